@@ -1,0 +1,68 @@
+//! The CommView text log of 2001: one packet a line, in hex between two `#`.
+
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Format, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop};
+use crate::units::{MILLISECOND, Nanos, SECOND};
+
+pub const FORMAT: Format = Format { name: "commview-log", recognise, read };
+
+/// Direction (1), minute (4), hour (4), millisecond (4), second (4), and two digits of unknown meaning.
+const HEADER_DIGITS: usize = 19;
+const ETHERNET_HEADER_LEN: usize = 14;
+const DAY: Nanos = 86_400 * SECOND;
+
+/// The time of day and the frame.
+fn parse(line: &[u8]) -> Option<(Nanos, Vec<u8>)> {
+    let digits = line.trim_ascii().strip_prefix(b"#")?.strip_suffix(b"#")?;
+    let (header, frame) = digits.split_at_checked(HEADER_DIGITS)?;
+    let word = |at: usize, below: Nanos| {
+        let value = u16::from_str_radix(std::str::from_utf8(&header[at..at + 4]).ok()?, 16).ok()?;
+        Some(Nanos::from(value)).filter(|&value| value < below)
+    };
+    let seconds = word(5, 24)? * 3600 + word(1, 60)? * 60 + word(13, 61)?;
+    let frame = hex::decode(frame).ok().filter(|frame| frame.len() >= ETHERNET_HEADER_LEN)?;
+    Some((seconds * SECOND + word(9, 1000)? * MILLISECOND, frame))
+}
+
+fn text(bytes: impl Read) -> impl BufRead {
+    BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
+}
+
+fn recognise(head: &[u8]) -> bool {
+    text(head).split(b'\n').map_while(Result::ok).any(|line| parse(&line).is_some())
+}
+
+fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+    let mut lines = text(input.stream());
+    let (mut line, mut read) = (Vec::new(), 0);
+    let mut previous = None;
+    loop {
+        line.clear();
+        if lines.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        read += line.len() as u64;
+        input.report(read)?;
+        let record = Record { time: None, link_type: LinkType::ETHERNET, interface: 0, wire_len: 0 };
+        match parse(&line) {
+            Some((time_of_day, frame)) => {
+                // The log has no date, so each line falls on the day that puts it nearest to the one before.
+                let near = previous.unwrap_or(DAY + time_of_day);
+                let time = near + (time_of_day - near + DAY / 2).rem_euclid(DAY) - DAY / 2;
+                previous = Some(super::clamped_time(time.into()));
+                output.decoded_frame(Record { time: previous, ..record }, &frame)?;
+            }
+            None if !looks_like_packet(&line) => {}
+            None if !line.ends_with(b"\n") => return Err(Stop::CutShort),
+            None => output.decoded_frame(Record { time: previous, link_type: LinkType::UNKNOWN, ..record }, &[])?,
+        }
+    }
+}
+
+/// Tells a spoilt packet line, which is counted, from a preamble or comment.
+fn looks_like_packet(line: &[u8]) -> bool {
+    line.starts_with(b"#") && line[1..].iter().take(HEADER_DIGITS).all(u8::is_ascii_hexdigit) && line.len() > 1
+}

@@ -1,0 +1,258 @@
+//! Capture files: each format hands out frames, and what else its file knows.
+
+mod commview_log;
+mod input;
+mod ncf;
+mod ncfx;
+mod netmon;
+mod output;
+mod pcap;
+mod pcapng;
+mod store;
+mod unpack;
+pub mod write;
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::progress::{Cancelled, Progress};
+use crate::units::{END_OF_TIME, MICROSECOND, Nanos, show};
+use input::Input;
+use output::Output;
+pub use store::Store;
+
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+pub const MAX_PACKETS: u32 = 500_000_000;
+
+/// Formats without a magic number come last.
+const FORMATS: &[Format] =
+    &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
+
+struct Format {
+    name: &'static str,
+    /// Judges by the first bytes of the file.
+    recognise: fn(&[u8]) -> bool,
+    read: fn(&mut Input, &mut Output) -> Result<(), Stop>,
+}
+
+/// How much of a file's start decides its format.
+const HEAD_BYTES: usize = 1 << 17;
+
+/// A link-layer header type, as numbered by tcpdump.org.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LinkType(pub u16);
+
+impl LinkType {
+    pub const ETHERNET: Self = Self(1);
+    pub const TOKEN_RING: Self = Self(6);
+    pub const RAW_IP: Self = Self(101);
+    pub const WIFI: Self = Self(105);
+    /// A medium with no number of its own, or a frame that its file marks as corrupt.
+    pub const UNKNOWN: Self = Self(u16::MAX);
+}
+
+/// What a file says about one frame.
+#[derive(Clone, Copy)]
+pub struct Record {
+    /// Since 1970, if the file has a time for it.
+    pub time: Option<Nanos>,
+    pub link_type: LinkType,
+    pub interface: u32,
+    pub wire_len: u32,
+}
+
+pub struct Frame<'a> {
+    pub record: Record,
+    /// From 1, as Wireshark counts.
+    pub number: u32,
+    /// Where the [`Store`] has `bytes`.
+    pub offset: u64,
+    pub bytes: &'a [u8],
+}
+
+/// What the files know beside their frames.
+#[derive(Default)]
+pub struct Facts {
+    pub format: &'static str,
+    pub frames: u64,
+    pub dropped_by_tool: u64,
+    pub host_names: Vec<(IpAddr, String)>,
+    /// The program that owned a socket, and the socket's remote end.
+    pub processes: Vec<(SocketAddr, SocketAddr, String)>,
+    /// By frame number, in order.
+    pub comments: Vec<(u32, String)>,
+    /// One sentence for each file that ends badly.
+    pub bad_endings: Vec<String>,
+    pub salvaged: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Path(PathBuf),
+    StandardInput,
+    Memory { name: String, bytes: Arc<[u8]> },
+}
+
+impl Source {
+    /// A command-line argument, where `-` is standard input.
+    pub fn from_argument(path: &Path) -> Self {
+        if path == Path::new("-") { Self::StandardInput } else { Self::Path(path.to_owned()) }
+    }
+
+    pub fn memory(name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self::Memory { name: name.to_owned(), bytes: bytes.into() }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => show::inert(&path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()),
+            Self::StandardInput => "standard input".to_owned(),
+            Self::Memory { name, .. } => name.clone(),
+        }
+    }
+
+    fn location(&self) -> String {
+        match self {
+            Self::Path(path) => show::inert(&path.to_string_lossy()),
+            other => other.name(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {file}: {cause}")]
+    Unreadable { file: String, cause: String },
+    #[error("{0}")]
+    TooLarge(String),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+/// Why a reader stopped before the end of its file.
+#[derive(Debug)]
+enum Stop {
+    /// The file ends inside a record. Earlier frames are good.
+    CutShort,
+    /// The record at this offset makes no sense. Earlier frames are good.
+    Damaged(u64),
+    Refused(String),
+    Cancelled,
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Refused(match error.kind() {
+            io::ErrorKind::NotFound => "there is no such file".to_owned(),
+            _ => error.to_string(),
+        })
+    }
+}
+
+impl From<Cancelled> for Stop {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+/// Reads the sources as one capture, handing each frame to `take` in file order.
+/// Progress runs from 0 to `progress_share`.
+pub fn read(
+    sources: &[Source],
+    progress: &Progress,
+    progress_share: f64,
+    take: &mut dyn FnMut(Frame),
+) -> Result<(Store, Facts), Error> {
+    let mut output = Output::new(take);
+    for (index, source) in sources.iter().enumerate() {
+        let per_source = progress_share / sources.len() as f64;
+        let report = |fraction: f64| progress.reach((index as f64 + fraction) * per_source);
+        read_source(source, &report, &mut output).map_err(|stop| {
+            let cause = match stop {
+                Stop::Cancelled => return Cancelled.into(),
+                Stop::Refused(cause) => cause,
+                Stop::CutShort => "the file ends before its first packet is complete".to_owned(),
+                Stop::Damaged(at) => format!("the file is damaged at byte {at}, before its first packet"),
+            };
+            Error::Unreadable { file: source.location(), cause }
+        })?;
+    }
+    output.finish().map_err(|error| Error::Unreadable { file: "a temporary file".to_owned(), cause: error.to_string() })
+}
+
+fn read_source(
+    source: &Source,
+    report: &dyn Fn(f64) -> Result<(), Cancelled>,
+    output: &mut Output,
+) -> Result<(), Stop> {
+    let opened = unpack::open(source, &|| report(0.0))?;
+    let mut input = Input::new(opened.bytes.clone(), opened.len, report);
+    let head = input.up_to(0, HEAD_BYTES)?;
+    let format = FORMATS.iter().find(|format| (format.recognise)(head)).ok_or_else(|| refusal(head))?;
+    output.begin_file(format.name, opened.bytes, opened.len)?;
+
+    let mut ending = (format.read)(&mut input, output);
+    if opened.is_cut_short && ending.is_ok() {
+        ending = Err(Stop::CutShort);
+    }
+    let name = source.name();
+    // The last part of a ring buffer may hold less than one packet.
+    let has_frames = output.facts.frames > 0;
+    output.facts.bad_endings.push(match ending {
+        Err(Stop::CutShort) if has_frames => format!(
+            "{name} ends in the middle of a packet. All before it was read. Stop the capture tool before you copy its file."
+        ),
+        Err(Stop::Damaged(at)) if has_frames => format!(
+            "{name} is damaged at byte {} of {}. Only the packets before that were read.",
+            show::count(at),
+            show::count(opened.len)
+        ),
+        other => return other,
+    });
+    Ok(())
+}
+
+/// Names a format that we know but do not read, and the way out.
+fn refusal(head: &[u8]) -> Stop {
+    const EDITCAP: &str = "Convert it with Wireshark's `editcap -F pcapng IN OUT.pcapng`";
+    // An ETL file has no magic number. Its first event, after the 72-byte buffer header, is a system trace header.
+    let is_etl = matches!(head.get(72..76), Some([2, 0, 1 | 2, 0xc0]));
+    Stop::Refused(match head {
+        [] => "the file is empty".to_owned(),
+        _ if head.starts_with(b"snoop\0\0\0") => format!("it is a Solaris snoop capture. {EDITCAP}"),
+        _ if head.starts_with(b"TRSNIFF data") || head.starts_with(b"XCP\0") => {
+            format!("it is a Sniffer capture. {EDITCAP}")
+        }
+        _ if head.starts_with(b"PK\x03\x04") => "it is a zip archive. Unpack the capture first".to_owned(),
+        _ if is_etl => {
+            "it is a Windows ETL trace. Convert it with `pktmon etl2pcap IN.etl` or `etl2pcapng IN.etl OUT.pcapng`"
+                .to_owned()
+        }
+        _ => "it is not a capture in a format that wiregrove reads (pcap, pcapng, CommView, Network Monitor). \
+              For a Windows .etl trace, convert it with `pktmon etl2pcap` or etl2pcapng"
+            .to_owned(),
+    })
+}
+
+/// Whether the file holds a capture, packed or not. Such a file is never overwritten.
+pub fn is_capture(path: &Path) -> bool {
+    use std::io::Read;
+    let mut head = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
+    read.is_ok() && (unpack::is_packed(&head) || FORMATS.iter().any(|format| (format.recognise)(&head)))
+}
+
+fn clamped_time(nanos: i128) -> Nanos {
+    nanos.clamp(0, END_OF_TIME.into()) as Nanos
+}
+
+/// A wall-clock time with no zone, taken as UTC so that results do not depend on the reader's machine.
+fn wall_clock(year: u16, [month, day, hour, minute, second]: [u8; 5], micros: u32) -> Option<Nanos> {
+    let [month, day, hour, minute, second] = [month, day, hour, minute, second.min(59)].map(|part| part as i8);
+    let civil = jiff::civil::DateTime::new(year as i16, month, day, hour, minute, second, 0).ok()?;
+    let since_1970 = civil.duration_since(jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0));
+    Some(clamped_time(since_1970.as_nanos() + i128::from(micros) * i128::from(MICROSECOND)))
+}

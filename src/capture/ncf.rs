@@ -1,0 +1,88 @@
+//! CommView NCF: no file header, and a 24-byte header before each frame.
+
+use std::io::Read;
+
+use super::{Format, Input, LinkType, Output, Record, Stop, wall_clock};
+use crate::units::Nanos;
+use crate::units::bytes::{array, le16, le32};
+
+pub const FORMAT: Format = Format { name: "ncf", recognise, read };
+
+const HEADER_LEN: usize = 24;
+const BAD_CHECKSUM: u8 = 0x20;
+const COMPRESSED: u8 = 0x40;
+
+struct Header {
+    stored_len: usize,
+    unpacked_len: usize,
+    time: Nanos,
+    flags: u8,
+}
+
+fn header(bytes: &[u8]) -> Option<Header> {
+    let bytes: &[u8; HEADER_LEN] = bytes.first_chunk()?;
+    let (version, flags) = (bytes[4], bytes[16]);
+    (version == 0 && flags & 0x0f <= 2).then_some(Header {
+        stored_len: le16(bytes, 0)?.into(),
+        unpacked_len: le16(bytes, 2)?.into(),
+        time: time(&bytes[5..])?,
+        flags,
+    })
+}
+
+/// The date and time that NCF and NCFX share: year, five bytes from month to second, and microseconds.
+pub fn time(bytes: &[u8]) -> Option<Nanos> {
+    let year = le16(bytes, 0).filter(|year| (1970..2116).contains(year))?;
+    wall_clock(year, array(bytes, 2)?, le32(bytes, 7).filter(|&micros| micros <= 1_000_000)?)
+}
+
+/// With no magic number to go by, the first records must lead one to the next.
+pub fn records_chain(mut head: &[u8], header_len: usize, record_len: fn(&[u8]) -> Option<usize>) -> bool {
+    for index in 0..3 {
+        if head.len() < header_len {
+            return index > 0;
+        }
+        let Some(len) = record_len(head) else { return false };
+        head = head.get(len..).unwrap_or_default();
+    }
+    true
+}
+
+fn recognise(head: &[u8]) -> bool {
+    records_chain(head, HEADER_LEN, |bytes| Some(HEADER_LEN + header(bytes)?.stored_len))
+}
+
+fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+    let mut at = 0;
+    while at < input.len {
+        let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged(at))?;
+        at += HEADER_LEN as u64;
+        let body = input.exactly(at, header.stored_len)?;
+        let link_type = match header.flags & 0x0f {
+            _ if header.flags & BAD_CHECKSUM != 0 => LinkType::UNKNOWN,
+            0 => LinkType::ETHERNET,
+            1 => LinkType::WIFI,
+            _ => LinkType::TOKEN_RING,
+        };
+        let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
+        if header.flags & COMPRESSED == 0 {
+            output.frame(record, at, body)?;
+        } else if let Some(frame) = inflate(body, header.unpacked_len) {
+            output.decoded_frame(record, &frame)?;
+        } else {
+            output.frame(Record { link_type: LinkType::UNKNOWN, ..record }, at, body)?;
+        }
+        at += header.stored_len as u64;
+    }
+    Ok(())
+}
+
+/// The vendor does not say whether the stream has a zlib header, so both are tried against the stated length.
+fn inflate(body: &[u8], len: usize) -> Option<Vec<u8>> {
+    let unpack = |stream: &mut dyn Read| {
+        let mut frame = Vec::new();
+        (stream.take(len as u64 + 1).read_to_end(&mut frame).ok()? == len).then_some(frame)
+    };
+    unpack(&mut flate2::bufread::ZlibDecoder::new(body))
+        .or_else(|| unpack(&mut flate2::bufread::DeflateDecoder::new(body)))
+}

@@ -1,0 +1,186 @@
+//! pcapng. pcap-file frames the blocks; their bodies are read here, because real files hold text and
+//! lengths that its typed blocks refuse.
+
+use std::net::IpAddr;
+
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
+use pcap_file::pcapng::RawBlock;
+
+use super::{Format, Input, LinkType, Output, Record, Stop, clamped_time};
+use crate::units::bytes::{array, within};
+use crate::units::{Nanos, SECOND};
+
+pub const FORMAT: Format = Format { name: "pcapng", recognise, read };
+
+const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
+const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];
+const INTERFACE: u32 = 1;
+const OLD_PACKET: u32 = 2;
+const SIMPLE_PACKET: u32 = 3;
+const NAMES: u32 = 4;
+const STATISTICS: u32 = 5;
+const PACKET: u32 = 6;
+/// Journal entries and custom blocks.
+const NUMBERED_BY_WIRESHARK: [u32; 3] = [9, 0xbad, 0x4000_0bad];
+const BODY_AT: u64 = 8;
+const MAX_COMMENTS: usize = 100_000;
+
+fn recognise(head: &[u8]) -> bool {
+    head.starts_with(&SECTION)
+}
+
+struct Interface {
+    link_type: LinkType,
+    snap_len: u32,
+    /// The `if_tsresol` option: a negative power of ten, or of two where the top bit is set.
+    resolution: u8,
+    offset_seconds: i64,
+    /// Two accounts of the same drops: the last statistics block, and the sum over the packets.
+    drops_in_statistics: u64,
+    drops_in_packets: u64,
+}
+
+impl Interface {
+    #[inline]
+    fn time(&self, ticks: u64) -> Nanos {
+        let ticks = i128::from(ticks);
+        let nanos = match self.resolution {
+            6 => ticks * 1000,
+            9 => ticks,
+            power @ 0..0x80 => (ticks * i128::from(SECOND)) / 10_i128.saturating_pow(power.into()),
+            power => (ticks * i128::from(SECOND)) >> (power & 0x7f),
+        };
+        clamped_time(nanos + i128::from(self.offset_seconds) * i128::from(SECOND))
+    }
+}
+
+fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+    let mut at = 0;
+    while at < input.len {
+        let mut interfaces = Vec::new();
+        let end = match input.array(at + BODY_AT)? {
+            BIG_ENDIAN_MARK => read_section::<BigEndian>(at, &mut interfaces, input, output),
+            _ => read_section::<LittleEndian>(at, &mut interfaces, input, output),
+        };
+        for interface in interfaces {
+            let drops = interface.drops_in_statistics.max(interface.drops_in_packets);
+            output.facts.dropped_by_tool = output.facts.dropped_by_tool.saturating_add(drops);
+        }
+        at = end?;
+    }
+    Ok(())
+}
+
+/// Reads up to the next section, and returns where that starts.
+fn read_section<B: ByteOrder>(
+    start: u64,
+    interfaces: &mut Vec<Interface>,
+    input: &mut Input,
+    output: &mut Output,
+) -> Result<u64, Stop> {
+    let mut at = start;
+    while at < input.len {
+        let head: [u8; 8] = input.array(at)?;
+        if at > start && head.starts_with(&SECTION) {
+            break;
+        }
+        let len = B::read_u32(&head[4..]) as usize;
+        let (_, block) = RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged(at))?;
+        let body = &*block.body;
+        match block.type_ {
+            PACKET | OLD_PACKET => read_packet::<B>(block.type_, at, body, interfaces, output)?,
+            SIMPLE_PACKET => {
+                let (Some(interface), Some(wire_len)) = (interfaces.first(), u32_at::<B>(body, 0)) else {
+                    return Err(Stop::Damaged(at));
+                };
+                let stored = if interface.snap_len == 0 { wire_len } else { wire_len.min(interface.snap_len) };
+                let record = Record { time: None, link_type: interface.link_type, interface: 0, wire_len };
+                output.frame(record, at + BODY_AT + 4, within(body, 4..4 + stored as usize))?;
+            }
+            INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(Stop::Damaged(at))?),
+            NAMES => output.facts.host_names.extend(options::<B>(body, 0).filter_map(read_name)),
+            STATISTICS => {
+                if let Some(interface) = u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize)) {
+                    let counters = options::<B>(body, 12).filter(|(code, _)| matches!(code, 5 | 7));
+                    interface.drops_in_statistics = counters.map(|(_, value)| counter::<B>(value)).fold(0, u64::saturating_add);
+                }
+            }
+            kind if NUMBERED_BY_WIRESHARK.contains(&kind) => output.skip_number(),
+            _ => {}
+        }
+        at += len as u64;
+    }
+    Ok(at)
+}
+
+#[inline]
+fn read_packet<B: ByteOrder>(
+    kind: u32,
+    at: u64,
+    body: &[u8],
+    interfaces: &mut [Interface],
+    output: &mut Output,
+) -> Result<(), Stop> {
+    let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged(at))?;
+    let id = if kind == PACKET { B::read_u32(head) } else { B::read_u16(head).into() };
+    let stored = B::read_u32(&head[12..]) as usize;
+    let (Some(interface), Some(bytes)) = (interfaces.get_mut(id as usize), body[20..].get(..stored)) else {
+        return Err(Stop::Damaged(at));
+    };
+    let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
+    let (time, wire_len) = (Some(interface.time(ticks)), B::read_u32(&head[16..]));
+    output.frame(Record { time, link_type: interface.link_type, interface: id, wire_len }, at + BODY_AT + 20, bytes)?;
+    for (code, value) in options::<B>(body, 20 + stored.next_multiple_of(4)) {
+        match code {
+            1 if output.facts.comments.len() < MAX_COMMENTS => output.facts.comments.push((output.number, text(value))),
+            4 => interface.drops_in_packets = interface.drops_in_packets.saturating_add(counter::<B>(value)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn read_interface<B: ByteOrder>(body: &[u8]) -> Option<Interface> {
+    let option = |wanted| options::<B>(body, 8).find(|(code, _)| *code == wanted).map(|(_, value)| value);
+    Some(Interface {
+        snap_len: u32_at::<B>(body, 4)?,
+        link_type: LinkType(B::read_u16(body)),
+        resolution: option(9).and_then(|value| value.first().copied()).unwrap_or(6),
+        offset_seconds: option(14).and_then(|value| value.get(..8)).map_or(0, B::read_i64),
+        drops_in_statistics: 0,
+        drops_in_packets: 0,
+    })
+}
+
+fn read_name((kind, value): (u16, &[u8])) -> Option<(IpAddr, String)> {
+    match kind {
+        1 => Some((array::<4>(value, 0)?.into(), text(&value[4..]))),
+        2 => Some((array::<16>(value, 0)?.into(), text(&value[16..]))),
+        _ => None,
+    }
+}
+
+/// The code and value of each option, or name record, from `at` on.
+#[inline]
+fn options<B: ByteOrder>(body: &[u8], mut at: usize) -> impl Iterator<Item = (u16, &[u8])> {
+    std::iter::from_fn(move || {
+        let head: [u8; 4] = array(body, at)?;
+        let (code, len) = (B::read_u16(&head), usize::from(B::read_u16(&head[2..])));
+        let value = body.get(at + 4..at + 4 + len)?;
+        at += 4 + len.next_multiple_of(4);
+        (code != 0).then_some((code, value))
+    })
+}
+
+fn u32_at<B: ByteOrder>(body: &[u8], at: usize) -> Option<u32> {
+    body.get(at..at + 4).map(B::read_u32)
+}
+
+/// All ones means "not known".
+fn counter<B: ByteOrder>(value: &[u8]) -> u64 {
+    value.get(..8).map(B::read_u64).filter(|&count| count != u64::MAX).unwrap_or(0)
+}
+
+fn text(value: &[u8]) -> String {
+    String::from_utf8_lossy(value.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}

@@ -1,0 +1,124 @@
+//! Turns any source into plain bytes that can be read at any offset.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::sync::Arc;
+
+use positioned_io::ReadAt;
+
+use super::store::{Bytes, read_as_much};
+use super::{FORMATS, HEAD_BYTES, MAX_UNPACKED_BYTES, Source, Stop, refusal};
+use crate::progress::Cancelled;
+
+const GZIP: &[u8] = &[0x1f, 0x8b];
+const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const LZ4: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
+const MAX_WRAPPERS: usize = 3;
+
+pub struct Opened {
+    pub bytes: Bytes,
+    pub len: u64,
+    /// The compressed stream broke off.
+    pub is_cut_short: bool,
+}
+
+type Check<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
+
+pub fn is_packed(head: &[u8]) -> bool {
+    [GZIP, ZSTD, LZ4].iter().any(|magic| head.starts_with(magic))
+}
+
+pub fn too_large() -> Stop {
+    Stop::Refused(format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30))
+}
+
+pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
+    let mut opened = match source {
+        Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
+        Source::Path(path) => {
+            let file = File::open(path)?;
+            match file.metadata()? {
+                plain if plain.is_file() => Opened { bytes: Arc::new(file), len: plain.len(), is_cut_short: false },
+                _pipe => spool(file, check)?,
+            }
+        }
+        Source::StandardInput => spool(io::stdin().lock(), check)?,
+        Source::Memory { bytes, .. } => {
+            Opened { bytes: Arc::new(bytes.to_vec()), len: bytes.len() as u64, is_cut_short: false }
+        }
+    };
+    for _ in 0..MAX_WRAPPERS {
+        let mut magic = [0; 4];
+        read_as_much(&*opened.bytes, 0, &mut magic)?;
+        let packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
+        let inner = match &magic {
+            magic if magic.starts_with(GZIP) => spool(flate2::bufread::MultiGzDecoder::new(packed), check)?,
+            magic if magic == ZSTD => spool(ZstdFrames { packed, decoder: Default::default() }, check)?,
+            magic if magic == LZ4 => spool(Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)), check)?,
+            _ => break,
+        };
+        opened = Opened { is_cut_short: inner.is_cut_short || opened.is_cut_short, ..inner };
+    }
+    Ok(opened)
+}
+
+/// Copies a stream to a temporary file, once its start shows that it is worth the disk.
+fn spool(mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
+    let mut file = tempfile::tempfile()?;
+    let mut chunk = Vec::new();
+    let mut len = 0;
+    loop {
+        check()?;
+        chunk.clear();
+        let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
+        if len == 0 && !is_packed(&chunk) && !FORMATS.iter().any(|format| (format.recognise)(&chunk)) {
+            return Err(match outcome {
+                Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
+                Ok(_) => refusal(&chunk),
+            });
+        }
+        file.write_all(&chunk)?;
+        len += chunk.len() as u64;
+        match outcome {
+            _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
+            Ok(HEAD_BYTES) => {}
+            _ => return Ok(Opened { bytes: Arc::new(file), len, is_cut_short: outcome.is_err() }),
+        }
+    }
+}
+
+/// Reads on through every frame of a zstd file; the crate's own reader stops after the first.
+struct ZstdFrames<R> {
+    packed: R,
+    decoder: ruzstd::decoding::FrameDecoder,
+}
+
+impl<R: BufRead> Read for ZstdFrames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use ruzstd::decoding::BlockDecodingStrategy::UptoBlocks;
+        while self.decoder.can_collect() == 0 {
+            if !self.decoder.is_finished() {
+                self.decoder.decode_blocks(&mut self.packed, UptoBlocks(1)).map_err(io::Error::other)?;
+            } else if self.packed.fill_buf()?.is_empty() {
+                return Ok(0);
+            } else {
+                self.decoder.reset(&mut self.packed).map_err(io::Error::other)?;
+            }
+        }
+        self.decoder.read(buffer)
+    }
+}
+
+/// Reads on through every frame of an LZ4 file; the crate's reader reports an end after each.
+struct Lz4Frames<R: Read>(lz4_flex::frame::FrameDecoder<R>);
+
+impl<R: BufRead> Read for Lz4Frames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let read = self.0.read(buffer)?;
+            if read > 0 || self.0.get_mut().fill_buf()?.is_empty() {
+                return Ok(read);
+            }
+        }
+    }
+}

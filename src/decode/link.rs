@@ -1,0 +1,140 @@
+//! Finds the IP header behind each kind of link header.
+
+use super::{Skip, Trace, wifi};
+use crate::capture::LinkType;
+use crate::units::bytes::{be16, le16, le32};
+
+#[derive(Clone, Copy)]
+pub struct Network {
+    pub ip_at: usize,
+    /// Where the destination and source MACs stand.
+    pub ethernet_at: Option<usize>,
+}
+
+/// The start of an LLC header that leads to an EtherType.
+pub const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];
+
+#[inline]
+pub fn find_ip(link_type: LinkType, frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<Network, Skip> {
+    if link_type != LinkType::ETHERNET || is_wifi_labelled_ethernet(frame, at) {
+        return Ok(Network { ip_at: behind_other(link_type, frame, at, trace)?, ethernet_at: None });
+    }
+    trace("Ethernet", at);
+    Ok(Network { ip_at: behind_ether_type(frame, at + 12, at + 14, trace)?, ethernet_at: Some(at) })
+}
+
+/// `pktmon etl2pcap` calls Wi-Fi frames Ethernet. They show a data frame's first byte and a SNAP header.
+#[inline]
+fn is_wifi_labelled_ethernet(frame: &[u8], at: usize) -> bool {
+    let snap_at = match frame.get(at) {
+        Some(0x08) => 24,
+        Some(0x88) => 26,
+        _ => return false,
+    };
+    !matches!(be16(frame, at + 12), Some(0x0800 | 0x86dd))
+        && frame.get(at + snap_at..).is_some_and(|body| body.starts_with(&SNAP))
+}
+
+fn behind_other(mut link_type: LinkType, frame: &[u8], mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+    // Apple's and CACE's headers only wrap another link type.
+    let wrapper = match link_type.0 {
+        149 | 258 => Some(("PKTAP", le32(frame, at).map(|len| len as usize), le32(frame, at + 8))),
+        192 => Some(("PPI", le16(frame, at + 2).map(usize::from), le32(frame, at + 4))),
+        _ => None,
+    };
+    if let Some((name, len, inner)) = wrapper {
+        trace(name, at);
+        at += len.filter(|&len| len <= frame.len()).ok_or(Skip::Malformed)?;
+        link_type = LinkType(inner.ok_or(Skip::Malformed)? as u16);
+    }
+    match link_type.0 {
+        1 if is_wifi_labelled_ethernet(frame, at) => wifi::behind_header(frame, at, trace),
+        1 => {
+            trace("Ethernet", at);
+            behind_ether_type(frame, at + 12, at + 14, trace)
+        }
+        0 | 108 => {
+            trace("Loopback", at);
+            bare_ip(frame, at + 4)
+        }
+        12 | 14 | 101 | 228 | 229 => bare_ip(frame, at),
+        9 | 50 => behind_ppp(frame, at, trace),
+        51 => behind_ppp(frame, at + 6, trace),
+        113 => {
+            trace("Linux cooked", at);
+            behind_ether_type(frame, at + 14, at + 16, trace)
+        }
+        276 => {
+            trace("Linux cooked v2", at);
+            behind_ether_type(frame, at, at + 20, trace)
+        }
+        105 => wifi::behind_header(frame, at, trace),
+        127 => wifi::behind_radiotap(frame, at, trace),
+        239 => {
+            trace("NFLOG", at);
+            bare_ip(frame, nflog_payload(frame, at).ok_or(Skip::NotIp)?)
+        }
+        _ => Err(Skip::UnknownLink(link_type)),
+    }
+}
+
+/// Follows VLAN tags, MPLS labels, PPPoE and SNAP from the type at `type_at`, whose body starts at `at`.
+#[inline]
+pub fn behind_ether_type(frame: &[u8], mut type_at: usize, mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+    loop {
+        match be16(frame, type_at).ok_or(Skip::Malformed)? {
+            0x0800 | 0x86dd => return Ok(at),
+            0x8100 | 0x88a8 | 0x9100 => {
+                trace("VLAN", at);
+                (type_at, at) = (at + 2, at + 4);
+            }
+            0x8864 => {
+                trace("PPPoE", at);
+                return behind_ppp(frame, at + 6, trace);
+            }
+            0x8847 => {
+                trace("MPLS", at);
+                while frame.get(at + 2).ok_or(Skip::Malformed)? & 1 == 0 {
+                    at += 4;
+                }
+                return bare_ip(frame, at + 4);
+            }
+            ..=1500 if frame.get(at..).is_some_and(|body| body.starts_with(&SNAP)) => {
+                trace("LLC", at);
+                (type_at, at) = (at + 6, at + 8);
+            }
+            _ => return Err(Skip::NotIp),
+        }
+    }
+}
+
+fn behind_ppp(frame: &[u8], mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+    trace("PPP", at);
+    if be16(frame, at) == Some(0xff03) {
+        at += 2;
+    }
+    match frame.get(at..) {
+        Some([0x21 | 0x57, ..]) => Ok(at + 1),
+        Some([0, 0x21 | 0x57, ..]) => Ok(at + 2),
+        _ => Err(Skip::NotIp),
+    }
+}
+
+/// Loopback headers name the protocol differently on each system, so the IP version decides.
+fn bare_ip(frame: &[u8], at: usize) -> Result<usize, Skip> {
+    match frame.get(at).map(|byte| byte >> 4) {
+        Some(4 | 6) => Ok(at),
+        _ => Err(Skip::NotIp),
+    }
+}
+
+fn nflog_payload(frame: &[u8], start: usize) -> Option<usize> {
+    const PAYLOAD: u16 = 9;
+    let mut at = start + 4;
+    // Attributes are in the capturing host's byte order. Their types are small, which tells it.
+    let word = if le16(frame, at + 2)? < 256 { le16 } else { be16 };
+    while word(frame, at + 2)? != PAYLOAD {
+        at += usize::from(word(frame, at)?).max(4).next_multiple_of(4);
+    }
+    Some(at + 4)
+}

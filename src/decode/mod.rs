@@ -1,0 +1,114 @@
+//! From a frame's bytes to its addresses, ports and lengths.
+
+mod address;
+mod describe;
+mod ip;
+mod link;
+mod tunnel;
+mod wifi;
+
+pub use address::{Address, Endpoint, Transport};
+pub use describe::{Layer, describe};
+
+use crate::capture::LinkType;
+
+/// Why a frame has no IP packet for us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    /// ARP, spanning tree, Wi-Fi beacons and the like.
+    NotIp,
+    UnknownLink(LinkType),
+    EncryptedWifi,
+    Malformed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fragment {
+    #[default]
+    Whole,
+    /// With the payload length of the whole datagram, where UDP states it.
+    First(u16),
+    Later,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tcp {
+    pub sequence: u32,
+    pub acknowledged: u32,
+    pub flags: u8,
+}
+
+impl Tcp {
+    pub const FIN: u8 = 0x01;
+    pub const SYN: u8 = 0x02;
+    pub const RST: u8 = 0x04;
+    pub const PSH: u8 = 0x08;
+    pub const ACK: u8 = 0x10;
+}
+
+/// One IP packet. Offsets are from the start of its frame, and lengths come from its headers.
+#[derive(Clone, Copy, Debug)]
+pub struct Datagram {
+    pub from: Endpoint,
+    pub to: Endpoint,
+    pub transport: Transport,
+    pub ip_at: usize,
+    pub transport_at: usize,
+    pub payload_at: usize,
+    pub ip_len: usize,
+    pub ip_id: u16,
+    pub hop_limit: u8,
+    pub fragment: Fragment,
+    pub tcp: Tcp,
+    /// What a TCP handshake announces as the largest segment, or 0.
+    pub max_segment: u16,
+    pub was_tunnelled: bool,
+}
+
+impl Datagram {
+    pub fn payload_len(&self) -> usize {
+        self.ip_at + self.ip_len - self.payload_at
+    }
+}
+
+/// Told the name and offset of each header on the way in. The bulk load passes one that does nothing.
+trait Trace: FnMut(&'static str, usize) {}
+impl<F: FnMut(&'static str, usize)> Trace for F {}
+
+/// With `as_captured`, stops at the outermost IP header.
+#[inline]
+pub fn decode(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Result<Datagram, Skip> {
+    walk(link_type, frame, wire_len, as_captured, &mut |_, _| {})
+}
+
+#[inline]
+fn walk(
+    link_type: LinkType,
+    frame: &[u8],
+    wire_len: usize,
+    as_captured: bool,
+    trace: &mut impl Trace,
+) -> Result<Datagram, Skip> {
+    const MAX_TUNNELS: usize = 4;
+    let mut network = link::find_ip(link_type, frame, 0, trace)?;
+    let mut datagram = ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?;
+    if as_captured {
+        return Ok(datagram);
+    }
+    for _ in 0..MAX_TUNNELS {
+        let Some((name, inner_link, at)) = tunnel::find(&datagram, frame) else { break };
+        trace(name, datagram.payload_at);
+        let inner = link::find_ip(inner_link, frame, at, trace)
+            .and_then(|network| Ok((network, ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?)));
+        match inner {
+            Ok((inner_network, inner)) => (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner }),
+            // Not a tunnel after all, or one that carries something else: it counts as the outer flow.
+            Err(_) => break,
+        }
+    }
+    if let Some(at) = network.ethernet_at {
+        datagram.to.address = datagram.to.address.or_mac(frame, at);
+        datagram.from.address = datagram.from.address.or_mac(frame, at + 6);
+    }
+    Ok(datagram)
+}

@@ -1,0 +1,15 @@
+//! Analyses packet captures of multiplayer games. Each module imports only those listed before it.
+
+pub mod units;
+
+pub mod progress;
+
+pub mod capture;
+
+pub mod files;
+
+pub mod decode;
+
+pub mod protocol;
+
+pub mod model;

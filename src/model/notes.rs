@@ -1,0 +1,132 @@
+//! What a user should know about the capture itself. Never a fault of the game.
+
+use super::table::Census;
+use crate::capture::{Facts, LinkType};
+use crate::decode::Skip;
+use crate::units::show::{clock, count, counted};
+use crate::units::{Nanos, SECOND};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    Truncated,
+    Snaplen,
+    Duplicates,
+    Offload,
+    OutOfOrder,
+    CaptureDrops,
+    Undecoded,
+    NoTimes,
+    TimeGap,
+    Fragments,
+    Tunnel,
+    SharedAddress,
+    IcmpErrors,
+    NoGame,
+    UnusedSetting,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub message: String,
+}
+
+/// What cleaning the table came across.
+#[derive(Default)]
+pub struct Cleaning {
+    pub duplicates: u64,
+    pub fragmented: u64,
+    pub super_frames: u64,
+    pub longest_gap: Nanos,
+}
+
+pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
+    let mut notes: Vec<Note> = facts.bad_endings.iter().map(|ending| Note { kind: NoteKind::Truncated, message: ending.clone() }).collect();
+    let mut note = |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
+    let packets = |how_many: u64| counted(how_many, "packet");
+    note(
+        facts.salvaged,
+        NoteKind::Truncated,
+        "The Network Monitor file has no frame table, so its frames were salvaged in file order. Stop the capture before you copy its file.".to_owned(),
+    );
+    note(
+        census.cut > 0,
+        NoteKind::Snaplen,
+        format!(
+            "The capture tool cut {} off at {} bytes or fewer. Rates are exact, but checks of payload contents need whole \
+             packets: use `pktmon start --capture --pkt-size 0` or `tcpdump -s 0`.",
+            packets(census.cut),
+            count(census.longest_cut)
+        ),
+    );
+    note(
+        cleaning.duplicates > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the capture tool recorded more than once. Capture on one interface: `pktmon start --capture --comp nics`, \
+             or `tcpdump -i eth0` in place of `-i any`.",
+            packets(cleaning.duplicates)
+        ),
+    );
+    note(
+        cleaning.super_frames > 0,
+        NoteKind::Offload,
+        format!(
+            "Counted {} as the TCP segments that went on the wire. For exact timing, turn offload off: `Disable-NetAdapterLso` and \
+             `Disable-NetAdapterRsc`, or `ethtool -K eth0 tso off gso off gro off`.",
+            counted(cleaning.super_frames, "offload super-frame")
+        ),
+    );
+    note(
+        census.out_of_order > 0,
+        NoteKind::OutOfOrder,
+        format!("Sorted {} that stood out of time order. Capturing on several interfaces at once does this.", packets(census.out_of_order)),
+    );
+    note(
+        facts.dropped_by_tool > 0,
+        NoteKind::CaptureDrops,
+        format!(
+            "The capture tool dropped {}, so rates may be low and loss high. Give it a larger buffer: `dumpcap -B 256`.",
+            packets(facts.dropped_by_tool)
+        ),
+    );
+    note(
+        census.untimed > 0,
+        NoteKind::NoTimes,
+        match census.span {
+            Some(_) => format!("The file has no time for {}. Each takes that of the packet before it.", packets(census.untimed)),
+            None => "The file has no times, so rates cannot be measured.".to_owned(),
+        },
+    );
+    note(
+        cleaning.longest_gap > 3600 * SECOND,
+        NoteKind::TimeGap,
+        format!("The capture has a gap of {}. A mean across it says little: choose a range.", clock(cleaning.longest_gap, 0)),
+    );
+    note(
+        cleaning.fragmented > 0,
+        NoteKind::Fragments,
+        format!("Counted every piece of {} toward its link.", counted(cleaning.fragmented, "fragmented datagram")),
+    );
+    note(
+        census.tunnelled > 0,
+        NoteKind::Tunnel,
+        format!("Opened the mirror tunnel around {}. The figures are for what it carried.", packets(census.tunnelled)),
+    );
+    for (skip, &frames) in &census.skipped {
+        let frames = counted(frames, "frame");
+        let message = match skip {
+            Skip::NotIp => continue,
+            Skip::EncryptedWifi => format!(
+                "Left out {frames} of encrypted Wi-Fi, whose addresses and hosts cannot be read. Capture on the device itself, \
+                 outside monitor mode, or on a cable."
+            ),
+            Skip::Malformed => format!("Left out {frames} whose headers are damaged or cut off before the IP addresses."),
+            Skip::UnknownLink(LinkType::UNKNOWN) => format!("Left out {frames}: damaged, or of an unknown medium."),
+            Skip::UnknownLink(LinkType(number)) => format!("Left out {frames} of link type {number}, which wiregrove does not decode."),
+        };
+        note(true, NoteKind::Undecoded, message);
+    }
+    notes
+}

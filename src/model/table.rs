@@ -1,0 +1,186 @@
+//! The packet table while it is filled, in file order.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::packet::{Framing, Identity};
+use super::{LinkId, LinkKey, Packet, Pieces};
+use crate::capture::Frame;
+use crate::decode::{self, Datagram, Fragment, Skip, Tcp, Transport};
+use crate::units::bytes::within;
+use crate::units::{Nanos, TimeRange};
+
+/// The reading thread's account of all frames, with IP or without.
+#[derive(Default)]
+pub struct Census {
+    pub span: Option<TimeRange>,
+    last_time: Option<Nanos>,
+    pub untimed: u64,
+    pub out_of_order: u64,
+    pub cut: u64,
+    pub longest_cut: usize,
+    pub tunnelled: u64,
+    pub skipped: BTreeMap<Skip, u64>,
+}
+
+/// A packet on its way from the reading thread to the one that fills the table.
+pub struct Row {
+    packet: Packet,
+    key: LinkKey,
+    framing: Framing,
+    /// A fragmented datagram's length, or a TCP handshake's largest segment.
+    stated_len: u16,
+}
+
+impl Census {
+    #[inline]
+    pub fn read(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
+        match frame.record.time {
+            Some(time) => {
+                let moment = TimeRange::new(time, time);
+                self.span = Some(self.span.map_or(moment, |span| span.union(moment)));
+                self.out_of_order += u64::from(self.last_time.replace(time).is_some_and(|last| time < last));
+            }
+            None => self.untimed += 1,
+        }
+        let datagram = match decode::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
+            Ok(datagram) => datagram,
+            Err(skip) => {
+                *self.skipped.entry(skip).or_default() += 1;
+                return None;
+            }
+        };
+        self.tunnelled += u64::from(datagram.was_tunnelled);
+        if frame.bytes.len() < datagram.ip_at + datagram.ip_len {
+            self.cut += 1;
+            self.longest_cut = self.longest_cut.max(frame.bytes.len());
+        }
+        Some(row(frame, &datagram, self.last_time.unwrap_or(0)))
+    }
+}
+
+#[inline]
+fn row(frame: &Frame, datagram: &Datagram, time: Nanos) -> Row {
+    let mut packet = Packet::default();
+    (packet.time, packet.number, packet.tcp_flags) = (time, frame.number, datagram.tcp.flags);
+    packet.set_lengths(datagram.ip_len, datagram.payload_at - datagram.ip_at);
+    let payload_at = datagram.ip_at + packet.header_len() as usize;
+    packet.set_offset(frame.offset + payload_at as u64);
+    packet.set_identity(identity(frame, datagram));
+    let stated_len;
+    (packet.pieces, stated_len) = match datagram.fragment {
+        Fragment::Whole => (Pieces::empty(), datagram.max_segment),
+        Fragment::First(len) => (Pieces::FIRST_FRAGMENT, len),
+        Fragment::Later => (Pieces::LATER_FRAGMENT, 0),
+    };
+    // Some converters state the stored length as the wire length.
+    let wire_len = (frame.record.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
+    let framing = Framing {
+        link_type: frame.record.link_type,
+        payload_at: payload_at as u32,
+        overhead: (wire_len - datagram.ip_len) as u32,
+        cut_at: (frame.bytes.len() < wire_len).then_some(frame.bytes.len() as u32),
+    };
+    Row { packet, key: LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport }, framing, stated_len }
+}
+
+#[inline]
+fn identity(frame: &Frame, datagram: &Datagram) -> Identity {
+    /// With an IP id to go by, the start of the payload is enough.
+    const BYTES_BESIDE_ID: usize = 16;
+    let hash = |seed: u64, bytes: &[u8]| {
+        let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
+        hasher.write_u64(seed);
+        hasher.write(bytes);
+        hasher.finish()
+    };
+    let content = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
+        Identity::tcp_content(datagram.tcp)
+    } else {
+        let len = if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
+        // Full fragments of one datagram may differ in nothing but their offset.
+        let place = match datagram.fragment {
+            Fragment::Later if datagram.from.address.is_v4() => hash(0, within(frame.bytes, datagram.ip_at + 6..datagram.ip_at + 8)),
+            Fragment::Later => hash(0, within(frame.bytes, datagram.transport_at - 8..datagram.transport_at)),
+            _ => 0,
+        };
+        hash(place, within(frame.bytes, datagram.payload_at..datagram.payload_at + len))
+    };
+    let place = u64::from(frame.record.interface) << 8 | u64::from(datagram.hop_limit);
+    Identity { content, ip_id: datagram.ip_id, vantage: hash(place, &frame.bytes[..datagram.ip_at]) as u8 }
+}
+
+/// Gives each distinct value a number, in order of arrival.
+pub struct Interner<T> {
+    ids: HashMap<T, u32>,
+    pub values: Vec<T>,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { ids: HashMap::default(), values: Vec::new() }
+    }
+}
+
+impl<T: Copy + Eq + Hash> Interner<T> {
+    #[inline]
+    pub fn id(&mut self, value: T) -> u32 {
+        *self.ids.entry(value).or_insert_with(|| {
+            self.values.push(value);
+            self.values.len() as u32 - 1
+        })
+    }
+
+    pub fn find(&self, value: &T) -> Option<u32> {
+        self.ids.get(value).copied()
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub packets: Vec<Packet>,
+    pub links: Interner<LinkKey>,
+    pub framings: Interner<Framing>,
+    pub datagram_lens: Vec<(u32, u16)>,
+    /// The largest segment that each link's sender is willing to receive.
+    pub max_segments: HashMap<LinkId, u16>,
+    pub has_fragments: bool,
+    pub longest_tcp_payload: u32,
+    last_framing: Option<(Framing, u16)>,
+}
+
+impl Table {
+    pub const MAX_FRAMINGS: usize = 1 << 16;
+
+    #[inline]
+    pub fn push(&mut self, Row { mut packet, key, framing, stated_len }: Row) {
+        packet.link = self.links.id(key);
+        packet.framing = self.framing_id(framing);
+        self.has_fragments |= !packet.pieces.is_empty();
+        if packet.pieces.contains(Pieces::FIRST_FRAGMENT) {
+            self.datagram_lens.push((packet.number, stated_len));
+        } else if key.transport == Transport::TCP {
+            self.longest_tcp_payload = self.longest_tcp_payload.max(packet.payload_len());
+            if packet.tcp_flags & Tcp::SYN != 0 && stated_len > 0 {
+                self.max_segments.insert(packet.link, stated_len);
+            }
+        }
+        self.packets.push(packet);
+    }
+
+    /// Past [`Self::MAX_FRAMINGS`] the ids wrap, and the load is refused.
+    #[inline]
+    pub fn framing_id(&mut self, framing: Framing) -> u16 {
+        match self.last_framing {
+            Some((last, id)) if last == framing => id,
+            _ => self.last_framing.insert((framing, self.framings.id(framing) as u16)).1,
+        }
+    }
+
+    pub fn reverse(&self, link: LinkId) -> Option<LinkId> {
+        self.links.find(&self.links.values[link as usize].reversed()).filter(|&reverse| reverse != link)
+    }
+}

@@ -1,0 +1,234 @@
+//! ENet 1.3. Its datagrams have no number, so loss is estimated from the counters of the commands in them.
+
+use super::tracking::{Arrival, Counter, MAX_GAP, Unacknowledged, distance};
+use super::{Decoder, Flow, Log, Marks, Seen};
+use crate::units::bytes::{Field, array, be16};
+
+const HAS_TIME: u16 = 0x8000;
+const COMPRESSED: u16 = 0x4000;
+const WANTS_ACK: u8 = 0x80;
+const ACK: u8 = 1;
+const UNRELIABLE: u8 = 7;
+const UNSEQUENCED: u8 = 9;
+const UNRELIABLE_FRAGMENT: u8 = 12;
+
+/// By command number from 1: its name, its length, and where it states the length of the data after it.
+const COMMANDS: [(&str, usize, Option<usize>); 12] = [
+    ("Ack", 8, None),
+    ("Connect", 48, None),
+    ("Verify connect", 44, None),
+    ("Disconnect", 8, None),
+    ("Ping", 4, None),
+    ("Reliable", 6, Some(4)),
+    ("Unreliable", 8, Some(6)),
+    ("Fragment", 24, Some(6)),
+    ("Unsequenced", 8, Some(6)),
+    ("Bandwidth limit", 12, None),
+    ("Throttle", 16, None),
+    ("Unreliable fragment", 24, Some(6)),
+];
+
+struct Command {
+    at: usize,
+    data_at: usize,
+    end: usize,
+    kind: u8,
+    wants_ack: bool,
+    channel: u8,
+    reliable_number: u16,
+    /// The unreliable number, the unsequenced group, or the number that an ack is for.
+    second_word: u16,
+}
+
+impl Command {
+    fn carries_data(&self) -> bool {
+        COMMANDS[usize::from(self.kind - 1)].2.is_some()
+    }
+}
+
+/// `checksum_len` is 4 where both ends turned checksums on.
+fn commands<'a>(seen: &'a Seen, checksum_len: usize) -> impl Iterator<Item = Command> + 'a {
+    let flags = be16(seen.payload, 0).unwrap_or(COMPRESSED);
+    let mut end = if flags & COMPRESSED != 0 { seen.len } else { 2 + 2 * usize::from(flags & HAS_TIME != 0) + checksum_len };
+    std::iter::from_fn(move || {
+        let at = end;
+        let [first, channel, high, low] = array(seen.payload, at)?;
+        let kind = first & 0x3f;
+        let (_, len, data_len_at) = *COMMANDS.get(usize::from(kind).checked_sub(1)?)?;
+        let data_len = match data_len_at {
+            Some(offset) => be16(seen.payload, at + offset)?.into(),
+            None => 0,
+        };
+        end = at + len + data_len;
+        (end <= seen.len).then(|| Command {
+            at,
+            data_at: at + len,
+            end,
+            kind,
+            wants_ack: first & WANTS_ACK != 0,
+            channel,
+            reliable_number: u16::from_be_bytes([high, low]),
+            second_word: be16(seen.payload, at + 4).unwrap_or(0),
+        })
+    })
+}
+
+#[derive(Default)]
+struct Channel {
+    id: u8,
+    reliable: Counter,
+    /// The last unreliable command's two numbers. The second restarts whenever the first moves.
+    unreliable: Option<(u16, u16)>,
+    /// The sender's `last_gap` when the last reliable command was seen.
+    gap_before_reliable: Option<u32>,
+}
+
+#[derive(Default)]
+struct Sender {
+    is_whole: bool,
+    channels: Vec<Channel>,
+    unsequenced: Counter,
+    /// The last packet that showed unreliable commands missing.
+    last_gap: Option<u32>,
+    /// Datagrams with unreliable commands, and the most that each held on one channel.
+    packing: (u64, u64),
+    waiting: Unacknowledged,
+}
+
+struct Enet {
+    checksum_len: usize,
+    senders: [Sender; 2],
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    let fits = |checksum_len: &usize| {
+        let parses = |seen: &Seen| commands(seen, *checksum_len).last().is_some_and(|last| last.end == seen.len || !seen.is_whole());
+        // Fixed-size packets with a constant header can parse by chance, but their numbers would not move.
+        let mut numbers: Vec<_> = flow.packets.iter().flat_map(|seen| commands(seen, *checksum_len)).map(|c| (c.reliable_number, c.second_word)).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.len() >= 3 && flow.agrees(0.9, parses) && flow.agrees(0.0, |seen| seen.is_whole() && parses(seen))
+    };
+    let checksum_len = [0, 4].into_iter().find(fits)?;
+    let senders = [0, 1].map(|side| Sender { is_whole: flow.side(side).all(Seen::is_whole), ..Sender::default() });
+    Some(Box::new(Enet { checksum_len, senders }))
+}
+
+impl Sender {
+    fn channel(&mut self, id: u8) -> &mut Channel {
+        let known = self.channels.iter().position(|channel| channel.id == id).unwrap_or(self.channels.len());
+        if known == self.channels.len() {
+            self.channels.push(Channel { id, ..Channel::default() });
+        }
+        &mut self.channels[known]
+    }
+
+    fn reliable(&mut self, command: &Command, log: &mut Log) {
+        let last_gap = self.last_gap;
+        let channel = self.channel(command.channel);
+        // A datagram that held both kinds of command has been counted by its unreliable one.
+        let is_counted = std::mem::replace(&mut channel.gap_before_reliable, last_gap) != last_gap;
+        match channel.reliable.arrive(command.reliable_number.into(), 16, log.packet) {
+            Arrival::Repeat => return log.mark(Marks::RESEND),
+            Arrival::New(1..) if !is_counted => log.lost(1),
+            _ => {}
+        }
+        log.mark(Marks::RELIABLE);
+    }
+
+    /// How many commands are missing before this one.
+    fn unreliable(&mut self, command: &Command, log: &mut Log) -> u64 {
+        let last_gap = self.last_gap;
+        let channel = self.channel(command.channel);
+        let now = (command.reliable_number, command.second_word);
+        let ahead = match channel.unreliable {
+            None => 1,
+            Some((reliable, last)) if reliable == now.0 => distance(last.into(), now.1.into(), 16),
+            Some((reliable, _)) if (-MAX_GAP..0).contains(&distance(reliable.into(), now.0.into(), 16)) => -1,
+            Some(_) => now.1.into(),
+        };
+        if (-16..0).contains(&ahead) {
+            if !log.delivery.marks.contains(Marks::LATE) {
+                log.found.extend(last_gap);
+            }
+            log.mark(Marks::LATE);
+            return 0;
+        }
+        channel.unreliable = Some(now);
+        if (1..=MAX_GAP).contains(&ahead) { ahead as u64 - 1 } else { 0 }
+    }
+}
+
+impl Decoder for Enet {
+    fn name(&self) -> Option<&str> {
+        Some("enet")
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let [first, second] = &mut self.senders;
+        let (sender, receiver) = if seen.side == 0 { (first, second) } else { (second, first) };
+        let (mut missing, mut run, mut longest_run, mut largest) = (0, (0, 0), 0, None);
+        for command in commands(seen, self.checksum_len) {
+            match command.kind {
+                ACK => {
+                    let echoed = be16(seen.payload, command.at + 6);
+                    log.round_trip(echoed.and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)));
+                }
+                _ if command.wants_ack => sender.reliable(&command, log),
+                UNRELIABLE | UNRELIABLE_FRAGMENT => missing = missing.max(sender.unreliable(&command, log)),
+                UNSEQUENCED => {
+                    if let Arrival::New(skipped) = sender.unsequenced.arrive(command.second_word.into(), 16, log.packet) {
+                        missing = missing.max(skipped);
+                    }
+                }
+                _ => {}
+            }
+            if command.carries_data() {
+                largest = largest.max(Some((command.end - command.data_at, command.channel)));
+                if !command.wants_ack {
+                    run = (command.channel, if run.0 == command.channel { run.1 + 1 } else { 1 });
+                    longest_run = longest_run.max(run.1);
+                }
+            }
+        }
+        sender.packing = (sender.packing.0 + longest_run.min(1), sender.packing.1 + longest_run);
+        if missing > 0 {
+            let (datagrams, commands) = sender.packing;
+            log.lost(((missing * datagrams + commands / 2) / commands.max(1)).max(1));
+            sender.last_gap = Some(log.packet);
+        }
+        if let Some(time) = be16(seen.payload, 2).filter(|_| seen.payload[0] & 0x80 != 0) {
+            sender.waiting.sent(time.into(), seen.time);
+        }
+        match largest {
+            Some((_, channel)) => log.delivery.message = channel.saturating_add(1),
+            None => log.mark(Marks::UPKEEP),
+        }
+    }
+
+    fn counts_loss(&self, side: usize) -> bool {
+        self.senders[side].is_whole
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        let field = |command: Command| {
+            let Command { channel, reliable_number, second_word, .. } = command;
+            let value = match command.kind {
+                _ if channel == 0xff => format!("no. {reliable_number}"),
+                UNRELIABLE | UNRELIABLE_FRAGMENT | UNSEQUENCED => format!("channel {channel}, no. {second_word}"),
+                _ => format!("channel {channel}, no. {reliable_number}"),
+            };
+            Field::new(COMMANDS[usize::from(command.kind - 1)].0, command.at, command.end - command.at, value)
+        };
+        let peer = be16(seen.payload, 0).map(|word| Field::new("Peer", 0, 2, word & 0x0fff));
+        commands(seen, self.checksum_len).map(field).chain(peer).collect()
+    }
+
+    fn header_len(&self, seen: &Seen) -> usize {
+        commands(seen, self.checksum_len).find(Command::carries_data).map_or(seen.len, |first| first.data_at)
+    }
+
+    fn message_name(&self, message: u8) -> Option<String> {
+        Some(format!("channel {}", message.checked_sub(1)?))
+    }
+}

@@ -1,0 +1,46 @@
+//! Valve's GameNetworkingSockets over plain UDP: flags, a connection id, a 16-bit number, then ciphertext.
+
+use super::tracking::Counter;
+use super::{Decoder, Flow, Log, Marks, Seen, present};
+use crate::units::bytes::{Field, le};
+
+const DATA: u8 = 0x80;
+const HAS_STATISTICS: u8 = 0x01;
+
+#[derive(Default)]
+struct Gns([Counter; 2]);
+
+fn number(seen: &Seen) -> Option<u64> {
+    (seen.payload.first()? & !HAS_STATISTICS == DATA).then(|| le(seen.payload, 5, 2))?
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    let has_one_id = |side| {
+        let id = |seen: &Seen| number(seen).and(le(seen.payload, 1, 4));
+        flow.side(side).all(|seen| id(seen).is_none()) || flow.constant(side, id).is_some()
+    };
+    let agrees = flow.agrees(0.7, |seen| number(seen).is_some()) && has_one_id(0) && has_one_id(1);
+    (agrees && flow.is_numbered(16, number)).then(|| Box::<Gns>::default() as _)
+}
+
+impl Decoder for Gns {
+    fn name(&self) -> Option<&str> {
+        Some("gns")
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let Some(number) = number(seen) else { return log.mark(Marks::UPKEEP) };
+        self.0[seen.side].track(number, 16, log);
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        match number(seen) {
+            Some(number) => present([Some(Field::new("Sequence", 5, 2, number)), Field::le("Connection", seen.payload, 1, 4)]),
+            None => present([Field::le("Control message", seen.payload, 0, 1)]),
+        }
+    }
+
+    fn is_encrypted(&self) -> bool {
+        true
+    }
+}

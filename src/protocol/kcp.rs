@@ -1,0 +1,96 @@
+//! KCP: segments with a 24-byte header, all of them reliable.
+
+use super::tracking::{Arrival, Counter, Unacknowledged};
+use super::{Decoder, Flow, Log, Marks, Seen};
+use crate::units::bytes::{Field, le32};
+
+const HEADER_LEN: usize = 24;
+const PUSH: u8 = 81;
+const ACK: u8 = 82;
+
+#[derive(Default)]
+struct Kcp {
+    is_whole: [bool; 2],
+    counters: [Counter; 2],
+    waiting: [Unacknowledged; 2],
+    /// Datagrams with new segments, and those segments: what turns a gap in segments into datagrams.
+    packing: [(u64, u64); 2],
+}
+
+struct Segment {
+    at: usize,
+    end: usize,
+    conversation: u32,
+    command: u8,
+    sent_at: u32,
+    number: u32,
+}
+
+fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
+    let (bytes, mut end) = (seen.payload, 0);
+    std::iter::from_fn(move || {
+        let at = end;
+        end = (at + HEADER_LEN).checked_add(le32(bytes, at + 20)? as usize).filter(|&end| end <= seen.len)?;
+        let command = Some(bytes[at + 4]).filter(|command| (81..=84).contains(command))?;
+        Some(Segment { at, end, command, conversation: le32(bytes, at)?, sent_at: le32(bytes, at + 8)?, number: le32(bytes, at + 12)? })
+    })
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    let conversation = flow.packets.iter().rev().find_map(|seen| segments(seen).next())?.conversation;
+    let parses = |seen: &Seen| {
+        segments(seen).last().is_some_and(|last| last.conversation == conversation && (last.end == seen.len || !seen.is_whole()))
+    };
+    let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
+    flow.agrees(0.8, parses).then(|| Box::new(Kcp { is_whole, ..Kcp::default() }) as _)
+}
+
+impl Decoder for Kcp {
+    fn name(&self) -> Option<&str> {
+        Some("kcp")
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let (mut pushes, mut new, mut skipped) = (0, 0, 0);
+        for segment in segments(seen) {
+            // An acknowledgement echoes the send time, which tells a resend from its original.
+            let key = u64::from(segment.sent_at) << 32 | u64::from(segment.number);
+            match segment.command {
+                PUSH => {
+                    pushes += 1;
+                    self.waiting[seen.side].sent(key, seen.time);
+                    match self.counters[seen.side].arrive(segment.number.into(), 32, log.packet) {
+                        Arrival::New(gap) => (new, skipped) = (new + 1, skipped + gap),
+                        Arrival::Late(_) | Arrival::Repeat => log.mark(Marks::RESEND),
+                    }
+                }
+                ACK => log.round_trip(self.waiting[1 - seen.side].acknowledged(key, seen.time)),
+                _ => {}
+            }
+        }
+        let (datagrams, segments) = &mut self.packing[seen.side];
+        (*datagrams, *segments) = (*datagrams + new.min(1), *segments + new);
+        if skipped > 0 {
+            log.lost(((skipped * *datagrams + *segments / 2) / *segments).max(1));
+        }
+        if pushes == 0 {
+            log.mark(Marks::UPKEEP);
+        }
+    }
+
+    fn counts_loss(&self, side: usize) -> bool {
+        self.is_whole[side] && self.packing[side].0 > 0
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        let field = |Segment { at, command, number, .. }| {
+            let name = ["Push", "Ack", "Window probe", "Window size"][usize::from(command - PUSH)];
+            Field::new(name, at, HEADER_LEN, format!("no. {number}"))
+        };
+        segments(seen).map(field).collect()
+    }
+
+    fn header_len(&self, seen: &Seen) -> usize {
+        segments(seen).find(|segment| segment.command == PUSH).map_or(seen.len, |first| first.at + HEADER_LEN)
+    }
+}

@@ -1,0 +1,187 @@
+//! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
+
+pub mod declared;
+mod dtls;
+mod enet;
+mod gns;
+mod kcp;
+pub mod names;
+mod netcode;
+mod quake3;
+mod quakeworld;
+mod raknet;
+mod rtp;
+mod service;
+mod stun;
+mod tcp;
+mod tracking;
+mod websocket;
+
+use std::borrow::Cow;
+
+use crate::decode::{Endpoint, Tcp, Transport};
+use crate::units::bytes::Field;
+use crate::units::{Nanos, share};
+use declared::Declaration;
+pub use tracking::{Delivery, Log, Marks};
+
+type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
+
+/// The first to agree wins, so the more particular a header, the earlier it stands.
+const UDP_TRANSPORTS: &[Recogniser] = &[
+    rtp::recognise,
+    dtls::recognise,
+    stun::recognise,
+    kcp::recognise,
+    raknet::recognise,
+    enet::recognise,
+    gns::recognise,
+    netcode::recognise,
+    quakeworld::recognise,
+    quake3::recognise,
+    service::recognise_udp,
+];
+
+/// One packet of a conversation.
+#[derive(Clone, Copy, Default)]
+pub struct Seen<'a> {
+    /// 0 for the end that spoke first, 1 for the other.
+    pub side: usize,
+    pub time: Nanos,
+    /// As much of the payload as the capture kept.
+    pub payload: &'a [u8],
+    /// The payload's length on the wire.
+    pub len: usize,
+    pub tcp: Tcp,
+}
+
+impl Seen<'_> {
+    fn is_whole(&self) -> bool {
+        self.payload.len() == self.len
+    }
+}
+
+/// A conversation's first packets and a few runs of later ones, in time order.
+pub struct Flow<'a> {
+    pub ends: [Endpoint; 2],
+    pub transport: Transport,
+    pub packets: &'a [Seen<'a>],
+}
+
+/// Fewer packets than this can agree on a header by chance.
+pub const MIN_EVIDENCE: usize = 6;
+
+impl<'a> Flow<'a> {
+    fn side(&self, side: usize) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
+        self.packets.iter().filter(move |seen| seen.side == side)
+    }
+
+    /// Whether enough packets, and at least `least_share` of all, pass the test.
+    fn agrees(&self, least_share: f64, test: impl Fn(&Seen) -> bool) -> bool {
+        let passing = self.packets.iter().filter(|seen| test(seen)).count();
+        passing >= MIN_EVIDENCE && share(passing, self.packets.len()) >= least_share
+    }
+
+    /// Whether a side's numbers go up as a datagram counter does: mostly by one.
+    /// `None` where the side has too few packets to tell.
+    fn counts_up(&self, side: usize, bits: u32, number: impl Fn(&Seen) -> Option<u64>) -> Option<bool> {
+        let mut numbers: Vec<u64> = self.side(side).filter_map(number).collect();
+        let packets = numbers.len();
+        numbers.dedup();
+        let steps = || numbers.windows(2).map(|pair| tracking::distance(pair[0], pair[1], bits));
+        let (by_one, small) = (steps().filter(|&step| step == 1).count(), steps().filter(|step| step.abs() <= 8).count());
+        let pairs = numbers.len().saturating_sub(1);
+        (packets >= MIN_EVIDENCE).then(|| by_one >= 4 && share(by_one, pairs) >= 0.45 && share(small, pairs) >= 0.7)
+    }
+
+    /// Whether some side counts up, and none that can be judged fails to.
+    fn is_numbered(&self, bits: u32, number: impl Fn(&Seen) -> Option<u64> + Copy) -> bool {
+        let verdicts = [0, 1].map(|side| self.counts_up(side, bits, number));
+        verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
+    }
+
+    /// The value that nearly all of a side's packets share.
+    fn constant(&self, side: usize, value: impl Fn(&Seen) -> Option<u64>) -> Option<u64> {
+        let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
+        let usual = crate::units::median(&mut values)?;
+        (share(values.iter().filter(|&&value| value == usual).count(), values.len()) >= 0.8).then_some(usual)
+    }
+}
+
+/// What a transport alone says about a conversation's purpose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Games use it, and so does much else.
+    Unknown,
+    Game,
+    Voice,
+    /// The user declared it.
+    Declared,
+    Service,
+}
+
+/// Reads one conversation.
+pub trait Decoder: Send + Sync {
+    /// `None` for TCP with nothing known on top.
+    fn name(&self) -> Option<&str>;
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Game
+    }
+
+    /// Takes every packet in time order, and logs what it shows.
+    fn track(&mut self, seen: &Seen, log: &mut Log);
+
+    /// Whether `track` can tell how many of this side's datagrams went missing.
+    fn counts_loss(&self, _side: usize) -> bool {
+        true
+    }
+
+    /// The header's fields, with offsets in the payload.
+    fn fields(&self, seen: &Seen) -> Vec<Field>;
+
+    fn needs_payloads(&self) -> bool {
+        true
+    }
+
+    /// The payload as the application wrote it, where the transport disguises it.
+    fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
+        Cow::Borrowed(seen.payload)
+    }
+
+    /// Bytes at the start of each payload that belong to the transport, not the game.
+    fn header_len(&self, _seen: &Seen) -> usize {
+        0
+    }
+
+    fn is_encrypted(&self) -> bool {
+        false
+    }
+
+    /// The name of a [`Delivery::message`].
+    fn message_name(&self, _message: u8) -> Option<String> {
+        None
+    }
+
+    /// Whether [`Delivery::voice_len`] is filled in.
+    fn splits_voice(&self) -> bool {
+        false
+    }
+
+    fn is_relayed(&self) -> bool {
+        false
+    }
+}
+
+pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn Decoder>> {
+    let declared = declarations.iter().find_map(|declaration| declaration.decoder(flow));
+    match flow.transport {
+        Transport::TCP => Some(tcp::decoder(flow, declared)),
+        Transport::UDP => declared.or_else(|| UDP_TRANSPORTS.iter().find_map(|recognise| recognise(flow))),
+        _ => None,
+    }
+}
+
+fn present<const N: usize>(fields: [Option<Field>; N]) -> Vec<Field> {
+    fields.into_iter().flatten().collect()
+}

@@ -1,0 +1,126 @@
+//! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
+
+use super::tracking::{Arrival, Counter, NumberAndAck};
+use super::{Decoder, Flow, Log, Marks, Seen};
+use crate::units::bytes::{Field, be16, le};
+
+const BITS: u32 = 24;
+/// Every handshake message carries this.
+const OFFLINE_MAGIC: [u8; 8] = [0x00, 0xff, 0xff, 0x00, 0xfe, 0xfe, 0xfe, 0xfe];
+
+#[derive(Default)]
+struct RakNet {
+    datagrams: NumberAndAck,
+    reliable: [Counter; 2],
+}
+
+enum Datagram {
+    Data { number: u64 },
+    /// With the last number listed.
+    Ack(u64),
+    Nak(u64),
+}
+
+struct Frame {
+    at: usize,
+    body_at: usize,
+    end: usize,
+    reliable_number: Option<u64>,
+}
+
+fn datagram(seen: &Seen) -> Option<Datagram> {
+    let last_listed = |count_at: usize| {
+        let (mut at, mut last) = (count_at + 2, None);
+        for _ in 0..be16(seen.payload, count_at)? {
+            let is_single = *seen.payload.get(at).filter(|&&flag| flag <= 1)? == 1;
+            at += if is_single { 4 } else { 7 };
+            last = le(seen.payload, at - 3, 3);
+        }
+        last.filter(|_| at == seen.len)
+    };
+    match seen.payload.first()? {
+        0xc0 => last_listed(1).map(Datagram::Ack),
+        0xe0 => last_listed(5).map(Datagram::Ack),
+        0xa0 => last_listed(1).map(Datagram::Nak),
+        0x80..=0x9f => Some(Datagram::Data { number: le(seen.payload, 1, 3)? }),
+        _ => None,
+    }
+}
+
+fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = Frame> + 'a {
+    let mut end = 4;
+    std::iter::from_fn(move || {
+        let at = end;
+        let flags = *seen.payload.get(at).filter(|&&flags| flags & 0x0f == 0)?;
+        let (reliability, is_split) = (flags >> 5, flags & 0x10 != 0);
+        let is_reliable = matches!(reliability, 2..=4 | 6 | 7);
+        let parts = [(is_reliable, 3), (matches!(reliability, 1 | 4), 3), (matches!(reliability, 1 | 3 | 4 | 7), 4), (is_split, 10)];
+        let body_at = at + 3 + parts.iter().filter(|(is_there, _)| *is_there).map(|(_, len)| len).sum::<usize>();
+        end = body_at + usize::from(be16(seen.payload, at + 1)?).div_ceil(8);
+        let reliable_number = le(seen.payload, at + 3, 3).filter(|_| is_reliable);
+        (end <= seen.len).then_some(Frame { at, body_at, end, reliable_number })
+    })
+}
+
+fn number(seen: &Seen) -> Option<u64> {
+    match datagram(seen)? {
+        Datagram::Data { number } => Some(number),
+        _ => None,
+    }
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    let is_connected = |seen: &Seen| match datagram(seen) {
+        Some(Datagram::Data { .. }) => frames(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole()),
+        other => other.is_some(),
+    };
+    let is_handshake = |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
+    let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen)) && flow.agrees(0.0, is_connected);
+    let contradicts = [0, 1].iter().any(|&side| flow.counts_up(side, BITS, number) == Some(false));
+    (agrees && !contradicts).then(|| Box::<RakNet>::default() as _)
+}
+
+impl Decoder for RakNet {
+    fn name(&self) -> Option<&str> {
+        Some("raknet")
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        match datagram(seen) {
+            Some(Datagram::Data { number }) => {
+                self.datagrams.number(seen.side, seen.time, number, BITS, log);
+                // A resent frame goes out in a datagram with a new number.
+                for number in frames(seen).filter_map(|frame| frame.reliable_number) {
+                    match self.reliable[seen.side].arrive(number, BITS, log.packet) {
+                        Arrival::Repeat => log.mark(Marks::RESEND),
+                        _ => log.mark(Marks::RELIABLE),
+                    }
+                }
+            }
+            Some(Datagram::Ack(number)) => {
+                self.datagrams.ack(seen.side, seen.time, number, log);
+                log.mark(Marks::UPKEEP);
+            }
+            _ => log.mark(Marks::UPKEEP),
+        }
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        match datagram(seen) {
+            Some(Datagram::Data { number }) => {
+                let field = |frame: Frame| {
+                    let kind = frame.reliable_number.map_or("unreliable".to_owned(), |number| format!("reliable no. {number}"));
+                    Field::new("Frame", frame.at, frame.end - frame.at, format!("{kind}, {} bytes", frame.end - frame.body_at))
+                };
+                [Field::new("Sequence", 1, 3, number)].into_iter().chain(frames(seen).map(field)).collect()
+            }
+            Some(Datagram::Ack(last)) => vec![Field::new("Acknowledges", 0, seen.len, format!("up to {last}"))],
+            Some(Datagram::Nak(last)) => vec![Field::new("Misses", 0, seen.len, format!("up to {last}"))],
+            None => vec![Field::new("Kind", 0, 1, "handshake")],
+        }
+    }
+
+    fn header_len(&self, seen: &Seen) -> usize {
+        number(seen).and(frames(seen).next()).map_or(seen.len, |first| first.body_at)
+    }
+}

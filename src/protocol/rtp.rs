@@ -1,0 +1,121 @@
+//! RTP and RTCP. Their headers are in the clear in SRTP too.
+
+use super::tracking::{Counter, Unacknowledged, distance};
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen, dtls, present, stun};
+use crate::units::bytes::{Field, be16, be32};
+use crate::units::{Nanos, SECOND, median, share};
+
+const HEADER_LEN: usize = 12;
+const SENDER_REPORT: u8 = 200;
+const RECEIVER_REPORT: u8 = 201;
+/// Twice 20 ms of G.711, the fattest voice in use. Video packets are larger.
+const MAX_VOICE_PAYLOAD: usize = 400;
+const MAX_STREAMS: usize = 128;
+
+#[derive(Default)]
+struct Rtp {
+    is_control_only: bool,
+    is_video: bool,
+    sends_media: [bool; 2],
+    streams: [Vec<(u32, Counter)>; 2],
+    reports: [Unacknowledged; 2],
+}
+
+/// The stream and the number.
+fn media(seen: &Seen) -> Option<(u32, u16)> {
+    let is_media = seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
+    is_media.then(|| Some((be32(seen.payload, 8)?, be16(seen.payload, 2)?)))?
+}
+
+fn is_control(seen: &Seen) -> bool {
+    matches!(seen.payload, [0x80..=0xbf, 200..=207, ..])
+        && be16(seen.payload, 2).is_some_and(|words| 4 * (usize::from(words) + 1) <= seen.len)
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    if flow.agrees(0.95, is_control) {
+        return Some(Box::new(Rtp { is_control_only: true, ..Rtp::default() }));
+    }
+    let belongs = |seen: &Seen| media(seen).is_some() || is_control(seen) || stun::is_stun(seen) || dtls::is_dtls(seen);
+    if !flow.agrees(0.4, |seen| media(seen).is_some()) || !flow.agrees(0.8, belongs) {
+        return None;
+    }
+    let packets: Vec<_> = flow.packets.iter().filter_map(|seen| Some((seen, media(seen)?))).collect();
+    let follows_on = |at: usize| {
+        let (seen, (stream, number)) = packets[at];
+        let earlier = packets[..at].iter().rev().find(|(other, (id, _))| other.side == seen.side && *id == stream);
+        earlier.is_some_and(|&(_, (_, before))| (1..=3).contains(&distance(before.into(), number.into(), 16)))
+    };
+    if share((0..packets.len()).filter(|&at| follows_on(at)).count(), packets.len()) < 0.5 {
+        return None;
+    }
+    let usual_len = median(&mut packets.iter().map(|(seen, _)| seen.len).collect::<Vec<_>>())?;
+    Some(Box::new(Rtp { is_video: usual_len > MAX_VOICE_PAYLOAD, ..Rtp::default() }))
+}
+
+impl Rtp {
+    /// A report echoes the middle of a sender report's clock, and says how long it was held.
+    fn track_report(&mut self, seen: &Seen, log: &mut Log) -> Option<()> {
+        let block_at = match seen.payload[1] {
+            SENDER_REPORT => {
+                self.reports[seen.side].sent(be32(seen.payload, 10)?.into(), seen.time);
+                28
+            }
+            RECEIVER_REPORT => 8,
+            _ => return None,
+        };
+        let echo = be32(seen.payload, block_at + 16).filter(|_| seen.payload[0] & 0x1f > 0)?;
+        let held = Nanos::from(be32(seen.payload, block_at + 20)?) * SECOND / 65_536;
+        log.round_trip(Some((self.reports[1 - seen.side].acknowledged(echo.into(), seen.time)? - held).max(0)));
+        Some(())
+    }
+}
+
+impl Decoder for Rtp {
+    fn name(&self) -> Option<&str> {
+        Some(if self.is_control_only { "rtcp" } else { "rtp" })
+    }
+
+    fn purpose(&self) -> Purpose {
+        if self.is_video { Purpose::Service } else { Purpose::Voice }
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let Some((stream, number)) = media(seen) else {
+            log.mark(Marks::UPKEEP);
+            if is_control(seen) {
+                self.track_report(seen, log);
+            }
+            return;
+        };
+        self.sends_media[seen.side] = true;
+        let streams = &mut self.streams[seen.side];
+        let known = streams.iter().position(|(id, _)| *id == stream).unwrap_or(streams.len());
+        if known == streams.len() && known < MAX_STREAMS {
+            streams.push((stream, Counter::default()));
+        }
+        if let Some((_, counter)) = streams.get_mut(known) {
+            counter.track(number.into(), 16, log);
+        }
+    }
+
+    fn counts_loss(&self, side: usize) -> bool {
+        self.sends_media[side]
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        let Some((stream, number)) = media(seen) else {
+            return present([Field::be("RTCP type", seen.payload, 1, 1).filter(|_| is_control(seen))]);
+        };
+        present([
+            Some(Field::new("Sequence", 2, 2, number)),
+            Some(Field::new("Payload type", 1, 1, seen.payload[1] & 0x7f)),
+            Field::be("Timestamp", seen.payload, 4, 4),
+            Some(Field::new("SSRC", 8, 4, format!("0x{stream:08x}"))),
+        ])
+    }
+
+    fn header_len(&self, _: &Seen) -> usize {
+        HEADER_LEN
+    }
+}

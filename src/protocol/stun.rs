@@ -1,0 +1,101 @@
+//! STUN, and TURN, which relays data inside STUN indications or numbered channels.
+
+use super::tracking::Unacknowledged;
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen, present, rtp};
+use crate::units::bytes::{Field, be, be16, be32};
+
+const COOKIE: u32 = 0x2112_a442;
+const HEADER_LEN: usize = 20;
+const SEND_INDICATION: u16 = 0x16;
+const DATA_INDICATION: u16 = 0x17;
+const CLASS_BITS: u16 = 0x110;
+const REQUEST: u16 = 0;
+const INDICATION: u16 = 0x10;
+
+#[derive(Default)]
+struct Stun {
+    relays: bool,
+    carries_voice: bool,
+    requests: [Unacknowledged; 2],
+}
+
+pub fn is_stun(seen: &Seen) -> bool {
+    be32(seen.payload, 4) == Some(COOKIE) && be16(seen.payload, 2).map(|len| usize::from(len) + HEADER_LEN) == Some(seen.len)
+}
+
+/// The channel and the relayed datagram.
+fn channel_data<'a>(seen: &Seen<'a>) -> Option<(u16, Seen<'a>)> {
+    let channel = be16(seen.payload, 0).filter(|channel| (0x4000..0x8000).contains(channel))?;
+    let len = usize::from(be16(seen.payload, 2)?);
+    let inner = Seen { payload: crate::units::bytes::within(seen.payload, 4..4 + len), len, ..*seen };
+    [len, len.next_multiple_of(4)].contains(&(seen.len - 4)).then_some((channel, inner))
+}
+
+fn is_relayed_data(seen: &Seen) -> bool {
+    channel_data(seen).is_some() || is_stun(seen) && matches!(be16(seen.payload, 0), Some(SEND_INDICATION | DATA_INDICATION))
+}
+
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    if !flow.agrees(0.95, |seen| is_stun(seen) || channel_data(seen).is_some()) {
+        return None;
+    }
+    let relayed: Vec<Seen> = flow.packets.iter().filter_map(|seen| Some(channel_data(seen)?.1)).collect();
+    let inner = rtp::recognise(&Flow { packets: &relayed, ..*flow });
+    let carries_voice = inner.is_some_and(|inner| inner.purpose() == Purpose::Voice);
+    Some(Box::new(Stun { relays: flow.agrees(0.2, is_relayed_data), carries_voice, ..Stun::default() }))
+}
+
+impl Decoder for Stun {
+    fn name(&self) -> Option<&str> {
+        Some(if self.relays { "turn" } else { "stun" })
+    }
+
+    fn purpose(&self) -> Purpose {
+        match (self.relays, self.carries_voice) {
+            (false, _) => Purpose::Service,
+            (true, true) => Purpose::Voice,
+            (true, false) => Purpose::Unknown,
+        }
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        if is_relayed_data(seen) {
+            return;
+        }
+        log.mark(Marks::UPKEEP);
+        let (Some(kind), Some(transaction)) = (be16(seen.payload, 0), be(seen.payload, 12, 8)) else { return };
+        match kind & CLASS_BITS {
+            REQUEST => self.requests[seen.side].sent(transaction, seen.time),
+            INDICATION => {}
+            _ => log.round_trip(self.requests[1 - seen.side].acknowledged(transaction, seen.time)),
+        }
+    }
+
+    fn counts_loss(&self, _: usize) -> bool {
+        false
+    }
+
+    fn fields(&self, seen: &Seen) -> Vec<Field> {
+        if let Some((channel, inner)) = channel_data(seen) {
+            return vec![Field::new("Channel", 0, 2, format!("0x{channel:04x}")), Field::new("Length", 2, 2, inner.len)];
+        }
+        let class = |kind: u16| match kind & CLASS_BITS {
+            REQUEST => "request",
+            INDICATION => "indication",
+            0x100 => "success",
+            _ => "error",
+        };
+        present([
+            be16(seen.payload, 0).map(|kind| Field::new("Kind", 0, 2, format!("{}, method {}", class(kind), kind & 0xf))),
+            seen.payload.get(8..HEADER_LEN).map(|id| Field::new("Transaction", 8, 12, hex::encode(id))),
+        ])
+    }
+
+    fn header_len(&self, seen: &Seen) -> usize {
+        if is_stun(seen) { HEADER_LEN } else { 4 }
+    }
+
+    fn is_relayed(&self) -> bool {
+        self.relays
+    }
+}

@@ -1,0 +1,217 @@
+//! What the transports share: following a counter, and timing acknowledgements.
+
+use std::collections::VecDeque;
+
+use crate::units::{MICROSECOND, Nanos, SECOND};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Marks: u8 {
+        /// Arrived after a packet that was sent later.
+        const LATE = 1;
+        /// Carries data that already passed the capture point.
+        const RESEND = 2;
+        /// Carries new data that the sender repeats if, and only if, it seems lost.
+        const RELIABLE = 4;
+        /// Carries only acknowledgements or other upkeep of the transport.
+        const UPKEEP = 8;
+    }
+}
+
+/// What one packet shows about its conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Delivery {
+    /// The time since the packet that this one acknowledges, or 0.
+    pub round_trip_micros: u32,
+    /// Datagrams missing just before this one.
+    pub lost: u16,
+    pub voice_len: u16,
+    /// The kind of message, or 0. The decoder has its name.
+    pub message: u8,
+    /// Messages that start in this packet, on a stream that frames them.
+    pub messages_started: u8,
+    pub marks: Marks,
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// The packet being tracked, and what has been found out about it.
+    pub packet: u32,
+    pub delivery: Delivery,
+    /// Earlier packets that counted one datagram as lost which has now turned up.
+    pub found: Vec<u32>,
+}
+
+impl Log {
+    pub(super) fn mark(&mut self, marks: Marks) {
+        self.delivery.marks |= marks;
+    }
+
+    /// Several counters in one datagram may each show the same gap, so the largest stands.
+    pub(super) fn lost(&mut self, datagrams: u64) {
+        self.delivery.lost = self.delivery.lost.max(datagrams.min(u16::MAX.into()) as u16);
+    }
+
+    pub(super) fn round_trip(&mut self, time: Option<Nanos>) {
+        if let Some(time @ 0..MAX_ROUND_TRIP) = time {
+            self.delivery.round_trip_micros = ((time + MICROSECOND / 2) / MICROSECOND).max(1) as u32;
+        }
+    }
+}
+
+const MAX_ROUND_TRIP: Nanos = 10 * SECOND;
+
+/// How far `to` is ahead of `from` on a counter that wraps at `bits`.
+#[inline]
+pub fn distance(from: u64, to: u64, bits: u32) -> i64 {
+    (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits)
+}
+
+/// A jump past this is a new session, not loss.
+pub const MAX_GAP: i64 = 3000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    /// With this many numbers skipped.
+    New(u64),
+    /// Skipped earlier, just before this packet.
+    Late(u32),
+    Repeat,
+}
+
+/// Follows one sender's counter.
+#[derive(Default)]
+pub struct Counter {
+    highest: Option<u64>,
+    /// Recently skipped numbers, each with the packet that showed the gap.
+    missing: VecDeque<(u64, u32)>,
+    /// The last number that was neither new nor missing, and how many such came in a row.
+    strays: (u64, u32),
+}
+
+impl Counter {
+    const REMEMBERED: usize = 256;
+    /// So many old numbers in rising order mean that the sender started again.
+    const RESTART_RUN: u32 = 8;
+
+    #[inline]
+    pub fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
+        let ahead = self.highest.map_or(1, |highest| distance(highest, number, bits));
+        if ahead > 0 || ahead < -MAX_GAP {
+            let skipped = if (1..=MAX_GAP).contains(&ahead) { ahead as u64 - 1 } else { 0 };
+            for back in (1..=skipped.min(Self::REMEMBERED as u64)).rev() {
+                self.missing.push_back((number.wrapping_sub(back), packet));
+            }
+            // A number that is half a cycle old would be mistaken for a new one.
+            let is_stale = |old: u64| !(0..MAX_GAP).contains(&distance(old, number, bits));
+            while self.missing.len() > Self::REMEMBERED || self.missing.front().is_some_and(|&(old, _)| is_stale(old)) {
+                self.missing.pop_front();
+            }
+            (self.highest, self.strays) = (Some(number), (number, 0));
+            return Arrival::New(skipped);
+        }
+        let position = self.missing.iter().rposition(|&(missing, _)| distance(missing, number, bits) == 0);
+        if let Some((_, gap)) = position.and_then(|position| self.missing.remove(position)) {
+            return Arrival::Late(gap);
+        }
+        let continues_run = distance(self.strays.0, number, bits) == 1;
+        self.strays = (number, if continues_run { self.strays.1 + 1 } else { 1 });
+        if self.strays.1 >= Self::RESTART_RUN && ahead < -2 * i64::from(Self::RESTART_RUN) {
+            *self = Self { highest: Some(number), ..Self::default() };
+        }
+        Arrival::Repeat
+    }
+
+    /// For a counter that numbers every datagram once.
+    #[inline]
+    pub fn track(&mut self, number: u64, bits: u32, log: &mut Log) -> Arrival {
+        let arrival = self.arrive(number, bits, log.packet);
+        match arrival {
+            Arrival::New(skipped) => log.lost(skipped),
+            Arrival::Late(gap) => {
+                log.found.push(gap);
+                log.mark(Marks::LATE);
+            }
+            Arrival::Repeat => log.mark(Marks::RESEND),
+        }
+        arrival
+    }
+}
+
+/// Packets that wait for their acknowledgement.
+#[derive(Default)]
+pub struct Unacknowledged(VecDeque<(u64, Nanos)>);
+
+impl Unacknowledged {
+    const REMEMBERED: usize = 256;
+
+    #[inline]
+    pub fn sent(&mut self, key: u64, time: Nanos) {
+        if self.0.back().is_some_and(|&(last, _)| last == key) {
+            return;
+        }
+        if self.0.len() == Self::REMEMBERED {
+            self.0.pop_front();
+        }
+        self.0.push_back((key, time));
+    }
+
+    /// The time since `key` was sent, once. Older packets are given up.
+    #[inline]
+    pub fn acknowledged(&mut self, key: u64, time: Nanos) -> Option<Nanos> {
+        let position = self.0.iter().position(|&(sent, _)| sent == key)?;
+        let sent_at = self.0[position].1;
+        self.0.drain(..=position);
+        Some(time - sent_at)
+    }
+
+    /// After a resend, an acknowledgement could be for either copy, so it times neither.
+    pub fn forget(&mut self) {
+        self.0.clear();
+    }
+}
+
+/// Both ends of a transport whose datagrams carry a number and the last number received.
+#[derive(Default)]
+pub struct NumberAndAck {
+    counters: [Counter; 2],
+    waiting: [Unacknowledged; 2],
+}
+
+impl NumberAndAck {
+    pub fn number(&mut self, side: usize, time: Nanos, number: u64, bits: u32, log: &mut Log) {
+        if let Arrival::New(_) = self.counters[side].track(number, bits, log) {
+            self.waiting[side].sent(number, time);
+        }
+    }
+
+    pub fn ack(&mut self, side: usize, time: Nanos, number: u64, log: &mut Log) {
+        log.round_trip(self.waiting[1 - side].acknowledged(number, time));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lost(numbers: impl IntoIterator<Item = u64>, bits: u32) -> usize {
+        let (mut counter, mut log, mut lost) = (Counter::default(), Log::default(), 0);
+        for number in numbers {
+            log.delivery = Delivery::default();
+            counter.track(number, bits, &mut log);
+            lost += usize::from(log.delivery.lost);
+        }
+        lost - log.found.len()
+    }
+
+    #[test]
+    fn wrapping_and_reordering_are_not_loss() {
+        assert_eq!(lost([254, 255, 1, 0, 2], 8), 0);
+        assert_eq!(lost([254, 255, 2], 8), 2);
+    }
+
+    #[test]
+    fn loss_is_counted_after_a_restart() {
+        assert_eq!(lost((500..600).chain((1..50).filter(|&number| number != 40)), 16), 1);
+    }
+}

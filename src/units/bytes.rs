@@ -1,0 +1,79 @@
+//! Integers at an offset. Each is `None` where the bytes end too early.
+
+use std::ops::Range;
+
+#[inline]
+pub fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
+    bytes.get(at..)?.first_chunk().copied()
+}
+
+#[inline]
+pub fn le16(bytes: &[u8], at: usize) -> Option<u16> {
+    array(bytes, at).map(u16::from_le_bytes)
+}
+
+#[inline]
+pub fn be16(bytes: &[u8], at: usize) -> Option<u16> {
+    array(bytes, at).map(u16::from_be_bytes)
+}
+
+#[inline]
+pub fn le32(bytes: &[u8], at: usize) -> Option<u32> {
+    array(bytes, at).map(u32::from_le_bytes)
+}
+
+#[inline]
+pub fn be32(bytes: &[u8], at: usize) -> Option<u32> {
+    array(bytes, at).map(u32::from_be_bytes)
+}
+
+#[inline]
+pub fn le64(bytes: &[u8], at: usize) -> Option<u64> {
+    array(bytes, at).map(u64::from_le_bytes)
+}
+
+/// An unsigned integer of up to eight bytes, least significant first.
+#[inline]
+pub fn le(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+    Some(bytes.get(at..)?.get(..width)?.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+}
+
+/// An unsigned integer of up to eight bytes, most significant first.
+#[inline]
+pub fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+    Some(bytes.get(at..)?.get(..width)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+}
+
+/// As much of `range` as `bytes` holds.
+#[inline]
+pub fn within(bytes: &[u8], range: Range<usize>) -> &[u8] {
+    bytes.get(range.start..range.end.min(bytes.len())).unwrap_or_default()
+}
+
+/// A named value in a packet, and the bytes that hold it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub value: String,
+    pub bytes: Range<usize>,
+}
+
+impl Field {
+    pub fn new(name: &str, at: usize, width: usize, value: impl ToString) -> Self {
+        Self { name: name.to_owned(), value: value.to_string(), bytes: at..at + width }
+    }
+
+    /// A big-endian number, if the packet holds it.
+    pub fn be(name: &str, bytes: &[u8], at: usize, width: usize) -> Option<Self> {
+        Some(Self::new(name, at, width, be(bytes, at, width)?))
+    }
+
+    /// A little-endian number, if the packet holds it.
+    pub fn le(name: &str, bytes: &[u8], at: usize, width: usize) -> Option<Self> {
+        Some(Self::new(name, at, width, le(bytes, at, width)?))
+    }
+
+    pub fn shifted(self, by: usize) -> Self {
+        Self { bytes: self.bytes.start + by..self.bytes.end + by, ..self }
+    }
+}
