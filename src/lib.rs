@@ -13,3 +13,11 @@ pub mod decode;
 pub mod protocol;
 
 pub mod model;
+
+pub mod game;
+
+pub mod metrics;
+
+pub mod content;
+
+pub mod replay;

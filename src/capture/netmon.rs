@@ -40,7 +40,10 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let long = |at| u64::from(le32(&header, at).unwrap_or(0));
     let version = (header[5], header[4]);
     if !matches!(version, (1, _) | (2, 0..=3)) {
-        return Err(Stop::Refused(format!("it is Network Monitor {}.{}, and 2.3 is the last known", version.0, version.1)));
+        return Err(Stop::Refused(format!(
+            "it is Network Monitor {}.{}, and 2.3 is the last known",
+            version.0, version.1
+        )));
     }
     let start = wall_clock(word(8), [10, 14, 16, 18, 20].map(|at| word(at) as u8), u32::from(word(22)) * 1000);
     let mut reader = Reader { version, medium: word(6), start: start.unwrap_or(0), pieces: Vec::new() };
@@ -198,7 +201,8 @@ fn read_processes(input: &mut Input, table_at: u64, count: u64, output: &mut Out
     let mut at = table_at + 2;
     let mut entry = || {
         let path_len = u32::from_le_bytes(input.array(at).ok()?);
-        let (path, _) = encoding_rs::UTF_16LE.decode_without_bom_handling(input.exactly(at + 4, path_len as usize).ok()?);
+        let (path, _) =
+            encoding_rs::UTF_16LE.decode_without_bom_handling(input.exactly(at + 4, path_len as usize).ok()?);
         let program = path.trim_end_matches('\0').rsplit('\\').next()?.to_owned();
         at += 4 + u64::from(path_len);
         at += 4 + u64::from(u32::from_le_bytes(input.array(at).ok()?));

@@ -102,7 +102,8 @@ fn read_section<B: ByteOrder>(
             STATISTICS => {
                 if let Some(interface) = u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize)) {
                     let counters = options::<B>(body, 12).filter(|(code, _)| matches!(code, 5 | 7));
-                    interface.drops_in_statistics = counters.map(|(_, value)| counter::<B>(value)).fold(0, u64::saturating_add);
+                    interface.drops_in_statistics =
+                        counters.map(|(_, value)| counter::<B>(value)).fold(0, u64::saturating_add);
                 }
             }
             kind if NUMBERED_BY_WIRESHARK.contains(&kind) => output.skip_number(),

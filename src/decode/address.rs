@@ -27,6 +27,11 @@ impl Address {
         Self((bits >> 64) as u64, bits as u64)
     }
 
+    /// The System Link console with this MAC.
+    pub fn of_console(mac: [u8; 6]) -> Self {
+        Self::v4([0, 0, 0, 1]).or_mac(&mac, 0)
+    }
+
     pub fn is_v4(self) -> bool {
         self.0 & !MAC_BITS == IPV4_MARK
     }
@@ -130,6 +135,10 @@ impl Transport {
     pub const UDP: Self = Self(17);
     pub const GRE: Self = Self(47);
     pub const ICMPV6: Self = Self(58);
+
+    pub fn is_icmp(self) -> bool {
+        matches!(self, Self::ICMP | Self::ICMPV6)
+    }
 }
 
 impl fmt::Display for Transport {

@@ -55,9 +55,20 @@ fn fields(layer: &str, header: &[u8]) -> Vec<Field> {
             transport(9),
         ],
         "IPv6" => {
-            vec![v6("Source", 8), v6("Destination", 24), number("Payload length", 4, 2), transport(6), number("Hop limit", 7, 1)]
+            vec![
+                v6("Source", 8),
+                v6("Destination", 24),
+                number("Payload length", 4, 2),
+                transport(6),
+                number("Hop limit", 7, 1),
+            ]
         }
-        "UDP" => vec![number("Source port", 0, 2), number("Destination port", 2, 2), number("Length", 4, 2), hex("Checksum", 6)],
+        "UDP" => vec![
+            number("Source port", 0, 2),
+            number("Destination port", 2, 2),
+            number("Length", 4, 2),
+            hex("Checksum", 6),
+        ],
         "TCP" => vec![
             number("Source port", 0, 2),
             number("Destination port", 2, 2),

@@ -80,7 +80,12 @@ fn behind_other(mut link_type: LinkType, frame: &[u8], mut at: usize, trace: &mu
 
 /// Follows VLAN tags, MPLS labels, PPPoE and SNAP from the type at `type_at`, whose body starts at `at`.
 #[inline]
-pub fn behind_ether_type(frame: &[u8], mut type_at: usize, mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+pub fn behind_ether_type(
+    frame: &[u8],
+    mut type_at: usize,
+    mut at: usize,
+    trace: &mut impl Trace,
+) -> Result<usize, Skip> {
     loop {
         match be16(frame, type_at).ok_or(Skip::Malformed)? {
             0x0800 | 0x86dd => return Ok(at),

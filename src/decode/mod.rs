@@ -101,7 +101,9 @@ fn walk(
         let inner = link::find_ip(inner_link, frame, at, trace)
             .and_then(|network| Ok((network, ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?)));
         match inner {
-            Ok((inner_network, inner)) => (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner }),
+            Ok((inner_network, inner)) => {
+                (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner })
+            }
             // Not a tunnel after all, or one that carries something else: it counts as the outer flow.
             Err(_) => break,
         }

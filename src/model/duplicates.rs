@@ -75,7 +75,10 @@ pub fn remove(table: &mut Table) -> u64 {
     if tallies.iter().all(|tally| tally.copies == 0) {
         return 0;
     }
-    let is_doubled = |link: u32| tallies[link as usize].is_doubled() && table.reverse(link).is_none_or(|back| tallies[back as usize].is_doubled());
+    let is_doubled = |link: u32| {
+        tallies[link as usize].is_doubled()
+            && table.reverse(link).is_none_or(|back| tallies[back as usize].is_doubled())
+    };
     let doubled: Vec<bool> = (0..tallies.len() as u32).map(is_doubled).collect();
 
     let before = table.packets.len();

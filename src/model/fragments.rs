@@ -23,7 +23,9 @@ pub fn attribute(table: &mut Table) -> u64 {
         datagrams += 1;
     }
     for packet in table.packets.iter_mut().filter(|packet| !packet.starts_datagram()) {
-        let Some(candidates) = firsts.get(&(table.links.values[packet.link as usize], packet.identity().ip_id)) else { continue };
+        let Some(candidates) = firsts.get(&(table.links.values[packet.link as usize], packet.identity().ip_id)) else {
+            continue;
+        };
         // Ids come round again, and some stacks send the first fragment last, so the nearest in time wins.
         let after = candidates.partition_point(|&(time, _)| time <= packet.time);
         let around = candidates[after.saturating_sub(1)..].iter().take(2);

@@ -37,12 +37,18 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
         cleaning.fragmented = fragments::attribute(&mut table);
         // A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
         let max_packets = (table.packets.len() * 48 + 100_000).min(MAX_PACKETS as usize);
-        cleaning.super_frames = offload::split(&mut table, max_packets)
-            .ok_or_else(|| Error::TooLarge(format!("the capture's offload frames stand for more than {} packets", show::count(max_packets))))?;
+        cleaning.super_frames = offload::split(&mut table, max_packets).ok_or_else(|| {
+            Error::TooLarge(format!(
+                "the capture's offload frames stand for more than {} packets",
+                show::count(max_packets)
+            ))
+        })?;
     }
     if table.framings.values.len() > Table::MAX_FRAMINGS {
         let limit = show::count(Table::MAX_FRAMINGS);
-        return Err(Error::TooLarge(format!("the capture has more than {limit} different frame layouts, so it is probably damaged")));
+        return Err(Error::TooLarge(format!(
+            "the capture has more than {limit} different frame layouts, so it is probably damaged"
+        )));
     }
     progress.reach(CLEANED)?;
 
@@ -130,14 +136,19 @@ fn settle(mut table: Table, facts: &Facts, capture: &mut Capture, cleaning: &mut
         counts[packet.link as usize] += 1;
     }
 
-    let reverses: Vec<LinkId> = old_ids.par_iter().map(|&old| table.reverse(old).map_or(UNSEEN, |old| new_ids[old as usize])).collect();
+    let reverses: Vec<LinkId> =
+        old_ids.par_iter().map(|&old| table.reverse(old).map_or(UNSEEN, |old| new_ids[old as usize])).collect();
     capture.links.reserve_exact(old_ids.len());
     for ((&old, reverse), link) in old_ids.iter().zip(reverses).zip(0..) {
         let key = table.links.values[old as usize];
         let (conversation, side) = if reverse < link {
             (capture.link(reverse).conversation, 1)
         } else {
-            capture.conversations.push(Conversation { first: link, answer: (reverse != UNSEEN).then_some(reverse), decoder: None });
+            capture.conversations.push(Conversation {
+                first: link,
+                answer: (reverse != UNSEEN).then_some(reverse),
+                decoder: None,
+            });
             (capture.conversations.len() as u32 - 1, 0)
         };
         capture.links.push(Link { from: key.from, to: key.to, transport: key.transport, conversation, side });

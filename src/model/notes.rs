@@ -42,8 +42,10 @@ pub struct Cleaning {
 }
 
 pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
-    let mut notes: Vec<Note> = facts.bad_endings.iter().map(|ending| Note { kind: NoteKind::Truncated, message: ending.clone() }).collect();
-    let mut note = |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
+    let mut notes: Vec<Note> =
+        facts.bad_endings.iter().map(|ending| Note { kind: NoteKind::Truncated, message: ending.clone() }).collect();
+    let mut note =
+        |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
     let packets = |how_many: u64| counted(how_many, "packet");
     note(
         facts.salvaged,
@@ -81,7 +83,10 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
     note(
         census.out_of_order > 0,
         NoteKind::OutOfOrder,
-        format!("Sorted {} that stood out of time order. Capturing on several interfaces at once does this.", packets(census.out_of_order)),
+        format!(
+            "Sorted {} that stood out of time order. Capturing on several interfaces at once does this.",
+            packets(census.out_of_order)
+        ),
     );
     note(
         facts.dropped_by_tool > 0,
@@ -95,14 +100,20 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
         census.untimed > 0,
         NoteKind::NoTimes,
         match census.span {
-            Some(_) => format!("The file has no time for {}. Each takes that of the packet before it.", packets(census.untimed)),
+            Some(_) => format!(
+                "The file has no time for {}. Each takes that of the packet before it.",
+                packets(census.untimed)
+            ),
             None => "The file has no times, so rates cannot be measured.".to_owned(),
         },
     );
     note(
         cleaning.longest_gap > 3600 * SECOND,
         NoteKind::TimeGap,
-        format!("The capture has a gap of {}. A mean across it says little: choose a range.", clock(cleaning.longest_gap, 0)),
+        format!(
+            "The capture has a gap of {}. A mean across it says little: choose a range.",
+            clock(cleaning.longest_gap, 0)
+        ),
     );
     note(
         cleaning.fragmented > 0,
@@ -122,9 +133,13 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
                 "Left out {frames} of encrypted Wi-Fi, whose addresses and hosts cannot be read. Capture on the device itself, \
                  outside monitor mode, or on a cable."
             ),
-            Skip::Malformed => format!("Left out {frames} whose headers are damaged or cut off before the IP addresses."),
+            Skip::Malformed => {
+                format!("Left out {frames} whose headers are damaged or cut off before the IP addresses.")
+            }
             Skip::UnknownLink(LinkType::UNKNOWN) => format!("Left out {frames}: damaged, or of an unknown medium."),
-            Skip::UnknownLink(LinkType(number)) => format!("Left out {frames} of link type {number}, which wiregrove does not decode."),
+            Skip::UnknownLink(LinkType(number)) => {
+                format!("Left out {frames} of link type {number}, which wiregrove does not decode.")
+            }
         };
         note(true, NoteKind::Undecoded, message);
     }

@@ -13,7 +13,8 @@ const LEAST_SEGMENT: u32 = 536;
 /// The longest IP packet of a link on the wire.
 fn mtu(table: &Table, link: LinkId) -> u32 {
     let key = table.links.values[link as usize];
-    let announced = [Some(link), table.reverse(link)].into_iter().filter_map(|link| table.max_segments.get(&link?)).min();
+    let announced =
+        [Some(link), table.reverse(link)].into_iter().filter_map(|link| table.max_segments.get(&link?)).min();
     let ip_header = if key.from.address.is_v4() { 20 } else { 40 };
     match announced {
         _ if key.from.address.ip().is_loopback() || key.from.address == key.to.address => u32::MAX,
@@ -28,9 +29,12 @@ pub fn split(table: &mut Table, max_packets: usize) -> Option<u64> {
         return Some(0);
     }
     let is_tcp = |link: LinkId| table.links.values[link as usize].transport == Transport::TCP;
-    let mtus: Vec<u32> = (0..table.links.values.len() as u32).map(|link| if is_tcp(link) { mtu(table, link) } else { u32::MAX }).collect();
+    let mtus: Vec<u32> = (0..table.links.values.len() as u32)
+        .map(|link| if is_tcp(link) { mtu(table, link) } else { u32::MAX })
+        .collect();
     let segment_len = |packet: &Packet| {
-        let is_super_frame = packet.ip_len() > LEAST_SEGMENT && packet.ip_len() > mtus[packet.link as usize] && packet.pieces.is_empty();
+        let is_super_frame =
+            packet.ip_len() > LEAST_SEGMENT && packet.ip_len() > mtus[packet.link as usize] && packet.pieces.is_empty();
         is_super_frame.then(|| mtus[packet.link as usize].saturating_sub(packet.header_len()).max(LEAST_SEGMENT / 2))
     };
     let (mut super_frames, mut added) = (0, 0);

@@ -163,7 +163,9 @@ impl Packet {
 
     #[inline]
     pub(super) fn set_delivery(&mut self, delivery: Delivery) {
-        let wide = u64::from(delivery.round_trip_micros) | u64::from(delivery.lost) << 32 | u64::from(delivery.voice_len) << 48;
+        let wide = u64::from(delivery.round_trip_micros)
+            | u64::from(delivery.lost) << 32
+            | u64::from(delivery.voice_len) << 48;
         self.set_words(wide, u16::from_le_bytes([delivery.message, delivery.messages_started]), delivery.marks.bits());
     }
 }

@@ -22,7 +22,12 @@ impl Payloads {
     const MAX_SKIPPED: u64 = 2048;
 
     /// `packets` yields `None` in place of a payload that is not needed.
-    pub(super) fn read<'a>(&mut self, store: &Store, framings: &[Framing], packets: impl Iterator<Item = Option<&'a Packet>>) {
+    pub(super) fn read<'a>(
+        &mut self,
+        store: &Store,
+        framings: &[Framing],
+        packets: impl Iterator<Item = Option<&'a Packet>>,
+    ) {
         self.ranges.clear();
         self.wanted.clear();
         for (packet, position) in packets.zip(0..) {
@@ -98,7 +103,12 @@ impl Capture {
         let mut bytes = vec![0; framing.cut_at.unwrap_or(wire_len) as usize];
         let payload_at = (packet.offset() - start) as usize;
         let payload = payload_at..payload_at + packet.payload_len() as usize;
-        self.store.read(start, &mut bytes).then_some(StoredFrame { link_type: framing.link_type, wire_len, bytes, payload })
+        self.store.read(start, &mut bytes).then_some(StoredFrame {
+            link_type: framing.link_type,
+            wire_len,
+            bytes,
+            payload,
+        })
     }
 
     /// Every header of a packet, its game transport included.
@@ -108,7 +118,11 @@ impl Capture {
         let decoder = self.decoder(packet.link).filter(|_| packet.starts_datagram());
         if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder))) {
             let payload = crate::units::bytes::within(&frame.bytes, frame.payload.clone());
-            let fields: Vec<_> = decoder.fields(&self.seen(packet, payload)).into_iter().map(|field| field.shifted(frame.payload.start)).collect();
+            let fields: Vec<_> = decoder
+                .fields(&self.seen(packet, payload))
+                .into_iter()
+                .map(|field| field.shifted(frame.payload.start))
+                .collect();
             if let Some(first) = fields.first() {
                 let summary = format!("{}: {}", first.name, first.value);
                 layers.push(Layer { name: name.to_owned(), summary, bytes: frame.payload.clone(), fields });

@@ -46,13 +46,14 @@ impl Census {
             }
             None => self.untimed += 1,
         }
-        let datagram = match decode::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
-            Ok(datagram) => datagram,
-            Err(skip) => {
-                *self.skipped.entry(skip).or_default() += 1;
-                return None;
-            }
-        };
+        let datagram =
+            match decode::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
+                Ok(datagram) => datagram,
+                Err(skip) => {
+                    *self.skipped.entry(skip).or_default() += 1;
+                    return None;
+                }
+            };
         self.tunnelled += u64::from(datagram.was_tunnelled);
         if frame.bytes.len() < datagram.ip_at + datagram.ip_len {
             self.cut += 1;
@@ -84,7 +85,12 @@ fn row(frame: &Frame, datagram: &Datagram, time: Nanos) -> Row {
         overhead: (wire_len - datagram.ip_len) as u32,
         cut_at: (frame.bytes.len() < wire_len).then_some(frame.bytes.len() as u32),
     };
-    Row { packet, key: LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport }, framing, stated_len }
+    Row {
+        packet,
+        key: LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport },
+        framing,
+        stated_len,
+    }
 }
 
 #[inline]
@@ -100,10 +106,13 @@ fn identity(frame: &Frame, datagram: &Datagram) -> Identity {
     let content = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
         Identity::tcp_content(datagram.tcp)
     } else {
-        let len = if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
+        let len =
+            if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
         // Full fragments of one datagram may differ in nothing but their offset.
         let place = match datagram.fragment {
-            Fragment::Later if datagram.from.address.is_v4() => hash(0, within(frame.bytes, datagram.ip_at + 6..datagram.ip_at + 8)),
+            Fragment::Later if datagram.from.address.is_v4() => {
+                hash(0, within(frame.bytes, datagram.ip_at + 6..datagram.ip_at + 8))
+            }
             Fragment::Later => hash(0, within(frame.bytes, datagram.transport_at - 8..datagram.transport_at)),
             _ => 0,
         };

@@ -19,7 +19,8 @@ const RUN_PACKETS: usize = 10;
 type Names = Vec<(IpAddr, String)>;
 
 pub fn follow(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -> Result<(), Cancelled> {
-    let size = |conversation: &Conversation| conversation.links().map(|link| capture.packets_of(link).len()).sum::<usize>();
+    let size =
+        |conversation: &Conversation| conversation.links().map(|link| capture.packets_of(link).len()).sum::<usize>();
     let mut chosen: Vec<(usize, usize)> = capture.conversations.iter().map(size).zip(0..).collect();
     if chosen.len() > MAX_SHORT_CONVERSATIONS {
         chosen.select_nth_unstable_by_key(MAX_SHORT_CONVERSATIONS, |&(size, id)| (std::cmp::Reverse(size), id));
@@ -27,7 +28,8 @@ pub fn follow(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelle
         chosen.retain(|&(size, _)| ranks.next() < Some(MAX_SHORT_CONVERSATIONS) || size >= SHORT_CONVERSATION);
         chosen.sort_unstable_by_key(|&(_, id)| id);
     }
-    let found: Vec<_> = chosen.par_iter().map(|&(_, id)| (id, recognise(capture, &capture.conversations[id]))).collect();
+    let found: Vec<_> =
+        chosen.par_iter().map(|&(_, id)| (id, recognise(capture, &capture.conversations[id]))).collect();
     for (id, (decoder, names)) in found {
         capture.conversations[id].decoder = decoder;
         for (address, name) in names {
@@ -40,7 +42,11 @@ pub fn follow(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelle
 
 /// The opening packets of each direction, and runs from a third and two thirds of the way through.
 fn sample(capture: &Capture, conversation: &Conversation) -> Vec<PacketId> {
-    let busiest = conversation.links().map(|link| capture.packets_of(link)).max_by_key(|packets| packets.len()).unwrap_or_default();
+    let busiest = conversation
+        .links()
+        .map(|link| capture.packets_of(link))
+        .max_by_key(|packets| packets.len())
+        .unwrap_or_default();
     let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
     let mut ids = Vec::new();
     for packets in conversation.links().map(|link| capture.packets_of(link)) {
@@ -77,8 +83,11 @@ fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn 
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
     const MAX_ANSWERS: usize = 5000;
-    let answering = conversation.links().filter(|&link| capture.link(link).from.port.is_some_and(|port| names::DNS_PORTS.contains(&port)));
-    let ids: Vec<PacketId> = answering.flat_map(|link| capture.packets_of(link).ids).take(MAX_ANSWERS).copied().collect();
+    let answering = conversation
+        .links()
+        .filter(|&link| capture.link(link).from.port.is_some_and(|port| names::DNS_PORTS.contains(&port)));
+    let ids: Vec<PacketId> =
+        answering.flat_map(|link| capture.packets_of(link).ids).take(MAX_ANSWERS).copied().collect();
     let payloads = capture.payloads(&ids);
     (0..ids.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
 }
@@ -87,8 +96,9 @@ fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
 /// with its delivery.
 fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -> Result<(), Cancelled> {
     const BATCH: usize = 2048;
-    let needs_payloads: Vec<bool> =
-        (0..capture.links.len() as u32).map(|link| capture.decoder(link).is_some_and(Decoder::needs_payloads)).collect();
+    let needs_payloads: Vec<bool> = (0..capture.links.len() as u32)
+        .map(|link| capture.decoder(link).is_some_and(Decoder::needs_payloads))
+        .collect();
     let owners: Vec<(u32, u8)> = capture.links.iter().map(|link| (link.conversation, link.side)).collect();
     let Capture { packets, conversations, store, framings, datagram_lens, .. } = capture;
     let total = packets.len();
@@ -101,7 +111,11 @@ fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -
         scope.spawn(move || {
             for batch in batches {
                 let mut payloads = empty.try_recv().unwrap_or_default();
-                payloads.read(store, framings, batch.iter().map(|packet| needs_payloads[packet.link as usize].then_some(packet)));
+                payloads.read(
+                    store,
+                    framings,
+                    batch.iter().map(|packet| needs_payloads[packet.link as usize].then_some(packet)),
+                );
                 if send_full.send((batch, payloads)).is_err() {
                     break;
                 }
@@ -116,7 +130,10 @@ fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -
                 {
                     let len = super::datagram_len(datagram_lens, packet);
                     let payload = payloads.get(position);
-                    decoder.track(&Seen { side: side.into(), time: packet.time, payload, len: len as usize, tcp: packet.tcp() }, &mut log);
+                    decoder.track(
+                        &Seen { side: side.into(), time: packet.time, payload, len: len as usize, tcp: packet.tcp() },
+                        &mut log,
+                    );
                 }
                 packet.set_delivery(log.delivery);
                 log.packet += 1;

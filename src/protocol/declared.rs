@@ -67,7 +67,12 @@ impl Declaration {
     }
 
     pub(super) fn decoder(&self, flow: &Flow) -> Option<Box<dyn Decoder>> {
-        let declared = || Declared { declaration: self.clone(), numbers: NumberAndAck::default(), types: Vec::new(), is_cut: false };
+        let declared = || Declared {
+            declaration: self.clone(),
+            numbers: NumberAndAck::default(),
+            types: Vec::new(),
+            is_cut: false,
+        };
         self.matches(flow.ends, flow.transport).then(|| Box::new(declared()) as _)
     }
 }
@@ -120,17 +125,21 @@ impl Decoder for Declared {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let read = |field: &DeclaredField| Some(Field::new(&field.name, field.offset, field.width, field.text(field.value(seen.payload)?)));
+        let read = |field: &DeclaredField| {
+            Some(Field::new(&field.name, field.offset, field.width, field.text(field.value(seen.payload)?)))
+        };
         self.declaration.fields.iter().filter_map(read).collect()
     }
 
     fn header_len(&self, _: &Seen) -> usize {
-        let counters = [FieldRole::Sequence, FieldRole::Ack].into_iter().filter_map(|role| self.declaration.field(role));
+        let counters =
+            [FieldRole::Sequence, FieldRole::Ack].into_iter().filter_map(|role| self.declaration.field(role));
         counters.map(|field| field.offset + field.width).max().unwrap_or(0)
     }
 
     fn message_name(&self, message: u8) -> Option<String> {
-        let (field, value) = (self.declaration.field(FieldRole::Type)?, *self.types.get(usize::from(message).checked_sub(1)?)?);
+        let (field, value) =
+            (self.declaration.field(FieldRole::Type)?, *self.types.get(usize::from(message).checked_sub(1)?)?);
         Some(field.names.get(&value).cloned().unwrap_or_else(|| format!("{} {value}", field.name)))
     }
 

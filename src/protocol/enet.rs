@@ -49,7 +49,8 @@ impl Command {
 /// `checksum_len` is 4 where both ends turned checksums on.
 fn commands<'a>(seen: &'a Seen, checksum_len: usize) -> impl Iterator<Item = Command> + 'a {
     let flags = be16(seen.payload, 0).unwrap_or(COMPRESSED);
-    let mut end = if flags & COMPRESSED != 0 { seen.len } else { 2 + 2 * usize::from(flags & HAS_TIME != 0) + checksum_len };
+    let mut end =
+        if flags & COMPRESSED != 0 { seen.len } else { 2 + 2 * usize::from(flags & HAS_TIME != 0) + checksum_len };
     std::iter::from_fn(move || {
         let at = end;
         let [first, channel, high, low] = array(seen.payload, at)?;
@@ -102,9 +103,16 @@ struct Enet {
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let fits = |checksum_len: &usize| {
-        let parses = |seen: &Seen| commands(seen, *checksum_len).last().is_some_and(|last| last.end == seen.len || !seen.is_whole());
+        let parses = |seen: &Seen| {
+            commands(seen, *checksum_len).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
+        };
         // Fixed-size packets with a constant header can parse by chance, but their numbers would not move.
-        let mut numbers: Vec<_> = flow.packets.iter().flat_map(|seen| commands(seen, *checksum_len)).map(|c| (c.reliable_number, c.second_word)).collect();
+        let mut numbers: Vec<_> = flow
+            .packets
+            .iter()
+            .flat_map(|seen| commands(seen, *checksum_len))
+            .map(|c| (c.reliable_number, c.second_word))
+            .collect();
         numbers.sort_unstable();
         numbers.dedup();
         numbers.len() >= 3 && flow.agrees(0.9, parses) && flow.agrees(0.0, |seen| seen.is_whole() && parses(seen))
@@ -177,7 +185,8 @@ impl Decoder for Enet {
                 _ if command.wants_ack => sender.reliable(&command, log),
                 UNRELIABLE | UNRELIABLE_FRAGMENT => missing = missing.max(sender.unreliable(&command, log)),
                 UNSEQUENCED => {
-                    if let Arrival::New(skipped) = sender.unsequenced.arrive(command.second_word.into(), 16, log.packet) {
+                    if let Arrival::New(skipped) = sender.unsequenced.arrive(command.second_word.into(), 16, log.packet)
+                    {
                         missing = missing.max(skipped);
                     }
                 }

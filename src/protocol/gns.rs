@@ -35,7 +35,9 @@ impl Decoder for Gns {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match number(seen) {
-            Some(number) => present([Some(Field::new("Sequence", 5, 2, number)), Field::le("Connection", seen.payload, 1, 4)]),
+            Some(number) => {
+                present([Some(Field::new("Sequence", 5, 2, number)), Field::le("Connection", seen.payload, 1, 4)])
+            }
             None => present([Field::le("Control message", seen.payload, 0, 1)]),
         }
     }

@@ -32,14 +32,23 @@ fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
         let at = end;
         end = (at + HEADER_LEN).checked_add(le32(bytes, at + 20)? as usize).filter(|&end| end <= seen.len)?;
         let command = Some(bytes[at + 4]).filter(|command| (81..=84).contains(command))?;
-        Some(Segment { at, end, command, conversation: le32(bytes, at)?, sent_at: le32(bytes, at + 8)?, number: le32(bytes, at + 12)? })
+        Some(Segment {
+            at,
+            end,
+            command,
+            conversation: le32(bytes, at)?,
+            sent_at: le32(bytes, at + 8)?,
+            number: le32(bytes, at + 12)?,
+        })
     })
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let conversation = flow.packets.iter().rev().find_map(|seen| segments(seen).next())?.conversation;
     let parses = |seen: &Seen| {
-        segments(seen).last().is_some_and(|last| last.conversation == conversation && (last.end == seen.len || !seen.is_whole()))
+        segments(seen)
+            .last()
+            .is_some_and(|last| last.conversation == conversation && (last.end == seen.len || !seen.is_whole()))
     };
     let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
     flow.agrees(0.8, parses).then(|| Box::new(Kcp { is_whole, ..Kcp::default() }) as _)

@@ -89,7 +89,8 @@ impl<'a> Flow<'a> {
         let packets = numbers.len();
         numbers.dedup();
         let steps = || numbers.windows(2).map(|pair| tracking::distance(pair[0], pair[1], bits));
-        let (by_one, small) = (steps().filter(|&step| step == 1).count(), steps().filter(|step| step.abs() <= 8).count());
+        let (by_one, small) =
+            (steps().filter(|&step| step == 1).count(), steps().filter(|step| step.abs() <= 8).count());
         let pairs = numbers.len().saturating_sub(1);
         (packets >= MIN_EVIDENCE).then(|| by_one >= 4 && share(by_one, pairs) >= 0.45 && share(small, pairs) >= 0.7)
     }

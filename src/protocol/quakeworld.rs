@@ -53,7 +53,11 @@ impl Decoder for QuakeWorld {
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let Some((number, ack)) = words(seen) else { return vec![Field::new("Kind", 0, 4, "connectionless")] };
         let reliable = if seen.payload[3] & 0x80 != 0 { "yes" } else { "no" };
-        vec![Field::new("Sequence", 0, 4, number), Field::new("Acknowledges", 4, 4, ack), Field::new("Reliable", 3, 1, reliable)]
+        vec![
+            Field::new("Sequence", 0, 4, number),
+            Field::new("Acknowledges", 4, 4, ack),
+            Field::new("Reliable", 3, 1, reliable),
+        ]
     }
 
     fn header_len(&self, _: &Seen) -> usize {

@@ -15,7 +15,9 @@ struct RakNet {
 }
 
 enum Datagram {
-    Data { number: u64 },
+    Data {
+        number: u64,
+    },
     /// With the last number listed.
     Ack(u64),
     Nak(u64),
@@ -54,7 +56,12 @@ fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = Frame> + 'a {
         let flags = *seen.payload.get(at).filter(|&&flags| flags & 0x0f == 0)?;
         let (reliability, is_split) = (flags >> 5, flags & 0x10 != 0);
         let is_reliable = matches!(reliability, 2..=4 | 6 | 7);
-        let parts = [(is_reliable, 3), (matches!(reliability, 1 | 4), 3), (matches!(reliability, 1 | 3 | 4 | 7), 4), (is_split, 10)];
+        let parts = [
+            (is_reliable, 3),
+            (matches!(reliability, 1 | 4), 3),
+            (matches!(reliability, 1 | 3 | 4 | 7), 4),
+            (is_split, 10),
+        ];
         let body_at = at + 3 + parts.iter().filter(|(is_there, _)| *is_there).map(|(_, len)| len).sum::<usize>();
         end = body_at + usize::from(be16(seen.payload, at + 1)?).div_ceil(8);
         let reliable_number = le(seen.payload, at + 3, 3).filter(|_| is_reliable);
@@ -109,8 +116,15 @@ impl Decoder for RakNet {
         match datagram(seen) {
             Some(Datagram::Data { number }) => {
                 let field = |frame: Frame| {
-                    let kind = frame.reliable_number.map_or("unreliable".to_owned(), |number| format!("reliable no. {number}"));
-                    Field::new("Frame", frame.at, frame.end - frame.at, format!("{kind}, {} bytes", frame.end - frame.body_at))
+                    let kind = frame
+                        .reliable_number
+                        .map_or("unreliable".to_owned(), |number| format!("reliable no. {number}"));
+                    Field::new(
+                        "Frame",
+                        frame.at,
+                        frame.end - frame.at,
+                        format!("{kind}, {} bytes", frame.end - frame.body_at),
+                    )
                 };
                 [Field::new("Sequence", 1, 3, number)].into_iter().chain(frames(seen).map(field)).collect()
             }

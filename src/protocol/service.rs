@@ -16,13 +16,17 @@ pub const DNS_PORTS: [u16; 3] = [53, 5353, 5355];
 
 pub fn recognise_udp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_dns_port = flow.ends.iter().any(|end| end.port.is_some_and(|port| DNS_PORTS.contains(&port)));
-    if is_dns_port && flow.packets.iter().all(|seen| simple_dns::Packet::parse(seen.payload).is_ok() || !seen.is_whole()) {
+    if is_dns_port
+        && flow.packets.iter().all(|seen| simple_dns::Packet::parse(seen.payload).is_ok() || !seen.is_whole())
+    {
         return named("dns", Purpose::Service);
     }
     if flow.packets.iter().take(4).filter(|seen| is_quic_handshake(seen)).count() >= 2 {
         return named("quic", Purpose::Unknown);
     }
-    if flow.agrees(0.9, is_utp) && (0..2).all(|side| flow.constant(side, |seen| be16(seen.payload, 2).map(u64::from)).is_some()) {
+    if flow.agrees(0.9, is_utp)
+        && (0..2).all(|side| flow.constant(side, |seen| be16(seen.payload, 2).map(u64::from)).is_some())
+    {
         return named("bittorrent", Purpose::Service);
     }
     if flow.packets.iter().filter(|seen| is_teredo(seen)).count() * 2 > flow.packets.len() {
@@ -34,7 +38,8 @@ pub fn recognise_udp(flow: &Flow) -> Option<Box<dyn Decoder>> {
 pub fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let mut payloads = flow.packets.iter().map(|seen| seen.payload).filter(|payload| !payload.is_empty());
     let first = payloads.clone().next()?;
-    let starts_with = |payload: &[u8], starts: &[&str]| starts.iter().any(|start| payload.starts_with(start.as_bytes()));
+    let starts_with =
+        |payload: &[u8], starts: &[&str]| starts.iter().any(|start| payload.starts_with(start.as_bytes()));
     if payloads.clone().filter(|payload| matches!(payload, [20..=23, 3, 1..=3, ..])).count() >= 2 {
         named("tls", Purpose::Unknown)
     } else if starts_with(first, &["\x13BitTorrent"]) {
@@ -57,7 +62,9 @@ fn is_utp(seen: &Seen) -> bool {
     match seen.payload {
         [0x21, 0, ..] => seen.len == 20,
         [0x21, 1, ..] | [0x11 | 0x31 | 0x41, 0, ..] => seen.len >= 20,
-        [0x01, 0, ..] => seen.len > 20 && be32(seen.payload, 12).is_some_and(|window| (1 << 10..1 << 25).contains(&window)),
+        [0x01, 0, ..] => {
+            seen.len > 20 && be32(seen.payload, 12).is_some_and(|window| (1 << 10..1 << 25).contains(&window))
+        }
         _ => false,
     }
 }

@@ -20,7 +20,8 @@ struct Stun {
 }
 
 pub fn is_stun(seen: &Seen) -> bool {
-    be32(seen.payload, 4) == Some(COOKIE) && be16(seen.payload, 2).map(|len| usize::from(len) + HEADER_LEN) == Some(seen.len)
+    be32(seen.payload, 4) == Some(COOKIE)
+        && be16(seen.payload, 2).map(|len| usize::from(len) + HEADER_LEN) == Some(seen.len)
 }
 
 /// The channel and the relayed datagram.
@@ -32,7 +33,8 @@ fn channel_data<'a>(seen: &Seen<'a>) -> Option<(u16, Seen<'a>)> {
 }
 
 fn is_relayed_data(seen: &Seen) -> bool {
-    channel_data(seen).is_some() || is_stun(seen) && matches!(be16(seen.payload, 0), Some(SEND_INDICATION | DATA_INDICATION))
+    channel_data(seen).is_some()
+        || is_stun(seen) && matches!(be16(seen.payload, 0), Some(SEND_INDICATION | DATA_INDICATION))
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -77,7 +79,10 @@ impl Decoder for Stun {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         if let Some((channel, inner)) = channel_data(seen) {
-            return vec![Field::new("Channel", 0, 2, format!("0x{channel:04x}")), Field::new("Length", 2, 2, inner.len)];
+            return vec![
+                Field::new("Channel", 0, 2, format!("0x{channel:04x}")),
+                Field::new("Length", 2, 2, inner.len),
+            ];
         }
         let class = |kind: u16| match kind & CLASS_BITS {
             REQUEST => "request",
@@ -86,7 +91,8 @@ impl Decoder for Stun {
             _ => "error",
         };
         present([
-            be16(seen.payload, 0).map(|kind| Field::new("Kind", 0, 2, format!("{}, method {}", class(kind), kind & 0xf))),
+            be16(seen.payload, 0)
+                .map(|kind| Field::new("Kind", 0, 2, format!("{}, method {}", class(kind), kind & 0xf))),
             seen.payload.get(8..HEADER_LEN).map(|id| Field::new("Transaction", 8, 12, hex::encode(id))),
         ])
     }

@@ -64,7 +64,12 @@ impl Sender {
             if self.holes.len() == MAX_HOLES {
                 self.holes.pop_front();
             }
-            self.holes.push_back(Hole { start: start.wrapping_sub(gap as u32), end: start, time: seen.time, packet: log.packet });
+            self.holes.push_back(Hole {
+                start: start.wrapping_sub(gap as u32),
+                end: start,
+                time: seen.time,
+                packet: log.packet,
+            });
         }
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);

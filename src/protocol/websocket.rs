@@ -52,7 +52,8 @@ fn starts_message(seen: &Seen) -> bool {
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let upgrades = |seen: &Seen| {
-        seen.payload.starts_with(b"HTTP/1.1 101") && seen.payload.windows(9).any(|word| word.eq_ignore_ascii_case(b"websocket"))
+        seen.payload.starts_with(b"HTTP/1.1 101")
+            && seen.payload.windows(9).any(|word| word.eq_ignore_ascii_case(b"websocket"))
     };
     let with_data: Vec<Seen> = flow.packets.iter().filter(|seen| seen.len > 0).copied().collect();
     let is_framed = Flow { packets: &with_data, ..*flow }.agrees(0.4, starts_message);
@@ -70,11 +71,13 @@ impl Decoder for WebSocket {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let sequence = seen.tcp.sequence;
-        let expected = self.next_frame[seen.side].and_then(|next| usize::try_from(distance(sequence.into(), next.into(), 32)).ok());
+        let expected = self.next_frame[seen.side]
+            .and_then(|next| usize::try_from(distance(sequence.into(), next.into(), 32)).ok());
         let Some(mut next) = expected.or(starts_message(seen).then_some(0)) else { return };
         let mut is_control = next < seen.len;
         for (_, frame) in frames(seen.payload, next) {
-            log.delivery.messages_started = log.delivery.messages_started.saturating_add(matches!(frame.opcode, 1 | 2).into());
+            log.delivery.messages_started =
+                log.delivery.messages_started.saturating_add(matches!(frame.opcode, 1 | 2).into());
             is_control &= frame.opcode >= 8 && expected.unwrap_or(0) == 0;
             next = frame.end;
         }

@@ -1,0 +1,160 @@
+//! Compresses sampled payloads for real. A transport's header stays as it is.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt;
+
+use lz4_flex::block;
+
+use super::{Sample, Sampled};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Method {
+    /// For each link, the best of the quick ones: LZ4, code table and delta.
+    Best,
+    Lz4,
+    Deflate,
+    Dictionary,
+    CodeTable,
+    Delta,
+    /// With a new reference every so many packets.
+    Snapshot(u32),
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Best => f.write_str("the best of LZ4, a code table and a delta"),
+            Self::Lz4 => f.write_str("LZ4 on each packet alone"),
+            Self::Deflate => f.write_str("deflate on each packet alone"),
+            Self::Dictionary => f.write_str("LZ4 with a dictionary trained on other packets"),
+            Self::CodeTable => f.write_str("a Huffman code table trained on other packets"),
+            Self::Delta => f.write_str("a delta against the previous packet"),
+            Self::Snapshot(every) => write!(f, "a delta against a reference snapshot every {every} packets"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub method: Method,
+    /// The new length of each sampled payload.
+    pub lengths: Vec<u32>,
+    /// Of the payload bytes.
+    pub saved_share: f64,
+}
+
+const DICTIONARY_BYTES: usize = 8 << 10;
+
+pub fn run(sample: &Sample, method: Method) -> Outcome {
+    let packets = &sample.packets;
+    let mut scratch = Scratch::default();
+    // Each half is scored with what the other half taught.
+    let halves = packets.split_at(packets.len() / 2);
+    let crossed = [(halves.0, halves.1), (halves.1, halves.0)];
+    let bodies: Vec<usize> = match method {
+        Method::Best => return sample.best_compression.get_or_init(|| best(sample)).clone(),
+        Method::Lz4 => packets.iter().map(|packet| scratch.lz4(packet.body(), &[])).collect(),
+        Method::Deflate => deflate(packets),
+        Method::Dictionary => (crossed.iter())
+            .flat_map(|(scored, training)| {
+                let dictionary = dictionary(training);
+                scored.iter().map(|packet| scratch.lz4(packet.body(), &dictionary)).collect::<Vec<_>>()
+            })
+            .collect(),
+        Method::CodeTable => (crossed.iter())
+            .flat_map(|(scored, training)| {
+                let bits = code_lengths(training);
+                scored.iter().map(move |packet| packet.body().iter().map(|&byte| usize::from(bits[usize::from(byte)])).sum::<usize>().div_ceil(8))
+            })
+            .collect(),
+        Method::Delta => against_reference(packets, &mut scratch, 1, |at| at.checked_sub(1)),
+        Method::Snapshot(every) => {
+            let every = every.max(1) as usize;
+            against_reference(packets, &mut scratch, every, |at| (at % every > 0).then_some(at - at % every))
+        }
+    };
+    // One byte says whether a body is packed. A sender would not pack one that grows.
+    let length = |(packet, packed): (&Sampled, usize)| (packet.body_at + (packed + 1).min(packet.body().len())) as u32;
+    let lengths: Vec<u32> = packets.iter().zip(bodies).map(length).collect();
+    let after: usize = lengths.iter().map(|&len| len as usize).sum();
+    Outcome { method, lengths, saved_share: 1.0 - after as f64 / sample.payload_bytes as f64 }
+}
+
+fn best(sample: &Sample) -> Outcome {
+    let better = |best: Outcome, other: Outcome| if other.saved_share > best.saved_share { other } else { best };
+    [Method::CodeTable, Method::Delta].into_iter().map(|method| run(sample, method)).fold(run(sample, Method::Lz4), better)
+}
+
+#[derive(Default)]
+struct Scratch(Vec<u8>);
+
+impl Scratch {
+    fn lz4(&mut self, body: &[u8], dictionary: &[u8]) -> usize {
+        self.0.resize(self.0.len().max(block::get_maximum_output_size(body.len())), 0);
+        let packed = match dictionary {
+            [] => block::compress_into(body, &mut self.0),
+            _ => block::compress_into_with_dict(body, &mut self.0, dictionary),
+        };
+        packed.unwrap_or(body.len())
+    }
+
+    /// The smaller of two encodings: a bit for each byte and then those that changed, or LZ4 with the reference as its past.
+    fn delta(&mut self, body: &[u8], reference: &[u8]) -> usize {
+        const SHORTEST_FOR_LZ4: usize = 64;
+        let unchanged = body.iter().zip(reference).filter(|(new, old)| new == old).count();
+        let masked = body.len().min(reference.len()).div_ceil(8) + body.len() - unchanged;
+        if body.len() < SHORTEST_FOR_LZ4 { masked } else { masked.min(self.lz4(body, reference)) }
+    }
+}
+
+/// `reference` maps a position among the link's consecutive packets to that of its reference.
+fn against_reference(packets: &[Sampled], scratch: &mut Scratch, every: usize, reference: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
+    let mut lengths = Vec::with_capacity(packets.len());
+    for run in packets.chunk_by(|_, next| next.follows) {
+        for (at, packet) in run.iter().enumerate() {
+            // The start of a run lacks its reference only because of sampling, so the next packet stands in.
+            let reference = reference(at).or((every == 1 && run.len() > 1).then_some(1));
+            lengths.push(reference.map_or(packet.body().len(), |reference| scratch.delta(packet.body(), run[reference].body())));
+        }
+    }
+    lengths
+}
+
+fn deflate(packets: &[Sampled]) -> Vec<usize> {
+    let mut compressor = flate2::Compress::new(flate2::Compression::default(), false);
+    let mut packed = Vec::new();
+    let length = |packet: &Sampled| {
+        compressor.reset();
+        packed.clear();
+        packed.reserve(packet.body().len() + 64);
+        match compressor.compress_vec(packet.body(), &mut packed, flate2::FlushCompress::Finish) {
+            Ok(flate2::Status::StreamEnd) => packed.len(),
+            _ => packet.body().len(),
+        }
+    };
+    packets.iter().map(length).collect()
+}
+
+/// Whole bodies from across the training packets.
+fn dictionary(training: &[Sampled]) -> Vec<u8> {
+    let bytes: usize = training.iter().map(|packet| packet.body().len()).sum();
+    training.iter().step_by(bytes / DICTIONARY_BYTES + 1).flat_map(Sampled::body).copied().take(DICTIONARY_BYTES).collect()
+}
+
+/// The bits that a Huffman code gives each byte value. Unseen values get a code too.
+fn code_lengths(training: &[Sampled]) -> [u8; 256] {
+    let mut weights = [1_u64; 256];
+    training.iter().flat_map(Sampled::body).for_each(|&byte| weights[usize::from(byte)] += 4);
+    let mut lightest: BinaryHeap<Reverse<(u64, usize)>> = weights.into_iter().zip(0..).map(Reverse).collect();
+    let mut parents = [0; 511];
+    for node in 256..511 {
+        if let (Some(Reverse(left)), Some(Reverse(right))) = (lightest.pop(), lightest.pop()) {
+            (parents[left.1], parents[right.1]) = (node, node);
+            lightest.push(Reverse((left.0 + right.0, node)));
+        }
+    }
+    let mut depths = [0; 511];
+    (0..510).rev().for_each(|node| depths[node] = depths[parents[node]] + 1);
+    std::array::from_fn(|byte| depths[byte])
+}

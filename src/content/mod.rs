@@ -1,0 +1,10 @@
+//! What payloads hold. These are the only figures that come from a sample.
+
+pub mod byte_map;
+pub mod compress;
+mod counters;
+pub mod repeats;
+mod sample;
+pub mod strings;
+
+pub use sample::{Sample, Sampled, Unreadable};

@@ -1,0 +1,39 @@
+//! Payloads that say again what was just said.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::{Sample, counters};
+use crate::units::{Nanos, SECOND};
+
+/// Counters are looked for this far into the body, and only so many are set aside: a third would be game state.
+const LEADING_BYTES: usize = 12;
+const MAX_COUNTERS: usize = 2;
+
+/// For each sampled packet, whether it repeats one from the last second, leading counters aside.
+pub fn find(sample: &Sample) -> Vec<bool> {
+    let pairs = || sample.pairs().map(|(before, after)| (before.body(), after.body()));
+    let mut mask = [0xff_u8; LEADING_BYTES + 4];
+    let mut found = 0;
+    for at in 0..LEADING_BYTES {
+        if found < MAX_COUNTERS
+            && mask[at] != 0
+            && let Some(counter) = counters::around(pairs(), at)
+        {
+            mask[counter].fill(0);
+            found += 1;
+        }
+    }
+    let mut last_sent: HashMap<u64, Nanos> = HashMap::default();
+    let is_repeat = |packet: &super::Sampled| {
+        let body = packet.body();
+        let (head, tail) = body.split_at(mask.len().min(body.len()));
+        let mut hasher = FixedState::with_seed(body.len() as u64).build_hasher();
+        head.iter().zip(mask).for_each(|(byte, mask)| hasher.write_u8(byte & mask));
+        hasher.write(tail);
+        last_sent.insert(hasher.finish(), packet.time).is_some_and(|earlier| packet.time - earlier <= SECOND)
+    };
+    sample.packets.iter().map(is_repeat).collect()
+}

@@ -1,0 +1,130 @@
+//! Runs of a link's payloads, spread evenly over its play.
+
+use std::cell::OnceCell;
+
+use super::compress;
+use crate::game::Game;
+use crate::model::{Capture, LinkId, PacketId, Packets};
+use crate::protocol::Marks;
+use crate::units::Nanos;
+
+/// All of a capture's links share this many sampled packets, and each gets one run at least.
+const PACKETS_IN_ALL: usize = 60_000;
+const MOST_PER_LINK: usize = 6_000;
+const RUN: usize = 24;
+const FEWEST: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    Cut,
+    Encrypted,
+    TooFew,
+}
+
+impl Unreadable {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Cut => "the capture cut the payloads off",
+            Self::Encrypted => "the payloads are encrypted",
+            Self::TooFew => "there are too few payloads",
+        }
+    }
+}
+
+pub struct Sampled {
+    pub id: PacketId,
+    pub time: Nanos,
+    /// As the application wrote it.
+    pub payload: Vec<u8>,
+    /// Where the transport's header ends.
+    pub body_at: usize,
+    /// Whether the packet before it in the sample was also the one before it on the link.
+    pub follows: bool,
+}
+
+impl Sampled {
+    pub fn body(&self) -> &[u8] {
+        &self.payload[self.body_at..]
+    }
+}
+
+pub struct Sample {
+    pub packets: Vec<Sampled>,
+    pub payload_bytes: usize,
+    pub(super) best_compression: OnceCell<compress::Outcome>,
+    looks_random: OnceCell<bool>,
+}
+
+impl Sample {
+    /// The same link and packets always give the same sample, so a warning and its what-if agree.
+    pub fn take(capture: &Capture, game: &Game, link: LinkId, play: Packets) -> Result<Self, Unreadable> {
+        let quota = (PACKETS_IN_ALL / game.judged_links.len().max(1)).clamp(RUN, MOST_PER_LINK);
+        Self::of_size(capture, link, play, quota, None)
+    }
+
+    /// With `message`, only packets of that kind.
+    pub fn of_size(capture: &Capture, link: LinkId, packets: Packets, quota: usize, message: Option<u8>) -> Result<Self, Unreadable> {
+        let decoder = capture.decoder(link);
+        let runs = if packets.len() <= quota { 1 } else { quota / RUN };
+        let run_len = if packets.len() <= quota { quota } else { RUN };
+        let (mut ids, mut starts) = (Vec::new(), Vec::new());
+        for run in 0..runs {
+            let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
+            let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
+            let is_wanted = |(_, packet): &(PacketId, &crate::model::Packet)| {
+                packet.carries_data() && !packet.marks().contains(Marks::RESEND) && message.is_none_or(|kind| packet.delivery().message == kind)
+            };
+            starts.push(ids.len());
+            ids.extend(centred.with_ids().filter(is_wanted).map(|(id, _)| id).take(run_len));
+        }
+        if ids.len() < FEWEST {
+            return Err(Unreadable::TooFew);
+        }
+        // Leaving out only the long ones would skew every share.
+        if ids.iter().filter(|&&id| !capture.is_whole(capture.packet(id))).count() * 20 > ids.len() {
+            return Err(Unreadable::Cut);
+        }
+        if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
+            return Err(Unreadable::Encrypted);
+        }
+        let payloads = capture.payloads(&ids);
+        let mut sampled = Vec::with_capacity(ids.len());
+        for (position, &id) in ids.iter().enumerate() {
+            let packet = capture.packet(id);
+            let seen = capture.seen(packet, payloads.get(position));
+            if seen.payload.len() == packet.payload_len() as usize {
+                let payload = decoder.map_or(seen.payload.into(), |decoder| decoder.plain(&seen)).into_owned();
+                let body_at = decoder.map_or(0, |decoder| decoder.header_len(&seen)).min(payload.len());
+                sampled.push(Sampled { id, time: packet.time, payload, body_at, follows: starts.binary_search(&position).is_err() });
+            }
+        }
+        if sampled.len() < FEWEST {
+            return Err(Unreadable::Cut);
+        }
+        let payload_bytes = sampled.iter().map(|packet| packet.payload.len()).sum();
+        Ok(Self { packets: sampled, payload_bytes, best_compression: OnceCell::new(), looks_random: OnceCell::new() })
+    }
+
+    /// Each packet with the one before it on the link, where the sample has that.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Sampled, &Sampled)> + Clone {
+        self.packets.windows(2).filter(|pair| pair[1].follows).map(|pair| (&pair[0], &pair[1]))
+    }
+
+    /// Whether byte values are as evenly spread as a cipher leaves them, a clear header aside.
+    pub fn looks_random(&self) -> bool {
+        const CLEAR_HEADER: usize = 16;
+        *self.looks_random.get_or_init(|| {
+            let mut counts = [0_u64; 256];
+            for body in self.packets.iter().map(Sampled::body) {
+                body[CLEAR_HEADER.min(body.len() / 2)..].iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+            }
+            let total: u64 = counts.iter().sum();
+            let equal_pairs: u64 = counts.iter().map(|count| count * count.saturating_sub(1)).sum();
+            total > 1 && (equal_pairs as f64) < 1.25 / 256.0 * (total * (total - 1)) as f64
+        })
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = PacketId> {
+        self.packets.iter().map(|packet| packet.id)
+    }
+}

@@ -1,0 +1,118 @@
+//! What the user knows better than our guesses.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Class, Role};
+use crate::decode::{Address, Endpoint};
+use crate::model::Link;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Corrections {
+    pub hosts: Vec<HostCorrection>,
+    pub links: Vec<LinkCorrection>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HostCorrection {
+    pub address: HostPattern,
+    pub name: Option<String>,
+    pub role: Option<Role>,
+    /// The host that this one counts as.
+    pub same_as: Option<HostPattern>,
+    /// Its own budgets, in kbit/s.
+    pub up: Option<f64>,
+    pub down: Option<f64>,
+}
+
+impl HostCorrection {
+    pub fn new(address: HostPattern) -> Self {
+        Self { address, name: None, role: None, same_as: None, up: None, down: None }
+    }
+}
+
+/// Sets the class of every conversation that has the port at an end, the address at an end, and the peer at the other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkCorrection {
+    pub port: Option<u16>,
+    pub address: Option<HostPattern>,
+    pub peer: Option<HostPattern>,
+    pub class: Class,
+}
+
+impl LinkCorrection {
+    pub fn matches(&self, link: &Link) -> bool {
+        let fits = |pattern: Option<HostPattern>, end: Endpoint| pattern.is_none_or(|pattern| pattern.matches(end));
+        self.port.is_none_or(|port| [link.from.port, link.to.port].contains(&Some(port)))
+            && [(link.from, link.to), (link.to, link.from)].iter().any(|&(a, b)| fits(self.address, a) && fits(self.peer, b))
+    }
+}
+
+impl Corrections {
+    /// Every entry for a host, the last written first, so that it wins.
+    pub fn about(&self, end: Endpoint) -> impl Iterator<Item = &HostCorrection> {
+        self.hosts.iter().rev().filter(move |host| host.address.matches(end))
+    }
+}
+
+/// An IP or MAC address, and perhaps a port.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct HostPattern(pub Endpoint);
+
+impl HostPattern {
+    pub fn matches(self, end: Endpoint) -> bool {
+        let same_address = match self.0.address.mac() {
+            Some(mac) => end.address.mac() == Some(mac),
+            None => end.address.ip() == self.0.address.ip(),
+        };
+        same_address && (self.0.port.is_none() || self.0.port == end.port)
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let mac = |text: &str| {
+            let mut bytes = [0; 6];
+            hex::decode_to_slice(text.replace([':', '-'], ""), &mut bytes).ok().map(|()| Address::of_console(bytes))
+        };
+        let mac_and_port = || {
+            let (address, port) = text.strip_prefix('[')?.split_once("]:")?;
+            Some((mac(address)?, Some(port.parse().ok()?)))
+        };
+        let (address, port) = (text.parse::<IpAddr>().ok().map(|ip| (ip.into(), None)))
+            .or_else(|| text.parse::<SocketAddr>().ok().map(|socket| (socket.ip().into(), Some(socket.port()))))
+            .or_else(|| Some((mac(text)?, None)))
+            .or_else(mac_and_port)
+            .ok_or_else(|| format!("`{text}` is not an address. Write one like 10.0.0.5, 10.0.0.5:7777 or [2001:db8::5]:7777"))?;
+        Ok(Self(Endpoint { address, port }))
+    }
+}
+
+impl TryFrom<String> for HostPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<HostPattern> for String {
+    fn from(pattern: HostPattern) -> Self {
+        pattern.to_string()
+    }
+}
+
+impl fmt::Display for HostPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,234 @@
+//! Finds the game in a capture: what each conversation is for, and who each host is.
+
+mod classes;
+mod corrections;
+pub mod forwarding;
+mod hosts;
+mod names;
+mod rhythm;
+mod roles;
+
+use std::fmt;
+
+use crate::decode::Endpoint;
+use crate::model::{Capture, LinkId, Note, NoteKind};
+use crate::units::{TimeRange, show};
+pub use classes::is_service_port;
+pub use rhythm::BURST_GAP;
+pub use corrections::{Corrections, HostCorrection, HostPattern, LinkCorrection};
+
+pub type HostId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    Game,
+    Voice,
+    Service,
+    Other,
+}
+
+impl Class {
+    pub const ALL: [Self; 4] = [Self::Game, Self::Voice, Self::Service, Self::Other];
+
+    /// Whether rules judge it and budgets count it.
+    #[inline]
+    pub fn is_judged(self) -> bool {
+        matches!(self, Self::Game | Self::Voice)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["game", "voice", "service", "other"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Server,
+    Relay,
+    Client,
+    Peer,
+    Service,
+    Group,
+    Other,
+}
+
+impl Role {
+    pub const ALL: [Self; 7] = [Self::Server, Self::Relay, Self::Client, Self::Peer, Self::Service, Self::Group, Self::Other];
+
+    pub fn is_player(self) -> bool {
+        matches!(self, Self::Client | Self::Peer)
+    }
+
+    pub fn is_hub(self) -> bool {
+        matches!(self, Self::Server | Self::Relay)
+    }
+
+    pub fn is_in_game(self) -> bool {
+        self.is_player() || self.is_hub()
+    }
+
+    pub fn name(self) -> &'static str {
+        ["server", "relay", "client", "peer", "service", "group", "other"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Architecture {
+    ClientServer,
+    PeerToPeer,
+    Relayed,
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["client-server", "peer-to-peer", "relayed"][*self as usize])
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// With a port only where players share the address.
+    pub end: Endpoint,
+    pub role: Role,
+    /// `None` for a host that goes by its address.
+    name: Option<String>,
+}
+
+impl Host {
+    pub fn name(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.end.to_string())
+    }
+}
+
+/// What a link is in the game.
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    pub from: HostId,
+    pub to: HostId,
+    pub class: Class,
+    /// From after the handshake and level download until the sender stops. Empty unless the class is judged.
+    pub play: TimeRange,
+}
+
+/// Who is who in a capture. The same for every range and filter.
+#[derive(Default)]
+pub struct Game {
+    /// Servers first, then players in joining order, then the rest.
+    pub hosts: Vec<Host>,
+    routes: Vec<Route>,
+    /// `None` where no game was found.
+    pub architecture: Option<Architecture>,
+    /// The game and voice links, in order.
+    pub judged_links: Vec<LinkId>,
+    pub notes: Vec<Note>,
+    pub corrections: Corrections,
+}
+
+impl Game {
+    pub fn find(capture: &Capture, corrections: &Corrections) -> Self {
+        let rhythms = rhythm::measure(capture);
+        let classes = classes::assign(capture, &rhythms, corrections);
+        let sides = roles::take_sides(capture, &rhythms, &classes);
+        let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
+        let route = |(link, [from, to]): (LinkId, [HostId; 2])| {
+            let class = classes[capture.link(link).conversation as usize];
+            let play = if class.is_judged() { rhythm::play(capture, &rhythms, link) } else { TimeRange::new(0, -1) };
+            Route { from, to, class, play }
+        };
+        let routes: Vec<Route> = (0..).zip(ends).map(route).collect();
+        let judged_links = (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
+        let mut game = Self { hosts, routes, judged_links, corrections: corrections.clone(), ..Self::default() };
+        roles::assign(capture, &sides, &mut game);
+        game.order_hosts();
+        names::give(capture, &mut game);
+        game.notes = game.notes(capture);
+        game
+    }
+
+    #[inline]
+    pub fn route(&self, link: LinkId) -> &Route {
+        &self.routes[link as usize]
+    }
+
+    pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {
+        (0..).zip(&self.routes)
+    }
+
+    pub fn host(&self, host: HostId) -> &Host {
+        &self.hosts[host as usize]
+    }
+
+    pub fn name(&self, host: HostId) -> String {
+        self.host(host).name()
+    }
+
+    /// "Server to Player 1".
+    pub fn link_name(&self, link: LinkId) -> String {
+        format!("{} to {}", self.name(self.route(link).from), self.name(self.route(link).to))
+    }
+
+    /// Servers, relays and players. They have the lowest ids.
+    pub fn cast(&self) -> std::ops::Range<HostId> {
+        0..self.hosts.partition_point(|host| host.role.is_in_game()) as HostId
+    }
+
+    pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
+        self.judged_links.iter().copied().filter(|&link| self.route(link).class == Class::Game)
+    }
+
+    /// By name in any case, or by address.
+    pub fn host_called(&self, text: &str) -> Option<HostId> {
+        let pattern = text.parse::<HostPattern>().ok();
+        let is_it = |host: &Host| {
+            host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text)) || pattern.is_some_and(|it| it.matches(host.end))
+        };
+        self.hosts.iter().position(is_it).map(|host| host as HostId)
+    }
+
+    fn order_hosts(&mut self) {
+        let mut joined = vec![LinkId::MAX; self.hosts.len()];
+        for &link in self.judged_links.iter().rev() {
+            let route = self.route(link);
+            [route.from, route.to].into_iter().for_each(|host| joined[host as usize] = link);
+        }
+        let rank = |role: Role| if role == Role::Peer { Role::Client } else { role };
+        let mut order: Vec<usize> = (0..self.hosts.len()).collect();
+        order.sort_by_key(|&host| (rank(self.hosts[host].role), joined[host]));
+        let mut new_ids = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&old, new)| new_ids[old] = new);
+        self.hosts = order.iter().map(|&old| self.hosts[old].clone()).collect();
+        for route in &mut self.routes {
+            (route.from, route.to) = (new_ids[route.from as usize], new_ids[route.to as usize]);
+        }
+    }
+
+    fn notes(&self, capture: &Capture) -> Vec<Note> {
+        let mut notes = Vec::new();
+        let mut note = |kind: NoteKind, message: String| notes.push(Note { kind, message });
+        let sharing = self.hosts.iter().filter(|host| host.end.port.is_some()).count();
+        if sharing > 0 {
+            let hosts = show::counted(sharing, "host");
+            note(NoteKind::SharedAddress, format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."));
+        }
+        let consoles = self.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
+        if consoles > 1 {
+            note(NoteKind::SharedAddress, format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."));
+        }
+        let is_icmp_in_game = |(link, route): &(LinkId, &Route)| {
+            capture.link(*link).transport.is_icmp() && [route.from, route.to].iter().all(|&host| self.host(host).role.is_in_game())
+        };
+        let icmp: usize = self.routes().filter(is_icmp_in_game).map(|(link, _)| capture.packets_of(link).len()).sum();
+        if icmp > 0 {
+            let packets = show::counted(icmp, "ICMP packet");
+            note(NoteKind::IcmpErrors, format!("Kept {packets} apart from the game's links. A closed port draws them, as when a player has left."));
+        }
+        if self.architecture.is_none() {
+            let message = "No game traffic was found, so no game rule was checked. If there is some, set its class under [[links]] in a profile.";
+            note(NoteKind::NoGame, message.to_owned());
+        }
+        notes
+    }
+}

@@ -1,0 +1,152 @@
+//! Budgets: who may send how much, NetGrove's worksheet, and what consoles had in 2007.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Direction;
+use crate::game::{Game, HostId, Role};
+use crate::units::{SECOND, TimeRange};
+
+/// In kbit/s of IP bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    pub player_up: Option<f64>,
+    pub player_down: Option<f64>,
+    pub server_up: Option<f64>,
+    pub server_down: Option<f64>,
+    /// If set, each client gets its share of what is left of the server's link after this.
+    pub reserve: Option<f64>,
+    /// For the share, the host included. By default, as many as the capture shows at once.
+    pub players: Option<u32>,
+}
+
+impl Budget {
+    pub fn or(self, base: Self) -> Self {
+        // A budget for players replaces the base's worksheet.
+        let states_players = self.player_up.is_some() || self.player_down.is_some();
+        Self {
+            player_up: self.player_up.or(base.player_up),
+            player_down: self.player_down.or(base.player_down),
+            server_up: self.server_up.or(base.server_up),
+            server_down: self.server_down.or(base.server_down),
+            reserve: self.reserve.or(base.reserve.filter(|_| !states_players)),
+            players: self.players.or(base.players),
+        }
+    }
+
+    pub fn player(&self) -> [Option<f64>; 2] {
+        [self.player_up, self.player_down]
+    }
+
+    pub fn server(&self) -> [Option<f64>; 2] {
+        [self.server_up, self.server_down]
+    }
+
+    /// For a client among so many players.
+    pub fn client(&self, players: u32) -> [Option<f64>; 2] {
+        let share = |link: Option<f64>| Some(per_client(link?, self.reserve?, players));
+        [share(self.server_down).or(self.player_up), share(self.server_up).or(self.player_down)]
+    }
+
+    /// The budgets of the game's hosts, by [`Direction`].
+    pub fn allot(&self, game: &Game) -> Vec<[Option<f64>; 2]> {
+        let clients = most_partners_at_once(game);
+        let mut players = vec![2; game.cast().len()];
+        for route in game.game_links().map(|link| game.route(link)).filter(|route| game.host(route.from).role.is_hub()) {
+            if let Some(players) = players.get_mut(route.to as usize) {
+                *players = clients[&route.from] + 1;
+            }
+        }
+        let allot = |id: HostId| {
+            let host = game.host(id);
+            let by_role = match host.role {
+                Role::Client => self.client(self.players.unwrap_or(players[id as usize])),
+                Role::Peer => self.player(),
+                _ => self.server(),
+            };
+            let own = || game.corrections.about(host.end);
+            [own().find_map(|it| it.up).or(by_role[0]), own().find_map(|it| it.down).or(by_role[1])]
+        };
+        game.cast().map(allot).collect()
+    }
+}
+
+/// For each host that sends game traffic, the most hosts that it played with at one time.
+pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
+    let mut stays: HashMap<(HostId, HostId), TimeRange> = HashMap::default();
+    for route in game.game_links().map(|link| game.route(link)) {
+        stays.entry((route.from, route.to)).and_modify(|stay| *stay = stay.union(route.play)).or_insert(route.play);
+    }
+    let mut changes: Vec<_> = stays.iter().flat_map(|(&(host, _), stay)| [(host, stay.start, 1), (host, stay.end.max(stay.start + SECOND), -1)]).collect();
+    changes.sort_unstable();
+    let most = |changes: &[(HostId, i64, i32)]| changes.iter().fold((0, 0), |(now, most), change| (now + change.2, most.max(now + change.2))).1;
+    changes.chunk_by(|a, b| a.0 == b.0).map(|changes| (changes[0].0, most(changes) as u32)).collect()
+}
+
+/// NetGrove's worksheet. The host is one of the players.
+pub fn per_client(link: f64, reserve: f64, players: u32) -> f64 {
+    (link - reserve).max(0.0) / f64::from(players.max(2) - 1)
+}
+
+/// How many connections of this rate a channel holds.
+pub fn connections(channel_kbit_s: f64, each_kbit_s: f64) -> u64 {
+    (channel_kbit_s / each_kbit_s + 1e-9).floor() as u64
+}
+
+/// The worksheet backwards, the host included.
+pub fn most_players(link: f64, reserve: f64, per_client: f64) -> u64 {
+    connections((link - reserve).max(0.0), per_client).saturating_add(1)
+}
+
+/// The percentage of Xbox LIVE consoles in 2007 with this bandwidth or less: up, then down, in kbit/s.
+const POPULATION_2007: [(f64, [f64; 2]); 15] = [
+    (0.1, [24.0, 20.0]),
+    (0.5, [44.0, 40.0]),
+    (1.0, [64.0, 64.0]),
+    (2.0, [80.0, 72.0]),
+    (3.0, [88.0, 80.0]),
+    (5.0, [120.0, 104.0]),
+    (10.0, [176.0, 144.0]),
+    (20.0, [224.0, 176.0]),
+    (30.0, [256.0, 200.0]),
+    (40.0, [280.0, 248.0]),
+    (50.0, [352.0, 336.0]),
+    (60.0, [528.0, 480.0]),
+    (70.0, [920.0, 904.0]),
+    (80.0, [2224.0, 1760.0]),
+    (90.0, [5544.0, 5184.0]),
+];
+
+/// The share of that population with more than this bandwidth. `None` past the table's end, where it is under a tenth.
+pub fn population_above(kbit_s: f64, direction: Direction) -> Option<f64> {
+    let rows = POPULATION_2007.map(|(percent, rates)| (rates[direction as usize], percent));
+    let above = rows.iter().position(|&(rate, _)| rate >= kbit_s)?;
+    let (low, high) = (above.checked_sub(1).map_or((0.0, 0.0), |below| rows[below]), rows[above]);
+    Some(1.0 - (low.1 + (high.1 - low.1) * (kbit_s - low.0) / (high.0 - low.0)) / 100.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reproduces_both_worksheet_rows() {
+        let row = |link| [2, 4, 8, 12, 16, 20, 24, 28, 32, 64].map(|players| format!("{:.2}", per_client(link, 30.0, players))).join(" ");
+        assert_eq!(row(175.0), "145.00 48.33 20.71 13.18 9.67 7.63 6.30 5.37 4.68 2.30");
+        assert_eq!(row(226.0), "196.00 65.33 28.00 17.82 13.07 10.32 8.52 7.26 6.32 3.11");
+    }
+
+    #[test]
+    fn reproduces_the_capacity_example() {
+        assert_eq!(connections(10_000.0, 784.0 * 5.0 / 1000.0), 2551);
+        assert_eq!(most_players(226.0, 30.0, 28.0), 8);
+    }
+
+    #[test]
+    fn reads_the_population_table() {
+        assert_eq!(population_above(224.0, Direction::Out), Some(0.8));
+        assert_eq!(population_above(188.0, Direction::In), Some(0.75));
+        assert_eq!(population_above(6000.0, Direction::Out), None);
+    }
+}

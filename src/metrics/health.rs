@@ -1,0 +1,68 @@
+//! A link's tick, loss, reordering, resends and round trip.
+
+use super::Tick;
+use crate::game::Class;
+use crate::model::{Capture, LinkId, Packets};
+use crate::protocol::Marks;
+use crate::units::{median, quantile};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Health {
+    pub tick: Option<Tick>,
+    /// `None` where the transport's headers cannot be read.
+    pub lost: Option<u64>,
+    pub reordered: Option<u64>,
+    pub resent: Option<u64>,
+    pub datagrams: u64,
+    /// Datagrams with data that would be resent if lost.
+    pub reliable: u64,
+    pub rtt_ms: Option<f64>,
+    /// One round trip in twenty is quicker than this: the path, with little waiting for the peer's next tick.
+    pub quick_rtt_ms: Option<f64>,
+    pub rtt_samples: usize,
+    /// Messages on a stream that frames them.
+    pub messages: Option<u64>,
+    /// Packets and IP bytes by kind of message, for the kinds that occur.
+    pub kinds: Vec<(u8, u64, u64)>,
+}
+
+impl Health {
+    /// `answers` are the packets of the other direction, which carry the acknowledgements.
+    pub fn measure(capture: &Capture, link: LinkId, class: Class, packets: Packets, answers: Packets) -> Self {
+        let is_ticking = class.is_judged() && capture.epoch.is_some();
+        let mut health = Self { tick: is_ticking.then(|| Tick::measure(packets)).flatten(), ..Self::default() };
+        let Some(decoder) = capture.decoder(link) else { return health };
+        let (mut lost, mut late, mut resent, mut messages) = (0, 0, 0, 0);
+        for packet in packets.iter() {
+            let delivery = packet.delivery();
+            lost += u64::from(delivery.lost);
+            late += u64::from(delivery.marks.contains(Marks::LATE));
+            resent += u64::from(delivery.marks.contains(Marks::RESEND));
+            messages += u64::from(delivery.messages_started);
+            health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
+            health.datagrams += u64::from(packet.starts_datagram());
+            if delivery.message != 0 {
+                let at = health.kinds.iter().position(|kind| kind.0 == delivery.message).unwrap_or(health.kinds.len());
+                health.kinds.resize(health.kinds.len().max(at + 1), (delivery.message, 0, 0));
+                health.kinds[at].1 += 1;
+                health.kinds[at].2 += u64::from(packet.ip_len());
+            }
+        }
+        if decoder.counts_loss(capture.link(link).side.into()) {
+            (health.lost, health.reordered, health.resent) = (Some(lost), Some(late), Some(resent));
+        }
+        health.messages = (messages > 0).then_some(messages);
+        let mut trips: Vec<u32> = answers.iter().map(|packet| packet.delivery().round_trip_micros).filter(|&micros| micros > 0).collect();
+        let in_millis = |micros: u32| f64::from(micros) / 1000.0;
+        if capture.epoch.is_some() {
+            (health.rtt_ms, health.quick_rtt_ms) = (median(&mut trips).map(in_millis), quantile(&mut trips, 0.05).map(in_millis));
+            health.rtt_samples = trips.len();
+        }
+        health
+    }
+
+    /// Of all the datagrams that were sent.
+    pub fn loss_share(&self) -> Option<f64> {
+        self.lost.map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)
+    }
+}

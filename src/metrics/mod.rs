@@ -1,0 +1,16 @@
+//! The figures. Each is computed here and nowhere else.
+
+pub mod budget;
+pub mod distribution;
+mod health;
+mod rates;
+mod scope;
+pub mod series;
+mod tick;
+mod window;
+
+pub use health::Health;
+pub use rates::{Direction, HostRates, Layer, Rates, Traffic};
+pub use scope::{PacketSet, Scope};
+pub use tick::{Tick, sends};
+pub use window::SlidingSum;

@@ -1,0 +1,76 @@
+//! Which packets a figure is about.
+
+use crate::game::Game;
+use crate::model::{Capture, PacketId};
+use crate::units::TimeRange;
+
+/// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
+pub struct PacketSet {
+    words: Vec<u64>,
+    before_word: Vec<u32>,
+}
+
+impl PacketSet {
+    pub fn new(words: Vec<u64>) -> Self {
+        let mut total = 0;
+        let before_word = words.iter().map(|word| word.count_ones()).chain([0]).map(|ones| (total, total += ones).0).collect();
+        Self { words, before_word }
+    }
+
+    #[inline]
+    pub fn contains(&self, id: usize) -> bool {
+        self.words[id / 64] >> (id % 64) & 1 == 1
+    }
+
+    /// How many members come before this packet.
+    pub fn rank(&self, id: usize) -> usize {
+        let within_word = self.words.get(id / 64).map_or(0, |word| (word & ((1 << (id % 64)) - 1)).count_ones());
+        (self.before_word[id / 64] + within_word) as usize
+    }
+
+    pub fn nth(&self, rank: usize) -> Option<PacketId> {
+        let word = self.before_word.partition_point(|&before| before as usize <= rank) - 1;
+        let bits = *self.words.get(word)?;
+        let bit = (0..64).filter(|bit| bits >> bit & 1 == 1).nth(rank - self.before_word[word] as usize)?;
+        Some((word * 64 + bit) as PacketId)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub capture: &'a Capture,
+    pub game: &'a Game,
+    pub range: TimeRange,
+    pub shown: Option<&'a PacketSet>,
+}
+
+impl Scope<'_> {
+    #[inline]
+    pub fn shows(&self, id: usize) -> bool {
+        self.shown.is_none_or(|shown| shown.contains(id))
+    }
+
+    /// How many shown packets of the whole capture come before this one.
+    fn rank(&self, id: usize) -> usize {
+        self.shown.map_or(id, |shown| shown.rank(id))
+    }
+
+    pub fn packet_count(&self) -> usize {
+        self.row_of(self.capture.ids_in(self.range).end as PacketId)
+    }
+
+    /// A packet's position among those in scope, or that of the next one that is.
+    pub fn row_of(&self, id: PacketId) -> usize {
+        self.rank(id as usize).saturating_sub(self.rank(self.capture.ids_in(self.range).start))
+    }
+
+    pub fn packet_at(&self, row: usize) -> Option<PacketId> {
+        let ids = self.capture.ids_in(self.range);
+        let rank = self.rank(ids.start) + row;
+        self.shown.map_or(Some(rank as PacketId), |shown| shown.nth(rank)).filter(|&id| ids.contains(&(id as usize)))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = PacketId> + Clone {
+        self.capture.ids_in(self.range).filter(|&id| self.shows(id)).map(|id| id as PacketId)
+    }
+}

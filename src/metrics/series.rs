@@ -1,0 +1,124 @@
+//! Figures over time, at about one point a pixel, with peaks kept.
+
+use super::{Layer, Scope, SlidingSum};
+use crate::model::{LinkId, Packet};
+use crate::units::{Nanos, TimeRange, kbit, seconds};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Measure {
+    #[default]
+    Bandwidth,
+    PacketRate,
+    PayloadSize,
+    RoundTrip,
+    Loss,
+}
+
+impl Measure {
+    pub const ALL: [Self; 5] = [Self::Bandwidth, Self::PacketRate, Self::PayloadSize, Self::RoundTrip, Self::Loss];
+
+    pub fn name(self) -> &'static str {
+        ["Bandwidth", "Packet rate", "Payload size", "Round trip", "Loss"][self as usize]
+    }
+
+    pub fn unit(self) -> &'static str {
+        ["kbit/s", "pkt/s", "bytes", "ms", "%"][self as usize]
+    }
+
+    /// Whether the figures of several links add up.
+    pub fn is_rate(self) -> bool {
+        matches!(self, Self::Bandwidth | Self::PacketRate)
+    }
+
+    /// NaN for a mean of nothing.
+    fn of(self, window: &SlidingSum, width: Nanos) -> f64 {
+        let (sum, count) = (window.sum as f64, window.count() as f64);
+        match self {
+            Self::Bandwidth => kbit(sum) / seconds(width),
+            Self::PacketRate => count / seconds(width),
+            Self::PayloadSize => sum / count,
+            Self::RoundTrip => sum / count / 1000.0,
+            Self::Loss => 100.0 * sum / (sum + count),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    pub view: TimeRange,
+    pub columns: usize,
+    /// Each point is over this much time before it.
+    pub window: Nanos,
+    pub measure: Measure,
+    /// Takes all lines at the moment of their sum's peak, so that a stack of them is a load that really occurred.
+    pub is_stacked: bool,
+}
+
+/// Points of seconds and value: the highest in each column.
+pub type Line = Vec<[f64; 2]>;
+
+impl Plan {
+    pub fn bandwidth(view: TimeRange, columns: usize) -> Self {
+        Self { view, columns, window: crate::units::SECOND, measure: Measure::Bandwidth, is_stacked: false }
+    }
+
+    /// `events` are a time, a line and an amount, in time order, from one window before the view on.
+    pub fn draw(&self, lines: usize, events: impl Iterator<Item = (Nanos, usize, u64)>) -> Vec<Line> {
+        let step = (self.view.len() / self.columns.max(1) as Nanos).max(1);
+        let mut windows = vec![SlidingSum::new(self.window); lines];
+        let mut drawn = vec![Line::new(); lines];
+        let mut events = events.peekable();
+        // Columns sit on multiples of the step, so that panning does not make the line shimmer.
+        let first = self.view.start.div_euclid(step);
+        for column in first..=self.view.end.div_euclid(step) + 1 {
+            let end = column * step;
+            let (mut peaks, mut highest_total) = (vec![f64::NAN; lines], 0.0);
+            let mut read_all = |windows: &mut [SlidingSum], peaks: &mut [f64], time: Nanos| {
+                windows.iter_mut().for_each(|window| window.move_to(time));
+                let values = windows.iter().map(|window| self.measure.of(window, self.window));
+                let total: f64 = values.clone().sum();
+                if !self.is_stacked || total >= highest_total {
+                    highest_total = total;
+                    peaks.iter_mut().zip(values).for_each(|(peak, value)| *peak = if self.is_stacked { value } else { peak.max(value) });
+                }
+            };
+            while let Some((time, line, amount)) = events.next_if(|event| event.0 <= end) {
+                windows[line].add(time, amount);
+                if time > end - step && self.is_stacked {
+                    read_all(&mut windows, &mut peaks, time);
+                } else if time > end - step {
+                    peaks[line] = peaks[line].max(self.measure.of(&windows[line], self.window));
+                }
+            }
+            read_all(&mut windows, &mut peaks, end);
+            drawn.iter_mut().zip(peaks).for_each(|(line, peak)| line.push([seconds(end), peak]));
+        }
+        drawn
+    }
+
+    /// Draws the capture's packets. `line_of` has the line of each link, or none.
+    pub fn of_links(&self, scope: Scope, layer: Layer, lines: usize, line_of: &[Option<u8>]) -> Vec<Line> {
+        let capture = scope.capture;
+        let step = self.view.len() / self.columns.max(1) as Nanos;
+        let ids = capture.ids_in(TimeRange::new(self.view.start - step - self.window, self.view.end + step));
+        let event = |packet: &Packet| {
+            let line = |link: LinkId| line_of[link as usize].map(usize::from);
+            let (line, amount) = match self.measure {
+                Measure::Bandwidth | Measure::PacketRate => (line(packet.link)?, layer.bytes(capture, packet)),
+                Measure::PayloadSize => (line(packet.link).filter(|_| packet.carries_data())?, packet.payload_len()),
+                // The sample sits on the acknowledgement.
+                Measure::RoundTrip => match packet.delivery().round_trip_micros {
+                    0 => return None,
+                    micros => (line(capture.reverse(packet.link)?)?, micros),
+                },
+                Measure::Loss => {
+                    let line = line(packet.link)?;
+                    let is_counted = capture.decoder(packet.link)?.counts_loss(capture.link(packet.link).side.into());
+                    (is_counted.then_some(line)?, packet.delivery().lost.into())
+                }
+            };
+            Some((packet.time, line, amount.into()))
+        };
+        self.draw(lines, ids.filter(|&id| scope.shows(id)).filter_map(|id| event(&capture.packets[id])))
+    }
+}

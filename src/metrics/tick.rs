@@ -1,0 +1,130 @@
+//! How often a sender's loop runs, whatever else it sends in between.
+
+use crate::game::BURST_GAP;
+use crate::model::Packets;
+use crate::protocol::Marks;
+use crate::units::{Nanos, SECOND, median, millis, quantile};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tick {
+    pub hz: f64,
+    /// The mean distance of a tick from one period after the last.
+    pub jitter_ms: f64,
+    pub packets_per_tick: f64,
+}
+
+/// Packets that left together.
+#[derive(Clone, Copy)]
+pub struct Send {
+    pub time: Nanos,
+    pub packets: u32,
+    pub bytes: u32,
+}
+
+/// A link's new data, grouped into sends.
+pub fn sends(packets: Packets) -> Vec<Send> {
+    let mut sends: Vec<Send> = Vec::with_capacity(packets.len().min(1 << 16));
+    let mut last = Nanos::MIN / 2;
+    for packet in packets.iter().filter(|packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND)) {
+        match sends.last_mut() {
+            Some(send) if packet.time - last <= BURST_GAP => {
+                (send.packets, send.bytes) = (send.packets + 1, send.bytes.saturating_add(packet.payload_len()));
+            }
+            _ => sends.push(Send { time: packet.time, packets: 1, bytes: packet.payload_len() }),
+        }
+        last = packet.time;
+    }
+    sends
+}
+
+const FEWEST_SENDS: usize = 8;
+/// The period is guessed from this many sends in the middle, then measured on all.
+const SAMPLE: usize = 256;
+const CLEAR_BEAT: f64 = 0.7;
+
+impl Tick {
+    pub fn measure(packets: Packets) -> Option<Self> {
+        let all = sends(packets);
+        if all.len() < FEWEST_SENDS {
+            return None;
+        }
+        let beat = strongest_beat(&all);
+        if beat.1 < CLEAR_BEAT {
+            // Acknowledgements that no decoder marked are small beside the state that ticks carry.
+            let typical = quantile(&mut middle(&all).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
+            let large: Vec<Send> = all.iter().filter(|send| send.bytes >= typical / 2).copied().collect();
+            let large_beat = if (FEWEST_SENDS..all.len()).contains(&large.len()) { strongest_beat(&large) } else { (0, 0.0) };
+            if large_beat.1 > beat.1 + 0.15 {
+                return follow(&large, large_beat.0);
+            }
+        }
+        if beat.1 >= 0.25 { follow(&all, beat.0) } else { blurred(&all) }
+    }
+}
+
+fn middle(sends: &[Send]) -> &[Send] {
+    let start = sends.len().saturating_sub(SAMPLE) / 2;
+    &sends[start..sends.len().min(start + SAMPLE)]
+}
+
+/// The shortest period after which a send is followed by another far more often than by chance, and by how much.
+fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
+    const MAX_SENDS_A_TICK: usize = 5;
+    let sends = middle(sends);
+    let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let usual = median(&mut gaps).unwrap_or(1);
+    let is_near = |gap: Nanos, period: Nanos| (gap - period).abs() <= period / 8;
+    let regular = gaps.iter().filter(|&&gap| is_near(gap, usual)).count() as f64 / gaps.len() as f64;
+    if regular >= 0.85 {
+        return (usual, regular);
+    }
+    let mean_gap = gaps.iter().map(|&gap| gap.min(8 * usual + SECOND / 4)).sum::<Nanos>() as f64 / gaps.len() as f64;
+    let mut distances: Vec<Nanos> =
+        (1..=MAX_SENDS_A_TICK).flat_map(|step| sends.iter().zip(&sends[step.min(sends.len())..]).map(|(a, b)| b.time - a.time)).collect();
+    distances.sort_unstable();
+    let judge = |period: Nanos| {
+        let tolerance = (period / 8).min(mean_gap as Nanos / 6);
+        let near = &distances[distances.partition_point(|&it| it < period - tolerance)..distances.partition_point(|&it| it <= period + tolerance)];
+        let chance = 2.0 * tolerance as f64 / mean_gap;
+        (near[near.len() / 2], (near.len() as f64 / gaps.len() as f64 - chance) / (1.0 - chance))
+    };
+    let candidates: Vec<(Nanos, f64)> = distances.iter().step_by((distances.len() / 60).max(1)).map(|&period| judge(period)).collect();
+    let best = candidates.iter().map(|&(_, strength)| strength).fold(0.0, f64::max);
+    let Some(&(first, _)) = candidates.iter().find(|(_, strength)| *strength >= 0.65 * best) else { return (usual, 0.0) };
+    let same_peak = candidates.iter().filter(|(period, _)| (first..first + first / 3).contains(period));
+    same_peak.copied().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((usual, 0.0))
+}
+
+/// Steps from each tick to the send nearest one period later. Extra sends are passed over, and missed ticks left out.
+fn follow(sends: &[Send], period: Nanos) -> Option<Tick> {
+    let (mut at, mut steps, mut elapsed, mut off_beat, mut packets) = (0, 0, 0, 0, 0);
+    while at + 1 < sends.len() {
+        let miss = |next: usize| (sends[next].time - sends[at].time - period).abs();
+        let mut next = at + 1;
+        while next + 1 < sends.len() && miss(next + 1) < miss(next) {
+            next += 1;
+        }
+        if miss(next) <= period * 11 / 20 {
+            steps += 1;
+            elapsed += sends[next].time - sends[at].time;
+            off_beat += miss(next);
+            packets += sends[at..next].iter().map(|send| u64::from(send.packets)).sum::<u64>();
+        }
+        at = next;
+    }
+    let steps = f64::from(steps);
+    (steps >= 5.0).then(|| Tick { hz: steps * SECOND as f64 / elapsed as f64, jitter_ms: millis(off_beat) / steps, packets_per_tick: packets as f64 / steps })
+}
+
+/// The network can blur a beat beyond finding, yet leave gaps far more even than those of chance events.
+fn blurred(sends: &[Send]) -> Option<Tick> {
+    let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let (short, usual, long) = (quantile(&mut gaps, 0.15)?, median(&mut gaps)?, quantile(&mut gaps, 0.85)?);
+    gaps.retain(|&gap| gap <= 3 * usual);
+    let period = gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
+    (long <= short * 7 / 2).then(|| Tick {
+        hz: SECOND as f64 / period as f64,
+        jitter_ms: millis(gaps.iter().map(|gap| (gap - period).abs()).sum::<Nanos>()) / gaps.len() as f64,
+        packets_per_tick: sends.iter().map(|send| f64::from(send.packets)).sum::<f64>() / sends.len() as f64,
+    })
+}

@@ -1,0 +1,87 @@
+//! Holds messages back so that they share a packet.
+
+use super::{Levers, Sent};
+use crate::game::BURST_GAP;
+use crate::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
+
+enum Flush {
+    Never,
+    /// So long after the first message, or at so many messages.
+    After { timeout: Nanos, quorum: u32 },
+    /// Once a period.
+    Paced { period: Nanos, keep_newest: bool },
+}
+
+pub struct Batcher {
+    flush: Flush,
+    max_payload: u32,
+    held: Vec<Sent>,
+    messages: u32,
+    due: Nanos,
+    last_arrival: Nanos,
+}
+
+impl Batcher {
+    fn new(flush: Flush, levers: &Levers) -> Self {
+        Self { flush, max_payload: levers.max_payload, held: Vec::new(), messages: 0, due: -END_OF_TIME, last_arrival: 0 }
+    }
+
+    pub fn at_rate(levers: &Levers) -> Self {
+        let paced = |hz: f64| Flush::Paced { period: from_seconds(1.0 / hz), keep_newest: levers.keep_newest };
+        Self::new(levers.send_hz.map_or(Flush::Never, paced), levers)
+    }
+
+    pub fn aggregating(levers: &Levers) -> Self {
+        let flush = match (levers.coalesce_ms, levers.quorum) {
+            (None, None) => Flush::Never,
+            (timeout, quorum) => Flush::After { timeout: timeout.map_or(END_OF_TIME - 1, from_millis), quorum: quorum.unwrap_or(u32::MAX) },
+        };
+        Self::new(flush, levers)
+    }
+
+    #[inline]
+    pub fn take(&mut self, message: Sent, send: &mut impl FnMut(Sent)) {
+        if matches!(self.flush, Flush::Never) {
+            return send(message);
+        }
+        if message.time >= self.due {
+            self.release(self.due, send);
+        }
+        if !message.is_message {
+            return send(message);
+        }
+        let fits = self.held.last().is_some_and(|held| held.payload + message.payload <= self.max_payload);
+        match self.flush {
+            Flush::After { timeout, .. } if !fits => {
+                self.release(message.time, send);
+                self.due = message.time + timeout;
+            }
+            // Stays on the beat, so that the rate is the one asked for. After a pause there is nothing to wait for.
+            Flush::Paced { period, .. } if self.held.is_empty() && message.time >= self.due => {
+                self.due = if message.time < self.due + period { self.due + period } else { message.time + BURST_GAP.min(period) };
+            }
+            Flush::Paced { keep_newest: true, .. } if message.time - self.last_arrival > BURST_GAP => self.held.clear(),
+            _ => {}
+        }
+        self.last_arrival = message.time;
+        self.messages += 1;
+        match self.held.last_mut() {
+            Some(held) if fits => held.payload += message.payload,
+            _ => self.held.push(message),
+        }
+        if matches!(self.flush, Flush::After { quorum, .. } if self.messages >= quorum) {
+            self.release(message.time, send);
+        }
+    }
+
+    pub fn finish(&mut self, send: &mut impl FnMut(Sent)) {
+        // A quorum that never fills has no deadline.
+        self.release(if self.due < END_OF_TIME / 2 { self.due } else { self.last_arrival }, send);
+    }
+
+    #[inline]
+    fn release(&mut self, time: Nanos, send: &mut impl FnMut(Sent)) {
+        self.messages = 0;
+        self.held.drain(..).for_each(|held| send(Sent { time, ..held }));
+    }
+}

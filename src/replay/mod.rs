@@ -1,0 +1,121 @@
+//! Replays a link's real packets through a fix. Warnings and what-if both get their savings here.
+
+mod batch;
+mod payloads;
+pub mod queue;
+
+use anyhow::{Result, ensure};
+
+use crate::content::compress::Method;
+use crate::content::{Sample, Unreadable};
+use crate::model::Packets;
+use crate::units::{Nanos, TimeRange, kbit};
+use batch::Batcher;
+
+/// The largest UDP payload that is safe on any path.
+pub const SAFE_PAYLOAD: u32 = 1264;
+
+/// Fixes that combine. They apply in the order of the fields.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Levers {
+    pub drop_repeats: bool,
+    pub compression: Option<Method>,
+    /// Sends at most this often.
+    pub send_hz: Option<f64>,
+    /// At a lower rate, sends only the newest state. Otherwise every payload is kept, and they share packets.
+    pub keep_newest: bool,
+    /// Aggregation flushes at this timeout or this quorum, whichever comes first.
+    pub coalesce_ms: Option<f64>,
+    pub quorum: Option<u32>,
+    pub max_payload: u32,
+}
+
+impl Default for Levers {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+impl Levers {
+    pub const NONE: Self =
+        Self { drop_repeats: false, compression: None, send_hz: None, keep_newest: false, coalesce_ms: None, quorum: None, max_payload: SAFE_PAYLOAD };
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.coalesce_ms.is_none_or(|ms| ms > 0.0 && ms <= 10_000.0), "the aggregation timeout must be above 0 and at most 10,000 ms");
+        ensure!(self.quorum.is_none_or(|quorum| (2..=1000).contains(&quorum)), "the quorum must be from 2 to 1,000 messages");
+        ensure!(self.send_hz.is_none_or(|hz| (0.1..=1000.0).contains(&hz)), "the send rate must be from 0.1 to 1,000 Hz");
+        ensure!((64..=65_507).contains(&self.max_payload), "the largest payload must be from 64 to 65,507 bytes");
+        let is_odd_snapshot = matches!(self.compression, Some(Method::Snapshot(every)) if !(2..=1000).contains(&every));
+        ensure!(!is_odd_snapshot, "a reference snapshot must come every 2 to 1,000 packets");
+        Ok(())
+    }
+
+    pub fn needs_payloads(&self) -> bool {
+        self.drop_repeats || self.compression.is_some()
+    }
+}
+
+/// A packet as it would go out.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent {
+    pub time: Nanos,
+    pub header: u32,
+    pub payload: u32,
+    /// When its oldest message was ready.
+    pub ready: Nanos,
+    /// Fragments and bare acknowledgements are not the game's to merge.
+    is_message: bool,
+}
+
+impl Sent {
+    pub fn ip_len(&self) -> u32 {
+        self.header + self.payload
+    }
+}
+
+/// A link's packets, and the sample of them if the levers need one.
+#[derive(Clone, Copy)]
+pub struct Replay<'a> {
+    pub packets: Packets<'a>,
+    pub play: TimeRange,
+    pub sample: Option<&'a Sample>,
+}
+
+impl Replay<'_> {
+    /// Hands over each packet as the levers leave it. Without a sample, the payload levers do nothing.
+    pub fn run(&self, levers: &Levers, mut send: impl FnMut(Sent)) {
+        let mut changes = self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
+        let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
+        let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
+        for (id, packet) in self.packets.with_ids() {
+            let is_message = packet.pieces.is_empty() && packet.payload_len() > 0;
+            let payload = match &mut changes {
+                Some(changes) if packet.carries_data() && self.play.contains(packet.time) => changes.apply(id, packet.payload_len()),
+                _ => Some(packet.payload_len()),
+            };
+            if let Some(payload) = payload {
+                slower.take(Sent { time: packet.time, header: packet.header_len(), payload, ready: packet.time, is_message }, &mut aggregate);
+            }
+        }
+        slower.finish(&mut aggregate);
+        aggregator.finish(&mut send);
+    }
+
+    /// The fall in the link's mean, in kbit/s.
+    pub fn saving(&self, levers: &Levers) -> f64 {
+        let before: u64 = self.packets.iter().map(|packet| u64::from(packet.ip_len())).sum();
+        let mut after = 0;
+        self.run(levers, |sent| after += u64::from(sent.ip_len()));
+        kbit(before as f64 - after as f64) / self.packets.span().unwrap_or_default().mean_seconds()
+    }
+}
+
+/// Why the payload levers cannot be tried on a sample.
+pub fn obstacle(sample: &Result<Sample, Unreadable>, levers: &Levers) -> Option<&'static str> {
+    match sample {
+        Err(unreadable) => Some(unreadable.reason()),
+        Ok(sample) => (levers.compression)
+            .filter(|_| sample.looks_random() && crate::content::compress::run(sample, Method::Best).saved_share < 0.1)
+            .map(|_| "the payloads look encrypted or already compressed"),
+    }
+}
