@@ -21,3 +21,7 @@ pub mod metrics;
 pub mod content;
 
 pub mod replay;
+
+pub mod rules;
+
+pub mod profile;

@@ -15,10 +15,12 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [Self::Zero, Self::Constant, Self::Counter, Self::Rare, Self::Text, Self::Varies, Self::Random];
+    pub const ALL: [Self; 7] =
+        [Self::Zero, Self::Constant, Self::Counter, Self::Rare, Self::Text, Self::Varies, Self::Random];
 
     pub fn meaning(self) -> &'static str {
-        ["always zero", "never changes", "counts up", "changes rarely", "is text", "varies", "looks random"][self as usize]
+        ["always zero", "never changes", "counts up", "changes rarely", "is text", "varies", "looks random"]
+            [self as usize]
     }
 
     pub fn letter(self) -> char {
@@ -49,10 +51,16 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
     let pairs = || sample.pairs().map(|(before, after)| (&before.payload[..], &after.payload[..]));
     let describe = |at: usize| {
         let mut counts = [0_usize; 256];
-        sample.packets.iter().filter_map(|packet| packet.payload.get(at)).for_each(|&byte| counts[usize::from(byte)] += 1);
+        sample
+            .packets
+            .iter()
+            .filter_map(|packet| packet.payload.get(at))
+            .for_each(|&byte| counts[usize::from(byte)] += 1);
         let present: usize = counts.iter().sum();
         let is_nearly_all = |count: usize| count * 100 >= present * 99;
-        let changes = pairs().filter(|(before, after)| before.get(at).zip(after.get(at)).is_some_and(|(old, new)| old != new)).count();
+        let changes = pairs()
+            .filter(|(before, after)| before.get(at).zip(after.get(at)).is_some_and(|(old, new)| old != new))
+            .count();
         let equal_pairs: usize = counts.iter().map(|count| count * count.saturating_sub(1)).sum();
         let kind = match () {
             () if in_text[at] * 2 > present => Kind::Text,
@@ -69,7 +77,11 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
         if matches!(offsets[at].kind, Kind::Random | Kind::Varies)
             && let Some(counter) = counters::around(pairs(), at)
         {
-            let moving = offsets.iter_mut().take(counter.end).skip(counter.start).filter(|it| !matches!(it.kind, Kind::Zero | Kind::Constant));
+            let moving = offsets
+                .iter_mut()
+                .take(counter.end)
+                .skip(counter.start)
+                .filter(|it| !matches!(it.kind, Kind::Zero | Kind::Constant));
             moving.for_each(|offset| offset.kind = Kind::Counter);
         }
     }
@@ -86,7 +98,9 @@ pub fn zero_bytes(sample: &Sample) -> usize {
     lengths.sort_unstable();
     bits.truncate(lengths[lengths.len().saturating_sub(FEWEST)]);
     let in_body = |body: &[u8]| {
-        let tail = Some(body.iter().rev().take_while(|&&byte| byte == 0).count()).filter(|&tail| tail >= SHORTEST_TAIL).unwrap_or(0);
+        let tail = Some(body.iter().rev().take_while(|&&byte| byte == 0).count())
+            .filter(|&tail| tail >= SHORTEST_TAIL)
+            .unwrap_or(0);
         tail + bits.iter().take(body.len() - tail).filter(|&&bits| bits == 0).count()
     };
     bodies().map(in_body).sum()

@@ -65,7 +65,9 @@ pub fn run(sample: &Sample, method: Method) -> Outcome {
         Method::CodeTable => (crossed.iter())
             .flat_map(|(scored, training)| {
                 let bits = code_lengths(training);
-                scored.iter().map(move |packet| packet.body().iter().map(|&byte| usize::from(bits[usize::from(byte)])).sum::<usize>().div_ceil(8))
+                scored.iter().map(move |packet| {
+                    packet.body().iter().map(|&byte| usize::from(bits[usize::from(byte)])).sum::<usize>().div_ceil(8)
+                })
             })
             .collect(),
         Method::Delta => against_reference(packets, &mut scratch, 1, |at| at.checked_sub(1)),
@@ -83,7 +85,10 @@ pub fn run(sample: &Sample, method: Method) -> Outcome {
 
 fn best(sample: &Sample) -> Outcome {
     let better = |best: Outcome, other: Outcome| if other.saved_share > best.saved_share { other } else { best };
-    [Method::CodeTable, Method::Delta].into_iter().map(|method| run(sample, method)).fold(run(sample, Method::Lz4), better)
+    [Method::CodeTable, Method::Delta]
+        .into_iter()
+        .map(|method| run(sample, method))
+        .fold(run(sample, Method::Lz4), better)
 }
 
 #[derive(Default)]
@@ -109,13 +114,20 @@ impl Scratch {
 }
 
 /// `reference` maps a position among the link's consecutive packets to that of its reference.
-fn against_reference(packets: &[Sampled], scratch: &mut Scratch, every: usize, reference: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
+fn against_reference(
+    packets: &[Sampled],
+    scratch: &mut Scratch,
+    every: usize,
+    reference: impl Fn(usize) -> Option<usize>,
+) -> Vec<usize> {
     let mut lengths = Vec::with_capacity(packets.len());
     for run in packets.chunk_by(|_, next| next.follows) {
         for (at, packet) in run.iter().enumerate() {
             // The start of a run lacks its reference only because of sampling, so the next packet stands in.
             let reference = reference(at).or((every == 1 && run.len() > 1).then_some(1));
-            lengths.push(reference.map_or(packet.body().len(), |reference| scratch.delta(packet.body(), run[reference].body())));
+            lengths.push(
+                reference.map_or(packet.body().len(), |reference| scratch.delta(packet.body(), run[reference].body())),
+            );
         }
     }
     lengths
@@ -139,7 +151,13 @@ fn deflate(packets: &[Sampled]) -> Vec<usize> {
 /// Whole bodies from across the training packets.
 fn dictionary(training: &[Sampled]) -> Vec<u8> {
     let bytes: usize = training.iter().map(|packet| packet.body().len()).sum();
-    training.iter().step_by(bytes / DICTIONARY_BYTES + 1).flat_map(Sampled::body).copied().take(DICTIONARY_BYTES).collect()
+    training
+        .iter()
+        .step_by(bytes / DICTIONARY_BYTES + 1)
+        .flat_map(Sampled::body)
+        .copied()
+        .take(DICTIONARY_BYTES)
+        .collect()
 }
 
 /// The bits that a Huffman code gives each byte value. Unseen values get a code too.

@@ -23,7 +23,8 @@ pub fn around<'a>(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone, at:
                 return None;
             }
         }
-        (total >= 8 && faults * 8 <= total && rises * 2 >= total && low_byte_moves * 2 >= total).then_some(start..start + width)
+        (total >= 8 && faults * 8 <= total && rises * 2 >= total && low_byte_moves * 2 >= total)
+            .then_some(start..start + width)
     };
     let narrow = counts_up(at, 1, le);
     let wide = [4, 2].into_iter().find_map(|width| {

@@ -63,7 +63,13 @@ impl Sample {
     }
 
     /// With `message`, only packets of that kind.
-    pub fn of_size(capture: &Capture, link: LinkId, packets: Packets, quota: usize, message: Option<u8>) -> Result<Self, Unreadable> {
+    pub fn of_size(
+        capture: &Capture,
+        link: LinkId,
+        packets: Packets,
+        quota: usize,
+        message: Option<u8>,
+    ) -> Result<Self, Unreadable> {
         let decoder = capture.decoder(link);
         let runs = if packets.len() <= quota { 1 } else { quota / RUN };
         let run_len = if packets.len() <= quota { quota } else { RUN };
@@ -72,7 +78,9 @@ impl Sample {
             let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
             let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
             let is_wanted = |(_, packet): &(PacketId, &crate::model::Packet)| {
-                packet.carries_data() && !packet.marks().contains(Marks::RESEND) && message.is_none_or(|kind| packet.delivery().message == kind)
+                packet.carries_data()
+                    && !packet.marks().contains(Marks::RESEND)
+                    && message.is_none_or(|kind| packet.delivery().message == kind)
             };
             starts.push(ids.len());
             ids.extend(centred.with_ids().filter(is_wanted).map(|(id, _)| id).take(run_len));
@@ -95,7 +103,13 @@ impl Sample {
             if seen.payload.len() == packet.payload_len() as usize {
                 let payload = decoder.map_or(seen.payload.into(), |decoder| decoder.plain(&seen)).into_owned();
                 let body_at = decoder.map_or(0, |decoder| decoder.header_len(&seen)).min(payload.len());
-                sampled.push(Sampled { id, time: packet.time, payload, body_at, follows: starts.binary_search(&position).is_err() });
+                sampled.push(Sampled {
+                    id,
+                    time: packet.time,
+                    payload,
+                    body_at,
+                    follows: starts.binary_search(&position).is_err(),
+                });
             }
         }
         if sampled.len() < FEWEST {

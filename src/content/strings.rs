@@ -65,7 +65,11 @@ pub fn most_repeated(sample: &Sample, at_most: usize) -> Vec<Repeated> {
             body[run].split(is_break).filter(is_word).for_each(|word| *words.entry(word).or_default() += 1);
         }
     }
-    let repeated = |(word, times): (&[u8], usize)| Repeated { text: String::from_utf8_lossy(word).replace('\0', ""), times, bytes: word.len() * times };
+    let repeated = |(word, times): (&[u8], usize)| Repeated {
+        text: String::from_utf8_lossy(word).replace('\0', ""),
+        times,
+        bytes: word.len() * times,
+    };
     let mut repeated: Vec<Repeated> = words.into_iter().filter(|&(_, times)| times >= 3).map(repeated).collect();
     repeated.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.text.cmp(&b.text)));
     repeated.truncate(at_most);

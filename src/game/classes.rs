@@ -11,8 +11,9 @@ use crate::units::{SECOND, TimeRange, seconds};
 
 /// Remote desktops, shells, file shares and databases are as steady as a game. No game listens on their ports.
 const SERVICE_PORTS: &[u16] = &[
-    20, 21, 22, 23, 25, 53, 67, 68, 69, 88, 110, 111, 123, 135, 137, 138, 139, 143, 161, 162, 179, 389, 445, 465, 514, 546, 547, 554,
-    587, 636, 853, 873, 993, 995, 1433, 1900, 1935, 2049, 3260, 3306, 3389, 3702, 5353, 5355, 5432, 5900, 5985, 6379,
+    20, 21, 22, 23, 25, 53, 67, 68, 69, 88, 110, 111, 123, 135, 137, 138, 139, 143, 161, 162, 179, 389, 445, 465, 514,
+    546, 547, 554, 587, 636, 853, 873, 993, 995, 1433, 1900, 1935, 2049, 3260, 3306, 3389, 3702, 5353, 5355, 5432,
+    5900, 5985, 6379,
 ];
 /// Games do use these, to get through firewalls, so they need more evidence.
 const WEB_PORTS: &[u16] = &[80, 443];
@@ -27,7 +28,8 @@ pub fn is_service_port(link: &Link) -> bool {
 
 /// Also the broadcast address of a /24 network, where it never sends.
 pub fn is_group(capture: &Capture, link: &Link) -> bool {
-    let is_last_of_network = |address: Address| matches!(address.ip(), std::net::IpAddr::V4(ip) if ip.octets()[3] == 255);
+    let is_last_of_network =
+        |address: Address| matches!(address.ip(), std::net::IpAddr::V4(ip) if ip.octets()[3] == 255);
     link.to.address.is_group()
         || is_last_of_network(link.to.address)
             && link.transport == Transport::UDP
@@ -45,7 +47,11 @@ pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections) -
         let link = capture.link(conversation.first);
         [(link.from, link.transport), (link.to, link.transport)]
     };
-    let sockets: HashSet<_> = conversations().zip(&classes).filter(|(_, class)| **class == Class::Game).flat_map(|(it, _)| ends(it)).collect();
+    let sockets: HashSet<_> = conversations()
+        .zip(&classes)
+        .filter(|(_, class)| **class == Class::Game)
+        .flat_map(|(it, _)| ends(it))
+        .collect();
     for (conversation, class) in conversations().zip(&mut classes) {
         let [first, answer] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
         let link = capture.link(conversation.first);
@@ -56,7 +62,9 @@ pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections) -
                 *class = Class::Game;
             }
         }
-        if let Some(correction) = corrections.links.iter().rev().find(|correction| link.from.port.is_some() && correction.matches(link)) {
+        if let Some(correction) =
+            corrections.links.iter().rev().find(|correction| link.from.port.is_some() && correction.matches(link))
+        {
             *class = correction.class;
         }
     }
@@ -98,21 +106,32 @@ fn guess(capture: &Capture, rhythms: &Rhythms, conversation: &Conversation) -> C
     let is_steady = most >= needed_steadiness(capture);
     let is_game = if !is_steady {
         // A game transport is evidence of its own.
-        decoder.is_some_and(|decoder| decoder.purpose() == Purpose::Game) && both.iter().any(|rhythm| rhythm.packets >= 8)
+        decoder.is_some_and(|decoder| decoder.purpose() == Purpose::Game)
+            && both.iter().any(|rhythm| rhythm.packets >= 8)
     } else if is_web || is_tcp {
         let is_framed = capture.protocol(conversation.first) == Some("websocket");
-        let carries_files = both.iter().any(|rhythm| is_mostly_large(rhythm) || rhythm.bytes > 1100 * u64::from(rhythm.packets).max(1));
+        let carries_files =
+            both.iter().any(|rhythm| is_mostly_large(rhythm) || rhythm.bytes > 1100 * u64::from(rhythm.packets).max(1));
         let lasts = most * 2 >= span(capture, conversation).len() || most >= 20 * SECOND;
         let is_exchange = both.iter().all(|rhythm| rhythm.packets >= 8);
         let is_long_enough = most >= (capture.duration / 2).min(if is_web { 10 * SECOND } else { 5 * SECOND });
         let is_lively = least * 2 >= most;
-        lasts && is_long_enough && (is_exchange || !is_web) && (!carries_files || is_lively && (is_framed || !is_web && is_tcp && is_paced(both)))
+        lasts
+            && is_long_enough
+            && (is_exchange || !is_web)
+            && (!carries_files || is_lively && (is_framed || !is_web && is_tcp && is_paced(both)))
     } else {
         true
     };
     match is_game {
         true => Class::Game,
-        false if is_tcp || is_web || [link.from, link.to].iter().any(|end| capture.host_names.contains_key(&end.address)) => Class::Service,
+        false
+            if is_tcp
+                || is_web
+                || [link.from, link.to].iter().any(|end| capture.host_names.contains_key(&end.address)) =>
+        {
+            Class::Service
+        }
         false => Class::Other,
     }
 }

@@ -49,7 +49,9 @@ impl LinkCorrection {
     pub fn matches(&self, link: &Link) -> bool {
         let fits = |pattern: Option<HostPattern>, end: Endpoint| pattern.is_none_or(|pattern| pattern.matches(end));
         self.port.is_none_or(|port| [link.from.port, link.to.port].contains(&Some(port)))
-            && [(link.from, link.to), (link.to, link.from)].iter().any(|&(a, b)| fits(self.address, a) && fits(self.peer, b))
+            && [(link.from, link.to), (link.to, link.from)]
+                .iter()
+                .any(|&(a, b)| fits(self.address, a) && fits(self.peer, b))
     }
 }
 
@@ -92,7 +94,9 @@ impl FromStr for HostPattern {
             .or_else(|| text.parse::<SocketAddr>().ok().map(|socket| (socket.ip().into(), Some(socket.port()))))
             .or_else(|| Some((mac(text)?, None)))
             .or_else(mac_and_port)
-            .ok_or_else(|| format!("`{text}` is not an address. Write one like 10.0.0.5, 10.0.0.5:7777 or [2001:db8::5]:7777"))?;
+            .ok_or_else(|| {
+                format!("`{text}` is not an address. Write one like 10.0.0.5, 10.0.0.5:7777 or [2001:db8::5]:7777")
+            })?;
         Ok(Self(Endpoint { address, port }))
     }
 }

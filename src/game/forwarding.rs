@@ -13,11 +13,17 @@ const PROBES: usize = 40;
 pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     let Some(shared) = outbound.span() else { return false };
     let inbound = inbound.within(shared);
-    let probes: Vec<&Packet> = inbound.iter().step_by((inbound.len() / PROBES).max(1) | 1).filter(|packet| packet.carries_data()).collect();
+    let probes: Vec<&Packet> =
+        inbound.iter().step_by((inbound.len() / PROBES).max(1) | 1).filter(|packet| packet.carries_data()).collect();
     let mut changes = Vec::new();
     for (probe, packet) in probes.iter().enumerate() {
         let soon_after = outbound.within(TimeRange::new(packet.time, packet.time + LONGEST_HOLD));
-        changes.extend(soon_after.iter().take(64).map(|out| (i64::from(out.payload_len()) - i64::from(packet.payload_len()), probe)));
+        changes.extend(
+            soon_after
+                .iter()
+                .take(64)
+                .map(|out| (i64::from(out.payload_len()) - i64::from(packet.payload_len()), probe)),
+        );
     }
     changes.retain(|(change, _)| change.abs() <= MAX_HEADER_CHANGE);
     changes.sort_unstable();

@@ -9,7 +9,12 @@ use crate::model::{Capture, ConversationId};
 use crate::units::{SECOND, TimeRange};
 
 /// The hosts, still without roles, and the two that each link joins.
-pub fn identify(capture: &Capture, classes: &[Class], sides: &Sides, corrections: &Corrections) -> (Vec<Host>, Vec<[HostId; 2]>) {
+pub fn identify(
+    capture: &Capture,
+    classes: &[Class],
+    sides: &Sides,
+    corrections: &Corrections,
+) -> (Vec<Host>, Vec<[HostId; 2]>) {
     let mut own_sockets = HashSet::default();
     if !capture.as_captured {
         own_sockets = shared_sockets(capture, classes, sides);
@@ -41,7 +46,8 @@ fn shared_sockets(capture: &Capture, classes: &[Class], sides: &Sides) -> HashSe
     const LEAST_OVERLAP: i64 = 2 * SECOND;
     let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Address), TimeRange> = HashMap::default();
-    let games = || (0..).zip(classes).filter(|(_, class)| **class == Class::Game).map(|(id, _): (ConversationId, _)| id);
+    let games =
+        || (0..).zip(classes).filter(|(_, class)| **class == Class::Game).map(|(id, _): (ConversationId, _)| id);
     for conversation in games() {
         let first = capture.conversations[conversation as usize].first;
         let (link, span) = (capture.link(first), capture.packets_of(first).span().unwrap_or_default());
@@ -61,6 +67,7 @@ fn shared_sockets(capture: &Capture, classes: &[Class], sides: &Sides) -> HashSe
             *earlier = if span.end > earlier.end { span } else { *earlier };
         }
     }
-    let sockets = games().map(|id| capture.link(capture.conversations[id as usize].first)).flat_map(|link| [link.from, link.to]);
+    let sockets =
+        games().map(|id| capture.link(capture.conversations[id as usize].first)).flat_map(|link| [link.from, link.to]);
     sockets.filter(|socket| shared.contains(&socket.address)).collect()
 }

@@ -14,8 +14,8 @@ use crate::decode::Endpoint;
 use crate::model::{Capture, LinkId, Note, NoteKind};
 use crate::units::{TimeRange, show};
 pub use classes::is_service_port;
-pub use rhythm::BURST_GAP;
 pub use corrections::{Corrections, HostCorrection, HostPattern, LinkCorrection};
+pub use rhythm::BURST_GAP;
 
 pub type HostId = u32;
 
@@ -55,7 +55,8 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 7] = [Self::Server, Self::Relay, Self::Client, Self::Peer, Self::Service, Self::Group, Self::Other];
+    pub const ALL: [Self; 7] =
+        [Self::Server, Self::Relay, Self::Client, Self::Peer, Self::Service, Self::Group, Self::Other];
 
     pub fn is_player(self) -> bool {
         matches!(self, Self::Client | Self::Peer)
@@ -139,7 +140,8 @@ impl Game {
             Route { from, to, class, play }
         };
         let routes: Vec<Route> = (0..).zip(ends).map(route).collect();
-        let judged_links = (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
+        let judged_links =
+            (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
         let mut game = Self { hosts, routes, judged_links, corrections: corrections.clone(), ..Self::default() };
         roles::assign(capture, &sides, &mut game);
         game.order_hosts();
@@ -183,7 +185,8 @@ impl Game {
     pub fn host_called(&self, text: &str) -> Option<HostId> {
         let pattern = text.parse::<HostPattern>().ok();
         let is_it = |host: &Host| {
-            host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text)) || pattern.is_some_and(|it| it.matches(host.end))
+            host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text))
+                || pattern.is_some_and(|it| it.matches(host.end))
         };
         self.hosts.iter().position(is_it).map(|host| host as HostId)
     }
@@ -211,19 +214,32 @@ impl Game {
         let sharing = self.hosts.iter().filter(|host| host.end.port.is_some()).count();
         if sharing > 0 {
             let hosts = show::counted(sharing, "host");
-            note(NoteKind::SharedAddress, format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."));
+            note(
+                NoteKind::SharedAddress,
+                format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."),
+            );
         }
-        let consoles = self.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
+        let consoles =
+            self.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
         if consoles > 1 {
-            note(NoteKind::SharedAddress, format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."));
+            note(
+                NoteKind::SharedAddress,
+                format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."),
+            );
         }
         let is_icmp_in_game = |(link, route): &(LinkId, &Route)| {
-            capture.link(*link).transport.is_icmp() && [route.from, route.to].iter().all(|&host| self.host(host).role.is_in_game())
+            capture.link(*link).transport.is_icmp()
+                && [route.from, route.to].iter().all(|&host| self.host(host).role.is_in_game())
         };
         let icmp: usize = self.routes().filter(is_icmp_in_game).map(|(link, _)| capture.packets_of(link).len()).sum();
         if icmp > 0 {
             let packets = show::counted(icmp, "ICMP packet");
-            note(NoteKind::IcmpErrors, format!("Kept {packets} apart from the game's links. A closed port draws them, as when a player has left."));
+            note(
+                NoteKind::IcmpErrors,
+                format!(
+                    "Kept {packets} apart from the game's links. A closed port draws them, as when a player has left."
+                ),
+            );
         }
         if self.architecture.is_none() {
             let message = "No game traffic was found, so no game rule was checked. If there is some, set its class under [[links]] in a profile.";

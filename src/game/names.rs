@@ -20,10 +20,19 @@ pub fn give(capture: &Capture, game: &mut Game) {
             Some(title) => {
                 numbers[title] += 1;
                 let word = ["Server", "Relay", "Player"][title];
-                Some(if totals[title] == 1 && host.role.is_hub() { word.to_owned() } else { format!("{word} {}", numbers[title]) })
+                Some(if totals[title] == 1 && host.role.is_hub() {
+                    word.to_owned()
+                } else {
+                    format!("{word} {}", numbers[title])
+                })
             }
             None => capture.host_names.get(&host.end.address).cloned(),
         };
-        host.name = game.corrections.about(host.end).find_map(|correction| correction.name.as_deref()).map(show::inert).or(guessed);
+        host.name = game
+            .corrections
+            .about(host.end)
+            .find_map(|correction| correction.name.as_deref())
+            .map(show::inert)
+            .or(guessed);
     }
 }

@@ -131,7 +131,8 @@ pub fn play(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRange {
     let whole = links().filter_map(|link| capture.packets_of(link).span()).reduce(TimeRange::union).unwrap_or_default();
     let mut play = steady(link).or_else(|| links().find_map(steady)).unwrap_or(whole);
     for link in links() {
-        play.start = play.start.max(steady(link).and_then(|span| download_end(capture, link, whole.start, span)).unwrap_or(0));
+        play.start =
+            play.start.max(steady(link).and_then(|span| download_end(capture, link, whole.start, span)).unwrap_or(0));
     }
     play
 }
@@ -145,7 +146,9 @@ fn download_end(capture: &Capture, link: LinkId, opened: Nanos, steady: TimeRang
     let late_span = TimeRange::new(steady.end - steady.len() / 4, steady.end);
     let late = packets.within(late_span);
     let probes = late.len().clamp(1, 16);
-    let usual_len = late.iter().step_by((late.len() / probes).max(1)).take(probes).map(|it| f64::from(it.ip_len())).sum::<f64>() / probes as f64;
+    let usual_len =
+        late.iter().step_by((late.len() / probes).max(1)).take(probes).map(|it| f64::from(it.ip_len())).sum::<f64>()
+            / probes as f64;
     let usual_packets = late.len() as f64 * STEP as f64 / late_span.len().max(STEP) as f64;
 
     let (mut end, mut step_start, mut count, mut bytes) = (None, opened, 0.0, 0.0);

@@ -43,16 +43,20 @@ fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
 }
 
 pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Class]) -> Sides {
-    let games = || (0..).zip(&capture.conversations).filter(|(id, _): &(ConversationId, _)| classes[*id as usize] == Class::Game);
+    let games = || {
+        (0..).zip(&capture.conversations).filter(|(id, _): &(ConversationId, _)| classes[*id as usize] == Class::Game)
+    };
     let ratio = |a: u64, b: u64| a.max(1) as f64 / b.max(1) as f64;
     let is_alike = |conversation: &Conversation| {
         let [a, b] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
-        (0.75..1.34).contains(&ratio(a.packets.into(), b.packets.into())) && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
+        (0.75..1.34).contains(&ratio(a.packets.into(), b.packets.into()))
+            && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
     };
     let mut sockets: HashMap<Endpoint, Socket> = HashMap::default();
     let mut partners: HashMap<Address, HashSet<Address>> = HashMap::default();
     for (_, conversation) in games() {
-        let (link, span, is_seen) = (capture.link(conversation.first), span(capture, conversation), start_was_seen(capture, conversation));
+        let (link, span, is_seen) =
+            (capture.link(conversation.first), span(capture, conversation), start_was_seen(capture, conversation));
         for (end, other) in [(link.from, link.to), (link.to, link.from)] {
             let socket = sockets.entry(end).or_default();
             socket.conversations += 1;
@@ -78,9 +82,15 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Class]) -> Si
         let is_mesh = from.overlaps > 0 && to.overlaps > 0 || is_triangle && is_alike(conversation);
         let is_one_of_equals = link.transport == Transport::UDP
             && match hub.overlaps {
-                0 => is_alike(conversation) && link.from.port == link.to.port && hub.to_public == 0 && to.to_public == 0,
-                _ => is_mostly(hub.alike) && hub.opened > hub.accepted && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
-                    || hub.opened > hub.accepted && hub.to_public == hub.conversations && hub.conversations > 2,
+                0 => {
+                    is_alike(conversation) && link.from.port == link.to.port && hub.to_public == 0 && to.to_public == 0
+                }
+                _ => {
+                    is_mostly(hub.alike)
+                        && hub.opened > hub.accepted
+                        && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
+                        || hub.opened > hub.accepted && hub.to_public == hub.conversations && hub.conversations > 2
+                }
             };
         if is_mesh || is_one_of_equals {
             return None;
@@ -113,14 +123,17 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
         let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
-            (Class::Game, Some(server)) => ends.into_iter().for_each(|(host, end)| offer(host, if end == server { Role::Server } else { Role::Client })),
+            (Class::Game, Some(server)) => ends
+                .into_iter()
+                .for_each(|(host, end)| offer(host, if end == server { Role::Server } else { Role::Client })),
             (Class::Game, None) => ends.into_iter().for_each(|(host, _)| offer(host, Role::Peer)),
             (Class::Voice, _) => {
                 voice_partners.entry(route.from).or_default().insert(route.to);
                 voice_partners.entry(route.to).or_default().insert(route.from);
             }
             (Class::Service, _) => {
-                let was_called = capture.packets_of(conversation.first).at(0).opens_connection() || link.to.port <= link.from.port;
+                let was_called =
+                    capture.packets_of(conversation.first).at(0).opens_connection() || link.to.port <= link.from.port;
                 offer(if was_called { route.to } else { route.from }, Role::Service);
             }
             _ if classes::is_group(capture, link) => offer(route.to, Role::Group),
@@ -131,8 +144,11 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
     for (&host, partners) in &voice_partners {
         if !roles[host as usize].is_in_game() {
-            let is_the_only = |partner: &HostId| !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1;
-            roles[host as usize] = if is_public(&host) && partners.iter().all(is_the_only) { Role::Service } else { Role::Peer };
+            let is_the_only = |partner: &HostId| {
+                !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
+            };
+            roles[host as usize] =
+                if is_public(&host) && partners.iter().all(is_the_only) { Role::Service } else { Role::Peer };
         }
     }
 
@@ -173,7 +189,8 @@ fn correct_partners(game: &mut Game) {
 
 /// That of most game packets.
 fn architecture(capture: &Capture, game: &Game) -> Option<Architecture> {
-    let mut packets = [Architecture::ClientServer, Architecture::PeerToPeer, Architecture::Relayed].map(|kind| (0, kind));
+    let mut packets =
+        [Architecture::ClientServer, Architecture::PeerToPeer, Architecture::Relayed].map(|kind| (0, kind));
     for link in game.game_links() {
         let roles = [game.route(link).from, game.route(link).to].map(|host| game.host(host).role);
         let kind = match () {

@@ -53,7 +53,8 @@ impl Budget {
     pub fn allot(&self, game: &Game) -> Vec<[Option<f64>; 2]> {
         let clients = most_partners_at_once(game);
         let mut players = vec![2; game.cast().len()];
-        for route in game.game_links().map(|link| game.route(link)).filter(|route| game.host(route.from).role.is_hub()) {
+        for route in game.game_links().map(|link| game.route(link)).filter(|route| game.host(route.from).role.is_hub())
+        {
             if let Some(players) = players.get_mut(route.to as usize) {
                 *players = clients[&route.from] + 1;
             }
@@ -78,9 +79,14 @@ pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
     for route in game.game_links().map(|link| game.route(link)) {
         stays.entry((route.from, route.to)).and_modify(|stay| *stay = stay.union(route.play)).or_insert(route.play);
     }
-    let mut changes: Vec<_> = stays.iter().flat_map(|(&(host, _), stay)| [(host, stay.start, 1), (host, stay.end.max(stay.start + SECOND), -1)]).collect();
+    let mut changes: Vec<_> = stays
+        .iter()
+        .flat_map(|(&(host, _), stay)| [(host, stay.start, 1), (host, stay.end.max(stay.start + SECOND), -1)])
+        .collect();
     changes.sort_unstable();
-    let most = |changes: &[(HostId, i64, i32)]| changes.iter().fold((0, 0), |(now, most), change| (now + change.2, most.max(now + change.2))).1;
+    let most = |changes: &[(HostId, i64, i32)]| {
+        changes.iter().fold((0, 0), |(now, most), change| (now + change.2, most.max(now + change.2))).1
+    };
     changes.chunk_by(|a, b| a.0 == b.0).map(|changes| (changes[0].0, most(changes) as u32)).collect()
 }
 
@@ -132,7 +138,11 @@ mod tests {
 
     #[test]
     fn reproduces_both_worksheet_rows() {
-        let row = |link| [2, 4, 8, 12, 16, 20, 24, 28, 32, 64].map(|players| format!("{:.2}", per_client(link, 30.0, players))).join(" ");
+        let row = |link| {
+            [2, 4, 8, 12, 16, 20, 24, 28, 32, 64]
+                .map(|players| format!("{:.2}", per_client(link, 30.0, players)))
+                .join(" ")
+        };
         assert_eq!(row(175.0), "145.00 48.33 20.71 13.18 9.67 7.63 6.30 5.37 4.68 2.30");
         assert_eq!(row(226.0), "196.00 65.33 28.00 17.82 13.07 10.32 8.52 7.26 6.32 3.11");
     }

@@ -40,7 +40,8 @@ impl Distribution {
     /// The share of all in each bin of this width, by the bin's start.
     pub fn histogram(&self, width: u64) -> Vec<(u64, f64)> {
         let bins = self.counts.chunk_by(|a, b| a.0 / width == b.0 / width);
-        bins.map(|bin| (bin[0].0 / width * width, bin.iter().map(|it| it.1).sum::<u64>() as f64 / self.total as f64)).collect()
+        bins.map(|bin| (bin[0].0 / width * width, bin.iter().map(|it| it.1).sum::<u64>() as f64 / self.total as f64))
+            .collect()
     }
 
     /// The Kolmogorov-Smirnov distance: the widest gap between the two cumulative curves.
@@ -73,13 +74,25 @@ pub struct Shape {
 impl Shape {
     pub fn measure(scope: Scope, links: &[LinkId]) -> Self {
         let capture = scope.capture;
-        let shown = |&link: &LinkId| capture.packets_of(link).within(scope.range).with_ids().filter(|(id, _)| scope.shows(*id as usize)).map(|it| it.1);
+        let shown = |&link: &LinkId| {
+            capture
+                .packets_of(link)
+                .within(scope.range)
+                .with_ids()
+                .filter(|(id, _)| scope.shows(*id as usize))
+                .map(|it| it.1)
+        };
         let (mut headers, mut bytes) = (0, 0);
         let sizes = (links.iter().flat_map(shown))
-            .inspect(|packet| (headers, bytes) = (headers + u64::from(packet.header_len()), bytes + u64::from(packet.ip_len())))
+            .inspect(|packet| {
+                (headers, bytes) = (headers + u64::from(packet.header_len()), bytes + u64::from(packet.ip_len()))
+            })
             .map(|packet| packet.payload_len().into())
             .collect();
-        let gaps = links.iter().map(shown).flat_map(|packets| packets.clone().zip(packets.skip(1)).map(|(a, b)| rounded_gap(b.time - a.time)));
+        let gaps = links
+            .iter()
+            .map(shown)
+            .flat_map(|packets| packets.clone().zip(packets.skip(1)).map(|(a, b)| rounded_gap(b.time - a.time)));
         Self { sizes, gaps: gaps.collect(), header_share: headers as f64 / bytes as f64 }
     }
 }

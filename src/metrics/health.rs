@@ -52,10 +52,12 @@ impl Health {
             (health.lost, health.reordered, health.resent) = (Some(lost), Some(late), Some(resent));
         }
         health.messages = (messages > 0).then_some(messages);
-        let mut trips: Vec<u32> = answers.iter().map(|packet| packet.delivery().round_trip_micros).filter(|&micros| micros > 0).collect();
+        let mut trips: Vec<u32> =
+            answers.iter().map(|packet| packet.delivery().round_trip_micros).filter(|&micros| micros > 0).collect();
         let in_millis = |micros: u32| f64::from(micros) / 1000.0;
         if capture.epoch.is_some() {
-            (health.rtt_ms, health.quick_rtt_ms) = (median(&mut trips).map(in_millis), quantile(&mut trips, 0.05).map(in_millis));
+            (health.rtt_ms, health.quick_rtt_ms) =
+                (median(&mut trips).map(in_millis), quantile(&mut trips, 0.05).map(in_millis));
             health.rtt_samples = trips.len();
         }
         health

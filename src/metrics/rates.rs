@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Scope;
 use crate::game::{Class, HostId};
-use crate::model::{Capture, LinkId, Packet};
+use crate::model::{Capture, LinkId, Packet, Packets};
 use crate::units::{END_OF_TIME, SECOND, TimeRange, kbit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -71,7 +71,16 @@ pub struct Traffic {
 impl Default for Traffic {
     fn default() -> Self {
         let span = TimeRange::new(END_OF_TIME, 0);
-        Self { packets: 0, ip_bytes: 0, payload_bytes: 0, frame_bytes: 0, voice_bytes: None, span, peak: Load::default(), is_timed: true }
+        Self {
+            packets: 0,
+            ip_bytes: 0,
+            payload_bytes: 0,
+            frame_bytes: 0,
+            voice_bytes: None,
+            span,
+            peak: Load::default(),
+            is_timed: true,
+        }
     }
 }
 
@@ -133,7 +142,11 @@ struct Load {
 impl Load {
     #[inline]
     fn max(self, other: Self) -> Self {
-        Self { bytes: self.bytes.max(other.bytes), play_bytes: self.play_bytes.max(other.play_bytes), packets: self.packets.max(other.packets) }
+        Self {
+            bytes: self.bytes.max(other.bytes),
+            play_bytes: self.play_bytes.max(other.play_bytes),
+            packets: self.packets.max(other.packets),
+        }
     }
 }
 
@@ -147,13 +160,21 @@ struct Meter {
 impl Meter {
     #[inline]
     fn enter(&mut self, bytes: u64, play_bytes: u64) {
-        self.now = Load { bytes: self.now.bytes + bytes, play_bytes: self.now.play_bytes + play_bytes, packets: self.now.packets + 1 };
+        self.now = Load {
+            bytes: self.now.bytes + bytes,
+            play_bytes: self.now.play_bytes + play_bytes,
+            packets: self.now.packets + 1,
+        };
         self.peak = self.peak.max(self.now);
     }
 
     #[inline]
     fn leave(&mut self, bytes: u64, play_bytes: u64) {
-        self.now = Load { bytes: self.now.bytes - bytes, play_bytes: self.now.play_bytes - play_bytes, packets: self.now.packets - 1 };
+        self.now = Load {
+            bytes: self.now.bytes - bytes,
+            play_bytes: self.now.play_bytes - play_bytes,
+            packets: self.now.packets - 1,
+        };
     }
 }
 
@@ -172,14 +193,18 @@ impl Rates {
         let ids = capture.ids_in(scope.range);
         // Each part has meters for every link, so parts pay only where links are few beside packets.
         let parts = (ids.len() / (capture.links.len() * 50 + 50_000)).clamp(1, rayon::current_num_threads().min(8));
-        let part = |part: usize| sweep(scope, ids.start, ids.start + ids.len() * part / parts..ids.start + ids.len() * (part + 1) / parts);
+        let part = |part: usize| {
+            sweep(scope, ids.start, ids.start + ids.len() * part / parts..ids.start + ids.len() * (part + 1) / parts)
+        };
         let mut rates = (0..parts).into_par_iter().map(part).reduce_with(Self::merged).unwrap_or_default();
 
         for (traffic, (link, route)) in rates.links.iter_mut().zip(game.routes()) {
             traffic.is_timed = capture.epoch.is_some();
             traffic.voice_bytes = match route.class {
                 Class::Voice => Some(traffic.ip_bytes),
-                Class::Game if capture.decoder(link).is_some_and(|decoder| decoder.splits_voice()) => traffic.voice_bytes.or(Some(0)),
+                Class::Game if capture.decoder(link).is_some_and(|decoder| decoder.splits_voice()) => {
+                    traffic.voice_bytes.or(Some(0))
+                }
                 _ => None,
             };
             if traffic.packets > 0 {
@@ -188,7 +213,8 @@ impl Rates {
             }
         }
         for host in &mut rates.hosts {
-            let (span, hears_voice) = (host[0].span.union(host[1].span), host.iter().any(|traffic| traffic.voice_bytes.is_some()));
+            let (span, hears_voice) =
+                (host[0].span.union(host[1].span), host.iter().any(|traffic| traffic.voice_bytes.is_some()));
             for traffic in host {
                 (traffic.span, traffic.is_timed) = (span, capture.epoch.is_some());
                 traffic.voice_bytes = traffic.voice_bytes.or(hears_voice.then_some(0));
@@ -199,6 +225,12 @@ impl Rates {
 
     pub fn link(&self, link: LinkId) -> &Traffic {
         &self.links[link as usize]
+    }
+
+    /// All of a link's packets from the first to the last that is shown. A filter must not make holes
+    /// that look like loss or stalls.
+    pub fn packets<'a>(&self, capture: &'a Capture, link: LinkId) -> Packets<'a> {
+        capture.packets_of(link).within(self.link(link).span)
     }
 
     pub fn host(&self, host: HostId, direction: Direction) -> &Traffic {
@@ -227,7 +259,9 @@ fn sweep(scope: Scope, first: usize, part: std::ops::Range<usize>) -> Rates {
     let mut links = vec![Traffic::default(); capture.links.len()];
     let mut link_windows = vec![(0, 0); capture.links.len()];
     let mut hosts = vec![[Meter::default(); 2]; game.hosts.len()];
-    let lead_in = packets.get(part.start).map_or(part.start, |start| packets.partition_point(|packet| packet.time <= start.time - SECOND));
+    let lead_in = packets
+        .get(part.start)
+        .map_or(part.start, |start| packets.partition_point(|packet| packet.time <= start.time - SECOND));
     let mut oldest = lead_in.max(first);
     let weigh = |packet: &Packet| {
         let (route, bytes) = (game.route(packet.link), u64::from(packet.ip_len()));
@@ -262,5 +296,11 @@ fn sweep(scope: Scope, first: usize, part: std::ops::Range<usize>) -> Rates {
             }
         }
     }
-    Rates { links, hosts: hosts.into_iter().map(|meters| meters.map(|meter| Traffic { peak: meter.peak, ..Traffic::default() })).collect() }
+    Rates {
+        links,
+        hosts: hosts
+            .into_iter()
+            .map(|meters| meters.map(|meter| Traffic { peak: meter.peak, ..Traffic::default() }))
+            .collect(),
+    }
 }

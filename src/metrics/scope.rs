@@ -1,7 +1,7 @@
 //! Which packets a figure is about.
 
 use crate::game::Game;
-use crate::model::{Capture, PacketId};
+use crate::model::{Capture, LinkId, PacketId};
 use crate::units::TimeRange;
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
@@ -13,7 +13,8 @@ pub struct PacketSet {
 impl PacketSet {
     pub fn new(words: Vec<u64>) -> Self {
         let mut total = 0;
-        let before_word = words.iter().map(|word| word.count_ones()).chain([0]).map(|ones| (total, total += ones).0).collect();
+        let before_word =
+            words.iter().map(|word| word.count_ones()).chain([0]).map(|ones| (total, total += ones).0).collect();
         Self { words, before_word }
     }
 
@@ -68,6 +69,14 @@ impl Scope<'_> {
         let ids = self.capture.ids_in(self.range);
         let rank = self.rank(ids.start) + row;
         self.shown.map_or(Some(rank as PacketId), |shown| shown.nth(rank)).filter(|&id| ids.contains(&(id as usize)))
+    }
+
+    /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
+    pub fn merged(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<PacketId> {
+        let of_link = |&link: &LinkId| self.capture.packets_of(link).within(stretch(link).intersection(self.range)).ids;
+        let mut ids: Vec<PacketId> = links.iter().flat_map(of_link).copied().filter(|&id| self.shows(id as usize)).collect();
+        ids.sort_unstable();
+        ids
     }
 
     pub fn ids(&self) -> impl Iterator<Item = PacketId> + Clone {

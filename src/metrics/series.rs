@@ -79,7 +79,10 @@ impl Plan {
                 let total: f64 = values.clone().sum();
                 if !self.is_stacked || total >= highest_total {
                     highest_total = total;
-                    peaks.iter_mut().zip(values).for_each(|(peak, value)| *peak = if self.is_stacked { value } else { peak.max(value) });
+                    peaks
+                        .iter_mut()
+                        .zip(values)
+                        .for_each(|(peak, value)| *peak = if self.is_stacked { value } else { peak.max(value) });
                 }
             };
             while let Some((time, line, amount)) = events.next_if(|event| event.0 <= end) {

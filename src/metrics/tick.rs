@@ -53,7 +53,8 @@ impl Tick {
             // Acknowledgements that no decoder marked are small beside the state that ticks carry.
             let typical = quantile(&mut middle(&all).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
             let large: Vec<Send> = all.iter().filter(|send| send.bytes >= typical / 2).copied().collect();
-            let large_beat = if (FEWEST_SENDS..all.len()).contains(&large.len()) { strongest_beat(&large) } else { (0, 0.0) };
+            let large_beat =
+                if (FEWEST_SENDS..all.len()).contains(&large.len()) { strongest_beat(&large) } else { (0, 0.0) };
             if large_beat.1 > beat.1 + 0.15 {
                 return follow(&large, large_beat.0);
             }
@@ -79,18 +80,23 @@ fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
         return (usual, regular);
     }
     let mean_gap = gaps.iter().map(|&gap| gap.min(8 * usual + SECOND / 4)).sum::<Nanos>() as f64 / gaps.len() as f64;
-    let mut distances: Vec<Nanos> =
-        (1..=MAX_SENDS_A_TICK).flat_map(|step| sends.iter().zip(&sends[step.min(sends.len())..]).map(|(a, b)| b.time - a.time)).collect();
+    let mut distances: Vec<Nanos> = (1..=MAX_SENDS_A_TICK)
+        .flat_map(|step| sends.iter().zip(&sends[step.min(sends.len())..]).map(|(a, b)| b.time - a.time))
+        .collect();
     distances.sort_unstable();
     let judge = |period: Nanos| {
         let tolerance = (period / 8).min(mean_gap as Nanos / 6);
-        let near = &distances[distances.partition_point(|&it| it < period - tolerance)..distances.partition_point(|&it| it <= period + tolerance)];
+        let near = &distances[distances.partition_point(|&it| it < period - tolerance)
+            ..distances.partition_point(|&it| it <= period + tolerance)];
         let chance = 2.0 * tolerance as f64 / mean_gap;
         (near[near.len() / 2], (near.len() as f64 / gaps.len() as f64 - chance) / (1.0 - chance))
     };
-    let candidates: Vec<(Nanos, f64)> = distances.iter().step_by((distances.len() / 60).max(1)).map(|&period| judge(period)).collect();
+    let candidates: Vec<(Nanos, f64)> =
+        distances.iter().step_by((distances.len() / 60).max(1)).map(|&period| judge(period)).collect();
     let best = candidates.iter().map(|&(_, strength)| strength).fold(0.0, f64::max);
-    let Some(&(first, _)) = candidates.iter().find(|(_, strength)| *strength >= 0.65 * best) else { return (usual, 0.0) };
+    let Some(&(first, _)) = candidates.iter().find(|(_, strength)| *strength >= 0.65 * best) else {
+        return (usual, 0.0);
+    };
     let same_peak = candidates.iter().filter(|(period, _)| (first..first + first / 3).contains(period));
     same_peak.copied().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((usual, 0.0))
 }
@@ -113,7 +119,11 @@ fn follow(sends: &[Send], period: Nanos) -> Option<Tick> {
         at = next;
     }
     let steps = f64::from(steps);
-    (steps >= 5.0).then(|| Tick { hz: steps * SECOND as f64 / elapsed as f64, jitter_ms: millis(off_beat) / steps, packets_per_tick: packets as f64 / steps })
+    (steps >= 5.0).then(|| Tick {
+        hz: steps * SECOND as f64 / elapsed as f64,
+        jitter_ms: millis(off_beat) / steps,
+        packets_per_tick: packets as f64 / steps,
+    })
 }
 
 /// The network can blur a beat beyond finding, yet leave gaps far more even than those of chance events.

@@ -96,6 +96,11 @@ impl Packet {
         self.offset.copy_from_slice(&offset.to_le_bytes()[..5]);
     }
 
+    #[inline]
+    pub fn is_fragment(&self) -> bool {
+        self.pieces.intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
+    }
+
     /// False for the later fragments of a datagram.
     #[inline]
     pub fn starts_datagram(&self) -> bool {

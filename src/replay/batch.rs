@@ -7,9 +7,15 @@ use crate::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
 enum Flush {
     Never,
     /// So long after the first message, or at so many messages.
-    After { timeout: Nanos, quorum: u32 },
+    After {
+        timeout: Nanos,
+        quorum: u32,
+    },
     /// Once a period.
-    Paced { period: Nanos, keep_newest: bool },
+    Paced {
+        period: Nanos,
+        keep_newest: bool,
+    },
 }
 
 pub struct Batcher {
@@ -23,7 +29,14 @@ pub struct Batcher {
 
 impl Batcher {
     fn new(flush: Flush, levers: &Levers) -> Self {
-        Self { flush, max_payload: levers.max_payload, held: Vec::new(), messages: 0, due: -END_OF_TIME, last_arrival: 0 }
+        Self {
+            flush,
+            max_payload: levers.max_payload,
+            held: Vec::new(),
+            messages: 0,
+            due: -END_OF_TIME,
+            last_arrival: 0,
+        }
     }
 
     pub fn at_rate(levers: &Levers) -> Self {
@@ -34,7 +47,10 @@ impl Batcher {
     pub fn aggregating(levers: &Levers) -> Self {
         let flush = match (levers.coalesce_ms, levers.quorum) {
             (None, None) => Flush::Never,
-            (timeout, quorum) => Flush::After { timeout: timeout.map_or(END_OF_TIME - 1, from_millis), quorum: quorum.unwrap_or(u32::MAX) },
+            (timeout, quorum) => Flush::After {
+                timeout: timeout.map_or(END_OF_TIME - 1, from_millis),
+                quorum: quorum.unwrap_or(u32::MAX),
+            },
         };
         Self::new(flush, levers)
     }
@@ -58,7 +74,11 @@ impl Batcher {
             }
             // Stays on the beat, so that the rate is the one asked for. After a pause there is nothing to wait for.
             Flush::Paced { period, .. } if self.held.is_empty() && message.time >= self.due => {
-                self.due = if message.time < self.due + period { self.due + period } else { message.time + BURST_GAP.min(period) };
+                self.due = if message.time < self.due + period {
+                    self.due + period
+                } else {
+                    message.time + BURST_GAP.min(period)
+                };
             }
             Flush::Paced { keep_newest: true, .. } if message.time - self.last_arrival > BURST_GAP => self.held.clear(),
             _ => {}

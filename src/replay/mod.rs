@@ -37,13 +37,29 @@ impl Default for Levers {
 }
 
 impl Levers {
-    pub const NONE: Self =
-        Self { drop_repeats: false, compression: None, send_hz: None, keep_newest: false, coalesce_ms: None, quorum: None, max_payload: SAFE_PAYLOAD };
+    pub const NONE: Self = Self {
+        drop_repeats: false,
+        compression: None,
+        send_hz: None,
+        keep_newest: false,
+        coalesce_ms: None,
+        quorum: None,
+        max_payload: SAFE_PAYLOAD,
+    };
 
     pub fn check(&self) -> Result<()> {
-        ensure!(self.coalesce_ms.is_none_or(|ms| ms > 0.0 && ms <= 10_000.0), "the aggregation timeout must be above 0 and at most 10,000 ms");
-        ensure!(self.quorum.is_none_or(|quorum| (2..=1000).contains(&quorum)), "the quorum must be from 2 to 1,000 messages");
-        ensure!(self.send_hz.is_none_or(|hz| (0.1..=1000.0).contains(&hz)), "the send rate must be from 0.1 to 1,000 Hz");
+        ensure!(
+            self.coalesce_ms.is_none_or(|ms| ms > 0.0 && ms <= 10_000.0),
+            "the aggregation timeout must be above 0 and at most 10,000 ms"
+        );
+        ensure!(
+            self.quorum.is_none_or(|quorum| (2..=1000).contains(&quorum)),
+            "the quorum must be from 2 to 1,000 messages"
+        );
+        ensure!(
+            self.send_hz.is_none_or(|hz| (0.1..=1000.0).contains(&hz)),
+            "the send rate must be from 0.1 to 1,000 Hz"
+        );
         ensure!((64..=65_507).contains(&self.max_payload), "the largest payload must be from 64 to 65,507 bytes");
         let is_odd_snapshot = matches!(self.compression, Some(Method::Snapshot(every)) if !(2..=1000).contains(&every));
         ensure!(!is_odd_snapshot, "a reference snapshot must come every 2 to 1,000 packets");
@@ -84,17 +100,23 @@ pub struct Replay<'a> {
 impl Replay<'_> {
     /// Hands over each packet as the levers leave it. Without a sample, the payload levers do nothing.
     pub fn run(&self, levers: &Levers, mut send: impl FnMut(Sent)) {
-        let mut changes = self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
+        let mut changes =
+            self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
         let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
         let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
         for (id, packet) in self.packets.with_ids() {
             let is_message = packet.pieces.is_empty() && packet.payload_len() > 0;
             let payload = match &mut changes {
-                Some(changes) if packet.carries_data() && self.play.contains(packet.time) => changes.apply(id, packet.payload_len()),
+                Some(changes) if packet.carries_data() && self.play.contains(packet.time) => {
+                    changes.apply(id, packet.payload_len())
+                }
                 _ => Some(packet.payload_len()),
             };
             if let Some(payload) = payload {
-                slower.take(Sent { time: packet.time, header: packet.header_len(), payload, ready: packet.time, is_message }, &mut aggregate);
+                slower.take(
+                    Sent { time: packet.time, header: packet.header_len(), payload, ready: packet.time, is_message },
+                    &mut aggregate,
+                );
             }
         }
         slower.finish(&mut aggregate);

@@ -15,7 +15,10 @@ pub struct Bottleneck {
 impl Bottleneck {
     pub fn check(&self) -> Result<()> {
         ensure!((1.0..=1e8).contains(&self.kbit_s), "the link rate must be from 1 to 100,000,000 kbit/s");
-        ensure!(self.buffer_bytes.is_none_or(|bytes| (64..=1 << 32).contains(&bytes)), "the buffer must hold from 64 bytes to 4 GB");
+        ensure!(
+            self.buffer_bytes.is_none_or(|bytes| (64..=1 << 32).contains(&bytes)),
+            "the buffer must hold from 64 bytes to 4 GB"
+        );
         Ok(())
     }
 }
@@ -36,7 +39,16 @@ impl Queue {
     pub fn new(link: Bottleneck) -> Self {
         let nanos_a_byte = SECOND as f64 / (link.kbit_s * 125.0);
         let buffer_bytes = link.buffer_bytes.map_or(f64::INFINITY, |bytes| bytes as f64);
-        Self { nanos_a_byte, buffer_bytes, last_arrival: 0, backlog: 0.0, passed: 0, dropped: 0, longest_delay: 0, total_delay: 0.0 }
+        Self {
+            nanos_a_byte,
+            buffer_bytes,
+            last_arrival: 0,
+            backlog: 0.0,
+            passed: 0,
+            dropped: 0,
+            longest_delay: 0,
+            total_delay: 0.0,
+        }
     }
 
     /// The time until the packet's last byte has left, or `None` if it finds the buffer full.

@@ -1,0 +1,163 @@
+//! A profile as the user writes it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toml::Value;
+
+use super::protocols::ProtocolEntry;
+use super::{Problem, VERSION};
+use crate::decode::Endpoint;
+use crate::game::{HostCorrection, HostPattern, LinkCorrection};
+use crate::metrics::budget::Budget;
+use crate::rules::{self, Ignore, Policy, RULES, Setting, Severity};
+use crate::units::{TimeRange, show};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProfileFile {
+    pub version: u32,
+    pub extends: Option<String>,
+    pub description: Option<String>,
+    pub budget: Budget,
+    /// By rule, its severity and thresholds.
+    pub(super) rules: BTreeMap<String, BTreeMap<String, Value>>,
+    pub ignore: Vec<Ignore>,
+    pub hosts: Vec<HostCorrection>,
+    pub links: Vec<LinkCorrection>,
+    pub ranges: Vec<NamedRange>,
+    pub(super) protocols: Vec<ProtocolEntry>,
+}
+
+impl Default for ProfileFile {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            extends: None,
+            description: None,
+            budget: Budget::default(),
+            rules: BTreeMap::new(),
+            ignore: Vec::new(),
+            hosts: Vec::new(),
+            links: Vec::new(),
+            ranges: Vec::new(),
+            protocols: Vec::new(),
+        }
+    }
+}
+
+/// In seconds from the start of the capture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedRange {
+    pub name: String,
+    pub from: f64,
+    pub to: f64,
+}
+
+impl NamedRange {
+    pub fn range(&self) -> TimeRange {
+        TimeRange::from_seconds(self.from, self.to)
+    }
+}
+
+impl ProfileFile {
+    pub fn set_severity(&mut self, rule: &str, severity: Option<Severity>) {
+        self.rules.entry(rule.to_owned()).or_default().insert("severity".to_owned(), severity.map_or("off", Severity::name).into());
+    }
+
+    pub fn set_threshold(&mut self, rule: &str, name: &str, value: f64) {
+        self.rules.entry(rule.to_owned()).or_default().insert(name.to_owned(), value.into());
+    }
+
+    /// The entry for a host, made if there is none.
+    pub fn host_mut(&mut self, end: Endpoint) -> &mut HostCorrection {
+        let position = self.hosts.iter().rposition(|host| host.address.0 == end).unwrap_or_else(|| {
+            self.hosts.push(HostCorrection::new(HostPattern(end)));
+            self.hosts.len() - 1
+        });
+        &mut self.hosts[position]
+    }
+
+    pub(super) fn apply(&self, policy: &mut Policy) -> Result<(), Problem> {
+        policy.budget = self.budget.or(policy.budget);
+        self.check_budget(policy.budget)?;
+        for (id, entries) in &self.rules {
+            let rule = rules::position(id).map_err(|message| Problem::at(&[&"rules", id], message))?;
+            for (key, value) in entries {
+                set(rule, &mut policy.settings[rule], key, value).map_err(|message| Problem::at(&[&"rules", id, key], message))?;
+            }
+        }
+        for (position, ignore) in self.ignore.iter().enumerate() {
+            rules::position(&ignore.rule).map_err(|message| Problem::at(&[&"ignore", &position, &"rule"], message))?;
+            if ignore.reason.trim().is_empty() {
+                return Err(Problem::at(&[&"ignore", &position, &"reason"], "say why the rule is off for this host"));
+            }
+        }
+        policy.ignores.extend(self.ignore.iter().cloned());
+        Ok(())
+    }
+
+    /// `whole` has what the base profile adds.
+    fn check_budget(&self, whole: Budget) -> Result<(), Problem> {
+        let Budget { player_up, player_down, server_up, server_down, reserve, players } = self.budget;
+        for (key, value) in [("player_up", player_up), ("player_down", player_down), ("server_up", server_up), ("server_down", server_down)] {
+            check_rate(&[&"budget", &key], value)?;
+        }
+        let narrowest = whole.server().into_iter().flatten().reduce(f64::min);
+        match (whole.reserve, narrowest) {
+            (Some(_), None) if reserve.is_some() => Err(Problem::at(&[&"budget", &"reserve"], "a reserve is taken from the server's link, so set `server_up` too")),
+            (Some(reserve), Some(link)) if !(0.0..link).contains(&reserve) => {
+                Err(Problem::at(&[&"budget", &"reserve"], format!("the reserve must be from 0 to below the server's {} kbit/s", show::brief(link))))
+            }
+            _ if players.is_some_and(|players| players < 2) => Err(Problem::at(&[&"budget", &"players"], "a game has 2 players or more, the host included")),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_hosts_and_ranges(&self) -> Result<(), Problem> {
+        for (position, host) in self.hosts.iter().enumerate() {
+            check_rate(&[&"hosts", &position, &"up"], host.up)?;
+            check_rate(&[&"hosts", &position, &"down"], host.down)?;
+            if host.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+                return Err(Problem::at(&[&"hosts", &position, &"name"], "the name is empty"));
+            }
+        }
+        if let Some(position) = self.links.iter().position(|link| link.port.is_none() && link.address.or(link.peer).is_none()) {
+            return Err(Problem::at(&[&"links", &position], "say which links are meant, with `port` or `address`"));
+        }
+        match self.ranges.iter().position(|range| !(range.from >= 0.0 && range.to > range.from)) {
+            Some(position) => Err(Problem::at(&[&"ranges", &position, &"to"], "`from` must be 0 or more, and `to` must be after it")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem> {
+    match kbit_s {
+        Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => Err(Problem::at(path, "a budget must be above 0 and at most 1,000,000,000 kbit/s")),
+        _ => Ok(()),
+    }
+}
+
+fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(), String> {
+    if key == "severity" {
+        let word = value.as_str().unwrap_or_default();
+        setting.severity = Severity::ALL.into_iter().find(|severity| severity.name() == word);
+        if setting.severity.is_none() && word != "off" {
+            return Err(format!("{value} is not a severity. {}", show::suggestion(word, &["error", "warning", "info", "off"])));
+        }
+        return Ok(());
+    }
+    let thresholds = RULES[rule].thresholds;
+    let position = thresholds.iter().position(|threshold| threshold.name == key).ok_or_else(|| {
+        let known: Vec<&str> = thresholds.iter().map(|threshold| threshold.name).chain(["severity"]).collect();
+        format!("unknown key `{key}` for {}. {}", RULES[rule].id, show::suggestion(key, &known))
+    })?;
+    let allowed = thresholds[position].allowed();
+    let number = value.as_float().or(value.as_integer().map(|integer| integer as f64)).filter(|number| allowed.contains(number));
+    setting.thresholds[position] = number.ok_or_else(|| {
+        format!("`{key}` must be a number from {} to {}, without quotes or unit", show::brief(*allowed.start()), show::brief(*allowed.end()))
+    })?;
+    Ok(())
+}

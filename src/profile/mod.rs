@@ -1,0 +1,141 @@
+//! Profiles: budgets, thresholds, names and declared protocols, built in or from the user's TOML.
+
+mod file;
+mod protocols;
+mod save;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+
+use crate::files;
+use crate::game::Corrections;
+use crate::metrics::budget::Budget;
+use crate::protocol::declared::Declaration;
+use crate::rules::Policy;
+use crate::units::show;
+pub use file::{NamedRange, ProfileFile};
+
+pub const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 4 << 20;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("default", include_str!("../../assets/profiles/default.toml")),
+    ("competitive", include_str!("../../assets/profiles/competitive.toml")),
+    ("xbox-minimum", include_str!("../../assets/profiles/xbox-minimum.toml")),
+    ("xbox-live-2009", include_str!("../../assets/profiles/xbox-live-2009.toml")),
+];
+
+pub fn built_in_names() -> [&'static str; 4] {
+    BUILT_IN.map(|(name, _)| name)
+}
+
+/// A mistake in a profile, and the keys and positions that lead to it.
+#[derive(Debug)]
+struct Problem {
+    path: Vec<String>,
+    message: String,
+}
+
+impl Problem {
+    fn at(path: &[&dyn ToString], message: impl Into<String>) -> Self {
+        Self { path: path.iter().map(|step| step.to_string()).collect(), message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    pub name: String,
+    pub path: Option<PathBuf>,
+    /// What the user wrote. The rest follows from it.
+    pub file: ProfileFile,
+    pub policy: Policy,
+    pub corrections: Corrections,
+    pub declarations: Vec<Declaration>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self::built_in("default").expect("the default profile is valid")
+    }
+}
+
+impl Profile {
+    pub fn built_in(name: &str) -> Option<Self> {
+        Self::resolve(name, None, ProfileFile { extends: Some(name.to_owned()), ..ProfileFile::default() }).ok()
+    }
+
+    /// A built-in profile's name, or else a file.
+    pub fn find(name_or_path: &Path) -> Result<Self> {
+        let name = name_or_path.to_string_lossy();
+        if let Some(profile) = Self::built_in(&name) {
+            return Ok(profile);
+        }
+        if !name_or_path.exists() && name_or_path.extension().is_none() {
+            bail!("there is no profile or file `{}`. {}", show::inert(&name), show::suggestion(&name, &built_in_names()));
+        }
+        Self::load(name_or_path)
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = files::read_text(path, MAX_BYTES)?;
+        let name = show::inert(&path.file_name().unwrap_or_default().to_string_lossy());
+        Ok(Self { path: Some(path.to_owned()), ..Self::parse(&name, &text)? })
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let file = text::parse(text).map_err(|message| anyhow!("{name}, {message}"))?;
+        Self::resolve(name, None, file).map_err(|problem| anyhow!("{name}, {}", text::locate(text, &problem)))
+    }
+
+    /// The same profile after a change to what it says.
+    pub fn edited(&self, edit: impl FnOnce(&mut ProfileFile)) -> Result<Self> {
+        let mut file = self.file.clone();
+        edit(&mut file);
+        Self::resolve(&self.name, self.path.clone(), file).map_err(|problem| anyhow!(problem.message))
+    }
+
+    /// With budgets from the command line on top.
+    pub fn with_budget(&self, budget: Budget) -> Result<Self> {
+        self.edited(|file| file.budget = budget.or(file.budget))
+    }
+
+    /// The built-in profile that it starts from.
+    pub fn base(&self) -> &str {
+        self.file.extends.as_deref().unwrap_or("default")
+    }
+
+    fn resolve(name: &str, path: Option<PathBuf>, file: ProfileFile) -> Result<Self, Problem> {
+        let mut policy = Policy::default();
+        apply_built_in(file.extends.as_deref().unwrap_or("default"), &mut policy)?;
+        file.apply(&mut policy)?;
+        file.check_hosts_and_ranges()?;
+        Ok(Self {
+            name: name.to_owned(),
+            path,
+            policy,
+            corrections: Corrections { hosts: file.hosts.clone(), links: file.links.clone() },
+            declarations: protocols::declare(&file.protocols)?,
+            file,
+        })
+    }
+}
+
+fn built_in_file(name: &str) -> Option<ProfileFile> {
+    text::parse(BUILT_IN.iter().find(|(known, _)| *known == name)?.1).ok()
+}
+
+pub fn description(built_in: &str) -> String {
+    built_in_file(built_in).and_then(|file| file.description).unwrap_or_default()
+}
+
+fn apply_built_in(name: &str, policy: &mut Policy) -> Result<(), Problem> {
+    let file = built_in_file(name).ok_or_else(|| {
+        Problem::at(&[&"extends"], format!("there is no built-in profile `{name}`. {}", show::suggestion(name, &built_in_names())))
+    })?;
+    if let Some(base) = &file.extends {
+        apply_built_in(base, policy)?;
+    }
+    file.apply(policy)
+}

@@ -1,0 +1,37 @@
+use super::prelude::*;
+use crate::decode::Transport;
+use crate::game::{Role, is_service_port};
+
+pub const RULE: Rule = Rule {
+    id: "broadcast-chatter",
+    title: "Broadcast chatter",
+    severity: Severity::Info,
+    summary: "Broadcast or multicast discovery goes on during play. Every machine on the network must receive it, \
+              and Wi-Fi sends it at its slowest rate.",
+    advice: "Stop searching once a session is joined, and let a host answer queries instead of announcing itself.",
+    unit: "pkt/s",
+    thresholds: &[
+        Threshold::new("min_pkt_s", 1.0, "broadcast rate"),
+        Threshold::new("hold_seconds", 5.0, "how long it must go on during play"),
+    ],
+    check: Check::Host(check),
+};
+
+fn check(host: &HostCase, limits: Limits) -> Outcome {
+    let [min_rate, hold] = limits.all();
+    let (capture, game) = (host.scope.capture, host.scope.game);
+    let Some(play) = host.play() else { return Ok(None) };
+    let is_discovery = |link| capture.link(link).transport == Transport::UDP && !is_service_port(capture.link(link));
+    let links = host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
+    let packets = host.scope.merged(&links, |_| play);
+    let [first, .., last] = packets[..] else { return Ok(None) };
+    let range = TimeRange::new(capture.packet(first).time, capture.packet(last).time);
+    let rate = (packets.len() - 1) as f64 / range.mean_seconds();
+    // A timer of one second runs a little slow.
+    Ok((seconds(range.len()) >= hold && rate >= 0.97 * min_rate).then(|| {
+        let bytes = packets.iter().map(|&id| u64::from(capture.packet(id).ip_len())).sum();
+        let target = capture.link(capture.packet(first).link).to;
+        let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
+        Fault::new(range, rate, min_rate, detail).saving(host.kbit_s_of(bytes)).shown_by(packets)
+    }))
+}

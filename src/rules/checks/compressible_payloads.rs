@@ -1,0 +1,26 @@
+use super::prelude::*;
+use crate::content::compress::{self, Method};
+
+pub const RULE: Rule = Rule {
+    id: "compressible-payloads",
+    title: "Compressible payloads",
+    severity: Severity::Warning,
+    summary: "Really compressing the payloads, alone or against the previous one, saves much of their bytes.",
+    advice: "Quantise floats, pack bits, and send only the fields that changed since the last acknowledged state. \
+             The byte map shows which offsets carry nothing.",
+    unit: "%",
+    thresholds: &[Threshold::new("saving_percent", 30.0, "share of the payload bytes that compression saves")],
+    check: Check::GameLink(check),
+};
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [min_saving] = limits.all();
+    link.with_sample(|sample| {
+        let best = compress::run(sample, Method::Best);
+        (100.0 * best.saved_share >= min_saving).then(|| {
+            let detail = format!("payloads shrink by {} with {}.", percent(best.saved_share), best.method);
+            let fault = Fault::new(link.play_span(), 100.0 * best.saved_share, min_saving, detail).shown_by(sample.ids());
+            link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
+        })
+    })
+}

@@ -1,0 +1,70 @@
+use super::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "high-packet-rate",
+    title: "High packet rate",
+    severity: Severity::Warning,
+    summary: "A game link holds a packet rate above the limit. Every packet costs 28 bytes of headers or more, \
+              and a turn on the player's Wi-Fi.",
+    advice: "Send on a fixed network tick, not on every frame, and put all that happened since the last tick \
+             in one packet. If the game needs this rate, use the `competitive` profile.",
+    unit: "pkt/s",
+    thresholds: &[
+        Threshold::new("max_pkt_s", 20.0, "highest packet rate"),
+        Threshold::new("grace_percent", 10.0, "tolerated above that rate"),
+        Threshold::new("hold_seconds", 5.0, "how long the rate must last"),
+    ],
+    check: Check::GameLink(check),
+};
+
+const FRAME_RATES: [f64; 10] = [30.0, 50.0, 60.0, 72.0, 75.0, 90.0, 120.0, 144.0, 165.0, 240.0];
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [max_rate, grace, hold] = limits.all();
+    let tolerated = (max_rate * (1.0 + grace / 100.0)).max(0.1);
+    if link.play.len() as f64 <= tolerated * hold {
+        return Ok(None);
+    }
+    let times: Vec<Nanos> = link.datagrams().map(|(_, packet)| packet.time).collect();
+    let lasting = |stretch: &&[Nanos]| {
+        let len = seconds(stretch[stretch.len() - 1] - stretch[0]);
+        len >= hold && (stretch.len() - 1) as f64 > tolerated * len
+    };
+    let stretches: Vec<&[Nanos]> = dense_stretches(&times, tolerated).into_iter().filter(lasting).collect();
+    let (Some(first), Some(last)) = (stretches.first(), stretches.last()) else { return Ok(None) };
+    let held: Nanos = stretches.iter().map(|stretch| stretch[stretch.len() - 1] - stretch[0]).sum();
+    let rate = stretches.iter().map(|stretch| stretch.len() - 1).sum::<usize>() as f64 / seconds(held);
+    let range = TimeRange::new(first[0], last[last.len() - 1]);
+
+    let mut detail = format!("{} pkt/s for {}, against {}.", brief(rate), duration(held), brief(max_rate));
+    let tick_hz = link.health.tick.map_or(0.0, |tick| tick.hz);
+    if let Some(frames) = FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.025) {
+        detail += &format!(" Looks locked to a {frames} Hz frame rate.");
+    }
+    let examples = link.datagrams().filter(|(_, packet)| packet.time >= range.start).map(|(id, _)| id);
+    let fix = Levers { send_hz: Some(max_rate.clamp(0.1, 1000.0)), ..Levers::NONE };
+    Ok(Some(link.fixed_by(Fault::new(range, rate, max_rate, detail).shown_by(examples), fix)))
+}
+
+/// Joins every run of about a second's packets that comes faster than `rate`, then trims the slow ends.
+fn dense_stretches(times: &[Nanos], rate: f64) -> Vec<&[Nanos]> {
+    let gaps = rate.ceil() as usize;
+    let (longest_run, longest_gap) = (from_seconds(gaps as f64 / rate), from_seconds(1.0 / rate));
+    let mut stretches: Vec<(usize, usize)> = Vec::new();
+    for end in (gaps..times.len()).filter(|&end| times[end] - times[end - gaps] < longest_run) {
+        match stretches.last_mut() {
+            Some(stretch) if end - gaps <= stretch.1 => stretch.1 = end,
+            _ => stretches.push((end - gaps, end)),
+        }
+    }
+    let trimmed = |(mut start, mut end): (usize, usize)| {
+        while start < end && times[start + 1] - times[start] > longest_gap {
+            start += 1;
+        }
+        while start < end && times[end] - times[end - 1] > longest_gap {
+            end -= 1;
+        }
+        &times[start..=end]
+    };
+    stretches.into_iter().map(trimmed).collect()
+}

@@ -1,0 +1,29 @@
+use super::prelude::*;
+use crate::model::Pieces;
+
+pub const RULE: Rule = Rule {
+    id: "ip-fragmentation",
+    title: "IP fragmentation",
+    severity: Severity::Error,
+    summary: "A game datagram was split by IP. Losing one piece loses all of it, and many home routers drop fragments.",
+    advice: "Keep each datagram to 1200 bytes or so, and split larger messages in the game's own transport, \
+             which can resend one piece.",
+    unit: "datagrams",
+    thresholds: &[Threshold::new("max_datagrams", 0.0, "fragmented datagrams tolerated on a link")],
+    check: Check::GameOrVoiceLink(check),
+};
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [tolerated] = limits.all();
+    let fragments: Vec<_> = link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize)).collect();
+    let firsts = || fragments.iter().filter(|(_, packet)| packet.pieces.contains(Pieces::FIRST_FRAGMENT));
+    let datagrams = firsts().count();
+    if datagrams as f64 <= tolerated {
+        return Ok(None);
+    }
+    let largest = firsts().map(|(_, packet)| link.capture().datagram_len(packet)).max().unwrap_or(0);
+    let detail = format!("{} split by IP, the largest {} bytes.", counted(datagrams, "datagram"), count(largest));
+    let range = TimeRange::new(fragments[0].1.time, fragments[fragments.len() - 1].1.time);
+    let fault = Fault { offenders: Offenders::Fragments, ..Fault::new(range, datagrams as f64, tolerated, detail) };
+    Ok(Some(fault.shown_by(firsts().map(|(id, _)| *id))))
+}

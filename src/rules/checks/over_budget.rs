@@ -1,0 +1,31 @@
+use super::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "over-budget",
+    title: "Over budget",
+    severity: Severity::Error,
+    summary: "A host's game and voice traffic, in or out, stays above its budget over a sliding window. \
+              On a link of that speed, packets queue up and then drop.",
+    advice: "Start with the other warnings: each says what it saves. Then send less state: \
+             update distant objects less often, and cap each connection's bytes per tick.",
+    unit: "kbit/s",
+    thresholds: &[Threshold::new("window_seconds", 5.0, "length of the sliding mean")],
+    check: Check::HostEachWay(check),
+};
+
+fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
+    let [window] = limits.all();
+    Ok(host.overload(direction).and_then(|overload| {
+        let excess = overload.sustained.as_ref()?;
+        let others = if excess.stretches > 1 { format!(", the worst of {} stretches", count(excess.stretches)) } else { String::new() };
+        let detail = format!(
+            "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.",
+            direction.noun(),
+            brief(excess.highest_kbit_s),
+            brief(window),
+            brief(overload.budget),
+            duration(excess.worst.len()),
+        );
+        Some(Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail).shown_by(excess.examples(host, direction)))
+    }))
+}

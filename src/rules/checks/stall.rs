@@ -1,0 +1,50 @@
+use super::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "stall",
+    title: "Stall",
+    severity: Severity::Warning,
+    summary: "A steady game link falls silent, then resumes. Players see a freeze or a jump.",
+    advice: "Look for a hitch in the sender at that time: a load, a garbage collection, a blocking call. \
+             Keep the network tick off the thread that does those.",
+    unit: "ms",
+    thresholds: &[
+        Threshold::new("min_ms", 500.0, "shortest silence"),
+        Threshold::new("min_gaps", 10.0, "shortest silence, in the link's usual gaps"),
+    ],
+    check: Check::GameLink(check),
+};
+
+/// Ticks that must come on time on both sides of a silence.
+const STEADY_TICKS: f64 = 20.0;
+/// Longer silences of both ends are pauses between matches, or the business of `nat-timeout`.
+const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [min_ms, min_gaps] = limits.all();
+    let Some(tick) = link.health.tick else { return Ok(None) };
+    let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
+    let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);
+    let is_steady = |range: TimeRange| link.play.within(range).len() as f64 >= 0.6 * tick.hz * seconds(margin);
+    let is_stall = |(_, gap): &(PacketId, TimeRange)| {
+        gap.len() >= shortest
+            && is_steady(TimeRange::new(gap.start - margin, gap.start))
+            && is_steady(TimeRange::new(gap.end, gap.end + margin))
+            && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
+    };
+    let gaps = link.datagrams().scan(link.play_span().start, |last, (id, packet)| Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time))));
+    let stalls: Vec<_> = gaps.filter(is_stall).collect();
+    // A sender that is silent this much sends only when it has news.
+    let silence: Nanos = stalls.iter().map(|(_, gap)| gap.len()).sum();
+    let is_its_habit = stalls.len() >= 5 && silence * 3 > link.play_span().len();
+    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit).map(|longest| {
+        let others = if stalls.len() > 1 { format!(", the longest of {} stalls", count(stalls.len())) } else { String::new() };
+        let detail = format!(
+            "silent for {} at {}{others}. Its usual gap is {} ms.",
+            duration(longest.len()),
+            clock(longest.start, 1),
+            brief(1000.0 / tick.hz)
+        );
+        Fault::new(longest, millis(longest.len()), millis(shortest), detail).shown_by(stalls.iter().map(|(id, _)| *id))
+    }))
+}

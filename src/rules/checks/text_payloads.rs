@@ -1,0 +1,30 @@
+use super::prelude::*;
+use crate::content::compress::Method;
+use crate::content::strings;
+
+pub const RULE: Rule = Rule {
+    id: "text-payloads",
+    title: "Text payloads",
+    severity: Severity::Warning,
+    summary: "Much of the payload is readable strings, such as JSON.",
+    advice: "Use a binary format: small ids in place of names, and quantised integers in place of decimal numbers. \
+             The saving shown is what compression alone achieves.",
+    unit: "%",
+    thresholds: &[Threshold::new("share_percent", 33.0, "share of the payload bytes that are text")],
+    check: Check::GameLink(check),
+};
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [min_share] = limits.all();
+    link.with_sample(|sample| {
+        let measured = 100.0 * share(strings::text_bytes(sample), sample.payload_bytes);
+        (measured >= min_share).then(|| {
+            let costliest = strings::most_repeated(sample, 1).pop().filter(|word| word.text.len() <= 40);
+            let such_as = costliest.map(|word| format!(", such as \"{}\"", word.text)).unwrap_or_default();
+            let detail = format!("{} of payload bytes are text{such_as}.", percent(measured / 100.0));
+            let examples = sample.packets.iter().filter(|packet| strings::text_runs(packet.body()).next().is_some());
+            let fault = Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples.map(|packet| packet.id));
+            link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
+        })
+    })
+}

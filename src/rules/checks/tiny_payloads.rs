@@ -1,0 +1,42 @@
+use super::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "tiny-payloads",
+    title: "Tiny payloads",
+    severity: Severity::Warning,
+    summary: "Most packets of a busy game link carry very little, so headers take much of its bandwidth.",
+    advice: "Put several messages or input samples in each packet. The saving shown is for sending them in pairs, \
+             which delays the first of each pair by one send.",
+    unit: "%",
+    thresholds: &[
+        Threshold::new("min_bytes", 50.0, "a payload below this is tiny"),
+        Threshold::new("share_percent", 50.0, "share of the packets that may be tiny"),
+        Threshold::new("min_pkt_s", 5.0, "slower links are left alone"),
+    ],
+    check: Check::GameLink(check),
+};
+
+const FEWEST: usize = 10;
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let [min_bytes, max_share, min_rate] = limits.all();
+    let is_tiny = |packet: &Packet| f64::from(packet.payload_len()) < min_bytes;
+    let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
+    for (_, packet) in link.datagrams() {
+        (all, tiny) = (all + 1, tiny + usize::from(is_tiny(packet)));
+        (headers, bytes) = (headers + packet.header_len() as usize, bytes + packet.ip_len() as usize);
+    }
+    let measured = 100.0 * share(tiny, all);
+    if all < FEWEST || (all as f64) < min_rate * link.play_span().mean_seconds() || measured <= max_share {
+        return Ok(None);
+    }
+    let detail = format!(
+        "{} of packets carry under {} bytes. Headers are {} of the link.",
+        percent(measured / 100.0),
+        brief(min_bytes),
+        percent(share(headers, bytes))
+    );
+    let fault = Fault { offenders: Offenders::PayloadBelow(min_bytes.ceil() as u32), ..Fault::new(link.play_span(), measured, max_share, detail) };
+    let examples = link.datagrams().filter(|(_, packet)| is_tiny(packet)).map(|(id, _)| id);
+    Ok(Some(link.fixed_by(fault.shown_by(examples), Levers { quorum: Some(2), coalesce_ms: Some(250.0), ..Levers::NONE })))
+}

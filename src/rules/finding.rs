@@ -1,0 +1,170 @@
+//! What a rule found, and the same fault on many players as one entry.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Rule, Severity};
+use crate::game::{Game, HostId, Role};
+use crate::metrics::Direction;
+use crate::model::{Capture, LinkId, Packet, PacketId};
+use crate::replay::Levers;
+use crate::units::{TimeRange, show};
+
+const EXAMPLES: usize = 5;
+
+/// Which of the subject's packets in the fault's range are to blame.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Offenders {
+    #[default]
+    All,
+    PayloadBelow(u32),
+    DatagramAbove(u32),
+    Fragments,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fault {
+    pub range: TimeRange,
+    pub measured: f64,
+    pub limit: f64,
+    /// What follows the subject's name and a colon.
+    pub detail: String,
+    pub examples: Vec<PacketId>,
+    pub saving_kbit_s: Option<f64>,
+    /// The what-if that gives the saving.
+    pub fix: Option<Levers>,
+    /// Past a limit that makes it an error whatever the rule's severity.
+    pub(super) is_grave: bool,
+    pub(super) offenders: Offenders,
+}
+
+impl Fault {
+    pub(super) fn new(range: TimeRange, measured: f64, limit: f64, detail: String) -> Self {
+        Self { range, measured, limit, detail, ..Self::default() }
+    }
+
+    pub(super) fn shown_by(self, packets: impl IntoIterator<Item = PacketId>) -> Self {
+        Self { examples: packets.into_iter().take(EXAMPLES).collect(), ..self }
+    }
+
+    pub(super) fn saving(self, kbit_s: f64) -> Self {
+        Self { saving_kbit_s: (kbit_s > 0.0).then_some(kbit_s), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Link(LinkId),
+    Host(HostId, Option<Direction>),
+}
+
+impl Subject {
+    /// The sender and the receiver, as far as it has them.
+    pub fn hosts(self, game: &Game) -> [Option<HostId>; 2] {
+        match self {
+            Self::Link(link) => [Some(game.route(link).from), Some(game.route(link).to)],
+            Self::Host(host, Some(Direction::In)) => [None, Some(host)],
+            Self::Host(host, _) => [Some(host), None],
+        }
+    }
+
+    pub fn name(self, game: &Game) -> String {
+        match self {
+            Self::Link(link) => game.link_name(link),
+            Self::Host(host, _) => game.name(host),
+        }
+    }
+
+    pub fn covers(self, game: &Game, link: LinkId) -> bool {
+        let route = game.route(link);
+        match self {
+            Self::Link(own) => own == link,
+            Self::Host(host, Some(direction)) => direction.host_of(route) == host && route.class.is_judged(),
+            Self::Host(host, None) => route.from == host || route.to == host,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub subject: Subject,
+    pub fault: Fault,
+}
+
+impl Finding {
+    pub fn message(&self, game: &Game) -> String {
+        format!("{}: {}", self.subject.name(game), self.fault.detail)
+    }
+
+    /// For a packet on a link that the subject covers.
+    pub fn blames(&self, capture: &Capture, packet: &Packet) -> bool {
+        self.fault.range.contains(packet.time)
+            && match self.fault.offenders {
+                Offenders::All => true,
+                Offenders::PayloadBelow(len) => packet.starts_datagram() && (1..len).contains(&packet.payload_len()),
+                Offenders::DatagramAbove(len) => packet.starts_datagram() && capture.datagram_len(packet) > len,
+                Offenders::Fragments => packet.is_fragment(),
+            }
+    }
+}
+
+/// One rule's findings between the same two roles.
+#[derive(Clone)]
+pub struct Group {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    /// Positions among the findings, the worst first.
+    pub members: Vec<usize>,
+    /// "Server to 4 players".
+    pub subject: String,
+    pub message: String,
+    pub range: TimeRange,
+    /// Of all members together.
+    pub saving_kbit_s: Option<f64>,
+}
+
+impl Group {
+    /// By severity, then saving.
+    pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
+        let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (position, finding) in findings.iter().enumerate() {
+            let roles = finding.subject.hosts(game).map(|host| host.map(|host| game.host(host).role));
+            kinds.entry((finding.rule.id, finding.severity, roles)).or_default().push(position);
+        }
+        let mut groups: Vec<Self> = kinds.into_values().map(|members| Self::new(members, findings, game)).collect();
+        let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
+        groups.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
+        groups
+    }
+
+    fn new(mut members: Vec<usize>, findings: &[Finding], game: &Game) -> Self {
+        members.sort_by(|&a, &b| findings[b].fault.measured.total_cmp(&findings[a].fault.measured));
+        let all = || members.iter().map(|&member| &findings[member]);
+        let worst = &findings[members[0]];
+        let end = |end: usize| {
+            let hosts: BTreeSet<HostId> = all().filter_map(|finding| finding.subject.hosts(game)[end]).collect();
+            let &first = hosts.first()?;
+            let noun = match game.host(first).role {
+                Role::Client | Role::Peer => "player",
+                role @ (Role::Server | Role::Relay) => role.name(),
+                _ => "host",
+            };
+            Some(if hosts.len() == 1 { game.name(first) } else { show::counted(hosts.len(), noun) })
+        };
+        let subject = [end(0), end(1)].into_iter().flatten().collect::<Vec<_>>().join(" to ");
+        let message = match members.len() {
+            1 => worst.message(game),
+            _ => format!("{subject}. Worst is {}", worst.message(game)),
+        };
+        Self {
+            rule: worst.rule,
+            severity: worst.severity,
+            subject,
+            message,
+            range: all().map(|finding| finding.fault.range).fold(worst.fault.range, TimeRange::union),
+            saving_kbit_s: all().filter_map(|finding| finding.fault.saving_kbit_s).reduce(|a, b| a + b),
+            members,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs every rule on every link and host.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::{Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity, Subject};
+use crate::game::{Class, HostId};
+use crate::metrics::{Direction, Health, Rates, Scope};
+use crate::model::{Conversation, LinkId, Packet, Packets};
+use crate::progress::{Cancelled, Progress};
+
+/// A rule that the capture could not answer for some links.
+#[derive(Clone)]
+pub struct Unchecked {
+    pub rule: &'static Rule,
+    pub reason: &'static str,
+    pub links: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Judgement {
+    /// Of the links that have any, in order.
+    health: Vec<(LinkId, Health)>,
+    /// By severity, then saving.
+    pub findings: Vec<Finding>,
+    pub groups: Vec<Group>,
+    /// Findings that the profile turns off for their host, with its reason.
+    pub ignored: Vec<(Finding, String)>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+/// What one conversation or host yields.
+#[derive(Default)]
+struct Part {
+    health: Vec<(LinkId, Health)>,
+    findings: Vec<Finding>,
+    skipped: Vec<(usize, &'static str)>,
+}
+
+impl Part {
+    fn record(&mut self, policy: &Policy, rule: usize, subject: Subject, check: impl FnOnce(Limits) -> Outcome) {
+        let setting = &policy.settings[rule];
+        let Some(severity) = setting.severity else { return };
+        match check(Limits(&setting.thresholds)) {
+            Ok(Some(fault)) => {
+                let severity = if fault.is_grave { Severity::Error } else { severity };
+                self.findings.push(Finding { rule: &RULES[rule], severity, subject, fault });
+            }
+            Ok(None) => {}
+            Err(reason) => self.skipped.push((rule, reason)),
+        }
+    }
+}
+
+impl Judgement {
+    /// `budgets` are those of the game's hosts.
+    pub fn reach(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy, progress: &Progress) -> Result<Self, Cancelled> {
+        let is_telling = |conversation: &&Conversation| conversation.decoder.is_some() || scope.game.route(conversation.first).class.is_judged();
+        let conversations: Vec<&Conversation> = scope.capture.conversations.iter().filter(is_telling).collect();
+        let mut parts: Vec<Part> = (conversations.par_iter())
+            .map_init(Default::default, |buffers, conversation| {
+                progress.check().map(|()| judge_conversation(scope, rates, policy, conversation, buffers))
+            })
+            .collect::<Result<_, _>>()?;
+        progress.reach(0.97)?;
+        parts.extend(judge_hosts(scope, rates, budgets, policy));
+
+        let mut judgement = Self::default();
+        let mut skipped: BTreeMap<(usize, &str), usize> = BTreeMap::new();
+        let ignores: Vec<_> = policy.ignores.iter().filter_map(|it| Some((it, scope.game.host_called(&it.host)?))).collect();
+        for part in parts {
+            judgement.health.extend(part.health);
+            part.skipped.into_iter().for_each(|key| *skipped.entry(key).or_default() += 1);
+            for finding in part.findings {
+                let hosts = finding.subject.hosts(scope.game);
+                match ignores.iter().find(|(ignore, host)| ignore.rule == finding.rule.id && hosts.contains(&Some(*host))) {
+                    Some((ignore, _)) => judgement.ignored.push((finding, crate::units::show::inert(&ignore.reason))),
+                    None => judgement.findings.push(finding),
+                }
+            }
+        }
+        judgement.health.sort_unstable_by_key(|(link, _)| *link);
+        let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
+        judgement.findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
+        judgement.groups = Group::all(&judgement.findings, scope.game);
+        judgement.unchecked = skipped.into_iter().map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links }).collect();
+        Ok(judgement)
+    }
+
+    pub fn health(&self, link: LinkId) -> Option<&Health> {
+        self.health.binary_search_by_key(&link, |(link, _)| *link).ok().map(|at| &self.health[at].1)
+    }
+}
+
+fn judge_conversation(scope: Scope, rates: &Rates, policy: &Policy, conversation: &Conversation, buffers: &mut [Vec<Packet>; 2]) -> Part {
+    let Scope { capture, game, .. } = scope;
+    let mut part = Part::default();
+    let links = [Some(conversation.first), conversation.answer];
+    let shown = links.into_iter().flatten().map(|link| rates.link(link).span).reduce(crate::units::TimeRange::union);
+    let Some(shown) = shown.filter(|span| !span.is_empty()) else { return part };
+    // A filter may hide one direction, whose acknowledgements still time the other.
+    let in_scope = |link: LinkId| if rates.link(link).packets > 0 { rates.packets(capture, link) } else { capture.packets_of(link).within(shown) };
+    let [first, second] = buffers;
+    let packets = [in_scope(conversation.first).gathered(first), conversation.answer.map_or(Packets::default(), in_scope).gathered(second)];
+    let class = game.route(conversation.first).class;
+    let measure = |side: usize| links[side].map(|link| Health::measure(capture, link, class, packets[side], packets[1 - side]));
+    let health = [0, 1].map(|side| measure(side).unwrap_or_default());
+
+    let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
+    for (side, id) in sides().filter(|_| class.is_judged()) {
+        let case = LinkCase {
+            scope,
+            rates,
+            id,
+            packets: packets[side],
+            play: packets[side].within(game.route(id).play),
+            health: &health[side],
+            answers: packets[1 - side],
+            answers_health: &health[1 - side],
+            sample: OnceCell::new(),
+        };
+        for (position, rule) in RULES.iter().enumerate() {
+            let check = match rule.check {
+                Check::GameLink(check) if class == Class::Game => check,
+                Check::GameOrVoiceLink(check) => check,
+                _ => continue,
+            };
+            let timed = |limits: Limits| if capture.epoch.is_some() { check(&case, limits) } else { Err("the capture has no times") };
+            part.record(policy, position, Subject::Link(id), timed);
+        }
+    }
+    part.health = sides().map(|(side, id)| (id, health[side].clone())).collect();
+    part
+}
+
+fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy) -> Vec<Part> {
+    let mut links = vec![[Vec::new(), Vec::new()]; budgets.len()];
+    for (link, route) in scope.game.routes().filter(|(link, _)| rates.link(*link).packets > 0) {
+        for direction in Direction::BOTH {
+            if let Some(links) = links.get_mut(direction.host_of(route) as usize) {
+                links[direction as usize].push(link);
+            }
+        }
+    }
+    let sustained_seconds = policy.threshold("over-budget", "window_seconds").unwrap_or_default();
+    let judge = |(id, (links, &budget)): (usize, (&[Vec<LinkId>; 2], &[Option<f64>; 2]))| {
+        let id = id as HostId;
+        let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
+        let mut part = Part::default();
+        for (position, rule) in RULES.iter().enumerate() {
+            match rule.check {
+                Check::Host(check) => part.record(policy, position, Subject::Host(id, None), |limits| check(&case, limits)),
+                Check::HostEachWay(check) => {
+                    for way in Direction::BOTH {
+                        part.record(policy, position, Subject::Host(id, Some(way)), |limits| check(&case, way, limits));
+                    }
+                }
+                _ => {}
+            }
+        }
+        part
+    };
+    links.par_iter().zip(budgets).enumerate().map(judge).collect()
+}

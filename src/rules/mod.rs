@@ -1,0 +1,140 @@
+//! The warnings: what each rule is, how a profile tunes it, and running them all.
+
+mod cases;
+mod checks;
+mod finding;
+mod judge;
+mod load;
+
+use serde::{Deserialize, Serialize};
+
+use crate::metrics::Direction;
+use crate::metrics::budget::Budget;
+use crate::units::show;
+use cases::{HostCase, LinkCase};
+pub use checks::RULES;
+use finding::Fault;
+pub use finding::{Finding, Group, Subject};
+pub use judge::{Judgement, Unchecked};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub const ALL: [Self; 3] = [Self::Error, Self::Warning, Self::Info];
+
+    pub fn name(self) -> &'static str {
+        ["info", "warning", "error"][self as usize]
+    }
+}
+
+/// The one text of a rule, for the window, the command line and the docs, and its check.
+pub struct Rule {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub severity: Severity,
+    /// When it fires, and why that matters.
+    pub summary: &'static str,
+    pub advice: &'static str,
+    /// Of a finding's measured value and limit.
+    pub unit: &'static str,
+    pub thresholds: &'static [Threshold],
+    check: Check,
+}
+
+pub struct Threshold {
+    pub name: &'static str,
+    pub default: f64,
+    pub meaning: &'static str,
+}
+
+impl Threshold {
+    const fn new(name: &'static str, default: f64, meaning: &'static str) -> Self {
+        Self { name, default, meaning }
+    }
+
+    /// The unit in its name decides what values make sense.
+    pub fn allowed(&self) -> std::ops::RangeInclusive<f64> {
+        match self.name.rsplit('_').next() {
+            Some("percent") => 0.0..=100.0,
+            Some("seconds") => 1.0..=3600.0,
+            _ => 0.0..=1e6,
+        }
+    }
+}
+
+/// A fault, none, or the reason why the capture cannot tell.
+type Outcome = Result<Option<Fault>, &'static str>;
+
+enum Check {
+    GameLink(fn(&LinkCase, Limits) -> Outcome),
+    GameOrVoiceLink(fn(&LinkCase, Limits) -> Outcome),
+    Host(fn(&HostCase, Limits) -> Outcome),
+    HostEachWay(fn(&HostCase, Direction, Limits) -> Outcome),
+}
+
+/// A rule's thresholds, in the order of their declaration.
+#[derive(Clone, Copy)]
+struct Limits<'a>(&'a [f64]);
+
+impl Limits<'_> {
+    fn all<const N: usize>(self) -> [f64; N] {
+        std::array::from_fn(|at| self.0[at])
+    }
+}
+
+/// The position in [`RULES`], or a message with the nearest name.
+pub fn position(id: &str) -> Result<usize, String> {
+    RULES.iter().position(|rule| rule.id == id).ok_or_else(|| {
+        let ids: Vec<&str> = RULES.iter().map(|rule| rule.id).collect();
+        format!("there is no rule `{}`. {}", show::inert(id), show::suggestion(id, &ids))
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    /// `None` turns the rule off.
+    pub severity: Option<Severity>,
+    pub thresholds: Vec<f64>,
+}
+
+/// Turns one rule off for one host and its links.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ignore {
+    pub rule: String,
+    /// A name or an address.
+    pub host: String,
+    pub reason: String,
+}
+
+/// What a profile asks of the rules.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub budget: Budget,
+    /// In the order of [`RULES`].
+    pub settings: Vec<Setting>,
+    pub ignores: Vec<Ignore>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let setting = |rule: &Rule| Setting {
+            severity: Some(rule.severity),
+            thresholds: rule.thresholds.iter().map(|threshold| threshold.default).collect(),
+        };
+        Self { budget: Budget::default(), settings: RULES.iter().map(setting).collect(), ignores: Vec::new() }
+    }
+}
+
+impl Policy {
+    pub fn threshold(&self, rule: &str, name: &str) -> Option<f64> {
+        let rule = position(rule).ok()?;
+        Some(self.settings[rule].thresholds[RULES[rule].thresholds.iter().position(|it| it.name == name)?])
+    }
+}
