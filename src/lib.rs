@@ -25,3 +25,9 @@ pub mod replay;
 pub mod rules;
 
 pub mod profile;
+
+pub mod filter;
+
+pub mod analysis;
+
+pub mod optimize;

@@ -114,6 +114,13 @@ pub struct Route {
     pub play: TimeRange,
 }
 
+impl Route {
+    /// For lists: game links first, by sender and then receiver.
+    pub fn order(&self) -> (Class, HostId, HostId) {
+        (self.class, self.from, self.to)
+    }
+}
+
 /// Who is who in a capture. The same for every range and filter.
 #[derive(Default)]
 pub struct Game {

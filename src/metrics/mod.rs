@@ -13,4 +13,4 @@ pub use health::Health;
 pub use rates::{Direction, HostRates, Layer, Rates, Traffic};
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};
-pub use window::SlidingSum;
+pub use window::{Excess, SlidingSum};

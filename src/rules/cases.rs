@@ -68,10 +68,11 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Adds the fix, and what replaying the link through it saves.
-    pub fn fixed_by(&self, fault: Fault, levers: Levers) -> Fault {
+    pub fn fixed_by(&self, mut fault: Fault, levers: Levers) -> Fault {
         let sample = levers.needs_payloads().then(|| self.sample().as_ref().ok()).flatten();
         let saving = Replay { packets: self.packets, play: self.route().play, sample }.saving(&levers);
-        Fault { fix: Some(levers), ..fault }.saving(saving)
+        fault.fix = Some(levers);
+        fault.saving(saving)
     }
 
     /// What so many bytes add to the link's mean.

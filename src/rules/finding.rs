@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Severity};
-use crate::game::{Game, HostId, Role};
+use crate::game::{Class, Game, HostId, Role};
 use crate::metrics::Direction;
 use crate::model::{Capture, LinkId, Packet, PacketId};
+use crate::protocol::Marks;
 use crate::replay::Levers;
 use crate::units::{TimeRange, show};
 
@@ -19,6 +20,9 @@ pub(super) enum Offenders {
     PayloadBelow(u32),
     DatagramAbove(u32),
     Fragments,
+    OfClass(Class),
+    Broadcasts,
+    AfterLoss,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +38,7 @@ pub struct Fault {
     pub fix: Option<Levers>,
     /// Past a limit that makes it an error whatever the rule's severity.
     pub(super) is_grave: bool,
-    pub(super) offenders: Offenders,
+    offenders: Offenders,
 }
 
 impl Fault {
@@ -44,6 +48,10 @@ impl Fault {
 
     pub(super) fn shown_by(self, packets: impl IntoIterator<Item = PacketId>) -> Self {
         Self { examples: packets.into_iter().take(EXAMPLES).collect(), ..self }
+    }
+
+    pub(super) fn blaming(self, offenders: Offenders) -> Self {
+        Self { offenders, ..self }
     }
 
     pub(super) fn saving(self, kbit_s: f64) -> Self {
@@ -73,15 +81,6 @@ impl Subject {
             Self::Host(host, _) => game.name(host),
         }
     }
-
-    pub fn covers(self, game: &Game, link: LinkId) -> bool {
-        let route = game.route(link);
-        match self {
-            Self::Link(own) => own == link,
-            Self::Host(host, Some(direction)) => direction.host_of(route) == host && route.class.is_judged(),
-            Self::Host(host, None) => route.from == host || route.to == host,
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -97,11 +96,23 @@ impl Finding {
         format!("{}: {}", self.subject.name(game), self.fault.detail)
     }
 
-    /// For a packet on a link that the subject covers.
+    pub fn covers(&self, game: &Game, link: LinkId) -> bool {
+        let route = game.route(link);
+        match (self.subject, self.fault.offenders) {
+            (Subject::Link(own), _) => own == link,
+            (Subject::Host(host, Some(direction)), _) => direction.host_of(route) == host && route.class.is_judged(),
+            (Subject::Host(host, None), Offenders::OfClass(class)) => route.class == class && [route.from, route.to].contains(&host),
+            (Subject::Host(host, None), Offenders::Broadcasts) => route.from == host && game.host(route.to).role == Role::Group,
+            (Subject::Host(host, None), _) => route.from == host,
+        }
+    }
+
+    /// For a packet on a link that it covers.
     pub fn blames(&self, capture: &Capture, packet: &Packet) -> bool {
         self.fault.range.contains(packet.time)
             && match self.fault.offenders {
-                Offenders::All => true,
+                Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
+ Offenders::AfterLoss => packet.delivery().lost > 0 || packet.marks().contains(Marks::RESEND),
                 Offenders::PayloadBelow(len) => packet.starts_datagram() && (1..len).contains(&packet.payload_len()),
                 Offenders::DatagramAbove(len) => packet.starts_datagram() && capture.datagram_len(packet) > len,
                 Offenders::Fragments => packet.is_fragment(),

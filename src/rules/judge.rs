@@ -89,6 +89,11 @@ impl Judgement {
         Ok(judgement)
     }
 
+    /// Entries, as the window and the text report show them.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.groups.iter().filter(|group| group.severity == severity).count()
+    }
+
     pub fn health(&self, link: LinkId) -> Option<&Health> {
         self.health.binary_search_by_key(&link, |(link, _)| *link).ok().map(|at| &self.health[at].1)
     }
@@ -144,7 +149,7 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
             }
         }
     }
-    let sustained_seconds = policy.threshold("over-budget", "window_seconds").unwrap_or_default();
+    let sustained_seconds = policy.sustained_seconds();
     let judge = |(id, (links, &budget)): (usize, (&[Vec<LinkId>; 2], &[Option<f64>; 2]))| {
         let id = id as HostId;
         let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };

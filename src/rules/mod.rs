@@ -8,6 +8,7 @@ mod load;
 
 use serde::{Deserialize, Serialize};
 
+use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
 use crate::units::show;
@@ -133,6 +134,17 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// How long a host must stay above its budget.
+    pub fn sustained_seconds(&self) -> f64 {
+        self.threshold("over-budget", "window_seconds").unwrap_or_default()
+    }
+
+    /// `None` where the rule is off, for all or for this host.
+    pub fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
+        let is_ignored = self.ignores.iter().any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
+        self.settings[position(rule).ok()?].severity.filter(|_| !is_ignored)
+    }
+
     pub fn threshold(&self, rule: &str, name: &str) -> Option<f64> {
         let rule = position(rule).ok()?;
         Some(self.settings[rule].thresholds[RULES[rule].thresholds.iter().position(|it| it.name == name)?])

@@ -32,6 +32,6 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         let bytes = packets.iter().map(|&id| u64::from(capture.packet(id).ip_len())).sum();
         let target = capture.link(capture.packet(first).link).to;
         let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
-        Fault::new(range, rate, min_rate, detail).saving(host.kbit_s_of(bytes)).shown_by(packets)
+        Fault::new(range, rate, min_rate, detail).blaming(Offenders::Broadcasts).saving(host.kbit_s_of(bytes)).shown_by(packets)
     }))
 }

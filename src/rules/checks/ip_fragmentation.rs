@@ -24,6 +24,6 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let largest = firsts().map(|(_, packet)| link.capture().datagram_len(packet)).max().unwrap_or(0);
     let detail = format!("{} split by IP, the largest {} bytes.", counted(datagrams, "datagram"), count(largest));
     let range = TimeRange::new(fragments[0].1.time, fragments[fragments.len() - 1].1.time);
-    let fault = Fault { offenders: Offenders::Fragments, ..Fault::new(range, datagrams as f64, tolerated, detail) };
+    let fault = Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
     Ok(Some(fault.shown_by(firsts().map(|(id, _)| *id))))
 }

@@ -27,6 +27,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let past_limit: Vec<_> = large.iter().filter(|(_, packet)| f64::from(len(packet)) > limit).collect();
     let detail = format!("{} above {} bytes, the largest {}.", counted(past_limit.len(), "payload"), brief(limit), count(largest));
     let range = TimeRange::new(large[0].1.time, large[large.len() - 1].1.time);
-    let fault = Fault { is_grave, offenders: Offenders::DatagramAbove(allowed), ..Fault::new(range, largest.into(), limit, detail) };
+    let mut fault = Fault::new(range, largest.into(), limit, detail).blaming(Offenders::DatagramAbove(allowed));
+    fault.is_grave = is_grave;
     Ok(Some(fault.shown_by(past_limit.iter().map(|(id, _)| *id))))
 }

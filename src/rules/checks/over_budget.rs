@@ -26,6 +26,6 @@ fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
             brief(overload.budget),
             duration(excess.worst.len()),
         );
-        Some(Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail).shown_by(excess.examples(host, direction)))
+        Some(Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail).shown_by(host.examples(excess, direction)))
     }))
 }

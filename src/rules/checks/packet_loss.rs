@@ -28,7 +28,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let fault = |loss: f64, detail: String, is_sign: fn(&Packet) -> bool| {
         let signs = || link.packets.with_ids().filter(|(_, packet)| is_sign(packet));
         let range = TimeRange::new(signs().next()?.1.time, signs().next_back()?.1.time);
-        Some(Fault::new(range, 100.0 * loss, max_percent, detail).shown_by(signs().map(|(id, _)| id)))
+        Some(Fault::new(range, 100.0 * loss, max_percent, detail).blaming(Offenders::AfterLoss).shown_by(signs().map(|(id, _)| id)))
     };
     if lost >= FEWEST_LOST && 100.0 * (loss - dropped_by_tool) > max_percent {
         let detail = format!("{} lost ({} of {}), against {}%.", percent(loss), count(lost), count(lost + health.datagrams), brief(max_percent));

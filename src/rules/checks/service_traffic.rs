@@ -48,7 +48,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
             brief(max_kbit_s),
             game.name(busiest)
         );
-        return Ok(Some(Fault::new(range, kbit_s, max_kbit_s, detail).saving(host.kbit_s_of(bytes(&heavy))).shown_by(heavy)));
+        return Ok(Some(Fault::new(range, kbit_s, max_kbit_s, detail).blaming(Offenders::OfClass(Class::Service)).saving(host.kbit_s_of(bytes(&heavy))).shown_by(heavy)));
     }
 
     let opens = |id: &PacketId| capture.packet(*id).opens_connection() && capture.packets_of(capture.packet(*id).link).ids[0] == *id;
@@ -59,7 +59,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         let (range, partner) = (TimeRange::new(time(ids[0]), time(ids[ids.len() - 1])), service_of(ids[0]));
         let spent: Vec<PacketId> = packets.iter().copied().filter(|&id| service_of(id) == partner && range.contains(time(id))).collect();
         let detail = format!("opens {} to {} in {}.", counted(ids.len(), "connection"), game.name(partner), duration(range.len()));
-        Fault::new(range, kbit(bytes(&spent) as f64) / range.mean_seconds(), max_kbit_s, detail).shown_by(ids)
+        Fault::new(range, kbit(bytes(&spent) as f64) / range.mean_seconds(), max_kbit_s, detail).blaming(Offenders::OfClass(Class::Service)).shown_by(ids)
     }))
 }
 

@@ -39,5 +39,5 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let kbit_s = host.kbit_s_of(bytes(&outbound));
     let detail = format!("forwards voice, and sends {} kbit/s of it to {}.", brief(kbit_s), counted(listeners, "player"));
     let range = outbound.iter().map(|&link| host.rates.link(link).span).reduce(TimeRange::union).unwrap_or_default();
-    Ok(Some(Fault::new(range, kbit_s, 0.0, detail).shown_by(packets(outbound[0]).ids.iter().copied())))
+    Ok(Some(Fault::new(range, kbit_s, 0.0, detail).blaming(Offenders::OfClass(Class::Voice)).shown_by(packets(outbound[0]).ids.iter().copied())))
 }

@@ -1,0 +1,223 @@
+//! A capture and a profile in, one immutable result out. The window and every report read that result.
+
+mod ranges;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+
+use crate::capture::Source;
+use crate::filter::Filter;
+use crate::game::{Class, Game, HostId};
+use crate::metrics::series::{Line, Plan};
+use crate::metrics::{Direction, Health, Layer, PacketSet, Rates, Scope};
+use crate::model::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
+use crate::profile::Profile;
+use crate::progress::{Cancelled, Progress};
+use crate::rules::{Judgement, Severity};
+use crate::units::{TimeRange, show};
+pub use ranges::RangeSummary;
+
+/// A capture as a profile sees it. Cheap to clone.
+#[derive(Clone)]
+pub struct Study {
+    pub capture: Arc<Capture>,
+    pub game: Arc<Game>,
+    pub profile: Arc<Profile>,
+    /// Of the game's hosts, by [`Direction`].
+    budgets: Arc<[[Option<f64>; 2]]>,
+}
+
+/// A filter, and the packets that it lets through.
+pub struct Shown {
+    pub filter: String,
+    pub packets: PacketSet,
+}
+
+impl Study {
+    pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
+        let capture = model::load(sources, &LoadOptions { as_captured, declarations: profile.declarations.clone() }, progress)?;
+        let game = Arc::new(Game::find(&capture, &profile.corrections));
+        progress.reach(0.85)?;
+        Ok(Self { budgets: profile.policy.budget.allot(&game).into(), capture: Arc::new(capture), game, profile: Arc::new(profile) })
+    }
+
+    /// A profile that declares other protocols needs [`Study::open`] instead.
+    pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
+        let game = match profile.corrections == self.game.corrections {
+            true => self.game.clone(),
+            false => Arc::new(Game::find(&self.capture, &profile.corrections)),
+        };
+        Self { budgets: profile.policy.budget.allot(&game).into(), capture: self.capture.clone(), game, profile }
+    }
+
+    pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
+        self.budgets.get(host as usize)?[direction as usize]
+    }
+
+    pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
+        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).judged(progress)).transpose()?;
+        filter.select(&self.capture, &self.game, unfiltered.as_ref().map_or(&[], |it| &it.judgement.findings), progress)
+    }
+
+    /// `None` for an empty filter.
+    pub fn show(&self, text: &str, progress: &Progress) -> Result<Option<Arc<Shown>>> {
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        let filter = Filter::compile(text, &self.capture, &self.game).map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
+        Ok(Some(Arc::new(Shown { filter: show::inert(text.trim()), packets: self.select(&filter, progress)? })))
+    }
+
+    /// The rates alone, which come quickly. [`Analysis::judged`] adds the rest.
+    pub fn measure(&self, range: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
+        let range = range.unwrap_or(TimeRange::ALL).intersection(self.capture.span());
+        let mut analysis = Analysis { study: self.clone(), range, shown, rates: Arc::default(), judgement: Judgement::default(), is_judged: false };
+        analysis.rates = Arc::new(Rates::measure(analysis.scope()));
+        analysis
+    }
+
+    pub fn analyse(&self, range: Option<TimeRange>, filter: &str, progress: &Progress) -> Result<Analysis> {
+        let duration = self.capture.duration;
+        ensure!(range.is_none_or(|range| range.start <= duration), "the range starts after the capture ends, at {} s", show::decimal(crate::units::seconds(duration)));
+        Ok(self.measure(range, self.show(filter, progress)?).judged(progress)?)
+    }
+}
+
+#[derive(Clone)]
+pub struct Analysis {
+    pub study: Study,
+    pub range: TimeRange,
+    pub shown: Option<Arc<Shown>>,
+    pub rates: Arc<Rates>,
+    pub judgement: Judgement,
+    pub is_judged: bool,
+}
+
+/// The sums of the game links' means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Total {
+    pub kbit_s: f64,
+    pub pkt_s: f64,
+}
+
+impl std::iter::Sum for Total {
+    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
+        totals.fold(Self::default(), |sum, more| Self { kbit_s: sum.kbit_s + more.kbit_s, pkt_s: sum.pkt_s + more.pkt_s })
+    }
+}
+
+impl Analysis {
+    pub fn judged(mut self, progress: &Progress) -> Result<Self, Cancelled> {
+        progress.reach(0.9)?;
+        self.judgement = Judgement::reach(self.scope(), &self.rates, &self.study.budgets, &self.study.profile.policy, progress)?;
+        self.is_judged = true;
+        Ok(self)
+    }
+
+    pub fn capture(&self) -> &Capture {
+        &self.study.capture
+    }
+
+    pub fn game(&self) -> &Game {
+        &self.study.game
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope { capture: self.capture(), game: self.game(), range: self.range, shown: self.shown.as_ref().map(|shown| &shown.packets) }
+    }
+
+    /// `fail_on` is the least severity that fails. With none, nothing does.
+    pub fn passes(&self, fail_on: Option<Severity>) -> bool {
+        fail_on.is_none_or(|least| self.judgement.findings.iter().all(|finding| finding.severity < least))
+    }
+
+    pub fn health(&self, link: LinkId) -> &Health {
+        static UNKNOWN: std::sync::LazyLock<Health> = std::sync::LazyLock::new(Health::default);
+        self.judgement.health(link).unwrap_or(&UNKNOWN)
+    }
+
+    /// Those with packets in scope: the game's first.
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> + Clone {
+        (0..self.game().hosts.len() as HostId).filter(|&host| self.rates.is_active(host))
+    }
+
+    pub fn cast(&self) -> impl Iterator<Item = HostId> + Clone {
+        self.game().cast().filter(|&host| self.rates.is_active(host))
+    }
+
+    /// Hosts outside the game, the busiest first.
+    pub fn bystanders(&self) -> Vec<HostId> {
+        let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().cast().contains(host)).collect();
+        hosts.sort_by_key(|&host| std::cmp::Reverse(self.rates.hosts[host as usize].iter().map(|it| it.ip_bytes).sum::<u64>()));
+        hosts
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone {
+        (0..self.capture().links.len() as LinkId).filter(|&link| self.rates.link(link).packets > 0)
+    }
+
+    /// Game, then voice, each by sender and receiver.
+    pub fn judged_links(&self) -> Vec<LinkId> {
+        let mut links: Vec<LinkId> = self.game().judged_links.iter().copied().filter(|&link| self.rates.link(link).packets > 0).collect();
+        links.sort_by_key(|&link| self.game().route(link).order());
+        links
+    }
+
+    pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
+        self.game().game_links().filter(|&link| self.rates.link(link).packets > 0)
+    }
+
+    pub fn require_game(&self) -> Result<()> {
+        ensure!(self.game().architecture.is_some(), "no game traffic was found in {}. If there is some, set its class under [[links]] in a profile", self.capture().name);
+        ensure!(self.game_links().next().is_some(), "the range and the filter leave no game traffic in {}", self.capture().name);
+        ensure!(self.capture().epoch.is_some(), "{} has no times, so rates cannot be measured", self.capture().name);
+        Ok(())
+    }
+
+    pub fn players(&self) -> usize {
+        self.cast().filter(|&host| self.game().host(host).role.is_player()).count()
+    }
+
+    pub fn link_total(&self, link: LinkId) -> Total {
+        Total { kbit_s: self.rates.link(link).kbit_s(), pkt_s: self.rates.link(link).pkt_s() }
+    }
+
+    pub fn total(&self) -> Total {
+        self.game_links().map(|link| self.link_total(link)).sum()
+    }
+
+    /// The host's busiest second of play, as a share of its budget.
+    pub fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
+        Some(self.rates.host(host, direction).peak_play_kbit_s() / self.study.budget(host, direction)?).filter(|share| share.is_finite())
+    }
+
+    /// In the direction that has less headroom.
+    pub fn worst_budget_share(&self, host: HostId) -> Option<f64> {
+        Direction::BOTH.into_iter().filter_map(|direction| self.budget_share(host, direction)).reduce(f64::max)
+    }
+
+    /// All game links together, over the range.
+    pub fn game_bandwidth(&self, columns: usize) -> Line {
+        let line_of: Vec<Option<u8>> = self.game().routes().map(|(_, route)| (route.class == Class::Game).then_some(0)).collect();
+        Plan::bandwidth(self.range, columns).of_links(self.scope(), Layer::Ip, 1, &line_of).remove(0)
+    }
+
+    /// About the capture, the game, and settings that had no effect.
+    pub fn notes(&self) -> Vec<Note> {
+        let (game, profile) = (self.game(), &self.study.profile);
+        let unknown = profile.policy.ignores.iter().filter(|ignore| game.host_called(&ignore.host).is_none());
+        let unused = unknown.map(|ignore| Note {
+            kind: NoteKind::UnusedSetting,
+            message: show::inert(&format!("The profile turns {} off for {}, but the capture has no such host.", ignore.rule, ignore.host)),
+        });
+        let is_unused = |name: &&String| self.capture().conversations.iter().all(|it| self.capture().protocol(it.first) != Some(name));
+        let undeclared = profile.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| Note {
+            kind: NoteKind::UnusedSetting,
+            message: format!("No flow in the capture has the ports, network and transport of the declared protocol {name}."),
+        });
+        let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
+        let emptied = is_emptied.then(|| Note { kind: NoteKind::NoGame, message: "The range and the filter leave no game traffic to check.".to_owned() });
+        self.capture().notes.iter().chain(&game.notes).cloned().chain(unused).chain(undeclared).chain(emptied).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs a filter over 64 packets at a time.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Filter, Haystack, Node, Number};
+use crate::game::{Game, HostId};
+use crate::metrics::PacketSet;
+use crate::model::{Capture, LinkId, Packet, PacketId};
+use crate::progress::{Cancelled, Progress};
+use crate::protocol::Marks;
+use crate::rules::{Finding, Subject};
+
+struct Context<'a> {
+    capture: &'a Capture,
+    blamed: HashMap<LinkId, Vec<&'a Finding>>,
+}
+
+impl<'a> Context<'a> {
+    fn new(filter: &Filter, capture: &'a Capture, game: &Game, findings: &'a [Finding]) -> Self {
+        let rules = filter.0.rules();
+        let mut blamed: HashMap<LinkId, Vec<&Finding>> = HashMap::default();
+        let mut of_hosts: HashMap<HostId, Vec<&Finding>> = HashMap::default();
+        for finding in findings.iter().filter(|finding| rules.contains(&finding.rule.id)) {
+            match finding.subject {
+                Subject::Link(link) => blamed.entry(link).or_default().push(finding),
+                Subject::Host(host, _) => of_hosts.entry(host).or_default().push(finding),
+            }
+        }
+        for (link, route) in game.routes().filter(|_| !of_hosts.is_empty()) {
+            let candidates = [route.from, route.to].into_iter().filter_map(|host| of_hosts.get(&host)).flatten();
+            candidates.filter(|finding| finding.covers(game, link)).for_each(|finding| blamed.entry(link).or_default().push(finding));
+        }
+        Self { capture, blamed }
+    }
+}
+
+impl Filter {
+    /// `findings` are needed only if [`Filter::needs_findings`].
+    pub fn select(&self, capture: &Capture, game: &Game, findings: &[Finding], progress: &Progress) -> Result<PacketSet, Cancelled> {
+        const WORDS_A_CHUNK: usize = 256;
+        let context = Context::new(self, capture, game, findings);
+        let total = capture.packets.len();
+        let mut words = vec![0; total.div_ceil(64)];
+        words.par_chunks_mut(WORDS_A_CHUNK).enumerate().try_for_each(|(chunk, words)| {
+            for (word, first) in words.iter_mut().zip((chunk * WORDS_A_CHUNK * 64..).step_by(64)) {
+                *word = self.0.passing(&context, first, u64::MAX >> (64 - (total - first).min(64)));
+            }
+            progress.check()
+        })?;
+        Ok(PacketSet::new(words))
+    }
+}
+
+fn bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(bit)
+    })
+}
+
+#[inline]
+fn keep(wanted: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
+    bits(wanted).fold(0, |word, bit| word | u64::from(test(bit)) << bit)
+}
+
+impl Node {
+    /// Of the `wanted` packets from `first` on, those that pass.
+    fn passing(&self, context: &Context, first: usize, wanted: u64) -> u64 {
+        let capture = context.capture;
+        let packets = &capture.packets[first..];
+        let by_payload = |wanted: u64, test: &dyn Fn(&[u8]) -> bool| {
+            let payloads = capture.payloads(&bits(wanted).map(|bit| (first + bit) as PacketId).collect::<Vec<_>>());
+            let mut positions = 0..;
+            keep(wanted, |_| positions.next().is_some_and(|position| test(payloads.get(position))))
+        };
+        match self {
+            _ if wanted == 0 => 0,
+            Self::Links(links) => keep(wanted, |bit| links[packets[bit].link as usize]),
+            Self::Number(number, test) => keep(wanted, |bit| number.of(capture, &packets[bit]).is_some_and(|value| test.passes(value.into()))),
+            Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
+            Self::Contains(Haystack::Frame, needle) => {
+                keep(wanted, |bit| capture.frame((first + bit) as PacketId).is_some_and(|frame| needle.find(&frame.bytes).is_some()))
+            }
+            Self::Declared(links, field, test) => {
+                let wanted = keep(wanted, |bit| links[packets[bit].link as usize] && packets[bit].starts_datagram());
+                by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))
+            }
+            Self::Messages(kinds) => keep(wanted, |bit| kinds.get(&packets[bit].link).is_some_and(|kinds| kinds.contains(&packets[bit].delivery().message))),
+            Self::Rules(rules) => keep(wanted, |bit| {
+                let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();
+                findings.any(|finding| rules.contains(&finding.rule.id) && finding.blames(capture, &packets[bit]))
+            }),
+            Self::Not(inner) => wanted & !inner.passing(context, first, wanted),
+            Self::All(parts) => parts.iter().fold(wanted, |left, part| part.passing(context, first, left)),
+            Self::Any(parts) => parts.iter().fold(0, |found, part| found | part.passing(context, first, wanted & !found)),
+        }
+    }
+}
+
+impl Number {
+    #[inline]
+    fn of(self, capture: &Capture, packet: &Packet) -> Option<i64> {
+        Some(match self {
+            Self::FrameLen => capture.frame_len(packet).into(),
+            Self::FrameNumber => packet.number.into(),
+            Self::Time => packet.time,
+            Self::IpLen => packet.ip_len().into(),
+            Self::UdpLength => packet.starts_datagram().then(|| capture.datagram_len(packet) + 8)?.into(),
+            Self::PayloadLen => packet.payload_len().into(),
+            Self::Lost => packet.delivery().lost.into(),
+            Self::Resent => packet.marks().contains(Marks::RESEND).into(),
+            Self::Late => packet.marks().contains(Marks::LATE).into(),
+            Self::RoundTrip => Some(packet.delivery().round_trip_micros).filter(|&micros| micros > 0)?.into(),
+            Self::Fragment => packet.is_fragment().into(),
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! Display filters in Wireshark's syntax.
+
+mod complete;
+mod evaluate;
+mod fields;
+mod parse;
+mod tokens;
+
+use std::ops::Range;
+
+use crate::game::Game;
+use crate::model::Capture;
+use crate::protocol::declared::DeclaredField;
+pub use complete::{Completion, complete};
+pub use fields::FIELDS;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    /// The bytes of the filter that are at fault.
+    pub span: Range<usize>,
+}
+
+impl Error {
+    fn new(span: &Range<usize>, message: impl AsRef<str>) -> Self {
+        Self { message: crate::units::show::inert(message.as_ref()), span: span.clone() }
+    }
+
+    /// The message, the filter, and a row of carets under the word.
+    pub fn pointing_at(&self, filter: &str) -> String {
+        use unicode_width::UnicodeWidthStr;
+        let (before, word) = (filter[..self.span.start].width(), filter[self.span.clone()].width());
+        format!("{}\n  {}\n  {}{}", self.message, crate::units::show::inert(filter), " ".repeat(before), "^".repeat(word.max(1)))
+    }
+}
+
+/// A filter, bound to one capture and its hosts.
+pub struct Filter(Node);
+
+enum Node {
+    /// All that addresses, ports, hosts and classes decide, worked out once for each link.
+    Links(Vec<bool>),
+    Number(Number, Test),
+    Contains(Haystack, Box<memchr::memmem::Finder<'static>>),
+    /// A declared field, on the links of its protocol.
+    Declared(Vec<bool>, DeclaredField, Test),
+    /// For each link, the kinds of message that match.
+    Messages(foldhash::HashMap<u32, Vec<u8>>),
+    Rules(Vec<&'static str>),
+    Not(Box<Node>),
+    All(Vec<Node>),
+    Any(Vec<Node>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Number {
+    FrameLen,
+    FrameNumber,
+    Time,
+    IpLen,
+    UdpLength,
+    PayloadLen,
+    Lost,
+    Resent,
+    Late,
+    RoundTrip,
+    Fragment,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Haystack {
+    Frame,
+    Payload,
+}
+
+/// Passes a value that lies in one of the ranges, or with `is_negated`, in none.
+#[derive(Clone)]
+struct Test {
+    ranges: Vec<std::ops::RangeInclusive<i128>>,
+    is_negated: bool,
+}
+
+impl Test {
+    #[inline]
+    fn passes(&self, value: i128) -> bool {
+        self.ranges.iter().any(|range| range.contains(&value)) != self.is_negated
+    }
+}
+
+impl Filter {
+    pub fn compile(text: &str, capture: &Capture, game: &Game) -> Result<Self, Error> {
+        parse::parse(text, capture, game).map(Self)
+    }
+
+    /// Packets whose payload holds these bytes.
+    pub fn containing(bytes: &[u8]) -> Self {
+        Self(Node::contains(Haystack::Payload, bytes))
+    }
+
+    /// Whether it asks about `rule`, and so needs the findings of the unfiltered capture.
+    pub fn needs_findings(&self) -> bool {
+        !self.0.rules().is_empty()
+    }
+}
+
+impl Node {
+    fn contains(haystack: Haystack, bytes: &[u8]) -> Self {
+        Self::Contains(haystack, Box::new(memchr::memmem::Finder::new(bytes).into_owned()))
+    }
+
+    fn not(self) -> Self {
+        match self {
+            Self::Links(links) => Self::Links(links.into_iter().map(|passes| !passes).collect()),
+            other => Self::Not(Box::new(other)),
+        }
+    }
+
+    /// Folds the parts that links decide into one, and puts it first, so that costly parts see fewer packets.
+    fn join(parts: Vec<Self>, needs_all: bool) -> Self {
+        let mut links: Option<Vec<bool>> = None;
+        let mut rest = Vec::new();
+        for part in parts {
+            match (part, &mut links) {
+                (Self::Links(more), Some(links)) => links.iter_mut().zip(more).for_each(|(a, b)| *a = if needs_all { *a && b } else { *a || b }),
+                (Self::Links(first), None) => links = Some(first),
+                (other, _) => rest.push(other),
+            }
+        }
+        rest.sort_by_key(|part| matches!(part, Self::Contains(..) | Self::Declared(..)));
+        let mut parts: Vec<Self> = links.map(Self::Links).into_iter().chain(rest).collect();
+        match parts.len() {
+            1 => parts.remove(0),
+            _ if needs_all => Self::All(parts),
+            _ => Self::Any(parts),
+        }
+    }
+
+    fn rules(&self) -> Vec<&'static str> {
+        match self {
+            Self::Rules(rules) => rules.clone(),
+            Self::Not(inner) => inner.rules(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::rules).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Text as a filter's string.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// Bytes typed as `de ad`, `de:ad` or `dead`.
+pub fn hex_bytes(text: &str) -> Option<Vec<u8>> {
+    hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], "")).ok().filter(|bytes| !bytes.is_empty())
+}
