@@ -31,3 +31,9 @@ pub mod filter;
 pub mod analysis;
 
 pub mod optimize;
+
+pub mod synth;
+
+pub mod report;
+
+pub mod cli;

@@ -1,6 +1,7 @@
 //! A capture and a profile in, one immutable result out. The window and every report read that result.
 
 mod ranges;
+pub mod topology;
 
 use std::sync::Arc;
 
@@ -36,10 +37,16 @@ pub struct Shown {
 
 impl Study {
     pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
-        let capture = model::load(sources, &LoadOptions { as_captured, declarations: profile.declarations.clone() }, progress)?;
+        let capture =
+            model::load(sources, &LoadOptions { as_captured, declarations: profile.declarations.clone() }, progress)?;
         let game = Arc::new(Game::find(&capture, &profile.corrections));
         progress.reach(0.85)?;
-        Ok(Self { budgets: profile.policy.budget.allot(&game).into(), capture: Arc::new(capture), game, profile: Arc::new(profile) })
+        Ok(Self {
+            budgets: profile.policy.budget.allot(&game).into(),
+            capture: Arc::new(capture),
+            game,
+            profile: Arc::new(profile),
+        })
     }
 
     /// A profile that declares other protocols needs [`Study::open`] instead.
@@ -65,21 +72,33 @@ impl Study {
         if text.trim().is_empty() {
             return Ok(None);
         }
-        let filter = Filter::compile(text, &self.capture, &self.game).map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
+        let filter = Filter::compile(text, &self.capture, &self.game)
+            .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
         Ok(Some(Arc::new(Shown { filter: show::inert(text.trim()), packets: self.select(&filter, progress)? })))
     }
 
     /// The rates alone, which come quickly. [`Analysis::judged`] adds the rest.
     pub fn measure(&self, range: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
         let range = range.unwrap_or(TimeRange::ALL).intersection(self.capture.span());
-        let mut analysis = Analysis { study: self.clone(), range, shown, rates: Arc::default(), judgement: Judgement::default(), is_judged: false };
+        let mut analysis = Analysis {
+            study: self.clone(),
+            range,
+            shown,
+            rates: Arc::default(),
+            judgement: Judgement::default(),
+            is_judged: false,
+        };
         analysis.rates = Arc::new(Rates::measure(analysis.scope()));
         analysis
     }
 
     pub fn analyse(&self, range: Option<TimeRange>, filter: &str, progress: &Progress) -> Result<Analysis> {
         let duration = self.capture.duration;
-        ensure!(range.is_none_or(|range| range.start <= duration), "the range starts after the capture ends, at {} s", show::decimal(crate::units::seconds(duration)));
+        ensure!(
+            range.is_none_or(|range| range.start <= duration),
+            "the range starts after the capture ends, at {} s",
+            show::decimal(crate::units::seconds(duration))
+        );
         Ok(self.measure(range, self.show(filter, progress)?).judged(progress)?)
     }
 }
@@ -103,14 +122,16 @@ pub struct Total {
 
 impl std::iter::Sum for Total {
     fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
-        totals.fold(Self::default(), |sum, more| Self { kbit_s: sum.kbit_s + more.kbit_s, pkt_s: sum.pkt_s + more.pkt_s })
+        totals
+            .fold(Self::default(), |sum, more| Self { kbit_s: sum.kbit_s + more.kbit_s, pkt_s: sum.pkt_s + more.pkt_s })
     }
 }
 
 impl Analysis {
     pub fn judged(mut self, progress: &Progress) -> Result<Self, Cancelled> {
         progress.reach(0.9)?;
-        self.judgement = Judgement::reach(self.scope(), &self.rates, &self.study.budgets, &self.study.profile.policy, progress)?;
+        self.judgement =
+            Judgement::reach(self.scope(), &self.rates, &self.study.budgets, &self.study.profile.policy, progress)?;
         self.is_judged = true;
         Ok(self)
     }
@@ -124,7 +145,12 @@ impl Analysis {
     }
 
     pub fn scope(&self) -> Scope<'_> {
-        Scope { capture: self.capture(), game: self.game(), range: self.range, shown: self.shown.as_ref().map(|shown| &shown.packets) }
+        Scope {
+            capture: self.capture(),
+            game: self.game(),
+            range: self.range,
+            shown: self.shown.as_ref().map(|shown| &shown.packets),
+        }
     }
 
     /// `fail_on` is the least severity that fails. With none, nothing does.
@@ -149,7 +175,9 @@ impl Analysis {
     /// Hosts outside the game, the busiest first.
     pub fn bystanders(&self) -> Vec<HostId> {
         let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().cast().contains(host)).collect();
-        hosts.sort_by_key(|&host| std::cmp::Reverse(self.rates.hosts[host as usize].iter().map(|it| it.ip_bytes).sum::<u64>()));
+        hosts.sort_by_key(|&host| {
+            std::cmp::Reverse(self.rates.hosts[host as usize].iter().map(|it| it.ip_bytes).sum::<u64>())
+        });
         hosts
     }
 
@@ -159,7 +187,8 @@ impl Analysis {
 
     /// Game, then voice, each by sender and receiver.
     pub fn judged_links(&self) -> Vec<LinkId> {
-        let mut links: Vec<LinkId> = self.game().judged_links.iter().copied().filter(|&link| self.rates.link(link).packets > 0).collect();
+        let mut links: Vec<LinkId> =
+            self.game().judged_links.iter().copied().filter(|&link| self.rates.link(link).packets > 0).collect();
         links.sort_by_key(|&link| self.game().route(link).order());
         links
     }
@@ -169,8 +198,16 @@ impl Analysis {
     }
 
     pub fn require_game(&self) -> Result<()> {
-        ensure!(self.game().architecture.is_some(), "no game traffic was found in {}. If there is some, set its class under [[links]] in a profile", self.capture().name);
-        ensure!(self.game_links().next().is_some(), "the range and the filter leave no game traffic in {}", self.capture().name);
+        ensure!(
+            self.game().architecture.is_some(),
+            "no game traffic was found in {}. If there is some, set its class under [[links]] in a profile",
+            self.capture().name
+        );
+        ensure!(
+            self.game_links().next().is_some(),
+            "the range and the filter leave no game traffic in {}",
+            self.capture().name
+        );
         ensure!(self.capture().epoch.is_some(), "{} has no times, so rates cannot be measured", self.capture().name);
         Ok(())
     }
@@ -189,7 +226,22 @@ impl Analysis {
 
     /// The host's busiest second of play, as a share of its budget.
     pub fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
-        Some(self.rates.host(host, direction).peak_play_kbit_s() / self.study.budget(host, direction)?).filter(|share| share.is_finite())
+        Some(self.rates.host(host, direction).peak_play_kbit_s() / self.study.budget(host, direction)?)
+            .filter(|share| share.is_finite())
+    }
+
+    /// What its busiest second of play leaves of its budget, in kbit/s.
+    pub fn headroom(&self, host: HostId, direction: Direction) -> Option<f64> {
+        Some(self.study.budget(host, direction)? - self.rates.host(host, direction).peak_play_kbit_s())
+    }
+
+    /// The kinds of message on a link, with their names.
+    pub fn message_names(&self, link: LinkId) -> Vec<(u8, String)> {
+        self.health(link)
+            .kinds
+            .iter()
+            .filter_map(|&(kind, ..)| Some((kind, self.capture().decoder(link)?.message_name(kind)?)))
+            .collect()
     }
 
     /// In the direction that has less headroom.
@@ -199,7 +251,8 @@ impl Analysis {
 
     /// All game links together, over the range.
     pub fn game_bandwidth(&self, columns: usize) -> Line {
-        let line_of: Vec<Option<u8>> = self.game().routes().map(|(_, route)| (route.class == Class::Game).then_some(0)).collect();
+        let line_of: Vec<Option<u8>> =
+            self.game().routes().map(|(_, route)| (route.class == Class::Game).then_some(0)).collect();
         Plan::bandwidth(self.range, columns).of_links(self.scope(), Layer::Ip, 1, &line_of).remove(0)
     }
 
@@ -209,15 +262,26 @@ impl Analysis {
         let unknown = profile.policy.ignores.iter().filter(|ignore| game.host_called(&ignore.host).is_none());
         let unused = unknown.map(|ignore| Note {
             kind: NoteKind::UnusedSetting,
-            message: show::inert(&format!("The profile turns {} off for {}, but the capture has no such host.", ignore.rule, ignore.host)),
+            message: show::inert(&format!(
+                "The profile turns {} off for {}, but the capture has no such host.",
+                ignore.rule, ignore.host
+            )),
         });
-        let is_unused = |name: &&String| self.capture().conversations.iter().all(|it| self.capture().protocol(it.first) != Some(name));
-        let undeclared = profile.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| Note {
-            kind: NoteKind::UnusedSetting,
-            message: format!("No flow in the capture has the ports, network and transport of the declared protocol {name}."),
-        });
+        let is_unused = |name: &&String| {
+            self.capture().conversations.iter().all(|it| self.capture().protocol(it.first) != Some(name))
+        };
+        let undeclared =
+            profile.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| Note {
+                kind: NoteKind::UnusedSetting,
+                message: format!(
+                    "No flow in the capture has the ports, network and transport of the declared protocol {name}."
+                ),
+            });
         let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
-        let emptied = is_emptied.then(|| Note { kind: NoteKind::NoGame, message: "The range and the filter leave no game traffic to check.".to_owned() });
+        let emptied = is_emptied.then(|| Note {
+            kind: NoteKind::NoGame,
+            message: "The range and the filter leave no game traffic to check.".to_owned(),
+        });
         self.capture().notes.iter().chain(&game.notes).cloned().chain(unused).chain(undeclared).chain(emptied).collect()
     }
 }

@@ -34,6 +34,15 @@ impl<W: Write> Writer<W> {
         Ok(Self::Pcapng(PcapNgWriter::with_endianness(file, Endianness::Little).map_err(io::Error::other)?, Vec::new()))
     }
 
+    /// pcapng if the file's name ends so.
+    pub fn for_path(path: &std::path::Path, file: W) -> io::Result<Self> {
+        if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pcapng")) {
+            Self::pcapng(file)
+        } else {
+            Self::pcap(file)
+        }
+    }
+
     /// `time` is since 1970.
     pub fn frame(&mut self, time: Nanos, link_type: LinkType, bytes: &[u8], wire_len: u32) -> io::Result<()> {
         let data = Cow::Borrowed(bytes);

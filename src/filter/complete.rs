@@ -39,7 +39,11 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
         }
         _ if start.is_empty() => Vec::new(),
         [.., last] if !["and", "or", "not", "("].iter().any(|word| last.is(word)) => {
-            let words = if last.kind == Kind::Sign && !last.is(")") && !last.is("}") { &[][..] } else { &["and", "or", "contains", "in"] };
+            let words = if last.kind == Kind::Sign && !last.is(")") && !last.is("}") {
+                &[][..]
+            } else {
+                &["and", "or", "contains", "in"]
+            };
             words.iter().map(|word| plain(word)).collect()
         }
         _ => {
@@ -48,7 +52,8 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
         }
     };
     let stem = start.trim_start_matches('"').to_lowercase();
-    let fits = |(word, _): &(String, String)| word.trim_start_matches('"').to_lowercase().starts_with(&stem) && word != start;
+    let fits =
+        |(word, _): &(String, String)| word.trim_start_matches('"').to_lowercase().starts_with(&stem) && word != start;
     let complete = |(word, meaning): (String, String)| Completion { filter: format!("{before}{word} "), word, meaning };
     candidates.into_iter().filter(fits).take(MAX_OFFERED).map(complete).collect()
 }

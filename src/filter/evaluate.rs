@@ -29,7 +29,9 @@ impl<'a> Context<'a> {
         }
         for (link, route) in game.routes().filter(|_| !of_hosts.is_empty()) {
             let candidates = [route.from, route.to].into_iter().filter_map(|host| of_hosts.get(&host)).flatten();
-            candidates.filter(|finding| finding.covers(game, link)).for_each(|finding| blamed.entry(link).or_default().push(finding));
+            candidates
+                .filter(|finding| finding.covers(game, link))
+                .for_each(|finding| blamed.entry(link).or_default().push(finding));
         }
         Self { capture, blamed }
     }
@@ -37,7 +39,13 @@ impl<'a> Context<'a> {
 
 impl Filter {
     /// `findings` are needed only if [`Filter::needs_findings`].
-    pub fn select(&self, capture: &Capture, game: &Game, findings: &[Finding], progress: &Progress) -> Result<PacketSet, Cancelled> {
+    pub fn select(
+        &self,
+        capture: &Capture,
+        game: &Game,
+        findings: &[Finding],
+        progress: &Progress,
+    ) -> Result<PacketSet, Cancelled> {
         const WORDS_A_CHUNK: usize = 256;
         let context = Context::new(self, capture, game, findings);
         let total = capture.packets.len();
@@ -78,23 +86,29 @@ impl Node {
         match self {
             _ if wanted == 0 => 0,
             Self::Links(links) => keep(wanted, |bit| links[packets[bit].link as usize]),
-            Self::Number(number, test) => keep(wanted, |bit| number.of(capture, &packets[bit]).is_some_and(|value| test.passes(value.into()))),
-            Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
-            Self::Contains(Haystack::Frame, needle) => {
-                keep(wanted, |bit| capture.frame((first + bit) as PacketId).is_some_and(|frame| needle.find(&frame.bytes).is_some()))
+            Self::Number(number, test) => {
+                keep(wanted, |bit| number.of(capture, &packets[bit]).is_some_and(|value| test.passes(value.into())))
             }
+            Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
+            Self::Contains(Haystack::Frame, needle) => keep(wanted, |bit| {
+                capture.frame((first + bit) as PacketId).is_some_and(|frame| needle.find(&frame.bytes).is_some())
+            }),
             Self::Declared(links, field, test) => {
                 let wanted = keep(wanted, |bit| links[packets[bit].link as usize] && packets[bit].starts_datagram());
                 by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))
             }
-            Self::Messages(kinds) => keep(wanted, |bit| kinds.get(&packets[bit].link).is_some_and(|kinds| kinds.contains(&packets[bit].delivery().message))),
+            Self::Messages(kinds) => keep(wanted, |bit| {
+                kinds.get(&packets[bit].link).is_some_and(|kinds| kinds.contains(&packets[bit].delivery().message))
+            }),
             Self::Rules(rules) => keep(wanted, |bit| {
                 let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();
                 findings.any(|finding| rules.contains(&finding.rule.id) && finding.blames(capture, &packets[bit]))
             }),
             Self::Not(inner) => wanted & !inner.passing(context, first, wanted),
             Self::All(parts) => parts.iter().fold(wanted, |left, part| part.passing(context, first, left)),
-            Self::Any(parts) => parts.iter().fold(0, |found, part| found | part.passing(context, first, wanted & !found)),
+            Self::Any(parts) => {
+                parts.iter().fold(0, |found, part| found | part.passing(context, first, wanted & !found))
+            }
         }
     }
 }

@@ -131,7 +131,8 @@ fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
 
 /// Protocols of the capture, and declared fields.
 pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
-    let declared = capture.declarations.iter().flat_map(|it| it.fields.iter().map(|field| format!("{}.{}", it.name, field.name)));
+    let declared =
+        capture.declarations.iter().flat_map(|it| it.fields.iter().map(|field| format!("{}.{}", it.name, field.name)));
     protocols(capture).into_iter().chain(declared).collect()
 }
 
@@ -141,7 +142,9 @@ pub(super) fn protocols(capture: &Capture) -> Vec<String> {
 }
 
 pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> Result<Node, Error> {
-    let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else { return bind_extra(comparison, capture) };
+    let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
+        return bind_extra(comparison, capture);
+    };
     let relation = comparison.relation;
     let has_field = Node::Links(links(capture, |_, link| match field.on {
         On::Any => true,
@@ -183,18 +186,27 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
         Value::Host(ends) => {
             let hosts = comparison.hosts(game)?;
             let is_it = |host: u32| hosts[host as usize];
-            Node::Links(links(capture, |id, _| chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal))
+            Node::Links(links(capture, |id, _| {
+                chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal
+            }))
         }
         Value::Class => {
             comparison.check_values(&Class::ALL.map(Class::name), "class")?;
             by_text(&|link| Some(game.route(link).class.name().to_owned()))?
         }
-        Value::Protocol => by_text(&|link| Some(capture.protocol(link).map_or_else(|| capture.link(link).transport.to_string(), str::to_owned)))?,
+        Value::Protocol => by_text(&|link| {
+            Some(capture.protocol(link).map_or_else(|| capture.link(link).transport.to_string(), str::to_owned))
+        })?,
         Value::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
         Value::Message => {
             let matches = comparison.text_test()?;
             let kinds = |link: LinkId| {
-                let is_wanted = |&kind: &u8| capture.decoder(link).and_then(|it| it.message_name(kind)).is_some_and(|name| matches(&name) != is_unequal);
+                let is_wanted = |&kind: &u8| {
+                    capture
+                        .decoder(link)
+                        .and_then(|it| it.message_name(kind))
+                        .is_some_and(|name| matches(&name) != is_unequal)
+                };
                 (link, (1..=u8::MAX).filter(is_wanted).collect())
             };
             Node::Messages(game.judged_links.iter().copied().map(kinds).collect())
@@ -213,11 +225,21 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
 
 fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error> {
     let name = comparison.field.text;
-    let of_protocol = |protocol: &str| links(capture, |id, _| capture.protocol(id).is_some_and(|it| it.eq_ignore_ascii_case(protocol)));
+    let of_protocol = |protocol: &str| {
+        links(capture, |id, _| capture.protocol(id).is_some_and(|it| it.eq_ignore_ascii_case(protocol)))
+    };
     for declaration in &capture.declarations {
-        if let Some(field) = declaration.fields.iter().find(|field| comparison.field.is(&format!("{}.{}", declaration.name, field.name))) {
-            let by_name = |text: &str| field.names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(&value, _)| value.into());
-            return Ok(Node::Declared(of_protocol(&declaration.name), field.clone(), comparison.number_test(1, u64::MAX.into(), by_name)?));
+        if let Some(field) =
+            declaration.fields.iter().find(|field| comparison.field.is(&format!("{}.{}", declaration.name, field.name)))
+        {
+            let by_name = |text: &str| {
+                field.names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(&value, _)| value.into())
+            };
+            return Ok(Node::Declared(
+                of_protocol(&declaration.name),
+                field.clone(),
+                comparison.number_test(1, u64::MAX.into(), by_name)?,
+            ));
         }
     }
     let extra = extra_names(capture);
@@ -241,7 +263,8 @@ impl Comparison<'_> {
         self.allow(&[Relation::Contains], "`contains`")?;
         match &self.values[0] {
             Token { kind: Kind::Quoted(bytes), .. } => Ok(bytes.clone()),
-            word => super::hex_bytes(word.text).ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
+            word => super::hex_bytes(word.text)
+                .ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
         }
     }
 
@@ -251,15 +274,21 @@ impl Comparison<'_> {
             let text = token.value();
             let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok();
             let family = if is_v4 { "IPv4" } else { "IPv6" };
-            network.filter(|it| it.addr().is_ipv4() == is_v4).ok_or_else(|| Error::new(&token.span, format!("`{text}` is not an {family} address")))
+            network
+                .filter(|it| it.addr().is_ipv4() == is_v4)
+                .ok_or_else(|| Error::new(&token.span, format!("`{text}` is not an {family} address")))
         };
         self.values.iter().map(network).collect()
     }
 
     /// Whether a text is one of the values, or contains it, in any case.
     fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, Error> {
-        self.allow(&[Relation::Exists, Relation::Equal, Relation::Unequal, Relation::Contains], "`==`, `!=`, `in` or `contains`")?;
-        let (relation, values): (_, Vec<String>) = (self.relation, self.values.iter().map(|value| value.value().to_lowercase()).collect());
+        self.allow(
+            &[Relation::Exists, Relation::Equal, Relation::Unequal, Relation::Contains],
+            "`==`, `!=`, `in` or `contains`",
+        )?;
+        let (relation, values): (_, Vec<String>) =
+            (self.relation, self.values.iter().map(|value| value.value().to_lowercase()).collect());
         Ok(move |text: &str| match relation {
             Relation::Exists => true,
             Relation::Contains => text.to_lowercase().contains(&values[0]),
@@ -268,9 +297,14 @@ impl Comparison<'_> {
     }
 
     fn check_values(&self, known: &[&str], noun: &str) -> Result<(), Error> {
-        let is_unknown = |value: &&Token| self.relation != Relation::Contains && !known.contains(&value.value().to_lowercase().as_str());
+        let is_unknown = |value: &&Token| {
+            self.relation != Relation::Contains && !known.contains(&value.value().to_lowercase().as_str())
+        };
         match self.values.iter().find(is_unknown) {
-            Some(value) => Err(Error::new(&value.span, format!("there is no {noun} `{}`. {}", value.value(), show::suggestion(&value.value(), known)))),
+            Some(value) => Err(Error::new(
+                &value.span,
+                format!("there is no {noun} `{}`. {}", value.value(), show::suggestion(&value.value(), known)),
+            )),
             None => Ok(()),
         }
     }
@@ -278,7 +312,9 @@ impl Comparison<'_> {
     /// For each host, whether it is meant.
     fn hosts(&self, game: &Game) -> Result<Vec<bool>, Error> {
         let matches = self.text_test()?;
-        let is_unknown = |value: &&Token| value.value().parse::<HostPattern>().is_err() && game.host_called(&value.value()).is_none();
+        let is_unknown = |value: &&Token| {
+            value.value().parse::<HostPattern>().is_err() && game.host_called(&value.value()).is_none()
+        };
         if let Some(value) = self.values.iter().filter(|_| self.relation != Relation::Contains).find(is_unknown) {
             let names: Vec<String> = game.hosts.iter().take(1000).map(|host| host.name()).collect();
             let nearest = show::nearest(&value.value(), names.iter().map(String::as_str));
@@ -286,14 +322,24 @@ impl Comparison<'_> {
             return Err(Error::new(&value.span, format!("there is no host `{}`{hint}", value.value())));
         }
         let patterns: Vec<HostPattern> = self.values.iter().filter_map(|value| value.value().parse().ok()).collect();
-        Ok(game.hosts.iter().map(|host| patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name())).collect())
+        Ok(game
+            .hosts
+            .iter()
+            .map(|host| patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name()))
+            .collect())
     }
 
     /// The field counts in `1 / scale` of the unit that users type.
     fn number_test(&self, scale: i128, max: i128, by_name: impl Fn(&str) -> Option<i128>) -> Result<Test, Error> {
         let number = |token: &Token, text: &str| {
-            let whole = text.strip_prefix("0x").map_or_else(|| text.parse::<i128>(), |hex| i128::from_str_radix(hex, 16)).ok();
-            let fraction = || text.parse::<f64>().ok().filter(|it| scale > 1 && it.is_finite()).map(|it| (it * scale as f64).round() as i128);
+            let whole =
+                text.strip_prefix("0x").map_or_else(|| text.parse::<i128>(), |hex| i128::from_str_radix(hex, 16)).ok();
+            let fraction = || {
+                text.parse::<f64>()
+                    .ok()
+                    .filter(|it| scale > 1 && it.is_finite())
+                    .map(|it| (it * scale as f64).round() as i128)
+            };
             let number = whole.map(|whole| whole.saturating_mul(scale)).or_else(fraction).or_else(|| by_name(text));
             let kind = if scale > 1 { "number" } else { "whole number" };
             match number {
@@ -311,7 +357,10 @@ impl Comparison<'_> {
                 Relation::AtLeast => Ok(low..=i128::MAX),
                 Relation::Below => Ok(i128::MIN..=low.saturating_sub(1)),
                 Relation::AtMost => Ok(i128::MIN..=low),
-                Relation::Contains => Err(Error::new(&self.field.span, format!("`{}` is a number, so it cannot contain anything", self.field.text))),
+                Relation::Contains => Err(Error::new(
+                    &self.field.span,
+                    format!("`{}` is a number, so it cannot contain anything", self.field.text),
+                )),
                 _ => Ok(low..=high),
             }
         };

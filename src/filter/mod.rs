@@ -31,7 +31,13 @@ impl Error {
     pub fn pointing_at(&self, filter: &str) -> String {
         use unicode_width::UnicodeWidthStr;
         let (before, word) = (filter[..self.span.start].width(), filter[self.span.clone()].width());
-        format!("{}\n  {}\n  {}{}", self.message, crate::units::show::inert(filter), " ".repeat(before), "^".repeat(word.max(1)))
+        format!(
+            "{}\n  {}\n  {}{}",
+            self.message,
+            crate::units::show::inert(filter),
+            " ".repeat(before),
+            "^".repeat(word.max(1))
+        )
     }
 }
 
@@ -122,7 +128,9 @@ impl Node {
         let mut rest = Vec::new();
         for part in parts {
             match (part, &mut links) {
-                (Self::Links(more), Some(links)) => links.iter_mut().zip(more).for_each(|(a, b)| *a = if needs_all { *a && b } else { *a || b }),
+                (Self::Links(more), Some(links)) => {
+                    links.iter_mut().zip(more).for_each(|(a, b)| *a = if needs_all { *a && b } else { *a || b })
+                }
                 (Self::Links(first), None) => links = Some(first),
                 (other, _) => rest.push(other),
             }
@@ -153,5 +161,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Bytes typed as `de ad`, `de:ad` or `dead`.
 pub fn hex_bytes(text: &str) -> Option<Vec<u8>> {
-    hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], "")).ok().filter(|bytes| !bytes.is_empty())
+    hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], ""))
+        .ok()
+        .filter(|bytes| !bytes.is_empty())
 }

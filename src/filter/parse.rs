@@ -27,8 +27,13 @@ pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Node, 
     let node = parser.any(0)?;
     match parser.tokens.next() {
         Some(token) if token.is(")") => Err(Error::new(&token.span, "this bracket was never opened")),
-        Some(token) if token.is("matches") => Err(Error::new(&token.span, "`matches` is not supported. Use `contains`")),
-        Some(token) => Err(Error::new(&token.span, format!("expected a comparison, `and` or `or` before `{}`", &text[token.span.clone()]))),
+        Some(token) if token.is("matches") => {
+            Err(Error::new(&token.span, "`matches` is not supported. Use `contains`"))
+        }
+        Some(token) => Err(Error::new(
+            &token.span,
+            format!("expected a comparison, `and` or `or` before `{}`", &text[token.span.clone()]),
+        )),
         None => Ok(node),
     }
 }
@@ -73,7 +78,10 @@ impl<'a> Parser<'a> {
                 None => Err(Error::new(&opening.span, "this bracket is never closed")),
             };
         }
-        let field = self.tokens.next_if(|token| token.kind == Kind::Word).ok_or_else(|| self.expected("a field, such as udp.port,"))?;
+        let field = self
+            .tokens
+            .next_if(|token| token.kind == Kind::Word)
+            .ok_or_else(|| self.expected("a field, such as udp.port,"))?;
         let relations = [
             ("eq", Relation::Equal),
             ("ne", Relation::Unequal),
@@ -83,16 +91,17 @@ impl<'a> Parser<'a> {
             ("le", Relation::AtMost),
             ("contains", Relation::Contains),
         ];
-        let (relation, values) = if let Some(relation) = relations.iter().find_map(|(word, relation)| self.take(word).map(|_| *relation)) {
-            (relation, vec![self.value()?])
-        } else if self.take("in").is_some() {
-            (Relation::Equal, self.set()?)
-        } else if self.take("not").is_some() {
-            self.take("in").ok_or_else(|| self.expected("`in`"))?;
-            (Relation::Unequal, self.set()?)
-        } else {
-            (Relation::Exists, Vec::new())
-        };
+        let (relation, values) =
+            if let Some(relation) = relations.iter().find_map(|(word, relation)| self.take(word).map(|_| *relation)) {
+                (relation, vec![self.value()?])
+            } else if self.take("in").is_some() {
+                (Relation::Equal, self.set()?)
+            } else if self.take("not").is_some() {
+                self.take("in").ok_or_else(|| self.expected("`in`"))?;
+                (Relation::Unequal, self.set()?)
+            } else {
+                (Relation::Exists, Vec::new())
+            };
         fields::bind(&Comparison { field, relation, values }, self.capture, self.game)
     }
 

@@ -67,7 +67,8 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
             let len = rest.find(|character| !is_word_part(character)).unwrap_or(rest.len());
             (Kind::Word, &rest[..len], len)
         } else if first == '"' || first == '\'' {
-            let (bytes, len) = string(rest).ok_or_else(|| Error::new(&(at..filter.len()), "this string has no closing quote"))?;
+            let (bytes, len) =
+                string(rest).ok_or_else(|| Error::new(&(at..filter.len()), "this string has no closing quote"))?;
             (Kind::Quoted(bytes), &rest[..len], len)
         } else {
             let message = match first {
@@ -90,7 +91,10 @@ fn string(text: &str) -> Option<(Vec<u8>, usize)> {
     loop {
         let (byte, len) = match (*source.get(at)?, source.get(at + 1)) {
             (quote, _) if quote == source[0] => return Some((bytes, at + 1)),
-            (b'\\', Some(b'x')) => text.get(at + 2..at + 4).and_then(|hex| u8::from_str_radix(hex, 16).ok()).map_or((b'\\', 1), |byte| (byte, 4)),
+            (b'\\', Some(b'x')) => text
+                .get(at + 2..at + 4)
+                .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+                .map_or((b'\\', 1), |byte| (byte, 4)),
             (b'\\', Some(b'n')) => (b'\n', 2),
             (b'\\', Some(b'r')) => (b'\r', 2),
             (b'\\', Some(b't')) => (b'\t', 2),

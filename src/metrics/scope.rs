@@ -74,7 +74,8 @@ impl Scope<'_> {
     /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
     pub fn merged(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<PacketId> {
         let of_link = |&link: &LinkId| self.capture.packets_of(link).within(stretch(link).intersection(self.range)).ids;
-        let mut ids: Vec<PacketId> = links.iter().flat_map(of_link).copied().filter(|&id| self.shows(id as usize)).collect();
+        let mut ids: Vec<PacketId> =
+            links.iter().flat_map(of_link).copied().filter(|&id| self.shows(id as usize)).collect();
         ids.sort_unstable();
         ids
     }

@@ -126,6 +126,14 @@ impl Capture {
         self.processes.get(&self.link(link).conversation).map(String::as_str)
     }
 
+    pub fn knows_processes(&self) -> bool {
+        !self.processes.is_empty()
+    }
+
+    pub fn is_declared(&self, link: LinkId) -> bool {
+        self.decoder(link).is_some_and(|decoder| decoder.purpose() == crate::protocol::Purpose::Declared)
+    }
+
     pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
         self.index.packets(&self.packets, link)
     }

@@ -37,22 +37,41 @@ impl ByteMap {
         let play = analysis.rates.packets(capture, link).within(analysis.game().route(link).play);
         let play = if play.is_empty() { analysis.rates.packets(capture, link) } else { play };
         let sample = Sample::of_size(capture, link, play, SAMPLED_PACKETS, message)?;
-        let like_sample = play.iter().filter(|packet| packet.carries_data() && message.is_none_or(|kind| packet.delivery().message == kind));
+        let like_sample = play
+            .iter()
+            .filter(|packet| packet.carries_data() && message.is_none_or(|kind| packet.delivery().message == kind));
         let payload_bytes: f64 = like_sample.map(|packet| f64::from(packet.payload_len())).sum();
-        let cost = |bytes: usize| kbit(analysis.rates.link(link).per_second(payload_bytes)) * share(bytes, sample.payload_bytes);
+        let cost = |bytes: usize| {
+            kbit(analysis.rates.link(link).per_second(payload_bytes)) * share(bytes, sample.payload_bytes)
+        };
 
         let offsets = byte_map::map(&sample);
-        let bytes_of = |kind: Kind| offsets.iter().filter(|offset| offset.kind == kind).map(|offset| offset.present).sum();
-        let string = |it: strings::Repeated| CostlyString { text: it.text, per_packet: share(it.times, sample.packets.len()), kbit_s: cost(it.bytes) };
+        let bytes_of =
+            |kind: Kind| offsets.iter().filter(|offset| offset.kind == kind).map(|offset| offset.present).sum();
+        let string = |it: strings::Repeated| CostlyString {
+            text: it.text,
+            per_packet: share(it.times, sample.packets.len()),
+            kbit_s: cost(it.bytes),
+        };
         Ok(Self {
             link: analysis.game().link_name(link),
             message: message.and_then(|kind| capture.decoder(link)?.message_name(kind)),
             sampled: sample.packets.len(),
-            costs: Kind::ALL.map(|kind| (kind, cost(bytes_of(kind)))).into_iter().filter(|&(_, cost)| cost > 0.0).collect(),
+            costs: Kind::ALL
+                .map(|kind| (kind, cost(bytes_of(kind))))
+                .into_iter()
+                .filter(|&(_, cost)| cost > 0.0)
+                .collect(),
             strings: strings::most_repeated(&sample, STRINGS).into_iter().map(string).collect(),
             example: sample.packets[sample.packets.len() / 2].id,
             offsets,
         })
+    }
+
+    /// The first and last offset of each run of one kind.
+    pub fn runs(&self, kind: Kind) -> Vec<(usize, usize)> {
+        let offsets: Vec<usize> = (0..self.offsets.len()).filter(|&at| self.offsets[at].kind == kind).collect();
+        offsets.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Two runs of a game, paired by role and order.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use crate::metrics::Direction;
 use crate::metrics::series::Line;
 use crate::rules::Severity;
 use crate::units::show;
+use crate::{capture, files};
 
 pub const REPORT_SCHEMA: u32 = 1;
 /// Points in a report's graph of all game links.
@@ -89,11 +91,23 @@ impl Run {
         };
         let link = |link| {
             let (route, tick_hz) = (game.route(link), analysis.health(link).tick.map(|tick| tick.hz));
-            RunLink { from_host: route.from, to_host: route.to, class: route.class, tick_hz, traffic: traffic(analysis.rates.link(link)) }
+            RunLink {
+                from_host: route.from,
+                to_host: route.to,
+                class: route.class,
+                tick_hz,
+                traffic: traffic(analysis.rates.link(link)),
+            }
         };
         let finding = |finding: &crate::rules::Finding| {
             let [from_host, to_host] = finding.subject.hosts(game);
-            RunFinding { rule: finding.rule.id.to_owned(), severity: finding.severity, from_host, to_host, message: finding.message(game) }
+            RunFinding {
+                rule: finding.rule.id.to_owned(),
+                severity: finding.severity,
+                from_host,
+                to_host,
+                message: finding.message(game),
+            }
         };
         Ok(Self {
             capture: RunCapture { name: analysis.capture().name.clone() },
@@ -104,13 +118,26 @@ impl Run {
         })
     }
 
-    pub fn from_report(json: &str) -> Result<Self> {
+    /// `None` if the file is no JSON, and so may be a capture.
+    pub fn saved(path: &Path) -> Result<Option<Self>> {
+        const MAX_BYTES: u64 = 2 << 30;
+        if !path.is_file() || capture::is_capture(path) {
+            return Ok(None);
+        }
+        let json = files::read_text(path, MAX_BYTES).ok().filter(|text| text.trim_start().starts_with(['{', '[']));
+        json.map(|json| Self::from_report(&json).with_context(|| format!("cannot read {}", path.display()))).transpose()
+    }
+
+    fn from_report(json: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             schema: u32,
         }
         let Header { schema } = serde_json::from_str(json).context("it is not a JSON report of wiregrove")?;
-        ensure!(schema == REPORT_SCHEMA, "the report has schema {schema}, and this wiregrove reads schema {REPORT_SCHEMA}");
+        ensure!(
+            schema == REPORT_SCHEMA,
+            "the report has schema {schema}, and this wiregrove reads schema {REPORT_SCHEMA}"
+        );
         let mut run: Self = serde_json::from_str(json).context("the report is damaged")?;
         run.links.retain(|link| link.class == Class::Game);
         run.hosts.retain(|host| host.role.is_in_game());
@@ -119,7 +146,10 @@ impl Run {
     }
 
     fn total(&self) -> Total {
-        self.links.iter().map(|link| Total { kbit_s: link.traffic.kbit_s.unwrap_or(0.0), pkt_s: link.traffic.pkt_s.unwrap_or(0.0) }).sum()
+        self.links
+            .iter()
+            .map(|link| Total { kbit_s: link.traffic.kbit_s.unwrap_or(0.0), pkt_s: link.traffic.pkt_s.unwrap_or(0.0) })
+            .sum()
     }
 
     fn seats(&self) -> BTreeMap<HostId, Seat> {
@@ -140,7 +170,12 @@ impl Run {
         let seats = self.seats();
         let rows = |host: &RunHost| {
             let ways = [(Direction::Out, host.out), (Direction::In, host.r#in)];
-            ways.map(|(way, traffic)| ((seats[&host.id], way), (format!("{} {}", show::inert(&host.name), way.noun()), Figures::of(&[(traffic, None)]))))
+            ways.map(|(way, traffic)| {
+                (
+                    (seats[&host.id], way),
+                    (format!("{} {}", show::inert(&host.name), way.noun()), Figures::of(&[(traffic, None)])),
+                )
+            })
         };
         self.hosts.iter().flat_map(rows).collect()
     }
@@ -149,9 +184,14 @@ impl Run {
     fn link_rows(&self) -> BTreeMap<(Seat, Seat), (String, Figures)> {
         let (seats, names) = (self.seats(), self.names());
         let mut pairs: BTreeMap<(HostId, HostId), Vec<_>> = BTreeMap::new();
-        self.links.iter().for_each(|link| pairs.entry((link.from_host, link.to_host)).or_default().push((link.traffic, link.tick_hz)));
+        self.links.iter().for_each(|link| {
+            pairs.entry((link.from_host, link.to_host)).or_default().push((link.traffic, link.tick_hz))
+        });
         let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
-            Some(((*seats.get(&from)?, *seats.get(&to)?), (format!("{} to {}", names[&from], names[&to]), Figures::of(&links))))
+            Some((
+                (*seats.get(&from)?, *seats.get(&to)?),
+                (format!("{} to {}", names[&from], names[&to]), Figures::of(&links)),
+            ))
         };
         pairs.into_iter().filter_map(row).collect()
     }
@@ -165,7 +205,12 @@ impl Run {
         };
         let theirs: BTreeSet<_> = keys(other).into_iter().collect();
         let own = self.findings.iter().zip(keys(self)).filter(|(_, key)| !theirs.contains(key));
-        own.map(|(it, _)| Difference { rule: show::inert(&it.rule), severity: it.severity, message: show::inert(&it.message) }).collect()
+        own.map(|(it, _)| Difference {
+            rule: show::inert(&it.rule),
+            severity: it.severity,
+            message: show::inert(&it.message),
+        })
+        .collect()
     }
 
     /// From its first game packet.
@@ -235,7 +280,12 @@ fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -
     let pair = |key: K| {
         let (old, new) = (before.get(&key), after.get(&key));
         let change_percent = old.zip(new).and_then(|(old, new)| change_percent(old.1.kbit_s, new.1.kbit_s));
-        Some(Pair { name: new.or(old)?.0.clone(), before: old.map(|it| it.1), after: new.map(|it| it.1), change_percent })
+        Some(Pair {
+            name: new.or(old)?.0.clone(),
+            before: old.map(|it| it.1),
+            after: new.map(|it| it.1),
+            change_percent,
+        })
     };
     before.keys().chain(after.keys()).copied().collect::<BTreeSet<K>>().into_iter().filter_map(pair).collect()
 }

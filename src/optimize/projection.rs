@@ -35,18 +35,32 @@ impl Measured {
         analysis.require_game()?;
         let game = analysis.game();
         let is_hub = |host: HostId| game.host(host).role.is_hub();
-        let is_peer_to_peer = !analysis.game_links().any(|link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
+        let is_peer_to_peer =
+            !analysis.game_links().any(|link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
         let mean = |is_wanted: &dyn Fn(HostId, HostId) -> bool| {
             let links = || analysis.game_links().filter(|&link| is_wanted(game.route(link).from, game.route(link).to));
-            let pairs = links().map(|link| (game.route(link).from, game.route(link).to)).collect::<foldhash::HashSet<_>>().len().max(1) as f64;
-            let header = |link: LinkId| Some(analysis.rates.link(link)).map_or(0.0, |it| (it.ip_bytes - it.payload_bytes) as f64 / it.packets as f64);
+            let pairs = links()
+                .map(|link| (game.route(link).from, game.route(link).to))
+                .collect::<foldhash::HashSet<_>>()
+                .len()
+                .max(1) as f64;
+            let header = |link: LinkId| {
+                Some(analysis.rates.link(link))
+                    .map_or(0.0, |it| (it.ip_bytes - it.payload_bytes) as f64 / it.packets as f64)
+            };
             let payload: f64 = links().map(|link| total(link).kbit_s - kbit(total(link).pkt_s * header(link))).sum();
             let sum: Total = links().map(&total).sum();
             (Total { kbit_s: sum.kbit_s / pairs, pkt_s: sum.pkt_s / pairs }, payload / pairs)
         };
         let (down, down_payload_kbit_s) = mean(&|from, _| is_peer_to_peer || is_hub(from));
         let partners = most_partners_at_once(game).into_values().max().unwrap_or(1);
-        Ok(Self { players: partners + u32::from(is_peer_to_peer), is_peer_to_peer, down, up: mean(&|_, to| is_peer_to_peer || is_hub(to)).0, down_payload_kbit_s })
+        Ok(Self {
+            players: partners + u32::from(is_peer_to_peer),
+            is_peer_to_peer,
+            down,
+            up: mean(&|_, to| is_peer_to_peer || is_hub(to)).0,
+            down_payload_kbit_s,
+        })
     }
 }
 
@@ -110,31 +124,46 @@ pub struct Projection {
 fn line(points: &[(f64, f64)]) -> [f64; 2] {
     let mean = |value: fn(&(f64, f64)) -> f64| points.iter().map(value).sum::<f64>() / points.len() as f64;
     let (x, y) = (mean(|point| point.0), mean(|point| point.1));
-    let slope = (points.iter().map(|it| (it.0 - x) * (it.1 - y)).sum::<f64>() / points.iter().map(|it| (it.0 - x).powi(2)).sum::<f64>()).max(0.0);
+    let slope = (points.iter().map(|it| (it.0 - x) * (it.1 - y)).sum::<f64>()
+        / points.iter().map(|it| (it.0 - x).powi(2)).sum::<f64>())
+    .max(0.0);
     [y - slope * x, slope]
 }
 
 pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Projection> {
-    ensure!(plan.players.is_none_or(|players| (1..=MAX_PLAYERS).contains(&players)), "the number of players must be from 1 to 10,000");
+    ensure!(
+        plan.players.is_none_or(|players| (1..=MAX_PLAYERS).contains(&players)),
+        "the number of players must be from 1 to 10,000"
+    );
     ensure!((1.0..=1e9).contains(&plan.concurrent), "concurrent players must be from 1 to 1,000,000,000");
     ensure!((0.0..=1e6).contains(&plan.price_per_gb), "the price must be from 0 to 1,000,000 a GB");
     let first = *measured.first().ok_or_else(|| anyhow::anyhow!("a projection needs a capture"))?;
     let is_fitted = measured.len() > 1;
-    ensure!(!is_fitted || measured.iter().any(|it| it.players != first.players), "all captures have {} players, so they show no growth", first.players);
-    let fit = |rate: fn(&Measured) -> f64| line(&measured.iter().map(|it| (it.players.into(), rate(it))).collect::<Vec<_>>());
+    ensure!(
+        !is_fitted || measured.iter().any(|it| it.players != first.players),
+        "all captures have {} players, so they show no growth",
+        first.players
+    );
+    let fit =
+        |rate: fn(&Measured) -> f64| line(&measured.iter().map(|it| (it.players.into(), rate(it))).collect::<Vec<_>>());
     let per_player = match plan.growth {
         _ if is_fitted => [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
         Growth::Quadratic => {
             // A peer's packets describe one player, and a server's all of them.
             let described = if first.is_peer_to_peer { 1.0 } else { first.players.into() };
-            [[first.down.kbit_s - first.down_payload_kbit_s, first.down_payload_kbit_s / described], [first.up.kbit_s, 0.0]]
+            [
+                [first.down.kbit_s - first.down_payload_kbit_s, first.down_payload_kbit_s / described],
+                [first.up.kbit_s, 0.0],
+            ]
         }
         _ => [[first.down.kbit_s, 0.0], [first.up.kbit_s, 0.0]],
     };
     let row = |players: u32| {
         let count = f64::from(players);
         let [down, up] = per_player.map(|[constant, each]| (constant + each * count).max(0.0));
-        let fits = |pairs: &[(f64, Option<f64>)]| pairs.iter().filter_map(|&(rate, budget)| Some(rate <= budget?)).reduce(|a, b| a && b);
+        let fits = |pairs: &[(f64, Option<f64>)]| {
+            pairs.iter().filter_map(|&(rate, budget)| Some(rate <= budget?)).reduce(|a, b| a && b)
+        };
         let ([client_up, client_down], peer) = (budget.client(players + 1), up * (count - 1.0));
         Row {
             players,
@@ -142,7 +171,12 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
             server_down: up * count,
             client_up: up,
             client_down: down,
-            client_server_fits: fits(&[(down * count, budget.server_up), (up * count, budget.server_down), (up, client_up), (down, client_down)]),
+            client_server_fits: fits(&[
+                (down * count, budget.server_up),
+                (up * count, budget.server_down),
+                (up, client_up),
+                (down, client_down),
+            ]),
             peer_each_way: peer,
             peer_to_peer_fits: fits(&budget.player().map(|budget| (peer, budget))),
         }
@@ -168,8 +202,14 @@ impl Projection {
     pub fn total(&self) -> Total {
         let (measured, players) = (self.measured[0], f64::from(self.chosen.players));
         match measured.is_peer_to_peer {
-            true => Total { kbit_s: self.chosen.peer_each_way * players, pkt_s: measured.up.pkt_s * players * (players - 1.0) },
-            false => Total { kbit_s: self.chosen.server_up + self.chosen.server_down, pkt_s: (measured.down.pkt_s + measured.up.pkt_s) * players },
+            true => Total {
+                kbit_s: self.chosen.peer_each_way * players,
+                pkt_s: measured.up.pkt_s * players * (players - 1.0),
+            },
+            false => Total {
+                kbit_s: self.chosen.server_up + self.chosen.server_down,
+                pkt_s: (measured.down.pkt_s + measured.up.pkt_s) * players,
+            },
         }
     }
 }

@@ -30,8 +30,12 @@ pub struct Question {
 impl Question {
     /// The fix of some warnings, on their links alone, so that it saves what they state.
     pub fn fixing<'a>(analysis: &Analysis, groups: impl IntoIterator<Item = &'a Group>) -> Option<Self> {
-        let findings: Vec<_> = groups.into_iter().flat_map(|group| &group.members).map(|&at| &analysis.judgement.findings[at]).collect();
-        let mut links: Vec<LinkId> = findings.iter().filter_map(|it| if let Subject::Link(link) = it.subject { Some(link) } else { None }).collect();
+        let findings: Vec<_> =
+            groups.into_iter().flat_map(|group| &group.members).map(|&at| &analysis.judgement.findings[at]).collect();
+        let mut links: Vec<LinkId> = findings
+            .iter()
+            .filter_map(|it| if let Subject::Link(link) = it.subject { Some(link) } else { None })
+            .collect();
         links.sort_unstable();
         Some(Self { levers: findings.first()?.fault.fix?, only: Some(links), ..Self::default() })
     }
@@ -111,11 +115,17 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     links.retain(|link| game.route(link.link).class == Class::Game);
     links.iter_mut().for_each(|link| link.sent = Vec::new());
     let errors = || analysis.judgement.findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let is_fixed = |finding: &&crate::rules::Finding| finding.rule.id == "over-budget" || finding.fault.fix == Some(question.levers);
-    let lasting: std::collections::BTreeSet<_> = errors().filter(|finding| !is_fixed(finding)).map(|finding| finding.rule.id).collect();
-    let longest_delay = links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
+    let is_fixed = |finding: &&crate::rules::Finding| {
+        finding.rule.id == "over-budget" || finding.fault.fix == Some(question.levers)
+    };
+    let lasting: std::collections::BTreeSet<_> =
+        errors().filter(|finding| !is_fixed(finding)).map(|finding| finding.rule.id).collect();
+    let longest_delay =
+        links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
     let policy = &analysis.study.profile.policy;
-    let fails_budget = |host: &HostAnswer| host.stays_over_budget && policy.severity_for("over-budget", game, host.host) == Some(Severity::Error);
+    let fails_budget = |host: &HostAnswer| {
+        host.stays_over_budget && policy.severity_for("over-budget", game, host.host) == Some(Severity::Error)
+    };
     Ok(Answer {
         question: question.clone(),
         before: links.iter().map(|link| link.before).sum(),
@@ -130,7 +140,8 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
 
 fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAnswer {
     let (capture, game) = (analysis.capture(), analysis.game());
-    let is_chosen = game.route(link).class == Class::Game && question.only.as_ref().is_none_or(|only| only.binary_search(&link).is_ok());
+    let is_chosen = game.route(link).class == Class::Game
+        && question.only.as_ref().is_none_or(|only| only.binary_search(&link).is_ok());
     let levers = if is_chosen { question.levers } else { Levers::NONE };
     let (packets, play) = (analysis.rates.packets(capture, link), game.route(link).play);
     let sample = levers.needs_payloads().then(|| Sample::take(capture, game, link, packets.within(play)));
@@ -143,7 +154,10 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
         sent.push(Departure { time: packet.time, ip_len: packet.ip_len(), waited_micros });
     });
     let traffic = analysis.rates.link(link);
-    let total = |count: usize, bytes: u64| Total { kbit_s: kbit(traffic.per_second(bytes as f64)), pkt_s: traffic.per_second(count as f64) };
+    let total = |count: usize, bytes: u64| Total {
+        kbit_s: kbit(traffic.per_second(bytes as f64)),
+        pkt_s: traffic.per_second(count as f64),
+    };
     LinkAnswer {
         link,
         before: total(packets.len(), packets.iter().map(|packet| u64::from(packet.ip_len())).sum()),
@@ -154,12 +168,22 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     }
 }
 
-fn load_host(analysis: &Analysis, question: &Question, host: HostId, direction: Direction, links: &[&LinkAnswer]) -> HostAnswer {
+fn load_host(
+    analysis: &Analysis,
+    question: &Question,
+    host: HostId,
+    direction: Direction,
+    links: &[&LinkAnswer],
+) -> HostAnswer {
     let (capture, game) = (analysis.capture(), analysis.game());
     let mut sent: Vec<(Departure, bool)> = Vec::new();
     for link in links {
         let play = game.route(link.link).play;
-        sent.extend(link.sent.iter().map(|&packet| (packet, play.contains(packet.time - Nanos::from(packet.waited_micros) * MICROSECOND))));
+        sent.extend(
+            link.sent
+                .iter()
+                .map(|&packet| (packet, play.contains(packet.time - Nanos::from(packet.waited_micros) * MICROSECOND))),
+        );
     }
     sent.sort_by_key(|(packet, _)| packet.time);
     let in_play = || sent.iter().filter(|(_, is_play)| *is_play).map(|(packet, _)| (packet.time, packet.ip_len));
@@ -178,9 +202,13 @@ fn load_host(analysis: &Analysis, question: &Question, host: HostId, direction: 
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
         let plan = Plan::bandwidth(analysis.range, COLUMNS);
         let ids: Vec<LinkId> = links.iter().map(|link| link.link).collect();
-        let real = crate::metrics::Scope { shown: None, ..analysis.scope() }.merged(&ids, |link| analysis.rates.link(link).span);
+        let real = crate::metrics::Scope { shown: None, ..analysis.scope() }
+            .merged(&ids, |link| analysis.rates.link(link).span);
         [
-            plan.draw(1, real.iter().map(|&id| capture.packet(id)).map(|packet| (packet.time, 0, packet.ip_len().into()))),
+            plan.draw(
+                1,
+                real.iter().map(|&id| capture.packet(id)).map(|packet| (packet.time, 0, packet.ip_len().into())),
+            ),
             plan.draw(1, sent.iter().map(|(packet, _)| (packet.time, 0, packet.ip_len.into()))),
             Plan { measure: Measure::RoundTrip, window: SECOND / 4, ..plan }.draw(1, delays.into_iter()),
         ]
@@ -190,7 +218,10 @@ fn load_host(analysis: &Analysis, question: &Question, host: HostId, direction: 
         host,
         direction,
         budget,
-        peaks: [analysis.rates.host(host, direction).peak_play_kbit_s(), Excess::find(in_play(), SECOND, 0.0).map_or(0.0, |it| it.highest_kbit_s)],
+        peaks: [
+            analysis.rates.host(host, direction).peak_play_kbit_s(),
+            Excess::find(in_play(), SECOND, 0.0).map_or(0.0, |it| it.highest_kbit_s),
+        ],
         stays_over_budget: budget.is_some_and(|budget| Excess::find(in_play(), window, budget).is_some()),
         queue,
         longest_delay,
@@ -212,6 +243,8 @@ impl Answer {
 
     /// Only payload levers were asked for, and no link could try them.
     pub fn is_unmeasured(&self) -> bool {
-        !self.obstacles().is_empty() && self.before == self.after && self.links.iter().all(|link| link.obstacle.is_some())
+        !self.obstacles().is_empty()
+            && self.before == self.after
+            && self.links.iter().all(|link| link.obstacle.is_some())
     }
 }

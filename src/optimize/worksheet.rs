@@ -53,7 +53,9 @@ impl Worksheet {
                 most_players: most_players(link, reserve, measured.down.kbit_s),
                 host_up_kbit_s: up,
                 host_down_kbit_s: down,
-                population_share: population_above(up, Direction::Out).zip(population_above(down, Direction::In)).map(|(a, b)| a.min(b)),
+                population_share: population_above(up, Direction::Out)
+                    .zip(population_above(down, Direction::In))
+                    .map(|(a, b)| a.min(b)),
             }
         };
         Ok(Self {
@@ -62,7 +64,9 @@ impl Worksheet {
             players,
             per_client_kbit_s: per_client(link, reserve, players),
             population_share: population_above(link, Direction::Out),
-            by_players: [2, 4, 8, 12, 16, 20, 24, 28, 32, 64].map(|players| (players, per_client(link, reserve, players))).into(),
+            by_players: [2, 4, 8, 12, 16, 20, 24, 28, 32, 64]
+                .map(|players| (players, per_client(link, reserve, players)))
+                .into(),
             measured: analysis.map(Measured::of).transpose()?.map(fit),
         })
     }

@@ -63,7 +63,10 @@ impl NamedRange {
 
 impl ProfileFile {
     pub fn set_severity(&mut self, rule: &str, severity: Option<Severity>) {
-        self.rules.entry(rule.to_owned()).or_default().insert("severity".to_owned(), severity.map_or("off", Severity::name).into());
+        self.rules
+            .entry(rule.to_owned())
+            .or_default()
+            .insert("severity".to_owned(), severity.map_or("off", Severity::name).into());
     }
 
     pub fn set_threshold(&mut self, rule: &str, name: &str, value: f64) {
@@ -85,7 +88,8 @@ impl ProfileFile {
         for (id, entries) in &self.rules {
             let rule = rules::position(id).map_err(|message| Problem::at(&[&"rules", id], message))?;
             for (key, value) in entries {
-                set(rule, &mut policy.settings[rule], key, value).map_err(|message| Problem::at(&[&"rules", id, key], message))?;
+                set(rule, &mut policy.settings[rule], key, value)
+                    .map_err(|message| Problem::at(&[&"rules", id, key], message))?;
             }
         }
         for (position, ignore) in self.ignore.iter().enumerate() {
@@ -101,16 +105,27 @@ impl ProfileFile {
     /// `whole` has what the base profile adds.
     fn check_budget(&self, whole: Budget) -> Result<(), Problem> {
         let Budget { player_up, player_down, server_up, server_down, reserve, players } = self.budget;
-        for (key, value) in [("player_up", player_up), ("player_down", player_down), ("server_up", server_up), ("server_down", server_down)] {
+        for (key, value) in [
+            ("player_up", player_up),
+            ("player_down", player_down),
+            ("server_up", server_up),
+            ("server_down", server_down),
+        ] {
             check_rate(&[&"budget", &key], value)?;
         }
         let narrowest = whole.server().into_iter().flatten().reduce(f64::min);
         match (whole.reserve, narrowest) {
-            (Some(_), None) if reserve.is_some() => Err(Problem::at(&[&"budget", &"reserve"], "a reserve is taken from the server's link, so set `server_up` too")),
-            (Some(reserve), Some(link)) if !(0.0..link).contains(&reserve) => {
-                Err(Problem::at(&[&"budget", &"reserve"], format!("the reserve must be from 0 to below the server's {} kbit/s", show::brief(link))))
+            (Some(_), None) if reserve.is_some() => Err(Problem::at(
+                &[&"budget", &"reserve"],
+                "a reserve is taken from the server's link, so set `server_up` too",
+            )),
+            (Some(reserve), Some(link)) if !(0.0..link).contains(&reserve) => Err(Problem::at(
+                &[&"budget", &"reserve"],
+                format!("the reserve must be from 0 to below the server's {} kbit/s", show::brief(link)),
+            )),
+            _ if players.is_some_and(|players| players < 2) => {
+                Err(Problem::at(&[&"budget", &"players"], "a game has 2 players or more, the host included"))
             }
-            _ if players.is_some_and(|players| players < 2) => Err(Problem::at(&[&"budget", &"players"], "a game has 2 players or more, the host included")),
             _ => Ok(()),
         }
     }
@@ -123,11 +138,15 @@ impl ProfileFile {
                 return Err(Problem::at(&[&"hosts", &position, &"name"], "the name is empty"));
             }
         }
-        if let Some(position) = self.links.iter().position(|link| link.port.is_none() && link.address.or(link.peer).is_none()) {
+        if let Some(position) =
+            self.links.iter().position(|link| link.port.is_none() && link.address.or(link.peer).is_none())
+        {
             return Err(Problem::at(&[&"links", &position], "say which links are meant, with `port` or `address`"));
         }
         match self.ranges.iter().position(|range| !(range.from >= 0.0 && range.to > range.from)) {
-            Some(position) => Err(Problem::at(&[&"ranges", &position, &"to"], "`from` must be 0 or more, and `to` must be after it")),
+            Some(position) => {
+                Err(Problem::at(&[&"ranges", &position, &"to"], "`from` must be 0 or more, and `to` must be after it"))
+            }
             None => Ok(()),
         }
     }
@@ -135,7 +154,9 @@ impl ProfileFile {
 
 fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem> {
     match kbit_s {
-        Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => Err(Problem::at(path, "a budget must be above 0 and at most 1,000,000,000 kbit/s")),
+        Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => {
+            Err(Problem::at(path, "a budget must be above 0 and at most 1,000,000,000 kbit/s"))
+        }
         _ => Ok(()),
     }
 }
@@ -145,7 +166,10 @@ fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(
         let word = value.as_str().unwrap_or_default();
         setting.severity = Severity::ALL.into_iter().find(|severity| severity.name() == word);
         if setting.severity.is_none() && word != "off" {
-            return Err(format!("{value} is not a severity. {}", show::suggestion(word, &["error", "warning", "info", "off"])));
+            return Err(format!(
+                "{value} is not a severity. {}",
+                show::suggestion(word, &["error", "warning", "info", "off"])
+            ));
         }
         return Ok(());
     }
@@ -155,9 +179,14 @@ fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(
         format!("unknown key `{key}` for {}. {}", RULES[rule].id, show::suggestion(key, &known))
     })?;
     let allowed = thresholds[position].allowed();
-    let number = value.as_float().or(value.as_integer().map(|integer| integer as f64)).filter(|number| allowed.contains(number));
+    let number =
+        value.as_float().or(value.as_integer().map(|integer| integer as f64)).filter(|number| allowed.contains(number));
     setting.thresholds[position] = number.ok_or_else(|| {
-        format!("`{key}` must be a number from {} to {}, without quotes or unit", show::brief(*allowed.start()), show::brief(*allowed.end()))
+        format!(
+            "`{key}` must be a number from {} to {}, without quotes or unit",
+            show::brief(*allowed.start()),
+            show::brief(*allowed.end())
+        )
     })?;
     Ok(())
 }

@@ -73,7 +73,11 @@ impl Profile {
             return Ok(profile);
         }
         if !name_or_path.exists() && name_or_path.extension().is_none() {
-            bail!("there is no profile or file `{}`. {}", show::inert(&name), show::suggestion(&name, &built_in_names()));
+            bail!(
+                "there is no profile or file `{}`. {}",
+                show::inert(&name),
+                show::suggestion(&name, &built_in_names())
+            );
         }
         Self::load(name_or_path)
     }
@@ -132,7 +136,10 @@ pub fn description(built_in: &str) -> String {
 
 fn apply_built_in(name: &str, policy: &mut Policy) -> Result<(), Problem> {
     let file = built_in_file(name).ok_or_else(|| {
-        Problem::at(&[&"extends"], format!("there is no built-in profile `{name}`. {}", show::suggestion(name, &built_in_names())))
+        Problem::at(
+            &[&"extends"],
+            format!("there is no built-in profile `{name}`. {}", show::suggestion(name, &built_in_names())),
+        )
     })?;
     if let Some(base) = &file.extends {
         apply_built_in(base, policy)?;

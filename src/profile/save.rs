@@ -27,7 +27,11 @@ impl ProfileFile {
         let fresh: DocumentMut = toml::to_string(&after)?.parse()?;
         merge(document.as_table_mut(), fresh.as_table(), before.as_ref(), &after);
         let merged = document.to_string();
-        let text = if text::parse(&merged).is_ok_and(|file| tidy(&file).is_ok_and(|file| file == after)) { merged } else { fresh.to_string() };
+        let text = if text::parse(&merged).is_ok_and(|file| tidy(&file).is_ok_and(|file| file == after)) {
+            merged
+        } else {
+            fresh.to_string()
+        };
         Ok(if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
     }
 }
@@ -59,13 +63,17 @@ fn merge(kept: &mut dyn TableLike, fresh: &dyn TableLike, before: Option<&Value>
             (Some(_), _) if before == Some(after) => {}
             (Some(Item::Table(kept)), Item::Table(fresh)) => merge(kept, fresh, before, after),
             (Some(Item::ArrayOfTables(kept)), Item::ArrayOfTables(fresh)) => {
-                let mut old: Vec<_> = kept.iter().cloned().zip(before.and_then(Value::as_array).into_iter().flatten()).collect();
+                let mut old: Vec<_> =
+                    kept.iter().cloned().zip(before.and_then(Value::as_array).into_iter().flatten()).collect();
                 kept.clear();
                 for (position, fresh) in fresh.iter().enumerate() {
                     // An entry is the same one if it is unchanged, or about the same address.
                     let after = &after[position];
-                    let is_same = |before: &Value| before == after || before.get("address").is_some_and(|it| Some(it) == after.get("address"));
-                    let (mut table, before) = old.iter().position(|(_, before)| is_same(before)).map(|at| old.remove(at)).unzip();
+                    let is_same = |before: &Value| {
+                        before == after || before.get("address").is_some_and(|it| Some(it) == after.get("address"))
+                    };
+                    let (mut table, before) =
+                        old.iter().position(|(_, before)| is_same(before)).map(|at| old.remove(at)).unzip();
                     let table = table.get_or_insert_default();
                     merge(table, fresh, before, after);
                     kept.push(table.clone());

@@ -96,13 +96,24 @@ impl Finding {
         format!("{}: {}", self.subject.name(game), self.fault.detail)
     }
 
+    /// The examples' numbers in the file.
+    pub fn packet_numbers(&self, capture: &Capture) -> Vec<u32> {
+        let mut numbers: Vec<u32> = self.fault.examples.iter().map(|&id| capture.packet(id).number).collect();
+        numbers.dedup();
+        numbers
+    }
+
     pub fn covers(&self, game: &Game, link: LinkId) -> bool {
         let route = game.route(link);
         match (self.subject, self.fault.offenders) {
             (Subject::Link(own), _) => own == link,
             (Subject::Host(host, Some(direction)), _) => direction.host_of(route) == host && route.class.is_judged(),
-            (Subject::Host(host, None), Offenders::OfClass(class)) => route.class == class && [route.from, route.to].contains(&host),
-            (Subject::Host(host, None), Offenders::Broadcasts) => route.from == host && game.host(route.to).role == Role::Group,
+            (Subject::Host(host, None), Offenders::OfClass(class)) => {
+                route.class == class && [route.from, route.to].contains(&host)
+            }
+            (Subject::Host(host, None), Offenders::Broadcasts) => {
+                route.from == host && game.host(route.to).role == Role::Group
+            }
             (Subject::Host(host, None), _) => route.from == host,
         }
     }
@@ -112,7 +123,7 @@ impl Finding {
         self.fault.range.contains(packet.time)
             && match self.fault.offenders {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
- Offenders::AfterLoss => packet.delivery().lost > 0 || packet.marks().contains(Marks::RESEND),
+                Offenders::AfterLoss => packet.delivery().lost > 0 || packet.marks().contains(Marks::RESEND),
                 Offenders::PayloadBelow(len) => packet.starts_datagram() && (1..len).contains(&packet.payload_len()),
                 Offenders::DatagramAbove(len) => packet.starts_datagram() && capture.datagram_len(packet) > len,
                 Offenders::Fragments => packet.is_fragment(),

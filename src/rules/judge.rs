@@ -56,8 +56,16 @@ impl Part {
 
 impl Judgement {
     /// `budgets` are those of the game's hosts.
-    pub fn reach(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy, progress: &Progress) -> Result<Self, Cancelled> {
-        let is_telling = |conversation: &&Conversation| conversation.decoder.is_some() || scope.game.route(conversation.first).class.is_judged();
+    pub fn reach(
+        scope: Scope,
+        rates: &Rates,
+        budgets: &[[Option<f64>; 2]],
+        policy: &Policy,
+        progress: &Progress,
+    ) -> Result<Self, Cancelled> {
+        let is_telling = |conversation: &&Conversation| {
+            conversation.decoder.is_some() || scope.game.route(conversation.first).class.is_judged()
+        };
         let conversations: Vec<&Conversation> = scope.capture.conversations.iter().filter(is_telling).collect();
         let mut parts: Vec<Part> = (conversations.par_iter())
             .map_init(Default::default, |buffers, conversation| {
@@ -69,13 +77,17 @@ impl Judgement {
 
         let mut judgement = Self::default();
         let mut skipped: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        let ignores: Vec<_> = policy.ignores.iter().filter_map(|it| Some((it, scope.game.host_called(&it.host)?))).collect();
+        let ignores: Vec<_> =
+            policy.ignores.iter().filter_map(|it| Some((it, scope.game.host_called(&it.host)?))).collect();
         for part in parts {
             judgement.health.extend(part.health);
             part.skipped.into_iter().for_each(|key| *skipped.entry(key).or_default() += 1);
             for finding in part.findings {
                 let hosts = finding.subject.hosts(scope.game);
-                match ignores.iter().find(|(ignore, host)| ignore.rule == finding.rule.id && hosts.contains(&Some(*host))) {
+                match ignores
+                    .iter()
+                    .find(|(ignore, host)| ignore.rule == finding.rule.id && hosts.contains(&Some(*host)))
+                {
                     Some((ignore, _)) => judgement.ignored.push((finding, crate::units::show::inert(&ignore.reason))),
                     None => judgement.findings.push(finding),
                 }
@@ -85,7 +97,10 @@ impl Judgement {
         let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
         judgement.findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
         judgement.groups = Group::all(&judgement.findings, scope.game);
-        judgement.unchecked = skipped.into_iter().map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links }).collect();
+        judgement.unchecked = skipped
+            .into_iter()
+            .map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links })
+            .collect();
         Ok(judgement)
     }
 
@@ -99,18 +114,30 @@ impl Judgement {
     }
 }
 
-fn judge_conversation(scope: Scope, rates: &Rates, policy: &Policy, conversation: &Conversation, buffers: &mut [Vec<Packet>; 2]) -> Part {
+fn judge_conversation(
+    scope: Scope,
+    rates: &Rates,
+    policy: &Policy,
+    conversation: &Conversation,
+    buffers: &mut [Vec<Packet>; 2],
+) -> Part {
     let Scope { capture, game, .. } = scope;
     let mut part = Part::default();
     let links = [Some(conversation.first), conversation.answer];
     let shown = links.into_iter().flatten().map(|link| rates.link(link).span).reduce(crate::units::TimeRange::union);
     let Some(shown) = shown.filter(|span| !span.is_empty()) else { return part };
     // A filter may hide one direction, whose acknowledgements still time the other.
-    let in_scope = |link: LinkId| if rates.link(link).packets > 0 { rates.packets(capture, link) } else { capture.packets_of(link).within(shown) };
+    let in_scope = |link: LinkId| {
+        if rates.link(link).packets > 0 { rates.packets(capture, link) } else { capture.packets_of(link).within(shown) }
+    };
     let [first, second] = buffers;
-    let packets = [in_scope(conversation.first).gathered(first), conversation.answer.map_or(Packets::default(), in_scope).gathered(second)];
+    let packets = [
+        in_scope(conversation.first).gathered(first),
+        conversation.answer.map_or(Packets::default(), in_scope).gathered(second),
+    ];
     let class = game.route(conversation.first).class;
-    let measure = |side: usize| links[side].map(|link| Health::measure(capture, link, class, packets[side], packets[1 - side]));
+    let measure =
+        |side: usize| links[side].map(|link| Health::measure(capture, link, class, packets[side], packets[1 - side]));
     let health = [0, 1].map(|side| measure(side).unwrap_or_default());
 
     let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
@@ -132,7 +159,9 @@ fn judge_conversation(scope: Scope, rates: &Rates, policy: &Policy, conversation
                 Check::GameOrVoiceLink(check) => check,
                 _ => continue,
             };
-            let timed = |limits: Limits| if capture.epoch.is_some() { check(&case, limits) } else { Err("the capture has no times") };
+            let timed = |limits: Limits| {
+                if capture.epoch.is_some() { check(&case, limits) } else { Err("the capture has no times") }
+            };
             part.record(policy, position, Subject::Link(id), timed);
         }
     }
@@ -156,7 +185,9 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         let mut part = Part::default();
         for (position, rule) in RULES.iter().enumerate() {
             match rule.check {
-                Check::Host(check) => part.record(policy, position, Subject::Host(id, None), |limits| check(&case, limits)),
+                Check::Host(check) => {
+                    part.record(policy, position, Subject::Host(id, None), |limits| check(&case, limits))
+                }
                 Check::HostEachWay(check) => {
                     for way in Direction::BOTH {
                         part.record(policy, position, Subject::Host(id, Some(way)), |limits| check(&case, way, limits));

@@ -17,7 +17,8 @@ impl Overload {
         let budget = host.budget[direction as usize].filter(|&budget| peak > budget)?;
         let links = host.links_where(direction, |_, route| route.class.is_judged());
         let packets = host.scope.merged(&links, |link| host.scope.game.route(link).play);
-        let loads = || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
+        let loads =
+            || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
         let excess = |window: Nanos| Excess::find(loads(), window, budget);
         Some(Self { budget, sustained: excess(from_seconds(host.sustained_seconds)), brief: excess(SECOND) })
     }

@@ -141,7 +141,8 @@ impl Policy {
 
     /// `None` where the rule is off, for all or for this host.
     pub fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
-        let is_ignored = self.ignores.iter().any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
+        let is_ignored =
+            self.ignores.iter().any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
         self.settings[position(rule).ok()?].severity.filter(|_| !is_ignored)
     }
 

@@ -23,6 +23,9 @@ fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
             brief(overload.budget),
             counted(excess.stretches, "spike"),
         );
-        Some(Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail).shown_by(host.examples(excess, direction)))
+        Some(
+            Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail)
+                .shown_by(host.examples(excess, direction)),
+        )
     }))
 }

@@ -22,7 +22,8 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let (capture, game) = (host.scope.capture, host.scope.game);
     let Some(play) = host.play() else { return Ok(None) };
     let is_discovery = |link| capture.link(link).transport == Transport::UDP && !is_service_port(capture.link(link));
-    let links = host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
+    let links =
+        host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
     let packets = host.scope.merged(&links, |_| play);
     let [first, .., last] = packets[..] else { return Ok(None) };
     let range = TimeRange::new(capture.packet(first).time, capture.packet(last).time);
@@ -32,6 +33,9 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         let bytes = packets.iter().map(|&id| u64::from(capture.packet(id).ip_len())).sum();
         let target = capture.link(capture.packet(first).link).to;
         let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
-        Fault::new(range, rate, min_rate, detail).blaming(Offenders::Broadcasts).saving(host.kbit_s_of(bytes)).shown_by(packets)
+        Fault::new(range, rate, min_rate, detail)
+            .blaming(Offenders::Broadcasts)
+            .saving(host.kbit_s_of(bytes))
+            .shown_by(packets)
     }))
 }

@@ -19,13 +19,21 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let data = || link.play.with_ids().filter(|(_, packet)| packet.carries_data());
     let lens = || data().map(|(_, packet)| link.capture().datagram_len(packet));
     let Some(first) = lens().next() else { return Ok(None) };
-    let Some(grid) = [16, 8].into_iter().find(|grid| lens().all(|len| len % grid == first % grid)) else { return Ok(None) };
+    let Some(grid) = [16, 8].into_iter().find(|grid| lens().all(|len| len % grid == first % grid)) else {
+        return Ok(None);
+    };
     let (packets, sizes) = (lens().count(), lens().collect::<foldhash::HashSet<u32>>().len());
     // Arrays of records fall on a grid too, but they do not look random.
-    if packets < FEWEST || (sizes as f64) < min_sizes.max(2.0) || link.sample().as_ref().is_ok_and(|sample| !sample.looks_random()) {
+    if packets < FEWEST
+        || (sizes as f64) < min_sizes.max(2.0)
+        || link.sample().as_ref().is_ok_and(|sample| !sample.looks_random())
+    {
         return Ok(None);
     }
-    let detail = format!("all {sizes} payload sizes fall on a grid of {grid} bytes. Padding costs an estimated {} bytes a packet.", grid / 2);
+    let detail = format!(
+        "all {sizes} payload sizes fall on a grid of {grid} bytes. Padding costs an estimated {} bytes a packet.",
+        grid / 2
+    );
     let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail).shown_by(data().map(|(id, _)| id));
     Ok(Some(fault.saving(link.kbit_s_of(packets as f64 * f64::from(grid / 2)))))
 }

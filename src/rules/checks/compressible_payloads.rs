@@ -19,7 +19,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let best = compress::run(sample, Method::Best);
         (100.0 * best.saved_share >= min_saving).then(|| {
             let detail = format!("payloads shrink by {} with {}.", percent(best.saved_share), best.method);
-            let fault = Fault::new(link.play_span(), 100.0 * best.saved_share, min_saving, detail).shown_by(sample.ids());
+            let fault =
+                Fault::new(link.play_span(), 100.0 * best.saved_share, min_saving, detail).shown_by(sample.ids());
             link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
         })
     })

@@ -23,7 +23,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     // A peer that acknowledges lazily is quick now and then. A long path never is.
     Ok((median > max_ms && health.quick_rtt_ms > Some(max_ms / 2.0)).then(|| {
         let detail = format!("the median round trip is {} ms, against {}.", brief(median), brief(max_ms));
-        let slow = link.answers.with_ids().filter(|(_, packet)| f64::from(packet.delivery().round_trip_micros) > 1000.0 * max_ms);
+        let slow = link
+            .answers
+            .with_ids()
+            .filter(|(_, packet)| f64::from(packet.delivery().round_trip_micros) > 1000.0 * max_ms);
         Fault::new(link.packets.span().unwrap_or_default(), median, max_ms, detail).shown_by(slow.map(|(id, _)| id))
     }))
 }

@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [tolerated] = limits.all();
-    let fragments: Vec<_> = link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize)).collect();
+    let fragments: Vec<_> =
+        link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize)).collect();
     let firsts = || fragments.iter().filter(|(_, packet)| packet.pieces.contains(Pieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {

@@ -29,15 +29,24 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             continue;
         }
         let mut start = own.start;
-        for (id, packet) in link.answers.within(own).with_ids().chain([(link.packets.ids[after], link.packets.at(after))]) {
+        for (id, packet) in
+            link.answers.within(own).with_ids().chain([(link.packets.ids[after], link.packets.at(after))])
+        {
             let gap = TimeRange::new(std::mem::replace(&mut start, packet.time), packet.time);
-            if (shortest..LONGEST_SILENCE).contains(&gap.len()) && longest.is_none_or(|(known, _)| gap.len() > known.len()) {
+            if (shortest..LONGEST_SILENCE).contains(&gap.len())
+                && longest.is_none_or(|(known, _)| gap.len() > known.len())
+            {
                 longest = Some((gap, id));
             }
         }
     }
     Ok(longest.map(|(gap, resumed_by)| {
-        let detail = format!("silent both ways for {} from {}, against {} s.", duration(gap.len()), clock(gap.start, 0), brief(limit));
+        let detail = format!(
+            "silent both ways for {} from {}, against {} s.",
+            duration(gap.len()),
+            clock(gap.start, 0),
+            brief(limit)
+        );
         Fault::new(gap, seconds(gap.len()), limit, detail).shown_by([resumed_by])
     }))
 }

@@ -17,7 +17,11 @@ fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
     let [window] = limits.all();
     Ok(host.overload(direction).and_then(|overload| {
         let excess = overload.sustained.as_ref()?;
-        let others = if excess.stretches > 1 { format!(", the worst of {} stretches", count(excess.stretches)) } else { String::new() };
+        let others = if excess.stretches > 1 {
+            format!(", the worst of {} stretches", count(excess.stretches))
+        } else {
+            String::new()
+        };
         let detail = format!(
             "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.",
             direction.noun(),
@@ -26,6 +30,9 @@ fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
             brief(overload.budget),
             duration(excess.worst.len()),
         );
-        Some(Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail).shown_by(host.examples(excess, direction)))
+        Some(
+            Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail)
+                .shown_by(host.examples(excess, direction)),
+        )
     }))
 }

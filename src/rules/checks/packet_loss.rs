@@ -28,10 +28,20 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let fault = |loss: f64, detail: String, is_sign: fn(&Packet) -> bool| {
         let signs = || link.packets.with_ids().filter(|(_, packet)| is_sign(packet));
         let range = TimeRange::new(signs().next()?.1.time, signs().next_back()?.1.time);
-        Some(Fault::new(range, 100.0 * loss, max_percent, detail).blaming(Offenders::AfterLoss).shown_by(signs().map(|(id, _)| id)))
+        Some(
+            Fault::new(range, 100.0 * loss, max_percent, detail)
+                .blaming(Offenders::AfterLoss)
+                .shown_by(signs().map(|(id, _)| id)),
+        )
     };
     if lost >= FEWEST_LOST && 100.0 * (loss - dropped_by_tool) > max_percent {
-        let detail = format!("{} lost ({} of {}), against {}%.", percent(loss), count(lost), count(lost + health.datagrams), brief(max_percent));
+        let detail = format!(
+            "{} lost ({} of {}), against {}%.",
+            percent(loss),
+            count(lost),
+            count(lost + health.datagrams),
+            brief(max_percent)
+        );
         return Ok(fault(loss, detail, |packet| packet.delivery().lost > 0));
     }
 
@@ -41,8 +51,18 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
     let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
     let resend_share = resent as f64 / (health.reliable + resent).max(1) as f64;
-    if resent >= FEWEST_RESENDS && health.reliable >= resent && answers_arrive && leads_away && 100.0 * resend_share > max_percent {
-        let detail = format!("{} suggest {} loss past the capture point, against {}%.", counted(resent, "resend"), percent(resend_share), brief(max_percent));
+    if resent >= FEWEST_RESENDS
+        && health.reliable >= resent
+        && answers_arrive
+        && leads_away
+        && 100.0 * resend_share > max_percent
+    {
+        let detail = format!(
+            "{} suggest {} loss past the capture point, against {}%.",
+            counted(resent, "resend"),
+            percent(resend_share),
+            brief(max_percent)
+        );
         return Ok(fault(resend_share, detail, |packet| packet.marks().contains(Marks::RESEND)));
     }
     Ok(None)

@@ -33,7 +33,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     for pair in updates.windows(2) {
         let mut between = std::iter::from_fn(|| waiting.next_if(|request| request.time <= pair[1].time));
         if let (Some(request), 0) = (between.next(), between.count()) {
-            cycles.push(Cycle { until_request: request.time - pair[0].time, until_update: pair[1].time - request.time });
+            cycles
+                .push(Cycle { until_request: request.time - pair[0].time, until_update: pair[1].time - request.time });
         }
     }
     let measured = 100.0 * share(cycles.len(), updates.len().saturating_sub(1));
@@ -51,7 +52,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
     Ok((reacts_at_once && is_set_by_path).then(|| {
         let rate = brief(1.0 / seconds(period));
-        let detail = format!("each update waits for a request, so a round trip of {} allows only {rate} a second.", duration(period));
+        let detail = format!(
+            "each update waits for a request, so a round trip of {} allows only {rate} a second.",
+            duration(period)
+        );
         Fault::new(link.play_span(), measured, min_share, detail).shown_by(link.datagrams().map(|(id, _)| id))
     }))
 }
@@ -59,7 +63,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
 /// The quickest acknowledgement from each end, the handshake included.
 fn path_round_trip(link: &LinkCase) -> Option<Nanos> {
     let quickest = |link_id| {
-        let trips = link.capture().packets_of(link_id).iter().take(2000).map(|packet| packet.delivery().round_trip_micros);
+        let trips =
+            link.capture().packets_of(link_id).iter().take(2000).map(|packet| packet.delivery().round_trip_micros);
         trips.filter(|&micros| micros > 0).min().map(|micros| Nanos::from(micros) * MICROSECOND)
     };
     link.capture().conversation_of(link.id).links().filter_map(quickest).reduce(|a, b| a + b)

@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule {
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_share] = limits.all();
     link.with_sample(|sample| {
-        let repeated: Vec<PacketId> = sample.ids().zip(repeats::find(sample)).filter(|(_, repeats)| *repeats).map(|(id, _)| id).collect();
+        let repeated: Vec<PacketId> =
+            sample.ids().zip(repeats::find(sample)).filter(|(_, repeats)| *repeats).map(|(id, _)| id).collect();
         let measured = 100.0 * share(repeated.len(), sample.packets.len());
         // A slow keep-alive is the cure, not the fault.
         let is_chatty = link.play.len() as f64 > 2.5 * link.play_span().mean_seconds();

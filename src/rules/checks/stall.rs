@@ -32,13 +32,16 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             && is_steady(TimeRange::new(gap.end, gap.end + margin))
             && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
-    let gaps = link.datagrams().scan(link.play_span().start, |last, (id, packet)| Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time))));
+    let gaps = link.datagrams().scan(link.play_span().start, |last, (id, packet)| {
+        Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
+    });
     let stalls: Vec<_> = gaps.filter(is_stall).collect();
     // A sender that is silent this much sends only when it has news.
     let silence: Nanos = stalls.iter().map(|(_, gap)| gap.len()).sum();
     let is_its_habit = stalls.len() >= 5 && silence * 3 > link.play_span().len();
     Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit).map(|longest| {
-        let others = if stalls.len() > 1 { format!(", the longest of {} stalls", count(stalls.len())) } else { String::new() };
+        let others =
+            if stalls.len() > 1 { format!(", the longest of {} stalls", count(stalls.len())) } else { String::new() };
         let detail = format!(
             "silent for {} at {}{others}. Its usual gap is {} ms.",
             duration(longest.len()),

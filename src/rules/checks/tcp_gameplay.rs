@@ -19,8 +19,13 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     }
     let rate = link.datagrams().count() as f64 / link.play_span().mean_seconds();
     Ok((rate > min_rate).then(|| {
-        let resent = link.health.resent.filter(|&resent| resent > 0).map(|resent| format!(" It resent {}.", counted(resent, "segment")));
-        let detail = format!("{} segments a second of game data go over TCP.{}", brief(rate), resent.unwrap_or_default());
+        let resent = link
+            .health
+            .resent
+            .filter(|&resent| resent > 0)
+            .map(|resent| format!(" It resent {}.", counted(resent, "segment")));
+        let detail =
+            format!("{} segments a second of game data go over TCP.{}", brief(rate), resent.unwrap_or_default());
         Fault::new(link.play_span(), rate, min_rate, detail).shown_by(link.datagrams().map(|(id, _)| id))
     }))
 }

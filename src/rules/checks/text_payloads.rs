@@ -23,7 +23,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             let such_as = costliest.map(|word| format!(", such as \"{}\"", word.text)).unwrap_or_default();
             let detail = format!("{} of payload bytes are text{such_as}.", percent(measured / 100.0));
             let examples = sample.packets.iter().filter(|packet| strings::text_runs(packet.body()).next().is_some());
-            let fault = Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples.map(|packet| packet.id));
+            let fault =
+                Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples.map(|packet| packet.id));
             link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
         })
     })

@@ -36,7 +36,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         brief(min_bytes),
         percent(share(headers, bytes))
     );
-    let fault = Fault::new(link.play_span(), measured, max_share, detail).blaming(Offenders::PayloadBelow(min_bytes.ceil() as u32));
+    let fault = Fault::new(link.play_span(), measured, max_share, detail)
+        .blaming(Offenders::PayloadBelow(min_bytes.ceil() as u32));
     let examples = link.datagrams().filter(|(_, packet)| is_tiny(packet)).map(|(id, _)| id);
-    Ok(Some(link.fixed_by(fault.shown_by(examples), Levers { quorum: Some(2), coalesce_ms: Some(250.0), ..Levers::NONE })))
+    Ok(Some(
+        link.fixed_by(fault.shown_by(examples), Levers { quorum: Some(2), coalesce_ms: Some(250.0), ..Levers::NONE }),
+    ))
 }

@@ -32,7 +32,11 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if followers.len() < FEWEST || measured < min_share {
         return Ok(None);
     }
-    let detail = format!("{} of packets follow another within {} ms and would have fitted into it.", percent(measured / 100.0), brief(within_ms));
+    let detail = format!(
+        "{} of packets follow another within {} ms and would have fitted into it.",
+        percent(measured / 100.0),
+        brief(within_ms)
+    );
     // Long enough for a whole burst, whose packets may each be that far apart.
     let fix = Levers { coalesce_ms: Some((2.5 * within_ms).clamp(0.1, 10_000.0)), ..Levers::NONE };
     Ok(Some(link.fixed_by(Fault::new(link.play_span(), measured, min_share, detail).shown_by(followers), fix)))

@@ -19,15 +19,23 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let [max_players] = limits.all();
     let (capture, game, role) = (host.scope.capture, host.scope.game, host.host().role);
     let has_voice = |link| host.rates.link(link).voice_bytes.is_some_and(|bytes| bytes > 0);
-    let outbound = host.links_where(Direction::Out, |link, route| has_voice(link) && game.host(route.to).role.is_player());
-    let inbound = host.links_where(Direction::In, |link, route| has_voice(link) && game.host(route.from).role.is_player());
+    let outbound =
+        host.links_where(Direction::Out, |link, route| has_voice(link) && game.host(route.to).role.is_player());
+    let inbound =
+        host.links_where(Direction::In, |link, route| has_voice(link) && game.host(route.from).role.is_player());
     let listeners = outbound.iter().map(|&link| game.route(link).to).collect::<foldhash::HashSet<_>>().len();
-    if !matches!(role, Role::Server | Role::Peer) || inbound.is_empty() || listeners == 0 || listeners as f64 >= max_players {
+    if !matches!(role, Role::Server | Role::Peer)
+        || inbound.is_empty()
+        || listeners == 0
+        || listeners as f64 >= max_players
+    {
         return Ok(None);
     }
     let packets = |link| host.rates.packets(capture, link);
     let passes_on = |&from| {
-        let others = outbound.iter().filter(|&&to| game.route(to).to != game.route(from).from && game.route(to).class == Class::Voice);
+        let others = outbound
+            .iter()
+            .filter(|&&to| game.route(to).to != game.route(from).from && game.route(to).class == Class::Voice);
         others.take(MAX_TRIED).any(|&to| forwarding::forwards(packets(from), packets(to)))
     };
     // Streams of one size, and voice inside game packets, cannot be matched packet by packet.
@@ -37,7 +45,12 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         return Ok(None);
     }
     let kbit_s = host.kbit_s_of(bytes(&outbound));
-    let detail = format!("forwards voice, and sends {} kbit/s of it to {}.", brief(kbit_s), counted(listeners, "player"));
+    let detail =
+        format!("forwards voice, and sends {} kbit/s of it to {}.", brief(kbit_s), counted(listeners, "player"));
     let range = outbound.iter().map(|&link| host.rates.link(link).span).reduce(TimeRange::union).unwrap_or_default();
-    Ok(Some(Fault::new(range, kbit_s, 0.0, detail).blaming(Offenders::OfClass(Class::Voice)).shown_by(packets(outbound[0]).ids.iter().copied())))
+    Ok(Some(
+        Fault::new(range, kbit_s, 0.0, detail)
+            .blaming(Offenders::OfClass(Class::Voice))
+            .shown_by(packets(outbound[0]).ids.iter().copied()),
+    ))
 }

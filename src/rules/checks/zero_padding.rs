@@ -19,7 +19,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let zeros = share(byte_map::zero_bytes(sample), sample.payload_bytes);
         (100.0 * zeros >= min_share).then(|| {
             let detail = format!("{} of payload bytes are always zero.", percent(zeros));
-            let payload_bytes: f64 = link.play.iter().filter(|it| it.carries_data()).map(|it| f64::from(it.payload_len())).sum();
+            let payload_bytes: f64 =
+                link.play.iter().filter(|it| it.carries_data()).map(|it| f64::from(it.payload_len())).sum();
             let fault = Fault::new(link.play_span(), 100.0 * zeros, min_share, detail);
             fault.shown_by(sample.ids()).saving(link.kbit_s_of(zeros * payload_bytes))
         })

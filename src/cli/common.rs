@@ -1,0 +1,168 @@
+//! What the commands share: which packets to look at, where results go, and the progress bar.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::analysis::{Analysis, Study};
+use crate::capture::Source;
+use crate::files;
+use crate::metrics::budget::Budget;
+use crate::profile::Profile;
+use crate::progress::Progress;
+use crate::report::page::Block;
+use crate::report::{self, json};
+use crate::units::{TimeRange, show};
+
+#[derive(Args, Clone, Default)]
+pub struct Scope {
+    /// default, competitive, xbox-minimum, xbox-live-2009, or a TOML file
+    #[arg(long, value_name = "NAME|FILE")]
+    profile: Option<PathBuf>,
+    /// Start of the range, in seconds from the first packet
+    #[arg(long, value_name = "S", value_parser = time)]
+    from: Option<f64>,
+    /// End of the range
+    #[arg(long, value_name = "S", value_parser = time)]
+    to: Option<f64>,
+    /// Only packets that match, in Wireshark's syntax
+    #[arg(long, value_name = "EXPR")]
+    filter: Option<String>,
+    /// Wireshark's numbers: keep duplicates, super-frames and tunnels as they are
+    #[arg(long)]
+    as_captured: bool,
+    /// Each player's upload budget
+    #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
+    player_up: Option<f64>,
+    /// Each player's download budget
+    #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
+    player_down: Option<f64>,
+    /// The server's upload budget
+    #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
+    server_up: Option<f64>,
+    /// The server's download budget
+    #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
+    server_down: Option<f64>,
+}
+
+/// Seconds, or a time as reports print it, such as `1:13.5`.
+fn time(text: &str) -> Result<f64, String> {
+    let seconds = text
+        .split(':')
+        .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok().filter(|part| *part >= 0.0)?));
+    seconds
+        .filter(|seconds| seconds.is_finite())
+        .ok_or_else(|| "write seconds from 0 up, like 73.5, or a time like 1:13.5".to_owned())
+}
+
+impl Scope {
+    pub fn profile(&self) -> Result<Profile> {
+        let Self { player_up, player_down, server_up, server_down, .. } = *self;
+        let profile = self.profile.as_deref().map_or_else(|| Ok(Profile::default()), Profile::find)?;
+        profile.with_budget(Budget { player_up, player_down, server_up, server_down, ..Budget::default() })
+    }
+
+    /// Several files are the parts of one capture.
+    pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
+        let range = (self.from.is_some() || self.to.is_some())
+            .then(|| TimeRange::from_seconds(self.from.unwrap_or(0.0), self.to.unwrap_or(f64::MAX)));
+        ensure!(range.is_none_or(|range| range.end > range.start), "--to must be after --from");
+        let (profile, sources): (_, Vec<Source>) =
+            (self.profile()?, captures.iter().map(|path| Source::from_argument(path)).collect());
+        with_progress_bar(|progress| {
+            Study::open(&sources, profile, self.as_captured, progress)?.analyse(
+                range,
+                self.filter.as_deref().unwrap_or_default(),
+                progress,
+            )
+        })
+    }
+}
+
+/// The bar shows only on a terminal, and only once a job has taken a moment.
+pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
+    let progress = &Progress::default();
+    let (done, waiting) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut bar = None;
+            while waiting.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let style = || {
+                    indicatif::ProgressStyle::with_template("{bar:40} {percent}%")
+                        .unwrap_or(indicatif::ProgressStyle::default_bar())
+                };
+                bar.get_or_insert_with(|| indicatif::ProgressBar::new(1000).with_style(style()))
+                    .set_position((progress.fraction() * 1000.0) as u64);
+            }
+            bar.inspect(indicatif::ProgressBar::finish_and_clear);
+        });
+        let _ends_the_bar = done;
+        job(progress)
+    })
+}
+
+/// To the file, or else to standard output. `write` is told whether it may use colour.
+pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> Result<()>) -> Result<()> {
+    if let Some(path) = path.filter(|&path| path != Path::new("-")) {
+        return files::write(path, |file| write(file, false));
+    }
+    let is_styled = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let choice = if is_styled { anstream::ColorChoice::Always } else { anstream::ColorChoice::AlwaysAnsi };
+    let mut out = BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), choice));
+    match write(&mut out, is_styled).and_then(|()| Ok(out.flush()?)) {
+        // The reader has seen enough, as `head` does.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+pub fn print_page(page: &[Block]) -> Result<()> {
+    deliver(None, |out, is_styled| Ok(out.write_all(report::text(page, is_styled).as_bytes())?))
+}
+
+/// A line about a file that was written.
+pub fn tell(message: &str) {
+    writeln!(io::stderr(), "{}", show::inert(message)).ok();
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PageFormat {
+    Text,
+    Json,
+    Html,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// By default text, or what the file's name ends in
+    #[arg(long)]
+    format: Option<PageFormat>,
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn deliver(&self, title: &str, page: &[Block], data: &impl serde::Serialize) -> Result<()> {
+        let by_name = match self.output.as_deref().and_then(report::Format::of_path) {
+            Some(report::Format::Json) => PageFormat::Json,
+            Some(report::Format::Html) => PageFormat::Html,
+            _ => PageFormat::Text,
+        };
+        deliver(self.output.as_deref(), |out, is_styled| {
+            Ok(match self.format.unwrap_or(by_name) {
+                PageFormat::Text => out.write_all(report::text(page, is_styled).as_bytes()),
+                PageFormat::Html => out.write_all(report::html(title, page).as_bytes()),
+                PageFormat::Json => json::write(out, data),
+            }?)
+        })
+    }
+}

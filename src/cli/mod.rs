@@ -1,0 +1,124 @@
+//! The command line.
+
+mod common;
+mod model;
+mod optimize;
+mod report;
+mod window;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::report::pages;
+use crate::rules::{self, RULES};
+use crate::synth::samples::SAMPLES;
+use crate::units::show;
+
+const EXAMPLES: &str = "\
+Examples:
+  wiregrove match.pcapng                           open the window
+  wiregrove --tutorial                             learn it on the built-in sample
+  wiregrove report match.pcapng                    the verdict, rates and warnings
+  wiregrove report match.pcapng --server-up 512    the same, with a budget for the server
+  wiregrove whatif match.pcapng --coalesce-ms 10   what aggregation would save
+  wiregrove compare old.json match.pcapng --max-increase 5
+
+Exit status: 0 pass, 1 fail, 2 the job could not be done.";
+
+/// Analyses packet captures of multiplayer games: who talks to whom, at what rate, within what budget, and what is wasted
+#[derive(Parser)]
+#[command(name = "wiregrove", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 110)]
+struct Arguments {
+    #[command(flatten)]
+    window: window::Window,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the verdict, each host's rates and the warnings
+    Report(report::Report),
+    /// List the rules, or explain one
+    Rules { rule: Option<String> },
+    /// NetGrove's worksheet: each client's share of the host's link
+    Budget(optimize::Budget),
+    /// Replay a capture through a fix or a slow link
+    Whatif(optimize::WhatIf),
+    /// Show what each payload offset does, and the costliest strings
+    Bytes(optimize::Bytes),
+    /// Compare two runs, each a capture or a saved JSON report
+    Compare(optimize::Compare),
+    /// Project bandwidth and cost to other player counts
+    Project(optimize::Project),
+    /// Fit traffic models, and generate captures from them
+    #[command(subcommand)]
+    Model(model::Command),
+    /// Write a built-in sample capture
+    Sample {
+        #[arg(value_parser = SAMPLES.map(|(name, _)| name))]
+        name: String,
+        /// The pcapng file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Whether the job's gate, if it has one, was passed.
+type Passed = bool;
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse_from(with_netgrove_spelling(std::env::args_os().collect()));
+    match run(arguments) {
+        Ok(passed) => ExitCode::from(u8::from(!passed)),
+        Err(error) => {
+            let message: Vec<String> = format!("{error:#}").lines().map(show::inert).collect();
+            let style = anstyle::AnsiColor::Red.on_default().bold();
+            writeln!(anstream::stderr(), "{style}error:{style:#} {}", message.join("\n")).ok();
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// `-report OUT CAPTURE` is `report -o OUT CAPTURE`.
+fn with_netgrove_spelling(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    if arguments.get(1).is_some_and(|first| first.eq_ignore_ascii_case("-report")) {
+        arguments.splice(1..2, ["report", "-o"].map(OsString::from));
+    }
+    arguments
+}
+
+fn run(arguments: Arguments) -> Result<Passed> {
+    let Some(command) = arguments.command else { return arguments.window.open().map(|()| true) };
+    match command {
+        Command::Report(report) => return report.run(),
+        Command::Compare(compare) => return compare.run(),
+        Command::Rules { rule: None } => common::print_page(&pages::rules::list())?,
+        Command::Rules { rule: Some(id) } => {
+            common::print_page(&pages::rules::explain(&RULES[rules::position(&id).map_err(anyhow::Error::msg)?]))?
+        }
+        Command::Budget(budget) => budget.run()?,
+        Command::Whatif(whatif) => whatif.run()?,
+        Command::Bytes(bytes) => bytes.run()?,
+        Command::Project(project) => project.run()?,
+        Command::Model(command) => command.run()?,
+        Command::Sample { name, output } => {
+            for (_, sample) in SAMPLES.iter().filter(|(known, _)| *known == name) {
+                crate::files::write_bytes(&output, &sample.pcapng()?)?;
+            }
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "wiregrove", &mut script);
+            common::deliver(None, |out, _| Ok(out.write_all(&script)?))?;
+        }
+    }
+    Ok(true)
+}

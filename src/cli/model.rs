@@ -1,0 +1,172 @@
+//! `wiregrove model`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use clap::{Args, Subcommand};
+
+use super::common::{Output, Scope, deliver, tell, with_progress_bar};
+use crate::analysis::Analysis;
+use crate::capture;
+use crate::replay::queue::Bottleneck;
+use crate::report::pages;
+use crate::synth::fit::{Selection, fit};
+use crate::synth::generate::{self, Request};
+use crate::synth::ns2::{self, Recording};
+use crate::synth::{Model, Source, fidelity, router};
+use crate::units::show;
+
+#[derive(Subcommand)]
+#[command(after_help = "\
+MODEL is a file, or one of counter-strike, openarena and teeworlds.
+
+Examples:
+  wiregrove model fit match.pcapng -o game.json
+  wiregrove model generate game.json --seconds 600 --players 32 --seed 1 -o load.pcap
+  wiregrove model load counter-strike --link 1544 --buffer 32000")]
+pub enum Command {
+    /// Learn a model from a capture's game links
+    Fit {
+        #[arg(required = true, value_name = "CAPTURE")]
+        captures: Vec<PathBuf>,
+        /// The model file to write
+        #[arg(short, long, value_name = "MODEL")]
+        output: PathBuf,
+        #[command(flatten)]
+        links: Links,
+    },
+    /// Fit a model, and state its errors beside those of independent draws
+    Check {
+        #[arg(required = true, value_name = "CAPTURE")]
+        captures: Vec<PathBuf>,
+        #[arg(long, value_name = "K", default_value_t = 1)]
+        seed: u64,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        links: Links,
+    },
+    /// Write a capture of one server and its players
+    #[command(allow_negative_numbers = true)]
+    Generate {
+        /// A model, a folder of ns-2 bucket files, or an ns-2 trace
+        model: PathBuf,
+        #[arg(long, value_name = "S", default_value_t = 60.0)]
+        seconds: f64,
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        players: u32,
+        /// The same seed gives the same file
+        #[arg(long, value_name = "K", default_value_t = 1)]
+        seed: u64,
+        /// The file to write: pcapng if its name ends so, or else pcap
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Write the size buckets, time buckets and trace that the 2001 ns-2 generator reads
+    Export {
+        #[arg(value_name = "MODEL|CAPTURE")]
+        input: PathBuf,
+        /// The folder to write them in
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+        #[command(flatten)]
+        links: Links,
+    },
+    /// Put more and more players through one router's queue
+    #[command(allow_negative_numbers = true)]
+    Load {
+        model: PathBuf,
+        /// The queue's rate
+        #[arg(long, value_name = "KBIT")]
+        link: f64,
+        #[arg(long, value_name = "BYTES", default_value_t = router::USUAL_BUFFER)]
+        buffer: u64,
+        /// Where the table ends. By default, a little past what the link can hold
+        #[arg(long, value_name = "N")]
+        players: Option<u32>,
+        #[arg(long, value_name = "K", default_value_t = 1)]
+        seed: u64,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+#[derive(Args)]
+pub struct Links {
+    /// Only this player's links, by name or address
+    #[arg(long, value_name = "HOST")]
+    player: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Links {
+    fn select(&self, captures: &[PathBuf]) -> Result<(Analysis, Selection)> {
+        let analysis = self.scope.analyse(captures)?;
+        analysis.require_game()?;
+        let find = |name: &String| {
+            analysis.game().host_called(name).ok_or_else(|| {
+                let names: Vec<String> = analysis.cast().take(20).map(|host| analysis.game().name(host)).collect();
+                anyhow!(
+                    "there is no host `{name}`. {}",
+                    show::suggestion(name, &names.iter().map(String::as_str).collect::<Vec<_>>())
+                )
+            })
+        };
+        let selection = Selection::new(&analysis, self.player.as_ref().map(find).transpose()?)?;
+        Ok((analysis, selection))
+    }
+}
+
+fn source(path: &Path) -> Result<Source> {
+    if ns2::is_ns2(path) { ns2::import(path) } else { Ok(Source::from(&Model::find(path)?)) }
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Fit { captures, output, links } => {
+                let (analysis, selection) = links.select(&captures)?;
+                let model = fit(&analysis, &selection)?;
+                deliver(Some(&output), |out, _| Ok(out.write_all(model.to_json()?.as_bytes())?))?;
+                tell(&model.description);
+            }
+            Self::Check { captures, seed, output, links } => {
+                let (analysis, selection) = links.select(&captures)?;
+                let trials = fidelity::try_model(&analysis, &selection, &fit(&analysis, &selection)?, seed);
+                output.deliver(
+                    &analysis.capture().name,
+                    &pages::model::fidelity(&trials),
+                    &pages::model::fidelity_json(&trials),
+                )?;
+            }
+            Self::Generate { model, seconds, players, seed, output } => {
+                let (source, request) = (source(&model)?, Request { seconds, players, seed });
+                request.check(&source)?;
+                let mut packets = 0;
+                deliver(Some(&output), |out, _| {
+                    packets = with_progress_bar(|progress| {
+                        generate::write(&source, request, capture::write::Writer::for_path(&output, out)?, progress)
+                    })?;
+                    Ok(())
+                })?;
+                tell(&format!("Wrote {}.", show::counted(packets, "packet")));
+            }
+            Self::Export { input, output, links } => {
+                let recording = if input == Path::new("-") || capture::is_capture(&input) {
+                    let (analysis, selection) = links.select(&[input])?;
+                    Recording::of_capture(&analysis, &selection)
+                } else {
+                    Recording::of_model(&source(&input)?, 1)
+                };
+                recording.export(&output)?;
+            }
+            Self::Load { model, link, buffer, players, seed, output } => {
+                let (source, link) = (source(&model)?, Bottleneck { kbit_s: link, buffer_bytes: Some(buffer) });
+                let capacity = with_progress_bar(|progress| router::capacity(&source, link, players, seed, progress))?;
+                output.deliver("Router load", &pages::model::capacity(&capacity), &capacity)?;
+            }
+        }
+        Ok(())
+    }
+}

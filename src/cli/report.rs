@@ -1,0 +1,60 @@
+//! `wiregrove report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use super::Passed;
+use super::common::{Scope, deliver, with_progress_bar};
+use crate::report::{self, Format};
+use crate::rules::Severity;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  wiregrove report match.pcapng --profile xbox-minimum
+  wiregrove report match.pcapng --from 60 --to 90 --filter 'host == \"Player 2\"'
+  wiregrove report match.pcapng --fail-on warning --format junit -o wiregrove.xml
+  wiregrove -report Results.txt match.cap")]
+pub struct Report {
+    /// A capture, the parts of one, or - for standard input
+    #[arg(required = true, value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+    /// By default text, or what the file's name ends in
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The least severity that gives exit status 1
+    #[arg(long, default_value = "error")]
+    fail_on: FailOn,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Report {
+    pub fn run(self) -> Result<Passed> {
+        let fail_on = match self.fail_on {
+            FailOn::Error => Some(Severity::Error),
+            FailOn::Warning => Some(Severity::Warning),
+            FailOn::Never => None,
+        };
+        let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
+        let analysis = self.scope.analyse(&self.captures)?;
+        let report = with_progress_bar(|progress| report::Report::new(&analysis, fail_on, progress))?;
+        deliver(self.output.as_deref(), |out, is_styled| report.write(format, is_styled, out))?;
+        let passed = report.passes();
+        // The process is about to end, which frees a large capture far faster than dropping it does.
+        std::mem::forget(analysis);
+        Ok(passed)
+    }
+}

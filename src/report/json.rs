@@ -1,0 +1,272 @@
+//! The JSON that scripts read. Lists are streamed, since a capture may have a million links.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::ser::{Formatter, PrettyFormatter};
+use serde_json::{Value, json};
+
+use super::{Report, tables};
+use crate::analysis::Analysis;
+use crate::decode::Endpoint;
+use crate::game::{Class, HostId, Role};
+use crate::metrics::{Direction, Traffic};
+use crate::model::LinkId;
+use crate::optimize::compare::{CURVE_COLUMNS, REPORT_SCHEMA};
+use crate::rules::{Finding, Severity, Subject};
+use crate::units::seconds;
+
+/// Indented, with figures to six decimal places.
+struct Rounding(PrettyFormatter<'static>);
+
+macro_rules! delegate {
+    ($($method:ident($($flag:ident)?)),*) => {$(
+        fn $method<W: ?Sized + Write>(&mut self, writer: &mut W $(, $flag: bool)?) -> io::Result<()> {
+            self.0.$method(writer $(, $flag)?)
+        }
+    )*};
+}
+
+impl Formatter for Rounding {
+    fn write_f64<W: ?Sized + Write>(&mut self, writer: &mut W, value: f64) -> io::Result<()> {
+        self.0.write_f64(writer, if value.abs() < 1e9 { (value * 1e6).round() / 1e6 + 0.0 } else { value })
+    }
+
+    delegate!(begin_array(), end_array(), begin_array_value(first), end_array_value(), begin_object(), end_object());
+    delegate!(begin_object_key(first), begin_object_value(), end_object_value());
+}
+
+pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Rounding(PrettyFormatter::new())))?;
+    writeln!(out)
+}
+
+struct Streamed<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+#[derive(Serialize)]
+struct Document<Hosts, Links, Findings> {
+    schema: u32,
+    verdict: &'static str,
+    fail_on: &'static str,
+    profile: String,
+    range: Value,
+    filter: Option<String>,
+    byte_layer: &'static str,
+    architecture: Option<crate::game::Architecture>,
+    capture: Value,
+    hosts: Hosts,
+    links: Links,
+    findings: Findings,
+    ignored: Vec<Value>,
+    not_checked: Vec<Value>,
+    ranges: Vec<Value>,
+    game_kbit_s_over_time: crate::metrics::series::Line,
+}
+
+#[derive(Serialize)]
+struct TrafficRecord {
+    packets: u64,
+    ip_bytes: u64,
+    payload_bytes: u64,
+    frame_bytes: u64,
+    pkt_s: f64,
+    kbit_s: f64,
+    peak_pkt_s: f64,
+    peak_kbit_s: f64,
+    voice_kbit_s: Option<f64>,
+}
+
+impl From<&Traffic> for TrafficRecord {
+    fn from(traffic: &Traffic) -> Self {
+        let Traffic { packets, ip_bytes, payload_bytes, frame_bytes, .. } = *traffic;
+        let (pkt_s, kbit_s, voice_kbit_s) = (traffic.pkt_s(), traffic.kbit_s(), traffic.voice_kbit_s());
+        Self {
+            packets,
+            ip_bytes,
+            payload_bytes,
+            frame_bytes,
+            pkt_s,
+            kbit_s,
+            peak_pkt_s: traffic.peak_pkt_s(),
+            peak_kbit_s: traffic.peak_kbit_s(),
+            voice_kbit_s,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct HostTraffic {
+    #[serde(flatten)]
+    traffic: TrafficRecord,
+    budget_kbit_s: Option<f64>,
+    headroom_kbit_s: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct HostRecord {
+    id: HostId,
+    #[serde(flatten)]
+    end: Endpoint,
+    name: String,
+    role: Role,
+    out: HostTraffic,
+    r#in: HostTraffic,
+}
+
+#[derive(Serialize)]
+struct LinkRecord<'a> {
+    from: Endpoint,
+    to: Endpoint,
+    from_host: HostId,
+    to_host: HostId,
+    transport: String,
+    class: Class,
+    protocol: Option<&'a str>,
+    process: Option<&'a str>,
+    tick_hz: Option<f64>,
+    jitter_ms: Option<f64>,
+    packets_per_tick: Option<f64>,
+    lost: Option<u64>,
+    reordered: Option<u64>,
+    resent: Option<u64>,
+    rtt_ms: Option<f64>,
+    messages: Option<u64>,
+    #[serde(flatten)]
+    traffic: TrafficRecord,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    message_types: Vec<Value>,
+}
+
+#[derive(Serialize)]
+struct FindingRecord {
+    rule: &'static str,
+    severity: Severity,
+    from: Option<Endpoint>,
+    to: Option<Endpoint>,
+    from_host: Option<HostId>,
+    to_host: Option<HostId>,
+    start_s: f64,
+    end_s: f64,
+    measured: f64,
+    limit: f64,
+    unit: &'static str,
+    message: String,
+    advice: &'static str,
+    saving_kbit_s: Option<f64>,
+    packets: Vec<u32>,
+}
+
+fn host(analysis: &Analysis, id: HostId) -> HostRecord {
+    let [out, r#in] = Direction::BOTH.map(|direction| HostTraffic {
+        traffic: analysis.rates.host(id, direction).into(),
+        budget_kbit_s: analysis.study.budget(id, direction),
+        headroom_kbit_s: analysis.headroom(id, direction),
+    });
+    let host = analysis.game().host(id);
+    HostRecord { id, end: host.end, name: host.name(), role: host.role, out, r#in }
+}
+
+fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
+    let (link, route, health) = (analysis.capture().link(id), analysis.game().route(id), analysis.health(id));
+    let kind =
+        |(name, packets, pkt_s, kbit_s)| json!({ "name": name, "packets": packets, "pkt_s": pkt_s, "kbit_s": kbit_s });
+    LinkRecord {
+        from: link.from,
+        to: link.to,
+        from_host: route.from,
+        to_host: route.to,
+        transport: link.transport.to_string(),
+        class: route.class,
+        protocol: analysis.capture().protocol(id),
+        process: analysis.capture().process(id),
+        tick_hz: health.tick.map(|tick| tick.hz),
+        jitter_ms: health.tick.map(|tick| tick.jitter_ms),
+        packets_per_tick: health.tick.map(|tick| tick.packets_per_tick),
+        lost: health.lost,
+        reordered: health.reordered,
+        resent: health.resent,
+        rtt_ms: health.rtt_ms,
+        messages: health.messages,
+        traffic: analysis.rates.link(id).into(),
+        message_types: tables::message_kinds(analysis, id).into_iter().map(kind).collect(),
+    }
+}
+
+fn finding(analysis: &Analysis, finding: &Finding) -> FindingRecord {
+    let (capture, game, fault) = (analysis.capture(), analysis.game(), &finding.fault);
+    let [from_host, to_host] = finding.subject.hosts(game);
+    let [from, to] = match finding.subject {
+        Subject::Link(link) => [Some(capture.link(link).from), Some(capture.link(link).to)],
+        Subject::Host(..) => [from_host, to_host].map(|host| host.map(|host| game.host(host).end)),
+    };
+    FindingRecord {
+        rule: finding.rule.id,
+        severity: finding.severity,
+        from,
+        to,
+        from_host,
+        to_host,
+        start_s: seconds(fault.range.start),
+        end_s: seconds(fault.range.end),
+        measured: fault.measured,
+        limit: fault.limit,
+        unit: finding.rule.unit,
+        message: finding.message(game),
+        advice: finding.rule.advice,
+        saving_kbit_s: fault.saving_kbit_s,
+        packets: finding.packet_numbers(capture),
+    }
+}
+
+pub(super) fn document<'a>(report: &'a Report) -> impl Serialize + 'a {
+    let analysis = report.analysis;
+    let (capture, judgement) = (analysis.capture(), &analysis.judgement);
+    let range = |it: &crate::analysis::RangeSummary| {
+        let busiest = it
+            .busiest
+            .map(|(host, kbit_s, peak_kbit_s)| json!({ "host": host, "kbit_s": kbit_s, "peak_kbit_s": peak_kbit_s }));
+        json!({
+            "name": it.name, "start_s": seconds(it.range.start), "end_s": seconds(it.range.end), "kbit_s": it.total.kbit_s, "pkt_s": it.total.pkt_s,
+            "busiest_upload": busiest, "errors": it.errors, "warnings": it.warnings,
+        })
+    };
+    Document {
+        schema: REPORT_SCHEMA,
+        verdict: if report.passes() { "pass" } else { "fail" },
+        fail_on: report.fail_on.map_or("never", Severity::name),
+        profile: super::profile_name(analysis),
+        range: json!({ "start_s": seconds(analysis.range.start), "end_s": seconds(analysis.range.end) }),
+        filter: analysis.shown.as_ref().map(|shown| shown.filter.clone()),
+        byte_layer: "ip",
+        architecture: analysis.game().architecture,
+        capture: json!({
+            "name": capture.name, "format": capture.format, "packets": capture.frames, "duration_s": capture.epoch.map(|_| seconds(capture.duration)),
+            "duplicates": capture.duplicates, "as_captured": capture.as_captured, "notes": analysis.notes(),
+        }),
+        hosts: Streamed(analysis.hosts().map(|id| host(analysis, id))),
+        links: Streamed(analysis.links().map(|id| link(analysis, id))),
+        findings: Streamed(judgement.findings.iter().map(|it| finding(analysis, it))),
+        ignored: judgement
+            .ignored
+            .iter()
+            .map(|(it, reason)| json!({ "rule": it.rule.id, "message": it.message(analysis.game()), "reason": reason }))
+            .collect(),
+        not_checked: judgement
+            .unchecked
+            .iter()
+            .map(|it| json!({ "rule": it.rule.id, "reason": it.reason, "links": it.links }))
+            .collect(),
+        ranges: report.ranges.iter().map(range).collect(),
+        game_kbit_s_over_time: if analysis.game_links().next().is_some() {
+            analysis.game_bandwidth(CURVE_COLUMNS)
+        } else {
+            Vec::new()
+        },
+    }
+}

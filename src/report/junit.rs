@@ -1,0 +1,83 @@
+//! JUnit XML, with a test case for each rule.
+
+use std::io::{self, Write};
+
+use html_escape::{encode_double_quoted_attribute as attribute, encode_text as escaped};
+
+use super::Report;
+use crate::rules::{RULES, Rule};
+use crate::units::show;
+
+const MAX_LINES: usize = 200;
+
+enum Outcome {
+    Passed,
+    Failed(String),
+    Skipped(String),
+}
+
+/// And every line to show with it.
+fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (Outcome, String) {
+    let (judgement, game) = (&report.analysis.judgement, report.analysis.game());
+    let findings = judgement.findings.iter().filter(|finding| finding.rule.id == rule.id);
+    let mut lines: Vec<String> = findings
+        .take(MAX_LINES)
+        .map(|it| format!("{}: {} ({})", it.severity.name(), it.message(game), show::range(it.fault.range)))
+        .collect();
+    let has_findings = !lines.is_empty();
+    lines.extend(has_findings.then(|| format!("Fix: {}", rule.advice)));
+    let unchecked: Vec<String> = judgement
+        .unchecked
+        .iter()
+        .filter(|it| it.rule.id == rule.id)
+        .map(|it| format!("Not checked on {}: {}.", show::counted(it.links, "link"), it.reason))
+        .collect();
+    let failing = judgement
+        .groups
+        .iter()
+        .find(|group| group.rule.id == rule.id && report.fail_on.is_some_and(|least| group.severity >= least));
+    let outcome = match failing {
+        Some(group) => Outcome::Failed(group.message.clone()),
+        None if !is_on => Outcome::Skipped("The profile turns this rule off.".to_owned()),
+        None if report.analysis.judged_links().is_empty() => {
+            Outcome::Skipped("There is no game traffic to check.".to_owned())
+        }
+        None if !has_findings && !unchecked.is_empty() => Outcome::Skipped(unchecked.join(" ")),
+        None => Outcome::Passed,
+    };
+    (outcome, [lines, unchecked].concat().join("\n"))
+}
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let settings = &report.analysis.study.profile.policy.settings;
+    let cases: Vec<_> = RULES
+        .iter()
+        .zip(settings)
+        .map(|(rule, setting)| (rule, outcome(report, rule, setting.severity.is_some())))
+        .collect();
+    let failures = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Failed(_))).count();
+    let skipped = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Skipped(_))).count();
+    let counts = format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\" skipped=\"{skipped}\"", cases.len());
+    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"wiregrove\" {counts}>")?;
+    writeln!(out, "  <testsuite name=\"{}\" {counts}>\n    <properties>", attribute(&report.analysis.capture().name))?;
+    for (name, value) in report.basis() {
+        writeln!(out, "      <property name=\"{name}\" value=\"{}\"/>", attribute(&value))?;
+    }
+    writeln!(out, "    </properties>")?;
+    for (rule, (outcome, lines)) in cases {
+        let body = match outcome {
+            Outcome::Failed(message) => format!(
+                "<failure type=\"{}\" message=\"{}\">{}</failure>",
+                rule.id,
+                attribute(&message),
+                escaped(&lines)
+            ),
+            Outcome::Skipped(reason) => format!("<skipped message=\"{}\"/>", attribute(&reason)),
+            Outcome::Passed if lines.is_empty() => String::new(),
+            Outcome::Passed => format!("<system-out>{}</system-out>", escaped(&lines)),
+        };
+        writeln!(out, "    <testcase classname=\"wiregrove\" name=\"{}\">{body}</testcase>", rule.id)?;
+    }
+    let notes: Vec<String> = report.analysis.notes().into_iter().map(|note| note.message).collect();
+    writeln!(out, "    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>", escaped(&notes.join("\n")))
+}

@@ -1,0 +1,142 @@
+//! Results as people and programs read them.
+
+pub mod csv;
+mod html;
+pub mod json;
+mod junit;
+pub mod page;
+pub mod pages;
+pub mod palette;
+mod svg;
+pub mod tables;
+mod text;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::analysis::{Analysis, RangeSummary};
+use crate::progress::{Cancelled, Progress};
+use crate::rules::Severity;
+use crate::units::show;
+pub use html::html;
+pub use text::text;
+
+pub const DISCLAIMER: &str = "Profiles follow public guidance. A pass is not a platform's certification.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Csv,
+    Html,
+    Junit,
+}
+
+impl Format {
+    pub const ALL: [Self; 5] = [Self::Html, Self::Text, Self::Json, Self::Csv, Self::Junit];
+
+    pub fn name(self) -> &'static str {
+        ["Text", "JSON", "CSV", "HTML", "JUnit XML"][self as usize]
+    }
+
+    pub fn extension(self) -> &'static str {
+        ["txt", "json", "csv", "html", "xml"][self as usize]
+    }
+
+    pub fn of_path(path: &Path) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|format| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(format.extension())))
+    }
+}
+
+pub struct Report<'a> {
+    pub analysis: &'a Analysis,
+    /// The least severity that fails, if any does.
+    pub fail_on: Option<Severity>,
+    ranges: Vec<RangeSummary>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(analysis: &'a Analysis, fail_on: Option<Severity>, progress: &Progress) -> Result<Self, Cancelled> {
+        Ok(Self { analysis, fail_on, ranges: analysis.named_ranges(progress)? })
+    }
+
+    pub fn passes(&self) -> bool {
+        self.analysis.passes(self.fail_on)
+    }
+
+    /// Text has colour codes only with `is_styled`.
+    pub fn write(&self, format: Format, is_styled: bool, out: &mut dyn Write) -> Result<()> {
+        match format {
+            Format::Text => out.write_all(text(&pages::main::page(self, false), is_styled).as_bytes())?,
+            Format::Html => {
+                out.write_all(html(&self.analysis.capture().name, &pages::main::page(self, true)).as_bytes())?
+            }
+            Format::Json => json::write(out, &json::document(self))?,
+            Format::Csv => csv::write_report(self, out)?,
+            Format::Junit => junit::write(self, out)?,
+        }
+        Ok(())
+    }
+
+    /// What the figures are for.
+    fn basis(&self) -> Vec<(&'static str, String)> {
+        let analysis = self.analysis;
+        let mut basis = vec![
+            ("profile", profile_name(analysis)),
+            ("range", show::range(analysis.range)),
+            (
+                "bytes",
+                crate::metrics::Layer::Ip.name().to_owned()
+                    + if analysis.capture().as_captured { ", as captured" } else { "" },
+            ),
+        ];
+        basis.extend(analysis.shown.as_ref().map(|shown| ("filter", shown.filter.clone())));
+        basis
+    }
+}
+
+/// With the built-in profile behind it, or the sign that budgets were changed.
+pub fn profile_name(analysis: &Analysis) -> String {
+    let profile = &analysis.study.profile;
+    match profile.name == profile.base() {
+        true if profile.policy.budget
+            != crate::profile::Profile::built_in(profile.base()).unwrap_or_default().policy.budget =>
+        {
+            format!("{} with other budgets", profile.name)
+        }
+        true => profile.name.clone(),
+        false => format!("{} (extends {})", profile.name, profile.base()),
+    }
+}
+
+/// "1 error, 3 warnings".
+pub fn tally(analysis: &Analysis) -> String {
+    let part = |severity: Severity| match (severity, analysis.judgement.count(severity)) {
+        (_, 0) => None,
+        (Severity::Info, count) => Some(format!("{} info", show::count(count))),
+        (_, count) => Some(show::counted(count, severity.name())),
+    };
+    match Severity::ALL.into_iter().filter_map(part).collect::<Vec<_>>().join(", ") {
+        tally if !tally.is_empty() => tally,
+        _ if analysis.game_links().next().is_none() => "no game traffic to check".to_owned(),
+        _ => "no findings".to_owned(),
+    }
+}
+
+/// "1:18, 3 players, client-server, 11,574 packets", in parts.
+pub fn outline(analysis: &Analysis) -> Vec<String> {
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let players = game.cast().filter(|&host| game.host(host).role.is_player()).count();
+    let noun = if game.architecture == Some(crate::game::Architecture::ClientServer) { "client" } else { "player" };
+    let cast = game.architecture.map(|_| show::counted(players, noun));
+    let length = if capture.duration < 10 * crate::units::SECOND {
+        show::duration(capture.duration)
+    } else {
+        show::clock(capture.duration, 0)
+    };
+    [capture.epoch.map(|_| length), cast, Some(show::counted(capture.frames, "packet"))].into_iter().flatten().collect()
+}

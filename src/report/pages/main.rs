@@ -1,0 +1,203 @@
+//! The report: the verdict, NetGrove's table, the warnings, and then the detail.
+
+use std::collections::BTreeMap;
+
+use super::{MAX_ROWS, push_table};
+use crate::analysis::Analysis;
+use crate::analysis::topology::Topology;
+use crate::game::HostId;
+use crate::metrics::series::Plan;
+use crate::metrics::{Direction, Layer};
+use crate::model::LinkId;
+use crate::report::page::{Block, Chart, Entry, Page, Series, Tint};
+use crate::report::{DISCLAIMER, Report, outline, tables, tally};
+use crate::rules::Group;
+use crate::units::show;
+
+const MAX_BYSTANDERS: usize = 12;
+const MAX_LINES: usize = 9;
+
+pub fn page(report: &Report, with_pictures: bool) -> Page {
+    let analysis = report.analysis;
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let facts: Vec<String> = [capture.format.to_owned()]
+        .into_iter()
+        .chain(outline(analysis))
+        .chain(game.architecture.map(|it| it.to_string()))
+        .collect();
+    let basis: Vec<String> = report
+        .basis()
+        .into_iter()
+        .map(|(name, value)| if name == "bytes" { value } else { format!("{name} {value}") })
+        .collect();
+    let mut page = vec![
+        Block::Headline(Some(report.passes()), tally(analysis)),
+        Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))),
+        Block::Remark(format!("Using {}.", basis.join("; "))),
+    ];
+
+    let (cast, bystanders): (Vec<HostId>, _) = (analysis.cast().collect(), analysis.bystanders());
+    let listed = cast.iter().chain(bystanders.iter().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS }));
+    if listed.clone().next().is_some() {
+        push_table(
+            &mut page,
+            tables::table(analysis, tables::NETGROVE, listed.copied().take(MAX_ROWS)),
+            cast.len() + bystanders.len(),
+            "host",
+        );
+    }
+    if !analysis.judgement.groups.is_empty() {
+        page.push(Block::Heading("Warnings".to_owned()));
+        let mut advised = Vec::new();
+        for group in &analysis.judgement.groups {
+            let advice = if advised.contains(&group.rule.id) { String::new() } else { group.rule.advice.to_owned() };
+            page.push(Block::Entry(Entry { advice, ..entry(analysis, group) }));
+            advised.push(group.rule.id);
+        }
+    }
+    if with_pictures && analysis.hosts().next().is_some() {
+        pictures(analysis, &mut page);
+    }
+    if !cast.is_empty() {
+        page.push(Block::Heading("Budget: the busiest second of play".to_owned()));
+        push_table(
+            &mut page,
+            tables::table(analysis, tables::HEADROOM, cast.iter().copied().take(MAX_ROWS)),
+            cast.len(),
+            "host",
+        );
+    }
+    if !report.ranges.is_empty() {
+        page.extend([Block::Heading("Ranges".to_owned()), Block::Table(tables::ranges(analysis, &report.ranges))]);
+    }
+    links(analysis, &mut page);
+    let small_print = [
+        ("Not checked", not_checked(analysis)),
+        ("Notes", analysis.notes().into_iter().map(|note| note.message).collect()),
+    ];
+    for (heading, lines) in small_print.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        page.push(Block::Heading(heading.to_owned()));
+        page.extend(lines.into_iter().map(Block::Remark));
+    }
+    page.push(Block::Paragraph(DISCLAIMER.to_owned()));
+    page
+}
+
+pub fn saving(kbit_s: Option<f64>) -> Option<String> {
+    kbit_s.filter(|&kbit_s| kbit_s >= 0.05).map(|kbit_s| format!("saves {} kbit/s", show::brief(kbit_s)))
+}
+
+fn entry(analysis: &Analysis, group: &Group) -> Entry {
+    const MAX_NAMED: usize = 6;
+    let member = |at: &usize| &analysis.judgement.findings[*at];
+    let worst = member(&group.members[0]);
+    let numbers: Vec<String> = worst.packet_numbers(analysis.capture()).iter().map(u32::to_string).collect();
+    let mut evidence = format!(
+        "At {}; see {} {}.",
+        show::range(worst.fault.range),
+        if numbers.len() == 1 { "packet" } else { "packets" },
+        numbers.join(", ")
+    );
+    if group.members.len() > 1 {
+        let mut others: Vec<String> =
+            group.members[1..].iter().take(MAX_NAMED).map(|at| member(at).subject.name(analysis.game())).collect();
+        others.extend(
+            group.members.len().checked_sub(MAX_NAMED + 2).map(|more| format!("and {} more", show::count(more + 1))),
+        );
+        evidence += &format!(" Also {}.", others.join(", "));
+    }
+    Entry {
+        severity: group.severity,
+        title: group.rule.title.to_owned(),
+        rule: group.rule.id.to_owned(),
+        saving: saving(group.saving_kbit_s),
+        message: group.message.clone(),
+        evidence,
+        advice: group.rule.advice.to_owned(),
+    }
+}
+
+fn links(analysis: &Analysis, page: &mut Page) {
+    let mut links = analysis.judged_links();
+    let heading = if links.is_empty() { "Busiest links" } else { "Game and voice links" };
+    if links.is_empty() {
+        links = analysis.links().collect();
+        links.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
+        links.truncate(MAX_BYSTANDERS);
+    }
+    if !links.is_empty() {
+        page.push(Block::Heading(heading.to_owned()));
+        let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
+        push_table(page, tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)), links.len(), "link");
+    }
+    let has_kinds = |link: &LinkId| analysis.health(*link).kinds.len() > 1 || analysis.capture().is_declared(*link);
+    let messages = tables::messages(analysis, links.into_iter().filter(has_kinds));
+    if let rows @ 1.. = messages.rows.len() {
+        page.push(Block::Heading("Messages".to_owned()));
+        push_table(page, messages, rows, "row");
+    }
+}
+
+/// Rules that the capture could not answer, or that the profile turns off.
+pub fn not_checked(analysis: &Analysis) -> Vec<String> {
+    let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
+    analysis
+        .judgement
+        .unchecked
+        .iter()
+        .for_each(|it| by_reason.entry((it.reason, it.links)).or_default().push(it.rule.id));
+    let mut lines: Vec<String> = by_reason
+        .into_iter()
+        .map(|((reason, links), rules)| format!("{} on {}: {reason}.", rules.join(", "), show::counted(links, "link")))
+        .collect();
+    let settings = crate::rules::RULES.iter().zip(&analysis.study.profile.policy.settings);
+    let off: Vec<&str> = settings.filter(|(_, setting)| setting.severity.is_none()).map(|(rule, _)| rule.id).collect();
+    lines.extend((!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))));
+    let ignored = analysis.judgement.ignored.iter().take(MAX_ROWS);
+    lines
+        .extend(ignored.map(|(it, reason)| {
+            format!("{} on {} is ignored: {reason}", it.rule.id, it.subject.name(analysis.game()))
+        }));
+    lines
+}
+
+fn pictures(analysis: &Analysis, page: &mut Page) {
+    let game = analysis.game();
+    let topology = Topology::of(analysis, false);
+    let labels =
+        topology.nodes.iter().map(|node| [game.name(node.host), game.host(node.host).end.to_string()]).collect();
+    page.extend([Block::Heading("Topology".to_owned()), Block::Topology(topology, labels)]);
+    page.push(Block::Remark("Each line has its sender's colour, and is wider for more kbit/s. Labels give kbit/s from the server, or the earlier player, and back.".to_owned()));
+
+    let hosts: Vec<HostId> =
+        analysis.cast().chain(analysis.bystanders().into_iter().filter(|_| game.cast().is_empty())).collect();
+    let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts.iter().partition(|&&host| game.host(host).role.is_hub());
+    let chart = |noun: &str, hosts: &[HostId], direction: Direction| {
+        let drawn = &hosts[..hosts.len().min(MAX_LINES)];
+        let line_of: Vec<Option<u8>> = game
+            .routes()
+            .map(|(_, route)| drawn.iter().position(|&host| host == direction.host_of(route)).map(|line| line as u8))
+            .collect();
+        let lines = Plan::bandwidth(analysis.range, 400).of_links(analysis.scope(), Layer::Ip, drawn.len(), &line_of);
+        let series =
+            drawn.iter().zip(lines).map(|(&host, line)| Series::new(game.name(host), Tint::Host(host), line)).collect();
+        let budget = analysis
+            .study
+            .budget(drawn[0], direction)
+            .filter(|&first| drawn.iter().all(|&host| analysis.study.budget(host, direction) == Some(first)));
+        let part = if drawn.len() < hosts.len() {
+            format!(", {} of {}", drawn.len(), show::count(hosts.len()))
+        } else {
+            String::new()
+        };
+        Chart::new(format!("{noun} {}{part}", direction.noun()), None, "kbit/s", series).with_budget(budget)
+    };
+    let groups = [("Server", hubs), (if game.cast().is_empty() { "Host" } else { "Player" }, others)];
+    let charts = groups
+        .iter()
+        .filter(|(_, hosts)| !hosts.is_empty())
+        .flat_map(|(noun, hosts)| Direction::BOTH.map(|direction| chart(noun, hosts, direction)));
+    if analysis.capture().epoch.is_some() {
+        page.extend([Block::Heading("Bandwidth over a sliding second".to_owned()), Block::Charts(charts.collect())]);
+    }
+}

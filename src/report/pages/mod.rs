@@ -1,0 +1,31 @@
+//! What each result says, whatever draws it.
+
+pub mod budget;
+pub mod bytes;
+pub mod compare;
+pub mod main;
+pub mod model;
+pub mod projection;
+pub mod rules;
+pub mod shape;
+pub mod whatif;
+
+use super::page::{Block, Cell, Page, Table};
+use crate::units::show;
+
+/// Pages are for reading. JSON and CSV have every row.
+const MAX_ROWS: usize = 70;
+
+/// `rows` is how many there were before any was left out.
+fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
+    table.rows.truncate(MAX_ROWS);
+    let left_out = rows.saturating_sub(table.rows.len());
+    page.push(Block::Table(table));
+    page.extend((left_out > 0).then(|| {
+        Block::Remark(format!("And {}, which JSON lists.", show::counted(left_out, &format!("more {noun}"))))
+    }));
+}
+
+fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
+    Cell::Figures(format!("{} > {}", show::decimal(before), show::decimal(after)))
+}

@@ -1,0 +1,191 @@
+//! What a fix or a slow link would do.
+
+use serde_json::{Value, json};
+
+use super::{MAX_ROWS, from_to, push_table};
+use crate::analysis::Analysis;
+use crate::game::HostId;
+use crate::optimize::change_percent;
+use crate::optimize::projection::Projection;
+use crate::optimize::whatif::{Answer, HostAnswer, LinkAnswer, Question};
+use crate::replay::queue::Bottleneck;
+use crate::report::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::report::tables::host_cell;
+use crate::units::millis;
+use crate::units::show::{self, brief};
+
+/// Each lever, with what it assumes.
+fn levers(question: &Question) -> Vec<String> {
+    let levers = question.levers;
+    let slow = |who: &str, link: Bottleneck| {
+        let buffer = link
+            .buffer_bytes
+            .map_or("an unlimited buffer".to_owned(), |bytes| format!("a buffer of {} bytes", show::count(bytes)));
+        format!("{who} uplink and downlink is a queue of {} kbit/s with {buffer}.", brief(link.kbit_s))
+    };
+    let within = format!("within {} bytes", show::count(levers.max_payload));
+    let lines = [
+        levers.drop_repeats.then(|| "Payloads that repeat one from the last second are dropped.".to_owned()),
+        levers.compression.map(|method| format!("Payloads are compressed with {method}.")),
+        levers.send_hz.map(|hz| match levers.keep_newest {
+            true => format!("At most {} sends a second, each with only the newest state. This assumes that a payload replaces the ones before it.", brief(hz)),
+            false => format!("At most {} sends a second. This assumes that every payload is still needed, so they share packets {within}.", brief(hz)),
+        }),
+        match (levers.coalesce_ms, levers.quorum) {
+            (Some(ms), Some(quorum)) => Some(format!("Messages wait for {quorum} of them or {} ms, whichever comes first, {within}.", brief(ms))),
+            (Some(ms), None) => Some(format!("Messages wait up to {} ms to share a packet, {within}.", brief(ms))),
+            (None, Some(quorum)) => Some(format!("Messages wait until there are {quorum} of them, {within}.")),
+            (None, None) => None,
+        },
+        question.only.as_ref().map(|links| format!("The fix applies to the warning's {}.", show::counted(links.len(), "link"))),
+        question.player_link.map(|link| slow("Each player's", link)),
+        question.server_link.map(|link| slow("The server's", link)),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// `focus` is the host to draw, by default the first.
+pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page {
+    let (before, after) = (answer.before, answer.after);
+    let outcome = match answer.saving_kbit_s() {
+        _ if answer.is_unmeasured() => "The saving is n/a".to_owned(),
+        saving if saving >= 0.05 => {
+            format!("Saves {} kbit/s ({})", brief(saving), show::change(change_percent(before.kbit_s, after.kbit_s)))
+        }
+        _ => "Saves nothing".to_owned(),
+    };
+    let mut page = vec![
+        Block::Headline(
+            Some(answer.passes),
+            format!("{outcome}, and adds up to {} ms of delay", brief(answer.max_added_delay_ms)),
+        ),
+        Block::Paragraph(format!(
+            "All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}.",
+            show::decimal(before.kbit_s),
+            show::decimal(after.kbit_s),
+            show::decimal(before.pkt_s),
+            show::decimal(after.pkt_s),
+            if analysis.passes(Some(crate::rules::Severity::Error)) { "pass" } else { "fail" }
+        )),
+    ];
+    let mut remarks = levers(&answer.question);
+    remarks.extend(
+        answer
+            .obstacles()
+            .into_iter()
+            .map(|(reason, links)| format!("n/a on {}: {reason}.", show::counted(links, "link"))),
+    );
+    remarks.extend(
+        (!answer.lasting_errors.is_empty())
+            .then(|| format!("These errors stand: {}.", answer.lasting_errors.join(", "))),
+    );
+    page.push(Block::Charts(charts(analysis, answer, focus)));
+    page.extend(remarks.into_iter().map(Block::Remark));
+
+    let has_queues = answer.hosts.iter().any(|host| host.queue.is_some());
+    let host = |it: &HostAnswer| {
+        let state = if it.stays_over_budget {
+            "over"
+        } else if it.budget.is_some_and(|budget| it.peaks[1] > budget) {
+            "spikes"
+        } else if it.budget.is_some() {
+            "within"
+        } else {
+            ""
+        };
+        let mut row = vec![
+            host_cell(analysis, it.host),
+            Cell::text(it.direction.noun()),
+            from_to(it.peaks[0], it.peaks[1]),
+            Cell::decimal(it.budget),
+            Cell::text(state),
+        ];
+        let queue = it.queue.as_ref();
+        let delays = [queue.map(|queue| queue.mean_delay()), queue.map(|queue| queue.longest_delay)]
+            .map(|delay| Cell::decimal(delay.map(millis)));
+        row.extend(delays.into_iter().chain([Cell::Count(queue.map(|queue| queue.dropped))]).filter(|_| has_queues));
+        row
+    };
+    let headers = [
+        "Host",
+        "Direction",
+        "Peak\nkbit/s",
+        "Budget\nkbit/s",
+        "After",
+        "Mean queue\nms",
+        "Longest\nms",
+        "Dropped\npackets",
+    ];
+    push_table(
+        &mut page,
+        Table::new(&headers[..if has_queues { 8 } else { 5 }], answer.hosts.iter().take(MAX_ROWS).map(host)),
+        answer.hosts.len(),
+        "row",
+    );
+    let link = |it: &LinkAnswer| {
+        let (route, is_known) = (analysis.game().route(it.link), it.obstacle.is_none() || it.before != it.after);
+        let saving = Cell::decimal(is_known.then_some(it.before.kbit_s - it.after.kbit_s));
+        let rates =
+            [from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)), from_to(it.before.pkt_s, it.after.pkt_s)];
+        [host_cell(analysis, route.from), host_cell(analysis, route.to)]
+            .into_iter()
+            .chain(rates)
+            .chain([saving, Cell::decimal(millis(it.longest_wait))])
+            .collect()
+    };
+    let headers = ["From", "To", "Mean\nkbit/s", "Mean\npkt/s", "Saves\nkbit/s", "Longest wait\nms"];
+    push_table(
+        &mut page,
+        Table::new(&headers, answer.links.iter().take(MAX_ROWS).map(link)),
+        answer.links.len(),
+        "link",
+    );
+    page
+}
+
+fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Chart> {
+    let drawn = || answer.hosts.iter().filter_map(|it| Some((it, it.curves.as_ref()?)));
+    let focus = focus.filter(|&host| drawn().any(|(it, _)| it.host == host)).or(drawn().next().map(|(it, _)| it.host));
+    let title = |it: &HostAnswer| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
+    let rates = drawn().filter(|(it, _)| Some(it.host) == focus).map(|(it, [before, after, _])| {
+        let series =
+            vec![Series::new("before", Tint::Before, before.clone()), Series::new("after", Tint::After, after.clone())];
+        Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
+    });
+    let delays = crate::metrics::Direction::BOTH.into_iter().filter_map(|direction| {
+        let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
+        let series: Vec<Series> = queued
+            .map(|(it, curves)| Series::new(analysis.game().name(it.host), Tint::Host(it.host), curves[2].clone()))
+            .collect();
+        (!series.is_empty()).then(|| Chart::new(format!("Queueing delay, {}", direction.noun()), None, "ms", series))
+    });
+    delays.chain(rates).collect()
+}
+
+/// With a projection, `after` is for its number of players.
+pub fn json(analysis: &Analysis, answer: &Answer, projection: Option<&Projection>) -> Value {
+    let game = analysis.game();
+    let link = |it: &LinkAnswer| {
+        let link = analysis.capture().link(it.link);
+        json!({ "from": link.from, "to": link.to, "before": it.before, "after": it.after, "max_added_delay_ms": millis(it.longest_wait), "not_measured": it.obstacle })
+    };
+    let host = |it: &HostAnswer| {
+        let queue = it.queue.as_ref().map(|queue| json!({ "mean_delay_ms": millis(queue.mean_delay()), "max_delay_ms": millis(queue.longest_delay), "dropped": queue.dropped }));
+        json!({
+            "name": game.name(it.host), "direction": it.direction, "peak_kbit_s": { "before": it.peaks[0], "after": it.peaks[1] },
+            "budget_kbit_s": it.budget, "over_budget": it.stays_over_budget, "queue": queue,
+        })
+    };
+    json!({
+        "before": answer.before,
+        "after": projection.map_or(answer.after, Projection::total),
+        "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),
+        "max_added_delay_ms": answer.max_added_delay_ms,
+        "dropped": answer.hosts.iter().filter_map(|it| Some(it.queue.as_ref()?.dropped)).reduce(|a, b| a + b),
+        "verdict": if answer.passes { "pass" } else { "fail" },
+        "assumptions": levers(&answer.question),
+        "hosts": answer.hosts.iter().map(host).collect::<Vec<_>>(),
+        "links": answer.links.iter().map(link).collect::<Vec<_>>(),
+        "projection": projection,
+    })
+}

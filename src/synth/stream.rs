@@ -1,0 +1,192 @@
+//! One sender's packets, drawn without end.
+
+use fastrand::Rng;
+
+use super::buckets::Buckets;
+use super::model::{Carrier, Model, Stream};
+use crate::units::{MICROSECOND, Nanos, SECOND, kbit, seconds};
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    Levels(Stream),
+    /// Sizes and gaps in microseconds, each drawn alone, as the 2001 generator did.
+    Independent {
+        sizes: Buckets,
+        gaps: Buckets,
+    },
+    /// Each payload and the time to the next, played in a loop.
+    Trace(Vec<(u32, Nanos)>),
+}
+
+/// What traffic is generated from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub transport: Carrier,
+    pub ipv6: bool,
+    pub port: u16,
+    /// The server's, then the client's.
+    pub patterns: [Option<Pattern>; 2],
+}
+
+impl From<&Model> for Source {
+    fn from(model: &Model) -> Self {
+        let patterns = model.streams().map(|stream| stream.cloned().map(Pattern::Levels));
+        Self { transport: model.transport, ipv6: model.ipv6, port: model.port, patterns }
+    }
+}
+
+impl Source {
+    /// Of the packets that are written. Only TCP's options can make up a longer header.
+    pub fn header_bytes(&self, sender: usize) -> u32 {
+        let ip = if self.ipv6 { 40 } else { 20 };
+        match (self.transport, &self.patterns[sender]) {
+            (Carrier::Udp, _) => ip + 8,
+            (Carrier::Tcp, Some(Pattern::Levels(stream))) => stream.header_bytes.clamp(ip + 20, ip + 60) / 4 * 4,
+            (Carrier::Tcp, _) => ip + 20,
+        }
+    }
+
+    /// One player's times and payload lengths, before `end`. The first player starts at 0, and the others within a second.
+    pub fn packets(&self, sender: usize, player: u32, seed: u64, end: Nanos) -> Packets<'_> {
+        let mut random = Rng::with_seed(
+            Rng::with_seed(seed).u64(..) ^ (u64::from(player) << 1 | sender as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        );
+        let start = if player == 0 { 0 } else { random.i64(0..SECOND / MICROSECOND) * MICROSECOND };
+        let pattern = self.patterns[sender].as_ref();
+        let mut walk = Walk::default();
+        match pattern {
+            Some(Pattern::Levels(stream)) => {
+                walk.level = stream.first_level.at(random.f64()) as usize;
+                walk.seconds_left = stream.levels[walk.level].seconds;
+                walk.habits = stream.levels.iter().map(|_| Habit { turn: random.f64(), owed_bursts: 0.5 }).collect();
+            }
+            Some(Pattern::Trace(trace)) if player > 0 => walk.level = random.usize(..trace.len()),
+            _ => {}
+        }
+        Packets { pattern, random, clock: start, end, walk, ready: Vec::new(), draws: Default::default() }
+    }
+
+    /// One player's mean kbit/s and pkt/s, over a fixed trial.
+    pub fn rates(&self, sender: usize) -> (f64, f64) {
+        const MAX_PACKETS: usize = 500_000;
+        let trial = 600 * SECOND;
+        let (mut packets, mut bytes, mut last) = (0, 0, 0);
+        for (time, payload) in self.packets(sender, 0, 0, trial).take(MAX_PACKETS) {
+            (packets, bytes, last) = (packets + 1, bytes + u64::from(payload + self.header_bytes(sender)), time);
+        }
+        let elapsed = seconds(if packets == MAX_PACKETS { last.max(1) } else { trial });
+        (kbit(bytes as f64) / elapsed, packets as f64 / elapsed)
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    /// For a trace, the position in it.
+    level: usize,
+    seconds_left: u32,
+    last_burst: Option<Nanos>,
+    habits: Vec<Habit>,
+}
+
+/// What a level carries from one visit to the next, so that its shares come right within a few visits.
+struct Habit {
+    turn: f64,
+    owed_bursts: f64,
+}
+
+pub struct Packets<'a> {
+    pattern: Option<&'a Pattern>,
+    random: Rng,
+    clock: Nanos,
+    end: Nanos,
+    walk: Walk,
+    /// The current second's packets, the last first.
+    ready: Vec<(Nanos, u32)>,
+    draws: [Vec<u32>; 3],
+}
+
+impl Packets<'_> {
+    fn draw_second(&mut self, stream: &Stream) {
+        /// Steps of this size fill the unit interval more evenly than any others.
+        const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
+        let Self { walk, random, draws: [gaps, bursts, sizes], .. } = self;
+        let (level, habit) = (&stream.levels[walk.level], &mut walk.habits[walk.level]);
+        habit.owed_bursts += level.bursts_per_s;
+        let count = habit.owed_bursts as usize;
+        habit.owed_bursts -= count as f64;
+        level.gap_us.draw(count, random, gaps);
+        level.packets_per_burst.draw(count, random, bursts);
+        level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
+
+        // Gaps keep their length, unless the second's bursts would then spill into the next.
+        let (start, last_moment) = (self.clock, self.clock + SECOND - MICROSECOND);
+        if let Some(first) = gaps.first_mut() {
+            *first =
+                (walk.last_burst.map_or(0, |last| (last - start) / MICROSECOND + Nanos::from(*first)).max(0)) as u32;
+        }
+        let squeeze = (0.998e6 / gaps.iter().map(|&gap| f64::from(gap)).sum::<f64>()).min(1.0);
+        let (mut offset, mut time, mut sizes) = (0.0, start, sizes.iter());
+        for (&gap, &packets) in gaps.iter().zip(bursts.iter()) {
+            offset += f64::from(gap) * squeeze;
+            time = time.max(start + offset as Nanos * MICROSECOND).min(last_moment);
+            walk.last_burst = Some(time);
+            for &size in sizes.by_ref().take(packets as usize) {
+                self.ready.push((time, size));
+                time = (time + Nanos::from(stream.spacing_us) * MICROSECOND).min(last_moment);
+            }
+        }
+        self.ready.reverse();
+        self.clock += SECOND;
+        walk.seconds_left -= 1;
+        if walk.seconds_left == 0 {
+            habit.turn = (habit.turn + GOLDEN_STEP).fract();
+            walk.level = level.next_level.at(habit.turn) as usize;
+            walk.seconds_left = stream.levels[walk.level].seconds;
+        }
+    }
+}
+
+impl Iterator for Packets<'_> {
+    type Item = (Nanos, u32);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let now = self.clock;
+        let packet = match self.pattern? {
+            Pattern::Levels(stream) => {
+                while self.ready.is_empty() && self.clock < self.end {
+                    self.draw_second(stream);
+                }
+                self.ready.pop()?
+            }
+            Pattern::Independent { sizes, gaps } => {
+                self.clock += Nanos::from(gaps.at(self.random.f64())) * MICROSECOND;
+                (now, sizes.at(self.random.f64()))
+            }
+            Pattern::Trace(trace) => {
+                let (size, gap) = trace[self.walk.level];
+                (self.clock, self.walk.level) = (now + gap, (self.walk.level + 1) % trace.len());
+                (now, size)
+            }
+        };
+        (packet.0 < self.end).then_some(packet)
+    }
+}
+
+/// Several senders' packets in time order, each with its sender's position.
+pub fn merged<'a>(mut senders: Vec<Packets<'a>>) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
+    use std::cmp::Reverse;
+    use std::collections::binary_heap::{BinaryHeap, PeekMut};
+    let first =
+        |(sender, packets): (usize, &mut Packets)| packets.next().map(|(time, size)| Reverse((time, sender, size)));
+    let mut next: BinaryHeap<_> = senders.iter_mut().enumerate().filter_map(first).collect();
+    std::iter::from_fn(move || {
+        let mut soonest = next.peek_mut()?;
+        let packet @ (_, sender, _) = soonest.0;
+        match senders[sender].next() {
+            Some((time, size)) => soonest.0 = (time, sender, size),
+            None => drop(PeekMut::pop(soonest)),
+        }
+        Some(packet)
+    })
+}
