@@ -36,4 +36,7 @@ pub mod synth;
 
 pub mod report;
 
+#[cfg(feature = "gui")]
+pub mod gui;
+
 pub mod cli;

@@ -29,6 +29,13 @@ pub struct Study {
     budgets: Arc<[[Option<f64>; 2]]>,
 }
 
+/// Only a clone is equal.
+impl PartialEq for Study {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.game, &other.game) && Arc::ptr_eq(&self.profile, &other.profile)
+    }
+}
+
 /// A filter, and the packets that it lets through.
 pub struct Shown {
     pub filter: String,

@@ -88,6 +88,11 @@ impl Topology {
         let drawn = nodes.iter().filter(|node| analysis.rates.is_active(node.host)).count();
         Self { edges: edges(analysis, &nodes), folded: analysis.hosts().count() - drawn, nodes }
     }
+
+    /// The same hosts in the same places, with the rates of another range.
+    pub fn measure(&mut self, analysis: &Analysis) {
+        self.edges = edges(analysis, &self.nodes);
+    }
 }
 
 /// Each hub with its players, and the peers that have none.

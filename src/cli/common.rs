@@ -49,14 +49,8 @@ pub struct Scope {
     server_down: Option<f64>,
 }
 
-/// Seconds, or a time as reports print it, such as `1:13.5`.
-fn time(text: &str) -> Result<f64, String> {
-    let seconds = text
-        .split(':')
-        .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok().filter(|part| *part >= 0.0)?));
-    seconds
-        .filter(|seconds| seconds.is_finite())
-        .ok_or_else(|| "write seconds from 0 up, like 73.5, or a time like 1:13.5".to_owned())
+fn time(text: &str) -> Result<f64, &'static str> {
+    crate::units::parse_time(text).ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
 }
 
 impl Scope {

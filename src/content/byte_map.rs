@@ -58,15 +58,15 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
             .for_each(|&byte| counts[usize::from(byte)] += 1);
         let present: usize = counts.iter().sum();
         let is_nearly_all = |count: usize| count * 100 >= present * 99;
-        let changes = pairs()
-            .filter(|(before, after)| before.get(at).zip(after.get(at)).is_some_and(|(old, new)| old != new))
-            .count();
+        let steps = pairs().filter_map(|(before, after)| before.get(at).zip(after.get(at)));
+        let (steps, changes) =
+            steps.fold((0, 0), |(steps, changes), (old, new)| (steps + 1, changes + usize::from(old != new)));
         let equal_pairs: usize = counts.iter().map(|count| count * count.saturating_sub(1)).sum();
         let kind = match () {
             () if in_text[at] * 2 > present => Kind::Text,
             () if is_nearly_all(counts[0]) => Kind::Zero,
             () if counts.iter().any(|&count| is_nearly_all(count)) => Kind::Constant,
-            () if changes * 8 <= present => Kind::Rare,
+            () if steps >= FEWEST / 2 && changes * 8 <= steps => Kind::Rare,
             () if equal_pairs * 80 <= present * (present - 1) => Kind::Random,
             () => Kind::Varies,
         };

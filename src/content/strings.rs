@@ -70,7 +70,8 @@ pub fn most_repeated(sample: &Sample, at_most: usize) -> Vec<Repeated> {
         times,
         bytes: word.len() * times,
     };
-    let mut repeated: Vec<Repeated> = words.into_iter().filter(|&(_, times)| times >= 3).map(repeated).collect();
+    let mut repeated: Vec<Repeated> =
+        words.into_iter().filter(|&(_, times)| times >= (sample.packets.len() / 40).max(3)).map(repeated).collect();
     repeated.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.text.cmp(&b.text)));
     repeated.truncate(at_most);
     repeated

@@ -104,6 +104,15 @@ impl Filter {
         Self(Node::contains(Haystack::Payload, bytes))
     }
 
+    /// `links` says for each link whether its packets pass.
+    pub fn on_links(links: Vec<bool>) -> Self {
+        Self(Node::Links(links))
+    }
+
+    pub fn blamed_by(rule: &'static crate::rules::Rule) -> Self {
+        Self(Node::Rules(vec![rule.id]))
+    }
+
     /// Whether it asks about `rule`, and so needs the findings of the unfiltered capture.
     pub fn needs_findings(&self) -> bool {
         !self.0.rules().is_empty()

@@ -18,6 +18,14 @@ impl PacketSet {
         Self { words, before_word }
     }
 
+    /// Those of its members that `others` has too.
+    pub fn among(self, others: Option<&Self>) -> Self {
+        match others {
+            Some(others) => Self::new(self.words.iter().zip(&others.words).map(|(own, theirs)| own & theirs).collect()),
+            None => self,
+        }
+    }
+
     #[inline]
     pub fn contains(&self, id: usize) -> bool {
         self.words[id / 64] >> (id % 64) & 1 == 1

@@ -24,15 +24,17 @@ pub struct Send {
 /// A link's new data, grouped into sends.
 pub fn sends(packets: Packets) -> Vec<Send> {
     let mut sends: Vec<Send> = Vec::with_capacity(packets.len().min(1 << 16));
-    let mut last = Nanos::MIN / 2;
+    let mut ends_at = Nanos::MIN / 2;
     for packet in packets.iter().filter(|packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND)) {
         match sends.last_mut() {
-            Some(send) if packet.time - last <= BURST_GAP => {
+            Some(send) if packet.time <= ends_at => {
                 (send.packets, send.bytes) = (send.packets + 1, send.bytes.saturating_add(packet.payload_len()));
             }
             _ => sends.push(Send { time: packet.time, packets: 1, bytes: packet.payload_len() }),
         }
-        last = packet.time;
+        // TCP paces the segments of one long message.
+        let is_full_segment = packet.is_tcp() && packet.payload_len() >= 1200;
+        ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
     }
     sends
 }

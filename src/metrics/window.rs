@@ -48,6 +48,8 @@ pub struct Excess {
     pub stretches: usize,
     /// The stretch that holds the highest value.
     pub worst: TimeRange,
+    /// From the first stretch to the last.
+    pub extent: TimeRange,
 }
 
 impl Excess {
@@ -66,6 +68,7 @@ impl Excess {
             }
         }
         let &(worst, highest_kbit_s) = stretches.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some(Self { highest_kbit_s, stretches: stretches.len(), worst })
+        let extent = stretches[0].0.union(stretches[stretches.len() - 1].0);
+        Some(Self { highest_kbit_s, stretches: stretches.len(), worst, extent })
     }
 }

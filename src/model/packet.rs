@@ -113,6 +113,11 @@ impl Packet {
         self.starts_datagram() && self.payload_len() > 0 && !self.marks().contains(Marks::UPKEEP)
     }
 
+    #[inline]
+    pub fn is_tcp(&self) -> bool {
+        self.tcp_flags != 0
+    }
+
     pub fn opens_connection(&self) -> bool {
         self.tcp_flags & (Tcp::SYN | Tcp::ACK) == Tcp::SYN
     }

@@ -13,7 +13,7 @@ pub const MAX_PLAYERS: u32 = 10_000;
 const HOURS_A_MONTH: f64 = 730.0;
 
 /// The mean player of one capture.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Measured {
     /// A server's clients, or all peers.
     pub players: u32,

@@ -7,8 +7,7 @@ use toml::Value;
 
 use super::protocols::ProtocolEntry;
 use super::{Problem, VERSION};
-use crate::decode::Endpoint;
-use crate::game::{HostCorrection, HostPattern, LinkCorrection};
+use crate::game::{HostCorrection, LinkCorrection};
 use crate::metrics::budget::Budget;
 use crate::rules::{self, Ignore, Policy, RULES, Setting, Severity};
 use crate::units::{TimeRange, show};
@@ -71,15 +70,6 @@ impl ProfileFile {
 
     pub fn set_threshold(&mut self, rule: &str, name: &str, value: f64) {
         self.rules.entry(rule.to_owned()).or_default().insert(name.to_owned(), value.into());
-    }
-
-    /// The entry for a host, made if there is none.
-    pub fn host_mut(&mut self, end: Endpoint) -> &mut HostCorrection {
-        let position = self.hosts.iter().rposition(|host| host.address.0 == end).unwrap_or_else(|| {
-            self.hosts.push(HostCorrection::new(HostPattern(end)));
-            self.hosts.len() - 1
-        });
-        &mut self.hosts[position]
     }
 
     pub(super) fn apply(&self, policy: &mut Policy) -> Result<(), Problem> {

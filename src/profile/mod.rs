@@ -48,6 +48,8 @@ impl Problem {
 pub struct Profile {
     pub name: String,
     pub path: Option<PathBuf>,
+    /// Changed in the window, and not yet saved.
+    pub is_edited: bool,
     /// What the user wrote. The rest follows from it.
     pub file: ProfileFile,
     pub policy: Policy,
@@ -118,6 +120,7 @@ impl Profile {
         Ok(Self {
             name: name.to_owned(),
             path,
+            is_edited: false,
             policy,
             corrections: Corrections { hosts: file.hosts.clone(), links: file.links.clone() },
             declarations: protocols::declare(&file.protocols)?,

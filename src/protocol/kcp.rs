@@ -51,7 +51,9 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             .is_some_and(|last| last.conversation == conversation && (last.end == seen.len || !seen.is_whole()))
     };
     let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
-    flow.agrees(0.8, parses).then(|| Box::new(Kcp { is_whole, ..Kcp::default() }) as _)
+    // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
+    flow.agrees(if is_whole == [true; 2] { 0.3 } else { 0.8 }, parses)
+        .then(|| Box::new(Kcp { is_whole, ..Kcp::default() }) as _)
 }
 
 impl Decoder for Kcp {
@@ -77,12 +79,12 @@ impl Decoder for Kcp {
                 _ => {}
             }
         }
-        let (datagrams, segments) = &mut self.packing[seen.side];
-        (*datagrams, *segments) = (*datagrams + new.min(1), *segments + new);
+        let (datagrams, carried) = &mut self.packing[seen.side];
+        (*datagrams, *carried) = (*datagrams + new.min(1), *carried + new);
         if skipped > 0 {
-            log.lost(((skipped * *datagrams + *segments / 2) / *segments).max(1));
+            log.lost(((skipped * *datagrams + *carried / 2) / *carried).max(1));
         }
-        if pushes == 0 {
+        if pushes == 0 && segments(seen).next().is_some() {
             log.mark(Marks::UPKEEP);
         }
     }

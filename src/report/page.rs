@@ -188,6 +188,12 @@ pub fn tick_step(extent: f64, most: f64, is_clock: bool) -> f64 {
     }
 }
 
+/// The round values from `first` to `last`, and their step.
+pub fn ticks([first, last]: [f64; 2], most: f64, is_clock: bool) -> (impl Iterator<Item = f64>, f64) {
+    let step = tick_step(last - first, most, is_clock);
+    (((first / step).ceil() as i64..=(last / step).floor() as i64).map(move |tick| tick as f64 * step), step)
+}
+
 /// With the decimals that the step needs.
 pub fn tick_label(value: f64, step: f64, is_clock: bool) -> String {
     let places = (-step.log10() - 1e-6).ceil().clamp(0.0, 9.0);

@@ -2,7 +2,7 @@
 
 use html_escape::encode_text as escaped;
 
-use super::page::{Chart, tick_label, tick_step};
+use super::page::{Chart, tick_label, ticks};
 use super::palette::{self, Rgb};
 use crate::analysis::topology::Topology;
 use crate::units::show;
@@ -24,17 +24,14 @@ pub fn chart(chart: &Chart) -> String {
     let ([first, last], highest) = chart.bounds();
     let x = |value: f64| left + (right - left) * (value - first) / (last - first);
     let y = |value: f64| bottom - (bottom - top) * value / highest;
-    let ticks = |from: f64, to: f64, step: f64| {
-        ((from / step).ceil() as i64..=(to / step).floor() as i64).map(move |tick| tick as f64 * step)
-    };
     let mut shapes = String::new();
-    let step = tick_step(highest, 5.0, false);
-    for value in ticks(0.0, highest, step) {
+    let (values, step) = ticks([0.0, highest], 5.0, false);
+    for value in values {
         shapes += &line("class=\"grid\"", [left, y(value)], [right, y(value)]);
         shapes += &label("end", [left - 6.0, y(value) + 4.0], &tick_label(value, step, false));
     }
-    let step = tick_step(last - first, 7.0, chart.x_unit.is_none());
-    for value in ticks(first, last, step) {
+    let (values, step) = ticks([first, last], 7.0, chart.x_unit.is_none());
+    for value in values {
         shapes += &label("middle", [x(value), bottom + 16.0], &tick_label(value, step, chart.x_unit.is_none()));
     }
     let mut key = String::new();

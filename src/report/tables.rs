@@ -189,3 +189,21 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
         ranges.iter().map(row),
     )
 }
+
+/// What is known of a packet beyond its size.
+pub fn packet_remarks(capture: &crate::model::Capture, packet: &crate::model::Packet) -> Vec<String> {
+    use crate::protocol::Marks;
+    let delivery = packet.delivery();
+    let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
+    let remarks = [
+        capture.decoder(packet.link).and_then(|decoder| decoder.message_name(delivery.message)),
+        (delivery.lost > 0).then(|| format!("{} lost before it", delivery.lost)),
+        flag(delivery.marks.contains(Marks::RESEND), "resent"),
+        flag(delivery.marks.contains(Marks::LATE), "out of order"),
+        flag(packet.is_fragment(), "IP fragment"),
+        (delivery.round_trip_micros > 0)
+            .then(|| format!("ack after {} ms", show::decimal(f64::from(delivery.round_trip_micros) / 1000.0))),
+        capture.comment(packet).map(str::to_owned),
+    ];
+    remarks.into_iter().flatten().collect()
+}

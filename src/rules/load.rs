@@ -20,7 +20,13 @@ impl Overload {
         let loads =
             || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
         let excess = |window: Nanos| Excess::find(loads(), window, budget);
-        Some(Self { budget, sustained: excess(from_seconds(host.sustained_seconds)), brief: excess(SECOND) })
+        let mut sustained = excess(from_seconds(host.sustained_seconds));
+        // A long window reaches into the calm on both sides.
+        if let Some(Excess { worst, .. }) = &mut sustained {
+            *worst = Excess::find(loads().filter(|(time, _)| worst.contains(*time)), SECOND, budget)
+                .map_or(*worst, |it| it.extent);
+        }
+        Some(Self { budget, sustained, brief: excess(SECOND) })
     }
 }
 

@@ -59,11 +59,23 @@ impl Threshold {
         Self { name, default, meaning }
     }
 
-    /// The unit in its name decides what values make sense.
+    /// As its name states it.
+    pub fn unit(&self) -> &'static str {
+        let units = [
+            ("_percent", "%"),
+            ("_seconds", "s"),
+            ("_ms", "ms"),
+            ("_bytes", "bytes"),
+            ("_pkt_s", "pkt/s"),
+            ("_kbit_s", "kbit/s"),
+        ];
+        units.into_iter().find(|(suffix, _)| self.name.ends_with(suffix)).map_or("", |(_, unit)| unit)
+    }
+
     pub fn allowed(&self) -> std::ops::RangeInclusive<f64> {
-        match self.name.rsplit('_').next() {
-            Some("percent") => 0.0..=100.0,
-            Some("seconds") => 1.0..=3600.0,
+        match self.unit() {
+            "%" => 0.0..=100.0,
+            "s" => 1.0..=3600.0,
             _ => 0.0..=1e6,
         }
     }

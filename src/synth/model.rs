@@ -66,6 +66,8 @@ pub struct Level {
     /// How long one visit lasts.
     pub seconds: u32,
     pub bursts_per_s: f64,
+    /// The least and the most IP bytes of one second. A draw outside them is repeated.
+    pub bytes_per_s: Option<[u64; 2]>,
     pub gap_us: Buckets,
     pub packets_per_burst: Buckets,
     pub payload_bytes: Buckets,

@@ -109,15 +109,23 @@ impl Packets<'_> {
     fn draw_second(&mut self, stream: &Stream) {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
+        const MAX_ATTEMPTS: u64 = 8;
         let Self { walk, random, draws: [gaps, bursts, sizes], .. } = self;
         let (level, habit) = (&stream.levels[walk.level], &mut walk.habits[walk.level]);
         habit.owed_bursts += level.bursts_per_s;
         let count = habit.owed_bursts as usize;
         habit.owed_bursts -= count as f64;
         level.gap_us.draw(count, random, gaps);
-        level.packets_per_burst.draw(count, random, bursts);
-        level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
-
+        // Left to chance, a steady sender would come out far less steady.
+        for attempt in 0..MAX_ATTEMPTS {
+            level.packets_per_burst.draw(count, random, bursts);
+            level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
+            let bytes: u64 = sizes.iter().map(|&size| u64::from(size + stream.header_bytes)).sum();
+            let slack = bytes * attempt / 200;
+            if level.bytes_per_s.is_none_or(|[least, most]| bytes + slack >= least && bytes - slack <= most) {
+                break;
+            }
+        }
         // Gaps keep their length, unless the second's bursts would then spill into the next.
         let (start, last_moment) = (self.clock, self.clock + SECOND - MICROSECOND);
         if let Some(first) = gaps.first_mut() {

@@ -28,6 +28,14 @@ pub fn from_millis(millis: f64) -> Nanos {
     from_seconds(millis / 1000.0)
 }
 
+/// In seconds, from seconds or from a time as reports print it, such as `1:13.5`.
+pub fn parse_time(text: &str) -> Option<f64> {
+    let seconds = text
+        .split(':')
+        .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok().filter(|part| *part >= 0.0)?));
+    seconds.filter(|seconds| seconds.is_finite())
+}
+
 /// A kilobit is 1000 bits.
 pub fn kbit(bytes: f64) -> f64 {
     bytes / 125.0

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::content::Unreadable;
 
 pub const RULE: Rule = Rule {
     id: "cipher-padding",
@@ -23,12 +24,14 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         return Ok(None);
     };
     let (packets, sizes) = (lens().count(), lens().collect::<foldhash::HashSet<u32>>().len());
-    // Arrays of records fall on a grid too, but they do not look random.
-    if packets < FEWEST
-        || (sizes as f64) < min_sizes.max(2.0)
-        || link.sample().as_ref().is_ok_and(|sample| !sample.looks_random())
-    {
+    if packets < FEWEST || (sizes as f64) < min_sizes.max(2.0) {
         return Ok(None);
+    }
+    // Arrays of records fall on a grid too, but they do not look random.
+    match link.sample() {
+        Ok(sample) if !sample.looks_random() => return Ok(None),
+        Err(cut @ Unreadable::Cut) => return Err(cut.reason()),
+        _ => {}
     }
     let detail = format!(
         "all {sizes} payload sizes fall on a grid of {grid} bytes. Padding costs an estimated {} bytes a packet.",

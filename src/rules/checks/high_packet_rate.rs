@@ -39,7 +39,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let mut detail = format!("{} pkt/s for {}, against {}.", brief(rate), duration(held), brief(max_rate));
     let tick_hz = link.health.tick.map_or(0.0, |tick| tick.hz);
     if let Some(frames) =
-        FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.025)
+        FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.018)
     {
         detail += &format!(" Looks locked to a {frames} Hz frame rate.");
     }

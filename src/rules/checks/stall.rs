@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::metrics::sends;
 
 pub const RULE: Rule = Rule {
     id: "stall",
@@ -25,7 +26,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let Some(tick) = link.health.tick else { return Ok(None) };
     let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
     let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);
-    let is_steady = |range: TimeRange| link.play.within(range).len() as f64 >= 0.6 * tick.hz * seconds(margin);
+    let is_steady = |range: TimeRange| sends(link.play.within(range)).len() as f64 >= 0.7 * tick.hz * seconds(margin);
     let is_stall = |(_, gap): &(PacketId, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))
@@ -35,11 +36,14 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let gaps = link.datagrams().scan(link.play_span().start, |last, (id, packet)| {
         Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
     });
-    let stalls: Vec<_> = gaps.filter(is_stall).collect();
-    // A sender that is silent this much sends only when it has news.
-    let silence: Nanos = stalls.iter().map(|(_, gap)| gap.len()).sum();
-    let is_its_habit = stalls.len() >= 5 && silence * 3 > link.play_span().len();
-    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit).map(|longest| {
+    let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
+    // A sender that often skips ticks sends only when it has news.
+    let is_its_habit = || {
+        let skips = |(_, gap): &(PacketId, TimeRange)| (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len());
+        let skipped: Nanos = gaps.clone().filter(skips).map(|(_, gap)| gap.len()).sum();
+        skipped * 8 > link.play_span().len()
+    };
+    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit()).map(|longest| {
         let others =
             if stalls.len() > 1 { format!(", the longest of {} stalls", count(stalls.len())) } else { String::new() };
         let detail = format!(

@@ -29,7 +29,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         (all, last_time, held) = (all + 1, packet.time, if would_fit { held + len } else { len });
     }
     let measured = 100.0 * share(followers.len(), all);
-    if followers.len() < FEWEST || measured < min_share {
+    if followers.len() < FEWEST || link.play_span().len() < 2 * SECOND || measured < min_share {
         return Ok(None);
     }
     let detail = format!(

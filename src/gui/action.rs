@@ -1,0 +1,119 @@
+//! Everything that a pane, a menu or a key can ask for.
+
+use std::path::{Path, PathBuf};
+
+use super::settings::{Annotations, Theme};
+use super::state::Change;
+use crate::game::HostId;
+use crate::profile::ProfileFile;
+use crate::progress::Progress;
+use crate::units::TimeRange;
+
+pub enum Action {
+    Change(Change),
+    Open(Opening),
+    Reload,
+    Close,
+    CancelOpening,
+    UseProfile(PathBuf),
+    EditProfile(Box<dyn FnOnce(&mut ProfileFile)>),
+    SaveProfile(PathBuf),
+    RemoveRange(String),
+    Annotate(Box<dyn FnOnce(&mut Annotations)>),
+    CheckAgain,
+    Show(Dialog),
+    ChooseFile(FileRequest),
+    Write(PathBuf, Writer),
+    SaveImage(egui::Rect),
+    CompareWith(Opening),
+    ProjectWith(Vec<PathBuf>),
+    FindNext,
+    FocusFilter,
+    SetTheme(Theme),
+    ResetLayout,
+    StartTutorial,
+    Tell(String),
+    Fail(String),
+    Quit,
+}
+
+impl From<Change> for Action {
+    fn from(change: Change) -> Self {
+        Self::Change(change)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Opening {
+    /// One capture, or its parts.
+    Files(Vec<PathBuf>),
+    /// By its position among the built-in samples.
+    Sample(usize),
+}
+
+/// A question with a one-line answer.
+#[derive(Clone, Copy)]
+pub enum Prompt {
+    GoTo,
+    Range,
+    RangeName(TimeRange),
+    HostName(HostId),
+    WhyIgnore(&'static str, HostId),
+}
+
+pub enum Dialog {
+    Ask(Prompt),
+    Profile,
+    Find,
+    ColourRules,
+    Notes,
+    Rules,
+    Shortcuts,
+    About,
+}
+
+pub type Writer = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
+
+pub struct FileRequest {
+    pub title: &'static str,
+    /// For a file to write, the name to offer.
+    pub save_as: Option<String>,
+    /// Asks for a typed path without trying the system's dialog.
+    pub is_typed: bool,
+    /// Gets one path at least.
+    pub then: Box<dyn FnOnce(Vec<PathBuf>) -> Action>,
+}
+
+impl Action {
+    pub fn pick(title: &'static str, then: impl FnOnce(Vec<PathBuf>) -> Self + 'static) -> Self {
+        Self::ChooseFile(FileRequest { title, save_as: None, is_typed: false, then: Box::new(then) })
+    }
+
+    pub fn pick_new(title: &'static str, name: String, then: impl FnOnce(PathBuf) -> Self + 'static) -> Self {
+        let then = Box::new(|mut paths: Vec<PathBuf>| then(paths.remove(0)));
+        Self::ChooseFile(FileRequest { title, save_as: Some(name), is_typed: false, then })
+    }
+
+    /// Asks where, then writes in the background.
+    pub fn save(
+        title: &'static str,
+        name: String,
+        write: impl FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send + 'static,
+    ) -> Self {
+        Self::pick_new(title, name, |path| Self::Write(path, Box::new(write)))
+    }
+
+    pub fn annotate(edit: impl FnOnce(&mut Annotations) + 'static) -> Self {
+        Self::Annotate(Box::new(edit))
+    }
+
+    pub fn edit_profile(edit: impl FnOnce(&mut ProfileFile) + 'static) -> Self {
+        Self::EditProfile(Box::new(edit))
+    }
+}
+
+impl From<Prompt> for Action {
+    fn from(prompt: Prompt) -> Self {
+        Self::Show(Dialog::Ask(prompt))
+    }
+}

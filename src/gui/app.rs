@@ -1,0 +1,348 @@
+//! The application: opens captures, applies actions, and remembers.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+
+use anyhow::Result;
+use egui::{Context, Rect, Ui};
+
+use super::action::{Action, Opening};
+use super::dialogs::Dialogs;
+use super::jobs::{Jobs, Task, sentence};
+use super::panes::{status, top_bar, welcome};
+use super::scene::Actions;
+use super::session::Session;
+use super::settings::{Annotations, Layout, Settings, Theme};
+use super::state::{Change, ViewState};
+use super::tutorial::Tutorial;
+use super::workbench::{self, Workbench};
+use super::{Desktop, Start, commands, export, theme};
+use crate::analysis::Analysis;
+use crate::profile::Profile;
+use crate::synth::samples;
+use crate::units::from_seconds;
+
+struct Loading {
+    opening: Opening,
+    profile: Profile,
+    task: Task<Analysis>,
+}
+
+pub struct App {
+    settings: Settings,
+    /// The file, and what was last read from it or written to it. `None` if it must be left alone.
+    stored: Option<(PathBuf, Settings)>,
+    /// For the user's captures. The samples have their own.
+    profile: Profile,
+    loading: Option<Loading>,
+    session: Option<Session>,
+    workbench: Workbench,
+    dialogs: Dialogs,
+    tutorial: Option<Tutorial>,
+    writing: Vec<(PathBuf, Task<()>)>,
+    /// A part of the window to save, once the menu that asked has gone from it.
+    to_photograph: Option<(Rect, f64)>,
+    photographs: (mpsc::Sender<egui::ColorImage>, mpsc::Receiver<egui::ColorImage>),
+    notice: status::Notice,
+    owned_keys: bool,
+    jobs: Jobs,
+    actions: Actions,
+}
+
+impl App {
+    pub fn new(ctx: &Context, start: Start, desktop: Desktop) -> Self {
+        theme::install(ctx);
+        let actions = Actions::default();
+        let stored = desktop.settings_file.and_then(|path| {
+            let complain = |error: &anyhow::Error| {
+                actions.push(Action::Fail(format!("{error:#}. Nothing will be remembered until that file is removed")))
+            };
+            Settings::load(&path).inspect_err(complain).ok().map(|settings| (path, settings))
+        });
+        let settings = stored.as_ref().map(|(_, settings)| settings.clone()).unwrap_or_default();
+        actions.push(Action::SetTheme(settings.theme));
+        if let Some(remembered) = settings.profile.clone().filter(|_| start.profile.is_none()) {
+            actions.push(Action::UseProfile(remembered));
+        }
+        match start {
+            Start { tutorial: true, .. } => actions.push(Action::StartTutorial),
+            Start { sample: true, .. } => actions.push(Action::Open(Opening::Sample(0))),
+            Start { ref captures, .. } if !captures.is_empty() => {
+                actions.push(Action::Open(Opening::Files(captures.clone())))
+            }
+            _ => {}
+        }
+        let mut app = Self {
+            settings,
+            stored,
+            profile: start.profile.unwrap_or_default(),
+            loading: None,
+            session: None,
+            workbench: Workbench::default(),
+            dialogs: Dialogs::new(desktop.has_file_dialogs),
+            tutorial: None,
+            writing: Vec::new(),
+            to_photograph: None,
+            photographs: mpsc::channel(),
+            notice: status::Notice::default(),
+            owned_keys: true,
+            jobs: Jobs::new(ctx),
+            actions,
+        };
+        app.apply_all(ctx);
+        app
+    }
+
+    /// Takes effect with the next frame.
+    pub fn act(&self, action: impl Into<Action>) {
+        self.actions.push(action);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.jobs.running().is_empty()
+    }
+
+    pub fn analysis(&self) -> Option<&Analysis> {
+        self.session.as_ref().map(|session| &*session.judged)
+    }
+
+    pub fn state(&self) -> Option<&ViewState> {
+        self.session.as_ref().map(|session| &session.state)
+    }
+
+    fn apply_all(&mut self, ctx: &Context) {
+        for action in self.actions.take() {
+            if let Err(error) = self.apply(action, ctx) {
+                self.dialogs.fail(sentence(&format!("{error:#}")));
+            }
+            ctx.request_repaint();
+        }
+    }
+
+    fn apply(&mut self, action: Action, ctx: &Context) -> Result<()> {
+        match (action, &mut self.session) {
+            (Action::Open(opening), _) => self.open(opening)?,
+            (Action::CancelOpening, _) => self.loading = None,
+            (Action::Close, _) => (self.session, self.tutorial, self.workbench) = Default::default(),
+            (Action::UseProfile(name), _) => self.use_profile(Profile::find(&name)?)?,
+            (Action::Show(dialog), session) => {
+                self.dialogs.open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state)))
+            }
+            (Action::ChooseFile(request), _) => self.dialogs.files.ask(request, ctx),
+            (Action::Write(path, write), _) => {
+                let target = path.clone();
+                self.writing.push((path, self.jobs.spawn("Writing", move |progress| write(&target, progress))));
+            }
+            (Action::SaveImage(rect), _) => self.to_photograph = Some((rect, ctx.time() + 0.3)),
+            (Action::SetTheme(theme), _) => {
+                self.settings.theme = theme;
+                ctx.set_theme(match theme {
+                    Theme::Dark => egui::ThemePreference::Dark,
+                    Theme::Light => egui::ThemePreference::Light,
+                    Theme::System => egui::ThemePreference::System,
+                });
+            }
+            (Action::ResetLayout, _) => self.settings.layout = Layout::default(),
+            (Action::StartTutorial, _) => {
+                (self.session, self.tutorial) = (None, Some(Tutorial::default()));
+                self.open(Opening::Sample(0))?;
+            }
+            (Action::Tell(message), _) => self.notice = status::Notice::new(message, ctx),
+            (Action::Fail(message), _) => self.dialogs.fail(sentence(&message)),
+            (Action::Quit, _) => ctx.send_viewport_cmd(egui::ViewportCommand::Close),
+            (_, None) => {}
+            (Action::Change(change), Some(session)) => session.change(change),
+            (Action::Reload, Some(session)) => {
+                let (opening, profile) = (session.opening.clone(), session.profile.clone());
+                self.load(opening, profile)?;
+            }
+            (Action::EditProfile(edit), Some(session)) => match session.profile.edited(edit) {
+                Ok(edited) => self.set_profile(Profile { is_edited: true, ..edited })?,
+                Err(error) => self.act(Action::Tell(sentence(&format!("{error:#}")))),
+            },
+            (Action::Annotate(edit), Some(session)) => {
+                let annotations = self.settings.captures.entry(session.opening.name()).or_default();
+                let mut edited = annotations.clone();
+                edit(&mut edited);
+                session.set_profile(session.profile.clone(), &edited)?;
+                *annotations = edited;
+            }
+            (Action::SaveProfile(path), Some(session)) => {
+                let (profile, opening) = (session.profile.clone(), session.opening.clone());
+                self.use_profile(self.annotations(&opening).over(&profile)?.save(&path)?)?;
+                self.act(Action::Tell(format!("Saved {}.", path.display())));
+            }
+            (Action::RemoveRange(name), Some(session)) => {
+                if let Some(at) = session.profile.file.ranges.iter().position(|range| range.name == name) {
+                    self.act(Action::edit_profile(move |file| drop(file.ranges.remove(at))));
+                }
+                self.act(Action::annotate(move |annotations| annotations.ranges.retain(|range| range.name != name)));
+            }
+            (Action::CheckAgain, Some(session)) => session.check_again(),
+            (Action::CompareWith(other), _) => self.workbench.tabs.compare.other = Some(other),
+            (Action::ProjectWith(paths), _) => self.workbench.tabs.projection.others.extend(paths),
+            (Action::FindNext, _) => self.dialogs.find.next(),
+            (Action::FocusFilter, _) => self.workbench.filter.focus(ctx),
+        }
+        Ok(())
+    }
+
+    fn annotations(&self, opening: &Opening) -> Annotations {
+        self.settings.captures.get(&opening.name()).cloned().unwrap_or_default()
+    }
+
+    fn open(&mut self, opening: Opening) -> Result<()> {
+        match opening {
+            Opening::Sample(_) => self.load(opening, samples::profile()),
+            Opening::Files(paths) => {
+                let absolute =
+                    |path: PathBuf| std::path::absolute(&path).ok().filter(|_| path.as_os_str() != "-").unwrap_or(path);
+                self.load(Opening::Files(paths.into_iter().map(absolute).collect()), self.profile.clone())
+            }
+        }
+    }
+
+    fn load(&mut self, opening: Opening, profile: Profile) -> Result<()> {
+        let (source, annotated) = (opening.clone(), self.annotations(&opening).over(&profile)?);
+        let task = self.jobs.spawn("Opening", move |progress| source.analyse(annotated, progress));
+        self.loading = Some(Loading { opening, profile, task });
+        Ok(())
+    }
+
+    fn use_profile(&mut self, profile: Profile) -> Result<()> {
+        let location = profile.path.as_ref().map_or(Ok(PathBuf::from(&profile.name)), std::path::absolute)?;
+        self.settings.profile = location.to_str().map(PathBuf::from);
+        self.profile = profile.clone();
+        self.set_profile(profile)
+    }
+
+    fn set_profile(&mut self, profile: Profile) -> Result<()> {
+        let Some(opening) = self.session.as_ref().map(|session| session.opening.clone()) else { return Ok(()) };
+        if matches!(opening, Opening::Files(_)) {
+            self.profile = profile.clone();
+        }
+        let annotations = self.annotations(&opening);
+        if self.session.as_mut().map(|session| session.set_profile(profile, &annotations)).transpose()? == Some(true) {
+            self.act(Action::Reload);
+        }
+        Ok(())
+    }
+
+    fn take_results(&mut self, ctx: &Context) {
+        if let Some(outcome) = self.loading.as_ref().and_then(|loading| loading.task.take())
+            && let Some(Loading { opening, profile, task }) = self.loading.take()
+        {
+            match outcome {
+                Ok(analysis) => self.begin(Session::new(opening, profile, analysis), ctx),
+                Err(_) if task.was_cancelled() => {}
+                Err(message) => self.dialogs.fail(message),
+            }
+        }
+        self.writing.retain(|(path, task)| {
+            let Some(outcome) = task.take() else { return true };
+            self.actions.push(match outcome {
+                Ok(()) => Action::Tell(format!("Wrote {}.", path.display())),
+                Err(_) if task.was_cancelled() => Action::Tell("Cancelled. Nothing was written.".to_owned()),
+                Err(message) => Action::Fail(message),
+            });
+            false
+        });
+        self.photographs.1.try_iter().for_each(|picture| self.actions.push(export::image(picture)));
+    }
+
+    fn begin(&mut self, mut session: Session, ctx: &Context) {
+        if let Opening::Files(paths) = &session.opening {
+            self.tutorial = None;
+            paths
+                .iter()
+                .filter(|path| paths.len() == 1 && path.is_file())
+                .for_each(|path| self.settings.note_opened(path));
+        }
+        // The file may have changed, so only what names no packet or link is kept.
+        if let Some(old) = self.session.take().filter(|old| old.opening == session.opening) {
+            let ViewState { range, filter, tab, list, .. } = old.state;
+            [Change::Frame(range), Change::SetFilter(filter), Change::ShowList(list), Change::ShowTab(tab)]
+                .into_iter()
+                .for_each(|change| session.change(change));
+        }
+        ctx.send_viewport_cmd(egui::ViewportCommand::Title(format!("{} - wiregrove", session.judged.capture().name)));
+        self.workbench = self.workbench.successor();
+        self.dialogs.forget_capture();
+        self.session = Some(session);
+    }
+
+    fn take_input(&mut self, ctx: &Context) {
+        // Escape takes the focus from a text box before we see the key, so the last frame counts too.
+        let owns_keys = commands::owns_keys(ctx);
+        commands::take_keys(ctx, owns_keys && std::mem::replace(&mut self.owned_keys, owns_keys), &self.actions);
+        let dropped: Vec<PathBuf> =
+            ctx.input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
+        let (profiles, captures): (Vec<_>, Vec<_>) =
+            dropped.into_iter().partition(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")));
+        profiles.into_iter().for_each(|path| self.act(Action::UseProfile(path)));
+        if !captures.is_empty() {
+            self.act(Action::Open(Opening::Files(captures)));
+        }
+        if self.state().is_some_and(|state| state.is_playing) {
+            self.act(Change::Advance(from_seconds(ctx.input(|input| input.stable_dt).min(0.2).into())));
+        }
+    }
+
+    fn photograph(&mut self, ctx: &Context) {
+        if let Some((rect, _)) = self.to_photograph.take_if(|(_, due)| ctx.time() >= *due) {
+            let (send, ctx) = (self.photographs.0.clone(), ctx.clone());
+            let (rect, scale) = (rect.intersect(ctx.content_rect()).shrink(1.0), ctx.pixels_per_point());
+            ctx.clone().request_screenshot(move |window| {
+                send.send(window.region(&rect, Some(scale))).ok();
+                ctx.request_repaint();
+            });
+        } else if self.to_photograph.is_some() {
+            ctx.request_repaint();
+        }
+    }
+
+    fn remember(&mut self, ctx: &Context) {
+        let is_dragging = ctx.input(|input| input.pointer.any_down());
+        if let Some((path, saved)) = self.stored.as_mut().filter(|(_, saved)| !is_dragging && *saved != self.settings) {
+            if let Err(error) = self.settings.save(path, saved) {
+                self.actions.push(Action::Tell(sentence(&format!("{error:#}"))));
+            }
+            *saved = self.settings.clone();
+        }
+    }
+}
+
+impl eframe::App for App {
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        let ctx = ui.ctx().clone();
+        self.take_results(&ctx);
+        self.take_input(&ctx);
+        if let Some(session) = &mut self.session {
+            session.advance(&self.jobs, &self.settings.colour_rules, &self.actions);
+        }
+        let scene = self.session.as_ref().map(|session| session.scene(&self.jobs, &self.actions));
+        let profile = self.session.as_ref().map_or(&self.profile, |session| &session.profile);
+        ui.painter().rect_filled(ctx.content_rect(), 0, theme::colours(ui).backdrop);
+        let [top, middle, bottom] = workbench::bands(ui.max_rect());
+        let verdict =
+            top_bar::show(ui, top, scene.as_ref(), &mut self.workbench.filter, profile, &self.settings, &self.actions);
+        match &scene {
+            Some(scene) => {
+                let places = self.workbench.show(ui, middle, scene, &mut self.settings.layout, verdict);
+                self.tutorial.take_if(|tutorial| !tutorial.show(ui, scene, &places));
+            }
+            None if self.loading.is_none() => welcome::show(ui, middle, &self.settings.recent, &self.actions),
+            None => {}
+        }
+        if let Some(loading) = &self.loading {
+            welcome::loading(ui, &loading.opening.name(), &loading.task.progress, &self.actions);
+        }
+        welcome::drop_hint(ui);
+        status::show(ui, bottom, scene.as_ref(), &self.notice, &self.jobs);
+        self.dialogs.show(&ctx, scene.as_ref(), profile, &mut self.settings.colour_rules, &self.actions);
+        self.owned_keys &= commands::owns_keys(&ctx);
+        self.apply_all(&ctx);
+        self.photograph(&ctx);
+        self.remember(&ctx);
+    }
+}

@@ -1,0 +1,118 @@
+//! Asks for a file: through the system's dialog, or as a typed path where there is none.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use egui::Context;
+
+use super::{buttons, entry, modal};
+use crate::gui::action::FileRequest;
+use crate::gui::scene::Actions;
+use crate::gui::theme;
+
+/// rfd answers "no dialog here" as it does Cancel, but sooner than a person could.
+const QUICKEST_CANCEL: Duration = Duration::from_millis(350);
+
+enum Stage {
+    /// Gets the chosen paths, or `None` if no dialog appeared.
+    Native(mpsc::Receiver<Option<Vec<PathBuf>>>),
+    Typed(String),
+}
+
+pub struct FileChooser {
+    has_dialogs: bool,
+    pending: Option<(FileRequest, Stage)>,
+}
+
+fn typed(request: &FileRequest) -> Stage {
+    Stage::Typed(
+        request
+            .save_as
+            .as_ref()
+            .and_then(|name| std::path::absolute(name).ok())
+            .map(|path| path.display().to_string())
+            .unwrap_or_default(),
+    )
+}
+
+impl FileChooser {
+    pub fn new(has_dialogs: bool) -> Self {
+        Self { has_dialogs, pending: None }
+    }
+
+    pub fn ask(&mut self, request: FileRequest, ctx: &Context) {
+        if request.is_typed || !self.has_dialogs {
+            let stage = typed(&request);
+            self.pending = Some((request, stage));
+            return;
+        }
+        // Some systems need the dialog to start on this thread. The wait for it happens on another.
+        let dialog = rfd::AsyncFileDialog::new().set_title(request.title);
+        let chosen: std::pin::Pin<Box<dyn Future<Output = Option<Vec<rfd::FileHandle>>> + Send>> =
+            match &request.save_as {
+                Some(name) => {
+                    let file = dialog.set_file_name(name).save_file();
+                    Box::pin(async { file.await.map(|file| vec![file]) })
+                }
+                None => Box::pin(dialog.pick_files()),
+            };
+        let ((send, receive), ctx, started) = (mpsc::channel(), ctx.clone(), Instant::now());
+        std::thread::spawn(move || {
+            let paths =
+                pollster::block_on(chosen).map(|files| files.iter().map(|file| file.path().to_owned()).collect());
+            send.send(paths.or((started.elapsed() > QUICKEST_CANCEL).then(Vec::new))).ok();
+            ctx.request_repaint();
+        });
+        self.pending = Some((request, Stage::Native(receive)));
+    }
+
+    pub fn show(&mut self, ctx: &Context, actions: &Actions) {
+        let Some((request, stage)) = &mut self.pending else { return };
+        let answer = match stage {
+            Stage::Native(chosen) => match chosen.try_recv() {
+                Ok(None) => {
+                    *stage = typed(request);
+                    return ctx.request_repaint();
+                }
+                other => other.ok().flatten(),
+            },
+            Stage::Typed(text) => type_path(ctx, request, text),
+        };
+        if let Some(paths) = answer
+            && let Some((request, _)) = self.pending.take()
+            && !paths.is_empty()
+        {
+            actions.push((request.then)(paths));
+        }
+    }
+}
+
+/// `None` while the user is at it, and no paths if they cancel.
+fn type_path(ctx: &Context, request: &FileRequest, text: &mut String) -> Option<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    let is_open = modal(ctx, request.title, |ui| {
+        let is_entered = entry(ui, "Path", "Type or paste the file's path", text);
+        // Explorer's "Copy as path" adds quotes.
+        let typed = text.trim().trim_matches('"');
+        let path = typed
+            .strip_prefix("~/")
+            .zip(std::env::home_dir())
+            .map_or(PathBuf::from(typed), |(rest, home)| home.join(rest));
+        let replaces = request.save_as.is_some() && path.is_file();
+        if replaces {
+            ui.label(theme::remark("This file exists. Click Replace to write over it."));
+        }
+        let verb = if replaces {
+            "Replace"
+        } else if request.save_as.is_some() {
+            "Save"
+        } else {
+            "Open"
+        };
+        let answer = buttons(ui, verb).or((is_entered && !replaces).then_some(true));
+        paths.extend((answer == Some(true) && !typed.is_empty()).then_some(path));
+        answer.is_some()
+    });
+    (!is_open).then_some(paths)
+}

@@ -1,0 +1,153 @@
+//! What opens over the panes.
+
+mod colour_rules;
+mod files;
+mod find;
+mod help;
+mod profile;
+mod prompt;
+
+use egui::{Context, Id, Ui};
+
+use super::action::Dialog;
+use super::scene::{Actions, Scene};
+use super::settings::ColourRule;
+use super::state::ViewState;
+use crate::analysis::Analysis;
+use crate::profile::Profile;
+
+pub struct Dialogs {
+    pub files: files::FileChooser,
+    pub find: find::Find,
+    prompt: Option<prompt::PromptBox>,
+    /// One that the user can keep open while they work.
+    window: Option<Dialog>,
+    failures: Vec<String>,
+}
+
+impl Dialogs {
+    pub fn new(has_file_dialogs: bool) -> Self {
+        Self {
+            files: files::FileChooser::new(has_file_dialogs),
+            find: find::Find::default(),
+            prompt: None,
+            window: None,
+            failures: Vec::new(),
+        }
+    }
+
+    pub fn open(&mut self, dialog: Dialog, capture: Option<(&Analysis, &ViewState)>) {
+        match (dialog, capture) {
+            (Dialog::Find, Some(_)) => self.find.open(),
+            (Dialog::Ask(question), Some((analysis, state))) => {
+                self.prompt = Some(prompt::PromptBox::new(question, analysis, state))
+            }
+            (dialog @ (Dialog::Rules | Dialog::Shortcuts | Dialog::About), _) | (dialog, Some(_)) => {
+                self.window = Some(dialog)
+            }
+            (_, None) => {}
+        }
+    }
+
+    pub fn fail(&mut self, message: String) {
+        self.failures.push(message);
+    }
+
+    /// Drops what refers to the last capture's hosts and packets.
+    pub fn forget_capture(&mut self) {
+        (self.prompt, self.find) = Default::default();
+    }
+
+    pub fn show(
+        &mut self,
+        ctx: &Context,
+        scene: Option<&Scene>,
+        profile: &Profile,
+        colour_rules: &mut Vec<ColourRule>,
+        actions: &Actions,
+    ) {
+        let is_open = match (&self.window, scene) {
+            (Some(Dialog::Rules), _) => window(ctx, "Rules", 560.0, help::rules),
+            (Some(Dialog::Shortcuts), _) => window(ctx, "Shortcuts", 440.0, help::shortcuts),
+            (Some(Dialog::About), _) => window(ctx, "About wiregrove", 380.0, help::about),
+            (Some(Dialog::Notes), Some(scene)) => window(ctx, "Notes", 520.0, |ui| help::notes(ui, scene.judged)),
+            (Some(Dialog::Profile), Some(scene)) => {
+                window(ctx, "Profile", 500.0, |ui| profile::show(ui, profile, scene))
+            }
+            (Some(Dialog::ColourRules), Some(scene)) => {
+                window(ctx, "Colour rules", 480.0, |ui| colour_rules::show(ui, colour_rules, scene))
+            }
+            _ => false,
+        };
+        self.window.take_if(|_| !is_open);
+        if let Some(scene) = scene {
+            self.find.show(ctx, scene);
+            self.prompt.take_if(|prompt| !prompt.show(ctx, scene));
+        }
+        self.files.show(ctx, actions);
+        if let Some(failure) = self.failures.first() {
+            let is_open = modal(ctx, "That did not work", |ui| {
+                ui.label(failure);
+                ui.button("OK").clicked() || ui.input(|input| input.key_pressed(egui::Key::Enter))
+            });
+            self.failures.drain(..usize::from(!is_open));
+        }
+    }
+}
+
+/// Returns whether it stays open.
+fn window(ctx: &Context, title: &str, width: f32, contents: impl FnOnce(&mut Ui)) -> bool {
+    let (mut is_open, screen) = (true, ctx.content_rect());
+    let window = egui::Window::new(super::theme::title(title))
+        .id(Id::unique(title))
+        .open(&mut is_open)
+        .collapsible(false)
+        .resizable(false);
+    window.default_pos([screen.center().x - width / 2.0, 96.0]).show(ctx, |ui| {
+        ui.set_width(width);
+        ui.set_max_height(screen.height() - 190.0);
+        egui::ScrollArea::vertical().auto_shrink([false, true]).show(ui, contents);
+    });
+    is_open && !(super::commands::owns_keys(ctx) && ctx.input(|input| input.key_pressed(egui::Key::Escape)))
+}
+
+/// `contents` returns whether it is finished. Returns whether it stays open.
+fn modal(ctx: &Context, title: &str, contents: impl FnOnce(&mut Ui) -> bool) -> bool {
+    let frame = egui::Frame::window(&ctx.global_style());
+    let shown = egui::Modal::new(Id::unique(title)).frame(frame).show(ctx, |ui| {
+        ui.set_width(460.0);
+        ui.spacing_mut().item_spacing.y = 8.0;
+        ui.heading(title);
+        contents(ui)
+    });
+    !shown.inner && !shown.should_close()
+}
+
+/// A text box that keeps the focus. Returns whether Enter was pressed in it.
+fn entry(ui: &mut Ui, name: &str, hint: &'static str, text: &mut String) -> bool {
+    let mut output = egui::TextEdit::singleline(text)
+        .hint_text(hint)
+        .desired_width(f32::INFINITY)
+        .margin(egui::vec2(6.0, 4.0))
+        .show(ui);
+    let response = output.response.response.accessible_name(name);
+    let is_entered =
+        response.lost_focus() && ui.input_mut(|input| input.consume_key(egui::Modifiers::NONE, egui::Key::Enter));
+    if ui.memory(|memory| memory.focused().is_none()) {
+        response.request_focus();
+        output.state.cursor.set_char_range(Some(egui::text::CCursorRange::select_all(&output.galley)));
+        output.state.store(ui.ctx(), response.id);
+    }
+    is_entered
+}
+
+/// Returns `Some(true)` for the first button, and `Some(false)` for Cancel.
+fn buttons(ui: &mut Ui, confirm: &str) -> Option<bool> {
+    ui.horizontal(|ui| {
+        [(confirm, true), ("Cancel", false)].map(|(name, answer)| ui.button(name).clicked().then_some(answer))
+    })
+    .inner
+    .into_iter()
+    .flatten()
+    .next()
+}

@@ -1,0 +1,95 @@
+//! Files that the window writes. Each asks where, then runs in the background.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+
+use super::action::Action;
+use super::jobs::Same;
+use super::scene::{Scene, listed_packets};
+use crate::analysis::Analysis;
+use crate::capture::write::Writer;
+use crate::files;
+use crate::metrics::Scope;
+use crate::model::Pieces;
+use crate::report::page::Cell;
+use crate::report::{Format, Report, csv};
+use crate::rules::Severity;
+
+pub fn report(scene: &Scene, format: Format) -> Action {
+    let measured = scene.measured.clone();
+    Action::save("Export the report", format!("{}.{}", scene.stem(), format.extension()), move |path, progress| {
+        let analysis = Analysis::clone(&measured).judged(progress)?;
+        let report = Report::new(&analysis, Some(Severity::Error), progress)?;
+        files::write(path, |file| report.write(Format::of_path(path).unwrap_or(format), false, file))
+    })
+}
+
+/// The findings that narrow the packet list.
+pub fn blaming(scene: &Scene) -> Vec<usize> {
+    let open = scene.state.open_warning(scene.judged).filter(|_| scene.state.lists_blamed);
+    open.map(|(group, _)| group.members.clone()).unwrap_or_default()
+}
+
+/// Those in the packet list.
+pub fn packets(scene: &Scene) -> Action {
+    let (analysis, selection, blaming): (Same<Analysis>, _, _) =
+        (scene.judged.clone(), scene.state.selection, blaming(scene));
+    Action::save("Export the shown packets", format!("{}-part.pcapng", scene.stem()), move |path, progress| {
+        let listed = listed_packets(&analysis, selection, &blaming, progress)?;
+        let (scope, capture) = (Scope { shown: Some(&listed), ..analysis.scope() }, analysis.capture());
+        ensure!(scope.packet_count() > 0, "no packets are shown");
+        files::write(path, |file| {
+            let (mut writer, mut last_number) = (Writer::pcapng(file)?, None);
+            for id in scope.ids() {
+                let packet = capture.packet(id);
+                progress.reach((packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64)?;
+                // The segments of an offload super-frame are one frame.
+                if last_number.replace(packet.number) != Some(packet.number)
+                    || !packet.pieces.contains(Pieces::LATER_SEGMENT)
+                {
+                    let frame = capture.frame(id).context("the capture has changed on disk. Reload it")?;
+                    writer.frame(
+                        capture.epoch.unwrap_or(0) + packet.time,
+                        frame.link_type,
+                        &frame.bytes,
+                        frame.wire_len,
+                    )?;
+                }
+            }
+            Ok(())
+        })
+    })
+}
+
+pub fn table(
+    name: &str,
+    headers: Vec<String>,
+    rows: usize,
+    row: Arc<dyn Fn(usize) -> Vec<Cell> + Send + Sync>,
+) -> Action {
+    Action::save("Export the table", format!("{}.csv", name.to_lowercase().replace(' ', "-")), move |path, progress| {
+        files::write(path, |file| {
+            let rows = (0..rows).take_while(|&at| progress.reach(at as f64 / rows as f64).is_ok());
+            csv::write_table(&headers, rows.map(&*row), file)?;
+            Ok(progress.check()?)
+        })
+    })
+}
+
+pub fn image(picture: egui::ColorImage) -> Action {
+    Action::save("Save the image", "graph.png".to_owned(), move |path: &Path, _| {
+        use image::ImageEncoder;
+        let [width, height] = [picture.width(), picture.height()].map(|side| side as u32);
+        let pixels: Vec<u8> = picture.pixels().iter().flat_map(|pixel| [pixel.r(), pixel.g(), pixel.b()]).collect();
+        files::write(path, |file| {
+            Ok(image::codecs::png::PngEncoder::new(file).write_image(
+                &pixels,
+                width,
+                height,
+                image::ExtendedColorType::Rgb8,
+            )?)
+        })
+    })
+}

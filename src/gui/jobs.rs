@@ -1,0 +1,166 @@
+//! Work off the drawing thread. A frame never waits: it draws the latest result that there is.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Instant;
+
+use crate::progress::Progress;
+
+/// A value, or the message that stands in its place.
+pub type Outcome<V> = Result<V, String>;
+
+#[derive(Clone)]
+pub struct Running {
+    pub label: &'static str,
+    pub since: Instant,
+    pub progress: Arc<Progress>,
+}
+
+#[derive(Clone)]
+pub struct Jobs {
+    ctx: egui::Context,
+    running: Arc<Mutex<Vec<Running>>>,
+}
+
+impl Jobs {
+    pub fn new(ctx: &egui::Context) -> Self {
+        Self { ctx: ctx.clone(), running: Arc::default() }
+    }
+
+    /// The oldest first.
+    pub fn running(&self) -> MutexGuard<'_, Vec<Running>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn spawn<V: Send + 'static>(
+        &self,
+        label: &'static str,
+        job: impl FnOnce(&Progress) -> anyhow::Result<V> + Send + 'static,
+    ) -> Task<V> {
+        let (send, result) = mpsc::channel();
+        let progress = Arc::new(Progress::default());
+        self.running().push(Running { label, since: Instant::now(), progress: progress.clone() });
+        let (jobs, own) = (self.clone(), progress.clone());
+        std::thread::spawn(move || {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&own)))
+                .unwrap_or_else(|_| Err(anyhow::anyhow!("a fault in wiregrove stopped this")));
+            send.send(outcome.map_err(|error| sentence(&format!("{error:#}")))).ok();
+            jobs.running().retain(|running| !Arc::ptr_eq(&running.progress, &own));
+            jobs.ctx.request_repaint();
+        });
+        Task { progress, result }
+    }
+}
+
+/// Errors are written to follow "error:" on the command line.
+pub fn sentence(message: &str) -> String {
+    let mut letters = message.trim_end().chars();
+    let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+    format!("{first}{}{}", letters.as_str(), if message.ends_with(['.', '?']) { "" } else { "." })
+}
+
+/// Dropping it cancels it.
+pub struct Task<V> {
+    pub progress: Arc<Progress>,
+    result: mpsc::Receiver<Outcome<V>>,
+}
+
+impl<V> Task<V> {
+    pub fn take(&self) -> Option<Outcome<V>> {
+        self.result.try_recv().ok()
+    }
+
+    pub fn was_cancelled(&self) -> bool {
+        self.progress.check().is_err()
+    }
+}
+
+impl<V> Drop for Task<V> {
+    fn drop(&mut self) {
+        self.progress.cancel();
+    }
+}
+
+/// As part of a key, a large value that is equal only to itself.
+pub struct Same<T>(pub Arc<T>);
+
+impl<T> Clone for Same<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> PartialEq for Same<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T> std::ops::Deref for Same<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// A value that follows from a key. One job runs at a time, and keys that come and go meanwhile are skipped.
+pub struct Latest<K, V> {
+    done: Option<(K, Outcome<V>)>,
+    running: Option<(K, Task<V>)>,
+    is_superseded: bool,
+}
+
+impl<K, V> Default for Latest<K, V> {
+    fn default() -> Self {
+        Self { done: None, running: None, is_superseded: false }
+    }
+}
+
+impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
+    /// A job sees nothing but its key, so the key cannot miss an input. Returns the latest value, even if stale.
+    pub fn want(
+        &mut self,
+        jobs: &Jobs,
+        label: &'static str,
+        key: K,
+        job: fn(&K, &Progress) -> anyhow::Result<V>,
+    ) -> Option<&V> {
+        if let Some(outcome) = self.running.as_ref().and_then(|(_, task)| task.take())
+            && let Some((finished, _)) = self.running.take()
+            && (outcome.is_ok() || !self.is_superseded)
+        {
+            self.done = Some((finished, outcome));
+        }
+        match &self.running {
+            Some((running, task)) if *running != key => {
+                task.progress.cancel();
+                self.is_superseded = true;
+            }
+            None if self.done.as_ref().is_none_or(|(done, _)| *done != key) => {
+                let own = key.clone();
+                self.running = Some((key, jobs.spawn(label, move |progress| job(&own, progress))));
+                self.is_superseded = false;
+            }
+            _ => {}
+        }
+        self.value()
+    }
+
+    pub fn value(&self) -> Option<&V> {
+        self.done.as_ref()?.1.as_ref().ok()
+    }
+
+    /// Only if it is for the key that was last wanted.
+    pub fn fresh(&self) -> Option<&Outcome<V>> {
+        self.done.as_ref().filter(|_| self.running.is_none()).map(|(_, outcome)| outcome)
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        self.fresh()?.as_ref().err().map(String::as_str)
+    }
+
+    /// So that it is computed again.
+    pub fn forget(&mut self) {
+        self.done = None;
+    }
+}

@@ -1,0 +1,142 @@
+//! Which lines the graph has, and their points.
+
+use crate::analysis::Analysis;
+use crate::game::{Class, HostId};
+use crate::gui::state::Selection;
+use crate::metrics::series::{Measure, Plan};
+use crate::metrics::{Direction, Layer};
+use crate::model::LinkId;
+use crate::report::page::{Chart, Series, Tint};
+use crate::units::{Nanos, SECOND, TimeRange, show};
+
+const MAX_LINES: usize = 9;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stack {
+    Off,
+    ByPeer,
+    ByClass,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Options {
+    pub measure: Measure,
+    pub direction: Direction,
+    pub layer: Layer,
+    pub window: Nanos,
+    pub stack: Stack,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            measure: Measure::Bandwidth,
+            direction: Direction::Out,
+            layer: Layer::Ip,
+            window: SECOND,
+            stack: Stack::Off,
+        }
+    }
+}
+
+pub struct Drawn {
+    pub chart: Chart,
+    pub is_stacked: bool,
+    /// Says what the lines are of.
+    pub subject: String,
+}
+
+/// A line's name, colour and links.
+type Group = (String, Tint, Vec<LinkId>);
+
+/// The links in `direction` of each host that `host_of` gives, the first hosts first, and then the rest as one.
+fn by_host(
+    analysis: &Analysis,
+    links: impl Iterator<Item = LinkId>,
+    host_of: impl Fn(LinkId) -> HostId,
+    keeps_rest: bool,
+) -> Vec<Group> {
+    let mut hosts: std::collections::BTreeMap<HostId, Vec<LinkId>> = Default::default();
+    links.for_each(|link| hosts.entry(host_of(link)).or_default().push(link));
+    let mut hosts: Vec<_> = hosts.into_iter().collect();
+    let bytes = |links: &[LinkId]| links.iter().map(|&link| analysis.rates.link(link).ip_bytes).sum::<u64>();
+    hosts.sort_by_cached_key(|(host, links)| {
+        (!analysis.game().cast().contains(host)).then(|| std::cmp::Reverse(bytes(links)))
+    });
+    let rest = hosts.split_off(hosts.len().min(MAX_LINES));
+    let others = (keeps_rest && !rest.is_empty())
+        .then(|| (show::counted(rest.len(), "other"), Tint::Before, rest.into_iter().flat_map(|it| it.1).collect()));
+    hosts.into_iter().map(|(host, links)| (analysis.game().name(host), Tint::Host(host), links)).chain(others).collect()
+}
+
+pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: TimeRange, columns: usize) -> Drawn {
+    let (game, Options { measure, direction, .. }) = (analysis.game(), options);
+    let host_of = |link: LinkId| direction.host_of(game.route(link));
+    let peer_of = |link: LinkId| Direction::BOTH[1 - direction as usize].host_of(game.route(link));
+    let is_stacked = measure.is_rate() && options.stack != Stack::Off && !matches!(selection, Selection::Link(_));
+    let first = || analysis.cast().next().or_else(|| analysis.bystanders().first().copied());
+    // A mean over a server's links would hide the one player who suffers.
+    let focus = match selection {
+        Selection::Host(host) => Some(host),
+        _ => first().filter(|&host| is_stacked || !measure.is_rate() && game.host(host).role.is_hub()),
+    };
+    // All of a host's links, not only those in the range: the view may reach beyond it.
+    let links = || {
+        game.routes()
+            .map(|(link, _)| link)
+            .filter(|&link| measure.is_rate() || game.cast().is_empty() || game.route(link).class.is_judged())
+    };
+    let own = || links().filter(|&link| Some(host_of(link)) == focus);
+    let way = if direction == Direction::Out { "sent" } else { "received" };
+    let (subject, groups): (String, Vec<Group>) = match (selection, focus) {
+        (Selection::Link(link), _) => {
+            let both = analysis.capture().conversation_of(link).links();
+            (
+                "both ways".to_owned(),
+                both.map(|link| (game.link_name(link), Tint::Host(game.route(link).from), vec![link])).collect(),
+            )
+        }
+        (_, Some(host)) if is_stacked && options.stack == Stack::ByClass => {
+            let tints = [Tint::After, Tint::Host(2), Tint::Third, Tint::Before];
+            let group = |class: Class| {
+                (
+                    class.name().to_owned(),
+                    tints[class as usize],
+                    own().filter(|&link| game.route(link).class == class).collect(),
+                )
+            };
+            (
+                format!("{way} by {}", game.name(host)),
+                Class::ALL.map(group).into_iter().filter(|group: &Group| !group.2.is_empty()).collect(),
+            )
+        }
+        (_, Some(host)) if is_stacked || !measure.is_rate() => {
+            (format!("{way} by {}", game.name(host)), by_host(analysis, own(), peer_of, is_stacked))
+        }
+        (_, Some(_)) => (way.to_owned(), by_host(analysis, own(), host_of, false)),
+        (_, None) => {
+            let is_shown = |link: &LinkId| game.cast().is_empty() || game.cast().contains(&host_of(*link));
+            let part =
+                if game.cast().len() > MAX_LINES { format!(" by the first {MAX_LINES} hosts") } else { String::new() };
+            (format!("{way}{part}"), by_host(analysis, links().filter(is_shown), host_of, false))
+        }
+    };
+
+    let mut line_of = vec![None; analysis.capture().links.len()];
+    groups
+        .iter()
+        .zip(0..)
+        .for_each(|(group, line)| group.2.iter().for_each(|&link| line_of[link as usize] = Some(line)));
+    let plan = Plan { view, columns, window: options.window, measure, is_stacked };
+    let lines = plan.of_links(analysis.scope(), options.layer, groups.len(), &line_of);
+    let series = groups.into_iter().zip(lines).map(|((name, tint, _), points)| Series { name, tint, points });
+    let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
+    let budgeted = focus.or_else(first).filter(|_| {
+        measure == Measure::Bandwidth && options.layer == Layer::Ip && !matches!(selection, Selection::Link(_))
+    });
+    chart.limits.extend(budgeted.and_then(|host| {
+        let budget = analysis.study.budget(host, direction)?;
+        Some((format!("{}'s budget {}", game.name(host), show::brief(budget)), budget))
+    }));
+    Drawn { chart, is_stacked, subject }
+}

@@ -1,0 +1,168 @@
+//! Bandwidth, and other figures, over time.
+
+mod lines;
+
+use egui::{Rect, Role, Sense, Ui, WidgetInfo, vec2};
+use lines::{Drawn, Options, Stack};
+
+use crate::analysis::Analysis;
+use crate::gui::jobs::{Latest, Same};
+use crate::gui::scene::Scene;
+use crate::gui::state::{FindingKey, Selection};
+use crate::gui::theme::{self, colours};
+use crate::gui::widgets::chart::{self, Canvas};
+use crate::gui::widgets::time_axis::{self, GUTTER, LABEL_HEIGHT, TimeAxis};
+use crate::gui::widgets::{self, choice, drop_down, tooltip};
+use crate::metrics::series::Measure;
+use crate::metrics::{Direction, Layer};
+use crate::rules::Subject;
+use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, seconds, show};
+
+#[derive(Default)]
+pub struct Graph {
+    options: Options,
+    /// The warning that the options were last set for.
+    warning: Option<FindingKey>,
+    drawn: Latest<(Same<Analysis>, Selection, Options, TimeRange, usize), Drawn>,
+}
+
+impl Graph {
+    /// Returns the time under the pointer.
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
+        self.follow_warning(scene.state.warning);
+        let (pane, colours) = (ui.clip_rect(), colours(ui));
+        self.header(ui, scene);
+        if scene.measured.capture().epoch.is_none() {
+            widgets::empty(
+                ui,
+                if scene.measured.capture().frames == 0 {
+                    "The capture has no packets."
+                } else {
+                    "The capture has no times to draw."
+                },
+            );
+            return None;
+        }
+        let body = ui.available_rect_before_wrap();
+        let axis = TimeAxis {
+            rect: Rect::from_min_max(body.min + vec2(GUTTER, 18.0), body.max - vec2(2.0, LABEL_HEIGHT)),
+            view: scene.state.view,
+        };
+        let key = (
+            scene.measured.clone(),
+            scene.state.selection,
+            self.options,
+            axis.view,
+            (axis.rect.width() as usize).clamp(1, 1000),
+        );
+        let drawn = self.drawn.want(
+            scene.jobs,
+            "Drawing the graph",
+            key,
+            |(analysis, selection, options, view, columns), _| {
+                Ok(lines::draw(analysis, *selection, *options, *view, *columns))
+            },
+        )?;
+        if let Some((_, at)) = scene.state.open_warning(scene.judged) {
+            let finding = &scene.judged.judgement.findings[at];
+            ui.painter_at(axis.rect).rect_filled(
+                axis.band(finding.fault.range),
+                0,
+                colours.severity(finding.severity).gamma_multiply(0.08),
+            );
+        }
+        let canvas = Canvas { rect: axis.rect, x: [axis.view.start, axis.view.end].map(seconds), top: top(drawn) };
+        canvas.paint(ui, &drawn.chart, drawn.is_stacked);
+        let caption = format!("{} {}", drawn.chart.unit, drawn.subject);
+        let caption =
+            ui.painter().text(body.min - vec2(0.0, 2.0), egui::Align2::LEFT_TOP, caption, theme::SMALL, colours.text);
+        chart::paint_key(ui, body.with_min_x(caption.right() + 14.0).with_min_y(caption.top()), &drawn.chart.series);
+        if drawn.chart.series.iter().flat_map(|series| &series.points).all(|point| !point[1].is_finite()) {
+            let reason = match self.options.measure {
+                Measure::RoundTrip => "No acknowledgements can be read here. Declare the header in a profile.",
+                Measure::Loss => "No sequence numbers can be read here. Declare the header in a profile.",
+                _ => "No packets go this way here.",
+            };
+            ui.painter().text(axis.rect.center(), egui::Align2::CENTER_CENTER, reason, theme::BODY, colours.weak);
+        }
+        axis.paint_labels(ui);
+        axis.paint_overlay(ui, scene);
+
+        let response = ui.interact(axis.rect, ui.scope_id().with("graph"), Sense::CLICK | Sense::DRAG);
+        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Graph"));
+        response.context_menu(|ui| time_axis::menu(ui, scene, pane));
+        axis.gestures(ui, &response, scene).inspect(|&time| {
+            tooltip(&response, |ui| {
+                ui.weak(show::clock(time, axis.places()));
+                chart::readings(ui, &drawn.chart, seconds(time));
+            });
+        })
+    }
+
+    /// Shows the figure that a newly opened warning is about.
+    fn follow_warning(&mut self, warning: Option<FindingKey>) {
+        if let Some((rule, subject)) = warning.filter(|_| warning != self.warning) {
+            let unit = crate::rules::RULES.iter().find(|known| known.id == rule).map(|rule| rule.unit);
+            self.options.measure = match (rule, unit) {
+                ("packet-loss", _) => Measure::Loss,
+                ("high-latency", _) => Measure::RoundTrip,
+                (_, Some("pkt/s")) => Measure::PacketRate,
+                _ => Measure::Bandwidth,
+            };
+            if let Subject::Host(_, Some(direction)) = subject {
+                self.options.direction = direction;
+            }
+        }
+        self.warning = warning;
+    }
+
+    fn header(&mut self, ui: &mut Ui, scene: &Scene) {
+        let (mut measure, options) = (self.options.measure, &mut self.options);
+        let is_one_link = matches!(scene.state.selection, Selection::Link(_));
+        let title = |ui: &mut Ui| {
+            ui.style_mut().override_font_id = Some(theme::bold(13.0));
+            ui.visuals_mut().widgets.inactive.weak_bg_fill = colours(ui).raised;
+            drop_down(ui, "Figure", &mut measure, &Measure::ALL.map(|measure| (measure, measure.name())));
+        };
+        widgets::header(ui, title, |ui| {
+            let windows = [10 * MILLISECOND, 100 * MILLISECOND, SECOND, 5 * SECOND, 30 * SECOND];
+            drop_down(
+                ui,
+                "Sliding window",
+                &mut options.window,
+                &windows.map(|window| (window, format!("over {}", show::duration(window)))),
+            );
+            if options.measure == Measure::Bandwidth {
+                drop_down(
+                    ui,
+                    "Bytes counted",
+                    &mut options.layer,
+                    &[Layer::Payload, Layer::Ip, Layer::Frame].map(|layer| (layer, layer.name())),
+                );
+            }
+            if options.measure.is_rate() && !is_one_link {
+                drop_down(
+                    ui,
+                    "Stacking",
+                    &mut options.stack,
+                    &[(Stack::Off, "lines"), (Stack::ByPeer, "by peer"), (Stack::ByClass, "by class")],
+                );
+            }
+            if !is_one_link {
+                choice(ui, &mut options.direction, &[(Direction::Out, "out"), (Direction::In, "in")]);
+            }
+        });
+        // A capture shows the loss that happened before it, which is on the way in.
+        if std::mem::replace(&mut options.measure, measure) != measure && measure == Measure::Loss {
+            options.direction = Direction::In;
+        }
+    }
+}
+
+fn top(drawn: &Drawn) -> f64 {
+    let series = &drawn.chart.series;
+    let columns = series.first().filter(|_| drawn.is_stacked).map_or(0, |first| first.points.len());
+    let highest_stack =
+        (0..columns).map(|column| series.iter().map(|it| it.points[column][1]).sum()).fold(0.0, f64::max);
+    drawn.chart.bounds().1.max(highest_stack * 1.08)
+}

@@ -1,0 +1,62 @@
+//! The selected packet, host or link in full.
+
+mod packet;
+mod subject;
+
+use egui::Ui;
+
+use crate::gui::scene::Scene;
+use crate::gui::state::{Change, Selection};
+use crate::gui::widgets;
+
+#[derive(Default)]
+pub struct Inspector {
+    packet: Option<packet::PacketView>,
+}
+
+impl Inspector {
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        let (state, capture) = (scene.state, scene.judged.capture());
+        let packet_tab = state.packet.map(|id| format!("Packet {}", capture.packet(id).number));
+        let subject_tab = match state.selection {
+            Selection::Nothing => None,
+            Selection::Host(_) => Some("Host"),
+            Selection::Link(_) => Some("Link"),
+        };
+        let tabs: Vec<(bool, &str)> = [true, false]
+            .into_iter()
+            .zip([packet_tab.as_deref(), subject_tab])
+            .filter_map(|(tab, name)| Some((tab, name?)))
+            .collect();
+        let packet = state.packet.filter(|_| state.inspects_packet || subject_tab.is_none());
+        let title = |ui: &mut Ui| match tabs[..] {
+            [] => widgets::titled("Inspector")(ui),
+            [(_, only)] => widgets::titled(only)(ui),
+            _ => widgets::tabs(ui, packet.is_some(), &tabs)
+                .into_iter()
+                .for_each(|tab| scene.act(Change::InspectPacket(tab))),
+        };
+        widgets::header(ui, title, |ui| {
+            if let Some(packet) = packet.map(|id| capture.packet(id)) {
+                let share = crate::units::show::percent(f64::from(packet.header_len()) / f64::from(packet.ip_len()));
+                let brief = format!("{} IP bytes", crate::units::show::count(packet.ip_len()));
+                ui.weak(if tabs.len() > 1 && ui.available_width() < 320.0 {
+                    brief
+                } else {
+                    format!("{brief}, {share} headers")
+                });
+            }
+        });
+        match (packet, state.selection) {
+            (Some(id), _) => {
+                let previous = self.packet.take();
+                self.packet.insert(packet::PacketView::of(capture, id, previous)).show(ui, scene);
+            }
+            (None, Selection::Host(host)) => subject::host(ui, host, scene),
+            (None, Selection::Link(link)) => subject::link(ui, link, scene),
+            (None, Selection::Nothing) => {
+                widgets::empty(ui, "Click a packet, a host, a link or a warning to see it here.")
+            }
+        }
+    }
+}

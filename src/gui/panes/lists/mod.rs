@@ -1,0 +1,238 @@
+//! The tables: hosts, links, messages and ranges. Packets have a file of their own.
+
+mod packets;
+
+use std::sync::Arc;
+
+use egui::Ui;
+
+use crate::analysis::{Analysis, RangeSummary};
+use crate::gui::action::{Action, Prompt};
+use crate::gui::jobs::{Latest, Same};
+use crate::gui::scene::Scene;
+use crate::gui::state::{Change, List, Selection};
+use crate::gui::widgets::table::{Sort, Table};
+use crate::gui::widgets::{self, chip, empty};
+use crate::report::page::{self, Cell};
+use crate::report::tables::{self, Column};
+
+/// Hosts or links, in an order that is worked out in the background.
+#[derive(Default)]
+struct Sorted {
+    sort: Sort,
+    rows: Latest<(Same<Analysis>, Columns, Sort, Option<Selection>), Arc<Rows>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Columns {
+    Bandwidth,
+    Packets,
+    Hosts,
+    Links,
+}
+
+struct Rows {
+    analysis: Same<Analysis>,
+    columns: Vec<Column>,
+    ids: Vec<u32>,
+}
+
+fn rows(analysis: &Same<Analysis>, columns: Columns, sort: Sort, narrowed: Option<Selection>) -> Rows {
+    use tables::*;
+    let mut ids: Vec<u32> = if columns == Columns::Links {
+        let mut rest: Vec<u32> =
+            analysis.links().filter(|&link| !analysis.game().route(link).class.is_judged()).collect();
+        rest.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
+        analysis
+            .judged_links()
+            .into_iter()
+            .chain(rest)
+            .filter(|&link| narrowed.is_none_or(|it| it.covers(analysis, link)))
+            .collect()
+    } else {
+        analysis.cast().chain(analysis.bystanders()).collect()
+    };
+    let titled = |header: &'static str, column: Column| Column { header, ..column };
+    let columns = match columns {
+        Columns::Bandwidth => vec![
+            titled("Name", NAME),
+            titled("Out", OUT),
+            titled("Peak", OUT_PEAK),
+            titled("In", IN),
+            titled("Peak", IN_PEAK),
+            titled("Of budget", OF_BUDGET),
+        ],
+        Columns::Packets => vec![
+            titled("Name", NAME),
+            titled("Out", OUT_PACKETS),
+            titled("Peak", OUT_PEAK_PACKETS),
+            titled("In", IN_PACKETS),
+            titled("Peak", IN_PEAK_PACKETS),
+        ],
+        Columns::Hosts => HOSTS.to_vec(),
+        Columns::Links => link_columns(analysis, LINKS),
+    };
+    if let Some((column, falls)) = sort.and_then(|(column, falls)| Some((columns.get(column)?, falls))) {
+        let mut keyed: Vec<(Cell, u32)> = ids.iter().map(|&id| ((column.cell)(analysis, id), id)).collect();
+        let order = |a: &Cell, b: &Cell| match (a, b) {
+            (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
+            (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
+            _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
+        };
+        keyed.sort_by(|(a, _), (b, _)| if falls { order(b, a) } else { order(a, b) });
+        ids = keyed.into_iter().map(|(_, id)| id).collect();
+    }
+    Rows { analysis: analysis.clone(), columns, ids }
+}
+
+impl Sorted {
+    fn show(&mut self, ui: &mut Ui, name: &str, columns: Columns, scene: &Scene) {
+        let (selection, is_links) = (scene.state.selection, columns == Columns::Links);
+        let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
+        let key = (if is_links { scene.judged } else { scene.measured }.clone(), columns, self.sort, narrowed);
+        let rows = self.rows.want(scene.jobs, "Sorting", key, |(analysis, columns, sort, narrowed), _| {
+            Ok(Arc::new(rows(analysis, *columns, *sort, *narrowed)))
+        });
+        let Some(rows) = rows.cloned() else { return };
+        if rows.ids.is_empty() {
+            return empty(ui, "No IP packets match the range and the filter.");
+        }
+        let selecting = |id: u32| if is_links { Selection::Link(id) } else { Selection::Host(id) };
+        let menu = |ui: &mut Ui, row: usize, _: usize| match selecting(rows.ids[row]) {
+            Selection::Host(host) if (host as usize) < scene.judged.game().hosts.len() => {
+                widgets::filter_items(ui, scene, "this host", &scene.host_filter("host", host));
+                if ui.button("Rename…").clicked() {
+                    scene.act(Prompt::HostName(host));
+                }
+            }
+            Selection::Link(link) => widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)),
+            _ => {}
+        };
+        let (headers, shared) = (rows.columns.iter().map(|column| column.header.to_owned()).collect(), rows.clone());
+        let row = move |row: usize| {
+            shared.columns.iter().map(|column| (column.cell)(&shared.analysis, shared.ids[row])).collect()
+        };
+        let selected = (selection != Selection::Nothing)
+            .then(|| rows.ids.iter().position(|&id| selecting(id) == selection))
+            .flatten();
+        let table = Table {
+            selected,
+            sort: Some(&mut self.sort),
+            menu: Some(&menu),
+            ..Table::new(name, headers, rows.ids.len(), row)
+        };
+        if let Some(row) = table.show(ui, scene) {
+            scene.act(Change::Select(if selected == Some(row) {
+                Selection::Nothing
+            } else {
+                selecting(rows.ids[row])
+            }));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Lists {
+    counts_packets: bool,
+    brief: Sorted,
+    hosts: Sorted,
+    links: Sorted,
+    packets: packets::PacketList,
+    messages: Latest<(Same<Analysis>, Selection), page::Table>,
+    ranges: Latest<Same<Analysis>, (Vec<RangeSummary>, page::Table)>,
+}
+
+impl Lists {
+    /// The short table beside the topology.
+    pub fn show_hosts(&mut self, ui: &mut Ui, scene: &Scene) {
+        widgets::header(ui, widgets::titled("Hosts"), |ui| {
+            widgets::choice(ui, &mut self.counts_packets, &[(false, "kbit/s"), (true, "pkt/s")]);
+            ui.weak("IP bytes").on_hover_text(
+                "Means are over each host's own time in the range. A peak is its busiest sliding second.",
+            );
+        });
+        self.brief.show(ui, "Hosts", if self.counts_packets { Columns::Packets } else { Columns::Bandwidth }, scene);
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        let state = scene.state;
+        let tabs = |ui: &mut Ui| {
+            widgets::tabs(ui, state.list, &List::ALL).into_iter().for_each(|list| scene.act(Change::ShowList(list)))
+        };
+        widgets::header(ui, tabs, |ui| {
+            let is_narrowed = match state.list {
+                List::Packets | List::Messages => true,
+                List::Links => matches!(state.selection, Selection::Host(_)),
+                List::Hosts | List::Ranges => false,
+            };
+            let blaming =
+                state.open_warning(scene.judged).filter(|_| state.lists_blamed && state.list == List::Packets);
+            let narrowing =
+                blaming.map(|(group, _)| group.rule.title.to_owned()).or(state.selection.name(scene.judged));
+            if narrowing
+                .filter(|_| is_narrowed)
+                .is_some_and(|name| chip(ui, &name, "The table holds only these. Click to see all."))
+            {
+                scene.act(Change::Select(Selection::Nothing));
+            }
+            if state.list == List::Packets && ui.available_width() > 470.0 {
+                ui.weak(crate::units::show::counted(self.packets.rows, "packet"));
+            }
+        });
+        match state.list {
+            List::Packets => self.packets.show(ui, scene),
+            List::Links => self.links.show(ui, "Links", Columns::Links, scene),
+            List::Hosts => self.hosts.show(ui, "All hosts", Columns::Hosts, scene),
+            List::Messages => self.show_messages(ui, scene),
+            List::Ranges => self.show_ranges(ui, scene),
+        }
+    }
+
+    fn show_messages(&mut self, ui: &mut Ui, scene: &Scene) {
+        let messages = self.messages.want(
+            scene.jobs,
+            "Listing messages",
+            (scene.judged.clone(), scene.state.selection),
+            |(analysis, selection), _| {
+                Ok(tables::messages(
+                    analysis,
+                    analysis.judged_links().into_iter().filter(|&link| selection.covers(analysis, link)),
+                ))
+            },
+        );
+        match messages {
+            Some(table) if table.rows.is_empty() => empty(
+                ui,
+                "These links have no message types that wiregrove can read. Declare your header under [[protocols]] in a profile.",
+            ),
+            Some(table) => drop(Table::of("Messages", table).show(ui, scene)),
+            None => {}
+        }
+    }
+
+    fn show_ranges(&mut self, ui: &mut Ui, scene: &Scene) {
+        self.ranges.want(scene.jobs, "Measuring the ranges", scene.judged.clone(), |analysis, progress| {
+            let ranges = analysis.named_ranges(progress)?;
+            let table = tables::ranges(analysis, &ranges);
+            Ok((ranges, table))
+        });
+        let Some((ranges, table)) = self.ranges.value() else {
+            return empty(ui, self.ranges.error().unwrap_or("Working…"));
+        };
+        if ranges.is_empty() {
+            return empty(
+                ui,
+                "Drag across the strip at the top, then click Name. Named ranges, such as lobby and battle, stand side by side here and in the report.",
+            );
+        }
+        let menu = |ui: &mut Ui, row: usize, _: usize| {
+            if ui.button("Remove the range").clicked() {
+                scene.act(Action::RemoveRange(ranges[row].name.clone()));
+            }
+        };
+        let selected = ranges.iter().position(|named| Some(named.range) == scene.state.range);
+        if let Some(row) = (Table { selected, menu: Some(&menu), ..Table::of("Ranges", table) }).show(ui, scene) {
+            scene.act(Change::Frame(Some(ranges[row].range).filter(|_| selected != Some(row))));
+        }
+    }
+}

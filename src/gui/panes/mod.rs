@@ -1,0 +1,13 @@
+//! One file for each pane. None calls another.
+
+pub mod filter_box;
+pub mod graph;
+pub mod inspector;
+pub mod lists;
+pub mod overview;
+pub mod status;
+pub mod timeline;
+pub mod top_bar;
+pub mod topology;
+pub mod warnings;
+pub mod welcome;

@@ -1,0 +1,166 @@
+//! The whole capture in one strip, on which ranges are chosen.
+
+use egui::{Align2, Color32, CursorIcon, Mesh, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, pos2, vec2};
+
+use crate::analysis::Study;
+use crate::gui::action::Prompt;
+use crate::gui::jobs::Latest;
+use crate::gui::scene::Scene;
+use crate::gui::state::{Change, whole};
+use crate::gui::theme::{self, colours};
+use crate::gui::widgets::time_axis::{self, TimeAxis};
+use crate::gui::widgets::{fitted, tooltip};
+use crate::metrics::series::{Line, Plan};
+use crate::metrics::{Layer, Scope};
+use crate::units::{TimeRange, from_seconds, show};
+
+#[derive(Default)]
+pub struct Overview {
+    load: Latest<(Study, usize), Line>,
+}
+
+impl Overview {
+    pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
+        let axis = TimeAxis { rect: rect.shrink2(vec2(6.0, 0.0)), view: whole(scene.measured) };
+        let (state, colours, painter) = (scene.state, colours(ui), ui.painter().clone());
+        let key = (scene.judged.study.clone(), (rect.width() as usize / 2).next_multiple_of(100));
+        let load = self.load.want(scene.jobs, "Drawing the overview", key, |(study, columns), _| {
+            let scope = Scope { capture: &study.capture, game: &study.game, range: study.capture.span(), shown: None };
+            Ok(Plan::bandwidth(scope.range, *columns)
+                .of_links(scope, Layer::Ip, 1, &vec![Some(0); study.capture.links.len()])
+                .remove(0))
+        });
+        if let Some(load) = load {
+            painter.with_clip_rect(axis.rect).add(area(axis, load, colours.accent.gamma_multiply(0.38)));
+        }
+        let response = ui
+            .interact(rect, ui.scope_id().with("strip"), Sense::CLICK | Sense::DRAG)
+            .on_hover_cursor(CursorIcon::Text);
+        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Whole capture"));
+        if let Some(range) = axis.dragged_range(ui, &response) {
+            scene.act(Change::Frame(Some(range)));
+        } else if response.dragged_by(egui::PointerButton::Secondary) {
+            scene.act(Change::Pan(
+                f64::from(response.drag_delta().x / axis.rect.width()) * axis.view.len() as f64
+                    / state.view.len() as f64,
+            ));
+        }
+        if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
+            scene.act(if state.playhead.is_some() {
+                Change::Seek(Some(axis.time(pointer.x)))
+            } else {
+                Change::Frame(None)
+            });
+        }
+        response.context_menu(|ui| time_axis::menu(ui, scene, rect));
+        if let Some(pointer) = response.hover_pos() {
+            tooltip(&response, |ui| drop(ui.label(show::clock(axis.time(pointer.x), axis.places()))));
+        }
+
+        if let Some(range) = state.range {
+            painter.rect(
+                axis.band(range),
+                3,
+                colours.accent.gamma_multiply(0.16),
+                Stroke::new(1.0, colours.accent),
+                StrokeKind::Inside,
+            );
+        }
+        if state.view != axis.view && Some(state.view) != state.range {
+            painter.rect_stroke(
+                axis.band(state.view),
+                3,
+                Stroke::new(1.0, colours.text.gamma_multiply(0.6)),
+                StrokeKind::Inside,
+            );
+        }
+        for named in scene.judged.study.profile.file.ranges.iter().take(100) {
+            named_range(
+                ui,
+                axis.band(named.range()).with_min_y(rect.bottom() - 16.0),
+                &named.name,
+                named.range(),
+                scene,
+            );
+        }
+        axis.paint_line(&painter, state.cursor, colours.weak);
+        axis.paint_line(&painter, state.playhead, colours.good);
+        caption(ui, axis, scene);
+    }
+}
+
+fn area(axis: TimeAxis, load: &Line, colour: Color32) -> Mesh {
+    let highest = load.iter().map(|point| point[1]).fold(1e-9, f64::max);
+    let mut mesh = Mesh::default();
+    for (point, column) in load.iter().zip(0..) {
+        let (x, bottom) = (axis.x(from_seconds(point[0])), axis.rect.bottom() - 1.0);
+        let height = (point[1] / highest) as f32 * (axis.rect.height() - 10.0);
+        mesh.colored_vertex(pos2(x, bottom), colour);
+        mesh.colored_vertex(pos2(x, bottom - if height > 0.0 { height.max(2.0) } else { 0.0 }), colour);
+        if column > 0 {
+            mesh.add_triangle(2 * column - 2, 2 * column - 1, 2 * column);
+            mesh.add_triangle(2 * column - 1, 2 * column, 2 * column + 1);
+        }
+    }
+    mesh
+}
+
+fn named_range(ui: &Ui, band: Rect, name: &str, range: TimeRange, scene: &Scene) {
+    let colours = colours(ui);
+    ui.painter().hline(band.x_range(), band.bottom() - 1.0, Stroke::new(2.0, colours.weak));
+    let label = fitted(
+        ui.painter(),
+        band.left_center() + vec2(4.0, -1.0),
+        Align2::LEFT_CENTER,
+        show::inert(name),
+        theme::SMALL,
+        colours.text,
+        band.width() - 4.0,
+    );
+    let response = ui
+        .interact(label.expand(2.0), ui.scope_id().with((name, range)), Sense::CLICK)
+        .on_hover_cursor(CursorIcon::PointingHand);
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Range {name}")));
+    if response.on_hover_text(show::range(range)).clicked() {
+        scene.act(Change::Frame(Some(range)));
+    }
+}
+
+/// Beside the range, where it hides nothing that was chosen.
+fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
+    const WIDTH: f32 = 250.0;
+    let Some(range) = scene.state.range else {
+        ui.painter().text(
+            axis.rect.left_top() + vec2(4.0, 4.0),
+            Align2::LEFT_TOP,
+            "Drag to choose a range",
+            theme::SMALL,
+            colours(ui).weak,
+        );
+        return;
+    };
+    let band = axis.band(range);
+    let left = if band.right() + WIDTH < axis.rect.right() {
+        band.right() + 4.0
+    } else {
+        (band.left() - WIDTH).max(axis.rect.left() + 4.0)
+    };
+    let place = Rect::from_min_size(pos2(left, axis.rect.top() + 3.0), vec2(WIDTH, 20.0));
+    let ui = &mut ui
+        .new_child(egui::UiBuilder::new().max_rect(place).layout(egui::Layout::left_to_right(egui::Align::Center)));
+    ui.style_mut().override_font_id = Some(theme::SMALL);
+    ui.spacing_mut().item_spacing.x = 3.0;
+    if ui
+        .small_button(show::range(range))
+        .on_hover_text("Every figure is for this range. Click to type another.")
+        .clicked()
+    {
+        scene.act(Prompt::Range);
+    }
+    if ui.small_button("Name…").clicked() {
+        scene.act(Prompt::RangeName(range));
+    }
+    if ui.small_button("×").accessible_name("Clear the range").on_hover_text("Clear the range").clicked() {
+        scene.act(Change::Frame(None));
+    }
+}

@@ -1,0 +1,75 @@
+//! The bottom line: notes on the capture, slow jobs, and what just happened.
+
+use std::time::Duration;
+
+use egui::{Align, Layout, Rect, Sense, Ui, UiBuilder, vec2};
+
+use crate::analysis::Analysis;
+use crate::gui::action::{Action, Dialog};
+use crate::gui::jobs::Jobs;
+use crate::gui::scene::Scene;
+use crate::gui::theme::{self, colours};
+use crate::model::Note;
+use crate::units::show;
+
+#[derive(Default)]
+pub struct Notice {
+    message: String,
+    until: f64,
+}
+
+impl Notice {
+    pub fn new(message: String, ctx: &egui::Context) -> Self {
+        const SECONDS: f64 = 8.0;
+        ctx.request_repaint_after(Duration::from_secs_f64(SECONDS + 0.1));
+        Self { message, until: ctx.time() + SECONDS }
+    }
+}
+
+pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, jobs: &Jobs) {
+    let layout = Layout::right_to_left(Align::Center);
+    let ui =
+        &mut ui.new_child(UiBuilder::new().id_salt("status").max_rect(rect.shrink2(vec2(6.0, 2.0))).layout(layout));
+    ui.style_mut().override_font_id = Some(theme::SMALL);
+    let oldest = jobs.running().first().cloned();
+    if oldest.is_some() {
+        ui.ctx().request_repaint_after(Duration::from_millis(100));
+    }
+    if let Some(job) = oldest.filter(|job| job.since.elapsed() > Duration::from_millis(400)) {
+        if ui.small_button("Cancel").accessible_name("Cancel the job").clicked() {
+            job.progress.cancel();
+        }
+        ui.label(format!(
+            "{}… {}",
+            job.label,
+            show::duration(job.since.elapsed().as_secs().max(1) as i64 * crate::units::SECOND)
+        ));
+    } else if ui.ctx().time() < notice.until {
+        ui.colored_label(colours(ui).accent, &notice.message);
+    } else if scene.is_some() {
+        ui.weak("Drag: range · Scroll: zoom · Right-drag: pan · F1: keys");
+    }
+    ui.add_space(16.0);
+    if let Some(scene) = scene {
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| notes(ui, scene.judged, scene));
+    }
+}
+
+fn notes(ui: &mut Ui, analysis: &Analysis, scene: &Scene) {
+    let notes: Vec<Note> = analysis.notes();
+    let text = match &notes[..] {
+        [] => "The capture is sound: whole packets, no duplicates, no drops.".to_owned(),
+        [only] => only.message.clone(),
+        [first, ..] => format!("{}. {}", show::counted(notes.len(), "note"), first.message),
+    };
+    let (_, dot) = ui.allocate_space(vec2(8.0, 8.0));
+    ui.painter().circle_filled(
+        dot.center(),
+        3.5,
+        if notes.is_empty() { colours(ui).good } else { colours(ui).warning },
+    );
+    let label = ui.add(egui::Label::new(egui::RichText::new(text).weak()).truncate().sense(Sense::click()));
+    if label.on_hover_cursor(egui::CursorIcon::PointingHand).clicked() {
+        scene.act(Action::Show(Dialog::Notes));
+    }
+}

@@ -1,0 +1,87 @@
+//! The timeline's lanes, with their packets folded to one mark a pixel.
+
+use egui::Color32;
+
+use crate::analysis::Analysis;
+use crate::gui::scene::Colouring;
+use crate::gui::state::Selection;
+use crate::model::{LinkId, PacketId};
+use crate::protocol::Marks;
+use crate::rules::{Severity, Subject};
+use crate::units::{Nanos, TimeRange};
+
+/// A conversation, by the link that is drawn upward: the one from the server, or else from the earlier host.
+pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let shown = capture.conversations.iter().filter(|it| it.links().any(|link| analysis.rates.link(link).packets > 0));
+    let upward = shown.filter_map(|conversation| conversation.links().min_by_key(|&link| game.route(link).from));
+    let mut lanes: Vec<LinkId> =
+        upward.filter(|&link| matches!(selection, Selection::Link(_)) || selection.covers(analysis, link)).collect();
+    lanes.sort_by_cached_key(|&link| {
+        let bytes: u64 = capture.conversation_of(link).links().map(|link| analysis.rates.link(link).ip_bytes).sum();
+        (!game.route(link).class.is_judged())
+            .then_some(std::cmp::Reverse(bytes))
+            .map_or((None, game.route(link).order()), |bytes| (Some(bytes), game.route(link).order()))
+    });
+    lanes
+}
+
+/// The packets of one pixel column. The largest stands for them.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub id: PacketId,
+    pub time: Nanos,
+    pub payload: u32,
+    pub packets: u32,
+    pub lost: u32,
+    pub is_resent_or_late: bool,
+    pub colour: Option<Color32>,
+}
+
+pub struct Lane {
+    pub link: LinkId,
+    /// Upward, then downward.
+    pub marks: [Vec<Mark>; 2],
+    pub largest: u32,
+    /// Faults of a moment, such as stalls.
+    pub faults: Vec<(TimeRange, Severity)>,
+}
+
+pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: TimeRange, columns: usize) -> Lane {
+    let (capture, scope) = (analysis.capture(), analysis.scope());
+    let step = (view.len() / columns.max(1) as Nanos).max(1);
+    let sides = [Some(link), capture.reverse(link)];
+    let marks = sides.map(|link| {
+        let (mut marks, mut column_end): (Vec<Mark>, _) = (Vec::new(), Nanos::MIN);
+        let packets = link.map(|link| capture.packets_of(link).within(view)).unwrap_or_default();
+        for (id, packet) in packets.with_ids().filter(|(id, _)| scope.shows(*id as usize)) {
+            let (time, payload) = (packet.time, packet.payload_len());
+            if time >= column_end {
+                column_end = (time / step + 1) * step;
+                marks.push(Mark { id, time, payload, packets: 0, lost: 0, is_resent_or_late: false, colour: None });
+            }
+            if let Some(mark) = marks.last_mut() {
+                if payload > mark.payload {
+                    (mark.id, mark.time, mark.payload) = (id, time, payload);
+                }
+                mark.packets += 1;
+                mark.lost += u32::from(packet.delivery().lost);
+                mark.is_resent_or_late |= packet.marks().intersects(Marks::RESEND | Marks::LATE);
+                mark.colour = mark.colour.or_else(|| colouring.of(id));
+            }
+        }
+        marks
+    });
+    let is_here = |subject: Subject| sides.iter().flatten().any(|&link| subject == Subject::Link(link));
+    let findings = analysis
+        .judgement
+        .findings
+        .iter()
+        .filter(|it| is_here(it.subject) && it.fault.range.len() * 2 < analysis.game().route(link).play.len());
+    Lane {
+        link,
+        largest: marks.iter().flatten().map(|mark| mark.payload).fold(1, u32::max),
+        faults: findings.map(|finding| (finding.fault.range, finding.severity)).collect(),
+        marks,
+    }
+}

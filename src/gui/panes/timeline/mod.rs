@@ -1,0 +1,223 @@
+//! A lane for each conversation, and a mark for each packet.
+
+mod lanes;
+
+use egui::{Align2, Mesh, Rect, Role, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
+use lanes::{Lane, Mark};
+
+use crate::analysis::Analysis;
+use crate::gui::jobs::{Latest, Same};
+use crate::gui::scene::{Colouring, Scene};
+use crate::gui::state::{Change, Selection};
+use crate::gui::theme::colours;
+use crate::gui::widgets::long_list::LongList;
+use crate::gui::widgets::time_axis::{self, GUTTER, TimeAxis};
+use crate::gui::widgets::{self, fitted, tooltip};
+use crate::model::LinkId;
+use crate::report::tables::protocol_name;
+use crate::units::{Nanos, TimeRange, show};
+
+type FoldKey = (Same<Analysis>, Same<Colouring>, Vec<LinkId>, TimeRange, usize);
+
+#[derive(Default)]
+pub struct Timeline {
+    lanes: Latest<(Same<Analysis>, Selection), Vec<LinkId>>,
+    folded: Latest<FoldKey, Vec<Lane>>,
+    list: LongList,
+    revealed: Selection,
+}
+
+impl Timeline {
+    /// Returns the time under the pointer.
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
+        let (pane, selection) = (ui.clip_rect(), scene.state.selection);
+        widgets::header(ui, widgets::titled("Timeline"), |ui| {
+            ui.colored_label(colours(ui).warning, "resent");
+            ui.colored_label(colours(ui).error, "lost");
+            ui.weak("taller marks are larger payloads ·");
+        });
+        self.lanes.want(
+            scene.jobs,
+            "Listing the lanes",
+            (scene.judged.clone(), selection),
+            |(analysis, selection), _| Ok(lanes::list(analysis, *selection)),
+        );
+        let lanes = self.lanes.value()?;
+        if lanes.is_empty() {
+            widgets::empty(ui, "No packets match the range, the filter and the selection.");
+            return None;
+        }
+        let body = ui.available_rect_before_wrap();
+        let axis = TimeAxis {
+            rect: body.with_min_x(body.left() + GUTTER).with_max_x(body.right() - 2.0),
+            view: scene.state.view,
+        };
+        let is_judged = |link: &LinkId| scene.judged.game().route(*link).class.is_judged();
+        let fitting = Some(lanes.partition_point(is_judged)).filter(|&count| count > 0).unwrap_or(lanes.len());
+        let height = (body.height() / fitting as f32).clamp(26.0, 64.0).floor();
+        if self.revealed != selection && self.lanes.fresh().is_some() {
+            let row = lanes.iter().position(|&link| selection.covers(scene.judged, link));
+            self.list.reveal(row.unwrap_or(0), body.height() / height);
+            self.revealed = selection;
+        }
+        let (rows, first_top) = self.list.show(ui, body, body.with_max_x(axis.rect.left()), lanes.len(), height);
+        let key = (
+            scene.judged.clone(),
+            scene.colouring.clone(),
+            lanes[rows.clone()].to_vec(),
+            axis.view,
+            (axis.rect.width() as usize).min(1500),
+        );
+        let folded = self.folded.want(
+            scene.jobs,
+            "Drawing the timeline",
+            key,
+            |(analysis, colouring, links, view, columns), _| {
+                Ok(links.iter().map(|&link| lanes::fold(analysis, colouring, link, *view, *columns)).collect())
+            },
+        );
+
+        let response = ui.interact(axis.rect, ui.scope_id().with("lanes"), Sense::CLICK | Sense::DRAG);
+        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Packet timeline"));
+        let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(body));
+        ui.set_clip_rect(body);
+        for (&link, row) in lanes[rows].iter().zip(0_u16..) {
+            let top = first_top + f32::from(row) * height;
+            let rect = Rect::from_x_y_ranges(body.x_range(), top..=top + height);
+            label(ui, rect, link, scene);
+            let Some(lane) = folded.and_then(|folded| folded.iter().find(|lane| lane.link == link)) else { continue };
+            let axis = TimeAxis { rect: axis.rect.with_min_y(rect.top()).with_max_y(rect.bottom()), ..axis };
+            paint(ui, axis, lane, scene);
+            if let Some(pointer) =
+                response.hover_pos().filter(|&pointer| axis.rect.contains(pointer) && !response.dragged())
+            {
+                let distance = |side: usize, mark: &Mark| {
+                    (axis.x(mark.time) - pointer.x).abs()
+                        + if (pointer.y > rect.center().y) == (side == 1) { 0.0 } else { 5.0 }
+                };
+                let marks =
+                    (0..2).flat_map(|side| lane.marks[side].iter().map(move |mark| (distance(side, mark), mark)));
+                let nearest = marks
+                    .filter(|(distance, _)| *distance < 12.0)
+                    .min_by(|a, b| a.0.total_cmp(&b.0))
+                    .map(|(_, mark)| mark);
+                nearest.inspect(|mark| tooltip(&response, |ui| describe(ui, mark, scene.judged)));
+                if response.clicked() {
+                    scene.act(
+                        nearest.map_or(Change::Select(Selection::Link(link)), |mark| Change::RevealPacket(mark.id)),
+                    );
+                }
+            }
+        }
+        axis.paint_overlay(ui, scene);
+        response.context_menu(|ui| time_axis::menu(ui, scene, pane));
+        axis.gestures(ui, &response, scene)
+    }
+}
+
+fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
+    let (analysis, colours, place) = (scene.judged, colours(ui), lane.with_max_x(lane.left() + GUTTER));
+    let (game, route) = (analysis.game(), analysis.game().route(link));
+    let response = ui.interact(place.intersect(ui.clip_rect()), ui.scope_id().with(link), Sense::CLICK);
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Lane {}", game.link_name(link))));
+    let is_selected =
+        matches!(scene.state.selection, Selection::Link(_)) && scene.state.selection.covers(analysis, link);
+    if is_selected || response.hovered() {
+        ui.painter().rect_filled(
+            lane,
+            4,
+            if is_selected { colours.selected.gamma_multiply(0.7) } else { colours.raised },
+        );
+    }
+    let from =
+        if route.class == crate::game::Class::Game { game.name(route.from) } else { protocol_name(analysis, link) };
+    let from_colour = if route.class == crate::game::Class::Game { colours.host(route.from) } else { colours.weak };
+    for (text, colour, align) in
+        [(from, from_colour, Align2::LEFT_BOTTOM), (game.name(route.to), colours.host(route.to), Align2::LEFT_TOP)]
+    {
+        fitted(
+            ui.painter(),
+            place.left_center() + vec2(2.0, 0.0),
+            align,
+            text,
+            egui::FontId::proportional(10.5),
+            colour,
+            GUTTER - 6.0,
+        );
+    }
+    response.context_menu(|ui| widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)));
+    let ends = analysis.capture().link(link);
+    let hint = format!(
+        "{}, {}\nUp: from {}\nDown: from {}",
+        route.class.name(),
+        protocol_name(analysis, link),
+        ends.from,
+        ends.to
+    );
+    if response.on_hover_text(hint).clicked() {
+        scene.act(Change::Select(if is_selected { Selection::Nothing } else { Selection::Link(link) }));
+    }
+}
+
+fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
+    let (painter, colours, route) = (ui.painter_at(axis.rect), colours(ui), scene.judged.game().route(lane.link));
+    let (middle, reach) = (axis.rect.center().y.round(), axis.rect.height() / 2.0 - 3.5);
+    painter.hline(axis.rect.x_range(), middle, Stroke::new(1.0, colours.line));
+    for &(range, severity) in &lane.faults {
+        painter.rect_filled(
+            axis.band(range).expand2(vec2(1.0, -1.0)),
+            2,
+            colours.severity(severity).gamma_multiply(0.25),
+        );
+    }
+    let mut mesh = Mesh::default();
+    for (marks, (sender, sign)) in lane.marks.iter().zip([(route.from, -1.0), (route.to, 1.0)]) {
+        let width = if marks.len() as f32 * 6.0 < axis.rect.width() { 2.0 } else { 1.0 };
+        let bar = |x: f32, near: f32, far: f32| {
+            Rect::from_two_pos(pos2(x, middle + sign * near), pos2(x + width, middle + sign * far))
+        };
+        for mark in marks {
+            // The root keeps small packets visible beside a level download.
+            let (x, height) =
+                (axis.x(mark.time).floor(), ((mark.payload as f32 / lane.largest as f32).sqrt() * reach).max(1.5));
+            mesh.add_colored_rect(
+                bar(x, 0.5, 0.5 + height),
+                mark.colour.unwrap_or(colours.host(sender).gamma_multiply(0.8)),
+            );
+            if mark.lost > 0 || mark.is_resent_or_late {
+                mesh.add_colored_rect(
+                    bar(x, reach - 1.0, reach + 2.5),
+                    if mark.lost > 0 { colours.error } else { colours.warning },
+                );
+            }
+        }
+    }
+    painter.add(mesh);
+    let selected = scene.state.packet.map(|id| scene.judged.capture().packet(id));
+    if let Some(packet) = selected.filter(|packet| Selection::Link(lane.link).covers(scene.judged, packet.link)) {
+        let x = axis.x(packet.time).floor() + 0.5;
+        let half =
+            if packet.link == lane.link { axis.rect.top() + 1.0..=middle } else { middle..=axis.rect.bottom() - 1.0 };
+        painter.rect_stroke(
+            Rect::from_x_y_ranges(x - 3.0..=x + 4.0, half),
+            2,
+            Stroke::new(1.2, colours.text),
+            egui::StrokeKind::Inside,
+        );
+    }
+}
+
+fn describe(ui: &mut Ui, mark: &Mark, analysis: &Analysis) {
+    let packet = analysis.capture().packet(mark.id);
+    ui.label(format!("Packet {}, {}", packet.number, analysis.game().link_name(packet.link)));
+    ui.weak(format!("{}, {} of payload", show::clock(mark.time, 3), show::counted(mark.payload, "byte")));
+    if mark.packets > 1 {
+        ui.weak(format!("The largest of {} here", show::counted(mark.packets, "packet")));
+    }
+    if mark.lost > 0 {
+        ui.colored_label(colours(ui).error, format!("{} lost here", show::counted(mark.lost, "datagram")));
+    }
+    if mark.is_resent_or_late {
+        ui.colored_label(colours(ui).warning, "Resent or out of order");
+    }
+}

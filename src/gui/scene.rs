@@ -1,0 +1,95 @@
+//! What every pane gets for one frame.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::action::Action;
+use super::jobs::{Jobs, Same};
+use super::state::{Selection, ViewState};
+use crate::analysis::Analysis;
+use crate::filter::{self, Filter};
+use crate::game::HostId;
+use crate::metrics::PacketSet;
+use crate::model::{LinkId, PacketId};
+use crate::progress::{Cancelled, Progress};
+
+#[derive(Default)]
+pub struct Actions(RefCell<Vec<Action>>);
+
+impl Actions {
+    pub fn push(&self, action: impl Into<Action>) {
+        self.0.borrow_mut().push(action.into());
+    }
+
+    pub fn take(&self) -> Vec<Action> {
+        self.0.take()
+    }
+}
+
+/// The packets of each colour rule, the first rule first.
+#[derive(Default)]
+pub struct Colouring(pub Vec<(egui::Color32, PacketSet)>);
+
+impl Colouring {
+    pub fn of(&self, id: PacketId) -> Option<egui::Color32> {
+        self.0.iter().find(|(_, packets)| packets.contains(id as usize)).map(|(colour, _)| *colour)
+    }
+}
+
+pub struct Scene<'a> {
+    /// Has the rates of the current range and filter as soon as there are any.
+    pub measured: &'a Same<Analysis>,
+    /// Has findings and link health too. It may lag behind, but its hosts are always the same.
+    pub judged: &'a Same<Analysis>,
+    /// Why it will not catch up.
+    pub judging_error: Option<&'a str>,
+    pub state: &'a ViewState,
+    pub colouring: &'a Same<Colouring>,
+    pub jobs: &'a Jobs,
+    pub actions: &'a Actions,
+}
+
+impl Scene<'_> {
+    pub fn act(&self, action: impl Into<Action>) {
+        self.actions.push(action);
+    }
+
+    pub fn is_judging(&self) -> bool {
+        !Arc::ptr_eq(&self.measured.rates, &self.judged.rates)
+    }
+
+    /// The capture's name without its extension, for the files that come of it.
+    pub fn stem(&self) -> String {
+        self.measured.capture().name.split('.').next().unwrap_or_default().to_owned()
+    }
+
+    pub fn host_filter(&self, field: &str, host: HostId) -> String {
+        format!("{field} == {}", filter::quoted(&self.measured.game().name(host)))
+    }
+
+    pub fn link_filter(&self, id: LinkId) -> String {
+        let link = self.measured.capture().link(id);
+        let ip = if link.from.address.is_v4() { "ip" } else { "ipv6" };
+        let mut filter = format!("{ip}.src == {} && {ip}.dst == {}", link.from.address.ip(), link.to.address.ip());
+        if let Some((from, to)) = link.from.port.zip(link.to.port) {
+            filter += &format!(" && {0}.srcport == {from} && {0}.dstport == {to}", link.transport);
+        }
+        filter
+    }
+}
+
+/// The packets that the list holds: of those that the filter shows, the selection's, or those that some findings blame.
+pub fn listed_packets(
+    analysis: &Analysis,
+    selection: Selection,
+    blaming: &[usize],
+    progress: &Progress,
+) -> Result<PacketSet, Cancelled> {
+    let findings: Vec<_> = blaming.iter().map(|&at| analysis.judgement.findings[at].clone()).collect();
+    let filter = match findings.first() {
+        Some(finding) => Filter::blamed_by(finding.rule),
+        None => Filter::on_links(analysis.game().routes().map(|(link, _)| selection.covers(analysis, link)).collect()),
+    };
+    let packets = filter.select(analysis.capture(), analysis.game(), &findings, progress)?;
+    Ok(packets.among(analysis.scope().shown))
+}

@@ -1,0 +1,173 @@
+//! One open capture: keeps its analysis in step with the profile, the filter and the range.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::action::{Action, Opening};
+use super::jobs::{Jobs, Latest, Same};
+use super::scene::{Actions, Colouring, Scene};
+use super::settings::{Annotations, ColourRule};
+use super::state::{Change, ViewState};
+use super::theme;
+use crate::analysis::{Analysis, Shown, Study};
+use crate::capture::Source;
+use crate::filter::Filter;
+use crate::profile::Profile;
+use crate::progress::Progress;
+use crate::synth::samples::SAMPLES;
+use crate::units::TimeRange;
+
+impl Opening {
+    pub fn analyse(&self, profile: Profile, progress: &Progress) -> Result<Analysis> {
+        let sources = match self {
+            Self::Files(paths) => paths.iter().map(|path| Source::from_argument(path)).collect(),
+            Self::Sample(sample) => vec![Source::memory(&self.name(), SAMPLES[*sample].1.pcapng()?)],
+        };
+        Study::open(&sources, profile, false, progress)?.analyse(None, "", progress)
+    }
+
+    /// For files, the first one's path, which is what its annotations are remembered by.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Files(paths) => paths.first().map(|path| path.display().to_string()).unwrap_or_default(),
+            Self::Sample(sample) => format!("{}.pcapng", SAMPLES[*sample].0),
+        }
+    }
+}
+
+type Filtered = (Study, Option<Arc<Shown>>);
+
+pub struct Session {
+    pub opening: Opening,
+    /// The chosen profile, and the same with this capture's annotations.
+    pub profile: Profile,
+    annotated: Same<Profile>,
+    pub state: ViewState,
+    measured: Same<Analysis>,
+    pub judged: Same<Analysis>,
+    /// The analysis of the whole capture, as opened. Until something changes, no job need run.
+    opened: Option<Same<Analysis>>,
+    filtering: Latest<(Study, Same<Profile>, String), Same<Filtered>>,
+    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Analysis>>,
+    judging: Latest<Same<Analysis>, Same<Analysis>>,
+    colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
+    uncoloured: Same<Colouring>,
+    /// The study that the others are derived from, so that a change costs one step and not a chain.
+    base: Study,
+}
+
+impl Session {
+    pub fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
+        let analysis = Same(Arc::new(analysis));
+        Self {
+            opening,
+            profile,
+            annotated: Same(analysis.study.profile.clone()),
+            state: ViewState::new(&analysis),
+            base: analysis.study.clone(),
+            measured: analysis.clone(),
+            opened: Some(analysis.clone()),
+            judged: analysis,
+            filtering: Latest::default(),
+            measuring: Latest::default(),
+            judging: Latest::default(),
+            colouring: Latest::default(),
+            uncoloured: Same(Arc::default()),
+        }
+    }
+
+    /// Returns whether the capture must be read again, because the profile declares other protocols.
+    pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
+        self.annotated = Same(Arc::new(annotations.over(&profile)?));
+        (self.profile, self.opened) = (profile, None);
+        Ok(self.profile.declarations != self.base.capture.declarations)
+    }
+
+    pub fn change(&mut self, change: Change) {
+        self.state.apply(change, &self.judged);
+    }
+
+    pub fn check_again(&mut self) {
+        self.judging.forget();
+    }
+
+    pub fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
+        self.colouring.want(jobs, "Colouring", (self.judged.study.clone(), colour_rules.to_vec()), colour);
+        if let Some(opened) =
+            self.opened.as_ref().filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
+        {
+            (self.measured, self.judged) = (opened.clone(), opened.clone());
+            return;
+        }
+        let key = (self.base.clone(), self.annotated.clone(), self.state.filter.clone());
+        self.filtering.want(jobs, "Filtering", key, |(base, profile, filter), progress| {
+            let study = if Arc::ptr_eq(&base.profile, &profile.0) {
+                base.clone()
+            } else {
+                base.with_profile(profile.0.clone())
+            };
+            let shown = study.show(filter, progress)?;
+            Ok(Same(Arc::new((study, shown))))
+        });
+        let filtered = match self.filtering.fresh() {
+            Some(Ok(filtered)) => filtered.clone(),
+            Some(Err(error)) => {
+                actions.push(Action::Tell(format!(
+                    "The filter was taken off. {}",
+                    error.lines().next().unwrap_or_default()
+                )));
+                self.state.filter.clear();
+                return self.filtering.forget();
+            }
+            None => return,
+        };
+        if !Arc::ptr_eq(&filtered.0.0.game, &self.base.game) {
+            self.base = filtered.0.0.clone();
+        }
+        let measured = self.measuring.want(jobs, "Measuring", (filtered, self.state.range), |(filtered, range), _| {
+            let (study, shown) = &**filtered;
+            Ok(Same(Arc::new(study.measure(*range, shown.clone()))))
+        });
+        let Some(measured) = measured.cloned() else { return };
+        let is_settled = self.measuring.fresh().is_some();
+        if Arc::ptr_eq(&measured.study.game, &self.judged.study.game)
+            && (is_settled || self.opened.as_ref() != Some(&self.measured))
+        {
+            self.measured = measured.clone();
+        }
+        if !is_settled {
+            return;
+        }
+        self.judging.want(jobs, "Checking the rules", measured.clone(), |measured, progress| {
+            Ok(Same(Arc::new(Analysis::clone(measured).judged(progress)?)))
+        });
+        if let Some(Ok(judged)) = self.judging.fresh() {
+            if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {
+                self.state.carry_over(&self.judged, judged);
+            }
+            (self.measured, self.judged) = (measured, judged.clone());
+        }
+    }
+
+    pub fn scene<'a>(&'a self, jobs: &'a Jobs, actions: &'a Actions) -> Scene<'a> {
+        Scene {
+            measured: &self.measured,
+            judged: &self.judged,
+            judging_error: self.judging.error(),
+            state: &self.state,
+            colouring: self.colouring.value().unwrap_or(&self.uncoloured),
+            jobs,
+            actions,
+        }
+    }
+}
+
+/// A rule that names what this capture lacks colours nothing. The dialog shows why.
+fn colour((study, rules): &(Study, Vec<ColourRule>), progress: &Progress) -> Result<Same<Colouring>> {
+    let compiled = rules
+        .iter()
+        .filter_map(|rule| Some((rule.colour, Filter::compile(&rule.filter, &study.capture, &study.game).ok()?)));
+    let sets = compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
+    Ok(Same(Arc::new(Colouring(sets.collect::<Result<_>>()?))))
+}

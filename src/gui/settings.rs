@@ -1,0 +1,132 @@
+//! What the window remembers between runs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::game::{HostCorrection, LinkCorrection};
+use crate::profile::{NamedRange, Profile};
+
+const VERSION: u32 = 1;
+const MAX_RECENT: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    version: u32,
+    pub theme: Theme,
+    pub layout: Layout,
+    /// A built-in profile's name, or a file.
+    pub profile: Option<PathBuf>,
+    pub recent: Vec<PathBuf>,
+    pub colour_rules: Vec<ColourRule>,
+    pub captures: BTreeMap<String, Annotations>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            theme: Theme::Dark,
+            layout: Layout::default(),
+            profile: None,
+            recent: Vec::new(),
+            colour_rules: Vec::new(),
+            captures: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Theme {
+    Dark,
+    Light,
+    System,
+}
+
+/// The share that each pane takes of what it splits with its neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    pub left: f32,
+    pub centre: f32,
+    pub topology: f32,
+    pub warnings: f32,
+    pub graph: f32,
+    pub timeline: f32,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self { left: 0.27, centre: 0.675, topology: 0.58, warnings: 0.57, graph: 0.35, timeline: 0.46 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColourRule {
+    pub filter: String,
+    pub colour: [u8; 3],
+}
+
+/// What the user said about one capture, whatever the profile.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Annotations {
+    pub hosts: Vec<HostCorrection>,
+    pub links: Vec<LinkCorrection>,
+    pub ranges: Vec<NamedRange>,
+}
+
+impl Annotations {
+    pub fn host_mut(&mut self, end: crate::decode::Endpoint) -> &mut HostCorrection {
+        HostCorrection::entry(&mut self.hosts, end)
+    }
+
+    pub fn over(&self, profile: &Profile) -> Result<Profile> {
+        profile.edited(|file| {
+            for own in &self.hosts {
+                let host = HostCorrection::entry(&mut file.hosts, own.address.0);
+                (host.role, host.same_as) = (own.role.or(host.role), own.same_as.or(host.same_as));
+                host.name = own.name.clone().or(host.name.take());
+            }
+            file.links.retain(|link| !self.links.contains(link));
+            file.links.extend(self.links.iter().cloned());
+            file.ranges.retain(|range| self.ranges.iter().all(|own| own.name != range.name));
+            file.ranges.extend(self.ranges.iter().cloned());
+        })
+    }
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let parsed = serde_json::from_str::<Self>(&files::read_text(path, 64 << 20)?);
+        let settings = parsed.with_context(|| format!("the settings in {} are damaged", path.display()))?;
+        ensure!(settings.version <= VERSION, "the settings in {} are from a newer wiregrove", path.display());
+        Ok(settings)
+    }
+
+    /// `saved` is what this window last read or wrote. What another window has since stored about other captures stays.
+    pub fn save(&self, path: &Path, saved: &Self) -> Result<()> {
+        let mut merged = Self { captures: Self::load(path)?.captures, ..self.clone() };
+        let changed =
+            self.captures.iter().filter(|(capture, annotations)| saved.captures.get(*capture) != Some(annotations));
+        merged.captures.extend(changed.map(|(capture, annotations)| (capture.clone(), annotations.clone())));
+        merged.captures.retain(|_, annotations| *annotations != Annotations::default());
+        path.parent().map(std::fs::create_dir_all).transpose()?;
+        files::write_bytes(path, &serde_json::to_vec_pretty(&merged)?)
+    }
+
+    pub fn note_opened(&mut self, path: &Path) {
+        self.recent.retain(|recent| recent != path);
+        // JSON holds only Unicode paths.
+        self.recent.splice(0..0, path.to_str().map(PathBuf::from));
+        self.recent.truncate(MAX_RECENT);
+    }
+}

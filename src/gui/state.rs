@@ -1,0 +1,267 @@
+//! What the user is looking at, and the one function that changes it.
+
+use crate::analysis::Analysis;
+use crate::game::HostId;
+use crate::model::{LinkId, PacketId};
+use crate::optimize::whatif::Question;
+use crate::rules::{Group, Subject};
+use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Selection {
+    #[default]
+    Nothing,
+    Host(HostId),
+    /// The other direction of its conversation goes with it.
+    Link(LinkId),
+}
+
+impl Selection {
+    pub fn covers(self, analysis: &Analysis, link: LinkId) -> bool {
+        let conversation = |link: LinkId| analysis.capture().link(link).conversation;
+        match self {
+            Self::Nothing => true,
+            Self::Host(host) => analysis.game().route(link).from == host || analysis.game().route(link).to == host,
+            Self::Link(own) => conversation(own) == conversation(link),
+        }
+    }
+
+    pub fn name(self, analysis: &Analysis) -> Option<String> {
+        match self {
+            Self::Nothing => None,
+            Self::Host(host) => Some(analysis.game().name(host)),
+            Self::Link(link) => Some(analysis.game().link_name(link)),
+        }
+    }
+
+    /// The selected player, or the one at an end of the selected link.
+    pub fn player(self, analysis: &Analysis) -> Option<HostId> {
+        let hosts = match self {
+            Self::Nothing => return None,
+            Self::Host(host) => [host; 2],
+            Self::Link(link) => [analysis.game().route(link).from, analysis.game().route(link).to],
+        };
+        hosts.into_iter().find(|&host| analysis.game().host(host).role.is_player())
+    }
+}
+
+/// What fills the middle of the window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Tab {
+    #[default]
+    Traffic,
+    Shape,
+    Bytes,
+    WhatIf,
+    Compare,
+    Budget,
+    Projection,
+    Model,
+}
+
+impl Tab {
+    pub const ALL: [(Self, &str); 8] = [
+        (Self::Traffic, "Traffic"),
+        (Self::Shape, "Sizes and gaps"),
+        (Self::Bytes, "Byte map"),
+        (Self::WhatIf, "What if"),
+        (Self::Compare, "Compare"),
+        (Self::Budget, "Budget"),
+        (Self::Projection, "Projection"),
+        (Self::Model, "Model"),
+    ];
+}
+
+/// The table under the timeline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum List {
+    #[default]
+    Packets,
+    Links,
+    Hosts,
+    Messages,
+    Ranges,
+}
+
+impl List {
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::Packets, "Packets"),
+        (Self::Links, "Links"),
+        (Self::Hosts, "All hosts"),
+        (Self::Messages, "Messages"),
+        (Self::Ranges, "Ranges"),
+    ];
+}
+
+/// A finding, named so that it is found again in another range.
+pub type FindingKey = (&'static str, Subject);
+
+#[derive(Clone, Debug, Default)]
+pub struct ViewState {
+    pub selection: Selection,
+    pub packet: Option<PacketId>,
+    /// Whether the inspector shows the packet, or the selection.
+    pub inspects_packet: bool,
+    pub warning: Option<FindingKey>,
+    /// The packet list holds only what the open warning blames.
+    pub lists_blamed: bool,
+    /// What the graph and the timeline show.
+    pub view: TimeRange,
+    /// What the figures are for.
+    pub range: Option<TimeRange>,
+    pub filter: String,
+    pub cursor: Option<Nanos>,
+    pub playhead: Option<Nanos>,
+    pub is_playing: bool,
+    pub tab: Tab,
+    pub list: List,
+    pub question: Question,
+}
+
+pub enum Change {
+    Select(Selection),
+    SelectPacket(PacketId),
+    /// Selects it, and brings it into the list and the view.
+    RevealPacket(PacketId),
+    InspectPacket(bool),
+    /// By its position among the findings.
+    OpenWarning(usize),
+    ListBlamed,
+    SetView(TimeRange),
+    Pan(f64),
+    /// By a factor on the length, around a time or else the selected packet or the middle.
+    Zoom(f64, Option<Nanos>),
+    SetRange(Option<TimeRange>),
+    /// Sets both the range and the view.
+    Frame(Option<TimeRange>),
+    SetFilter(String),
+    Point(Option<Nanos>),
+    TogglePlay,
+    Advance(Nanos),
+    Seek(Option<Nanos>),
+    ShowTab(Tab),
+    ShowList(List),
+    Ask(Question),
+    /// Lets go of the playback, or else the selection, or else the range.
+    Escape,
+}
+
+const SHORTEST_VIEW: Nanos = 50 * MICROSECOND;
+
+/// All of the capture's time, and never none.
+pub fn whole(analysis: &Analysis) -> TimeRange {
+    TimeRange::new(0, analysis.capture().duration.max(MILLISECOND))
+}
+
+impl ViewState {
+    pub fn new(analysis: &Analysis) -> Self {
+        Self { view: whole(analysis), ..Self::default() }
+    }
+
+    /// The open warning's entry, and its finding's position.
+    pub fn open_warning<'a>(&self, analysis: &'a Analysis) -> Option<(&'a Group, usize)> {
+        let (key, judgement) = (self.warning?, &analysis.judgement);
+        let at = judgement.findings.iter().position(|finding| (finding.rule.id, finding.subject) == key)?;
+        Some((judgement.groups.iter().find(|group| group.rule.id == key.0 && group.members.contains(&at))?, at))
+    }
+
+    /// After a correction, the same numbers stand for other hosts.
+    pub fn carry_over(&mut self, old: &Analysis, new: &Analysis) {
+        if let Selection::Host(host) = self.selection {
+            let moved = new.game().hosts.iter().position(|other| other.end == old.game().host(host).end);
+            self.selection = moved.map_or(Selection::Nothing, |host| Selection::Host(host as HostId));
+        }
+        (self.warning, self.lists_blamed) = (None, false);
+    }
+
+    pub fn apply(&mut self, change: Change, analysis: &Analysis) {
+        let whole = whole(analysis);
+        match change {
+            Change::Select(selection) => {
+                // A table may still show the hosts from before a merge.
+                if !matches!(selection, Selection::Host(host) if host as usize >= analysis.game().hosts.len()) {
+                    (self.selection, self.inspects_packet) = (selection, selection == Selection::Nothing);
+                    (self.warning, self.lists_blamed) = (None, false);
+                }
+            }
+            Change::SelectPacket(id) => {
+                (self.packet, self.inspects_packet) = (Some(id), true);
+                let time = analysis.capture().packet(id).time;
+                if !self.view.contains(time) {
+                    self.set_view(time - self.view.len() / 2, self.view.len(), whole);
+                }
+            }
+            Change::RevealPacket(id) => {
+                if !self.selection.covers(analysis, analysis.capture().packet(id).link) {
+                    self.apply(Change::Select(Selection::Nothing), analysis);
+                }
+                (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, false);
+                self.apply(Change::SelectPacket(id), analysis);
+            }
+            Change::InspectPacket(inspects) => self.inspects_packet = inspects,
+            Change::OpenWarning(at) => self.open(at, analysis),
+            Change::ListBlamed => (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, true),
+            Change::SetView(view) => self.set_view(view.start, view.len(), whole),
+            Change::Pan(share) => {
+                self.set_view(self.view.start + (self.view.len() as f64 * share) as Nanos, self.view.len(), whole)
+            }
+            Change::Zoom(factor, around) => {
+                let selected =
+                    self.packet.map(|id| analysis.capture().packet(id).time).filter(|&time| self.view.contains(time));
+                let around = around.or(selected).unwrap_or(self.view.start + self.view.len() / 2);
+                let len = ((self.view.len() as f64 * factor) as Nanos).clamp(SHORTEST_VIEW, whole.len());
+                let before = (around - self.view.start) as f64 / self.view.len() as f64;
+                self.set_view(around - (len as f64 * before) as Nanos, len, whole);
+            }
+            Change::SetRange(range) => {
+                self.range =
+                    range.map(|range| range.intersection(whole)).filter(|range| range.len() > 0 && *range != whole);
+            }
+            Change::Frame(range) => {
+                self.apply(Change::SetRange(range), analysis);
+                self.apply(Change::SetView(self.range.unwrap_or(whole)), analysis);
+            }
+            Change::SetFilter(filter) => self.filter = filter.trim().to_owned(),
+            Change::Point(time) => self.cursor = time,
+            Change::TogglePlay => {
+                let range = self.range.unwrap_or(whole);
+                self.playhead =
+                    self.playhead.filter(|&time| range.contains(time) && time < range.end).or(Some(range.start));
+                self.is_playing = !self.is_playing;
+            }
+            Change::Advance(elapsed) => {
+                let end = self.range.unwrap_or(whole).end;
+                self.playhead = self.playhead.map(|time| time + elapsed).filter(|&time| time <= end);
+                self.is_playing &= self.playhead.is_some();
+            }
+            Change::Seek(time) => (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some()),
+            Change::ShowTab(tab) => self.tab = tab,
+            Change::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
+            Change::Ask(question) => (self.tab, self.question) = (Tab::WhatIf, question),
+            Change::Escape if self.playhead.is_some() => self.apply(Change::Seek(None), analysis),
+            Change::Escape if self.selection != Selection::Nothing => {
+                self.apply(Change::Select(Selection::Nothing), analysis)
+            }
+            Change::Escape => self.apply(Change::Frame(None), analysis),
+        }
+    }
+
+    fn open(&mut self, at: usize, analysis: &Analysis) {
+        let Some(finding) = analysis.judgement.findings.get(at) else { return };
+        self.selection = match finding.subject {
+            Subject::Link(link) => Selection::Link(link),
+            Subject::Host(host, _) => Selection::Host(host),
+        };
+        (self.warning, self.lists_blamed) = (Some((finding.rule.id, finding.subject)), false);
+        (self.packet, self.inspects_packet) = (finding.fault.examples.first().copied(), true);
+        let range = finding.fault.range;
+        let margin = (range.len() / 6).max(SECOND);
+        self.set_view(range.start - margin, range.len().saturating_add(2 * margin), whole(analysis));
+    }
+
+    fn set_view(&mut self, start: Nanos, len: Nanos, whole: TimeRange) {
+        let len = len.clamp(SHORTEST_VIEW, whole.len());
+        let start = start.clamp(0, whole.end - len);
+        self.view = TimeRange::new(start, start + len);
+    }
+}

@@ -1,0 +1,70 @@
+//! The byte map of one link, or of one kind of its messages.
+
+use egui::Ui;
+
+use crate::analysis::Analysis;
+use crate::gui::jobs::{Latest, Same};
+use crate::gui::scene::Scene;
+use crate::gui::state::{Change, Selection};
+use crate::gui::widgets::page::show_latest;
+use crate::gui::widgets::{drop_down, empty};
+use crate::model::LinkId;
+use crate::optimize::bytes::ByteMap;
+use crate::report::{page::Page, pages};
+
+#[derive(Default)]
+pub struct Bytes {
+    message: Option<u8>,
+    page: Latest<(Same<Analysis>, LinkId, Option<u8>), Page>,
+}
+
+impl Bytes {
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        const MAX_OFFERED: usize = 200;
+        let (analysis, game) = (scene.judged, scene.judged.game());
+        let chosen = match scene.state.selection {
+            Selection::Link(link) => Some(link),
+            Selection::Host(host) => analysis
+                .links()
+                .filter(|&link| game.route(link).from == host)
+                .max_by_key(|&link| analysis.rates.link(link).payload_bytes),
+            Selection::Nothing => analysis.game_links().max_by_key(|&link| analysis.rates.link(link).payload_bytes),
+        };
+        let Some(mut link) = chosen else {
+            return empty(ui, "There is no game link here. Select a link in the Links table to map its payloads.");
+        };
+        let kinds: Vec<(Option<u8>, String)> =
+            analysis.message_names(link).into_iter().map(|(kind, name)| (Some(kind), name)).collect();
+        self.message = self.message.filter(|_| kinds.iter().any(|(kind, _)| *kind == self.message));
+        super::controls(ui, |ui| {
+            let mut links: Vec<LinkId> =
+                analysis.game_links().take(MAX_OFFERED).filter(|&other| other != link).chain([link]).collect();
+            links.sort_by_key(|&link| game.route(link).order());
+            if drop_down(
+                ui,
+                "Link",
+                &mut link,
+                &links.into_iter().map(|link| (link, game.link_name(link))).collect::<Vec<_>>(),
+            ) {
+                scene.act(Change::Select(Selection::Link(link)));
+            }
+            if !kinds.is_empty() {
+                drop_down(
+                    ui,
+                    "Message type",
+                    &mut self.message,
+                    &[vec![(None, "all messages".to_owned())], kinds].concat(),
+                );
+            }
+        });
+        self.page.want(
+            scene.jobs,
+            "Mapping the bytes",
+            (analysis.clone(), link, self.message),
+            |(analysis, link, message), _| {
+                Ok(pages::bytes::page(&analysis.game().link_name(*link), &ByteMap::of(analysis, *link, *message)))
+            },
+        );
+        show_latest(ui, &mut self.page, scene);
+    }
+}

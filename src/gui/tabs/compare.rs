@@ -1,0 +1,82 @@
+//! This capture against another, or against a saved report.
+
+use std::sync::Arc;
+
+use egui::Ui;
+
+use crate::analysis::Analysis;
+use crate::gui::action::{Action, Opening};
+use crate::gui::jobs::{Latest, Same};
+use crate::gui::scene::Scene;
+use crate::gui::widgets::page::show_latest;
+use crate::gui::widgets::{choice, empty};
+use crate::optimize::compare::{Comparison, Run};
+use crate::profile::Profile;
+use crate::report::{page::Page, pages};
+
+#[derive(Default)]
+pub struct Compare {
+    pub other: Option<Opening>,
+    other_is_later: bool,
+    run: Latest<(Opening, Same<Profile>), Same<Run>>,
+    page: Latest<(Same<Analysis>, Same<Run>, bool), Page>,
+}
+
+impl Compare {
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        super::controls(ui, |ui| {
+            if ui.button("Choose a capture or a JSON report…").clicked() {
+                scene.act(Action::pick("Compare with", |paths| Action::CompareWith(Opening::Files(paths))));
+            }
+            let own = (0..2).find(|&sample| Opening::Sample(sample).name() == scene.judged.capture().name);
+            if let Some(own) = own.filter(|&own| ui.button(["The fixed sample", "The faulty sample"][own]).clicked()) {
+                (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
+            }
+            if self.other.is_some() {
+                ui.weak("It came");
+                choice(ui, &mut self.other_is_later, &[(false, "before"), (true, "after")]);
+            }
+        });
+        let Some(other) = self.other.clone() else {
+            return empty(
+                ui,
+                "Choose another run of the game, to see what changed. Players are paired by role and joining order.",
+            );
+        };
+        self.run.want(
+            scene.jobs,
+            "Opening the other run",
+            (other, Same(scene.judged.study.profile.clone())),
+            |(other, profile), progress| {
+                let saved = if let Opening::Files(paths) = other { Run::saved(&paths[0])? } else { None };
+                Ok(Same(Arc::new(
+                    saved.map_or_else(|| Run::of(&other.analyse(Profile::clone(profile), progress)?), Ok)?,
+                )))
+            },
+        );
+        match self.run.fresh() {
+            Some(Ok(run)) => {
+                self.page.want(
+                    scene.jobs,
+                    "Comparing",
+                    (scene.judged.clone(), run.clone(), self.other_is_later),
+                    |(analysis, other, is_later), _| {
+                        let own = Run::of(analysis)?;
+                        Ok(pages::compare::page(
+                            &if *is_later { Comparison::new(&own, other) } else { Comparison::new(other, &own) },
+                            None,
+                        ))
+                    },
+                );
+                if scene.state.range.is_some() || !scene.state.filter.is_empty() {
+                    ui.label(crate::gui::theme::remark(
+                        "The range and the filter apply to this capture only. The other is taken whole.",
+                    ));
+                }
+                show_latest(ui, &mut self.page, scene);
+            }
+            Some(Err(error)) => empty(ui, error),
+            None => empty(ui, "Opening the other run…"),
+        }
+    }
+}

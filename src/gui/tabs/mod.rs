@@ -1,0 +1,82 @@
+//! The views that answer a question: some controls, then a page that is worked out in the background.
+
+mod budget;
+mod bytes;
+mod compare;
+mod model;
+mod projection;
+mod whatif;
+
+use egui::Ui;
+
+use super::jobs::{Latest, Same};
+use super::scene::Scene;
+use super::state::{Selection, Tab};
+use super::widgets::page::show_latest;
+use crate::analysis::Analysis;
+use crate::metrics::distribution::Shape;
+use crate::report::page::Page;
+use crate::report::pages;
+
+#[derive(Default)]
+pub struct Tabs {
+    shape: Latest<(Same<Analysis>, Selection), Page>,
+    bytes: bytes::Bytes,
+    whatif: whatif::WhatIf,
+    pub compare: compare::Compare,
+    budget: budget::Budget,
+    pub projection: projection::Projection,
+    model: model::ModelTab,
+}
+
+impl Tabs {
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        egui::ScrollArea::vertical().id_salt(scene.state.tab).auto_shrink(false).show(ui, |ui| {
+            ui.add_space(4.0);
+            match scene.state.tab {
+                Tab::Traffic => {}
+                Tab::Shape => self.show_shape(ui, scene),
+                Tab::Bytes => self.bytes.show(ui, scene),
+                Tab::WhatIf => self.whatif.show(ui, scene),
+                Tab::Compare => self.compare.show(ui, scene),
+                Tab::Budget => self.budget.show(ui, scene),
+                Tab::Projection => self.projection.show(ui, scene),
+                Tab::Model => self.model.show(ui, scene),
+            }
+        });
+    }
+
+    fn show_shape(&mut self, ui: &mut Ui, scene: &Scene) {
+        self.shape.want(
+            scene.jobs,
+            "Counting sizes",
+            (scene.measured.clone(), scene.state.selection),
+            |(analysis, selection), _| {
+                let game = analysis.game();
+                let (subject, links): (String, Vec<_>) = match *selection {
+                    Selection::Link(link) => (game.link_name(link), vec![link]),
+                    Selection::Host(host) => (
+                        format!("Sent by {}", game.name(host)),
+                        analysis.links().filter(|&link| game.route(link).from == host).collect(),
+                    ),
+                    Selection::Nothing if game.architecture.is_some() => {
+                        ("All game links".to_owned(), analysis.game_links().collect())
+                    }
+                    Selection::Nothing => ("All links".to_owned(), analysis.links().collect()),
+                };
+                Ok(pages::shape::page(
+                    &subject,
+                    &Shape::measure(analysis.scope(), &links),
+                    &analysis.study.profile.policy,
+                ))
+            },
+        );
+        show_latest(ui, &mut self.shape, scene);
+    }
+}
+
+/// A row of controls that wraps, and the line under it.
+fn controls(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+    ui.horizontal_wrapped(contents);
+    ui.separator();
+}

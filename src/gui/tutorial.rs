@@ -1,0 +1,186 @@
+//! A walk through the built-in sample, from its faults to the mended match.
+
+use egui::{Rect, Stroke, StrokeKind, Ui, pos2, vec2};
+
+use super::action::{Action, Opening};
+use super::scene::Scene;
+use super::state::{Change, List, Tab};
+use super::theme;
+use super::workbench::Places;
+use crate::optimize::whatif::Question;
+use crate::rules::Severity;
+
+struct Step {
+    title: &'static str,
+    text: &'static str,
+    place: fn(&Places) -> Rect,
+    task: Option<Task>,
+}
+
+/// Something for the user to do. The step ends when it is done, by them or by the button.
+struct Task {
+    is_done: fn(&Scene) -> bool,
+    button: &'static str,
+    perform: fn(&Scene),
+}
+
+const fn look(title: &'static str, place: fn(&Places) -> Rect, text: &'static str) -> Step {
+    Step { title, text, place, task: None }
+}
+
+const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) -> Step {
+    Step { task: Some(Task { is_done, button: "Do it for me", perform }), ..step }
+}
+
+const STEPS: [Step; 11] = [
+    look(
+        "The verdict",
+        |at| at.verdict,
+        "One player hosts four others in this match, on a 2009 console's uplink. It fails its budget. We will find out why, and what to fix.",
+    ),
+    look(
+        "Who talks to whom",
+        |at| at.topology,
+        "Each line has its sender's colour, and is wider for more kbit/s. Click a host or a line, and every pane follows. A badge counts its warnings.",
+    ),
+    try_it(
+        look("The warnings", |at| at.warnings, "Errors come first, then what would save most. Click \"Over budget\"."),
+        |scene| scene.state.warning.is_some_and(|(rule, _)| rule == "over-budget"),
+        |scene| {
+            let found = scene.judged.judgement.findings.iter().position(|finding| finding.rule.id == "over-budget");
+            scene.act(found.map_or(Change::Frame(None), Change::OpenWarning));
+        },
+    ),
+    look(
+        "When it happens",
+        |at| at.graph,
+        "The graph went to the fault: the host's upload is above the dashed budget all through the battle. Scroll to zoom, and drag with the right button to pan.",
+    ),
+    try_it(
+        look(
+            "Choose a range",
+            |at| at.overview,
+            "This strip is the whole capture. Drag across the hump of the battle.",
+        ),
+        |scene| scene.state.range.is_some(),
+        |scene| scene.act(Change::Frame(scene.judged.study.profile.file.ranges.last().map(|battle| battle.range()))),
+    ),
+    look(
+        "Figures for the range",
+        |at| at.hosts,
+        "Every figure and warning is now for your range. The bar holds each host's busiest second against its budget.",
+    ),
+    try_it(
+        look("Who loses packets?", |at| at.lists, "Open the Links table, and look down its Loss column."),
+        |scene| scene.state.list == List::Links,
+        |scene| scene.act(Change::ShowList(List::Links)),
+    ),
+    try_it(
+        look(
+            "Is a fix worth it?",
+            |at| at.warnings,
+            "Only Player 3 loses packets, so that is their connection. The waste is ours: click \"Uncoalesced sends\", then \"Try the fix\".",
+        ),
+        |scene| scene.state.tab == Tab::WhatIf,
+        |scene| {
+            let groups = scene.judged.judgement.groups.iter().filter(|group| group.rule.id == "uncoalesced-sends");
+            scene.act(Change::Ask(Question::fixing(scene.judged, groups).unwrap_or_default()));
+        },
+    ),
+    Step {
+        task: Some(Task {
+            is_done: |scene| scene.judged.capture().name == Opening::Sample(1).name(),
+            button: "Open the fixed match",
+            perform: |scene| scene.act(Action::Open(Opening::Sample(1))),
+        }),
+        ..look(
+            "What it would save",
+            |at| at.centre,
+            "These are the real packets, replayed through the fix. Levers combine. The studio coalesced its sends, lowered both rates and trimmed its snapshots.",
+        )
+    },
+    try_it(
+        look(
+            "It passes",
+            |at| at.verdict,
+            "The same match, mended. To see by how much, open Compare and choose the faulty sample.",
+        ),
+        |scene| scene.state.tab == Tab::Compare && scene.judged.passes(Some(Severity::Error)),
+        |scene| {
+            scene.act(Action::CompareWith(Opening::Sample(0)));
+            scene.act(Change::ShowTab(Tab::Compare));
+        },
+    ),
+    look(
+        "Your turn",
+        |at| at.centre,
+        "Drop a capture of your own on the window. In a nightly build, \"wiregrove report match.pcapng\" gives the same verdict as its exit status.",
+    ),
+];
+
+#[derive(Default)]
+pub struct Tutorial {
+    step: usize,
+    /// The user went back, so a task that is already done must not end its step.
+    is_revisiting: bool,
+}
+
+impl Tutorial {
+    /// Returns whether it goes on.
+    pub fn show(&mut self, ui: &Ui, scene: &Scene, places: &Places) -> bool {
+        let (step, colours, ctx) = (&STEPS[self.step], theme::colours(ui), ui.ctx());
+        let target = (step.place)(places);
+        ui.painter().rect_stroke(target, 7, Stroke::new(2.0, colours.accent), StrokeKind::Outside);
+        let is_done = step.task.as_ref().is_none_or(|task| (task.is_done)(scene));
+        let mut goes_on = true;
+        let mut advances =
+            is_done && step.task.is_some() && !self.is_revisiting && !ctx.input(|input| input.pointer.any_down());
+        let area = egui::Area::new(egui::Id::unique("tutorial")).order(egui::Order::Foreground);
+        area.fixed_pos(beside(target, ctx.content_rect())).show(ctx, |ui| {
+            egui::Frame::window(ui.style()).fill(colours.raised).stroke(Stroke::new(1.0, colours.accent)).show(
+                ui,
+                |ui| {
+                    ui.set_width(WIDTH);
+                    ui.label(theme::remark(format!("Tutorial, step {} of {}", self.step + 1, STEPS.len())));
+                    ui.heading(step.title);
+                    ui.label(step.text);
+                    ui.add_space(4.0);
+                    ui.horizontal(|ui| {
+                        let is_last = self.step + 1 == STEPS.len();
+                        match step.task.as_ref().filter(|_| !is_done) {
+                            Some(task) if ui.button(task.button).clicked() => {
+                                (task.perform)(scene);
+                                self.is_revisiting = false;
+                            }
+                            Some(_) => {}
+                            None => advances |= ui.button(if is_last { "Finish" } else { "Next" }).clicked(),
+                        }
+                        if self.step > 0 && ui.button("Back").clicked() {
+                            (self.step, self.is_revisiting) = (self.step - 1, true);
+                        }
+                        goes_on = is_last || !ui.button("Leave").clicked();
+                    });
+                },
+            );
+        });
+        if advances {
+            (self.step, self.is_revisiting) = (self.step + 1, false);
+            ctx.request_repaint();
+        }
+        goes_on && self.step < STEPS.len()
+    }
+}
+
+const WIDTH: f32 = 290.0;
+
+/// Under a low target, and else on the side that has more room.
+fn beside(target: Rect, window: Rect) -> egui::Pos2 {
+    let outer = WIDTH + 42.0;
+    match target {
+        _ if target.height() < 60.0 => {
+            pos2((target.center().x - outer / 2.0).min(window.right() - outer), target.bottom() + 12.0)
+        }
+        _ if target.right() < window.center().x => target.right_top() + vec2(12.0, 0.0),
+        _ => target.left_top() - vec2(outer, 0.0),
+    }
+}

@@ -1,0 +1,223 @@
+//! Lines over two axes. egui_plot draws the lines; the axes are ours, so that they read as in the reports.
+
+use egui::{Align2, Color32, Rect, Role, Sense, Shape, Stroke, Ui, WidgetInfo, pos2, vec2};
+use egui_plot::{FilledArea, Plot, PlotBounds};
+
+use super::time_axis::{LABEL_HEIGHT, TimeAxis};
+use super::tooltip;
+use crate::gui::action::Action;
+use crate::gui::scene::Scene;
+use crate::gui::state::Change;
+use crate::gui::theme::{self, colours};
+use crate::report::page::{Chart, Series, tick_label, ticks};
+use crate::units::{TimeRange, from_seconds, show};
+
+/// A chart's rectangle and the values at its edges.
+pub struct Canvas {
+    pub rect: Rect,
+    pub x: [f64; 2],
+    pub top: f64,
+}
+
+impl Canvas {
+    fn x(&self, value: f64) -> f32 {
+        self.rect.left() + self.rect.width() * ((value - self.x[0]) / (self.x[1] - self.x[0])) as f32
+    }
+
+    fn y(&self, value: f64) -> f32 {
+        self.rect.bottom() - self.rect.height() * (value / self.top) as f32
+    }
+
+    /// With `is_stacked`, the series must share their x values.
+    pub fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
+        let (painter, colours) = (ui.painter().clone(), colours(ui));
+        let (values, step) = ticks([0.0, self.top], f64::from(self.rect.height() / 30.0).max(2.5), false);
+        for value in values {
+            painter.hline(self.rect.x_range(), self.y(value), Stroke::new(1.0, colours.line));
+            painter.text(
+                pos2(self.rect.left() - 7.0, self.y(value)),
+                Align2::RIGHT_CENTER,
+                tick_label(value, step, false),
+                theme::SMALL,
+                colours.weak,
+            );
+        }
+        let plot = Plot::new(&chart.title)
+            .show_axes(false)
+            .show_grid(false)
+            .show_background(false)
+            .show_x(false)
+            .show_y(false);
+        let plot = plot
+            .allow_drag(false)
+            .allow_zoom(false)
+            .allow_scroll(false)
+            .allow_boxed_zoom(false)
+            .allow_double_click_reset(false);
+        let inner = &mut ui.new_child(egui::UiBuilder::new().id_salt(&chart.title).max_rect(self.rect));
+        plot.sense(Sense::hover()).min_size(vec2(1.0, 1.0)).width(self.rect.width()).height(self.rect.height()).show(
+            inner,
+            |plot| {
+                plot.set_plot_bounds(PlotBounds::from_min_max([self.x[0], 0.0], [self.x[1], self.top]));
+                let mut floor: Vec<f64> = Vec::new();
+                for series in &chart.series {
+                    let colour = colours.tint(series.tint);
+                    if is_stacked {
+                        floor.resize(series.points.len(), 0.0);
+                        let (xs, ceiling): (Vec<f64>, Vec<f64>) =
+                            series.points.iter().zip(&floor).map(|(point, floor)| (point[0], point[1] + floor)).unzip();
+                        plot.add(
+                            FilledArea::new("", &xs, &floor, &ceiling)
+                                .fill_color(colour.gamma_multiply(0.75))
+                                .allow_hover(false),
+                        );
+                        floor = ceiling;
+                        continue;
+                    }
+                    for run in self.visible(series).split(|point| !point[1].is_finite()).filter(|run| !run.is_empty()) {
+                        let line = egui_plot::Line::new("", run.to_vec()).color(colour).width(1.4).allow_hover(false);
+                        plot.line(if chart.series.len() == 1 { line.fill(0.0).fill_alpha(0.12) } else { line });
+                    }
+                }
+            },
+        );
+        let dashes = |ends: [egui::Pos2; 2]| Shape::dashed_line(&ends, Stroke::new(1.0, colours.error), 5.0, 4.0);
+        for (name, value) in &chart.limits {
+            let (y, name) = if *value <= self.top {
+                (self.y(*value), name.clone())
+            } else {
+                (self.rect.top() + 14.0, format!("{name}, far above"))
+            };
+            painter.extend(if *value <= self.top {
+                dashes([pos2(self.rect.left(), y), pos2(self.rect.right(), y)])
+            } else {
+                Vec::new()
+            });
+            let colour = if *value <= self.top { colours.error } else { colours.weak };
+            let text = painter.layout_no_wrap(name, theme::SMALL, colour);
+            let place = Align2::RIGHT_BOTTOM.anchor_size(pos2(self.rect.right() - 2.0, y - 1.5), text.size());
+            painter.rect_filled(place.expand2(vec2(3.0, 0.0)), 3, colours.pane.gamma_multiply(0.8));
+            painter.galley(place.min, text, colour);
+        }
+        for (name, value) in chart.marks.iter().filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value)) {
+            let top = pos2(self.x(*value), self.rect.top());
+            painter.extend(dashes([top, pos2(top.x, self.rect.bottom())]));
+            painter.text(top - vec2(3.0, 0.0), Align2::RIGHT_TOP, name, theme::SMALL, colours.error);
+        }
+    }
+
+    /// With one point beyond each edge.
+    fn visible<'a>(&self, series: &'a Series) -> &'a [[f64; 2]] {
+        let [start, end] = [
+            series.points.partition_point(|point| point[0] < self.x[0]),
+            series.points.partition_point(|point| point[0] <= self.x[1]),
+        ];
+        &series.points[start.saturating_sub(1)..(end + 1).min(series.points.len())]
+    }
+}
+
+/// Each series' value at `x`, as lines of a tooltip.
+pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
+    for series in &chart.series {
+        let after = series.points.partition_point(|point| point[0] < x).min(series.points.len().saturating_sub(1));
+        let value = series.points.get(after).map(|point| point[1]);
+        ui.colored_label(
+            colours(ui).tint(series.tint),
+            format!(
+                "{}  {} {}",
+                series.name,
+                show::decimal(value),
+                chart.unit.split(' ').next_back().filter(|it| *it == "%").unwrap_or(chart.unit)
+            ),
+        );
+    }
+}
+
+/// The series' names in their colours, along the top of `rect`, as far as they fit.
+pub fn paint_key(ui: &Ui, rect: Rect, series: &[Series]) {
+    let (mut x, colours) = (rect.left(), colours(ui));
+    for (position, one) in series.iter().enumerate() {
+        let text = ui.painter().layout_no_wrap(one.name.clone(), theme::SMALL, Color32::PLACEHOLDER);
+        if x + text.size().x + 30.0 > rect.right() {
+            ui.painter().text(
+                pos2(x, rect.top()),
+                Align2::LEFT_TOP,
+                format!("+{}", series.len() - position),
+                theme::SMALL,
+                colours.weak,
+            );
+            return;
+        }
+        ui.painter().circle_filled(pos2(x + 3.0, rect.top() + 7.0), 3.0, colours.tint(one.tint));
+        let width = text.size().x;
+        ui.painter().galley(pos2(x + 10.0, rect.top()), text, colours.weak);
+        x += width + 22.0;
+    }
+}
+
+/// A chart of a page. With `is_in_step`, its clock is the capture's, and dragging chooses a range.
+pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Scene) {
+    let colours = colours(ui);
+    let title = ui.painter().text(rect.min, Align2::LEFT_TOP, &chart.title, theme::bold(12.0), colours.text);
+    let units = chart.x_unit.map_or(chart.unit.to_owned(), |x_unit| format!("{} by {x_unit}", chart.unit));
+    super::fitted(
+        ui.painter(),
+        title.right_top() + vec2(8.0, 0.5),
+        Align2::LEFT_TOP,
+        units,
+        theme::SMALL,
+        colours.weak,
+        rect.right() - title.right() - 8.0,
+    );
+    let has_key = chart.series.len() > 1;
+    let area = Rect::from_min_max(
+        rect.min + vec2(46.0, if has_key { 38.0 } else { 24.0 }),
+        rect.max - vec2(10.0, LABEL_HEIGHT + 2.0),
+    );
+    paint_key(ui, area.with_min_y(rect.top() + 18.0), if has_key { &chart.series } else { &[] });
+    let (x, top) = chart.bounds();
+    let canvas = Canvas { rect: area, x, top };
+    canvas.paint(ui, chart, false);
+    let (values, step) = ticks(x, f64::from(area.width() / 60.0), chart.x_unit.is_none());
+    for value in values {
+        let label = tick_label(value, step, chart.x_unit.is_none());
+        ui.painter().text(
+            pos2(canvas.x(value), area.bottom() + 3.0),
+            Align2::CENTER_TOP,
+            label,
+            theme::SMALL,
+            colours.weak,
+        );
+    }
+
+    let response = ui.interact(area, ui.scope_id().with(("chart", &chart.title)), Sense::CLICK | Sense::DRAG);
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &chart.title));
+    if is_in_step && chart.x_unit.is_none() {
+        // The chart covers only the range, so the new one is set when the drag ends.
+        let axis = TimeAxis { rect: area, view: TimeRange::from_seconds(x[0], x[1]) };
+        if let Some(range) = axis.dragged_range(ui, &response) {
+            ui.painter().rect_filled(axis.band(range), 0, colours.accent.gamma_multiply(0.2));
+            ui.data_mut(|data| data.insert_temp(response.id, range));
+        } else if response.drag_stopped() {
+            scene.act(Change::Frame(ui.data_mut(|data| data.remove_temp(response.id))));
+        }
+    }
+    if let Some(pointer) = response.hover_pos() {
+        let value = x[0] + (x[1] - x[0]) * f64::from((pointer.x - area.left()) / area.width());
+        ui.painter().vline(pointer.x, area.y_range(), Stroke::new(1.0, colours.weak));
+        tooltip(&response, |ui| {
+            ui.weak(
+                chart.x_unit.map_or_else(
+                    || show::clock(from_seconds(value), 1),
+                    |unit| format!("{} {unit}", show::brief(value)),
+                ),
+            );
+            readings(ui, chart, value);
+        });
+    }
+    response.context_menu(|ui| {
+        if ui.button("Save as an image…").clicked() {
+            scene.act(Action::SaveImage(rect.expand(6.0)));
+        }
+    });
+}

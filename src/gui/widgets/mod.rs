@@ -1,0 +1,228 @@
+//! Parts that several panes use.
+
+pub mod chart;
+pub mod long_list;
+pub mod page;
+pub mod table;
+pub mod time_axis;
+
+use egui::{
+    Align, Color32, CursorIcon, FontId, Layout, Pos2, Rect, Response, Role, Sense, Stroke, Ui, UiBuilder, WidgetInfo,
+    vec2,
+};
+
+use super::scene::Scene;
+use super::state::Change;
+use super::theme::{self, colours};
+
+/// Between panes.
+pub const GAP: f32 = 6.0;
+
+/// A pane's rounded ground, with its contents clipped to it.
+pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
+    ui.painter().rect_filled(rect, 7, colours(ui).pane);
+    let builder = UiBuilder::new().id_salt(name).max_rect(rect.shrink2(vec2(10.0, 6.0))).accessibility_label(name);
+    let mut inner = ui.new_child(builder);
+    inner.set_clip_rect(rect);
+    contents(&mut inner)
+}
+
+/// A pane's first line. `controls` are added from the right.
+pub fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
+    egui::Sides::new().height(22.0).shrink_left().truncate().show(ui, title, |ui| {
+        ui.style_mut().override_font_id = Some(theme::SMALL);
+        ui.spacing_mut().button_padding = vec2(6.0, 2.0);
+        ui.spacing_mut().interact_size.y = 20.0;
+        ui.spacing_mut().item_spacing.x = 6.0;
+        controls(ui);
+    });
+}
+
+pub fn titled(title: &str) -> impl FnOnce(&mut Ui) {
+    move |ui| drop(ui.label(theme::title(title)))
+}
+
+/// Says why the rest of a pane is empty.
+pub fn empty(ui: &mut Ui, reason: &str) {
+    let rect = ui.available_rect_before_wrap();
+    let rect = rect
+        .shrink2(vec2((rect.width() / 2.0 - 210.0).max(8.0), 0.0))
+        .with_min_y(rect.top() + (rect.height() / 2.0 - 30.0).clamp(0.0, 160.0));
+    ui.scope_builder(UiBuilder::new().max_rect(rect).layout(Layout::top_down(Align::Center)), |ui| ui.weak(reason));
+}
+
+/// Parts a rectangle at a handle that the user can drag. `least` is the smallest size of each part.
+pub fn split(ui: &Ui, name: &str, rect: Rect, is_side_by_side: bool, share: &mut f32, least: [f32; 2]) -> (Rect, Rect) {
+    let axis = usize::from(!is_side_by_side);
+    let (start, size) = (rect.min[axis], rect.size()[axis]);
+    let at = (start + (size * *share).min(size - least[1]).max(least[0].min(size / 2.0))).round();
+    let (mut first, mut handle, mut second) = (rect, rect, rect);
+    (first.max[axis], handle.min[axis], handle.max[axis], second.min[axis]) = (at, at, at + GAP, at + GAP);
+    let cursor = if is_side_by_side { CursorIcon::ResizeHorizontal } else { CursorIcon::ResizeVertical };
+    let response =
+        ui.interact(handle, ui.scope_id().with(("split", name)), Sense::DRAG).on_hover_and_drag_cursor(cursor);
+    if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.dragged()) {
+        *share = ((pointer[axis] - start - GAP / 2.0) / size).clamp(0.05, 0.95);
+    }
+    if response.hovered() || response.dragged() {
+        ui.painter().rect_filled(handle.shrink(2.0), 1, colours(ui).accent);
+    }
+    (first, second)
+}
+
+/// Returns the one that was clicked.
+pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> Option<T> {
+    let colours = colours(ui);
+    let texts: Vec<_> = all
+        .iter()
+        .map(|(_, name)| ui.painter().layout_no_wrap((*name).to_owned(), theme::bold(13.0), Color32::PLACEHOLDER))
+        .collect();
+    let spare = ui.available_width() - texts.iter().map(|text| text.size().x).sum::<f32>();
+    ui.spacing_mut().item_spacing.x = (spare / all.len() as f32).clamp(4.0, 18.0);
+    let mut clicked = None;
+    for (&(tab, name), text) in all.iter().zip(texts) {
+        let (rect, response) = ui.allocate_exact_size(vec2(text.size().x, 22.0), Sense::click());
+        response.widget_info(|| WidgetInfo::selected(Role::Tab, true, tab == current, name));
+        let colour =
+            if tab == current || response.hovered() || response.has_focus() { colours.text } else { colours.weak };
+        ui.painter().galley(rect.left_center() - vec2(0.0, text.size().y / 2.0), text, colour);
+        if tab == current {
+            ui.painter().hline(rect.x_range(), rect.bottom(), Stroke::new(2.0, colours.accent));
+        }
+        clicked = clicked.or(response.clicked().then_some(tab));
+    }
+    clicked
+}
+
+/// A few values side by side, in reading order whichever way the row runs.
+pub fn choice<T: Copy + PartialEq>(ui: &mut Ui, value: &mut T, all: &[(T, &str)]) {
+    let gap = std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 1.0);
+    let mut all = all.to_vec();
+    if ui.layout().prefer_right_to_left() {
+        all.reverse();
+    }
+    for (option, name) in all {
+        ui.selectable_value(value, option, name);
+    }
+    ui.add_space(gap);
+    ui.spacing_mut().item_spacing.x = gap;
+}
+
+/// Returns whether the value changed.
+pub fn drop_down<T: Copy + PartialEq>(ui: &mut Ui, name: &str, value: &mut T, all: &[(T, impl AsRef<str>)]) -> bool {
+    let before = *value;
+    let current = all.iter().find(|(option, _)| option == value).map_or(name, |(_, text)| text.as_ref());
+    let list = egui::ComboBox::from_id_salt(name).width(0.0).selected_text(current).show_ui(ui, |ui| {
+        all.iter().for_each(|(option, text)| drop(ui.selectable_value(value, *option, text.as_ref())));
+    });
+    list.response.accessible_name(name);
+    *value != before
+}
+
+pub fn number<T: egui::emath::Numeric>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut T,
+    range: std::ops::RangeInclusive<T>,
+    unit: &str,
+) -> Response {
+    let speed = (value.to_f64().abs() / 100.0).max(if T::INTEGRAL { 0.1 } else { 0.01 });
+    let text = |value: f64, _| ((value * 1000.0).round() / 1000.0).to_string();
+    let field = egui::DragValue::new(value)
+        .range(range)
+        .clamp_existing_to_range(false)
+        .speed(speed)
+        .custom_formatter(text)
+        .update_while_editing(false);
+    ui.add(if unit.is_empty() { field } else { field.suffix(format!(" {unit}")) }).accessible_name(name)
+}
+
+/// A label and its number, kept on one line of a wrapping row.
+pub fn labelled<T: egui::emath::Numeric>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut T,
+    range: std::ops::RangeInclusive<T>,
+    unit: &str,
+) {
+    if ui.available_size_before_wrap().x < 7.0 * (name.len() + unit.len()) as f32 + 70.0 {
+        ui.end_row();
+    }
+    ui.weak(name);
+    number(ui, name, value, range, unit);
+    ui.add_space(6.0);
+}
+
+/// A number that can be off. `usual` is what it starts at.
+pub fn optional<T: egui::emath::Numeric>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut Option<T>,
+    usual: T,
+    range: std::ops::RangeInclusive<T>,
+    unit: &str,
+) {
+    let (mut is_on, mut amount) = (value.is_some(), value.unwrap_or(usual));
+    ui.checkbox(&mut is_on, name);
+    ui.add_enabled_ui(is_on, |ui| number(ui, &format!("{name}, amount"), &mut amount, range, unit));
+    *value = is_on.then_some(amount);
+}
+
+/// A narrowing that is in force. Clicking it lifts it.
+pub fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
+    let short: String =
+        if text.chars().count() > 30 { text.chars().take(28).chain(['…']).collect() } else { text.to_owned() };
+    ui.add(egui::Button::new(format!("{short}  ×")).fill(colours(ui).selected)).on_hover_text(hint).clicked()
+}
+
+/// Text on one line, cut with an ellipsis. Returns where it went.
+pub fn fitted(
+    painter: &egui::Painter,
+    at: Pos2,
+    align: egui::Align2,
+    text: String,
+    font: FontId,
+    colour: Color32,
+    width: f32,
+) -> Rect {
+    let mut job = egui::text::LayoutJob::simple_singleline(text, font, colour);
+    job.wrap = egui::text::TextWrapping::truncate_at_width(width);
+    let galley = painter.layout_job(job);
+    let rect = align.anchor_size(at, galley.size());
+    painter.galley(rect.min, galley, colour);
+    rect
+}
+
+/// Shows at once, since it follows the pointer over a picture.
+pub fn tooltip(response: &Response, contents: impl FnOnce(&mut Ui)) {
+    if !response.context_menu_opened() {
+        let tip = egui::Tooltip::always_open(
+            response.ctx.clone(),
+            response.layer_id,
+            response.id,
+            egui::PopupAnchor::Pointer,
+        );
+        tip.gap(16.0).show(|ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
+            ui.spacing_mut().item_spacing.y = 2.0;
+            contents(ui);
+        });
+    }
+}
+
+pub fn copy_item(ui: &mut Ui, name: &str, text: impl FnOnce() -> String) {
+    if ui.button(name).clicked() {
+        ui.ctx().copy_text(text());
+    }
+}
+
+/// Menu items that set the filter, or narrow it.
+pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
+    let current = &scene.state.filter;
+    let joined = |test: String| if current.is_empty() { test } else { format!("({current}) && {test}") };
+    for (verb, filter) in [("Filter on", joined(filter.to_owned())), ("Filter out", joined(format!("!({filter})")))] {
+        if ui.button(format!("{verb} {what}")).on_hover_text(&filter).clicked() {
+            scene.act(Change::SetFilter(filter));
+        }
+    }
+}
