@@ -106,6 +106,11 @@ impl App {
         self.session.as_ref().map(|session| &*session.judged)
     }
 
+    /// It may be ahead of [`App::analysis`], and then has no findings.
+    pub fn rates(&self) -> Option<&Analysis> {
+        self.session.as_ref().map(|session| &*session.measured)
+    }
+
     pub fn state(&self) -> Option<&ViewState> {
         self.session.as_ref().map(|session| &session.state)
     }

@@ -44,7 +44,7 @@ pub struct Session {
     pub profile: Profile,
     annotated: Same<Profile>,
     pub state: ViewState,
-    measured: Same<Analysis>,
+    pub measured: Same<Analysis>,
     pub judged: Same<Analysis>,
     /// The analysis of the whole capture, as opened. Until something changes, no job need run.
     opened: Option<Same<Analysis>>,

@@ -156,7 +156,11 @@ impl Group {
         }
         let mut groups: Vec<Self> = kinds.into_values().map(|members| Self::new(members, findings, game)).collect();
         let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
-        groups.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
+        let first_host = |group: &Self| findings[group.members[0]].subject.hosts(game).into_iter().flatten().next();
+        groups.sort_by(|a, b| {
+            let by_rule_and_host = (a.rule.id, first_host(a)).cmp(&(b.rule.id, first_host(b)));
+            b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))).then(by_rule_and_host)
+        });
         groups
     }
 

@@ -75,7 +75,11 @@ impl Canvas {
                         continue;
                     }
                     for run in self.visible(series).split(|point| !point[1].is_finite()).filter(|run| !run.is_empty()) {
-                        let line = egui_plot::Line::new("", run.to_vec()).color(colour).width(1.4).allow_hover(false);
+                        let line = egui_plot::Line::new("", run.to_vec())
+                            .color(colour)
+                            .width(1.4)
+                            .allow_band(false)
+                            .allow_hover(false);
                         plot.line(if chart.series.len() == 1 { line.fill(0.0).fill_alpha(0.12) } else { line });
                     }
                 }
@@ -99,10 +103,13 @@ impl Canvas {
             painter.rect_filled(place.expand2(vec2(3.0, 0.0)), 3, colours.pane.gamma_multiply(0.8));
             painter.galley(place.min, text, colour);
         }
+        if let Some((name, _)) = chart.marks.iter().find(|(_, value)| *value > self.x[1]) {
+            painter.text(self.rect.right_top(), Align2::RIGHT_BOTTOM, format!("{name} →"), theme::SMALL, colours.error);
+        }
         for (name, value) in chart.marks.iter().filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value)) {
             let top = pos2(self.x(*value), self.rect.top());
             painter.extend(dashes([top, pos2(top.x, self.rect.bottom())]));
-            painter.text(top - vec2(3.0, 0.0), Align2::RIGHT_TOP, name, theme::SMALL, colours.error);
+            painter.text(top, Align2::CENTER_BOTTOM, name, theme::SMALL, colours.error);
         }
     }
 
@@ -171,7 +178,7 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Sc
     );
     let has_key = chart.series.len() > 1;
     let area = Rect::from_min_max(
-        rect.min + vec2(46.0, if has_key { 38.0 } else { 24.0 }),
+        rect.min + vec2(46.0, if has_key || !chart.marks.is_empty() { 36.0 } else { 24.0 }),
         rect.max - vec2(10.0, LABEL_HEIGHT + 2.0),
     );
     paint_key(ui, area.with_min_y(rect.top() + 18.0), if has_key { &chart.series } else { &[] });

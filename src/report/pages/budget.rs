@@ -38,7 +38,9 @@ pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
         [Cell::text(name)].into_iter().chain(sheet.by_players.iter().map(|it| cell(it.1))).collect()
     };
     let mut rows = vec![row("kbit/s each", &|share| Cell::Figure(share, 2))];
-    rows.extend(sheet.measured.map(|fit| row("Game uses", &|share| Cell::Load(Some(fit.per_client_kbit_s / share)))));
+    rows.extend(
+        sheet.measured.map(|fit| row("Game uses", &|share| Cell::Percent(100.0 * fit.per_client_kbit_s / share))),
+    );
     page.push(Block::Table(Table {
         headers: ["Players".to_owned()].into_iter().chain(sheet.by_players.iter().map(|it| it.0.to_string())).collect(),
         rows,

@@ -27,5 +27,5 @@ fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
 }
 
 fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
-    Cell::Figures(format!("{} > {}", show::decimal(before), show::decimal(after)))
+    Cell::Figures(format!("{} to {}", show::decimal(before), show::decimal(after)))
 }

@@ -57,7 +57,11 @@ pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page
     let mut page = vec![
         Block::Headline(
             Some(answer.passes),
-            format!("{outcome}, and adds up to {} ms of delay", brief(answer.max_added_delay_ms)),
+            match answer.max_added_delay_ms {
+                _ if answer.question == Question::default() => "No lever is set, so nothing changes".to_owned(),
+                0.0 => format!("{outcome}, and adds no delay"),
+                delay => format!("{outcome}, and adds up to {} ms of delay", brief(delay)),
+            },
         ),
         Block::Paragraph(format!(
             "All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}.",

@@ -53,7 +53,7 @@ impl Graph {
             scene.state.selection,
             self.options,
             axis.view,
-            (axis.rect.width() as usize).clamp(1, 1000),
+            (axis.rect.width() as usize / 2).clamp(1, 800),
         );
         let drawn = self.drawn.want(
             scene.jobs,

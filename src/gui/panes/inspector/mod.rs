@@ -30,7 +30,7 @@ impl Inspector {
             .collect();
         let packet = state.packet.filter(|_| state.inspects_packet || subject_tab.is_none());
         let title = |ui: &mut Ui| match tabs[..] {
-            [] => widgets::titled("Inspector")(ui),
+            [] => widgets::titled("Capture")(ui),
             [(_, only)] => widgets::titled(only)(ui),
             _ => widgets::tabs(ui, packet.is_some(), &tabs)
                 .into_iter()
@@ -54,9 +54,7 @@ impl Inspector {
             }
             (None, Selection::Host(host)) => subject::host(ui, host, scene),
             (None, Selection::Link(link)) => subject::link(ui, link, scene),
-            (None, Selection::Nothing) => {
-                widgets::empty(ui, "Click a packet, a host, a link or a warning to see it here.")
-            }
+            (None, Selection::Nothing) => subject::capture(ui, scene),
         }
     }
 }

@@ -145,3 +145,31 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         );
     });
 }
+
+/// What the inspector shows while nothing is selected.
+pub fn capture(ui: &mut Ui, scene: &Scene) {
+    let (analysis, capture) = (scene.measured, scene.measured.capture());
+    let total = analysis.game_links().next().map(|_| analysis.total());
+    let facts = [
+        ("Format", capture.format.to_owned()),
+        ("Range", show::range(analysis.range)),
+        ("IP packets", show::count(analysis.scope().packet_count())),
+        (
+            "Game links",
+            total.map_or("none".to_owned(), |it| {
+                format!("{} kbit/s, {} pkt/s", show::decimal(it.kbit_s), show::decimal(it.pkt_s))
+            }),
+        ),
+    ];
+    scrolled(ui, |ui| {
+        egui::Grid::new("capture").min_row_height(15.0).spacing([14.0, 4.0]).show(ui, |ui| {
+            for (name, value) in facts {
+                ui.weak(name);
+                ui.label(value);
+                ui.end_row();
+            }
+        });
+        ui.add_space(8.0);
+        ui.weak("Click a packet, a host, a link or a warning to see it here.");
+    });
+}

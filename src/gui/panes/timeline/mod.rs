@@ -186,7 +186,7 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
             );
             if mark.lost > 0 || mark.is_resent_or_late {
                 mesh.add_colored_rect(
-                    bar(x, reach - 1.0, reach + 2.5),
+                    bar(x, 0.5, height.max(reach * 0.6)),
                     if mark.lost > 0 { colours.error } else { colours.warning },
                 );
             }

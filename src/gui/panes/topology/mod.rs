@@ -82,7 +82,7 @@ impl TopologyPane {
         let (rect, footer) = ui.available_rect_before_wrap().split_top_bottom_at_y(ui.max_rect().bottom() - 20.0);
         let response = ui.interact(rect, ui.scope_id().with("map"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Map of hosts"));
-        let reach = (rect.size() / 2.0 - vec2(38.0, 42.0)).max(vec2(20.0, 20.0));
+        let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
         let reach = reach.min(vec2(reach.y, reach.x) * 1.35) * picture::stretch(&map.topology) * self.zoom.exp();
         let place = |node: &crate::analysis::topology::Node| {
             rect.center()

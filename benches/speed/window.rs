@@ -1,0 +1,92 @@
+//! Times the window's frames and its answers, without a display: all but the graphics card's part.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use wiregrove::gui::{App, Change, Desktop, List, Selection, Start};
+use wiregrove::units::TimeRange;
+
+struct Window {
+    ctx: egui::Context,
+    app: App,
+    started: Instant,
+}
+
+impl Window {
+    /// Milliseconds to lay out and tessellate.
+    fn frame(&mut self) -> f64 {
+        let screen_rect = Some(egui::Rect::from_min_size(egui::Pos2::ZERO, egui::vec2(1920.0, 1080.0)));
+        let input =
+            egui::RawInput { screen_rect, time: Some(self.started.elapsed().as_secs_f64()), ..Default::default() };
+        let started = Instant::now();
+        let mut output =
+            self.ctx.run_ui(input, |ui| eframe::App::ui(&mut self.app, ui, &mut eframe::Frame::_new_kittest()));
+        std::hint::black_box(self.ctx.tessellate(std::mem::take(&mut output.shapes), output.pixels_per_point));
+        output.drop_without_applying_deltas();
+        started.elapsed().as_secs_f64() * 1000.0
+    }
+
+    /// Milliseconds of frames, at 120 a second, until it holds.
+    fn until(&mut self, is_done: impl Fn(&App) -> bool) -> f64 {
+        let started = Instant::now();
+        while {
+            let spent = self.frame();
+            let is_done = is_done(&self.app);
+            std::thread::sleep(Duration::from_secs_f64(if is_done { 0.0 } else { (8.3 - spent).max(0.0) / 1000.0 }));
+            !is_done
+        } {}
+        started.elapsed().as_secs_f64() * 1000.0
+    }
+
+    fn settle(&mut self) {
+        (0..8).for_each(|_| _ = self.until(|app| !app.is_busy()));
+    }
+}
+
+pub fn run(file: &Path) {
+    let ctx = egui::Context::default();
+    let app = App::new(&ctx, Start { captures: vec![file.to_owned()], ..Start::default() }, Desktop::default());
+    let mut window = Window { ctx, app, started: Instant::now() };
+    println!("Window, at 1920 x 1080\n  first frame {:.0} ms", window.frame());
+    println!("  capture shown after {:.0} ms", window.until(|app| app.analysis().is_some()));
+    window.settle();
+    let duration = window.app.analysis().map_or(0, |analysis| analysis.capture().duration);
+
+    let mut frames = Vec::new();
+    for (selection, list) in [(Selection::Nothing, List::Packets), (Selection::Host(3), List::Links)] {
+        window.app.act(Change::Select(selection));
+        window.app.act(Change::ShowList(list));
+        for factor in [0.9, 1.0 / 0.9] {
+            for _ in 0..160 {
+                window.app.act(Change::Zoom(factor, Some(duration / 40)));
+                frames.push(window.frame());
+                std::thread::sleep(Duration::from_millis(8));
+            }
+        }
+    }
+    frames.sort_by(f64::total_cmp);
+    let [median, slow] = [50, 95].map(|percent| frames[frames.len() * percent / 100]);
+    println!(
+        "  frames while zooming from the whole capture to single packets: median {median:.1} ms, 95% under {slow:.1} ms"
+    );
+
+    window.app.act(Change::Select(Selection::Nothing));
+    window.app.act(Change::ShowList(List::Packets));
+    for (name, tenths) in [("a tenth", 1), ("half", 5), ("nine tenths", 9)] {
+        window.settle();
+        let range = TimeRange::new(duration / 20, duration / 20 + duration / 10 * tenths);
+        window.app.act(Change::Frame(Some(range)));
+        println!(
+            "  rates for {name} of it after {:.0} ms",
+            window.until(|app| app.rates().is_some_and(|it| it.range == range))
+        );
+    }
+    window.app.act(Change::Frame(None));
+    for filter in ["udp.port == 7777 && frame.len > 100", "ip.src == 10.0.0.0/8 && !(payload.len in {1..20})"] {
+        window.settle();
+        window.app.act(Change::SetFilter(filter.to_owned()));
+        let is_applied =
+            |app: &App| app.rates().and_then(|it| it.shown.as_ref()).is_some_and(|shown| shown.filter == filter);
+        println!("  `{filter}` after {:.0} ms", window.until(is_applied));
+    }
+}
