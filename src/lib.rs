@@ -1,5 +1,8 @@
 //! Analyses packet captures of multiplayer games. Each module imports only those listed before it.
 
+#[macro_use]
+mod registry;
+
 pub mod units;
 
 pub mod progress;

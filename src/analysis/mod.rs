@@ -27,6 +27,7 @@ pub struct Study {
     pub profile: Arc<Profile>,
     /// Of the game's hosts, by [`Direction`].
     budgets: Arc<[[Option<f64>; 2]]>,
+    summaries: Arc<std::sync::OnceLock<Vec<crate::metrics::Summary>>>,
 }
 
 /// Only a clone is equal.
@@ -53,16 +54,31 @@ impl Study {
             capture: Arc::new(capture),
             game,
             profile: Arc::new(profile),
+            summaries: Arc::default(),
         })
     }
 
     /// A profile that declares other protocols needs [`Study::open`] instead.
     pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
-        let game = match profile.corrections == self.game.corrections {
-            true => self.game.clone(),
-            false => Arc::new(Game::find(&self.capture, &profile.corrections)),
+        let (game, summaries) = match profile.corrections == self.game.corrections {
+            true => (self.game.clone(), self.summaries.clone()),
+            false => (Arc::new(Game::find(&self.capture, &profile.corrections)), Arc::default()),
         };
-        Self { budgets: profile.policy.budget.allot(&game).into(), capture: self.capture.clone(), game, profile }
+        Self {
+            budgets: profile.policy.budget.allot(&game).into(),
+            capture: self.capture.clone(),
+            game,
+            profile,
+            summaries,
+        }
+    }
+
+    /// Costs one pass, and makes every later [`Study::measure`] without a filter quick.
+    pub fn prepare_for_ranges(&self) {
+        let scope = Scope { capture: &self.capture, game: &self.game, range: self.capture.span(), shown: None };
+        if self.summaries.get().is_none() {
+            self.summaries.set(crate::metrics::Summary::all(scope)).ok();
+        }
     }
 
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
@@ -95,7 +111,8 @@ impl Study {
             judgement: Judgement::default(),
             is_judged: false,
         };
-        analysis.rates = Arc::new(Rates::measure(analysis.scope()));
+        analysis.rates =
+            Arc::new(Rates::measure(analysis.scope(), self.summaries.get().map_or(&[], |summaries| summaries)));
         analysis
     }
 

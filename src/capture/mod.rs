@@ -1,13 +1,7 @@
 //! Capture files: each format hands out frames, and what else its file knows.
 
-mod commview_log;
 mod input;
-mod ncf;
-mod ncfx;
-mod netmon;
 mod output;
-mod pcap;
-mod pcapng;
 mod store;
 mod unpack;
 pub mod write;
@@ -27,9 +21,16 @@ pub const MAX_RECORD_BYTES: usize = 16 << 20;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 pub const MAX_PACKETS: u32 = 500_000_000;
 
-/// Formats without a magic number come last.
-const FORMATS: &[Format] =
-    &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
+registry! {
+    /// Formats without a magic number come last.
+    FORMATS: [Format] = each FORMAT in
+    pcapng,
+    pcap,
+    netmon,
+    commview_log,
+    ncfx,
+    ncf,
+}
 
 struct Format {
     name: &'static str,

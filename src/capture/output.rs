@@ -63,7 +63,7 @@ impl<'a> Output<'a> {
         self.number = (self.number + 1).min(MAX_PACKETS);
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_out(&mut self, mut record: Record, offset: u64, bytes: &[u8]) -> Result<(), Stop> {
         if self.number == MAX_PACKETS {
             let limit = show::count(MAX_PACKETS);

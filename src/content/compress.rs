@@ -1,7 +1,5 @@
 //! Compresses sampled payloads for real. A transport's header stays as it is.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fmt;
 
 use lz4_flex::block;
@@ -164,12 +162,18 @@ fn dictionary(training: &[Sampled]) -> Vec<u8> {
 fn code_lengths(training: &[Sampled]) -> [u8; 256] {
     let mut weights = [1_u64; 256];
     training.iter().flat_map(Sampled::body).for_each(|&byte| weights[usize::from(byte)] += 4);
-    let mut lightest: BinaryHeap<Reverse<(u64, usize)>> = weights.into_iter().zip(0..).map(Reverse).collect();
-    let mut parents = [0; 511];
-    for node in 256..511 {
-        if let (Some(Reverse(left)), Some(Reverse(right))) = (lightest.pop(), lightest.pop()) {
-            (parents[left.1], parents[right.1]) = (node, node);
-            lightest.push(Reverse((left.0 + right.0, node)));
+    // Leaves in order of weight, then the joined nodes, which arise in order of weight too.
+    let mut leaves: [u64; 256] = std::array::from_fn(|byte| weights[byte] << 8 | byte as u64);
+    leaves.sort_unstable();
+    let (mut joined, mut parents) = ([0; 255], [0; 511]);
+    let (mut next_leaf, mut next_joined) = (0, 0);
+    for node in 0..255 {
+        for _ in 0..2 {
+            let leaf = leaves.get(next_leaf).filter(|&leaf| next_joined == node || leaf >> 8 <= joined[next_joined]);
+            let (child, weight) =
+                leaf.map_or((256 + next_joined, joined[next_joined]), |&leaf| (leaf as usize & 0xff, leaf >> 8));
+            *(if leaf.is_some() { &mut next_leaf } else { &mut next_joined }) += 1;
+            (parents[child], joined[node]) = (256 + node, joined[node] + weight);
         }
     }
     let mut depths = [0; 511];

@@ -32,16 +32,17 @@ impl Address {
         Self::v4([0, 0, 0, 1]).or_mac(&mac, 0)
     }
 
+    #[inline]
+    pub fn bits(self) -> u128 {
+        u128::from(self.0) << 64 | u128::from(self.1)
+    }
+
     pub fn is_v4(self) -> bool {
         self.0 & !MAC_BITS == IPV4_MARK
     }
 
     pub fn ip(self) -> IpAddr {
-        if self.is_v4() {
-            Ipv4Addr::from(self.1 as u32).into()
-        } else {
-            Ipv6Addr::from(u128::from(self.0) << 64 | u128::from(self.1)).into()
-        }
+        if self.is_v4() { Ipv4Addr::from(self.1 as u32).into() } else { Ipv6Addr::from(self.bits()).into() }
     }
 
     pub fn mac(self) -> Option<u64> {

@@ -11,7 +11,7 @@ use crate::units::bytes::{be16, be32, within};
 /// Linux's BIG TCP makes the largest packets whose header states no length.
 const MAX_UNSTATED_LEN: usize = 1 << 19;
 
-#[inline]
+#[inline(always)]
 pub fn read(frame: &[u8], ip_at: usize, wire_len: usize, trace: &mut impl Trace) -> Option<Datagram> {
     let bytes = frame.get(ip_at..)?;
     // Segmentation offload leaves the length field at zero.
@@ -66,7 +66,7 @@ fn fragment(offset: u16, has_more: bool) -> Fragment {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     let header = Ipv4HeaderSlice::from_slice(bytes).ok()?;
     let (from, to) = (Address::v4(header.source()), Address::v4(header.destination()));
@@ -79,6 +79,7 @@ fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram>
     })
 }
 
+#[inline(always)]
 fn version_6(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     const NO_NEXT_HEADER: u8 = 59;
     let header = Ipv6HeaderSlice::from_slice(bytes).ok()?;
@@ -99,7 +100,7 @@ fn version_6(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram>
     Some(datagram)
 }
 
-#[inline]
+#[inline(always)]
 fn read_transport(bytes: &[u8], datagram: &mut Datagram, trace: &mut impl Trace) {
     match datagram.transport {
         Transport::UDP => {

@@ -14,13 +14,17 @@ pub struct Network {
 /// The start of an LLC header that leads to an EtherType.
 pub const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];
 
-#[inline]
+#[inline(always)]
 pub fn find_ip(link_type: LinkType, frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<Network, Skip> {
     if link_type != LinkType::ETHERNET || is_wifi_labelled_ethernet(frame, at) {
         return Ok(Network { ip_at: behind_other(link_type, frame, at, trace)?, ethernet_at: None });
     }
     trace("Ethernet", at);
-    Ok(Network { ip_at: behind_ether_type(frame, at + 12, at + 14, trace)?, ethernet_at: Some(at) })
+    let is_plain = matches!(be16(frame, at + 12), Some(0x0800 | 0x86dd));
+    Ok(Network {
+        ip_at: if is_plain { at + 14 } else { behind_ether_type(frame, at + 12, at + 14, trace)? },
+        ethernet_at: Some(at),
+    })
 }
 
 /// `pktmon etl2pcap` calls Wi-Fi frames Ethernet. They show a data frame's first byte and a SNAP header.
@@ -79,7 +83,6 @@ fn behind_other(mut link_type: LinkType, frame: &[u8], mut at: usize, trace: &mu
 }
 
 /// Follows VLAN tags, MPLS labels, PPPoE and SNAP from the type at `type_at`, whose body starts at `at`.
-#[inline]
 pub fn behind_ether_type(
     frame: &[u8],
     mut type_at: usize,

@@ -89,28 +89,37 @@ fn walk(
     as_captured: bool,
     trace: &mut impl Trace,
 ) -> Result<Datagram, Skip> {
-    const MAX_TUNNELS: usize = 4;
     let mut network = link::find_ip(link_type, frame, 0, trace)?;
     let mut datagram = ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?;
     if as_captured {
         return Ok(datagram);
     }
-    for _ in 0..MAX_TUNNELS {
-        let Some((name, inner_link, at)) = tunnel::find(&datagram, frame) else { break };
-        trace(name, datagram.payload_at);
-        let inner = link::find_ip(inner_link, frame, at, trace)
-            .and_then(|network| Ok((network, ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?)));
-        match inner {
-            Ok((inner_network, inner)) => {
-                (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner })
-            }
-            // Not a tunnel after all, or one that carries something else: it counts as the outer flow.
-            Err(_) => break,
-        }
+    if tunnel::find(&datagram, frame).is_some() {
+        (network, datagram) = open_tunnels(network, datagram, frame, wire_len, trace);
     }
     if let Some(at) = network.ethernet_at {
         datagram.to.address = datagram.to.address.or_mac(frame, at);
         datagram.from.address = datagram.from.address.or_mac(frame, at + 6);
     }
     Ok(datagram)
+}
+
+#[cold]
+fn open_tunnels(
+    mut network: link::Network,
+    mut datagram: Datagram,
+    frame: &[u8],
+    wire_len: usize,
+    trace: &mut impl Trace,
+) -> (link::Network, Datagram) {
+    const MAX_TUNNELS: usize = 4;
+    for _ in 0..MAX_TUNNELS {
+        let Some((name, inner_link, at)) = tunnel::find(&datagram, frame) else { break };
+        trace(name, datagram.payload_at);
+        // What is no tunnel after all, or carries something else, counts as the outer flow.
+        let Ok(inner_network) = link::find_ip(inner_link, frame, at, trace) else { break };
+        let Some(inner) = ip::read(frame, inner_network.ip_at, wire_len, trace) else { break };
+        (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner });
+    }
+    (network, datagram)
 }

@@ -5,7 +5,7 @@ use crate::capture::LinkType;
 use crate::units::bytes::{array, be16};
 
 /// The tunnel's name, and the link type and offset of what it carries.
-#[inline]
+#[inline(always)]
 pub fn find(outer: &Datagram, frame: &[u8]) -> Option<(&'static str, LinkType, usize)> {
     let at = outer.payload_at;
     match (outer.transport, outer.to.port) {

@@ -1,38 +1,39 @@
 //! Whether a host passes on what it receives, told by sizes and times alone.
 
 use crate::model::{Capture, LinkId, Packet, Packets};
-use crate::units::{MILLISECOND, Nanos, TimeRange, share};
+use crate::units::{MILLISECOND, Nanos, share};
 
 const LONGEST_HOLD: Nanos = 10 * MILLISECOND;
 /// What a relay's own header may add or take away.
 const MAX_HEADER_CHANGE: i64 = 48;
 const PROBES: usize = 40;
+const LEAST_SHARE: f64 = 0.8;
 
 /// Whether the packets of `inbound` leave again on `outbound` within moments, at the same size but for a fixed header.
 /// Sizes must vary, or any two steady streams would seem to match.
 pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     let Some(shared) = outbound.span() else { return false };
     let inbound = inbound.within(shared);
-    let probes: Vec<&Packet> =
-        inbound.iter().step_by((inbound.len() / PROBES).max(1) | 1).filter(|packet| packet.carries_data()).collect();
-    let mut changes = Vec::new();
+    let probes: Vec<&Packet> = inbound.probes(PROBES).filter(|packet| packet.carries_data()).collect();
+    let (mut changes, mut unmatched) = (Vec::new(), 0);
     for (probe, packet) in probes.iter().enumerate() {
-        let soon_after = outbound.within(TimeRange::new(packet.time, packet.time + LONGEST_HOLD));
-        changes.extend(
-            soon_after
-                .iter()
-                .take(64)
-                .map(|out| (i64::from(out.payload_len()) - i64::from(packet.payload_len()), probe)),
-        );
+        let later = outbound.iter_from(packet.time).take(64).take_while(|out| out.time <= packet.time + LONGEST_HOLD);
+        let change = |out: &Packet| i64::from(out.payload_len()) - i64::from(packet.payload_len());
+        let known = changes.len();
+        changes
+            .extend(later.map(change).filter(|change| change.abs() <= MAX_HEADER_CHANGE).map(|change| (change, probe)));
+        unmatched += usize::from(changes.len() == known);
+        if share(unmatched, probes.len()) > 1.0 - LEAST_SHARE {
+            return false;
+        }
     }
-    changes.retain(|(change, _)| change.abs() <= MAX_HEADER_CHANGE);
     changes.sort_unstable();
     changes.dedup();
     let Some(matched) = changes.chunk_by(|a, b| a.0 == b.0).max_by_key(|run| run.len()) else { return false };
     let mut sizes: Vec<u32> = matched.iter().map(|&(_, probe)| probes[probe].payload_len()).collect();
     sizes.sort_unstable();
     sizes.dedup();
-    matched.len() >= 10 && share(matched.len(), probes.len()) >= 0.8 && sizes.len() >= 4
+    matched.len() >= 10 && share(matched.len(), probes.len()) >= LEAST_SHARE && sizes.len() >= 4
 }
 
 /// Whether a hub adds nothing of its own: what its busiest caller sends goes on to another.

@@ -10,6 +10,8 @@ mod roles;
 
 use std::fmt;
 
+use rayon::prelude::*;
+
 use crate::decode::Endpoint;
 use crate::model::{Capture, LinkId, Note, NoteKind};
 use crate::units::{TimeRange, show};
@@ -141,12 +143,13 @@ impl Game {
         let classes = classes::assign(capture, &rhythms, corrections);
         let sides = roles::take_sides(capture, &rhythms, &classes);
         let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
-        let route = |(link, [from, to]): (LinkId, [HostId; 2])| {
+        let route = |(link, [from, to]): (usize, [HostId; 2])| {
+            let link = link as LinkId;
             let class = classes[capture.link(link).conversation as usize];
             let play = if class.is_judged() { rhythm::play(capture, &rhythms, link) } else { TimeRange::new(0, -1) };
             Route { from, to, class, play }
         };
-        let routes: Vec<Route> = (0..).zip(ends).map(route).collect();
+        let routes: Vec<Route> = ends.into_par_iter().enumerate().map(route).collect();
         let judged_links =
             (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
         let mut game = Self { hosts, routes, judged_links, corrections: corrections.clone(), ..Self::default() };

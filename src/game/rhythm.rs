@@ -145,10 +145,8 @@ fn download_end(capture: &Capture, link: LinkId, opened: Nanos, steady: TimeRang
     let packets = capture.packets_of(link);
     let late_span = TimeRange::new(steady.end - steady.len() / 4, steady.end);
     let late = packets.within(late_span);
-    let probes = late.len().clamp(1, 16);
-    let usual_len =
-        late.iter().step_by((late.len() / probes).max(1)).take(probes).map(|it| f64::from(it.ip_len())).sum::<f64>()
-            / probes as f64;
+    let probes = late.probes(16).map(|packet| f64::from(packet.ip_len()));
+    let usual_len = probes.clone().sum::<f64>() / probes.count().max(1) as f64;
     let usual_packets = late.len() as f64 * STEP as f64 / late_span.len().max(STEP) as f64;
 
     let (mut end, mut step_start, mut count, mut bytes) = (None, opened, 0.0, 0.0);

@@ -1,6 +1,7 @@
 //! Which end of each game conversation serves, and from that each host's role and the architecture.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::rhythm::Rhythms;
 use super::{Architecture, Class, Game, HostId, Role, classes, forwarding};
@@ -156,12 +157,13 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     for link in game.game_links().filter(|&link| roles[game.route(link).to as usize] == Role::Server) {
         inbound.entry(game.route(link).to).or_default().push(link);
     }
-    for (host, links) in inbound {
+    let is_relay = |links: &[LinkId]| {
         let is_turn = links.iter().all(|&link| capture.decoder(link).is_some_and(|decoder| decoder.is_relayed()));
-        if is_turn || forwarding::only_forwards(capture, &links) {
-            roles[host as usize] = Role::Relay;
-        }
-    }
+        is_turn || forwarding::only_forwards(capture, links)
+    };
+    let relays: Vec<HostId> =
+        inbound.into_par_iter().filter(|(_, links)| is_relay(links)).map(|(host, _)| host).collect();
+    relays.into_iter().for_each(|host| roles[host as usize] = Role::Relay);
     for (host, role) in game.hosts.iter_mut().zip(roles) {
         host.role = game.corrections.about(host.end).find_map(|correction| correction.role).unwrap_or(role);
     }

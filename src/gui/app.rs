@@ -102,6 +102,11 @@ impl App {
         !self.jobs.running().is_empty()
     }
 
+    /// When it stops rising, the window has settled.
+    pub fn jobs_started(&self) -> usize {
+        self.jobs.started.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     pub fn analysis(&self) -> Option<&Analysis> {
         self.session.as_ref().map(|session| &*session.judged)
     }

@@ -1,5 +1,6 @@
 //! Work off the drawing thread. A frame never waits: it draws the latest result that there is.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Instant;
 
@@ -19,11 +20,12 @@ pub struct Running {
 pub struct Jobs {
     ctx: egui::Context,
     running: Arc<Mutex<Vec<Running>>>,
+    pub started: Arc<AtomicUsize>,
 }
 
 impl Jobs {
     pub fn new(ctx: &egui::Context) -> Self {
-        Self { ctx: ctx.clone(), running: Arc::default() }
+        Self { ctx: ctx.clone(), running: Arc::default(), started: Arc::default() }
     }
 
     /// The oldest first.
@@ -39,6 +41,7 @@ impl Jobs {
         let (send, result) = mpsc::channel();
         let progress = Arc::new(Progress::default());
         self.running().push(Running { label, since: Instant::now(), progress: progress.clone() });
+        self.started.fetch_add(1, Relaxed);
         let (jobs, own) = (self.clone(), progress.clone());
         std::thread::spawn(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&own)))

@@ -53,6 +53,7 @@ pub struct Session {
     judging: Latest<Same<Analysis>, Same<Analysis>>,
     colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
     uncoloured: Same<Colouring>,
+    preparing: Latest<Study, ()>,
     /// The study that the others are derived from, so that a change costs one step and not a chain.
     base: Study,
 }
@@ -74,6 +75,7 @@ impl Session {
             judging: Latest::default(),
             colouring: Latest::default(),
             uncoloured: Same(Arc::default()),
+            preparing: Latest::default(),
         }
     }
 
@@ -94,6 +96,10 @@ impl Session {
 
     pub fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
         self.colouring.want(jobs, "Colouring", (self.judged.study.clone(), colour_rules.to_vec()), colour);
+        self.preparing.want(jobs, "Preparing for ranges", self.base.clone(), |study, _| {
+            study.prepare_for_ranges();
+            Ok(())
+        });
         if let Some(opened) =
             self.opened.as_ref().filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {

@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod distribution;
 mod health;
+mod peaks;
 mod rates;
 mod scope;
 pub mod series;
@@ -10,7 +11,7 @@ mod tick;
 mod window;
 
 pub use health::Health;
-pub use rates::{Direction, HostRates, Layer, Rates, Traffic};
+pub use rates::{Direction, HostRates, Layer, Rates, Summary, Traffic};
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};
 pub use window::{Excess, SlidingSum};

@@ -1,8 +1,11 @@
-//! Counts, means and peaks of every link and host, in one pass over the packets in time order.
+//! Counts, means and peaks of every link and host.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::Scope;
+use super::peaks::{Load, Peaks};
 use crate::game::{Class, HostId};
 use crate::model::{Capture, LinkId, Packet, Packets};
 use crate::units::{END_OF_TIME, SECOND, TimeRange, kbit};
@@ -132,52 +135,6 @@ impl Traffic {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Load {
-    bytes: u64,
-    play_bytes: u64,
-    packets: u64,
-}
-
-impl Load {
-    #[inline]
-    fn max(self, other: Self) -> Self {
-        Self {
-            bytes: self.bytes.max(other.bytes),
-            play_bytes: self.play_bytes.max(other.play_bytes),
-            packets: self.packets.max(other.packets),
-        }
-    }
-}
-
-/// The last second's load, and the highest so far.
-#[derive(Clone, Copy, Default)]
-struct Meter {
-    now: Load,
-    peak: Load,
-}
-
-impl Meter {
-    #[inline]
-    fn enter(&mut self, bytes: u64, play_bytes: u64) {
-        self.now = Load {
-            bytes: self.now.bytes + bytes,
-            play_bytes: self.now.play_bytes + play_bytes,
-            packets: self.now.packets + 1,
-        };
-        self.peak = self.peak.max(self.now);
-    }
-
-    #[inline]
-    fn leave(&mut self, bytes: u64, play_bytes: u64) {
-        self.now = Load {
-            bytes: self.now.bytes - bytes,
-            play_bytes: self.now.play_bytes - play_bytes,
-            packets: self.now.packets - 1,
-        };
-    }
-}
-
 /// Indexed by [`Direction`].
 pub type HostRates = [Traffic; 2];
 
@@ -188,16 +145,34 @@ pub struct Rates {
 }
 
 impl Rates {
-    pub fn measure(scope: Scope) -> Self {
+    /// `summaries` stand in for the packets that they cover. The result is the same with or without them.
+    pub fn measure(scope: Scope, summaries: &[Summary]) -> Self {
         let Scope { capture, game, .. } = scope;
         let ids = capture.ids_in(scope.range);
-        // Each part has meters for every link, so parts pay only where links are few beside packets.
-        let parts = (ids.len() / (capture.links.len() * 50 + 50_000)).clamp(1, rayon::current_num_threads().min(8));
-        let part = |part: usize| {
-            sweep(scope, ids.start, ids.start + ids.len() * part / parts..ids.start + ids.len() * (part + 1) / parts)
+        // A summary's peaks reach a second back, which must lie in the range.
+        let is_inside = |summary: &&Summary| {
+            capture.packets[summary.ids.start].time - SECOND >= scope.range.start && summary.ids.end <= ids.end
         };
-        let mut rates = (0..parts).into_par_iter().map(part).reduce_with(Self::merged).unwrap_or_default();
-
+        let inside: Vec<&Summary> = summaries.iter().filter(|_| scope.shown.is_none()).filter(is_inside).collect();
+        let parts = match inside.first().zip(inside.last()) {
+            Some((first, last)) => vec![ids.start..first.ids.start, last.ids.end..ids.end],
+            // Each part has meters for every link, so parts pay only where links are few beside packets.
+            None => split(
+                &ids,
+                (ids.len() / (capture.links.len() * 50 + 50_000)).clamp(1, rayon::current_num_threads().min(8)),
+            ),
+        };
+        let mut rates = Self::of_parts(scope, ids.start, parts);
+        for summary in inside {
+            for (link, traffic) in &summary.links {
+                let own = &mut rates.links[*link as usize];
+                own.absorb(traffic);
+                own.peak = own.peak.max(traffic.peak);
+            }
+            for (host, peaks) in &summary.host_peaks {
+                rates.hosts[*host].iter_mut().zip(peaks).for_each(|(own, &peak)| own.peak = own.peak.max(peak));
+            }
+        }
         for (traffic, (link, route)) in rates.links.iter_mut().zip(game.routes()) {
             traffic.is_timed = capture.epoch.is_some();
             traffic.voice_bytes = match route.class {
@@ -223,6 +198,24 @@ impl Rates {
         rates
     }
 
+    /// Totals and peaks of the links, and peaks of the hosts. No window reaches back before the packet `first`.
+    fn of_parts(scope: Scope, first: usize, parts: Vec<Range<usize>>) -> Self {
+        let add = |mut all: Vec<Traffic>, more: Vec<Traffic>| {
+            all.iter_mut().zip(&more).for_each(|(traffic, more)| traffic.absorb(more));
+            all
+        };
+        let parts = || parts.par_iter().cloned();
+        let (links, peaks) = rayon::join(
+            || parts().map(|part| totals(scope, part)).reduce_with(add),
+            || parts().map(|part| Peaks::measure(scope, first, part)).reduce_with(Peaks::merged),
+        );
+        let (mut links, peaks) = links.zip(peaks).unwrap_or_default();
+        links.iter_mut().zip(peaks.links).for_each(|(traffic, link)| traffic.peak = link.peak());
+        let hosts =
+            peaks.hosts.into_iter().map(|host| host.map(|meter| Traffic { peak: meter.peak, ..Traffic::default() }));
+        Self { links, hosts: hosts.collect() }
+    }
+
     pub fn link(&self, link: LinkId) -> &Traffic {
         &self.links[link as usize]
     }
@@ -240,67 +233,47 @@ impl Rates {
     pub fn is_active(&self, host: HostId) -> bool {
         self.hosts[host as usize].iter().any(|traffic| traffic.packets > 0)
     }
+}
 
-    fn merged(mut self, other: Self) -> Self {
-        let own = self.links.iter_mut().chain(self.hosts.iter_mut().flatten());
-        for (traffic, more) in own.zip(other.links.iter().chain(other.hosts.iter().flatten())) {
-            traffic.absorb(more);
-            traffic.peak = traffic.peak.max(more.peak);
-        }
-        self
+/// One stretch of an unfiltered capture, measured ahead so that a new range costs only its two ends.
+pub struct Summary {
+    ids: Range<usize>,
+    links: Vec<(LinkId, Traffic)>,
+    host_peaks: Vec<(usize, [Load; 2])>,
+}
+
+impl Summary {
+    /// None where they would save little or take much memory.
+    pub fn all(scope: Scope) -> Vec<Self> {
+        let packets = scope.capture.packets.len();
+        let count = (packets / (scope.capture.links.len() * 30 + 2000)).min(64);
+        let summarise = |ids: Range<usize>| {
+            let Rates { links, hosts } = Rates::of_parts(scope, 0, split(&ids, 1));
+            let peaks = hosts.iter().map(|host| host.map(|traffic| traffic.peak)).enumerate();
+            let host_peaks = peaks.filter(|(_, peaks)| peaks.iter().any(|peak| peak.packets > 0)).collect();
+            Self { ids, links: (0..).zip(links).filter(|(_, traffic)| traffic.packets > 0).collect(), host_peaks }
+        };
+        split(&(0..packets), if count < 4 { 0 } else { count }).into_par_iter().map(summarise).collect()
     }
 }
 
-/// Totals and peaks of the links, and peaks of the hosts, over `part`. Starts a second early, though not before `first`,
-/// so that its windows are full.
-fn sweep(scope: Scope, first: usize, part: std::ops::Range<usize>) -> Rates {
-    let Scope { capture, game, .. } = scope;
-    let packets = &capture.packets[..part.end];
+fn split(ids: &Range<usize>, parts: usize) -> Vec<Range<usize>> {
+    (0..parts).map(|part| ids.start + ids.len() * part / parts..ids.start + ids.len() * (part + 1) / parts).collect()
+}
+
+fn totals(scope: Scope, part: Range<usize>) -> Vec<Traffic> {
+    let capture = scope.capture;
     let mut links = vec![Traffic::default(); capture.links.len()];
-    let mut link_windows = vec![(0, 0); capture.links.len()];
-    let mut hosts = vec![[Meter::default(); 2]; game.hosts.len()];
-    let lead_in = packets
-        .get(part.start)
-        .map_or(part.start, |start| packets.partition_point(|packet| packet.time <= start.time - SECOND));
-    let mut oldest = lead_in.max(first);
-    let weigh = |packet: &Packet| {
-        let (route, bytes) = (game.route(packet.link), u64::from(packet.ip_len()));
-        (route.from as usize, route.to as usize, bytes, if route.play.contains(packet.time) { bytes } else { 0 })
-    };
-    for id in (oldest..part.end).filter(|&id| scope.shows(id)) {
-        let packet = &packets[id];
-        while packets[oldest].time <= packet.time - SECOND {
-            if scope.shows(oldest) {
-                let (from, to, bytes, play_bytes) = weigh(&packets[oldest]);
-                hosts[from][0].leave(bytes, play_bytes);
-                hosts[to][1].leave(bytes, play_bytes);
-                let window = &mut link_windows[packets[oldest].link as usize];
-                *window = (window.0 - bytes, window.1 - 1);
-            }
-            oldest += 1;
-        }
-        let (from, to, bytes, play_bytes) = weigh(packet);
-        hosts[from][0].enter(bytes, play_bytes);
-        hosts[to][1].enter(bytes, play_bytes);
-        let (link, window) = (&mut links[packet.link as usize], &mut link_windows[packet.link as usize]);
-        *window = (window.0 + bytes, window.1 + 1);
-        (link.peak.bytes, link.peak.packets) = (link.peak.bytes.max(window.0), link.peak.packets.max(window.1));
-        if id >= part.start {
-            link.packets += 1;
-            link.ip_bytes += bytes;
-            link.payload_bytes += u64::from(packet.payload_len());
-            link.frame_bytes += u64::from(capture.frame_len(packet));
-            link.span = link.span.union(TimeRange::new(packet.time, packet.time));
-            if let voice @ 1.. = packet.delivery().voice_len {
-                *link.voice_bytes.get_or_insert(0) += u64::from(voice);
-            }
+    for packet in part.filter(|&id| scope.shows(id)).map(|id| &capture.packets[id]) {
+        let link = &mut links[packet.link as usize];
+        link.packets += 1;
+        link.ip_bytes += u64::from(packet.ip_len());
+        link.payload_bytes += u64::from(packet.payload_len());
+        link.frame_bytes += u64::from(capture.frame_len(packet));
+        link.span = TimeRange::new(link.span.start.min(packet.time), packet.time);
+        if let voice @ 1.. = packet.delivery().voice_len {
+            *link.voice_bytes.get_or_insert(0) += u64::from(voice);
         }
     }
-    Rates {
-        links,
-        hosts: hosts
-            .into_iter()
-            .map(|meters| meters.map(|meter| Traffic { peak: meter.peak, ..Traffic::default() }))
-            .collect(),
-    }
+    links
 }

@@ -22,21 +22,24 @@ pub struct Send {
 }
 
 /// A link's new data, grouped into sends.
-pub fn sends(packets: Packets) -> Vec<Send> {
-    let mut sends: Vec<Send> = Vec::with_capacity(packets.len().min(1 << 16));
-    let mut ends_at = Nanos::MIN / 2;
-    for packet in packets.iter().filter(|packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND)) {
-        match sends.last_mut() {
-            Some(send) if packet.time <= ends_at => {
-                (send.packets, send.bytes) = (send.packets + 1, send.bytes.saturating_add(packet.payload_len()));
+pub fn sends(packets: Packets) -> impl Iterator<Item = Send> + Clone {
+    let mut data = packets.iter().filter(|packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND));
+    let mut upcoming = data.next();
+    std::iter::from_fn(move || {
+        let mut packet = upcoming?;
+        let mut send = Send { time: packet.time, packets: 0, bytes: 0 };
+        loop {
+            (send.packets, send.bytes) = (send.packets + 1, send.bytes.saturating_add(packet.payload_len()));
+            // TCP paces the segments of one long message.
+            let is_full_segment = packet.is_tcp() && packet.payload_len() >= 1200;
+            let ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
+            upcoming = data.next();
+            match upcoming {
+                Some(next) if next.time <= ends_at => packet = next,
+                _ => return Some(send),
             }
-            _ => sends.push(Send { time: packet.time, packets: 1, bytes: packet.payload_len() }),
         }
-        // TCP paces the segments of one long message.
-        let is_full_segment = packet.is_tcp() && packet.payload_len() >= 1200;
-        ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
-    }
-    sends
+    })
 }
 
 const FEWEST_SENDS: usize = 8;
@@ -46,22 +49,31 @@ const CLEAR_BEAT: f64 = 0.7;
 
 impl Tick {
     pub fn measure(packets: Packets) -> Option<Self> {
-        let all = sends(packets);
-        if all.len() < FEWEST_SENDS {
+        // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
+        let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
+        let mut near_middle: Vec<Send> = sends(packets.slice(margin..packets.len() - margin)).collect();
+        if near_middle.len() < SAMPLE / 2 && margin > 0 {
+            near_middle = sends(packets).take(SAMPLE * 64).collect();
+        }
+        if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        let beat = strongest_beat(&all);
+        let beat = strongest_beat(&near_middle);
         if beat.1 < CLEAR_BEAT {
             // Acknowledgements that no decoder marked are small beside the state that ticks carry.
-            let typical = quantile(&mut middle(&all).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
-            let large: Vec<Send> = all.iter().filter(|send| send.bytes >= typical / 2).copied().collect();
-            let large_beat =
-                if (FEWEST_SENDS..all.len()).contains(&large.len()) { strongest_beat(&large) } else { (0, 0.0) };
+            let typical = quantile(&mut middle(&near_middle).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
+            let is_large = move |send: &Send| send.bytes >= typical / 2;
+            let large: Vec<Send> = near_middle.iter().copied().filter(is_large).collect();
+            let large_beat = if (FEWEST_SENDS..near_middle.len()).contains(&large.len()) {
+                strongest_beat(&large)
+            } else {
+                (0, 0.0)
+            };
             if large_beat.1 > beat.1 + 0.15 {
-                return follow(&large, large_beat.0);
+                return follow(sends(packets).filter(is_large), large_beat.0);
             }
         }
-        if beat.1 >= 0.25 { follow(&all, beat.0) } else { blurred(&all) }
+        if beat.1 >= 0.25 { follow(sends(packets), beat.0) } else { blurred(&near_middle) }
     }
 }
 
@@ -104,21 +116,23 @@ fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
 }
 
 /// Steps from each tick to the send nearest one period later. Extra sends are passed over, and missed ticks left out.
-fn follow(sends: &[Send], period: Nanos) -> Option<Tick> {
-    let (mut at, mut steps, mut elapsed, mut off_beat, mut packets) = (0, 0, 0, 0, 0);
-    while at + 1 < sends.len() {
-        let miss = |next: usize| (sends[next].time - sends[at].time - period).abs();
-        let mut next = at + 1;
-        while next + 1 < sends.len() && miss(next + 1) < miss(next) {
-            next += 1;
+fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> {
+    let (mut steps, mut elapsed, mut off_beat, mut packets) = (0, 0, 0, 0);
+    let (mut tick, mut upcoming) = (sends.next()?, sends.next());
+    while let Some(mut next) = upcoming {
+        let miss = |send: Send| (send.time - tick.time - period).abs();
+        let mut in_tick = tick.packets;
+        upcoming = sends.next();
+        while let Some(nearer) = upcoming.filter(|&later| miss(later) < miss(next)) {
+            (in_tick, next, upcoming) = (in_tick + next.packets, nearer, sends.next());
         }
         if miss(next) <= period * 11 / 20 {
             steps += 1;
-            elapsed += sends[next].time - sends[at].time;
+            elapsed += next.time - tick.time;
             off_beat += miss(next);
-            packets += sends[at..next].iter().map(|send| u64::from(send.packets)).sum::<u64>();
+            packets += u64::from(in_tick);
         }
-        at = next;
+        tick = next;
     }
     let steps = f64::from(steps);
     (steps >= 5.0).then(|| Tick {

@@ -92,6 +92,11 @@ impl<'a> Packets<'a> {
         self.ids.iter().copied().zip(self.iter())
     }
 
+    /// About `count` of them, evenly spread. The stride is odd, so that it cannot fall in step with pairs.
+    pub fn probes(self, count: usize) -> impl Iterator<Item = &'a Packet> + Clone {
+        (0..self.len()).step_by((self.len() / count) | 1).map(move |position| self.at(position))
+    }
+
     pub fn span(self) -> Option<TimeRange> {
         Some(TimeRange::new(self.iter().next()?.time, self.iter().next_back()?.time))
     }
@@ -108,6 +113,10 @@ impl<'a> Packets<'a> {
             (_, Some(copied)) => copied.partition_point(|packet| packet.time < time),
             (_, None) => self.ids.partition_point(|&id| self.table[id as usize].time < time),
         }
+    }
+
+    pub fn iter_from(self, time: crate::units::Nanos) -> impl Iterator<Item = &'a Packet> {
+        self.slice(self.count_before(time)..self.len()).iter()
     }
 
     pub fn within(self, range: TimeRange) -> Self {

@@ -87,14 +87,15 @@ fn name(sources: &[Source]) -> String {
 
 /// One thread reads and decodes while another fills the table. The order stays that of the file.
 fn read(sources: &[Source], as_captured: bool, progress: &Progress) -> Result<(Table, Census, Store, Facts), Error> {
-    const BATCH: usize = 2048;
+    const BATCH: usize = 4096;
     let (send_full, full) = mpsc::sync_channel::<Vec<Row>>(8);
     let (send_empty, empty) = mpsc::channel();
     std::thread::scope(|scope| {
         let filler = scope.spawn(move || {
             let mut table = Table::default();
             for mut batch in full {
-                batch.drain(..).for_each(|row| table.push(row));
+                batch.iter().for_each(|row| table.push(row));
+                batch.clear();
                 send_empty.send(batch).ok();
             }
             table

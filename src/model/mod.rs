@@ -3,6 +3,7 @@
 mod duplicates;
 mod fragments;
 mod index;
+mod interner;
 mod load;
 mod notes;
 mod offload;
@@ -27,11 +28,22 @@ pub use payloads::{Payloads, StoredFrame};
 
 pub type ConversationId = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkKey {
     pub from: Endpoint,
     pub to: Endpoint,
     pub transport: Transport,
+}
+
+/// In three words where the derived one takes nine, because every packet pays for it.
+impl std::hash::Hash for LinkKey {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        let port = |end: Endpoint| u64::from(end.port.unwrap_or(0));
+        hasher.write_u128(self.from.address.bits());
+        hasher.write_u128(self.to.address.bits());
+        hasher.write_u64(port(self.from) << 24 | port(self.to) << 8 | u64::from(self.transport.0));
+    }
 }
 
 impl LinkKey {

@@ -25,7 +25,8 @@ fn mtu(table: &Table, link: LinkId) -> u32 {
 
 /// Returns how many super-frames there were. With more than `max_packets` segments in all, it returns `None`.
 pub fn split(table: &mut Table, max_packets: usize) -> Option<u64> {
-    if table.longest_tcp_payload <= LEAST_SEGMENT {
+    if table.longest_tcp.iter().zip(0..).all(|(&longest, link)| longest <= LEAST_SEGMENT || longest <= mtu(table, link))
+    {
         return Some(0);
     }
     let is_tcp = |link: LinkId| table.links.values[link as usize].transport == Transport::TCP;

@@ -1,11 +1,12 @@
 //! The packet table while it is filled, in file order.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::interner::Interner;
 use super::packet::{Framing, Identity};
 use super::{LinkId, LinkKey, Packet, Pieces};
 use crate::capture::Frame;
@@ -122,32 +123,6 @@ fn identity(frame: &Frame, datagram: &Datagram) -> Identity {
     Identity { content, ip_id: datagram.ip_id, vantage: hash(place, &frame.bytes[..datagram.ip_at]) as u8 }
 }
 
-/// Gives each distinct value a number, in order of arrival.
-pub struct Interner<T> {
-    ids: HashMap<T, u32>,
-    pub values: Vec<T>,
-}
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Self { ids: HashMap::default(), values: Vec::new() }
-    }
-}
-
-impl<T: Copy + Eq + Hash> Interner<T> {
-    #[inline]
-    pub fn id(&mut self, value: T) -> u32 {
-        *self.ids.entry(value).or_insert_with(|| {
-            self.values.push(value);
-            self.values.len() as u32 - 1
-        })
-    }
-
-    pub fn find(&self, value: &T) -> Option<u32> {
-        self.ids.get(value).copied()
-    }
-}
-
 #[derive(Default)]
 pub struct Table {
     pub packets: Vec<Packet>,
@@ -157,7 +132,8 @@ pub struct Table {
     /// The largest segment that each link's sender is willing to receive.
     pub max_segments: HashMap<LinkId, u16>,
     pub has_fragments: bool,
-    pub longest_tcp_payload: u32,
+    /// Each TCP link's longest IP length, which saves a search for super-frames.
+    pub longest_tcp: Vec<u32>,
     last_framing: Option<(Framing, u16)>,
 }
 
@@ -165,14 +141,16 @@ impl Table {
     pub const MAX_FRAMINGS: usize = 1 << 16;
 
     #[inline]
-    pub fn push(&mut self, Row { mut packet, key, framing, stated_len }: Row) {
+    pub fn push(&mut self, &Row { mut packet, ref key, framing, stated_len }: &Row) {
         packet.link = self.links.id(key);
         packet.framing = self.framing_id(framing);
         self.has_fragments |= !packet.pieces.is_empty();
         if packet.pieces.contains(Pieces::FIRST_FRAGMENT) {
             self.datagram_lens.push((packet.number, stated_len));
         } else if key.transport == Transport::TCP {
-            self.longest_tcp_payload = self.longest_tcp_payload.max(packet.payload_len());
+            self.longest_tcp.resize(self.longest_tcp.len().max(packet.link as usize + 1), 0);
+            let longest = &mut self.longest_tcp[packet.link as usize];
+            *longest = packet.ip_len().max(*longest);
             if packet.tcp_flags & Tcp::SYN != 0 && stated_len > 0 {
                 self.max_segments.insert(packet.link, stated_len);
             }
@@ -185,7 +163,7 @@ impl Table {
     pub fn framing_id(&mut self, framing: Framing) -> u16 {
         match self.last_framing {
             Some((last, id)) if last == framing => id,
-            _ => self.last_framing.insert((framing, self.framings.id(framing) as u16)).1,
+            _ => self.last_framing.insert((framing, self.framings.id(&framing) as u16)).1,
         }
     }
 

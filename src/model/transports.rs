@@ -92,7 +92,7 @@ fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
     (0..ids.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
 }
 
-/// One thread reads payloads in time order while this one runs the decoders. Replaces each packet's identity
+/// Another thread reads payloads in time order while this one runs the decoders. Replaces each packet's identity
 /// with its delivery.
 fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -> Result<(), Cancelled> {
     const BATCH: usize = 2048;
@@ -100,28 +100,37 @@ fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -
         .map(|link| capture.decoder(link).is_some_and(Decoder::needs_payloads))
         .collect();
     let owners: Vec<(u32, u8)> = capture.links.iter().map(|link| (link.conversation, link.side)).collect();
+    // In a file that is far from time order, each payload costs a system call.
+    let jumps =
+        capture.packets.windows(2).step_by(1000).filter(|pair| pair[0].offset().abs_diff(pair[1].offset()) > 1 << 20);
+    let readers = if jumps.count() * 4000 > capture.packets.len() { rayon::current_num_threads().min(8) } else { 1 };
     let Capture { packets, conversations, store, framings, datagram_lens, .. } = capture;
     let total = packets.len();
     let mut log = Log::default();
 
-    let (send_full, full) = mpsc::sync_channel::<(&mut [Packet], Payloads)>(4);
-    let (send_empty, empty) = mpsc::channel::<Payloads>();
     std::thread::scope(|scope| {
-        let batches = packets.chunks_mut(BATCH);
-        scope.spawn(move || {
-            for batch in batches {
-                let mut payloads = empty.try_recv().unwrap_or_default();
-                payloads.read(
-                    store,
-                    framings,
-                    batch.iter().map(|packet| needs_payloads[packet.link as usize].then_some(packet)),
-                );
-                if send_full.send((batch, payloads)).is_err() {
-                    break;
-                }
-            }
-        });
-        for (batch, payloads) in full {
+        let mut shares: Vec<Vec<&mut [Packet]>> = (0..readers).map(|_| Vec::new()).collect();
+        packets.chunks_mut(BATCH).enumerate().for_each(|(position, batch)| shares[position % readers].push(batch));
+        let (store, framings, needs_payloads) = (&*store, &*framings, &needs_payloads);
+        let start_reader = |batches: Vec<_>| {
+            let (send_full, full) = mpsc::sync_channel::<(&mut [Packet], Payloads)>(4);
+            let (send_empty, empty) = mpsc::channel::<Payloads>();
+            scope.spawn(move || {
+                batches.into_iter().try_for_each(|batch: &mut [Packet]| {
+                    let mut payloads = empty.try_recv().unwrap_or_default();
+                    payloads.read(
+                        store,
+                        framings,
+                        batch.iter().map(|packet| needs_payloads[packet.link as usize].then_some(packet)),
+                    );
+                    send_full.send((batch, payloads)).ok()
+                })
+            });
+            (full, send_empty)
+        };
+        let channels: Vec<_> = shares.into_iter().map(start_reader).collect();
+        for (full, send_empty) in channels.iter().cycle() {
+            let Ok((batch, payloads)) = full.recv() else { break };
             for (position, packet) in batch.iter_mut().enumerate() {
                 let (conversation, side) = owners[packet.link as usize];
                 log.delivery = Delivery::default();

@@ -8,12 +8,13 @@ use serde::Deserialize;
 
 use super::change_percent;
 use crate::analysis::{Analysis, Total};
+use crate::capture;
+use crate::files;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::Direction;
 use crate::metrics::series::Line;
 use crate::rules::Severity;
 use crate::units::show;
-use crate::{capture, files};
 
 pub const REPORT_SCHEMA: u32 = 1;
 /// Points in a report's graph of all game links.

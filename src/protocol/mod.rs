@@ -1,18 +1,7 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
 pub mod declared;
-mod dtls;
-mod enet;
-mod gns;
-mod kcp;
 pub mod names;
-mod netcode;
-mod quake3;
-mod quakeworld;
-mod raknet;
-mod rtp;
-mod service;
-mod stun;
 mod tcp;
 mod tracking;
 mod websocket;
@@ -27,20 +16,21 @@ pub use tracking::{Delivery, Log, Marks};
 
 type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
 
-/// The first to agree wins, so the more particular a header, the earlier it stands.
-const UDP_TRANSPORTS: &[Recogniser] = &[
-    rtp::recognise,
-    dtls::recognise,
-    stun::recognise,
-    kcp::recognise,
-    raknet::recognise,
-    enet::recognise,
-    gns::recognise,
-    netcode::recognise,
-    quakeworld::recognise,
-    quake3::recognise,
-    service::recognise_udp,
-];
+registry! {
+    /// The first to agree wins, so the more particular a header, the earlier it stands.
+    UDP_TRANSPORTS: [Recogniser] = each recognise in
+    rtp,
+    dtls,
+    stun,
+    kcp,
+    raknet,
+    enet,
+    gns,
+    netcode,
+    quakeworld,
+    quake3,
+    service,
+}
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]

@@ -14,7 +14,7 @@ fn named(name: &'static str, purpose: Purpose) -> Option<Box<dyn Decoder>> {
 
 pub const DNS_PORTS: [u16; 3] = [53, 5353, 5355];
 
-pub fn recognise_udp(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_dns_port = flow.ends.iter().any(|end| end.port.is_some_and(|port| DNS_PORTS.contains(&port)));
     if is_dns_port
         && flow.packets.iter().all(|seen| simple_dns::Packet::parse(seen.payload).is_ok() || !seen.is_whole())

@@ -182,11 +182,11 @@ fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Strea
             .iter()
             .flat_map(|(_, second)| second.packets.iter())
             .map(|packet| packet.payload_len().min(MAX_PAYLOAD).into());
-        let bytes = || members.iter().map(|(_, second)| second.bytes);
+        let per_second = |count: u64| (1000.0 * count as f64 / members.len() as f64).round() / 1000.0;
         Level {
             seconds: 1,
-            bursts_per_s: (1000.0 * sizes.len() as f64 / members.len() as f64).round() / 1000.0,
-            bytes_per_s: bytes().min().zip(bytes().max()).map(Into::into),
+            bursts_per_s: per_second(sizes.len() as u64),
+            packets_per_s: Some(per_second(sizes.iter().sum())),
             gap_us: summary(gaps.into_iter().collect(), bins / 3),
             packets_per_burst: summary(sizes.into_iter().collect(), bins),
             payload_bytes: summary(payloads.collect(), bins),

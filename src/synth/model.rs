@@ -66,8 +66,8 @@ pub struct Level {
     /// How long one visit lasts.
     pub seconds: u32,
     pub bursts_per_s: f64,
-    /// The least and the most IP bytes of one second. A draw outside them is repeated.
-    pub bytes_per_s: Option<[u64; 2]>,
+    /// If stated, a second's bursts are adjusted to add up to it.
+    pub packets_per_s: Option<f64>,
     pub gap_us: Buckets,
     pub packets_per_burst: Buckets,
     pub payload_bytes: Buckets,
@@ -131,7 +131,9 @@ impl Model {
                 let most_packets = level.bursts_per_s.ceil() * f64::from(level.packets_per_burst.highest());
                 ensure!(level.seconds > 0, "a level lasts no time");
                 ensure!(
-                    (0.0..=10_000.0).contains(&level.bursts_per_s) && most_packets <= 1e7,
+                    (0.0..=10_000.0).contains(&level.bursts_per_s)
+                        && most_packets <= 1e7
+                        && level.packets_per_s.is_none_or(|packets| (0.0..=1e7).contains(&packets)),
                     "a level sends too much, or less than nothing"
                 );
                 ensure!(level.payload_bytes.highest() <= MAX_PAYLOAD, "a payload is above {MAX_PAYLOAD} bytes");

@@ -58,7 +58,11 @@ impl Source {
             Some(Pattern::Levels(stream)) => {
                 walk.level = stream.first_level.at(random.f64()) as usize;
                 walk.seconds_left = stream.levels[walk.level].seconds;
-                walk.habits = stream.levels.iter().map(|_| Habit { turn: random.f64(), owed_bursts: 0.5 }).collect();
+                walk.habits = stream
+                    .levels
+                    .iter()
+                    .map(|_| Habit { turn: random.f64(), owed_bursts: 0.5, owed_packets: 0.5 })
+                    .collect();
             }
             Some(Pattern::Trace(trace)) if player > 0 => walk.level = random.usize(..trace.len()),
             _ => {}
@@ -92,6 +96,20 @@ struct Walk {
 struct Habit {
     turn: f64,
     owed_bursts: f64,
+    owed_packets: f64,
+}
+
+/// Adds or takes one packet a burst, toward `wanted` in all. No burst is emptied. Returns the new sum.
+fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
+    let (mut sum, wanted) = (bursts.iter().map(|&packets| u64::from(packets)).sum::<u64>(), u64::from(wanted));
+    for packets in bursts {
+        if sum < wanted {
+            (*packets, sum) = (*packets + 1, sum + 1);
+        } else if sum > wanted && *packets > 1 {
+            (*packets, sum) = (*packets - 1, sum - 1);
+        }
+    }
+    sum
 }
 
 pub struct Packets<'a> {
@@ -109,23 +127,19 @@ impl Packets<'_> {
     fn draw_second(&mut self, stream: &Stream) {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
-        const MAX_ATTEMPTS: u64 = 8;
         let Self { walk, random, draws: [gaps, bursts, sizes], .. } = self;
         let (level, habit) = (&stream.levels[walk.level], &mut walk.habits[walk.level]);
         habit.owed_bursts += level.bursts_per_s;
         let count = habit.owed_bursts as usize;
         habit.owed_bursts -= count as f64;
         level.gap_us.draw(count, random, gaps);
+        level.packets_per_burst.draw(count, random, bursts);
         // Left to chance, a steady sender would come out far less steady.
-        for attempt in 0..MAX_ATTEMPTS {
-            level.packets_per_burst.draw(count, random, bursts);
-            level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
-            let bytes: u64 = sizes.iter().map(|&size| u64::from(size + stream.header_bytes)).sum();
-            let slack = bytes * attempt / 200;
-            if level.bytes_per_s.is_none_or(|[least, most]| bytes + slack >= least && bytes - slack <= most) {
-                break;
-            }
+        if let Some(packets_per_s) = level.packets_per_s {
+            habit.owed_packets += packets_per_s;
+            habit.owed_packets -= adjust(bursts, habit.owed_packets as u32) as f64;
         }
+        level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
         // Gaps keep their length, unless the second's bursts would then spill into the next.
         let (start, last_moment) = (self.clock, self.clock + SECOND - MICROSECOND);
         if let Some(first) = gaps.first_mut() {

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::model::Packets;
 
 pub const RULE: Rule = Rule {
     id: "high-packet-rate",
@@ -25,17 +26,17 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if link.play.len() as f64 <= tolerated * hold {
         return Ok(None);
     }
-    let times: Vec<Nanos> = link.datagrams().map(|(_, packet)| packet.time).collect();
-    let lasting = |stretch: &&[Nanos]| {
-        let len = seconds(stretch[stretch.len() - 1] - stretch[0]);
+    let ids: Vec<PacketId> = link.datagrams().map(|(id, _)| id).collect();
+    let datagrams = if ids.len() == link.play.len() { link.play } else { Packets::new(&link.capture().packets, &ids) };
+    let span = |stretch: &Packets| stretch.span().unwrap_or_default();
+    let lasting = |stretch: &Packets| {
+        let len = seconds(span(stretch).len());
         len >= hold && (stretch.len() - 1) as f64 > tolerated * len
     };
-    let stretches: Vec<&[Nanos]> = dense_stretches(&times, tolerated).into_iter().filter(lasting).collect();
-    let (Some(first), Some(last)) = (stretches.first(), stretches.last()) else { return Ok(None) };
-    let held: Nanos = stretches.iter().map(|stretch| stretch[stretch.len() - 1] - stretch[0]).sum();
+    let stretches: Vec<Packets> = dense_stretches(datagrams, tolerated).into_iter().filter(lasting).collect();
+    let Some(range) = stretches.iter().map(span).reduce(TimeRange::union) else { return Ok(None) };
+    let held: Nanos = stretches.iter().map(|stretch| span(stretch).len()).sum();
     let rate = stretches.iter().map(|stretch| stretch.len() - 1).sum::<usize>() as f64 / seconds(held);
-    let range = TimeRange::new(first[0], last[last.len() - 1]);
-
     let mut detail = format!("{} pkt/s for {}, against {}.", brief(rate), duration(held), brief(max_rate));
     let tick_hz = link.health.tick.map_or(0.0, |tick| tick.hz);
     if let Some(frames) =
@@ -49,24 +50,25 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
 }
 
 /// Joins every run of about a second's packets that comes faster than `rate`, then trims the slow ends.
-fn dense_stretches(times: &[Nanos], rate: f64) -> Vec<&[Nanos]> {
+fn dense_stretches(packets: Packets, rate: f64) -> Vec<Packets> {
+    let time = |position: usize| packets.at(position).time;
     let gaps = rate.ceil() as usize;
     let (longest_run, longest_gap) = (from_seconds(gaps as f64 / rate), from_seconds(1.0 / rate));
     let mut stretches: Vec<(usize, usize)> = Vec::new();
-    for end in (gaps..times.len()).filter(|&end| times[end] - times[end - gaps] < longest_run) {
+    for end in (gaps..packets.len()).filter(|&end| time(end) - time(end - gaps) < longest_run) {
         match stretches.last_mut() {
             Some(stretch) if end - gaps <= stretch.1 => stretch.1 = end,
             _ => stretches.push((end - gaps, end)),
         }
     }
     let trimmed = |(mut start, mut end): (usize, usize)| {
-        while start < end && times[start + 1] - times[start] > longest_gap {
+        while start < end && time(start + 1) - time(start) > longest_gap {
             start += 1;
         }
-        while start < end && times[end] - times[end - 1] > longest_gap {
+        while start < end && time(end) - time(end - 1) > longest_gap {
             end -= 1;
         }
-        &times[start..=end]
+        packets.slice(start..end + 1)
     };
     stretches.into_iter().map(trimmed).collect()
 }

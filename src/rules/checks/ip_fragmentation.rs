@@ -15,16 +15,16 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [tolerated] = limits.all();
-    let fragments: Vec<_> =
-        link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize)).collect();
-    let firsts = || fragments.iter().filter(|(_, packet)| packet.pieces.contains(Pieces::FIRST_FRAGMENT));
+    let fragments =
+        || link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize));
+    let firsts = || fragments().filter(|(_, packet)| packet.pieces.contains(Pieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {
         return Ok(None);
     }
     let largest = firsts().map(|(_, packet)| link.capture().datagram_len(packet)).max().unwrap_or(0);
     let detail = format!("{} split by IP, the largest {} bytes.", counted(datagrams, "datagram"), count(largest));
-    let range = TimeRange::new(fragments[0].1.time, fragments[fragments.len() - 1].1.time);
+    let range = span_of(fragments());
     let fault = Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
-    Ok(Some(fault.shown_by(firsts().map(|(id, _)| *id))))
+    Ok(Some(fault.shown_by(firsts().map(|(id, _)| id))))
 }

@@ -17,24 +17,27 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [max_bytes, error_bytes] = limits.all();
-    let allowed = max_bytes.min(error_bytes) as u32;
     let len = |packet: &Packet| link.capture().datagram_len(packet);
-    let is_large = |&(id, packet): &(PacketId, &Packet)| {
-        len(packet) > allowed && packet.starts_datagram() && link.scope.shows(id as usize)
+    let above = |limit: f64| {
+        let is_above = move |&(id, packet): &(PacketId, &Packet)| {
+            f64::from(len(packet)) > limit && packet.starts_datagram() && link.scope.shows(id as usize)
+        };
+        link.packets.with_ids().filter(is_above)
     };
-    let large: Vec<_> = link.packets.with_ids().take_while(|_| link.is_udp()).filter(is_large).collect();
-    let Some(largest) = large.iter().map(|(_, packet)| len(packet)).max() else { return Ok(None) };
+    let allowed = max_bytes.min(error_bytes);
+    let Some(largest) = above(allowed).take_while(|_| link.is_udp()).map(|(_, packet)| len(packet)).max() else {
+        return Ok(None);
+    };
     let is_grave = f64::from(largest) > error_bytes;
     let limit = if is_grave { error_bytes } else { max_bytes };
-    let past_limit: Vec<_> = large.iter().filter(|(_, packet)| f64::from(len(packet)) > limit).collect();
     let detail = format!(
         "{} above {} bytes, the largest {}.",
-        counted(past_limit.len(), "payload"),
+        counted(above(limit).count(), "payload"),
         brief(limit),
         count(largest)
     );
-    let range = TimeRange::new(large[0].1.time, large[large.len() - 1].1.time);
-    let mut fault = Fault::new(range, largest.into(), limit, detail).blaming(Offenders::DatagramAbove(allowed));
+    let mut fault = Fault::new(span_of(above(allowed)), largest.into(), limit, detail)
+        .blaming(Offenders::DatagramAbove(allowed as u32));
     fault.is_grave = is_grave;
-    Ok(Some(fault.shown_by(past_limit.iter().map(|(id, _)| *id))))
+    Ok(Some(fault.shown_by(above(limit).map(|(id, _)| id))))
 }

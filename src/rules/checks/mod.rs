@@ -9,16 +9,16 @@ mod prelude {
     pub(super) use crate::replay::Levers;
     pub(super) use crate::units::show::{brief, clock, count, counted, duration, percent};
     pub(super) use crate::units::*;
-}
 
-macro_rules! registry {
-    ($($file:ident,)*) => {
-        $(mod $file;)*
-        pub static RULES: &[super::Rule] = &[$($file::RULE),*];
-    };
+    pub(super) fn span_of<'a>(packets: impl DoubleEndedIterator<Item = (PacketId, &'a Packet)>) -> TimeRange {
+        let mut times = packets.map(|(_, packet)| packet.time);
+        let first = times.next().unwrap_or_default();
+        TimeRange::new(first, times.next_back().unwrap_or(first))
+    }
 }
 
 registry! {
+    pub RULES: [super::Rule] = each RULE in
     over_budget,
     bandwidth_spike,
     high_packet_rate,

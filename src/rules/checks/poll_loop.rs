@@ -24,20 +24,20 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_share] = limits.all();
     let rates = [link.health.tick, link.answers_health.tick].map(|tick| tick.map(|tick| tick.hz));
     let rates_differ = matches!(rates, [Some(own), Some(other)] if !(0.8..1.25).contains(&(own / other)));
-    if !link.is_main_direction() || rates_differ {
+    if !link.is_main_direction() || rates_differ || link.answers.is_empty() {
         return Ok(None);
     }
-    let (updates, requests) = (sends(link.play), sends(link.answers.within(link.play_span())));
-    let mut waiting = requests.iter().peekable();
-    let mut cycles = Vec::new();
-    for pair in updates.windows(2) {
-        let mut between = std::iter::from_fn(|| waiting.next_if(|request| request.time <= pair[1].time));
+    let (mut updates, mut requests) = (sends(link.play), sends(link.answers.within(link.play_span())).peekable());
+    let (mut cycles, mut all) = (Vec::new(), 0);
+    let mut last = updates.next().map_or(0, |first| first.time);
+    for update in updates {
+        let mut between = std::iter::from_fn(|| requests.next_if(|request| request.time <= update.time));
         if let (Some(request), 0) = (between.next(), between.count()) {
-            cycles
-                .push(Cycle { until_request: request.time - pair[0].time, until_update: pair[1].time - request.time });
+            cycles.push(Cycle { until_request: request.time - last, until_update: update.time - request.time });
         }
+        (last, all) = (update.time, all + 1);
     }
-    let measured = 100.0 * share(cycles.len(), updates.len().saturating_sub(1));
+    let measured = 100.0 * share(cycles.len(), all);
     if cycles.len() < FEWEST || measured < min_share {
         return Ok(None);
     }

@@ -26,7 +26,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let Some(tick) = link.health.tick else { return Ok(None) };
     let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
     let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);
-    let is_steady = |range: TimeRange| sends(link.play.within(range)).len() as f64 >= 0.7 * tick.hz * seconds(margin);
+    let is_steady = |range: TimeRange| sends(link.play.within(range)).count() as f64 >= 0.7 * tick.hz * seconds(margin);
     let is_stall = |(_, gap): &(PacketId, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))

@@ -20,16 +20,17 @@ const FEWEST: usize = 10;
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_share, within_ms] = limits.all();
     let within = from_millis(within_ms);
-    let (mut all, mut followers) = (0, Vec::new());
-    let (mut last_time, mut held) = (Nanos::MIN / 2, 0);
-    for (id, packet) in link.datagrams() {
+    let would_fit = |(last_time, held): &mut (Nanos, u32), (id, packet): (PacketId, &Packet)| {
         let len = link.capture().datagram_len(packet);
-        let would_fit = packet.time - last_time <= within && held + len <= SAFE_PAYLOAD;
-        followers.extend(would_fit.then_some(id));
-        (all, last_time, held) = (all + 1, packet.time, if would_fit { held + len } else { len });
-    }
-    let measured = 100.0 * share(followers.len(), all);
-    if followers.len() < FEWEST || link.play_span().len() < 2 * SECOND || measured < min_share {
+        let fits = packet.time - *last_time <= within && *held + len <= SAFE_PAYLOAD;
+        (*last_time, *held) = (packet.time, if fits { *held + len } else { len });
+        Some(fits.then_some(id))
+    };
+    let verdicts = || link.datagrams().scan((Nanos::MIN / 2, 0), would_fit);
+    let (all, followers) =
+        verdicts().fold((0, 0), |(all, followers), id| (all + 1, followers + usize::from(id.is_some())));
+    let measured = 100.0 * share(followers, all);
+    if followers < FEWEST || link.play_span().len() < 2 * SECOND || measured < min_share {
         return Ok(None);
     }
     let detail = format!(
@@ -39,5 +40,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     );
     // Long enough for a whole burst, whose packets may each be that far apart.
     let fix = Levers { coalesce_ms: Some((2.5 * within_ms).clamp(0.1, 10_000.0)), ..Levers::NONE };
-    Ok(Some(link.fixed_by(Fault::new(link.play_span(), measured, min_share, detail).shown_by(followers), fix)))
+    Ok(Some(
+        link.fixed_by(Fault::new(link.play_span(), measured, min_share, detail).shown_by(verdicts().flatten()), fix),
+    ))
 }

@@ -1,0 +1,104 @@
+"""checks.py WIREGROVE: the docs' commands, and filters and generated files against tshark.
+checks.py WIREGROVE SHARED: what is known of the captures in that folder."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+PROJECT = Path(__file__).resolve().parent.parent
+WIREGROVE = Path(sys.argv[1]).resolve()
+FILTERS = [
+    "ip.addr == 192.168.77.12",
+    "ip.addr != 192.168.77.12",
+    "ip.src == 192.168.77.12/31 or not udp.port == 27960 and ip",
+    "udp.port != 5004",
+    "udp.dstport in {5004, 5006..5009} && udp.length > 70",
+    "tcp.srcport == 8080 and frame.len >= 1514",
+    "ip and frame.number < 900 and frame.time_relative > 2.5",
+    'udp contains "challenge" || tcp contains "Missile"',
+    "ip && frame contains 00:00:1f",
+]
+failures: list[str] = []
+
+
+def check(holds: bool, what: str) -> None:
+    print("ok  " if holds else "FAIL", what)
+    failures.extend([] if holds else [what])
+
+
+def report(*arguments: str | Path) -> Any:
+    return json.loads(subprocess.run([WIREGROVE, "report", "--format", "json", *arguments], capture_output=True).stdout)
+
+
+def tshark_count(file: Path, display_filter: str, *options: str) -> int:
+    command = ["tshark", "-r", str(file), "-Y", display_filter, "-T", "fields", "-e", "frame.number", *options]
+    return len(subprocess.run(command, capture_output=True, check=True).stdout.split())
+
+
+def check_filters() -> None:
+    for name in ["openarena_voice_at_client1.pcap.gz", "websocket_after.pcap.gz"]:
+        file = PROJECT / "tests/recordings" / name
+        for text in FILTERS:
+            # tshark also matches the headers that an ICMP error quotes.
+            without_icmp = f"({text}) && !icmp"
+            ours = sum(link["packets"] for link in report(file, "--filter", without_icmp)["links"])
+            check(ours == tshark_count(file, without_icmp), f"{ours} packets in {name}: {text}")
+
+
+def check_generated(folder: Path) -> None:
+    subprocess.run([WIREGROVE, "model", "fit", PROJECT / "tests/recordings/websocket_after.pcap.gz", "-o", folder / "tcp.json"], check=True)
+    checksums = [word for layer in ["ip", "udp", "tcp"] for word in ["-o", f"{layer}.check_checksum:TRUE"]]
+    # Payloads are random, so only the layers that we write are dissected.
+    as_data = ["-d", "udp.port==1-65535,data", "-d", "tcp.port==1-65535,data"]
+    for model, name in [("openarena", "a.pcap"), ("counter-strike", "b.pcapng"), (str(folder / "tcp.json"), "c.pcap")]:
+        subprocess.run([WIREGROVE, "model", "generate", model, "--players", "3", "-o", folder / name], check=True)
+        sound = "ip.checksum.status == 1 && (udp.checksum.status == 1 || tcp.checksum.status == 1) && !_ws.malformed"
+        packets = report(folder / name)["capture"]["packets"]
+        check(tshark_count(folder / name, sound, *checksums, *as_data) == packets, f"tshark finds all {packets} generated packets sound")
+
+
+def check_docs(folder: Path) -> None:
+    """Runs every wiregrove command in a code block, on stand-ins for the files that the docs name."""
+    shutil.copytree(PROJECT / "samples", folder / "samples")
+    for name in ["match", "tonight", "before", "after", "part1", "part2"]:
+        subprocess.run([WIREGROVE, "sample", "skirmish", "-o", folder / f"{name}.pcapng"], check=True)
+    for name, players in [("two", "2"), ("eight", "8")]:
+        subprocess.run([WIREGROVE, "model", "generate", "teeworlds", "--players", players, "-o", folder / f"{name}.pcapng"], check=True)
+    subprocess.run([WIREGROVE, "report", "match.pcapng", "-o", "baseline.json"], cwd=folder)
+    shutil.copy(PROJECT / "samples/skirmish.toml", folder / "wiregrove.toml")
+    environment = {**os.environ, "PATH": f"{WIREGROVE.parent}:{os.environ['PATH']}"}
+    for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]:
+        blocks = "".join(re.findall(r"```(?:sh|yaml)\n(.*?)```", page.read_text(), re.S))
+        for command in re.findall(r"^(?: *- run: )?(wiregrove (?:-report|[a-z]+)(?: .*)?)$", blocks, re.M):
+            result = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+            check(result.returncode in (0, 1), f"{page.name}: {command} {result.stderr if result.returncode > 1 else ''}")
+
+
+def check_shared(shared: Path) -> None:
+    games = shared / "corpus/games"
+    for file in [*games.glob("headers_only_*.pcap"), games / "minecraft_beta_tcp.pcapng.gz", games / "nintendo.pcap"]:
+        check(report(file)["architecture"] is not None, f"a game in {file.name}")
+    for file in sorted((shared / "corpus/netmon").iterdir()):
+        check((report(file)["architecture"] is not None) == ("teeworlds" in file.name), f"only Teeworlds is a game: {file.name}")
+    check(any(link["process"] for link in report(shared / "corpus/netmon/nm34_v23_a.cap")["links"]), "Network Monitor's process table")
+    for name, protocol in [("kcp.pcap", "kcp"), ("minecraft_pe_raknet.pcapng", "raknet"), ("../linktypes/teredo.pcap", "teredo")]:
+        check(any(link["protocol"] == protocol for link in report(games / name)["links"]), f"{protocol} in {name}")
+    recordings = [shared / "recordings" / f"teeworlds_{name}" for name in ["clean.pcapng", "any_sll.pcapng", "any_sll2.pcap"]]
+    counts = [[(link["from"], link["packets"], link["ip_bytes"], link["payload_bytes"]) for link in report(file)["links"]] for file in recordings]
+    check(counts[0] == counts[1] == counts[2], "the three Teeworlds link types agree")
+
+
+if len(sys.argv) > 2:
+    check_shared(Path(sys.argv[2]))
+else:
+    check_filters()
+    for part in [check_generated, check_docs]:
+        with tempfile.TemporaryDirectory() as scratch:
+            part(Path(scratch))
+sys.exit(f"{len(failures)} failed" if failures else 0)

@@ -1,0 +1,22 @@
+//! A whole file, through every reader, transport, rule and report.
+
+#![no_main]
+
+use wiregrove::analysis::Study;
+use wiregrove::capture::Source;
+use wiregrove::progress::Progress;
+use wiregrove::report::{Format, Report};
+
+static PROFILE: std::sync::LazyLock<wiregrove::profile::Profile> =
+    std::sync::LazyLock::new(wiregrove::synth::samples::profile);
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let progress = Progress::default();
+    let Ok(study) = Study::open(&[Source::memory("fuzz", file)], PROFILE.clone(), false, &progress) else { return };
+    let analysis = study.analyse(None, "", &progress).unwrap();
+    for id in (0..study.capture.packets.len() as u32).take(100) {
+        study.capture.frame(id).map(|frame| study.capture.layers(id, &frame));
+    }
+    let format = Format::ALL[file.len() % Format::ALL.len()];
+    Report::new(&analysis, None, &progress).unwrap().write(format, false, &mut std::io::sink()).unwrap();
+});

@@ -1,0 +1,27 @@
+//! What users type: a filter, a profile or a model.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use wiregrove::analysis::Study;
+use wiregrove::capture::Source;
+use wiregrove::progress::Progress;
+use wiregrove::{filter, profile::Profile, synth};
+
+static STUDY: LazyLock<Study> = LazyLock::new(|| {
+    let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
+    Study::open(&[Source::memory("fuzz", file)], synth::samples::profile(), false, &Progress::default()).unwrap()
+});
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    filter::complete(text, &STUDY.capture, &STUDY.game);
+    STUDY.show(text, &Progress::default()).ok();
+    if let Ok(profile) = Profile::parse("fuzz", text) {
+        profile.file.to_toml(text).unwrap();
+        STUDY.with_profile(profile.into()).analyse(None, "", &Progress::default()).unwrap();
+    }
+    if let Ok(model) = synth::Model::parse(text) {
+        synth::Source::from(&model).packets(0, 1, 1, 3_000_000_000).take(10_000).count();
+    }
+});

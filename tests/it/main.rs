@@ -1,0 +1,19 @@
+//! One test program, since each would link the whole crate again.
+
+mod cleaning;
+mod cli;
+mod filter;
+mod formats;
+mod game;
+mod models;
+mod optimize;
+mod profiles;
+mod project;
+mod rates;
+mod recordings;
+mod reports;
+mod rules;
+mod support;
+mod transports;
+#[cfg(feature = "gui")]
+mod window;

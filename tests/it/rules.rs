@@ -1,0 +1,188 @@
+//! Each rule fires on a third player's fault, blames nobody else, and lets a near miss pass.
+
+use fastrand::Rng;
+use wiregrove::rules::RULES;
+use wiregrove::synth::samples::{self, Skirmish};
+
+use crate::support::*;
+
+/// Adds the third player: with the fault if `fires`, and else just short of it.
+type Scenario = fn(&mut Match, bool);
+
+fn usual(_: u32, random: &mut Rng) -> Vec<u8> {
+    noise(random, 150..250)
+}
+
+fn sends(game: &mut Match, hz: f64, payload: impl FnMut(u32, &mut Rng) -> Vec<u8>) {
+    game.stream(player(3), server(), hz, 0.5..40.0, payload).stream(server(), player(3), 15.0, 0.52..40.0, usual);
+}
+
+fn plays(game: &mut Match) -> &mut Match {
+    game.plays(player(3), server(), 0.5..40.0)
+}
+
+/// QuakeWorld's header. The player acknowledges what the server sent `lag` ticks ago.
+fn numbered(game: &mut Match, lag: u32, loses_every: u32) {
+    let packet = |number: u32, ack: u32, random: &mut Rng| {
+        [[number + 99, ack + 99 - 50].map(u32::to_le_bytes).concat(), noise(random, 80..120)].concat()
+    };
+    game.stream(server(), player(3), 15.0, 0.52..40.0, |tick, random| packet(tick, tick + 50, random));
+    game.stream(player(3), server(), 15.0, 0.5..40.0, |tick, random| {
+        if tick % loses_every == 9 { Vec::new() } else { packet(tick, tick + 50 - lag, random) }
+    });
+}
+
+fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
+    [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[stream; 4], &body].concat()
+}
+
+fn pick<T>(fires: bool, faulty: T, near_miss: T) -> T {
+    if fires { faulty } else { near_miss }
+}
+
+fn check(rule: &str, scenario: Scenario) {
+    let profile = "[[hosts]]\naddress = '10.0.0.13'\nup = 100";
+    for fires in [true, false] {
+        let mut game = Match::clean(1);
+        scenario(&mut game, fires);
+        let report = json(&game.pcap(), if rule.contains("budget") || rule.contains("spike") { profile } else { "" });
+        let found = findings(&report, rule);
+        assert_eq!(!found.is_empty(), fires, "{rule}: {:#}", report["findings"]);
+        assert!(
+            found.iter().all(|finding| !list(&finding["packets"]).is_empty()
+                && finding["end_s"].as_f64() >= finding["start_s"].as_f64())
+        );
+        let is_innocent = |end: &serde_json::Value| end["address"] == "10.0.0.11" || end["address"] == "10.0.0.12";
+        assert!(
+            !list(&report["findings"])
+                .iter()
+                .any(|finding| is_innocent(&finding["from"]) || is_innocent(&finding["to"])),
+            "{rule} blames another player"
+        );
+    }
+}
+
+macro_rules! scenarios {
+    ($($name:ident: $scenario:expr,)*) => {
+        $(#[test] fn $name() { check(&stringify!($name).replace('_', "-"), $scenario); })*
+
+        #[test]
+        fn every_rule_has_a_scenario() {
+            assert_eq!([$(stringify!($name).replace('_', "-")),*].to_vec(), RULES.iter().map(|rule| rule.id).collect::<Vec<_>>());
+        }
+    };
+}
+
+scenarios! {
+    // 15 packets of 833 IP bytes are 99.96 kbit/s.
+    over_budget: |game, fires| sends(game, 15.0, |_, random| noise(random, pick(fires, 830..831, 805..806))),
+    bandwidth_spike: |game, fires| sends(game, 15.0, |tick, random| noise(random, if (300..315).contains(&tick) { pick(fires, 830..831, 805..806) } else { 60..90 })),
+    high_packet_rate: |game, fires| sends(game, pick(fires, 22.5, 21.8), usual),
+    tiny_payloads: |game, fires| sends(game, 15.0, |_, random| noise(random, pick(fires, 40..50, 50..60))),
+    large_payloads: |game, fires| _ = plays(game).udp(9.01, server(), player(3), &vec![1; pick(fires, 1265, 1264)]),
+    ip_fragmentation: |game, fires| {
+        plays(game).udp(9.01, at(pick(fires, "10.0.0.1:7777", "10.0.0.1:53")), player(3), &[1; 2000]).fragment_last(1480);
+    },
+    uncoalesced_sends: |game, fires| {
+        sends(game, 8.0, usual);
+        game.stream(player(3), server(), 8.0, pick(fires, 0.5015, 0.503)..40.0, usual);
+    },
+    repeated_payloads: |game, fires| {
+        let mut state = Vec::new();
+        sends(game, 15.0, |tick, random| {
+            if tick % 10 < pick(fires, 7, 8) {
+                state = noise(random, 90..91);
+            }
+            [&tick.to_be_bytes()[..], &state].concat()
+        });
+    },
+    compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random, 100..101), vec![7; pick(fires, 70, 35)]].concat()),
+    text_payloads: |game, fires| sends(game, 15.0, |tick, random| [format!("{{\"position\":{tick:05},\"name\":\"a player name\"}}").into(), noise(random, pick(fires, 60..61, 110..111))].concat()),
+    zero_padding: |game, fires| sends(game, 15.0, |_, random| [noise(random, 40..41), vec![0; pick(fires, 30, 24)], noise(random, 40..41)].concat()),
+    cipher_padding: |game, fires| sends(game, 15.0, |_, random| {
+        let len = 64 + random.usize(..12) * pick(fires, 16, 12);
+        noise(random, len..len + 1)
+    }),
+    tcp_gameplay: |game, fires| {
+        let messages: Vec<_> = (10..pick(fires, 600, 16)).flat_map(|tick| [0, 1].map(|side| (f64::from(tick) / 15.0 + side as f64 * 0.03, side, usual(0, &mut Rng::with_seed(tick as u64 * 2 + side as u64))))).collect();
+        plays(game).connection([at("10.0.0.13:50100"), at("10.0.0.1:7778")], messages);
+    },
+    poll_loop: |game, fires| {
+        let mut time = 0.5;
+        // The near miss answers each request at once too, but the requests follow a clock.
+        for tick in 0..300 {
+            time = pick(fires, time + 0.09 + game.random.f64() * 0.03, 0.5 + f64::from(tick) * 0.1 + game.random.f64() * 0.01);
+            let (request, update) = (noise(&mut game.random, 60..70), noise(&mut game.random, 200..300));
+            game.udp(time, player(3), server(), &request).udp(time + 0.001, server(), player(3), &update);
+        }
+    },
+    packet_loss: |game, fires| numbered(game, 1, pick(fires, 40, 60)),
+    high_latency: |game, fires| numbered(game, pick(fires, 3, 2), 9),
+    stall: |game, fires| sends(game, 15.0, |tick, random| if (300..pick(fires, 310, 308)).contains(&tick) { Vec::new() } else { usual(tick, random) }),
+    nat_timeout: |game, fires| _ = game.plays(player(3), server(), 0.5..4.5).plays(player(3), server(), pick(fires, 35.0, 34.0)..40.0),
+    muted_voice: |game, fires| {
+        let speech = |tick, random: &mut Rng| rtp(tick, 3, noise(random, if (500..pick(fires, 760, 730)).contains(&tick) { 3..4 } else { 50..90 }));
+        plays(game).stream(at("10.0.0.13:5004"), at("10.0.0.1:5004"), 50.0, 1.0..40.0, speech);
+    },
+    voice_via_host: |game, fires| {
+        plays(game);
+        for tick in 0..1000 {
+            let (time, speech) = (1.0 + f64::from(tick) / 50.0, rtp(tick, 3, noise(&mut game.random, 50..90)));
+            let passed_on = pick(fires, speech.clone(), rtp(tick, 1, noise(&mut game.random, 50..90)));
+            game.udp(time, at("10.0.0.13:5004"), at("10.0.0.1:5004"), &speech).udp(time + 0.001, at("10.0.0.1:5004"), at("10.0.0.11:5004"), &passed_on);
+        }
+    },
+    service_traffic: |game, fires| {
+        let upload = (0..pick(fires, 120, 80)).map(|at| (10.0 + f64::from(at) / 10.0, 0, vec![at as u8; 1400]));
+        plays(game).connection([at("10.0.0.13:50100"), at("203.0.113.5:443")], upload);
+    },
+    broadcast_chatter: |game, fires| _ = plays(game).stream(at("10.0.0.13:4000"), at("255.255.255.255:4000"), pick(fires, 1.0, 0.8), 1.0..40.0, usual),
+}
+
+#[test]
+fn a_well_behaved_game_gets_no_finding_for_joining_or_leaving() {
+    for seed in 0..6 {
+        let mut game = Match::clean(seed);
+        game.stream(server(), player(3), 400.0, 5.05..6.5, |_, random| noise(random, 1200..1201));
+        game.udp(5.0, player(3), server(), b"hello").plays(player(3), server(), 6.6..25.0).udp(
+            27.0,
+            server(),
+            player(3),
+            b"gone?",
+        );
+        assert_eq!(list(&game.json()["findings"]), [] as [serde_json::Value; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn the_sample_fails_and_its_fix_has_no_finding() {
+    let findings = |skirmish: Skirmish| {
+        let source = wiregrove::capture::Source::memory("sample", skirmish.pcapng().unwrap());
+        let study =
+            wiregrove::analysis::Study::open(&[source], samples::profile(), false, &Default::default()).unwrap();
+        let analysis = study.analyse(None, "", &Default::default()).unwrap();
+        analysis.judgement.findings.iter().map(|finding| finding.rule.id).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(
+        findings(Skirmish::FAULTY),
+        ["high-packet-rate", "over-budget", "packet-loss", "stall", "tiny-payloads", "uncoalesced-sends"].into()
+    );
+    assert!(findings(Skirmish::FIXED).is_empty());
+}
+
+#[test]
+fn rules_that_need_cut_bytes_are_reported_as_not_checked() {
+    let mut game = Match::clean(1);
+    sends(&mut game, 15.0, |_, _| b"{\"position\": 1000, \"name\": \"a player name\", \"team\": 1}".to_vec());
+    let report = json(&pcapng(wiregrove::capture::LinkType::ETHERNET, &game.sorted(), 54), "");
+    assert!(findings(&report, "text-payloads").is_empty() && !findings(&game.json(), "text-payloads").is_empty());
+    assert!(list(&report["not_checked"]).iter().any(|it| it["rule"] == "text-payloads" && it["links"] == 6));
+}
+
+#[test]
+fn a_saving_is_the_headers_that_go() {
+    let mut game = Match::clean(1);
+    sends(&mut game, 8.0, usual);
+    game.stream(player(3), server(), 8.0, 0.501..40.0, usual);
+    assert_near(&findings(&game.json(), "uncoalesced-sends")[0]["saving_kbit_s"], 8.0 * 28.0 / 125.0, 0.5);
+}

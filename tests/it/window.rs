@@ -1,0 +1,308 @@
+//! The window, driven by its accessible names.
+
+use egui::{Key, Modifiers, Role, pos2};
+use egui_kittest::Harness;
+use egui_kittest::kittest::Queryable;
+use wiregrove::gui::{Action, App, Change, Desktop, Opening, Selection, Settings, Start, Tab, ViewState};
+use wiregrove::units::{SECOND, TimeRange, show};
+
+use crate::support::*;
+
+struct Window(Harness<'static, App>);
+
+impl Window {
+    fn new(start: Start, settings_file: Option<std::path::PathBuf>) -> Self {
+        let desktop = Desktop { settings_file, has_file_dialogs: false };
+        let mut window = Self(
+            Harness::builder()
+                .with_size([1440.0, 900.0])
+                .build_eframe(|creation| App::new(&creation.egui_ctx, start, desktop)),
+        );
+        window.settle();
+        window
+    }
+
+    fn on(path: impl Into<std::path::PathBuf>) -> Self {
+        Self::new(Start { captures: vec![path.into()], ..Start::default() }, None)
+    }
+
+    fn on_sample() -> Self {
+        Self::new(Start { sample: true, ..Start::default() }, None)
+    }
+
+    /// Draws until several frames in a row start no job.
+    fn settle(&mut self) -> &mut Self {
+        let (mut calm, mut jobs) = (0, 0);
+        while calm < 4 {
+            self.0.step();
+            calm = if std::mem::replace(&mut jobs, self.0.state().jobs_started()) == jobs { calm + 1 } else { 0 };
+            while self.0.state().is_busy() {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+        }
+        self
+    }
+
+    fn click(&mut self, label: &str) -> &mut Self {
+        self.find(label).scroll_to_me();
+        self.settle().find(label).click();
+        self.settle()
+    }
+
+    fn find<'a>(&'a self, label: &'a str) -> egui_kittest::Node<'a> {
+        self.0
+            .query_all_by_label(label)
+            .last()
+            .unwrap_or_else(|| self.0.get_all_by_label_contains(label).next().unwrap())
+    }
+
+    fn press(&mut self, modifiers: Modifiers, key: Key) -> &mut Self {
+        self.0.key_press_modifiers(modifiers, key);
+        self.settle()
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        self.0.event(egui::Event::Text(text.to_owned()));
+        self.settle()
+    }
+
+    fn enter(&mut self, text: &str) -> &mut Self {
+        self.press(Modifiers::COMMAND, Key::A).write(text).press(Modifiers::NONE, Key::Enter)
+    }
+
+    fn act(&mut self, action: impl Into<Action>) -> &mut Self {
+        self.0.state().act(action);
+        self.settle()
+    }
+
+    fn shows(&self, text: &str) -> bool {
+        self.0.query_all_by_label_contains(text).next().is_some()
+    }
+
+    fn state(&self) -> &ViewState {
+        self.0.state().state().unwrap()
+    }
+
+    fn analysis(&self) -> &wiregrove::analysis::Analysis {
+        self.0.state().analysis().unwrap()
+    }
+
+    fn packet_number(&self) -> u32 {
+        self.analysis().capture().packet(self.state().packet.unwrap()).number
+    }
+}
+
+#[test]
+fn an_empty_window_offers_the_sample_and_then_rests() {
+    let mut window = Window::new(Start::default(), None);
+    assert!(window.click("Open the sample").shows("FAIL · Host upload") && window.shows("Node Player 4"));
+    window.0.remove_cursor();
+    window.0.run_steps(12);
+    assert_eq!(window.0.run(), 1, "an idle window asks for no frame");
+}
+
+#[test]
+fn the_window_agrees_with_the_json() {
+    let (mut window, report) =
+        (Window::on(recording("enet_loss_delay.pcap")), json_of(&recorded("enet_loss_delay.pcap")));
+    for host in list(&report["hosts"]) {
+        let figures = [("out", "kbit_s"), ("out", "peak_kbit_s"), ("in", "kbit_s"), ("in", "peak_kbit_s")]
+            .map(|(way, key)| show::decimal(host[way][key].as_f64()));
+        assert!(window.shows(&format!("{} | {}", host["name"].as_str().unwrap(), figures.join(" | "))));
+    }
+    let lossy = link(&report, ".12", ".1");
+    let figures = ["kbit_s", "pkt_s", "tick_hz"].map(|key| show::decimal(lossy[key].as_f64())).join(" | ");
+    assert!(
+        window.click("Links").shows(&format!("Player 2 | Server | game | enet | {figures} | 4.6% | {}", lossy["lost"]))
+    );
+}
+
+#[test]
+fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
+    let mut window = Window::on_sample();
+    window.click("Stall: Host to Player 4");
+    assert_eq!(window.state().selection.name(window.analysis()).unwrap(), "Host to Player 4");
+    assert!(window.state().view.len() < 5 * SECOND && window.state().view.contains(74 * SECOND));
+    assert!(window.click("UDP: 3074 to 3074").click("Source port: 3074").shows("Bytes 0c02"));
+
+    window.click("Uncoalesced sends: Host to 4 players").click("Show packets");
+    assert!(window.shows("Uncoalesced sends  ×") && window.shows("saves 35.7 kbit/s"));
+    assert!(window.click("Try the fix").shows("Saves 35.7 kbit/s"));
+}
+
+#[test]
+fn dragging_a_range_makes_every_figure_that_of_the_range() {
+    let mut window = Window::on_sample();
+    let strip = window.0.get_by_label("Whole capture").rect();
+    let [from, to] = [0.2, 0.4].map(|share| pos2(strip.lerp_inside(egui::vec2(share, 0.0)).x, strip.center().y));
+    window.0.hover_at(from);
+    window.0.drag_at(from);
+    window.settle().0.hover_at(to);
+    window.settle().0.drop_at(to);
+    let range = window.settle().analysis().range;
+    assert!((range.start - 18 * SECOND).abs() < SECOND && (range.end - 36 * SECOND).abs() < SECOND);
+    assert!(window.shows("PASS in range") && !window.shows("Over budget"));
+    assert!(window.press(Modifiers::NONE, Key::Escape).shows("Over budget"));
+}
+
+#[test]
+fn the_filter_completes_explains_and_applies() {
+    let mut window = Window::on_sample();
+    window.press(Modifiers::COMMAND, Key::K).enter("udp.prot == 123");
+    assert!(window.shows("Did you mean `udp.port`?") && window.state().filter.is_empty());
+    window
+        .press(Modifiers::COMMAND, Key::A)
+        .write("udp.dst")
+        .press(Modifiers::NONE, Key::Tab)
+        .write("== 123")
+        .press(Modifiers::NONE, Key::Enter);
+    assert_eq!((&window.state().filter[..], window.analysis().scope().packet_count()), ("udp.dstport == 123", 3));
+    assert_eq!(
+        window.click("Clear the filter").analysis().scope().packet_count(),
+        window.analysis().capture().packets.len()
+    );
+}
+
+#[test]
+fn packets_are_reached_by_number_by_search_and_by_key() {
+    let mut window = Window::on_sample();
+    assert_eq!(window.press(Modifiers::COMMAND, Key::G).enter("20000").packet_number(), 20_000);
+    assert!(window.press(Modifiers::NONE, Key::ArrowDown).shows("20001 | "));
+    assert_eq!(u64::from(window.press(Modifiers::NONE, Key::End).packet_number()), window.analysis().capture().frames);
+    assert!(window.press(Modifiers::COMMAND, Key::F).click("Text").enter("ssdp:alive").shows("Match 1 of 3"));
+    assert!(window.press(Modifiers::NONE, Key::F3).shows("Match 2 of 3"));
+}
+
+#[test]
+fn a_bad_file_leaves_the_open_capture_in_place() {
+    let (desk, mut window) = (Desk::with_match(), Window::on_sample());
+    desk.put("notes.txt", "hello");
+    assert!(
+        window.click("File").click("Open…").enter(&desk.path("notes.txt").display().to_string()).shows("not a capture")
+    );
+    assert_eq!(window.click("OK").analysis().capture().name, "skirmish.pcapng");
+    window.press(Modifiers::COMMAND, Key::O).enter(&format!("\"{}\"", desk.path("match.pcapng").display()));
+    assert!(window.shows("PASS · no findings"));
+}
+
+#[test]
+fn names_ranges_and_the_theme_come_back() {
+    let desk = Desk::with_match();
+    let open = || {
+        Window::new(
+            Start { captures: vec![desk.path("match.pcapng")], ..Start::default() },
+            Some(desk.path("new/settings.json")),
+        )
+    };
+    let mut window = open();
+    window.click("Player 2 | ").click("Rename…").enter("Dev kit");
+    window
+        .press(Modifiers::COMMAND, Key::T)
+        .enter("10 to 0:20")
+        .click("Name…")
+        .enter("Battle")
+        .click("View")
+        .click("Light");
+    let mut again = open();
+    assert!(again.shows("Node Dev kit") && desk.text("new/settings.json").contains("\"light\""));
+    assert_eq!(again.click("Range Battle").analysis().range, TimeRange::new(10 * SECOND, 20 * SECOND));
+    assert!(again.click("Ranges").shows("Battle | 0:10.0 to 0:20.0"));
+}
+
+#[test]
+fn version_1_settings_open_whole_and_newer_ones_are_left_alone() {
+    let (desk, stored) = (Desk::new(), std::fs::read_to_string(in_project("tests/stored/settings-v1.json")).unwrap());
+    desk.put("settings.json", &stored);
+    let parsed = serde_json::to_string(&Settings::load(&desk.path("settings.json")).unwrap()).unwrap();
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&parsed).unwrap(),
+        serde_json::from_str::<serde_json::Value>(&stored).unwrap()
+    );
+    let open = || Window::new(Start { sample: true, ..Start::default() }, Some(desk.path("settings.json")));
+    assert!(open().shows("Node Dev kit"));
+    let newer = stored.replace("\"version\": 1", "\"version\": 2");
+    desk.put("settings.json", &newer);
+    open().click("OK").click("View").click("Light");
+    assert_eq!(desk.text("settings.json"), newer);
+}
+
+#[test]
+fn one_click_corrects_a_class_and_hosts_merge() {
+    let desk = Desk::with_match();
+    let mut window = Window::on(desk.path("match.pcapng"));
+    assert_eq!(window.click("Lane Server to Player 2").click("service").analysis().game_links().count(), 2);
+    assert_eq!(window.click("game").analysis().game_links().count(), 4);
+    window.click("Player 2 | ").click("Merge").click("Count as Player 1");
+    assert_eq!((window.analysis().game().hosts.len(), window.state().selection), (2, Selection::Nothing));
+}
+
+#[test]
+fn findings_follow_the_profile_and_the_saved_one_agrees() {
+    let desk = Desk::with_match();
+    let mut window = Window::on(desk.path("match.pcapng"));
+    window.press(Modifiers::COMMAND, Key::P).click("Server up");
+    window.0.get_by_role_and_label(Role::SpinButton, "Server up, amount").set_value_accesskit(20.0);
+    assert!(window.settle().shows("FAIL · Server upload"));
+    window.click("Save as…").enter(&desk.path("ours.toml").display().to_string());
+    assert_eq!(desk.run("report match.pcapng --profile ours.toml").status, 1);
+}
+
+#[test]
+fn exports_hold_what_is_shown() {
+    let desk = Desk::with_match();
+    let (mut window, path) =
+        (Window::on(desk.path("match.pcapng")), |name: &str| desk.path(name).display().to_string());
+    window.click("File").click("Export the report").click("JSON…").enter(&path("report.json"));
+    assert_eq!(desk.text("report.json"), desk.run("report match.pcapng --format json").out);
+    window
+        .act(Change::SetFilter("ip.src == 10.0.0.11".to_owned()))
+        .click("File")
+        .click("Export the shown packets…")
+        .enter(&path("part.pcapng"));
+    let (part, whole) = (json(&desk.get("part.pcapng"), ""), Match::clean(1).json());
+    assert_eq!(
+        (list(&part["links"]).len(), &part["links"][0]["ip_bytes"]),
+        (1, &link(&whole, ".11", ".1")["ip_bytes"])
+    );
+    window.0.get_by_label_contains("1 | 0:00.0000").click_secondary();
+    window.settle().click("Export the table as CSV…").enter(&path("packets.csv"));
+    assert_eq!(desk.text("packets.csv").lines().count() as u64, 1 + part["capture"]["packets"].as_u64().unwrap());
+}
+
+#[test]
+fn the_tutorial_ends_on_a_match_that_passes() {
+    let mut window = Window::new(Start::default(), None);
+    window.click("Help").click("Tutorial");
+    for _ in 0..20 {
+        let buttons = ["Next", "Do it for me", "Open the fixed match"];
+        buttons.into_iter().find(|button| window.0.query_by_label(button).is_some()).map(|button| window.click(button));
+    }
+    assert!(window.shows("PASS · no findings") && window.shows("Game bandwidth changed by -"));
+    assert!(!window.click("Finish").shows("Tutorial, step"));
+}
+
+#[test]
+fn every_view_says_something_on_any_capture() {
+    let desk = Desk::new();
+    desk.put("empty.pcapng", Match::new(1).pcap());
+    desk.put("lone.pcapng", Match::new(1).udp(0.0, player(1), server(), b"hi").pcap());
+    let mut window = Window::new(Start::default(), None);
+    for file in
+        [desk.path("empty.pcapng"), desk.path("lone.pcapng"), recording("openarena_voice_at_client1.pcap").into()]
+    {
+        window.act(Action::Open(Opening::Files(vec![file])));
+        for (tab, name) in Tab::ALL.into_iter().rev() {
+            assert!(
+                window.click(name).state().tab == tab
+                    && !window.shows("Working")
+                    && !window.shows("fault in wiregrove")
+            );
+        }
+        for list in ["Links", "All hosts", "Messages", "Ranges", "Packets"] {
+            assert!(!window.click(list).shows("Working"));
+        }
+    }
+    window.find("Play").click();
+    window.0.run_steps(5);
+    assert!(window.state().playhead > Some(0) && window.shows("Pause"));
+}
