@@ -36,7 +36,7 @@ fn picture(name: &str, recording: Option<&str>, size: [f32; 2], clicks: &[&str])
     // Software rasterisers differ a little from processor to processor.
     harness.snapshot_options(
         name,
-        &SnapshotOptions::new().output_path("docs/images").threshold(3.0).failed_pixel_count_threshold(40),
+        &SnapshotOptions::new().output_path("docs/images").threshold(3.0).max_failed_pixels(40),
     );
 }
 

@@ -10,8 +10,9 @@ use crate::game::HostId;
 use crate::model::LinkId;
 use crate::units::{TimeRange, kbit};
 
-const MAX_CAST: HostId = 5000;
+const MAX_PLAYERS: usize = 3000;
 const MAX_BYSTANDERS: usize = 24;
+const MAX_MATCHES: usize = 9;
 const ON_ONE_RING: usize = 20;
 
 pub struct Node {
@@ -38,6 +39,8 @@ pub struct Topology {
     pub edges: Vec<Edge>,
     /// Hosts with packets that are not drawn.
     pub folded: usize,
+    /// Servers that are left out with their players, because only the busiest few fit.
+    pub folded_matches: usize,
 }
 
 /// `count` places around a centre, clockwise from the top left.
@@ -63,8 +66,9 @@ fn around(count: usize, radius: f32) -> impl Iterator<Item = ([f32; 2], f32)> {
 }
 
 impl Topology {
-    /// Without a game, the busiest hosts are always shown.
-    pub fn of(analysis: &Analysis, with_bystanders: bool) -> Self {
+    /// Without a game, the busiest hosts are always shown. So is the match that `focus` plays in.
+    pub fn of(analysis: &Analysis, with_bystanders: bool, focus: Option<HostId>) -> Self {
+        let mut folded_matches = 0;
         let game = analysis.game();
         let mut bystanders = if with_bystanders || game.cast().is_empty() { analysis.bystanders() } else { Vec::new() };
         bystanders.truncate(if game.cast().is_empty() { 13 } else { MAX_BYSTANDERS });
@@ -72,7 +76,18 @@ impl Topology {
             let rest = bystanders.split_off(bystanders.len().min(1));
             place(&[(bystanders.pop(), rest)])
         } else {
-            place(&clusters(analysis))
+            let mut matches = clusters(analysis);
+            if matches.len() > MAX_MATCHES {
+                let bytes = |(hub, members): &Cluster| {
+                    hub.iter().chain(members).map(|&host| analysis.rates.hosts[host as usize][0].ip_bytes).sum::<u64>()
+                };
+                let has_focus = |(hub, members): &Cluster| hub.iter().chain(members).any(|&host| Some(host) == focus);
+                matches.retain(|cluster| bytes(cluster) > 0);
+                matches.sort_by_cached_key(|cluster| std::cmp::Reverse((has_focus(cluster), bytes(cluster))));
+                folded_matches = matches.split_off(matches.len().min(MAX_MATCHES)).len();
+                matches.sort();
+            }
+            place(&matches)
         };
         if !bystanders.is_empty() {
             nodes
@@ -86,7 +101,7 @@ impl Topology {
             nodes.extend(bystanders.into_iter().zip(0..).map(outer));
         }
         let drawn = nodes.iter().filter(|node| analysis.rates.is_active(node.host)).count();
-        Self { edges: edges(analysis, &nodes), folded: analysis.hosts().count() - drawn, nodes }
+        Self { edges: edges(analysis, &nodes), folded: analysis.hosts().count() - drawn, folded_matches, nodes }
     }
 
     /// The same hosts in the same places, with the rates of another range.
@@ -95,22 +110,29 @@ impl Topology {
     }
 }
 
-/// Each hub with its players, and the peers that have none.
-fn clusters(analysis: &Analysis) -> Vec<(Option<HostId>, Vec<HostId>)> {
+/// A hub with its players, or the peers that have none.
+type Cluster = (Option<HostId>, Vec<HostId>);
+
+fn clusters(analysis: &Analysis) -> Vec<Cluster> {
     let game = analysis.game();
     let is_hub = |host: HostId| game.host(host).role.is_hub();
     let routes = game
-        .game_links()
-        .map(|link| game.route(link))
+        .judged_links
+        .iter()
+        .map(|&link| game.route(link))
         .flat_map(|route| [(route.from, route.to), (route.to, route.from)]);
     let mut hub_of: HashMap<HostId, HostId> = HashMap::default();
-    routes.filter(|&(_, hub)| is_hub(hub)).for_each(|(player, hub)| _ = hub_of.entry(player).or_insert(hub));
+    routes.clone().filter(|&(_, hub)| is_hub(hub)).for_each(|(player, hub)| _ = hub_of.entry(player).or_insert(hub));
+    // A player who is only heard goes with the one who hears them.
+    for (player, partner) in routes {
+        hub_of.get(&partner).copied().map(|hub| hub_of.entry(player).or_insert(hub));
+    }
     let hubs: Vec<HostId> = game.cast().take_while(|&host| is_hub(host)).collect();
-    let mut clusters: BTreeMap<Option<HostId>, Vec<HostId>> =
-        hubs.iter().take(MAX_CAST as usize).map(|&hub| (Some(hub), Vec::new())).collect();
+    let mut clusters: BTreeMap<Option<HostId>, Vec<HostId>> = hubs.iter().map(|&hub| (Some(hub), Vec::new())).collect();
     let only_hub = hubs.first().copied().filter(|_| hubs.len() == 1);
-    for player in (hubs.len() as HostId..game.cast().end).take_while(|&host| host < MAX_CAST) {
-        clusters.entry(hub_of.get(&player).copied().or(only_hub)).or_default().push(player);
+    for player in hubs.len() as HostId..game.cast().end {
+        let members = clusters.entry(hub_of.get(&player).copied().or(only_hub)).or_default();
+        members.extend((members.len() < MAX_PLAYERS).then_some(player));
     }
     // A client that visits several servers is the natural centre.
     if game.cast().len() == hubs.len() + 1 && hubs.len() > 1 {
@@ -119,7 +141,7 @@ fn clusters(analysis: &Analysis) -> Vec<(Option<HostId>, Vec<HostId>)> {
     clusters.into_iter().collect()
 }
 
-fn place(clusters: &[(Option<HostId>, Vec<HostId>)]) -> Vec<Node> {
+fn place(clusters: &[Cluster]) -> Vec<Node> {
     let columns = (clusters.len() as f32).sqrt().ceil();
     let rows = (clusters.len() as f32 / columns).ceil();
     let radius = if clusters.len() == 1 { 1.0 } else { 0.8 / columns };

@@ -110,7 +110,10 @@ pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> 
     match write(&mut out, is_styled).and_then(|()| Ok(out.flush()?)) {
         // The reader has seen enough, as `head` does.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .chain()
+                .filter_map(|cause| cause.downcast_ref::<io::Error>())
+                .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) =>
         {
             Ok(())
         }

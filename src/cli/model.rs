@@ -143,14 +143,14 @@ impl Command {
             Self::Generate { model, seconds, players, seed, output } => {
                 let (source, request) = (source(&model)?, Request { seconds, players, seed });
                 request.check(&source)?;
-                let mut packets = 0;
+                let mut written = None;
                 deliver(Some(&output), |out, _| {
-                    packets = with_progress_bar(|progress| {
+                    written = Some(with_progress_bar(|progress| {
                         generate::write(&source, request, capture::write::Writer::for_path(&output, out)?, progress)
-                    })?;
+                    })?);
                     Ok(())
                 })?;
-                tell(&format!("Wrote {}.", show::counted(packets, "packet")));
+                written.inspect(|&packets| tell(&format!("Wrote {}.", show::counted(packets, "packet"))));
             }
             Self::Export { input, output, links } => {
                 let recording = if input == Path::new("-") || capture::is_capture(&input) {

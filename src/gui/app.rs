@@ -282,6 +282,7 @@ impl App {
     }
 
     fn take_input(&mut self, ctx: &Context) {
+        self.dialogs.take_escape(ctx);
         // Escape takes the focus from a text box before we see the key, so the last frame counts too.
         let owns_keys = commands::owns_keys(ctx);
         commands::take_keys(ctx, owns_keys && std::mem::replace(&mut self.owned_keys, owns_keys), &self.actions);

@@ -34,6 +34,15 @@ impl Selection {
         }
     }
 
+    /// The selected host, or the sender of the selected link.
+    pub fn host(self, analysis: &Analysis) -> Option<HostId> {
+        match self {
+            Self::Nothing => None,
+            Self::Host(host) => Some(host),
+            Self::Link(link) => Some(analysis.game().route(link).from),
+        }
+    }
+
     /// The selected player, or the one at an end of the selected link.
     pub fn player(self, analysis: &Analysis) -> Option<HostId> {
         let hosts = match self {

@@ -133,7 +133,8 @@ fn restyle(style: &mut egui::Style, colours: &Colours) {
     style.spacing.window_margin = 14.into();
     style.spacing.combo_height = 420.0;
     style.spacing.tooltip_width = 380.0;
-    style.spacing.scroll = egui::style::ScrollStyle { bar_width: 7.0, ..egui::style::ScrollStyle::thin() };
+    style.spacing.scroll =
+        egui::style::ScrollStyle { bar_width: 5.0, bar_inner_margin: 4.0, ..egui::style::ScrollStyle::solid() };
     style.interaction.selectable_labels = false;
     style.interaction.tooltip_delay = 0.25;
 

@@ -13,6 +13,7 @@ pub struct Health {
     pub lost: Option<u64>,
     pub reordered: Option<u64>,
     pub resent: Option<u64>,
+    /// Those whose loss would have shown.
     pub datagrams: u64,
     /// Datagrams with data that would be resent if lost.
     pub reliable: u64,
@@ -33,6 +34,7 @@ impl Health {
         let mut health = Self { tick: is_ticking.then(|| Tick::measure(packets)).flatten(), ..Self::default() };
         let Some(decoder) = capture.decoder(link) else { return health };
         let (mut lost, mut late, mut resent, mut messages) = (0, 0, 0, 0);
+        let numbers_upkeep = decoder.numbers_upkeep();
         for packet in packets.iter() {
             let delivery = packet.delivery();
             lost += u64::from(delivery.lost);
@@ -40,7 +42,8 @@ impl Health {
             resent += u64::from(delivery.marks.contains(Marks::RESEND));
             messages += u64::from(delivery.messages_started);
             health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
-            health.datagrams += u64::from(packet.starts_datagram());
+            let is_bare_upkeep = delivery.marks & (Marks::UPKEEP | Marks::RELIABLE) == Marks::UPKEEP;
+            health.datagrams += u64::from(packet.starts_datagram() && (numbers_upkeep || !is_bare_upkeep));
             if delivery.message != 0 {
                 let at = health.kinds.iter().position(|kind| kind.0 == delivery.message).unwrap_or(health.kinds.len());
                 health.kinds.resize(health.kinds.len().max(at + 1), (delivery.message, 0, 0));
@@ -63,7 +66,7 @@ impl Health {
         health
     }
 
-    /// Of all the datagrams that were sent.
+    /// Of all such datagrams that were sent.
     pub fn loss_share(&self) -> Option<f64> {
         self.lost.map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)
     }

@@ -219,6 +219,10 @@ impl Decoder for Enet {
         self.senders[side].is_whole
     }
 
+    fn numbers_upkeep(&self) -> bool {
+        false
+    }
+
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |command: Command| {
             let Command { channel, reliable_number, second_word, .. } = command;

@@ -5,13 +5,14 @@ use super::{Decoder, Flow, Log, Marks, Seen, present};
 use crate::units::bytes::{Field, le};
 
 const DATA: u8 = 0x80;
-const HAS_STATISTICS: u8 = 0x01;
+/// Announce statistics and the time since the last packet, which both follow the number.
+const OPTIONAL_PARTS: u8 = 0x03;
 
 #[derive(Default)]
 struct Gns([Counter; 2]);
 
 fn number(seen: &Seen) -> Option<u64> {
-    (seen.payload.first()? & !HAS_STATISTICS == DATA).then(|| le(seen.payload, 5, 2))?
+    (seen.payload.first()? & !OPTIONAL_PARTS == DATA).then(|| le(seen.payload, 5, 2))?
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {

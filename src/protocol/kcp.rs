@@ -93,6 +93,10 @@ impl Decoder for Kcp {
         self.is_whole[side] && self.packing[side].0 > 0
     }
 
+    fn numbers_upkeep(&self) -> bool {
+        false
+    }
+
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |Segment { at, command, number, .. }| {
             let name = ["Push", "Ack", "Window probe", "Window size"][usize::from(command - PUSH)];

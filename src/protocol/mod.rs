@@ -128,6 +128,11 @@ pub trait Decoder: Send + Sync {
         true
     }
 
+    /// Whether bare acknowledgements take a number too, so that losing one leaves a gap.
+    fn numbers_upkeep(&self) -> bool {
+        true
+    }
+
     /// The header's fields, with offsets in the payload.
     fn fields(&self, seen: &Seen) -> Vec<Field>;
 

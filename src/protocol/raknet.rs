@@ -112,6 +112,10 @@ impl Decoder for RakNet {
         }
     }
 
+    fn numbers_upkeep(&self) -> bool {
+        false
+    }
+
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match datagram(seen) {
             Some(Datagram::Data { number }) => {

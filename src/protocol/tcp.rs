@@ -116,6 +116,10 @@ impl Decoder for Connection {
         }
     }
 
+    fn numbers_upkeep(&self) -> bool {
+        false
+    }
+
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         self.on_top.as_ref().filter(|_| seen.len > 0).map(|top| top.fields(seen)).unwrap_or_default()
     }

@@ -73,8 +73,14 @@ impl Buckets {
 
     /// One draw from each equal slice of the weight, shuffled: the right mix with little chance in its sum.
     pub fn draw(&self, count: usize, random: &mut fastrand::Rng, into: &mut Vec<u32>) {
+        self.draw_leaning(count, 0.0, random, into);
+    }
+
+    /// Favours high values where `lean`, from -1 to 1, is positive, and low ones where it is negative.
+    pub fn draw_leaning(&self, count: usize, lean: f64, random: &mut fastrand::Rng, into: &mut Vec<u32>) {
+        let shares = (0..count).map(|slice| (slice as f64 + random.f64()) / count as f64);
         into.clear();
-        into.extend((0..count).map(|slice| self.at((slice as f64 + random.f64()) / count as f64)));
+        into.extend(shares.map(|share| self.at(share + lean * share * (1.0 - share))));
         random.shuffle(into);
     }
 

@@ -120,14 +120,15 @@ pub struct Packets<'a> {
     walk: Walk,
     /// The current second's packets, the last first.
     ready: Vec<(Nanos, u32)>,
-    draws: [Vec<u32>; 3],
+    draws: [Vec<u32>; 4],
 }
 
 impl Packets<'_> {
     fn draw_second(&mut self, stream: &Stream) {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
-        let Self { walk, random, draws: [gaps, bursts, sizes], .. } = self;
+        const LEAN: f64 = 0.3;
+        let Self { walk, random, draws: [gaps, bursts, sizes, spare], .. } = self;
         let (level, habit) = (&stream.levels[walk.level], &mut walk.habits[walk.level]);
         habit.owed_bursts += level.bursts_per_s;
         let count = habit.owed_bursts as usize;
@@ -139,7 +140,18 @@ impl Packets<'_> {
             habit.owed_packets += packets_per_s;
             habit.owed_packets -= adjust(bursts, habit.owed_packets as u32) as f64;
         }
-        level.payload_bytes.draw(bursts.iter().map(|&packets| packets as usize).sum(), random, sizes);
+        let packets = bursts.iter().map(|&packets| packets as usize).sum();
+        level.payload_bytes.draw(packets, random, sizes);
+        // A level's seconds were chosen for their like sums. So a second with a packet more has smaller ones.
+        if let Some(packets_per_s) = level.packets_per_s {
+            let header = f64::from(stream.header_bytes);
+            let wanted = (level.payload_bytes.mean() + header) * packets_per_s;
+            let excess = |sizes: &[u32]| sizes.iter().map(|&size| f64::from(size) + header).sum::<f64>() - wanted;
+            level.payload_bytes.draw_leaning(packets, -LEAN * excess(sizes).signum(), random, spare);
+            if excess(spare).abs() < excess(sizes).abs() {
+                std::mem::swap(sizes, spare);
+            }
+        }
         // Gaps keep their length, unless the second's bursts would then spill into the next.
         let (start, last_moment) = (self.clock, self.clock + SECOND - MICROSECOND);
         if let Some(first) = gaps.first_mut() {

@@ -69,7 +69,20 @@ fn real_implementations_give_the_relays_counts() {
             json(&std::fs::read(in_project("tests/transports").join(truth["file"].as_str().unwrap())).unwrap(), "");
         let (up, down) = (link(&report, ".11", ".1"), link(&report, ".1", ".11"));
         assert_eq!(up["protocol"], truth["protocol"]);
-        println!("{truth} {up} {down}");
+        let (protocol, numbered) = (truth["protocol"].as_str().unwrap(), truth["dropped_numbered"].as_f64().unwrap());
+        match protocol {
+            "stun" | "turn" => assert!(up["lost"].is_null()),
+            // A repair that shares a datagram with new data leaves no gap.
+            "kcp" => assert_near(&up["lost"], numbered, 15.0),
+            _ => assert_near(&up["lost"], numbered, 0.0),
+        }
+        assert!(down["lost"].is_null() || down["lost"] == 0, "{truth}");
+        match protocol {
+            // The relay adds 50 ms, and the peer waits up to 10 ms for its next update.
+            "kcp" | "raknet" => assert_near(&down["rtt_ms"], 57.0, 12.0),
+            "stun" => assert!(up["rtt_ms"].as_f64().is_some_and(|rtt| rtt < 5.0)),
+            _ => {}
+        }
     }
 }
 

@@ -24,7 +24,7 @@ enum Mode {
 
 #[derive(Default)]
 pub struct Find {
-    is_open: bool,
+    pub is_open: bool,
     wants_focus: bool,
     mode: Mode,
     text: String,
@@ -45,9 +45,7 @@ impl Find {
 
     pub fn show(&mut self, ctx: &Context, scene: &Scene) {
         if self.is_open {
-            let had_focus = !crate::gui::commands::owns_keys(ctx);
-            self.is_open = super::window(ctx, "Find a packet", 400.0, |ui| self.controls(ui))
-                && !(had_focus && ctx.input(|input| input.key_pressed(egui::Key::Escape)));
+            self.is_open = super::window(ctx, "Find a packet", 400.0, |ui| self.controls(ui));
         }
         let Some(is_forward) = self.pending else { return };
         let shown = scene.measured.shown.clone().map(crate::gui::jobs::Same);

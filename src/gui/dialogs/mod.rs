@@ -49,6 +49,18 @@ impl Dialogs {
         }
     }
 
+    /// Escape closes a window before it means anything else.
+    pub fn take_escape(&mut self, ctx: &Context) {
+        let is_covered = ctx.memory(|memory| memory.top_modal_layer().is_some()) || egui::Popup::is_any_open(ctx);
+        if (self.find.is_open || self.window.is_some())
+            && !is_covered
+            && ctx.input_mut(|input| input.consume_key(egui::Modifiers::NONE, egui::Key::Escape))
+        {
+            self.window.take_if(|_| !self.find.is_open);
+            self.find.is_open = false;
+        }
+    }
+
     pub fn fail(&mut self, message: String) {
         self.failures.push(message);
     }
@@ -108,7 +120,7 @@ fn window(ctx: &Context, title: &str, width: f32, contents: impl FnOnce(&mut Ui)
         ui.set_max_height(screen.height() - 190.0);
         egui::ScrollArea::vertical().auto_shrink([false, true]).show(ui, contents);
     });
-    is_open && !(super::commands::owns_keys(ctx) && ctx.input(|input| input.key_pressed(egui::Key::Escape)))
+    is_open
 }
 
 /// `contents` returns whether it is finished. Returns whether it stays open.

@@ -130,13 +130,10 @@ fn named_range(ui: &Ui, band: Rect, name: &str, range: TimeRange, scene: &Scene)
 fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
     const WIDTH: f32 = 250.0;
     let Some(range) = scene.state.range else {
-        ui.painter().text(
-            axis.rect.left_top() + vec2(4.0, 4.0),
-            Align2::LEFT_TOP,
-            "Drag to choose a range",
-            theme::SMALL,
-            colours(ui).weak,
-        );
+        let hint = ui.painter().layout_no_wrap("Drag to choose a range".to_owned(), theme::SMALL, colours(ui).weak);
+        let place = Rect::from_min_size(axis.rect.left_top() + vec2(4.0, 4.0), hint.size());
+        ui.painter().rect_filled(place.expand2(vec2(4.0, 1.0)), 4, colours(ui).pane);
+        ui.painter().galley(place.min, hint, colours(ui).weak);
         return;
     };
     let band = axis.band(range);

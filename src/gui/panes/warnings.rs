@@ -25,9 +25,7 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
     });
     ui.multiply_opacity(if scene.is_judging() { 0.6 } else { 1.0 });
     let open = scene.state.open_warning(analysis);
-    ui.set_max_width(ui.available_width() + 7.0);
     egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        ui.set_max_width(ui.available_width().min(ui.clip_rect().width() - 20.0).max(ui.available_width() - 7.0));
         for (position, group) in judgement.groups.iter().enumerate() {
             let member = open.filter(|(open, _)| std::ptr::eq(*open, group)).map(|(_, at)| at);
             ui.push_id(position, |ui| card(ui, group, member, scene));
@@ -40,8 +38,13 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
                 _ => "Nothing to mend: no rule fires here.",
             });
         }
-        let skipped = judgement.unchecked.len() + judgement.ignored.len();
-        if skipped > 0 && ui.link(egui::RichText::new(format!("{} could not be checked, or ignored", show::counted(skipped, "rule"))).small()).clicked() {
+        let unchecked: std::collections::BTreeSet<&str> = judgement.unchecked.iter().map(|it| it.rule.id).collect();
+        let left_out = [
+            (!unchecked.is_empty()).then(|| format!("{} not checked on some links", show::counted(unchecked.len(), "rule"))),
+            (!judgement.ignored.is_empty()).then(|| format!("{} ignored", show::counted(judgement.ignored.len(), "finding"))),
+        ];
+        let left_out = left_out.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        if !left_out.is_empty() && ui.link(egui::RichText::new(left_out).small()).clicked() {
             scene.act(Action::Show(Dialog::Notes));
         }
     });

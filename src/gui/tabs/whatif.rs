@@ -7,7 +7,7 @@ use crate::content::compress::Method;
 use crate::game::HostId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, Selection};
+use crate::gui::state::Change;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, drop_down, number, optional};
 use crate::optimize::whatif::{self, Question};
@@ -38,11 +38,7 @@ impl WhatIf {
                 question = Question::default();
             }
         });
-        let focus = match scene.state.selection {
-            Selection::Host(host) => Some(host),
-            Selection::Link(link) => Some(scene.judged.game().route(link).from),
-            Selection::Nothing => None,
-        };
+        let focus = scene.state.selection.host(scene.judged);
         self.page.want(
             scene.jobs,
             "Replaying",

@@ -185,6 +185,14 @@ pub fn fitted(
     colour: Color32,
     width: f32,
 ) -> Rect {
+    // Addresses differ at their ends.
+    let excess = |text: &str| painter.layout_no_wrap(text.to_owned(), font.clone(), colour).size().x - width;
+    let is_address = text.parse::<crate::game::HostPattern>().is_ok();
+    let mut tails = text.match_indices(['.', ':']).map(|(at, _)| format!("…{}", &text[at + 1..]));
+    let text = (is_address && excess(&text) > 0.0)
+        .then(|| tails.find(|tail| excess(tail) <= 0.0))
+        .flatten()
+        .unwrap_or(text.clone());
     let mut job = egui::text::LayoutJob::simple_singleline(text, font, colour);
     job.wrap = egui::text::TextWrapping::truncate_at_width(width);
     let galley = painter.layout_job(job);

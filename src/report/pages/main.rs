@@ -163,10 +163,11 @@ pub fn not_checked(analysis: &Analysis) -> Vec<String> {
 
 fn pictures(analysis: &Analysis, page: &mut Page) {
     let game = analysis.game();
-    let topology = Topology::of(analysis, false);
+    let topology = Topology::of(analysis, false, None);
     let labels =
         topology.nodes.iter().map(|node| [game.name(node.host), game.host(node.host).end.to_string()]).collect();
-    page.extend([Block::Heading("Topology".to_owned()), Block::Topology(topology, labels)]);
+    let heading = if topology.folded_matches > 0 { "Topology of the busiest matches" } else { "Topology" };
+    page.extend([Block::Heading(heading.to_owned()), Block::Topology(topology, labels)]);
     page.push(Block::Remark("Each line has its sender's colour, and is wider for more kbit/s. Labels give kbit/s from the server, or the earlier player, and back.".to_owned()));
 
     let hosts: Vec<HostId> =

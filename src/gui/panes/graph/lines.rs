@@ -1,7 +1,7 @@
 //! Which lines the graph has, and their points.
 
 use crate::analysis::Analysis;
-use crate::game::{Class, HostId};
+use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, Plan};
 use crate::metrics::{Direction, Layer};
@@ -114,6 +114,15 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
             (format!("{way} by {}", game.name(host)), by_host(analysis, own(), peer_of, is_stacked))
         }
         (_, Some(_)) => (way.to_owned(), by_host(analysis, own(), host_of, false)),
+        (_, None) if game.cast().filter(|&host| game.host(host).role.is_hub()).count() >= MAX_LINES => {
+            let side = |name: &str, tint: Tint, is_it: fn(Role) -> bool| {
+                (name.to_owned(), tint, links().filter(|&link| is_it(game.host(host_of(link)).role)).collect())
+            };
+            (
+                way.to_owned(),
+                vec![side("all servers", Tint::After, Role::is_hub), side("all players", Tint::Third, Role::is_player)],
+            )
+        }
         (_, None) => {
             let is_shown = |link: &LinkId| game.cast().is_empty() || game.cast().contains(&host_of(*link));
             let part =

@@ -176,7 +176,7 @@ impl Lists {
                 scene.act(Change::Select(Selection::Nothing));
             }
             if state.list == List::Packets && ui.available_width() > 470.0 {
-                ui.weak(crate::units::show::counted(self.packets.rows, "packet"));
+                ui.weak(crate::units::show::counted(self.packets.rows, "IP packet"));
             }
         });
         match state.list {

@@ -32,9 +32,9 @@ impl Timeline {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         let (pane, selection) = (ui.clip_rect(), scene.state.selection);
         widgets::header(ui, widgets::titled("Timeline"), |ui| {
-            ui.colored_label(colours(ui).warning, "resent");
+            ui.colored_label(colours(ui).text, "resent");
             ui.colored_label(colours(ui).error, "lost");
-            ui.weak("taller marks are larger payloads ·");
+            ui.weak("height is payload size ·");
         });
         self.lanes.want(
             scene.jobs,
@@ -187,7 +187,7 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
             if mark.lost > 0 || mark.is_resent_or_late {
                 mesh.add_colored_rect(
                     bar(x, 0.5, height.max(reach * 0.6)),
-                    if mark.lost > 0 { colours.error } else { colours.warning },
+                    if mark.lost > 0 { colours.error } else { colours.text },
                 );
             }
         }
@@ -218,6 +218,6 @@ fn describe(ui: &mut Ui, mark: &Mark, analysis: &Analysis) {
         ui.colored_label(colours(ui).error, format!("{} lost here", show::counted(mark.lost, "datagram")));
     }
     if mark.is_resent_or_late {
-        ui.colored_label(colours(ui).warning, "Resent or out of order");
+        ui.label("Resent or out of order");
     }
 }

@@ -38,11 +38,14 @@ pub struct TopologyPane {
     moved: HashMap<HostId, Vec2>,
     dragged: Option<HostId>,
     menu_target: Option<Target>,
-    map: Latest<(Same<Analysis>, bool, Option<Nanos>), Map>,
+    map: Latest<MapKey, Map>,
 }
 
-fn map(analysis: &Same<Analysis>, shows_others: bool, moment: Option<Nanos>) -> Map {
-    let mut topology = Topology::of(analysis, shows_others);
+/// Whether the others are shown, the selected host, and the moment of playback.
+type MapKey = (Same<Analysis>, bool, Option<HostId>, Option<Nanos>);
+
+fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
+    let mut topology = Topology::of(analysis, shows_others, focus);
     let busiest = topology.edges.iter().flat_map(|edge| edge.kbit_s).fold(1e-9, f64::max);
     if let Some(moment) = moment {
         topology.measure(
@@ -67,11 +70,10 @@ impl TopologyPane {
         let key = (
             scene.judged.clone(),
             self.shows_others,
+            scene.state.selection.host(scene.judged),
             scene.state.playhead.map(|time| time - time % (100 * MILLISECOND)),
         );
-        let map = self.map.want(scene.jobs, "Drawing the topology", key, |(analysis, others, moment), _| {
-            Ok(map(analysis, *others, *moment))
-        });
+        let map = self.map.want(scene.jobs, "Drawing the topology", key, |key, _| Ok(map(key)));
         let Some(map) = map.filter(|map| std::sync::Arc::ptr_eq(&map.analysis.study.game, &scene.judged.study.game))
         else {
             return;
@@ -83,11 +85,12 @@ impl TopologyPane {
         let response = ui.interact(rect, ui.scope_id().with("map"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Map of hosts"));
         let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
-        let reach = reach.min(vec2(reach.y, reach.x) * 1.35) * picture::stretch(&map.topology) * self.zoom.exp();
+        let (middle, stretch) = picture::framing(&map.topology);
+        let reach = reach.min(vec2(reach.y, reach.x) * 1.35) * stretch * self.zoom.exp();
         let place = |node: &crate::analysis::topology::Node| {
             rect.center()
                 + self.pan
-                + Vec2::from(node.at) * reach
+                + (Vec2::from(node.at) - middle) * reach
                 + self.moved.get(&node.host).map_or(Vec2::ZERO, |moved| *moved * self.zoom.exp())
         };
         let places: Vec<Pos2> = map.topology.nodes.iter().map(place).collect();
@@ -130,6 +133,11 @@ impl TopologyPane {
             egui::UiBuilder::new().max_rect(footer).layout(egui::Layout::left_to_right(egui::Align::Center)),
         );
         ui.style_mut().override_font_id = Some(crate::gui::theme::SMALL);
+        let (folded, left_out) =
+            if map.topology.folded_matches > 0 { (0, map.topology.folded_matches) } else { (folded, 0) };
+        if left_out > 0 {
+            ui.weak(format!("{} more matches: select a host to see one", show::count(left_out)));
+        }
         let can_unfold = !scene.judged.game().cast().is_empty() && (folded > 0 || self.shows_others);
         let others = show::counted(folded, "other host");
         if can_unfold {

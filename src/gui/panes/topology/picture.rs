@@ -28,9 +28,10 @@ pub struct Picture<'a> {
     pub rect: Rect,
 }
 
-/// What makes the layout fill its pane, where its nodes stop short of the edge.
-pub fn stretch(topology: &Topology) -> f32 {
-    1.0 / topology.nodes.iter().flat_map(|node| node.at).fold(0.7_f32, |farthest, axis| farthest.max(axis.abs()))
+/// The middle of the nodes, and the factor that makes them fill their pane.
+pub fn framing(topology: &Topology) -> (Vec2, f32) {
+    let bounds = Rect::from_points(&topology.nodes.iter().map(|node| Pos2::from(node.at)).collect::<Vec<_>>());
+    (bounds.center().to_vec2(), 2.0 / bounds.size().max_elem().max(1.4))
 }
 
 impl Picture<'_> {
@@ -39,7 +40,7 @@ impl Picture<'_> {
     }
 
     fn radius(&self, node: usize) -> f32 {
-        (self.room(node) * 0.2).clamp(1.2, 16.0)
+        (self.room(node) * 0.2).max(if self.room(node) > 30.0 { 8.5 } else { 1.2 }).min(16.0)
     }
 
     pub fn target_at(&self, pointer: Pos2) -> Option<Target> {
@@ -194,11 +195,20 @@ impl Picture<'_> {
 
     fn paint_name(&self, painter: &Painter, node: usize, scene: &Scene, colours: &Colours) {
         let (layout, room) = (&self.map.topology.nodes[node], self.room(node));
-        if room < 34.0 {
+        if room < 15.0 {
             return;
         }
         let host = scene.judged.game().host(layout.host);
         let (name, address) = (host.name(), host.end.to_string());
+        if let Some(number) = name.strip_prefix("Player ").filter(|_| room < 60.0) {
+            let (is_inside, font) = (self.radius(node) >= 7.5, egui::FontId::proportional(9.5));
+            let at = self.places[node] + vec2(0.0, if is_inside { 0.0 } else { self.radius(node) + 6.0 });
+            painter.text(at, Align2::CENTER_CENTER, number, font, colours.text);
+            return;
+        }
+        if room < 30.0 {
+            return;
+        }
         let has_address = room > 80.0 && name != address && layout.at != [0.0; 2];
         let (height, width) = (if has_address { 29.0 } else { 15.0 }, (room * 1.35).min(130.0));
         let top = if layout.at[1] < -0.1 { -self.radius(node) - 3.0 - height } else { self.radius(node) + 3.0 };
