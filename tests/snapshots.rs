@@ -2,7 +2,7 @@
 //! `cargo test --test snapshots` checks them, and with `UPDATE_SNAPSHOTS=1` it redraws them. The docs show the same files.
 
 use egui_kittest::kittest::Queryable;
-use egui_kittest::{Harness, SnapshotOptions};
+use egui_kittest::{Harness, Node, SnapshotOptions};
 use wiregrove::gui::{App, Desktop, Start};
 
 fn settle(harness: &mut Harness<App>) {
@@ -23,12 +23,13 @@ fn picture(name: &str, recording: Option<&str>, size: [f32; 2], clicks: &[&str])
     let builder = Harness::builder().with_size(size).with_render_cursor(false).wgpu();
     let mut harness = builder.build_eframe(|creation| App::new(&creation.egui_ctx, start, Desktop::default()));
     for label in clicks {
-        settle(&mut harness);
-        harness
-            .query_all_by_label(label)
-            .last()
-            .unwrap_or_else(|| harness.get_all_by_label_contains(label).next().unwrap())
-            .click();
+        for act in [|node: Node| node.scroll_to_me(), |node: Node| node.click()] {
+            settle(&mut harness);
+            act(harness
+                .query_all_by_label(label)
+                .last()
+                .unwrap_or_else(|| harness.get_all_by_label_contains(label).next().unwrap()));
+        }
     }
     settle(&mut harness);
     harness.remove_cursor();

@@ -55,7 +55,10 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
         // The whole file's times in random order, which leaves no locality to the sort or to the reads after it.
         Shape::Shuffled => {
             let mut frames = Vec::new();
-            server_box(packets, &mut |time, frame| Ok(frames.push((time, frame.to_vec()))))?;
+            server_box(packets, &mut |time, frame| {
+                frames.push((time, frame.to_vec()));
+                Ok(())
+            })?;
             random.shuffle(&mut frames);
             frames.iter().try_for_each(|(time, frame)| write(*time, frame))
         }

@@ -301,11 +301,30 @@ impl Analysis {
                     "No flow in the capture has the ports, network and transport of the declared protocol {name}."
                 ),
             });
+        let ends = || self.capture().links.iter().flat_map(|link| [link.from, link.to]);
+        let absent = profile
+            .corrections
+            .hosts
+            .iter()
+            .filter(|host| host.up.or(host.down).is_some() && !ends().any(|end| host.address.matches(end)));
+        let unbudgeted = absent.map(|host| Note {
+            kind: NoteKind::UnusedSetting,
+            message: format!("The profile has a budget for {}, but the capture has no such host.", host.address),
+        });
         let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
         let emptied = is_emptied.then(|| Note {
             kind: NoteKind::NoGame,
             message: "The range and the filter leave no game traffic to check.".to_owned(),
         });
-        self.capture().notes.iter().chain(&game.notes).cloned().chain(unused).chain(undeclared).chain(emptied).collect()
+        self.capture()
+            .notes
+            .iter()
+            .chain(&game.notes)
+            .cloned()
+            .chain(unused)
+            .chain(unbudgeted)
+            .chain(undeclared)
+            .chain(emptied)
+            .collect()
     }
 }

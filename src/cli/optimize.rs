@@ -138,8 +138,8 @@ pub struct WhatIf {
     /// Each queue's buffer. Without it, nothing is dropped
     #[arg(long, value_name = "BYTES")]
     buffer: Option<u64>,
-    /// Project the result to this many players
-    #[arg(long, value_name = "N")]
+    /// Project the result to this many players. For a server's queue at other counts, see `model load`
+    #[arg(long, value_name = "N", conflicts_with = "server_link")]
     players: Option<u32>,
     /// How traffic grows with players
     #[arg(long, default_value = "linear", requires = "players")]
@@ -190,15 +190,18 @@ impl WhatIf {
             (question.levers, question.only) = (fix.levers, fix.only);
         }
         let answer = with_progress_bar(|progress| whatif::ask(&analysis, &question, progress))?;
-        let mut page = pages::whatif::page(&analysis, &answer, None);
+
         let budget = analysis.study.profile.policy.budget;
         let project = |players: u32| {
             let after: foldhash::HashMap<_, _> = answer.links.iter().map(|it| (it.link, it.after)).collect();
             let plan = projection::Plan { growth: self.growth.into(), players: Some(players), ..Default::default() };
-            projection::project(&[Measured::with_totals(&analysis, |link| after[&link])?], plan, budget)
+            projection::project(&[Measured::after(&analysis, |link| after[&link])?], plan, budget)
         };
         let projection = self.players.map(project).transpose()?;
-        page.extend(projection.iter().flat_map(|projection| pages::projection::page(projection, budget)));
+        let page = match &projection {
+            Some(projection) => pages::whatif::projected_page(&analysis, &answer, projection),
+            None => pages::whatif::page(&analysis, &answer, None),
+        };
         self.output.deliver(
             &analysis.capture().name,
             &page,

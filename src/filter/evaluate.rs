@@ -118,7 +118,7 @@ impl Number {
     fn of(self, capture: &Capture, packet: &Packet) -> Option<i64> {
         Some(match self {
             Self::FrameLen => capture.frame_len(packet).into(),
-            Self::FrameNumber => packet.number.into(),
+            Self::FramePosition => packet.number.into(),
             Self::Time => packet.time,
             Self::IpLen => packet.ip_len().into(),
             Self::UdpLength => packet.starts_datagram().then(|| capture.datagram_len(packet) + 8)?.into(),

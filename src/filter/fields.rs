@@ -82,7 +82,7 @@ pub static FIELDS: &[Field] = &[
     field("icmpv6", On::Transport(Transport::ICMPV6), PAYLOAD, "ICMPv6 packets"),
     field("frame", On::Any, Value::Bytes(Haystack::Frame), "the whole frame, for `contains`"),
     field("frame.len", On::Any, Value::Number(Number::FrameLen), "frame bytes"),
-    field("frame.number", On::Any, Value::Number(Number::FrameNumber), "number in the file"),
+    field("frame.number", On::Any, Value::Number(Number::FramePosition), "number in the file"),
     field("frame.time_relative", On::Any, Value::Number(Number::Time), "seconds from the start"),
     field("host", On::Any, Value::Host(EITHER), "either host, by name or address"),
     field("host.src", On::Any, Value::Host(SOURCE), "sending host"),

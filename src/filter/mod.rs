@@ -62,7 +62,7 @@ enum Node {
 #[derive(Clone, Copy, PartialEq)]
 enum Number {
     FrameLen,
-    FrameNumber,
+    FramePosition,
     Time,
     IpLen,
     UdpLength,

@@ -141,16 +141,17 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
             _ => {}
         }
     }
-    // A machine's only voice partner on the internet is a voice server. Several are the other players.
+    // A voice server is the only partner of several players, or the only one on the internet of a machine at home.
     let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
-    for (&host, partners) in &voice_partners {
-        if !roles[host as usize].is_in_game() {
-            let is_the_only = |partner: &HostId| {
-                !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
-            };
-            roles[host as usize] =
-                if is_public(&host) && partners.iter().all(is_the_only) { Role::Service } else { Role::Peer };
-        }
+    let plays: Vec<bool> = roles.iter().map(|role| role.is_in_game()).collect();
+    for (&host, partners) in voice_partners.iter().filter(|(host, _)| !plays[**host as usize]) {
+        let has_no_other = |partner: &HostId| plays[*partner as usize] && voice_partners[partner].len() == 1;
+        let has_no_other_public = |partner: &HostId| {
+            !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
+        };
+        let serves = partners.len() >= 2 && partners.iter().all(has_no_other)
+            || is_public(&host) && partners.iter().all(has_no_other_public);
+        roles[host as usize] = if serves { Role::Service } else { Role::Peer };
     }
 
     let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();

@@ -133,7 +133,11 @@ impl App {
         match (action, &mut self.session) {
             (Action::Open(opening), _) => self.open(opening)?,
             (Action::CancelOpening, _) => self.loading = None,
-            (Action::Close, _) => (self.session, self.tutorial, self.workbench) = Default::default(),
+            (Action::Close, _) => {
+                (self.session, self.tutorial, self.workbench) = (None, None, self.workbench.successor());
+                self.dialogs.forget_capture();
+                ctx.send_viewport_cmd(egui::ViewportCommand::Title(super::APP_ID.to_owned()));
+            }
             (Action::UseProfile(name), _) => self.use_profile(Profile::find(&name)?)?,
             (Action::Show(dialog), session) => {
                 self.dialogs.open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state)))

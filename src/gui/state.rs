@@ -223,8 +223,9 @@ impl ViewState {
                 self.set_view(around - (len as f64 * before) as Nanos, len, whole);
             }
             Change::SetRange(range) => {
-                self.range =
-                    range.map(|range| range.intersection(whole)).filter(|range| range.len() > 0 && *range != whole);
+                self.range = range
+                    .map(|range| range.intersection(whole))
+                    .filter(|range| range.end > range.start && *range != whole);
             }
             Change::Frame(range) => {
                 self.apply(Change::SetRange(range), analysis);

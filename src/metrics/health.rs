@@ -1,7 +1,7 @@
 //! A link's tick, loss, reordering, resends and round trip.
 
 use super::Tick;
-use crate::game::Class;
+use crate::game::Route;
 use crate::model::{Capture, LinkId, Packets};
 use crate::protocol::Marks;
 use crate::units::{median, quantile};
@@ -29,9 +29,10 @@ pub struct Health {
 
 impl Health {
     /// `answers` are the packets of the other direction, which carry the acknowledgements.
-    pub fn measure(capture: &Capture, link: LinkId, class: Class, packets: Packets, answers: Packets) -> Self {
-        let is_ticking = class.is_judged() && capture.epoch.is_some();
-        let mut health = Self { tick: is_ticking.then(|| Tick::measure(packets)).flatten(), ..Self::default() };
+    pub fn measure(capture: &Capture, link: LinkId, route: &Route, packets: Packets, answers: Packets) -> Self {
+        let is_ticking = route.class.is_judged() && capture.epoch.is_some();
+        let mut health =
+            Self { tick: is_ticking.then(|| Tick::measure(packets.within(route.play))).flatten(), ..Self::default() };
         let Some(decoder) = capture.decoder(link) else { return health };
         let (mut lost, mut late, mut resent, mut messages) = (0, 0, 0, 0);
         let numbers_upkeep = decoder.numbers_upkeep();

@@ -3,7 +3,7 @@
 use crate::game::BURST_GAP;
 use crate::model::Packets;
 use crate::protocol::Marks;
-use crate::units::{Nanos, SECOND, median, millis, quantile};
+use crate::units::{Nanos, SECOND, median, millis, quantile, seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tick {
@@ -46,6 +46,8 @@ const FEWEST_SENDS: usize = 8;
 /// The period is guessed from this many sends in the middle, then measured on all.
 const SAMPLE: usize = 256;
 const CLEAR_BEAT: f64 = 0.7;
+/// A send with fewer bytes may be a bare acknowledgement.
+const LEAST_STATE: u32 = 21;
 
 impl Tick {
     pub fn measure(packets: Packets) -> Option<Self> {
@@ -58,22 +60,34 @@ impl Tick {
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        let beat = strongest_beat(&near_middle);
-        if beat.1 < CLEAR_BEAT {
-            // Acknowledgements that no decoder marked are small beside the state that ticks carry.
+        // Acknowledgements that no decoder marked are small beside the state that ticks carry.
+        let from_size = |least: u32| {
+            let large: Vec<Send> = near_middle.iter().copied().filter(|send| send.bytes >= least).collect();
+            (FEWEST_SENDS..near_middle.len())
+                .contains(&large.len())
+                .then(|| (least, large.len(), strongest_beat(&large)))
+        };
+        let tick_from_size =
+            |least: u32, period: Nanos| follow(sends(packets).filter(|send| send.bytes >= least), period);
+        if let Some((least, count, (period, CLEAR_BEAT..))) = from_size(LEAST_STATE)
+            && count * 10 < near_middle.len() * 9
+        {
+            return tick_from_size(least, period);
+        }
+        let (period, strength) = strongest_beat(&near_middle);
+        if strength < CLEAR_BEAT {
             let typical = quantile(&mut middle(&near_middle).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
-            let is_large = move |send: &Send| send.bytes >= typical / 2;
-            let large: Vec<Send> = near_middle.iter().copied().filter(is_large).collect();
-            let large_beat = if (FEWEST_SENDS..near_middle.len()).contains(&large.len()) {
-                strongest_beat(&large)
-            } else {
-                (0, 0.0)
-            };
-            if large_beat.1 > beat.1 + 0.15 {
-                return follow(sends(packets).filter(is_large), large_beat.0);
+            if let Some((least, _, beat)) = from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + 0.15) {
+                return tick_from_size(least, beat.0);
             }
         }
-        if beat.1 >= 0.25 { follow(sends(packets), beat.0) } else { blurred(&near_middle) }
+        // A timer that fires on frame boundaries has two gaps, whose pattern repeats only every few ticks.
+        let is_pattern = |tick: &Tick| tick.hz * seconds(period) > 1.3;
+        match evenly_spaced(&near_middle, 2.2).filter(is_pattern) {
+            None if strength >= 0.25 => follow(sends(packets), period),
+            None => evenly_spaced(&near_middle, 3.5),
+            tick => tick,
+        }
     }
 }
 
@@ -143,12 +157,13 @@ fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> 
 }
 
 /// The network can blur a beat beyond finding, yet leave gaps far more even than those of chance events.
-fn blurred(sends: &[Send]) -> Option<Tick> {
+/// `spread` is how many times the short gaps the long ones may be.
+fn evenly_spaced(sends: &[Send], spread: f64) -> Option<Tick> {
     let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
     let (short, usual, long) = (quantile(&mut gaps, 0.15)?, median(&mut gaps)?, quantile(&mut gaps, 0.85)?);
     gaps.retain(|&gap| gap <= 3 * usual);
     let period = gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
-    (long <= short * 7 / 2).then(|| Tick {
+    (long as f64 <= short as f64 * spread).then(|| Tick {
         hz: SECOND as f64 / period as f64,
         jitter_ms: millis(gaps.iter().map(|gap| (gap - period).abs()).sum::<Nanos>()) / gaps.len() as f64,
         packets_per_tick: sends.iter().map(|send| f64::from(send.packets)).sum::<f64>() / sends.len() as f64,

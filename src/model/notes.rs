@@ -63,6 +63,14 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
         ),
     );
     note(
+        census.cut_before_ports > 0,
+        NoteKind::Snaplen,
+        format!(
+            "The cut took the ports of {}, so they count toward their hosts but toward no game. IPv6 needs a snap length of 74.",
+            packets(census.cut_before_ports)
+        ),
+    );
+    note(
         cleaning.duplicates > 0,
         NoteKind::Duplicates,
         format!(

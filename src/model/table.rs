@@ -23,6 +23,7 @@ pub struct Census {
     pub out_of_order: u64,
     pub cut: u64,
     pub longest_cut: usize,
+    pub cut_before_ports: u64,
     pub tunnelled: u64,
     pub skipped: BTreeMap<Skip, u64>,
 }
@@ -58,6 +59,9 @@ impl Census {
         self.tunnelled += u64::from(datagram.was_tunnelled);
         if frame.bytes.len() < datagram.ip_at + datagram.ip_len {
             self.cut += 1;
+            let has_ports =
+                matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
+            self.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
             self.longest_cut = self.longest_cut.max(frame.bytes.len());
         }
         Some(row(frame, &datagram, self.last_time.unwrap_or(0)))

@@ -14,7 +14,7 @@ use crate::game::{Class, HostId, Role};
 use crate::metrics::Direction;
 use crate::metrics::series::Line;
 use crate::rules::Severity;
-use crate::units::show;
+use crate::units::{TimeRange, seconds, show};
 
 pub const REPORT_SCHEMA: u32 = 1;
 /// Points in a report's graph of all game links.
@@ -59,6 +59,8 @@ struct RunLink {
     to_host: HostId,
     class: Class,
     tick_hz: Option<f64>,
+    start_s: f64,
+    end_s: f64,
     #[serde(flatten)]
     traffic: RunTraffic,
 }
@@ -97,6 +99,8 @@ impl Run {
                 to_host: route.to,
                 class: route.class,
                 tick_hz,
+                start_s: seconds(analysis.rates.link(link).span.start),
+                end_s: seconds(analysis.rates.link(link).span.end),
                 traffic: traffic(analysis.rates.link(link)),
             }
         };
@@ -116,7 +120,8 @@ impl Run {
             links: analysis.game_links().map(link).collect(),
             findings: analysis.judgement.findings.iter().map(finding).collect(),
             game_kbit_s_over_time: analysis.game_bandwidth(CURVE_COLUMNS),
-        })
+        }
+        .with_stints_joined())
     }
 
     /// `None` if the file is no JSON, and so may be a capture.
@@ -143,7 +148,19 @@ impl Run {
         run.links.retain(|link| link.class == Class::Game);
         run.hosts.retain(|host| host.role.is_in_game());
         ensure!(run.total().kbit_s > 0.0, "the report has no game traffic");
-        Ok(run)
+        Ok(run.with_stints_joined())
+    }
+
+    fn with_stints_joined(mut self) -> Self {
+        let spans: Vec<_> = self
+            .links
+            .iter()
+            .map(|link| ([link.from_host, link.to_host], TimeRange::from_seconds(link.start_s, link.end_s)))
+            .collect();
+        for (link, weight) in self.links.iter_mut().zip(super::stint_weights(&spans)) {
+            [&mut link.traffic.kbit_s, &mut link.traffic.pkt_s].into_iter().flatten().for_each(|rate| *rate *= weight);
+        }
+        self
     }
 
     fn total(&self) -> Total {

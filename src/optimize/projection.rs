@@ -7,7 +7,7 @@ use crate::analysis::{Analysis, Total};
 use crate::game::HostId;
 use crate::metrics::budget::{Budget, most_partners_at_once};
 use crate::model::LinkId;
-use crate::units::kbit;
+use crate::units::{SECOND, kbit};
 
 pub const MAX_PLAYERS: u32 = 10_000;
 const HOURS_A_MONTH: f64 = 730.0;
@@ -27,30 +27,34 @@ pub struct Measured {
 
 impl Measured {
     pub fn of(analysis: &Analysis) -> Result<Self> {
-        Self::with_totals(analysis, |link| analysis.link_total(link))
+        Self::after(analysis, |link| analysis.link_total(link))
     }
 
-    /// With each link's rates from `total`, as after a what-if.
-    pub fn with_totals(analysis: &Analysis, total: impl Fn(LinkId) -> Total) -> Result<Self> {
+    /// Of play alone, since a level download says nothing about a match. Each link changes as its mean does in `total`.
+    pub fn after(analysis: &Analysis, total: impl Fn(LinkId) -> Total) -> Result<Self> {
         analysis.require_game()?;
         let game = analysis.game();
         let is_hub = |host: HostId| game.host(host).role.is_hub();
         let is_peer_to_peer =
             !analysis.game_links().any(|link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
         let mean = |is_wanted: &dyn Fn(HostId, HostId) -> bool| {
-            let links = || analysis.game_links().filter(|&link| is_wanted(game.route(link).from, game.route(link).to));
-            let pairs = links()
-                .map(|link| (game.route(link).from, game.route(link).to))
-                .collect::<foldhash::HashSet<_>>()
-                .len()
-                .max(1) as f64;
-            let header = |link: LinkId| {
-                Some(analysis.rates.link(link))
-                    .map_or(0.0, |it| (it.ip_bytes - it.payload_bytes) as f64 / it.packets as f64)
-            };
-            let payload: f64 = links().map(|link| total(link).kbit_s - kbit(total(link).pkt_s * header(link))).sum();
-            let sum: Total = links().map(&total).sum();
-            (Total { kbit_s: sum.kbit_s / pairs, pkt_s: sum.pkt_s / pairs }, payload / pairs)
+            let hosts = |link: LinkId| [game.route(link).from, game.route(link).to];
+            let links: Vec<LinkId> =
+                analysis.game_links().filter(|&link| is_wanted(hosts(link)[0], hosts(link)[1])).collect();
+            let spans: Vec<_> = links.iter().map(|&link| (hosts(link), analysis.rates.link(link).span)).collect();
+            let pairs = spans.iter().map(|(hosts, _)| hosts).collect::<foldhash::HashSet<_>>().len().max(1) as f64;
+            let (mut mean, mut payload) = (Total::default(), 0.0);
+            for (&link, weight) in links.iter().zip(super::stint_weights(&spans)) {
+                let (play, before, after, traffic) =
+                    (in_play(analysis, link), analysis.link_total(link), total(link), analysis.rates.link(link));
+                let [kbit_s, pkt_s] =
+                    [play.kbit_s * after.kbit_s / before.kbit_s, play.pkt_s * after.pkt_s / before.pkt_s]
+                        .map(|rate| rate * weight / pairs);
+                mean = Total { kbit_s: mean.kbit_s + kbit_s, pkt_s: mean.pkt_s + pkt_s };
+                payload +=
+                    kbit_s - kbit(pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64);
+            }
+            (mean, payload)
         };
         let (down, down_payload_kbit_s) = mean(&|from, _| is_peer_to_peer || is_hub(from));
         let partners = most_partners_at_once(game).into_values().max().unwrap_or(1);
@@ -62,6 +66,16 @@ impl Measured {
             down_payload_kbit_s,
         })
     }
+}
+
+/// A link's means without its joining and leaving, or with them where the range has no play.
+fn in_play(analysis: &Analysis, link: LinkId) -> Total {
+    let packets = analysis.rates.packets(analysis.capture(), link).within(analysis.game().route(link).play);
+    let Some(span) = packets.span().filter(|span| span.len() >= SECOND) else { return analysis.link_total(link) };
+    let shown = packets.with_ids().filter(|(id, _)| analysis.scope().shows(*id as usize));
+    let (count, bytes) =
+        shown.fold((0.0, 0.0), |(count, bytes), (_, packet)| (count + 1.0, bytes + f64::from(packet.ip_len())));
+    Total { kbit_s: kbit(bytes) / span.mean_seconds(), pkt_s: count / span.mean_seconds() }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -198,6 +212,16 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
 }
 
 impl Projection {
+    /// At the chosen count, in the capture's own architecture.
+    pub fn fits(&self) -> bool {
+        let fits = if self.measured[0].is_peer_to_peer {
+            self.chosen.peer_to_peer_fits
+        } else {
+            self.chosen.client_server_fits
+        };
+        fits != Some(false)
+    }
+
     /// All game links at the chosen count, in the capture's own architecture.
     pub fn total(&self) -> Total {
         let (measured, players) = (self.measured[0], f64::from(self.chosen.players));

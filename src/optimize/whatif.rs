@@ -148,9 +148,10 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     let obstacle = sample.as_ref().and_then(|sample| replay::obstacle(sample, &levers));
     let levers = Levers { compression: levers.compression.filter(|_| obstacle.is_none()), ..levers };
 
-    let mut sent = Vec::with_capacity(packets.len());
+    let (mut sent, mut count) = (Vec::with_capacity(packets.len()), 0);
     Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) }.run(&levers, |packet| {
         let waited_micros = ((packet.time - packet.ready) / MICROSECOND).try_into().unwrap_or(u32::MAX);
+        count += packet.packets as usize;
         sent.push(Departure { time: packet.time, ip_len: packet.ip_len(), waited_micros });
     });
     let traffic = analysis.rates.link(link);
@@ -161,7 +162,7 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     LinkAnswer {
         link,
         before: total(packets.len(), packets.iter().map(|packet| u64::from(packet.ip_len())).sum()),
-        after: total(sent.len(), sent.iter().map(|packet| u64::from(packet.ip_len)).sum()),
+        after: total(count, sent.iter().map(|packet| u64::from(packet.ip_len)).sum()),
         longest_wait: Nanos::from(sent.iter().map(|packet| packet.waited_micros).max().unwrap_or(0)) * MICROSECOND,
         obstacle,
         sent,

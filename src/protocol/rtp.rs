@@ -36,21 +36,61 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if flow.agrees(0.95, is_control) {
         return Some(Box::new(Rtp { is_control_only: true, ..Rtp::default() }));
     }
-    let belongs = |seen: &Seen| media(seen).is_some() || is_control(seen) || stun::is_stun(seen) || dtls::is_dtls(seen);
-    if !flow.agrees(0.4, |seen| media(seen).is_some()) || !flow.agrees(0.8, belongs) {
-        return None;
-    }
     let packets: Vec<_> = flow.packets.iter().filter_map(|seen| Some((seen, media(seen)?))).collect();
-    let follows_on = |at: usize| {
-        let (seen, (stream, number)) = packets[at];
-        let earlier = packets[..at].iter().rev().find(|(other, (id, _))| other.side == seen.side && *id == stream);
+    let follows_on = |at: &usize| {
+        let (seen, (stream, number)) = packets[*at];
+        let earlier = packets[..*at].iter().rev().find(|(other, (id, _))| other.side == seen.side && *id == stream);
         earlier.is_some_and(|&(_, (_, before))| (1..=3).contains(&distance(before.into(), number.into(), 16)))
     };
-    if share((0..packets.len()).filter(|&at| follows_on(at)).count(), packets.len()) < 0.5 {
+    let streams: Vec<u32> = (0..packets.len()).filter(follows_on).map(|at| packets[at].1.0).collect();
+    let is_media = |seen: &Seen| media(seen).is_some_and(|(stream, _)| streams.contains(&stream));
+    if !flow.agrees(0.3, is_media) || share(streams.len(), packets.len()) < 0.5 {
         return None;
     }
-    let usual_len = median(&mut packets.iter().map(|(seen, _)| seen.len).collect::<Vec<_>>())?;
-    Some(Box::new(Rtp { is_video: usual_len > MAX_VOICE_PAYLOAD, ..Rtp::default() }))
+    let is_video =
+        median(&mut flow.packets.iter().filter(|seen| is_media(seen)).map(|seen| seen.len).collect::<Vec<_>>())?
+            > MAX_VOICE_PAYLOAD;
+    let is_strange =
+        |seen: &&Seen| media(seen).is_none() && !is_control(seen) && !stun::is_stun(seen) && !dtls::is_dtls(seen);
+    // The opening may hold any handshake. Strangers among the media are a game on the same socket.
+    let later = &flow.packets[flow.packets.len() / 3..];
+    if share(later.iter().filter(is_strange).count(), later.len()) <= 0.1 {
+        return Some(Box::new(Rtp { is_video, ..Rtp::default() }));
+    }
+    let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
+    (!is_video).then(|| Box::new(BesideGame { streams, header_len }) as _)
+}
+
+/// Voice that shares a game's socket. The game's own packets are left alone.
+struct BesideGame {
+    streams: Vec<u32>,
+    /// Of IP and UDP.
+    header_len: usize,
+}
+
+impl Decoder for BesideGame {
+    fn name(&self) -> Option<&str> {
+        Some("with-rtp")
+    }
+
+    fn track(&mut self, seen: &Seen, log: &mut Log) {
+        if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
+            log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
+            log.mark(Marks::UPKEEP);
+        }
+    }
+
+    fn counts_loss(&self, _: usize) -> bool {
+        false
+    }
+
+    fn fields(&self, _: &Seen) -> Vec<Field> {
+        Vec::new()
+    }
+
+    fn splits_voice(&self) -> bool {
+        true
+    }
 }
 
 impl Rtp {

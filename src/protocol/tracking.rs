@@ -97,7 +97,7 @@ impl Counter {
     #[inline]
     pub fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
         let ahead = self.highest.map_or(1, |highest| distance(highest, number, bits));
-        if ahead > 0 || ahead < -MAX_GAP {
+        if !(-MAX_GAP..=0).contains(&ahead) {
             let skipped = if (1..=MAX_GAP).contains(&ahead) { ahead as u64 - 1 } else { 0 };
             for back in (1..=skipped.min(Self::REMEMBERED as u64)).rev() {
                 self.missing.push_back((number.wrapping_sub(back), packet));

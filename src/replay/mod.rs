@@ -77,9 +77,11 @@ pub struct Sent {
     pub time: Nanos,
     pub header: u32,
     pub payload: u32,
+    /// More than one for a datagram in IP fragments, whose headers and payloads are added up.
+    pub packets: u32,
     /// When its oldest message was ready.
     pub ready: Nanos,
-    /// Fragments and bare acknowledgements are not the game's to merge.
+    /// Bare acknowledgements and stray fragments are not the game's to merge.
     is_message: bool,
 }
 
@@ -104,19 +106,35 @@ impl Replay<'_> {
             self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
         let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
         let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
-        for (id, packet) in self.packets.with_ids() {
-            let is_message = packet.pieces.is_empty() && packet.payload_len() > 0;
-            let payload = match &mut changes {
-                Some(changes) if packet.carries_data() && self.play.contains(packet.time) => {
-                    changes.apply(id, packet.payload_len())
-                }
-                _ => Some(packet.payload_len()),
+        let mut packets = self.packets.with_ids().peekable();
+        while let Some((id, packet)) = packets.next() {
+            let (time, is_message) = (packet.time, packet.starts_datagram() && packet.payload_len() > 0);
+            let mut sent = Sent {
+                time,
+                header: packet.header_len(),
+                payload: packet.payload_len(),
+                packets: 1,
+                ready: time,
+                is_message,
             };
-            if let Some(payload) = payload {
-                slower.take(
-                    Sent { time: packet.time, header: packet.header_len(), payload, ready: packet.time, is_message },
-                    &mut aggregate,
-                );
+            let is_kept = match &mut changes {
+                Some(changes) if packet.carries_data() && self.play.contains(time) => {
+                    changes.apply(id, sent.payload).map(|len| sent.payload = len).is_some()
+                }
+                _ => true,
+            };
+            while let Some((_, piece)) =
+                packets.next_if(|(_, next)| packet.is_fragment() && !next.starts_datagram() && sent.payload < 1 << 16)
+            {
+                sent = Sent {
+                    header: sent.header + piece.header_len(),
+                    payload: sent.payload + piece.payload_len(),
+                    packets: sent.packets + 1,
+                    ..sent
+                };
+            }
+            if is_kept {
+                slower.take(sent, &mut aggregate);
             }
         }
         slower.finish(&mut aggregate);

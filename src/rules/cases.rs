@@ -43,9 +43,11 @@ impl<'a> LinkCase<'a> {
         self.play.span().unwrap_or_default()
     }
 
-    /// The datagrams of play, without bare TCP acknowledgements.
+    /// The datagrams of play, without bare TCP acknowledgements and those that are all voice.
     pub fn datagrams(&self) -> impl Iterator<Item = (PacketId, &'a Packet)> + Clone + use<'a> {
-        self.play.with_ids().filter(|(_, packet)| packet.starts_datagram() && packet.payload_len() > 0)
+        self.play
+            .with_ids()
+            .filter(|(_, packet)| packet.starts_datagram() && packet.payload_len() > packet.delivery().voice_len.into())
     }
 
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.

@@ -136,8 +136,9 @@ fn judge_conversation(
         conversation.answer.map_or(Packets::default(), in_scope).gathered(second),
     ];
     let class = game.route(conversation.first).class;
-    let measure =
-        |side: usize| links[side].map(|link| Health::measure(capture, link, class, packets[side], packets[1 - side]));
+    let measure = |side: usize| {
+        links[side].map(|link| Health::measure(capture, link, game.route(link), packets[side], packets[1 - side]))
+    };
     let health = [0, 1].map(|side| measure(side).unwrap_or_default());
 
     let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
@@ -170,7 +171,7 @@ fn judge_conversation(
 }
 
 fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy) -> Vec<Part> {
-    let mut links = vec![[Vec::new(), Vec::new()]; budgets.len()];
+    let mut links: Vec<[Vec<LinkId>; 2]> = vec![Default::default(); budgets.len()];
     for (link, route) in scope.game.routes().filter(|(link, _)| rates.link(*link).packets > 0) {
         for direction in Direction::BOTH {
             if let Some(links) = links.get_mut(direction.host_of(route) as usize) {
@@ -179,8 +180,8 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         }
     }
     let sustained_seconds = policy.sustained_seconds();
-    let judge = |(id, (links, &budget)): (usize, (&[Vec<LinkId>; 2], &[Option<f64>; 2]))| {
-        let id = id as HostId;
+    let judge = |id: HostId| {
+        let (links, budget) = (&links[id as usize], budgets[id as usize]);
         let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
         let mut part = Part::default();
         for (position, rule) in RULES.iter().enumerate() {
@@ -198,5 +199,5 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         }
         part
     };
-    links.par_iter().zip(budgets).enumerate().map(judge).collect()
+    (0..budgets.len() as HostId).into_par_iter().map(judge).collect()
 }

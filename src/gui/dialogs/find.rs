@@ -3,10 +3,10 @@
 use anyhow::{Context as _, anyhow};
 use egui::Context;
 
-use crate::analysis::Study;
+use crate::analysis::{Shown, Study};
 use crate::filter::{self, Filter};
 use crate::gui::action::Action;
-use crate::gui::jobs::Latest;
+use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::state::Change;
 use crate::gui::theme::{self, colours};
@@ -22,6 +22,9 @@ enum Mode {
     Hex,
 }
 
+/// With the filter that is in force, and the text.
+type Search = (Study, Option<Same<Shown>>, Mode, String);
+
 #[derive(Default)]
 pub struct Find {
     pub is_open: bool,
@@ -31,7 +34,7 @@ pub struct Find {
     /// A step forward or back that waits for the search.
     pending: Option<bool>,
     outcome: String,
-    found: Latest<(Study, Option<crate::gui::jobs::Same<crate::analysis::Shown>>, Mode, String), PacketSet>,
+    found: Latest<Search, PacketSet>,
 }
 
 impl Find {
@@ -48,7 +51,7 @@ impl Find {
             self.is_open = super::window(ctx, "Find a packet", 400.0, |ui| self.controls(ui));
         }
         let Some(is_forward) = self.pending else { return };
-        let shown = scene.measured.shown.clone().map(crate::gui::jobs::Same);
+        let shown = scene.measured.shown.clone().map(Same);
         self.found.want(
             scene.jobs,
             "Searching",

@@ -20,12 +20,15 @@ use crate::synth::fit::{Selection, fit};
 use crate::synth::generate::{self, MAX_PLAYERS, Request};
 use crate::synth::{Model, Source, fidelity, router};
 
+/// With the page on its errors.
+type Fitted = (Same<Model>, Page);
+
 pub struct ModelTab {
     request: Request,
     shows_load: bool,
     link_kbit_s: f64,
     buffer_bytes: u64,
-    fitted: Latest<(Same<Analysis>, Option<HostId>), (Same<Model>, Page)>,
+    fitted: Latest<(Same<Analysis>, Option<HostId>), Fitted>,
     load: Latest<(Same<Model>, Bottleneck), Page>,
 }
 

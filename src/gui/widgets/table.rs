@@ -21,6 +21,9 @@ const FONT: egui::FontId = egui::FontId::proportional(12.5);
 /// A column, and whether it falls.
 pub type Sort = Option<(usize, bool)>;
 
+/// Adds items to a cell's menu, given its row and column.
+type Menu<'a> = &'a dyn Fn(&mut Ui, usize, usize);
+
 pub struct Table<'a> {
     pub name: &'a str,
     pub headers: Vec<String>,
@@ -31,8 +34,7 @@ pub struct Table<'a> {
     pub tint: Option<&'a dyn Fn(usize) -> Option<Color32>>,
     /// Clicking a header changes it.
     pub sort: Option<&'a mut Sort>,
-    /// More items for a cell's menu, given its row and column.
-    pub menu: Option<&'a dyn Fn(&mut Ui, usize, usize)>,
+    pub menu: Option<Menu<'a>>,
 }
 
 #[derive(Clone, Default)]

@@ -147,6 +147,27 @@ pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page
     page
 }
 
+fn passes(answer: &Answer, projection: Option<&Projection>) -> bool {
+    projection.map_or(answer.passes, |projection| projection.fits() && answer.lasting_errors.is_empty())
+}
+
+/// Leads with the verdict at the projection's number of players.
+pub fn projected_page(analysis: &Analysis, answer: &Answer, projection: &Projection) -> Page {
+    let players = show::counted(projection.chosen.players, "player");
+    let headline = format!(
+        "With {players}, all game links go from {} to {} kbit/s",
+        brief(answer.before.kbit_s),
+        brief(projection.total().kbit_s)
+    );
+    let mut blocks = vec![Block::Headline(Some(passes(answer, Some(projection))), headline)];
+    blocks.extend(super::projection::page(projection, analysis.study.profile.policy.budget).into_iter().skip(1));
+    if answer.question != Question::default() {
+        blocks.push(Block::Heading("With the players of the capture".to_owned()));
+        blocks.extend(page(analysis, answer, None));
+    }
+    blocks
+}
+
 fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Chart> {
     let drawn = || answer.hosts.iter().filter_map(|it| Some((it, it.curves.as_ref()?)));
     let focus = focus.filter(|&host| drawn().any(|(it, _)| it.host == host)).or(drawn().next().map(|(it, _)| it.host));
@@ -186,7 +207,7 @@ pub fn json(analysis: &Analysis, answer: &Answer, projection: Option<&Projection
         "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),
         "max_added_delay_ms": answer.max_added_delay_ms,
         "dropped": answer.hosts.iter().filter_map(|it| Some(it.queue.as_ref()?.dropped)).reduce(|a, b| a + b),
-        "verdict": if answer.passes { "pass" } else { "fail" },
+        "verdict": if passes(answer, projection) { "pass" } else { "fail" },
         "assumptions": levers(&answer.question),
         "hosts": answer.hosts.iter().map(host).collect::<Vec<_>>(),
         "links": answer.links.iter().map(link).collect::<Vec<_>>(),

@@ -47,8 +47,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let reacts_at_once = usual(|cycle| cycle.until_request).min(usual(|cycle| cycle.until_update)) * 4 <= period;
     let is_set_by_path = match path_round_trip(link) {
         Some(round_trip) if !link.is_udp() => round_trip * 10 >= period * 6,
-        Some(round_trip) => round_trip * 10 >= period * 6 && follows_no_clock(&cycles),
-        None => follows_no_clock(&cycles),
+        Some(round_trip) => round_trip * 10 >= period * 6 && follows_no_clock(&cycles, period),
+        None => follows_no_clock(&cycles, period),
     };
     Ok((reacts_at_once && is_set_by_path).then(|| {
         let rate = brief(1.0 / seconds(period));
@@ -71,8 +71,14 @@ fn path_round_trip(link: &LinkCase) -> Option<Nanos> {
 }
 
 /// A clock makes up for a late tick with a short gap. A loop that waits for the network never does.
-fn follows_no_clock(cycles: &[Cycle]) -> bool {
-    let periods: Vec<f64> = cycles.iter().map(|cycle| millis(cycle.until_request + cycle.until_update)).collect();
+fn follows_no_clock(cycles: &[Cycle], usual: Nanos) -> bool {
+    // A pause would drown both measures.
+    let periods: Vec<f64> = cycles
+        .iter()
+        .map(|cycle| cycle.until_request + cycle.until_update)
+        .filter(|&period| period < usual * 7 / 4)
+        .map(millis)
+        .collect();
     let mean = periods.iter().sum::<f64>() / periods.len() as f64;
     let variance: f64 = periods.iter().map(|period| (period - mean).powi(2)).sum();
     let covariance: f64 = periods.windows(2).map(|pair| (pair[0] - mean) * (pair[1] - mean)).sum();

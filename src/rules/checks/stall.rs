@@ -26,20 +26,30 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let Some(tick) = link.health.tick else { return Ok(None) };
     let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
     let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);
-    let is_steady = |range: TimeRange| sends(link.play.within(range)).count() as f64 >= 0.7 * tick.hz * seconds(margin);
+    // Play starts after a few steady seconds, but a stall can come sooner. There, a level download must not pass for play.
+    let is_steady = |range: TimeRange| {
+        let against_tick = sends(link.packets.within(range)).count() as f64 / (tick.hz * seconds(margin));
+        against_tick >= 0.7 && (against_tick <= 1.3 || link.play_span().intersection(range) == range)
+    };
     let is_stall = |(_, gap): &(PacketId, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))
             && is_steady(TimeRange::new(gap.end, gap.end + margin))
             && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
-    let gaps = link.datagrams().scan(link.play_span().start, |last, (id, packet)| {
-        Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
-    });
+    let gaps = link
+        .packets
+        .with_ids()
+        .filter(|(_, packet)| packet.payload_len() > 0)
+        .scan(link.packets.span().unwrap_or_default().start, |last, (id, packet)| {
+            Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
+        });
     let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
     // A sender that often skips ticks sends only when it has news.
     let is_its_habit = || {
-        let skips = |(_, gap): &(PacketId, TimeRange)| (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len());
+        let skips = |(_, gap): &(PacketId, TimeRange)| {
+            link.play_span().contains(gap.start) && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
+        };
         let skipped: Nanos = gaps.clone().filter(skips).map(|(_, gap)| gap.len()).sum();
         skipped * 8 > link.play_span().len()
     };

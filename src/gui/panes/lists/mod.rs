@@ -20,8 +20,11 @@ use crate::report::tables::{self, Column};
 #[derive(Default)]
 struct Sorted {
     sort: Sort,
-    rows: Latest<(Same<Analysis>, Columns, Sort, Option<Selection>), Arc<Rows>>,
+    rows: Latest<RowsKey, Arc<Rows>>,
 }
+
+/// With the selection that narrows the table, if one does.
+type RowsKey = (Same<Analysis>, Columns, Sort, Option<Selection>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Columns {
@@ -37,7 +40,7 @@ struct Rows {
     ids: Vec<u32>,
 }
 
-fn rows(analysis: &Same<Analysis>, columns: Columns, sort: Sort, narrowed: Option<Selection>) -> Rows {
+fn rows(&(ref analysis, columns, sort, narrowed): &RowsKey) -> Rows {
     use tables::*;
     let mut ids: Vec<u32> = if columns == Columns::Links {
         let mut rest: Vec<u32> =
@@ -90,9 +93,7 @@ impl Sorted {
         let (selection, is_links) = (scene.state.selection, columns == Columns::Links);
         let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
         let key = (if is_links { scene.judged } else { scene.measured }.clone(), columns, self.sort, narrowed);
-        let rows = self.rows.want(scene.jobs, "Sorting", key, |(analysis, columns, sort, narrowed), _| {
-            Ok(Arc::new(rows(analysis, *columns, *sort, *narrowed)))
-        });
+        let rows = self.rows.want(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
         let Some(rows) = rows.cloned() else { return };
         if rows.ids.is_empty() {
             return empty(ui, "No IP packets match the range and the filter.");
