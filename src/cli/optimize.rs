@@ -319,7 +319,7 @@ pub struct Project {
     /// Players online, on average over the month
     #[arg(long, value_name = "N", default_value_t = projection::Plan::default().concurrent)]
     concurrent: f64,
-    /// Of one GB sent
+    /// Of one GB sent, in dollars
     #[arg(long, default_value_t = projection::Plan::default().price_per_gb)]
     price: f64,
     #[command(flatten)]

@@ -104,6 +104,11 @@ impl Filter {
         Self(Node::contains(Haystack::Payload, bytes))
     }
 
+    /// The same, with the headers.
+    pub fn containing_in_frame(bytes: &[u8]) -> Self {
+        Self(Node::contains(Haystack::Frame, bytes))
+    }
+
     /// `links` says for each link whether its packets pass.
     pub fn on_links(links: Vec<bool>) -> Self {
         Self(Node::Links(links))

@@ -111,8 +111,9 @@ fn guess(capture: &Capture, rhythms: &Rhythms, conversation: &Conversation) -> C
             && both.iter().any(|rhythm| rhythm.packets >= 8)
     } else if is_web || is_tcp {
         let is_framed = capture.protocol(conversation.first) == Some("websocket");
-        let carries_files =
-            both.iter().any(|rhythm| is_mostly_large(rhythm) || rhythm.bytes > 1100 * u64::from(rhythm.packets).max(1));
+        let carries_files = both.iter().any(|rhythm| {
+            is_mostly_large(rhythm) || rhythm.bytes > if is_tcp { 1100 } else { 800 } * u64::from(rhythm.packets).max(1)
+        });
         let lasts = most * 2 >= span(capture, conversation).len() || most >= 20 * SECOND;
         let is_exchange = both.iter().all(|rhythm| rhythm.packets >= 8);
         let is_long_enough = most >= (capture.duration / 2).min(if is_web { 10 * SECOND } else { 5 * SECOND });

@@ -61,6 +61,7 @@ impl App {
         });
         let settings = stored.as_ref().map(|(_, settings)| settings.clone()).unwrap_or_default();
         actions.push(Action::SetTheme(settings.theme));
+        ctx.set_zoom_factor(settings.zoom.clamp(0.5, 4.0));
         if let Some(remembered) = settings.profile.clone().filter(|_| start.profile.is_none()) {
             actions.push(Action::UseProfile(remembered));
         }
@@ -280,7 +281,7 @@ impl App {
                 .for_each(|change| session.change(change));
         }
         ctx.send_viewport_cmd(egui::ViewportCommand::Title(format!("{} - wiregrove", session.judged.capture().name)));
-        self.workbench = self.workbench.successor();
+        (self.workbench, self.notice) = (self.workbench.successor(), status::Notice::default());
         self.dialogs.forget_capture();
         self.session = Some(session);
     }
@@ -317,6 +318,7 @@ impl App {
     }
 
     fn remember(&mut self, ctx: &Context) {
+        self.settings.zoom = ctx.zoom_factor();
         let is_dragging = ctx.input(|input| input.pointer.any_down());
         if let Some((path, saved)) = self.stored.as_mut().filter(|(_, saved)| !is_dragging && *saved != self.settings) {
             if let Err(error) = self.settings.save(path, saved) {
@@ -328,6 +330,11 @@ impl App {
 }
 
 impl eframe::App for App {
+    /// One capture's scroll positions mean nothing to the next. What should last is in the settings.
+    fn persist_egui_memory(&self) -> bool {
+        false
+    }
+
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let ctx = ui.ctx().clone();
         self.take_results(&ctx);

@@ -18,6 +18,8 @@ const MAX_RECENT: usize = 10;
 pub struct Settings {
     version: u32,
     pub theme: Theme,
+    /// Of all text and panes, beyond the screen's own scale.
+    pub zoom: f32,
     pub layout: Layout,
     /// A built-in profile's name, or a file.
     pub profile: Option<PathBuf>,
@@ -31,6 +33,7 @@ impl Default for Settings {
         Self {
             version: VERSION,
             theme: Theme::Dark,
+            zoom: 1.0,
             layout: Layout::default(),
             profile: None,
             recent: Vec::new(),

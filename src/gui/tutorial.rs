@@ -4,7 +4,7 @@ use egui::{Rect, Stroke, StrokeKind, Ui, pos2, vec2};
 
 use super::action::{Action, Opening};
 use super::scene::Scene;
-use super::state::{Change, List, Tab};
+use super::state::{Change, List, Selection, Tab};
 use super::theme;
 use super::workbench::Places;
 use crate::optimize::whatif::Question;
@@ -71,15 +71,23 @@ const STEPS: [Step; 11] = [
         "Every figure and warning is now for your range. The bar holds each host's busiest second against its budget.",
     ),
     try_it(
-        look("Who loses packets?", |at| at.lists, "Open the Links table, and look down its Loss column."),
-        |scene| scene.state.list == List::Links,
-        |scene| scene.act(Change::ShowList(List::Links)),
+        look(
+            "Who loses packets?",
+            |at| at.lists,
+            "Open the Links table, click the Loss header to sort by it, and click the link at the top.",
+        ),
+        |scene| matches!(scene.state.selection, Selection::Link(link) if scene.judged.health(link).lost > Some(0)),
+        |scene| {
+            let worst = scene.judged.game_links().max_by_key(|&link| scene.judged.health(link).lost);
+            scene.act(Change::ShowList(List::Links));
+            scene.act(Change::Select(worst.map_or(Selection::Nothing, Selection::Link)));
+        },
     ),
     try_it(
         look(
             "Is a fix worth it?",
             |at| at.warnings,
-            "Only Player 3 loses packets, so that is their connection. The waste is ours: click \"Uncoalesced sends\", then \"Try the fix\".",
+            "Only Player 3 loses packets, so that is their connection. The waste is ours: scroll down to and click \"Uncoalesced sends\", then \"Try the fix\".",
         ),
         |scene| scene.state.tab == Tab::WhatIf,
         |scene| {
@@ -100,16 +108,9 @@ const STEPS: [Step; 11] = [
         )
     },
     try_it(
-        look(
-            "It passes",
-            |at| at.verdict,
-            "The same match, mended. To see by how much, open Compare and choose the faulty sample.",
-        ),
+        look("It passes", |at| at.verdict, "The same match, mended. To see by how much, open Compare."),
         |scene| scene.state.tab == Tab::Compare && scene.judged.passes(Some(Severity::Error)),
-        |scene| {
-            scene.act(Action::CompareWith(Opening::Sample(0)));
-            scene.act(Change::ShowTab(Tab::Compare));
-        },
+        |scene| scene.act(Change::ShowTab(Tab::Compare)),
     ),
     look(
         "Your turn",

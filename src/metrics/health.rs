@@ -67,6 +67,13 @@ impl Health {
         health
     }
 
+    /// Of the sends of data that is resent if lost. It hints at loss past the capture point.
+    pub fn resend_share(&self) -> Option<f64> {
+        self.resent
+            .filter(|&resent| self.reliable >= resent.max(1))
+            .map(|resent| resent as f64 / (self.reliable + resent) as f64)
+    }
+
     /// Of all such datagrams that were sent.
     pub fn loss_share(&self) -> Option<f64> {
         self.lost.map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)

@@ -15,7 +15,7 @@ use crate::progress::Progress;
 use crate::replay::queue::{Bottleneck, Queue};
 use crate::replay::{self, Levers, Replay};
 use crate::rules::{Group, Severity, Subject};
-use crate::units::{MICROSECOND, Nanos, SECOND, from_seconds, kbit, millis};
+use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, from_seconds, kbit, millis};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Question {
@@ -201,7 +201,11 @@ fn load_host(
         }
     }
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
-        let plan = Plan::bandwidth(analysis.range, COLUMNS);
+        // The first second's windows are not yet full.
+        let plan = Plan::bandwidth(
+            TimeRange::new(analysis.range.start + SECOND.min(analysis.range.len() / 3), analysis.range.end),
+            COLUMNS,
+        );
         let ids: Vec<LinkId> = links.iter().map(|link| link.link).collect();
         let real = crate::metrics::Scope { shown: None, ..analysis.scope() }
             .merged(&ids, |link| analysis.rates.link(link).span);

@@ -90,10 +90,11 @@ const RATE: Column = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.li
 const PEAK: Column = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));
 const TICK: Column = column("Tick\nHz", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.hz)));
 const LOST: Column = column("Lost\npackets", |it, link| Cell::Count(it.health(link).lost));
+const RESENT: Column = column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent));
 const ROUND_TRIP: Column = column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
 pub const PROCESS: Column = column("Process", |it, link| Cell::text(it.capture().process(link).unwrap_or_default()));
 
-pub const LINKS_IN_BRIEF: &[Column] = &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, ROUND_TRIP];
+pub const LINKS_IN_BRIEF: &[Column] = &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP];
 pub const LINKS: &[Column] = &[
     FROM,
     TO,
@@ -103,13 +104,14 @@ pub const LINKS: &[Column] = &[
     PACKETS,
     TICK,
     column("Loss", |it, link| Cell::Percent(100.0 * it.health(link).loss_share().unwrap_or(f64::NAN))),
-    LOST,
+    column("Resent", |it, link| Cell::Percent(100.0 * it.health(link).resend_share().unwrap_or(f64::NAN))),
     ROUND_TRIP,
     PEAK,
+    LOST,
     column("Jitter\nms", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.jitter_ms))),
     column("Packets\na tick", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.packets_per_tick))),
     column("Late\npackets", |it, link| Cell::Count(it.health(link).reordered)),
-    column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent)),
+    RESENT,
     column("Payload\nbytes", |it, link| Cell::decimal(it.rates.link(link).mean_payload())),
     column("Ports", |it, link| {
         let link = it.capture().link(link);

@@ -143,6 +143,8 @@ fn judge_conversation(
 
     let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
     for (side, id) in sides().filter(|_| class.is_judged()) {
+        // What is left would show rates, stalls and loss that never were.
+        let is_thinned = rates.link(id).packets * 20 < packets[side].len() as u64 * 19;
         let case = LinkCase {
             scope,
             rates,
@@ -157,13 +159,16 @@ fn judge_conversation(
         for (position, rule) in RULES.iter().enumerate() {
             let check = match rule.check {
                 Check::GameLink(check) if class == Class::Game => check,
-                Check::GameOrVoiceLink(check) => check,
+                Check::GameOrVoiceLink(check) | Check::EachDatagram(check) => check,
                 _ => continue,
             };
-            let timed = |limits: Limits| {
-                if capture.epoch.is_some() { check(&case, limits) } else { Err("the capture has no times") }
+            let checked = |limits: Limits| match rule.check {
+                Check::EachDatagram(_) => check(&case, limits),
+                _ if capture.epoch.is_none() => Err("the capture has no times"),
+                _ if is_thinned => Err("the filter hides part of the link"),
+                _ => check(&case, limits),
             };
-            part.record(policy, position, Subject::Link(id), timed);
+            part.record(policy, position, Subject::Link(id), checked);
         }
     }
     part.health = sides().map(|(side, id)| (id, health[side].clone())).collect();

@@ -8,6 +8,8 @@ use crate::units::{Nanos, SECOND, TimeRange, from_seconds};
 pub struct Overload {
     pub budget: f64,
     pub sustained: Option<Excess>,
+    /// What the sustained mean is over: the window, or all of the play where that is shorter.
+    pub seconds: f64,
     pub brief: Option<Excess>,
 }
 
@@ -21,12 +23,15 @@ impl Overload {
             || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
         let excess = |window: Nanos| Excess::find(loads(), window, budget);
         let mut sustained = excess(from_seconds(host.sustained_seconds));
-        // A long window reaches into the calm on both sides.
-        if let Some(Excess { worst, .. }) = &mut sustained {
+        let span = loads().next().zip(loads().next_back()).map(|(first, last)| TimeRange::new(first.0, last.0));
+        let seconds = span.unwrap_or_default().mean_seconds().min(host.sustained_seconds);
+        if let Some(Excess { worst, highest_kbit_s, .. }) = &mut sustained {
+            *highest_kbit_s *= host.sustained_seconds / seconds;
+            // A long window reaches into the calm on both sides.
             *worst = Excess::find(loads().filter(|(time, _)| worst.contains(*time)), SECOND, budget)
                 .map_or(*worst, |it| it.extent);
         }
-        Some(Self { budget, sustained, brief: excess(SECOND) })
+        Some(Self { budget, sustained, seconds, brief: excess(SECOND) })
     }
 }
 

@@ -87,6 +87,8 @@ type Outcome = Result<Option<Fault>, &'static str>;
 enum Check {
     GameLink(fn(&LinkCase, Limits) -> Outcome),
     GameOrVoiceLink(fn(&LinkCase, Limits) -> Outcome),
+    /// On game and voice links, and still right where a filter hides some of their packets.
+    EachDatagram(fn(&LinkCase, Limits) -> Outcome),
     Host(fn(&HostCase, Limits) -> Outcome),
     HostEachWay(fn(&HostCase, Direction, Limits) -> Outcome),
 }

@@ -123,3 +123,65 @@ fn the_tick_is_the_loops_whatever_bursts_and_acks_go_with_it() {
         assert_near(&link(&game.json(), ".1", ".11")["tick_hz"], hz, 2.0);
     }
 }
+
+fn servers_tick(game: &Match) -> Value {
+    link(&game.json(), ".1", ".11")["tick_hz"].clone()
+}
+
+#[test]
+fn a_timer_that_fires_on_frames_keeps_its_own_rate() {
+    for (hz, fps) in [(25, 60), (24, 60), (40, 60), (45, 60), (30, 72), (20, 30)] {
+        let mut game = Match::new(1);
+        let on_timer = |frame: u32, random: &mut _| {
+            noise(random, if (frame + 1) * hz / fps > frame * hz / fps { 90..120 } else { 0..1 })
+        };
+        game.stream(server(), player(1), fps.into(), 0.0..20.0, on_timer);
+        assert_near(&servers_tick(&game), hz.into(), 1.0);
+    }
+}
+
+#[test]
+fn an_ack_for_each_input_or_a_level_download_is_not_the_tick() {
+    for (hz, inputs) in [(30.0, 20.0), (20.0, 30.0), (20.0, 60.0)] {
+        let mut game = Match::new(1);
+        game.stream(server(), player(1), hz, 0.0..20.0, |_, random| noise(random, 150..250));
+        assert_near(
+            &servers_tick(game.stream(server(), player(1), inputs, 0.007..20.0, |_, random| noise(random, 10..11))),
+            hz,
+            1.0,
+        );
+    }
+    let mut game = Match::new(1);
+    game.stream(server(), player(1), 300.0, 0.0..4.0, |_, random| noise(random, 1200..1201)).plays(
+        player(1),
+        server(),
+        4.0..30.0,
+    );
+    assert_near(&servers_tick(&game), 15.0, 1.0);
+}
+
+fn speech(number: u32, random: &mut fastrand::Rng) -> Vec<u8> {
+    [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[7; 4], &noise(random, 85..86)]
+        .concat()
+}
+
+#[test]
+fn a_voice_server_is_no_player() {
+    let mut game = Match::clean(1);
+    for number in 1..=2 {
+        game.stream((player(number).ip(), 6000).into(), at("10.0.0.2:6000"), 50.0, 1.0..30.0, speech);
+    }
+    assert_eq!(roles(&game.json()), ["server", "client", "client", "service"]);
+}
+
+#[test]
+fn voice_on_the_games_socket_is_told_apart() {
+    let report = Match::clean(1).stream(player(1), server(), 50.0, 0.115..40.0, speech).json();
+    assert_near(&host(&report, ".11")["out"]["voice_kbit_s"], 50.0, 1.0);
+    assert_near(&link(&report, ".11", ".1")["tick_hz"], 15.0, 1.0);
+    assert!(
+        host(&report, ".11")["role"] == "client" && list(&report["findings"]).is_empty(),
+        "{:#}",
+        report["findings"]
+    );
+}

@@ -195,3 +195,38 @@ fn projection_fits_the_growth_and_prices_it() {
         0.2,
     );
 }
+
+#[test]
+fn a_player_who_reconnects_counts_once() {
+    let (desk, mut game) = (Desk::with_match(), Match::new(1));
+    game.plays(player(1), server(), 0.0..40.0).plays(player(2), server(), 0.1..20.0).plays(
+        at("10.0.0.12:50999"),
+        server(),
+        23.0..40.0,
+    );
+    desk.put("again.pcapng", game.pcap());
+    assert_eq!(desk.run("compare match.pcapng again.pcapng --max-increase 2").status, 0);
+    // 15 packets of 227.5 IP bytes.
+    assert_near(&desk.run("project again.pcapng --format json").json()["chosen"]["client_down"], 27.3, 1.5);
+}
+
+#[test]
+fn more_players_change_the_verdict() {
+    let desk = Desk::with_match();
+    for (players, verdict) in [(4, "pass"), (64, "fail")] {
+        let words = format!("whatif match.pcapng --server-up 200 --players {players}");
+        assert_eq!(desk.run(&format!("{words} --format json")).json()["verdict"], verdict);
+        assert!(desk.run(&words).out.starts_with(&verdict.to_uppercase()));
+    }
+}
+
+#[test]
+fn a_fragmented_datagram_is_replayed_as_one_message() {
+    let (desk, mut game) = (Desk::new(), Match::new(1));
+    (0..600).for_each(|tick| {
+        _ = game.udp(f64::from(tick) / 20.0, server(), player(1), &[tick as u8; 2000]).fragment_last(1480)
+    });
+    desk.put("match.pcapng", game.pcap());
+    let answer = desk.run("whatif match.pcapng --send-hz 5 --keep-newest --format json").json();
+    ["kbit_s", "pkt_s"].into_iter().for_each(|key| assert_near(&kept(&answer, key), 0.25, 1.0));
+}

@@ -186,3 +186,35 @@ fn a_saving_is_the_headers_that_go() {
     game.stream(player(3), server(), 8.0, 0.501..40.0, usual);
     assert_near(&findings(&game.json(), "uncoalesced-sends")[0]["saving_kbit_s"], 8.0 * 28.0 / 125.0, 0.5);
 }
+
+#[test]
+fn a_hitch_at_both_ends_is_a_stall_and_no_poll_loop_even_early_on() {
+    for start in [2.0, 20.0] {
+        let mut game = Match::new(1);
+        for (from, to, delay) in [(player(1), server(), 0.0), (server(), player(1), 0.005)] {
+            game.stream(from, to, 15.0, delay..start, usual).stream(from, to, 15.0, start + 1.0 + delay..30.0, usual);
+        }
+        assert_eq!(
+            list(&game.json()["findings"]).iter().map(|it| it["rule"].as_str().unwrap()).collect::<Vec<_>>(),
+            ["stall"; 2]
+        );
+    }
+}
+
+#[test]
+fn a_filter_that_thins_a_link_makes_no_faults() {
+    let analysis =
+        recorded("enet_loss_delay.pcap").study.analyse(None, "payload.len > 1000", &Default::default()).unwrap();
+    assert!(analysis.judgement.findings.iter().map(|finding| finding.rule.id).eq(["large-payloads"; 4]));
+}
+
+#[test]
+fn a_range_shorter_than_the_window_does_not_dilute_the_rate() {
+    let mut game = Match::new(1);
+    game.stream(player(1), server(), 40.0, 0.0..20.0, |_, random| noise(random, 97..98));
+    let study = analyse(&game.pcap(), "extends = 'competitive'\n[budget]\nplayer_up = 9\nserver_down = 9").study;
+    let report = json_of(
+        &study.analyse(Some(wiregrove::units::TimeRange::from_seconds(5.0, 8.0)), "", &Default::default()).unwrap(),
+    );
+    assert_near(&findings(&report, "over-budget")[0]["measured"], 40.0, 1.0);
+}

@@ -114,7 +114,7 @@ fn the_window_agrees_with_the_json() {
     let figures = ["kbit_s", "pkt_s", "tick_hz"].map(|key| show::decimal(lossy[key].as_f64())).join(" | ");
     assert!(
         window.click("Links").shows(&format!("Player 2 | Server | game | enet | {figures} | "))
-            && window.shows(&format!("% | {} | ", lossy["lost"]))
+            && window.shows(&format!(" | {} | ", lossy["lost"]))
     );
 }
 

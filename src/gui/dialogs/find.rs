@@ -62,9 +62,9 @@ impl Find {
                         Filter::compile(text, &study.capture, &study.game).map_err(|error| anyhow!(error))?
                     }
                     Mode::Text => Filter::containing(text.as_bytes()),
-                    Mode::Hex => {
-                        Filter::containing(&filter::hex_bytes(text).context("type whole bytes, like de ad be ef")?)
-                    }
+                    Mode::Hex => Filter::containing_in_frame(
+                        &filter::hex_bytes(text).context("type whole bytes, like de ad be ef")?,
+                    ),
                 };
                 Ok(study.select(&filter, progress)?.among(shown.as_ref().map(|shown| &shown.packets)))
             },
@@ -84,7 +84,8 @@ impl Find {
     }
 
     fn controls(&mut self, ui: &mut egui::Ui) {
-        let hint = ["payload.len > 1000", "Text in the payload", "de ad be ef"][self.mode as usize];
+        let hint = ["payload.len > 1000", "Text in the payload", "Bytes anywhere in the frame: de ad be ef"]
+            [self.mode as usize];
         let field = ui
             .add(
                 egui::TextEdit::singleline(&mut self.text)

@@ -107,7 +107,11 @@ fn area(axis: TimeAxis, load: &Line, colour: Color32) -> Mesh {
 
 fn named_range(ui: &Ui, band: Rect, name: &str, range: TimeRange, scene: &Scene) {
     let colours = colours(ui);
-    ui.painter().hline(band.x_range(), band.bottom() - 1.0, Stroke::new(2.0, colours.weak));
+    ui.painter().hline(
+        band.x_range().shrink(2.0_f32.min(band.width() / 4.0)),
+        band.bottom() - 1.0,
+        Stroke::new(2.0, colours.weak),
+    );
     let label = fitted(
         ui.painter(),
         band.left_center() + vec2(4.0, -1.0),

@@ -10,10 +10,10 @@ use crate::gui::scene::{Actions, Scene};
 use crate::gui::settings::{Settings, Theme};
 use crate::gui::state::Change;
 use crate::gui::theme::{self, colours};
-use crate::gui::{commands, export};
+use crate::gui::{commands, export, widgets};
 use crate::profile::{self, Profile};
 use crate::report::{self, Format};
-use crate::rules::{Severity, Subject};
+use crate::rules::{Finding, Severity, Subject};
 use crate::units::show;
 
 /// Returns where the verdict is.
@@ -118,7 +118,7 @@ fn help_menu(ui: &mut Ui, actions: &Actions) {
 }
 
 fn profile_menu(ui: &mut Ui, profile: &Profile, actions: &Actions) {
-    let name: String = profile.name.chars().take(28).collect();
+    let name = widgets::shortened(&profile.name, 28);
     let edited = if profile.is_edited { " (edited)" } else { "" };
     let list = egui::ComboBox::from_id_salt("profile")
         .width(0.0)
@@ -146,24 +146,19 @@ fn profile_menu(ui: &mut Ui, profile: &Profile, actions: &Actions) {
 fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
     let (analysis, colours) = (scene.judged, colours(ui));
     let (passes, judgement) = (analysis.passes(Some(Severity::Error)), &analysis.judgement);
-    let overloads = judgement.findings.iter().enumerate().filter_map(|(at, finding)| match finding.subject {
-        Subject::Host(host, Some(direction)) if finding.severity == Severity::Error => Some((host, direction, at)),
-        _ => None,
-    });
-    let overload = overloads.min();
-    let reason = overload.map_or_else(
-        || report::tally(analysis),
-        |(host, direction, at)| {
-            let fault = &judgement.findings[at].fault;
-            let name: String = analysis.game().name(host).chars().take(20).collect();
+    let worst = judgement.groups.first().map(|group| group.members[0]);
+    let reason = match worst.map(|at| &judgement.findings[at]) {
+        Some(Finding { subject: Subject::Host(host, Some(direction)), severity: Severity::Error, fault, .. }) => {
+            let name = widgets::shortened(&analysis.game().name(*host), 20);
             format!(
                 "{name} {} {} of {} kbit/s",
                 direction.noun(),
                 show::brief(fault.measured),
                 show::brief(fault.limit)
             )
-        },
-    );
+        }
+        _ => report::tally(analysis),
+    };
     let part = if analysis.shown.is_some() {
         " filtered"
     } else if scene.state.range.is_some() {
@@ -179,12 +174,9 @@ fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
     let badge = egui::Button::new(theme::title(text).color(colour))
         .fill(colour.gamma_multiply(0.16))
         .min_size(vec2(270.0, 26.0));
-    let response = ui.add(badge).on_hover_text(format!("It fails on any error. {}", report::DISCLAIMER));
-    if let Some(at) = overload
-        .map(|it| it.2)
-        .or(judgement.groups.first().map(|group| group.members[0]))
-        .filter(|_| response.clicked())
-    {
+    let first = judgement.groups.first().map_or("", |group| &group.message);
+    let response = ui.add(badge).on_hover_text(format!("{first}\nAny error fails. {}", report::DISCLAIMER).trim());
+    if let Some(at) = worst.filter(|_| response.clicked()) {
         scene.act(Change::OpenWarning(at));
     }
     response.rect

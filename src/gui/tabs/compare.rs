@@ -24,13 +24,15 @@ pub struct Compare {
 
 impl Compare {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        // Each sample starts out against the other.
+        if let Some(own) =
+            (0..2).find(|&sample| self.other.is_none() && Opening::Sample(sample).name() == scene.judged.capture().name)
+        {
+            (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
+        }
         super::controls(ui, |ui| {
             if ui.button("Choose a capture or a JSON report…").clicked() {
                 scene.act(Action::pick("Compare with", |paths| Action::CompareWith(Opening::Files(paths))));
-            }
-            let own = (0..2).find(|&sample| Opening::Sample(sample).name() == scene.judged.capture().name);
-            if let Some(own) = own.filter(|&own| ui.button(["The fixed sample", "The faulty sample"][own]).clicked()) {
-                (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
             }
             if self.other.is_some() {
                 ui.weak("It came");

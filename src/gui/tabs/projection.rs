@@ -44,7 +44,7 @@ impl Projection {
         super::controls(ui, |ui| {
             ui.horizontal(|ui| optional(ui, "Match size", &mut self.plan.players, 16, 1..=MAX_PLAYERS, ""));
             labelled(ui, "Players online", &mut self.plan.concurrent, 1.0..=1e9, "");
-            labelled(ui, "Price", &mut self.plan.price_per_gb, 0.0..=1e6, "a GB");
+            labelled(ui, "Price", &mut self.plan.price_per_gb, 0.0..=1e6, "$ a GB");
         });
         self.measured.want(
             scene.jobs,

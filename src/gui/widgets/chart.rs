@@ -204,9 +204,9 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Sc
         let axis = TimeAxis { rect: area, view: TimeRange::from_seconds(x[0], x[1]) };
         if let Some(range) = axis.dragged_range(ui, &response) {
             ui.painter().rect_filled(axis.band(range), 0, colours.accent.gamma_multiply(0.2));
-            ui.data_mut(|data| data.insert_temp(response.id, range));
-        } else if response.drag_stopped() {
-            scene.act(Change::Frame(ui.data_mut(|data| data.remove_temp(response.id))));
+            if response.drag_stopped() {
+                scene.act(Change::Frame(Some(range)));
+            }
         }
     }
     if let Some(pointer) = response.hover_pos() {

@@ -168,10 +168,13 @@ pub fn optional<T: egui::emath::Numeric>(
     *value = is_on.then_some(amount);
 }
 
+pub fn shortened(text: &str, most: usize) -> String {
+    if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.to_owned() }
+}
+
 /// A narrowing that is in force. Clicking it lifts it.
 pub fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
-    let short: String =
-        if text.chars().count() > 30 { text.chars().take(28).chain(['…']).collect() } else { text.to_owned() };
+    let short = shortened(text, 30);
     ui.add(egui::Button::new(format!("{short}  ×")).fill(colours(ui).selected)).on_hover_text(hint).clicked()
 }
 

@@ -94,15 +94,23 @@ fn charts(ui: &mut Ui, charts: &[Chart], scene: &Scene) {
 fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
     const MARGIN: f32 = 36.0;
     let colours = colours(ui);
+    let square = |painter: &egui::Painter, place: Rect, kind: Kind| {
+        painter.rect_filled(place.shrink(0.75), 2, theme::rgb(palette::byte(kind, colours.is_dark)));
+        painter.text(place.center(), Align2::CENTER_CENTER, kind.letter(), theme::MONO, theme::DARK.backdrop);
+    };
+    ui.horizontal_wrapped(|ui| {
+        for kind in Kind::ALL {
+            let text = ui.painter().layout_no_wrap(kind.meaning().to_owned(), theme::SMALL, colours.weak);
+            let (_, place) = ui.allocate_space(vec2(text.size().x + 22.0, 15.0));
+            square(ui.painter(), place.with_max_x(place.left() + 15.0), kind);
+            ui.painter().galley(place.min + vec2(19.0, 0.5), text, colours.weak);
+        }
+    });
     let across = if offsets.len() > 256 && ui.available_width() > 780.0 { 64 } else { 32 };
     let side =
         ((ui.available_width() - MARGIN) / across as f32).floor().min(if offsets.len() > 512 { 15.0 } else { 22.0 });
     let (rect, response) = ui
         .allocate_exact_size(vec2(ui.available_width(), side * offsets.len().div_ceil(across) as f32), Sense::hover());
-    let square = |painter: &egui::Painter, place: Rect, kind: Kind| {
-        painter.rect_filled(place.shrink(0.75), 2, theme::rgb(palette::byte(kind, colours.is_dark)));
-        painter.text(place.center(), Align2::CENTER_CENTER, kind.letter(), theme::MONO, theme::DARK.backdrop);
-    };
     for (at, offset) in offsets.iter().enumerate() {
         let place = Rect::from_min_size(
             rect.min + vec2(MARGIN + (at % across) as f32 * side, (at / across) as f32 * side),
@@ -129,12 +137,4 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
             });
         }
     }
-    ui.horizontal_wrapped(|ui| {
-        for kind in Kind::ALL {
-            let text = ui.painter().layout_no_wrap(kind.meaning().to_owned(), theme::SMALL, colours.weak);
-            let (_, place) = ui.allocate_space(vec2(text.size().x + 22.0, 15.0));
-            square(ui.painter(), place.with_max_x(place.left() + 15.0), kind);
-            ui.painter().galley(place.min + vec2(19.0, 0.5), text, colours.weak);
-        }
-    });
 }

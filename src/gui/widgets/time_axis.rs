@@ -63,12 +63,20 @@ impl TimeAxis {
 
     /// The range that is being dragged out, on round times.
     pub fn dragged_range(&self, ui: &Ui, response: &Response) -> Option<TimeRange> {
-        let (from, to) = ui.input(|input| input.pointer.press_origin()).zip(response.interact_pointer_pos())?;
+        // The last move may come with the release, when egui has already forgotten the press.
+        let from = match ui.input(|input| input.pointer.press_origin()) {
+            Some(origin) if response.dragged_by(PointerButton::Primary) => {
+                ui.data_mut(|data| data.insert_temp(response.id, origin));
+                origin
+            }
+            _ if response.drag_stopped() => ui.data_mut(|data| data.remove_temp::<egui::Pos2>(response.id))?,
+            _ => return None,
+        };
+        let to = ui.input(|input| input.pointer.interact_pos())?;
         let grain = crate::units::SECOND / 10_i64.pow(self.places());
         let time =
             |x: f32| if x >= self.rect.right() { self.view.end } else { (self.time(x) + grain / 2) / grain * grain };
-        (response.dragged_by(PointerButton::Primary) && (to.x - from.x).abs() > 3.0)
-            .then(|| TimeRange::new(time(from.x.min(to.x)), time(from.x.max(to.x))))
+        ((to.x - from.x).abs() > 3.0).then(|| TimeRange::new(time(from.x.min(to.x)), time(from.x.max(to.x))))
     }
 
     /// Returns the time under the pointer.

@@ -43,12 +43,12 @@ fn charts(trial: &Trial) -> [Chart; 3] {
                 Series::new("real", Tint::Before, line(&trial.real)),
                 Series::new("generated", Tint::After, line(&trial.modelled)),
             ];
-            Chart::new(format!("From the {}: {what}", SENDERS[trial.sender]), x_unit, unit, series)
+            Chart::new(format!("{} {what}", ["Server", "Client"][trial.sender]), x_unit, unit, series)
         };
     let (seconds, gaps_end) = (trial.real.kbit_s.len().min(300), usual_gaps(&trial.real.gaps));
     [
-        chart("payload size", Some("bytes"), "cumulative %", &|it| cumulative(&it.sizes, 1.0, u64::MAX)),
-        chart("gap", Some("ms"), "cumulative %", &|it| cumulative(&it.gaps, 1000.0, gaps_end)),
+        chart("sizes", Some("bytes"), "cumulative %", &|it| cumulative(&it.sizes, 1.0, u64::MAX)),
+        chart("gaps", Some("ms"), "cumulative %", &|it| cumulative(&it.gaps, 1000.0, gaps_end)),
         chart("bandwidth", None, "kbit/s", &|it| {
             it.kbit_s.iter().take(seconds).zip(0..).map(|(&rate, second)| [f64::from(second), rate]).collect()
         }),

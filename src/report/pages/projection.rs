@@ -87,7 +87,7 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
             brief(measured.down.kbit_s * f64::from(destinations))
         )),
         Block::Paragraph(format!(
-            "A server sends {} GB per player-hour. With {} concurrent players at {} a GB, that is {} a month.",
+            "A server sends {} GB per player-hour. With {} concurrent players at ${} a GB, that is ${} a month.",
             show::fixed(projection.gb_per_player_hour, 4),
             brief(projection.concurrent),
             projection.price_per_gb,

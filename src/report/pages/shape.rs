@@ -68,5 +68,9 @@ pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
         },
         chart("Gap, cumulative", "ms", "%", [vec![[0.0, 0.0]], cumulative(&shape.gaps, 1000.0, gaps_end)].concat()),
     ];
-    vec![Block::Paragraph(summary), Block::Charts(charts)]
+    vec![
+        Block::Paragraph(summary),
+        Block::Charts(charts),
+        Block::Remark("The dashed lines are where payloads become tiny, and too large for some paths.".to_owned()),
+    ]
 }

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
              which can resend one piece.",
     unit: "datagrams",
     thresholds: &[Threshold::new("max_datagrams", 0.0, "fragmented datagrams tolerated on a link")],
-    check: Check::GameOrVoiceLink(check),
+    check: Check::EachDatagram(check),
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {

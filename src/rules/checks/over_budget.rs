@@ -13,8 +13,7 @@ pub const RULE: Rule = Rule {
     check: Check::HostEachWay(check),
 };
 
-fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
-    let [window] = limits.all();
+fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
     Ok(host.overload(direction).and_then(|overload| {
         let excess = overload.sustained.as_ref()?;
         let others = if excess.stretches > 1 {
@@ -26,7 +25,7 @@ fn check(host: &HostCase, direction: Direction, limits: Limits) -> Outcome {
             "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.",
             direction.noun(),
             brief(excess.highest_kbit_s),
-            brief(window),
+            brief(overload.seconds),
             brief(overload.budget),
             duration(excess.worst.len()),
         );

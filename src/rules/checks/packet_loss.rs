@@ -50,13 +50,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let resent = health.resent.unwrap_or(0);
     let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
     let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
-    let resend_share = resent as f64 / (health.reliable + resent).max(1) as f64;
-    if resent >= FEWEST_RESENDS
-        && health.reliable >= resent
-        && answers_arrive
-        && leads_away
-        && 100.0 * resend_share > max_percent
-    {
+    let resend_share = health.resend_share().unwrap_or(0.0);
+    if resent >= FEWEST_RESENDS && answers_arrive && leads_away && 100.0 * resend_share > max_percent {
         let detail = format!(
             "{} suggest {} loss past the capture point, against {}%.",
             counted(resent, "resend"),

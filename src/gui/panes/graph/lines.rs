@@ -92,7 +92,7 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
         (Selection::Link(link), _) => {
             let both = analysis.capture().conversation_of(link).links();
             (
-                "both ways".to_owned(),
+                "sent each way".to_owned(),
                 both.map(|link| (game.link_name(link), Tint::Host(game.route(link).from), vec![link])).collect(),
             )
         }

@@ -30,7 +30,7 @@ impl Graph {
     /// Returns the time under the pointer.
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         self.follow_warning(scene.state.warning);
-        let (pane, colours) = (ui.clip_rect(), colours(ui));
+        let colours = colours(ui);
         self.header(ui, scene);
         if scene.measured.capture().epoch.is_none() {
             widgets::empty(
@@ -73,7 +73,13 @@ impl Graph {
         }
         let canvas = Canvas { rect: axis.rect, x: [axis.view.start, axis.view.end].map(seconds), top: top(drawn) };
         canvas.paint(ui, &drawn.chart, drawn.is_stacked);
-        let caption = format!("{} {}", drawn.chart.unit, drawn.subject);
+        let noun = match drawn.chart.unit {
+            "%" => "% lost before the capture point, of packets",
+            "ms" => "ms until acknowledged, of packets",
+            "bytes" => "bytes a packet,",
+            rate => rate,
+        };
+        let caption = format!("{noun} {}", drawn.subject);
         let caption =
             ui.painter().text(body.min - vec2(0.0, 2.0), egui::Align2::LEFT_TOP, caption, theme::SMALL, colours.text);
         chart::paint_key(ui, body.with_min_x(caption.right() + 14.0).with_min_y(caption.top()), &drawn.chart.series);
@@ -90,7 +96,7 @@ impl Graph {
 
         let response = ui.interact(axis.rect, ui.scope_id().with("graph"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Graph"));
-        response.context_menu(|ui| time_axis::menu(ui, scene, pane));
+        response.context_menu(|ui| time_axis::menu(ui, scene, body.expand2(vec2(8.0, 4.0))));
         axis.gestures(ui, &response, scene).inspect(|&time| {
             tooltip(&response, |ui| {
                 ui.weak(show::clock(time, axis.places()));
@@ -152,11 +158,27 @@ impl Graph {
                 choice(ui, &mut options.direction, &[(Direction::Out, "out"), (Direction::In, "in")]);
             }
         });
-        // A capture shows the loss that happened before it, which is on the way in.
-        if std::mem::replace(&mut options.measure, measure) != measure && measure == Measure::Loss {
-            options.direction = Direction::In;
+        if std::mem::replace(&mut options.measure, measure) != measure {
+            options.direction = telling_direction(scene, measure).unwrap_or(options.direction);
         }
     }
+}
+
+/// Loss shows on the way to the capture point, and a round trip on the way from it.
+fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
+    let (analysis, game) = (scene.judged, scene.judged.game());
+    let host = scene.state.selection.host(analysis).or(analysis.cast().next())?;
+    let figure = |link| match measure {
+        Measure::Loss => analysis.health(link).loss_share(),
+        Measure::RoundTrip => analysis.health(link).rtt_ms,
+        _ => None,
+    };
+    let own =
+        |direction: Direction| analysis.game_links().filter(move |&link| direction.host_of(game.route(link)) == host);
+    let highest = Direction::BOTH
+        .into_iter()
+        .flat_map(|direction| own(direction).filter_map(figure).map(move |figure| (figure, direction)));
+    highest.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, direction)| direction)
 }
 
 fn top(drawn: &Drawn) -> f64 {

@@ -74,6 +74,7 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
             ("Peak, kbit/s", both(&|way| Some(traffic(way).peak_kbit_s()))),
             ("Mean, pkt/s", both(&|way| Some(traffic(way).pkt_s()))),
             ("Voice, kbit/s", both(&|way| traffic(way).voice_kbit_s())),
+            ("Game peak, kbit/s", both(&|way| Some(traffic(way).peak_play_kbit_s()))),
             ("Budget, kbit/s", both(&|way| analysis.study.budget(id, way))),
             ("Headroom, kbit/s", both(&|way| analysis.headroom(id, way))),
         ];

@@ -149,7 +149,8 @@ impl Lists {
         widgets::header(ui, widgets::titled("Hosts"), |ui| {
             widgets::choice(ui, &mut self.counts_packets, &[(false, "kbit/s"), (true, "pkt/s")]);
             ui.weak("IP bytes").on_hover_text(
-                "Means are over each host's own time in the range. A peak is its busiest sliding second.",
+                "Means are over each host's own time in the range. A peak is its busiest sliding second. \
+                 The budget is held against the busiest second of game and voice during play, in either direction.",
             );
         });
         self.brief.show(ui, "Hosts", if self.counts_packets { Columns::Packets } else { Columns::Bandwidth }, scene);

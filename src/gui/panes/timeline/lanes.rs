@@ -73,11 +73,10 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
         marks
     });
     let is_here = |subject: Subject| sides.iter().flatten().any(|&link| subject == Subject::Link(link));
-    let findings = analysis
-        .judgement
-        .findings
-        .iter()
-        .filter(|it| is_here(it.subject) && it.fault.range.len() * 2 < analysis.game().route(link).play.len());
+    let findings = analysis.judgement.findings.iter().filter(|it| {
+        is_here(it.subject)
+            && it.fault.range.len() * 2 < analysis.game().route(link).play.intersection(analysis.range).len()
+    });
     Lane {
         link,
         largest: marks.iter().flatten().map(|mark| mark.payload).fold(1, u32::max),
