@@ -43,8 +43,7 @@ impl Health {
             resent += u64::from(delivery.marks.contains(Marks::RESEND));
             messages += u64::from(delivery.messages_started);
             health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
-            let is_bare_upkeep = delivery.marks & (Marks::UPKEEP | Marks::RELIABLE) == Marks::UPKEEP;
-            health.datagrams += u64::from(packet.starts_datagram() && (numbers_upkeep || !is_bare_upkeep));
+            health.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
             if delivery.message != 0 {
                 let at = health.kinds.iter().position(|kind| kind.0 == delivery.message).unwrap_or(health.kinds.len());
                 health.kinds.resize(health.kinds.len().max(at + 1), (delivery.message, 0, 0));

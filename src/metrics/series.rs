@@ -67,7 +67,7 @@ impl Plan {
         let step = (self.view.len() / self.columns.max(1) as Nanos).max(1);
         let mut windows = vec![SlidingSum::new(self.window); lines];
         let mut drawn = vec![Line::new(); lines];
-        let mut events = events.peekable();
+        let (mut events, mut latest) = (events.peekable(), vec![f64::NAN; lines]);
         // Columns sit on multiples of the step, so that panning does not make the line shimmer.
         let first = self.view.start.div_euclid(step);
         for column in first..=self.view.end.div_euclid(step) + 1 {
@@ -87,13 +87,22 @@ impl Plan {
             };
             while let Some((time, line, amount)) = events.next_if(|event| event.0 <= end) {
                 windows[line].add(time, amount);
+                latest[line] = self.measure.of(&windows[line], self.window);
                 if time > end - step && self.is_stacked {
                     read_all(&mut windows, &mut peaks, time);
                 } else if time > end - step {
-                    peaks[line] = peaks[line].max(self.measure.of(&windows[line], self.window));
+                    peaks[line] = peaks[line].max(latest[line]);
                 }
             }
-            read_all(&mut windows, &mut peaks, end);
+            if self.measure.is_rate() {
+                read_all(&mut windows, &mut peaks, end);
+            } else {
+                // The mean of a window that is running empty would swing wildly, so the last one stands.
+                for ((window, peak), &latest) in windows.iter_mut().zip(&mut peaks).zip(&latest) {
+                    window.move_to(end);
+                    *peak = if window.count() > 0 { peak.max(latest) } else { *peak };
+                }
+            }
             drawn.iter_mut().zip(peaks).for_each(|(line, peak)| line.push([seconds(end), peak]));
         }
         drawn
@@ -116,7 +125,9 @@ impl Plan {
                 },
                 Measure::Loss => {
                     let line = line(packet.link)?;
-                    let is_counted = capture.decoder(packet.link)?.counts_loss(capture.link(packet.link).side.into());
+                    let decoder = capture.decoder(packet.link)?;
+                    let is_counted = decoder.counts_loss(capture.link(packet.link).side.into())
+                        && packet.would_be_missed(decoder.numbers_upkeep());
                     (is_counted.then_some(line)?, packet.delivery().lost.into())
                 }
             };

@@ -113,6 +113,12 @@ impl Packet {
         self.starts_datagram() && self.payload_len() > 0 && !self.marks().contains(Marks::UPKEEP)
     }
 
+    /// Whether losing it would have left a gap, on a transport that does or does not number its bare acknowledgements.
+    #[inline]
+    pub fn would_be_missed(&self, numbers_upkeep: bool) -> bool {
+        self.starts_datagram() && (numbers_upkeep || self.marks() & (Marks::UPKEEP | Marks::RELIABLE) != Marks::UPKEEP)
+    }
+
     #[inline]
     pub fn is_tcp(&self) -> bool {
         self.tcp_flags != 0

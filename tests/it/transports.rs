@@ -87,6 +87,23 @@ fn real_implementations_give_the_relays_counts() {
 }
 
 #[test]
+fn rtcp_reports_give_the_round_trip_without_the_time_that_they_were_held() {
+    let mut game = Match::new(1);
+    for second in 1..12_u32 {
+        let sender_report = [0x80c8_0006, 1, second, 0, 0, 0, 0].map(u32::to_be_bytes).concat();
+        // Echoes the middle of the sender's clock, and was held for a quarter of a second.
+        let receiver_report = [0x81c9_0007, 2, 1, 0, 0, 0, second << 16, 1 << 14].map(u32::to_be_bytes).concat();
+        game.udp(second.into(), server(), player(1), &sender_report).udp(
+            f64::from(second) + 0.32,
+            player(1),
+            server(),
+            &receiver_report,
+        );
+    }
+    assert_near(&link(&game.json(), ".1", ".11")["rtt_ms"], 70.0, 0.1);
+}
+
+#[test]
 fn random_bytes_stay_unknown() {
     for seed in 0..60 {
         let mut game = Match::new(seed);

@@ -187,6 +187,26 @@ fn a_bad_file_leaves_the_open_capture_in_place() {
 }
 
 #[test]
+fn a_dropped_capture_opens_and_a_dropped_profile_applies() {
+    #[derive(Debug)]
+    struct Dropped(std::path::PathBuf);
+    impl egui::DroppedFile for Dropped {
+        fn path(&self) -> &std::path::Path {
+            &self.0
+        }
+        fn bytes(&self) -> Result<Vec<u8>, String> {
+            Err("only the path is used".to_owned())
+        }
+    }
+    let (desk, mut window) = (Desk::with_match(), Window::new(Start::default(), None));
+    desk.put("tight.toml", "[budget]\nserver_up = 9");
+    for (name, verdict) in [("match.pcapng", "PASS"), ("tight.toml", "FAIL")] {
+        window.0.input_mut().dropped_files.push(std::sync::Arc::new(Dropped(desk.path(name))));
+        assert!(window.settle().shows(verdict));
+    }
+}
+
+#[test]
 fn names_ranges_and_the_theme_come_back() {
     let desk = Desk::with_match();
     let open = || {

@@ -20,6 +20,8 @@ raknet)
     ;;
 netcode)
     cp -R "$drivers/netcode" .
+    # Under its usual name in the repository, it would confuse `cargo install --git`.
+    mv netcode/manifest.toml netcode/Cargo.toml
     nice -n 19 cargo build --quiet --manifest-path netcode/Cargo.toml --target-dir .
     ;;
 gns)

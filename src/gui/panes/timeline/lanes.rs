@@ -30,6 +30,7 @@ pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub id: PacketId,
+    /// The column's start.
     pub time: Nanos,
     pub payload: u32,
     pub packets: u32,
@@ -58,11 +59,19 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
             let (time, payload) = (packet.time, packet.payload_len());
             if time >= column_end {
                 column_end = (time / step + 1) * step;
-                marks.push(Mark { id, time, payload, packets: 0, lost: 0, is_resent_or_late: false, colour: None });
+                marks.push(Mark {
+                    id,
+                    time: column_end - step,
+                    payload,
+                    packets: 0,
+                    lost: 0,
+                    is_resent_or_late: false,
+                    colour: None,
+                });
             }
             if let Some(mark) = marks.last_mut() {
                 if payload > mark.payload {
-                    (mark.id, mark.time, mark.payload) = (id, time, payload);
+                    (mark.id, mark.payload) = (id, payload);
                 }
                 mark.packets += 1;
                 mark.lost += u32::from(packet.delivery().lost);

@@ -17,6 +17,8 @@ use crate::model::LinkId;
 use crate::report::tables::protocol_name;
 use crate::units::{Nanos, TimeRange, show};
 
+const MAX_COLUMNS: usize = 1500;
+
 type FoldKey = (Same<Analysis>, Same<Colouring>, Vec<LinkId>, TimeRange, usize);
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl Timeline {
             scene.colouring.clone(),
             lanes[rows.clone()].to_vec(),
             axis.view,
-            (axis.rect.width() as usize).min(1500),
+            (axis.rect.width() as usize).min(MAX_COLUMNS),
         );
         let folded = self.folded.want(
             scene.jobs,
@@ -172,7 +174,11 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
     }
     let mut mesh = Mesh::default();
     for (marks, (sender, sign)) in lane.marks.iter().zip([(route.from, -1.0), (route.to, 1.0)]) {
-        let width = if marks.len() as f32 * 6.0 < axis.rect.width() { 2.0 } else { 1.0 };
+        let width = if marks.len() as f32 * 6.0 < axis.rect.width() {
+            2.0
+        } else {
+            (axis.rect.width() / MAX_COLUMNS as f32).max(1.0).ceil()
+        };
         let bar = |x: f32, near: f32, far: f32| {
             Rect::from_two_pos(pos2(x, middle + sign * near), pos2(x + width, middle + sign * far))
         };
@@ -210,7 +216,7 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
 fn describe(ui: &mut Ui, mark: &Mark, analysis: &Analysis) {
     let packet = analysis.capture().packet(mark.id);
     ui.label(format!("Packet {}, {}", packet.number, analysis.game().link_name(packet.link)));
-    ui.weak(format!("{}, {} of payload", show::clock(mark.time, 3), show::counted(mark.payload, "byte")));
+    ui.weak(format!("{}, {} of payload", show::clock(packet.time, 3), show::counted(mark.payload, "byte")));
     if mark.packets > 1 {
         ui.weak(format!("The largest of {} here", show::counted(mark.packets, "packet")));
     }
