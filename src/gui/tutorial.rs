@@ -8,7 +8,7 @@ use super::state::{Change, List, Selection, Tab};
 use super::theme;
 use super::workbench::Places;
 use crate::optimize::whatif::Question;
-use crate::rules::Severity;
+use crate::rules::{Severity, Subject};
 
 struct Step {
     title: &'static str,
@@ -32,6 +32,8 @@ const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) ->
     Step { task: Some(Task { is_done, button: "Do it for me", perform }), ..step }
 }
 
+const HOSTS_UPLOAD: Subject = Subject::Host(0, Some(crate::metrics::Direction::Out));
+
 const STEPS: [Step; 11] = [
     look(
         "The verdict",
@@ -44,10 +46,14 @@ const STEPS: [Step; 11] = [
         "Each line has its sender's colour, and is wider for more kbit/s. Click a host or a line, and every pane follows. A badge counts its warnings.",
     ),
     try_it(
-        look("The warnings", |at| at.warnings, "Errors come first, then what would save most. Click \"Over budget\"."),
-        |scene| scene.state.warning.is_some_and(|(rule, _)| rule == "over-budget"),
+        look(
+            "The warnings",
+            |at| at.warnings,
+            "Errors come first, then what would save most. Click the first one, about the host's upload.",
+        ),
+        |scene| scene.state.warning == Some(("over-budget", HOSTS_UPLOAD)),
         |scene| {
-            let found = scene.judged.judgement.findings.iter().position(|finding| finding.rule.id == "over-budget");
+            let found = scene.judged.judgement.findings.iter().position(|finding| finding.subject == HOSTS_UPLOAD);
             scene.act(found.map_or(Change::Frame(None), Change::OpenWarning));
         },
     ),
