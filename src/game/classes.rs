@@ -78,7 +78,7 @@ fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
 /// A turn-based or idle game, accepted only where nothing livelier was found.
 fn is_slow_game(capture: &Capture, conversation: &Conversation, rhythms: [&Rhythm; 2]) -> bool {
     let span = span(capture, conversation).len();
-    span >= (capture.duration * 3 / 4).clamp(5 * SECOND, 10 * SECOND)
+    span >= (capture.duration / 4 * 3).clamp(5 * SECOND, 10 * SECOND)
         && rhythms.iter().all(|rhythm| f64::from(rhythm.sends) >= 1.5 * seconds(span))
 }
 

@@ -107,7 +107,8 @@ fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
     if regular >= 0.85 {
         return (usual, regular);
     }
-    let mean_gap = gaps.iter().map(|&gap| gap.min(8 * usual + SECOND / 4)).sum::<Nanos>() as f64 / gaps.len() as f64;
+    let longest = usual.saturating_mul(8).saturating_add(SECOND / 4);
+    let mean_gap = gaps.iter().map(|&gap| gap.min(longest)).sum::<Nanos>() as f64 / gaps.len() as f64;
     let mut distances: Vec<Nanos> = (1..=MAX_SENDS_A_TICK)
         .flat_map(|step| sends.iter().zip(&sends[step.min(sends.len())..]).map(|(a, b)| b.time - a.time))
         .collect();
@@ -140,7 +141,7 @@ fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> 
         while let Some(nearer) = upcoming.filter(|&later| miss(later) < miss(next)) {
             (in_tick, next, upcoming) = (in_tick + next.packets, nearer, sends.next());
         }
-        if miss(next) <= period * 11 / 20 {
+        if miss(next) <= period / 20 * 11 {
             steps += 1;
             elapsed += next.time - tick.time;
             off_beat += miss(next);

@@ -2,6 +2,7 @@
 
 use wiregrove::capture::LinkType;
 use wiregrove::decode::Tcp;
+use wiregrove::synth::wire::EPOCH;
 use wiregrove::units::{MICROSECOND, SECOND};
 
 use crate::formats::{figures, short_match};
@@ -93,4 +94,22 @@ fn a_gap_of_decades_costs_nothing() {
     let report = json_of(&analysis);
     assert!(has_note(&report, "time-gap") && written(&analysis, wiregrove::report::Format::Html).len() < 500_000);
     assert_eq!(*link(&report, ".1", ".11"), expected);
+}
+
+#[test]
+fn a_match_stretched_over_a_century_is_still_counted() {
+    const STRETCH: i64 = 140 * 365 * 86_400 * SECOND;
+    let expected = link(&Match::clean(1).json(), ".1", ".11")["ip_bytes"].clone();
+    // The clock starts in 1970, and goes wrong from some packet on, in one leap or in many.
+    for (sound_share, leaps) in [(0, 1), (0, 3), (0, 10), (0, 100), (0, 10_000), (50, 2), (50, 20), (90, 10_000)] {
+        let mut game = Match::clean(1);
+        game.frames.sort_by_key(|frame| frame.0);
+        let sound = game.frames.len() * sound_share / 100;
+        let wrong = (game.frames.len() - sound) as i64;
+        for (place, frame) in game.frames.iter_mut().enumerate() {
+            let leaps_made = (place.saturating_sub(sound) as i64 * (leaps + 1) / wrong).min(leaps);
+            frame.0 += STRETCH / leaps * leaps_made + SECOND - EPOCH;
+        }
+        assert_eq!(link(&game.json(), ".1", ".11")["ip_bytes"], expected, "{sound_share}% sound, {leaps} leaps");
+    }
 }

@@ -38,7 +38,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let frames: Vec<Frame> = link.play.with_ids().filter_map(frame).collect();
     let lens = |frames: &[Frame]| frames.iter().map(|frame| frame.len).collect::<Vec<_>>();
     let mut gaps: Vec<Nanos> = frames.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
-    let (Some(talking), Some(usual_gap)) = (quantile(&mut lens(&frames), 0.95), median(&mut gaps)) else {
+    let (Some(talking), Some(usual_gap @ ..=SLOWEST_VOICE_GAP)) =
+        (quantile(&mut lens(&frames), 0.95), median(&mut gaps))
+    else {
         return Ok(None);
     };
     let quiet = (talking * 6 / 10).max(if is_voice { EMPTY_FRAME } else { EMPTY_FRAME - 20 });
@@ -51,7 +53,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
     let runs = frames.chunk_by(|a, b| a.len.max(b.len) <= quiet && b.time - a.time < SECOND / 2);
     let muted: Vec<&[Frame]> = runs.filter(is_muted).collect();
-    let Some(longest) = muted.iter().max_by_key(|run| run.len()).filter(|_| usual_gap <= SLOWEST_VOICE_GAP) else {
+    let Some(longest) = muted.iter().max_by_key(|run| run.len()) else {
         return Ok(None);
     };
     let total: Nanos = muted.iter().map(|run| span(run).len()).sum();

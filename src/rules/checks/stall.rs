@@ -51,7 +51,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             link.play_span().contains(gap.start) && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
         };
         let skipped: Nanos = gaps.clone().filter(skips).map(|(_, gap)| gap.len()).sum();
-        skipped * 8 > link.play_span().len()
+        skipped > link.play_span().len() / 8
     };
     Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit()).map(|longest| {
         let others =
