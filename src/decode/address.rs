@@ -3,7 +3,14 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use ipnet::IpNet;
+
 use crate::units::bytes::be;
+
+/// From `10.0.0.0/8`, or from one address.
+pub fn parse_network(text: &str) -> Option<IpNet> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()
+}
 
 /// An IP address in two words, which hash and compare faster than [`IpAddr`].
 ///

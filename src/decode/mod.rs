@@ -7,7 +7,7 @@ mod link;
 mod tunnel;
 mod wifi;
 
-pub use address::{Address, Endpoint, Transport};
+pub use address::{Address, Endpoint, Transport, parse_network};
 pub use describe::{Layer, describe};
 
 use crate::capture::LinkType;

@@ -1,12 +1,10 @@
 //! The fields, and what comparing each one means.
 
-use std::net::IpAddr;
-
 use ipnet::IpNet;
 
 use super::tokens::{Kind, Token};
 use super::{Error, Haystack, Node, Number, Test};
-use crate::decode::{Endpoint, Transport};
+use crate::decode::{Endpoint, Transport, parse_network};
 use crate::game::{Class, Game, HostPattern};
 use crate::model::{Capture, Link, LinkId};
 use crate::rules::{self, RULES};
@@ -194,9 +192,7 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
             comparison.check_values(&Class::ALL.map(Class::name), "class")?;
             by_text(&|link| Some(game.route(link).class.name().to_owned()))?
         }
-        Value::Protocol => by_text(&|link| {
-            Some(capture.protocol(link).map_or_else(|| capture.link(link).transport.to_string(), str::to_owned))
-        })?,
+        Value::Protocol => by_text(&|link| Some(capture.protocol_name(link)))?,
         Value::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
         Value::Message => {
             let matches = comparison.text_test()?;
@@ -272,9 +268,9 @@ impl Comparison<'_> {
         self.allow(&[Relation::Equal, Relation::Unequal], "`==`, `!=` or `in`")?;
         let network = |token: &Token| {
             let text = token.value();
-            let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok();
+
             let family = if is_v4 { "IPv4" } else { "IPv6" };
-            network
+            parse_network(&text)
                 .filter(|it| it.addr().is_ipv4() == is_v4)
                 .ok_or_else(|| Error::new(&token.span, format!("`{text}` is not an {family} address")))
         };

@@ -97,6 +97,10 @@ impl<'a> Packets<'a> {
         (0..self.len()).step_by((self.len() / count) | 1).map(move |position| self.at(position))
     }
 
+    pub fn ip_bytes(self) -> u64 {
+        self.iter().map(|packet| u64::from(packet.ip_len())).sum()
+    }
+
     pub fn span(self) -> Option<TimeRange> {
         Some(TimeRange::new(self.iter().next()?.time, self.iter().next_back()?.time))
     }

@@ -134,6 +134,11 @@ impl Capture {
         self.decoder(link)?.name()
     }
 
+    /// The protocol, or else what IP carries. Tables show it, and filters match it.
+    pub fn protocol_name(&self, link: LinkId) -> String {
+        self.protocol(link).map_or_else(|| self.link(link).transport.to_string(), str::to_owned)
+    }
+
     pub fn process(&self, link: LinkId) -> Option<&str> {
         self.processes.get(&self.link(link).conversation).map(String::as_str)
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::analysis::Analysis;
 use crate::content::byte_map::{self, Kind, Offset};
 use crate::content::{Sample, Unreadable, strings};
-use crate::model::{LinkId, PacketId};
+use crate::model::LinkId;
 use crate::units::{kbit, share};
 
 const SAMPLED_PACKETS: usize = 3000;
@@ -20,8 +20,6 @@ pub struct ByteMap {
     /// In kbit/s, for the kinds that occur.
     pub costs: Vec<(Kind, f64)>,
     pub strings: Vec<CostlyString>,
-    #[serde(skip)]
-    pub example: PacketId,
 }
 
 #[derive(Clone, Serialize)]
@@ -63,7 +61,7 @@ impl ByteMap {
                 .filter(|&(_, cost)| cost > 0.0)
                 .collect(),
             strings: strings::most_repeated(&sample, STRINGS).into_iter().map(string).collect(),
-            example: sample.packets[sample.packets.len() / 2].id,
+
             offsets,
         })
     }

@@ -6,8 +6,18 @@ pub mod projection;
 pub mod whatif;
 pub mod worksheet;
 
+use anyhow::{Result, ensure};
+
 use crate::game::HostId;
 use crate::units::{SECOND, TimeRange};
+
+/// In a worksheet, a projection or generated traffic.
+pub const MAX_PLAYERS: u32 = 10_000;
+
+pub fn check_players(players: u32) -> Result<()> {
+    ensure!((1..=MAX_PLAYERS).contains(&players), "the number of players must be from 1 to 10,000");
+    Ok(())
+}
 
 /// `None` where there was nothing before.
 pub fn change_percent(before: f64, after: f64) -> Option<f64> {

@@ -9,7 +9,6 @@ use crate::metrics::budget::{Budget, most_partners_at_once};
 use crate::model::LinkId;
 use crate::units::{SECOND, kbit};
 
-pub const MAX_PLAYERS: u32 = 10_000;
 const HOURS_A_MONTH: f64 = 730.0;
 
 /// The mean player of one capture.
@@ -145,10 +144,7 @@ fn line(points: &[(f64, f64)]) -> [f64; 2] {
 }
 
 pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Projection> {
-    ensure!(
-        plan.players.is_none_or(|players| (1..=MAX_PLAYERS).contains(&players)),
-        "the number of players must be from 1 to 10,000"
-    );
+    plan.players.map(super::check_players).transpose()?;
     ensure!((1.0..=1e9).contains(&plan.concurrent), "concurrent players must be from 1 to 1,000,000,000");
     ensure!((0.0..=1e6).contains(&plan.price_per_gb), "the price must be from 0 to 1,000,000 a GB");
     let first = *measured.first().ok_or_else(|| anyhow::anyhow!("a projection needs a capture"))?;

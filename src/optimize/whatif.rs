@@ -161,7 +161,7 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     };
     LinkAnswer {
         link,
-        before: total(packets.len(), packets.iter().map(|packet| u64::from(packet.ip_len())).sum()),
+        before: total(packets.len(), packets.ip_bytes()),
         after: total(count, sent.iter().map(|packet| u64::from(packet.ip_len)).sum()),
         longest_wait: Nanos::from(sent.iter().map(|packet| packet.waited_micros).max().unwrap_or(0)) * MICROSECOND,
         obstacle,

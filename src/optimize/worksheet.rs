@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::projection::{MAX_PLAYERS, Measured};
+use super::MAX_PLAYERS;
+use super::projection::Measured;
 use crate::analysis::Analysis;
 use crate::metrics::Direction;
 use crate::metrics::budget::{most_players, per_client, population_above};

@@ -1,13 +1,11 @@
 //! `[[protocols]]`: a studio's own header, checked and turned into a declaration.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
-use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
-use crate::decode::Transport;
+use crate::decode::{Transport, parse_network};
 use crate::protocol::declared::{Declaration, DeclaredField, FieldRole};
 use crate::units::show;
 
@@ -87,8 +85,8 @@ fn header(entry: &ProtocolEntry, earlier: &[ProtocolEntry]) -> Result<Declaratio
         "say which flows use this protocol, with `ports` or `network`",
     )?;
     let network = |text: &String| {
-        let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map_err(|_| ("network", format!("`{text}` is not an address or a network like 10.0.0.0/24")))
+        parse_network(text)
+            .ok_or_else(|| ("network", format!("`{text}` is not an address or a network like 10.0.0.0/24")))
     };
     Ok(Declaration {
         name: entry.name.clone(),

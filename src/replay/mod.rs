@@ -143,7 +143,7 @@ impl Replay<'_> {
 
     /// The fall in the link's mean, in kbit/s.
     pub fn saving(&self, levers: &Levers) -> f64 {
-        let before: u64 = self.packets.iter().map(|packet| u64::from(packet.ip_len())).sum();
+        let before = self.packets.ip_bytes();
         let mut after = 0;
         self.run(levers, |sent| after += u64::from(sent.ip_len()));
         kbit(before as f64 - after as f64) / self.packets.span().unwrap_or_default().mean_seconds()

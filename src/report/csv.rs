@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use super::Report;
 use super::page::Cell;
-use super::{Report, tables};
 use crate::metrics::{Direction, Traffic};
 use crate::units::seconds;
 
@@ -27,9 +27,7 @@ pub fn write_table(
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    writer
-        .write_record(headers.iter().map(|header| header.as_ref().replace('\n', " ")))
-        .map_err(std::io::Error::from)?;
+    writer.write_record(headers.iter().map(|header| header.as_ref().replace('\n', " "))).map_err(io_cause)?;
     rows.into_iter().try_for_each(|row| writer.write_record(row.iter().map(field))).map_err(io_cause)?;
     Ok(writer.flush()?)
 }
@@ -82,7 +80,7 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
             link.from.to_string(),
             link.to.to_string(),
             game.route(id).class.name().to_owned(),
-            tables::protocol_name(analysis, id),
+            capture.protocol_name(id),
         ]
         .map(Cell::Text);
         let health =

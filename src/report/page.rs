@@ -155,6 +155,11 @@ impl Chart {
         self
     }
 
+    /// "kbit/s by players".
+    pub fn units(&self) -> String {
+        self.x_unit.map_or(self.unit.to_owned(), |x_unit| format!("{} by {x_unit}", self.unit))
+    }
+
     /// The extent of x, and the top of y. A limit far above the lines is left out, or it would flatten them.
     pub fn bounds(&self) -> ([f64; 2], f64) {
         let points = || self.series.iter().flat_map(|series| &series.points);

@@ -52,7 +52,7 @@ pub fn chart(chart: &Chart) -> String {
         shapes += &(line("class=\"limit\"", [x(*value), top], [x(*value), bottom])
             + &label("over", [x(*value) + 4.0, top + 10.0], name));
     }
-    let units = chart.x_unit.map_or(chart.unit.to_owned(), |x_unit| format!("{} by {x_unit}", chart.unit));
+    let units = chart.units();
     format!(
         "<figure><figcaption><b>{}</b> {units}</figcaption><svg role=\"img\" viewBox=\"0 0 460 202\">{shapes}</svg><p class=\"key\">{key}</p></figure>",
         escaped(&chart.title)

@@ -77,14 +77,10 @@ pub const HEADROOM: &[Column] = &[
     OF_BUDGET,
 ];
 
-pub fn protocol_name(analysis: &Analysis, link: LinkId) -> String {
-    analysis.capture().protocol(link).map_or_else(|| analysis.capture().link(link).transport.to_string(), str::to_owned)
-}
-
 const FROM: Column = column("From", |it, link| host_cell(it, it.game().route(link).from));
 const TO: Column = column("To", |it, link| host_cell(it, it.game().route(link).to));
 const CLASS: Column = column("Class", |it, link| Cell::text(it.game().route(link).class.name()));
-const PROTOCOL: Column = column("Protocol", |it, link| Cell::Text(protocol_name(it, link)));
+const PROTOCOL: Column = column("Protocol", |it, link| Cell::Text(it.capture().protocol_name(link)));
 const PACKETS: Column = column("Mean\npkt/s", |it, link| Cell::decimal(it.rates.link(link).pkt_s()));
 const RATE: Column = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).kbit_s()));
 const PEAK: Column = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));

@@ -124,11 +124,7 @@ fn seconds_of(packets: Packets) -> Vec<Second> {
     let (mut seconds, mut start, mut at, mut last_burst) = (Vec::new(), span.start, 0, None);
     while start + SECOND <= span.end && seconds.len() < MAX_SECONDS {
         let own = packets.slice(at..packets.count_before(start + SECOND));
-        seconds.push(Second {
-            packets: own,
-            last_burst,
-            bytes: own.iter().map(|packet| u64::from(packet.ip_len())).sum(),
-        });
+        seconds.push(Second { packets: own, last_burst, bytes: own.ip_bytes() });
         last_burst = bursts(own).last().map(|burst| burst.0).or(last_burst);
         at += own.len();
         let silence = (packets.at(at).time - start) / SECOND;

@@ -11,10 +11,9 @@ use super::wire::{Wire, tcp_frame};
 use crate::capture::MAX_PACKETS;
 use crate::capture::write::Writer;
 use crate::decode::Tcp;
+use crate::optimize::check_players;
 use crate::progress::Progress;
 use crate::units::{from_seconds, show};
-
-pub const MAX_PLAYERS: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Request {
@@ -26,7 +25,7 @@ pub struct Request {
 impl Request {
     pub fn check(&self, source: &Source) -> Result<()> {
         ensure!(self.seconds > 0.0 && self.seconds <= 1e8, "the duration must be above 0 and at most 100,000,000 s");
-        ensure!((1..=MAX_PLAYERS).contains(&self.players), "the number of players must be from 1 to 10,000");
+        check_players(self.players)?;
         let packets = (source.rates(0).1 + source.rates(1).1) * self.seconds * f64::from(self.players);
         ensure!(
             packets <= MAX_PACKETS.into(),

@@ -1,6 +1,5 @@
 //! The files of the 2001 ns-2 generator: size buckets, time buckets and a trace.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -12,7 +11,7 @@ use super::model::{Carrier, MAX_PAYLOAD};
 use super::{Pattern, Source};
 use crate::analysis::Analysis;
 use crate::files;
-use crate::metrics::distribution::rounded_gap;
+use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::units::{MICROSECOND, Nanos, SECOND, from_seconds, seconds, show};
 
 const SIZES: &str = "size.bkt";
@@ -41,19 +40,17 @@ impl Recording {
         for (links, folder) in self.0.iter().zip([folder.to_owned(), folder.join(CLIENT)]) {
             let Some(first) = links.first().filter(|link| link.len() > 1) else { continue };
             std::fs::create_dir_all(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-            let (mut sizes, mut gaps) = (BTreeMap::<u32, u64>::new(), BTreeMap::<u64, u64>::new());
-            links.iter().flatten().for_each(|packet| *sizes.entry(packet.1).or_default() += 1);
-            links
-                .iter()
-                .flat_map(|link| link.windows(2))
-                .for_each(|pair| *gaps.entry(rounded_gap(pair[1].0 - pair[0].0)).or_default() += 1);
+            let sizes: Distribution = links.iter().flatten().map(|packet| packet.1.into()).collect();
+            let gaps: Distribution =
+                links.iter().flat_map(|link| link.windows(2)).map(|pair| rounded_gap(pair[1].0 - pair[0].0)).collect();
             let next_times = first.iter().skip(1).chain(first.last());
             let files: [(&str, String); 3] = [
-                (SIZES, sizes.iter().map(|(size, count)| format!("{size}, {count}\n")).collect()),
+                (SIZES, sizes.counts.iter().map(|(size, count)| format!("{size}, {count}\n")).collect()),
                 (
                     TIMES,
-                    gaps.iter()
-                        .map(|(&gap, count)| format!("{}, {count}\n", in_seconds(gap as Nanos * MICROSECOND)))
+                    gaps.counts
+                        .iter()
+                        .map(|&(gap, count)| format!("{}, {count}\n", in_seconds(gap as Nanos * MICROSECOND)))
                         .collect(),
                 ),
                 (

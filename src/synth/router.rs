@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Source;
-use super::generate::MAX_PLAYERS;
 use super::stream::merged;
 use crate::metrics::budget::connections;
+use crate::optimize::{MAX_PLAYERS, check_players};
 use crate::progress::{Cancelled, Progress};
 use crate::replay::queue::{Bottleneck, Queue};
 use crate::units::{SECOND, kbit, millis, seconds};
@@ -55,10 +55,7 @@ pub fn capacity(
     progress: &Progress,
 ) -> Result<Capacity> {
     link.check()?;
-    ensure!(
-        up_to.is_none_or(|players| (1..=MAX_PLAYERS).contains(&players)),
-        "the number of players must be from 1 to 10,000"
-    );
+    up_to.map(check_players).transpose()?;
     let sender = usize::from(source.rates(1).0 > source.rates(0).0);
     let players_by_mean = connections(link.kbit_s, source.rates(sender).0);
     let load = |players: u32| -> Result<(u32, Load), Cancelled> {

@@ -1,7 +1,5 @@
 //! Edits the profile. The findings follow each change at once.
 
-use std::path::PathBuf;
-
 use egui::Ui;
 
 use crate::gui::action::Action;
@@ -43,9 +41,7 @@ fn save_buttons(ui: &mut Ui, profile: &Profile, scene: &Scene) {
         scene.act(Action::SaveProfile(path));
     }
     if ui.button("Save as…").clicked() {
-        scene.act(Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), |path: PathBuf| {
-            Action::SaveProfile(path)
-        }));
+        scene.act(Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), Action::SaveProfile));
     }
 }
 

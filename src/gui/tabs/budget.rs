@@ -7,7 +7,7 @@ use crate::gui::action::Action;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::{labelled, page::show_latest};
-use crate::optimize::projection::MAX_PLAYERS;
+use crate::optimize::MAX_PLAYERS;
 use crate::optimize::worksheet::{Inputs, Worksheet};
 use crate::report::{page::Page, pages};
 

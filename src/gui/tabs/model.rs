@@ -14,10 +14,11 @@ use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
+use crate::optimize::MAX_PLAYERS;
 use crate::replay::queue::Bottleneck;
 use crate::report::{page::Page, pages};
 use crate::synth::fit::{Selection, fit};
-use crate::synth::generate::{self, MAX_PLAYERS, Request};
+use crate::synth::generate::{self, Request};
 use crate::synth::{Model, Source, fidelity, router};
 
 /// With the page on its errors.

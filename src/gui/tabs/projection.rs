@@ -10,7 +10,8 @@ use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, choice, empty, labelled, optional};
-use crate::optimize::projection::{Growth, MAX_PLAYERS, Measured, Plan, project};
+use crate::optimize::MAX_PLAYERS;
+use crate::optimize::projection::{Growth, Measured, Plan, project};
 use crate::profile::Profile;
 use crate::report::{page::Page, pages};
 

@@ -166,7 +166,7 @@ pub fn paint_key(ui: &Ui, rect: Rect, series: &[Series]) {
 pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Scene) {
     let colours = colours(ui);
     let title = ui.painter().text(rect.min, Align2::LEFT_TOP, &chart.title, theme::bold(12.0), colours.text);
-    let units = chart.x_unit.map_or(chart.unit.to_owned(), |x_unit| format!("{} by {x_unit}", chart.unit));
+    let units = chart.units();
     super::fitted(
         ui.painter(),
         title.right_top() + vec2(8.0, 0.5),

@@ -29,3 +29,7 @@ fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
 fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
     Cell::Figures(format!("{} to {}", show::decimal(before), show::decimal(after)))
 }
+
+fn buffer_words(bytes: Option<u64>) -> String {
+    bytes.map_or("an unlimited buffer".to_owned(), |bytes| format!("a buffer of {} bytes", show::count(bytes)))
+}

@@ -82,9 +82,7 @@ pub fn capacity(capacity: &Capacity) -> Page {
             ..Chart::new(title, Some("players"), unit, vec![series])
         }
     };
-    let buffer = capacity
-        .buffer_bytes
-        .map_or("an unlimited buffer".to_owned(), |bytes| format!("a buffer of {} bytes", show::count(bytes)));
+    let buffer = super::buffer_words(capacity.buffer_bytes);
     let at_least = if capacity.loads.iter().all(Load::is_carried) { "at least " } else { "" };
     vec![
         Block::Headline(

@@ -18,9 +18,7 @@ use crate::units::show::{self, brief};
 fn levers(question: &Question) -> Vec<String> {
     let levers = question.levers;
     let slow = |who: &str, link: Bottleneck| {
-        let buffer = link
-            .buffer_bytes
-            .map_or("an unlimited buffer".to_owned(), |bytes| format!("a buffer of {} bytes", show::count(bytes)));
+        let buffer = super::buffer_words(link.buffer_bytes);
         format!("{who} uplink and downlink is a queue of {} kbit/s with {buffer}.", brief(link.kbit_s))
     };
     let within = format!("within {} bytes", show::count(levers.max_payload));

@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::decode::Transport;
 use crate::game::{Role, is_service_port};
+use crate::model::Packets;
 
 pub const RULE: Rule = Rule {
     id: "broadcast-chatter",
@@ -30,7 +31,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let rate = (packets.len() - 1) as f64 / range.mean_seconds();
     // A timer of one second runs a little slow.
     Ok((seconds(range.len()) >= hold && rate >= 0.97 * min_rate).then(|| {
-        let bytes = packets.iter().map(|&id| u64::from(capture.packet(id).ip_len())).sum();
+        let bytes = Packets::new(&capture.packets, &packets).ip_bytes();
         let target = capture.link(capture.packet(first).link).to;
         let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
         Fault::new(range, rate, min_rate, detail)

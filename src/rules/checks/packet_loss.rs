@@ -27,9 +27,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let dropped_by_tool = capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
     let fault = |loss: f64, detail: String, is_sign: fn(&Packet) -> bool| {
         let signs = || link.packets.with_ids().filter(|(_, packet)| is_sign(packet));
-        let range = TimeRange::new(signs().next()?.1.time, signs().next_back()?.1.time);
         Some(
-            Fault::new(range, 100.0 * loss, max_percent, detail)
+            Fault::new(span_of(signs()), 100.0 * loss, max_percent, detail)
                 .blaming(Offenders::AfterLoss)
                 .shown_by(signs().map(|(id, _)| id)),
         )

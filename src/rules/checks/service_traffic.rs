@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::game::{Class, HostId};
-use crate::model::LinkId;
+use crate::model::{LinkId, Packets};
 
 pub const RULE: Rule = Rule {
     id: "service-traffic",
@@ -29,7 +29,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let service =
         |link: LinkId| if game.route(link).from == host.id { game.route(link).to } else { game.route(link).from };
     let packets = host.scope.merged(&links, |_| play);
-    let bytes = |ids: &[PacketId]| ids.iter().map(|&id| u64::from(capture.packet(id).ip_len())).sum::<u64>();
+    let bytes = |ids: &[PacketId]| Packets::new(&capture.packets, ids).ip_bytes();
     let time = |id: PacketId| capture.packet(id).time;
     let service_of = |id: PacketId| service(capture.packet(id).link);
 

@@ -111,7 +111,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
             "{} to {}, {}{process}",
             link.from,
             link.to,
-            tables::protocol_name(analysis, id)
+            analysis.capture().protocol_name(id)
         )));
         let mut class = analysis.game().route(id).class;
         ui.add_enabled_ui(link.from.port.is_some(), |ui| {

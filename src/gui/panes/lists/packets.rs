@@ -14,7 +14,7 @@ use crate::gui::{commands, export};
 use crate::metrics::{PacketSet, Scope};
 use crate::model::PacketId;
 use crate::report::page::Cell;
-use crate::report::tables::{host_cell, packet_remarks, protocol_name};
+use crate::report::tables::{host_cell, packet_remarks};
 use crate::units::{millis, show};
 
 const HEADERS: [&str; 8] = ["No.", "Time", "From", "To", "Protocol", "Payload", "Gap ms", "Info"];
@@ -45,7 +45,7 @@ impl Listing {
             Cell::Figures(capture.epoch.map_or(show::NOT_MEASURED.to_owned(), |_| show::clock(packet.time, 4))),
             host_cell(analysis, route.from),
             host_cell(analysis, route.to),
-            Cell::Text(protocol_name(analysis, packet.link)),
+            Cell::Text(capture.protocol_name(packet.link)),
             Cell::count(packet.payload_len()),
             Cell::decimal(previous.map(|previous| millis(packet.time - previous.time))),
             Cell::Text(packet_remarks(capture, packet).join(", ")),
@@ -125,7 +125,7 @@ fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
         "To" => ("this receiver", scene.host_filter("host.dst", route.to)),
         "Protocol" => (
             "this protocol",
-            format!("protocol == {}", crate::filter::quoted(&protocol_name(scene.measured, packet.link))),
+            format!("protocol == {}", crate::filter::quoted(&scene.measured.capture().protocol_name(packet.link))),
         ),
         "Payload" => ("this size", format!("payload.len == {}", packet.payload_len())),
         _ => ("this link", scene.link_filter(packet.link)),

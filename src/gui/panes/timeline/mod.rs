@@ -14,7 +14,6 @@ use crate::gui::widgets::long_list::LongList;
 use crate::gui::widgets::time_axis::{self, GUTTER, TimeAxis};
 use crate::gui::widgets::{self, fitted, tooltip};
 use crate::model::LinkId;
-use crate::report::tables::protocol_name;
 use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;
@@ -131,8 +130,11 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
             if is_selected { colours.selected.gamma_multiply(0.7) } else { colours.raised },
         );
     }
-    let from =
-        if route.class == crate::game::Class::Game { game.name(route.from) } else { protocol_name(analysis, link) };
+    let from = if route.class == crate::game::Class::Game {
+        game.name(route.from)
+    } else {
+        analysis.capture().protocol_name(link)
+    };
     let from_colour = if route.class == crate::game::Class::Game { colours.host(route.from) } else { colours.weak };
     for (text, colour, align) in
         [(from, from_colour, Align2::LEFT_BOTTOM), (game.name(route.to), colours.host(route.to), Align2::LEFT_TOP)]
@@ -152,7 +154,7 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
     let hint = format!(
         "{}, {}\nUp: from {}\nDown: from {}",
         route.class.name(),
-        protocol_name(analysis, link),
+        analysis.capture().protocol_name(link),
         ends.from,
         ends.to
     );
