@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -14,36 +15,96 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let read = || {
         let file = File::open(path)?;
         ensure!(file.metadata()?.len() <= max_bytes, "it is larger than the limit of {} bytes", show::count(max_bytes));
-        let mut text = String::new();
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(max_bytes));
-        match decoder.read_to_string(&mut text) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => bail!("it is not UTF-8 text. Save it as UTF-8"),
-            other => other?,
-        };
-        Ok(text)
+        decode_text(file.take(max_bytes))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn decode_text(bytes: impl Read) -> Result<String> {
+    let mut text = String::new();
+    match encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes).read_to_string(&mut text) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => bail!("it is not UTF-8 text. Save it as UTF-8"),
+        other => other?,
+    };
+    Ok(text)
+}
+
+/// Refuses an output that is one of the inputs, under whatever name or link.
+pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    // Opening a pipe to compare it would wait for its writer.
+    for input in inputs.into_iter().filter(|input| output.is_file() && input.is_file()) {
+        ensure!(
+            !same_file::is_same_file(output, input).unwrap_or(false),
+            "cannot write {}: it is the input {}, and wiregrove never overwrites one. Choose another name",
+            output.display(),
+            input.display()
+        );
+    }
+    Ok(())
+}
+
+/// The files that are being written.
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the process, and leaves no half-written file behind.
+pub fn exit_without_drafts(status: i32) -> ! {
+    // The lock is held to the end, so that no new draft is begun.
+    let drafts = drafts();
+    for draft in drafts.iter() {
+        std::fs::remove_file(draft).ok();
+    }
+    std::process::exit(status)
+}
+
+/// A device, a pipe, or a name for something that the shell has opened, such as /dev/stdout.
+fn is_stream(path: &Path) -> bool {
+    const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+    path.exists() && !path.is_file() || OPEN_FILES.iter().any(|name| path.starts_with(name))
 }
 
 /// Writes beside `path` and renames, so that a failure leaves what was there. Refuses to replace a capture.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let attempt = || {
-        if path.exists() && !path.is_file() {
-            // A device or a pipe, such as /dev/null, must not be replaced.
-            return fill(&mut File::create(path)?);
+        if is_stream(path) {
+            return fill(&mut File::options().append(true).open(path)?);
         }
-        ensure!(!capture::is_capture(path), "it is a capture, and wiregrove never overwrites one. Choose another name");
+        ensure!(
+            !capture::may_be_capture(path),
+            "it is a capture or other binary data, and wiregrove never overwrites one. Choose another name"
+        );
+        let permissions = path.metadata().map(|metadata| metadata.permissions()).ok();
+        ensure!(!permissions.as_ref().is_some_and(|permissions| permissions.readonly()), "it is read-only");
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-        // Made by `create_new`, so that it gets the permissions of an ordinary file.
-        let draft = tempfile::Builder::new().prefix(".wiregrove").make_in(folder, |path| File::create_new(path))?;
-        let mut buffered = BufWriter::with_capacity(1 << 18, draft);
-        fill(&mut buffered)?;
-        buffered.into_inner().map_err(io::IntoInnerError::into_error)?.persist(target)?;
-        Ok(())
+
+        let draft = begin_draft(folder)?;
+        let draft_path = draft.path().to_owned();
+        let finish = || {
+            if let Some(permissions) = permissions {
+                draft.as_file().set_permissions(permissions)?;
+            }
+            let mut buffered = BufWriter::with_capacity(1 << 18, draft);
+            fill(&mut buffered)?;
+            buffered.into_inner().map_err(io::IntoInnerError::into_error)?.persist(&target)?;
+            Ok(())
+        };
+        let outcome = finish();
+        drafts().retain(|path| *path != draft_path);
+        outcome
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn begin_draft(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let mut drafts = drafts();
+    // Made by `create_new`, so that it gets the permissions of an ordinary file.
+    let draft = tempfile::Builder::new().prefix(".wiregrove").make_in(folder, |path| File::create_new(path))?;
+    drafts.push(draft.path().to_owned());
+    Ok(draft)
 }
 
 pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {

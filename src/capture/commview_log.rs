@@ -55,9 +55,14 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
                 previous = Some(super::clamped_time(time.into()));
                 output.decoded_frame(Record { time: previous, ..record }, &frame)?;
             }
+            // Zeros and other binary garbage are no comment.
+            None if line.contains(&0) => output.lose(read - line.len() as u64, line.len() as u64),
             None if !looks_like_packet(&line) => {}
             None if !line.ends_with(b"\n") => return Err(Stop::CutShort),
-            None => output.decoded_frame(Record { time: previous, link_type: LinkType::UNKNOWN, ..record }, &[])?,
+            None => {
+                output.lose(read - line.len() as u64, line.len() as u64);
+                output.decoded_frame(Record { time: previous, link_type: LinkType::UNKNOWN, ..record }, &[])?;
+            }
         }
     }
 }

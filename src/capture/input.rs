@@ -25,6 +25,7 @@ impl<'a> Input<'a> {
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
     #[inline]
     pub fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], Stop> {
+        let at = at.min(self.len);
         let end = at.saturating_add(len as u64).min(self.len);
         if at < self.window_at || end > self.window_at + self.window.len() as u64 || len > MAX_RECORD_BYTES {
             self.slide(at, len)?;
@@ -56,11 +57,7 @@ impl<'a> Input<'a> {
     #[cold]
     fn slide(&mut self, at: u64, len: usize) -> Result<(), Stop> {
         if len > MAX_RECORD_BYTES {
-            return Err(Stop::Refused(format!(
-                "the record at byte {at} claims {len} bytes, and the limit is {} MiB. \
-                 The file is probably damaged: `editcap IN OUT` keeps the packets before that record",
-                MAX_RECORD_BYTES >> 20
-            )));
+            return Err(Stop::Damaged);
         }
         let is_sequential = at.abs_diff(self.window_at) <= 2 * CHUNK_BYTES as u64;
         self.report(if is_sequential { at } else { 0 })?;

@@ -1,9 +1,11 @@
 //! Capture files: each format hands out frames, and what else its file knows.
 
+mod damage;
 mod input;
 mod output;
 mod store;
 mod unpack;
+mod watch;
 pub mod write;
 
 use std::io;
@@ -85,9 +87,25 @@ pub struct Facts {
     pub processes: Vec<(SocketAddr, SocketAddr, String)>,
     /// By frame number, in order.
     pub comments: Vec<(u32, String)>,
-    /// One sentence for each file that ends badly.
-    pub bad_endings: Vec<String>,
+    /// In the order given, without those that are empty.
+    pub files: Vec<FileFacts>,
     pub salvaged: bool,
+}
+
+/// How reading one file went.
+#[derive(Clone, Default)]
+pub struct FileFacts {
+    pub name: String,
+    /// Once unpacked, as are the other sizes and offsets.
+    pub len: u64,
+    /// The number of its first frame.
+    pub first_number: u32,
+    pub lost_bytes: u64,
+    pub first_damage: Option<u64>,
+    /// It ends inside a record.
+    pub is_cut_short: bool,
+    /// Why its compressed stream cannot be trusted.
+    pub corruption: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -128,7 +146,9 @@ pub enum Error {
     #[error("cannot read {file}: {cause}")]
     Unreadable { file: String, cause: String },
     #[error("{0}")]
-    TooLarge(String),
+    Refused(String),
+    #[error("{0} was rewritten or cut while it was open, so its packets can no longer be read. Open it again")]
+    Changed(String),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
@@ -138,8 +158,8 @@ pub enum Error {
 enum Stop {
     /// The file ends inside a record. Earlier frames are good.
     CutShort,
-    /// The record at this offset makes no sense. Earlier frames are good.
-    Damaged(u64),
+    /// A record makes no sense.
+    Damaged,
     Refused(String),
     Cancelled,
 }
@@ -175,8 +195,7 @@ pub fn read(
             let cause = match stop {
                 Stop::Cancelled => return Cancelled.into(),
                 Stop::Refused(cause) => cause,
-                Stop::CutShort => "the file ends before its first packet is complete".to_owned(),
-                Stop::Damaged(at) => format!("the file is damaged at byte {at}, before its first packet"),
+                Stop::CutShort | Stop::Damaged => "its header is damaged".to_owned(),
             };
             Error::Unreadable { file: source.location(), cause }
         })?;
@@ -190,29 +209,22 @@ fn read_source(
     output: &mut Output,
 ) -> Result<(), Stop> {
     let opened = unpack::open(source, &|| report(0.0))?;
+    // A capture tool that has just started, or just begun the next part, has written nothing yet.
+    if opened.len == 0 {
+        return Ok(());
+    }
     let mut input = Input::new(opened.bytes.clone(), opened.len, report);
     let head = input.up_to(0, HEAD_BYTES)?;
     let format = FORMATS.iter().find(|format| (format.recognise)(head)).ok_or_else(|| refusal(head))?;
-    output.begin_file(format.name, opened.bytes, opened.len)?;
-
-    let mut ending = (format.read)(&mut input, output);
-    if opened.is_cut_short && ending.is_ok() {
-        ending = Err(Stop::CutShort);
+    output.begin_file(format.name, source.name(), &opened)?;
+    let is_cut_short = match (format.read)(&mut input, output) {
+        Err(Stop::CutShort) => true,
+        other => other.map(|()| opened.is_cut_short)?,
+    };
+    if let Some(file) = output.facts.files.last_mut() {
+        file.is_cut_short = is_cut_short;
+        file.corruption = opened.corruption;
     }
-    let name = source.name();
-    // The last part of a ring buffer may hold less than one packet.
-    let has_frames = output.facts.frames > 0;
-    output.facts.bad_endings.push(match ending {
-        Err(Stop::CutShort) if has_frames => format!(
-            "{name} ends in the middle of a packet. All before it was read. Stop the capture tool before you copy its file."
-        ),
-        Err(Stop::Damaged(at)) if has_frames => format!(
-            "{name} is damaged at byte {} of {}. Only the packets before that were read.",
-            show::count(at),
-            show::count(opened.len)
-        ),
-        other => return other,
-    });
     Ok(())
 }
 
@@ -222,7 +234,6 @@ fn refusal(head: &[u8]) -> Stop {
     // An ETL file has no magic number. Its first event, after the 72-byte buffer header, is a system trace header.
     let is_etl = matches!(head.get(72..76), Some([2, 0, 1 | 2, 0xc0]));
     Stop::Refused(match head {
-        [] => "the file is empty".to_owned(),
         _ if head.starts_with(b"snoop\0\0\0") => format!("it is a Solaris snoop capture. {EDITCAP}"),
         _ if head.starts_with(b"TRSNIFF data") || head.starts_with(b"XCP\0") => {
             format!("it is a Sniffer capture. {EDITCAP}")
@@ -238,12 +249,28 @@ fn refusal(head: &[u8]) -> Stop {
     })
 }
 
-/// Whether the file holds a capture, packed or not. Such a file is never overwritten.
-pub fn is_capture(path: &Path) -> bool {
+fn head_of(path: &Path) -> Vec<u8> {
     use std::io::Read;
     let mut head = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
-    read.is_ok() && (unpack::is_packed(&head) || FORMATS.iter().any(|format| (format.recognise)(&head)))
+    std::fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head)).ok();
+    head
+}
+
+fn starts_capture(head: &[u8]) -> bool {
+    unpack::is_packed(head) || FORMATS.iter().any(|format| (format.recognise)(head))
+}
+
+/// Whether the file holds a capture that we read, packed or not.
+pub fn is_capture(path: &Path) -> bool {
+    starts_capture(&head_of(path))
+}
+
+/// Whether the file may hold a capture, in any tool's format or archive. Such a file is never overwritten.
+/// All else that wiregrove writes is text or PNG, so any other binary file counts.
+pub fn may_be_capture(path: &Path) -> bool {
+    const HARMLESS: [&[u8]; 3] = [b"\x89PNG", b"\xff\xfe", b"\xfe\xff"];
+    let head = head_of(path);
+    starts_capture(&head) || head.contains(&0) && !HARMLESS.iter().any(|start| head.starts_with(start))
 }
 
 fn clamped_time(nanos: i128) -> Nanos {

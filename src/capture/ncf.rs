@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::damage::{self, Plausible};
 use super::{Format, Input, LinkType, Output, Record, Stop, wall_clock};
 use crate::units::Nanos;
 use crate::units::bytes::{array, le16, le32};
@@ -53,28 +54,32 @@ fn recognise(head: &[u8]) -> bool {
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-    let mut at = 0;
-    while at < input.len {
-        let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged(at))?;
-        at += HEADER_LEN as u64;
-        let body = input.exactly(at, header.stored_len)?;
-        let link_type = match header.flags & 0x0f {
-            _ if header.flags & BAD_CHECKSUM != 0 => LinkType::UNKNOWN,
-            0 => LinkType::ETHERNET,
-            1 => LinkType::WIFI,
-            _ => LinkType::TOKEN_RING,
-        };
-        let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
-        if header.flags & COMPRESSED == 0 {
-            output.frame(record, at, body)?;
-        } else if let Some(frame) = inflate(body, header.unpacked_len) {
-            output.decoded_frame(record, &frame)?;
-        } else {
-            output.frame(Record { link_type: LinkType::UNKNOWN, ..record }, at, body)?;
-        }
-        at += header.stored_len as u64;
+    let plausible = |bytes: &[u8]| {
+        header(bytes).map(|header| Plausible { len: (HEADER_LEN + header.stored_len) as u64, time: Some(header.time) })
+    };
+    damage::read_records(input, output, 0, plausible, read_record).map(drop)
+}
+
+fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, Stop> {
+    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged)?;
+    let at = at + HEADER_LEN as u64;
+    let body = input.exactly(at, header.stored_len)?;
+    let link_type = match header.flags & 0x0f {
+        _ if header.flags & BAD_CHECKSUM != 0 => LinkType::UNKNOWN,
+        0 => LinkType::ETHERNET,
+        1 => LinkType::WIFI,
+        _ => LinkType::TOKEN_RING,
+    };
+    let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
+    if header.flags & COMPRESSED == 0 {
+        output.frame(record, at, body)?;
+    } else if let Some(frame) = inflate(body, header.unpacked_len) {
+        output.decoded_frame(record, &frame)?;
+    } else {
+        output.lose(at, header.stored_len as u64);
+        output.frame(Record { link_type: LinkType::UNKNOWN, ..record }, at, body)?;
     }
-    Ok(())
+    Ok(Some(at + header.stored_len as u64))
 }
 
 /// The vendor does not say whether the stream has a zlib header, so both are tried against the stated length.

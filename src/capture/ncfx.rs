@@ -1,5 +1,6 @@
 //! CommView NCFX: a 20-byte general header, a radio header, then the frame.
 
+use super::damage::{self, Plausible};
 use super::{Format, Input, LinkType, Output, Record, Stop, ncf};
 use crate::units::Nanos;
 use crate::units::bytes::{le16, le32};
@@ -31,23 +32,25 @@ fn recognise(head: &[u8]) -> bool {
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-    let mut at = 0;
-    while at < input.len {
-        let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged(at))?;
-        let body = &input.exactly(at, header.record_len)?[HEADER_LEN..];
-        let (link_type, radio_len) = if header.is_wifi {
-            let is_corrupt = le16(body, 2).is_some_and(|status| status & BAD_CHECKSUM != 0);
-            (if is_corrupt { LinkType::UNKNOWN } else { LinkType::WIFI }, le16(body, 0).unwrap_or(0).into())
-        } else {
-            // The vendor calls the radio header mandatory, and Wireshark expects none on Ethernet.
-            // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
-            let has_radio_header = body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
-            (LinkType::ETHERNET, if has_radio_header { RADIO_HEADER_LEN } else { 0 })
-        };
-        let frame = body.get(radio_len..).ok_or(Stop::Damaged(at))?;
-        let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
-        output.frame(record, at + (HEADER_LEN + radio_len) as u64, frame)?;
-        at += header.record_len as u64;
-    }
-    Ok(())
+    let plausible =
+        |bytes: &[u8]| header(bytes).map(|header| Plausible { len: header.record_len as u64, time: Some(header.time) });
+    damage::read_records(input, output, 0, plausible, read_record).map(drop)
+}
+
+fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, Stop> {
+    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged)?;
+    let body = &input.exactly(at, header.record_len)?[HEADER_LEN..];
+    let (link_type, radio_len) = if header.is_wifi {
+        let is_corrupt = le16(body, 2).is_some_and(|status| status & BAD_CHECKSUM != 0);
+        (if is_corrupt { LinkType::UNKNOWN } else { LinkType::WIFI }, le16(body, 0).unwrap_or(0).into())
+    } else {
+        // The vendor calls the radio header mandatory, and Wireshark expects none on Ethernet.
+        // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
+        let has_radio_header = body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
+        (LinkType::ETHERNET, if has_radio_header { RADIO_HEADER_LEN } else { 0 })
+    };
+    let frame = body.get(radio_len..).ok_or(Stop::Damaged)?;
+    let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
+    output.frame(record, at + (HEADER_LEN + radio_len) as u64, frame)?;
+    Ok(Some(at + header.record_len as u64))
 }

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use super::damage::{self, Plausible};
 use super::{Format, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, clamped_time, wall_clock};
 use crate::units::bytes::{array, le16, le32, le64, within};
 use crate::units::{MILLISECOND, Nanos};
@@ -13,14 +14,19 @@ const FILETIME_OF_1970: i128 = 116_444_736_000_000_000;
 /// The provider of NDIS packet capture events, as its GUID is stored.
 const NDIS_CAPTURE: [u8; 16] = *b"\x6e\x00\xd6\x2e\x29\x47\x09\x46\xb4\x23\x3e\xe7\xbc\xd6\x78\xef";
 const ETW_MEDIUM: u16 = 0xffe0;
+/// In version 2.3, and in earlier ones.
+const FIRST_FRAME_AT: [u64; 2] = [72, 128];
 
 fn recognise(head: &[u8]) -> bool {
     head.starts_with(b"GMBU") || head.starts_with(b"RTSS")
 }
 
+/// Major and minor.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Version(u8, u8);
+
 struct Reader {
-    /// Major and minor.
-    version: (u8, u8),
+    version: Version,
     medium: u16,
     start: Nanos,
     /// The pieces so far of a packet that is split over ETW events.
@@ -38,8 +44,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let header: [u8; 64] = input.array(0)?;
     let word = |at| le16(&header, at).unwrap_or(0);
     let long = |at| u64::from(le32(&header, at).unwrap_or(0));
-    let version = (header[5], header[4]);
-    if !matches!(version, (1, _) | (2, 0..=3)) {
+    let version = Version(header[5], header[4]);
+    if !matches!(version, Version(1, _) | Version(2, 0..=3)) {
         return Err(Stop::Refused(format!(
             "it is Network Monitor {}.{}, and 2.3 is the last known",
             version.0, version.1
@@ -48,40 +54,52 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let start = wall_clock(word(8), [10, 14, 16, 18, 20].map(|at| word(at) as u8), u32::from(word(22)) * 1000);
     let mut reader = Reader { version, medium: word(6), start: start.unwrap_or(0), pieces: Vec::new() };
 
-    if version >= (2, 2) && long(48) != 0 {
+    if version >= Version(2, 2) && long(48) != 0 {
         read_processes(input, long(48), long(52), output);
     }
     let (table_at, table_len) = (long(24), long(28));
     if table_at == 0 || table_len == 0 || table_at + table_len > input.len {
         return reader.salvage(input, output);
     }
+    let (mut frames_end, mut frame_bytes, mut first_damage) = (0, 0, None);
     // In slices, so that a false length never sizes an allocation.
     for slice_at in (0..table_len).step_by(1 << 20) {
         let slice = input.exactly(table_at + slice_at, (table_len - slice_at).min(1 << 20) as usize)?.to_vec();
         for entry in slice.as_chunks::<4>().0 {
-            reader.read_frame(u32::from_le_bytes(*entry).into(), input, output)?;
+            let at = u32::from_le_bytes(*entry).into();
+            match reader.read_frame(at, input, output) {
+                Ok(end) => {
+                    frame_bytes += end - at;
+                    frames_end = end;
+                }
+                Err(Stop::Damaged | Stop::CutShort) => _ = first_damage.get_or_insert(frames_end),
+                Err(stop) => return Err(stop),
+            }
         }
+    }
+    // The frames stand before their table, so what no sound frame accounts for there is lost.
+    if let Some(at) = first_damage {
+        output.lose(at, table_at.saturating_sub(frame_bytes + FIRST_FRAME_AT[0]).max(1));
     }
     Ok(())
 }
 
-impl Reader {
-    fn head_len(&self) -> usize {
-        if self.version.0 == 1 { 8 } else { 16 }
+impl Version {
+    fn head_len(self) -> usize {
+        if self.0 == 1 { 8 } else { 16 }
     }
 
-    fn trailer_len(&self) -> usize {
-        match self.version {
-            (2, 1) => 2,
-            (2, 2) => 6,
-            (2, 3) => 15,
+    fn trailer_len(self) -> usize {
+        match self {
+            Self(2, 1) => 2,
+            Self(2, 2) => 6,
+            Self(2, 3) => 15,
             _ => 0,
         }
     }
 
-    fn head(&self, at: u64, input: &mut Input) -> Result<Head, Stop> {
-        let bytes = input.exactly(at, self.head_len())?;
-        let head = || match self.version.0 {
+    fn head(self, bytes: &[u8]) -> Option<Head> {
+        match self.0 {
             1 => Some(Head {
                 since_start: i128::from(le32(bytes, 0)?) * i128::from(MILLISECOND),
                 wire_len: le16(bytes, 4)?.into(),
@@ -93,35 +111,43 @@ impl Reader {
                 wire_len: le32(bytes, 8)?,
                 stored_len: le32(bytes, 12)? as usize,
             }),
-        };
-        head().ok_or(Stop::CutShort)
-    }
-
-    /// Without a frame table, frames are taken to stand back to back until one makes no sense.
-    fn salvage(&mut self, input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-        let Some(mut at) = [72, 128].into_iter().find(|&at| self.plausible_len(at, input).is_some()) else {
-            return if input.len <= 128 { Ok(()) } else { Err(Stop::Damaged(24)) };
-        };
-        output.facts.salvaged = true;
-        while let Some(len) = self.plausible_len(at, input) {
-            self.read_frame(at, input, output)?;
-            at += len;
         }
-        Ok(())
     }
 
-    fn plausible_len(&self, at: u64, input: &mut Input) -> Option<u64> {
+    fn plausible(self, bytes: &[u8]) -> Option<Plausible> {
         const YEAR: i128 = 365 * 86_400 * 1_000_000_000;
-        let head = self.head(at, input).ok()?;
+        let head = self.head(bytes)?;
         let len = (self.head_len() + head.stored_len + self.trailer_len()) as u64;
         let sizes_fit = (1..=head.wire_len as usize).contains(&head.stored_len) && head.wire_len <= 1 << 18;
-        (sizes_fit && head.since_start.abs() < YEAR && at + len <= input.len).then_some(len)
+        (sizes_fit && head.since_start.abs() < YEAR).then_some(Plausible { len, time: Some(head.since_start as Nanos) })
+    }
+}
+
+impl Reader {
+    /// Without a frame table, frames are taken to stand back to back.
+    fn salvage(&mut self, input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+        let version = self.version;
+        let plausible = |bytes: &[u8]| version.plausible(bytes);
+        let starts_frame =
+            |&at: &u64| input.up_to(at, version.head_len()).is_ok_and(|bytes| plausible(bytes).is_some());
+        let first = FIRST_FRAME_AT.into_iter().find(starts_frame).unwrap_or(FIRST_FRAME_AT[1]);
+        output.facts.salvaged |= first < input.len;
+        let read_record = |input: &mut Input, output: &mut Output, at: u64| {
+            plausible(input.exactly(at, version.head_len())?).ok_or(Stop::Damaged)?;
+            self.read_frame(at, input, output).map(Some)
+        };
+        damage::read_records(input, output, first, plausible, read_record).map(drop)
     }
 
-    fn read_frame(&mut self, at: u64, input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-        let head = self.head(at, input)?;
-        let at = at + self.head_len() as u64;
-        let body = input.up_to(at, head.stored_len + self.trailer_len())?;
+    /// Returns where the frame ends.
+    fn read_frame(&mut self, at: u64, input: &mut Input, output: &mut Output) -> Result<u64, Stop> {
+        let head = self.version.head(input.exactly(at, self.version.head_len())?).ok_or(Stop::CutShort)?;
+        if at < FIRST_FRAME_AT[0] || head.stored_len == 0 {
+            return Err(Stop::Damaged);
+        }
+        let at = at + self.version.head_len() as u64;
+        let body = input.up_to(at, head.stored_len + self.version.trailer_len())?;
+        let end = at + body.len() as u64;
         let (bytes, trailer) = body.split_at_checked(head.stored_len).ok_or(Stop::CutShort)?;
         let time = match le64(trailer, 6).map(i128::from).filter(|&ticks| ticks > FILETIME_OF_1970) {
             Some(ticks) => (ticks - FILETIME_OF_1970) * 100,
@@ -134,10 +160,10 @@ impl Reader {
             wire_len: head.wire_len.saturating_sub(skipped as u32),
         };
         let (link_type, skipped) = match le16(trailer, 0).unwrap_or(self.medium) {
-            ETW_MEDIUM => return self.read_event(bytes, record(LinkType::UNKNOWN, bytes.len()), output),
+            ETW_MEDIUM => return self.read_event(bytes, record(LinkType::UNKNOWN, bytes.len()), output).map(|()| end),
             medium if medium >= 0xfffb || is_statistics(bytes) => {
                 output.skip_number();
-                return Ok(());
+                return Ok(end);
             }
             0 | 1 => (LinkType::ETHERNET, 0),
             2 => (LinkType::TOKEN_RING, 0),
@@ -148,7 +174,8 @@ impl Reader {
             medium @ 0xe000..0xf000 => (LinkType(medium - 0xe000), 0),
             _ => (LinkType::UNKNOWN, 0),
         };
-        output.frame(record(link_type, skipped), at + skipped as u64, &bytes[skipped..])
+        output.frame(record(link_type, skipped), at + skipped as u64, &bytes[skipped..])?;
+        Ok(end)
     }
 
     /// An ETW event, which may hold a packet or a piece of one.

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use super::store::Bytes;
-use super::{Facts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack};
+use super::unpack::Opened;
+use super::{Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack};
 use crate::units::show;
 
 pub struct Output<'a> {
@@ -26,7 +26,10 @@ impl<'a> Output<'a> {
         Self { take, facts, store, file_base: 0, file_end: 0, number: 0, spill: None, spilled: 0 }
     }
 
-    pub fn begin_file(&mut self, format: &'static str, file: Bytes, len: u64) -> Result<(), Stop> {
+    pub fn begin_file(&mut self, format: &'static str, name: String, opened: &Opened) -> Result<(), Stop> {
+        let (file, len) = (opened.bytes.clone(), opened.len);
+        self.facts.files.push(FileFacts { name, len, first_number: self.number + 1, ..FileFacts::default() });
+        self.store.watched.extend(opened.watch.clone());
         self.facts.format = if [format, ""].contains(&self.facts.format) { format } else { "mixed" };
         self.file_base = self.file_end;
         self.file_end += len;
@@ -56,6 +59,14 @@ impl<'a> Output<'a> {
             return Err(unpack::too_large());
         }
         self.hand_out(record, offset, bytes)
+    }
+
+    /// So many bytes of the current file, from `at` on, could not be read.
+    pub fn lose(&mut self, at: u64, bytes: u64) {
+        if let Some(file) = self.facts.files.last_mut() {
+            file.lost_bytes += bytes;
+            file.first_damage.get_or_insert(at);
+        }
     }
 
     /// A record that is no packet but takes a number in Wireshark.

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcapng::RawBlock;
 
+use super::damage::{self, Plausible};
 use super::{Format, Input, LinkType, Output, Record, Stop, clamped_time};
 use crate::units::bytes::{array, within};
 use crate::units::{Nanos, SECOND};
@@ -78,26 +79,25 @@ fn read_section<B: ByteOrder>(
     input: &mut Input,
     output: &mut Output,
 ) -> Result<u64, Stop> {
-    let mut at = start;
-    while at < input.len {
+    let read_block = |input: &mut Input, output: &mut Output, at: u64| {
         let head: [u8; 8] = input.array(at)?;
         if at > start && head.starts_with(&SECTION) {
-            break;
+            return Ok(None);
         }
         let len = B::read_u32(&head[4..]) as usize;
-        let (_, block) = RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged(at))?;
+        let (_, block) = RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged)?;
         let body = &*block.body;
         match block.type_ {
             PACKET | OLD_PACKET => read_packet::<B>(block.type_, at, body, interfaces, output)?,
             SIMPLE_PACKET => {
                 let (Some(interface), Some(wire_len)) = (interfaces.first(), u32_at::<B>(body, 0)) else {
-                    return Err(Stop::Damaged(at));
+                    return Err(Stop::Damaged);
                 };
                 let stored = if interface.snap_len == 0 { wire_len } else { wire_len.min(interface.snap_len) };
                 let record = Record { time: None, link_type: interface.link_type, interface: 0, wire_len };
                 output.frame(record, at + BODY_AT + 4, within(body, 4..4 + stored as usize))?;
             }
-            INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(Stop::Damaged(at))?),
+            INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(Stop::Damaged)?),
             NAMES => output.facts.host_names.extend(options::<B>(body, 0).filter_map(read_name)),
             STATISTICS => {
                 if let Some(interface) = u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize)) {
@@ -109,9 +109,17 @@ fn read_section<B: ByteOrder>(
             kind if NUMBERED_BY_WIRESHARK.contains(&kind) => output.skip_number(),
             _ => {}
         }
-        at += len as u64;
-    }
-    Ok(at)
+        Ok(Some(at + len as u64))
+    };
+    damage::read_records(input, output, start, plausible::<B>, read_block)
+}
+
+/// A block of a kind that capture tools write, with a length that such a block can have.
+fn plausible<B: ByteOrder>(head: &[u8]) -> Option<Plausible> {
+    const SHORTEST_BLOCK: u32 = 12;
+    let (kind, len) = (u32_at::<B>(head, 0)?, u32_at::<B>(head, 4)?);
+    let is_known = (INTERFACE..=PACKET).contains(&kind) || head.starts_with(&SECTION);
+    (is_known && len >= SHORTEST_BLOCK && len.is_multiple_of(4)).then_some(Plausible { len: len.into(), time: None })
 }
 
 #[inline]
@@ -122,11 +130,11 @@ fn read_packet<B: ByteOrder>(
     interfaces: &mut [Interface],
     output: &mut Output,
 ) -> Result<(), Stop> {
-    let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged(at))?;
+    let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged)?;
     let id = if kind == PACKET { B::read_u32(head) } else { B::read_u16(head).into() };
     let stored = B::read_u32(&head[12..]) as usize;
     let (Some(interface), Some(bytes)) = (interfaces.get_mut(id as usize), body[20..].get(..stored)) else {
-        return Err(Stop::Damaged(at));
+        return Err(Stop::Damaged);
     };
     let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
     let (time, wire_len) = (Some(interface.time(ticks)), B::read_u32(&head[16..]));

@@ -8,15 +8,22 @@ use positioned_io::ReadAt;
 pub type Bytes = Arc<dyn ReadAt + Send + Sync>;
 
 /// Every file of a capture, end to end in one range of offsets.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Store {
     /// Each file with the offset of its first byte, in order.
     pub(super) parts: Vec<(u64, Bytes)>,
+    /// Those that are read in place, and not from a copy of our own.
+    pub(super) watched: Vec<super::watch::Watch>,
 }
 
 impl Store {
     /// Frames that their file holds only in encoded form are spilled to a temporary file, from this offset on.
     pub(super) const SPILL_AT: u64 = 1 << 39;
+
+    /// Whether a file no longer holds what was read from it.
+    pub fn has_changed(&self) -> bool {
+        self.watched.iter().any(|watch| watch.has_changed())
+    }
 
     /// Fills `buffer` from `offset`. What the file no longer holds reads as zeros, and gives `false`.
     pub fn read(&self, mut offset: u64, mut buffer: &mut [u8]) -> bool {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use positioned_io::ReadAt;
 
 use super::store::{Bytes, read_as_much};
-use super::{FORMATS, HEAD_BYTES, MAX_UNPACKED_BYTES, Source, Stop, refusal};
+use super::watch::Watch;
+use super::{HEAD_BYTES, MAX_UNPACKED_BYTES, Source, Stop, refusal, starts_capture};
 use crate::progress::Cancelled;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -20,6 +21,16 @@ pub struct Opened {
     pub len: u64,
     /// The compressed stream broke off.
     pub is_cut_short: bool,
+    /// What else was wrong with the compressed stream.
+    pub corruption: Option<String>,
+    /// For a file that is read in place.
+    pub watch: Option<Watch>,
+}
+
+impl Opened {
+    fn whole(bytes: Bytes, len: u64) -> Self {
+        Self { bytes, len, is_cut_short: false, corruption: None, watch: None }
+    }
 }
 
 type Check<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
@@ -37,15 +48,16 @@ pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
         Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
         Source::Path(path) => {
             let file = File::open(path)?;
-            match file.metadata()? {
-                plain if plain.is_file() => Opened { bytes: Arc::new(file), len: plain.len(), is_cut_short: false },
-                _pipe => spool(file, check)?,
+            if file.metadata()?.is_file() {
+                let file = Arc::new(file);
+                let watch = Watch::new(file.clone())?;
+                Opened { watch: Some(watch.clone()), ..Opened::whole(file, watch.len()) }
+            } else {
+                spool(file, check)?
             }
         }
         Source::StandardInput => spool(io::stdin().lock(), check)?,
-        Source::Memory { bytes, .. } => {
-            Opened { bytes: Arc::new(bytes.to_vec()), len: bytes.len() as u64, is_cut_short: false }
-        }
+        Source::Memory { bytes, .. } => Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64),
     };
     for _ in 0..MAX_WRAPPERS {
         let mut magic = [0; 4];
@@ -57,7 +69,8 @@ pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
             magic if magic == LZ4 => spool(Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)), check)?,
             _ => break,
         };
-        opened = Opened { is_cut_short: inner.is_cut_short || opened.is_cut_short, ..inner };
+        let is_cut_short = inner.is_cut_short || opened.is_cut_short;
+        opened = Opened { is_cut_short, corruption: opened.corruption.or(inner.corruption), ..inner };
     }
     Ok(opened)
 }
@@ -71,7 +84,7 @@ fn spool(mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
         check()?;
         chunk.clear();
         let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
-        if len == 0 && !is_packed(&chunk) && !FORMATS.iter().any(|format| (format.recognise)(&chunk)) {
+        if len == 0 && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
             return Err(match outcome {
                 Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
                 Ok(_) => refusal(&chunk),
@@ -82,7 +95,12 @@ fn spool(mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
         match outcome {
             _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
             Ok(HEAD_BYTES) => {}
-            _ => return Ok(Opened { bytes: Arc::new(file), len, is_cut_short: outcome.is_err() }),
+            Ok(_) => return Ok(Opened::whole(Arc::new(file), len)),
+            Err(error) => {
+                let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
+                let corruption = (!is_cut_short).then(|| error.to_string());
+                return Ok(Opened { is_cut_short, corruption, ..Opened::whole(Arc::new(file), len) });
+            }
         }
     }
 }
@@ -98,7 +116,10 @@ impl<R: BufRead> Read for ZstdFrames<R> {
         use ruzstd::decoding::BlockDecodingStrategy::UptoBlocks;
         while self.decoder.can_collect() == 0 {
             if !self.decoder.is_finished() {
-                self.decoder.decode_blocks(&mut self.packed, UptoBlocks(1)).map_err(io::Error::other)?;
+                if let Err(error) = self.decoder.decode_blocks(&mut self.packed, UptoBlocks(1)) {
+                    let is_cut = self.packed.fill_buf()?.is_empty();
+                    return Err(if is_cut { io::ErrorKind::UnexpectedEof.into() } else { io::Error::other(error) });
+                }
             } else if self.packed.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {

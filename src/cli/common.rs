@@ -101,7 +101,7 @@ pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
 
 /// To the file, or else to standard output. `write` is told whether it may use colour.
 pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> Result<()>) -> Result<()> {
-    if let Some(path) = path.filter(|&path| path != Path::new("-")) {
+    if let Some(path) = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout")) {
         return files::write(path, |file| write(file, false));
     }
     let is_styled = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::pages;
 use crate::rules::{self, RULES};
@@ -75,8 +75,12 @@ enum Command {
 type Passed = bool;
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse_from(with_netgrove_spelling(std::env::args_os().collect()));
-    match run(arguments) {
+    /// What shells report for a program that Ctrl-C ended.
+    const INTERRUPTED: i32 = 130;
+    ctrlc::set_handler(|| crate::files::exit_without_drafts(INTERRUPTED)).ok();
+    let matches = Arguments::command().get_matches_from(with_netgrove_spelling(std::env::args_os().collect()));
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match protect_inputs(&matches).and_then(|()| run(arguments)) {
         Ok(passed) => ExitCode::from(u8::from(!passed)),
         Err(error) => {
             let message: Vec<String> = format!("{error:#}").lines().map(show::inert).collect();
@@ -85,6 +89,27 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// Every path that a command takes, other than `-o`, is an input. So a new flag is protected unasked.
+fn protect_inputs(mut matches: &ArgMatches) -> Result<()> {
+    while let Some((_, inner)) = matches.subcommand() {
+        matches = inner;
+    }
+    let paths = |id: &str| matches.try_get_many::<PathBuf>(id).ok().flatten().into_iter().flatten();
+    let mut inputs: Vec<PathBuf> = Vec::new();
+    for input in matches.ids().filter(|id| *id != "output").flat_map(|id| paths(id.as_str())) {
+        inputs.push(input.clone());
+        inputs.extend(crate::synth::ns2::files_of(input));
+    }
+    paths("output").try_for_each(|output| {
+        let written = [output.clone()]
+            .into_iter()
+            .chain(output.is_dir().then(|| crate::synth::ns2::files_of(output)).into_iter().flatten());
+        written
+            .into_iter()
+            .try_for_each(|file| crate::files::protect_inputs(&file, inputs.iter().map(PathBuf::as_path)))
+    })
 }
 
 /// `-report OUT CAPTURE` is `report -o OUT CAPTURE`.

@@ -27,10 +27,21 @@ const CLEANED: f64 = 0.55;
 
 pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> Result<Capture, Error> {
     let (mut table, census, store, facts) = read(sources, options.as_captured, progress)?;
-    if census.out_of_order > 0 {
+    let (span, strays) = census.clock.settle();
+    for stray in &strays {
+        let first = table.packets.partition_point(|packet| packet.number < *stray.numbers.start());
+        let packets = table.packets[first..].iter_mut().take_while(|packet| stray.numbers.contains(&packet.number));
+        packets.for_each(|packet| packet.time = stray.time);
+    }
+    super::parts::check(&table, &facts.files).map_err(Error::Refused)?;
+    if census.out_of_order > 0 || !strays.is_empty() {
         table.packets.par_sort_unstable_by_key(|packet| (packet.time, packet.number));
     }
-    let mut cleaning = Cleaning::default();
+    let mut cleaning = Cleaning {
+        strays: strays.iter().map(|stray| stray.frames).sum(),
+        is_timed: span.is_some(),
+        ..Cleaning::default()
+    };
     if !options.as_captured {
         progress.check()?;
         cleaning.duplicates = duplicates::remove(&mut table);
@@ -38,7 +49,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
         // A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
         let max_packets = (table.packets.len() * 48 + 100_000).min(MAX_PACKETS as usize);
         cleaning.super_frames = offload::split(&mut table, max_packets).ok_or_else(|| {
-            Error::TooLarge(format!(
+            Error::Refused(format!(
                 "the capture's offload frames stand for more than {} packets",
                 show::count(max_packets)
             ))
@@ -46,7 +57,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
     }
     if table.framings.values.len() > Table::MAX_FRAMINGS {
         let limit = show::count(Table::MAX_FRAMINGS);
-        return Err(Error::TooLarge(format!(
+        return Err(Error::Refused(format!(
             "the capture has more than {limit} different frame layouts, so it is probably damaged"
         )));
     }
@@ -54,13 +65,14 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
 
     let mut capture = Capture {
         name: name(sources),
-        format: facts.format,
+        format: if facts.files.is_empty() { "empty" } else { facts.format },
+        files: facts.files.clone(),
         as_captured: options.as_captured,
         frames: facts.frames,
         duplicates: cleaning.duplicates,
         dropped_by_tool: facts.dropped_by_tool,
-        epoch: census.span.map(|span| span.start),
-        duration: census.span.unwrap_or_default().len(),
+        epoch: span.map(|span| span.start),
+        duration: span.unwrap_or_default().len(),
         declarations: options.declarations.clone(),
         store,
         ..Capture::default()
@@ -70,6 +82,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
     capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
     capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
     transports::follow(&mut capture, &|fraction| progress.reach(CLEANED + fraction * 0.25))?;
+    capture.check_unchanged()?;
     capture.host_names.retain(|_, name| {
         *name = show::inert(name).chars().take(253).collect();
         !name.is_empty()

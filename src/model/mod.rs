@@ -8,13 +8,15 @@ mod load;
 mod notes;
 mod offload;
 mod packet;
+mod parts;
 mod payloads;
+mod strays;
 mod table;
 mod transports;
 
 use std::collections::BTreeMap;
 
-use crate::capture::Store;
+use crate::capture::{Error, FileFacts, Store};
 use crate::decode::{Address, Endpoint, Transport};
 use crate::protocol::Decoder;
 use crate::protocol::declared::Declaration;
@@ -81,6 +83,7 @@ pub struct Capture {
     pub name: String,
     pub format: &'static str,
     pub as_captured: bool,
+    pub files: Vec<FileFacts>,
     /// Frames in the file, whether or not they hold IP.
     pub frames: u64,
     pub duplicates: u64,
@@ -108,6 +111,11 @@ pub struct Capture {
 impl Capture {
     pub fn span(&self) -> TimeRange {
         TimeRange::new(0, self.duration)
+    }
+
+    /// Payloads stay in the file, so whatever read them must ask this before it is believed.
+    pub fn check_unchanged(&self) -> Result<(), Error> {
+        if self.store.has_changed() { Err(Error::Changed(self.name.clone())) } else { Ok(()) }
     }
 
     pub fn link(&self, link: LinkId) -> &Link {

@@ -1,15 +1,19 @@
 //! What a user should know about the capture itself. Never a fault of the game.
 
 use super::table::Census;
-use crate::capture::{Facts, LinkType};
+use crate::capture::{Facts, FileFacts, LinkType};
 use crate::decode::Skip;
-use crate::units::show::{clock, count, counted};
+use crate::units::show::{clock, count, counted, inert};
 use crate::units::{Nanos, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
     Truncated,
+    Damaged,
+    StrayTimes,
+    JoinDownload,
+    AlsoSteady,
     Snaplen,
     Duplicates,
     Offload,
@@ -39,11 +43,38 @@ pub struct Cleaning {
     pub fragmented: u64,
     pub super_frames: u64,
     pub longest_gap: Nanos,
+    pub strays: u64,
+    pub is_timed: bool,
+}
+
+/// What went wrong with one file.
+fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
+    let name = &file.name;
+    let damage = file.first_damage.map(|at| {
+        let (lost, len, at) = (count(file.lost_bytes), count(file.len), count(at));
+        (
+            NoteKind::Damaged,
+            format!("{name} is damaged from byte {at} on. {lost} of its {len} bytes were lost, and the rest was read."),
+        )
+    });
+    let corruption = file.corruption.as_ref().map(|cause| {
+        (
+            NoteKind::Damaged,
+            format!(
+                "The archive {name} is damaged ({}). Its first {} bytes were unpacked and read.",
+                inert(cause),
+                count(file.len)
+            ),
+        )
+    });
+    let cut = file.is_cut_short.then(|| {
+(NoteKind::Truncated, format!("{name} ends in the middle of a packet. All before it was read. Stop the capture tool before you copy its file."))
+});
+    [damage, corruption, cut].into_iter().flatten().map(|(kind, message)| Note { kind, message })
 }
 
 pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
-    let mut notes: Vec<Note> =
-        facts.bad_endings.iter().map(|ending| Note { kind: NoteKind::Truncated, message: ending.clone() }).collect();
+    let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
     let mut note =
         |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
     let packets = |how_many: u64| counted(how_many, "packet");
@@ -89,7 +120,15 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
         ),
     );
     note(
-        census.out_of_order > 0,
+        cleaning.strays > 0,
+        NoteKind::StrayTimes,
+        format!(
+            "The time of {} lay far from that of the packets around it, and was set to theirs.",
+            packets(cleaning.strays)
+        ),
+    );
+    note(
+        census.out_of_order > cleaning.strays,
         NoteKind::OutOfOrder,
         format!(
             "Sorted {} that stood out of time order. Capturing on several interfaces at once does this.",
@@ -107,12 +146,12 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
     note(
         census.untimed > 0,
         NoteKind::NoTimes,
-        match census.span {
-            Some(_) => format!(
+        match cleaning.is_timed {
+            true => format!(
                 "The file has no time for {}. Each takes that of the packet before it.",
                 packets(census.untimed)
             ),
-            None => "The file has no times, so rates cannot be measured.".to_owned(),
+            false => "The file has no times, so rates cannot be measured.".to_owned(),
         },
     );
     note(

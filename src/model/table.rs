@@ -11,13 +11,13 @@ use super::packet::{Framing, Identity};
 use super::{LinkId, LinkKey, Packet, Pieces};
 use crate::capture::Frame;
 use crate::decode::{self, Datagram, Fragment, Skip, Tcp, Transport};
+use crate::units::Nanos;
 use crate::units::bytes::within;
-use crate::units::{Nanos, TimeRange};
 
 /// The reading thread's account of all frames, with IP or without.
 #[derive(Default)]
 pub struct Census {
-    pub span: Option<TimeRange>,
+    pub clock: super::strays::Clock,
     last_time: Option<Nanos>,
     pub untimed: u64,
     pub out_of_order: u64,
@@ -42,8 +42,7 @@ impl Census {
     pub fn read(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
         match frame.record.time {
             Some(time) => {
-                let moment = TimeRange::new(time, time);
-                self.span = Some(self.span.map_or(moment, |span| span.union(moment)));
+                self.clock.note(frame.number, time);
                 self.out_of_order += u64::from(self.last_time.replace(time).is_some_and(|last| time < last));
             }
             None => self.untimed += 1,

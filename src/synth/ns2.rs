@@ -1,6 +1,6 @@
 //! The files of the 2001 ns-2 generator: size buckets, time buckets and a trace.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -36,9 +36,19 @@ impl Recording {
         Self([0, 1].map(|sender| vec![source.packets(sender, 0, seed, 600 * SECOND).take(2_000_000).collect()]))
     }
 
+    /// Replaces any model that the folder holds, whole.
     pub fn export(&self, folder: &Path) -> Result<()> {
         for (links, folder) in self.0.iter().zip([folder.to_owned(), folder.join(CLIENT)]) {
-            let Some(first) = links.first().filter(|link| link.len() > 1) else { continue };
+            let Some(first) = links.first().filter(|link| link.len() > 1) else {
+                for stale in [SIZES, TIMES, TRACE].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
+                    std::fs::remove_file(stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+                }
+                if folder.ends_with(CLIENT) {
+                    // It stays if the user keeps anything else in it.
+                    std::fs::remove_dir(&folder).ok();
+                }
+                continue;
+            };
             std::fs::create_dir_all(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
             let sizes: Distribution = links.iter().flatten().map(|packet| packet.1.into()).collect();
             let gaps: Distribution =
@@ -68,6 +78,19 @@ impl Recording {
     }
 }
 
+/// The files of the model in a folder, or beside a bucket file.
+pub fn files_of(path: &Path) -> Vec<PathBuf> {
+    if is_buckets(path) {
+        return [SIZES, TIMES].map(|name| path.with_file_name(name)).into();
+    }
+    let folders = [path.to_owned(), path.join(CLIENT)];
+    folders.iter().flat_map(|folder| [SIZES, TIMES, TRACE].map(|name| folder.join(name))).collect()
+}
+
+fn is_buckets(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bkt"))
+}
+
 fn in_seconds(time: Nanos) -> String {
     let text = format!("{:.6}", seconds(time));
     let short = text.trim_end_matches('0');
@@ -83,7 +106,7 @@ pub fn is_ns2(path: &Path) -> bool {
 /// A folder or one of its bucket files gives independent draws. A trace is played in a loop.
 pub fn import(path: &Path) -> Result<Source> {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new(".")) };
-    let is_buckets = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bkt"));
+
     let patterns = if path.is_dir() {
         let client = folder.join(CLIENT);
         let in_folder = |folder: &Path| {
@@ -93,10 +116,11 @@ pub fn import(path: &Path) -> Result<Source> {
                 trace(&folder.join(TRACE))
             }
         };
-        let client = client.is_dir().then(|| in_folder(&client)).transpose()?;
+        let has_client = [TIMES, TRACE].iter().any(|name| client.join(name).exists());
+        let client = has_client.then(|| in_folder(&client)).transpose()?;
         let has_server = client.is_none() || [TIMES, TRACE].iter().any(|name| folder.join(name).exists());
         [has_server.then(|| in_folder(folder)).transpose()?, client]
-    } else if is_buckets {
+    } else if is_buckets(path) {
         [Some(buckets(folder, Some(path).filter(|path| !path.ends_with(TIMES)))?), None]
     } else {
         [Some(trace(path)?), None]
