@@ -66,8 +66,10 @@ def check_generated(folder: Path) -> None:
 def check_docs(folder: Path) -> None:
     """Runs every wiregrove command in a code block, on stand-ins for the files that the docs name."""
     shutil.copytree(PROJECT / "samples", folder / "samples")
-    for name in ["match", "tonight", "before", "after", "part1", "part2"]:
+    for name in ["match", "tonight", "before", "after"]:
         subprocess.run([WIREGROVE, "sample", "skirmish", "-o", folder / f"{name}.pcapng"], check=True)
+    for name, packets in [("part1", "1-9999"), ("part2", "10000-99999")]:
+        subprocess.run(["editcap", "-r", "match.pcapng", f"{name}.pcapng", packets], cwd=folder, check=True)
     for name, players in [("two", "2"), ("eight", "8")]:
         subprocess.run([WIREGROVE, "model", "generate", "teeworlds", "--players", players, "-o", folder / f"{name}.pcapng"], check=True)
     subprocess.run([WIREGROVE, "report", "match.pcapng", "-o", "baseline.json"], cwd=folder)
@@ -77,7 +79,7 @@ def check_docs(folder: Path) -> None:
         blocks = "".join(re.findall(r"```(?:sh|yaml)\n(.*?)```", page.read_text(), re.S))
         for command in re.findall(r"^(?: *- run: )?(wiregrove (?:-report|[a-z]+)(?: .*)?)$", blocks, re.M):
             result = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
-            check(result.returncode in (0, 1), f"{page.name}: {command} {result.stderr if result.returncode > 1 else ''}")
+            check(result.returncode in (0, 1, 3), f"{page.name}: {command} {result.stderr if result.returncode == 2 else ''}")
 
 
 def check_shared(shared: Path) -> None:

@@ -7,6 +7,8 @@ pub mod units;
 
 pub mod progress;
 
+pub mod merge;
+
 pub mod capture;
 
 pub mod files;

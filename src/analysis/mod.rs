@@ -1,7 +1,9 @@
 //! A capture and a profile in, one immutable result out. The window and every report read that result.
 
+mod privacy;
 mod ranges;
 pub mod topology;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -9,15 +11,16 @@ use anyhow::{Result, anyhow, ensure};
 
 use crate::capture::Source;
 use crate::filter::Filter;
-use crate::game::{Class, Game, HostId};
+use crate::game::{Class, Game, HostId, Leaning};
 use crate::metrics::series::{Line, Plan};
-use crate::metrics::{Direction, Health, Layer, PacketSet, Rates, Scope};
+use crate::metrics::{Direction, Excess, Health, Layer, PacketSet, Rates, Scope};
 use crate::model::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
-use crate::rules::{Judgement, Severity};
+use crate::rules::Judgement;
 use crate::units::{TimeRange, show};
 pub use ranges::RangeSummary;
+pub use verdict::{Doubt, DoubtKind, Verdict};
 
 /// A capture as a profile sees it. Cheap to clone.
 #[derive(Clone)]
@@ -47,7 +50,7 @@ impl Study {
     pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
         let capture =
             model::load(sources, &LoadOptions { as_captured, declarations: profile.declarations.clone() }, progress)?;
-        let game = Arc::new(Game::find(&capture, &profile.corrections));
+        let game = Arc::new(Game::find(&capture, &profile.corrections, Leaning::BestSupported));
         progress.reach(0.85)?;
         Ok(Self {
             budgets: profile.policy.budget.allot(&game).into(),
@@ -62,7 +65,9 @@ impl Study {
     pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
         let (game, summaries) = match profile.corrections == self.game.corrections {
             true => (self.game.clone(), self.summaries.clone()),
-            false => (Arc::new(Game::find(&self.capture, &profile.corrections)), Arc::default()),
+            false => {
+                (Arc::new(Game::find(&self.capture, &profile.corrections, Leaning::BestSupported)), Arc::default())
+            }
         };
         Self {
             budgets: profile.policy.budget.allot(&game).into(),
@@ -71,6 +76,22 @@ impl Study {
             profile,
             summaries,
         }
+    }
+
+    /// With another guess at which streams are the game.
+    fn leaning(&self, leaning: Leaning) -> Self {
+        let game = Arc::new(Game::find(&self.capture, &self.profile.corrections, leaning));
+        Self {
+            budgets: self.profile.policy.budget.allot(&game).into(),
+            game,
+            summaries: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// The same game and budgets, over other packets on the same links.
+    pub fn with_capture(&self, capture: Capture) -> Self {
+        Self { capture: Arc::new(capture), summaries: Arc::default(), ..self.clone() }
     }
 
     /// Costs one pass, and makes every later [`Study::measure`] without a filter quick.
@@ -86,8 +107,13 @@ impl Study {
     }
 
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
-        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).judged(progress)).transpose()?;
-        filter.select(&self.capture, &self.game, unfiltered.as_ref().map_or(&[], |it| &it.judgement.findings), progress)
+        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).check_rules(progress)).transpose()?;
+        filter.select(
+            &self.capture,
+            &self.game,
+            unfiltered.as_ref().map_or(&[], |judgement| &judgement.findings),
+            progress,
+        )
     }
 
     /// `None` for an empty filter.
@@ -101,15 +127,16 @@ impl Study {
     }
 
     /// The rates alone, which come quickly. [`Analysis::judged`] adds the rest.
-    pub fn measure(&self, range: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
-        let range = range.unwrap_or(TimeRange::ALL).intersection(self.capture.span());
+    pub fn measure(&self, asked: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
+        let range = asked.unwrap_or(TimeRange::ALL).intersection(self.capture.span());
         let mut analysis = Analysis {
             study: self.clone(),
-            range,
+            asked,
+            range: TimeRange::new(range.start, range.end.max(range.start)),
             shown,
             rates: Arc::default(),
             judgement: Judgement::default(),
-            is_judged: false,
+            doubts: Default::default(),
         };
         analysis.rates =
             Arc::new(Rates::measure(analysis.scope(), self.summaries.get().map_or(&[], |summaries| summaries)));
@@ -117,24 +144,20 @@ impl Study {
     }
 
     pub fn analyse(&self, range: Option<TimeRange>, filter: &str, progress: &Progress) -> Result<Analysis> {
-        let duration = self.capture.duration;
-        ensure!(
-            range.is_none_or(|range| range.start <= duration),
-            "the range starts after the capture ends, at {} s",
-            show::decimal(crate::units::seconds(duration))
-        );
-        Ok(self.measure(range, self.show(filter, progress)?).judged(progress)?)
+        self.measure(range, self.show(filter, progress)?).judged(progress)
     }
 }
 
 #[derive(Clone)]
 pub struct Analysis {
     pub study: Study,
+    /// The range that was asked for, and the part of it that the capture covers.
+    pub asked: Option<TimeRange>,
     pub range: TimeRange,
     pub shown: Option<Arc<Shown>>,
     pub rates: Arc<Rates>,
     pub judgement: Judgement,
-    pub is_judged: bool,
+    doubts: verdict::Doubts,
 }
 
 /// The sums of the game links' means.
@@ -152,12 +175,33 @@ impl std::iter::Sum for Total {
 }
 
 impl Analysis {
-    pub fn judged(mut self, progress: &Progress) -> Result<Self, Cancelled> {
+    pub fn judged(mut self, progress: &Progress) -> Result<Self> {
         progress.reach(0.9)?;
-        self.judgement =
-            Judgement::reach(self.scope(), &self.rates, &self.study.budgets, &self.study.profile.policy, progress)?;
-        self.is_judged = true;
+        self.judgement = self.check_rules(progress)?;
+        self.doubts = verdict::Doubts::of(&self, progress)?;
+        self.capture().check_unchanged()?;
         Ok(self)
+    }
+
+    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
+        self.check_under(&self.study.profile.policy, progress)
+    }
+
+    pub fn check_under(&self, policy: &crate::rules::Policy, progress: &Progress) -> Result<Judgement, Cancelled> {
+        Judgement::reach(self.scope(), &self.rates, &self.study.budgets, policy, progress)
+    }
+
+    /// With other findings in place of its own, and the same doubts as `like`.
+    pub fn with_judgement(self, judgement: Judgement, like: &Self) -> Self {
+        Self { judgement, doubts: like.doubts.clone(), ..self }
+    }
+
+    /// The highest mean of a host's game and voice over the window of `over-budget`: what its budget is held against.
+    pub fn sustained_kbit_s(&self, links: &[LinkId]) -> f64 {
+        let packets = self.scope().merged(links, |link| self.game().route(link).stay);
+        let loads = packets.iter().map(|&id| self.capture().packet(id)).map(|packet| (packet.time, packet.ip_len()));
+        let window = Excess::window(self.study.profile.policy.sustained_seconds(), self.range);
+        Excess::find(loads, window, 0.0).map_or(0.0, |excess| excess.highest_kbit_s)
     }
 
     pub fn capture(&self) -> &Capture {
@@ -175,11 +219,6 @@ impl Analysis {
             range: self.range,
             shown: self.shown.as_ref().map(|shown| &shown.packets),
         }
-    }
-
-    /// `fail_on` is the least severity that fails. With none, nothing does.
-    pub fn passes(&self, fail_on: Option<Severity>) -> bool {
-        fail_on.is_none_or(|least| self.judgement.findings.iter().all(|finding| finding.severity < least))
     }
 
     pub fn health(&self, link: LinkId) -> &Health {
@@ -224,7 +263,7 @@ impl Analysis {
     pub fn require_game(&self) -> Result<()> {
         ensure!(
             self.game().architecture.is_some(),
-            "no game traffic was found in {}. If there is some, set its class under [[links]] in a profile",
+            "no game traffic was found in {}. If there is some, name it with `--game PORT`",
             self.capture().name
         );
         ensure!(
@@ -301,30 +340,11 @@ impl Analysis {
                     "No flow in the capture has the ports, network and transport of the declared protocol {name}."
                 ),
             });
-        let ends = || self.capture().links.iter().flat_map(|link| [link.from, link.to]);
-        let absent = profile
-            .corrections
-            .hosts
-            .iter()
-            .filter(|host| host.up.or(host.down).is_some() && !ends().any(|end| host.address.matches(end)));
-        let unbudgeted = absent.map(|host| Note {
-            kind: NoteKind::UnusedSetting,
-            message: format!("The profile has a budget for {}, but the capture has no such host.", host.address),
-        });
         let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
         let emptied = is_emptied.then(|| Note {
             kind: NoteKind::NoGame,
             message: "The range and the filter leave no game traffic to check.".to_owned(),
         });
-        self.capture()
-            .notes
-            .iter()
-            .chain(&game.notes)
-            .cloned()
-            .chain(unused)
-            .chain(unbudgeted)
-            .chain(undeclared)
-            .chain(emptied)
-            .collect()
+        self.capture().notes.iter().chain(&game.notes).cloned().chain(unused).chain(undeclared).chain(emptied).collect()
     }
 }

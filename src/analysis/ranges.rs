@@ -21,7 +21,8 @@ pub struct RangeSummary {
 impl Analysis {
     pub fn named_ranges(&self, progress: &Progress) -> Result<Vec<RangeSummary>, Cancelled> {
         let summarise = |named: &crate::profile::NamedRange| {
-            let part = self.study.measure(Some(named.range()), self.shown.clone()).judged(progress)?;
+            let part = self.study.measure(Some(named.range()), self.shown.clone());
+            let judgement = part.check_rules(progress)?;
             let upload = |host: HostId| part.rates.host(host, Direction::Out);
             let busiest = part.cast().max_by_key(|&host| upload(host).ip_bytes);
             Ok(RangeSummary {
@@ -29,8 +30,8 @@ impl Analysis {
                 range: named.range(),
                 total: part.total(),
                 busiest: busiest.map(|host| (host, upload(host).kbit_s(), upload(host).peak_kbit_s())),
-                errors: part.judgement.count(Severity::Error),
-                warnings: part.judgement.count(Severity::Warning),
+                errors: judgement.count(Severity::Error),
+                warnings: judgement.count(Severity::Warning),
             })
         };
         self.study.profile.file.ranges.iter().map(summarise).collect()

@@ -102,6 +102,8 @@ pub struct FileFacts {
     pub first_number: u32,
     pub lost_bytes: u64,
     pub first_damage: Option<u64>,
+    /// The part of `lost_bytes` after the last sound record.
+    pub lost_tail: u64,
     /// It ends inside a record.
     pub is_cut_short: bool,
     /// Why its compressed stream cannot be trusted.
@@ -113,6 +115,46 @@ pub enum Source {
     Path(PathBuf),
     StandardInput,
     Memory { name: String, bytes: Arc<[u8]> },
+    Unpacked(Unpacked),
+}
+
+/// A source that has been opened, to see what it is. A pipe cannot be opened twice.
+#[derive(Clone)]
+pub struct Unpacked {
+    name: String,
+    opened: unpack::Opened,
+}
+
+impl std::fmt::Debug for Unpacked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Unpacked {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_capture(&self) -> bool {
+        starts_capture(&head_of(Ok(self.stream())))
+    }
+
+    pub fn stream(&self) -> impl io::Read + '_ {
+        positioned_io::Cursor::new(&*self.opened.bytes as &dyn positioned_io::ReadAt)
+    }
+}
+
+impl From<Unpacked> for Source {
+    fn from(unpacked: Unpacked) -> Self {
+        Self::Unpacked(unpacked)
+    }
+}
+
+/// Opens and unpacks a source that may hold something other than a capture.
+pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
+    let opened = unpack::open(source, unpack::Wanted::Anything, &|| Ok(())).map_err(|stop| stop.about(source))?;
+    Ok(Unpacked { name: source.name(), opened })
 }
 
 impl Source {
@@ -129,7 +171,7 @@ impl Source {
         match self {
             Self::Path(path) => show::inert(&path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()),
             Self::StandardInput => "standard input".to_owned(),
-            Self::Memory { name, .. } => name.clone(),
+            Self::Memory { name, .. } | Self::Unpacked(Unpacked { name, .. }) => name.clone(),
         }
     }
 
@@ -164,6 +206,17 @@ enum Stop {
     Cancelled,
 }
 
+impl Stop {
+    fn about(self, source: &Source) -> Error {
+        let cause = match self {
+            Self::Cancelled => return Cancelled.into(),
+            Self::Refused(cause) => cause,
+            Self::CutShort | Self::Damaged => "its header is damaged".to_owned(),
+        };
+        Error::Unreadable { file: source.location(), cause }
+    }
+}
+
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
         Self::Refused(match error.kind() {
@@ -191,16 +244,9 @@ pub fn read(
     for (index, source) in sources.iter().enumerate() {
         let per_source = progress_share / sources.len() as f64;
         let report = |fraction: f64| progress.reach((index as f64 + fraction) * per_source);
-        read_source(source, &report, &mut output).map_err(|stop| {
-            let cause = match stop {
-                Stop::Cancelled => return Cancelled.into(),
-                Stop::Refused(cause) => cause,
-                Stop::CutShort | Stop::Damaged => "its header is damaged".to_owned(),
-            };
-            Error::Unreadable { file: source.location(), cause }
-        })?;
+        read_source(source, &report, &mut output).map_err(|stop| stop.about(source))?;
     }
-    output.finish().map_err(|error| Error::Unreadable { file: "a temporary file".to_owned(), cause: error.to_string() })
+    output.finish().map_err(|error| Error::Refused(unpack::temporary_fault(&error)))
 }
 
 fn read_source(
@@ -208,7 +254,7 @@ fn read_source(
     report: &dyn Fn(f64) -> Result<(), Cancelled>,
     output: &mut Output,
 ) -> Result<(), Stop> {
-    let opened = unpack::open(source, &|| report(0.0))?;
+    let opened = unpack::open(source, unpack::Wanted::Capture, &|| report(0.0))?;
     // A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
         return Ok(());
@@ -249,10 +295,9 @@ fn refusal(head: &[u8]) -> Stop {
     })
 }
 
-fn head_of(path: &Path) -> Vec<u8> {
-    use std::io::Read;
+fn head_of(file: io::Result<impl io::Read>) -> Vec<u8> {
     let mut head = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head)).ok();
+    file.and_then(|file| io::Read::read_to_end(&mut file.take(HEAD_BYTES as u64), &mut head)).ok();
     head
 }
 
@@ -262,14 +307,14 @@ fn starts_capture(head: &[u8]) -> bool {
 
 /// Whether the file holds a capture that we read, packed or not.
 pub fn is_capture(path: &Path) -> bool {
-    starts_capture(&head_of(path))
+    starts_capture(&head_of(std::fs::File::open(path)))
 }
 
 /// Whether the file may hold a capture, in any tool's format or archive. Such a file is never overwritten.
 /// All else that wiregrove writes is text or PNG, so any other binary file counts.
 pub fn may_be_capture(path: &Path) -> bool {
     const HARMLESS: [&[u8]; 3] = [b"\x89PNG", b"\xff\xfe", b"\xfe\xff"];
-    let head = head_of(path);
+    let head = head_of(std::fs::File::open(path));
     starts_capture(&head) || head.contains(&0) && !HARMLESS.iter().any(|start| head.starts_with(start))
 }
 

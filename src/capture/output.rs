@@ -50,9 +50,9 @@ impl<'a> Output<'a> {
     pub fn decoded_frame(&mut self, record: Record, bytes: &[u8]) -> Result<(), Stop> {
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            none => none.insert(BufWriter::new(tempfile::tempfile()?)),
+            none => none.insert(BufWriter::new(tempfile::tempfile().map_err(unpack::in_temporary)?)),
         };
-        spill.write_all(bytes)?;
+        spill.write_all(bytes).map_err(unpack::in_temporary)?;
         let offset = Store::SPILL_AT + self.spilled;
         self.spilled += bytes.len() as u64;
         if self.spilled > MAX_UNPACKED_BYTES {
@@ -66,6 +66,7 @@ impl<'a> Output<'a> {
         if let Some(file) = self.facts.files.last_mut() {
             file.lost_bytes += bytes;
             file.first_damage.get_or_insert(at);
+            file.lost_tail = if at + bytes >= file.len { bytes } else { 0 };
         }
     }
 

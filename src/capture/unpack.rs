@@ -16,6 +16,14 @@ const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const LZ4: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
 const MAX_WRAPPERS: usize = 3;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    /// Whatever does not start as one is refused before it fills the disk.
+    Capture,
+    Anything,
+}
+
+#[derive(Clone)]
 pub struct Opened {
     pub bytes: Bytes,
     pub len: u64,
@@ -36,15 +44,48 @@ impl Opened {
 type Check<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 pub fn is_packed(head: &[u8]) -> bool {
-    [GZIP, ZSTD, LZ4].iter().any(|magic| head.starts_with(magic))
+    [GZIP, ZSTD, LZ4].iter().any(|magic| head.starts_with(magic)) || is_skippable(head)
+}
+
+/// zstd and LZ4 share these frames, in which tools such as pzstd keep notes of their own.
+fn is_skippable(head: &[u8]) -> bool {
+    matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// Between frames. No other frame starts with the same byte.
+fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
+    while let [0x50..=0x5f, ..] = packed.fill_buf()? {
+        let mut header = [0; 8];
+        packed.read_exact(&mut header)?;
+        if !is_skippable(&header) {
+            return Err(io::Error::other("garbage follows a frame"));
+        }
+        let len = crate::units::bytes::le32(&header, 4).unwrap_or(0);
+        io::copy(&mut packed.by_ref().take(len.into()), &mut io::sink())?;
+    }
+    Ok(())
 }
 
 pub fn too_large() -> Stop {
     Stop::Refused(format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30))
 }
 
-pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
+pub fn temporary_fault(error: &io::Error) -> String {
+    let folder = tempfile::env::temp_dir();
+    format!(
+        "the temporary folder {} cannot be written ({error}). Set TMPDIR, or TMP on Windows, to one with room",
+        folder.display()
+    )
+}
+
+pub fn in_temporary(error: io::Error) -> Stop {
+    Stop::Refused(temporary_fault(&error))
+}
+
+pub fn open(source: &Source, wanted: Wanted, check: Check) -> Result<Opened, Stop> {
+    let spool = |stream: &mut dyn Read| spool(stream, wanted, check);
     let mut opened = match source {
+        Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
         Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
         Source::Path(path) => {
             let file = File::open(path)?;
@@ -53,20 +94,24 @@ pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
                 let watch = Watch::new(file.clone())?;
                 Opened { watch: Some(watch.clone()), ..Opened::whole(file, watch.len()) }
             } else {
-                spool(file, check)?
+                spool(&mut &file)?
             }
         }
-        Source::StandardInput => spool(io::stdin().lock(), check)?,
+        Source::StandardInput => spool(&mut io::stdin().lock())?,
         Source::Memory { bytes, .. } => Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64),
     };
     for _ in 0..MAX_WRAPPERS {
+        let mut packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
         let mut magic = [0; 4];
         read_as_much(&*opened.bytes, 0, &mut magic)?;
-        let packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
+        if is_skippable(&magic) {
+            skip_skippable_frames(&mut packed).ok();
+            packed.fill_buf()?.read(&mut magic)?;
+        }
         let inner = match &magic {
-            magic if magic.starts_with(GZIP) => spool(flate2::bufread::MultiGzDecoder::new(packed), check)?,
-            magic if magic == ZSTD => spool(ZstdFrames { packed, decoder: Default::default() }, check)?,
-            magic if magic == LZ4 => spool(Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)), check)?,
+            magic if magic.starts_with(GZIP) => spool(&mut flate2::bufread::MultiGzDecoder::new(packed))?,
+            magic if magic == ZSTD => spool(&mut ZstdFrames { packed, decoder: Default::default() })?,
+            magic if magic == LZ4 => spool(&mut Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))?,
             _ => break,
         };
         let is_cut_short = inner.is_cut_short || opened.is_cut_short;
@@ -76,21 +121,21 @@ pub fn open(source: &Source, check: Check) -> Result<Opened, Stop> {
 }
 
 /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-fn spool(mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
-    let mut file = tempfile::tempfile()?;
+fn spool(mut stream: impl Read, wanted: Wanted, check: Check) -> Result<Opened, Stop> {
+    let mut file = tempfile::tempfile().map_err(in_temporary)?;
     let mut chunk = Vec::new();
     let mut len = 0;
     loop {
         check()?;
         chunk.clear();
         let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
-        if len == 0 && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
+        if len == 0 && wanted == Wanted::Capture && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
             return Err(match outcome {
                 Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
                 Ok(_) => refusal(&chunk),
             });
         }
-        file.write_all(&chunk)?;
+        file.write_all(&chunk).map_err(in_temporary)?;
         len += chunk.len() as u64;
         match outcome {
             _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
@@ -120,11 +165,17 @@ impl<R: BufRead> Read for ZstdFrames<R> {
                     let is_cut = self.packed.fill_buf()?.is_empty();
                     return Err(if is_cut { io::ErrorKind::UnexpectedEof.into() } else { io::Error::other(error) });
                 }
-            } else if self.packed.fill_buf()?.is_empty() {
-                return Ok(0);
-            } else {
-                self.decoder.reset(&mut self.packed).map_err(io::Error::other)?;
+                continue;
             }
+            let stated = self.decoder.get_checksum_from_data();
+            if stated.is_some() && stated != self.decoder.get_calculated_checksum() {
+                return Err(io::Error::other("its checksum is wrong"));
+            }
+            skip_skippable_frames(&mut self.packed)?;
+            if self.packed.fill_buf()?.is_empty() {
+                return Ok(0);
+            }
+            self.decoder.reset(&mut self.packed).map_err(io::Error::other)?;
         }
         self.decoder.read(buffer)
     }
@@ -137,6 +188,9 @@ impl<R: BufRead> Read for Lz4Frames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let read = self.0.read(buffer)?;
+            if read == 0 {
+                skip_skippable_frames(self.0.get_mut())?;
+            }
             if read > 0 || self.0.get_mut().fill_buf()?.is_empty() {
                 return Ok(read);
             }

@@ -8,14 +8,15 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::analysis::{Analysis, Study};
+use crate::analysis::{Analysis, Study, Verdict};
 use crate::capture::Source;
 use crate::files;
 use crate::metrics::budget::Budget;
 use crate::profile::Profile;
 use crate::progress::Progress;
 use crate::report::page::Block;
-use crate::report::{self, json};
+use crate::report::{self, Terms, json};
+use crate::rules::Severity;
 use crate::units::{TimeRange, show};
 
 #[derive(Args, Clone, Default)]
@@ -23,6 +24,9 @@ pub struct Scope {
     /// default, competitive, xbox-minimum, xbox-live-2009, or a TOML file
     #[arg(long, value_name = "NAME|FILE")]
     profile: Option<PathBuf>,
+    /// What the game is, in place of a guess. Can be repeated
+    #[arg(long, value_name = "PORT|ADDRESS|ADDRESS:PORT|PROCESS")]
+    game: Vec<String>,
     /// Start of the range, in seconds from the first packet
     #[arg(long, value_name = "S", value_parser = time)]
     from: Option<f64>,
@@ -35,6 +39,15 @@ pub struct Scope {
     /// Wireshark's numbers: keep duplicates, super-frames and tunnels as they are
     #[arg(long)]
     as_captured: bool,
+    /// Quote payload text, and give the name of every host
+    #[arg(long)]
+    pub include_private: bool,
+    /// The verdict is inconclusive if fewer played at once
+    #[arg(long, value_name = "N", help_heading = "Expectations")]
+    expect_players: Option<u32>,
+    /// The same if play, with that many players, ended sooner
+    #[arg(long, value_name = "S", value_parser = time, help_heading = "Expectations")]
+    expect_seconds: Option<f64>,
     /// Each player's upload budget
     #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
     player_up: Option<f64>,
@@ -57,23 +70,75 @@ impl Scope {
     pub fn profile(&self) -> Result<Profile> {
         let Self { player_up, player_down, server_up, server_down, .. } = *self;
         let profile = self.profile.as_deref().map_or_else(|| Ok(Profile::default()), Profile::find)?;
-        profile.with_budget(Budget { player_up, player_down, server_up, server_down, ..Budget::default() })
+        let mut named = crate::game::GameNames::default();
+        self.game.iter().try_for_each(|word| named.add(word)).map_err(anyhow::Error::msg)?;
+        profile.edited(|file| {
+            file.budget =
+                Budget { player_up, player_down, server_up, server_down, ..Budget::default() }.or(file.budget);
+            file.expect.players = self.expect_players.or(file.expect.players);
+            file.expect.seconds = self.expect_seconds.or(file.expect.seconds);
+            if !named.is_empty() {
+                file.game = named;
+            }
+        })
+    }
+
+    /// With a saved run's range and filter, where no flag says otherwise.
+    pub fn like(&self, saved: &crate::optimize::run::Run) -> Self {
+        let [from, to] = if self.from.or(self.to).is_some() { [self.from, self.to] } else { saved.cut_at() };
+        Self { from, to, filter: self.filter.clone().or(saved.filter().map(str::to_owned)), ..self.clone() }
     }
 
     /// Several files are the parts of one capture.
     pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
-        let range = (self.from.is_some() || self.to.is_some())
-            .then(|| TimeRange::from_seconds(self.from.unwrap_or(0.0), self.to.unwrap_or(f64::MAX)));
+        self.analyse_sources(&captures.iter().map(|path| Source::from_argument(path)).collect::<Vec<_>>())
+    }
+
+    pub fn analyse_sources(&self, sources: &[Source]) -> Result<Analysis> {
+        let range = self
+            .from
+            .or(self.to)
+            .map(|_| TimeRange::from_seconds(self.from.unwrap_or(0.0), self.to.unwrap_or(f64::MAX)));
         ensure!(range.is_none_or(|range| range.end > range.start), "--to must be after --from");
-        let (profile, sources): (_, Vec<Source>) =
-            (self.profile()?, captures.iter().map(|path| Source::from_argument(path)).collect());
-        with_progress_bar(|progress| {
-            Study::open(&sources, profile, self.as_captured, progress)?.analyse(
-                range,
-                self.filter.as_deref().unwrap_or_default(),
-                progress,
-            )
-        })
+        let (profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
+        let analysis = with_progress_bar(|progress| {
+            Study::open(sources, profile, self.as_captured, progress)?.analyse(range, filter, progress)
+        })?;
+        Ok(if self.include_private { analysis } else { analysis.without_private() })
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+/// How a verdict becomes an exit status.
+#[derive(Args, Clone, Copy)]
+pub struct Gate {
+    /// The least severity that fails. With never, the exit status is 0 whatever the verdict
+    #[arg(long, default_value = "error")]
+    fail_on: FailOn,
+}
+
+impl Gate {
+    pub fn terms(self, scope: &Scope) -> Terms {
+        let fail_on = match self.fail_on {
+            FailOn::Error => Some(Severity::Error),
+            FailOn::Warning => Some(Severity::Warning),
+            FailOn::Never => None,
+        };
+        Terms { fail_on, include_private: scope.include_private }
+    }
+
+    pub fn status(self, verdict: Verdict) -> u8 {
+        match (self.fail_on, verdict) {
+            (FailOn::Never, _) | (_, Verdict::Pass) => 0,
+            (_, Verdict::Fail) => 1,
+            (_, Verdict::Inconclusive) => 3,
+        }
     }
 }
 

@@ -28,7 +28,7 @@ Examples:
   wiregrove whatif match.pcapng --coalesce-ms 10   what aggregation would save
   wiregrove compare old.json match.pcapng --max-increase 5
 
-Exit status: 0 pass, 1 fail, 2 the job could not be done.";
+Exit status: 0 pass, 1 fail, 3 inconclusive, 2 the job could not be done.";
 
 /// Analyses packet captures of multiplayer games: who talks to whom, at what rate, within what budget, and what is wasted
 #[derive(Parser)]
@@ -71,8 +71,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Whether the job's gate, if it has one, was passed.
-type Passed = bool;
+type ExitStatus = u8;
 
 pub fn main() -> ExitCode {
     /// What shells report for a program that Ctrl-C ended.
@@ -81,7 +80,7 @@ pub fn main() -> ExitCode {
     let matches = Arguments::command().get_matches_from(with_netgrove_spelling(std::env::args_os().collect()));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match protect_inputs(&matches).and_then(|()| run(arguments)) {
-        Ok(passed) => ExitCode::from(u8::from(!passed)),
+        Ok(status) => ExitCode::from(status),
         Err(error) => {
             let message: Vec<String> = format!("{error:#}").lines().map(show::inert).collect();
             let style = anstyle::AnsiColor::Red.on_default().bold();
@@ -120,8 +119,8 @@ fn with_netgrove_spelling(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
-fn run(arguments: Arguments) -> Result<Passed> {
-    let Some(command) = arguments.command else { return arguments.window.open().map(|()| true) };
+fn run(arguments: Arguments) -> Result<ExitStatus> {
+    let Some(command) = arguments.command else { return arguments.window.open().map(|()| 0) };
     match command {
         Command::Report(report) => return report.run(),
         Command::Compare(compare) => return compare.run(),
@@ -130,7 +129,7 @@ fn run(arguments: Arguments) -> Result<Passed> {
             common::print_page(&pages::rules::explain(&RULES[rules::position(&id).map_err(anyhow::Error::msg)?]))?
         }
         Command::Budget(budget) => budget.run()?,
-        Command::Whatif(whatif) => whatif.run()?,
+        Command::Whatif(whatif) => return whatif.run(),
         Command::Bytes(bytes) => bytes.run()?,
         Command::Project(project) => project.run()?,
         Command::Model(command) => command.run()?,
@@ -145,5 +144,5 @@ fn run(arguments: Arguments) -> Result<Passed> {
             common::deliver(None, |out, _| Ok(out.write_all(&script)?))?;
         }
     }
-    Ok(true)
+    Ok(0)
 }

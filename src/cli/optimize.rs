@@ -1,17 +1,19 @@
 //! `budget`, `whatif`, `bytes`, `compare` and `project`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::Passed;
-use super::common::{Output, Scope, with_progress_bar};
+use super::ExitStatus;
+use super::common::{Gate, Output, Scope, with_progress_bar};
+use crate::capture::Source;
 use crate::content::compress::Method;
 use crate::optimize::bytes::{ByteMap, typical_links};
-use crate::optimize::compare::{Comparison, Run};
+use crate::optimize::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
 use crate::optimize::projection::{self, Growth, Measured};
+use crate::optimize::run::{Given, Run};
 use crate::optimize::whatif::{self, Question};
 use crate::optimize::worksheet::{Inputs, Worksheet};
 use crate::replay::queue::Bottleneck;
@@ -145,6 +147,8 @@ pub struct WhatIf {
     #[arg(long, default_value = "linear", requires = "players")]
     growth: Assumed,
     #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
     output: Output,
     #[command(flatten)]
     scope: Scope,
@@ -178,10 +182,11 @@ impl WhatIf {
         Ok(question)
     }
 
-    pub fn run(self) -> Result<()> {
-        let mut question = self.question()?;
+    pub fn run(self) -> Result<ExitStatus> {
+        let (mut question, fail_on) = (self.question()?, self.gate.terms(&self.scope).least_failing());
         let analysis = self.scope.analyse(&self.captures)?;
-        if let Some(id) = &self.fix {
+        let has_game = analysis.require_game().is_ok();
+        if let Some(id) = self.fix.as_ref().filter(|_| has_game) {
             rules::position(id).map_err(anyhow::Error::msg)?;
             let groups: Vec<_> = analysis.judgement.groups.iter().filter(|group| group.rule.id == id).collect();
             ensure!(!groups.is_empty(), "{id} does not fire on this capture");
@@ -193,20 +198,17 @@ impl WhatIf {
 
         let budget = analysis.study.profile.policy.budget;
         let project = |players: u32| {
-            let after: foldhash::HashMap<_, _> = answer.links.iter().map(|it| (it.link, it.after)).collect();
             let plan = projection::Plan { growth: self.growth.into(), players: Some(players), ..Default::default() };
-            projection::project(&[Measured::after(&analysis, |link| after[&link])?], plan, budget)
+            projection::project(&[Measured::of(&answer.replayed)?], plan, budget)
         };
-        let projection = self.players.map(project).transpose()?;
+        let projection = self.players.filter(|_| has_game).map(project).transpose()?;
         let page = match &projection {
-            Some(projection) => pages::whatif::projected_page(&analysis, &answer, projection),
-            None => pages::whatif::page(&analysis, &answer, None),
+            Some(projection) => pages::whatif::projected_page(&analysis, &answer, fail_on, projection),
+            None => pages::whatif::page(&analysis, &answer, fail_on, None),
         };
-        self.output.deliver(
-            &analysis.capture().name,
-            &page,
-            &pages::whatif::json(&analysis, &answer, projection.as_ref()),
-        )
+        let data = pages::whatif::json(&analysis, &answer, fail_on, projection.as_ref());
+        self.output.deliver(&analysis.capture().name, &page, &data)?;
+        Ok(self.gate.status(pages::whatif::verdict(&answer, fail_on, projection.as_ref())))
     }
 }
 
@@ -239,7 +241,12 @@ impl Bytes {
                 .map(|it| it.0);
             known.extend(kinds.into_iter().map(|it| it.1));
             if kind.is_some() || self.message.is_none() {
-                let (name, map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind));
+                let (name, mut map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind));
+                if let Ok(map) = &mut map
+                    && !self.scope.include_private
+                {
+                    map.forget_text();
+                }
                 page.extend(pages::bytes::page(&name, &map));
                 maps.push(map.map_or_else(
                     |unreadable| json!({ "link": name, "not_measured": unreadable.reason() }),
@@ -247,6 +254,7 @@ impl Bytes {
                 ));
             }
         }
+        analysis.capture().check_unchanged()?;
         if let Some(wanted) = self.message.filter(|_| maps.is_empty()) {
             ensure!(
                 !known.is_empty(),
@@ -269,9 +277,14 @@ impl Bytes {
 pub struct Compare {
     before: PathBuf,
     after: PathBuf,
-    /// Exit with status 1 if the game's bandwidth rose by more than this
+    /// Fail if game and voice during play rose by more than this, in total or for the mean player
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_increase: Option<f64>,
+    /// Fail if a host's busiest second rose by more than this. With --max-increase it is 100 unless given
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_peak_increase: Option<f64>,
+    #[command(flatten)]
+    gate: Gate,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -287,14 +300,31 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Compare {
-    pub fn run(self) -> Result<Passed> {
-        let run = |path: &Path| Run::saved(path)?.map_or_else(|| Run::of(&self.scope.analyse(&[path.to_owned()])?), Ok);
-        let comparison = Comparison::new(&run(&self.before)?, &run(&self.after)?);
-        let passed = comparison.passes(self.max_increase);
-        let mut data = json!(comparison);
-        data["verdict"] = if passed { "pass" } else { "fail" }.into();
-        self.output.deliver("Comparison", &pages::compare::page(&comparison, self.max_increase), &data)?;
-        Ok(passed)
+    pub fn run(self) -> Result<ExitStatus> {
+        let fail_on = self.gate.terms(&self.scope).least_failing();
+        let [before, after] = [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
+        let given = [before?, after?];
+        let scope = given
+            .iter()
+            .find_map(|given| if let Given::Saved(run) = given { Some(self.scope.like(run)) } else { None });
+        let scope = scope.as_ref().unwrap_or(&self.scope);
+        let [before, after] = given.map(|given| match given {
+            Given::Saved(mut run) => {
+                if !scope.include_private {
+                    run.forget_quotes();
+                }
+                Ok(*run)
+            }
+            Given::Capture(source) => scope.analyse_sources(&[source]).map(|analysis| Run::of(&analysis, fail_on)),
+        });
+        let limits = self.max_increase.or(self.max_peak_increase).map(|_| Tolerance {
+            max_increase: self.max_increase,
+            max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
+            fail_on,
+        });
+        let comparison = Comparison::new(&before?, &after?, limits);
+        self.output.deliver("Comparison", &pages::compare::page(&comparison), &comparison)?;
+        Ok(if limits.is_some() { self.gate.status(comparison.verdict) } else { 0 })
     }
 }
 

@@ -3,19 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::Passed;
-use super::common::{Scope, deliver, with_progress_bar};
+use super::ExitStatus;
+use super::common::{Gate, Scope, deliver, with_progress_bar};
 use crate::report::{self, Format};
-use crate::rules::Severity;
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FailOn {
-    Error,
-    Warning,
-    Never,
-}
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -34,27 +26,22 @@ pub struct Report {
     /// Write to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The least severity that gives exit status 1
-    #[arg(long, default_value = "error")]
-    fail_on: FailOn,
+    #[command(flatten)]
+    gate: Gate,
     #[command(flatten)]
     scope: Scope,
 }
 
 impl Report {
-    pub fn run(self) -> Result<Passed> {
-        let fail_on = match self.fail_on {
-            FailOn::Error => Some(Severity::Error),
-            FailOn::Warning => Some(Severity::Warning),
-            FailOn::Never => None,
-        };
+    pub fn run(self) -> Result<ExitStatus> {
         let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
         let analysis = self.scope.analyse(&self.captures)?;
-        let report = with_progress_bar(|progress| report::Report::new(&analysis, fail_on, progress))?;
+        let report =
+            with_progress_bar(|progress| report::Report::new(&analysis, self.gate.terms(&self.scope), progress))?;
         deliver(self.output.as_deref(), |out, is_styled| report.write(format, is_styled, out))?;
-        let passed = report.passes();
+
         // The process is about to end, which frees a large capture far faster than dropping it does.
         std::mem::forget(analysis);
-        Ok(passed)
+        Ok(self.gate.status(report.verdict))
     }
 }

@@ -57,7 +57,9 @@ impl Window {
                 .find(|path| !path.exists())
                 .map(|path| format!("There is also no file {}. ", path.display()));
             anyhow::anyhow!("cannot open the window: {cause}. {}{WITHOUT_WINDOW}", missing.unwrap_or_default())
-        })
+        })?;
+        // An export may still be running.
+        crate::files::exit_without_drafts(0)
     }
 
     #[cfg(not(feature = "gui"))]

@@ -11,6 +11,7 @@ use crate::units::{Nanos, SECOND};
 /// Counters are looked for this far into the body, and only so many are set aside: a third would be game state.
 const LEADING_BYTES: usize = 12;
 const MAX_COUNTERS: usize = 2;
+const LONGEST_TAG: usize = 4;
 
 /// For each sampled packet, whether it repeats one from the last second, leading counters aside.
 pub fn find(sample: &Sample) -> Vec<bool> {
@@ -26,6 +27,11 @@ pub fn find(sample: &Sample) -> Vec<bool> {
             found += 1;
         }
     }
+    // A body of counters and a tag is an acknowledgement, whose news is in the counters.
+    let counter_bytes = |len: usize| mask.iter().take(len).filter(|&&byte| byte == 0).count();
+    let is_acknowledgement = |body: &[u8]| {
+        body.is_empty() || counter_bytes(body.len()) > 0 && body.len() <= counter_bytes(body.len()) + LONGEST_TAG
+    };
     let mut last_sent: HashMap<u64, Nanos> = HashMap::default();
     let is_repeat = |packet: &super::Sampled| {
         let body = packet.body();
@@ -34,6 +40,7 @@ pub fn find(sample: &Sample) -> Vec<bool> {
         head.iter().zip(mask).for_each(|(byte, mask)| hasher.write_u8(byte & mask));
         hasher.write(tail);
         last_sent.insert(hasher.finish(), packet.time).is_some_and(|earlier| packet.time - earlier <= SECOND)
+            && !is_acknowledgement(body)
     };
     sample.packets.iter().map(is_repeat).collect()
 }

@@ -1,145 +1,258 @@
-//! What each conversation is for, judged by how it behaves.
+//! What each conversation is for: the one place where the evidence is weighed.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::rhythm::{Rhythm, Rhythms, needed_steadiness};
-use super::{Class, Corrections};
-use crate::decode::{Address, Transport};
-use crate::model::{Capture, Conversation, Link};
-use crate::protocol::Purpose;
-use crate::units::{SECOND, TimeRange, seconds};
+use super::evidence::{self, Evidence, PLAUSIBLE, Sign};
+use super::rhythm::Rhythms;
+use super::{Class, Corrections, families};
+use crate::decode::{Endpoint, Transport};
+use crate::model::{Capture, Conversation};
+use crate::units::{SECOND, TimeRange};
 
-/// Remote desktops, shells, file shares and databases are as steady as a game. No game listens on their ports.
-const SERVICE_PORTS: &[u16] = &[
-    20, 21, 22, 23, 25, 53, 67, 68, 69, 88, 110, 111, 123, 135, 137, 138, 139, 143, 161, 162, 179, 389, 445, 465, 514,
-    546, 547, 554, 587, 636, 853, 873, 993, 995, 1433, 1900, 1935, 2049, 3260, 3306, 3389, 3702, 5353, 5355, 5432,
-    5900, 5985, 6379,
-];
-/// Games do use these, to get through firewalls, so they need more evidence.
-const WEB_PORTS: &[u16] = &[80, 443];
-
-fn has_port(link: &Link, ports: &[u16]) -> bool {
-    [link.from.port, link.to.port].iter().flatten().any(|port| ports.contains(port))
+#[derive(Clone, Copy, Debug)]
+pub struct Classing {
+    pub class: Class,
+    pub evidence: Evidence,
+    /// Whether its ends play. A query to the game's socket counts toward the budget, but makes nobody a player.
+    pub is_play: bool,
+    /// It is not taken for the game, but only a guess says so.
+    pub is_also_steady: bool,
 }
 
-pub fn is_service_port(link: &Link) -> bool {
-    has_port(link, SERVICE_PORTS)
+/// Which way to settle what the evidence leaves open. The last two show whether a verdict turns on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leaning {
+    BestSupported,
+    EverySteadyStream,
+    OnlyTheOtherStreams,
 }
 
-/// Also the broadcast address of a /24 network, where it never sends.
-pub fn is_group(capture: &Capture, link: &Link) -> bool {
-    let is_last_of_network =
-        |address: Address| matches!(address.ip(), std::net::IpAddr::V4(ip) if ip.octets()[3] == 255);
-    link.to.address.is_group()
-        || is_last_of_network(link.to.address)
-            && link.transport == Transport::UDP
-            && link.from.address.is_private() == link.to.address.is_private()
-            && capture.conversations[link.conversation as usize].answer.is_none()
+type Socket = (Endpoint, Transport);
+
+fn sockets(capture: &Capture, conversation: &Conversation) -> [Socket; 2] {
+    let link = capture.link(conversation.first);
+    [(link.from, link.transport), (link.to, link.transport)]
 }
 
-/// One class for each conversation.
-pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections) -> Vec<Class> {
-    let conversations = || capture.conversations.iter();
-    let mut classes: Vec<Class> = conversations().map(|conversation| guess(capture, rhythms, conversation)).collect();
+/// One for each conversation.
+pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections, leaning: Leaning) -> Vec<Classing> {
+    let conversations = &capture.conversations;
+    let mut evidence: Vec<Evidence> =
+        conversations.iter().map(|conversation| evidence::gather(capture, rhythms, conversation)).collect();
+    weigh_sockets(capture, rhythms, &mut evidence);
 
-    // A player who barely joined still talks to the game's socket.
-    let ends = |conversation: &Conversation| {
-        let link = capture.link(conversation.first);
-        [(link.from, link.transport), (link.to, link.transport)]
+    let mut stated: Vec<Option<Class>> = vec![None; conversations.len()];
+    for (id, conversation) in conversations.iter().enumerate() {
+        stated[id] = stated_class(capture, conversation, corrections, &mut evidence[id]);
+    }
+    let (mut is_game, mut is_also_steady) = (vec![false; conversations.len()], vec![false; conversations.len()]);
+    if corrections.game.is_empty() {
+        guess(capture, rhythms, &stated, &mut evidence, &mut is_game, &mut is_also_steady);
+    }
+    for id in 0..conversations.len() {
+        is_game[id] = stated[id] == Some(Class::Game)
+            || match leaning {
+                Leaning::BestSupported => is_game[id],
+                Leaning::EverySteadyStream => is_game[id] || is_also_steady[id],
+                Leaning::OnlyTheOtherStreams => is_also_steady[id],
+            };
+    }
+
+    let games = conversations.iter().zip(&is_game).filter(|(_, is_game)| **is_game && corrections.game.is_empty());
+    let game_sockets: HashSet<Socket> = games.flat_map(|(conversation, _)| sockets(capture, conversation)).collect();
+    let classing = |(id, conversation): (usize, &Conversation)| {
+        let mut evidence = evidence[id];
+        let is_on_game_socket = !evidence.has(Sign::Broadcast)
+            && !evidence.has(Sign::NoPorts)
+            && sockets(capture, conversation).iter().any(|socket| game_sockets.contains(socket));
+        let class = match stated[id] {
+            Some(class) => class,
+            None if is_game[id] => Class::Game,
+            None if is_on_game_socket => {
+                evidence.add(Sign::OnGameSocket);
+                game_or_voice(evidence)
+            }
+            None => class_beside_game(capture, conversation, evidence),
+        };
+        let is_play = class == Class::Game && is_substantial(rhythms, conversation, evidence);
+        Classing { class, evidence, is_play, is_also_steady: is_also_steady[id] && !class.is_judged() }
     };
-    let sockets: HashSet<_> = conversations()
-        .zip(&classes)
-        .filter(|(_, class)| **class == Class::Game)
-        .flat_map(|(it, _)| ends(it))
+    let mut classings: Vec<Classing> = conversations.iter().enumerate().map(classing).collect();
+    if !classings.iter().any(|classing| classing.is_play) {
+        classings.iter_mut().for_each(|classing| classing.is_play = classing.class == Class::Game);
+    }
+    classings
+}
+
+fn game_or_voice(evidence: Evidence) -> Class {
+    if evidence.has(Sign::Audio) { Class::Voice } else { Class::Game }
+}
+
+/// What the user says of it, in a profile or with `--game`.
+fn stated_class(
+    capture: &Capture,
+    conversation: &Conversation,
+    corrections: &Corrections,
+    evidence: &mut Evidence,
+) -> Option<Class> {
+    let link = capture.link(conversation.first);
+    if evidence.has(Sign::NoPorts) {
+        return None;
+    }
+    if let Some(correction) = corrections.links.iter().rev().find(|correction| correction.matches(link)) {
+        evidence.add(Sign::Corrected);
+        return Some(correction.class);
+    }
+    if corrections.game.is_empty() || evidence.has(Sign::Broadcast) {
+        return evidence.has(Sign::Declared).then_some(Class::Game);
+    }
+    let is_named = corrections.game.matches(link, capture.process(conversation.first));
+    evidence.add(if is_named { Sign::Named } else { Sign::NotNamed });
+    is_named.then(|| game_or_voice(*evidence))
+}
+
+/// Finds the game among the conversations whose class is not stated, and the steady streams that were passed over.
+fn guess(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    stated: &[Option<Class>],
+    evidence: &mut [Evidence],
+    is_game: &mut [bool],
+    is_also_steady: &mut [bool],
+) {
+    let is_open = |id: usize, evidence: Evidence| stated[id].is_none() && !evidence.is_identified();
+    let mut plausible: Vec<usize> = (0..evidence.len())
+        .filter(|&id| {
+            stated[id] == Some(Class::Game) || is_open(id, evidence[id]) && evidence[id].weight() >= PLAUSIBLE
+        })
         .collect();
-    for (conversation, class) in conversations().zip(&mut classes) {
-        let [first, answer] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+    let is_only_slow =
+        |id: usize| stated[id].is_none() && evidence[id].has(Sign::Slow) && !evidence[id].has(Sign::GameTransport);
+    if !plausible.iter().all(|&id| is_only_slow(id)) {
+        plausible.retain(|&id| !is_only_slow(id));
+    }
+    for (&id, is_chosen) in plausible.iter().zip(families::choose(capture, rhythms, &plausible, evidence)) {
+        is_game[id] = is_chosen;
+        if !is_chosen && stated[id].is_none() {
+            is_also_steady[id] = true;
+            evidence[id].add(Sign::Outweighed);
+        }
+    }
+    // Full packets with no beat are nearly always a file. Off the web, though, only their sizes say so.
+    for (id, &evidence) in evidence.iter().enumerate() {
+        let is_explained = [Sign::Web, Sign::ServicePort, Sign::Swarm, Sign::Call, Sign::Fleeting]
+            .into_iter()
+            .any(|sign| evidence.has(sign));
+        let may_be_game = evidence.has(Sign::TwoWay) || evidence.has(Sign::Datagrams);
+        is_also_steady[id] |=
+            is_open(id, evidence) && !is_game[id] && evidence.has(Sign::Download) && may_be_game && !is_explained;
+    }
+}
+
+fn class_beside_game(capture: &Capture, conversation: &Conversation, evidence: Evidence) -> Class {
+    let link = capture.link(conversation.first);
+    let serves = [Sign::KnownService, Sign::Vpn, Sign::Call, Sign::ServicePort, Sign::Web, Sign::Download, Sign::Swarm];
+    if evidence.has(Sign::NoPorts) || evidence.has(Sign::Broadcast) {
+        Class::Other
+    } else if evidence.has(Sign::Audio) && !evidence.has(Sign::Call) {
+        Class::Voice
+    } else if link.transport == Transport::TCP
+        || serves.into_iter().any(|sign| evidence.has(sign))
+        || [link.from, link.to].iter().any(|end| capture.host_names.contains_key(&end.address))
+    {
+        Class::Service
+    } else {
+        Class::Other
+    }
+}
+
+/// Whether it is more than a query, a heartbeat or a check of the path.
+fn is_substantial(rhythms: &Rhythms, conversation: &Conversation, evidence: Evidence) -> bool {
+    const PACKETS_EACH_WAY: u32 = 10;
+    /// More than any answer to a server browser.
+    const BYTES: u64 = 20_000;
+    let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+    let is_lively = evidence.has(Sign::Steady)
+        || evidence.has(Sign::GameTransport)
+        || both.iter().all(|rhythm| rhythm.packets >= PACKETS_EACH_WAY);
+    is_lively && !evidence.has(Sign::KnownService) || both.iter().any(|rhythm| rhythm.bytes >= BYTES)
+}
+
+/// What the conversations of one socket show together.
+#[derive(Default)]
+struct Company {
+    /// With enough packets for a rhythm; of those, the steady ones, and those of large packets with no beat.
+    conversations: u32,
+    steady: u32,
+    file_like: u32,
+    /// The partner that has played the latest, and when.
+    playing: Option<(Endpoint, TimeRange)>,
+    is_match: bool,
+    is_call: bool,
+}
+
+impl Company {
+    /// A game's players all send steadily. A swarm's many peers trade pieces now and then.
+    fn is_swarm(&self) -> bool {
+        const FEWEST_PEERS: u32 = 6;
+        self.conversations >= FEWEST_PEERS
+            && self.steady * 2 < self.conversations
+            && self.file_like * 2 > self.conversations
+    }
+}
+
+/// Adds the signs that need a conversation's neighbours: a match, a swarm, or a call.
+fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]) {
+    const FILE_PIECE: u64 = 700;
+    let mut companies: HashMap<Socket, Company> = HashMap::default();
+    let mut machines_in_call = HashSet::default();
+    let machines = |conversation: &Conversation| {
         let link = capture.link(conversation.first);
-        let is_open_to_doubt = *class == Class::Other && link.from.port.is_some() && !is_group(capture, link);
-        if is_open_to_doubt && first.packets.min(answer.packets) >= 10 {
-            let is_sibling = ends(conversation).iter().any(|socket| sockets.contains(socket));
-            if is_sibling || sockets.is_empty() && is_slow_game(capture, conversation, [first, answer]) {
-                *class = Class::Game;
+        (link.from.address.min(link.to.address), link.from.address.max(link.to.address))
+    };
+    for (conversation, evidence) in capture.conversations.iter().zip(&*evidence) {
+        let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+        let is_call = evidence.has(Sign::Call);
+        if !is_call && (evidence.is_identified() || both.iter().all(|rhythm| rhythm.packets == 0)) {
+            continue;
+        }
+        machines_in_call.extend(is_call.then(|| machines(conversation)));
+        let [first, second] = sockets(capture, conversation);
+        let span = capture.span_of(conversation);
+        for (own, (partner, _)) in [(first, second), (second, first)] {
+            let company = companies.entry(own).or_default();
+            company.is_call |= is_call;
+            company.conversations += 1;
+            company.steady +=
+                u32::from(evidence.has(Sign::Steady) && (evidence.has(Sign::TwoWay) || evidence.has(Sign::Beat)));
+            company.file_like +=
+                u32::from(both.iter().any(|rhythm| rhythm.mean_payload() > FILE_PIECE && !rhythm.keeps_beat()));
+            if evidence.has(Sign::TwoWay) && !evidence.has(Sign::Download) {
+                // One machine's several connections to a server are no match, unless all are on that machine.
+                let is_another =
+                    |earlier: Endpoint| earlier.address != partner.address || partner.address == own.0.address;
+                let overlaps = |(earlier, played): (Endpoint, TimeRange)| {
+                    is_another(earlier) && played.intersection(span).len() >= SECOND
+                };
+                company.is_match |= company.playing.is_some_and(overlaps);
+                if company.playing.is_none_or(|(_, played)| span.end > played.end) {
+                    company.playing = Some((partner, span));
+                }
             }
         }
-        if let Some(correction) =
-            corrections.links.iter().rev().find(|correction| link.from.port.is_some() && correction.matches(link))
-        {
-            *class = correction.class;
+    }
+    for (conversation, evidence) in capture.conversations.iter().zip(evidence) {
+        if evidence.has(Sign::Audio) && machines_in_call.contains(&machines(conversation)) {
+            evidence.add(Sign::Call);
+        }
+        for company in sockets(capture, conversation).iter().filter_map(|socket| companies.get(socket)) {
+            if company.is_call {
+                evidence.add(Sign::Call);
+            } else if company.is_swarm() && !evidence.has(Sign::Beat) {
+                evidence.add(Sign::Swarm);
+            } else if company.is_match && evidence.has(Sign::TwoWay) {
+                evidence.add(Sign::Match);
+            }
         }
     }
-    classes
-}
-
-fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
-    conversation.links().filter_map(|link| capture.packets_of(link).span()).reduce(TimeRange::union).unwrap_or_default()
-}
-
-/// A turn-based or idle game, accepted only where nothing livelier was found.
-fn is_slow_game(capture: &Capture, conversation: &Conversation, rhythms: [&Rhythm; 2]) -> bool {
-    let span = span(capture, conversation).len();
-    span >= (capture.duration / 4 * 3).clamp(5 * SECOND, 10 * SECOND)
-        && rhythms.iter().all(|rhythm| f64::from(rhythm.sends) >= 1.5 * seconds(span))
-}
-
-fn guess(capture: &Capture, rhythms: &Rhythms, conversation: &Conversation) -> Class {
-    let link = capture.link(conversation.first);
-    if link.from.port.is_none() || is_group(capture, link) {
-        return Class::Other;
-    }
-    let decoder = conversation.decoder.as_deref();
-    match decoder.map_or(Purpose::Unknown, |decoder| decoder.purpose()) {
-        Purpose::Declared => return Class::Game,
-        Purpose::Voice => return Class::Voice,
-        Purpose::Service => return Class::Service,
-        _ if is_service_port(link) => return Class::Service,
-        _ => {}
-    }
-    let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
-    let is_tcp = link.transport == Transport::TCP;
-    let is_web = has_port(link, WEB_PORTS) || matches!(capture.protocol(conversation.first), Some("quic" | "tls"));
-    let is_mostly_large = |rhythm: &Rhythm| rhythm.steady_but_large * 10 > rhythm.steady * 7;
-    let is_bulk = |rhythm: &Rhythm| rhythm.bulk > 3 * rhythm.steady.max(SECOND / 4);
-    if both.iter().any(|rhythm| is_bulk(rhythm)) {
-        return Class::Service;
-    }
-    let [most, least] = [both[0].steady.max(both[1].steady), both[0].steady.min(both[1].steady)];
-    let is_steady = most >= needed_steadiness(capture);
-    let is_game = if !is_steady {
-        // A game transport is evidence of its own.
-        decoder.is_some_and(|decoder| decoder.purpose() == Purpose::Game)
-            && both.iter().any(|rhythm| rhythm.packets >= 8)
-    } else if is_web || is_tcp {
-        let is_framed = capture.protocol(conversation.first) == Some("websocket");
-        let carries_files = both.iter().any(|rhythm| {
-            is_mostly_large(rhythm) || rhythm.bytes > if is_tcp { 1100 } else { 800 } * u64::from(rhythm.packets).max(1)
-        });
-        let lasts = most * 2 >= span(capture, conversation).len() || most >= 20 * SECOND;
-        let is_exchange = both.iter().all(|rhythm| rhythm.packets >= 8);
-        let is_long_enough = most >= (capture.duration / 2).min(if is_web { 10 * SECOND } else { 5 * SECOND });
-        let is_lively = least * 2 >= most;
-        lasts
-            && is_long_enough
-            && (is_exchange || !is_web)
-            && (!carries_files || is_lively && (is_framed || !is_web && is_tcp && is_paced(both)))
-    } else {
-        true
-    };
-    match is_game {
-        true => Class::Game,
-        false
-            if is_tcp
-                || is_web
-                || [link.from, link.to].iter().any(|end| capture.host_names.contains_key(&end.address)) =>
-        {
-            Class::Service
-        }
-        false => Class::Other,
-    }
-}
-
-/// Large state that goes out a few segments a tick, unlike the long trains of file sharing.
-fn is_paced(rhythms: [&Rhythm; 2]) -> bool {
-    let [first, second] = rhythms.map(|rhythm| u64::from(rhythm.sends));
-    first.max(second) <= 3 * first.min(second) && rhythms.iter().all(|rhythm| rhythm.bytes <= 8000 * first.min(second))
 }

@@ -14,6 +14,52 @@ use crate::model::Link;
 pub struct Corrections {
     pub hosts: Vec<HostCorrection>,
     pub links: Vec<LinkCorrection>,
+    pub game: GameNames,
+    /// The longest download at joining that budgets leave out.
+    pub join_seconds: f64,
+}
+
+/// What the game is: every conversation that matches any of these, and no other.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GameNames {
+    pub ports: Vec<u16>,
+    pub addresses: Vec<HostPattern>,
+    pub processes: Vec<String>,
+}
+
+impl GameNames {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// A word of the command line: a port, an address with or without one, or else a program.
+    pub fn add(&mut self, word: &str) -> Result<(), String> {
+        let word = word.trim();
+        let is_numeric = word.chars().all(|character| character.is_ascii_digit() || ".:[]".contains(character));
+        match (word.parse::<u16>(), word.parse::<HostPattern>()) {
+            (Ok(port), _) => self.ports.push(port),
+            (_, Ok(address)) => self.addresses.push(address),
+            _ if is_numeric => {
+                return Err(format!(
+                    "`{word}` is no port, address or program. Write one like 7777, 10.0.0.5, 10.0.0.5:7777 or game.exe"
+                ));
+            }
+            _ => self.processes.push(word.to_owned()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn matches(&self, link: &Link, process: Option<&str>) -> bool {
+        let stem = |program: &str| program.to_lowercase().trim_end_matches(".exe").to_owned();
+        let is_named = |end: Endpoint| {
+            end.port.is_some_and(|port| self.ports.contains(&port))
+                || self.addresses.iter().any(|address| address.matches(end))
+        };
+        is_named(link.from)
+            || is_named(link.to)
+            || process.is_some_and(|process| self.processes.iter().any(|named| stem(named) == stem(process)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

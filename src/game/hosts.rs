@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::roles::Sides;
-use super::{Class, Corrections, Host, HostId, Role};
+use super::{Classing, Corrections, Host, HostId, Role};
 use crate::decode::{Address, Endpoint};
 use crate::model::{Capture, ConversationId};
 use crate::units::{SECOND, TimeRange};
@@ -11,7 +11,7 @@ use crate::units::{SECOND, TimeRange};
 /// The hosts, still without roles, and the two that each link joins.
 pub fn identify(
     capture: &Capture,
-    classes: &[Class],
+    classes: &[Classing],
     sides: &Sides,
     corrections: &Corrections,
 ) -> (Vec<Host>, Vec<[HostId; 2]>) {
@@ -33,7 +33,7 @@ pub fn identify(
             end = socket.without_port();
         }
         *ids.entry(end).or_insert_with(|| {
-            hosts.push(Host { end, role: Role::Other, name: None });
+            hosts.push(Host { end, role: Role::Other, name: None, has_private_name: false });
             hosts.len() as HostId - 1
         })
     };
@@ -42,12 +42,11 @@ pub fn identify(
 }
 
 /// The game sockets of every address that talks to itself, or that plays on one server from two ports at once.
-fn shared_sockets(capture: &Capture, classes: &[Class], sides: &Sides) -> HashSet<Endpoint> {
+fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> HashSet<Endpoint> {
     const LEAST_OVERLAP: i64 = 2 * SECOND;
     let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Address), TimeRange> = HashMap::default();
-    let games =
-        || (0..).zip(classes).filter(|(_, class)| **class == Class::Game).map(|(id, _): (ConversationId, _)| id);
+    let games = || (0..).zip(classes).filter(|(_, classing)| classing.is_play).map(|(id, _): (ConversationId, _)| id);
     for conversation in games() {
         let first = capture.conversations[conversation as usize].first;
         let (link, span) = (capture.link(first), capture.packets_of(first).span().unwrap_or_default());
@@ -60,7 +59,7 @@ fn shared_sockets(capture: &Capture, classes: &[Class], sides: &Sides) -> HashSe
             None => vec![(link.from, link.to), (link.to, link.from)],
         };
         for (server, client) in directions {
-            let earlier = last_play.entry((server, client.address)).or_insert(TimeRange::new(0, -1));
+            let earlier = last_play.entry((server, client.address)).or_insert(TimeRange::NEVER);
             if earlier.intersection(span).len() >= LEAST_OVERLAP.min(capture.duration / 2).max(1) {
                 shared.insert(client.address);
             }

@@ -2,9 +2,14 @@
 
 mod classes;
 mod corrections;
+mod evidence;
+mod families;
 pub mod forwarding;
 mod hosts;
+mod joining;
 mod names;
+mod notes;
+mod ports;
 mod rhythm;
 mod roles;
 
@@ -13,10 +18,12 @@ use std::fmt;
 use rayon::prelude::*;
 
 use crate::decode::Endpoint;
-use crate::model::{Capture, LinkId, Note, NoteKind};
-use crate::units::{TimeRange, show};
-pub use classes::is_service_port;
-pub use corrections::{Corrections, HostCorrection, HostPattern, LinkCorrection};
+use crate::model::{Capture, LinkId, Note};
+use crate::units::{END_OF_TIME, TimeRange, from_seconds};
+pub use classes::{Classing, Leaning};
+pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
+pub use evidence::Sign;
+pub use ports::has_service_port;
 pub use rhythm::BURST_GAP;
 
 pub type HostId = u32;
@@ -98,9 +105,16 @@ pub struct Host {
     pub role: Role,
     /// `None` for a host that goes by its address.
     name: Option<String>,
+    /// Its name came out of the capture, and tells what else its user was doing.
+    pub has_private_name: bool,
 }
 
 impl Host {
+    /// From now on it goes by its address.
+    pub fn forget_name(&mut self) {
+        self.name = None;
+    }
+
     pub fn name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.end.to_string())
     }
@@ -112,7 +126,9 @@ pub struct Route {
     pub from: HostId,
     pub to: HostId,
     pub class: Class,
-    /// From after the handshake and level download until the sender stops. Empty unless the class is judged.
+    /// What budgets cover: all but the download at joining. Empty unless the class is judged.
+    pub stay: TimeRange,
+    /// The part of the stay from the conversation's first steady sending to its last, where its habits show.
     pub play: TimeRange,
 }
 
@@ -124,11 +140,13 @@ impl Route {
 }
 
 /// Who is who in a capture. The same for every range and filter.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Game {
     /// Servers first, then players in joining order, then the rest.
     pub hosts: Vec<Host>,
     routes: Vec<Route>,
+    /// By conversation.
+    classings: Vec<Classing>,
     /// `None` where no game was found.
     pub architecture: Option<Architecture>,
     /// The game and voice links, in order.
@@ -138,31 +156,71 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn find(capture: &Capture, corrections: &Corrections) -> Self {
+    pub fn find(capture: &Capture, corrections: &Corrections, leaning: Leaning) -> Self {
         let rhythms = rhythm::measure(capture);
-        let classes = classes::assign(capture, &rhythms, corrections);
+        let classes = classes::assign(capture, &rhythms, corrections, leaning);
         let sides = roles::take_sides(capture, &rhythms, &classes);
         let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
         let route = |(link, [from, to]): (usize, [HostId; 2])| {
             let link = link as LinkId;
-            let class = classes[capture.link(link).conversation as usize];
-            let play = if class.is_judged() { rhythm::play(capture, &rhythms, link) } else { TimeRange::new(0, -1) };
-            Route { from, to, class, play }
+            let class = classes[capture.link(link).conversation as usize].class;
+            if !class.is_judged() {
+                return Route { from, to, class, stay: TimeRange::NEVER, play: TimeRange::NEVER };
+            }
+            let steady = joining::steady_span(capture, &rhythms, link);
+            let longest = if class == Class::Game { from_seconds(corrections.join_seconds) } else { 0 };
+            let download_end = |link| joining::download_end(capture, link, steady, longest);
+            let own_end = download_end(link).unwrap_or(0);
+            // The other direction only acknowledges the download, which is not yet play.
+            let play_start = own_end.max(capture.reverse(link).and_then(download_end).unwrap_or(0)).max(steady.start);
+            Route {
+                from,
+                to,
+                class,
+                stay: TimeRange::new(own_end, END_OF_TIME),
+                play: TimeRange::new(play_start, steady.end),
+            }
         };
         let routes: Vec<Route> = ends.into_par_iter().enumerate().map(route).collect();
         let judged_links =
             (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
-        let mut game = Self { hosts, routes, judged_links, corrections: corrections.clone(), ..Self::default() };
+        let mut game = Self {
+            hosts,
+            routes,
+            classings: classes,
+            judged_links,
+            corrections: corrections.clone(),
+            ..Self::default()
+        };
         roles::assign(capture, &sides, &mut game);
         game.order_hosts();
         names::give(capture, &mut game);
-        game.notes = game.notes(capture);
+        game.notes = notes::all(capture, &game);
         game
     }
 
     #[inline]
     pub fn route(&self, link: LinkId) -> &Route {
         &self.routes[link as usize]
+    }
+
+    /// Its conversation's class, and the evidence for it.
+    pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classing {
+        &self.classings[capture.link(link).conversation as usize]
+    }
+
+    pub fn classings(&self) -> &[Classing] {
+        &self.classings
+    }
+
+    /// Whether the game would be the game whatever else were in the capture.
+    pub fn is_certain(&self) -> bool {
+        self.classings.iter().any(|classing| classing.is_play && classing.evidence.weight() >= evidence::CERTAIN)
+    }
+
+    /// Whether both ends of the link are servers, relays or players.
+    pub fn joins_cast(&self, link: LinkId) -> bool {
+        [self.route(link).from, self.route(link).to].iter().all(|&host| self.host(host).role.is_in_game())
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {
@@ -216,45 +274,5 @@ impl Game {
         for route in &mut self.routes {
             (route.from, route.to) = (new_ids[route.from as usize], new_ids[route.to as usize]);
         }
-    }
-
-    fn notes(&self, capture: &Capture) -> Vec<Note> {
-        let mut notes = Vec::new();
-        let mut note = |kind: NoteKind, message: String| notes.push(Note { kind, message });
-        let sharing = self.hosts.iter().filter(|host| host.end.port.is_some()).count();
-        if sharing > 0 {
-            let hosts = show::counted(sharing, "host");
-            note(
-                NoteKind::SharedAddress,
-                format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."),
-            );
-        }
-        let consoles =
-            self.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
-        if consoles > 1 {
-            note(
-                NoteKind::SharedAddress,
-                format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."),
-            );
-        }
-        let is_icmp_in_game = |(link, route): &(LinkId, &Route)| {
-            capture.link(*link).transport.is_icmp()
-                && [route.from, route.to].iter().all(|&host| self.host(host).role.is_in_game())
-        };
-        let icmp: usize = self.routes().filter(is_icmp_in_game).map(|(link, _)| capture.packets_of(link).len()).sum();
-        if icmp > 0 {
-            let packets = show::counted(icmp, "ICMP packet");
-            note(
-                NoteKind::IcmpErrors,
-                format!(
-                    "Kept {packets} apart from the game's links. A closed port draws them, as when a player has left."
-                ),
-            );
-        }
-        if self.architecture.is_none() {
-            let message = "No game traffic was found, so no game rule was checked. If there is some, set its class under [[links]] in a profile.";
-            note(NoteKind::NoGame, message.to_owned());
-        }
-        notes
     }
 }

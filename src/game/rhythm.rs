@@ -1,19 +1,27 @@
-//! How steadily each link sends, from times and sizes alone, and when its play starts and ends.
+//! How steadily each link sends, from times and sizes alone.
 
-use crate::model::{Capture, LinkId, Packet};
+use crate::model::{Capture, LinkId, Packet, Packets};
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// A payload this long was probably cut to fit the path.
 const LARGE_PAYLOAD: u32 = 1000;
 /// Packets closer than this are one send.
 pub const BURST_GAP: Nanos = 2 * MILLISECOND;
+/// A sender that pauses for longer than this, which is slower than about 2 Hz, starts a new run.
 const LONGEST_STEADY_GAP: Nanos = 450 * MILLISECOND;
-/// No game loop sends more often, or more, than this to one player.
+/// A second of large packets that passes either of these is as dense as a file transfer.
 const MAX_SENDS_A_SECOND: u32 = 140;
 const MAX_BYTES_A_SECOND: u64 = 750_000;
+/// Just under the period of a 240 Hz loop. Quicker sends are paced by the network, not by a game.
+const SHORTEST_BEAT: Nanos = 3800 * MILLISECOND / 1000;
+/// A send is on the beat if its gap is within this share of the one before. By chance, a fifth are.
+const BEAT_TOLERANCE_PERCENT: Nanos = 35;
+/// Fewer packets show no rhythm.
+pub const FEWEST_PACKETS: u32 = 8;
 
+/// A second, or a run of seconds, while it is counted.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Stretch {
     start: Nanos,
     packets: u32,
     large: u32,
@@ -27,70 +35,137 @@ pub struct Rhythm {
     pub packets: u32,
     pub bytes: u64,
     pub sends: u32,
-    /// Time in runs of sends without a pause, bulk transfer aside.
+    sends_on_beat: u32,
+    /// Sends whose last packet was shorter than the longest before it, as a tick's state leaves them.
+    ragged_sends: u32,
+    /// Time in runs of sends without a pause.
     pub steady: Nanos,
-    /// The part of `steady` in which nearly all packets were large.
-    pub steady_but_large: Nanos,
-    pub bulk: Nanos,
+    /// The part of `steady` in which most packets were large.
+    pub large: Nanos,
+    /// The part of `large` that was as dense as a file transfer.
+    pub dense: Nanos,
     /// From the first steady run to the last.
     pub steady_span: Option<TimeRange>,
-    last: Nanos,
-    run: Tally,
-    second: Tally,
-    run_bulk: Nanos,
-    run_large: Nanos,
 }
 
 impl Rhythm {
+    /// Runs shorter than `shortest_run` are not steady.
+    pub fn of(packets: Packets, shortest_run: Nanos) -> Self {
+        let mut listener = Listener { shortest_run, ..Listener::default() };
+        for packet in packets.iter().filter(|packet| packet.carries_data()) {
+            listener.hear(packet);
+        }
+        listener.end_run();
+        listener.rhythm
+    }
+
+    pub fn keeps_beat(&self) -> bool {
+        self.sends >= FEWEST_PACKETS && self.sends_on_beat * 2 >= self.sends
+    }
+
+    pub fn is_ragged(&self) -> bool {
+        self.ragged_sends * 2 >= self.sends
+    }
+
+    pub fn is_mostly_large(&self) -> bool {
+        self.large * 10 > self.steady * 7
+    }
+
+    pub fn is_mostly_dense(&self) -> bool {
+        self.dense * 4 > self.steady * 3
+    }
+
+    pub fn mean_payload(&self) -> u64 {
+        self.bytes / u64::from(self.packets.max(1))
+    }
+}
+
+/// Works out one link's [`Rhythm`].
+#[derive(Default)]
+struct Listener {
+    rhythm: Rhythm,
+    shortest_run: Nanos,
+    last_packet: Nanos,
+    last_payload: u32,
+    longest_payload: u32,
+    last_send: Nanos,
+    last_send_gap: Nanos,
+    run: Stretch,
+    second: Stretch,
+    run_large: Nanos,
+    run_dense: Nanos,
+}
+
+impl Listener {
     #[inline]
-    fn add(&mut self, packet: &Packet, shortest_run: Nanos) {
-        let gap = packet.time - self.last;
-        if self.packets == 0 || gap > LONGEST_STEADY_GAP {
-            self.end_run(shortest_run);
-            self.run = Tally { start: packet.time, ..Tally::default() };
+    fn hear(&mut self, packet: &Packet) {
+        let gap = packet.time - self.last_packet;
+        let is_first = self.rhythm.packets == 0;
+        if is_first || gap > LONGEST_STEADY_GAP {
+            self.end_run();
+            self.run = Stretch { start: packet.time, ..Stretch::default() };
             self.second = self.run;
         } else if packet.time - self.second.start >= SECOND {
             self.end_second(packet.time);
         }
-        let (payload, is_new_send) = (packet.payload_len(), u32::from(gap > BURST_GAP));
+        if is_first || gap > BURST_GAP {
+            self.begin_send(packet.time);
+        }
+        let payload = packet.payload_len();
         self.second.packets += 1;
         self.second.large += u32::from(payload >= LARGE_PAYLOAD);
-        self.second.sends += is_new_send;
         self.second.bytes += u64::from(payload);
-        self.last = packet.time;
-        self.packets += 1;
+        self.last_packet = packet.time;
+        self.last_payload = payload;
+        self.longest_payload = self.longest_payload.max(payload);
+        self.rhythm.packets += 1;
+    }
+
+    #[inline]
+    fn begin_send(&mut self, time: Nanos) {
+        let gap = time - self.last_send;
+        let is_on_beat = (SHORTEST_BEAT..=LONGEST_STEADY_GAP).contains(&gap)
+            && (gap - self.last_send_gap).abs() <= gap * BEAT_TOLERANCE_PERCENT / 100;
+        self.rhythm.sends_on_beat += u32::from(is_on_beat);
+        self.rhythm.ragged_sends += u32::from(self.last_payload < self.longest_payload);
+        self.second.sends += 1;
+        self.last_send = time;
+        self.last_send_gap = gap;
     }
 
     fn end_second(&mut self, now: Nanos) {
-        let Tally { start, packets, large, sends, bytes } = self.second;
-        let is_dense = sends > MAX_SENDS_A_SECOND || bytes > MAX_BYTES_A_SECOND;
-        if is_dense && u64::from(large) * 10 > u64::from(packets) * 6 {
-            self.run_bulk += now - start;
-        } else if u64::from(large) * 10 > u64::from(packets) * 8 {
+        let Stretch { start, packets, large, sends, bytes } = self.second;
+        if u64::from(large) * 10 > u64::from(packets) * 6 {
             self.run_large += now - start;
+            if sends > MAX_SENDS_A_SECOND || bytes > MAX_BYTES_A_SECOND || packets > sends * MAX_SENDS_A_SECOND {
+                self.run_dense += now - start;
+            }
         }
         self.run.packets += packets;
-        self.sends += sends;
-        self.bytes += bytes;
-        self.second = Tally { start: now, ..Tally::default() };
+        self.rhythm.sends += sends;
+        self.rhythm.bytes += bytes;
+        self.second = Stretch { start: now, ..Stretch::default() };
     }
 
-    fn end_run(&mut self, shortest_run: Nanos) {
-        self.end_second(self.last);
-        let run = TimeRange::new(self.run.start, self.last);
-        let (bulk, large) = (std::mem::take(&mut self.run_bulk), std::mem::take(&mut self.run_large));
-        self.bulk += bulk;
-        if run.len() - bulk >= shortest_run && self.run.packets >= 8 {
-            self.steady += run.len() - bulk;
-            self.steady_but_large += large;
-            self.steady_span = Some(self.steady_span.map_or(run, |span| span.union(run)));
+    fn end_run(&mut self) {
+        self.end_second(self.last_packet);
+        let run = TimeRange::new(self.run.start, self.last_packet);
+        let rhythm = &mut self.rhythm;
+        if run.len() >= self.shortest_run && self.run.packets >= FEWEST_PACKETS {
+            rhythm.steady += run.len();
+            rhythm.large += self.run_large;
+            rhythm.dense += self.run_dense;
+            rhythm.steady_span = Some(rhythm.steady_span.map_or(run, |span| span.union(run)));
         }
+        self.run_large = 0;
+        self.run_dense = 0;
     }
 }
 
 /// The rhythms of the links that have enough packets for one.
 pub struct Rhythms {
     slots: Vec<u32>,
+    /// The first is that of all other links.
     rhythms: Vec<Rhythm>,
 }
 
@@ -106,62 +181,23 @@ pub fn needed_steadiness(capture: &Capture) -> Nanos {
 }
 
 pub fn measure(capture: &Capture) -> Rhythms {
-    const FEWEST_PACKETS: usize = 8;
-    let mut count = 0;
-    let mut slot = |link: LinkId| {
-        let is_long = capture.packets_of(link).len() >= FEWEST_PACKETS;
-        count += u32::from(is_long);
-        if is_long { count } else { 0 }
-    };
-    let slots: Vec<u32> = (0..capture.links.len() as LinkId).map(&mut slot).collect();
-    let mut rhythms = vec![Rhythm::default(); count as usize + 1];
     let shortest_run = needed_steadiness(capture) * 2 / 3;
+    let mut listeners = vec![Listener::default()];
+    let mut slots = vec![0; capture.links.len()];
+    for (slot, link) in slots.iter_mut().zip(0..) {
+        if capture.packets_of(link).len() >= FEWEST_PACKETS as usize {
+            *slot = listeners.len() as u32;
+            listeners.push(Listener { shortest_run, ..Listener::default() });
+        }
+    }
     for packet in capture.packets.iter().filter(|packet| packet.carries_data()) {
         if let slot @ 1.. = slots[packet.link as usize] {
-            rhythms[slot as usize].add(packet, shortest_run);
+            listeners[slot as usize].hear(packet);
         }
     }
-    rhythms.iter_mut().for_each(|rhythm| rhythm.end_run(shortest_run));
-    Rhythms { slots, rhythms }
-}
-
-pub fn play(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRange {
-    let links = || capture.conversation_of(link).links();
-    let steady = |link: LinkId| rhythms.of(link).steady_span;
-    let whole = links().filter_map(|link| capture.packets_of(link).span()).reduce(TimeRange::union).unwrap_or_default();
-    let mut play = steady(link).or_else(|| links().find_map(steady)).unwrap_or(whole);
-    for link in links() {
-        play.start =
-            play.start.max(steady(link).and_then(|span| download_end(capture, link, whole.start, span)).unwrap_or(0));
-    }
-    play
-}
-
-/// A level download starts soon after the handshake, and sends far more than the game does later.
-fn download_end(capture: &Capture, link: LinkId, opened: Nanos, steady: TimeRange) -> Option<Nanos> {
-    const STEP: Nanos = 250 * MILLISECOND;
-    const LATEST_START: Nanos = 5 * SECOND;
-    const LONGEST_PAUSE: Nanos = 1500 * MILLISECOND;
-    let packets = capture.packets_of(link);
-    let late_span = TimeRange::new(steady.end - steady.len() / 4, steady.end);
-    let late = packets.within(late_span);
-    let probes = late.probes(16).map(|packet| f64::from(packet.ip_len()));
-    let usual_len = probes.clone().sum::<f64>() / probes.count().max(1) as f64;
-    let usual_packets = late.len() as f64 * STEP as f64 / late_span.len().max(STEP) as f64;
-
-    let (mut end, mut step_start, mut count, mut bytes) = (None, opened, 0.0, 0.0);
-    for packet in packets.iter() {
-        if packet.time > end.map_or(opened + LATEST_START, |end| end + LONGEST_PAUSE) {
-            break;
-        }
-        if packet.time >= step_start + STEP {
-            (step_start, count, bytes) = (packet.time, 0.0, 0.0);
-        }
-        (count, bytes) = (count + 1.0, bytes + f64::from(packet.ip_len()));
-        let is_flood = count > 1.5 * usual_packets && bytes > 3.0 * usual_packets * usual_len && bytes / count > 400.0;
-        if is_flood {
-            end = Some(step_start + STEP);
-        }
-    }
-    end.filter(|&end| end < late_span.start)
+    let finish = |mut listener: Listener| {
+        listener.end_run();
+        listener.rhythm
+    };
+    Rhythms { slots, rhythms: listeners.into_iter().map(finish).collect() }
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::rhythm::Rhythms;
-use super::{Architecture, Class, Game, HostId, Role, classes, forwarding};
+use super::{Architecture, Class, Classing, Game, HostId, Role, forwarding, ports};
 use crate::decode::{Address, Endpoint, Transport};
 use crate::model::{Capture, Conversation, ConversationId, LinkId};
 use crate::units::{SECOND, TimeRange};
@@ -43,10 +43,9 @@ fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
     capture.packets_of(conversation.first).span().unwrap_or_default()
 }
 
-pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Class]) -> Sides {
-    let games = || {
-        (0..).zip(&capture.conversations).filter(|(id, _): &(ConversationId, _)| classes[*id as usize] == Class::Game)
-    };
+pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
+    let games =
+        || (0..).zip(&capture.conversations).filter(|(id, _): &(ConversationId, _)| classes[*id as usize].is_play);
     let ratio = |a: u64, b: u64| a.max(1) as f64 / b.max(1) as f64;
     let is_alike = |conversation: &Conversation| {
         let [a, b] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
@@ -102,7 +101,7 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Class]) -> Si
         if hub.overlaps > 0 && hub.opened * 2 <= hub.conversations {
             return Some(hub_end);
         }
-        let is_ephemeral = |end: Endpoint| end.port.is_some_and(|port| port >= 32_768);
+        let is_ephemeral = ports::is_ephemeral;
         let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
         let [sent, received] = [rhythms.of(conversation.first).bytes, rhythms.of(conversation.answer).bytes];
         let votes_for_to = if start_was_seen(capture, conversation) { 1.5 } else { 0.2 }
@@ -124,6 +123,7 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
         let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
+            (Class::Game, _) if !game.classings[id as usize].is_play => {}
             (Class::Game, Some(server)) => ends
                 .into_iter()
                 .for_each(|(host, end)| offer(host, if end == server { Role::Server } else { Role::Client })),
@@ -133,18 +133,21 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
                 voice_partners.entry(route.to).or_default().insert(route.from);
             }
             (Class::Service, _) => {
-                let was_called =
-                    capture.packets_of(conversation.first).at(0).opens_connection() || link.to.port <= link.from.port;
+                let was_called = ports::listener(capture, conversation) == link.to;
                 offer(if was_called { route.to } else { route.from }, Role::Service);
             }
-            _ if classes::is_group(capture, link) => offer(route.to, Role::Group),
+            _ if ports::is_broadcast(capture, link) => offer(route.to, Role::Group),
             _ => {}
         }
     }
     // A voice server is the only partner of several players, or the only one on the internet of a machine at home.
     let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
     let plays: Vec<bool> = roles.iter().map(|role| role.is_in_game()).collect();
-    for (&host, partners) in voice_partners.iter().filter(|(host, _)| !plays[**host as usize]) {
+    // Voice among hosts of which none plays is a call, and makes no players.
+    let talks_to_game = |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[*partner as usize]);
+    for (&host, partners) in
+        voice_partners.iter().filter(|(host, partners)| !plays[**host as usize] && talks_to_game(partners))
+    {
         let has_no_other = |partner: &HostId| plays[*partner as usize] && voice_partners[partner].len() == 1;
         let has_no_other_public = |partner: &HostId| {
             !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
@@ -155,7 +158,10 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     }
 
     let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
-    for link in game.game_links().filter(|&link| roles[game.route(link).to as usize] == Role::Server) {
+    for link in game
+        .game_links()
+        .filter(|&link| roles[game.route(link).to as usize] == Role::Server && game.classing(capture, link).is_play)
+    {
         inbound.entry(game.route(link).to).or_default().push(link);
     }
     let is_relay = |links: &[LinkId]| {
@@ -168,12 +174,12 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     for (host, role) in game.hosts.iter_mut().zip(roles) {
         host.role = game.corrections.about(host.end).find_map(|correction| correction.role).unwrap_or(role);
     }
-    correct_partners(game);
+    correct_partners(capture, game);
     game.architecture = architecture(capture, game);
 }
 
 /// When the user names a server, a client or a peer, those who play with it follow.
-fn correct_partners(game: &mut Game) {
+fn correct_partners(capture: &Capture, game: &mut Game) {
     let stated = |host: HostId| game.corrections.about(game.host(host).end).find_map(|correction| correction.role);
     let implied = |link: LinkId| {
         let route = game.route(link);
@@ -185,7 +191,9 @@ fn correct_partners(game: &mut Game) {
         };
         Some((route.to, role))
     };
-    for (host, role) in game.game_links().filter_map(implied).collect::<Vec<_>>() {
+    for (host, role) in
+        game.game_links().filter(|&link| game.classing(capture, link).is_play).filter_map(implied).collect::<Vec<_>>()
+    {
         game.hosts[host as usize].role = role;
     }
 }

@@ -18,6 +18,10 @@ pub enum Action {
     UseProfile(PathBuf),
     EditProfile(Box<dyn FnOnce(&mut ProfileFile)>),
     SaveProfile(PathBuf),
+    ReadProfileAgain,
+    /// The answer to "save the profile first?", and what was about to be done.
+    SaveThen(PathBuf, Box<Action>),
+    DiscardThen(Box<Action>),
     RemoveRange(String),
     Annotate(Box<dyn FnOnce(&mut Annotations)>),
     CheckAgain,

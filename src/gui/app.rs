@@ -1,6 +1,6 @@
 //! The application: opens captures, applies actions, and remembers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use anyhow::Result;
@@ -130,7 +130,40 @@ impl App {
         }
     }
 
+    /// The sample's own profile, while the sample is open and that has been edited.
+    fn edited_sample_profile(&self) -> Option<&Profile> {
+        let session = self.session.as_ref().filter(|session| matches!(session.opening, Opening::Sample(_)))?;
+        session.profile.is_edited().then_some(&session.profile)
+    }
+
+    /// The profile whose changes the action would lose.
+    fn put_at_risk_by(&self, action: &Action) -> Option<&Profile> {
+        match action {
+            Action::Quit | Action::UseProfile(_) => {
+                self.edited_sample_profile().or(self.profile.is_edited().then_some(&self.profile))
+            }
+            Action::Open(_) | Action::Close | Action::StartTutorial => self.edited_sample_profile(),
+            _ => None,
+        }
+    }
+
+    /// Saves the edited profile that was asked about, or else drops its changes.
+    fn settle_edits(&mut self, save_to: Option<&Path>) -> Result<()> {
+        let settle = |profile: &Profile| save_to.map_or_else(|| profile.without_edits(), |path| profile.save(path));
+        if let Some(profile) = self.edited_sample_profile() {
+            return self.set_profile(settle(profile)?);
+        }
+        let settled = settle(&self.profile)?;
+        self.remember_profile(&settled)?;
+        let is_in_use = self.session.as_ref().is_some_and(|session| matches!(session.opening, Opening::Files(_)));
+        if is_in_use { self.set_profile(settled) } else { Ok(()) }
+    }
+
     fn apply(&mut self, action: Action, ctx: &Context) -> Result<()> {
+        if let Some(profile) = self.put_at_risk_by(&action).cloned() {
+            self.dialogs.ask_to_save(&profile, action);
+            return Ok(());
+        }
         match (action, &mut self.session) {
             (Action::Open(opening), _) => self.open(opening)?,
             (Action::CancelOpening, _) => self.loading = None,
@@ -140,11 +173,25 @@ impl App {
                 ctx.send_viewport_cmd(egui::ViewportCommand::Title(super::APP_ID.to_owned()));
             }
             (Action::UseProfile(name), _) => self.use_profile(Profile::find(&name)?)?,
+            (Action::SaveThen(path, then), _) => {
+                self.settle_edits(Some(&path))?;
+                self.act(*then);
+            }
+            (Action::DiscardThen(then), _) => {
+                self.settle_edits(None)?;
+                self.act(*then);
+            }
             (Action::Show(dialog), session) => {
                 self.dialogs.open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state)))
             }
             (Action::ChooseFile(request), _) => self.dialogs.files.ask(request, ctx),
-            (Action::Write(path, write), _) => {
+            (Action::Write(path, write), session) => {
+                let profile = session.as_ref().map_or(&self.profile, |session| &session.profile);
+                let compared = match &self.workbench.tabs.compare.other {
+                    Some(Opening::Files(paths)) => &paths[..],
+                    _ => &[],
+                };
+                crate::files::protect_inputs(&path, profile.path.iter().chain(compared).map(PathBuf::as_path))?;
                 let target = path.clone();
                 self.writing.push((path, self.jobs.spawn("Writing", move |progress| write(&target, progress))));
             }
@@ -168,11 +215,18 @@ impl App {
             (_, None) => {}
             (Action::Change(change), Some(session)) => session.change(change),
             (Action::Reload, Some(session)) => {
-                let (opening, profile) = (session.opening.clone(), session.profile.clone());
+                let (opening, profile) = (session.opening.clone(), session.profile.read_again()?);
+                if matches!(opening, Opening::Files(_)) {
+                    self.profile = profile.clone();
+                }
                 self.load(opening, profile)?;
             }
+            (Action::ReadProfileAgain, Some(session)) => {
+                let profile = session.profile.read_again()?;
+                self.set_profile(profile)?;
+            }
             (Action::EditProfile(edit), Some(session)) => match session.profile.edited(edit) {
-                Ok(edited) => self.set_profile(Profile { is_edited: true, ..edited })?,
+                Ok(edited) => self.set_profile(edited)?,
                 Err(error) => self.act(Action::Tell(sentence(&format!("{error:#}")))),
             },
             (Action::Annotate(edit), Some(session)) => {
@@ -184,7 +238,13 @@ impl App {
             }
             (Action::SaveProfile(path), Some(session)) => {
                 let (profile, opening) = (session.profile.clone(), session.opening.clone());
-                self.use_profile(self.annotations(&opening).over(&profile)?.save(&path)?)?;
+                let saved = self.annotations(&opening).over(&profile)?.save(&path)?;
+                // Saving the sample's profile must not cost the user's own its unsaved changes.
+                if matches!(opening, Opening::Sample(_)) && self.profile.is_edited() {
+                    self.set_profile(saved)?;
+                } else {
+                    self.use_profile(saved)?;
+                }
                 self.act(Action::Tell(format!("Saved {}.", path.display())));
             }
             (Action::RemoveRange(name), Some(session)) => {
@@ -224,10 +284,15 @@ impl App {
         Ok(())
     }
 
-    fn use_profile(&mut self, profile: Profile) -> Result<()> {
+    fn remember_profile(&mut self, profile: &Profile) -> Result<()> {
         let location = profile.path.as_ref().map_or(Ok(PathBuf::from(&profile.name)), std::path::absolute)?;
         self.settings.profile = location.to_str().map(PathBuf::from);
         self.profile = profile.clone();
+        Ok(())
+    }
+
+    fn use_profile(&mut self, profile: Profile) -> Result<()> {
+        self.remember_profile(&profile)?;
         self.set_profile(profile)
     }
 
@@ -287,6 +352,10 @@ impl App {
     }
 
     fn take_input(&mut self, ctx: &Context) {
+        if ctx.input(|input| input.viewport().close_requested()) && self.put_at_risk_by(&Action::Quit).is_some() {
+            ctx.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+            self.act(Action::Quit);
+        }
         self.dialogs.take_escape(ctx);
         // Escape takes the focus from a text box before we see the key, so the last frame counts too.
         let owns_keys = commands::owns_keys(ctx);
@@ -340,6 +409,7 @@ impl eframe::App for App {
         self.take_results(&ctx);
         self.take_input(&ctx);
         if let Some(session) = &mut self.session {
+            session.watch_file(ctx.time());
             session.advance(&self.jobs, &self.settings.colour_rules, &self.actions);
         }
         let scene = self.session.as_ref().map(|session| session.scene(&self.jobs, &self.actions));

@@ -14,14 +14,14 @@ use crate::files;
 use crate::metrics::Scope;
 use crate::model::Pieces;
 use crate::report::page::Cell;
-use crate::report::{Format, Report, csv};
-use crate::rules::Severity;
+use crate::report::{Format, Report, Terms, csv};
 
 pub fn report(scene: &Scene, format: Format) -> Action {
-    let measured = scene.measured.clone();
+    let (measured, terms) =
+        (scene.measured.clone(), Terms { include_private: scene.state.exports_private, ..Terms::default() });
     Action::save("Export the report", format!("{}.{}", scene.stem(), format.extension()), move |path, progress| {
         let analysis = Analysis::clone(&measured).judged(progress)?;
-        let report = Report::new(&analysis, Some(Severity::Error), progress)?;
+        let report = Report::new(&analysis, terms, progress)?;
         files::write(path, |file| report.write(Format::of_path(path).unwrap_or(format), false, file))
     })
 }
@@ -58,21 +58,40 @@ pub fn packets(scene: &Scene) -> Action {
                     )?;
                 }
             }
-            Ok(())
+            Ok(capture.check_unchanged()?)
         })
     })
 }
 
+/// A cell as a report would have it.
+fn public(analysis: &Analysis, cell: Cell) -> Cell {
+    match cell {
+        Cell::Private(_, stand_in) => Cell::Text(stand_in),
+        // The table may still show the hosts from before a merge, so its name is what counts.
+        Cell::Host(id, name) => match analysis.game().hosts.get(id as usize) {
+            Some(host) if !analysis.may_name(id) || host.name() != name => Cell::Host(id, host.end.to_string()),
+            Some(_) => Cell::Host(id, name),
+            None => Cell::text(""),
+        },
+        other => other,
+    }
+}
+
 pub fn table(
+    scene: &Scene,
     name: &str,
     headers: Vec<String>,
     rows: usize,
     row: Arc<dyn Fn(usize) -> Vec<Cell> + Send + Sync>,
 ) -> Action {
+    let (analysis, exports_private) = (scene.judged.clone(), scene.state.exports_private);
+    let row = move |at: usize| -> Vec<Cell> {
+        row(at).into_iter().map(|cell| if exports_private { cell } else { public(&analysis, cell) }).collect()
+    };
     Action::save("Export the table", format!("{}.csv", name.to_lowercase().replace(' ', "-")), move |path, progress| {
         files::write(path, |file| {
             let rows = (0..rows).take_while(|&at| progress.reach(at as f64 / rows as f64).is_ok());
-            csv::write_table(&headers, rows.map(&*row), file)?;
+            csv::write_table(&headers, rows.map(&row), file)?;
             Ok(progress.check()?)
         })
     })

@@ -43,6 +43,7 @@ pub struct Scene<'a> {
     pub judged: &'a Same<Analysis>,
     /// Why it will not catch up.
     pub judging_error: Option<&'a str>,
+    pub has_changed_on_disk: bool,
     pub state: &'a ViewState,
     pub colouring: &'a Same<Colouring>,
     pub jobs: &'a Jobs,

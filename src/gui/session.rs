@@ -19,12 +19,15 @@ use crate::synth::samples::SAMPLES;
 use crate::units::TimeRange;
 
 impl Opening {
-    pub fn analyse(&self, profile: Profile, progress: &Progress) -> Result<Analysis> {
-        let sources = match self {
+    pub fn sources(&self) -> Result<Vec<Source>> {
+        Ok(match self {
             Self::Files(paths) => paths.iter().map(|path| Source::from_argument(path)).collect(),
             Self::Sample(sample) => vec![Source::memory(&self.name(), SAMPLES[*sample].1.pcapng()?)],
-        };
-        Study::open(&sources, profile, false, progress)?.analyse(None, "", progress)
+        })
+    }
+
+    pub fn analyse(&self, profile: Profile, progress: &Progress) -> Result<Analysis> {
+        Study::open(&self.sources()?, profile, false, progress)?.analyse(None, "", progress)
     }
 
     /// For files, the first one's path, which is what its annotations are remembered by.
@@ -56,6 +59,9 @@ pub struct Session {
     preparing: Latest<Study, ()>,
     /// The study that the others are derived from, so that a change costs one step and not a chain.
     base: Study,
+    has_changed_on_disk: bool,
+    /// When the file was last looked at, on egui's clock.
+    file_checked_at: f64,
 }
 
 impl Session {
@@ -76,6 +82,8 @@ impl Session {
             colouring: Latest::default(),
             uncoloured: Same(Arc::default()),
             preparing: Latest::default(),
+            has_changed_on_disk: false,
+            file_checked_at: f64::MIN,
         }
     }
 
@@ -88,6 +96,15 @@ impl Session {
 
     pub fn change(&mut self, change: Change) {
         self.state.apply(change, &self.judged);
+    }
+
+    /// Only when a frame is drawn anyway, so that an idle window stays idle.
+    pub fn watch_file(&mut self, now: f64) {
+        const SECONDS_APART: f64 = 0.5;
+        if now - self.file_checked_at >= SECONDS_APART {
+            self.file_checked_at = now;
+            self.has_changed_on_disk = self.base.capture.check_unchanged().is_err();
+        }
     }
 
     pub fn check_again(&mut self) {
@@ -161,6 +178,7 @@ impl Session {
             measured: &self.measured,
             judged: &self.judged,
             judging_error: self.judging.error(),
+            has_changed_on_disk: self.has_changed_on_disk,
             state: &self.state,
             colouring: self.colouring.value().unwrap_or(&self.uncoloured),
             jobs,

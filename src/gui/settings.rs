@@ -115,12 +115,9 @@ impl Settings {
         Ok(settings)
     }
 
-    /// `saved` is what this window last read or wrote. What another window has since stored about other captures stays.
+    /// `saved` is what this window last read or wrote. What another window has stored since stays.
     pub fn save(&self, path: &Path, saved: &Self) -> Result<()> {
-        let mut merged = Self { captures: Self::load(path)?.captures, ..self.clone() };
-        let changed =
-            self.captures.iter().filter(|(capture, annotations)| saved.captures.get(*capture) != Some(annotations));
-        merged.captures.extend(changed.map(|(capture, annotations)| (capture.clone(), annotations.clone())));
+        let mut merged = crate::merge::three_way(saved, self, &Self::load(path)?)?;
         merged.captures.retain(|_, annotations| *annotations != Annotations::default());
         path.parent().map(std::fs::create_dir_all).transpose()?;
         files::write_bytes(path, &serde_json::to_vec_pretty(&merged)?)

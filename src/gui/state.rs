@@ -125,6 +125,8 @@ pub struct ViewState {
     pub tab: Tab,
     pub list: List,
     pub question: Question,
+    /// Never remembered: each capture starts out private.
+    pub exports_private: bool,
 }
 
 pub enum Change {
@@ -151,6 +153,7 @@ pub enum Change {
     ShowTab(Tab),
     ShowList(List),
     Ask(Question),
+    ExportPrivate(bool),
     /// Lets go of the playback, or else the selection, or else the range.
     Escape,
 }
@@ -246,6 +249,7 @@ impl ViewState {
             }
             Change::Seek(time) => (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some()),
             Change::ShowTab(tab) => self.tab = tab,
+            Change::ExportPrivate(exports) => self.exports_private = exports,
             Change::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
             Change::Ask(question) => (self.tab, self.question) = (Tab::WhatIf, question),
             Change::Escape if self.playhead.is_some() => self.apply(Change::Seek(None), analysis),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, RichText, Stroke, TextStyle, Theme, Ui, vec2};
 
+use crate::analysis::Verdict;
 use crate::game::HostId;
 use crate::report::{page::Tint, palette};
 use crate::rules::Severity;
@@ -81,8 +82,12 @@ impl Colours {
         [self.accent, self.warning, self.error][severity as usize]
     }
 
-    pub fn verdict(&self, passes: bool) -> Color32 {
-        if passes { self.good } else { self.error }
+    pub fn verdict(&self, verdict: Verdict) -> Color32 {
+        match verdict {
+            Verdict::Pass => self.good,
+            Verdict::Inconclusive => self.warning,
+            Verdict::Fail => self.error,
+        }
     }
 }
 

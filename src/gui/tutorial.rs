@@ -115,7 +115,9 @@ const STEPS: [Step; 11] = [
     },
     try_it(
         look("It passes", |at| at.verdict, "The same match, mended. To see by how much, open Compare."),
-        |scene| scene.state.tab == Tab::Compare && scene.judged.passes(Some(Severity::Error)),
+        |scene| {
+            scene.state.tab == Tab::Compare && scene.judged.verdict(Severity::Error) == crate::analysis::Verdict::Pass
+        },
         |scene| scene.act(Change::ShowTab(Tab::Compare)),
     ),
     look(

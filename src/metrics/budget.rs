@@ -19,9 +19,14 @@ pub struct Budget {
     pub reserve: Option<f64>,
     /// For the share, the host included. By default, as many as the capture shows at once.
     pub players: Option<u32>,
+    /// The longest download at joining that budgets leave out.
+    pub join_seconds: Option<f64>,
 }
 
 impl Budget {
+    /// Long enough for a level, and too short to hide a match.
+    pub const USUAL_JOIN_SECONDS: f64 = 15.0;
+
     pub fn or(self, base: Self) -> Self {
         // A budget for players replaces the base's worksheet.
         let states_players = self.player_up.is_some() || self.player_down.is_some();
@@ -32,6 +37,7 @@ impl Budget {
             server_down: self.server_down.or(base.server_down),
             reserve: self.reserve.or(base.reserve.filter(|_| !states_players)),
             players: self.players.or(base.players),
+            join_seconds: self.join_seconds.or(base.join_seconds),
         }
     }
 
@@ -53,7 +59,11 @@ impl Budget {
     pub fn allot(&self, game: &Game) -> Vec<[Option<f64>; 2]> {
         let clients = most_partners_at_once(game);
         let mut players = vec![2; game.cast().len()];
-        for route in game.game_links().map(|link| game.route(link)).filter(|route| game.host(route.from).role.is_hub())
+        for route in game
+            .game_links()
+            .filter(|&link| game.joins_cast(link))
+            .map(|link| game.route(link))
+            .filter(|route| game.host(route.from).role.is_hub())
         {
             if let Some(players) = players.get_mut(route.to as usize) {
                 *players = clients[&route.from] + 1;
@@ -76,7 +86,7 @@ impl Budget {
 /// For each host that sends game traffic, the most hosts that it played with at one time.
 pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
     let mut stays: HashMap<(HostId, HostId), TimeRange> = HashMap::default();
-    for route in game.game_links().map(|link| game.route(link)) {
+    for route in game.game_links().filter(|&link| game.joins_cast(link)).map(|link| game.route(link)) {
         stays.entry((route.from, route.to)).and_modify(|stay| *stay = stay.union(route.play)).or_insert(route.play);
     }
     let mut changes: Vec<_> = stays

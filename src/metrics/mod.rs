@@ -4,6 +4,7 @@ pub mod budget;
 pub mod distribution;
 mod health;
 mod peaks;
+mod play;
 mod rates;
 mod scope;
 pub mod series;
@@ -11,6 +12,7 @@ mod tick;
 mod window;
 
 pub use health::Health;
+pub use play::{Attendance, Play};
 pub use rates::{Direction, HostRates, Layer, Rates, Summary, Traffic};
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};

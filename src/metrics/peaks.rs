@@ -11,6 +11,7 @@ pub struct Load {
     pub bytes: i64,
     pub play_bytes: i64,
     pub packets: i64,
+    pub play_packets: i64,
 }
 
 impl Load {
@@ -20,6 +21,7 @@ impl Load {
             bytes: self.bytes.max(other.bytes),
             play_bytes: self.play_bytes.max(other.play_bytes),
             packets: self.packets.max(other.packets),
+            play_packets: self.play_packets.max(other.play_packets),
         }
     }
 }
@@ -34,11 +36,12 @@ pub struct Meter {
 impl Meter {
     #[inline]
     fn add(&mut self, change: Load) {
-        let Load { bytes, play_bytes, packets } = self.now;
+        let Load { bytes, play_bytes, packets, play_packets } = self.now;
         self.now = Load {
             bytes: bytes + change.bytes,
             play_bytes: play_bytes + change.play_bytes,
             packets: packets + change.packets,
+            play_packets: play_packets + change.play_packets,
         };
         self.peak = self.peak.max(self.now);
     }
@@ -55,7 +58,7 @@ pub struct LinkMeter {
 
 impl LinkMeter {
     pub fn peak(&self) -> Load {
-        Load { bytes: self.peak[0], play_bytes: 0, packets: self.peak[1] }
+        Load { bytes: self.peak[0], packets: self.peak[1], ..Load::default() }
     }
 
     #[inline]
@@ -77,7 +80,7 @@ impl Peaks {
         let packets = &scope.capture.packets[..part.end];
         let routes = scope.game.routes().map(|(_, route)| route);
         let mut links: Vec<_> = routes
-            .map(|route| LinkMeter { hosts: [route.from, route.to], play: route.play, now: [0; 2], peak: [0; 2] })
+            .map(|route| LinkMeter { hosts: [route.from, route.to], play: route.stay, now: [0; 2], peak: [0; 2] })
             .collect();
         let mut hosts = vec![[Meter::default(); 2]; scope.game.hosts.len()];
         let lead_in = packets
@@ -92,7 +95,12 @@ impl Peaks {
             let (packet, count) = (&packets[id], sign * i64::from(scope.shows(id)));
             let (link, bytes) = (&mut links[packet.link as usize], count * i64::from(packet.ip_len()));
             let is_play = (link.play.start <= packet.time) & (packet.time <= link.play.end);
-            let change = Load { bytes, play_bytes: bytes * i64::from(is_play), packets: count };
+            let change = Load {
+                bytes,
+                play_bytes: bytes * i64::from(is_play),
+                packets: count,
+                play_packets: count * i64::from(is_play),
+            };
             hosts[link.hosts[0] as usize][0].add(change);
             hosts[link.hosts[1] as usize][1].add(change);
             link.now = [link.now[0] + bytes, link.now[1] + count];

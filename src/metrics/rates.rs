@@ -116,7 +116,7 @@ impl Traffic {
         self.voice_bytes.map(|bytes| kbit(self.per_second(bytes as f64)))
     }
 
-    /// For a host, its busiest second of game and voice during play: what a budget is held against.
+    /// For a host, its busiest second of game and voice, the download at joining aside.
     pub fn peak_play_kbit_s(&self) -> f64 {
         self.if_timed(kbit(self.peak.play_bytes as f64))
     }
@@ -142,6 +142,8 @@ pub type HostRates = [Traffic; 2];
 pub struct Rates {
     pub links: Vec<Traffic>,
     pub hosts: Vec<HostRates>,
+    /// Only game and voice, for the hosts that have any. Each direction's mean is over its own links' time.
+    game: foldhash::HashMap<HostId, HostRates>,
 }
 
 impl Rates {
@@ -186,6 +188,19 @@ impl Rates {
                 rates.hosts[route.from as usize][Direction::Out as usize].absorb(traffic);
                 rates.hosts[route.to as usize][Direction::In as usize].absorb(traffic);
             }
+            if traffic.packets > 0 && route.class.is_judged() {
+                for direction in Direction::BOTH {
+                    rates.game.entry(direction.host_of(route)).or_default()[direction as usize].absorb(traffic);
+                }
+            }
+        }
+        for (&host, game) in &mut rates.game {
+            let hears_voice = game.iter().any(|traffic| traffic.voice_bytes.is_some());
+            for (traffic, all) in game.iter_mut().zip(rates.hosts[host as usize]) {
+                traffic.peak = Load { bytes: all.peak.play_bytes, packets: all.peak.play_packets, ..all.peak };
+                traffic.is_timed = capture.epoch.is_some();
+                traffic.voice_bytes = traffic.voice_bytes.or(hears_voice.then_some(0));
+            }
         }
         for host in &mut rates.hosts {
             let (span, hears_voice) =
@@ -213,7 +228,7 @@ impl Rates {
         links.iter_mut().zip(peaks.links).for_each(|(traffic, link)| traffic.peak = link.peak());
         let hosts =
             peaks.hosts.into_iter().map(|host| host.map(|meter| Traffic { peak: meter.peak, ..Traffic::default() }));
-        Self { links, hosts: hosts.collect() }
+        Self { links, hosts: hosts.collect(), ..Self::default() }
     }
 
     pub fn link(&self, link: LinkId) -> &Traffic {
@@ -226,8 +241,18 @@ impl Rates {
         capture.packets_of(link).within(self.link(link).span)
     }
 
+    /// Whether a filter hides over a twentieth of the link's packets between the first and the last that it shows.
+    pub fn is_thinned(&self, capture: &Capture, link: LinkId) -> bool {
+        self.link(link).packets * 20 < self.packets(capture, link).len() as u64 * 19
+    }
+
     pub fn host(&self, host: HostId, direction: Direction) -> &Traffic {
         &self.hosts[host as usize][direction as usize]
+    }
+
+    /// `None` for a host with no game or voice in scope.
+    pub fn game(&self, host: HostId, direction: Direction) -> Option<&Traffic> {
+        Some(&self.game.get(&host)?[direction as usize])
     }
 
     pub fn is_active(&self, host: HostId) -> bool {
@@ -248,7 +273,7 @@ impl Summary {
         let packets = scope.capture.packets.len();
         let count = (packets / (scope.capture.links.len() * 30 + 2000)).min(64);
         let summarise = |ids: Range<usize>| {
-            let Rates { links, hosts } = Rates::of_parts(scope, 0, split(&ids, 1));
+            let Rates { links, hosts, .. } = Rates::of_parts(scope, 0, split(&ids, 1));
             let peaks = hosts.iter().map(|host| host.map(|traffic| traffic.peak)).enumerate();
             let host_peaks = peaks.filter(|(_, peaks)| peaks.iter().any(|peak| peak.packets > 0)).collect();
             Self { ids, links: (0..).zip(links).filter(|(_, traffic)| traffic.packets > 0).collect(), host_peaks }

@@ -59,6 +59,13 @@ impl Scope<'_> {
         self.shown.is_none_or(|shown| shown.contains(id))
     }
 
+    /// How many seconds something must last, for a rule that asks for `hold`: no more than the range can show.
+    pub fn fitted(&self, hold: f64) -> f64 {
+        /// Packets do not fall on the very ends of a range.
+        const REACHED: f64 = 0.8;
+        hold.min(REACHED * crate::units::seconds(self.range.len()))
+    }
+
     /// How many shown packets of the whole capture come before this one.
     fn rank(&self, id: usize) -> usize {
         self.shown.map_or(id, |shown| shown.rank(id))

@@ -27,21 +27,12 @@ const CLEANED: f64 = 0.55;
 
 pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> Result<Capture, Error> {
     let (mut table, census, store, facts) = read(sources, options.as_captured, progress)?;
-    let (span, strays) = census.clock.settle();
-    for stray in &strays {
-        let first = table.packets.partition_point(|packet| packet.number < *stray.numbers.start());
-        let packets = table.packets[first..].iter_mut().take_while(|packet| stray.numbers.contains(&packet.number));
-        packets.for_each(|packet| packet.time = stray.time);
-    }
+    let (span, strays) = census.clock.mend(&mut table.packets);
     super::parts::check(&table, &facts.files).map_err(Error::Refused)?;
-    if census.out_of_order > 0 || !strays.is_empty() {
+    if census.out_of_order > 0 || strays > 0 {
         table.packets.par_sort_unstable_by_key(|packet| (packet.time, packet.number));
     }
-    let mut cleaning = Cleaning {
-        strays: strays.iter().map(|stray| stray.frames).sum(),
-        is_timed: span.is_some(),
-        ..Cleaning::default()
-    };
+    let mut cleaning = Cleaning { strays, is_timed: span.is_some(), ..Cleaning::default() };
     if !options.as_captured {
         progress.check()?;
         cleaning.duplicates = duplicates::remove(&mut table);

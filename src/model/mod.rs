@@ -15,6 +15,7 @@ mod table;
 mod transports;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::capture::{Error, FileFacts, Store};
 use crate::decode::{Address, Endpoint, Transport};
@@ -65,11 +66,12 @@ pub struct Link {
     pub side: u8,
 }
 
+#[derive(Clone)]
 pub struct Conversation {
     /// The direction that spoke first, and its answer.
     pub first: LinkId,
     pub answer: Option<LinkId>,
-    pub decoder: Option<Box<dyn Decoder>>,
+    pub decoder: Option<Arc<dyn Decoder>>,
 }
 
 impl Conversation {
@@ -128,6 +130,32 @@ impl Capture {
 
     pub fn conversation_of(&self, link: LinkId) -> &Conversation {
         &self.conversations[self.link(link).conversation as usize]
+    }
+
+    /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
+    pub fn with_packets(&self, mut packets: Vec<Packet>) -> Self {
+        use rayon::slice::ParallelSliceMut;
+        packets.par_sort_unstable_by_key(|packet| (packet.time, packet.number));
+        Self {
+            name: self.name.clone(),
+            epoch: self.epoch,
+            duration: packets.last().map_or(0, |last| last.time).max(self.duration),
+            index: LinkIndex::new(&packets, self.links.len(), 0..packets.len() as PacketId),
+            packets,
+            links: self.links.clone(),
+            conversations: self.conversations.clone(),
+            framings: self.framings.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// From its first packet to its last, in either direction.
+    pub fn span_of(&self, conversation: &Conversation) -> TimeRange {
+        conversation
+            .links()
+            .filter_map(|link| self.packets_of(link).span())
+            .reduce(TimeRange::union)
+            .unwrap_or_default()
     }
 
     pub fn reverse(&self, link: LinkId) -> Option<LinkId> {

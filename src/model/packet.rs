@@ -85,6 +85,17 @@ impl Packet {
         self.lengths = (ip_len as u32) << 8 | header_len.min(Self::MAX_HEADER_LEN).div_ceil(4) as u32;
     }
 
+    /// The same packet, sent at another time with another length.
+    pub fn resent(mut self, time: Nanos, header_len: u32, payload_len: u32, is_fragmented: bool) -> Self {
+        self.time = time;
+        self.set_lengths((header_len + payload_len) as usize, header_len as usize);
+        self.pieces.set(Pieces::FIRST_FRAGMENT, is_fragmented);
+        if payload_len == 0 || !self.starts_datagram() {
+            self.scratch[10] |= Marks::UPKEEP.bits();
+        }
+        self
+    }
+
     #[inline]
     pub(super) fn offset(&self) -> u64 {
         let [a, b, c, d, e] = self.offset;

@@ -1,5 +1,8 @@
 //! Finds the few frames whose timestamp is wrong, so that they stretch no link and dilute no mean.
 
+use foldhash::HashMap;
+
+use super::{LinkId, Packet};
 use crate::units::{Nanos, SECOND, TimeRange};
 
 /// Tools that read several interfaces write frames out of order, but by well under this.
@@ -24,16 +27,16 @@ struct Run {
     span: TimeRange,
 }
 
-/// Frames with a wrong time, and the time of their neighbour, which they take instead.
-pub struct Stray {
-    pub numbers: std::ops::RangeInclusive<u32>,
-    pub frames: u64,
-    pub time: Nanos,
-}
-
 #[derive(Default)]
 pub struct Clock {
     runs: Vec<Run>,
+}
+
+impl Run {
+    fn positions(&self, packets: &[Packet]) -> std::ops::Range<usize> {
+        packets.partition_point(|packet| packet.number < self.first_number)
+            ..packets.partition_point(|packet| packet.number <= self.last_number)
+    }
 }
 
 impl Clock {
@@ -59,8 +62,9 @@ impl Clock {
         }
     }
 
-    /// The span of all other frames, and the strays in file order.
-    pub fn settle(&self) -> (Option<TimeRange>, Vec<Stray>) {
+    /// Gives each stray the time of its neighbour. `packets` are in file order.
+    /// Returns the span of all frames, and how many strayed.
+    pub fn mend(&self, packets: &mut [Packet]) -> (Option<TimeRange>, u64) {
         let mut repairs = self.repairs();
         let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
         let stray_frames: u64 =
@@ -69,16 +73,37 @@ impl Clock {
         if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || stray_frames > LONGEST_STRAY_RUN + frames / 50 {
             repairs.fill(None);
         }
-        let (mut span, mut strays) = (None, Vec::new());
+        self.spare_those_with_company(packets, &mut repairs);
+        let (mut span, mut strays) = (None, 0);
         for (run, repair) in self.runs.iter().zip(repairs) {
-            match repair {
-                Some(time) => {
-                    strays.push(Stray { numbers: run.first_number..=run.last_number, frames: run.frames, time })
-                }
-                None => span = Some(run.span.union(span.unwrap_or(run.span))),
+            if let Some(time) = repair {
+                let positions = run.positions(packets);
+                packets[positions].iter_mut().for_each(|packet| packet.time = time);
+                strays += run.frames;
+            } else {
+                span = Some(run.span.union(span.unwrap_or(run.span)));
             }
         }
         (span, strays)
+    }
+
+    /// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
+    fn spare_those_with_company(&self, packets: &[Packet], repairs: &mut [Option<Nanos>]) {
+        let mut suspects: HashMap<LinkId, Vec<(usize, Nanos)>> = HashMap::default();
+        for (position, run) in self.runs.iter().enumerate().filter(|(position, _)| repairs[*position].is_some()) {
+            for packet in &packets[run.positions(packets)] {
+                suspects.entry(packet.link).or_default().push((position, packet.time));
+            }
+        }
+        for run in self.runs.iter().filter(|run| !suspects.is_empty() && run.frames > LONGEST_STRAY_RUN) {
+            for packet in &packets[run.positions(packets)] {
+                for &(position, time) in suspects.get(&packet.link).into_iter().flatten() {
+                    if (packet.time - time).abs() <= SECOND {
+                        repairs[position] = None;
+                    }
+                }
+            }
+        }
     }
 
     /// For each run, the time that it should have had, if its own is wrong.

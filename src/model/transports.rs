@@ -30,14 +30,19 @@ pub fn follow(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelle
     }
     let found: Vec<_> =
         chosen.par_iter().map(|&(_, id)| (id, recognise(capture, &capture.conversations[id]))).collect();
+    let mut decoders: Vec<Option<Box<dyn Decoder>>> = capture.conversations.iter().map(|_| None).collect();
     for (id, (decoder, names)) in found {
-        capture.conversations[id].decoder = decoder;
+        decoders[id] = decoder;
         for (address, name) in names {
             capture.host_names.entry(address.into()).or_insert(name);
         }
     }
     report(0.2)?;
-    track(capture, report)
+    track(capture, &mut decoders, report)?;
+    for (conversation, decoder) in capture.conversations.iter_mut().zip(decoders) {
+        conversation.decoder = decoder.map(Into::into);
+    }
+    Ok(())
 }
 
 /// The opening packets of each direction, and runs from a third and two thirds of the way through.
@@ -94,17 +99,23 @@ fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
 
 /// Another thread reads payloads in time order while this one runs the decoders. Replaces each packet's identity
 /// with its delivery.
-fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -> Result<(), Cancelled> {
+fn track(
+    capture: &mut Capture,
+    decoders: &mut [Option<Box<dyn Decoder>>],
+    report: &dyn Fn(f64) -> Result<(), Cancelled>,
+) -> Result<(), Cancelled> {
     const BATCH: usize = 2048;
-    let needs_payloads: Vec<bool> = (0..capture.links.len() as u32)
-        .map(|link| capture.decoder(link).is_some_and(Decoder::needs_payloads))
+    let needs_payloads: Vec<bool> = capture
+        .links
+        .iter()
+        .map(|link| decoders[link.conversation as usize].as_deref().is_some_and(Decoder::needs_payloads))
         .collect();
     let owners: Vec<(u32, u8)> = capture.links.iter().map(|link| (link.conversation, link.side)).collect();
     // In a file that is far from time order, each payload costs a system call.
     let jumps =
         capture.packets.windows(2).step_by(1000).filter(|pair| pair[0].offset().abs_diff(pair[1].offset()) > 1 << 20);
     let readers = if jumps.count() * 4000 > capture.packets.len() { rayon::current_num_threads().min(8) } else { 1 };
-    let Capture { packets, conversations, store, framings, datagram_lens, .. } = capture;
+    let Capture { packets, store, framings, datagram_lens, .. } = capture;
     let total = packets.len();
     let mut log = Log::default();
 
@@ -134,7 +145,7 @@ fn track(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -
             for (position, packet) in batch.iter_mut().enumerate() {
                 let (conversation, side) = owners[packet.link as usize];
                 log.delivery = Delivery::default();
-                if let Some(decoder) = &mut conversations[conversation as usize].decoder
+                if let Some(decoder) = &mut decoders[conversation as usize]
                     && packet.starts_datagram()
                 {
                     let len = super::datagram_len(datagram_lens, packet);

@@ -24,7 +24,8 @@ pub struct ByteMap {
 
 #[derive(Clone, Serialize)]
 pub struct CostlyString {
-    pub text: String,
+    pub text: Option<String>,
+    pub length: usize,
     pub per_packet: f64,
     pub kbit_s: f64,
 }
@@ -47,7 +48,8 @@ impl ByteMap {
         let bytes_of =
             |kind: Kind| offsets.iter().filter(|offset| offset.kind == kind).map(|offset| offset.present).sum();
         let string = |it: strings::Repeated| CostlyString {
-            text: it.text,
+            length: it.text.len(),
+            text: Some(it.text),
             per_packet: share(it.times, sample.packets.len()),
             kbit_s: cost(it.bytes),
         };
@@ -64,6 +66,13 @@ impl ByteMap {
 
             offsets,
         })
+    }
+
+    /// Keeps what each string costs, but not what it says.
+    pub fn forget_text(&mut self) {
+        for string in &mut self.strings {
+            string.text = None;
+        }
     }
 
     /// The first and last offset of each run of one kind.

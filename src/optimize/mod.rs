@@ -3,6 +3,7 @@
 pub mod bytes;
 pub mod compare;
 pub mod projection;
+pub mod run;
 pub mod whatif;
 pub mod worksheet;
 

@@ -1,17 +1,21 @@
 //! The game at other player counts, and what it costs to serve.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::analysis::{Analysis, Total};
 use crate::game::HostId;
+use crate::metrics::Direction;
 use crate::metrics::budget::{Budget, most_partners_at_once};
 use crate::model::LinkId;
-use crate::units::{SECOND, kbit};
+use crate::units::{SECOND, TimeRange, kbit};
 
 const HOURS_A_MONTH: f64 = 730.0;
 
-/// The mean player of one capture.
+/// The mean player of one capture, and its busiest hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Measured {
     /// A server's clients, or all peers.
@@ -22,58 +26,92 @@ pub struct Measured {
     pub up: Total,
     /// The part of `down` that is payload.
     pub down_payload_kbit_s: f64,
+    /// The most game and voice that any such host kept up for as long as `over-budget` asks, in kbit/s: up, then down.
+    pub busiest_server: [f64; 2],
+    pub busiest_player: [f64; 2],
 }
 
 impl Measured {
+    /// The means are of play alone, since a level download says nothing about a match.
     pub fn of(analysis: &Analysis) -> Result<Self> {
-        Self::after(analysis, |link| analysis.link_total(link))
-    }
-
-    /// Of play alone, since a level download says nothing about a match. Each link changes as its mean does in `total`.
-    pub fn after(analysis: &Analysis, total: impl Fn(LinkId) -> Total) -> Result<Self> {
         analysis.require_game()?;
         let game = analysis.game();
         let is_hub = |host: HostId| game.host(host).role.is_hub();
-        let is_peer_to_peer =
-            !analysis.game_links().any(|link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
-        let mean = |is_wanted: &dyn Fn(HostId, HostId) -> bool| {
-            let hosts = |link: LinkId| [game.route(link).from, game.route(link).to];
-            let links: Vec<LinkId> =
-                analysis.game_links().filter(|&link| is_wanted(hosts(link)[0], hosts(link)[1])).collect();
-            let spans: Vec<_> = links.iter().map(|&link| (hosts(link), analysis.rates.link(link).span)).collect();
-            let pairs = spans.iter().map(|(hosts, _)| hosts).collect::<foldhash::HashSet<_>>().len().max(1) as f64;
-            let (mut mean, mut payload) = (Total::default(), 0.0);
-            for (&link, weight) in links.iter().zip(super::stint_weights(&spans)) {
-                let (play, before, after, traffic) =
-                    (in_play(analysis, link), analysis.link_total(link), total(link), analysis.rates.link(link));
-                let [kbit_s, pkt_s] =
-                    [play.kbit_s * after.kbit_s / before.kbit_s, play.pkt_s * after.pkt_s / before.pkt_s]
-                        .map(|rate| rate * weight / pairs);
-                mean = Total { kbit_s: mean.kbit_s + kbit_s, pkt_s: mean.pkt_s + pkt_s };
-                payload +=
-                    kbit_s - kbit(pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64);
-            }
-            (mean, payload)
+        let links: Vec<LinkId> = analysis.game_links().filter(|&link| game.joins_cast(link)).collect();
+        let is_peer_to_peer = !links.iter().any(|&link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
+        let mean = |hub_sees: Direction| {
+            let is_wanted = |link: &LinkId| is_peer_to_peer || is_hub(hub_sees.host_of(game.route(*link)));
+            mean_of_pairs(analysis, links.iter().copied().filter(is_wanted).collect())
         };
-        let (down, down_payload_kbit_s) = mean(&|from, _| is_peer_to_peer || is_hub(from));
+        let (down, down_payload_kbit_s) = mean(Direction::Out);
         let partners = most_partners_at_once(game).into_values().max().unwrap_or(1);
         Ok(Self {
             players: partners + u32::from(is_peer_to_peer),
             is_peer_to_peer,
             down,
-            up: mean(&|_, to| is_peer_to_peer || is_hub(to)).0,
+            up: mean(Direction::In).0,
             down_payload_kbit_s,
+            busiest_server: Direction::BOTH.map(|direction| busiest(analysis, direction, true)),
+            busiest_player: Direction::BOTH.map(|direction| busiest(analysis, direction, false)),
         })
     }
+
+    /// What a player sends a hub and gets from it at the busiest. In a mesh, what goes to and comes from one peer.
+    pub fn busiest_pair(&self) -> [f64; 2] {
+        let partners = if self.is_peer_to_peer { self.players - 1 } else { 1 };
+        self.busiest_player.map(|kbit_s| kbit_s / f64::from(partners.max(1)))
+    }
+
+    /// A hub's busiest upload and download, for each of its players.
+    pub fn busiest_hub_share(&self) -> [f64; 2] {
+        let [up, down] = self.busiest_pair();
+        if self.is_peer_to_peer {
+            [down, up]
+        } else {
+            self.busiest_server.map(|kbit_s| kbit_s / f64::from(self.players))
+        }
+    }
+}
+
+fn busiest(analysis: &Analysis, direction: Direction, of_hubs: bool) -> f64 {
+    let game = analysis.game();
+    let mut by_host: BTreeMap<HostId, Vec<LinkId>> = BTreeMap::new();
+    for link in analysis.judged_links() {
+        let host = direction.host_of(game.route(link));
+        if game.host(host).role.is_in_game() && game.host(host).role.is_hub() == of_hubs {
+            by_host.entry(host).or_default().push(link);
+        }
+    }
+    by_host.par_iter().map(|(_, links)| analysis.sustained_kbit_s(links)).reduce(|| 0.0, f64::max)
+}
+
+/// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
+fn mean_of_pairs(analysis: &Analysis, links: Vec<LinkId>) -> (Total, f64) {
+    let hosts = |link: LinkId| [analysis.game().route(link).from, analysis.game().route(link).to];
+    let spans: Vec<_> = links.iter().map(|&link| (hosts(link), analysis.rates.link(link).span)).collect();
+    let pairs = spans.iter().map(|(hosts, _)| hosts).collect::<foldhash::HashSet<_>>().len().max(1) as f64;
+    let plays: Vec<Total> = links.par_iter().map(|&link| in_play(analysis, link)).collect();
+    let (mut mean, mut payload) = (Total::default(), 0.0);
+    for ((&link, play), weight) in links.iter().zip(plays).zip(super::stint_weights(&spans)) {
+        let traffic = analysis.rates.link(link);
+        let [kbit_s, pkt_s] = [play.kbit_s, play.pkt_s].map(|rate| rate * weight / pairs);
+        mean.kbit_s += kbit_s;
+        mean.pkt_s += pkt_s;
+        payload += kbit_s - kbit(pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64);
+    }
+    (mean, payload)
 }
 
 /// A link's means without its joining and leaving, or with them where the range has no play.
 fn in_play(analysis: &Analysis, link: LinkId) -> Total {
     let packets = analysis.rates.packets(analysis.capture(), link).within(analysis.game().route(link).play);
-    let Some(span) = packets.span().filter(|span| span.len() >= SECOND) else { return analysis.link_total(link) };
-    let shown = packets.with_ids().filter(|(id, _)| analysis.scope().shows(*id as usize));
-    let (count, bytes) =
-        shown.fold((0.0, 0.0), |(count, bytes), (_, packet)| (count + 1.0, bytes + f64::from(packet.ip_len())));
+    let span: Option<TimeRange> = packets.span().filter(|span| span.len() >= SECOND);
+    let Some(span) = span else { return analysis.link_total(link) };
+    let (mut count, mut bytes) = (0.0, 0.0);
+    for (_, packet) in packets.with_ids().filter(|(id, _)| analysis.scope().shows(*id as usize)) {
+        count += 1.0;
+        bytes += f64::from(packet.ip_len());
+    }
     Total { kbit_s: kbit(bytes) / span.mean_seconds(), pkt_s: count / span.mean_seconds() }
 }
 
@@ -174,7 +212,16 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         let fits = |pairs: &[(f64, Option<f64>)]| {
             pairs.iter().filter_map(|&(rate, budget)| Some(rate <= budget?)).reduce(|a, b| a && b)
         };
-        let ([client_up, client_down], peer) = (budget.client(players + 1), up * (count - 1.0));
+        let ([client_up, client_down], peer) =
+            (budget.client(budget.players.unwrap_or(players + 1)), up * (count - 1.0));
+        // Budgets are held against the busiest stretch, which grows as the mean does.
+        let [down_growth, up_growth] = per_player.map(|[constant, each]| {
+            let measured = constant + each * f64::from(first.players);
+            if measured > 0.0 { (constant + each * count).max(0.0) / measured } else { 1.0 }
+        });
+        let ([pair_up, pair_down], [hub_up, hub_down]) = (first.busiest_pair(), first.busiest_hub_share());
+        let busiest_peer = if first.is_peer_to_peer { [pair_up, pair_down] } else { [pair_up; 2] };
+        let busiest_peer = busiest_peer.map(|kbit_s| kbit_s * up_growth * (count - 1.0));
         Row {
             players,
             server_up: down * count,
@@ -182,13 +229,13 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
             client_up: up,
             client_down: down,
             client_server_fits: fits(&[
-                (down * count, budget.server_up),
-                (up * count, budget.server_down),
-                (up, client_up),
-                (down, client_down),
+                (hub_up * down_growth * count, budget.server_up),
+                (hub_down * up_growth * count, budget.server_down),
+                (pair_up * up_growth, client_up),
+                (pair_down * down_growth, client_down),
             ]),
             peer_each_way: peer,
-            peer_to_peer_fits: fits(&budget.player().map(|budget| (peer, budget))),
+            peer_to_peer_fits: fits(&[(busiest_peer[0], budget.player_up), (busiest_peer[1], budget.player_down)]),
         }
     };
     let counts = [2, 4, 8, 16, 32, 64, 128].into_iter().chain(measured.iter().map(|it| it.players)).chain(plan.players);

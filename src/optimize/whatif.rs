@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::analysis::{Analysis, Total};
 use crate::content::Sample;
 use crate::game::{Class, HostId};
+use crate::metrics::Direction;
 use crate::metrics::series::{Line, Measure, Plan};
-use crate::metrics::{Direction, Excess};
-use crate::model::LinkId;
+use crate::model::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::progress::Progress;
 use crate::replay::queue::{Bottleneck, Queue};
-use crate::replay::{self, Levers, Replay};
-use crate::rules::{Group, Severity, Subject};
-use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, from_seconds, kbit, millis};
+use crate::replay::{self, Levers, Replay, Sent};
+use crate::rules::{Finding, Group, Judgement, Reads, Subject};
+use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Question {
@@ -53,7 +53,12 @@ pub struct LinkAnswer {
     pub longest_wait: Nanos,
     /// Why the payload levers could not be tried on it.
     pub obstacle: Option<&'static str>,
-    sent: Vec<Departure>,
+    /// What the levers on payloads save by themselves, in kbit/s.
+    payload_saving: f64,
+    levers: Levers,
+    sent: Vec<Packet>,
+    /// How long each packet of `sent` waited for its batch.
+    waits_micros: Vec<u32>,
 }
 
 /// One direction of one host: game and voice.
@@ -78,25 +83,17 @@ pub struct Answer {
     pub max_added_delay_ms: f64,
     pub links: Vec<LinkAnswer>,
     pub hosts: Vec<HostAnswer>,
-    /// Errors that no lever touches, by rule.
-    pub lasting_errors: Vec<&'static str>,
-    /// Budgets are checked again on the replayed packets. Other errors stand.
-    pub passes: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Departure {
-    time: Nanos,
-    ip_len: u32,
-    waited_micros: u32,
+    /// The replayed packets, with the rules run on them again.
+    pub replayed: Analysis,
 }
 
 const HOSTS_WITH_CURVES: HostId = 17;
 const COLUMNS: usize = 500;
+const ETHERNET_MTU: u32 = 1500;
 
 pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Result<Answer> {
     question.check()?;
-    analysis.require_game()?;
+
     let game = analysis.game();
     let replay = |&link: &LinkId| progress.check().map(|()| replay_link(analysis, question, link));
     let mut links: Vec<LinkAnswer> = analysis.judged_links().par_iter().map(replay).collect::<Result<_, _>>()?;
@@ -110,32 +107,88 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         progress.check().map(|()| load_host(analysis, question, host, direction, links))
     };
     let hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_, _>>()?;
-    ensure!(!hosts.is_empty(), "the game has no players");
-
-    links.retain(|link| game.route(link.link).class == Class::Game);
-    links.iter_mut().for_each(|link| link.sent = Vec::new());
-    let errors = || analysis.judgement.findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let is_fixed = |finding: &&crate::rules::Finding| {
-        finding.rule.id == "over-budget" || finding.fault.fix == Some(question.levers)
-    };
-    let lasting: std::collections::BTreeSet<_> =
-        errors().filter(|finding| !is_fixed(finding)).map(|finding| finding.rule.id).collect();
+    let mut hosts = hosts;
     let longest_delay =
         links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
-    let policy = &analysis.study.profile.policy;
-    let fails_budget = |host: &HostAnswer| {
-        host.stays_over_budget && policy.severity_for("over-budget", game, host.host) == Some(Severity::Error)
-    };
+
+    let mut packets = Vec::with_capacity(links.iter().map(|link| link.sent.len()).sum());
+    for link in &mut links {
+        packets.extend(std::mem::take(&mut link.sent));
+        link.waits_micros = Vec::new();
+    }
+    // A batch may leave a little after the range's last packet, but the range stays what it was.
+    packets.iter_mut().for_each(|packet| packet.time = packet.time.min(analysis.range.end));
+    let replayed =
+        analysis.study.with_capture(analysis.capture().with_packets(packets)).measure(Some(analysis.range), None);
+    let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
+    for host in &mut hosts {
+        let subject = Subject::Host(host.host, Some(host.direction));
+        let mut findings = judgement.findings.iter().chain(judgement.ignored.iter().map(|(finding, _)| finding));
+        host.stays_over_budget = findings.any(|finding| finding.subject == subject && finding.rule.id == "over-budget");
+        host.peaks = [analysis, &replayed].map(|run| run.rates.host(host.host, host.direction).peak_play_kbit_s());
+    }
+    analysis.capture().check_unchanged()?;
+
+    links.retain(|link| game.route(link.link).class == Class::Game);
     Ok(Answer {
         question: question.clone(),
         before: links.iter().map(|link| link.before).sum(),
         after: links.iter().map(|link| link.after).sum(),
         max_added_delay_ms: millis(longest_delay.unwrap_or(0)),
-        passes: lasting.is_empty() && !hosts.iter().any(fails_budget),
-        lasting_errors: lasting.into_iter().collect(),
+        replayed: replayed.with_judgement(judgement, analysis),
         links,
         hosts,
     })
+}
+
+/// Rules on sends run on the replayed packets. Other findings stand, unless a lever or a queue bears on them.
+fn judge_again(
+    analysis: &Analysis,
+    replayed: &Analysis,
+    links: &[LinkAnswer],
+    hosts: &[HostAnswer],
+    progress: &Progress,
+) -> Result<Judgement> {
+    let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
+    let mut judgement = replayed.check_under(&policy.only(Reads::Sends), progress)?;
+    judgement.findings.retain(|finding| match finding.subject {
+        Subject::Link(link) => !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link),
+        Subject::Host(..) => true,
+    });
+    let by_link: foldhash::HashMap<LinkId, &LinkAnswer> = links.iter().map(|answer| (answer.link, answer)).collect();
+    let stands = |finding: &&Finding| match (finding.rule.reads, finding.subject) {
+        (Reads::Sends, _) => false,
+        (Reads::Payloads, Subject::Link(link)) => !by_link.get(&link).is_some_and(|answer| answer.cures(finding)),
+        _ => true,
+    };
+    judgement.findings.extend(analysis.judgement.findings.iter().filter(stands).cloned());
+    for host in hosts {
+        let dropped = host.queue.as_ref().map_or(0.0, Queue::drop_share);
+        judgement.findings.extend(policy.judge_drops(game, host.host, host.direction, dropped, analysis.range));
+    }
+    judgement.arrange(game);
+    Ok(judgement)
+}
+
+impl LinkAnswer {
+    /// Whether the levers are of the kind that a finding on payloads calls for, and save most of what it states.
+    fn cures(&self, finding: &Finding) -> bool {
+        /// Another method of compression than the best leaves a little, which is no fault.
+        const ENOUGH: f64 = 0.8;
+        let is_its_kind = match finding.fault.fix {
+            Some(fix) if fix.drop_repeats => self.levers.drop_repeats,
+            _ => self.levers.compression.is_some(),
+        };
+        is_its_kind && self.payload_saving >= ENOUGH * finding.fault.saving_kbit_s.unwrap_or(0.0)
+    }
+}
+
+/// A replayed packet as a row of a capture. A datagram is in fragments if it is longer than the path is known to carry.
+fn as_packet(capture: &Capture, sent: Sent, longest_whole: u32) -> Packet {
+    let first = *capture.packet(sent.first);
+    let is_fragmented = !first.is_tcp() && first.starts_datagram() && first.header_len() + sent.payload > longest_whole;
+    let header_len = if is_fragmented { sent.header } else { first.header_len() };
+    first.resent(sent.time, header_len, sent.payload, is_fragmented)
 }
 
 fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAnswer {
@@ -148,11 +201,20 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     let obstacle = sample.as_ref().and_then(|sample| replay::obstacle(sample, &levers));
     let levers = Levers { compression: levers.compression.filter(|_| obstacle.is_none()), ..levers };
 
-    let (mut sent, mut count) = (Vec::with_capacity(packets.len()), 0);
-    Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) }.run(&levers, |packet| {
-        let waited_micros = ((packet.time - packet.ready) / MICROSECOND).try_into().unwrap_or(u32::MAX);
-        count += packet.packets as usize;
-        sent.push(Departure { time: packet.time, ip_len: packet.ip_len(), waited_micros });
+    let shown: Vec<PacketId> = packets.ids.iter().copied().filter(|&id| analysis.scope().shows(id as usize)).collect();
+    let packets = Packets::new(&capture.packets, &shown);
+    let path_mtu =
+        packets.iter().find(|packet| packet.pieces.contains(crate::model::Pieces::FIRST_FRAGMENT)).map(Packet::ip_len);
+    let longest_whole = packets.iter().map(Packet::ip_len).fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
+
+    let replay = Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) };
+    let (mut sent, mut waits_micros, mut count) =
+        (Vec::with_capacity(packets.len()), Vec::with_capacity(packets.len()), 0);
+    replay.run(&levers, |departure| {
+        let packet = as_packet(capture, departure, longest_whole);
+        count += if packet.is_fragment() { departure.packets as usize } else { 1 };
+        waits_micros.push(((departure.time - departure.ready) / MICROSECOND).try_into().unwrap_or(u32::MAX));
+        sent.push(packet);
     });
     let traffic = analysis.rates.link(link);
     let total = |count: usize, bytes: u64| Total {
@@ -162,10 +224,13 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     LinkAnswer {
         link,
         before: total(packets.len(), packets.ip_bytes()),
-        after: total(count, sent.iter().map(|packet| u64::from(packet.ip_len)).sum()),
-        longest_wait: Nanos::from(sent.iter().map(|packet| packet.waited_micros).max().unwrap_or(0)) * MICROSECOND,
+        after: total(count, sent.iter().map(|packet| u64::from(packet.ip_len())).sum()),
+        longest_wait: Nanos::from(waits_micros.iter().copied().max().unwrap_or(0)) * MICROSECOND,
         obstacle,
+        payload_saving: if levers.needs_payloads() { replay.saving(&levers.on_payloads()) } else { 0.0 },
+        levers,
         sent,
+        waits_micros,
     }
 }
 
@@ -177,26 +242,17 @@ fn load_host(
     links: &[&LinkAnswer],
 ) -> HostAnswer {
     let (capture, game) = (analysis.capture(), analysis.game());
-    let mut sent: Vec<(Departure, bool)> = Vec::new();
-    for link in links {
-        let play = game.route(link.link).play;
-        sent.extend(
-            link.sent
-                .iter()
-                .map(|&packet| (packet, play.contains(packet.time - Nanos::from(packet.waited_micros) * MICROSECOND))),
-        );
-    }
-    sent.sort_by_key(|(packet, _)| packet.time);
-    let in_play = || sent.iter().filter(|(_, is_play)| *is_play).map(|(packet, _)| (packet.time, packet.ip_len));
-    let budget = analysis.study.budget(host, direction);
-    let window = from_seconds(analysis.study.profile.policy.sustained_seconds());
-
     let link = if game.host(host).role.is_player() { question.player_link } else { question.server_link };
     let mut queue = link.map(Queue::new);
+    let mut sent: Vec<(&Packet, u32)> = Vec::new();
+    if queue.is_some() || host < HOSTS_WITH_CURVES {
+        sent.extend(links.iter().flat_map(|link| link.sent.iter().zip(link.waits_micros.iter().copied())));
+        sent.sort_by_key(|(packet, _)| packet.time);
+    }
     let (mut longest_delay, mut delays) = (0, Vec::new());
-    for (packet, _) in &sent {
-        if let Some(delay) = queue.as_mut().and_then(|queue| queue.offer(packet.time, packet.ip_len)) {
-            longest_delay = longest_delay.max(delay + Nanos::from(packet.waited_micros) * MICROSECOND);
+    for &(packet, wait_micros) in &sent {
+        if let Some(delay) = queue.as_mut().and_then(|queue| queue.offer(packet.time, packet.ip_len())) {
+            longest_delay = longest_delay.max(delay + Nanos::from(wait_micros) * MICROSECOND);
             delays.extend((host < HOSTS_WITH_CURVES).then_some((packet.time, 0, (delay / MICROSECOND) as u64)));
         }
     }
@@ -207,14 +263,13 @@ fn load_host(
             COLUMNS,
         );
         let ids: Vec<LinkId> = links.iter().map(|link| link.link).collect();
-        let real = crate::metrics::Scope { shown: None, ..analysis.scope() }
-            .merged(&ids, |link| analysis.rates.link(link).span);
+        let real = analysis.scope().merged(&ids, |link| analysis.rates.link(link).span);
         [
             plan.draw(
                 1,
                 real.iter().map(|&id| capture.packet(id)).map(|packet| (packet.time, 0, packet.ip_len().into())),
             ),
-            plan.draw(1, sent.iter().map(|(packet, _)| (packet.time, 0, packet.ip_len.into()))),
+            plan.draw(1, sent.iter().map(|(packet, _)| (packet.time, 0, packet.ip_len().into()))),
             Plan { measure: Measure::RoundTrip, window: SECOND / 4, ..plan }.draw(1, delays.into_iter()),
         ]
         .map(|mut lines| lines.remove(0))
@@ -222,12 +277,9 @@ fn load_host(
     HostAnswer {
         host,
         direction,
-        budget,
-        peaks: [
-            analysis.rates.host(host, direction).peak_play_kbit_s(),
-            Excess::find(in_play(), SECOND, 0.0).map_or(0.0, |it| it.highest_kbit_s),
-        ],
-        stays_over_budget: budget.is_some_and(|budget| Excess::find(in_play(), window, budget).is_some()),
+        budget: analysis.study.budget(host, direction),
+        peaks: [0.0; 2],
+        stays_over_budget: false,
         queue,
         longest_delay,
         curves,

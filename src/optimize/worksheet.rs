@@ -34,6 +34,8 @@ pub struct Worksheet {
 pub struct Fit {
     /// What the host sends to the mean client.
     pub per_client_kbit_s: f64,
+    /// The most that it kept up to any client, with voice: what the verdict holds against a client's share.
+    pub busiest_kbit_s: f64,
     pub most_players: u64,
     /// For the worksheet's players, with the reserve.
     pub host_up_kbit_s: f64,
@@ -48,10 +50,12 @@ impl Worksheet {
         ensure!((0.0..link).contains(&reserve), "the reserve must be 0 or more, and less than the link");
         ensure!((2..=MAX_PLAYERS).contains(&players), "there must be from 2 to 10,000 players, the host included");
         let fit = |measured: Measured| {
-            let [up, down] = [measured.down, measured.up].map(|rate| rate.kbit_s * f64::from(players - 1) + reserve);
+            let [up, down] = measured.busiest_hub_share().map(|kbit_s| kbit_s * f64::from(players - 1) + reserve);
+            let busiest_kbit_s = measured.busiest_pair()[Direction::In as usize];
             Fit {
                 per_client_kbit_s: measured.down.kbit_s,
-                most_players: most_players(link, reserve, measured.down.kbit_s),
+                busiest_kbit_s,
+                most_players: most_players(link, reserve, busiest_kbit_s),
                 host_up_kbit_s: up,
                 host_down_kbit_s: down,
                 population_share: population_above(up, Direction::Out)

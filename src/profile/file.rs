@@ -7,7 +7,7 @@ use toml::Value;
 
 use super::protocols::ProtocolEntry;
 use super::{Problem, VERSION};
-use crate::game::{HostCorrection, LinkCorrection};
+use crate::game::{GameNames, HostCorrection, LinkCorrection};
 use crate::metrics::budget::Budget;
 use crate::rules::{self, Ignore, Policy, RULES, Setting, Severity};
 use crate::units::{TimeRange, show};
@@ -18,6 +18,8 @@ pub struct ProfileFile {
     pub version: u32,
     pub extends: Option<String>,
     pub description: Option<String>,
+    pub game: GameNames,
+    pub expect: Expectation,
     pub budget: Budget,
     /// By rule, its severity and thresholds.
     pub(super) rules: BTreeMap<String, BTreeMap<String, Value>>,
@@ -34,6 +36,8 @@ impl Default for ProfileFile {
             version: VERSION,
             extends: None,
             description: None,
+            game: GameNames::default(),
+            expect: Expectation::default(),
             budget: Budget::default(),
             rules: BTreeMap::new(),
             ignore: Vec::new(),
@@ -43,6 +47,15 @@ impl Default for ProfileFile {
             protocols: Vec::new(),
         }
     }
+}
+
+/// What a playtest that ran to its end would show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expectation {
+    /// At one time.
+    pub players: Option<u32>,
+    pub seconds: Option<f64>,
 }
 
 /// In seconds from the start of the capture.
@@ -94,7 +107,13 @@ impl ProfileFile {
 
     /// `whole` has what the base profile adds.
     fn check_budget(&self, whole: Budget) -> Result<(), Problem> {
-        let Budget { player_up, player_down, server_up, server_down, reserve, players } = self.budget;
+        let Budget { player_up, player_down, server_up, server_down, reserve, players, join_seconds } = self.budget;
+        if join_seconds.is_some_and(|seconds| !(0.0..=3600.0).contains(&seconds)) {
+            return Err(Problem::at(
+                &[&"budget", &"join_seconds"],
+                "the download at joining may take from 0 to 3,600 seconds",
+            ));
+        }
         for (key, value) in [
             ("player_up", player_up),
             ("player_down", player_down),
@@ -121,6 +140,12 @@ impl ProfileFile {
     }
 
     pub(super) fn check_hosts_and_ranges(&self) -> Result<(), Problem> {
+        if self.expect.players == Some(0) {
+            return Err(Problem::at(&[&"expect", &"players"], "the expected players must be 1 or more"));
+        }
+        if self.expect.seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds.is_finite())) {
+            return Err(Problem::at(&[&"expect", &"seconds"], "the expected seconds must be above 0"));
+        }
         for (position, host) in self.hosts.iter().enumerate() {
             check_rate(&[&"hosts", &position, &"up"], host.up)?;
             check_rate(&[&"hosts", &position, &"down"], host.down)?;

@@ -48,8 +48,8 @@ impl Problem {
 pub struct Profile {
     pub name: String,
     pub path: Option<PathBuf>,
-    /// Changed in the window, and not yet saved.
-    pub is_edited: bool,
+    /// What the file said when it was last read or saved.
+    as_read: ProfileFile,
     /// What the user wrote. The rest follows from it.
     pub file: ProfileFile,
     pub policy: Policy,
@@ -99,12 +99,36 @@ impl Profile {
     pub fn edited(&self, edit: impl FnOnce(&mut ProfileFile)) -> Result<Self> {
         let mut file = self.file.clone();
         edit(&mut file);
-        Self::resolve(&self.name, self.path.clone(), file).map_err(|problem| anyhow!(problem.message))
+        let edited = Self::resolve(&self.name, self.path.clone(), file).map_err(|problem| anyhow!(problem.message))?;
+        Ok(Self { as_read: self.as_read.clone(), ..edited })
     }
 
-    /// With budgets from the command line on top.
-    pub fn with_budget(&self, budget: Budget) -> Result<Self> {
-        self.edited(|file| file.budget = budget.or(file.budget))
+    /// Its name, with the built-in profile behind it, or the sign that budgets were changed.
+    pub fn description(&self) -> String {
+        if self.name != self.base() {
+            format!("{} (extends {})", self.name, self.base())
+        } else if self.policy.budget != Self::built_in(self.base()).unwrap_or_default().policy.budget {
+            format!("{} with other budgets", self.name)
+        } else {
+            self.name.clone()
+        }
+    }
+
+    /// Whether it has changes that are not saved.
+    pub fn is_edited(&self) -> bool {
+        self.file != self.as_read
+    }
+
+    pub fn without_edits(&self) -> Result<Self> {
+        self.edited(|file| *file = self.as_read.clone())
+    }
+
+    /// What its file says now, with the changes that are not yet saved on top.
+    pub fn read_again(&self) -> Result<Self> {
+        let Some(path) = self.path.as_ref().filter(|path| path.exists()) else { return Ok(self.clone()) };
+        let on_disk = Self::load(path)?;
+        let merged = crate::merge::three_way(&self.as_read, &self.file, &on_disk.file)?;
+        on_disk.edited(|file| *file = merged)
     }
 
     /// The built-in profile that it starts from.
@@ -120,9 +144,15 @@ impl Profile {
         Ok(Self {
             name: name.to_owned(),
             path,
-            is_edited: false,
+
+            corrections: Corrections {
+                hosts: file.hosts.clone(),
+                links: file.links.clone(),
+                game: file.game.clone(),
+                join_seconds: policy.budget.join_seconds.unwrap_or(Budget::USUAL_JOIN_SECONDS),
+            },
             policy,
-            corrections: Corrections { hosts: file.hosts.clone(), links: file.links.clone() },
+            as_read: file.clone(),
             declarations: protocols::declare(&file.protocols)?,
             file,
         })

@@ -10,10 +10,19 @@ use super::{MAX_BYTES, Profile, ProfileFile, text};
 use crate::files;
 
 impl Profile {
-    /// Returns the profile under its new name.
+    /// Keeps what was changed on disk since it was read. Returns the profile under its new name.
     pub fn save(&self, path: &Path) -> Result<Self> {
+        let is_own_file = self.path.as_ref().is_some_and(|own| same_file::is_same_file(own, path).unwrap_or(false));
+        let current = match self.read_again() {
+            Err(error) if is_own_file => {
+                return Err(error.context(
+                    "the profile was changed on disk, and was left as it is. Mend it, or save under another name",
+                ));
+            }
+            outcome => outcome.unwrap_or_else(|_| self.clone()),
+        };
         let original = self.path.as_ref().and_then(|path| files::read_text(path, MAX_BYTES).ok());
-        files::write_bytes(path, self.file.to_toml(original.as_deref().unwrap_or_default())?.as_bytes())?;
+        files::write_bytes(path, current.file.to_toml(original.as_deref().unwrap_or_default())?.as_bytes())?;
         Self::load(path)
     }
 }

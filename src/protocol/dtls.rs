@@ -36,6 +36,10 @@ pub fn is_dtls(seen: &Seen) -> bool {
     records(seen).next().is_some()
 }
 
+pub fn carries_data(seen: &Seen) -> bool {
+    records(seen).any(|record| record.kind == APPLICATION_DATA)
+}
+
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let agrees = flow.agrees(0.9, |seen| is_dtls(seen) || stun::is_stun(seen)) && flow.agrees(0.4, is_dtls);
     agrees.then(|| Box::<Dtls>::default() as _)

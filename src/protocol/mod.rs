@@ -106,9 +106,15 @@ pub enum Purpose {
     Unknown,
     Game,
     Voice,
+    /// Voice beside other data, which is a game if it is steady.
+    VoiceAndData,
     /// The user declared it.
     Declared,
     Service,
+    /// A call or a video stream. Whatever else uses its socket is part of it.
+    Call,
+    /// It may hide a game.
+    Vpn,
 }
 
 /// Reads one conversation.

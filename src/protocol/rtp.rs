@@ -44,21 +44,24 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     };
     let streams: Vec<u32> = (0..packets.len()).filter(follows_on).map(|at| packets[at].1.0).collect();
     let is_media = |seen: &Seen| media(seen).is_some_and(|(stream, _)| streams.contains(&stream));
-    if !flow.agrees(0.3, is_media) || share(streams.len(), packets.len()) < 0.5 {
+    if !flow.agrees(0.1, is_media) || share(streams.len(), packets.len()) < 0.5 {
         return None;
     }
     let is_video =
         median(&mut flow.packets.iter().filter(|seen| is_media(seen)).map(|seen| seen.len).collect::<Vec<_>>())?
             > MAX_VOICE_PAYLOAD;
-    let is_strange =
-        |seen: &&Seen| media(seen).is_none() && !is_control(seen) && !stun::is_stun(seen) && !dtls::is_dtls(seen);
-    // The opening may hold any handshake. Strangers among the media are a game on the same socket.
+    // The opening may hold any handshake. Other data among the media, such as a data channel, may be a game.
     let later = &flow.packets[flow.packets.len() / 3..];
-    if share(later.iter().filter(is_strange).count(), later.len()) <= 0.1 {
+    if later.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).count() < 2 || is_video {
         return Some(Box::new(Rtp { is_video, ..Rtp::default() }));
     }
     let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
-    (!is_video).then(|| Box::new(BesideGame { streams, header_len }) as _)
+    Some(Box::new(BesideGame { streams, header_len }))
+}
+
+/// What WebRTC sends to keep its media going.
+fn is_upkeep(seen: &Seen) -> bool {
+    is_control(seen) || stun::is_stun(seen) || dtls::is_dtls(seen) && !dtls::carries_data(seen)
 }
 
 /// Voice that shares a game's socket. The game's own packets are left alone.
@@ -77,7 +80,13 @@ impl Decoder for BesideGame {
         if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
             log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
             log.mark(Marks::UPKEEP);
+        } else if is_upkeep(seen) {
+            log.mark(Marks::UPKEEP);
         }
+    }
+
+    fn purpose(&self) -> Purpose {
+        Purpose::VoiceAndData
     }
 
     fn counts_loss(&self, _: usize) -> bool {
@@ -117,7 +126,7 @@ impl Decoder for Rtp {
     }
 
     fn purpose(&self) -> Purpose {
-        if self.is_video { Purpose::Service } else { Purpose::Voice }
+        if self.is_video { Purpose::Call } else { Purpose::Voice }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::content::compress::Method;
 use crate::content::{Sample, Unreadable};
-use crate::model::Packets;
+use crate::model::{PacketId, Packets};
 use crate::units::{Nanos, TimeRange, kbit};
 use batch::Batcher;
 
@@ -66,6 +66,11 @@ impl Levers {
         Ok(())
     }
 
+    /// Only the levers that change payloads.
+    pub fn on_payloads(&self) -> Self {
+        Self { drop_repeats: self.drop_repeats, compression: self.compression, ..Self::NONE }
+    }
+
     pub fn needs_payloads(&self) -> bool {
         self.drop_repeats || self.compression.is_some()
     }
@@ -74,6 +79,8 @@ impl Levers {
 /// A packet as it would go out.
 #[derive(Clone, Copy, Debug)]
 pub struct Sent {
+    /// The real packet that it starts with.
+    pub first: PacketId,
     pub time: Nanos,
     pub header: u32,
     pub payload: u32,
@@ -110,6 +117,7 @@ impl Replay<'_> {
         while let Some((id, packet)) = packets.next() {
             let (time, is_message) = (packet.time, packet.starts_datagram() && packet.payload_len() > 0);
             let mut sent = Sent {
+                first: id,
                 time,
                 header: packet.header_len(),
                 payload: packet.payload_len(),
@@ -119,7 +127,7 @@ impl Replay<'_> {
             };
             let is_kept = match &mut changes {
                 Some(changes) if packet.carries_data() && self.play.contains(time) => {
-                    changes.apply(id, sent.payload).map(|len| sent.payload = len).is_some()
+                    changes.apply(id, packet).map(|len| sent.payload = len).is_some()
                 }
                 _ => true,
             };

@@ -2,7 +2,8 @@
 
 use super::Levers;
 use crate::content::{Sample, compress, repeats};
-use crate::model::PacketId;
+use crate::model::{Packet, PacketId};
+use crate::units::{Nanos, SECOND};
 
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.
 pub struct Changes<'a> {
@@ -14,13 +15,27 @@ pub struct Changes<'a> {
     /// What compression leaves of that run's bytes.
     run_ratio: f64,
     borrowed: usize,
+    /// When the last packet that was not dropped went out.
+    last_kept: Nanos,
 }
+
+/// However little changes, a packet this often keeps the connection and a NAT's mapping alive.
+const KEEP_ALIVE: Nanos = SECOND;
 
 impl<'a> Changes<'a> {
     pub fn new(sample: &'a Sample, levers: &Levers) -> Self {
         let repeats = if levers.drop_repeats { repeats::find(sample) } else { vec![false; sample.packets.len()] };
         let lengths = levers.compression.map(|method| compress::run(sample, method).lengths);
-        let mut changes = Self { sample, repeats, lengths, next_sampled: 0, run: 0..0, run_ratio: 1.0, borrowed: 0 };
+        let mut changes = Self {
+            sample,
+            repeats,
+            lengths,
+            next_sampled: 0,
+            run: 0..0,
+            run_ratio: 1.0,
+            borrowed: 0,
+            last_kept: -KEEP_ALIVE,
+        };
         changes.enter_run(0);
         changes
     }
@@ -36,18 +51,39 @@ impl<'a> Changes<'a> {
 
     /// The packet's new payload length, or `None` if it is dropped.
     #[inline]
-    pub fn apply(&mut self, id: PacketId, len: u32) -> Option<u32> {
+    pub fn apply(&mut self, id: PacketId, packet: &Packet) -> Option<u32> {
+        let (like, len) = self.sampled_like(id, packet.payload_len());
+        let sampled = &self.sample.packets[like];
+        let is_repeat = self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
+        if !is_repeat || packet.time - self.last_kept >= KEEP_ALIVE {
+            self.last_kept = packet.time;
+            return Some(len);
+        }
+        // The acknowledgement that rode on it must still go out, in the transport's header alone.
+        let acknowledges = packet.delivery().round_trip_micros > 0;
+        acknowledges.then_some((sampled.body_at as u32).min(len))
+    }
+
+    /// The position of the sampled packet that stands for this one, and this one's length once compressed.
+    #[inline]
+    fn sampled_like(&mut self, id: PacketId, len: u32) -> (usize, u32) {
+        // A filter may hide sampled packets.
+        while self.sample.packets.get(self.next_sampled).is_some_and(|sampled| sampled.id < id) {
+            self.advance();
+        }
         let at = self.next_sampled;
         if self.sample.packets.get(at).is_some_and(|sampled| sampled.id == id) {
-            self.next_sampled += 1;
-            if at == self.run.end {
-                self.enter_run(at);
-            }
-            return (!self.repeats[at]).then(|| self.lengths.as_ref().map_or(len, |lengths| lengths[at]));
+            self.advance();
+            return (at, self.lengths.as_ref().map_or(len, |lengths| lengths[at]));
         }
         self.borrowed = if self.borrowed + 1 < self.run.len() { self.borrowed + 1 } else { 0 };
-        let lender = self.run.start + self.borrowed;
-        let is_dropped = self.repeats[lender] && len as usize <= 2 * self.sample.packets[lender].payload.len();
-        (!is_dropped).then_some((f64::from(len) * self.run_ratio + 0.5) as u32)
+        (self.run.start + self.borrowed, (f64::from(len) * self.run_ratio + 0.5) as u32)
+    }
+
+    fn advance(&mut self) {
+        if self.next_sampled == self.run.end {
+            self.enter_run(self.next_sampled);
+        }
+        self.next_sampled += 1;
     }
 }

@@ -11,7 +11,7 @@ use crate::units::seconds;
 
 fn field(cell: &Cell) -> String {
     match cell {
-        Cell::Text(text) | Cell::Host(_, text) | Cell::Figures(text) => {
+        Cell::Text(text) | Cell::Host(_, text) | Cell::Private(text, _) | Cell::Figures(text) => {
             let starts_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
             format!("{}{text}", if starts_formula { "'" } else { "" })
         }
@@ -46,7 +46,7 @@ const COLUMNS: &str = "record name address role out_pkt_s out_kbit_s out_peak_kb
                        rule severity start_s end_s measured limit unit saving_kbit_s message";
 
 pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let analysis = report.analysis;
+    let analysis = &report.analysis;
     let (capture, game) = (analysis.capture(), analysis.game());
     let columns: Vec<&str> = COLUMNS.split_whitespace().collect();
     // Each run of cells starts at its named column.
@@ -118,14 +118,15 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
     });
     let unchecked = analysis.judgement.unchecked.iter().map(|it| said("not-checked", it.rule.id, it.reason));
     let notes = analysis.notes().into_iter().map(|note| said("note", "", &note.message));
-    let verdict = ("verdict", if report.passes() { "pass" } else { "fail" }.to_owned());
-    let basis = [verdict, ("capture", capture.name.clone())]
+    let doubts = report.doubts.iter().map(|doubt| said("doubt", doubt.kind.name(), &doubt.message));
+    let verdict = [said("report", "verdict", report.verdict.name())].into_iter().chain(doubts);
+    let basis = [("capture", capture.name.clone())]
         .into_iter()
         .chain(report.basis())
         .map(|(name, value)| said("report", name, &value));
     write_table(
         &columns,
-        hosts.chain(links).chain(findings).chain(ranges).chain(unchecked).chain(notes).chain(basis),
+        verdict.chain(hosts).chain(links).chain(findings).chain(ranges).chain(unchecked).chain(notes).chain(basis),
         out,
     )
 }

@@ -20,8 +20,9 @@ pub fn html(title: &str, page: &[Block]) -> String {
 fn block(block: &Block) -> String {
     let markup = match block {
         Block::Headline(None, text) => format!("<p class=\"headline\">{}</p>", escaped(text)),
-        Block::Headline(Some(passes), text) => {
-            let word = if *passes { "pass" } else { "fail" };
+        Block::Doubt(text) => format!("<p class=\"doubt\">{}</p>", escaped(text)),
+        Block::Headline(Some(verdict), text) => {
+            let word = verdict.name();
             format!("<p class=\"headline {word}\"><b>{}</b> {}</p>", word.to_uppercase(), escaped(text))
         }
         Block::Heading(text) => format!("<h2>{}</h2>", escaped(text)),

@@ -10,9 +10,9 @@ use super::{Report, tables};
 use crate::analysis::Analysis;
 use crate::decode::Endpoint;
 use crate::game::{Class, HostId, Role};
-use crate::metrics::{Direction, Traffic};
+use crate::metrics::{Direction, Play, Traffic};
 use crate::model::LinkId;
-use crate::optimize::compare::{CURVE_COLUMNS, REPORT_SCHEMA};
+use crate::optimize::run::{CURVE_COLUMNS, REPORT_SCHEMA};
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::seconds;
 
@@ -52,7 +52,8 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
 #[derive(Serialize)]
 struct Document<Hosts, Links, Findings> {
     schema: u32,
-    verdict: &'static str,
+    verdict: crate::analysis::Verdict,
+    doubts: Vec<crate::analysis::Doubt>,
     fail_on: &'static str,
     profile: String,
     range: Value,
@@ -60,11 +61,13 @@ struct Document<Hosts, Links, Findings> {
     byte_layer: &'static str,
     architecture: Option<crate::game::Architecture>,
     capture: Value,
+    play: Play,
     hosts: Hosts,
     links: Links,
     findings: Findings,
     ignored: Vec<Value>,
     not_checked: Vec<Value>,
+    rules_off: Vec<&'static str>,
     ranges: Vec<Value>,
     game_kbit_s_over_time: crate::metrics::series::Line,
 }
@@ -117,6 +120,13 @@ struct HostRecord {
     role: Role,
     out: HostTraffic,
     r#in: HostTraffic,
+    game: Option<GameTraffic>,
+}
+
+#[derive(Serialize)]
+struct GameTraffic {
+    out: TrafficRecord,
+    r#in: TrafficRecord,
 }
 
 #[derive(Serialize)]
@@ -127,6 +137,7 @@ struct LinkRecord<'a> {
     to_host: HostId,
     transport: String,
     class: Class,
+    why: String,
     protocol: Option<&'a str>,
     process: Option<&'a str>,
     start_s: f64,
@@ -171,7 +182,9 @@ fn host(analysis: &Analysis, id: HostId) -> HostRecord {
         headroom_kbit_s: analysis.headroom(id, direction),
     });
     let host = analysis.game().host(id);
-    HostRecord { id, end: host.end, name: host.name(), role: host.role, out, r#in }
+    let in_game = |direction| analysis.rates.game(id, direction).map(TrafficRecord::from);
+    let game = in_game(Direction::Out).zip(in_game(Direction::In)).map(|(out, r#in)| GameTraffic { out, r#in });
+    HostRecord { id, end: host.end, name: host.name(), role: host.role, out, r#in, game }
 }
 
 fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
@@ -185,6 +198,7 @@ fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
         to_host: route.to,
         transport: link.transport.to_string(),
         class: route.class,
+        why: analysis.game().classing(analysis.capture(), id).evidence.words(),
         protocol: analysis.capture().protocol(id),
         process: analysis.capture().process(id),
         start_s: seconds(analysis.rates.link(id).span.start),
@@ -229,7 +243,7 @@ fn finding(analysis: &Analysis, finding: &Finding) -> FindingRecord {
 }
 
 pub(super) fn document<'a>(report: &'a Report) -> impl Serialize + 'a {
-    let analysis = report.analysis;
+    let analysis = &report.analysis;
     let (capture, judgement) = (analysis.capture(), &analysis.judgement);
     let range = |it: &crate::analysis::RangeSummary| {
         let busiest = it
@@ -242,15 +256,19 @@ pub(super) fn document<'a>(report: &'a Report) -> impl Serialize + 'a {
     };
     Document {
         schema: REPORT_SCHEMA,
-        verdict: if report.passes() { "pass" } else { "fail" },
-        fail_on: report.fail_on.map_or("never", Severity::name),
-        profile: super::profile_name(analysis),
+        verdict: report.verdict,
+        doubts: report.doubts.clone(),
+        fail_on: report.terms.fail_on.map_or("never", Severity::name),
+        profile: analysis.study.profile.description(),
+        play: Play::measure(analysis.scope(), &analysis.rates).0,
+        rules_off: analysis.study.profile.policy.rules_off().collect(),
         range: json!({ "start_s": seconds(analysis.range.start), "end_s": seconds(analysis.range.end) }),
         filter: analysis.shown.as_ref().map(|shown| shown.filter.clone()),
         byte_layer: "ip",
         architecture: analysis.game().architecture,
         capture: json!({
-            "name": capture.name, "format": capture.format, "packets": capture.frames, "duration_s": capture.epoch.map(|_| seconds(capture.duration)),
+            "name": capture.name, "format": capture.format, "start": capture.epoch.and_then(|epoch| jiff::Timestamp::from_nanosecond(epoch.into()).ok()).map(|start| start.to_string()),
+        "lost_bytes": capture.files.iter().map(|file| file.lost_bytes).sum::<u64>(), "packets": capture.frames, "duration_s": capture.epoch.map(|_| seconds(capture.duration)),
             "duplicates": capture.duplicates, "as_captured": capture.as_captured, "notes": analysis.notes(),
         }),
         hosts: Streamed(analysis.hosts().map(|id| host(analysis, id))),

@@ -35,7 +35,7 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (Outcome, String) {
     let failing = judgement
         .groups
         .iter()
-        .find(|group| group.rule.id == rule.id && report.fail_on.is_some_and(|least| group.severity >= least));
+        .find(|group| group.rule.id == rule.id && group.severity >= report.terms.least_failing());
     let outcome = match failing {
         Some(group) => Outcome::Failed(group.message.clone()),
         None if !is_on => Outcome::Skipped("The profile turns this rule off.".to_owned()),
@@ -57,13 +57,26 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .collect();
     let failures = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Failed(_))).count();
     let skipped = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Skipped(_))).count();
-    let counts = format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\" skipped=\"{skipped}\"", cases.len());
+    let counts = format!(
+        "tests=\"{}\" failures=\"{failures}\" errors=\"{}\"",
+        cases.len() + report.doubts.len(),
+        report.doubts.len()
+    );
+    // The schema of the xUnit plugin allows `skipped` on a suite, but not on the root.
     writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"wiregrove\" {counts}>")?;
-    writeln!(out, "  <testsuite name=\"{}\" {counts}>\n    <properties>", attribute(&report.analysis.capture().name))?;
-    for (name, value) in report.basis() {
+    let name = attribute(&report.analysis.capture().name);
+    writeln!(out, "  <testsuite name=\"{name}\" {counts} skipped=\"{skipped}\">\n    <properties>")?;
+    for (name, value) in [("verdict", report.verdict.name().to_owned())].into_iter().chain(report.basis()) {
         writeln!(out, "      <property name=\"{name}\" value=\"{}\"/>", attribute(&value))?;
     }
     writeln!(out, "    </properties>")?;
+    for doubt in &report.doubts {
+        let (kind, message) = (doubt.kind.name(), attribute(&doubt.message));
+        writeln!(
+            out,
+            "    <testcase classname=\"wiregrove\" name=\"{kind}\"><error type=\"{kind}\" message=\"{message}\"/></testcase>"
+        )?;
+    }
     for (rule, (outcome, lines)) in cases {
         let body = match outcome {
             Outcome::Failed(message) => format!(

@@ -16,8 +16,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::{Analysis, RangeSummary};
-use crate::progress::{Cancelled, Progress};
+use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::progress::Progress;
 use crate::rules::Severity;
 use crate::units::show;
 pub use html::html;
@@ -52,20 +52,45 @@ impl Format {
     }
 }
 
-pub struct Report<'a> {
-    pub analysis: &'a Analysis,
-    /// The least severity that fails, if any does.
+/// How a report is to be judged and told.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// The least severity that fails. With `None` errors fail the verdict, though not the command.
     pub fail_on: Option<Severity>,
+    pub include_private: bool,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self { fail_on: Some(Severity::Error), include_private: false }
+    }
+}
+
+impl Terms {
+    pub fn least_failing(self) -> Severity {
+        self.fail_on.unwrap_or(Severity::Error)
+    }
+}
+
+pub struct Report {
+    pub analysis: Analysis,
+    pub terms: Terms,
+    pub verdict: Verdict,
+    pub doubts: Vec<Doubt>,
     ranges: Vec<RangeSummary>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(analysis: &'a Analysis, fail_on: Option<Severity>, progress: &Progress) -> Result<Self, Cancelled> {
-        Ok(Self { analysis, fail_on, ranges: analysis.named_ranges(progress)? })
-    }
-
-    pub fn passes(&self) -> bool {
-        self.analysis.passes(self.fail_on)
+impl Report {
+    pub fn new(analysis: &Analysis, terms: Terms, progress: &Progress) -> Result<Self> {
+        let ranges = analysis.named_ranges(progress)?;
+        analysis.capture().check_unchanged()?;
+        Ok(Self {
+            analysis: if terms.include_private { analysis.clone() } else { analysis.without_private() },
+            terms,
+            verdict: analysis.verdict(terms.least_failing()),
+            doubts: analysis.doubts(terms.least_failing()),
+            ranges,
+        })
     }
 
     /// Text has colour codes only with `is_styled`.
@@ -84,9 +109,9 @@ impl<'a> Report<'a> {
 
     /// What the figures are for.
     fn basis(&self) -> Vec<(&'static str, String)> {
-        let analysis = self.analysis;
+        let analysis = &self.analysis;
         let mut basis = vec![
-            ("profile", profile_name(analysis)),
+            ("profile", analysis.study.profile.description()),
             ("range", show::range(analysis.range)),
             (
                 "bytes",
@@ -99,17 +124,11 @@ impl<'a> Report<'a> {
     }
 }
 
-/// With the built-in profile behind it, or the sign that budgets were changed.
-pub fn profile_name(analysis: &Analysis) -> String {
-    let profile = &analysis.study.profile;
-    match profile.name == profile.base() {
-        true if profile.policy.budget
-            != crate::profile::Profile::built_in(profile.base()).unwrap_or_default().policy.budget =>
-        {
-            format!("{} with other budgets", profile.name)
-        }
-        true => profile.name.clone(),
-        false => format!("{} (extends {})", profile.name, profile.base()),
+/// What follows the verdict: the first doubt where that is the cause, and else the findings.
+pub fn cause(analysis: &Analysis, verdict: Verdict, doubts: &[Doubt]) -> String {
+    match (verdict, doubts) {
+        (Verdict::Inconclusive, [first, ..]) => first.kind.summary().to_owned(),
+        _ => tally(analysis),
     }
 }
 

@@ -1,5 +1,6 @@
 //! A result as a list of blocks, which the terminal, the HTML page and the window each draw their own way.
 
+use crate::analysis::Verdict;
 use crate::analysis::topology::Topology;
 use crate::content::byte_map::Offset;
 use crate::game::HostId;
@@ -10,7 +11,9 @@ use crate::units::show;
 /// Nothing in it is markup.
 pub enum Block {
     /// With `None`, a headline that is no verdict.
-    Headline(Option<bool>, String),
+    Headline(Option<Verdict>, String),
+    /// Why the verdict cannot be a pass, and what to do next.
+    Doubt(String),
     Heading(String),
     Paragraph(String),
     /// Small print.
@@ -41,6 +44,8 @@ pub struct Entry {
 pub enum Cell {
     Text(String),
     Host(HostId, String),
+    /// Text from a payload, and what an export holds in its place.
+    Private(String, String),
     Count(Option<u64>),
     /// With so many decimal places.
     Figure(f64, usize),
@@ -67,12 +72,12 @@ impl Cell {
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Text(_) | Self::Host(..))
+        matches!(self, Self::Text(_) | Self::Host(..) | Self::Private(..))
     }
 
     pub fn number(&self) -> Option<f64> {
         let number = match *self {
-            Self::Text(_) | Self::Host(..) | Self::Figures(_) => None,
+            Self::Text(_) | Self::Host(..) | Self::Private(..) | Self::Figures(_) => None,
             Self::Count(count) => count.map(|count| count as f64),
             Self::Figure(value, _) | Self::Percent(value) => Some(value),
             Self::Change(percent) => percent,
@@ -85,7 +90,9 @@ impl Cell {
 impl std::fmt::Display for Cell {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&match *self {
-            Self::Text(ref text) | Self::Host(_, ref text) | Self::Figures(ref text) => text.clone(),
+            Self::Text(ref text) | Self::Host(_, ref text) | Self::Private(ref text, _) | Self::Figures(ref text) => {
+                text.clone()
+            }
             Self::Count(count) => show::count_if_known(count),
             Self::Figure(value, places) => show::fixed(value, places),
             Self::Percent(percent) => show::percent(percent / 100.0),

@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::page::{Block, Cell, Entry, Table};
+use crate::analysis::Verdict;
 use crate::content::byte_map::{Kind, Offset};
 use crate::rules::Severity;
 
@@ -13,6 +14,7 @@ const TABLE_WIDTH: usize = 100;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const GOOD: Style = AnsiColor::Green.on_default();
+const UNSURE: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
 
 fn paint(style: Style, text: &str) -> String {
@@ -35,14 +37,17 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
     for block in page {
         let lines = match block {
             Block::Headline(None, headline) => paint(BOLD, &wrap(headline, "", "")),
-            Block::Headline(Some(passes), headline) => {
-                let (style, word) = if *passes { (GOOD, "PASS") } else { (BAD, "FAIL") };
-                format!(
-                    "{}  {}",
-                    paint(style.bold(), word),
-                    paint(BOLD, wrap(headline, "      ", "      ").trim_start())
-                )
+            Block::Headline(Some(verdict), headline) => {
+                let style = match verdict {
+                    Verdict::Pass => GOOD,
+                    Verdict::Inconclusive => UNSURE,
+                    Verdict::Fail => BAD,
+                };
+                let indent = " ".repeat(verdict.name().len() + 2);
+                let word = paint(style.bold(), &verdict.name().to_uppercase());
+                format!("{word}  {}", paint(BOLD, wrap(headline, &indent, &indent).trim_start()))
             }
+            Block::Doubt(message) => paint(UNSURE, &wrap(message, "? ", "  ")),
             Block::Heading(heading) => paint(BOLD, heading),
             Block::Paragraph(paragraph) => wrap(paragraph, "", ""),
             Block::Remark(remark) => paint(DIM, &wrap(remark, "", "  ")),
@@ -54,7 +59,7 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
         let follows_closely = matches!(
             (previous, block),
             (None | Some(Block::Heading(_)), _)
-                | (_, Block::Remark(_))
+                | (_, Block::Remark(_) | Block::Doubt(_))
                 | (Some(Block::Headline(..)), Block::Paragraph(_))
         );
         text += &format!("{}{lines}\n", if follows_closely { "" } else { "\n" });

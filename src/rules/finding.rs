@@ -32,6 +32,10 @@ pub struct Fault {
     pub limit: f64,
     /// What follows the subject's name and a colon.
     pub detail: String,
+    /// Text from a payload that shows the fault. It may be a secret, so reports leave it out unless asked.
+    pub quote: Option<String>,
+    /// A host outside the game that `detail` names.
+    pub named_host: Option<HostId>,
     pub examples: Vec<PacketId>,
     pub saving_kbit_s: Option<f64>,
     /// The what-if that gives the saving.
@@ -48,6 +52,14 @@ impl Fault {
 
     pub(super) fn shown_by(self, packets: impl IntoIterator<Item = PacketId>) -> Self {
         Self { examples: packets.into_iter().take(EXAMPLES).collect(), ..self }
+    }
+
+    pub(super) fn quoting(self, quote: Option<String>) -> Self {
+        Self { quote, ..self }
+    }
+
+    pub(super) fn naming(self, host: HostId) -> Self {
+        Self { named_host: Some(host), ..self }
     }
 
     pub(super) fn blaming(self, offenders: Offenders) -> Self {
@@ -93,7 +105,8 @@ pub struct Finding {
 
 impl Finding {
     pub fn message(&self, game: &Game) -> String {
-        format!("{}: {}", self.subject.name(game), self.fault.detail)
+        let quote = self.fault.quote.as_ref().map(|text| format!(" The costliest is \"{text}\".")).unwrap_or_default();
+        format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
     }
 
     /// The examples' numbers in the file.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity, Subject};
-use crate::game::{Class, HostId};
+use crate::game::{Class, Game, HostId};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::model::{Conversation, LinkId, Packet, Packets};
 use crate::progress::{Cancelled, Progress};
@@ -54,6 +54,13 @@ impl Part {
     }
 }
 
+impl Finding {
+    /// Whether it would be found on a link of which a filter hides a part.
+    pub fn needs_whole_link(&self) -> bool {
+        !matches!(self.rule.check, Check::EachDatagram(_))
+    }
+}
+
 impl Judgement {
     /// `budgets` are those of the game's hosts.
     pub fn reach(
@@ -94,14 +101,29 @@ impl Judgement {
             }
         }
         judgement.health.sort_unstable_by_key(|(link, _)| *link);
-        let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
-        judgement.findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
-        judgement.groups = Group::all(&judgement.findings, scope.game);
+        judgement.arrange(scope.game);
         judgement.unchecked = skipped
             .into_iter()
             .map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links })
             .collect();
         Ok(judgement)
+    }
+
+    /// Sorts and groups the findings, after any change to them.
+    pub fn arrange(&mut self, game: &Game) {
+        let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
+        self.findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
+        self.groups = Group::all(&self.findings, game);
+    }
+
+    pub fn forget_quotes(&mut self, game: &Game) {
+        let ignored = self.ignored.iter_mut().map(|(finding, _)| finding);
+        self.findings.iter_mut().chain(ignored).for_each(|finding| finding.fault.quote = None);
+        self.arrange(game);
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.first().map(|finding| finding.severity)
     }
 
     /// Entries, as the window and the text report show them.
@@ -144,7 +166,7 @@ fn judge_conversation(
     let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
     for (side, id) in sides().filter(|_| class.is_judged()) {
         // What is left would show rates, stalls and loss that never were.
-        let is_thinned = rates.link(id).packets * 20 < packets[side].len() as u64 * 19;
+        let is_thinned = rates.is_thinned(capture, id);
         let case = LinkCase {
             scope,
             rates,

@@ -3,35 +3,34 @@
 use super::HostCase;
 use crate::metrics::{Direction, Excess};
 use crate::model::PacketId;
-use crate::units::{Nanos, SECOND, TimeRange, from_seconds};
+use crate::units::{SECOND, TimeRange};
 
 pub struct Overload {
     pub budget: f64,
     pub sustained: Option<Excess>,
-    /// What the sustained mean is over: the window, or all of the play where that is shorter.
+    /// What the sustained mean is over: the window, or the range where that is shorter.
     pub seconds: f64,
     pub brief: Option<Excess>,
 }
 
 impl Overload {
     pub fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
-        let peak = host.rates.host(host.id, direction).peak_play_kbit_s();
-        let budget = host.budget[direction as usize].filter(|&budget| peak > budget)?;
+        let window = Excess::window(host.sustained_seconds, host.scope.range);
+        // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
+        let seconds = crate::units::seconds(window);
+        let most = host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
+        let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;
         let links = host.links_where(direction, |_, route| route.class.is_judged());
-        let packets = host.scope.merged(&links, |link| host.scope.game.route(link).play);
+        let packets = host.scope.merged(&links, |link| host.scope.game.route(link).stay);
         let loads =
             || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
-        let excess = |window: Nanos| Excess::find(loads(), window, budget);
-        let mut sustained = excess(from_seconds(host.sustained_seconds));
-        let span = loads().next().zip(loads().next_back()).map(|(first, last)| TimeRange::new(first.0, last.0));
-        let seconds = span.unwrap_or_default().mean_seconds().min(host.sustained_seconds);
-        if let Some(Excess { worst, highest_kbit_s, .. }) = &mut sustained {
-            *highest_kbit_s *= host.sustained_seconds / seconds;
+        let mut sustained = Excess::find(loads(), window, budget);
+        if let Some(Excess { worst, .. }) = &mut sustained {
             // A long window reaches into the calm on both sides.
             *worst = Excess::find(loads().filter(|(time, _)| worst.contains(*time)), SECOND, budget)
                 .map_or(*worst, |it| it.extent);
         }
-        Some(Self { budget, sustained, seconds, brief: excess(SECOND) })
+        Some(Self { budget, sustained, seconds, brief: Excess::find(loads(), SECOND, budget) })
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
-use crate::units::show;
+use crate::units::{TimeRange, show};
 use cases::{HostCase, LinkCase};
 pub use checks::RULES;
 use finding::Fault;
@@ -45,7 +45,18 @@ pub struct Rule {
     /// Of a finding's measured value and limit.
     pub unit: &'static str,
     pub thresholds: &'static [Threshold],
+    pub reads: Reads,
     check: Check,
+}
+
+/// What a rule looks at, which tells whether a replay can change its finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reads {
+    /// The times and sizes of the game's sends.
+    Sends,
+    Payloads,
+    /// What the network, the peer or other programs did.
+    Path,
 }
 
 pub struct Threshold {
@@ -153,8 +164,46 @@ impl Policy {
         self.threshold("over-budget", "window_seconds").unwrap_or_default()
     }
 
+    pub fn rules_off(&self) -> impl Iterator<Item = &'static str> {
+        RULES.iter().zip(&self.settings).filter(|(_, setting)| setting.severity.is_none()).map(|(rule, _)| rule.id)
+    }
+
+    /// With every other rule turned off.
+    pub fn only(&self, reads: Reads) -> Self {
+        let mut policy = self.clone();
+        for (setting, _) in policy.settings.iter_mut().zip(RULES).filter(|(_, rule)| rule.reads != reads) {
+            setting.severity = None;
+        }
+        policy
+    }
+
+    /// A finding for a queue that drops more than `packet-loss` allows.
+    pub fn judge_drops(
+        &self,
+        game: &Game,
+        host: HostId,
+        direction: Direction,
+        share: f64,
+        range: TimeRange,
+    ) -> Option<Finding> {
+        const RULE: &str = "packet-loss";
+        let limit = self.threshold(RULE, "max_percent").filter(|&limit| 100.0 * share > limit)?;
+        let detail = format!(
+            "the slow link drops {} of its {}, against {}%.",
+            show::percent(share),
+            direction.noun(),
+            show::brief(limit)
+        );
+        Some(Finding {
+            rule: &RULES[position(RULE).ok()?],
+            severity: self.severity_for(RULE, game, host)?,
+            subject: Subject::Host(host, Some(direction)),
+            fault: Fault::new(range, 100.0 * share, limit, detail),
+        })
+    }
+
     /// `None` where the rule is off, for all or for this host.
-    pub fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
+    fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
         let is_ignored =
             self.ignores.iter().any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
         self.settings[position(rule).ok()?].severity.filter(|_| !is_ignored)

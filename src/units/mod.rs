@@ -65,6 +65,7 @@ pub struct TimeRange {
 
 impl TimeRange {
     pub const ALL: Self = Self::new(0, END_OF_TIME);
+    pub const NEVER: Self = Self::new(0, -1);
 
     pub const fn new(start: Nanos, end: Nanos) -> Self {
         Self { start, end }

@@ -89,7 +89,10 @@ fn players_behind_one_nat_or_on_system_link_are_separate_hosts() {
 fn a_gap_of_decades_costs_nothing() {
     let mut game = Match::clean(1);
     let expected = link(&game.json(), ".1", ".11").clone();
-    game.udp(0.0, at("10.9.9.9:1"), at("10.9.9.8:1"), &[1]).frames.last_mut().unwrap().0 = 40 * 365 * 86_400 * SECOND;
+    for packet in 0..6 {
+        game.udp(0.0, at("10.9.9.9:1"), at("10.9.9.8:1"), &[1]).frames.last_mut().unwrap().0 =
+            (40 * 365 * 86_400 + packet) * SECOND;
+    }
     let analysis = analyse(&game.pcap(), "");
     let report = json_of(&analysis);
     assert!(has_note(&report, "time-gap") && written(&analysis, wiregrove::report::Format::Html).len() < 500_000);

@@ -36,8 +36,7 @@ fn bad_input_is_refused_with_its_cause() {
     let desk = Desk::with_match();
     let etl = [&[0; 72][..], &[2, 0, 2, 0xc0], &[0; 99]].concat();
     for (contents, cause) in [
-        (&b""[..], "empty"),
-        (b"Dear diary", "not a capture"),
+        (&b"Dear diary"[..], "not a capture"),
         (b"snoop\0\0\0....", "editcap"),
         (b"TRSNIFF data    ", "Sniffer"),
         (&etl, "it is a Windows ETL"),
@@ -50,7 +49,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("report gone.pcap", "no such file"),
         ("report .", "folder"),
         ("report match.pcapng --from 9 --to 3", "--to must be after"),
-        ("report match.pcapng --from 900", "after the capture ends"),
+        ("report match.pcapng --game 70000", "no port, address or program"),
         ("report match.pcapng --profile competitve", "Did you mean `competitive`?"),
         ("report match.pcapng -o nowhere/report.txt", "no folder"),
         ("rules stal", "Did you mean `stall`?"),

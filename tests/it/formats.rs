@@ -258,20 +258,39 @@ fn what_cannot_be_decoded_is_noted_and_the_rest_opens() {
 }
 
 #[test]
-fn a_damaged_length_is_refused_at_once() {
-    let mut file = pcap(&short_match(1), 0xa1b2_c3d4, u32::to_le_bytes);
-    file[32..36].copy_from_slice(&0xf000_0000_u32.to_le_bytes());
-    assert!(open(&[Source::memory("match", file)], "").err().unwrap().to_string().contains("the limit is 16 MiB"));
+fn a_damaged_length_costs_one_packet() {
+    let frames = short_match(1);
+    for claimed in [0xf000_0000_u32, 200_000, 5000] {
+        let mut file = pcap(&frames, 0xa1b2_c3d4, u32::to_le_bytes);
+        file[32..36].copy_from_slice(&claimed.to_le_bytes());
+        let report = json(&file, "");
+        assert_eq!(
+            [&report["capture"]["packets"], &report["capture"]["lost_bytes"]],
+            [frames.len() - 1, 16 + frames[0].1.len()]
+        );
+    }
 }
 
 #[test]
-fn a_file_that_shrinks_while_it_is_open_does_no_harm() {
-    let desk = Desk::with_match();
-    let analysis = open(&[Source::Path(desk.path("match.pcapng"))], "").unwrap();
-    desk.put("match.pcapng", "");
-    assert!(analysis.capture().frame(500).is_none());
-    let again = analysis.study.analyse(None, "", &Default::default()).unwrap();
-    assert_eq!((again.total(), again.judgement.findings.len()), (analysis.total(), 0));
+fn every_format_is_read_on_past_damage() {
+    let frames = short_match(1);
+    for (name, file) in every_format(&frames).into_iter().filter(|(_, file)| file.len() > frames.len() * 150) {
+        for fill in [0, 0xa5] {
+            let mut damaged = file.clone();
+            let page = file.len() / 3..file.len() / 3 + 4096;
+            damaged[page].fill(fill);
+            let Ok(analysis) = open(&[Source::memory("match", damaged)], "") else { panic!("{name} is refused") };
+            let report = json_of(&analysis);
+            // A frame has 102 bytes or more, so a page holds parts of 42 at most.
+            let is_archive = analysis.capture().files[0].corruption.is_some();
+            assert!(
+                is_archive || report["capture"]["packets"].as_u64() >= Some(frames.len() as u64 - 42),
+                "{name}, {fill}"
+            );
+            assert!(has_note(&report, "damaged"), "{name}, {fill}");
+            assert!(report["verdict"] == "inconclusive" || 4096 * 100 < file.len(), "{name}, {fill}");
+        }
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn roles(report: &Value) -> Vec<&str> {
     list(&report["hosts"]).iter().map(|host| host["role"].as_str().unwrap()).collect()
 }
 
-fn dns_answer(name: &str, address: [u8; 4]) -> Vec<u8> {
+pub fn dns_answer(name: &str, address: [u8; 4]) -> Vec<u8> {
     let labels: Vec<u8> = name.split('.').flat_map(|label| [&[label.len() as u8], label.as_bytes()].concat()).collect();
     [
         &[0, 1, 0x81, 0x80, 0, 1, 0, 1, 0, 0, 0, 0][..],
@@ -51,7 +51,9 @@ fn the_game_is_found_from_a_players_side_among_desktop_noise() {
     game.stream(at("192.168.1.5:1900"), at("239.255.255.250:1900"), 6.0, 0.0..30.0, |_, random| {
         noise(random, 100..120)
     });
-    let report = game.json();
+    let desk = Desk::new();
+    desk.put("match.pcapng", game.pcap());
+    let report = desk.run("report match.pcapng --include-private --format json").json();
     assert_eq!(list(&report["links"]).iter().filter(|link| link["class"] == "game").count(), 2);
     assert_eq!(
         [".9", ".5", ".20", ".30"].map(|address| host(&report, address)["name"].clone()),

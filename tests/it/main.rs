@@ -13,7 +13,9 @@ mod rates;
 mod recordings;
 mod reports;
 mod rules;
+mod safety;
 mod support;
 mod transports;
+mod verdict;
 #[cfg(feature = "gui")]
 mod window;

@@ -123,7 +123,7 @@ fn the_byte_map_shows_counters_padding_and_long_names() {
     let map =
         |analysis: &wiregrove::analysis::Analysis| ByteMap::of(analysis, typical_links(analysis)[0], None).unwrap();
     assert_eq!(map(&recorded("openarena_clean.pcapng")).runs(Kind::Counter), [(0, 1)]);
-    assert_eq!(map(&recorded("websocket_before.pcap")).strings[0].text, "RotationalVelocity");
+    assert_eq!(map(&recorded("websocket_before.pcap")).strings[0].text.as_deref(), Some("RotationalVelocity"));
     let mut game = Match::new(1);
     game.stream(server(), player(1), 20.0, 0.0..30.0, |tick, random| {
         [&[0, 9, tick as u8, 0, (tick / 100) as u8 + 1][..], &noise(random, 1..2), b"\0grenade\0"].concat()

@@ -98,7 +98,9 @@ fn a_version_1_profile_opens_whole_and_survives_saving() {
         profile.declarations[0].fields.len(),
     ];
     assert_eq!(counts, [1, 2, 2, 1, 4]);
-    let elsewhere = Profile { path: None, ..profile.clone() }.save(&desk.path("copy.toml")).unwrap();
+    let mut unsaved = profile.clone();
+    unsaved.path = None;
+    let elsewhere = unsaved.save(&desk.path("copy.toml")).unwrap();
     assert_eq!(
         (elsewhere.policy, elsewhere.corrections, elsewhere.declarations),
         (profile.policy, profile.corrections, profile.declarations)

@@ -12,7 +12,7 @@ fn text_html_and_csv_agree_with_the_json() {
     let (report, [text, html, csv]) =
         (json_of(&analysis), [Format::Text, Format::Html, Format::Csv].map(|format| written(&analysis, format)));
     let rows: Vec<csv::StringRecord> = csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).collect();
-    for (host, row) in list(&report["hosts"]).iter().zip(&rows) {
+    for (host, row) in list(&report["hosts"]).iter().zip(rows.iter().filter(|row| &row[0] == "host")) {
         let figures = [("out", "pkt_s"), ("out", "kbit_s"), ("in", "pkt_s"), ("in", "kbit_s")]
             .map(|(way, key)| show::decimal(host[way][key].as_f64()));
         let line = text.lines().find(|line| line.contains(&format!("{} ", host["address"].as_str().unwrap()))).unwrap();

@@ -32,10 +32,6 @@ fn numbered(game: &mut Match, lag: u32, loses_every: u32) {
     });
 }
 
-fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
-    [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[stream; 4], &body].concat()
-}
-
 fn pick<T>(fires: bool, faulty: T, near_miss: T) -> T {
     if fires { faulty } else { near_miss }
 }
@@ -81,7 +77,7 @@ scenarios! {
     tiny_payloads: |game, fires| sends(game, 15.0, |_, random| noise(random, pick(fires, 40..50, 50..60))),
     large_payloads: |game, fires| _ = plays(game).udp(9.01, server(), player(3), &vec![1; pick(fires, 1265, 1264)]),
     ip_fragmentation: |game, fires| {
-        plays(game).udp(9.01, at(pick(fires, "10.0.0.1:7777", "10.0.0.1:53")), player(3), &[1; 2000]).fragment_last(1480);
+        plays(game).udp(9.01, at(pick(fires, "10.0.0.1:7777", "10.0.0.1:53")), pick(fires, player(3), at("10.0.0.13:5353")), &[1; 2000]).fragment_last(1480);
     },
     uncoalesced_sends: |game, fires| {
         sends(game, 8.0, usual);
@@ -206,15 +202,4 @@ fn a_filter_that_thins_a_link_makes_no_faults() {
     let analysis =
         recorded("enet_loss_delay.pcap").study.analyse(None, "payload.len > 1000", &Default::default()).unwrap();
     assert!(analysis.judgement.findings.iter().map(|finding| finding.rule.id).eq(["large-payloads"; 4]));
-}
-
-#[test]
-fn a_range_shorter_than_the_window_does_not_dilute_the_rate() {
-    let mut game = Match::new(1);
-    game.stream(player(1), server(), 40.0, 0.0..20.0, |_, random| noise(random, 97..98));
-    let study = analyse(&game.pcap(), "extends = 'competitive'\n[budget]\nplayer_up = 9\nserver_down = 9").study;
-    let report = json_of(
-        &study.analyse(Some(wiregrove::units::TimeRange::from_seconds(5.0, 8.0)), "", &Default::default()).unwrap(),
-    );
-    assert_near(&findings(&report, "over-budget")[0]["measured"], 40.0, 1.0);
 }

@@ -14,7 +14,7 @@ use wiregrove::decode::Tcp;
 use wiregrove::profile::Profile;
 use wiregrove::progress::Progress;
 use wiregrove::report::{Format, Report};
-use wiregrove::rules::Severity;
+
 use wiregrove::synth::wire::{EPOCH, tcp_frame, udp_frame};
 use wiregrove::units::{MICROSECOND, Nanos};
 
@@ -32,6 +32,10 @@ pub fn player(number: u8) -> SocketAddr {
 
 pub fn noise(random: &mut Rng, lengths: Range<usize>) -> Vec<u8> {
     (0..random.usize(lengths)).map(|_| random.u8(..)).collect()
+}
+
+pub fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
+    [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[stream; 4], &body].concat()
 }
 
 #[derive(Clone)]
@@ -178,10 +182,7 @@ pub fn analyse(file: &[u8], profile: &str) -> Analysis {
 
 pub fn written(analysis: &Analysis, format: Format) -> String {
     let mut text = Vec::new();
-    Report::new(analysis, Some(Severity::Error), &Progress::default())
-        .unwrap()
-        .write(format, false, &mut text)
-        .unwrap();
+    Report::new(analysis, Default::default(), &Progress::default()).unwrap().write(format, false, &mut text).unwrap();
     String::from_utf8(text).unwrap()
 }
 

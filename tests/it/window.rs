@@ -327,3 +327,95 @@ fn every_view_says_something_on_any_capture() {
     window.0.run_steps(5);
     assert!(window.state().playhead > Some(0) && window.shows("Pause"));
 }
+
+#[test]
+fn a_doubt_shows_in_the_verdict_and_says_what_to_do() {
+    let desk = Desk::with_match();
+    let mut window = Window::on(desk.path("match.pcapng"));
+    window.act(Change::SetFilter("udp.port == 1".to_owned()));
+    assert!(window.shows("INCONCLUSIVE filtered · no game traffic") && window.shows("loosen the filter"));
+}
+
+#[test]
+fn unsaved_edits_are_asked_about_and_reload_reads_the_profile() {
+    let desk = Desk::with_match();
+    desk.put("ours.toml", "[budget]\nplayer_up = 500\n");
+    let mut window = Window::on(desk.path("match.pcapng"));
+    let budget = |window: &Window| window.analysis().study.profile.policy.budget;
+    window
+        .act(Action::UseProfile(desk.path("ours.toml")))
+        .act(Action::edit_profile(|file| file.budget.server_up = Some(20.0)));
+    desk.put("ours.toml", "[budget]\nplayer_up = 400\n");
+    window.press(Modifiers::COMMAND, Key::R);
+    assert_eq!((budget(&window).player_up, budget(&window).server_up), (Some(400.0), Some(20.0)));
+
+    assert!(window.press(Modifiers::COMMAND, Key::Q).shows("Save the profile first?"));
+    assert_eq!(budget(window.click("Cancel")).server_up, Some(20.0));
+    window.act(Action::UseProfile("competitive".into())).click("Save");
+    assert!(desk.text("ours.toml").contains("server_up = 20") && window.analysis().study.profile.name == "competitive");
+
+    window
+        .act(Action::edit_profile(|file| file.budget.server_up = Some(20.0)))
+        .act(Action::UseProfile("default".into()));
+    assert_eq!(budget(window.click("Discard")).server_up, None);
+}
+
+#[test]
+fn two_windows_keep_each_others_corrections_and_colour_rules() {
+    let desk = Desk::with_match();
+    let path = desk.path("settings.json");
+    let open =
+        || Window::new(Start { captures: vec![desk.path("match.pcapng")], ..Start::default() }, Some(path.clone()));
+    let (mut first, mut second) = (open(), open());
+    first.click("Player 1 | ").click("Rename…").enter("Ours");
+    second.click("Player 2 | ").click("Rename…").enter("Theirs");
+    assert!(open().shows("Node Ours") && open().shows("Node Theirs"));
+
+    let base = Settings::load(&path).unwrap();
+    for filter in ["udp", "tcp"] {
+        let mut settings = base.clone();
+        settings.colour_rules =
+            serde_json::from_value(serde_json::json!([{ "filter": filter, "colour": [1, 2, 3] }])).unwrap();
+        settings.save(&path, &base).unwrap();
+    }
+    let rules = Settings::load(&path).unwrap().colour_rules;
+    assert_eq!(rules.iter().map(|rule| &rule.filter[..]).collect::<Vec<_>>(), ["udp", "tcp"]);
+}
+
+#[test]
+fn a_rewritten_capture_is_neither_shown_nor_exported() {
+    let desk = Desk::with_match();
+    let mut window = Window::on(desk.path("match.pcapng"));
+    desk.put("match.pcapng", Match::clean(2).plays(player(3), server(), 0.0..9.0).pcap());
+    assert!(
+        window.act(Change::SelectPacket(5)).settle().shows("The file has changed")
+            && window.shows("rewritten or cut since")
+    );
+    window.click("File").click("Export the shown packets…").enter(&desk.path("part.pcapng").display().to_string());
+    assert!(!desk.path("part.pcapng").exists());
+    assert!(window.click("OK").click("Reload").shows("Node Player 3"));
+}
+
+#[test]
+fn the_window_shows_everything_and_exports_what_a_report_would() {
+    let desk = Desk::new();
+    desk.put("match.pcapng", crate::safety::browsing().pcap());
+    let mut window = Window::on(desk.path("match.pcapng"));
+    assert!(window.shows("SECRETTOKEN") && window.shows("my-clinic"));
+    for (name, is_private) in [("public", false), ("private", true)] {
+        let path = |ending: &str| desk.path(&format!("{name}.{ending}")).display().to_string();
+        window
+            .act(Change::ExportPrivate(is_private))
+            .click("File")
+            .click("Export the report")
+            .click("JSON…")
+            .enter(&path("json"));
+        window.find("Player 1 | ").click_secondary();
+        window.settle().click("Export the table as CSV…").enter(&path("csv"));
+        let holds = |ending: &str, word: &str| desk.text(&format!("{name}.{ending}")).contains(word);
+        assert_eq!(
+            [holds("json", "SECRETTOKEN"), holds("json", "my-clinic"), holds("csv", "my-clinic")],
+            [is_private; 3]
+        );
+    }
+}

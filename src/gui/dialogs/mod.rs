@@ -6,6 +6,7 @@ mod find;
 mod help;
 mod profile;
 mod prompt;
+mod unsaved;
 
 use egui::{Context, Id, Ui};
 
@@ -22,6 +23,7 @@ pub struct Dialogs {
     prompt: Option<prompt::PromptBox>,
     /// One that the user can keep open while they work.
     window: Option<Dialog>,
+    unsaved: Option<unsaved::Unsaved>,
     failures: Vec<String>,
 }
 
@@ -32,6 +34,7 @@ impl Dialogs {
             find: find::Find::default(),
             prompt: None,
             window: None,
+            unsaved: None,
             failures: Vec::new(),
         }
     }
@@ -59,6 +62,10 @@ impl Dialogs {
             self.window.take_if(|_| !self.find.is_open);
             self.find.is_open = false;
         }
+    }
+
+    pub fn ask_to_save(&mut self, profile: &Profile, then: super::action::Action) {
+        self.unsaved = Some(unsaved::Unsaved::new(profile, then));
     }
 
     pub fn fail(&mut self, message: String) {
@@ -96,6 +103,7 @@ impl Dialogs {
             self.find.show(ctx, scene);
             self.prompt.take_if(|prompt| !prompt.show(ctx, scene));
         }
+        self.unsaved.take_if(|unsaved| !unsaved.show(ctx, actions));
         self.files.show(ctx, actions);
         if let Some(failure) = self.failures.first() {
             let is_open = modal(ctx, "That did not work", |ui| {

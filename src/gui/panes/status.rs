@@ -56,6 +56,16 @@ pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, job
 }
 
 fn notes(ui: &mut Ui, analysis: &Analysis, scene: &Scene) {
+    if scene.has_changed_on_disk {
+        ui.colored_label(
+            colours(ui).error,
+            "The file was rewritten or cut since it was read. The figures are those of the old one.",
+        );
+        if ui.small_button("Reload").clicked() {
+            scene.act(Action::Reload);
+        }
+        return;
+    }
     let notes: Vec<Note> = analysis.notes();
     let text = match &notes[..] {
         [] => "The capture is sound: whole packets, no duplicates, no drops.".to_owned(),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
 use super::filter_box::FilterBox;
+use crate::analysis::Verdict;
 use crate::gui::action::{Action, Dialog, Opening};
 use crate::gui::scene::{Actions, Scene};
 use crate::gui::settings::{Settings, Theme};
@@ -86,6 +87,11 @@ fn file_menu(ui: &mut Ui, scene: Option<&Scene>, recent: &[PathBuf], actions: &A
             });
         });
         item(ui, "Export the shown packets…", actions, || export::packets(scene));
+        let mut includes_private = scene.state.exports_private;
+        let hint = "Reports and tables otherwise quote no payload text, and give unrelated hosts by address";
+        if ui.checkbox(&mut includes_private, "Include private text in exports").on_hover_text(hint).changed() {
+            scene.act(Change::ExportPrivate(includes_private));
+        }
         ui.separator();
         commands::CLOSE.menu_item(ui, actions);
     }
@@ -119,7 +125,7 @@ fn help_menu(ui: &mut Ui, actions: &Actions) {
 
 fn profile_menu(ui: &mut Ui, profile: &Profile, actions: &Actions) {
     let name = widgets::shortened(&profile.name, 28);
-    let edited = if profile.is_edited { " (edited)" } else { "" };
+    let edited = if profile.is_edited() { " (edited)" } else { "" };
     let list = egui::ComboBox::from_id_salt("profile")
         .width(0.0)
         .selected_text(format!("Profile: {name}{edited}"))
@@ -135,8 +141,8 @@ fn profile_menu(ui: &mut Ui, profile: &Profile, actions: &Actions) {
             item(ui, "Open a profile…", actions, || {
                 Action::pick("Open a profile", |mut paths| Action::UseProfile(paths.remove(0)))
             });
-            if let Some(path) = &profile.path {
-                item(ui, "Read it again", actions, || Action::UseProfile(path.clone()));
+            if profile.path.is_some() {
+                item(ui, "Read it again", actions, || Action::ReadProfileAgain);
             }
             commands::PROFILE.menu_item(ui, actions);
         });
@@ -145,7 +151,8 @@ fn profile_menu(ui: &mut Ui, profile: &Profile, actions: &Actions) {
 
 fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
     let (analysis, colours) = (scene.judged, colours(ui));
-    let (passes, judgement) = (analysis.passes(Some(Severity::Error)), &analysis.judgement);
+    let (verdict, doubts, judgement) =
+        (analysis.verdict(Severity::Error), analysis.doubts(Severity::Error), &analysis.judgement);
     let worst = judgement.groups.first().map(|group| group.members[0]);
     let reason = match worst.map(|at| &judgement.findings[at]) {
         Some(Finding { subject: Subject::Host(host, Some(direction)), severity: Severity::Error, fault, .. }) => {
@@ -157,7 +164,7 @@ fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
                 show::brief(fault.limit)
             )
         }
-        _ => report::tally(analysis),
+        _ => report::cause(analysis, verdict, &doubts),
     };
     let part = if analysis.shown.is_some() {
         " filtered"
@@ -166,15 +173,15 @@ fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
     } else {
         ""
     };
-    let (text, colour) = match analysis.game_links().next() {
-        None => ("No game traffic to check".to_owned(), colours.weak),
-        Some(_) => (format!("{}{part} · {reason}", if passes { "PASS" } else { "FAIL" }), colours.verdict(passes)),
-    };
+    let (text, colour) = (format!("{}{part} · {reason}", verdict.name().to_uppercase()), colours.verdict(verdict));
     // A fixed width keeps the filter from moving as the verdict changes.
     let badge = egui::Button::new(theme::title(text).color(colour))
         .fill(colour.gamma_multiply(0.16))
         .min_size(vec2(270.0, 26.0));
-    let first = judgement.groups.first().map_or("", |group| &group.message);
+    let first = match doubts.first() {
+        Some(doubt) if verdict == Verdict::Inconclusive => &doubt.message,
+        _ => judgement.groups.first().map_or("", |group| &group.message),
+    };
     let response = ui.add(badge).on_hover_text(format!("{first}\nAny error fails. {}", report::DISCLAIMER).trim());
     if let Some(at) = worst.filter(|_| response.clicked()) {
         scene.act(Change::OpenWarning(at));

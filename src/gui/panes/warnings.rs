@@ -2,6 +2,7 @@
 
 use egui::{Rect, Role, Sense, Stroke, Ui, WidgetInfo, vec2};
 
+use crate::analysis::Doubt;
 use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
@@ -9,7 +10,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item};
 use crate::optimize::whatif::Question;
 use crate::report::{self, pages::main};
-use crate::rules::Group;
+use crate::rules::{Group, Severity};
 use crate::units::show;
 
 pub fn show(ui: &mut Ui, scene: &Scene) {
@@ -26,27 +27,45 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
     ui.multiply_opacity(if scene.is_judging() { 0.6 } else { 1.0 });
     let open = scene.state.open_warning(analysis);
     egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        for doubt in analysis.doubts(Severity::Error) {
+            doubt_card(ui, &doubt);
+        }
         for (position, group) in judgement.groups.iter().enumerate() {
             let member = open.filter(|(open, _)| std::ptr::eq(*open, group)).map(|(_, at)| at);
             ui.push_id(position, |ui| card(ui, group, member, scene));
         }
         if judgement.groups.is_empty() {
             ui.add_space(8.0);
-            ui.weak(match analysis.game().architecture {
-                None => "No game was found, so no rule was checked. If there is one, select its link and set its class to game.",
-                _ if analysis.game_links().next().is_none() => "The range and the filter leave no game traffic to check.",
-                _ => "Nothing to mend: no rule fires here.",
+            ui.weak(match analysis.game_links().next() {
+                None => "No rule was checked. If a link is the game, select it and set its class to game.",
+                Some(_) => "Nothing to mend: no rule fires here.",
             });
         }
         let unchecked: std::collections::BTreeSet<&str> = judgement.unchecked.iter().map(|it| it.rule.id).collect();
         let left_out = [
-            (!unchecked.is_empty()).then(|| format!("{} not checked on some links", show::counted(unchecked.len(), "rule"))),
-            (!judgement.ignored.is_empty()).then(|| format!("{} ignored", show::counted(judgement.ignored.len(), "finding"))),
+            (!unchecked.is_empty())
+                .then(|| format!("{} not checked on some links", show::counted(unchecked.len(), "rule"))),
+            (!judgement.ignored.is_empty())
+                .then(|| format!("{} ignored", show::counted(judgement.ignored.len(), "finding"))),
         ];
         let left_out = left_out.into_iter().flatten().collect::<Vec<_>>().join(", ");
         if !left_out.is_empty() && ui.link(egui::RichText::new(left_out).small()).clicked() {
             scene.act(Action::Show(Dialog::Notes));
         }
+    });
+}
+
+fn doubt_card(ui: &mut Ui, doubt: &Doubt) {
+    let amber = colours(ui).warning;
+    let frame = egui::Frame::new()
+        .fill(amber.gamma_multiply(0.12))
+        .corner_radius(6)
+        .inner_margin(egui::Margin::symmetric(11, 6));
+    frame.show(ui, |ui| {
+        ui.set_width(ui.available_width());
+        ui.spacing_mut().item_spacing.y = 2.0;
+        ui.label(theme::title(format!("In doubt: {}", doubt.kind.summary())).color(amber));
+        ui.add(egui::Label::new(egui::RichText::new(doubt.message.replace('`', "")).size(12.0)).selectable(true));
     });
 }
 

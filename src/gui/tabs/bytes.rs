@@ -62,7 +62,9 @@ impl Bytes {
             "Mapping the bytes",
             (analysis.clone(), link, self.message),
             |(analysis, link, message), _| {
-                Ok(pages::bytes::page(&analysis.game().link_name(*link), &ByteMap::of(analysis, *link, *message)))
+                let map = ByteMap::of(analysis, *link, *message);
+                analysis.capture().check_unchanged()?;
+                Ok(pages::bytes::page(&analysis.game().link_name(*link), &map))
             },
         );
         show_latest(ui, &mut self.page, scene);

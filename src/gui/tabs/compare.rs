@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use egui::Ui;
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Study};
 use crate::gui::action::{Action, Opening};
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{choice, empty};
-use crate::optimize::compare::{Comparison, Run};
+use crate::optimize::compare::Comparison;
+use crate::optimize::run::{Given, Run};
 use crate::profile::Profile;
 use crate::report::{page::Page, pages};
+use crate::rules::Severity;
 
 #[derive(Default)]
 pub struct Compare {
@@ -50,10 +52,16 @@ impl Compare {
             "Opening the other run",
             (other, Same(scene.judged.study.profile.clone())),
             |(other, profile), progress| {
-                let saved = if let Opening::Files(paths) = other { Run::saved(&paths[0])? } else { None };
-                Ok(Same(Arc::new(
-                    saved.map_or_else(|| Run::of(&other.analyse(Profile::clone(profile), progress)?), Ok)?,
-                )))
+                let mut sources = other.sources()?;
+                let run = match Given::open(&sources[0])? {
+                    Given::Saved(run) => *run,
+                    Given::Capture(source) => {
+                        sources[0] = source;
+                        let study = Study::open(&sources, Profile::clone(profile), false, progress)?;
+                        Run::of(&study.analyse(None, "", progress)?, Severity::Error)
+                    }
+                };
+                Ok(Same(Arc::new(run)))
             },
         );
         match self.run.fresh() {
@@ -63,11 +71,9 @@ impl Compare {
                     "Comparing",
                     (scene.judged.clone(), run.clone(), self.other_is_later),
                     |(analysis, other, is_later), _| {
-                        let own = Run::of(analysis)?;
-                        Ok(pages::compare::page(
-                            &if *is_later { Comparison::new(&own, other) } else { Comparison::new(other, &own) },
-                            None,
-                        ))
+                        let own = Run::of(analysis, Severity::Error);
+                        let (before, after) = if *is_later { (&own, &**other) } else { (&**other, &own) };
+                        Ok(pages::compare::page(&Comparison::new(before, after, None)))
                     },
                 );
                 if scene.state.range.is_some() || !scene.state.filter.is_empty() {

@@ -44,7 +44,12 @@ impl WhatIf {
             "Replaying",
             (scene.judged.clone(), question.clone(), focus),
             |(analysis, question, focus), progress| {
-                Ok(pages::whatif::page(analysis, &whatif::ask(analysis, question, progress)?, *focus))
+                Ok(pages::whatif::page(
+                    analysis,
+                    &whatif::ask(analysis, question, progress)?,
+                    crate::rules::Severity::Error,
+                    *focus,
+                ))
             },
         );
         if question != scene.state.question {

@@ -44,12 +44,13 @@ fn block(ui: &mut Ui, block: &Block, scene: &Scene) {
     match block {
         Block::Headline(verdict, headline) => {
             ui.horizontal_wrapped(|ui| {
-                if let Some(passes) = *verdict {
-                    ui.heading(RichText::new(if passes { "PASS" } else { "FAIL" }).color(colours(ui).verdict(passes)));
+                if let Some(verdict) = *verdict {
+                    ui.heading(RichText::new(verdict.name().to_uppercase()).color(colours(ui).verdict(verdict)));
                 }
                 text(ui, RichText::new(headline).heading());
             });
         }
+        Block::Doubt(doubt) => text(ui, RichText::new(doubt.replace('`', "")).color(colours(ui).warning)),
         Block::Heading(heading) => {
             ui.add_space(4.0);
             text(ui, theme::title(heading));

@@ -117,7 +117,7 @@ impl<'a> Table<'a> {
                 copy_item(ui, "Copy the cell", || cells[memory.menu_column].to_string());
                 copy_item(ui, "Copy the row", || text("\t"));
                 if ui.button("Export the table as CSV…").clicked() {
-                    scene.act(export::table(self.name, self.headers.clone(), self.rows, self.row.clone()));
+                    scene.act(export::table(scene, self.name, self.headers.clone(), self.rows, self.row.clone()));
                 }
             });
         }
@@ -206,7 +206,7 @@ fn paint_cell(painter: &egui::Painter, rect: Rect, cell: &Cell, colours: &Colour
             painter.rect_filled(
                 bar.with_max_x(bar.left() + bar.width() * share.min(1.0) as f32),
                 3,
-                colours.verdict(share <= 1.0),
+                if share <= 1.0 { colours.good } else { colours.error },
             );
             colour = if share > 1.0 { colours.error } else { colour };
         }

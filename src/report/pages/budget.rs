@@ -4,7 +4,7 @@ use super::{MAX_ROWS, push_table};
 use crate::analysis::Analysis;
 use crate::optimize::worksheet::Worksheet;
 use crate::report::page::{Block, Cell, Page, Table};
-use crate::report::{profile_name, tables};
+use crate::report::tables;
 use crate::units::show::{self, brief};
 
 fn population(share: Option<f64>) -> String {
@@ -24,9 +24,10 @@ pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
     ];
     if let Some(fit) = sheet.measured {
         page.push(Block::Paragraph(format!(
-            "This game sends each client a mean of {} kbit/s, so at most {} fit, the host included. Hosting {} takes {} kbit/s up and {} down with the reserve: \
+            "This game sends each client a mean of {} kbit/s, and {} in its busiest stretch, which is what the verdict takes. So at most {} fit, the host included. Hosting {} takes {} kbit/s up and {} down with the reserve: \
              {} of the 2007 consoles could host it.",
             show::decimal(fit.per_client_kbit_s),
+show::decimal(fit.busiest_kbit_s),
             show::counted(fit.most_players, "player"),
             sheet.players,
             brief(fit.host_up_kbit_s),
@@ -38,9 +39,7 @@ pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
         [Cell::text(name)].into_iter().chain(sheet.by_players.iter().map(|it| cell(it.1))).collect()
     };
     let mut rows = vec![row("kbit/s each", &|share| Cell::Figure(share, 2))];
-    rows.extend(
-        sheet.measured.map(|fit| row("Game uses", &|share| Cell::Percent(100.0 * fit.per_client_kbit_s / share))),
-    );
+    rows.extend(sheet.measured.map(|fit| row("Busiest uses", &|share| Cell::Load(Some(fit.busiest_kbit_s / share)))));
     page.push(Block::Table(Table {
         headers: ["Players".to_owned()].into_iter().chain(sheet.by_players.iter().map(|it| it.0.to_string())).collect(),
         rows,
@@ -48,7 +47,7 @@ pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
     if let Some(analysis) = analysis {
         page.push(Block::Heading(format!(
             "Headroom in the busiest second of play, by profile {}",
-            profile_name(analysis)
+            analysis.study.profile.description()
         )));
         push_table(
             &mut page,

@@ -32,7 +32,12 @@ pub fn page(link: &str, map: &Result<ByteMap, Unreadable>) -> Page {
         Block::Table(Table::new(&["A byte that", "Costs\nkbit/s", "Offsets"], map.costs.iter().map(cost))),
     ];
     let string = |it: &crate::optimize::bytes::CostlyString| {
-        vec![Cell::text(&it.text), Cell::Figure(it.kbit_s, 2), Cell::decimal(it.per_packet)]
+        let hidden = format!("({})", show::counted(it.length, "character"));
+        vec![
+            it.text.clone().map_or(Cell::text(&hidden), |text| Cell::Private(text, hidden)),
+            Cell::Figure(it.kbit_s, 2),
+            Cell::decimal(it.per_packet),
+        ]
     };
     page.push(match map.strings.is_empty() {
         true => Block::Remark("No string repeats in these payloads.".to_owned()),
@@ -41,5 +46,8 @@ pub fn page(link: &str, map: &Result<ByteMap, Unreadable>) -> Page {
             map.strings.iter().map(string),
         )),
     });
+    if map.strings.iter().any(|string| string.text.is_none()) {
+        page.push(Block::Remark("A string may be a secret. `--include-private` shows them.".to_owned()));
+    }
     page
 }

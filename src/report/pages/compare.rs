@@ -1,34 +1,65 @@
 //! Two runs side by side.
 
 use super::{MAX_ROWS, from_to, push_table};
-use crate::optimize::compare::{Comparison, Difference, Figures, Pair};
+use crate::optimize::compare::{Comparison, Difference, Figures, Outline, Pair};
 use crate::report::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::units::show;
 
-pub fn page(comparison: &Comparison, max_increase: Option<f64>) -> Page {
-    let Comparison { names, players, before, after, curves, .. } = comparison;
-    let allowed =
-        max_increase.map(|most| format!(", against at most {}", show::change(Some(most)))).unwrap_or_default();
-    let mut page = vec![
-        Block::Headline(
-            max_increase.map(|_| comparison.passes(max_increase)),
-            format!("Game bandwidth changed by {}{allowed}", show::change(Some(comparison.change_percent))),
-        ),
-        Block::Paragraph(format!(
-            "From {} kbit/s and {} pkt/s in {}, to {} kbit/s and {} pkt/s in {}.",
-            show::decimal(before.kbit_s),
-            show::decimal(before.pkt_s),
-            names[0],
-            show::decimal(after.kbit_s),
-            show::decimal(after.pkt_s),
-            names[1]
-        )),
+fn scope(run: &Outline) -> String {
+    let cuts = [("from", run.from_s), ("to", run.to_s)]
+        .into_iter()
+        .filter_map(|(word, seconds)| Some(format!("{word} {} s", show::brief(seconds?))));
+    let parts: Vec<String> = cuts.chain(run.filter.clone()).collect();
+    if parts.is_empty() { "whole".to_owned() } else { parts.join(" ") }
+}
+
+pub fn page(comparison: &Comparison) -> Page {
+    let Comparison { runs, curves, .. } = comparison;
+    let headline = match comparison.change_percent {
+        Some(_) => format!("Game bandwidth changed by {}", show::change(comparison.change_percent)),
+        None => "The change is n/a".to_owned(),
+    };
+    let mut page = super::lead(comparison.verdict, headline.clone(), &comparison.doubts);
+    if comparison.limits.is_none() {
+        page[0] = Block::Headline(None, headline);
+    }
+    page.extend(comparison.failures.iter().take(MAX_ROWS).cloned().map(Block::Paragraph));
+    let outline = |(run, word): (&Outline, &str)| {
+        let play = run.play;
+        let rates = [play.kbit_s, play.player_out_kbit_s, play.player_in_kbit_s].map(Cell::decimal);
+        let facts = [
+            Cell::text(word),
+            Cell::text(&run.name),
+            Cell::Text(scope(run)),
+            Cell::Figure(play.seconds, 0),
+            Cell::count(play.players),
+        ];
+        facts.into_iter().chain(rates).collect()
+    };
+    let headers = [
+        "Run",
+        "File",
+        "Scope",
+        "Play\ns",
+        "Players\nat once",
+        "Total\nkbit/s",
+        "Player out\nkbit/s",
+        "Player in\nkbit/s",
     ];
-    if players[0] != players[1] {
+    page.push(Block::Table(Table::new(&headers, runs.iter().zip(["before", "after"]).map(outline))));
+    if let Some(limits) = comparison.limits {
+        let means = limits
+            .max_increase
+            .map(|most| format!("{} in these means, ", show::change(Some(most))))
+            .unwrap_or_default();
+        let peaks = show::change(Some(limits.max_peak_increase));
         page.push(Block::Remark(format!(
-            "The runs have {} and {} players, which changes the total. The rows compare like with like.",
-            players[0], players[1]
+            "The limits are {means}{peaks} in a host's busiest second, and no new {}.",
+            limits.fail_on.name()
         )));
+    }
+    if !comparison.by_play {
+        page.push(Block::Remark("A report from wiregrove 0.1.0 has no figures for play, so whole links are compared. Save it again to compare play alone.".to_owned()));
     }
     let series = vec![
         Series::new("before", Tint::Before, curves[0].clone()),
@@ -55,14 +86,24 @@ pub fn page(comparison: &Comparison, max_increase: Option<f64>) -> Page {
         comparison.links.iter().take(MAX_ROWS).map(|pair| row(pair, &[|it| Some(it.mean_payload), |it| it.tick_hz]));
     push_table(
         &mut page,
-        Table::new(&["Game link", "Mean\nkbit/s", "Change", "Mean payload\nbytes", "Tick\nHz"], links),
+        Table::new(&["Link", "Mean\nkbit/s", "Change", "Mean payload\nbytes", "Tick\nHz"], links),
         comparison.links.len(),
         "link",
     );
 
-    for (heading, findings) in [("New findings", &comparison.new), ("Fixed findings", &comparison.fixed)] {
+    let lists = [
+        ("New findings", &comparison.new),
+        ("Fixed findings", &comparison.fixed),
+        ("Gone, but not shown to be fixed", &comparison.not_shown),
+    ];
+    for (heading, findings) in
+        lists.into_iter().filter(|(heading, findings)| !findings.is_empty() || heading.ends_with("findings"))
+    {
         page.push(Block::Heading(format!("{heading}: {}", show::count(findings.len()))));
-        let line = |it: &Difference| Block::Remark(format!("{} ({}). {}", it.rule, it.severity.name(), it.message));
+        let line = |it: &Difference| {
+            let reason = it.reason.map(|reason| format!(" But {reason}.")).unwrap_or_default();
+            Block::Remark(format!("{} ({}). {}{reason}", it.rule, it.severity.name(), it.message))
+        };
         page.extend(findings.iter().take(MAX_ROWS).map(line));
     }
     page

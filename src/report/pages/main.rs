@@ -10,7 +10,7 @@ use crate::metrics::series::Plan;
 use crate::metrics::{Direction, Layer};
 use crate::model::LinkId;
 use crate::report::page::{Block, Chart, Entry, Page, Series, Tint};
-use crate::report::{DISCLAIMER, Report, outline, tables, tally};
+use crate::report::{DISCLAIMER, Report, cause, outline, tables};
 use crate::rules::Group;
 use crate::units::show;
 
@@ -18,7 +18,7 @@ const MAX_BYSTANDERS: usize = 12;
 const MAX_LINES: usize = 9;
 
 pub fn page(report: &Report, with_pictures: bool) -> Page {
-    let analysis = report.analysis;
+    let analysis = &report.analysis;
     let (capture, game) = (analysis.capture(), analysis.game());
     let facts: Vec<String> = [capture.format.to_owned()]
         .into_iter()
@@ -30,11 +30,9 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
         .into_iter()
         .map(|(name, value)| if name == "bytes" { value } else { format!("{name} {value}") })
         .collect();
-    let mut page = vec![
-        Block::Headline(Some(report.passes()), tally(analysis)),
-        Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))),
-        Block::Remark(format!("Using {}.", basis.join("; "))),
-    ];
+    let mut page = super::lead(report.verdict, cause(analysis, report.verdict, &report.doubts), &report.doubts);
+    page.push(Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))));
+    page.push(Block::Remark(format!("Using {}.", basis.join("; "))));
 
     let (cast, bystanders): (Vec<HostId>, _) = (analysis.cast().collect(), analysis.bystanders());
     let listed = cast.iter().chain(bystanders.iter().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS }));
@@ -150,8 +148,7 @@ pub fn not_checked(analysis: &Analysis) -> Vec<String> {
         .into_iter()
         .map(|((reason, links), rules)| format!("{} on {}: {reason}.", rules.join(", "), show::counted(links, "link")))
         .collect();
-    let settings = crate::rules::RULES.iter().zip(&analysis.study.profile.policy.settings);
-    let off: Vec<&str> = settings.filter(|(_, setting)| setting.severity.is_none()).map(|(rule, _)| rule.id).collect();
+    let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
     lines.extend((!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))));
     let ignored = analysis.judgement.ignored.iter().take(MAX_ROWS);
     lines

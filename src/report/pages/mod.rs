@@ -11,6 +11,7 @@ pub mod shape;
 pub mod whatif;
 
 use super::page::{Block, Cell, Page, Table};
+use crate::analysis::{Doubt, Verdict};
 use crate::units::show;
 
 /// Pages are for reading. JSON and CSV have every row.
@@ -24,6 +25,12 @@ fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
     page.extend((left_out > 0).then(|| {
         Block::Remark(format!("And {}, which JSON lists.", show::counted(left_out, &format!("more {noun}"))))
     }));
+}
+
+/// The verdict with its cause, then each doubt.
+fn lead(verdict: Verdict, cause: String, doubts: &[Doubt]) -> Page {
+    let doubts = doubts.iter().map(|doubt| Block::Doubt(doubt.message.clone()));
+    [Block::Headline(Some(verdict), cause)].into_iter().chain(doubts).collect()
 }
 
 fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {

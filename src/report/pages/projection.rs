@@ -76,7 +76,7 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
             ),
         ),
         Block::Paragraph(format!(
-            "{growth} As peers, each player sends what a client sends to every other. The figures are means, and a server is not one of the players."
+            "{growth} As peers, each player sends what a client sends to every other. A server is not one of the players. The figures are means, but a count is within budget only if its busiest stretch is, as in the verdict."
         )),
         Block::Table(Table::new(&headers, projection.rows.iter().map(row))),
         Block::Paragraph(format!(

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{MAX_ROWS, from_to, push_table};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Verdict};
 use crate::game::HostId;
 use crate::optimize::change_percent;
 use crate::optimize::projection::Projection;
@@ -11,6 +11,7 @@ use crate::optimize::whatif::{Answer, HostAnswer, LinkAnswer, Question};
 use crate::replay::queue::Bottleneck;
 use crate::report::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::report::tables::host_cell;
+use crate::rules::{Finding, Severity};
 use crate::units::millis;
 use crate::units::show::{self, brief};
 
@@ -23,7 +24,7 @@ fn levers(question: &Question) -> Vec<String> {
     };
     let within = format!("within {} bytes", show::count(levers.max_payload));
     let lines = [
-        levers.drop_repeats.then(|| "Payloads that repeat one from the last second are dropped.".to_owned()),
+        levers.drop_repeats.then(|| "Payloads that repeat one from the last second are dropped. A packet a second and the acknowledgements stay.".to_owned()),
         levers.compression.map(|method| format!("Payloads are compressed with {method}.")),
         levers.send_hz.map(|hz| match levers.keep_newest {
             true => format!("At most {} sends a second, each with only the newest state. This assumes that a payload replaces the ones before it.", brief(hz)),
@@ -43,7 +44,7 @@ fn levers(question: &Question) -> Vec<String> {
 }
 
 /// `focus` is the host to draw, by default the first.
-pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page {
+pub fn page(analysis: &Analysis, answer: &Answer, fail_on: Severity, focus: Option<HostId>) -> Page {
     let (before, after) = (answer.before, answer.after);
     let outcome = match answer.saving_kbit_s() {
         _ if answer.is_unmeasured() => "The saving is n/a".to_owned(),
@@ -52,24 +53,26 @@ pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page
         }
         _ => "Saves nothing".to_owned(),
     };
-    let mut page = vec![
-        Block::Headline(
-            Some(answer.passes),
-            match answer.max_added_delay_ms {
-                _ if answer.question == Question::default() => "No lever is set, so nothing changes".to_owned(),
-                0.0 => format!("{outcome}, and adds no delay"),
-                delay => format!("{outcome}, and adds up to {} ms of delay", brief(delay)),
-            },
-        ),
-        Block::Paragraph(format!(
-            "All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}.",
-            show::decimal(before.kbit_s),
-            show::decimal(after.kbit_s),
-            show::decimal(before.pkt_s),
-            show::decimal(after.pkt_s),
-            if analysis.passes(Some(crate::rules::Severity::Error)) { "pass" } else { "fail" }
-        )),
-    ];
+    let headline = match answer.max_added_delay_ms {
+        _ if answer.links.is_empty() => "There is no game traffic to replay".to_owned(),
+        _ if answer.question == Question::default() => "No lever is set, so nothing changes".to_owned(),
+        0.0 => format!("{outcome}, and adds no delay"),
+        delay => format!("{outcome}, and adds up to {} ms of delay", brief(delay)),
+    };
+    let mut page = super::lead(answer.replayed.verdict(fail_on), headline, &answer.replayed.doubts(fail_on));
+    if answer.links.is_empty() {
+        return page;
+    }
+    page.push(Block::Paragraph(format!(
+"All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}, with {}. After, there would be {}.",
+show::decimal(before.kbit_s),
+show::decimal(after.kbit_s),
+show::decimal(before.pkt_s),
+show::decimal(after.pkt_s),
+analysis.verdict(fail_on).name(),
+crate::report::tally(analysis),
+crate::report::tally(&answer.replayed),
+)));
     let mut remarks = levers(&answer.question);
     remarks.extend(
         answer
@@ -77,10 +80,8 @@ pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page
             .into_iter()
             .map(|(reason, links)| format!("n/a on {}: {reason}.", show::counted(links, "link"))),
     );
-    remarks.extend(
-        (!answer.lasting_errors.is_empty())
-            .then(|| format!("These errors stand: {}.", answer.lasting_errors.join(", "))),
-    );
+    let failing = answer.replayed.judgement.groups.iter().filter(|group| group.severity >= fail_on);
+    remarks.extend(failing.map(|group| format!("{} would still fail it. {}", group.rule.title, group.message)));
     page.push(Block::Charts(charts(analysis, answer, focus)));
     page.extend(remarks.into_iter().map(Block::Remark));
 
@@ -145,23 +146,28 @@ pub fn page(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Page
     page
 }
 
-fn passes(answer: &Answer, projection: Option<&Projection>) -> bool {
-    projection.map_or(answer.passes, |projection| projection.fits() && answer.lasting_errors.is_empty())
+/// With a projection, budgets are held against its number of players, and the other rules against the replay.
+pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Verdict {
+    let replayed = &answer.replayed;
+    let Some(projection) = projection else { return replayed.verdict(fail_on) };
+    let fails = |finding: &Finding| finding.severity >= fail_on && finding.rule.id != "over-budget";
+    Verdict::of(!projection.fits() || replayed.judgement.findings.iter().any(fails), &replayed.doubts(fail_on))
 }
 
 /// Leads with the verdict at the projection's number of players.
-pub fn projected_page(analysis: &Analysis, answer: &Answer, projection: &Projection) -> Page {
+pub fn projected_page(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: &Projection) -> Page {
     let players = show::counted(projection.chosen.players, "player");
     let headline = format!(
         "With {players}, all game links go from {} to {} kbit/s",
         brief(answer.before.kbit_s),
         brief(projection.total().kbit_s)
     );
-    let mut blocks = vec![Block::Headline(Some(passes(answer, Some(projection))), headline)];
+    let mut blocks =
+        super::lead(verdict(answer, fail_on, Some(projection)), headline, &answer.replayed.doubts(fail_on));
     blocks.extend(super::projection::page(projection, analysis.study.profile.policy.budget).into_iter().skip(1));
     if answer.question != Question::default() {
         blocks.push(Block::Heading("With the players of the capture".to_owned()));
-        blocks.extend(page(analysis, answer, None));
+        blocks.extend(page(analysis, answer, fail_on, None));
     }
     blocks
 }
@@ -186,7 +192,7 @@ fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Ch
 }
 
 /// With a projection, `after` is for its number of players.
-pub fn json(analysis: &Analysis, answer: &Answer, projection: Option<&Projection>) -> Value {
+pub fn json(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Value {
     let game = analysis.game();
     let link = |it: &LinkAnswer| {
         let link = analysis.capture().link(it.link);
@@ -199,13 +205,16 @@ pub fn json(analysis: &Analysis, answer: &Answer, projection: Option<&Projection
             "budget_kbit_s": it.budget, "over_budget": it.stays_over_budget, "queue": queue,
         })
     };
+    let finding = |it: &Finding| json!({ "rule": it.rule.id, "severity": it.severity, "message": it.message(game) });
     json!({
+        "verdict": verdict(answer, fail_on, projection),
+        "doubts": answer.replayed.doubts(fail_on),
         "before": answer.before,
         "after": projection.map_or(answer.after, Projection::total),
         "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),
         "max_added_delay_ms": answer.max_added_delay_ms,
         "dropped": answer.hosts.iter().filter_map(|it| Some(it.queue.as_ref()?.dropped)).reduce(|a, b| a + b),
-        "verdict": if passes(answer, projection) { "pass" } else { "fail" },
+        "findings": answer.replayed.judgement.findings.iter().map(finding).collect::<Vec<_>>(),
         "assumptions": levers(&answer.question),
         "hosts": answer.hosts.iter().map(host).collect::<Vec<_>>(),
         "links": answer.links.iter().map(link).collect::<Vec<_>>(),

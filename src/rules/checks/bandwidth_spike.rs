@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              that the most important messages fill first.",
     unit: "kbit/s",
     thresholds: &[],
+    reads: Reads::Sends,
     check: Check::HostEachWay(check),
 };
 

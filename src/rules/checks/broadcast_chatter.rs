@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::decode::Transport;
-use crate::game::{Role, is_service_port};
+use crate::game::{Role, has_service_port};
 use crate::model::Packets;
 
 pub const RULE: Rule = Rule {
@@ -15,14 +15,16 @@ pub const RULE: Rule = Rule {
         Threshold::new("min_pkt_s", 1.0, "broadcast rate"),
         Threshold::new("hold_seconds", 5.0, "how long it must go on during play"),
     ],
+    reads: Reads::Path,
     check: Check::Host(check),
 };
 
 fn check(host: &HostCase, limits: Limits) -> Outcome {
     let [min_rate, hold] = limits.all();
+    let hold = host.scope.fitted(hold);
     let (capture, game) = (host.scope.capture, host.scope.game);
     let Some(play) = host.play() else { return Ok(None) };
-    let is_discovery = |link| capture.link(link).transport == Transport::UDP && !is_service_port(capture.link(link));
+    let is_discovery = |link| capture.link(link).transport == Transport::UDP && !has_service_port(capture.link(link));
     let links =
         host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
     let packets = host.scope.merged(&links, |_| play);

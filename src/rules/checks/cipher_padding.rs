@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
     advice: "Use a mode that needs no padding, such as AES-GCM or ChaCha20-Poly1305, or fill each block with waiting data.",
     unit: "sizes",
     thresholds: &[Threshold::new("min_sizes", 4.0, "different sizes needed to trust the grid")],
+    reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
 

@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              The byte map shows which offsets carry nothing.",
     unit: "%",
     thresholds: &[Threshold::new("saving_percent", 30.0, "share of the payload bytes that compression saves")],
+    reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
 

@@ -8,6 +8,7 @@ pub const RULE: Rule = Rule {
     advice: "Match players to a nearer server. If the round trip rises with the bandwidth, a queue is filling: send less.",
     unit: "ms",
     thresholds: &[Threshold::new("max_ms", 175.0, "longest median round trip")],
+    reads: Reads::Path,
     check: Check::GameOrVoiceLink(check),
 };
 

@@ -15,6 +15,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("grace_percent", 10.0, "tolerated above that rate"),
         Threshold::new("hold_seconds", 5.0, "how long the rate must last"),
     ],
+    reads: Reads::Sends,
     check: Check::GameLink(check),
 };
 
@@ -22,6 +23,7 @@ const FRAME_RATES: [f64; 10] = [30.0, 50.0, 60.0, 72.0, 75.0, 90.0, 120.0, 144.0
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [max_rate, grace, hold] = limits.all();
+    let hold = link.scope.fitted(hold);
     let tolerated = (max_rate * (1.0 + grace / 100.0)).max(0.1);
     if link.play.len() as f64 <= tolerated * hold {
         return Ok(None);

@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              which can resend one piece.",
     unit: "datagrams",
     thresholds: &[Threshold::new("max_datagrams", 0.0, "fragmented datagrams tolerated on a link")],
+    reads: Reads::Sends,
     check: Check::EachDatagram(check),
 };
 

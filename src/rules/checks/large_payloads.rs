@@ -12,6 +12,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("max_bytes", crate::replay::SAFE_PAYLOAD as f64, "largest payload"),
         Threshold::new("error_bytes", 65_535.0, "a payload above this is an error"),
     ],
+    reads: Reads::Sends,
     check: Check::EachDatagram(check),
 };
 

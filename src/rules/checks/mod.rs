@@ -3,7 +3,9 @@
 /// What nearly every rule uses.
 mod prelude {
     pub(super) use super::super::finding::Offenders;
-    pub(super) use super::super::{Check, Fault, HostCase, Limits, LinkCase, Outcome, Rule, Severity, Threshold};
+    pub(super) use super::super::{
+        Check, Fault, HostCase, Limits, LinkCase, Outcome, Reads, Rule, Severity, Threshold,
+    };
     pub(super) use crate::metrics::Direction;
     pub(super) use crate::model::{Packet, PacketId};
     pub(super) use crate::replay::Levers;

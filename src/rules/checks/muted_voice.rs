@@ -9,6 +9,7 @@ pub const RULE: Rule = Rule {
     advice: "Stop sending while the player is muted or silent. In Opus, turn on DTX.",
     unit: "s",
     thresholds: &[Threshold::new("hold_seconds", 5.0, "how long the silence must last")],
+    reads: Reads::Path,
     check: Check::GameOrVoiceLink(check),
 };
 
@@ -26,6 +27,7 @@ struct Frame {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [hold] = limits.all();
+    let hold = link.scope.fitted(hold);
     let is_voice = link.route().class == Class::Voice;
     if !is_voice && link.rates.link(link.id).voice_bytes.is_none() {
         return Ok(None);

@@ -8,6 +8,7 @@ pub const RULE: Rule = Rule {
     advice: "Send a keep-alive every 10 to 15 s in lobbies, menus and loading screens.",
     unit: "s",
     thresholds: &[Threshold::new("silent_seconds", 30.0, "shortest silence")],
+    reads: Reads::Path,
     check: Check::GameLink(check),
 };
 

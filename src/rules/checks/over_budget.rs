@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              update distant objects less often, and cap each connection's bytes per tick.",
     unit: "kbit/s",
     thresholds: &[Threshold::new("window_seconds", 5.0, "length of the sliding mean")],
+    reads: Reads::Sends,
     check: Check::HostEachWay(check),
 };
 

@@ -11,6 +11,7 @@ pub const RULE: Rule = Rule {
              a queue or a socket buffer. Repeat the last few inputs in each packet, so that one loss costs nothing.",
     unit: "%",
     thresholds: &[Threshold::new("max_percent", 2.0, "share of the datagrams that may be lost")],
+    reads: Reads::Path,
     check: Check::GameOrVoiceLink(check),
 };
 

@@ -9,6 +9,7 @@ pub const RULE: Rule = Rule {
     advice: "Let the server push state on its own tick, and let clients send input without waiting for an answer.",
     unit: "%",
     thresholds: &[Threshold::new("share_percent", 90.0, "share of the updates that answer exactly one request")],
+    reads: Reads::Path,
     check: Check::GameLink(check),
 };
 

@@ -9,6 +9,7 @@ pub const RULE: Rule = Rule {
     advice: "Send state when it changes, until it is acknowledged. While nothing changes, a keep-alive each second is enough.",
     unit: "%",
     thresholds: &[Threshold::new("share_percent", 25.0, "share of the payloads that repeat")],
+    reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
 

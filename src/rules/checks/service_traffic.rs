@@ -15,6 +15,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("max_kbit_s", 50.0, "service traffic, both ways together"),
         Threshold::new("hold_seconds", 10.0, "how long the traffic or the reconnecting must last"),
     ],
+    reads: Reads::Path,
     check: Check::Host(check),
 };
 
@@ -23,6 +24,7 @@ const BUSY_SHARE: f64 = 0.8;
 
 fn check(host: &HostCase, limits: Limits) -> Outcome {
     let [max_kbit_s, hold] = limits.all();
+    let hold = host.scope.fitted(hold).max(1.0);
     let Some(play) = host.play().filter(|_| host.host().role.is_player()) else { return Ok(None) };
     let (capture, game) = (host.scope.capture, host.scope.game);
     let links = Direction::BOTH.map(|way| host.links_where(way, |_, route| route.class == Class::Service)).concat();
@@ -53,6 +55,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         return Ok(Some(
             Fault::new(range, kbit_s, max_kbit_s, detail)
                 .blaming(Offenders::OfClass(Class::Service))
+                .naming(busiest)
                 .saving(host.kbit_s_of(bytes(&heavy)))
                 .shown_by(heavy),
         ));
@@ -77,6 +80,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
             duration(range.len())
         );
         Fault::new(range, kbit(bytes(&spent) as f64) / range.mean_seconds(), max_kbit_s, detail)
+            .naming(partner)
             .blaming(Offenders::OfClass(Class::Service))
             .shown_by(ids)
     }))

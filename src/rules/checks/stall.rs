@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("min_ms", 500.0, "shortest silence"),
         Threshold::new("min_gaps", 10.0, "shortest silence, in the link's usual gaps"),
     ],
+    reads: Reads::Path,
     check: Check::GameLink(check),
 };
 

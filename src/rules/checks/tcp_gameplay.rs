@@ -9,6 +9,7 @@ pub const RULE: Rule = Rule {
              In a browser, use WebTransport or a WebRTC data channel.",
     unit: "pkt/s",
     thresholds: &[Threshold::new("min_pkt_s", 1.0, "slower links are left alone")],
+    reads: Reads::Path,
     check: Check::GameLink(check),
 };
 

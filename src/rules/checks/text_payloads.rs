@@ -11,6 +11,7 @@ pub const RULE: Rule = Rule {
              The saving shown is what compression alone achieves.",
     unit: "%",
     thresholds: &[Threshold::new("share_percent", 33.0, "share of the payload bytes that are text")],
+    reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
 
@@ -20,11 +21,11 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let measured = 100.0 * share(strings::text_bytes(sample), sample.payload_bytes);
         (measured >= min_share).then(|| {
             let costliest = strings::most_repeated(sample, 1).pop().filter(|word| word.text.len() <= 40);
-            let such_as = costliest.map(|word| format!(", such as \"{}\"", word.text)).unwrap_or_default();
-            let detail = format!("{} of payload bytes are text{such_as}.", percent(measured / 100.0));
+            let detail = format!("{} of payload bytes are text.", percent(measured / 100.0));
             let examples = sample.packets.iter().filter(|packet| strings::text_runs(packet.body()).next().is_some());
-            let fault =
-                Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples.map(|packet| packet.id));
+            let fault = Fault::new(link.play_span(), measured, min_share, detail)
+                .shown_by(examples.map(|packet| packet.id))
+                .quoting(costliest.map(|word| word.text));
             link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
         })
     })

@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("share_percent", 50.0, "share of the packets that may be tiny"),
         Threshold::new("min_pkt_s", 5.0, "slower links are left alone"),
     ],
+    reads: Reads::Sends,
     check: Check::GameLink(check),
 };
 

@@ -12,10 +12,13 @@ pub const RULE: Rule = Rule {
         Threshold::new("share_percent", 20.0, "share of the packets that could have joined the one before"),
         Threshold::new("within_ms", 2.0, "how closely a packet must follow"),
     ],
+    reads: Reads::Sends,
     check: Check::GameLink(check),
 };
 
 const FEWEST: usize = 10;
+/// A shorter exchange is a handshake, not a habit.
+const SHORTEST_SECONDS: f64 = 2.0;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_share, within_ms] = limits.all();
@@ -30,7 +33,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let (all, followers) =
         verdicts().fold((0, 0), |(all, followers), id| (all + 1, followers + usize::from(id.is_some())));
     let measured = 100.0 * share(followers, all);
-    if followers < FEWEST || link.play_span().len() < 2 * SECOND || measured < min_share {
+    if followers < FEWEST
+        || seconds(link.play_span().len()) < link.scope.fitted(SHORTEST_SECONDS)
+        || measured < min_share
+    {
         return Ok(None);
     }
     let detail = format!(

@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              On a dedicated server, turn this rule off.",
     unit: "kbit/s",
     thresholds: &[Threshold::new("max_players", 32.0, "a host of more players is taken for a dedicated server")],
+    reads: Reads::Path,
     check: Check::Host(check),
 };
 

@@ -10,6 +10,7 @@ pub const RULE: Rule = Rule {
              The byte map shows the offsets.",
     unit: "%",
     thresholds: &[Threshold::new("share_percent", 25.0, "share of the payload bytes that are always zero")],
+    reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
 

@@ -32,7 +32,7 @@ impl PacketView {
             Some(previous) if previous.id == id => return previous,
             other => other.map(|previous| previous.expanded).unwrap_or_default(),
         };
-        let frame = capture.frame(id);
+        let frame = capture.frame(id).filter(|_| capture.check_unchanged().is_ok());
         let layers = frame.as_ref().map(|frame| capture.layers(id, frame)).unwrap_or_default();
         Self { id, frame, layers, expanded, marked: 0..0, scrolls_to_mark: false }
     }

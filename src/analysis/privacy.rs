@@ -1,0 +1,31 @@
+//! Reports are sent to producers and build servers, so by default they hold nothing private.
+
+use std::sync::Arc;
+
+use super::Analysis;
+use crate::game::{Game, HostId};
+
+impl Analysis {
+    /// Whether a report may give the host's name: it is the game's, well known, or blamed by a finding.
+    pub fn may_name(&self, host: HostId) -> bool {
+        let mut findings =
+            self.judgement.findings.iter().chain(self.judgement.ignored.iter().map(|(finding, _)| finding));
+        !self.game().host(host).has_private_name || findings.any(|finding| finding.fault.named_host == Some(host))
+    }
+
+    /// The same result with no payload text, and with other hosts known only by their addresses.
+    pub fn without_private(&self) -> Self {
+        let mut public = self.clone();
+        if self.game().hosts.iter().any(|host| host.has_private_name) {
+            let mut game = Game::clone(self.game());
+            for (host, id) in game.hosts.iter_mut().zip(0..) {
+                if !self.may_name(id) {
+                    host.forget_name();
+                }
+            }
+            public.study.game = Arc::new(game);
+        }
+        public.judgement.forget_quotes(&public.study.game);
+        public
+    }
+}

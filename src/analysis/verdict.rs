@@ -1,0 +1,283 @@
+//! Pass, fail, or "cannot tell". Having nothing left to judge is never a pass.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Analysis, Study};
+use crate::game::{HostId, Leaning, Role, Sign};
+use crate::metrics::{Direction, Play};
+use crate::progress::{Cancelled, Progress};
+use crate::rules::Severity;
+use crate::units::{seconds, show};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Inconclusive,
+    Fail,
+}
+
+impl Verdict {
+    pub fn of(fails: bool, doubts: &[Doubt]) -> Self {
+        match (fails, doubts) {
+            (true, _) => Self::Fail,
+            (false, []) => Self::Pass,
+            (false, _) => Self::Inconclusive,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "fail",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DoubtKind {
+    NoGame,
+    Damaged,
+    Unmatched,
+    Expectation,
+    Ambiguous,
+    NotComparable,
+}
+
+impl DoubtKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoGame => "no-game",
+            Self::Damaged => "damaged",
+            Self::Unmatched => "unmatched",
+            Self::Expectation => "expectation",
+            Self::Ambiguous => "ambiguous",
+            Self::NotComparable => "not-comparable",
+        }
+    }
+
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::NoGame => "no game traffic to check",
+            Self::Damaged => "the file is damaged",
+            Self::Unmatched => "a setting matches nothing",
+            Self::Expectation => "less play than expected",
+            Self::Ambiguous => "unsure which is the game",
+            Self::NotComparable => "the runs are not alike",
+        }
+    }
+}
+
+/// A reason not to trust a pass, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub kind: DoubtKind,
+    pub message: String,
+}
+
+/// The doubts of one analysis.
+#[derive(Clone, Default)]
+pub(super) struct Doubts {
+    always: Vec<Doubt>,
+    /// Where the game was a guess: the doubt, and the worst finding under each other guess.
+    guess: Option<(Doubt, Vec<Option<Severity>>)>,
+}
+
+/// Of a file's bytes, the share that may be lost before its verdict is in doubt.
+const TOLERATED_LOSS: f64 = 0.01;
+/// Damage at the very end may be one spoilt record, which is about this long at most.
+const TOLERATED_TAIL: u64 = 2048;
+/// Play runs from a first packet to a last, so it falls a tick or two short of the time that it took.
+const SECONDS_OF_GRACE: f64 = 0.5;
+
+impl Analysis {
+    /// `fail_on` is the least severity that fails.
+    pub fn verdict(&self, fail_on: Severity) -> Verdict {
+        Verdict::of(self.judgement.worst() >= Some(fail_on), &self.doubts(fail_on))
+    }
+
+    pub fn doubts(&self, fail_on: Severity) -> Vec<Doubt> {
+        let fails = |worst: Option<Severity>| worst >= Some(fail_on);
+        let mut doubts = self.doubts.always.clone();
+        if let Some((doubt, others)) = &self.doubts.guess
+            && others.iter().any(|&worst| fails(worst) != fails(self.judgement.worst()))
+        {
+            doubts.push(doubt.clone());
+        }
+        doubts
+    }
+}
+
+impl Doubts {
+    /// The rules must have been checked.
+    pub(super) fn of(analysis: &Analysis, progress: &Progress) -> Result<Self, Cancelled> {
+        let mut always = Vec::new();
+        let mut doubt = |kind: DoubtKind, messages: Vec<String>| {
+            always.extend(messages.iter().map(|message| Doubt { kind, message: show::inert(message) }));
+        };
+        let no_game = no_game(analysis);
+        doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
+        doubt(DoubtKind::Damaged, damage(analysis));
+        if no_game.is_some() {
+            return Ok(Self { always, guess: None });
+        }
+        doubt(DoubtKind::Unmatched, [unmatched_budgets(analysis), unmatched_ranges(&analysis.study)].concat());
+        doubt(DoubtKind::Expectation, expectation(analysis).into_iter().collect());
+        Ok(Self { always, guess: other_guesses(analysis, progress)? })
+    }
+}
+
+fn no_game(analysis: &Analysis) -> Option<String> {
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let named = &game.corrections.game;
+    if analysis.game_links().next().is_some() {
+        let message =
+            "The capture has no times, so no rate can be judged. Capture again with a tool that records them.";
+        return capture.epoch.is_none().then(|| message.to_owned());
+    }
+    let vpn = capture
+        .conversations
+        .iter()
+        .zip(game.classings())
+        .find(|(_, it)| it.evidence.has(Sign::Vpn) && it.evidence.has(Sign::Steady));
+    Some(if capture.frames == 0 {
+        "The capture has no packets. Check that the tool ran, and on the game's adapter. If it was made from a Windows \
+         .etl trace, convert that with `pktmon etl2pcap` or etl2pcapng: other converters leave it empty."
+            .to_owned()
+    } else if game.architecture.is_some() {
+        let end = show::clock(capture.duration, 1);
+        format!(
+            "The range and the filter leave no game traffic. The capture ends at {end}: widen the range, or loosen the filter."
+        )
+    } else if !named.processes.is_empty() && !capture.knows_processes() {
+        "The game is named by its program, but this file names no programs. Give `--game` a port or an address."
+            .to_owned()
+    } else if !named.is_empty() {
+        "No conversation matches what `--game` or [game] names. Check it against the list of links.".to_owned()
+    } else if let Some((conversation, _)) = vpn {
+        format!(
+            "No game was found, but a VPN ({}) sends steadily. If the game runs inside it, capture on the VPN's own adapter.",
+            capture.protocol_name(conversation.first)
+        )
+    } else if let Some(streams) = game.also_steady(capture) {
+        format!("No game was found, but this is steady: {streams}. {}", game.how_to_settle(capture))
+    } else {
+        "No game was found. Check that the playtest ran, and that the capture is of its adapter. If the game is among \
+         the links, name it with `--game PORT`."
+            .to_owned()
+    })
+}
+
+fn damage(analysis: &Analysis) -> Vec<String> {
+    let mut messages = Vec::new();
+    for file in &analysis.capture().files {
+        let lost = file.lost_bytes as f64 / file.len as f64;
+        let name = &file.name;
+        if file.corruption.is_some() {
+            messages.push(format!(
+                "The archive {name} is damaged, so what it held may be wrong or missing. Copy it again."
+            ));
+        } else if lost > TOLERATED_LOSS {
+            let share = show::percent(lost);
+            messages.push(format!(
+                "{share} of {name} could not be read, and may hide a fault. Copy the file again, or capture again."
+            ));
+        } else if file.lost_tail > TOLERATED_TAIL {
+            messages.push(format!("{name} ends in damage, so there is no telling how much is missing. Copy the file again, or capture again."));
+        }
+    }
+    messages
+}
+
+/// The budgets that the user wrote, or gave as flags, and that no host in scope is held to.
+fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
+    let (game, file) = (analysis.game(), &analysis.study.profile.file);
+    let any_plays = |direction: Direction, is_meant: &dyn Fn(HostId) -> bool| {
+        game.cast().any(|host| {
+            is_meant(host) && analysis.rates.game(host, direction).is_some_and(|traffic| traffic.packets > 0)
+        })
+    };
+    let mut messages = Vec::new();
+    for direction in Direction::BOTH {
+        let (way, noun) = (direction as usize, direction.noun());
+        let by_role = [
+            ("server", file.budget.server()[way], Role::is_hub as fn(Role) -> bool),
+            ("player", file.budget.player()[way], Role::is_player),
+        ];
+        for (who, budget, is_meant) in by_role {
+            if budget.is_some() && !any_plays(direction, &|host| is_meant(game.host(host).role)) {
+                messages.push(format!(
+                    "The budget for a {who}'s {noun} applies to nothing: there is no such traffic in scope. Remove it, or set \
+                     the host's role under [[hosts]]."
+                ));
+            }
+        }
+        for own in file.hosts.iter().filter(|own| [own.up, own.down][way].is_some()) {
+            if !any_plays(direction, &|host| own.address.matches(game.host(host).end)) {
+                let address = own.address;
+                messages.push(format!("The budget for the {noun} of {address} applies to nothing: no such host plays in scope. Check the address."));
+            }
+        }
+    }
+    messages
+}
+
+fn unmatched_ranges(study: &Study) -> Vec<String> {
+    let has_game = |range| study.game.game_links().any(|link| !study.capture.packets_of(link).within(range).is_empty());
+    let empty = study.profile.file.ranges.iter().filter(|named| !has_game(named.range()));
+    let end = show::clock(study.capture.duration, 0);
+    empty
+        .map(|named| format!("The range {} ({}) holds no game traffic, and the capture ends at {end}. Check its times, and that the playtest lasted.", named.name, show::range(named.range())))
+        .collect()
+}
+
+fn expectation(analysis: &Analysis) -> Option<String> {
+    let expect = analysis.study.profile.file.expect;
+    if expect == Default::default() {
+        return None;
+    }
+    let (play, attendance) = Play::measure(analysis.scope(), &analysis.rates);
+    let players = expect.players.unwrap_or(1);
+    if play.players < players {
+        let (seen, expected) = (show::counted(play.players, "player"), show::count(players));
+        return Some(format!(
+            "At most {seen} played at once, of {expected} expected. See why the others did not join, and run the playtest again."
+        ));
+    }
+    let lasted = seconds(attendance.time_until_fewer_than(players));
+    let expected = expect.seconds.filter(|&expected| lasted + SECONDS_OF_GRACE < expected)?;
+    let with = if players > 1 { format!(" with {players} players") } else { String::new() };
+    Some(format!(
+        "Play{with} ended after {} s, of {} expected. Look for a crash or for players who dropped, and run the playtest again.",
+        show::brief(lasted),
+        show::brief(expected)
+    ))
+}
+
+/// Checks the rules again with the steady streams that were passed over.
+fn other_guesses(
+    analysis: &Analysis,
+    progress: &Progress,
+) -> Result<Option<(Doubt, Vec<Option<Severity>>)>, Cancelled> {
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let Some(streams) = game.also_steady(capture) else { return Ok(None) };
+    let mut leanings = Vec::new();
+    if analysis.judgement.worst() < Some(Severity::Error) {
+        leanings.push(Leaning::EverySteadyStream);
+    }
+    if analysis.judgement.worst() >= Some(Severity::Warning) && !game.is_certain() {
+        leanings.push(Leaning::OnlyTheOtherStreams);
+    }
+    let mut worsts = Vec::new();
+    for leaning in leanings {
+        let other = analysis.study.leaning(leaning).measure(analysis.asked, analysis.shown.clone());
+        worsts.push(other.check_rules(progress)?.worst());
+    }
+    let message = format!(
+        "The verdict turns on whether another steady stream is the game: {streams}. {}",
+        game.how_to_settle(capture)
+    );
+    Ok(Some((Doubt { kind: DoubtKind::Ambiguous, message }, worsts)))
+}

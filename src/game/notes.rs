@@ -1,0 +1,117 @@
+//! What the user should know about how the game was found, and about what was left out of it.
+
+use std::collections::BTreeSet;
+
+use super::{Game, Role, ports};
+use crate::model::{Capture, Conversation, Note, NoteKind};
+use crate::units::{TimeRange, show};
+
+/// So many streams or flags are spelled out, and the rest counted.
+const MAX_NAMED: usize = 3;
+
+pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
+    let notes = [
+        (NoteKind::JoinDownload, join_downloads(capture, game)),
+        (
+            NoteKind::AlsoSteady,
+            game.also_steady(capture).map(|streams| {
+                format!("Not taken for the game, though also steady: {streams}. {}", game.how_to_settle(capture))
+            }),
+        ),
+        (NoteKind::SharedAddress, shared_addresses(game)),
+        (NoteKind::SharedAddress, consoles(game)),
+        (NoteKind::IcmpErrors, icmp(capture, game)),
+        (
+            NoteKind::NoGame,
+            game.architecture.is_none().then(|| "No game traffic was found, so no game rule was checked.".to_owned()),
+        ),
+    ];
+    notes.into_iter().filter_map(|(kind, message)| Some(Note { kind, message: message? })).collect()
+}
+
+fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
+    let download = |&link: &u32| {
+        let packets = capture.packets_of(link).within(TimeRange::new(0, game.route(link).stay.start - 1));
+        Some((packets.span()?.len(), packets.ip_bytes(), link))
+    };
+    let downloads: Vec<_> = game.judged_links.iter().filter_map(download).collect();
+    let &(longest, _, link) = downloads.iter().max()?;
+    let bytes: u64 = downloads.iter().map(|(_, bytes, _)| bytes).sum();
+    Some(format!(
+        "Budgets leave out the download at joining: {} bytes on {}, the longest {} for {}. To judge it too, set \
+         `join_seconds = 0` under [budget] in a profile.",
+        show::count(bytes),
+        show::counted(downloads.len(), "link"),
+        game.link_name(link),
+        show::duration(longest)
+    ))
+}
+
+fn shared_addresses(game: &Game) -> Option<String> {
+    let sharing = game.hosts.iter().filter(|host| host.end.port.is_some()).count();
+    let hosts = show::counted(sharing, "host");
+    (sharing > 0)
+        .then(|| format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."))
+}
+
+fn consoles(game: &Game) -> Option<String> {
+    let consoles =
+        game.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
+    (consoles > 1)
+        .then(|| format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."))
+}
+
+fn icmp(capture: &Capture, game: &Game) -> Option<String> {
+    let mut packets = 0;
+    for (link, route) in game.routes() {
+        if capture.link(link).transport.is_icmp()
+            && [route.from, route.to].iter().all(|&host| game.host(host).role.is_in_game())
+        {
+            packets += capture.packets_of(link).len();
+        }
+    }
+    let counted = show::counted(packets, "ICMP packet");
+    (packets > 0).then(|| {
+        format!("Kept {counted} apart from the game's links. A closed port draws them, as when a player has left.")
+    })
+}
+
+fn listed(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let more = items.len().saturating_sub(MAX_NAMED);
+    let named = items.take(MAX_NAMED).collect::<Vec<_>>().join(separator);
+    if more > 0 { format!("{named} and {} more", show::count(more)) } else { named }
+}
+
+impl Game {
+    fn passed_over<'a>(&'a self, capture: &'a Capture) -> impl Iterator<Item = &'a Conversation> {
+        capture
+            .conversations
+            .iter()
+            .zip(&self.classings)
+            .filter(|(_, classing)| classing.is_also_steady)
+            .map(|(conversation, _)| conversation)
+    }
+
+    /// The steady streams that only a guess keeps out of the game, in words.
+    pub fn also_steady(&self, capture: &Capture) -> Option<String> {
+        let links: Vec<_> = self.passed_over(capture).map(|conversation| capture.link(conversation.first)).collect();
+        let words = links.iter().map(|link| format!("{} {} with {}", link.transport, link.from, link.to));
+        (!links.is_empty()).then(|| listed(words, ", "))
+    }
+
+    /// The `--game` flags that leave nothing to guess.
+    pub fn how_to_settle(&self, capture: &Capture) -> String {
+        let flags = |conversations: &mut dyn Iterator<Item = &Conversation>| {
+            let sockets: BTreeSet<_> =
+                conversations.map(|conversation| ports::listener(capture, conversation)).collect();
+            listed(sockets.iter().map(|socket| format!("--game {socket}")), " ")
+        };
+        let playing = capture.conversations.iter().zip(&self.classings).filter(|(_, classing)| classing.is_play);
+        let judged = flags(&mut playing.map(|(conversation, _)| conversation));
+        let others = flags(&mut self.passed_over(capture));
+        match judged.is_empty() {
+            true => format!("If it is the game, say so with {others}"),
+            false => format!("Say which is the game: {judged} for what was judged, or {others} for the rest, or both."),
+        }
+    }
+}
