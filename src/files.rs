@@ -43,6 +43,22 @@ pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Pa
     Ok(())
 }
 
+/// Refuses a name that promises a format other than those in `writable`. Endings that promise none, like .log, pass.
+pub fn check_ending(path: &Path, writable: &[&str]) -> Result<()> {
+    const FORMATS: &[&str] = &[
+        "json", "html", "htm", "csv", "xml", "md", "pdf", "xls", "xlsx", "docx", "tsv", "yaml", "yml", "toml", "png",
+        "svg", "jpg", "pcap", "pcapng", "cap", "ncf", "ncfx", "etl", "gz", "zst", "lz4", "xz", "zip",
+    ];
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    ensure!(
+        !FORMATS.contains(&&*ending) || writable.contains(&&*ending),
+        "cannot write {}: this command writes no .{ending} file. End the name in .{}",
+        path.display(),
+        writable.join(", .")
+    );
+    Ok(())
+}
+
 /// The files that are being written.
 fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
     static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());

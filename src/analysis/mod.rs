@@ -13,7 +13,7 @@ use crate::capture::Source;
 use crate::filter::Filter;
 use crate::game::{Class, Game, HostId, Leaning};
 use crate::metrics::series::{Line, Plan};
-use crate::metrics::{Direction, Excess, Health, Layer, PacketSet, Rates, Scope};
+use crate::metrics::{Direction, Excess, Health, Layer, PacketSet, Rates, Scope, Traffic};
 use crate::model::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
@@ -285,6 +285,23 @@ impl Analysis {
 
     pub fn total(&self) -> Total {
         self.game_links().map(|link| self.link_total(link)).sum()
+    }
+
+    /// What tables lead with: game and voice for the game's hosts, and everything for the others.
+    pub fn leading(&self, host: HostId, direction: Direction) -> &Traffic {
+        let game = self.rates.game(host, direction).filter(|_| self.game().host(host).role.is_in_game());
+        game.unwrap_or(self.rates.host(host, direction))
+    }
+
+    /// What one of the game's hosts sends or gets besides game and voice, as a mean over its own time.
+    pub fn other_kbit_s(&self, host: HostId, direction: Direction) -> f64 {
+        let all = self.rates.host(host, direction);
+        crate::units::kbit(all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64))
+    }
+
+    /// A player's whole round trip, over its busiest game conversation that shows one.
+    pub fn rtt_ms(&self, host: HostId) -> Option<f64> {
+        self.judgement.round_trip_ms(host)
     }
 
     /// The host's busiest second of play, as a share of its budget.

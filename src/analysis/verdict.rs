@@ -256,11 +256,11 @@ fn expectation(analysis: &Analysis) -> Option<String> {
     ))
 }
 
+/// The gravest finding under each other guess at the game.
+type OtherOutcomes = Vec<Option<Severity>>;
+
 /// Checks the rules again with the steady streams that were passed over.
-fn other_guesses(
-    analysis: &Analysis,
-    progress: &Progress,
-) -> Result<Option<(Doubt, Vec<Option<Severity>>)>, Cancelled> {
+fn other_guesses(analysis: &Analysis, progress: &Progress) -> Result<Option<(Doubt, OtherOutcomes)>, Cancelled> {
     let (capture, game) = (analysis.capture(), analysis.game());
     let Some(streams) = game.also_steady(capture) else { return Ok(None) };
     let mut leanings = Vec::new();

@@ -81,6 +81,8 @@ pub struct Frame<'a> {
 pub struct Facts {
     pub format: &'static str,
     pub frames: u64,
+    /// Records that are no frames, such as events and notes.
+    pub other_records: u64,
     pub dropped_by_tool: u64,
     pub host_names: Vec<(IpAddr, String)>,
     /// The program that owned a socket, and the socket's remote end.
@@ -153,7 +155,8 @@ impl From<Unpacked> for Source {
 
 /// Opens and unpacks a source that may hold something other than a capture.
 pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
-    let opened = unpack::open(source, unpack::Wanted::Anything, &|| Ok(())).map_err(|stop| stop.about(source))?;
+    let opened =
+        unpack::Opener::new(unpack::Wanted::Anything, 1).open(source, &|| Ok(())).map_err(|stop| stop.about(source))?;
     Ok(Unpacked { name: source.name(), opened })
 }
 
@@ -241,20 +244,22 @@ pub fn read(
     take: &mut dyn FnMut(Frame),
 ) -> Result<(Store, Facts), Error> {
     let mut output = Output::new(take);
+    let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
     for (index, source) in sources.iter().enumerate() {
         let per_source = progress_share / sources.len() as f64;
         let report = |fraction: f64| progress.reach((index as f64 + fraction) * per_source);
-        read_source(source, &report, &mut output).map_err(|stop| stop.about(source))?;
+        read_source(source, &mut opener, &report, &mut output).map_err(|stop| stop.about(source))?;
     }
     output.finish().map_err(|error| Error::Refused(unpack::temporary_fault(&error)))
 }
 
 fn read_source(
     source: &Source,
+    opener: &mut unpack::Opener,
     report: &dyn Fn(f64) -> Result<(), Cancelled>,
     output: &mut Output,
 ) -> Result<(), Stop> {
-    let opened = unpack::open(source, unpack::Wanted::Capture, &|| report(0.0))?;
+    let opened = opener.open(source, &|| report(0.0))?;
     // A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
         return Ok(());

@@ -65,9 +65,12 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     // In slices, so that a false length never sizes an allocation.
     for slice_at in (0..table_len).step_by(1 << 20) {
         let slice = input.exactly(table_at + slice_at, (table_len - slice_at).min(1 << 20) as usize)?.to_vec();
-        for entry in slice.as_chunks::<4>().0 {
-            let at = u32::from_le_bytes(*entry).into();
-            match reader.read_frame(at, input, output) {
+        let entries: Vec<u64> =
+            slice.as_chunks::<4>().0.iter().map(|entry| u32::from_le_bytes(*entry).into()).collect();
+        for (position, &at) in entries.iter().enumerate() {
+            // Frames may stand in any order, but none runs into the next.
+            let next = entries.get(position + 1).copied().filter(|&next| next > at);
+            match reader.read_frame(at, next.unwrap_or(input.len), input, output) {
                 Ok(end) => {
                     frame_bytes += end - at;
                     frames_end = end;
@@ -134,15 +137,15 @@ impl Reader {
         output.facts.salvaged |= first < input.len;
         let read_record = |input: &mut Input, output: &mut Output, at: u64| {
             plausible(input.exactly(at, version.head_len())?).ok_or(Stop::Damaged)?;
-            self.read_frame(at, input, output).map(Some)
+            self.read_frame(at, u64::MAX, input, output).map(Some)
         };
         damage::read_records(input, output, first, plausible, read_record).map(drop)
     }
 
     /// Returns where the frame ends.
-    fn read_frame(&mut self, at: u64, input: &mut Input, output: &mut Output) -> Result<u64, Stop> {
+    fn read_frame(&mut self, at: u64, ends_by: u64, input: &mut Input, output: &mut Output) -> Result<u64, Stop> {
         let head = self.version.head(input.exactly(at, self.version.head_len())?).ok_or(Stop::CutShort)?;
-        if at < FIRST_FRAME_AT[0] || head.stored_len == 0 {
+        if at < FIRST_FRAME_AT[0] || head.stored_len == 0 || at + head.stored_len as u64 > ends_by {
             return Err(Stop::Damaged);
         }
         let at = at + self.version.head_len() as u64;

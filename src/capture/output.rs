@@ -73,6 +73,7 @@ impl<'a> Output<'a> {
     /// A record that is no packet but takes a number in Wireshark.
     pub fn skip_number(&mut self) {
         self.number = (self.number + 1).min(MAX_PACKETS);
+        self.facts.other_records += 1;
     }
 
     #[inline(always)]

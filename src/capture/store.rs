@@ -1,11 +1,59 @@
 //! The bytes of an open capture, read again on demand.
 
+use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
 pub type Bytes = Arc<dyn ReadAt + Send + Sync>;
+
+/// A file on disk. A ring buffer can have more parts than a process may hold open.
+pub(super) enum DiskFile {
+    Open(File),
+    OpenedForEachRead(PathBuf),
+}
+
+impl DiskFile {
+    pub fn metadata(&self) -> io::Result<std::fs::Metadata> {
+        match self {
+            Self::Open(file) => file.metadata(),
+            Self::OpenedForEachRead(path) => path.metadata(),
+        }
+    }
+}
+
+/// Not the crate's own reading of a `File`, which on Windows maps and unmaps it at every call.
+fn read_file_at(file: &File, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_at(file, buffer, at);
+    #[cfg(windows)]
+    return std::os::windows::fs::FileExt::seek_read(file, buffer, at);
+}
+
+impl ReadAt for DiskFile {
+    fn read_at(&self, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Open(file) => read_file_at(file, at, buffer),
+            Self::OpenedForEachRead(path) => read_file_at(&File::open(path)?, at, buffer),
+        }
+    }
+}
+
+/// One unpacked source's part of the temporary file that they all share.
+pub(super) struct Region {
+    pub file: Arc<File>,
+    pub start: u64,
+    pub len: u64,
+}
+
+impl ReadAt for Region {
+    fn read_at(&self, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.len.saturating_sub(at).min(buffer.len() as u64) as usize;
+        read_file_at(&self.file, self.start + at.min(self.len), &mut buffer[..len])
+    }
+}
 
 /// Every file of a capture, end to end in one range of offsets.
 #[derive(Clone, Default)]
@@ -29,8 +77,9 @@ impl Store {
     pub fn read(&self, mut offset: u64, mut buffer: &mut [u8]) -> bool {
         while !buffer.is_empty() {
             let part = self.parts.partition_point(|(base, _)| *base <= offset).checked_sub(1);
-            let read = part.map(|part| &self.parts[part]).and_then(|(base, file)| {
-                let next_base = self.parts.iter().map(|(base, _)| *base).find(|next| next > base);
+            let read = part.and_then(|part| {
+                let (base, file) = &self.parts[part];
+                let next_base = self.parts.get(part + 1).map(|(next, _)| *next);
                 let len = next_base.map_or(buffer.len(), |next| (next - offset).min(buffer.len() as u64) as usize);
                 file.read_at(offset - base, &mut buffer[..len]).ok()
             });

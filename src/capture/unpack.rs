@@ -1,12 +1,12 @@
 //! Turns any source into plain bytes that can be read at any offset.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-use super::store::{Bytes, read_as_much};
+use super::store::{Bytes, DiskFile, Region, read_as_much};
 use super::watch::Watch;
 use super::{HEAD_BYTES, MAX_UNPACKED_BYTES, Source, Stop, refusal, starts_capture};
 use crate::progress::Cancelled;
@@ -82,69 +82,101 @@ pub fn in_temporary(error: io::Error) -> Stop {
     Stop::Refused(temporary_fault(&error))
 }
 
-pub fn open(source: &Source, wanted: Wanted, check: Check) -> Result<Opened, Stop> {
-    let spool = |stream: &mut dyn Read| spool(stream, wanted, check);
-    let mut opened = match source {
-        Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
-        Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
-        Source::Path(path) => {
-            let file = File::open(path)?;
-            if file.metadata()?.is_file() {
-                let file = Arc::new(file);
-                let watch = Watch::new(file.clone())?;
-                Opened { watch: Some(watch.clone()), ..Opened::whole(file, watch.len()) }
-            } else {
-                spool(&mut &file)?
-            }
-        }
-        Source::StandardInput => spool(&mut io::stdin().lock())?,
-        Source::Memory { bytes, .. } => Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64),
-    };
-    for _ in 0..MAX_WRAPPERS {
-        let mut packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
-        let mut magic = [0; 4];
-        read_as_much(&*opened.bytes, 0, &mut magic)?;
-        if is_skippable(&magic) {
-            skip_skippable_frames(&mut packed).ok();
-            packed.fill_buf()?.read(&mut magic)?;
-        }
-        let inner = match &magic {
-            magic if magic.starts_with(GZIP) => spool(&mut flate2::bufread::MultiGzDecoder::new(packed))?,
-            magic if magic == ZSTD => spool(&mut ZstdFrames { packed, decoder: Default::default() })?,
-            magic if magic == LZ4 => spool(&mut Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))?,
-            _ => break,
-        };
-        let is_cut_short = inner.is_cut_short || opened.is_cut_short;
-        opened = Opened { is_cut_short, corruption: opened.corruption.or(inner.corruption), ..inner };
-    }
-    Ok(opened)
+/// Opens the sources of one capture.
+pub struct Opener {
+    wanted: Wanted,
+    holds_files_open: bool,
+    /// The temporary file, once one is needed, and its length.
+    scratch: Option<Arc<File>>,
+    scratch_len: u64,
 }
 
-/// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-fn spool(mut stream: impl Read, wanted: Wanted, check: Check) -> Result<Opened, Stop> {
-    let mut file = tempfile::tempfile().map_err(in_temporary)?;
-    let mut chunk = Vec::new();
-    let mut len = 0;
-    loop {
-        check()?;
-        chunk.clear();
-        let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
-        if len == 0 && wanted == Wanted::Capture && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
-            return Err(match outcome {
-                Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
-                Ok(_) => refusal(&chunk),
-            });
+impl Opener {
+    pub fn new(wanted: Wanted, sources: usize) -> Self {
+        /// Well under the 256 open files that macOS allows a process.
+        const MOST_HELD_OPEN: usize = 100;
+        Self { wanted, holds_files_open: sources <= MOST_HELD_OPEN, scratch: None, scratch_len: 0 }
+    }
+
+    pub fn open(&mut self, source: &Source, check: Check) -> Result<Opened, Stop> {
+        let holds_files_open = self.holds_files_open;
+        let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
+        let mut opened = match source {
+            Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
+            Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
+            Source::Path(path) => {
+                let file = File::open(path)?;
+                if file.metadata()?.is_file() {
+                    let file = Arc::new(if holds_files_open {
+                        DiskFile::Open(file)
+                    } else {
+                        DiskFile::OpenedForEachRead(path.clone())
+                    });
+                    let watch = Watch::new(file.clone())?;
+                    Opened { watch: Some(watch.clone()), ..Opened::whole(file, watch.len()) }
+                } else {
+                    spool(&mut &file)?
+                }
+            }
+            Source::StandardInput => spool(&mut io::stdin().lock())?,
+            Source::Memory { bytes, .. } => Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64),
+        };
+        for _ in 0..MAX_WRAPPERS {
+            let mut packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
+            let mut magic = [0; 4];
+            read_as_much(&*opened.bytes, 0, &mut magic)?;
+            if is_skippable(&magic) {
+                skip_skippable_frames(&mut packed).ok();
+                packed.fill_buf()?.read_exact(&mut magic).ok();
+            }
+            let inner = match &magic {
+                magic if magic.starts_with(GZIP) => spool(&mut flate2::bufread::MultiGzDecoder::new(packed))?,
+                magic if magic == ZSTD => spool(&mut ZstdFrames { packed, decoder: Default::default() })?,
+                magic if magic == LZ4 => spool(&mut Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))?,
+                _ => break,
+            };
+            let is_cut_short = inner.is_cut_short || opened.is_cut_short;
+            opened = Opened { is_cut_short, corruption: opened.corruption.or(inner.corruption), ..inner };
         }
-        file.write_all(&chunk).map_err(in_temporary)?;
-        len += chunk.len() as u64;
-        match outcome {
-            _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
-            Ok(HEAD_BYTES) => {}
-            Ok(_) => return Ok(Opened::whole(Arc::new(file), len)),
-            Err(error) => {
-                let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
-                let corruption = (!is_cut_short).then(|| error.to_string());
-                return Ok(Opened { is_cut_short, corruption, ..Opened::whole(Arc::new(file), len) });
+        Ok(opened)
+    }
+
+    /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
+    fn spool(&mut self, mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
+        let file = match &self.scratch {
+            Some(file) => file.clone(),
+            None => self.scratch.insert(Arc::new(tempfile::tempfile().map_err(in_temporary)?)).clone(),
+        };
+        let start = self.scratch_len;
+        let region = |len: u64| Opened::whole(Arc::new(Region { file: file.clone(), start, len }), len);
+        let mut chunk = Vec::new();
+        let mut len = 0;
+        loop {
+            check()?;
+            chunk.clear();
+            let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
+            if len == 0 && self.wanted == Wanted::Capture && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
+                return Err(match outcome {
+                    Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
+                    Ok(_) => refusal(&chunk),
+                });
+            }
+            // On Windows, reading an earlier source has moved the file's position.
+            (&*file)
+                .seek(SeekFrom::Start(start + len))
+                .and_then(|_| (&*file).write_all(&chunk))
+                .map_err(in_temporary)?;
+            len += chunk.len() as u64;
+            self.scratch_len = start + len;
+            match outcome {
+                _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
+                Ok(HEAD_BYTES) => {}
+                Ok(_) => return Ok(region(len)),
+                Err(error) => {
+                    let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
+                    let corruption = (!is_cut_short).then(|| error.to_string());
+                    return Ok(Opened { is_cut_short, corruption, ..region(len) });
+                }
             }
         }
     }

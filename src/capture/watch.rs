@@ -1,6 +1,5 @@
 //! Notices a capture that is rewritten or cut while it is open. One that only grows is still good.
 
-use std::fs::File;
 use std::hash::{BuildHasher, Hasher};
 use std::io;
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::time::SystemTime;
 
 use foldhash::fast::FixedState;
 
-use super::store::read_as_much;
+use super::store::{DiskFile, read_as_much};
 
 /// A file that is written anew differs in every timestamp, so a few short stretches tell.
 const PROBES: u64 = 16;
@@ -16,14 +15,14 @@ const PROBE_BYTES: u64 = 512;
 
 #[derive(Clone)]
 pub struct Watch {
-    file: Arc<File>,
+    file: Arc<DiskFile>,
     len: u64,
     modified: Option<SystemTime>,
     fingerprint: u64,
 }
 
 impl Watch {
-    pub fn new(file: Arc<File>) -> io::Result<Self> {
+    pub(super) fn new(file: Arc<DiskFile>) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let fingerprint = fingerprint(&file, metadata.len())?;
         Ok(Self { file, len: metadata.len(), modified: metadata.modified().ok(), fingerprint })
@@ -35,13 +34,15 @@ impl Watch {
 
     pub fn has_changed(&self) -> bool {
         let Ok(now) = self.file.metadata() else { return true };
-        let was_written_in_place = now.len() == self.len && now.modified().ok() != self.modified;
-        now.len() < self.len || was_written_in_place || fingerprint(&self.file, self.len).ok() != Some(self.fingerprint)
+        if now.len() == self.len {
+            return now.modified().ok() != self.modified;
+        }
+        now.len() < self.len || fingerprint(&self.file, self.len).ok() != Some(self.fingerprint)
     }
 }
 
 /// Of stretches spread from the first byte up to `len`.
-fn fingerprint(file: &File, len: u64) -> io::Result<u64> {
+fn fingerprint(file: &DiskFile, len: u64) -> io::Result<u64> {
     let mut hasher = FixedState::default().build_hasher();
     let mut probe = vec![0; PROBE_BYTES.min(len) as usize];
     for place in 0..=PROBES {

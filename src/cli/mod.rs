@@ -79,7 +79,7 @@ pub fn main() -> ExitCode {
     ctrlc::set_handler(|| crate::files::exit_without_drafts(INTERRUPTED)).ok();
     let matches = Arguments::command().get_matches_from(with_netgrove_spelling(std::env::args_os().collect()));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    match protect_inputs(&matches).and_then(|()| run(arguments)) {
+    match check_output(&matches).and_then(|()| run(arguments)) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
             let message: Vec<String> = format!("{error:#}").lines().map(show::inert).collect();
@@ -90,12 +90,26 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Every path that a command takes, other than `-o`, is an input. So a new flag is protected unasked.
-fn protect_inputs(mut matches: &ArgMatches) -> Result<()> {
-    while let Some((_, inner)) = matches.subcommand() {
-        matches = inner;
+/// Refuses a bad `-o` before the work is done. Every other path that a command takes is an input, so a new flag is
+/// protected unasked.
+fn check_output(mut matches: &ArgMatches) -> Result<()> {
+    let mut command = "";
+    while let Some(inner) = matches.subcommand() {
+        (command, matches) = inner;
     }
     let paths = |id: &str| matches.try_get_many::<PathBuf>(id).ok().flatten().into_iter().flatten();
+    let endings: &[&str] = match command {
+        "report" => &["txt", "json", "html", "htm", "csv", "xml"],
+        "fit" => &["json"],
+        "generate" | "sample" => &["pcapng", "pcap", "cap"],
+        _ => &["txt", "json", "html", "htm"],
+    };
+    let states_format = matches.try_get_raw("format").is_ok_and(|format| format.is_some());
+    for output in paths("output")
+        .filter(|output| !states_format && command != "export" && !crate::capture::may_be_capture(output))
+    {
+        crate::files::check_ending(output, endings)?;
+    }
     let mut inputs: Vec<PathBuf> = Vec::new();
     for input in matches.ids().filter(|id| *id != "output").flat_map(|id| paths(id.as_str())) {
         inputs.push(input.clone());

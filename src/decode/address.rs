@@ -142,6 +142,7 @@ impl Transport {
     pub const TCP: Self = Self(6);
     pub const UDP: Self = Self(17);
     pub const GRE: Self = Self(47);
+    pub const ESP: Self = Self(50);
     pub const ICMPV6: Self = Self(58);
 
     pub fn is_icmp(self) -> bool {

@@ -19,12 +19,35 @@ pub fn find_ip(link_type: LinkType, frame: &[u8], at: usize, trace: &mut impl Tr
     if link_type != LinkType::ETHERNET || is_wifi_labelled_ethernet(frame, at) {
         return Ok(Network { ip_at: behind_other(link_type, frame, at, trace)?, ethernet_at: None });
     }
-    trace("Ethernet", at);
     let is_plain = matches!(be16(frame, at + 12), Some(0x0800 | 0x86dd));
+    if is_ip_labelled_ethernet(frame, at, is_plain) {
+        return Ok(Network { ip_at: at, ethernet_at: None });
+    }
+    trace("Ethernet", at);
     Ok(Network {
         ip_at: if is_plain { at + 14 } else { behind_ether_type(frame, at + 12, at + 14, trace)? },
         ethernet_at: Some(at),
     })
+}
+
+/// Npcap calls the bare IP packets of a VPN's adapter Ethernet. Their own length field then reaches the frame's end.
+#[inline]
+fn is_ip_labelled_ethernet(frame: &[u8], at: usize, has_ip_type: bool) -> bool {
+    let ends_at =
+        |len_at: usize, uncounted: usize| be16(frame, at + len_at).map(|len| at + uncounted + usize::from(len));
+    match frame.get(at) {
+        // As a MAC this would be a multicast address that nobody uses.
+        Some(0x45) => {
+            ends_at(2, 0).is_some_and(|end| end >= frame.len()) && !(has_ip_type && frame.get(at + 14) == Some(&0x45))
+        }
+        Some(0x60..=0x6f) if !has_ip_type => {
+            let is_tagged = matches!(be16(frame, at + 12), Some(0x0806 | 0x8100 | 0x88a8 | 0x8864 | 0x8847));
+            !is_tagged
+                && matches!(frame.get(at + 6), Some(6 | 17 | 58))
+                && ends_at(4, 40).is_some_and(|end| end >= frame.len())
+        }
+        _ => false,
+    }
 }
 
 /// `pktmon etl2pcap` calls Wi-Fi frames Ethernet. They show a data frame's first byte and a SNAP header.
@@ -107,7 +130,7 @@ pub fn behind_ether_type(
                 }
                 return bare_ip(frame, at + 4);
             }
-            ..=1500 if frame.get(at..).is_some_and(|body| body.starts_with(&SNAP)) => {
+            ..0x600 if frame.get(at..).is_some_and(|body| body.starts_with(&SNAP)) => {
                 trace("LLC", at);
                 (type_at, at) = (at + 6, at + 8);
             }

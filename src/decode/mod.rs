@@ -9,6 +9,7 @@ mod wifi;
 
 pub use address::{Address, Endpoint, Transport, parse_network};
 pub use describe::{Layer, describe};
+pub use wifi::{RadioFrame, radio_frame};
 
 use crate::capture::LinkType;
 

@@ -69,13 +69,13 @@ pub static FIELDS: &[Field] = &[
     field("udp.srcport", UDP, Value::Port(SOURCE), "source port"),
     field("udp.dstport", UDP, Value::Port(DESTINATION), "destination port"),
     field("udp.length", UDP, Value::Number(Number::UdpLength), "payload bytes plus 8"),
-    field("udp.payload", UDP, PAYLOAD, "the payload, for `contains`"),
+    field("udp.payload", UDP, PAYLOAD, "packets with a payload, or the payload for `contains`"),
     field("tcp", TCP, PAYLOAD, "TCP packets"),
     field("tcp.port", TCP, Value::Port(EITHER), "either port"),
     field("tcp.srcport", TCP, Value::Port(SOURCE), "source port"),
     field("tcp.dstport", TCP, Value::Port(DESTINATION), "destination port"),
     field("tcp.len", TCP, Value::Number(Number::PayloadLen), "payload bytes"),
-    field("tcp.payload", TCP, PAYLOAD, "the payload, for `contains`"),
+    field("tcp.payload", TCP, PAYLOAD, "packets with a payload, or the payload for `contains`"),
     field("icmp", On::Transport(Transport::ICMP), PAYLOAD, "ICMP packets"),
     field("icmpv6", On::Transport(Transport::ICMPV6), PAYLOAD, "ICMPv6 packets"),
     field("frame", On::Any, Value::Bytes(Haystack::Frame), "the whole frame, for `contains`"),
@@ -90,7 +90,7 @@ pub static FIELDS: &[Field] = &[
     field("process", On::Any, Value::Process, "the program, where the file names it"),
     field("message", On::Any, Value::Message, "message type or channel"),
     field("rule", On::Any, Value::Rule, "packets that a rule blames"),
-    field("payload", On::Any, PAYLOAD, "the payload, for `contains`"),
+    field("payload", On::Any, PAYLOAD, "packets with a payload, or the payload for `contains`"),
     field("payload.len", On::Any, Value::Number(Number::PayloadLen), "payload bytes"),
     field("lost", On::Any, Value::Number(Number::Lost), "datagrams missing just before this one"),
     field("resent", On::Any, Value::Number(Number::Resent), "resends"),
@@ -156,6 +156,9 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
         Ok(Node::Links(links(capture, |id, _| text(id).is_some_and(|text| matches(&text) != is_unequal))))
     };
     let test = match field.value {
+        Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
+            Node::Number(Number::PayloadLen, Test { ranges: vec![0..=0], is_negated: true })
+        }
         Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => return Ok(has_field),
         Value::Bytes(haystack) => Node::contains(haystack, &comparison.needle()?),
         Value::Address(ends) => {
@@ -238,7 +241,9 @@ fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error>
             ));
         }
     }
-    let extra = extra_names(capture);
+    let mut extra = extra_names(capture);
+    extra.extend(crate::protocol::known_names().map(str::to_owned));
+    extra.extend(capture.declarations.iter().map(|declaration| declaration.name.clone()));
     if comparison.relation == Relation::Exists && extra.iter().any(|protocol| comparison.field.is(protocol)) {
         return Ok(Node::Links(of_protocol(name)));
     }
@@ -328,8 +333,14 @@ impl Comparison<'_> {
     /// The field counts in `1 / scale` of the unit that users type.
     fn number_test(&self, scale: i128, max: i128, by_name: impl Fn(&str) -> Option<i128>) -> Result<Test, Error> {
         let number = |token: &Token, text: &str| {
-            let whole =
-                text.strip_prefix("0x").map_or_else(|| text.parse::<i128>(), |hex| i128::from_str_radix(hex, 16)).ok();
+            // As in Wireshark, a leading zero makes a whole number octal. Times are decimal.
+            let whole = match text.as_bytes() {
+                [b'0', b'x' | b'X', ..] => i128::from_str_radix(&text[2..], 16),
+                [b'0', b'b' | b'B', ..] => i128::from_str_radix(&text[2..], 2),
+                [b'0', _, ..] if scale == 1 => i128::from_str_radix(text, 8),
+                _ => text.parse(),
+            };
+            let whole = whole.ok();
             let fraction = || {
                 text.parse::<f64>()
                     .ok()

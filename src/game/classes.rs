@@ -146,12 +146,25 @@ fn guess(
         let may_be_game = evidence.has(Sign::TwoWay) || evidence.has(Sign::Datagrams);
         is_also_steady[id] |=
             is_open(id, evidence) && !is_game[id] && evidence.has(Sign::Download) && may_be_game && !is_explained;
+        is_also_steady[id] |= stated[id].is_none()
+            && evidence.has(Sign::BesideVideo)
+            && evidence.has(Sign::Steady)
+            && !evidence.has(Sign::Web);
     }
 }
 
 fn class_beside_game(capture: &Capture, conversation: &Conversation, evidence: Evidence) -> Class {
     let link = capture.link(conversation.first);
-    let serves = [Sign::KnownService, Sign::Vpn, Sign::Call, Sign::ServicePort, Sign::Web, Sign::Download, Sign::Swarm];
+    let serves = [
+        Sign::KnownService,
+        Sign::Vpn,
+        Sign::Call,
+        Sign::BesideVideo,
+        Sign::ServicePort,
+        Sign::Web,
+        Sign::Download,
+        Sign::Swarm,
+    ];
     if evidence.has(Sign::NoPorts) || evidence.has(Sign::Broadcast) {
         Class::Other
     } else if evidence.has(Sign::Audio) && !evidence.has(Sign::Call) {
@@ -212,11 +225,12 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
     };
     for (conversation, evidence) in capture.conversations.iter().zip(&*evidence) {
         let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
-        let is_call = evidence.has(Sign::Call);
+        let is_call = evidence.has(Sign::Call) || evidence.has(Sign::BesideVideo);
         if !is_call && (evidence.is_identified() || both.iter().all(|rhythm| rhythm.packets == 0)) {
             continue;
         }
-        machines_in_call.extend(is_call.then(|| machines(conversation)));
+        // On loopback everything is between the same two machines.
+        machines_in_call.extend(Some(machines(conversation)).filter(|(a, b)| is_call && a != b));
         let [first, second] = sockets(capture, conversation);
         let span = capture.span_of(conversation);
         for (own, (partner, _)) in [(first, second), (second, first)] {
@@ -242,8 +256,11 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
         }
     }
     for (conversation, evidence) in capture.conversations.iter().zip(evidence) {
-        if evidence.has(Sign::Audio) && machines_in_call.contains(&machines(conversation)) {
-            evidence.add(Sign::Call);
+        if evidence.has(Sign::BesideVideo) || evidence.has(Sign::Call) {
+            continue;
+        }
+        if machines_in_call.contains(&machines(conversation)) {
+            evidence.add(if evidence.is_identified() { Sign::Call } else { Sign::BesideVideo });
         }
         for company in sockets(capture, conversation).iter().filter_map(|socket| companies.get(socket)) {
             if company.is_call {

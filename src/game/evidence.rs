@@ -26,6 +26,7 @@ pub enum Sign {
     Vpn,
     Audio,
     Call,
+    BesideVideo,
     OnGameSocket,
     Outweighed,
     GameTransport,
@@ -59,7 +60,8 @@ const SIGNS: &[(Sign, i32, &str)] = &[
     (Sign::KnownService, 0, "a service's protocol"),
     (Sign::Vpn, 0, "a VPN's protocol"),
     (Sign::Audio, 0, "RTP audio"),
-    (Sign::Call, RULES_OUT, "part of a call or a video stream"),
+    (Sign::Call, 0, "part of a call or a video stream"),
+    (Sign::BesideVideo, 0, "beside a call or a video stream, like its controls"),
     (Sign::Swarm, RULES_OUT, "one of many that trade file pieces"),
     (Sign::Download, RULES_OUT, "full packets with no game's beat"),
     (Sign::Fleeting, RULES_OUT, "steady only in passing"),
@@ -111,7 +113,7 @@ impl Evidence {
 
     /// Whether its bytes or its addresses say what it is, so that no guess is needed.
     pub(super) fn is_identified(self) -> bool {
-        [Sign::NoPorts, Sign::Broadcast, Sign::KnownService, Sign::Vpn, Sign::Audio]
+        [Sign::NoPorts, Sign::Broadcast, Sign::KnownService, Sign::Vpn, Sign::Audio, Sign::Call, Sign::BesideVideo]
             .into_iter()
             .any(|sign| self.has(sign))
     }
@@ -125,6 +127,10 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
     let is_steady = most_steady >= needed_steadiness(capture);
     let mut evidence = Evidence::default();
     evidence.add_if(link.from.port.is_none(), Sign::NoPorts);
+    if link.transport == Transport::ESP {
+        evidence.add(Sign::Vpn);
+        evidence.add_if(is_steady, Sign::Steady);
+    }
     evidence.add_if(ports::is_broadcast(capture, link), Sign::Broadcast);
     if evidence.is_identified() {
         return evidence;
@@ -136,6 +142,7 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
         Purpose::Call => evidence.add(Sign::Call),
         Purpose::Voice => evidence.add(Sign::Audio),
         Purpose::VoiceAndData => evidence.add_if(!is_steady, Sign::Audio),
+        Purpose::VideoAndData => evidence.add(Sign::BesideVideo),
         Purpose::Game => {
             evidence.add_if(both.iter().any(|rhythm| rhythm.packets >= FEWEST_PACKETS), Sign::GameTransport)
         }

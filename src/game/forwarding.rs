@@ -1,5 +1,8 @@
 //! Whether a host passes on what it receives, told by sizes and times alone.
 
+use foldhash::HashMap;
+
+use crate::decode::{Address, Endpoint};
 use crate::model::{Capture, LinkId, Packet, Packets};
 use crate::units::{MILLISECOND, Nanos, share};
 
@@ -34,6 +37,31 @@ pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     sizes.sort_unstable();
     sizes.dedup();
     matched.len() >= 10 && share(matched.len(), probes.len()) >= LEAST_SHARE && sizes.len() >= 4
+}
+
+/// The sockets from which a proxy calls its server, each with the socket at which it takes the players' calls.
+/// `calls` are the links from a client to its server.
+pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endpoint, Endpoint> {
+    /// The two halves of one player's connection start at about the same time, so few need be tried.
+    const MAX_TRIED: usize = 16;
+    let mut taken_at: HashMap<Address, Vec<LinkId>> = HashMap::default();
+    for &link in calls {
+        taken_at.entry(capture.link(link).to.address).or_default().push(link);
+    }
+    let both_ways = |front: LinkId, back: LinkId| {
+        let answers = capture.reverse(back).zip(capture.reverse(front));
+        forwards(capture.packets_of(front), capture.packets_of(back))
+            || answers.is_some_and(|(back, front)| forwards(capture.packets_of(back), capture.packets_of(front)))
+    };
+    let front_of = |&back: &LinkId| {
+        let own = capture.link(back);
+        // Links are numbered in the order of their first packets.
+        let fronts = taken_at.get(&own.from.address)?;
+        let near = fronts.partition_point(|&front| front < back).saturating_sub(MAX_TRIED / 2);
+        let mut others = fronts[near..].iter().take(MAX_TRIED).filter(|&&front| capture.link(front).to != own.to);
+        others.find(|&&front| both_ways(front, back)).map(|&front| (own.from, capture.link(front).to))
+    };
+    calls.iter().filter_map(front_of).collect()
 }
 
 /// Whether a hub adds nothing of its own: what its busiest caller sends goes on to another.

@@ -24,6 +24,7 @@ pub fn identify(
     let mut ids: HashMap<Endpoint, HostId> = HashMap::default();
     let mut hosts = Vec::new();
     let mut id = |socket: Endpoint| {
+        let socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
         let mut end = socket;
         // Bounded, so that two hosts that name each other do no harm.
         for _ in 0..merges.len() {
@@ -33,7 +34,7 @@ pub fn identify(
             end = socket.without_port();
         }
         *ids.entry(end).or_insert_with(|| {
-            hosts.push(Host { end, role: Role::Other, name: None, has_private_name: false });
+            hosts.push(Host { end, role: Role::Other, name: None, why: "", has_private_name: false });
             hosts.len() as HostId - 1
         })
     };
@@ -58,7 +59,7 @@ fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> Has
             Some(_) => vec![(link.to, link.from)],
             None => vec![(link.from, link.to), (link.to, link.from)],
         };
-        for (server, client) in directions {
+        for (server, client) in directions.into_iter().filter(|(_, client)| !sides.proxies.contains_key(client)) {
             let earlier = last_play.entry((server, client.address)).or_insert(TimeRange::NEVER);
             if earlier.intersection(span).len() >= LEAST_OVERLAP.min(capture.duration / 2).max(1) {
                 shared.insert(client.address);

@@ -103,6 +103,8 @@ pub struct Host {
     /// With a port only where players share the address.
     pub end: Endpoint,
     pub role: Role,
+    /// The evidence for the role, in a few words.
+    pub why: &'static str,
     /// `None` for a host that goes by its address.
     name: Option<String>,
     /// Its name came out of the capture, and tells what else its user was doing.

@@ -9,13 +9,33 @@ use crate::decode::{Address, Endpoint, Transport};
 use crate::model::{Capture, Conversation, ConversationId, LinkId};
 use crate::units::{SECOND, TimeRange};
 
-/// The serving socket of each game conversation. One between peers has none.
-pub struct Sides(HashMap<ConversationId, Endpoint>);
+/// Who serves whom.
+pub struct Sides {
+    /// For each conversation of play, its serving socket or none between peers, and the evidence for that.
+    servers: HashMap<ConversationId, (Option<Endpoint>, &'static str)>,
+    /// The sockets from which a proxy calls its server, each with the socket that players call.
+    pub proxies: HashMap<Endpoint, Endpoint>,
+}
 
 impl Sides {
     pub fn server(&self, conversation: ConversationId) -> Option<Endpoint> {
-        self.0.get(&conversation).copied()
+        self.servers.get(&conversation)?.0
     }
+}
+
+/// What each sign that an end is the server weighs, where no socket plainly serves several.
+mod weight {
+    /// The other end spoke first, and we saw the conversation begin.
+    pub const WAS_CALLED: f64 = 1.5;
+    /// The other end's port is one that systems give to callers.
+    pub const FIXED_PORT: f64 = 2.0;
+    /// It is on the internet, and the other end is at home.
+    pub const PUBLIC: f64 = 3.0;
+    pub const BUSY_WITH_OTHERS: f64 = 2.0;
+    /// One for each doubling of what it sends against what it gets, up to this.
+    pub const SENDS_MORE: f64 = 2.0;
+    /// With less either way, neither end shows that it hosts.
+    pub const DECISIVE: f64 = 1.0;
 }
 
 /// What a socket's game conversations say about it.
@@ -92,51 +112,95 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
                         || hub.opened > hub.accepted && hub.to_public == hub.conversations && hub.conversations > 2
                 }
             };
-        if is_mesh || is_one_of_equals {
-            return None;
+        if is_mesh {
+            return (None, "plays with others who also play with each other");
+        }
+        if is_one_of_equals {
+            return (None, "both ends send alike, and neither was called");
         }
         if capture.packets_of(conversation.first).at(0).opens_connection() {
-            return Some(link.to);
+            return (Some(link.to), "the client opened the connection");
         }
         if hub.overlaps > 0 && hub.opened * 2 <= hub.conversations {
-            return Some(hub_end);
+            return (Some(hub_end), "the server's socket plays with several at once");
         }
-        let is_ephemeral = ports::is_ephemeral;
         let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
         let [sent, received] = [rhythms.of(conversation.first).bytes, rhythms.of(conversation.answer).bytes];
-        let votes_for_to = if start_was_seen(capture, conversation) { 1.5 } else { 0.2 }
-            + 2.0 * lead(is_ephemeral(link.from), is_ephemeral(link.to))
-            + 3.0 * lead(link.from.address.is_private(), link.to.address.is_private())
-            + 2.0 * lead(to.overlaps > 0, from.overlaps > 0)
-            + ratio(received, sent).log2().clamp(-2.0, 2.0);
-        Some(if votes_for_to >= 0.0 { link.to } else { link.from })
+        let signs_for_to = [
+            (weight::WAS_CALLED * lead(start_was_seen(capture, conversation), false), "the client spoke first"),
+            (
+                weight::FIXED_PORT * lead(ports::is_ephemeral(link.from), ports::is_ephemeral(link.to)),
+                "the client has a caller's port",
+            ),
+            (
+                weight::PUBLIC * lead(link.from.address.is_private(), link.to.address.is_private()),
+                "the server has the public address",
+            ),
+            (
+                weight::BUSY_WITH_OTHERS * lead(to.overlaps > 0, from.overlaps > 0),
+                "the server's socket plays with several at once",
+            ),
+            (ratio(received, sent).log2().clamp(-weight::SENDS_MORE, weight::SENDS_MORE), "the server sends more"),
+        ];
+        let total: f64 = signs_for_to.iter().map(|(weight, _)| weight).sum();
+        let (server, client) = if total >= 0.0 { (link.to, link.from) } else { (link.from, link.to) };
+        let is_udp = link.transport == Transport::UDP;
+        let has_players_port = ports::is_ephemeral(server) || server.port == client.port;
+        if is_udp && total.abs() < weight::DECISIVE && conversation.answer.is_some() {
+            return (None, "neither end shows that it hosts");
+        }
+        if is_udp && sockets[&client].overlaps > 0 && has_players_port {
+            return (None, "one of several on a player's socket");
+        }
+        let strongest = signs_for_to.iter().max_by(|a, b| (a.0 * total.signum()).total_cmp(&(b.0 * total.signum())));
+        (Some(server), strongest.map_or("", |(_, why)| why))
     };
-    Sides(games().filter_map(|(id, conversation)| Some((id, server(conversation)?))).collect())
+    let servers: HashMap<ConversationId, _> = games().map(|(id, conversation)| (id, server(conversation))).collect();
+    let call = |(id, conversation): (ConversationId, &Conversation)| {
+        conversation.links().find(|&link| Some(capture.link(link).to) == servers[&id].0)
+    };
+    let calls: Vec<LinkId> = games().filter_map(call).collect();
+    Sides { proxies: forwarding::proxy_sockets(capture, &calls), servers }
 }
 
 pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let mut roles = vec![Role::Other; game.hosts.len()];
     // Roles are declared from the most telling to the least.
-    let mut offer = |host: HostId, role: Role| roles[host as usize] = roles[host as usize].min(role);
+    let mut whys = vec!["has no part in the game"; game.hosts.len()];
+    let mut offer = |host: HostId, role: Role, why: &'static str| {
+        if role < roles[host as usize] {
+            roles[host as usize] = role;
+            whys[host as usize] = why;
+        }
+    };
+    let mut proxies = Vec::new();
     let mut voice_partners: HashMap<HostId, HashSet<HostId>> = HashMap::default();
     for (id, conversation) in (0..).zip(&capture.conversations) {
         let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
             (Class::Game, _) if !game.classings[id as usize].is_play => {}
-            (Class::Game, Some(server)) => ends
-                .into_iter()
-                .for_each(|(host, end)| offer(host, if end == server { Role::Server } else { Role::Client })),
-            (Class::Game, None) => ends.into_iter().for_each(|(host, _)| offer(host, Role::Peer)),
+            (Class::Game, server) => {
+                for (host, end) in ends {
+                    let role =
+                        server.map_or(Role::Peer, |server| if end == server { Role::Server } else { Role::Client });
+                    offer(host, role, sides.servers[&id].1);
+                    proxies.extend(sides.proxies.contains_key(&end).then_some(host));
+                }
+            }
             (Class::Voice, _) => {
                 voice_partners.entry(route.from).or_default().insert(route.to);
                 voice_partners.entry(route.to).or_default().insert(route.from);
             }
             (Class::Service, _) => {
                 let was_called = ports::listener(capture, conversation) == link.to;
-                offer(if was_called { route.to } else { route.from }, Role::Service);
+                offer(
+                    if was_called { route.to } else { route.from },
+                    Role::Service,
+                    "serves something other than the game",
+                );
             }
-            _ if ports::is_broadcast(capture, link) => offer(route.to, Role::Group),
+            _ if ports::is_broadcast(capture, link) => offer(route.to, Role::Group, "a broadcast or multicast address"),
             _ => {}
         }
     }
@@ -154,7 +218,11 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
         };
         let serves = partners.len() >= 2 && partners.iter().all(has_no_other)
             || is_public(&host) && partners.iter().all(has_no_other_public);
-        roles[host as usize] = if serves { Role::Service } else { Role::Peer };
+        (roles[host as usize], whys[host as usize]) = if serves {
+            (Role::Service, "serves the players' voice")
+        } else {
+            (Role::Peer, "talks with the game's players")
+        };
     }
 
     let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
@@ -170,9 +238,13 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     };
     let relays: Vec<HostId> =
         inbound.into_par_iter().filter(|(_, links)| is_relay(links)).map(|(host, _)| host).collect();
-    relays.into_iter().for_each(|host| roles[host as usize] = Role::Relay);
-    for (host, role) in game.hosts.iter_mut().zip(roles) {
-        host.role = game.corrections.about(host.end).find_map(|correction| correction.role).unwrap_or(role);
+    for host in relays.into_iter().chain(proxies) {
+        roles[host as usize] = Role::Relay;
+        whys[host as usize] = "only passes packets on";
+    }
+    for (host, guess) in game.hosts.iter_mut().zip(roles.into_iter().zip(whys)) {
+        let stated = game.corrections.about(host.end).find_map(|correction| correction.role);
+        (host.role, host.why) = stated.map_or(guess, |role| (role, "set by the user"));
     }
     correct_partners(capture, game);
     game.architecture = architecture(capture, game);
@@ -195,6 +267,7 @@ fn correct_partners(capture: &Capture, game: &mut Game) {
         game.game_links().filter(|&link| game.classing(capture, link).is_play).filter_map(implied).collect::<Vec<_>>()
     {
         game.hosts[host as usize].role = role;
+        game.hosts[host as usize].why = "follows from a role that the user set";
     }
 }
 

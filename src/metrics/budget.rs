@@ -66,7 +66,7 @@ impl Budget {
             .filter(|route| game.host(route.from).role.is_hub())
         {
             if let Some(players) = players.get_mut(route.to as usize) {
-                *players = clients[&route.from] + 1;
+                *players = clients.get(&route.from).unwrap_or(&1) + 1;
             }
         }
         let allot = |id: HostId| {
@@ -83,10 +83,15 @@ impl Budget {
     }
 }
 
-/// For each host that sends game traffic, the most hosts that it played with at one time.
+/// For each host that sends game traffic, the most players that it played with at one time.
 pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
     let mut stays: HashMap<(HostId, HostId), TimeRange> = HashMap::default();
-    for route in game.game_links().filter(|&link| game.joins_cast(link)).map(|link| game.route(link)) {
+    for route in game
+        .game_links()
+        .filter(|&link| game.joins_cast(link))
+        .map(|link| game.route(link))
+        .filter(|route| game.host(route.to).role.is_player())
+    {
         stays.entry((route.from, route.to)).and_modify(|stay| *stay = stay.union(route.play)).or_insert(route.play);
     }
     let mut changes: Vec<_> = stays

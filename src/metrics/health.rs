@@ -52,7 +52,10 @@ impl Health {
             }
         }
         if decoder.counts_loss(capture.link(link).side.into()) {
-            (health.lost, health.reordered, health.resent) = (Some(lost), Some(late), Some(resent));
+            health.lost = Some(lost);
+            health.reordered = Some(late);
+            // A transport that sends nothing again has no resends to count.
+            health.resent = (health.reliable + resent > 0).then_some(resent);
         }
         health.messages = (messages > 0).then_some(messages);
         let mut trips: Vec<u32> =
@@ -64,6 +67,31 @@ impl Health {
             health.rtt_samples = trips.len();
         }
         health
+    }
+
+    /// A sender on the capturing machine cannot have lost anything yet, and what it loses later leaves no gap here.
+    /// It shows by acknowledging at once what takes its peer much longer.
+    pub fn forget_unseen_loss(&mut self, answers: &Self) {
+        const AT_ONCE_MS: f64 = 0.3;
+        const ELSEWHERE_MS: f64 = 1.0;
+        let is_here = answers.quick_rtt_ms.is_some_and(|ms| ms < AT_ONCE_MS)
+            && self.quick_rtt_ms.is_some_and(|ms| ms > ELSEWHERE_MS);
+        if is_here && self.lost == Some(0) {
+            self.lost = None;
+            self.reordered = None;
+        }
+    }
+
+    /// The way to the receiver and back, plus the way to the sender and back, so it is the same at any capture point.
+    /// The nearer end is taken at its quickest, so that only one wait for a tick is counted.
+    pub fn whole_rtt_ms(&self, answers: &Self) -> Option<f64> {
+        let (far, near) = if self.rtt_ms >= answers.rtt_ms { (self, answers) } else { (answers, self) };
+        /// A lone half that is shorter is the way to the capturing machine itself.
+        const SHORTEST_LONE_HALF_MS: f64 = 0.3;
+        match near.quick_rtt_ms {
+            Some(near) => Some(far.rtt_ms? + near),
+            None => far.rtt_ms.filter(|&ms| ms >= SHORTEST_LONE_HALF_MS),
+        }
     }
 
     /// Of the sends of data that is resent if lost. It hints at loss past the capture point.

@@ -3,7 +3,7 @@
 use crate::game::BURST_GAP;
 use crate::model::Packets;
 use crate::protocol::Marks;
-use crate::units::{Nanos, SECOND, median, millis, quantile, seconds};
+use crate::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tick {
@@ -74,6 +74,9 @@ impl Tick {
         {
             return tick_from_size(least, period);
         }
+        if let Some(tick) = on_grid(middle(&near_middle)) {
+            return Some(tick);
+        }
         let (period, strength) = strongest_beat(&near_middle);
         if strength < CLEAR_BEAT {
             let typical = quantile(&mut middle(&near_middle).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
@@ -94,6 +97,86 @@ impl Tick {
 fn middle(sends: &[Send]) -> &[Send] {
     let start = sends.len().saturating_sub(SAMPLE) / 2;
     &sends[start..sends.len().min(start + SAMPLE)]
+}
+
+/// The tick of a sender whose gaps differ, but are all whole numbers of one step. If its sends keep an even pace
+/// over time, its timer rides on a coarser one, and that pace is the tick. If they do not, it skips ticks of one step.
+fn on_grid(sends: &[Send]) -> Option<Tick> {
+    /// By chance, a third of all gaps lie within a sixth of a step of a whole number.
+    const LEAST_ON_GRID: f64 = 0.9;
+    /// The tick of a 250 Hz loop.
+    const SHORTEST_STEP: Nanos = 4 * crate::units::MILLISECOND;
+    /// A pause of more steps says nothing of the grid.
+    const MOST_STEPS: Nanos = 8;
+    let gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let usual = median(&mut gaps.clone())?;
+    let share_of = |test: &dyn Fn(Nanos) -> bool| share(gaps.iter().filter(|&&gap| test(gap)).count(), gaps.len());
+    let steps = |gap: Nanos, step: Nanos| (gap + step / 2) / step;
+    let is_on_grid =
+        |gap: Nanos, step: Nanos| steps(gap, step) > 0 && (gap - steps(gap, step) * step).abs() <= step / 6;
+    let mut candidates = (1..=4).map(|parts| usual / parts).filter(|&step| (SHORTEST_STEP..SECOND).contains(&step));
+    let step =
+        candidates.find(|&step| share_of(&|gap| is_on_grid(gap, step) || gap > MOST_STEPS * step) >= LEAST_ON_GRID)?;
+
+    let exact: Vec<Nanos> =
+        gaps.iter().copied().filter(|&gap| is_on_grid(gap, step) && gap <= MOST_STEPS * step).collect();
+    let step = exact.iter().sum::<Nanos>() / exact.iter().map(|&gap| steps(gap, step)).sum::<Nanos>().max(1);
+    let tick = |period: Nanos, miss: &dyn Fn(Nanos) -> Nanos| Tick {
+        hz: SECOND as f64 / period as f64,
+        jitter_ms: millis(exact.iter().map(|&gap| miss(gap)).sum()) / exact.len() as f64,
+        packets_per_tick: sends.iter().map(|send| f64::from(send.packets)).sum::<f64>() / sends.len() as f64,
+    };
+    if exact.len() < FEWEST_SENDS * 3 {
+        return None;
+    }
+    // Fewer odd gaps are lost packets, unless the grid is the timer of Windows, which a 60 Hz loop misses that seldom.
+    const WINDOWS_TIMER: Nanos = SECOND / 64;
+    let fewest_odd = if (step - WINDOWS_TIMER).abs() < WINDOWS_TIMER / 200 { 0.03 } else { 0.15 };
+    if share_of(&|gap| steps(gap, step) != steps(usual, step)) >= fewest_odd
+        && keeps_pace(&exact, step)
+        && !has_slower_beat(sends, usual, step)
+    {
+        let period = exact.iter().sum::<Nanos>() / exact.len() as Nanos;
+        return Some(tick(period, &|gap| (gap - period).abs()));
+    }
+    // It must show that it can send on two steps in a row.
+    let skips = steps(usual, step) > 1
+        && share_of(&|gap| steps(gap, step) == 1) >= 0.05
+        && !has_slower_beat(sends, usual, step);
+    skips.then(|| tick(step, &|gap| (gap - steps(gap, step) * step).abs()))
+}
+
+/// Whether sends stay within a step or so of an even pace, as a timer's do. Skipped ticks would drift further.
+fn keeps_pace(gaps: &[Nanos], step: Nanos) -> bool {
+    const STRETCH: usize = 64;
+    const MOST_DRIFT_PERCENT: Nanos = 150;
+    let is_even = |gaps: &&[Nanos]| {
+        let mean = gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
+        let (mut drift, mut earliest, mut latest) = (0, 0, 0);
+        for gap in *gaps {
+            drift += gap - mean;
+            earliest = earliest.min(drift);
+            latest = latest.max(drift);
+        }
+        latest - earliest <= step * MOST_DRIFT_PERCENT / 100
+    };
+    let stretches = || gaps.chunks_exact(STRETCH.min(gaps.len()));
+    stretches().filter(is_even).count() * 3 >= stretches().count() * 2
+}
+
+/// Whether there is a send at nearly every `usual` gap, so that those in between are another message on top.
+fn has_slower_beat(sends: &[Send], usual: Nanos, step: Nanos) -> bool {
+    let mut beats = 0;
+    let mut last = sends[0].time;
+    let mut missed = 0;
+    for send in &sends[1..] {
+        if send.time - last > usual - step / 2 {
+            missed += usize::from(send.time - last > usual + step / 2);
+            beats += 1;
+            last = send.time;
+        }
+    }
+    usual > step * 3 / 2 && missed <= 1 + beats / 50 && beats * 3 > sends.len() * 2
 }
 
 /// The shortest period after which a send is followed by another far more often than by chance, and by how much.

@@ -36,6 +36,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
     if !options.as_captured {
         progress.check()?;
         cleaning.duplicates = duplicates::remove(&mut table);
+        cleaning.translated = super::translation::remove_copies(&mut table);
         cleaning.fragmented = fragments::attribute(&mut table);
         // A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
         let max_packets = (table.packets.len() * 48 + 100_000).min(MAX_PACKETS as usize);
@@ -60,7 +61,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
         files: facts.files.clone(),
         as_captured: options.as_captured,
         frames: facts.frames,
-        duplicates: cleaning.duplicates,
+        duplicates: cleaning.duplicates + cleaning.translated + census.radio_retries,
         dropped_by_tool: facts.dropped_by_tool,
         epoch: span.map(|span| span.start),
         duration: span.unwrap_or_default().len(),
@@ -106,10 +107,8 @@ fn read(sources: &[Source], as_captured: bool, progress: &Progress) -> Result<(T
         });
         let (mut census, mut batch) = (Census::default(), Vec::new());
         let read = capture::read(sources, progress, READ, &mut |frame| {
-            if let Some(row) = census.read(&frame, as_captured) {
-                batch.push(row);
-            }
-            if batch.len() == BATCH {
+            census.read(&frame, as_captured, &mut batch);
+            if batch.len() >= BATCH {
                 let next = empty.try_recv().unwrap_or_else(|_| Vec::with_capacity(BATCH));
                 send_full.send(std::mem::replace(&mut batch, next)).ok();
             }

@@ -12,6 +12,7 @@ mod parts;
 mod payloads;
 mod strays;
 mod table;
+mod translation;
 mod transports;
 
 use std::collections::BTreeMap;

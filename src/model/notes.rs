@@ -40,6 +40,7 @@ pub struct Note {
 #[derive(Default)]
 pub struct Cleaning {
     pub duplicates: u64,
+    pub translated: u64,
     pub fragmented: u64,
     pub super_frames: u64,
     pub longest_gap: Nanos,
@@ -111,11 +112,38 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
         ),
     );
     note(
+        cleaning.translated > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the capture saw both before and after a NAT, as between a machine and its containers.",
+            packets(cleaning.translated)
+        ),
+    );
+    note(
+        census.radio_retries > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the Wi-Fi radio sent again. Many retries mean a weak signal.",
+            counted(census.radio_retries, "frame")
+        ),
+    );
+    let no_packets = facts.other_records + census.skipped.get(&Skip::NotIp).unwrap_or(&0);
+    note(
+        no_packets * 2 > facts.frames + facts.other_records,
+        NoteKind::Undecoded,
+        format!(
+            "Left out {} of {}, which hold no IP packet that wiregrove can find. If the game is among them, the file's link type \
+may be wrong, or it may be a trace of events and not of packets.",
+            counted(no_packets, "frame"),
+            count(facts.frames + facts.other_records)
+        ),
+    );
+    note(
         cleaning.super_frames > 0,
         NoteKind::Offload,
         format!(
-            "Counted {} as the TCP segments that went on the wire. For exact timing, turn offload off: `Disable-NetAdapterLso` and \
-             `Disable-NetAdapterRsc`, or `ethtool -K eth0 tso off gso off gro off`.",
+            "Counted {} as the packets that went on the wire. For exact sizes and timing, turn offload off: `Disable-NetAdapterLso`, \
+             `Disable-NetAdapterUso` and `Disable-NetAdapterRsc`, or `ethtool -K eth0 tso off gso off gro off tx-udp-segmentation off`.",
             counted(cleaning.super_frames, "offload super-frame")
         ),
     );

@@ -1,11 +1,13 @@
-//! Cuts TCP offload super-frames into the segments that went on the wire.
+//! Cuts TCP and UDP offload super-frames into the segments that went on the wire.
+
+use foldhash::{HashMap, HashSet};
 
 use super::packet::{Framing, Identity};
 use super::table::Table;
 use super::{LinkId, Packet, Pieces};
 use crate::decode::{Tcp, Transport};
 
-const ETHERNET_MTU: u32 = 1500;
+pub const ETHERNET_MTU: u32 = 1500;
 const BARE_TCP_HEADER: u32 = 20;
 /// Every host must take this much; a smaller announcement is damage.
 const LEAST_SEGMENT: u32 = 536;
@@ -23,6 +25,52 @@ fn mtu(table: &Table, link: LinkId) -> u32 {
     }
 }
 
+/// For each UDP link with super-frames, the payload length of the datagrams that they stand for.
+fn datagram_lens(table: &Table) -> HashMap<LinkId, u32> {
+    /// A lone oversized datagram is the game's own fault.
+    const FEWEST: usize = 3;
+    /// QUIC's least, and what most senders of such frames use.
+    const USUAL_LEN: u32 = 1200;
+    let has_jumbo_frames: HashSet<_> = table
+        .max_segments
+        .iter()
+        .filter(|(_, segment)| u32::from(**segment) > ETHERNET_MTU)
+        .map(|(&link, _)| table.links.values[link as usize].from.address)
+        .collect();
+    let is_candidate = |link: LinkId| {
+        let key = table.links.values[link as usize];
+        key.transport == Transport::UDP
+            && table.longest_tcp.get(link as usize) > Some(&ETHERNET_MTU)
+            && mtu(table, link) == ETHERNET_MTU
+            && !has_jumbo_frames.contains(&key.from.address)
+    };
+    let mut lens: HashMap<LinkId, (Vec<u32>, u32)> = (0..table.links.values.len() as LinkId)
+        .filter(|&link| is_candidate(link))
+        .map(|link| (link, Default::default()))
+        .collect();
+    for packet in table.packets.iter().filter(|packet| packet.pieces.is_empty()) {
+        match lens.get_mut(&packet.link) {
+            Some((super_frames, _)) if packet.ip_len() > ETHERNET_MTU => super_frames.push(packet.payload_len()),
+            Some((_, longest_whole)) => *longest_whole = packet.payload_len().max(*longest_whole),
+            None => {}
+        }
+    }
+    // All datagrams of a super-frame but the last have one length, which the file does not record.
+    let guess = |(super_frames, longest_whole): &(Vec<u32>, u32)| {
+        let divides = |len: &u32| {
+            super_frames.iter().take(100).filter(|whole| whole.is_multiple_of(*len)).count() * 2
+                > super_frames.len().min(100)
+        };
+        let common = [*longest_whole, USUAL_LEN]
+            .into_iter()
+            .filter(|&len| len >= LEAST_SEGMENT)
+            .chain((LEAST_SEGMENT..=ETHERNET_MTU - 28).rev())
+            .find(divides);
+        common.unwrap_or(USUAL_LEN.max(*longest_whole))
+    };
+    lens.iter().filter(|(_, lens)| lens.0.len() >= FEWEST).map(|(&link, lens)| (link, guess(lens))).collect()
+}
+
 /// Returns how many super-frames there were. With more than `max_packets` segments in all, it returns `None`.
 pub fn split(table: &mut Table, max_packets: usize) -> Option<u64> {
     if table.longest_tcp.iter().zip(0..).all(|(&longest, link)| longest <= LEAST_SEGMENT || longest <= mtu(table, link))
@@ -33,7 +81,14 @@ pub fn split(table: &mut Table, max_packets: usize) -> Option<u64> {
     let mtus: Vec<u32> = (0..table.links.values.len() as u32)
         .map(|link| if is_tcp(link) { mtu(table, link) } else { u32::MAX })
         .collect();
+    let datagram_lens = datagram_lens(table);
     let segment_len = |packet: &Packet| {
+        if packet.ip_len() > ETHERNET_MTU
+            && packet.pieces.is_empty()
+            && let Some(&len) = datagram_lens.get(&packet.link)
+        {
+            return Some(len);
+        }
         let is_super_frame =
             packet.ip_len() > LEAST_SEGMENT && packet.ip_len() > mtus[packet.link as usize] && packet.pieces.is_empty();
         is_super_frame.then(|| mtus[packet.link as usize].saturating_sub(packet.header_len()).max(LEAST_SEGMENT / 2))
@@ -75,6 +130,7 @@ fn segment(table: &mut Table, whole: &Packet, skipped: u32, most: u32) -> Packet
     if skipped + len < whole.payload_len() {
         packet.tcp_flags &= !(Tcp::FIN | Tcp::PSH);
     }
+    packet.pieces = Pieces::FIRST_SEGMENT;
     if skipped > 0 {
         packet.pieces = Pieces::LATER_SEGMENT;
         let framing = table.framings.values[usize::from(whole.framing)];

@@ -16,6 +16,7 @@ bitflags::bitflags! {
         const LATER_FRAGMENT = 2;
         /// A segment that was cut from an offload super-frame, after the first.
         const LATER_SEGMENT = 4;
+const FIRST_SEGMENT = 8;
     }
 }
 
@@ -110,6 +111,11 @@ impl Packet {
     #[inline]
     pub fn is_fragment(&self) -> bool {
         self.pieces.intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
+    }
+
+    /// Whether it was cut from an offload super-frame.
+    pub fn is_segment(&self) -> bool {
+        self.pieces.intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
     }
 
     /// False for the later fragments of a datagram.

@@ -9,8 +9,8 @@ use foldhash::fast::FixedState;
 use super::interner::Interner;
 use super::packet::{Framing, Identity};
 use super::{LinkId, LinkKey, Packet, Pieces};
-use crate::capture::Frame;
-use crate::decode::{self, Datagram, Fragment, Skip, Tcp, Transport};
+use crate::capture::{Frame, LinkType, Record};
+use crate::decode::{self, Datagram, Fragment, RadioFrame, Skip, Tcp, Transport};
 use crate::units::Nanos;
 use crate::units::bytes::within;
 
@@ -25,6 +25,9 @@ pub struct Census {
     pub longest_cut: usize,
     pub cut_before_ports: u64,
     pub tunnelled: u64,
+    pub radio_retries: u64,
+    /// For each pair of Wi-Fi stations, the sequence numbers of its latest frames.
+    radio_sequences: HashMap<[u8; 12], std::collections::VecDeque<u16>>,
     pub skipped: BTreeMap<Skip, u64>,
 }
 
@@ -39,7 +42,7 @@ pub struct Row {
 
 impl Census {
     #[inline]
-    pub fn read(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
+    pub fn read(&mut self, frame: &Frame, as_captured: bool, rows: &mut Vec<Row>) {
         match frame.record.time {
             Some(time) => {
                 self.clock.note(frame.number, time);
@@ -47,6 +50,42 @@ impl Census {
             }
             None => self.untimed += 1,
         }
+        let radio = (frame.record.link_type != LinkType::ETHERNET && !as_captured)
+            .then(|| decode::radio_frame(frame.record.link_type, frame.bytes));
+        match radio.flatten() {
+            Some(radio) if self.is_radio_retry(&radio) => self.radio_retries += 1,
+            Some(radio) if radio.is_aggregate => {
+                // Each subframe is laid out as an Ethernet frame is.
+                for part in radio.subframes(frame.bytes) {
+                    let record = Record { link_type: LinkType::ETHERNET, wire_len: part.len() as u32, ..frame.record };
+                    let subframe = Frame {
+                        record,
+                        offset: frame.offset + part.start as u64,
+                        bytes: within(frame.bytes, part),
+                        ..*frame
+                    };
+                    rows.extend(self.decode(&subframe, as_captured));
+                }
+            }
+            _ => rows.extend(self.decode(frame, as_captured)),
+        }
+    }
+
+    /// Whether the radio sent this frame again, and we have the first copy.
+    fn is_radio_retry(&mut self, radio: &RadioFrame) -> bool {
+        /// The largest block of frames that is acknowledged together, before 802.11ax.
+        const REMEMBERED: usize = 64;
+        let latest = self.radio_sequences.entry(radio.stations).or_default();
+        if radio.is_retry && latest.contains(&radio.sequence) {
+            return true;
+        }
+        latest.truncate(REMEMBERED - 1);
+        latest.push_front(radio.sequence);
+        false
+    }
+
+    #[inline]
+    fn decode(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
         let datagram =
             match decode::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
                 Ok(datagram) => datagram,
@@ -135,7 +174,7 @@ pub struct Table {
     /// The largest segment that each link's sender is willing to receive.
     pub max_segments: HashMap<LinkId, u16>,
     pub has_fragments: bool,
-    /// Each TCP link's longest IP length, which saves a search for super-frames.
+    /// The longest IP length of each link that may have super-frames, which saves a search for super-frames.
     pub longest_tcp: Vec<u32>,
     last_framing: Option<(Framing, u16)>,
 }
@@ -150,7 +189,7 @@ impl Table {
         self.has_fragments |= !packet.pieces.is_empty();
         if packet.pieces.contains(Pieces::FIRST_FRAGMENT) {
             self.datagram_lens.push((packet.number, stated_len));
-        } else if key.transport == Transport::TCP {
+        } else if key.transport == Transport::TCP || packet.ip_len() > super::offload::ETHERNET_MTU {
             self.longest_tcp.resize(self.longest_tcp.len().max(packet.link as usize + 1), 0);
             let longest = &mut self.longest_tcp[packet.link as usize];
             *longest = packet.ip_len().max(*longest);

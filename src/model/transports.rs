@@ -168,5 +168,14 @@ fn track(
         let packet = &mut capture.packets[id as usize];
         packet.set_delivery(Delivery { lost: packet.delivery().lost.saturating_sub(1), ..packet.delivery() });
     }
+    for (link, id) in capture.links.iter().zip(0..) {
+        if decoders[link.conversation as usize].as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(link.side.into()))
+        {
+            for packet in capture.packets_of(id).ids.to_vec() {
+                let packet = &mut capture.packets[packet as usize];
+                packet.set_delivery(Delivery { lost: 0, ..packet.delivery() });
+            }
+        }
+    }
     Ok(())
 }

@@ -37,7 +37,10 @@ impl Measured {
         analysis.require_game()?;
         let game = analysis.game();
         let is_hub = |host: HostId| game.host(host).role.is_hub();
-        let links: Vec<LinkId> = analysis.game_links().filter(|&link| game.joins_cast(link)).collect();
+        let links: Vec<LinkId> = analysis
+            .game_links()
+            .filter(|&link| game.joins_cast(link) && !(is_hub(game.route(link).from) && is_hub(game.route(link).to)))
+            .collect();
         let is_peer_to_peer = !links.iter().any(|&link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
         let mean = |hub_sees: Direction| {
             let is_wanted = |link: &LinkId| is_peer_to_peer || is_hub(hub_sees.host_of(game.route(*link)));

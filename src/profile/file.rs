@@ -179,6 +179,7 @@ fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem
 fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(), String> {
     if key == "severity" {
         let word = value.as_str().unwrap_or_default();
+        setting.is_severity_stated = true;
         setting.severity = Severity::ALL.into_iter().find(|severity| severity.name() == word);
         if setting.severity.is_none() && word != "off" {
             return Err(format!(

@@ -86,6 +86,13 @@ impl Profile {
 
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, MAX_BYTES)?;
+        // A failed download or checkout leaves one, and the gate would then quietly run without the studio's budgets.
+        let is_empty = text.parse::<toml::Table>().is_ok_and(|table| table.is_empty());
+        anyhow::ensure!(
+            !is_empty,
+            "the profile {} is empty. For the defaults, write `version = 1` in it",
+            path.display()
+        );
         let name = show::inert(&path.file_name().unwrap_or_default().to_string_lossy());
         Ok(Self { path: Some(path.to_owned()), ..Self::parse(&name, &text)? })
     }

@@ -103,6 +103,8 @@ impl Decoder for Declared {
                 continue;
             };
             match role {
+                // A segment may hold several messages, and TCP delivers them all.
+                FieldRole::Sequence if self.declaration.transport == Transport::TCP => {}
                 FieldRole::Sequence => self.numbers.number(seen.side, seen.time, value, field.mask.count_ones(), log),
                 FieldRole::Ack => self.numbers.ack(seen.side, seen.time, value, log),
                 FieldRole::Type => {

@@ -61,8 +61,9 @@ impl Decoder for Dtls {
             if record.epoch > self.epochs[seen.side] {
                 (self.epochs[seen.side], self.counters[seen.side]) = (record.epoch, Counter::default());
             }
-            if record.kind == APPLICATION_DATA {
-                carries_data = true;
+            carries_data |= record.kind == APPLICATION_DATA;
+            // Alerts and heartbeats take their numbers from the same counter as data.
+            if record.epoch == self.epochs[seen.side] {
                 self.counters[seen.side].track(record.number, 48, log);
             }
         }

@@ -4,8 +4,33 @@ use super::tracking::{Arrival, Counter, MAX_GAP, Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Seen};
 use crate::units::bytes::{Field, array, be16};
 
-const HAS_TIME: u16 = 0x8000;
-const COMPRESSED: u16 = 0x4000;
+/// What the flags in a datagram's first word mean, and whether a checksum follows the header.
+#[derive(Clone, Copy)]
+struct Dialect {
+    has_time: u16,
+    is_compressed: u16,
+    checksum_len: usize,
+}
+
+/// ENet itself, and the ENet-CSharp fork, each with checksums off and on.
+const DIALECTS: [Dialect; 4] = [
+    Dialect { has_time: 0x8000, is_compressed: 0x4000, checksum_len: 0 },
+    Dialect { has_time: 0x8000, is_compressed: 0x4000, checksum_len: 4 },
+    Dialect { has_time: 0x4000, is_compressed: 0, checksum_len: 0 },
+    Dialect { has_time: 0x4000, is_compressed: 0, checksum_len: 8 },
+];
+
+impl Dialect {
+    fn is_compressed(self, seen: &Seen) -> bool {
+        be16(seen.payload, 0).is_some_and(|flags| flags & self.is_compressed != 0)
+    }
+
+    fn sent_time(self, seen: &Seen) -> Option<u16> {
+        be16(seen.payload, 2).filter(|_| be16(seen.payload, 0).is_some_and(|flags| flags & self.has_time != 0))
+    }
+}
+
+const CONNECT: u8 = 2;
 const WANTS_ACK: u8 = 0x80;
 const ACK: u8 = 1;
 const UNRELIABLE: u8 = 7;
@@ -46,11 +71,9 @@ impl Command {
     }
 }
 
-/// `checksum_len` is 4 where both ends turned checksums on.
-fn commands<'a>(seen: &'a Seen, checksum_len: usize) -> impl Iterator<Item = Command> + 'a {
-    let flags = be16(seen.payload, 0).unwrap_or(COMPRESSED);
-    let mut end =
-        if flags & COMPRESSED != 0 { seen.len } else { 2 + 2 * usize::from(flags & HAS_TIME != 0) + checksum_len };
+fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = Command> + 'a {
+    let header_len = if dialect.sent_time(seen).is_some() { 4 } else { 2 };
+    let mut end = if dialect.is_compressed(seen) { seen.len } else { header_len + dialect.checksum_len };
     std::iter::from_fn(move || {
         let at = end;
         let [first, channel, high, low] = array(seen.payload, at)?;
@@ -82,6 +105,8 @@ struct Channel {
     unreliable: Option<(u16, u16)>,
     /// The sender's `last_gap` when the last reliable command was seen.
     gap_before_reliable: Option<u32>,
+    /// The sender's `unreadable` when the last reliable, and the last unreliable, command was seen.
+    unreadable_before: [u64; 2],
 }
 
 #[derive(Default)]
@@ -94,32 +119,42 @@ struct Sender {
     /// Datagrams with unreliable commands, and the most that each held on one channel.
     packing: (u64, u64),
     waiting: Unacknowledged,
+    datagrams: u64,
+    /// Compressed datagrams, which may hold the commands that seem to be missing.
+    unreadable: u64,
+    unreadable_before_unsequenced: u64,
+    /// Datagrams that gaps show as lost, and the gaps among reliable commands, which no sender discards.
+    missing: u64,
+    reliable_gaps: u64,
 }
 
 struct Enet {
-    checksum_len: usize,
+    dialect: Dialect,
     senders: [Sender; 2],
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let fits = |checksum_len: &usize| {
-        let parses = |seen: &Seen| {
-            commands(seen, *checksum_len).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
-        };
-        // Fixed-size packets with a constant header can parse by chance, but their numbers would not move.
-        let mut numbers: Vec<_> = flow
-            .packets
-            .iter()
-            .flat_map(|seen| commands(seen, *checksum_len))
-            .map(|c| (c.reliable_number, c.second_word))
-            .collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers.len() >= 3 && flow.agrees(0.9, parses) && flow.agrees(0.0, |seen| seen.is_whole() && parses(seen))
+    let parses = |seen: &Seen, dialect: Dialect| {
+        commands(seen, dialect).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
     };
-    let checksum_len = [0, 4].into_iter().find(fits)?;
+    // The first of the best, since the fork's timed datagrams pass for compressed ones.
+    let dialect = DIALECTS
+        .into_iter()
+        .rev()
+        .max_by_key(|&dialect| flow.packets.iter().filter(|seen| parses(seen, dialect)).count())?;
+    let agrees = flow.agrees(0.9, |seen| parses(seen, dialect) || dialect.is_compressed(seen))
+        && flow.agrees(0.3, |seen| parses(seen, dialect))
+        && flow.agrees(0.0, |seen| seen.is_whole() && parses(seen, dialect));
+    if !agrees {
+        return None;
+    }
+    // Fixed-size packets with a constant header can parse by chance, but their numbers would not move.
+    let all_commands = flow.packets.iter().flat_map(|seen| commands(seen, dialect));
+    let mut numbers: Vec<_> = all_commands.map(|command| (command.reliable_number, command.second_word)).collect();
+    numbers.sort_unstable();
+    numbers.dedup();
     let senders = [0, 1].map(|side| Sender { is_whole: flow.side(side).all(Seen::is_whole), ..Sender::default() });
-    Some(Box::new(Enet { checksum_len, senders }))
+    (numbers.len() >= 3).then(|| Box::new(Enet { dialect, senders }) as _)
 }
 
 impl Sender {
@@ -132,13 +167,17 @@ impl Sender {
     }
 
     fn reliable(&mut self, command: &Command, log: &mut Log) {
-        let last_gap = self.last_gap;
+        let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
         let is_counted = std::mem::replace(&mut channel.gap_before_reliable, last_gap) != last_gap;
+        let is_hidden = std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
         match channel.reliable.arrive(command.reliable_number.into(), 16, log.packet) {
             Arrival::Repeat => return log.mark(Marks::RESEND),
-            Arrival::New(1..) if !is_counted => log.lost(1),
+            Arrival::New(1..) if !is_hidden => {
+                self.reliable_gaps += 1;
+                log.lost((!is_counted).into());
+            }
             _ => {}
         }
         log.mark(Marks::RELIABLE);
@@ -146,8 +185,9 @@ impl Sender {
 
     /// How many commands are missing before this one.
     fn unreliable(&mut self, command: &Command, log: &mut Log) -> u64 {
-        let last_gap = self.last_gap;
+        let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
+        let is_hidden = std::mem::replace(&mut channel.unreadable_before[1], unreadable) != unreadable;
         let now = (command.reliable_number, command.second_word);
         let ahead = match channel.unreliable {
             None => 1,
@@ -163,7 +203,21 @@ impl Sender {
             return 0;
         }
         channel.unreliable = Some(now);
-        if (1..=MAX_GAP).contains(&ahead) { ahead as u64 - 1 } else { 0 }
+        if (1..=MAX_GAP).contains(&ahead) && !is_hidden { ahead as u64 - 1 } else { 0 }
+    }
+
+    /// How many commands are missing before this one.
+    fn unsequenced(&mut self, command: &Command, log: &mut Log) -> u64 {
+        let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable) != self.unreadable;
+        match self.unsequenced.arrive(command.second_word.into(), 16, log.packet) {
+            Arrival::New(skipped) if !is_hidden => return skipped,
+            Arrival::Late(gap) if !log.delivery.marks.contains(Marks::LATE) => {
+                log.found.push(gap);
+                log.mark(Marks::LATE);
+            }
+            _ => {}
+        }
+        0
     }
 }
 
@@ -176,7 +230,15 @@ impl Decoder for Enet {
         let [first, second] = &mut self.senders;
         let (sender, receiver) = if seen.side == 0 { (first, second) } else { (second, first) };
         let (mut missing, mut run, mut longest_run, mut largest) = (0, (0, 0), 0, None);
-        for command in commands(seen, self.checksum_len) {
+        sender.datagrams += 1;
+        if self.dialect.is_compressed(seen) {
+            sender.unreadable += 1;
+            return;
+        }
+        let mut sent_time = self.dialect.sent_time(seen);
+        for command in commands(seen, self.dialect) {
+            // Its answer is no acknowledgement.
+            sent_time = sent_time.filter(|_| command.kind != CONNECT);
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);
@@ -184,12 +246,7 @@ impl Decoder for Enet {
                 }
                 _ if command.wants_ack => sender.reliable(&command, log),
                 UNRELIABLE | UNRELIABLE_FRAGMENT => missing = missing.max(sender.unreliable(&command, log)),
-                UNSEQUENCED => {
-                    if let Arrival::New(skipped) = sender.unsequenced.arrive(command.second_word.into(), 16, log.packet)
-                    {
-                        missing = missing.max(skipped);
-                    }
-                }
+                UNSEQUENCED => missing = missing.max(sender.unsequenced(&command, log)),
                 _ => {}
             }
             if command.carries_data() {
@@ -206,7 +263,8 @@ impl Decoder for Enet {
             log.lost(((missing * datagrams + commands / 2) / commands.max(1)).max(1));
             sender.last_gap = Some(log.packet);
         }
-        if let Some(time) = be16(seen.payload, 2).filter(|_| seen.payload[0] & 0x80 != 0) {
+        sender.missing += u64::from(log.delivery.lost);
+        if let Some(time) = sent_time {
             sender.waiting.sent(time.into(), seen.time);
         }
         match largest {
@@ -216,7 +274,21 @@ impl Decoder for Enet {
     }
 
     fn counts_loss(&self, side: usize) -> bool {
-        self.senders[side].is_whole
+        let sender = &self.senders[side];
+        sender.is_whole && sender.unreadable * 4 <= sender.datagrams
+    }
+
+    /// When round trips vary, ENet's throttle discards unreliable commands after it has numbered them. A lossy path
+    /// would take its share of the sender's reliable commands and acknowledgements too.
+    fn gaps_are_loss(&self, side: usize) -> bool {
+        /// The throttle acts on round trips, so with fewer it has hardly moved.
+        const FEWEST_ROUND_TRIPS: u64 = 20;
+        /// Of the signs that so many lost datagrams would leave, the share that must show.
+        const LEAST_SHARE: f64 = 0.25;
+        let (sender, peer) = (&self.senders[side], &self.senders[1 - side]);
+        let expected = sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
+        let signs = sender.reliable_gaps + peer.waiting.unanswered;
+        peer.waiting.answered < FEWEST_ROUND_TRIPS || signs as f64 > LEAST_SHARE * expected
     }
 
     fn numbers_upkeep(&self) -> bool {
@@ -234,11 +306,11 @@ impl Decoder for Enet {
             Field::new(COMMANDS[usize::from(command.kind - 1)].0, command.at, command.end - command.at, value)
         };
         let peer = be16(seen.payload, 0).map(|word| Field::new("Peer", 0, 2, word & 0x0fff));
-        commands(seen, self.checksum_len).map(field).chain(peer).collect()
+        commands(seen, self.dialect).map(field).chain(peer).collect()
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen, self.checksum_len).find(Command::carries_data).map_or(seen.len, |first| first.data_at)
+        commands(seen, self.dialect).find(Command::carries_data).map_or(seen.len, |first| first.data_at)
     }
 
     fn message_name(&self, message: u8) -> Option<String> {

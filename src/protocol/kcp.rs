@@ -1,6 +1,6 @@
 //! KCP: segments with a 24-byte header, all of them reliable.
 
-use super::tracking::{Arrival, Counter, Unacknowledged};
+use super::tracking::{Arrival, Counter, Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Seen};
 use crate::units::bytes::{Field, le32};
 
@@ -12,6 +12,7 @@ const ACK: u8 = 82;
 struct Kcp {
     is_whole: [bool; 2],
     counters: [Counter; 2],
+    newest_sent_at: [u32; 2],
     waiting: [Unacknowledged; 2],
     /// Datagrams with new segments, and those segments: what turns a gap in segments into datagrams.
     packing: [(u64, u64); 2],
@@ -71,7 +72,19 @@ impl Decoder for Kcp {
                     pushes += 1;
                     self.waiting[seen.side].sent(key, seen.time);
                     match self.counters[seen.side].arrive(segment.number.into(), 32, log.packet) {
-                        Arrival::New(gap) => (new, skipped) = (new + 1, skipped + gap),
+                        Arrival::New(gap) => {
+                            new += 1;
+                            skipped += gap;
+                            self.newest_sent_at[seen.side] = segment.sent_at;
+                            log.mark(Marks::RELIABLE);
+                        }
+                        // A resend is stamped anew, so one stamped before the newest segment only came late.
+                        Arrival::Late(gap)
+                            if distance(segment.sent_at.into(), self.newest_sent_at[seen.side].into(), 32) > 0 =>
+                        {
+                            log.found.extend((!log.delivery.marks.contains(Marks::LATE)).then_some(gap));
+                            log.mark(Marks::LATE);
+                        }
                         Arrival::Late(_) | Arrival::Repeat => log.mark(Marks::RESEND),
                     }
                 }

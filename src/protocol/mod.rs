@@ -1,6 +1,7 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
 pub mod declared;
+mod named;
 pub mod names;
 mod tcp;
 mod tracking;
@@ -19,7 +20,9 @@ type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
 registry! {
     /// The first to agree wins, so the more particular a header, the earlier it stands.
     UDP_TRANSPORTS: [Recogniser] = each recognise in
-    rtp,
+    vpn,
+call,
+rtp,
     dtls,
     stun,
     kcp,
@@ -66,6 +69,10 @@ impl<'a> Flow<'a> {
         self.packets.iter().filter(move |seen| seen.side == side)
     }
 
+    fn has_port(&self, ports: std::ops::RangeInclusive<u16>) -> bool {
+        self.ends.iter().any(|end| end.port.is_some_and(|port| ports.contains(&port)))
+    }
+
     /// Whether enough packets, and at least `least_share` of all, pass the test.
     fn agrees(&self, least_share: f64, test: impl Fn(&Seen) -> bool) -> bool {
         let passing = self.packets.iter().filter(|seen| test(seen)).count();
@@ -108,6 +115,8 @@ pub enum Purpose {
     Voice,
     /// Voice beside other data, which is a game if it is steady.
     VoiceAndData,
+    /// As when a game is streamed: its data is the controls.
+    VideoAndData,
     /// The user declared it.
     Declared,
     Service,
@@ -131,6 +140,11 @@ pub trait Decoder: Send + Sync {
 
     /// Whether `track` can tell how many of this side's datagrams went missing.
     fn counts_loss(&self, _side: usize) -> bool {
+        true
+    }
+
+    /// Whether, now that all is seen, the gaps that `track` logged for this side were loss at all.
+    fn gaps_are_loss(&self, _side: usize) -> bool {
         true
     }
 
@@ -182,6 +196,27 @@ pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn De
         Transport::UDP => declared.or_else(|| UDP_TRANSPORTS.iter().find_map(|recognise| recognise(flow))),
         _ => None,
     }
+}
+
+/// Every name that a built-in decoder can have, so that a filter may ask for one that a capture lacks.
+pub fn known_names() -> impl Iterator<Item = &'static str> {
+    const TRANSPORTS: [&str; 14] = [
+        "rtp",
+        "rtcp",
+        "with-rtp",
+        "dtls",
+        "stun",
+        "turn",
+        "kcp",
+        "raknet",
+        "enet",
+        "gns",
+        "netcode",
+        "quakeworld",
+        "quake3",
+        "websocket",
+    ];
+    TRANSPORTS.into_iter().chain(named::NAMES.iter().map(|(name, _)| *name))
 }
 
 fn present<const N: usize>(fields: [Option<Field>; N]) -> Vec<Field> {

@@ -1,18 +1,26 @@
 //! The Quake 3 net channel: a 32-bit number, and from clients a constant 16-bit "qport".
 
-use super::tracking::Counter;
+use super::tracking::{Arrival, Counter};
 use super::{Decoder, Flow, Log, Marks, Seen, present};
 use crate::units::bytes::{Field, le, le32};
 
 /// Stands in place of the number in handshakes and queries, here and in QuakeWorld.
 pub const CONNECTIONLESS: u32 = u32::MAX;
 const FRAGMENT: u32 = 1 << 31;
+/// Every fragment but a message's last has this length.
+const FRAGMENT_LEN: usize = 1300;
+
+/// In place of the next fragment's start, once the last has come.
+const FINISHED: usize = usize::MAX;
 
 #[derive(Default)]
 struct Quake3 {
     client: usize,
+    /// The last packet that showed a datagram missing.
+    last_gap: [Option<u32>; 2],
     counters: [Counter; 2],
-    last_fragmented: [Option<u64>; 2],
+    /// The number of the message that is coming in fragments, and where its next one starts.
+    unfinished: [Option<(u64, usize)>; 2],
 }
 
 /// The low 31 bits of the first word.
@@ -43,6 +51,14 @@ fn is_fragment(seen: &Seen) -> bool {
     le32(seen.payload, 0).is_some_and(|word| word & FRAGMENT != 0)
 }
 
+/// Where a fragment starts in its message, and its length. ioquake3 puts a checksum before them.
+fn piece(seen: &Seen, header_len: usize) -> Option<(usize, usize)> {
+    [header_len, header_len + 4].into_iter().find_map(|at| {
+        let (start, len) = (le(seen.payload, at, 2)? as usize, le(seen.payload, at + 2, 2)? as usize);
+        (at + 4 + len == seen.len && start.is_multiple_of(FRAGMENT_LEN)).then_some((start, len))
+    })
+}
+
 impl Decoder for Quake3 {
     fn name(&self) -> Option<&str> {
         Some("quake3")
@@ -50,10 +66,31 @@ impl Decoder for Quake3 {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let Some(number) = number(seen) else { return log.mark(Marks::UPKEEP) };
+        let piece = is_fragment(seen).then(|| piece(seen, self.header_len(seen))).flatten();
+        let unfinished = &mut self.unfinished[seen.side];
         // The fragments of one message share its number.
-        if !is_fragment(seen) || self.last_fragmented[seen.side].replace(number) != Some(number) {
-            self.counters[seen.side].track(number, 31, log);
+        let (mut missing, expected_start) = match *unfinished {
+            Some((same, next_start)) if same == number && is_fragment(seen) => (0, next_start),
+            earlier => match self.counters[seen.side].track(number, 31, log) {
+                Arrival::New(skipped) => {
+                    (skipped + u64::from(earlier.is_some_and(|(_, next_start)| next_start != FINISHED)), 0)
+                }
+                _ => return,
+            },
+        };
+        if let Some((start, _)) = piece {
+            if start < expected_start {
+                log.found.extend(self.last_gap[seen.side]);
+                return log.mark(Marks::LATE);
+            }
+            missing += ((start - expected_start) / FRAGMENT_LEN) as u64;
         }
+        let next_start = piece.filter(|&(_, len)| len == FRAGMENT_LEN).map_or(FINISHED, |(start, len)| start + len);
+        *unfinished = is_fragment(seen).then_some((number, next_start));
+        if missing > 0 {
+            self.last_gap[seen.side] = Some(log.packet);
+        }
+        log.lost(missing);
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {

@@ -10,12 +10,30 @@ use crate::units::{SECOND, share};
 const BITS: u32 = 30;
 
 #[derive(Default)]
-struct QuakeWorld(NumberAndAck);
+struct QuakeWorld {
+    numbers: NumberAndAck,
+    /// A QuakeWorld server answers with the number of the client's last packet, so its gaps say nothing of its own.
+    echoes: [bool; 2],
+}
+
+/// GoldSrc cuts a long message into parts, each behind this word, an id, and a byte of place and count.
+const SPLIT: u32 = CONNECTIONLESS - 1;
+const SPLIT_HEADER_LEN: usize = 9;
+
+/// Where the net channel's header is: `None` in a handshake, and in the later parts of a split message.
+fn header_at(seen: &Seen) -> Option<usize> {
+    match le32(seen.payload, 0)? {
+        CONNECTIONLESS => None,
+        SPLIT => (seen.payload.get(SPLIT_HEADER_LEN - 1)? >> 4 == 0).then_some(SPLIT_HEADER_LEN),
+        _ => Some(0),
+    }
+}
 
 fn words(seen: &Seen) -> Option<(u64, u64)> {
-    let number = le32(seen.payload, 0).filter(|&word| word < CONNECTIONLESS - 1)?;
+    let at = header_at(seen)?;
+    let number = le32(seen.payload, at).filter(|&word| word < SPLIT)?;
     let low_bits = |word: u32| u64::from(word) & ((1 << BITS) - 1);
-    Some((low_bits(number), low_bits(le32(seen.payload, 4)?)))
+    Some((low_bits(number), low_bits(le32(seen.payload, at + 4)?)))
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -36,7 +54,14 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }
     acks.sort_unstable();
     acks.dedup();
-    (acks.len() >= MIN_EVIDENCE && share(trailing, checked) >= 0.85).then(|| Box::<QuakeWorld>::default() as _)
+    let has_qport = |side| {
+        flow.constant(side, |seen| words(seen).and(le32(seen.payload, 6)).map(|word| u64::from(word >> 16))).is_some()
+    };
+    let repeats_ack =
+        |side| flow.constant(side, |seen| words(seen).map(|(number, ack)| u64::from(number == ack))) == Some(1);
+    let echoes = [0, 1].map(|side| repeats_ack(side) && has_qport(1 - side) && !repeats_ack(1 - side));
+    (acks.len() >= MIN_EVIDENCE && share(trailing, checked) >= 0.85)
+        .then(|| Box::new(QuakeWorld { echoes, ..QuakeWorld::default() }) as _)
 }
 
 impl Decoder for QuakeWorld {
@@ -45,22 +70,43 @@ impl Decoder for QuakeWorld {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let Some((number, ack)) = words(seen) else { return log.mark(Marks::UPKEEP) };
-        self.0.number(seen.side, seen.time, number, BITS, log);
-        self.0.ack(seen.side, seen.time, ack, log);
+        let Some((number, ack)) = words(seen) else {
+            return log.mark(if le32(seen.payload, 0) == Some(SPLIT) { Marks::empty() } else { Marks::UPKEEP });
+        };
+        // A number that echoes the peer's skips what the peer lost.
+        if number == ack && self.numbers.counters[1 - seen.side].is_missing(number.wrapping_sub(1), BITS) {
+            self.numbers.counters[seen.side].resume_at(number);
+        }
+        self.numbers.number(seen.side, seen.time, number, BITS, log);
+        self.numbers.ack(seen.side, seen.time, ack, log);
+    }
+
+    fn counts_loss(&self, side: usize) -> bool {
+        !self.echoes[side]
+    }
+
+    fn gaps_are_loss(&self, side: usize) -> bool {
+        !self.echoes[side]
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let Some((number, ack)) = words(seen) else { return vec![Field::new("Kind", 0, 4, "connectionless")] };
-        let reliable = if seen.payload[3] & 0x80 != 0 { "yes" } else { "no" };
+        let Some(((number, ack), at)) = words(seen).zip(header_at(seen)) else {
+            return vec![Field::new(
+                "Kind",
+                0,
+                4,
+                if le32(seen.payload, 0) == Some(SPLIT) { "part of a split message" } else { "connectionless" },
+            )];
+        };
+        let reliable = if seen.payload[at + 3] & 0x80 != 0 { "yes" } else { "no" };
         vec![
-            Field::new("Sequence", 0, 4, number),
-            Field::new("Acknowledges", 4, 4, ack),
-            Field::new("Reliable", 3, 1, reliable),
+            Field::new("Sequence", at, 4, number),
+            Field::new("Acknowledges", at + 4, 4, ack),
+            Field::new("Reliable", at + 3, 1, reliable),
         ]
     }
 
-    fn header_len(&self, _: &Seen) -> usize {
-        8
+    fn header_len(&self, seen: &Seen) -> usize {
+        header_at(seen).map_or(SPLIT_HEADER_LEN, |at| at + 8)
     }
 }

@@ -3,13 +3,15 @@
 use super::tracking::{Counter, Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Purpose, Seen, dtls, present, stun};
 use crate::units::bytes::{Field, be16, be32};
-use crate::units::{Nanos, SECOND, median, share};
+use crate::units::{Nanos, SECOND, median, seconds, share};
 
 const HEADER_LEN: usize = 12;
 const SENDER_REPORT: u8 = 200;
 const RECEIVER_REPORT: u8 = 201;
-/// Twice 20 ms of G.711, the fattest voice in use. Video packets are larger.
-const MAX_VOICE_PAYLOAD: usize = 400;
+/// Twice 20 ms of G.711.
+const USUAL_VOICE_PAYLOAD: usize = 400;
+/// 120 ms of Opus at 64 kbit/s, and its header.
+const LONGEST_AUDIO_FRAME: usize = 1000;
 const MAX_STREAMS: usize = 128;
 
 #[derive(Default)]
@@ -47,16 +49,30 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.1, is_media) || share(streams.len(), packets.len()) < 0.5 {
         return None;
     }
-    let is_video =
-        median(&mut flow.packets.iter().filter(|seen| is_media(seen)).map(|seen| seen.len).collect::<Vec<_>>())?
-            > MAX_VOICE_PAYLOAD;
+    let is_video = streams.iter().any(|&stream| {
+        let own = packets.iter().filter(|(_, (id, _))| *id == stream).map(|(seen, _)| *seen);
+        is_video(&own.collect::<Vec<_>>())
+    });
     // The opening may hold any handshake. Other data among the media, such as a data channel, may be a game.
     let later = &flow.packets[flow.packets.len() / 3..];
-    if later.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).count() < 2 || is_video {
+    if later.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).count() < 2 {
         return Some(Box::new(Rtp { is_video, ..Rtp::default() }));
     }
     let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
-    Some(Box::new(BesideGame { streams, header_len }))
+    Some(Box::new(BesideGame { streams, header_len, is_video }))
+}
+
+/// Long frames of audio are large too. But video cuts a frame into packets with one timestamp, and its clock is faster.
+fn is_video(stream: &[&Seen]) -> bool {
+    /// Between audio's fastest clock, 48 kHz, and video's 90.
+    const VIDEO_CLOCK: f64 = 70_000.0;
+    let timestamp = |seen: &Seen| u64::from(be32(seen.payload, 4).unwrap_or(0));
+    let size = median(&mut stream.iter().map(|seen| seen.len).collect::<Vec<_>>()).unwrap_or(0);
+    let shares_timestamps = stream.windows(2).any(|pair| timestamp(pair[0]) == timestamp(pair[1]));
+    let (first, last) = (stream[0], stream[stream.len() - 1]);
+    let is_fast =
+        distance(timestamp(first), timestamp(last), 32) as f64 > VIDEO_CLOCK * seconds(last.time - first.time);
+    size > LONGEST_AUDIO_FRAME || size > USUAL_VOICE_PAYLOAD && (shares_timestamps || is_fast)
 }
 
 /// What WebRTC sends to keep its media going.
@@ -69,6 +85,7 @@ struct BesideGame {
     streams: Vec<u32>,
     /// Of IP and UDP.
     header_len: usize,
+    is_video: bool,
 }
 
 impl Decoder for BesideGame {
@@ -86,7 +103,7 @@ impl Decoder for BesideGame {
     }
 
     fn purpose(&self) -> Purpose {
-        Purpose::VoiceAndData
+        if self.is_video { Purpose::VideoAndData } else { Purpose::VoiceAndData }
     }
 
     fn counts_loss(&self, _: usize) -> bool {

@@ -15,7 +15,8 @@ const INDICATION: u16 = 0x10;
 #[derive(Default)]
 struct Stun {
     relays: bool,
-    carries_voice: bool,
+    /// That of the RTP inside, if there is any.
+    media: Option<Purpose>,
     requests: [Unacknowledged; 2],
 }
 
@@ -43,8 +44,8 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }
     let relayed: Vec<Seen> = flow.packets.iter().filter_map(|seen| Some(channel_data(seen)?.1)).collect();
     let inner = rtp::recognise(&Flow { packets: &relayed, ..*flow });
-    let carries_voice = inner.is_some_and(|inner| inner.purpose() == Purpose::Voice);
-    Some(Box::new(Stun { relays: flow.agrees(0.2, is_relayed_data), carries_voice, ..Stun::default() }))
+    let media = inner.map(|inner| inner.purpose()).filter(|purpose| *purpose != Purpose::VoiceAndData);
+    Some(Box::new(Stun { relays: flow.agrees(0.2, is_relayed_data), media, ..Stun::default() }))
 }
 
 impl Decoder for Stun {
@@ -53,11 +54,7 @@ impl Decoder for Stun {
     }
 
     fn purpose(&self) -> Purpose {
-        match (self.relays, self.carries_voice) {
-            (false, _) => Purpose::Service,
-            (true, true) => Purpose::Voice,
-            (true, false) => Purpose::Unknown,
-        }
+        if self.relays { self.media.unwrap_or(Purpose::Unknown) } else { Purpose::Service }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {

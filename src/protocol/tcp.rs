@@ -19,7 +19,6 @@ struct Hole {
     start: u32,
     end: u32,
     time: Nanos,
-    packet: u32,
 }
 
 #[derive(Default)]
@@ -27,8 +26,6 @@ struct Sender {
     next: Option<u32>,
     holes: VecDeque<Hole>,
     waiting: Unacknowledged,
-    /// A running mean, to count the segments in a hole.
-    usual_len: i64,
 }
 
 struct Connection {
@@ -45,6 +42,17 @@ fn ahead(from: u32, to: u32) -> i64 {
     distance(from.into(), to.into(), 32)
 }
 
+impl Hole {
+    /// Shrinks it by a segment at either of its ends, so that another copy of that segment counts no further loss.
+    fn take(&mut self, start: u32, end: u32) {
+        if start == self.start {
+            self.start = end;
+        } else if ahead(self.end, end) >= 0 {
+            self.end = start;
+        }
+    }
+}
+
 impl Sender {
     /// Returns whether the segment brings new bytes.
     fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) -> bool {
@@ -55,21 +63,12 @@ impl Sender {
             self.old_segment(seen, gap + i64::from(len), log);
             return false;
         }
-        if len > 1 {
-            self.usual_len = if self.usual_len == 0 { len.into() } else { (self.usual_len * 7 + i64::from(len)) / 8 };
-        }
+        // A hole alone proves no loss: the capture tool may have missed what the receiver got.
         if (1..MAX_WINDOW).contains(&gap) {
-            let usual_len = self.usual_len.max(1);
-            log.lost(((gap + usual_len / 2) / usual_len).max(1) as u64);
             if self.holes.len() == MAX_HOLES {
                 self.holes.pop_front();
             }
-            self.holes.push_back(Hole {
-                start: start.wrapping_sub(gap as u32),
-                end: start,
-                time: seen.time,
-                packet: log.packet,
-            });
+            self.holes.push_back(Hole { start: start.wrapping_sub(gap as u32), end: start, time: seen.time });
         }
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);
@@ -80,10 +79,13 @@ impl Sender {
     /// `beyond` is how far the segment reaches past all that was sent before.
     fn old_segment(&mut self, seen: &Seen, beyond: i64, log: &mut Log) {
         let start = seen.tcp.sequence;
-        match self.holes.iter().find(|hole| ahead(hole.start, start) >= 0 && ahead(start, hole.end) > 0) {
-            Some(hole) if seen.time - hole.time < REORDERING_TIME => {
-                log.found.push(hole.packet);
-                return log.mark(Marks::LATE);
+        match self.holes.iter_mut().find(|hole| ahead(hole.start, start) >= 0 && ahead(start, hole.end) > 0) {
+            Some(hole) if seen.time - hole.time < REORDERING_TIME => return log.mark(Marks::LATE),
+            // The sender had to send it again, and its first copy never came by here.
+            Some(hole) => {
+                hole.take(start, start.wrapping_add(seen.len as u32));
+                log.lost(1);
+                log.mark(Marks::RESEND);
             }
             // A keep-alive repeats the last byte.
             None if seen.len <= 1 && beyond == 0 => return log.mark(Marks::UPKEEP),
@@ -107,7 +109,9 @@ impl Decoder for Connection {
         let len = seen.len as u32 + u32::from(seen.tcp.flags & (Tcp::SYN | Tcp::FIN) != 0);
         let is_new = len > 0 && seen.tcp.flags & Tcp::RST == 0 && self.senders[seen.side].segment(seen, len, log);
         if seen.tcp.flags & Tcp::ACK != 0 {
-            log.round_trip(self.senders[1 - seen.side].waiting.acknowledged(seen.tcp.acknowledged.into(), seen.time));
+            let peer = &mut self.senders[1 - seen.side];
+            log.round_trip(peer.waiting.acknowledged(seen.tcp.acknowledged.into(), seen.time));
+            while peer.holes.pop_front_if(|hole| ahead(hole.end, seen.tcp.acknowledged) >= 0).is_some() {}
         }
         match &mut self.on_top {
             _ if seen.len == 0 => log.mark(Marks::UPKEEP),

@@ -122,6 +122,15 @@ impl Counter {
         Arrival::Repeat
     }
 
+    /// Takes `number` as the next, whatever was skipped before it.
+    pub fn resume_at(&mut self, number: u64) {
+        self.highest = Some(number.wrapping_sub(1));
+    }
+
+    pub fn is_missing(&self, number: u64, bits: u32) -> bool {
+        self.missing.iter().any(|&(missing, _)| distance(missing, number, bits) == 0)
+    }
+
     /// For a counter that numbers every datagram once.
     #[inline]
     pub fn track(&mut self, number: u64, bits: u32, log: &mut Log) -> Arrival {
@@ -140,47 +149,84 @@ impl Counter {
 
 /// Packets that wait for their acknowledgement.
 #[derive(Default)]
-pub struct Unacknowledged(VecDeque<(u64, Nanos)>);
+pub struct Unacknowledged {
+    waiting: VecDeque<(u64, Nanos)>,
+    /// How many were acknowledged, and how many were passed over by a later acknowledgement.
+    pub answered: u64,
+    pub unanswered: u64,
+}
 
 impl Unacknowledged {
     const REMEMBERED: usize = 256;
 
     #[inline]
     pub fn sent(&mut self, key: u64, time: Nanos) {
-        if self.0.back().is_some_and(|&(last, _)| last == key) {
+        if self.waiting.back().is_some_and(|&(last, _)| last == key) {
             return;
         }
-        if self.0.len() == Self::REMEMBERED {
-            self.0.pop_front();
+        if self.waiting.len() == Self::REMEMBERED {
+            self.waiting.pop_front();
         }
-        self.0.push_back((key, time));
+        self.waiting.push_back((key, time));
     }
 
     /// The time since `key` was sent, once. Older packets are given up.
     #[inline]
     pub fn acknowledged(&mut self, key: u64, time: Nanos) -> Option<Nanos> {
-        let position = self.0.iter().position(|&(sent, _)| sent == key)?;
-        let sent_at = self.0[position].1;
-        self.0.drain(..=position);
+        let position = self.waiting.iter().position(|&(sent, _)| sent == key)?;
+        let sent_at = self.waiting[position].1;
+        self.answered += 1;
+        self.unanswered += position as u64;
+        self.waiting.drain(..=position);
         Some(time - sent_at)
     }
 
     /// After a resend, an acknowledgement could be for either copy, so it times neither.
     pub fn forget(&mut self) {
-        self.0.clear();
+        self.waiting.clear();
     }
 }
 
 /// Both ends of a transport whose datagrams carry a number and the last number received.
 #[derive(Default)]
 pub struct NumberAndAck {
-    counters: [Counter; 2],
+    pub counters: [Counter; 2],
     waiting: [Unacknowledged; 2],
+    paces: [Pace; 2],
+}
+
+/// When a sender last sent, and a running mean of its gaps.
+#[derive(Default)]
+struct Pace {
+    last: Option<Nanos>,
+    usual_gap: Nanos,
+}
+
+impl Pace {
+    /// How many packets would usually have been sent since the last.
+    #[inline]
+    fn due_since_last(&mut self, time: Nanos) -> i64 {
+        let gap = self.last.replace(time).map_or(0, |last| time - last);
+        let usual = self.usual_gap;
+        self.usual_gap = usual + (gap.min(SECOND) - usual) / 16;
+        if gap < SECOND / 4 { 0 } else { gap / usual.max(1) }
+    }
 }
 
 impl NumberAndAck {
     pub fn number(&mut self, side: usize, time: Nanos, number: u64, bits: u32, log: &mut Log) {
-        if let Arrival::New(_) = self.counters[side].track(number, bits, log) {
+        const NARROW_BITS: u32 = 10;
+        let counter = &mut self.counters[side];
+        // A narrow counter can go half way round during an outage, after which a new number would look old.
+        if bits <= NARROW_BITS
+            && self.paces[side].due_since_last(time) >= 1 << (bits - 2)
+            && let Some(highest) = counter.highest
+            && let ahead @ ..0 = distance(highest, number, bits)
+        {
+            log.lost((ahead + (1 << bits) - 1) as u64);
+            *counter = Counter::default();
+        }
+        if let Arrival::New(_) = counter.track(number, bits, log) {
             self.waiting[side].sent(number, time);
         }
     }

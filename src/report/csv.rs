@@ -43,7 +43,8 @@ fn io_cause(error: csv::Error) -> anyhow::Error {
 /// One table, in which `record` says what each row is about.
 const COLUMNS: &str = "record name address role out_pkt_s out_kbit_s out_peak_kbit_s in_pkt_s in_kbit_s in_peak_kbit_s voice_out_kbit_s voice_in_kbit_s \
                        from to class protocol pkt_s kbit_s peak_kbit_s tick_hz lost rtt_ms \
-                       rule severity start_s end_s measured limit unit saving_kbit_s message";
+                       rule severity start_s end_s measured limit unit saving_kbit_s message \
+    game_out_kbit_s game_in_kbit_s why";
 
 pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
     let analysis = &report.analysis;
@@ -67,11 +68,21 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
     let hosts = analysis.hosts().map(|id| {
         let (host, [out, r#in]) = (game.host(id), Direction::BOTH.map(|direction| analysis.rates.host(id, direction)));
         let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
+        let in_game =
+            Direction::BOTH.map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(Traffic::kbit_s)));
         let who = [Cell::text(host.end), Cell::text(host.role.name())];
         row(
             "host",
             host.name(),
-            &[("address", &who), ("out_pkt_s", &rates(out)), ("in_pkt_s", &rates(r#in)), ("voice_out_kbit_s", &voice)],
+            &[
+                ("address", &who),
+                ("out_pkt_s", &rates(out)),
+                ("in_pkt_s", &rates(r#in)),
+                ("voice_out_kbit_s", &voice),
+                ("rtt_ms", &[Cell::decimal(analysis.rtt_ms(id))]),
+                ("game_out_kbit_s", &in_game),
+                ("why", &[Cell::text(host.why)]),
+            ],
         )
     });
     let links = analysis.links().map(|id| {
@@ -88,7 +99,12 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         row(
             "link",
             game.link_name(id),
-            &[("from", &what), ("pkt_s", &rates(analysis.rates.link(id))), ("tick_hz", &health)],
+            &[
+                ("from", &what),
+                ("pkt_s", &rates(analysis.rates.link(id))),
+                ("tick_hz", &health),
+                ("why", &[Cell::Text(game.classing(capture, id).evidence.words())]),
+            ],
         )
     });
     let findings = analysis.judgement.findings.iter().map(|it| {

@@ -118,6 +118,8 @@ struct HostRecord {
     end: Endpoint,
     name: String,
     role: Role,
+    why: &'static str,
+    rtt_ms: Option<f64>,
     out: HostTraffic,
     r#in: HostTraffic,
     game: Option<GameTraffic>,
@@ -184,7 +186,17 @@ fn host(analysis: &Analysis, id: HostId) -> HostRecord {
     let host = analysis.game().host(id);
     let in_game = |direction| analysis.rates.game(id, direction).map(TrafficRecord::from);
     let game = in_game(Direction::Out).zip(in_game(Direction::In)).map(|(out, r#in)| GameTraffic { out, r#in });
-    HostRecord { id, end: host.end, name: host.name(), role: host.role, out, r#in, game }
+    HostRecord {
+        id,
+        end: host.end,
+        name: host.name(),
+        role: host.role,
+        why: host.why,
+        rtt_ms: analysis.rtt_ms(id),
+        out,
+        r#in,
+        game,
+    }
 }
 
 fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
@@ -236,7 +248,7 @@ fn finding(analysis: &Analysis, finding: &Finding) -> FindingRecord {
         limit: fault.limit,
         unit: finding.rule.unit,
         message: finding.message(game),
-        advice: finding.rule.advice,
+        advice: finding.advice(),
         saving_kbit_s: fault.saving_kbit_s,
         packets: finding.packet_numbers(capture),
     }

@@ -25,7 +25,9 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (Outcome, String) {
         .map(|it| format!("{}: {} ({})", it.severity.name(), it.message(game), show::range(it.fault.range)))
         .collect();
     let has_findings = !lines.is_empty();
-    lines.extend(has_findings.then(|| format!("Fix: {}", rule.advice)));
+    let advice: std::collections::BTreeSet<&str> =
+        judgement.groups.iter().filter(|group| group.rule.id == rule.id).map(|group| group.advice).collect();
+    lines.extend(advice.iter().map(|advice| format!("Fix: {advice}")));
     let unchecked: Vec<String> = judgement
         .unchecked
         .iter()

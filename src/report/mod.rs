@@ -46,9 +46,8 @@ impl Format {
     }
 
     pub fn of_path(path: &Path) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|format| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(format.extension())))
+        let ending = path.extension()?.to_ascii_lowercase();
+        Self::ALL.into_iter().find(|format| ending == format.extension()).or((ending == "htm").then_some(Self::Html))
     }
 }
 

@@ -4,6 +4,7 @@ use super::page::{Cell, Table};
 use crate::analysis::{Analysis, RangeSummary};
 use crate::game::HostId;
 use crate::metrics::Direction::{In, Out};
+use crate::metrics::Traffic;
 use crate::model::LinkId;
 use crate::units::{kbit, show};
 
@@ -30,24 +31,57 @@ pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
 pub const NAME: Column = column("Host", host_cell);
 pub const ADDRESS: Column = column("Address", |it, host| Cell::text(it.game().host(host).end));
 pub const ROLE: Column = column("Role", |it, host| Cell::text(it.game().host(host).role.name()));
-pub const OUT_PACKETS: Column = column("Out\npkt/s", |it, host| Cell::decimal(it.rates.host(host, Out).pkt_s()));
-pub const OUT: Column = column("Out\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, Out).kbit_s()));
-pub const OUT_PEAK: Column =
-    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, Out).peak_kbit_s()));
+pub const OUT_PACKETS: Column = column("Out\npkt/s", |it, host| Cell::decimal(it.leading(host, Out).pkt_s()));
+pub const OUT: Column = column("Out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).kbit_s()));
+pub const OUT_PEAK: Column = column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_kbit_s()));
 pub const OUT_PEAK_PACKETS: Column =
-    column("Peak out\npkt/s", |it, host| Cell::Figure(it.rates.host(host, Out).peak_pkt_s(), 0));
-pub const IN_PACKETS: Column = column("In\npkt/s", |it, host| Cell::decimal(it.rates.host(host, In).pkt_s()));
-pub const IN: Column = column("In\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, In).kbit_s()));
-pub const IN_PEAK: Column = column("Peak in\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, In).peak_kbit_s()));
+    column("Peak out\npkt/s", |it, host| Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0));
+pub const IN_PACKETS: Column = column("In\npkt/s", |it, host| Cell::decimal(it.leading(host, In).pkt_s()));
+pub const IN: Column = column("In\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).kbit_s()));
+pub const IN_PEAK: Column = column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_kbit_s()));
 pub const IN_PEAK_PACKETS: Column =
-    column("Peak in\npkt/s", |it, host| Cell::Figure(it.rates.host(host, In).peak_pkt_s(), 0));
+    column("Peak in\npkt/s", |it, host| Cell::Figure(it.leading(host, In).peak_pkt_s(), 0));
 pub const VOICE_OUT: Column =
-    column("Voice out\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, Out).voice_kbit_s()));
-pub const VOICE_IN: Column =
-    column("Voice in\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, In).voice_kbit_s()));
+    column("Voice out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).voice_kbit_s()));
+pub const VOICE_IN: Column = column("Voice in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).voice_kbit_s()));
 pub const OF_BUDGET: Column = column("Of\nbudget", |it, host| Cell::Load(it.worst_budget_share(host)));
 
-pub const NETGROVE: &[Column] = &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN];
+const OTHER_OUT: Column = column("Other out\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, Out)));
+const OTHER_IN: Column = column("Other in\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, In)));
+const WHOLE_TRIP: Column = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
+
+pub const NETGROVE: &[Column] = &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN, WHOLE_TRIP];
+/// What the game's hosts exchange besides.
+pub const BESIDE_GAME: &[Column] = &[NAME, OTHER_OUT, OTHER_IN];
+/// The name comes last, where its length costs the figures no room.
+pub const BYSTANDERS: &[Column] = &[
+    ADDRESS,
+    ROLE,
+    column("IP\nbytes", |it, host| Cell::count(it.rates.host(host, Out).ip_bytes + it.rates.host(host, In).ip_bytes)),
+    OUT,
+    IN,
+    column("Name", |it, host| {
+        let known = it.game().host(host);
+        Cell::Text(Some(known.name()).filter(|name| *name != known.end.to_string()).unwrap_or_default())
+    }),
+];
+
+/// The game's bytes at each layer, and those of all else.
+pub fn layers(analysis: &Analysis) -> Table {
+    let row = |(name, is_judged): (&str, bool)| {
+        let links = || analysis.links().filter(move |&link| analysis.game().route(link).class.is_judged() == is_judged);
+        let sum = |figure: fn(&Traffic) -> u64| links().map(|link| figure(analysis.rates.link(link))).sum::<u64>();
+        let [packets, payload, ip, frame] =
+            [sum(|it| it.packets), sum(|it| it.payload_bytes), sum(|it| it.ip_bytes), sum(|it| it.frame_bytes)];
+        let headers = Cell::Percent(100.0 * (ip - payload) as f64 / ip as f64);
+        (packets > 0).then(|| {
+            [vec![Cell::text(name)], [packets, payload, ip, frame].map(Cell::count).to_vec(), vec![headers]].concat()
+        })
+    };
+    let headers = ["Traffic", "Packets", "Payload\nbytes", "IP\nbytes", "Frame\nbytes", "Headers\nof IP"];
+    Table::new(&headers, [("Game and voice", true), ("Other", false)].into_iter().filter_map(row))
+}
+
 pub const HOSTS: &[Column] = &[
     NAME,
     ADDRESS,
@@ -63,15 +97,18 @@ pub const HOSTS: &[Column] = &[
     VOICE_OUT,
     VOICE_IN,
     OF_BUDGET,
+    WHOLE_TRIP,
+    OTHER_OUT,
+    OTHER_IN,
 ];
 
 /// Game and voice during play, which is what budgets are held against.
 pub const HEADROOM: &[Column] = &[
     NAME,
-    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, Out).peak_play_kbit_s())),
+    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_play_kbit_s())),
     column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, Out))),
     column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, Out))),
-    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.rates.host(host, In).peak_play_kbit_s())),
+    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_play_kbit_s())),
     column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, In))),
     column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, In))),
     OF_BUDGET,

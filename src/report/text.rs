@@ -10,6 +10,8 @@ use crate::rules::Severity;
 
 const PROSE_WIDTH: usize = 80;
 const TABLE_WIDTH: usize = 100;
+/// A whole IPv6 address.
+const NARROWEST_TEXT: usize = 39;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -94,12 +96,13 @@ fn table(table: &Table) -> String {
     let rows: Vec<Vec<String>> = (0..header_lines).map(header).chain(body).collect();
     let mut widths: Vec<usize> =
         (0..table.headers.len()).map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0)).collect();
-    // Long names give way, down to the length of an IPv4 address and port.
+    // Long text gives way, but only down to what still reads. A last column may simply run on.
     for _ in TABLE_WIDTH..widths.iter().map(|width| width + 2).sum::<usize>().saturating_sub(2) {
-        let widest = (0..widths.len())
-            .filter(|&column| table.is_text(column) && widths[column] > 21)
-            .max_by_key(|&column| widths[column]);
-        widest.into_iter().for_each(|column| widths[column] -= 1);
+        let may_shrink =
+            |&column: &usize| table.is_text(column) && widths[column] > NARROWEST_TEXT && column + 1 < widths.len();
+        if let Some(widest) = (0..widths.len()).filter(may_shrink).max_by_key(|&column| widths[column]) {
+            widths[widest] -= 1;
+        }
     }
     let line = |(position, row): (usize, &Vec<String>)| {
         let cell = |(column, text): (usize, &String)| {

@@ -38,6 +38,8 @@ pub struct Fault {
     pub named_host: Option<HostId>,
     pub examples: Vec<PacketId>,
     pub saving_kbit_s: Option<f64>,
+    /// In place of the rule's own, where that would not fit the case.
+    advice: Option<&'static str>,
     /// The what-if that gives the saving.
     pub fix: Option<Levers>,
     /// Past a limit that makes it an error whatever the rule's severity.
@@ -52,6 +54,18 @@ impl Fault {
 
     pub(super) fn shown_by(self, packets: impl IntoIterator<Item = PacketId>) -> Self {
         Self { examples: packets.into_iter().take(EXAMPLES).collect(), ..self }
+    }
+
+    pub(super) fn advising(self, advice: &'static str) -> Self {
+        Self { advice: Some(advice), ..self }
+    }
+
+    /// Whether it has a fix, and that is not worth a programmer's day. `kbit_s` is the mean of what it is about.
+    pub(super) fn saves_little(&self, kbit_s: f64) -> bool {
+        const LEAST_KBIT_S: f64 = 1.0;
+        const LEAST_SHARE: f64 = 0.03;
+        let saving = self.saving_kbit_s.or(self.fix.map(|_| 0.0));
+        saving.is_some_and(|saving| saving < LEAST_KBIT_S || saving < LEAST_SHARE * kbit_s)
     }
 
     pub(super) fn quoting(self, quote: Option<String>) -> Self {
@@ -109,6 +123,10 @@ impl Finding {
         format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
     }
 
+    pub fn advice(&self) -> &'static str {
+        self.fault.advice.unwrap_or(self.rule.advice)
+    }
+
     /// The examples' numbers in the file.
     pub fn packet_numbers(&self, capture: &Capture) -> Vec<u32> {
         let mut numbers: Vec<u32> = self.fault.examples.iter().map(|&id| capture.packet(id).number).collect();
@@ -154,13 +172,14 @@ pub struct Group {
     /// "Server to 4 players".
     pub subject: String,
     pub message: String,
+    pub advice: &'static str,
     pub range: TimeRange,
     /// Of all members together.
     pub saving_kbit_s: Option<f64>,
 }
 
 impl Group {
-    /// By severity, then saving.
+    /// By severity, then what players feel, then saving.
     pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
         let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (position, finding) in findings.iter().enumerate() {
@@ -172,7 +191,10 @@ impl Group {
         let first_host = |group: &Self| findings[group.members[0]].subject.hosts(game).into_iter().flatten().next();
         groups.sort_by(|a, b| {
             let by_rule_and_host = (a.rule.id, first_host(a)).cmp(&(b.rule.id, first_host(b)));
-            b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))).then(by_rule_and_host)
+            (b.severity, b.rule.is_felt())
+                .cmp(&(a.severity, a.rule.is_felt()))
+                .then(saving(b).total_cmp(&saving(a)))
+                .then(by_rule_and_host)
         });
         groups
     }
@@ -201,6 +223,7 @@ impl Group {
             severity: worst.severity,
             subject,
             message,
+            advice: worst.advice(),
             range: all().map(|finding| finding.fault.range).fold(worst.fault.range, TimeRange::union),
             saving_kbit_s: all().filter_map(|finding| finding.fault.saving_kbit_s).reduce(|a, b| a + b),
             members,

@@ -23,7 +23,8 @@ pub struct Unchecked {
 pub struct Judgement {
     /// Of the links that have any, in order.
     health: Vec<(LinkId, Health)>,
-    /// By severity, then saving.
+    round_trips_ms: BTreeMap<HostId, f64>,
+    /// By severity, then what players feel, then saving.
     pub findings: Vec<Finding>,
     pub groups: Vec<Group>,
     /// Findings that the profile turns off for their host, with its reason.
@@ -40,12 +41,24 @@ struct Part {
 }
 
 impl Part {
-    fn record(&mut self, policy: &Policy, rule: usize, subject: Subject, check: impl FnOnce(Limits) -> Outcome) {
+    /// `kbit_s` is the subject's mean.
+    fn record(
+        &mut self,
+        policy: &Policy,
+        rule: usize,
+        subject: Subject,
+        kbit_s: f64,
+        check: impl FnOnce(Limits) -> Outcome,
+    ) {
         let setting = &policy.settings[rule];
         let Some(severity) = setting.severity else { return };
         match check(Limits(&setting.thresholds)) {
             Ok(Some(fault)) => {
-                let severity = if fault.is_grave { Severity::Error } else { severity };
+                let severity = match severity {
+                    _ if fault.is_grave => Severity::Error,
+                    Severity::Warning if !setting.is_severity_stated && fault.saves_little(kbit_s) => Severity::Info,
+                    severity => severity,
+                };
                 self.findings.push(Finding { rule: &RULES[rule], severity, subject, fault });
             }
             Ok(None) => {}
@@ -102,6 +115,16 @@ impl Judgement {
         }
         judgement.health.sort_unstable_by_key(|(link, _)| *link);
         judgement.arrange(scope.game);
+        let mut links: Vec<LinkId> = scope.game.game_links().collect();
+        links.sort_by_key(|&link| rates.link(link).packets);
+        for link in links {
+            let none = Health::default();
+            let [there, back] = [Some(link), scope.capture.reverse(link)]
+                .map(|link| link.and_then(|link| judgement.health(link)).unwrap_or(&none));
+            let (route, whole) = (scope.game.route(link), there.whole_rtt_ms(back));
+            let players = [route.from, route.to].into_iter().filter(|&host| scope.game.host(host).role.is_player());
+            judgement.round_trips_ms.extend(players.filter_map(|host| Some((host, whole?))));
+        }
         judgement.unchecked = skipped
             .into_iter()
             .map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links })
@@ -112,7 +135,9 @@ impl Judgement {
     /// Sorts and groups the findings, after any change to them.
     pub fn arrange(&mut self, game: &Game) {
         let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
-        self.findings.sort_by(|a, b| b.severity.cmp(&a.severity).then(saving(b).total_cmp(&saving(a))));
+        self.findings.sort_by(|a, b| {
+            (b.severity, b.rule.is_felt()).cmp(&(a.severity, a.rule.is_felt())).then(saving(b).total_cmp(&saving(a)))
+        });
         self.groups = Group::all(&self.findings, game);
     }
 
@@ -120,6 +145,10 @@ impl Judgement {
         let ignored = self.ignored.iter_mut().map(|(finding, _)| finding);
         self.findings.iter_mut().chain(ignored).for_each(|finding| finding.fault.quote = None);
         self.arrange(game);
+    }
+
+    pub fn round_trip_ms(&self, player: HostId) -> Option<f64> {
+        self.round_trips_ms.get(&player).copied()
     }
 
     pub fn worst(&self) -> Option<Severity> {
@@ -161,10 +190,15 @@ fn judge_conversation(
     let measure = |side: usize| {
         links[side].map(|link| Health::measure(capture, link, game.route(link), packets[side], packets[1 - side]))
     };
-    let health = [0, 1].map(|side| measure(side).unwrap_or_default());
+    let [mut there, mut back] = [0, 1].map(|side| measure(side).unwrap_or_default());
+    there.forget_unseen_loss(&back);
+    back.forget_unseen_loss(&there);
+    let health = [there, back];
 
     let sides = || (0..2).filter_map(|side| Some((side, links[side].filter(|&link| rates.link(link).packets > 0)?)));
     for (side, id) in sides().filter(|_| class.is_judged()) {
+        // A query or a heartbeat on the game's socket has no habits to judge.
+        let is_incidental = class == Class::Game && !game.classing(capture, id).is_play;
         // What is left would show rates, stalls and loss that never were.
         let is_thinned = rates.is_thinned(capture, id);
         let case = LinkCase {
@@ -180,6 +214,7 @@ fn judge_conversation(
         };
         for (position, rule) in RULES.iter().enumerate() {
             let check = match rule.check {
+                Check::GameLink(_) | Check::GameOrVoiceLink(_) if is_incidental => continue,
                 Check::GameLink(check) if class == Class::Game => check,
                 Check::GameOrVoiceLink(check) | Check::EachDatagram(check) => check,
                 _ => continue,
@@ -190,7 +225,7 @@ fn judge_conversation(
                 _ if is_thinned => Err("the filter hides part of the link"),
                 _ => check(&case, limits),
             };
-            part.record(policy, position, Subject::Link(id), checked);
+            part.record(policy, position, Subject::Link(id), rates.link(id).kbit_s(), checked);
         }
     }
     part.health = sides().map(|(side, id)| (id, health[side].clone())).collect();
@@ -209,16 +244,19 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
     let sustained_seconds = policy.sustained_seconds();
     let judge = |id: HostId| {
         let (links, budget) = (&links[id as usize], budgets[id as usize]);
+        let kbit_s = rates.host(id, Direction::Out).kbit_s();
         let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
         let mut part = Part::default();
         for (position, rule) in RULES.iter().enumerate() {
             match rule.check {
                 Check::Host(check) => {
-                    part.record(policy, position, Subject::Host(id, None), |limits| check(&case, limits))
+                    part.record(policy, position, Subject::Host(id, None), kbit_s, |limits| check(&case, limits))
                 }
                 Check::HostEachWay(check) => {
                     for way in Direction::BOTH {
-                        part.record(policy, position, Subject::Host(id, Some(way)), |limits| check(&case, way, limits));
+                        part.record(policy, position, Subject::Host(id, Some(way)), kbit_s, |limits| {
+                            check(&case, way, limits)
+                        });
                     }
                 }
                 _ => {}

@@ -49,6 +49,13 @@ pub struct Rule {
     check: Check,
 }
 
+impl Rule {
+    /// Whether players feel its fault as lag.
+    fn is_felt(&self) -> bool {
+        ["packet-loss", "high-latency", "stall"].contains(&self.id)
+    }
+}
+
 /// What a rule looks at, which tells whether a replay can change its finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reads {
@@ -126,6 +133,8 @@ pub fn position(id: &str) -> Result<usize, String> {
 pub struct Setting {
     /// `None` turns the rule off.
     pub severity: Option<Severity>,
+    /// A profile set the severity, so a small saving does not lower it.
+    pub is_severity_stated: bool,
     pub thresholds: Vec<f64>,
 }
 
@@ -152,6 +161,7 @@ impl Default for Policy {
     fn default() -> Self {
         let setting = |rule: &Rule| Setting {
             severity: Some(rule.severity),
+            is_severity_stated: false,
             thresholds: rule.thresholds.iter().map(|threshold| threshold.default).collect(),
         };
         Self { budget: Budget::default(), settings: RULES.iter().map(setting).collect(), ignores: Vec::new() }

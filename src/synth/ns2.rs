@@ -97,10 +97,17 @@ fn in_seconds(time: Nanos) -> String {
     if short.ends_with('.') { format!("{short}0") } else { short.to_owned() }
 }
 
-/// Whether the path is a folder, or a file that starts with a number, which no model does.
+/// Whether the path is a folder, or a file whose first or second line starts with a number, which no model's does.
 pub fn is_ns2(path: &Path) -> bool {
-    let starts_with_number = |text: String| text.trim_start().starts_with(|first: char| first.is_ascii_digit());
-    path.is_dir() || files::read_text(path, MAX_BYTES).is_ok_and(starts_with_number)
+    let is_table = |text: String| {
+        !text.trim_start().starts_with(['{', '['])
+            && text.lines().filter(|line| !line.trim().is_empty()).take(2).any(starts_with_number)
+    };
+    path.is_dir() || files::read_text(path, MAX_BYTES).is_ok_and(is_table)
+}
+
+fn starts_with_number(line: &str) -> bool {
+    line.trim_start().starts_with(|first: char| first.is_ascii_digit() || first == '.' || first == '-')
 }
 
 /// A folder or one of its bucket files gives independent draws. A trace is played in a loop.
@@ -131,12 +138,20 @@ pub fn import(path: &Path) -> Result<Source> {
 fn rows(path: &Path, shape: &str, is_valid: impl Fn(f64, f64) -> bool) -> Result<Vec<(f64, f64)>> {
     let text = files::read_text(path, MAX_BYTES)?;
     let row = |(line, number): (&str, u64)| {
-        let pair = line.split_once(',').and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
+        let pair = line
+            .trim()
+            .split_once(['\t', ';'])
+            .or_else(|| line.split_once(','))
+            .or_else(|| line.trim().split_once(' '))
+            .and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
         let shown = || show::inert(line).chars().take(40).collect::<String>();
         pair.filter(|&(a, b)| is_valid(a, b))
             .ok_or_else(|| anyhow!("{}, line {number}: expected {shape}, not `{}`", path.display(), shown()))
     };
-    text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).map(row).collect()
+    let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).peekable();
+    // A spreadsheet's header row.
+    lines.next_if(|(line, _)| !starts_with_number(line));
+    lines.map(row).collect()
 }
 
 fn is_size(bytes: f64) -> bool {

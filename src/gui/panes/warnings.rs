@@ -66,6 +66,9 @@ fn doubt_card(ui: &mut Ui, doubt: &Doubt) {
         ui.spacing_mut().item_spacing.y = 2.0;
         ui.label(theme::title(format!("In doubt: {}", doubt.kind.summary())).color(amber));
         ui.add(egui::Label::new(egui::RichText::new(doubt.message.replace('`', "")).size(12.0)).selectable(true));
+        if doubt.kind == crate::analysis::DoubtKind::Ambiguous {
+            ui.label(theme::remark("Here, select the other link and set its class."));
+        }
     });
 }
 
@@ -132,7 +135,7 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, scene: &Scene) {
     }
     response.context_menu(|ui| {
         copy_item(ui, "Copy", || {
-            format!("{} [{}]: {} {}", group.rule.title, group.rule.id, group.message, group.rule.advice)
+            format!("{} [{}]: {} {}", group.rule.title, group.rule.id, group.message, group.advice)
         });
         widgets::filter_items(ui, scene, "its packets", &format!("rule == {}", group.rule.id));
         let hosts = analysis.judgement.findings[open.unwrap_or(group.members[0])].subject.hosts(analysis.game());
@@ -148,7 +151,7 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
     const MAX_LISTED: usize = 64;
     let analysis = scene.judged;
     ui.add_space(4.0);
-    ui.label(egui::RichText::new(group.rule.advice).size(12.0))
+    ui.label(egui::RichText::new(group.advice).size(12.0))
         .on_hover_text(format!("{}: {}", group.rule.id, group.rule.summary));
     ui.add_space(4.0);
     ui.spacing_mut().item_spacing = vec2(5.0, 4.0);

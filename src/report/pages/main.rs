@@ -1,4 +1,4 @@
-//! The report: the verdict, NetGrove's table, the warnings, and then the detail.
+//! The report: the verdict, the warnings, NetGrove's table, and then the detail.
 
 use std::collections::BTreeMap;
 
@@ -34,24 +34,24 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
     page.push(Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))));
     page.push(Block::Remark(format!("Using {}.", basis.join("; "))));
 
-    let (cast, bystanders): (Vec<HostId>, _) = (analysis.cast().collect(), analysis.bystanders());
-    let listed = cast.iter().chain(bystanders.iter().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS }));
-    if listed.clone().next().is_some() {
-        push_table(
-            &mut page,
-            tables::table(analysis, tables::NETGROVE, listed.copied().take(MAX_ROWS)),
-            cast.len() + bystanders.len(),
-            "host",
-        );
-    }
     if !analysis.judgement.groups.is_empty() {
         page.push(Block::Heading("Warnings".to_owned()));
         let mut advised = Vec::new();
         for group in &analysis.judgement.groups {
-            let advice = if advised.contains(&group.rule.id) { String::new() } else { group.rule.advice.to_owned() };
+            let advice = if advised.contains(&group.advice) { String::new() } else { group.advice.to_owned() };
             page.push(Block::Entry(Entry { advice, ..entry(analysis, group) }));
-            advised.push(group.rule.id);
+            advised.push(group.advice);
         }
+    }
+    let cast: Vec<HostId> = analysis.cast().collect();
+    if !cast.is_empty() {
+        page.push(Block::Heading("Game and voice".to_owned()));
+        push_table(
+            &mut page,
+            tables::table(analysis, tables::NETGROVE, cast.iter().copied().take(MAX_ROWS)),
+            cast.len(),
+            "host",
+        );
     }
     if with_pictures && analysis.hosts().next().is_some() {
         pictures(analysis, &mut page);
@@ -69,6 +69,7 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
         page.extend([Block::Heading("Ranges".to_owned()), Block::Table(tables::ranges(analysis, &report.ranges))]);
     }
     links(analysis, &mut page);
+    other_traffic(analysis, &cast, &mut page);
     let small_print = [
         ("Not checked", not_checked(analysis)),
         ("Notes", analysis.notes().into_iter().map(|note| note.message).collect()),
@@ -111,12 +112,45 @@ fn entry(analysis: &Analysis, group: &Group) -> Entry {
         saving: saving(group.saving_kbit_s),
         message: group.message.clone(),
         evidence,
-        advice: group.rule.advice.to_owned(),
+        advice: group.advice.to_owned(),
+    }
+}
+
+fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
+    /// Less would print as 0.0.
+    const LEAST_KBIT_S: f64 = 0.05;
+    let is_busy = |host: &HostId| {
+        Direction::BOTH.into_iter().any(|direction| analysis.other_kbit_s(*host, direction) >= LEAST_KBIT_S)
+    };
+    let busy: Vec<HostId> = cast.iter().copied().filter(is_busy).collect();
+    let bystanders = analysis.bystanders();
+    if !busy.is_empty() || !bystanders.is_empty() {
+        page.push(Block::Heading("Other traffic".to_owned()));
+    }
+    if !busy.is_empty() {
+        push_table(
+            page,
+            tables::table(analysis, tables::BESIDE_GAME, busy.iter().copied().take(MAX_ROWS)),
+            busy.len(),
+            "host",
+        );
+    }
+    if !bystanders.is_empty() {
+        let listed = bystanders.iter().copied().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS });
+        push_table(page, tables::table(analysis, tables::BYSTANDERS, listed), bystanders.len(), "host");
+    }
+    if analysis.links().next().is_some() {
+        page.extend([Block::Heading("Bytes by layer".to_owned()), Block::Table(tables::layers(analysis))]);
     }
 }
 
 fn links(analysis: &Analysis, page: &mut Page) {
     let mut links = analysis.judged_links();
+    let all = links.len();
+    links.retain(|&link| {
+        analysis.game().joins_cast(link) || analysis.game().route(link).class == crate::game::Class::Voice
+    });
+    let incidental = all - links.len();
     let heading = if links.is_empty() { "Busiest links" } else { "Game and voice links" };
     if links.is_empty() {
         links = analysis.links().collect();
@@ -127,6 +161,12 @@ fn links(analysis: &Analysis, page: &mut Page) {
         page.push(Block::Heading(heading.to_owned()));
         let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
         push_table(page, tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)), links.len(), "link");
+        if incidental > 0 {
+            let links = show::counted(incidental, "more link");
+            page.push(Block::Remark(format!(
+                "The hosts' figures include {links} of queries and heartbeats on the game's sockets."
+            )));
+        }
     }
     let has_kinds = |link: &LinkId| analysis.health(*link).kinds.len() > 1 || analysis.capture().is_declared(*link);
     let messages = tables::messages(analysis, links.into_iter().filter(has_kinds));
@@ -174,7 +214,13 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
         let drawn = &hosts[..hosts.len().min(MAX_LINES)];
         let line_of: Vec<Option<u8>> = game
             .routes()
-            .map(|(_, route)| drawn.iter().position(|&host| host == direction.host_of(route)).map(|line| line as u8))
+            .map(|(_, route)| {
+                drawn
+                    .iter()
+                    .position(|&host| host == direction.host_of(route))
+                    .filter(|_| route.class.is_judged() || game.cast().is_empty())
+                    .map(|line| line as u8)
+            })
             .collect();
         let lines = Plan::bandwidth(analysis.range, 400).of_links(analysis.scope(), Layer::Ip, drawn.len(), &line_of);
         let series =
@@ -196,6 +242,16 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
         .filter(|(_, hosts)| !hosts.is_empty())
         .flat_map(|(noun, hosts)| Direction::BOTH.map(|direction| chart(noun, hosts, direction)));
     if analysis.capture().epoch.is_some() {
-        page.extend([Block::Heading("Bandwidth over a sliding second".to_owned()), Block::Charts(charts.collect())]);
+        page.extend([
+            Block::Heading(
+                if game.cast().is_empty() {
+                    "Bandwidth over a sliding second"
+                } else {
+                    "Game and voice over a sliding second"
+                }
+                .to_owned(),
+            ),
+            Block::Charts(charts.collect()),
+        ]);
     }
 }

@@ -19,7 +19,16 @@ pub const RULE: Rule = Rule {
     check: Check::GameLink(check),
 };
 
-const FRAME_RATES: [f64; 10] = [30.0, 50.0, 60.0, 72.0, 75.0, 90.0, 120.0, 144.0, 165.0, 240.0];
+/// Those that are not also usual network ticks, as 30, 50 and 60 Hz are.
+const FRAME_RATES: [f64; 7] = [72.0, 75.0, 90.0, 120.0, 144.0, 165.0, 240.0];
+/// With more than this a tick, the packets are the fault and not the tick.
+const ONE_PACKET_A_TICK: f64 = 1.3;
+
+const IF_FULL: &str = "These packets are too full to merge, so send less: update distant objects less often, and leave \
+out what has not changed.";
+const IF_SEVERAL_A_TICK: &str = "Each tick goes out in several packets. Queue its messages, and flush them in one.";
+const IF_FIXED_TICK: &str = "The tick is steady, but above the limit. Lower it and interpolate, or send every second \
+tick's messages with the next. If the game needs this rate, use the `competitive` profile.";
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [max_rate, grace, hold] = limits.all();
@@ -41,14 +50,23 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let rate = stretches.iter().map(|stretch| stretch.len() - 1).sum::<usize>() as f64 / seconds(held);
     let mut detail = format!("{} pkt/s for {}, against {}.", brief(rate), duration(held), brief(max_rate));
     let tick_hz = link.health.tick.map_or(0.0, |tick| tick.hz);
-    if let Some(frames) =
-        FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.018)
-    {
+    let frame_rate = FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.018);
+    if let Some(frames) = frame_rate {
         detail += &format!(" Looks locked to a {frames} Hz frame rate.");
     }
     let examples = link.datagrams().filter(|(_, packet)| packet.time >= range.start).map(|(id, _)| id);
-    let fix = Levers { send_hz: Some(max_rate.clamp(0.1, 1000.0)), ..Levers::NONE };
-    Ok(Some(link.fixed_by(Fault::new(range, rate, max_rate, detail).shown_by(examples), fix)))
+    let fault = Fault::new(range, rate, max_rate, detail).shown_by(examples);
+    let bytes: u64 =
+        stretches.iter().flat_map(|stretch| stretch.iter()).map(|packet| u64::from(packet.payload_len())).sum();
+    let is_full = bytes * 2
+        > stretches.iter().map(|stretch| stretch.len() as u64).sum::<u64>() * u64::from(crate::replay::SAFE_PAYLOAD);
+    let fault = match link.health.tick {
+        _ if is_full => fault.advising(IF_FULL),
+        Some(tick) if rate > ONE_PACKET_A_TICK * tick.hz => fault.advising(IF_SEVERAL_A_TICK),
+        Some(_) if frame_rate.is_none() => fault.advising(IF_FIXED_TICK),
+        _ => fault,
+    };
+    Ok(Some(link.fixed_by(fault, Levers { send_hz: Some(max_rate.clamp(0.1, 1000.0)), ..Levers::NONE })))
 }
 
 /// Joins every run of about a second's packets that comes faster than `rate`, then trims the slow ends.

@@ -21,13 +21,18 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let len = |packet: &Packet| link.capture().datagram_len(packet);
     let above = |limit: f64| {
         let is_above = move |&(id, packet): &(PacketId, &Packet)| {
-            f64::from(len(packet)) > limit && packet.starts_datagram() && link.scope.shows(id as usize)
+            // A transport's probes for the path's MTU are too large on purpose, and offload hides the true sizes.
+            f64::from(len(packet)) > limit
+                && packet.carries_data()
+                && !packet.is_segment()
+                && link.scope.shows(id as usize)
         };
         link.packets.with_ids().filter(is_above)
     };
     let allowed = max_bytes.min(error_bytes);
     let Some(largest) = above(allowed).take_while(|_| link.is_udp()).map(|(_, packet)| len(packet)).max() else {
-        return Ok(None);
+        let is_hidden = link.is_udp() && link.packets.iter().any(Packet::is_segment);
+        return if is_hidden { Err("offload hides the sizes on the wire") } else { Ok(None) };
     };
     let is_grave = f64::from(largest) > error_bytes;
     let limit = if is_grave { error_bytes } else { max_bytes };

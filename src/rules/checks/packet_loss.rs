@@ -10,55 +10,138 @@ pub const RULE: Rule = Rule {
     advice: "If one player alone loses packets, look at their connection. If all do, look for bursts that overflow \
              a queue or a socket buffer. Repeat the last few inputs in each packet, so that one loss costs nothing.",
     unit: "%",
-    thresholds: &[Threshold::new("max_percent", 2.0, "share of the datagrams that may be lost")],
+    thresholds: &[
+        Threshold::new("max_percent", 2.0, "share of the datagrams that may be lost"),
+        Threshold::new("burst_percent", 20.0, "the same within a few seconds"),
+        Threshold::new("burst_seconds", 3.0, "length of those few seconds"),
+    ],
     reads: Reads::Path,
     check: Check::GameOrVoiceLink(check),
 };
 
 const FEWEST_LOST: u64 = 5;
 const FEWEST_RESENDS: u64 = 10;
+/// Fewer in a few seconds can be chance on a slow link.
+const FEWEST_IN_BURST: u64 = 8;
+
+/// How many datagrams a packet shows as missed, and whether it is one of those that could have been.
+type Sign<'a> = &'a dyn Fn(&Packet) -> (u64, bool);
+
+/// A stretch of time, what was missed in it, and of how many.
+struct Loss {
+    range: TimeRange,
+    missed: u64,
+    sent: u64,
+}
+
+impl Loss {
+    fn share(&self) -> f64 {
+        self.missed as f64 / self.sent.max(1) as f64
+    }
+}
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [max_percent] = limits.all();
+    let [max_percent, burst_percent, burst_seconds] = limits.all();
     let (capture, health) = (link.capture(), link.health);
-    let (Some(lost), Some(loss)) = (health.lost, health.loss_share()) else {
+    if health.lost.is_none() && health.resent.is_none() {
         // A few reports beside a stream, such as RTCP, are not worth a remark.
-        return if link.play.len() < 50 { Ok(None) } else { Err("no sequence number can be read") };
-    };
+        let is_numbered =
+            capture.decoder(link.id).is_some_and(|decoder| decoder.counts_loss(capture.link(link.id).side.into()));
+        let reason =
+            if is_numbered { "loss after the capture point cannot be seen" } else { "no sequence number can be read" };
+        return if link.play.len() < 50 { Ok(None) } else { Err(reason) };
+    }
     let dropped_by_tool = capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
-    let fault = |loss: f64, detail: String, is_sign: fn(&Packet) -> bool| {
-        let signs = || link.packets.with_ids().filter(|(_, packet)| is_sign(packet));
-        Some(
-            Fault::new(span_of(signs()), 100.0 * loss, max_percent, detail)
-                .blaming(Offenders::AfterLoss)
-                .shown_by(signs().map(|(id, _)| id)),
-        )
+    // Over the whole link, unless one bad stretch holds most of it or the whole is within the limit.
+    let judge = |whole: Loss, fewest: u64, sign: Sign| {
+        let is_lossy = whole.missed >= fewest && 100.0 * (whole.share() - dropped_by_tool) > max_percent;
+        // A tool that falls behind drops in bursts too.
+        let may_burst = whole.missed >= FEWEST_IN_BURST + capture.dropped_by_tool;
+        let burst_percent = burst_percent.max(max_percent);
+        match may_burst.then(|| worst_burst(link, sign, from_seconds(burst_seconds), burst_percent / 100.0)).flatten() {
+            Some(burst) if !is_lossy || burst.missed * 10 >= whole.missed * 8 && burst.sent * 2 < whole.sent => {
+                let when = format!(" for {} at {}", duration(burst.range.len()), clock(burst.range.start, 0));
+                Some((burst, when, burst_percent))
+            }
+            _ => is_lossy.then(|| {
+                (
+                    Loss { range: span_of(link.packets.with_ids().filter(|(_, packet)| sign(packet).0 > 0)), ..whole },
+                    String::new(),
+                    max_percent,
+                )
+            }),
+        }
     };
-    if lost >= FEWEST_LOST && 100.0 * (loss - dropped_by_tool) > max_percent {
+    let fault = |loss: &Loss, limit: f64, detail: String, sign: Sign| {
+        let signs = link.packets.within(loss.range).with_ids().filter(|(_, packet)| sign(packet).0 > 0);
+        Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
+            .blaming(Offenders::AfterLoss)
+            .shown_by(signs.map(|(id, _)| id))
+    };
+
+    let numbers_upkeep = capture.decoder(link.id).is_some_and(|decoder| decoder.numbers_upkeep());
+    let gaps: Sign = &|packet| (packet.delivery().lost.into(), packet.would_be_missed(numbers_upkeep));
+    let lost = health.lost.unwrap_or(0);
+    if let Some((loss, when, limit)) =
+        judge(Loss { range: TimeRange::NEVER, missed: lost, sent: lost + health.datagrams }, FEWEST_LOST, gaps)
+    {
         let detail = format!(
-            "{} lost ({} of {}), against {}%.",
-            percent(loss),
-            count(lost),
-            count(lost + health.datagrams),
-            brief(max_percent)
+            "{} lost{when} ({} of {}), against {}%.",
+            percent(loss.share()),
+            count(loss.missed),
+            count(loss.sent),
+            brief(limit)
         );
-        return Ok(fault(loss, detail, |packet| packet.delivery().lost > 0));
+        return Ok(Some(fault(&loss, limit, detail, gaps)));
     }
 
     // Lost acknowledgements cause resends too. So blame only the direction that leads away from the capture point,
     // and only if its answers arrive.
-    let resent = health.resent.unwrap_or(0);
     let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
     let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
-    let resend_share = health.resend_share().unwrap_or(0.0);
-    if resent >= FEWEST_RESENDS && answers_arrive && leads_away && 100.0 * resend_share > max_percent {
+    let resent = health.resent.filter(|_| health.resend_share().is_some() && answers_arrive && leads_away).unwrap_or(0);
+    let resends: Sign =
+        &|packet| (packet.marks().contains(Marks::RESEND).into(), packet.marks().contains(Marks::RELIABLE));
+    let whole = Loss { range: TimeRange::NEVER, missed: resent, sent: resent + health.reliable };
+    Ok(judge(whole, FEWEST_RESENDS, resends).map(|(loss, when, limit)| {
         let detail = format!(
-            "{} suggest {} loss past the capture point, against {}%.",
-            counted(resent, "resend"),
-            percent(resend_share),
-            brief(max_percent)
+            "{} suggest {} loss past the capture point{when}, against {}%.",
+            counted(loss.missed, "resend"),
+            percent(loss.share()),
+            brief(limit)
         );
-        return Ok(fault(resend_share, detail, |packet| packet.marks().contains(Marks::RESEND)));
+        fault(&loss, limit, detail, resends)
+    }))
+}
+
+/// Of the stretches in which a sliding window lost more than `limit`, the one that lost the most.
+fn worst_burst(link: &LinkCase, sign: Sign, window: Nanos, limit: f64) -> Option<Loss> {
+    let packets = link.packets;
+    let mut stretches: Vec<std::ops::Range<usize>> = Vec::new();
+    let (mut oldest, mut missed, mut arrived) = (0, 0, 0);
+    for (position, packet) in packets.iter().enumerate() {
+        missed += sign(packet).0;
+        arrived += u64::from(sign(packet).1);
+        while packets.at(oldest).time <= packet.time - window {
+            missed -= sign(packets.at(oldest)).0;
+            arrived -= u64::from(sign(packets.at(oldest)).1);
+            oldest += 1;
+        }
+        if missed >= FEWEST_IN_BURST && missed as f64 > limit * (missed + arrived) as f64 {
+            match stretches.last_mut() {
+                Some(stretch) if oldest <= stretch.end => stretch.end = position + 1,
+                _ => stretches.push(oldest..position + 1),
+            }
+        }
     }
-    Ok(None)
+    let measure = |stretch: std::ops::Range<usize>| {
+        let shows_loss = |position: &usize| sign(packets.at(*position)).0 > 0;
+        let (first, last) = (stretch.clone().find(shows_loss)?, stretch.rev().find(shows_loss)?);
+        let signs = || packets.slice(first..last + 1).iter().map(sign);
+        let missed: u64 = signs().map(|(missed, _)| missed).sum();
+        // The first gap began at the packet before it.
+        let range = TimeRange::new(packets.at(first.saturating_sub(1)).time, packets.at(last).time);
+        Some(Loss { range, missed, sent: missed + signs().filter(|(_, counts)| *counts).count() as u64 })
+    };
+    stretches.into_iter().filter_map(measure).max_by_key(|loss| loss.missed)
 }

@@ -19,6 +19,9 @@ pub const RULE: Rule = Rule {
 
 /// Ticks that must come on time on both sides of a silence.
 const STEADY_TICKS: f64 = 20.0;
+/// With so many shorter skips, a silence up to so many times the longest of them is only a longer lull.
+const FEWEST_SKIPS: usize = 3;
+const SKIPS_IN_A_LULL: Nanos = 5;
 /// Longer silences of both ends are pauses between matches, or the business of `nat-timeout`.
 const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
 
@@ -46,23 +49,32 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
         });
     let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
-    // A sender that often skips ticks sends only when it has news.
-    let is_its_habit = || {
-        let skips = |(_, gap): &(PacketId, TimeRange)| {
-            link.play_span().contains(gap.start) && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
+    // A sender that skips ticks, and not for loss, sends only when it has news.
+    let is_its_habit = |silence: &TimeRange| {
+        let is_skip = |(id, gap): &(PacketId, TimeRange)| {
+            link.play_span().contains(gap.start)
+                && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
+                && link.capture().packet(*id).delivery().lost == 0
         };
-        let skipped: Nanos = gaps.clone().filter(skips).map(|(_, gap)| gap.len()).sum();
-        skipped > link.play_span().len() / 8
+        let skips: Vec<Nanos> = gaps.clone().filter(is_skip).map(|(_, gap)| gap.len()).collect();
+        let is_like_a_skip = skips.iter().max().is_some_and(|longest| silence.len() <= longest * SKIPS_IN_A_LULL);
+        skips.iter().sum::<Nanos>() > link.play_span().len() / 8 || skips.len() >= FEWEST_SKIPS && is_like_a_skip
     };
-    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|_| !is_its_habit()).map(|longest| {
-        let others =
-            if stalls.len() > 1 { format!(", the longest of {} stalls", count(stalls.len())) } else { String::new() };
-        let detail = format!(
-            "silent for {} at {}{others}. Its usual gap is {} ms.",
-            duration(longest.len()),
-            clock(longest.start, 1),
-            brief(1000.0 / tick.hz)
-        );
-        Fault::new(longest, millis(longest.len()), millis(shortest), detail).shown_by(stalls.iter().map(|(id, _)| *id))
-    }))
+    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|longest| !is_its_habit(longest)).map(
+        |longest| {
+            let others = if stalls.len() > 1 {
+                format!(", the longest of {} stalls", count(stalls.len()))
+            } else {
+                String::new()
+            };
+            let detail = format!(
+                "silent for {} at {}{others}. Its usual gap is {} ms.",
+                duration(longest.len()),
+                clock(longest.start, 1),
+                brief(1000.0 / tick.hz)
+            );
+            Fault::new(longest, millis(longest.len()), millis(shortest), detail)
+                .shown_by(stalls.iter().map(|(id, _)| *id))
+        },
+    ))
 }

@@ -81,13 +81,19 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
         _ => first().filter(|&host| is_stacked || !measure.is_rate() && game.host(host).role.is_hub()),
     };
     // All of a host's links, not only those in the range: the view may reach beyond it.
-    let links = || {
-        game.routes()
-            .map(|(link, _)| link)
-            .filter(|&link| measure.is_rate() || game.cast().is_empty() || game.route(link).class.is_judged())
-    };
+    // The game's hosts are drawn by what their budgets count. Stacking by class shows the rest.
+    let shows_all = game.cast().is_empty()
+        || measure.is_rate()
+            && (is_stacked && options.stack == Stack::ByClass
+                || focus.is_some_and(|host| !game.cast().contains(&host)));
+    let links = || game.routes().filter(|(_, route)| shows_all || route.class.is_judged()).map(|(link, _)| link);
     let own = || links().filter(|&link| Some(host_of(link)) == focus);
-    let way = if direction == Direction::Out { "sent" } else { "received" };
+    let way = match (direction, shows_all) {
+        (Direction::Out, true) => "sent",
+        (Direction::In, true) => "received",
+        (Direction::Out, false) => "of game and voice sent",
+        (Direction::In, false) => "of game and voice received",
+    };
     let (subject, groups): (String, Vec<Group>) = match (selection, focus) {
         (Selection::Link(link), _) => {
             let both = analysis.capture().conversation_of(link).links();

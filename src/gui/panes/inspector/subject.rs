@@ -65,18 +65,21 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
                 .response
                 .on_hover_text("For two hosts that are one player");
         });
+        let round_trip =
+            scene.judged.rtt_ms(id).map(|ms| format!(" Round trip {} ms.", show::decimal(ms))).unwrap_or_default();
+        ui.label(theme::remark(format!("Why: {}.{round_trip}", host.why)));
         let both = |figure: &dyn Fn(Direction) -> Option<f64>| {
             Direction::BOTH.map(|direction| show::decimal(figure(direction)))
         };
-        let traffic = |direction: Direction| analysis.rates.host(id, direction);
+        let traffic = |direction: Direction| analysis.leading(id, direction);
         let rows = [
             ("Mean, kbit/s", both(&|way| Some(traffic(way).kbit_s()))),
             ("Peak, kbit/s", both(&|way| Some(traffic(way).peak_kbit_s()))),
             ("Mean, pkt/s", both(&|way| Some(traffic(way).pkt_s()))),
             ("Voice, kbit/s", both(&|way| traffic(way).voice_kbit_s())),
-            ("Game peak, kbit/s", both(&|way| Some(traffic(way).peak_play_kbit_s()))),
             ("Budget, kbit/s", both(&|way| analysis.study.budget(id, way))),
             ("Headroom, kbit/s", both(&|way| analysis.headroom(id, way))),
+            ("Not the game's, kbit/s", both(&|way| host.role.is_in_game().then(|| analysis.other_kbit_s(id, way)))),
         ];
         figures(ui, ["Out", "In"], rows.map(|(name, values)| (name.to_owned(), values)));
     });
@@ -120,6 +123,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
                 widgets::choice(ui, &mut class, &Class::ALL.map(|class| (class, class.name())));
             });
         });
+        ui.label(theme::remark(format!("Why: {}.", analysis.game().classing(analysis.capture(), id).evidence.words())));
         if class != analysis.game().route(id).class {
             let correction = LinkCorrection {
                 port: None,

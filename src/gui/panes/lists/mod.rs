@@ -92,7 +92,12 @@ impl Sorted {
     fn show(&mut self, ui: &mut Ui, name: &str, columns: Columns, scene: &Scene) {
         let (selection, is_links) = (scene.state.selection, columns == Columns::Links);
         let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
-        let key = (if is_links { scene.judged } else { scene.measured }.clone(), columns, self.sort, narrowed);
+        let key = (
+            if is_links || columns == Columns::Hosts { scene.judged } else { scene.measured }.clone(),
+            columns,
+            self.sort,
+            narrowed,
+        );
         let rows = self.rows.want(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
         let Some(rows) = rows.cloned() else { return };
         if rows.ids.is_empty() {
@@ -149,7 +154,8 @@ impl Lists {
         widgets::header(ui, widgets::titled("Hosts"), |ui| {
             widgets::choice(ui, &mut self.counts_packets, &[(false, "kbit/s"), (true, "pkt/s")]);
             ui.weak("IP bytes").on_hover_text(
-                "Means are over each host's own time in the range. A peak is its busiest sliding second. \
+                "For the game's hosts these are game and voice alone, and All hosts has the rest. \
+                 Means are over each host's own time in the range. A peak is its busiest sliding second. \
                  The budget is held against the busiest second of game and voice during play, in either direction.",
             );
         });

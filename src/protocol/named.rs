@@ -1,0 +1,72 @@
+//! A decoder for the protocols that are only named.
+
+use super::{Decoder, Log, Purpose, Seen};
+use crate::units::bytes::Field;
+
+pub const NAMES: &[(&str, Purpose)] = &[
+    ("tls", Purpose::Unknown),
+    ("quic", Purpose::Unknown),
+    ("teredo", Purpose::Unknown),
+    ("wireguard", Purpose::Vpn),
+    ("openvpn", Purpose::Vpn),
+    ("ipsec", Purpose::Vpn),
+    ("zoom", Purpose::Call),
+    ("telegram", Purpose::Call),
+    ("teamspeak", Purpose::Call),
+    ("sip", Purpose::Service),
+    ("rtsp", Purpose::Service),
+    ("dns", Purpose::Service),
+    ("http", Purpose::Service),
+    ("ssh", Purpose::Service),
+    ("smb", Purpose::Service),
+    ("bittorrent", Purpose::Service),
+    ("vnc", Purpose::Service),
+    ("rdp", Purpose::Service),
+    ("teamviewer", Purpose::Service),
+    ("spice", Purpose::Service),
+    ("x11", Purpose::Service),
+    ("mqtt", Purpose::Service),
+    ("amqp", Purpose::Service),
+    ("nats", Purpose::Service),
+    ("redis", Purpose::Service),
+    ("zeromq", Purpose::Service),
+    ("coap", Purpose::Service),
+    ("dds", Purpose::Service),
+];
+
+struct Named(&'static (&'static str, Purpose));
+
+/// `name` is one of [`NAMES`].
+pub fn named(name: &str) -> Option<Box<dyn Decoder>> {
+    let entry = NAMES.iter().find(|(known, _)| *known == name);
+    debug_assert!(entry.is_some(), "{name} is not listed");
+    Some(Box::new(Named(entry?)))
+}
+
+impl Decoder for Named {
+    fn name(&self) -> Option<&str> {
+        Some(self.0.0)
+    }
+
+    fn purpose(&self) -> Purpose {
+        self.0.1
+    }
+
+    fn track(&mut self, _: &Seen, _: &mut Log) {}
+
+    fn counts_loss(&self, _: usize) -> bool {
+        false
+    }
+
+    fn fields(&self, _: &Seen) -> Vec<Field> {
+        Vec::new()
+    }
+
+    fn needs_payloads(&self) -> bool {
+        false
+    }
+
+    fn is_encrypted(&self) -> bool {
+        matches!(self.0.0, "tls" | "quic" | "ssh") || self.0.1 == Purpose::Vpn
+    }
+}
