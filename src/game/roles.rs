@@ -32,6 +32,8 @@ mod weight {
     /// It is on the internet, and the other end is at home.
     pub const PUBLIC: f64 = 3.0;
     pub const BUSY_WITH_OTHERS: f64 = 2.0;
+    /// It has a socket for each of several partners, as a WebRTC server has, and sends clearly more than it gets.
+    pub const FEEDS_SEVERAL: f64 = 2.0;
     /// One for each doubling of what it sends against what it gets, up to this.
     pub const SENDS_MORE: f64 = 2.0;
     /// With less either way, neither end shows that it hosts.
@@ -126,7 +128,18 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         }
         let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
         let [sent, received] = [rhythms.of(conversation.first).bytes, rhythms.of(conversation.answer).bytes];
+        let feeds_several = |end: Endpoint, other: Endpoint, surplus: f64| {
+            surplus > 1.5 && partners[&end.address].len() >= 2 && partners[&other.address].len() == 1
+        };
         let signs_for_to = [
+            (
+                weight::FEEDS_SEVERAL
+                    * lead(
+                        feeds_several(link.to, link.from, ratio(received, sent)),
+                        feeds_several(link.from, link.to, ratio(sent, received)),
+                    ),
+                "the server sends more to each of several",
+            ),
             (weight::WAS_CALLED * lead(start_was_seen(capture, conversation), false), "the client spoke first"),
             (
                 weight::FIXED_PORT * lead(ports::is_ephemeral(link.from), ports::is_ephemeral(link.to)),

@@ -175,6 +175,8 @@ impl Rates {
                 rates.hosts[*host].iter_mut().zip(peaks).for_each(|(own, &peak)| own.peak = own.peak.max(peak));
             }
         }
+        // A query on the game's socket, long before the match, must not thin the mean of play.
+        let mut played: foldhash::HashMap<(HostId, Direction), TimeRange> = Default::default();
         for (traffic, (link, route)) in rates.links.iter_mut().zip(game.routes()) {
             traffic.is_timed = capture.epoch.is_some();
             traffic.voice_bytes = match route.class {
@@ -190,11 +192,21 @@ impl Rates {
             }
             if traffic.packets > 0 && route.class.is_judged() {
                 for direction in Direction::BOTH {
-                    rates.game.entry(direction.host_of(route)).or_default()[direction as usize].absorb(traffic);
+                    let host = direction.host_of(route);
+                    rates.game.entry(host).or_default()[direction as usize].absorb(traffic);
+                    if game.classing(capture, link).is_play {
+                        let span = played.entry((host, direction)).or_insert(traffic.span);
+                        *span = span.union(traffic.span);
+                    }
                 }
             }
         }
         for (&host, game) in &mut rates.game {
+            for direction in Direction::BOTH {
+                if let Some(&span) = played.get(&(host, direction)) {
+                    game[direction as usize].span = span;
+                }
+            }
             let hears_voice = game.iter().any(|traffic| traffic.voice_bytes.is_some());
             for (traffic, all) in game.iter_mut().zip(rates.hosts[host as usize]) {
                 traffic.peak = Load { bytes: all.peak.play_bytes, packets: all.peak.play_packets, ..all.peak };

@@ -150,15 +150,18 @@ fn on_grid(sends: &[Send]) -> Option<Tick> {
 fn keeps_pace(gaps: &[Nanos], step: Nanos) -> bool {
     const STRETCH: usize = 64;
     const MOST_DRIFT_PERCENT: Nanos = 150;
+    let mean_of = |gaps: &[Nanos]| gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
+    let overall = mean_of(gaps);
     let is_even = |gaps: &&[Nanos]| {
-        let mean = gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
+        let mean = mean_of(gaps);
         let (mut drift, mut earliest, mut latest) = (0, 0, 0);
         for gap in *gaps {
             drift += gap - mean;
             earliest = earliest.min(drift);
             latest = latest.max(drift);
         }
-        latest - earliest <= step * MOST_DRIFT_PERCENT / 100
+        // A burst of loss leaves even stretches too, but each at its own pace.
+        latest - earliest <= step * MOST_DRIFT_PERCENT / 100 && (mean - overall).abs() <= overall / 30
     };
     let stretches = || gaps.chunks_exact(STRETCH.min(gaps.len()));
     stretches().filter(is_even).count() * 3 >= stretches().count() * 2

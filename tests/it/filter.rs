@@ -94,3 +94,20 @@ fn fields_and_values_complete() {
         ["tcp or udp.srcport ", "host == \"Big Box\" ", "ours.kind "]
     );
 }
+
+#[test]
+fn payloads_octal_and_absent_protocols_are_as_in_wireshark() {
+    let mut game = Match::new(1);
+    game.udp(0.0, player(1), server(), b"").udp(1.0, player(1), server(), &[1; 8]);
+    game.tcp(2.0, [player(2), server()], [1, 1], 0x10, b"").tcp(3.0, [player(2), server()], [1, 1], 0x10, b"x");
+    let analysis = analyse(&game.pcap(), "");
+    let cases = [
+        ("udp.payload", "frame.number == 2"),
+        ("tcp.payload", "frame.number == 4"),
+        ("payload.len == 010", "frame.number == 2"),
+        ("!dns", "frame"),
+    ];
+    for (filter, same) in cases {
+        assert_eq!(shown(&analysis, filter), shown(&analysis, same), "{filter}");
+    }
+}

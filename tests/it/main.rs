@@ -2,9 +2,11 @@
 
 mod cleaning;
 mod cli;
+mod files;
 mod filter;
 mod formats;
 mod game;
+mod loss;
 mod models;
 mod optimize;
 mod profiles;
@@ -14,6 +16,7 @@ mod recordings;
 mod reports;
 mod rules;
 mod safety;
+mod strangers;
 mod support;
 mod transports;
 mod verdict;

@@ -14,7 +14,7 @@ fn text_html_and_csv_agree_with_the_json() {
     let rows: Vec<csv::StringRecord> = csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).collect();
     for (host, row) in list(&report["hosts"]).iter().zip(rows.iter().filter(|row| &row[0] == "host")) {
         let figures = [("out", "pkt_s"), ("out", "kbit_s"), ("in", "pkt_s"), ("in", "kbit_s")]
-            .map(|(way, key)| show::decimal(host[way][key].as_f64()));
+            .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
         let line = text.lines().find(|line| line.contains(&format!("{} ", host["address"].as_str().unwrap()))).unwrap();
         assert!(line.split_whitespace().collect::<Vec<_>>().windows(4).any(|cells| cells == figures), "{line}");
         assert!(html.contains(&figures.map(|figure| format!("<td class=\"number\">{figure}</td>")).concat()));

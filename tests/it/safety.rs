@@ -34,6 +34,7 @@ fn an_output_never_replaces_an_input_or_a_capture_of_another_kind() {
     desk.run("report match.pcapng -o base.json");
     desk.run("model fit match.pcapng -o model.json");
     desk.run("model export openarena -o buckets");
+    desk.put("model.pcap", desk.get("model.json"));
     std::fs::hard_link(desk.path("ours.toml"), desk.path("link.txt")).unwrap();
     desk.put("old.txt", b"snoop\0\0\0\0\0\0\x02");
     desk.put("packed.txt", b"\xfd7zXZ\0\0\x04");
@@ -41,7 +42,7 @@ fn an_output_never_replaces_an_input_or_a_capture_of_another_kind() {
         ("report match.pcapng --profile ours.toml -o link.txt", "ours.toml"),
         ("compare base.json match.pcapng -o ./base.json", "base.json"),
         ("model load model.json --link 100 -o model.json", "model.json"),
-        ("model generate model.json -o model.json", "model.json"),
+        ("model generate model.pcap -o model.pcap", "model.pcap"),
         ("model export buckets/trace.txt -o buckets", "buckets/trace.txt"),
         ("report match.pcapng -o old.txt", "old.txt"),
         ("report match.pcapng -o packed.txt", "packed.txt"),

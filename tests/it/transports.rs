@@ -123,7 +123,8 @@ fn tcp_counts_holes_and_resends_and_times_acknowledgements() {
         for delay in sends.into_iter().flatten() {
             game.tcp(time + delay, [server(), player(1)], [sequence, 1], Tcp::ACK, &[tick as u8; 100]);
         }
-        game.tcp(time + 0.04, [player(1), server()], [1, sequence + 100], Tcp::ACK, &[]);
+        let received = [50, 120].into_iter().find(|lost| (*lost..lost + 2).contains(&tick)).unwrap_or(tick + 1);
+        game.tcp(time + 0.04, [player(1), server()], [1, 1 + received * 100], Tcp::ACK, &[]);
     }
     let report = game.json();
     assert_eq!([&link(&report, ".1", ".11")["lost"], &link(&report, ".1", ".11")["resent"]], [1, 2]);

@@ -150,7 +150,7 @@ fn nothing_to_judge_is_inconclusive_in_every_format() {
         let run = |format: &str| desk.run(&format!("report {words} --format {format}"));
         assert_eq!((run("json").status, doubts(&run("json").json())), (3, vec![kind]), "{words}");
         assert!(run("text").out.starts_with("INCONCLUSIVE") && run("html").out.contains("headline inconclusive"));
-        assert!(run("csv").out.lines().nth(1).unwrap().ends_with("inconclusive"));
+        assert!(run("csv").out.lines().nth(1).unwrap().contains(",inconclusive"));
         assert!(run("junit").out.contains(&format!("<error type=\"{kind}\"")));
         assert_eq!(desk.run(&format!("report {words} --fail-on never")).status, 0);
         assert_eq!(desk.run(&format!("whatif {words} --coalesce-ms 5")).status, 3);

@@ -107,7 +107,7 @@ fn the_window_agrees_with_the_json() {
         (Window::on(recording("enet_loss_delay.pcap")), json_of(&recorded("enet_loss_delay.pcap")));
     for host in list(&report["hosts"]) {
         let figures = [("out", "kbit_s"), ("out", "peak_kbit_s"), ("in", "kbit_s"), ("in", "peak_kbit_s")]
-            .map(|(way, key)| show::decimal(host[way][key].as_f64()));
+            .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
         assert!(window.shows(&format!("{} | {}", host["name"].as_str().unwrap(), figures.join(" | "))));
     }
     let lossy = link(&report, ".12", ".1");
