@@ -44,7 +44,7 @@ pub fn remove_copies(table: &mut Table) -> u64 {
 
     let are_copies = |first: LinkId, copy: LinkId| {
         let [a, b] = [first, copy].map(|link| counts[link as usize] as usize);
-        let needed = a.min(b).min(OPENING - 1).max(1);
+        let needed = a.min(b).clamp(1, OPENING - 1);
         shared.get(&(first, copy)).is_some_and(|&count| count >= needed) && a.abs_diff(b) <= 1 + a.max(b) / 10
     };
     let mut is_copy = vec![false; links.len()];
