@@ -60,8 +60,19 @@ pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections, l
 
     let games = conversations.iter().zip(&is_game).filter(|(_, is_game)| **is_game && corrections.game.is_empty());
     let game_sockets: HashSet<Socket> = games.flat_map(|(conversation, _)| sockets(capture, conversation)).collect();
+    let playing = conversations.iter().zip(&is_game).filter(|(_, is_game)| **is_game);
+    let game_machines: HashSet<_> =
+        playing.flat_map(|(conversation, _)| sockets(capture, conversation)).map(|(end, _)| end.address).collect();
     let classing = |(id, conversation): (usize, &Conversation)| {
         let mut evidence = evidence[id];
+        if stated[id].is_none()
+            && evidence.has(Sign::Broadcast)
+            && game_machines.contains(&capture.link(conversation.first).from.address)
+            && broadcasts_state(capture, rhythms, conversation)
+        {
+            evidence.add(Sign::Steady);
+            return Classing { class: Class::Game, evidence, is_play: false, is_also_steady: false };
+        }
         let is_on_game_socket = !evidence.has(Sign::Broadcast)
             && !evidence.has(Sign::NoPorts)
             && sockets(capture, conversation).iter().any(|socket| game_sockets.contains(socket));
@@ -82,6 +93,19 @@ pub fn assign(capture: &Capture, rhythms: &Rhythms, corrections: &Corrections, l
         classings.iter_mut().for_each(|classing| classing.is_play = classing.class == Class::Game);
     }
     classings
+}
+
+/// Whether a broadcast comes at a tick's pace. Looking for servers takes a packet or two a second.
+fn broadcasts_state(capture: &Capture, rhythms: &Rhythms, conversation: &Conversation) -> bool {
+    const SLOWEST_TICK_HZ: f64 = 8.0;
+    let rhythm = rhythms.of(conversation.first);
+    rhythm.keeps_beat()
+        && rhythm.steady > 0
+        && f64::from(rhythm.sends) >= SLOWEST_TICK_HZ * crate::units::seconds(capture.span_of(conversation).len())
+        && !super::has_service_port(capture.link(conversation.first))
+        && capture
+            .decoder(conversation.first)
+            .is_none_or(|decoder| decoder.purpose() != crate::protocol::Purpose::Service)
 }
 
 fn game_or_voice(evidence: Evidence) -> Class {

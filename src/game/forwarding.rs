@@ -56,9 +56,17 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
     let front_of = |&back: &LinkId| {
         let own = capture.link(back);
         // Links are numbered in the order of their first packets.
-        let fronts = taken_at.get(&own.from.address)?;
+        let own_fronts = taken_at.get(&own.from.address);
+        let fronts = own_fronts.map_or(calls, Vec::as_slice);
+        // A proxy in front of a container calls it from another address. Then it must have started at once.
+        let start = |link: LinkId| capture.span_of(capture.conversation_of(link)).start;
+        let may_be_front = |front: LinkId| {
+            capture.link(front).to != own.to
+                && (own_fronts.is_some()
+                    || own.from.address.is_private() && (start(back) - start(front)).abs() <= LONGEST_HOLD)
+        };
         let near = fronts.partition_point(|&front| front < back).saturating_sub(MAX_TRIED / 2);
-        let mut others = fronts[near..].iter().take(MAX_TRIED).filter(|&&front| capture.link(front).to != own.to);
+        let mut others = fronts[near..].iter().take(MAX_TRIED).filter(|&&front| may_be_front(front));
         others.find(|&&front| both_ways(front, back)).map(|&front| (own.from, capture.link(front).to))
     };
     calls.iter().filter_map(front_of).collect()

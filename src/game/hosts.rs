@@ -1,11 +1,13 @@
 //! From addresses to hosts: one for each address, unless players share it or the user says otherwise.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use super::roles::Sides;
 use super::{Classing, Corrections, Host, HostId, Role};
-use crate::decode::{Address, Endpoint};
-use crate::model::{Capture, ConversationId};
+use crate::decode::{Address, Endpoint, Transport};
+use crate::model::{Capture, Conversation, ConversationId};
 use crate::units::{SECOND, TimeRange};
 
 /// The hosts, still without roles, and the two that each link joins.
@@ -16,21 +18,30 @@ pub fn identify(
     corrections: &Corrections,
 ) -> (Vec<Host>, Vec<[HostId; 2]>) {
     let mut own_sockets = HashSet::default();
+    let mut new_hosts = HashSet::default();
+    let mut twins = HashMap::default();
     if !capture.as_captured {
+        let servings = servings(capture, classes, sides);
+        new_hosts = players_turned_host(&servings);
+        twins = dual_stack_servers(&servings);
         own_sockets = shared_sockets(capture, classes, sides);
         own_sockets.extend(corrections.hosts.iter().map(|host| host.address.0).filter(|end| end.port.is_some()));
     }
     let merges: Vec<_> = corrections.hosts.iter().filter_map(|host| Some((host.address, host.same_as?.0))).collect();
     let mut ids: HashMap<Endpoint, HostId> = HashMap::default();
     let mut hosts = Vec::new();
-    let mut id = |socket: Endpoint| {
-        let socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
+    let mut id = |socket: Endpoint, conversation: ConversationId| {
+        let hosts_later = new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
+        let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
+        if corrections.about(socket).next().is_none() {
+            socket.address = twins.get(&socket.address).copied().unwrap_or(socket.address);
+        }
         let mut end = socket;
         // Bounded, so that two hosts that name each other do no harm.
         for _ in 0..merges.len() {
             end = merges.iter().find(|(from, _)| from.matches(end)).map_or(end, |&(_, into)| into);
         }
-        if end == socket && !own_sockets.contains(&socket) {
+        if end == socket && !own_sockets.contains(&socket) && !hosts_later {
             end = socket.without_port();
         }
         *ids.entry(end).or_insert_with(|| {
@@ -38,15 +49,66 @@ pub fn identify(
             hosts.len() as HostId - 1
         })
     };
-    let ends = capture.links.iter().map(|link| [id(link.from), id(link.to)]).collect();
+    let ends =
+        capture.links.iter().map(|link| [id(link.from, link.conversation), id(link.to, link.conversation)]).collect();
     (hosts, ends)
+}
+
+/// Two conversations that share less time than this followed one another.
+const LEAST_OVERLAP: i64 = 2 * SECOND;
+
+/// A conversation of play that has a server.
+struct Serving {
+    server: Endpoint,
+    client: Endpoint,
+    span: TimeRange,
+}
+
+fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Serving> {
+    let serving = |(id, conversation): (ConversationId, &Conversation)| {
+        let server = sides.server(id).filter(|_| classes[id as usize].is_play)?;
+        let link = capture.link(conversation.first);
+        let client = if link.from == server { link.to } else { link.from };
+        Some(Serving { server, client, span: capture.span_of(conversation) })
+    };
+    (0..).zip(&capture.conversations).filter_map(serving).collect()
+}
+
+/// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
+fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
+    let times = |end: fn(&Serving) -> Endpoint| {
+        let mut times: HashMap<Address, TimeRange> = HashMap::default();
+        for serving in servings {
+            let time = times.entry(end(serving).address).or_insert(serving.span);
+            *time = time.union(serving.span);
+        }
+        times
+    };
+    let (served, played) = (times(|serving| serving.server), times(|serving| serving.client));
+    let did_both = |address: &Address| {
+        played.get(address).is_some_and(|time| time.intersection(served[address]).len() < LEAST_OVERLAP)
+    };
+    served.keys().copied().filter(did_both).collect()
+}
+
+/// A port that is served at one IPv4 and one IPv6 address, and no other, is one machine's. This maps the second to the first.
+fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
+    let sockets: BTreeSet<_> = servings
+        .iter()
+        .map(|serving| (serving.server.port, !serving.server.address.is_v4(), serving.server.address))
+        .collect();
+    let sockets: Vec<_> = sockets.into_iter().collect();
+    let twins = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
+        [(_, false, v4), (_, true, v6)] if v4.ip().is_loopback() == v6.ip().is_loopback() => Some((v6, v4)),
+        _ => None,
+    };
+    sockets.chunk_by(|a, b| a.0 == b.0).filter_map(twins).collect()
 }
 
 /// The game sockets of every address that talks to itself, or that plays on one server from two ports at once.
 fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> HashSet<Endpoint> {
-    const LEAST_OVERLAP: i64 = 2 * SECOND;
     let mut shared: HashSet<Address> = HashSet::default();
-    let mut last_play: HashMap<(Endpoint, Address), TimeRange> = HashMap::default();
+    let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
     let games = || (0..).zip(classes).filter(|(_, classing)| classing.is_play).map(|(id, _): (ConversationId, _)| id);
     for conversation in games() {
         let first = capture.conversations[conversation as usize].first;
@@ -60,7 +122,7 @@ fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> Has
             None => vec![(link.from, link.to), (link.to, link.from)],
         };
         for (server, client) in directions.into_iter().filter(|(_, client)| !sides.proxies.contains_key(client)) {
-            let earlier = last_play.entry((server, client.address)).or_insert(TimeRange::NEVER);
+            let earlier = last_play.entry((server, link.transport, client.address)).or_insert(TimeRange::NEVER);
             if earlier.intersection(span).len() >= LEAST_OVERLAP.min(capture.duration / 2).max(1) {
                 shared.insert(client.address);
             }

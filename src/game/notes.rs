@@ -20,6 +20,7 @@ pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
         ),
         (NoteKind::SharedAddress, shared_addresses(game)),
         (NoteKind::SharedAddress, consoles(game)),
+        (NoteKind::SharedAddress, dual_stack(capture, game)),
         (NoteKind::IcmpErrors, icmp(capture, game)),
         (
             NoteKind::NoGame,
@@ -51,7 +52,20 @@ fn shared_addresses(game: &Game) -> Option<String> {
     let sharing = game.hosts.iter().filter(|host| host.end.port.is_some()).count();
     let hosts = show::counted(sharing, "host");
     (sharing > 0)
-        .then(|| format!("Told {hosts} apart by port, because players share an address (loopback or one NAT)."))
+        .then(|| format!("Told {hosts} apart by port, because they share an address: loopback, one NAT, or a player who became the host."))
+}
+
+fn dual_stack(capture: &Capture, game: &Game) -> Option<String> {
+    let twin = |link| {
+        let (address, host) = (capture.link(link).from, game.host(game.route(link).from));
+        let is_guess = game.corrections.about(address).next().is_none();
+        (is_guess && host.role == Role::Server && host.end.address.is_v4() && !address.address.is_v4())
+            .then_some((host.end.address, address.address))
+    };
+    let (v4, v6) = game.game_links().find_map(twin)?;
+    Some(format!(
+        "Took {v4} and {v6} for one server, since they alone serve that port. If they are two, name the second under [[hosts]] in a profile."
+    ))
 }
 
 fn consoles(game: &Game) -> Option<String> {

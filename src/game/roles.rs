@@ -46,6 +46,8 @@ struct Socket {
     /// Conversations that began while an earlier one of its own was running.
     overlaps: u32,
     busy_until: i64,
+    /// From the first such overlap to the last.
+    shared_time: Option<TimeRange>,
     opened: u32,
     accepted: u32,
     /// Conversations in which both ends send about alike, and those that use one port at both ends.
@@ -75,21 +77,28 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
             && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
     };
     let mut sockets: HashMap<Endpoint, Socket> = HashMap::default();
-    let mut partners: HashMap<Address, HashSet<Address>> = HashMap::default();
+    let mut partners: HashMap<Address, HashMap<Address, TimeRange>> = HashMap::default();
     for (_, conversation) in games() {
         let (link, span, is_seen) =
             (capture.link(conversation.first), span(capture, conversation), start_was_seen(capture, conversation));
         for (end, other) in [(link.from, link.to), (link.to, link.from)] {
             let socket = sockets.entry(end).or_default();
             socket.conversations += 1;
-            socket.overlaps += u32::from(socket.busy_until > span.start + span.len().min(SECOND));
+            if socket.busy_until > span.start + span.len().min(SECOND) {
+                socket.overlaps += 1;
+                socket.shared_time = Some(span.union(socket.shared_time.unwrap_or(span)));
+            }
             socket.busy_until = socket.busy_until.max(span.end);
             socket.opened += u32::from(is_seen && end == link.from);
             socket.accepted += u32::from(is_seen && end == link.to);
             socket.alike += u32::from(is_alike(conversation));
             socket.same_port += u32::from(end.port == other.port);
             socket.to_public += u32::from(end.address.is_private() && !other.address.is_private());
-            partners.entry(end.address).or_default().extend((end.address != other.address).then_some(other.address));
+            let known = partners.entry(end.address).or_default();
+            if end.address != other.address {
+                let time = known.entry(other.address).or_insert(span);
+                *time = time.union(span);
+            }
         }
     }
 
@@ -98,10 +107,16 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         let (from, to) = (&sockets[&link.from], &sockets[&link.to]);
         let (few, many) = (&partners[&link.from.address], &partners[&link.to.address]);
         let (few, many) = if few.len() <= many.len() { (few, many) } else { (many, few) };
-        let is_triangle = link.from.address != link.to.address && few.iter().any(|third| many.contains(third));
+        // After a host migration, old and new partners would make a triangle.
+        let is_meanwhile = |time: &TimeRange| !time.intersection(span(capture, conversation)).is_empty();
+        let is_triangle = link.from.address != link.to.address
+            && few.iter().any(|(third, time)| is_meanwhile(time) && many.get(third).is_some_and(is_meanwhile));
         let (hub, hub_end) = if from.overlaps >= to.overlaps { (from, link.from) } else { (to, link.to) };
         let is_mostly = |count: u32| count * 2 >= hub.conversations;
-        let is_mesh = from.overlaps > 0 && to.overlaps > 0 || is_triangle && is_alike(conversation);
+        let are_both_busy = from.overlaps > 0 && to.overlaps > 0;
+        // Players on several zone servers are busy too, but they form no triangle.
+        let is_mesh = are_both_busy && (is_triangle || link.from.address == link.to.address)
+            || is_triangle && is_alike(conversation);
         let is_one_of_equals = link.transport == Transport::UDP
             && match hub.overlaps {
                 0 => {
@@ -109,8 +124,8 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
                 }
                 _ => {
                     is_mostly(hub.alike)
-                        && hub.opened > hub.accepted
-                        && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
+                        && (hub.opened > hub.accepted && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
+                            || hub.opened == hub.accepted && is_mostly(hub.same_port))
                         || hub.opened > hub.accepted && hub.to_public == hub.conversations && hub.conversations > 2
                 }
             };
@@ -123,7 +138,7 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         if capture.packets_of(conversation.first).at(0).opens_connection() {
             return (Some(link.to), "the client opened the connection");
         }
-        if hub.overlaps > 0 && hub.opened * 2 <= hub.conversations {
+        if hub.overlaps > 0 && !are_both_busy && hub.opened * 2 <= hub.conversations {
             return (Some(hub_end), "the server's socket plays with several at once");
         }
         let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
@@ -162,7 +177,7 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         if is_udp && total.abs() < weight::DECISIVE && conversation.answer.is_some() {
             return (None, "neither end shows that it hosts");
         }
-        if is_udp && sockets[&client].overlaps > 0 && has_players_port {
+        if is_udp && sockets[&client].shared_time.as_ref().is_some_and(is_meanwhile) && has_players_port {
             return (None, "one of several on a player's socket");
         }
         let strongest = signs_for_to.iter().max_by(|a, b| (a.0 * total.signum()).total_cmp(&(b.0 * total.signum())));
@@ -192,6 +207,9 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
         let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
+            (Class::Game, _) if ports::is_broadcast(capture, link) && !game.classings[id as usize].is_play => {
+                offer(route.to, Role::Group, "a broadcast or multicast address")
+            }
             (Class::Game, _) if !game.classings[id as usize].is_play => {}
             (Class::Game, server) => {
                 for (host, end) in ends {

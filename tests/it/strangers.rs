@@ -93,19 +93,21 @@ fn a_packet_before_and_after_a_containers_nat_counts_once() {
 
 #[test]
 fn a_proxy_is_a_relay_between_one_server_and_its_players() {
-    let (mut game, behind) = (Match::new(1), at("10.0.9.9:9000"));
-    for number in 1..=2 {
-        let socket = at(&format!("10.0.0.1:{}", 41_000 + u16::from(number)));
-        for tick in 0..450 {
-            let time = f64::from(tick) / 15.0 + f64::from(number) * 0.011;
-            let (input, state) = (noise(&mut game.random, 60..80), noise(&mut game.random, 150..250));
-            game.udp(time, player(number), server(), &input).udp(time + 0.0002, socket, behind, &input);
-            game.udp(time + 0.03, behind, socket, &state).udp(time + 0.0302, server(), player(number), &state);
+    for inner_address in ["10.0.0.1", "10.0.9.1"] {
+        let (mut game, behind) = (Match::new(1), at("10.0.9.9:9000"));
+        for number in 1..=2 {
+            let socket = at(&format!("{inner_address}:{}", 41_000 + u16::from(number)));
+            for tick in 0..450 {
+                let time = f64::from(tick) / 15.0 + f64::from(number) * 0.011;
+                let (input, state) = (noise(&mut game.random, 60..80), noise(&mut game.random, 150..250));
+                game.udp(time, player(number), server(), &input).udp(time + 0.0002, socket, behind, &input);
+                game.udp(time + 0.03, behind, socket, &state).udp(time + 0.0302, server(), player(number), &state);
+            }
         }
+        let report = game.json();
+        assert_eq!(roles(&report), ["client", "client", "relay", "server"]);
+        assert_eq!([&host(&report, ".0.1")["role"], &host(&report, ".9.9")["role"]], ["relay", "server"]);
     }
-    let report = game.json();
-    assert_eq!(roles(&report), ["client", "client", "relay", "server"]);
-    assert_eq!([&host(&report, ".0.1")["role"], &host(&report, ".9.9")["role"]], ["relay", "server"]);
 }
 
 #[test]
@@ -143,4 +145,47 @@ fn a_players_row_agrees_with_their_link_whatever_came_before() {
         link(&report, ".11", ".0.1")["kbit_s"].as_f64().unwrap(),
         0.2,
     );
+}
+
+#[test]
+fn tcp_and_udp_to_one_port_are_one_player() {
+    let mut game = Match::new(1);
+    let updates = (0..600).map(|tick| (1.0 + f64::from(tick) / 20.0, tick as usize % 2, vec![tick as u8; 300]));
+    game.plays(player(1), server(), 0.0..30.0).connection([at("10.0.0.11:60000"), server()], updates);
+    assert_eq!(roles(&game.json()), ["client", "server"]);
+}
+
+#[test]
+fn a_dual_stack_server_is_one_server() {
+    let mut game = Match::clean(1);
+    game.plays(at("[fd00::13]:50003"), at("[fd00::1]:7777"), 0.0..40.0);
+    let report = game.json();
+    assert!(roles(&report) == ["client", "client", "client", "server"] && has_note(&report, "shared-address"));
+}
+
+#[test]
+fn a_player_who_becomes_the_host_keeps_a_players_budget_until_then() {
+    let mut game = Match::clean(1);
+    game.stream(player(1), server(), 15.0, 0.02..40.0, |_, random| noise(random, 400..420));
+    game.plays(at("10.0.0.12:52000"), at("10.0.0.11:7777"), 42.0..55.0);
+    let report = json(&game.pcap(), "[budget]\nplayer_up = 32\nserver_up = 256");
+    assert_eq!(roles(&report), ["client", "client", "server", "server"]);
+    assert_eq!(findings(&report, "over-budget")[0]["from"]["address"], "10.0.0.11");
+}
+
+#[test]
+fn players_on_two_zone_servers_are_no_mesh() {
+    let mut game = Match::clean(1);
+    for number in 1..=2 {
+        game.plays(player(number), at("10.0.0.2:7777"), 0.2..40.0);
+    }
+    assert_eq!(roles(&game.json()), ["client", "client", "server", "server"]);
+}
+
+#[test]
+fn multicast_snapshots_count_toward_the_servers_budget() {
+    let mut game = Match::clean(1);
+    game.stream(at("10.0.0.1:7780"), at("239.1.1.1:7780"), 20.0, 0.0..40.0, |_, random| noise(random, 1000..1001));
+    let report = json(&game.pcap(), "[budget]\nserver_up = 128");
+    assert_eq!((roles(&report), findings(&report, "over-budget").len()), (vec!["client", "client", "server"], 1));
 }
