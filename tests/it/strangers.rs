@@ -7,7 +7,7 @@ use crate::support::*;
 
 fn roles(report: &Value) -> Vec<&str> {
     let roles = list(&report["hosts"]).iter().filter_map(|host| host["role"].as_str());
-    let mut roles: Vec<_> = roles.filter(|role| !["other", "service"].contains(role)).collect();
+    let mut roles: Vec<_> = roles.filter(|role| !["other", "service", "group"].contains(role)).collect();
     roles.sort_unstable();
     roles
 }
