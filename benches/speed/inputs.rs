@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use wiregrove::capture::write::Writer;
 use wiregrove::capture::{self, LinkType, Source};
 use wiregrove::progress::Progress;
 use wiregrove::synth::wire::{EPOCH, udp_frame};
-use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos};
+use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
 const RECORDINGS: [&str; 6] = [
     "openarena_clean.pcapng",
@@ -27,6 +27,12 @@ const MATCHES_AT_ONCE: usize = 48;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     ServerBox,
+    WebSocket,
+    Ipv6,
+    ShortConnections,
+    Soak,
+    HundredPlayers,
+    Mesh,
     OneLink,
     MillionLinks,
     Shuffled,
@@ -43,12 +49,33 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
         return Ok(path);
     }
     let draft = path.with_extension("part");
-    let mut writer = Writer::for_path(&path, BufWriter::with_capacity(1 << 20, File::create(&draft)?))?;
-    let mut write =
-        |time: Nanos, frame: &[u8]| Ok(writer.frame(EPOCH + time, LinkType::ETHERNET, frame, frame.len() as u32)?);
+    let mut out = BufWriter::with_capacity(1 << 20, File::create(&draft)?);
+    let mut write: Box<dyn FnMut(Nanos, &[u8]) -> Result<()>> =
+        match path.extension().and_then(|ending| ending.to_str()) {
+            Some("ncf") => Box::new(move |time, frame| Ok(out.write_all(&ncf_record(time, frame))?)),
+            Some("txt") => Box::new(move |time, frame| Ok(out.write_all(log_line(time, frame).as_bytes())?)),
+            _ => {
+                let mut writer = Writer::for_path(&path, out)?;
+                Box::new(move |time, frame| {
+                    Ok(writer.frame(EPOCH + time, LinkType::ETHERNET, frame, frame.len() as u32)?)
+                })
+            }
+        };
     let mut random = fastrand::Rng::with_seed(1);
     match shape {
         Shape::ServerBox => server_box(packets, &mut write),
+        Shape::WebSocket => {
+            replay(&["websocket_after.pcap", "websocket_before.pcap"], MATCHES_AT_ONCE, None, packets, &mut write)
+        }
+        Shape::Ipv6 => server_box(packets, &mut |time, frame| write(time, &as_ipv6(frame))),
+        Shape::ShortConnections => replay(&RECORDINGS, MATCHES_AT_ONCE, Some(6 * SECOND), packets, &mut write),
+        Shape::Soak => ticking(&star(2), 86_400 * SECOND / (packets as Nanos / 4), packets, &mut write),
+        Shape::HundredPlayers => ticking(&star(100), SECOND / 30, packets, &mut write),
+        Shape::Mesh => {
+            let pairs: Vec<_> =
+                (0..64).flat_map(|a| (0..64).filter(move |&b| b != a).map(move |b| [player(a), player(b)])).collect();
+            ticking(&pairs, SECOND / 20, packets, &mut write)
+        }
         Shape::Duplicated => {
             server_box(packets / 2, &mut |time, frame| write(time, frame).and(write(time + MICROSECOND, frame)))
         }
@@ -74,9 +101,80 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
             flows(packets, &mut write, |at| (at as Nanos / 2 * 66 * MICROSECOND, (at / 2 % 250) as u32, 24), false)
         }
     }?;
-    drop(writer);
+    drop(write);
     std::fs::rename(draft, &path)?;
     Ok(path)
+}
+
+fn clock(time: Nanos) -> [Nanos; 3] {
+    let seconds = time / SECOND;
+    [seconds / 3600 % 24, seconds / 60 % 60, seconds % 60]
+}
+
+fn ncf_record(time: Nanos, frame: &[u8]) -> Vec<u8> {
+    let len = (frame.len() as u16).to_le_bytes();
+    let micros = ((time % SECOND / MICROSECOND) as u32).to_le_bytes();
+    [
+        &len[..],
+        &len,
+        &[0],
+        &2020_u16.to_le_bytes(),
+        &[1, 1],
+        &clock(time).map(|part| part as u8),
+        &micros,
+        &[0; 8],
+        frame,
+    ]
+    .concat()
+}
+
+fn log_line(time: Nanos, frame: &[u8]) -> String {
+    let [hour, minute, second] = clock(time);
+    format!(
+        "#2{minute:04X}{hour:04X}{:04X}{second:04X}00{}#\r\n",
+        time % SECOND / MILLISECOND,
+        hex::encode_upper(frame)
+    )
+}
+
+/// An Ethernet frame of IPv4 without options, as IPv6.
+fn as_ipv6(frame: &[u8]) -> Vec<u8> {
+    let len = (u16::from_be_bytes([frame[16], frame[17]]) - 20).to_be_bytes();
+    let network = [0xfd, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    [
+        &frame[..12],
+        &[0x86, 0xdd, 0x60, 0, 0, 0],
+        &len,
+        &[frame[23], 64],
+        &network,
+        &frame[26..30],
+        &network,
+        &frame[30..],
+    ]
+    .concat()
+}
+
+fn player(number: u8) -> SocketAddr {
+    SocketAddr::from(([10, 1, 0, number + 1], 50_000))
+}
+
+/// Both directions between a server and each of its players.
+fn star(players: u8) -> Vec<[SocketAddr; 2]> {
+    let server = SocketAddr::from(([10, 0, 0, 1], 7777));
+    (0..players).flat_map(|number| [[player(number), server], [server, player(number)]]).collect()
+}
+
+/// Each pair's first sends to its second once in every period.
+fn ticking(pairs: &[[SocketAddr; 2]], period: Nanos, packets: usize, emit: Emit) -> Result<()> {
+    let (mut frame, mut payload, mut random) = (Vec::new(), [0; 160], fastrand::Rng::with_seed(3));
+    for at in 0..packets {
+        let [from, to] = pairs[at % pairs.len()];
+        random.fill(&mut payload);
+        frame.clear();
+        udp_frame(&mut frame, (at % 65_535) as u16 + 1, from, to, &payload[..random.usize(50..160)])?;
+        emit(at as Nanos * period / pairs.len() as Nanos, &frame)?;
+    }
+    Ok(())
 }
 
 /// `packet` gives each one's time, client and payload length.
@@ -115,14 +213,21 @@ fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
     Ok(frames)
 }
 
-/// When a match ends the next begins, each on a network of its own.
 fn server_box(packets: usize, emit: Emit) -> Result<()> {
-    let recordings: Vec<_> = RECORDINGS.into_iter().map(recording).collect::<Result<_>>()?;
+    replay(&RECORDINGS, MATCHES_AT_ONCE, None, packets, emit)
+}
+
+/// When a match ends, or has run for `longest`, the next begins, each on a network of its own.
+fn replay(names: &[&str], at_once: usize, longest: Option<Nanos>, packets: usize, emit: Emit) -> Result<()> {
+    let mut recordings: Vec<_> = names.iter().copied().map(recording).collect::<Result<_>>()?;
+    for frames in &mut recordings {
+        frames.retain(|(time, _)| longest.is_none_or(|longest| *time < longest));
+    }
     // Each running match's next time, number, start and next packet.
     let first = |number: usize, start: Nanos| Reverse((start, number, start, 0));
     let mut running: BinaryHeap<_> =
-        (0..MATCHES_AT_ONCE).map(|number| first(number, number as Nanos * 137 * MILLISECOND)).collect();
-    let (mut started, mut frame) = (MATCHES_AT_ONCE, Vec::new());
+        (0..at_once).map(|number| first(number, number as Nanos * 137 * MILLISECOND)).collect();
+    let (mut started, mut frame) = (at_once, Vec::new());
     for _ in 0..packets {
         let Some(Reverse((time, number, start, at))) = running.pop() else { break };
         let frames = &recordings[number % recordings.len()];

@@ -1,86 +1,77 @@
 //! `cargo bench`: makes large captures, and times wiregrove beside the peers that are installed.
-//! Name parts to run only those: `cargo bench -- peers scale shapes window generate`. `huge` is run only if named.
+//! Name parts to run only those: `cargo bench -- peers scale shapes packed commands models window`.
+//! `huge` is run only if named.
 
 mod inputs;
+mod timing;
 #[cfg(feature = "gui")]
 mod window;
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use inputs::Shape;
+use timing::{Cost, race};
 
 const PACKETS: usize = 10_000_000;
-const ROUNDS: usize = 7;
+/// Enough for a steady ratio, in a third of the time and disk.
+const PACKETS_OF_A_SHAPE: usize = 3_000_000;
 const WIREGROVE: &str = env!("CARGO_BIN_EXE_wiregrove");
 
-/// Wall seconds, or `None` if the program is not installed or fails.
-fn seconds(words: &[&str]) -> Option<f64> {
-    let started = Instant::now();
-    let status = Command::new(words[0]).args(&words[1..]).stdout(Stdio::null()).stderr(Stdio::null()).status().ok()?;
-    status.success().then(|| started.elapsed().as_secs_f64())
+/// A named command, and the packets of its input.
+struct Entry {
+    name: String,
+    words: Vec<String>,
+    packets: usize,
 }
 
-/// The median of each command. They take turns, so that a busy spell of the machine hits all alike.
-fn race(commands: &[Vec<&str>], rounds: usize) -> Vec<Option<f64>> {
-    let warm_up = commands.iter().map(|words| seconds(words).map(|_| Vec::new()));
-    let mut times: Vec<Option<Vec<f64>>> = warm_up.collect();
-    for _ in 0..rounds {
-        commands
-            .iter()
-            .zip(&mut times)
-            .for_each(|(words, times)| times.iter_mut().for_each(|times| times.extend(seconds(words))));
-    }
-    let median = |mut times: Vec<f64>| {
-        times.sort_by(f64::total_cmp);
-        times.get(times.len() / 2).copied()
-    };
-    times.into_iter().map(|times| median(times?)).collect()
-}
-
-fn report(file: &str) -> Vec<&str> {
-    vec![WIREGROVE, "report", file, "--fail-on", "never"]
-}
-
-/// Peak resident bytes a packet, by GNU time.
-fn memory(file: &str, packets: usize) -> String {
-    let output = Command::new("time").args(["-f", "%M"]).args(report(file)).stdout(Stdio::null()).output().ok();
-    let kibibytes = output.and_then(|output| String::from_utf8_lossy(&output.stderr).trim().parse::<f64>().ok());
-    kibibytes.map_or("memory needs GNU time".to_owned(), |kibibytes| {
-        format!("{:.1} bytes a packet", kibibytes * 1024.0 / packets as f64)
-    })
+fn entry(name: &str, words: &[&str], packets: usize) -> Entry {
+    Entry { name: name.to_owned(), words: words.iter().map(|&word| word.to_owned()).collect(), packets }
 }
 
 fn input(name: &str, shape: Shape, packets: usize) -> Result<String> {
     Ok(inputs::file(name, shape, packets)?.display().to_string())
 }
 
-fn print_row(name: &str, time: Option<f64>, base: Option<f64>, remark: &str) {
-    match time.zip(base) {
-        Some((time, base)) => println!("  {name:<28} {time:>7.2} s {:>7.2} x  {remark}", time / base),
-        None => println!("  {name:<28} not installed, or failed"),
+fn report(name: &str, file: &str, shape: Shape, packets: usize) -> Result<Entry> {
+    Ok(entry(name, &[WIREGROVE, "report", &input(file, shape, packets)?, "--fail-on", "never"], packets))
+}
+
+fn main_capture(packets: usize) -> Result<Entry> {
+    report("the main capture", "box.pcap", Shape::ServerBox, packets)
+}
+
+/// Prints each entry against the first.
+fn compare(title: &str, entries: &[Entry], rounds: usize) {
+    let commands: Vec<&[String]> = entries.iter().map(|entry| &entry.words[..]).collect();
+    let costs = race(&commands, rounds);
+    println!("{title}\n  {:<28} {:>17} {:>17} {:>15}", "", "wall", "CPU", "bytes a packet");
+    for (entry, cost) in entries.iter().zip(&costs) {
+        let (Some(Cost { wall, cpu, bytes }), Some(first)) = (cost, &costs[0]) else {
+            println!("  {:<28} not installed, or failed", entry.name);
+            continue;
+        };
+        println!(
+            "  {:<28} {wall:>6.2} s {:>6.2} x {cpu:>6.2} s {:>6.2} x {:>15.1}",
+            entry.name,
+            wall / first.wall,
+            cpu / first.cpu,
+            bytes / entry.packets as f64
+        );
     }
 }
 
 fn peers(file: &str) -> Result<()> {
     let flows = tempfile::tempdir()?;
     let flows = flows.path().display().to_string();
-    let commands = [
-        report(file),
-        vec!["nfpcapd", "-r", file, "-w", &flows],
-        vec!["capinfos", "-c", file],
-        vec!["ndpiReader", "-q", "-i", file],
+    let entries = [
+        entry("capinfos -c", &["capinfos", "-c", file], PACKETS),
+        Entry { name: "wiregrove report".to_owned(), ..main_capture(PACKETS)? },
+        entry("nfpcapd", &["nfpcapd", "-r", file, "-w", &flows], PACKETS),
+        entry("ndpiReader", &["ndpiReader", "-q", "-i", file], PACKETS),
     ];
-    let times = race(&commands, ROUNDS);
-    ensure!(times[0].is_some(), "wiregrove failed");
-    println!("Peers, against wiregrove, on {} MB", Path::new(file).metadata()?.len() / 1_000_000);
-    print_row("wiregrove report", times[0], times[0], &memory(file, PACKETS));
-    commands.iter().zip(&times).skip(1).for_each(|(words, &time)| print_row(words[0], time, times[0], ""));
-    let tenth = input("box.pcap", Shape::ServerBox, PACKETS / 10)?;
-    let tshark = seconds(&["tshark", "-q", "-r", &tenth, "-z", "conv,udp", "-z", "endpoints,ip", "-z", "io,stat,1"]);
-    print_row("tshark, a tenth of it", tshark, times[0], "");
+    compare(&format!("Peers, on {} MB", Path::new(file).metadata()?.len() / 1_000_000), &entries, 7);
 
     let json = |threads: &str| {
         Command::new(WIREGROVE).args(["report", file, "--format", "json"]).env("RAYON_NUM_THREADS", threads).output()
@@ -90,60 +81,114 @@ fn peers(file: &str) -> Result<()> {
     Ok(())
 }
 
-/// Each against the first.
-fn variants(title: &str, files: &[(&str, &str, Shape, usize)], rounds: usize) -> Result<()> {
-    let paths: Vec<String> =
-        files.iter().map(|&(_, name, shape, packets)| input(name, shape, packets)).collect::<Result<_>>()?;
-    let times = race(&paths.iter().map(|path| report(path)).collect::<Vec<_>>(), rounds);
-    println!("{title}");
-    for ((&(name, .., packets), path), &time) in files.iter().zip(&paths).zip(&times) {
-        print_row(name, time, times[0], &memory(path, packets));
-    }
+fn shapes() -> Result<()> {
+    let shapes = [
+        ("the main capture", "box.pcap", Shape::ServerBox),
+        ("as pcapng", "box.pcapng", Shape::ServerBox),
+        ("as NCF", "box.ncf", Shape::ServerBox),
+        ("as IPv6", "ipv6.pcap", Shape::Ipv6),
+        ("WebSocket", "websocket.pcap", Shape::WebSocket),
+        ("six-second connections", "short.pcap", Shape::ShortConnections),
+        ("a 24-hour soak", "soak.pcap", Shape::Soak),
+        ("100 players", "hundred.pcap", Shape::HundredPlayers),
+        ("a 64-peer mesh", "mesh.pcap", Shape::Mesh),
+        ("one link", "one.pcap", Shape::OneLink),
+        ("ten packets to a link", "many.pcap", Shape::MillionLinks),
+        ("shuffled", "shuffled.pcap", Shape::Shuffled),
+        ("every packet duplicated", "twice.pcap", Shape::Duplicated),
+        ("every packet fires a rule", "faulty.pcap", Shape::EveryPacketFires),
+        ("as a CommView text log", "box.txt", Shape::ServerBox),
+    ];
+    let entries: Vec<Entry> = shapes
+        .into_iter()
+        .map(|(name, file, shape)| report(name, file, shape, PACKETS_OF_A_SHAPE))
+        .collect::<Result<_>>()?;
+    compare("Shapes, at three million packets", &entries, 3);
     Ok(())
 }
 
-fn generate() {
-    let words = [WIREGROVE, "model", "generate", "openarena", "--players", "100", "--seconds", "1500", "-o", "-"];
-    let told = Command::new(words[0])
-        .args(&words[1..])
-        .stdout(Stdio::null())
-        .output()
-        .map(|output| output.stderr)
-        .unwrap_or_default();
-    let packets: f64 =
-        String::from_utf8_lossy(&told).replace(|letter: char| !letter.is_ascii_digit(), "").parse().unwrap_or(0.0);
-    race(&[words.to_vec()], 3)[0]
-        .inspect(|time| println!("Generating\n  {:.1} million packets a second", packets / time / 1e6));
+/// Each archive beside its own tool, which only unpacks it.
+fn packed() -> Result<()> {
+    let packets = PACKETS_OF_A_SHAPE;
+    let plain = input("box.pcap", Shape::ServerBox, packets)?;
+    let mut entries = vec![main_capture(packets)?];
+    for (tool, ending) in [("gzip", "gz"), ("zstd", "zst"), ("lz4", "lz4")] {
+        let file = format!("{plain}.{ending}");
+        if !Path::new(&file).exists()
+            && let Ok(output) = Command::new(tool).args(["-1", "-c", &plain]).output()
+        {
+            std::fs::write(&file, output.stdout)?;
+        }
+        entries.push(entry(&format!("{tool} -d alone"), &[tool, "-d", "-c", &file], packets));
+        entries.push(entry(&format!("report on {tool}"), &[WIREGROVE, "report", &file, "--fail-on", "never"], packets));
+    }
+    compare("Archives, at three million packets", &entries, 3);
+    Ok(())
+}
+
+fn commands(name: &str, shape: Shape) -> Result<()> {
+    let packets = PACKETS_OF_A_SHAPE;
+    let file = input(name, shape, packets)?;
+    let commands = [
+        ("report", "report FILE --fail-on never"),
+        ("report as JSON", "report FILE --fail-on never --format json"),
+        ("report as HTML", "report FILE --fail-on never --format html"),
+        (
+            "whatif, four levers",
+            "whatif FILE --fail-on never --send-hz 20 --coalesce-ms 10 --drop-repeats --compress best",
+        ),
+        ("compare, both sides", "compare FILE FILE"),
+        ("bytes", "bytes FILE"),
+        ("project", "project FILE --players 16"),
+        ("model fit", "model fit FILE -o -"),
+    ];
+    let with_file = |(name, line): (&str, &str)| {
+        let words = line.split(' ').map(|word| if word == "FILE" { &file } else { word });
+        entry(name, &[WIREGROVE].into_iter().chain(words).collect::<Vec<_>>(), packets)
+    };
+    compare(&format!("Commands on {name}, at three million packets"), &commands.map(with_file), 3);
+    Ok(())
+}
+
+fn models() {
+    let entries = [
+        entry(
+            "generate 100 players, 25 min",
+            &[WIREGROVE, "model", "generate", "openarena", "--players", "100", "--seconds", "1500", "-o", "-"],
+            PACKETS,
+        ),
+        entry("load a 100 Mbit/s link", &[WIREGROVE, "model", "load", "openarena", "--link", "100000"], PACKETS),
+    ];
+    compare("Models", &entries, 1);
 }
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let is_wanted = |part: &str| named.iter().any(|name| name == part) || named.is_empty() && part != "huge";
-    let usual = ("10 million packets", "box.pcap", Shape::ServerBox, PACKETS);
-    let file = input(usual.1, usual.2, usual.3)?;
+    let file = input("box.pcap", Shape::ServerBox, PACKETS)?;
     if is_wanted("peers") {
         peers(&file)?;
     }
     if is_wanted("scale") {
-        variants("Scale", &[("1 million packets", "box.pcap", Shape::ServerBox, PACKETS / 10), usual], ROUNDS)?;
-        variants("Format", &[usual, ("the same as pcapng", "box.pcapng", Shape::ServerBox, PACKETS)], ROUNDS)?;
+        let tenth = report("a tenth of it", "box.pcap", Shape::ServerBox, PACKETS / 10)?;
+        compare("Scale", &[tenth, main_capture(PACKETS)?], 5);
     }
     if is_wanted("huge") {
-        variants("Huge", &[usual, ("100 million packets", "box.pcap", Shape::ServerBox, PACKETS * 10)], 1)?;
+        let huge = report("ten times as much", "box.pcap", Shape::ServerBox, PACKETS * 10)?;
+        compare("Huge", &[main_capture(PACKETS)?, huge], 1);
     }
     if is_wanted("shapes") {
-        let shapes = [
-            usual,
-            ("one link", "one.pcap", Shape::OneLink, PACKETS),
-            ("a million links", "many.pcap", Shape::MillionLinks, PACKETS),
-            ("shuffled", "shuffled.pcap", Shape::Shuffled, PACKETS),
-            ("every packet duplicated", "twice.pcap", Shape::Duplicated, PACKETS),
-            ("every packet fires a rule", "faulty.pcap", Shape::EveryPacketFires, PACKETS),
-        ];
-        variants("Shapes", &shapes, 3)?;
+        shapes()?;
     }
-    if is_wanted("generate") {
-        generate();
+    if is_wanted("packed") {
+        packed()?;
+    }
+    if is_wanted("commands") {
+        commands("box.pcap", Shape::ServerBox)?;
+        commands("short.pcap", Shape::ShortConnections)?;
+    }
+    if is_wanted("models") {
+        models();
     }
     #[cfg(feature = "gui")]
     if is_wanted("window") {
