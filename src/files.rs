@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::capture;
+use crate::formats;
 use crate::units::show;
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark, as Windows editors and PowerShell save it.
@@ -88,7 +88,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
             return fill(&mut File::options().append(true).open(path)?);
         }
         ensure!(
-            !capture::may_be_capture(path),
+            !formats::may_be_capture(path),
             "it is a capture or other binary data, and wiregrove never overwrites one. Choose another name"
         );
         let permissions = path.metadata().map(|metadata| metadata.permissions()).ok();

@@ -1,31 +1,30 @@
 //! Analyses packet captures of multiplayer games. Each module imports only those listed before it.
 
-#[macro_use]
-mod registry;
-
 pub mod units;
 
 pub mod progress;
 
 pub mod merge;
 
-pub mod capture;
+pub mod formats;
 
 pub mod files;
 
-pub mod decode;
+pub mod headers;
 
-pub mod protocol;
+pub mod transports;
 
-pub mod model;
+pub mod capture;
+
+pub mod ingest;
 
 pub mod game;
 
 pub mod metrics;
 
-pub mod content;
+pub mod payloads;
 
-pub mod replay;
+pub mod fixes;
 
 pub mod rules;
 

@@ -8,8 +8,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use wiregrove::capture::write::Writer;
-use wiregrove::capture::{self, LinkType, Source};
+use wiregrove::formats::write::Writer;
+use wiregrove::formats::{self, LinkType, Source};
 use wiregrove::progress::Progress;
 use wiregrove::synth::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
@@ -202,7 +202,7 @@ fn flows(packets: usize, emit: Emit, packet: fn(usize) -> (Nanos, u32, usize), i
 fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz"));
     let mut frames = Vec::new();
-    capture::read(&[Source::Path(path)], &Progress::default(), 1.0, &mut |frame| {
+    formats::read(&[Source::Path(path)], &Progress::default(), 1.0, &mut |frame| {
         frames.extend(
             frame.record.time.filter(|_| frame.bytes[12..14] == [8, 0]).map(|time| (time, frame.bytes.to_vec())),
         );

@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::capture::Source;
+use crate::formats::Source;
 use crate::filter::Filter;
 use crate::game::{Class, Game, HostId, Leaning};
 use crate::metrics::series::{Line, Plan};
 use crate::metrics::{Direction, Excess, Health, Layer, PacketSet, Rates, Scope, Traffic};
-use crate::model::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
+use crate::capture::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Judgement;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Analysis;
 use crate::game::HostId;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{TimeRange, kbit};
 
 const MAX_PLAYERS: usize = 3000;

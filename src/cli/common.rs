@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::{Analysis, Study, Verdict};
-use crate::capture::Source;
+use crate::formats::Source;
 use crate::files;
 use crate::metrics::budget::Budget;
 use crate::profile::Profile;

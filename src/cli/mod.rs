@@ -106,7 +106,7 @@ fn check_output(mut matches: &ArgMatches) -> Result<()> {
     };
     let states_format = matches.try_get_raw("format").is_ok_and(|format| format.is_some());
     for output in paths("output")
-        .filter(|output| !states_format && command != "export" && !crate::capture::may_be_capture(output))
+        .filter(|output| !states_format && command != "export" && !crate::formats::may_be_capture(output))
     {
         crate::files::check_ending(output, endings)?;
     }

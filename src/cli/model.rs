@@ -7,8 +7,8 @@ use clap::{Args, Subcommand};
 
 use super::common::{Output, Scope, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
-use crate::capture;
-use crate::replay::queue::Bottleneck;
+use crate::formats;
+use crate::fixes::queue::Bottleneck;
 use crate::report::pages;
 use crate::synth::fit::{Selection, fit};
 use crate::synth::generate::{self, Request};
@@ -146,14 +146,14 @@ impl Command {
                 let mut written = None;
                 deliver(Some(&output), |out, _| {
                     written = Some(with_progress_bar(|progress| {
-                        generate::write(&source, request, capture::write::Writer::for_path(&output, out)?, progress)
+                        generate::write(&source, request, formats::write::Writer::for_path(&output, out)?, progress)
                     })?);
                     Ok(())
                 })?;
                 written.inspect(|&packets| tell(&format!("Wrote {}.", show::counted(packets, "packet"))));
             }
             Self::Export { input, output, links } => {
-                let recording = if input == Path::new("-") || capture::is_capture(&input) {
+                let recording = if input == Path::new("-") || formats::is_capture(&input) {
                     let (analysis, selection) = links.select(&[input])?;
                     Recording::of_capture(&analysis, &selection)
                 } else {

@@ -4,7 +4,7 @@ use super::fields::{self, FIELDS, Value};
 use super::quoted;
 use super::tokens::{self, Kind};
 use crate::game::{Class, Game};
-use crate::model::Capture;
+use crate::capture::Capture;
 use crate::rules::RULES;
 
 #[derive(Clone, Debug, PartialEq)]

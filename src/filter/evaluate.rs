@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::{Filter, Haystack, Node, Number};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
-use crate::model::{Capture, LinkId, Packet, PacketId};
+use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::progress::{Cancelled, Progress};
-use crate::protocol::Marks;
+use crate::transports::Marks;
 use crate::rules::{Finding, Subject};
 
 struct Context<'a> {

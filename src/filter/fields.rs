@@ -4,9 +4,9 @@ use ipnet::IpNet;
 
 use super::tokens::{Kind, Token};
 use super::{Error, Haystack, Node, Number, Test};
-use crate::decode::{Endpoint, Transport, parse_network};
+use crate::headers::{Endpoint, Transport, parse_network};
 use crate::game::{Class, Game, HostPattern};
-use crate::model::{Capture, Link, LinkId};
+use crate::capture::{Capture, Link, LinkId};
 use crate::rules::{self, RULES};
 use crate::units::show;
 
@@ -242,7 +242,7 @@ fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error>
         }
     }
     let mut extra = extra_names(capture);
-    extra.extend(crate::protocol::known_names().map(str::to_owned));
+    extra.extend(crate::transports::known_names().map(str::to_owned));
     extra.extend(capture.declarations.iter().map(|declaration| declaration.name.clone()));
     if comparison.relation == Relation::Exists && extra.iter().any(|protocol| comparison.field.is(protocol)) {
         return Ok(Node::Links(of_protocol(name)));

@@ -9,8 +9,8 @@ mod tokens;
 use std::ops::Range;
 
 use crate::game::Game;
-use crate::model::Capture;
-use crate::protocol::declared::DeclaredField;
+use crate::capture::Capture;
+use crate::transports::declared::DeclaredField;
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
 

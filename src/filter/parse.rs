@@ -6,7 +6,7 @@ use super::fields::{self, Comparison, Relation};
 use super::tokens::{self, Kind, Token};
 use super::{Error, Node};
 use crate::game::Game;
-use crate::model::Capture;
+use crate::capture::Capture;
 
 const MAX_DEPTH: usize = 64;
 const MAX_TOKENS: usize = 5000;

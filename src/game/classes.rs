@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{self, Evidence, PLAUSIBLE, Sign};
 use super::rhythm::Rhythms;
 use super::{Class, Corrections, families};
-use crate::decode::{Endpoint, Transport};
-use crate::model::{Capture, Conversation};
+use crate::headers::{Endpoint, Transport};
+use crate::capture::{Capture, Conversation};
 use crate::units::{SECOND, TimeRange};
 
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +105,7 @@ fn broadcasts_state(capture: &Capture, rhythms: &Rhythms, conversation: &Convers
         && !super::has_service_port(capture.link(conversation.first))
         && capture
             .decoder(conversation.first)
-            .is_none_or(|decoder| decoder.purpose() != crate::protocol::Purpose::Service)
+            .is_none_or(|decoder| decoder.purpose() != crate::transports::Purpose::Service)
 }
 
 fn game_or_voice(evidence: Evidence) -> Class {

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{Class, Role};
-use crate::decode::{Address, Endpoint};
-use crate::model::Link;
+use crate::headers::{Address, Endpoint};
+use crate::capture::Link;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Corrections {

@@ -2,9 +2,9 @@
 
 use super::ports;
 use super::rhythm::{FEWEST_PACKETS, Rhythm, Rhythms, needed_steadiness};
-use crate::decode::Transport;
-use crate::model::{Capture, Conversation};
-use crate::protocol::Purpose;
+use crate::headers::Transport;
+use crate::capture::{Capture, Conversation};
+use crate::transports::Purpose;
 use crate::units::{Nanos, SECOND, seconds};
 
 /// With this much weight a conversation may be the game: steady sending is just enough.

@@ -1,7 +1,7 @@
 //! The download at joining: the only game traffic that budgets leave out.
 
 use super::rhythm::{Rhythm, Rhythms};
-use crate::model::{Capture, LinkId, Packets};
+use crate::capture::{Capture, LinkId, Packets};
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, seconds};
 
 /// A flood is looked for in steps of this length.

@@ -17,8 +17,8 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use crate::decode::Endpoint;
-use crate::model::{Capture, LinkId, Note};
+use crate::headers::Endpoint;
+use crate::capture::{Capture, LinkId, Note};
 use crate::units::{END_OF_TIME, TimeRange, from_seconds};
 pub use classes::{Classing, Leaning};
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};

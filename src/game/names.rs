@@ -1,7 +1,7 @@
 //! Server, Player 1, Player 2; and services by the names that the capture itself gave them.
 
 use super::{Game, Role};
-use crate::model::Capture;
+use crate::capture::Capture;
 use crate::units::show;
 
 /// Platforms and game services. Clouds and content networks are not among them: their names hold their customers'.

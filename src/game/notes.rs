@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Game, Role, ports};
-use crate::model::{Capture, Conversation, Note, NoteKind};
+use crate::capture::{Capture, Conversation, Note, NoteKind};
 use crate::units::{TimeRange, show};
 
 /// So many streams or flags are spelled out, and the rest counted.

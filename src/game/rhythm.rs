@@ -1,6 +1,6 @@
 //! How steadily each link sends, from times and sizes alone.
 
-use crate::model::{Capture, LinkId, Packet, Packets};
+use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// A payload this long was probably cut to fit the path.

@@ -9,10 +9,10 @@ use super::action::Action;
 use super::jobs::Same;
 use super::scene::{Scene, listed_packets};
 use crate::analysis::Analysis;
-use crate::capture::write::Writer;
+use crate::formats::write::Writer;
 use crate::files;
 use crate::metrics::Scope;
-use crate::model::Pieces;
+use crate::capture::Pieces;
 use crate::report::page::Cell;
 use crate::report::{Format, Report, Terms, csv};
 

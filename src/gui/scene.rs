@@ -10,7 +10,7 @@ use crate::analysis::Analysis;
 use crate::filter::{self, Filter};
 use crate::game::HostId;
 use crate::metrics::PacketSet;
-use crate::model::{LinkId, PacketId};
+use crate::capture::{LinkId, PacketId};
 use crate::progress::{Cancelled, Progress};
 
 #[derive(Default)]

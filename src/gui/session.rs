@@ -11,7 +11,7 @@ use super::settings::{Annotations, ColourRule};
 use super::state::{Change, ViewState};
 use super::theme;
 use crate::analysis::{Analysis, Shown, Study};
-use crate::capture::Source;
+use crate::formats::Source;
 use crate::filter::Filter;
 use crate::profile::Profile;
 use crate::progress::Progress;

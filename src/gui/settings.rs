@@ -85,7 +85,7 @@ pub struct Annotations {
 }
 
 impl Annotations {
-    pub fn host_mut(&mut self, end: crate::decode::Endpoint) -> &mut HostCorrection {
+    pub fn host_mut(&mut self, end: crate::headers::Endpoint) -> &mut HostCorrection {
         HostCorrection::entry(&mut self.hosts, end)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::game::HostId;
-use crate::model::{LinkId, PacketId};
+use crate::capture::{LinkId, PacketId};
 use crate::optimize::whatif::Question;
 use crate::rules::{Group, Subject};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};

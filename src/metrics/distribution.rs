@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Scope;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{MICROSECOND, Nanos};
 
 /// How often each value occurs.

@@ -2,8 +2,8 @@
 
 use super::Tick;
 use crate::game::Route;
-use crate::model::{Capture, LinkId, Packets};
-use crate::protocol::Marks;
+use crate::capture::{Capture, LinkId, Packets};
+use crate::transports::Marks;
 use crate::units::{median, quantile};
 
 #[derive(Clone, Debug, Default, PartialEq)]

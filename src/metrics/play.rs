@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Direction, Rates, Scope};
 use crate::game::Class;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 
 /// A link that is silent for longer is not playing meanwhile.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Scope;
 use super::peaks::{Load, Peaks};
 use crate::game::{Class, HostId};
-use crate::model::{Capture, LinkId, Packet, Packets};
+use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::units::{END_OF_TIME, SECOND, TimeRange, kbit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]

@@ -1,7 +1,7 @@
 //! Which packets a figure is about.
 
 use crate::game::Game;
-use crate::model::{Capture, LinkId, PacketId};
+use crate::capture::{Capture, LinkId, PacketId};
 use crate::units::TimeRange;
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.

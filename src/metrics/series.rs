@@ -1,7 +1,7 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
 use super::{Layer, Scope, SlidingSum};
-use crate::model::{LinkId, Packet};
+use crate::capture::{LinkId, Packet};
 use crate::units::{Nanos, TimeRange, kbit, seconds};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,8 +1,8 @@
 //! How often a sender's loop runs, whatever else it sends in between.
 
 use crate::game::BURST_GAP;
-use crate::model::Packets;
-use crate::protocol::Marks;
+use crate::capture::Packets;
+use crate::transports::Marks;
 use crate::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

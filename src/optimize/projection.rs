@@ -10,7 +10,7 @@ use crate::analysis::{Analysis, Total};
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::metrics::budget::{Budget, most_partners_at_once};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{SECOND, TimeRange, kbit};
 
 const HOURS_A_MONTH: f64 = 730.0;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::analysis::{Analysis, Doubt, DoubtKind};
-use crate::capture::{self, Source};
+use crate::formats::{self, Source};
 use crate::files;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
@@ -143,7 +143,7 @@ impl Given {
     pub fn open(source: &Source) -> Result<Self> {
         const MAX_BYTES: u64 = 2 << 30;
         const LEADING_BYTES: u64 = 256;
-        let source = capture::unpacked(source)?;
+        let source = formats::unpacked(source)?;
         let mut head = Vec::new();
         encoding_rs_io::DecodeReaderBytesBuilder::new()
             .strip_bom(true)

@@ -6,14 +6,14 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::analysis::{Analysis, Total};
-use crate::content::Sample;
+use crate::payloads::Sample;
 use crate::game::{Class, HostId};
 use crate::metrics::Direction;
 use crate::metrics::series::{Line, Measure, Plan};
-use crate::model::{Capture, LinkId, Packet, PacketId, Packets};
+use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::progress::Progress;
-use crate::replay::queue::{Bottleneck, Queue};
-use crate::replay::{self, Levers, Replay, Sent};
+use crate::fixes::queue::{Bottleneck, Queue};
+use crate::fixes::{self, Levers, Replay, Sent};
 use crate::rules::{Finding, Group, Judgement, Reads, Subject};
 use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
@@ -198,13 +198,13 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId) -> LinkAn
     let levers = if is_chosen { question.levers } else { Levers::NONE };
     let (packets, play) = (analysis.rates.packets(capture, link), game.route(link).play);
     let sample = levers.needs_payloads().then(|| Sample::take(capture, game, link, packets.within(play)));
-    let obstacle = sample.as_ref().and_then(|sample| replay::obstacle(sample, &levers));
+    let obstacle = sample.as_ref().and_then(|sample| fixes::obstacle(sample, &levers));
     let levers = Levers { compression: levers.compression.filter(|_| obstacle.is_none()), ..levers };
 
     let shown: Vec<PacketId> = packets.ids.iter().copied().filter(|&id| analysis.scope().shows(id as usize)).collect();
     let packets = Packets::new(&capture.packets, &shown);
     let path_mtu =
-        packets.iter().find(|packet| packet.pieces.contains(crate::model::Pieces::FIRST_FRAGMENT)).map(Packet::ip_len);
+        packets.iter().find(|packet| packet.pieces.contains(crate::capture::Pieces::FIRST_FRAGMENT)).map(Packet::ip_len);
     let longest_whole = packets.iter().map(Packet::ip_len).fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
 
     let replay = Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) };

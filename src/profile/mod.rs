@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow, bail};
 use crate::files;
 use crate::game::Corrections;
 use crate::metrics::budget::Budget;
-use crate::protocol::declared::Declaration;
+use crate::transports::declared::Declaration;
 use crate::rules::Policy;
 use crate::units::show;
 pub use file::{NamedRange, ProfileFile};

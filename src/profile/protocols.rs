@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
-use crate::decode::{Transport, parse_network};
-use crate::protocol::declared::{Declaration, DeclaredField, FieldRole};
+use crate::headers::{Transport, parse_network};
+use crate::transports::declared::{Declaration, DeclaredField, FieldRole};
 use crate::units::show;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use html_escape::encode_text as escaped;
 
 use super::page::{Block, Cell, Entry, Table};
 use super::{palette, svg};
-use crate::content::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{Kind, Offset};
 
 pub fn html(title: &str, page: &[Block]) -> String {
     let body: String = page.iter().map(block).collect();

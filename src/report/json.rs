@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::{Report, tables};
 use crate::analysis::Analysis;
-use crate::decode::Endpoint;
+use crate::headers::Endpoint;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::{Direction, Play, Traffic};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::optimize::run::{CURVE_COLUMNS, REPORT_SCHEMA};
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::seconds;

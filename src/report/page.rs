@@ -2,7 +2,7 @@
 
 use crate::analysis::Verdict;
 use crate::analysis::topology::Topology;
-use crate::content::byte_map::Offset;
+use crate::payloads::byte_map::Offset;
 use crate::game::HostId;
 use crate::metrics::series::Line;
 use crate::rules::Severity;

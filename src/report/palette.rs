@@ -1,7 +1,7 @@
 //! One colour for each host and each kind of byte, in the window and on the HTML page alike.
 
 use super::page::Tint;
-use crate::content::byte_map::Kind;
+use crate::payloads::byte_map::Kind;
 use crate::game::HostId;
 
 pub type Rgb = [u8; 3];

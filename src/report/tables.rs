@@ -5,7 +5,7 @@ use crate::analysis::{Analysis, RangeSummary};
 use crate::game::HostId;
 use crate::metrics::Direction::{In, Out};
 use crate::metrics::Traffic;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{kbit, show};
 
 /// A column over hosts or over links, by id.
@@ -226,8 +226,8 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
 }
 
 /// What is known of a packet beyond its size.
-pub fn packet_remarks(capture: &crate::model::Capture, packet: &crate::model::Packet) -> Vec<String> {
-    use crate::protocol::Marks;
+pub fn packet_remarks(capture: &crate::capture::Capture, packet: &crate::capture::Packet) -> Vec<String> {
+    use crate::transports::Marks;
     let delivery = packet.delivery();
     let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
     let remarks = [

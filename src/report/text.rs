@@ -5,7 +5,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::page::{Block, Cell, Entry, Table};
 use crate::analysis::Verdict;
-use crate::content::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{Kind, Offset};
 use crate::rules::Severity;
 
 const PROSE_WIDTH: usize = 80;

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use super::load::Overload;
 use super::{Fault, Outcome};
-use crate::content::{Sample, Unreadable};
-use crate::decode::Transport;
+use crate::payloads::{Sample, Unreadable};
+use crate::headers::Transport;
 use crate::game::{Host, HostId, Route};
 use crate::metrics::{Direction, Health, Rates, Scope};
-use crate::model::{Capture, LinkId, Packet, PacketId, Packets};
-use crate::replay::{Levers, Replay};
+use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
+use crate::fixes::{Levers, Replay};
 use crate::units::{TimeRange, kbit};
 
 pub struct LinkCase<'a> {

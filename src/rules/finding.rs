@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Rule, Severity};
 use crate::game::{Class, Game, HostId, Role};
 use crate::metrics::Direction;
-use crate::model::{Capture, LinkId, Packet, PacketId};
-use crate::protocol::Marks;
-use crate::replay::Levers;
+use crate::capture::{Capture, LinkId, Packet, PacketId};
+use crate::transports::Marks;
+use crate::fixes::Levers;
 use crate::units::{TimeRange, show};
 
 const EXAMPLES: usize = 5;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity, Subject};
 use crate::game::{Class, Game, HostId};
 use crate::metrics::{Direction, Health, Rates, Scope};
-use crate::model::{Conversation, LinkId, Packet, Packets};
+use crate::capture::{Conversation, LinkId, Packet, Packets};
 use crate::progress::{Cancelled, Progress};
 
 /// A rule that the capture could not answer for some links.

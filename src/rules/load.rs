@@ -2,7 +2,7 @@
 
 use super::HostCase;
 use crate::metrics::{Direction, Excess};
-use crate::model::PacketId;
+use crate::capture::PacketId;
 use crate::units::{SECOND, TimeRange};
 
 pub struct Overload {

@@ -86,7 +86,7 @@ pub struct Trial {
 }
 
 /// A real link's times, payload lengths and IP lengths.
-pub(super) fn real_packets(analysis: &Analysis, link: crate::model::LinkId) -> Vec<(Nanos, u32, u32)> {
+pub(super) fn real_packets(analysis: &Analysis, link: crate::capture::LinkId) -> Vec<(Nanos, u32, u32)> {
     let packets = analysis.rates.packets(analysis.capture(), link).iter().take(MAX_PACKETS);
     packets.map(|packet| (packet.time, packet.payload_len(), packet.ip_len())).collect()
 }

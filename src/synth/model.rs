@@ -85,7 +85,7 @@ impl Model {
             bail!("there is no model or file `{}`. {}", show::inert(&name), show::suggestion(&name, &built_in_names()));
         }
         ensure!(
-            !crate::capture::is_capture(name_or_path),
+            !crate::formats::is_capture(name_or_path),
             "{name} is a capture. Make a model of it with `wiregrove model fit`"
         );
         Self::parse(&files::read_text(name_or_path, 1 << 20)?).with_context(|| format!("cannot read {name}"))

@@ -11,7 +11,7 @@ use super::stream::merged;
 use crate::metrics::budget::connections;
 use crate::optimize::{MAX_PLAYERS, check_players};
 use crate::progress::{Cancelled, Progress};
-use crate::replay::queue::{Bottleneck, Queue};
+use crate::fixes::queue::{Bottleneck, Queue};
 use crate::units::{SECOND, kbit, millis, seconds};
 
 /// Long enough for a round of the Counter-strike model.

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use fastrand::Rng;
 
 use super::wire::Wire;
-use crate::capture::write::Writer;
+use crate::formats::write::Writer;
 use crate::profile::Profile;
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, seconds};
 

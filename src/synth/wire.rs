@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use etherparse::{IpHeaders, IpNumber, Ipv4Header, PacketBuilder, PacketBuilderStep};
 
-use crate::capture::LinkType;
-use crate::capture::write::Writer;
-use crate::decode::Tcp;
+use crate::formats::LinkType;
+use crate::formats::write::Writer;
+use crate::headers::Tcp;
 use crate::units::{Nanos, SECOND};
 
 /// Generated captures start at the beginning of 2020, so that the same seed gives the same file.

@@ -1,7 +1,7 @@
 //! The same match gives the same figures, whatever the capture tool did to it.
 
-use wiregrove::capture::LinkType;
-use wiregrove::decode::Tcp;
+use wiregrove::formats::LinkType;
+use wiregrove::headers::Tcp;
 use wiregrove::synth::wire::EPOCH;
 use wiregrove::units::{MICROSECOND, SECOND};
 

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use wiregrove::capture::{LinkType, Source};
+use wiregrove::formats::{LinkType, Source};
 
 use crate::formats::{figures, gzip, lz4, plain, rewrapped, short_match, wifi, zstd};
 use crate::support::*;

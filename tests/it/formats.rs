@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::Value;
-use wiregrove::capture::{LinkType, Source};
+use wiregrove::formats::{LinkType, Source};
 use wiregrove::synth::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MILLISECOND, Nanos, SECOND};
 

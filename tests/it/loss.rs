@@ -1,7 +1,7 @@
 //! Loss only where a header proves it, and the tick of senders that are not quite regular.
 
 use serde_json::Value;
-use wiregrove::decode::Tcp;
+use wiregrove::headers::Tcp;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! What-if, byte map, compare and projection.
 
 use serde_json::Value;
-use wiregrove::content::byte_map::Kind;
+use wiregrove::payloads::byte_map::Kind;
 use wiregrove::optimize::bytes::{ByteMap, typical_links};
 use wiregrove::optimize::whatif::{Question, ask};
 use wiregrove::synth::samples::Skirmish;

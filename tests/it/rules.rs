@@ -153,7 +153,7 @@ fn a_well_behaved_game_gets_no_finding_for_joining_or_leaving() {
 #[test]
 fn the_sample_fails_and_its_fix_has_no_finding() {
     let findings = |skirmish: Skirmish| {
-        let source = wiregrove::capture::Source::memory("sample", skirmish.pcapng().unwrap());
+        let source = wiregrove::formats::Source::memory("sample", skirmish.pcapng().unwrap());
         let study =
             wiregrove::analysis::Study::open(&[source], samples::profile(), false, &Default::default()).unwrap();
         let analysis = study.analyse(None, "", &Default::default()).unwrap();
@@ -170,7 +170,7 @@ fn the_sample_fails_and_its_fix_has_no_finding() {
 fn rules_that_need_cut_bytes_are_reported_as_not_checked() {
     let mut game = Match::clean(1);
     sends(&mut game, 15.0, |_, _| b"{\"position\": 1000, \"name\": \"a player name\", \"team\": 1}".to_vec());
-    let report = json(&pcapng(wiregrove::capture::LinkType::ETHERNET, &game.sorted(), 54), "");
+    let report = json(&pcapng(wiregrove::formats::LinkType::ETHERNET, &game.sorted(), 54), "");
     assert!(findings(&report, "text-payloads").is_empty() && !findings(&game.json(), "text-payloads").is_empty());
     assert!(list(&report["not_checked"]).iter().any(|it| it["rule"] == "text-payloads" && it["links"] == 6));
 }

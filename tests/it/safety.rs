@@ -98,7 +98,7 @@ fn a_capture_that_is_rewritten_or_cut_is_noticed_and_one_that_grows_is_fine() {
     let longer = Match::clean(2).plays(player(3), server(), 0.0..9.0).pcap();
     for (contents, is_noticed) in [(Vec::new(), true), (longer, true), ([&file[..], &[0; 99]].concat(), false)] {
         desk.put("match.pcapng", &file);
-        let analysis = open(&[wiregrove::capture::Source::Path(desk.path("match.pcapng"))], "").unwrap();
+        let analysis = open(&[wiregrove::formats::Source::Path(desk.path("match.pcapng"))], "").unwrap();
         desk.put("match.pcapng", contents);
         let again = analysis.study.analyse(None, "", &Default::default());
         assert_eq!(again.is_err_and(|error| error.to_string().contains("rewritten or cut")), is_noticed);

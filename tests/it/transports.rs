@@ -1,7 +1,7 @@
 //! Each transport, against real implementations and against headers built from its specification.
 
 use serde_json::Value;
-use wiregrove::decode::Tcp;
+use wiregrove::headers::Tcp;
 
 use crate::support::*;
 

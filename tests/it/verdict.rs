@@ -28,7 +28,7 @@ fn doubts(report: &Value) -> Vec<&str> {
 
 /// Headers are enough for budgets, and keep heavy matches small.
 fn headers(game: &Match) -> Vec<u8> {
-    pcapng(wiregrove::capture::LinkType::ETHERNET, &game.sorted(), 64)
+    pcapng(wiregrove::formats::LinkType::ETHERNET, &game.sorted(), 64)
 }
 
 fn verdict(game: &Match) -> Value {
@@ -192,7 +192,7 @@ fn the_manuals_nightly_job_goes_red_for_a_playtest_that_went_wrong() {
 fn a_stray_timestamp_changes_no_mean_and_two_views_are_refused() {
     let frames = Match::clean(1).sorted();
     let rate = |frames: &[(i64, Vec<u8>)]| {
-        let report = json(&pcapng(wiregrove::capture::LinkType::ETHERNET, frames, usize::MAX), "");
+        let report = json(&pcapng(wiregrove::formats::LinkType::ETHERNET, frames, usize::MAX), "");
         (
             report["play"]["kbit_s"].clone(),
             host(&report, ".1")["out"]["kbit_s"].clone(),
@@ -210,7 +210,7 @@ fn a_stray_timestamp_changes_no_mean_and_two_views_are_refused() {
     }
 
     let desk = Desk::with_match();
-    let part = |frames| pcapng(wiregrove::capture::LinkType::ETHERNET, frames, usize::MAX);
+    let part = |frames| pcapng(wiregrove::formats::LinkType::ETHERNET, frames, usize::MAX);
     desk.put("first.pcapng", part(&frames[..1000]));
     desk.put("second.pcapng", part(&frames[1000..]));
     desk.run("report match.pcapng second.pcapng").assert_refused("two views");

@@ -4,7 +4,7 @@ use egui::Context;
 
 use super::{buttons, entry, modal};
 use crate::analysis::Analysis;
-use crate::decode::Endpoint;
+use crate::headers::Endpoint;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, ViewState};

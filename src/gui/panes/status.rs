@@ -9,7 +9,7 @@ use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::Jobs;
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
-use crate::model::Note;
+use crate::capture::Note;
 use crate::units::show;
 
 #[derive(Default)]

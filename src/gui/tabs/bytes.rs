@@ -8,7 +8,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::optimize::bytes::ByteMap;
 use crate::report::{page::Page, pages};
 

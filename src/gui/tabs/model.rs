@@ -5,7 +5,7 @@ use std::sync::Arc;
 use egui::Ui;
 
 use crate::analysis::Analysis;
-use crate::capture::write::Writer;
+use crate::formats::write::Writer;
 use crate::files;
 use crate::game::HostId;
 use crate::gui::action::Action;
@@ -15,7 +15,7 @@ use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
 use crate::optimize::MAX_PLAYERS;
-use crate::replay::queue::Bottleneck;
+use crate::fixes::queue::Bottleneck;
 use crate::report::{page::Page, pages};
 use crate::synth::fit::{Selection, fit};
 use crate::synth::generate::{self, Request};

@@ -4,7 +4,7 @@ use egui::{Align2, Rect, RichText, Sense, Ui, vec2};
 
 use super::table::Table;
 use super::{chart, copy_item, empty, tooltip};
-use crate::content::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{Kind, Offset};
 use crate::gui::jobs::Latest;
 use crate::gui::scene::Scene;
 use crate::gui::state::Tab;

@@ -1,6 +1,6 @@
 //! The byte map.
 
-use crate::content::Unreadable;
+use crate::payloads::Unreadable;
 use crate::optimize::bytes::ByteMap;
 use crate::report::page::{Block, Cell, Page, Table};
 use crate::units::show;
@@ -13,7 +13,7 @@ pub fn page(link: &str, map: &Result<ByteMap, Unreadable>) -> Page {
         }
     };
     let message = map.message.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
-    let cost = |&(kind, kbit_s): &(crate::content::byte_map::Kind, f64)| {
+    let cost = |&(kind, kbit_s): &(crate::payloads::byte_map::Kind, f64)| {
         let runs: Vec<String> = map
             .runs(kind)
             .into_iter()

@@ -8,7 +8,7 @@ use crate::analysis::topology::Topology;
 use crate::game::HostId;
 use crate::metrics::series::Plan;
 use crate::metrics::{Direction, Layer};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::report::page::{Block, Chart, Entry, Page, Series, Tint};
 use crate::report::{DISCLAIMER, Report, cause, outline, tables};
 use crate::rules::Group;

@@ -8,7 +8,7 @@ use crate::game::HostId;
 use crate::optimize::change_percent;
 use crate::optimize::projection::Projection;
 use crate::optimize::whatif::{Answer, HostAnswer, LinkAnswer, Question};
-use crate::replay::queue::Bottleneck;
+use crate::fixes::queue::Bottleneck;
 use crate::report::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::report::tables::host_cell;
 use crate::rules::{Finding, Severity};

@@ -1,7 +1,7 @@
 use super::prelude::*;
-use crate::decode::Transport;
+use crate::headers::Transport;
 use crate::game::{Role, has_service_port};
-use crate::model::Packets;
+use crate::capture::Packets;
 
 pub const RULE: Rule = Rule {
     id: "broadcast-chatter",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::content::Unreadable;
+use crate::payloads::Unreadable;
 
 pub const RULE: Rule = Rule {
     id: "cipher-padding",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::content::compress::{self, Method};
+use crate::payloads::compress::{self, Method};
 
 pub const RULE: Rule = Rule {
     id: "compressible-payloads",

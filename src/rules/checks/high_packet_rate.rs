@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::model::Packets;
+use crate::capture::Packets;
 
 pub const RULE: Rule = Rule {
     id: "high-packet-rate",
@@ -59,7 +59,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let bytes: u64 =
         stretches.iter().flat_map(|stretch| stretch.iter()).map(|packet| u64::from(packet.payload_len())).sum();
     let is_full = bytes * 2
-        > stretches.iter().map(|stretch| stretch.len() as u64).sum::<u64>() * u64::from(crate::replay::SAFE_PAYLOAD);
+        > stretches.iter().map(|stretch| stretch.len() as u64).sum::<u64>() * u64::from(crate::fixes::SAFE_PAYLOAD);
     let fault = match link.health.tick {
         _ if is_full => fault.advising(IF_FULL),
         Some(tick) if rate > ONE_PACKET_A_TICK * tick.hz => fault.advising(IF_SEVERAL_A_TICK),

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::model::Pieces;
+use crate::capture::Pieces;
 
 pub const RULE: Rule = Rule {
     id: "ip-fragmentation",

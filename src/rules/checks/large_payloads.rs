@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
              ENet, KCP, Lidgren and Unity Transport all default to more.",
     unit: "bytes",
     thresholds: &[
-        Threshold::new("max_bytes", crate::replay::SAFE_PAYLOAD as f64, "largest payload"),
+        Threshold::new("max_bytes", crate::fixes::SAFE_PAYLOAD as f64, "largest payload"),
         Threshold::new("error_bytes", 65_535.0, "a payload above this is an error"),
     ],
     reads: Reads::Sends,

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::protocol::Marks;
+use crate::transports::Marks;
 
 pub const RULE: Rule = Rule {
     id: "packet-loss",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::content::repeats;
+use crate::payloads::repeats;
 
 pub const RULE: Rule = Rule {
     id: "repeated-payloads",

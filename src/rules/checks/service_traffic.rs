@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::game::{Class, HostId};
-use crate::model::{LinkId, Packets};
+use crate::capture::{LinkId, Packets};
 
 pub const RULE: Rule = Rule {
     id: "service-traffic",

@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::content::compress::Method;
-use crate::content::strings;
+use crate::payloads::compress::Method;
+use crate::payloads::strings;
 
 pub const RULE: Rule = Rule {
     id: "text-payloads",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::replay::SAFE_PAYLOAD;
+use crate::fixes::SAFE_PAYLOAD;
 
 pub const RULE: Rule = Rule {
     id: "uncoalesced-sends",

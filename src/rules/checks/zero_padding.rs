@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::content::byte_map;
+use crate::payloads::byte_map;
 
 pub const RULE: Rule = Rule {
     id: "zero-padding",

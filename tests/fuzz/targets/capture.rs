@@ -3,7 +3,7 @@
 #![no_main]
 
 use wiregrove::analysis::Study;
-use wiregrove::capture::Source;
+use wiregrove::formats::Source;
 use wiregrove::progress::Progress;
 use wiregrove::report::{Format, Report};
 

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use wiregrove::capture::LinkType;
+use wiregrove::formats::LinkType;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [low, high, cut, frame @ ..] = input else { return };
     let link_type = LinkType(u16::from_le_bytes([*low, high & 1]));
-    wiregrove::decode::describe(link_type, frame, frame.len() + usize::from(*cut), false);
-    wiregrove::protocol::names::in_dns(frame);
+    wiregrove::headers::describe(link_type, frame, frame.len() + usize::from(*cut), false);
+    wiregrove::transports::names::in_dns(frame);
 });

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use wiregrove::analysis::Study;
-use wiregrove::capture::Source;
+use wiregrove::formats::Source;
 use wiregrove::progress::Progress;
 use wiregrove::{filter, profile::Profile, synth};
 

@@ -5,7 +5,7 @@ use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, Plan};
 use crate::metrics::{Direction, Layer};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::report::page::{Chart, Series, Tint};
 use crate::units::{Nanos, SECOND, TimeRange, show};
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use egui::{Align2, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 
-use crate::decode::Layer;
+use crate::headers::Layer;
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
-use crate::model::{Capture, PacketId, StoredFrame};
+use crate::capture::{Capture, PacketId, StoredFrame};
 use crate::report::tables::packet_remarks;
 use crate::units::bytes::{Field, within};
 use crate::units::show;

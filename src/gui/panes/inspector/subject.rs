@@ -2,7 +2,7 @@
 
 use egui::Ui;
 
-use crate::decode::Endpoint;
+use crate::headers::Endpoint;
 use crate::game::{Class, HostCorrection, HostId, HostPattern, LinkCorrection, Role};
 use crate::gui::action::{Action, Prompt};
 use crate::gui::scene::Scene;
@@ -10,7 +10,7 @@ use crate::gui::settings::Annotations;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, drop_down};
 use crate::metrics::Direction;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::report::tables::{self, Column};
 use crate::units::show;
 

@@ -12,7 +12,7 @@ use crate::gui::widgets::table::{ROW_HEIGHT, Table};
 use crate::gui::widgets::{empty, filter_items};
 use crate::gui::{commands, export};
 use crate::metrics::{PacketSet, Scope};
-use crate::model::PacketId;
+use crate::capture::PacketId;
 use crate::report::page::Cell;
 use crate::report::tables::{host_cell, packet_remarks};
 use crate::units::{millis, show};

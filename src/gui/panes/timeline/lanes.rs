@@ -5,8 +5,8 @@ use egui::Color32;
 use crate::analysis::Analysis;
 use crate::gui::scene::Colouring;
 use crate::gui::state::Selection;
-use crate::model::{LinkId, PacketId};
-use crate::protocol::Marks;
+use crate::capture::{LinkId, PacketId};
+use crate::transports::Marks;
 use crate::rules::{Severity, Subject};
 use crate::units::{Nanos, TimeRange};
 

@@ -13,7 +13,7 @@ use crate::gui::theme::colours;
 use crate::gui::widgets::long_list::LongList;
 use crate::gui::widgets::time_axis::{self, GUTTER, TimeAxis};
 use crate::gui::widgets::{self, fitted, tooltip};
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;

@@ -9,7 +9,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
 use crate::gui::theme::{self, Colours, colours};
 use crate::gui::widgets::fitted;
-use crate::model::LinkId;
+use crate::capture::LinkId;
 use crate::units::{MILLISECOND, Nanos, TimeRange, show};
 
 #[derive(Clone, Copy, PartialEq)]

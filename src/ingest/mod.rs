@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::notes::{self, Cleaning};
 use super::table::{Census, Row, Table};
 use super::{Capture, Conversation, Link, LinkId, LinkIndex, duplicates, fragments, offload, transports};
-use crate::capture::{self, Error, Facts, MAX_PACKETS, Source, Store};
-use crate::decode::Endpoint;
+use crate::formats::{self, Error, Facts, MAX_PACKETS, Source, Store};
+use crate::headers::Endpoint;
 use crate::progress::Progress;
-use crate::protocol::declared::Declaration;
+use crate::transports::declared::Declaration;
 use crate::units::show;
 
 #[derive(Clone, Default)]
@@ -106,7 +106,7 @@ fn read(sources: &[Source], as_captured: bool, progress: &Progress) -> Result<(T
             table
         });
         let (mut census, mut batch) = (Census::default(), Vec::new());
-        let read = capture::read(sources, progress, READ, &mut |frame| {
+        let read = formats::read(sources, progress, READ, &mut |frame| {
             census.read(&frame, as_captured, &mut batch);
             if batch.len() >= BATCH {
                 let next = empty.try_recv().unwrap_or_else(|_| Vec::with_capacity(BATCH));

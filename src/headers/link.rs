@@ -1,7 +1,7 @@
 //! Finds the IP header behind each kind of link header.
 
 use super::{Skip, Trace, wifi};
-use crate::capture::LinkType;
+use crate::formats::LinkType;
 use crate::units::bytes::{be16, le16, le32};
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::packet::Framing;
 use super::{Capture, Packet, PacketId, Pieces};
-use crate::capture::{LinkType, Store};
-use crate::decode::{self, Layer};
-use crate::protocol::Seen;
+use crate::formats::{LinkType, Store};
+use crate::headers::{self, Layer};
+use crate::transports::Seen;
 
 /// The stored payloads of some packets, in the order asked for.
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl Capture {
     /// A packet as its conversation's decoder takes it.
     pub fn seen<'a>(&self, packet: &Packet, payload: &'a [u8]) -> Seen<'a> {
         let side = self.link(packet.link).side.into();
-        Seen { side, time: packet.time, payload, len: self.datagram_len(packet) as usize, tcp: decode::Tcp::default() }
+        Seen { side, time: packet.time, payload, len: self.datagram_len(packet) as usize, tcp: headers::Tcp::default() }
     }
 
     /// Whether the file holds all of the packet's payload.
@@ -113,7 +113,7 @@ impl Capture {
 
     /// Every header of a packet, its game transport included.
     pub fn layers(&self, id: PacketId, frame: &StoredFrame) -> Vec<Layer> {
-        let mut layers = decode::describe(frame.link_type, &frame.bytes, frame.wire_len as usize, self.as_captured);
+        let mut layers = headers::describe(frame.link_type, &frame.bytes, frame.wire_len as usize, self.as_captured);
         let packet = self.packet(id);
         let decoder = self.decoder(packet.link).filter(|_| packet.starts_datagram());
         if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder))) {

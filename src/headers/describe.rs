@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::address::mac_text;
 use super::{Address, Tcp, Transport, walk};
-use crate::capture::LinkType;
+use crate::formats::LinkType;
 use crate::units::bytes::{Field, array, be, be16};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use super::tracking::{Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Purpose, Seen, service, websocket};
-use crate::decode::Tcp;
+use crate::headers::Tcp;
 use crate::units::bytes::Field;
 use crate::units::{MILLISECOND, Nanos};
 

@@ -1,8 +1,8 @@
 //! What a user should know about the capture itself. Never a fault of the game.
 
 use super::table::Census;
-use crate::capture::{Facts, FileFacts, LinkType};
-use crate::decode::Skip;
+use crate::formats::{Facts, FileFacts, LinkType};
+use crate::headers::Skip;
 use crate::units::show::{clock, count, counted, inert};
 use crate::units::{Nanos, SECOND};
 

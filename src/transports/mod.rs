@@ -1,5 +1,18 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
+mod vpn;
+mod call;
+mod rtp;
+mod dtls;
+mod stun;
+mod kcp;
+mod raknet;
+mod enet;
+mod gns;
+mod netcode;
+mod quakeworld;
+mod quake3;
+mod service;
 pub mod declared;
 mod named;
 pub mod names;
@@ -9,7 +22,7 @@ mod websocket;
 
 use std::borrow::Cow;
 
-use crate::decode::{Endpoint, Tcp, Transport};
+use crate::headers::{Endpoint, Tcp, Transport};
 use crate::units::bytes::Field;
 use crate::units::{Nanos, share};
 use declared::Declaration;
@@ -17,23 +30,8 @@ pub use tracking::{Delivery, Log, Marks};
 
 type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
 
-registry! {
-    /// The first to agree wins, so the more particular a header, the earlier it stands.
-    UDP_TRANSPORTS: [Recogniser] = each recognise in
-    vpn,
-call,
-rtp,
-    dtls,
-    stun,
-    kcp,
-    raknet,
-    enet,
-    gns,
-    netcode,
-    quakeworld,
-    quake3,
-    service,
-}
+/// The first to agree wins, so the more particular a header, the earlier it stands.
+    static UDP_TRANSPORTS: &[Recogniser] = &[vpn::recognise, call::recognise, rtp::recognise, dtls::recognise, stun::recognise, kcp::recognise, raknet::recognise, enet::recognise, gns::recognise, netcode::recognise, quakeworld::recognise, quake3::recognise, service::recognise];
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]

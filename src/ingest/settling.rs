@@ -6,9 +6,9 @@ use std::sync::mpsc;
 use rayon::prelude::*;
 
 use super::{Capture, Conversation, Packet, PacketId, Payloads};
-use crate::decode::Transport;
+use crate::headers::Transport;
 use crate::progress::Cancelled;
-use crate::protocol::{self, Decoder, Delivery, Flow, Log, Seen, names};
+use crate::transports::{self, Decoder, Delivery, Flow, Log, Seen, names};
 
 /// Past this many conversations, short ones are not sampled: each sample costs reads from the file.
 const MAX_SHORT_CONVERSATIONS: usize = 20_000;
@@ -83,7 +83,7 @@ fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn 
     } else {
         dns_names(capture, conversation)
     };
-    (protocol::recognise(&flow, &capture.declarations), names)
+    (transports::recognise(&flow, &capture.declarations), names)
 }
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use super::compress;
 use crate::game::Game;
-use crate::model::{Capture, LinkId, PacketId, Packets};
-use crate::protocol::Marks;
+use crate::capture::{Capture, LinkId, PacketId, Packets};
+use crate::transports::Marks;
 use crate::units::Nanos;
 
 /// All of a capture's links share this many sampled packets, and each gets one run at least.
@@ -77,7 +77,7 @@ impl Sample {
         for run in 0..runs {
             let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
             let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
-            let is_wanted = |(_, packet): &(PacketId, &crate::model::Packet)| {
+            let is_wanted = |(_, packet): &(PacketId, &crate::capture::Packet)| {
                 packet.carries_data()
                     && !packet.marks().contains(Marks::RESEND)
                     && message.is_none_or(|kind| packet.delivery().message == kind)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::tracking::NumberAndAck;
 use super::{Decoder, Flow, Log, Purpose, Seen};
-use crate::decode::Transport;
+use crate::headers::Transport;
 use crate::units::bytes::{Field, be, le};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +54,7 @@ impl DeclaredField {
 }
 
 impl Declaration {
-    pub fn matches(&self, ends: [crate::decode::Endpoint; 2], transport: Transport) -> bool {
+    pub fn matches(&self, ends: [crate::headers::Endpoint; 2], transport: Transport) -> bool {
         transport == self.transport
             && ends.iter().any(|end| {
                 (self.ports.is_empty() || end.port.is_some_and(|port| self.ports.contains(&port)))

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::packet::{Framing, Identity};
 use super::table::Table;
 use super::{LinkId, Packet, Pieces};
-use crate::decode::{Tcp, Transport};
+use crate::headers::{Tcp, Transport};
 
 pub const ETHERNET_MTU: u32 = 1500;
 const BARE_TCP_HEADER: u32 = 20;

@@ -1,8 +1,8 @@
 //! Carries what a sample showed over to all of a link's packets.
 
 use super::Levers;
-use crate::content::{Sample, compress, repeats};
-use crate::model::{Packet, PacketId};
+use crate::payloads::{Sample, compress, repeats};
+use crate::capture::{Packet, PacketId};
 use crate::units::{Nanos, SECOND};
 
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.

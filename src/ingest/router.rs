@@ -9,8 +9,8 @@ use foldhash::fast::FixedState;
 use super::interner::Interner;
 use super::packet::{Framing, Identity};
 use super::{LinkId, LinkKey, Packet, Pieces};
-use crate::capture::{Frame, LinkType, Record};
-use crate::decode::{self, Datagram, Fragment, RadioFrame, Skip, Tcp, Transport};
+use crate::formats::{Frame, LinkType, Record};
+use crate::headers::{self, Datagram, Fragment, RadioFrame, Skip, Tcp, Transport};
 use crate::units::Nanos;
 use crate::units::bytes::within;
 
@@ -51,7 +51,7 @@ impl Census {
             None => self.untimed += 1,
         }
         let radio = (frame.record.link_type != LinkType::ETHERNET && !as_captured)
-            .then(|| decode::radio_frame(frame.record.link_type, frame.bytes));
+            .then(|| headers::radio_frame(frame.record.link_type, frame.bytes));
         match radio.flatten() {
             Some(radio) if self.is_radio_retry(&radio) => self.radio_retries += 1,
             Some(radio) if radio.is_aggregate => {
@@ -87,7 +87,7 @@ impl Census {
     #[inline]
     fn decode(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
         let datagram =
-            match decode::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
+            match headers::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
                 Ok(datagram) => datagram,
                 Err(skip) => {
                     *self.skipped.entry(skip).or_default() += 1;

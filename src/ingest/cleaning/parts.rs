@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::Packet;
 use super::table::Table;
-use crate::capture::FileFacts;
+use crate::formats::FileFacts;
 use crate::units::{SECOND, TimeRange, show};
 
 /// The parts of a ring buffer overlap by moments, where the tool read several interfaces.

@@ -1,7 +1,7 @@
 //! The tunnels that switches and clouds mirror traffic through.
 
 use super::{Datagram, Fragment, Transport};
-use crate::capture::LinkType;
+use crate::formats::LinkType;
 use crate::units::bytes::{array, be16};
 
 /// The tunnel's name, and the link type and offset of what it carries.

@@ -1,8 +1,8 @@
 //! One row of the packet table: 40 bytes, with the payload left on disk.
 
-use crate::capture::LinkType;
-use crate::decode::Tcp;
-use crate::protocol::{Delivery, Marks};
+use crate::formats::LinkType;
+use crate::headers::Tcp;
+use crate::transports::{Delivery, Marks};
 use crate::units::Nanos;
 
 /// A position in the packet table, which is in time order.

@@ -6,9 +6,9 @@ pub mod queue;
 
 use anyhow::{Result, ensure};
 
-use crate::content::compress::Method;
-use crate::content::{Sample, Unreadable};
-use crate::model::{PacketId, Packets};
+use crate::payloads::compress::Method;
+use crate::payloads::{Sample, Unreadable};
+use crate::capture::{PacketId, Packets};
 use crate::units::{Nanos, TimeRange, kbit};
 use batch::Batcher;
 
@@ -163,7 +163,7 @@ pub fn obstacle(sample: &Result<Sample, Unreadable>, levers: &Levers) -> Option<
     match sample {
         Err(unreadable) => Some(unreadable.reason()),
         Ok(sample) => (levers.compression)
-            .filter(|_| sample.looks_random() && crate::content::compress::run(sample, Method::Best).saved_share < 0.1)
+            .filter(|_| sample.looks_random() && crate::payloads::compress::run(sample, Method::Best).saved_share < 0.1)
             .map(|_| "the payloads look encrypted or already compressed"),
     }
 }

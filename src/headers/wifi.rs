@@ -2,7 +2,7 @@
 
 use super::link::{SNAP, behind_ether_type};
 use super::{Skip, Trace};
-use crate::capture::LinkType;
+use crate::formats::LinkType;
 use crate::units::bytes::{array, be16, le16, le32};
 
 /// Among radiotap's flags.

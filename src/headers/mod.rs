@@ -11,7 +11,7 @@ pub use address::{Address, Endpoint, Transport, parse_network};
 pub use describe::{Layer, describe};
 pub use wifi::{RadioFrame, radio_frame};
 
-use crate::capture::LinkType;
+use crate::formats::LinkType;
 
 /// Why a frame has no IP packet for us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
