@@ -13,8 +13,9 @@ use crate::formats::Source;
 use crate::filter::Filter;
 use crate::game::{Class, Game, HostId, Leaning};
 use crate::metrics::series::{Line, Plan};
-use crate::metrics::{Direction, Excess, Health, Layer, PacketSet, Rates, Scope, Traffic};
-use crate::capture::{self, Capture, LinkId, LoadOptions, Note, NoteKind};
+use crate::metrics::{Direction, Excess, Health, Healths, Layer, PacketSet, Rates, Scope, Traffic};
+use crate::capture::{Capture, LinkId, Note, NoteKind};
+use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Judgement;
@@ -30,7 +31,8 @@ pub struct Study {
     pub profile: Arc<Profile>,
     /// Of the game's hosts, by [`Direction`].
     budgets: Arc<[[Option<f64>; 2]]>,
-    summaries: Arc<std::sync::OnceLock<Vec<crate::metrics::Summary>>>,
+    /// The rates of the whole capture, once measured. They make those of a range quick.
+whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
 }
 
 /// Only a clone is equal.
@@ -48,8 +50,11 @@ pub struct Shown {
 
 impl Study {
     pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
-        let capture =
-            model::load(sources, &LoadOptions { as_captured, declarations: profile.declarations.clone() }, progress)?;
+        let options = LoadOptions { as_captured, declarations: profile.declarations.clone(), first_bytes: None };
+Self::of(ingest::load(sources, &options, progress)?, profile, progress)
+}
+
+pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Self> {
         let game = Arc::new(Game::find(&capture, &profile.corrections, Leaning::BestSupported));
         progress.reach(0.85)?;
         Ok(Self {
@@ -57,14 +62,14 @@ impl Study {
             capture: Arc::new(capture),
             game,
             profile: Arc::new(profile),
-            summaries: Arc::default(),
+            whole: Arc::default(),
         })
     }
 
     /// A profile that declares other protocols needs [`Study::open`] instead.
     pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
-        let (game, summaries) = match profile.corrections == self.game.corrections {
-            true => (self.game.clone(), self.summaries.clone()),
+        let (game, whole) = match profile.corrections == self.game.corrections {
+            true => (self.game.clone(), self.whole.clone()),
             false => {
                 (Arc::new(Game::find(&self.capture, &profile.corrections, Leaning::BestSupported)), Arc::default())
             }
@@ -74,7 +79,7 @@ impl Study {
             capture: self.capture.clone(),
             game,
             profile,
-            summaries,
+            whole,
         }
     }
 
@@ -84,30 +89,24 @@ impl Study {
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),
             game,
-            summaries: Arc::default(),
+            whole: Arc::default(),
             ..self.clone()
         }
     }
 
     /// The same game and budgets, over other packets on the same links.
     pub fn with_capture(&self, capture: Capture) -> Self {
-        Self { capture: Arc::new(capture), summaries: Arc::default(), ..self.clone() }
+        Self { capture: Arc::new(capture), whole: Arc::default(), ..self.clone() }
     }
 
-    /// Costs one pass, and makes every later [`Study::measure`] without a filter quick.
-    pub fn prepare_for_ranges(&self) {
-        let scope = Scope { capture: &self.capture, game: &self.game, range: self.capture.span(), shown: None };
-        if self.summaries.get().is_none() {
-            self.summaries.set(crate::metrics::Summary::all(scope)).ok();
-        }
-    }
+    
 
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
         self.budgets.get(host as usize)?[direction as usize]
     }
 
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
-        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).check_rules(progress)).transpose()?;
+        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).with_health().check_rules(progress)).transpose()?;
         filter.select(
             &self.capture,
             &self.game,
@@ -135,11 +134,19 @@ impl Study {
             range: TimeRange::new(range.start, range.end.max(range.start)),
             shown,
             rates: Arc::default(),
-            judgement: Judgement::default(),
+            healths: Arc::default(),
+judgement: Judgement::default(),
             doubts: Default::default(),
         };
-        analysis.rates =
-            Arc::new(Rates::measure(analysis.scope(), self.summaries.get().map_or(&[], |summaries| summaries)));
+        let is_whole = analysis.shown.is_none() && analysis.range == self.capture.span();
+let whole = self.whole.get().filter(|_| analysis.shown.is_none());
+analysis.rates = match whole {
+Some(whole) if is_whole => whole.clone(),
+_ => Arc::new(Rates::measure(analysis.scope(), whole.map(|whole| &**whole))),
+};
+if is_whole {
+self.whole.set(analysis.rates.clone()).ok();
+}
         analysis
     }
 
@@ -156,7 +163,9 @@ pub struct Analysis {
     pub range: TimeRange,
     pub shown: Option<Arc<Shown>>,
     pub rates: Arc<Rates>,
-    pub judgement: Judgement,
+    /// Empty, as is the judgement, until [`Analysis::judged`].
+pub healths: Arc<Healths>,
+pub judgement: Judgement,
     doubts: verdict::Doubts,
 }
 
@@ -177,18 +186,24 @@ impl std::iter::Sum for Total {
 impl Analysis {
     pub fn judged(mut self, progress: &Progress) -> Result<Self> {
         progress.reach(0.9)?;
-        self.judgement = self.check_rules(progress)?;
-        self.doubts = verdict::Doubts::of(&self, progress)?;
+        self = self.with_health();
+self.judgement = self.check_rules(progress)?;
+self.doubts = verdict::Doubts::of(&self, progress)?;
         self.capture().check_unchanged()?;
         Ok(self)
     }
 
-    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
+    /// The rules need it.
+pub fn with_health(self) -> Self {
+Self { healths: Arc::new(Healths::measure(self.scope(), &self.rates)), ..self }
+}
+
+fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
         self.check_under(&self.study.profile.policy, progress)
     }
 
     pub fn check_under(&self, policy: &crate::rules::Policy, progress: &Progress) -> Result<Judgement, Cancelled> {
-        Judgement::reach(self.scope(), &self.rates, &self.study.budgets, policy, progress)
+        Judgement::reach(self.scope(), &self.rates, &self.healths, &self.study.budgets, policy, progress)
     }
 
     /// With other findings in place of its own, and the same doubts as `like`.
@@ -198,8 +213,7 @@ impl Analysis {
 
     /// The highest mean of a host's game and voice over the window of `over-budget`: what its budget is held against.
     pub fn sustained_kbit_s(&self, links: &[LinkId]) -> f64 {
-        let packets = self.scope().merged(links, |link| self.game().route(link).stay);
-        let loads = packets.iter().map(|&id| self.capture().packet(id)).map(|packet| (packet.time, packet.ip_len()));
+        let loads = self.scope().loads(links, |link| self.game().route(link).stay);
         let window = Excess::window(self.study.profile.policy.sustained_seconds(), self.range);
         Excess::find(loads, window, 0.0).map_or(0.0, |excess| excess.highest_kbit_s)
     }
@@ -223,7 +237,7 @@ impl Analysis {
 
     pub fn health(&self, link: LinkId) -> &Health {
         static UNKNOWN: std::sync::LazyLock<Health> = std::sync::LazyLock::new(Health::default);
-        self.judgement.health(link).unwrap_or(&UNKNOWN)
+        self.healths.of(link).unwrap_or(&UNKNOWN)
     }
 
     /// Those with packets in scope: the game's first.
@@ -239,7 +253,7 @@ impl Analysis {
     pub fn bystanders(&self) -> Vec<HostId> {
         let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().cast().contains(host)).collect();
         hosts.sort_by_key(|&host| {
-            std::cmp::Reverse(self.rates.hosts[host as usize].iter().map(|it| it.ip_bytes).sum::<u64>())
+            std::cmp::Reverse(Direction::BOTH.iter().map(|&way| self.rates.host(host, way).ip_bytes).sum::<u64>())
         });
         hosts
     }
@@ -288,7 +302,7 @@ impl Analysis {
     }
 
     /// What tables lead with: game and voice for the game's hosts, and everything for the others.
-    pub fn leading(&self, host: HostId, direction: Direction) -> &Traffic {
+    pub fn leading(&self, host: HostId, direction: Direction) -> Traffic {
         let game = self.rates.game(host, direction).filter(|_| self.game().host(host).role.is_in_game());
         game.unwrap_or(self.rates.host(host, direction))
     }
@@ -301,7 +315,7 @@ impl Analysis {
 
     /// A player's whole round trip, over its busiest game conversation that shows one.
     pub fn rtt_ms(&self, host: HostId) -> Option<f64> {
-        self.judgement.round_trip_ms(host)
+        self.healths.round_trip_ms(host)
     }
 
     /// The host's busiest second of play, as a share of its budget.

@@ -79,7 +79,7 @@ impl Topology {
             let mut matches = clusters(analysis);
             if matches.len() > MAX_MATCHES {
                 let bytes = |(hub, members): &Cluster| {
-                    hub.iter().chain(members).map(|&host| analysis.rates.hosts[host as usize][0].ip_bytes).sum::<u64>()
+                    hub.iter().chain(members).map(|&host| analysis.rates.host(host, crate::metrics::Direction::Out).ip_bytes).sum::<u64>()
                 };
                 let has_focus = |(hub, members): &Cluster| hub.iter().chain(members).any(|&host| Some(host) == focus);
                 matches.retain(|cluster| bytes(cluster) > 0);

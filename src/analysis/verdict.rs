@@ -273,7 +273,7 @@ fn other_guesses(analysis: &Analysis, progress: &Progress) -> Result<Option<(Dou
     let mut worsts = Vec::new();
     for leaning in leanings {
         let other = analysis.study.leaning(leaning).measure(analysis.asked, analysis.shown.clone());
-        worsts.push(other.check_rules(progress)?.worst());
+        worsts.push(other.with_health().check_rules(progress)?.worst());
     }
     let message = format!(
         "The verdict turns on whether another steady stream is the game: {streams}. {}",

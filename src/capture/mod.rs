@@ -1,35 +1,34 @@
-//! A capture in memory: packets in time order, links and conversations.
+//! A capture in memory: links, conversations, and each link's packets side by side.
 
-mod duplicates;
-mod fragments;
-mod index;
-mod interner;
-mod load;
-mod notes;
-mod offload;
+mod merged;
+mod note;
 mod packet;
-mod parts;
+mod packets;
 mod payloads;
-mod strays;
-mod table;
-mod translation;
-mod transports;
+mod places;
+mod row;
+mod track;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::formats::{Error, FileFacts, Store};
 use crate::headers::{Address, Endpoint, Transport};
 use crate::transports::Decoder;
 use crate::transports::declared::Declaration;
 use crate::units::{Nanos, TimeRange};
-pub use index::{LinkIndex, Packets};
-pub use load::{LoadOptions, load};
-pub use notes::{Note, NoteKind};
-use packet::Framing;
-pub use packet::{LinkId, Packet, PacketId, Pieces};
-pub use payloads::{Payloads, StoredFrame};
+pub use merged::{Merged, in_order};
+pub use note::{Note, NoteKind};
+pub(crate) use packet::{Framing, SegmentKind, Traits};
+pub use packet::{Packet, Pieces};
+pub use packets::Packets;
+pub use payloads::StoredFrame;
+pub(crate) use places::{Place, Places};
+pub use track::{Track, TraitsTable};
 
+/// A packet's position in time order.
+pub type PacketId = u32;
+pub type LinkId = u32;
 pub type ConversationId = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +50,7 @@ impl std::hash::Hash for LinkKey {
 }
 
 impl LinkKey {
-    fn reversed(self) -> Self {
+    pub fn reversed(self) -> Self {
         Self { from: self.to, to: self.from, ..self }
     }
 }
@@ -65,6 +64,12 @@ pub struct Link {
     pub conversation: ConversationId,
     /// 0 if this direction spoke first, else 1.
     pub side: u8,
+}
+
+impl Link {
+pub fn key(&self) -> LinkKey {
+LinkKey { from: self.from, to: self.to, transport: self.transport }
+}
 }
 
 #[derive(Clone)]
@@ -94,21 +99,32 @@ pub struct Capture {
     /// The earliest frame's time since 1970. `None` if the file has no times.
     pub epoch: Option<Nanos>,
     pub duration: Nanos,
-    pub packets: Vec<Packet>,
+    /// Only the start of the files was read.
+pub is_partial: bool,
+pub packet_count: usize,
+/// Whether any packet was cut from an offload super-frame.
+pub has_segments: bool,
     /// In order of their first packet, as are the conversations.
     pub links: Vec<Link>,
     pub conversations: Vec<Conversation>,
-    pub index: LinkIndex,
+    
     pub notes: Vec<Note>,
     pub host_names: BTreeMap<Address, String>,
     /// What the decoders were chosen with. Other declarations need another load.
     pub declarations: Vec<Declaration>,
-    processes: BTreeMap<ConversationId, String>,
-    comments: Vec<(u32, String)>,
-    /// The payload length of each fragmented datagram, by the number of its first fragment.
-    datagram_lens: Vec<(u32, u16)>,
-    framings: Vec<Framing>,
-    store: Store,
+    pub(crate) processes: BTreeMap<ConversationId, String>,
+/// By frame number, in order.
+pub(crate) comments: Vec<(u32, String)>,
+/// The payload length of each fragmented datagram, by its first fragment.
+pub(crate) datagram_lens: Vec<(PacketId, u16)>,
+/// By link.
+pub(crate) tracks: Vec<Track>,
+pub(crate) traits: Vec<Traits>,
+pub(crate) framings: Vec<Framing>,
+pub(crate) places: Places,
+pub(crate) store: Arc<Store>,
+/// By packet. Only a list of all packets needs it, so reports never make it.
+pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,
 }
 
 impl Capture {
@@ -125,25 +141,39 @@ impl Capture {
         &self.links[link as usize]
     }
 
-    pub fn packet(&self, packet: PacketId) -> &Packet {
-        &self.packets[packet as usize]
-    }
+    /// The first call costs a pass over all packets.
+pub fn packet(&self, id: PacketId) -> Packet {
+let packets = self.packets_of(self.index_packets()[id as usize]);
+packets.at(packets.position_of(id))
+}
+
+pub fn index_packets(&self) -> &[LinkId] {
+self.link_of_packet.get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
+}
+
+pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
+(0..self.links.len() as LinkId).map(|link| self.packets_of(link))
+}
+
+/// The number of its frame in the file. `None` for a packet that was replayed.
+pub fn number(&self, id: PacketId) -> Option<u32> {
+Some(self.places.get(id)?.number)
+}
 
     pub fn conversation_of(&self, link: LinkId) -> &Conversation {
         &self.conversations[self.link(link).conversation as usize]
     }
 
     /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
-    pub fn with_packets(&self, mut packets: Vec<Packet>) -> Self {
-        use rayon::slice::ParallelSliceMut;
-        packets.par_sort_unstable_by_key(|packet| (packet.time, packet.number));
-        Self {
-            name: self.name.clone(),
-            epoch: self.epoch,
-            duration: packets.last().map_or(0, |last| last.time).max(self.duration),
-            index: LinkIndex::new(&packets, self.links.len(), 0..packets.len() as PacketId),
-            packets,
-            links: self.links.clone(),
+    pub fn with_tracks(&self, mut tracks: Vec<Track>, table: &TraitsTable) -> Self {
+Self {
+name: self.name.clone(),
+epoch: self.epoch, has_segments: self.has_segments,
+duration: self.duration,
+packet_count: track::renumber(&mut tracks),
+tracks,
+traits: table.all(),
+links: self.links.clone(),
             conversations: self.conversations.clone(),
             framings: self.framings.clone(),
             ..Self::default()
@@ -188,49 +218,58 @@ impl Capture {
         self.decoder(link).is_some_and(|decoder| decoder.purpose() == crate::transports::Purpose::Declared)
     }
 
-    pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
-        self.index.packets(&self.packets, link)
-    }
-
-    /// The positions of the packets in a range.
-    pub fn ids_in(&self, range: TimeRange) -> std::ops::Range<usize> {
-        let start = self.packets.partition_point(|packet| packet.time < range.start);
-        start..self.packets.partition_point(|packet| packet.time <= range.end).max(start)
-    }
-
-    /// The packet with this number in the file, or else the next that has IP.
-    pub fn find_number(&self, number: u32) -> Option<PacketId> {
-        let later = self.packets.iter().zip(0..).filter(|(packet, _)| packet.number >= number);
-        later.min_by_key(|(packet, _)| packet.number).map(|(_, id)| id)
-    }
-
-    /// The payload length that the sender passed to its socket: for a first fragment, that of all fragments.
     #[inline]
-    pub fn datagram_len(&self, packet: &Packet) -> u32 {
-        datagram_len(&self.datagram_lens, packet)
-    }
+pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
+self.tracks[link as usize].packets(link, &self.traits)
+}
 
-    #[inline]
-    pub fn frame_len(&self, packet: &Packet) -> u32 {
-        packet.ip_len().saturating_add(self.framing(packet).overhead)
-    }
+/// How many packets come before `time`.
+fn count_before(&self, time: Nanos) -> usize {
+if time <= 0 || time > self.duration {
+return if time <= 0 { 0 } else { self.packet_count };
+}
+let (mut low, mut high) = (0, self.packet_count);
+while low < high {
+let middle = low.midpoint(high);
+if self.packet(middle as PacketId).time < time { low = middle + 1 } else { high = middle }
+}
+low
+}
 
-    pub fn comment(&self, packet: &Packet) -> Option<&str> {
-        let found = self.comments.binary_search_by_key(&packet.number, |(number, _)| *number);
-        found.ok().map(|at| self.comments[at].1.as_str())
-    }
+/// The ids of the packets in a range.
+pub fn ids_in(&self, range: TimeRange) -> std::ops::Range<usize> {
+let start = self.count_before(range.start);
+start..self.count_before(range.end + 1).max(start)
+}
 
-    #[inline]
-    fn framing(&self, packet: &Packet) -> &Framing {
-        &self.framings[usize::from(packet.framing)]
-    }
+/// The packet with this number in the file, or else the next that has IP.
+pub fn find_number(&self, number: u32) -> Option<PacketId> {
+let later = self.places.numbers().zip(0..).filter(|&(own, _)| own >= number);
+later.min().map(|(_, id)| id)
+}
+
+/// The payload length that the sender passed to its socket: for a first fragment, that of all fragments.
+#[inline]
+pub fn datagram_len(&self, packet: Packet) -> u32 {
+if !packet.pieces().contains(Pieces::FIRST_FRAGMENT) {
+return packet.payload_len();
+}
+let found = self.datagram_lens.binary_search_by_key(&packet.id, |&(id, _)| id);
+found.map_or(0, |at| self.datagram_lens[at].1.into()).max(packet.payload_len())
 }
 
 #[inline]
-fn datagram_len(datagram_lens: &[(u32, u16)], packet: &Packet) -> u32 {
-    if !packet.pieces.contains(Pieces::FIRST_FRAGMENT) {
-        return packet.payload_len();
-    }
-    let found = datagram_lens.binary_search_by_key(&packet.number, |&(number, _)| number);
-    found.map_or(0, |at| datagram_lens[at].1.into()).max(packet.payload_len())
+pub fn frame_len(&self, packet: Packet) -> u32 {
+packet.ip_len().saturating_add(self.framing(packet).overhead)
+}
+
+pub fn comment(&self, packet: Packet) -> Option<&str> {
+let found = self.comments.binary_search_by_key(&self.number(packet.id)?, |(number, _)| *number);
+found.ok().map(|at| self.comments[at].1.as_str())
+}
+
+#[inline]
+fn framing(&self, packet: Packet) -> &Framing {
+&self.framings[usize::from(packet.traits.framing)]
+}
 }

@@ -1,130 +1,109 @@
-//! Each link's packets, without a second copy of them.
+//! A stretch of one link's packets.
 
-use rayon::prelude::*;
+use std::ops::Range;
 
+use super::packet::Traits;
+use super::row::Row;
 use super::{LinkId, Packet, PacketId};
-use crate::units::TimeRange;
+use crate::units::{Nanos, TimeRange};
 
-/// Packet ids grouped by link, each group in time order.
-#[derive(Default)]
-pub struct LinkIndex {
-    ids: Vec<PacketId>,
-    /// Where each link's group starts, and where the last one ends.
-    starts: Vec<u32>,
-}
-
-impl LinkIndex {
-    /// A counting sort of the packets whose ids `members` yields in order.
-    pub fn new(packets: &[Packet], links: usize, members: impl Iterator<Item = PacketId> + Clone) -> Self {
-        let mut counts = vec![0; links];
-        members.clone().for_each(|id| counts[packets[id as usize].link as usize] += 1);
-        Self::with_counts(packets, &counts, members)
-    }
-
-    pub(super) fn with_counts(packets: &[Packet], counts: &[u32], members: impl Iterator<Item = PacketId>) -> Self {
-        let mut total = 0;
-        let starts: Vec<u32> = counts.iter().chain([&0]).map(|count| (total, total += count).0).collect();
-        // Filled on all cores, because first touching the pages costs more than the sort.
-        let mut ids: Vec<PacketId> = (0..total).into_par_iter().map(|_| PacketId::MAX).collect();
-        let mut next = starts.clone();
-        for id in members {
-            let slot = &mut next[packets[id as usize].link as usize];
-            ids[*slot as usize] = id;
-            *slot += 1;
-        }
-        Self { ids, starts }
-    }
-
-    pub fn packets<'a>(&'a self, table: &'a [Packet], link: LinkId) -> Packets<'a> {
-        let link = link as usize;
-        Packets { table, ids: &self.ids[self.starts[link] as usize..self.starts[link + 1] as usize], copied: None }
-    }
-}
-
-/// Some packets in time order.
+/// In time order. It unpacks each packet as it is asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Packets<'a> {
-    table: &'a [Packet],
-    pub ids: &'a [PacketId],
-    /// The same packets side by side, where [`Packets::gathered`] made a copy.
-    copied: Option<&'a [Packet]>,
+pub(super) rows: &'a [Row],
+pub(super) traits: &'a [Traits],
+pub(super) start: Nanos,
+/// In nanoseconds.
+pub(super) tick: u32,
+pub(super) link: LinkId,
 }
 
 impl<'a> Packets<'a> {
-    pub fn new(table: &'a [Packet], ids: &'a [PacketId]) -> Self {
-        Self { table, ids, copied: None }
-    }
+#[inline]
+pub fn len(self) -> usize {
+self.rows.len()
+}
 
-    /// For many passes over one link: its packets lie far apart in the table, and a copy stays in the cache.
-    pub fn gathered(self, buffer: &'a mut Vec<Packet>) -> Self {
-        const MAX_COPIED: usize = 1 << 16;
-        if self.len() > MAX_COPIED {
-            return self;
-        }
-        buffer.clear();
-        buffer.extend(self.ids.iter().map(|&id| self.table[id as usize]));
-        Self { copied: Some(buffer), ..self }
-    }
+#[inline]
+pub fn is_empty(self) -> bool {
+self.rows.is_empty()
+}
 
-    pub fn len(self) -> usize {
-        self.ids.len()
-    }
+#[inline(always)]
+fn time_of(self, row: Row) -> Nanos {
+self.start + (row.ticks() * u64::from(self.tick)) as Nanos
+}
 
-    pub fn is_empty(self) -> bool {
-        self.ids.is_empty()
-    }
+#[inline(always)]
+pub(super) fn unpack(self, row: Row) -> Packet {
+// With no way to panic, the compiler leaves the lookup out wherever no trait is used.
+let traits = *self.traits.get(row.traits()).unwrap_or(&Traits::NONE);
+Packet { time: self.time_of(row), id: row.id(), link: self.link, ip_len: row.ip_len(), round_trip_micros: row.round_trip_micros(), traits }
+}
 
-    #[inline]
-    pub fn at(self, position: usize) -> &'a Packet {
-        match self.copied {
-            Some(copied) => &copied[position],
-            None => &self.table[self.ids[position] as usize],
-        }
-    }
+#[inline(always)]
+pub fn at(self, position: usize) -> Packet {
+self.unpack(self.rows[position])
+}
 
-    #[inline]
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = &'a Packet> + ExactSizeIterator + Clone {
-        (0..self.len()).map(move |position| self.at(position))
-    }
+#[inline]
+pub fn iter(self) -> impl DoubleEndedIterator<Item = Packet> + ExactSizeIterator + Clone + use<'a> {
+self.rows.iter().map(move |&row| self.unpack(row))
+}
 
-    #[inline]
-    pub fn with_ids(self) -> impl DoubleEndedIterator<Item = (PacketId, &'a Packet)> + Clone {
-        self.ids.iter().copied().zip(self.iter())
-    }
+pub fn ids(self) -> impl Iterator<Item = PacketId> + Clone + use<'a> {
+self.rows.iter().map(|row| row.id())
+}
 
-    /// About `count` of them, evenly spread. The stride is odd, so that it cannot fall in step with pairs.
-    pub fn probes(self, count: usize) -> impl Iterator<Item = &'a Packet> + Clone {
-        (0..self.len()).step_by((self.len() / count) | 1).map(move |position| self.at(position))
-    }
+/// Only those that pass the test. `buffer` holds them, unless that is all.
+pub fn only(self, buffer: &'a mut Vec<Row>, test: impl Fn(Packet) -> bool) -> Self {
+if self.iter().all(&test) {
+return self;
+}
+buffer.clear();
+buffer.extend(self.rows.iter().filter(|&&row| test(self.unpack(row))));
+Self { rows: buffer, ..self }
+}
 
-    pub fn ip_bytes(self) -> u64 {
-        self.iter().map(|packet| u64::from(packet.ip_len())).sum()
-    }
+/// About `count` of them, evenly spread. The stride is odd, so that it cannot fall in step with pairs.
+pub fn probes(self, count: usize) -> impl Iterator<Item = Packet> + Clone + use<'a> {
+(0..self.len()).step_by((self.len() / count) | 1).map(move |position| self.at(position))
+}
 
-    pub fn span(self) -> Option<TimeRange> {
-        Some(TimeRange::new(self.iter().next()?.time, self.iter().next_back()?.time))
-    }
+pub fn ip_bytes(self) -> u64 {
+self.rows.iter().map(|row| u64::from(row.ip_len())).sum()
+}
 
-    pub fn slice(self, positions: std::ops::Range<usize>) -> Self {
-        Self { ids: &self.ids[positions.clone()], copied: self.copied.map(|copied| &copied[positions]), ..self }
-    }
+#[inline]
+pub fn span(self) -> Option<TimeRange> {
+Some(TimeRange::new(self.time_of(*self.rows.first()?), self.time_of(*self.rows.last()?)))
+}
 
-    /// How many come before `time`.
-    pub fn count_before(self, time: crate::units::Nanos) -> usize {
-        match (self.span(), self.copied) {
-            (Some(span), _) if time <= span.start => 0,
-            (Some(span), _) if time > span.end => self.len(),
-            (_, Some(copied)) => copied.partition_point(|packet| packet.time < time),
-            (_, None) => self.ids.partition_point(|&id| self.table[id as usize].time < time),
-        }
-    }
+#[inline]
+pub fn slice(self, positions: Range<usize>) -> Self {
+Self { rows: &self.rows[positions], ..self }
+}
 
-    pub fn iter_from(self, time: crate::units::Nanos) -> impl Iterator<Item = &'a Packet> {
-        self.slice(self.count_before(time)..self.len()).iter()
-    }
+/// How many come before `time`.
+pub fn count_before(self, time: Nanos) -> usize {
+match self.span() {
+Some(span) if time <= span.start => 0,
+Some(span) if time > span.end => self.len(),
+_ => self.rows.partition_point(|&row| self.time_of(row) < time),
+}
+}
 
-    pub fn within(self, range: TimeRange) -> Self {
-        let start = self.count_before(range.start);
-        self.slice(start..self.count_before(range.end + 1).max(start))
-    }
+/// How many come before the packet with this id, which may be on another link.
+pub fn position_of(self, id: PacketId) -> usize {
+self.rows.partition_point(|row| row.id() < id)
+}
+
+pub fn iter_from(self, time: Nanos) -> impl Iterator<Item = Packet> + use<'a> {
+self.slice(self.count_before(time)..self.len()).iter()
+}
+
+pub fn within(self, range: TimeRange) -> Self {
+let start = self.count_before(range.start);
+self.slice(start..self.count_before(range.end + 1).max(start))
+}
 }

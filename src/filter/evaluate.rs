@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Filter, Haystack, Node, Number};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
-use crate::capture::{Capture, LinkId, Packet, PacketId};
+use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::progress::{Cancelled, Progress};
 use crate::transports::Marks;
 use crate::rules::{Finding, Subject};
@@ -46,17 +46,25 @@ impl Filter {
         findings: &[Finding],
         progress: &Progress,
     ) -> Result<PacketSet, Cancelled> {
-        const WORDS_A_CHUNK: usize = 256;
         let context = Context::new(self, capture, game, findings);
-        let total = capture.packets.len();
-        let mut words = vec![0; total.div_ceil(64)];
-        words.par_chunks_mut(WORDS_A_CHUNK).enumerate().try_for_each(|(chunk, words)| {
-            for (word, first) in words.iter_mut().zip((chunk * WORDS_A_CHUNK * 64..).step_by(64)) {
-                *word = self.0.passing(&context, first, u64::MAX >> (64 - (total - first).min(64)));
-            }
-            progress.check()
-        })?;
-        Ok(PacketSet::new(words))
+let mut words = vec![0; capture.packet_count.div_ceil(64)];
+// Several parts for each thread, since they differ in cost.
+let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
+let first = part * part_words * 64;
+let ids = [first, first + words.len() * 64].map(|id| id as PacketId);
+let mut merged = in_order(capture.all_links().map(|packets| packets.slice(packets.position_of(ids[0])..packets.position_of(ids[1]))));
+// Every id has a packet, so blocks come in whole words.
+let mut words = words.iter_mut();
+while let block @ [_, ..] = merged.next_block() {
+progress.check()?;
+for (packets, word) in block.chunks(64).zip(&mut words) {
+*word = self.0.passing(&context, packets, u64::MAX >> (64 - packets.len()));
+}
+}
+Ok(())
+})?;
+Ok(PacketSet::new(words))
     }
 }
 
@@ -74,12 +82,12 @@ fn keep(wanted: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
 }
 
 impl Node {
-    /// Of the `wanted` packets from `first` on, those that pass.
-    fn passing(&self, context: &Context, first: usize, wanted: u64) -> u64 {
+    /// Of the `wanted` ones among up to 64 packets, those that pass.
+fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
         let capture = context.capture;
-        let packets = &capture.packets[first..];
+        
         let by_payload = |wanted: u64, test: &dyn Fn(&[u8]) -> bool| {
-            let payloads = capture.payloads(&bits(wanted).map(|bit| (first + bit) as PacketId).collect::<Vec<_>>());
+            let payloads = capture.payloads(&bits(wanted).map(|bit| packets[bit]).collect::<Vec<_>>());
             let mut positions = 0..;
             keep(wanted, |_| positions.next().is_some_and(|position| test(payloads.get(position))))
         };
@@ -87,11 +95,11 @@ impl Node {
             _ if wanted == 0 => 0,
             Self::Links(links) => keep(wanted, |bit| links[packets[bit].link as usize]),
             Self::Number(number, test) => {
-                keep(wanted, |bit| number.of(capture, &packets[bit]).is_some_and(|value| test.passes(value.into())))
+                keep(wanted, |bit| number.of(capture, packets[bit]).is_some_and(|value| test.passes(value.into())))
             }
             Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
             Self::Contains(Haystack::Frame, needle) => keep(wanted, |bit| {
-                capture.frame((first + bit) as PacketId).is_some_and(|frame| needle.find(&frame.bytes).is_some())
+                capture.frame(packets[bit]).is_some_and(|frame| needle.find(&frame.bytes).is_some())
             }),
             Self::Declared(links, field, test) => {
                 let wanted = keep(wanted, |bit| links[packets[bit].link as usize] && packets[bit].starts_datagram());
@@ -102,12 +110,12 @@ impl Node {
             }),
             Self::Rules(rules) => keep(wanted, |bit| {
                 let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();
-                findings.any(|finding| rules.contains(&finding.rule.id) && finding.blames(capture, &packets[bit]))
+                findings.any(|finding| rules.contains(&finding.rule.id) && finding.blames(capture, packets[bit]))
             }),
-            Self::Not(inner) => wanted & !inner.passing(context, first, wanted),
-            Self::All(parts) => parts.iter().fold(wanted, |left, part| part.passing(context, first, left)),
+            Self::Not(inner) => wanted & !inner.passing(context, packets, wanted),
+            Self::All(parts) => parts.iter().fold(wanted, |left, part| part.passing(context, packets, left)),
             Self::Any(parts) => {
-                parts.iter().fold(0, |found, part| found | part.passing(context, first, wanted & !found))
+                parts.iter().fold(0, |found, part| found | part.passing(context, packets, wanted & !found))
             }
         }
     }
@@ -115,10 +123,10 @@ impl Node {
 
 impl Number {
     #[inline]
-    fn of(self, capture: &Capture, packet: &Packet) -> Option<i64> {
+    fn of(self, capture: &Capture, packet: Packet) -> Option<i64> {
         Some(match self {
             Self::FrameLen => capture.frame_len(packet).into(),
-            Self::FramePosition => packet.number.into(),
+            Self::FramePosition => capture.number(packet.id)?.into(),
             Self::Time => packet.time,
             Self::IpLen => packet.ip_len().into(),
             Self::UdpLength => packet.starts_datagram().then(|| capture.datagram_len(packet) + 8)?.into(),

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::payloads::compress::Method;
 use crate::payloads::{Sample, Unreadable};
-use crate::capture::{PacketId, Packets};
+use crate::capture::{Packet, Packets};
 use crate::units::{Nanos, TimeRange, kbit};
 use batch::Batcher;
 
@@ -80,7 +80,7 @@ impl Levers {
 #[derive(Clone, Copy, Debug)]
 pub struct Sent {
     /// The real packet that it starts with.
-    pub first: PacketId,
+    pub first: Packet,
     pub time: Nanos,
     pub header: u32,
     pub payload: u32,
@@ -113,11 +113,11 @@ impl Replay<'_> {
             self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
         let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
         let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
-        let mut packets = self.packets.with_ids().peekable();
-        while let Some((id, packet)) = packets.next() {
+        let mut packets = self.packets.iter().peekable();
+        while let Some(packet) = packets.next() {
             let (time, is_message) = (packet.time, packet.starts_datagram() && packet.payload_len() > 0);
             let mut sent = Sent {
-                first: id,
+                first: packet,
                 time,
                 header: packet.header_len(),
                 payload: packet.payload_len(),
@@ -127,12 +127,11 @@ impl Replay<'_> {
             };
             let is_kept = match &mut changes {
                 Some(changes) if packet.carries_data() && self.play.contains(time) => {
-                    changes.apply(id, packet).map(|len| sent.payload = len).is_some()
+                    changes.apply(packet).map(|len| sent.payload = len).is_some()
                 }
                 _ => true,
             };
-            while let Some((_, piece)) =
-                packets.next_if(|(_, next)| packet.is_fragment() && !next.starts_datagram() && sent.payload < 1 << 16)
+            while let Some(piece) = packets.next_if(|next| packet.is_fragment() && !next.starts_datagram() && sent.payload < 1 << 16)
             {
                 sent = Sent {
                     header: sent.header + piece.header_len(),

@@ -51,8 +51,8 @@ impl<'a> Changes<'a> {
 
     /// The packet's new payload length, or `None` if it is dropped.
     #[inline]
-    pub fn apply(&mut self, id: PacketId, packet: &Packet) -> Option<u32> {
-        let (like, len) = self.sampled_like(id, packet.payload_len());
+    pub fn apply(&mut self, packet: Packet) -> Option<u32> {
+let (like, len) = self.sampled_like(packet.id, packet.payload_len());
         let sampled = &self.sample.packets[like];
         let is_repeat = self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
         if !is_repeat || packet.time - self.last_kept >= KEEP_ALIVE {

@@ -1,25 +1,47 @@
 //! A sliding window on one file. Reading in chunks, unlike mapping, survives a file that shrinks.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+
 use positioned_io::ReadAt;
 
 use super::store::{Bytes, read_as_much};
-use super::{MAX_RECORD_BYTES, Stop};
+use super::{Buffer, MAX_RECORD_BYTES, Stop};
 use crate::progress::Cancelled;
 
-/// Small enough to stay in the processor's cache between the read and the decode.
-const CHUNK_BYTES: usize = 256 << 10;
+/// Large enough that handing one to the next thread costs little, and small enough to stay in the processor's cache.
+const CHUNK_BYTES: usize = 512 << 10;
+
+/// A part of the file that is in memory.
+#[derive(Clone, Default)]
+pub struct Window {
+pub at: u64,
+pub bytes: Buffer,
+}
+
+impl Window {
+#[inline]
+pub fn holds(&self, at: u64, end: u64) -> bool {
+at >= self.at && end <= self.at + self.bytes.len() as u64
+}
+}
 
 pub struct Input<'a> {
-    file: Bytes,
-    pub len: u64,
-    window: Vec<u8>,
-    window_at: u64,
+file: Bytes,
+pub len: u64,
+window: Window,
+/// The same window, for the [`super::Output`]. So frames go on in the buffer that they were read into.
+pub lent: Rc<RefCell<Window>>,
+/// Earlier buffers, oldest first, to be filled again once nobody else holds them.
+used: VecDeque<Buffer>,
     report: &'a dyn Fn(f64) -> Result<(), Cancelled>,
 }
 
 impl<'a> Input<'a> {
     pub fn new(file: Bytes, len: u64, report: &'a dyn Fn(f64) -> Result<(), Cancelled>) -> Self {
-        Self { file, len, window: Vec::new(), window_at: 0, report }
+        Self { file, len, window: Window::default(), lent: Rc::default(), used: VecDeque::new(), report }
     }
 
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
@@ -27,11 +49,11 @@ impl<'a> Input<'a> {
     pub fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], Stop> {
         let at = at.min(self.len);
         let end = at.saturating_add(len as u64).min(self.len);
-        if at < self.window_at || end > self.window_at + self.window.len() as u64 || len > MAX_RECORD_BYTES {
+        if !self.window.holds(at, end) || len > MAX_RECORD_BYTES {
             self.slide(at, len)?;
         }
-        let start = (at - self.window_at) as usize;
-        Ok(crate::units::bytes::within(&self.window, start..start.saturating_add(len)))
+        let start = (at - self.window.at) as usize;
+Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(len)))
     }
 
     #[inline]
@@ -59,13 +81,17 @@ impl<'a> Input<'a> {
         if len > MAX_RECORD_BYTES {
             return Err(Stop::Damaged);
         }
-        let is_sequential = at.abs_diff(self.window_at) <= 2 * CHUNK_BYTES as u64;
+        let is_sequential = at.abs_diff(self.window.at) <= 2 * CHUNK_BYTES as u64;
         self.report(if is_sequential { at } else { 0 })?;
         let wanted = if is_sequential { len.max(CHUNK_BYTES) } else { len };
-        self.window.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
-        let filled = read_as_much(&*self.file, at, &mut self.window)?;
-        self.window.truncate(filled);
-        self.window_at = at;
+        let free = self.used.pop_front_if(|buffer| Arc::strong_count(buffer) == 1);
+let mut bytes = free.and_then(Arc::into_inner).unwrap_or_default();
+bytes.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
+let filled = read_as_much(&*self.file, at, &mut bytes)?;
+bytes.truncate(filled);
+self.window = Window { at, bytes: Arc::new(bytes) };
+self.used.push_back(self.window.bytes.clone());
+self.lent.replace(self.window.clone());
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod netmon;
 mod commview_log;
 mod ncfx;
 mod ncf;
+mod batch;
 mod damage;
 mod input;
 mod output;
@@ -23,7 +24,8 @@ use crate::progress::{Cancelled, Progress};
 use crate::units::{END_OF_TIME, MICROSECOND, Nanos, show};
 use input::Input;
 use output::Output;
-pub use store::Store;
+pub use store::{Gathered, Store};
+pub use batch::{Batch, Buffer, Frame};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
@@ -65,17 +67,10 @@ pub struct Record {
     pub wire_len: u32,
 }
 
-pub struct Frame<'a> {
-    pub record: Record,
-    /// From 1, as Wireshark counts.
-    pub number: u32,
-    /// Where the [`Store`] has `bytes`.
-    pub offset: u64,
-    pub bytes: &'a [u8],
-}
+
 
 /// What the files know beside their frames.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     pub format: &'static str,
     pub frames: u64,
@@ -122,6 +117,7 @@ pub enum Source {
 #[derive(Clone)]
 pub struct Unpacked {
     name: String,
+location: String,
     opened: unpack::Opened,
 }
 
@@ -153,9 +149,9 @@ impl From<Unpacked> for Source {
 
 /// Opens and unpacks a source that may hold something other than a capture.
 pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
-    let opened =
-        unpack::Opener::new(unpack::Wanted::Anything, 1).open(source, &|| Ok(())).map_err(|stop| stop.about(source))?;
-    Ok(Unpacked { name: source.name(), opened })
+    let mut opener = unpack::Opener::new(unpack::Wanted::Anything, 1);
+let opened = opener.open(source, &|| Ok(())).map_err(|stop| stop.about(source.location()))?;
+Ok(Unpacked { name: source.name(), location: source.location(), opened })
 }
 
 impl Source {
@@ -208,13 +204,13 @@ enum Stop {
 }
 
 impl Stop {
-    fn about(self, source: &Source) -> Error {
+    fn about(self, file: String) -> Error {
         let cause = match self {
             Self::Cancelled => return Cancelled.into(),
             Self::Refused(cause) => cause,
             Self::CutShort | Self::Damaged => "its header is damaged".to_owned(),
         };
-        Error::Unreadable { file: source.location(), cause }
+        Error::Unreadable { file, cause }
     }
 }
 
@@ -233,46 +229,65 @@ impl From<Cancelled> for Stop {
     }
 }
 
-/// Reads the sources as one capture, handing each frame to `take` in file order.
-/// Progress runs from 0 to `progress_share`.
-pub fn read(
-    sources: &[Source],
-    progress: &Progress,
-    progress_share: f64,
-    take: &mut dyn FnMut(Frame),
-) -> Result<(Store, Facts), Error> {
-    let mut output = Output::new(take);
-    let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
-    for (index, source) in sources.iter().enumerate() {
-        let per_source = progress_share / sources.len() as f64;
-        let report = |fraction: f64| progress.reach((index as f64 + fraction) * per_source);
-        read_source(source, &mut opener, &report, &mut output).map_err(|stop| stop.about(source))?;
-    }
-    output.finish().map_err(|error| Error::Refused(unpack::temporary_fault(&error)))
+/// The sources of one capture, opened and unpacked, so that they can be read more than once.
+pub struct Files {
+parts: Vec<Unpacked>,
+/// Only the start was asked for, and there is more.
+pub is_partial: bool,
 }
 
-fn read_source(
-    source: &Source,
-    opener: &mut unpack::Opener,
-    report: &dyn Fn(f64) -> Result<(), Cancelled>,
-    output: &mut Output,
-) -> Result<(), Stop> {
-    let opened = opener.open(source, &|| report(0.0))?;
-    // A capture tool that has just started, or just begun the next part, has written nothing yet.
+impl Files {
+/// With `first_bytes`, only so much is taken, once unpacked.
+pub fn open(sources: &[Source], first_bytes: Option<u64>, progress: &Progress) -> Result<Self, Error> {
+let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
+let mut files = Self { parts: Vec::new(), is_partial: false };
+opener.bytes_wanted = first_bytes.unwrap_or(u64::MAX);
+for source in sources {
+let mut opened = opener.open(source, &|| progress.check()).map_err(|stop| stop.about(source.location()))?;
+files.is_partial = opened.len >= opener.bytes_wanted;
+opened.len = opened.len.min(opener.bytes_wanted);
+opener.bytes_wanted -= opened.len;
+files.parts.push(Unpacked { name: source.name(), location: source.location(), opened });
+if files.is_partial {
+break;
+}
+}
+Ok(files)
+}
+
+/// Hands all frames to `take`, in file order. `report` is told the share that is done.
+pub fn read(&self, report: &dyn Fn(f64) -> Result<(), Cancelled>, take: output::Take) -> Result<(Arc<Store>, Facts), Error> {
+let mut output = Output::new(take);
+for (position, part) in self.parts.iter().enumerate() {
+let report = |share: f64| report((position as f64 + share) / self.parts.len() as f64);
+let is_last = position + 1 == self.parts.len();
+read_part(part, &report, &mut output).and_then(|()| if is_last { output.flush() } else { Ok(()) }).map_err(|stop| stop.about(part.location.clone()))?;
+}
+if let Some(last) = output.facts.files.last_mut().filter(|_| self.is_partial) {
+last.is_cut_short = false;
+output.facts.salvaged = false;
+}
+Ok((output.store, output.facts))
+}
+}
+
+fn read_part(part: &Unpacked, report: &dyn Fn(f64) -> Result<(), Cancelled>, output: &mut Output) -> Result<(), Stop> {
+let opened = &part.opened;
+// A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
         return Ok(());
     }
     let mut input = Input::new(opened.bytes.clone(), opened.len, report);
     let head = input.up_to(0, HEAD_BYTES)?;
     let format = FORMATS.iter().find(|format| (format.recognise)(head)).ok_or_else(|| refusal(head))?;
-    output.begin_file(format.name, source.name(), &opened)?;
+    output.begin_file(format.name, part.name.clone(), opened, &input)?;
     let is_cut_short = match (format.read)(&mut input, output) {
         Err(Stop::CutShort) => true,
         other => other.map(|()| opened.is_cut_short)?,
     };
     if let Some(file) = output.facts.files.last_mut() {
         file.is_cut_short = is_cut_short;
-        file.corruption = opened.corruption;
+        file.corruption = opened.corruption.clone();
     }
     Ok(())
 }

@@ -59,16 +59,57 @@ impl ReadAt for Region {
 #[derive(Clone, Default)]
 pub struct Store {
     /// Each file with the offset of its first byte, in order.
-    pub(super) parts: Vec<(u64, Bytes)>,
+    parts: Vec<(u64, Bytes)>,
     /// Those that are read in place, and not from a copy of our own.
     pub(super) watched: Vec<super::watch::Watch>,
+}
+
+/// Stretches of the files, in the order asked for. One that can no longer be read is empty.
+pub struct Gathered {
+pub bytes: Vec<u8>,
+pub ranges: Vec<std::ops::Range<usize>>,
+}
+
+impl Gathered {
+#[inline]
+pub fn get(&self, position: usize) -> &[u8] {
+&self.bytes[self.ranges[position].clone()]
+}
 }
 
 impl Store {
     /// Frames that their file holds only in encoded form are spilled to a temporary file, from this offset on.
     pub(super) const SPILL_AT: u64 = 1 << 39;
 
-    /// Whether a file no longer holds what was read from it.
+    pub(super) fn add(&mut self, base: u64, file: Bytes) {
+let position = self.parts.partition_point(|(other, _)| *other <= base);
+self.parts.insert(position, (base, file));
+}
+
+/// Reads many stretches, each an offset and a length, in as few calls as pay.
+pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> Gathered {
+/// Reading across a gap up to this long is cheaper than another system call.
+const MAX_SKIPPED: u64 = 2048;
+let mut wanted: Vec<_> = stretches.zip(0..).map(|((offset, len), position)| (offset, offset + u64::from(len), position)).collect();
+let mut ranges = vec![0..0; wanted.len()];
+wanted.retain(|(start, end, _)| end > start);
+wanted.sort_unstable();
+let mut bytes = Vec::new();
+for run in wanted.chunk_by(|earlier, later| later.0 <= earlier.1 + MAX_SKIPPED) {
+let run_start = run[0].0;
+let run_end = run.iter().map(|&(_, end, _)| end).max().unwrap_or(run_start);
+let filled = bytes.len();
+bytes.resize(filled + (run_end - run_start) as usize, 0);
+if self.read(run_start, &mut bytes[filled..]) {
+for &(start, end, position) in run {
+ranges[position] = filled + (start - run_start) as usize..filled + (end - run_start) as usize;
+}
+}
+}
+Gathered { bytes, ranges }
+}
+
+/// Whether a file no longer holds what was read from it.
     pub fn has_changed(&self) -> bool {
         self.watched.iter().any(|watch| watch.has_changed())
     }

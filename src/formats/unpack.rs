@@ -86,6 +86,8 @@ pub fn in_temporary(error: io::Error) -> Stop {
 pub struct Opener {
     wanted: Wanted,
     holds_files_open: bool,
+/// Unpacking stops after so many.
+pub bytes_wanted: u64,
     /// The temporary file, once one is needed, and its length.
     scratch: Option<Arc<File>>,
     scratch_len: u64,
@@ -95,7 +97,7 @@ impl Opener {
     pub fn new(wanted: Wanted, sources: usize) -> Self {
         /// Well under the 256 open files that macOS allows a process.
         const MOST_HELD_OPEN: usize = 100;
-        Self { wanted, holds_files_open: sources <= MOST_HELD_OPEN, scratch: None, scratch_len: 0 }
+        Self { wanted, holds_files_open: sources <= MOST_HELD_OPEN, bytes_wanted: u64::MAX, scratch: None, scratch_len: 0 }
     }
 
     pub fn open(&mut self, source: &Source, check: Check) -> Result<Opened, Stop> {
@@ -170,7 +172,7 @@ impl Opener {
             self.scratch_len = start + len;
             match outcome {
                 _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
-                Ok(HEAD_BYTES) => {}
+                Ok(HEAD_BYTES) if len < self.bytes_wanted => {}
                 Ok(_) => return Ok(region(len)),
                 Err(error) => {
                     let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;

@@ -17,11 +17,11 @@ const LEAST_SHARE: f64 = 0.8;
 pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     let Some(shared) = outbound.span() else { return false };
     let inbound = inbound.within(shared);
-    let probes: Vec<&Packet> = inbound.probes(PROBES).filter(|packet| packet.carries_data()).collect();
+    let probes: Vec<Packet> = inbound.probes(PROBES).filter(|packet| packet.carries_data()).collect();
     let (mut changes, mut unmatched) = (Vec::new(), 0);
     for (probe, packet) in probes.iter().enumerate() {
         let later = outbound.iter_from(packet.time).take(64).take_while(|out| out.time <= packet.time + LONGEST_HOLD);
-        let change = |out: &Packet| i64::from(out.payload_len()) - i64::from(packet.payload_len());
+        let change = |out: Packet| i64::from(out.payload_len()) - i64::from(packet.payload_len());
         let known = changes.len();
         changes
             .extend(later.map(change).filter(|change| change.abs() <= MAX_HEADER_CHANGE).map(|change| (change, probe)));

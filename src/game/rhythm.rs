@@ -1,5 +1,7 @@
 //! How steadily each link sends, from times and sizes alone.
 
+use rayon::prelude::*;
+
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 
@@ -98,7 +100,7 @@ struct Listener {
 
 impl Listener {
     #[inline]
-    fn hear(&mut self, packet: &Packet) {
+    fn hear(&mut self, packet: Packet) {
         let gap = packet.time - self.last_packet;
         let is_first = self.rhythm.packets == 0;
         if is_first || gap > LONGEST_STEADY_GAP {
@@ -182,22 +184,15 @@ pub fn needed_steadiness(capture: &Capture) -> Nanos {
 
 pub fn measure(capture: &Capture) -> Rhythms {
     let shortest_run = needed_steadiness(capture) * 2 / 3;
-    let mut listeners = vec![Listener::default()];
     let mut slots = vec![0; capture.links.len()];
-    for (slot, link) in slots.iter_mut().zip(0..) {
-        if capture.packets_of(link).len() >= FEWEST_PACKETS as usize {
-            *slot = listeners.len() as u32;
-            listeners.push(Listener { shortest_run, ..Listener::default() });
-        }
-    }
-    for packet in capture.packets.iter().filter(|packet| packet.carries_data()) {
-        if let slot @ 1.. = slots[packet.link as usize] {
-            listeners[slot as usize].hear(packet);
-        }
-    }
-    let finish = |mut listener: Listener| {
-        listener.end_run();
-        listener.rhythm
-    };
-    Rhythms { slots, rhythms: listeners.into_iter().map(finish).collect() }
+let mut links = Vec::new();
+for (slot, packets) in slots.iter_mut().zip(capture.all_links()) {
+if packets.len() >= FEWEST_PACKETS as usize {
+links.push(packets);
+*slot = links.len() as u32;
+}
+}
+let mut rhythms = vec![Rhythm::default()];
+rhythms.par_extend(links.into_par_iter().map(|packets| Rhythm::of(packets, shortest_run)));
+Rhythms { slots, rhythms }
 }

@@ -47,7 +47,7 @@ pub fn packets(scene: &Scene) -> Action {
                 progress.reach((packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64)?;
                 // The segments of an offload super-frame are one frame.
                 if last_number.replace(packet.number) != Some(packet.number)
-                    || !packet.pieces.contains(Pieces::LATER_SEGMENT)
+                    || !packet.pieces().contains(Pieces::LATER_SEGMENT)
                 {
                     let frame = capture.frame(id).context("the capture has changed on disk. Reload it")?;
                     writer.frame(

@@ -1,177 +1,150 @@
-//! From files to a [`Capture`]: read, sort, clean, index, then follow the transports.
+//! From files to a [`Capture`], in one pass of three stages that run side by side:
+//!
+//! 1. [`order`] reads frames, and puts them in time order.
+//! 2. [`router`] decodes and cleans them, and finds each one's link.
+//! 3. [`follower`]s, which share the conversations, run the transports and store the packets.
+//!
+//! A few things show only at the end of a file, such as that every packet was seen twice. The pass guesses, and is
+//! run again with that [`Hindsight`] if a guess was wrong.
+
+mod cleaning;
+mod follower;
+mod interner;
+mod notes;
+mod order;
+mod router;
+mod settling;
 
 use std::net::SocketAddr;
 use std::sync::mpsc;
+use std::thread::ScopedJoinHandle;
 
-use rayon::prelude::*;
-
-use super::notes::{self, Cleaning};
-use super::table::{Census, Row, Table};
-use super::{Capture, Conversation, Link, LinkId, LinkIndex, duplicates, fragments, offload, transports};
-use crate::formats::{self, Error, Facts, MAX_PACKETS, Source, Store};
+use crate::capture::{Capture, TraitsTable};
+use crate::formats::{Error, Facts, Files, Source};
 use crate::headers::Endpoint;
-use crate::progress::Progress;
+use crate::progress::{Cancelled, Progress};
 use crate::transports::declared::Declaration;
 use crate::units::show;
+use cleaning::Hindsight;
+use follower::Follower;
+use order::{Feed, Order};
+use router::Router;
 
 #[derive(Clone, Default)]
 pub struct LoadOptions {
-    /// No cleaning and no tunnels: Wireshark's numbers.
-    pub as_captured: bool,
-    pub declarations: Vec<Declaration>,
+/// No cleaning and no tunnels: Wireshark's numbers.
+pub as_captured: bool,
+pub declarations: Vec<Declaration>,
+/// For a first look at a large file.
+pub first_bytes: Option<u64>,
 }
 
-/// Progress after reading, and after cleaning.
-const READ: f64 = 0.45;
-const CLEANED: f64 = 0.55;
+/// The share of a whole analysis that the pass takes.
+const PASS_SHARE: f64 = 0.7;
+/// Batches that may wait between two stages.
+const QUEUE: usize = 3;
+/// One lesson can lead to another, as when copies hid a NAT, but never further.
+const MOST_LESSONS: usize = 2;
 
 pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> Result<Capture, Error> {
-    let (mut table, census, store, facts) = read(sources, options.as_captured, progress)?;
-    let (span, strays) = census.clock.mend(&mut table.packets);
-    super::parts::check(&table, &facts.files).map_err(Error::Refused)?;
-    if census.out_of_order > 0 || strays > 0 {
-        table.packets.par_sort_unstable_by_key(|packet| (packet.time, packet.number));
-    }
-    let mut cleaning = Cleaning { strays, is_timed: span.is_some(), ..Cleaning::default() };
-    if !options.as_captured {
-        progress.check()?;
-        cleaning.duplicates = duplicates::remove(&mut table);
-        cleaning.translated = super::translation::remove_copies(&mut table);
-        cleaning.fragmented = fragments::attribute(&mut table);
-        // A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
-        let max_packets = (table.packets.len() * 48 + 100_000).min(MAX_PACKETS as usize);
-        cleaning.super_frames = offload::split(&mut table, max_packets).ok_or_else(|| {
-            Error::Refused(format!(
-                "the capture's offload frames stand for more than {} packets",
-                show::count(max_packets)
-            ))
-        })?;
-    }
-    if table.framings.values.len() > Table::MAX_FRAMINGS {
-        let limit = show::count(Table::MAX_FRAMINGS);
-        return Err(Error::Refused(format!(
-            "the capture has more than {limit} different frame layouts, so it is probably damaged"
-        )));
-    }
-    progress.reach(CLEANED)?;
+let files = Files::open(sources, options.first_bytes, progress)?;
+let mut order = Order::AsRead;
+let mut hindsight = Hindsight::default();
+let mut lessons = 0;
+loop {
+let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)? else {
+order = Order::sorted(&files, progress)?;
+continue;
+};
+let mut capture = Capture { name: name(sources), is_partial: files.is_partial, as_captured: options.as_captured, declarations: options.declarations.clone(), ..Capture::default() };
+let (census, learnt) = router.finish(&mut capture)?;
+let mut unsettled = settling::gather(followers, &mut capture)?;
+if let Some(better) = learnt.improve(&hindsight, &capture) && lessons < MOST_LESSONS {
+hindsight = better;
+lessons += 1;
+continue;
+}
+capture.notes = notes::about(&feed.facts, &census, &feed.timing);
+capture.store = feed.store;
+add_facts(feed.facts, &mut capture);
+unsettled.settle(&mut capture, census.cut > 0, progress)?;
+capture.check_unchanged()?;
+capture.host_names.retain(|_, name| {
+/// As DNS allows.
+const LONGEST_NAME: usize = 253;
+*name = show::inert(name).chars().take(LONGEST_NAME).collect();
+!name.is_empty()
+});
+return Ok(capture);
+}
+}
 
-    let mut capture = Capture {
-        name: name(sources),
-        format: if facts.files.is_empty() { "empty" } else { facts.format },
-        files: facts.files.clone(),
-        as_captured: options.as_captured,
-        frames: facts.frames,
-        duplicates: cleaning.duplicates + cleaning.translated + census.radio_retries,
-        dropped_by_tool: facts.dropped_by_tool,
-        epoch: span.map(|span| span.start),
-        duration: span.unwrap_or_default().len(),
-        declarations: options.declarations.clone(),
-        store,
-        ..Capture::default()
-    };
-    settle(table, &facts, &mut capture, &mut cleaning);
-    capture.notes = notes::about(&facts, &census, &cleaning);
-    capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
-    capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
-    transports::follow(&mut capture, &|fraction| progress.reach(CLEANED + fraction * 0.25))?;
-    capture.check_unchanged()?;
-    capture.host_names.retain(|_, name| {
-        *name = show::inert(name).chars().take(253).collect();
-        !name.is_empty()
-    });
-    Ok(capture)
+/// `None` if the frames must be sorted first.
+fn pass<'a>(files: &Files, order: &Order, hindsight: &'a Hindsight, options: &'a LoadOptions, progress: &Progress) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, Feed)>, Error> {
+/// More would only wait for the router.
+const MOST_FOLLOWERS: usize = 4;
+let followers = rayon::current_num_threads().saturating_sub(2).clamp(1, MOST_FOLLOWERS);
+let table = TraitsTable::default();
+std::thread::scope(|scope| {
+let start_follower = |_| {
+let (send, parcels) = mpsc::sync_channel(QUEUE);
+let mut follower = Follower::new(&options.declarations, table.clone());
+let thread = scope.spawn(move || {
+parcels.into_iter().for_each(|parcel| follower.take(&parcel));
+follower
+});
+(send, thread)
+};
+let (to_followers, followers): (Vec<_>, Vec<_>) = (0..followers).map(start_follower).unzip();
+let (to_router, batches) = mpsc::sync_channel(QUEUE);
+let router = scope.spawn(move || {
+let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
+for batch in batches {
+for (follower, parcel) in to_followers.iter().zip(router.take(&batch)) {
+follower.send(parcel).ok();
+}
+}
+router
+});
+let report = |share: f64| progress.reach(share * PASS_SHARE);
+let feed = order.feed(files, &report, &mut |batch| to_router.send(batch).map_err(|_| Cancelled));
+drop(to_router);
+let router = join(router);
+let followers = followers.into_iter().map(join).collect();
+Ok(feed?.map(|feed| (router, followers, feed)))
+})
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn name(sources: &[Source]) -> String {
-    match sources {
-        [] => String::new(),
-        [only] => only.name(),
-        [first, rest @ ..] => format!("{} and {}", first.name(), show::counted(rest.len(), "more file")),
-    }
+match sources {
+[] => String::new(),
+[only] => only.name(),
+[first, rest @ ..] => format!("{} and {}", first.name(), show::counted(rest.len(), "more file")),
+}
 }
 
-/// One thread reads and decodes while another fills the table. The order stays that of the file.
-fn read(sources: &[Source], as_captured: bool, progress: &Progress) -> Result<(Table, Census, Store, Facts), Error> {
-    const BATCH: usize = 4096;
-    let (send_full, full) = mpsc::sync_channel::<Vec<Row>>(8);
-    let (send_empty, empty) = mpsc::channel();
-    std::thread::scope(|scope| {
-        let filler = scope.spawn(move || {
-            let mut table = Table::default();
-            for mut batch in full {
-                batch.iter().for_each(|row| table.push(row));
-                batch.clear();
-                send_empty.send(batch).ok();
-            }
-            table
-        });
-        let (mut census, mut batch) = (Census::default(), Vec::new());
-        let read = formats::read(sources, progress, READ, &mut |frame| {
-            census.read(&frame, as_captured, &mut batch);
-            if batch.len() >= BATCH {
-                let next = empty.try_recv().unwrap_or_else(|_| Vec::with_capacity(BATCH));
-                send_full.send(std::mem::replace(&mut batch, next)).ok();
-            }
-        });
-        send_full.send(batch).ok();
-        drop(send_full);
-        let table = filler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        read.map(|(store, facts)| (table, census, store, facts))
-    })
+fn add_facts(facts: Facts, capture: &mut Capture) {
+let endpoint = |socket: &SocketAddr| Endpoint { address: socket.ip().into(), port: Some(socket.port()) };
+let programs: foldhash::HashMap<_, _> = facts.processes.iter().map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program)).collect();
+if !programs.is_empty() {
+for link in &capture.links {
+if let Some(program) = programs.get(&(link.from, link.to)).or_else(|| programs.get(&(link.to, link.from))) {
+capture.processes.insert(link.conversation, show::inert(program));
+}
+}
+}
+capture.format = if facts.files.is_empty() { "empty" } else { facts.format };
+capture.files = facts.files;
+capture.frames = facts.frames;
+capture.dropped_by_tool = facts.dropped_by_tool;
+capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
+capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
 }
 
-/// Counts time from the start, numbers links by their first packet, pairs them, and indexes them.
-fn settle(mut table: Table, facts: &Facts, capture: &mut Capture, cleaning: &mut Cleaning) {
-    const UNSEEN: LinkId = LinkId::MAX;
-    let epoch = capture.epoch.unwrap_or(0);
-    let mut new_ids = vec![UNSEEN; table.links.values.len()];
-    let (mut old_ids, mut counts) = (Vec::new(), Vec::new());
-    let mut last_time = 0;
-    for packet in &mut table.packets {
-        packet.time = (packet.time - epoch).max(0);
-        cleaning.longest_gap = cleaning.longest_gap.max(packet.time - std::mem::replace(&mut last_time, packet.time));
-        let new_id = &mut new_ids[packet.link as usize];
-        if *new_id == UNSEEN {
-            *new_id = old_ids.len() as LinkId;
-            old_ids.push(packet.link);
-            counts.push(0);
-        }
-        packet.link = *new_id;
-        counts[packet.link as usize] += 1;
-    }
-
-    let reverses: Vec<LinkId> =
-        old_ids.par_iter().map(|&old| table.reverse(old).map_or(UNSEEN, |old| new_ids[old as usize])).collect();
-    capture.links.reserve_exact(old_ids.len());
-    for ((&old, reverse), link) in old_ids.iter().zip(reverses).zip(0..) {
-        let key = table.links.values[old as usize];
-        let (conversation, side) = if reverse < link {
-            (capture.link(reverse).conversation, 1)
-        } else {
-            capture.conversations.push(Conversation {
-                first: link,
-                answer: (reverse != UNSEEN).then_some(reverse),
-                decoder: None,
-            });
-            (capture.conversations.len() as u32 - 1, 0)
-        };
-        capture.links.push(Link { from: key.from, to: key.to, transport: key.transport, conversation, side });
-    }
-    capture.packets = std::mem::take(&mut table.packets);
-    capture.framings = std::mem::take(&mut table.framings.values);
-    capture.datagram_lens = std::mem::take(&mut table.datagram_lens);
-    drop(table);
-    name_processes(facts, capture);
-    capture.index = LinkIndex::with_counts(&capture.packets, &counts, 0..capture.packets.len() as u32);
-}
-
-fn name_processes(facts: &Facts, capture: &mut Capture) {
-    let endpoint = |socket: &SocketAddr| Endpoint { address: socket.ip().into(), port: Some(socket.port()) };
-    let programs: foldhash::HashMap<_, _> =
-        facts.processes.iter().map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program)).collect();
-    for link in capture.links.iter().filter(|_| !programs.is_empty()) {
-        if let Some(program) = programs.get(&(link.from, link.to)).or_else(|| programs.get(&(link.to, link.from))) {
-            capture.processes.insert(link.conversation, show::inert(program));
-        }
-    }
+fn too_varied() -> Error {
+Error::Refused("the capture has too many different frame layouts, so it is probably damaged".to_owned())
 }

@@ -1,52 +1,12 @@
-//! What a user should know about the capture itself. Never a fault of the game.
+//! Says what reading and cleaning came across.
 
-use super::table::Census;
+use super::order::Timing;
+use super::router::Census;
+use crate::capture::{Note, NoteKind};
 use crate::formats::{Facts, FileFacts, LinkType};
 use crate::headers::Skip;
 use crate::units::show::{clock, count, counted, inert};
-use crate::units::{Nanos, SECOND};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum NoteKind {
-    Truncated,
-    Damaged,
-    StrayTimes,
-    JoinDownload,
-    AlsoSteady,
-    Snaplen,
-    Duplicates,
-    Offload,
-    OutOfOrder,
-    CaptureDrops,
-    Undecoded,
-    NoTimes,
-    TimeGap,
-    Fragments,
-    Tunnel,
-    SharedAddress,
-    IcmpErrors,
-    NoGame,
-    UnusedSetting,
-}
-
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct Note {
-    pub kind: NoteKind,
-    pub message: String,
-}
-
-/// What cleaning the table came across.
-#[derive(Default)]
-pub struct Cleaning {
-    pub duplicates: u64,
-    pub translated: u64,
-    pub fragmented: u64,
-    pub super_frames: u64,
-    pub longest_gap: Nanos,
-    pub strays: u64,
-    pub is_timed: bool,
-}
+use crate::units::SECOND;
 
 /// What went wrong with one file.
 fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
@@ -74,7 +34,7 @@ fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
     [damage, corruption, cut].into_iter().flatten().map(|(kind, message)| Note { kind, message })
 }
 
-pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
+pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
     let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
     let mut note =
         |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
@@ -103,20 +63,20 @@ pub fn about(facts: &Facts, census: &Census, cleaning: &Cleaning) -> Vec<Note> {
         ),
     );
     note(
-        cleaning.duplicates > 0,
+        census.duplicates > 0,
         NoteKind::Duplicates,
         format!(
             "Removed {} that the capture tool recorded more than once. Capture on one interface: `pktmon start --capture --comp nics`, \
              or `tcpdump -i eth0` in place of `-i any`.",
-            packets(cleaning.duplicates)
+            packets(census.duplicates)
         ),
     );
     note(
-        cleaning.translated > 0,
+        census.translated > 0,
         NoteKind::Duplicates,
         format!(
             "Removed {} that the capture saw both before and after a NAT, as between a machine and its containers.",
-            packets(cleaning.translated)
+            packets(census.translated)
         ),
     );
     note(
@@ -139,28 +99,28 @@ may be wrong, or it may be a trace of events and not of packets.",
         ),
     );
     note(
-        cleaning.super_frames > 0,
+        census.super_frames > 0,
         NoteKind::Offload,
         format!(
             "Counted {} as the packets that went on the wire. For exact sizes and timing, turn offload off: `Disable-NetAdapterLso`, \
              `Disable-NetAdapterUso` and `Disable-NetAdapterRsc`, or `ethtool -K eth0 tso off gso off gro off tx-udp-segmentation off`.",
-            counted(cleaning.super_frames, "offload super-frame")
+            counted(census.super_frames, "offload super-frame")
         ),
     );
     note(
-        cleaning.strays > 0,
+        timing.strays > 0,
         NoteKind::StrayTimes,
         format!(
             "The time of {} lay far from that of the packets around it, and was set to theirs.",
-            packets(cleaning.strays)
+            packets(timing.strays)
         ),
     );
     note(
-        census.out_of_order > cleaning.strays,
+        timing.out_of_order > timing.strays,
         NoteKind::OutOfOrder,
         format!(
             "Sorted {} that stood out of time order. Capturing on several interfaces at once does this.",
-            packets(census.out_of_order)
+            packets(timing.out_of_order)
         ),
     );
     note(
@@ -172,28 +132,28 @@ may be wrong, or it may be a trace of events and not of packets.",
         ),
     );
     note(
-        census.untimed > 0,
+        timing.untimed > 0,
         NoteKind::NoTimes,
-        match cleaning.is_timed {
+        match timing.untimed < facts.frames {
             true => format!(
                 "The file has no time for {}. Each takes that of the packet before it.",
-                packets(census.untimed)
+                packets(timing.untimed)
             ),
             false => "The file has no times, so rates cannot be measured.".to_owned(),
         },
     );
     note(
-        cleaning.longest_gap > 3600 * SECOND,
+        census.longest_gap > 3600 * SECOND,
         NoteKind::TimeGap,
         format!(
             "The capture has a gap of {}. A mean across it says little: choose a range.",
-            clock(cleaning.longest_gap, 0)
+            clock(census.longest_gap, 0)
         ),
     );
     note(
-        cleaning.fragmented > 0,
+        census.fragmented > 0,
         NoteKind::Fragments,
-        format!("Counted every piece of {} toward its link.", counted(cleaning.fragmented, "fragmented datagram")),
+        format!("Counted every piece of {} toward its link.", counted(census.fragmented, "fragmented datagram")),
     );
     note(
         census.tunnelled > 0,

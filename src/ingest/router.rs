@@ -1,215 +1,361 @@
-//! The packet table while it is filled, in file order.
+//! The second stage: decodes and cleans each frame, finds its link, and hands it to its conversation's follower.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hasher};
 
-use foldhash::HashMap;
-use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 
+use super::cleaning::duplicates::{Recent, Tally};
+use super::cleaning::fragments::Fragments;
+use super::cleaning::offload::{self, ETHERNET_MTU, LEAST_SEGMENT};
+use super::cleaning::radio::Retries;
+use super::cleaning::translation::{self, Twins};
+use super::cleaning::{Hindsight, Identity, Lessons};
+use super::follower::{Parcel, Routed};
 use super::interner::Interner;
-use super::packet::{Framing, Identity};
-use super::{LinkId, LinkKey, Packet, Pieces};
-use crate::formats::{Frame, LinkType, Record};
-use crate::headers::{self, Datagram, Fragment, RadioFrame, Skip, Tcp, Transport};
-use crate::units::Nanos;
+use crate::capture::{Capture, Conversation, ConversationId, Framing, Link, LinkId, LinkKey, PacketId, Pieces, Place, Places};
+use crate::formats::{Batch, Error, Frame, LinkType, MAX_PACKETS};
+use crate::headers::{self, Address, Datagram, Fragment, Skip, Tcp, Transport};
 use crate::units::bytes::within;
+use crate::units::{Nanos, show};
 
-/// The reading thread's account of all frames, with IP or without.
-#[derive(Default)]
+/// An account of all frames, for the notes.
+#[derive(Clone, Default)]
 pub struct Census {
-    pub clock: super::strays::Clock,
-    last_time: Option<Nanos>,
-    pub untimed: u64,
-    pub out_of_order: u64,
-    pub cut: u64,
-    pub longest_cut: usize,
-    pub cut_before_ports: u64,
-    pub tunnelled: u64,
-    pub radio_retries: u64,
-    /// For each pair of Wi-Fi stations, the sequence numbers of its latest frames.
-    radio_sequences: HashMap<[u8; 12], std::collections::VecDeque<u16>>,
-    pub skipped: BTreeMap<Skip, u64>,
+pub cut: u64,
+pub longest_cut: usize,
+pub cut_before_ports: u64,
+pub tunnelled: u64,
+pub radio_retries: u64,
+pub duplicates: u64,
+pub translated: u64,
+pub fragmented: u64,
+pub super_frames: u64,
+pub longest_gap: Nanos,
+pub skipped: BTreeMap<Skip, u64>,
 }
 
-/// A packet on its way from the reading thread to the one that fills the table.
-pub struct Row {
-    packet: Packet,
-    key: LinkKey,
-    framing: Framing,
-    /// A fragmented datagram's length, or a TCP handshake's largest segment.
-    stated_len: u16,
+#[derive(Clone, Copy)]
+struct LinkState {
+conversation: ConversationId,
+side: u8,
+/// The follower of its conversation.
+follower: u8,
+/// The least segment size of its TCP handshake, or 0.
+max_segment: u16,
+tally: Tally,
 }
 
-impl Census {
-    #[inline]
-    pub fn read(&mut self, frame: &Frame, as_captured: bool, rows: &mut Vec<Row>) {
-        match frame.record.time {
-            Some(time) => {
-                self.clock.note(frame.number, time);
-                self.out_of_order += u64::from(self.last_time.replace(time).is_some_and(|last| time < last));
-            }
-            None => self.untimed += 1,
-        }
-        let radio = (frame.record.link_type != LinkType::ETHERNET && !as_captured)
-            .then(|| headers::radio_frame(frame.record.link_type, frame.bytes));
-        match radio.flatten() {
-            Some(radio) if self.is_radio_retry(&radio) => self.radio_retries += 1,
-            Some(radio) if radio.is_aggregate => {
-                // Each subframe is laid out as an Ethernet frame is.
-                for part in radio.subframes(frame.bytes) {
-                    let record = Record { link_type: LinkType::ETHERNET, wire_len: part.len() as u32, ..frame.record };
-                    let subframe = Frame {
-                        record,
-                        offset: frame.offset + part.start as u64,
-                        bytes: within(frame.bytes, part),
-                        ..*frame
-                    };
-                    rows.extend(self.decode(&subframe, as_captured));
-                }
-            }
-            _ => rows.extend(self.decode(frame, as_captured)),
-        }
-    }
-
-    /// Whether the radio sent this frame again, and we have the first copy.
-    fn is_radio_retry(&mut self, radio: &RadioFrame) -> bool {
-        /// The largest block of frames that is acknowledged together, before 802.11ax.
-        const REMEMBERED: usize = 64;
-        let latest = self.radio_sequences.entry(radio.stations).or_default();
-        if radio.is_retry && latest.contains(&radio.sequence) {
-            return true;
-        }
-        latest.truncate(REMEMBERED - 1);
-        latest.push_front(radio.sequence);
-        false
-    }
-
-    #[inline]
-    fn decode(&mut self, frame: &Frame, as_captured: bool) -> Option<Row> {
-        let datagram =
-            match headers::decode(frame.record.link_type, frame.bytes, frame.record.wire_len as usize, as_captured) {
-                Ok(datagram) => datagram,
-                Err(skip) => {
-                    *self.skipped.entry(skip).or_default() += 1;
-                    return None;
-                }
-            };
-        self.tunnelled += u64::from(datagram.was_tunnelled);
-        if frame.bytes.len() < datagram.ip_at + datagram.ip_len {
-            self.cut += 1;
-            let has_ports =
-                matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
-            self.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
-            self.longest_cut = self.longest_cut.max(frame.bytes.len());
-        }
-        Some(row(frame, &datagram, self.last_time.unwrap_or(0)))
-    }
+pub struct Router<'a> {
+as_captured: bool,
+hindsight: &'a Hindsight,
+census: Census,
+epoch: Option<Nanos>,
+/// Of the last frame and the last packet, from the epoch.
+duration: Nanos,
+last_time: Nanos,
+keys: Interner<LinkKey>,
+links: Vec<LinkState>,
+conversations: u32,
+framings: Interner<Framing>,
+last_framing: Option<(Framing, u16)>,
+places: Places,
+datagram_lens: Vec<(PacketId, u16)>,
+retries: Retries,
+recent: Recent,
+twins: Twins,
+fragments: Fragments,
+/// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
+oversized: HashSet<LinkId>,
+jumbo_senders: HashSet<Address>,
+has_too_many_segments: bool,
+parcels: Vec<Parcel>,
 }
 
-#[inline]
-fn row(frame: &Frame, datagram: &Datagram, time: Nanos) -> Row {
-    let mut packet = Packet::default();
-    (packet.time, packet.number, packet.tcp_flags) = (time, frame.number, datagram.tcp.flags);
-    packet.set_lengths(datagram.ip_len, datagram.payload_at - datagram.ip_at);
-    let payload_at = datagram.ip_at + packet.header_len() as usize;
-    packet.set_offset(frame.offset + payload_at as u64);
-    packet.set_identity(identity(frame, datagram));
-    let stated_len;
-    (packet.pieces, stated_len) = match datagram.fragment {
-        Fragment::Whole => (Pieces::empty(), datagram.max_segment),
-        Fragment::First(len) => (Pieces::FIRST_FRAGMENT, len),
-        Fragment::Later => (Pieces::LATER_FRAGMENT, 0),
-    };
-    // Some converters state the stored length as the wire length.
-    let wire_len = (frame.record.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
-    let framing = Framing {
-        link_type: frame.record.link_type,
-        payload_at: payload_at as u32,
-        overhead: (wire_len - datagram.ip_len) as u32,
-        cut_at: (frame.bytes.len() < wire_len).then_some(frame.bytes.len() as u32),
-    };
-    Row {
-        packet,
-        key: LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport },
-        framing,
-        stated_len,
-    }
+impl<'a> Router<'a> {
+pub fn new(as_captured: bool, hindsight: &'a Hindsight, followers: usize) -> Self {
+Self { as_captured, hindsight, census: Census::default(), epoch: None, duration: 0, last_time: 0, keys: Interner::default(), links: Vec::new(), conversations: 0,
+framings: Interner::default(), last_framing: None, places: Places::default(), datagram_lens: Vec::new(), retries: Retries::default(), recent: Recent::default(),
+twins: Twins::default(), fragments: Fragments::default(), oversized: HashSet::default(), jumbo_senders: HashSet::default(), has_too_many_segments: false,
+parcels: (0..followers).map(|_| Parcel::default()).collect() }
 }
 
-#[inline]
-fn identity(frame: &Frame, datagram: &Datagram) -> Identity {
-    /// With an IP id to go by, the start of the payload is enough.
-    const BYTES_BESIDE_ID: usize = 16;
-    let hash = |seed: u64, bytes: &[u8]| {
-        let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
-        hasher.write_u64(seed);
-        hasher.write(bytes);
-        hasher.finish()
-    };
-    let content = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
-        Identity::tcp_content(datagram.tcp)
-    } else {
-        let len =
-            if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
-        // Full fragments of one datagram may differ in nothing but their offset.
-        let place = match datagram.fragment {
-            Fragment::Later if datagram.from.address.is_v4() => {
-                hash(0, within(frame.bytes, datagram.ip_at + 6..datagram.ip_at + 8))
-            }
-            Fragment::Later => hash(0, within(frame.bytes, datagram.transport_at - 8..datagram.transport_at)),
-            _ => 0,
-        };
-        hash(place, within(frame.bytes, datagram.payload_at..datagram.payload_at + len))
-    };
-    let place = u64::from(frame.record.interface) << 8 | u64::from(datagram.hop_limit);
-    Identity { content, ip_id: datagram.ip_id, vantage: hash(place, &frame.bytes[..datagram.ip_at]) as u8 }
+/// A parcel for each follower.
+pub fn take(&mut self, batch: &Batch) -> Vec<Parcel> {
+let followers = self.parcels.len();
+for parcel in &mut self.parcels {
+parcel.packets.reserve(batch.frames.len() / followers);
+parcel.buffers = batch.buffers.clone();
+}
+for frame in &batch.frames {
+if self.epoch.is_none() && frame.is_timed {
+self.epoch = Some(frame.time);
+}
+self.duration = self.duration.max(frame.time - self.epoch.unwrap_or(0));
+if frame.link_type == LinkType::ETHERNET || self.as_captured {
+self.route(frame, batch.bytes(frame));
+} else {
+self.route_other(frame, batch.bytes(frame));
+}
+}
+self.parcels.iter_mut().map(std::mem::take).collect()
 }
 
-#[derive(Default)]
-pub struct Table {
-    pub packets: Vec<Packet>,
-    pub links: Interner<LinkKey>,
-    pub framings: Interner<Framing>,
-    pub datagram_lens: Vec<(u32, u16)>,
-    /// The largest segment that each link's sender is willing to receive.
-    pub max_segments: HashMap<LinkId, u16>,
-    pub has_fragments: bool,
-    /// The longest IP length of each link that may have super-frames, which saves a search for super-frames.
-    pub longest_tcp: Vec<u32>,
-    last_framing: Option<(Framing, u16)>,
+/// A frame that may be Wi-Fi's.
+fn route_other(&mut self, frame: &Frame, bytes: &[u8]) {
+match headers::radio_frame(frame.link_type, bytes) {
+Some(radio) if self.retries.is_retry(&radio) => self.census.radio_retries += 1,
+// Each subframe is laid out as an Ethernet frame is.
+Some(radio) if radio.is_aggregate => {
+for part in radio.subframes(bytes) {
+let subframe = Frame { link_type: LinkType::ETHERNET, wire_len: part.len() as u32, offset: frame.offset + part.start as u64, at: frame.at + part.start as u32, ..*frame };
+self.route(&subframe, within(bytes, part));
+}
+}
+_ => self.route(frame, bytes),
+}
 }
 
-impl Table {
-    pub const MAX_FRAMINGS: usize = 1 << 16;
+fn route(&mut self, frame: &Frame, bytes: &[u8]) {
+let datagram = match headers::decode(frame.link_type, bytes, frame.wire_len as usize, self.as_captured) {
+Ok(datagram) => datagram,
+Err(skip) => return *self.census.skipped.entry(skip).or_default() += 1,
+};
+self.census.tunnelled += u64::from(datagram.was_tunnelled);
+if bytes.len() < datagram.ip_at + datagram.ip_len {
+let has_ports = matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
+self.census.cut += 1;
+self.census.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
+self.census.longest_cut = self.census.longest_cut.max(bytes.len());
+}
 
-    #[inline]
-    pub fn push(&mut self, &Row { mut packet, ref key, framing, stated_len }: &Row) {
-        packet.link = self.links.id(key);
-        packet.framing = self.framing_id(framing);
-        self.has_fragments |= !packet.pieces.is_empty();
-        if packet.pieces.contains(Pieces::FIRST_FRAGMENT) {
-            self.datagram_lens.push((packet.number, stated_len));
-        } else if key.transport == Transport::TCP || packet.ip_len() > super::offload::ETHERNET_MTU {
-            self.longest_tcp.resize(self.longest_tcp.len().max(packet.link as usize + 1), 0);
-            let longest = &mut self.longest_tcp[packet.link as usize];
-            *longest = packet.ip_len().max(*longest);
-            if packet.tcp_flags & Tcp::SYN != 0 && stated_len > 0 {
-                self.max_segments.insert(packet.link, stated_len);
-            }
-        }
-        self.packets.push(packet);
-    }
+let time = self.duration;
+let mut key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
+if datagram.fragment != Fragment::Whole && !self.as_captured {
+key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
+}
+let Some(link) = self.keys.find(&key).or_else(|| self.open_link(key)) else { return };
+if !self.as_captured {
+let identity = Identity::of(frame, bytes, &datagram);
+let tally = &mut self.links[link as usize].tally;
+if self.recent.is_copy(tally, time, identity, || self.hindsight.repeats.get(&key).copied()) {
+return self.census.duplicates += 1;
+}
+if tally.originals <= translation::OPENING {
+self.twins.note(link, time, identity, &self.keys.values);
+}
+}
+self.census.longest_gap = self.census.longest_gap.max(time - self.last_time);
+self.last_time = time;
+self.hand_on(frame, bytes.len(), &datagram, link);
+}
 
-    /// Past [`Self::MAX_FRAMINGS`] the ids wrap, and the load is refused.
-    #[inline]
-    pub fn framing_id(&mut self, framing: Framing) -> u16 {
-        match self.last_framing {
-            Some((last, id)) if last == framing => id,
-            _ => self.last_framing.insert((framing, self.framings.id(&framing) as u16)).1,
-        }
-    }
+#[inline(always)]
+fn hand_on(&mut self, frame: &Frame, stored_len: usize, datagram: &Datagram, link: LinkId) {
+// Some converters state the stored length as the wire length.
+let wire_len = (frame.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
+let framing = Framing {
+link_type: frame.link_type,
+payload_at: datagram.payload_at as u32,
+overhead: (wire_len - datagram.ip_len) as u32,
+cut_at: (stored_len < wire_len).then_some(stored_len as u32),
+};
+let payload_len = datagram.payload_len() as u32;
+let state = self.links[link as usize];
+let mut routed = Routed {
+time: self.duration,
+id: 0,
+conversation: state.conversation,
+side: state.side,
+ip_len: datagram.ip_len as u32,
+header_len: (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16,
+datagram_len: payload_len,
+framing: self.framing_id(framing),
+pieces: Pieces::empty(),
+tcp: datagram.tcp,
+buffer: frame.buffer,
+payload_at: frame.at + datagram.payload_at.min(stored_len) as u32,
+stored_payload: (stored_len.saturating_sub(datagram.payload_at) as u32).min(payload_len),
+};
+let place = Place { number: frame.number, offset: frame.offset + datagram.payload_at as u64 };
+match datagram.fragment {
+Fragment::Whole if self.as_captured => {}
+Fragment::Whole if datagram.max_segment > 0 => self.note_handshake(link, datagram.max_segment),
+Fragment::Whole if routed.ip_len > LEAST_SEGMENT => {
+if let Some(segment_len) = self.segment_len(link, routed.ip_len, routed.header_len.into()) {
+return self.split(routed, place, framing, segment_len, state.follower);
+}
+}
+Fragment::Whole => {}
+Fragment::First(len) => {
+routed.pieces = Pieces::FIRST_FRAGMENT;
+routed.datagram_len = payload_len.max(len.into());
+self.datagram_lens.push((self.places.len() as PacketId, len));
+self.census.fragmented += u64::from(!self.as_captured);
+}
+Fragment::Later => routed.pieces = Pieces::LATER_FRAGMENT,
+}
+routed.id = self.places.push(place);
+self.parcels[usize::from(state.follower)].packets.push(routed);
+}
 
-    pub fn reverse(&self, link: LinkId) -> Option<LinkId> {
-        self.links.find(&self.links.values[link as usize].reversed()).filter(|&reverse| reverse != link)
-    }
+#[cold]
+fn place_fragment(&mut self, key: LinkKey, fragment: Fragment, ip_id: u16, number: u32) -> LinkKey {
+if fragment != Fragment::Later {
+self.fragments.first(key, ip_id, self.duration);
+return key;
+}
+match self.hindsight.early_fragments.get(&number) {
+Some(&key) => key,
+None => self.fragments.later(key, ip_id, self.duration, number),
+}
+}
+
+fn reverse(&self, link: LinkId) -> Option<LinkId> {
+self.keys.find(&self.keys.values[link as usize].reversed()).filter(|&reverse| reverse != link)
+}
+
+/// `None` for a link that is a NAT's copy of another.
+#[cold]
+fn open_link(&mut self, key: LinkKey) -> Option<LinkId> {
+if self.hindsight.translated.contains(&key) {
+self.census.translated += 1;
+return None;
+}
+let link = self.keys.id(&key);
+let state = match self.reverse(link) {
+Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first as usize] },
+None => {
+let follower = self.conversations as usize % self.parcels.len();
+self.parcels[follower].opened.push(key);
+self.conversations += 1;
+// Each follower counts its own conversations.
+let conversation = (self.conversations - 1) / self.parcels.len() as u32;
+LinkState { conversation, side: 0, follower: follower as u8, max_segment: 0, tally: Tally::default() }
+}
+};
+self.links.push(state);
+Some(link)
+}
+
+/// Past the last id they wrap, and the load is refused.
+#[inline(always)]
+fn framing_id(&mut self, framing: Framing) -> u16 {
+if let Some((last, id)) = self.last_framing && last == framing {
+return id;
+}
+let id = self.framings.id(&framing) as u16;
+self.last_framing = Some((framing, id));
+id
+}
+
+#[cold]
+fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
+if u32::from(max_segment) > ETHERNET_MTU {
+self.jumbo_senders.insert(self.keys.values[link as usize].from.address);
+}
+for link in [Some(link), self.reverse(link)].into_iter().flatten() {
+let least = &mut self.links[link as usize].max_segment;
+*least = if *least == 0 { max_segment } else { max_segment.min(*least) };
+}
+}
+
+/// The payload length of its segments, if the packet is an offload super-frame.
+fn segment_len(&mut self, link: LinkId, ip_len: u32, header_len: u32) -> Option<u32> {
+let announced = Some(self.links[link as usize].max_segment).filter(|&len| len > 0);
+if announced.is_none() && ip_len <= ETHERNET_MTU {
+return None;
+}
+let key = self.keys.values[link as usize];
+let mtu = offload::mtu(key, announced);
+match key.transport {
+_ if ip_len <= mtu => None,
+Transport::TCP => Some(mtu.saturating_sub(header_len).max(LEAST_SEGMENT / 2)),
+Transport::UDP => {
+let known = self.hindsight.datagram_lens.get(&key).copied();
+if known.is_none() {
+self.oversized.insert(link);
+}
+known
+}
+_ => None,
+}
+}
+
+#[cold]
+fn split(&mut self, whole: Routed, place: Place, framing: Framing, segment_len: u32, follower: u8) {
+/// A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
+const MOST_FOR_EACH_FRAME: usize = 48;
+const MOST_BESIDES: usize = 100_000;
+let most = (self.recent.originals() as usize * MOST_FOR_EACH_FRAME + MOST_BESIDES).min(MAX_PACKETS as usize);
+self.has_too_many_segments |= self.places.len() > most;
+if self.has_too_many_segments {
+return;
+}
+self.census.super_frames += 1;
+let payload_len = whole.datagram_len;
+for skipped in (0..payload_len.max(1)).step_by(segment_len as usize) {
+let len = (payload_len - skipped).min(segment_len);
+let mut tcp = Tcp { sequence: whole.tcp.sequence.wrapping_add(skipped), ..whole.tcp };
+if skipped + len < payload_len {
+tcp.flags &= !(Tcp::FIN | Tcp::PSH);
+}
+let cut_at = framing.cut_at.map(|cut_at| cut_at.saturating_sub(skipped));
+let segment = Routed {
+id: self.places.push(Place { offset: place.offset + u64::from(skipped), ..place }),
+ip_len: u32::from(whole.header_len) + len,
+datagram_len: len,
+framing: self.framing_id(Framing { cut_at, ..framing }),
+pieces: if skipped == 0 { Pieces::FIRST_SEGMENT } else { Pieces::LATER_SEGMENT },
+tcp,
+payload_at: whole.payload_at + skipped.min(whole.stored_payload),
+stored_payload: whole.stored_payload.saturating_sub(skipped).min(len),
+..whole
+};
+self.parcels[usize::from(follower)].packets.push(segment);
+}
+}
+
+fn lessons(&mut self) -> Lessons {
+let tally = |link: LinkId| &self.links[link as usize].tally;
+let mut repeats = HashMap::default();
+for (link, key) in (0..).zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
+repeats.extend(self.recent.correction(tally(link), self.reverse(link).map(tally)).map(|verdict| (*key, verdict)));
+}
+let translated = self.twins.copies(&self.keys.values, |link| tally(link).originals, |link| self.reverse(link));
+let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[*link as usize].from.address);
+Lessons {
+oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
+news: Hindsight { repeats, translated: translated.into_iter().collect(), early_fragments: std::mem::take(&mut self.fragments.early), ..Hindsight::default() },
+}
+}
+
+/// Gives the capture its links and conversations, and its packets' places.
+pub fn finish(mut self, capture: &mut Capture) -> Result<(Census, Lessons), Error> {
+if self.has_too_many_segments || self.places.len() > MAX_PACKETS as usize {
+let count = show::count(self.places.len());
+return Err(Error::Refused(format!("the capture's offload frames stand for more than {count} packets")));
+}
+if self.framings.values.len() > usize::from(u16::MAX) {
+return Err(super::too_varied());
+}
+let lessons = self.lessons();
+capture.links.reserve_exact(self.links.len());
+capture.conversations.reserve_exact(self.conversations as usize);
+for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(0..) {
+let conversation = state.conversation * self.parcels.len() as u32 + u32::from(state.follower);
+match capture.conversations.get_mut(conversation as usize) {
+Some(known) => known.answer = Some(link),
+None => capture.conversations.push(Conversation { first: link, answer: None, decoder: None }),
+}
+capture.links.push(Link { from: key.from, to: key.to, transport: key.transport, conversation, side: state.side });
+}
+capture.epoch = self.epoch; capture.has_segments = self.census.super_frames > 0;
+capture.duration = self.duration;
+capture.duplicates = self.census.duplicates + self.census.translated + self.census.radio_retries;
+capture.packet_count = self.places.len();
+capture.places = self.places;
+capture.framings = self.framings.values;
+capture.datagram_lens = self.datagram_lens;
+Ok((self.census, lessons))
+}
 }

@@ -1,181 +1,159 @@
-//! Recognises each conversation's transport from a sample, then follows it through every packet.
+//! After the pass: judges the conversations whose opening was too short or too plain to tell, by a sample of all
+//! their packets. The few that then turn out to be something else are read again.
 
 use std::net::IpAddr;
-use std::sync::mpsc;
 
 use rayon::prelude::*;
 
-use super::{Capture, Conversation, Packet, PacketId, Payloads};
-use crate::headers::Transport;
-use crate::progress::Cancelled;
-use crate::transports::{self, Decoder, Delivery, Flow, Log, Seen, names};
+use super::follower::{Followed, Follower, OPENING_PACKETS};
+use crate::capture::{Capture, Conversation, Packet, Track, TraitsTable};
+use crate::formats::Error;
+use crate::progress::Progress;
+use crate::transports::{self, Decoder, Flow, Log, Seen, names};
 
-/// Past this many conversations, short ones are not sampled: each sample costs reads from the file.
-const MAX_SHORT_CONVERSATIONS: usize = 20_000;
-const SHORT_CONVERSATION: usize = 200;
-const OPENING_PACKETS: usize = 5;
+/// Each sample costs reads from the file. So only so many short conversations are sampled, the longest first:
+/// of those that have not been judged, and of those that have.
+const MOST_UNJUDGED: usize = 20_000;
+const MOST_JUDGED: usize = 1000;
+/// Longer ones are always sampled.
+const SHORT_UNJUDGED: usize = 200;
+const SHORT_JUDGED: usize = 5000;
+const FIRST_PACKETS: usize = 5;
 const RUN_PACKETS: usize = 10;
 
 type Names = Vec<(IpAddr, String)>;
 
-pub fn follow(capture: &mut Capture, report: &dyn Fn(f64) -> Result<(), Cancelled>) -> Result<(), Cancelled> {
-    let size =
-        |conversation: &Conversation| conversation.links().map(|link| capture.packets_of(link).len()).sum::<usize>();
-    let mut chosen: Vec<(usize, usize)> = capture.conversations.iter().map(size).zip(0..).collect();
-    if chosen.len() > MAX_SHORT_CONVERSATIONS {
-        chosen.select_nth_unstable_by_key(MAX_SHORT_CONVERSATIONS, |&(size, id)| (std::cmp::Reverse(size), id));
-        let mut ranks = 0..;
-        chosen.retain(|&(size, _)| ranks.next() < Some(MAX_SHORT_CONVERSATIONS) || size >= SHORT_CONVERSATION);
-        chosen.sort_unstable_by_key(|&(_, id)| id);
-    }
-    let found: Vec<_> =
-        chosen.par_iter().map(|&(_, id)| (id, recognise(capture, &capture.conversations[id]))).collect();
-    let mut decoders: Vec<Option<Box<dyn Decoder>>> = capture.conversations.iter().map(|_| None).collect();
-    for (id, (decoder, names)) in found {
-        decoders[id] = decoder;
-        for (address, name) in names {
-            capture.host_names.entry(address.into()).or_insert(name);
-        }
-    }
-    report(0.2)?;
-    track(capture, &mut decoders, report)?;
-    for (conversation, decoder) in capture.conversations.iter_mut().zip(decoders) {
-        conversation.decoder = decoder.map(Into::into);
-    }
-    Ok(())
+pub struct Unsettled {
+table: TraitsTable,
+/// By conversation.
+was_judged: Vec<bool>,
+names: Names,
 }
 
-/// The opening packets of each direction, and runs from a third and two thirds of the way through.
-fn sample(capture: &Capture, conversation: &Conversation) -> Vec<PacketId> {
-    let busiest = conversation
-        .links()
-        .map(|link| capture.packets_of(link))
-        .max_by_key(|packets| packets.len())
-        .unwrap_or_default();
-    let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
-    let mut ids = Vec::new();
-    for packets in conversation.links().map(|link| capture.packets_of(link)) {
-        let is_short = packets.len() <= OPENING_PACKETS + 2 * RUN_PACKETS;
-        ids.extend(packets.ids.iter().take(if is_short { packets.len() } else { OPENING_PACKETS }));
-        for start in run_starts {
-            ids.extend(packets.ids[packets.count_before(start)..].iter().take(RUN_PACKETS));
-        }
-    }
-    ids.sort_unstable();
-    ids.dedup();
-    ids.retain(|&id| capture.packet(id).starts_datagram());
-    ids
+/// Moves the followers' packets and decoders into the capture, which has its links.
+pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettled, Error> {
+let mut table = followers[0].table.clone();
+let mut names: Vec<_> = followers.iter().flat_map(|follower| follower.names.clone()).collect();
+names.sort_unstable();
+let mut shares: Vec<_> = followers.into_iter().map(|follower| follower.conversations.into_iter()).collect();
+capture.tracks = vec![Track::default(); capture.links.len()];
+let mut was_judged = Vec::with_capacity(capture.conversations.len());
+for id in 0..capture.conversations.len() {
+let follower = id % shares.len();
+let mut followed = shares[follower].next().unwrap_or_default();
+followed.finish(&mut table);
+was_judged.push(followed.was_judged);
+install(capture, id, followed);
+}
+take_traits(capture, &table)?;
+Ok(Unsettled { table, was_judged, names: names.into_iter().map(|(_, address, name)| (address, name)).collect() })
+}
+
+fn install(capture: &mut Capture, id: usize, followed: Followed) {
+let conversation = &mut capture.conversations[id];
+conversation.decoder = followed.decoder.map(Into::into);
+for (link, track) in conversation.links().zip(followed.tracks) {
+capture.tracks[link as usize] = track;
+}
+}
+
+fn take_traits(capture: &mut Capture, table: &TraitsTable) -> Result<(), Error> {
+capture.traits = table.all();
+if table.has_overflowed() { Err(super::too_varied()) } else { Ok(()) }
+}
+
+fn size(capture: &Capture, conversation: &Conversation) -> usize {
+conversation.links().map(|link| capture.packets_of(link).len()).sum()
+}
+
+/// The `most` longest, and all that are not `short`.
+fn longest(capture: &Capture, ids: impl Iterator<Item = usize>, most: usize, short: usize) -> Vec<usize> {
+let mut sized: Vec<(usize, usize)> = ids.map(|id| (size(capture, &capture.conversations[id]), id)).collect();
+if sized.len() > most {
+sized.select_nth_unstable_by_key(most, |&(size, id)| (std::cmp::Reverse(size), id));
+}
+sized.into_iter().enumerate().filter(|&(rank, (size, _))| rank < most || size >= short).map(|(_, (_, id))| id).collect()
+}
+
+impl Unsettled {
+/// `has_cut_packets`: an opening may be whole where later packets are not, which changes what can be counted.
+pub fn settle(&mut self, capture: &mut Capture, has_cut_packets: bool, progress: &Progress) -> Result<(), Error> {
+let link = |id: usize| capture.link(capture.conversations[id].first);
+let with_ports = || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
+let is_open = |id: usize| {
+let conversation = &capture.conversations[id];
+let is_dns = [link(id).from, link(id).to].iter().any(names::is_dns);
+let may_change = has_cut_packets || conversation.decoder.as_ref().is_none_or(|decoder| decoder.may_change());
+is_dns || may_change && size(capture, conversation) > OPENING_PACKETS
+};
+let mut chosen = longest(capture, with_ports().filter(|&id| !self.was_judged[id]), MOST_UNJUDGED, SHORT_UNJUDGED);
+chosen.extend(longest(capture, with_ports().filter(|&id| self.was_judged[id] && is_open(id)), MOST_JUDGED, SHORT_JUDGED));
+chosen.sort_unstable();
+
+let judge = |table: &mut TraitsTable, &id: &usize| {
+progress.check()?;
+let conversation = &capture.conversations[id];
+let (decoder, names) = recognise(capture, conversation);
+let (old, new) = (conversation.decoder.as_deref(), decoder.as_deref());
+let is_same = old.map(|it| (it.name(), it.purpose())) == new.map(|it| (it.name(), it.purpose()));
+let must_follow = !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
+Ok((id, names, must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table)))))
+};
+let judged: Vec<_> = chosen.par_iter().map_init(|| self.table.clone(), judge).collect::<Result<_, Error>>()?;
+for (id, names, followed) in judged {
+self.names.extend(names);
+if let Some(followed) = followed {
+install(capture, id, *followed);
+}
+}
+for (address, name) in self.names.drain(..) {
+capture.host_names.entry(address.into()).or_insert(name);
+}
+take_traits(capture, &self.table)
+}
+}
+
+fn follow_again(capture: &Capture, conversation: &Conversation, decoder: Option<Box<dyn Decoder>>, table: &mut TraitsTable) -> Followed {
+let (mut followed, mut log) = (Followed::by(decoder), Log::default());
+capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, &mut log, table));
+followed.finish(table);
+followed
+}
+
+/// The first packets of each direction, and runs from a third and two thirds of the way through.
+fn sample(capture: &Capture, conversation: &Conversation) -> Vec<Packet> {
+let both = || conversation.links().map(|link| capture.packets_of(link));
+let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
+let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
+let mut sample = Vec::new();
+for packets in both() {
+let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
+sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
+for start in run_starts {
+sample.extend(packets.iter_from(start).take(RUN_PACKETS));
+}
+}
+sample.sort_unstable_by_key(|packet| packet.id);
+sample.dedup_by_key(|packet| packet.id);
+sample.retain(|packet| packet.starts_datagram());
+sample
 }
 
 fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn Decoder>>, Names) {
-    let link = capture.link(conversation.first);
-    if link.from.port.is_none() {
-        return (None, Names::new());
-    }
-    let ids = sample(capture, conversation);
-    let payloads = capture.payloads(&ids);
-    let seen = |(position, &id): (usize, &PacketId)| capture.seen(capture.packet(id), payloads.get(position));
-    let packets: Vec<Seen> = ids.iter().enumerate().map(seen).collect();
-    let flow = Flow { ends: [link.from, link.to], transport: link.transport, packets: &packets };
-
-    let names = if link.transport == Transport::TCP {
-        names::in_request(&flow).map(|(side, name)| (flow.ends[1 - side].address.ip(), name)).into_iter().collect()
-    } else {
-        dns_names(capture, conversation)
-    };
-    (transports::recognise(&flow, &capture.declarations), names)
+let link = capture.link(conversation.first);
+let sample = sample(capture, conversation);
+let payloads = capture.payloads(&sample);
+let packets: Vec<Seen> = sample.iter().enumerate().map(|(position, &packet)| capture.seen(packet, payloads.get(position))).collect();
+let flow = Flow { ends: [link.from, link.to], transport: link.transport, packets: &packets };
+let mut names = dns_names(capture, conversation);
+names.extend(names::of_server(&flow));
+(transports::recognise(&flow, &capture.declarations), names)
 }
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
-    const MAX_ANSWERS: usize = 5000;
-    let answering = conversation
-        .links()
-        .filter(|&link| capture.link(link).from.port.is_some_and(|port| names::DNS_PORTS.contains(&port)));
-    let ids: Vec<PacketId> =
-        answering.flat_map(|link| capture.packets_of(link).ids).take(MAX_ANSWERS).copied().collect();
-    let payloads = capture.payloads(&ids);
-    (0..ids.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
-}
-
-/// Another thread reads payloads in time order while this one runs the decoders. Replaces each packet's identity
-/// with its delivery.
-fn track(
-    capture: &mut Capture,
-    decoders: &mut [Option<Box<dyn Decoder>>],
-    report: &dyn Fn(f64) -> Result<(), Cancelled>,
-) -> Result<(), Cancelled> {
-    const BATCH: usize = 2048;
-    let needs_payloads: Vec<bool> = capture
-        .links
-        .iter()
-        .map(|link| decoders[link.conversation as usize].as_deref().is_some_and(Decoder::needs_payloads))
-        .collect();
-    let owners: Vec<(u32, u8)> = capture.links.iter().map(|link| (link.conversation, link.side)).collect();
-    // In a file that is far from time order, each payload costs a system call.
-    let jumps =
-        capture.packets.windows(2).step_by(1000).filter(|pair| pair[0].offset().abs_diff(pair[1].offset()) > 1 << 20);
-    let readers = if jumps.count() * 4000 > capture.packets.len() { rayon::current_num_threads().min(8) } else { 1 };
-    let Capture { packets, store, framings, datagram_lens, .. } = capture;
-    let total = packets.len();
-    let mut log = Log::default();
-
-    std::thread::scope(|scope| {
-        let mut shares: Vec<Vec<&mut [Packet]>> = (0..readers).map(|_| Vec::new()).collect();
-        packets.chunks_mut(BATCH).enumerate().for_each(|(position, batch)| shares[position % readers].push(batch));
-        let (store, framings, needs_payloads) = (&*store, &*framings, &needs_payloads);
-        let start_reader = |batches: Vec<_>| {
-            let (send_full, full) = mpsc::sync_channel::<(&mut [Packet], Payloads)>(4);
-            let (send_empty, empty) = mpsc::channel::<Payloads>();
-            scope.spawn(move || {
-                batches.into_iter().try_for_each(|batch: &mut [Packet]| {
-                    let mut payloads = empty.try_recv().unwrap_or_default();
-                    payloads.read(
-                        store,
-                        framings,
-                        batch.iter().map(|packet| needs_payloads[packet.link as usize].then_some(packet)),
-                    );
-                    send_full.send((batch, payloads)).ok()
-                })
-            });
-            (full, send_empty)
-        };
-        let channels: Vec<_> = shares.into_iter().map(start_reader).collect();
-        for (full, send_empty) in channels.iter().cycle() {
-            let Ok((batch, payloads)) = full.recv() else { break };
-            for (position, packet) in batch.iter_mut().enumerate() {
-                let (conversation, side) = owners[packet.link as usize];
-                log.delivery = Delivery::default();
-                if let Some(decoder) = &mut decoders[conversation as usize]
-                    && packet.starts_datagram()
-                {
-                    let len = super::datagram_len(datagram_lens, packet);
-                    let payload = payloads.get(position);
-                    decoder.track(
-                        &Seen { side: side.into(), time: packet.time, payload, len: len as usize, tcp: packet.tcp() },
-                        &mut log,
-                    );
-                }
-                packet.set_delivery(log.delivery);
-                log.packet += 1;
-            }
-            send_empty.send(payloads).ok();
-            report(0.2 + 0.8 * f64::from(log.packet) / total as f64)?;
-        }
-        Ok(())
-    })?;
-
-    for id in log.found {
-        let packet = &mut capture.packets[id as usize];
-        packet.set_delivery(Delivery { lost: packet.delivery().lost.saturating_sub(1), ..packet.delivery() });
-    }
-    for (link, id) in capture.links.iter().zip(0..) {
-        if decoders[link.conversation as usize].as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(link.side.into()))
-        {
-            for packet in capture.packets_of(id).ids.to_vec() {
-                let packet = &mut capture.packets[packet as usize];
-                packet.set_delivery(Delivery { lost: 0, ..packet.delivery() });
-            }
-        }
-    }
-    Ok(())
+const MAX_ANSWERS: usize = 5000;
+let answering = conversation.links().filter(|&link| names::is_dns(&capture.link(link).from));
+let answers: Vec<Packet> = answering.flat_map(|link| capture.packets_of(link).iter()).filter(|packet| !packet.is_tcp()).take(MAX_ANSWERS).collect();
+let payloads = capture.payloads(&answers);
+(0..answers.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
 }

@@ -78,9 +78,8 @@ impl Shape {
             capture
                 .packets_of(link)
                 .within(scope.range)
-                .with_ids()
-                .filter(|(id, _)| scope.shows(*id as usize))
-                .map(|it| it.1)
+                .iter()
+                .filter(|packet| scope.shows(packet.id))
         };
         let (mut headers, mut bytes) = (0, 0);
         let sizes = (links.iter().flat_map(shown))

@@ -9,11 +9,13 @@ mod rates;
 mod scope;
 pub mod series;
 mod tick;
+mod traffic;
 mod window;
 
-pub use health::Health;
+pub use health::{Health, Healths};
 pub use play::{Attendance, Play};
-pub use rates::{Direction, HostRates, Layer, Rates, Summary, Traffic};
+pub use rates::Rates;
+pub use traffic::{Direction, Layer, Traffic};
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};
 pub use window::{Excess, SlidingSum};

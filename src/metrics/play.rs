@@ -82,12 +82,12 @@ impl LinkPlay {
     fn measure(scope: Scope, link: LinkId) -> Self {
         let mut play = Self { link, packets: 0, bytes: 0, stints: Vec::new() };
         let packets = scope.capture.packets_of(link).within(scope.game.route(link).play.intersection(scope.range));
-        for (id, packet) in packets.with_ids() {
+        for packet in packets.iter() {
             match play.stints.last_mut() {
                 Some(stint) if packet.time - stint.end <= LONGEST_SILENCE => stint.end = packet.time,
                 _ => play.stints.push(TimeRange::new(packet.time, packet.time)),
             }
-            if scope.shows(id as usize) {
+            if scope.shows(packet.id) {
                 play.packets += 1;
                 play.bytes += u64::from(packet.ip_len());
             }

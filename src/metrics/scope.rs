@@ -1,8 +1,8 @@
 //! Which packets a figure is about.
 
 use crate::game::Game;
-use crate::capture::{Capture, LinkId, PacketId};
-use crate::units::TimeRange;
+use crate::capture::{Capture, LinkId, Merged, Packet, PacketId, Packets, in_order};
+use crate::units::{Nanos, TimeRange};
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
 pub struct PacketSet {
@@ -13,8 +13,11 @@ pub struct PacketSet {
 impl PacketSet {
     pub fn new(words: Vec<u64>) -> Self {
         let mut total = 0;
-        let before_word =
-            words.iter().map(|word| word.count_ones()).chain([0]).map(|ones| (total, total += ones).0).collect();
+        let mut before_word = vec![0];
+for word in &words {
+total += word.count_ones();
+before_word.push(total);
+}
         Self { words, before_word }
     }
 
@@ -53,10 +56,10 @@ pub struct Scope<'a> {
     pub shown: Option<&'a PacketSet>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
     #[inline]
-    pub fn shows(&self, id: usize) -> bool {
-        self.shown.is_none_or(|shown| shown.contains(id))
+    pub fn shows(&self, id: PacketId) -> bool {
+self.shown.is_none_or(|shown| shown.contains(id as usize))
     }
 
     /// How many seconds something must last, for a rule that asks for `hold`: no more than the range can show.
@@ -86,16 +89,23 @@ impl Scope<'_> {
         self.shown.map_or(Some(rank as PacketId), |shown| shown.nth(rank)).filter(|&id| ids.contains(&(id as usize)))
     }
 
-    /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
-    pub fn merged(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<PacketId> {
-        let of_link = |&link: &LinkId| self.capture.packets_of(link).within(stretch(link).intersection(self.range)).ids;
-        let mut ids: Vec<PacketId> =
-            links.iter().flat_map(of_link).copied().filter(|&id| self.shows(id as usize)).collect();
-        ids.sort_unstable();
-        ids
-    }
+    fn stretches(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<Packets<'a>> {
+links.iter().map(|&link| self.capture.packets_of(link).within(stretch(link).intersection(self.range))).collect()
+}
 
-    pub fn ids(&self) -> impl Iterator<Item = PacketId> + Clone {
-        self.capture.ids_in(self.range).filter(|&id| self.shows(id)).map(|id| id as PacketId)
-    }
+/// The shown packets of several links in time order, each link's cut to its own stretch of the range.
+pub fn merged<F: Fn(LinkId) -> TimeRange>(self, links: &[LinkId], stretch: F) -> impl Iterator<Item = Packet> + use<'a, F> {
+in_order(self.stretches(links, stretch)).filter(move |packet| self.shows(packet.id))
+}
+
+/// The same, as times and IP lengths alone.
+pub fn loads<F: Fn(LinkId) -> TimeRange>(self, links: &[LinkId], stretch: F) -> impl Iterator<Item = (Nanos, u32)> + use<'a, F> {
+let load = move |packet: Packet| (packet.time, if self.shows(packet.id) { packet.ip_len() } else { 0 });
+Merged::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
+}
+
+/// All that are in scope, in time order.
+pub fn packets(self) -> impl Iterator<Item = Packet> + use<'a> {
+in_order(self.capture.all_links().map(move |packets| packets.within(self.range))).filter(move |packet| self.shows(packet.id))
+}
 }

@@ -1,7 +1,7 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
 use super::{Layer, Scope, SlidingSum};
-use crate::capture::{LinkId, Packet};
+use crate::capture::{LinkId, Merged, Packet};
 use crate::units::{Nanos, TimeRange, kbit, seconds};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -112,9 +112,14 @@ impl Plan {
     pub fn of_links(&self, scope: Scope, layer: Layer, lines: usize, line_of: &[Option<u8>]) -> Vec<Line> {
         let capture = scope.capture;
         let step = self.view.len() / self.columns.max(1) as Nanos;
-        let ids = capture.ids_in(TimeRange::new(self.view.start - step - self.window, self.view.end + step));
-        let event = |packet: &Packet| {
-            let line = |link: LinkId| line_of[link as usize].map(usize::from);
+        let reach = TimeRange::new(self.view.start - step - self.window, self.view.end + step);
+let is_drawn = |&link: &LinkId| {
+let drawn_link = if self.measure == Measure::RoundTrip { capture.reverse(link) } else { Some(link) };
+drawn_link.is_some_and(|link| line_of[link as usize].is_some())
+};
+let links = (0..line_of.len() as LinkId).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
+        let event = |packet: Packet| {
+            let line = |link: LinkId| line_of[link as usize].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
                 Measure::Bandwidth | Measure::PacketRate => (line(packet.link)?, layer.bytes(capture, packet)),
                 Measure::PayloadSize => (line(packet.link).filter(|_| packet.carries_data())?, packet.payload_len()),
@@ -131,8 +136,8 @@ impl Plan {
                     (is_counted.then_some(line)?, packet.delivery().lost.into())
                 }
             };
-            Some((packet.time, line, amount.into()))
+            Some((packet.time, line, amount))
         };
-        self.draw(lines, ids.filter(|&id| scope.shows(id)).filter_map(|id| event(&capture.packets[id])))
+        self.draw(lines, Merged::new(links, event).flatten().map(|(time, line, amount)| (time, line.into(), amount.into())))
     }
 }

@@ -111,7 +111,7 @@ fn in_play(analysis: &Analysis, link: LinkId) -> Total {
     let span: Option<TimeRange> = packets.span().filter(|span| span.len() >= SECOND);
     let Some(span) = span else { return analysis.link_total(link) };
     let (mut count, mut bytes) = (0.0, 0.0);
-    for (_, packet) in packets.with_ids().filter(|(id, _)| analysis.scope().shows(*id as usize)) {
+    for packet in packets.iter().filter(|packet| analysis.scope().shows(packet.id)) {
         count += 1.0;
         bytes += f64::from(packet.ip_len());
     }

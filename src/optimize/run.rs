@@ -166,8 +166,8 @@ impl Run {
                 let way = |direction| Some(RunTraffic::new(&traffic(direction)?, analysis.study.budget(id, direction)));
                 Some(BothWays { out: way(Direction::Out)?, r#in: way(Direction::In)? })
             };
-            let all = both_ways(&|direction| Some(*analysis.rates.host(id, direction)))?;
-            let game_alone = both_ways(&|direction| analysis.rates.game(id, direction).copied());
+            let all = both_ways(&|direction| Some(analysis.rates.host(id, direction)))?;
+            let game_alone = both_ways(&|direction| analysis.rates.game(id, direction));
             Some(RunHost { id, name: game.name(id), role: game.host(id).role, all, game: game_alone })
         };
         let link = |link| {

@@ -77,19 +77,19 @@ impl Sample {
         for run in 0..runs {
             let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
             let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
-            let is_wanted = |(_, packet): &(PacketId, &crate::capture::Packet)| {
+            let is_wanted = |packet: &crate::capture::Packet| {
                 packet.carries_data()
                     && !packet.marks().contains(Marks::RESEND)
                     && message.is_none_or(|kind| packet.delivery().message == kind)
             };
             starts.push(ids.len());
-            ids.extend(centred.with_ids().filter(is_wanted).map(|(id, _)| id).take(run_len));
+            ids.extend(centred.iter().filter(is_wanted).take(run_len));
         }
         if ids.len() < FEWEST {
             return Err(Unreadable::TooFew);
         }
         // Leaving out only the long ones would skew every share.
-        if ids.iter().filter(|&&id| !capture.is_whole(capture.packet(id))).count() * 20 > ids.len() {
+        if ids.iter().filter(|&&packet| !capture.is_whole(packet)).count() * 20 > ids.len() {
             return Err(Unreadable::Cut);
         }
         if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
@@ -97,14 +97,13 @@ impl Sample {
         }
         let payloads = capture.payloads(&ids);
         let mut sampled = Vec::with_capacity(ids.len());
-        for (position, &id) in ids.iter().enumerate() {
-            let packet = capture.packet(id);
+        for (position, &packet) in ids.iter().enumerate() {
             let seen = capture.seen(packet, payloads.get(position));
             if seen.payload.len() == packet.payload_len() as usize {
                 let payload = decoder.map_or(seen.payload.into(), |decoder| decoder.plain(&seen)).into_owned();
                 let body_at = decoder.map_or(0, |decoder| decoder.header_len(&seen)).min(payload.len());
                 sampled.push(Sampled {
-                    id,
+id: packet.id,
                     time: packet.time,
                     payload,
                     body_at,

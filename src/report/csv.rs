@@ -69,15 +69,15 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         let (host, [out, r#in]) = (game.host(id), Direction::BOTH.map(|direction| analysis.rates.host(id, direction)));
         let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
         let in_game =
-            Direction::BOTH.map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(Traffic::kbit_s)));
+            Direction::BOTH.map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(|traffic| traffic.kbit_s())));
         let who = [Cell::text(host.end), Cell::text(host.role.name())];
         row(
             "host",
             host.name(),
             &[
                 ("address", &who),
-                ("out_pkt_s", &rates(out)),
-                ("in_pkt_s", &rates(r#in)),
+                ("out_pkt_s", &rates(&out)),
+                ("in_pkt_s", &rates(&r#in)),
                 ("voice_out_kbit_s", &voice),
                 ("rtt_ms", &[Cell::decimal(analysis.rtt_ms(id))]),
                 ("game_out_kbit_s", &in_game),

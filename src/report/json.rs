@@ -179,12 +179,12 @@ struct FindingRecord {
 
 fn host(analysis: &Analysis, id: HostId) -> HostRecord {
     let [out, r#in] = Direction::BOTH.map(|direction| HostTraffic {
-        traffic: analysis.rates.host(id, direction).into(),
+        traffic: (&analysis.rates.host(id, direction)).into(),
         budget_kbit_s: analysis.study.budget(id, direction),
         headroom_kbit_s: analysis.headroom(id, direction),
     });
     let host = analysis.game().host(id);
-    let in_game = |direction| analysis.rates.game(id, direction).map(TrafficRecord::from);
+    let in_game = |direction| analysis.rates.game(id, direction).as_ref().map(TrafficRecord::from);
     let game = in_game(Direction::Out).zip(in_game(Direction::In)).map(|(out, r#in)| GameTraffic { out, r#in });
     HostRecord {
         id,

@@ -238,7 +238,7 @@ pub fn packet_remarks(capture: &crate::capture::Capture, packet: &crate::capture
         flag(packet.is_fragment(), "IP fragment"),
         (delivery.round_trip_micros > 0)
             .then(|| format!("ack after {} ms", show::decimal(f64::from(delivery.round_trip_micros) / 1000.0))),
-        capture.comment(packet).map(str::to_owned),
+        capture.comment(*packet).map(str::to_owned),
     ];
     remarks.into_iter().flatten().collect()
 }

@@ -8,7 +8,7 @@ use crate::payloads::{Sample, Unreadable};
 use crate::headers::Transport;
 use crate::game::{Host, HostId, Route};
 use crate::metrics::{Direction, Health, Rates, Scope};
-use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
+use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::fixes::{Levers, Replay};
 use crate::units::{TimeRange, kbit};
 
@@ -43,12 +43,16 @@ impl<'a> LinkCase<'a> {
         self.play.span().unwrap_or_default()
     }
 
-    /// The datagrams of play, without bare TCP acknowledgements and those that are all voice.
-    pub fn datagrams(&self) -> impl Iterator<Item = (PacketId, &'a Packet)> + Clone + use<'a> {
-        self.play
-            .with_ids()
-            .filter(|(_, packet)| packet.starts_datagram() && packet.payload_len() > packet.delivery().voice_len.into())
-    }
+    /// Whether it is neither a bare TCP acknowledgement, nor all voice, nor a later fragment.
+#[inline]
+pub fn is_datagram(packet: Packet) -> bool {
+packet.starts_datagram() & (packet.payload_len() > packet.delivery().voice_len.into())
+}
+
+/// Those of play.
+pub fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
+self.play.iter().filter(|&packet| Self::is_datagram(packet))
+}
 
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.
     pub fn is_main_direction(&self) -> bool {

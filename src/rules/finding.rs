@@ -10,7 +10,7 @@ use crate::transports::Marks;
 use crate::fixes::Levers;
 use crate::units::{TimeRange, show};
 
-const EXAMPLES: usize = 5;
+pub(super) const EXAMPLES: usize = 5;
 
 /// Which of the subject's packets in the fault's range are to blame.
 #[derive(Clone, Copy, Debug, Default)]
@@ -129,7 +129,7 @@ impl Finding {
 
     /// The examples' numbers in the file.
     pub fn packet_numbers(&self, capture: &Capture) -> Vec<u32> {
-        let mut numbers: Vec<u32> = self.fault.examples.iter().map(|&id| capture.packet(id).number).collect();
+        let mut numbers: Vec<u32> = self.fault.examples.iter().filter_map(|&id| capture.number(id)).collect();
         numbers.dedup();
         numbers
     }
@@ -150,7 +150,7 @@ impl Finding {
     }
 
     /// For a packet on a link that it covers.
-    pub fn blames(&self, capture: &Capture, packet: &Packet) -> bool {
+    pub fn blames(&self, capture: &Capture, packet: Packet) -> bool {
         self.fault.range.contains(packet.time)
             && match self.fault.offenders {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,

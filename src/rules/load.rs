@@ -21,9 +21,7 @@ impl Overload {
         let most = host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
         let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;
         let links = host.links_where(direction, |_, route| route.class.is_judged());
-        let packets = host.scope.merged(&links, |link| host.scope.game.route(link).stay);
-        let loads =
-            || packets.iter().map(|&id| host.scope.capture.packet(id)).map(|packet| (packet.time, packet.ip_len()));
+        let loads = || host.scope.loads(&links, |link| host.scope.game.route(link).stay);
         let mut sustained = Excess::find(loads(), window, budget);
         if let Some(Excess { worst, .. }) = &mut sustained {
             // A long window reaches into the calm on both sides.
@@ -40,10 +38,10 @@ impl HostCase<'_> {
         let links = self.links_where(direction, |_, route| route.class.is_judged());
         let middle = excess.worst.start + excess.worst.len() / 2;
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);
-        let mut packets = self.scope.merged(&links, |_| moment);
-        packets.sort_by_key(|&id| std::cmp::Reverse(self.scope.capture.packet(id).ip_len()));
-        packets.truncate(5);
-        packets.sort_unstable();
-        packets
+        let mut packets: Vec<_> = self.scope.merged(&links, |_| moment).collect();
+packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
+let mut ids: Vec<PacketId> = packets.iter().take(super::finding::EXAMPLES).map(|packet| packet.id).collect();
+ids.sort_unstable();
+ids
     }
 }

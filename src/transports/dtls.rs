@@ -54,6 +54,8 @@ impl Decoder for Dtls {
         Purpose::Unknown
     }
 
+    fn may_change(&self) -> bool { true }
+
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let mut carries_data = false;
         // Epoch 0 is the handshake, whose flights pack several records into a datagram.

@@ -133,7 +133,12 @@ pub trait Decoder: Send + Sync {
         Purpose::Game
     }
 
-    /// Takes every packet in time order, and logs what it shows.
+    /// Whether later packets may show the conversation to be something else, as when a call follows STUN.
+fn may_change(&self) -> bool {
+false
+}
+
+/// Takes every packet in time order, and logs what it shows.
     fn track(&mut self, seen: &Seen, log: &mut Log);
 
     /// Whether `track` can tell how many of this side's datagrams went missing.

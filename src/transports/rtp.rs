@@ -93,6 +93,8 @@ impl Decoder for BesideGame {
         Some("with-rtp")
     }
 
+    fn may_change(&self) -> bool { true }
+
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
             log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
@@ -145,6 +147,8 @@ impl Decoder for Rtp {
     fn purpose(&self) -> Purpose {
         if self.is_video { Purpose::Call } else { Purpose::Voice }
     }
+
+    fn may_change(&self) -> bool { true }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let Some((stream, number)) = media(seen) else {

@@ -57,6 +57,8 @@ impl Decoder for Stun {
         if self.relays { self.media.unwrap_or(Purpose::Unknown) } else { Purpose::Service }
     }
 
+    fn may_change(&self) -> bool { true }
+
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         if is_relayed_data(seen) {
             return;

@@ -120,7 +120,11 @@ impl Decoder for Connection {
         }
     }
 
-    fn numbers_upkeep(&self) -> bool {
+    fn may_change(&self) -> bool {
+matches!(self.name(), None | Some("http"))
+}
+
+fn numbers_upkeep(&self) -> bool {
         false
     }
 

@@ -4,91 +4,123 @@
 //! stack that leaves it constant), equal packets may be the game's own redundancy. They count as copies only if
 //! they were seen in different places, or if the whole conversation is doubled.
 
-use super::packet::Identity;
-use super::table::Table;
-use super::{Packet, PacketId};
+use super::Identity;
 use crate::units::{MILLISECOND, Nanos};
 
 const WINDOW: Nanos = 2 * MILLISECOND;
+/// The window's packets at half a million a second.
+const RING: usize = 1024;
 /// Bounds the search where a coarse clock puts very many packets in one window.
 const LOOK_BACK: usize = 256;
+/// With fewer packets, a link may be doubled by its sender's design, as discovery often is.
+const FEWEST_TO_TELL: u32 = 8;
 
-#[derive(Clone, Default)]
-struct Tally {
-    originals: u32,
-    copies: u32,
-    first_id: Option<u16>,
-    id_varies: bool,
-    /// The link's latest originals, oldest first.
-    recent: std::collections::VecDeque<PacketId>,
-    latest_time: Nanos,
-    latest: PacketId,
-}
+/// Whether a repeat from the same place is the tool's copy: first one without an IP id, then one with.
+pub type Verdict = [bool; 2];
 
-fn is_same(a: &Packet, b: &Packet) -> bool {
-    Identity { vantage: 0, ..a.identity() } == Identity { vantage: 0, ..b.identity() }
-        && (a.ip_len(), a.tcp_flags, a.pieces) == (b.ip_len(), b.tcp_flags, b.pieces)
+/// One link's account.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+/// The serial number of its last original.
+latest: u32,
+pub originals: u32,
+repeats: u32,
+first_id: u16,
+id_varies: bool,
+/// For each kind of repeat, whether any was taken for a copy, and whether any was kept.
+removed: Verdict,
+kept: Verdict,
 }
 
 impl Tally {
-    /// The packet that this one repeats. If there is none, this one is remembered.
-    #[inline]
-    fn original<'a>(&mut self, packets: &'a [Packet], id: PacketId) -> Option<&'a Packet> {
-        let packet = &packets[id as usize];
-        if self.originals > 0 && packet.time - self.latest_time <= WINDOW {
-            let earlier = [&self.latest].into_iter().chain(self.recent.iter().rev()).map(|&id| &packets[id as usize]);
-            let original = earlier.take_while(|old| packet.time - old.time <= WINDOW).find(|old| is_same(old, packet));
-            if original.is_some() {
-                self.copies += 1;
-                return original;
-            }
-            if self.recent.len() == LOOK_BACK {
-                self.recent.pop_front();
-            }
-            self.recent.push_back(self.latest);
-        }
-        let ip_id = packet.identity().ip_id;
-        // Some stacks number only packets that may be fragmented, so a zero says nothing.
-        self.id_varies |= ip_id != 0 && *self.first_id.get_or_insert(ip_id) != ip_id;
-        (self.latest, self.latest_time) = (id, packet.time);
-        self.originals += 1;
-        None
-    }
-
-    fn is_doubled(&self) -> bool {
-        u64::from(self.copies) * 10 >= u64::from(self.originals) * 9
-    }
+pub fn has_repeats(&self) -> bool {
+self.repeats > 0
 }
 
-/// The table must be in time order. Returns how many packets were removed.
-pub fn remove(table: &mut Table) -> u64 {
-    let mut tallies = vec![Tally::default(); table.links.values.len()];
-    // Two bits a packet: a list of ids would be large where everything is doubled.
-    let mut repeats = vec![[0_u64; 2]; table.packets.len().div_ceil(64)];
-    for (packet, id) in table.packets.iter().zip(0..) {
-        if let Some(original) = tallies[packet.link as usize].original(&table.packets, id) {
-            let [is_repeat, is_from_elsewhere] = &mut repeats[id as usize / 64];
-            *is_repeat |= 1 << (id % 64);
-            *is_from_elsewhere |= u64::from(original.identity().vantage != packet.identity().vantage) << (id % 64);
-        }
-    }
-    if tallies.iter().all(|tally| tally.copies == 0) {
-        return 0;
-    }
-    let is_doubled = |link: u32| {
-        tallies[link as usize].is_doubled()
-            && table.reverse(link).is_none_or(|back| tallies[back as usize].is_doubled())
-    };
-    let doubled: Vec<bool> = (0..tallies.len() as u32).map(is_doubled).collect();
+fn is_doubled(&self, is_all_doubled: bool) -> bool {
+u64::from(self.repeats) * 10 >= u64::from(self.originals) * 9 && (is_all_doubled || self.originals >= FEWEST_TO_TELL)
+}
+}
 
-    let before = table.packets.len();
-    let mut ids = 0_usize..;
-    table.packets.retain(|packet| {
-        let id = ids.next().unwrap_or_default();
-        let [is_repeat, is_from_elsewhere] = repeats[id / 64].map(|bits| bits >> (id % 64) & 1 == 1);
-        let link = packet.link as usize;
-        !(is_repeat && (is_from_elsewhere || doubled[link] || tallies[link].id_varies && packet.identity().ip_id != 0))
-    });
-    table.packets.shrink_to_fit();
-    (before - table.packets.len()) as u64
+#[derive(Clone, Copy, Default)]
+struct Original {
+time: Nanos,
+identity: Identity,
+/// The serial number of the one before it on its link, or 0.
+previous: u32,
+}
+
+/// The latest packets of all links.
+pub struct Recent {
+ring: Box<[Original; RING]>,
+/// That of the newest, from 1.
+serial: u32,
+repeats: u32,
+}
+
+impl Default for Recent {
+fn default() -> Self {
+Self { ring: Box::new([Original::default(); RING]), serial: 0, repeats: 0 }
+}
+}
+
+impl Recent {
+/// `known` gives the link's verdict, if an earlier pass reached one.
+#[inline(always)]
+pub fn is_copy(&mut self, tally: &mut Tally, time: Nanos, identity: Identity, known: impl FnOnce() -> Option<Verdict>) -> bool {
+let mut serial = tally.latest;
+for _ in 0..LOOK_BACK {
+let earlier = &self.ring[serial as usize % RING];
+if serial == 0 || self.serial - serial >= RING as u32 || time - earlier.time > WINDOW {
+break;
+}
+if earlier.identity.content() == identity.content() {
+let is_from_elsewhere = earlier.identity.vantage != identity.vantage;
+return self.judge_repeat(tally, identity, is_from_elsewhere, known());
+}
+serial = earlier.previous;
+}
+self.serial += 1;
+self.ring[self.serial as usize % RING] = Original { time, identity, previous: tally.latest };
+tally.latest = self.serial;
+tally.originals += 1;
+// Some stacks number only packets that may be fragmented, so a zero says nothing.
+if tally.first_id == 0 {
+tally.first_id = identity.ip_id;
+}
+tally.id_varies |= identity.ip_id != 0 && identity.ip_id != tally.first_id;
+false
+}
+
+pub fn originals(&self) -> u32 {
+self.serial
+}
+
+fn is_all_doubled(&self) -> bool {
+self.repeats >= self.serial / 2
+}
+
+#[cold]
+fn judge_repeat(&mut self, tally: &mut Tally, identity: Identity, is_from_elsewhere: bool, known: Option<Verdict>) -> bool {
+tally.repeats += 1;
+self.repeats += 1;
+if is_from_elsewhere {
+return true;
+}
+let has_id = identity.ip_id != 0;
+// After one packet, nothing shows yet that the id varies, but it nearly always does.
+let guess = tally.is_doubled(self.is_all_doubled()) || has_id && (tally.id_varies || tally.originals == 1);
+let is_copy = known.map_or(guess, |verdict| verdict[usize::from(has_id)]);
+let taken_as = if is_copy { &mut tally.removed } else { &mut tally.kept };
+taken_as[usize::from(has_id)] = true;
+is_copy
+}
+
+/// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
+pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<Verdict> {
+let is_doubled = [tally].into_iter().chain(answers).all(|tally| tally.is_doubled(self.is_all_doubled()));
+let verdict = [is_doubled, is_doubled || tally.id_varies];
+let was_wrong = |kind: usize| if verdict[kind] { tally.kept[kind] } else { tally.removed[kind] };
+(was_wrong(0) || was_wrong(1)).then_some(verdict)
+}
 }

@@ -2,8 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::Packet;
-use super::table::Table;
+use super::Listed;
 use crate::formats::FileFacts;
 use crate::units::{SECOND, TimeRange, show};
 
@@ -14,17 +13,17 @@ const PROBES: usize = 20_000;
 /// A stray frame or two in the wrong part is no second view.
 const FEWEST_SHARED: usize = 8;
 
-/// The table must be in file order. The error says which files overlap, and what to do.
-pub fn check(table: &Table, files: &[FileFacts]) -> Result<(), String> {
+/// The frames must be in file order. The error says which files overlap, and what to do.
+pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
     if files.len() < 2 {
         return Ok(());
     }
-    let mut parts: Vec<(TimeRange, &FileFacts, &[Packet])> = Vec::new();
-    let mut rest = &table.packets[..];
+    let mut parts: Vec<(TimeRange, &FileFacts, &[Listed])> = Vec::new();
+    let mut rest = frames;
     for file in files.iter().rev() {
         let packets;
-        (rest, packets) = rest.split_at(rest.partition_point(|packet| packet.number < file.first_number));
-        let span = packets.iter().map(|packet| TimeRange::new(packet.time, packet.time)).reduce(TimeRange::union);
+        (rest, packets) = rest.split_at(rest.partition_point(|packet| packet.frame.number < file.first_number));
+        let span = packets.iter().map(|packet| TimeRange::new(packet.frame.time, packet.frame.time)).reduce(TimeRange::union);
         parts.extend(span.map(|span| (span, file, packets)));
     }
     parts.sort_by_key(|(span, file, _)| (span.start, file.first_number));
@@ -49,11 +48,10 @@ pub fn check(table: &Table, files: &[FileFacts]) -> Result<(), String> {
 }
 
 /// The same links, or the same packets under other addresses, as on both sides of a NAT.
-fn share_flows(first: &[Packet], second: &[Packet], common: TimeRange) -> bool {
-    let content = |packet: &Packet| (packet.identity().content, packet.identity().ip_id, packet.ip_len());
+fn share_flows(first: &[Listed], second: &[Listed], common: TimeRange) -> bool {
+    
     let [first, second] =
-        [first, second].map(|packets| packets.iter().filter(|packet| common.contains(packet.time)).take(PROBES));
-    let links: HashSet<_> = first.clone().map(|packet| packet.link).collect();
-    let contents: HashSet<_> = first.filter(|packet| packet.identity().ip_id != 0).map(content).collect();
-    second.filter(|packet| links.contains(&packet.link) || contents.contains(&content(packet))).count() >= FEWEST_SHARED
+        [first, second].map(|packets| packets.iter().filter(|packet| common.contains(packet.frame.time)).take(PROBES));
+    let known: HashSet<_> = first.flat_map(|packet| [packet.link, packet.content]).flatten().collect();
+second.filter(|packet| [packet.link, packet.content].iter().flatten().any(|hash| known.contains(hash))).count() >= FEWEST_SHARED
 }

@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::{LinkId, Packet};
-use crate::units::{Nanos, SECOND, TimeRange};
+use super::Listed;
+use crate::formats::Frame;
+use crate::units::{Nanos, SECOND};
 
 /// Tools that read several interfaces write frames out of order, but by well under this.
 const JUMP: Nanos = 5 * SECOND;
@@ -24,81 +25,80 @@ struct Run {
     frames: u64,
     first_time: Nanos,
     last_time: Nanos,
-    span: TimeRange,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Clock {
     runs: Vec<Run>,
 }
 
 impl Run {
-    fn positions(&self, packets: &[Packet]) -> std::ops::Range<usize> {
-        packets.partition_point(|packet| packet.number < self.first_number)
-            ..packets.partition_point(|packet| packet.number <= self.last_number)
+    fn positions(&self, packets: &[Listed]) -> std::ops::Range<usize> {
+        packets.partition_point(|packet| packet.frame.number < self.first_number)
+            ..packets.partition_point(|packet| packet.frame.number <= self.last_number)
     }
 }
 
 impl Clock {
-    #[inline]
-    pub fn note(&mut self, number: u32, time: Nanos) {
-        let is_full = self.runs.len() == MAX_RUNS;
-        let moment = TimeRange::new(time, time);
-        match self.runs.last_mut() {
-            Some(run) if (time - run.last_time).abs() <= JUMP || is_full => {
-                run.frames += 1;
-                run.last_number = number;
-                run.last_time = time;
-                run.span = run.span.union(moment);
-            }
-            _ => self.runs.push(Run {
-                first_number: number,
-                last_number: number,
-                frames: 1,
-                first_time: time,
-                last_time: time,
-                span: moment,
-            }),
-        }
-    }
+    pub fn is_no_jump(step: Nanos) -> bool {
+step.abs() <= JUMP
+}
 
-    /// Gives each stray the time of its neighbour. `packets` are in file order.
-    /// Returns the span of all frames, and how many strayed.
-    pub fn mend(&self, packets: &mut [Packet]) -> (Option<TimeRange>, u64) {
-        let mut repairs = self.repairs();
-        let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
-        let stray_frames: u64 =
-            self.runs.iter().zip(&repairs).filter(|(_, time)| time.is_some()).map(|(run, _)| run.frames).sum();
-        // Where many frames seem to stray, the file is merely out of order.
-        if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || stray_frames > LONGEST_STRAY_RUN + frames / 50 {
-            repairs.fill(None);
-        }
-        self.spare_those_with_company(packets, &mut repairs);
-        let (mut span, mut strays) = (None, 0);
-        for (run, repair) in self.runs.iter().zip(repairs) {
-            if let Some(time) = repair {
-                let positions = run.positions(packets);
-                packets[positions].iter_mut().for_each(|packet| packet.time = time);
-                strays += run.frames;
-            } else {
-                span = Some(run.span.union(span.unwrap_or(run.span)));
-            }
-        }
-        (span, strays)
-    }
+/// Takes frames that follow each other with no jump.
+pub fn note_run(&mut self, frames: &[Frame]) {
+let (Some(first), Some(last)) = (frames.first(), frames.last()) else { return };
+let new = Run { first_number: first.number, last_number: last.number, frames: frames.len() as u64, first_time: first.time, last_time: last.time };
+let is_full = self.runs.len() == MAX_RUNS;
+match self.runs.last_mut() {
+Some(run) if Self::is_no_jump(first.time - run.last_time) || is_full => {
+*run = Run { first_number: run.first_number, first_time: run.first_time, frames: run.frames + new.frames, ..new };
+}
+_ => self.runs.push(new),
+}
+}
 
-    /// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
-    fn spare_those_with_company(&self, packets: &[Packet], repairs: &mut [Option<Nanos>]) {
-        let mut suspects: HashMap<LinkId, Vec<(usize, Nanos)>> = HashMap::default();
+pub fn has_strays(&self) -> bool {
+self.believable_repairs().iter().any(Option::is_some)
+}
+
+/// Gives each stray the time of its neighbour, and counts them. `frames` are in file order.
+pub fn mend(&self, frames: &mut [Listed]) -> u64 {
+let mut repairs = self.believable_repairs();
+self.spare_those_with_company(frames, &mut repairs);
+let mut strays = 0;
+for (run, repair) in self.runs.iter().zip(repairs) {
+if let Some(time) = repair {
+let positions = run.positions(frames);
+frames[positions].iter_mut().for_each(|listed| listed.frame.time = time);
+strays += run.frames;
+}
+}
+strays
+}
+
+/// Where many frames seem to stray, the file is merely out of order.
+fn believable_repairs(&self) -> Vec<Option<Nanos>> {
+let mut repairs = self.repairs();
+let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
+let strays: u64 = self.runs.iter().zip(&repairs).filter(|(_, time)| time.is_some()).map(|(run, _)| run.frames).sum();
+if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || strays > LONGEST_STRAY_RUN + frames / 50 {
+repairs.fill(None);
+}
+repairs
+}
+
+/// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
+    fn spare_those_with_company(&self, packets: &[Listed], repairs: &mut [Option<Nanos>]) {
+        let mut suspects: HashMap<_, Vec<(usize, Nanos)>> = HashMap::default();
         for (position, run) in self.runs.iter().enumerate().filter(|(position, _)| repairs[*position].is_some()) {
-            for packet in &packets[run.positions(packets)] {
-                suspects.entry(packet.link).or_default().push((position, packet.time));
+            for packet in packets[run.positions(packets)].iter().filter(|packet| packet.link.is_some()) {
+suspects.entry(packet.link).or_default().push((position, packet.frame.time));
             }
         }
         for run in self.runs.iter().filter(|run| !suspects.is_empty() && run.frames > LONGEST_STRAY_RUN) {
             for packet in &packets[run.positions(packets)] {
                 for &(position, time) in suspects.get(&packet.link).into_iter().flatten() {
-                    if (packet.time - time).abs() <= SECOND {
+                    if (packet.frame.time - time).abs() <= SECOND {
                         repairs[position] = None;
                     }
                 }

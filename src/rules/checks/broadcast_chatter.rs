@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::headers::Transport;
 use crate::game::{Role, has_service_port};
-use crate::capture::Packets;
+
 
 pub const RULE: Rule = Rule {
     id: "broadcast-chatter",
@@ -27,18 +27,18 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let is_discovery = |link| capture.link(link).transport == Transport::UDP && !has_service_port(capture.link(link));
     let links =
         host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
-    let packets = host.scope.merged(&links, |_| play);
+    let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
     let [first, .., last] = packets[..] else { return Ok(None) };
-    let range = TimeRange::new(capture.packet(first).time, capture.packet(last).time);
+    let range = TimeRange::new(first.time, last.time);
     let rate = (packets.len() - 1) as f64 / range.mean_seconds();
     // A timer of one second runs a little slow.
     Ok((seconds(range.len()) >= hold && rate >= 0.97 * min_rate).then(|| {
-        let bytes = Packets::new(&capture.packets, &packets).ip_bytes();
-        let target = capture.link(capture.packet(first).link).to;
+        let bytes = packets.iter().map(|packet| u64::from(packet.ip_len())).sum();
+        let target = capture.link(first.link).to;
         let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
         Fault::new(range, rate, min_rate, detail)
             .blaming(Offenders::Broadcasts)
             .saving(host.kbit_s_of(bytes))
-            .shown_by(packets)
+            .shown_by(packets.iter().map(|packet| packet.id))
     }))
 }

@@ -18,8 +18,8 @@ const FEWEST: usize = 50;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_sizes] = limits.all();
-    let data = || link.play.with_ids().filter(|(_, packet)| packet.carries_data());
-    let lens = || data().map(|(_, packet)| link.capture().datagram_len(packet));
+    let data = || link.play.iter().filter(|packet| packet.carries_data());
+    let lens = || data().map(|packet| link.capture().datagram_len(packet));
     let Some(first) = lens().next() else { return Ok(None) };
     let Some(grid) = [16, 8].into_iter().find(|grid| lens().all(|len| len % grid == first % grid)) else {
         return Ok(None);
@@ -38,6 +38,6 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         "all {sizes} payload sizes fall on a grid of {grid} bytes. Padding costs an estimated {} bytes a packet.",
         grid / 2
     );
-    let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail).shown_by(data().map(|(id, _)| id));
+    let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail).shown_by(data().map(|packet| packet.id));
     Ok(Some(fault.saving(link.kbit_s_of(packets as f64 * f64::from(grid / 2)))))
 }

@@ -34,10 +34,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let is_longer_part =
         (health.rtt_ms, link.is_main_direction()) > (other.rtt_ms, false) || other.rtt_samples < FEWEST_SAMPLES;
     let rest_ms = other.quick_rtt_ms.filter(|_| is_longer_part).unwrap_or(0.0);
-    let trips = || link.answers.with_ids().filter(|(_, packet)| packet.delivery().round_trip_micros > 0);
-    let whole_ms = |packet: &Packet| f64::from(packet.delivery().round_trip_micros) / 1000.0 + rest_ms;
+    let trips = || link.answers.iter().filter(|packet| packet.delivery().round_trip_micros > 0);
+    let whole_ms = |packet: Packet| f64::from(packet.delivery().round_trip_micros) / 1000.0 + rest_ms;
     let slow = |range: TimeRange| {
-        trips().filter(move |(_, packet)| range.contains(packet.time) && whole_ms(packet) > max_ms).map(|(id, _)| id)
+        trips().filter(move |packet| range.contains(packet.time) && whole_ms(*packet) > max_ms).map(|packet| packet.id)
     };
 
     // A peer that acknowledges lazily is quick now and then. A long path never is.
@@ -54,9 +54,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     }
 
     let bad_ms = if link.is_udp() { max_ms } else { max_ms.max(median + rest_ms + DELAYED_ACK_MS) };
-    let (mut worst, mut stretch): (Vec<&Packet>, Vec<&Packet>) = Default::default();
+    let (mut worst, mut stretch): (Vec<Packet>, Vec<Packet>) = Default::default();
     let mut quick_in_a_row = 0;
-    for (_, packet) in trips() {
+    for packet in trips() {
         quick_in_a_row = if whole_ms(packet) > bad_ms { 0 } else { quick_in_a_row + 1 };
         let is_over = quick_in_a_row == QUICK_TO_END
             || stretch.last().is_some_and(|last| packet.time - last.time > LONGEST_PAUSE);

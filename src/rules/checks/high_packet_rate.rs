@@ -37,8 +37,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if link.play.len() as f64 <= tolerated * hold {
         return Ok(None);
     }
-    let ids: Vec<PacketId> = link.datagrams().map(|(id, _)| id).collect();
-    let datagrams = if ids.len() == link.play.len() { link.play } else { Packets::new(&link.capture().packets, &ids) };
+    let mut buffer = Vec::new();
+let datagrams = link.play.only(&mut buffer, LinkCase::is_datagram);
     let span = |stretch: &Packets| stretch.span().unwrap_or_default();
     let lasting = |stretch: &Packets| {
         let len = seconds(span(stretch).len());
@@ -54,7 +54,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if let Some(frames) = frame_rate {
         detail += &format!(" Looks locked to a {frames} Hz frame rate.");
     }
-    let examples = link.datagrams().filter(|(_, packet)| packet.time >= range.start).map(|(id, _)| id);
+    let examples = link.datagrams().filter(|packet| packet.time >= range.start).map(|packet| packet.id);
     let fault = Fault::new(range, rate, max_rate, detail).shown_by(examples);
     let bytes: u64 =
         stretches.iter().flat_map(|stretch| stretch.iter()).map(|packet| u64::from(packet.payload_len())).sum();

@@ -17,15 +17,15 @@ pub const RULE: Rule = Rule {
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [tolerated] = limits.all();
     let fragments =
-        || link.packets.with_ids().filter(|(id, packet)| packet.is_fragment() && link.scope.shows(*id as usize));
-    let firsts = || fragments().filter(|(_, packet)| packet.pieces.contains(Pieces::FIRST_FRAGMENT));
+        || link.packets.iter().filter(|packet| packet.is_fragment() && link.scope.shows(packet.id));
+    let firsts = || fragments().filter(|packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {
         return Ok(None);
     }
-    let largest = firsts().map(|(_, packet)| link.capture().datagram_len(packet)).max().unwrap_or(0);
+    let largest = firsts().map(|packet| link.capture().datagram_len(packet)).max().unwrap_or(0);
     let detail = format!("{} split by IP, the largest {} bytes.", counted(datagrams, "datagram"), count(largest));
     let range = span_of(fragments());
     let fault = Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
-    Ok(Some(fault.shown_by(firsts().map(|(id, _)| id))))
+    Ok(Some(fault.shown_by(firsts().map(|packet| packet.id))))
 }

@@ -18,20 +18,23 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [max_bytes, error_bytes] = limits.all();
-    let len = |packet: &Packet| link.capture().datagram_len(packet);
+    let len = |packet: Packet| link.capture().datagram_len(packet);
     let above = |limit: f64| {
-        let is_above = move |&(id, packet): &(PacketId, &Packet)| {
+        let is_above = move |&packet: &Packet| {
             // A transport's probes for the path's MTU are too large on purpose, and offload hides the true sizes.
             f64::from(len(packet)) > limit
                 && packet.carries_data()
                 && !packet.is_segment()
-                && link.scope.shows(id as usize)
+                && link.scope.shows(packet.id)
         };
-        link.packets.with_ids().filter(is_above)
+        link.packets.iter().filter(is_above)
     };
     let allowed = max_bytes.min(error_bytes);
-    let Some(largest) = above(allowed).take_while(|_| link.is_udp()).map(|(_, packet)| len(packet)).max() else {
-        let is_hidden = link.is_udp() && link.packets.iter().any(Packet::is_segment);
+    if !link.is_udp() {
+return Ok(None);
+}
+let Some(largest) = above(allowed).map(len).max() else {
+let is_hidden = link.capture().has_segments && link.packets.iter().any(Packet::is_segment);
         return if is_hidden { Err("offload hides the sizes on the wire") } else { Ok(None) };
     };
     let is_grave = f64::from(largest) > error_bytes;
@@ -45,5 +48,5 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let mut fault = Fault::new(span_of(above(allowed)), largest.into(), limit, detail)
         .blaming(Offenders::DatagramAbove(allowed as u32));
     fault.is_grave = is_grave;
-    Ok(Some(fault.shown_by(above(limit).map(|(id, _)| id))))
+    Ok(Some(fault.shown_by(above(limit).map(|packet| packet.id))))
 }

@@ -35,8 +35,8 @@ mod prelude {
     pub(super) use crate::units::show::{brief, clock, count, counted, duration, percent};
     pub(super) use crate::units::*;
 
-    pub(super) fn span_of<'a>(packets: impl DoubleEndedIterator<Item = (PacketId, &'a Packet)>) -> TimeRange {
-        let mut times = packets.map(|(_, packet)| packet.time);
+    pub(super) fn span_of(packets: impl DoubleEndedIterator<Item = Packet>) -> TimeRange {
+        let mut times = packets.map(|packet| packet.time);
         let first = times.next().unwrap_or_default();
         TimeRange::new(first, times.next_back().unwrap_or(first))
     }

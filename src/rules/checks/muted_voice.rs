@@ -29,15 +29,15 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [hold] = limits.all();
     let hold = link.scope.fitted(hold);
     let is_voice = link.route().class == Class::Voice;
-    if !is_voice && link.rates.link(link.id).voice_bytes.is_none() {
+    if !is_voice && link.rates.link(link.id).voice_bytes().is_none() {
         return Ok(None);
     }
-    let frame = |(id, packet): (PacketId, &Packet)| {
+    let frame = |packet: Packet| {
         let inside = u32::from(packet.delivery().voice_len);
         let (len, cost) = if is_voice { (packet.payload_len(), packet.ip_len()) } else { (inside, inside) };
-        (len > 0 && (packet.carries_data() || !is_voice)).then_some(Frame { id, time: packet.time, len, cost })
+        (len > 0 && (packet.carries_data() || !is_voice)).then_some(Frame { id: packet.id, time: packet.time, len, cost })
     };
-    let frames: Vec<Frame> = link.play.with_ids().filter_map(frame).collect();
+    let frames: Vec<Frame> = link.play.iter().filter_map(frame).collect();
     let lens = |frames: &[Frame]| frames.iter().map(|frame| frame.len).collect::<Vec<_>>();
     let mut gaps: Vec<Nanos> = frames.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
     let (Some(talking), Some(usual_gap @ ..=SLOWEST_VOICE_GAP)) =

@@ -30,14 +30,13 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             continue;
         }
         let mut start = own.start;
-        for (id, packet) in
-            link.answers.within(own).with_ids().chain([(link.packets.ids[after], link.packets.at(after))])
+        for packet in link.answers.within(own).iter().chain([link.packets.at(after)])
         {
             let gap = TimeRange::new(std::mem::replace(&mut start, packet.time), packet.time);
             if (shortest..LONGEST_SILENCE).contains(&gap.len())
                 && longest.is_none_or(|(known, _)| gap.len() > known.len())
             {
-                longest = Some((gap, id));
+                longest = Some((gap, packet.id));
             }
         }
     }

@@ -25,7 +25,7 @@ const FEWEST_RESENDS: u64 = 10;
 const FEWEST_IN_BURST: u64 = 8;
 
 /// How many datagrams a packet shows as missed, and whether it is one of those that could have been.
-type Sign<'a> = &'a dyn Fn(&Packet) -> (u64, bool);
+type Sign<'a> = &'a dyn Fn(Packet) -> (u64, bool);
 
 /// A stretch of time, what was missed in it, and of how many.
 struct Loss {
@@ -65,7 +65,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             }
             _ => is_lossy.then(|| {
                 (
-                    Loss { range: span_of(link.packets.with_ids().filter(|(_, packet)| sign(packet).0 > 0)), ..whole },
+                    Loss { range: span_of(link.packets.iter().filter(|packet| sign(*packet).0 > 0)), ..whole },
                     String::new(),
                     max_percent,
                 )
@@ -73,10 +73,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         }
     };
     let fault = |loss: &Loss, limit: f64, detail: String, sign: Sign| {
-        let signs = link.packets.within(loss.range).with_ids().filter(|(_, packet)| sign(packet).0 > 0);
+        let signs = link.packets.within(loss.range).iter().filter(|packet| sign(*packet).0 > 0);
         Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
             .blaming(Offenders::AfterLoss)
-            .shown_by(signs.map(|(id, _)| id))
+            .shown_by(signs.map(|packet| packet.id))
     };
 
     let numbers_upkeep = capture.decoder(link.id).is_some_and(|decoder| decoder.numbers_upkeep());

@@ -59,7 +59,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             "each update waits for a request, so a round trip of {} allows only {rate} a second.",
             duration(period)
         );
-        Fault::new(link.play_span(), measured, min_share, detail).shown_by(link.datagrams().map(|(id, _)| id))
+        Fault::new(link.play_span(), measured, min_share, detail).shown_by(link.datagrams().map(|packet| packet.id))
     }))
 }
 

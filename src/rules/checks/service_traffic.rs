@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::game::{Class, HostId};
-use crate::capture::{LinkId, Packets};
+use crate::capture::LinkId;
 
 pub const RULE: Rule = Rule {
     id: "service-traffic",
@@ -30,20 +30,19 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let links = Direction::BOTH.map(|way| host.links_where(way, |_, route| route.class == Class::Service)).concat();
     let service =
         |link: LinkId| if game.route(link).from == host.id { game.route(link).to } else { game.route(link).from };
-    let packets = host.scope.merged(&links, |_| play);
-    let bytes = |ids: &[PacketId]| Packets::new(&capture.packets, ids).ip_bytes();
-    let time = |id: PacketId| capture.packet(id).time;
-    let service_of = |id: PacketId| service(capture.packet(id).link);
+    let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
+let bytes = |packets: &[Packet]| packets.iter().map(|packet| u64::from(packet.ip_len())).sum::<u64>();
+let service_of = |packet: Packet| service(packet.link);
 
-    let is_heavy = |second: &[PacketId]| kbit(bytes(second) as f64) >= max_kbit_s / 2.0;
+    let is_heavy = |second: &[Packet]| kbit(bytes(second) as f64) >= max_kbit_s / 2.0;
     let heavy =
-        busy_part(&packets, &time, hold, is_heavy, |window| kbit(bytes(window) as f64) >= max_kbit_s * hold.round());
+        busy_part(&packets, hold, is_heavy, |window| kbit(bytes(window) as f64) >= max_kbit_s * hold.round());
     if let [first, .., last] = heavy[..] {
-        let range = TimeRange::new(time(first), time(last));
+        let range = TimeRange::new(first.time, last.time);
         let mut by_service: std::collections::BTreeMap<HostId, u64> = Default::default();
-        heavy.iter().for_each(|&id| *by_service.entry(service_of(id)).or_default() += bytes(&[id]));
+        heavy.iter().for_each(|&packet| *by_service.entry(service_of(packet)).or_default() += bytes(&[packet]));
         let busiest = by_service.into_iter().max_by_key(|&(_, bytes)| bytes).map_or(host.id, |(service, _)| service);
-        let busy_seconds = heavy.chunk_by(|&a, &b| time(a) / SECOND == time(b) / SECOND).count().max(hold as usize);
+        let busy_seconds = heavy.chunk_by(|&a, &b| a.time / SECOND == b.time / SECOND).count().max(hold as usize);
         let kbit_s = kbit(bytes(&heavy) as f64) / busy_seconds as f64;
         let detail = format!(
             "{} kbit/s with services for {} s, against {}. Most is with {}.",
@@ -57,48 +56,48 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
                 .blaming(Offenders::OfClass(Class::Service))
                 .naming(busiest)
                 .saving(host.kbit_s_of(bytes(&heavy)))
-                .shown_by(heavy),
+                .shown_by(heavy.iter().map(|packet| packet.id)),
         ));
     }
 
-    let opens = |id: &PacketId| {
-        capture.packet(*id).opens_connection() && capture.packets_of(capture.packet(*id).link).ids[0] == *id
-    };
-    let mut openings: Vec<PacketId> = packets.iter().copied().filter(opens).collect();
-    openings.sort_by_key(|&id| service_of(id));
+    let opens = |packet: &Packet| packet.opens_connection() && capture.packets_of(packet.link).at(0).id == packet.id;
+    let mut openings: Vec<Packet> = packets.iter().copied().filter(opens).collect();
+    openings.sort_by_key(|&packet| service_of(packet));
     let repeated = openings
         .chunk_by(|&a, &b| service_of(a) == service_of(b))
-        .map(|ids| busy_part(ids, &time, hold, |_| true, |_| true));
-    Ok(repeated.max_by_key(Vec::len).filter(|ids| ids.len() >= 2).map(|ids| {
-        let (range, partner) = (TimeRange::new(time(ids[0]), time(ids[ids.len() - 1])), service_of(ids[0]));
-        let spent: Vec<PacketId> =
-            packets.iter().copied().filter(|&id| service_of(id) == partner && range.contains(time(id))).collect();
+        .map(|packets| busy_part(packets, hold, |_| true, |_| true));
+    Ok(repeated.max_by_key(Vec::len).filter(|packets| packets.len() >= 2).map(|packets| {
+        let (range, partner) = (TimeRange::new(packets[0].time, packets[packets.len() - 1].time), service_of(packets[0]));
+        let spent: Vec<Packet> =
+            packets.iter().copied().filter(|&packet| service_of(packet) == partner && range.contains(packet.time)).collect();
         let detail = format!(
             "opens {} to {} in {}.",
-            counted(ids.len(), "connection"),
+            counted(packets.len(), "connection"),
             game.name(partner),
             duration(range.len())
         );
         Fault::new(range, kbit(bytes(&spent) as f64) / range.mean_seconds(), max_kbit_s, detail)
             .naming(partner)
             .blaming(Offenders::OfClass(Class::Service))
-            .shown_by(ids)
+            .shown_by(packets.iter().map(|packet| packet.id))
     }))
 }
 
 /// The packets of every window of `hold` seconds that passes its test and in which most seconds pass theirs.
 fn busy_part(
-    ids: &[PacketId],
-    time: &impl Fn(PacketId) -> Nanos,
+    packets: &[Packet],
+    
     hold: f64,
-    is_busy_second: impl Fn(&[PacketId]) -> bool,
-    is_busy_window: impl Fn(&[PacketId]) -> bool,
-) -> Vec<PacketId> {
-    let mut at = 0;
-    let seconds: Vec<(Nanos, std::ops::Range<usize>, bool)> = (ids
-        .chunk_by(|&a, &b| time(a) / SECOND == time(b) / SECOND))
-    .map(|second| (time(second[0]) / SECOND, at..(at += second.len(), at).1, is_busy_second(second)))
-    .collect();
+    is_busy_second: impl Fn(&[Packet]) -> bool,
+    is_busy_window: impl Fn(&[Packet]) -> bool,
+) -> Vec<Packet> {
+    // Each second's number, its packets' positions, and whether it is busy.
+let mut seconds: Vec<(Nanos, std::ops::Range<usize>, bool)> = Vec::new();
+let mut at = 0;
+for second in packets.chunk_by(|a, b| a.time / SECOND == b.time / SECOND) {
+seconds.push((second[0].time / SECOND, at..at + second.len(), is_busy_second(second)));
+at += second.len();
+}
     let (mut found, mut taken) = (Vec::new(), 0);
     for (position, (start, ..)) in seconds.iter().enumerate().filter(|(_, second)| second.2) {
         let later = &seconds[position..];
@@ -108,9 +107,9 @@ fn busy_part(
         };
         let members = window[0].1.start..last.1.end;
         if window.iter().filter(|second| second.2).count() as f64 >= BUSY_SHARE * hold
-            && is_busy_window(&ids[members.clone()])
+            && is_busy_window(&packets[members.clone()])
         {
-            found.extend(&ids[members.start.max(taken)..members.end]);
+            found.extend(&packets[members.start.max(taken)..members.end]);
             taken = members.end;
         }
     }

@@ -35,26 +35,27 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let against_tick = sends(link.packets.within(range)).count() as f64 / (tick.hz * seconds(margin));
         against_tick >= 0.7 && (against_tick <= 1.3 || link.play_span().intersection(range) == range)
     };
-    let is_stall = |(_, gap): &(PacketId, TimeRange)| {
+    let is_stall = |(_, gap): &(Packet, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))
             && is_steady(TimeRange::new(gap.end, gap.end + margin))
             && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
-    let gaps = link
+    
+let gaps = link
         .packets
-        .with_ids()
-        .filter(|(_, packet)| packet.payload_len() > 0)
-        .scan(link.packets.span().unwrap_or_default().start, |last, (id, packet)| {
-            Some((id, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
+        .iter()
+        .filter(|packet| packet.payload_len() > 0)
+        .scan(link.packets.span().unwrap_or_default().start, |last, packet| {
+Some((packet, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
         });
     let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
     // A sender that skips ticks, and not for loss, sends only when it has news.
     let is_its_habit = |silence: &TimeRange| {
-        let is_skip = |(id, gap): &(PacketId, TimeRange)| {
+        let is_skip = |(packet, gap): &(Packet, TimeRange)| {
             link.play_span().contains(gap.start)
                 && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
-                && link.capture().packet(*id).delivery().lost == 0
+                && packet.delivery().lost == 0
         };
         let skips: Vec<Nanos> = gaps.clone().filter(is_skip).map(|(_, gap)| gap.len()).collect();
         let is_like_a_skip = skips.iter().max().is_some_and(|longest| silence.len() <= longest * SKIPS_IN_A_LULL);
@@ -74,7 +75,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
                 brief(1000.0 / tick.hz)
             );
             Fault::new(longest, millis(longest.len()), millis(shortest), detail)
-                .shown_by(stalls.iter().map(|(id, _)| *id))
+                .shown_by(stalls.iter().map(|(packet, _)| packet.id))
         },
     ))
 }

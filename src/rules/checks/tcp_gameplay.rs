@@ -27,6 +27,6 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             .map(|resent| format!(" It resent {}.", counted(resent, "segment")));
         let detail =
             format!("{} segments a second of game data go over TCP.{}", brief(rate), resent.unwrap_or_default());
-        Fault::new(link.play_span(), rate, min_rate, detail).shown_by(link.datagrams().map(|(id, _)| id))
+        Fault::new(link.play_span(), rate, min_rate, detail).shown_by(link.datagrams().map(|packet| packet.id))
     }))
 }

@@ -21,9 +21,9 @@ const FEWEST: usize = 10;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_bytes, max_share, min_rate] = limits.all();
-    let is_tiny = |packet: &Packet| f64::from(packet.payload_len()) < min_bytes;
+    let is_tiny = |packet: Packet| f64::from(packet.payload_len()) < min_bytes;
     let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
-    for (_, packet) in link.datagrams() {
+    for packet in link.datagrams() {
         (all, tiny) = (all + 1, tiny + usize::from(is_tiny(packet)));
         (headers, bytes) = (headers + packet.header_len() as usize, bytes + packet.ip_len() as usize);
     }
@@ -39,7 +39,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     );
     let fault = Fault::new(link.play_span(), measured, max_share, detail)
         .blaming(Offenders::PayloadBelow(min_bytes.ceil() as u32));
-    let examples = link.datagrams().filter(|(_, packet)| is_tiny(packet)).map(|(id, _)| id);
+    let examples = link.datagrams().filter(|packet| is_tiny(*packet)).map(|packet| packet.id);
     Ok(Some(
         link.fixed_by(fault.shown_by(examples), Levers { quorum: Some(2), coalesce_ms: Some(250.0), ..Levers::NONE }),
     ))

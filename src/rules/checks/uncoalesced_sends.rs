@@ -23,11 +23,11 @@ const SHORTEST_SECONDS: f64 = 2.0;
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let [min_share, within_ms] = limits.all();
     let within = from_millis(within_ms);
-    let would_fit = |(last_time, held): &mut (Nanos, u32), (id, packet): (PacketId, &Packet)| {
+    let would_fit = |(last_time, held): &mut (Nanos, u32), packet: Packet| {
         let len = link.capture().datagram_len(packet);
         let fits = packet.time - *last_time <= within && *held + len <= SAFE_PAYLOAD;
         (*last_time, *held) = (packet.time, if fits { *held + len } else { len });
-        Some(fits.then_some(id))
+        Some(fits.then_some(packet.id))
     };
     let verdicts = || link.datagrams().scan((Nanos::MIN / 2, 0), would_fit);
     let (all, followers) =

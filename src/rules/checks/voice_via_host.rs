@@ -19,7 +19,7 @@ const MAX_TRIED: usize = 8;
 fn check(host: &HostCase, limits: Limits) -> Outcome {
     let [max_players] = limits.all();
     let (capture, game, role) = (host.scope.capture, host.scope.game, host.host().role);
-    let has_voice = |link| host.rates.link(link).voice_bytes.is_some_and(|bytes| bytes > 0);
+    let has_voice = |link| host.rates.link(link).voice_bytes().is_some_and(|bytes| bytes > 0);
     let outbound =
         host.links_where(Direction::Out, |link, route| has_voice(link) && game.host(route.to).role.is_player());
     let inbound =
@@ -40,7 +40,7 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         others.take(MAX_TRIED).any(|&to| forwarding::forwards(packets(from), packets(to)))
     };
     // Streams of one size, and voice inside game packets, cannot be matched packet by packet.
-    let bytes = |links: &[u32]| links.iter().filter_map(|&link| host.rates.link(link).voice_bytes).sum::<u64>();
+    let bytes = |links: &[u32]| links.iter().filter_map(|&link| host.rates.link(link).voice_bytes()).sum::<u64>();
     let fans_out = role == Role::Server && listeners >= 2 && 2 * bytes(&outbound) >= 3 * bytes(&inbound);
     if !fans_out && !inbound.iter().take(MAX_TRIED).any(passes_on) {
         return Ok(None);
@@ -52,6 +52,6 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     Ok(Some(
         Fault::new(range, kbit_s, 0.0, detail)
             .blaming(Offenders::OfClass(Class::Voice))
-            .shown_by(packets(outbound[0]).ids.iter().copied()),
+            .shown_by(packets(outbound[0]).ids()),
     ))
 }

@@ -55,7 +55,7 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
     let marks = sides.map(|link| {
         let (mut marks, mut column_end): (Vec<Mark>, _) = (Vec::new(), Nanos::MIN);
         let packets = link.map(|link| capture.packets_of(link).within(view)).unwrap_or_default();
-        for (id, packet) in packets.with_ids().filter(|(id, _)| scope.shows(*id as usize)) {
+        for (id, packet) in packets.iter().filter(|packet| scope.shows(packet.id)) {
             let (time, payload) = (packet.time, packet.payload_len());
             if time >= column_end {
                 column_end = (time / step + 1) * step;
