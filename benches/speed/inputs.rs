@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use wiregrove::formats::write::Writer;
-use wiregrove::formats::{self, LinkType, Source};
+use wiregrove::formats::{Files, LinkType, Source};
 use wiregrove::progress::Progress;
 use wiregrove::synth::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
@@ -133,7 +133,7 @@ fn log_line(time: Nanos, frame: &[u8]) -> String {
     format!(
         "#2{minute:04X}{hour:04X}{:04X}{second:04X}00{}#\r\n",
         time % SECOND / MILLISECOND,
-        hex::encode_upper(frame)
+        const_hex::encode_upper(frame)
     )
 }
 
@@ -202,10 +202,10 @@ fn flows(packets: usize, emit: Emit, packet: fn(usize) -> (Nanos, u32, usize), i
 fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz"));
     let mut frames = Vec::new();
-    formats::read(&[Source::Path(path)], &Progress::default(), 1.0, &mut |frame| {
-        frames.extend(
-            frame.record.time.filter(|_| frame.bytes[12..14] == [8, 0]).map(|time| (time, frame.bytes.to_vec())),
-        );
+    Files::open(&[Source::Path(path)], None, &Progress::default())?.read(&|_| Ok(()), &mut |batch| {
+        let all = batch.frames.iter().map(|frame| (frame.time, batch.bytes(frame).to_vec()));
+        frames.extend(all.filter(|(_, bytes)| bytes[12..14] == [8, 0]));
+        Ok(())
     })?;
     frames.sort_by_key(|(time, _)| *time);
     let start = frames[0].0;

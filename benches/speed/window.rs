@@ -48,7 +48,9 @@ pub fn run(file: &Path) {
     let app = App::new(&ctx, Start { captures: vec![file.to_owned()], ..Start::default() }, Desktop::default());
     let mut window = Window { ctx, app, started: Instant::now() };
     println!("Window, at 1920 x 1080\n  first frame {:.0} ms", window.frame());
-    println!("  capture shown after {:.0} ms", window.until(|app| app.analysis().is_some()));
+    println!("  first part shown after {:.0} ms", window.until(|app| app.analysis().is_some()));
+    window.until(|app| app.analysis().is_some_and(|analysis| !analysis.capture().is_partial));
+    println!("  all shown after {} ms", window.started.elapsed().as_millis());
     window.settle();
     let duration = window.app.analysis().map_or(0, |analysis| analysis.capture().duration);
 

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::formats::Source;
+use crate::capture::{Capture, LinkId, Note, NoteKind};
 use crate::filter::Filter;
+use crate::formats::Source;
 use crate::game::{Class, Game, HostId, Leaning};
+use crate::ingest::{self, LoadOptions};
 use crate::metrics::series::{Line, Plan};
 use crate::metrics::{Direction, Excess, Health, Healths, Layer, PacketSet, Rates, Scope, Traffic};
-use crate::capture::{Capture, LinkId, Note, NoteKind};
-use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Judgement;
@@ -32,7 +32,7 @@ pub struct Study {
     /// Of the game's hosts, by [`Direction`].
     budgets: Arc<[[Option<f64>; 2]]>,
     /// The rates of the whole capture, once measured. They make those of a range quick.
-whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
+    whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
 }
 
 /// Only a clone is equal.
@@ -51,10 +51,10 @@ pub struct Shown {
 impl Study {
     pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
         let options = LoadOptions { as_captured, declarations: profile.declarations.clone(), first_bytes: None };
-Self::of(ingest::load(sources, &options, progress)?, profile, progress)
-}
+        Self::of(ingest::load(sources, &options, progress)?, profile, progress)
+    }
 
-pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Self> {
+    pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Self> {
         let game = Arc::new(Game::find(&capture, &profile.corrections, Leaning::BestSupported));
         progress.reach(0.85)?;
         Ok(Self {
@@ -74,24 +74,13 @@ pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Sel
                 (Arc::new(Game::find(&self.capture, &profile.corrections, Leaning::BestSupported)), Arc::default())
             }
         };
-        Self {
-            budgets: profile.policy.budget.allot(&game).into(),
-            capture: self.capture.clone(),
-            game,
-            profile,
-            whole,
-        }
+        Self { budgets: profile.policy.budget.allot(&game).into(), capture: self.capture.clone(), game, profile, whole }
     }
 
     /// With another guess at which streams are the game.
     fn leaning(&self, leaning: Leaning) -> Self {
         let game = Arc::new(Game::find(&self.capture, &self.profile.corrections, leaning));
-        Self {
-            budgets: self.profile.policy.budget.allot(&game).into(),
-            game,
-            whole: Arc::default(),
-            ..self.clone()
-        }
+        Self { budgets: self.profile.policy.budget.allot(&game).into(), game, whole: Arc::default(), ..self.clone() }
     }
 
     /// The same game and budgets, over other packets on the same links.
@@ -99,14 +88,15 @@ pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Sel
         Self { capture: Arc::new(capture), whole: Arc::default(), ..self.clone() }
     }
 
-    
-
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
         self.budgets.get(host as usize)?[direction as usize]
     }
 
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
-        let unfiltered = filter.needs_findings().then(|| self.measure(None, None).with_health().check_rules(progress)).transpose()?;
+        let unfiltered = filter
+            .needs_findings()
+            .then(|| self.measure(None, None).with_health().check_rules(progress))
+            .transpose()?;
         filter.select(
             &self.capture,
             &self.game,
@@ -135,18 +125,18 @@ pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Sel
             shown,
             rates: Arc::default(),
             healths: Arc::default(),
-judgement: Judgement::default(),
+            judgement: Judgement::default(),
             doubts: Default::default(),
         };
         let is_whole = analysis.shown.is_none() && analysis.range == self.capture.span();
-let whole = self.whole.get().filter(|_| analysis.shown.is_none());
-analysis.rates = match whole {
-Some(whole) if is_whole => whole.clone(),
-_ => Arc::new(Rates::measure(analysis.scope(), whole.map(|whole| &**whole))),
-};
-if is_whole {
-self.whole.set(analysis.rates.clone()).ok();
-}
+        let whole = self.whole.get().filter(|_| analysis.shown.is_none());
+        analysis.rates = match whole {
+            Some(whole) if is_whole => whole.clone(),
+            _ => Arc::new(Rates::measure(analysis.scope(), whole.map(|whole| &**whole))),
+        };
+        if is_whole {
+            self.whole.set(analysis.rates.clone()).ok();
+        }
         analysis
     }
 
@@ -164,8 +154,8 @@ pub struct Analysis {
     pub shown: Option<Arc<Shown>>,
     pub rates: Arc<Rates>,
     /// Empty, as is the judgement, until [`Analysis::judged`].
-pub healths: Arc<Healths>,
-pub judgement: Judgement,
+    pub healths: Arc<Healths>,
+    pub judgement: Judgement,
     doubts: verdict::Doubts,
 }
 
@@ -187,18 +177,18 @@ impl Analysis {
     pub fn judged(mut self, progress: &Progress) -> Result<Self> {
         progress.reach(0.9)?;
         self = self.with_health();
-self.judgement = self.check_rules(progress)?;
-self.doubts = verdict::Doubts::of(&self, progress)?;
+        self.judgement = self.check_rules(progress)?;
+        self.doubts = verdict::Doubts::of(&self, progress)?;
         self.capture().check_unchanged()?;
         Ok(self)
     }
 
     /// The rules need it.
-pub fn with_health(self) -> Self {
-Self { healths: Arc::new(Healths::measure(self.scope(), &self.rates)), ..self }
-}
+    pub fn with_health(self) -> Self {
+        Self { healths: Arc::new(Healths::measure(self.scope(), &self.rates)), ..self }
+    }
 
-fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
+    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
         self.check_under(&self.study.profile.policy, progress)
     }
 

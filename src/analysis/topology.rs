@@ -6,8 +6,8 @@ use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 use foldhash::HashMap;
 
 use super::Analysis;
-use crate::game::HostId;
 use crate::capture::LinkId;
+use crate::game::HostId;
 use crate::units::{TimeRange, kbit};
 
 const MAX_PLAYERS: usize = 3000;
@@ -79,7 +79,10 @@ impl Topology {
             let mut matches = clusters(analysis);
             if matches.len() > MAX_MATCHES {
                 let bytes = |(hub, members): &Cluster| {
-                    hub.iter().chain(members).map(|&host| analysis.rates.host(host, crate::metrics::Direction::Out).ip_bytes).sum::<u64>()
+                    hub.iter()
+                        .chain(members)
+                        .map(|&host| analysis.rates.host(host, crate::metrics::Direction::Out).ip_bytes)
+                        .sum::<u64>()
                 };
                 let has_focus = |(hub, members): &Cluster| hub.iter().chain(members).any(|&host| Some(host) == focus);
                 matches.retain(|cluster| bytes(cluster) > 0);

@@ -120,6 +120,9 @@ impl Doubts {
         let no_game = no_game(analysis);
         doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
         doubt(DoubtKind::Damaged, damage(analysis));
+        if analysis.capture().is_partial {
+            doubt(DoubtKind::Damaged, vec!["Only the start of the file has been read so far.".to_owned()]);
+        }
         if no_game.is_some() {
             return Ok(Self { always, guess: None });
         }

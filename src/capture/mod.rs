@@ -1,5 +1,6 @@
 //! A capture in memory: links, conversations, and each link's packets side by side.
 
+mod memo;
 mod merged;
 mod note;
 mod packet;
@@ -17,6 +18,7 @@ use crate::headers::{Address, Endpoint, Transport};
 use crate::transports::Decoder;
 use crate::transports::declared::Declaration;
 use crate::units::{Nanos, TimeRange};
+pub(crate) use memo::Memo;
 pub use merged::{Merged, in_order};
 pub use note::{Note, NoteKind};
 pub(crate) use packet::{Framing, SegmentKind, Traits};
@@ -31,25 +33,35 @@ pub type PacketId = u32;
 pub type LinkId = u32;
 pub type ConversationId = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinkKey {
     pub from: Endpoint,
     pub to: Endpoint,
     pub transport: Transport,
 }
 
-/// In three words where the derived one takes nine, because every packet pays for it.
-impl std::hash::Hash for LinkKey {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        let port = |end: Endpoint| u64::from(end.port.unwrap_or(0));
-        hasher.write_u128(self.from.address.bits());
-        hasher.write_u128(self.to.address.bits());
-        hasher.write_u64(port(self.from) << 24 | port(self.to) << 8 | u64::from(self.transport.0));
-    }
-}
-
 impl LinkKey {
+    /// The ports and the transport.
+    #[inline(always)]
+    fn last_word(&self) -> u64 {
+        let port = |end: Endpoint| end.port.map_or(0, |port| u64::from(port) + 1);
+        port(self.from) << 32 | port(self.to) << 8 | u64::from(self.transport.0)
+    }
+
+    /// Every packet pays for this and the hash, so both go by words and take no branch.
+    #[inline(always)]
+    pub fn is(&self, other: &Self) -> bool {
+        let addresses =
+            (self.from.address.bits() ^ other.from.address.bits()) | (self.to.address.bits() ^ other.to.address.bits());
+        addresses | u128::from(self.last_word() ^ other.last_word()) == 0
+    }
+
+    #[inline(always)]
+    pub fn hash_with(&self, hasher: &impl std::hash::BuildHasher) -> u64 {
+        let fold = |address: Address| (address.bits() >> 64) as u64 ^ (address.bits() as u64).rotate_left(17);
+        hasher.hash_one((fold(self.from.address), fold(self.to.address), self.last_word()))
+    }
+
     pub fn reversed(self) -> Self {
         Self { from: self.to, to: self.from, ..self }
     }
@@ -67,9 +79,9 @@ pub struct Link {
 }
 
 impl Link {
-pub fn key(&self) -> LinkKey {
-LinkKey { from: self.from, to: self.to, transport: self.transport }
-}
+    pub fn key(&self) -> LinkKey {
+        LinkKey { from: self.from, to: self.to, transport: self.transport }
+    }
 }
 
 #[derive(Clone)]
@@ -100,31 +112,31 @@ pub struct Capture {
     pub epoch: Option<Nanos>,
     pub duration: Nanos,
     /// Only the start of the files was read.
-pub is_partial: bool,
-pub packet_count: usize,
-/// Whether any packet was cut from an offload super-frame.
-pub has_segments: bool,
+    pub is_partial: bool,
+    pub packet_count: usize,
+    /// Whether any packet was cut from an offload super-frame.
+    pub has_segments: bool,
     /// In order of their first packet, as are the conversations.
     pub links: Vec<Link>,
     pub conversations: Vec<Conversation>,
-    
+
     pub notes: Vec<Note>,
     pub host_names: BTreeMap<Address, String>,
     /// What the decoders were chosen with. Other declarations need another load.
     pub declarations: Vec<Declaration>,
     pub(crate) processes: BTreeMap<ConversationId, String>,
-/// By frame number, in order.
-pub(crate) comments: Vec<(u32, String)>,
-/// The payload length of each fragmented datagram, by its first fragment.
-pub(crate) datagram_lens: Vec<(PacketId, u16)>,
-/// By link.
-pub(crate) tracks: Vec<Track>,
-pub(crate) traits: Vec<Traits>,
-pub(crate) framings: Vec<Framing>,
-pub(crate) places: Places,
-pub(crate) store: Arc<Store>,
-/// By packet. Only a list of all packets needs it, so reports never make it.
-pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,
+    /// By frame number, in order.
+    pub(crate) comments: Vec<(u32, String)>,
+    /// The payload length of each fragmented datagram, by its first fragment.
+    pub(crate) datagram_lens: Vec<(PacketId, u16)>,
+    /// By link.
+    pub(crate) tracks: Vec<Track>,
+    pub(crate) traits: Vec<Traits>,
+    pub(crate) framings: Vec<Framing>,
+    pub(crate) places: Places,
+    pub(crate) store: Arc<Store>,
+    /// By packet. Only a list of all packets needs it, so reports never make it.
+    pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,
 }
 
 impl Capture {
@@ -142,23 +154,23 @@ impl Capture {
     }
 
     /// The first call costs a pass over all packets.
-pub fn packet(&self, id: PacketId) -> Packet {
-let packets = self.packets_of(self.index_packets()[id as usize]);
-packets.at(packets.position_of(id))
-}
+    pub fn packet(&self, id: PacketId) -> Packet {
+        let packets = self.packets_of(self.index_packets()[id as usize]);
+        packets.at(packets.position_of(id))
+    }
 
-pub fn index_packets(&self) -> &[LinkId] {
-self.link_of_packet.get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
-}
+    pub fn index_packets(&self) -> &[LinkId] {
+        self.link_of_packet.get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
+    }
 
-pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
-(0..self.links.len() as LinkId).map(|link| self.packets_of(link))
-}
+    pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
+        (0..self.links.len() as LinkId).map(|link| self.packets_of(link))
+    }
 
-/// The number of its frame in the file. `None` for a packet that was replayed.
-pub fn number(&self, id: PacketId) -> Option<u32> {
-Some(self.places.get(id)?.number)
-}
+    /// The number of its frame in the file. `None` for a packet that was replayed.
+    pub fn number(&self, id: PacketId) -> Option<u32> {
+        Some(self.places.get(id)?.number)
+    }
 
     pub fn conversation_of(&self, link: LinkId) -> &Conversation {
         &self.conversations[self.link(link).conversation as usize]
@@ -166,14 +178,15 @@ Some(self.places.get(id)?.number)
 
     /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
     pub fn with_tracks(&self, mut tracks: Vec<Track>, table: &TraitsTable) -> Self {
-Self {
-name: self.name.clone(),
-epoch: self.epoch, has_segments: self.has_segments,
-duration: self.duration,
-packet_count: track::renumber(&mut tracks),
-tracks,
-traits: table.all(),
-links: self.links.clone(),
+        Self {
+            name: self.name.clone(),
+            epoch: self.epoch,
+            has_segments: self.has_segments,
+            duration: self.duration,
+            packet_count: track::renumber(&mut tracks),
+            tracks,
+            traits: table.all(),
+            links: self.links.clone(),
             conversations: self.conversations.clone(),
             framings: self.framings.clone(),
             ..Self::default()
@@ -219,57 +232,57 @@ links: self.links.clone(),
     }
 
     #[inline]
-pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
-self.tracks[link as usize].packets(link, &self.traits)
-}
+    pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
+        self.tracks[link as usize].packets(link, &self.traits)
+    }
 
-/// How many packets come before `time`.
-fn count_before(&self, time: Nanos) -> usize {
-if time <= 0 || time > self.duration {
-return if time <= 0 { 0 } else { self.packet_count };
-}
-let (mut low, mut high) = (0, self.packet_count);
-while low < high {
-let middle = low.midpoint(high);
-if self.packet(middle as PacketId).time < time { low = middle + 1 } else { high = middle }
-}
-low
-}
+    /// How many packets come before `time`.
+    fn count_before(&self, time: Nanos) -> usize {
+        if time <= 0 || time > self.duration {
+            return if time <= 0 { 0 } else { self.packet_count };
+        }
+        let (mut low, mut high) = (0, self.packet_count);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.packet(middle as PacketId).time < time { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
 
-/// The ids of the packets in a range.
-pub fn ids_in(&self, range: TimeRange) -> std::ops::Range<usize> {
-let start = self.count_before(range.start);
-start..self.count_before(range.end + 1).max(start)
-}
+    /// The ids of the packets in a range.
+    pub fn ids_in(&self, range: TimeRange) -> std::ops::Range<usize> {
+        let start = self.count_before(range.start);
+        start..self.count_before(range.end + 1).max(start)
+    }
 
-/// The packet with this number in the file, or else the next that has IP.
-pub fn find_number(&self, number: u32) -> Option<PacketId> {
-let later = self.places.numbers().zip(0..).filter(|&(own, _)| own >= number);
-later.min().map(|(_, id)| id)
-}
+    /// The packet with this number in the file, or else the next that has IP.
+    pub fn find_number(&self, number: u32) -> Option<PacketId> {
+        let later = self.places.numbers().zip(0..).filter(|&(own, _)| own >= number);
+        later.min().map(|(_, id)| id)
+    }
 
-/// The payload length that the sender passed to its socket: for a first fragment, that of all fragments.
-#[inline]
-pub fn datagram_len(&self, packet: Packet) -> u32 {
-if !packet.pieces().contains(Pieces::FIRST_FRAGMENT) {
-return packet.payload_len();
-}
-let found = self.datagram_lens.binary_search_by_key(&packet.id, |&(id, _)| id);
-found.map_or(0, |at| self.datagram_lens[at].1.into()).max(packet.payload_len())
-}
+    /// The payload length that the sender passed to its socket: for a first fragment, that of all fragments.
+    #[inline]
+    pub fn datagram_len(&self, packet: Packet) -> u32 {
+        if !packet.pieces().contains(Pieces::FIRST_FRAGMENT) {
+            return packet.payload_len();
+        }
+        let found = self.datagram_lens.binary_search_by_key(&packet.id, |&(id, _)| id);
+        found.map_or(0, |at| self.datagram_lens[at].1.into()).max(packet.payload_len())
+    }
 
-#[inline]
-pub fn frame_len(&self, packet: Packet) -> u32 {
-packet.ip_len().saturating_add(self.framing(packet).overhead)
-}
+    #[inline]
+    pub fn frame_len(&self, packet: Packet) -> u32 {
+        packet.ip_len().saturating_add(self.framing(packet).overhead)
+    }
 
-pub fn comment(&self, packet: Packet) -> Option<&str> {
-let found = self.comments.binary_search_by_key(&self.number(packet.id)?, |(number, _)| *number);
-found.ok().map(|at| self.comments[at].1.as_str())
-}
+    pub fn comment(&self, packet: Packet) -> Option<&str> {
+        let found = self.comments.binary_search_by_key(&self.number(packet.id)?, |(number, _)| *number);
+        found.ok().map(|at| self.comments[at].1.as_str())
+    }
 
-#[inline]
-fn framing(&self, packet: Packet) -> &Framing {
-&self.framings[usize::from(packet.traits.framing)]
-}
+    #[inline]
+    fn framing(&self, packet: Packet) -> &Framing {
+        &self.framings[usize::from(packet.traits.framing)]
+    }
 }

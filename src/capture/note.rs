@@ -3,11 +3,29 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoteKind {
-Truncated, Damaged, StrayTimes, JoinDownload, AlsoSteady, Snaplen, Duplicates, Offload, OutOfOrder, CaptureDrops, Undecoded, NoTimes, TimeGap, Fragments, Tunnel, SharedAddress, IcmpErrors, NoGame, UnusedSetting,
+    Truncated,
+    Damaged,
+    StrayTimes,
+    JoinDownload,
+    AlsoSteady,
+    Snaplen,
+    Duplicates,
+    Offload,
+    OutOfOrder,
+    CaptureDrops,
+    Undecoded,
+    NoTimes,
+    TimeGap,
+    Fragments,
+    Tunnel,
+    SharedAddress,
+    IcmpErrors,
+    NoGame,
+    UnusedSetting,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Note {
-pub kind: NoteKind,
-pub message: String,
+    pub kind: NoteKind,
+    pub message: String,
 }

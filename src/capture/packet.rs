@@ -1,5 +1,6 @@
 //! One packet, as every figure and rule sees it. Its payload stays on disk.
 
+use super::memo::Key;
 use super::{LinkId, PacketId};
 use crate::formats::LinkType;
 use crate::headers::Tcp;
@@ -19,168 +20,223 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packet {
-/// From the capture's earliest frame.
-pub time: Nanos,
-pub id: PacketId,
-pub link: LinkId,
-pub(crate) ip_len: u32,
-pub(crate) round_trip_micros: u32,
-pub(crate) traits: Traits,
+    /// From the capture's earliest frame.
+    pub time: Nanos,
+    pub id: PacketId,
+    pub link: LinkId,
+    pub(crate) ip_len: u32,
+    pub(crate) round_trip_micros: u32,
+    pub(crate) traits: Traits,
 }
 
 /// All else about a packet. Few packets differ in this, so they share a table of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Traits {
-/// A position in the capture's table of framings.
-pub framing: u16,
-/// The IP and transport headers.
-pub header_len: u16,
-pub lost: u16,
-pub voice_len: u16,
-pub pieces: Pieces,
-pub segment: SegmentKind,
-pub marks: Marks,
-pub message: u8,
-pub messages_started: u8,
+    /// A position in the capture's table of framings.
+    pub framing: u16,
+    /// The IP and transport headers.
+    pub header_len: u16,
+    pub lost: u16,
+    pub voice_len: u16,
+    pub pieces: Pieces,
+    pub segment: SegmentKind,
+    pub marks: Marks,
+    pub message: u8,
+    pub messages_started: u8,
 }
 
 impl Traits {
-pub const NONE: Self = Self { framing: 0, header_len: 0, lost: 0, voice_len: 0, pieces: Pieces::empty(), segment: SegmentKind::NotTcp, marks: Marks::empty(), message: 0, messages_started: 0 };
+    pub const NONE: Self = Self {
+        framing: 0,
+        header_len: 0,
+        lost: 0,
+        voice_len: 0,
+        pieces: Pieces::empty(),
+        segment: SegmentKind::NotTcp,
+        marks: Marks::empty(),
+        message: 0,
+        messages_started: 0,
+    };
 
-/// All fields in one number, which compares and hashes faster than they do.
-#[inline]
-pub fn key(self) -> u128 {
-let wide = u64::from(self.framing) | u64::from(self.header_len) << 16 | u64::from(self.lost) << 32 | u64::from(self.voice_len) << 48;
-let narrow = [self.pieces.bits(), self.segment as u8, self.marks.bits(), self.message, self.messages_started, 0, 0, 0];
-u128::from(wide) << 64 | u128::from(u64::from_le_bytes(narrow))
-}
+    /// All fields in two words, which compare and hash faster than they do.
+    #[inline(always)]
+    pub fn key(self) -> Key {
+        let wide = |value: u16, shift: u32| u64::from(value) << shift;
+        let narrow = |value: u8, shift: u32| u64::from(value) << shift;
+        (
+            wide(self.framing, 0)
+                | wide(self.lost, 16)
+                | narrow(self.pieces.bits(), 32)
+                | wide(self.header_len, 40)
+                | narrow(self.marks.bits(), 56),
+            narrow(self.message, 0)
+                | narrow(self.segment as u8, 8)
+                | wide(self.voice_len, 16)
+                | narrow(self.messages_started, 40),
+        )
+    }
+
+    pub fn from_key((first, second): Key) -> Self {
+        Self {
+            framing: first as u16,
+            lost: (first >> 16) as u16,
+            pieces: Pieces::from_bits_retain((first >> 32) as u8),
+            header_len: (first >> 40) as u16,
+            marks: Marks::from_bits_retain((first >> 56) as u8),
+            message: second as u8,
+            segment: [SegmentKind::NotTcp, SegmentKind::Opening, SegmentKind::Later][usize::from((second >> 8) as u8)],
+            voice_len: (second >> 16) as u16,
+            messages_started: (second >> 40) as u8,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum SegmentKind {
-#[default]
-NotTcp,
-Opening,
-Later,
+    #[default]
+    NotTcp,
+    Opening,
+    Later,
 }
 
 impl SegmentKind {
-#[inline]
-pub fn of(tcp: Tcp) -> Self {
-match tcp.flags {
-0 => Self::NotTcp,
-flags if flags & (Tcp::SYN | Tcp::ACK) == Tcp::SYN => Self::Opening,
-_ => Self::Later,
-}
-}
+    #[inline]
+    pub fn of(tcp: Tcp) -> Self {
+        match tcp.flags {
+            0 => Self::NotTcp,
+            flags if flags & (Tcp::SYN | Tcp::ACK) == Tcp::SYN => Self::Opening,
+            _ => Self::Later,
+        }
+    }
 }
 
 /// How a packet sat in its frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Framing {
-pub link_type: LinkType,
-/// Bytes before the payload.
-pub payload_at: u32,
-/// Bytes on the wire beyond the IP packet: link header, tunnel and padding.
-pub overhead: u32,
-/// How many bytes of the frame the file holds, if it cut the frame off.
-pub cut_at: Option<u32>,
+    pub link_type: LinkType,
+    /// Bytes before the payload.
+    pub payload_at: u32,
+    /// Bytes on the wire beyond the IP packet: link header, tunnel and padding.
+    pub overhead: u32,
+    /// How many bytes of the frame the file holds, if it cut the frame off.
+    pub cut_at: Option<u32>,
 }
 
 impl Framing {
-/// How much of the packet's payload the file holds.
-#[inline]
-pub fn stored_payload(&self, packet: &Packet) -> u32 {
-self.cut_at.map_or(u32::MAX, |cut_at| cut_at.saturating_sub(self.payload_at)).min(packet.payload_len())
-}
+    #[inline(always)]
+    pub fn key(self) -> Key {
+        (
+            u64::from(self.payload_at) << 32 | u64::from(self.overhead),
+            self.cut_at.map_or(u64::from(u32::MAX), u64::from) << 16 | u64::from(self.link_type.0),
+        )
+    }
+
+    pub fn from_key((first, second): Key) -> Self {
+        Self {
+            payload_at: (first >> 32) as u32,
+            overhead: first as u32,
+            cut_at: Some((second >> 16) as u32).filter(|&at| at != u32::MAX),
+            link_type: LinkType(second as u16),
+        }
+    }
+
+    /// How much of the packet's payload the file holds.
+    #[inline]
+    pub fn stored_payload(&self, packet: &Packet) -> u32 {
+        self.cut_at.map_or(u32::MAX, |cut_at| cut_at.saturating_sub(self.payload_at)).min(packet.payload_len())
+    }
 }
 
 impl Packet {
-#[inline]
-pub fn ip_len(self) -> u32 {
-self.ip_len
-}
+    #[inline]
+    pub fn ip_len(self) -> u32 {
+        self.ip_len
+    }
 
-/// The IP and transport headers.
-#[inline]
-pub fn header_len(self) -> u32 {
-self.traits.header_len.into()
-}
+    /// The IP and transport headers.
+    #[inline]
+    pub fn header_len(self) -> u32 {
+        self.traits.header_len.into()
+    }
 
-#[inline]
-pub fn payload_len(self) -> u32 {
-self.ip_len - self.header_len()
-}
+    #[inline]
+    pub fn payload_len(self) -> u32 {
+        self.ip_len - self.header_len()
+    }
 
-#[inline]
-pub fn pieces(self) -> Pieces {
-self.traits.pieces
-}
+    #[inline]
+    pub fn pieces(self) -> Pieces {
+        self.traits.pieces
+    }
 
-/// The same packet, sent at another time with another length.
-pub fn resent(mut self, time: Nanos, header_len: u32, payload_len: u32, is_fragmented: bool) -> Self {
-self.time = time;
-self.ip_len = header_len + payload_len;
-self.traits.header_len = header_len.min(u16::MAX.into()) as u16;
-self.traits.pieces.set(Pieces::FIRST_FRAGMENT, is_fragmented);
-if payload_len == 0 || !self.starts_datagram() {
-self.traits.marks |= Marks::UPKEEP;
-}
-self
-}
+    /// The same packet, sent at another time with another length.
+    pub fn resent(mut self, time: Nanos, header_len: u32, payload_len: u32, is_fragmented: bool) -> Self {
+        self.time = time;
+        self.ip_len = header_len + payload_len;
+        self.traits.header_len = header_len.min(u16::MAX.into()) as u16;
+        self.traits.pieces.set(Pieces::FIRST_FRAGMENT, is_fragmented);
+        if payload_len == 0 || !self.starts_datagram() {
+            self.traits.marks |= Marks::UPKEEP;
+        }
+        self
+    }
 
-#[inline]
-pub fn is_fragment(self) -> bool {
-self.pieces().intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
-}
+    #[inline]
+    pub fn is_fragment(self) -> bool {
+        self.pieces().intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
+    }
 
-/// Whether it was cut from an offload super-frame.
-#[inline]
-pub fn is_segment(self) -> bool {
-self.pieces().intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
-}
+    /// Whether it was cut from an offload super-frame.
+    #[inline]
+    pub fn is_segment(self) -> bool {
+        self.pieces().intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
+    }
 
-/// False for the later fragments of a datagram.
-#[inline]
-pub fn starts_datagram(self) -> bool {
-!self.pieces().contains(Pieces::LATER_FRAGMENT)
-}
+    /// False for the later fragments of a datagram.
+    #[inline]
+    pub fn starts_datagram(self) -> bool {
+        !self.pieces().contains(Pieces::LATER_FRAGMENT)
+    }
 
-/// Whether it starts a datagram of the game's own data: no bare acknowledgement, no upkeep.
-#[inline]
-pub fn carries_data(self) -> bool {
-self.starts_datagram() & (self.payload_len() > 0) & !self.marks().contains(Marks::UPKEEP)
-}
+    /// Whether it starts a datagram of the game's own data: no bare acknowledgement, no upkeep.
+    #[inline]
+    pub fn carries_data(self) -> bool {
+        self.starts_datagram() & (self.payload_len() > 0) & !self.marks().contains(Marks::UPKEEP)
+    }
 
-/// Whether losing it would have left a gap, on a transport that does or does not number its bare acknowledgements.
-#[inline]
-pub fn would_be_missed(self, numbers_upkeep: bool) -> bool {
-self.starts_datagram() & (numbers_upkeep | (self.marks() & (Marks::UPKEEP | Marks::RELIABLE) != Marks::UPKEEP))
-}
+    /// Whether losing it would have left a gap, on a transport that does or does not number its bare acknowledgements.
+    #[inline]
+    pub fn would_be_missed(self, numbers_upkeep: bool) -> bool {
+        self.starts_datagram() & (numbers_upkeep | (self.marks() & (Marks::UPKEEP | Marks::RELIABLE) != Marks::UPKEEP))
+    }
 
-#[inline]
-pub fn is_tcp(self) -> bool {
-self.traits.segment != SegmentKind::NotTcp
-}
+    #[inline]
+    pub fn is_tcp(self) -> bool {
+        self.traits.segment != SegmentKind::NotTcp
+    }
 
-pub fn opens_connection(self) -> bool {
-self.traits.segment == SegmentKind::Opening
-}
+    pub fn opens_connection(self) -> bool {
+        self.traits.segment == SegmentKind::Opening
+    }
 
-#[inline]
-pub fn marks(self) -> Marks {
-self.traits.marks
-}
+    #[inline]
+    pub fn marks(self) -> Marks {
+        self.traits.marks
+    }
 
-#[inline]
-pub fn delivery(self) -> Delivery {
-let Traits { lost, voice_len, marks, message, messages_started, .. } = self.traits;
-Delivery { round_trip_micros: self.round_trip_micros, lost, voice_len, message, messages_started, marks }
-}
+    #[inline]
+    pub fn delivery(self) -> Delivery {
+        let Traits { lost, voice_len, marks, message, messages_started, .. } = self.traits;
+        Delivery { round_trip_micros: self.round_trip_micros, lost, voice_len, message, messages_started, marks }
+    }
 
-#[inline]
-pub(crate) fn with_delivery(self, delivery: Delivery) -> Self {
-let Delivery { round_trip_micros, lost, voice_len, message, messages_started, marks } = delivery;
-Self { round_trip_micros, traits: Traits { lost, voice_len, marks, message, messages_started, ..self.traits }, ..self }
-}
+    #[inline]
+    pub(crate) fn with_delivery(self, delivery: Delivery) -> Self {
+        let Delivery { round_trip_micros, lost, voice_len, message, messages_started, marks } = delivery;
+        Self {
+            round_trip_micros,
+            traits: Traits { lost, voice_len, marks, message, messages_started, ..self.traits },
+            ..self
+        }
+    }
 }

@@ -4,20 +4,20 @@ use super::PacketId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Place {
-/// Of its frame.
-pub number: u32,
-/// Of its payload, in the store.
-pub offset: u64,
+    /// Of its frame.
+    pub number: u32,
+    /// Of its payload, in the store.
+    pub offset: u64,
 }
 
 /// Each place is a short step from the one before. Now and then, one is kept in full.
 #[derive(Clone, Default)]
 pub(crate) struct Places {
-steps: Vec<u16>,
-/// An id with its number and offset.
-landmarks: Vec<(u32, u32, u64)>,
-last: Place,
-since_landmark: u32,
+    steps: Vec<u16>,
+    /// An id with its number and offset.
+    landmarks: Vec<(u32, u32, u64)>,
+    last: Place,
+    since_landmark: u32,
 }
 
 /// The rest of a step counts frames.
@@ -26,62 +26,64 @@ const OFFSET_BITS: u32 = 13;
 const LONGEST_WALK: u32 = 128;
 
 impl Places {
-pub fn len(&self) -> usize {
-self.steps.len()
-}
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
 
-#[inline]
-pub fn push(&mut self, place: Place) -> PacketId {
-let id = self.steps.len() as u32;
-let frames = place.number.wrapping_sub(self.last.number);
-let bytes = place.offset.wrapping_sub(self.last.offset);
-let fits = frames < 1 << (u16::BITS - OFFSET_BITS) && bytes < 1 << OFFSET_BITS;
-self.since_landmark += 1;
-if !fits || self.since_landmark == LONGEST_WALK || id == 0 {
-self.landmarks.push((id, place.number, place.offset));
-self.since_landmark = 0;
-}
-self.steps.push((frames << OFFSET_BITS) as u16 | bytes as u16);
-self.last = place;
-id
-}
+    #[inline]
+    pub fn push(&mut self, place: Place) -> PacketId {
+        let id = self.steps.len() as u32;
+        let frames = place.number.wrapping_sub(self.last.number);
+        let bytes = place.offset.wrapping_sub(self.last.offset);
+        let fits = frames < 1 << (u16::BITS - OFFSET_BITS) && bytes < 1 << OFFSET_BITS;
+        self.since_landmark += 1;
+        if !fits || self.since_landmark == LONGEST_WALK || id == 0 {
+            self.landmarks.push((id, place.number, place.offset));
+            self.since_landmark = 0;
+        }
+        self.steps.push((frames << OFFSET_BITS) as u16 | bytes as u16);
+        self.last = place;
+        id
+    }
 
-/// `None` for a packet that was replayed, and is in no file.
-pub fn get(&self, id: PacketId) -> Option<Place> {
-let landmark = self.landmarks.partition_point(|landmark| landmark.0 <= id).checked_sub(1)?;
-let (first, number, offset) = self.landmarks[landmark];
-let steps = self.steps.get(first as usize + 1..id as usize + 1)?;
-let frames: u32 = steps.iter().map(|&step| u32::from(step >> OFFSET_BITS)).sum();
-let bytes: u32 = steps.iter().map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1))).sum();
-Some(Place { number: number + frames, offset: offset + u64::from(bytes) })
-}
+    /// `None` for a packet that was replayed, and is in no file.
+    pub fn get(&self, id: PacketId) -> Option<Place> {
+        let landmark = self.landmarks.partition_point(|landmark| landmark.0 <= id).checked_sub(1)?;
+        let (first, number, offset) = self.landmarks[landmark];
+        let steps = self.steps.get(first as usize + 1..id as usize + 1)?;
+        let frames: u32 = steps.iter().map(|&step| u32::from(step >> OFFSET_BITS)).sum();
+        let bytes: u32 = steps.iter().map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1))).sum();
+        Some(Place { number: number + frames, offset: offset + u64::from(bytes) })
+    }
 
-/// The frame number of each packet, in the order of their ids.
-pub fn numbers(&self) -> impl Iterator<Item = u32> {
-let (mut landmarks, mut number) = (self.landmarks.iter().peekable(), 0);
-self.steps.iter().zip(0..).map(move |(step, id)| {
-number = landmarks.next_if(|landmark| landmark.0 == id).map_or(number + u32::from(step >> OFFSET_BITS), |landmark| landmark.1);
-number
-})
-}
+    /// The frame number of each packet, in the order of their ids.
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        let (mut landmarks, mut number) = (self.landmarks.iter().peekable(), 0);
+        self.steps.iter().zip(0..).map(move |(step, id)| {
+            number = landmarks
+                .next_if(|landmark| landmark.0 == id)
+                .map_or(number + u32::from(step >> OFFSET_BITS), |landmark| landmark.1);
+            number
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-use super::*;
+    use super::*;
 
-#[test]
-fn every_place_comes_back() {
-let (mut random, mut places, mut expected) = (fastrand::Rng::with_seed(1), Places::default(), Vec::new());
-let mut place = Place::default();
-for _ in 0..3000 {
-place = match random.u8(..200) {
-0 => Place { number: random.u32(..1 << 28), offset: random.u64(..1 << 39) },
-_ => Place { number: place.number + random.u32(..3), offset: place.offset + random.u64(..8300) },
-};
-expected.push((places.push(place), place));
-}
-assert!(expected.iter().all(|&(id, place)| places.get(id) == Some(place)));
-assert!(places.numbers().eq(expected.iter().map(|(_, place)| place.number)));
-}
+    #[test]
+    fn every_place_comes_back() {
+        let (mut random, mut places, mut expected) = (fastrand::Rng::with_seed(1), Places::default(), Vec::new());
+        let mut place = Place::default();
+        for _ in 0..3000 {
+            place = match random.u8(..200) {
+                0 => Place { number: random.u32(..1 << 28), offset: random.u64(..1 << 39) },
+                _ => Place { number: place.number + random.u32(..3), offset: place.offset + random.u64(..8300) },
+            };
+            expected.push((places.push(place), place));
+        }
+        assert!(expected.iter().all(|&(id, place)| places.get(id) == Some(place)));
+        assert!(places.numbers().eq(expected.iter().map(|(_, place)| place.number)));
+    }
 }

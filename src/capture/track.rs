@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
+use super::memo::{Key, Memo};
 use super::packet::Traits;
 use super::row::Row;
 use super::{LinkId, Packet, PacketId, Packets};
@@ -11,165 +12,167 @@ use crate::units::Nanos;
 
 #[derive(Clone, Default)]
 pub struct Track {
-pub(super) rows: Vec<Row>,
-start: Nanos,
-/// How often a tick has grown a thousandfold from a nanosecond, for the link's time to fit its rows:
-/// once after 4.9 hours, and again after 203 days.
-coarseness: u8,
+    pub(super) rows: Vec<Row>,
+    start: Nanos,
+    /// How often a tick has grown a thousandfold from a nanosecond, for the link's time to fit its rows:
+    /// once after 4.9 hours, and again after 203 days.
+    coarseness: u8,
 }
 
 const COARSER: u64 = 1000;
 
 impl Track {
-#[inline]
-fn tick(&self) -> u64 {
-[1, COARSER, COARSER * COARSER][usize::from(self.coarseness)]
-}
+    #[inline]
+    fn tick(&self) -> u64 {
+        [1, COARSER, COARSER * COARSER][usize::from(self.coarseness)]
+    }
 
-pub(crate) fn len(&self) -> usize {
-self.rows.len()
-}
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
 
-#[inline]
-pub(crate) fn packets<'a>(&'a self, link: LinkId, traits: &'a [Traits]) -> Packets<'a> {
-Packets { rows: &self.rows, traits, start: self.start, tick: self.tick() as u32, link }
-}
+    #[inline]
+    pub(crate) fn packets<'a>(&'a self, link: LinkId, traits: &'a [Traits]) -> Packets<'a> {
+        Packets { rows: &self.rows, traits, start: self.start, tick: self.tick() as u32, link }
+    }
 
-/// The packet must be no earlier than the last.
-#[inline(always)]
-pub fn push(&mut self, packet: &Packet, table: &mut TraitsTable) {
-if self.rows.len() == self.rows.capacity() {
-self.grow(packet.time);
-}
-let mut ticks = (packet.time - self.start) as u64;
-if self.coarseness > 0 || ticks > Row::MAX_TICKS {
-ticks = self.coarse_ticks(ticks);
-}
-self.rows.push(Row::new(ticks, packet.ip_len, packet.id, table.position(packet.traits), packet.round_trip_micros));
-}
+    /// The packet must be no earlier than the last.
+    #[inline(always)]
+    pub fn push(&mut self, packet: &Packet, table: &mut TraitsTable) {
+        if self.rows.len() == self.rows.capacity() {
+            self.grow(packet.time);
+        }
+        let mut ticks = (packet.time - self.start) as u64;
+        if self.coarseness > 0 || ticks > Row::MAX_TICKS {
+            ticks = self.coarse_ticks(ticks);
+        }
+        self.rows.push(Row::new(
+            ticks,
+            packet.ip_len,
+            packet.id,
+            table.position(packet.traits),
+            packet.round_trip_micros,
+        ));
+    }
 
-/// By half and not by double, since thousands of tracks grow at once.
-#[cold]
-fn grow(&mut self, time: Nanos) {
-if self.rows.is_empty() {
-self.start = time;
-}
-self.rows.reserve_exact(self.rows.len() / 2 + 2);
-}
+    /// By half and not by double, since thousands of tracks grow at once.
+    #[cold]
+    fn grow(&mut self, time: Nanos) {
+        if self.rows.is_empty() {
+            self.start = time;
+        }
+        self.rows.reserve_exact(self.rows.len() / 2 + 2);
+    }
 
-fn coarse_ticks(&mut self, nanos: u64) -> u64 {
-while nanos / self.tick() > Row::MAX_TICKS {
-self.coarseness += 1;
-for row in &mut self.rows {
-*row = row.with_ticks(row.ticks() / COARSER);
-}
-}
-nanos / self.tick()
-}
+    fn coarse_ticks(&mut self, nanos: u64) -> u64 {
+        while nanos / self.tick() > Row::MAX_TICKS {
+            self.coarseness += 1;
+            for row in &mut self.rows {
+                *row = row.with_ticks(row.ticks() / COARSER);
+            }
+        }
+        nanos / self.tick()
+    }
 
-pub(crate) fn last_time(&self) -> Option<Nanos> {
-Some(self.start + (self.rows.last()?.ticks() * self.tick()) as Nanos)
-}
+    pub(crate) fn last_time(&self) -> Option<Nanos> {
+        Some(self.start + (self.rows.last()?.ticks() * self.tick()) as Nanos)
+    }
 
-pub(crate) fn trim(&mut self) {
-self.rows.shrink_to_fit();
-}
+    pub(crate) fn trim(&mut self) {
+        self.rows.shrink_to_fit();
+    }
 
-/// A datagram that this packet showed as lost has turned up.
-pub(crate) fn take_back_loss(&mut self, id: PacketId, table: &mut TraitsTable) {
-if let Ok(position) = self.rows.binary_search_by_key(&id, |row| row.id()) {
-let row = &mut self.rows[position];
-let traits = table.shared().all[row.traits()];
-*row = row.with_traits(table.position(Traits { lost: traits.lost.saturating_sub(1), ..traits }));
-}
-}
+    /// A datagram that this packet showed as lost has turned up.
+    pub(crate) fn take_back_loss(&mut self, id: PacketId, table: &mut TraitsTable) {
+        if let Ok(position) = self.rows.binary_search_by_key(&id, |row| row.id()) {
+            let row = &mut self.rows[position];
+            let traits = table.shared().all[row.traits()];
+            *row = row.with_traits(table.position(Traits { lost: traits.lost.saturating_sub(1), ..traits }));
+        }
+    }
 
-pub(crate) fn forget_loss(&mut self, table: &mut TraitsTable) {
-let all = table.all();
-for row in self.rows.iter_mut().filter(|row| all[row.traits()].lost > 0) {
-*row = row.with_traits(table.position(Traits { lost: 0, ..all[row.traits()] }));
-}
-}
+    pub(crate) fn forget_loss(&mut self, table: &mut TraitsTable) {
+        let all = table.all();
+        for row in self.rows.iter_mut().filter(|row| all[row.traits()].lost > 0) {
+            *row = row.with_traits(table.position(Traits { lost: 0, ..all[row.traits()] }));
+        }
+    }
 }
 
 /// Gives each distinct [`Traits`] a position. Clones share one table, and each remembers what it has looked up.
 #[derive(Clone, Default)]
 pub struct TraitsTable {
-shared: Arc<Mutex<Shared>>,
-known: HashMap<u128, u32>,
+    shared: Arc<Mutex<Shared>>,
+    known: Memo,
 }
 
 #[derive(Default)]
 struct Shared {
-all: Vec<Traits>,
-positions: HashMap<u128, u32>,
+    all: Vec<Traits>,
+    positions: HashMap<Key, u32>,
 }
 
 impl TraitsTable {
-fn shared(&self) -> MutexGuard<'_, Shared> {
-self.shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-#[inline(always)]
-fn position(&mut self, traits: Traits) -> u32 {
-match self.known.get(&traits.key()) {
-Some(&position) => position,
-None => self.learn(traits),
-}
-}
+    #[inline(always)]
+    fn position(&mut self, traits: Traits) -> u32 {
+        self.known.get(traits.key(), |key| Self::learn(&self.shared, key))
+    }
 
-#[cold]
-fn learn(&mut self, traits: Traits) -> u32 {
-let position = {
-let Shared { all, positions } = &mut *self.shared();
-*positions.entry(traits.key()).or_insert_with(|| {
-all.push(traits);
-all.len() as u32 - 1
-})
-};
-self.known.insert(traits.key(), position);
-position
-}
+    #[cold]
+    fn learn(shared: &Mutex<Shared>, key: Key) -> u32 {
+        let Shared { all, positions } = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+        *positions.entry(key).or_insert_with(|| {
+            all.push(Traits::from_key(key));
+            all.len() as u32 - 1
+        })
+    }
 
-pub(crate) fn all(&self) -> Vec<Traits> {
-self.shared().all.clone()
-}
+    pub(crate) fn all(&self) -> Vec<Traits> {
+        self.shared().all.clone()
+    }
 
-/// Past this, rows point at the wrong traits.
-pub(crate) fn has_overflowed(&self) -> bool {
-self.shared().all.len() > Row::MAX_TRAITS
-}
+    /// Past this, rows point at the wrong traits.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.shared().all.len() > Row::MAX_TRAITS
+    }
 }
 
 /// Gives the packets of all tracks new ids, in time order. Returns how many there are.
 pub(super) fn renumber(tracks: &mut [Track]) -> usize {
-/// Packets are sorted a slice of time at once, which is about this many: few enough to stay in the cache.
-const SLICE: usize = 1 << 14;
-let time = |track: &Track, position: usize| Some(track.start + (track.rows.get(position)?.ticks() * track.tick()) as Nanos);
-let mut waiting: Vec<usize> = (0..tracks.len()).filter(|&link| tracks[link].len() > 0).collect();
-waiting.sort_by_key(|&link| std::cmp::Reverse(time(&tracks[link], 0)));
-let (mut active, mut slice): (Vec<(usize, usize)>, Vec<(Nanos, u32, u32)>) = Default::default();
-let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) = (0, 0, crate::units::MILLISECOND);
-while !active.is_empty() || !waiting.is_empty() {
-end = end.saturating_add(width);
-while let Some(link) = waiting.pop_if(|link| time(&tracks[*link], 0) <= Some(end)) {
-active.push((link, 0));
-}
-slice.clear();
-for (link, position) in &mut active {
-while let Some(time) = time(&tracks[*link], *position).filter(|&time| time <= end) {
-slice.push((time, *link as u32, *position as u32));
-*position += 1;
-}
-}
-active.retain(|&(link, position)| position < tracks[link].len());
-slice.sort_by_key(|&(time, ..)| time);
-for &(_, link, position) in &slice {
-let row = &mut tracks[link as usize].rows[position as usize];
-*row = row.with_id(next_id as u32);
-next_id += 1;
-}
-width = if slice.len() < SLICE.max(active.len()) { width.saturating_add(width / 2) } else { (width / 2).max(2) };
-}
-next_id
+    /// Packets are sorted a slice of time at once, which is about this many: few enough to stay in the cache.
+    const SLICE: usize = 1 << 14;
+    let time = |track: &Track, position: usize| {
+        Some(track.start + (track.rows.get(position)?.ticks() * track.tick()) as Nanos)
+    };
+    let mut waiting: Vec<usize> = (0..tracks.len()).filter(|&link| tracks[link].len() > 0).collect();
+    waiting.sort_by_key(|&link| std::cmp::Reverse(time(&tracks[link], 0)));
+    let (mut active, mut slice): (Vec<(usize, usize)>, Vec<(Nanos, u32, u32)>) = Default::default();
+    let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) = (0, 0, crate::units::MILLISECOND);
+    while !active.is_empty() || !waiting.is_empty() {
+        end = end.saturating_add(width);
+        while let Some(link) = waiting.pop_if(|link| time(&tracks[*link], 0) <= Some(end)) {
+            active.push((link, 0));
+        }
+        slice.clear();
+        for (link, position) in &mut active {
+            while let Some(time) = time(&tracks[*link], *position).filter(|&time| time <= end) {
+                slice.push((time, *link as u32, *position as u32));
+                *position += 1;
+            }
+        }
+        active.retain(|&(link, position)| position < tracks[link].len());
+        slice.sort_by_key(|&(time, ..)| time);
+        for &(_, link, position) in &slice {
+            let row = &mut tracks[link as usize].rows[position as usize];
+            *row = row.with_id(next_id as u32);
+            next_id += 1;
+        }
+        width =
+            if slice.len() < SLICE.max(active.len()) { width.saturating_add(width / 2) } else { (width / 2).max(2) };
+    }
+    next_id
 }

@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::{Analysis, Study, Verdict};
-use crate::formats::Source;
 use crate::files;
+use crate::formats::Source;
 use crate::metrics::budget::Budget;
 use crate::profile::Profile;
 use crate::progress::Progress;

@@ -7,8 +7,8 @@ use clap::{Args, Subcommand};
 
 use super::common::{Output, Scope, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
-use crate::formats;
 use crate::fixes::queue::Bottleneck;
+use crate::formats;
 use crate::report::pages;
 use crate::synth::fit::{Selection, fit};
 use crate::synth::generate::{self, Request};

@@ -3,8 +3,8 @@
 use super::fields::{self, FIELDS, Value};
 use super::quoted;
 use super::tokens::{self, Kind};
-use crate::game::{Class, Game};
 use crate::capture::Capture;
+use crate::game::{Class, Game};
 use crate::rules::RULES;
 
 #[derive(Clone, Debug, PartialEq)]

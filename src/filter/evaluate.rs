@@ -4,12 +4,12 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{Filter, Haystack, Node, Number};
+use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
-use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::progress::{Cancelled, Progress};
-use crate::transports::Marks;
 use crate::rules::{Finding, Subject};
+use crate::transports::Marks;
 
 struct Context<'a> {
     capture: &'a Capture,
@@ -47,24 +47,28 @@ impl Filter {
         progress: &Progress,
     ) -> Result<PacketSet, Cancelled> {
         let context = Context::new(self, capture, game, findings);
-let mut words = vec![0; capture.packet_count.div_ceil(64)];
-// Several parts for each thread, since they differ in cost.
-let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
-let first = part * part_words * 64;
-let ids = [first, first + words.len() * 64].map(|id| id as PacketId);
-let mut merged = in_order(capture.all_links().map(|packets| packets.slice(packets.position_of(ids[0])..packets.position_of(ids[1]))));
-// Every id has a packet, so blocks come in whole words.
-let mut words = words.iter_mut();
-while let block @ [_, ..] = merged.next_block() {
-progress.check()?;
-for (packets, word) in block.chunks(64).zip(&mut words) {
-*word = self.0.passing(&context, packets, u64::MAX >> (64 - packets.len()));
-}
-}
-Ok(())
-})?;
-Ok(PacketSet::new(words))
+        let mut words = vec![0; capture.packet_count.div_ceil(64)];
+        // Several parts for each thread, since they differ in cost.
+        let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
+        words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
+            let first = part * part_words * 64;
+            let ids = [first, first + words.len() * 64].map(|id| id as PacketId);
+            let mut merged = in_order(
+                capture
+                    .all_links()
+                    .map(|packets| packets.slice(packets.position_of(ids[0])..packets.position_of(ids[1]))),
+            );
+            // Every id has a packet, so blocks come in whole words.
+            let mut words = words.iter_mut();
+            while let block @ [_, ..] = merged.next_block() {
+                progress.check()?;
+                for (packets, word) in block.chunks(64).zip(&mut words) {
+                    *word = self.0.passing(&context, packets, u64::MAX >> (64 - packets.len()));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(PacketSet::new(words))
     }
 }
 
@@ -83,9 +87,9 @@ fn keep(wanted: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
 
 impl Node {
     /// Of the `wanted` ones among up to 64 packets, those that pass.
-fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
+    fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
         let capture = context.capture;
-        
+
         let by_payload = |wanted: u64, test: &dyn Fn(&[u8]) -> bool| {
             let payloads = capture.payloads(&bits(wanted).map(|bit| packets[bit]).collect::<Vec<_>>());
             let mut positions = 0..;
@@ -98,9 +102,9 @@ fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
                 keep(wanted, |bit| number.of(capture, packets[bit]).is_some_and(|value| test.passes(value.into())))
             }
             Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
-            Self::Contains(Haystack::Frame, needle) => keep(wanted, |bit| {
-                capture.frame(packets[bit]).is_some_and(|frame| needle.find(&frame.bytes).is_some())
-            }),
+            Self::Contains(Haystack::Frame, needle) => {
+                keep(wanted, |bit| capture.frame(packets[bit]).is_some_and(|frame| needle.find(&frame.bytes).is_some()))
+            }
             Self::Declared(links, field, test) => {
                 let wanted = keep(wanted, |bit| links[packets[bit].link as usize] && packets[bit].starts_datagram());
                 by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))

@@ -4,9 +4,9 @@ use ipnet::IpNet;
 
 use super::tokens::{Kind, Token};
 use super::{Error, Haystack, Node, Number, Test};
-use crate::headers::{Endpoint, Transport, parse_network};
-use crate::game::{Class, Game, HostPattern};
 use crate::capture::{Capture, Link, LinkId};
+use crate::game::{Class, Game, HostPattern};
+use crate::headers::{Endpoint, Transport, parse_network};
 use crate::rules::{self, RULES};
 use crate::units::show;
 

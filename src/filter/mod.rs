@@ -8,8 +8,8 @@ mod tokens;
 
 use std::ops::Range;
 
-use crate::game::Game;
 use crate::capture::Capture;
+use crate::game::Game;
 use crate::transports::declared::DeclaredField;
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
@@ -175,7 +175,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Bytes typed as `de ad`, `de:ad` or `dead`.
 pub fn hex_bytes(text: &str) -> Option<Vec<u8>> {
-    hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], ""))
+    const_hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], ""))
         .ok()
         .filter(|bytes| !bytes.is_empty())
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::fields::{self, Comparison, Relation};
 use super::tokens::{self, Kind, Token};
 use super::{Error, Node};
-use crate::game::Game;
 use crate::capture::Capture;
+use crate::game::Game;
 
 const MAX_DEPTH: usize = 64;
 const MAX_TOKENS: usize = 5000;

@@ -21,7 +21,9 @@ enum Flush {
 pub struct Batcher {
     flush: Flush,
     max_payload: u32,
-    held: Vec<Sent>,
+    /// The packet that is being filled, and those before it that are full and wait for the same moment.
+    open: Option<Sent>,
+    full: Vec<Sent>,
     messages: u32,
     due: Nanos,
     last_arrival: Nanos,
@@ -32,7 +34,8 @@ impl Batcher {
         Self {
             flush,
             max_payload: levers.max_payload,
-            held: Vec::new(),
+            open: None,
+            full: Vec::new(),
             messages: 0,
             due: -END_OF_TIME,
             last_arrival: 0,
@@ -55,7 +58,7 @@ impl Batcher {
         Self::new(flush, levers)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, message: Sent, send: &mut impl FnMut(Sent)) {
         if matches!(self.flush, Flush::Never) {
             return send(message);
@@ -66,28 +69,32 @@ impl Batcher {
         if !message.is_message {
             return send(message);
         }
-        let fits = self.held.last().is_some_and(|held| held.payload + message.payload <= self.max_payload);
+        let fits = self.open.as_ref().is_some_and(|held| held.payload + message.payload <= self.max_payload);
         match self.flush {
             Flush::After { timeout, .. } if !fits => {
                 self.release(message.time, send);
                 self.due = message.time + timeout;
             }
             // Stays on the beat, so that the rate is the one asked for. After a pause there is nothing to wait for.
-            Flush::Paced { period, .. } if self.held.is_empty() && message.time >= self.due => {
+            Flush::Paced { period, .. } if self.open.is_none() && message.time >= self.due => {
                 self.due = if message.time < self.due + period {
                     self.due + period
                 } else {
                     message.time + BURST_GAP.min(period)
                 };
             }
-            Flush::Paced { keep_newest: true, .. } if message.time - self.last_arrival > BURST_GAP => self.held.clear(),
+            Flush::Paced { keep_newest: true, .. } if message.time - self.last_arrival > BURST_GAP => {
+                self.open = None;
+                self.full.clear();
+            }
             _ => {}
         }
         self.last_arrival = message.time;
         self.messages += 1;
-        match self.held.last_mut() {
-            Some(held) if fits => held.payload += message.payload,
-            _ => self.held.push(message),
+        match &mut self.open {
+            Some(open) if fits => open.payload += message.payload,
+            Some(open) => self.full.push(std::mem::replace(open, message)),
+            None => self.open = Some(message),
         }
         if matches!(self.flush, Flush::After { quorum, .. } if self.messages >= quorum) {
             self.release(message.time, send);
@@ -99,9 +106,14 @@ impl Batcher {
         self.release(if self.due < END_OF_TIME / 2 { self.due } else { self.last_arrival }, send);
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, time: Nanos, send: &mut impl FnMut(Sent)) {
         self.messages = 0;
-        self.held.drain(..).for_each(|held| send(Sent { time, ..held }));
+        if !self.full.is_empty() {
+            self.full.drain(..).for_each(|full| send(Sent { time, ..full }));
+        }
+        if let Some(open) = self.open.take() {
+            send(Sent { time, ..open });
+        }
     }
 }

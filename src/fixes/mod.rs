@@ -6,9 +6,9 @@ pub mod queue;
 
 use anyhow::{Result, ensure};
 
+use crate::capture::Packets;
 use crate::payloads::compress::Method;
 use crate::payloads::{Sample, Unreadable};
-use crate::capture::{Packet, Packets};
 use crate::units::{Nanos, TimeRange, kbit};
 use batch::Batcher;
 
@@ -79,8 +79,8 @@ impl Levers {
 /// A packet as it would go out.
 #[derive(Clone, Copy, Debug)]
 pub struct Sent {
-    /// The real packet that it starts with.
-    pub first: Packet,
+    /// The position of the real packet that it starts with.
+    pub first: u32,
     pub time: Nanos,
     pub header: u32,
     pub payload: u32,
@@ -113,11 +113,13 @@ impl Replay<'_> {
             self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
         let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
         let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
-        let mut packets = self.packets.iter().peekable();
-        while let Some(packet) = packets.next() {
+        let mut next = 0;
+        while next < self.packets.len() {
+            let (first, packet) = (next as u32, self.packets.at(next));
+            next += 1;
             let (time, is_message) = (packet.time, packet.starts_datagram() && packet.payload_len() > 0);
             let mut sent = Sent {
-                first: packet,
+                first,
                 time,
                 header: packet.header_len(),
                 payload: packet.payload_len(),
@@ -131,14 +133,15 @@ impl Replay<'_> {
                 }
                 _ => true,
             };
-            while let Some(piece) = packets.next_if(|next| packet.is_fragment() && !next.starts_datagram() && sent.payload < 1 << 16)
+            while packet.is_fragment()
+                && next < self.packets.len()
+                && !self.packets.at(next).starts_datagram()
+                && sent.payload < 1 << 16
             {
-                sent = Sent {
-                    header: sent.header + piece.header_len(),
-                    payload: sent.payload + piece.payload_len(),
-                    packets: sent.packets + 1,
-                    ..sent
-                };
+                sent.header += self.packets.at(next).header_len();
+                sent.payload += self.packets.at(next).payload_len();
+                sent.packets += 1;
+                next += 1;
             }
             if is_kept {
                 slower.take(sent, &mut aggregate);

@@ -1,8 +1,8 @@
 //! Carries what a sample showed over to all of a link's packets.
 
 use super::Levers;
-use crate::payloads::{Sample, compress, repeats};
 use crate::capture::{Packet, PacketId};
+use crate::payloads::{Sample, compress, repeats};
 use crate::units::{Nanos, SECOND};
 
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.
@@ -52,7 +52,7 @@ impl<'a> Changes<'a> {
     /// The packet's new payload length, or `None` if it is dropped.
     #[inline]
     pub fn apply(&mut self, packet: Packet) -> Option<u32> {
-let (like, len) = self.sampled_like(packet.id, packet.payload_len());
+        let (like, len) = self.sampled_like(packet.id, packet.payload_len());
         let sampled = &self.sample.packets[like];
         let is_repeat = self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
         if !is_repeat || packet.time - self.last_kept >= KEEP_ALIVE {

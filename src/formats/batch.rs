@@ -9,55 +9,55 @@ pub type Buffer = Arc<Vec<u8>>;
 
 #[derive(Clone, Copy)]
 pub struct Frame {
-/// Since 1970. A frame without a time of its own has that of the one before it, or 0.
-pub time: Nanos,
-/// Where the [`Store`] has its bytes.
-pub offset: u64,
-/// From 1, as Wireshark counts.
-pub number: u32,
-pub wire_len: u32,
-pub stored_len: u32,
-/// Where its bytes start in its buffer.
-pub at: u32,
-pub buffer: u32,
-pub link_type: LinkType,
-/// Only tells interfaces apart, so it may wrap.
-pub interface: u8,
-pub is_timed: bool,
+    /// Since 1970. A frame without a time of its own has that of the one before it, or 0.
+    pub time: Nanos,
+    /// Where the [`Store`] has its bytes.
+    pub offset: u64,
+    /// From 1, as Wireshark counts.
+    pub number: u32,
+    pub wire_len: u32,
+    pub stored_len: u32,
+    /// Where its bytes start in its buffer.
+    pub at: u32,
+    pub buffer: u32,
+    pub link_type: LinkType,
+    /// Only tells interfaces apart, so it may wrap.
+    pub interface: u8,
+    pub is_timed: bool,
 }
 
 #[derive(Default)]
 pub struct Batch {
-pub frames: Vec<Frame>,
-pub buffers: Vec<Buffer>,
-/// Holds these frames and all before them.
-pub store: Arc<Store>,
+    pub frames: Vec<Frame>,
+    pub buffers: Vec<Buffer>,
+    /// Holds these frames and all before them.
+    pub store: Arc<Store>,
 }
 
 impl Batch {
-#[inline]
-pub fn bytes(&self, frame: &Frame) -> &[u8] {
-&self.buffers[frame.buffer as usize][frame.at as usize..][..frame.stored_len as usize]
-}
+    #[inline]
+    pub fn bytes(&self, frame: &Frame) -> &[u8] {
+        &self.buffers[frame.buffer as usize][frame.at as usize..][..frame.stored_len as usize]
+    }
 
-pub fn append(&mut self, other: Self) {
-let first_buffer = self.buffers.len() as u32;
-self.frames.extend(other.frames.iter().map(|frame| Frame { buffer: first_buffer + frame.buffer, ..*frame }));
-self.buffers.extend(other.buffers);
-self.store = other.store;
-}
+    pub fn append(&mut self, other: Self) {
+        let first_buffer = self.buffers.len() as u32;
+        self.frames.extend(other.frames.iter().map(|frame| Frame { buffer: first_buffer + frame.buffer, ..*frame }));
+        self.buffers.extend(other.buffers);
+        self.store = other.store;
+    }
 
-/// Some of its frames, with only the buffers that they need.
-pub fn part(&self, frames: &[Frame]) -> Self {
-let mut part = Self { store: self.store.clone(), ..Self::default() };
-let mut new_buffers = vec![None; self.buffers.len()];
-for frame in frames {
-let buffer = *new_buffers[frame.buffer as usize].get_or_insert_with(|| {
-part.buffers.push(self.buffers[frame.buffer as usize].clone());
-part.buffers.len() as u32 - 1
-});
-part.frames.push(Frame { buffer, ..*frame });
-}
-part
-}
+    /// Some of its frames, with only the buffers that they need.
+    pub fn part(&self, frames: &[Frame]) -> Self {
+        let mut part = Self { store: self.store.clone(), ..Self::default() };
+        let mut new_buffers = vec![None; self.buffers.len()];
+        for frame in frames {
+            let buffer = *new_buffers[frame.buffer as usize].get_or_insert_with(|| {
+                part.buffers.push(self.buffers[frame.buffer as usize].clone());
+                part.buffers.len() as u32 - 1
+            });
+            part.frames.push(Frame { buffer, ..*frame });
+        }
+        part
+    }
 }

@@ -14,30 +14,31 @@ const HEADER_DIGITS: usize = 19;
 const ETHERNET_HEADER_LEN: usize = 14;
 const DAY: Nanos = 86_400 * SECOND;
 
-/// The time of day and the frame.
-fn parse(line: &[u8]) -> Option<(Nanos, Vec<u8>)> {
+/// Returns the time of day, and fills in the frame.
+fn parse(line: &[u8], frame: &mut Vec<u8>) -> Option<Nanos> {
     let digits = line.trim_ascii().strip_prefix(b"#")?.strip_suffix(b"#")?;
-    let (header, frame) = digits.split_at_checked(HEADER_DIGITS)?;
+    let (header, frame_digits) = digits.split_at_checked(HEADER_DIGITS)?;
     let word = |at: usize, below: Nanos| {
         let value = u16::from_str_radix(std::str::from_utf8(&header[at..at + 4]).ok()?, 16).ok()?;
         Some(Nanos::from(value)).filter(|&value| value < below)
     };
     let seconds = word(5, 24)? * 3600 + word(1, 60)? * 60 + word(13, 61)?;
-    let frame = hex::decode(frame).ok().filter(|frame| frame.len() >= ETHERNET_HEADER_LEN)?;
-    Some((seconds * SECOND + word(9, 1000)? * MILLISECOND, frame))
+    frame.resize(frame_digits.len() / 2, 0);
+    const_hex::decode_to_slice(frame_digits, frame).ok()?;
+    (frame.len() >= ETHERNET_HEADER_LEN).then_some(seconds * SECOND + word(9, 1000)? * MILLISECOND)
 }
 
 fn text(bytes: impl Read) -> impl BufRead {
-    BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
+    BufReader::with_capacity(1 << 16, DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
 }
 
 fn recognise(head: &[u8]) -> bool {
-    text(head).split(b'\n').map_while(Result::ok).any(|line| parse(&line).is_some())
+    text(head).split(b'\n').map_while(Result::ok).any(|line| parse(&line, &mut Vec::new()).is_some())
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let mut lines = text(input.stream());
-    let (mut line, mut read) = (Vec::new(), 0);
+    let (mut line, mut frame, mut read) = (Vec::new(), Vec::new(), 0);
     let mut previous = None;
     loop {
         line.clear();
@@ -47,8 +48,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
         read += line.len() as u64;
         input.report(read)?;
         let record = Record { time: None, link_type: LinkType::ETHERNET, interface: 0, wire_len: 0 };
-        match parse(&line) {
-            Some((time_of_day, frame)) => {
+        match parse(&line, &mut frame) {
+            Some(time_of_day) => {
                 // The log has no date, so each line falls on the day that puts it nearest to the one before.
                 let near = previous.unwrap_or(DAY + time_of_day);
                 let time = near + (time_of_day - near + DAY / 2).rem_euclid(DAY) - DAY / 2;

@@ -17,25 +17,25 @@ const CHUNK_BYTES: usize = 512 << 10;
 /// A part of the file that is in memory.
 #[derive(Clone, Default)]
 pub struct Window {
-pub at: u64,
-pub bytes: Buffer,
+    pub at: u64,
+    pub bytes: Buffer,
 }
 
 impl Window {
-#[inline]
-pub fn holds(&self, at: u64, end: u64) -> bool {
-at >= self.at && end <= self.at + self.bytes.len() as u64
-}
+    #[inline]
+    pub fn holds(&self, at: u64, end: u64) -> bool {
+        at >= self.at && end <= self.at + self.bytes.len() as u64
+    }
 }
 
 pub struct Input<'a> {
-file: Bytes,
-pub len: u64,
-window: Window,
-/// The same window, for the [`super::Output`]. So frames go on in the buffer that they were read into.
-pub lent: Rc<RefCell<Window>>,
-/// Earlier buffers, oldest first, to be filled again once nobody else holds them.
-used: VecDeque<Buffer>,
+    file: Bytes,
+    pub len: u64,
+    window: Window,
+    /// The same window, for the [`super::Output`]. So frames go on in the buffer that they were read into.
+    pub lent: Rc<RefCell<Window>>,
+    /// Earlier buffers, oldest first, to be filled again once nobody else holds them.
+    used: VecDeque<Buffer>,
     report: &'a dyn Fn(f64) -> Result<(), Cancelled>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Input<'a> {
             self.slide(at, len)?;
         }
         let start = (at - self.window.at) as usize;
-Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(len)))
+        Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(len)))
     }
 
     #[inline]
@@ -69,7 +69,7 @@ Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(l
 
     /// The whole file as a stream.
     pub fn stream(&self) -> impl std::io::Read + '_ {
-        positioned_io::Cursor::new(&*self.file as &dyn ReadAt)
+        std::io::Read::take(positioned_io::Cursor::new(&*self.file as &dyn ReadAt), self.len)
     }
 
     pub fn report(&self, at: u64) -> Result<(), Cancelled> {
@@ -85,13 +85,13 @@ Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(l
         self.report(if is_sequential { at } else { 0 })?;
         let wanted = if is_sequential { len.max(CHUNK_BYTES) } else { len };
         let free = self.used.pop_front_if(|buffer| Arc::strong_count(buffer) == 1);
-let mut bytes = free.and_then(Arc::into_inner).unwrap_or_default();
-bytes.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
-let filled = read_as_much(&*self.file, at, &mut bytes)?;
-bytes.truncate(filled);
-self.window = Window { at, bytes: Arc::new(bytes) };
-self.used.push_back(self.window.bytes.clone());
-self.lent.replace(self.window.clone());
+        let mut bytes = free.and_then(Arc::into_inner).unwrap_or_default();
+        bytes.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
+        let filled = read_as_much(&*self.file, at, &mut bytes)?;
+        bytes.truncate(filled);
+        self.window = Window { at, bytes: Arc::new(bytes) };
+        self.used.push_back(self.window.bytes.clone());
+        self.lent.replace(self.window.clone());
         Ok(())
     }
 }

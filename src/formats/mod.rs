@@ -1,15 +1,15 @@
 //! Capture files: each format hands out frames, and what else its file knows.
 
-mod pcapng;
-mod pcap;
-mod netmon;
-mod commview_log;
-mod ncfx;
-mod ncf;
 mod batch;
+mod commview_log;
 mod damage;
 mod input;
+mod ncf;
+mod ncfx;
+mod netmon;
 mod output;
+mod pcap;
+mod pcapng;
 mod store;
 mod unpack;
 mod watch;
@@ -22,17 +22,18 @@ use std::sync::Arc;
 
 use crate::progress::{Cancelled, Progress};
 use crate::units::{END_OF_TIME, MICROSECOND, Nanos, show};
+pub use batch::{Batch, Buffer, Frame};
 use input::Input;
 use output::Output;
 pub use store::{Gathered, Store};
-pub use batch::{Batch, Buffer, Frame};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 pub const MAX_PACKETS: u32 = 500_000_000;
 
 /// Formats without a magic number come last.
-    static FORMATS: &[Format] = &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
+static FORMATS: &[Format] =
+    &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
 
 struct Format {
     name: &'static str,
@@ -66,8 +67,6 @@ pub struct Record {
     pub interface: u32,
     pub wire_len: u32,
 }
-
-
 
 /// What the files know beside their frames.
 #[derive(Clone, Default)]
@@ -117,7 +116,7 @@ pub enum Source {
 #[derive(Clone)]
 pub struct Unpacked {
     name: String,
-location: String,
+    location: String,
     opened: unpack::Opened,
 }
 
@@ -150,8 +149,8 @@ impl From<Unpacked> for Source {
 /// Opens and unpacks a source that may hold something other than a capture.
 pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
     let mut opener = unpack::Opener::new(unpack::Wanted::Anything, 1);
-let opened = opener.open(source, &|| Ok(())).map_err(|stop| stop.about(source.location()))?;
-Ok(Unpacked { name: source.name(), location: source.location(), opened })
+    let opened = opener.open(source, &|| Ok(())).map_err(|stop| stop.about(source.location()))?;
+    Ok(Unpacked { name: source.name(), location: source.location(), opened })
 }
 
 impl Source {
@@ -231,49 +230,55 @@ impl From<Cancelled> for Stop {
 
 /// The sources of one capture, opened and unpacked, so that they can be read more than once.
 pub struct Files {
-parts: Vec<Unpacked>,
-/// Only the start was asked for, and there is more.
-pub is_partial: bool,
+    parts: Vec<Unpacked>,
+    /// Only the start was asked for, and there is more.
+    pub is_partial: bool,
 }
 
 impl Files {
-/// With `first_bytes`, only so much is taken, once unpacked.
-pub fn open(sources: &[Source], first_bytes: Option<u64>, progress: &Progress) -> Result<Self, Error> {
-let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
-let mut files = Self { parts: Vec::new(), is_partial: false };
-opener.bytes_wanted = first_bytes.unwrap_or(u64::MAX);
-for source in sources {
-let mut opened = opener.open(source, &|| progress.check()).map_err(|stop| stop.about(source.location()))?;
-files.is_partial = opened.len >= opener.bytes_wanted;
-opened.len = opened.len.min(opener.bytes_wanted);
-opener.bytes_wanted -= opened.len;
-files.parts.push(Unpacked { name: source.name(), location: source.location(), opened });
-if files.is_partial {
-break;
-}
-}
-Ok(files)
-}
+    /// With `first_bytes`, only so much is taken, once unpacked.
+    pub fn open(sources: &[Source], first_bytes: Option<u64>, progress: &Progress) -> Result<Self, Error> {
+        let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
+        let mut files = Self { parts: Vec::new(), is_partial: false };
+        opener.bytes_wanted = first_bytes.unwrap_or(u64::MAX);
+        for source in sources {
+            let mut opened = opener.open(source, &|| progress.check()).map_err(|stop| stop.about(source.location()))?;
+            files.is_partial = opened.len >= opener.bytes_wanted;
+            opened.len = opened.len.min(opener.bytes_wanted);
+            opener.bytes_wanted -= opened.len;
+            files.parts.push(Unpacked { name: source.name(), location: source.location(), opened });
+            if files.is_partial {
+                break;
+            }
+        }
+        Ok(files)
+    }
 
-/// Hands all frames to `take`, in file order. `report` is told the share that is done.
-pub fn read(&self, report: &dyn Fn(f64) -> Result<(), Cancelled>, take: output::Take) -> Result<(Arc<Store>, Facts), Error> {
-let mut output = Output::new(take);
-for (position, part) in self.parts.iter().enumerate() {
-let report = |share: f64| report((position as f64 + share) / self.parts.len() as f64);
-let is_last = position + 1 == self.parts.len();
-read_part(part, &report, &mut output).and_then(|()| if is_last { output.flush() } else { Ok(()) }).map_err(|stop| stop.about(part.location.clone()))?;
-}
-if let Some(last) = output.facts.files.last_mut().filter(|_| self.is_partial) {
-last.is_cut_short = false;
-output.facts.salvaged = false;
-}
-Ok((output.store, output.facts))
-}
+    /// Hands all frames to `take`, in file order. `report` is told the share that is done.
+    pub fn read(
+        &self,
+        report: &dyn Fn(f64) -> Result<(), Cancelled>,
+        take: output::Take,
+    ) -> Result<(Arc<Store>, Facts), Error> {
+        let mut output = Output::new(take);
+        for (position, part) in self.parts.iter().enumerate() {
+            let report = |share: f64| report((position as f64 + share) / self.parts.len() as f64);
+            let is_last = position + 1 == self.parts.len();
+            read_part(part, &report, &mut output)
+                .and_then(|()| if is_last { output.flush() } else { Ok(()) })
+                .map_err(|stop| stop.about(part.location.clone()))?;
+        }
+        if let Some(last) = output.facts.files.last_mut().filter(|_| self.is_partial) {
+            last.is_cut_short = false;
+            output.facts.salvaged = false;
+        }
+        Ok((output.store, output.facts))
+    }
 }
 
 fn read_part(part: &Unpacked, report: &dyn Fn(f64) -> Result<(), Cancelled>, output: &mut Output) -> Result<(), Stop> {
-let opened = &part.opened;
-// A capture tool that has just started, or just begun the next part, has written nothing yet.
+    let opened = &part.opened;
+    // A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
         return Ok(());
     }

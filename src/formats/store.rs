@@ -66,15 +66,15 @@ pub struct Store {
 
 /// Stretches of the files, in the order asked for. One that can no longer be read is empty.
 pub struct Gathered {
-pub bytes: Vec<u8>,
-pub ranges: Vec<std::ops::Range<usize>>,
+    pub bytes: Vec<u8>,
+    pub ranges: Vec<std::ops::Range<usize>>,
 }
 
 impl Gathered {
-#[inline]
-pub fn get(&self, position: usize) -> &[u8] {
-&self.bytes[self.ranges[position].clone()]
-}
+    #[inline]
+    pub fn get(&self, position: usize) -> &[u8] {
+        &self.bytes[self.ranges[position].clone()]
+    }
 }
 
 impl Store {
@@ -82,34 +82,35 @@ impl Store {
     pub(super) const SPILL_AT: u64 = 1 << 39;
 
     pub(super) fn add(&mut self, base: u64, file: Bytes) {
-let position = self.parts.partition_point(|(other, _)| *other <= base);
-self.parts.insert(position, (base, file));
-}
+        let position = self.parts.partition_point(|(other, _)| *other <= base);
+        self.parts.insert(position, (base, file));
+    }
 
-/// Reads many stretches, each an offset and a length, in as few calls as pay.
-pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> Gathered {
-/// Reading across a gap up to this long is cheaper than another system call.
-const MAX_SKIPPED: u64 = 2048;
-let mut wanted: Vec<_> = stretches.zip(0..).map(|((offset, len), position)| (offset, offset + u64::from(len), position)).collect();
-let mut ranges = vec![0..0; wanted.len()];
-wanted.retain(|(start, end, _)| end > start);
-wanted.sort_unstable();
-let mut bytes = Vec::new();
-for run in wanted.chunk_by(|earlier, later| later.0 <= earlier.1 + MAX_SKIPPED) {
-let run_start = run[0].0;
-let run_end = run.iter().map(|&(_, end, _)| end).max().unwrap_or(run_start);
-let filled = bytes.len();
-bytes.resize(filled + (run_end - run_start) as usize, 0);
-if self.read(run_start, &mut bytes[filled..]) {
-for &(start, end, position) in run {
-ranges[position] = filled + (start - run_start) as usize..filled + (end - run_start) as usize;
-}
-}
-}
-Gathered { bytes, ranges }
-}
+    /// Reads many stretches, each an offset and a length, in as few calls as pay.
+    pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> Gathered {
+        /// Reading across a gap up to this long is cheaper than another system call.
+        const MAX_SKIPPED: u64 = 2048;
+        let mut wanted: Vec<_> =
+            stretches.zip(0..).map(|((offset, len), position)| (offset, offset + u64::from(len), position)).collect();
+        let mut ranges = vec![0..0; wanted.len()];
+        wanted.retain(|(start, end, _)| end > start);
+        wanted.sort_unstable();
+        let mut bytes = Vec::new();
+        for run in wanted.chunk_by(|earlier, later| later.0 <= earlier.1 + MAX_SKIPPED) {
+            let run_start = run[0].0;
+            let run_end = run.iter().map(|&(_, end, _)| end).max().unwrap_or(run_start);
+            let filled = bytes.len();
+            bytes.resize(filled + (run_end - run_start) as usize, 0);
+            if self.read(run_start, &mut bytes[filled..]) {
+                for &(start, end, position) in run {
+                    ranges[position] = filled + (start - run_start) as usize..filled + (end - run_start) as usize;
+                }
+            }
+        }
+        Gathered { bytes, ranges }
+    }
 
-/// Whether a file no longer holds what was read from it.
+    /// Whether a file no longer holds what was read from it.
     pub fn has_changed(&self) -> bool {
         self.watched.iter().any(|watch| watch.has_changed())
     }

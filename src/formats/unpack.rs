@@ -86,8 +86,8 @@ pub fn in_temporary(error: io::Error) -> Stop {
 pub struct Opener {
     wanted: Wanted,
     holds_files_open: bool,
-/// Unpacking stops after so many.
-pub bytes_wanted: u64,
+    /// Unpacking stops after so many.
+    pub bytes_wanted: u64,
     /// The temporary file, once one is needed, and its length.
     scratch: Option<Arc<File>>,
     scratch_len: u64,
@@ -97,7 +97,13 @@ impl Opener {
     pub fn new(wanted: Wanted, sources: usize) -> Self {
         /// Well under the 256 open files that macOS allows a process.
         const MOST_HELD_OPEN: usize = 100;
-        Self { wanted, holds_files_open: sources <= MOST_HELD_OPEN, bytes_wanted: u64::MAX, scratch: None, scratch_len: 0 }
+        Self {
+            wanted,
+            holds_files_open: sources <= MOST_HELD_OPEN,
+            bytes_wanted: u64::MAX,
+            scratch: None,
+            scratch_len: 0,
+        }
     }
 
     pub fn open(&mut self, source: &Source, check: Check) -> Result<Opened, Stop> {

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{self, Evidence, PLAUSIBLE, Sign};
 use super::rhythm::Rhythms;
 use super::{Class, Corrections, families};
-use crate::headers::{Endpoint, Transport};
 use crate::capture::{Capture, Conversation};
+use crate::headers::{Endpoint, Transport};
 use crate::units::{SECOND, TimeRange};
 
 #[derive(Clone, Copy, Debug)]

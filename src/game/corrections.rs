@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{Class, Role};
-use crate::headers::{Address, Endpoint};
 use crate::capture::Link;
+use crate::headers::{Address, Endpoint};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Corrections {
@@ -135,7 +135,9 @@ impl FromStr for HostPattern {
         let text = text.trim();
         let mac = |text: &str| {
             let mut bytes = [0; 6];
-            hex::decode_to_slice(text.replace([':', '-'], ""), &mut bytes).ok().map(|()| Address::of_console(bytes))
+            const_hex::decode_to_slice(text.replace([':', '-'], ""), &mut bytes)
+                .ok()
+                .map(|()| Address::of_console(bytes))
         };
         let mac_and_port = || {
             let (address, port) = text.strip_prefix('[')?.split_once("]:")?;

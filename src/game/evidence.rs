@@ -2,8 +2,8 @@
 
 use super::ports;
 use super::rhythm::{FEWEST_PACKETS, Rhythm, Rhythms, needed_steadiness};
-use crate::headers::Transport;
 use crate::capture::{Capture, Conversation};
+use crate::headers::Transport;
 use crate::transports::Purpose;
 use crate::units::{Nanos, SECOND, seconds};
 

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{CERTAIN, Evidence, Sign};
 use super::ports;
 use super::rhythm::Rhythms;
-use crate::headers::{Address, Endpoint, Transport};
 use crate::capture::{Capture, Conversation};
+use crate::headers::{Address, Endpoint, Transport};
 use crate::units::seconds;
 
 /// What two conversations may have in common that makes them one game's.

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::headers::{Address, Endpoint};
 use crate::capture::{Capture, LinkId, Packet, Packets};
+use crate::headers::{Address, Endpoint};
 use crate::units::{MILLISECOND, Nanos, share};
 
 const LONGEST_HOLD: Nanos = 10 * MILLISECOND;

@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::roles::Sides;
 use super::{Classing, Corrections, Host, HostId, Role};
-use crate::headers::{Address, Endpoint, Transport};
 use crate::capture::{Capture, Conversation, ConversationId};
+use crate::headers::{Address, Endpoint, Transport};
 use crate::units::{SECOND, TimeRange};
 
 /// The hosts, still without roles, and the two that each link joins.

@@ -17,8 +17,8 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use crate::headers::Endpoint;
 use crate::capture::{Capture, LinkId, Note};
+use crate::headers::Endpoint;
 use crate::units::{END_OF_TIME, TimeRange, from_seconds};
 pub use classes::{Classing, Leaning};
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
@@ -144,30 +144,30 @@ impl Route {
 /// Links in groups, one for each host.
 #[derive(Clone, Default)]
 struct LinksByHost {
-links: Vec<LinkId>,
-/// Where each group starts, and where the last one ends.
-starts: Vec<u32>,
+    links: Vec<LinkId>,
+    /// Where each group starts, and where the last one ends.
+    starts: Vec<u32>,
 }
 
 impl LinksByHost {
-fn new(hosts: usize, routes: &[Route], host: fn(&Route) -> HostId) -> Self {
-let mut starts = vec![0; hosts + 1];
-routes.iter().for_each(|route| starts[host(route) as usize] += 1);
-for position in 1..starts.len() {
-starts[position] += starts[position - 1];
-}
-let mut links = vec![LinkId::default(); routes.len()];
-for (link, route) in routes.iter().enumerate().rev() {
-let start = &mut starts[host(route) as usize];
-*start -= 1;
-links[*start as usize] = link as LinkId;
-}
-Self { links, starts }
-}
+    fn new(hosts: usize, routes: &[Route], host: fn(&Route) -> HostId) -> Self {
+        let mut starts = vec![0; hosts + 1];
+        routes.iter().for_each(|route| starts[host(route) as usize] += 1);
+        for position in 1..starts.len() {
+            starts[position] += starts[position - 1];
+        }
+        let mut links = vec![LinkId::default(); routes.len()];
+        for (link, route) in routes.iter().enumerate().rev() {
+            let start = &mut starts[host(route) as usize];
+            *start -= 1;
+            links[*start as usize] = link as LinkId;
+        }
+        Self { links, starts }
+    }
 
-fn of(&self, host: HostId) -> &[LinkId] {
-&self.links[self.starts[host as usize] as usize..self.starts[host as usize + 1] as usize]
-}
+    fn of(&self, host: HostId) -> &[LinkId] {
+        &self.links[self.starts[host as usize] as usize..self.starts[host as usize + 1] as usize]
+    }
 }
 
 /// Who is who in a capture. The same for every range and filter.
@@ -177,9 +177,9 @@ pub struct Game {
     pub hosts: Vec<Host>,
     routes: Vec<Route>,
     /// The links that each host sends on, and those that it receives on.
-sent: LinksByHost,
-received: LinksByHost,
-/// By conversation.
+    sent: LinksByHost,
+    received: LinksByHost,
+    /// By conversation.
     classings: Vec<Classing>,
     /// `None` where no game was found.
     pub architecture: Option<Architecture>,
@@ -228,8 +228,8 @@ impl Game {
         };
         roles::assign(capture, &sides, &mut game);
         game.order_hosts();
-game.sent = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.from);
-game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
+        game.sent = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.from);
+        game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
         game
@@ -241,14 +241,14 @@ game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.t
     }
 
     pub fn links_from(&self, host: HostId) -> &[LinkId] {
-self.sent.of(host)
-}
+        self.sent.of(host)
+    }
 
-pub fn links_to(&self, host: HostId) -> &[LinkId] {
-self.received.of(host)
-}
+    pub fn links_to(&self, host: HostId) -> &[LinkId] {
+        self.received.of(host)
+    }
 
-/// Its conversation's class, and the evidence for it.
+    /// Its conversation's class, and the evidence for it.
     pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classing {
         &self.classings[capture.link(link).conversation as usize]
     }

@@ -1,7 +1,7 @@
 //! What ports and addresses hint at. No list of game ports is used.
 
-use crate::headers::{Address, Endpoint, Transport};
 use crate::capture::{Capture, Conversation, Link};
+use crate::headers::{Address, Endpoint, Transport};
 
 /// Remote desktops, shells, file shares, brokers and databases are as steady as a game.
 const TCP_SERVICES: &[u16] = &[

@@ -185,14 +185,14 @@ pub fn needed_steadiness(capture: &Capture) -> Nanos {
 pub fn measure(capture: &Capture) -> Rhythms {
     let shortest_run = needed_steadiness(capture) * 2 / 3;
     let mut slots = vec![0; capture.links.len()];
-let mut links = Vec::new();
-for (slot, packets) in slots.iter_mut().zip(capture.all_links()) {
-if packets.len() >= FEWEST_PACKETS as usize {
-links.push(packets);
-*slot = links.len() as u32;
-}
-}
-let mut rhythms = vec![Rhythm::default()];
-rhythms.par_extend(links.into_par_iter().map(|packets| Rhythm::of(packets, shortest_run)));
-Rhythms { slots, rhythms }
+    let mut links = Vec::new();
+    for (slot, packets) in slots.iter_mut().zip(capture.all_links()) {
+        if packets.len() >= FEWEST_PACKETS as usize {
+            links.push(packets);
+            *slot = links.len() as u32;
+        }
+    }
+    let mut rhythms = vec![Rhythm::default()];
+    rhythms.par_extend(links.into_par_iter().map(|packets| Rhythm::of(packets, shortest_run)));
+    Rhythms { slots, rhythms }
 }

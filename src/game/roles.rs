@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::rhythm::Rhythms;
 use super::{Architecture, Class, Classing, Game, HostId, Role, forwarding, ports};
-use crate::headers::{Address, Endpoint, Transport};
 use crate::capture::{Capture, Conversation, ConversationId, LinkId};
+use crate::headers::{Address, Endpoint, Transport};
 use crate::units::{SECOND, TimeRange};
 
 /// Who serves whom.

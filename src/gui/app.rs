@@ -25,6 +25,8 @@ use crate::units::from_seconds;
 struct Loading {
     opening: Opening,
     profile: Profile,
+    /// `None` for all.
+    first_bytes: Option<u64>,
     task: Task<Analysis>,
 }
 
@@ -278,9 +280,15 @@ impl App {
     }
 
     fn load(&mut self, opening: Opening, profile: Profile) -> Result<()> {
+        let is_reload = self.session.as_ref().is_some_and(|session| session.opening == opening);
+        let first_bytes = opening.next_step(None).filter(|_| !is_reload);
+        self.load_start(opening, profile, first_bytes)
+    }
+
+    fn load_start(&mut self, opening: Opening, profile: Profile, first_bytes: Option<u64>) -> Result<()> {
         let (source, annotated) = (opening.clone(), self.annotations(&opening).over(&profile)?);
-        let task = self.jobs.spawn("Opening", move |progress| source.analyse(annotated, progress));
-        self.loading = Some(Loading { opening, profile, task });
+        let task = self.jobs.spawn("Opening", move |progress| source.analyse_start(annotated, first_bytes, progress));
+        self.loading = Some(Loading { opening, profile, first_bytes, task });
         Ok(())
     }
 
@@ -310,10 +318,18 @@ impl App {
 
     fn take_results(&mut self, ctx: &Context) {
         if let Some(outcome) = self.loading.as_ref().and_then(|loading| loading.task.take())
-            && let Some(Loading { opening, profile, task }) = self.loading.take()
+            && let Some(Loading { opening, profile, first_bytes, task }) = self.loading.take()
         {
             match outcome {
-                Ok(analysis) => self.begin(Session::new(opening, profile, analysis), ctx),
+                Ok(analysis) => {
+                    if analysis.capture().is_partial
+                        && let Err(error) =
+                            self.load_start(opening.clone(), profile.clone(), opening.next_step(first_bytes))
+                    {
+                        self.dialogs.fail(error.to_string());
+                    }
+                    self.begin(Session::new(opening, profile, analysis), ctx);
+                }
                 Err(_) if task.was_cancelled() => {}
                 Err(message) => self.dialogs.fail(message),
             }
@@ -426,7 +442,10 @@ impl eframe::App for App {
             None if self.loading.is_none() => welcome::show(ui, middle, &self.settings.recent, &self.actions),
             None => {}
         }
-        if let Some(loading) = &self.loading {
+        // Once its start is shown, the status bar tells how far reading has come.
+        if let Some(loading) = &self.loading
+            && !scene.as_ref().is_some_and(|scene| scene.judged.capture().is_partial)
+        {
             welcome::loading(ui, &loading.opening.name(), &loading.task.progress, &self.actions);
         }
         welcome::drop_hint(ui);

@@ -9,10 +9,10 @@ use super::action::Action;
 use super::jobs::Same;
 use super::scene::{Scene, listed_packets};
 use crate::analysis::Analysis;
-use crate::formats::write::Writer;
-use crate::files;
-use crate::metrics::Scope;
 use crate::capture::Pieces;
+use crate::files;
+use crate::formats::write::Writer;
+use crate::metrics::Scope;
 use crate::report::page::Cell;
 use crate::report::{Format, Report, Terms, csv};
 
@@ -42,14 +42,12 @@ pub fn packets(scene: &Scene) -> Action {
         ensure!(scope.packet_count() > 0, "no packets are shown");
         files::write(path, |file| {
             let (mut writer, mut last_number) = (Writer::pcapng(file)?, None);
-            for id in scope.ids() {
-                let packet = capture.packet(id);
+            for packet in scope.packets() {
+                let number = capture.number(packet.id);
                 progress.reach((packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64)?;
                 // The segments of an offload super-frame are one frame.
-                if last_number.replace(packet.number) != Some(packet.number)
-                    || !packet.pieces().contains(Pieces::LATER_SEGMENT)
-                {
-                    let frame = capture.frame(id).context("the capture has changed on disk. Reload it")?;
+                if last_number.replace(number) != Some(number) || !packet.pieces().contains(Pieces::LATER_SEGMENT) {
+                    let frame = capture.frame(packet).context("the capture has changed on disk. Reload it")?;
                     writer.frame(
                         capture.epoch.unwrap_or(0) + packet.time,
                         frame.link_type,

@@ -7,10 +7,10 @@ use super::action::Action;
 use super::jobs::{Jobs, Same};
 use super::state::{Selection, ViewState};
 use crate::analysis::Analysis;
+use crate::capture::{LinkId, PacketId};
 use crate::filter::{self, Filter};
 use crate::game::HostId;
 use crate::metrics::PacketSet;
-use crate::capture::{LinkId, PacketId};
 use crate::progress::{Cancelled, Progress};
 
 #[derive(Default)]

@@ -11,8 +11,9 @@ use super::settings::{Annotations, ColourRule};
 use super::state::{Change, ViewState};
 use super::theme;
 use crate::analysis::{Analysis, Shown, Study};
-use crate::formats::Source;
 use crate::filter::Filter;
+use crate::formats::Source;
+use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
 use crate::progress::Progress;
 use crate::synth::samples::SAMPLES;
@@ -27,7 +28,30 @@ impl Opening {
     }
 
     pub fn analyse(&self, profile: Profile, progress: &Progress) -> Result<Analysis> {
-        Study::open(&self.sources()?, profile, false, progress)?.analyse(None, "", progress)
+        self.analyse_start(profile, None, progress)
+    }
+
+    pub fn analyse_start(&self, profile: Profile, first_bytes: Option<u64>, progress: &Progress) -> Result<Analysis> {
+        let options = LoadOptions { as_captured: false, declarations: profile.declarations.clone(), first_bytes };
+        let capture = ingest::load(&self.sources()?, &options, progress)?;
+        let study = Study::of(capture, profile, progress)?;
+        // The packet list needs the index in its first frame.
+        rayon::join(|| study.analyse(None, "", progress), || study.capture.index_packets()).0
+    }
+
+    /// How much to read next, after so many bytes. `None` for all. A large file is shown in a few steps, each read anew
+    /// from its start, which together add a seventh to the time.
+    pub fn next_step(&self, bytes_shown: Option<u64>) -> Option<u64> {
+        /// Read and judged in a twentieth of a second.
+        const FIRST_STEP: u64 = 16 << 20;
+        const GROWTH: u64 = 8;
+        /// A step is not worth it for a file that is only so many times as large.
+        const LEAST_REST: u64 = 4;
+        let Self::Files(paths) = self else { return None };
+        let len =
+            |path: &std::path::PathBuf| path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        let total: u64 = paths.iter().map(len).sum::<Option<u64>>()?;
+        Some(bytes_shown.map_or(FIRST_STEP, |shown| shown * GROWTH)).filter(|step| step * LEAST_REST < total)
     }
 
     /// For files, the first one's path, which is what its annotations are remembered by.
@@ -56,7 +80,7 @@ pub struct Session {
     judging: Latest<Same<Analysis>, Same<Analysis>>,
     colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
     uncoloured: Same<Colouring>,
-    preparing: Latest<Study, ()>,
+
     /// The study that the others are derived from, so that a change costs one step and not a chain.
     base: Study,
     has_changed_on_disk: bool,
@@ -81,7 +105,7 @@ impl Session {
             judging: Latest::default(),
             colouring: Latest::default(),
             uncoloured: Same(Arc::default()),
-            preparing: Latest::default(),
+
             has_changed_on_disk: false,
             file_checked_at: f64::MIN,
         }
@@ -113,10 +137,7 @@ impl Session {
 
     pub fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
         self.colouring.want(jobs, "Colouring", (self.judged.study.clone(), colour_rules.to_vec()), colour);
-        self.preparing.want(jobs, "Preparing for ranges", self.base.clone(), |study, _| {
-            study.prepare_for_ranges();
-            Ok(())
-        });
+
         if let Some(opened) =
             self.opened.as_ref().filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {

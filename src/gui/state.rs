@@ -1,8 +1,8 @@
 //! What the user is looking at, and the one function that changes it.
 
 use crate::analysis::Analysis;
-use crate::game::HostId;
 use crate::capture::{LinkId, PacketId};
+use crate::game::HostId;
 use crate::optimize::whatif::Question;
 use crate::rules::{Group, Subject};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};

@@ -17,6 +17,8 @@ pub fn parse_network(text: &str) -> Option<IpNet> {
 /// IPv4 sits in a reserved corner of the IPv6 space. Consoles on System Link all use one placeholder
 /// address, so theirs carries the MAC as well.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+// Aligned to 4, which takes 4 bytes off every endpoint.
+#[repr(C, packed(4))]
 pub struct Address(u64, u64);
 
 const IPV4_MARK: u64 = 0x00f4 << 48;
@@ -56,14 +58,16 @@ impl Address {
         Some(self.0 & MAC_BITS).filter(|&mac| self.is_v4() && mac != 0)
     }
 
-    /// Adds the MAC at `at` if this is a placeholder, which is any of 0.0.0.0/8 but the first.
+    /// Any of 0.0.0.0/8 but the first.
+    #[inline]
+    pub(super) fn is_placeholder(self) -> bool {
+        self.0 == IPV4_MARK && (1..1 << 24).contains(&{ self.1 })
+    }
+
+    /// Adds the MAC at `at` if this is a placeholder.
     #[inline]
     pub(super) fn or_mac(self, frame: &[u8], at: usize) -> Self {
-        if self.0 == IPV4_MARK && (1..1 << 24).contains(&self.1) {
-            Self(IPV4_MARK | be(frame, at, 6).unwrap_or(0), self.1)
-        } else {
-            self
-        }
+        if self.is_placeholder() { Self(IPV4_MARK | be(frame, at, 6).unwrap_or(0), self.1) } else { self }
     }
 
     /// Multicast, or the broadcast address of every network.

@@ -77,9 +77,20 @@ trait Trace: FnMut(&'static str, usize) {}
 impl<F: FnMut(&'static str, usize)> Trace for F {}
 
 /// With `as_captured`, stops at the outermost IP header.
-#[inline]
 pub fn decode(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Result<Datagram, Skip> {
     walk(link_type, frame, wire_len, as_captured, &mut |_, _| {})
+}
+
+/// The same as [`decode`] for a frame that is neither odd nor a tunnel, and `None` for others.
+/// With one way through it, the compiler keeps the datagram in registers.
+#[inline(always)]
+pub fn decode_plain(link_type: LinkType, frame: &[u8], wire_len: usize) -> Option<Datagram> {
+    let network = link::find_ip(link_type, frame, 0, &mut |_, _| {}).ok()?;
+    let datagram = ip::read(frame, network.ip_at, wire_len, &mut |_, _| {})?;
+    let is_odd = datagram.fragment != Fragment::Whole
+        || datagram.from.address.is_placeholder()
+        || datagram.to.address.is_placeholder();
+    (!is_odd && tunnel::find(&datagram, frame).is_none()).then_some(datagram)
 }
 
 #[inline]

@@ -21,183 +21,201 @@ const IDLE_TIME: Nanos = 5 * SECOND;
 /// A packet on its way from the router.
 #[derive(Clone, Copy)]
 pub struct Routed {
-pub time: Nanos,
-pub id: PacketId,
-/// Among those of its follower.
-pub conversation: u32,
-pub ip_len: u32,
-pub datagram_len: u32,
-pub tcp: Tcp,
-/// Where as much of the payload as the file holds lies among the parcel's buffers.
-pub buffer: u32,
-pub payload_at: u32,
-pub stored_payload: u32,
-pub header_len: u16,
-pub framing: u16,
-pub side: u8,
-pub pieces: Pieces,
+    pub time: Nanos,
+    pub id: PacketId,
+    /// Among those of its follower.
+    pub conversation: u32,
+    pub ip_len: u32,
+    pub datagram_len: u32,
+    pub tcp: Tcp,
+    /// Where as much of the payload as the file holds lies among the parcel's buffers.
+    pub buffer: u32,
+    pub payload_at: u32,
+    pub stored_payload: u32,
+    pub header_len: u16,
+    pub framing: u16,
+    pub side: u8,
+    pub pieces: Pieces,
 }
 
 impl Routed {
-#[inline(always)]
-fn packet(&self) -> Packet {
-let traits = Traits { framing: self.framing, header_len: self.header_len, pieces: self.pieces, segment: SegmentKind::of(self.tcp), ..Traits::NONE };
-Packet { time: self.time, id: self.id, ip_len: self.ip_len, traits, ..Packet::default() }
-}
+    #[inline(always)]
+    fn packet(&self) -> Packet {
+        let traits = Traits {
+            framing: self.framing,
+            header_len: self.header_len,
+            pieces: self.pieces,
+            segment: SegmentKind::of(self.tcp),
+            ..Traits::NONE
+        };
+        Packet { time: self.time, id: self.id, ip_len: self.ip_len, traits, ..Packet::default() }
+    }
 
-#[inline(always)]
-fn seen<'a>(&self, buffer: &'a [u8]) -> Seen<'a> {
-let payload = &buffer[self.payload_at as usize..][..self.stored_payload as usize];
-Seen { side: self.side.into(), time: self.time, payload, len: self.datagram_len as usize, tcp: self.tcp }
-}
+    #[inline(always)]
+    fn seen<'a>(&self, buffer: &'a [u8]) -> Seen<'a> {
+        let payload = &buffer[self.payload_at as usize..][..self.stored_payload as usize];
+        Seen { side: self.side.into(), time: self.time, payload, len: self.datagram_len as usize, tcp: self.tcp }
+    }
 }
 
 #[derive(Default)]
 pub struct Parcel {
-pub buffers: Vec<Buffer>,
-/// The first link of each conversation that begins in it.
-pub opened: Vec<LinkKey>,
-pub packets: Vec<Routed>,
+    pub buffers: Vec<Buffer>,
+    /// The first link of each conversation that begins in it.
+    pub opened: Vec<LinkKey>,
+    pub packets: Vec<Routed>,
 }
 
 /// A conversation's first packets, held until there are enough to judge.
 struct Opening {
-key: LinkKey,
-packets: Vec<Routed>,
-payloads: Vec<u8>,
+    key: LinkKey,
+    packets: Vec<Routed>,
+    payloads: Vec<u8>,
 }
 
 /// One conversation's transport and packets.
 #[derive(Default)]
 pub struct Followed {
-pub decoder: Option<Box<dyn Decoder>>,
-pub tracks: [Track; 2],
-opening: Option<Box<Opening>>,
-/// Whether its opening was long enough to be judged.
-pub was_judged: bool,
+    pub decoder: Option<Box<dyn Decoder>>,
+    pub tracks: [Track; 2],
+    opening: Option<Box<Opening>>,
+    /// Whether its opening was long enough to be judged.
+    pub was_judged: bool,
 }
 
 impl Followed {
-pub fn by(decoder: Option<Box<dyn Decoder>>) -> Self {
-Self { decoder, was_judged: true, ..Self::default() }
-}
+    pub fn by(decoder: Option<Box<dyn Decoder>>) -> Self {
+        Self { decoder, was_judged: true, ..Self::default() }
+    }
 
-#[inline(always)]
-pub fn follow(&mut self, packet: Packet, seen: &Seen, log: &mut Log, table: &mut TraitsTable) {
-let track = &mut self.tracks[seen.side];
-log.delivery = Delivery::default();
-if let Some(decoder) = &mut self.decoder && packet.starts_datagram() {
-log.packet = packet.id;
-decoder.track(seen, log);
-while let Some(id) = log.found.pop() {
-track.take_back_loss(id, table);
-}
-}
-track.push(&packet.with_delivery(log.delivery), table);
-}
+    #[inline(always)]
+    pub fn follow(&mut self, packet: Packet, seen: &Seen, log: &mut Log, table: &mut TraitsTable) {
+        let track = &mut self.tracks[seen.side];
+        log.delivery = Delivery::default();
+        if let Some(decoder) = &mut self.decoder
+            && packet.starts_datagram()
+        {
+            log.packet = packet.id;
+            decoder.track(seen, log);
+            while let Some(id) = log.found.pop() {
+                track.take_back_loss(id, table);
+            }
+        }
+        track.push(&packet.with_delivery(log.delivery), table);
+    }
 
-/// Stores the packets that were held, with whatever decoder there is by now.
-fn release(&mut self, log: &mut Log, table: &mut TraitsTable) {
-let Some(opening) = self.opening.take() else { return };
-for routed in &opening.packets {
-self.follow(routed.packet(), &routed.seen(&opening.payloads), log, table);
-}
-}
+    /// Stores the packets that were held, with whatever decoder there is by now.
+    fn release(&mut self, log: &mut Log, table: &mut TraitsTable) {
+        let Some(opening) = self.opening.take() else { return };
+        for routed in &opening.packets {
+            self.follow(routed.packet(), &routed.seen(&opening.payloads), log, table);
+        }
+    }
 
-pub fn finish(&mut self, table: &mut TraitsTable) {
-self.release(&mut Log::default(), table);
-for (side, track) in self.tracks.iter_mut().enumerate() {
-if self.decoder.as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(side)) {
-track.forget_loss(table);
-}
-track.trim();
-}
-}
+    pub fn finish(&mut self, table: &mut TraitsTable) {
+        self.release(&mut Log::default(), table);
+        for (side, track) in self.tracks.iter_mut().enumerate() {
+            if self.decoder.as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(side)) {
+                track.forget_loss(table);
+            }
+            track.trim();
+        }
+    }
 }
 
 pub struct Follower<'a> {
-declarations: &'a [Declaration],
-pub table: TraitsTable,
-pub conversations: Vec<Followed>,
-/// Host names from requests, each with the packet by which it was read.
-pub names: Vec<(PacketId, IpAddr, String)>,
-log: Log,
-/// Conversations that may still be opening, with their start, oldest first.
-openings: VecDeque<(Nanos, u32)>,
-/// Those that were judged, and have not been idle since.
-lively: Vec<u32>,
-tidied_at: Nanos,
+    declarations: &'a [Declaration],
+    pub table: TraitsTable,
+    pub conversations: Vec<Followed>,
+    /// Host names from requests, each with the packet by which it was read.
+    pub names: Vec<(PacketId, IpAddr, String)>,
+    log: Log,
+    /// Conversations that may still be opening, with their start, oldest first.
+    openings: VecDeque<(Nanos, u32)>,
+    /// Those that were judged, and have not been idle since.
+    lively: Vec<u32>,
+    tidied_at: Nanos,
 }
 
 impl<'a> Follower<'a> {
-pub fn new(declarations: &'a [Declaration], table: TraitsTable) -> Self {
-Self { declarations, table, conversations: Vec::new(), names: Vec::new(), log: Log::default(), openings: VecDeque::new(), lively: Vec::new(), tidied_at: 0 }
-}
+    pub fn new(declarations: &'a [Declaration], table: TraitsTable) -> Self {
+        Self {
+            declarations,
+            table,
+            conversations: Vec::new(),
+            names: Vec::new(),
+            log: Log::default(),
+            openings: VecDeque::new(),
+            lively: Vec::new(),
+            tidied_at: 0,
+        }
+    }
 
-pub fn take(&mut self, parcel: &Parcel) {
-for &key in &parcel.opened {
-let opening = key.from.port.map(|_| Box::new(Opening { key, packets: Vec::new(), payloads: Vec::new() }));
-self.conversations.push(Followed { opening, ..Followed::default() });
-}
-let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
-for routed in &parcel.packets {
-let seen = routed.seen(buffers[routed.buffer as usize]);
-let followed = &mut self.conversations[routed.conversation as usize];
-if followed.opening.is_some() {
-self.hold(routed, &seen);
-} else {
-followed.follow(routed.packet(), &seen, &mut self.log, &mut self.table);
-}
-}
-if let Some(last) = parcel.packets.last() {
-self.tidy(last.time);
-}
-}
+    pub fn take(&mut self, parcel: &Parcel) {
+        for &key in &parcel.opened {
+            let opening = key.from.port.map(|_| Box::new(Opening { key, packets: Vec::new(), payloads: Vec::new() }));
+            self.conversations.push(Followed { opening, ..Followed::default() });
+        }
+        let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
+        for routed in &parcel.packets {
+            let seen = routed.seen(buffers[routed.buffer as usize]);
+            let followed = &mut self.conversations[routed.conversation as usize];
+            if followed.opening.is_some() {
+                self.hold(routed, &seen);
+            } else {
+                followed.follow(routed.packet(), &seen, &mut self.log, &mut self.table);
+            }
+        }
+        if let Some(last) = parcel.packets.last() {
+            self.tidy(last.time);
+        }
+    }
 
-#[cold]
-fn hold(&mut self, routed: &Routed, seen: &Seen) {
-let followed = &mut self.conversations[routed.conversation as usize];
-let Some(opening) = &mut followed.opening else { return };
-if opening.packets.is_empty() {
-self.openings.push_back((routed.time, routed.conversation));
-}
-opening.packets.push(Routed { payload_at: opening.payloads.len() as u32, ..*routed });
-opening.payloads.extend_from_slice(seen.payload);
-let is_in_time = routed.time - opening.packets[0].time <= OPENING_TIME;
-if is_in_time && opening.packets.len() < OPENING_PACKETS {
-return;
-}
-if is_in_time {
-let datagrams = opening.packets.iter().filter(|routed| routed.packet().starts_datagram());
-let packets: Vec<Seen> = datagrams.map(|routed| routed.seen(&opening.payloads)).collect();
-let flow = Flow { ends: [opening.key.from, opening.key.to], transport: opening.key.transport, packets: &packets };
-self.names.extend(names::of_server(&flow).map(|(address, name)| (opening.packets[0].id, address, name)));
-followed.decoder = transports::recognise(&flow, self.declarations);
-followed.was_judged = true;
-self.lively.push(routed.conversation);
-}
-followed.release(&mut self.log, &mut self.table);
-}
+    #[cold]
+    fn hold(&mut self, routed: &Routed, seen: &Seen) {
+        let followed = &mut self.conversations[routed.conversation as usize];
+        let Some(opening) = &mut followed.opening else { return };
+        if opening.packets.is_empty() {
+            self.openings.push_back((routed.time, routed.conversation));
+        }
+        opening.packets.push(Routed { payload_at: opening.payloads.len() as u32, ..*routed });
+        opening.payloads.extend_from_slice(seen.payload);
+        let is_in_time = routed.time - opening.packets[0].time <= OPENING_TIME;
+        if is_in_time && opening.packets.len() < OPENING_PACKETS {
+            return;
+        }
+        if is_in_time {
+            let datagrams = opening.packets.iter().filter(|routed| routed.packet().starts_datagram());
+            let packets: Vec<Seen> = datagrams.map(|routed| routed.seen(&opening.payloads)).collect();
+            let flow =
+                Flow { ends: [opening.key.from, opening.key.to], transport: opening.key.transport, packets: &packets };
+            self.names.extend(names::of_server(&flow).map(|(address, name)| (opening.packets[0].id, address, name)));
+            followed.decoder = transports::recognise(&flow, self.declarations);
+            followed.was_judged = true;
+            self.lively.push(routed.conversation);
+        }
+        followed.release(&mut self.log, &mut self.table);
+    }
 
-/// Frees memory sooner than the end would. It changes no result.
-fn tidy(&mut self, now: Nanos) {
-while let Some((_, conversation)) = self.openings.pop_front_if(|(start, _)| now - *start > OPENING_TIME) {
-let followed = &mut self.conversations[conversation as usize];
-if followed.opening.is_some() {
-followed.release(&mut self.log, &mut self.table);
-followed.tracks.iter_mut().for_each(Track::trim);
-}
-}
-if now - self.tidied_at > IDLE_TIME {
-self.tidied_at = now;
-self.lively.retain(|&conversation| {
-let tracks = &mut self.conversations[conversation as usize].tracks;
-let is_idle = tracks.iter().all(|track| track.last_time() < Some(now - IDLE_TIME));
-if is_idle {
-tracks.iter_mut().for_each(Track::trim);
-}
-!is_idle
-});
-}
-}
+    /// Frees memory sooner than the end would. It changes no result.
+    fn tidy(&mut self, now: Nanos) {
+        while let Some((_, conversation)) = self.openings.pop_front_if(|(start, _)| now - *start > OPENING_TIME) {
+            let followed = &mut self.conversations[conversation as usize];
+            if followed.opening.is_some() {
+                followed.release(&mut self.log, &mut self.table);
+                followed.tracks.iter_mut().for_each(Track::trim);
+            }
+        }
+        if now - self.tidied_at > IDLE_TIME {
+            self.tidied_at = now;
+            self.lively.retain(|&conversation| {
+                let tracks = &mut self.conversations[conversation as usize].tracks;
+                let is_idle = tracks.iter().all(|track| track.last_time() < Some(now - IDLE_TIME));
+                if is_idle {
+                    tracks.iter_mut().for_each(Track::trim);
+                }
+                !is_idle
+            });
+        }
+    }
 }

@@ -9,7 +9,7 @@
 
 mod cleaning;
 mod follower;
-mod interner;
+mod link_table;
 mod notes;
 mod order;
 mod router;
@@ -32,11 +32,11 @@ use router::Router;
 
 #[derive(Clone, Default)]
 pub struct LoadOptions {
-/// No cleaning and no tunnels: Wireshark's numbers.
-pub as_captured: bool,
-pub declarations: Vec<Declaration>,
-/// For a first look at a large file.
-pub first_bytes: Option<u64>,
+    /// No cleaning and no tunnels: Wireshark's numbers.
+    pub as_captured: bool,
+    pub declarations: Vec<Declaration>,
+    /// For a first look at a large file.
+    pub first_bytes: Option<u64>,
 }
 
 /// The share of a whole analysis that the pass takes.
@@ -47,104 +47,119 @@ const QUEUE: usize = 3;
 const MOST_LESSONS: usize = 2;
 
 pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> Result<Capture, Error> {
-let files = Files::open(sources, options.first_bytes, progress)?;
-let mut order = Order::AsRead;
-let mut hindsight = Hindsight::default();
-let mut lessons = 0;
-loop {
-let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)? else {
-order = Order::sorted(&files, progress)?;
-continue;
-};
-let mut capture = Capture { name: name(sources), is_partial: files.is_partial, as_captured: options.as_captured, declarations: options.declarations.clone(), ..Capture::default() };
-let (census, learnt) = router.finish(&mut capture)?;
-let mut unsettled = settling::gather(followers, &mut capture)?;
-if let Some(better) = learnt.improve(&hindsight, &capture) && lessons < MOST_LESSONS {
-hindsight = better;
-lessons += 1;
-continue;
-}
-capture.notes = notes::about(&feed.facts, &census, &feed.timing);
-capture.store = feed.store;
-add_facts(feed.facts, &mut capture);
-unsettled.settle(&mut capture, census.cut > 0, progress)?;
-capture.check_unchanged()?;
-capture.host_names.retain(|_, name| {
-/// As DNS allows.
-const LONGEST_NAME: usize = 253;
-*name = show::inert(name).chars().take(LONGEST_NAME).collect();
-!name.is_empty()
-});
-return Ok(capture);
-}
+    let files = Files::open(sources, options.first_bytes, progress)?;
+    let mut order = Order::AsRead;
+    let mut hindsight = Hindsight::default();
+    let mut lessons = 0;
+    loop {
+        let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)? else {
+            order = Order::sorted(&files, progress)?;
+            continue;
+        };
+        let mut capture = Capture {
+            name: name(sources),
+            is_partial: files.is_partial,
+            as_captured: options.as_captured,
+            declarations: options.declarations.clone(),
+            ..Capture::default()
+        };
+        let (census, learnt) = router.finish(&mut capture)?;
+        let mut unsettled = settling::gather(followers, &mut capture)?;
+        if let Some(better) = learnt.improve(&hindsight, &capture)
+            && lessons < MOST_LESSONS
+        {
+            hindsight = better;
+            lessons += 1;
+            continue;
+        }
+        capture.notes = notes::about(&feed.facts, &census, &feed.timing);
+        capture.store = feed.store;
+        add_facts(feed.facts, &mut capture);
+        unsettled.settle(&mut capture, census.cut > 0, progress)?;
+        capture.check_unchanged()?;
+        capture.host_names.retain(|_, name| {
+            /// As DNS allows.
+            const LONGEST_NAME: usize = 253;
+            *name = show::inert(name).chars().take(LONGEST_NAME).collect();
+            !name.is_empty()
+        });
+        return Ok(capture);
+    }
 }
 
 /// `None` if the frames must be sorted first.
-fn pass<'a>(files: &Files, order: &Order, hindsight: &'a Hindsight, options: &'a LoadOptions, progress: &Progress) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, Feed)>, Error> {
-/// More would only wait for the router.
-const MOST_FOLLOWERS: usize = 4;
-let followers = rayon::current_num_threads().saturating_sub(2).clamp(1, MOST_FOLLOWERS);
-let table = TraitsTable::default();
-std::thread::scope(|scope| {
-let start_follower = |_| {
-let (send, parcels) = mpsc::sync_channel(QUEUE);
-let mut follower = Follower::new(&options.declarations, table.clone());
-let thread = scope.spawn(move || {
-parcels.into_iter().for_each(|parcel| follower.take(&parcel));
-follower
-});
-(send, thread)
-};
-let (to_followers, followers): (Vec<_>, Vec<_>) = (0..followers).map(start_follower).unzip();
-let (to_router, batches) = mpsc::sync_channel(QUEUE);
-let router = scope.spawn(move || {
-let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
-for batch in batches {
-for (follower, parcel) in to_followers.iter().zip(router.take(&batch)) {
-follower.send(parcel).ok();
-}
-}
-router
-});
-let report = |share: f64| progress.reach(share * PASS_SHARE);
-let feed = order.feed(files, &report, &mut |batch| to_router.send(batch).map_err(|_| Cancelled));
-drop(to_router);
-let router = join(router);
-let followers = followers.into_iter().map(join).collect();
-Ok(feed?.map(|feed| (router, followers, feed)))
-})
+fn pass<'a>(
+    files: &Files,
+    order: &Order,
+    hindsight: &'a Hindsight,
+    options: &'a LoadOptions,
+    progress: &Progress,
+) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, Feed)>, Error> {
+    /// More would only wait for the router.
+    const MOST_FOLLOWERS: usize = 4;
+    let followers = rayon::current_num_threads().saturating_sub(2).clamp(1, MOST_FOLLOWERS);
+    let table = TraitsTable::default();
+    std::thread::scope(|scope| {
+        let start_follower = |_| {
+            let (send, parcels) = mpsc::sync_channel(QUEUE);
+            let mut follower = Follower::new(&options.declarations, table.clone());
+            let thread = scope.spawn(move || {
+                parcels.into_iter().for_each(|parcel| follower.take(&parcel));
+                follower
+            });
+            (send, thread)
+        };
+        let (to_followers, followers): (Vec<_>, Vec<_>) = (0..followers).map(start_follower).unzip();
+        let (to_router, batches) = mpsc::sync_channel(QUEUE);
+        let router = scope.spawn(move || {
+            let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
+            for batch in batches {
+                for (follower, parcel) in to_followers.iter().zip(router.take(&batch)) {
+                    follower.send(parcel).ok();
+                }
+            }
+            router
+        });
+        let report = |share: f64| progress.reach(share * PASS_SHARE);
+        let feed = order.feed(files, &report, &mut |batch| to_router.send(batch).map_err(|_| Cancelled));
+        drop(to_router);
+        let router = join(router);
+        let followers = followers.into_iter().map(join).collect();
+        Ok(feed?.map(|feed| (router, followers, feed)))
+    })
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn name(sources: &[Source]) -> String {
-match sources {
-[] => String::new(),
-[only] => only.name(),
-[first, rest @ ..] => format!("{} and {}", first.name(), show::counted(rest.len(), "more file")),
-}
+    match sources {
+        [] => String::new(),
+        [only] => only.name(),
+        [first, rest @ ..] => format!("{} and {}", first.name(), show::counted(rest.len(), "more file")),
+    }
 }
 
 fn add_facts(facts: Facts, capture: &mut Capture) {
-let endpoint = |socket: &SocketAddr| Endpoint { address: socket.ip().into(), port: Some(socket.port()) };
-let programs: foldhash::HashMap<_, _> = facts.processes.iter().map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program)).collect();
-if !programs.is_empty() {
-for link in &capture.links {
-if let Some(program) = programs.get(&(link.from, link.to)).or_else(|| programs.get(&(link.to, link.from))) {
-capture.processes.insert(link.conversation, show::inert(program));
-}
-}
-}
-capture.format = if facts.files.is_empty() { "empty" } else { facts.format };
-capture.files = facts.files;
-capture.frames = facts.frames;
-capture.dropped_by_tool = facts.dropped_by_tool;
-capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
-capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
+    let endpoint = |socket: &SocketAddr| Endpoint { address: socket.ip().into(), port: Some(socket.port()) };
+    let programs: foldhash::HashMap<_, _> =
+        facts.processes.iter().map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program)).collect();
+    if !programs.is_empty() {
+        for link in &capture.links {
+            if let Some(program) = programs.get(&(link.from, link.to)).or_else(|| programs.get(&(link.to, link.from))) {
+                capture.processes.insert(link.conversation, show::inert(program));
+            }
+        }
+    }
+    capture.format = if facts.files.is_empty() { "empty" } else { facts.format };
+    capture.files = facts.files;
+    capture.frames = facts.frames;
+    capture.dropped_by_tool = facts.dropped_by_tool;
+    capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
+    capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
 }
 
 fn too_varied() -> Error {
-Error::Refused("the capture has too many different frame layouts, so it is probably damaged".to_owned())
+    Error::Refused("the capture has too many different frame layouts, so it is probably damaged".to_owned())
 }

@@ -5,8 +5,8 @@ use super::router::Census;
 use crate::capture::{Note, NoteKind};
 use crate::formats::{Facts, FileFacts, LinkType};
 use crate::headers::Skip;
-use crate::units::show::{clock, count, counted, inert};
 use crate::units::SECOND;
+use crate::units::show::{clock, count, counted, inert};
 
 /// What went wrong with one file.
 fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {

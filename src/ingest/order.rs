@@ -17,177 +17,186 @@ use crate::units::Nanos;
 /// What the frames' times were like, in the order of the file.
 #[derive(Clone, Default)]
 pub struct Timing {
-pub untimed: u64,
-pub out_of_order: u64,
-pub strays: u64,
-clock: Clock,
-last: Nanos,
+    pub untimed: u64,
+    pub out_of_order: u64,
+    pub strays: u64,
+    clock: Clock,
+    last: Nanos,
 }
 
 impl Timing {
-fn note(&mut self, frames: &[Frame]) {
-let out_of_order = self.out_of_order;
-let mut last = self.last;
-let mut longest_step = 0;
-let mut untimed = 0;
-for frame in frames {
-untimed += u64::from(!frame.is_timed);
-self.out_of_order += u64::from(frame.time < last);
-longest_step = longest_step.max(frame.time - last);
-last = frame.time;
-}
-self.last = last;
-self.untimed += untimed;
-if untimed == 0 && self.out_of_order == out_of_order && Clock::is_no_jump(longest_step) {
-self.clock.note_run(frames);
-} else {
-frames.chunks(1).filter(|frame| frame[0].is_timed).for_each(|frame| self.clock.note_run(frame));
-}
-}
+    fn note(&mut self, frames: &[Frame]) {
+        let out_of_order = self.out_of_order;
+        let mut last = self.last;
+        let mut longest_step = 0;
+        let mut untimed = 0;
+        for frame in frames {
+            untimed += u64::from(!frame.is_timed);
+            self.out_of_order += u64::from(frame.time < last);
+            longest_step = longest_step.max(frame.time - last);
+            last = frame.time;
+        }
+        self.last = last;
+        self.untimed += untimed;
+        if untimed == 0 && self.out_of_order == out_of_order && Clock::is_no_jump(longest_step) {
+            self.clock.note_run(frames);
+        } else {
+            frames.chunks(1).filter(|frame| frame[0].is_timed).for_each(|frame| self.clock.note_run(frame));
+        }
+    }
 }
 
 /// What reading leaves, besides the frames.
 #[derive(Clone)]
 pub struct Feed {
-pub store: Arc<Store>,
-pub facts: Facts,
-pub timing: Timing,
+    pub store: Arc<Store>,
+    pub facts: Facts,
+    pub timing: Timing,
 }
 
 pub enum Order {
-AsRead,
-/// Every frame has been listed, mended and sorted, and is read again from its place.
-Sorted(Vec<Listed>, Box<Feed>),
+    AsRead,
+    /// Every frame has been listed, mended and sorted, and is read again from its place.
+    Sorted(Vec<Listed>, Box<Feed>),
 }
 
 type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 type Report<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 
 impl Order {
-pub fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
-let (mut listed, mut timing) = (Vec::new(), Timing::default());
-let (store, facts) = files.read(&|_| progress.check(), &mut |batch| {
-timing.note(&batch.frames);
-listed.extend(batch.frames.iter().map(|frame| list(frame, batch.bytes(frame))));
-Ok(())
-})?;
-timing.strays = timing.clock.mend(&mut listed);
-parts::check(&listed, &facts.files).map_err(Error::Refused)?;
-listed.par_sort_unstable_by_key(|listed| (listed.frame.time, listed.frame.number));
-Ok(Self::Sorted(listed, Box::new(Feed { store, facts, timing })))
-}
+    pub fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
+        let (mut listed, mut timing) = (Vec::new(), Timing::default());
+        let (store, facts) = files.read(&|_| progress.check(), &mut |batch| {
+            timing.note(&batch.frames);
+            listed.extend(batch.frames.iter().map(|frame| list(frame, batch.bytes(frame))));
+            Ok(())
+        })?;
+        timing.strays = timing.clock.mend(&mut listed);
+        parts::check(&listed, &facts.files).map_err(Error::Refused)?;
+        listed.par_sort_unstable_by_key(|listed| (listed.frame.time, listed.frame.number));
+        Ok(Self::Sorted(listed, Box::new(Feed { store, facts, timing })))
+    }
 
-/// `None` if the file is too far from time order, and must be [`Order::sorted`].
-pub fn feed(&self, files: &Files, report: Report, take: Take) -> Result<Option<Feed>, Error> {
-match self {
-Self::AsRead => feed_as_read(files, report, take),
-Self::Sorted(listed, feed) => {
-feed_sorted(listed, &feed.store, report, take)?;
-Ok(Some(Feed::clone(feed)))
-}
-}
-}
+    /// `None` if the file is too far from time order, and must be [`Order::sorted`].
+    pub fn feed(&self, files: &Files, report: Report, take: Take) -> Result<Option<Feed>, Error> {
+        match self {
+            Self::AsRead => feed_as_read(files, report, take),
+            Self::Sorted(listed, feed) => {
+                feed_sorted(listed, &feed.store, report, take)?;
+                Ok(Some(Feed::clone(feed)))
+            }
+        }
+    }
 }
 
 fn list(frame: &Frame, bytes: &[u8]) -> Listed {
-let hasher = foldhash::fast::FixedState::with_seed(0);
-let mut frame = *frame;
-let Ok(datagram) = headers::decode(frame.link_type, bytes, frame.wire_len as usize, false) else {
-return Listed { frame, link: None, content: None };
-};
-let key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
-let identity = Identity::of(&frame, bytes, &datagram);
-frame.at = 0;
-let digest = |hash: u64| std::num::NonZeroU32::new(hash as u32 | 1);
-Listed { frame, link: digest(hasher.hash_one(key)), content: digest(hasher.hash_one(identity.content())).filter(|_| datagram.ip_id != 0) }
+    let hasher = foldhash::fast::FixedState::with_seed(0);
+    let mut frame = *frame;
+    let Ok(datagram) = headers::decode(frame.link_type, bytes, frame.wire_len as usize, false) else {
+        return Listed { frame, link: None, content: None };
+    };
+    let key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
+    let identity = Identity::of(&frame, bytes, &datagram);
+    frame.at = 0;
+    let digest = |hash: u64| std::num::NonZeroU32::new(hash as u32 | 1);
+    Listed {
+        frame,
+        link: digest(hasher.hash_one(key)),
+        content: digest(hasher.hash_one(identity.content())).filter(|_| datagram.ip_id != 0),
+    }
 }
 
 fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: Report, take: Take) -> Result<(), Cancelled> {
-const BATCH: usize = 2048;
-/// In a shuffled file each frame costs a system call, so several batches are read side by side.
-const AT_ONCE: usize = 8;
-let read = |listed: &[Listed]| {
-let stored = store.gather(listed.iter().map(|listed| (listed.frame.offset, listed.frame.stored_len)));
-let frames = listed.iter().zip(&stored.ranges).map(|(listed, range)| Frame { buffer: 0, at: range.start as u32, stored_len: range.len() as u32, ..listed.frame });
-Batch { frames: frames.collect(), buffers: vec![Arc::new(stored.bytes)], store: store.clone() }
-};
-for (position, group) in listed.chunks(BATCH * AT_ONCE).enumerate() {
-report((position * BATCH * AT_ONCE) as f64 / listed.len() as f64)?;
-let batches: Vec<Batch> = group.par_chunks(BATCH).map(read).collect();
-batches.into_iter().try_for_each(&mut *take)?;
-}
-Ok(())
+    const BATCH: usize = 2048;
+    /// In a shuffled file each frame costs a system call, so several batches are read side by side.
+    const AT_ONCE: usize = 8;
+    let read = |listed: &[Listed]| {
+        let stored = store.gather(listed.iter().map(|listed| (listed.frame.offset, listed.frame.stored_len)));
+        let frames = listed.iter().zip(&stored.ranges).map(|(listed, range)| Frame {
+            buffer: 0,
+            at: range.start as u32,
+            stored_len: range.len() as u32,
+            ..listed.frame
+        });
+        Batch { frames: frames.collect(), buffers: vec![Arc::new(stored.bytes)], store: store.clone() }
+    };
+    for (position, group) in listed.chunks(BATCH * AT_ONCE).enumerate() {
+        report((position * BATCH * AT_ONCE) as f64 / listed.len() as f64)?;
+        let batches: Vec<Batch> = group.par_chunks(BATCH).map(read).collect();
+        batches.into_iter().try_for_each(&mut *take)?;
+    }
+    Ok(())
 }
 
 fn feed_as_read(files: &Files, report: Report, take: Take) -> Result<Option<Feed>, Error> {
-let mut queue = Queue::default();
-let mut timing = Timing::default();
-let mut is_too_late = false;
-let outcome = files.read(report, &mut |batch| {
-let out_of_order = timing.out_of_order;
-timing.note(&batch.frames);
-is_too_late = !queue.add(batch, timing.out_of_order == out_of_order);
-if is_too_late {
-return Err(Cancelled);
-}
-queue.due().map_or(Ok(()), &mut *take)
-});
-if is_too_late {
-return Ok(None);
-}
-let (store, facts) = outcome?;
-// Files that overlap in time may be two views of one match.
-let may_overlap = facts.files.len() > 1 && timing.out_of_order > 0;
-if may_overlap || timing.clock.has_strays() {
-return Ok(None);
-}
-queue.held.into_iter().try_for_each(take)?;
-Ok(Some(Feed { store, facts, timing }))
+    let mut queue = Queue::default();
+    let mut timing = Timing::default();
+    let mut is_too_late = false;
+    let outcome = files.read(report, &mut |batch| {
+        let out_of_order = timing.out_of_order;
+        timing.note(&batch.frames);
+        is_too_late = !queue.add(batch, timing.out_of_order == out_of_order);
+        if is_too_late {
+            return Err(Cancelled);
+        }
+        queue.due().map_or(Ok(()), &mut *take)
+    });
+    if is_too_late {
+        return Ok(None);
+    }
+    let (store, facts) = outcome?;
+    // Files that overlap in time may be two views of one match.
+    let may_overlap = facts.files.len() > 1 && timing.out_of_order > 0;
+    if may_overlap || timing.clock.has_strays() {
+        return Ok(None);
+    }
+    queue.held.into_iter().try_for_each(take)?;
+    Ok(Some(Feed { store, facts, timing }))
 }
 
 /// Holds the latest batches back, since a tool that reads several interfaces writes a little out of order.
 #[derive(Default)]
 struct Queue {
-held: VecDeque<Batch>,
-/// The time of the last frame that has gone on.
-passed: Nanos,
-/// A file that has been in order so far probably stays so, and its batches go on while they are still in the cache.
-has_mended: bool,
+    held: VecDeque<Batch>,
+    /// The time of the last frame that has gone on.
+    passed: Nanos,
+    /// A file that has been in order so far probably stays so, and its batches go on while they are still in the cache.
+    has_mended: bool,
 }
 
 fn last_time(batch: &Batch) -> Nanos {
-batch.frames.last().map_or(0, |frame| frame.time)
+    batch.frames.last().map_or(0, |frame| frame.time)
 }
 
 impl Queue {
-const USUALLY_HELD: usize = 2;
-const HELD_ONCE_MENDED: usize = 24;
+    const USUALLY_HELD: usize = 2;
+    const HELD_ONCE_MENDED: usize = 24;
 
-/// Returns false if a frame comes too late to be put in its place.
-fn add(&mut self, batch: Batch, is_in_order: bool) -> bool {
-if is_in_order && self.held.back().is_none_or(|last| last_time(last) <= batch.frames[0].time) {
-self.held.push_back(batch);
-return true;
-}
-let earliest = batch.frames.iter().map(|frame| frame.time).min().unwrap_or(0);
-if earliest < self.passed {
-return false;
-}
-self.has_mended = true;
-let unaffected = self.held.partition_point(|held| last_time(held) <= earliest);
-let count = self.held.len() - unaffected + 1;
-let mut all = Batch::default();
-self.held.drain(unaffected..).chain([batch]).for_each(|held| all.append(held));
-all.frames.sort_by_key(|frame| frame.time);
-self.held.extend(all.frames.chunks(all.frames.len().div_ceil(count)).map(|frames| all.part(frames)));
-true
-}
+    /// Returns false if a frame comes too late to be put in its place.
+    fn add(&mut self, batch: Batch, is_in_order: bool) -> bool {
+        if is_in_order && self.held.back().is_none_or(|last| last_time(last) <= batch.frames[0].time) {
+            self.held.push_back(batch);
+            return true;
+        }
+        let earliest = batch.frames.iter().map(|frame| frame.time).min().unwrap_or(0);
+        if earliest < self.passed {
+            return false;
+        }
+        self.has_mended = true;
+        let unaffected = self.held.partition_point(|held| last_time(held) <= earliest);
+        let count = self.held.len() - unaffected + 1;
+        let mut all = Batch::default();
+        self.held.drain(unaffected..).chain([batch]).for_each(|held| all.append(held));
+        all.frames.sort_by_key(|frame| frame.time);
+        self.held.extend(all.frames.chunks(all.frames.len().div_ceil(count)).map(|frames| all.part(frames)));
+        true
+    }
 
-fn due(&mut self) -> Option<Batch> {
-let held = if self.has_mended { Self::HELD_ONCE_MENDED } else { Self::USUALLY_HELD };
-if self.held.len() <= held {
-return None;
-}
-self.held.pop_front().inspect(|batch| self.passed = last_time(batch))
-}
+    fn due(&mut self) -> Option<Batch> {
+        let held = if self.has_mended { Self::HELD_ONCE_MENDED } else { Self::USUALLY_HELD };
+        if self.held.len() <= held {
+            return None;
+        }
+        self.held.pop_front().inspect(|batch| self.passed = last_time(batch))
+    }
 }

@@ -11,351 +11,426 @@ use super::cleaning::radio::Retries;
 use super::cleaning::translation::{self, Twins};
 use super::cleaning::{Hindsight, Identity, Lessons};
 use super::follower::{Parcel, Routed};
-use super::interner::Interner;
-use crate::capture::{Capture, Conversation, ConversationId, Framing, Link, LinkId, LinkKey, PacketId, Pieces, Place, Places};
+use super::link_table::LinkTable;
+use crate::capture::{
+    Capture, Conversation, ConversationId, Framing, Link, LinkId, LinkKey, Memo, PacketId, Pieces, Place, Places,
+};
 use crate::formats::{Batch, Error, Frame, LinkType, MAX_PACKETS};
-use crate::headers::{self, Address, Datagram, Fragment, Skip, Tcp, Transport};
+use crate::headers::{self, Address, Datagram, Endpoint, Fragment, Skip, Tcp, Transport};
 use crate::units::bytes::within;
 use crate::units::{Nanos, show};
 
 /// An account of all frames, for the notes.
 #[derive(Clone, Default)]
 pub struct Census {
-pub cut: u64,
-pub longest_cut: usize,
-pub cut_before_ports: u64,
-pub tunnelled: u64,
-pub radio_retries: u64,
-pub duplicates: u64,
-pub translated: u64,
-pub fragmented: u64,
-pub super_frames: u64,
-pub longest_gap: Nanos,
-pub skipped: BTreeMap<Skip, u64>,
+    pub cut: u64,
+    pub longest_cut: usize,
+    pub cut_before_ports: u64,
+    pub tunnelled: u64,
+    pub radio_retries: u64,
+    pub duplicates: u64,
+    pub translated: u64,
+    pub fragmented: u64,
+    pub super_frames: u64,
+    pub longest_gap: Nanos,
+    pub skipped: BTreeMap<Skip, u64>,
 }
 
 #[derive(Clone, Copy)]
 struct LinkState {
-conversation: ConversationId,
-side: u8,
-/// The follower of its conversation.
-follower: u8,
-/// The least segment size of its TCP handshake, or 0.
-max_segment: u16,
-tally: Tally,
+    conversation: ConversationId,
+    side: u8,
+    /// The follower of its conversation.
+    follower: u8,
+    /// The least segment size of its TCP handshake, or 0.
+    max_segment: u16,
+    tally: Tally,
 }
 
 pub struct Router<'a> {
-as_captured: bool,
-hindsight: &'a Hindsight,
-census: Census,
-epoch: Option<Nanos>,
-/// Of the last frame and the last packet, from the epoch.
-duration: Nanos,
-last_time: Nanos,
-keys: Interner<LinkKey>,
-links: Vec<LinkState>,
-conversations: u32,
-framings: Interner<Framing>,
-last_framing: Option<(Framing, u16)>,
-places: Places,
-datagram_lens: Vec<(PacketId, u16)>,
-retries: Retries,
-recent: Recent,
-twins: Twins,
-fragments: Fragments,
-/// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
-oversized: HashSet<LinkId>,
-jumbo_senders: HashSet<Address>,
-has_too_many_segments: bool,
-parcels: Vec<Parcel>,
+    as_captured: bool,
+    hindsight: &'a Hindsight,
+    census: Census,
+    epoch: Option<Nanos>,
+    /// Of the last frame and the last packet, from the epoch.
+    duration: Nanos,
+    last_time: Nanos,
+    keys: LinkTable,
+    links: Vec<LinkState>,
+    conversations: u32,
+    framings: Vec<Framing>,
+    framing_ids: HashMap<Framing, u32>,
+    known_framings: Memo,
+    places: Places,
+    datagram_lens: Vec<(PacketId, u16)>,
+    retries: Retries,
+    recent: Recent,
+    twins: Twins,
+    fragments: Fragments,
+    /// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
+    oversized: HashSet<LinkId>,
+    jumbo_senders: HashSet<Address>,
+    has_too_many_segments: bool,
+    parcels: Vec<Parcel>,
+}
+
+#[cold]
+fn add_framing(framings: &mut Vec<Framing>, ids: &mut HashMap<Framing, u32>, framing: Framing) -> u32 {
+    *ids.entry(framing).or_insert_with(|| {
+        framings.push(framing);
+        framings.len() as u32 - 1
+    })
 }
 
 impl<'a> Router<'a> {
-pub fn new(as_captured: bool, hindsight: &'a Hindsight, followers: usize) -> Self {
-Self { as_captured, hindsight, census: Census::default(), epoch: None, duration: 0, last_time: 0, keys: Interner::default(), links: Vec::new(), conversations: 0,
-framings: Interner::default(), last_framing: None, places: Places::default(), datagram_lens: Vec::new(), retries: Retries::default(), recent: Recent::default(),
-twins: Twins::default(), fragments: Fragments::default(), oversized: HashSet::default(), jumbo_senders: HashSet::default(), has_too_many_segments: false,
-parcels: (0..followers).map(|_| Parcel::default()).collect() }
-}
+    pub fn new(as_captured: bool, hindsight: &'a Hindsight, followers: usize) -> Self {
+        Self {
+            as_captured,
+            hindsight,
+            census: Census::default(),
+            epoch: None,
+            duration: 0,
+            last_time: 0,
+            keys: LinkTable::default(),
+            links: Vec::new(),
+            conversations: 0,
+            framings: Vec::new(),
+            framing_ids: HashMap::default(),
+            known_framings: Memo::default(),
+            places: Places::default(),
+            datagram_lens: Vec::new(),
+            retries: Retries::default(),
+            recent: Recent::default(),
+            twins: Twins::default(),
+            fragments: Fragments::default(),
+            oversized: HashSet::default(),
+            jumbo_senders: HashSet::default(),
+            has_too_many_segments: false,
+            parcels: (0..followers).map(|_| Parcel::default()).collect(),
+        }
+    }
 
-/// A parcel for each follower.
-pub fn take(&mut self, batch: &Batch) -> Vec<Parcel> {
-let followers = self.parcels.len();
-for parcel in &mut self.parcels {
-parcel.packets.reserve(batch.frames.len() / followers);
-parcel.buffers = batch.buffers.clone();
-}
-for frame in &batch.frames {
-if self.epoch.is_none() && frame.is_timed {
-self.epoch = Some(frame.time);
-}
-self.duration = self.duration.max(frame.time - self.epoch.unwrap_or(0));
-if frame.link_type == LinkType::ETHERNET || self.as_captured {
-self.route(frame, batch.bytes(frame));
-} else {
-self.route_other(frame, batch.bytes(frame));
-}
-}
-self.parcels.iter_mut().map(std::mem::take).collect()
-}
+    /// A parcel for each follower.
+    pub fn take(&mut self, batch: &Batch) -> Vec<Parcel> {
+        let followers = self.parcels.len();
+        for parcel in &mut self.parcels {
+            parcel.packets.reserve(batch.frames.len() / followers);
+            parcel.buffers = batch.buffers.clone();
+        }
+        for frame in &batch.frames {
+            if self.epoch.is_none() && frame.is_timed {
+                self.epoch = Some(frame.time);
+            }
+            self.duration = self.duration.max(frame.time - self.epoch.unwrap_or(0));
+            if frame.link_type == LinkType::ETHERNET || self.as_captured {
+                self.route(frame, batch.bytes(frame));
+            } else {
+                self.route_other(frame, batch.bytes(frame));
+            }
+        }
+        self.parcels.iter_mut().map(std::mem::take).collect()
+    }
 
-/// A frame that may be Wi-Fi's.
-fn route_other(&mut self, frame: &Frame, bytes: &[u8]) {
-match headers::radio_frame(frame.link_type, bytes) {
-Some(radio) if self.retries.is_retry(&radio) => self.census.radio_retries += 1,
-// Each subframe is laid out as an Ethernet frame is.
-Some(radio) if radio.is_aggregate => {
-for part in radio.subframes(bytes) {
-let subframe = Frame { link_type: LinkType::ETHERNET, wire_len: part.len() as u32, offset: frame.offset + part.start as u64, at: frame.at + part.start as u32, ..*frame };
-self.route(&subframe, within(bytes, part));
-}
-}
-_ => self.route(frame, bytes),
-}
-}
+    /// A frame that may be Wi-Fi's.
+    fn route_other(&mut self, frame: &Frame, bytes: &[u8]) {
+        match headers::radio_frame(frame.link_type, bytes) {
+            Some(radio) if self.retries.is_retry(&radio) => self.census.radio_retries += 1,
+            // Each subframe is laid out as an Ethernet frame is.
+            Some(radio) if radio.is_aggregate => {
+                for part in radio.subframes(bytes) {
+                    let subframe = Frame {
+                        link_type: LinkType::ETHERNET,
+                        wire_len: part.len() as u32,
+                        offset: frame.offset + part.start as u64,
+                        at: frame.at + part.start as u32,
+                        ..*frame
+                    };
+                    self.route(&subframe, within(bytes, part));
+                }
+            }
+            _ => self.route(frame, bytes),
+        }
+    }
 
-fn route(&mut self, frame: &Frame, bytes: &[u8]) {
-let datagram = match headers::decode(frame.link_type, bytes, frame.wire_len as usize, self.as_captured) {
-Ok(datagram) => datagram,
-Err(skip) => return *self.census.skipped.entry(skip).or_default() += 1,
-};
-self.census.tunnelled += u64::from(datagram.was_tunnelled);
-if bytes.len() < datagram.ip_at + datagram.ip_len {
-let has_ports = matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
-self.census.cut += 1;
-self.census.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
-self.census.longest_cut = self.census.longest_cut.max(bytes.len());
-}
+    fn route(&mut self, frame: &Frame, bytes: &[u8]) {
+        match headers::decode_plain(frame.link_type, bytes, frame.wire_len as usize) {
+            Some(datagram) => self.route_datagram(frame, bytes, datagram),
+            None => self.route_odd(frame, bytes),
+        }
+    }
 
-let time = self.duration;
-let mut key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
-if datagram.fragment != Fragment::Whole && !self.as_captured {
-key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
-}
-let Some(link) = self.keys.find(&key).or_else(|| self.open_link(key)) else { return };
-if !self.as_captured {
-let identity = Identity::of(frame, bytes, &datagram);
-let tally = &mut self.links[link as usize].tally;
-if self.recent.is_copy(tally, time, identity, || self.hindsight.repeats.get(&key).copied()) {
-return self.census.duplicates += 1;
-}
-if tally.originals <= translation::OPENING {
-self.twins.note(link, time, identity, &self.keys.values);
-}
-}
-self.census.longest_gap = self.census.longest_gap.max(time - self.last_time);
-self.last_time = time;
-self.hand_on(frame, bytes.len(), &datagram, link);
-}
+    #[inline(never)]
+    fn route_odd(&mut self, frame: &Frame, bytes: &[u8]) {
+        match headers::decode(frame.link_type, bytes, frame.wire_len as usize, self.as_captured) {
+            Ok(datagram) => self.route_datagram(frame, bytes, datagram),
+            Err(skip) => *self.census.skipped.entry(skip).or_default() += 1,
+        }
+    }
 
-#[inline(always)]
-fn hand_on(&mut self, frame: &Frame, stored_len: usize, datagram: &Datagram, link: LinkId) {
-// Some converters state the stored length as the wire length.
-let wire_len = (frame.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
-let framing = Framing {
-link_type: frame.link_type,
-payload_at: datagram.payload_at as u32,
-overhead: (wire_len - datagram.ip_len) as u32,
-cut_at: (stored_len < wire_len).then_some(stored_len as u32),
-};
-let payload_len = datagram.payload_len() as u32;
-let state = self.links[link as usize];
-let mut routed = Routed {
-time: self.duration,
-id: 0,
-conversation: state.conversation,
-side: state.side,
-ip_len: datagram.ip_len as u32,
-header_len: (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16,
-datagram_len: payload_len,
-framing: self.framing_id(framing),
-pieces: Pieces::empty(),
-tcp: datagram.tcp,
-buffer: frame.buffer,
-payload_at: frame.at + datagram.payload_at.min(stored_len) as u32,
-stored_payload: (stored_len.saturating_sub(datagram.payload_at) as u32).min(payload_len),
-};
-let place = Place { number: frame.number, offset: frame.offset + datagram.payload_at as u64 };
-match datagram.fragment {
-Fragment::Whole if self.as_captured => {}
-Fragment::Whole if datagram.max_segment > 0 => self.note_handshake(link, datagram.max_segment),
-Fragment::Whole if routed.ip_len > LEAST_SEGMENT => {
-if let Some(segment_len) = self.segment_len(link, routed.ip_len, routed.header_len.into()) {
-return self.split(routed, place, framing, segment_len, state.follower);
-}
-}
-Fragment::Whole => {}
-Fragment::First(len) => {
-routed.pieces = Pieces::FIRST_FRAGMENT;
-routed.datagram_len = payload_len.max(len.into());
-self.datagram_lens.push((self.places.len() as PacketId, len));
-self.census.fragmented += u64::from(!self.as_captured);
-}
-Fragment::Later => routed.pieces = Pieces::LATER_FRAGMENT,
-}
-routed.id = self.places.push(place);
-self.parcels[usize::from(state.follower)].packets.push(routed);
-}
+    #[inline(always)]
+    fn route_datagram(&mut self, frame: &Frame, bytes: &[u8], datagram: Datagram) {
+        self.census.tunnelled += u64::from(datagram.was_tunnelled);
+        if bytes.len() < datagram.ip_at + datagram.ip_len {
+            let has_ports =
+                matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
+            self.census.cut += 1;
+            self.census.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
+            self.census.longest_cut = self.census.longest_cut.max(bytes.len());
+        }
 
-#[cold]
-fn place_fragment(&mut self, key: LinkKey, fragment: Fragment, ip_id: u16, number: u32) -> LinkKey {
-if fragment != Fragment::Later {
-self.fragments.first(key, ip_id, self.duration);
-return key;
-}
-match self.hindsight.early_fragments.get(&number) {
-Some(&key) => key,
-None => self.fragments.later(key, ip_id, self.duration, number),
-}
-}
+        let time = self.duration;
+        let mut key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
+        if datagram.fragment != Fragment::Whole && !self.as_captured {
+            key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
+        }
+        let link = match self.keys.find(key) {
+            Some(link) => Some(link),
+            None => self.open_link(key.from, key.to, key.transport),
+        };
+        let Some(link) = link else { return };
+        if !self.as_captured {
+            let identity = Identity::of(frame, bytes, &datagram);
+            let tally = &mut self.links[link as usize].tally;
+            if self.recent.is_copy(tally, time, identity, || {
+                self.hindsight.repeats.get(&self.keys.values[link as usize]).copied()
+            }) {
+                return self.census.duplicates += 1;
+            }
+            if tally.originals <= translation::OPENING {
+                self.twins.note(link, time, identity.content(), &self.keys.values);
+            }
+        }
+        self.census.longest_gap = self.census.longest_gap.max(time - self.last_time);
+        self.last_time = time;
+        self.hand_on(frame, bytes.len(), &datagram, link);
+    }
 
-fn reverse(&self, link: LinkId) -> Option<LinkId> {
-self.keys.find(&self.keys.values[link as usize].reversed()).filter(|&reverse| reverse != link)
-}
+    #[inline(always)]
+    fn hand_on(&mut self, frame: &Frame, stored_len: usize, datagram: &Datagram, link: LinkId) {
+        // Some converters state the stored length as the wire length.
+        let wire_len = (frame.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
+        let framing = Framing {
+            link_type: frame.link_type,
+            payload_at: datagram.payload_at as u32,
+            overhead: (wire_len - datagram.ip_len) as u32,
+            cut_at: (stored_len < wire_len).then_some(stored_len as u32),
+        };
+        let payload_len = datagram.payload_len() as u32;
+        let state = self.links[link as usize];
+        let header_len = (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16;
+        let (pieces, datagram_len) = match datagram.fragment {
+            Fragment::Whole => (Pieces::empty(), payload_len),
+            Fragment::First(len) => {
+                self.datagram_lens.push((self.places.len() as PacketId, len));
+                self.census.fragmented += u64::from(!self.as_captured);
+                (Pieces::FIRST_FRAGMENT, payload_len.max(len.into()))
+            }
+            Fragment::Later => (Pieces::LATER_FRAGMENT, payload_len),
+        };
+        let place = Place { number: frame.number, offset: frame.offset + datagram.payload_at as u64 };
+        let (framing, id) = (self.framing_id(framing), self.places.push(place));
+        self.parcels[usize::from(state.follower)].packets.push(Routed {
+            time: self.duration,
+            id,
+            conversation: state.conversation,
+            side: state.side,
+            ip_len: datagram.ip_len as u32,
+            header_len,
+            datagram_len,
+            framing,
+            pieces,
+            tcp: datagram.tcp,
+            buffer: frame.buffer,
+            payload_at: frame.at + datagram.payload_at.min(stored_len) as u32,
+            stored_payload: (stored_len.saturating_sub(datagram.payload_at) as u32).min(payload_len),
+        });
+        if !self.as_captured && pieces.is_empty() {
+            if datagram.max_segment > 0 {
+                self.note_handshake(link, datagram.max_segment);
+            } else if datagram.ip_len as u32 > LEAST_SEGMENT
+                && let Some(segment_len) = self.segment_len(link, datagram.ip_len as u32, header_len.into())
+            {
+                self.split_last(place, segment_len, state.follower);
+            }
+        }
+    }
 
-/// `None` for a link that is a NAT's copy of another.
-#[cold]
-fn open_link(&mut self, key: LinkKey) -> Option<LinkId> {
-if self.hindsight.translated.contains(&key) {
-self.census.translated += 1;
-return None;
-}
-let link = self.keys.id(&key);
-let state = match self.reverse(link) {
-Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first as usize] },
-None => {
-let follower = self.conversations as usize % self.parcels.len();
-self.parcels[follower].opened.push(key);
-self.conversations += 1;
-// Each follower counts its own conversations.
-let conversation = (self.conversations - 1) / self.parcels.len() as u32;
-LinkState { conversation, side: 0, follower: follower as u8, max_segment: 0, tally: Tally::default() }
-}
-};
-self.links.push(state);
-Some(link)
-}
+    #[cold]
+    fn place_fragment(&mut self, key: LinkKey, fragment: Fragment, ip_id: u16, number: u32) -> LinkKey {
+        if fragment != Fragment::Later {
+            self.fragments.first(key, ip_id, self.duration);
+            return key;
+        }
+        match self.hindsight.early_fragments.get(&number) {
+            Some(&key) => key,
+            None => self.fragments.later(key, ip_id, self.duration, number),
+        }
+    }
 
-/// Past the last id they wrap, and the load is refused.
-#[inline(always)]
-fn framing_id(&mut self, framing: Framing) -> u16 {
-if let Some((last, id)) = self.last_framing && last == framing {
-return id;
-}
-let id = self.framings.id(&framing) as u16;
-self.last_framing = Some((framing, id));
-id
-}
+    fn reverse(&self, link: LinkId) -> Option<LinkId> {
+        self.keys.find(self.keys.values[link as usize].reversed()).filter(|&reverse| reverse != link)
+    }
 
-#[cold]
-fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
-if u32::from(max_segment) > ETHERNET_MTU {
-self.jumbo_senders.insert(self.keys.values[link as usize].from.address);
-}
-for link in [Some(link), self.reverse(link)].into_iter().flatten() {
-let least = &mut self.links[link as usize].max_segment;
-*least = if *least == 0 { max_segment } else { max_segment.min(*least) };
-}
-}
+    /// `None` for a link that is a NAT's copy of another.
+    #[cold]
+    fn open_link(&mut self, from: Endpoint, to: Endpoint, transport: Transport) -> Option<LinkId> {
+        let key = LinkKey { from, to, transport };
+        if self.hindsight.translated.contains(&key) {
+            self.census.translated += 1;
+            return None;
+        }
+        let link = self.keys.add(key);
+        let state = match self.reverse(link) {
+            Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first as usize] },
+            None => {
+                let follower = self.conversations as usize % self.parcels.len();
+                self.parcels[follower].opened.push(key);
+                self.conversations += 1;
+                // Each follower counts its own conversations.
+                let conversation = (self.conversations - 1) / self.parcels.len() as u32;
+                LinkState { conversation, side: 0, follower: follower as u8, max_segment: 0, tally: Tally::default() }
+            }
+        };
+        self.links.push(state);
+        Some(link)
+    }
 
-/// The payload length of its segments, if the packet is an offload super-frame.
-fn segment_len(&mut self, link: LinkId, ip_len: u32, header_len: u32) -> Option<u32> {
-let announced = Some(self.links[link as usize].max_segment).filter(|&len| len > 0);
-if announced.is_none() && ip_len <= ETHERNET_MTU {
-return None;
-}
-let key = self.keys.values[link as usize];
-let mtu = offload::mtu(key, announced);
-match key.transport {
-_ if ip_len <= mtu => None,
-Transport::TCP => Some(mtu.saturating_sub(header_len).max(LEAST_SEGMENT / 2)),
-Transport::UDP => {
-let known = self.hindsight.datagram_lens.get(&key).copied();
-if known.is_none() {
-self.oversized.insert(link);
-}
-known
-}
-_ => None,
-}
-}
+    /// Past the last id they wrap, and the load is refused.
+    #[inline(always)]
+    fn framing_id(&mut self, framing: Framing) -> u16 {
+        let (framings, ids) = (&mut self.framings, &mut self.framing_ids);
+        self.known_framings.get(framing.key(), |key| add_framing(framings, ids, Framing::from_key(key))) as u16
+    }
 
-#[cold]
-fn split(&mut self, whole: Routed, place: Place, framing: Framing, segment_len: u32, follower: u8) {
-/// A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
-const MOST_FOR_EACH_FRAME: usize = 48;
-const MOST_BESIDES: usize = 100_000;
-let most = (self.recent.originals() as usize * MOST_FOR_EACH_FRAME + MOST_BESIDES).min(MAX_PACKETS as usize);
-self.has_too_many_segments |= self.places.len() > most;
-if self.has_too_many_segments {
-return;
-}
-self.census.super_frames += 1;
-let payload_len = whole.datagram_len;
-for skipped in (0..payload_len.max(1)).step_by(segment_len as usize) {
-let len = (payload_len - skipped).min(segment_len);
-let mut tcp = Tcp { sequence: whole.tcp.sequence.wrapping_add(skipped), ..whole.tcp };
-if skipped + len < payload_len {
-tcp.flags &= !(Tcp::FIN | Tcp::PSH);
-}
-let cut_at = framing.cut_at.map(|cut_at| cut_at.saturating_sub(skipped));
-let segment = Routed {
-id: self.places.push(Place { offset: place.offset + u64::from(skipped), ..place }),
-ip_len: u32::from(whole.header_len) + len,
-datagram_len: len,
-framing: self.framing_id(Framing { cut_at, ..framing }),
-pieces: if skipped == 0 { Pieces::FIRST_SEGMENT } else { Pieces::LATER_SEGMENT },
-tcp,
-payload_at: whole.payload_at + skipped.min(whole.stored_payload),
-stored_payload: whole.stored_payload.saturating_sub(skipped).min(len),
-..whole
-};
-self.parcels[usize::from(follower)].packets.push(segment);
-}
-}
+    #[cold]
+    fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
+        if u32::from(max_segment) > ETHERNET_MTU {
+            self.jumbo_senders.insert(self.keys.values[link as usize].from.address);
+        }
+        for link in [Some(link), self.reverse(link)].into_iter().flatten() {
+            let least = &mut self.links[link as usize].max_segment;
+            *least = if *least == 0 { max_segment } else { max_segment.min(*least) };
+        }
+    }
 
-fn lessons(&mut self) -> Lessons {
-let tally = |link: LinkId| &self.links[link as usize].tally;
-let mut repeats = HashMap::default();
-for (link, key) in (0..).zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
-repeats.extend(self.recent.correction(tally(link), self.reverse(link).map(tally)).map(|verdict| (*key, verdict)));
-}
-let translated = self.twins.copies(&self.keys.values, |link| tally(link).originals, |link| self.reverse(link));
-let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[*link as usize].from.address);
-Lessons {
-oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
-news: Hindsight { repeats, translated: translated.into_iter().collect(), early_fragments: std::mem::take(&mut self.fragments.early), ..Hindsight::default() },
-}
-}
+    /// The payload length of its segments, if the packet is an offload super-frame.
+    fn segment_len(&mut self, link: LinkId, ip_len: u32, header_len: u32) -> Option<u32> {
+        let announced = Some(self.links[link as usize].max_segment).filter(|&len| len > 0);
+        if announced.is_none() && ip_len <= ETHERNET_MTU {
+            return None;
+        }
+        let key = self.keys.values[link as usize];
+        let mtu = offload::mtu(key, announced);
+        match key.transport {
+            _ if ip_len <= mtu => None,
+            Transport::TCP => Some(mtu.saturating_sub(header_len).max(LEAST_SEGMENT / 2)),
+            Transport::UDP => {
+                let known = self.hindsight.datagram_lens.get(&key).copied();
+                if known.is_none() {
+                    self.oversized.insert(link);
+                }
+                known
+            }
+            _ => None,
+        }
+    }
 
-/// Gives the capture its links and conversations, and its packets' places.
-pub fn finish(mut self, capture: &mut Capture) -> Result<(Census, Lessons), Error> {
-if self.has_too_many_segments || self.places.len() > MAX_PACKETS as usize {
-let count = show::count(self.places.len());
-return Err(Error::Refused(format!("the capture's offload frames stand for more than {count} packets")));
-}
-if self.framings.values.len() > usize::from(u16::MAX) {
-return Err(super::too_varied());
-}
-let lessons = self.lessons();
-capture.links.reserve_exact(self.links.len());
-capture.conversations.reserve_exact(self.conversations as usize);
-for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(0..) {
-let conversation = state.conversation * self.parcels.len() as u32 + u32::from(state.follower);
-match capture.conversations.get_mut(conversation as usize) {
-Some(known) => known.answer = Some(link),
-None => capture.conversations.push(Conversation { first: link, answer: None, decoder: None }),
-}
-capture.links.push(Link { from: key.from, to: key.to, transport: key.transport, conversation, side: state.side });
-}
-capture.epoch = self.epoch; capture.has_segments = self.census.super_frames > 0;
-capture.duration = self.duration;
-capture.duplicates = self.census.duplicates + self.census.translated + self.census.radio_retries;
-capture.packet_count = self.places.len();
-capture.places = self.places;
-capture.framings = self.framings.values;
-capture.datagram_lens = self.datagram_lens;
-Ok((self.census, lessons))
-}
+    /// Replaces the packet that was just handed on with its segments.
+    #[cold]
+    fn split_last(&mut self, place: Place, segment_len: u32, follower: u8) {
+        /// A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
+        const MOST_FOR_EACH_FRAME: usize = 48;
+        const MOST_BESIDES: usize = 100_000;
+        let most = (self.recent.originals() as usize * MOST_FOR_EACH_FRAME + MOST_BESIDES).min(MAX_PACKETS as usize);
+        self.has_too_many_segments |= self.places.len() > most;
+        if self.has_too_many_segments {
+            return;
+        }
+        let Some(whole) = self.parcels[usize::from(follower)].packets.pop() else { return };
+        let framing = self.framings[usize::from(whole.framing)];
+        self.census.super_frames += 1;
+        let payload_len = whole.datagram_len;
+        for skipped in (0..payload_len.max(1)).step_by(segment_len as usize) {
+            let len = (payload_len - skipped).min(segment_len);
+            let mut tcp = Tcp { sequence: whole.tcp.sequence.wrapping_add(skipped), ..whole.tcp };
+            if skipped + len < payload_len {
+                tcp.flags &= !(Tcp::FIN | Tcp::PSH);
+            }
+            let cut_at = framing.cut_at.map(|cut_at| cut_at.saturating_sub(skipped));
+            let segment = Routed {
+                id: if skipped == 0 {
+                    whole.id
+                } else {
+                    self.places.push(Place { offset: place.offset + u64::from(skipped), ..place })
+                },
+                ip_len: u32::from(whole.header_len) + len,
+                datagram_len: len,
+                framing: self.framing_id(Framing { cut_at, ..framing }),
+                pieces: if skipped == 0 { Pieces::FIRST_SEGMENT } else { Pieces::LATER_SEGMENT },
+                tcp,
+                payload_at: whole.payload_at + skipped.min(whole.stored_payload),
+                stored_payload: whole.stored_payload.saturating_sub(skipped).min(len),
+                ..whole
+            };
+            self.parcels[usize::from(follower)].packets.push(segment);
+        }
+    }
+
+    fn lessons(&mut self) -> Lessons {
+        let tally = |link: LinkId| &self.links[link as usize].tally;
+        let mut repeats = HashMap::default();
+        for (link, key) in (0..).zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
+            repeats.extend(
+                self.recent.correction(tally(link), self.reverse(link).map(tally)).map(|verdict| (*key, verdict)),
+            );
+        }
+        let translated = self.twins.copies(&self.keys.values, |link| tally(link).originals, |link| self.reverse(link));
+        let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[*link as usize].from.address);
+        Lessons {
+            oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
+            news: Hindsight {
+                repeats,
+                translated: translated.into_iter().collect(),
+                early_fragments: std::mem::take(&mut self.fragments.early),
+                ..Hindsight::default()
+            },
+        }
+    }
+
+    /// Gives the capture its links and conversations, and its packets' places.
+    pub fn finish(mut self, capture: &mut Capture) -> Result<(Census, Lessons), Error> {
+        if self.has_too_many_segments || self.places.len() > MAX_PACKETS as usize {
+            let count = show::count(self.places.len());
+            return Err(Error::Refused(format!("the capture's offload frames stand for more than {count} packets")));
+        }
+        if self.framings.len() > usize::from(u16::MAX) {
+            return Err(super::too_varied());
+        }
+        let lessons = self.lessons();
+        capture.links.reserve_exact(self.links.len());
+        capture.conversations.reserve_exact(self.conversations as usize);
+        for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(0..) {
+            let conversation = state.conversation * self.parcels.len() as u32 + u32::from(state.follower);
+            match capture.conversations.get_mut(conversation as usize) {
+                Some(known) => known.answer = Some(link),
+                None => capture.conversations.push(Conversation { first: link, answer: None, decoder: None }),
+            }
+            capture.links.push(Link {
+                from: key.from,
+                to: key.to,
+                transport: key.transport,
+                conversation,
+                side: state.side,
+            });
+        }
+        capture.epoch = self.epoch;
+        capture.has_segments = self.census.super_frames > 0;
+        capture.duration = self.duration;
+        capture.duplicates = self.census.duplicates + self.census.translated + self.census.radio_retries;
+        capture.packet_count = self.places.len();
+        capture.places = self.places;
+        capture.framings = self.framings;
+        capture.datagram_lens = self.datagram_lens;
+        Ok((self.census, lessons))
+    }
 }

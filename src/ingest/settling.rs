@@ -24,136 +24,158 @@ const RUN_PACKETS: usize = 10;
 type Names = Vec<(IpAddr, String)>;
 
 pub struct Unsettled {
-table: TraitsTable,
-/// By conversation.
-was_judged: Vec<bool>,
-names: Names,
+    table: TraitsTable,
+    /// By conversation.
+    was_judged: Vec<bool>,
+    names: Names,
 }
 
 /// Moves the followers' packets and decoders into the capture, which has its links.
 pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettled, Error> {
-let mut table = followers[0].table.clone();
-let mut names: Vec<_> = followers.iter().flat_map(|follower| follower.names.clone()).collect();
-names.sort_unstable();
-let mut shares: Vec<_> = followers.into_iter().map(|follower| follower.conversations.into_iter()).collect();
-capture.tracks = vec![Track::default(); capture.links.len()];
-let mut was_judged = Vec::with_capacity(capture.conversations.len());
-for id in 0..capture.conversations.len() {
-let follower = id % shares.len();
-let mut followed = shares[follower].next().unwrap_or_default();
-followed.finish(&mut table);
-was_judged.push(followed.was_judged);
-install(capture, id, followed);
-}
-take_traits(capture, &table)?;
-Ok(Unsettled { table, was_judged, names: names.into_iter().map(|(_, address, name)| (address, name)).collect() })
+    let mut table = followers[0].table.clone();
+    let mut names: Vec<_> = followers.iter().flat_map(|follower| follower.names.clone()).collect();
+    names.sort_unstable();
+    let mut shares: Vec<_> = followers.into_iter().map(|follower| follower.conversations.into_iter()).collect();
+    capture.tracks = vec![Track::default(); capture.links.len()];
+    let mut was_judged = Vec::with_capacity(capture.conversations.len());
+    for id in 0..capture.conversations.len() {
+        let follower = id % shares.len();
+        let mut followed = shares[follower].next().unwrap_or_default();
+        followed.finish(&mut table);
+        was_judged.push(followed.was_judged);
+        install(capture, id, followed);
+    }
+    take_traits(capture, &table)?;
+    Ok(Unsettled { table, was_judged, names: names.into_iter().map(|(_, address, name)| (address, name)).collect() })
 }
 
 fn install(capture: &mut Capture, id: usize, followed: Followed) {
-let conversation = &mut capture.conversations[id];
-conversation.decoder = followed.decoder.map(Into::into);
-for (link, track) in conversation.links().zip(followed.tracks) {
-capture.tracks[link as usize] = track;
-}
+    let conversation = &mut capture.conversations[id];
+    conversation.decoder = followed.decoder.map(Into::into);
+    for (link, track) in conversation.links().zip(followed.tracks) {
+        capture.tracks[link as usize] = track;
+    }
 }
 
 fn take_traits(capture: &mut Capture, table: &TraitsTable) -> Result<(), Error> {
-capture.traits = table.all();
-if table.has_overflowed() { Err(super::too_varied()) } else { Ok(()) }
+    capture.traits = table.all();
+    if table.has_overflowed() { Err(super::too_varied()) } else { Ok(()) }
 }
 
 fn size(capture: &Capture, conversation: &Conversation) -> usize {
-conversation.links().map(|link| capture.packets_of(link).len()).sum()
+    conversation.links().map(|link| capture.packets_of(link).len()).sum()
 }
 
 /// The `most` longest, and all that are not `short`.
 fn longest(capture: &Capture, ids: impl Iterator<Item = usize>, most: usize, short: usize) -> Vec<usize> {
-let mut sized: Vec<(usize, usize)> = ids.map(|id| (size(capture, &capture.conversations[id]), id)).collect();
-if sized.len() > most {
-sized.select_nth_unstable_by_key(most, |&(size, id)| (std::cmp::Reverse(size), id));
-}
-sized.into_iter().enumerate().filter(|&(rank, (size, _))| rank < most || size >= short).map(|(_, (_, id))| id).collect()
+    let mut sized: Vec<(usize, usize)> = ids.map(|id| (size(capture, &capture.conversations[id]), id)).collect();
+    if sized.len() > most {
+        sized.select_nth_unstable_by_key(most, |&(size, id)| (std::cmp::Reverse(size), id));
+    }
+    sized
+        .into_iter()
+        .enumerate()
+        .filter(|&(rank, (size, _))| rank < most || size >= short)
+        .map(|(_, (_, id))| id)
+        .collect()
 }
 
 impl Unsettled {
-/// `has_cut_packets`: an opening may be whole where later packets are not, which changes what can be counted.
-pub fn settle(&mut self, capture: &mut Capture, has_cut_packets: bool, progress: &Progress) -> Result<(), Error> {
-let link = |id: usize| capture.link(capture.conversations[id].first);
-let with_ports = || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
-let is_open = |id: usize| {
-let conversation = &capture.conversations[id];
-let is_dns = [link(id).from, link(id).to].iter().any(names::is_dns);
-let may_change = has_cut_packets || conversation.decoder.as_ref().is_none_or(|decoder| decoder.may_change());
-is_dns || may_change && size(capture, conversation) > OPENING_PACKETS
-};
-let mut chosen = longest(capture, with_ports().filter(|&id| !self.was_judged[id]), MOST_UNJUDGED, SHORT_UNJUDGED);
-chosen.extend(longest(capture, with_ports().filter(|&id| self.was_judged[id] && is_open(id)), MOST_JUDGED, SHORT_JUDGED));
-chosen.sort_unstable();
+    /// `has_cut_packets`: an opening may be whole where later packets are not, which changes what can be counted.
+    pub fn settle(&mut self, capture: &mut Capture, has_cut_packets: bool, progress: &Progress) -> Result<(), Error> {
+        let link = |id: usize| capture.link(capture.conversations[id].first);
+        let with_ports = || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
+        let is_open = |id: usize| {
+            let conversation = &capture.conversations[id];
+            let is_dns = [link(id).from, link(id).to].iter().any(names::is_dns);
+            let may_change =
+                has_cut_packets || conversation.decoder.as_ref().is_none_or(|decoder| decoder.may_change());
+            is_dns || may_change && size(capture, conversation) > OPENING_PACKETS
+        };
+        let mut chosen =
+            longest(capture, with_ports().filter(|&id| !self.was_judged[id]), MOST_UNJUDGED, SHORT_UNJUDGED);
+        chosen.extend(longest(
+            capture,
+            with_ports().filter(|&id| self.was_judged[id] && is_open(id)),
+            MOST_JUDGED,
+            SHORT_JUDGED,
+        ));
+        chosen.sort_unstable();
 
-let judge = |table: &mut TraitsTable, &id: &usize| {
-progress.check()?;
-let conversation = &capture.conversations[id];
-let (decoder, names) = recognise(capture, conversation);
-let (old, new) = (conversation.decoder.as_deref(), decoder.as_deref());
-let is_same = old.map(|it| (it.name(), it.purpose())) == new.map(|it| (it.name(), it.purpose()));
-let must_follow = !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
-Ok((id, names, must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table)))))
-};
-let judged: Vec<_> = chosen.par_iter().map_init(|| self.table.clone(), judge).collect::<Result<_, Error>>()?;
-for (id, names, followed) in judged {
-self.names.extend(names);
-if let Some(followed) = followed {
-install(capture, id, *followed);
-}
-}
-for (address, name) in self.names.drain(..) {
-capture.host_names.entry(address.into()).or_insert(name);
-}
-take_traits(capture, &self.table)
-}
+        let judge = |table: &mut TraitsTable, &id: &usize| {
+            progress.check()?;
+            let conversation = &capture.conversations[id];
+            let (decoder, names) = recognise(capture, conversation);
+            let (old, new) = (conversation.decoder.as_deref(), decoder.as_deref());
+            let is_same = old.map(|it| (it.name(), it.purpose())) == new.map(|it| (it.name(), it.purpose()));
+            let must_follow = !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
+            Ok((id, names, must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table)))))
+        };
+        let judged: Vec<_> = chosen.par_iter().map_init(|| self.table.clone(), judge).collect::<Result<_, Error>>()?;
+        for (id, names, followed) in judged {
+            self.names.extend(names);
+            if let Some(followed) = followed {
+                install(capture, id, *followed);
+            }
+        }
+        for (address, name) in self.names.drain(..) {
+            capture.host_names.entry(address.into()).or_insert(name);
+        }
+        take_traits(capture, &self.table)
+    }
 }
 
-fn follow_again(capture: &Capture, conversation: &Conversation, decoder: Option<Box<dyn Decoder>>, table: &mut TraitsTable) -> Followed {
-let (mut followed, mut log) = (Followed::by(decoder), Log::default());
-capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, &mut log, table));
-followed.finish(table);
-followed
+fn follow_again(
+    capture: &Capture,
+    conversation: &Conversation,
+    decoder: Option<Box<dyn Decoder>>,
+    table: &mut TraitsTable,
+) -> Followed {
+    let (mut followed, mut log) = (Followed::by(decoder), Log::default());
+    capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, &mut log, table));
+    followed.finish(table);
+    followed
 }
 
 /// The first packets of each direction, and runs from a third and two thirds of the way through.
 fn sample(capture: &Capture, conversation: &Conversation) -> Vec<Packet> {
-let both = || conversation.links().map(|link| capture.packets_of(link));
-let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
-let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
-let mut sample = Vec::new();
-for packets in both() {
-let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
-sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
-for start in run_starts {
-sample.extend(packets.iter_from(start).take(RUN_PACKETS));
-}
-}
-sample.sort_unstable_by_key(|packet| packet.id);
-sample.dedup_by_key(|packet| packet.id);
-sample.retain(|packet| packet.starts_datagram());
-sample
+    let both = || conversation.links().map(|link| capture.packets_of(link));
+    let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
+    let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
+    let mut sample = Vec::new();
+    for packets in both() {
+        let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
+        sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
+        for start in run_starts {
+            sample.extend(packets.iter_from(start).take(RUN_PACKETS));
+        }
+    }
+    sample.sort_unstable_by_key(|packet| packet.id);
+    sample.dedup_by_key(|packet| packet.id);
+    sample.retain(|packet| packet.starts_datagram());
+    sample
 }
 
 fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn Decoder>>, Names) {
-let link = capture.link(conversation.first);
-let sample = sample(capture, conversation);
-let payloads = capture.payloads(&sample);
-let packets: Vec<Seen> = sample.iter().enumerate().map(|(position, &packet)| capture.seen(packet, payloads.get(position))).collect();
-let flow = Flow { ends: [link.from, link.to], transport: link.transport, packets: &packets };
-let mut names = dns_names(capture, conversation);
-names.extend(names::of_server(&flow));
-(transports::recognise(&flow, &capture.declarations), names)
+    let link = capture.link(conversation.first);
+    let sample = sample(capture, conversation);
+    let payloads = capture.payloads(&sample);
+    let packets: Vec<Seen> =
+        sample.iter().enumerate().map(|(position, &packet)| capture.seen(packet, payloads.get(position))).collect();
+    let flow = Flow { ends: [link.from, link.to], transport: link.transport, packets: &packets };
+    let mut names = dns_names(capture, conversation);
+    names.extend(names::of_server(&flow));
+    (transports::recognise(&flow, &capture.declarations), names)
 }
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
-const MAX_ANSWERS: usize = 5000;
-let answering = conversation.links().filter(|&link| names::is_dns(&capture.link(link).from));
-let answers: Vec<Packet> = answering.flat_map(|link| capture.packets_of(link).iter()).filter(|packet| !packet.is_tcp()).take(MAX_ANSWERS).collect();
-let payloads = capture.payloads(&answers);
-(0..answers.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
+    const MAX_ANSWERS: usize = 5000;
+    let answering = conversation.links().filter(|&link| names::is_dns(&capture.link(link).from));
+    let answers: Vec<Packet> = answering
+        .flat_map(|link| capture.packets_of(link).iter())
+        .filter(|packet| !packet.is_tcp())
+        .take(MAX_ANSWERS)
+        .collect();
+    let payloads = capture.payloads(&answers);
+    (0..answers.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
 }

@@ -75,11 +75,7 @@ impl Shape {
     pub fn measure(scope: Scope, links: &[LinkId]) -> Self {
         let capture = scope.capture;
         let shown = |&link: &LinkId| {
-            capture
-                .packets_of(link)
-                .within(scope.range)
-                .iter()
-                .filter(|packet| scope.shows(packet.id))
+            capture.packets_of(link).within(scope.range).iter().filter(|packet| scope.shows(packet.id))
         };
         let (mut headers, mut bytes) = (0, 0);
         let sizes = (links.iter().flat_map(shown))

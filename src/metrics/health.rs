@@ -3,67 +3,80 @@
 use rayon::prelude::*;
 
 use super::{Rates, Scope, Tick};
-use crate::game::{HostId, Route};
 use crate::capture::{Capture, Conversation, LinkId, Packets};
+use crate::game::{HostId, Route};
 use crate::transports::Marks;
 use crate::units::{TimeRange, median, quantile};
 
 /// The health of every link that has a transport or a tick, and each player's round trip.
 #[derive(Default)]
 pub struct Healths {
-/// In order of the links.
-links: Vec<(LinkId, Health)>,
-round_trips_ms: foldhash::HashMap<HostId, f64>,
+    /// In order of the links.
+    links: Vec<(LinkId, Health)>,
+    round_trips_ms: foldhash::HashMap<HostId, f64>,
 }
 
 impl Healths {
-pub fn measure(scope: Scope, rates: &Rates) -> Self {
-let Scope { capture, game, .. } = scope;
-let is_telling = |conversation: &&Conversation| conversation.decoder.is_some() || game.route(conversation.first).class.is_judged();
-let measure = |conversation: &Conversation| {
-let packets = Self::packets(scope, rates, conversation)?;
-let links = [Some(conversation.first), conversation.answer];
-let measure = |side: usize| links[side].map(|link| Health::measure(capture, link, game.route(link), packets[side], packets[1 - side])).unwrap_or_default();
-let (mut there, mut back) = rayon::join(|| measure(0), || measure(1));
-there.forget_unseen_loss(&back);
-back.forget_unseen_loss(&there);
-Some(conversation.links().zip([there, back]))
-};
-let mut links: Vec<_> = capture.conversations.par_iter().filter(is_telling).filter_map(measure).flatten_iter().collect();
-links.sort_unstable_by_key(|(link, _)| *link);
-let mut healths = Self { links, ..Self::default() };
+    pub fn measure(scope: Scope, rates: &Rates) -> Self {
+        let Scope { capture, game, .. } = scope;
+        let is_telling = |conversation: &&Conversation| {
+            conversation.decoder.is_some() || game.route(conversation.first).class.is_judged()
+        };
+        let measure = |conversation: &Conversation| {
+            let packets = Self::packets(scope, rates, conversation)?;
+            let links = [Some(conversation.first), conversation.answer];
+            let measure = |side: usize| {
+                links[side]
+                    .map(|link| Health::measure(capture, link, game.route(link), packets[side], packets[1 - side]))
+                    .unwrap_or_default()
+            };
+            let (mut there, mut back) = rayon::join(|| measure(0), || measure(1));
+            there.forget_unseen_loss(&back);
+            back.forget_unseen_loss(&there);
+            Some(conversation.links().zip([there, back]))
+        };
+        let mut links: Vec<_> =
+            capture.conversations.par_iter().filter(is_telling).filter_map(measure).flatten_iter().collect();
+        links.sort_unstable_by_key(|(link, _)| *link);
+        let mut healths = Self { links, ..Self::default() };
 
-// Each player's busiest conversation comes last, and stands.
-let mut game_links: Vec<LinkId> = game.game_links().filter(|&link| rates.link(link).packets > 0).collect();
-game_links.sort_by_key(|&link| rates.link(link).packets);
-let none = Health::default();
-for link in game_links {
-let back = capture.reverse(link).and_then(|back| healths.of(back)).unwrap_or(&none);
-let Some(whole) = healths.of(link).and_then(|there| there.whole_rtt_ms(back)) else { continue };
-let players = [game.route(link).from, game.route(link).to].into_iter().filter(|&host| game.host(host).role.is_player());
-healths.round_trips_ms.extend(players.map(|host| (host, whole)));
-}
-healths
-}
+        // Each player's busiest conversation comes last, and stands.
+        let mut game_links: Vec<LinkId> = game.game_links().filter(|&link| rates.link(link).packets > 0).collect();
+        game_links.sort_by_key(|&link| rates.link(link).packets);
+        let none = Health::default();
+        for link in game_links {
+            let back = capture.reverse(link).and_then(|back| healths.of(back)).unwrap_or(&none);
+            let Some(whole) = healths.of(link).and_then(|there| there.whole_rtt_ms(back)) else { continue };
+            let players = [game.route(link).from, game.route(link).to]
+                .into_iter()
+                .filter(|&host| game.host(host).role.is_player());
+            healths.round_trips_ms.extend(players.map(|host| (host, whole)));
+        }
+        healths
+    }
 
-/// What each side's health is of, or `None` if the scope holds nothing of the conversation.
-pub fn packets<'a>(scope: Scope<'a>, rates: &Rates, conversation: &Conversation) -> Option<[Packets<'a>; 2]> {
-let shown = conversation.links().map(|link| rates.link(link).span).reduce(TimeRange::union).filter(|span| !span.is_empty())?;
-// A filter may hide one direction, whose acknowledgements still time the other.
-let in_scope = |link: LinkId| {
-let span = if rates.link(link).packets > 0 { rates.link(link).span } else { shown };
-scope.capture.packets_of(link).within(span)
-};
-Some([in_scope(conversation.first), conversation.answer.map(in_scope).unwrap_or_default()])
-}
+    /// What each side's health is of, or `None` if the scope holds nothing of the conversation.
+    pub fn packets<'a>(scope: Scope<'a>, rates: &Rates, conversation: &Conversation) -> Option<[Packets<'a>; 2]> {
+        let shown = conversation
+            .links()
+            .map(|link| rates.link(link).span)
+            .reduce(TimeRange::union)
+            .filter(|span| !span.is_empty())?;
+        // A filter may hide one direction, whose acknowledgements still time the other.
+        let in_scope = |link: LinkId| {
+            let span = if rates.link(link).packets > 0 { rates.link(link).span } else { shown };
+            scope.capture.packets_of(link).within(span)
+        };
+        Some([in_scope(conversation.first), conversation.answer.map(in_scope).unwrap_or_default()])
+    }
 
-pub fn of(&self, link: LinkId) -> Option<&Health> {
-self.links.binary_search_by_key(&link, |(link, _)| *link).ok().map(|at| &self.links[at].1)
-}
+    pub fn of(&self, link: LinkId) -> Option<&Health> {
+        self.links.binary_search_by_key(&link, |(link, _)| *link).ok().map(|at| &self.links[at].1)
+    }
 
-pub fn round_trip_ms(&self, player: HostId) -> Option<f64> {
-self.round_trips_ms.get(&player).copied()
-}
+    pub fn round_trip_ms(&self, player: HostId) -> Option<f64> {
+        self.round_trips_ms.get(&player).copied()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -15,7 +15,7 @@ mod window;
 pub use health::{Health, Healths};
 pub use play::{Attendance, Play};
 pub use rates::Rates;
-pub use traffic::{Direction, Layer, Traffic};
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};
+pub use traffic::{Direction, Layer, Traffic};
 pub use window::{Excess, SlidingSum};

@@ -7,8 +7,8 @@ use crate::units::{Nanos, SECOND};
 /// One second's traffic.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Second {
-pub bytes: u32,
-pub packets: u32,
+    pub bytes: u32,
+    pub packets: u32,
 }
 
 /// Bytes in the low bits and packets above them, so that one sum counts both.
@@ -18,69 +18,71 @@ struct Weight(u64);
 const BYTES_BITS: u32 = 36;
 
 impl Weight {
-#[inline]
-fn of(packet: Packet, counts: bool) -> Self {
-Self((1 << BYTES_BITS | u64::from(packet.ip_len())) * u64::from(counts))
-}
+    #[inline]
+    fn of(packet: Packet, counts: bool) -> Self {
+        Self((1 << BYTES_BITS | u64::from(packet.ip_len())) * u64::from(counts))
+    }
 }
 
 #[derive(Default)]
 struct Meter {
-sum: u64,
-most_bytes: u64,
-/// The sum with the most packets.
-fullest: u64,
+    sum: u64,
+    most_bytes: u64,
+    /// The sum with the most packets.
+    fullest: u64,
 }
 
 impl Meter {
-/// Takes the events from `next` on, and returns the first that is still within a second of the last.
-#[inline(always)]
-fn sweep(&mut self, len: usize, mut oldest: usize, next: usize, event: impl Fn(usize) -> (Nanos, Weight)) -> usize {
-let Self { mut sum, mut most_bytes, mut fullest } = *self;
-for position in next..len {
-let (time, weight) = event(position);
-sum += weight.0;
-while let (old_time, old_weight) = event(oldest) && old_time <= time - SECOND {
-sum -= old_weight.0;
-oldest += 1;
-}
-most_bytes = most_bytes.max(sum & ((1 << BYTES_BITS) - 1));
-fullest = fullest.max(sum);
-}
-*self = Self { sum, most_bytes, fullest };
-oldest
-}
+    /// Takes the events from `next` on, and returns the first that is still within a second of the last.
+    #[inline(always)]
+    fn sweep(&mut self, len: usize, mut oldest: usize, next: usize, event: impl Fn(usize) -> (Nanos, Weight)) -> usize {
+        let Self { mut sum, mut most_bytes, mut fullest } = *self;
+        for position in next..len {
+            let (time, weight) = event(position);
+            sum += weight.0;
+            while let (old_time, old) = event(oldest)
+                && old_time <= time - SECOND
+            {
+                sum -= old.0;
+                oldest += 1;
+            }
+            most_bytes = most_bytes.max(sum & ((1 << BYTES_BITS) - 1));
+            fullest = fullest.max(sum);
+        }
+        *self = Self { sum, most_bytes, fullest };
+        oldest
+    }
 
-fn peak(&self) -> Second {
-Second { bytes: self.most_bytes.min(u32::MAX.into()) as u32, packets: (self.fullest >> BYTES_BITS) as u32 }
-}
+    fn peak(&self) -> Second {
+        Second { bytes: self.most_bytes.min(u32::MAX.into()) as u32, packets: (self.fullest >> BYTES_BITS) as u32 }
+    }
 }
 
 /// Of those packets that the scope shows.
 pub fn of_link(scope: Scope, packets: Packets) -> Second {
-let mut meter = Meter::default();
-meter.sweep(packets.len(), 0, 0, |position| {
-let packet = packets.at(position);
-(packet.time, Weight::of(packet, scope.shows(packet.id)))
-});
-meter.peak()
+    let mut meter = Meter::default();
+    meter.sweep(packets.len(), 0, 0, |position| {
+        let packet = packets.at(position);
+        (packet.time, Weight::of(packet, scope.shows(packet.id)))
+    });
+    meter.peak()
 }
 
 pub fn of_links<'a>(scope: Scope<'a>, links: &[LinkId], packets: impl Fn(LinkId) -> Packets<'a>) -> Second {
-if let [only] = *links {
-return of_link(scope, packets(only));
-}
-let event = |packet: Packet| (packet.time, Weight::of(packet, scope.shows(packet.id)));
-let mut merged = Merged::new(links.iter().map(|&link| packets(link)), event);
-let (mut meter, mut events, mut oldest) = (Meter::default(), Vec::new(), 0);
-while let block @ [_, ..] = merged.next_block() {
-if oldest > events.len() / 2 {
-events.drain(..oldest);
-oldest = 0;
-}
-let next = events.len();
-events.extend_from_slice(block);
-oldest = meter.sweep(events.len(), oldest, next, |position| events[position]);
-}
-meter.peak()
+    if let [only] = *links {
+        return of_link(scope, packets(only));
+    }
+    let event = |packet: Packet| (packet.time, Weight::of(packet, scope.shows(packet.id)));
+    let mut merged = Merged::new(links.iter().map(|&link| packets(link)), event);
+    let (mut meter, mut events, mut oldest) = (Meter::default(), Vec::new(), 0);
+    while let block @ [_, ..] = merged.next_block() {
+        if oldest > events.len() / 2 {
+            events.drain(..oldest);
+            oldest = 0;
+        }
+        let next = events.len();
+        events.extend_from_slice(block);
+        oldest = meter.sweep(events.len(), oldest, next, |position| events[position]);
+    }
+    meter.peak()
 }

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, Rates, Scope};
-use crate::game::Class;
 use crate::capture::LinkId;
+use crate::game::Class;
 use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 
 /// A link that is silent for longer is not playing meanwhile.

@@ -12,142 +12,145 @@ use crate::units::TimeRange;
 /// Each is by [`Direction`].
 #[derive(Clone)]
 struct HostRates {
-all: [Traffic; 2],
-/// Only game and voice, if it has any.
-game: Option<[Traffic; 2]>,
+    all: [Traffic; 2],
+    /// Only game and voice, if it has any.
+    game: Option<[Traffic; 2]>,
 }
 
 #[derive(Clone, Default)]
 pub struct Rates {
-links: Vec<Traffic>,
-/// Each host's link in each direction, if that is all there is to it. Most bystanders are such.
-lone_links: Vec<[Option<LinkId>; 2]>,
-/// The other hosts.
-hosts: HashMap<HostId, HostRates>,
+    links: Vec<Traffic>,
+    /// Each host's link in each direction, if that is all there is to it. Most bystanders are such.
+    lone_links: Vec<[Option<LinkId>; 2]>,
+    /// The other hosts.
+    hosts: HashMap<HostId, HostRates>,
 }
 
 impl Rates {
-/// `whole` are the rates of the whole capture, which hold for whatever lies wholly in the range.
-pub fn measure(scope: Scope, whole: Option<&Self>) -> Self {
-let covers = |span: TimeRange| scope.range.intersection(span) == span;
-let measure_link = |link: LinkId| match whole.map(|whole| *whole.link(link)) {
-Some(traffic) if covers(traffic.span) => traffic,
-_ => link_traffic(scope, link),
-};
-let links = (0..scope.capture.links.len() as LinkId).into_par_iter().map(measure_link).collect();
-let mut rates = Self { links, lone_links: vec![[None; 2]; scope.game.hosts.len()], hosts: HashMap::default() };
+    /// `whole` are the rates of the whole capture, which hold for whatever lies wholly in the range.
+    pub fn measure(scope: Scope, whole: Option<&Self>) -> Self {
+        let covers = |span: TimeRange| scope.range.intersection(span) == span;
+        let measure_link = |link: LinkId| match whole.map(|whole| *whole.link(link)) {
+            Some(traffic) if covers(traffic.span) => traffic,
+            _ => link_traffic(scope, link),
+        };
+        let links = (0..scope.capture.links.len() as LinkId).into_par_iter().map(measure_link).collect();
+        let mut rates = Self { links, lone_links: vec![[None; 2]; scope.game.hosts.len()], hosts: HashMap::default() };
 
-let is_lone = |links: &[LinkId]| links.len() <= 1 && links.iter().all(|&link| !scope.game.route(link).class.is_judged());
-let mut others = Vec::new();
-for host in 0..scope.game.hosts.len() as HostId {
-let links = Direction::BOTH.map(|direction| direction.links_of(scope.game, host));
-if links.into_iter().all(is_lone) {
-rates.lone_links[host as usize] = links.map(|links| links.first().copied());
-} else {
-others.push(host);
-}
-}
-let measure_host = |host: HostId| match whole.and_then(|whole| whole.hosts.get(&host)) {
-Some(known) if covers(known.all[0].span) => (host, known.clone()),
-_ => (host, rates.host_rates(scope, host)),
-};
-// One server can take as long as all its players, so each host is a job of its own.
-let hosts: Vec<_> = others.into_par_iter().with_max_len(1).map(measure_host).collect();
-rates.hosts.extend(hosts);
-rates
-}
+        let is_lone =
+            |links: &[LinkId]| links.len() <= 1 && links.iter().all(|&link| !scope.game.route(link).class.is_judged());
+        let mut others = Vec::new();
+        for host in 0..scope.game.hosts.len() as HostId {
+            let links = Direction::BOTH.map(|direction| direction.links_of(scope.game, host));
+            if links.into_iter().all(is_lone) {
+                rates.lone_links[host as usize] = links.map(|links| links.first().copied());
+            } else {
+                others.push(host);
+            }
+        }
+        let measure_host = |host: HostId| match whole.and_then(|whole| whole.hosts.get(&host)) {
+            Some(known) if covers(known.all[0].span) => (host, known.clone()),
+            _ => (host, rates.host_rates(scope, host)),
+        };
+        // One server can take as long as all its players, so each host is a job of its own.
+        let hosts: Vec<_> = others.into_par_iter().with_max_len(1).map(measure_host).collect();
+        rates.hosts.extend(hosts);
+        rates
+    }
 
-fn host_rates(&self, scope: Scope, host: HostId) -> HostRates {
-let one_way = |direction: Direction| {
-let links = direction.links_of(scope.game, host).iter().copied().filter(|&link| self.link(link).packets > 0);
-self.together(scope, &links.collect::<Vec<_>>())
-};
-let ((all_out, game_out), (all_in, game_in)) = rayon::join(|| one_way(Direction::Out), || one_way(Direction::In));
-let game = (game_out.packets + game_in.packets > 0).then(|| Traffic::sharing_voice([game_out, game_in]));
-HostRates { all: Traffic::of_one_host([all_out, all_in]), game }
-}
+    fn host_rates(&self, scope: Scope, host: HostId) -> HostRates {
+        let one_way = |direction: Direction| {
+            let links =
+                direction.links_of(scope.game, host).iter().copied().filter(|&link| self.link(link).packets > 0);
+            self.together(scope, &links.collect::<Vec<_>>())
+        };
+        let ((all_out, game_out), (all_in, game_in)) =
+            rayon::join(|| one_way(Direction::Out), || one_way(Direction::In));
+        let game = (game_out.packets + game_in.packets > 0).then(|| Traffic::sharing_voice([game_out, game_in]));
+        HostRates { all: Traffic::of_one_host([all_out, all_in]), game }
+    }
 
-/// All of the links' traffic, and the part that is game and voice.
-fn together(&self, scope: Scope, links: &[LinkId]) -> (Traffic, Traffic) {
-let Scope { capture, game, .. } = scope;
-let judged: Vec<LinkId> = links.iter().copied().filter(|&link| game.route(link).class.is_judged()).collect();
-let sum = |links: &[LinkId]| links.iter().fold(Traffic::none(capture), |sum, &link| sum.plus(self.link(link)));
-let (mut all, mut of_game) = (sum(links), sum(&judged));
+    /// All of the links' traffic, and the part that is game and voice.
+    fn together(&self, scope: Scope, links: &[LinkId]) -> (Traffic, Traffic) {
+        let Scope { capture, game, .. } = scope;
+        let judged: Vec<LinkId> = links.iter().copied().filter(|&link| game.route(link).class.is_judged()).collect();
+        let sum = |links: &[LinkId]| links.iter().fold(Traffic::none(capture), |sum, &link| sum.plus(self.link(link)));
+        let (mut all, mut of_game) = (sum(links), sum(&judged));
 
-let in_range = |link: LinkId| capture.packets_of(link).within(scope.range);
-let in_stay = |link: LinkId| in_range(link).within(game.route(link).stay);
-all.peak = match *links {
-[only] => self.link(only).peak,
-_ => peaks::of_links(scope, links, in_range),
-};
-let is_all_play = links.iter().all(|&link| in_stay(link).len() == in_range(link).len());
-of_game.peak = if is_all_play { all.peak } else { peaks::of_links(scope, &judged, in_stay) };
-all.peak_play_bytes = of_game.peak.bytes;
-of_game.peak_play_bytes = of_game.peak.bytes;
+        let in_range = |link: LinkId| capture.packets_of(link).within(scope.range);
+        let in_stay = |link: LinkId| in_range(link).within(game.route(link).stay);
+        all.peak = match *links {
+            [only] => self.link(only).peak,
+            _ => peaks::of_links(scope, links, in_range),
+        };
+        let is_all_play = links.iter().all(|&link| in_stay(link).len() == in_range(link).len());
+        of_game.peak = if is_all_play { all.peak } else { peaks::of_links(scope, &judged, in_stay) };
+        all.peak_play_bytes = of_game.peak.bytes;
+        of_game.peak_play_bytes = of_game.peak.bytes;
 
-// A query on the game's socket, long before the match, must not thin the mean of play.
-let playing = judged.iter().filter(|&&link| game.classing(capture, link).is_play);
-of_game.span = playing.map(|&link| self.link(link).span).reduce(TimeRange::union).unwrap_or(of_game.span);
-(all, of_game)
-}
+        // A query on the game's socket, long before the match, must not thin the mean of play.
+        let playing = judged.iter().filter(|&&link| game.classing(capture, link).is_play);
+        of_game.span = playing.map(|&link| self.link(link).span).reduce(TimeRange::union).unwrap_or(of_game.span);
+        (all, of_game)
+    }
 
-pub fn link(&self, link: LinkId) -> &Traffic {
-&self.links[link as usize]
-}
+    pub fn link(&self, link: LinkId) -> &Traffic {
+        &self.links[link as usize]
+    }
 
-/// All of a link's packets from the first to the last that is shown. A filter must not make holes
-/// that look like loss or stalls.
-pub fn packets<'a>(&self, capture: &'a Capture, link: LinkId) -> Packets<'a> {
-capture.packets_of(link).within(self.link(link).span)
-}
+    /// All of a link's packets from the first to the last that is shown. A filter must not make holes
+    /// that look like loss or stalls.
+    pub fn packets<'a>(&self, capture: &'a Capture, link: LinkId) -> Packets<'a> {
+        capture.packets_of(link).within(self.link(link).span)
+    }
 
-/// Whether a filter hides over a twentieth of the link's packets between the first and the last that it shows.
-pub fn is_thinned(&self, capture: &Capture, link: LinkId) -> bool {
-self.link(link).packets * 20 < self.packets(capture, link).len() as u64 * 19
-}
+    /// Whether a filter hides over a twentieth of the link's packets between the first and the last that it shows.
+    pub fn is_thinned(&self, capture: &Capture, link: LinkId) -> bool {
+        self.link(link).packets * 20 < self.packets(capture, link).len() as u64 * 19
+    }
 
-pub fn host(&self, host: HostId, direction: Direction) -> Traffic {
-if let Some(rates) = self.hosts.get(&host) {
-return rates.all[direction as usize];
-}
-let links = self.lone_links[host as usize].map(|link| link.map(|link| *self.link(link)));
-let none = links.into_iter().flatten().next().unwrap_or_default().emptied();
-Traffic::of_one_host(links.map(|traffic| traffic.unwrap_or(none)))[direction as usize]
-}
+    pub fn host(&self, host: HostId, direction: Direction) -> Traffic {
+        if let Some(rates) = self.hosts.get(&host) {
+            return rates.all[direction as usize];
+        }
+        let links = self.lone_links[host as usize].map(|link| link.map(|link| *self.link(link)));
+        let none = links.into_iter().flatten().next().unwrap_or_default().emptied();
+        Traffic::of_one_host(links.map(|traffic| traffic.unwrap_or(none)))[direction as usize]
+    }
 
-/// `None` for a host with no game or voice in scope.
-pub fn game(&self, host: HostId, direction: Direction) -> Option<Traffic> {
-Some(self.hosts.get(&host)?.game?[direction as usize])
-}
+    /// `None` for a host with no game or voice in scope.
+    pub fn game(&self, host: HostId, direction: Direction) -> Option<Traffic> {
+        Some(self.hosts.get(&host)?.game?[direction as usize])
+    }
 
-pub fn is_active(&self, host: HostId) -> bool {
-Direction::BOTH.into_iter().any(|direction| self.host(host, direction).packets > 0)
-}
+    pub fn is_active(&self, host: HostId) -> bool {
+        Direction::BOTH.into_iter().any(|direction| self.host(host, direction).packets > 0)
+    }
 }
 
 fn link_traffic(scope: Scope, link: LinkId) -> Traffic {
-let capture = scope.capture;
-let packets = capture.packets_of(link).within(scope.range);
-let shown = || packets.iter().filter(|packet| scope.shows(packet.id));
-let mut traffic = Traffic::none(capture);
-let mut voice_bytes = 0;
-for packet in shown() {
-traffic.packets += 1;
-traffic.ip_bytes += u64::from(packet.ip_len());
-traffic.payload_bytes += u64::from(packet.payload_len());
-traffic.frame_bytes += u64::from(capture.frame_len(packet));
-voice_bytes += u64::from(packet.delivery().voice_len);
-}
-if let Some((first, last)) = shown().next().zip(shown().next_back()) {
-traffic.span = TimeRange::new(first.time, last.time);
-traffic.peak = peaks::of_link(scope, packets);
-} else {
-traffic.peak = Second::default();
-}
-traffic.set_voice_bytes(match scope.game.route(link).class {
-Class::Voice => Some(traffic.ip_bytes),
-Class::Game if capture.decoder(link).is_some_and(|decoder| decoder.splits_voice()) => Some(voice_bytes),
-_ => None,
-});
-traffic
+    let capture = scope.capture;
+    let packets = capture.packets_of(link).within(scope.range);
+    let shown = || packets.iter().filter(|packet| scope.shows(packet.id));
+    let mut traffic = Traffic::none(capture);
+    let mut voice_bytes = 0;
+    for packet in shown() {
+        traffic.packets += 1;
+        traffic.ip_bytes += u64::from(packet.ip_len());
+        traffic.payload_bytes += u64::from(packet.payload_len());
+        traffic.frame_bytes += u64::from(capture.frame_len(packet));
+        voice_bytes += u64::from(packet.delivery().voice_len);
+    }
+    if let Some((first, last)) = shown().next().zip(shown().next_back()) {
+        traffic.span = TimeRange::new(first.time, last.time);
+        traffic.peak = peaks::of_link(scope, packets);
+    } else {
+        traffic.peak = Second::default();
+    }
+    traffic.set_voice_bytes(match scope.game.route(link).class {
+        Class::Voice => Some(traffic.ip_bytes),
+        Class::Game if capture.decoder(link).is_some_and(|decoder| decoder.splits_voice()) => Some(voice_bytes),
+        _ => None,
+    });
+    traffic
 }

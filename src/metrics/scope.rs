@@ -1,7 +1,7 @@
 //! Which packets a figure is about.
 
-use crate::game::Game;
 use crate::capture::{Capture, LinkId, Merged, Packet, PacketId, Packets, in_order};
+use crate::game::Game;
 use crate::units::{Nanos, TimeRange};
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
@@ -14,10 +14,10 @@ impl PacketSet {
     pub fn new(words: Vec<u64>) -> Self {
         let mut total = 0;
         let mut before_word = vec![0];
-for word in &words {
-total += word.count_ones();
-before_word.push(total);
-}
+        for word in &words {
+            total += word.count_ones();
+            before_word.push(total);
+        }
         Self { words, before_word }
     }
 
@@ -59,7 +59,7 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     #[inline]
     pub fn shows(&self, id: PacketId) -> bool {
-self.shown.is_none_or(|shown| shown.contains(id as usize))
+        self.shown.is_none_or(|shown| shown.contains(id as usize))
     }
 
     /// How many seconds something must last, for a rule that asks for `hold`: no more than the range can show.
@@ -90,22 +90,31 @@ self.shown.is_none_or(|shown| shown.contains(id as usize))
     }
 
     fn stretches(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<Packets<'a>> {
-links.iter().map(|&link| self.capture.packets_of(link).within(stretch(link).intersection(self.range))).collect()
-}
+        links.iter().map(|&link| self.capture.packets_of(link).within(stretch(link).intersection(self.range))).collect()
+    }
 
-/// The shown packets of several links in time order, each link's cut to its own stretch of the range.
-pub fn merged<F: Fn(LinkId) -> TimeRange>(self, links: &[LinkId], stretch: F) -> impl Iterator<Item = Packet> + use<'a, F> {
-in_order(self.stretches(links, stretch)).filter(move |packet| self.shows(packet.id))
-}
+    /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
+    pub fn merged<F: Fn(LinkId) -> TimeRange>(
+        self,
+        links: &[LinkId],
+        stretch: F,
+    ) -> impl Iterator<Item = Packet> + use<'a, F> {
+        in_order(self.stretches(links, stretch)).filter(move |packet| self.shows(packet.id))
+    }
 
-/// The same, as times and IP lengths alone.
-pub fn loads<F: Fn(LinkId) -> TimeRange>(self, links: &[LinkId], stretch: F) -> impl Iterator<Item = (Nanos, u32)> + use<'a, F> {
-let load = move |packet: Packet| (packet.time, if self.shows(packet.id) { packet.ip_len() } else { 0 });
-Merged::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
-}
+    /// The same, as times and IP lengths alone.
+    pub fn loads<F: Fn(LinkId) -> TimeRange>(
+        self,
+        links: &[LinkId],
+        stretch: F,
+    ) -> impl Iterator<Item = (Nanos, u32)> + use<'a, F> {
+        let load = move |packet: Packet| (packet.time, if self.shows(packet.id) { packet.ip_len() } else { 0 });
+        Merged::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
+    }
 
-/// All that are in scope, in time order.
-pub fn packets(self) -> impl Iterator<Item = Packet> + use<'a> {
-in_order(self.capture.all_links().map(move |packets| packets.within(self.range))).filter(move |packet| self.shows(packet.id))
-}
+    /// All that are in scope, in time order.
+    pub fn packets(self) -> impl Iterator<Item = Packet> + use<'a> {
+        in_order(self.capture.all_links().map(move |packets| packets.within(self.range)))
+            .filter(move |packet| self.shows(packet.id))
+    }
 }

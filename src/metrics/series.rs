@@ -113,11 +113,11 @@ impl Plan {
         let capture = scope.capture;
         let step = self.view.len() / self.columns.max(1) as Nanos;
         let reach = TimeRange::new(self.view.start - step - self.window, self.view.end + step);
-let is_drawn = |&link: &LinkId| {
-let drawn_link = if self.measure == Measure::RoundTrip { capture.reverse(link) } else { Some(link) };
-drawn_link.is_some_and(|link| line_of[link as usize].is_some())
-};
-let links = (0..line_of.len() as LinkId).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
+        let is_drawn = |&link: &LinkId| {
+            let drawn_link = if self.measure == Measure::RoundTrip { capture.reverse(link) } else { Some(link) };
+            drawn_link.is_some_and(|link| line_of[link as usize].is_some())
+        };
+        let links = (0..line_of.len() as LinkId).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
         let event = |packet: Packet| {
             let line = |link: LinkId| line_of[link as usize].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
@@ -138,6 +138,9 @@ let links = (0..line_of.len() as LinkId).filter(is_drawn).map(|link| capture.pac
             };
             Some((packet.time, line, amount))
         };
-        self.draw(lines, Merged::new(links, event).flatten().map(|(time, line, amount)| (time, line.into(), amount.into())))
+        self.draw(
+            lines,
+            Merged::new(links, event).flatten().map(|(time, line, amount)| (time, line.into(), amount.into())),
+        )
     }
 }

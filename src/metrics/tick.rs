@@ -1,7 +1,7 @@
 //! How often a sender's loop runs, whatever else it sends in between.
 
-use crate::game::BURST_GAP;
 use crate::capture::Packets;
+use crate::game::BURST_GAP;
 use crate::transports::Marks;
 use crate::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 
@@ -23,22 +23,27 @@ pub struct Send {
 
 /// A link's new data, grouped into sends.
 pub fn sends(packets: Packets) -> impl Iterator<Item = Send> + Clone {
-    let mut data = packets.iter().filter(|packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND));
-    let mut upcoming = data.next();
+    /// TCP paces the segments of one long message, which are at least this long.
+    const FULL_SEGMENT: u32 = 1200;
+    let mut position = 0;
     std::iter::from_fn(move || {
-        let mut packet = upcoming?;
-        let mut send = Send { time: packet.time, packets: 0, bytes: 0 };
-        loop {
-            (send.packets, send.bytes) = (send.packets + 1, send.bytes.saturating_add(packet.payload_len()));
-            // TCP paces the segments of one long message.
-            let is_full_segment = packet.is_tcp() && packet.payload_len() >= 1200;
-            let ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
-            upcoming = data.next();
-            match upcoming {
-                Some(next) if next.time <= ends_at => packet = next,
-                _ => return Some(send),
+        let mut send = Send { time: 0, packets: 0, bytes: 0 };
+        let mut ends_at = Nanos::MAX;
+        while position < packets.len() {
+            let packet = packets.at(position);
+            if packet.carries_data() & !packet.marks().contains(Marks::RESEND) {
+                if packet.time > ends_at {
+                    break;
+                }
+                send.time = if send.packets == 0 { packet.time } else { send.time };
+                send.packets += 1;
+                send.bytes = send.bytes.saturating_add(packet.payload_len());
+                let is_full_segment = packet.is_tcp() & (packet.payload_len() >= FULL_SEGMENT);
+                ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
             }
+            position += 1;
         }
+        (send.packets > 0).then_some(send)
     })
 }
 
@@ -48,6 +53,16 @@ const SAMPLE: usize = 256;
 const CLEAR_BEAT: f64 = 0.7;
 /// A send with fewer bytes may be a bare acknowledgement.
 const LEAST_STATE: u32 = 21;
+/// A beat that is weaker than this, where 1 is every send and 0 is chance, is none.
+const FAINT_BEAT: f64 = 0.25;
+/// How much stronger the beat of the large sends alone must be, to be believed over that of all.
+const CLEARER_BY: f64 = 0.15;
+/// How many times the short gaps the long ones may be: for a timer that fires on frame boundaries, which makes gaps of
+/// one frame and of two, and for a beat that the network has blurred. Chance events spread over 11 times.
+const SPREAD_ON_FRAMES: f64 = 2.2;
+const SPREAD_WHEN_BLURRED: f64 = 3.5;
+/// A beat that holds more sends than this is a pattern of several ticks.
+const SENDS_IN_A_PATTERN: f64 = 1.3;
 
 impl Tick {
     pub fn measure(packets: Packets) -> Option<Self> {
@@ -80,15 +95,16 @@ impl Tick {
         let (period, strength) = strongest_beat(&near_middle);
         if strength < CLEAR_BEAT {
             let typical = quantile(&mut middle(&near_middle).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
-            if let Some((least, _, beat)) = from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + 0.15) {
+            if let Some((least, _, beat)) = from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + CLEARER_BY)
+            {
                 return tick_from_size(least, beat.0);
             }
         }
         // A timer that fires on frame boundaries has two gaps, whose pattern repeats only every few ticks.
-        let is_pattern = |tick: &Tick| tick.hz * seconds(period) > 1.3;
-        match evenly_spaced(&near_middle, 2.2).filter(is_pattern) {
-            None if strength >= 0.25 => follow(sends(packets), period),
-            None => evenly_spaced(&near_middle, 3.5),
+        let is_pattern = |tick: &Tick| tick.hz * seconds(period) > SENDS_IN_A_PATTERN;
+        match evenly_spaced(&near_middle, SPREAD_ON_FRAMES).filter(is_pattern) {
+            None if strength >= FAINT_BEAT => follow(sends(packets), period),
+            None => evenly_spaced(&near_middle, SPREAD_WHEN_BLURRED),
             tick => tick,
         }
     }
@@ -219,21 +235,24 @@ fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
 /// Steps from each tick to the send nearest one period later. Extra sends are passed over, and missed ticks left out.
 fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> {
     let (mut steps, mut elapsed, mut off_beat, mut packets) = (0, 0, 0, 0);
-    let (mut tick, mut upcoming) = (sends.next()?, sends.next());
-    while let Some(mut next) = upcoming {
-        let miss = |send: Send| (send.time - tick.time - period).abs();
-        let mut in_tick = tick.packets;
-        upcoming = sends.next();
-        while let Some(nearer) = upcoming.filter(|&later| miss(later) < miss(next)) {
-            (in_tick, next, upcoming) = (in_tick + next.packets, nearer, sends.next());
+    let (mut tick, mut nearest) = (sends.next()?, sends.next()?);
+    let mut in_tick = tick.packets;
+    let miss = |tick: Send, send: Send| (send.time - tick.time - period).abs();
+    // A send that can never be nearer ends the last tick.
+    for send in sends.chain([Send { time: crate::units::END_OF_TIME, packets: 0, bytes: 0 }]) {
+        if miss(tick, send) < miss(tick, nearest) {
+            in_tick += nearest.packets;
+        } else {
+            if miss(tick, nearest) <= period / 20 * 11 {
+                steps += 1;
+                elapsed += nearest.time - tick.time;
+                off_beat += miss(tick, nearest);
+                packets += u64::from(in_tick);
+            }
+            tick = nearest;
+            in_tick = tick.packets;
         }
-        if miss(next) <= period / 20 * 11 {
-            steps += 1;
-            elapsed += next.time - tick.time;
-            off_beat += miss(next);
-            packets += u64::from(in_tick);
-        }
-        tick = next;
+        nearest = send;
     }
     let steps = f64::from(steps);
     (steps >= 5.0).then(|| Tick {

@@ -26,9 +26,9 @@ impl Direction {
         if self == Self::Out { route.from } else { route.to }
     }
 
-pub fn links_of(self, game: &Game, host: HostId) -> &[LinkId] {
-if self == Self::Out { game.links_from(host) } else { game.links_to(host) }
-}
+    pub fn links_of(self, game: &Game, host: HostId) -> &[LinkId] {
+        if self == Self::Out { game.links_from(host) } else { game.links_to(host) }
+    }
 }
 
 /// Which bytes of a packet count.
@@ -62,13 +62,13 @@ pub struct Traffic {
     pub ip_bytes: u64,
     pub payload_bytes: u64,
     pub frame_bytes: u64,
-voice_bytes: u64,
-/// False where voice cannot be told from the rest.
-knows_voice: bool,
+    voice_bytes: u64,
+    /// False where voice cannot be told from the rest.
+    knows_voice: bool,
     /// From the first packet to the last. For a host, in either direction.
     pub span: TimeRange,
     pub(super) peak: Second,
-pub(super) peak_play_bytes: u32,
+    pub(super) peak_play_bytes: u32,
     is_timed: bool,
 }
 
@@ -80,9 +80,11 @@ impl Default for Traffic {
             ip_bytes: 0,
             payload_bytes: 0,
             frame_bytes: 0,
-            voice_bytes: 0, knows_voice: false,
+            voice_bytes: 0,
+            knows_voice: false,
             span,
-            peak: Second::default(), peak_play_bytes: 0,
+            peak: Second::default(),
+            peak_play_bytes: 0,
             is_timed: true,
         }
     }
@@ -126,44 +128,44 @@ impl Traffic {
         (self.packets > 0).then(|| self.payload_bytes as f64 / self.packets as f64)
     }
 
-pub fn voice_bytes(&self) -> Option<u64> {
-self.knows_voice.then_some(self.voice_bytes)
-}
+    pub fn voice_bytes(&self) -> Option<u64> {
+        self.knows_voice.then_some(self.voice_bytes)
+    }
 
-pub(super) fn set_voice_bytes(&mut self, bytes: Option<u64>) {
-self.knows_voice = bytes.is_some();
-self.voice_bytes = bytes.unwrap_or(0);
-}
+    pub(super) fn set_voice_bytes(&mut self, bytes: Option<u64>) {
+        self.knows_voice = bytes.is_some();
+        self.voice_bytes = bytes.unwrap_or(0);
+    }
 
-pub(super) fn none(capture: &Capture) -> Self {
-Self { is_timed: capture.epoch.is_some(), ..Self::default() }
-}
+    pub(super) fn none(capture: &Capture) -> Self {
+        Self { is_timed: capture.epoch.is_some(), ..Self::default() }
+    }
 
-pub(super) fn emptied(self) -> Self {
-Self { is_timed: self.is_timed, ..Self::default() }
-}
+    pub(super) fn emptied(self) -> Self {
+        Self { is_timed: self.is_timed, ..Self::default() }
+    }
 
-/// Peaks do not add up, and stay as they are.
-pub(super) fn plus(self, other: &Self) -> Self {
-Self {
-packets: self.packets + other.packets,
-ip_bytes: self.ip_bytes + other.ip_bytes,
-payload_bytes: self.payload_bytes + other.payload_bytes,
-frame_bytes: self.frame_bytes + other.frame_bytes,
-voice_bytes: self.voice_bytes + other.voice_bytes,
-knows_voice: self.knows_voice || other.knows_voice,
-span: self.span.union(other.span),
-..self
-}
-}
+    /// Peaks do not add up, and stay as they are.
+    pub(super) fn plus(self, other: &Self) -> Self {
+        Self {
+            packets: self.packets + other.packets,
+            ip_bytes: self.ip_bytes + other.ip_bytes,
+            payload_bytes: self.payload_bytes + other.payload_bytes,
+            frame_bytes: self.frame_bytes + other.frame_bytes,
+            voice_bytes: self.voice_bytes + other.voice_bytes,
+            knows_voice: self.knows_voice || other.knows_voice,
+            span: self.span.union(other.span),
+            ..self
+        }
+    }
 
-/// A host that hears voice and sends none sends 0, which is not `n/a`.
-pub(super) fn sharing_voice(both: [Self; 2]) -> [Self; 2] {
-both.map(|traffic| Self { knows_voice: both[0].knows_voice || both[1].knows_voice, ..traffic })
-}
+    /// A host that hears voice and sends none sends 0, which is not `n/a`.
+    pub(super) fn sharing_voice(both: [Self; 2]) -> [Self; 2] {
+        both.map(|traffic| Self { knows_voice: both[0].knows_voice || both[1].knows_voice, ..traffic })
+    }
 
-/// Both directions over the host's whole time.
-pub(super) fn of_one_host(both: [Self; 2]) -> [Self; 2] {
-Self::sharing_voice(both).map(|traffic| Self { span: both[0].span.union(both[1].span), ..traffic })
-}
+    /// Both directions over the host's whole time.
+    pub(super) fn of_one_host(both: [Self; 2]) -> [Self; 2] {
+        Self::sharing_voice(both).map(|traffic| Self { span: both[0].span.union(both[1].span), ..traffic })
+    }
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::analysis::Analysis;
+use crate::capture::LinkId;
 use crate::payloads::byte_map::{self, Kind, Offset};
 use crate::payloads::{Sample, Unreadable, strings};
-use crate::capture::LinkId;
 use crate::units::{kbit, share};
 
 const SAMPLED_PACKETS: usize = 3000;

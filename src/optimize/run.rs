@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::analysis::{Analysis, Doubt, DoubtKind};
-use crate::formats::{self, Source};
 use crate::files;
+use crate::formats::{self, Source};
 use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play, Traffic};

@@ -6,14 +6,14 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::analysis::{Analysis, Total};
-use crate::payloads::Sample;
+use crate::capture::{LinkId, Packet, Track, TraitsTable};
+use crate::fixes::queue::{Bottleneck, Queue};
+use crate::fixes::{self, Levers, Replay, Sent};
 use crate::game::{Class, HostId};
 use crate::metrics::Direction;
 use crate::metrics::series::{Line, Measure, Plan};
-use crate::capture::{LinkId, Packet, Track, TraitsTable};
+use crate::payloads::Sample;
 use crate::progress::Progress;
-use crate::fixes::queue::{Bottleneck, Queue};
-use crate::fixes::{self, Levers, Replay, Sent};
 use crate::rules::{Finding, Group, Judgement, Reads, Subject};
 use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
@@ -57,7 +57,7 @@ pub struct LinkAnswer {
     payload_saving: f64,
     levers: Levers,
     sent: Track,
-/// How long each packet of `sent` waited for its batch. Only a queue needs that.
+    /// How long each packet of `sent` waited for its batch. Only a queue needs that.
     waits_micros: Vec<u32>,
 }
 
@@ -96,26 +96,34 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
 
     let game = analysis.game();
     let table = TraitsTable::default();
-let replay = |table: &mut TraitsTable, &link: &LinkId| progress.check().map(|()| replay_link(analysis, question, link, table));
-let mut links: Vec<LinkAnswer> = analysis.judged_links().par_iter().map_init(|| table.clone(), replay).collect::<Result<_, _>>()?;
-let mut tracks = vec![Track::default(); analysis.capture().links.len()];
-for link in &mut links {
-tracks[link.link as usize] = std::mem::take(&mut link.sent);
-}
-let replayed = analysis.study.with_capture(analysis.capture().with_tracks(tracks, &table)).measure(Some(analysis.range), None).with_health();
+    let replay = |table: &mut TraitsTable, &link: &LinkId| {
+        progress.check().map(|()| replay_link(analysis, question, link, table))
+    };
+    let mut links: Vec<LinkAnswer> =
+        analysis.judged_links().par_iter().map_init(|| table.clone(), replay).collect::<Result<_, _>>()?;
+    let mut tracks = vec![Track::default(); analysis.capture().links.len()];
+    for link in &mut links {
+        tracks[link.link as usize] = std::mem::take(&mut link.sent);
+    }
+    let replayed = analysis
+        .study
+        .with_capture(analysis.capture().with_tracks(tracks, &table))
+        .measure(Some(analysis.range), None)
+        .with_health();
 
-let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
-for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
-by_host.entry((direction.host_of(game.route(link.link)), direction)).or_default().push(link);
-}
-by_host.retain(|(host, _), _| game.cast().contains(host));
-let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
-progress.check().map(|()| load_host([analysis, &replayed], question, host, direction, links))
-};
-let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_, _>>()?;
-let longest_delay = links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
-links.iter_mut().for_each(|link| link.waits_micros = Vec::new());
-let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
+    let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
+    for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
+        by_host.entry((direction.host_of(game.route(link.link)), direction)).or_default().push(link);
+    }
+    by_host.retain(|(host, _), _| game.cast().contains(host));
+    let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
+        progress.check().map(|()| load_host([analysis, &replayed], question, host, direction, links))
+    };
+    let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_, _>>()?;
+    let longest_delay =
+        links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
+    links.iter_mut().for_each(|link| link.waits_micros = Vec::new());
+    let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
         let mut findings = judgement.findings.iter().chain(judgement.ignored.iter().map(|(finding, _)| finding));
@@ -179,8 +187,7 @@ impl LinkAnswer {
 }
 
 /// A replayed packet as a row of a capture. A datagram is in fragments if it is longer than the path is known to carry.
-fn as_packet(sent: Sent, longest_whole: u32) -> Packet {
-let first = sent.first;
+fn as_packet(first: Packet, sent: Sent, longest_whole: u32) -> Packet {
     let is_fragmented = !first.is_tcp() && first.starts_datagram() && first.header_len() + sent.payload > longest_whole;
     let header_len = if is_fragmented { sent.header } else { first.header_len() };
     first.resent(sent.time, header_len, sent.payload, is_fragmented)
@@ -197,31 +204,33 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId, table: &m
     let levers = Levers { compression: levers.compression.filter(|_| obstacle.is_none()), ..levers };
 
     let mut shown = Vec::new();
-let packets = packets.only(&mut shown, |packet| analysis.scope().shows(packet.id));
-    let path_mtu =
-        packets.iter().find(|packet| packet.pieces().contains(crate::capture::Pieces::FIRST_FRAGMENT)).map(Packet::ip_len);
+    let packets = packets.only(&mut shown, |packet| analysis.scope().shows(packet.id));
+    let path_mtu = packets
+        .iter()
+        .find(|packet| packet.pieces().contains(crate::capture::Pieces::FIRST_FRAGMENT))
+        .map(Packet::ip_len);
     let longest_whole = packets.iter().map(Packet::ip_len).fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
 
     let replay = Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) };
     let has_queue = question.player_link.or(question.server_link).is_some();
-let (mut sent, mut waits_micros) = (Track::default(), Vec::new());
-let (mut count, mut bytes, mut longest_wait, mut last_time) = (0, 0, 0, 0);
-replay.run(&levers, |departure| {
-let mut packet = as_packet(departure, longest_whole);
-// A batch may leave a little after the range's last packet, but the range stays what it was.
-packet.time = packet.time.min(analysis.range.end).max(last_time);
-last_time = packet.time;
-count += if packet.is_fragment() { departure.packets as usize } else { 1 };
-bytes += u64::from(packet.ip_len());
-let wait_micros = (departure.time - departure.ready) / MICROSECOND;
-longest_wait = longest_wait.max(wait_micros * MICROSECOND);
-if has_queue {
-waits_micros.push(wait_micros.try_into().unwrap_or(u32::MAX));
-}
-sent.push(&packet, table);
+    let (mut sent, mut waits_micros) = (Track::default(), Vec::new());
+    let (mut count, mut bytes, mut longest_wait, mut last_time) = (0, 0, 0, 0);
+    replay.run(&levers, |departure| {
+        let mut packet = as_packet(packets.at(departure.first as usize), departure, longest_whole);
+        // A batch may leave a little after the range's last packet, but the range stays what it was.
+        packet.time = packet.time.min(analysis.range.end).max(last_time);
+        last_time = packet.time;
+        count += if packet.is_fragment() { departure.packets as usize } else { 1 };
+        bytes += u64::from(packet.ip_len());
+        let wait_micros = (departure.time - departure.ready) / MICROSECOND;
+        longest_wait = longest_wait.max(wait_micros * MICROSECOND);
+        if has_queue {
+            waits_micros.push(wait_micros.try_into().unwrap_or(u32::MAX));
+        }
+        sent.push(&packet, table);
     });
     sent.trim();
-let traffic = analysis.rates.link(link);
+    let traffic = analysis.rates.link(link);
     let total = |count: usize, bytes: u64| Total {
         kbit_s: kbit(traffic.per_second(bytes as f64)),
         pkt_s: traffic.per_second(count as f64),
@@ -230,7 +239,7 @@ let traffic = analysis.rates.link(link);
         link,
         before: total(packets.len(), packets.ip_bytes()),
         after: total(count, bytes),
-longest_wait,
+        longest_wait,
         obstacle,
         payload_saving: if levers.needs_payloads() { replay.saving(&levers.on_payloads()) } else { 0.0 },
         levers,
@@ -240,35 +249,41 @@ longest_wait,
 }
 
 fn load_host(
-[analysis, replayed]: [&Analysis; 2],
+    [analysis, replayed]: [&Analysis; 2],
     question: &Question,
     host: HostId,
     direction: Direction,
     links: &[&LinkAnswer],
 ) -> HostAnswer {
     let game = analysis.game();
-let link = if game.host(host).role.is_player() { question.player_link } else { question.server_link };
+    let link = if game.host(host).role.is_player() { question.player_link } else { question.server_link };
     let mut queue = link.map(Queue::new);
     let ids: Vec<LinkId> = links.iter().map(|link| link.link).collect();
-let (mut longest_delay, mut delays) = (0, Vec::new());
-if let Some(queue) = &mut queue {
-let mut waits: foldhash::HashMap<LinkId, _> = links.iter().map(|link| (link.link, link.waits_micros.iter())).collect();
-for packet in replayed.scope().merged(&ids, |_| TimeRange::ALL) {
-let wait_micros = waits.get_mut(&packet.link).and_then(Iterator::next).copied().unwrap_or(0);
-if let Some(delay) = queue.offer(packet.time, packet.ip_len()) {
-longest_delay = longest_delay.max(delay + Nanos::from(wait_micros) * MICROSECOND);
-delays.extend((host < HOSTS_WITH_CURVES).then_some((packet.time, 0, (delay / MICROSECOND) as u64)));
-}
-}
-}
-let curves = (host < HOSTS_WITH_CURVES).then(|| {
+    let (mut longest_delay, mut delays) = (0, Vec::new());
+    if let Some(queue) = &mut queue {
+        let mut waits: foldhash::HashMap<LinkId, _> =
+            links.iter().map(|link| (link.link, link.waits_micros.iter())).collect();
+        for packet in replayed.scope().merged(&ids, |_| TimeRange::ALL) {
+            let wait_micros = waits.get_mut(&packet.link).and_then(Iterator::next).copied().unwrap_or(0);
+            if let Some(delay) = queue.offer(packet.time, packet.ip_len()) {
+                longest_delay = longest_delay.max(delay + Nanos::from(wait_micros) * MICROSECOND);
+                delays.extend((host < HOSTS_WITH_CURVES).then_some((packet.time, 0, (delay / MICROSECOND) as u64)));
+            }
+        }
+    }
+    let curves = (host < HOSTS_WITH_CURVES).then(|| {
         // The first second's windows are not yet full.
         let plan = Plan::bandwidth(
             TimeRange::new(analysis.range.start + SECOND.min(analysis.range.len() / 3), analysis.range.end),
             COLUMNS,
         );
-        let bandwidth = |run: &Analysis| plan.draw(1, run.scope().loads(&ids, |_| TimeRange::ALL).map(|(time, len)| (time, 0, len.into())));
-[bandwidth(analysis), bandwidth(replayed), Plan { measure: Measure::RoundTrip, window: SECOND / 4, ..plan }.draw(1, delays.into_iter()),
+        let bandwidth = |run: &Analysis| {
+            plan.draw(1, run.scope().loads(&ids, |_| TimeRange::ALL).map(|(time, len)| (time, 0, len.into())))
+        };
+        [
+            bandwidth(analysis),
+            bandwidth(replayed),
+            Plan { measure: Measure::RoundTrip, window: SECOND / 4, ..plan }.draw(1, delays.into_iter()),
         ]
         .map(|mut lines| lines.remove(0))
     });

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 
 use super::compress;
-use crate::game::Game;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
+use crate::game::Game;
 use crate::transports::Marks;
 use crate::units::Nanos;
 
@@ -103,7 +103,7 @@ impl Sample {
                 let payload = decoder.map_or(seen.payload.into(), |decoder| decoder.plain(&seen)).into_owned();
                 let body_at = decoder.map_or(0, |decoder| decoder.header_len(&seen)).min(payload.len());
                 sampled.push(Sampled {
-id: packet.id,
+                    id: packet.id,
                     time: packet.time,
                     payload,
                     body_at,

@@ -15,7 +15,13 @@ fn is_printable(byte: u8) -> bool {
 
 /// Where a payload holds text, in ASCII or in Windows' UTF-16.
 pub fn text_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut at = 0;
+    // Most payloads hold no text, which one pass without branches shows.
+    let (mut run, mut longest_run) = (0, 0);
+    for &byte in bytes {
+        run = (run + usize::from(is_printable(byte))) * usize::from(is_printable(byte) | (byte == 0));
+        longest_run = longest_run.max(run);
+    }
+    let mut at = if longest_run < SHORTEST_TEXT { bytes.len() } else { 0 };
     std::iter::from_fn(move || {
         while at < bytes.len() {
             let (start, rest) = (at, &bytes[at..]);

@@ -12,8 +12,8 @@ use anyhow::{Result, anyhow, bail};
 use crate::files;
 use crate::game::Corrections;
 use crate::metrics::budget::Budget;
-use crate::transports::declared::Declaration;
 use crate::rules::Policy;
+use crate::transports::declared::Declaration;
 use crate::units::show;
 pub use file::{NamedRange, ProfileFile};
 

@@ -68,8 +68,8 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
     let hosts = analysis.hosts().map(|id| {
         let (host, [out, r#in]) = (game.host(id), Direction::BOTH.map(|direction| analysis.rates.host(id, direction)));
         let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
-        let in_game =
-            Direction::BOTH.map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(|traffic| traffic.kbit_s())));
+        let in_game = Direction::BOTH
+            .map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(|traffic| traffic.kbit_s())));
         let who = [Cell::text(host.end), Cell::text(host.role.name())];
         row(
             "host",

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::{Report, tables};
 use crate::analysis::Analysis;
-use crate::headers::Endpoint;
-use crate::game::{Class, HostId, Role};
-use crate::metrics::{Direction, Play, Traffic};
 use crate::capture::LinkId;
+use crate::game::{Class, HostId, Role};
+use crate::headers::Endpoint;
+use crate::metrics::{Direction, Play, Traffic};
 use crate::optimize::run::{CURVE_COLUMNS, REPORT_SCHEMA};
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::seconds;

@@ -2,9 +2,9 @@
 
 use crate::analysis::Verdict;
 use crate::analysis::topology::Topology;
-use crate::payloads::byte_map::Offset;
 use crate::game::HostId;
 use crate::metrics::series::Line;
+use crate::payloads::byte_map::Offset;
 use crate::rules::Severity;
 use crate::units::show;
 

@@ -1,8 +1,8 @@
 //! One colour for each host and each kind of byte, in the window and on the HTML page alike.
 
 use super::page::Tint;
-use crate::payloads::byte_map::Kind;
 use crate::game::HostId;
+use crate::payloads::byte_map::Kind;
 
 pub type Rgb = [u8; 3];
 

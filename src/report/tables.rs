@@ -2,10 +2,10 @@
 
 use super::page::{Cell, Table};
 use crate::analysis::{Analysis, RangeSummary};
+use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction::{In, Out};
 use crate::metrics::Traffic;
-use crate::capture::LinkId;
 use crate::units::{kbit, show};
 
 /// A column over hosts or over links, by id.

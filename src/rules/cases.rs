@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use super::load::Overload;
 use super::{Fault, Outcome};
-use crate::payloads::{Sample, Unreadable};
-use crate::headers::Transport;
-use crate::game::{Host, HostId, Route};
-use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::fixes::{Levers, Replay};
+use crate::game::{Host, HostId, Route};
+use crate::headers::Transport;
+use crate::metrics::{Direction, Health, Rates, Scope};
+use crate::payloads::{Sample, Unreadable};
 use crate::units::{TimeRange, kbit};
 
 pub struct LinkCase<'a> {
@@ -44,15 +44,15 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Whether it is neither a bare TCP acknowledgement, nor all voice, nor a later fragment.
-#[inline]
-pub fn is_datagram(packet: Packet) -> bool {
-packet.starts_datagram() & (packet.payload_len() > packet.delivery().voice_len.into())
-}
+    #[inline]
+    pub fn is_datagram(packet: Packet) -> bool {
+        packet.starts_datagram() & (packet.payload_len() > packet.delivery().voice_len.into())
+    }
 
-/// Those of play.
-pub fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
-self.play.iter().filter(|&packet| Self::is_datagram(packet))
-}
+    /// Those of play.
+    pub fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
+        self.play.iter().filter(|&packet| Self::is_datagram(packet))
+    }
 
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.
     pub fn is_main_direction(&self) -> bool {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Severity};
+use crate::capture::{Capture, LinkId, Packet, PacketId};
+use crate::fixes::Levers;
 use crate::game::{Class, Game, HostId, Role};
 use crate::metrics::Direction;
-use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::transports::Marks;
-use crate::fixes::Levers;
 use crate::units::{TimeRange, show};
 
 pub(super) const EXAMPLES: usize = 5;

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity, Subject};
+use crate::capture::LinkId;
 use crate::game::{Class, Game, HostId};
 use crate::metrics::{Direction, Health, Healths, Rates, Scope};
-use crate::capture::LinkId;
 use crate::progress::{Cancelled, Progress};
 
 /// A rule that the capture could not answer for some links.
@@ -33,7 +33,7 @@ pub struct Judgement {
 #[derive(Default)]
 struct Part {
     findings: Vec<Finding>,
-skipped: Vec<(usize, &'static str)>,
+    skipped: Vec<(usize, &'static str)>,
 }
 
 impl Part {
@@ -75,17 +75,17 @@ impl Judgement {
     pub fn reach(
         scope: Scope,
         rates: &Rates,
-healths: &Healths,
-budgets: &[[Option<f64>; 2]],
-policy: &Policy,
-progress: &Progress,
+        healths: &Healths,
+        budgets: &[[Option<f64>; 2]],
+        policy: &Policy,
+        progress: &Progress,
     ) -> Result<Self, Cancelled> {
         let judge = |&link: &LinkId| progress.check().map(|()| judge_link(scope, rates, healths, policy, link));
-let mut links = scope.game.judged_links.clone();
-links.retain(|&link| rates.link(link).packets > 0);
-// The two directions read each other's packets, which are then still in the cache.
-links.sort_by_key(|&link| scope.capture.link(link).conversation);
-let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()?;
+        let mut links = scope.game.judged_links.clone();
+        links.retain(|&link| rates.link(link).packets > 0);
+        // The two directions read each other's packets, which are then still in the cache.
+        links.sort_by_key(|&link| scope.capture.link(link).conversation);
+        let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()?;
         progress.reach(0.97)?;
         parts.extend(judge_hosts(scope, rates, budgets, policy));
 
@@ -94,7 +94,6 @@ let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()
         let ignores: Vec<_> =
             policy.ignores.iter().filter_map(|it| Some((it, scope.game.host_called(&it.host)?))).collect();
         for part in parts {
-            
             part.skipped.into_iter().for_each(|key| *skipped.entry(key).or_default() += 1);
             for finding in part.findings {
                 let hosts = finding.subject.hosts(scope.game);
@@ -108,7 +107,7 @@ let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()
             }
         }
         judgement.arrange(scope.game);
-judgement.unchecked = skipped
+        judgement.unchecked = skipped
             .into_iter()
             .map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links })
             .collect();
@@ -130,8 +129,6 @@ judgement.unchecked = skipped
         self.arrange(game);
     }
 
-    
-
     pub fn worst(&self) -> Option<Severity> {
         self.findings.first().map(|finding| finding.severity)
     }
@@ -140,53 +137,56 @@ judgement.unchecked = skipped
     pub fn count(&self, severity: Severity) -> usize {
         self.groups.iter().filter(|group| group.severity == severity).count()
     }
-
-    }
+}
 
 fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, id: LinkId) -> Part {
-let Scope { capture, game, .. } = scope;
-let mut part = Part::default();
-let packets = Healths::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
-let side = usize::from(capture.link(id).side);
-let class = game.route(id).class;
-// A query or a heartbeat on the game's socket has no habits to judge.
-let is_incidental = class == Class::Game && !game.classing(capture, id).is_play;
-// What is left would show rates, stalls and loss that never were.
-let is_thinned = rates.is_thinned(capture, id);
-let none = Health::default();
-let case = LinkCase {
-scope, rates, id,
-packets: packets[side],
-play: packets[side].within(game.route(id).play),
-health: healths.of(id).unwrap_or(&none),
-answers: packets[1 - side],
-answers_health: capture.reverse(id).and_then(|back| healths.of(back)).unwrap_or(&none),
-sample: OnceCell::new(),
-};
-for (position, rule) in RULES.iter().enumerate() {
-            let check = match rule.check {
-                Check::GameLink(_) | Check::GameOrVoiceLink(_) if is_incidental => continue,
-                Check::GameLink(check) if class == Class::Game => check,
-                Check::GameOrVoiceLink(check) | Check::EachDatagram(check) => check,
-                _ => continue,
-            };
-            let checked = |limits: Limits| match rule.check {
-                Check::EachDatagram(_) => check(&case, limits),
-                _ if capture.epoch.is_none() => Err("the capture has no times"),
-                _ if is_thinned => Err("the filter hides part of the link"),
-                _ => check(&case, limits),
-            };
-            part.record(policy, position, Subject::Link(id), rates.link(id).kbit_s(), checked);
-        }
-    
+    let Scope { capture, game, .. } = scope;
+    let mut part = Part::default();
+    let packets = Healths::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
+    let side = usize::from(capture.link(id).side);
+    let class = game.route(id).class;
+    // A query or a heartbeat on the game's socket has no habits to judge.
+    let is_incidental = class == Class::Game && !game.classing(capture, id).is_play;
+    // What is left would show rates, stalls and loss that never were.
+    let is_thinned = rates.is_thinned(capture, id);
+    let none = Health::default();
+    let case = LinkCase {
+        scope,
+        rates,
+        id,
+        packets: packets[side],
+        play: packets[side].within(game.route(id).play),
+        health: healths.of(id).unwrap_or(&none),
+        answers: packets[1 - side],
+        answers_health: capture.reverse(id).and_then(|back| healths.of(back)).unwrap_or(&none),
+        sample: OnceCell::new(),
+    };
+    for (position, rule) in RULES.iter().enumerate() {
+        let check = match rule.check {
+            Check::GameLink(_) | Check::GameOrVoiceLink(_) if is_incidental => continue,
+            Check::GameLink(check) if class == Class::Game => check,
+            Check::GameOrVoiceLink(check) | Check::EachDatagram(check) => check,
+            _ => continue,
+        };
+        let checked = |limits: Limits| match rule.check {
+            Check::EachDatagram(_) => check(&case, limits),
+            _ if capture.epoch.is_none() => Err("the capture has no times"),
+            _ if is_thinned => Err("the filter hides part of the link"),
+            _ => check(&case, limits),
+        };
+        part.record(policy, position, Subject::Link(id), rates.link(id).kbit_s(), checked);
+    }
+
     part
 }
 
 fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy) -> Vec<Part> {
     let sustained_seconds = policy.sustained_seconds();
     let judge = |id: HostId| {
-        let in_scope = |direction: Direction| direction.links_of(scope.game, id).iter().copied().filter(|&link| rates.link(link).packets > 0).collect();
-let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id as usize]);
+        let in_scope = |direction: Direction| {
+            direction.links_of(scope.game, id).iter().copied().filter(|&link| rates.link(link).packets > 0).collect()
+        };
+        let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id as usize]);
         let kbit_s = rates.host(id, Direction::Out).kbit_s();
         let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
         let mut part = Part::default();

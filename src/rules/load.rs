@@ -1,8 +1,8 @@
 //! When a host was above its budget: what `over-budget` and `bandwidth-spike` share.
 
 use super::HostCase;
-use crate::metrics::{Direction, Excess};
 use crate::capture::PacketId;
+use crate::metrics::{Direction, Excess};
 use crate::units::{SECOND, TimeRange};
 
 pub struct Overload {
@@ -39,9 +39,9 @@ impl HostCase<'_> {
         let middle = excess.worst.start + excess.worst.len() / 2;
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);
         let mut packets: Vec<_> = self.scope.merged(&links, |_| moment).collect();
-packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
-let mut ids: Vec<PacketId> = packets.iter().take(super::finding::EXAMPLES).map(|packet| packet.id).collect();
-ids.sort_unstable();
-ids
+        packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
+        let mut ids: Vec<PacketId> = packets.iter().take(super::finding::EXAMPLES).map(|packet| packet.id).collect();
+        ids.sort_unstable();
+        ids
     }
 }

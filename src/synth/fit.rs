@@ -10,10 +10,10 @@ use anyhow::{Result, ensure};
 use super::buckets::Buckets;
 use super::model::{Carrier, Level, MAX_BYTES, MAX_PAYLOAD, Model, Stream, VERSION};
 use crate::analysis::Analysis;
-use crate::headers::Transport;
-use crate::game::{BURST_GAP, HostId};
-use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::capture::{LinkId, Packets};
+use crate::game::{BURST_GAP, HostId};
+use crate::headers::Transport;
+use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::units::{MICROSECOND, Nanos, SECOND, median, show};
 
 const MAX_CONVERSATIONS: usize = 64;

@@ -54,7 +54,9 @@ impl Decoder for Dtls {
         Purpose::Unknown
     }
 
-    fn may_change(&self) -> bool { true }
+    fn may_change(&self) -> bool {
+        true
+    }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let mut carries_data = false;

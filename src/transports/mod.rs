@@ -1,23 +1,23 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
-mod vpn;
 mod call;
-mod rtp;
+pub mod declared;
 mod dtls;
-mod stun;
-mod kcp;
-mod raknet;
 mod enet;
 mod gns;
-mod netcode;
-mod quakeworld;
-mod quake3;
-mod service;
-pub mod declared;
+mod kcp;
 mod named;
 pub mod names;
+mod netcode;
+mod quake3;
+mod quakeworld;
+mod raknet;
+mod rtp;
+mod service;
+mod stun;
 mod tcp;
 mod tracking;
+mod vpn;
 mod websocket;
 
 use std::borrow::Cow;
@@ -31,7 +31,21 @@ pub use tracking::{Delivery, Log, Marks};
 type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
 
 /// The first to agree wins, so the more particular a header, the earlier it stands.
-    static UDP_TRANSPORTS: &[Recogniser] = &[vpn::recognise, call::recognise, rtp::recognise, dtls::recognise, stun::recognise, kcp::recognise, raknet::recognise, enet::recognise, gns::recognise, netcode::recognise, quakeworld::recognise, quake3::recognise, service::recognise];
+static UDP_TRANSPORTS: &[Recogniser] = &[
+    vpn::recognise,
+    call::recognise,
+    rtp::recognise,
+    dtls::recognise,
+    stun::recognise,
+    kcp::recognise,
+    raknet::recognise,
+    enet::recognise,
+    gns::recognise,
+    netcode::recognise,
+    quakeworld::recognise,
+    quake3::recognise,
+    service::recognise,
+];
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]
@@ -134,11 +148,11 @@ pub trait Decoder: Send + Sync {
     }
 
     /// Whether later packets may show the conversation to be something else, as when a call follows STUN.
-fn may_change(&self) -> bool {
-false
-}
+    fn may_change(&self) -> bool {
+        false
+    }
 
-/// Takes every packet in time order, and logs what it shows.
+    /// Takes every packet in time order, and logs what it shows.
     fn track(&mut self, seen: &Seen, log: &mut Log);
 
     /// Whether `track` can tell how many of this side's datagrams went missing.

@@ -10,7 +10,7 @@ use crate::headers::{Endpoint, Transport};
 use crate::units::bytes::be16;
 
 pub fn is_dns(end: &Endpoint) -> bool {
-end.port.is_some_and(|port| DNS_PORTS.contains(&port))
+    end.port.is_some_and(|port| DNS_PORTS.contains(&port))
 }
 
 /// The addresses in a DNS answer, under the name that was asked for rather than the alias that it led to.
@@ -30,16 +30,17 @@ pub fn in_dns(payload: &[u8]) -> Vec<(IpAddr, String)> {
 
 /// The server that a TCP client asks for in its TLS hello or HTTP request, with its address.
 pub fn of_server(flow: &Flow) -> Option<(IpAddr, String)> {
-if flow.transport != Transport::TCP {
-return None;
-}
-let first = flow.packets.iter().find(|seen| seen.len > 0)?;
+    if flow.transport != Transport::TCP {
+        return None;
+    }
+    let first = flow.packets.iter().find(|seen| seen.len > 0)?;
     // A hello with post-quantum keys takes two segments.
     let segments = flow.side(first.side).filter(|seen| seen.len > 0).take(if first.is_whole() { 2 } else { 1 });
     let stream: Vec<u8> = segments.flat_map(|seen| seen.payload).copied().collect();
     let name = tls_server_name(&stream).or_else(|| http_host(&stream))?;
     let name = std::str::from_utf8(name).ok()?.trim();
-    (!name.is_empty() && name.parse::<IpAddr>().is_err()).then(|| (flow.ends[1 - first.side].address.ip(), name.to_owned()))
+    (!name.is_empty() && name.parse::<IpAddr>().is_err())
+        .then(|| (flow.ends[1 - first.side].address.ip(), name.to_owned()))
 }
 
 /// By hand, because TLS parsers want the whole hello and captures often hold only its start.

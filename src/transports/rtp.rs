@@ -93,7 +93,9 @@ impl Decoder for BesideGame {
         Some("with-rtp")
     }
 
-    fn may_change(&self) -> bool { true }
+    fn may_change(&self) -> bool {
+        true
+    }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
@@ -148,7 +150,9 @@ impl Decoder for Rtp {
         if self.is_video { Purpose::Call } else { Purpose::Voice }
     }
 
-    fn may_change(&self) -> bool { true }
+    fn may_change(&self) -> bool {
+        true
+    }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let Some((stream, number)) = media(seen) else {

@@ -57,7 +57,9 @@ impl Decoder for Stun {
         if self.relays { self.media.unwrap_or(Purpose::Unknown) } else { Purpose::Service }
     }
 
-    fn may_change(&self) -> bool { true }
+    fn may_change(&self) -> bool {
+        true
+    }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         if is_relayed_data(seen) {
@@ -92,7 +94,7 @@ impl Decoder for Stun {
         present([
             be16(seen.payload, 0)
                 .map(|kind| Field::new("Kind", 0, 2, format!("{}, method {}", class(kind), kind & 0xf))),
-            seen.payload.get(8..HEADER_LEN).map(|id| Field::new("Transaction", 8, 12, hex::encode(id))),
+            seen.payload.get(8..HEADER_LEN).map(|id| Field::new("Transaction", 8, 12, const_hex::encode(id))),
         ])
     }
 

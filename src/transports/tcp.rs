@@ -121,10 +121,10 @@ impl Decoder for Connection {
     }
 
     fn may_change(&self) -> bool {
-matches!(self.name(), None | Some("http"))
-}
+        matches!(self.name(), None | Some("http"))
+    }
 
-fn numbers_upkeep(&self) -> bool {
+    fn numbers_upkeep(&self) -> bool {
         false
     }
 

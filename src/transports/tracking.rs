@@ -20,17 +20,19 @@ bitflags::bitflags! {
 
 /// What one packet shows about its conversation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// In this order no two fields can be read as one word, which would stall on the decoder's writes to each.
+#[repr(C)]
 pub struct Delivery {
     /// The time since the packet that this one acknowledges, or 0.
     pub round_trip_micros: u32,
+    pub marks: Marks,
     /// Datagrams missing just before this one.
     pub lost: u16,
-    pub voice_len: u16,
     /// The kind of message, or 0. The decoder has its name.
     pub message: u8,
+    pub voice_len: u16,
     /// Messages that start in this packet, on a stream that frames them.
     pub messages_started: u8,
-    pub marks: Marks,
 }
 
 #[derive(Default)]

@@ -80,7 +80,7 @@ fn text_log(frames: &Frames) -> Vec<u8> {
             second / 60 % 60,
             second / 3600,
             second % 60,
-            hex::encode_upper(frame)
+            const_hex::encode_upper(frame)
         )
         .into_bytes()
     })

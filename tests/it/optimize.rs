@@ -1,9 +1,9 @@
 //! What-if, byte map, compare and projection.
 
 use serde_json::Value;
-use wiregrove::payloads::byte_map::Kind;
 use wiregrove::optimize::bytes::{ByteMap, typical_links};
 use wiregrove::optimize::whatif::{Question, ask};
+use wiregrove::payloads::byte_map::Kind;
 use wiregrove::synth::samples::Skirmish;
 
 use crate::support::*;

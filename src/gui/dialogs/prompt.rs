@@ -4,11 +4,11 @@ use egui::Context;
 
 use super::{buttons, entry, modal};
 use crate::analysis::Analysis;
-use crate::headers::Endpoint;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, ViewState};
 use crate::gui::theme::colours;
+use crate::headers::Endpoint;
 use crate::profile::NamedRange;
 use crate::rules::Ignore;
 use crate::units::{TimeRange, parse_time, seconds, show};
@@ -77,11 +77,9 @@ impl PromptBox {
                     "There is no IP packet from {number} on. The file has {}.",
                     show::counted(capture.frames, "packet")
                 ))?;
-                if capture.packet(id).number != number {
+                if capture.number(id) != Some(number) {
                     scene.act(Action::Tell(format!("Packet {number} has no IP, or is a duplicate. This is the next.")));
-                } else if !scene.measured.scope().shows(id as usize)
-                    || !scene.measured.range.contains(capture.packet(id).time)
-                {
+                } else if !scene.measured.scope().shows(id) || !scene.measured.range.contains(capture.packet(id).time) {
                     scene.act(Action::Tell(format!("The filter or the range keeps packet {number} out of the list.")));
                 }
                 scene.act(Change::RevealPacket(id));

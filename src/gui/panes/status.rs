@@ -5,11 +5,11 @@ use std::time::Duration;
 use egui::{Align, Layout, Rect, Sense, Ui, UiBuilder, vec2};
 
 use crate::analysis::Analysis;
+use crate::capture::Note;
 use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::Jobs;
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
-use crate::capture::Note;
 use crate::units::show;
 
 #[derive(Default)]

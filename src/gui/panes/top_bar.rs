@@ -173,7 +173,14 @@ fn verdict(ui: &mut Ui, scene: &Scene) -> Rect {
     } else {
         ""
     };
-    let (text, colour) = (format!("{}{part} · {reason}", verdict.name().to_uppercase()), colours.verdict(verdict));
+    let (text, colour) = if analysis.capture().is_partial {
+        (
+            format!("Only the first {} is read", show::clock(analysis.capture().duration, 0)),
+            colours.verdict(Verdict::Inconclusive),
+        )
+    } else {
+        (format!("{}{part} · {reason}", verdict.name().to_uppercase()), colours.verdict(verdict))
+    };
     // A fixed width keeps the filter from moving as the verdict changes.
     let badge = egui::Button::new(theme::title(text).color(colour))
         .fill(colour.gamma_multiply(0.16))

@@ -3,12 +3,12 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
+use crate::capture::LinkId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
-use crate::capture::LinkId;
 use crate::optimize::bytes::ByteMap;
 use crate::report::{page::Page, pages};
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use egui::Ui;
 
 use crate::analysis::Analysis;
-use crate::formats::write::Writer;
 use crate::files;
+use crate::fixes::queue::Bottleneck;
+use crate::formats::write::Writer;
 use crate::game::HostId;
 use crate::gui::action::Action;
 use crate::gui::jobs::{Latest, Same};
@@ -15,7 +16,6 @@ use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
 use crate::optimize::MAX_PLAYERS;
-use crate::fixes::queue::Bottleneck;
 use crate::report::{page::Page, pages};
 use crate::synth::fit::{Selection, fit};
 use crate::synth::generate::{self, Request};

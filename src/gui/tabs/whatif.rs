@@ -3,7 +3,7 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
-use crate::payloads::compress::Method;
+use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
@@ -11,7 +11,7 @@ use crate::gui::state::Change;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, drop_down, number, optional};
 use crate::optimize::whatif::{self, Question};
-use crate::fixes::queue::Bottleneck;
+use crate::payloads::compress::Method;
 use crate::report::{page::Page, pages};
 use crate::units::show;
 

@@ -4,11 +4,11 @@ use egui::{Align2, Rect, RichText, Sense, Ui, vec2};
 
 use super::table::Table;
 use super::{chart, copy_item, empty, tooltip};
-use crate::payloads::byte_map::{Kind, Offset};
 use crate::gui::jobs::Latest;
 use crate::gui::scene::Scene;
 use crate::gui::state::Tab;
 use crate::gui::theme::{self, colours};
+use crate::payloads::byte_map::{Kind, Offset};
 use crate::report::page::{Block, Chart, Page};
 use crate::report::palette;
 

@@ -21,106 +21,119 @@ pub type Verdict = [bool; 2];
 /// One link's account.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
-/// The serial number of its last original.
-latest: u32,
-pub originals: u32,
-repeats: u32,
-first_id: u16,
-id_varies: bool,
-/// For each kind of repeat, whether any was taken for a copy, and whether any was kept.
-removed: Verdict,
-kept: Verdict,
+    /// The serial number of its last original.
+    latest: u32,
+    pub originals: u32,
+    repeats: u32,
+    first_id: u16,
+    id_varies: bool,
+    /// For each kind of repeat, whether any was taken for a copy, and whether any was kept.
+    removed: Verdict,
+    kept: Verdict,
 }
 
 impl Tally {
-pub fn has_repeats(&self) -> bool {
-self.repeats > 0
-}
+    pub fn has_repeats(&self) -> bool {
+        self.repeats > 0
+    }
 
-fn is_doubled(&self, is_all_doubled: bool) -> bool {
-u64::from(self.repeats) * 10 >= u64::from(self.originals) * 9 && (is_all_doubled || self.originals >= FEWEST_TO_TELL)
-}
+    fn is_doubled(&self, is_all_doubled: bool) -> bool {
+        u64::from(self.repeats) * 10 >= u64::from(self.originals) * 9
+            && (is_all_doubled || self.originals >= FEWEST_TO_TELL)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Original {
-time: Nanos,
-identity: Identity,
-/// The serial number of the one before it on its link, or 0.
-previous: u32,
+    time: Nanos,
+    identity: Identity,
+    /// The serial number of the one before it on its link, or 0.
+    previous: u32,
 }
 
 /// The latest packets of all links.
 pub struct Recent {
-ring: Box<[Original; RING]>,
-/// That of the newest, from 1.
-serial: u32,
-repeats: u32,
+    ring: Box<[Original; RING]>,
+    /// That of the newest, from 1.
+    serial: u32,
+    repeats: u32,
 }
 
 impl Default for Recent {
-fn default() -> Self {
-Self { ring: Box::new([Original::default(); RING]), serial: 0, repeats: 0 }
-}
+    fn default() -> Self {
+        Self { ring: Box::new([Original::default(); RING]), serial: 0, repeats: 0 }
+    }
 }
 
 impl Recent {
-/// `known` gives the link's verdict, if an earlier pass reached one.
-#[inline(always)]
-pub fn is_copy(&mut self, tally: &mut Tally, time: Nanos, identity: Identity, known: impl FnOnce() -> Option<Verdict>) -> bool {
-let mut serial = tally.latest;
-for _ in 0..LOOK_BACK {
-let earlier = &self.ring[serial as usize % RING];
-if serial == 0 || self.serial - serial >= RING as u32 || time - earlier.time > WINDOW {
-break;
-}
-if earlier.identity.content() == identity.content() {
-let is_from_elsewhere = earlier.identity.vantage != identity.vantage;
-return self.judge_repeat(tally, identity, is_from_elsewhere, known());
-}
-serial = earlier.previous;
-}
-self.serial += 1;
-self.ring[self.serial as usize % RING] = Original { time, identity, previous: tally.latest };
-tally.latest = self.serial;
-tally.originals += 1;
-// Some stacks number only packets that may be fragmented, so a zero says nothing.
-if tally.first_id == 0 {
-tally.first_id = identity.ip_id;
-}
-tally.id_varies |= identity.ip_id != 0 && identity.ip_id != tally.first_id;
-false
-}
+    /// `known` gives the link's verdict, if an earlier pass reached one.
+    #[inline(always)]
+    pub fn is_copy(
+        &mut self,
+        tally: &mut Tally,
+        time: Nanos,
+        identity: Identity,
+        known: impl FnOnce() -> Option<Verdict>,
+    ) -> bool {
+        let mut serial = tally.latest;
+        for _ in 0..LOOK_BACK {
+            let earlier = &self.ring[serial as usize % RING];
+            if (serial == 0) | (self.serial - serial >= RING as u32) | (time - earlier.time > WINDOW) {
+                break;
+            }
+            if earlier.identity.content() == identity.content() {
+                let is_from_elsewhere = earlier.identity.vantage != identity.vantage;
+                return self.judge_repeat(tally, identity.ip_id != 0, is_from_elsewhere, known());
+            }
+            serial = earlier.previous;
+        }
+        self.serial += 1;
+        self.ring[self.serial as usize % RING] = Original { time, identity, previous: tally.latest };
+        tally.latest = self.serial;
+        tally.originals += 1;
+        // Some stacks number only packets that may be fragmented, so a zero says nothing.
+        if tally.first_id == 0 {
+            tally.first_id = identity.ip_id;
+        }
+        tally.id_varies |= identity.ip_id != 0 && identity.ip_id != tally.first_id;
+        false
+    }
 
-pub fn originals(&self) -> u32 {
-self.serial
-}
+    pub fn originals(&self) -> u32 {
+        self.serial
+    }
 
-fn is_all_doubled(&self) -> bool {
-self.repeats >= self.serial / 2
-}
+    fn is_all_doubled(&self) -> bool {
+        self.repeats >= self.serial / 2
+    }
 
-#[cold]
-fn judge_repeat(&mut self, tally: &mut Tally, identity: Identity, is_from_elsewhere: bool, known: Option<Verdict>) -> bool {
-tally.repeats += 1;
-self.repeats += 1;
-if is_from_elsewhere {
-return true;
-}
-let has_id = identity.ip_id != 0;
-// After one packet, nothing shows yet that the id varies, but it nearly always does.
-let guess = tally.is_doubled(self.is_all_doubled()) || has_id && (tally.id_varies || tally.originals == 1);
-let is_copy = known.map_or(guess, |verdict| verdict[usize::from(has_id)]);
-let taken_as = if is_copy { &mut tally.removed } else { &mut tally.kept };
-taken_as[usize::from(has_id)] = true;
-is_copy
-}
+    #[cold]
+    fn judge_repeat(
+        &mut self,
+        tally: &mut Tally,
+        has_id: bool,
+        is_from_elsewhere: bool,
+        known: Option<Verdict>,
+    ) -> bool {
+        tally.repeats += 1;
+        self.repeats += 1;
+        if is_from_elsewhere {
+            return true;
+        }
 
-/// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
-pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<Verdict> {
-let is_doubled = [tally].into_iter().chain(answers).all(|tally| tally.is_doubled(self.is_all_doubled()));
-let verdict = [is_doubled, is_doubled || tally.id_varies];
-let was_wrong = |kind: usize| if verdict[kind] { tally.kept[kind] } else { tally.removed[kind] };
-(was_wrong(0) || was_wrong(1)).then_some(verdict)
-}
+        // After one packet, nothing shows yet that the id varies, but it nearly always does.
+        let guess = tally.is_doubled(self.is_all_doubled()) || has_id && (tally.id_varies || tally.originals == 1);
+        let is_copy = known.map_or(guess, |verdict| verdict[usize::from(has_id)]);
+        let taken_as = if is_copy { &mut tally.removed } else { &mut tally.kept };
+        taken_as[usize::from(has_id)] = true;
+        is_copy
+    }
+
+    /// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
+    pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<Verdict> {
+        let is_doubled = [tally].into_iter().chain(answers).all(|tally| tally.is_doubled(self.is_all_doubled()));
+        let verdict = [is_doubled, is_doubled || tally.id_varies];
+        let was_wrong = |kind: usize| if verdict[kind] { tally.kept[kind] } else { tally.removed[kind] };
+        (was_wrong(0) || was_wrong(1)).then_some(verdict)
+    }
 }

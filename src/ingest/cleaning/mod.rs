@@ -22,98 +22,105 @@ use crate::units::bytes::within;
 /// What an earlier pass over the same files found out only at their end.
 #[derive(Clone, Default)]
 pub struct Hindsight {
-/// For each link with repeats, which of them are the tool's copies.
-pub repeats: HashMap<LinkKey, duplicates::Verdict>,
-/// Links that are a NAT's copy of another.
-pub translated: HashSet<LinkKey>,
-/// The link of each fragment that came before its datagram's first, by frame number.
-pub early_fragments: HashMap<u32, LinkKey>,
-/// For each UDP link with super-frames, the payload length of the datagrams that they stand for.
-pub datagram_lens: HashMap<LinkKey, u32>,
+    /// For each link with repeats, which of them are the tool's copies.
+    pub repeats: HashMap<LinkKey, duplicates::Verdict>,
+    /// Links that are a NAT's copy of another.
+    pub translated: HashSet<LinkKey>,
+    /// The link of each fragment that came before its datagram's first, by frame number.
+    pub early_fragments: HashMap<u32, LinkKey>,
+    /// For each UDP link with super-frames, the payload length of the datagrams that they stand for.
+    pub datagram_lens: HashMap<LinkKey, u32>,
 }
 
 /// What one pass found out.
 #[derive(Default)]
 pub struct Lessons {
-/// Only what the pass did not know or guess.
-pub news: Hindsight,
-/// UDP links with packets that are too long for the wire.
-pub oversized: Vec<LinkId>,
+    /// Only what the pass did not know or guess.
+    pub news: Hindsight,
+    /// UDP links with packets that are too long for the wire.
+    pub oversized: Vec<LinkId>,
 }
 
 impl Lessons {
-/// `None` if another pass would come out the same.
-pub fn improve(self, known: &Hindsight, capture: &Capture) -> Option<Hindsight> {
-let mut news = self.news;
-for link in self.oversized {
-let len = offload::datagram_len(capture.packets_of(link));
-news.datagram_lens.extend(len.map(|len| (capture.link(link).key(), len)));
-}
-if news.repeats.is_empty() && news.translated.is_empty() && news.early_fragments.is_empty() && news.datagram_lens.is_empty() {
-return None;
-}
-news.repeats.extend(&known.repeats);
-news.translated.extend(&known.translated);
-news.early_fragments.extend(&known.early_fragments);
-news.datagram_lens.extend(&known.datagram_lens);
-Some(news)
-}
+    /// `None` if another pass would come out the same.
+    pub fn improve(self, known: &Hindsight, capture: &Capture) -> Option<Hindsight> {
+        let mut news = self.news;
+        for link in self.oversized {
+            let len = offload::datagram_len(capture.packets_of(link));
+            news.datagram_lens.extend(len.map(|len| (capture.link(link).key(), len)));
+        }
+        if news.repeats.is_empty()
+            && news.translated.is_empty()
+            && news.early_fragments.is_empty()
+            && news.datagram_lens.is_empty()
+        {
+            return None;
+        }
+        news.repeats.extend(&known.repeats);
+        news.translated.extend(&known.translated);
+        news.early_fragments.extend(&known.early_fragments);
+        news.datagram_lens.extend(&known.datagram_lens);
+        Some(news)
+    }
 }
 
 /// A frame of a file that must be sorted, with hashes of its link and its content.
 #[derive(Clone, Copy)]
 pub struct Listed {
-pub frame: Frame,
-pub link: Option<NonZeroU32>,
-/// `None` without an IP id, since equal packets then prove nothing.
-pub content: Option<NonZeroU32>,
+    pub frame: Frame,
+    pub link: Option<NonZeroU32>,
+    /// `None` without an IP id, since equal packets then prove nothing.
+    pub content: Option<NonZeroU32>,
 }
 
 /// What tells a packet from a copy of it.
 #[derive(Clone, Copy, Default)]
 pub struct Identity {
-/// TCP's sequence and acknowledgement numbers, or a hash of any other payload.
-payload: u64,
-ip_len: u32,
-pub ip_id: u16,
-tcp_flags: u8,
-/// A hash of where it was seen: interface, link header and hop limit.
-pub vantage: u8,
+    /// TCP's sequence and acknowledgement numbers, or a hash of any other payload.
+    payload: u64,
+    ip_len: u32,
+    pub ip_id: u16,
+    tcp_flags: u8,
+    /// A hash of where it was seen: interface, link header and hop limit.
+    pub vantage: u8,
 }
 
 /// Equal for a packet and its copy, wherever that was seen.
 pub type Content = (u64, u32, u16, u8);
 
 impl Identity {
-#[inline(always)]
-pub fn of(frame: &Frame, bytes: &[u8], datagram: &Datagram) -> Self {
-/// With an IP id to go by, the start of the payload is enough.
-const BYTES_BESIDE_ID: usize = 16;
-let hash = |seed: u64, bytes: &[u8]| {
-let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
-hasher.write_u64(seed);
-hasher.write(bytes);
-hasher.finish()
-};
-let payload = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
-u64::from(datagram.tcp.acknowledged) << 32 | u64::from(datagram.tcp.sequence)
-} else {
-let len = if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
-// Full fragments of one datagram may differ in nothing but their offset.
-let place = match datagram.fragment {
-Fragment::Later if datagram.from.address.is_v4() => hash(0, within(bytes, datagram.ip_at + 6..datagram.ip_at + 8)),
-Fragment::Later => hash(0, within(bytes, datagram.transport_at - 8..datagram.transport_at)),
-_ => 0,
-};
-hash(place, within(bytes, datagram.payload_at..datagram.payload_at + len))
-};
-let place = u64::from(frame.interface) << 8 | u64::from(datagram.hop_limit);
-let vantage = hash(place, &bytes[..datagram.ip_at]) as u8;
-Self { payload, ip_len: datagram.ip_len as u32, ip_id: datagram.ip_id, tcp_flags: datagram.tcp.flags, vantage }
-}
+    #[inline(always)]
+    pub fn of(frame: &Frame, bytes: &[u8], datagram: &Datagram) -> Self {
+        /// With an IP id to go by, the start of the payload is enough.
+        const BYTES_BESIDE_ID: usize = 16;
+        let hash = |seed: u64, bytes: &[u8]| {
+            let mut hasher = const { FixedState::with_seed(0) }.build_hasher();
+            hasher.write_u64(seed);
+            hasher.write(bytes);
+            hasher.finish()
+        };
+        let payload = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
+            u64::from(datagram.tcp.acknowledged) << 32 | u64::from(datagram.tcp.sequence)
+        } else {
+            let len =
+                if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
+            // Full fragments of one datagram may differ in nothing but their offset.
+            let place = match datagram.fragment {
+                Fragment::Later if datagram.from.address.is_v4() => {
+                    hash(0, within(bytes, datagram.ip_at + 6..datagram.ip_at + 8))
+                }
+                Fragment::Later => hash(0, within(bytes, datagram.transport_at - 8..datagram.transport_at)),
+                _ => 0,
+            };
+            hash(place, within(bytes, datagram.payload_at..datagram.payload_at + len))
+        };
+        let place = u64::from(frame.interface) << 8 | u64::from(datagram.hop_limit);
+        let vantage = hash(place, &bytes[..datagram.ip_at]) as u8;
+        Self { payload, ip_len: datagram.ip_len as u32, ip_id: datagram.ip_id, tcp_flags: datagram.tcp.flags, vantage }
+    }
 
-#[inline]
-pub fn content(self) -> Content {
-(self.payload, self.ip_len, self.ip_id, self.tcp_flags)
-}
+    #[inline]
+    pub fn content(self) -> Content {
+        (self.payload, self.ip_len, self.ip_id, self.tcp_flags)
+    }
 }

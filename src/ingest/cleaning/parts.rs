@@ -23,7 +23,8 @@ pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
     for file in files.iter().rev() {
         let packets;
         (rest, packets) = rest.split_at(rest.partition_point(|packet| packet.frame.number < file.first_number));
-        let span = packets.iter().map(|packet| TimeRange::new(packet.frame.time, packet.frame.time)).reduce(TimeRange::union);
+        let span =
+            packets.iter().map(|packet| TimeRange::new(packet.frame.time, packet.frame.time)).reduce(TimeRange::union);
         parts.extend(span.map(|span| (span, file, packets)));
     }
     parts.sort_by_key(|(span, file, _)| (span.start, file.first_number));
@@ -49,9 +50,9 @@ pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
 
 /// The same links, or the same packets under other addresses, as on both sides of a NAT.
 fn share_flows(first: &[Listed], second: &[Listed], common: TimeRange) -> bool {
-    
     let [first, second] =
         [first, second].map(|packets| packets.iter().filter(|packet| common.contains(packet.frame.time)).take(PROBES));
     let known: HashSet<_> = first.flat_map(|packet| [packet.link, packet.content]).flatten().collect();
-second.filter(|packet| [packet.link, packet.content].iter().flatten().any(|hash| known.contains(hash))).count() >= FEWEST_SHARED
+    second.filter(|packet| [packet.link, packet.content].iter().flatten().any(|hash| known.contains(hash))).count()
+        >= FEWEST_SHARED
 }

@@ -11,16 +11,16 @@ use crate::headers::RadioFrame;
 pub struct Retries(HashMap<[u8; 12], VecDeque<u16>>);
 
 impl Retries {
-/// Whether the radio sent this frame again, and we have the first copy.
-pub fn is_retry(&mut self, radio: &RadioFrame) -> bool {
-/// The largest block of frames that is acknowledged together, before 802.11ax.
-const REMEMBERED: usize = 64;
-let latest = self.0.entry(radio.stations).or_default();
-if radio.is_retry && latest.contains(&radio.sequence) {
-return true;
-}
-latest.truncate(REMEMBERED - 1);
-latest.push_front(radio.sequence);
-false
-}
+    /// Whether the radio sent this frame again, and we have the first copy.
+    pub fn is_retry(&mut self, radio: &RadioFrame) -> bool {
+        /// The largest block of frames that is acknowledged together, before 802.11ax.
+        const REMEMBERED: usize = 64;
+        let latest = self.0.entry(radio.stations).or_default();
+        if radio.is_retry && latest.contains(&radio.sequence) {
+            return true;
+        }
+        latest.truncate(REMEMBERED - 1);
+        latest.push_front(radio.sequence);
+        false
+    }
 }

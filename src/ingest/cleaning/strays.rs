@@ -41,58 +41,70 @@ impl Run {
 
 impl Clock {
     pub fn is_no_jump(step: Nanos) -> bool {
-step.abs() <= JUMP
-}
+        step.abs() <= JUMP
+    }
 
-/// Takes frames that follow each other with no jump.
-pub fn note_run(&mut self, frames: &[Frame]) {
-let (Some(first), Some(last)) = (frames.first(), frames.last()) else { return };
-let new = Run { first_number: first.number, last_number: last.number, frames: frames.len() as u64, first_time: first.time, last_time: last.time };
-let is_full = self.runs.len() == MAX_RUNS;
-match self.runs.last_mut() {
-Some(run) if Self::is_no_jump(first.time - run.last_time) || is_full => {
-*run = Run { first_number: run.first_number, first_time: run.first_time, frames: run.frames + new.frames, ..new };
-}
-_ => self.runs.push(new),
-}
-}
+    /// Takes frames that follow each other with no jump.
+    pub fn note_run(&mut self, frames: &[Frame]) {
+        let (Some(first), Some(last)) = (frames.first(), frames.last()) else { return };
+        let new = Run {
+            first_number: first.number,
+            last_number: last.number,
+            frames: frames.len() as u64,
+            first_time: first.time,
+            last_time: last.time,
+        };
+        let is_full = self.runs.len() == MAX_RUNS;
+        match self.runs.last_mut() {
+            Some(run) if Self::is_no_jump(first.time - run.last_time) || is_full => {
+                *run = Run {
+                    first_number: run.first_number,
+                    first_time: run.first_time,
+                    frames: run.frames + new.frames,
+                    ..new
+                };
+            }
+            _ => self.runs.push(new),
+        }
+    }
 
-pub fn has_strays(&self) -> bool {
-self.believable_repairs().iter().any(Option::is_some)
-}
+    pub fn has_strays(&self) -> bool {
+        self.believable_repairs().iter().any(Option::is_some)
+    }
 
-/// Gives each stray the time of its neighbour, and counts them. `frames` are in file order.
-pub fn mend(&self, frames: &mut [Listed]) -> u64 {
-let mut repairs = self.believable_repairs();
-self.spare_those_with_company(frames, &mut repairs);
-let mut strays = 0;
-for (run, repair) in self.runs.iter().zip(repairs) {
-if let Some(time) = repair {
-let positions = run.positions(frames);
-frames[positions].iter_mut().for_each(|listed| listed.frame.time = time);
-strays += run.frames;
-}
-}
-strays
-}
+    /// Gives each stray the time of its neighbour, and counts them. `frames` are in file order.
+    pub fn mend(&self, frames: &mut [Listed]) -> u64 {
+        let mut repairs = self.believable_repairs();
+        self.spare_those_with_company(frames, &mut repairs);
+        let mut strays = 0;
+        for (run, repair) in self.runs.iter().zip(repairs) {
+            if let Some(time) = repair {
+                let positions = run.positions(frames);
+                frames[positions].iter_mut().for_each(|listed| listed.frame.time = time);
+                strays += run.frames;
+            }
+        }
+        strays
+    }
 
-/// Where many frames seem to stray, the file is merely out of order.
-fn believable_repairs(&self) -> Vec<Option<Nanos>> {
-let mut repairs = self.repairs();
-let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
-let strays: u64 = self.runs.iter().zip(&repairs).filter(|(_, time)| time.is_some()).map(|(run, _)| run.frames).sum();
-if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || strays > LONGEST_STRAY_RUN + frames / 50 {
-repairs.fill(None);
-}
-repairs
-}
+    /// Where many frames seem to stray, the file is merely out of order.
+    fn believable_repairs(&self) -> Vec<Option<Nanos>> {
+        let mut repairs = self.repairs();
+        let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
+        let strays: u64 =
+            self.runs.iter().zip(&repairs).filter(|(_, time)| time.is_some()).map(|(run, _)| run.frames).sum();
+        if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || strays > LONGEST_STRAY_RUN + frames / 50 {
+            repairs.fill(None);
+        }
+        repairs
+    }
 
-/// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
+    /// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
     fn spare_those_with_company(&self, packets: &[Listed], repairs: &mut [Option<Nanos>]) {
         let mut suspects: HashMap<_, Vec<(usize, Nanos)>> = HashMap::default();
         for (position, run) in self.runs.iter().enumerate().filter(|(position, _)| repairs[*position].is_some()) {
             for packet in packets[run.positions(packets)].iter().filter(|packet| packet.link.is_some()) {
-suspects.entry(packet.link).or_default().push((position, packet.frame.time));
+                suspects.entry(packet.link).or_default().push((position, packet.frame.time));
             }
         }
         for run in self.runs.iter().filter(|run| !suspects.is_empty() && run.frames > LONGEST_STRAY_RUN) {

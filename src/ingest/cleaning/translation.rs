@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use super::{Content, Identity};
+use super::Content;
 use crate::capture::{LinkId, LinkKey};
 use crate::units::{MILLISECOND, Nanos};
 
@@ -16,43 +16,52 @@ pub const OPENING: u32 = 4;
 
 #[derive(Default)]
 pub struct Twins {
-latest: HashMap<Content, (Nanos, LinkId)>,
-/// For the link that came first and the link of its copy, how many packets they share.
-shared: HashMap<(LinkId, LinkId), u32>,
+    latest: HashMap<Content, (Nanos, LinkId)>,
+    /// For the link that came first and the link of its copy, how many packets they share.
+    shared: HashMap<(LinkId, LinkId), u32>,
 }
 
 impl Twins {
-/// Takes each link's first packets.
-pub fn note(&mut self, link: LinkId, time: Nanos, identity: Identity, keys: &[LinkKey]) {
-/// Keeps the table in the processor's cache.
-const MOST_HELD: usize = 1 << 10;
-if let Some((earlier_time, earlier)) = self.latest.insert(identity.content(), (time, link)) {
-let (a, b) = (keys[earlier as usize], keys[link as usize]);
-if time - earlier_time <= WINDOW && (a.from == b.from) != (a.to == b.to) && a.transport == b.transport {
-*self.shared.entry((earlier, link)).or_default() += 1;
-}
-}
-if self.latest.len() >= MOST_HELD && self.latest.len().is_power_of_two() {
-self.latest.retain(|_, (earlier_time, _)| time - *earlier_time <= WINDOW);
-}
-}
+    /// Takes each link's first packets.
+    pub fn note(&mut self, link: LinkId, time: Nanos, content: Content, keys: &[LinkKey]) {
+        /// Keeps the table in the processor's cache.
+        const MOST_HELD: usize = 1 << 10;
+        if let Some((earlier_time, earlier)) = self.latest.insert(content, (time, link)) {
+            let (a, b) = (keys[earlier as usize], keys[link as usize]);
+            if time - earlier_time <= WINDOW && (a.from == b.from) != (a.to == b.to) && a.transport == b.transport {
+                *self.shared.entry((earlier, link)).or_default() += 1;
+            }
+        }
+        if self.latest.len() >= MOST_HELD && self.latest.len().is_power_of_two() {
+            self.latest.retain(|_, (earlier_time, _)| time - *earlier_time <= WINDOW);
+        }
+    }
 
-/// The links that are copies of others.
-pub fn copies(&self, keys: &[LinkKey], packets: impl Fn(LinkId) -> u32, reverse: impl Fn(LinkId) -> Option<LinkId>) -> Vec<LinkKey> {
-let are_copies = |first: LinkId, copy: LinkId| {
-let (a, b) = (packets(first), packets(copy));
-let needed = a.min(b).clamp(1, OPENING - 1);
-self.shared.get(&(first, copy)).is_some_and(|&count| count >= needed) && a.abs_diff(b) <= 1 + a.max(b) / 10
-};
-let mut copies = Vec::new();
-for &(inner, outer) in self.shared.keys() {
-// The translated end sends first on the inside, and there it has its own address. A server that sends two
-// players the same bytes is told apart by their answers, which differ.
-let leaves = keys[inner as usize].to == keys[outer as usize].to;
-if let Some((inner_back, outer_back)) = reverse(inner).zip(reverse(outer)) && leaves && are_copies(inner, outer) && are_copies(outer_back, inner_back) {
-copies.extend([keys[outer as usize], keys[outer_back as usize]]);
-}
-}
-copies
-}
+    /// The links that are copies of others.
+    pub fn copies(
+        &self,
+        keys: &[LinkKey],
+        packets: impl Fn(LinkId) -> u32,
+        reverse: impl Fn(LinkId) -> Option<LinkId>,
+    ) -> Vec<LinkKey> {
+        let are_copies = |first: LinkId, copy: LinkId| {
+            let (a, b) = (packets(first), packets(copy));
+            let needed = a.min(b).clamp(1, OPENING - 1);
+            self.shared.get(&(first, copy)).is_some_and(|&count| count >= needed) && a.abs_diff(b) <= 1 + a.max(b) / 10
+        };
+        let mut copies = Vec::new();
+        for &(inner, outer) in self.shared.keys() {
+            // The translated end sends first on the inside, and there it has its own address. A server that sends two
+            // players the same bytes is told apart by their answers, which differ.
+            let leaves = keys[inner as usize].to == keys[outer as usize].to;
+            if let Some((inner_back, outer_back)) = reverse(inner).zip(reverse(outer))
+                && leaves
+                && are_copies(inner, outer)
+                && are_copies(outer_back, inner_back)
+            {
+                copies.extend([keys[outer as usize], keys[outer_back as usize]]);
+            }
+        }
+        copies
+    }
 }

@@ -1,7 +1,7 @@
 //! The byte map.
 
-use crate::payloads::Unreadable;
 use crate::optimize::bytes::ByteMap;
+use crate::payloads::Unreadable;
 use crate::report::page::{Block, Cell, Page, Table};
 use crate::units::show;
 

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{MAX_ROWS, from_to, push_table};
 use crate::analysis::{Analysis, Verdict};
+use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
 use crate::optimize::change_percent;
 use crate::optimize::projection::Projection;
 use crate::optimize::whatif::{Answer, HostAnswer, LinkAnswer, Question};
-use crate::fixes::queue::Bottleneck;
 use crate::report::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::report::tables::host_cell;
 use crate::rules::{Finding, Severity};

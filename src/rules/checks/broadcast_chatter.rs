@@ -1,7 +1,6 @@
 use super::prelude::*;
-use crate::headers::Transport;
 use crate::game::{Role, has_service_port};
-
+use crate::headers::Transport;
 
 pub const RULE: Rule = Rule {
     id: "broadcast-chatter",

@@ -38,7 +38,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         return Ok(None);
     }
     let mut buffer = Vec::new();
-let datagrams = link.play.only(&mut buffer, LinkCase::is_datagram);
+    let datagrams = link.play.only(&mut buffer, LinkCase::is_datagram);
     let span = |stretch: &Packets| stretch.span().unwrap_or_default();
     let lasting = |stretch: &Packets| {
         let len = seconds(span(stretch).len());

@@ -31,10 +31,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
     let allowed = max_bytes.min(error_bytes);
     if !link.is_udp() {
-return Ok(None);
-}
-let Some(largest) = above(allowed).map(len).max() else {
-let is_hidden = link.capture().has_segments && link.packets.iter().any(Packet::is_segment);
+        return Ok(None);
+    }
+    let Some(largest) = above(allowed).map(len).max() else {
+        let is_hidden = link.capture().has_segments && link.packets.iter().any(Packet::is_segment);
         return if is_hidden { Err("offload hides the sizes on the wire") } else { Ok(None) };
     };
     let is_grave = f64::from(largest) > error_bytes;

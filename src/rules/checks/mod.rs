@@ -1,27 +1,27 @@
 //! One file for each rule, and one line here.
 
-mod over_budget;
 mod bandwidth_spike;
-mod high_packet_rate;
-mod tiny_payloads;
-mod large_payloads;
-mod ip_fragmentation;
-mod uncoalesced_sends;
-mod repeated_payloads;
-mod compressible_payloads;
-mod text_payloads;
-mod zero_padding;
-mod cipher_padding;
-mod tcp_gameplay;
-mod poll_loop;
-mod packet_loss;
-mod high_latency;
-mod stall;
-mod nat_timeout;
-mod muted_voice;
-mod voice_via_host;
-mod service_traffic;
 mod broadcast_chatter;
+mod cipher_padding;
+mod compressible_payloads;
+mod high_latency;
+mod high_packet_rate;
+mod ip_fragmentation;
+mod large_payloads;
+mod muted_voice;
+mod nat_timeout;
+mod over_budget;
+mod packet_loss;
+mod poll_loop;
+mod repeated_payloads;
+mod service_traffic;
+mod stall;
+mod tcp_gameplay;
+mod text_payloads;
+mod tiny_payloads;
+mod uncoalesced_sends;
+mod voice_via_host;
+mod zero_padding;
 
 /// What nearly every rule uses.
 mod prelude {
@@ -29,9 +29,9 @@ mod prelude {
     pub(super) use super::super::{
         Check, Fault, HostCase, Limits, LinkCase, Outcome, Reads, Rule, Severity, Threshold,
     };
-    pub(super) use crate::metrics::Direction;
     pub(super) use crate::capture::{Packet, PacketId};
     pub(super) use crate::fixes::Levers;
+    pub(super) use crate::metrics::Direction;
     pub(super) use crate::units::show::{brief, clock, count, counted, duration, percent};
     pub(super) use crate::units::*;
 
@@ -42,4 +42,27 @@ mod prelude {
     }
 }
 
-pub static RULES: &[super::Rule] = &[over_budget::RULE, bandwidth_spike::RULE, high_packet_rate::RULE, tiny_payloads::RULE, large_payloads::RULE, ip_fragmentation::RULE, uncoalesced_sends::RULE, repeated_payloads::RULE, compressible_payloads::RULE, text_payloads::RULE, zero_padding::RULE, cipher_padding::RULE, tcp_gameplay::RULE, poll_loop::RULE, packet_loss::RULE, high_latency::RULE, stall::RULE, nat_timeout::RULE, muted_voice::RULE, voice_via_host::RULE, service_traffic::RULE, broadcast_chatter::RULE];
+pub static RULES: &[super::Rule] = &[
+    over_budget::RULE,
+    bandwidth_spike::RULE,
+    high_packet_rate::RULE,
+    tiny_payloads::RULE,
+    large_payloads::RULE,
+    ip_fragmentation::RULE,
+    uncoalesced_sends::RULE,
+    repeated_payloads::RULE,
+    compressible_payloads::RULE,
+    text_payloads::RULE,
+    zero_padding::RULE,
+    cipher_padding::RULE,
+    tcp_gameplay::RULE,
+    poll_loop::RULE,
+    packet_loss::RULE,
+    high_latency::RULE,
+    stall::RULE,
+    nat_timeout::RULE,
+    muted_voice::RULE,
+    voice_via_host::RULE,
+    service_traffic::RULE,
+    broadcast_chatter::RULE,
+];

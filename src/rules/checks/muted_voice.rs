@@ -35,7 +35,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let frame = |packet: Packet| {
         let inside = u32::from(packet.delivery().voice_len);
         let (len, cost) = if is_voice { (packet.payload_len(), packet.ip_len()) } else { (inside, inside) };
-        (len > 0 && (packet.carries_data() || !is_voice)).then_some(Frame { id: packet.id, time: packet.time, len, cost })
+        (len > 0 && (packet.carries_data() || !is_voice)).then_some(Frame {
+            id: packet.id,
+            time: packet.time,
+            len,
+            cost,
+        })
     };
     let frames: Vec<Frame> = link.play.iter().filter_map(frame).collect();
     let lens = |frames: &[Frame]| frames.iter().map(|frame| frame.len).collect::<Vec<_>>();

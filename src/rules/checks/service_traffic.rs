@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::game::{Class, HostId};
 use crate::capture::LinkId;
+use crate::game::{Class, HostId};
 
 pub const RULE: Rule = Rule {
     id: "service-traffic",
@@ -31,12 +31,11 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let service =
         |link: LinkId| if game.route(link).from == host.id { game.route(link).to } else { game.route(link).from };
     let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
-let bytes = |packets: &[Packet]| packets.iter().map(|packet| u64::from(packet.ip_len())).sum::<u64>();
-let service_of = |packet: Packet| service(packet.link);
+    let bytes = |packets: &[Packet]| packets.iter().map(|packet| u64::from(packet.ip_len())).sum::<u64>();
+    let service_of = |packet: Packet| service(packet.link);
 
     let is_heavy = |second: &[Packet]| kbit(bytes(second) as f64) >= max_kbit_s / 2.0;
-    let heavy =
-        busy_part(&packets, hold, is_heavy, |window| kbit(bytes(window) as f64) >= max_kbit_s * hold.round());
+    let heavy = busy_part(&packets, hold, is_heavy, |window| kbit(bytes(window) as f64) >= max_kbit_s * hold.round());
     if let [first, .., last] = heavy[..] {
         let range = TimeRange::new(first.time, last.time);
         let mut by_service: std::collections::BTreeMap<HostId, u64> = Default::default();
@@ -67,9 +66,13 @@ let service_of = |packet: Packet| service(packet.link);
         .chunk_by(|&a, &b| service_of(a) == service_of(b))
         .map(|packets| busy_part(packets, hold, |_| true, |_| true));
     Ok(repeated.max_by_key(Vec::len).filter(|packets| packets.len() >= 2).map(|packets| {
-        let (range, partner) = (TimeRange::new(packets[0].time, packets[packets.len() - 1].time), service_of(packets[0]));
-        let spent: Vec<Packet> =
-            packets.iter().copied().filter(|&packet| service_of(packet) == partner && range.contains(packet.time)).collect();
+        let (range, partner) =
+            (TimeRange::new(packets[0].time, packets[packets.len() - 1].time), service_of(packets[0]));
+        let spent: Vec<Packet> = packets
+            .iter()
+            .copied()
+            .filter(|&packet| service_of(packet) == partner && range.contains(packet.time))
+            .collect();
         let detail = format!(
             "opens {} to {} in {}.",
             counted(packets.len(), "connection"),
@@ -86,18 +89,18 @@ let service_of = |packet: Packet| service(packet.link);
 /// The packets of every window of `hold` seconds that passes its test and in which most seconds pass theirs.
 fn busy_part(
     packets: &[Packet],
-    
+
     hold: f64,
     is_busy_second: impl Fn(&[Packet]) -> bool,
     is_busy_window: impl Fn(&[Packet]) -> bool,
 ) -> Vec<Packet> {
     // Each second's number, its packets' positions, and whether it is busy.
-let mut seconds: Vec<(Nanos, std::ops::Range<usize>, bool)> = Vec::new();
-let mut at = 0;
-for second in packets.chunk_by(|a, b| a.time / SECOND == b.time / SECOND) {
-seconds.push((second[0].time / SECOND, at..at + second.len(), is_busy_second(second)));
-at += second.len();
-}
+    let mut seconds: Vec<(Nanos, std::ops::Range<usize>, bool)> = Vec::new();
+    let mut at = 0;
+    for second in packets.chunk_by(|a, b| a.time / SECOND == b.time / SECOND) {
+        seconds.push((second[0].time / SECOND, at..at + second.len(), is_busy_second(second)));
+        at += second.len();
+    }
     let (mut found, mut taken) = (Vec::new(), 0);
     for (position, (start, ..)) in seconds.iter().enumerate().filter(|(_, second)| second.2) {
         let later = &seconds[position..];

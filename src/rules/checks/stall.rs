@@ -41,13 +41,13 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             && is_steady(TimeRange::new(gap.end, gap.end + margin))
             && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
-    
-let gaps = link
+
+    let gaps = link
         .packets
         .iter()
         .filter(|packet| packet.payload_len() > 0)
         .scan(link.packets.span().unwrap_or_default().start, |last, packet| {
-Some((packet, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
+            Some((packet, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
         });
     let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
     // A sender that skips ticks, and not for loss, sends only when it has news.

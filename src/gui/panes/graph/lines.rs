@@ -1,11 +1,11 @@
 //! Which lines the graph has, and their points.
 
 use crate::analysis::Analysis;
+use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, Plan};
 use crate::metrics::{Direction, Layer};
-use crate::capture::LinkId;
 use crate::report::page::{Chart, Series, Tint};
 use crate::units::{Nanos, SECOND, TimeRange, show};
 

@@ -17,7 +17,7 @@ pub struct Inspector {
 impl Inspector {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let (state, capture) = (scene.state, scene.judged.capture());
-        let packet_tab = state.packet.map(|id| format!("Packet {}", capture.packet(id).number));
+        let packet_tab = state.packet.map(|id| format!("Packet {}", capture.number(id).unwrap_or(0)));
         let subject_tab = match state.selection {
             Selection::Nothing => None,
             Selection::Host(_) => Some("Host"),

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use egui::{Align2, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 
-use crate::headers::Layer;
+use crate::capture::{Capture, PacketId, StoredFrame};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
-use crate::capture::{Capture, PacketId, StoredFrame};
+use crate::headers::Layer;
 use crate::report::tables::packet_remarks;
 use crate::units::bytes::{Field, within};
 use crate::units::show;
@@ -32,8 +32,8 @@ impl PacketView {
             Some(previous) if previous.id == id => return previous,
             other => other.map(|previous| previous.expanded).unwrap_or_default(),
         };
-        let frame = capture.frame(id).filter(|_| capture.check_unchanged().is_ok());
-        let layers = frame.as_ref().map(|frame| capture.layers(id, frame)).unwrap_or_default();
+        let frame = capture.frame(capture.packet(id)).filter(|_| capture.check_unchanged().is_ok());
+        let layers = frame.as_ref().map(|frame| capture.layers(capture.packet(id), frame)).unwrap_or_default();
         Self { id, frame, layers, expanded, marked: 0..0, scrolls_to_mark: false }
     }
 
@@ -76,7 +76,7 @@ impl PacketView {
                 ));
             }
             response.context_menu(|ui| {
-                copy_item(ui, "Copy as hex", || hex::encode(within(&frame.bytes, layer.bytes.clone())))
+                copy_item(ui, "Copy as hex", || const_hex::encode(within(&frame.bytes, layer.bytes.clone())))
             });
             if response.clicked() {
                 clicked = Some(layer.bytes.clone());
@@ -107,7 +107,7 @@ impl PacketView {
         if let Some(bytes) = clicked.or(payload.clicked().then(|| frame.payload.clone())) {
             (self.marked, self.scrolls_to_mark) = (bytes, true);
         }
-        let remarks = packet_remarks(capture, capture.packet(self.id));
+        let remarks = packet_remarks(capture, &capture.packet(self.id));
         if !remarks.is_empty() {
             line(ui, "Info", &remarks.join(", "), true, false).on_hover_text(remarks.join("\n"));
         }
@@ -130,7 +130,10 @@ impl PacketView {
                 true,
                 format!(
                     "Bytes {}",
-                    hex::encode(within(&frame.bytes, if self.marked.is_empty() { 0..64 } else { self.marked.clone() }))
+                    const_hex::encode(within(
+                        &frame.bytes,
+                        if self.marked.is_empty() { 0..64 } else { self.marked.clone() }
+                    ))
                 ),
             )
         });
@@ -171,9 +174,9 @@ impl PacketView {
         }
         response.context_menu(|ui| {
             let payload = within(&frame.bytes, frame.payload.clone());
-            copy_item(ui, "Copy the payload as hex", || hex::encode(payload));
+            copy_item(ui, "Copy the payload as hex", || const_hex::encode(payload));
             copy_item(ui, "Copy the payload as text", || show::inert(&String::from_utf8_lossy(payload)));
-            copy_item(ui, "Copy the frame as hex", || hex::encode(&frame.bytes));
+            copy_item(ui, "Copy the frame as hex", || const_hex::encode(&frame.bytes));
         });
     }
 

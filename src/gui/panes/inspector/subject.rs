@@ -2,15 +2,15 @@
 
 use egui::Ui;
 
-use crate::headers::Endpoint;
+use crate::capture::LinkId;
 use crate::game::{Class, HostCorrection, HostId, HostPattern, LinkCorrection, Role};
 use crate::gui::action::{Action, Prompt};
 use crate::gui::scene::Scene;
 use crate::gui::settings::Annotations;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, drop_down};
+use crate::headers::Endpoint;
 use crate::metrics::Direction;
-use crate::capture::LinkId;
 use crate::report::tables::{self, Column};
 use crate::units::show;
 

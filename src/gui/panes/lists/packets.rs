@@ -5,6 +5,7 @@ use std::sync::Arc;
 use egui::{Key, Modifiers, Ui};
 
 use crate::analysis::Analysis;
+use crate::capture::PacketId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::{Scene, listed_packets};
 use crate::gui::state::{Change, Selection};
@@ -12,7 +13,6 @@ use crate::gui::widgets::table::{ROW_HEIGHT, Table};
 use crate::gui::widgets::{empty, filter_items};
 use crate::gui::{commands, export};
 use crate::metrics::{PacketSet, Scope};
-use crate::capture::PacketId;
 use crate::report::page::Cell;
 use crate::report::tables::{host_cell, packet_remarks};
 use crate::units::{millis, show};
@@ -39,16 +39,16 @@ impl Listing {
         let (analysis, id) = (&*self.analysis, self.id(row));
         let (capture, packet) = (analysis.capture(), analysis.capture().packet(id));
         let (route, siblings) = (analysis.game().route(packet.link), capture.packets_of(packet.link));
-        let previous = siblings.ids.partition_point(|&other| other < id).checked_sub(1).map(|at| siblings.at(at));
+        let previous = siblings.position_of(id).checked_sub(1).map(|at| siblings.at(at));
         vec![
-            Cell::Figure(packet.number.into(), 0),
+            Cell::Figure(capture.number(id).unwrap_or(0).into(), 0),
             Cell::Figures(capture.epoch.map_or(show::NOT_MEASURED.to_owned(), |_| show::clock(packet.time, 4))),
             host_cell(analysis, route.from),
             host_cell(analysis, route.to),
             Cell::Text(capture.protocol_name(packet.link)),
             Cell::count(packet.payload_len()),
             Cell::decimal(previous.map(|previous| millis(packet.time - previous.time))),
-            Cell::Text(packet_remarks(capture, packet).join(", ")),
+            Cell::Text(packet_remarks(capture, &packet).join(", ")),
         ]
     }
 }
@@ -119,7 +119,9 @@ fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
     let packet = scene.measured.capture().packet(id);
     let route = scene.measured.game().route(packet.link);
     let (what, filter) = match HEADERS[column] {
-        "No." => ("packets from here on", format!("frame.number >= {}", packet.number)),
+        "No." => {
+            ("packets from here on", format!("frame.number >= {}", scene.measured.capture().number(id).unwrap_or(0)))
+        }
         "Time" => ("packets from here on", format!("frame.time_relative >= {:.9}", crate::units::seconds(packet.time))),
         "From" => ("this sender", scene.host_filter("host.src", route.from)),
         "To" => ("this receiver", scene.host_filter("host.dst", route.to)),

@@ -3,11 +3,11 @@
 use egui::Color32;
 
 use crate::analysis::Analysis;
+use crate::capture::{LinkId, PacketId};
 use crate::gui::scene::Colouring;
 use crate::gui::state::Selection;
-use crate::capture::{LinkId, PacketId};
-use crate::transports::Marks;
 use crate::rules::{Severity, Subject};
+use crate::transports::Marks;
 use crate::units::{Nanos, TimeRange};
 
 /// A conversation, by the link that is drawn upward: the one from the server, or else from the earlier host.
@@ -55,12 +55,12 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
     let marks = sides.map(|link| {
         let (mut marks, mut column_end): (Vec<Mark>, _) = (Vec::new(), Nanos::MIN);
         let packets = link.map(|link| capture.packets_of(link).within(view)).unwrap_or_default();
-        for (id, packet) in packets.iter().filter(|packet| scope.shows(packet.id)) {
+        for packet in packets.iter().filter(|packet| scope.shows(packet.id)) {
             let (time, payload) = (packet.time, packet.payload_len());
             if time >= column_end {
                 column_end = (time / step + 1) * step;
                 marks.push(Mark {
-                    id,
+                    id: packet.id,
                     time: column_end - step,
                     payload,
                     packets: 0,
@@ -71,12 +71,12 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
             }
             if let Some(mark) = marks.last_mut() {
                 if payload > mark.payload {
-                    (mark.id, mark.payload) = (id, payload);
+                    (mark.id, mark.payload) = (packet.id, payload);
                 }
                 mark.packets += 1;
                 mark.lost += u32::from(packet.delivery().lost);
                 mark.is_resent_or_late |= packet.marks().intersects(Marks::RESEND | Marks::LATE);
-                mark.colour = mark.colour.or_else(|| colouring.of(id));
+                mark.colour = mark.colour.or_else(|| colouring.of(packet.id));
             }
         }
         marks

@@ -6,6 +6,7 @@ use egui::{Align2, Mesh, Rect, Role, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
 use lanes::{Lane, Mark};
 
 use crate::analysis::Analysis;
+use crate::capture::LinkId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::{Colouring, Scene};
 use crate::gui::state::{Change, Selection};
@@ -13,7 +14,6 @@ use crate::gui::theme::colours;
 use crate::gui::widgets::long_list::LongList;
 use crate::gui::widgets::time_axis::{self, GUTTER, TimeAxis};
 use crate::gui::widgets::{self, fitted, tooltip};
-use crate::capture::LinkId;
 use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;
@@ -217,7 +217,11 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
 
 fn describe(ui: &mut Ui, mark: &Mark, analysis: &Analysis) {
     let packet = analysis.capture().packet(mark.id);
-    ui.label(format!("Packet {}, {}", packet.number, analysis.game().link_name(packet.link)));
+    ui.label(format!(
+        "Packet {}, {}",
+        analysis.capture().number(packet.id).unwrap_or(0),
+        analysis.game().link_name(packet.link)
+    ));
     ui.weak(format!("{}, {} of payload", show::clock(packet.time, 3), show::counted(mark.payload, "byte")));
     if mark.packets > 1 {
         ui.weak(format!("The largest of {} here", show::counted(mark.packets, "packet")));

@@ -193,8 +193,8 @@ fn describe(ui: &mut Ui, target: Target, analysis: &Analysis) {
         Target::Host(host) => {
             ui.label(crate::gui::theme::title(game.name(host)));
             ui.weak(format!("{}, {}", game.host(host).role.name(), game.host(host).end));
-            ui.label(format!("Out: {}", rates(analysis.rates.host(host, Direction::Out))));
-            ui.label(format!("In: {}", rates(analysis.rates.host(host, Direction::In))));
+            ui.label(format!("Out: {}", rates(&analysis.rates.host(host, Direction::Out))));
+            ui.label(format!("In: {}", rates(&analysis.rates.host(host, Direction::In))));
         }
         Target::Edge(link) => {
             for link in analysis.capture().conversation_of(link).links() {

@@ -4,12 +4,12 @@ use egui::{Align2, Color32, Mesh, Painter, Pos2, Rect, Role, Sense, Stroke, Ui, 
 
 use super::Map;
 use crate::analysis::topology::{Edge, Topology};
+use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
 use crate::gui::theme::{self, Colours, colours};
 use crate::gui::widgets::fitted;
-use crate::capture::LinkId;
 use crate::units::{MILLISECOND, Nanos, TimeRange, show};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -245,8 +245,8 @@ impl Picture<'_> {
         let stride = (ids.len() / MOST + 1).next_power_of_two();
         for packet in (ids.start.next_multiple_of(stride)..ids.end)
             .step_by(stride)
-            .filter(|&id| scene.judged.scope().shows(id))
-            .map(|id| &capture.packets[id])
+            .map(|id| capture.packet(id as u32))
+            .filter(|packet| scene.judged.scope().shows(packet.id))
         {
             let route = game.route(packet.link);
             if let Some((&from, &to)) = places.get(&route.from).zip(places.get(&route.to)) {
