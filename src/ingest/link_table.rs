@@ -4,18 +4,33 @@ use hashbrown::HashTable;
 
 use crate::capture::{LinkId, LinkKey};
 
+/// Several for each link of a busy server.
+const SLOTS: usize = 1 << 15;
+
 /// The table holds only numbers, so that it stays in the cache and no key is kept twice.
 #[derive(Default)]
 pub struct LinkTable {
     ids: HashTable<LinkId>,
+    /// By hash, the link that last had it. It answers nearly every packet, at half the cost of the table.
+    latest: Vec<LinkId>,
     hasher: foldhash::fast::RandomState,
     pub values: Vec<LinkKey>,
 }
 
 impl LinkTable {
     #[inline(always)]
+    pub fn find_quickly(&self, key: LinkKey) -> Option<LinkId> {
+        let id = *self.latest.get(key.hash_with(&self.hasher) as usize % SLOTS)?;
+        self.values[id as usize].is(&key).then_some(id)
+    }
+
+    pub fn remember(&mut self, id: LinkId) {
+        self.latest.resize(SLOTS, id);
+        self.latest[self.values[id as usize].hash_with(&self.hasher) as usize % SLOTS] = id;
+    }
+
     pub fn find(&self, key: LinkKey) -> Option<LinkId> {
-        self.ids.iter_hash(key.hash_with(&self.hasher)).copied().find(|&id| self.values[id as usize].is(&key))
+        self.ids.find(key.hash_with(&self.hasher), |&id| self.values[id as usize] == key).copied()
     }
 
     /// The link must be new.

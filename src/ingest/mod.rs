@@ -20,7 +20,7 @@ use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 
 use crate::capture::{Capture, TraitsTable};
-use crate::formats::{Error, Facts, Files, Source};
+use crate::formats::{Batch, Error, Facts, Files, Source};
 use crate::headers::Endpoint;
 use crate::progress::{Cancelled, Progress};
 use crate::transports::declared::Declaration;
@@ -42,7 +42,7 @@ pub struct LoadOptions {
 /// The share of a whole analysis that the pass takes.
 const PASS_SHARE: f64 = 0.7;
 /// Batches that may wait between two stages.
-const QUEUE: usize = 3;
+const QUEUE: usize = 6;
 /// One lesson can lead to another, as when copies hid a NAT, but never further.
 const MOST_LESSONS: usize = 2;
 
@@ -97,7 +97,8 @@ fn pass<'a>(
 ) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, Feed)>, Error> {
     /// More would only wait for the router.
     const MOST_FOLLOWERS: usize = 4;
-    let followers = rayon::current_num_threads().saturating_sub(2).clamp(1, MOST_FOLLOWERS);
+    let threads = rayon::current_num_threads();
+    let followers = threads.saturating_sub(2).clamp(1, MOST_FOLLOWERS);
     let table = TraitsTable::default();
     std::thread::scope(|scope| {
         let start_follower = |_| {
@@ -110,20 +111,23 @@ fn pass<'a>(
             (send, thread)
         };
         let (to_followers, followers): (Vec<_>, Vec<_>) = (0..followers).map(start_follower).unzip();
-        let (to_router, batches) = mpsc::sync_channel(QUEUE);
-        let router = scope.spawn(move || {
-            let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
-            for batch in batches {
-                for (follower, parcel) in to_followers.iter().zip(router.take(&batch)) {
-                    follower.send(parcel).ok();
-                }
-            }
-            router
-        });
-        let report = |share: f64| progress.reach(share * PASS_SHARE);
-        let feed = order.feed(files, &report, &mut |batch| to_router.send(batch).map_err(|_| Cancelled));
-        drop(to_router);
-        let router = join(router);
+        let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
+        let mut route = |batch: Batch| {
+            let mut parcels = to_followers.iter().zip(router.take(&batch));
+            parcels.try_for_each(|(follower, parcel)| follower.send(parcel).map_err(|_| Cancelled))
+        };
+        let report = move |share: f64| progress.reach(share * PASS_SHARE);
+        // A stage with no core of its own would only add waiting.
+        let feed = if threads <= 2 {
+            order.feed(files, &report, &mut route)
+        } else {
+            let (send, batches) = mpsc::sync_channel(QUEUE);
+            let reader =
+                scope.spawn(move || order.feed(files, &report, &mut |batch| send.send(batch).map_err(|_| Cancelled)));
+            batches.into_iter().try_for_each(route)?;
+            join(reader)
+        };
+        drop(to_followers);
         let followers = followers.into_iter().map(join).collect();
         Ok(feed?.map(|feed| (router, followers, feed)))
     })

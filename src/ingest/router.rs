@@ -183,9 +183,9 @@ impl<'a> Router<'a> {
         if datagram.fragment != Fragment::Whole && !self.as_captured {
             key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
         }
-        let link = match self.keys.find(key) {
+        let link = match self.keys.find_quickly(key) {
             Some(link) => Some(link),
-            None => self.open_link(key.from, key.to, key.transport),
+            None => self.find_or_open_link(key.from, key.to, key.transport),
         };
         let Some(link) = link else { return };
         if !self.as_captured {
@@ -273,8 +273,14 @@ impl<'a> Router<'a> {
 
     /// `None` for a link that is a NAT's copy of another.
     #[cold]
-    fn open_link(&mut self, from: Endpoint, to: Endpoint, transport: Transport) -> Option<LinkId> {
+    fn find_or_open_link(&mut self, from: Endpoint, to: Endpoint, transport: Transport) -> Option<LinkId> {
         let key = LinkKey { from, to, transport };
+        let link = self.keys.find(key).or_else(|| self.open_link(key))?;
+        self.keys.remember(link);
+        Some(link)
+    }
+
+    fn open_link(&mut self, key: LinkKey) -> Option<LinkId> {
         if self.hindsight.translated.contains(&key) {
             self.census.translated += 1;
             return None;

@@ -29,7 +29,7 @@ fn five_packets() -> Analysis {
 
 fn shown(analysis: &Analysis, filter: &str) -> String {
     let filtered = analysis.study.analyse(None, filter, &Default::default()).unwrap();
-    filtered.scope().ids().map(|id| filtered.capture().packet(id).number.to_string()).collect()
+    filtered.scope().packets().map(|packet| filtered.capture().number(packet.id).unwrap().to_string()).collect()
 }
 
 #[test]

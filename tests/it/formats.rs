@@ -175,7 +175,12 @@ fn every_format_gives_the_same_figures() {
                 (format, figures(&expected)),
                 "file {position}"
             );
-            assert!(frames[7].1.ends_with(analysis.capture().payloads(&[7]).get(0)), "file {position}");
+            assert!(
+                frames[7]
+                    .1
+                    .ends_with(analysis.capture().payloads(&[analysis.scope().packets().nth(7).unwrap()]).get(0)),
+                "file {position}"
+            );
         }
     }
 }

@@ -29,7 +29,8 @@ fn a_module_imports_only_those_listed_before_it() {
                 file.display()
             );
             for later in &modules[position + 1..] {
-                assert!(!source.contains(&format!("crate::{later}::")), "{} imports {later}", file.display());
+                let imports = |end: &str| source.contains(&format!("crate::{later}{end}"));
+                assert!(!["::", ";", " as "].into_iter().any(imports), "{} imports {later}", file.display());
             }
         }
     }

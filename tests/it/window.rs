@@ -88,7 +88,7 @@ impl Window {
     }
 
     fn packet_number(&self) -> u32 {
-        self.analysis().capture().packet(self.state().packet.unwrap()).number
+        self.analysis().capture().number(self.state().packet.unwrap()).unwrap()
     }
 }
 
@@ -160,7 +160,7 @@ fn the_filter_completes_explains_and_applies() {
     assert_eq!((&window.state().filter[..], window.analysis().scope().packet_count()), ("udp.dstport == 123", 3));
     assert_eq!(
         window.click("Clear the filter").analysis().scope().packet_count(),
-        window.analysis().capture().packets.len()
+        window.analysis().capture().packet_count
     );
 }
 
