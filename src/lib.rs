@@ -34,11 +34,11 @@ pub mod filter;
 
 pub mod analysis;
 
-pub mod optimize;
-
-pub mod synth;
+pub mod page;
 
 pub mod report;
+
+pub mod tools;
 
 #[cfg(feature = "gui")]
 pub mod gui;

@@ -11,7 +11,7 @@ use anyhow::Result;
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{Files, LinkType, Source};
 use wiregrove::progress::Progress;
-use wiregrove::synth::wire::{EPOCH, udp_frame};
+use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
 const RECORDINGS: [&str; 6] = [

@@ -2,7 +2,6 @@
 
 mod privacy;
 mod ranges;
-pub mod topology;
 mod verdict;
 
 use std::sync::Arc;

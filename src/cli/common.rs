@@ -12,9 +12,9 @@ use crate::analysis::{Analysis, Study, Verdict};
 use crate::files;
 use crate::formats::Source;
 use crate::metrics::budget::Budget;
+use crate::page::Block;
 use crate::profile::Profile;
 use crate::progress::Progress;
-use crate::report::page::Block;
 use crate::report::{self, Terms, json};
 use crate::rules::Severity;
 use crate::units::{TimeRange, show};
@@ -84,7 +84,7 @@ impl Scope {
     }
 
     /// With a saved run's range and filter, where no flag says otherwise.
-    pub fn like(&self, saved: &crate::optimize::run::Run) -> Self {
+    pub fn like(&self, saved: &crate::report::saved::Run) -> Self {
         let [from, to] = if self.from.or(self.to).is_some() { [self.from, self.to] } else { saved.cut_at() };
         Self { from, to, filter: self.filter.clone().or(saved.filter().map(str::to_owned)), ..self.clone() }
     }
@@ -187,7 +187,7 @@ pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> 
 }
 
 pub fn print_page(page: &[Block]) -> Result<()> {
-    deliver(None, |out, is_styled| Ok(out.write_all(report::text(page, is_styled).as_bytes())?))
+    deliver(None, |out, is_styled| Ok(out.write_all(crate::page::text(page, is_styled).as_bytes())?))
 }
 
 /// A line about a file that was written.
@@ -221,8 +221,8 @@ impl Output {
         };
         deliver(self.output.as_deref(), |out, is_styled| {
             Ok(match self.format.unwrap_or(by_name) {
-                PageFormat::Text => out.write_all(report::text(page, is_styled).as_bytes()),
-                PageFormat::Html => out.write_all(report::html(title, page).as_bytes()),
+                PageFormat::Text => out.write_all(crate::page::text(page, is_styled).as_bytes()),
+                PageFormat::Html => out.write_all(crate::page::html(title, page).as_bytes()),
                 PageFormat::Json => json::write(out, data),
             }?)
         })

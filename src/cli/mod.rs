@@ -2,8 +2,8 @@
 
 mod common;
 mod model;
-mod optimize;
 mod report;
+mod tools;
 mod window;
 
 use std::ffi::OsString;
@@ -14,9 +14,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::report::pages;
 use crate::rules::{self, RULES};
-use crate::synth::samples::SAMPLES;
+use crate::tools::traffic_model::samples::SAMPLES;
 use crate::units::show;
 
 const EXAMPLES: &str = "\
@@ -47,15 +46,15 @@ enum Command {
     /// List the rules, or explain one
     Rules { rule: Option<String> },
     /// NetGrove's worksheet: each client's share of the host's link
-    Budget(optimize::Budget),
+    Budget(tools::Budget),
     /// Replay a capture through a fix or a slow link
-    Whatif(optimize::WhatIf),
+    Whatif(tools::WhatIf),
     /// Show what each payload offset does, and the costliest strings
-    Bytes(optimize::Bytes),
+    Bytes(tools::Bytes),
     /// Compare two runs, each a capture or a saved JSON report
-    Compare(optimize::Compare),
+    Compare(tools::Compare),
     /// Project bandwidth and cost to other player counts
-    Project(optimize::Project),
+    Project(tools::Project),
     /// Fit traffic models, and generate captures from them
     #[command(subcommand)]
     Model(model::Command),
@@ -113,12 +112,12 @@ fn check_output(mut matches: &ArgMatches) -> Result<()> {
     let mut inputs: Vec<PathBuf> = Vec::new();
     for input in matches.ids().filter(|id| *id != "output").flat_map(|id| paths(id.as_str())) {
         inputs.push(input.clone());
-        inputs.extend(crate::synth::ns2::files_of(input));
+        inputs.extend(crate::tools::traffic_model::ns2::files_of(input));
     }
     paths("output").try_for_each(|output| {
         let written = [output.clone()]
             .into_iter()
-            .chain(output.is_dir().then(|| crate::synth::ns2::files_of(output)).into_iter().flatten());
+            .chain(output.is_dir().then(|| crate::tools::traffic_model::ns2::files_of(output)).into_iter().flatten());
         written
             .into_iter()
             .try_for_each(|file| crate::files::protect_inputs(&file, inputs.iter().map(PathBuf::as_path)))
@@ -138,9 +137,9 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
     match command {
         Command::Report(report) => return report.run(),
         Command::Compare(compare) => return compare.run(),
-        Command::Rules { rule: None } => common::print_page(&pages::rules::list())?,
+        Command::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
         Command::Rules { rule: Some(id) } => {
-            common::print_page(&pages::rules::explain(&RULES[rules::position(&id).map_err(anyhow::Error::msg)?]))?
+            common::print_page(&crate::page::rules::explain(&RULES[rules::position(&id).map_err(anyhow::Error::msg)?]))?
         }
         Command::Budget(budget) => budget.run()?,
         Command::Whatif(whatif) => return whatif.run(),

@@ -9,11 +9,10 @@ use super::common::{Output, Scope, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::fixes::queue::Bottleneck;
 use crate::formats;
-use crate::report::pages;
-use crate::synth::fit::{Selection, fit};
-use crate::synth::generate::{self, Request};
-use crate::synth::ns2::{self, Recording};
-use crate::synth::{Model, Source, fidelity, router};
+use crate::tools::traffic_model::fit::{Selection, fit};
+use crate::tools::traffic_model::generate::{self, Request};
+use crate::tools::traffic_model::ns2::{self, Recording};
+use crate::tools::traffic_model::{Model, Source, fidelity, router};
 use crate::units::show;
 
 #[derive(Subcommand)]
@@ -136,8 +135,8 @@ impl Command {
                 let trials = fidelity::try_model(&analysis, &selection, &fit(&analysis, &selection)?, seed);
                 output.deliver(
                     &analysis.capture().name,
-                    &pages::model::fidelity(&trials),
-                    &pages::model::fidelity_json(&trials),
+                    &crate::tools::traffic_model::page::fidelity(&trials),
+                    &crate::tools::traffic_model::page::fidelity_json(&trials),
                 )?;
             }
             Self::Generate { model, seconds, players, seed, output } => {
@@ -164,7 +163,7 @@ impl Command {
             Self::Load { model, link, buffer, players, seed, output } => {
                 let (source, link) = (source(&model)?, Bottleneck { kbit_s: link, buffer_bytes: Some(buffer) });
                 let capacity = with_progress_bar(|progress| router::capacity(&source, link, players, seed, progress))?;
-                output.deliver("Router load", &pages::model::capacity(&capacity), &capacity)?;
+                output.deliver("Router load", &crate::tools::traffic_model::page::capacity(&capacity), &capacity)?;
             }
         }
         Ok(())

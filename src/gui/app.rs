@@ -19,7 +19,7 @@ use super::workbench::{self, Workbench};
 use super::{Desktop, Start, commands, export, theme};
 use crate::analysis::Analysis;
 use crate::profile::Profile;
-use crate::synth::samples;
+use crate::tools::traffic_model::samples;
 use crate::units::from_seconds;
 
 struct Loading {

@@ -13,7 +13,7 @@ use crate::capture::Pieces;
 use crate::files;
 use crate::formats::write::Writer;
 use crate::metrics::Scope;
-use crate::report::page::Cell;
+use crate::page::Cell;
 use crate::report::{Format, Report, Terms, csv};
 
 pub fn report(scene: &Scene, format: Format) -> Action {

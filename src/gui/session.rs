@@ -16,7 +16,7 @@ use crate::formats::Source;
 use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
 use crate::progress::Progress;
-use crate::synth::samples::SAMPLES;
+use crate::tools::traffic_model::samples::SAMPLES;
 use crate::units::TimeRange;
 
 impl Opening {

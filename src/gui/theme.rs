@@ -6,7 +6,7 @@ use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, RichText, Stroke
 
 use crate::analysis::Verdict;
 use crate::game::HostId;
-use crate::report::{page::Tint, palette};
+use crate::page::{Tint, palette};
 use crate::rules::Severity;
 
 pub struct Colours {

@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::Report;
-use super::page::Cell;
 use crate::metrics::{Direction, Traffic};
+use crate::page::Cell;
 use crate::units::seconds;
 
 fn field(cell: &Cell) -> String {

@@ -6,13 +6,14 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Value, json};
 
-use super::{Report, tables};
+use super::Report;
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::headers::Endpoint;
 use crate::metrics::{Direction, Play, Traffic};
-use crate::optimize::run::{CURVE_COLUMNS, REPORT_SCHEMA};
+use crate::page::tables;
+use crate::report::saved::{CURVE_COLUMNS, REPORT_SCHEMA};
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::seconds;
 

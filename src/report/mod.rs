@@ -1,15 +1,10 @@
 //! Results as people and programs read them.
 
 pub mod csv;
-mod html;
 pub mod json;
 mod junit;
 pub mod page;
-pub mod pages;
-pub mod palette;
-mod svg;
-pub mod tables;
-mod text;
+pub mod saved;
 
 use std::io::Write;
 use std::path::Path;
@@ -17,11 +12,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::page::{html, text};
 use crate::progress::Progress;
 use crate::rules::Severity;
 use crate::units::show;
-pub use html::html;
-pub use text::text;
 
 pub const DISCLAIMER: &str = "Profiles follow public guidance. A pass is not a platform's certification.";
 
@@ -95,10 +89,8 @@ impl Report {
     /// Text has colour codes only with `is_styled`.
     pub fn write(&self, format: Format, is_styled: bool, out: &mut dyn Write) -> Result<()> {
         match format {
-            Format::Text => out.write_all(text(&pages::main::page(self, false), is_styled).as_bytes())?,
-            Format::Html => {
-                out.write_all(html(&self.analysis.capture().name, &pages::main::page(self, true)).as_bytes())?
-            }
+            Format::Text => out.write_all(text(&page::page(self, false), is_styled).as_bytes())?,
+            Format::Html => out.write_all(html(&self.analysis.capture().name, &page::page(self, true)).as_bytes())?,
             Format::Json => json::write(out, &json::document(self))?,
             Format::Csv => csv::write_report(self, out)?,
             Format::Junit => junit::write(self, out)?,

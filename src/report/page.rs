@@ -1,217 +1,259 @@
-//! A result as a list of blocks, which the terminal, the HTML page and the window each draw their own way.
+//! The report: the verdict, the warnings, NetGrove's table, and then the detail.
 
-use crate::analysis::Verdict;
-use crate::analysis::topology::Topology;
+use std::collections::BTreeMap;
+
+use crate::analysis::Analysis;
+use crate::capture::LinkId;
 use crate::game::HostId;
-use crate::metrics::series::Line;
-use crate::payloads::byte_map::Offset;
-use crate::rules::Severity;
+use crate::metrics::series::Plan;
+use crate::metrics::{Direction, Layer};
+use crate::page::parts::{MAX_ROWS, push_table};
+use crate::page::tables;
+use crate::page::topology::Topology;
+use crate::page::{Block, Chart, Entry, Page, Series, Tint};
+use crate::report::{DISCLAIMER, Report, cause, outline};
+use crate::rules::Group;
 use crate::units::show;
 
-/// Nothing in it is markup.
-pub enum Block {
-    /// With `None`, a headline that is no verdict.
-    Headline(Option<Verdict>, String),
-    /// Why the verdict cannot be a pass, and what to do next.
-    Doubt(String),
-    Heading(String),
-    Paragraph(String),
-    /// Small print.
-    Remark(String),
-    Table(Table),
-    Entry(Entry),
-    Bytes(Vec<Offset>),
-    /// These two are left out of text.
-    Charts(Vec<Chart>),
-    /// With each node's name and address.
-    Topology(Topology, Vec<[String; 2]>),
+const MAX_BYSTANDERS: usize = 12;
+const MAX_LINES: usize = 9;
+
+pub fn page(report: &Report, with_pictures: bool) -> Page {
+    let analysis = &report.analysis;
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let facts: Vec<String> = [capture.format.to_owned()]
+        .into_iter()
+        .chain(outline(analysis))
+        .chain(game.architecture.map(|it| it.to_string()))
+        .collect();
+    let basis: Vec<String> = report
+        .basis()
+        .into_iter()
+        .map(|(name, value)| if name == "bytes" { value } else { format!("{name} {value}") })
+        .collect();
+    let mut page =
+        crate::page::parts::lead(report.verdict, cause(analysis, report.verdict, &report.doubts), &report.doubts);
+    page.push(Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))));
+    page.push(Block::Remark(format!("Using {}.", basis.join("; "))));
+
+    if !analysis.judgement.groups.is_empty() {
+        page.push(Block::Heading("Warnings".to_owned()));
+        let mut advised = Vec::new();
+        for group in &analysis.judgement.groups {
+            let advice = if advised.contains(&group.advice) { String::new() } else { group.advice.to_owned() };
+            page.push(Block::Entry(Entry { advice, ..entry(analysis, group) }));
+            advised.push(group.advice);
+        }
+    }
+    let cast: Vec<HostId> = analysis.cast().collect();
+    if !cast.is_empty() {
+        page.push(Block::Heading("Game and voice".to_owned()));
+        push_table(
+            &mut page,
+            tables::table(analysis, tables::NETGROVE, cast.iter().copied().take(MAX_ROWS)),
+            cast.len(),
+            "host",
+        );
+    }
+    if with_pictures && analysis.hosts().next().is_some() {
+        pictures(analysis, &mut page);
+    }
+    if !cast.is_empty() {
+        page.push(Block::Heading("Budget: the busiest second of play".to_owned()));
+        push_table(
+            &mut page,
+            tables::table(analysis, tables::HEADROOM, cast.iter().copied().take(MAX_ROWS)),
+            cast.len(),
+            "host",
+        );
+    }
+    if !report.ranges.is_empty() {
+        page.extend([Block::Heading("Ranges".to_owned()), Block::Table(tables::ranges(analysis, &report.ranges))]);
+    }
+    links(analysis, &mut page);
+    other_traffic(analysis, &cast, &mut page);
+    let small_print = [
+        ("Not checked", not_checked(analysis)),
+        ("Notes", analysis.notes().into_iter().map(|note| note.message).collect()),
+    ];
+    for (heading, lines) in small_print.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        page.push(Block::Heading(heading.to_owned()));
+        page.extend(lines.into_iter().map(Block::Remark));
+    }
+    page.push(Block::Paragraph(DISCLAIMER.to_owned()));
+    page
 }
 
-pub type Page = Vec<Block>;
-
-pub struct Entry {
-    pub severity: Severity,
-    pub title: String,
-    pub rule: String,
-    pub saving: Option<String>,
-    pub message: String,
-    pub evidence: String,
-    pub advice: String,
+pub fn saving(kbit_s: Option<f64>) -> Option<String> {
+    kbit_s.filter(|&kbit_s| kbit_s >= 0.05).map(|kbit_s| format!("saves {} kbit/s", show::brief(kbit_s)))
 }
 
-/// NaN stands for what cannot be measured.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Cell {
-    Text(String),
-    Host(HostId, String),
-    /// Text from a payload, and what an export holds in its place.
-    Private(String, String),
-    Count(Option<u64>),
-    /// With so many decimal places.
-    Figure(f64, usize),
-    Percent(f64),
-    /// In percent, with its sign.
-    Change(Option<f64>),
-    /// A share of a budget.
-    Load(Option<f64>),
-    /// Figures in words, such as "310.2 to 175.0".
-    Figures(String),
-}
-
-impl Cell {
-    pub fn text(text: impl ToString) -> Self {
-        Self::Text(text.to_string())
+fn entry(analysis: &Analysis, group: &Group) -> Entry {
+    const MAX_NAMED: usize = 6;
+    let member = |at: &usize| &analysis.judgement.findings[*at];
+    let worst = member(&group.members[0]);
+    let numbers: Vec<String> = worst.packet_numbers(analysis.capture()).iter().map(u32::to_string).collect();
+    let mut evidence = format!(
+        "At {}; see {} {}.",
+        show::range(worst.fault.range),
+        if numbers.len() == 1 { "packet" } else { "packets" },
+        numbers.join(", ")
+    );
+    if group.members.len() > 1 {
+        let mut others: Vec<String> =
+            group.members[1..].iter().take(MAX_NAMED).map(|at| member(at).subject.name(analysis.game())).collect();
+        others.extend(
+            group.members.len().checked_sub(MAX_NAMED + 2).map(|more| format!("and {} more", show::count(more + 1))),
+        );
+        evidence += &format!(" Also {}.", others.join(", "));
     }
-
-    pub fn decimal(value: impl Into<Option<f64>>) -> Self {
-        Self::Figure(value.into().unwrap_or(f64::NAN), 1)
-    }
-
-    pub fn count(count: impl TryInto<u64>) -> Self {
-        Self::Count(count.try_into().ok())
-    }
-
-    pub fn is_text(&self) -> bool {
-        matches!(self, Self::Text(_) | Self::Host(..) | Self::Private(..))
-    }
-
-    pub fn number(&self) -> Option<f64> {
-        let number = match *self {
-            Self::Text(_) | Self::Host(..) | Self::Private(..) | Self::Figures(_) => None,
-            Self::Count(count) => count.map(|count| count as f64),
-            Self::Figure(value, _) | Self::Percent(value) => Some(value),
-            Self::Change(percent) => percent,
-            Self::Load(share) => share.map(|share| 100.0 * share),
-        };
-        number.filter(|number| number.is_finite())
-    }
-}
-
-impl std::fmt::Display for Cell {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&match *self {
-            Self::Text(ref text) | Self::Host(_, ref text) | Self::Private(ref text, _) | Self::Figures(ref text) => {
-                text.clone()
-            }
-            Self::Count(count) => show::count_if_known(count),
-            Self::Figure(value, places) => show::fixed(value, places),
-            Self::Percent(percent) => show::percent(percent / 100.0),
-            Self::Change(percent) => show::change(percent),
-            Self::Load(share) => show::percent(share.unwrap_or(f64::NAN)),
-        })
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Table {
-    /// A line break parts a name from its unit.
-    pub headers: Vec<String>,
-    pub rows: Vec<Vec<Cell>>,
-}
-
-impl Table {
-    pub fn new(headers: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self { headers: headers.iter().map(|&header| header.to_owned()).collect(), rows: rows.into_iter().collect() }
-    }
-
-    pub fn is_text(&self, column: usize) -> bool {
-        self.rows.first().is_none_or(|row| row[column].is_text())
+    Entry {
+        severity: group.severity,
+        title: group.rule.title.to_owned(),
+        rule: group.rule.id.to_owned(),
+        saving: saving(group.saving_kbit_s),
+        message: group.message.clone(),
+        evidence,
+        advice: group.advice.to_owned(),
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tint {
-    Host(HostId),
-    /// What was, or what is real.
-    Before,
-    After,
-    Third,
-}
-
-pub struct Series {
-    pub name: String,
-    pub tint: Tint,
-    pub points: Line,
-}
-
-impl Series {
-    pub fn new(name: impl ToString, tint: Tint, points: Line) -> Self {
-        Self { name: name.to_string(), tint, points }
-    }
-}
-
-pub struct Chart {
-    pub title: String,
-    /// `None` for the capture's clock.
-    pub x_unit: Option<&'static str>,
-    pub unit: &'static str,
-    pub series: Vec<Series>,
-    /// Level lines, such as a budget.
-    pub limits: Vec<(String, f64)>,
-    /// Upright lines.
-    pub marks: Vec<(String, f64)>,
-}
-
-impl Chart {
-    pub fn new(title: impl ToString, x_unit: Option<&'static str>, unit: &'static str, series: Vec<Series>) -> Self {
-        Self { title: title.to_string(), x_unit, unit, series, limits: Vec::new(), marks: Vec::new() }
-    }
-
-    pub fn with_budget(mut self, budget: Option<f64>) -> Self {
-        self.limits.extend(budget.map(|budget| (format!("budget {}", show::brief(budget)), budget)));
-        self
-    }
-
-    /// "kbit/s by players".
-    pub fn units(&self) -> String {
-        self.x_unit.map_or(self.unit.to_owned(), |x_unit| format!("{} by {x_unit}", self.unit))
-    }
-
-    /// The extent of x, and the top of y. A limit far above the lines is left out, or it would flatten them.
-    pub fn bounds(&self) -> ([f64; 2], f64) {
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        let (left, right) =
-            points().fold((f64::INFINITY, 0.0_f64), |(left, right), point| (left.min(point[0]), right.max(point[0])));
-        let highest = points().map(|point| point[1]).fold(0.0, f64::max);
-        let top =
-            self.limits.iter().map(|limit| limit.1).filter(|&limit| limit <= 3.0 * highest).fold(highest, f64::max);
-        ([left.min(right), right.max(left.min(right) + 1e-3)], if top > 0.0 { top * 1.08 } else { 1.0 })
-    }
-}
-
-/// A round step that parts `extent` into at most about `most` ticks. On a clock, round means minutes and hours.
-pub fn tick_step(extent: f64, most: f64, is_clock: bool) -> f64 {
-    const CLOCK: [f64; 12] =
-        [10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 10_800.0, 21_600.0, 43_200.0];
-    let least = (extent / most.max(1.0)).max(1e-9);
-    let round = |least: f64| {
-        [1.0, 2.0, 5.0, 10.0]
-            .map(|it| it * 10_f64.powf(least.log10().floor()))
-            .into_iter()
-            .find(|&step| step >= least)
-            .unwrap_or(least)
+fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
+    /// Less would print as 0.0.
+    const LEAST_KBIT_S: f64 = 0.05;
+    let is_busy = |host: &HostId| {
+        Direction::BOTH.into_iter().any(|direction| analysis.other_kbit_s(*host, direction) >= LEAST_KBIT_S)
     };
-    match is_clock && least > 5.0 {
-        true => CLOCK
-            .into_iter()
-            .find(|&step| step >= least)
-            .unwrap_or_else(|| 86_400.0 * round((least / 86_400.0).max(1.0))),
-        false => round(least),
+    let busy: Vec<HostId> = cast.iter().copied().filter(is_busy).collect();
+    let bystanders = analysis.bystanders();
+    if !busy.is_empty() || !bystanders.is_empty() {
+        page.push(Block::Heading("Other traffic".to_owned()));
+    }
+    if !busy.is_empty() {
+        push_table(
+            page,
+            tables::table(analysis, tables::BESIDE_GAME, busy.iter().copied().take(MAX_ROWS)),
+            busy.len(),
+            "host",
+        );
+    }
+    if !bystanders.is_empty() {
+        let listed = bystanders.iter().copied().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS });
+        push_table(page, tables::table(analysis, tables::BYSTANDERS, listed), bystanders.len(), "host");
+    }
+    if analysis.links().next().is_some() {
+        page.extend([Block::Heading("Bytes by layer".to_owned()), Block::Table(tables::layers(analysis))]);
     }
 }
 
-/// The round values from `first` to `last`, and their step.
-pub fn ticks([first, last]: [f64; 2], most: f64, is_clock: bool) -> (impl Iterator<Item = f64>, f64) {
-    let step = tick_step(last - first, most, is_clock);
-    (((first / step).ceil() as i64..=(last / step).floor() as i64).map(move |tick| tick as f64 * step), step)
+fn links(analysis: &Analysis, page: &mut Page) {
+    let mut links = analysis.judged_links();
+    let all = links.len();
+    links.retain(|&link| {
+        analysis.game().joins_cast(link) || analysis.game().route(link).class == crate::game::Class::Voice
+    });
+    let incidental = all - links.len();
+    let heading = if links.is_empty() { "Busiest links" } else { "Game and voice links" };
+    if links.is_empty() {
+        links = analysis.links().collect();
+        links.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
+        links.truncate(MAX_BYSTANDERS);
+    }
+    if !links.is_empty() {
+        page.push(Block::Heading(heading.to_owned()));
+        let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
+        push_table(page, tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)), links.len(), "link");
+        if incidental > 0 {
+            let links = show::counted(incidental, "more link");
+            page.push(Block::Remark(format!(
+                "The hosts' figures include {links} of queries and heartbeats on the game's sockets."
+            )));
+        }
+    }
+    let has_kinds = |link: &LinkId| analysis.health(*link).kinds.len() > 1 || analysis.capture().is_declared(*link);
+    let messages = tables::messages(analysis, links.into_iter().filter(has_kinds));
+    if let rows @ 1.. = messages.rows.len() {
+        page.push(Block::Heading("Messages".to_owned()));
+        push_table(page, messages, rows, "row");
+    }
 }
 
-/// With the decimals that the step needs.
-pub fn tick_label(value: f64, step: f64, is_clock: bool) -> String {
-    let places = (-step.log10() - 1e-6).ceil().clamp(0.0, 9.0);
-    match places as u32 {
-        places if is_clock => show::clock(crate::units::from_seconds(value), places),
-        0 => show::brief(value.round()),
-        places => show::fixed(value, places as usize),
+/// Rules that the capture could not answer, or that the profile turns off.
+pub fn not_checked(analysis: &Analysis) -> Vec<String> {
+    let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
+    analysis
+        .judgement
+        .unchecked
+        .iter()
+        .for_each(|it| by_reason.entry((it.reason, it.links)).or_default().push(it.rule.id));
+    let mut lines: Vec<String> = by_reason
+        .into_iter()
+        .map(|((reason, links), rules)| format!("{} on {}: {reason}.", rules.join(", "), show::counted(links, "link")))
+        .collect();
+    let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
+    lines.extend((!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))));
+    let ignored = analysis.judgement.ignored.iter().take(MAX_ROWS);
+    lines
+        .extend(ignored.map(|(it, reason)| {
+            format!("{} on {} is ignored: {reason}", it.rule.id, it.subject.name(analysis.game()))
+        }));
+    lines
+}
+
+fn pictures(analysis: &Analysis, page: &mut Page) {
+    let game = analysis.game();
+    let topology = Topology::of(analysis, false, None);
+    let labels =
+        topology.nodes.iter().map(|node| [game.name(node.host), game.host(node.host).end.to_string()]).collect();
+    let heading = if topology.folded_matches > 0 { "Topology of the busiest matches" } else { "Topology" };
+    page.extend([Block::Heading(heading.to_owned()), Block::Topology(topology, labels)]);
+    page.push(Block::Remark("Each line has its sender's colour, and is wider for more kbit/s. Labels give kbit/s from the server, or the earlier player, and back.".to_owned()));
+
+    let hosts: Vec<HostId> =
+        analysis.cast().chain(analysis.bystanders().into_iter().filter(|_| game.cast().is_empty())).collect();
+    let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts.iter().partition(|&&host| game.host(host).role.is_hub());
+    let chart = |noun: &str, hosts: &[HostId], direction: Direction| {
+        let drawn = &hosts[..hosts.len().min(MAX_LINES)];
+        let line_of: Vec<Option<u8>> = game
+            .routes()
+            .map(|(_, route)| {
+                drawn
+                    .iter()
+                    .position(|&host| host == direction.host_of(route))
+                    .filter(|_| route.class.is_judged() || game.cast().is_empty())
+                    .map(|line| line as u8)
+            })
+            .collect();
+        let lines = Plan::bandwidth(analysis.range, 400).of_links(analysis.scope(), Layer::Ip, drawn.len(), &line_of);
+        let series =
+            drawn.iter().zip(lines).map(|(&host, line)| Series::new(game.name(host), Tint::Host(host), line)).collect();
+        let budget = analysis
+            .study
+            .budget(drawn[0], direction)
+            .filter(|&first| drawn.iter().all(|&host| analysis.study.budget(host, direction) == Some(first)));
+        let part = if drawn.len() < hosts.len() {
+            format!(", {} of {}", drawn.len(), show::count(hosts.len()))
+        } else {
+            String::new()
+        };
+        Chart::new(format!("{noun} {}{part}", direction.noun()), None, "kbit/s", series).with_budget(budget)
+    };
+    let groups = [("Server", hubs), (if game.cast().is_empty() { "Host" } else { "Player" }, others)];
+    let charts = groups
+        .iter()
+        .filter(|(_, hosts)| !hosts.is_empty())
+        .flat_map(|(noun, hosts)| Direction::BOTH.map(|direction| chart(noun, hosts, direction)));
+    if analysis.capture().epoch.is_some() {
+        page.extend([
+            Block::Heading(
+                if game.cast().is_empty() {
+                    "Bandwidth over a sliding second"
+                } else {
+                    "Game and voice over a sliding second"
+                }
+                .to_owned(),
+            ),
+            Block::Charts(charts.collect()),
+        ]);
     }
 }

@@ -2,7 +2,7 @@
 
 use wiregrove::formats::LinkType;
 use wiregrove::headers::Tcp;
-use wiregrove::synth::wire::EPOCH;
+use wiregrove::tools::traffic_model::wire::EPOCH;
 use wiregrove::units::{MICROSECOND, SECOND};
 
 use crate::formats::{figures, short_match};

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::Value;
 use wiregrove::formats::{LinkType, Source};
-use wiregrove::synth::wire::{EPOCH, udp_frame};
+use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MILLISECOND, Nanos, SECOND};
 
 use crate::support::*;

@@ -123,7 +123,7 @@ fn what_cannot_be_fitted_or_read_says_so() {
 #[test]
 fn a_version_1_model_opens_whole() {
     let path = in_project("tests/stored/model-v1.json");
-    let model = wiregrove::synth::Model::find(&path).unwrap();
+    let model = wiregrove::tools::traffic_model::Model::find(&path).unwrap();
     assert_eq!(model.to_json().unwrap(), std::fs::read_to_string(path).unwrap().replace("\r\n", "\n"));
-    assert_near(&wiregrove::synth::Source::from(&model).rates(0).1.into(), 20.0, 3.0);
+    assert_near(&wiregrove::tools::traffic_model::Source::from(&model).rates(0).1.into(), 20.0, 3.0);
 }

@@ -1,10 +1,10 @@
 //! What-if, byte map, compare and projection.
 
 use serde_json::Value;
-use wiregrove::optimize::bytes::{ByteMap, typical_links};
-use wiregrove::optimize::whatif::{Question, ask};
 use wiregrove::payloads::byte_map::Kind;
-use wiregrove::synth::samples::Skirmish;
+use wiregrove::tools::byte_map::{ByteMap, typical_links};
+use wiregrove::tools::traffic_model::samples::Skirmish;
+use wiregrove::tools::whatif::{Question, ask};
 
 use crate::support::*;
 

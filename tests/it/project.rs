@@ -41,11 +41,8 @@ fn a_module_imports_only_those_listed_before_it() {
 fn the_docs_have_each_rules_own_text() {
     let path = in_project("docs/rules.md");
     let page = read(&path);
-    let expected = format!(
-        "{}{}",
-        &page[..page.find("\n### ").unwrap_or(page.len())],
-        wiregrove::report::pages::rules::markdown()
-    );
+    let expected =
+        format!("{}{}", &page[..page.find("\n### ").unwrap_or(page.len())], wiregrove::page::rules::markdown());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, &expected).unwrap();
     }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use wiregrove::rules::RULES;
-use wiregrove::synth::samples::{self, Skirmish};
+use wiregrove::tools::traffic_model::samples::{self, Skirmish};
 
 use crate::support::*;
 

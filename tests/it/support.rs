@@ -15,7 +15,7 @@ use wiregrove::profile::Profile;
 use wiregrove::progress::Progress;
 use wiregrove::report::{Format, Report};
 
-use wiregrove::synth::wire::{EPOCH, tcp_frame, udp_frame};
+use wiregrove::tools::traffic_model::wire::{EPOCH, tcp_frame, udp_frame};
 use wiregrove::units::{MICROSECOND, Nanos};
 
 pub fn at(text: &str) -> SocketAddr {

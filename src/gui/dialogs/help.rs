@@ -5,7 +5,7 @@ use egui::Ui;
 use crate::analysis::Analysis;
 use crate::gui::commands;
 use crate::gui::theme::{self, colours};
-use crate::report::{DISCLAIMER, pages};
+use crate::report::DISCLAIMER;
 use crate::rules::RULES;
 
 pub fn shortcuts(ui: &mut Ui) {
@@ -56,7 +56,7 @@ pub fn notes(ui: &mut Ui, analysis: &Analysis) {
             analysis.notes().into_iter().map(|note| note.message).collect(),
             "Nothing is wrong with it.",
         ),
-        ("Not checked", pages::main::not_checked(analysis), "No rule was left out."),
+        ("Not checked", crate::report::page::not_checked(analysis), "No rule was left out."),
     ];
     for (heading, lines, if_none) in sections {
         ui.label(theme::title(heading));

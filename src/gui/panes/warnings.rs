@@ -8,9 +8,9 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item};
-use crate::optimize::whatif::Question;
-use crate::report::{self, pages::main};
+use crate::report;
 use crate::rules::{Group, Severity};
+use crate::tools::whatif::Question;
 use crate::units::show;
 
 pub fn show(ui: &mut Ui, scene: &Scene) {
@@ -96,7 +96,7 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, scene: &Scene) {
                     ui,
                     widgets::titled(group.rule.title),
                     |ui| {
-                        match main::saving(group.saving_kbit_s) {
+                        match report::page::saving(group.saving_kbit_s) {
                             Some(saving) => ui.label(theme::remark(saving).color(colours.good)),
                             None => {
                                 ui.label(theme::remark(group.severity.name()).color(colours.severity(group.severity)))

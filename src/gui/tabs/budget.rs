@@ -7,9 +7,9 @@ use crate::gui::action::Action;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::{labelled, page::show_latest};
-use crate::optimize::MAX_PLAYERS;
-use crate::optimize::worksheet::{Inputs, Worksheet};
-use crate::report::{page::Page, pages};
+use crate::page::Page;
+use crate::tools::MAX_PLAYERS;
+use crate::tools::worksheet::{Inputs, Worksheet};
 
 #[derive(Default)]
 pub struct Budget {
@@ -45,7 +45,7 @@ impl Budget {
         });
         self.page.want(scene.jobs, "Filling in the worksheet", (analysis.clone(), *inputs), |(analysis, inputs), _| {
             let game = Some(&**analysis).filter(|analysis| analysis.require_game().is_ok());
-            Ok(pages::budget::page(&Worksheet::new(*inputs, game)?, game))
+            Ok(crate::tools::worksheet::page::page(&Worksheet::new(*inputs, game)?, game))
         });
         show_latest(ui, &mut self.page, scene);
     }

@@ -9,8 +9,8 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
-use crate::optimize::bytes::ByteMap;
-use crate::report::{page::Page, pages};
+use crate::page::Page;
+use crate::tools::byte_map::ByteMap;
 
 #[derive(Default)]
 pub struct Bytes {
@@ -64,7 +64,7 @@ impl Bytes {
             |(analysis, link, message), _| {
                 let map = ByteMap::of(analysis, *link, *message);
                 analysis.capture().check_unchanged()?;
-                Ok(pages::bytes::page(&analysis.game().link_name(*link), &map))
+                Ok(crate::tools::byte_map::page::page(&analysis.game().link_name(*link), &map))
             },
         );
         show_latest(ui, &mut self.page, scene);

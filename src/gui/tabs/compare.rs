@@ -10,11 +10,11 @@ use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{choice, empty};
-use crate::optimize::compare::Comparison;
-use crate::optimize::run::{Given, Run};
+use crate::page::Page;
 use crate::profile::Profile;
-use crate::report::{page::Page, pages};
+use crate::report::saved::{Given, Run};
 use crate::rules::Severity;
+use crate::tools::compare::Comparison;
 
 #[derive(Default)]
 pub struct Compare {
@@ -73,7 +73,7 @@ impl Compare {
                     |(analysis, other, is_later), _| {
                         let own = Run::of(analysis, Severity::Error);
                         let (before, after) = if *is_later { (&own, &**other) } else { (&**other, &own) };
-                        Ok(pages::compare::page(&Comparison::new(before, after, None)))
+                        Ok(crate::tools::compare::page::page(&Comparison::new(before, after, None)))
                     },
                 );
                 if scene.state.range.is_some() || !scene.state.filter.is_empty() {

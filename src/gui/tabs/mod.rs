@@ -15,8 +15,7 @@ use super::state::{Selection, Tab};
 use super::widgets::page::show_latest;
 use crate::analysis::Analysis;
 use crate::metrics::distribution::Shape;
-use crate::report::page::Page;
-use crate::report::pages;
+use crate::page::Page;
 
 #[derive(Default)]
 pub struct Tabs {
@@ -64,7 +63,7 @@ impl Tabs {
                     }
                     Selection::Nothing => ("All links".to_owned(), analysis.links().collect()),
                 };
-                Ok(pages::shape::page(
+                Ok(crate::page::shape::page(
                     &subject,
                     &Shape::measure(analysis.scope(), &links),
                     &analysis.study.profile.policy,

@@ -15,11 +15,11 @@ use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
-use crate::optimize::MAX_PLAYERS;
-use crate::report::{page::Page, pages};
-use crate::synth::fit::{Selection, fit};
-use crate::synth::generate::{self, Request};
-use crate::synth::{Model, Source, fidelity, router};
+use crate::page::Page;
+use crate::tools::MAX_PLAYERS;
+use crate::tools::traffic_model::fit::{Selection, fit};
+use crate::tools::traffic_model::generate::{self, Request};
+use crate::tools::traffic_model::{Model, Source, fidelity, router};
 
 /// With the page on its errors.
 type Fitted = (Same<Model>, Page);
@@ -52,7 +52,8 @@ impl ModelTab {
         self.fitted.want(scene.jobs, "Fitting the model", (scene.judged.clone(), player), |(analysis, player), _| {
             let selection = Selection::new(analysis, *player)?;
             let model = fit(analysis, &selection)?;
-            let page = pages::model::fidelity(&fidelity::try_model(analysis, &selection, &model, 1));
+            let page =
+                crate::tools::traffic_model::page::fidelity(&fidelity::try_model(analysis, &selection, &model, 1));
             Ok((Same(Arc::new(model)), page))
         });
         let Some((model, fidelity)) = self.fitted.value() else {
@@ -96,7 +97,13 @@ impl ModelTab {
         }
         let link = Bottleneck { kbit_s: self.link_kbit_s, buffer_bytes: Some(self.buffer_bytes) };
         self.load.want(scene.jobs, "Loading the router", (model.clone(), link), |(model, link), progress| {
-            Ok(pages::model::capacity(&router::capacity(&Source::from(&**model), *link, None, 1, progress)?))
+            Ok(crate::tools::traffic_model::page::capacity(&router::capacity(
+                &Source::from(&**model),
+                *link,
+                None,
+                1,
+                progress,
+            )?))
         });
         show_latest(ui, &mut self.load, scene);
     }

@@ -10,10 +10,10 @@ use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, choice, empty, labelled, optional};
-use crate::optimize::MAX_PLAYERS;
-use crate::optimize::projection::{Growth, Measured, Plan, project};
+use crate::page::Page;
 use crate::profile::Profile;
-use crate::report::{page::Page, pages};
+use crate::tools::MAX_PLAYERS;
+use crate::tools::projection::{Growth, Measured, Plan, project};
 
 #[derive(Default)]
 pub struct Projection {
@@ -70,7 +70,7 @@ impl Projection {
             (scene.measured.clone(), others, self.plan),
             |(analysis, others, plan), _| {
                 let budget = analysis.study.profile.policy.budget;
-                Ok(pages::projection::page(
+                Ok(crate::tools::projection::page::page(
                     &project(&[&[Measured::of(analysis)?], &others[..]].concat(), *plan, budget)?,
                     budget,
                 ))

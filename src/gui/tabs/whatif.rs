@@ -10,9 +10,9 @@ use crate::gui::scene::Scene;
 use crate::gui::state::Change;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, drop_down, number, optional};
-use crate::optimize::whatif::{self, Question};
+use crate::page::Page;
 use crate::payloads::compress::Method;
-use crate::report::{page::Page, pages};
+use crate::tools::whatif::{self, Question};
 use crate::units::show;
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl WhatIf {
             "Replaying",
             (scene.judged.clone(), question.clone(), focus),
             |(analysis, question, focus), progress| {
-                Ok(pages::whatif::page(
+                Ok(crate::tools::whatif::page::page(
                     analysis,
                     &whatif::ask(analysis, question, progress)?,
                     crate::rules::Severity::Error,

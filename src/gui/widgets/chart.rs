@@ -9,7 +9,7 @@ use crate::gui::action::Action;
 use crate::gui::scene::Scene;
 use crate::gui::state::Change;
 use crate::gui::theme::{self, colours};
-use crate::report::page::{Chart, Series, tick_label, ticks};
+use crate::page::{Chart, Series, tick_label, ticks};
 use crate::units::{TimeRange, from_seconds, show};
 
 /// A chart's rectangle and the values at its edges.

@@ -8,9 +8,9 @@ use crate::gui::jobs::Latest;
 use crate::gui::scene::Scene;
 use crate::gui::state::Tab;
 use crate::gui::theme::{self, colours};
+use crate::page::palette;
+use crate::page::{Block, Chart, Page};
 use crate::payloads::byte_map::{Kind, Offset};
-use crate::report::page::{Block, Chart, Page};
-use crate::report::palette;
 
 /// The latest page, faded while a newer one is on its way, or else the reason why there is none.
 pub fn show_latest<K: Clone + PartialEq + Send + 'static>(ui: &mut Ui, latest: &mut Latest<K, Page>, scene: &Scene) {

@@ -9,7 +9,7 @@ use super::{copy_item, fitted};
 use crate::gui::export;
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, Colours, colours};
-use crate::report::page::Cell;
+use crate::page::Cell;
 use crate::units::show::NOT_MEASURED;
 
 pub const ROW_HEIGHT: f32 = 21.0;
@@ -57,7 +57,7 @@ impl<'a> Table<'a> {
         Self { name, headers, rows, row: Arc::new(row), selected: None, tint: None, sort: None, menu: None }
     }
 
-    pub fn of(name: &'a str, table: &crate::report::page::Table) -> Self {
+    pub fn of(name: &'a str, table: &crate::page::Table) -> Self {
         let rows = table.rows.clone();
         Self::new(name, table.headers.clone(), rows.len(), move |row| rows[row].clone())
     }

@@ -6,7 +6,7 @@ use crate::gui::action::{Action, Prompt};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, whole};
 use crate::gui::theme::{self, colours};
-use crate::report::page::{tick_label, ticks};
+use crate::page::{tick_label, ticks};
 use crate::units::{Nanos, TimeRange, from_seconds, seconds};
 
 /// Left of the graph and the timeline alike, so that their times line up.

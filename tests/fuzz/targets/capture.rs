@@ -8,7 +8,7 @@ use wiregrove::progress::Progress;
 use wiregrove::report::{Format, Report};
 
 static PROFILE: std::sync::LazyLock<wiregrove::profile::Profile> =
-    std::sync::LazyLock::new(wiregrove::synth::samples::profile);
+    std::sync::LazyLock::new(wiregrove::tools::traffic_model::samples::profile);
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let progress = Progress::default();

@@ -6,7 +6,7 @@ use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, Plan};
 use crate::metrics::{Direction, Layer};
-use crate::report::page::{Chart, Series, Tint};
+use crate::page::{Chart, Series, Tint};
 use crate::units::{Nanos, SECOND, TimeRange, show};
 
 const MAX_LINES: usize = 9;

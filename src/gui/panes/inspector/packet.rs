@@ -10,7 +10,7 @@ use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
 use crate::headers::Layer;
-use crate::report::tables::packet_remarks;
+use crate::page::tables::packet_remarks;
 use crate::units::bytes::{Field, within};
 use crate::units::show;
 

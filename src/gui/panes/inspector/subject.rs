@@ -11,7 +11,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, drop_down};
 use crate::headers::Endpoint;
 use crate::metrics::Direction;
-use crate::report::tables::{self, Column};
+use crate::page::tables::{self, Column};
 use crate::units::show;
 
 fn scrolled(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {

@@ -13,8 +13,8 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, List, Selection};
 use crate::gui::widgets::table::{Sort, Table};
 use crate::gui::widgets::{self, chip, empty};
-use crate::report::page::{self, Cell};
-use crate::report::tables::{self, Column};
+use crate::page::tables::{self, Column};
+use crate::page::{self, Cell};
 
 /// Hosts or links, in an order that is worked out in the background.
 #[derive(Default)]

@@ -13,8 +13,8 @@ use crate::gui::widgets::table::{ROW_HEIGHT, Table};
 use crate::gui::widgets::{empty, filter_items};
 use crate::gui::{commands, export};
 use crate::metrics::{PacketSet, Scope};
-use crate::report::page::Cell;
-use crate::report::tables::{host_cell, packet_remarks};
+use crate::page::Cell;
+use crate::page::tables::{host_cell, packet_remarks};
 use crate::units::{millis, show};
 
 const HEADERS: [&str; 8] = ["No.", "Time", "From", "To", "Protocol", "Payload", "Gap ms", "Info"];

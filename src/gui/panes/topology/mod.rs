@@ -8,7 +8,6 @@ use egui::{Pos2, Rect, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
 use picture::{Picture, Target};
 
 use crate::analysis::Analysis;
-use crate::analysis::topology::Topology;
 use crate::game::HostId;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::{Latest, Same};
@@ -16,6 +15,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::widgets::{self, tooltip};
 use crate::metrics::Direction;
+use crate::page::topology::Topology;
 use crate::rules::Severity;
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, show};
 
@@ -87,7 +87,7 @@ impl TopologyPane {
         let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
         let (middle, stretch) = picture::framing(&map.topology);
         let reach = reach.min(vec2(reach.y, reach.x) * 1.35) * stretch * self.zoom.exp();
-        let place = |node: &crate::analysis::topology::Node| {
+        let place = |node: &crate::page::topology::Node| {
             rect.center()
                 + self.pan
                 + (Vec2::from(node.at) - middle) * reach

@@ -3,13 +3,13 @@
 use egui::{Align2, Color32, Mesh, Painter, Pos2, Rect, Role, Sense, Stroke, Ui, Vec2, WidgetInfo, vec2};
 
 use super::Map;
-use crate::analysis::topology::{Edge, Topology};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
 use crate::gui::theme::{self, Colours, colours};
 use crate::gui::widgets::fitted;
+use crate::page::topology::{Edge, Topology};
 use crate::units::{MILLISECOND, Nanos, TimeRange, show};
 
 #[derive(Clone, Copy, PartialEq)]

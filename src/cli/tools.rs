@@ -1,0 +1,377 @@
+//! `budget`, `whatif`, `bytes`, `compare` and `project`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::ExitStatus;
+use super::common::{Gate, Output, Scope, with_progress_bar};
+use crate::fixes::queue::Bottleneck;
+use crate::fixes::{Levers, SAFE_PAYLOAD};
+use crate::formats::Source;
+use crate::payloads::compress::Method;
+use crate::report::saved::{Given, Run};
+use crate::rules;
+use crate::tools::byte_map::{ByteMap, typical_links};
+use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
+use crate::tools::projection::{self, Growth, Measured};
+use crate::tools::whatif::{self, Question};
+use crate::tools::worksheet::{Inputs, Worksheet};
+use crate::units::show;
+
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Example:\n  wiregrove budget --link 226 --reserve 30 --players 8 match.pcapng"
+)]
+pub struct Budget {
+    /// A capture to hold against the worksheet
+    #[arg(value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+    /// The host's uplink
+    #[arg(long, value_name = "KBIT")]
+    link: f64,
+    /// Kept free, as for voice
+    #[arg(long, value_name = "KBIT", default_value_t = 0.0)]
+    reserve: f64,
+    /// The host included
+    #[arg(long, value_name = "N")]
+    players: u32,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Budget {
+    pub fn run(self) -> Result<()> {
+        let analysis = (!self.captures.is_empty()).then(|| self.scope.analyse(&self.captures)).transpose()?;
+        let sheet = Worksheet::new(
+            Inputs { link: self.link, reserve: self.reserve, players: self.players },
+            analysis.as_ref(),
+        )?;
+        self.output.deliver("Budget", &crate::tools::worksheet::page::page(&sheet, analysis.as_ref()), &sheet)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Compression {
+    /// For each link, the best of lz4, code-table and delta
+    Best,
+    /// Each packet alone
+    Lz4,
+    /// Each packet alone
+    Deflate,
+    /// LZ4 with a dictionary trained on other packets
+    Dictionary,
+    /// A Huffman code trained on other packets
+    CodeTable,
+    /// Against the previous packet
+    Delta,
+    /// Against a reference snapshot
+    Snapshot,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Assumed {
+    /// Each player's link stays as measured
+    Linear,
+    /// Snapshots describe every player
+    Quadratic,
+}
+
+impl From<Assumed> for Growth {
+    fn from(assumed: Assumed) -> Self {
+        match assumed {
+            Assumed::Linear => Self::Linear,
+            Assumed::Quadratic => Self::Quadratic,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "\
+Examples:
+  wiregrove whatif match.pcapng --coalesce-ms 10 --compress delta
+  wiregrove whatif match.pcapng --fix uncoalesced-sends
+  wiregrove whatif match.pcapng --link 64 --buffer 16000"
+)]
+pub struct WhatIf {
+    #[arg(required = true, value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+    /// Try the fix that this rule's warnings state a saving for
+    #[arg(long, value_name = "RULE", conflicts_with_all = ["coalesce_ms", "quorum", "max_payload", "send_hz", "drop_repeats", "compress"])]
+    fix: Option<String>,
+    /// Hold each message up to this long, to share a packet
+    #[arg(long, value_name = "MS")]
+    coalesce_ms: Option<f64>,
+    /// Send once this many messages wait
+    #[arg(long, value_name = "N")]
+    quorum: Option<u32>,
+    /// The largest payload that aggregation builds
+    #[arg(long, value_name = "BYTES", default_value_t = SAFE_PAYLOAD)]
+    max_payload: u32,
+    /// Send at most this often, keeping every payload
+    #[arg(long, value_name = "HZ")]
+    send_hz: Option<f64>,
+    /// At the lower rate, send only the newest state
+    #[arg(long, requires = "send_hz")]
+    keep_newest: bool,
+    /// Drop payloads that repeat one from the last second
+    #[arg(long)]
+    drop_repeats: bool,
+    /// Compress the payloads
+    #[arg(long, value_name = "METHOD")]
+    compress: Option<Compression>,
+    /// For `--compress snapshot`, the packets from one reference to the next
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "compress")]
+    snapshot_every: u32,
+    /// Put each player's uplink and downlink through a queue of this rate
+    #[arg(long, value_name = "KBIT")]
+    link: Option<f64>,
+    /// The same for the server
+    #[arg(long, value_name = "KBIT")]
+    server_link: Option<f64>,
+    /// Each queue's buffer. Without it, nothing is dropped
+    #[arg(long, value_name = "BYTES")]
+    buffer: Option<u64>,
+    /// Project the result to this many players. For a server's queue at other counts, see `model load`
+    #[arg(long, value_name = "N", conflicts_with = "server_link")]
+    players: Option<u32>,
+    /// How traffic grows with players
+    #[arg(long, default_value = "linear", requires = "players")]
+    growth: Assumed,
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl WhatIf {
+    fn question(&self) -> Result<Question> {
+        let Self { coalesce_ms, quorum, max_payload, send_hz, keep_newest, drop_repeats, .. } = *self;
+        let compression = self.compress.map(|method| match method {
+            Compression::Best => Method::Best,
+            Compression::Lz4 => Method::Lz4,
+            Compression::Deflate => Method::Deflate,
+            Compression::Dictionary => Method::Dictionary,
+            Compression::CodeTable => Method::CodeTable,
+            Compression::Delta => Method::Delta,
+            Compression::Snapshot => Method::Snapshot(self.snapshot_every),
+        });
+        ensure!(
+            self.buffer.is_none() || self.link.or(self.server_link).is_some(),
+            "--buffer needs --link or --server-link"
+        );
+        let [player_link, server_link] = [self.link, self.server_link]
+            .map(|rate| rate.map(|kbit_s| Bottleneck { kbit_s, buffer_bytes: self.buffer }));
+        let question = Question {
+            levers: Levers { drop_repeats, compression, send_hz, keep_newest, coalesce_ms, quorum, max_payload },
+            only: None,
+            player_link,
+            server_link,
+        };
+        question.check()?;
+        Ok(question)
+    }
+
+    pub fn run(self) -> Result<ExitStatus> {
+        let (mut question, fail_on) = (self.question()?, self.gate.terms(&self.scope).least_failing());
+        let analysis = self.scope.analyse(&self.captures)?;
+        let has_game = analysis.require_game().is_ok();
+        if let Some(id) = self.fix.as_ref().filter(|_| has_game) {
+            rules::position(id).map_err(anyhow::Error::msg)?;
+            let groups: Vec<_> = analysis.judgement.groups.iter().filter(|group| group.rule.id == id).collect();
+            ensure!(!groups.is_empty(), "{id} does not fire on this capture");
+            let fix =
+                Question::fixing(&analysis, groups).with_context(|| format!("{id} has no fix that can be replayed"))?;
+            (question.levers, question.only) = (fix.levers, fix.only);
+        }
+        let answer = with_progress_bar(|progress| whatif::ask(&analysis, &question, progress))?;
+
+        let budget = analysis.study.profile.policy.budget;
+        let project = |players: u32| {
+            let plan = projection::Plan { growth: self.growth.into(), players: Some(players), ..Default::default() };
+            projection::project(&[Measured::of(&answer.replayed)?], plan, budget)
+        };
+        let projection = self.players.filter(|_| has_game).map(project).transpose()?;
+        let page = match &projection {
+            Some(projection) => crate::tools::whatif::page::projected_page(&analysis, &answer, fail_on, projection),
+            None => crate::tools::whatif::page::page(&analysis, &answer, fail_on, None),
+        };
+        let data = crate::tools::whatif::page::json(&analysis, &answer, fail_on, projection.as_ref());
+        self.output.deliver(&analysis.capture().name, &page, &data)?;
+        Ok(self.gate.status(crate::tools::whatif::page::verdict(&answer, fail_on, projection.as_ref())))
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Maps the busiest game link between each two roles. Choose another with a filter:
+  wiregrove bytes match.pcapng --filter 'host.dst == \"Player 2\"' --message snapshot")]
+pub struct Bytes {
+    #[arg(required = true, value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+    /// Only this message type or channel
+    #[arg(long, value_name = "NAME")]
+    message: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Bytes {
+    pub fn run(self) -> Result<()> {
+        let analysis = self.scope.analyse(&self.captures)?;
+        analysis.require_game()?;
+        let (mut page, mut maps, mut known) = (Vec::new(), Vec::new(), Vec::new());
+        for link in typical_links(&analysis) {
+            let kinds = analysis.message_names(link);
+            let kind = kinds
+                .iter()
+                .find(|(_, name)| self.message.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name)))
+                .map(|it| it.0);
+            known.extend(kinds.into_iter().map(|it| it.1));
+            if kind.is_some() || self.message.is_none() {
+                let (name, mut map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind));
+                if let Ok(map) = &mut map
+                    && !self.scope.include_private
+                {
+                    map.forget_text();
+                }
+                page.extend(crate::tools::byte_map::page::page(&name, &map));
+                maps.push(map.map_or_else(
+                    |unreadable| json!({ "link": name, "not_measured": unreadable.reason() }),
+                    |map| json!(map),
+                ));
+            }
+        }
+        analysis.capture().check_unchanged()?;
+        if let Some(wanted) = self.message.filter(|_| maps.is_empty()) {
+            ensure!(
+                !known.is_empty(),
+                "the game's links have no message types. Declare them under [[protocols]] in a profile"
+            );
+            return Err(anyhow!(
+                "there is no message `{wanted}`. {}",
+                show::suggestion(&wanted, &known.iter().map(String::as_str).collect::<Vec<_>>())
+            ));
+        }
+        self.output.deliver(&analysis.capture().name, &page, &json!({ "maps": maps }))
+    }
+}
+
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Example:\n  wiregrove compare baseline.json tonight.pcapng --max-increase 5"
+)]
+pub struct Compare {
+    before: PathBuf,
+    after: PathBuf,
+    /// Fail if game and voice during play rose by more than this, in total or for the mean player
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_increase: Option<f64>,
+    /// Fail if a host's busiest second rose by more than this. With --max-increase it is 100 unless given
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_peak_increase: Option<f64>,
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
+        .ok_or("write a percentage of 0 or more")
+}
+
+impl Compare {
+    pub fn run(self) -> Result<ExitStatus> {
+        let fail_on = self.gate.terms(&self.scope).least_failing();
+        let [before, after] = [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
+        let given = [before?, after?];
+        let scope = given
+            .iter()
+            .find_map(|given| if let Given::Saved(run) = given { Some(self.scope.like(run)) } else { None });
+        let scope = scope.as_ref().unwrap_or(&self.scope);
+        let [before, after] = given.map(|given| match given {
+            Given::Saved(mut run) => {
+                if !scope.include_private {
+                    run.forget_quotes();
+                }
+                Ok(*run)
+            }
+            Given::Capture(source) => scope.analyse_sources(&[source]).map(|analysis| Run::of(&analysis, fail_on)),
+        });
+        let limits = self.max_increase.or(self.max_peak_increase).map(|_| Tolerance {
+            max_increase: self.max_increase,
+            max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
+            fail_on,
+        });
+        let comparison = Comparison::new(&before?, &after?, limits);
+        self.output.deliver("Comparison", &crate::tools::compare::page::page(&comparison), &comparison)?;
+        Ok(if limits.is_some() { self.gate.status(comparison.verdict) } else { 0 })
+    }
+}
+
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "\
+Examples:
+  wiregrove project match.pcapng --growth quadratic --players 24
+  wiregrove project two.pcapng four.pcapng eight.pcapng --concurrent 5000 --price 0.05"
+)]
+pub struct Project {
+    /// One capture, or several at different player counts to fit the growth to
+    #[arg(required = true, value_name = "CAPTURE")]
+    captures: Vec<PathBuf>,
+    /// How traffic grows with players, if there is one capture
+    #[arg(long, default_value = "linear")]
+    growth: Assumed,
+    /// The match size to price. By default, that of the first capture
+    #[arg(long, value_name = "N")]
+    players: Option<u32>,
+    /// Players online, on average over the month
+    #[arg(long, value_name = "N", default_value_t = projection::Plan::default().concurrent)]
+    concurrent: f64,
+    /// Of one GB sent, in dollars
+    #[arg(long, default_value_t = projection::Plan::default().price_per_gb)]
+    price: f64,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl Project {
+    pub fn run(self) -> Result<()> {
+        let measured: Vec<Measured> = self
+            .captures
+            .chunks(1)
+            .map(|capture| Measured::of(&self.scope.analyse(capture)?))
+            .collect::<Result<_>>()?;
+        let plan = projection::Plan {
+            growth: self.growth.into(),
+            players: self.players,
+            concurrent: self.concurrent,
+            price_per_gb: self.price,
+        };
+        let budget = self.scope.profile()?.policy.budget;
+        let projection = projection::project(&measured, plan, budget)?;
+        self.output.deliver("Projection", &crate::tools::projection::page::page(&projection, budget), &projection)
+    }
+}

@@ -1,0 +1,244 @@
+//! The columns of the tables that the window and the reports share.
+
+use super::{Cell, Table};
+use crate::analysis::{Analysis, RangeSummary};
+use crate::capture::LinkId;
+use crate::game::HostId;
+use crate::metrics::Direction::{In, Out};
+use crate::metrics::Traffic;
+use crate::units::{kbit, show};
+
+/// A column over hosts or over links, by id.
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub header: &'static str,
+    pub cell: fn(&Analysis, u32) -> Cell,
+}
+
+const fn column(header: &'static str, cell: fn(&Analysis, u32) -> Cell) -> Column {
+    Column { header, cell }
+}
+
+pub fn table(analysis: &Analysis, columns: &[Column], ids: impl IntoIterator<Item = u32>) -> Table {
+    let row = |id: u32| columns.iter().map(|column| (column.cell)(analysis, id)).collect();
+    Table::new(&columns.iter().map(|column| column.header).collect::<Vec<_>>(), ids.into_iter().map(row))
+}
+
+pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
+    Cell::Host(host, analysis.game().name(host))
+}
+
+pub const NAME: Column = column("Host", host_cell);
+pub const ADDRESS: Column = column("Address", |it, host| Cell::text(it.game().host(host).end));
+pub const ROLE: Column = column("Role", |it, host| Cell::text(it.game().host(host).role.name()));
+pub const OUT_PACKETS: Column = column("Out\npkt/s", |it, host| Cell::decimal(it.leading(host, Out).pkt_s()));
+pub const OUT: Column = column("Out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).kbit_s()));
+pub const OUT_PEAK: Column = column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_kbit_s()));
+pub const OUT_PEAK_PACKETS: Column =
+    column("Peak out\npkt/s", |it, host| Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0));
+pub const IN_PACKETS: Column = column("In\npkt/s", |it, host| Cell::decimal(it.leading(host, In).pkt_s()));
+pub const IN: Column = column("In\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).kbit_s()));
+pub const IN_PEAK: Column = column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_kbit_s()));
+pub const IN_PEAK_PACKETS: Column =
+    column("Peak in\npkt/s", |it, host| Cell::Figure(it.leading(host, In).peak_pkt_s(), 0));
+pub const VOICE_OUT: Column =
+    column("Voice out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).voice_kbit_s()));
+pub const VOICE_IN: Column = column("Voice in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).voice_kbit_s()));
+pub const OF_BUDGET: Column = column("Of\nbudget", |it, host| Cell::Load(it.worst_budget_share(host)));
+
+const OTHER_OUT: Column = column("Other out\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, Out)));
+const OTHER_IN: Column = column("Other in\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, In)));
+const WHOLE_TRIP: Column = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
+
+pub const NETGROVE: &[Column] = &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN, WHOLE_TRIP];
+/// What the game's hosts exchange besides.
+pub const BESIDE_GAME: &[Column] = &[NAME, OTHER_OUT, OTHER_IN];
+/// The name comes last, where its length costs the figures no room.
+pub const BYSTANDERS: &[Column] = &[
+    ADDRESS,
+    ROLE,
+    column("IP\nbytes", |it, host| Cell::count(it.rates.host(host, Out).ip_bytes + it.rates.host(host, In).ip_bytes)),
+    OUT,
+    IN,
+    column("Name", |it, host| {
+        let known = it.game().host(host);
+        Cell::Text(Some(known.name()).filter(|name| *name != known.end.to_string()).unwrap_or_default())
+    }),
+];
+
+/// The game's bytes at each layer, and those of all else.
+pub fn layers(analysis: &Analysis) -> Table {
+    let row = |(name, is_judged): (&str, bool)| {
+        let links = || analysis.links().filter(move |&link| analysis.game().route(link).class.is_judged() == is_judged);
+        let sum = |figure: fn(&Traffic) -> u64| links().map(|link| figure(analysis.rates.link(link))).sum::<u64>();
+        let [packets, payload, ip, frame] =
+            [sum(|it| it.packets), sum(|it| it.payload_bytes), sum(|it| it.ip_bytes), sum(|it| it.frame_bytes)];
+        let headers = Cell::Percent(100.0 * (ip - payload) as f64 / ip as f64);
+        (packets > 0).then(|| {
+            [vec![Cell::text(name)], [packets, payload, ip, frame].map(Cell::count).to_vec(), vec![headers]].concat()
+        })
+    };
+    let headers = ["Traffic", "Packets", "Payload\nbytes", "IP\nbytes", "Frame\nbytes", "Headers\nof IP"];
+    Table::new(&headers, [("Game and voice", true), ("Other", false)].into_iter().filter_map(row))
+}
+
+pub const HOSTS: &[Column] = &[
+    NAME,
+    ADDRESS,
+    ROLE,
+    OUT,
+    OUT_PEAK,
+    OUT_PACKETS,
+    OUT_PEAK_PACKETS,
+    IN,
+    IN_PEAK,
+    IN_PACKETS,
+    IN_PEAK_PACKETS,
+    VOICE_OUT,
+    VOICE_IN,
+    OF_BUDGET,
+    WHOLE_TRIP,
+    OTHER_OUT,
+    OTHER_IN,
+];
+
+/// Game and voice during play, which is what budgets are held against.
+pub const HEADROOM: &[Column] = &[
+    NAME,
+    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_play_kbit_s())),
+    column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, Out))),
+    column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, Out))),
+    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_play_kbit_s())),
+    column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, In))),
+    column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, In))),
+    OF_BUDGET,
+];
+
+const FROM: Column = column("From", |it, link| host_cell(it, it.game().route(link).from));
+const TO: Column = column("To", |it, link| host_cell(it, it.game().route(link).to));
+const CLASS: Column = column("Class", |it, link| Cell::text(it.game().route(link).class.name()));
+const PROTOCOL: Column = column("Protocol", |it, link| Cell::Text(it.capture().protocol_name(link)));
+const PACKETS: Column = column("Mean\npkt/s", |it, link| Cell::decimal(it.rates.link(link).pkt_s()));
+const RATE: Column = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).kbit_s()));
+const PEAK: Column = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));
+const TICK: Column = column("Tick\nHz", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.hz)));
+const LOST: Column = column("Lost\npackets", |it, link| Cell::Count(it.health(link).lost));
+const RESENT: Column = column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent));
+const ROUND_TRIP: Column = column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
+pub const PROCESS: Column = column("Process", |it, link| Cell::text(it.capture().process(link).unwrap_or_default()));
+
+pub const LINKS_IN_BRIEF: &[Column] = &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP];
+pub const LINKS: &[Column] = &[
+    FROM,
+    TO,
+    CLASS,
+    PROTOCOL,
+    RATE,
+    PACKETS,
+    TICK,
+    column("Loss", |it, link| Cell::Percent(100.0 * it.health(link).loss_share().unwrap_or(f64::NAN))),
+    column("Resent", |it, link| Cell::Percent(100.0 * it.health(link).resend_share().unwrap_or(f64::NAN))),
+    ROUND_TRIP,
+    PEAK,
+    LOST,
+    column("Jitter\nms", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.jitter_ms))),
+    column("Packets\na tick", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.packets_per_tick))),
+    column("Late\npackets", |it, link| Cell::Count(it.health(link).reordered)),
+    RESENT,
+    column("Payload\nbytes", |it, link| Cell::decimal(it.rates.link(link).mean_payload())),
+    column("Ports", |it, link| {
+        let link = it.capture().link(link);
+        Cell::Text(link.from.port.zip(link.to.port).map(|(from, to)| format!("{from} to {to}")).unwrap_or_default())
+    }),
+];
+
+/// With a process column if the file names any.
+pub fn link_columns(analysis: &Analysis, columns: &[Column]) -> Vec<Column> {
+    columns.iter().copied().chain(analysis.capture().knows_processes().then_some(PROCESS)).collect()
+}
+
+/// Each kind of message on a link, the costliest first: its name, packets, pkt/s and kbit/s.
+pub fn message_kinds(analysis: &Analysis, link: LinkId) -> Vec<(String, u64, f64, f64)> {
+    let mut kinds = analysis.health(link).kinds.clone();
+    kinds.sort_by_key(|&(_, _, bytes)| std::cmp::Reverse(bytes));
+    let per_second = |amount: u64| analysis.rates.link(link).per_second(amount as f64);
+    let named = |(kind, packets, bytes)| {
+        Some((
+            analysis.capture().decoder(link)?.message_name(kind)?,
+            packets,
+            per_second(packets),
+            kbit(per_second(bytes)),
+        ))
+    };
+    kinds.into_iter().filter_map(named).collect()
+}
+
+pub fn messages(analysis: &Analysis, links: impl IntoIterator<Item = LinkId>) -> Table {
+    let rows = |link: LinkId| {
+        let row = move |(name, packets, pkt_s, kbit_s): (String, u64, f64, f64)| {
+            let share = Cell::Percent(100.0 * kbit_s / analysis.rates.link(link).kbit_s());
+            vec![
+                (FROM.cell)(analysis, link),
+                (TO.cell)(analysis, link),
+                Cell::Text(name),
+                Cell::count(packets),
+                Cell::decimal(pkt_s),
+                Cell::decimal(kbit_s),
+                share,
+            ]
+        };
+        message_kinds(analysis, link).into_iter().map(row)
+    };
+    Table::new(
+        &["From", "To", "Message", "Packets", "Mean\npkt/s", "Mean\nkbit/s", "Of the\nlink"],
+        links.into_iter().flat_map(rows),
+    )
+}
+
+pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
+    let row = |summary: &RangeSummary| {
+        vec![
+            Cell::text(&summary.name),
+            Cell::Text(show::range(summary.range)),
+            Cell::decimal(summary.total.kbit_s),
+            Cell::decimal(summary.total.pkt_s),
+            summary.busiest.map_or(Cell::text(show::NOT_MEASURED), |(host, ..)| host_cell(analysis, host)),
+            Cell::decimal(summary.busiest.map(|it| it.1)),
+            Cell::decimal(summary.busiest.map(|it| it.2)),
+            Cell::count(summary.errors),
+            Cell::count(summary.warnings),
+        ]
+    };
+    Table::new(
+        &[
+            "Range",
+            "Time",
+            "Game\nkbit/s",
+            "Game\npkt/s",
+            "Busiest",
+            "Out\nkbit/s",
+            "Peak\nkbit/s",
+            "Errors",
+            "Warnings",
+        ],
+        ranges.iter().map(row),
+    )
+}
+
+/// What is known of a packet beyond its size.
+pub fn packet_remarks(capture: &crate::capture::Capture, packet: &crate::capture::Packet) -> Vec<String> {
+    use crate::transports::Marks;
+    let delivery = packet.delivery();
+    let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
+    let remarks = [
+        capture.decoder(packet.link).and_then(|decoder| decoder.message_name(delivery.message)),
+        (delivery.lost > 0).then(|| format!("{} lost before it", delivery.lost)),
+        flag(delivery.marks.contains(Marks::RESEND), "resent"),
+        flag(delivery.marks.contains(Marks::LATE), "out of order"),
+        flag(packet.is_fragment(), "IP fragment"),
+        (delivery.round_trip_micros > 0)
+            .then(|| format!("ack after {} ms", show::decimal(f64::from(delivery.round_trip_micros) / 1000.0))),
+        capture.comment(*packet).map(str::to_owned),
+    ];
+    remarks.into_iter().flatten().collect()
+}

@@ -1,0 +1,95 @@
+//! A link's byte map, with what each kind of byte and each repeated string costs.
+
+pub mod page;
+
+use serde::Serialize;
+
+use crate::analysis::Analysis;
+use crate::capture::LinkId;
+use crate::payloads::byte_map::{self, Kind, Offset};
+use crate::payloads::{Sample, Unreadable, strings};
+use crate::units::{kbit, share};
+
+const SAMPLED_PACKETS: usize = 3000;
+const STRINGS: usize = 12;
+
+#[derive(Clone, Serialize)]
+pub struct ByteMap {
+    pub link: String,
+    pub message: Option<String>,
+    pub sampled: usize,
+    pub offsets: Vec<Offset>,
+    /// In kbit/s, for the kinds that occur.
+    pub costs: Vec<(Kind, f64)>,
+    pub strings: Vec<CostlyString>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct CostlyString {
+    pub text: Option<String>,
+    pub length: usize,
+    pub per_packet: f64,
+    pub kbit_s: f64,
+}
+
+impl ByteMap {
+    pub fn of(analysis: &Analysis, link: LinkId, message: Option<u8>) -> Result<Self, Unreadable> {
+        let capture = analysis.capture();
+        let play = analysis.rates.packets(capture, link).within(analysis.game().route(link).play);
+        let play = if play.is_empty() { analysis.rates.packets(capture, link) } else { play };
+        let sample = Sample::of_size(capture, link, play, SAMPLED_PACKETS, message)?;
+        let like_sample = play
+            .iter()
+            .filter(|packet| packet.carries_data() && message.is_none_or(|kind| packet.delivery().message == kind));
+        let payload_bytes: f64 = like_sample.map(|packet| f64::from(packet.payload_len())).sum();
+        let cost = |bytes: usize| {
+            kbit(analysis.rates.link(link).per_second(payload_bytes)) * share(bytes, sample.payload_bytes)
+        };
+
+        let offsets = byte_map::map(&sample);
+        let bytes_of =
+            |kind: Kind| offsets.iter().filter(|offset| offset.kind == kind).map(|offset| offset.present).sum();
+        let string = |it: strings::Repeated| CostlyString {
+            length: it.text.len(),
+            text: Some(it.text),
+            per_packet: share(it.times, sample.packets.len()),
+            kbit_s: cost(it.bytes),
+        };
+        Ok(Self {
+            link: analysis.game().link_name(link),
+            message: message.and_then(|kind| capture.decoder(link)?.message_name(kind)),
+            sampled: sample.packets.len(),
+            costs: Kind::ALL
+                .map(|kind| (kind, cost(bytes_of(kind))))
+                .into_iter()
+                .filter(|&(_, cost)| cost > 0.0)
+                .collect(),
+            strings: strings::most_repeated(&sample, STRINGS).into_iter().map(string).collect(),
+
+            offsets,
+        })
+    }
+
+    /// Keeps what each string costs, but not what it says.
+    pub fn forget_text(&mut self) {
+        for string in &mut self.strings {
+            string.text = None;
+        }
+    }
+
+    /// The first and last offset of each run of one kind.
+    pub fn runs(&self, kind: Kind) -> Vec<(usize, usize)> {
+        let offsets: Vec<usize> = (0..self.offsets.len()).filter(|&at| self.offsets[at].kind == kind).collect();
+        offsets.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
+    }
+}
+
+/// The busiest game link between each two roles.
+pub fn typical_links(analysis: &Analysis) -> Vec<LinkId> {
+    let game = analysis.game();
+    let roles = |link: &LinkId| [game.route(*link).from, game.route(*link).to].map(|host| game.host(host).role);
+    let mut links: Vec<LinkId> = analysis.game_links().collect();
+    links.sort_by_key(|link| (roles(link), std::cmp::Reverse(analysis.rates.link(*link).ip_bytes)));
+    links.dedup_by_key(|link| roles(link));
+    links
+}

@@ -1,0 +1,23 @@
+//! What a fix would save, whether it did, and how the game would scale.
+
+pub mod byte_map;
+pub mod compare;
+pub mod projection;
+pub mod traffic_model;
+pub mod whatif;
+pub mod worksheet;
+
+use anyhow::{Result, ensure};
+
+/// In a worksheet, a projection or generated traffic.
+pub const MAX_PLAYERS: u32 = 10_000;
+
+pub fn check_players(players: u32) -> Result<()> {
+    ensure!((1..=MAX_PLAYERS).contains(&players), "the number of players must be from 1 to 10,000");
+    Ok(())
+}
+
+/// `None` where there was nothing before.
+pub fn change_percent(before: f64, after: f64) -> Option<f64> {
+    Some(100.0 * (after / before - 1.0)).filter(|change| change.is_finite())
+}

@@ -1,0 +1,87 @@
+//! One server and its players, streamed into a capture file.
+
+use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::{Result, ensure};
+
+use super::model::Carrier;
+use super::stream::{Source, merged};
+use super::wire::{Wire, tcp_frame};
+use crate::formats::MAX_PACKETS;
+use crate::formats::write::Writer;
+use crate::headers::Tcp;
+use crate::progress::Progress;
+use crate::tools::check_players;
+use crate::units::{from_seconds, show};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Request {
+    pub seconds: f64,
+    pub players: u32,
+    pub seed: u64,
+}
+
+impl Request {
+    pub fn check(&self, source: &Source) -> Result<()> {
+        ensure!(self.seconds > 0.0 && self.seconds <= 1e8, "the duration must be above 0 and at most 100,000,000 s");
+        check_players(self.players)?;
+        let packets = (source.rates(0).1 + source.rates(1).1) * self.seconds * f64::from(self.players);
+        ensure!(
+            packets <= MAX_PACKETS.into(),
+            "that would be about {} packets, and the limit is {}",
+            show::brief(packets),
+            show::count(MAX_PACKETS)
+        );
+        Ok(())
+    }
+}
+
+/// The server is host 0.
+fn address(source: &Source, host: u32) -> IpAddr {
+    let (network, number) = if host == 0 { (0, 1) } else { (1 + (host - 1) / 200, 11 + (host - 1) % 200) };
+    match source.ipv6 {
+        true => Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, network as u16, number as u16).into(),
+        false => Ipv4Addr::new(10, 0, network as u8, number as u8).into(),
+    }
+}
+
+/// Returns the number of packets. Payloads are random bytes.
+pub fn write(source: &Source, request: Request, writer: Writer<impl Write>, progress: &Progress) -> Result<u64> {
+    let end = from_seconds(request.seconds);
+    let senders =
+        (0..request.players).flat_map(|player| [0, 1].map(|sender| source.packets(sender, player, request.seed, end)));
+    let server = SocketAddr::new(address(source, 0), source.port);
+    let options =
+        [0, 1].map(|sender| source.header_bytes(sender).saturating_sub(if source.ipv6 { 60 } else { 40 }) as usize);
+    // Each player's next TCP sequence numbers, the server's first. `None` until the handshake.
+    let mut sequences: Vec<Option<[u32; 2]>> = vec![None; request.players as usize];
+    let (mut wire, mut random, mut payload) = (Wire::new(writer), fastrand::Rng::with_seed(request.seed), Vec::new());
+
+    for (time, stream, len) in merged(senders.collect()) {
+        let (player, sender) = (stream / 2, stream % 2);
+        let sockets = [server, SocketAddr::new(address(source, player as u32 + 1), 50_000 + player as u16)];
+        let ends = |sender: usize| [sockets[sender], sockets[1 - sender]];
+        payload.resize(len as usize, 0);
+        random.fill(&mut payload);
+        if source.transport == Carrier::Udp {
+            wire.udp(time, sockets[sender], sockets[1 - sender], &payload)?;
+        } else {
+            let mut send = |sender: usize, tcp: Tcp, payload: &[u8]| {
+                wire.send(time, |frame, id| tcp_frame(frame, id, ends(sender), tcp, options[sender], payload))
+            };
+            if sequences[player].is_none() {
+                send(1, Tcp { sequence: 0, acknowledged: 0, flags: Tcp::SYN }, &[])?;
+                send(0, Tcp { sequence: 0, acknowledged: 1, flags: Tcp::SYN | Tcp::ACK }, &[])?;
+            }
+            let next = sequences[player].get_or_insert([1, 1]);
+            let flags = if len > 0 { Tcp::ACK | Tcp::PSH } else { Tcp::ACK };
+            send(sender, Tcp { sequence: next[sender], acknowledged: next[1 - sender], flags }, &payload)?;
+            next[sender] = next[sender].wrapping_add(len);
+        }
+        if wire.packets % 65_536 == 0 {
+            progress.reach(time as f64 / end as f64)?;
+        }
+    }
+    Ok(wire.packets)
+}

@@ -1,0 +1,19 @@
+//! Traffic without players: models fitted to captures, and the built-in samples. Writes files, and sends nothing.
+
+mod buckets;
+pub mod fidelity;
+pub mod fit;
+pub mod generate;
+mod model;
+pub mod ns2;
+pub mod page;
+pub mod router;
+pub mod samples;
+mod stream;
+pub mod wire;
+
+pub use model::{Model, built_in_names};
+pub use stream::{Pattern, Source};
+
+/// The two directions of a model, in the order of its arrays.
+pub const SENDERS: [&str; 2] = ["server", "client"];

@@ -1,0 +1,229 @@
+//! What a fix or a slow link would do.
+
+use serde_json::{Value, json};
+
+use crate::analysis::{Analysis, Verdict};
+use crate::fixes::queue::Bottleneck;
+use crate::game::HostId;
+use crate::page::parts::{MAX_ROWS, from_to, push_table};
+use crate::page::tables::host_cell;
+use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::rules::{Finding, Severity};
+use crate::tools::change_percent;
+use crate::tools::projection::Projection;
+use crate::tools::whatif::{Answer, HostAnswer, LinkAnswer, Question};
+use crate::units::millis;
+use crate::units::show::{self, brief};
+
+/// Each lever, with what it assumes.
+fn levers(question: &Question) -> Vec<String> {
+    let levers = question.levers;
+    let slow = |who: &str, link: Bottleneck| {
+        let buffer = crate::page::parts::buffer_words(link.buffer_bytes);
+        format!("{who} uplink and downlink is a queue of {} kbit/s with {buffer}.", brief(link.kbit_s))
+    };
+    let within = format!("within {} bytes", show::count(levers.max_payload));
+    let lines = [
+        levers.drop_repeats.then(|| "Payloads that repeat one from the last second are dropped. A packet a second and the acknowledgements stay.".to_owned()),
+        levers.compression.map(|method| format!("Payloads are compressed with {method}.")),
+        levers.send_hz.map(|hz| match levers.keep_newest {
+            true => format!("At most {} sends a second, each with only the newest state. This assumes that a payload replaces the ones before it.", brief(hz)),
+            false => format!("At most {} sends a second. This assumes that every payload is still needed, so they share packets {within}.", brief(hz)),
+        }),
+        match (levers.coalesce_ms, levers.quorum) {
+            (Some(ms), Some(quorum)) => Some(format!("Messages wait for {quorum} of them or {} ms, whichever comes first, {within}.", brief(ms))),
+            (Some(ms), None) => Some(format!("Messages wait up to {} ms to share a packet, {within}.", brief(ms))),
+            (None, Some(quorum)) => Some(format!("Messages wait until there are {quorum} of them, {within}.")),
+            (None, None) => None,
+        },
+        question.only.as_ref().map(|links| format!("The fix applies to the warning's {}.", show::counted(links.len(), "link"))),
+        question.player_link.map(|link| slow("Each player's", link)),
+        question.server_link.map(|link| slow("The server's", link)),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// `focus` is the host to draw, by default the first.
+pub fn page(analysis: &Analysis, answer: &Answer, fail_on: Severity, focus: Option<HostId>) -> Page {
+    let (before, after) = (answer.before, answer.after);
+    let outcome = match answer.saving_kbit_s() {
+        _ if answer.is_unmeasured() => "The saving is n/a".to_owned(),
+        saving if saving >= 0.05 => {
+            format!("Saves {} kbit/s ({})", brief(saving), show::change(change_percent(before.kbit_s, after.kbit_s)))
+        }
+        _ => "Saves nothing".to_owned(),
+    };
+    let headline = match answer.max_added_delay_ms {
+        _ if answer.links.is_empty() => "There is no game traffic to replay".to_owned(),
+        _ if answer.question == Question::default() => "No lever is set, so nothing changes".to_owned(),
+        0.0 => format!("{outcome}, and adds no delay"),
+        delay => format!("{outcome}, and adds up to {} ms of delay", brief(delay)),
+    };
+    let mut page =
+        crate::page::parts::lead(answer.replayed.verdict(fail_on), headline, &answer.replayed.doubts(fail_on));
+    if answer.links.is_empty() {
+        return page;
+    }
+    page.push(Block::Paragraph(format!(
+"All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}, with {}. After, there would be {}.",
+show::decimal(before.kbit_s),
+show::decimal(after.kbit_s),
+show::decimal(before.pkt_s),
+show::decimal(after.pkt_s),
+analysis.verdict(fail_on).name(),
+crate::report::tally(analysis),
+crate::report::tally(&answer.replayed),
+)));
+    let mut remarks = levers(&answer.question);
+    remarks.extend(
+        answer
+            .obstacles()
+            .into_iter()
+            .map(|(reason, links)| format!("n/a on {}: {reason}.", show::counted(links, "link"))),
+    );
+    let failing = answer.replayed.judgement.groups.iter().filter(|group| group.severity >= fail_on);
+    remarks.extend(failing.map(|group| format!("{} would still fail it. {}", group.rule.title, group.message)));
+    page.push(Block::Charts(charts(analysis, answer, focus)));
+    page.extend(remarks.into_iter().map(Block::Remark));
+
+    let has_queues = answer.hosts.iter().any(|host| host.queue.is_some());
+    let host = |it: &HostAnswer| {
+        let state = if it.stays_over_budget {
+            "over"
+        } else if it.budget.is_some_and(|budget| it.peaks[1] > budget) {
+            "spikes"
+        } else if it.budget.is_some() {
+            "within"
+        } else {
+            ""
+        };
+        let mut row = vec![
+            host_cell(analysis, it.host),
+            Cell::text(it.direction.noun()),
+            from_to(it.peaks[0], it.peaks[1]),
+            Cell::decimal(it.budget),
+            Cell::text(state),
+        ];
+        let queue = it.queue.as_ref();
+        let delays = [queue.map(|queue| queue.mean_delay()), queue.map(|queue| queue.longest_delay)]
+            .map(|delay| Cell::decimal(delay.map(millis)));
+        row.extend(delays.into_iter().chain([Cell::Count(queue.map(|queue| queue.dropped))]).filter(|_| has_queues));
+        row
+    };
+    let headers = [
+        "Host",
+        "Direction",
+        "Peak\nkbit/s",
+        "Budget\nkbit/s",
+        "After",
+        "Mean queue\nms",
+        "Longest\nms",
+        "Dropped\npackets",
+    ];
+    push_table(
+        &mut page,
+        Table::new(&headers[..if has_queues { 8 } else { 5 }], answer.hosts.iter().take(MAX_ROWS).map(host)),
+        answer.hosts.len(),
+        "row",
+    );
+    let link = |it: &LinkAnswer| {
+        let (route, is_known) = (analysis.game().route(it.link), it.obstacle.is_none() || it.before != it.after);
+        let saving = Cell::decimal(is_known.then_some(it.before.kbit_s - it.after.kbit_s));
+        let rates =
+            [from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)), from_to(it.before.pkt_s, it.after.pkt_s)];
+        [host_cell(analysis, route.from), host_cell(analysis, route.to)]
+            .into_iter()
+            .chain(rates)
+            .chain([saving, Cell::decimal(millis(it.longest_wait))])
+            .collect()
+    };
+    let headers = ["From", "To", "Mean\nkbit/s", "Mean\npkt/s", "Saves\nkbit/s", "Longest wait\nms"];
+    push_table(
+        &mut page,
+        Table::new(&headers, answer.links.iter().take(MAX_ROWS).map(link)),
+        answer.links.len(),
+        "link",
+    );
+    page
+}
+
+/// With a projection, budgets are held against its number of players, and the other rules against the replay.
+pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Verdict {
+    let replayed = &answer.replayed;
+    let Some(projection) = projection else { return replayed.verdict(fail_on) };
+    let fails = |finding: &Finding| finding.severity >= fail_on && finding.rule.id != "over-budget";
+    Verdict::of(!projection.fits() || replayed.judgement.findings.iter().any(fails), &replayed.doubts(fail_on))
+}
+
+/// Leads with the verdict at the projection's number of players.
+pub fn projected_page(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: &Projection) -> Page {
+    let players = show::counted(projection.chosen.players, "player");
+    let headline = format!(
+        "With {players}, all game links go from {} to {} kbit/s",
+        brief(answer.before.kbit_s),
+        brief(projection.total().kbit_s)
+    );
+    let mut blocks = crate::page::parts::lead(
+        verdict(answer, fail_on, Some(projection)),
+        headline,
+        &answer.replayed.doubts(fail_on),
+    );
+    blocks.extend(
+        crate::tools::projection::page::page(projection, analysis.study.profile.policy.budget).into_iter().skip(1),
+    );
+    if answer.question != Question::default() {
+        blocks.push(Block::Heading("With the players of the capture".to_owned()));
+        blocks.extend(page(analysis, answer, fail_on, None));
+    }
+    blocks
+}
+
+fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Chart> {
+    let drawn = || answer.hosts.iter().filter_map(|it| Some((it, it.curves.as_ref()?)));
+    let focus = focus.filter(|&host| drawn().any(|(it, _)| it.host == host)).or(drawn().next().map(|(it, _)| it.host));
+    let title = |it: &HostAnswer| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
+    let rates = drawn().filter(|(it, _)| Some(it.host) == focus).map(|(it, [before, after, _])| {
+        let series =
+            vec![Series::new("before", Tint::Before, before.clone()), Series::new("after", Tint::After, after.clone())];
+        Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
+    });
+    let delays = crate::metrics::Direction::BOTH.into_iter().filter_map(|direction| {
+        let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
+        let series: Vec<Series> = queued
+            .map(|(it, curves)| Series::new(analysis.game().name(it.host), Tint::Host(it.host), curves[2].clone()))
+            .collect();
+        (!series.is_empty()).then(|| Chart::new(format!("Queueing delay, {}", direction.noun()), None, "ms", series))
+    });
+    delays.chain(rates).collect()
+}
+
+/// With a projection, `after` is for its number of players.
+pub fn json(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Value {
+    let game = analysis.game();
+    let link = |it: &LinkAnswer| {
+        let link = analysis.capture().link(it.link);
+        json!({ "from": link.from, "to": link.to, "before": it.before, "after": it.after, "max_added_delay_ms": millis(it.longest_wait), "not_measured": it.obstacle })
+    };
+    let host = |it: &HostAnswer| {
+        let queue = it.queue.as_ref().map(|queue| json!({ "mean_delay_ms": millis(queue.mean_delay()), "max_delay_ms": millis(queue.longest_delay), "dropped": queue.dropped }));
+        json!({
+            "name": game.name(it.host), "direction": it.direction, "peak_kbit_s": { "before": it.peaks[0], "after": it.peaks[1] },
+            "budget_kbit_s": it.budget, "over_budget": it.stays_over_budget, "queue": queue,
+        })
+    };
+    let finding = |it: &Finding| json!({ "rule": it.rule.id, "severity": it.severity, "message": it.message(game) });
+    json!({
+        "verdict": verdict(answer, fail_on, projection),
+        "doubts": answer.replayed.doubts(fail_on),
+        "before": answer.before,
+        "after": projection.map_or(answer.after, Projection::total),
+        "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),
+        "max_added_delay_ms": answer.max_added_delay_ms,
+        "dropped": answer.hosts.iter().filter_map(|it| Some(it.queue.as_ref()?.dropped)).reduce(|a, b| a + b),
+        "findings": answer.replayed.judgement.findings.iter().map(finding).collect::<Vec<_>>(),
+        "assumptions": levers(&answer.question),
+        "hosts": answer.hosts.iter().map(host).collect::<Vec<_>>(),
+        "links": answer.links.iter().map(link).collect::<Vec<_>>(),
+        "projection": projection,
+    })
+}
