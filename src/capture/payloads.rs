@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Capture, Conversation, Packet, Pieces, in_order};
 use crate::formats::{Gathered, LinkType};
-use crate::headers::{self, Layer, Tcp};
+use crate::headers::{self, HeaderLayer, Tcp};
 use crate::transports::Seen;
 use crate::units::bytes::within;
 
@@ -102,7 +102,7 @@ impl Capture {
     }
 
     /// Every header of a packet, its game transport included.
-    pub fn layers(&self, packet: Packet, frame: &StoredFrame) -> Vec<Layer> {
+    pub fn layers(&self, packet: Packet, frame: &StoredFrame) -> Vec<HeaderLayer> {
         let mut layers = headers::describe(frame.link_type, &frame.bytes, frame.wire_len as usize, self.as_captured);
         let decoder = self.decoder(packet.link).filter(|_| packet.starts_datagram());
         if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder))) {
@@ -114,7 +114,7 @@ impl Capture {
                 .collect();
             if let Some(first) = fields.first() {
                 let summary = format!("{}: {}", first.name, first.value);
-                layers.push(Layer { name: name.to_owned(), summary, bytes: frame.payload.clone(), fields });
+                layers.push(HeaderLayer { name: name.to_owned(), summary, bytes: frame.payload.clone(), fields });
             }
         }
         layers

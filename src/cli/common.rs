@@ -20,7 +20,7 @@ use crate::rules::Severity;
 use crate::units::{TimeRange, show};
 
 #[derive(Args, Clone, Default)]
-pub struct Scope {
+pub struct ScopeArgs {
     /// default, competitive, xbox-minimum, xbox-live-2009, or a TOML file
     #[arg(long, value_name = "NAME|FILE")]
     profile: Option<PathBuf>,
@@ -66,7 +66,7 @@ fn time(text: &str) -> Result<f64, &'static str> {
     crate::units::parse_time(text).ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
 }
 
-impl Scope {
+impl ScopeArgs {
     pub fn profile(&self) -> Result<Profile> {
         let Self { player_up, player_down, server_up, server_down, .. } = *self;
         let profile = self.profile.as_deref().map_or_else(|| Ok(Profile::default()), Profile::find)?;
@@ -124,7 +124,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn terms(self, scope: &Scope) -> Terms {
+    pub fn terms(self, scope: &ScopeArgs) -> Terms {
         let fail_on = match self.fail_on {
             FailOn::Error => Some(Severity::Error),
             FailOn::Warning => Some(Severity::Warning),
@@ -203,7 +203,7 @@ enum PageFormat {
 }
 
 #[derive(Args)]
-pub struct Output {
+pub struct OutputArgs {
     /// By default text, or what the file's name ends in
     #[arg(long)]
     format: Option<PageFormat>,
@@ -212,7 +212,7 @@ pub struct Output {
     output: Option<PathBuf>,
 }
 
-impl Output {
+impl OutputArgs {
     pub fn deliver(&self, title: &str, page: &[Block], data: &impl serde::Serialize) -> Result<()> {
         let by_name = match self.output.as_deref().and_then(report::Format::of_path) {
             Some(report::Format::Json) => PageFormat::Json,

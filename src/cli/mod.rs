@@ -34,7 +34,7 @@ Exit status: 0 pass, 1 fail, 3 inconclusive, 2 the job could not be done.";
 #[command(name = "wiregrove", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 110)]
 struct Arguments {
     #[command(flatten)]
-    window: window::Window,
+    window: window::WindowArgs,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -42,22 +42,22 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Print the verdict, each host's rates and the warnings
-    Report(report::Report),
+    Report(report::ReportArgs),
     /// List the rules, or explain one
     Rules { rule: Option<String> },
     /// NetGrove's worksheet: each client's share of the host's link
-    Budget(tools::Budget),
+    Budget(tools::BudgetArgs),
     /// Replay a capture through a fix or a slow link
-    Whatif(tools::WhatIf),
+    Whatif(tools::WhatIfArgs),
     /// Show what each payload offset does, and the costliest strings
-    Bytes(tools::Bytes),
+    Bytes(tools::BytesArgs),
     /// Compare two runs, each a capture or a saved JSON report
-    Compare(tools::Compare),
+    Compare(tools::CompareArgs),
     /// Project bandwidth and cost to other player counts
     Project(tools::Project),
     /// Fit traffic models, and generate captures from them
     #[command(subcommand)]
-    Model(model::Command),
+    Model(model::ModelCommand),
     /// Write a built-in sample capture
     Sample {
         #[arg(value_parser = SAMPLES.map(|(name, _)| name))]

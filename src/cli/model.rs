@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 
-use super::common::{Output, Scope, deliver, tell, with_progress_bar};
+use super::common::{OutputArgs, ScopeArgs, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::fixes::queue::Bottleneck;
 use crate::formats;
@@ -23,7 +23,7 @@ Examples:
   wiregrove model fit match.pcapng -o game.json
   wiregrove model generate game.json --seconds 600 --players 32 --seed 1 -o load.pcap
   wiregrove model load counter-strike --link 1544 --buffer 32000")]
-pub enum Command {
+pub enum ModelCommand {
     /// Learn a model from a capture's game links
     Fit {
         #[arg(required = true, value_name = "CAPTURE")]
@@ -41,7 +41,7 @@ pub enum Command {
         #[arg(long, value_name = "K", default_value_t = 1)]
         seed: u64,
         #[command(flatten)]
-        output: Output,
+        output: OutputArgs,
         #[command(flatten)]
         links: Links,
     },
@@ -86,7 +86,7 @@ pub enum Command {
         #[arg(long, value_name = "K", default_value_t = 1)]
         seed: u64,
         #[command(flatten)]
-        output: Output,
+        output: OutputArgs,
     },
 }
 
@@ -96,7 +96,7 @@ pub struct Links {
     #[arg(long, value_name = "HOST")]
     player: Option<String>,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
 impl Links {
@@ -121,7 +121,7 @@ fn source(path: &Path) -> Result<Source> {
     if ns2::is_ns2(path) { ns2::import(path) } else { Ok(Source::from(&Model::find(path)?)) }
 }
 
-impl Command {
+impl ModelCommand {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Fit { captures, output, links } => {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{Gate, Scope, deliver, with_progress_bar};
+use super::common::{Gate, ScopeArgs, deliver, with_progress_bar};
 use crate::report::{self, Format};
 
 #[derive(Args)]
@@ -16,7 +16,7 @@ Examples:
   wiregrove report match.pcapng --from 60 --to 90 --filter 'host == \"Player 2\"'
   wiregrove report match.pcapng --fail-on warning --format junit -o wiregrove.xml
   wiregrove -report Results.txt match.cap")]
-pub struct Report {
+pub struct ReportArgs {
     /// A capture, the parts of one, or - for standard input
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -29,10 +29,10 @@ pub struct Report {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
-impl Report {
+impl ReportArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
         let analysis = self.scope.analyse(&self.captures)?;

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::ExitStatus;
-use super::common::{Gate, Output, Scope, with_progress_bar};
+use super::common::{Gate, OutputArgs, ScopeArgs, with_progress_bar};
 use crate::fixes::queue::Bottleneck;
 use crate::fixes::{Levers, SAFE_PAYLOAD};
 use crate::formats::Source;
@@ -26,7 +26,7 @@ use crate::units::show;
     allow_negative_numbers = true,
     after_help = "Example:\n  wiregrove budget --link 226 --reserve 30 --players 8 match.pcapng"
 )]
-pub struct Budget {
+pub struct BudgetArgs {
     /// A capture to hold against the worksheet
     #[arg(value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -40,12 +40,12 @@ pub struct Budget {
     #[arg(long, value_name = "N")]
     players: u32,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
-impl Budget {
+impl BudgetArgs {
     pub fn run(self) -> Result<()> {
         let analysis = (!self.captures.is_empty()).then(|| self.scope.analyse(&self.captures)).transpose()?;
         let sheet = Worksheet::new(
@@ -100,7 +100,7 @@ Examples:
   wiregrove whatif match.pcapng --fix uncoalesced-sends
   wiregrove whatif match.pcapng --link 64 --buffer 16000"
 )]
-pub struct WhatIf {
+pub struct WhatIfArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Try the fix that this rule's warnings state a saving for
@@ -148,12 +148,12 @@ pub struct WhatIf {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
-impl WhatIf {
+impl WhatIfArgs {
     fn question(&self) -> Result<Question> {
         let Self { coalesce_ms, quorum, max_payload, send_hz, keep_newest, drop_repeats, .. } = *self;
         let compression = self.compress.map(|method| match method {
@@ -215,19 +215,19 @@ impl WhatIf {
 #[command(after_help = "\
 Maps the busiest game link between each two roles. Choose another with a filter:
   wiregrove bytes match.pcapng --filter 'host.dst == \"Player 2\"' --message snapshot")]
-pub struct Bytes {
+pub struct BytesArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Only this message type or channel
     #[arg(long, value_name = "NAME")]
     message: Option<String>,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
-impl Bytes {
+impl BytesArgs {
     pub fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
@@ -273,7 +273,7 @@ impl Bytes {
     allow_negative_numbers = true,
     after_help = "Example:\n  wiregrove compare baseline.json tonight.pcapng --max-increase 5"
 )]
-pub struct Compare {
+pub struct CompareArgs {
     before: PathBuf,
     after: PathBuf,
     /// Fail if game and voice during play rose by more than this, in total or for the mean player
@@ -285,9 +285,9 @@ pub struct Compare {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -298,7 +298,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a percentage of 0 or more")
 }
 
-impl Compare {
+impl CompareArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let fail_on = self.gate.terms(&self.scope).least_failing();
         let [before, after] = [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
@@ -352,9 +352,9 @@ pub struct Project {
     #[arg(long, default_value_t = projection::Plan::default().price_per_gb)]
     price: f64,
     #[command(flatten)]
-    output: Output,
+    output: OutputArgs,
     #[command(flatten)]
-    scope: Scope,
+    scope: ScopeArgs,
 }
 
 impl Project {

@@ -8,7 +8,7 @@ use clap::{Args, CommandFactory};
 use crate::units::show;
 
 #[derive(Args)]
-pub struct Window {
+pub struct WindowArgs {
     /// A capture to open in the window, or the parts of one
     #[arg(value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub struct Window {
 
 const WITHOUT_WINDOW: &str = "`wiregrove report CAPTURE` gives the same results without a window";
 
-impl Window {
+impl WindowArgs {
     pub fn open(self) -> Result<()> {
         if let Some(word) = self
             .captures

@@ -2,7 +2,7 @@
 
 use super::fields::{self, FIELDS, Value};
 use super::quoted;
-use super::tokens::{self, Kind};
+use super::tokens::{self, TokenKind};
 use crate::capture::Capture;
 use crate::game::{Class, Game};
 use crate::rules::RULES;
@@ -39,7 +39,7 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
         }
         _ if start.is_empty() => Vec::new(),
         [.., last] if !["and", "or", "not", "("].iter().any(|word| last.is(word)) => {
-            let words = if last.kind == Kind::Sign && !last.is(")") && !last.is("}") {
+            let words = if last.kind == TokenKind::Sign && !last.is(")") && !last.is("}") {
                 &[][..]
             } else {
                 &["and", "or", "contains", "in"]

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Filter, Haystack, Node, Number};
+use super::{Condition, Filter, Haystack, Number};
 use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
@@ -85,7 +85,7 @@ fn keep(wanted: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
     bits(wanted).fold(0, |word, bit| word | u64::from(test(bit)) << bit)
 }
 
-impl Node {
+impl Condition {
     /// Of the `wanted` ones among up to 64 packets, those that pass.
     fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
         let capture = context.capture;

@@ -2,15 +2,15 @@
 
 use ipnet::IpNet;
 
-use super::tokens::{Kind, Token};
-use super::{Error, Haystack, Node, Number, Test};
+use super::tokens::{Token, TokenKind};
+use super::{Condition, Error, Haystack, Number, Test};
 use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game, HostPattern};
 use crate::headers::{Endpoint, Transport, parse_network};
 use crate::rules::{self, RULES};
 use crate::units::show;
 
-pub struct Field {
+pub struct FilterField {
     pub name: &'static str,
     pub meaning: &'static str,
     on: On,
@@ -50,11 +50,11 @@ const UDP: On = On::Transport(Transport::UDP);
 const TCP: On = On::Transport(Transport::TCP);
 const PAYLOAD: Value = Value::Bytes(Haystack::Payload);
 
-const fn field(name: &'static str, on: On, value: Value, meaning: &'static str) -> Field {
-    Field { name, meaning, on, value }
+const fn field(name: &'static str, on: On, value: Value, meaning: &'static str) -> FilterField {
+    FilterField { name, meaning, on, value }
 }
 
-pub static FIELDS: &[Field] = &[
+pub static FIELDS: &[FilterField] = &[
     field("ip", On::V4, PAYLOAD, "IPv4 packets"),
     field("ip.addr", On::V4, Value::Address(EITHER), "either address, or a network like 10.0.0.0/8"),
     field("ip.src", On::V4, Value::Address(SOURCE), "source address"),
@@ -113,7 +113,7 @@ pub(super) enum Relation {
     Contains,
 }
 
-pub(super) struct Comparison<'a> {
+pub(super) struct Operator<'a> {
     pub field: Token<'a>,
     pub relation: Relation,
     pub values: Vec<Token<'a>>,
@@ -139,12 +139,12 @@ pub(super) fn protocols(capture: &Capture) -> Vec<String> {
     names.collect::<std::collections::BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
-pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> Result<Node, Error> {
+pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Result<Condition, Error> {
     let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
         return bind_extra(comparison, capture);
     };
     let relation = comparison.relation;
-    let has_field = Node::Links(links(capture, |_, link| match field.on {
+    let has_field = Condition::Links(links(capture, |_, link| match field.on {
         On::Any => true,
         On::V4 => link.from.address.is_v4(),
         On::V6 => !link.from.address.is_v4(),
@@ -153,23 +153,23 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
     let is_unequal = relation == Relation::Unequal;
     let by_text = |text: &dyn Fn(LinkId) -> Option<String>| {
         let matches = comparison.text_test()?;
-        Ok(Node::Links(links(capture, |id, _| text(id).is_some_and(|text| matches(&text) != is_unequal))))
+        Ok(Condition::Links(links(capture, |id, _| text(id).is_some_and(|text| matches(&text) != is_unequal))))
     };
     let test = match field.value {
         Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
-            Node::Number(Number::PayloadLen, Test { ranges: vec![0..=0], is_negated: true })
+            Condition::Number(Number::PayloadLen, Test { ranges: vec![0..=0], is_negated: true })
         }
         Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => return Ok(has_field),
-        Value::Bytes(haystack) => Node::contains(haystack, &comparison.needle()?),
+        Value::Bytes(haystack) => Condition::contains(haystack, &comparison.needle()?),
         Value::Address(ends) => {
             let networks = comparison.networks(matches!(field.on, On::V4))?;
             let is_in = |end: Endpoint| networks.iter().any(|network| network.contains(&end.address.ip()));
-            Node::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(is_in) != is_unequal))
+            Condition::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(is_in) != is_unequal))
         }
         Value::Port(ends) => {
             let test = Test { is_negated: false, ..comparison.number_test(1, u16::MAX.into(), |_| None)? };
             let passes = |end: Endpoint| end.port.is_some_and(|port| test.passes(port.into()));
-            Node::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(passes) != is_unequal))
+            Condition::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(passes) != is_unequal))
         }
         Value::Number(number) => {
             let is_flag = matches!(number, Number::Lost | Number::Resent | Number::Late | Number::Fragment);
@@ -182,12 +182,12 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
                 Relation::Exists if is_flag => Test { ranges: vec![0..=0], is_negated: true },
                 _ => comparison.number_test(scale, i128::MAX, |_| None)?,
             };
-            Node::Number(number, test)
+            Condition::Number(number, test)
         }
         Value::Host(ends) => {
             let hosts = comparison.hosts(game)?;
             let is_it = |host: u32| hosts[host as usize];
-            Node::Links(links(capture, |id, _| {
+            Condition::Links(links(capture, |id, _| {
                 chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal
             }))
         }
@@ -208,21 +208,21 @@ pub(super) fn bind(comparison: &Comparison, capture: &Capture, game: &Game) -> R
                 };
                 (link, (1..=u8::MAX).filter(is_wanted).collect())
             };
-            Node::Messages(game.judged_links.iter().copied().map(kinds).collect())
+            Condition::Messages(game.judged_links.iter().copied().map(kinds).collect())
         }
         Value::Rule => {
             for value in comparison.values.iter().filter(|_| relation != Relation::Contains) {
                 rules::position(&value.value()).map_err(|message| Error::new(&value.span, message))?;
             }
             let matches = comparison.text_test()?;
-            let named = Node::Rules(RULES.iter().map(|rule| rule.id).filter(|id| matches(id)).collect());
+            let named = Condition::Rules(RULES.iter().map(|rule| rule.id).filter(|id| matches(id)).collect());
             if is_unequal { named.not() } else { named }
         }
     };
-    Ok(Node::join(vec![has_field, test], true))
+    Ok(Condition::join(vec![has_field, test], true))
 }
 
-fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error> {
+fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
     let name = comparison.field.text;
     let of_protocol = |protocol: &str| {
         links(capture, |id, _| capture.protocol(id).is_some_and(|it| it.eq_ignore_ascii_case(protocol)))
@@ -234,7 +234,7 @@ fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error>
             let by_name = |text: &str| {
                 field.names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(&value, _)| value.into())
             };
-            return Ok(Node::Declared(
+            return Ok(Condition::Declared(
                 of_protocol(&declaration.name),
                 field.clone(),
                 comparison.number_test(1, u64::MAX.into(), by_name)?,
@@ -245,14 +245,14 @@ fn bind_extra(comparison: &Comparison, capture: &Capture) -> Result<Node, Error>
     extra.extend(crate::transports::known_names().map(str::to_owned));
     extra.extend(capture.declarations.iter().map(|declaration| declaration.name.clone()));
     if comparison.relation == Relation::Exists && extra.iter().any(|protocol| comparison.field.is(protocol)) {
-        return Ok(Node::Links(of_protocol(name)));
+        return Ok(Condition::Links(of_protocol(name)));
     }
     let known = FIELDS.iter().map(|field| field.name).chain(extra.iter().map(String::as_str));
     let hint = show::nearest(name, known).map(|nearest| format!(". Did you mean `{nearest}`?")).unwrap_or_default();
     Err(Error::new(&comparison.field.span, format!("there is no field `{name}`{hint}")))
 }
 
-impl Comparison<'_> {
+impl Operator<'_> {
     fn allow(&self, relations: &[Relation], words: &str) -> Result<(), Error> {
         match relations.contains(&self.relation) {
             true => Ok(()),
@@ -263,7 +263,7 @@ impl Comparison<'_> {
     fn needle(&self) -> Result<Vec<u8>, Error> {
         self.allow(&[Relation::Contains], "`contains`")?;
         match &self.values[0] {
-            Token { kind: Kind::Quoted(bytes), .. } => Ok(bytes.clone()),
+            Token { kind: TokenKind::Quoted(bytes), .. } => Ok(bytes.clone()),
             word => super::hex_bytes(word.text)
                 .ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
         }

@@ -42,9 +42,9 @@ impl Error {
 }
 
 /// A filter, bound to one capture and its hosts.
-pub struct Filter(Node);
+pub struct Filter(Condition);
 
-enum Node {
+enum Condition {
     /// All that addresses, ports, hosts and classes decide, worked out once for each link.
     Links(Vec<bool>),
     Number(Number, Test),
@@ -54,9 +54,9 @@ enum Node {
     /// For each link, the kinds of message that match.
     Messages(foldhash::HashMap<u32, Vec<u8>>),
     Rules(Vec<&'static str>),
-    Not(Box<Node>),
-    All(Vec<Node>),
-    Any(Vec<Node>),
+    Not(Box<Condition>),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,21 +101,21 @@ impl Filter {
 
     /// Packets whose payload holds these bytes.
     pub fn containing(bytes: &[u8]) -> Self {
-        Self(Node::contains(Haystack::Payload, bytes))
+        Self(Condition::contains(Haystack::Payload, bytes))
     }
 
     /// The same, with the headers.
     pub fn containing_in_frame(bytes: &[u8]) -> Self {
-        Self(Node::contains(Haystack::Frame, bytes))
+        Self(Condition::contains(Haystack::Frame, bytes))
     }
 
     /// `links` says for each link whether its packets pass.
     pub fn on_links(links: Vec<bool>) -> Self {
-        Self(Node::Links(links))
+        Self(Condition::Links(links))
     }
 
     pub fn blamed_by(rule: &'static crate::rules::Rule) -> Self {
-        Self(Node::Rules(vec![rule.id]))
+        Self(Condition::Rules(vec![rule.id]))
     }
 
     /// Whether it asks about `rule`, and so needs the findings of the unfiltered capture.
@@ -124,7 +124,7 @@ impl Filter {
     }
 }
 
-impl Node {
+impl Condition {
     fn contains(haystack: Haystack, bytes: &[u8]) -> Self {
         Self::Contains(haystack, Box::new(memchr::memmem::Finder::new(bytes).into_owned()))
     }

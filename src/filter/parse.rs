@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::fields::{self, Comparison, Relation};
-use super::tokens::{self, Kind, Token};
-use super::{Error, Node};
+use super::fields::{self, Operator, Relation};
+use super::tokens::{self, Token, TokenKind};
+use super::{Condition, Error};
 use crate::capture::Capture;
 use crate::game::Game;
 
@@ -18,7 +18,7 @@ struct Parser<'a> {
     game: &'a Game,
 }
 
-pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Node, Error> {
+pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Condition, Error> {
     let tokens = tokens::split(text)?;
     if let Some(token) = tokens.get(MAX_TOKENS) {
         return Err(Error::new(&token.span, format!("a filter has at most {MAX_TOKENS} words")));
@@ -47,23 +47,23 @@ impl<'a> Parser<'a> {
         Error::new(self.tokens.peek().map_or(&self.end, |token| &token.span), format!("expected {what} here"))
     }
 
-    fn any(&mut self, depth: usize) -> Result<Node, Error> {
+    fn any(&mut self, depth: usize) -> Result<Condition, Error> {
         let mut parts = vec![self.all(depth)?];
         while self.take("or").is_some() {
             parts.push(self.all(depth)?);
         }
-        Ok(Node::join(parts, false))
+        Ok(Condition::join(parts, false))
     }
 
-    fn all(&mut self, depth: usize) -> Result<Node, Error> {
+    fn all(&mut self, depth: usize) -> Result<Condition, Error> {
         let mut parts = vec![self.term(depth)?];
         while self.take("and").is_some() {
             parts.push(self.term(depth)?);
         }
-        Ok(Node::join(parts, true))
+        Ok(Condition::join(parts, true))
     }
 
-    fn term(&mut self, depth: usize) -> Result<Node, Error> {
+    fn term(&mut self, depth: usize) -> Result<Condition, Error> {
         if depth > MAX_DEPTH {
             return Err(self.expected("less nesting"));
         }
@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
         }
         let field = self
             .tokens
-            .next_if(|token| token.kind == Kind::Word)
+            .next_if(|token| token.kind == TokenKind::Word)
             .ok_or_else(|| self.expected("a field, such as udp.port,"))?;
         let relations = [
             ("eq", Relation::Equal),
@@ -102,11 +102,11 @@ impl<'a> Parser<'a> {
             } else {
                 (Relation::Exists, Vec::new())
             };
-        fields::bind(&Comparison { field, relation, values }, self.capture, self.game)
+        fields::bind(&Operator { field, relation, values }, self.capture, self.game)
     }
 
     fn value(&mut self) -> Result<Token<'a>, Error> {
-        self.tokens.next_if(|token| token.kind != Kind::Sign).ok_or_else(|| self.expected("a value"))
+        self.tokens.next_if(|token| token.kind != TokenKind::Sign).ok_or_else(|| self.expected("a value"))
     }
 
     fn set(&mut self) -> Result<Vec<Token<'a>>, Error> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Error;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     /// With its escapes resolved.
     Quoted(Vec<u8>),
@@ -14,7 +14,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// A sign that has a word for it, such as `&&`, goes by the word.
     pub text: &'a str,
     pub span: Range<usize>,
@@ -22,12 +22,12 @@ pub struct Token<'a> {
 
 impl Token<'_> {
     pub fn is(&self, word: &str) -> bool {
-        !matches!(self.kind, Kind::Quoted(_)) && self.text.eq_ignore_ascii_case(word)
+        !matches!(self.kind, TokenKind::Quoted(_)) && self.text.eq_ignore_ascii_case(word)
     }
 
     pub fn value(&self) -> String {
         match &self.kind {
-            Kind::Quoted(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+            TokenKind::Quoted(bytes) => String::from_utf8_lossy(bytes).into_owned(),
             _ => self.text.to_owned(),
         }
     }
@@ -62,14 +62,14 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
             at += first.len_utf8();
             continue;
         } else if let Some((sign, word)) = SIGNS.iter().find(|(sign, _)| rest.starts_with(sign)) {
-            (Kind::Sign, *word, sign.len())
+            (TokenKind::Sign, *word, sign.len())
         } else if is_word_part(first) {
             let len = rest.find(|character| !is_word_part(character)).unwrap_or(rest.len());
-            (Kind::Word, &rest[..len], len)
+            (TokenKind::Word, &rest[..len], len)
         } else if first == '"' || first == '\'' {
             let (bytes, len) =
                 string(rest).ok_or_else(|| Error::new(&(at..filter.len()), "this string has no closing quote"))?;
-            (Kind::Quoted(bytes), &rest[..len], len)
+            (TokenKind::Quoted(bytes), &rest[..len], len)
         } else {
             let message = match first {
                 '=' => "write `==` to compare".to_owned(),

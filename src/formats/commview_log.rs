@@ -4,10 +4,10 @@ use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Format, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop};
+use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop};
 use crate::units::{MILLISECOND, Nanos, SECOND};
 
-pub const FORMAT: Format = Format { name: "commview-log", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "commview-log", recognise, read };
 
 /// Direction (1), minute (4), hour (4), millisecond (4), second (4), and two digits of unknown meaning.
 const HEADER_DIGITS: usize = 19;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-use super::store::{Bytes, read_as_much};
+use super::store::{SharedBytes, read_as_much};
 use super::{Buffer, MAX_RECORD_BYTES, Stop};
 use crate::progress::Cancelled;
 
@@ -16,12 +16,12 @@ const CHUNK_BYTES: usize = 512 << 10;
 
 /// A part of the file that is in memory.
 #[derive(Clone, Default)]
-pub struct Window {
+pub struct FileWindow {
     pub at: u64,
     pub bytes: Buffer,
 }
 
-impl Window {
+impl FileWindow {
     #[inline]
     pub fn holds(&self, at: u64, end: u64) -> bool {
         at >= self.at && end <= self.at + self.bytes.len() as u64
@@ -29,19 +29,19 @@ impl Window {
 }
 
 pub struct Input<'a> {
-    file: Bytes,
+    file: SharedBytes,
     pub len: u64,
-    window: Window,
+    window: FileWindow,
     /// The same window, for the [`super::Output`]. So frames go on in the buffer that they were read into.
-    pub lent: Rc<RefCell<Window>>,
+    pub lent: Rc<RefCell<FileWindow>>,
     /// Earlier buffers, oldest first, to be filled again once nobody else holds them.
     used: VecDeque<Buffer>,
     report: &'a dyn Fn(f64) -> Result<(), Cancelled>,
 }
 
 impl<'a> Input<'a> {
-    pub fn new(file: Bytes, len: u64, report: &'a dyn Fn(f64) -> Result<(), Cancelled>) -> Self {
-        Self { file, len, window: Window::default(), lent: Rc::default(), used: VecDeque::new(), report }
+    pub fn new(file: SharedBytes, len: u64, report: &'a dyn Fn(f64) -> Result<(), Cancelled>) -> Self {
+        Self { file, len, window: FileWindow::default(), lent: Rc::default(), used: VecDeque::new(), report }
     }
 
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
@@ -89,7 +89,7 @@ impl<'a> Input<'a> {
         bytes.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
         let filled = read_as_much(&*self.file, at, &mut bytes)?;
         bytes.truncate(filled);
-        self.window = Window { at, bytes: Arc::new(bytes) };
+        self.window = FileWindow { at, bytes: Arc::new(bytes) };
         self.used.push_back(self.window.bytes.clone());
         self.lent.replace(self.window.clone());
         Ok(())

@@ -32,10 +32,10 @@ pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 pub const MAX_PACKETS: u32 = 500_000_000;
 
 /// Formats without a magic number come last.
-static FORMATS: &[Format] =
+static FORMATS: &[FileFormat] =
     &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
 
-struct Format {
+struct FileFormat {
     name: &'static str,
     /// Judges by the first bytes of the file.
     recognise: fn(&[u8]) -> bool,

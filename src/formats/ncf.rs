@@ -3,27 +3,27 @@
 use std::io::Read;
 
 use super::damage::{self, Plausible};
-use super::{Format, Input, LinkType, Output, Record, Stop, wall_clock};
+use super::{FileFormat, Input, LinkType, Output, Record, Stop, wall_clock};
 use crate::units::Nanos;
 use crate::units::bytes::{array, le16, le32};
 
-pub const FORMAT: Format = Format { name: "ncf", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "ncf", recognise, read };
 
 const HEADER_LEN: usize = 24;
 const BAD_CHECKSUM: u8 = 0x20;
 const COMPRESSED: u8 = 0x40;
 
-struct Header {
+struct NcfHeader {
     stored_len: usize,
     unpacked_len: usize,
     time: Nanos,
     flags: u8,
 }
 
-fn header(bytes: &[u8]) -> Option<Header> {
+fn header(bytes: &[u8]) -> Option<NcfHeader> {
     let bytes: &[u8; HEADER_LEN] = bytes.first_chunk()?;
     let (version, flags) = (bytes[4], bytes[16]);
-    (version == 0 && flags & 0x0f <= 2).then_some(Header {
+    (version == 0 && flags & 0x0f <= 2).then_some(NcfHeader {
         stored_len: le16(bytes, 0)?.into(),
         unpacked_len: le16(bytes, 2)?.into(),
         time: time(&bytes[5..])?,

@@ -1,26 +1,26 @@
 //! CommView NCFX: a 20-byte general header, a radio header, then the frame.
 
 use super::damage::{self, Plausible};
-use super::{Format, Input, LinkType, Output, Record, Stop, ncf};
+use super::{FileFormat, Input, LinkType, Output, Record, Stop, ncf};
 use crate::units::Nanos;
 use crate::units::bytes::{le16, le32};
 
-pub const FORMAT: Format = Format { name: "ncfx", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "ncfx", recognise, read };
 
 const HEADER_LEN: usize = 20;
 const RADIO_HEADER_LEN: usize = 20;
 const BAD_CHECKSUM: u16 = 1;
 
-struct Header {
+struct NcfxHeader {
     record_len: usize,
     time: Nanos,
     is_wifi: bool,
 }
 
-fn header(bytes: &[u8]) -> Option<Header> {
+fn header(bytes: &[u8]) -> Option<NcfxHeader> {
     let bytes: &[u8; HEADER_LEN] = bytes.first_chunk()?;
     let (record_len, medium) = (le32(bytes, 0)? as usize, bytes[15]);
-    (record_len >= HEADER_LEN && medium <= 1).then_some(Header {
+    (record_len >= HEADER_LEN && medium <= 1).then_some(NcfxHeader {
         record_len,
         time: ncf::time(&bytes[4..])?,
         is_wifi: medium == 1,

@@ -3,11 +3,11 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::damage::{self, Plausible};
-use super::{Format, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, clamped_time, wall_clock};
+use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, clamped_time, wall_clock};
 use crate::units::bytes::{array, le16, le32, le64, within};
 use crate::units::{MILLISECOND, Nanos};
 
-pub const FORMAT: Format = Format { name: "netmon", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "netmon", recognise, read };
 
 /// The first of 1970 in 100 ns ticks since 1601.
 const FILETIME_OF_1970: i128 = 116_444_736_000_000_000;

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::input::{Input, Window};
+use super::input::{FileWindow, Input};
 use super::store::DiskFile;
 use super::unpack::Opened;
 use super::{Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack};
@@ -32,8 +32,8 @@ pub struct Output<'a> {
     batch: Batch,
     batch_bytes: usize,
     /// The batch's last buffer, and the reader's newest.
-    window: Window,
-    lent: Rc<RefCell<Window>>,
+    window: FileWindow,
+    lent: Rc<RefCell<FileWindow>>,
     decoded: Vec<u8>,
     spill: Option<File>,
     spilled: u64,
@@ -51,7 +51,7 @@ impl<'a> Output<'a> {
             last_time: 0,
             batch: Batch { buffers: vec![Arc::default()], ..Batch::default() },
             batch_bytes: 0,
-            window: Window::default(),
+            window: FileWindow::default(),
             lent: Rc::default(),
             decoded: Vec::new(),
             spill: None,
@@ -77,7 +77,7 @@ impl<'a> Output<'a> {
         let store = Arc::make_mut(&mut self.store);
         store.watched.extend(opened.watch.clone());
         store.add(self.file_base, opened.bytes.clone());
-        self.window = Window::default();
+        self.window = FileWindow::default();
         self.lent = input.lent.clone();
         Ok(())
     }
@@ -163,7 +163,7 @@ impl<'a> Output<'a> {
         batch.store = self.store.clone();
         self.facts.frames += batch.frames.len() as u64;
         self.batch_bytes = 0;
-        self.window = Window::default();
+        self.window = FileWindow::default();
         if !batch.frames.is_empty() {
             (self.take)(batch)?;
         }

@@ -4,11 +4,11 @@ use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcap::RawPcapPacket;
 
 use super::damage::{self, Plausible};
-use super::{Format, Input, LinkType, Output, Record, Stop};
+use super::{FileFormat, Input, LinkType, Output, Record, Stop};
 use crate::units::bytes::{be32, le32};
 use crate::units::{END_OF_TIME, MICROSECOND, Nanos, SECOND};
 
-pub const FORMAT: Format = Format { name: "pcap", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "pcap", recognise, read };
 
 const MICROSECONDS: u32 = 0xa1b2_c3d4;
 const NANOSECONDS: u32 = 0xa1b2_3c4d;

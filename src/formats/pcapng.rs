@@ -7,11 +7,11 @@ use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcapng::RawBlock;
 
 use super::damage::{self, Plausible};
-use super::{Format, Input, LinkType, Output, Record, Stop, clamped_time};
+use super::{FileFormat, Input, LinkType, Output, Record, Stop, clamped_time};
 use crate::units::bytes::{array, within};
 use crate::units::{Nanos, SECOND};
 
-pub const FORMAT: Format = Format { name: "pcapng", recognise, read };
+pub const FORMAT: FileFormat = FileFormat { name: "pcapng", recognise, read };
 
 const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-pub type Bytes = Arc<dyn ReadAt + Send + Sync>;
+pub type SharedBytes = Arc<dyn ReadAt + Send + Sync>;
 
 /// A file on disk. A ring buffer can have more parts than a process may hold open.
 pub(super) enum DiskFile {
@@ -59,7 +59,7 @@ impl ReadAt for Region {
 #[derive(Clone, Default)]
 pub struct Store {
     /// Each file with the offset of its first byte, in order.
-    parts: Vec<(u64, Bytes)>,
+    parts: Vec<(u64, SharedBytes)>,
     /// Those that are read in place, and not from a copy of our own.
     pub(super) watched: Vec<super::watch::Watch>,
 }
@@ -81,7 +81,7 @@ impl Store {
     /// Frames that their file holds only in encoded form are spilled to a temporary file, from this offset on.
     pub(super) const SPILL_AT: u64 = 1 << 39;
 
-    pub(super) fn add(&mut self, base: u64, file: Bytes) {
+    pub(super) fn add(&mut self, base: u64, file: SharedBytes) {
         let position = self.parts.partition_point(|(other, _)| *other <= base);
         self.parts.insert(position, (base, file));
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-use super::store::{Bytes, DiskFile, Region, read_as_much};
+use super::store::{DiskFile, Region, SharedBytes, read_as_much};
 use super::watch::Watch;
 use super::{HEAD_BYTES, MAX_UNPACKED_BYTES, Source, Stop, refusal, starts_capture};
 use crate::progress::Cancelled;
@@ -25,7 +25,7 @@ pub enum Wanted {
 
 #[derive(Clone)]
 pub struct Opened {
-    pub bytes: Bytes,
+    pub bytes: SharedBytes,
     pub len: u64,
     /// The compressed stream broke off.
     pub is_cut_short: bool,
@@ -36,12 +36,12 @@ pub struct Opened {
 }
 
 impl Opened {
-    fn whole(bytes: Bytes, len: u64) -> Self {
+    fn whole(bytes: SharedBytes, len: u64) -> Self {
         Self { bytes, len, is_cut_short: false, corruption: None, watch: None }
     }
 }
 
-type Check<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
+type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 pub fn is_packed(head: &[u8]) -> bool {
     [GZIP, ZSTD, LZ4].iter().any(|magic| head.starts_with(magic)) || is_skippable(head)
@@ -106,7 +106,7 @@ impl Opener {
         }
     }
 
-    pub fn open(&mut self, source: &Source, check: Check) -> Result<Opened, Stop> {
+    pub fn open(&mut self, source: &Source, check: MayGoOn) -> Result<Opened, Stop> {
         let holds_files_open = self.holds_files_open;
         let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
         let mut opened = match source {
@@ -150,7 +150,7 @@ impl Opener {
     }
 
     /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-    fn spool(&mut self, mut stream: impl Read, check: Check) -> Result<Opened, Stop> {
+    fn spool(&mut self, mut stream: impl Read, check: MayGoOn) -> Result<Opened, Stop> {
         let file = match &self.scratch {
             Some(file) => file.clone(),
             None => self.scratch.insert(Arc::new(tempfile::tempfile().map_err(in_temporary)?)).clone(),

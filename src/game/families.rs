@@ -60,14 +60,14 @@ fn families(capture: &Capture, members: &[usize]) -> Vec<usize> {
 
 /// How a conversation sends, coarsely: its transport and protocol, then each direction's pace and size, slower first.
 /// Two matches of one game on unrelated servers, or the links of a mesh, send alike.
-struct Habit<'a> {
+struct SendingHabit<'a> {
     kind: (Transport, Option<&'a str>),
     sends_a_second: [f64; 2],
     mean_payload: f64,
     machines: [Address; 2],
 }
 
-impl<'a> Habit<'a> {
+impl<'a> SendingHabit<'a> {
     /// A tick varies little from match to match, and the state that it carries more.
     const PACE_FACTOR: f64 = 1.15;
     /// A server that gives each player a socket, as WebRTC does, sends more to one who loses packets.
@@ -118,8 +118,8 @@ pub fn choose(capture: &Capture, rhythms: &Rhythms, plausible: &[usize], evidenc
         chosen.extend(best.map(|position| family_of[position]));
     }
 
-    let habit = |position: usize| Habit::of(capture, rhythms, conversation(position));
-    let habits: Vec<Habit> =
+    let habit = |position: usize| SendingHabit::of(capture, rhythms, conversation(position));
+    let habits: Vec<SendingHabit> =
         all().filter(|&position| chosen.contains(&family_of[position])).take(HABITS).map(habit).collect();
     for position in all() {
         if !chosen.contains(&family_of[position]) && habits.iter().any(|known| known.is_like(&habit(position))) {

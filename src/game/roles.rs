@@ -42,7 +42,7 @@ mod weight {
 
 /// What a socket's game conversations say about it.
 #[derive(Default)]
-struct Socket {
+struct SocketAccount {
     /// Conversations that began while an earlier one of its own was running.
     overlaps: u32,
     busy_until: i64,
@@ -76,7 +76,7 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         (0.75..1.34).contains(&ratio(a.packets.into(), b.packets.into()))
             && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
     };
-    let mut sockets: HashMap<Endpoint, Socket> = HashMap::default();
+    let mut sockets: HashMap<Endpoint, SocketAccount> = HashMap::default();
     let mut partners: HashMap<Address, HashMap<Address, TimeRange>> = HashMap::default();
     for (_, conversation) in games() {
         let (link, span, is_seen) =

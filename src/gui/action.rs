@@ -27,7 +27,7 @@ pub enum Action {
     CheckAgain,
     Show(Dialog),
     ChooseFile(FileRequest),
-    Write(PathBuf, Writer),
+    Write(PathBuf, WriteJob),
     SaveImage(egui::Rect),
     CompareWith(Opening),
     ProjectWith(Vec<PathBuf>),
@@ -76,7 +76,7 @@ pub enum Dialog {
     About,
 }
 
-pub type Writer = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
+pub type WriteJob = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
 
 pub struct FileRequest {
     pub title: &'static str,

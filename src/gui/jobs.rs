@@ -7,7 +7,7 @@ use std::time::Instant;
 use crate::progress::Progress;
 
 /// A value, or the message that stands in its place.
-pub type Outcome<V> = Result<V, String>;
+pub type JobResult<V> = Result<V, String>;
 
 #[derive(Clone)]
 pub struct Running {
@@ -64,11 +64,11 @@ pub fn sentence(message: &str) -> String {
 /// Dropping it cancels it.
 pub struct Task<V> {
     pub progress: Arc<Progress>,
-    result: mpsc::Receiver<Outcome<V>>,
+    result: mpsc::Receiver<JobResult<V>>,
 }
 
 impl<V> Task<V> {
-    pub fn take(&self) -> Option<Outcome<V>> {
+    pub fn take(&self) -> Option<JobResult<V>> {
         self.result.try_recv().ok()
     }
 
@@ -108,7 +108,7 @@ impl<T> std::ops::Deref for Same<T> {
 
 /// A value that follows from a key. One job runs at a time, and keys that come and go meanwhile are skipped.
 pub struct Latest<K, V> {
-    done: Option<(K, Outcome<V>)>,
+    done: Option<(K, JobResult<V>)>,
     running: Option<(K, Task<V>)>,
     is_superseded: bool,
 }
@@ -154,7 +154,7 @@ impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
     }
 
     /// Only if it is for the key that was last wanted.
-    pub fn fresh(&self) -> Option<&Outcome<V>> {
+    pub fn fresh(&self) -> Option<&JobResult<V>> {
         self.done.as_ref().filter(|_| self.running.is_none()).map(|(_, outcome)| outcome)
     }
 

@@ -6,30 +6,30 @@ use super::action::{Action, Opening};
 use super::scene::Scene;
 use super::state::{Change, List, Selection, Tab};
 use super::theme;
-use super::workbench::Places;
+use super::workbench::PaneRects;
 use crate::rules::{Severity, Subject};
 use crate::tools::whatif::Question;
 
 struct Step {
     title: &'static str,
     text: &'static str,
-    place: fn(&Places) -> Rect,
-    task: Option<Task>,
+    place: fn(&PaneRects) -> Rect,
+    task: Option<Exercise>,
 }
 
 /// Something for the user to do. The step ends when it is done, by them or by the button.
-struct Task {
+struct Exercise {
     is_done: fn(&Scene) -> bool,
     button: &'static str,
     perform: fn(&Scene),
 }
 
-const fn look(title: &'static str, place: fn(&Places) -> Rect, text: &'static str) -> Step {
+const fn look(title: &'static str, place: fn(&PaneRects) -> Rect, text: &'static str) -> Step {
     Step { title, text, place, task: None }
 }
 
 const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) -> Step {
-    Step { task: Some(Task { is_done, button: "Do it for me", perform }), ..step }
+    Step { task: Some(Exercise { is_done, button: "Do it for me", perform }), ..step }
 }
 
 const HOSTS_UPLOAD: Subject = Subject::Host(0, Some(crate::metrics::Direction::Out));
@@ -102,7 +102,7 @@ const STEPS: [Step; 11] = [
         },
     ),
     Step {
-        task: Some(Task {
+        task: Some(Exercise {
             is_done: |scene| scene.judged.capture().name == Opening::Sample(1).name(),
             button: "Open the fixed match",
             perform: |scene| scene.act(Action::Open(Opening::Sample(1))),
@@ -136,7 +136,7 @@ pub struct Tutorial {
 
 impl Tutorial {
     /// Returns whether it goes on.
-    pub fn show(&mut self, ui: &Ui, scene: &Scene, places: &Places) -> bool {
+    pub fn show(&mut self, ui: &Ui, scene: &Scene, places: &PaneRects) -> bool {
         let (step, colours, ctx) = (&STEPS[self.step], theme::colours(ui), ui.ctx());
         let target = (step.place)(places);
         ui.painter().rect_stroke(target, 7, Stroke::new(2.0, colours.accent), StrokeKind::Outside);

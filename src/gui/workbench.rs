@@ -26,7 +26,7 @@ pub struct Workbench {
 }
 
 /// What the tutorial points at.
-pub struct Places {
+pub struct PaneRects {
     pub verdict: Rect,
     pub overview: Rect,
     pub topology: Rect,
@@ -53,7 +53,7 @@ impl Workbench {
         Self { serial: self.serial + 1, ..Self::default() }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene, layout: &mut Layout, verdict: Rect) -> Places {
+    pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene, layout: &mut Layout, verdict: Rect) -> PaneRects {
         let ui = &mut ui.new_child(egui::UiBuilder::new().id_salt(self.serial).max_rect(rect));
         let (overview, rest) = cut(rect, 46.0);
         let (left, rest) = split(ui, "left", rest, true, &mut layout.left, [240.0, 700.0]);
@@ -92,6 +92,6 @@ impl Workbench {
         if pointed != scene.state.cursor {
             scene.act(Change::Point(pointed));
         }
-        Places { verdict, overview, topology, hosts, warnings, centre, graph, lists }
+        PaneRects { verdict, overview, topology, hosts, warnings, centre, graph, lists }
     }
 }

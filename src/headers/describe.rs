@@ -8,7 +8,7 @@ use crate::formats::LinkType;
 use crate::units::bytes::{Field, array, be, be16};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Layer {
+pub struct HeaderLayer {
     pub name: String,
     pub summary: String,
     /// Offsets in the frame, as are those of the fields.
@@ -16,7 +16,7 @@ pub struct Layer {
     pub fields: Vec<Field>,
 }
 
-pub fn describe(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Vec<Layer> {
+pub fn describe(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Vec<HeaderLayer> {
     let mut starts = Vec::new();
     let decoded = walk(link_type, frame, wire_len, as_captured, &mut |name, at| starts.push((name, at)));
     let headers_end = decoded.map_or(frame.len(), |datagram| datagram.payload_at);
@@ -30,7 +30,7 @@ pub fn describe(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured:
             _ => format!("{} bytes", end.saturating_sub(at)),
         };
         let fields = fields.into_iter().map(|field| field.shifted(at)).collect();
-        Layer { name: name.to_owned(), summary, bytes: at..end, fields }
+        HeaderLayer { name: name.to_owned(), summary, bytes: at..end, fields }
     };
     starts.iter().zip(ends).map(layer).collect()
 }

@@ -8,7 +8,7 @@ mod tunnel;
 mod wifi;
 
 pub use address::{Address, Endpoint, Transport, parse_network};
-pub use describe::{Layer, describe};
+pub use describe::{HeaderLayer, describe};
 pub use wifi::{RadioFrame, radio_frame};
 
 use crate::formats::LinkType;

@@ -67,7 +67,7 @@ pub struct Parcel {
 }
 
 /// A conversation's first packets, held until there are enough to judge.
-struct Opening {
+struct HeldOpening {
     key: LinkKey,
     packets: Vec<Routed>,
     payloads: Vec<u8>,
@@ -78,7 +78,7 @@ struct Opening {
 pub struct Followed {
     pub decoder: Option<Box<dyn Decoder>>,
     pub tracks: [Track; 2],
-    opening: Option<Box<Opening>>,
+    opening: Option<Box<HeldOpening>>,
     /// Whether its opening was long enough to be judged.
     pub was_judged: bool,
 }
@@ -153,7 +153,8 @@ impl<'a> Follower<'a> {
 
     pub fn take(&mut self, parcel: &Parcel) {
         for &key in &parcel.opened {
-            let opening = key.from.port.map(|_| Box::new(Opening { key, packets: Vec::new(), payloads: Vec::new() }));
+            let opening =
+                key.from.port.map(|_| Box::new(HeldOpening { key, packets: Vec::new(), payloads: Vec::new() }));
             self.conversations.push(Followed { opening, ..Followed::default() });
         }
         let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();

@@ -60,8 +60,8 @@ pub enum Order {
     Sorted(Vec<Listed>, Box<Feed>),
 }
 
-type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
-type Report<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
+type TakeBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
+type ReportShare<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 
 impl Order {
     pub fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
@@ -78,7 +78,7 @@ impl Order {
     }
 
     /// `None` if the file is too far from time order, and must be [`Order::sorted`].
-    pub fn feed(&self, files: &Files, report: Report, take: Take) -> Result<Option<Feed>, Error> {
+    pub fn feed(&self, files: &Files, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
         match self {
             Self::AsRead => feed_as_read(files, report, take),
             Self::Sorted(listed, feed) => {
@@ -106,7 +106,7 @@ fn list(frame: &Frame, bytes: &[u8]) -> Listed {
     }
 }
 
-fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: Report, take: Take) -> Result<(), Cancelled> {
+fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: ReportShare, take: TakeBatch) -> Result<(), Cancelled> {
     const BATCH: usize = 2048;
     /// In a shuffled file each frame costs a system call, so several batches are read side by side.
     const AT_ONCE: usize = 8;
@@ -128,8 +128,8 @@ fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: Report, take: Take
     Ok(())
 }
 
-fn feed_as_read(files: &Files, report: Report, take: Take) -> Result<Option<Feed>, Error> {
-    let mut queue = Queue::default();
+fn feed_as_read(files: &Files, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
+    let mut queue = Reorderer::default();
     let mut timing = Timing::default();
     let mut is_too_late = false;
     let outcome = files.read(report, &mut |batch| {
@@ -156,7 +156,7 @@ fn feed_as_read(files: &Files, report: Report, take: Take) -> Result<Option<Feed
 
 /// Holds the latest batches back, since a tool that reads several interfaces writes a little out of order.
 #[derive(Default)]
-struct Queue {
+struct Reorderer {
     held: VecDeque<Batch>,
     /// The time of the last frame that has gone on.
     passed: Nanos,
@@ -168,7 +168,7 @@ fn last_time(batch: &Batch) -> Nanos {
     batch.frames.last().map_or(0, |frame| frame.time)
 }
 
-impl Queue {
+impl Reorderer {
     const USUALLY_HELD: usize = 2;
     const HELD_ONCE_MENDED: usize = 24;
 

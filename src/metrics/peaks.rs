@@ -6,7 +6,7 @@ use crate::units::{Nanos, SECOND};
 
 /// One second's traffic.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Second {
+pub struct Peak {
     pub bytes: u32,
     pub packets: u32,
 }
@@ -53,13 +53,13 @@ impl Meter {
         oldest
     }
 
-    fn peak(&self) -> Second {
-        Second { bytes: self.most_bytes.min(u32::MAX.into()) as u32, packets: (self.fullest >> BYTES_BITS) as u32 }
+    fn peak(&self) -> Peak {
+        Peak { bytes: self.most_bytes.min(u32::MAX.into()) as u32, packets: (self.fullest >> BYTES_BITS) as u32 }
     }
 }
 
 /// Of those packets that the scope shows.
-pub fn of_link(scope: Scope, packets: Packets) -> Second {
+pub fn of_link(scope: Scope, packets: Packets) -> Peak {
     let mut meter = Meter::default();
     meter.sweep(packets.len(), 0, 0, |position| {
         let packet = packets.at(position);
@@ -68,7 +68,7 @@ pub fn of_link(scope: Scope, packets: Packets) -> Second {
     meter.peak()
 }
 
-pub fn of_links<'a>(scope: Scope<'a>, links: &[LinkId], packets: impl Fn(LinkId) -> Packets<'a>) -> Second {
+pub fn of_links<'a>(scope: Scope<'a>, links: &[LinkId], packets: impl Fn(LinkId) -> Packets<'a>) -> Peak {
     if let [only] = *links {
         return of_link(scope, packets(only));
     }

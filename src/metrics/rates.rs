@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::peaks::{self, Second};
+use super::peaks::{self, Peak};
 use super::{Direction, Scope, Traffic};
 use crate::capture::{Capture, LinkId, Packets};
 use crate::game::{Class, HostId};
@@ -145,7 +145,7 @@ fn link_traffic(scope: Scope, link: LinkId) -> Traffic {
         traffic.span = TimeRange::new(first.time, last.time);
         traffic.peak = peaks::of_link(scope, packets);
     } else {
-        traffic.peak = Second::default();
+        traffic.peak = Peak::default();
     }
     traffic.set_voice_bytes(match scope.game.route(link).class {
         Class::Voice => Some(traffic.ip_bytes),

@@ -1,6 +1,6 @@
 //! The counts, means and peaks of one link, or of one direction of a host.
 
-use super::peaks::Second;
+use super::peaks::Peak;
 use crate::capture::{Capture, LinkId, Packet};
 use crate::game::{Game, HostId};
 use crate::units::{END_OF_TIME, TimeRange, kbit};
@@ -67,7 +67,7 @@ pub struct Traffic {
     knows_voice: bool,
     /// From the first packet to the last. For a host, in either direction.
     pub span: TimeRange,
-    pub(super) peak: Second,
+    pub(super) peak: Peak,
     pub(super) peak_play_bytes: u32,
     is_timed: bool,
 }
@@ -83,7 +83,7 @@ impl Default for Traffic {
             voice_bytes: 0,
             knows_voice: false,
             span,
-            peak: Second::default(),
+            peak: Peak::default(),
             peak_play_bytes: 0,
             is_timed: true,
         }

@@ -34,7 +34,7 @@ impl fmt::Display for Method {
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct Compression {
     pub method: Method,
     /// The new length of each sampled payload.
     pub lengths: Vec<u32>,
@@ -44,7 +44,7 @@ pub struct Outcome {
 
 const DICTIONARY_BYTES: usize = 8 << 10;
 
-pub fn run(sample: &Sample, method: Method) -> Outcome {
+pub fn run(sample: &Sample, method: Method) -> Compression {
     let packets = &sample.packets;
     let mut scratch = Scratch::default();
     // Each half is scored with what the other half taught.
@@ -78,11 +78,12 @@ pub fn run(sample: &Sample, method: Method) -> Outcome {
     let length = |(packet, packed): (&Sampled, usize)| (packet.body_at + (packed + 1).min(packet.body().len())) as u32;
     let lengths: Vec<u32> = packets.iter().zip(bodies).map(length).collect();
     let after: usize = lengths.iter().map(|&len| len as usize).sum();
-    Outcome { method, lengths, saved_share: 1.0 - after as f64 / sample.payload_bytes as f64 }
+    Compression { method, lengths, saved_share: 1.0 - after as f64 / sample.payload_bytes as f64 }
 }
 
-fn best(sample: &Sample) -> Outcome {
-    let better = |best: Outcome, other: Outcome| if other.saved_share > best.saved_share { other } else { best };
+fn best(sample: &Sample) -> Compression {
+    let better =
+        |best: Compression, other: Compression| if other.saved_share > best.saved_share { other } else { best };
     [Method::CodeTable, Method::Delta]
         .into_iter()
         .map(|method| run(sample, method))

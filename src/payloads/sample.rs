@@ -51,7 +51,7 @@ impl Sampled {
 pub struct Sample {
     pub packets: Vec<Sampled>,
     pub payload_bytes: usize,
-    pub(super) best_compression: OnceCell<compress::Outcome>,
+    pub(super) best_compression: OnceCell<compress::Compression>,
     looks_random: OnceCell<bool>,
 }
 

@@ -13,7 +13,7 @@ use crate::units::show;
 #[serde(deny_unknown_fields)]
 pub struct ProtocolEntry {
     name: String,
-    transport: Option<Carrier>,
+    transport: Option<DeclaredTransport>,
     #[serde(default)]
     ports: Vec<u16>,
     network: Option<String>,
@@ -23,7 +23,7 @@ pub struct ProtocolEntry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Carrier {
+enum DeclaredTransport {
     Udp,
     Tcp,
 }
@@ -90,7 +90,7 @@ fn header(entry: &ProtocolEntry, earlier: &[ProtocolEntry]) -> Result<Declaratio
     };
     Ok(Declaration {
         name: entry.name.clone(),
-        transport: if entry.transport == Some(Carrier::Tcp) { Transport::TCP } else { Transport::UDP },
+        transport: if entry.transport == Some(DeclaredTransport::Tcp) { Transport::TCP } else { Transport::UDP },
         ports: entry.ports.clone(),
         network: entry.network.as_ref().map(network).transpose()?,
         fields: Vec::new(),

@@ -10,14 +10,14 @@ use crate::units::show;
 
 const MAX_LINES: usize = 200;
 
-enum Outcome {
+enum CaseResult {
     Passed,
     Failed(String),
     Skipped(String),
 }
 
 /// And every line to show with it.
-fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (Outcome, String) {
+fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
     let (judgement, game) = (&report.analysis.judgement, report.analysis.game());
     let findings = judgement.findings.iter().filter(|finding| finding.rule.id == rule.id);
     let mut lines: Vec<String> = findings
@@ -39,13 +39,13 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (Outcome, String) {
         .iter()
         .find(|group| group.rule.id == rule.id && group.severity >= report.terms.least_failing());
     let outcome = match failing {
-        Some(group) => Outcome::Failed(group.message.clone()),
-        None if !is_on => Outcome::Skipped("The profile turns this rule off.".to_owned()),
+        Some(group) => CaseResult::Failed(group.message.clone()),
+        None if !is_on => CaseResult::Skipped("The profile turns this rule off.".to_owned()),
         None if report.analysis.judged_links().is_empty() => {
-            Outcome::Skipped("There is no game traffic to check.".to_owned())
+            CaseResult::Skipped("There is no game traffic to check.".to_owned())
         }
-        None if !has_findings && !unchecked.is_empty() => Outcome::Skipped(unchecked.join(" ")),
-        None => Outcome::Passed,
+        None if !has_findings && !unchecked.is_empty() => CaseResult::Skipped(unchecked.join(" ")),
+        None => CaseResult::Passed,
     };
     (outcome, [lines, unchecked].concat().join("\n"))
 }
@@ -57,8 +57,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .zip(settings)
         .map(|(rule, setting)| (rule, outcome(report, rule, setting.severity.is_some())))
         .collect();
-    let failures = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Failed(_))).count();
-    let skipped = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, Outcome::Skipped(_))).count();
+    let failures = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Failed(_))).count();
+    let skipped = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Skipped(_))).count();
     let counts = format!(
         "tests=\"{}\" failures=\"{failures}\" errors=\"{}\"",
         cases.len() + report.doubts.len(),
@@ -81,15 +81,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     for (rule, (outcome, lines)) in cases {
         let body = match outcome {
-            Outcome::Failed(message) => format!(
+            CaseResult::Failed(message) => format!(
                 "<failure type=\"{}\" message=\"{}\">{}</failure>",
                 rule.id,
                 attribute(&message),
                 escaped(&lines)
             ),
-            Outcome::Skipped(reason) => format!("<skipped message=\"{}\"/>", attribute(&reason)),
-            Outcome::Passed if lines.is_empty() => String::new(),
-            Outcome::Passed => format!("<system-out>{}</system-out>", escaped(&lines)),
+            CaseResult::Skipped(reason) => format!("<skipped message=\"{}\"/>", attribute(&reason)),
+            CaseResult::Passed if lines.is_empty() => String::new(),
+            CaseResult::Passed => format!("<system-out>{}</system-out>", escaped(&lines)),
         };
         writeln!(out, "    <testcase classname=\"wiregrove\" name=\"{}\">{body}</testcase>", rule.id)?;
     }

@@ -48,7 +48,7 @@ impl Part {
     ) {
         let setting = &policy.settings[rule];
         let Some(severity) = setting.severity else { return };
-        match check(Limits(&setting.thresholds)) {
+        match check(Limits { declared: RULES[rule].thresholds, values: &setting.thresholds }) {
             Ok(Some(fault)) => {
                 let severity = match severity {
                     _ if fault.is_grave => Severity::Error,

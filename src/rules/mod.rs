@@ -111,13 +111,17 @@ enum Check {
     HostEachWay(fn(&HostCase, Direction, Limits) -> Outcome),
 }
 
-/// A rule's thresholds, in the order of their declaration.
+/// A rule's thresholds, as a profile sets them.
 #[derive(Clone, Copy)]
-struct Limits<'a>(&'a [f64]);
+struct Limits<'a> {
+    declared: &'static [Threshold],
+    values: &'a [f64],
+}
 
 impl Limits<'_> {
-    fn all<const N: usize>(self) -> [f64; N] {
-        std::array::from_fn(|at| self.0[at])
+    fn get(self, name: &str) -> f64 {
+        let position = self.declared.iter().position(|threshold| threshold.name == name);
+        self.values[position.expect("a rule asks only for its own thresholds")]
     }
 }
 

@@ -13,14 +13,14 @@ struct Dtls {
     counters: [Counter; 2],
 }
 
-struct Record {
+struct DtlsRecord {
     at: usize,
     kind: u8,
     epoch: u16,
     number: u64,
 }
 
-fn records<'a>(seen: &'a Seen) -> impl Iterator<Item = Record> + 'a {
+fn records<'a>(seen: &'a Seen) -> impl Iterator<Item = DtlsRecord> + 'a {
     let (bytes, mut next) = (seen.payload, 0);
     std::iter::from_fn(move || {
         let at = next;
@@ -28,7 +28,12 @@ fn records<'a>(seen: &'a Seen) -> impl Iterator<Item = Record> + 'a {
         be16(bytes, at + 1).filter(|version| matches!(version, 0xfefd | 0xfeff))?;
         // A 54-byte snap length ends inside the length field; the record then counts as the last.
         next = be16(bytes, at + 11).map_or(seen.len, |len| at + HEADER_LEN + usize::from(len));
-        (next <= seen.len).then_some(Record { at, kind, epoch: be16(bytes, at + 3)?, number: be(bytes, at + 5, 6)? })
+        (next <= seen.len).then_some(DtlsRecord {
+            at,
+            kind,
+            epoch: be16(bytes, at + 3)?,
+            number: be(bytes, at + 5, 6)?,
+        })
     })
 }
 
@@ -78,7 +83,7 @@ impl Decoder for Dtls {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         const KINDS: [&str; 5] = ["change cipher", "alert", "handshake", "application data", "heartbeat"];
-        let fields = |Record { at, kind, epoch, number }| {
+        let fields = |DtlsRecord { at, kind, epoch, number }| {
             [
                 Field::new("Record", at, 1, KINDS[usize::from(kind - 20)]),
                 Field::new("Sequence", at + 5, 6, number),

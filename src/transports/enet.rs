@@ -53,7 +53,7 @@ const COMMANDS: [(&str, usize, Option<usize>); 12] = [
     ("Unreliable fragment", 24, Some(6)),
 ];
 
-struct Command {
+struct EnetCommand {
     at: usize,
     data_at: usize,
     end: usize,
@@ -65,13 +65,13 @@ struct Command {
     second_word: u16,
 }
 
-impl Command {
+impl EnetCommand {
     fn carries_data(&self) -> bool {
         COMMANDS[usize::from(self.kind - 1)].2.is_some()
     }
 }
 
-fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = Command> + 'a {
+fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = EnetCommand> + 'a {
     let header_len = if dialect.sent_time(seen).is_some() { 4 } else { 2 };
     let mut end = if dialect.is_compressed(seen) { seen.len } else { header_len + dialect.checksum_len };
     std::iter::from_fn(move || {
@@ -84,7 +84,7 @@ fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = Comman
             None => 0,
         };
         end = at + len + data_len;
-        (end <= seen.len).then(|| Command {
+        (end <= seen.len).then(|| EnetCommand {
             at,
             data_at: at + len,
             end,
@@ -110,7 +110,7 @@ struct Channel {
 }
 
 #[derive(Default)]
-struct Sender {
+struct EnetSender {
     is_whole: bool,
     channels: Vec<Channel>,
     unsequenced: Counter,
@@ -130,7 +130,7 @@ struct Sender {
 
 struct Enet {
     dialect: Dialect,
-    senders: [Sender; 2],
+    senders: [EnetSender; 2],
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -153,11 +153,12 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let mut numbers: Vec<_> = all_commands.map(|command| (command.reliable_number, command.second_word)).collect();
     numbers.sort_unstable();
     numbers.dedup();
-    let senders = [0, 1].map(|side| Sender { is_whole: flow.side(side).all(Seen::is_whole), ..Sender::default() });
+    let senders =
+        [0, 1].map(|side| EnetSender { is_whole: flow.side(side).all(Seen::is_whole), ..EnetSender::default() });
     (numbers.len() >= 3).then(|| Box::new(Enet { dialect, senders }) as _)
 }
 
-impl Sender {
+impl EnetSender {
     fn channel(&mut self, id: u8) -> &mut Channel {
         let known = self.channels.iter().position(|channel| channel.id == id).unwrap_or(self.channels.len());
         if known == self.channels.len() {
@@ -166,7 +167,7 @@ impl Sender {
         &mut self.channels[known]
     }
 
-    fn reliable(&mut self, command: &Command, log: &mut Log) {
+    fn reliable(&mut self, command: &EnetCommand, log: &mut Log) {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
@@ -184,7 +185,7 @@ impl Sender {
     }
 
     /// How many commands are missing before this one.
-    fn unreliable(&mut self, command: &Command, log: &mut Log) -> u64 {
+    fn unreliable(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         let is_hidden = std::mem::replace(&mut channel.unreadable_before[1], unreadable) != unreadable;
@@ -207,7 +208,7 @@ impl Sender {
     }
 
     /// How many commands are missing before this one.
-    fn unsequenced(&mut self, command: &Command, log: &mut Log) -> u64 {
+    fn unsequenced(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
         let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable) != self.unreadable;
         match self.unsequenced.arrive(command.second_word.into(), 16, log.packet) {
             Arrival::New(skipped) if !is_hidden => return skipped,
@@ -296,8 +297,8 @@ impl Decoder for Enet {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let field = |command: Command| {
-            let Command { channel, reliable_number, second_word, .. } = command;
+        let field = |command: EnetCommand| {
+            let EnetCommand { channel, reliable_number, second_word, .. } = command;
             let value = match command.kind {
                 _ if channel == 0xff => format!("no. {reliable_number}"),
                 UNRELIABLE | UNRELIABLE_FRAGMENT | UNSEQUENCED => format!("channel {channel}, no. {second_word}"),
@@ -310,7 +311,7 @@ impl Decoder for Enet {
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen, self.dialect).find(Command::carries_data).map_or(seen.len, |first| first.data_at)
+        commands(seen, self.dialect).find(EnetCommand::carries_data).map_or(seen.len, |first| first.data_at)
     }
 
     fn message_name(&self, message: u8) -> Option<String> {

@@ -14,7 +14,7 @@ struct RakNet {
     reliable: [Counter; 2],
 }
 
-enum Datagram {
+enum RakNetDatagram {
     Data {
         number: u64,
     },
@@ -23,14 +23,14 @@ enum Datagram {
     Nak(u64),
 }
 
-struct Frame {
+struct RakNetFrame {
     at: usize,
     body_at: usize,
     end: usize,
     reliable_number: Option<u64>,
 }
 
-fn datagram(seen: &Seen) -> Option<Datagram> {
+fn datagram(seen: &Seen) -> Option<RakNetDatagram> {
     let last_listed = |count_at: usize| {
         let (mut at, mut last) = (count_at + 2, None);
         for _ in 0..be16(seen.payload, count_at)? {
@@ -41,15 +41,15 @@ fn datagram(seen: &Seen) -> Option<Datagram> {
         last.filter(|_| at == seen.len)
     };
     match seen.payload.first()? {
-        0xc0 => last_listed(1).map(Datagram::Ack),
-        0xe0 => last_listed(5).map(Datagram::Ack),
-        0xa0 => last_listed(1).map(Datagram::Nak),
-        0x80..=0x9f => Some(Datagram::Data { number: le(seen.payload, 1, 3)? }),
+        0xc0 => last_listed(1).map(RakNetDatagram::Ack),
+        0xe0 => last_listed(5).map(RakNetDatagram::Ack),
+        0xa0 => last_listed(1).map(RakNetDatagram::Nak),
+        0x80..=0x9f => Some(RakNetDatagram::Data { number: le(seen.payload, 1, 3)? }),
         _ => None,
     }
 }
 
-fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = Frame> + 'a {
+fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = RakNetFrame> + 'a {
     let mut end = 4;
     std::iter::from_fn(move || {
         let at = end;
@@ -65,20 +65,22 @@ fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = Frame> + 'a {
         let body_at = at + 3 + parts.iter().filter(|(is_there, _)| *is_there).map(|(_, len)| len).sum::<usize>();
         end = body_at + usize::from(be16(seen.payload, at + 1)?).div_ceil(8);
         let reliable_number = le(seen.payload, at + 3, 3).filter(|_| is_reliable);
-        (end <= seen.len).then_some(Frame { at, body_at, end, reliable_number })
+        (end <= seen.len).then_some(RakNetFrame { at, body_at, end, reliable_number })
     })
 }
 
 fn number(seen: &Seen) -> Option<u64> {
     match datagram(seen)? {
-        Datagram::Data { number } => Some(number),
+        RakNetDatagram::Data { number } => Some(number),
         _ => None,
     }
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_connected = |seen: &Seen| match datagram(seen) {
-        Some(Datagram::Data { .. }) => frames(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole()),
+        Some(RakNetDatagram::Data { .. }) => {
+            frames(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
+        }
         other => other.is_some(),
     };
     let is_handshake = |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
@@ -94,7 +96,7 @@ impl Decoder for RakNet {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         match datagram(seen) {
-            Some(Datagram::Data { number }) => {
+            Some(RakNetDatagram::Data { number }) => {
                 self.datagrams.number(seen.side, seen.time, number, BITS, log);
                 // A resent frame goes out in a datagram with a new number.
                 for number in frames(seen).filter_map(|frame| frame.reliable_number) {
@@ -104,7 +106,7 @@ impl Decoder for RakNet {
                     }
                 }
             }
-            Some(Datagram::Ack(number)) => {
+            Some(RakNetDatagram::Ack(number)) => {
                 self.datagrams.ack(seen.side, seen.time, number, log);
                 log.mark(Marks::UPKEEP);
             }
@@ -118,8 +120,8 @@ impl Decoder for RakNet {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match datagram(seen) {
-            Some(Datagram::Data { number }) => {
-                let field = |frame: Frame| {
+            Some(RakNetDatagram::Data { number }) => {
+                let field = |frame: RakNetFrame| {
                     let kind = frame
                         .reliable_number
                         .map_or("unreliable".to_owned(), |number| format!("reliable no. {number}"));
@@ -132,8 +134,8 @@ impl Decoder for RakNet {
                 };
                 [Field::new("Sequence", 1, 3, number)].into_iter().chain(frames(seen).map(field)).collect()
             }
-            Some(Datagram::Ack(last)) => vec![Field::new("Acknowledges", 0, seen.len, format!("up to {last}"))],
-            Some(Datagram::Nak(last)) => vec![Field::new("Misses", 0, seen.len, format!("up to {last}"))],
+            Some(RakNetDatagram::Ack(last)) => vec![Field::new("Acknowledges", 0, seen.len, format!("up to {last}"))],
+            Some(RakNetDatagram::Nak(last)) => vec![Field::new("Misses", 0, seen.len, format!("up to {last}"))],
             None => vec![Field::new("Kind", 0, 1, "handshake")],
         }
     }

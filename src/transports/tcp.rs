@@ -22,14 +22,14 @@ struct Hole {
 }
 
 #[derive(Default)]
-struct Sender {
+struct TcpSender {
     next: Option<u32>,
     holes: VecDeque<Hole>,
     waiting: Unacknowledged,
 }
 
 struct Connection {
-    senders: [Sender; 2],
+    senders: [TcpSender; 2],
     on_top: Option<Box<dyn Decoder>>,
 }
 
@@ -53,7 +53,7 @@ impl Hole {
     }
 }
 
-impl Sender {
+impl TcpSender {
     /// Returns whether the segment brings new bytes.
     fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) -> bool {
         let (start, end) = (seen.tcp.sequence, seen.tcp.sequence.wrapping_add(len));

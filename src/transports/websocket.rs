@@ -12,14 +12,14 @@ struct WebSocket {
     next_frame: [Option<u32>; 2],
 }
 
-struct Frame {
+struct WebSocketFrame {
     opcode: u8,
     mask: Option<[u8; 4]>,
     body_at: usize,
     end: usize,
 }
 
-fn frame(payload: &[u8], at: usize) -> Option<Frame> {
+fn frame(payload: &[u8], at: usize) -> Option<WebSocketFrame> {
     const MAX_FRAME: u64 = 1 << 24;
     let [first, second] = array(payload, at)?;
     let opcode = Some(first & 0x3f).filter(|opcode| matches!(opcode, 0..=2 | 8..=10))?;
@@ -30,10 +30,10 @@ fn frame(payload: &[u8], at: usize) -> Option<Frame> {
     };
     let mask = if second & 0x80 != 0 { Some(array(payload, mask_at)?) } else { None };
     let body_at = mask_at + if mask.is_some() { 4 } else { 0 };
-    Some(Frame { opcode, mask, body_at, end: body_at + len as usize })
+    Some(WebSocketFrame { opcode, mask, body_at, end: body_at + len as usize })
 }
 
-fn frames(payload: &[u8], start: usize) -> impl Iterator<Item = (usize, Frame)> {
+fn frames(payload: &[u8], start: usize) -> impl Iterator<Item = (usize, WebSocketFrame)> {
     let mut next = start;
     std::iter::from_fn(move || {
         let frame = frame(payload, next)?;
@@ -91,7 +91,7 @@ impl Decoder for WebSocket {
         if !starts_message(seen) {
             return Vec::new();
         }
-        let field = |(at, frame): (usize, Frame)| {
+        let field = |(at, frame): (usize, WebSocketFrame)| {
             let kind = ["Continuation", "Text", "Binary"].get(usize::from(frame.opcode)).unwrap_or(&"Control");
             let masked = if frame.mask.is_some() { ", masked" } else { "" };
             Field::new(kind, at, frame.body_at - at, format!("{} bytes{masked}", frame.end - frame.body_at))

@@ -12,12 +12,12 @@ use crate::tools::MAX_PLAYERS;
 use crate::tools::worksheet::{Inputs, Worksheet};
 
 #[derive(Default)]
-pub struct Budget {
+pub struct BudgetTab {
     inputs: Option<Inputs>,
     page: Latest<(Same<Analysis>, Inputs), Page>,
 }
 
-impl Budget {
+impl BudgetTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let analysis = scene.measured;
         let inputs = self.inputs.get_or_insert_with(|| {

@@ -13,12 +13,12 @@ use crate::page::Page;
 use crate::tools::byte_map::ByteMap;
 
 #[derive(Default)]
-pub struct Bytes {
+pub struct BytesTab {
     message: Option<u8>,
     page: Latest<(Same<Analysis>, LinkId, Option<u8>), Page>,
 }
 
-impl Bytes {
+impl BytesTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         const MAX_OFFERED: usize = 200;
         let (analysis, game) = (scene.judged, scene.judged.game());

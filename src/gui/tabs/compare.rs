@@ -17,14 +17,14 @@ use crate::rules::Severity;
 use crate::tools::compare::Comparison;
 
 #[derive(Default)]
-pub struct Compare {
+pub struct CompareTab {
     pub other: Option<Opening>,
     other_is_later: bool,
     run: Latest<(Opening, Same<Profile>), Same<Run>>,
     page: Latest<(Same<Analysis>, Same<Run>, bool), Page>,
 }
 
-impl Compare {
+impl CompareTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         // Each sample starts out against the other.
         if let Some(own) =

@@ -20,11 +20,11 @@ use crate::page::Page;
 #[derive(Default)]
 pub struct Tabs {
     shape: Latest<(Same<Analysis>, Selection), Page>,
-    bytes: bytes::Bytes,
-    whatif: whatif::WhatIf,
-    pub compare: compare::Compare,
-    budget: budget::Budget,
-    pub projection: projection::Projection,
+    bytes: bytes::BytesTab,
+    whatif: whatif::WhatIfTab,
+    pub compare: compare::CompareTab,
+    budget: budget::BudgetTab,
+    pub projection: projection::ProjectionTab,
     model: model::ModelTab,
 }
 

@@ -16,7 +16,7 @@ use crate::tools::MAX_PLAYERS;
 use crate::tools::projection::{Growth, Measured, Plan, project};
 
 #[derive(Default)]
-pub struct Projection {
+pub struct ProjectionTab {
     plan: Plan,
     /// Captures at other player counts.
     pub others: Vec<PathBuf>,
@@ -24,7 +24,7 @@ pub struct Projection {
     page: Latest<(Same<Analysis>, Vec<Measured>, Plan), Page>,
 }
 
-impl Projection {
+impl ProjectionTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         ui.horizontal_wrapped(|ui| {
             if self.others.is_empty() {

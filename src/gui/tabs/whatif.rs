@@ -16,11 +16,11 @@ use crate::tools::whatif::{self, Question};
 use crate::units::show;
 
 #[derive(Default)]
-pub struct WhatIf {
+pub struct WhatIfTab {
     page: Latest<(Same<Analysis>, Question, Option<HostId>), Page>,
 }
 
-impl WhatIf {
+impl WhatIfTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let mut question = scene.state.question.clone();
         egui::Grid::new("levers").spacing([8.0, 4.0]).show(ui, |ui| levers(ui, &mut question));

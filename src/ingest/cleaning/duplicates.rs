@@ -16,7 +16,7 @@ const LOOK_BACK: usize = 256;
 const FEWEST_TO_TELL: u32 = 8;
 
 /// Whether a repeat from the same place is the tool's copy: first one without an IP id, then one with.
-pub type Verdict = [bool; 2];
+pub type CopyVerdict = [bool; 2];
 
 /// One link's account.
 #[derive(Clone, Copy, Default)]
@@ -28,8 +28,8 @@ pub struct Tally {
     first_id: u16,
     id_varies: bool,
     /// For each kind of repeat, whether any was taken for a copy, and whether any was kept.
-    removed: Verdict,
-    kept: Verdict,
+    removed: CopyVerdict,
+    kept: CopyVerdict,
 }
 
 impl Tally {
@@ -73,7 +73,7 @@ impl Recent {
         tally: &mut Tally,
         time: Nanos,
         identity: Identity,
-        known: impl FnOnce() -> Option<Verdict>,
+        known: impl FnOnce() -> Option<CopyVerdict>,
     ) -> bool {
         let mut serial = tally.latest;
         for _ in 0..LOOK_BACK {
@@ -113,7 +113,7 @@ impl Recent {
         tally: &mut Tally,
         has_id: bool,
         is_from_elsewhere: bool,
-        known: Option<Verdict>,
+        known: Option<CopyVerdict>,
     ) -> bool {
         tally.repeats += 1;
         self.repeats += 1;
@@ -130,7 +130,7 @@ impl Recent {
     }
 
     /// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
-    pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<Verdict> {
+    pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<CopyVerdict> {
         let is_doubled = [tally].into_iter().chain(answers).all(|tally| tally.is_doubled(self.is_all_doubled()));
         let verdict = [is_doubled, is_doubled || tally.id_varies];
         let was_wrong = |kind: usize| if verdict[kind] { tally.kept[kind] } else { tally.removed[kind] };

@@ -23,7 +23,7 @@ use crate::units::bytes::within;
 #[derive(Clone, Default)]
 pub struct Hindsight {
     /// For each link with repeats, which of them are the tool's copies.
-    pub repeats: HashMap<LinkKey, duplicates::Verdict>,
+    pub repeats: HashMap<LinkKey, duplicates::CopyVerdict>,
     /// Links that are a NAT's copy of another.
     pub translated: HashSet<LinkKey>,
     /// The link of each fragment that came before its datagram's first, by frame number.

@@ -19,7 +19,7 @@ const MAX_RUNS: usize = 100_000;
 
 /// Frames that follow each other in the file with no jump in time.
 #[derive(Clone, Copy)]
-struct Run {
+struct SteadyRun {
     first_number: u32,
     last_number: u32,
     frames: u64,
@@ -29,10 +29,10 @@ struct Run {
 
 #[derive(Clone, Default)]
 pub struct Clock {
-    runs: Vec<Run>,
+    runs: Vec<SteadyRun>,
 }
 
-impl Run {
+impl SteadyRun {
     fn positions(&self, packets: &[Listed]) -> std::ops::Range<usize> {
         packets.partition_point(|packet| packet.frame.number < self.first_number)
             ..packets.partition_point(|packet| packet.frame.number <= self.last_number)
@@ -47,7 +47,7 @@ impl Clock {
     /// Takes frames that follow each other with no jump.
     pub fn note_run(&mut self, frames: &[Frame]) {
         let (Some(first), Some(last)) = (frames.first(), frames.last()) else { return };
-        let new = Run {
+        let new = SteadyRun {
             first_number: first.number,
             last_number: last.number,
             frames: frames.len() as u64,
@@ -57,7 +57,7 @@ impl Clock {
         let is_full = self.runs.len() == MAX_RUNS;
         match self.runs.last_mut() {
             Some(run) if Self::is_no_jump(first.time - run.last_time) || is_full => {
-                *run = Run {
+                *run = SteadyRun {
                     first_number: run.first_number,
                     first_time: run.first_time,
                     frames: run.frames + new.frames,
@@ -120,9 +120,9 @@ impl Clock {
 
     /// For each run, the time that it should have had, if its own is wrong.
     fn repairs(&self) -> Vec<Option<Nanos>> {
-        let is_long = |run: &Run| run.frames > LONGEST_STRAY_RUN;
+        let is_long = |run: &SteadyRun| run.frames > LONGEST_STRAY_RUN;
         let mut repairs = Vec::with_capacity(self.runs.len());
-        let mut before: Option<&Run> = None;
+        let mut before: Option<&SteadyRun> = None;
         for (position, run) in self.runs.iter().enumerate() {
             if is_long(run) {
                 before = Some(run);

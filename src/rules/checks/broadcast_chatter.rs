@@ -19,7 +19,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(host: &HostCase, limits: Limits) -> Outcome {
-    let [min_rate, hold] = limits.all();
+    let min_rate = limits.get("min_pkt_s");
+    let hold = limits.get("hold_seconds");
     let hold = host.scope.fitted(hold);
     let (capture, game) = (host.scope.capture, host.scope.game);
     let Some(play) = host.play() else { return Ok(None) };

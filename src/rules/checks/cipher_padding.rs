@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
 const FEWEST: usize = 50;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_sizes] = limits.all();
+    let min_sizes = limits.get("min_sizes");
     let data = || link.play.iter().filter(|packet| packet.carries_data());
     let lens = || data().map(|packet| link.capture().datagram_len(packet));
     let Some(first) = lens().next() else { return Ok(None) };

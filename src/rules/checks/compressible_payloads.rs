@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_saving] = limits.all();
+    let min_saving = limits.get("saving_percent");
     link.with_sample(|sample| {
         let best = compress::run(sample, Method::Best);
         (100.0 * best.saved_share >= min_saving).then(|| {

@@ -23,7 +23,8 @@ const QUICK_TO_END: u32 = 2;
 const LONGEST_PAUSE: Nanos = 2 * SECOND;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [max_ms, hold] = limits.all();
+    let max_ms = limits.get("max_ms");
+    let hold = limits.get("hold_seconds");
     let health = link.health;
     let Some(median) = health.rtt_ms.filter(|_| health.rtt_samples >= FEWEST_SAMPLES) else {
         let is_untimed = link.answers_health.rtt_ms.is_none() && link.route().class == crate::game::Class::Game;

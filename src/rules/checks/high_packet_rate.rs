@@ -31,7 +31,9 @@ const IF_FIXED_TICK: &str = "The tick is steady, but above the limit. Lower it a
 tick's messages with the next. If the game needs this rate, use the `competitive` profile.";
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [max_rate, grace, hold] = limits.all();
+    let max_rate = limits.get("max_pkt_s");
+    let grace = limits.get("grace_percent");
+    let hold = limits.get("hold_seconds");
     let hold = link.scope.fitted(hold);
     let tolerated = (max_rate * (1.0 + grace / 100.0)).max(0.1);
     if link.play.len() as f64 <= tolerated * hold {

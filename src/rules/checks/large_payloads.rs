@@ -17,7 +17,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [max_bytes, error_bytes] = limits.all();
+    let max_bytes = limits.get("max_bytes");
+    let error_bytes = limits.get("error_bytes");
     let len = |packet: Packet| link.capture().datagram_len(packet);
     let above = |limit: f64| {
         let is_above = move |&packet: &Packet| {

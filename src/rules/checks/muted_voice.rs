@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
 const EMPTY_FRAME: u32 = 28;
 const SLOWEST_VOICE_GAP: Nanos = 125 * MILLISECOND;
 
-struct Frame {
+struct VoiceFrame {
     id: PacketId,
     time: Nanos,
     len: u32,
@@ -26,7 +26,7 @@ struct Frame {
 }
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [hold] = limits.all();
+    let hold = limits.get("hold_seconds");
     let hold = link.scope.fitted(hold);
     let is_voice = link.route().class == Class::Voice;
     if !is_voice && link.rates.link(link.id).voice_bytes().is_none() {
@@ -35,15 +35,15 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let frame = |packet: Packet| {
         let inside = u32::from(packet.delivery().voice_len);
         let (len, cost) = if is_voice { (packet.payload_len(), packet.ip_len()) } else { (inside, inside) };
-        (len > 0 && (packet.carries_data() || !is_voice)).then_some(Frame {
+        (len > 0 && (packet.carries_data() || !is_voice)).then_some(VoiceFrame {
             id: packet.id,
             time: packet.time,
             len,
             cost,
         })
     };
-    let frames: Vec<Frame> = link.play.iter().filter_map(frame).collect();
-    let lens = |frames: &[Frame]| frames.iter().map(|frame| frame.len).collect::<Vec<_>>();
+    let frames: Vec<VoiceFrame> = link.play.iter().filter_map(frame).collect();
+    let lens = |frames: &[VoiceFrame]| frames.iter().map(|frame| frame.len).collect::<Vec<_>>();
     let mut gaps: Vec<Nanos> = frames.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
     let (Some(talking), Some(usual_gap @ ..=SLOWEST_VOICE_GAP)) =
         (quantile(&mut lens(&frames), 0.95), median(&mut gaps))
@@ -52,14 +52,14 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
     let quiet = (talking * 6 / 10).max(if is_voice { EMPTY_FRAME } else { EMPTY_FRAME - 20 });
 
-    let span = |run: &[Frame]| TimeRange::new(run[0].time, run[run.len() - 1].time);
-    let is_muted = |run: &&[Frame]| {
+    let span = |run: &[VoiceFrame]| TimeRange::new(run[0].time, run[run.len() - 1].time);
+    let is_muted = |run: &&[VoiceFrame]| {
         let len = span(run).len();
         let is_constant = || quantile(&mut lens(run), 0.1).map(|low| low + 4) >= quantile(&mut lens(run), 0.9);
         seconds(len) >= hold && run.len() as Nanos * usual_gap.max(10 * MILLISECOND) * 10 >= len * 8 && is_constant()
     };
     let runs = frames.chunk_by(|a, b| a.len.max(b.len) <= quiet && b.time - a.time < SECOND / 2);
-    let muted: Vec<&[Frame]> = runs.filter(is_muted).collect();
+    let muted: Vec<&[VoiceFrame]> = runs.filter(is_muted).collect();
     let Some(longest) = muted.iter().max_by_key(|run| run.len()) else {
         return Ok(None);
     };

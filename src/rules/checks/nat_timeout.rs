@@ -17,7 +17,7 @@ const LONGEST_SILENCE: Nanos = 3600 * SECOND;
 const FEWEST_AFTER: usize = 5;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [limit] = limits.all();
+    let limit = limits.get("silent_seconds");
     if !link.is_udp() || !link.is_main_direction() {
         return Ok(None);
     }

@@ -25,7 +25,7 @@ const FEWEST_RESENDS: u64 = 10;
 const FEWEST_IN_BURST: u64 = 8;
 
 /// How many datagrams a packet shows as missed, and whether it is one of those that could have been.
-type Sign<'a> = &'a dyn Fn(Packet) -> (u64, bool);
+type LossSign<'a> = &'a dyn Fn(Packet) -> (u64, bool);
 
 /// A stretch of time, what was missed in it, and of how many.
 struct Loss {
@@ -41,7 +41,9 @@ impl Loss {
 }
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [max_percent, burst_percent, burst_seconds] = limits.all();
+    let max_percent = limits.get("max_percent");
+    let burst_percent = limits.get("burst_percent");
+    let burst_seconds = limits.get("burst_seconds");
     let (capture, health) = (link.capture(), link.health);
     if health.lost.is_none() && health.resent.is_none() {
         // A few reports beside a stream, such as RTCP, are not worth a remark.
@@ -53,7 +55,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     }
     let dropped_by_tool = capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
     // Over the whole link, unless one bad stretch holds most of it or the whole is within the limit.
-    let judge = |whole: Loss, fewest: u64, sign: Sign| {
+    let judge = |whole: Loss, fewest: u64, sign: LossSign| {
         let is_lossy = whole.missed >= fewest && 100.0 * (whole.share() - dropped_by_tool) > max_percent;
         // A tool that falls behind drops in bursts too.
         let may_burst = whole.missed >= FEWEST_IN_BURST + capture.dropped_by_tool;
@@ -72,7 +74,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             }),
         }
     };
-    let fault = |loss: &Loss, limit: f64, detail: String, sign: Sign| {
+    let fault = |loss: &Loss, limit: f64, detail: String, sign: LossSign| {
         let signs = link.packets.within(loss.range).iter().filter(|packet| sign(*packet).0 > 0);
         Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
             .blaming(Offenders::AfterLoss)
@@ -80,7 +82,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
 
     let numbers_upkeep = capture.decoder(link.id).is_some_and(|decoder| decoder.numbers_upkeep());
-    let gaps: Sign = &|packet| (packet.delivery().lost.into(), packet.would_be_missed(numbers_upkeep));
+    let gaps: LossSign = &|packet| (packet.delivery().lost.into(), packet.would_be_missed(numbers_upkeep));
     let lost = health.lost.unwrap_or(0);
     if let Some((loss, when, limit)) =
         judge(Loss { range: TimeRange::NEVER, missed: lost, sent: lost + health.datagrams }, FEWEST_LOST, gaps)
@@ -100,7 +102,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
     let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
     let resent = health.resent.filter(|_| health.resend_share().is_some() && answers_arrive && leads_away).unwrap_or(0);
-    let resends: Sign =
+    let resends: LossSign =
         &|packet| (packet.marks().contains(Marks::RESEND).into(), packet.marks().contains(Marks::RELIABLE));
     let whole = Loss { range: TimeRange::NEVER, missed: resent, sent: resent + health.reliable };
     Ok(judge(whole, FEWEST_RESENDS, resends).map(|(loss, when, limit)| {
@@ -115,7 +117,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
 }
 
 /// Of the stretches in which a sliding window lost more than `limit`, the one that lost the most.
-fn worst_burst(link: &LinkCase, sign: Sign, window: Nanos, limit: f64) -> Option<Loss> {
+fn worst_burst(link: &LinkCase, sign: LossSign, window: Nanos, limit: f64) -> Option<Loss> {
     let packets = link.packets;
     let mut stretches: Vec<std::ops::Range<usize>> = Vec::new();
     let (mut oldest, mut missed, mut arrived) = (0, 0, 0);

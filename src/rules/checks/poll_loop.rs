@@ -22,7 +22,7 @@ struct Cycle {
 }
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_share] = limits.all();
+    let min_share = limits.get("share_percent");
     let rates = [link.health.tick, link.answers_health.tick].map(|tick| tick.map(|tick| tick.hz));
     let rates_differ = matches!(rates, [Some(own), Some(other)] if !(0.8..1.25).contains(&(own / other)));
     if !link.is_main_direction() || rates_differ || link.answers.is_empty() {

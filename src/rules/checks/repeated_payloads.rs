@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_share] = limits.all();
+    let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
         let repeated: Vec<PacketId> =
             sample.ids().zip(repeats::find(sample)).filter(|(_, repeats)| *repeats).map(|(id, _)| id).collect();

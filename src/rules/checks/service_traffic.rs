@@ -23,7 +23,8 @@ pub const RULE: Rule = Rule {
 const BUSY_SHARE: f64 = 0.8;
 
 fn check(host: &HostCase, limits: Limits) -> Outcome {
-    let [max_kbit_s, hold] = limits.all();
+    let max_kbit_s = limits.get("max_kbit_s");
+    let hold = limits.get("hold_seconds");
     let hold = host.scope.fitted(hold).max(1.0);
     let Some(play) = host.play().filter(|_| host.host().role.is_player()) else { return Ok(None) };
     let (capture, game) = (host.scope.capture, host.scope.game);

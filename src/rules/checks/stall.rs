@@ -26,7 +26,8 @@ const SKIPS_IN_A_LULL: Nanos = 5;
 const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_ms, min_gaps] = limits.all();
+    let min_ms = limits.get("min_ms");
+    let min_gaps = limits.get("min_gaps");
     let Some(tick) = link.health.tick else { return Ok(None) };
     let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
     let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);

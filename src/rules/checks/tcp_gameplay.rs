@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_rate] = limits.all();
+    let min_rate = limits.get("min_pkt_s");
     if link.is_udp() || !link.is_main_direction() {
         return Ok(None);
     }

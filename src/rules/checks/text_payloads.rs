@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_share] = limits.all();
+    let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
         let measured = 100.0 * share(strings::text_bytes(sample), sample.payload_bytes);
         (measured >= min_share).then(|| {

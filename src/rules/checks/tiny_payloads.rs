@@ -20,7 +20,9 @@ pub const RULE: Rule = Rule {
 const FEWEST: usize = 10;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_bytes, max_share, min_rate] = limits.all();
+    let min_bytes = limits.get("min_bytes");
+    let max_share = limits.get("share_percent");
+    let min_rate = limits.get("min_pkt_s");
     let is_tiny = |packet: Packet| f64::from(packet.payload_len()) < min_bytes;
     let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
     for packet in link.datagrams() {

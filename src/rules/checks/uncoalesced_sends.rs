@@ -21,7 +21,8 @@ const FEWEST: usize = 10;
 const SHORTEST_SECONDS: f64 = 2.0;
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_share, within_ms] = limits.all();
+    let min_share = limits.get("share_percent");
+    let within_ms = limits.get("within_ms");
     let within = from_millis(within_ms);
     let would_fit = |(last_time, held): &mut (Nanos, u32), packet: Packet| {
         let len = link.capture().datagram_len(packet);

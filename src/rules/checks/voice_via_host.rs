@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
 const MAX_TRIED: usize = 8;
 
 fn check(host: &HostCase, limits: Limits) -> Outcome {
-    let [max_players] = limits.all();
+    let max_players = limits.get("max_players");
     let (capture, game, role) = (host.scope.capture, host.scope.game, host.host().role);
     let has_voice = |link| host.rates.link(link).voice_bytes().is_some_and(|bytes| bytes > 0);
     let outbound =

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let [min_share] = limits.all();
+    let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
         let zeros = share(byte_map::zero_bytes(sample), sample.payload_bytes);
         (100.0 * zeros >= min_share).then(|| {

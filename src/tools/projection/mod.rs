@@ -149,7 +149,7 @@ impl Default for Plan {
 
 /// In kbit/s.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Row {
+pub struct ProjectedRow {
     pub players: u32,
     pub server_up: f64,
     pub server_down: f64,
@@ -167,9 +167,9 @@ pub struct Projection {
     pub measured: Vec<Measured>,
     /// A player's download, then upload, in kbit/s: a constant and a part for each player in the match.
     pub per_player: [[f64; 2]; 2],
-    pub rows: Vec<Row>,
+    pub rows: Vec<ProjectedRow>,
     /// At the count that was asked for, or else measured.
-    pub chosen: Row,
+    pub chosen: ProjectedRow,
     pub gb_per_player_hour: f64,
     pub concurrent: f64,
     pub price_per_gb: f64,
@@ -227,7 +227,7 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         let ([pair_up, pair_down], [hub_up, hub_down]) = (first.busiest_pair(), first.busiest_hub_share());
         let busiest_peer = if first.is_peer_to_peer { [pair_up, pair_down] } else { [pair_up; 2] };
         let busiest_peer = busiest_peer.map(|kbit_s| kbit_s * up_growth * (count - 1.0));
-        Row {
+        ProjectedRow {
             players,
             server_up: down * count,
             server_down: up * count,

@@ -2,7 +2,7 @@
 
 use crate::metrics::budget::Budget;
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::tools::projection::{Growth, Projection, Row};
+use crate::tools::projection::{Growth, ProjectedRow, Projection};
 use crate::units::show::{self, brief};
 
 pub fn page(projection: &Projection, budget: Budget) -> Page {
@@ -23,7 +23,7 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
         ),
     };
     let fits = |fits: Option<bool>| Cell::text(fits.map_or(show::NOT_MEASURED, |fits| if fits { "yes" } else { "no" }));
-    let row = |it: &Row| {
+    let row = |it: &ProjectedRow| {
         let rates = [it.server_up, it.server_down, it.client_up, it.client_down].map(Cell::decimal);
         [Cell::count(it.players)]
             .into_iter()
@@ -41,7 +41,7 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
         "As peers\nkbit/s",
         "Within\nbudget",
     ];
-    let line = |name: &str, tint: Tint, rate: fn(&Row) -> f64| {
+    let line = |name: &str, tint: Tint, rate: fn(&ProjectedRow) -> f64| {
         Series::new(name, tint, projection.rows.iter().map(|it| [it.players.into(), rate(it)]).collect())
     };
     let charts = vec![

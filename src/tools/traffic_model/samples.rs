@@ -47,7 +47,7 @@ enum Message {
 }
 
 /// A datagram as the host's capture sees it.
-struct Datagram {
+struct SampleDatagram {
     time: Nanos,
     player: usize,
     is_from_host: bool,
@@ -66,7 +66,7 @@ impl Skirmish {
         Self { host_hz: 15, input_hz: 15, coalesces: true, snapshot_percent: 80, has_bad_links: false };
 
     pub fn pcapng(&self) -> io::Result<Vec<u8>> {
-        let mut datagrams: Vec<Datagram> =
+        let mut datagrams: Vec<SampleDatagram> =
             (0..4).flat_map(|player| self.snapshots(player).into_iter().chain(self.inputs(player))).collect();
         datagrams.sort_by_key(|datagram| datagram.time);
         let host = SocketAddr::from(([192, 168, 1, 2], 3074));
@@ -76,7 +76,7 @@ impl Skirmish {
         // For each player, the host's packets on their way, and the last number that each end has received.
         let mut in_flight = [(); 4].map(|()| std::collections::VecDeque::new());
         let mut received = [[0; 2]; 4];
-        for Datagram { time, player, is_from_host, number, body } in datagrams {
+        for SampleDatagram { time, player, is_from_host, number, body } in datagrams {
             while let Some((time, from, to, payload)) = noise.next_if(|packet| packet.0 <= time) {
                 wire.udp(time, from, to, &payload)?;
             }
@@ -107,7 +107,7 @@ impl Skirmish {
             .take_while(|&time| time < END)
     }
 
-    fn snapshots(&self, player: usize) -> Vec<Datagram> {
+    fn snapshots(&self, player: usize) -> Vec<SampleDatagram> {
         let mut random = Rng::with_seed(100 + player as u64);
         let mut datagrams = Vec::new();
         for time in Self::ticks(player, self.host_hz, 30 * MILLISECOND) {
@@ -131,7 +131,7 @@ impl Skirmish {
             for (body, place) in
                 bodies.into_iter().zip(0..).filter(|_| !(self.has_bad_links && player == 3 && STALL.contains(time)))
             {
-                datagrams.push(Datagram {
+                datagrams.push(SampleDatagram {
                     time: time + place * 180 * MICROSECOND,
                     player,
                     is_from_host: true,
@@ -143,13 +143,13 @@ impl Skirmish {
         datagrams
     }
 
-    fn inputs(&self, player: usize) -> Vec<Datagram> {
+    fn inputs(&self, player: usize) -> Vec<SampleDatagram> {
         const SAMPLES_A_SECOND: i64 = 60;
         let mut random = Rng::with_seed(200 + player as u64);
         let input = |(time, number): (Nanos, u32)| {
             let len = 1 + (0..SAMPLES_A_SECOND / self.input_hz).map(|_| random.usize(11..14)).sum::<usize>();
             let is_lost = random.f64() < 0.05 && self.has_bad_links && player == 2 && number > 1;
-            (!is_lost).then_some(Datagram {
+            (!is_lost).then_some(SampleDatagram {
                 time,
                 player,
                 is_from_host: false,

@@ -47,7 +47,7 @@ impl Source {
     }
 
     /// One player's times and payload lengths, before `end`. The first player starts at 0, and the others within a second.
-    pub fn packets(&self, sender: usize, player: u32, seed: u64, end: Nanos) -> Packets<'_> {
+    pub fn packets(&self, sender: usize, player: u32, seed: u64, end: Nanos) -> ModelPackets<'_> {
         let mut random = Rng::with_seed(
             Rng::with_seed(seed).u64(..) ^ (u64::from(player) << 1 | sender as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
         );
@@ -67,7 +67,7 @@ impl Source {
             Some(Pattern::Trace(trace)) if player > 0 => walk.level = random.usize(..trace.len()),
             _ => {}
         }
-        Packets { pattern, random, clock: start, end, walk, ready: Vec::new(), draws: Default::default() }
+        ModelPackets { pattern, random, clock: start, end, walk, ready: Vec::new(), draws: Default::default() }
     }
 
     /// One player's mean kbit/s and pkt/s, over a fixed trial.
@@ -112,7 +112,7 @@ fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
     sum
 }
 
-pub struct Packets<'a> {
+pub struct ModelPackets<'a> {
     pattern: Option<&'a Pattern>,
     random: Rng,
     clock: Nanos,
@@ -123,7 +123,7 @@ pub struct Packets<'a> {
     draws: [Vec<u32>; 4],
 }
 
-impl Packets<'_> {
+impl ModelPackets<'_> {
     fn draw_second(&mut self, stream: &Stream) {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
@@ -180,7 +180,7 @@ impl Packets<'_> {
     }
 }
 
-impl Iterator for Packets<'_> {
+impl Iterator for ModelPackets<'_> {
     type Item = (Nanos, u32);
 
     #[inline]
@@ -208,11 +208,12 @@ impl Iterator for Packets<'_> {
 }
 
 /// Several senders' packets in time order, each with its sender's position.
-pub fn merged<'a>(mut senders: Vec<Packets<'a>>) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
+pub fn merged<'a>(mut senders: Vec<ModelPackets<'a>>) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
     use std::cmp::Reverse;
     use std::collections::binary_heap::{BinaryHeap, PeekMut};
-    let first =
-        |(sender, packets): (usize, &mut Packets)| packets.next().map(|(time, size)| Reverse((time, sender, size)));
+    let first = |(sender, packets): (usize, &mut ModelPackets)| {
+        packets.next().map(|(time, size)| Reverse((time, sender, size)))
+    };
     let mut next: BinaryHeap<_> = senders.iter_mut().enumerate().filter_map(first).collect();
     std::iter::from_fn(move || {
         let mut soonest = next.peek_mut()?;

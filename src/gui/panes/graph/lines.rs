@@ -47,7 +47,7 @@ pub struct Drawn {
 }
 
 /// A line's name, colour and links.
-type Group = (String, Tint, Vec<LinkId>);
+type LineGroup = (String, Tint, Vec<LinkId>);
 
 /// The links in `direction` of each host that `host_of` gives, the first hosts first, and then the rest as one.
 fn by_host(
@@ -55,7 +55,7 @@ fn by_host(
     links: impl Iterator<Item = LinkId>,
     host_of: impl Fn(LinkId) -> HostId,
     keeps_rest: bool,
-) -> Vec<Group> {
+) -> Vec<LineGroup> {
     let mut hosts: std::collections::BTreeMap<HostId, Vec<LinkId>> = Default::default();
     links.for_each(|link| hosts.entry(host_of(link)).or_default().push(link));
     let mut hosts: Vec<_> = hosts.into_iter().collect();
@@ -94,7 +94,7 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
         (Direction::Out, false) => "of game and voice sent",
         (Direction::In, false) => "of game and voice received",
     };
-    let (subject, groups): (String, Vec<Group>) = match (selection, focus) {
+    let (subject, groups): (String, Vec<LineGroup>) = match (selection, focus) {
         (Selection::Link(link), _) => {
             let both = analysis.capture().conversation_of(link).links();
             (
@@ -113,7 +113,7 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
             };
             (
                 format!("{way} by {}", game.name(host)),
-                Class::ALL.map(group).into_iter().filter(|group: &Group| !group.2.is_empty()).collect(),
+                Class::ALL.map(group).into_iter().filter(|group: &LineGroup| !group.2.is_empty()).collect(),
             )
         }
         (_, Some(host)) if is_stacked || !measure.is_rate() => {

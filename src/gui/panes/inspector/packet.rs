@@ -9,7 +9,7 @@ use crate::capture::{Capture, PacketId, StoredFrame};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
-use crate::headers::Layer;
+use crate::headers::HeaderLayer;
 use crate::page::tables::packet_remarks;
 use crate::units::bytes::{Field, within};
 use crate::units::show;
@@ -19,7 +19,7 @@ const LINE: f32 = 17.0;
 pub struct PacketView {
     id: PacketId,
     frame: Option<StoredFrame>,
-    layers: Vec<Layer>,
+    layers: Vec<HeaderLayer>,
     /// By name, so that they stay open from packet to packet.
     expanded: HashSet<String>,
     marked: Range<usize>,
@@ -221,7 +221,7 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
 }
 
 /// For the fields that the filter language knows.
-fn field_filter(capture: &Capture, layer: &Layer, field: &Field) -> Option<String> {
+fn field_filter(capture: &Capture, layer: &HeaderLayer, field: &Field) -> Option<String> {
     if capture.declarations.iter().any(|declaration| declaration.name == layer.name) {
         return Some(format!("{}.{} == {}", layer.name, field.name, crate::filter::quoted(&field.value)));
     }
