@@ -88,7 +88,7 @@ impl Study {
     }
 
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
-        self.budgets.get(host as usize)?[direction as usize]
+        self.budgets.get(host.index())?[direction as usize]
     }
 
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
@@ -231,7 +231,7 @@ impl Analysis {
 
     /// Those with packets in scope: the game's first.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> + Clone {
-        (0..self.game().hosts.len() as HostId).filter(|&host| self.rates.is_active(host))
+        HostId::first(self.game().hosts.len()).filter(|&host| self.rates.is_active(host))
     }
 
     pub fn cast(&self) -> impl Iterator<Item = HostId> + Clone {
@@ -240,7 +240,7 @@ impl Analysis {
 
     /// Hosts outside the game, the busiest first.
     pub fn bystanders(&self) -> Vec<HostId> {
-        let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().cast().contains(host)).collect();
+        let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().is_in_cast(*host)).collect();
         hosts.sort_by_key(|&host| {
             std::cmp::Reverse(Direction::BOTH.iter().map(|&way| self.rates.host(host, way).ip_bytes).sum::<u64>())
         });
@@ -248,7 +248,7 @@ impl Analysis {
     }
 
     pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone {
-        (0..self.capture().links.len() as LinkId).filter(|&link| self.rates.link(link).packets > 0)
+        LinkId::first(self.capture().links.len()).filter(|&link| self.rates.link(link).packets > 0)
     }
 
     /// Game, then voice, each by sender and receiver.

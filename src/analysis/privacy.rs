@@ -18,7 +18,7 @@ impl Analysis {
         let mut public = self.clone();
         if self.game().hosts.iter().any(|host| host.has_private_name) {
             let mut game = Game::clone(self.game());
-            for (host, id) in game.hosts.iter_mut().zip(0..) {
+            for (host, id) in game.hosts.iter_mut().zip(HostId::counting()) {
                 if !self.may_name(id) {
                     host.forget_name();
                 }

@@ -22,7 +22,7 @@ pub struct Merged<'a, T, F> {
 }
 
 fn first_id(packets: &Packets) -> usize {
-    packets.rows[0].id() as usize
+    packets.rows[0].id().index()
 }
 
 impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
@@ -56,7 +56,7 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
 
         let mut words = [0_u64; BLOCK_WORDS];
         for packets in &self.active {
-            for bit in packets.rows.iter().map(|row| row.id() as usize - start).take_while(|&bit| bit < BLOCK_IDS) {
+            for bit in packets.rows.iter().map(|row| row.id().index() - start).take_while(|&bit| bit < BLOCK_IDS) {
                 words[bit / 64] |= 1 << (bit % 64);
             }
         }
@@ -71,7 +71,7 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
         for packets in &mut self.active {
             let mut taken = 0;
             for &row in packets.rows {
-                let bit = row.id() as usize - start;
+                let bit = row.id().index() - start;
                 if bit >= BLOCK_IDS {
                     break;
                 }

@@ -28,10 +28,7 @@ pub use payloads::StoredFrame;
 pub(crate) use places::{Place, Places};
 pub use track::{Track, TraitsTable};
 
-/// A packet's position in time order.
-pub type PacketId = u32;
-pub type LinkId = u32;
-pub type ConversationId = u32;
+pub use crate::units::ids::{ConversationId, LinkId, PacketId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinkKey {
@@ -150,12 +147,12 @@ impl Capture {
     }
 
     pub fn link(&self, link: LinkId) -> &Link {
-        &self.links[link as usize]
+        &self.links[link.index()]
     }
 
     /// The first call costs a pass over all packets.
     pub fn packet(&self, id: PacketId) -> Packet {
-        let packets = self.packets_of(self.index_packets()[id as usize]);
+        let packets = self.packets_of(self.index_packets()[id.index()]);
         packets.at(packets.position_of(id))
     }
 
@@ -164,7 +161,7 @@ impl Capture {
     }
 
     pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
-        (0..self.links.len() as LinkId).map(|link| self.packets_of(link))
+        LinkId::first(self.links.len()).map(|link| self.packets_of(link))
     }
 
     /// The number of its frame in the file. `None` for a packet that was replayed.
@@ -173,7 +170,7 @@ impl Capture {
     }
 
     pub fn conversation_of(&self, link: LinkId) -> &Conversation {
-        &self.conversations[self.link(link).conversation as usize]
+        &self.conversations[self.link(link).conversation.index()]
     }
 
     /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
@@ -233,7 +230,7 @@ impl Capture {
 
     #[inline]
     pub fn packets_of(&self, link: LinkId) -> Packets<'_> {
-        self.tracks[link as usize].packets(link, &self.traits)
+        self.tracks[link.index()].packets(link, &self.traits)
     }
 
     /// How many packets come before `time`.
@@ -244,7 +241,7 @@ impl Capture {
         let (mut low, mut high) = (0, self.packet_count);
         while low < high {
             let middle = low.midpoint(high);
-            if self.packet(middle as PacketId).time < time { low = middle + 1 } else { high = middle }
+            if self.packet(PacketId::new(middle)).time < time { low = middle + 1 } else { high = middle }
         }
         low
     }
@@ -257,7 +254,7 @@ impl Capture {
 
     /// The packet with this number in the file, or else the next that has IP.
     pub fn find_number(&self, number: u32) -> Option<PacketId> {
-        let later = self.places.numbers().zip(0..).filter(|&(own, _)| own >= number);
+        let later = self.places.numbers().zip(PacketId::counting()).filter(|&(own, _)| own >= number);
         later.min().map(|(_, id)| id)
     }
 

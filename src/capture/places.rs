@@ -43,14 +43,14 @@ impl Places {
         }
         self.steps.push((frames << OFFSET_BITS) as u16 | bytes as u16);
         self.last = place;
-        id
+        PacketId(id)
     }
 
     /// `None` for a packet that was replayed, and is in no file.
     pub fn get(&self, id: PacketId) -> Option<Place> {
-        let landmark = self.landmarks.partition_point(|landmark| landmark.0 <= id).checked_sub(1)?;
+        let landmark = self.landmarks.partition_point(|landmark| landmark.0 <= id.0).checked_sub(1)?;
         let (first, number, offset) = self.landmarks[landmark];
-        let steps = self.steps.get(first as usize + 1..id as usize + 1)?;
+        let steps = self.steps.get(first as usize + 1..id.index() + 1)?;
         let frames: u32 = steps.iter().map(|&step| u32::from(step >> OFFSET_BITS)).sum();
         let bytes: u32 = steps.iter().map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1))).sum();
         Some(Place { number: number + frames, offset: offset + u64::from(bytes) })

@@ -29,7 +29,7 @@ impl Row {
         let round_trip = u64::from(shift) << ROUND_TRIP_DIGITS | digits;
         Self(
             ticks << LEN_BITS | u64::from(ip_len).min(mask(LEN_BITS)),
-            (round_trip << TRAITS_BITS | u64::from(traits) & mask(TRAITS_BITS)) << ID_BITS | u64::from(id),
+            (round_trip << TRAITS_BITS | u64::from(traits) & mask(TRAITS_BITS)) << ID_BITS | u64::from(id.0),
         )
     }
 
@@ -46,7 +46,7 @@ impl Row {
 
     #[inline]
     pub(super) fn id(self) -> PacketId {
-        (self.1 & mask(ID_BITS)) as u32
+        PacketId((self.1 & mask(ID_BITS)) as u32)
     }
 
     #[inline]
@@ -65,7 +65,7 @@ impl Row {
     }
 
     pub(super) fn with_id(self, id: PacketId) -> Self {
-        Self(self.0, self.1 & !mask(ID_BITS) | u64::from(id))
+        Self(self.0, self.1 & !mask(ID_BITS) | u64::from(id.0))
     }
 
     pub(super) fn with_traits(self, traits: u32) -> Self {
@@ -81,7 +81,8 @@ mod tests {
     fn every_field_comes_back() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let (ticks, len, id) = (random.u64(..=Row::MAX_TICKS), random.u32(..1 << 20), random.u32(..500_000_000));
+            let (ticks, len, id) =
+                (random.u64(..=Row::MAX_TICKS), random.u32(..1 << 20), PacketId(random.u32(..500_000_000)));
             let (traits, micros) = (random.usize(..Row::MAX_TRAITS), random.u32(..10_000_000) >> random.u32(..20));
             let row = Row::new(ticks, len, id, traits as u32, micros);
             assert_eq!((row.ticks(), row.ip_len(), row.id(), row.traits()), (ticks, len, id, traits));

@@ -168,7 +168,7 @@ pub(super) fn renumber(tracks: &mut [Track]) -> usize {
         slice.sort_by_key(|&(time, ..)| time);
         for &(_, link, position) in &slice {
             let row = &mut tracks[link as usize].rows[position as usize];
-            *row = row.with_id(next_id as u32);
+            *row = row.with_id(PacketId::new(next_id));
             next_id += 1;
         }
         width =

@@ -52,7 +52,7 @@ impl Filter {
         let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
         words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
             let first = part * part_words * 64;
-            let ids = [first, first + words.len() * 64].map(|id| id as PacketId);
+            let ids = [first, first + words.len() * 64].map(|id| PacketId::new(id));
             let mut merged = in_order(
                 capture
                     .all_links()
@@ -97,7 +97,7 @@ impl Condition {
         };
         match self {
             _ if wanted == 0 => 0,
-            Self::Links(links) => keep(wanted, |bit| links[packets[bit].link as usize]),
+            Self::Links(links) => keep(wanted, |bit| links[packets[bit].link.index()]),
             Self::Number(number, test) => {
                 keep(wanted, |bit| number.of(capture, packets[bit]).is_some_and(|value| test.passes(value.into())))
             }
@@ -106,7 +106,7 @@ impl Condition {
                 keep(wanted, |bit| capture.frame(packets[bit]).is_some_and(|frame| needle.find(&frame.bytes).is_some()))
             }
             Self::Declared(links, field, test) => {
-                let wanted = keep(wanted, |bit| links[packets[bit].link as usize] && packets[bit].starts_datagram());
+                let wanted = keep(wanted, |bit| links[packets[bit].link.index()] && packets[bit].starts_datagram());
                 by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))
             }
             Self::Messages(kinds) => keep(wanted, |bit| {

@@ -120,7 +120,7 @@ pub(super) struct Operator<'a> {
 }
 
 fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
-    (0..).zip(&capture.links).map(|(id, link)| test(id, link)).collect()
+    LinkId::counting().zip(&capture.links).map(|(id, link)| test(id, link)).collect()
 }
 
 fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
@@ -186,7 +186,7 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
         }
         Value::Host(ends) => {
             let hosts = comparison.hosts(game)?;
-            let is_it = |host: u32| hosts[host as usize];
+            let is_it = |host: crate::game::HostId| hosts[host.index()];
             Condition::Links(links(capture, |id, _| {
                 chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal
             }))

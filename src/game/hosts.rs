@@ -46,7 +46,7 @@ pub fn identify(
         }
         *ids.entry(end).or_insert_with(|| {
             hosts.push(Host { end, role: Role::Other, name: None, why: "", has_private_name: false });
-            hosts.len() as HostId - 1
+            HostId::new(hosts.len() - 1)
         })
     };
     let ends =
@@ -66,12 +66,12 @@ struct Serving {
 
 fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Serving> {
     let serving = |(id, conversation): (ConversationId, &Conversation)| {
-        let server = sides.server(id).filter(|_| classes[id as usize].is_play)?;
+        let server = sides.server(id).filter(|_| classes[id.index()].is_play)?;
         let link = capture.link(conversation.first);
         let client = if link.from == server { link.to } else { link.from };
         Some(Serving { server, client, span: capture.span_of(conversation) })
     };
-    (0..).zip(&capture.conversations).filter_map(serving).collect()
+    ConversationId::counting().zip(&capture.conversations).filter_map(serving).collect()
 }
 
 /// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
@@ -109,9 +109,14 @@ fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
 fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> HashSet<Endpoint> {
     let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
-    let games = || (0..).zip(classes).filter(|(_, classing)| classing.is_play).map(|(id, _): (ConversationId, _)| id);
+    let games = || {
+        ConversationId::counting()
+            .zip(classes)
+            .filter(|(_, classing)| classing.is_play)
+            .map(|(id, _): (ConversationId, _)| id)
+    };
     for conversation in games() {
-        let first = capture.conversations[conversation as usize].first;
+        let first = capture.conversations[conversation.index()].first;
         let (link, span) = (capture.link(first), capture.packets_of(first).span().unwrap_or_default());
         if link.from.address == link.to.address {
             shared.insert(link.from.address);
@@ -130,6 +135,6 @@ fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> Has
         }
     }
     let sockets =
-        games().map(|id| capture.link(capture.conversations[id as usize].first)).flat_map(|link| [link.from, link.to]);
+        games().map(|id| capture.link(capture.conversations[id.index()].first)).flat_map(|link| [link.from, link.to]);
     sockets.filter(|socket| shared.contains(&socket.address)).collect()
 }

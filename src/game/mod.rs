@@ -26,7 +26,7 @@ pub use evidence::Sign;
 pub use ports::has_service_port;
 pub use rhythm::BURST_GAP;
 
-pub type HostId = u32;
+pub use crate::units::ids::HostId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -152,21 +152,21 @@ struct LinksByHost {
 impl LinksByHost {
     fn new(hosts: usize, routes: &[Route], host: fn(&Route) -> HostId) -> Self {
         let mut starts = vec![0; hosts + 1];
-        routes.iter().for_each(|route| starts[host(route) as usize] += 1);
+        routes.iter().for_each(|route| starts[host(route).index()] += 1);
         for position in 1..starts.len() {
             starts[position] += starts[position - 1];
         }
         let mut links = vec![LinkId::default(); routes.len()];
         for (link, route) in routes.iter().enumerate().rev() {
-            let start = &mut starts[host(route) as usize];
+            let start = &mut starts[host(route).index()];
             *start -= 1;
-            links[*start as usize] = link as LinkId;
+            links[*start as usize] = LinkId::new(link);
         }
         Self { links, starts }
     }
 
     fn of(&self, host: HostId) -> &[LinkId] {
-        &self.links[self.starts[host as usize] as usize..self.starts[host as usize + 1] as usize]
+        &self.links[self.starts[host.index()] as usize..self.starts[host.index() + 1] as usize]
     }
 }
 
@@ -196,8 +196,8 @@ impl Game {
         let sides = roles::take_sides(capture, &rhythms, &classes);
         let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
         let route = |(link, [from, to]): (usize, [HostId; 2])| {
-            let link = link as LinkId;
-            let class = classes[capture.link(link).conversation as usize].class;
+            let link = LinkId::new(link);
+            let class = classes[capture.link(link).conversation.index()].class;
             if !class.is_judged() {
                 return Route { from, to, class, stay: TimeRange::NEVER, play: TimeRange::NEVER };
             }
@@ -216,8 +216,11 @@ impl Game {
             }
         };
         let routes: Vec<Route> = ends.into_par_iter().enumerate().map(route).collect();
-        let judged_links =
-            (0..).zip(&routes).filter(|(_, route)| route.class.is_judged()).map(|(link, _)| link).collect();
+        let judged_links = LinkId::counting()
+            .zip(&routes)
+            .filter(|(_, route)| route.class.is_judged())
+            .map(|(link, _)| link)
+            .collect();
         let mut game = Self {
             hosts,
             routes,
@@ -237,7 +240,7 @@ impl Game {
 
     #[inline]
     pub fn route(&self, link: LinkId) -> &Route {
-        &self.routes[link as usize]
+        &self.routes[link.index()]
     }
 
     pub fn links_from(&self, host: HostId) -> &[LinkId] {
@@ -250,7 +253,7 @@ impl Game {
 
     /// Its conversation's class, and the evidence for it.
     pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classing {
-        &self.classings[capture.link(link).conversation as usize]
+        &self.classings[capture.link(link).conversation.index()]
     }
 
     pub fn classings(&self) -> &[Classing] {
@@ -268,11 +271,11 @@ impl Game {
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {
-        (0..).zip(&self.routes)
+        LinkId::counting().zip(&self.routes)
     }
 
     pub fn host(&self, host: HostId) -> &Host {
-        &self.hosts[host as usize]
+        &self.hosts[host.index()]
     }
 
     pub fn name(&self, host: HostId) -> String {
@@ -285,8 +288,20 @@ impl Game {
     }
 
     /// Servers, relays and players. They have the lowest ids.
-    pub fn cast(&self) -> std::ops::Range<HostId> {
-        0..self.hosts.partition_point(|host| host.role.is_in_game()) as HostId
+    pub fn cast(&self) -> impl Iterator<Item = HostId> + Clone + use<> {
+        HostId::first(self.cast_len())
+    }
+
+    pub fn has_cast(&self) -> bool {
+        self.cast_len() > 0
+    }
+
+    pub fn cast_len(&self) -> usize {
+        self.hosts.partition_point(|host| host.role.is_in_game())
+    }
+
+    pub fn is_in_cast(&self, host: HostId) -> bool {
+        self.host(host).role.is_in_game()
     }
 
     pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
@@ -300,23 +315,23 @@ impl Game {
             host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text))
                 || pattern.is_some_and(|it| it.matches(host.end))
         };
-        self.hosts.iter().position(is_it).map(|host| host as HostId)
+        self.hosts.iter().position(is_it).map(|host| HostId::new(host))
     }
 
     fn order_hosts(&mut self) {
-        let mut joined = vec![LinkId::MAX; self.hosts.len()];
+        let mut joined = vec![LinkId(u32::MAX); self.hosts.len()];
         for &link in self.judged_links.iter().rev() {
             let route = self.route(link);
-            [route.from, route.to].into_iter().for_each(|host| joined[host as usize] = link);
+            [route.from, route.to].into_iter().for_each(|host| joined[host.index()] = link);
         }
         let rank = |role: Role| if role == Role::Peer { Role::Client } else { role };
         let mut order: Vec<usize> = (0..self.hosts.len()).collect();
         order.sort_by_key(|&host| (rank(self.hosts[host].role), joined[host]));
-        let mut new_ids = vec![0; order.len()];
-        order.iter().zip(0..).for_each(|(&old, new)| new_ids[old] = new);
+        let mut new_ids = vec![HostId::default(); order.len()];
+        order.iter().zip(HostId::counting()).for_each(|(&old, new)| new_ids[old] = new);
         self.hosts = order.iter().map(|&old| self.hosts[old].clone()).collect();
         for route in &mut self.routes {
-            (route.from, route.to) = (new_ids[route.from as usize], new_ids[route.to as usize]);
+            (route.from, route.to) = (new_ids[route.from.index()], new_ids[route.to.index()]);
         }
     }
 }

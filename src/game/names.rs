@@ -65,7 +65,7 @@ pub fn give(capture: &Capture, game: &mut Game) {
     let mut numbers = [0; 3];
     let judged_routes = game.judged_links.iter().map(|&link| game.route(link));
     let serves_game: foldhash::HashSet<_> = judged_routes.flat_map(|route| [route.from, route.to]).collect();
-    for (host, id) in game.hosts.iter_mut().zip(0..) {
+    for (host, id) in game.hosts.iter_mut().zip(super::HostId::counting()) {
         let guessed = match title(host.role) {
             Some(title) => {
                 numbers[title] += 1;

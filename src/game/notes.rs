@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Game, Role, ports};
-use crate::capture::{Capture, Conversation, Note, NoteKind};
+use crate::capture::{Capture, Conversation, LinkId, Note, NoteKind};
 use crate::units::{TimeRange, show};
 
 /// So many streams or flags are spelled out, and the rest counted.
@@ -31,7 +31,7 @@ pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
 }
 
 fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
-    let download = |&link: &u32| {
+    let download = |&link: &LinkId| {
         let packets = capture.packets_of(link).within(TimeRange::new(0, game.route(link).stay.start - 1));
         Some((packets.span()?.len(), packets.ip_bytes(), link))
     };

@@ -61,5 +61,5 @@ pub fn is_broadcast(capture: &Capture, link: &Link) -> bool {
         || is_last_of_network(link.to.address)
             && link.transport == Transport::UDP
             && link.from.address.is_private() == link.to.address.is_private()
-            && capture.conversations[link.conversation as usize].answer.is_none()
+            && capture.conversations[link.conversation.index()].answer.is_none()
 }

@@ -173,7 +173,7 @@ pub struct Rhythms {
 
 impl Rhythms {
     pub fn of(&self, link: impl Into<Option<LinkId>>) -> &Rhythm {
-        &self.rhythms[link.into().map_or(0, |link| self.slots[link as usize] as usize)]
+        &self.rhythms[link.into().map_or(0, |link| self.slots[link.index()] as usize)]
     }
 }
 

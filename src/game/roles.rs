@@ -68,8 +68,11 @@ fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
 }
 
 pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
-    let games =
-        || (0..).zip(&capture.conversations).filter(|(id, _): &(ConversationId, _)| classes[*id as usize].is_play);
+    let games = || {
+        ConversationId::counting()
+            .zip(&capture.conversations)
+            .filter(|(id, _): &(ConversationId, _)| classes[id.index()].is_play)
+    };
     let ratio = |a: u64, b: u64| a.max(1) as f64 / b.max(1) as f64;
     let is_alike = |conversation: &Conversation| {
         let [a, b] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
@@ -196,21 +199,21 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     // Roles are declared from the most telling to the least.
     let mut whys = vec!["has no part in the game"; game.hosts.len()];
     let mut offer = |host: HostId, role: Role, why: &'static str| {
-        if role < roles[host as usize] {
-            roles[host as usize] = role;
-            whys[host as usize] = why;
+        if role < roles[host.index()] {
+            roles[host.index()] = role;
+            whys[host.index()] = why;
         }
     };
     let mut proxies = Vec::new();
     let mut voice_partners: HashMap<HostId, HashSet<HostId>> = HashMap::default();
-    for (id, conversation) in (0..).zip(&capture.conversations) {
+    for (id, conversation) in ConversationId::counting().zip(&capture.conversations) {
         let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
-            (Class::Game, _) if ports::is_broadcast(capture, link) && !game.classings[id as usize].is_play => {
+            (Class::Game, _) if ports::is_broadcast(capture, link) && !game.classings[id.index()].is_play => {
                 offer(route.to, Role::Group, "a broadcast or multicast address")
             }
-            (Class::Game, _) if !game.classings[id as usize].is_play => {}
+            (Class::Game, _) if !game.classings[id.index()].is_play => {}
             (Class::Game, server) => {
                 for (host, end) in ends {
                     let role =
@@ -239,17 +242,17 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
     let plays: Vec<bool> = roles.iter().map(|role| role.is_in_game()).collect();
     // Voice among hosts of which none plays is a call, and makes no players.
-    let talks_to_game = |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[*partner as usize]);
+    let talks_to_game = |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[partner.index()]);
     for (&host, partners) in
-        voice_partners.iter().filter(|(host, partners)| !plays[**host as usize] && talks_to_game(partners))
+        voice_partners.iter().filter(|(host, partners)| !plays[host.index()] && talks_to_game(partners))
     {
-        let has_no_other = |partner: &HostId| plays[*partner as usize] && voice_partners[partner].len() == 1;
+        let has_no_other = |partner: &HostId| plays[partner.index()] && voice_partners[partner].len() == 1;
         let has_no_other_public = |partner: &HostId| {
             !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
         };
         let serves = partners.len() >= 2 && partners.iter().all(has_no_other)
             || is_public(&host) && partners.iter().all(has_no_other_public);
-        (roles[host as usize], whys[host as usize]) = if serves {
+        (roles[host.index()], whys[host.index()]) = if serves {
             (Role::Service, "serves the players' voice")
         } else {
             (Role::Peer, "talks with the game's players")
@@ -259,7 +262,7 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
     for link in game
         .game_links()
-        .filter(|&link| roles[game.route(link).to as usize] == Role::Server && game.classing(capture, link).is_play)
+        .filter(|&link| roles[game.route(link).to.index()] == Role::Server && game.classing(capture, link).is_play)
     {
         inbound.entry(game.route(link).to).or_default().push(link);
     }
@@ -270,8 +273,8 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let relays: Vec<HostId> =
         inbound.into_par_iter().filter(|(_, links)| is_relay(links)).map(|(host, _)| host).collect();
     for host in relays.into_iter().chain(proxies) {
-        roles[host as usize] = Role::Relay;
-        whys[host as usize] = "only passes packets on";
+        roles[host.index()] = Role::Relay;
+        whys[host.index()] = "only passes packets on";
     }
     for (host, guess) in game.hosts.iter_mut().zip(roles.into_iter().zip(whys)) {
         let stated = game.corrections.about(host.end).find_map(|correction| correction.role);
@@ -297,8 +300,8 @@ fn correct_partners(capture: &Capture, game: &mut Game) {
     for (host, role) in
         game.game_links().filter(|&link| game.classing(capture, link).is_play).filter_map(implied).collect::<Vec<_>>()
     {
-        game.hosts[host as usize].role = role;
-        game.hosts[host as usize].why = "follows from a role that the user set";
+        game.hosts[host.index()].role = role;
+        game.hosts[host.index()].why = "follows from a role that the user set";
     }
 }
 

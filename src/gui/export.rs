@@ -66,7 +66,7 @@ fn public(analysis: &Analysis, cell: Cell) -> Cell {
     match cell {
         Cell::Private(_, stand_in) => Cell::Text(stand_in),
         // The table may still show the hosts from before a merge, so its name is what counts.
-        Cell::Host(id, name) => match analysis.game().hosts.get(id as usize) {
+        Cell::Host(id, name) => match analysis.game().hosts.get(id.index()) {
             Some(host) if !analysis.may_name(id) || host.name() != name => Cell::Host(id, host.end.to_string()),
             Some(_) => Cell::Host(id, name),
             None => Cell::text(""),

@@ -32,7 +32,7 @@ pub struct Colouring(pub Vec<(egui::Color32, PacketSet)>);
 
 impl Colouring {
     pub fn of(&self, id: PacketId) -> Option<egui::Color32> {
-        self.0.iter().find(|(_, packets)| packets.contains(id as usize)).map(|(colour, _)| *colour)
+        self.0.iter().find(|(_, packets)| packets.contains(id.index())).map(|(colour, _)| *colour)
     }
 }
 

@@ -181,7 +181,7 @@ impl ViewState {
     pub fn carry_over(&mut self, old: &Analysis, new: &Analysis) {
         if let Selection::Host(host) = self.selection {
             let moved = new.game().hosts.iter().position(|other| other.end == old.game().host(host).end);
-            self.selection = moved.map_or(Selection::Nothing, |host| Selection::Host(host as HostId));
+            self.selection = moved.map_or(Selection::Nothing, |host| Selection::Host(HostId::new(host)));
         }
         (self.warning, self.lists_blamed) = (None, false);
     }
@@ -191,7 +191,7 @@ impl ViewState {
         match change {
             Change::Select(selection) => {
                 // A table may still show the hosts from before a merge.
-                if !matches!(selection, Selection::Host(host) if host as usize >= analysis.game().hosts.len()) {
+                if !matches!(selection, Selection::Host(host) if host.index() >= analysis.game().hosts.len()) {
                     (self.selection, self.inspects_packet) = (selection, selection == Selection::Nothing);
                     (self.warning, self.lists_blamed) = (None, false);
                 }

@@ -32,7 +32,7 @@ const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) ->
     Step { task: Some(Exercise { is_done, button: "Do it for me", perform }), ..step }
 }
 
-const HOSTS_UPLOAD: Subject = Subject::Host(0, Some(crate::metrics::Direction::Out));
+const HOSTS_UPLOAD: Subject = Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
 
 const STEPS: [Step; 11] = [
     look(

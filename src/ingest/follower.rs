@@ -95,10 +95,10 @@ impl Followed {
         if let Some(decoder) = &mut self.decoder
             && packet.starts_datagram()
         {
-            log.packet = packet.id;
+            log.packet = packet.id.0;
             decoder.track(seen, log);
             while let Some(id) = log.found.pop() {
-                track.take_back_loss(id, table);
+                track.take_back_loss(PacketId(id), table);
             }
         }
         track.push(&packet.with_delivery(log.delivery), table);

@@ -38,7 +38,8 @@ pub struct Census {
 
 #[derive(Clone, Copy)]
 struct LinkState {
-    conversation: ConversationId,
+    /// Among those of its follower.
+    conversation: u32,
     side: u8,
     /// The follower of its conversation.
     follower: u8,
@@ -190,10 +191,11 @@ impl<'a> Router<'a> {
         let Some(link) = link else { return };
         if !self.as_captured {
             let identity = Identity::of(frame, bytes, &datagram);
-            let tally = &mut self.links[link as usize].tally;
-            if self.recent.is_copy(tally, time, identity, || {
-                self.hindsight.repeats.get(&self.keys.values[link as usize]).copied()
-            }) {
+            let tally = &mut self.links[link.index()].tally;
+            if self
+                .recent
+                .is_copy(tally, time, identity, || self.hindsight.repeats.get(&self.keys.values[link.index()]).copied())
+            {
                 return self.census.duplicates += 1;
             }
             if tally.originals <= translation::OPENING {
@@ -216,12 +218,12 @@ impl<'a> Router<'a> {
             cut_at: (stored_len < wire_len).then_some(stored_len as u32),
         };
         let payload_len = datagram.payload_len() as u32;
-        let state = self.links[link as usize];
+        let state = self.links[link.index()];
         let header_len = (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16;
         let (pieces, datagram_len) = match datagram.fragment {
             Fragment::Whole => (Pieces::empty(), payload_len),
             Fragment::First(len) => {
-                self.datagram_lens.push((self.places.len() as PacketId, len));
+                self.datagram_lens.push((PacketId::new(self.places.len()), len));
                 self.census.fragmented += u64::from(!self.as_captured);
                 (Pieces::FIRST_FRAGMENT, payload_len.max(len.into()))
             }
@@ -268,7 +270,7 @@ impl<'a> Router<'a> {
     }
 
     fn reverse(&self, link: LinkId) -> Option<LinkId> {
-        self.keys.find(self.keys.values[link as usize].reversed()).filter(|&reverse| reverse != link)
+        self.keys.find(self.keys.values[link.index()].reversed()).filter(|&reverse| reverse != link)
     }
 
     /// `None` for a link that is a NAT's copy of another.
@@ -287,7 +289,7 @@ impl<'a> Router<'a> {
         }
         let link = self.keys.add(key);
         let state = match self.reverse(link) {
-            Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first as usize] },
+            Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first.index()] },
             None => {
                 let follower = self.conversations as usize % self.parcels.len();
                 self.parcels[follower].opened.push(key);
@@ -311,21 +313,21 @@ impl<'a> Router<'a> {
     #[cold]
     fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
         if u32::from(max_segment) > ETHERNET_MTU {
-            self.jumbo_senders.insert(self.keys.values[link as usize].from.address);
+            self.jumbo_senders.insert(self.keys.values[link.index()].from.address);
         }
         for link in [Some(link), self.reverse(link)].into_iter().flatten() {
-            let least = &mut self.links[link as usize].max_segment;
+            let least = &mut self.links[link.index()].max_segment;
             *least = if *least == 0 { max_segment } else { max_segment.min(*least) };
         }
     }
 
     /// The payload length of its segments, if the packet is an offload super-frame.
     fn segment_len(&mut self, link: LinkId, ip_len: u32, header_len: u32) -> Option<u32> {
-        let announced = Some(self.links[link as usize].max_segment).filter(|&len| len > 0);
+        let announced = Some(self.links[link.index()].max_segment).filter(|&len| len > 0);
         if announced.is_none() && ip_len <= ETHERNET_MTU {
             return None;
         }
-        let key = self.keys.values[link as usize];
+        let key = self.keys.values[link.index()];
         let mtu = offload::mtu(key, announced);
         match key.transport {
             _ if ip_len <= mtu => None,
@@ -383,15 +385,15 @@ impl<'a> Router<'a> {
     }
 
     fn lessons(&mut self) -> Lessons {
-        let tally = |link: LinkId| &self.links[link as usize].tally;
+        let tally = |link: LinkId| &self.links[link.index()].tally;
         let mut repeats = HashMap::default();
-        for (link, key) in (0..).zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
+        for (link, key) in LinkId::counting().zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
             repeats.extend(
                 self.recent.correction(tally(link), self.reverse(link).map(tally)).map(|verdict| (*key, verdict)),
             );
         }
         let translated = self.twins.copies(&self.keys.values, |link| tally(link).originals, |link| self.reverse(link));
-        let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[*link as usize].from.address);
+        let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[link.index()].from.address);
         Lessons {
             oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
             news: Hindsight {
@@ -415,9 +417,10 @@ impl<'a> Router<'a> {
         let lessons = self.lessons();
         capture.links.reserve_exact(self.links.len());
         capture.conversations.reserve_exact(self.conversations as usize);
-        for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(0..) {
-            let conversation = state.conversation * self.parcels.len() as u32 + u32::from(state.follower);
-            match capture.conversations.get_mut(conversation as usize) {
+        for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(LinkId::counting()) {
+            let conversation =
+                ConversationId(state.conversation * self.parcels.len() as u32 + u32::from(state.follower));
+            match capture.conversations.get_mut(conversation.index()) {
                 Some(known) => known.answer = Some(link),
                 None => capture.conversations.push(Conversation { first: link, answer: None, decoder: None }),
             }

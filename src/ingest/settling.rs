@@ -53,7 +53,7 @@ fn install(capture: &mut Capture, id: usize, followed: Followed) {
     let conversation = &mut capture.conversations[id];
     conversation.decoder = followed.decoder.map(Into::into);
     for (link, track) in conversation.links().zip(followed.tracks) {
-        capture.tracks[link as usize] = track;
+        capture.tracks[link.index()] = track;
     }
 }
 

@@ -58,21 +58,21 @@ impl Budget {
     /// The budgets of the game's hosts, by [`Direction`].
     pub fn allot(&self, game: &Game) -> Vec<[Option<f64>; 2]> {
         let clients = most_partners_at_once(game);
-        let mut players = vec![2; game.cast().len()];
+        let mut players = vec![2; game.cast_len()];
         for route in game
             .game_links()
             .filter(|&link| game.joins_cast(link))
             .map(|link| game.route(link))
             .filter(|route| game.host(route.from).role.is_hub())
         {
-            if let Some(players) = players.get_mut(route.to as usize) {
+            if let Some(players) = players.get_mut(route.to.index()) {
                 *players = clients.get(&route.from).unwrap_or(&1) + 1;
             }
         }
         let allot = |id: HostId| {
             let host = game.host(id);
             let by_role = match host.role {
-                Role::Client => self.client(self.players.unwrap_or(players[id as usize])),
+                Role::Client => self.client(self.players.unwrap_or(players[id.index()])),
                 Role::Peer => self.player(),
                 _ => self.server(),
             };

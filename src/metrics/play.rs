@@ -124,7 +124,7 @@ impl Play {
         let in_scope = game.judged_links.par_iter().filter(|&&link| rates.link(link).packets > 0);
         let links: Vec<LinkPlay> = in_scope.map(|&link| LinkPlay::measure(scope, link)).collect();
 
-        let mut stints: Vec<[Vec<TimeRange>; 2]> = vec![Default::default(); game.cast().len()];
+        let mut stints: Vec<[Vec<TimeRange>; 2]> = vec![Default::default(); game.cast_len()];
         let mut player_bytes = [0; 2];
         for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
             let route = game.route(link.link);
@@ -132,7 +132,7 @@ impl Play {
             if game.host(host).role.is_player() {
                 player_bytes[direction as usize] += link.bytes;
                 if route.class == Class::Game && game.joins_cast(link.link) {
-                    stints[host as usize][direction as usize].extend(&link.stints);
+                    stints[host.index()][direction as usize].extend(&link.stints);
                 }
             }
         }

@@ -34,16 +34,16 @@ impl Rates {
             Some(traffic) if covers(traffic.span) => traffic,
             _ => link_traffic(scope, link),
         };
-        let links = (0..scope.capture.links.len() as LinkId).into_par_iter().map(measure_link).collect();
+        let links = (0..scope.capture.links.len()).into_par_iter().map(LinkId::new).map(measure_link).collect();
         let mut rates = Self { links, lone_links: vec![[None; 2]; scope.game.hosts.len()], hosts: HashMap::default() };
 
         let is_lone =
             |links: &[LinkId]| links.len() <= 1 && links.iter().all(|&link| !scope.game.route(link).class.is_judged());
         let mut others = Vec::new();
-        for host in 0..scope.game.hosts.len() as HostId {
+        for host in HostId::first(scope.game.hosts.len()) {
             let links = Direction::BOTH.map(|direction| direction.links_of(scope.game, host));
             if links.into_iter().all(is_lone) {
-                rates.lone_links[host as usize] = links.map(|links| links.first().copied());
+                rates.lone_links[host.index()] = links.map(|links| links.first().copied());
             } else {
                 others.push(host);
             }
@@ -95,7 +95,7 @@ impl Rates {
     }
 
     pub fn link(&self, link: LinkId) -> &Traffic {
-        &self.links[link as usize]
+        &self.links[link.index()]
     }
 
     /// All of a link's packets from the first to the last that is shown. A filter must not make holes
@@ -113,7 +113,7 @@ impl Rates {
         if let Some(rates) = self.hosts.get(&host) {
             return rates.all[direction as usize];
         }
-        let links = self.lone_links[host as usize].map(|link| link.map(|link| *self.link(link)));
+        let links = self.lone_links[host.index()].map(|link| link.map(|link| *self.link(link)));
         let none = links.into_iter().flatten().next().unwrap_or_default().emptied();
         Traffic::of_one_host(links.map(|traffic| traffic.unwrap_or(none)))[direction as usize]
     }

@@ -44,7 +44,7 @@ impl PacketSet {
         let word = self.before_word.partition_point(|&before| before as usize <= rank) - 1;
         let bits = *self.words.get(word)?;
         let bit = (0..64).filter(|bit| bits >> bit & 1 == 1).nth(rank - self.before_word[word] as usize)?;
-        Some((word * 64 + bit) as PacketId)
+        Some(PacketId::new(word * 64 + bit))
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     #[inline]
     pub fn shows(&self, id: PacketId) -> bool {
-        self.shown.is_none_or(|shown| shown.contains(id as usize))
+        self.shown.is_none_or(|shown| shown.contains(id.index()))
     }
 
     /// How many seconds something must last, for a rule that asks for `hold`: no more than the range can show.
@@ -75,18 +75,18 @@ impl<'a> Scope<'a> {
     }
 
     pub fn packet_count(&self) -> usize {
-        self.row_of(self.capture.ids_in(self.range).end as PacketId)
+        self.row_of(PacketId::new(self.capture.ids_in(self.range).end))
     }
 
     /// A packet's position among those in scope, or that of the next one that is.
     pub fn row_of(&self, id: PacketId) -> usize {
-        self.rank(id as usize).saturating_sub(self.rank(self.capture.ids_in(self.range).start))
+        self.rank(id.index()).saturating_sub(self.rank(self.capture.ids_in(self.range).start))
     }
 
     pub fn packet_at(&self, row: usize) -> Option<PacketId> {
         let ids = self.capture.ids_in(self.range);
         let rank = self.rank(ids.start) + row;
-        self.shown.map_or(Some(rank as PacketId), |shown| shown.nth(rank)).filter(|&id| ids.contains(&(id as usize)))
+        self.shown.map_or(Some(PacketId::new(rank)), |shown| shown.nth(rank)).filter(|&id| ids.contains(&id.index()))
     }
 
     fn stretches(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<Packets<'a>> {

@@ -115,11 +115,11 @@ impl Plan {
         let reach = TimeRange::new(self.view.start - step - self.window, self.view.end + step);
         let is_drawn = |&link: &LinkId| {
             let drawn_link = if self.measure == Measure::RoundTrip { capture.reverse(link) } else { Some(link) };
-            drawn_link.is_some_and(|link| line_of[link as usize].is_some())
+            drawn_link.is_some_and(|link| line_of[link.index()].is_some())
         };
-        let links = (0..line_of.len() as LinkId).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
+        let links = LinkId::first(line_of.len()).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
         let event = |packet: Packet| {
-            let line = |link: LinkId| line_of[link as usize].filter(|_| scope.shows(packet.id));
+            let line = |link: LinkId| line_of[link.index()].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
                 Measure::Bandwidth | Measure::PacketRate => (line(packet.link)?, layer.bytes(capture, packet)),
                 Measure::PayloadSize => (line(packet.link).filter(|_| packet.carries_data())?, packet.payload_len()),

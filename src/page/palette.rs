@@ -27,8 +27,8 @@ fn rgb(pair: [u32; 2], is_dark: bool) -> Rgb {
 pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
     let pair = match tint {
         // Only the first host, which is the server if there is one, has the first colour.
-        Tint::Host(0) | Tint::After => HOSTS[0],
-        Tint::Host(host) => HOSTS[1 + (host - 1) as usize % (HOSTS.len() - 1)],
+        Tint::Host(HostId(0)) | Tint::After => HOSTS[0],
+        Tint::Host(host) => HOSTS[1 + (host.index() - 1) % (HOSTS.len() - 1)],
         Tint::Before => [0x8a929e, 0x8b93a1],
         Tint::Third => HOSTS[1],
     };

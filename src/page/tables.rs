@@ -10,17 +10,17 @@ use crate::units::{kbit, show};
 
 /// A column over hosts or over links, by id.
 #[derive(Clone, Copy)]
-pub struct Column {
+pub struct Column<Id> {
     pub header: &'static str,
-    pub cell: fn(&Analysis, u32) -> Cell,
+    pub cell: fn(&Analysis, Id) -> Cell,
 }
 
-const fn column(header: &'static str, cell: fn(&Analysis, u32) -> Cell) -> Column {
+const fn column<Id>(header: &'static str, cell: fn(&Analysis, Id) -> Cell) -> Column<Id> {
     Column { header, cell }
 }
 
-pub fn table(analysis: &Analysis, columns: &[Column], ids: impl IntoIterator<Item = u32>) -> Table {
-    let row = |id: u32| columns.iter().map(|column| (column.cell)(analysis, id)).collect();
+pub fn table<Id: Copy>(analysis: &Analysis, columns: &[Column<Id>], ids: impl IntoIterator<Item = Id>) -> Table {
+    let row = |id: Id| columns.iter().map(|column| (column.cell)(analysis, id)).collect();
     Table::new(&columns.iter().map(|column| column.header).collect::<Vec<_>>(), ids.into_iter().map(row))
 }
 
@@ -28,33 +28,37 @@ pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
     Cell::Host(host, analysis.game().name(host))
 }
 
-pub const NAME: Column = column("Host", host_cell);
-pub const ADDRESS: Column = column("Address", |it, host| Cell::text(it.game().host(host).end));
-pub const ROLE: Column = column("Role", |it, host| Cell::text(it.game().host(host).role.name()));
-pub const OUT_PACKETS: Column = column("Out\npkt/s", |it, host| Cell::decimal(it.leading(host, Out).pkt_s()));
-pub const OUT: Column = column("Out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).kbit_s()));
-pub const OUT_PEAK: Column = column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_kbit_s()));
-pub const OUT_PEAK_PACKETS: Column =
+pub const NAME: Column<HostId> = column("Host", host_cell);
+pub const ADDRESS: Column<HostId> = column("Address", |it, host| Cell::text(it.game().host(host).end));
+pub const ROLE: Column<HostId> = column("Role", |it, host| Cell::text(it.game().host(host).role.name()));
+pub const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| Cell::decimal(it.leading(host, Out).pkt_s()));
+pub const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).kbit_s()));
+pub const OUT_PEAK: Column<HostId> =
+    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_kbit_s()));
+pub const OUT_PEAK_PACKETS: Column<HostId> =
     column("Peak out\npkt/s", |it, host| Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0));
-pub const IN_PACKETS: Column = column("In\npkt/s", |it, host| Cell::decimal(it.leading(host, In).pkt_s()));
-pub const IN: Column = column("In\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).kbit_s()));
-pub const IN_PEAK: Column = column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_kbit_s()));
-pub const IN_PEAK_PACKETS: Column =
+pub const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| Cell::decimal(it.leading(host, In).pkt_s()));
+pub const IN: Column<HostId> = column("In\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).kbit_s()));
+pub const IN_PEAK: Column<HostId> =
+    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_kbit_s()));
+pub const IN_PEAK_PACKETS: Column<HostId> =
     column("Peak in\npkt/s", |it, host| Cell::Figure(it.leading(host, In).peak_pkt_s(), 0));
-pub const VOICE_OUT: Column =
+pub const VOICE_OUT: Column<HostId> =
     column("Voice out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).voice_kbit_s()));
-pub const VOICE_IN: Column = column("Voice in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).voice_kbit_s()));
-pub const OF_BUDGET: Column = column("Of\nbudget", |it, host| Cell::Load(it.worst_budget_share(host)));
+pub const VOICE_IN: Column<HostId> =
+    column("Voice in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).voice_kbit_s()));
+pub const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| Cell::Load(it.worst_budget_share(host)));
 
-const OTHER_OUT: Column = column("Other out\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, Out)));
-const OTHER_IN: Column = column("Other in\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, In)));
-const WHOLE_TRIP: Column = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
+const OTHER_OUT: Column<HostId> = column("Other out\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, Out)));
+const OTHER_IN: Column<HostId> = column("Other in\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, In)));
+const WHOLE_TRIP: Column<HostId> = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
 
-pub const NETGROVE: &[Column] = &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN, WHOLE_TRIP];
+pub const NETGROVE: &[Column<HostId>] =
+    &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN, WHOLE_TRIP];
 /// What the game's hosts exchange besides.
-pub const BESIDE_GAME: &[Column] = &[NAME, OTHER_OUT, OTHER_IN];
+pub const BESIDE_GAME: &[Column<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
 /// The name comes last, where its length costs the figures no room.
-pub const BYSTANDERS: &[Column] = &[
+pub const BYSTANDERS: &[Column<HostId>] = &[
     ADDRESS,
     ROLE,
     column("IP\nbytes", |it, host| Cell::count(it.rates.host(host, Out).ip_bytes + it.rates.host(host, In).ip_bytes)),
@@ -82,7 +86,7 @@ pub fn layers(analysis: &Analysis) -> Table {
     Table::new(&headers, [("Game and voice", true), ("Other", false)].into_iter().filter_map(row))
 }
 
-pub const HOSTS: &[Column] = &[
+pub const HOSTS: &[Column<HostId>] = &[
     NAME,
     ADDRESS,
     ROLE,
@@ -103,7 +107,7 @@ pub const HOSTS: &[Column] = &[
 ];
 
 /// Game and voice during play, which is what budgets are held against.
-pub const HEADROOM: &[Column] = &[
+pub const HEADROOM: &[Column<HostId>] = &[
     NAME,
     column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_play_kbit_s())),
     column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, Out))),
@@ -114,21 +118,23 @@ pub const HEADROOM: &[Column] = &[
     OF_BUDGET,
 ];
 
-const FROM: Column = column("From", |it, link| host_cell(it, it.game().route(link).from));
-const TO: Column = column("To", |it, link| host_cell(it, it.game().route(link).to));
-const CLASS: Column = column("Class", |it, link| Cell::text(it.game().route(link).class.name()));
-const PROTOCOL: Column = column("Protocol", |it, link| Cell::Text(it.capture().protocol_name(link)));
-const PACKETS: Column = column("Mean\npkt/s", |it, link| Cell::decimal(it.rates.link(link).pkt_s()));
-const RATE: Column = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).kbit_s()));
-const PEAK: Column = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));
-const TICK: Column = column("Tick\nHz", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.hz)));
-const LOST: Column = column("Lost\npackets", |it, link| Cell::Count(it.health(link).lost));
-const RESENT: Column = column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent));
-const ROUND_TRIP: Column = column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
-pub const PROCESS: Column = column("Process", |it, link| Cell::text(it.capture().process(link).unwrap_or_default()));
+const FROM: Column<LinkId> = column("From", |it, link| host_cell(it, it.game().route(link).from));
+const TO: Column<LinkId> = column("To", |it, link| host_cell(it, it.game().route(link).to));
+const CLASS: Column<LinkId> = column("Class", |it, link| Cell::text(it.game().route(link).class.name()));
+const PROTOCOL: Column<LinkId> = column("Protocol", |it, link| Cell::Text(it.capture().protocol_name(link)));
+const PACKETS: Column<LinkId> = column("Mean\npkt/s", |it, link| Cell::decimal(it.rates.link(link).pkt_s()));
+const RATE: Column<LinkId> = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).kbit_s()));
+const PEAK: Column<LinkId> = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));
+const TICK: Column<LinkId> = column("Tick\nHz", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.hz)));
+const LOST: Column<LinkId> = column("Lost\npackets", |it, link| Cell::Count(it.health(link).lost));
+const RESENT: Column<LinkId> = column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent));
+const ROUND_TRIP: Column<LinkId> = column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
+pub const PROCESS: Column<LinkId> =
+    column("Process", |it, link| Cell::text(it.capture().process(link).unwrap_or_default()));
 
-pub const LINKS_IN_BRIEF: &[Column] = &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP];
-pub const LINKS: &[Column] = &[
+pub const LINKS_IN_BRIEF: &[Column<LinkId>] =
+    &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP];
+pub const LINKS: &[Column<LinkId>] = &[
     FROM,
     TO,
     CLASS,
@@ -153,7 +159,7 @@ pub const LINKS: &[Column] = &[
 ];
 
 /// With a process column if the file names any.
-pub fn link_columns(analysis: &Analysis, columns: &[Column]) -> Vec<Column> {
+pub fn link_columns(analysis: &Analysis, columns: &[Column<LinkId>]) -> Vec<Column<LinkId>> {
     columns.iter().copied().chain(analysis.capture().knows_processes().then_some(PROCESS)).collect()
 }
 

@@ -70,9 +70,9 @@ impl Topology {
     pub fn of(analysis: &Analysis, with_bystanders: bool, focus: Option<HostId>) -> Self {
         let mut folded_matches = 0;
         let game = analysis.game();
-        let mut bystanders = if with_bystanders || game.cast().is_empty() { analysis.bystanders() } else { Vec::new() };
-        bystanders.truncate(if game.cast().is_empty() { 13 } else { MAX_BYSTANDERS });
-        let mut nodes = if game.cast().is_empty() {
+        let mut bystanders = if with_bystanders || !game.has_cast() { analysis.bystanders() } else { Vec::new() };
+        bystanders.truncate(if !game.has_cast() { 13 } else { MAX_BYSTANDERS });
+        let mut nodes = if !game.has_cast() {
             let rest = bystanders.split_off(bystanders.len().min(1));
             place(&[(bystanders.pop(), rest)])
         } else {
@@ -133,13 +133,13 @@ fn clusters(analysis: &Analysis) -> Vec<Cluster> {
     let hubs: Vec<HostId> = game.cast().take_while(|&host| is_hub(host)).collect();
     let mut clusters: BTreeMap<Option<HostId>, Vec<HostId>> = hubs.iter().map(|&hub| (Some(hub), Vec::new())).collect();
     let only_hub = hubs.first().copied().filter(|_| hubs.len() == 1);
-    for player in hubs.len() as HostId..game.cast().end {
+    for player in game.cast().skip(hubs.len()) {
         let members = clusters.entry(hub_of.get(&player).copied().or(only_hub)).or_default();
         members.extend((members.len() < MAX_PLAYERS).then_some(player));
     }
     // A client that visits several servers is the natural centre.
-    if game.cast().len() == hubs.len() + 1 && hubs.len() > 1 {
-        return vec![(Some(hubs.len() as HostId), hubs)];
+    if game.cast_len() == hubs.len() + 1 && hubs.len() > 1 {
+        return vec![(Some(HostId::new(hubs.len())), hubs)];
     }
     clusters.into_iter().collect()
 }

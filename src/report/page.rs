@@ -210,7 +210,7 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
     page.push(Block::Remark("Each line has its sender's colour, and is wider for more kbit/s. Labels give kbit/s from the server, or the earlier player, and back.".to_owned()));
 
     let hosts: Vec<HostId> =
-        analysis.cast().chain(analysis.bystanders().into_iter().filter(|_| game.cast().is_empty())).collect();
+        analysis.cast().chain(analysis.bystanders().into_iter().filter(|_| !game.has_cast())).collect();
     let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts.iter().partition(|&&host| game.host(host).role.is_hub());
     let chart = |noun: &str, hosts: &[HostId], direction: Direction| {
         let drawn = &hosts[..hosts.len().min(MAX_LINES)];
@@ -220,7 +220,7 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
                 drawn
                     .iter()
                     .position(|&host| host == direction.host_of(route))
-                    .filter(|_| route.class.is_judged() || game.cast().is_empty())
+                    .filter(|_| route.class.is_judged() || !game.has_cast())
                     .map(|line| line as u8)
             })
             .collect();
@@ -238,7 +238,7 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
         };
         Chart::new(format!("{noun} {}{part}", direction.noun()), None, "kbit/s", series).with_budget(budget)
     };
-    let groups = [("Server", hubs), (if game.cast().is_empty() { "Host" } else { "Player" }, others)];
+    let groups = [("Server", hubs), (if !game.has_cast() { "Host" } else { "Player" }, others)];
     let charts = groups
         .iter()
         .filter(|(_, hosts)| !hosts.is_empty())
@@ -246,7 +246,7 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
     if analysis.capture().epoch.is_some() {
         page.extend([
             Block::Heading(
-                if game.cast().is_empty() {
+                if !game.has_cast() {
                     "Bandwidth over a sliding second"
                 } else {
                     "Game and voice over a sliding second"

@@ -186,7 +186,7 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         let in_scope = |direction: Direction| {
             direction.links_of(scope.game, id).iter().copied().filter(|&link| rates.link(link).packets > 0).collect()
         };
-        let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id as usize]);
+        let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id.index()]);
         let kbit_s = rates.host(id, Direction::Out).kbit_s();
         let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
         let mut part = Part::default();
@@ -207,5 +207,5 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         }
         part
     };
-    (0..budgets.len() as HostId).into_par_iter().map(judge).collect()
+    (0..budgets.len()).into_par_iter().map(HostId::new).map(judge).collect()
 }

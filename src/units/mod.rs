@@ -1,6 +1,7 @@
 //! Time, rates and bytes, and how they print.
 
 pub mod bytes;
+pub mod ids;
 pub mod show;
 
 /// A time or a duration in nanoseconds.

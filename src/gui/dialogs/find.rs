@@ -123,7 +123,7 @@ impl Find {
 fn step(matches: Scope, is_forward: bool, scene: &Scene) -> String {
     let count = matches.packet_count();
     let row = match scene.state.packet {
-        Some(id) if is_forward => matches.row_of(id + 1).min(count),
+        Some(id) if is_forward => matches.row_of(crate::capture::PacketId(id.0 + 1)).min(count),
         Some(id) => matches.row_of(id).min(count) + count.max(1) - 1,
         None => 0,
     };

@@ -18,7 +18,7 @@ const DOT: f32 = 13.0;
 const LEAST_GAP: f32 = 8.0;
 const FONT: egui::FontId = egui::FontId::proportional(12.5);
 
-/// A column, and whether it falls.
+/// The column to sort by, and whether in descending order.
 pub type Sort = Option<(usize, bool)>;
 
 /// Adds items to a cell's menu, given its row and column.

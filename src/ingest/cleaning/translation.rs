@@ -27,7 +27,7 @@ impl Twins {
         /// Keeps the table in the processor's cache.
         const MOST_HELD: usize = 1 << 10;
         if let Some((earlier_time, earlier)) = self.latest.insert(content, (time, link)) {
-            let (a, b) = (keys[earlier as usize], keys[link as usize]);
+            let (a, b) = (keys[earlier.index()], keys[link.index()]);
             if time - earlier_time <= WINDOW && (a.from == b.from) != (a.to == b.to) && a.transport == b.transport {
                 *self.shared.entry((earlier, link)).or_default() += 1;
             }
@@ -53,13 +53,13 @@ impl Twins {
         for &(inner, outer) in self.shared.keys() {
             // The translated end sends first on the inside, and there it has its own address. A server that sends two
             // players the same bytes is told apart by their answers, which differ.
-            let leaves = keys[inner as usize].to == keys[outer as usize].to;
+            let leaves = keys[inner.index()].to == keys[outer.index()].to;
             if let Some((inner_back, outer_back)) = reverse(inner).zip(reverse(outer))
                 && leaves
                 && are_copies(inner, outer)
                 && are_copies(outer_back, inner_back)
             {
-                copies.extend([keys[outer as usize], keys[outer_back as usize]]);
+                copies.extend([keys[outer.index()], keys[outer_back.index()]]);
             }
         }
         copies

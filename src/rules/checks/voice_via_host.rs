@@ -40,7 +40,9 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
         others.take(MAX_TRIED).any(|&to| forwarding::forwards(packets(from), packets(to)))
     };
     // Streams of one size, and voice inside game packets, cannot be matched packet by packet.
-    let bytes = |links: &[u32]| links.iter().filter_map(|&link| host.rates.link(link).voice_bytes()).sum::<u64>();
+    let bytes = |links: &[crate::capture::LinkId]| {
+        links.iter().filter_map(|&link| host.rates.link(link).voice_bytes()).sum::<u64>()
+    };
     let fans_out = role == Role::Server && listeners >= 2 && 2 * bytes(&outbound) >= 3 * bytes(&inbound);
     if !fans_out && !inbound.iter().take(MAX_TRIED).any(passes_on) {
         return Ok(None);

@@ -35,7 +35,7 @@ impl Selection {
         let (capture, game) = (analysis.capture(), analysis.game());
         let is_wanted =
             |link: &LinkId| player.is_none_or(|host| [game.route(*link).from, game.route(*link).to].contains(&host));
-        let mut conversations: BTreeMap<u32, [Option<LinkId>; 2]> = BTreeMap::new();
+        let mut conversations: BTreeMap<_, [Option<LinkId>; 2]> = BTreeMap::new();
         for link in analysis.game_links().filter(is_wanted) {
             let [from, to] = [game.route(link).from, game.route(link).to].map(|host| game.host(host).role.is_hub());
             // Among peers, the one who was called stands for the server.

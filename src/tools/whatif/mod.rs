@@ -89,7 +89,7 @@ pub struct Answer {
     pub replayed: Analysis,
 }
 
-const HOSTS_WITH_CURVES: HostId = 17;
+const HOSTS_WITH_CURVES: HostId = HostId(17);
 const COLUMNS: usize = 500;
 const ETHERNET_MTU: u32 = 1500;
 
@@ -105,7 +105,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         analysis.judged_links().par_iter().map_init(|| table.clone(), replay).collect::<Result<_, _>>()?;
     let mut tracks = vec![Track::default(); analysis.capture().links.len()];
     for link in &mut links {
-        tracks[link.link as usize] = std::mem::take(&mut link.sent);
+        tracks[link.link.index()] = std::mem::take(&mut link.sent);
     }
     let replayed = analysis
         .study
@@ -117,7 +117,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
         by_host.entry((direction.host_of(game.route(link.link)), direction)).or_default().push(link);
     }
-    by_host.retain(|(host, _), _| game.cast().contains(host));
+    by_host.retain(|(host, _), _| game.is_in_cast(*host));
     let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
         progress.check().map(|()| load_host([analysis, &replayed], question, host, direction, links))
     };

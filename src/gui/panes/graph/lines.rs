@@ -61,7 +61,7 @@ fn by_host(
     let mut hosts: Vec<_> = hosts.into_iter().collect();
     let bytes = |links: &[LinkId]| links.iter().map(|&link| analysis.rates.link(link).ip_bytes).sum::<u64>();
     hosts.sort_by_cached_key(|(host, links)| {
-        (!analysis.game().cast().contains(host)).then(|| std::cmp::Reverse(bytes(links)))
+        (!analysis.game().is_in_cast(*host)).then(|| std::cmp::Reverse(bytes(links)))
     });
     let rest = hosts.split_off(hosts.len().min(MAX_LINES));
     let others = (keeps_rest && !rest.is_empty())
@@ -82,10 +82,9 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
     };
     // All of a host's links, not only those in the range: the view may reach beyond it.
     // The game's hosts are drawn by what their budgets count. Stacking by class shows the rest.
-    let shows_all = game.cast().is_empty()
+    let shows_all = !game.has_cast()
         || measure.is_rate()
-            && (is_stacked && options.stack == Stack::ByClass
-                || focus.is_some_and(|host| !game.cast().contains(&host)));
+            && (is_stacked && options.stack == Stack::ByClass || focus.is_some_and(|host| !game.is_in_cast(host)));
     let links = || game.routes().filter(|(_, route)| shows_all || route.class.is_judged()).map(|(link, _)| link);
     let own = || links().filter(|&link| Some(host_of(link)) == focus);
     let way = match (direction, shows_all) {
@@ -103,7 +102,7 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
             )
         }
         (_, Some(host)) if is_stacked && options.stack == Stack::ByClass => {
-            let tints = [Tint::After, Tint::Host(2), Tint::Third, Tint::Before];
+            let tints = [Tint::After, Tint::Host(HostId(2)), Tint::Third, Tint::Before];
             let group = |class: Class| {
                 (
                     class.name().to_owned(),
@@ -130,9 +129,9 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
             )
         }
         (_, None) => {
-            let is_shown = |link: &LinkId| game.cast().is_empty() || game.cast().contains(&host_of(*link));
+            let is_shown = |link: &LinkId| !game.has_cast() || game.is_in_cast(host_of(*link));
             let part =
-                if game.cast().len() > MAX_LINES { format!(" by the first {MAX_LINES} hosts") } else { String::new() };
+                if game.cast_len() > MAX_LINES { format!(" by the first {MAX_LINES} hosts") } else { String::new() };
             (format!("{way}{part}"), by_host(analysis, links().filter(is_shown), host_of, false))
         }
     };
@@ -141,7 +140,7 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
     groups
         .iter()
         .zip(0..)
-        .for_each(|(group, line)| group.2.iter().for_each(|&link| line_of[link as usize] = Some(line)));
+        .for_each(|(group, line)| group.2.iter().for_each(|&link| line_of[link.index()] = Some(line)));
     let plan = Plan { view, columns, window: options.window, measure, is_stacked };
     let lines = plan.of_links(analysis.scope(), options.layer, groups.len(), &line_of);
     let series = groups.into_iter().zip(lines).map(|((name, tint, _), points)| Series { name, tint, points });

@@ -94,7 +94,7 @@ fn merge_menu(ui: &mut Ui, id: HostId, scene: &Scene) {
         }));
     }
     egui::ScrollArea::vertical().max_height(300.0).show(ui, |ui| {
-        for other in (0..game.hosts.len() as HostId).filter(|&other| other != id).take(200) {
+        for other in HostId::first(game.hosts.len()).filter(|&other| other != id).take(200) {
             if ui.button(format!("Count as {}", game.name(other))).clicked() {
                 let target: Endpoint = game.host(other).end;
                 scene.act(Action::annotate(move |annotations| {
@@ -137,7 +137,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
             }));
         }
         let sides = [Some(id), analysis.capture().reverse(id)];
-        let row = |column: &Column| {
+        let row = |column: &Column<LinkId>| {
             let value = |side: Option<LinkId>| {
                 side.map_or(show::NOT_MEASURED.to_owned(), |link| (column.cell)(analysis, link).to_string())
             };

@@ -35,27 +35,51 @@ enum Columns {
 }
 
 struct Rows {
-    analysis: Same<Analysis>,
-    columns: Vec<Column>,
-    ids: Vec<u32>,
+    headers: Vec<String>,
+    /// What each row stands for.
+    subjects: Vec<Selection>,
+    cells: Box<dyn Fn(usize) -> Vec<Cell> + Send + Sync>,
+}
+
+impl Rows {
+    fn new<Id: Copy + Send + Sync + 'static>(
+        analysis: Same<Analysis>,
+        columns: Vec<Column<Id>>,
+        mut ids: Vec<Id>,
+        sort: Sort,
+        subject: fn(Id) -> Selection,
+    ) -> Self {
+        if let Some((column, is_descending)) = sort
+            && let Some(column) = columns.get(column)
+        {
+            let mut keyed: Vec<(Cell, Id)> = ids.iter().map(|&id| ((column.cell)(&analysis, id), id)).collect();
+            let order = |a: &Cell, b: &Cell| match (a, b) {
+                (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
+                (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
+                _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
+            };
+            keyed.sort_by(|(a, _), (b, _)| if is_descending { order(b, a) } else { order(a, b) });
+            ids = keyed.into_iter().map(|(_, id)| id).collect();
+        }
+        Self {
+            headers: columns.iter().map(|column| column.header.to_owned()).collect(),
+            subjects: ids.iter().copied().map(subject).collect(),
+            cells: Box::new(move |row| columns.iter().map(|column| (column.cell)(&analysis, ids[row])).collect()),
+        }
+    }
 }
 
 fn rows(&(ref analysis, columns, sort, narrowed): &RowsKey) -> Rows {
     use tables::*;
-    let mut ids: Vec<u32> = if columns == Columns::Links {
-        let mut rest: Vec<u32> =
+    if columns == Columns::Links {
+        let mut rest: Vec<_> =
             analysis.links().filter(|&link| !analysis.game().route(link).class.is_judged()).collect();
         rest.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
-        analysis
-            .judged_links()
-            .into_iter()
-            .chain(rest)
-            .filter(|&link| narrowed.is_none_or(|it| it.covers(analysis, link)))
-            .collect()
-    } else {
-        analysis.cast().chain(analysis.bystanders()).collect()
-    };
-    let titled = |header: &'static str, column: Column| Column { header, ..column };
+        let mut links = [analysis.judged_links(), rest].concat();
+        links.retain(|&link| narrowed.is_none_or(|selection| selection.covers(analysis, link)));
+        return Rows::new(analysis.clone(), link_columns(analysis, LINKS), links, sort, Selection::Link);
+    }
+    let titled = |header: &'static str, column: Column<crate::game::HostId>| Column { header, ..column };
     let columns = match columns {
         Columns::Bandwidth => vec![
             titled("Name", NAME),
@@ -72,20 +96,10 @@ fn rows(&(ref analysis, columns, sort, narrowed): &RowsKey) -> Rows {
             titled("In", IN_PACKETS),
             titled("Peak", IN_PEAK_PACKETS),
         ],
-        Columns::Hosts => HOSTS.to_vec(),
-        Columns::Links => link_columns(analysis, LINKS),
+        _ => HOSTS.to_vec(),
     };
-    if let Some((column, falls)) = sort.and_then(|(column, falls)| Some((columns.get(column)?, falls))) {
-        let mut keyed: Vec<(Cell, u32)> = ids.iter().map(|&id| ((column.cell)(analysis, id), id)).collect();
-        let order = |a: &Cell, b: &Cell| match (a, b) {
-            (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
-            (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
-            _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
-        };
-        keyed.sort_by(|(a, _), (b, _)| if falls { order(b, a) } else { order(a, b) });
-        ids = keyed.into_iter().map(|(_, id)| id).collect();
-    }
-    Rows { analysis: analysis.clone(), columns, ids }
+    let hosts = analysis.cast().chain(analysis.bystanders()).collect();
+    Rows::new(analysis.clone(), columns, hosts, sort, Selection::Host)
 }
 
 impl Sorted {
@@ -100,12 +114,12 @@ impl Sorted {
         );
         let rows = self.rows.want(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
         let Some(rows) = rows.cloned() else { return };
-        if rows.ids.is_empty() {
+        if rows.subjects.is_empty() {
             return empty(ui, "No IP packets match the range and the filter.");
         }
-        let selecting = |id: u32| if is_links { Selection::Link(id) } else { Selection::Host(id) };
-        let menu = |ui: &mut Ui, row: usize, _: usize| match selecting(rows.ids[row]) {
-            Selection::Host(host) if (host as usize) < scene.judged.game().hosts.len() => {
+
+        let menu = |ui: &mut Ui, row: usize, _: usize| match rows.subjects[row] {
+            Selection::Host(host) if host.index() < scene.judged.game().hosts.len() => {
                 widgets::filter_items(ui, scene, "this host", &scene.host_filter("host", host));
                 if ui.button("Rename…").clicked() {
                     scene.act(Prompt::HostName(host));
@@ -114,25 +128,21 @@ impl Sorted {
             Selection::Link(link) => widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)),
             _ => {}
         };
-        let (headers, shared) = (rows.columns.iter().map(|column| column.header.to_owned()).collect(), rows.clone());
-        let row = move |row: usize| {
-            shared.columns.iter().map(|column| (column.cell)(&shared.analysis, shared.ids[row])).collect()
+        let shared = rows.clone();
+        let row = move |row: usize| (shared.cells)(row);
+        let selected = if selection == Selection::Nothing {
+            None
+        } else {
+            rows.subjects.iter().position(|&subject| subject == selection)
         };
-        let selected = (selection != Selection::Nothing)
-            .then(|| rows.ids.iter().position(|&id| selecting(id) == selection))
-            .flatten();
         let table = Table {
             selected,
             sort: Some(&mut self.sort),
             menu: Some(&menu),
-            ..Table::new(name, headers, rows.ids.len(), row)
+            ..Table::new(name, rows.headers.clone(), rows.subjects.len(), row)
         };
         if let Some(row) = table.show(ui, scene) {
-            scene.act(Change::Select(if selected == Some(row) {
-                Selection::Nothing
-            } else {
-                selecting(rows.ids[row])
-            }));
+            scene.act(Change::Select(if selected == Some(row) { Selection::Nothing } else { rows.subjects[row] }));
         }
     }
 }

@@ -138,7 +138,7 @@ impl TopologyPane {
         if left_out > 0 {
             ui.weak(format!("{} more matches: select a host to see one", show::count(left_out)));
         }
-        let can_unfold = !scene.judged.game().cast().is_empty() && (folded > 0 || self.shows_others);
+        let can_unfold = scene.judged.game().has_cast() && (folded > 0 || self.shows_others);
         let others = show::counted(folded, "other host");
         if can_unfold {
             self.shows_others ^= ui

@@ -245,7 +245,7 @@ impl Picture<'_> {
         let stride = (ids.len() / MOST + 1).next_power_of_two();
         for packet in (ids.start.next_multiple_of(stride)..ids.end)
             .step_by(stride)
-            .map(|id| capture.packet(id as u32))
+            .map(|id| capture.packet(crate::capture::PacketId::new(id)))
             .filter(|packet| scene.judged.scope().shows(packet.id))
         {
             let route = game.route(packet.link);
