@@ -55,7 +55,9 @@ pub fn run(file: &Path) {
     let duration = window.app.analysis().map_or(0, |analysis| analysis.capture().duration);
 
     let mut frames = Vec::new();
-    for (selection, list) in [(Selection::Nothing, List::Packets), (Selection::Host(3), List::Links)] {
+    for (selection, list) in
+        [(Selection::Nothing, List::Packets), (Selection::Host(wiregrove::game::HostId(3)), List::Links)]
+    {
         window.app.act(Change::Select(selection));
         window.app.act(Change::ShowList(list));
         for factor in [0.9, 1.0 / 0.9] {

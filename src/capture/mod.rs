@@ -186,6 +186,7 @@ impl Capture {
             links: self.links.clone(),
             conversations: self.conversations.clone(),
             framings: self.framings.clone(),
+
             ..Self::default()
         }
     }
@@ -218,6 +219,10 @@ impl Capture {
 
     pub fn process(&self, link: LinkId) -> Option<&str> {
         self.processes.get(&self.link(link).conversation).map(String::as_str)
+    }
+
+    pub fn has_fragments(&self) -> bool {
+        self.traits.iter().any(|traits| traits.pieces.contains(Pieces::FIRST_FRAGMENT))
     }
 
     pub fn knows_processes(&self) -> bool {

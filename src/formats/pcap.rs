@@ -44,7 +44,8 @@ fn read_records<B: ByteOrder>(header: &[u8; 24], input: &mut Input, output: &mut
         |seconds: u32, fraction: u32| (Nanos::from(seconds) * SECOND + Nanos::from(fraction) * tick).min(END_OF_TIME);
     let plausible = |head: &[u8]| {
         let head: &[u8; 16] = head.first_chunk()?;
-        let [seconds, fraction, stored_len, wire_len] = [0, 4, 8, 12].map(|at| B::read_u32(&head[at..]));
+        let (seconds, fraction) = (B::read_u32(head), B::read_u32(&head[4..]));
+        let (stored_len, wire_len) = (B::read_u32(&head[8..]), B::read_u32(&head[12..]));
         let makes_sense = (1..=wire_len).contains(&stored_len)
             && wire_len <= USUAL_LONGEST_FRAME
             && Nanos::from(fraction) * tick <= SECOND;

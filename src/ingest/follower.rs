@@ -123,6 +123,26 @@ impl Followed {
     }
 }
 
+/// The packets' positions, with each conversation's together and in order. Its state then stays in the cache, and the
+/// processor can predict its branches.
+fn by_conversation(packets: &[Routed]) -> Vec<u32> {
+    /// About as many as a busy server has at once. Conversations that share one are merely mixed.
+    const GROUPS: usize = 512;
+    let mut starts = [0_u32; GROUPS];
+    packets.iter().for_each(|routed| starts[routed.conversation as usize % GROUPS] += 1);
+    let mut total = 0;
+    for start in &mut starts {
+        total += std::mem::replace(start, total);
+    }
+    let mut positions = vec![0; packets.len()];
+    for (routed, position) in packets.iter().zip(0..) {
+        let next = &mut starts[routed.conversation as usize % GROUPS];
+        positions[*next as usize] = position;
+        *next += 1;
+    }
+    positions
+}
+
 pub struct Follower<'a> {
     declarations: &'a [Declaration],
     pub table: TraitsTable,
@@ -158,7 +178,12 @@ impl<'a> Follower<'a> {
             self.conversations.push(Followed { opening, ..Followed::default() });
         }
         let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
-        for routed in &parcel.packets {
+        // Another core wrote the payloads. Asking for all at once fetches them side by side.
+        let first_bytes =
+            parcel.packets.iter().filter_map(|routed| buffers[routed.buffer as usize].get(routed.payload_at as usize));
+        std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
+        for position in by_conversation(&parcel.packets) {
+            let routed = &parcel.packets[position as usize];
             let seen = routed.seen(buffers[routed.buffer as usize]);
             let followed = &mut self.conversations[routed.conversation as usize];
             if followed.opening.is_some() {

@@ -42,7 +42,7 @@ pub struct LoadOptions {
 /// The share of a whole analysis that the pass takes.
 const PASS_SHARE: f64 = 0.7;
 /// Batches that may wait between two stages.
-const QUEUE: usize = 6;
+const QUEUE: usize = 8;
 /// One lesson can lead to another, as when copies hid a NAT, but never further.
 const MOST_LESSONS: usize = 2;
 
@@ -53,7 +53,7 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
     let mut lessons = 0;
     loop {
         let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)? else {
-            order = Order::sorted(&files, progress)?;
+            order = order.stricter(&files, progress)?;
             continue;
         };
         let mut capture = Capture {

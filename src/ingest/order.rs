@@ -55,7 +55,10 @@ pub struct Feed {
 }
 
 pub enum Order {
+    /// Each batch goes on at once, while it is still in the cache.
     AsRead,
+    /// The latest batches are held back, and put in order.
+    Queued,
     /// Every frame has been listed, mended and sorted, and is read again from its place.
     Sorted(Vec<Listed>, Box<Feed>),
 }
@@ -64,7 +67,12 @@ type TakeBatch<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 type ReportShare<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 
 impl Order {
-    pub fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
+    /// The next slower way, which mends more.
+    pub fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, Error> {
+        if matches!(self, Self::AsRead) { Ok(Self::Queued) } else { Self::sorted(files, progress) }
+    }
+
+    fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
         let (mut listed, mut timing) = (Vec::new(), Timing::default());
         let (store, facts) = files.read(&|_| progress.check(), &mut |batch| {
             timing.note(&batch.frames);
@@ -77,10 +85,11 @@ impl Order {
         Ok(Self::Sorted(listed, Box::new(Feed { store, facts, timing })))
     }
 
-    /// `None` if the file is too far from time order, and must be [`Order::sorted`].
+    /// `None` if the file is too far from time order, and needs a [`Order::stricter`] way.
     pub fn feed(&self, files: &Files, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
         match self {
-            Self::AsRead => feed_as_read(files, report, take),
+            Self::AsRead => feed_as_read(files, false, report, take),
+            Self::Queued => feed_as_read(files, true, report, take),
             Self::Sorted(listed, feed) => {
                 feed_sorted(listed, &feed.store, report, take)?;
                 Ok(Some(Feed::clone(feed)))
@@ -128,8 +137,8 @@ fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: ReportShare, take:
     Ok(())
 }
 
-fn feed_as_read(files: &Files, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
-    let mut queue = Reorderer::default();
+fn feed_as_read(files: &Files, holds_back: bool, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
+    let mut queue = Reorderer { holds_back, ..Reorderer::default() };
     let mut timing = Timing::default();
     let mut is_too_late = false;
     let outcome = files.read(report, &mut |batch| {
@@ -160,8 +169,7 @@ struct Reorderer {
     held: VecDeque<Batch>,
     /// The time of the last frame that has gone on.
     passed: Nanos,
-    /// A file that has been in order so far probably stays so, and its batches go on while they are still in the cache.
-    has_mended: bool,
+    holds_back: bool,
 }
 
 fn last_time(batch: &Batch) -> Nanos {
@@ -169,12 +177,12 @@ fn last_time(batch: &Batch) -> Nanos {
 }
 
 impl Reorderer {
-    const USUALLY_HELD: usize = 2;
-    const HELD_ONCE_MENDED: usize = 24;
+    /// About 60,000 packets.
+    const HELD: usize = 40;
 
     /// Returns false if a frame comes too late to be put in its place.
     fn add(&mut self, batch: Batch, is_in_order: bool) -> bool {
-        if is_in_order && self.held.back().is_none_or(|last| last_time(last) <= batch.frames[0].time) {
+        if is_in_order && self.held.back().map_or(self.passed, last_time) <= batch.frames[0].time {
             self.held.push_back(batch);
             return true;
         }
@@ -182,7 +190,7 @@ impl Reorderer {
         if earliest < self.passed {
             return false;
         }
-        self.has_mended = true;
+        self.holds_back = true;
         let unaffected = self.held.partition_point(|held| last_time(held) <= earliest);
         let count = self.held.len() - unaffected + 1;
         let mut all = Batch::default();
@@ -193,7 +201,7 @@ impl Reorderer {
     }
 
     fn due(&mut self) -> Option<Batch> {
-        let held = if self.has_mended { Self::HELD_ONCE_MENDED } else { Self::USUALLY_HELD };
+        let held = if self.holds_back { Self::HELD } else { 0 };
         if self.held.len() <= held {
             return None;
         }

@@ -11,6 +11,8 @@ use crate::units::Nanos;
 /// All of a capture's links share this many sampled packets, and each gets one run at least.
 const PACKETS_IN_ALL: usize = 60_000;
 const MOST_PER_LINK: usize = 6_000;
+/// Of more links than this, only every so many are read: each costs as much as all else about a short link.
+const MOST_LINKS: usize = 6_400;
 const RUN: usize = 24;
 const FEWEST: usize = 12;
 
@@ -19,6 +21,7 @@ pub enum Unreadable {
     Cut,
     Encrypted,
     TooFew,
+    TooManyLinks,
 }
 
 impl Unreadable {
@@ -26,6 +29,7 @@ impl Unreadable {
         match self {
             Self::Cut => "the capture cut the payloads off",
             Self::Encrypted => "the payloads are encrypted",
+            Self::TooManyLinks => "of so many links, only some are read",
             Self::TooFew => "there are too few payloads",
         }
     }
@@ -58,6 +62,11 @@ pub struct Sample {
 impl Sample {
     /// The same link and packets always give the same sample, so a warning and its what-if agree.
     pub fn take(capture: &Capture, game: &Game, link: LinkId, play: Packets) -> Result<Self, Unreadable> {
+        // By conversation, so that both directions are read. An odd stride cannot fall in step with pairs.
+        let stride = game.judged_links.len().div_ceil(MOST_LINKS) | 1;
+        if !capture.link(link).conversation.index().is_multiple_of(stride) && play.len() < MOST_PER_LINK {
+            return Err(Unreadable::TooManyLinks);
+        }
         let quota = (PACKETS_IN_ALL / game.judged_links.len().max(1)).clamp(RUN, MOST_PER_LINK);
         Self::of_size(capture, link, play, quota, None)
     }

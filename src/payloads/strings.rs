@@ -9,19 +9,32 @@ use super::Sample;
 /// Random bytes make a run this long in about one place in a hundred.
 const SHORTEST_TEXT: usize = 6;
 
-fn is_printable(byte: u8) -> bool {
+/// For each byte, what it adds to a run of characters, and a mask that ends the run. UTF-16's zeros do neither.
+static RUN_STEPS: [[u32; 2]; 256] = {
+    let mut steps = [[0, u32::MAX]; 256];
+    let mut byte = 1;
+    while byte < 256 {
+        steps[byte] = if is_printable(byte as u8) { [1, u32::MAX] } else { [0, 0] };
+        byte += 1;
+    }
+    steps
+};
+
+const fn is_printable(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t' | b'\r' | b'\n')
 }
 
 /// Where a payload holds text, in ASCII or in Windows' UTF-16.
 pub fn text_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     // Most payloads hold no text, which one pass without branches shows.
+
     let (mut run, mut longest_run) = (0, 0);
     for &byte in bytes {
-        run = (run + usize::from(is_printable(byte))) * usize::from(is_printable(byte) | (byte == 0));
+        let [step, keeps] = RUN_STEPS[usize::from(byte)];
+        run = (run + step) & keeps;
         longest_run = longest_run.max(run);
     }
-    let mut at = if longest_run < SHORTEST_TEXT { bytes.len() } else { 0 };
+    let mut at = if (longest_run as usize) < SHORTEST_TEXT { bytes.len() } else { 0 };
     std::iter::from_fn(move || {
         while at < bytes.len() {
             let (start, rest) = (at, &bytes[at..]);

@@ -234,10 +234,10 @@ fn every_link_type_and_tunnel_gives_the_same_figures() {
 fn the_real_commview_line_is_read() {
     let line = "#2002F000C01EA00397600045A4187C3005004261D9F080045000041488700008011229782D7E4F782D7E4E76987697D002D04567E140000E52E008017957879E8BE1F7AF91348B66C42391E221851432E10982C2C400F9D00#";
     let analysis = analyse(line.as_bytes(), "");
-    let (capture, link) = (analysis.capture(), analysis.capture().link(0));
+    let (capture, link) = (analysis.capture(), analysis.capture().link(Default::default()));
     assert_eq!(capture.epoch.unwrap() % (86_400 * SECOND), (12 * 3600 + 47 * 60 + 57) * SECOND + 490 * MILLISECOND);
     assert_eq!(
-        format!("{} {} {}", link.from, link.to, capture.packet(0).payload_len()),
+        format!("{} {} {}", link.from, link.to, capture.packet(Default::default()).payload_len()),
         "130.215.228.247:27015 130.215.228.231:27005 37"
     );
 }

@@ -388,7 +388,7 @@ fn a_rewritten_capture_is_neither_shown_nor_exported() {
     let mut window = Window::on(desk.path("match.pcapng"));
     desk.put("match.pcapng", Match::clean(2).plays(player(3), server(), 0.0..9.0).pcap());
     assert!(
-        window.act(Change::SelectPacket(5)).settle().shows("The file has changed")
+        window.act(Change::SelectPacket(wiregrove::capture::PacketId(5))).settle().shows("The file has changed")
             && window.shows("rewritten or cut since")
     );
     window.click("File").click("Export the shown packets…").enter(&desk.path("part.pcapng").display().to_string());

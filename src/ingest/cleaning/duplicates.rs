@@ -23,6 +23,9 @@ pub type CopyVerdict = [bool; 2];
 pub struct Tally {
     /// The serial number of its last original.
     latest: u32,
+    latest_time: Nanos,
+    /// A bit for each original since the link last paused for a window, by its content. Few packets find theirs set.
+    burst: u64,
     pub originals: u32,
     repeats: u32,
     first_id: u16,
@@ -75,8 +78,10 @@ impl Recent {
         identity: Identity,
         known: impl FnOnce() -> Option<CopyVerdict>,
     ) -> bool {
+        let bit = 1 << (identity.digest() % u64::from(u64::BITS));
+        tally.burst *= u64::from(time - tally.latest_time <= WINDOW);
         let mut serial = tally.latest;
-        for _ in 0..LOOK_BACK {
+        for _ in 0..if tally.burst & bit == 0 { 0 } else { LOOK_BACK } {
             let earlier = &self.ring[serial as usize % RING];
             if (serial == 0) | (self.serial - serial >= RING as u32) | (time - earlier.time > WINDOW) {
                 break;
@@ -90,6 +95,8 @@ impl Recent {
         self.serial += 1;
         self.ring[self.serial as usize % RING] = Original { time, identity, previous: tally.latest };
         tally.latest = self.serial;
+        tally.latest_time = time;
+        tally.burst |= bit;
         tally.originals += 1;
         // Some stacks number only packets that may be fragmented, so a zero says nothing.
         if tally.first_id == 0 {

@@ -119,6 +119,12 @@ impl Identity {
         Self { payload, ip_len: datagram.ip_len as u32, ip_id: datagram.ip_id, tcp_flags: datagram.tcp.flags, vantage }
     }
 
+    /// A number that is equal where the content is.
+    #[inline]
+    pub fn digest(self) -> u64 {
+        if self.ip_id == 0 { self.payload ^ self.payload >> 32 } else { self.ip_id.into() }
+    }
+
     #[inline]
     pub fn content(self) -> Content {
         (self.payload, self.ip_len, self.ip_id, self.tcp_flags)

@@ -16,6 +16,9 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let tolerated = limits.get("max_datagrams");
+    if !link.capture().has_fragments() {
+        return Ok(None);
+    }
     let fragments = || link.packets.iter().filter(|packet| packet.is_fragment() && link.scope.shows(packet.id));
     let firsts = || fragments().filter(|packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
