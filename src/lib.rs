@@ -12,6 +12,8 @@ pub mod files;
 
 pub mod headers;
 
+pub mod messages;
+
 pub mod transports;
 
 pub mod capture;

@@ -1,5 +1,6 @@
 //! A capture and a profile in, one immutable result out. The window and every report read that result.
 
+mod messages;
 mod privacy;
 mod ranges;
 mod verdict;
@@ -13,12 +14,14 @@ use crate::filter::Filter;
 use crate::formats::Source;
 use crate::game::{Class, Game, HostId, Leaning};
 use crate::ingest::{self, LoadOptions};
+use crate::metrics::messages::MessageRow;
 use crate::metrics::series::{Line, Plan};
 use crate::metrics::{Direction, Excess, Health, Healths, Layer, PacketSet, Rates, Scope, Traffic};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Judgement;
 use crate::units::{TimeRange, show};
+pub use messages::{DIRECTIONS, MessageType, direction};
 pub use ranges::RangeSummary;
 pub use verdict::{Doubt, DoubtKind, Verdict};
 
@@ -49,7 +52,7 @@ pub struct Shown {
 
 impl Study {
     pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
-        let options = LoadOptions { as_captured, declarations: profile.declarations.clone(), first_bytes: None };
+        let options = LoadOptions { as_captured, knowledge: profile.knowledge.clone(), first_bytes: None };
         Self::of(ingest::load(sources, &options, progress)?, profile, progress)
     }
 
@@ -318,13 +321,13 @@ impl Analysis {
         Some(self.study.budget(host, direction)? - self.rates.host(host, direction).peak_play_kbit_s())
     }
 
-    /// The kinds of message on a link, with their names.
-    pub fn message_names(&self, link: LinkId) -> Vec<(u8, String)> {
-        self.health(link)
-            .kinds
-            .iter()
-            .filter_map(|&(kind, ..)| Some((kind, self.capture().decoder(link)?.message_name(kind)?)))
-            .collect()
+    pub fn message_rows(&self, link: LinkId) -> Vec<MessageRow> {
+        crate::metrics::messages::rows(self.scope(), &self.rates, link)
+    }
+
+    /// The costliest first.
+    pub fn message_names(&self, link: LinkId) -> Vec<String> {
+        self.message_rows(link).into_iter().filter(|row| row.is_message).map(|row| row.name).collect()
     }
 
     /// In the direction that has less headroom.
@@ -354,17 +357,28 @@ impl Analysis {
             self.capture().conversations.iter().all(|it| self.capture().protocol(it.first) != Some(name))
         };
         let undeclared =
-            profile.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| Note {
-                kind: NoteKind::UnusedSetting,
-                message: format!(
-                    "No flow in the capture has the ports, network and transport of the declared protocol {name}."
-                ),
+            profile.knowledge.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| {
+                Note {
+                    kind: NoteKind::UnusedSetting,
+                    message: format!(
+                        "No flow in the capture has the ports, network and transport of the declared protocol {name}."
+                    ),
+                }
             });
         let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
         let emptied = is_emptied.then(|| Note {
             kind: NoteKind::NoGame,
             message: "The range and the filter leave no game traffic to check.".to_owned(),
         });
-        self.capture().notes.iter().chain(&game.notes).cloned().chain(unused).chain(undeclared).chain(emptied).collect()
+        self.capture()
+            .notes
+            .iter()
+            .chain(&game.notes)
+            .cloned()
+            .chain(unused)
+            .chain(undeclared)
+            .chain(self.encryption_note())
+            .chain(emptied)
+            .collect()
     }
 }

@@ -126,7 +126,11 @@ impl Doubts {
         if no_game.is_some() {
             return Ok(Self { always, guess: None });
         }
-        doubt(DoubtKind::Unmatched, [unmatched_budgets(analysis), unmatched_ranges(&analysis.study)].concat());
+        doubt(
+            DoubtKind::Unmatched,
+            [unmatched_budgets(analysis), unmatched_ranges(&analysis.study), unmatched_messages(&analysis.study)]
+                .concat(),
+        );
         doubt(DoubtKind::Expectation, expectation(analysis).into_iter().collect());
         Ok(Self { always, guess: other_guesses(analysis, progress)? })
     }
@@ -225,6 +229,15 @@ fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
         }
     }
     messages
+}
+
+fn unmatched_messages(study: &Study) -> Vec<String> {
+    let is_sent = |name: &&String| {
+        let mut ledgers = study.game.judged_links.iter().filter_map(|&link| study.capture.ledger(link));
+        ledgers.any(|ledger| ledger.kinds.messages().any(|(_, known)| known.eq_ignore_ascii_case(name)))
+    };
+    let unmatched = study.profile.policy.message_budgets.keys().filter(|name| !is_sent(name));
+    unmatched.map(|name| format!("The message {name} has a budget, but the game sent none by that name. `wiregrove messages` lists the names.")).collect()
 }
 
 fn unmatched_ranges(study: &Study) -> Vec<String> {

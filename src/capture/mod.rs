@@ -7,6 +7,7 @@ mod packet;
 mod packets;
 mod payloads;
 mod places;
+mod reading;
 mod row;
 mod track;
 
@@ -15,8 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::formats::{Error, FileFacts, Store};
 use crate::headers::{Address, Endpoint, Transport};
-use crate::transports::Decoder;
-use crate::transports::declared::Declaration;
+use crate::transports::{Decoder, Knowledge};
 use crate::units::{Nanos, TimeRange};
 pub(crate) use memo::Memo;
 pub use merged::{Merged, in_order};
@@ -26,6 +26,8 @@ pub use packet::{Packet, Pieces};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
 pub(crate) use places::{Place, Places};
+pub use reading::spans_between;
+pub(crate) use reading::{Evidence, OPENING_PACKETS, Reading};
 pub use track::{Track, TraitsTable};
 
 pub use crate::units::ids::{ConversationId, LinkId, PacketId};
@@ -86,10 +88,14 @@ pub struct Conversation {
     /// The direction that spoke first, and its answer.
     pub first: LinkId,
     pub answer: Option<LinkId>,
-    pub decoder: Option<Arc<dyn Decoder>>,
+    pub(crate) reading: Option<Arc<Reading>>,
 }
 
 impl Conversation {
+    pub fn decoder(&self) -> Option<&dyn Decoder> {
+        Some(&*self.reading.as_ref()?.decoder)
+    }
+
     pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone + use<> {
         [Some(self.first), self.answer].into_iter().flatten()
     }
@@ -119,8 +125,10 @@ pub struct Capture {
 
     pub notes: Vec<Note>,
     pub host_names: BTreeMap<Address, String>,
-    /// What the decoders were chosen with. Other declarations need another load.
-    pub declarations: Vec<Declaration>,
+    /// What the decoders were chosen with. Other knowledge needs another load.
+    pub knowledge: Knowledge,
+    /// Whether the place of every message was kept while reading.
+    pub keeps_spans: bool,
     pub(crate) processes: BTreeMap<ConversationId, String>,
     /// By frame number, in order.
     pub(crate) comments: Vec<(u32, String)>,
@@ -132,6 +140,7 @@ pub struct Capture {
     pub(crate) framings: Vec<Framing>,
     pub(crate) places: Places,
     pub(crate) store: Arc<Store>,
+    pub(crate) leading_types: OnceLock<Vec<String>>,
     /// By packet. Only a list of all packets needs it, so reports never make it.
     pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,
 }
@@ -205,7 +214,7 @@ impl Capture {
     }
 
     pub fn decoder(&self, link: LinkId) -> Option<&dyn Decoder> {
-        self.conversation_of(link).decoder.as_deref()
+        self.conversation_of(link).decoder()
     }
 
     pub fn protocol(&self, link: LinkId) -> Option<&str> {
@@ -215,6 +224,11 @@ impl Capture {
     /// The protocol, or else what IP carries. Tables show it, and filters match it.
     pub fn protocol_name(&self, link: LinkId) -> String {
         self.protocol(link).map_or_else(|| self.link(link).transport.to_string(), str::to_owned)
+    }
+
+    /// Every protocol that was read on the link, outermost first.
+    pub fn protocols(&self, link: LinkId) -> Vec<&str> {
+        self.decoder(link).map(Decoder::layers).unwrap_or_default()
     }
 
     pub fn process(&self, link: LinkId) -> Option<&str> {

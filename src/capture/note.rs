@@ -22,6 +22,7 @@ pub enum NoteKind {
     IcmpErrors,
     NoGame,
     UnusedSetting,
+    Encrypted,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]

@@ -41,8 +41,6 @@ pub(crate) struct Traits {
     pub pieces: Pieces,
     pub segment: SegmentKind,
     pub marks: Marks,
-    pub message: u8,
-    pub messages_started: u8,
 }
 
 impl Traits {
@@ -54,8 +52,6 @@ impl Traits {
         pieces: Pieces::empty(),
         segment: SegmentKind::NotTcp,
         marks: Marks::empty(),
-        message: 0,
-        messages_started: 0,
     };
 
     /// All fields in two words, which compare and hash faster than they do.
@@ -69,10 +65,7 @@ impl Traits {
                 | narrow(self.pieces.bits(), 32)
                 | wide(self.header_len, 40)
                 | narrow(self.marks.bits(), 56),
-            narrow(self.message, 0)
-                | narrow(self.segment as u8, 8)
-                | wide(self.voice_len, 16)
-                | narrow(self.messages_started, 40),
+            narrow(self.segment as u8, 8) | wide(self.voice_len, 16),
         )
     }
 
@@ -83,10 +76,9 @@ impl Traits {
             pieces: Pieces::from_bits_retain((first >> 32) as u8),
             header_len: (first >> 40) as u16,
             marks: Marks::from_bits_retain((first >> 56) as u8),
-            message: second as u8,
+
             segment: [SegmentKind::NotTcp, SegmentKind::Opening, SegmentKind::Later][usize::from((second >> 8) as u8)],
             voice_len: (second >> 16) as u16,
-            messages_started: (second >> 40) as u8,
         }
     }
 }
@@ -226,17 +218,13 @@ impl Packet {
 
     #[inline]
     pub fn delivery(self) -> Delivery {
-        let Traits { lost, voice_len, marks, message, messages_started, .. } = self.traits;
-        Delivery { round_trip_micros: self.round_trip_micros, lost, voice_len, message, messages_started, marks }
+        let Traits { lost, voice_len, marks, .. } = self.traits;
+        Delivery { round_trip_micros: self.round_trip_micros, lost, voice_len, marks }
     }
 
     #[inline]
     pub(crate) fn with_delivery(self, delivery: Delivery) -> Self {
-        let Delivery { round_trip_micros, lost, voice_len, message, messages_started, marks } = delivery;
-        Self {
-            round_trip_micros,
-            traits: Traits { lost, voice_len, marks, message, messages_started, ..self.traits },
-            ..self
-        }
+        let Delivery { round_trip_micros, lost, voice_len, marks } = delivery;
+        Self { round_trip_micros, traits: Traits { lost, voice_len, marks, ..self.traits }, ..self }
     }
 }

@@ -82,12 +82,13 @@ impl Track {
         self.rows.shrink_to_fit();
     }
 
-    /// A datagram that this packet showed as lost has turned up.
-    pub(crate) fn take_back_loss(&mut self, id: PacketId, table: &mut TraitsTable) {
+    /// Changes what an earlier packet shows, by what a later one has.
+    pub(crate) fn amend(&mut self, id: PacketId, table: &mut TraitsTable, change: fn(&mut Traits)) {
         if let Ok(position) = self.rows.binary_search_by_key(&id, |row| row.id()) {
             let row = &mut self.rows[position];
-            let traits = table.shared().all[row.traits()];
-            *row = row.with_traits(table.position(Traits { lost: traits.lost.saturating_sub(1), ..traits }));
+            let mut traits = table.shared().all[row.traits()];
+            change(&mut traits);
+            *row = row.with_traits(table.position(traits));
         }
     }
 

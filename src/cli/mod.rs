@@ -1,6 +1,7 @@
 //! The command line.
 
 mod common;
+mod messages;
 mod model;
 mod report;
 mod tools;
@@ -51,6 +52,8 @@ enum Command {
     Whatif(tools::WhatIfArgs),
     /// Show what each payload offset does, and the costliest strings
     Bytes(tools::BytesArgs),
+    /// Show what each type of message costs
+    Messages(messages::MessagesArgs),
     /// Compare two runs, each a capture or a saved JSON report
     Compare(tools::CompareArgs),
     /// Project bandwidth and cost to other player counts
@@ -144,6 +147,7 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Command::Budget(budget) => budget.run()?,
         Command::Whatif(whatif) => return whatif.run(),
         Command::Bytes(bytes) => bytes.run()?,
+        Command::Messages(messages) => messages.run()?,
         Command::Project(project) => project.run()?,
         Command::Model(command) => command.run()?,
         Command::Sample { name, output } => {

@@ -236,11 +236,11 @@ impl BytesArgs {
             let kinds = analysis.message_names(link);
             let kind = kinds
                 .iter()
-                .find(|(_, name)| self.message.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name)))
-                .map(|it| it.0);
-            known.extend(kinds.into_iter().map(|it| it.1));
+                .find(|name| self.message.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name)))
+                .cloned();
+            known.extend(kinds);
             if kind.is_some() || self.message.is_none() {
-                let (name, mut map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind));
+                let (name, mut map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind.as_deref()));
                 if let Ok(map) = &mut map
                     && !self.scope.include_private
                 {

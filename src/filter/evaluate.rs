@@ -110,7 +110,12 @@ impl Condition {
                 by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))
             }
             Self::Messages(kinds) => keep(wanted, |bit| {
-                kinds.get(&packets[bit].link).is_some_and(|kinds| kinds.contains(&packets[bit].delivery().message))
+                let Packet { id, link, .. } = packets[bit];
+                kinds.get(&link).is_some_and(|kinds| {
+                    crate::capture::spans_between(capture.spans(link), id, id)
+                        .iter()
+                        .any(|span| kinds.contains(&span.kind))
+                })
             }),
             Self::Rules(rules) => keep(wanted, |bit| {
                 let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();

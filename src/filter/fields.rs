@@ -129,13 +129,16 @@ fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
 
 /// Protocols of the capture, and declared fields.
 pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
-    let declared =
-        capture.declarations.iter().flat_map(|it| it.fields.iter().map(|field| format!("{}.{}", it.name, field.name)));
+    let declared = capture
+        .knowledge
+        .declarations
+        .iter()
+        .flat_map(|it| it.fields.iter().map(|field| format!("{}.{}", it.name, field.name)));
     protocols(capture).into_iter().chain(declared).collect()
 }
 
 pub(super) fn protocols(capture: &Capture) -> Vec<String> {
-    let names = capture.conversations.iter().filter_map(|conversation| conversation.decoder.as_ref()?.name());
+    let names = capture.conversations.iter().filter_map(|conversation| conversation.decoder().as_ref()?.name());
     names.collect::<std::collections::BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
@@ -200,15 +203,11 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
         Value::Message => {
             let matches = comparison.text_test()?;
             let kinds = |link: LinkId| {
-                let is_wanted = |&kind: &u8| {
-                    capture
-                        .decoder(link)
-                        .and_then(|it| it.message_name(kind))
-                        .is_some_and(|name| matches(&name) != is_unequal)
-                };
-                (link, (1..=u8::MAX).filter(is_wanted).collect())
+                let wanted = capture.ledger(link)?.kinds.messages().filter(|(_, name)| matches(name) != is_unequal);
+                let kinds: Vec<_> = wanted.map(|(kind, _)| kind).collect();
+                (!kinds.is_empty()).then_some((link, kinds))
             };
-            Condition::Messages(game.judged_links.iter().copied().map(kinds).collect())
+            Condition::Messages(LinkId::first(capture.links.len()).filter_map(kinds).collect())
         }
         Value::Rule => {
             for value in comparison.values.iter().filter(|_| relation != Relation::Contains) {
@@ -225,9 +224,9 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
 fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
     let name = comparison.field.text;
     let of_protocol = |protocol: &str| {
-        links(capture, |id, _| capture.protocol(id).is_some_and(|it| it.eq_ignore_ascii_case(protocol)))
+        links(capture, |id, _| capture.protocols(id).iter().any(|layer| layer.eq_ignore_ascii_case(protocol)))
     };
-    for declaration in &capture.declarations {
+    for declaration in &capture.knowledge.declarations {
         if let Some(field) =
             declaration.fields.iter().find(|field| comparison.field.is(&format!("{}.{}", declaration.name, field.name)))
         {
@@ -243,7 +242,7 @@ fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Err
     }
     let mut extra = extra_names(capture);
     extra.extend(crate::transports::known_names().map(str::to_owned));
-    extra.extend(capture.declarations.iter().map(|declaration| declaration.name.clone()));
+    extra.extend(capture.knowledge.declarations.iter().map(|declaration| declaration.name.clone()));
     if comparison.relation == Relation::Exists && extra.iter().any(|protocol| comparison.field.is(protocol)) {
         return Ok(Condition::Links(of_protocol(name)));
     }

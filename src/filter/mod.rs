@@ -52,7 +52,7 @@ enum Condition {
     /// A declared field, on the links of its protocol.
     Declared(Vec<bool>, DeclaredField, Test),
     /// For each link, the kinds of message that match.
-    Messages(foldhash::HashMap<crate::capture::LinkId, Vec<u8>>),
+    Messages(foldhash::HashMap<crate::capture::LinkId, Vec<crate::messages::Kind>>),
     Rules(Vec<&'static str>),
     Not(Box<Condition>),
     All(Vec<Condition>),

@@ -254,6 +254,10 @@ impl Files {
         Ok(files)
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.opened.len).sum()
+    }
+
     /// Hands all frames to `take`, in file order. `report` is told the share that is done.
     pub fn read(
         &self,

@@ -32,7 +32,7 @@ impl Opening {
     }
 
     pub fn analyse_start(&self, profile: Profile, first_bytes: Option<u64>, progress: &Progress) -> Result<Analysis> {
-        let options = LoadOptions { as_captured: false, declarations: profile.declarations.clone(), first_bytes };
+        let options = LoadOptions { as_captured: false, knowledge: profile.knowledge.clone(), first_bytes };
         let capture = ingest::load(&self.sources()?, &options, progress)?;
         let study = Study::of(capture, profile, progress)?;
         // The packet list needs the index in its first frame.
@@ -115,7 +115,7 @@ impl Session {
     pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
         self.annotated = Same(Arc::new(annotations.over(&profile)?));
         (self.profile, self.opened) = (profile, None);
-        Ok(self.profile.declarations != self.base.capture.declarations)
+        Ok(self.profile.knowledge != self.base.capture.knowledge)
     }
 
     pub fn change(&mut self, change: Change) {

@@ -34,7 +34,7 @@ const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) ->
 
 const HOSTS_UPLOAD: Subject = Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
 
-const STEPS: [Step; 11] = [
+const STEPS: [Step; 12] = [
     look(
         "The verdict",
         |at| at.verdict,
@@ -75,6 +75,15 @@ const STEPS: [Step; 11] = [
         "Figures for the range",
         |at| at.hosts,
         "Every figure and warning is now for your range. The bar holds each host's busiest second against its budget.",
+    ),
+    try_it(
+        look(
+            "Which message?",
+            |at| at.lists,
+            "Open the Messages table. It splits every byte by type, and sets the named ranges side by side. The graph can stack by message too.",
+        ),
+        |scene| scene.state.list == List::Messages,
+        |scene| scene.act(Change::ShowList(List::Messages)),
     ),
     try_it(
         look(

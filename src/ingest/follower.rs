@@ -4,15 +4,13 @@
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
-use crate::capture::{LinkKey, Packet, PacketId, Pieces, SegmentKind, Track, Traits, TraitsTable};
+use crate::capture::{LinkKey, OPENING_PACKETS, Packet, PacketId, Pieces, SegmentKind, Track, Traits, TraitsTable};
 use crate::formats::Buffer;
 use crate::headers::Tcp;
-use crate::transports::declared::Declaration;
-use crate::transports::{self, Decoder, Delivery, Flow, Log, Seen, names};
+
+use crate::transports::{self, Decoder, Delivery, Flow, Knowledge, Log, Marks, Seen, names};
 use crate::units::{Nanos, SECOND};
 
-/// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
-pub const OPENING_PACKETS: usize = 48;
 /// One that takes longer to send them is judged at the end, so that a million queries hold no payloads.
 const OPENING_TIME: Nanos = 5 * SECOND;
 /// A conversation that is silent for this long has probably ended, and gives back its spare room.
@@ -77,6 +75,8 @@ struct HeldOpening {
 #[derive(Default)]
 pub struct Followed {
     pub decoder: Option<Box<dyn Decoder>>,
+    /// There is one wherever there is a decoder.
+    pub log: Option<Box<Log>>,
     pub tracks: [Track; 2],
     opening: Option<Box<HeldOpening>>,
     /// Whether its opening was long enough to be judged.
@@ -84,36 +84,41 @@ pub struct Followed {
 }
 
 impl Followed {
-    pub fn by(decoder: Option<Box<dyn Decoder>>) -> Self {
-        Self { decoder, was_judged: true, ..Self::default() }
+    pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, keeps_spans: bool) {
+        self.log = decoder.as_ref().map(|decoder| Box::new(Log::new(decoder.reads_messages(), keeps_spans)));
+        self.decoder = decoder;
+        self.was_judged = true;
     }
 
     #[inline(always)]
-    pub fn follow(&mut self, packet: Packet, seen: &Seen, log: &mut Log, table: &mut TraitsTable) {
-        let track = &mut self.tracks[seen.side];
-        log.delivery = Delivery::default();
+    pub fn follow(&mut self, packet: Packet, seen: &Seen, table: &mut TraitsTable) {
+        let mut delivery = Delivery::default();
         if let Some(decoder) = &mut self.decoder
+            && let Some(log) = &mut self.log
             && packet.starts_datagram()
         {
-            log.packet = packet.id.0;
-            decoder.track(seen, log);
+            log.follow(&mut **decoder, packet.id, seen);
+            delivery = log.delivery;
             while let Some(id) = log.found.pop() {
-                track.take_back_loss(PacketId(id), table);
+                self.tracks[seen.side].amend(PacketId(id), table, |traits| traits.lost = traits.lost.saturating_sub(1));
+            }
+            while let Some(id) = log.missed.pop() {
+                self.tracks[1 - seen.side].amend(PacketId(id), table, |traits| traits.marks |= Marks::LOST_LATER);
             }
         }
-        track.push(&packet.with_delivery(log.delivery), table);
+        self.tracks[seen.side].push(&packet.with_delivery(delivery), table);
     }
 
     /// Stores the packets that were held, with whatever decoder there is by now.
-    fn release(&mut self, log: &mut Log, table: &mut TraitsTable) {
+    fn release(&mut self, table: &mut TraitsTable) {
         let Some(opening) = self.opening.take() else { return };
         for routed in &opening.packets {
-            self.follow(routed.packet(), &routed.seen(&opening.payloads), log, table);
+            self.follow(routed.packet(), &routed.seen(&opening.payloads), table);
         }
     }
 
     pub fn finish(&mut self, table: &mut TraitsTable) {
-        self.release(&mut Log::default(), table);
+        self.release(table);
         for (side, track) in self.tracks.iter_mut().enumerate() {
             if self.decoder.as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(side)) {
                 track.forget_loss(table);
@@ -144,12 +149,12 @@ fn by_conversation(packets: &[Routed]) -> Vec<u32> {
 }
 
 pub struct Follower<'a> {
-    declarations: &'a [Declaration],
+    knowledge: &'a Knowledge,
     pub table: TraitsTable,
     pub conversations: Vec<Followed>,
     /// Host names from requests, each with the packet by which it was read.
     pub names: Vec<(PacketId, IpAddr, String)>,
-    log: Log,
+    keeps_spans: bool,
     /// Conversations that may still be opening, with their start, oldest first.
     openings: VecDeque<(Nanos, u32)>,
     /// Those that were judged, and have not been idle since.
@@ -158,13 +163,13 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(declarations: &'a [Declaration], table: TraitsTable) -> Self {
+    pub fn new(knowledge: &'a Knowledge, keeps_spans: bool, table: TraitsTable) -> Self {
         Self {
-            declarations,
+            knowledge,
             table,
             conversations: Vec::new(),
             names: Vec::new(),
-            log: Log::default(),
+            keeps_spans,
             openings: VecDeque::new(),
             lively: Vec::new(),
             tidied_at: 0,
@@ -189,7 +194,7 @@ impl<'a> Follower<'a> {
             if followed.opening.is_some() {
                 self.hold(routed, &seen);
             } else {
-                followed.follow(routed.packet(), &seen, &mut self.log, &mut self.table);
+                followed.follow(routed.packet(), &seen, &mut self.table);
             }
         }
         if let Some(last) = parcel.packets.last() {
@@ -213,14 +218,18 @@ impl<'a> Follower<'a> {
         if is_in_time {
             let datagrams = opening.packets.iter().filter(|routed| routed.packet().starts_datagram());
             let packets: Vec<Seen> = datagrams.map(|routed| routed.seen(&opening.payloads)).collect();
-            let flow =
-                Flow { ends: [opening.key.from, opening.key.to], transport: opening.key.transport, packets: &packets };
+            let flow = Flow {
+                ends: [opening.key.from, opening.key.to],
+                transport: opening.key.transport,
+                packets: &packets,
+                vocabulary: &self.knowledge.vocabulary,
+            };
             self.names.extend(names::of_server(&flow).map(|(address, name)| (opening.packets[0].id, address, name)));
-            followed.decoder = transports::recognise(&flow, self.declarations);
-            followed.was_judged = true;
+            let decoder = transports::recognise(&flow, &self.knowledge.declarations);
+            followed.judged(decoder, self.keeps_spans);
             self.lively.push(routed.conversation);
         }
-        followed.release(&mut self.log, &mut self.table);
+        followed.release(&mut self.table);
     }
 
     /// Frees memory sooner than the end would. It changes no result.
@@ -228,7 +237,7 @@ impl<'a> Follower<'a> {
         while let Some((_, conversation)) = self.openings.pop_front_if(|(start, _)| now - *start > OPENING_TIME) {
             let followed = &mut self.conversations[conversation as usize];
             if followed.opening.is_some() {
-                followed.release(&mut self.log, &mut self.table);
+                followed.release(&mut self.table);
                 followed.tracks.iter_mut().for_each(Track::trim);
             }
         }

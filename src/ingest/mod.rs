@@ -23,7 +23,7 @@ use crate::capture::{Capture, TraitsTable};
 use crate::formats::{Batch, Error, Facts, Files, Source};
 use crate::headers::Endpoint;
 use crate::progress::{Cancelled, Progress};
-use crate::transports::declared::Declaration;
+use crate::transports::Knowledge;
 use crate::units::show;
 use cleaning::Hindsight;
 use follower::Follower;
@@ -34,7 +34,7 @@ use router::Router;
 pub struct LoadOptions {
     /// No cleaning and no tunnels: Wireshark's numbers.
     pub as_captured: bool,
-    pub declarations: Vec<Declaration>,
+    pub knowledge: Knowledge,
     /// For a first look at a large file.
     pub first_bytes: Option<u64>,
 }
@@ -60,7 +60,8 @@ pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> R
             name: name(sources),
             is_partial: files.is_partial,
             as_captured: options.as_captured,
-            declarations: options.declarations.clone(),
+            knowledge: options.knowledge.clone(),
+            keeps_spans: keeps_spans(&files),
             ..Capture::default()
         };
         let (census, learnt) = router.finish(&mut capture)?;
@@ -103,7 +104,7 @@ fn pass<'a>(
     std::thread::scope(|scope| {
         let start_follower = |_| {
             let (send, parcels) = mpsc::sync_channel(QUEUE);
-            let mut follower = Follower::new(&options.declarations, table.clone());
+            let mut follower = Follower::new(&options.knowledge, keeps_spans(files), table.clone());
             let thread = scope.spawn(move || {
                 parcels.into_iter().for_each(|parcel| follower.take(&parcel));
                 follower
@@ -131,6 +132,13 @@ fn pass<'a>(
         let followers = followers.into_iter().map(join).collect();
         Ok(feed?.map(|feed| (router, followers, feed)))
     })
+}
+
+/// The place of each message takes more memory than all else, so only a capture of ordinary size keeps it.
+fn keeps_spans(files: &Files) -> bool {
+    /// About 400,000 packets: an hour of one player, or ten minutes of eight.
+    const MOST_BYTES: u64 = 64 << 20;
+    files.bytes() <= MOST_BYTES
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {

@@ -422,7 +422,7 @@ impl<'a> Router<'a> {
                 ConversationId(state.conversation * self.parcels.len() as u32 + u32::from(state.follower));
             match capture.conversations.get_mut(conversation.index()) {
                 Some(known) => known.answer = Some(link),
-                None => capture.conversations.push(Conversation { first: link, answer: None, decoder: None }),
+                None => capture.conversations.push(Conversation { first: link, answer: None, reading: None }),
             }
             capture.links.push(Link {
                 from: key.from,

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use rayon::prelude::*;
 
-use super::follower::{Followed, Follower, OPENING_PACKETS};
-use crate::capture::{Capture, Conversation, Packet, Track, TraitsTable};
+use super::follower::{Followed, Follower};
+use crate::capture::{Capture, Conversation, Evidence, OPENING_PACKETS, Packet, Track, TraitsTable};
 use crate::formats::Error;
 use crate::progress::Progress;
-use crate::transports::{self, Decoder, Flow, Log, Seen, names};
+use crate::transports::{self, Decoder, names};
 
 /// Each sample costs reads from the file. So only so many short conversations are sampled, the longest first:
 /// of those that have not been judged, and of those that have.
@@ -18,8 +18,6 @@ const MOST_JUDGED: usize = 1000;
 /// Longer ones are always sampled.
 const SHORT_UNJUDGED: usize = 200;
 const SHORT_JUDGED: usize = 5000;
-const FIRST_PACKETS: usize = 5;
-const RUN_PACKETS: usize = 10;
 
 type Names = Vec<(IpAddr, String)>;
 
@@ -43,15 +41,17 @@ pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettl
         let mut followed = shares[follower].next().unwrap_or_default();
         followed.finish(&mut table);
         was_judged.push(followed.was_judged);
-        install(capture, id, followed);
+        install(capture, id, followed, Evidence::Opening);
     }
     take_traits(capture, &table)?;
     Ok(Unsettled { table, was_judged, names: names.into_iter().map(|(_, address, name)| (address, name)).collect() })
 }
 
-fn install(capture: &mut Capture, id: usize, followed: Followed) {
+fn install(capture: &mut Capture, id: usize, followed: Followed, evidence: Evidence) {
     let conversation = &mut capture.conversations[id];
-    conversation.decoder = followed.decoder.map(Into::into);
+    let ledger = followed.log.and_then(|log| log.into_ledger());
+    conversation.reading =
+        followed.decoder.map(|decoder| std::sync::Arc::new(crate::capture::Reading::new(decoder, evidence, ledger)));
     for (link, track) in conversation.links().zip(followed.tracks) {
         capture.tracks[link.index()] = track;
     }
@@ -88,8 +88,7 @@ impl Unsettled {
         let is_open = |id: usize| {
             let conversation = &capture.conversations[id];
             let is_dns = [link(id).from, link(id).to].iter().any(names::is_dns);
-            let may_change =
-                has_cut_packets || conversation.decoder.as_ref().is_none_or(|decoder| decoder.may_change());
+            let may_change = has_cut_packets || conversation.decoder().is_none_or(|decoder| decoder.may_change());
             is_dns || may_change && size(capture, conversation) > OPENING_PACKETS
         };
         let mut chosen =
@@ -106,8 +105,14 @@ impl Unsettled {
             progress.check()?;
             let conversation = &capture.conversations[id];
             let (decoder, names) = recognise(capture, conversation);
-            let (old, new) = (conversation.decoder.as_deref(), decoder.as_deref());
-            let is_same = old.map(|it| (it.name(), it.purpose())) == new.map(|it| (it.name(), it.purpose()));
+            let (old, new) = (conversation.decoder(), decoder.as_deref());
+            let is_same = old.map(|it| (it.layers(), it.purpose(), it.is_encrypted()))
+                == new.map(|it| (it.layers(), it.purpose(), it.is_encrypted()));
+            // A sample from mid-match may lack what the opening showed.
+            let knows_less = old.is_some_and(|old| old.purpose() == transports::Purpose::Game) && new.is_none();
+            if knows_less {
+                return Ok((id, names, None));
+            }
             let must_follow = !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
             Ok((id, names, must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table)))))
         };
@@ -115,7 +120,7 @@ impl Unsettled {
         for (id, names, followed) in judged {
             self.names.extend(names);
             if let Some(followed) = followed {
-                install(capture, id, *followed);
+                install(capture, id, *followed, Evidence::Spread);
             }
         }
         for (address, name) in self.names.drain(..) {
@@ -131,41 +136,19 @@ fn follow_again(
     decoder: Option<Box<dyn Decoder>>,
     table: &mut TraitsTable,
 ) -> Followed {
-    let (mut followed, mut log) = (Followed::by(decoder), Log::default());
-    capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, &mut log, table));
+    let mut followed = Followed::default();
+    followed.judged(decoder, capture.keeps_spans);
+    capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, table));
     followed.finish(table);
     followed
 }
 
-/// The first packets of each direction, and runs from a third and two thirds of the way through.
-fn sample(capture: &Capture, conversation: &Conversation) -> Vec<Packet> {
-    let both = || conversation.links().map(|link| capture.packets_of(link));
-    let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
-    let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
-    let mut sample = Vec::new();
-    for packets in both() {
-        let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
-        sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
-        for start in run_starts {
-            sample.extend(packets.iter_from(start).take(RUN_PACKETS));
-        }
-    }
-    sample.sort_unstable_by_key(|packet| packet.id);
-    sample.dedup_by_key(|packet| packet.id);
-    sample.retain(|packet| packet.starts_datagram());
-    sample
-}
-
 fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn Decoder>>, Names) {
-    let link = capture.link(conversation.first);
-    let sample = sample(capture, conversation);
-    let payloads = capture.payloads(&sample);
-    let packets: Vec<Seen> =
-        sample.iter().enumerate().map(|(position, &packet)| capture.seen(packet, payloads.get(position))).collect();
-    let flow = Flow { ends: [link.from, link.to], transport: link.transport, packets: &packets };
-    let mut names = dns_names(capture, conversation);
-    names.extend(names::of_server(&flow));
-    (transports::recognise(&flow, &capture.declarations), names)
+    capture.with_flow(conversation, Evidence::Spread, |flow| {
+        let mut names = dns_names(capture, conversation);
+        names.extend(names::of_server(flow));
+        (transports::recognise(flow, &capture.knowledge.declarations), names)
+    })
 }
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {

@@ -20,7 +20,7 @@ impl Healths {
     pub fn measure(scope: Scope, rates: &Rates) -> Self {
         let Scope { capture, game, .. } = scope;
         let is_telling = |conversation: &&Conversation| {
-            conversation.decoder.is_some() || game.route(conversation.first).class.is_judged()
+            conversation.decoder().is_some() || game.route(conversation.first).class.is_judged()
         };
         let measure = |conversation: &Conversation| {
             let packets = Self::packets(scope, rates, conversation)?;
@@ -94,10 +94,8 @@ pub struct Health {
     /// One round trip in twenty is quicker than this: the path, with little waiting for the peer's next tick.
     pub quick_rtt_ms: Option<f64>,
     pub rtt_samples: usize,
-    /// Messages on a stream that frames them.
-    pub messages: Option<u64>,
-    /// Packets and IP bytes by kind of message, for the kinds that occur.
-    pub kinds: Vec<(u8, u64, u64)>,
+    /// Past the capture point, by the receiver's own account.
+    pub lost_later: Option<u64>,
 }
 
 impl Health {
@@ -107,30 +105,25 @@ impl Health {
         let mut health =
             Self { tick: is_ticking.then(|| Tick::measure(packets.within(route.play))).flatten(), ..Self::default() };
         let Some(decoder) = capture.decoder(link) else { return health };
-        let (mut lost, mut late, mut resent, mut messages) = (0, 0, 0, 0);
+        let (mut lost, mut late, mut resent, mut lost_later) = (0, 0, 0, 0);
         let numbers_upkeep = decoder.numbers_upkeep();
         for packet in packets.iter() {
             let delivery = packet.delivery();
             lost += u64::from(delivery.lost);
             late += u64::from(delivery.marks.contains(Marks::LATE));
             resent += u64::from(delivery.marks.contains(Marks::RESEND));
-            messages += u64::from(delivery.messages_started);
+            lost_later += u64::from(delivery.marks.contains(Marks::LOST_LATER));
             health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
             health.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
-            if delivery.message != 0 {
-                let at = health.kinds.iter().position(|kind| kind.0 == delivery.message).unwrap_or(health.kinds.len());
-                health.kinds.resize(health.kinds.len().max(at + 1), (delivery.message, 0, 0));
-                health.kinds[at].1 += 1;
-                health.kinds[at].2 += u64::from(packet.ip_len());
-            }
         }
         if decoder.counts_loss(capture.link(link).side.into()) {
             health.lost = Some(lost);
             health.reordered = Some(late);
-            // A transport that sends nothing again has no resends to count.
-            health.resent = (health.reliable + resent > 0).then_some(resent);
         }
-        health.messages = (messages > 0).then_some(messages);
+        // A transport that sends nothing again has no resends to count.
+        let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
+        health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole())).then_some(resent);
+        health.lost_later = decoder.counts_later_loss().then_some(lost_later);
         let mut trips: Vec<u32> =
             answers.iter().map(|packet| packet.delivery().round_trip_micros).filter(|&micros| micros > 0).collect();
         let in_millis = |micros: u32| f64::from(micros) / 1000.0;

@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod distribution;
 mod health;
+pub mod messages;
 mod peaks;
 mod play;
 mod rates;

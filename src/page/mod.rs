@@ -67,6 +67,8 @@ pub enum Cell {
     Change(Option<f64>),
     /// A share of a budget.
     Load(Option<f64>),
+    /// A part of a whole, which the window draws as a bar.
+    Share(f64),
     /// Figures in words, such as "310.2 to 175.0".
     Figures(String),
 }
@@ -94,6 +96,7 @@ impl Cell {
             Self::Count(count) => count.map(|count| count as f64),
             Self::Figure(value, _) | Self::Percent(value) => Some(value),
             Self::Change(percent) => percent,
+            Self::Share(share) => Some(100.0 * share),
             Self::Load(share) => share.map(|share| 100.0 * share),
         };
         number.filter(|number| number.is_finite())
@@ -110,6 +113,7 @@ impl std::fmt::Display for Cell {
             Self::Figure(value, places) => show::fixed(value, places),
             Self::Percent(percent) => show::percent(percent / 100.0),
             Self::Change(percent) => show::change(percent),
+            Self::Share(share) => show::percent(share),
             Self::Load(share) => show::percent(share.unwrap_or(f64::NAN)),
         })
     }
@@ -135,10 +139,18 @@ impl Table {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tint {
     Host(HostId),
+    /// By its place among the capture's leading types.
+    Message(usize),
     /// What was, or what is real.
     Before,
     After,
     Third,
+}
+
+impl Tint {
+    pub fn of_message(capture: &crate::capture::Capture, name: &str) -> Self {
+        capture.leading_types().iter().position(|leading| leading == name).map_or(Self::Before, Self::Message)
+    }
 }
 
 pub struct Series {

@@ -29,6 +29,7 @@ pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
         // Only the first host, which is the server if there is one, has the first colour.
         Tint::Host(HostId(0)) | Tint::After => HOSTS[0],
         Tint::Host(host) => HOSTS[1 + (host.index() - 1) % (HOSTS.len() - 1)],
+        Tint::Message(rank) => HOSTS[rank % HOSTS.len()],
         Tint::Before => [0x8a929e, 0x8b93a1],
         Tint::Third => HOSTS[1],
     };

@@ -1,12 +1,12 @@
 //! The columns of the tables that the window and the reports share.
 
 use super::{Cell, Table};
-use crate::analysis::{Analysis, RangeSummary};
+use crate::analysis::{Analysis, MessageType, RangeSummary};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction::{In, Out};
 use crate::metrics::Traffic;
-use crate::units::{kbit, show};
+use crate::units::show;
 
 /// A column over hosts or over links, by id.
 #[derive(Clone, Copy)]
@@ -163,42 +163,48 @@ pub fn link_columns(analysis: &Analysis, columns: &[Column<LinkId>]) -> Vec<Colu
     columns.iter().copied().chain(analysis.capture().knows_processes().then_some(PROCESS)).collect()
 }
 
-/// Each kind of message on a link, the costliest first: its name, packets, pkt/s and kbit/s.
-pub fn message_kinds(analysis: &Analysis, link: LinkId) -> Vec<(String, u64, f64, f64)> {
-    let mut kinds = analysis.health(link).kinds.clone();
-    kinds.sort_by_key(|&(_, _, bytes)| std::cmp::Reverse(bytes));
-    let per_second = |amount: u64| analysis.rates.link(link).per_second(amount as f64);
-    let named = |(kind, packets, bytes)| {
-        Some((
-            analysis.capture().decoder(link)?.message_name(kind)?,
-            packets,
-            per_second(packets),
-            kbit(per_second(bytes)),
-        ))
+/// `ranges` adds a column of kbit/s for each: its name, and its own types.
+pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) -> Table {
+    let row = |it: &MessageType| {
+        let if_counted = |cell: Cell| if it.is_message { cell } else { Cell::Figures(String::new()) };
+        let in_range = |(_, types): &(String, Vec<MessageType>)| {
+            Cell::decimal(
+                types
+                    .iter()
+                    .find(|other| (other.direction, &other.name) == (it.direction, &it.name))
+                    .map_or(0.0, |other| other.kbit_s),
+            )
+        };
+        let first = [
+            Cell::text(it.direction),
+            Cell::text(&it.name),
+            Cell::decimal(it.kbit_s),
+            Cell::Share(it.share_percent / 100.0),
+        ];
+        let last = [
+            Cell::decimal(it.per_second),
+            Cell::Figure(it.mean_bytes.unwrap_or(f64::NAN), 0),
+            Cell::Count(it.largest_bytes.map(u64::from)),
+            Cell::Percent(it.reliable_percent.unwrap_or(f64::NAN)),
+        ];
+        first.into_iter().chain(ranges.iter().map(in_range)).chain(last.map(if_counted)).collect()
     };
-    kinds.into_iter().filter_map(named).collect()
+    let range_headers: Vec<String> = ranges.iter().map(|(name, _)| format!("{name}\nkbit/s")).collect();
+    let headers = ["Sent", "Message", "Mean\nkbit/s", "Share"]
+        .into_iter()
+        .chain(range_headers.iter().map(String::as_str))
+        .chain(["Count\na second", "Mean\nbytes", "Largest\nbytes", "Reliable"]);
+    Table::new(&headers.collect::<Vec<_>>(), types.iter().map(row))
 }
 
-pub fn messages(analysis: &Analysis, links: impl IntoIterator<Item = LinkId>) -> Table {
-    let rows = |link: LinkId| {
-        let row = move |(name, packets, pkt_s, kbit_s): (String, u64, f64, f64)| {
-            let share = Cell::Percent(100.0 * kbit_s / analysis.rates.link(link).kbit_s());
-            vec![
-                (FROM.cell)(analysis, link),
-                (TO.cell)(analysis, link),
-                Cell::Text(name),
-                Cell::count(packets),
-                Cell::decimal(pkt_s),
-                Cell::decimal(kbit_s),
-                share,
-            ]
-        };
-        message_kinds(analysis, link).into_iter().map(row)
+/// The types on some links in each of the profile's named ranges.
+pub fn messages_by_range(analysis: &Analysis, links: &[LinkId]) -> Vec<(String, Vec<MessageType>)> {
+    let in_range = |named: &crate::profile::NamedRange| {
+        let part = analysis.study.measure(Some(named.range()), analysis.shown.clone());
+        let links: Vec<LinkId> = links.iter().copied().filter(|&link| part.rates.link(link).packets > 0).collect();
+        (show::inert(&named.name), part.message_types(&links))
     };
-    Table::new(
-        &["From", "To", "Message", "Packets", "Mean\npkt/s", "Mean\nkbit/s", "Of the\nlink"],
-        links.into_iter().flat_map(rows),
-    )
+    analysis.study.profile.file.ranges.iter().map(in_range).collect()
 }
 
 pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
@@ -235,9 +241,13 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
 pub fn packet_remarks(capture: &crate::capture::Capture, packet: &crate::capture::Packet) -> Vec<String> {
     use crate::transports::Marks;
     let delivery = packet.delivery();
+    let spans = capture.named_spans(*packet, capture.known_spans(packet.link).unwrap_or_default());
+    let mut names: Vec<&str> = spans.filter(|(span, _)| span.kind.is_message()).map(|(_, name)| name).collect();
+    names.dedup();
     let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
     let remarks = [
-        capture.decoder(packet.link).and_then(|decoder| decoder.message_name(delivery.message)),
+        (!names.is_empty()).then(|| names.join(", ")),
+        flag(delivery.marks.contains(Marks::LOST_LATER), "lost further on"),
         (delivery.lost > 0).then(|| format!("{} lost before it", delivery.lost)),
         flag(delivery.marks.contains(Marks::RESEND), "resent"),
         flag(delivery.marks.contains(Marks::LATE), "out of order"),

@@ -3,10 +3,12 @@
 use std::cell::OnceCell;
 
 use super::compress;
-use crate::capture::{Capture, LinkId, PacketId, Packets};
+use crate::capture::{Capture, LinkId, PacketId, Packets, spans_between};
 use crate::game::Game;
+use crate::messages::{Kind, Span};
 use crate::transports::Marks;
 use crate::units::Nanos;
+use crate::units::bits::Bits;
 
 /// All of a capture's links share this many sampled packets, and each gets one run at least.
 const PACKETS_IN_ALL: usize = 60_000;
@@ -52,6 +54,14 @@ impl Sampled {
     }
 }
 
+/// A message need not start on a byte.
+fn body_of<'a>(span: &Span, payload: &'a [u8]) -> impl Iterator<Item = u8> + use<'a> {
+    let mut bits = Bits::new(payload);
+    bits.at = span.body_bit as usize;
+    bits.end = bits.end.min(span.bits.end as usize);
+    std::iter::from_fn(move || Some(bits.low_first(8)? as u8))
+}
+
 pub struct Sample {
     pub packets: Vec<Sampled>,
     pub payload_bytes: usize,
@@ -68,17 +78,74 @@ impl Sample {
             return Err(Unreadable::TooManyLinks);
         }
         let quota = (PACKETS_IN_ALL / game.judged_links.len().max(1)).clamp(RUN, MOST_PER_LINK);
-        Self::of_size(capture, link, play, quota, None)
+        let sample = Self::of_size(capture, link, play, quota)?;
+        Ok(sample.without_headers(capture, link))
     }
 
-    /// With `message`, only packets of that kind.
-    pub fn of_size(
+    /// Moves every known header to the front of its payload, so that the body is the messages' own bytes.
+    fn without_headers(mut self, capture: &Capture, link: LinkId) -> Self {
+        let Some(spans) = capture.known_spans(link).filter(|_| capture.keeps_spans) else { return self };
+        for packet in &mut self.packets {
+            let messages = spans_between(spans, packet.id, packet.id)
+                .iter()
+                .filter(|span| span.kind.is_message() || span.kind == Kind::UNKNOWN);
+            let body: Vec<u8> = messages.flat_map(|span| body_of(span, &packet.payload)).collect();
+            if let Some(body_at) = packet.payload.len().checked_sub(body.len()).filter(|_| !body.is_empty()) {
+                packet.payload[body_at..].copy_from_slice(&body);
+                packet.body_at = body_at;
+            }
+        }
+        self
+    }
+
+    /// The bodies of one type of message, each as if it were a packet. Of one that is split, only the first piece.
+    pub fn of_message(
         capture: &Capture,
         link: LinkId,
         packets: Packets,
         quota: usize,
-        message: Option<u8>,
+        name: &str,
     ) -> Result<Self, Unreadable> {
+        let (Some(ledger), Some(last)) = (capture.ledger(link), packets.len().checked_sub(1)) else {
+            return Err(Unreadable::TooFew);
+        };
+        let spans = spans_between(capture.spans(link), packets.at(0).id, packets.at(last).id);
+        let spans: Vec<&Span> =
+            spans.iter().filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name).collect();
+        let runs = spans.chunks(RUN).step_by(spans.len().div_ceil(quota).max(1));
+        let chosen: Vec<(usize, &Span)> = runs.flat_map(|run| run.iter().copied().enumerate()).collect();
+        let packets: Vec<_> = chosen.iter().map(|(_, span)| packets.at(packets.position_of(span.packet))).collect();
+        if packets.iter().any(|&packet| !capture.is_whole(packet)) {
+            return Err(Unreadable::Cut);
+        }
+        let payloads = capture.payloads(&packets);
+        let sampled = |(position, &(in_run, span)): (usize, &(usize, &Span))| {
+            let seen = capture.seen(packets[position], payloads.get(position));
+            let plain = capture.decoder(link).map_or(seen.payload.into(), |decoder| decoder.plain(&seen));
+            Sampled {
+                id: span.packet,
+                time: seen.time,
+                payload: body_of(span, &plain).collect(),
+                body_at: 0,
+                follows: in_run > 0,
+            }
+        };
+        Self::of(chosen.iter().enumerate().map(sampled).filter(|message| !message.payload.is_empty()).collect())
+            .ok_or(Unreadable::TooFew)
+    }
+
+    fn of(packets: Vec<Sampled>) -> Option<Self> {
+        let payload_bytes = packets.iter().map(|packet| packet.payload.len()).sum();
+        (packets.len() >= FEWEST).then(|| Self {
+            packets,
+            payload_bytes,
+            best_compression: OnceCell::new(),
+            looks_random: OnceCell::new(),
+        })
+    }
+
+    /// Whole payloads, as they are.
+    pub fn of_size(capture: &Capture, link: LinkId, packets: Packets, quota: usize) -> Result<Self, Unreadable> {
         let decoder = capture.decoder(link);
         let runs = if packets.len() <= quota { 1 } else { quota / RUN };
         let run_len = if packets.len() <= quota { quota } else { RUN };
@@ -86,11 +153,8 @@ impl Sample {
         for run in 0..runs {
             let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
             let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
-            let is_wanted = |packet: &crate::capture::Packet| {
-                packet.carries_data()
-                    && !packet.marks().contains(Marks::RESEND)
-                    && message.is_none_or(|kind| packet.delivery().message == kind)
-            };
+            let is_wanted =
+                |packet: &crate::capture::Packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND);
             starts.push(ids.len());
             ids.extend(centred.iter().filter(is_wanted).take(run_len));
         }
@@ -120,11 +184,7 @@ impl Sample {
                 });
             }
         }
-        if sampled.len() < FEWEST {
-            return Err(Unreadable::Cut);
-        }
-        let payload_bytes = sampled.iter().map(|packet| packet.payload.len()).sum();
-        Ok(Self { packets: sampled, payload_bytes, best_compression: OnceCell::new(), looks_random: OnceCell::new() })
+        Self::of(sampled).ok_or(Unreadable::Cut)
     }
 
     /// Each packet with the one before it on the link, where the sample has that.

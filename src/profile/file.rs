@@ -21,6 +21,8 @@ pub struct ProfileFile {
     pub game: GameNames,
     pub expect: Expectation,
     pub budget: Budget,
+    pub message_budgets: BTreeMap<String, f64>,
+    pub names: crate::messages::Vocabulary,
     /// By rule, its severity and thresholds.
     pub(super) rules: BTreeMap<String, BTreeMap<String, Value>>,
     pub ignore: Vec<Ignore>,
@@ -39,6 +41,8 @@ impl Default for ProfileFile {
             game: GameNames::default(),
             expect: Expectation::default(),
             budget: Budget::default(),
+            message_budgets: BTreeMap::new(),
+            names: Default::default(),
             rules: BTreeMap::new(),
             ignore: Vec::new(),
             hosts: Vec::new(),

@@ -13,7 +13,7 @@ use crate::files;
 use crate::game::Corrections;
 use crate::metrics::budget::Budget;
 use crate::rules::Policy;
-use crate::transports::declared::Declaration;
+use crate::transports::Knowledge;
 use crate::units::show;
 pub use file::{NamedRange, ProfileFile};
 
@@ -54,7 +54,7 @@ pub struct Profile {
     pub file: ProfileFile,
     pub policy: Policy,
     pub corrections: Corrections,
-    pub declarations: Vec<Declaration>,
+    pub knowledge: Knowledge,
 }
 
 impl Default for Profile {
@@ -148,6 +148,17 @@ impl Profile {
         apply_built_in(file.extends.as_deref().unwrap_or("default"), &mut policy)?;
         file.apply(&mut policy)?;
         file.check_hosts_and_ranges()?;
+        if let Some(name) = file
+            .message_budgets
+            .iter()
+            .find_map(|(name, &kbit_s)| (!(kbit_s > 0.0 && kbit_s.is_finite())).then_some(name))
+        {
+            return Err(Problem::at(
+                &[&"message_budgets", name],
+                "a message's budget is in kbit/s, and must be above 0",
+            ));
+        }
+        policy.message_budgets = file.message_budgets.clone();
         Ok(Self {
             name: name.to_owned(),
             path,
@@ -160,7 +171,7 @@ impl Profile {
             },
             policy,
             as_read: file.clone(),
-            declarations: protocols::declare(&file.protocols)?,
+            knowledge: Knowledge { declarations: protocols::declare(&file.protocols)?, vocabulary: file.names.clone() },
             file,
         })
     }

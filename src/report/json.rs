@@ -105,6 +105,16 @@ impl From<&Traffic> for TrafficRecord {
 }
 
 #[derive(Serialize)]
+struct MessageRecord {
+    name: String,
+    count: u32,
+    bytes: u64,
+    packets: u32,
+    pkt_s: f64,
+    kbit_s: f64,
+}
+
+#[derive(Serialize)]
 struct HostTraffic {
     #[serde(flatten)]
     traffic: TrafficRecord,
@@ -142,6 +152,7 @@ struct LinkRecord<'a> {
     class: Class,
     why: String,
     protocol: Option<&'a str>,
+    layers: Vec<&'a str>,
     process: Option<&'a str>,
     start_s: f64,
     end_s: f64,
@@ -149,6 +160,7 @@ struct LinkRecord<'a> {
     jitter_ms: Option<f64>,
     packets_per_tick: Option<f64>,
     lost: Option<u64>,
+    lost_later: Option<u64>,
     reordered: Option<u64>,
     resent: Option<u64>,
     rtt_ms: Option<f64>,
@@ -156,7 +168,7 @@ struct LinkRecord<'a> {
     #[serde(flatten)]
     traffic: TrafficRecord,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    message_types: Vec<Value>,
+    message_types: Vec<MessageRecord>,
 }
 
 #[derive(Serialize)]
@@ -202,8 +214,19 @@ fn host(analysis: &Analysis, id: HostId) -> HostRecord {
 
 fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
     let (link, route, health) = (analysis.capture().link(id), analysis.game().route(id), analysis.health(id));
-    let kind =
-        |(name, packets, pkt_s, kbit_s)| json!({ "name": name, "packets": packets, "pkt_s": pkt_s, "kbit_s": kbit_s });
+    let rows = if analysis.capture().ledger(id).is_some() { analysis.message_rows(id) } else { Vec::new() };
+    let layers = analysis.capture().protocols(id);
+    let messages = (layers.contains(&"websocket") && !rows.is_empty())
+        .then(|| rows.iter().map(|row| u64::from(row.tally.count)).sum());
+    let traffic = analysis.rates.link(id);
+    let message_type = |row: crate::metrics::messages::MessageRow| MessageRecord {
+        count: row.tally.count,
+        bytes: row.tally.bytes().round() as u64,
+        packets: row.tally.packets,
+        pkt_s: traffic.per_second(row.tally.packets.into()),
+        kbit_s: crate::units::kbit(traffic.per_second(row.tally.bytes())),
+        name: row.name,
+    };
     LinkRecord {
         from: link.from,
         to: link.to,
@@ -223,9 +246,11 @@ fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
         reordered: health.reordered,
         resent: health.resent,
         rtt_ms: health.rtt_ms,
-        messages: health.messages,
+        messages,
+        layers,
+        lost_later: health.lost_later,
         traffic: analysis.rates.link(id).into(),
-        message_types: tables::message_kinds(analysis, id).into_iter().map(kind).collect(),
+        message_types: rows.into_iter().map(message_type).collect(),
     }
 }
 

@@ -170,8 +170,8 @@ fn links(analysis: &Analysis, page: &mut Page) {
             )));
         }
     }
-    let has_kinds = |link: &LinkId| analysis.health(*link).kinds.len() > 1 || analysis.capture().is_declared(*link);
-    let messages = tables::messages(analysis, links.into_iter().filter(has_kinds));
+    let has_types = links.iter().any(|&link| analysis.capture().ledger(link).is_some());
+    let messages = tables::messages(&if has_types { analysis.message_types(&links) } else { Vec::new() }, &[]);
     if let rows @ 1.. = messages.rows.len() {
         page.push(Block::Heading("Messages".to_owned()));
         push_table(page, messages, rows, "row");

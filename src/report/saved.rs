@@ -104,10 +104,21 @@ pub(crate) struct RunLink {
     pub to_host: HostId,
     pub class: Class,
     pub tick_hz: Option<f64>,
+    #[serde(default)]
+    pub message_types: Vec<RunMessage>,
     start_s: f64,
     end_s: f64,
     #[serde(flatten)]
     pub traffic: RunTraffic,
+}
+
+#[derive(Clone, Deserialize)]
+pub(crate) struct RunMessage {
+    pub name: String,
+    /// A report from 0.1.0 has none, and charged each datagram whole to one type.
+    #[serde(default)]
+    pub count: Option<u32>,
+    pub kbit_s: Option<f64>,
 }
 
 impl RunLink {
@@ -176,6 +187,16 @@ impl Run {
                 from_host: route.from,
                 to_host: route.to,
                 class: route.class,
+                message_types: if capture.ledger(link).is_none() {
+                    Vec::new()
+                } else {
+                    let message = |row: crate::metrics::messages::MessageRow| RunMessage {
+                        count: Some(row.tally.count),
+                        kbit_s: Some(crate::units::kbit(traffic.per_second(row.tally.bytes()))),
+                        name: row.name,
+                    };
+                    analysis.message_rows(link).into_iter().map(message).collect()
+                },
                 tick_hz: analysis.health(link).tick.map(|tick| tick.hz),
                 start_s: seconds(traffic.span.start),
                 end_s: seconds(traffic.span.end),

@@ -8,6 +8,7 @@ use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::fixes::{Levers, Replay};
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
+use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{Sample, Unreadable};
 use crate::units::{TimeRange, kbit};
@@ -24,6 +25,8 @@ pub struct LinkCase<'a> {
     pub answers: Packets<'a>,
     pub answers_health: &'a Health,
     pub sample: OnceCell<Result<Sample, Unreadable>>,
+    pub messages: OnceCell<Vec<MessageRow>>,
+    pub message_budgets: &'a std::collections::BTreeMap<String, f64>,
 }
 
 impl<'a> LinkCase<'a> {
@@ -71,6 +74,53 @@ impl<'a> LinkCase<'a> {
 
     pub fn sample(&self) -> &Result<Sample, Unreadable> {
         self.sample.get_or_init(|| Sample::take(self.capture(), self.scope.game, self.id, self.play))
+    }
+
+    /// Its types of message, the costliest first. This may read the link again.
+    pub fn read_messages(&self) -> &[MessageRow] {
+        self.messages.get_or_init(|| {
+            let mut rows = if self.capture().ledger(self.id).is_some() {
+                messages::rows(self.scope, self.rates, self.id)
+            } else {
+                Vec::new()
+            };
+            rows.retain(|row| row.is_message);
+            rows
+        })
+    }
+
+    /// The same, unless that would take long.
+    pub fn messages(&self) -> Result<&[MessageRow], &'static str> {
+        if !messages::is_at_hand(self.scope, self.rates, self.id) {
+            return Err("in a large capture, messages are checked only over whole links");
+        }
+        Ok(self.read_messages())
+    }
+
+    /// The packets of play that start a message of this type, as far as that is known without reading again.
+    pub fn packets_with(&self, name: &str) -> impl Iterator<Item = crate::capture::PacketId> {
+        let capture = self.capture();
+        let spans = capture.known_spans(self.id).filter(|_| capture.keeps_spans).unwrap_or_default();
+        let holds = move |packet: &Packet| {
+            capture.named_spans(*packet, spans).any(|(span, known)| span.message_bits > 0 && known == name)
+        };
+        self.play.iter().take(if spans.is_empty() { 0 } else { usize::MAX }).filter(holds).map(|packet| packet.id)
+    }
+
+    /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
+    pub fn messages_at_fault(&self, is_at_fault: impl Fn(&Sample) -> bool) -> String {
+        const MOST_TRIED: usize = 4;
+        const SAMPLED: usize = 240;
+        if !self.capture().keeps_spans {
+            return String::new();
+        }
+        let is_at_fault = |row: &&MessageRow| {
+            Sample::of_message(self.capture(), self.id, self.play, SAMPLED, &row.name)
+                .is_ok_and(|sample| is_at_fault(&sample))
+        };
+        let names: Vec<&str> =
+            self.read_messages().iter().take(MOST_TRIED).filter(is_at_fault).map(|row| row.name.as_str()).collect();
+        if names.is_empty() { String::new() } else { format!(" See {}.", names.join(", ")) }
     }
 
     /// Adds the fix, and what replaying the link through it saves.

@@ -154,7 +154,9 @@ impl Finding {
         self.fault.range.contains(packet.time)
             && match self.fault.offenders {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
-                Offenders::AfterLoss => packet.delivery().lost > 0 || packet.marks().contains(Marks::RESEND),
+                Offenders::AfterLoss => {
+                    packet.delivery().lost > 0 || packet.marks().intersects(Marks::RESEND | Marks::LOST_LATER)
+                }
                 Offenders::PayloadBelow(len) => packet.starts_datagram() && (1..len).contains(&packet.payload_len()),
                 Offenders::DatagramAbove(len) => packet.starts_datagram() && capture.datagram_len(packet) > len,
                 Offenders::Fragments => packet.is_fragment(),

@@ -160,6 +160,8 @@ fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, i
         answers: packets[1 - side],
         answers_health: capture.reverse(id).and_then(|back| healths.of(back)).unwrap_or(&none),
         sample: OnceCell::new(),
+        messages: OnceCell::new(),
+        message_budgets: &policy.message_budgets,
     };
     for (position, rule) in RULES.iter().enumerate() {
         let check = match rule.check {

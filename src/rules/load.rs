@@ -3,7 +3,7 @@
 use super::HostCase;
 use crate::capture::PacketId;
 use crate::metrics::{Direction, Excess};
-use crate::units::{SECOND, TimeRange};
+use crate::units::{SECOND, TimeRange, show};
 
 pub struct Overload {
     pub budget: f64,
@@ -33,6 +33,31 @@ impl Overload {
 }
 
 impl HostCase<'_> {
+    /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.
+    pub fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
+        const NAMED: usize = 3;
+        /// In a large capture, no more packets are read again for one finding.
+        const MOST_READ_AGAIN: usize = 200_000;
+        let capture = self.scope.capture;
+        let links =
+            self.links_where(direction, |link, route| route.class.is_judged() && capture.ledger(link).is_some());
+        let unread = links.iter().map(|&link| capture.packets_of(link).len());
+        let is_affordable = capture.keeps_spans
+            || unread.sum::<usize>() <= MOST_READ_AGAIN && self.id.index() < super::finding::EXAMPLES;
+        let range = if is_affordable { excess.worst } else { TimeRange::ALL };
+        if !is_affordable && self.scope.shown.is_some() {
+            return String::new();
+        }
+        let types = crate::metrics::messages::costliest(self.scope, &links, range);
+        let named = |&(name, bits): &(&str, u64)| {
+            let kbit_s = show::brief(bits as f64 / 1000.0 / range.mean_seconds());
+            if is_affordable { format!("{name} ({kbit_s} kbit/s)") } else { name.to_owned() }
+        };
+        let named: Vec<String> = types.iter().take(NAMED).map(named).collect();
+        let when = if is_affordable { "then" } else { "over the whole match" };
+        if named.is_empty() { String::new() } else { format!(" Costliest {when}: {}.", named.join(", ")) }
+    }
+
     /// The largest packets from the middle of the worst stretch.
     pub fn examples(&self, excess: &Excess, direction: Direction) -> Vec<PacketId> {
         let links = self.links_where(direction, |_, route| route.class.is_judged());

@@ -156,6 +156,8 @@ pub struct Ignore {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub budget: Budget,
+    /// By the type's name, in kbit/s on one link.
+    pub message_budgets: std::collections::BTreeMap<String, f64>,
     /// In the order of [`RULES`].
     pub settings: Vec<Setting>,
     pub ignores: Vec<Ignore>,
@@ -168,7 +170,12 @@ impl Default for Policy {
             is_severity_stated: false,
             thresholds: rule.thresholds.iter().map(|threshold| threshold.default).collect(),
         };
-        Self { budget: Budget::default(), settings: RULES.iter().map(setting).collect(), ignores: Vec::new() }
+        Self {
+            budget: Budget::default(),
+            message_budgets: Default::default(),
+            settings: RULES.iter().map(setting).collect(),
+            ignores: Vec::new(),
+        }
     }
 }
 

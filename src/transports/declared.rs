@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::tracking::NumberAndAck;
 use super::{Decoder, Flow, Log, Purpose, Seen};
 use crate::headers::Transport;
+use crate::messages::{Kind, Span};
 use crate::units::bytes::{Field, be, le};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,12 +68,7 @@ impl Declaration {
     }
 
     pub(super) fn decoder(&self, flow: &Flow) -> Option<Box<dyn Decoder>> {
-        let declared = || Declared {
-            declaration: self.clone(),
-            numbers: NumberAndAck::default(),
-            types: Vec::new(),
-            is_cut: false,
-        };
+        let declared = || Declared { declaration: self.clone(), numbers: NumberAndAck::default(), is_cut: false };
         self.matches(flow.ends, flow.transport).then(|| Box::new(declared()) as _)
     }
 }
@@ -80,8 +76,6 @@ impl Declaration {
 struct Declared {
     declaration: Declaration,
     numbers: NumberAndAck,
-    /// The message types met so far. A packet's `message` is one more than its type's position here.
-    types: Vec<u64>,
     /// The capture cut a packet off before a field that has a role.
     is_cut: bool,
 }
@@ -95,7 +89,12 @@ impl Decoder for Declared {
         Purpose::Declared
     }
 
+    fn reads_messages(&self) -> bool {
+        self.declaration.field(FieldRole::Type).is_some()
+    }
+
     fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let mut kind = None;
         for field in &self.declaration.fields {
             let Some(role) = field.role else { continue };
             let Some(value) = field.value(seen.payload) else {
@@ -108,11 +107,9 @@ impl Decoder for Declared {
                 FieldRole::Sequence => self.numbers.number(seen.side, seen.time, value, field.mask.count_ones(), log),
                 FieldRole::Ack => self.numbers.ack(seen.side, seen.time, value, log),
                 FieldRole::Type => {
-                    let known = self.types.iter().position(|&known| known == value).unwrap_or(self.types.len());
-                    if known == self.types.len() && known < usize::from(u8::MAX) {
-                        self.types.push(value);
-                    }
-                    log.delivery.message = u8::try_from(known + 1).unwrap_or(0);
+                    kind = Some(log.ledger.kinds.get(value, || {
+                        field.names.get(&value).cloned().unwrap_or_else(|| format!("{} {value}", field.name))
+                    }))
                 }
                 FieldRole::GameLength => {
                     let after_field = (seen.len - field.offset - field.width) as u64;
@@ -120,6 +117,28 @@ impl Decoder for Declared {
                 }
             }
         }
+        let end = seen.len - usize::from(log.delivery.voice_len);
+        log.ledger.charge(Kind::VOICE, end..seen.len);
+        let start = self.header_len(seen).min(end);
+        let Some(kind) = kind else { return drop(log.ledger.claim(start..end)) };
+        let body = self
+            .declaration
+            .fields
+            .iter()
+            .filter(|field| field.role.is_some())
+            .map(|field| field.offset + field.width)
+            .fold(start, usize::max)
+            .min(end);
+        let is_unchanged = seen.is_whole() && log.ledger.repeats(kind, &seen.payload[body..end]);
+        let bits = start as u32 * 8..end as u32 * 8;
+        log.ledger.message(Span {
+            kind,
+            body_bit: body as u32 * 8,
+            message_bits: (bits.len() as u32).max(1),
+            bits,
+            is_unchanged,
+            ..Span::default()
+        });
     }
 
     fn counts_loss(&self, _: usize) -> bool {
@@ -137,12 +156,6 @@ impl Decoder for Declared {
         let counters =
             [FieldRole::Sequence, FieldRole::Ack].into_iter().filter_map(|role| self.declaration.field(role));
         counters.map(|field| field.offset + field.width).max().unwrap_or(0)
-    }
-
-    fn message_name(&self, message: u8) -> Option<String> {
-        let (field, value) =
-            (self.declaration.field(FieldRole::Type)?, *self.types.get(usize::from(message).checked_sub(1)?)?);
-        Some(field.names.get(&value).cloned().unwrap_or_else(|| format!("{} {value}", field.name)))
     }
 
     fn splits_voice(&self) -> bool {

@@ -1,11 +1,9 @@
 //! DTLS 1.0 and 1.2: records with an epoch and a 48-bit number.
 
+use super::demux::{DTLS_APPLICATION_DATA as APPLICATION_DATA, DtlsRecord, dtls_records as records, is_dtls, is_stun};
 use super::tracking::Counter;
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, stun};
-use crate::units::bytes::{Field, be, be16};
-
-const HEADER_LEN: usize = 13;
-const APPLICATION_DATA: u8 = 23;
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use crate::units::bytes::Field;
 
 #[derive(Default)]
 struct Dtls {
@@ -13,40 +11,8 @@ struct Dtls {
     counters: [Counter; 2],
 }
 
-struct DtlsRecord {
-    at: usize,
-    kind: u8,
-    epoch: u16,
-    number: u64,
-}
-
-fn records<'a>(seen: &'a Seen) -> impl Iterator<Item = DtlsRecord> + 'a {
-    let (bytes, mut next) = (seen.payload, 0);
-    std::iter::from_fn(move || {
-        let at = next;
-        let kind = *bytes.get(at).filter(|kind| (20..=24).contains(*kind))?;
-        be16(bytes, at + 1).filter(|version| matches!(version, 0xfefd | 0xfeff))?;
-        // A 54-byte snap length ends inside the length field; the record then counts as the last.
-        next = be16(bytes, at + 11).map_or(seen.len, |len| at + HEADER_LEN + usize::from(len));
-        (next <= seen.len).then_some(DtlsRecord {
-            at,
-            kind,
-            epoch: be16(bytes, at + 3)?,
-            number: be(bytes, at + 5, 6)?,
-        })
-    })
-}
-
-pub fn is_dtls(seen: &Seen) -> bool {
-    records(seen).next().is_some()
-}
-
-pub fn carries_data(seen: &Seen) -> bool {
-    records(seen).any(|record| record.kind == APPLICATION_DATA)
-}
-
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let agrees = flow.agrees(0.9, |seen| is_dtls(seen) || stun::is_stun(seen)) && flow.agrees(0.4, is_dtls);
+    let agrees = flow.agrees(0.9, |seen| is_dtls(seen) || is_stun(seen)) && flow.agrees(0.4, is_dtls);
     agrees.then(|| Box::<Dtls>::default() as _)
 }
 

@@ -2,7 +2,9 @@
 
 use super::tracking::{Arrival, Counter, MAX_GAP, Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Seen};
-use crate::units::bytes::{Field, array, be16};
+use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
+use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
+use crate::units::bytes::{Field, array, be16, be32};
 
 /// What the flags in a datagram's first word mean, and whether a checksum follows the header.
 #[derive(Clone, Copy)]
@@ -34,6 +36,7 @@ const CONNECT: u8 = 2;
 const WANTS_ACK: u8 = 0x80;
 const ACK: u8 = 1;
 const UNRELIABLE: u8 = 7;
+const FRAGMENT: u8 = 8;
 const UNSEQUENCED: u8 = 9;
 const UNRELIABLE_FRAGMENT: u8 = 12;
 
@@ -66,6 +69,31 @@ struct EnetCommand {
 }
 
 impl EnetCommand {
+    fn is_fragment(&self) -> bool {
+        matches!(self.kind, FRAGMENT | UNRELIABLE_FRAGMENT)
+    }
+
+    fn piece(&self, is_resend: bool) -> Piece {
+        Piece {
+            header_at: self.at,
+            at: self.data_at,
+            end: self.end,
+            channel: self.channel,
+            is_reliable: self.wants_ack,
+            is_resend,
+        }
+    }
+
+    fn fragment(&self, payload: &[u8]) -> Option<Fragment> {
+        // An unreliable group is numbered anew after each reliable command.
+        let era = if self.kind == FRAGMENT { 0 } else { u64::from(self.reliable_number) + 1 };
+        Some(Fragment {
+            group: era << 16 | u64::from(self.second_word),
+            count: be32(payload, self.at + 8)?,
+            index: be32(payload, self.at + 12)?,
+        })
+    }
+
     fn carries_data(&self) -> bool {
         COMMANDS[usize::from(self.kind - 1)].2.is_some()
     }
@@ -131,6 +159,7 @@ struct EnetSender {
 struct Enet {
     dialect: Dialect,
     senders: [EnetSender; 2],
+    carrier: Carrier,
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -155,7 +184,22 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     numbers.dedup();
     let senders =
         [0, 1].map(|side| EnetSender { is_whole: flow.side(side).all(Seen::is_whole), ..EnetSender::default() });
-    (numbers.len() >= 3).then(|| Box::new(Enet { dialect, senders }) as _)
+    (numbers.len() >= 3).then(|| Box::new(Enet { dialect, senders, carrier: Carrier::new(engine(flow, dialect)) }) as _)
+}
+
+fn engine(flow: &Flow, dialect: Dialect) -> Box<dyn Engine> {
+    let mut units = Vec::new();
+    for seen in flow.packets.iter().filter(|seen| seen.is_whole()) {
+        let whole = commands(seen, dialect).filter(|command| command.carries_data() && !command.is_fragment());
+        units.extend(whole.map(|command| command.piece(false).unit(seen.side, seen.payload)));
+    }
+    if units.iter().any(|unit| unit.channel > 0) && engines::fits(&mut Godot3::default(), &units) {
+        Box::new(Godot3::default())
+    } else if Godot4::is_marked(&units) && engines::fits(&mut Godot4::default(), &units) {
+        Box::new(Godot4::new(flow.vocabulary))
+    } else {
+        Box::new(ByChannel)
+    }
 }
 
 impl EnetSender {
@@ -167,14 +211,18 @@ impl EnetSender {
         &mut self.channels[known]
     }
 
-    fn reliable(&mut self, command: &EnetCommand, log: &mut Log) {
+    /// Returns whether it has been seen before.
+    fn reliable(&mut self, command: &EnetCommand, log: &mut Log) -> bool {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
         let is_counted = std::mem::replace(&mut channel.gap_before_reliable, last_gap) != last_gap;
         let is_hidden = std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
         match channel.reliable.arrive(command.reliable_number.into(), 16, log.packet) {
-            Arrival::Repeat => return log.mark(Marks::RESEND),
+            Arrival::Repeat => {
+                log.mark(Marks::RESEND);
+                return true;
+            }
             Arrival::New(1..) if !is_hidden => {
                 self.reliable_gaps += 1;
                 log.lost((!is_counted).into());
@@ -182,6 +230,7 @@ impl EnetSender {
             _ => {}
         }
         log.mark(Marks::RELIABLE);
+        false
     }
 
     /// How many commands are missing before this one.
@@ -230,28 +279,37 @@ impl Decoder for Enet {
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let [first, second] = &mut self.senders;
         let (sender, receiver) = if seen.side == 0 { (first, second) } else { (second, first) };
-        let (mut missing, mut run, mut longest_run, mut largest) = (0, (0, 0), 0, None);
+        let (mut missing, mut run, mut longest_run, mut has_data) = (0, (0, 0), 0, false);
         sender.datagrams += 1;
         if self.dialect.is_compressed(seen) {
             sender.unreadable += 1;
+            log.ledger.claim(0..seen.len);
             return;
         }
         let mut sent_time = self.dialect.sent_time(seen);
         for command in commands(seen, self.dialect) {
             // Its answer is no acknowledgement.
             sent_time = sent_time.filter(|_| command.kind != CONNECT);
+            let mut is_resend = false;
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);
                     log.round_trip(echoed.and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)));
                 }
-                _ if command.wants_ack => sender.reliable(&command, log),
+                _ if command.wants_ack => is_resend = sender.reliable(&command, log),
                 UNRELIABLE | UNRELIABLE_FRAGMENT => missing = missing.max(sender.unreliable(&command, log)),
                 UNSEQUENCED => missing = missing.max(sender.unsequenced(&command, log)),
                 _ => {}
             }
-            if command.carries_data() {
-                largest = largest.max(Some((command.end - command.data_at, command.channel)));
+            if !command.carries_data() {
+                log.ledger.charge(if command.kind == ACK { Kind::ACKS } else { Kind::UPKEEP }, command.at..command.end);
+            } else {
+                has_data = true;
+                if !command.is_fragment() {
+                    self.carrier.whole(seen.side, seen.payload, command.piece(is_resend), &mut log.ledger);
+                } else if let Some(fragment) = command.fragment(seen.payload) {
+                    self.carrier.fragment(seen.side, seen.payload, command.piece(is_resend), fragment, &mut log.ledger);
+                }
                 if !command.wants_ack {
                     run = (command.channel, if run.0 == command.channel { run.1 + 1 } else { 1 });
                     longest_run = longest_run.max(run.1);
@@ -268,9 +326,8 @@ impl Decoder for Enet {
         if let Some(time) = sent_time {
             sender.waiting.sent(time.into(), seen.time);
         }
-        match largest {
-            Some((_, channel)) => log.delivery.message = channel.saturating_add(1),
-            None => log.mark(Marks::UPKEEP),
+        if !has_data {
+            log.mark(Marks::UPKEEP);
         }
     }
 
@@ -314,7 +371,15 @@ impl Decoder for Enet {
         commands(seen, self.dialect).find(EnetCommand::carries_data).map_or(seen.len, |first| first.data_at)
     }
 
-    fn message_name(&self, message: u8) -> Option<String> {
-        Some(format!("channel {}", message.checked_sub(1)?))
+    fn layers(&self) -> Vec<&str> {
+        ["enet"].into_iter().chain(self.carrier.layer()).collect()
+    }
+
+    fn may_change(&self) -> bool {
+        self.carrier.layer().is_none()
+    }
+
+    fn reads_messages(&self) -> bool {
+        true
     }
 }

@@ -1,21 +1,25 @@
 //! KCP: segments with a 24-byte header, all of them reliable.
 
-use super::tracking::{Arrival, Counter, Unacknowledged, distance};
+use super::tracking::{Arrival, Counter, Packing, Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Seen};
+use crate::messages::engines::plain::ByFirstByte;
+use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, le32};
 
 const HEADER_LEN: usize = 24;
 const PUSH: u8 = 81;
 const ACK: u8 = 82;
 
-#[derive(Default)]
-struct Kcp {
+pub(super) struct Kcp {
+    pub carrier: Carrier,
+    /// Whether a whole message is the wrapper's own, and none of the game's.
+    is_upkeep: fn(&[u8]) -> bool,
     is_whole: [bool; 2],
     counters: [Counter; 2],
     newest_sent_at: [u32; 2],
     waiting: [Unacknowledged; 2],
     /// Datagrams with new segments, and those segments: what turns a gap in segments into datagrams.
-    packing: [(u64, u64); 2],
+    packing: [Packing; 2],
 }
 
 struct Segment {
@@ -23,6 +27,8 @@ struct Segment {
     end: usize,
     conversation: u32,
     command: u8,
+    /// How many more its message has.
+    fragments_left: u8,
     sent_at: u32,
     number: u32,
 }
@@ -37,11 +43,61 @@ fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
             at,
             end,
             command,
+            fragments_left: bytes[at + 5],
             conversation: le32(bytes, at)?,
             sent_at: le32(bytes, at + 8)?,
             number: le32(bytes, at + 12)?,
         })
     })
+}
+
+/// Whether the payload is KCP segments to its end.
+pub(super) fn is_kcp(seen: &Seen) -> bool {
+    segments(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
+}
+
+impl Kcp {
+    pub(super) fn new(flow: &Flow, engine: Box<dyn Engine>, is_upkeep: fn(&[u8]) -> bool) -> Self {
+        let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
+        Self {
+            carrier: Carrier::new(engine),
+            is_upkeep,
+            is_whole,
+            counters: Default::default(),
+            newest_sent_at: [0; 2],
+            waiting: Default::default(),
+            packing: Default::default(),
+        }
+    }
+
+    /// Returns whether it is the game's.
+    fn carry(&mut self, seen: &Seen, segment: &Segment, is_resend: bool, log: &mut Log) -> bool {
+        let piece = Piece {
+            header_at: segment.at,
+            at: segment.at + HEADER_LEN,
+            end: segment.end,
+            channel: 0,
+            is_reliable: true,
+            is_resend,
+        };
+        let left = u32::from(segment.fragments_left);
+        let group = segment.number.wrapping_add(left).into();
+        if left > 0 || self.carrier.knows(seen.side, 0, group) {
+            self.carrier.fragment(
+                seen.side,
+                seen.payload,
+                piece,
+                Fragment { group, index: u32::MAX - left, count: left + 1 },
+                &mut log.ledger,
+            );
+        } else if (self.is_upkeep)(piece.unit(seen.side, seen.payload).bytes) {
+            log.ledger.charge(Kind::UPKEEP, segment.at..segment.end);
+            return false;
+        } else {
+            self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+        }
+        true
+    }
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -54,7 +110,7 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
     // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
     flow.agrees(if is_whole == [true; 2] { 0.3 } else { 0.8 }, parses)
-        .then(|| Box::new(Kcp { is_whole, ..Kcp::default() }) as _)
+        .then(|| Box::new(Kcp::new(flow, Box::new(ByFirstByte), |_| false)) as _)
 }
 
 impl Decoder for Kcp {
@@ -69,9 +125,10 @@ impl Decoder for Kcp {
             let key = u64::from(segment.sent_at) << 32 | u64::from(segment.number);
             match segment.command {
                 PUSH => {
-                    pushes += 1;
                     self.waiting[seen.side].sent(key, seen.time);
-                    match self.counters[seen.side].arrive(segment.number.into(), 32, log.packet) {
+                    let arrival = self.counters[seen.side].arrive(segment.number.into(), 32, log.packet);
+                    pushes += u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, log));
+                    match arrival {
                         Arrival::New(gap) => {
                             new += 1;
                             skipped += gap;
@@ -88,14 +145,16 @@ impl Decoder for Kcp {
                         Arrival::Late(_) | Arrival::Repeat => log.mark(Marks::RESEND),
                     }
                 }
-                ACK => log.round_trip(self.waiting[1 - seen.side].acknowledged(key, seen.time)),
-                _ => {}
+                ACK => {
+                    log.round_trip(self.waiting[1 - seen.side].acknowledged(key, seen.time));
+                    log.ledger.charge(Kind::ACKS, segment.at..segment.end);
+                }
+                _ => log.ledger.charge(Kind::UPKEEP, segment.at..segment.end),
             }
         }
-        let (datagrams, carried) = &mut self.packing[seen.side];
-        (*datagrams, *carried) = (*datagrams + new.min(1), *carried + new);
-        if skipped > 0 {
-            log.lost(((skipped * *datagrams + *carried / 2) / *carried).max(1));
+        self.packing[seen.side].track(new, skipped, log);
+        if segments(seen).next().is_none() {
+            log.ledger.claim(0..seen.len);
         }
         if pushes == 0 && segments(seen).next().is_some() {
             log.mark(Marks::UPKEEP);
@@ -103,7 +162,11 @@ impl Decoder for Kcp {
     }
 
     fn counts_loss(&self, side: usize) -> bool {
-        self.is_whole[side] && self.packing[side].0 > 0
+        self.is_whole[side] && self.packing[side].has_any()
+    }
+
+    fn reads_messages(&self) -> bool {
+        true
     }
 
     fn numbers_upkeep(&self) -> bool {

@@ -2,13 +2,18 @@
 
 mod call;
 pub mod declared;
+mod demux;
 mod dtls;
 mod enet;
 mod gns;
 mod kcp;
+mod kcp2k;
+mod lidgren;
+mod litenetlib;
 mod named;
 pub mod names;
 mod netcode;
+mod photon;
 mod quake3;
 mod quakeworld;
 mod raknet;
@@ -17,12 +22,17 @@ mod service;
 mod stun;
 mod tcp;
 mod tracking;
+mod unity;
+mod unreal;
+mod unreal_names;
 mod vpn;
 mod websocket;
+mod wrapped;
 
 use std::borrow::Cow;
 
 use crate::headers::{Endpoint, Tcp, Transport};
+use crate::messages::Vocabulary;
 use crate::units::bytes::Field;
 use crate::units::{Nanos, share};
 use declared::Declaration;
@@ -37,7 +47,14 @@ static UDP_TRANSPORTS: &[Recogniser] = &[
     rtp::recognise,
     dtls::recognise,
     stun::recognise,
+    wrapped::recognise_unity_relay,
+    kcp2k::recognise,
     kcp::recognise,
+    photon::recognise,
+    unity::recognise,
+    unreal::recognise,
+    litenetlib::recognise,
+    lidgren::recognise,
     raknet::recognise,
     enet::recognise,
     gns::recognise,
@@ -71,6 +88,14 @@ pub struct Flow<'a> {
     pub ends: [Endpoint; 2],
     pub transport: Transport,
     pub packets: &'a [Seen<'a>],
+    pub vocabulary: &'a Vocabulary,
+}
+
+/// What the user has told us about the game's protocols. It is needed while a capture is read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Knowledge {
+    pub declarations: Vec<Declaration>,
+    pub vocabulary: Vocabulary,
 }
 
 /// Fewer packets than this can agree on a header by chance.
@@ -191,9 +216,19 @@ pub trait Decoder: Send + Sync {
         false
     }
 
-    /// The name of a [`Delivery::message`].
-    fn message_name(&self, _message: u8) -> Option<String> {
-        None
+    /// Every protocol that it reads, outermost first.
+    fn layers(&self) -> Vec<&str> {
+        self.name().into_iter().collect()
+    }
+
+    /// Whether `track` accounts for the payload in the log's ledger.
+    fn reads_messages(&self) -> bool {
+        false
+    }
+
+    /// Whether `track` can tell which of this side's packets were lost past the capture point.
+    fn counts_later_loss(&self) -> bool {
+        false
     }
 
     /// Whether [`Delivery::voice_len`] is filled in.
@@ -210,14 +245,31 @@ pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn De
     let declared = declarations.iter().find_map(|declaration| declaration.decoder(flow));
     match flow.transport {
         Transport::TCP => Some(tcp::decoder(flow, declared)),
-        Transport::UDP => declared.or_else(|| UDP_TRANSPORTS.iter().find_map(|recognise| recognise(flow))),
+        Transport::UDP => declared.or_else(|| recognise_udp(flow)),
         _ => None,
     }
 }
 
+fn recognise_udp(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    UDP_TRANSPORTS.iter().find_map(|recognise| recognise(flow))
+}
+
 /// Every name that a built-in decoder can have, so that a filter may ask for one that a capture lacks.
 pub fn known_names() -> impl Iterator<Item = &'static str> {
-    const TRANSPORTS: [&str; 14] = [
+    const TRANSPORTS: [&str; 27] = [
+        "unreal",
+        "unity-transport",
+        "unity-relay",
+        "ngo",
+        "photon",
+        "litenetlib",
+        "fishnet",
+        "mirror",
+        "godot",
+        "lidgren",
+        "socketio",
+        "signalr",
+        "colyseus",
         "rtp",
         "rtcp",
         "with-rtp",

@@ -2,14 +2,16 @@
 
 use super::tracking::{Arrival, Counter, NumberAndAck};
 use super::{Decoder, Flow, Log, Marks, Seen};
-use crate::units::bytes::{Field, be16, le};
+use crate::messages::engines::plain::ByRakNetId;
+use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::units::bytes::{Field, be16, be32, le};
 
 const BITS: u32 = 24;
 /// Every handshake message carries this.
 const OFFLINE_MAGIC: [u8; 8] = [0x00, 0xff, 0xff, 0x00, 0xfe, 0xfe, 0xfe, 0xfe];
 
-#[derive(Default)]
 struct RakNet {
+    carrier: Carrier,
     datagrams: NumberAndAck,
     reliable: [Counter; 2],
 }
@@ -28,6 +30,7 @@ struct RakNetFrame {
     body_at: usize,
     end: usize,
     reliable_number: Option<u64>,
+    is_split: bool,
 }
 
 fn datagram(seen: &Seen) -> Option<RakNetDatagram> {
@@ -65,7 +68,16 @@ fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = RakNetFrame> + 'a {
         let body_at = at + 3 + parts.iter().filter(|(is_there, _)| *is_there).map(|(_, len)| len).sum::<usize>();
         end = body_at + usize::from(be16(seen.payload, at + 1)?).div_ceil(8);
         let reliable_number = le(seen.payload, at + 3, 3).filter(|_| is_reliable);
-        (end <= seen.len).then_some(RakNetFrame { at, body_at, end, reliable_number })
+        (end <= seen.len).then_some(RakNetFrame { at, body_at, end, reliable_number, is_split })
+    })
+}
+
+/// The last ten bytes of a split frame's header.
+fn fragment(payload: &[u8], body_at: usize) -> Option<Fragment> {
+    Some(Fragment {
+        count: be32(payload, body_at - 10)?,
+        group: be16(payload, body_at - 6)?.into(),
+        index: be32(payload, body_at - 4)?,
     })
 }
 
@@ -86,7 +98,13 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_handshake = |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
     let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen)) && flow.agrees(0.0, is_connected);
     let contradicts = [0, 1].iter().any(|&side| flow.counts_up(side, BITS, number) == Some(false));
-    (agrees && !contradicts).then(|| Box::<RakNet>::default() as _)
+    (agrees && !contradicts).then(|| {
+        Box::new(RakNet {
+            carrier: Carrier::new(Box::new(ByRakNetId)),
+            datagrams: Default::default(),
+            reliable: Default::default(),
+        }) as _
+    })
 }
 
 impl Decoder for RakNet {
@@ -99,19 +117,40 @@ impl Decoder for RakNet {
             Some(RakNetDatagram::Data { number }) => {
                 self.datagrams.number(seen.side, seen.time, number, BITS, log);
                 // A resent frame goes out in a datagram with a new number.
-                for number in frames(seen).filter_map(|frame| frame.reliable_number) {
-                    match self.reliable[seen.side].arrive(number, BITS, log.packet) {
-                        Arrival::Repeat => log.mark(Marks::RESEND),
-                        _ => log.mark(Marks::RELIABLE),
+                for frame in frames(seen) {
+                    let arrival =
+                        frame.reliable_number.map(|number| self.reliable[seen.side].arrive(number, BITS, log.packet));
+                    let is_resend = arrival == Some(Arrival::Repeat);
+                    if arrival.is_some() {
+                        log.mark(if is_resend { Marks::RESEND } else { Marks::RELIABLE });
+                    }
+                    let piece = Piece {
+                        header_at: frame.at,
+                        at: frame.body_at,
+                        end: frame.end,
+                        channel: 0,
+                        is_reliable: arrival.is_some(),
+                        is_resend,
+                    };
+                    if !frame.is_split {
+                        self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+                    } else if let Some(fragment) = fragment(seen.payload, frame.body_at) {
+                        self.carrier.fragment(seen.side, seen.payload, piece, fragment, &mut log.ledger);
                     }
                 }
             }
-            Some(RakNetDatagram::Ack(number)) => {
-                self.datagrams.ack(seen.side, seen.time, number, log);
+            other => {
+                if let Some(RakNetDatagram::Ack(number)) = other {
+                    self.datagrams.ack(seen.side, seen.time, number, log);
+                }
+                log.ledger.charge(if other.is_some() { Kind::ACKS } else { Kind::UPKEEP }, 0..seen.len);
                 log.mark(Marks::UPKEEP);
             }
-            _ => log.mark(Marks::UPKEEP),
         }
+    }
+
+    fn reads_messages(&self) -> bool {
+        true
     }
 
     fn numbers_upkeep(&self) -> bool {

@@ -1,7 +1,8 @@
 //! RTP and RTCP. Their headers are in the clear in SRTP too.
 
 use super::tracking::{Counter, Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, dtls, present, stun};
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen, demux, present};
+use crate::messages::Kind;
 use crate::units::bytes::{Field, be16, be32};
 use crate::units::{Nanos, SECOND, median, seconds, share};
 
@@ -59,7 +60,11 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return Some(Box::new(Rtp { is_video, ..Rtp::default() }));
     }
     let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
-    Some(Box::new(BesideGame { streams, header_len, is_video }))
+    let of_game: Vec<Seen> =
+        flow.packets.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).copied().collect();
+    let game =
+        super::recognise_udp(&Flow { packets: &of_game, ..*flow }).filter(|game| game.purpose() == Purpose::Game);
+    Some(Box::new(BesideGame { streams, header_len, is_video, game }))
 }
 
 /// Long frames of audio are large too. But video cuts a frame into packets with one timestamp, and its clock is faster.
@@ -77,7 +82,7 @@ fn is_video(stream: &[&Seen]) -> bool {
 
 /// What WebRTC sends to keep its media going.
 fn is_upkeep(seen: &Seen) -> bool {
-    is_control(seen) || stun::is_stun(seen) || dtls::is_dtls(seen) && !dtls::carries_data(seen)
+    is_control(seen) || demux::is_stun(seen) || demux::is_dtls_upkeep(seen)
 }
 
 /// Voice that shares a game's socket. The game's own packets are left alone.
@@ -86,9 +91,27 @@ struct BesideGame {
     /// Of IP and UDP.
     header_len: usize,
     is_video: bool,
+    /// The transport of all that is not RTP, if it is known.
+    game: Option<Box<dyn Decoder>>,
 }
 
 impl Decoder for BesideGame {
+    fn layers(&self) -> Vec<&str> {
+        ["with-rtp"].into_iter().chain(self.game.iter().flat_map(|game| game.layers())).collect()
+    }
+
+    fn reads_messages(&self) -> bool {
+        self.game.as_ref().is_some_and(|game| game.reads_messages())
+    }
+
+    fn gaps_are_loss(&self, side: usize) -> bool {
+        self.game.as_ref().is_none_or(|game| game.gaps_are_loss(side))
+    }
+
+    fn numbers_upkeep(&self) -> bool {
+        false
+    }
+
     fn name(&self) -> Option<&str> {
         Some("with-rtp")
     }
@@ -101,8 +124,12 @@ impl Decoder for BesideGame {
         if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
             log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
             log.mark(Marks::UPKEEP);
+            log.ledger.charge(Kind::VOICE, 0..seen.len);
         } else if is_upkeep(seen) {
             log.mark(Marks::UPKEEP);
+            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
+        } else if let Some(game) = &mut self.game {
+            game.track(seen, log);
         }
     }
 
@@ -110,8 +137,8 @@ impl Decoder for BesideGame {
         if self.is_video { Purpose::VideoAndData } else { Purpose::VoiceAndData }
     }
 
-    fn counts_loss(&self, _: usize) -> bool {
-        false
+    fn counts_loss(&self, side: usize) -> bool {
+        self.game.as_ref().is_some_and(|game| game.counts_loss(side))
     }
 
     fn fields(&self, _: &Seen) -> Vec<Field> {

@@ -1,11 +1,11 @@
 //! STUN, and TURN, which relays data inside STUN indications or numbered channels.
 
+use super::demux::{STUN_HEADER_LEN as HEADER_LEN, is_stun};
 use super::tracking::Unacknowledged;
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, present, rtp};
-use crate::units::bytes::{Field, be, be16, be32};
+use super::wrapped::Wrapped;
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen, present};
+use crate::units::bytes::{Field, be, be16};
 
-const COOKIE: u32 = 0x2112_a442;
-const HEADER_LEN: usize = 20;
 const SEND_INDICATION: u16 = 0x16;
 const DATA_INDICATION: u16 = 0x17;
 const CLASS_BITS: u16 = 0x110;
@@ -18,11 +18,6 @@ struct Stun {
     /// That of the RTP inside, if there is any.
     media: Option<Purpose>,
     requests: [Unacknowledged; 2],
-}
-
-pub fn is_stun(seen: &Seen) -> bool {
-    be32(seen.payload, 4) == Some(COOKIE)
-        && be16(seen.payload, 2).map(|len| usize::from(len) + HEADER_LEN) == Some(seen.len)
 }
 
 /// The channel and the relayed datagram.
@@ -43,8 +38,18 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return None;
     }
     let relayed: Vec<Seen> = flow.packets.iter().filter_map(|seen| Some(channel_data(seen)?.1)).collect();
-    let inner = rtp::recognise(&Flow { packets: &relayed, ..*flow });
-    let media = inner.map(|inner| inner.purpose()).filter(|purpose| *purpose != Purpose::VoiceAndData);
+    let inner = if relayed.is_empty() { None } else { super::recognise_udp(&Flow { packets: &relayed, ..*flow }) };
+    let media = inner
+        .as_ref()
+        .map(|inner| inner.purpose())
+        .filter(|purpose| matches!(purpose, Purpose::Voice | Purpose::Call | Purpose::VideoAndData));
+    if let Some(inner) = inner.filter(|inner| inner.purpose() == Purpose::Game) {
+        return Some(Box::new(Wrapped {
+            name: "turn",
+            unwrap: |seen| channel_data(seen).map(|(_, inner)| (4, inner)),
+            inner,
+        }));
+    }
     Some(Box::new(Stun { relays: flow.agrees(0.2, is_relayed_data), media, ..Stun::default() }))
 }
 

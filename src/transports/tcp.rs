@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use super::tracking::{Unacknowledged, distance};
 use super::{Decoder, Flow, Log, Marks, Purpose, Seen, service, websocket};
 use crate::headers::Tcp;
+use crate::messages::{InOrder, Kind, Ledger, Origin};
 use crate::units::bytes::Field;
 use crate::units::{MILLISECOND, Nanos};
 
@@ -38,6 +39,23 @@ pub fn decoder(flow: &Flow, declared: Option<Box<dyn Decoder>>) -> Box<dyn Decod
     Box::new(Connection { senders: Default::default(), on_top })
 }
 
+/// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
+pub(super) fn feed_stream(
+    order: &mut InOrder,
+    seen: &Seen,
+    ledger: &mut Ledger,
+    mut feed: impl FnMut(&[u8], Origin, bool, &mut Ledger),
+) {
+    let origin = ledger.claim(0..seen.len);
+    let position = seen.tcp.sequence.wrapping_add((seen.tcp.flags & Tcp::SYN != 0).into());
+    let old = order.push(position, seen.len as u32, seen.payload, origin, |bytes, origin, follows| {
+        feed(bytes, origin, follows, ledger)
+    });
+    if let Some(old) = old {
+        ledger.charge_earlier(Kind::RESENT, old);
+    }
+}
+
 fn ahead(from: u32, to: u32) -> i64 {
     distance(from.into(), to.into(), 32)
 }
@@ -54,14 +72,12 @@ impl Hole {
 }
 
 impl TcpSender {
-    /// Returns whether the segment brings new bytes.
-    fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) -> bool {
+    fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) {
         let (start, end) = (seen.tcp.sequence, seen.tcp.sequence.wrapping_add(len));
         let is_new_connection = seen.tcp.flags & Tcp::SYN != 0 && self.next != Some(end);
         let gap = self.next.filter(|_| !is_new_connection).map_or(0, |next| ahead(next, start));
         if (-MAX_WINDOW..0).contains(&gap) {
-            self.old_segment(seen, gap + i64::from(len), log);
-            return false;
+            return self.old_segment(seen, gap + i64::from(len), log);
         }
         // A hole alone proves no loss: the capture tool may have missed what the receiver got.
         if (1..MAX_WINDOW).contains(&gap) {
@@ -73,7 +89,6 @@ impl TcpSender {
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);
         log.mark(Marks::RELIABLE);
-        true
     }
 
     /// `beyond` is how far the segment reaches past all that was sent before.
@@ -107,7 +122,9 @@ impl Decoder for Connection {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let len = seen.len as u32 + u32::from(seen.tcp.flags & (Tcp::SYN | Tcp::FIN) != 0);
-        let is_new = len > 0 && seen.tcp.flags & Tcp::RST == 0 && self.senders[seen.side].segment(seen, len, log);
+        if len > 0 && seen.tcp.flags & Tcp::RST == 0 {
+            self.senders[seen.side].segment(seen, len, log);
+        }
         if seen.tcp.flags & Tcp::ACK != 0 {
             let peer = &mut self.senders[1 - seen.side];
             log.round_trip(peer.waiting.acknowledged(seen.tcp.acknowledged.into(), seen.time));
@@ -115,7 +132,7 @@ impl Decoder for Connection {
         }
         match &mut self.on_top {
             _ if seen.len == 0 => log.mark(Marks::UPKEEP),
-            Some(top) if is_new => top.track(seen, log),
+            Some(top) if top.reads_messages() || log.delivery.marks.contains(Marks::RELIABLE) => top.track(seen, log),
             _ => {}
         }
     }
@@ -144,8 +161,12 @@ impl Decoder for Connection {
         self.on_top.as_ref().is_some_and(|top| top.is_encrypted())
     }
 
-    fn message_name(&self, message: u8) -> Option<String> {
-        self.on_top.as_ref()?.message_name(message)
+    fn layers(&self) -> Vec<&str> {
+        self.on_top.as_ref().map(|top| top.layers()).unwrap_or_default()
+    }
+
+    fn reads_messages(&self) -> bool {
+        self.on_top.as_ref().is_some_and(|top| top.reads_messages())
     }
 
     fn splits_voice(&self) -> bool {

@@ -2,6 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::{Decoder, Seen};
+use crate::messages::Ledger;
+use crate::units::ids::PacketId;
 use crate::units::{MICROSECOND, Nanos, SECOND};
 
 bitflags::bitflags! {
@@ -15,26 +18,24 @@ bitflags::bitflags! {
         const RELIABLE = 4;
         /// Carries only acknowledgements or other upkeep of the transport.
         const UPKEEP = 8;
+/// Passed the capture point, but the receiver says that it never came.
+const LOST_LATER = 16;
     }
 }
 
 /// What one packet shows about its conversation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-// In this order no two fields can be read as one word, which would stall on the decoder's writes to each.
-#[repr(C)]
+
 pub struct Delivery {
     /// The time since the packet that this one acknowledges, or 0.
     pub round_trip_micros: u32,
     pub marks: Marks,
     /// Datagrams missing just before this one.
     pub lost: u16,
-    /// The kind of message, or 0. The decoder has its name.
-    pub message: u8,
     pub voice_len: u16,
-    /// Messages that start in this packet, on a stream that frames them.
-    pub messages_started: u8,
 }
 
+/// What is found out about one conversation, packet by packet.
 #[derive(Default)]
 pub struct Log {
     /// The packet being tracked, and what has been found out about it.
@@ -42,9 +43,34 @@ pub struct Log {
     pub delivery: Delivery,
     /// Earlier packets that counted one datagram as lost which has now turned up.
     pub found: Vec<u32>,
+    /// Earlier packets of the other side that this one says never came.
+    pub missed: Vec<u32>,
+    pub ledger: Ledger,
+    reads_messages: bool,
 }
 
 impl Log {
+    pub fn new(reads_messages: bool, keeps_spans: bool) -> Self {
+        Self { reads_messages, ledger: Ledger::keeping_spans(reads_messages && keeps_spans), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &Seen) {
+        self.packet = id.0;
+        self.delivery = Delivery::default();
+        self.ledger.begin(id, seen.side);
+        decoder.track(seen, self);
+        if self.reads_messages {
+            self.ledger.end(seen.payload.len());
+        }
+    }
+
+    /// `None` if no message was read.
+    pub fn into_ledger(mut self) -> Option<Ledger> {
+        self.ledger.finish();
+        (self.reads_messages && self.ledger.has_messages()).then_some(self.ledger)
+    }
+
     pub(super) fn mark(&mut self, marks: Marks) {
         self.delivery.marks |= marks;
     }
@@ -186,6 +212,79 @@ impl Unacknowledged {
     /// After a resend, an acknowledgement could be for either copy, so it times neither.
     pub fn forget(&mut self) {
         self.waiting.clear();
+    }
+}
+
+/// Loss on a transport that numbers messages, of which a datagram may hold several.
+#[derive(Default)]
+pub struct Packing {
+    datagrams: u64,
+    messages: u64,
+}
+
+impl Packing {
+    /// Takes a datagram with so many new messages, before which so many are missing.
+    pub fn track(&mut self, new: u64, missing: u64, log: &mut Log) {
+        self.datagrams += new.min(1);
+        self.messages += new;
+        if missing > 0 {
+            log.lost(((missing * self.datagrams + self.messages / 2) / self.messages.max(1)).max(1));
+        }
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.datagrams > 0
+    }
+}
+
+/// One sender's counters, one for each channel, and what one datagram shows on them.
+#[derive(Default)]
+pub struct Channels {
+    counters: Vec<(u16, Counter)>,
+    packing: Packing,
+    /// In this datagram, the most new messages on one channel, the current run of them, and the longest gap.
+    most_new: u64,
+    run: (u16, u64),
+    missing: u64,
+}
+
+impl Channels {
+    /// Returns whether the message has been seen before.
+    pub fn arrive(&mut self, channel: u16, number: u64, bits: u32, is_reliable: bool, log: &mut Log) -> bool {
+        let position = self.counters.iter().position(|(known, _)| *known == channel).unwrap_or_else(|| {
+            self.counters.push((channel, Counter::default()));
+            self.counters.len() - 1
+        });
+        match self.counters[position].1.arrive(number, bits, log.packet) {
+            Arrival::New(skipped) => {
+                self.missing = self.missing.max(skipped);
+                self.run = (channel, if self.run.0 == channel { self.run.1 + 1 } else { 1 });
+                self.most_new = self.most_new.max(self.run.1);
+                log.mark(if is_reliable { Marks::RELIABLE } else { Marks::empty() });
+            }
+            // A reliable message that fills a gap was sent again, so its first copy stays lost.
+            Arrival::Late(_) if is_reliable => log.mark(Marks::RESEND),
+            Arrival::Late(gap) => {
+                if !log.delivery.marks.contains(Marks::LATE) {
+                    log.found.push(gap);
+                }
+                log.mark(Marks::LATE);
+            }
+            Arrival::Repeat => {
+                log.mark(if is_reliable { Marks::RESEND } else { Marks::empty() });
+                return true;
+            }
+        }
+        false
+    }
+
+    pub fn end_datagram(&mut self, log: &mut Log) {
+        self.run.1 = 0;
+        self.packing.track(std::mem::take(&mut self.most_new), std::mem::take(&mut self.missing), log);
+    }
+
+    pub fn has_numbers(&self) -> bool {
+        self.packing.has_any()
     }
 }
 

@@ -1,63 +1,239 @@
-//! WebSocket frames on a TCP stream.
+//! WebSocket frames on a stream: joined, unmasked and inflated.
 
 use std::borrow::Cow;
 
-use super::tracking::distance;
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
-use crate::units::bytes::{Field, array, be};
+use flate2::{Decompress, FlushDecompress};
 
-#[derive(Default)]
-struct WebSocket {
-    /// The TCP sequence number at which each side's next frame starts, once known.
-    next_frame: [Option<u32>; 2],
-}
+use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use crate::messages::engines::web::Web;
+use crate::messages::{Carrier, InOrder, Joined, Kind, Ledger, Origin, Unit};
+use crate::units::bytes::{Field, array, be, within};
+
+const CONTINUATION: u8 = 0;
+const FIRST_CONTROL: u8 = 8;
 
 struct WebSocketFrame {
+    is_last: bool,
+    is_compressed: bool,
     opcode: u8,
     mask: Option<[u8; 4]>,
     body_at: usize,
     end: usize,
 }
 
+impl WebSocketFrame {
+    fn unmask(&self, body: &mut [u8]) {
+        if let Some(mask) = self.mask {
+            for chunk in body.chunks_mut(mask.len()) {
+                chunk.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+            }
+        }
+    }
+}
+
+/// The longest header of a frame.
+const MAX_HEADER_LEN: usize = 14;
+
 fn frame(payload: &[u8], at: usize) -> Option<WebSocketFrame> {
-    const MAX_FRAME: u64 = 1 << 24;
     let [first, second] = array(payload, at)?;
     let opcode = Some(first & 0x3f).filter(|opcode| matches!(opcode, 0..=2 | 8..=10))?;
     let (len, mask_at) = match second & 0x7f {
         126 => (be(payload, at + 2, 2).filter(|&len| len > 125)?, at + 4),
-        127 => (be(payload, at + 2, 8).filter(|len| (65_536..MAX_FRAME).contains(len))?, at + 10),
+        127 => (be(payload, at + 2, 8).filter(|len| (65_536..Joined::MOST_BYTES as u64).contains(len))?, at + 10),
         short => (short.into(), at + 2),
     };
     let mask = if second & 0x80 != 0 { Some(array(payload, mask_at)?) } else { None };
     let body_at = mask_at + if mask.is_some() { 4 } else { 0 };
-    Some(WebSocketFrame { opcode, mask, body_at, end: body_at + len as usize })
+    Some(WebSocketFrame {
+        is_last: first & 0x80 != 0,
+        is_compressed: first & 0x40 != 0,
+        opcode,
+        mask,
+        body_at,
+        end: body_at + len as usize,
+    })
 }
 
-fn frames(payload: &[u8], start: usize) -> impl Iterator<Item = (usize, WebSocketFrame)> {
-    let mut next = start;
+fn frames(payload: &[u8]) -> impl Iterator<Item = (usize, WebSocketFrame)> {
+    let mut next = 0;
     std::iter::from_fn(move || {
         let frame = frame(payload, next)?;
         Some((std::mem::replace(&mut next, frame.end), frame))
     })
 }
 
-/// Whether a segment starts with a text or binary message, judged without the rest of the stream.
-fn starts_message(seen: &Seen) -> bool {
+/// Whether a segment of `len` bytes starts with a text or binary message, judged without the rest of the stream.
+fn starts_message(payload: &[u8], len: usize) -> bool {
     const LEAST_FULL_SEGMENT: usize = 500;
-    matches!(seen.payload.first(), Some(0x81 | 0x82 | 0xc1 | 0xc2))
-        && frames(seen.payload, 0).last().is_some_and(|(_, last)| {
-            last.end == seen.len || !seen.is_whole() || last.end > seen.len && seen.len >= LEAST_FULL_SEGMENT
+    matches!(payload.first(), Some(0x81 | 0x82 | 0xc1 | 0xc2))
+        && frames(payload).last().is_some_and(|(_, last)| {
+            last.end == len || payload.len() < len || last.end > len && len >= LEAST_FULL_SEGMENT
         })
 }
 
+fn is_upgrade(payload: &[u8]) -> bool {
+    payload.starts_with(b"HTTP/1.1 101") && payload.windows(9).any(|word| word.eq_ignore_ascii_case(b"websocket"))
+}
+
+/// One direction of the stream.
+#[derive(Default)]
+struct Half {
+    stream: Joined,
+    /// Whether `stream` starts with a frame.
+    is_in_step: bool,
+    /// The message so far: its bytes in `stream`, and the same unmasked.
+    wire_len: usize,
+    message: Vec<u8>,
+    /// permessage-deflate's window, which is lost for good after a hole.
+    inflater: Option<Box<Decompress>>,
+    inflated: Vec<u8>,
+}
+
+impl Half {
+    fn lose_step(&mut self) {
+        self.stream.clear();
+        self.message.clear();
+        self.wire_len = 0;
+        self.is_in_step = false;
+    }
+
+    /// `None` where the window lacks what the message refers to.
+    fn inflate(&mut self) -> Option<&[u8]> {
+        /// A name is near the start, and the window needs all. Real messages shrink far less than this.
+        const MOST_GROWTH: usize = 64;
+        let inflater = self.inflater.get_or_insert_with(|| Box::new(Decompress::new(false)));
+        self.message.extend([0, 0, 0xff, 0xff]);
+        self.inflated.clear();
+        self.inflated.reserve((self.message.len() * MOST_GROWTH).min(Joined::MOST_BYTES));
+        let status = inflater.decompress_vec(&self.message, &mut self.inflated, FlushDecompress::Sync);
+        if !matches!(status, Ok(flate2::Status::Ok | flate2::Status::BufError)) {
+            inflater.reset(false);
+        }
+        status.ok().map(|_| &self.inflated[..])
+    }
+}
+
+/// Reads the messages of both directions, from bytes that are in order.
+pub struct Messages {
+    halves: [Half; 2],
+    carrier: Carrier,
+}
+
+impl Messages {
+    /// `samples` are stretches of the stream, each with its side.
+    pub fn new<'a>(samples: impl Iterator<Item = (usize, &'a [u8])> + Clone) -> Self {
+        let request =
+            samples.clone().map(|(_, bytes)| bytes).find(|bytes| bytes.starts_with(b"GET ")).unwrap_or_default();
+        let first_body = |(side, bytes): (usize, &[u8])| {
+            let frame = frame(bytes, 0).filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
+            let mut body = within(bytes, frame.body_at..frame.end).to_vec();
+            frame.unmask(&mut body);
+            Some((side, body))
+        };
+        let bodies: Vec<_> = samples.filter_map(first_body).collect();
+        let units: Vec<Unit> =
+            bodies.iter().map(|(side, bytes)| Unit { side: *side, channel: 0, bytes, len: bytes.len() }).collect();
+        Self { halves: Default::default(), carrier: Carrier::new(Box::new(Web::recognise(request, &units))) }
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = &'static str> {
+        ["websocket"].into_iter().chain(self.carrier.layer())
+    }
+
+    /// `follows` is false after a hole in the stream.
+    pub fn feed(&mut self, side: usize, bytes: &[u8], origin: Origin, follows: bool, ledger: &mut Ledger) {
+        let half = &mut self.halves[side];
+        if !follows || bytes.len() < origin.len as usize {
+            half.lose_step();
+        }
+        if bytes.len() < origin.len as usize {
+            return self.feed_cut(side, bytes, origin, ledger);
+        }
+        if !half.is_in_step && (bytes.starts_with(b"GET ") || bytes.starts_with(b"HTTP/1.1 ")) {
+            let head_len = memchr::memmem::find(bytes, b"\r\n\r\n").map(|at| at + 4);
+            half.stream.push(bytes, origin);
+            half.is_in_step = head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
+            half.stream.charge(Kind::UPKEEP, head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()), ledger);
+        } else if half.is_in_step || starts_message(bytes, bytes.len()) {
+            half.is_in_step = true;
+            half.stream.push(bytes, origin);
+        }
+        while self.read_frame(side, ledger) {}
+    }
+
+    /// Of a segment that the capture cut off, only a first message can be counted.
+    fn feed_cut(&mut self, side: usize, bytes: &[u8], origin: Origin, ledger: &mut Ledger) {
+        if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize)) {
+            let mut body = within(bytes, frame.body_at..frame.end).to_vec();
+            frame.unmask(&mut body);
+            let len = frame.end.min(origin.len as usize);
+            let mut stream = Joined::default();
+            stream.push(&(0..origin.len).map(|at| (at ^ origin.packet.0) as u8).collect::<Vec<_>>(), origin);
+            self.carrier.disguised(
+                &Unit { side, channel: frame.opcode, bytes: &body, len: len.saturating_sub(frame.body_at) },
+                &mut stream,
+                len,
+                ledger,
+            );
+        }
+    }
+
+    /// Returns whether there was a whole frame.
+    fn read_frame(&mut self, side: usize, ledger: &mut Ledger) -> bool {
+        let half = &mut self.halves[side];
+        let Some(frame) = frame(half.stream.bytes(), half.wire_len) else {
+            if half.stream.bytes().len() >= half.wire_len + MAX_HEADER_LEN {
+                half.lose_step();
+            }
+            return false;
+        };
+        let Some(body) = half.stream.bytes().get(frame.body_at..frame.end) else { return false };
+        if half.wire_len == 0 && (frame.opcode >= FIRST_CONTROL || frame.opcode == CONTINUATION) {
+            half.stream.charge(
+                if frame.opcode == CONTINUATION { Kind::UNKNOWN } else { Kind::UPKEEP },
+                frame.end,
+                ledger,
+            );
+            return true;
+        }
+        half.wire_len = frame.end;
+        if frame.opcode >= FIRST_CONTROL {
+            return true;
+        }
+        let start = half.message.len();
+        half.message.extend_from_slice(body);
+        frame.unmask(&mut half.message[start..]);
+        if half.wire_len > Joined::MOST_BYTES {
+            half.lose_step();
+        } else if frame.is_last
+            && let Some(first) = self::frame(half.stream.bytes(), 0)
+        {
+            let is_readable = !first.is_compressed || half.inflate().is_some();
+            let bytes = if first.is_compressed { &half.inflated } else { &half.message };
+            let bytes = if is_readable { &bytes[..] } else { &[] };
+            let unit = Unit { side, channel: first.opcode, bytes, len: bytes.len().max(1) };
+            self.carrier.disguised(&unit, &mut half.stream, std::mem::take(&mut half.wire_len), ledger);
+            half.message.clear();
+        }
+        true
+    }
+}
+
+struct WebSocket {
+    order: [InOrder; 2],
+    messages: Messages,
+}
+
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let upgrades = |seen: &Seen| {
-        seen.payload.starts_with(b"HTTP/1.1 101")
-            && seen.payload.windows(9).any(|word| word.eq_ignore_ascii_case(b"websocket"))
-    };
     let with_data: Vec<Seen> = flow.packets.iter().filter(|seen| seen.len > 0).copied().collect();
-    let is_framed = Flow { packets: &with_data, ..*flow }.agrees(0.4, starts_message);
-    (is_framed || with_data.iter().any(upgrades)).then(|| Box::<WebSocket>::default() as _)
+    let is_framed = Flow { packets: &with_data, ..*flow }.agrees(0.4, |seen| starts_message(seen.payload, seen.len));
+    if !is_framed && !with_data.iter().any(|seen| is_upgrade(seen.payload)) {
+        return None;
+    }
+    Some(Box::new(WebSocket {
+        order: Default::default(),
+        messages: Messages::new(with_data.iter().map(|seen| (seen.side, seen.payload))),
+    }))
 }
 
 impl Decoder for WebSocket {
@@ -65,30 +241,31 @@ impl Decoder for WebSocket {
         Some("websocket")
     }
 
+    fn layers(&self) -> Vec<&str> {
+        self.messages.layers().collect()
+    }
+
     fn purpose(&self) -> Purpose {
         Purpose::Unknown
     }
 
+    fn reads_messages(&self) -> bool {
+        true
+    }
+
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let sequence = seen.tcp.sequence;
-        let expected = self.next_frame[seen.side]
-            .and_then(|next| usize::try_from(distance(sequence.into(), next.into(), 32)).ok());
-        let Some(mut next) = expected.or(starts_message(seen).then_some(0)) else { return };
-        let mut is_control = next < seen.len;
-        for (_, frame) in frames(seen.payload, next) {
-            log.delivery.messages_started =
-                log.delivery.messages_started.saturating_add(matches!(frame.opcode, 1 | 2).into());
-            is_control &= frame.opcode >= 8 && expected.unwrap_or(0) == 0;
-            next = frame.end;
-        }
-        if is_control && next == seen.len {
+        let is_control =
+            frame(seen.payload, 0).is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
+        if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
             log.mark(Marks::UPKEEP);
         }
-        self.next_frame[seen.side] = (next >= seen.len).then(|| sequence.wrapping_add(next as u32));
+        super::tcp::feed_stream(&mut self.order[seen.side], seen, &mut log.ledger, |bytes, origin, follows, ledger| {
+            self.messages.feed(seen.side, bytes, origin, follows, ledger)
+        });
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        if !starts_message(seen) {
+        if !starts_message(seen.payload, seen.len) {
             return Vec::new();
         }
         let field = |(at, frame): (usize, WebSocketFrame)| {
@@ -96,16 +273,15 @@ impl Decoder for WebSocket {
             let masked = if frame.mask.is_some() { ", masked" } else { "" };
             Field::new(kind, at, frame.body_at - at, format!("{} bytes{masked}", frame.end - frame.body_at))
         };
-        frames(seen.payload, 0).map(field).collect()
+        frames(seen.payload).map(field).collect()
     }
 
     /// Clients mask what they send, which would make JSON look random.
     fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
         let mut plain = Cow::Borrowed(seen.payload);
-        for (_, frame) in frames(seen.payload, 0).take_while(|_| starts_message(seen)) {
-            if let Some(mask) = frame.mask {
-                let body = &mut plain.to_mut()[frame.body_at..frame.end.min(seen.payload.len())];
-                body.iter_mut().zip(mask.iter().cycle()).for_each(|(byte, mask)| *byte ^= mask);
+        if starts_message(seen.payload, seen.len) {
+            for (_, frame) in frames(seen.payload).filter(|(_, frame)| frame.mask.is_some()) {
+                frame.unmask(&mut plain.to_mut()[frame.body_at..frame.end.min(seen.payload.len())]);
             }
         }
         plain

@@ -77,3 +77,58 @@ impl Field {
         Self { bytes: self.bytes.start + by..self.bytes.end + by, ..self }
     }
 }
+
+/// Reads one field after another. Each read is `None` where the bytes end too early.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    bytes: &'a [u8],
+    pub at: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8], at: usize) -> Self {
+        Self { bytes, at }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.at >= self.bytes.len()
+    }
+
+    pub fn take(&mut self, len: impl TryInto<usize>) -> Option<&'a [u8]> {
+        let taken = self.bytes.get(self.at..)?.get(..len.try_into().ok()?)?;
+        self.at += taken.len();
+        Some(taken)
+    }
+
+    pub fn byte(&mut self) -> Option<u8> {
+        Some(self.take(1)?[0])
+    }
+
+    pub fn le(&mut self, width: usize) -> Option<u64> {
+        le(self.take(width)?, 0, width)
+    }
+
+    pub fn be(&mut self, width: usize) -> Option<u64> {
+        be(self.take(width)?, 0, width)
+    }
+
+    /// LEB128: seven bits to a byte, the lowest first, while the top bit is set.
+    pub fn varint(&mut self) -> Option<u64> {
+        let mut value = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    }
+
+    /// Up to a zero byte, which is passed over.
+    pub fn until_zero(&mut self) -> Option<&'a [u8]> {
+        let text = self.take(memchr::memchr(0, self.bytes.get(self.at..)?)?)?;
+        self.at += 1;
+        Some(text)
+    }
+}

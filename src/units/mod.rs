@@ -1,5 +1,6 @@
 //! Time, rates and bytes, and how they print.
 
+pub mod bits;
 pub mod bytes;
 pub mod ids;
 pub mod show;

@@ -14,8 +14,10 @@ use crate::tools::byte_map::ByteMap;
 
 #[derive(Default)]
 pub struct BytesTab {
-    message: Option<u8>,
-    page: Latest<(Same<Analysis>, LinkId, Option<u8>), Page>,
+    /// Its place among `names`.
+    message: Option<usize>,
+    names: Latest<(Same<Analysis>, LinkId), Vec<String>>,
+    page: Latest<(Same<Analysis>, LinkId, Option<String>), Page>,
 }
 
 impl BytesTab {
@@ -33,9 +35,16 @@ impl BytesTab {
         let Some(mut link) = chosen else {
             return empty(ui, "There is no game link here. Select a link in the Links table to map its payloads.");
         };
-        let kinds: Vec<(Option<u8>, String)> =
-            analysis.message_names(link).into_iter().map(|(kind, name)| (Some(kind), name)).collect();
-        self.message = self.message.filter(|_| kinds.iter().any(|(kind, _)| *kind == self.message));
+        let names = self
+            .names
+            .want(scene.jobs, "Listing messages", (analysis.clone(), link), |(analysis, link), _| {
+                Ok(analysis.message_names(*link))
+            })
+            .cloned()
+            .unwrap_or_default();
+        let kinds: Vec<(Option<usize>, String)> =
+            (0..).map(Some).zip(names.iter().take(MAX_OFFERED).cloned()).collect();
+        self.message = self.message.filter(|&place| place < kinds.len());
         super::controls(ui, |ui| {
             let mut links: Vec<LinkId> =
                 analysis.game_links().take(MAX_OFFERED).filter(|&other| other != link).chain([link]).collect();
@@ -60,9 +69,9 @@ impl BytesTab {
         self.page.want(
             scene.jobs,
             "Mapping the bytes",
-            (analysis.clone(), link, self.message),
+            (analysis.clone(), link, self.message.map(|place| names[place].clone())),
             |(analysis, link, message), _| {
-                let map = ByteMap::of(analysis, *link, *message);
+                let map = ByteMap::of(analysis, *link, message.as_deref());
                 analysis.capture().check_unchanged()?;
                 Ok(crate::tools::byte_map::page::page(&analysis.game().link_name(*link), &map))
             },

@@ -32,6 +32,8 @@ pub struct Table<'a> {
     pub row: Arc<dyn Fn(usize) -> Vec<Cell> + Send + Sync>,
     pub selected: Option<usize>,
     pub tint: Option<&'a dyn Fn(usize) -> Option<Color32>>,
+    /// Of a row's [`Cell::Share`].
+    pub bar_colour: Option<&'a dyn Fn(usize) -> Color32>,
     /// Clicking a header changes it.
     pub sort: Option<&'a mut Sort>,
     pub menu: Option<Menu<'a>>,
@@ -54,7 +56,17 @@ impl<'a> Table<'a> {
         rows: usize,
         row: impl Fn(usize) -> Vec<Cell> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, headers, rows, row: Arc::new(row), selected: None, tint: None, sort: None, menu: None }
+        Self {
+            name,
+            headers,
+            rows,
+            row: Arc::new(row),
+            selected: None,
+            tint: None,
+            bar_colour: None,
+            sort: None,
+            menu: None,
+        }
     }
 
     pub fn of(name: &'a str, table: &crate::page::Table) -> Self {
@@ -135,6 +147,7 @@ impl<'a> Table<'a> {
             let cell = |row: &Vec<Cell>| match &row[column] {
                 Cell::Host(_, name) => width(name.clone(), FONT) + DOT,
                 Cell::Load(Some(_)) => 58.0,
+                Cell::Share(_) => 98.0,
                 other => width(other.to_string(), FONT),
             };
             *known = rows.iter().map(cell).fold(known.max(width(header.clone(), theme::SMALL)), f32::max);

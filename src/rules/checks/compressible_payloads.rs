@@ -20,6 +20,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let best = compress::run(sample, Method::Best);
         (100.0 * best.saved_share >= min_saving).then(|| {
             let detail = format!("payloads shrink by {} with {}.", percent(best.saved_share), best.method);
+            let detail = detail
+                + &link
+                    .messages_at_fault(|sample| 100.0 * compress::run(sample, Method::Best).saved_share >= min_saving);
             let fault =
                 Fault::new(link.play_span(), 100.0 * best.saved_share, min_saving, detail).shown_by(sample.ids());
             link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })

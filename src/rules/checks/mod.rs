@@ -8,17 +8,20 @@ mod high_latency;
 mod high_packet_rate;
 mod ip_fragmentation;
 mod large_payloads;
+mod message_budget;
 mod muted_voice;
 mod nat_timeout;
 mod over_budget;
 mod packet_loss;
 mod poll_loop;
+mod reliable_at_tick_rate;
 mod repeated_payloads;
 mod service_traffic;
 mod stall;
 mod tcp_gameplay;
 mod text_payloads;
 mod tiny_payloads;
+mod unchanged_message;
 mod uncoalesced_sends;
 mod voice_via_host;
 mod zero_padding;
@@ -44,6 +47,7 @@ mod prelude {
 
 pub static RULES: &[super::Rule] = &[
     over_budget::RULE,
+    message_budget::RULE,
     bandwidth_spike::RULE,
     high_packet_rate::RULE,
     tiny_payloads::RULE,
@@ -51,6 +55,8 @@ pub static RULES: &[super::Rule] = &[
     ip_fragmentation::RULE,
     uncoalesced_sends::RULE,
     repeated_payloads::RULE,
+    unchanged_message::RULE,
+    reliable_at_tick_rate::RULE,
     compressible_payloads::RULE,
     text_payloads::RULE,
     zero_padding::RULE,

@@ -22,8 +22,9 @@ fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
         } else {
             String::new()
         };
+        let costliest = host.costliest_messages(excess, direction);
         let detail = format!(
-            "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.",
+            "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.{costliest}",
             direction.noun(),
             brief(excess.highest_kbit_s),
             brief(overload.seconds),

@@ -97,6 +97,24 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         return Ok(Some(fault(&loss, limit, detail, gaps)));
     }
 
+    if let Some(missed) = health.lost_later {
+        let lost_later: LossSign = &|packet| {
+            let is_lost = packet.marks().contains(Marks::LOST_LATER);
+            (is_lost.into(), !is_lost)
+        };
+        return Ok(judge(Loss { range: TimeRange::NEVER, missed, sent: health.datagrams }, FEWEST_LOST, lost_later)
+            .map(|(loss, when, limit)| {
+                let detail = format!(
+                    "{} lost past the capture point{when} ({} of {}), against {}%.",
+                    percent(loss.share()),
+                    count(loss.missed),
+                    count(loss.sent),
+                    brief(limit)
+                );
+                fault(&loss, limit, detail, lost_later)
+            }));
+    }
+
     // Lost acknowledgements cause resends too. So blame only the direction that leads away from the capture point,
     // and only if its answers arrive.
     let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);

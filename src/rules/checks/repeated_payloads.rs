@@ -23,6 +23,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let is_chatty = link.play.len() as f64 > 2.5 * link.play_span().mean_seconds();
         (measured >= min_share && is_chatty && !repeated.is_empty()).then(|| {
             let detail = format!("{} of payloads repeat one from the last second.", percent(measured / 100.0));
+            let repeats = |sample: &crate::payloads::Sample| {
+                100.0
+                    * share(repeats::find(sample).into_iter().filter(|&repeats| repeats).count(), sample.packets.len())
+                    >= min_share
+            };
+            let detail = detail + &link.messages_at_fault(repeats);
             let fault = Fault::new(link.play_span(), measured, min_share, detail).shown_by(repeated);
             link.fixed_by(fault, Levers { drop_repeats: true, ..Levers::NONE })
         })

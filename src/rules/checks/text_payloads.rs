@@ -22,6 +22,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         (measured >= min_share).then(|| {
             let costliest = strings::most_repeated(sample, 1).pop().filter(|word| word.text.len() <= 40);
             let detail = format!("{} of payload bytes are text.", percent(measured / 100.0));
+            let detail = detail
+                + &link.messages_at_fault(|sample| {
+                    100.0 * share(strings::text_bytes(sample), sample.payload_bytes) >= min_share
+                });
             let examples = sample.packets.iter().filter(|packet| strings::text_runs(packet.body()).next().is_some());
             let fault = Fault::new(link.play_span(), measured, min_share, detail)
                 .shown_by(examples.map(|packet| packet.id))

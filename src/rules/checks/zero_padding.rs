@@ -20,6 +20,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let zeros = share(byte_map::zero_bytes(sample), sample.payload_bytes);
         (100.0 * zeros >= min_share).then(|| {
             let detail = format!("{} of payload bytes are always zero.", percent(zeros));
+            let detail = detail
+                + &link.messages_at_fault(|sample| {
+                    100.0 * share(byte_map::zero_bytes(sample), sample.payload_bytes) >= min_share
+                });
             let payload_bytes: f64 =
                 link.play.iter().filter(|it| it.carries_data()).map(|it| f64::from(it.payload_len())).sum();
             let fault = Fault::new(link.play_span(), 100.0 * zeros, min_share, detail);

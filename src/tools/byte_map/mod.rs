@@ -33,15 +33,27 @@ pub struct CostlyString {
 }
 
 impl ByteMap {
-    pub fn of(analysis: &Analysis, link: LinkId, message: Option<u8>) -> Result<Self, Unreadable> {
+    pub fn of(analysis: &Analysis, link: LinkId, message: Option<&str>) -> Result<Self, Unreadable> {
         let capture = analysis.capture();
         let play = analysis.rates.packets(capture, link).within(analysis.game().route(link).play);
         let play = if play.is_empty() { analysis.rates.packets(capture, link) } else { play };
-        let sample = Sample::of_size(capture, link, play, SAMPLED_PACKETS, message)?;
-        let like_sample = play
-            .iter()
-            .filter(|packet| packet.carries_data() && message.is_none_or(|kind| packet.delivery().message == kind));
-        let payload_bytes: f64 = like_sample.map(|packet| f64::from(packet.payload_len())).sum();
+        let (sample, payload_bytes) = match message {
+            Some(name) => {
+                let sample = Sample::of_message(capture, link, play, SAMPLED_PACKETS, name)?;
+                let count =
+                    analysis.message_rows(link).iter().find(|row| row.name == name).map_or(0, |row| row.tally.count);
+                let bytes = f64::from(count) * share(sample.payload_bytes, sample.packets.len());
+                (sample, bytes)
+            }
+            None => {
+                let bytes = play
+                    .iter()
+                    .filter(|packet| packet.carries_data())
+                    .map(|packet| f64::from(packet.payload_len()))
+                    .sum();
+                (Sample::of_size(capture, link, play, SAMPLED_PACKETS)?, bytes)
+            }
+        };
         let cost = |bytes: usize| {
             kbit(analysis.rates.link(link).per_second(payload_bytes)) * share(bytes, sample.payload_bytes)
         };
@@ -57,7 +69,7 @@ impl ByteMap {
         };
         Ok(Self {
             link: analysis.game().link_name(link),
-            message: message.and_then(|kind| capture.decoder(link)?.message_name(kind)),
+            message: message.map(str::to_owned),
             sampled: sample.packets.len(),
             costs: Kind::ALL
                 .map(|kind| (kind, cost(bytes_of(kind))))

@@ -1,5 +1,6 @@
 //! Two runs of a game: play against play, with their hosts paired by role and order.
 
+mod messages;
 pub mod page;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -288,6 +289,7 @@ pub struct Comparison {
     pub change_percent: Option<f64>,
     pub hosts: Vec<Pair>,
     pub links: Vec<Pair>,
+    pub messages: Vec<messages::MessageChange>,
     pub fixed: Vec<Difference>,
     pub new: Vec<Difference>,
     /// Findings that are gone, but that the new run could not have shown.
@@ -336,6 +338,7 @@ impl Comparison {
 
         let [before, after] = runs.each_ref().map(|run| Total { kbit_s: run.play.kbit_s, pkt_s: run.play.pkt_s });
         Self {
+            messages: messages::changes(before, after),
             verdict: Verdict::of(!failures.is_empty(), &doubts),
             failures,
             doubts,

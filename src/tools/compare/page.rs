@@ -91,6 +91,22 @@ pub fn page(comparison: &Comparison) -> Page {
         "link",
     );
 
+    if !comparison.messages.is_empty() {
+        let row = |it: &super::messages::MessageChange| {
+            vec![
+                Cell::text(it.direction),
+                Cell::text(&it.name),
+                from_to(it.before_kbit_s, it.after_kbit_s),
+                Cell::Change(it.change_percent),
+            ]
+        };
+        let table = Table::new(
+            &["Sent", "Message", "On the mean link\nkbit/s", "Change"],
+            comparison.messages.iter().take(MAX_ROWS).map(row),
+        );
+        push_table(&mut page, table, comparison.messages.len(), "type");
+    }
+
     let lists = [
         ("New findings", &comparison.new),
         ("Fixed findings", &comparison.fixed),

@@ -5,7 +5,7 @@ use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, Plan};
-use crate::metrics::{Direction, Layer};
+use crate::metrics::{Direction, Layer, messages};
 use crate::page::{Chart, Series, Tint};
 use crate::units::{Nanos, SECOND, TimeRange, show};
 
@@ -16,6 +16,7 @@ pub enum Stack {
     Off,
     ByPeer,
     ByClass,
+    ByMessage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +70,29 @@ fn by_host(
     hosts.into_iter().map(|(host, links)| (analysis.game().name(host), Tint::Host(host), links)).chain(others).collect()
 }
 
+fn budget_line(analysis: &Analysis, host: HostId, direction: Direction) -> Option<(String, f64)> {
+    let budget = analysis.study.budget(host, direction)?;
+    Some((format!("{}'s budget {}", analysis.game().name(host), show::brief(budget)), budget))
+}
+
+/// The types that have a colour of their own, and then all the rest.
+fn by_message(analysis: &Analysis, plan: &Plan, links: &[LinkId]) -> Chart {
+    let (capture, scope) = (analysis.capture(), analysis.scope());
+    let types = messages::costliest(scope, links, TimeRange::ALL);
+    let names: Vec<&str> = types
+        .into_iter()
+        .map(|(name, _)| name)
+        .filter(|name| Tint::of_message(capture, name) != Tint::Before)
+        .collect();
+    let lines = messages::lines(scope, plan, links, &names);
+    let series = names
+        .into_iter()
+        .chain(["the rest"])
+        .zip(lines)
+        .map(|(name, points)| Series::new(name, Tint::of_message(capture, name), points));
+    Chart::new(plan.measure.name(), None, plan.measure.unit(), series.collect())
+}
+
 pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: TimeRange, columns: usize) -> Drawn {
     let (game, Options { measure, direction, .. }) = (analysis.game(), options);
     let host_of = |link: LinkId| direction.host_of(game.route(link));
@@ -93,6 +117,19 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
         (Direction::Out, false) => "of game and voice sent",
         (Direction::In, false) => "of game and voice received",
     };
+    if options.stack == Stack::ByMessage && measure == Measure::Bandwidth {
+        let (subject, links) = match (selection, focus) {
+            (Selection::Link(link), _) => (format!("from {}", game.link_name(link)), vec![link]),
+            (_, Some(host)) => (format!("{way} by {}", game.name(host)), own().collect()),
+            _ => (way.to_owned(), Vec::new()),
+        };
+        let plan = Plan { view, columns, window: options.window, measure, is_stacked: true };
+        let mut chart = by_message(analysis, &plan, &links);
+        if !matches!(selection, Selection::Link(_)) {
+            chart.limits.extend(focus.and_then(|host| budget_line(analysis, host, direction)));
+        }
+        return Drawn { chart, is_stacked: true, subject };
+    }
     let (subject, groups): (String, Vec<LineGroup>) = match (selection, focus) {
         (Selection::Link(link), _) => {
             let both = analysis.capture().conversation_of(link).links();
@@ -148,9 +185,6 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
     let budgeted = focus.or_else(first).filter(|_| {
         measure == Measure::Bandwidth && options.layer == Layer::Ip && !matches!(selection, Selection::Link(_))
     });
-    chart.limits.extend(budgeted.and_then(|host| {
-        let budget = analysis.study.budget(host, direction)?;
-        Some((format!("{}'s budget {}", game.name(host), show::brief(budget)), budget))
-    }));
+    chart.limits.extend(budgeted.and_then(|host| budget_line(analysis, host, direction)));
     Drawn { chart, is_stacked, subject }
 }

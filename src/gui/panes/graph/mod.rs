@@ -151,7 +151,12 @@ impl Graph {
                     ui,
                     "Stacking",
                     &mut options.stack,
-                    &[(Stack::Off, "lines"), (Stack::ByPeer, "by peer"), (Stack::ByClass, "by class")],
+                    &[
+                        (Stack::Off, "lines"),
+                        (Stack::ByPeer, "by peer"),
+                        (Stack::ByClass, "by class"),
+                        (Stack::ByMessage, "by message"),
+                    ],
                 );
             }
             if !is_one_link {

@@ -1,5 +1,6 @@
 //! The selected packet, host or link in full.
 
+mod message_bar;
 mod packet;
 mod subject;
 

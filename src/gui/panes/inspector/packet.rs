@@ -20,6 +20,7 @@ pub struct PacketView {
     id: PacketId,
     frame: Option<StoredFrame>,
     layers: Vec<HeaderLayer>,
+    messages: super::message_bar::MessageBar,
     /// By name, so that they stay open from packet to packet.
     expanded: HashSet<String>,
     marked: Range<usize>,
@@ -34,7 +35,15 @@ impl PacketView {
         };
         let frame = capture.frame(capture.packet(id)).filter(|_| capture.check_unchanged().is_ok());
         let layers = frame.as_ref().map(|frame| capture.layers(capture.packet(id), frame)).unwrap_or_default();
-        Self { id, frame, layers, expanded, marked: 0..0, scrolls_to_mark: false }
+        Self {
+            id,
+            frame,
+            layers,
+            messages: super::message_bar::MessageBar::of(capture, capture.packet(id)),
+            expanded,
+            marked: 0..0,
+            scrolls_to_mark: false,
+        }
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
@@ -42,6 +51,13 @@ impl PacketView {
             return widgets::empty(ui, "The file has changed since it was read. Reload it with Ctrl+R.");
         };
         ui.spacing_mut().item_spacing.y = 0.0;
+        let start = frame.payload.start;
+        if let Some(bytes) =
+            self.messages.show(ui, &(self.marked.start.saturating_sub(start)..self.marked.end.saturating_sub(start)))
+        {
+            self.marked = start + bytes.start..start + bytes.end;
+            self.scrolls_to_mark = true;
+        }
         egui::ScrollArea::vertical()
             .id_salt("layers")
             .max_height(ui.available_height() * 0.62)
@@ -222,7 +238,7 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
 
 /// For the fields that the filter language knows.
 fn field_filter(capture: &Capture, layer: &HeaderLayer, field: &Field) -> Option<String> {
-    if capture.declarations.iter().any(|declaration| declaration.name == layer.name) {
+    if capture.knowledge.declarations.iter().any(|declaration| declaration.name == layer.name) {
         return Some(format!("{}.{} == {}", layer.name, field.name, crate::filter::quoted(&field.value)));
     }
     let suffix = match field.name.as_str() {

@@ -1,5 +1,6 @@
 //! The tables: hosts, links, messages and ranges. Packets have a file of their own.
 
+mod messages;
 mod packets;
 
 use std::sync::Arc;
@@ -34,6 +35,14 @@ enum Columns {
     Links,
 }
 
+fn order(a: &Cell, b: &Cell) -> std::cmp::Ordering {
+    match (a, b) {
+        (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
+        (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
+        _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
+    }
+}
+
 struct Rows {
     headers: Vec<String>,
     /// What each row stands for.
@@ -53,11 +62,7 @@ impl Rows {
             && let Some(column) = columns.get(column)
         {
             let mut keyed: Vec<(Cell, Id)> = ids.iter().map(|&id| ((column.cell)(&analysis, id), id)).collect();
-            let order = |a: &Cell, b: &Cell| match (a, b) {
-                (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
-                (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
-                _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
-            };
+
             keyed.sort_by(|(a, _), (b, _)| if is_descending { order(b, a) } else { order(a, b) });
             ids = keyed.into_iter().map(|(_, id)| id).collect();
         }
@@ -154,7 +159,7 @@ pub struct Lists {
     hosts: Sorted,
     links: Sorted,
     packets: packets::PacketList,
-    messages: Latest<(Same<Analysis>, Selection), page::Table>,
+    messages: messages::MessageList,
     ranges: Latest<Same<Analysis>, (Vec<RangeSummary>, page::Table)>,
 }
 
@@ -201,30 +206,8 @@ impl Lists {
             List::Packets => self.packets.show(ui, scene),
             List::Links => self.links.show(ui, "Links", Columns::Links, scene),
             List::Hosts => self.hosts.show(ui, "All hosts", Columns::Hosts, scene),
-            List::Messages => self.show_messages(ui, scene),
+            List::Messages => self.messages.show(ui, scene),
             List::Ranges => self.show_ranges(ui, scene),
-        }
-    }
-
-    fn show_messages(&mut self, ui: &mut Ui, scene: &Scene) {
-        let messages = self.messages.want(
-            scene.jobs,
-            "Listing messages",
-            (scene.judged.clone(), scene.state.selection),
-            |(analysis, selection), _| {
-                Ok(tables::messages(
-                    analysis,
-                    analysis.judged_links().into_iter().filter(|&link| selection.covers(analysis, link)),
-                ))
-            },
-        );
-        match messages {
-            Some(table) if table.rows.is_empty() => empty(
-                ui,
-                "These links have no message types that wiregrove can read. Declare your header under [[protocols]] in a profile.",
-            ),
-            Some(table) => drop(Table::of("Messages", table).show(ui, scene)),
-            None => {}
         }
     }
 

@@ -48,7 +48,15 @@ pub struct Lane {
     pub faults: Vec<(TimeRange, Severity)>,
 }
 
-pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: TimeRange, columns: usize) -> Lane {
+/// `by_message` colours each mark by its packet's longest message, and says whether the theme is dark.
+pub fn fold(
+    analysis: &Analysis,
+    colouring: &Colouring,
+    by_message: Option<bool>,
+    link: LinkId,
+    view: TimeRange,
+    columns: usize,
+) -> Lane {
     let (capture, scope) = (analysis.capture(), analysis.scope());
     let step = (view.len() / columns.max(1) as Nanos).max(1);
     let sides = [Some(link), capture.reverse(link)];
@@ -77,6 +85,16 @@ pub fn fold(analysis: &Analysis, colouring: &Colouring, link: LinkId, view: Time
                 mark.lost += u32::from(packet.delivery().lost);
                 mark.is_resent_or_late |= packet.marks().intersects(Marks::RESEND | Marks::LATE);
                 mark.colour = mark.colour.or_else(|| colouring.of(packet.id));
+            }
+        }
+        if let Some((link, is_dark)) = link.zip(by_message) {
+            for mark in &mut marks {
+                let spans = capture.named_spans(packets.at(packets.position_of(mark.id)), capture.spans(link));
+                let longest = spans.max_by_key(|(span, _)| span.bits.len()).map_or("", |(_, name)| name);
+                mark.colour = Some(crate::gui::theme::rgb(crate::page::palette::tint(
+                    crate::page::Tint::of_message(capture, longest),
+                    is_dark,
+                )));
             }
         }
         marks

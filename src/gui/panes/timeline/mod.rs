@@ -18,7 +18,7 @@ use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;
 
-type FoldKey = (Same<Analysis>, Same<Colouring>, Vec<LinkId>, TimeRange, usize);
+type FoldKey = (Same<Analysis>, Same<Colouring>, Option<bool>, Vec<LinkId>, TimeRange, usize);
 
 #[derive(Default)]
 pub struct Timeline {
@@ -26,6 +26,7 @@ pub struct Timeline {
     folded: Latest<FoldKey, Vec<Lane>>,
     list: LongList,
     revealed: Selection,
+    colours_by_message: bool,
 }
 
 impl Timeline {
@@ -33,6 +34,9 @@ impl Timeline {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         let (pane, selection) = (ui.clip_rect(), scene.state.selection);
         widgets::header(ui, widgets::titled("Timeline"), |ui| {
+            if !scene.judged.capture().leading_types().is_empty() {
+                widgets::choice(ui, &mut self.colours_by_message, &[(false, "by sender"), (true, "by message")]);
+            }
             ui.colored_label(colours(ui).text, "resent");
             ui.colored_label(colours(ui).error, "lost");
             ui.weak("height is payload size ·");
@@ -65,6 +69,7 @@ impl Timeline {
         let key = (
             scene.judged.clone(),
             scene.colouring.clone(),
+            self.colours_by_message.then_some(ui.visuals().dark_mode),
             lanes[rows.clone()].to_vec(),
             axis.view,
             (axis.rect.width() as usize).min(MAX_COLUMNS),
@@ -73,8 +78,11 @@ impl Timeline {
             scene.jobs,
             "Drawing the timeline",
             key,
-            |(analysis, colouring, links, view, columns), _| {
-                Ok(links.iter().map(|&link| lanes::fold(analysis, colouring, link, *view, *columns)).collect())
+            |(analysis, colouring, by_message, links, view, columns), _| {
+                Ok(links
+                    .iter()
+                    .map(|&link| lanes::fold(analysis, colouring, *by_message, link, *view, *columns))
+                    .collect())
             },
         );
 

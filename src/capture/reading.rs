@@ -1,0 +1,145 @@
+//! What a conversation's transport made of it, and reading it again for the place of each message.
+
+use std::sync::OnceLock;
+
+use super::{Capture, Conversation, LinkId, Packet, PacketId, in_order};
+use crate::messages::{Kind, Ledger, Span};
+use crate::transports::{self, Decoder, Flow, Log, Seen};
+
+/// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
+pub const OPENING_PACKETS: usize = 48;
+
+/// The packets by which a transport is judged.
+#[derive(Clone, Copy)]
+pub enum Evidence {
+    Opening,
+    /// The first few of each direction, and runs from a third and two thirds of the way through.
+    Spread,
+}
+
+pub struct Reading {
+    pub(super) decoder: Box<dyn Decoder>,
+    evidence: Evidence,
+    /// `None` where no message was read.
+    ledger: Option<Ledger>,
+    /// A large capture keeps only each type's sums, and finds these when they are first needed.
+    spans: OnceLock<[Vec<Span>; 2]>,
+}
+
+impl Reading {
+    pub(crate) fn new(decoder: Box<dyn Decoder>, evidence: Evidence, mut ledger: Option<Ledger>) -> Self {
+        let spans = ledger.as_mut().and_then(|ledger| ledger.spans.take()).map_or_else(OnceLock::new, OnceLock::from);
+        Self { decoder, evidence, ledger, spans }
+    }
+}
+
+impl Capture {
+    fn sample(&self, conversation: &Conversation, evidence: Evidence) -> Vec<Packet> {
+        const FIRST_PACKETS: usize = 5;
+        const RUN_PACKETS: usize = 10;
+        let both = || conversation.links().map(|link| self.packets_of(link));
+        if let Evidence::Opening = evidence {
+            return in_order(both().map(|packets| packets.slice(0..packets.len().min(OPENING_PACKETS))))
+                .take(OPENING_PACKETS)
+                .collect();
+        }
+        let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
+        let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
+        let mut sample = Vec::new();
+        for packets in both() {
+            let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
+            sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
+            for start in run_starts {
+                sample.extend(packets.iter_from(start).take(RUN_PACKETS));
+            }
+        }
+        sample.sort_unstable_by_key(|packet| packet.id);
+        sample.dedup_by_key(|packet| packet.id);
+        sample
+    }
+
+    pub(crate) fn with_flow<T>(
+        &self,
+        conversation: &Conversation,
+        evidence: Evidence,
+        judge: impl FnOnce(&Flow) -> T,
+    ) -> T {
+        let link = self.link(conversation.first);
+        let mut sample = self.sample(conversation, evidence);
+        sample.retain(|packet| packet.starts_datagram());
+        let payloads = self.payloads(&sample);
+        let packets: Vec<Seen> =
+            sample.iter().enumerate().map(|(position, &packet)| self.seen(packet, payloads.get(position))).collect();
+        judge(&Flow {
+            ends: [link.from, link.to],
+            transport: link.transport,
+            packets: &packets,
+            vocabulary: &self.knowledge.vocabulary,
+        })
+    }
+
+    /// `None` where no message can be read.
+    pub fn ledger(&self, link: LinkId) -> Option<&Ledger> {
+        self.conversation_of(link).reading.as_ref()?.ledger.as_ref().filter(|_| self.places.len() > 0)
+    }
+
+    /// The names of the types that cost most in the whole capture, so that each can keep one colour.
+    pub fn leading_types(&self) -> &[String] {
+        const MOST: usize = 7;
+        self.leading_types.get_or_init(|| {
+            let mut bits: std::collections::BTreeMap<&str, u64> = Default::default();
+            for ledger in self.conversations.iter().filter_map(|conversation| self.ledger(conversation.first)) {
+                for (kind, name) in ledger.kinds.messages() {
+                    *bits.entry(name).or_default() += ledger
+                        .tallies
+                        .iter()
+                        .filter_map(|tallies| tallies.get(kind.index()))
+                        .map(|tally| tally.bits)
+                        .sum::<u64>();
+                }
+            }
+            let mut names: Vec<&str> = bits.keys().copied().collect();
+            names.sort_by_key(|name| std::cmp::Reverse(bits[name]));
+            names.into_iter().take(MOST).map(str::to_owned).collect()
+        })
+    }
+
+    /// A packet's spans with their names, from a link's spans. What lies between them is headers.
+    pub fn named_spans<'a>(&'a self, packet: Packet, spans: &'a [Span]) -> impl Iterator<Item = (&'a Span, &'a str)> {
+        let own = spans_between(spans, packet.id, packet.id).iter().filter(|span| span.kind != Kind::HEADERS);
+        own.filter_map(move |span| Some((span, self.ledger(packet.link)?.kinds.name(span.kind))))
+    }
+
+    /// The place of each message, if that is known without reading the file again.
+    pub fn known_spans(&self, link: LinkId) -> Option<&[Span]> {
+        self.ledger(link)?;
+        Some(&self.conversation_of(link).reading.as_ref()?.spans.get()?[usize::from(self.link(link).side)])
+    }
+
+    /// In the order of their packets. In a large capture, the first call reads the conversation again.
+    pub fn spans(&self, link: LinkId) -> &[Span] {
+        let conversation = self.conversation_of(link);
+        let Some(reading) = conversation.reading.as_ref().filter(|_| self.ledger(link).is_some()) else { return &[] };
+        let read_again = || {
+            // The same packets give the same decoder, and so the same kinds.
+            let mut decoder = self.with_flow(conversation, reading.evidence, |flow| {
+                transports::recognise(flow, &self.knowledge.declarations)
+            })?;
+            let mut log = Log::new(true, true);
+            self.revisit(conversation, |packet, seen| {
+                if packet.starts_datagram() {
+                    log.follow(&mut *decoder, packet.id, seen);
+                }
+            });
+            // A file that was rewritten meanwhile may have other kinds.
+            log.into_ledger()?.spans.filter(|_| self.check_unchanged().is_ok())
+        };
+        &reading.spans.get_or_init(|| read_again().unwrap_or_default())[usize::from(self.link(link).side)]
+    }
+}
+
+/// Those of the packets from `first` to `last`.
+pub fn spans_between(spans: &[Span], first: PacketId, last: PacketId) -> &[Span] {
+    let later = &spans[spans.partition_point(|span| span.packet < first)..];
+    &later[..later.partition_point(|span| span.packet <= last)]
+}

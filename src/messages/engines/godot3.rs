@@ -1,0 +1,66 @@
+//! Godot 3's high-level multiplayer, whose calls carry their method's name.
+
+use foldhash::HashMap;
+
+use super::godot4::without_numbers;
+use super::{Engine, Parts, Unit, name_in};
+use crate::messages::Kind;
+use crate::units::bytes::Reader;
+
+/// After the sender's and the target's peer id.
+const COMMAND_AT: usize = 8;
+const CALL: u8 = 0;
+const SET: u8 = 1;
+const PATH: u8 = 2;
+const PATH_CONFIRMED: u8 = 3;
+const RAW: u8 = 4;
+/// Set in a node id that is the offset of its path.
+const TOP_BIT: u64 = 1 << 31;
+
+#[derive(Default)]
+pub struct Godot3 {
+    /// By the sender's peer id and its id for the node.
+    paths: HashMap<(u64, u64), String>,
+}
+
+impl Engine for Godot3 {
+    fn layer(&self) -> Option<&'static str> {
+        Some("godot")
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+        // Channel 0 tells of peers that come and go.
+        if unit.channel == 0 {
+            return parts.all(Kind::UPKEEP, 0).filter(|()| unit.len == COMMAND_AT);
+        }
+        let mut reader = Reader::new(unit.bytes, 0);
+        let sender = reader.le(4)?;
+        reader.at = COMMAND_AT;
+        let kind = match reader.byte()? {
+            command @ (CALL | SET) => {
+                let id = reader.le(4)?;
+                let member = name_in(reader.until_zero()?)
+                    .filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))?;
+                let trailing = || name_in(Reader::new(unit.bytes, COMMAND_AT + (id ^ TOP_BIT) as usize).until_zero()?);
+                let path =
+                    if id & TOP_BIT == 0 { self.paths.get(&(sender, id)).map(String::as_str) } else { trailing() };
+                let name = || {
+                    format!(
+                        "{} {}:{member}",
+                        if command == CALL { "RPC" } else { "set" },
+                        path.map_or_else(|| format!("node {id}"), without_numbers)
+                    )
+                };
+                parts.kinds.get((command, path.ok_or(id), member), name)
+            }
+            PATH => {
+                self.paths.insert((sender, reader.le(4)?), name_in(reader.until_zero()?)?.to_owned());
+                Kind::UPKEEP
+            }
+            PATH_CONFIRMED => name_in(reader.until_zero()?).map(|_| Kind::UPKEEP)?,
+            RAW => parts.kinds.named("raw bytes"),
+            _ => return None,
+        };
+        parts.all(kind, reader.at)
+    }
+}

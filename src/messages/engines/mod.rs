@@ -1,0 +1,96 @@
+//! What game engines put into a transport's units.
+
+pub mod fishnet;
+pub mod godot3;
+pub mod godot4;
+pub mod mirror;
+pub mod ngo;
+pub mod photon;
+mod photon_values;
+pub mod plain;
+pub mod web;
+
+use super::{Kind, Kinds};
+
+/// What the game gave its transport to send.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub side: usize,
+    pub channel: u8,
+    /// As much as the capture holds, of `len`.
+    pub bytes: &'a [u8],
+    pub len: usize,
+}
+
+pub trait Engine: Send + Sync {
+    /// `None` where no engine is known, and messages are told apart by custom.
+    fn layer(&self) -> Option<&'static str>;
+
+    /// Adds the unit's messages in order. `None` where it stops making sense, which leaves the rest unknown.
+    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()>;
+}
+
+/// A message in a unit: where its header starts, where its body does, and where it ends.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub kind: Kind,
+    pub start: usize,
+    pub body: usize,
+    pub end: usize,
+}
+
+pub struct Parts<'a> {
+    pub kinds: &'a mut Kinds,
+    list: &'a mut Vec<Part>,
+    len: usize,
+}
+
+impl Parts<'_> {
+    /// Returns whether the whole unit made sense.
+    #[inline]
+    pub(super) fn fill(list: &mut Vec<Part>, kinds: &mut Kinds, engine: &mut dyn Engine, unit: &Unit) -> bool {
+        let mut parts = Parts { kinds, list, len: unit.len };
+        let makes_sense = engine.split(unit, &mut parts).is_some();
+        if !makes_sense {
+            let at = parts.end();
+            parts.add(Kind::UNKNOWN, at, at, unit.len);
+        }
+        makes_sense
+    }
+
+    fn end(&self) -> usize {
+        self.list.last().map_or(0, |last| last.end)
+    }
+
+    /// `None` if it does not lie within the unit, after the last.
+    #[inline]
+    pub fn add(&mut self, kind: Kind, start: usize, body: usize, end: usize) -> Option<()> {
+        let fits = self.end() <= start && start < end && end <= self.len;
+        fits.then(|| self.list.push(Part { kind, start, body: body.clamp(start, end), end }))
+    }
+
+    /// The whole unit is one message.
+    #[inline]
+    pub fn all(&mut self, kind: Kind, body: usize) -> Option<()> {
+        self.add(kind, 0, body, self.len)
+    }
+}
+
+/// Whether an engine makes sense of nearly all of a sample, and of enough to rule out chance.
+pub fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
+    const FEWEST: usize = 6;
+    let (mut kinds, mut list, mut failures) = (Kinds::default(), Vec::new(), 0);
+    for unit in units {
+        list.clear();
+        failures += usize::from(!Parts::fill(&mut list, &mut kinds, engine, unit));
+        if failures * 10 > units.len() {
+            return false;
+        }
+    }
+    units.len() >= FEWEST
+}
+
+/// A name from the wire, if it looks like one.
+fn name_in(bytes: &[u8]) -> Option<&str> {
+    std::str::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains(char::is_control))
+}

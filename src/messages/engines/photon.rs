@@ -1,0 +1,125 @@
+//! Photon's operations and events, and what PUN puts into them.
+
+use super::photon_values::{Protocol, Value};
+use super::{Engine, Parts, Unit, name_in};
+use crate::messages::{Kind, Vocabulary};
+use crate::units::bytes::Reader;
+
+const MAGIC: u8 = 0xf3;
+const IS_ENCRYPTED: u8 = 0x80;
+const REQUEST: u8 = 2;
+const RESPONSE: u8 = 3;
+const EVENT: u8 = 4;
+const BODY_AT: usize = 3;
+const RAISE_EVENT: u8 = 253;
+const EVENT_CODE: u8 = 244;
+const EVENT_DATA: u8 = 245;
+const PUN_RPC: u8 = 200;
+const OPERATIONS: [(u8, &str); 7] = [
+    (225, "JoinRandomGame"),
+    (226, "JoinGame"),
+    (227, "CreateGame"),
+    (230, "Authenticate"),
+    (252, "SetProperties"),
+    (RAISE_EVENT, "RaiseEvent"),
+    (254, "Leave"),
+];
+const EVENTS: [(u8, &str); 8] = [
+    (PUN_RPC, "RPC"),
+    (201, "view state"),
+    (202, "instantiate"),
+    (204, "destroy"),
+    (206, "reliable view state"),
+    (253, "properties changed"),
+    (254, "leave"),
+    (255, "join"),
+];
+
+pub struct Photon {
+    rpcs: Vec<String>,
+}
+
+/// Tries both protocols: only the right one reads to the parameter.
+fn parameter(bytes: &[u8], wanted: u8) -> Option<(Protocol, Value<'_>)> {
+    let find = |protocol: Protocol| {
+        let mut reader = Reader::new(bytes, BODY_AT);
+        for _ in 0..protocol.parameters(&mut reader)? {
+            let (key, value) = (reader.byte()?, protocol.typed(&mut reader, 0)?);
+            if key == wanted {
+                return Some((protocol, value));
+            }
+        }
+        None
+    };
+    find(Protocol::V18).or_else(|| find(Protocol::V16))
+}
+
+/// An RPC's name, or its index in the game's list.
+fn method(bytes: &[u8]) -> Option<Result<&str, u64>> {
+    const NAME: u64 = 3;
+    const INDEX: u64 = 5;
+    let (protocol, Value::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else { return None };
+    for _ in 0..entries {
+        match (protocol.typed(&mut reader, 0)?, protocol.typed(&mut reader, 0)?) {
+            (Value::Number(NAME), Value::Text(name)) => return name_in(name).map(Ok),
+            (Value::Number(INDEX), Value::Number(index)) => return Some(Err(index)),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn known(names: &[(u8, &str)], noun: &str, code: u8) -> String {
+    names
+        .iter()
+        .find(|(known, _)| *known == code)
+        .map_or_else(|| format!("{noun} {code}"), |(_, name)| (*name).to_owned())
+}
+
+impl Photon {
+    pub fn new(vocabulary: &Vocabulary) -> Self {
+        Self { rpcs: vocabulary.pun_rpcs.clone() }
+    }
+
+    fn event(&self, code: u8, bytes: &[u8], parts: &mut Parts) -> Kind {
+        let method = if code == PUN_RPC { method(bytes) } else { None };
+        parts.kinds.get((EVENT, code, method), || match method {
+            Some(Ok(name)) => format!("RPC {name}"),
+            Some(Err(index)) => {
+                format!("RPC {}", self.rpcs.get(index as usize).cloned().unwrap_or_else(|| index.to_string()))
+            }
+            None => known(&EVENTS, "event", code),
+        })
+    }
+}
+
+impl Engine for Photon {
+    fn layer(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+        let [MAGIC, form, ..] = *unit.bytes else { return None };
+        let code = unit.bytes.get(2).copied().unwrap_or(0);
+        let raised = || match parameter(unit.bytes, EVENT_CODE)? {
+            (_, Value::Number(code)) => u8::try_from(code).ok(),
+            _ => None,
+        };
+        let kind = match form {
+            IS_ENCRYPTED.. => parts.kinds.named("encrypted"),
+            EVENT => self.event(code, unit.bytes, parts),
+            REQUEST
+                if code == RAISE_EVENT
+                    && let Some(code) = raised() =>
+            {
+                self.event(code, unit.bytes, parts)
+            }
+            REQUEST => parts.kinds.get((form, code), || known(&OPERATIONS, "request", code)),
+            RESPONSE => {
+                parts.kinds.get((form, code), || format!("response to {}", known(&OPERATIONS, "request", code)))
+            }
+            _ => Kind::UPKEEP,
+        };
+        parts.all(kind, BODY_AT)
+    }
+}

@@ -1,0 +1,189 @@
+//! What browser games send over WebSocket: Socket.IO, SignalR, Colyseus, and plain JSON, MessagePack and Protobuf.
+
+use super::plain::ByFirstByte;
+use super::{Engine, Parts, Unit};
+use crate::messages::Kind;
+use crate::units::bytes::Reader;
+
+/// A unit's channel.
+pub const TEXT: u8 = 1;
+const RECORD_END: u8 = 0x1e;
+/// Keys that hold a message's type, in JSON or MessagePack.
+const TYPE_KEYS: [&[u8]; 10] =
+    [b"type", b"t", b"op", b"event", b"e", b"cmd", b"kind", b"action", b"method", b"msg_type"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Web {
+    SocketIo,
+    SignalR,
+    Colyseus,
+    /// Each message is judged by itself.
+    Plain,
+}
+
+impl Web {
+    /// By the opening request, or else by the messages.
+    pub fn recognise(request: &[u8], units: &[Unit]) -> Self {
+        let asks_for = |word: &[u8]| memchr::memmem::find(request, word).is_some();
+        let mostly = |test: &dyn Fn(&[u8]) -> bool| {
+            units.len() >= 2 && units.iter().filter(|unit| test(unit.bytes)).count() * 2 > units.len()
+        };
+        if asks_for(b"EIO=") || mostly(&|bytes| bytes.starts_with(b"42[") || bytes.starts_with(b"42/")) {
+            Self::SocketIo
+        } else if mostly(&|bytes| bytes.starts_with(b"{") && bytes.ends_with(&[RECORD_END])) {
+            Self::SignalR
+        } else if asks_for(b"?sessionId=")
+            || mostly(&|bytes| matches!(bytes, [13, 0xa1..=0xbf, ..] | [15, ..]))
+                && units.iter().any(|unit| matches!(unit.bytes, [13, 0xa1..=0xbf, ..]))
+        {
+            Self::Colyseus
+        } else {
+            Self::Plain
+        }
+    }
+}
+
+/// A short word or number. Anything else may be chat or a token, and must not become a name.
+fn word(bytes: &[u8]) -> Option<&str> {
+    const LONGEST: usize = 32;
+    let is_word = (1..=LONGEST).contains(&bytes.len())
+        && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(byte));
+    std::str::from_utf8(bytes).ok().filter(|_| is_word)
+}
+
+fn guess(parts: &mut Parts, word: Option<&str>, otherwise: &str) -> Kind {
+    match word {
+        Some(word) => parts.kinds.guess(word, || (word.to_owned(), otherwise.to_owned())),
+        None => parts.kinds.named(otherwise),
+    }
+}
+
+/// The string or number at the start of some JSON.
+fn json_word(json: &[u8]) -> Option<&str> {
+    match json.trim_ascii_start() {
+        [b'"', rest @ ..] => word(&rest[..memchr::memchr(b'"', rest)?]),
+        json => word(&json[..json.iter().position(|byte| !byte.is_ascii_digit())?]),
+    }
+}
+
+/// What follows the first top-level key that `is_wanted`. A parser would read the whole message to find its second word.
+fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
+    let (mut depth, mut at) = (0, 0);
+    while let Some(&byte) = json.get(at) {
+        at += 1;
+        match byte {
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            b'"' => {
+                let start = at;
+                loop {
+                    at += memchr::memchr2(b'"', b'\\', json.get(at..)?)? + 1;
+                    if json[at - 1] == b'"' {
+                        break;
+                    }
+                    at += 1;
+                }
+                if depth == 1
+                    && is_wanted(&json[start..at - 1])
+                    && let Some(value) = json[at..].trim_ascii_start().strip_prefix(b":")
+                {
+                    return Some(value);
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// A short MessagePack string, or a small number.
+fn pack_word(reader: &mut Reader) -> Option<String> {
+    match reader.byte()? {
+        number @ ..0x80 => Some(number.to_string()),
+        first @ 0xa0..=0xbf => word(reader.take(first & 0x1f)?).map(str::to_owned),
+        _ => None,
+    }
+}
+
+/// An array's first item, or the value of a map's first key if that is a type's.
+fn pack_type(bytes: &[u8]) -> Option<String> {
+    let mut reader = Reader::new(bytes, 0);
+    match reader.byte()? {
+        0x91..=0x9f => pack_word(&mut reader),
+        0x81..=0x8f if TYPE_KEYS.contains(&pack_word(&mut reader)?.as_bytes()) => pack_word(&mut reader),
+        _ => None,
+    }
+}
+
+/// The field number of an envelope with a oneof: one field that fills the message.
+fn protobuf_field(unit: &Unit) -> Option<u64> {
+    const LENGTH_DELIMITED: u64 = 2;
+    let mut reader = Reader::new(unit.bytes, 0);
+    let (tag, len) = (reader.varint()?, reader.varint()?);
+    (tag & 7 == LENGTH_DELIMITED && len == (unit.len - reader.at) as u64).then_some(tag >> 3)
+}
+
+fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
+    match unit.bytes {
+        _ if unit.channel != TEXT => parts.kinds.named("binary attachment"),
+        [b'4', b'2' | b'5', rest @ ..] => {
+            guess(parts, memchr::memchr(b'[', rest).and_then(|at| json_word(&rest[at + 1..])), "other events")
+        }
+        [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
+        _ => Kind::UPKEEP,
+    }
+}
+
+fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
+    let mut start = 0;
+    for end in memchr::memchr_iter(RECORD_END, unit.bytes) {
+        let field = |name: &[u8]| json_field(&unit.bytes[start..end], |key| key == name).and_then(json_word);
+        let kind = match field(b"type") {
+            Some("1" | "4") => guess(parts, field(b"target"), "other calls"),
+            Some("2") => parts.kinds.named("stream item"),
+            Some("3") => parts.kinds.named("completion"),
+            _ => Kind::UPKEEP,
+        };
+        parts.add(kind, start, start, end + 1)?;
+        start = end + 1;
+    }
+    (start == unit.len).then_some(())
+}
+
+fn colyseus(unit: &Unit, parts: &mut Parts) -> Option<Kind> {
+    let mut reader = Reader::new(unit.bytes, 0);
+    Some(match reader.byte()? {
+        13 | 17 => guess(parts, pack_word(&mut reader).as_deref(), "other messages"),
+        14 => parts.kinds.named("full state"),
+        15 => parts.kinds.named("state patch"),
+        _ => Kind::UPKEEP,
+    })
+}
+
+impl Engine for Web {
+    fn layer(&self) -> Option<&'static str> {
+        match self {
+            Self::SocketIo => Some("socketio"),
+            Self::SignalR => Some("signalr"),
+            Self::Colyseus => Some("colyseus"),
+            Self::Plain => None,
+        }
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+        let kind = match (*self, unit.bytes) {
+            (Self::SocketIo, _) => socket_io(unit, parts),
+            (Self::SignalR, _) => return signal_r(unit, parts),
+            (Self::Colyseus, _) => colyseus(unit, parts)?,
+            (_, [b'{', ..]) => {
+                guess(parts, json_field(unit.bytes, |key| TYPE_KEYS.contains(&key)).and_then(json_word), "other JSON")
+            }
+            (_, [b'[', rest @ ..]) => guess(parts, json_word(rest), "other JSON"),
+            _ if unit.channel == TEXT => parts.kinds.named("text"),
+            _ if let Some(field) = protobuf_field(unit) => parts.kinds.get(field, || format!("field {field}")),
+            _ if let Some(name) = pack_type(unit.bytes) => guess(parts, Some(&name), "other MessagePack"),
+            _ => return ByFirstByte.split(unit, parts),
+        };
+        parts.all(kind, 0)
+    }
+}

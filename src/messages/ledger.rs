@@ -1,0 +1,188 @@
+//! One conversation's account of its bytes.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use super::{Kind, Kinds, Origin};
+use crate::units::ids::PacketId;
+
+/// A stretch of one packet's payload that belongs to one message.
+#[derive(Clone, Debug, Default)]
+pub struct Span {
+    pub packet: PacketId,
+    pub kind: Kind,
+    /// With the message's own header. For [`Kind::HEADERS`], only the length has meaning.
+    pub bits: Range<u32>,
+    /// Where that header ends.
+    pub body_bit: u32,
+    /// The bits of the whole message if it starts here and is not sent again, and otherwise 0.
+    pub message_bits: u32,
+    pub is_reliable: bool,
+    /// Its body is that of the last message of its kind.
+    pub is_unchanged: bool,
+}
+
+/// The sums of one kind's spans.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub bits: u64,
+    pub count: u32,
+    pub packets: u32,
+    pub reliable: u32,
+    pub unchanged: u32,
+    pub largest_bits: u32,
+    /// The last packet's id, plus one.
+    last_packet: u32,
+    last_body: u32,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, span: &Span) {
+        let starts = span.message_bits > 0;
+        self.bits += span.bits.len() as u64;
+        self.count += u32::from(starts);
+        self.reliable += u32::from(starts & span.is_reliable);
+        self.unchanged += u32::from(starts & span.is_unchanged);
+        self.largest_bits = self.largest_bits.max(span.message_bits);
+        self.packets += u32::from(self.last_packet != span.packet.0 + 1);
+        self.last_packet = span.packet.0 + 1;
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.bits += other.bits;
+        self.count += other.count;
+        self.packets += other.packets;
+        self.reliable += other.reliable;
+        self.unchanged += other.unchanged;
+        self.largest_bits = self.largest_bits.max(other.largest_bits);
+    }
+
+    /// Only its bytes and packets.
+    pub fn without_messages(self) -> Self {
+        Self { bits: self.bits, packets: self.packets, ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> f64 {
+        self.bits as f64 / 8.0
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub kinds: Kinds,
+    /// By side, then by kind.
+    pub tallies: [Vec<Tally>; 2],
+    /// By side, if they are kept. Once finished, they are in the order of their packets.
+    pub spans: Option<[Vec<Span>; 2]>,
+    /// The packet that is being read.
+    packet: PacketId,
+    side: usize,
+    /// Bytes of outer protocols before the one that is being read.
+    pub offset: usize,
+    claimed_bits: usize,
+}
+
+impl Ledger {
+    pub fn keeping_spans(keeps: bool) -> Self {
+        Self { spans: keeps.then(Default::default), ..Self::default() }
+    }
+
+    #[inline]
+    pub fn begin(&mut self, packet: PacketId, side: usize) {
+        self.packet = packet;
+        self.side = side;
+        self.offset = 0;
+        self.claimed_bits = 0;
+    }
+
+    /// What nobody claimed is the transport's headers, as far as the capture holds it.
+    #[inline]
+    pub fn end(&mut self, stored_len: usize) {
+        let unclaimed = (stored_len * 8).saturating_sub(self.claimed_bits) as u32;
+        if unclaimed > 0 {
+            self.record(Span { packet: self.packet, kind: Kind::HEADERS, bits: 0..unclaimed, ..Span::default() });
+        }
+    }
+
+    /// Takes bytes of this packet, to be charged later. Those that never are count as unknown.
+    #[inline]
+    pub fn claim(&mut self, bytes: Range<usize>) -> Origin {
+        self.claimed_bits += bytes.len() * 8;
+        Origin { packet: self.packet, at: (self.offset + bytes.start) as u32, len: bytes.len() as u32, header_len: 0 }
+    }
+
+    /// Bytes of this packet that are no message.
+    #[inline]
+    pub fn charge(&mut self, kind: Kind, bytes: Range<usize>) {
+        let origin = self.claim(bytes);
+        self.charge_earlier(kind, origin);
+    }
+
+    #[inline]
+    pub fn charge_earlier(&mut self, kind: Kind, origin: Origin) {
+        let bits = (origin.at - origin.header_len) * 8..(origin.at + origin.len) * 8;
+        if !bits.is_empty() {
+            self.record(Span { packet: origin.packet, kind, bits, body_bit: origin.at * 8, ..Span::default() });
+        }
+    }
+
+    /// A message, or a part of one, in this packet. `span` has its bits from the start of the protocol being read.
+    #[inline]
+    pub fn message(&mut self, span: Span) {
+        let shift = self.offset as u32 * 8;
+        self.claimed_bits += span.bits.len();
+        self.record(Span {
+            packet: self.packet,
+            bits: shift + span.bits.start..shift + span.bits.end,
+            body_bit: shift + span.body_bit,
+            ..span
+        });
+    }
+
+    /// Whether a new message's body is the same as the last of its kind.
+    #[inline]
+    pub fn repeats(&mut self, kind: Kind, body: &[u8]) -> bool {
+        /// A shorter body is the same by chance, and costs less than saying that it is.
+        const SHORTEST: usize = 8;
+        let hash = foldhash::fast::FixedState::with_seed(0).hash_one(body) as u32;
+        std::mem::replace(&mut self.tally(kind).last_body, hash) == hash && body.len() >= SHORTEST
+    }
+
+    #[inline]
+    fn tally(&mut self, kind: Kind) -> &mut Tally {
+        let tallies = &mut self.tallies[self.side];
+        if tallies.len() <= kind.index() {
+            tallies.resize(kind.index() + 1, Tally::default());
+        }
+        &mut tallies[kind.index()]
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&mut self, span: Span) {
+        self.tally(span.kind).add(&span);
+        if let Some(spans) = &mut self.spans {
+            spans[self.side].push(span);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        let count = |kind: Kind| {
+            self.tallies
+                .iter()
+                .filter_map(|tallies| tallies.get(kind.index()))
+                .map(|tally| u64::from(tally.count))
+                .sum()
+        };
+        self.kinds.settle(count);
+        self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
+        for spans in self.spans.iter_mut().flatten() {
+            spans.sort_by_key(|span| (span.packet, span.bits.start));
+            spans.shrink_to_fit();
+        }
+    }
+
+    pub fn has_messages(&self) -> bool {
+        self.tallies.iter().any(|tallies| Kind(tallies.len().saturating_sub(1) as u16).is_message())
+    }
+}

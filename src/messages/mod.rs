@@ -1,0 +1,36 @@
+//! Which message costs the bytes. A transport finds the units that the game handed it, a [`Carrier`] joins those
+//! that were split, an [`Engine`] names the messages in each, and the conversation's [`Ledger`] keeps the account.
+
+mod carrier;
+pub mod engines;
+mod kinds;
+mod ledger;
+mod stream;
+
+pub use carrier::{Carrier, Fragment, Piece};
+pub use engines::{Engine, Parts, Unit};
+pub use kinds::{Kind, Kinds};
+pub use ledger::{Ledger, Span, Tally};
+pub use stream::{InOrder, Joined, Origin};
+
+/// The game's own names, for what the wire has only as a hash or an index.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Vocabulary {
+    /// Mirror's message types and methods, and Netcode for GameObjects' methods, each in full.
+    pub hashed: Vec<String>,
+    /// The RPC names of each Godot script, in any order.
+    pub godot_scripts: Vec<Vec<String>>,
+    /// PUN's list of RPCs, in its order.
+    pub pun_rpcs: Vec<String>,
+    /// Netcode for GameObjects numbers its messages anew in each version: "1.8" or "2.1".
+    pub ngo_version: Option<NgoVersion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum NgoVersion {
+    #[serde(rename = "1.8")]
+    V1_8,
+    #[serde(rename = "2.1")]
+    V2_1,
+}

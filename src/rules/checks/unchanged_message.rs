@@ -1,0 +1,48 @@
+use super::prelude::*;
+use crate::metrics::messages::MessageRow;
+
+pub const RULE: Rule = Rule {
+    id: "unchanged-message",
+    title: "Unchanged message",
+    severity: Severity::Warning,
+    summary: "A type of message is sent again and again with the same contents.",
+    advice: "Send it when it changes, reliably, or repeat it only until it is acknowledged.",
+    unit: "%",
+    thresholds: &[
+        Threshold::new("share_percent", 75.0, "share of the type's messages that equal the one before"),
+        Threshold::new("min_per_second", 2.5, "rarer messages are left alone"),
+    ],
+    reads: Reads::Payloads,
+    check: Check::GameLink(check),
+};
+
+const FEWEST: u32 = 20;
+
+fn check(link: &LinkCase, limits: Limits) -> Outcome {
+    let (min_share, min_rate) = (limits.get("share_percent"), limits.get("min_per_second"));
+    let unchanged = |row: &MessageRow| f64::from(row.tally.unchanged) / f64::from(row.tally.count);
+    let is_at_fault = |row: &&MessageRow| {
+        row.tally.count >= FEWEST
+            && 100.0 * unchanged(row) >= min_share
+            && link.rates.link(link.id).per_second(row.tally.count.into()) >= min_rate
+    };
+    let at_fault: Vec<&MessageRow> = link.messages()?.iter().filter(is_at_fault).collect();
+    let Some(worst) = at_fault.first() else { return Ok(None) };
+    let others = if at_fault.len() > 1 {
+        format!(" So do {}.", counted(at_fault.len() - 1, "other type"))
+    } else {
+        String::new()
+    };
+    let detail = format!(
+        "{} of {} {} messages equal the one before.{others}",
+        percent(unchanged(worst)),
+        count(worst.tally.count),
+        worst.name
+    );
+    let saving = link.kbit_s_of(at_fault.iter().map(|row| row.tally.bytes() * unchanged(row)).sum());
+    Ok(Some(
+        Fault::new(link.play_span(), 100.0 * unchanged(worst), min_share, detail)
+            .shown_by(link.packets_with(&worst.name))
+            .saving(saving),
+    ))
+}

@@ -1,0 +1,59 @@
+//! The change in each type of message.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::analysis::{DIRECTIONS, direction};
+use crate::game::{HostId, Role};
+use crate::report::saved::Run;
+use crate::tools::change_percent;
+use crate::units::show;
+
+/// In kbit/s for the mean link of its direction, so that the number of players does not matter.
+#[derive(Clone, Debug, Serialize)]
+pub struct MessageChange {
+    pub direction: &'static str,
+    pub name: String,
+    pub before_kbit_s: f64,
+    pub after_kbit_s: f64,
+    pub change_percent: Option<f64>,
+}
+
+fn means(run: &Run) -> BTreeMap<(usize, &str), f64> {
+    let roles: BTreeMap<HostId, Role> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
+    let mut links = [0.0; DIRECTIONS.len()];
+    let mut sums: BTreeMap<(usize, &str), f64> = BTreeMap::new();
+    for link in run.links.iter().filter(|link| link.message_types.iter().any(|message| message.count.is_some())) {
+        let direction =
+            direction([link.from_host, link.to_host].map(|host| roles.get(&host).copied().unwrap_or(Role::Other)));
+        links[direction] += 1.0;
+        for message in &link.message_types {
+            *sums.entry((direction, &message.name)).or_default() += message.kbit_s.unwrap_or(0.0);
+        }
+    }
+    sums.into_iter().map(|(key, sum)| (key, sum / links[key.0])).collect()
+}
+
+/// The largest change first. Empty unless both runs have types.
+pub fn changes(before: &Run, after: &Run) -> Vec<MessageChange> {
+    let (before, after) = (means(before), means(after));
+    if before.is_empty() || after.is_empty() {
+        return Vec::new();
+    }
+    let change = |key: &(usize, &str)| {
+        let [before_kbit_s, after_kbit_s] = [&before, &after].map(|means| means.get(key).copied().unwrap_or(0.0));
+        MessageChange {
+            direction: DIRECTIONS[key.0],
+            name: show::inert(key.1),
+            before_kbit_s,
+            after_kbit_s,
+            change_percent: change_percent(before_kbit_s, after_kbit_s),
+        }
+    };
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let mut changes: Vec<MessageChange> = keys.into_iter().map(change).collect();
+    let size = |change: &MessageChange| (change.after_kbit_s - change.before_kbit_s).abs();
+    changes.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    changes
+}
