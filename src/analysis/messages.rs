@@ -72,7 +72,7 @@ impl Analysis {
                     kbit_s,
                     per_second,
                     share_percent: 100.0 * kbit_s / totals[direction],
-                    mean_bytes: count.map(|count| tally.bytes() / count),
+                    mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
                     largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
                     reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),
                     is_message: !is_rest,

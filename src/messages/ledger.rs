@@ -26,6 +26,8 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
     pub bits: u64,
+    /// Without resends.
+    pub first_bits: u64,
     pub count: u32,
     pub packets: u32,
     pub reliable: u32,
@@ -42,6 +44,7 @@ impl Tally {
         let starts = span.message_bits > 0;
         self.bits += span.bits.len() as u64;
         self.count += u32::from(starts);
+        self.first_bits += u64::from(span.message_bits);
         self.reliable += u32::from(starts & span.is_reliable);
         self.unchanged += u32::from(starts & span.is_unchanged);
         self.largest_bits = self.largest_bits.max(span.message_bits);
@@ -52,6 +55,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.bits += other.bits;
         self.count += other.count;
+        self.first_bits += other.first_bits;
         self.packets += other.packets;
         self.reliable += other.reliable;
         self.unchanged += other.unchanged;

@@ -12,7 +12,6 @@ use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::headers::Endpoint;
 use crate::metrics::{Direction, Play, Traffic};
-use crate::page::tables;
 use crate::report::saved::{CURVE_COLUMNS, REPORT_SCHEMA};
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::seconds;

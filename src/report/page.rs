@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::Analysis;
-use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::series::Plan;
 use crate::metrics::{Direction, Layer};

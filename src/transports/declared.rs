@@ -120,7 +120,10 @@ impl Decoder for Declared {
         let end = seen.len - usize::from(log.delivery.voice_len);
         log.ledger.charge(Kind::VOICE, end..seen.len);
         let start = self.header_len(seen).min(end);
-        let Some(kind) = kind else { return drop(log.ledger.claim(start..end)) };
+        let Some(kind) = kind else {
+            log.ledger.claim(start..end);
+            return;
+        };
         let body = self
             .declaration
             .fields

@@ -157,6 +157,7 @@ fn shakes_hands(flow: &Flow) -> bool {
 struct Channel {
     kind: Kind,
     reliable: [Counter; 2],
+    unfinished_bits: [u32; 2],
     /// Its first message has begun, but has not yet said what its actor is.
     awaits_class: bool,
 }
@@ -218,6 +219,7 @@ impl Unreal {
         let channel = self.channels.entry(index).or_insert_with(|| Channel {
             kind: ledger.kinds.get(index, name),
             reliable: Default::default(),
+            unfinished_bits: [0; 2],
             awaits_class: false,
         });
         let arrival =
@@ -238,7 +240,13 @@ impl Unreal {
                 }
             }
         }
-        let message_bits = if bunch.starts_message && !is_resend { bits.len() as u32 } else { 0 };
+        // A message counts at its last bunch, where its size is known. A bunch that only opens or closes is none.
+        let mut message_bits = 0;
+        if !is_resend && bits.end > body_bit {
+            let so_far = &mut channel.unfinished_bits[side];
+            *so_far = bits.len() as u32 + if bunch.starts_message { 0 } else { *so_far };
+            message_bits = if bunch.ends_message { std::mem::take(so_far) } else { 0 };
+        }
         ledger.message(Span {
             kind: channel.kind,
             bits,
@@ -295,7 +303,10 @@ impl Decoder for Unreal {
             let start = bits.at;
             match layout.bunch(&mut bits) {
                 Some(bunch) => self.take_bunch(seen.side, bunch, log),
-                None => return drop(log.ledger.claim(start.div_ceil(8)..seen.len)),
+                None => {
+                    log.ledger.claim(start.div_ceil(8)..seen.len);
+                    return;
+                }
             }
         }
     }

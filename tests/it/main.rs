@@ -7,6 +7,7 @@ mod filter;
 mod formats;
 mod game;
 mod loss;
+mod messages;
 mod models;
 mod optimize;
 mod profiles;

@@ -32,6 +32,19 @@ fn numbered(game: &mut Match, lag: u32, loses_every: u32) {
     });
 }
 
+/// Lidgren messages of type 1 with 100 bytes in all: 12 kbit/s at 15 Hz.
+fn lidgren(game: &mut Match, hz: f64, delivery: u8, mut body: impl FnMut(u32, &mut Rng) -> Vec<u8>) {
+    let header = |delivery: u8, tick: u32| {
+        [&[delivery][..], &((tick as u16 % 1024) << 1).to_le_bytes(), &760_u16.to_le_bytes()].concat()
+    };
+    game.stream(player(3), server(), hz, 0.5..40.0, |tick, random| {
+        [header(delivery, tick), vec![1], body(tick, random)].concat()
+    });
+    game.stream(server(), player(3), 15.0, 0.52..40.0, |tick, random| {
+        [header(1, tick), vec![2], noise(random, 94..95)].concat()
+    });
+}
+
 fn pick<T>(fires: bool, faulty: T, near_miss: T) -> T {
     if fires { faulty } else { near_miss }
 }
@@ -41,6 +54,7 @@ fn check(rule: &str, scenario: Scenario) {
     for fires in [true, false] {
         let mut game = Match::clean(1);
         scenario(&mut game, fires);
+        let profile = if rule == "message-budget" { "[message_budgets]\n'type 1' = 12" } else { profile };
         let report = json(&game.pcap(), if rule.contains("budget") || rule.contains("spike") { profile } else { "" });
         let found = findings(&report, rule);
         assert_eq!(!found.is_empty(), fires, "{rule}: {:#}", report["findings"]);
@@ -72,7 +86,8 @@ macro_rules! scenarios {
 scenarios! {
     // 15 packets of 833 IP bytes are 99.96 kbit/s.
     over_budget: |game, fires| sends(game, 15.0, |_, random| noise(random, pick(fires, 830..831, 805..806))),
-    bandwidth_spike: |game, fires| sends(game, 15.0, |tick, random| noise(random, if (300..315).contains(&tick) { pick(fires, 830..831, 805..806) } else { 60..90 })),
+    message_budget: |game, fires| lidgren(game, pick(fires, 15.2, 14.8), 1, |_, random| noise(random, 94..95)),
+bandwidth_spike: |game, fires| sends(game, 15.0, |tick, random| noise(random, if (300..315).contains(&tick) { pick(fires, 830..831, 805..806) } else { 60..90 })),
     high_packet_rate: |game, fires| sends(game, pick(fires, 22.5, 21.8), usual),
     tiny_payloads: |game, fires| sends(game, 15.0, |_, random| noise(random, pick(fires, 40..50, 50..60))),
     large_payloads: |game, fires| _ = plays(game).udp(9.01, server(), player(3), &vec![1; pick(fires, 1265, 1264)]),
@@ -92,7 +107,9 @@ scenarios! {
             [&tick.to_be_bytes()[..], &state].concat()
         });
     },
-    compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random, 100..101), vec![7; pick(fires, 70, 35)]].concat()),
+    unchanged_message: |game, fires| lidgren(game, 15.0, 1, |tick, _| noise(&mut Rng::with_seed((tick / pick(fires, 5, 3)).into()), 94..95)),
+reliable_at_tick_rate: |game, fires| lidgren(game, 15.0, pick(fires, 67, 2), |_, random| noise(random, 94..95)),
+compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random, 100..101), vec![7; pick(fires, 70, 35)]].concat()),
     text_payloads: |game, fires| sends(game, 15.0, |tick, random| [format!("{{\"position\":{tick:05},\"name\":\"a player name\"}}").into(), noise(random, pick(fires, 60..61, 110..111))].concat()),
     zero_padding: |game, fires| sends(game, 15.0, |_, random| [noise(random, 40..41), vec![0; pick(fires, 30, 24)], noise(random, 40..41)].concat()),
     cipher_padding: |game, fires| sends(game, 15.0, |_, random| {

@@ -114,7 +114,13 @@ impl<'a> Table<'a> {
                 .or(tint);
             painter.extend(fill.map(|fill| egui::Shape::rect_filled(line, 4, fill)));
             for (cell, column) in cells.iter().zip(&columns).filter(|(_, column)| column.intersects(body.x_range())) {
-                paint_cell(&painter, Rect::from_x_y_ranges(*column, line.y_range()), cell, colours);
+                paint_cell(
+                    &painter,
+                    Rect::from_x_y_ranges(*column, line.y_range()),
+                    cell,
+                    colours,
+                    self.bar_colour.map_or(colours.accent, |colour| colour(row)),
+                );
             }
             clicked = clicked.or(response.clicked().then_some(row));
             if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.secondary_clicked()) {
@@ -204,7 +210,7 @@ impl<'a> Table<'a> {
     }
 }
 
-fn paint_cell(painter: &egui::Painter, rect: Rect, cell: &Cell, colours: &Colours) {
+fn paint_cell(painter: &egui::Painter, rect: Rect, cell: &Cell, colours: &Colours, bar_colour: Color32) {
     let text = cell.to_string();
     let mut colour = if text == NOT_MEASURED { colours.weak } else { colours.text };
     let mut left = rect.left_center();
@@ -212,6 +218,10 @@ fn paint_cell(painter: &egui::Painter, rect: Rect, cell: &Cell, colours: &Colour
         Cell::Host(host, _) => {
             painter.circle_filled(left + vec2(3.5, 0.0), 3.5, colours.host(host));
             left.x += DOT;
+        }
+        Cell::Share(share) => {
+            let width = (rect.width() - 38.0).min(80.0) * share.min(1.0) as f32;
+            painter.rect_filled(Rect::from_min_size(left - vec2(0.0, 4.0), vec2(width.max(1.5), 8.0)), 2, bar_colour);
         }
         Cell::Load(Some(share)) => {
             let bar = Rect::from_min_size(left - vec2(0.0, 3.0), vec2((rect.width() - 38.0).min(60.0), 6.0));

@@ -338,7 +338,7 @@ impl Comparison {
 
         let [before, after] = runs.each_ref().map(|run| Total { kbit_s: run.play.kbit_s, pkt_s: run.play.pkt_s });
         Self {
-            messages: messages::changes(before, after),
+            messages: messages::changes(old.run, new.run),
             verdict: Verdict::of(!failures.is_empty(), &doubts),
             failures,
             doubts,
