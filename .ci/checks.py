@@ -91,6 +91,9 @@ def check_shared(shared: Path) -> None:
     check(any(link["process"] for link in report(shared / "corpus/netmon/nm34_v23_a.cap")["links"]), "Network Monitor's process table")
     for name, protocol in [("kcp.pcap", "kcp"), ("minecraft_pe_raknet.pcapng", "raknet"), ("../linktypes/teredo.pcap", "teredo")]:
         check(any(link["protocol"] == protocol for link in report(games / name)["links"]), f"{protocol} in {name}")
+    photon = {row["count"] for link in report(shared / "engines/photon_albion.pcap")["links"] for row in link.get("message_types", [])}
+    # Event 3 is on the wire 67 times, of which three are the one reliable command 160.
+    check({65, 101} <= photon, "Photon: 65 of event 3, and 101 of request 1")
     recordings = [shared / "recordings" / f"teeworlds_{name}" for name in ["clean.pcapng", "any_sll.pcapng", "any_sll2.pcap"]]
     counts = [[(link["from"], link["packets"], link["ip_bytes"], link["payload_bytes"]) for link in report(file)["links"]] for file in recordings]
     check(counts[0] == counts[1] == counts[2], "the three Teeworlds link types agree")

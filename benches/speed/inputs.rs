@@ -50,17 +50,17 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
     }
     let draft = path.with_extension("part");
     let mut out = BufWriter::with_capacity(1 << 20, File::create(&draft)?);
-    let mut write: Box<dyn FnMut(Nanos, &[u8]) -> Result<()>> =
-        match path.extension().and_then(|ending| ending.to_str()) {
-            Some("ncf") => Box::new(move |time, frame| Ok(out.write_all(&ncf_record(time, frame))?)),
-            Some("txt") => Box::new(move |time, frame| Ok(out.write_all(log_line(time, frame).as_bytes())?)),
-            _ => {
-                let mut writer = Writer::for_path(&path, out)?;
-                Box::new(move |time, frame| {
-                    Ok(writer.frame(EPOCH + time, LinkType::ETHERNET, frame, frame.len() as u32)?)
-                })
-            }
-        };
+    type WriteFrame = Box<dyn FnMut(Nanos, &[u8]) -> Result<()>>;
+    let mut write: WriteFrame = match path.extension().and_then(|ending| ending.to_str()) {
+        Some("ncf") => Box::new(move |time, frame| Ok(out.write_all(&ncf_record(time, frame))?)),
+        Some("txt") => Box::new(move |time, frame| Ok(out.write_all(log_line(time, frame).as_bytes())?)),
+        _ => {
+            let mut writer = Writer::for_path(&path, out)?;
+            Box::new(move |time, frame| {
+                Ok(writer.frame(EPOCH + time, LinkType::ETHERNET, frame, frame.len() as u32)?)
+            })
+        }
+    };
     let mut random = fastrand::Rng::with_seed(1);
     match shape {
         Shape::ServerBox => server_box(packets, &mut write),

@@ -281,10 +281,6 @@ impl Analysis {
         Ok(())
     }
 
-    pub fn players(&self) -> usize {
-        self.cast().filter(|&host| self.game().host(host).role.is_player()).count()
-    }
-
     pub fn link_total(&self, link: LinkId) -> Total {
         Total { kbit_s: self.rates.link(link).kbit_s(), pkt_s: self.rates.link(link).pkt_s() }
     }

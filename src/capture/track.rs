@@ -151,7 +151,8 @@ pub(super) fn renumber(tracks: &mut [Track]) -> usize {
     };
     let mut waiting: Vec<usize> = (0..tracks.len()).filter(|&link| tracks[link].len() > 0).collect();
     waiting.sort_by_key(|&link| std::cmp::Reverse(time(&tracks[link], 0)));
-    let (mut active, mut slice): (Vec<(usize, usize)>, Vec<(Nanos, u32, u32)>) = Default::default();
+    let mut active: Vec<(usize, usize)> = Vec::new();
+    let mut slice: Vec<(Nanos, u32, u32)> = Vec::new();
     let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) = (0, 0, crate::units::MILLISECOND);
     while !active.is_empty() || !waiting.is_empty() {
         end = end.saturating_add(width);

@@ -52,7 +52,7 @@ impl Filter {
         let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
         words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
             let first = part * part_words * 64;
-            let ids = [first, first + words.len() * 64].map(|id| PacketId::new(id));
+            let ids = [first, first + words.len() * 64].map(PacketId::new);
             let mut merged = in_order(
                 capture
                     .all_links()

@@ -135,7 +135,7 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
     if evidence.is_identified() {
         return evidence;
     }
-    match conversation.decoder().as_deref().map_or(Purpose::Unknown, |decoder| decoder.purpose()) {
+    match conversation.decoder().map_or(Purpose::Unknown, |decoder| decoder.purpose()) {
         Purpose::Declared => evidence.add(Sign::Declared),
         Purpose::Service => evidence.add(Sign::KnownService),
         Purpose::Vpn => evidence.add(Sign::Vpn),

@@ -315,7 +315,7 @@ impl Game {
             host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text))
                 || pattern.is_some_and(|it| it.matches(host.end))
         };
-        self.hosts.iter().position(is_it).map(|host| HostId::new(host))
+        self.hosts.iter().position(is_it).map(HostId::new)
     }
 
     fn order_hosts(&mut self) {

@@ -183,7 +183,7 @@ pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) ->
         ];
         let last = [
             Cell::decimal(it.per_second),
-            Cell::Figure(it.mean_bytes.unwrap_or(f64::NAN), 0),
+            Cell::Count(it.mean_bytes.map(|mean| mean.round() as u64)),
             Cell::Count(it.largest_bytes.map(u64::from)),
             Cell::Percent(it.reliable_percent.unwrap_or(f64::NAN)),
         ];

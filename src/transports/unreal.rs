@@ -160,6 +160,10 @@ struct Channel {
     unfinished_bits: [u32; 2],
     /// Its first message has begun, but has not yet said what its actor is.
     awaits_class: bool,
+    /// The message that opens a channel spawns its actor, and has a row apart from the updates.
+    spawn: Kind,
+    /// By side, whether that message has begun and not ended.
+    is_spawning: [bool; 2],
 }
 
 #[derive(Default)]
@@ -216,11 +220,16 @@ impl Unreal {
     fn take_bunch(&mut self, side: usize, mut bunch: Bunch, log: &mut Log) {
         let (index, ledger) = (bunch.channel, &mut log.ledger);
         let name = || if index == CONTROL_CHANNEL { "control channel".to_owned() } else { format!("channel {index}") };
-        let channel = self.channels.entry(index).or_insert_with(|| Channel {
-            kind: ledger.kinds.get(index, name),
-            reliable: Default::default(),
-            unfinished_bits: [0; 2],
-            awaits_class: false,
+        let channel = self.channels.entry(index).or_insert_with(|| {
+            let kind = ledger.kinds.get(index, name);
+            Channel {
+                kind,
+                reliable: Default::default(),
+                unfinished_bits: [0; 2],
+                awaits_class: false,
+                spawn: kind,
+                is_spawning: [false; 2],
+            }
         });
         let arrival =
             bunch.reliable_number.map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, log.packet));
@@ -230,12 +239,14 @@ impl Unreal {
             if bunch.opens && bunch.starts_message {
                 // A channel is used again for another actor.
                 channel.kind = ledger.kinds.get((index, log.packet), name);
-                channel.awaits_class = true;
+                channel.spawn = ledger.kinds.get(("spawn", index, log.packet), || format!("spawn on {}", name()));
+                (channel.awaits_class, channel.is_spawning[side]) = (true, true);
             }
             let is_readable = !bunch.has_exports || self.exports.read(&mut bunch.payload).is_some();
             if channel.awaits_class && is_readable && (bunch.payload.at < bunch.payload.end || bunch.ends_message) {
                 channel.awaits_class = false;
                 if let Some(class) = self.exports.class(&mut bunch.payload, bunch.has_ids_to_map) {
+                    ledger.kinds.rename(channel.spawn, &format!("spawn {class}"));
                     ledger.kinds.rename(channel.kind, class);
                 }
             }
@@ -247,14 +258,9 @@ impl Unreal {
             *so_far = bits.len() as u32 + if bunch.starts_message { 0 } else { *so_far };
             message_bits = if bunch.ends_message { std::mem::take(so_far) } else { 0 };
         }
-        ledger.message(Span {
-            kind: channel.kind,
-            bits,
-            body_bit,
-            message_bits,
-            is_reliable: arrival.is_some(),
-            ..Span::default()
-        });
+        let kind = if bunch.opens || channel.is_spawning[side] { channel.spawn } else { channel.kind };
+        channel.is_spawning[side] &= is_resend || !bunch.ends_message;
+        ledger.message(Span { kind, bits, body_bit, message_bits, is_reliable: arrival.is_some(), ..Span::default() });
         if arrival.is_some() {
             log.mark(if is_resend { Marks::RESEND } else { Marks::RELIABLE });
         }

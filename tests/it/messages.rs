@@ -158,7 +158,8 @@ fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
     });
     let report = game.json();
     let down = link(&report, ".1", ".11");
-    assert_eq!((row(down, "BP_Tank_C").0, &down["lost"], &down["lost_later"]), (300, &0.into(), &15.into()));
+    assert_eq!((row(down, "BP_Tank_C").0, &down["lost"], &down["lost_later"]), (299, &0.into(), &15.into()));
+    assert_eq!(row(down, "spawn BP_Tank_C").0, 1);
     assert_eq!(findings(&report, "packet-loss").len(), 1);
 }
 

@@ -95,14 +95,14 @@ fn a_version_1_profile_opens_whole_and_survives_saving() {
         profile.corrections.hosts.len(),
         profile.corrections.links.len(),
         profile.file.ranges.len(),
-        profile.declarations[0].fields.len(),
+        profile.knowledge.declarations[0].fields.len(),
     ];
     assert_eq!(counts, [1, 2, 2, 1, 4]);
     let mut unsaved = profile.clone();
     unsaved.path = None;
     let elsewhere = unsaved.save(&desk.path("copy.toml")).unwrap();
     assert_eq!(
-        (elsewhere.policy, elsewhere.corrections, elsewhere.declarations),
-        (profile.policy, profile.corrections, profile.declarations)
+        (elsewhere.policy, elsewhere.corrections, elsewhere.knowledge.declarations),
+        (profile.policy, profile.corrections, profile.knowledge.declarations)
     );
 }

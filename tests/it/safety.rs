@@ -20,7 +20,9 @@ fn saving_a_profile_keeps_what_was_edited_on_disk_meanwhile() {
     let saved = edited.save(&desk.path("ours.toml")).unwrap();
     let host = &saved.file.hosts[0];
     assert_eq!((saved.policy.budget.server_up, host.up, host.down), (Some(64.0), Some(50.0), Some(9.0)));
-    assert!(saved.declarations.len() == 1 && desk.text("ours.toml").contains("# Ours.") && !saved.is_edited());
+    assert!(
+        saved.knowledge.declarations.len() == 1 && desk.text("ours.toml").contains("# Ours.") && !saved.is_edited()
+    );
 
     desk.put("ours.toml", "[budget\nhalf typed");
     assert!(edited.save(&desk.path("ours.toml")).is_err());

@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 use wiregrove::analysis::Study;
 use wiregrove::formats::Source;
 use wiregrove::progress::Progress;
-use wiregrove::{filter, profile::Profile, synth};
+use wiregrove::tools::traffic_model;
+use wiregrove::{filter, profile::Profile};
 
 static STUDY: LazyLock<Study> = LazyLock::new(|| {
     let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
-    Study::open(&[Source::memory("fuzz", file)], synth::samples::profile(), false, &Progress::default()).unwrap()
+    Study::open(&[Source::memory("fuzz", file)], traffic_model::samples::profile(), false, &Progress::default()).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -21,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         profile.file.to_toml(text).unwrap();
         STUDY.with_profile(profile.into()).analyse(None, "", &Progress::default()).unwrap();
     }
-    if let Ok(model) = synth::Model::parse(text) {
-        synth::Source::from(&model).packets(0, 1, 1, 3_000_000_000).take(10_000).count();
+    if let Ok(model) = traffic_model::Model::parse(text) {
+        traffic_model::Source::from(&model).packets(0, 1, 1, 3_000_000_000).take(10_000).count();
     }
 });
