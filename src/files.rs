@@ -14,7 +14,11 @@ use crate::units::show;
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let read = || {
         let file = File::open(path)?;
-        ensure!(file.metadata()?.len() <= max_bytes, "it is larger than the limit of {} bytes", show::count(max_bytes));
+        ensure!(
+            file.metadata()?.len() <= max_bytes,
+            "it is larger than the limit of {} bytes",
+            show::count(max_bytes)
+        );
         decode_text(file.take(max_bytes))
     };
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -22,8 +26,14 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
 
 pub fn decode_text(bytes: impl Read) -> Result<String> {
     let mut text = String::new();
-    match encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes).read_to_string(&mut text) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => bail!("it is not UTF-8 text. Save it as UTF-8"),
+    match encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(bytes)
+        .read_to_string(&mut text)
+    {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            bail!("it is not UTF-8 text. Save it as UTF-8")
+        }
         other => other?,
     };
     Ok(text)
@@ -32,7 +42,10 @@ pub fn decode_text(bytes: impl Read) -> Result<String> {
 /// Refuses an output that is one of the inputs, under whatever name or link.
 pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     // Opening a pipe to compare it would wait for its writer.
-    for input in inputs.into_iter().filter(|input| output.is_file() && input.is_file()) {
+    for input in inputs
+        .into_iter()
+        .filter(|input| output.is_file() && input.is_file())
+    {
         ensure!(
             !same_file::is_same_file(output, input).unwrap_or(false),
             "cannot write {}: it is the input {}, and wiregrove never overwrites one. Choose another name",
@@ -46,10 +59,15 @@ pub fn protect_inputs<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Pa
 /// Refuses a name that promises a format other than those in `writable`. Endings that promise none, like .log, pass.
 pub fn check_ending(path: &Path, writable: &[&str]) -> Result<()> {
     const FORMATS: &[&str] = &[
-        "json", "html", "htm", "csv", "xml", "md", "pdf", "xls", "xlsx", "docx", "tsv", "yaml", "yml", "toml", "png",
-        "svg", "jpg", "pcap", "pcapng", "cap", "ncf", "ncfx", "etl", "gz", "zst", "lz4", "xz", "zip",
+        "json", "html", "htm", "csv", "xml", "md", "pdf", "xls", "xlsx", "docx", "tsv", "yaml",
+        "yml", "toml", "png", "svg", "jpg", "pcap", "pcapng", "cap", "ncf", "ncfx", "etl", "gz",
+        "zst", "lz4", "xz", "zip",
     ];
-    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ending = path
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     ensure!(
         !FORMATS.contains(&&*ending) || writable.contains(&&*ending),
         "cannot write {}: this command writes no .{ending} file. End the name in .{}",
@@ -92,9 +110,17 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
             "it is a capture or other binary data, and wiregrove never overwrites one. Choose another name"
         );
         let permissions = path.metadata().map(|metadata| metadata.permissions()).ok();
-        ensure!(!permissions.as_ref().is_some_and(|permissions| permissions.readonly()), "it is read-only");
+        ensure!(
+            !permissions
+                .as_ref()
+                .is_some_and(|permissions| permissions.readonly()),
+            "it is read-only"
+        );
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = target
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
 
         let draft = begin_draft(folder)?;
@@ -105,7 +131,10 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
             }
             let mut buffered = BufWriter::with_capacity(1 << 18, draft);
             fill(&mut buffered)?;
-            buffered.into_inner().map_err(io::IntoInnerError::into_error)?.persist(&target)?;
+            buffered
+                .into_inner()
+                .map_err(io::IntoInnerError::into_error)?
+                .persist(&target)?;
             Ok(())
         };
         let outcome = finish();
@@ -118,7 +147,9 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
 fn begin_draft(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     let mut drafts = drafts();
     // Made by `create_new`, so that it gets the permissions of an ordinary file.
-    let draft = tempfile::Builder::new().prefix(".wiregrove").make_in(folder, |path| File::create_new(path))?;
+    let draft = tempfile::Builder::new()
+        .prefix(".wiregrove")
+        .make_in(folder, |path| File::create_new(path))?;
     drafts.push(draft.path().to_owned());
     Ok(draft)
 }

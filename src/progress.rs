@@ -20,7 +20,11 @@ impl Progress {
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {
-        if self.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) {
+            Err(Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn fraction(&self) -> f32 {

@@ -19,9 +19,17 @@ fn picture(name: &str, recording: Option<&str>, size: [f32; 2], clicks: &[&str])
         .map(|name| format!("{}/tests/recordings/{name}.gz", env!("CARGO_MANIFEST_DIR")).into())
         .into_iter()
         .collect();
-    let start = Start { captures, sample: recording.is_none(), ..Start::default() };
-    let builder = Harness::builder().with_size(size).with_render_cursor(false).wgpu();
-    let mut harness = builder.build_eframe(|creation| App::new(&creation.egui_ctx, start, Desktop::default()));
+    let start = Start {
+        captures,
+        sample: recording.is_none(),
+        ..Start::default()
+    };
+    let builder = Harness::builder()
+        .with_size(size)
+        .with_render_cursor(false)
+        .wgpu();
+    let mut harness =
+        builder.build_eframe(|creation| App::new(&creation.egui_ctx, start, Desktop::default()));
     for label in clicks {
         for act in [|node: Node| node.scroll_to_me(), |node: Node| node.click()] {
             settle(&mut harness);
@@ -37,7 +45,10 @@ fn picture(name: &str, recording: Option<&str>, size: [f32; 2], clicks: &[&str])
     // Software rasterisers differ a little from processor to processor.
     harness.snapshot_options(
         name,
-        &SnapshotOptions::new().output_path("docs/images").threshold(3.0).max_failed_pixels(40),
+        &SnapshotOptions::new()
+            .output_path("docs/images")
+            .threshold(3.0)
+            .max_failed_pixels(40),
     );
 }
 
@@ -58,15 +69,30 @@ fn links_in_light() {
 
 #[test]
 fn what_if() {
-    picture("what-if", None, [1280.0, 720.0], &["Uncoalesced sends: Host", "Try the fix"]);
+    picture(
+        "what-if",
+        None,
+        [1280.0, 720.0],
+        &["Uncoalesced sends: Host", "Try the fix"],
+    );
 }
 
 #[test]
 fn byte_map() {
-    picture("byte-map", Some("openarena_clean.pcapng"), [1280.0, 720.0], &["Byte map"]);
+    picture(
+        "byte-map",
+        Some("openarena_clean.pcapng"),
+        [1280.0, 720.0],
+        &["Byte map"],
+    );
 }
 
 #[test]
 fn model() {
-    picture("model", Some("openarena_clean.pcapng"), [1280.0, 720.0], &["Model"]);
+    picture(
+        "model",
+        Some("openarena_clean.pcapng"),
+        [1280.0, 720.0],
+        &["Model"],
+    );
 }

@@ -53,7 +53,9 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
     type WriteFrame = Box<dyn FnMut(Nanos, &[u8]) -> Result<()>>;
     let mut write: WriteFrame = match path.extension().and_then(|ending| ending.to_str()) {
         Some("ncf") => Box::new(move |time, frame| Ok(out.write_all(&ncf_record(time, frame))?)),
-        Some("txt") => Box::new(move |time, frame| Ok(out.write_all(log_line(time, frame).as_bytes())?)),
+        Some("txt") => {
+            Box::new(move |time, frame| Ok(out.write_all(log_line(time, frame).as_bytes())?))
+        }
         _ => {
             let mut writer = Writer::for_path(&path, out)?;
             Box::new(move |time, frame| {
@@ -64,21 +66,41 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
     let mut random = fastrand::Rng::with_seed(1);
     match shape {
         Shape::ServerBox => server_box(packets, &mut write),
-        Shape::WebSocket => {
-            replay(&["websocket_after.pcap", "websocket_before.pcap"], MATCHES_AT_ONCE, None, packets, &mut write)
-        }
+        Shape::WebSocket => replay(
+            &["websocket_after.pcap", "websocket_before.pcap"],
+            MATCHES_AT_ONCE,
+            None,
+            packets,
+            &mut write,
+        ),
         Shape::Ipv6 => server_box(packets, &mut |time, frame| write(time, &as_ipv6(frame))),
-        Shape::ShortConnections => replay(&RECORDINGS, MATCHES_AT_ONCE, Some(6 * SECOND), packets, &mut write),
-        Shape::Soak => ticking(&star(2), 86_400 * SECOND / (packets as Nanos / 4), packets, &mut write),
+        Shape::ShortConnections => replay(
+            &RECORDINGS,
+            MATCHES_AT_ONCE,
+            Some(6 * SECOND),
+            packets,
+            &mut write,
+        ),
+        Shape::Soak => ticking(
+            &star(2),
+            86_400 * SECOND / (packets as Nanos / 4),
+            packets,
+            &mut write,
+        ),
         Shape::HundredPlayers => ticking(&star(100), SECOND / 30, packets, &mut write),
         Shape::Mesh => {
-            let pairs: Vec<_> =
-                (0..64).flat_map(|a| (0..64).filter(move |&b| b != a).map(move |b| [player(a), player(b)])).collect();
+            let pairs: Vec<_> = (0..64)
+                .flat_map(|a| {
+                    (0..64)
+                        .filter(move |&b| b != a)
+                        .map(move |b| [player(a), player(b)])
+                })
+                .collect();
             ticking(&pairs, SECOND / 20, packets, &mut write)
         }
-        Shape::Duplicated => {
-            server_box(packets / 2, &mut |time, frame| write(time, frame).and(write(time + MICROSECOND, frame)))
-        }
+        Shape::Duplicated => server_box(packets / 2, &mut |time, frame| {
+            write(time, frame).and(write(time + MICROSECOND, frame))
+        }),
         // The whole file's times in random order, which leaves no locality to the sort or to the reads after it.
         Shape::Shuffled => {
             let mut frames = Vec::new();
@@ -87,19 +109,41 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
                 Ok(())
             })?;
             random.shuffle(&mut frames);
-            frames.iter().try_for_each(|(time, frame)| write(*time, frame))
+            frames
+                .iter()
+                .try_for_each(|(time, frame)| write(*time, frame))
         }
-        Shape::OneLink => flows(packets, &mut write, |at| (at as Nanos * 8 * MILLISECOND, 0, 100), true),
+        Shape::OneLink => flows(
+            packets,
+            &mut write,
+            |at| (at as Nanos * 8 * MILLISECOND, 0, 100),
+            true,
+        ),
         Shape::MillionLinks => flows(
             packets,
             &mut write,
-            |at| (at as Nanos * 50 * MICROSECOND, (at / 10_000 * 1000 + at % 1000) as u32, 100),
+            |at| {
+                (
+                    at as Nanos * 50 * MICROSECOND,
+                    (at / 10_000 * 1000 + at % 1000) as u32,
+                    100,
+                )
+            },
             true,
         ),
         // Tiny, all zeros, repeated, in bursts, at 120 packets a second.
-        Shape::EveryPacketFires => {
-            flows(packets, &mut write, |at| (at as Nanos / 2 * 66 * MICROSECOND, (at / 2 % 250) as u32, 24), false)
-        }
+        Shape::EveryPacketFires => flows(
+            packets,
+            &mut write,
+            |at| {
+                (
+                    at as Nanos / 2 * 66 * MICROSECOND,
+                    (at / 2 % 250) as u32,
+                    24,
+                )
+            },
+            false,
+        ),
     }?;
     drop(write);
     std::fs::rename(draft, &path)?;
@@ -161,7 +205,9 @@ fn player(number: u8) -> SocketAddr {
 /// Both directions between a server and each of its players.
 fn star(players: u8) -> Vec<[SocketAddr; 2]> {
     let server = SocketAddr::from(([10, 0, 0, 1], 7777));
-    (0..players).flat_map(|number| [[player(number), server], [server, player(number)]]).collect()
+    (0..players)
+        .flat_map(|number| [[player(number), server], [server, player(number)]])
+        .collect()
 }
 
 /// Each pair's first sends to its second once in every period.
@@ -171,14 +217,25 @@ fn ticking(pairs: &[[SocketAddr; 2]], period: Nanos, packets: usize, emit: Emit)
         let [from, to] = pairs[at % pairs.len()];
         random.fill(&mut payload);
         frame.clear();
-        udp_frame(&mut frame, (at % 65_535) as u16 + 1, from, to, &payload[..random.usize(50..160)])?;
+        udp_frame(
+            &mut frame,
+            (at % 65_535) as u16 + 1,
+            from,
+            to,
+            &payload[..random.usize(50..160)],
+        )?;
         emit(at as Nanos * period / pairs.len() as Nanos, &frame)?;
     }
     Ok(())
 }
 
 /// `packet` gives each one's time, client and payload length.
-fn flows(packets: usize, emit: Emit, packet: fn(usize) -> (Nanos, u32, usize), is_random: bool) -> Result<()> {
+fn flows(
+    packets: usize,
+    emit: Emit,
+    packet: fn(usize) -> (Nanos, u32, usize),
+    is_random: bool,
+) -> Result<()> {
     let (mut frame, mut payload, mut random) = (Vec::new(), [0; 100], fastrand::Rng::with_seed(2));
     for at in 0..packets {
         let (time, client, len) = packet(at);
@@ -202,11 +259,17 @@ fn flows(packets: usize, emit: Emit, packet: fn(usize) -> (Nanos, u32, usize), i
 fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz"));
     let mut frames = Vec::new();
-    Files::open(&[Source::Path(path)], None, &Progress::default())?.read(&|_| Ok(()), &mut |batch| {
-        let all = batch.frames.iter().map(|frame| (frame.time, batch.bytes(frame).to_vec()));
-        frames.extend(all.filter(|(_, bytes)| bytes[12..14] == [8, 0]));
-        Ok(())
-    })?;
+    Files::open(&[Source::Path(path)], None, &Progress::default())?.read(
+        &|_| Ok(()),
+        &mut |batch| {
+            let all = batch
+                .frames
+                .iter()
+                .map(|frame| (frame.time, batch.bytes(frame).to_vec()));
+            frames.extend(all.filter(|(_, bytes)| bytes[12..14] == [8, 0]));
+            Ok(())
+        },
+    )?;
     frames.sort_by_key(|(time, _)| *time);
     let start = frames[0].0;
     frames.iter_mut().for_each(|(time, _)| *time -= start);
@@ -218,18 +281,31 @@ fn server_box(packets: usize, emit: Emit) -> Result<()> {
 }
 
 /// When a match ends, or has run for `longest`, the next begins, each on a network of its own.
-fn replay(names: &[&str], at_once: usize, longest: Option<Nanos>, packets: usize, emit: Emit) -> Result<()> {
-    let mut recordings: Vec<_> = names.iter().copied().map(recording).collect::<Result<_>>()?;
+fn replay(
+    names: &[&str],
+    at_once: usize,
+    longest: Option<Nanos>,
+    packets: usize,
+    emit: Emit,
+) -> Result<()> {
+    let mut recordings: Vec<_> = names
+        .iter()
+        .copied()
+        .map(recording)
+        .collect::<Result<_>>()?;
     for frames in &mut recordings {
         frames.retain(|(time, _)| longest.is_none_or(|longest| *time < longest));
     }
     // Each running match's next time, number, start and next packet.
     let first = |number: usize, start: Nanos| Reverse((start, number, start, 0));
-    let mut running: BinaryHeap<_> =
-        (0..at_once).map(|number| first(number, number as Nanos * 137 * MILLISECOND)).collect();
+    let mut running: BinaryHeap<_> = (0..at_once)
+        .map(|number| first(number, number as Nanos * 137 * MILLISECOND))
+        .collect();
     let (mut started, mut frame) = (at_once, Vec::new());
     for _ in 0..packets {
-        let Some(Reverse((time, number, start, at))) = running.pop() else { break };
+        let Some(Reverse((time, number, start, at))) = running.pop() else {
+            break;
+        };
         let frames = &recordings[number % recordings.len()];
         frame.clone_from(&frames[at].1);
         for address in [26, 30] {

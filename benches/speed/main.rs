@@ -27,7 +27,11 @@ struct Entry {
 }
 
 fn entry(name: &str, words: &[&str], packets: usize) -> Entry {
-    Entry { name: name.to_owned(), words: words.iter().map(|&word| word.to_owned()).collect(), packets }
+    Entry {
+        name: name.to_owned(),
+        words: words.iter().map(|&word| word.to_owned()).collect(),
+        packets,
+    }
 }
 
 fn input(name: &str, shape: Shape, packets: usize) -> Result<String> {
@@ -35,7 +39,17 @@ fn input(name: &str, shape: Shape, packets: usize) -> Result<String> {
 }
 
 fn report(name: &str, file: &str, shape: Shape, packets: usize) -> Result<Entry> {
-    Ok(entry(name, &[WIREGROVE, "report", &input(file, shape, packets)?, "--fail-on", "never"], packets))
+    Ok(entry(
+        name,
+        &[
+            WIREGROVE,
+            "report",
+            &input(file, shape, packets)?,
+            "--fail-on",
+            "never",
+        ],
+        packets,
+    ))
 }
 
 fn main_capture(packets: usize) -> Result<Entry> {
@@ -46,7 +60,10 @@ fn main_capture(packets: usize) -> Result<Entry> {
 fn compare(title: &str, entries: &[Entry], rounds: usize) {
     let commands: Vec<&[String]> = entries.iter().map(|entry| &entry.words[..]).collect();
     let costs = race(&commands, rounds);
-    println!("{title}\n  {:<28} {:>17} {:>17} {:>15}", "", "wall", "CPU", "bytes a packet");
+    println!(
+        "{title}\n  {:<28} {:>17} {:>17} {:>15}",
+        "", "wall", "CPU", "bytes a packet"
+    );
     for (entry, cost) in entries.iter().zip(&costs) {
         let (Some(Cost { wall, cpu, bytes }), Some(first)) = (cost, &costs[0]) else {
             println!("  {:<28} not installed, or failed", entry.name);
@@ -67,16 +84,32 @@ fn peers(file: &str) -> Result<()> {
     let flows = flows.path().display().to_string();
     let entries = [
         entry("capinfos -c", &["capinfos", "-c", file], PACKETS),
-        Entry { name: "wiregrove report".to_owned(), ..main_capture(PACKETS)? },
+        Entry {
+            name: "wiregrove report".to_owned(),
+            ..main_capture(PACKETS)?
+        },
         entry("nfpcapd", &["nfpcapd", "-r", file, "-w", &flows], PACKETS),
         entry("ndpiReader", &["ndpiReader", "-q", "-i", file], PACKETS),
     ];
-    compare(&format!("Peers, on {} MB", Path::new(file).metadata()?.len() / 1_000_000), &entries, 7);
+    compare(
+        &format!(
+            "Peers, on {} MB",
+            Path::new(file).metadata()?.len() / 1_000_000
+        ),
+        &entries,
+        7,
+    );
 
     let json = |threads: &str| {
-        Command::new(WIREGROVE).args(["report", file, "--format", "json"]).env("RAYON_NUM_THREADS", threads).output()
+        Command::new(WIREGROVE)
+            .args(["report", file, "--format", "json"])
+            .env("RAYON_NUM_THREADS", threads)
+            .output()
     };
-    ensure!(json("1")?.stdout == json("5")?.stdout, "the report depends on the number of threads");
+    ensure!(
+        json("1")?.stdout == json("5")?.stdout,
+        "the report depends on the number of threads"
+    );
     println!("  The JSON report is the same with 1 thread and with 5.");
     Ok(())
 }
@@ -88,7 +121,11 @@ fn shapes() -> Result<()> {
         ("as NCF", "box.ncf", Shape::ServerBox),
         ("as IPv6", "ipv6.pcap", Shape::Ipv6),
         ("WebSocket", "websocket.pcap", Shape::WebSocket),
-        ("six-second connections", "short.pcap", Shape::ShortConnections),
+        (
+            "six-second connections",
+            "short.pcap",
+            Shape::ShortConnections,
+        ),
         ("a 24-hour soak", "soak.pcap", Shape::Soak),
         ("100 players", "hundred.pcap", Shape::HundredPlayers),
         ("a 64-peer mesh", "mesh.pcap", Shape::Mesh),
@@ -96,7 +133,11 @@ fn shapes() -> Result<()> {
         ("ten packets to a link", "many.pcap", Shape::MillionLinks),
         ("shuffled", "shuffled.pcap", Shape::Shuffled),
         ("every packet duplicated", "twice.pcap", Shape::Duplicated),
-        ("every packet fires a rule", "faulty.pcap", Shape::EveryPacketFires),
+        (
+            "every packet fires a rule",
+            "faulty.pcap",
+            Shape::EveryPacketFires,
+        ),
         ("as a CommView text log", "box.txt", Shape::ServerBox),
     ];
     let entries: Vec<Entry> = shapes
@@ -119,8 +160,16 @@ fn packed() -> Result<()> {
         {
             std::fs::write(&file, output.stdout)?;
         }
-        entries.push(entry(&format!("{tool} -d alone"), &[tool, "-d", "-c", &file], packets));
-        entries.push(entry(&format!("report on {tool}"), &[WIREGROVE, "report", &file, "--fail-on", "never"], packets));
+        entries.push(entry(
+            &format!("{tool} -d alone"),
+            &[tool, "-d", "-c", &file],
+            packets,
+        ));
+        entries.push(entry(
+            &format!("report on {tool}"),
+            &[WIREGROVE, "report", &file, "--fail-on", "never"],
+            packets,
+        ));
     }
     compare("Archives, at three million packets", &entries, 3);
     Ok(())
@@ -131,8 +180,14 @@ fn commands(name: &str, shape: Shape) -> Result<()> {
     let file = input(name, shape, packets)?;
     let commands = [
         ("report", "report FILE --fail-on never"),
-        ("report as JSON", "report FILE --fail-on never --format json"),
-        ("report as HTML", "report FILE --fail-on never --format html"),
+        (
+            "report as JSON",
+            "report FILE --fail-on never --format json",
+        ),
+        (
+            "report as HTML",
+            "report FILE --fail-on never --format html",
+        ),
         (
             "whatif, four levers",
             "whatif FILE --fail-on never --send-hz 20 --coalesce-ms 10 --drop-repeats --compress best",
@@ -143,10 +198,20 @@ fn commands(name: &str, shape: Shape) -> Result<()> {
         ("model fit", "model fit FILE -o -"),
     ];
     let with_file = |(name, line): (&str, &str)| {
-        let words = line.split(' ').map(|word| if word == "FILE" { &file } else { word });
-        entry(name, &[WIREGROVE].into_iter().chain(words).collect::<Vec<_>>(), packets)
+        let words = line
+            .split(' ')
+            .map(|word| if word == "FILE" { &file } else { word });
+        entry(
+            name,
+            &[WIREGROVE].into_iter().chain(words).collect::<Vec<_>>(),
+            packets,
+        )
     };
-    compare(&format!("Commands on {name}, at three million packets"), &commands.map(with_file), 3);
+    compare(
+        &format!("Commands on {name}, at three million packets"),
+        &commands.map(with_file),
+        3,
+    );
     Ok(())
 }
 
@@ -154,17 +219,36 @@ fn models() {
     let entries = [
         entry(
             "generate 100 players, 25 min",
-            &[WIREGROVE, "model", "generate", "openarena", "--players", "100", "--seconds", "1500", "-o", "-"],
+            &[
+                WIREGROVE,
+                "model",
+                "generate",
+                "openarena",
+                "--players",
+                "100",
+                "--seconds",
+                "1500",
+                "-o",
+                "-",
+            ],
             PACKETS,
         ),
-        entry("load a 100 Mbit/s link", &[WIREGROVE, "model", "load", "openarena", "--link", "100000"], PACKETS),
+        entry(
+            "load a 100 Mbit/s link",
+            &[WIREGROVE, "model", "load", "openarena", "--link", "100000"],
+            PACKETS,
+        ),
     ];
     compare("Models", &entries, 1);
 }
 
 fn main() -> Result<()> {
-    let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let is_wanted = |part: &str| named.iter().any(|name| name == part) || named.is_empty() && part != "huge";
+    let named: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    let is_wanted =
+        |part: &str| named.iter().any(|name| name == part) || named.is_empty() && part != "huge";
     let file = input("box.pcap", Shape::ServerBox, PACKETS)?;
     if is_wanted("peers") {
         peers(&file)?;
@@ -174,7 +258,12 @@ fn main() -> Result<()> {
         compare("Scale", &[tenth, main_capture(PACKETS)?], 5);
     }
     if is_wanted("huge") {
-        let huge = report("ten times as much", "box.pcap", Shape::ServerBox, PACKETS * 10)?;
+        let huge = report(
+            "ten times as much",
+            "box.pcap",
+            Shape::ServerBox,
+            PACKETS * 10,
+        )?;
         compare("Huge", &[main_capture(PACKETS)?, huge], 1);
     }
     if is_wanted("shapes") {

@@ -15,12 +15,28 @@ pub struct Cost {
 /// `None` if the program is not installed or fails.
 fn cost(words: &[String]) -> Option<Cost> {
     let started = Instant::now();
-    let output = Command::new("time").args(["-f", "%U %S %M"]).args(words).stdout(Stdio::null()).output().ok()?;
+    let output = Command::new("time")
+        .args(["-f", "%U %S %M"])
+        .args(words)
+        .stdout(Stdio::null())
+        .output()
+        .ok()?;
     let wall = started.elapsed().as_secs_f64();
     let told = String::from_utf8_lossy(&output.stderr);
-    let figures: Vec<f64> = told.lines().last()?.split(' ').filter_map(|word| word.parse().ok()).collect();
-    let [user, system, kibibytes] = figures[..] else { return None };
-    output.status.success().then_some(Cost { wall, cpu: user + system, bytes: kibibytes * 1024.0 })
+    let figures: Vec<f64> = told
+        .lines()
+        .last()?
+        .split(' ')
+        .filter_map(|word| word.parse().ok())
+        .collect();
+    let [user, system, kibibytes] = figures[..] else {
+        return None;
+    };
+    output.status.success().then_some(Cost {
+        wall,
+        cpu: user + system,
+        bytes: kibibytes * 1024.0,
+    })
 }
 
 /// The median of each command. They take turns, so that a busy spell of the machine hits all alike.

@@ -15,13 +15,23 @@ struct Window {
 impl Window {
     /// Milliseconds to lay out and tessellate.
     fn frame(&mut self) -> f64 {
-        let screen_rect = Some(egui::Rect::from_min_size(egui::Pos2::ZERO, egui::vec2(1920.0, 1080.0)));
-        let input =
-            egui::RawInput { screen_rect, time: Some(self.started.elapsed().as_secs_f64()), ..Default::default() };
+        let screen_rect = Some(egui::Rect::from_min_size(
+            egui::Pos2::ZERO,
+            egui::vec2(1920.0, 1080.0),
+        ));
+        let input = egui::RawInput {
+            screen_rect,
+            time: Some(self.started.elapsed().as_secs_f64()),
+            ..Default::default()
+        };
         let started = Instant::now();
-        let mut output =
-            self.ctx.run_ui(input, |ui| eframe::App::ui(&mut self.app, ui, &mut eframe::Frame::_new_kittest()));
-        std::hint::black_box(self.ctx.tessellate(std::mem::take(&mut output.shapes), output.pixels_per_point));
+        let mut output = self.ctx.run_ui(input, |ui| {
+            eframe::App::ui(&mut self.app, ui, &mut eframe::Frame::_new_kittest())
+        });
+        std::hint::black_box(
+            self.ctx
+                .tessellate(std::mem::take(&mut output.shapes), output.pixels_per_point),
+        );
         output.drop_without_applying_deltas();
         started.elapsed().as_secs_f64() * 1000.0
     }
@@ -32,7 +42,11 @@ impl Window {
         while {
             let spent = self.frame();
             let is_done = is_done(&self.app);
-            std::thread::sleep(Duration::from_secs_f64(if is_done { 0.0 } else { (8.3 - spent).max(0.0) / 1000.0 }));
+            std::thread::sleep(Duration::from_secs_f64(if is_done {
+                0.0
+            } else {
+                (8.3 - spent).max(0.0) / 1000.0
+            }));
             !is_done
         } {}
         started.elapsed().as_secs_f64() * 1000.0
@@ -45,19 +59,46 @@ impl Window {
 
 pub fn run(file: &Path) {
     let ctx = egui::Context::default();
-    let app = App::new(&ctx, Start { captures: vec![file.to_owned()], ..Start::default() }, Desktop::default());
-    let mut window = Window { ctx, app, started: Instant::now() };
-    println!("Window, at 1920 x 1080\n  first frame {:.0} ms", window.frame());
-    println!("  first part shown after {:.0} ms", window.until(|app| app.analysis().is_some()));
-    window.until(|app| app.analysis().is_some_and(|analysis| !analysis.capture().is_partial));
-    println!("  all shown after {} ms", window.started.elapsed().as_millis());
+    let app = App::new(
+        &ctx,
+        Start {
+            captures: vec![file.to_owned()],
+            ..Start::default()
+        },
+        Desktop::default(),
+    );
+    let mut window = Window {
+        ctx,
+        app,
+        started: Instant::now(),
+    };
+    println!(
+        "Window, at 1920 x 1080\n  first frame {:.0} ms",
+        window.frame()
+    );
+    println!(
+        "  first part shown after {:.0} ms",
+        window.until(|app| app.analysis().is_some())
+    );
+    window.until(|app| {
+        app.analysis()
+            .is_some_and(|analysis| !analysis.capture().is_partial)
+    });
+    println!(
+        "  all shown after {} ms",
+        window.started.elapsed().as_millis()
+    );
     window.settle();
-    let duration = window.app.analysis().map_or(0, |analysis| analysis.capture().duration);
+    let duration = window
+        .app
+        .analysis()
+        .map_or(0, |analysis| analysis.capture().duration);
 
     let mut frames = Vec::new();
-    for (selection, list) in
-        [(Selection::Nothing, List::Packets), (Selection::Host(wiregrove::game::HostId(3)), List::Links)]
-    {
+    for (selection, list) in [
+        (Selection::Nothing, List::Packets),
+        (Selection::Host(wiregrove::game::HostId(3)), List::Links),
+    ] {
         window.app.act(Change::Select(selection));
         window.app.act(Change::ShowList(list));
         for factor in [0.9, 1.0 / 0.9] {
@@ -86,11 +127,17 @@ pub fn run(file: &Path) {
         );
     }
     window.app.act(Change::Frame(None));
-    for filter in ["udp.port == 7777 && frame.len > 100", "ip.src == 10.0.0.0/8 && !(payload.len in {1..20})"] {
+    for filter in [
+        "udp.port == 7777 && frame.len > 100",
+        "ip.src == 10.0.0.0/8 && !(payload.len in {1..20})",
+    ] {
         window.settle();
         window.app.act(Change::SetFilter(filter.to_owned()));
-        let is_applied =
-            |app: &App| app.rates().and_then(|it| it.shown.as_ref()).is_some_and(|shown| shown.filter == filter);
+        let is_applied = |app: &App| {
+            app.rates()
+                .and_then(|it| it.shown.as_ref())
+                .is_some_and(|shown| shown.filter == filter)
+        };
         println!("  `{filter}` after {:.0} ms", window.until(is_applied));
     }
 }

@@ -29,7 +29,12 @@ pub struct MessageType {
     pub is_message: bool,
 }
 
-pub const DIRECTIONS: [&str; 4] = ["to players", "from players", "between peers", "between servers"];
+pub const DIRECTIONS: [&str; 4] = [
+    "to players",
+    "from players",
+    "between peers",
+    "between servers",
+];
 
 /// By the sender's and the receiver's role.
 pub fn direction(roles: [Role; 2]) -> usize {
@@ -45,39 +50,52 @@ impl Analysis {
     /// By direction, then messages before the rest, then the costliest first.
     pub fn message_types(&self, links: &[LinkId]) -> Vec<MessageType> {
         let game = self.game();
-        let rows: Vec<_> = links.par_iter().map(|&link| self.message_rows(link)).collect();
+        let rows: Vec<_> = links
+            .par_iter()
+            .map(|&link| self.message_rows(link))
+            .collect();
         let mut sums: BTreeMap<(usize, bool, &str), (Tally, f64, f64)> = BTreeMap::new();
         let mut totals = [0.0; DIRECTIONS.len()];
         for (&link, rows) in links.iter().zip(&rows) {
-            let direction = direction([game.route(link).from, game.route(link).to].map(|host| game.host(host).role));
+            let direction = direction(
+                [game.route(link).from, game.route(link).to].map(|host| game.host(host).role),
+            );
             let traffic = self.rates.link(link);
             totals[direction] += traffic.kbit_s();
             for row in rows {
-                let (tally, kbit_s, per_second) = sums.entry((direction, !row.is_message, &row.name)).or_default();
+                let (tally, kbit_s, per_second) = sums
+                    .entry((direction, !row.is_message, &row.name))
+                    .or_default();
                 tally.merge(&row.tally);
                 *kbit_s += kbit(traffic.per_second(row.tally.bytes()));
                 *per_second += traffic.per_second(row.tally.count.into());
             }
         }
         let mut sums: Vec<_> = sums.into_iter().collect();
-        sums.sort_by(|(a, a_sums), (b, b_sums)| (a.0, a.1).cmp(&(b.0, b.1)).then(b_sums.1.total_cmp(&a_sums.1)));
-        let summary =
-            |((direction, is_rest, name), (tally, kbit_s, per_second)): ((usize, bool, &str), (Tally, f64, f64))| {
-                let count = Some(f64::from(tally.count)).filter(|&count| count > 0.0);
-                MessageType {
-                    direction: DIRECTIONS[direction],
-                    name: name.to_owned(),
-                    count: tally.count,
-                    bytes: tally.bytes().round() as u64,
-                    kbit_s,
-                    per_second,
-                    share_percent: 100.0 * kbit_s / totals[direction],
-                    mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
-                    largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
-                    reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),
-                    is_message: !is_rest,
-                }
-            };
+        sums.sort_by(|(a, a_sums), (b, b_sums)| {
+            (a.0, a.1)
+                .cmp(&(b.0, b.1))
+                .then(b_sums.1.total_cmp(&a_sums.1))
+        });
+        let summary = |((direction, is_rest, name), (tally, kbit_s, per_second)): (
+            (usize, bool, &str),
+            (Tally, f64, f64),
+        )| {
+            let count = Some(f64::from(tally.count)).filter(|&count| count > 0.0);
+            MessageType {
+                direction: DIRECTIONS[direction],
+                name: name.to_owned(),
+                count: tally.count,
+                bytes: tally.bytes().round() as u64,
+                kbit_s,
+                per_second,
+                share_percent: 100.0 * kbit_s / totals[direction],
+                mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
+                largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
+                reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),
+                is_message: !is_rest,
+            }
+        };
         sums.into_iter().map(summary).collect()
     }
 
@@ -85,10 +103,15 @@ impl Analysis {
         let capture = self.capture();
         let is_shut = |link: LinkId| {
             capture.protocol(link) == Some("unreal")
-                && capture.decoder(link).is_some_and(|decoder| decoder.is_encrypted())
+                && capture
+                    .decoder(link)
+                    .is_some_and(|decoder| decoder.is_encrypted())
         };
         let message = "Unreal's connection is encrypted or compressed after its handshake. With those packet handlers turned off for a test, \
 the report would show bytes by actor class, loss and round trips.";
-        self.game().game_links().any(is_shut).then(|| Note { kind: NoteKind::Encrypted, message: message.to_owned() })
+        self.game().game_links().any(is_shut).then(|| Note {
+            kind: NoteKind::Encrypted,
+            message: message.to_owned(),
+        })
     }
 }

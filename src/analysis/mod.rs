@@ -51,13 +51,30 @@ pub struct Shown {
 }
 
 impl Study {
-    pub fn open(sources: &[Source], profile: Profile, as_captured: bool, progress: &Progress) -> Result<Self> {
-        let options = LoadOptions { as_captured, knowledge: profile.knowledge.clone(), first_bytes: None };
-        Self::of(ingest::load(sources, &options, progress)?, profile, progress)
+    pub fn open(
+        sources: &[Source],
+        profile: Profile,
+        as_captured: bool,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let options = LoadOptions {
+            as_captured,
+            knowledge: profile.knowledge.clone(),
+            first_bytes: None,
+        };
+        Self::of(
+            ingest::load(sources, &options, progress)?,
+            profile,
+            progress,
+        )
     }
 
     pub fn of(capture: Capture, profile: Profile, progress: &Progress) -> Result<Self> {
-        let game = Arc::new(Game::find(&capture, &profile.corrections, Leaning::BestSupported));
+        let game = Arc::new(Game::find(
+            &capture,
+            &profile.corrections,
+            Leaning::BestSupported,
+        ));
         progress.reach(0.85)?;
         Ok(Self {
             budgets: profile.policy.budget.allot(&game).into(),
@@ -72,22 +89,46 @@ impl Study {
     pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
         let (game, whole) = match profile.corrections == self.game.corrections {
             true => (self.game.clone(), self.whole.clone()),
-            false => {
-                (Arc::new(Game::find(&self.capture, &profile.corrections, Leaning::BestSupported)), Arc::default())
-            }
+            false => (
+                Arc::new(Game::find(
+                    &self.capture,
+                    &profile.corrections,
+                    Leaning::BestSupported,
+                )),
+                Arc::default(),
+            ),
         };
-        Self { budgets: profile.policy.budget.allot(&game).into(), capture: self.capture.clone(), game, profile, whole }
+        Self {
+            budgets: profile.policy.budget.allot(&game).into(),
+            capture: self.capture.clone(),
+            game,
+            profile,
+            whole,
+        }
     }
 
     /// With another guess at which streams are the game.
     fn leaning(&self, leaning: Leaning) -> Self {
-        let game = Arc::new(Game::find(&self.capture, &self.profile.corrections, leaning));
-        Self { budgets: self.profile.policy.budget.allot(&game).into(), game, whole: Arc::default(), ..self.clone() }
+        let game = Arc::new(Game::find(
+            &self.capture,
+            &self.profile.corrections,
+            leaning,
+        ));
+        Self {
+            budgets: self.profile.policy.budget.allot(&game).into(),
+            game,
+            whole: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// The same game and budgets, over other packets on the same links.
     pub fn with_capture(&self, capture: Capture) -> Self {
-        Self { capture: Arc::new(capture), whole: Arc::default(), ..self.clone() }
+        Self {
+            capture: Arc::new(capture),
+            whole: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
@@ -102,7 +143,9 @@ impl Study {
         filter.select(
             &self.capture,
             &self.game,
-            unfiltered.as_ref().map_or(&[], |judgement| &judgement.findings),
+            unfiltered
+                .as_ref()
+                .map_or(&[], |judgement| &judgement.findings),
             progress,
         )
     }
@@ -114,12 +157,17 @@ impl Study {
         }
         let filter = Filter::compile(text, &self.capture, &self.game)
             .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
-        Ok(Some(Arc::new(Shown { filter: show::inert(text.trim()), packets: self.select(&filter, progress)? })))
+        Ok(Some(Arc::new(Shown {
+            filter: show::inert(text.trim()),
+            packets: self.select(&filter, progress)?,
+        })))
     }
 
     /// The rates alone, which come quickly. [`Analysis::judged`] adds the rest.
     pub fn measure(&self, asked: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
-        let range = asked.unwrap_or(TimeRange::ALL).intersection(self.capture.span());
+        let range = asked
+            .unwrap_or(TimeRange::ALL)
+            .intersection(self.capture.span());
         let mut analysis = Analysis {
             study: self.clone(),
             asked,
@@ -134,7 +182,10 @@ impl Study {
         let whole = self.whole.get().filter(|_| analysis.shown.is_none());
         analysis.rates = match whole {
             Some(whole) if is_whole => whole.clone(),
-            _ => Arc::new(Rates::measure(analysis.scope(), whole.map(|whole| &**whole))),
+            _ => Arc::new(Rates::measure(
+                analysis.scope(),
+                whole.map(|whole| &**whole),
+            )),
         };
         if is_whole {
             self.whole.set(analysis.rates.clone()).ok();
@@ -142,8 +193,14 @@ impl Study {
         analysis
     }
 
-    pub fn analyse(&self, range: Option<TimeRange>, filter: &str, progress: &Progress) -> Result<Analysis> {
-        self.measure(range, self.show(filter, progress)?).judged(progress)
+    pub fn analyse(
+        &self,
+        range: Option<TimeRange>,
+        filter: &str,
+        progress: &Progress,
+    ) -> Result<Analysis> {
+        self.measure(range, self.show(filter, progress)?)
+            .judged(progress)
     }
 }
 
@@ -170,8 +227,10 @@ pub struct Total {
 
 impl std::iter::Sum for Total {
     fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
-        totals
-            .fold(Self::default(), |sum, more| Self { kbit_s: sum.kbit_s + more.kbit_s, pkt_s: sum.pkt_s + more.pkt_s })
+        totals.fold(Self::default(), |sum, more| Self {
+            kbit_s: sum.kbit_s + more.kbit_s,
+            pkt_s: sum.pkt_s + more.pkt_s,
+        })
     }
 }
 
@@ -187,25 +246,45 @@ impl Analysis {
 
     /// The rules need it.
     pub fn with_health(self) -> Self {
-        Self { healths: Arc::new(Healths::measure(self.scope(), &self.rates)), ..self }
+        Self {
+            healths: Arc::new(Healths::measure(self.scope(), &self.rates)),
+            ..self
+        }
     }
 
     fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
         self.check_under(&self.study.profile.policy, progress)
     }
 
-    pub fn check_under(&self, policy: &crate::rules::Policy, progress: &Progress) -> Result<Judgement, Cancelled> {
-        Judgement::reach(self.scope(), &self.rates, &self.healths, &self.study.budgets, policy, progress)
+    pub fn check_under(
+        &self,
+        policy: &crate::rules::Policy,
+        progress: &Progress,
+    ) -> Result<Judgement, Cancelled> {
+        Judgement::reach(
+            self.scope(),
+            &self.rates,
+            &self.healths,
+            &self.study.budgets,
+            policy,
+            progress,
+        )
     }
 
     /// With other findings in place of its own, and the same doubts as `like`.
     pub fn with_judgement(self, judgement: Judgement, like: &Self) -> Self {
-        Self { judgement, doubts: like.doubts.clone(), ..self }
+        Self {
+            judgement,
+            doubts: like.doubts.clone(),
+            ..self
+        }
     }
 
     /// The highest mean of a host's game and voice over the window of `over-budget`: what its budget is held against.
     pub fn sustained_kbit_s(&self, links: &[LinkId]) -> f64 {
-        let loads = self.scope().loads(links, |link| self.game().route(link).stay);
+        let loads = self
+            .scope()
+            .loads(links, |link| self.game().route(link).stay);
         let window = Excess::window(self.study.profile.policy.sustained_seconds(), self.range);
         Excess::find(loads, window, 0.0).map_or(0.0, |excess| excess.highest_kbit_s)
     }
@@ -238,14 +317,24 @@ impl Analysis {
     }
 
     pub fn cast(&self) -> impl Iterator<Item = HostId> + Clone {
-        self.game().cast().filter(|&host| self.rates.is_active(host))
+        self.game()
+            .cast()
+            .filter(|&host| self.rates.is_active(host))
     }
 
     /// Hosts outside the game, the busiest first.
     pub fn bystanders(&self) -> Vec<HostId> {
-        let mut hosts: Vec<HostId> = self.hosts().filter(|host| !self.game().is_in_cast(*host)).collect();
+        let mut hosts: Vec<HostId> = self
+            .hosts()
+            .filter(|host| !self.game().is_in_cast(*host))
+            .collect();
         hosts.sort_by_key(|&host| {
-            std::cmp::Reverse(Direction::BOTH.iter().map(|&way| self.rates.host(host, way).ip_bytes).sum::<u64>())
+            std::cmp::Reverse(
+                Direction::BOTH
+                    .iter()
+                    .map(|&way| self.rates.host(host, way).ip_bytes)
+                    .sum::<u64>(),
+            )
         });
         hosts
     }
@@ -256,14 +345,21 @@ impl Analysis {
 
     /// Game, then voice, each by sender and receiver.
     pub fn judged_links(&self) -> Vec<LinkId> {
-        let mut links: Vec<LinkId> =
-            self.game().judged_links.iter().copied().filter(|&link| self.rates.link(link).packets > 0).collect();
+        let mut links: Vec<LinkId> = self
+            .game()
+            .judged_links
+            .iter()
+            .copied()
+            .filter(|&link| self.rates.link(link).packets > 0)
+            .collect();
         links.sort_by_key(|&link| self.game().route(link).order());
         links
     }
 
     pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
-        self.game().game_links().filter(|&link| self.rates.link(link).packets > 0)
+        self.game()
+            .game_links()
+            .filter(|&link| self.rates.link(link).packets > 0)
     }
 
     pub fn require_game(&self) -> Result<()> {
@@ -277,12 +373,19 @@ impl Analysis {
             "the range and the filter leave no game traffic in {}",
             self.capture().name
         );
-        ensure!(self.capture().epoch.is_some(), "{} has no times, so rates cannot be measured", self.capture().name);
+        ensure!(
+            self.capture().epoch.is_some(),
+            "{} has no times, so rates cannot be measured",
+            self.capture().name
+        );
         Ok(())
     }
 
     pub fn link_total(&self, link: LinkId) -> Total {
-        Total { kbit_s: self.rates.link(link).kbit_s(), pkt_s: self.rates.link(link).pkt_s() }
+        Total {
+            kbit_s: self.rates.link(link).kbit_s(),
+            pkt_s: self.rates.link(link).pkt_s(),
+        }
     }
 
     pub fn total(&self) -> Total {
@@ -291,14 +394,19 @@ impl Analysis {
 
     /// What tables lead with: game and voice for the game's hosts, and everything for the others.
     pub fn leading(&self, host: HostId, direction: Direction) -> Traffic {
-        let game = self.rates.game(host, direction).filter(|_| self.game().host(host).role.is_in_game());
+        let game = self
+            .rates
+            .game(host, direction)
+            .filter(|_| self.game().host(host).role.is_in_game());
         game.unwrap_or(self.rates.host(host, direction))
     }
 
     /// What one of the game's hosts sends or gets besides game and voice, as a mean over its own time.
     pub fn other_kbit_s(&self, host: HostId, direction: Direction) -> f64 {
         let all = self.rates.host(host, direction);
-        crate::units::kbit(all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64))
+        crate::units::kbit(
+            all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64),
+        )
     }
 
     /// A player's whole round trip, over its busiest game conversation that shows one.
@@ -308,13 +416,19 @@ impl Analysis {
 
     /// The host's busiest second of play, as a share of its budget.
     pub fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
-        Some(self.rates.host(host, direction).peak_play_kbit_s() / self.study.budget(host, direction)?)
-            .filter(|share| share.is_finite())
+        Some(
+            self.rates.host(host, direction).peak_play_kbit_s()
+                / self.study.budget(host, direction)?,
+        )
+        .filter(|share| share.is_finite())
     }
 
     /// What its busiest second of play leaves of its budget, in kbit/s.
     pub fn headroom(&self, host: HostId, direction: Direction) -> Option<f64> {
-        Some(self.study.budget(host, direction)? - self.rates.host(host, direction).peak_play_kbit_s())
+        Some(
+            self.study.budget(host, direction)?
+                - self.rates.host(host, direction).peak_play_kbit_s(),
+        )
     }
 
     pub fn message_rows(&self, link: LinkId) -> Vec<MessageRow> {
@@ -323,25 +437,41 @@ impl Analysis {
 
     /// The costliest first.
     pub fn message_names(&self, link: LinkId) -> Vec<String> {
-        self.message_rows(link).into_iter().filter(|row| row.is_message).map(|row| row.name).collect()
+        self.message_rows(link)
+            .into_iter()
+            .filter(|row| row.is_message)
+            .map(|row| row.name)
+            .collect()
     }
 
     /// In the direction that has less headroom.
     pub fn worst_budget_share(&self, host: HostId) -> Option<f64> {
-        Direction::BOTH.into_iter().filter_map(|direction| self.budget_share(host, direction)).reduce(f64::max)
+        Direction::BOTH
+            .into_iter()
+            .filter_map(|direction| self.budget_share(host, direction))
+            .reduce(f64::max)
     }
 
     /// All game links together, over the range.
     pub fn game_bandwidth(&self, columns: usize) -> Line {
-        let line_of: Vec<Option<u8>> =
-            self.game().routes().map(|(_, route)| (route.class == Class::Game).then_some(0)).collect();
-        Plan::bandwidth(self.range, columns).of_links(self.scope(), Layer::Ip, 1, &line_of).remove(0)
+        let line_of: Vec<Option<u8>> = self
+            .game()
+            .routes()
+            .map(|(_, route)| (route.class == Class::Game).then_some(0))
+            .collect();
+        Plan::bandwidth(self.range, columns)
+            .of_links(self.scope(), Layer::Ip, 1, &line_of)
+            .remove(0)
     }
 
     /// About the capture, the game, and settings that had no effect.
     pub fn notes(&self) -> Vec<Note> {
         let (game, profile) = (self.game(), &self.study.profile);
-        let unknown = profile.policy.ignores.iter().filter(|ignore| game.host_called(&ignore.host).is_none());
+        let unknown = profile
+            .policy
+            .ignores
+            .iter()
+            .filter(|ignore| game.host_called(&ignore.host).is_none());
         let unused = unknown.map(|ignore| Note {
             kind: NoteKind::UnusedSetting,
             message: show::inert(&format!(
@@ -350,7 +480,10 @@ impl Analysis {
             )),
         });
         let is_unused = |name: &&String| {
-            self.capture().conversations.iter().all(|it| self.capture().protocol(it.first) != Some(name))
+            self.capture()
+                .conversations
+                .iter()
+                .all(|it| self.capture().protocol(it.first) != Some(name))
         };
         let undeclared =
             profile.knowledge.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| {

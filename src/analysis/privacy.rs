@@ -8,9 +8,13 @@ use crate::game::{Game, HostId};
 impl Analysis {
     /// Whether a report may give the host's name: it is the game's, well known, or blamed by a finding.
     pub fn may_name(&self, host: HostId) -> bool {
-        let mut findings =
-            self.judgement.findings.iter().chain(self.judgement.ignored.iter().map(|(finding, _)| finding));
-        !self.game().host(host).has_private_name || findings.any(|finding| finding.fault.named_host == Some(host))
+        let mut findings = self
+            .judgement
+            .findings
+            .iter()
+            .chain(self.judgement.ignored.iter().map(|(finding, _)| finding));
+        !self.game().host(host).has_private_name
+            || findings.any(|finding| finding.fault.named_host == Some(host))
     }
 
     /// The same result with no payload text, and with other hosts known only by their addresses.

@@ -29,11 +29,18 @@ impl Analysis {
                 name: show::inert(&named.name),
                 range: named.range(),
                 total: part.total(),
-                busiest: busiest.map(|host| (host, upload(host).kbit_s(), upload(host).peak_kbit_s())),
+                busiest: busiest
+                    .map(|host| (host, upload(host).kbit_s(), upload(host).peak_kbit_s())),
                 errors: judgement.count(Severity::Error),
                 warnings: judgement.count(Severity::Warning),
             })
         };
-        self.study.profile.file.ranges.iter().map(summarise).collect()
+        self.study
+            .profile
+            .file
+            .ranges
+            .iter()
+            .map(summarise)
+            .collect()
     }
 }

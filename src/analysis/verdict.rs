@@ -95,14 +95,19 @@ const SECONDS_OF_GRACE: f64 = 0.5;
 impl Analysis {
     /// `fail_on` is the least severity that fails.
     pub fn verdict(&self, fail_on: Severity) -> Verdict {
-        Verdict::of(self.judgement.worst() >= Some(fail_on), &self.doubts(fail_on))
+        Verdict::of(
+            self.judgement.worst() >= Some(fail_on),
+            &self.doubts(fail_on),
+        )
     }
 
     pub fn doubts(&self, fail_on: Severity) -> Vec<Doubt> {
         let fails = |worst: Option<Severity>| worst >= Some(fail_on);
         let mut doubts = self.doubts.always.clone();
         if let Some((doubt, others)) = &self.doubts.guess
-            && others.iter().any(|&worst| fails(worst) != fails(self.judgement.worst()))
+            && others
+                .iter()
+                .any(|&worst| fails(worst) != fails(self.judgement.worst()))
         {
             doubts.push(doubt.clone());
         }
@@ -115,24 +120,43 @@ impl Doubts {
     pub(super) fn of(analysis: &Analysis, progress: &Progress) -> Result<Self, Cancelled> {
         let mut always = Vec::new();
         let mut doubt = |kind: DoubtKind, messages: Vec<String>| {
-            always.extend(messages.iter().map(|message| Doubt { kind, message: show::inert(message) }));
+            always.extend(messages.iter().map(|message| Doubt {
+                kind,
+                message: show::inert(message),
+            }));
         };
         let no_game = no_game(analysis);
         doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
         doubt(DoubtKind::Damaged, damage(analysis));
         if analysis.capture().is_partial {
-            doubt(DoubtKind::Damaged, vec!["Only the start of the file has been read so far.".to_owned()]);
+            doubt(
+                DoubtKind::Damaged,
+                vec!["Only the start of the file has been read so far.".to_owned()],
+            );
         }
         if no_game.is_some() {
-            return Ok(Self { always, guess: None });
+            return Ok(Self {
+                always,
+                guess: None,
+            });
         }
         doubt(
             DoubtKind::Unmatched,
-            [unmatched_budgets(analysis), unmatched_ranges(&analysis.study), unmatched_messages(&analysis.study)]
-                .concat(),
+            [
+                unmatched_budgets(analysis),
+                unmatched_ranges(&analysis.study),
+                unmatched_messages(&analysis.study),
+            ]
+            .concat(),
         );
-        doubt(DoubtKind::Expectation, expectation(analysis).into_iter().collect());
-        Ok(Self { always, guess: other_guesses(analysis, progress)? })
+        doubt(
+            DoubtKind::Expectation,
+            expectation(analysis).into_iter().collect(),
+        );
+        Ok(Self {
+            always,
+            guess: other_guesses(analysis, progress)?,
+        })
     }
 }
 
@@ -140,8 +164,7 @@ fn no_game(analysis: &Analysis) -> Option<String> {
     let (capture, game) = (analysis.capture(), analysis.game());
     let named = &game.corrections.game;
     if analysis.game_links().next().is_some() {
-        let message =
-            "The capture has no times, so no rate can be judged. Capture again with a tool that records them.";
+        let message = "The capture has no times, so no rate can be judged. Capture again with a tool that records them.";
         return capture.epoch.is_none().then(|| message.to_owned());
     }
     let vpn = capture
@@ -162,14 +185,18 @@ fn no_game(analysis: &Analysis) -> Option<String> {
         "The game is named by its program, but this file names no programs. Give `--game` a port or an address."
             .to_owned()
     } else if !named.is_empty() {
-        "No conversation matches what `--game` or [game] names. Check it against the list of links.".to_owned()
+        "No conversation matches what `--game` or [game] names. Check it against the list of links."
+            .to_owned()
     } else if let Some((conversation, _)) = vpn {
         format!(
             "No game was found, but a VPN ({}) sends steadily. If the game runs inside it, capture on the VPN's own adapter.",
             capture.protocol_name(conversation.first)
         )
     } else if let Some(streams) = game.also_steady(capture) {
-        format!("No game was found, but this is steady: {streams}. {}", game.how_to_settle(capture))
+        format!(
+            "No game was found, but this is steady: {streams}. {}",
+            game.how_to_settle(capture)
+        )
     } else {
         "No game was found. Check that the playtest ran, and that the capture is of its adapter. If the game is among \
          the links, name it with `--game PORT`."
@@ -203,14 +230,22 @@ fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
     let (game, file) = (analysis.game(), &analysis.study.profile.file);
     let any_plays = |direction: Direction, is_meant: &dyn Fn(HostId) -> bool| {
         game.cast().any(|host| {
-            is_meant(host) && analysis.rates.game(host, direction).is_some_and(|traffic| traffic.packets > 0)
+            is_meant(host)
+                && analysis
+                    .rates
+                    .game(host, direction)
+                    .is_some_and(|traffic| traffic.packets > 0)
         })
     };
     let mut messages = Vec::new();
     for direction in Direction::BOTH {
         let (way, noun) = (direction as usize, direction.noun());
         let by_role = [
-            ("server", file.budget.server()[way], Role::is_hub as fn(Role) -> bool),
+            (
+                "server",
+                file.budget.server()[way],
+                Role::is_hub as fn(Role) -> bool,
+            ),
             ("player", file.budget.player()[way], Role::is_player),
         ];
         for (who, budget, is_meant) in by_role {
@@ -221,7 +256,11 @@ fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
                 ));
             }
         }
-        for own in file.hosts.iter().filter(|own| [own.up, own.down][way].is_some()) {
+        for own in file
+            .hosts
+            .iter()
+            .filter(|own| [own.up, own.down][way].is_some())
+        {
             if !any_plays(direction, &|host| own.address.matches(game.host(host).end)) {
                 let address = own.address;
                 messages.push(format!("The budget for the {noun} of {address} applies to nothing: no such host plays in scope. Check the address."));
@@ -233,16 +272,40 @@ fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
 
 fn unmatched_messages(study: &Study) -> Vec<String> {
     let is_sent = |name: &&String| {
-        let mut ledgers = study.game.judged_links.iter().filter_map(|&link| study.capture.ledger(link));
-        ledgers.any(|ledger| ledger.kinds.messages().any(|(_, known)| known.eq_ignore_ascii_case(name)))
+        let mut ledgers = study
+            .game
+            .judged_links
+            .iter()
+            .filter_map(|&link| study.capture.ledger(link));
+        ledgers.any(|ledger| {
+            ledger
+                .kinds
+                .messages()
+                .any(|(_, known)| known.eq_ignore_ascii_case(name))
+        })
     };
-    let unmatched = study.profile.policy.message_budgets.keys().filter(|name| !is_sent(name));
+    let unmatched = study
+        .profile
+        .policy
+        .message_budgets
+        .keys()
+        .filter(|name| !is_sent(name));
     unmatched.map(|name| format!("The message {name} has a budget, but the game sent none by that name. `wiregrove messages` lists the names.")).collect()
 }
 
 fn unmatched_ranges(study: &Study) -> Vec<String> {
-    let has_game = |range| study.game.game_links().any(|link| !study.capture.packets_of(link).within(range).is_empty());
-    let empty = study.profile.file.ranges.iter().filter(|named| !has_game(named.range()));
+    let has_game = |range| {
+        study
+            .game
+            .game_links()
+            .any(|link| !study.capture.packets_of(link).within(range).is_empty())
+    };
+    let empty = study
+        .profile
+        .file
+        .ranges
+        .iter()
+        .filter(|named| !has_game(named.range()));
     let end = show::clock(study.capture.duration, 0);
     empty
         .map(|named| format!("The range {} ({}) holds no game traffic, and the capture ends at {end}. Check its times, and that the playtest lasted.", named.name, show::range(named.range())))
@@ -263,8 +326,14 @@ fn expectation(analysis: &Analysis) -> Option<String> {
         ));
     }
     let lasted = seconds(attendance.time_until_fewer_than(players));
-    let expected = expect.seconds.filter(|&expected| lasted + SECONDS_OF_GRACE < expected)?;
-    let with = if players > 1 { format!(" with {players} players") } else { String::new() };
+    let expected = expect
+        .seconds
+        .filter(|&expected| lasted + SECONDS_OF_GRACE < expected)?;
+    let with = if players > 1 {
+        format!(" with {players} players")
+    } else {
+        String::new()
+    };
     Some(format!(
         "Play{with} ended after {} s, of {} expected. Look for a crash or for players who dropped, and run the playtest again.",
         show::brief(lasted),
@@ -276,9 +345,14 @@ fn expectation(analysis: &Analysis) -> Option<String> {
 type OtherOutcomes = Vec<Option<Severity>>;
 
 /// Checks the rules again with the steady streams that were passed over.
-fn other_guesses(analysis: &Analysis, progress: &Progress) -> Result<Option<(Doubt, OtherOutcomes)>, Cancelled> {
+fn other_guesses(
+    analysis: &Analysis,
+    progress: &Progress,
+) -> Result<Option<(Doubt, OtherOutcomes)>, Cancelled> {
     let (capture, game) = (analysis.capture(), analysis.game());
-    let Some(streams) = game.also_steady(capture) else { return Ok(None) };
+    let Some(streams) = game.also_steady(capture) else {
+        return Ok(None);
+    };
     let mut leanings = Vec::new();
     if analysis.judgement.worst() < Some(Severity::Error) {
         leanings.push(Leaning::EverySteadyStream);
@@ -288,12 +362,21 @@ fn other_guesses(analysis: &Analysis, progress: &Progress) -> Result<Option<(Dou
     }
     let mut worsts = Vec::new();
     for leaning in leanings {
-        let other = analysis.study.leaning(leaning).measure(analysis.asked, analysis.shown.clone());
+        let other = analysis
+            .study
+            .leaning(leaning)
+            .measure(analysis.asked, analysis.shown.clone());
         worsts.push(other.with_health().check_rules(progress)?.worst());
     }
     let message = format!(
         "The verdict turns on whether another steady stream is the game: {streams}. {}",
         game.how_to_settle(capture)
     );
-    Ok(Some((Doubt { kind: DoubtKind::Ambiguous, message }, worsts)))
+    Ok(Some((
+        Doubt {
+            kind: DoubtKind::Ambiguous,
+            message,
+        },
+        worsts,
+    )))
 }

@@ -7,8 +7,10 @@ use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
     let run = || {
-        let mut command =
-            Command::new(std::env::current_exe()?.with_file_name(format!("wiregrove{}", std::env::consts::EXE_SUFFIX)));
+        let mut command = Command::new(
+            std::env::current_exe()?
+                .with_file_name(format!("wiregrove{}", std::env::consts::EXE_SUFFIX)),
+        );
         #[cfg(windows)]
         {
             const CREATE_NO_WINDOW: u32 = 0x0800_0000;

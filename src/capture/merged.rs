@@ -27,7 +27,10 @@ fn first_id(packets: &Packets) -> usize {
 
 impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
     pub fn new(links: impl IntoIterator<Item = Packets<'a>>, item: F) -> Self {
-        let mut waiting: Vec<Packets> = links.into_iter().filter(|packets| !packets.is_empty()).collect();
+        let mut waiting: Vec<Packets> = links
+            .into_iter()
+            .filter(|packets| !packets.is_empty())
+            .collect();
         let mut block = Vec::new();
         if waiting.iter().map(|packets| packets.len()).sum::<usize>() <= FEW {
             let mut packets: Vec<Packet> = waiting.drain(..).flat_map(Packets::iter).collect();
@@ -35,7 +38,13 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
             block.extend(packets.into_iter().map(&item));
         }
         waiting.sort_unstable_by_key(|packets| std::cmp::Reverse(first_id(packets)));
-        Self { waiting, active: Vec::new(), item, block, next: 0 }
+        Self {
+            waiting,
+            active: Vec::new(),
+            item,
+            block,
+            next: 0,
+        }
     }
 
     /// The next items, as many as are ready. Empty at the end.
@@ -49,14 +58,30 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
     fn fill(&mut self) {
         self.next = 0;
         self.block.clear();
-        let Some(start) = self.active.iter().chain(self.waiting.last()).map(first_id).min() else { return };
-        while let Some(packets) = self.waiting.pop_if(|packets| first_id(packets) < start + BLOCK_IDS) {
+        let Some(start) = self
+            .active
+            .iter()
+            .chain(self.waiting.last())
+            .map(first_id)
+            .min()
+        else {
+            return;
+        };
+        while let Some(packets) = self
+            .waiting
+            .pop_if(|packets| first_id(packets) < start + BLOCK_IDS)
+        {
             self.active.push(packets);
         }
 
         let mut words = [0_u64; BLOCK_WORDS];
         for packets in &self.active {
-            for bit in packets.rows.iter().map(|row| row.id().index() - start).take_while(|&bit| bit < BLOCK_IDS) {
+            for bit in packets
+                .rows
+                .iter()
+                .map(|row| row.id().index() - start)
+                .take_while(|&bit| bit < BLOCK_IDS)
+            {
                 words[bit / 64] |= 1 << (bit % 64);
             }
         }
@@ -75,7 +100,8 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
                 if bit >= BLOCK_IDS {
                     break;
                 }
-                let place = before_word[bit / 64] + (words[bit / 64] & ((1 << (bit % 64)) - 1)).count_ones();
+                let place = before_word[bit / 64]
+                    + (words[bit / 64] & ((1 << (bit % 64)) - 1)).count_ones();
                 self.block[place as usize] = (self.item)(packets.unpack(row));
                 taken += 1;
             }
@@ -99,6 +125,8 @@ impl<T: Copy + Default, F: Fn(Packet) -> T> Iterator for Merged<'_, T, F> {
     }
 }
 
-pub fn in_order<'a>(links: impl IntoIterator<Item = Packets<'a>>) -> Merged<'a, Packet, impl Fn(Packet) -> Packet> {
+pub fn in_order<'a>(
+    links: impl IntoIterator<Item = Packets<'a>>,
+) -> Merged<'a, Packet, impl Fn(Packet) -> Packet> {
     Merged::new(links, |packet| packet)
 }

@@ -50,19 +50,29 @@ impl LinkKey {
     /// Every packet pays for this and the hash, so both go by words and take no branch.
     #[inline(always)]
     pub fn is(&self, other: &Self) -> bool {
-        let addresses =
-            (self.from.address.bits() ^ other.from.address.bits()) | (self.to.address.bits() ^ other.to.address.bits());
+        let addresses = (self.from.address.bits() ^ other.from.address.bits())
+            | (self.to.address.bits() ^ other.to.address.bits());
         addresses | u128::from(self.last_word() ^ other.last_word()) == 0
     }
 
     #[inline(always)]
     pub fn hash_with(&self, hasher: &impl std::hash::BuildHasher) -> u64 {
-        let fold = |address: Address| (address.bits() >> 64) as u64 ^ (address.bits() as u64).rotate_left(17);
-        hasher.hash_one((fold(self.from.address), fold(self.to.address), self.last_word()))
+        let fold = |address: Address| {
+            (address.bits() >> 64) as u64 ^ (address.bits() as u64).rotate_left(17)
+        };
+        hasher.hash_one((
+            fold(self.from.address),
+            fold(self.to.address),
+            self.last_word(),
+        ))
     }
 
     pub fn reversed(self) -> Self {
-        Self { from: self.to, to: self.from, ..self }
+        Self {
+            from: self.to,
+            to: self.from,
+            ..self
+        }
     }
 }
 
@@ -79,7 +89,11 @@ pub struct Link {
 
 impl Link {
     pub fn key(&self) -> LinkKey {
-        LinkKey { from: self.from, to: self.to, transport: self.transport }
+        LinkKey {
+            from: self.from,
+            to: self.to,
+            transport: self.transport,
+        }
     }
 }
 
@@ -152,7 +166,11 @@ impl Capture {
 
     /// Payloads stay in the file, so whatever read them must ask this before it is believed.
     pub fn check_unchanged(&self) -> Result<(), Error> {
-        if self.store.has_changed() { Err(Error::Changed(self.name.clone())) } else { Ok(()) }
+        if self.store.has_changed() {
+            Err(Error::Changed(self.name.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn link(&self, link: LinkId) -> &Link {
@@ -166,7 +184,8 @@ impl Capture {
     }
 
     pub fn index_packets(&self) -> &[LinkId] {
-        self.link_of_packet.get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
+        self.link_of_packet
+            .get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
     }
 
     pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
@@ -210,7 +229,9 @@ impl Capture {
     }
 
     pub fn reverse(&self, link: LinkId) -> Option<LinkId> {
-        self.conversation_of(link).links().find(|&other| other != link)
+        self.conversation_of(link)
+            .links()
+            .find(|&other| other != link)
     }
 
     pub fn decoder(&self, link: LinkId) -> Option<&dyn Decoder> {
@@ -223,7 +244,8 @@ impl Capture {
 
     /// The protocol, or else what IP carries. Tables show it, and filters match it.
     pub fn protocol_name(&self, link: LinkId) -> String {
-        self.protocol(link).map_or_else(|| self.link(link).transport.to_string(), str::to_owned)
+        self.protocol(link)
+            .map_or_else(|| self.link(link).transport.to_string(), str::to_owned)
     }
 
     /// Every protocol that was read on the link, outermost first.
@@ -232,11 +254,15 @@ impl Capture {
     }
 
     pub fn process(&self, link: LinkId) -> Option<&str> {
-        self.processes.get(&self.link(link).conversation).map(String::as_str)
+        self.processes
+            .get(&self.link(link).conversation)
+            .map(String::as_str)
     }
 
     pub fn has_fragments(&self) -> bool {
-        self.traits.iter().any(|traits| traits.pieces.contains(Pieces::FIRST_FRAGMENT))
+        self.traits
+            .iter()
+            .any(|traits| traits.pieces.contains(Pieces::FIRST_FRAGMENT))
     }
 
     pub fn knows_processes(&self) -> bool {
@@ -244,7 +270,8 @@ impl Capture {
     }
 
     pub fn is_declared(&self, link: LinkId) -> bool {
-        self.decoder(link).is_some_and(|decoder| decoder.purpose() == crate::transports::Purpose::Declared)
+        self.decoder(link)
+            .is_some_and(|decoder| decoder.purpose() == crate::transports::Purpose::Declared)
     }
 
     #[inline]
@@ -260,7 +287,11 @@ impl Capture {
         let (mut low, mut high) = (0, self.packet_count);
         while low < high {
             let middle = low.midpoint(high);
-            if self.packet(PacketId::new(middle)).time < time { low = middle + 1 } else { high = middle }
+            if self.packet(PacketId::new(middle)).time < time {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         low
     }
@@ -273,7 +304,11 @@ impl Capture {
 
     /// The packet with this number in the file, or else the next that has IP.
     pub fn find_number(&self, number: u32) -> Option<PacketId> {
-        let later = self.places.numbers().zip(PacketId::counting()).filter(|&(own, _)| own >= number);
+        let later = self
+            .places
+            .numbers()
+            .zip(PacketId::counting())
+            .filter(|&(own, _)| own >= number);
         later.min().map(|(_, id)| id)
     }
 
@@ -283,17 +318,25 @@ impl Capture {
         if !packet.pieces().contains(Pieces::FIRST_FRAGMENT) {
             return packet.payload_len();
         }
-        let found = self.datagram_lens.binary_search_by_key(&packet.id, |&(id, _)| id);
-        found.map_or(0, |at| self.datagram_lens[at].1.into()).max(packet.payload_len())
+        let found = self
+            .datagram_lens
+            .binary_search_by_key(&packet.id, |&(id, _)| id);
+        found
+            .map_or(0, |at| self.datagram_lens[at].1.into())
+            .max(packet.payload_len())
     }
 
     #[inline]
     pub fn frame_len(&self, packet: Packet) -> u32 {
-        packet.ip_len().saturating_add(self.framing(packet).overhead)
+        packet
+            .ip_len()
+            .saturating_add(self.framing(packet).overhead)
     }
 
     pub fn comment(&self, packet: Packet) -> Option<&str> {
-        let found = self.comments.binary_search_by_key(&self.number(packet.id)?, |(number, _)| *number);
+        let found = self
+            .comments
+            .binary_search_by_key(&self.number(packet.id)?, |(number, _)| *number);
         found.ok().map(|at| self.comments[at].1.as_str())
     }
 

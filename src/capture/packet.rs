@@ -77,7 +77,11 @@ impl Traits {
             header_len: (first >> 40) as u16,
             marks: Marks::from_bits_retain((first >> 56) as u8),
 
-            segment: [SegmentKind::NotTcp, SegmentKind::Opening, SegmentKind::Later][usize::from((second >> 8) as u8)],
+            segment: [
+                SegmentKind::NotTcp,
+                SegmentKind::Opening,
+                SegmentKind::Later,
+            ][usize::from((second >> 8) as u8)],
             voice_len: (second >> 16) as u16,
         }
     }
@@ -135,7 +139,9 @@ impl Framing {
     /// How much of the packet's payload the file holds.
     #[inline]
     pub fn stored_payload(&self, packet: &Packet) -> u32 {
-        self.cut_at.map_or(u32::MAX, |cut_at| cut_at.saturating_sub(self.payload_at)).min(packet.payload_len())
+        self.cut_at
+            .map_or(u32::MAX, |cut_at| cut_at.saturating_sub(self.payload_at))
+            .min(packet.payload_len())
     }
 }
 
@@ -162,11 +168,19 @@ impl Packet {
     }
 
     /// The same packet, sent at another time with another length.
-    pub fn resent(mut self, time: Nanos, header_len: u32, payload_len: u32, is_fragmented: bool) -> Self {
+    pub fn resent(
+        mut self,
+        time: Nanos,
+        header_len: u32,
+        payload_len: u32,
+        is_fragmented: bool,
+    ) -> Self {
         self.time = time;
         self.ip_len = header_len + payload_len;
         self.traits.header_len = header_len.min(u16::MAX.into()) as u16;
-        self.traits.pieces.set(Pieces::FIRST_FRAGMENT, is_fragmented);
+        self.traits
+            .pieces
+            .set(Pieces::FIRST_FRAGMENT, is_fragmented);
         if payload_len == 0 || !self.starts_datagram() {
             self.traits.marks |= Marks::UPKEEP;
         }
@@ -175,13 +189,15 @@ impl Packet {
 
     #[inline]
     pub fn is_fragment(self) -> bool {
-        self.pieces().intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
+        self.pieces()
+            .intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
     }
 
     /// Whether it was cut from an offload super-frame.
     #[inline]
     pub fn is_segment(self) -> bool {
-        self.pieces().intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
+        self.pieces()
+            .intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
     }
 
     /// False for the later fragments of a datagram.
@@ -199,7 +215,8 @@ impl Packet {
     /// Whether losing it would have left a gap, on a transport that does or does not number its bare acknowledgements.
     #[inline]
     pub fn would_be_missed(self, numbers_upkeep: bool) -> bool {
-        self.starts_datagram() & (numbers_upkeep | (self.marks() & (Marks::UPKEEP | Marks::RELIABLE) != Marks::UPKEEP))
+        self.starts_datagram()
+            & (numbers_upkeep | (self.marks() & (Marks::UPKEEP | Marks::RELIABLE) != Marks::UPKEEP))
     }
 
     #[inline]
@@ -218,13 +235,37 @@ impl Packet {
 
     #[inline]
     pub fn delivery(self) -> Delivery {
-        let Traits { lost, voice_len, marks, .. } = self.traits;
-        Delivery { round_trip_micros: self.round_trip_micros, lost, voice_len, marks }
+        let Traits {
+            lost,
+            voice_len,
+            marks,
+            ..
+        } = self.traits;
+        Delivery {
+            round_trip_micros: self.round_trip_micros,
+            lost,
+            voice_len,
+            marks,
+        }
     }
 
     #[inline]
     pub(crate) fn with_delivery(self, delivery: Delivery) -> Self {
-        let Delivery { round_trip_micros, lost, voice_len, marks } = delivery;
-        Self { round_trip_micros, traits: Traits { lost, voice_len, marks, ..self.traits }, ..self }
+        let Delivery {
+            round_trip_micros,
+            lost,
+            voice_len,
+            marks,
+        } = delivery;
+        Self {
+            round_trip_micros,
+            traits: Traits {
+                lost,
+                voice_len,
+                marks,
+                ..self.traits
+            },
+            ..self
+        }
     }
 }

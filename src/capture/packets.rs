@@ -54,7 +54,9 @@ impl<'a> Packets<'a> {
     }
 
     #[inline]
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = Packet> + ExactSizeIterator + Clone + use<'a> {
+    pub fn iter(
+        self,
+    ) -> impl DoubleEndedIterator<Item = Packet> + ExactSizeIterator + Clone + use<'a> {
         self.rows.iter().map(move |&row| self.unpack(row))
     }
 
@@ -69,12 +71,17 @@ impl<'a> Packets<'a> {
         }
         buffer.clear();
         buffer.extend(self.rows.iter().filter(|&&row| test(self.unpack(row))));
-        Self { rows: buffer, ..self }
+        Self {
+            rows: buffer,
+            ..self
+        }
     }
 
     /// About `count` of them, evenly spread. The stride is odd, so that it cannot fall in step with pairs.
     pub fn probes(self, count: usize) -> impl Iterator<Item = Packet> + Clone + use<'a> {
-        (0..self.len()).step_by((self.len() / count) | 1).map(move |position| self.at(position))
+        (0..self.len())
+            .step_by((self.len() / count) | 1)
+            .map(move |position| self.at(position))
     }
 
     pub fn ip_bytes(self) -> u64 {
@@ -83,12 +90,18 @@ impl<'a> Packets<'a> {
 
     #[inline]
     pub fn span(self) -> Option<TimeRange> {
-        Some(TimeRange::new(self.time_of(*self.rows.first()?), self.time_of(*self.rows.last()?)))
+        Some(TimeRange::new(
+            self.time_of(*self.rows.first()?),
+            self.time_of(*self.rows.last()?),
+        ))
     }
 
     #[inline]
     pub fn slice(self, positions: Range<usize>) -> Self {
-        Self { rows: &self.rows[positions], ..self }
+        Self {
+            rows: &self.rows[positions],
+            ..self
+        }
     }
 
     /// How many come before `time`.

@@ -24,23 +24,40 @@ impl Capture {
 
     /// As much of each payload as the file holds.
     pub fn payloads(&self, packets: &[Packet]) -> Gathered {
-        self.store
-            .gather(packets.iter().map(|packet| (self.offset(*packet), self.framing(*packet).stored_payload(packet))))
+        self.store.gather(packets.iter().map(|packet| {
+            (
+                self.offset(*packet),
+                self.framing(*packet).stored_payload(packet),
+            )
+        }))
     }
 
     /// A packet as its conversation's decoder takes it, but for its TCP header.
     pub fn seen<'a>(&self, packet: Packet, payload: &'a [u8]) -> Seen<'a> {
         let side = self.link(packet.link).side.into();
-        Seen { side, time: packet.time, payload, len: self.datagram_len(packet) as usize, tcp: Tcp::default() }
+        Seen {
+            side,
+            time: packet.time,
+            payload,
+            len: self.datagram_len(packet) as usize,
+            tcp: Tcp::default(),
+        }
     }
 
     /// Reads a whole conversation again, in time order, as its decoder first saw it.
     pub fn revisit(&self, conversation: &Conversation, mut visit: impl FnMut(Packet, &Seen)) {
-        let has_tcp_header = |packet: Packet| packet.is_tcp() && !packet.pieces().contains(Pieces::LATER_SEGMENT);
+        let has_tcp_header =
+            |packet: Packet| packet.is_tcp() && !packet.pieces().contains(Pieces::LATER_SEGMENT);
         let with_headers = |packet: &Packet| {
             let framing = self.framing(*packet);
-            let header_len = if has_tcp_header(*packet) { packet.header_len() } else { 0 };
-            let missing = framing.cut_at.map_or(0, |cut_at| framing.payload_at.saturating_sub(cut_at));
+            let header_len = if has_tcp_header(*packet) {
+                packet.header_len()
+            } else {
+                0
+            };
+            let missing = framing
+                .cut_at
+                .map_or(0, |cut_at| framing.payload_at.saturating_sub(cut_at));
             (
                 self.offset(*packet) - u64::from(header_len),
                 header_len.saturating_sub(missing) + framing.stored_payload(packet),
@@ -53,15 +70,26 @@ impl Capture {
             for (position, &packet) in packets.iter().enumerate() {
                 let mut seen = self.seen(packet, stored.get(position));
                 if has_tcp_header(packet) {
-                    let datagram = headers::decode(LinkType::RAW_IP, seen.payload, packet.ip_len() as usize, true);
+                    let datagram = headers::decode(
+                        LinkType::RAW_IP,
+                        seen.payload,
+                        packet.ip_len() as usize,
+                        true,
+                    );
                     seen.tcp = datagram.map(|datagram| datagram.tcp).unwrap_or_default();
-                    seen.payload = seen.payload.get(packet.header_len() as usize..).unwrap_or_default();
+                    seen.payload = seen
+                        .payload
+                        .get(packet.header_len() as usize..)
+                        .unwrap_or_default();
                 } else if packet.is_tcp() {
                     seen.tcp = next_segment;
                 }
                 if packet.is_segment() {
                     seen.tcp.flags &= !Tcp::FIN;
-                    next_segment = Tcp { sequence: seen.tcp.sequence.wrapping_add(packet.payload_len()), ..seen.tcp };
+                    next_segment = Tcp {
+                        sequence: seen.tcp.sequence.wrapping_add(packet.payload_len()),
+                        ..seen.tcp
+                    };
                 }
                 visit(packet, &seen);
             }
@@ -76,7 +104,11 @@ impl Capture {
 
     /// For an offload segment, the whole super-frame. `None` if the file has shrunk since it was read.
     pub fn frame(&self, packet: Packet) -> Option<StoredFrame> {
-        let (first, later_len) = if packet.is_segment() { self.super_frame(packet) } else { (packet, 0) };
+        let (first, later_len) = if packet.is_segment() {
+            self.super_frame(packet)
+        } else {
+            (packet, 0)
+        };
         let framing = self.framing(first);
         let wire_len = self.frame_len(first).saturating_add(later_len);
         let start = self.offset(first).checked_sub(framing.payload_at.into())?;
@@ -96,16 +128,33 @@ impl Capture {
         let is_later = |packet: &Packet| packet.pieces().contains(Pieces::LATER_SEGMENT);
         let packets = self.packets_of(segment.link);
         let position = packets.position_of(segment.id);
-        let first = position - packets.slice(0..position + 1).iter().rev().take_while(is_later).count();
-        let later = packets.slice(first + 1..packets.len()).iter().take_while(is_later);
+        let first = position
+            - packets
+                .slice(0..position + 1)
+                .iter()
+                .rev()
+                .take_while(is_later)
+                .count();
+        let later = packets
+            .slice(first + 1..packets.len())
+            .iter()
+            .take_while(is_later);
         (packets.at(first), later.map(Packet::payload_len).sum())
     }
 
     /// Every header of a packet, its game transport included.
     pub fn layers(&self, packet: Packet, frame: &StoredFrame) -> Vec<HeaderLayer> {
-        let mut layers = headers::describe(frame.link_type, &frame.bytes, frame.wire_len as usize, self.as_captured);
-        let decoder = self.decoder(packet.link).filter(|_| packet.starts_datagram());
-        if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder))) {
+        let mut layers = headers::describe(
+            frame.link_type,
+            &frame.bytes,
+            frame.wire_len as usize,
+            self.as_captured,
+        );
+        let decoder = self
+            .decoder(packet.link)
+            .filter(|_| packet.starts_datagram());
+        if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder)))
+        {
             let payload = within(&frame.bytes, frame.payload.clone());
             let fields: Vec<_> = decoder
                 .fields(&self.seen(packet, payload))
@@ -114,7 +163,12 @@ impl Capture {
                 .collect();
             if let Some(first) = fields.first() {
                 let summary = format!("{}: {}", first.name, first.value);
-                layers.push(HeaderLayer { name: name.to_owned(), summary, bytes: frame.payload.clone(), fields });
+                layers.push(HeaderLayer {
+                    name: name.to_owned(),
+                    summary,
+                    bytes: frame.payload.clone(),
+                    fields,
+                });
             }
         }
         layers

@@ -41,19 +41,32 @@ impl Places {
             self.landmarks.push((id, place.number, place.offset));
             self.since_landmark = 0;
         }
-        self.steps.push((frames << OFFSET_BITS) as u16 | bytes as u16);
+        self.steps
+            .push((frames << OFFSET_BITS) as u16 | bytes as u16);
         self.last = place;
         PacketId(id)
     }
 
     /// `None` for a packet that was replayed, and is in no file.
     pub fn get(&self, id: PacketId) -> Option<Place> {
-        let landmark = self.landmarks.partition_point(|landmark| landmark.0 <= id.0).checked_sub(1)?;
+        let landmark = self
+            .landmarks
+            .partition_point(|landmark| landmark.0 <= id.0)
+            .checked_sub(1)?;
         let (first, number, offset) = self.landmarks[landmark];
         let steps = self.steps.get(first as usize + 1..id.index() + 1)?;
-        let frames: u32 = steps.iter().map(|&step| u32::from(step >> OFFSET_BITS)).sum();
-        let bytes: u32 = steps.iter().map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1))).sum();
-        Some(Place { number: number + frames, offset: offset + u64::from(bytes) })
+        let frames: u32 = steps
+            .iter()
+            .map(|&step| u32::from(step >> OFFSET_BITS))
+            .sum();
+        let bytes: u32 = steps
+            .iter()
+            .map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1)))
+            .sum();
+        Some(Place {
+            number: number + frames,
+            offset: offset + u64::from(bytes),
+        })
     }
 
     /// The frame number of each packet, in the order of their ids.
@@ -62,7 +75,9 @@ impl Places {
         self.steps.iter().zip(0..).map(move |(step, id)| {
             number = landmarks
                 .next_if(|landmark| landmark.0 == id)
-                .map_or(number + u32::from(step >> OFFSET_BITS), |landmark| landmark.1);
+                .map_or(number + u32::from(step >> OFFSET_BITS), |landmark| {
+                    landmark.1
+                });
             number
         })
     }
@@ -74,16 +89,31 @@ mod tests {
 
     #[test]
     fn every_place_comes_back() {
-        let (mut random, mut places, mut expected) = (fastrand::Rng::with_seed(1), Places::default(), Vec::new());
+        let (mut random, mut places, mut expected) =
+            (fastrand::Rng::with_seed(1), Places::default(), Vec::new());
         let mut place = Place::default();
         for _ in 0..3000 {
             place = match random.u8(..200) {
-                0 => Place { number: random.u32(..1 << 28), offset: random.u64(..1 << 39) },
-                _ => Place { number: place.number + random.u32(..3), offset: place.offset + random.u64(..8300) },
+                0 => Place {
+                    number: random.u32(..1 << 28),
+                    offset: random.u64(..1 << 39),
+                },
+                _ => Place {
+                    number: place.number + random.u32(..3),
+                    offset: place.offset + random.u64(..8300),
+                },
             };
             expected.push((places.push(place), place));
         }
-        assert!(expected.iter().all(|&(id, place)| places.get(id) == Some(place)));
-        assert!(places.numbers().eq(expected.iter().map(|(_, place)| place.number)));
+        assert!(
+            expected
+                .iter()
+                .all(|&(id, place)| places.get(id) == Some(place))
+        );
+        assert!(
+            places
+                .numbers()
+                .eq(expected.iter().map(|(_, place)| place.number))
+        );
     }
 }

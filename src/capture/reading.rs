@@ -27,9 +27,21 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn new(decoder: Box<dyn Decoder>, evidence: Evidence, mut ledger: Option<Ledger>) -> Self {
-        let spans = ledger.as_mut().and_then(|ledger| ledger.spans.take()).map_or_else(OnceLock::new, OnceLock::from);
-        Self { decoder, evidence, ledger, spans }
+    pub(crate) fn new(
+        decoder: Box<dyn Decoder>,
+        evidence: Evidence,
+        mut ledger: Option<Ledger>,
+    ) -> Self {
+        let spans = ledger
+            .as_mut()
+            .and_then(|ledger| ledger.spans.take())
+            .map_or_else(OnceLock::new, OnceLock::from);
+        Self {
+            decoder,
+            evidence,
+            ledger,
+            spans,
+        }
     }
 }
 
@@ -39,16 +51,24 @@ impl Capture {
         const RUN_PACKETS: usize = 10;
         let both = || conversation.links().map(|link| self.packets_of(link));
         if let Evidence::Opening = evidence {
-            return in_order(both().map(|packets| packets.slice(0..packets.len().min(OPENING_PACKETS))))
-                .take(OPENING_PACKETS)
-                .collect();
+            return in_order(
+                both().map(|packets| packets.slice(0..packets.len().min(OPENING_PACKETS))),
+            )
+            .take(OPENING_PACKETS)
+            .collect();
         }
-        let busiest = both().max_by_key(|packets| packets.len()).unwrap_or_default();
+        let busiest = both()
+            .max_by_key(|packets| packets.len())
+            .unwrap_or_default();
         let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
         let mut sample = Vec::new();
         for packets in both() {
             let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
-            sample.extend(packets.iter().take(if is_short { packets.len() } else { FIRST_PACKETS }));
+            sample.extend(packets.iter().take(if is_short {
+                packets.len()
+            } else {
+                FIRST_PACKETS
+            }));
             for start in run_starts {
                 sample.extend(packets.iter_from(start).take(RUN_PACKETS));
             }
@@ -68,8 +88,11 @@ impl Capture {
         let mut sample = self.sample(conversation, evidence);
         sample.retain(|packet| packet.starts_datagram());
         let payloads = self.payloads(&sample);
-        let packets: Vec<Seen> =
-            sample.iter().enumerate().map(|(position, &packet)| self.seen(packet, payloads.get(position))).collect();
+        let packets: Vec<Seen> = sample
+            .iter()
+            .enumerate()
+            .map(|(position, &packet)| self.seen(packet, payloads.get(position)))
+            .collect();
         judge(&Flow {
             ends: [link.from, link.to],
             transport: link.transport,
@@ -80,7 +103,12 @@ impl Capture {
 
     /// `None` where no message can be read.
     pub fn ledger(&self, link: LinkId) -> Option<&Ledger> {
-        self.conversation_of(link).reading.as_ref()?.ledger.as_ref().filter(|_| self.places.len() > 0)
+        self.conversation_of(link)
+            .reading
+            .as_ref()?
+            .ledger
+            .as_ref()
+            .filter(|_| self.places.len() > 0)
     }
 
     /// The names of the types that cost most in the whole capture, so that each can keep one colour.
@@ -88,7 +116,11 @@ impl Capture {
         const MOST: usize = 7;
         self.leading_types.get_or_init(|| {
             let mut bits: std::collections::BTreeMap<&str, u64> = Default::default();
-            for ledger in self.conversations.iter().filter_map(|conversation| self.ledger(conversation.first)) {
+            for ledger in self
+                .conversations
+                .iter()
+                .filter_map(|conversation| self.ledger(conversation.first))
+            {
                 for (kind, name) in ledger.kinds.messages() {
                     *bits.entry(name).or_default() += ledger
                         .tallies
@@ -105,21 +137,36 @@ impl Capture {
     }
 
     /// A packet's spans with their names, from a link's spans. What lies between them is headers.
-    pub fn named_spans<'a>(&'a self, packet: Packet, spans: &'a [Span]) -> impl Iterator<Item = (&'a Span, &'a str)> {
-        let own = spans_between(spans, packet.id, packet.id).iter().filter(|span| span.kind != Kind::HEADERS);
+    pub fn named_spans<'a>(
+        &'a self,
+        packet: Packet,
+        spans: &'a [Span],
+    ) -> impl Iterator<Item = (&'a Span, &'a str)> {
+        let own = spans_between(spans, packet.id, packet.id)
+            .iter()
+            .filter(|span| span.kind != Kind::HEADERS);
         own.filter_map(move |span| Some((span, self.ledger(packet.link)?.kinds.name(span.kind))))
     }
 
     /// The place of each message, if that is known without reading the file again.
     pub fn known_spans(&self, link: LinkId) -> Option<&[Span]> {
         self.ledger(link)?;
-        Some(&self.conversation_of(link).reading.as_ref()?.spans.get()?[usize::from(self.link(link).side)])
+        Some(
+            &self.conversation_of(link).reading.as_ref()?.spans.get()?
+                [usize::from(self.link(link).side)],
+        )
     }
 
     /// In the order of their packets. In a large capture, the first call reads the conversation again.
     pub fn spans(&self, link: LinkId) -> &[Span] {
         let conversation = self.conversation_of(link);
-        let Some(reading) = conversation.reading.as_ref().filter(|_| self.ledger(link).is_some()) else { return &[] };
+        let Some(reading) = conversation
+            .reading
+            .as_ref()
+            .filter(|_| self.ledger(link).is_some())
+        else {
+            return &[];
+        };
         let read_again = || {
             // The same packets give the same decoder, and so the same kinds.
             let mut decoder = self.with_flow(conversation, reading.evidence, |flow| {
@@ -132,9 +179,13 @@ impl Capture {
                 }
             });
             // A file that was rewritten meanwhile may have other kinds.
-            log.into_ledger()?.spans.filter(|_| self.check_unchanged().is_ok())
+            log.into_ledger()?
+                .spans
+                .filter(|_| self.check_unchanged().is_ok())
         };
-        &reading.spans.get_or_init(|| read_again().unwrap_or_default())[usize::from(self.link(link).side)]
+        &reading
+            .spans
+            .get_or_init(|| read_again().unwrap_or_default())[usize::from(self.link(link).side)]
     }
 }
 

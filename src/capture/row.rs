@@ -23,13 +23,22 @@ impl Row {
     pub(crate) const MAX_TRAITS: usize = 1 << TRAITS_BITS;
 
     #[inline]
-    pub(super) fn new(ticks: u64, ip_len: u32, id: PacketId, traits: u32, round_trip_micros: u32) -> Self {
-        let shift = (u32::BITS - round_trip_micros.leading_zeros()).saturating_sub(ROUND_TRIP_DIGITS);
-        let digits = ((u64::from(round_trip_micros) + (1 << shift >> 1)) >> shift).min(mask(ROUND_TRIP_DIGITS));
+    pub(super) fn new(
+        ticks: u64,
+        ip_len: u32,
+        id: PacketId,
+        traits: u32,
+        round_trip_micros: u32,
+    ) -> Self {
+        let shift =
+            (u32::BITS - round_trip_micros.leading_zeros()).saturating_sub(ROUND_TRIP_DIGITS);
+        let digits = ((u64::from(round_trip_micros) + (1 << shift >> 1)) >> shift)
+            .min(mask(ROUND_TRIP_DIGITS));
         let round_trip = u64::from(shift) << ROUND_TRIP_DIGITS | digits;
         Self(
             ticks << LEN_BITS | u64::from(ip_len).min(mask(LEN_BITS)),
-            (round_trip << TRAITS_BITS | u64::from(traits) & mask(TRAITS_BITS)) << ID_BITS | u64::from(id.0),
+            (round_trip << TRAITS_BITS | u64::from(traits) & mask(TRAITS_BITS)) << ID_BITS
+                | u64::from(id.0),
         )
     }
 
@@ -69,7 +78,13 @@ impl Row {
     }
 
     pub(super) fn with_traits(self, traits: u32) -> Self {
-        Self::new(self.ticks(), self.ip_len(), self.id(), traits, self.round_trip_micros())
+        Self::new(
+            self.ticks(),
+            self.ip_len(),
+            self.id(),
+            traits,
+            self.round_trip_micros(),
+        )
     }
 }
 
@@ -81,11 +96,20 @@ mod tests {
     fn every_field_comes_back() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let (ticks, len, id) =
-                (random.u64(..=Row::MAX_TICKS), random.u32(..1 << 20), PacketId(random.u32(..500_000_000)));
-            let (traits, micros) = (random.usize(..Row::MAX_TRAITS), random.u32(..10_000_000) >> random.u32(..20));
+            let (ticks, len, id) = (
+                random.u64(..=Row::MAX_TICKS),
+                random.u32(..1 << 20),
+                PacketId(random.u32(..500_000_000)),
+            );
+            let (traits, micros) = (
+                random.usize(..Row::MAX_TRAITS),
+                random.u32(..10_000_000) >> random.u32(..20),
+            );
             let row = Row::new(ticks, len, id, traits as u32, micros);
-            assert_eq!((row.ticks(), row.ip_len(), row.id(), row.traits()), (ticks, len, id, traits));
+            assert_eq!(
+                (row.ticks(), row.ip_len(), row.id(), row.traits()),
+                (ticks, len, id, traits)
+            );
             assert!(row.round_trip_micros().abs_diff(micros) <= micros / 4000);
         }
     }

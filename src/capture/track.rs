@@ -33,7 +33,13 @@ impl Track {
 
     #[inline]
     pub(crate) fn packets<'a>(&'a self, link: LinkId, traits: &'a [Traits]) -> Packets<'a> {
-        Packets { rows: &self.rows, traits, start: self.start, tick: self.tick() as u32, link }
+        Packets {
+            rows: &self.rows,
+            traits,
+            start: self.start,
+            tick: self.tick() as u32,
+            link,
+        }
     }
 
     /// The packet must be no earlier than the last.
@@ -94,8 +100,15 @@ impl Track {
 
     pub(crate) fn forget_loss(&mut self, table: &mut TraitsTable) {
         let all = table.all();
-        for row in self.rows.iter_mut().filter(|row| all[row.traits()].lost > 0) {
-            *row = row.with_traits(table.position(Traits { lost: 0, ..all[row.traits()] }));
+        for row in self
+            .rows
+            .iter_mut()
+            .filter(|row| all[row.traits()].lost > 0)
+        {
+            *row = row.with_traits(table.position(Traits {
+                lost: 0,
+                ..all[row.traits()]
+            }));
         }
     }
 }
@@ -120,7 +133,8 @@ impl TraitsTable {
 
     #[inline(always)]
     fn position(&mut self, traits: Traits) -> u32 {
-        self.known.get(traits.key(), |key| Self::learn(&self.shared, key))
+        self.known
+            .get(traits.key(), |key| Self::learn(&self.shared, key))
     }
 
     #[cold]
@@ -149,11 +163,14 @@ pub(super) fn renumber(tracks: &mut [Track]) -> usize {
     let time = |track: &Track, position: usize| {
         Some(track.start + (track.rows.get(position)?.ticks() * track.tick()) as Nanos)
     };
-    let mut waiting: Vec<usize> = (0..tracks.len()).filter(|&link| tracks[link].len() > 0).collect();
+    let mut waiting: Vec<usize> = (0..tracks.len())
+        .filter(|&link| tracks[link].len() > 0)
+        .collect();
     waiting.sort_by_key(|&link| std::cmp::Reverse(time(&tracks[link], 0)));
     let mut active: Vec<(usize, usize)> = Vec::new();
     let mut slice: Vec<(Nanos, u32, u32)> = Vec::new();
-    let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) = (0, 0, crate::units::MILLISECOND);
+    let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) =
+        (0, 0, crate::units::MILLISECOND);
     while !active.is_empty() || !waiting.is_empty() {
         end = end.saturating_add(width);
         while let Some(link) = waiting.pop_if(|link| time(&tracks[*link], 0) <= Some(end)) {
@@ -173,8 +190,11 @@ pub(super) fn renumber(tracks: &mut [Track]) -> usize {
             *row = row.with_id(PacketId::new(next_id));
             next_id += 1;
         }
-        width =
-            if slice.len() < SLICE.max(active.len()) { width.saturating_add(width / 2) } else { (width / 2).max(2) };
+        width = if slice.len() < SLICE.max(active.len()) {
+            width.saturating_add(width / 2)
+        } else {
+            (width / 2).max(2)
+        };
     }
     next_id
 }

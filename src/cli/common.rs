@@ -63,18 +63,37 @@ pub struct ScopeArgs {
 }
 
 fn time(text: &str) -> Result<f64, &'static str> {
-    crate::units::parse_time(text).ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
+    crate::units::parse_time(text)
+        .ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
 }
 
 impl ScopeArgs {
     pub fn profile(&self) -> Result<Profile> {
-        let Self { player_up, player_down, server_up, server_down, .. } = *self;
-        let profile = self.profile.as_deref().map_or_else(|| Ok(Profile::default()), Profile::find)?;
+        let Self {
+            player_up,
+            player_down,
+            server_up,
+            server_down,
+            ..
+        } = *self;
+        let profile = self
+            .profile
+            .as_deref()
+            .map_or_else(|| Ok(Profile::default()), Profile::find)?;
         let mut named = crate::game::GameNames::default();
-        self.game.iter().try_for_each(|word| named.add(word)).map_err(anyhow::Error::msg)?;
+        self.game
+            .iter()
+            .try_for_each(|word| named.add(word))
+            .map_err(anyhow::Error::msg)?;
         profile.edited(|file| {
-            file.budget =
-                Budget { player_up, player_down, server_up, server_down, ..Budget::default() }.or(file.budget);
+            file.budget = Budget {
+                player_up,
+                player_down,
+                server_up,
+                server_down,
+                ..Budget::default()
+            }
+            .or(file.budget);
             file.expect.players = self.expect_players.or(file.expect.players);
             file.expect.seconds = self.expect_seconds.or(file.expect.seconds);
             if !named.is_empty() {
@@ -85,26 +104,47 @@ impl ScopeArgs {
 
     /// With a saved run's range and filter, where no flag says otherwise.
     pub fn like(&self, saved: &crate::report::saved::Run) -> Self {
-        let [from, to] = if self.from.or(self.to).is_some() { [self.from, self.to] } else { saved.cut_at() };
-        Self { from, to, filter: self.filter.clone().or(saved.filter().map(str::to_owned)), ..self.clone() }
+        let [from, to] = if self.from.or(self.to).is_some() {
+            [self.from, self.to]
+        } else {
+            saved.cut_at()
+        };
+        Self {
+            from,
+            to,
+            filter: self.filter.clone().or(saved.filter().map(str::to_owned)),
+            ..self.clone()
+        }
     }
 
     /// Several files are the parts of one capture.
     pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
-        self.analyse_sources(&captures.iter().map(|path| Source::from_argument(path)).collect::<Vec<_>>())
+        self.analyse_sources(
+            &captures
+                .iter()
+                .map(|path| Source::from_argument(path))
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn analyse_sources(&self, sources: &[Source]) -> Result<Analysis> {
-        let range = self
-            .from
-            .or(self.to)
-            .map(|_| TimeRange::from_seconds(self.from.unwrap_or(0.0), self.to.unwrap_or(f64::MAX)));
-        ensure!(range.is_none_or(|range| range.end > range.start), "--to must be after --from");
+        let range = self.from.or(self.to).map(|_| {
+            TimeRange::from_seconds(self.from.unwrap_or(0.0), self.to.unwrap_or(f64::MAX))
+        });
+        ensure!(
+            range.is_none_or(|range| range.end > range.start),
+            "--to must be after --from"
+        );
         let (profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
         let analysis = with_progress_bar(|progress| {
-            Study::open(sources, profile, self.as_captured, progress)?.analyse(range, filter, progress)
+            Study::open(sources, profile, self.as_captured, progress)?
+                .analyse(range, filter, progress)
         })?;
-        Ok(if self.include_private { analysis } else { analysis.without_private() })
+        Ok(if self.include_private {
+            analysis
+        } else {
+            analysis.without_private()
+        })
     }
 }
 
@@ -130,7 +170,10 @@ impl Gate {
             FailOn::Warning => Some(Severity::Warning),
             FailOn::Never => None,
         };
-        Terms { fail_on, include_private: scope.include_private }
+        Terms {
+            fail_on,
+            include_private: scope.include_private,
+        }
     }
 
     pub fn status(self, verdict: Verdict) -> u8 {
@@ -149,7 +192,9 @@ pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
     std::thread::scope(|scope| {
         scope.spawn(move || {
             let mut bar = None;
-            while waiting.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            while waiting.recv_timeout(Duration::from_millis(200))
+                == Err(mpsc::RecvTimeoutError::Timeout)
+            {
                 let style = || {
                     indicatif::ProgressStyle::with_template("{bar:40} {percent}%")
                         .unwrap_or(indicatif::ProgressStyle::default_bar())
@@ -165,12 +210,21 @@ pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
 }
 
 /// To the file, or else to standard output. `write` is told whether it may use colour.
-pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> Result<()>) -> Result<()> {
-    if let Some(path) = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout")) {
+pub fn deliver(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write, bool) -> Result<()>,
+) -> Result<()> {
+    if let Some(path) =
+        path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout"))
+    {
         return files::write(path, |file| write(file, false));
     }
     let is_styled = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let choice = if is_styled { anstream::ColorChoice::Always } else { anstream::ColorChoice::AlwaysAnsi };
+    let choice = if is_styled {
+        anstream::ColorChoice::Always
+    } else {
+        anstream::ColorChoice::AlwaysAnsi
+    };
     let mut out = BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), choice));
     match write(&mut out, is_styled).and_then(|()| Ok(out.flush()?)) {
         // The reader has seen enough, as `head` does.
@@ -187,7 +241,9 @@ pub fn deliver(path: Option<&Path>, write: impl FnOnce(&mut dyn Write, bool) -> 
 }
 
 pub fn print_page(page: &[Block]) -> Result<()> {
-    deliver(None, |out, is_styled| Ok(out.write_all(crate::page::text(page, is_styled).as_bytes())?))
+    deliver(None, |out, is_styled| {
+        Ok(out.write_all(crate::page::text(page, is_styled).as_bytes())?)
+    })
 }
 
 /// A line about a file that was written.

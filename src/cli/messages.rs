@@ -29,7 +29,10 @@ impl MessagesArgs {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
         let links: Vec<_> = analysis.game_links().collect();
-        let (types, ranges) = (analysis.message_types(&links), tables::messages_by_range(&analysis, &links));
+        let (types, ranges) = (
+            analysis.message_types(&links),
+            tables::messages_by_range(&analysis, &links),
+        );
         analysis.capture().check_unchanged()?;
 
         let mut layers: Vec<String> = links
@@ -39,20 +42,36 @@ impl MessagesArgs {
             .collect();
         layers.sort_unstable();
         layers.dedup();
-        let read_as = if layers.is_empty() { String::new() } else { format!(", read as {}", layers.join("; ")) };
+        let read_as = if layers.is_empty() {
+            String::new()
+        } else {
+            format!(", read as {}", layers.join("; "))
+        };
         let mut page = vec![Block::Heading(format!(
             "Messages on {}, {}{read_as}",
             show::counted(links.len(), "game link"),
             show::range(analysis.range)
         ))];
-        push_table(&mut page, tables::messages(&types, &ranges), types.len(), "type");
+        push_table(
+            &mut page,
+            tables::messages(&types, &ranges),
+            types.len(),
+            "type",
+        );
         if !types.iter().any(|it| it.is_message) {
             page.push(Block::Remark(
                 "No type of message can be read here. Declare the game's header under [[protocols]] in a profile."
                     .to_owned(),
             ));
         }
-        let ranges: Vec<_> = ranges.iter().map(|(name, types)| json!({ "name": name, "messages": types })).collect();
-        self.output.deliver("Messages", &page, &json!({ "messages": types, "ranges": ranges }))
+        let ranges: Vec<_> = ranges
+            .iter()
+            .map(|(name, types)| json!({ "name": name, "messages": types }))
+            .collect();
+        self.output.deliver(
+            "Messages",
+            &page,
+            &json!({ "messages": types, "ranges": ranges }),
+        )
     }
 }

@@ -79,14 +79,20 @@ pub fn main() -> ExitCode {
     /// What shells report for a program that Ctrl-C ended.
     const INTERRUPTED: i32 = 130;
     ctrlc::set_handler(|| crate::files::exit_without_drafts(INTERRUPTED)).ok();
-    let matches = Arguments::command().get_matches_from(with_netgrove_spelling(std::env::args_os().collect()));
+    let matches = Arguments::command()
+        .get_matches_from(with_netgrove_spelling(std::env::args_os().collect()));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match check_output(&matches).and_then(|()| run(arguments)) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
             let message: Vec<String> = format!("{error:#}").lines().map(show::inert).collect();
             let style = anstyle::AnsiColor::Red.on_default().bold();
-            writeln!(anstream::stderr(), "{style}error:{style:#} {}", message.join("\n")).ok();
+            writeln!(
+                anstream::stderr(),
+                "{style}error:{style:#} {}",
+                message.join("\n")
+            )
+            .ok();
             ExitCode::from(2)
         }
     }
@@ -99,51 +105,73 @@ fn check_output(mut matches: &ArgMatches) -> Result<()> {
     while let Some(inner) = matches.subcommand() {
         (command, matches) = inner;
     }
-    let paths = |id: &str| matches.try_get_many::<PathBuf>(id).ok().flatten().into_iter().flatten();
+    let paths = |id: &str| {
+        matches
+            .try_get_many::<PathBuf>(id)
+            .ok()
+            .flatten()
+            .into_iter()
+            .flatten()
+    };
     let endings: &[&str] = match command {
         "report" => &["txt", "json", "html", "htm", "csv", "xml"],
         "fit" => &["json"],
         "generate" | "sample" => &["pcapng", "pcap", "cap"],
         _ => &["txt", "json", "html", "htm"],
     };
-    let states_format = matches.try_get_raw("format").is_ok_and(|format| format.is_some());
-    for output in paths("output")
-        .filter(|output| !states_format && command != "export" && !crate::formats::may_be_capture(output))
-    {
+    let states_format = matches
+        .try_get_raw("format")
+        .is_ok_and(|format| format.is_some());
+    for output in paths("output").filter(|output| {
+        !states_format && command != "export" && !crate::formats::may_be_capture(output)
+    }) {
         crate::files::check_ending(output, endings)?;
     }
     let mut inputs: Vec<PathBuf> = Vec::new();
-    for input in matches.ids().filter(|id| *id != "output").flat_map(|id| paths(id.as_str())) {
+    for input in matches
+        .ids()
+        .filter(|id| *id != "output")
+        .flat_map(|id| paths(id.as_str()))
+    {
         inputs.push(input.clone());
         inputs.extend(crate::tools::traffic_model::ns2::files_of(input));
     }
     paths("output").try_for_each(|output| {
-        let written = [output.clone()]
-            .into_iter()
-            .chain(output.is_dir().then(|| crate::tools::traffic_model::ns2::files_of(output)).into_iter().flatten());
-        written
-            .into_iter()
-            .try_for_each(|file| crate::files::protect_inputs(&file, inputs.iter().map(PathBuf::as_path)))
+        let written = [output.clone()].into_iter().chain(
+            output
+                .is_dir()
+                .then(|| crate::tools::traffic_model::ns2::files_of(output))
+                .into_iter()
+                .flatten(),
+        );
+        written.into_iter().try_for_each(|file| {
+            crate::files::protect_inputs(&file, inputs.iter().map(PathBuf::as_path))
+        })
     })
 }
 
 /// `-report OUT CAPTURE` is `report -o OUT CAPTURE`.
 fn with_netgrove_spelling(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    if arguments.get(1).is_some_and(|first| first.eq_ignore_ascii_case("-report")) {
+    if arguments
+        .get(1)
+        .is_some_and(|first| first.eq_ignore_ascii_case("-report"))
+    {
         arguments.splice(1..2, ["report", "-o"].map(OsString::from));
     }
     arguments
 }
 
 fn run(arguments: Arguments) -> Result<ExitStatus> {
-    let Some(command) = arguments.command else { return arguments.window.open().map(|()| 0) };
+    let Some(command) = arguments.command else {
+        return arguments.window.open().map(|()| 0);
+    };
     match command {
         Command::Report(report) => return report.run(),
         Command::Compare(compare) => return compare.run(),
         Command::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
-        Command::Rules { rule: Some(id) } => {
-            common::print_page(&crate::page::rules::explain(&RULES[rules::position(&id).map_err(anyhow::Error::msg)?]))?
-        }
+        Command::Rules { rule: Some(id) } => common::print_page(&crate::page::rules::explain(
+            &RULES[rules::position(&id).map_err(anyhow::Error::msg)?],
+        ))?,
         Command::Budget(budget) => budget.run()?,
         Command::Whatif(whatif) => return whatif.run(),
         Command::Bytes(bytes) => bytes.run()?,

@@ -105,7 +105,11 @@ impl Links {
         analysis.require_game()?;
         let find = |name: &String| {
             analysis.game().host_called(name).ok_or_else(|| {
-                let names: Vec<String> = analysis.cast().take(20).map(|host| analysis.game().name(host)).collect();
+                let names: Vec<String> = analysis
+                    .cast()
+                    .take(20)
+                    .map(|host| analysis.game().name(host))
+                    .collect();
                 anyhow!(
                     "there is no host `{name}`. {}",
                     show::suggestion(name, &names.iter().map(String::as_str).collect::<Vec<_>>())
@@ -118,40 +122,80 @@ impl Links {
 }
 
 fn source(path: &Path) -> Result<Source> {
-    if ns2::is_ns2(path) { ns2::import(path) } else { Ok(Source::from(&Model::find(path)?)) }
+    if ns2::is_ns2(path) {
+        ns2::import(path)
+    } else {
+        Ok(Source::from(&Model::find(path)?))
+    }
 }
 
 impl ModelCommand {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Fit { captures, output, links } => {
+            Self::Fit {
+                captures,
+                output,
+                links,
+            } => {
                 let (analysis, selection) = links.select(&captures)?;
                 let model = fit(&analysis, &selection)?;
-                deliver(Some(&output), |out, _| Ok(out.write_all(model.to_json()?.as_bytes())?))?;
+                deliver(Some(&output), |out, _| {
+                    Ok(out.write_all(model.to_json()?.as_bytes())?)
+                })?;
                 tell(&model.description);
             }
-            Self::Check { captures, seed, output, links } => {
+            Self::Check {
+                captures,
+                seed,
+                output,
+                links,
+            } => {
                 let (analysis, selection) = links.select(&captures)?;
-                let trials = fidelity::try_model(&analysis, &selection, &fit(&analysis, &selection)?, seed);
+                let trials =
+                    fidelity::try_model(&analysis, &selection, &fit(&analysis, &selection)?, seed);
                 output.deliver(
                     &analysis.capture().name,
                     &crate::tools::traffic_model::page::fidelity(&trials),
                     &crate::tools::traffic_model::page::fidelity_json(&trials),
                 )?;
             }
-            Self::Generate { model, seconds, players, seed, output } => {
-                let (source, request) = (source(&model)?, Request { seconds, players, seed });
+            Self::Generate {
+                model,
+                seconds,
+                players,
+                seed,
+                output,
+            } => {
+                let (source, request) = (
+                    source(&model)?,
+                    Request {
+                        seconds,
+                        players,
+                        seed,
+                    },
+                );
                 request.check(&source)?;
                 let mut written = None;
                 deliver(Some(&output), |out, _| {
                     written = Some(with_progress_bar(|progress| {
-                        generate::write(&source, request, formats::write::Writer::for_path(&output, out)?, progress)
+                        generate::write(
+                            &source,
+                            request,
+                            formats::write::Writer::for_path(&output, out)?,
+                            progress,
+                        )
                     })?);
                     Ok(())
                 })?;
-                written.inspect(|&packets| tell(&format!("Wrote {}.", show::counted(packets, "packet"))));
+                written.inspect(|&packets| {
+                    tell(&format!("Wrote {}.", show::counted(packets, "packet")))
+                });
             }
-            Self::Export { input, output, links } => {
+            Self::Export {
+                input,
+                output,
+                links,
+            } => {
                 let recording = if input == Path::new("-") || formats::is_capture(&input) {
                     let (analysis, selection) = links.select(&[input])?;
                     Recording::of_capture(&analysis, &selection)
@@ -160,10 +204,29 @@ impl ModelCommand {
                 };
                 recording.export(&output)?;
             }
-            Self::Load { model, link, buffer, players, seed, output } => {
-                let (source, link) = (source(&model)?, Bottleneck { kbit_s: link, buffer_bytes: Some(buffer) });
-                let capacity = with_progress_bar(|progress| router::capacity(&source, link, players, seed, progress))?;
-                output.deliver("Router load", &crate::tools::traffic_model::page::capacity(&capacity), &capacity)?;
+            Self::Load {
+                model,
+                link,
+                buffer,
+                players,
+                seed,
+                output,
+            } => {
+                let (source, link) = (
+                    source(&model)?,
+                    Bottleneck {
+                        kbit_s: link,
+                        buffer_bytes: Some(buffer),
+                    },
+                );
+                let capacity = with_progress_bar(|progress| {
+                    router::capacity(&source, link, players, seed, progress)
+                })?;
+                output.deliver(
+                    "Router load",
+                    &crate::tools::traffic_model::page::capacity(&capacity),
+                    &capacity,
+                )?;
             }
         }
         Ok(())

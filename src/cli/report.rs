@@ -34,11 +34,17 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     pub fn run(self) -> Result<ExitStatus> {
-        let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
+        let format = self
+            .format
+            .or(self.output.as_deref().and_then(Format::of_path))
+            .unwrap_or(Format::Text);
         let analysis = self.scope.analyse(&self.captures)?;
-        let report =
-            with_progress_bar(|progress| report::Report::new(&analysis, self.gate.terms(&self.scope), progress))?;
-        deliver(self.output.as_deref(), |out, is_styled| report.write(format, is_styled, out))?;
+        let report = with_progress_bar(|progress| {
+            report::Report::new(&analysis, self.gate.terms(&self.scope), progress)
+        })?;
+        deliver(self.output.as_deref(), |out, is_styled| {
+            report.write(format, is_styled, out)
+        })?;
 
         // The process is about to end, which frees a large capture far faster than dropping it does.
         std::mem::forget(analysis);

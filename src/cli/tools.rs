@@ -47,12 +47,22 @@ pub struct BudgetArgs {
 
 impl BudgetArgs {
     pub fn run(self) -> Result<()> {
-        let analysis = (!self.captures.is_empty()).then(|| self.scope.analyse(&self.captures)).transpose()?;
+        let analysis = (!self.captures.is_empty())
+            .then(|| self.scope.analyse(&self.captures))
+            .transpose()?;
         let sheet = Worksheet::new(
-            Inputs { link: self.link, reserve: self.reserve, players: self.players },
+            Inputs {
+                link: self.link,
+                reserve: self.reserve,
+                players: self.players,
+            },
             analysis.as_ref(),
         )?;
-        self.output.deliver("Budget", &crate::tools::worksheet::page::page(&sheet, analysis.as_ref()), &sheet)
+        self.output.deliver(
+            "Budget",
+            &crate::tools::worksheet::page::page(&sheet, analysis.as_ref()),
+            &sheet,
+        )
     }
 }
 
@@ -155,7 +165,15 @@ pub struct WhatIfArgs {
 
 impl WhatIfArgs {
     fn question(&self) -> Result<Question> {
-        let Self { coalesce_ms, quorum, max_payload, send_hz, keep_newest, drop_repeats, .. } = *self;
+        let Self {
+            coalesce_ms,
+            quorum,
+            max_payload,
+            send_hz,
+            keep_newest,
+            drop_repeats,
+            ..
+        } = *self;
         let compression = self.compress.map(|method| match method {
             Compression::Best => Method::Best,
             Compression::Lz4 => Method::Lz4,
@@ -169,10 +187,22 @@ impl WhatIfArgs {
             self.buffer.is_none() || self.link.or(self.server_link).is_some(),
             "--buffer needs --link or --server-link"
         );
-        let [player_link, server_link] = [self.link, self.server_link]
-            .map(|rate| rate.map(|kbit_s| Bottleneck { kbit_s, buffer_bytes: self.buffer }));
+        let [player_link, server_link] = [self.link, self.server_link].map(|rate| {
+            rate.map(|kbit_s| Bottleneck {
+                kbit_s,
+                buffer_bytes: self.buffer,
+            })
+        });
         let question = Question {
-            levers: Levers { drop_repeats, compression, send_hz, keep_newest, coalesce_ms, quorum, max_payload },
+            levers: Levers {
+                drop_repeats,
+                compression,
+                send_hz,
+                keep_newest,
+                coalesce_ms,
+                quorum,
+                max_payload,
+            },
             only: None,
             player_link,
             server_link,
@@ -182,32 +212,52 @@ impl WhatIfArgs {
     }
 
     pub fn run(self) -> Result<ExitStatus> {
-        let (mut question, fail_on) = (self.question()?, self.gate.terms(&self.scope).least_failing());
+        let (mut question, fail_on) = (
+            self.question()?,
+            self.gate.terms(&self.scope).least_failing(),
+        );
         let analysis = self.scope.analyse(&self.captures)?;
         let has_game = analysis.require_game().is_ok();
         if let Some(id) = self.fix.as_ref().filter(|_| has_game) {
             rules::position(id).map_err(anyhow::Error::msg)?;
-            let groups: Vec<_> = analysis.judgement.groups.iter().filter(|group| group.rule.id == id).collect();
+            let groups: Vec<_> = analysis
+                .judgement
+                .groups
+                .iter()
+                .filter(|group| group.rule.id == id)
+                .collect();
             ensure!(!groups.is_empty(), "{id} does not fire on this capture");
-            let fix =
-                Question::fixing(&analysis, groups).with_context(|| format!("{id} has no fix that can be replayed"))?;
+            let fix = Question::fixing(&analysis, groups)
+                .with_context(|| format!("{id} has no fix that can be replayed"))?;
             (question.levers, question.only) = (fix.levers, fix.only);
         }
         let answer = with_progress_bar(|progress| whatif::ask(&analysis, &question, progress))?;
 
         let budget = analysis.study.profile.policy.budget;
         let project = |players: u32| {
-            let plan = projection::Plan { growth: self.growth.into(), players: Some(players), ..Default::default() };
+            let plan = projection::Plan {
+                growth: self.growth.into(),
+                players: Some(players),
+                ..Default::default()
+            };
             projection::project(&[Measured::of(&answer.replayed)?], plan, budget)
         };
         let projection = self.players.filter(|_| has_game).map(project).transpose()?;
         let page = match &projection {
-            Some(projection) => crate::tools::whatif::page::projected_page(&analysis, &answer, fail_on, projection),
+            Some(projection) => {
+                crate::tools::whatif::page::projected_page(&analysis, &answer, fail_on, projection)
+            }
             None => crate::tools::whatif::page::page(&analysis, &answer, fail_on, None),
         };
-        let data = crate::tools::whatif::page::json(&analysis, &answer, fail_on, projection.as_ref());
-        self.output.deliver(&analysis.capture().name, &page, &data)?;
-        Ok(self.gate.status(crate::tools::whatif::page::verdict(&answer, fail_on, projection.as_ref())))
+        let data =
+            crate::tools::whatif::page::json(&analysis, &answer, fail_on, projection.as_ref());
+        self.output
+            .deliver(&analysis.capture().name, &page, &data)?;
+        Ok(self.gate.status(crate::tools::whatif::page::verdict(
+            &answer,
+            fail_on,
+            projection.as_ref(),
+        )))
     }
 }
 
@@ -236,11 +286,18 @@ impl BytesArgs {
             let kinds = analysis.message_names(link);
             let kind = kinds
                 .iter()
-                .find(|name| self.message.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(name)))
+                .find(|name| {
+                    self.message
+                        .as_ref()
+                        .is_some_and(|wanted| wanted.eq_ignore_ascii_case(name))
+                })
                 .cloned();
             known.extend(kinds);
             if kind.is_some() || self.message.is_none() {
-                let (name, mut map) = (analysis.game().link_name(link), ByteMap::of(&analysis, link, kind.as_deref()));
+                let (name, mut map) = (
+                    analysis.game().link_name(link),
+                    ByteMap::of(&analysis, link, kind.as_deref()),
+                );
                 if let Ok(map) = &mut map
                     && !self.scope.include_private
                 {
@@ -261,10 +318,14 @@ impl BytesArgs {
             );
             return Err(anyhow!(
                 "there is no message `{wanted}`. {}",
-                show::suggestion(&wanted, &known.iter().map(String::as_str).collect::<Vec<_>>())
+                show::suggestion(
+                    &wanted,
+                    &known.iter().map(String::as_str).collect::<Vec<_>>()
+                )
             ));
         }
-        self.output.deliver(&analysis.capture().name, &page, &json!({ "maps": maps }))
+        self.output
+            .deliver(&analysis.capture().name, &page, &json!({ "maps": maps }))
     }
 }
 
@@ -301,11 +362,16 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 impl CompareArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let fail_on = self.gate.terms(&self.scope).least_failing();
-        let [before, after] = [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
+        let [before, after] =
+            [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
         let given = [before?, after?];
-        let scope = given
-            .iter()
-            .find_map(|given| if let Given::Saved(run) = given { Some(self.scope.like(run)) } else { None });
+        let scope = given.iter().find_map(|given| {
+            if let Given::Saved(run) = given {
+                Some(self.scope.like(run))
+            } else {
+                None
+            }
+        });
         let scope = scope.as_ref().unwrap_or(&self.scope);
         let [before, after] = given.map(|given| match given {
             Given::Saved(mut run) => {
@@ -314,16 +380,29 @@ impl CompareArgs {
                 }
                 Ok(*run)
             }
-            Given::Capture(source) => scope.analyse_sources(&[source]).map(|analysis| Run::of(&analysis, fail_on)),
+            Given::Capture(source) => scope
+                .analyse_sources(&[source])
+                .map(|analysis| Run::of(&analysis, fail_on)),
         });
-        let limits = self.max_increase.or(self.max_peak_increase).map(|_| Tolerance {
-            max_increase: self.max_increase,
-            max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
-            fail_on,
-        });
+        let limits = self
+            .max_increase
+            .or(self.max_peak_increase)
+            .map(|_| Tolerance {
+                max_increase: self.max_increase,
+                max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
+                fail_on,
+            });
         let comparison = Comparison::new(&before?, &after?, limits);
-        self.output.deliver("Comparison", &crate::tools::compare::page::page(&comparison), &comparison)?;
-        Ok(if limits.is_some() { self.gate.status(comparison.verdict) } else { 0 })
+        self.output.deliver(
+            "Comparison",
+            &crate::tools::compare::page::page(&comparison),
+            &comparison,
+        )?;
+        Ok(if limits.is_some() {
+            self.gate.status(comparison.verdict)
+        } else {
+            0
+        })
     }
 }
 
@@ -372,6 +451,10 @@ impl Project {
         };
         let budget = self.scope.profile()?.policy.budget;
         let projection = projection::project(&measured, plan, budget)?;
-        self.output.deliver("Projection", &crate::tools::projection::page::page(&projection, budget), &projection)
+        self.output.deliver(
+            "Projection",
+            &crate::tools::projection::page::page(&projection, budget),
+            &projection,
+        )
     }
 }

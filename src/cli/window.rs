@@ -34,7 +34,9 @@ impl WindowArgs {
             .and_then(|path| path.to_str())
         {
             let command = super::Arguments::command();
-            if let Some(nearest) = show::nearest(word, command.get_subcommands().map(clap::Command::get_name)) {
+            if let Some(nearest) =
+                show::nearest(word, command.get_subcommands().map(clap::Command::get_name))
+            {
                 bail!("there is no command or file `{word}`. Did you mean `{nearest}`?");
             }
         }
@@ -43,7 +45,11 @@ impl WindowArgs {
 
     #[cfg(feature = "gui")]
     fn run(self) -> Result<()> {
-        let profile = self.profile.as_deref().map(crate::profile::Profile::find).transpose()?;
+        let profile = self
+            .profile
+            .as_deref()
+            .map(crate::profile::Profile::find)
+            .transpose()?;
         let start = crate::gui::Start {
             captures: self.captures.clone(),
             profile,
@@ -56,7 +62,10 @@ impl WindowArgs {
                 .iter()
                 .find(|path| !path.exists())
                 .map(|path| format!("There is also no file {}. ", path.display()));
-            anyhow::anyhow!("cannot open the window: {cause}. {}{WITHOUT_WINDOW}", missing.unwrap_or_default())
+            anyhow::anyhow!(
+                "cannot open the window: {cause}. {}{WITHOUT_WINDOW}",
+                missing.unwrap_or_default()
+            )
         })?;
         // An export may still be running.
         crate::files::exit_without_drafts(0)

@@ -18,22 +18,42 @@ pub struct Completion {
 const MAX_OFFERED: usize = 8;
 
 pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> {
-    let open_quote = typed.rfind('"').filter(|_| typed.matches('"').count() % 2 == 1);
-    let (before, start) = typed.split_at(open_quote.unwrap_or(typed.trim_end_matches(tokens::is_word_part).len()));
-    let Ok(tokens) = tokens::split(before) else { return Vec::new() };
+    let open_quote = typed
+        .rfind('"')
+        .filter(|_| typed.matches('"').count() % 2 == 1);
+    let (before, start) =
+        typed.split_at(open_quote.unwrap_or(typed.trim_end_matches(tokens::is_word_part).len()));
+    let Ok(tokens) = tokens::split(before) else {
+        return Vec::new();
+    };
     let plain = |word: &str| (word.to_owned(), String::new());
     let candidates: Vec<(String, String)> = match &tokens[..] {
         [.., field, relation] if relation.is("eq") || relation.is("ne") => {
             let hosts = || game.hosts.iter().take(2000);
-            match FIELDS.iter().find(|known| field.is(known.name)).map(|known| known.value) {
-                Some(Value::Host(_)) => hosts().map(|host| (quoted(&host.name()), host.end.to_string())).collect(),
+            match FIELDS
+                .iter()
+                .find(|known| field.is(known.name))
+                .map(|known| known.value)
+            {
+                Some(Value::Host(_)) => hosts()
+                    .map(|host| (quoted(&host.name()), host.end.to_string()))
+                    .collect(),
                 Some(Value::Address(_)) => {
-                    let of_family = hosts().filter(|host| host.end.address.is_v4() != field.text.contains('6'));
-                    of_family.map(|host| (host.end.address.ip().to_string(), host.name())).collect()
+                    let of_family =
+                        hosts().filter(|host| host.end.address.is_v4() != field.text.contains('6'));
+                    of_family
+                        .map(|host| (host.end.address.ip().to_string(), host.name()))
+                        .collect()
                 }
                 Some(Value::Class) => Class::ALL.map(|class| plain(class.name())).into(),
-                Some(Value::Protocol) => fields::protocols(capture).iter().map(|name| plain(name)).collect(),
-                Some(Value::Rule) => RULES.iter().map(|rule| (rule.id.to_owned(), rule.title.to_owned())).collect(),
+                Some(Value::Protocol) => fields::protocols(capture)
+                    .iter()
+                    .map(|name| plain(name))
+                    .collect(),
+                Some(Value::Rule) => RULES
+                    .iter()
+                    .map(|rule| (rule.id.to_owned(), rule.title.to_owned()))
+                    .collect(),
                 _ => Vec::new(),
             }
         }
@@ -47,13 +67,32 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
             words.iter().map(|word| plain(word)).collect()
         }
         _ => {
-            let extra = fields::extra_names(capture).into_iter().map(|name| (name, "in this capture".to_owned()));
-            FIELDS.iter().map(|field| (field.name.to_owned(), field.meaning.to_owned())).chain(extra).collect()
+            let extra = fields::extra_names(capture)
+                .into_iter()
+                .map(|name| (name, "in this capture".to_owned()));
+            FIELDS
+                .iter()
+                .map(|field| (field.name.to_owned(), field.meaning.to_owned()))
+                .chain(extra)
+                .collect()
         }
     };
     let stem = start.trim_start_matches('"').to_lowercase();
-    let fits =
-        |(word, _): &(String, String)| word.trim_start_matches('"').to_lowercase().starts_with(&stem) && word != start;
-    let complete = |(word, meaning): (String, String)| Completion { filter: format!("{before}{word} "), word, meaning };
-    candidates.into_iter().filter(fits).take(MAX_OFFERED).map(complete).collect()
+    let fits = |(word, _): &(String, String)| {
+        word.trim_start_matches('"')
+            .to_lowercase()
+            .starts_with(&stem)
+            && word != start
+    };
+    let complete = |(word, meaning): (String, String)| Completion {
+        filter: format!("{before}{word} "),
+        word,
+        meaning,
+    };
+    candidates
+        .into_iter()
+        .filter(fits)
+        .take(MAX_OFFERED)
+        .map(complete)
+        .collect()
 }

@@ -21,14 +21,20 @@ impl<'a> Context<'a> {
         let rules = filter.0.rules();
         let mut blamed: HashMap<LinkId, Vec<&Finding>> = HashMap::default();
         let mut of_hosts: HashMap<HostId, Vec<&Finding>> = HashMap::default();
-        for finding in findings.iter().filter(|finding| rules.contains(&finding.rule.id)) {
+        for finding in findings
+            .iter()
+            .filter(|finding| rules.contains(&finding.rule.id))
+        {
             match finding.subject {
                 Subject::Link(link) => blamed.entry(link).or_default().push(finding),
                 Subject::Host(host, _) => of_hosts.entry(host).or_default().push(finding),
             }
         }
         for (link, route) in game.routes().filter(|_| !of_hosts.is_empty()) {
-            let candidates = [route.from, route.to].into_iter().filter_map(|host| of_hosts.get(&host)).flatten();
+            let candidates = [route.from, route.to]
+                .into_iter()
+                .filter_map(|host| of_hosts.get(&host))
+                .flatten();
             candidates
                 .filter(|finding| finding.covers(game, link))
                 .for_each(|finding| blamed.entry(link).or_default().push(finding));
@@ -49,25 +55,31 @@ impl Filter {
         let context = Context::new(self, capture, game, findings);
         let mut words = vec![0; capture.packet_count.div_ceil(64)];
         // Several parts for each thread, since they differ in cost.
-        let part_words = words.len().div_ceil(4 * rayon::current_num_threads()).max(1);
-        words.par_chunks_mut(part_words).enumerate().try_for_each(|(part, words)| {
-            let first = part * part_words * 64;
-            let ids = [first, first + words.len() * 64].map(PacketId::new);
-            let mut merged = in_order(
-                capture
-                    .all_links()
-                    .map(|packets| packets.slice(packets.position_of(ids[0])..packets.position_of(ids[1]))),
-            );
-            // Every id has a packet, so blocks come in whole words.
-            let mut words = words.iter_mut();
-            while let block @ [_, ..] = merged.next_block() {
-                progress.check()?;
-                for (packets, word) in block.chunks(64).zip(&mut words) {
-                    *word = self.0.passing(&context, packets, u64::MAX >> (64 - packets.len()));
+        let part_words = words
+            .len()
+            .div_ceil(4 * rayon::current_num_threads())
+            .max(1);
+        words
+            .par_chunks_mut(part_words)
+            .enumerate()
+            .try_for_each(|(part, words)| {
+                let first = part * part_words * 64;
+                let ids = [first, first + words.len() * 64].map(PacketId::new);
+                let mut merged = in_order(capture.all_links().map(|packets| {
+                    packets.slice(packets.position_of(ids[0])..packets.position_of(ids[1]))
+                }));
+                // Every id has a packet, so blocks come in whole words.
+                let mut words = words.iter_mut();
+                while let block @ [_, ..] = merged.next_block() {
+                    progress.check()?;
+                    for (packets, word) in block.chunks(64).zip(&mut words) {
+                        *word = self
+                            .0
+                            .passing(&context, packets, u64::MAX >> (64 - packets.len()));
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         Ok(PacketSet::new(words))
     }
 }
@@ -91,23 +103,40 @@ impl Condition {
         let capture = context.capture;
 
         let by_payload = |wanted: u64, test: &dyn Fn(&[u8]) -> bool| {
-            let payloads = capture.payloads(&bits(wanted).map(|bit| packets[bit]).collect::<Vec<_>>());
+            let payloads =
+                capture.payloads(&bits(wanted).map(|bit| packets[bit]).collect::<Vec<_>>());
             let mut positions = 0..;
-            keep(wanted, |_| positions.next().is_some_and(|position| test(payloads.get(position))))
+            keep(wanted, |_| {
+                positions
+                    .next()
+                    .is_some_and(|position| test(payloads.get(position)))
+            })
         };
         match self {
             _ if wanted == 0 => 0,
             Self::Links(links) => keep(wanted, |bit| links[packets[bit].link.index()]),
-            Self::Number(number, test) => {
-                keep(wanted, |bit| number.of(capture, packets[bit]).is_some_and(|value| test.passes(value.into())))
+            Self::Number(number, test) => keep(wanted, |bit| {
+                number
+                    .of(capture, packets[bit])
+                    .is_some_and(|value| test.passes(value.into()))
+            }),
+            Self::Contains(Haystack::Payload, needle) => {
+                by_payload(wanted, &|payload| needle.find(payload).is_some())
             }
-            Self::Contains(Haystack::Payload, needle) => by_payload(wanted, &|payload| needle.find(payload).is_some()),
-            Self::Contains(Haystack::Frame, needle) => {
-                keep(wanted, |bit| capture.frame(packets[bit]).is_some_and(|frame| needle.find(&frame.bytes).is_some()))
-            }
+            Self::Contains(Haystack::Frame, needle) => keep(wanted, |bit| {
+                capture
+                    .frame(packets[bit])
+                    .is_some_and(|frame| needle.find(&frame.bytes).is_some())
+            }),
             Self::Declared(links, field, test) => {
-                let wanted = keep(wanted, |bit| links[packets[bit].link.index()] && packets[bit].starts_datagram());
-                by_payload(wanted, &|payload| field.value(payload).is_some_and(|value| test.passes(value.into())))
+                let wanted = keep(wanted, |bit| {
+                    links[packets[bit].link.index()] && packets[bit].starts_datagram()
+                });
+                by_payload(wanted, &|payload| {
+                    field
+                        .value(payload)
+                        .is_some_and(|value| test.passes(value.into()))
+                })
             }
             Self::Messages(kinds) => keep(wanted, |bit| {
                 let Packet { id, link, .. } = packets[bit];
@@ -119,13 +148,17 @@ impl Condition {
             }),
             Self::Rules(rules) => keep(wanted, |bit| {
                 let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();
-                findings.any(|finding| rules.contains(&finding.rule.id) && finding.blames(capture, packets[bit]))
+                findings.any(|finding| {
+                    rules.contains(&finding.rule.id) && finding.blames(capture, packets[bit])
+                })
             }),
             Self::Not(inner) => wanted & !inner.passing(context, packets, wanted),
-            Self::All(parts) => parts.iter().fold(wanted, |left, part| part.passing(context, packets, left)),
-            Self::Any(parts) => {
-                parts.iter().fold(0, |found, part| found | part.passing(context, packets, wanted & !found))
-            }
+            Self::All(parts) => parts
+                .iter()
+                .fold(wanted, |left, part| part.passing(context, packets, left)),
+            Self::Any(parts) => parts.iter().fold(0, |found, part| {
+                found | part.passing(context, packets, wanted & !found)
+            }),
         }
     }
 }
@@ -138,12 +171,17 @@ impl Number {
             Self::FramePosition => capture.number(packet.id)?.into(),
             Self::Time => packet.time,
             Self::IpLen => packet.ip_len().into(),
-            Self::UdpLength => packet.starts_datagram().then(|| capture.datagram_len(packet) + 8)?.into(),
+            Self::UdpLength => packet
+                .starts_datagram()
+                .then(|| capture.datagram_len(packet) + 8)?
+                .into(),
             Self::PayloadLen => packet.payload_len().into(),
             Self::Lost => packet.delivery().lost.into(),
             Self::Resent => packet.marks().contains(Marks::RESEND).into(),
             Self::Late => packet.marks().contains(Marks::LATE).into(),
-            Self::RoundTrip => Some(packet.delivery().round_trip_micros).filter(|&micros| micros > 0)?.into(),
+            Self::RoundTrip => Some(packet.delivery().round_trip_micros)
+                .filter(|&micros| micros > 0)?
+                .into(),
             Self::Fragment => packet.is_fragment().into(),
         })
     }

@@ -51,52 +51,197 @@ const TCP: On = On::Transport(Transport::TCP);
 const PAYLOAD: Value = Value::Bytes(Haystack::Payload);
 
 const fn field(name: &'static str, on: On, value: Value, meaning: &'static str) -> FilterField {
-    FilterField { name, meaning, on, value }
+    FilterField {
+        name,
+        meaning,
+        on,
+        value,
+    }
 }
 
 pub static FIELDS: &[FilterField] = &[
     field("ip", On::V4, PAYLOAD, "IPv4 packets"),
-    field("ip.addr", On::V4, Value::Address(EITHER), "either address, or a network like 10.0.0.0/8"),
+    field(
+        "ip.addr",
+        On::V4,
+        Value::Address(EITHER),
+        "either address, or a network like 10.0.0.0/8",
+    ),
     field("ip.src", On::V4, Value::Address(SOURCE), "source address"),
-    field("ip.dst", On::V4, Value::Address(DESTINATION), "destination address"),
+    field(
+        "ip.dst",
+        On::V4,
+        Value::Address(DESTINATION),
+        "destination address",
+    ),
     field("ip.len", On::V4, Value::Number(Number::IpLen), "IP bytes"),
     field("ipv6", On::V6, PAYLOAD, "IPv6 packets"),
-    field("ipv6.addr", On::V6, Value::Address(EITHER), "either address, or a network"),
+    field(
+        "ipv6.addr",
+        On::V6,
+        Value::Address(EITHER),
+        "either address, or a network",
+    ),
     field("ipv6.src", On::V6, Value::Address(SOURCE), "source address"),
-    field("ipv6.dst", On::V6, Value::Address(DESTINATION), "destination address"),
+    field(
+        "ipv6.dst",
+        On::V6,
+        Value::Address(DESTINATION),
+        "destination address",
+    ),
     field("udp", UDP, PAYLOAD, "UDP packets"),
     field("udp.port", UDP, Value::Port(EITHER), "either port"),
     field("udp.srcport", UDP, Value::Port(SOURCE), "source port"),
-    field("udp.dstport", UDP, Value::Port(DESTINATION), "destination port"),
-    field("udp.length", UDP, Value::Number(Number::UdpLength), "payload bytes plus 8"),
-    field("udp.payload", UDP, PAYLOAD, "packets with a payload, or the payload for `contains`"),
+    field(
+        "udp.dstport",
+        UDP,
+        Value::Port(DESTINATION),
+        "destination port",
+    ),
+    field(
+        "udp.length",
+        UDP,
+        Value::Number(Number::UdpLength),
+        "payload bytes plus 8",
+    ),
+    field(
+        "udp.payload",
+        UDP,
+        PAYLOAD,
+        "packets with a payload, or the payload for `contains`",
+    ),
     field("tcp", TCP, PAYLOAD, "TCP packets"),
     field("tcp.port", TCP, Value::Port(EITHER), "either port"),
     field("tcp.srcport", TCP, Value::Port(SOURCE), "source port"),
-    field("tcp.dstport", TCP, Value::Port(DESTINATION), "destination port"),
-    field("tcp.len", TCP, Value::Number(Number::PayloadLen), "payload bytes"),
-    field("tcp.payload", TCP, PAYLOAD, "packets with a payload, or the payload for `contains`"),
-    field("icmp", On::Transport(Transport::ICMP), PAYLOAD, "ICMP packets"),
-    field("icmpv6", On::Transport(Transport::ICMPV6), PAYLOAD, "ICMPv6 packets"),
-    field("frame", On::Any, Value::Bytes(Haystack::Frame), "the whole frame, for `contains`"),
-    field("frame.len", On::Any, Value::Number(Number::FrameLen), "frame bytes"),
-    field("frame.number", On::Any, Value::Number(Number::FramePosition), "number in the file"),
-    field("frame.time_relative", On::Any, Value::Number(Number::Time), "seconds from the start"),
-    field("host", On::Any, Value::Host(EITHER), "either host, by name or address"),
+    field(
+        "tcp.dstport",
+        TCP,
+        Value::Port(DESTINATION),
+        "destination port",
+    ),
+    field(
+        "tcp.len",
+        TCP,
+        Value::Number(Number::PayloadLen),
+        "payload bytes",
+    ),
+    field(
+        "tcp.payload",
+        TCP,
+        PAYLOAD,
+        "packets with a payload, or the payload for `contains`",
+    ),
+    field(
+        "icmp",
+        On::Transport(Transport::ICMP),
+        PAYLOAD,
+        "ICMP packets",
+    ),
+    field(
+        "icmpv6",
+        On::Transport(Transport::ICMPV6),
+        PAYLOAD,
+        "ICMPv6 packets",
+    ),
+    field(
+        "frame",
+        On::Any,
+        Value::Bytes(Haystack::Frame),
+        "the whole frame, for `contains`",
+    ),
+    field(
+        "frame.len",
+        On::Any,
+        Value::Number(Number::FrameLen),
+        "frame bytes",
+    ),
+    field(
+        "frame.number",
+        On::Any,
+        Value::Number(Number::FramePosition),
+        "number in the file",
+    ),
+    field(
+        "frame.time_relative",
+        On::Any,
+        Value::Number(Number::Time),
+        "seconds from the start",
+    ),
+    field(
+        "host",
+        On::Any,
+        Value::Host(EITHER),
+        "either host, by name or address",
+    ),
     field("host.src", On::Any, Value::Host(SOURCE), "sending host"),
-    field("host.dst", On::Any, Value::Host(DESTINATION), "receiving host"),
-    field("class", On::Any, Value::Class, "game, voice, service or other"),
-    field("protocol", On::Any, Value::Protocol, "transport above UDP or TCP, such as enet"),
-    field("process", On::Any, Value::Process, "the program, where the file names it"),
-    field("message", On::Any, Value::Message, "message type or channel"),
+    field(
+        "host.dst",
+        On::Any,
+        Value::Host(DESTINATION),
+        "receiving host",
+    ),
+    field(
+        "class",
+        On::Any,
+        Value::Class,
+        "game, voice, service or other",
+    ),
+    field(
+        "protocol",
+        On::Any,
+        Value::Protocol,
+        "transport above UDP or TCP, such as enet",
+    ),
+    field(
+        "process",
+        On::Any,
+        Value::Process,
+        "the program, where the file names it",
+    ),
+    field(
+        "message",
+        On::Any,
+        Value::Message,
+        "message type or channel",
+    ),
     field("rule", On::Any, Value::Rule, "packets that a rule blames"),
-    field("payload", On::Any, PAYLOAD, "packets with a payload, or the payload for `contains`"),
-    field("payload.len", On::Any, Value::Number(Number::PayloadLen), "payload bytes"),
-    field("lost", On::Any, Value::Number(Number::Lost), "datagrams missing just before this one"),
+    field(
+        "payload",
+        On::Any,
+        PAYLOAD,
+        "packets with a payload, or the payload for `contains`",
+    ),
+    field(
+        "payload.len",
+        On::Any,
+        Value::Number(Number::PayloadLen),
+        "payload bytes",
+    ),
+    field(
+        "lost",
+        On::Any,
+        Value::Number(Number::Lost),
+        "datagrams missing just before this one",
+    ),
     field("resent", On::Any, Value::Number(Number::Resent), "resends"),
-    field("reordered", On::Any, Value::Number(Number::Late), "packets that arrived late"),
-    field("rtt", On::Any, Value::Number(Number::RoundTrip), "ms since the packet that this one acknowledges"),
-    field("fragment", On::Any, Value::Number(Number::Fragment), "IP fragments"),
+    field(
+        "reordered",
+        On::Any,
+        Value::Number(Number::Late),
+        "packets that arrived late",
+    ),
+    field(
+        "rtt",
+        On::Any,
+        Value::Number(Number::RoundTrip),
+        "ms since the packet that this one acknowledges",
+    ),
+    field(
+        "fragment",
+        On::Any,
+        Value::Number(Number::Fragment),
+        "IP fragments",
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -120,29 +265,45 @@ pub(super) struct Operator<'a> {
 }
 
 fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
-    LinkId::counting().zip(&capture.links).map(|(id, link)| test(id, link)).collect()
+    LinkId::counting()
+        .zip(&capture.links)
+        .map(|(id, link)| test(id, link))
+        .collect()
 }
 
 fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
-    both.into_iter().zip(ends).filter_map(|(end, counts)| counts.then_some(end))
+    both.into_iter()
+        .zip(ends)
+        .filter_map(|(end, counts)| counts.then_some(end))
 }
 
 /// Protocols of the capture, and declared fields.
 pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
-    let declared = capture
-        .knowledge
-        .declarations
-        .iter()
-        .flat_map(|it| it.fields.iter().map(|field| format!("{}.{}", it.name, field.name)));
+    let declared = capture.knowledge.declarations.iter().flat_map(|it| {
+        it.fields
+            .iter()
+            .map(|field| format!("{}.{}", it.name, field.name))
+    });
     protocols(capture).into_iter().chain(declared).collect()
 }
 
 pub(super) fn protocols(capture: &Capture) -> Vec<String> {
-    let names = capture.conversations.iter().filter_map(|conversation| conversation.decoder().as_ref()?.name());
-    names.collect::<std::collections::BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+    let names = capture
+        .conversations
+        .iter()
+        .filter_map(|conversation| conversation.decoder().as_ref()?.name());
+    names
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
 }
 
-pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Result<Condition, Error> {
+pub(super) fn bind(
+    comparison: &Operator,
+    capture: &Capture,
+    game: &Game,
+) -> Result<Condition, Error> {
     let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
         return bind_extra(comparison, capture);
     };
@@ -156,33 +317,60 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
     let is_unequal = relation == Relation::Unequal;
     let by_text = |text: &dyn Fn(LinkId) -> Option<String>| {
         let matches = comparison.text_test()?;
-        Ok(Condition::Links(links(capture, |id, _| text(id).is_some_and(|text| matches(&text) != is_unequal))))
+        Ok(Condition::Links(links(capture, |id, _| {
+            text(id).is_some_and(|text| matches(&text) != is_unequal)
+        })))
     };
     let test = match field.value {
         Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
-            Condition::Number(Number::PayloadLen, Test { ranges: vec![0..=0], is_negated: true })
+            Condition::Number(
+                Number::PayloadLen,
+                Test {
+                    ranges: vec![0..=0],
+                    is_negated: true,
+                },
+            )
         }
-        Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => return Ok(has_field),
+        Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => {
+            return Ok(has_field);
+        }
         Value::Bytes(haystack) => Condition::contains(haystack, &comparison.needle()?),
         Value::Address(ends) => {
             let networks = comparison.networks(matches!(field.on, On::V4))?;
-            let is_in = |end: Endpoint| networks.iter().any(|network| network.contains(&end.address.ip()));
-            Condition::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(is_in) != is_unequal))
+            let is_in = |end: Endpoint| {
+                networks
+                    .iter()
+                    .any(|network| network.contains(&end.address.ip()))
+            };
+            Condition::Links(links(capture, |_, link| {
+                chosen(ends, [link.from, link.to]).any(is_in) != is_unequal
+            }))
         }
         Value::Port(ends) => {
-            let test = Test { is_negated: false, ..comparison.number_test(1, u16::MAX.into(), |_| None)? };
+            let test = Test {
+                is_negated: false,
+                ..comparison.number_test(1, u16::MAX.into(), |_| None)?
+            };
             let passes = |end: Endpoint| end.port.is_some_and(|port| test.passes(port.into()));
-            Condition::Links(links(capture, |_, link| chosen(ends, [link.from, link.to]).any(passes) != is_unequal))
+            Condition::Links(links(capture, |_, link| {
+                chosen(ends, [link.from, link.to]).any(passes) != is_unequal
+            }))
         }
         Value::Number(number) => {
-            let is_flag = matches!(number, Number::Lost | Number::Resent | Number::Late | Number::Fragment);
+            let is_flag = matches!(
+                number,
+                Number::Lost | Number::Resent | Number::Late | Number::Fragment
+            );
             let scale = match number {
                 Number::Time => crate::units::SECOND.into(),
                 Number::RoundTrip => 1000,
                 _ => 1,
             };
             let test = match relation {
-                Relation::Exists if is_flag => Test { ranges: vec![0..=0], is_negated: true },
+                Relation::Exists if is_flag => Test {
+                    ranges: vec![0..=0],
+                    is_negated: true,
+                },
                 _ => comparison.number_test(scale, i128::MAX, |_| None)?,
             };
             Condition::Number(number, test)
@@ -203,18 +391,37 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
         Value::Message => {
             let matches = comparison.text_test()?;
             let kinds = |link: LinkId| {
-                let wanted = capture.ledger(link)?.kinds.messages().filter(|(_, name)| matches(name) != is_unequal);
+                let wanted = capture
+                    .ledger(link)?
+                    .kinds
+                    .messages()
+                    .filter(|(_, name)| matches(name) != is_unequal);
                 let kinds: Vec<_> = wanted.map(|(kind, _)| kind).collect();
                 (!kinds.is_empty()).then_some((link, kinds))
             };
-            Condition::Messages(LinkId::first(capture.links.len()).filter_map(kinds).collect())
+            Condition::Messages(
+                LinkId::first(capture.links.len())
+                    .filter_map(kinds)
+                    .collect(),
+            )
         }
         Value::Rule => {
-            for value in comparison.values.iter().filter(|_| relation != Relation::Contains) {
-                rules::position(&value.value()).map_err(|message| Error::new(&value.span, message))?;
+            for value in comparison
+                .values
+                .iter()
+                .filter(|_| relation != Relation::Contains)
+            {
+                rules::position(&value.value())
+                    .map_err(|message| Error::new(&value.span, message))?;
             }
             let matches = comparison.text_test()?;
-            let named = Condition::Rules(RULES.iter().map(|rule| rule.id).filter(|id| matches(id)).collect());
+            let named = Condition::Rules(
+                RULES
+                    .iter()
+                    .map(|rule| rule.id)
+                    .filter(|id| matches(id))
+                    .collect(),
+            );
             if is_unequal { named.not() } else { named }
         }
     };
@@ -224,14 +431,25 @@ pub(super) fn bind(comparison: &Operator, capture: &Capture, game: &Game) -> Res
 fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
     let name = comparison.field.text;
     let of_protocol = |protocol: &str| {
-        links(capture, |id, _| capture.protocols(id).iter().any(|layer| layer.eq_ignore_ascii_case(protocol)))
+        links(capture, |id, _| {
+            capture
+                .protocols(id)
+                .iter()
+                .any(|layer| layer.eq_ignore_ascii_case(protocol))
+        })
     };
     for declaration in &capture.knowledge.declarations {
-        if let Some(field) =
-            declaration.fields.iter().find(|field| comparison.field.is(&format!("{}.{}", declaration.name, field.name)))
-        {
+        if let Some(field) = declaration.fields.iter().find(|field| {
+            comparison
+                .field
+                .is(&format!("{}.{}", declaration.name, field.name))
+        }) {
             let by_name = |text: &str| {
-                field.names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)).map(|(&value, _)| value.into())
+                field
+                    .names
+                    .iter()
+                    .find(|(_, name)| name.eq_ignore_ascii_case(text))
+                    .map(|(&value, _)| value.into())
             };
             return Ok(Condition::Declared(
                 of_protocol(&declaration.name),
@@ -242,27 +460,49 @@ fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Err
     }
     let mut extra = extra_names(capture);
     extra.extend(crate::transports::known_names().map(str::to_owned));
-    extra.extend(capture.knowledge.declarations.iter().map(|declaration| declaration.name.clone()));
-    if comparison.relation == Relation::Exists && extra.iter().any(|protocol| comparison.field.is(protocol)) {
+    extra.extend(
+        capture
+            .knowledge
+            .declarations
+            .iter()
+            .map(|declaration| declaration.name.clone()),
+    );
+    if comparison.relation == Relation::Exists
+        && extra.iter().any(|protocol| comparison.field.is(protocol))
+    {
         return Ok(Condition::Links(of_protocol(name)));
     }
-    let known = FIELDS.iter().map(|field| field.name).chain(extra.iter().map(String::as_str));
-    let hint = show::nearest(name, known).map(|nearest| format!(". Did you mean `{nearest}`?")).unwrap_or_default();
-    Err(Error::new(&comparison.field.span, format!("there is no field `{name}`{hint}")))
+    let known = FIELDS
+        .iter()
+        .map(|field| field.name)
+        .chain(extra.iter().map(String::as_str));
+    let hint = show::nearest(name, known)
+        .map(|nearest| format!(". Did you mean `{nearest}`?"))
+        .unwrap_or_default();
+    Err(Error::new(
+        &comparison.field.span,
+        format!("there is no field `{name}`{hint}"),
+    ))
 }
 
 impl Operator<'_> {
     fn allow(&self, relations: &[Relation], words: &str) -> Result<(), Error> {
         match relations.contains(&self.relation) {
             true => Ok(()),
-            false => Err(Error::new(&self.field.span, format!("`{}` takes {words}", self.field.text))),
+            false => Err(Error::new(
+                &self.field.span,
+                format!("`{}` takes {words}", self.field.text),
+            )),
         }
     }
 
     fn needle(&self) -> Result<Vec<u8>, Error> {
         self.allow(&[Relation::Contains], "`contains`")?;
         match &self.values[0] {
-            Token { kind: TokenKind::Quoted(bytes), .. } => Ok(bytes.clone()),
+            Token {
+                kind: TokenKind::Quoted(bytes),
+                ..
+            } => Ok(bytes.clone()),
             word => super::hex_bytes(word.text)
                 .ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
         }
@@ -276,7 +516,9 @@ impl Operator<'_> {
             let family = if is_v4 { "IPv4" } else { "IPv6" };
             parse_network(&text)
                 .filter(|it| it.addr().is_ipv4() == is_v4)
-                .ok_or_else(|| Error::new(&token.span, format!("`{text}` is not an {family} address")))
+                .ok_or_else(|| {
+                    Error::new(&token.span, format!("`{text}` is not an {family} address"))
+                })
         };
         self.values.iter().map(network).collect()
     }
@@ -284,11 +526,21 @@ impl Operator<'_> {
     /// Whether a text is one of the values, or contains it, in any case.
     fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, Error> {
         self.allow(
-            &[Relation::Exists, Relation::Equal, Relation::Unequal, Relation::Contains],
+            &[
+                Relation::Exists,
+                Relation::Equal,
+                Relation::Unequal,
+                Relation::Contains,
+            ],
             "`==`, `!=`, `in` or `contains`",
         )?;
-        let (relation, values): (_, Vec<String>) =
-            (self.relation, self.values.iter().map(|value| value.value().to_lowercase()).collect());
+        let (relation, values): (_, Vec<String>) = (
+            self.relation,
+            self.values
+                .iter()
+                .map(|value| value.value().to_lowercase())
+                .collect(),
+        );
         Ok(move |text: &str| match relation {
             Relation::Exists => true,
             Relation::Contains => text.to_lowercase().contains(&values[0]),
@@ -298,12 +550,17 @@ impl Operator<'_> {
 
     fn check_values(&self, known: &[&str], noun: &str) -> Result<(), Error> {
         let is_unknown = |value: &&Token| {
-            self.relation != Relation::Contains && !known.contains(&value.value().to_lowercase().as_str())
+            self.relation != Relation::Contains
+                && !known.contains(&value.value().to_lowercase().as_str())
         };
         match self.values.iter().find(is_unknown) {
             Some(value) => Err(Error::new(
                 &value.span,
-                format!("there is no {noun} `{}`. {}", value.value(), show::suggestion(&value.value(), known)),
+                format!(
+                    "there is no {noun} `{}`. {}",
+                    value.value(),
+                    show::suggestion(&value.value(), known)
+                ),
             )),
             None => Ok(()),
         }
@@ -313,24 +570,51 @@ impl Operator<'_> {
     fn hosts(&self, game: &Game) -> Result<Vec<bool>, Error> {
         let matches = self.text_test()?;
         let is_unknown = |value: &&Token| {
-            value.value().parse::<HostPattern>().is_err() && game.host_called(&value.value()).is_none()
+            value.value().parse::<HostPattern>().is_err()
+                && game.host_called(&value.value()).is_none()
         };
-        if let Some(value) = self.values.iter().filter(|_| self.relation != Relation::Contains).find(is_unknown) {
-            let names: Vec<String> = game.hosts.iter().take(1000).map(|host| host.name()).collect();
+        if let Some(value) = self
+            .values
+            .iter()
+            .filter(|_| self.relation != Relation::Contains)
+            .find(is_unknown)
+        {
+            let names: Vec<String> = game
+                .hosts
+                .iter()
+                .take(1000)
+                .map(|host| host.name())
+                .collect();
             let nearest = show::nearest(&value.value(), names.iter().map(String::as_str));
-            let hint = nearest.map(|name| format!(". Did you mean {}?", super::quoted(name))).unwrap_or_default();
-            return Err(Error::new(&value.span, format!("there is no host `{}`{hint}", value.value())));
+            let hint = nearest
+                .map(|name| format!(". Did you mean {}?", super::quoted(name)))
+                .unwrap_or_default();
+            return Err(Error::new(
+                &value.span,
+                format!("there is no host `{}`{hint}", value.value()),
+            ));
         }
-        let patterns: Vec<HostPattern> = self.values.iter().filter_map(|value| value.value().parse().ok()).collect();
+        let patterns: Vec<HostPattern> = self
+            .values
+            .iter()
+            .filter_map(|value| value.value().parse().ok())
+            .collect();
         Ok(game
             .hosts
             .iter()
-            .map(|host| patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name()))
+            .map(|host| {
+                patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name())
+            })
             .collect())
     }
 
     /// The field counts in `1 / scale` of the unit that users type.
-    fn number_test(&self, scale: i128, max: i128, by_name: impl Fn(&str) -> Option<i128>) -> Result<Test, Error> {
+    fn number_test(
+        &self,
+        scale: i128,
+        max: i128,
+        by_name: impl Fn(&str) -> Option<i128>,
+    ) -> Result<Test, Error> {
         let number = |token: &Token, text: &str| {
             // As in Wireshark, a leading zero makes a whole number octal. Times are decimal.
             let whole = match text.as_bytes() {
@@ -346,11 +630,17 @@ impl Operator<'_> {
                     .filter(|it| scale > 1 && it.is_finite())
                     .map(|it| (it * scale as f64).round() as i128)
             };
-            let number = whole.map(|whole| whole.saturating_mul(scale)).or_else(fraction).or_else(|| by_name(text));
+            let number = whole
+                .map(|whole| whole.saturating_mul(scale))
+                .or_else(fraction)
+                .or_else(|| by_name(text));
             let kind = if scale > 1 { "number" } else { "whole number" };
             match number {
                 Some(number) if number <= max => Ok(number),
-                Some(_) => Err(Error::new(&token.span, format!("`{}` is at most {max}", self.field.text))),
+                Some(_) => Err(Error::new(
+                    &token.span,
+                    format!("`{}` is at most {max}", self.field.text),
+                )),
                 None => Err(Error::new(&token.span, format!("`{text}` is not a {kind}"))),
             }
         };
@@ -365,12 +655,18 @@ impl Operator<'_> {
                 Relation::AtMost => Ok(i128::MIN..=low),
                 Relation::Contains => Err(Error::new(
                     &self.field.span,
-                    format!("`{}` is a number, so it cannot contain anything", self.field.text),
+                    format!(
+                        "`{}` is a number, so it cannot contain anything",
+                        self.field.text
+                    ),
                 )),
                 _ => Ok(low..=high),
             }
         };
         let ranges = self.values.iter().map(range).collect::<Result<_, _>>()?;
-        Ok(Test { ranges, is_negated: matches!(self.relation, Relation::Unequal | Relation::Exists) })
+        Ok(Test {
+            ranges,
+            is_negated: matches!(self.relation, Relation::Unequal | Relation::Exists),
+        })
     }
 }

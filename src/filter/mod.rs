@@ -24,13 +24,19 @@ pub struct Error {
 
 impl Error {
     fn new(span: &Range<usize>, message: impl AsRef<str>) -> Self {
-        Self { message: crate::units::show::inert(message.as_ref()), span: span.clone() }
+        Self {
+            message: crate::units::show::inert(message.as_ref()),
+            span: span.clone(),
+        }
     }
 
     /// The message, the filter, and a row of carets under the word.
     pub fn pointing_at(&self, filter: &str) -> String {
         use unicode_width::UnicodeWidthStr;
-        let (before, word) = (filter[..self.span.start].width(), filter[self.span.clone()].width());
+        let (before, word) = (
+            filter[..self.span.start].width(),
+            filter[self.span.clone()].width(),
+        );
         format!(
             "{}\n  {}\n  {}{}",
             self.message,
@@ -126,7 +132,10 @@ impl Filter {
 
 impl Condition {
     fn contains(haystack: Haystack, bytes: &[u8]) -> Self {
-        Self::Contains(haystack, Box::new(memchr::memmem::Finder::new(bytes).into_owned()))
+        Self::Contains(
+            haystack,
+            Box::new(memchr::memmem::Finder::new(bytes).into_owned()),
+        )
     }
 
     fn not(self) -> Self {
@@ -142,9 +151,10 @@ impl Condition {
         let mut rest = Vec::new();
         for part in parts {
             match (part, &mut links) {
-                (Self::Links(more), Some(links)) => {
-                    links.iter_mut().zip(more).for_each(|(a, b)| *a = if needs_all { *a && b } else { *a || b })
-                }
+                (Self::Links(more), Some(links)) => links
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(a, b)| *a = if needs_all { *a && b } else { *a || b }),
                 (Self::Links(first), None) => links = Some(first),
                 (other, _) => rest.push(other),
             }
@@ -175,7 +185,11 @@ pub fn quoted(text: &str) -> String {
 
 /// Bytes typed as `de ad`, `de:ad` or `dead`.
 pub fn hex_bytes(text: &str) -> Option<Vec<u8>> {
-    const_hex::decode(text.trim().trim_start_matches("0x").replace([':', ' ', '-', '.'], ""))
-        .ok()
-        .filter(|bytes| !bytes.is_empty())
+    const_hex::decode(
+        text.trim()
+            .trim_start_matches("0x")
+            .replace([':', ' ', '-', '.'], ""),
+    )
+    .ok()
+    .filter(|bytes| !bytes.is_empty())
 }

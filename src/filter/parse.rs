@@ -21,18 +21,32 @@ struct Parser<'a> {
 pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Condition, Error> {
     let tokens = tokens::split(text)?;
     if let Some(token) = tokens.get(MAX_TOKENS) {
-        return Err(Error::new(&token.span, format!("a filter has at most {MAX_TOKENS} words")));
+        return Err(Error::new(
+            &token.span,
+            format!("a filter has at most {MAX_TOKENS} words"),
+        ));
     }
-    let mut parser = Parser { tokens: tokens.into_iter().peekable(), end: text.len()..text.len(), capture, game };
+    let mut parser = Parser {
+        tokens: tokens.into_iter().peekable(),
+        end: text.len()..text.len(),
+        capture,
+        game,
+    };
     let node = parser.any(0)?;
     match parser.tokens.next() {
-        Some(token) if token.is(")") => Err(Error::new(&token.span, "this bracket was never opened")),
-        Some(token) if token.is("matches") => {
-            Err(Error::new(&token.span, "`matches` is not supported. Use `contains`"))
+        Some(token) if token.is(")") => {
+            Err(Error::new(&token.span, "this bracket was never opened"))
         }
+        Some(token) if token.is("matches") => Err(Error::new(
+            &token.span,
+            "`matches` is not supported. Use `contains`",
+        )),
         Some(token) => Err(Error::new(
             &token.span,
-            format!("expected a comparison, `and` or `or` before `{}`", &text[token.span.clone()]),
+            format!(
+                "expected a comparison, `and` or `or` before `{}`",
+                &text[token.span.clone()]
+            ),
         )),
         None => Ok(node),
     }
@@ -44,7 +58,10 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&mut self, what: &str) -> Error {
-        Error::new(self.tokens.peek().map_or(&self.end, |token| &token.span), format!("expected {what} here"))
+        Error::new(
+            self.tokens.peek().map_or(&self.end, |token| &token.span),
+            format!("expected {what} here"),
+        )
     }
 
     fn any(&mut self, depth: usize) -> Result<Condition, Error> {
@@ -91,22 +108,34 @@ impl<'a> Parser<'a> {
             ("le", Relation::AtMost),
             ("contains", Relation::Contains),
         ];
-        let (relation, values) =
-            if let Some(relation) = relations.iter().find_map(|(word, relation)| self.take(word).map(|_| *relation)) {
-                (relation, vec![self.value()?])
-            } else if self.take("in").is_some() {
-                (Relation::Equal, self.set()?)
-            } else if self.take("not").is_some() {
-                self.take("in").ok_or_else(|| self.expected("`in`"))?;
-                (Relation::Unequal, self.set()?)
-            } else {
-                (Relation::Exists, Vec::new())
-            };
-        fields::bind(&Operator { field, relation, values }, self.capture, self.game)
+        let (relation, values) = if let Some(relation) = relations
+            .iter()
+            .find_map(|(word, relation)| self.take(word).map(|_| *relation))
+        {
+            (relation, vec![self.value()?])
+        } else if self.take("in").is_some() {
+            (Relation::Equal, self.set()?)
+        } else if self.take("not").is_some() {
+            self.take("in").ok_or_else(|| self.expected("`in`"))?;
+            (Relation::Unequal, self.set()?)
+        } else {
+            (Relation::Exists, Vec::new())
+        };
+        fields::bind(
+            &Operator {
+                field,
+                relation,
+                values,
+            },
+            self.capture,
+            self.game,
+        )
     }
 
     fn value(&mut self) -> Result<Token<'a>, Error> {
-        self.tokens.next_if(|token| token.kind != TokenKind::Sign).ok_or_else(|| self.expected("a value"))
+        self.tokens
+            .next_if(|token| token.kind != TokenKind::Sign)
+            .ok_or_else(|| self.expected("a value"))
     }
 
     fn set(&mut self) -> Result<Vec<Token<'a>>, Error> {

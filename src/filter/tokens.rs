@@ -64,22 +64,32 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
         } else if let Some((sign, word)) = SIGNS.iter().find(|(sign, _)| rest.starts_with(sign)) {
             (TokenKind::Sign, *word, sign.len())
         } else if is_word_part(first) {
-            let len = rest.find(|character| !is_word_part(character)).unwrap_or(rest.len());
+            let len = rest
+                .find(|character| !is_word_part(character))
+                .unwrap_or(rest.len());
             (TokenKind::Word, &rest[..len], len)
         } else if first == '"' || first == '\'' {
-            let (bytes, len) =
-                string(rest).ok_or_else(|| Error::new(&(at..filter.len()), "this string has no closing quote"))?;
+            let (bytes, len) = string(rest).ok_or_else(|| {
+                Error::new(&(at..filter.len()), "this string has no closing quote")
+            })?;
             (TokenKind::Quoted(bytes), &rest[..len], len)
         } else {
             let message = match first {
                 '=' => "write `==` to compare".to_owned(),
                 '&' | '|' => format!("write `{first}{first}` to join two tests"),
-                '[' => "slices are not supported. Use `contains`, or declare the field in a profile".to_owned(),
+                '[' => {
+                    "slices are not supported. Use `contains`, or declare the field in a profile"
+                        .to_owned()
+                }
                 _ => format!("`{first}` has no meaning here"),
             };
             return Err(Error::new(&(at..at + first.len_utf8()), message));
         };
-        tokens.push(Token { kind, text, span: at..at + len });
+        tokens.push(Token {
+            kind,
+            text,
+            span: at..at + len,
+        });
         at += len;
     }
     Ok(tokens)

@@ -43,7 +43,10 @@ impl Batcher {
     }
 
     pub fn at_rate(levers: &Levers) -> Self {
-        let paced = |hz: f64| Flush::Paced { period: from_seconds(1.0 / hz), keep_newest: levers.keep_newest };
+        let paced = |hz: f64| Flush::Paced {
+            period: from_seconds(1.0 / hz),
+            keep_newest: levers.keep_newest,
+        };
         Self::new(levers.send_hz.map_or(Flush::Never, paced), levers)
     }
 
@@ -69,7 +72,10 @@ impl Batcher {
         if !message.is_message {
             return send(message);
         }
-        let fits = self.open.as_ref().is_some_and(|held| held.payload + message.payload <= self.max_payload);
+        let fits = self
+            .open
+            .as_ref()
+            .is_some_and(|held| held.payload + message.payload <= self.max_payload);
         match self.flush {
             Flush::After { timeout, .. } if !fits => {
                 self.release(message.time, send);
@@ -83,7 +89,9 @@ impl Batcher {
                     message.time + BURST_GAP.min(period)
                 };
             }
-            Flush::Paced { keep_newest: true, .. } if message.time - self.last_arrival > BURST_GAP => {
+            Flush::Paced {
+                keep_newest: true, ..
+            } if message.time - self.last_arrival > BURST_GAP => {
                 self.open = None;
                 self.full.clear();
             }
@@ -103,14 +111,23 @@ impl Batcher {
 
     pub fn finish(&mut self, send: &mut impl FnMut(Sent)) {
         // A quorum that never fills has no deadline.
-        self.release(if self.due < END_OF_TIME / 2 { self.due } else { self.last_arrival }, send);
+        self.release(
+            if self.due < END_OF_TIME / 2 {
+                self.due
+            } else {
+                self.last_arrival
+            },
+            send,
+        );
     }
 
     #[inline(always)]
     fn release(&mut self, time: Nanos, send: &mut impl FnMut(Sent)) {
         self.messages = 0;
         if !self.full.is_empty() {
-            self.full.drain(..).for_each(|full| send(Sent { time, ..full }));
+            self.full
+                .drain(..)
+                .for_each(|full| send(Sent { time, ..full }));
         }
         if let Some(open) = self.open.take() {
             send(Sent { time, ..open });

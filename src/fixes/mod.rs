@@ -53,22 +53,33 @@ impl Levers {
             "the aggregation timeout must be above 0 and at most 10,000 ms"
         );
         ensure!(
-            self.quorum.is_none_or(|quorum| (2..=1000).contains(&quorum)),
+            self.quorum
+                .is_none_or(|quorum| (2..=1000).contains(&quorum)),
             "the quorum must be from 2 to 1,000 messages"
         );
         ensure!(
             self.send_hz.is_none_or(|hz| (0.1..=1000.0).contains(&hz)),
             "the send rate must be from 0.1 to 1,000 Hz"
         );
-        ensure!((64..=65_507).contains(&self.max_payload), "the largest payload must be from 64 to 65,507 bytes");
+        ensure!(
+            (64..=65_507).contains(&self.max_payload),
+            "the largest payload must be from 64 to 65,507 bytes"
+        );
         let is_odd_snapshot = matches!(self.compression, Some(Method::Snapshot(every)) if !(2..=1000).contains(&every));
-        ensure!(!is_odd_snapshot, "a reference snapshot must come every 2 to 1,000 packets");
+        ensure!(
+            !is_odd_snapshot,
+            "a reference snapshot must come every 2 to 1,000 packets"
+        );
         Ok(())
     }
 
     /// Only the levers that change payloads.
     pub fn on_payloads(&self) -> Self {
-        Self { drop_repeats: self.drop_repeats, compression: self.compression, ..Self::NONE }
+        Self {
+            drop_repeats: self.drop_repeats,
+            compression: self.compression,
+            ..Self::NONE
+        }
     }
 
     pub fn needs_payloads(&self) -> bool {
@@ -109,15 +120,20 @@ pub struct Replay<'a> {
 impl Replay<'_> {
     /// Hands over each packet as the levers leave it. Without a sample, the payload levers do nothing.
     pub fn run(&self, levers: &Levers, mut send: impl FnMut(Sent)) {
-        let mut changes =
-            self.sample.filter(|_| levers.needs_payloads()).map(|sample| payloads::Changes::new(sample, levers));
+        let mut changes = self
+            .sample
+            .filter(|_| levers.needs_payloads())
+            .map(|sample| payloads::Changes::new(sample, levers));
         let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
         let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
         let mut next = 0;
         while next < self.packets.len() {
             let (first, packet) = (next as u32, self.packets.at(next));
             next += 1;
-            let (time, is_message) = (packet.time, packet.starts_datagram() && packet.payload_len() > 0);
+            let (time, is_message) = (
+                packet.time,
+                packet.starts_datagram() && packet.payload_len() > 0,
+            );
             let mut sent = Sent {
                 first,
                 time,
@@ -128,9 +144,10 @@ impl Replay<'_> {
                 is_message,
             };
             let is_kept = match &mut changes {
-                Some(changes) if packet.carries_data() && self.play.contains(time) => {
-                    changes.apply(packet).map(|len| sent.payload = len).is_some()
-                }
+                Some(changes) if packet.carries_data() && self.play.contains(time) => changes
+                    .apply(packet)
+                    .map(|len| sent.payload = len)
+                    .is_some(),
                 _ => true,
             };
             while packet.is_fragment()
@@ -165,7 +182,10 @@ pub fn obstacle(sample: &Result<Sample, Unreadable>, levers: &Levers) -> Option<
     match sample {
         Err(unreadable) => Some(unreadable.reason()),
         Ok(sample) => (levers.compression)
-            .filter(|_| sample.looks_random() && crate::payloads::compress::run(sample, Method::Best).saved_share < 0.1)
+            .filter(|_| {
+                sample.looks_random()
+                    && crate::payloads::compress::run(sample, Method::Best).saved_share < 0.1
+            })
             .map(|_| "the payloads look encrypted or already compressed"),
     }
 }

@@ -24,8 +24,14 @@ const KEEP_ALIVE: Nanos = SECOND;
 
 impl<'a> Changes<'a> {
     pub fn new(sample: &'a Sample, levers: &Levers) -> Self {
-        let repeats = if levers.drop_repeats { repeats::find(sample) } else { vec![false; sample.packets.len()] };
-        let lengths = levers.compression.map(|method| compress::run(sample, method).lengths);
+        let repeats = if levers.drop_repeats {
+            repeats::find(sample)
+        } else {
+            vec![false; sample.packets.len()]
+        };
+        let lengths = levers
+            .compression
+            .map(|method| compress::run(sample, method).lengths);
         let mut changes = Self {
             sample,
             repeats,
@@ -42,10 +48,23 @@ impl<'a> Changes<'a> {
 
     fn enter_run(&mut self, start: usize) {
         let packets = &self.sample.packets;
-        self.run = start..start + 1 + packets[start + 1..].iter().take_while(|packet| packet.follows).count();
+        self.run = start
+            ..start
+                + 1
+                + packets[start + 1..]
+                    .iter()
+                    .take_while(|packet| packet.follows)
+                    .count();
         if let Some(lengths) = &self.lengths {
-            let before: usize = packets[self.run.clone()].iter().map(|packet| packet.payload.len()).sum();
-            self.run_ratio = lengths[self.run.clone()].iter().map(|&len| f64::from(len)).sum::<f64>() / before as f64;
+            let before: usize = packets[self.run.clone()]
+                .iter()
+                .map(|packet| packet.payload.len())
+                .sum();
+            self.run_ratio = lengths[self.run.clone()]
+                .iter()
+                .map(|&len| f64::from(len))
+                .sum::<f64>()
+                / before as f64;
         }
     }
 
@@ -54,7 +73,8 @@ impl<'a> Changes<'a> {
     pub fn apply(&mut self, packet: Packet) -> Option<u32> {
         let (like, len) = self.sampled_like(packet.id, packet.payload_len());
         let sampled = &self.sample.packets[like];
-        let is_repeat = self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
+        let is_repeat =
+            self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
         if !is_repeat || packet.time - self.last_kept >= KEEP_ALIVE {
             self.last_kept = packet.time;
             return Some(len);
@@ -68,16 +88,33 @@ impl<'a> Changes<'a> {
     #[inline]
     fn sampled_like(&mut self, id: PacketId, len: u32) -> (usize, u32) {
         // A filter may hide sampled packets.
-        while self.sample.packets.get(self.next_sampled).is_some_and(|sampled| sampled.id < id) {
+        while self
+            .sample
+            .packets
+            .get(self.next_sampled)
+            .is_some_and(|sampled| sampled.id < id)
+        {
             self.advance();
         }
         let at = self.next_sampled;
-        if self.sample.packets.get(at).is_some_and(|sampled| sampled.id == id) {
+        if self
+            .sample
+            .packets
+            .get(at)
+            .is_some_and(|sampled| sampled.id == id)
+        {
             self.advance();
             return (at, self.lengths.as_ref().map_or(len, |lengths| lengths[at]));
         }
-        self.borrowed = if self.borrowed + 1 < self.run.len() { self.borrowed + 1 } else { 0 };
-        (self.run.start + self.borrowed, (f64::from(len) * self.run_ratio + 0.5) as u32)
+        self.borrowed = if self.borrowed + 1 < self.run.len() {
+            self.borrowed + 1
+        } else {
+            0
+        };
+        (
+            self.run.start + self.borrowed,
+            (f64::from(len) * self.run_ratio + 0.5) as u32,
+        )
     }
 
     fn advance(&mut self) {

@@ -14,9 +14,13 @@ pub struct Bottleneck {
 
 impl Bottleneck {
     pub fn check(&self) -> Result<()> {
-        ensure!((1.0..=1e8).contains(&self.kbit_s), "the link rate must be from 1 to 100,000,000 kbit/s");
         ensure!(
-            self.buffer_bytes.is_none_or(|bytes| (64..=1 << 32).contains(&bytes)),
+            (1.0..=1e8).contains(&self.kbit_s),
+            "the link rate must be from 1 to 100,000,000 kbit/s"
+        );
+        ensure!(
+            self.buffer_bytes
+                .is_none_or(|bytes| (64..=1 << 32).contains(&bytes)),
             "the buffer must hold from 64 bytes to 4 GB"
         );
         Ok(())
@@ -38,7 +42,9 @@ pub struct Queue {
 impl Queue {
     pub fn new(link: Bottleneck) -> Self {
         let nanos_a_byte = SECOND as f64 / (link.kbit_s * 125.0);
-        let buffer_bytes = link.buffer_bytes.map_or(f64::INFINITY, |bytes| bytes as f64);
+        let buffer_bytes = link
+            .buffer_bytes
+            .map_or(f64::INFINITY, |bytes| bytes as f64);
         Self {
             nanos_a_byte,
             buffer_bytes,
@@ -55,7 +61,9 @@ impl Queue {
     pub fn offer(&mut self, time: Nanos, ip_len: u32) -> Option<Nanos> {
         self.backlog = (self.backlog - (time - self.last_arrival) as f64).max(0.0);
         self.last_arrival = time;
-        if self.backlog > 0.0 && self.backlog / self.nanos_a_byte + f64::from(ip_len) > self.buffer_bytes {
+        if self.backlog > 0.0
+            && self.backlog / self.nanos_a_byte + f64::from(ip_len) > self.buffer_bytes
+        {
             self.dropped += 1;
             return None;
         }
@@ -83,8 +91,15 @@ mod tests {
     #[test]
     fn a_burst_waits_its_turn_and_overflows() {
         // 1,000 bytes take 10 ms at 800 kbit/s.
-        let mut queue = Queue::new(Bottleneck { kbit_s: 800.0, buffer_bytes: Some(2500) });
-        let delays = [0, 0, 0, 15].map(|at| queue.offer(at * MILLISECOND, 1000).map(|delay| delay / MILLISECOND));
+        let mut queue = Queue::new(Bottleneck {
+            kbit_s: 800.0,
+            buffer_bytes: Some(2500),
+        });
+        let delays = [0, 0, 0, 15].map(|at| {
+            queue
+                .offer(at * MILLISECOND, 1000)
+                .map(|delay| delay / MILLISECOND)
+        });
         assert_eq!(delays, [Some(10), Some(20), None, Some(15)]);
     }
 }

@@ -42,18 +42,25 @@ impl Batch {
 
     pub fn append(&mut self, other: Self) {
         let first_buffer = self.buffers.len() as u32;
-        self.frames.extend(other.frames.iter().map(|frame| Frame { buffer: first_buffer + frame.buffer, ..*frame }));
+        self.frames.extend(other.frames.iter().map(|frame| Frame {
+            buffer: first_buffer + frame.buffer,
+            ..*frame
+        }));
         self.buffers.extend(other.buffers);
         self.store = other.store;
     }
 
     /// Some of its frames, with only the buffers that they need.
     pub fn part(&self, frames: &[Frame]) -> Self {
-        let mut part = Self { store: self.store.clone(), ..Self::default() };
+        let mut part = Self {
+            store: self.store.clone(),
+            ..Self::default()
+        };
         let mut new_buffers = vec![None; self.buffers.len()];
         for frame in frames {
             let buffer = *new_buffers[frame.buffer as usize].get_or_insert_with(|| {
-                part.buffers.push(self.buffers[frame.buffer as usize].clone());
+                part.buffers
+                    .push(self.buffers[frame.buffer as usize].clone());
                 part.buffers.len() as u32 - 1
             });
             part.frames.push(Frame { buffer, ..*frame });

@@ -7,7 +7,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop};
 use crate::units::{MILLISECOND, Nanos, SECOND};
 
-pub const FORMAT: FileFormat = FileFormat { name: "commview-log", recognise, read };
+pub const FORMAT: FileFormat = FileFormat {
+    name: "commview-log",
+    recognise,
+    read,
+};
 
 /// Direction (1), minute (4), hour (4), millisecond (4), second (4), and two digits of unknown meaning.
 const HEADER_DIGITS: usize = 19;
@@ -29,11 +33,17 @@ fn parse(line: &[u8], frame: &mut Vec<u8>) -> Option<Nanos> {
 }
 
 fn text(bytes: impl Read) -> impl BufRead {
-    BufReader::with_capacity(1 << 16, DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
+    BufReader::with_capacity(
+        1 << 16,
+        DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes),
+    )
 }
 
 fn recognise(head: &[u8]) -> bool {
-    text(head).split(b'\n').map_while(Result::ok).any(|line| parse(&line, &mut Vec::new()).is_some())
+    text(head)
+        .split(b'\n')
+        .map_while(Result::ok)
+        .any(|line| parse(&line, &mut Vec::new()).is_some())
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
@@ -42,19 +52,35 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let mut previous = None;
     loop {
         line.clear();
-        if lines.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
+        if lines
+            .by_ref()
+            .take(MAX_RECORD_BYTES as u64)
+            .read_until(b'\n', &mut line)?
+            == 0
+        {
             return Ok(());
         }
         read += line.len() as u64;
         input.report(read)?;
-        let record = Record { time: None, link_type: LinkType::ETHERNET, interface: 0, wire_len: 0 };
+        let record = Record {
+            time: None,
+            link_type: LinkType::ETHERNET,
+            interface: 0,
+            wire_len: 0,
+        };
         match parse(&line, &mut frame) {
             Some(time_of_day) => {
                 // The log has no date, so each line falls on the day that puts it nearest to the one before.
                 let near = previous.unwrap_or(DAY + time_of_day);
                 let time = near + (time_of_day - near + DAY / 2).rem_euclid(DAY) - DAY / 2;
                 previous = Some(super::clamped_time(time.into()));
-                output.decoded_frame(Record { time: previous, ..record }, &frame)?;
+                output.decoded_frame(
+                    Record {
+                        time: previous,
+                        ..record
+                    },
+                    &frame,
+                )?;
             }
             // Zeros and other binary garbage are no comment.
             None if line.contains(&0) => output.lose(read - line.len() as u64, line.len() as u64),
@@ -62,7 +88,14 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
             None if !line.ends_with(b"\n") => return Err(Stop::CutShort),
             None => {
                 output.lose(read - line.len() as u64, line.len() as u64);
-                output.decoded_frame(Record { time: previous, link_type: LinkType::UNKNOWN, ..record }, &[])?;
+                output.decoded_frame(
+                    Record {
+                        time: previous,
+                        link_type: LinkType::UNKNOWN,
+                        ..record
+                    },
+                    &[],
+                )?;
             }
         }
     }
@@ -70,5 +103,10 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
 
 /// Tells a spoilt packet line, which is counted, from a preamble or comment.
 fn looks_like_packet(line: &[u8]) -> bool {
-    line.starts_with(b"#") && line[1..].iter().take(HEADER_DIGITS).all(u8::is_ascii_hexdigit) && line.len() > 1
+    line.starts_with(b"#")
+        && line[1..]
+            .iter()
+            .take(HEADER_DIGITS)
+            .all(u8::is_ascii_hexdigit)
+        && line.len() > 1
 }

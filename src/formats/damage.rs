@@ -29,8 +29,13 @@ pub fn records_chain(
             // The last record may be cut, but then it proves nothing of its own.
             return Ok(records > 1 || records == 1 && at == input.len);
         }
-        let Some(record) = plausible(input.up_to(at, HEADER_BYTES)?) else { return Ok(false) };
-        if last_time.zip(record.time).is_some_and(|(last, time): (Nanos, Nanos)| (time - last).abs() > LONGEST_STEP) {
+        let Some(record) = plausible(input.up_to(at, HEADER_BYTES)?) else {
+            return Ok(false);
+        };
+        if last_time
+            .zip(record.time)
+            .is_some_and(|(last, time): (Nanos, Nanos)| (time - last).abs() > LONGEST_STEP)
+        {
             return Ok(false);
         }
         last_time = record.time;

@@ -40,8 +40,19 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(file: SharedBytes, len: u64, report: &'a dyn Fn(f64) -> Result<(), Cancelled>) -> Self {
-        Self { file, len, window: FileWindow::default(), lent: Rc::default(), used: VecDeque::new(), report }
+    pub fn new(
+        file: SharedBytes,
+        len: u64,
+        report: &'a dyn Fn(f64) -> Result<(), Cancelled>,
+    ) -> Self {
+        Self {
+            file,
+            len,
+            window: FileWindow::default(),
+            lent: Rc::default(),
+            used: VecDeque::new(),
+            report,
+        }
     }
 
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
@@ -53,13 +64,20 @@ impl<'a> Input<'a> {
             self.slide(at, len)?;
         }
         let start = (at - self.window.at) as usize;
-        Ok(crate::units::bytes::within(&self.window.bytes, start..start.saturating_add(len)))
+        Ok(crate::units::bytes::within(
+            &self.window.bytes,
+            start..start.saturating_add(len),
+        ))
     }
 
     #[inline]
     pub fn exactly(&mut self, at: u64, len: usize) -> Result<&[u8], Stop> {
         let bytes = self.up_to(at, len)?;
-        if bytes.len() == len { Ok(bytes) } else { Err(Stop::CutShort) }
+        if bytes.len() == len {
+            Ok(bytes)
+        } else {
+            Err(Stop::CutShort)
+        }
     }
 
     #[inline]
@@ -69,7 +87,10 @@ impl<'a> Input<'a> {
 
     /// The whole file as a stream.
     pub fn stream(&self) -> impl std::io::Read + '_ {
-        std::io::Read::take(positioned_io::Cursor::new(&*self.file as &dyn ReadAt), self.len)
+        std::io::Read::take(
+            positioned_io::Cursor::new(&*self.file as &dyn ReadAt),
+            self.len,
+        )
     }
 
     pub fn report(&self, at: u64) -> Result<(), Cancelled> {
@@ -83,13 +104,22 @@ impl<'a> Input<'a> {
         }
         let is_sequential = at.abs_diff(self.window.at) <= 2 * CHUNK_BYTES as u64;
         self.report(if is_sequential { at } else { 0 })?;
-        let wanted = if is_sequential { len.max(CHUNK_BYTES) } else { len };
-        let free = self.used.pop_front_if(|buffer| Arc::strong_count(buffer) == 1);
+        let wanted = if is_sequential {
+            len.max(CHUNK_BYTES)
+        } else {
+            len
+        };
+        let free = self
+            .used
+            .pop_front_if(|buffer| Arc::strong_count(buffer) == 1);
         let mut bytes = free.and_then(Arc::into_inner).unwrap_or_default();
         bytes.resize((wanted as u64).min(self.len.saturating_sub(at)) as usize, 0);
         let filled = read_as_much(&*self.file, at, &mut bytes)?;
         bytes.truncate(filled);
-        self.window = FileWindow { at, bytes: Arc::new(bytes) };
+        self.window = FileWindow {
+            at,
+            bytes: Arc::new(bytes),
+        };
         self.used.push_back(self.window.bytes.clone());
         self.lent.replace(self.window.clone());
         Ok(())

@@ -32,8 +32,14 @@ pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 pub const MAX_PACKETS: u32 = 500_000_000;
 
 /// Formats without a magic number come last.
-static FORMATS: &[FileFormat] =
-    &[pcapng::FORMAT, pcap::FORMAT, netmon::FORMAT, commview_log::FORMAT, ncfx::FORMAT, ncf::FORMAT];
+static FORMATS: &[FileFormat] = &[
+    pcapng::FORMAT,
+    pcap::FORMAT,
+    netmon::FORMAT,
+    commview_log::FORMAT,
+    ncfx::FORMAT,
+    ncf::FORMAT,
+];
 
 struct FileFormat {
     name: &'static str,
@@ -149,23 +155,41 @@ impl From<Unpacked> for Source {
 /// Opens and unpacks a source that may hold something other than a capture.
 pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
     let mut opener = unpack::Opener::new(unpack::Wanted::Anything, 1);
-    let opened = opener.open(source, &|| Ok(())).map_err(|stop| stop.about(source.location()))?;
-    Ok(Unpacked { name: source.name(), location: source.location(), opened })
+    let opened = opener
+        .open(source, &|| Ok(()))
+        .map_err(|stop| stop.about(source.location()))?;
+    Ok(Unpacked {
+        name: source.name(),
+        location: source.location(),
+        opened,
+    })
 }
 
 impl Source {
     /// A command-line argument, where `-` is standard input.
     pub fn from_argument(path: &Path) -> Self {
-        if path == Path::new("-") { Self::StandardInput } else { Self::Path(path.to_owned()) }
+        if path == Path::new("-") {
+            Self::StandardInput
+        } else {
+            Self::Path(path.to_owned())
+        }
     }
 
     pub fn memory(name: &str, bytes: impl Into<Arc<[u8]>>) -> Self {
-        Self::Memory { name: name.to_owned(), bytes: bytes.into() }
+        Self::Memory {
+            name: name.to_owned(),
+            bytes: bytes.into(),
+        }
     }
 
     pub fn name(&self) -> String {
         match self {
-            Self::Path(path) => show::inert(&path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()),
+            Self::Path(path) => show::inert(
+                &path
+                    .file_name()
+                    .unwrap_or(path.as_os_str())
+                    .to_string_lossy(),
+            ),
             Self::StandardInput => "standard input".to_owned(),
             Self::Memory { name, .. } | Self::Unpacked(Unpacked { name, .. }) => name.clone(),
         }
@@ -185,7 +209,9 @@ pub enum Error {
     Unreadable { file: String, cause: String },
     #[error("{0}")]
     Refused(String),
-    #[error("{0} was rewritten or cut while it was open, so its packets can no longer be read. Open it again")]
+    #[error(
+        "{0} was rewritten or cut while it was open, so its packets can no longer be read. Open it again"
+    )]
     Changed(String),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
@@ -237,16 +263,29 @@ pub struct Files {
 
 impl Files {
     /// With `first_bytes`, only so much is taken, once unpacked.
-    pub fn open(sources: &[Source], first_bytes: Option<u64>, progress: &Progress) -> Result<Self, Error> {
+    pub fn open(
+        sources: &[Source],
+        first_bytes: Option<u64>,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
         let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
-        let mut files = Self { parts: Vec::new(), is_partial: false };
+        let mut files = Self {
+            parts: Vec::new(),
+            is_partial: false,
+        };
         opener.bytes_wanted = first_bytes.unwrap_or(u64::MAX);
         for source in sources {
-            let mut opened = opener.open(source, &|| progress.check()).map_err(|stop| stop.about(source.location()))?;
+            let mut opened = opener
+                .open(source, &|| progress.check())
+                .map_err(|stop| stop.about(source.location()))?;
             files.is_partial = opened.len >= opener.bytes_wanted;
             opened.len = opened.len.min(opener.bytes_wanted);
             opener.bytes_wanted -= opened.len;
-            files.parts.push(Unpacked { name: source.name(), location: source.location(), opened });
+            files.parts.push(Unpacked {
+                name: source.name(),
+                location: source.location(),
+                opened,
+            });
             if files.is_partial {
                 break;
             }
@@ -280,7 +319,11 @@ impl Files {
     }
 }
 
-fn read_part(part: &Unpacked, report: &dyn Fn(f64) -> Result<(), Cancelled>, output: &mut Output) -> Result<(), Stop> {
+fn read_part(
+    part: &Unpacked,
+    report: &dyn Fn(f64) -> Result<(), Cancelled>,
+    output: &mut Output,
+) -> Result<(), Stop> {
     let opened = &part.opened;
     // A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
@@ -288,7 +331,10 @@ fn read_part(part: &Unpacked, report: &dyn Fn(f64) -> Result<(), Cancelled>, out
     }
     let mut input = Input::new(opened.bytes.clone(), opened.len, report);
     let head = input.up_to(0, HEAD_BYTES)?;
-    let format = FORMATS.iter().find(|format| (format.recognise)(head)).ok_or_else(|| refusal(head))?;
+    let format = FORMATS
+        .iter()
+        .find(|format| (format.recognise)(head))
+        .ok_or_else(|| refusal(head))?;
     output.begin_file(format.name, part.name.clone(), opened, &input)?;
     let is_cut_short = match (format.read)(&mut input, output) {
         Err(Stop::CutShort) => true,
@@ -324,7 +370,8 @@ fn refusal(head: &[u8]) -> Stop {
 
 fn head_of(file: io::Result<impl io::Read>) -> Vec<u8> {
     let mut head = Vec::new();
-    file.and_then(|file| io::Read::read_to_end(&mut file.take(HEAD_BYTES as u64), &mut head)).ok();
+    file.and_then(|file| io::Read::read_to_end(&mut file.take(HEAD_BYTES as u64), &mut head))
+        .ok();
     head
 }
 
@@ -342,7 +389,8 @@ pub fn is_capture(path: &Path) -> bool {
 pub fn may_be_capture(path: &Path) -> bool {
     const HARMLESS: [&[u8]; 3] = [b"\x89PNG", b"\xff\xfe", b"\xfe\xff"];
     let head = head_of(std::fs::File::open(path));
-    starts_capture(&head) || head.contains(&0) && !HARMLESS.iter().any(|start| head.starts_with(start))
+    starts_capture(&head)
+        || head.contains(&0) && !HARMLESS.iter().any(|start| head.starts_with(start))
 }
 
 fn clamped_time(nanos: i128) -> Nanos {
@@ -350,9 +398,17 @@ fn clamped_time(nanos: i128) -> Nanos {
 }
 
 /// A wall-clock time with no zone, taken as UTC so that results do not depend on the reader's machine.
-fn wall_clock(year: u16, [month, day, hour, minute, second]: [u8; 5], micros: u32) -> Option<Nanos> {
-    let [month, day, hour, minute, second] = [month, day, hour, minute, second.min(59)].map(|part| part as i8);
-    let civil = jiff::civil::DateTime::new(year as i16, month, day, hour, minute, second, 0).ok()?;
+fn wall_clock(
+    year: u16,
+    [month, day, hour, minute, second]: [u8; 5],
+    micros: u32,
+) -> Option<Nanos> {
+    let [month, day, hour, minute, second] =
+        [month, day, hour, minute, second.min(59)].map(|part| part as i8);
+    let civil =
+        jiff::civil::DateTime::new(year as i16, month, day, hour, minute, second, 0).ok()?;
     let since_1970 = civil.duration_since(jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0));
-    Some(clamped_time(since_1970.as_nanos() + i128::from(micros) * i128::from(MICROSECOND)))
+    Some(clamped_time(
+        since_1970.as_nanos() + i128::from(micros) * i128::from(MICROSECOND),
+    ))
 }

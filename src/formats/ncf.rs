@@ -7,7 +7,11 @@ use super::{FileFormat, Input, LinkType, Output, Record, Stop, wall_clock};
 use crate::units::Nanos;
 use crate::units::bytes::{array, le16, le32};
 
-pub const FORMAT: FileFormat = FileFormat { name: "ncf", recognise, read };
+pub const FORMAT: FileFormat = FileFormat {
+    name: "ncf",
+    recognise,
+    read,
+};
 
 const HEADER_LEN: usize = 24;
 const BAD_CHECKSUM: u8 = 0x20;
@@ -34,28 +38,43 @@ fn header(bytes: &[u8]) -> Option<NcfHeader> {
 /// The date and time that NCF and NCFX share: year, five bytes from month to second, and microseconds.
 pub fn time(bytes: &[u8]) -> Option<Nanos> {
     let year = le16(bytes, 0).filter(|year| (1970..2116).contains(year))?;
-    wall_clock(year, array(bytes, 2)?, le32(bytes, 7).filter(|&micros| micros <= 1_000_000)?)
+    wall_clock(
+        year,
+        array(bytes, 2)?,
+        le32(bytes, 7).filter(|&micros| micros <= 1_000_000)?,
+    )
 }
 
 /// With no magic number to go by, the first records must lead one to the next.
-pub fn records_chain(mut head: &[u8], header_len: usize, record_len: fn(&[u8]) -> Option<usize>) -> bool {
+pub fn records_chain(
+    mut head: &[u8],
+    header_len: usize,
+    record_len: fn(&[u8]) -> Option<usize>,
+) -> bool {
     for index in 0..3 {
         if head.len() < header_len {
             return index > 0;
         }
-        let Some(len) = record_len(head) else { return false };
+        let Some(len) = record_len(head) else {
+            return false;
+        };
         head = head.get(len..).unwrap_or_default();
     }
     true
 }
 
 fn recognise(head: &[u8]) -> bool {
-    records_chain(head, HEADER_LEN, |bytes| Some(HEADER_LEN + header(bytes)?.stored_len))
+    records_chain(head, HEADER_LEN, |bytes| {
+        Some(HEADER_LEN + header(bytes)?.stored_len)
+    })
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let plausible = |bytes: &[u8]| {
-        header(bytes).map(|header| Plausible { len: (HEADER_LEN + header.stored_len) as u64, time: Some(header.time) })
+        header(bytes).map(|header| Plausible {
+            len: (HEADER_LEN + header.stored_len) as u64,
+            time: Some(header.time),
+        })
     };
     damage::read_records(input, output, 0, plausible, read_record).map(drop)
 }
@@ -70,14 +89,26 @@ fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option
         1 => LinkType::WIFI,
         _ => LinkType::TOKEN_RING,
     };
-    let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
+    let record = Record {
+        time: Some(header.time),
+        link_type,
+        interface: 0,
+        wire_len: 0,
+    };
     if header.flags & COMPRESSED == 0 {
         output.frame(record, at, body)?;
     } else if let Some(frame) = inflate(body, header.unpacked_len) {
         output.decoded_frame(record, &frame)?;
     } else {
         output.lose(at, header.stored_len as u64);
-        output.frame(Record { link_type: LinkType::UNKNOWN, ..record }, at, body)?;
+        output.frame(
+            Record {
+                link_type: LinkType::UNKNOWN,
+                ..record
+            },
+            at,
+            body,
+        )?;
     }
     Ok(Some(at + header.stored_len as u64))
 }

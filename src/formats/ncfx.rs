@@ -5,7 +5,11 @@ use super::{FileFormat, Input, LinkType, Output, Record, Stop, ncf};
 use crate::units::Nanos;
 use crate::units::bytes::{le16, le32};
 
-pub const FORMAT: FileFormat = FileFormat { name: "ncfx", recognise, read };
+pub const FORMAT: FileFormat = FileFormat {
+    name: "ncfx",
+    recognise,
+    read,
+};
 
 const HEADER_LEN: usize = 20;
 const RADIO_HEADER_LEN: usize = 20;
@@ -32,8 +36,12 @@ fn recognise(head: &[u8]) -> bool {
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-    let plausible =
-        |bytes: &[u8]| header(bytes).map(|header| Plausible { len: header.record_len as u64, time: Some(header.time) });
+    let plausible = |bytes: &[u8]| {
+        header(bytes).map(|header| Plausible {
+            len: header.record_len as u64,
+            time: Some(header.time),
+        })
+    };
     damage::read_records(input, output, 0, plausible, read_record).map(drop)
 }
 
@@ -42,15 +50,34 @@ fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option
     let body = &input.exactly(at, header.record_len)?[HEADER_LEN..];
     let (link_type, radio_len) = if header.is_wifi {
         let is_corrupt = le16(body, 2).is_some_and(|status| status & BAD_CHECKSUM != 0);
-        (if is_corrupt { LinkType::UNKNOWN } else { LinkType::WIFI }, le16(body, 0).unwrap_or(0).into())
+        (
+            if is_corrupt {
+                LinkType::UNKNOWN
+            } else {
+                LinkType::WIFI
+            },
+            le16(body, 0).unwrap_or(0).into(),
+        )
     } else {
         // The vendor calls the radio header mandatory, and Wireshark expects none on Ethernet.
         // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
         let has_radio_header = body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
-        (LinkType::ETHERNET, if has_radio_header { RADIO_HEADER_LEN } else { 0 })
+        (
+            LinkType::ETHERNET,
+            if has_radio_header {
+                RADIO_HEADER_LEN
+            } else {
+                0
+            },
+        )
     };
     let frame = body.get(radio_len..).ok_or(Stop::Damaged)?;
-    let record = Record { time: Some(header.time), link_type, interface: 0, wire_len: 0 };
+    let record = Record {
+        time: Some(header.time),
+        link_type,
+        interface: 0,
+        wire_len: 0,
+    };
     output.frame(record, at + (HEADER_LEN + radio_len) as u64, frame)?;
     Ok(Some(at + header.record_len as u64))
 }

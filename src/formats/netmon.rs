@@ -3,11 +3,17 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, clamped_time, wall_clock};
+use super::{
+    FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, clamped_time, wall_clock,
+};
 use crate::units::bytes::{array, le16, le32, le64, within};
 use crate::units::{MILLISECOND, Nanos};
 
-pub const FORMAT: FileFormat = FileFormat { name: "netmon", recognise, read };
+pub const FORMAT: FileFormat = FileFormat {
+    name: "netmon",
+    recognise,
+    read,
+};
 
 /// The first of 1970 in 100 ns ticks since 1601.
 const FILETIME_OF_1970: i128 = 116_444_736_000_000_000;
@@ -51,8 +57,17 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
             version.0, version.1
         )));
     }
-    let start = wall_clock(word(8), [10, 14, 16, 18, 20].map(|at| word(at) as u8), u32::from(word(22)) * 1000);
-    let mut reader = Reader { version, medium: word(6), start: start.unwrap_or(0), pieces: Vec::new() };
+    let start = wall_clock(
+        word(8),
+        [10, 14, 16, 18, 20].map(|at| word(at) as u8),
+        u32::from(word(22)) * 1000,
+    );
+    let mut reader = Reader {
+        version,
+        medium: word(6),
+        start: start.unwrap_or(0),
+        pieces: Vec::new(),
+    };
 
     if version >= Version(2, 2) && long(48) != 0 {
         read_processes(input, long(48), long(52), output);
@@ -64,9 +79,18 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let (mut frames_end, mut frame_bytes, mut first_damage) = (0, 0, None);
     // In slices, so that a false length never sizes an allocation.
     for slice_at in (0..table_len).step_by(1 << 20) {
-        let slice = input.exactly(table_at + slice_at, (table_len - slice_at).min(1 << 20) as usize)?.to_vec();
-        let entries: Vec<u64> =
-            slice.as_chunks::<4>().0.iter().map(|entry| u32::from_le_bytes(*entry).into()).collect();
+        let slice = input
+            .exactly(
+                table_at + slice_at,
+                (table_len - slice_at).min(1 << 20) as usize,
+            )?
+            .to_vec();
+        let entries: Vec<u64> = slice
+            .as_chunks::<4>()
+            .0
+            .iter()
+            .map(|entry| u32::from_le_bytes(*entry).into())
+            .collect();
         for (position, &at) in entries.iter().enumerate() {
             // Frames may stand in any order, but none runs into the next.
             let next = entries.get(position + 1).copied().filter(|&next| next > at);
@@ -82,7 +106,12 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     }
     // The frames stand before their table, so what no sound frame accounts for there is lost.
     if let Some(at) = first_damage {
-        output.lose(at, table_at.saturating_sub(frame_bytes + FIRST_FRAME_AT[0]).max(1));
+        output.lose(
+            at,
+            table_at
+                .saturating_sub(frame_bytes + FIRST_FRAME_AT[0])
+                .max(1),
+        );
     }
     Ok(())
 }
@@ -121,8 +150,12 @@ impl Version {
         const YEAR: i128 = 365 * 86_400 * 1_000_000_000;
         let head = self.head(bytes)?;
         let len = (self.head_len() + head.stored_len + self.trailer_len()) as u64;
-        let sizes_fit = (1..=head.wire_len as usize).contains(&head.stored_len) && head.wire_len <= 1 << 18;
-        (sizes_fit && head.since_start.abs() < YEAR).then_some(Plausible { len, time: Some(head.since_start as Nanos) })
+        let sizes_fit =
+            (1..=head.wire_len as usize).contains(&head.stored_len) && head.wire_len <= 1 << 18;
+        (sizes_fit && head.since_start.abs() < YEAR).then_some(Plausible {
+            len,
+            time: Some(head.since_start as Nanos),
+        })
     }
 }
 
@@ -131,9 +164,15 @@ impl Reader {
     fn salvage(&mut self, input: &mut Input, output: &mut Output) -> Result<(), Stop> {
         let version = self.version;
         let plausible = |bytes: &[u8]| version.plausible(bytes);
-        let starts_frame =
-            |&at: &u64| input.up_to(at, version.head_len()).is_ok_and(|bytes| plausible(bytes).is_some());
-        let first = FIRST_FRAME_AT.into_iter().find(starts_frame).unwrap_or(FIRST_FRAME_AT[1]);
+        let starts_frame = |&at: &u64| {
+            input
+                .up_to(at, version.head_len())
+                .is_ok_and(|bytes| plausible(bytes).is_some())
+        };
+        let first = FIRST_FRAME_AT
+            .into_iter()
+            .find(starts_frame)
+            .unwrap_or(FIRST_FRAME_AT[1]);
         output.facts.salvaged |= first < input.len;
         let read_record = |input: &mut Input, output: &mut Output, at: u64| {
             plausible(input.exactly(at, version.head_len())?).ok_or(Stop::Damaged)?;
@@ -143,16 +182,30 @@ impl Reader {
     }
 
     /// Returns where the frame ends.
-    fn read_frame(&mut self, at: u64, ends_by: u64, input: &mut Input, output: &mut Output) -> Result<u64, Stop> {
-        let head = self.version.head(input.exactly(at, self.version.head_len())?).ok_or(Stop::CutShort)?;
+    fn read_frame(
+        &mut self,
+        at: u64,
+        ends_by: u64,
+        input: &mut Input,
+        output: &mut Output,
+    ) -> Result<u64, Stop> {
+        let head = self
+            .version
+            .head(input.exactly(at, self.version.head_len())?)
+            .ok_or(Stop::CutShort)?;
         if at < FIRST_FRAME_AT[0] || head.stored_len == 0 || at + head.stored_len as u64 > ends_by {
             return Err(Stop::Damaged);
         }
         let at = at + self.version.head_len() as u64;
         let body = input.up_to(at, head.stored_len + self.version.trailer_len())?;
         let end = at + body.len() as u64;
-        let (bytes, trailer) = body.split_at_checked(head.stored_len).ok_or(Stop::CutShort)?;
-        let time = match le64(trailer, 6).map(i128::from).filter(|&ticks| ticks > FILETIME_OF_1970) {
+        let (bytes, trailer) = body
+            .split_at_checked(head.stored_len)
+            .ok_or(Stop::CutShort)?;
+        let time = match le64(trailer, 6)
+            .map(i128::from)
+            .filter(|&ticks| ticks > FILETIME_OF_1970)
+        {
             Some(ticks) => (ticks - FILETIME_OF_1970) * 100,
             None => i128::from(self.start) + head.since_start,
         };
@@ -163,26 +216,42 @@ impl Reader {
             wire_len: head.wire_len.saturating_sub(skipped as u32),
         };
         let (link_type, skipped) = match le16(trailer, 0).unwrap_or(self.medium) {
-            ETW_MEDIUM => return self.read_event(bytes, record(LinkType::UNKNOWN, bytes.len()), output).map(|()| end),
+            ETW_MEDIUM => {
+                return self
+                    .read_event(bytes, record(LinkType::UNKNOWN, bytes.len()), output)
+                    .map(|()| end);
+            }
             medium if medium >= 0xfffb || is_statistics(bytes) => {
                 output.skip_number();
                 return Ok(end);
             }
             0 | 1 => (LinkType::ETHERNET, 0),
             2 => (LinkType::TOKEN_RING, 0),
-            6 => (LinkType::WIFI, le16(bytes, 1).map_or(0, usize::from).min(bytes.len())),
+            6 => (
+                LinkType::WIFI,
+                le16(bytes, 1).map_or(0, usize::from).min(bytes.len()),
+            ),
             7..=9 => (LinkType::RAW_IP, 0),
             0xe080 => (LinkType::WIFI, 0),
             0xe081..=0xe08a => (LinkType::UNKNOWN, 0),
             medium @ 0xe000..0xf000 => (LinkType(medium - 0xe000), 0),
             _ => (LinkType::UNKNOWN, 0),
         };
-        output.frame(record(link_type, skipped), at + skipped as u64, &bytes[skipped..])?;
+        output.frame(
+            record(link_type, skipped),
+            at + skipped as u64,
+            &bytes[skipped..],
+        )?;
         Ok(end)
     }
 
     /// An ETW event, which may hold a packet or a piece of one.
-    fn read_event(&mut self, event: &[u8], record: Record, output: &mut Output) -> Result<(), Stop> {
+    fn read_event(
+        &mut self,
+        event: &[u8],
+        record: Record,
+        output: &mut Output,
+    ) -> Result<(), Stop> {
         const BARE_IP: u64 = 0x200;
         const WIFI: u64 = 0x1_0000;
         const FIRST_PIECE: u64 = 1 << 30;
@@ -205,7 +274,14 @@ impl Reader {
             keyword if keyword & WIFI != 0 => LinkType::WIFI,
             _ => LinkType::ETHERNET,
         };
-        output.decoded_frame(Record { link_type, wire_len: 0, ..record }, &std::mem::take(&mut self.pieces))
+        output.decoded_frame(
+            Record {
+                link_type,
+                wire_len: 0,
+                ..record
+            },
+            &std::mem::take(&mut self.pieces),
+        )
     }
 }
 
@@ -218,12 +294,18 @@ fn packet_piece(event: &[u8]) -> Option<(u64, &[u8])> {
     for _ in 0..le16(event, 84)? {
         at += 8 + usize::from(le16(event, at + 6)?);
     }
-    Some((le64(event, 48)?, within(event, at + 12..at + 12 + le32(event, at + 8)? as usize)))
+    Some((
+        le64(event, 48)?,
+        within(event, at + 12..at + 12 + le32(event, at + 8)? as usize),
+    ))
 }
 
 /// Early versions end a capture with a made-up frame of totals.
 fn is_statistics(frame: &[u8]) -> bool {
-    frame.starts_with(&[0; 12]) && [12, 20].iter().any(|&at| array(frame, at) == Some([0x19, 0x84]))
+    frame.starts_with(&[0; 12])
+        && [12, 20]
+            .iter()
+            .any(|&at| array(frame, at) == Some([0x19, 0x84]))
 }
 
 /// The table is an extra: a damaged one costs the process names and nothing else.
@@ -231,8 +313,8 @@ fn read_processes(input: &mut Input, table_at: u64, count: u64, output: &mut Out
     let mut at = table_at + 2;
     let mut entry = || {
         let path_len = u32::from_le_bytes(input.array(at).ok()?);
-        let (path, _) =
-            encoding_rs::UTF_16LE.decode_without_bom_handling(input.exactly(at + 4, path_len as usize).ok()?);
+        let (path, _) = encoding_rs::UTF_16LE
+            .decode_without_bom_handling(input.exactly(at + 4, path_len as usize).ok()?);
         let program = path.trim_end_matches('\0').rsplit('\\').next()?.to_owned();
         at += 4 + u64::from(path_len);
         at += 4 + u64::from(u32::from_le_bytes(input.array(at).ok()?));
@@ -248,5 +330,8 @@ fn read_processes(input: &mut Input, table_at: u64, count: u64, output: &mut Out
         Some((socket(16, 4)?, socket(32, 8)?, program))
     };
     let entries = (0..count).map_while(|_| entry());
-    output.facts.processes.extend(entries.filter(|(_, _, program)| !program.is_empty()));
+    output
+        .facts
+        .processes
+        .extend(entries.filter(|(_, _, program)| !program.is_empty()));
 }

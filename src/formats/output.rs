@@ -9,7 +9,9 @@ use std::sync::Arc;
 use super::input::{FileWindow, Input};
 use super::store::DiskFile;
 use super::unpack::Opened;
-use super::{Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack};
+use super::{
+    Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack,
+};
 use crate::progress::Cancelled;
 use crate::units::{Nanos, show};
 
@@ -49,7 +51,10 @@ impl<'a> Output<'a> {
             file_end: 0,
             number: 0,
             last_time: 0,
-            batch: Batch { buffers: vec![Arc::default()], ..Batch::default() },
+            batch: Batch {
+                buffers: vec![Arc::default()],
+                ..Batch::default()
+            },
             batch_bytes: 0,
             window: FileWindow::default(),
             lent: Rc::default(),
@@ -67,12 +72,24 @@ impl<'a> Output<'a> {
         input: &Input,
     ) -> Result<(), Stop> {
         let len = opened.len;
-        self.facts.files.push(FileFacts { name, len, first_number: self.number + 1, ..FileFacts::default() });
-        self.facts.format = if [format, ""].contains(&self.facts.format) { format } else { "mixed" };
+        self.facts.files.push(FileFacts {
+            name,
+            len,
+            first_number: self.number + 1,
+            ..FileFacts::default()
+        });
+        self.facts.format = if [format, ""].contains(&self.facts.format) {
+            format
+        } else {
+            "mixed"
+        };
         self.file_base = self.file_end;
         self.file_end += len;
         if self.file_end > Store::SPILL_AT {
-            return Err(Stop::Refused(format!("the limit for one capture is {} GiB", Store::SPILL_AT >> 30)));
+            return Err(Stop::Refused(format!(
+                "the limit for one capture is {} GiB",
+                Store::SPILL_AT >> 30
+            )));
         }
         let store = Arc::make_mut(&mut self.store);
         store.watched.extend(opened.watch.clone());
@@ -89,7 +106,13 @@ impl<'a> Output<'a> {
             self.next_window()?;
         }
         let buffer = self.batch.buffers.len() as u32 - 1;
-        self.add(record, self.file_base + at, buffer, (at - self.window.at) as usize, bytes.len())
+        self.add(
+            record,
+            self.file_base + at,
+            buffer,
+            (at - self.window.at) as usize,
+            bytes.len(),
+        )
     }
 
     #[cold]
@@ -109,7 +132,13 @@ impl<'a> Output<'a> {
         }
         let at = self.decoded.len();
         self.decoded.extend_from_slice(bytes);
-        self.add(record, Store::SPILL_AT + self.spilled + at as u64, DECODED, at, bytes.len())
+        self.add(
+            record,
+            Store::SPILL_AT + self.spilled + at as u64,
+            DECODED,
+            at,
+            bytes.len(),
+        )
     }
 
     /// So many bytes of the current file, from `at` on, could not be read.
@@ -128,7 +157,14 @@ impl<'a> Output<'a> {
     }
 
     #[inline(always)]
-    fn add(&mut self, record: Record, offset: u64, buffer: u32, at: usize, len: usize) -> Result<(), Stop> {
+    fn add(
+        &mut self,
+        record: Record,
+        offset: u64,
+        buffer: u32,
+        at: usize,
+        len: usize,
+    ) -> Result<(), Stop> {
         if self.number == MAX_PACKETS {
             return Err(too_many_packets());
         }
@@ -178,19 +214,29 @@ impl<'a> Output<'a> {
             Some(spill) => spill,
             None => {
                 let file = tempfile::tempfile().map_err(unpack::in_temporary)?;
-                Arc::make_mut(&mut self.store).add(Store::SPILL_AT, Arc::new(DiskFile::Open(file.try_clone()?)));
+                Arc::make_mut(&mut self.store)
+                    .add(Store::SPILL_AT, Arc::new(DiskFile::Open(file.try_clone()?)));
                 self.spill.insert(file)
             }
         };
         // On Windows, a read at an offset moves the position that both handles share.
         std::io::Seek::seek(&mut spill, std::io::SeekFrom::Start(self.spilled))?;
-        spill.write_all(&self.decoded).map_err(unpack::in_temporary)?;
+        spill
+            .write_all(&self.decoded)
+            .map_err(unpack::in_temporary)?;
         self.spilled += self.decoded.len() as u64;
-        if self.spilled > MAX_UNPACKED_BYTES { Err(unpack::too_large()) } else { Ok(()) }
+        if self.spilled > MAX_UNPACKED_BYTES {
+            Err(unpack::too_large())
+        } else {
+            Ok(())
+        }
     }
 }
 
 #[cold]
 fn too_many_packets() -> Stop {
-    Stop::Refused(format!("the limit is {} packets. Split the capture with `editcap -c`", show::count(MAX_PACKETS)))
+    Stop::Refused(format!(
+        "the limit is {} packets. Split the capture with `editcap -c`",
+        show::count(MAX_PACKETS)
+    ))
 }

@@ -11,7 +11,11 @@ use super::{FileFormat, Input, LinkType, Output, Record, Stop, clamped_time};
 use crate::units::bytes::{array, within};
 use crate::units::{Nanos, SECOND};
 
-pub const FORMAT: FileFormat = FileFormat { name: "pcapng", recognise, read };
+pub const FORMAT: FileFormat = FileFormat {
+    name: "pcapng",
+    recognise,
+    read,
+};
 
 const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];
@@ -64,7 +68,9 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
             _ => read_section::<LittleEndian>(at, &mut interfaces, input, output),
         };
         for interface in interfaces {
-            let drops = interface.drops_in_statistics.max(interface.drops_in_packets);
+            let drops = interface
+                .drops_in_statistics
+                .max(interface.drops_in_packets);
             output.facts.dropped_by_tool = output.facts.dropped_by_tool.saturating_add(drops);
         }
         at = end?;
@@ -85,25 +91,46 @@ fn read_section<B: ByteOrder>(
             return Ok(None);
         }
         let len = B::read_u32(&head[4..]) as usize;
-        let (_, block) = RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged)?;
+        let (_, block) =
+            RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged)?;
         let body = &*block.body;
         match block.type_ {
             PACKET | OLD_PACKET => read_packet::<B>(block.type_, at, body, interfaces, output)?,
             SIMPLE_PACKET => {
-                let (Some(interface), Some(wire_len)) = (interfaces.first(), u32_at::<B>(body, 0)) else {
+                let (Some(interface), Some(wire_len)) = (interfaces.first(), u32_at::<B>(body, 0))
+                else {
                     return Err(Stop::Damaged);
                 };
-                let stored = if interface.snap_len == 0 { wire_len } else { wire_len.min(interface.snap_len) };
-                let record = Record { time: None, link_type: interface.link_type, interface: 0, wire_len };
-                output.frame(record, at + BODY_AT + 4, within(body, 4..4 + stored as usize))?;
+                let stored = if interface.snap_len == 0 {
+                    wire_len
+                } else {
+                    wire_len.min(interface.snap_len)
+                };
+                let record = Record {
+                    time: None,
+                    link_type: interface.link_type,
+                    interface: 0,
+                    wire_len,
+                };
+                output.frame(
+                    record,
+                    at + BODY_AT + 4,
+                    within(body, 4..4 + stored as usize),
+                )?;
             }
             INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(Stop::Damaged)?),
-            NAMES => output.facts.host_names.extend(options::<B>(body, 0).filter_map(read_name)),
+            NAMES => output
+                .facts
+                .host_names
+                .extend(options::<B>(body, 0).filter_map(read_name)),
             STATISTICS => {
-                if let Some(interface) = u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize)) {
+                if let Some(interface) =
+                    u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize))
+                {
                     let counters = options::<B>(body, 12).filter(|(code, _)| matches!(code, 5 | 7));
-                    interface.drops_in_statistics =
-                        counters.map(|(_, value)| counter::<B>(value)).fold(0, u64::saturating_add);
+                    interface.drops_in_statistics = counters
+                        .map(|(_, value)| counter::<B>(value))
+                        .fold(0, u64::saturating_add);
                 }
             }
             kind if NUMBERED_BY_WIRESHARK.contains(&kind) => output.skip_number(),
@@ -119,7 +146,10 @@ fn plausible<B: ByteOrder>(head: &[u8]) -> Option<Plausible> {
     const SHORTEST_BLOCK: u32 = 12;
     let (kind, len) = (u32_at::<B>(head, 0)?, u32_at::<B>(head, 4)?);
     let is_known = (INTERFACE..=PACKET).contains(&kind) || head.starts_with(&SECTION);
-    (is_known && len >= SHORTEST_BLOCK && len.is_multiple_of(4)).then_some(Plausible { len: len.into(), time: None })
+    (is_known && len >= SHORTEST_BLOCK && len.is_multiple_of(4)).then_some(Plausible {
+        len: len.into(),
+        time: None,
+    })
 }
 
 #[inline]
@@ -131,18 +161,39 @@ fn read_packet<B: ByteOrder>(
     output: &mut Output,
 ) -> Result<(), Stop> {
     let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged)?;
-    let id = if kind == PACKET { B::read_u32(head) } else { B::read_u16(head).into() };
+    let id = if kind == PACKET {
+        B::read_u32(head)
+    } else {
+        B::read_u16(head).into()
+    };
     let stored = B::read_u32(&head[12..]) as usize;
-    let (Some(interface), Some(bytes)) = (interfaces.get_mut(id as usize), body[20..].get(..stored)) else {
+    let (Some(interface), Some(bytes)) =
+        (interfaces.get_mut(id as usize), body[20..].get(..stored))
+    else {
         return Err(Stop::Damaged);
     };
     let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
     let (time, wire_len) = (Some(interface.time(ticks)), B::read_u32(&head[16..]));
-    output.frame(Record { time, link_type: interface.link_type, interface: id, wire_len }, at + BODY_AT + 20, bytes)?;
+    output.frame(
+        Record {
+            time,
+            link_type: interface.link_type,
+            interface: id,
+            wire_len,
+        },
+        at + BODY_AT + 20,
+        bytes,
+    )?;
     for (code, value) in options::<B>(body, 20 + stored.next_multiple_of(4)) {
         match code {
-            1 if output.facts.comments.len() < MAX_COMMENTS => output.facts.comments.push((output.number, text(value))),
-            4 => interface.drops_in_packets = interface.drops_in_packets.saturating_add(counter::<B>(value)),
+            1 if output.facts.comments.len() < MAX_COMMENTS => {
+                output.facts.comments.push((output.number, text(value)))
+            }
+            4 => {
+                interface.drops_in_packets = interface
+                    .drops_in_packets
+                    .saturating_add(counter::<B>(value))
+            }
             _ => {}
         }
     }
@@ -150,12 +201,20 @@ fn read_packet<B: ByteOrder>(
 }
 
 fn read_interface<B: ByteOrder>(body: &[u8]) -> Option<Interface> {
-    let option = |wanted| options::<B>(body, 8).find(|(code, _)| *code == wanted).map(|(_, value)| value);
+    let option = |wanted| {
+        options::<B>(body, 8)
+            .find(|(code, _)| *code == wanted)
+            .map(|(_, value)| value)
+    };
     Some(Interface {
         snap_len: u32_at::<B>(body, 4)?,
         link_type: LinkType(B::read_u16(body)),
-        resolution: option(9).and_then(|value| value.first().copied()).unwrap_or(6),
-        offset_seconds: option(14).and_then(|value| value.get(..8)).map_or(0, B::read_i64),
+        resolution: option(9)
+            .and_then(|value| value.first().copied())
+            .unwrap_or(6),
+        offset_seconds: option(14)
+            .and_then(|value| value.get(..8))
+            .map_or(0, B::read_i64),
         drops_in_statistics: 0,
         drops_in_packets: 0,
     })
@@ -187,7 +246,11 @@ fn u32_at<B: ByteOrder>(body: &[u8], at: usize) -> Option<u32> {
 
 /// All ones means "not known".
 fn counter<B: ByteOrder>(value: &[u8]) -> u64 {
-    value.get(..8).map(B::read_u64).filter(|&count| count != u64::MAX).unwrap_or(0)
+    value
+        .get(..8)
+        .map(B::read_u64)
+        .filter(|&count| count != u64::MAX)
+        .unwrap_or(0)
 }
 
 fn text(value: &[u8]) -> String {

@@ -51,7 +51,11 @@ pub(super) struct Region {
 impl ReadAt for Region {
     fn read_at(&self, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.len.saturating_sub(at).min(buffer.len() as u64) as usize;
-        read_file_at(&self.file, self.start + at.min(self.len), &mut buffer[..len])
+        read_file_at(
+            &self.file,
+            self.start + at.min(self.len),
+            &mut buffer[..len],
+        )
     }
 }
 
@@ -90,20 +94,27 @@ impl Store {
     pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> Gathered {
         /// Reading across a gap up to this long is cheaper than another system call.
         const MAX_SKIPPED: u64 = 2048;
-        let mut wanted: Vec<_> =
-            stretches.zip(0..).map(|((offset, len), position)| (offset, offset + u64::from(len), position)).collect();
+        let mut wanted: Vec<_> = stretches
+            .zip(0..)
+            .map(|((offset, len), position)| (offset, offset + u64::from(len), position))
+            .collect();
         let mut ranges = vec![0..0; wanted.len()];
         wanted.retain(|(start, end, _)| end > start);
         wanted.sort_unstable();
         let mut bytes = Vec::new();
         for run in wanted.chunk_by(|earlier, later| later.0 <= earlier.1 + MAX_SKIPPED) {
             let run_start = run[0].0;
-            let run_end = run.iter().map(|&(_, end, _)| end).max().unwrap_or(run_start);
+            let run_end = run
+                .iter()
+                .map(|&(_, end, _)| end)
+                .max()
+                .unwrap_or(run_start);
             let filled = bytes.len();
             bytes.resize(filled + (run_end - run_start) as usize, 0);
             if self.read(run_start, &mut bytes[filled..]) {
                 for &(start, end, position) in run {
-                    ranges[position] = filled + (start - run_start) as usize..filled + (end - run_start) as usize;
+                    ranges[position] =
+                        filled + (start - run_start) as usize..filled + (end - run_start) as usize;
                 }
             }
         }
@@ -118,11 +129,16 @@ impl Store {
     /// Fills `buffer` from `offset`. What the file no longer holds reads as zeros, and gives `false`.
     pub fn read(&self, mut offset: u64, mut buffer: &mut [u8]) -> bool {
         while !buffer.is_empty() {
-            let part = self.parts.partition_point(|(base, _)| *base <= offset).checked_sub(1);
+            let part = self
+                .parts
+                .partition_point(|(base, _)| *base <= offset)
+                .checked_sub(1);
             let read = part.and_then(|part| {
                 let (base, file) = &self.parts[part];
                 let next_base = self.parts.get(part + 1).map(|(next, _)| *next);
-                let len = next_base.map_or(buffer.len(), |next| (next - offset).min(buffer.len() as u64) as usize);
+                let len = next_base.map_or(buffer.len(), |next| {
+                    (next - offset).min(buffer.len() as u64) as usize
+                });
                 file.read_at(offset - base, &mut buffer[..len]).ok()
             });
             let Some(read @ 1..) = read else {

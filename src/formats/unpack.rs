@@ -37,14 +37,23 @@ pub struct Opened {
 
 impl Opened {
     fn whole(bytes: SharedBytes, len: u64) -> Self {
-        Self { bytes, len, is_cut_short: false, corruption: None, watch: None }
+        Self {
+            bytes,
+            len,
+            is_cut_short: false,
+            corruption: None,
+            watch: None,
+        }
     }
 }
 
 type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 pub fn is_packed(head: &[u8]) -> bool {
-    [GZIP, ZSTD, LZ4].iter().any(|magic| head.starts_with(magic)) || is_skippable(head)
+    [GZIP, ZSTD, LZ4]
+        .iter()
+        .any(|magic| head.starts_with(magic))
+        || is_skippable(head)
 }
 
 /// zstd and LZ4 share these frames, in which tools such as pzstd keep notes of their own.
@@ -67,7 +76,10 @@ fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
 }
 
 pub fn too_large() -> Stop {
-    Stop::Refused(format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30))
+    Stop::Refused(format!(
+        "it unpacks to more than the limit of {} GiB",
+        MAX_UNPACKED_BYTES >> 30
+    ))
 }
 
 pub fn temporary_fault(error: &io::Error) -> String {
@@ -111,7 +123,9 @@ impl Opener {
         let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
         let mut opened = match source {
             Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
-            Source::Path(path) if path.is_dir() => return Err(Stop::Refused("it is a folder".to_owned())),
+            Source::Path(path) if path.is_dir() => {
+                return Err(Stop::Refused("it is a folder".to_owned()));
+            }
             Source::Path(path) => {
                 let file = File::open(path)?;
                 if file.metadata()?.is_file() {
@@ -121,16 +135,22 @@ impl Opener {
                         DiskFile::OpenedForEachRead(path.clone())
                     });
                     let watch = Watch::new(file.clone())?;
-                    Opened { watch: Some(watch.clone()), ..Opened::whole(file, watch.len()) }
+                    Opened {
+                        watch: Some(watch.clone()),
+                        ..Opened::whole(file, watch.len())
+                    }
                 } else {
                     spool(&mut &file)?
                 }
             }
             Source::StandardInput => spool(&mut io::stdin().lock())?,
-            Source::Memory { bytes, .. } => Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64),
+            Source::Memory { bytes, .. } => {
+                Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
+            }
         };
         for _ in 0..MAX_WRAPPERS {
-            let mut packed = BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
+            let mut packed =
+                BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));
             let mut magic = [0; 4];
             read_as_much(&*opened.bytes, 0, &mut magic)?;
             if is_skippable(&magic) {
@@ -138,13 +158,24 @@ impl Opener {
                 packed.fill_buf()?.read_exact(&mut magic).ok();
             }
             let inner = match &magic {
-                magic if magic.starts_with(GZIP) => spool(&mut flate2::bufread::MultiGzDecoder::new(packed))?,
-                magic if magic == ZSTD => spool(&mut ZstdFrames { packed, decoder: Default::default() })?,
-                magic if magic == LZ4 => spool(&mut Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))?,
+                magic if magic.starts_with(GZIP) => {
+                    spool(&mut flate2::bufread::MultiGzDecoder::new(packed))?
+                }
+                magic if magic == ZSTD => spool(&mut ZstdFrames {
+                    packed,
+                    decoder: Default::default(),
+                })?,
+                magic if magic == LZ4 => {
+                    spool(&mut Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))?
+                }
                 _ => break,
             };
             let is_cut_short = inner.is_cut_short || opened.is_cut_short;
-            opened = Opened { is_cut_short, corruption: opened.corruption.or(inner.corruption), ..inner };
+            opened = Opened {
+                is_cut_short,
+                corruption: opened.corruption.or(inner.corruption),
+                ..inner
+            };
         }
         Ok(opened)
     }
@@ -153,17 +184,36 @@ impl Opener {
     fn spool(&mut self, mut stream: impl Read, check: MayGoOn) -> Result<Opened, Stop> {
         let file = match &self.scratch {
             Some(file) => file.clone(),
-            None => self.scratch.insert(Arc::new(tempfile::tempfile().map_err(in_temporary)?)).clone(),
+            None => self
+                .scratch
+                .insert(Arc::new(tempfile::tempfile().map_err(in_temporary)?))
+                .clone(),
         };
         let start = self.scratch_len;
-        let region = |len: u64| Opened::whole(Arc::new(Region { file: file.clone(), start, len }), len);
+        let region = |len: u64| {
+            Opened::whole(
+                Arc::new(Region {
+                    file: file.clone(),
+                    start,
+                    len,
+                }),
+                len,
+            )
+        };
         let mut chunk = Vec::new();
         let mut len = 0;
         loop {
             check()?;
             chunk.clear();
-            let outcome = stream.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut chunk);
-            if len == 0 && self.wanted == Wanted::Capture && !starts_capture(&chunk) && !matches!(outcome, Ok(0)) {
+            let outcome = stream
+                .by_ref()
+                .take(HEAD_BYTES as u64)
+                .read_to_end(&mut chunk);
+            if len == 0
+                && self.wanted == Wanted::Capture
+                && !starts_capture(&chunk)
+                && !matches!(outcome, Ok(0))
+            {
                 return Err(match outcome {
                     Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
                     Ok(_) => refusal(&chunk),
@@ -183,7 +233,11 @@ impl Opener {
                 Err(error) => {
                     let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
                     let corruption = (!is_cut_short).then(|| error.to_string());
-                    return Ok(Opened { is_cut_short, corruption, ..region(len) });
+                    return Ok(Opened {
+                        is_cut_short,
+                        corruption,
+                        ..region(len)
+                    });
                 }
             }
         }
@@ -203,7 +257,11 @@ impl<R: BufRead> Read for ZstdFrames<R> {
             if !self.decoder.is_finished() {
                 if let Err(error) = self.decoder.decode_blocks(&mut self.packed, UptoBlocks(1)) {
                     let is_cut = self.packed.fill_buf()?.is_empty();
-                    return Err(if is_cut { io::ErrorKind::UnexpectedEof.into() } else { io::Error::other(error) });
+                    return Err(if is_cut {
+                        io::ErrorKind::UnexpectedEof.into()
+                    } else {
+                        io::Error::other(error)
+                    });
                 }
                 continue;
             }
@@ -215,7 +273,9 @@ impl<R: BufRead> Read for ZstdFrames<R> {
             if self.packed.fill_buf()?.is_empty() {
                 return Ok(0);
             }
-            self.decoder.reset(&mut self.packed).map_err(io::Error::other)?;
+            self.decoder
+                .reset(&mut self.packed)
+                .map_err(io::Error::other)?;
         }
         self.decoder.read(buffer)
     }

@@ -25,7 +25,12 @@ impl Watch {
     pub(super) fn new(file: Arc<DiskFile>) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let fingerprint = fingerprint(&file, metadata.len())?;
-        Ok(Self { file, len: metadata.len(), modified: metadata.modified().ok(), fingerprint })
+        Ok(Self {
+            file,
+            len: metadata.len(),
+            modified: metadata.modified().ok(),
+            fingerprint,
+        })
     }
 
     pub fn len(&self) -> u64 {
@@ -33,7 +38,9 @@ impl Watch {
     }
 
     pub fn has_changed(&self) -> bool {
-        let Ok(now) = self.file.metadata() else { return true };
+        let Ok(now) = self.file.metadata() else {
+            return true;
+        };
         if now.len() == self.len {
             return now.modified().ok() != self.modified;
         }
@@ -46,7 +53,11 @@ fn fingerprint(file: &DiskFile, len: u64) -> io::Result<u64> {
     let mut hasher = FixedState::default().build_hasher();
     let mut probe = vec![0; PROBE_BYTES.min(len) as usize];
     for place in 0..=PROBES {
-        let read = read_as_much(file, (len - probe.len() as u64) * place / PROBES, &mut probe)?;
+        let read = read_as_much(
+            file,
+            (len - probe.len() as u64) * place / PROBES,
+            &mut probe,
+        )?;
         hasher.write(&probe[..read]);
     }
     Ok(hasher.finish())

@@ -26,17 +26,29 @@ pub enum Writer<W: Write> {
 
 impl<W: Write> Writer<W> {
     pub fn pcap(file: W) -> io::Result<Self> {
-        let header = PcapHeader { snaplen: SNAP_LEN, endianness: Endianness::Little, ..Default::default() };
-        Ok(Self::Pcap(PcapWriter::with_header(file, header).map_err(io::Error::other)?))
+        let header = PcapHeader {
+            snaplen: SNAP_LEN,
+            endianness: Endianness::Little,
+            ..Default::default()
+        };
+        Ok(Self::Pcap(
+            PcapWriter::with_header(file, header).map_err(io::Error::other)?,
+        ))
     }
 
     pub fn pcapng(file: W) -> io::Result<Self> {
-        Ok(Self::Pcapng(PcapNgWriter::with_endianness(file, Endianness::Little).map_err(io::Error::other)?, Vec::new()))
+        Ok(Self::Pcapng(
+            PcapNgWriter::with_endianness(file, Endianness::Little).map_err(io::Error::other)?,
+            Vec::new(),
+        ))
     }
 
     /// pcapng if the file's name ends so.
     pub fn for_path(path: &std::path::Path, file: W) -> io::Result<Self> {
-        if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pcapng")) {
+        if path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("pcapng"))
+        {
             Self::pcapng(file)
         } else {
             Self::pcap(file)
@@ -44,22 +56,40 @@ impl<W: Write> Writer<W> {
     }
 
     /// `time` is since 1970.
-    pub fn frame(&mut self, time: Nanos, link_type: LinkType, bytes: &[u8], wire_len: u32) -> io::Result<()> {
+    pub fn frame(
+        &mut self,
+        time: Nanos,
+        link_type: LinkType,
+        bytes: &[u8],
+        wire_len: u32,
+    ) -> io::Result<()> {
         let data = Cow::Borrowed(bytes);
         match self {
             Self::Pcap(writer) => {
-                let (ts_sec, ts_frac) = ((time / SECOND) as u32, (time % SECOND / MICROSECOND) as u32);
-                let packet = RawPcapPacket { ts_sec, ts_frac, incl_len: bytes.len() as u32, orig_len: wire_len, data };
+                let (ts_sec, ts_frac) =
+                    ((time / SECOND) as u32, (time % SECOND / MICROSECOND) as u32);
+                let packet = RawPcapPacket {
+                    ts_sec,
+                    ts_frac,
+                    incl_len: bytes.len() as u32,
+                    orig_len: wire_len,
+                    data,
+                };
                 writer.write_raw_packet(&packet).map_err(io::Error::other)?;
             }
             Self::Pcapng(writer, interfaces) => {
-                let interface = interfaces.iter().position(|&known| known == link_type).unwrap_or(interfaces.len());
+                let interface = interfaces
+                    .iter()
+                    .position(|&known| known == link_type)
+                    .unwrap_or(interfaces.len());
                 if interface == interfaces.len() {
                     interfaces.push(link_type);
                     let block = InterfaceDescriptionBlock {
                         linktype: DataLink::from(u32::from(link_type.0)),
                         snaplen: 0,
-                        options: vec![InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO)],
+                        options: vec![InterfaceDescriptionOption::IfTsResol(
+                            InterfaceTsResolution::NANO,
+                        )],
                     };
                     writer.write_pcapng_block(block).map_err(io::Error::other)?;
                 }

@@ -36,7 +36,9 @@ impl GameNames {
     /// A word of the command line: a port, an address with or without one, or else a program.
     pub fn add(&mut self, word: &str) -> Result<(), String> {
         let word = word.trim();
-        let is_numeric = word.chars().all(|character| character.is_ascii_digit() || ".:[]".contains(character));
+        let is_numeric = word
+            .chars()
+            .all(|character| character.is_ascii_digit() || ".:[]".contains(character));
         match (word.parse::<u16>(), word.parse::<HostPattern>()) {
             (Ok(port), _) => self.ports.push(port),
             (_, Ok(address)) => self.addresses.push(address),
@@ -58,7 +60,11 @@ impl GameNames {
         };
         is_named(link.from)
             || is_named(link.to)
-            || process.is_some_and(|process| self.processes.iter().any(|named| stem(named) == stem(process)))
+            || process.is_some_and(|process| {
+                self.processes
+                    .iter()
+                    .any(|named| stem(named) == stem(process))
+            })
     }
 }
 
@@ -78,10 +84,20 @@ pub struct HostCorrection {
 impl HostCorrection {
     /// The entry for a host, made if there is none.
     pub fn entry(hosts: &mut Vec<Self>, end: Endpoint) -> &mut Self {
-        let position = hosts.iter().rposition(|host| host.address.0 == end).unwrap_or_else(|| {
-            hosts.push(Self { address: HostPattern(end), name: None, role: None, same_as: None, up: None, down: None });
-            hosts.len() - 1
-        });
+        let position = hosts
+            .iter()
+            .rposition(|host| host.address.0 == end)
+            .unwrap_or_else(|| {
+                hosts.push(Self {
+                    address: HostPattern(end),
+                    name: None,
+                    role: None,
+                    same_as: None,
+                    up: None,
+                    down: None,
+                });
+                hosts.len() - 1
+            });
         &mut hosts[position]
     }
 }
@@ -98,8 +114,11 @@ pub struct LinkCorrection {
 
 impl LinkCorrection {
     pub fn matches(&self, link: &Link) -> bool {
-        let fits = |pattern: Option<HostPattern>, end: Endpoint| pattern.is_none_or(|pattern| pattern.matches(end));
-        self.port.is_none_or(|port| [link.from.port, link.to.port].contains(&Some(port)))
+        let fits = |pattern: Option<HostPattern>, end: Endpoint| {
+            pattern.is_none_or(|pattern| pattern.matches(end))
+        };
+        self.port
+            .is_none_or(|port| [link.from.port, link.to.port].contains(&Some(port)))
             && [(link.from, link.to), (link.to, link.from)]
                 .iter()
                 .any(|&(a, b)| fits(self.address, a) && fits(self.peer, b))
@@ -109,7 +128,10 @@ impl LinkCorrection {
 impl Corrections {
     /// Every entry for a host, the last written first, so that it wins.
     pub fn about(&self, end: Endpoint) -> impl Iterator<Item = &HostCorrection> {
-        self.hosts.iter().rev().filter(move |host| host.address.matches(end))
+        self.hosts
+            .iter()
+            .rev()
+            .filter(move |host| host.address.matches(end))
     }
 }
 

@@ -56,14 +56,26 @@ const SIGNS: &[(Sign, i32, &str)] = &[
     (Sign::NoPorts, 0, "has no ports"),
     (Sign::Broadcast, 0, "broadcast or multicast"),
     (Sign::OnGameSocket, 0, "uses the game's socket"),
-    (Sign::Outweighed, 0, "also steady, but another stream is more like a game"),
+    (
+        Sign::Outweighed,
+        0,
+        "also steady, but another stream is more like a game",
+    ),
     (Sign::KnownService, 0, "a service's protocol"),
     (Sign::Vpn, 0, "a VPN's protocol"),
     (Sign::Audio, 0, "RTP audio"),
     (Sign::Call, 0, "part of a call or a video stream"),
-    (Sign::BesideVideo, 0, "beside a call or a video stream, like its controls"),
+    (
+        Sign::BesideVideo,
+        0,
+        "beside a call or a video stream, like its controls",
+    ),
     (Sign::Swarm, RULES_OUT, "one of many that trade file pieces"),
-    (Sign::Download, RULES_OUT, "full packets with no game's beat"),
+    (
+        Sign::Download,
+        RULES_OUT,
+        "full packets with no game's beat",
+    ),
     (Sign::Fleeting, RULES_OUT, "steady only in passing"),
     // Only a UDP server that keeps a beat with several players outweighs it.
     (Sign::ServicePort, -9, "a service's port"),
@@ -101,28 +113,53 @@ impl Evidence {
     }
 
     pub(super) fn weight(self) -> i32 {
-        SIGNS.iter().filter(|(sign, ..)| self.has(*sign)).map(|(_, weight, _)| weight).sum()
+        SIGNS
+            .iter()
+            .filter(|(sign, ..)| self.has(*sign))
+            .map(|(_, weight, _)| weight)
+            .sum()
     }
 
     /// The most telling signs, in a few words.
     pub fn words(self) -> String {
         const MOST: usize = 4;
-        let words = SIGNS.iter().filter(|(sign, _, words)| self.has(*sign) && !words.is_empty());
-        words.map(|(.., words)| *words).take(MOST).collect::<Vec<_>>().join(", ")
+        let words = SIGNS
+            .iter()
+            .filter(|(sign, _, words)| self.has(*sign) && !words.is_empty());
+        words
+            .map(|(.., words)| *words)
+            .take(MOST)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// Whether its bytes or its addresses say what it is, so that no guess is needed.
     pub(super) fn is_identified(self) -> bool {
-        [Sign::NoPorts, Sign::Broadcast, Sign::KnownService, Sign::Vpn, Sign::Audio, Sign::Call, Sign::BesideVideo]
-            .into_iter()
-            .any(|sign| self.has(sign))
+        [
+            Sign::NoPorts,
+            Sign::Broadcast,
+            Sign::KnownService,
+            Sign::Vpn,
+            Sign::Audio,
+            Sign::Call,
+            Sign::BesideVideo,
+        ]
+        .into_iter()
+        .any(|sign| self.has(sign))
     }
 }
 
 /// What one conversation shows by itself.
-pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conversation) -> Evidence {
+pub(super) fn gather(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    conversation: &Conversation,
+) -> Evidence {
     let link = capture.link(conversation.first);
-    let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+    let both = [
+        rhythms.of(conversation.first),
+        rhythms.of(conversation.answer),
+    ];
     let most_steady = both[0].steady.max(both[1].steady);
     let is_steady = most_steady >= needed_steadiness(capture);
     let mut evidence = Evidence::default();
@@ -135,7 +172,10 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
     if evidence.is_identified() {
         return evidence;
     }
-    match conversation.decoder().map_or(Purpose::Unknown, |decoder| decoder.purpose()) {
+    match conversation
+        .decoder()
+        .map_or(Purpose::Unknown, |decoder| decoder.purpose())
+    {
         Purpose::Declared => evidence.add(Sign::Declared),
         Purpose::Service => evidence.add(Sign::KnownService),
         Purpose::Vpn => evidence.add(Sign::Vpn),
@@ -143,9 +183,10 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
         Purpose::Voice => evidence.add(Sign::Audio),
         Purpose::VoiceAndData => evidence.add_if(!is_steady, Sign::Audio),
         Purpose::VideoAndData => evidence.add(Sign::BesideVideo),
-        Purpose::Game => {
-            evidence.add_if(both.iter().any(|rhythm| rhythm.packets >= FEWEST_PACKETS), Sign::GameTransport)
-        }
+        Purpose::Game => evidence.add_if(
+            both.iter().any(|rhythm| rhythm.packets >= FEWEST_PACKETS),
+            Sign::GameTransport,
+        ),
         Purpose::Unknown => {}
     }
     evidence.add_if(is_steady, Sign::Steady);
@@ -169,26 +210,47 @@ pub(super) fn gather(capture: &Capture, rhythms: &Rhythms, conversation: &Conver
     }
 
     let is_two_way = both[0].steady.min(both[1].steady) * 2 >= most_steady;
-    let keeps_beat = both.iter().any(|rhythm| rhythm.steady > 0 && rhythm.keeps_beat());
-    let [heavier, lighter] = if both[0].bytes >= both[1].bytes { both } else { [both[1], both[0]] };
+    let keeps_beat = both
+        .iter()
+        .any(|rhythm| rhythm.steady > 0 && rhythm.keeps_beat());
+    let [heavier, lighter] = if both[0].bytes >= both[1].bytes {
+        both
+    } else {
+        [both[1], both[0]]
+    };
     evidence.add_if(is_two_way, Sign::TwoWay);
     evidence.add_if(keeps_beat, Sign::Beat);
     evidence.add_if(heavier.is_mostly_large(), Sign::Heavy);
-    evidence.add_if(heavier.mean_payload() > VIDEO_PAYLOAD && lighter.bytes * 2 > heavier.bytes, Sign::HeavyBothWays);
+    evidence.add_if(
+        heavier.mean_payload() > VIDEO_PAYLOAD && lighter.bytes * 2 > heavier.bytes,
+        Sign::HeavyBothWays,
+    );
 
     let is_reliable = is_tcp || is_web;
     let looks_like_file = match is_reliable {
-        true => heavier.is_mostly_large() || heavier.mean_payload() > if is_tcp { FILE_SEGMENT } else { FILE_DATAGRAM },
+        true => {
+            heavier.is_mostly_large()
+                || heavier.mean_payload() > if is_tcp { FILE_SEGMENT } else { FILE_DATAGRAM }
+        }
         false => heavier.is_mostly_dense(),
     };
     // A download from the web has a beat of its own, the round trip, but it fills every packet.
     let is_web_stream = is_web && (is_tcp || is_web_protocol) && !evidence.has(Sign::Framed);
-    let is_heavy_game =
-        is_two_way && if is_web_stream { heavier.keeps_beat() && heavier.is_ragged() } else { keeps_beat };
+    let is_heavy_game = is_two_way
+        && if is_web_stream {
+            heavier.keeps_beat() && heavier.is_ragged()
+        } else {
+            keeps_beat
+        };
     evidence.add_if(looks_like_file && !is_heavy_game, Sign::Download);
     if is_reliable {
-        let needed = (capture.duration / 2).min(if is_web { STEADY_ON_THE_WEB } else { STEADY_ON_TCP });
-        let lasts = most_steady >= needed && (most_steady * 2 >= lifetime || most_steady >= STEADY_ENOUGH);
+        let needed = (capture.duration / 2).min(if is_web {
+            STEADY_ON_THE_WEB
+        } else {
+            STEADY_ON_TCP
+        });
+        let lasts =
+            most_steady >= needed && (most_steady * 2 >= lifetime || most_steady >= STEADY_ENOUGH);
         let is_answered = !is_web || lighter.packets >= FEWEST_PACKETS;
         evidence.add_if(!lasts || !is_answered, Sign::Fleeting);
     }
@@ -210,6 +272,7 @@ fn is_slow_game(capture: &Capture, lifetime: Nanos, both: [&Rhythm; 2]) -> bool 
     const SENDS_A_SECOND: f64 = 1.5;
     lifetime >= (capture.duration / 4 * 3).clamp(5 * SECOND, 10 * SECOND)
         && both.iter().all(|rhythm| {
-            rhythm.packets > FEWEST_PACKETS + 1 && f64::from(rhythm.sends) >= SENDS_A_SECOND * seconds(lifetime)
+            rhythm.packets > FEWEST_PACKETS + 1
+                && f64::from(rhythm.sends) >= SENDS_A_SECOND * seconds(lifetime)
         })
 }

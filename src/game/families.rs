@@ -23,10 +23,16 @@ enum Tie {
 fn ties(capture: &Capture, conversation: &Conversation) -> Vec<Tie> {
     let link = capture.link(conversation.first);
     let listener = ports::listener(capture, conversation);
-    let mut ties = vec![Tie::Socket(link.from, link.transport), Tie::Socket(link.to, link.transport)];
+    let mut ties = vec![
+        Tie::Socket(link.from, link.transport),
+        Tie::Socket(link.to, link.transport),
+    ];
     // Everything on loopback has the same two addresses.
     if link.from.address != link.to.address {
-        ties.push(Tie::Machines(link.from.address.min(link.to.address), link.from.address.max(link.to.address)));
+        ties.push(Tie::Machines(
+            link.from.address.min(link.to.address),
+            link.from.address.max(link.to.address),
+        ));
         if !ports::is_ephemeral(listener) && link.from.port != link.to.port {
             ties.push(Tie::Server(listener.address));
         }
@@ -55,7 +61,9 @@ fn families(capture: &Capture, members: &[usize]) -> Vec<usize> {
             parents[earlier.max(own)] = earlier.min(own);
         }
     }
-    (0..members.len()).map(|position| root(&mut parents, position)).collect()
+    (0..members.len())
+        .map(|position| root(&mut parents, position))
+        .collect()
 }
 
 /// How a conversation sends, coarsely: its transport and protocol, then each direction's pace and size, slower first.
@@ -75,14 +83,20 @@ impl<'a> SendingHabit<'a> {
     const SIZE_FACTOR: f64 = 2.0;
 
     fn of(capture: &'a Capture, rhythms: &Rhythms, conversation: &Conversation) -> Self {
-        let both = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+        let both = [
+            rhythms.of(conversation.first),
+            rhythms.of(conversation.answer),
+        ];
         let lifetime = seconds(capture.span_of(conversation).len().max(1));
         let mut sends_a_second = both.map(|rhythm| f64::from(rhythm.sends) / lifetime);
         sends_a_second.sort_by(f64::total_cmp);
         let link = capture.link(conversation.first);
         Self {
             machines: [link.from.address, link.to.address],
-            kind: (capture.link(conversation.first).transport, capture.protocol(conversation.first)),
+            kind: (
+                capture.link(conversation.first).transport,
+                capture.protocol(conversation.first),
+            ),
             sends_a_second,
             mean_payload: both[0].mean_payload().max(both[1].mean_payload()) as f64,
         }
@@ -90,17 +104,35 @@ impl<'a> SendingHabit<'a> {
 
     fn is_like(&self, other: &Self) -> bool {
         let is_within = |a: f64, b: f64, factor: f64| a.max(b) <= a.min(b) * factor;
-        let shares_machine = self.machines.iter().any(|machine| other.machines.contains(machine));
-        let pace_factor = if shares_machine { Self::PACE_FACTOR_ON_ONE_MACHINE } else { Self::PACE_FACTOR };
+        let shares_machine = self
+            .machines
+            .iter()
+            .any(|machine| other.machines.contains(machine));
+        let pace_factor = if shares_machine {
+            Self::PACE_FACTOR_ON_ONE_MACHINE
+        } else {
+            Self::PACE_FACTOR
+        };
         self.kind == other.kind
-            && (0..2).all(|way| is_within(self.sends_a_second[way], other.sends_a_second[way], pace_factor))
+            && (0..2).all(|way| {
+                is_within(
+                    self.sends_a_second[way],
+                    other.sends_a_second[way],
+                    pace_factor,
+                )
+            })
             && is_within(self.mean_payload, other.mean_payload, Self::SIZE_FACTOR)
     }
 }
 
 /// For each of the plausible conversations, whether it is the game: every family that is certain, or else the best
 /// supported, and those that send just as one of them does.
-pub fn choose(capture: &Capture, rhythms: &Rhythms, plausible: &[usize], evidence: &[Evidence]) -> Vec<bool> {
+pub fn choose(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    plausible: &[usize],
+    evidence: &[Evidence],
+) -> Vec<bool> {
     /// Enough to stand for the game's habits, however many players it has.
     const HABITS: usize = 32;
     let family_of = families(capture, plausible);
@@ -110,21 +142,36 @@ pub fn choose(capture: &Capture, rhythms: &Rhythms, plausible: &[usize], evidenc
 
     let certain = || all().filter(|&position| evidence(position).weight() >= CERTAIN);
     let mut chosen: HashSet<usize> = certain().map(|position| family_of[position]).collect();
-    if !all().any(|position| chosen.contains(&family_of[position]) && evidence(position).has(Sign::Steady)) {
-        let steady_time =
-            |position: usize| conversation(position).links().map(|link| rhythms.of(link).steady).sum::<i64>();
+    if !all().any(|position| {
+        chosen.contains(&family_of[position]) && evidence(position).has(Sign::Steady)
+    }) {
+        let steady_time = |position: usize| {
+            conversation(position)
+                .links()
+                .map(|link| rhythms.of(link).steady)
+                .sum::<i64>()
+        };
         let others = all().filter(|&position| !chosen.contains(&family_of[position]));
-        let best = others.max_by_key(|&position| (evidence(position).weight(), steady_time(position)));
+        let best =
+            others.max_by_key(|&position| (evidence(position).weight(), steady_time(position)));
         chosen.extend(best.map(|position| family_of[position]));
     }
 
     let habit = |position: usize| SendingHabit::of(capture, rhythms, conversation(position));
-    let habits: Vec<SendingHabit> =
-        all().filter(|&position| chosen.contains(&family_of[position])).take(HABITS).map(habit).collect();
+    let habits: Vec<SendingHabit> = all()
+        .filter(|&position| chosen.contains(&family_of[position]))
+        .take(HABITS)
+        .map(habit)
+        .collect();
     for position in all() {
-        if !chosen.contains(&family_of[position]) && habits.iter().any(|known| known.is_like(&habit(position))) {
+        if !chosen.contains(&family_of[position])
+            && habits.iter().any(|known| known.is_like(&habit(position)))
+        {
             chosen.insert(family_of[position]);
         }
     }
-    family_of.iter().map(|family| chosen.contains(family)).collect()
+    family_of
+        .iter()
+        .map(|family| chosen.contains(family))
+        .collect()
 }

@@ -15,16 +15,28 @@ const LEAST_SHARE: f64 = 0.8;
 /// Whether the packets of `inbound` leave again on `outbound` within moments, at the same size but for a fixed header.
 /// Sizes must vary, or any two steady streams would seem to match.
 pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
-    let Some(shared) = outbound.span() else { return false };
+    let Some(shared) = outbound.span() else {
+        return false;
+    };
     let inbound = inbound.within(shared);
-    let probes: Vec<Packet> = inbound.probes(PROBES).filter(|packet| packet.carries_data()).collect();
+    let probes: Vec<Packet> = inbound
+        .probes(PROBES)
+        .filter(|packet| packet.carries_data())
+        .collect();
     let (mut changes, mut unmatched) = (Vec::new(), 0);
     for (probe, packet) in probes.iter().enumerate() {
-        let later = outbound.iter_from(packet.time).take(64).take_while(|out| out.time <= packet.time + LONGEST_HOLD);
+        let later = outbound
+            .iter_from(packet.time)
+            .take(64)
+            .take_while(|out| out.time <= packet.time + LONGEST_HOLD);
         let change = |out: Packet| i64::from(out.payload_len()) - i64::from(packet.payload_len());
         let known = changes.len();
-        changes
-            .extend(later.map(change).filter(|change| change.abs() <= MAX_HEADER_CHANGE).map(|change| (change, probe)));
+        changes.extend(
+            later
+                .map(change)
+                .filter(|change| change.abs() <= MAX_HEADER_CHANGE)
+                .map(|change| (change, probe)),
+        );
         unmatched += usize::from(changes.len() == known);
         if share(unmatched, probes.len()) > 1.0 - LEAST_SHARE {
             return false;
@@ -32,8 +44,16 @@ pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     }
     changes.sort_unstable();
     changes.dedup();
-    let Some(matched) = changes.chunk_by(|a, b| a.0 == b.0).max_by_key(|run| run.len()) else { return false };
-    let mut sizes: Vec<u32> = matched.iter().map(|&(_, probe)| probes[probe].payload_len()).collect();
+    let Some(matched) = changes
+        .chunk_by(|a, b| a.0 == b.0)
+        .max_by_key(|run| run.len())
+    else {
+        return false;
+    };
+    let mut sizes: Vec<u32> = matched
+        .iter()
+        .map(|&(_, probe)| probes[probe].payload_len())
+        .collect();
     sizes.sort_unstable();
     sizes.dedup();
     matched.len() >= 10 && share(matched.len(), probes.len()) >= LEAST_SHARE && sizes.len() >= 4
@@ -46,12 +66,17 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
     const MAX_TRIED: usize = 16;
     let mut taken_at: HashMap<Address, Vec<LinkId>> = HashMap::default();
     for &link in calls {
-        taken_at.entry(capture.link(link).to.address).or_default().push(link);
+        taken_at
+            .entry(capture.link(link).to.address)
+            .or_default()
+            .push(link);
     }
     let both_ways = |front: LinkId, back: LinkId| {
         let answers = capture.reverse(back).zip(capture.reverse(front));
         forwards(capture.packets_of(front), capture.packets_of(back))
-            || answers.is_some_and(|(back, front)| forwards(capture.packets_of(back), capture.packets_of(front)))
+            || answers.is_some_and(|(back, front)| {
+                forwards(capture.packets_of(back), capture.packets_of(front))
+            })
     };
     let front_of = |&back: &LinkId| {
         let own = capture.link(back);
@@ -63,11 +88,19 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
         let may_be_front = |front: LinkId| {
             capture.link(front).to != own.to
                 && (own_fronts.is_some()
-                    || own.from.address.is_private() && (start(back) - start(front)).abs() <= LONGEST_HOLD)
+                    || own.from.address.is_private()
+                        && (start(back) - start(front)).abs() <= LONGEST_HOLD)
         };
-        let near = fronts.partition_point(|&front| front < back).saturating_sub(MAX_TRIED / 2);
-        let mut others = fronts[near..].iter().take(MAX_TRIED).filter(|&&front| may_be_front(front));
-        others.find(|&&front| both_ways(front, back)).map(|&front| (own.from, capture.link(front).to))
+        let near = fronts
+            .partition_point(|&front| front < back)
+            .saturating_sub(MAX_TRIED / 2);
+        let mut others = fronts[near..]
+            .iter()
+            .take(MAX_TRIED)
+            .filter(|&&front| may_be_front(front));
+        others
+            .find(|&&front| both_ways(front, back))
+            .map(|&front| (own.from, capture.link(front).to))
     };
     calls.iter().filter_map(front_of).collect()
 }
@@ -75,7 +108,17 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
 /// Whether a hub adds nothing of its own: what its busiest caller sends goes on to another.
 pub(super) fn only_forwards(capture: &Capture, inbound: &[LinkId]) -> bool {
     const MAX_TRIED: usize = 4;
-    let Some(&busiest) = inbound.iter().max_by_key(|&&link| capture.packets_of(link).len()) else { return false };
-    let others = inbound.iter().filter(|&&link| link != busiest).filter_map(|&link| capture.reverse(link));
-    others.take(MAX_TRIED).any(|outbound| forwards(capture.packets_of(busiest), capture.packets_of(outbound)))
+    let Some(&busiest) = inbound
+        .iter()
+        .max_by_key(|&&link| capture.packets_of(link).len())
+    else {
+        return false;
+    };
+    let others = inbound
+        .iter()
+        .filter(|&&link| link != busiest)
+        .filter_map(|&link| capture.reverse(link));
+    others
+        .take(MAX_TRIED)
+        .any(|outbound| forwards(capture.packets_of(busiest), capture.packets_of(outbound)))
 }

@@ -25,32 +25,63 @@ pub fn identify(
         new_hosts = players_turned_host(&servings);
         twins = dual_stack_servers(&servings);
         own_sockets = shared_sockets(capture, classes, sides);
-        own_sockets.extend(corrections.hosts.iter().map(|host| host.address.0).filter(|end| end.port.is_some()));
+        own_sockets.extend(
+            corrections
+                .hosts
+                .iter()
+                .map(|host| host.address.0)
+                .filter(|end| end.port.is_some()),
+        );
     }
-    let merges: Vec<_> = corrections.hosts.iter().filter_map(|host| Some((host.address, host.same_as?.0))).collect();
+    let merges: Vec<_> = corrections
+        .hosts
+        .iter()
+        .filter_map(|host| Some((host.address, host.same_as?.0)))
+        .collect();
     let mut ids: HashMap<Endpoint, HostId> = HashMap::default();
     let mut hosts = Vec::new();
     let mut id = |socket: Endpoint, conversation: ConversationId| {
-        let hosts_later = new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
+        let hosts_later =
+            new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
         let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
         if corrections.about(socket).next().is_none() {
-            socket.address = twins.get(&socket.address).copied().unwrap_or(socket.address);
+            socket.address = twins
+                .get(&socket.address)
+                .copied()
+                .unwrap_or(socket.address);
         }
         let mut end = socket;
         // Bounded, so that two hosts that name each other do no harm.
         for _ in 0..merges.len() {
-            end = merges.iter().find(|(from, _)| from.matches(end)).map_or(end, |&(_, into)| into);
+            end = merges
+                .iter()
+                .find(|(from, _)| from.matches(end))
+                .map_or(end, |&(_, into)| into);
         }
         if end == socket && !own_sockets.contains(&socket) && !hosts_later {
             end = socket.without_port();
         }
         *ids.entry(end).or_insert_with(|| {
-            hosts.push(Host { end, role: Role::Other, name: None, why: "", has_private_name: false });
+            hosts.push(Host {
+                end,
+                role: Role::Other,
+                name: None,
+                why: "",
+                has_private_name: false,
+            });
             HostId::new(hosts.len() - 1)
         })
     };
-    let ends =
-        capture.links.iter().map(|link| [id(link.from, link.conversation), id(link.to, link.conversation)]).collect();
+    let ends = capture
+        .links
+        .iter()
+        .map(|link| {
+            [
+                id(link.from, link.conversation),
+                id(link.to, link.conversation),
+            ]
+        })
+        .collect();
     (hosts, ends)
 }
 
@@ -68,10 +99,21 @@ fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Servi
     let serving = |(id, conversation): (ConversationId, &Conversation)| {
         let server = sides.server(id).filter(|_| classes[id.index()].is_play)?;
         let link = capture.link(conversation.first);
-        let client = if link.from == server { link.to } else { link.from };
-        Some(Serving { server, client, span: capture.span_of(conversation) })
+        let client = if link.from == server {
+            link.to
+        } else {
+            link.from
+        };
+        Some(Serving {
+            server,
+            client,
+            span: capture.span_of(conversation),
+        })
     };
-    ConversationId::counting().zip(&capture.conversations).filter_map(serving).collect()
+    ConversationId::counting()
+        .zip(&capture.conversations)
+        .filter_map(serving)
+        .collect()
 }
 
 /// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
@@ -84,9 +126,14 @@ fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
         }
         times
     };
-    let (served, played) = (times(|serving| serving.server), times(|serving| serving.client));
+    let (served, played) = (
+        times(|serving| serving.server),
+        times(|serving| serving.client),
+    );
     let did_both = |address: &Address| {
-        played.get(address).is_some_and(|time| time.intersection(served[address]).len() < LEAST_OVERLAP)
+        played
+            .get(address)
+            .is_some_and(|time| time.intersection(served[address]).len() < LEAST_OVERLAP)
     };
     served.keys().copied().filter(did_both).collect()
 }
@@ -95,14 +142,25 @@ fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
 fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
     let sockets: BTreeSet<_> = servings
         .iter()
-        .map(|serving| (serving.server.port, !serving.server.address.is_v4(), serving.server.address))
+        .map(|serving| {
+            (
+                serving.server.port,
+                !serving.server.address.is_v4(),
+                serving.server.address,
+            )
+        })
         .collect();
     let sockets: Vec<_> = sockets.into_iter().collect();
     let twins = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
-        [(_, false, v4), (_, true, v6)] if v4.ip().is_loopback() == v6.ip().is_loopback() => Some((v6, v4)),
+        [(_, false, v4), (_, true, v6)] if v4.ip().is_loopback() == v6.ip().is_loopback() => {
+            Some((v6, v4))
+        }
         _ => None,
     };
-    sockets.chunk_by(|a, b| a.0 == b.0).filter_map(twins).collect()
+    sockets
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter_map(twins)
+        .collect()
 }
 
 /// The game sockets of every address that talks to itself, or that plays on one server from two ports at once.
@@ -117,7 +175,10 @@ fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> Has
     };
     for conversation in games() {
         let first = capture.conversations[conversation.index()].first;
-        let (link, span) = (capture.link(first), capture.packets_of(first).span().unwrap_or_default());
+        let (link, span) = (
+            capture.link(first),
+            capture.packets_of(first).span().unwrap_or_default(),
+        );
         if link.from.address == link.to.address {
             shared.insert(link.from.address);
         }
@@ -126,15 +187,27 @@ fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> Has
             Some(_) => vec![(link.to, link.from)],
             None => vec![(link.from, link.to), (link.to, link.from)],
         };
-        for (server, client) in directions.into_iter().filter(|(_, client)| !sides.proxies.contains_key(client)) {
-            let earlier = last_play.entry((server, link.transport, client.address)).or_insert(TimeRange::NEVER);
+        for (server, client) in directions
+            .into_iter()
+            .filter(|(_, client)| !sides.proxies.contains_key(client))
+        {
+            let earlier = last_play
+                .entry((server, link.transport, client.address))
+                .or_insert(TimeRange::NEVER);
             if earlier.intersection(span).len() >= LEAST_OVERLAP.min(capture.duration / 2).max(1) {
                 shared.insert(client.address);
             }
-            *earlier = if span.end > earlier.end { span } else { *earlier };
+            *earlier = if span.end > earlier.end {
+                span
+            } else {
+                *earlier
+            };
         }
     }
-    let sockets =
-        games().map(|id| capture.link(capture.conversations[id.index()].first)).flat_map(|link| [link.from, link.to]);
-    sockets.filter(|socket| shared.contains(&socket.address)).collect()
+    let sockets = games()
+        .map(|id| capture.link(capture.conversations[id.index()].first))
+        .flat_map(|link| [link.from, link.to]);
+    sockets
+        .filter(|socket| shared.contains(&socket.address))
+        .collect()
 }

@@ -24,13 +24,21 @@ const USUAL_PACE: std::ops::Range<f64> = 0.67..1.5;
 /// When a conversation's steady part starts and ends, in whichever direction. All of it, if it has none.
 pub fn steady_span(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRange {
     let conversation = capture.conversation_of(link);
-    let steady = conversation.links().filter_map(|link| rhythms.of(link).steady_span).reduce(TimeRange::union);
+    let steady = conversation
+        .links()
+        .filter_map(|link| rhythms.of(link).steady_span)
+        .reduce(TimeRange::union);
     steady.unwrap_or_else(|| capture.span_of(conversation))
 }
 
 /// When the download on this link ends, if it has one: a flood soon after the handshake that is not yet play.
 /// What comes more than `longest` after the handshake is never part of it.
-pub fn download_end(capture: &Capture, link: LinkId, steady: TimeRange, longest: Nanos) -> Option<Nanos> {
+pub fn download_end(
+    capture: &Capture,
+    link: LinkId,
+    steady: TimeRange,
+    longest: Nanos,
+) -> Option<Nanos> {
     let packets = capture.packets_of(link);
     let opened = capture.span_of(capture.conversation_of(link)).start;
     // The last quarter stands for what the game usually sends.
@@ -38,22 +46,34 @@ pub fn download_end(capture: &Capture, link: LinkId, steady: TimeRange, longest:
     let flood = first_flood(packets, opened, late, longest)?;
 
     // A battle is heavy too, but the receiver plays on as usual, and the sender keeps a beat, if perhaps a faster one.
-    let rhythm = |link: LinkId, range: TimeRange| Rhythm::of(capture.packets_of(link).within(range), 0);
+    let rhythm =
+        |link: LinkId, range: TimeRange| Rhythm::of(capture.packets_of(link).within(range), 0);
     let keeps_pace = |link: LinkId| {
-        let [during, later] =
-            [flood, late].map(|range| f64::from(rhythm(link, range).sends) / seconds(range.len().max(STEP)));
+        let [during, later] = [flood, late]
+            .map(|range| f64::from(rhythm(link, range).sends) / seconds(range.len().max(STEP)));
         later == 0.0 || USUAL_PACE.contains(&(during / later))
     };
     let sender_plays = || keeps_pace(link) || rhythm(link, flood).keeps_beat();
-    let is_battle = flood.len() >= SHORTEST_BATTLE && capture.reverse(link).is_none_or(keeps_pace) && sender_plays();
-    let is_download = !is_battle && flood.end < late.start && packets.within(flood).ip_bytes() >= SMALLEST_DOWNLOAD;
+    let is_battle = flood.len() >= SHORTEST_BATTLE
+        && capture.reverse(link).is_none_or(keeps_pace)
+        && sender_plays();
+    let is_download = !is_battle
+        && flood.end < late.start
+        && packets.within(flood).ip_bytes() >= SMALLEST_DOWNLOAD;
     (is_download && longest > 0).then_some(flood.end.min(opened + longest))
 }
 
-fn first_flood(packets: Packets, opened: Nanos, late: TimeRange, longest: Nanos) -> Option<TimeRange> {
+fn first_flood(
+    packets: Packets,
+    opened: Nanos,
+    late: TimeRange,
+    longest: Nanos,
+) -> Option<TimeRange> {
     const PROBES: usize = 16;
     let late_packets = packets.within(late);
-    let probes = late_packets.probes(PROBES).map(|packet| f64::from(packet.ip_len()));
+    let probes = late_packets
+        .probes(PROBES)
+        .map(|packet| f64::from(packet.ip_len()));
     let usual_len = probes.clone().sum::<f64>() / probes.count().max(1) as f64;
     let usual_packets = late_packets.len() as f64 * STEP as f64 / late.len().max(STEP) as f64;
 
@@ -76,7 +96,10 @@ fn first_flood(packets: Packets, opened: Nanos, late: TimeRange, longest: Nanos)
             && bytes > FLOOD_BYTES * usual_packets * usual_len
             && bytes / count > SHORTEST_PIECE
         {
-            flood = Some(TimeRange::new(flood.map_or(step_start, |flood| flood.start), step_start + STEP));
+            flood = Some(TimeRange::new(
+                flood.map_or(step_start, |flood| flood.start),
+                step_start + STEP,
+            ));
         }
     }
     flood

@@ -28,7 +28,9 @@ pub use rhythm::BURST_GAP;
 
 pub use crate::units::ids::HostId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
     Game,
@@ -51,7 +53,9 @@ impl Class {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Server,
@@ -64,8 +68,15 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 7] =
-        [Self::Server, Self::Relay, Self::Client, Self::Peer, Self::Service, Self::Group, Self::Other];
+    pub const ALL: [Self; 7] = [
+        Self::Server,
+        Self::Relay,
+        Self::Client,
+        Self::Peer,
+        Self::Service,
+        Self::Group,
+        Self::Other,
+    ];
 
     pub fn is_player(self) -> bool {
         matches!(self, Self::Client | Self::Peer)
@@ -80,7 +91,9 @@ impl Role {
     }
 
     pub fn name(self) -> &'static str {
-        ["server", "relay", "client", "peer", "service", "group", "other"][self as usize]
+        [
+            "server", "relay", "client", "peer", "service", "group", "other",
+        ][self as usize]
     }
 }
 
@@ -152,7 +165,9 @@ struct LinksByHost {
 impl LinksByHost {
     fn new(hosts: usize, routes: &[Route], host: fn(&Route) -> HostId) -> Self {
         let mut starts = vec![0; hosts + 1];
-        routes.iter().for_each(|route| starts[host(route).index()] += 1);
+        routes
+            .iter()
+            .for_each(|route| starts[host(route).index()] += 1);
         for position in 1..starts.len() {
             starts[position] += starts[position - 1];
         }
@@ -199,14 +214,26 @@ impl Game {
             let link = LinkId::new(link);
             let class = classes[capture.link(link).conversation.index()].class;
             if !class.is_judged() {
-                return Route { from, to, class, stay: TimeRange::NEVER, play: TimeRange::NEVER };
+                return Route {
+                    from,
+                    to,
+                    class,
+                    stay: TimeRange::NEVER,
+                    play: TimeRange::NEVER,
+                };
             }
             let steady = joining::steady_span(capture, &rhythms, link);
-            let longest = if class == Class::Game { from_seconds(corrections.join_seconds) } else { 0 };
+            let longest = if class == Class::Game {
+                from_seconds(corrections.join_seconds)
+            } else {
+                0
+            };
             let download_end = |link| joining::download_end(capture, link, steady, longest);
             let own_end = download_end(link).unwrap_or(0);
             // The other direction only acknowledges the download, which is not yet play.
-            let play_start = own_end.max(capture.reverse(link).and_then(download_end).unwrap_or(0)).max(steady.start);
+            let play_start = own_end
+                .max(capture.reverse(link).and_then(download_end).unwrap_or(0))
+                .max(steady.start);
             Route {
                 from,
                 to,
@@ -262,12 +289,16 @@ impl Game {
 
     /// Whether the game would be the game whatever else were in the capture.
     pub fn is_certain(&self) -> bool {
-        self.classings.iter().any(|classing| classing.is_play && classing.evidence.weight() >= evidence::CERTAIN)
+        self.classings
+            .iter()
+            .any(|classing| classing.is_play && classing.evidence.weight() >= evidence::CERTAIN)
     }
 
     /// Whether both ends of the link are servers, relays or players.
     pub fn joins_cast(&self, link: LinkId) -> bool {
-        [self.route(link).from, self.route(link).to].iter().all(|&host| self.host(host).role.is_in_game())
+        [self.route(link).from, self.route(link).to]
+            .iter()
+            .all(|&host| self.host(host).role.is_in_game())
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {
@@ -284,7 +315,11 @@ impl Game {
 
     /// "Server to Player 1".
     pub fn link_name(&self, link: LinkId) -> String {
-        format!("{} to {}", self.name(self.route(link).from), self.name(self.route(link).to))
+        format!(
+            "{} to {}",
+            self.name(self.route(link).from),
+            self.name(self.route(link).to)
+        )
     }
 
     /// Servers, relays and players. They have the lowest ids.
@@ -305,14 +340,19 @@ impl Game {
     }
 
     pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
-        self.judged_links.iter().copied().filter(|&link| self.route(link).class == Class::Game)
+        self.judged_links
+            .iter()
+            .copied()
+            .filter(|&link| self.route(link).class == Class::Game)
     }
 
     /// By name in any case, or by address.
     pub fn host_called(&self, text: &str) -> Option<HostId> {
         let pattern = text.parse::<HostPattern>().ok();
         let is_it = |host: &Host| {
-            host.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(text))
+            host.name
+                .as_ref()
+                .is_some_and(|name| name.eq_ignore_ascii_case(text))
                 || pattern.is_some_and(|it| it.matches(host.end))
         };
         self.hosts.iter().position(is_it).map(HostId::new)
@@ -322,13 +362,24 @@ impl Game {
         let mut joined = vec![LinkId(u32::MAX); self.hosts.len()];
         for &link in self.judged_links.iter().rev() {
             let route = self.route(link);
-            [route.from, route.to].into_iter().for_each(|host| joined[host.index()] = link);
+            [route.from, route.to]
+                .into_iter()
+                .for_each(|host| joined[host.index()] = link);
         }
-        let rank = |role: Role| if role == Role::Peer { Role::Client } else { role };
+        let rank = |role: Role| {
+            if role == Role::Peer {
+                Role::Client
+            } else {
+                role
+            }
+        };
         let mut order: Vec<usize> = (0..self.hosts.len()).collect();
         order.sort_by_key(|&host| (rank(self.hosts[host].role), joined[host]));
         let mut new_ids = vec![HostId::default(); order.len()];
-        order.iter().zip(HostId::counting()).for_each(|(&old, new)| new_ids[old] = new);
+        order
+            .iter()
+            .zip(HostId::counting())
+            .for_each(|(&old, new)| new_ids[old] = new);
         self.hosts = order.iter().map(|&old| self.hosts[old].clone()).collect();
         for route in &mut self.routes {
             (route.from, route.to) = (new_ids[route.from.index()], new_ids[route.to.index()]);

@@ -49,7 +49,10 @@ const WELL_KNOWN: &[&str] = &[
 
 fn is_well_known(name: &str) -> bool {
     let name = name.trim_end_matches('.').to_ascii_lowercase();
-    WELL_KNOWN.iter().any(|domain| name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+    WELL_KNOWN.iter().any(|domain| {
+        name.strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    })
 }
 
 /// The hosts are already in joining order.
@@ -61,10 +64,15 @@ pub fn give(capture: &Capture, game: &mut Game) {
         _ => None,
     };
     let mut totals = [0; 3];
-    game.hosts.iter().filter_map(|host| title(host.role)).for_each(|title| totals[title] += 1);
+    game.hosts
+        .iter()
+        .filter_map(|host| title(host.role))
+        .for_each(|title| totals[title] += 1);
     let mut numbers = [0; 3];
     let judged_routes = game.judged_links.iter().map(|&link| game.route(link));
-    let serves_game: foldhash::HashSet<_> = judged_routes.flat_map(|route| [route.from, route.to]).collect();
+    let serves_game: foldhash::HashSet<_> = judged_routes
+        .flat_map(|route| [route.from, route.to])
+        .collect();
     for (host, id) in game.hosts.iter_mut().zip(super::HostId::counting()) {
         let guessed = match title(host.role) {
             Some(title) => {
@@ -78,9 +86,15 @@ pub fn give(capture: &Capture, game: &mut Game) {
             }
             None => capture.host_names.get(&host.end.address).cloned(),
         };
-        let given = game.corrections.about(host.end).find_map(|correction| correction.name.as_deref()).map(show::inert);
-        let is_from_capture = given.is_none() && title(host.role).is_none() && !serves_game.contains(&id);
-        host.has_private_name = is_from_capture && guessed.as_deref().is_some_and(|name| !is_well_known(name));
+        let given = game
+            .corrections
+            .about(host.end)
+            .find_map(|correction| correction.name.as_deref())
+            .map(show::inert);
+        let is_from_capture =
+            given.is_none() && title(host.role).is_none() && !serves_game.contains(&id);
+        host.has_private_name =
+            is_from_capture && guessed.as_deref().is_some_and(|name| !is_well_known(name));
         host.name = given.or(guessed);
     }
 }

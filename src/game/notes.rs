@@ -15,7 +15,10 @@ pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
         (
             NoteKind::AlsoSteady,
             game.also_steady(capture).map(|streams| {
-                format!("Not taken for the game, though also steady: {streams}. {}", game.how_to_settle(capture))
+                format!(
+                    "Not taken for the game, though also steady: {streams}. {}",
+                    game.how_to_settle(capture)
+                )
             }),
         ),
         (NoteKind::SharedAddress, shared_addresses(game)),
@@ -24,15 +27,27 @@ pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
         (NoteKind::IcmpErrors, icmp(capture, game)),
         (
             NoteKind::NoGame,
-            game.architecture.is_none().then(|| "No game traffic was found, so no game rule was checked.".to_owned()),
+            game.architecture
+                .is_none()
+                .then(|| "No game traffic was found, so no game rule was checked.".to_owned()),
         ),
     ];
-    notes.into_iter().filter_map(|(kind, message)| Some(Note { kind, message: message? })).collect()
+    notes
+        .into_iter()
+        .filter_map(|(kind, message)| {
+            Some(Note {
+                kind,
+                message: message?,
+            })
+        })
+        .collect()
 }
 
 fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
     let download = |&link: &LinkId| {
-        let packets = capture.packets_of(link).within(TimeRange::new(0, game.route(link).stay.start - 1));
+        let packets = capture
+            .packets_of(link)
+            .within(TimeRange::new(0, game.route(link).stay.start - 1));
         Some((packets.span()?.len(), packets.ip_bytes(), link))
     };
     let downloads: Vec<_> = game.judged_links.iter().filter_map(download).collect();
@@ -49,7 +64,11 @@ fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
 }
 
 fn shared_addresses(game: &Game) -> Option<String> {
-    let sharing = game.hosts.iter().filter(|host| host.end.port.is_some()).count();
+    let sharing = game
+        .hosts
+        .iter()
+        .filter(|host| host.end.port.is_some())
+        .count();
     let hosts = show::counted(sharing, "host");
     (sharing > 0)
         .then(|| format!("Told {hosts} apart by port, because they share an address: loopback, one NAT, or a player who became the host."))
@@ -59,8 +78,11 @@ fn dual_stack(capture: &Capture, game: &Game) -> Option<String> {
     let twin = |link| {
         let (address, host) = (capture.link(link).from, game.host(game.route(link).from));
         let is_guess = game.corrections.about(address).next().is_none();
-        (is_guess && host.role == Role::Server && host.end.address.is_v4() && !address.address.is_v4())
-            .then_some((host.end.address, address.address))
+        (is_guess
+            && host.role == Role::Server
+            && host.end.address.is_v4()
+            && !address.address.is_v4())
+        .then_some((host.end.address, address.address))
     };
     let (v4, v6) = game.game_links().find_map(twin)?;
     Some(format!(
@@ -69,8 +91,11 @@ fn dual_stack(capture: &Capture, game: &Game) -> Option<String> {
 }
 
 fn consoles(game: &Game) -> Option<String> {
-    let consoles =
-        game.hosts.iter().filter(|host| host.end.address.mac().is_some() && host.role != Role::Group).count();
+    let consoles = game
+        .hosts
+        .iter()
+        .filter(|host| host.end.address.mac().is_some() && host.role != Role::Group)
+        .count();
     (consoles > 1)
         .then(|| format!("Told {consoles} hosts apart by MAC, because they use one placeholder address (System Link)."))
 }
@@ -79,7 +104,9 @@ fn icmp(capture: &Capture, game: &Game) -> Option<String> {
     let mut packets = 0;
     for (link, route) in game.routes() {
         if capture.link(link).transport.is_icmp()
-            && [route.from, route.to].iter().all(|&host| game.host(host).role.is_in_game())
+            && [route.from, route.to]
+                .iter()
+                .all(|&host| game.host(host).role.is_in_game())
         {
             packets += capture.packets_of(link).len();
         }
@@ -93,7 +120,11 @@ fn icmp(capture: &Capture, game: &Game) -> Option<String> {
 fn listed(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
     let more = items.len().saturating_sub(MAX_NAMED);
     let named = items.take(MAX_NAMED).collect::<Vec<_>>().join(separator);
-    if more > 0 { format!("{named} and {} more", show::count(more)) } else { named }
+    if more > 0 {
+        format!("{named} and {} more", show::count(more))
+    } else {
+        named
+    }
 }
 
 impl Game {
@@ -108,24 +139,36 @@ impl Game {
 
     /// The steady streams that only a guess keeps out of the game, in words.
     pub fn also_steady(&self, capture: &Capture) -> Option<String> {
-        let links: Vec<_> = self.passed_over(capture).map(|conversation| capture.link(conversation.first)).collect();
-        let words = links.iter().map(|link| format!("{} {} with {}", link.transport, link.from, link.to));
+        let links: Vec<_> = self
+            .passed_over(capture)
+            .map(|conversation| capture.link(conversation.first))
+            .collect();
+        let words = links
+            .iter()
+            .map(|link| format!("{} {} with {}", link.transport, link.from, link.to));
         (!links.is_empty()).then(|| listed(words, ", "))
     }
 
     /// The `--game` flags that leave nothing to guess.
     pub fn how_to_settle(&self, capture: &Capture) -> String {
         let flags = |conversations: &mut dyn Iterator<Item = &Conversation>| {
-            let sockets: BTreeSet<_> =
-                conversations.map(|conversation| ports::listener(capture, conversation)).collect();
+            let sockets: BTreeSet<_> = conversations
+                .map(|conversation| ports::listener(capture, conversation))
+                .collect();
             listed(sockets.iter().map(|socket| format!("--game {socket}")), " ")
         };
-        let playing = capture.conversations.iter().zip(&self.classings).filter(|(_, classing)| classing.is_play);
+        let playing = capture
+            .conversations
+            .iter()
+            .zip(&self.classings)
+            .filter(|(_, classing)| classing.is_play);
         let judged = flags(&mut playing.map(|(conversation, _)| conversation));
         let others = flags(&mut self.passed_over(capture));
         match judged.is_empty() {
             true => format!("If it is the game, say so with {others}"),
-            false => format!("Say which is the game: {judged} for what was judged, or {others} for the rest, or both."),
+            false => format!(
+                "Say which is the game: {judged} for what was judged, or {others} for the rest, or both."
+            ),
         }
     }
 }

@@ -53,7 +53,10 @@ pub struct Rhythm {
 impl Rhythm {
     /// Runs shorter than `shortest_run` are not steady.
     pub fn of(packets: Packets, shortest_run: Nanos) -> Self {
-        let mut listener = Listener { shortest_run, ..Listener::default() };
+        let mut listener = Listener {
+            shortest_run,
+            ..Listener::default()
+        };
         for packet in packets.iter().filter(|packet| packet.carries_data()) {
             listener.hear(packet);
         }
@@ -105,7 +108,10 @@ impl Listener {
         let is_first = self.rhythm.packets == 0;
         if is_first || gap > LONGEST_STEADY_GAP {
             self.end_run();
-            self.run = Stretch { start: packet.time, ..Stretch::default() };
+            self.run = Stretch {
+                start: packet.time,
+                ..Stretch::default()
+            };
             self.second = self.run;
         } else if packet.time - self.second.start >= SECOND {
             self.end_second(packet.time);
@@ -136,17 +142,29 @@ impl Listener {
     }
 
     fn end_second(&mut self, now: Nanos) {
-        let Stretch { start, packets, large, sends, bytes } = self.second;
+        let Stretch {
+            start,
+            packets,
+            large,
+            sends,
+            bytes,
+        } = self.second;
         if u64::from(large) * 10 > u64::from(packets) * 6 {
             self.run_large += now - start;
-            if sends > MAX_SENDS_A_SECOND || bytes > MAX_BYTES_A_SECOND || packets > sends * MAX_SENDS_A_SECOND {
+            if sends > MAX_SENDS_A_SECOND
+                || bytes > MAX_BYTES_A_SECOND
+                || packets > sends * MAX_SENDS_A_SECOND
+            {
                 self.run_dense += now - start;
             }
         }
         self.run.packets += packets;
         self.rhythm.sends += sends;
         self.rhythm.bytes += bytes;
-        self.second = Stretch { start: now, ..Stretch::default() };
+        self.second = Stretch {
+            start: now,
+            ..Stretch::default()
+        };
     }
 
     fn end_run(&mut self) {
@@ -173,7 +191,9 @@ pub struct Rhythms {
 
 impl Rhythms {
     pub fn of(&self, link: impl Into<Option<LinkId>>) -> &Rhythm {
-        &self.rhythms[link.into().map_or(0, |link| self.slots[link.index()] as usize)]
+        &self.rhythms[link
+            .into()
+            .map_or(0, |link| self.slots[link.index()] as usize)]
     }
 }
 
@@ -193,6 +213,10 @@ pub fn measure(capture: &Capture) -> Rhythms {
         }
     }
     let mut rhythms = vec![Rhythm::default()];
-    rhythms.par_extend(links.into_par_iter().map(|packets| Rhythm::of(packets, shortest_run)));
+    rhythms.par_extend(
+        links
+            .into_par_iter()
+            .map(|packets| Rhythm::of(packets, shortest_run)),
+    );
     Rhythms { slots, rhythms }
 }

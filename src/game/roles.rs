@@ -60,11 +60,15 @@ struct SocketAccount {
 /// Whether we saw the conversation begin, so that who spoke first means something.
 fn start_was_seen(capture: &Capture, conversation: &Conversation) -> bool {
     let first = capture.packets_of(conversation.first).at(0);
-    first.opens_connection() || capture.link(conversation.first).transport == Transport::UDP && first.time > SECOND / 2
+    first.opens_connection()
+        || capture.link(conversation.first).transport == Transport::UDP && first.time > SECOND / 2
 }
 
 fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
-    capture.packets_of(conversation.first).span().unwrap_or_default()
+    capture
+        .packets_of(conversation.first)
+        .span()
+        .unwrap_or_default()
 }
 
 pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
@@ -75,15 +79,21 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
     };
     let ratio = |a: u64, b: u64| a.max(1) as f64 / b.max(1) as f64;
     let is_alike = |conversation: &Conversation| {
-        let [a, b] = [rhythms.of(conversation.first), rhythms.of(conversation.answer)];
+        let [a, b] = [
+            rhythms.of(conversation.first),
+            rhythms.of(conversation.answer),
+        ];
         (0.75..1.34).contains(&ratio(a.packets.into(), b.packets.into()))
             && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
     };
     let mut sockets: HashMap<Endpoint, SocketAccount> = HashMap::default();
     let mut partners: HashMap<Address, HashMap<Address, TimeRange>> = HashMap::default();
     for (_, conversation) in games() {
-        let (link, span, is_seen) =
-            (capture.link(conversation.first), span(capture, conversation), start_was_seen(capture, conversation));
+        let (link, span, is_seen) = (
+            capture.link(conversation.first),
+            span(capture, conversation),
+            start_was_seen(capture, conversation),
+        );
         for (end, other) in [(link.from, link.to), (link.to, link.from)] {
             let socket = sockets.entry(end).or_default();
             socket.conversations += 1;
@@ -109,12 +119,23 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         let link = capture.link(conversation.first);
         let (from, to) = (&sockets[&link.from], &sockets[&link.to]);
         let (few, many) = (&partners[&link.from.address], &partners[&link.to.address]);
-        let (few, many) = if few.len() <= many.len() { (few, many) } else { (many, few) };
+        let (few, many) = if few.len() <= many.len() {
+            (few, many)
+        } else {
+            (many, few)
+        };
         // After a host migration, old and new partners would make a triangle.
-        let is_meanwhile = |time: &TimeRange| !time.intersection(span(capture, conversation)).is_empty();
+        let is_meanwhile =
+            |time: &TimeRange| !time.intersection(span(capture, conversation)).is_empty();
         let is_triangle = link.from.address != link.to.address
-            && few.iter().any(|(third, time)| is_meanwhile(time) && many.get(third).is_some_and(is_meanwhile));
-        let (hub, hub_end) = if from.overlaps >= to.overlaps { (from, link.from) } else { (to, link.to) };
+            && few.iter().any(|(third, time)| {
+                is_meanwhile(time) && many.get(third).is_some_and(is_meanwhile)
+            });
+        let (hub, hub_end) = if from.overlaps >= to.overlaps {
+            (from, link.from)
+        } else {
+            (to, link.to)
+        };
         let is_mostly = |count: u32| count * 2 >= hub.conversations;
         let are_both_busy = from.overlaps > 0 && to.overlaps > 0;
         // Players on several zone servers are busy too, but they form no triangle.
@@ -123,13 +144,19 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         let is_one_of_equals = link.transport == Transport::UDP
             && match hub.overlaps {
                 0 => {
-                    is_alike(conversation) && link.from.port == link.to.port && hub.to_public == 0 && to.to_public == 0
+                    is_alike(conversation)
+                        && link.from.port == link.to.port
+                        && hub.to_public == 0
+                        && to.to_public == 0
                 }
                 _ => {
                     is_mostly(hub.alike)
-                        && (hub.opened > hub.accepted && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
+                        && (hub.opened > hub.accepted
+                            && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
                             || hub.opened == hub.accepted && is_mostly(hub.same_port))
-                        || hub.opened > hub.accepted && hub.to_public == hub.conversations && hub.conversations > 2
+                        || hub.opened > hub.accepted
+                            && hub.to_public == hub.conversations
+                            && hub.conversations > 2
                 }
             };
         if is_mesh {
@@ -138,16 +165,28 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         if is_one_of_equals {
             return (None, "both ends send alike, and neither was called");
         }
-        if capture.packets_of(conversation.first).at(0).opens_connection() {
+        if capture
+            .packets_of(conversation.first)
+            .at(0)
+            .opens_connection()
+        {
             return (Some(link.to), "the client opened the connection");
         }
         if hub.overlaps > 0 && !are_both_busy && hub.opened * 2 <= hub.conversations {
-            return (Some(hub_end), "the server's socket plays with several at once");
+            return (
+                Some(hub_end),
+                "the server's socket plays with several at once",
+            );
         }
         let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
-        let [sent, received] = [rhythms.of(conversation.first).bytes, rhythms.of(conversation.answer).bytes];
+        let [sent, received] = [
+            rhythms.of(conversation.first).bytes,
+            rhythms.of(conversation.answer).bytes,
+        ];
         let feeds_several = |end: Endpoint, other: Endpoint, surplus: f64| {
-            surplus > 1.5 && partners[&end.address].len() >= 2 && partners[&other.address].len() == 1
+            surplus > 1.5
+                && partners[&end.address].len() >= 2
+                && partners[&other.address].len() == 1
         };
         let signs_for_to = [
             (
@@ -158,9 +197,13 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
                     ),
                 "the server sends more to each of several",
             ),
-            (weight::WAS_CALLED * lead(start_was_seen(capture, conversation), false), "the client spoke first"),
             (
-                weight::FIXED_PORT * lead(ports::is_ephemeral(link.from), ports::is_ephemeral(link.to)),
+                weight::WAS_CALLED * lead(start_was_seen(capture, conversation), false),
+                "the client spoke first",
+            ),
+            (
+                weight::FIXED_PORT
+                    * lead(ports::is_ephemeral(link.from), ports::is_ephemeral(link.to)),
                 "the client has a caller's port",
             ),
             (
@@ -171,27 +214,51 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
                 weight::BUSY_WITH_OTHERS * lead(to.overlaps > 0, from.overlaps > 0),
                 "the server's socket plays with several at once",
             ),
-            (ratio(received, sent).log2().clamp(-weight::SENDS_MORE, weight::SENDS_MORE), "the server sends more"),
+            (
+                ratio(received, sent)
+                    .log2()
+                    .clamp(-weight::SENDS_MORE, weight::SENDS_MORE),
+                "the server sends more",
+            ),
         ];
         let total: f64 = signs_for_to.iter().map(|(weight, _)| weight).sum();
-        let (server, client) = if total >= 0.0 { (link.to, link.from) } else { (link.from, link.to) };
+        let (server, client) = if total >= 0.0 {
+            (link.to, link.from)
+        } else {
+            (link.from, link.to)
+        };
         let is_udp = link.transport == Transport::UDP;
         let has_players_port = ports::is_ephemeral(server) || server.port == client.port;
         if is_udp && total.abs() < weight::DECISIVE && conversation.answer.is_some() {
             return (None, "neither end shows that it hosts");
         }
-        if is_udp && sockets[&client].shared_time.as_ref().is_some_and(is_meanwhile) && has_players_port {
+        if is_udp
+            && sockets[&client]
+                .shared_time
+                .as_ref()
+                .is_some_and(is_meanwhile)
+            && has_players_port
+        {
             return (None, "one of several on a player's socket");
         }
-        let strongest = signs_for_to.iter().max_by(|a, b| (a.0 * total.signum()).total_cmp(&(b.0 * total.signum())));
+        let strongest = signs_for_to
+            .iter()
+            .max_by(|a, b| (a.0 * total.signum()).total_cmp(&(b.0 * total.signum())));
         (Some(server), strongest.map_or("", |(_, why)| why))
     };
-    let servers: HashMap<ConversationId, _> = games().map(|(id, conversation)| (id, server(conversation))).collect();
+    let servers: HashMap<ConversationId, _> = games()
+        .map(|(id, conversation)| (id, server(conversation)))
+        .collect();
     let call = |(id, conversation): (ConversationId, &Conversation)| {
-        conversation.links().find(|&link| Some(capture.link(link).to) == servers[&id].0)
+        conversation
+            .links()
+            .find(|&link| Some(capture.link(link).to) == servers[&id].0)
     };
     let calls: Vec<LinkId> = games().filter_map(call).collect();
-    Sides { proxies: forwarding::proxy_sockets(capture, &calls), servers }
+    Sides {
+        proxies: forwarding::proxy_sockets(capture, &calls),
+        servers,
+    }
 }
 
 pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
@@ -207,24 +274,40 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let mut proxies = Vec::new();
     let mut voice_partners: HashMap<HostId, HashSet<HostId>> = HashMap::default();
     for (id, conversation) in ConversationId::counting().zip(&capture.conversations) {
-        let (link, route) = (capture.link(conversation.first), game.route(conversation.first));
+        let (link, route) = (
+            capture.link(conversation.first),
+            game.route(conversation.first),
+        );
         let ends = [(route.from, link.from), (route.to, link.to)];
         match (route.class, sides.server(id)) {
-            (Class::Game, _) if ports::is_broadcast(capture, link) && !game.classings[id.index()].is_play => {
+            (Class::Game, _)
+                if ports::is_broadcast(capture, link) && !game.classings[id.index()].is_play =>
+            {
                 offer(route.to, Role::Group, "a broadcast or multicast address")
             }
             (Class::Game, _) if !game.classings[id.index()].is_play => {}
             (Class::Game, server) => {
                 for (host, end) in ends {
-                    let role =
-                        server.map_or(Role::Peer, |server| if end == server { Role::Server } else { Role::Client });
+                    let role = server.map_or(Role::Peer, |server| {
+                        if end == server {
+                            Role::Server
+                        } else {
+                            Role::Client
+                        }
+                    });
                     offer(host, role, sides.servers[&id].1);
                     proxies.extend(sides.proxies.contains_key(&end).then_some(host));
                 }
             }
             (Class::Voice, _) => {
-                voice_partners.entry(route.from).or_default().insert(route.to);
-                voice_partners.entry(route.to).or_default().insert(route.from);
+                voice_partners
+                    .entry(route.from)
+                    .or_default()
+                    .insert(route.to);
+                voice_partners
+                    .entry(route.to)
+                    .or_default()
+                    .insert(route.from);
             }
             (Class::Service, _) => {
                 let was_called = ports::listener(capture, conversation) == link.to;
@@ -234,7 +317,9 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
                     "serves something other than the game",
                 );
             }
-            _ if ports::is_broadcast(capture, link) => offer(route.to, Role::Group, "a broadcast or multicast address"),
+            _ if ports::is_broadcast(capture, link) => {
+                offer(route.to, Role::Group, "a broadcast or multicast address")
+            }
             _ => {}
         }
     }
@@ -242,13 +327,21 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
     let plays: Vec<bool> = roles.iter().map(|role| role.is_in_game()).collect();
     // Voice among hosts of which none plays is a call, and makes no players.
-    let talks_to_game = |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[partner.index()]);
-    for (&host, partners) in
-        voice_partners.iter().filter(|(host, partners)| !plays[host.index()] && talks_to_game(partners))
+    let talks_to_game =
+        |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[partner.index()]);
+    for (&host, partners) in voice_partners
+        .iter()
+        .filter(|(host, partners)| !plays[host.index()] && talks_to_game(partners))
     {
-        let has_no_other = |partner: &HostId| plays[partner.index()] && voice_partners[partner].len() == 1;
+        let has_no_other =
+            |partner: &HostId| plays[partner.index()] && voice_partners[partner].len() == 1;
         let has_no_other_public = |partner: &HostId| {
-            !is_public(partner) && voice_partners[partner].iter().filter(|it| is_public(it)).count() == 1
+            !is_public(partner)
+                && voice_partners[partner]
+                    .iter()
+                    .filter(|it| is_public(it))
+                    .count()
+                    == 1
         };
         let serves = partners.len() >= 2 && partners.iter().all(has_no_other)
             || is_public(&host) && partners.iter().all(has_no_other_public);
@@ -260,24 +353,33 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
     }
 
     let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
-    for link in game
-        .game_links()
-        .filter(|&link| roles[game.route(link).to.index()] == Role::Server && game.classing(capture, link).is_play)
-    {
+    for link in game.game_links().filter(|&link| {
+        roles[game.route(link).to.index()] == Role::Server && game.classing(capture, link).is_play
+    }) {
         inbound.entry(game.route(link).to).or_default().push(link);
     }
     let is_relay = |links: &[LinkId]| {
-        let is_turn = links.iter().all(|&link| capture.decoder(link).is_some_and(|decoder| decoder.is_relayed()));
+        let is_turn = links.iter().all(|&link| {
+            capture
+                .decoder(link)
+                .is_some_and(|decoder| decoder.is_relayed())
+        });
         is_turn || forwarding::only_forwards(capture, links)
     };
-    let relays: Vec<HostId> =
-        inbound.into_par_iter().filter(|(_, links)| is_relay(links)).map(|(host, _)| host).collect();
+    let relays: Vec<HostId> = inbound
+        .into_par_iter()
+        .filter(|(_, links)| is_relay(links))
+        .map(|(host, _)| host)
+        .collect();
     for host in relays.into_iter().chain(proxies) {
         roles[host.index()] = Role::Relay;
         whys[host.index()] = "only passes packets on";
     }
     for (host, guess) in game.hosts.iter_mut().zip(roles.into_iter().zip(whys)) {
-        let stated = game.corrections.about(host.end).find_map(|correction| correction.role);
+        let stated = game
+            .corrections
+            .about(host.end)
+            .find_map(|correction| correction.role);
         (host.role, host.why) = stated.map_or(guess, |role| (role, "set by the user"));
     }
     correct_partners(capture, game);
@@ -286,7 +388,11 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
 
 /// When the user names a server, a client or a peer, those who play with it follow.
 fn correct_partners(capture: &Capture, game: &mut Game) {
-    let stated = |host: HostId| game.corrections.about(game.host(host).end).find_map(|correction| correction.role);
+    let stated = |host: HostId| {
+        game.corrections
+            .about(game.host(host).end)
+            .find_map(|correction| correction.role)
+    };
     let implied = |link: LinkId| {
         let route = game.route(link);
         let role = match (stated(route.from)?, stated(route.to)) {
@@ -297,8 +403,11 @@ fn correct_partners(capture: &Capture, game: &mut Game) {
         };
         Some((route.to, role))
     };
-    for (host, role) in
-        game.game_links().filter(|&link| game.classing(capture, link).is_play).filter_map(implied).collect::<Vec<_>>()
+    for (host, role) in game
+        .game_links()
+        .filter(|&link| game.classing(capture, link).is_play)
+        .filter_map(implied)
+        .collect::<Vec<_>>()
     {
         game.hosts[host.index()].role = role;
         game.hosts[host.index()].why = "follows from a role that the user set";
@@ -307,8 +416,12 @@ fn correct_partners(capture: &Capture, game: &mut Game) {
 
 /// That of most game packets.
 fn architecture(capture: &Capture, game: &Game) -> Option<Architecture> {
-    let mut packets =
-        [Architecture::ClientServer, Architecture::PeerToPeer, Architecture::Relayed].map(|kind| (0, kind));
+    let mut packets = [
+        Architecture::ClientServer,
+        Architecture::PeerToPeer,
+        Architecture::Relayed,
+    ]
+    .map(|kind| (0, kind));
     for link in game.game_links() {
         let roles = [game.route(link).from, game.route(link).to].map(|host| game.host(host).role);
         let kind = match () {
@@ -318,5 +431,9 @@ fn architecture(capture: &Capture, game: &Game) -> Option<Architecture> {
         };
         packets[kind as usize].0 += capture.packets_of(link).len();
     }
-    packets.into_iter().filter(|(count, _)| *count > 0).max_by_key(|(count, _)| *count).map(|(_, kind)| kind)
+    packets
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .max_by_key(|(count, _)| *count)
+        .map(|(_, kind)| kind)
 }

@@ -90,12 +90,26 @@ pub struct FileRequest {
 
 impl Action {
     pub fn pick(title: &'static str, then: impl FnOnce(Vec<PathBuf>) -> Self + 'static) -> Self {
-        Self::ChooseFile(FileRequest { title, save_as: None, is_typed: false, then: Box::new(then) })
+        Self::ChooseFile(FileRequest {
+            title,
+            save_as: None,
+            is_typed: false,
+            then: Box::new(then),
+        })
     }
 
-    pub fn pick_new(title: &'static str, name: String, then: impl FnOnce(PathBuf) -> Self + 'static) -> Self {
+    pub fn pick_new(
+        title: &'static str,
+        name: String,
+        then: impl FnOnce(PathBuf) -> Self + 'static,
+    ) -> Self {
         let then = Box::new(|mut paths: Vec<PathBuf>| then(paths.remove(0)));
-        Self::ChooseFile(FileRequest { title, save_as: Some(name), is_typed: false, then })
+        Self::ChooseFile(FileRequest {
+            title,
+            save_as: Some(name),
+            is_typed: false,
+            then,
+        })
     }
 
     /// Asks where, then writes in the background.

@@ -44,7 +44,10 @@ pub struct App {
     writing: Vec<(PathBuf, Task<()>)>,
     /// A part of the window to save, once the menu that asked has gone from it.
     to_photograph: Option<(Rect, f64)>,
-    photographs: (mpsc::Sender<egui::ColorImage>, mpsc::Receiver<egui::ColorImage>),
+    photographs: (
+        mpsc::Sender<egui::ColorImage>,
+        mpsc::Receiver<egui::ColorImage>,
+    ),
     notice: status::Notice,
     owned_keys: bool,
     jobs: Jobs,
@@ -57,11 +60,19 @@ impl App {
         let actions = Actions::default();
         let stored = desktop.settings_file.and_then(|path| {
             let complain = |error: &anyhow::Error| {
-                actions.push(Action::Fail(format!("{error:#}. Nothing will be remembered until that file is removed")))
+                actions.push(Action::Fail(format!(
+                    "{error:#}. Nothing will be remembered until that file is removed"
+                )))
             };
-            Settings::load(&path).inspect_err(complain).ok().map(|settings| (path, settings))
+            Settings::load(&path)
+                .inspect_err(complain)
+                .ok()
+                .map(|settings| (path, settings))
         });
-        let settings = stored.as_ref().map(|(_, settings)| settings.clone()).unwrap_or_default();
+        let settings = stored
+            .as_ref()
+            .map(|(_, settings)| settings.clone())
+            .unwrap_or_default();
         actions.push(Action::SetTheme(settings.theme));
         ctx.set_zoom_factor(settings.zoom.clamp(0.5, 4.0));
         if let Some(remembered) = settings.profile.clone().filter(|_| start.profile.is_none()) {
@@ -134,16 +145,19 @@ impl App {
 
     /// The sample's own profile, while the sample is open and that has been edited.
     fn edited_sample_profile(&self) -> Option<&Profile> {
-        let session = self.session.as_ref().filter(|session| matches!(session.opening, Opening::Sample(_)))?;
+        let session = self
+            .session
+            .as_ref()
+            .filter(|session| matches!(session.opening, Opening::Sample(_)))?;
         session.profile.is_edited().then_some(&session.profile)
     }
 
     /// The profile whose changes the action would lose.
     fn put_at_risk_by(&self, action: &Action) -> Option<&Profile> {
         match action {
-            Action::Quit | Action::UseProfile(_) => {
-                self.edited_sample_profile().or(self.profile.is_edited().then_some(&self.profile))
-            }
+            Action::Quit | Action::UseProfile(_) => self
+                .edited_sample_profile()
+                .or(self.profile.is_edited().then_some(&self.profile)),
             Action::Open(_) | Action::Close | Action::StartTutorial => self.edited_sample_profile(),
             _ => None,
         }
@@ -151,14 +165,23 @@ impl App {
 
     /// Saves the edited profile that was asked about, or else drops its changes.
     fn settle_edits(&mut self, save_to: Option<&Path>) -> Result<()> {
-        let settle = |profile: &Profile| save_to.map_or_else(|| profile.without_edits(), |path| profile.save(path));
+        let settle = |profile: &Profile| {
+            save_to.map_or_else(|| profile.without_edits(), |path| profile.save(path))
+        };
         if let Some(profile) = self.edited_sample_profile() {
             return self.set_profile(settle(profile)?);
         }
         let settled = settle(&self.profile)?;
         self.remember_profile(&settled)?;
-        let is_in_use = self.session.as_ref().is_some_and(|session| matches!(session.opening, Opening::Files(_)));
-        if is_in_use { self.set_profile(settled) } else { Ok(()) }
+        let is_in_use = self
+            .session
+            .as_ref()
+            .is_some_and(|session| matches!(session.opening, Opening::Files(_)));
+        if is_in_use {
+            self.set_profile(settled)
+        } else {
+            Ok(())
+        }
     }
 
     fn apply(&mut self, action: Action, ctx: &Context) -> Result<()> {
@@ -170,7 +193,8 @@ impl App {
             (Action::Open(opening), _) => self.open(opening)?,
             (Action::CancelOpening, _) => self.loading = None,
             (Action::Close, _) => {
-                (self.session, self.tutorial, self.workbench) = (None, None, self.workbench.successor());
+                (self.session, self.tutorial, self.workbench) =
+                    (None, None, self.workbench.successor());
                 self.dialogs.forget_capture();
                 ctx.send_viewport_cmd(egui::ViewportCommand::Title(super::APP_ID.to_owned()));
             }
@@ -183,19 +207,28 @@ impl App {
                 self.settle_edits(None)?;
                 self.act(*then);
             }
-            (Action::Show(dialog), session) => {
-                self.dialogs.open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state)))
-            }
+            (Action::Show(dialog), session) => self
+                .dialogs
+                .open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state))),
             (Action::ChooseFile(request), _) => self.dialogs.files.ask(request, ctx),
             (Action::Write(path, write), session) => {
-                let profile = session.as_ref().map_or(&self.profile, |session| &session.profile);
+                let profile = session
+                    .as_ref()
+                    .map_or(&self.profile, |session| &session.profile);
                 let compared = match &self.workbench.tabs.compare.other {
                     Some(Opening::Files(paths)) => &paths[..],
                     _ => &[],
                 };
-                crate::files::protect_inputs(&path, profile.path.iter().chain(compared).map(PathBuf::as_path))?;
+                crate::files::protect_inputs(
+                    &path,
+                    profile.path.iter().chain(compared).map(PathBuf::as_path),
+                )?;
                 let target = path.clone();
-                self.writing.push((path, self.jobs.spawn("Writing", move |progress| write(&target, progress))));
+                self.writing.push((
+                    path,
+                    self.jobs
+                        .spawn("Writing", move |progress| write(&target, progress)),
+                ));
             }
             (Action::SaveImage(rect), _) => self.to_photograph = Some((rect, ctx.time() + 0.3)),
             (Action::SetTheme(theme), _) => {
@@ -232,7 +265,11 @@ impl App {
                 Err(error) => self.act(Action::Tell(sentence(&format!("{error:#}")))),
             },
             (Action::Annotate(edit), Some(session)) => {
-                let annotations = self.settings.captures.entry(session.opening.name()).or_default();
+                let annotations = self
+                    .settings
+                    .captures
+                    .entry(session.opening.name())
+                    .or_default();
                 let mut edited = annotations.clone();
                 edit(&mut edited);
                 session.set_profile(session.profile.clone(), &edited)?;
@@ -250,10 +287,20 @@ impl App {
                 self.act(Action::Tell(format!("Saved {}.", path.display())));
             }
             (Action::RemoveRange(name), Some(session)) => {
-                if let Some(at) = session.profile.file.ranges.iter().position(|range| range.name == name) {
-                    self.act(Action::edit_profile(move |file| drop(file.ranges.remove(at))));
+                if let Some(at) = session
+                    .profile
+                    .file
+                    .ranges
+                    .iter()
+                    .position(|range| range.name == name)
+                {
+                    self.act(Action::edit_profile(move |file| {
+                        drop(file.ranges.remove(at))
+                    }));
                 }
-                self.act(Action::annotate(move |annotations| annotations.ranges.retain(|range| range.name != name)));
+                self.act(Action::annotate(move |annotations| {
+                    annotations.ranges.retain(|range| range.name != name)
+                }));
             }
             (Action::CheckAgain, Some(session)) => session.check_again(),
             (Action::CompareWith(other), _) => self.workbench.tabs.compare.other = Some(other),
@@ -265,35 +312,64 @@ impl App {
     }
 
     fn annotations(&self, opening: &Opening) -> Annotations {
-        self.settings.captures.get(&opening.name()).cloned().unwrap_or_default()
+        self.settings
+            .captures
+            .get(&opening.name())
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn open(&mut self, opening: Opening) -> Result<()> {
         match opening {
             Opening::Sample(_) => self.load(opening, samples::profile()),
             Opening::Files(paths) => {
-                let absolute =
-                    |path: PathBuf| std::path::absolute(&path).ok().filter(|_| path.as_os_str() != "-").unwrap_or(path);
-                self.load(Opening::Files(paths.into_iter().map(absolute).collect()), self.profile.clone())
+                let absolute = |path: PathBuf| {
+                    std::path::absolute(&path)
+                        .ok()
+                        .filter(|_| path.as_os_str() != "-")
+                        .unwrap_or(path)
+                };
+                self.load(
+                    Opening::Files(paths.into_iter().map(absolute).collect()),
+                    self.profile.clone(),
+                )
             }
         }
     }
 
     fn load(&mut self, opening: Opening, profile: Profile) -> Result<()> {
-        let is_reload = self.session.as_ref().is_some_and(|session| session.opening == opening);
+        let is_reload = self
+            .session
+            .as_ref()
+            .is_some_and(|session| session.opening == opening);
         let first_bytes = opening.next_step(None).filter(|_| !is_reload);
         self.load_start(opening, profile, first_bytes)
     }
 
-    fn load_start(&mut self, opening: Opening, profile: Profile, first_bytes: Option<u64>) -> Result<()> {
+    fn load_start(
+        &mut self,
+        opening: Opening,
+        profile: Profile,
+        first_bytes: Option<u64>,
+    ) -> Result<()> {
         let (source, annotated) = (opening.clone(), self.annotations(&opening).over(&profile)?);
-        let task = self.jobs.spawn("Opening", move |progress| source.analyse_start(annotated, first_bytes, progress));
-        self.loading = Some(Loading { opening, profile, first_bytes, task });
+        let task = self.jobs.spawn("Opening", move |progress| {
+            source.analyse_start(annotated, first_bytes, progress)
+        });
+        self.loading = Some(Loading {
+            opening,
+            profile,
+            first_bytes,
+            task,
+        });
         Ok(())
     }
 
     fn remember_profile(&mut self, profile: &Profile) -> Result<()> {
-        let location = profile.path.as_ref().map_or(Ok(PathBuf::from(&profile.name)), std::path::absolute)?;
+        let location = profile
+            .path
+            .as_ref()
+            .map_or(Ok(PathBuf::from(&profile.name)), std::path::absolute)?;
         self.settings.profile = location.to_str().map(PathBuf::from);
         self.profile = profile.clone();
         Ok(())
@@ -305,26 +381,45 @@ impl App {
     }
 
     fn set_profile(&mut self, profile: Profile) -> Result<()> {
-        let Some(opening) = self.session.as_ref().map(|session| session.opening.clone()) else { return Ok(()) };
+        let Some(opening) = self.session.as_ref().map(|session| session.opening.clone()) else {
+            return Ok(());
+        };
         if matches!(opening, Opening::Files(_)) {
             self.profile = profile.clone();
         }
         let annotations = self.annotations(&opening);
-        if self.session.as_mut().map(|session| session.set_profile(profile, &annotations)).transpose()? == Some(true) {
+        if self
+            .session
+            .as_mut()
+            .map(|session| session.set_profile(profile, &annotations))
+            .transpose()?
+            == Some(true)
+        {
             self.act(Action::Reload);
         }
         Ok(())
     }
 
     fn take_results(&mut self, ctx: &Context) {
-        if let Some(outcome) = self.loading.as_ref().and_then(|loading| loading.task.take())
-            && let Some(Loading { opening, profile, first_bytes, task }) = self.loading.take()
+        if let Some(outcome) = self
+            .loading
+            .as_ref()
+            .and_then(|loading| loading.task.take())
+            && let Some(Loading {
+                opening,
+                profile,
+                first_bytes,
+                task,
+            }) = self.loading.take()
         {
             match outcome {
                 Ok(analysis) => {
                     if analysis.capture().is_partial
-                        && let Err(error) =
-                            self.load_start(opening.clone(), profile.clone(), opening.next_step(first_bytes))
+                        && let Err(error) = self.load_start(
+                            opening.clone(),
+                            profile.clone(),
+                            opening.next_step(first_bytes),
+                        )
                     {
                         self.dialogs.fail(error.to_string());
                     }
@@ -335,15 +430,22 @@ impl App {
             }
         }
         self.writing.retain(|(path, task)| {
-            let Some(outcome) = task.take() else { return true };
+            let Some(outcome) = task.take() else {
+                return true;
+            };
             self.actions.push(match outcome {
                 Ok(()) => Action::Tell(format!("Wrote {}.", path.display())),
-                Err(_) if task.was_cancelled() => Action::Tell("Cancelled. Nothing was written.".to_owned()),
+                Err(_) if task.was_cancelled() => {
+                    Action::Tell("Cancelled. Nothing was written.".to_owned())
+                }
                 Err(message) => Action::Fail(message),
             });
             false
         });
-        self.photographs.1.try_iter().for_each(|picture| self.actions.push(export::image(picture)));
+        self.photographs
+            .1
+            .try_iter()
+            .for_each(|picture| self.actions.push(export::image(picture)));
     }
 
     fn begin(&mut self, mut session: Session, ctx: &Context) {
@@ -355,44 +457,83 @@ impl App {
                 .for_each(|path| self.settings.note_opened(path));
         }
         // The file may have changed, so only what names no packet or link is kept.
-        if let Some(old) = self.session.take().filter(|old| old.opening == session.opening) {
-            let ViewState { range, filter, tab, list, .. } = old.state;
-            [Change::Frame(range), Change::SetFilter(filter), Change::ShowList(list), Change::ShowTab(tab)]
-                .into_iter()
-                .for_each(|change| session.change(change));
+        if let Some(old) = self
+            .session
+            .take()
+            .filter(|old| old.opening == session.opening)
+        {
+            let ViewState {
+                range,
+                filter,
+                tab,
+                list,
+                ..
+            } = old.state;
+            [
+                Change::Frame(range),
+                Change::SetFilter(filter),
+                Change::ShowList(list),
+                Change::ShowTab(tab),
+            ]
+            .into_iter()
+            .for_each(|change| session.change(change));
         }
-        ctx.send_viewport_cmd(egui::ViewportCommand::Title(format!("{} - wiregrove", session.judged.capture().name)));
+        ctx.send_viewport_cmd(egui::ViewportCommand::Title(format!(
+            "{} - wiregrove",
+            session.judged.capture().name
+        )));
         (self.workbench, self.notice) = (self.workbench.successor(), status::Notice::default());
         self.dialogs.forget_capture();
         self.session = Some(session);
     }
 
     fn take_input(&mut self, ctx: &Context) {
-        if ctx.input(|input| input.viewport().close_requested()) && self.put_at_risk_by(&Action::Quit).is_some() {
+        if ctx.input(|input| input.viewport().close_requested())
+            && self.put_at_risk_by(&Action::Quit).is_some()
+        {
             ctx.send_viewport_cmd(egui::ViewportCommand::CancelClose);
             self.act(Action::Quit);
         }
         self.dialogs.take_escape(ctx);
         // Escape takes the focus from a text box before we see the key, so the last frame counts too.
         let owns_keys = commands::owns_keys(ctx);
-        commands::take_keys(ctx, owns_keys && std::mem::replace(&mut self.owned_keys, owns_keys), &self.actions);
-        let dropped: Vec<PathBuf> =
-            ctx.input(|input| input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect());
-        let (profiles, captures): (Vec<_>, Vec<_>) =
-            dropped.into_iter().partition(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")));
-        profiles.into_iter().for_each(|path| self.act(Action::UseProfile(path)));
+        commands::take_keys(
+            ctx,
+            owns_keys && std::mem::replace(&mut self.owned_keys, owns_keys),
+            &self.actions,
+        );
+        let dropped: Vec<PathBuf> = ctx.input(|input| {
+            input
+                .raw
+                .dropped_files
+                .iter()
+                .map(|file| file.path().to_owned())
+                .collect()
+        });
+        let (profiles, captures): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|path| {
+            path.extension()
+                .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+        });
+        profiles
+            .into_iter()
+            .for_each(|path| self.act(Action::UseProfile(path)));
         if !captures.is_empty() {
             self.act(Action::Open(Opening::Files(captures)));
         }
         if self.state().is_some_and(|state| state.is_playing) {
-            self.act(Change::Advance(from_seconds(ctx.input(|input| input.stable_dt).min(0.2).into())));
+            self.act(Change::Advance(from_seconds(
+                ctx.input(|input| input.stable_dt).min(0.2).into(),
+            )));
         }
     }
 
     fn photograph(&mut self, ctx: &Context) {
         if let Some((rect, _)) = self.to_photograph.take_if(|(_, due)| ctx.time() >= *due) {
             let (send, ctx) = (self.photographs.0.clone(), ctx.clone());
-            let (rect, scale) = (rect.intersect(ctx.content_rect()).shrink(1.0), ctx.pixels_per_point());
+            let (rect, scale) = (
+                rect.intersect(ctx.content_rect()).shrink(1.0),
+                ctx.pixels_per_point(),
+            );
             ctx.clone().request_screenshot(move |window| {
                 send.send(window.region(&rect, Some(scale))).ok();
                 ctx.request_repaint();
@@ -405,9 +546,14 @@ impl App {
     fn remember(&mut self, ctx: &Context) {
         self.settings.zoom = ctx.zoom_factor();
         let is_dragging = ctx.input(|input| input.pointer.any_down());
-        if let Some((path, saved)) = self.stored.as_mut().filter(|(_, saved)| !is_dragging && *saved != self.settings) {
+        if let Some((path, saved)) = self
+            .stored
+            .as_mut()
+            .filter(|(_, saved)| !is_dragging && *saved != self.settings)
+        {
             if let Err(error) = self.settings.save(path, saved) {
-                self.actions.push(Action::Tell(sentence(&format!("{error:#}"))));
+                self.actions
+                    .push(Action::Tell(sentence(&format!("{error:#}"))));
             }
             *saved = self.settings.clone();
         }
@@ -428,29 +574,61 @@ impl eframe::App for App {
             session.watch_file(ctx.time());
             session.advance(&self.jobs, &self.settings.colour_rules, &self.actions);
         }
-        let scene = self.session.as_ref().map(|session| session.scene(&self.jobs, &self.actions));
-        let profile = self.session.as_ref().map_or(&self.profile, |session| &session.profile);
-        ui.painter().rect_filled(ctx.content_rect(), 0, theme::colours(ui).backdrop);
+        let scene = self
+            .session
+            .as_ref()
+            .map(|session| session.scene(&self.jobs, &self.actions));
+        let profile = self
+            .session
+            .as_ref()
+            .map_or(&self.profile, |session| &session.profile);
+        ui.painter()
+            .rect_filled(ctx.content_rect(), 0, theme::colours(ui).backdrop);
         let [top, middle, bottom] = workbench::bands(ui.max_rect());
-        let verdict =
-            top_bar::show(ui, top, scene.as_ref(), &mut self.workbench.filter, profile, &self.settings, &self.actions);
+        let verdict = top_bar::show(
+            ui,
+            top,
+            scene.as_ref(),
+            &mut self.workbench.filter,
+            profile,
+            &self.settings,
+            &self.actions,
+        );
         match &scene {
             Some(scene) => {
-                let places = self.workbench.show(ui, middle, scene, &mut self.settings.layout, verdict);
-                self.tutorial.take_if(|tutorial| !tutorial.show(ui, scene, &places));
+                let places =
+                    self.workbench
+                        .show(ui, middle, scene, &mut self.settings.layout, verdict);
+                self.tutorial
+                    .take_if(|tutorial| !tutorial.show(ui, scene, &places));
             }
-            None if self.loading.is_none() => welcome::show(ui, middle, &self.settings.recent, &self.actions),
+            None if self.loading.is_none() => {
+                welcome::show(ui, middle, &self.settings.recent, &self.actions)
+            }
             None => {}
         }
         // Once its start is shown, the status bar tells how far reading has come.
         if let Some(loading) = &self.loading
-            && !scene.as_ref().is_some_and(|scene| scene.judged.capture().is_partial)
+            && !scene
+                .as_ref()
+                .is_some_and(|scene| scene.judged.capture().is_partial)
         {
-            welcome::loading(ui, &loading.opening.name(), &loading.task.progress, &self.actions);
+            welcome::loading(
+                ui,
+                &loading.opening.name(),
+                &loading.task.progress,
+                &self.actions,
+            );
         }
         welcome::drop_hint(ui);
         status::show(ui, bottom, scene.as_ref(), &self.notice, &self.jobs);
-        self.dialogs.show(&ctx, scene.as_ref(), profile, &mut self.settings.colour_rules, &self.actions);
+        self.dialogs.show(
+            &ctx,
+            scene.as_ref(),
+            profile,
+            &mut self.settings.colour_rules,
+            &self.actions,
+        );
         self.owned_keys &= commands::owns_keys(&ctx);
         self.apply_all(&ctx);
         self.photograph(&ctx);

@@ -13,11 +13,19 @@ pub struct Command {
 }
 
 const fn ctrl(name: &'static str, key: Key, action: fn() -> Action) -> Command {
-    Command { name, keys: KeyboardShortcut::new(Modifiers::COMMAND, key), action }
+    Command {
+        name,
+        keys: KeyboardShortcut::new(Modifiers::COMMAND, key),
+        action,
+    }
 }
 
 const fn bare(name: &'static str, key: Key, action: fn() -> Action) -> Command {
-    Command { name, keys: KeyboardShortcut::new(Modifiers::NONE, key), action }
+    Command {
+        name,
+        keys: KeyboardShortcut::new(Modifiers::NONE, key),
+        action,
+    }
 }
 
 fn open(is_typed: bool) -> Action {
@@ -34,7 +42,9 @@ pub const OPEN_PATH: Command = ctrl("Open a typed path…", Key::L, || open(true
 pub const RELOAD: Command = ctrl("Reload", Key::R, || Action::Reload);
 pub const CLOSE: Command = ctrl("Close", Key::W, || Action::Close);
 pub const QUIT: Command = ctrl("Quit", Key::Q, || Action::Quit);
-pub const PROFILE: Command = ctrl("Edit the profile…", Key::P, || Action::Show(Dialog::Profile));
+pub const PROFILE: Command = ctrl("Edit the profile…", Key::P, || {
+    Action::Show(Dialog::Profile)
+});
 pub const FILTER: Command = ctrl("Type a filter", Key::K, || Action::FocusFilter);
 pub const FIND: Command = ctrl("Find a packet…", Key::F, || Action::Show(Dialog::Find));
 pub const FIND_NEXT: Command = bare("Find the next", Key::F3, || Action::FindNext);
@@ -64,7 +74,9 @@ pub const ALL: [Command; 19] = [
     bare("Pan left", Key::A, || Change::Pan(-0.2).into()),
     bare("Pan right", Key::D, || Change::Pan(0.2).into()),
     WHOLE,
-    bare("Clear the selection, then the range", Key::Escape, || Change::Escape.into()),
+    bare("Clear the selection, then the range", Key::Escape, || {
+        Change::Escape.into()
+    }),
     SHORTCUTS,
 ];
 
@@ -76,8 +88,11 @@ pub fn owns_keys(ctx: &egui::Context) -> bool {
 
 pub fn take_keys(ctx: &egui::Context, owns_keys: bool, actions: &Actions) {
     for command in ALL {
-        let is_safe_in_text = command.keys.modifiers.any() || matches!(command.keys.logical_key, Key::F1 | Key::F3);
-        if (owns_keys || is_safe_in_text) && ctx.input_mut(|input| input.consume_shortcut(&command.keys)) {
+        let is_safe_in_text =
+            command.keys.modifiers.any() || matches!(command.keys.logical_key, Key::F1 | Key::F3);
+        if (owns_keys || is_safe_in_text)
+            && ctx.input_mut(|input| input.consume_shortcut(&command.keys))
+        {
             actions.push((command.action)());
         }
     }
@@ -85,7 +100,10 @@ pub fn take_keys(ctx: &egui::Context, owns_keys: bool, actions: &Actions) {
 
 impl Command {
     pub fn menu_item(&self, ui: &mut Ui, actions: &Actions) {
-        if ui.add(egui::Button::new(self.name).shortcut_text(ui.ctx().format_shortcut(&self.keys))).clicked() {
+        if ui
+            .add(egui::Button::new(self.name).shortcut_text(ui.ctx().format_shortcut(&self.keys)))
+            .clicked()
+        {
             actions.push((self.action)());
         }
     }

@@ -17,48 +17,79 @@ use crate::page::Cell;
 use crate::report::{Format, Report, Terms, csv};
 
 pub fn report(scene: &Scene, format: Format) -> Action {
-    let (measured, terms) =
-        (scene.measured.clone(), Terms { include_private: scene.state.exports_private, ..Terms::default() });
-    Action::save("Export the report", format!("{}.{}", scene.stem(), format.extension()), move |path, progress| {
-        let analysis = Analysis::clone(&measured).judged(progress)?;
-        let report = Report::new(&analysis, terms, progress)?;
-        files::write(path, |file| report.write(Format::of_path(path).unwrap_or(format), false, file))
-    })
+    let (measured, terms) = (
+        scene.measured.clone(),
+        Terms {
+            include_private: scene.state.exports_private,
+            ..Terms::default()
+        },
+    );
+    Action::save(
+        "Export the report",
+        format!("{}.{}", scene.stem(), format.extension()),
+        move |path, progress| {
+            let analysis = Analysis::clone(&measured).judged(progress)?;
+            let report = Report::new(&analysis, terms, progress)?;
+            files::write(path, |file| {
+                report.write(Format::of_path(path).unwrap_or(format), false, file)
+            })
+        },
+    )
 }
 
 /// The findings that narrow the packet list.
 pub fn blaming(scene: &Scene) -> Vec<usize> {
-    let open = scene.state.open_warning(scene.judged).filter(|_| scene.state.lists_blamed);
-    open.map(|(group, _)| group.members.clone()).unwrap_or_default()
+    let open = scene
+        .state
+        .open_warning(scene.judged)
+        .filter(|_| scene.state.lists_blamed);
+    open.map(|(group, _)| group.members.clone())
+        .unwrap_or_default()
 }
 
 /// Those in the packet list.
 pub fn packets(scene: &Scene) -> Action {
     let (analysis, selection, blaming): (Same<Analysis>, _, _) =
         (scene.judged.clone(), scene.state.selection, blaming(scene));
-    Action::save("Export the shown packets", format!("{}-part.pcapng", scene.stem()), move |path, progress| {
-        let listed = listed_packets(&analysis, selection, &blaming, progress)?;
-        let (scope, capture) = (Scope { shown: Some(&listed), ..analysis.scope() }, analysis.capture());
-        ensure!(scope.packet_count() > 0, "no packets are shown");
-        files::write(path, |file| {
-            let (mut writer, mut last_number) = (Writer::pcapng(file)?, None);
-            for packet in scope.packets() {
-                let number = capture.number(packet.id);
-                progress.reach((packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64)?;
-                // The segments of an offload super-frame are one frame.
-                if last_number.replace(number) != Some(number) || !packet.pieces().contains(Pieces::LATER_SEGMENT) {
-                    let frame = capture.frame(packet).context("the capture has changed on disk. Reload it")?;
-                    writer.frame(
-                        capture.epoch.unwrap_or(0) + packet.time,
-                        frame.link_type,
-                        &frame.bytes,
-                        frame.wire_len,
+    Action::save(
+        "Export the shown packets",
+        format!("{}-part.pcapng", scene.stem()),
+        move |path, progress| {
+            let listed = listed_packets(&analysis, selection, &blaming, progress)?;
+            let (scope, capture) = (
+                Scope {
+                    shown: Some(&listed),
+                    ..analysis.scope()
+                },
+                analysis.capture(),
+            );
+            ensure!(scope.packet_count() > 0, "no packets are shown");
+            files::write(path, |file| {
+                let (mut writer, mut last_number) = (Writer::pcapng(file)?, None);
+                for packet in scope.packets() {
+                    let number = capture.number(packet.id);
+                    progress.reach(
+                        (packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64,
                     )?;
+                    // The segments of an offload super-frame are one frame.
+                    if last_number.replace(number) != Some(number)
+                        || !packet.pieces().contains(Pieces::LATER_SEGMENT)
+                    {
+                        let frame = capture
+                            .frame(packet)
+                            .context("the capture has changed on disk. Reload it")?;
+                        writer.frame(
+                            capture.epoch.unwrap_or(0) + packet.time,
+                            frame.link_type,
+                            &frame.bytes,
+                            frame.wire_len,
+                        )?;
+                    }
                 }
-            }
-            Ok(capture.check_unchanged()?)
-        })
-    })
+                Ok(capture.check_unchanged()?)
+            })
+        },
+    )
 }
 
 /// A cell as a report would have it.
@@ -67,7 +98,9 @@ fn public(analysis: &Analysis, cell: Cell) -> Cell {
         Cell::Private(_, stand_in) => Cell::Text(stand_in),
         // The table may still show the hosts from before a merge, so its name is what counts.
         Cell::Host(id, name) => match analysis.game().hosts.get(id.index()) {
-            Some(host) if !analysis.may_name(id) || host.name() != name => Cell::Host(id, host.end.to_string()),
+            Some(host) if !analysis.may_name(id) || host.name() != name => {
+                Cell::Host(id, host.end.to_string())
+            }
             Some(_) => Cell::Host(id, name),
             None => Cell::text(""),
         },
@@ -84,29 +117,51 @@ pub fn table(
 ) -> Action {
     let (analysis, exports_private) = (scene.judged.clone(), scene.state.exports_private);
     let row = move |at: usize| -> Vec<Cell> {
-        row(at).into_iter().map(|cell| if exports_private { cell } else { public(&analysis, cell) }).collect()
+        row(at)
+            .into_iter()
+            .map(|cell| {
+                if exports_private {
+                    cell
+                } else {
+                    public(&analysis, cell)
+                }
+            })
+            .collect()
     };
-    Action::save("Export the table", format!("{}.csv", name.to_lowercase().replace(' ', "-")), move |path, progress| {
-        files::write(path, |file| {
-            let rows = (0..rows).take_while(|&at| progress.reach(at as f64 / rows as f64).is_ok());
-            csv::write_table(&headers, rows.map(&row), file)?;
-            Ok(progress.check()?)
-        })
-    })
+    Action::save(
+        "Export the table",
+        format!("{}.csv", name.to_lowercase().replace(' ', "-")),
+        move |path, progress| {
+            files::write(path, |file| {
+                let rows =
+                    (0..rows).take_while(|&at| progress.reach(at as f64 / rows as f64).is_ok());
+                csv::write_table(&headers, rows.map(&row), file)?;
+                Ok(progress.check()?)
+            })
+        },
+    )
 }
 
 pub fn image(picture: egui::ColorImage) -> Action {
-    Action::save("Save the image", "graph.png".to_owned(), move |path: &Path, _| {
-        use image::ImageEncoder;
-        let [width, height] = [picture.width(), picture.height()].map(|side| side as u32);
-        let pixels: Vec<u8> = picture.pixels().iter().flat_map(|pixel| [pixel.r(), pixel.g(), pixel.b()]).collect();
-        files::write(path, |file| {
-            Ok(image::codecs::png::PngEncoder::new(file).write_image(
-                &pixels,
-                width,
-                height,
-                image::ExtendedColorType::Rgb8,
-            )?)
-        })
-    })
+    Action::save(
+        "Save the image",
+        "graph.png".to_owned(),
+        move |path: &Path, _| {
+            use image::ImageEncoder;
+            let [width, height] = [picture.width(), picture.height()].map(|side| side as u32);
+            let pixels: Vec<u8> = picture
+                .pixels()
+                .iter()
+                .flat_map(|pixel| [pixel.r(), pixel.g(), pixel.b()])
+                .collect();
+            files::write(path, |file| {
+                Ok(image::codecs::png::PngEncoder::new(file).write_image(
+                    &pixels,
+                    width,
+                    height,
+                    image::ExtendedColorType::Rgb8,
+                )?)
+            })
+        },
+    )
 }

@@ -25,7 +25,11 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn new(ctx: &egui::Context) -> Self {
-        Self { ctx: ctx.clone(), running: Arc::default(), started: Arc::default() }
+        Self {
+            ctx: ctx.clone(),
+            running: Arc::default(),
+            started: Arc::default(),
+        }
     }
 
     /// The oldest first.
@@ -40,14 +44,20 @@ impl Jobs {
     ) -> Task<V> {
         let (send, result) = mpsc::channel();
         let progress = Arc::new(Progress::default());
-        self.running().push(Running { label, since: Instant::now(), progress: progress.clone() });
+        self.running().push(Running {
+            label,
+            since: Instant::now(),
+            progress: progress.clone(),
+        });
         self.started.fetch_add(1, Relaxed);
         let (jobs, own) = (self.clone(), progress.clone());
         std::thread::spawn(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(&own)))
                 .unwrap_or_else(|_| Err(anyhow::anyhow!("a fault in wiregrove stopped this")));
-            send.send(outcome.map_err(|error| sentence(&format!("{error:#}")))).ok();
-            jobs.running().retain(|running| !Arc::ptr_eq(&running.progress, &own));
+            send.send(outcome.map_err(|error| sentence(&format!("{error:#}"))))
+                .ok();
+            jobs.running()
+                .retain(|running| !Arc::ptr_eq(&running.progress, &own));
             jobs.ctx.request_repaint();
         });
         Task { progress, result }
@@ -57,8 +67,20 @@ impl Jobs {
 /// Errors are written to follow "error:" on the command line.
 pub fn sentence(message: &str) -> String {
     let mut letters = message.trim_end().chars();
-    let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
-    format!("{first}{}{}", letters.as_str(), if message.ends_with(['.', '?']) { "" } else { "." })
+    let first: String = letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .collect();
+    format!(
+        "{first}{}{}",
+        letters.as_str(),
+        if message.ends_with(['.', '?']) {
+            ""
+        } else {
+            "."
+        }
+    )
 }
 
 /// Dropping it cancels it.
@@ -115,7 +137,11 @@ pub struct Latest<K, V> {
 
 impl<K, V> Default for Latest<K, V> {
     fn default() -> Self {
-        Self { done: None, running: None, is_superseded: false }
+        Self {
+            done: None,
+            running: None,
+            is_superseded: false,
+        }
     }
 }
 
@@ -155,7 +181,10 @@ impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
 
     /// Only if it is for the key that was last wanted.
     pub fn fresh(&self) -> Option<&JobResult<V>> {
-        self.done.as_ref().filter(|_| self.running.is_none()).map(|(_, outcome)| outcome)
+        self.done
+            .as_ref()
+            .filter(|_| self.running.is_none())
+            .map(|(_, outcome)| outcome)
     }
 
     pub fn error(&self) -> Option<&str> {

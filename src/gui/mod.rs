@@ -45,20 +45,31 @@ pub struct Desktop {
 }
 
 pub fn run(start: Start) -> Result<(), String> {
-    let icon = eframe::icon_data::from_png_bytes(include_bytes!("../../assets/wiregrove.png")).unwrap_or_default();
+    let icon = eframe::icon_data::from_png_bytes(include_bytes!("../../assets/wiregrove.png"))
+        .unwrap_or_default();
     let viewport = egui::ViewportBuilder::default()
         .with_app_id(APP_ID)
         .with_icon(icon)
         .with_inner_size([1440.0, 900.0])
         .with_min_inner_size([1000.0, 600.0]);
     let settings_file = eframe::storage_dir(APP_ID).map(|folder| folder.join("settings.json"));
-    let desktop = Desktop { settings_file, has_file_dialogs: true };
-    let create: eframe::AppCreator = Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, start, desktop))));
-    eframe::run_native(APP_ID, eframe::NativeOptions { viewport, ..Default::default() }, create).map_err(|error| {
-        match error {
-            eframe::Error::WinitEventLoop(_) => "there is no display".to_owned(),
-            eframe::Error::Wgpu(_) => "there is no usable graphics driver".to_owned(),
-            other => other.to_string(),
-        }
+    let desktop = Desktop {
+        settings_file,
+        has_file_dialogs: true,
+    };
+    let create: eframe::AppCreator =
+        Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, start, desktop))));
+    eframe::run_native(
+        APP_ID,
+        eframe::NativeOptions {
+            viewport,
+            ..Default::default()
+        },
+        create,
+    )
+    .map_err(|error| match error {
+        eframe::Error::WinitEventLoop(_) => "there is no display".to_owned(),
+        eframe::Error::Wgpu(_) => "there is no usable graphics driver".to_owned(),
+        other => other.to_string(),
     })
 }

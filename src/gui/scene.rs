@@ -32,7 +32,10 @@ pub struct Colouring(pub Vec<(egui::Color32, PacketSet)>);
 
 impl Colouring {
     pub fn of(&self, id: PacketId) -> Option<egui::Color32> {
-        self.0.iter().find(|(_, packets)| packets.contains(id.index())).map(|(colour, _)| *colour)
+        self.0
+            .iter()
+            .find(|(_, packets)| packets.contains(id.index()))
+            .map(|(colour, _)| *colour)
     }
 }
 
@@ -61,19 +64,39 @@ impl Scene<'_> {
 
     /// The capture's name without its extension, for the files that come of it.
     pub fn stem(&self) -> String {
-        self.measured.capture().name.split('.').next().unwrap_or_default().to_owned()
+        self.measured
+            .capture()
+            .name
+            .split('.')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn host_filter(&self, field: &str, host: HostId) -> String {
-        format!("{field} == {}", filter::quoted(&self.measured.game().name(host)))
+        format!(
+            "{field} == {}",
+            filter::quoted(&self.measured.game().name(host))
+        )
     }
 
     pub fn link_filter(&self, id: LinkId) -> String {
         let link = self.measured.capture().link(id);
-        let ip = if link.from.address.is_v4() { "ip" } else { "ipv6" };
-        let mut filter = format!("{ip}.src == {} && {ip}.dst == {}", link.from.address.ip(), link.to.address.ip());
+        let ip = if link.from.address.is_v4() {
+            "ip"
+        } else {
+            "ipv6"
+        };
+        let mut filter = format!(
+            "{ip}.src == {} && {ip}.dst == {}",
+            link.from.address.ip(),
+            link.to.address.ip()
+        );
         if let Some((from, to)) = link.from.port.zip(link.to.port) {
-            filter += &format!(" && {0}.srcport == {from} && {0}.dstport == {to}", link.transport);
+            filter += &format!(
+                " && {0}.srcport == {from} && {0}.dstport == {to}",
+                link.transport
+            );
         }
         filter
     }
@@ -86,10 +109,19 @@ pub fn listed_packets(
     blaming: &[usize],
     progress: &Progress,
 ) -> Result<PacketSet, Cancelled> {
-    let findings: Vec<_> = blaming.iter().map(|&at| analysis.judgement.findings[at].clone()).collect();
+    let findings: Vec<_> = blaming
+        .iter()
+        .map(|&at| analysis.judgement.findings[at].clone())
+        .collect();
     let filter = match findings.first() {
         Some(finding) => Filter::blamed_by(finding.rule),
-        None => Filter::on_links(analysis.game().routes().map(|(link, _)| selection.covers(analysis, link)).collect()),
+        None => Filter::on_links(
+            analysis
+                .game()
+                .routes()
+                .map(|(link, _)| selection.covers(analysis, link))
+                .collect(),
+        ),
     };
     let packets = filter.select(analysis.capture(), analysis.game(), &findings, progress)?;
     Ok(packets.among(analysis.scope().shown))

@@ -22,8 +22,13 @@ use crate::units::TimeRange;
 impl Opening {
     pub fn sources(&self) -> Result<Vec<Source>> {
         Ok(match self {
-            Self::Files(paths) => paths.iter().map(|path| Source::from_argument(path)).collect(),
-            Self::Sample(sample) => vec![Source::memory(&self.name(), SAMPLES[*sample].1.pcapng()?)],
+            Self::Files(paths) => paths
+                .iter()
+                .map(|path| Source::from_argument(path))
+                .collect(),
+            Self::Sample(sample) => {
+                vec![Source::memory(&self.name(), SAMPLES[*sample].1.pcapng()?)]
+            }
         })
     }
 
@@ -31,12 +36,25 @@ impl Opening {
         self.analyse_start(profile, None, progress)
     }
 
-    pub fn analyse_start(&self, profile: Profile, first_bytes: Option<u64>, progress: &Progress) -> Result<Analysis> {
-        let options = LoadOptions { as_captured: false, knowledge: profile.knowledge.clone(), first_bytes };
+    pub fn analyse_start(
+        &self,
+        profile: Profile,
+        first_bytes: Option<u64>,
+        progress: &Progress,
+    ) -> Result<Analysis> {
+        let options = LoadOptions {
+            as_captured: false,
+            knowledge: profile.knowledge.clone(),
+            first_bytes,
+        };
         let capture = ingest::load(&self.sources()?, &options, progress)?;
         let study = Study::of(capture, profile, progress)?;
         // The packet list needs the index in its first frame.
-        rayon::join(|| study.analyse(None, "", progress), || study.capture.index_packets()).0
+        rayon::join(
+            || study.analyse(None, "", progress),
+            || study.capture.index_packets(),
+        )
+        .0
     }
 
     /// How much to read next, after so many bytes. `None` for all. A large file is shown in a few steps, each read anew
@@ -47,17 +65,27 @@ impl Opening {
         const GROWTH: u64 = 8;
         /// A step is not worth it for a file that is only so many times as large.
         const LEAST_REST: u64 = 4;
-        let Self::Files(paths) = self else { return None };
-        let len =
-            |path: &std::path::PathBuf| path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        let Self::Files(paths) = self else {
+            return None;
+        };
+        let len = |path: &std::path::PathBuf| {
+            path.metadata()
+                .ok()
+                .filter(|about| about.is_file())
+                .map(|about| about.len())
+        };
         let total: u64 = paths.iter().map(len).sum::<Option<u64>>()?;
-        Some(bytes_shown.map_or(FIRST_STEP, |shown| shown * GROWTH)).filter(|step| step * LEAST_REST < total)
+        Some(bytes_shown.map_or(FIRST_STEP, |shown| shown * GROWTH))
+            .filter(|step| step * LEAST_REST < total)
     }
 
     /// For files, the first one's path, which is what its annotations are remembered by.
     pub fn name(&self) -> String {
         match self {
-            Self::Files(paths) => paths.first().map(|path| path.display().to_string()).unwrap_or_default(),
+            Self::Files(paths) => paths
+                .first()
+                .map(|path| path.display().to_string())
+                .unwrap_or_default(),
             Self::Sample(sample) => format!("{}.pcapng", SAMPLES[*sample].0),
         }
     }
@@ -136,24 +164,40 @@ impl Session {
     }
 
     pub fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
-        self.colouring.want(jobs, "Colouring", (self.judged.study.clone(), colour_rules.to_vec()), colour);
+        self.colouring.want(
+            jobs,
+            "Colouring",
+            (self.judged.study.clone(), colour_rules.to_vec()),
+            colour,
+        );
 
-        if let Some(opened) =
-            self.opened.as_ref().filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
+        if let Some(opened) = self
+            .opened
+            .as_ref()
+            .filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {
             (self.measured, self.judged) = (opened.clone(), opened.clone());
             return;
         }
-        let key = (self.base.clone(), self.annotated.clone(), self.state.filter.clone());
-        self.filtering.want(jobs, "Filtering", key, |(base, profile, filter), progress| {
-            let study = if Arc::ptr_eq(&base.profile, &profile.0) {
-                base.clone()
-            } else {
-                base.with_profile(profile.0.clone())
-            };
-            let shown = study.show(filter, progress)?;
-            Ok(Same(Arc::new((study, shown))))
-        });
+        let key = (
+            self.base.clone(),
+            self.annotated.clone(),
+            self.state.filter.clone(),
+        );
+        self.filtering.want(
+            jobs,
+            "Filtering",
+            key,
+            |(base, profile, filter), progress| {
+                let study = if Arc::ptr_eq(&base.profile, &profile.0) {
+                    base.clone()
+                } else {
+                    base.with_profile(profile.0.clone())
+                };
+                let shown = study.show(filter, progress)?;
+                Ok(Same(Arc::new((study, shown))))
+            },
+        );
         let filtered = match self.filtering.fresh() {
             Some(Ok(filtered)) => filtered.clone(),
             Some(Err(error)) => {
@@ -169,11 +213,18 @@ impl Session {
         if !Arc::ptr_eq(&filtered.0.0.game, &self.base.game) {
             self.base = filtered.0.0.clone();
         }
-        let measured = self.measuring.want(jobs, "Measuring", (filtered, self.state.range), |(filtered, range), _| {
-            let (study, shown) = &**filtered;
-            Ok(Same(Arc::new(study.measure(*range, shown.clone()))))
-        });
-        let Some(measured) = measured.cloned() else { return };
+        let measured = self.measuring.want(
+            jobs,
+            "Measuring",
+            (filtered, self.state.range),
+            |(filtered, range), _| {
+                let (study, shown) = &**filtered;
+                Ok(Same(Arc::new(study.measure(*range, shown.clone()))))
+            },
+        );
+        let Some(measured) = measured.cloned() else {
+            return;
+        };
         let is_settled = self.measuring.fresh().is_some();
         if Arc::ptr_eq(&measured.study.game, &self.judged.study.game)
             && (is_settled || self.opened.as_ref() != Some(&self.measured))
@@ -183,9 +234,12 @@ impl Session {
         if !is_settled {
             return;
         }
-        self.judging.want(jobs, "Checking the rules", measured.clone(), |measured, progress| {
-            Ok(Same(Arc::new(Analysis::clone(measured).judged(progress)?)))
-        });
+        self.judging.want(
+            jobs,
+            "Checking the rules",
+            measured.clone(),
+            |measured, progress| Ok(Same(Arc::new(Analysis::clone(measured).judged(progress)?))),
+        );
         if let Some(Ok(judged)) = self.judging.fresh() {
             if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {
                 self.state.carry_over(&self.judged, judged);
@@ -209,10 +263,17 @@ impl Session {
 }
 
 /// A rule that names what this capture lacks colours nothing. The dialog shows why.
-fn colour((study, rules): &(Study, Vec<ColourRule>), progress: &Progress) -> Result<Same<Colouring>> {
-    let compiled = rules
-        .iter()
-        .filter_map(|rule| Some((rule.colour, Filter::compile(&rule.filter, &study.capture, &study.game).ok()?)));
-    let sets = compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
+fn colour(
+    (study, rules): &(Study, Vec<ColourRule>),
+    progress: &Progress,
+) -> Result<Same<Colouring>> {
+    let compiled = rules.iter().filter_map(|rule| {
+        Some((
+            rule.colour,
+            Filter::compile(&rule.filter, &study.capture, &study.game).ok()?,
+        ))
+    });
+    let sets =
+        compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
     Ok(Same(Arc::new(Colouring(sets.collect::<Result<_>>()?))))
 }

@@ -65,7 +65,14 @@ pub struct Layout {
 
 impl Default for Layout {
     fn default() -> Self {
-        Self { left: 0.27, centre: 0.675, topology: 0.58, warnings: 0.57, graph: 0.35, timeline: 0.46 }
+        Self {
+            left: 0.27,
+            centre: 0.675,
+            topology: 0.58,
+            warnings: 0.57,
+            graph: 0.35,
+            timeline: 0.46,
+        }
     }
 }
 
@@ -98,7 +105,8 @@ impl Annotations {
             }
             file.links.retain(|link| !self.links.contains(link));
             file.links.extend(self.links.iter().cloned());
-            file.ranges.retain(|range| self.ranges.iter().all(|own| own.name != range.name));
+            file.ranges
+                .retain(|range| self.ranges.iter().all(|own| own.name != range.name));
             file.ranges.extend(self.ranges.iter().cloned());
         })
     }
@@ -110,15 +118,22 @@ impl Settings {
             return Ok(Self::default());
         }
         let parsed = serde_json::from_str::<Self>(&files::read_text(path, 64 << 20)?);
-        let settings = parsed.with_context(|| format!("the settings in {} are damaged", path.display()))?;
-        ensure!(settings.version <= VERSION, "the settings in {} are from a newer wiregrove", path.display());
+        let settings =
+            parsed.with_context(|| format!("the settings in {} are damaged", path.display()))?;
+        ensure!(
+            settings.version <= VERSION,
+            "the settings in {} are from a newer wiregrove",
+            path.display()
+        );
         Ok(settings)
     }
 
     /// `saved` is what this window last read or wrote. What another window has stored since stays.
     pub fn save(&self, path: &Path, saved: &Self) -> Result<()> {
         let mut merged = crate::merge::three_way(saved, self, &Self::load(path)?)?;
-        merged.captures.retain(|_, annotations| *annotations != Annotations::default());
+        merged
+            .captures
+            .retain(|_, annotations| *annotations != Annotations::default());
         path.parent().map(std::fs::create_dir_all).transpose()?;
         files::write_bytes(path, &serde_json::to_vec_pretty(&merged)?)
     }

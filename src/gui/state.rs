@@ -21,7 +21,9 @@ impl Selection {
         let conversation = |link: LinkId| analysis.capture().link(link).conversation;
         match self {
             Self::Nothing => true,
-            Self::Host(host) => analysis.game().route(link).from == host || analysis.game().route(link).to == host,
+            Self::Host(host) => {
+                analysis.game().route(link).from == host || analysis.game().route(link).to == host
+            }
             Self::Link(own) => conversation(own) == conversation(link),
         }
     }
@@ -48,9 +50,14 @@ impl Selection {
         let hosts = match self {
             Self::Nothing => return None,
             Self::Host(host) => [host; 2],
-            Self::Link(link) => [analysis.game().route(link).from, analysis.game().route(link).to],
+            Self::Link(link) => [
+                analysis.game().route(link).from,
+                analysis.game().route(link).to,
+            ],
         };
-        hosts.into_iter().find(|&host| analysis.game().host(host).role.is_player())
+        hosts
+            .into_iter()
+            .find(|&host| analysis.game().host(host).role.is_player())
     }
 }
 
@@ -167,21 +174,39 @@ pub fn whole(analysis: &Analysis) -> TimeRange {
 
 impl ViewState {
     pub fn new(analysis: &Analysis) -> Self {
-        Self { view: whole(analysis), ..Self::default() }
+        Self {
+            view: whole(analysis),
+            ..Self::default()
+        }
     }
 
     /// The open warning's entry, and its finding's position.
     pub fn open_warning<'a>(&self, analysis: &'a Analysis) -> Option<(&'a Group, usize)> {
         let (key, judgement) = (self.warning?, &analysis.judgement);
-        let at = judgement.findings.iter().position(|finding| (finding.rule.id, finding.subject) == key)?;
-        Some((judgement.groups.iter().find(|group| group.rule.id == key.0 && group.members.contains(&at))?, at))
+        let at = judgement
+            .findings
+            .iter()
+            .position(|finding| (finding.rule.id, finding.subject) == key)?;
+        Some((
+            judgement
+                .groups
+                .iter()
+                .find(|group| group.rule.id == key.0 && group.members.contains(&at))?,
+            at,
+        ))
     }
 
     /// After a correction, the same numbers stand for other hosts.
     pub fn carry_over(&mut self, old: &Analysis, new: &Analysis) {
         if let Selection::Host(host) = self.selection {
-            let moved = new.game().hosts.iter().position(|other| other.end == old.game().host(host).end);
-            self.selection = moved.map_or(Selection::Nothing, |host| Selection::Host(HostId::new(host)));
+            let moved = new
+                .game()
+                .hosts
+                .iter()
+                .position(|other| other.end == old.game().host(host).end);
+            self.selection = moved.map_or(Selection::Nothing, |host| {
+                Selection::Host(HostId::new(host))
+            });
         }
         (self.warning, self.lists_blamed) = (None, false);
     }
@@ -191,8 +216,10 @@ impl ViewState {
         match change {
             Change::Select(selection) => {
                 // A table may still show the hosts from before a merge.
-                if !matches!(selection, Selection::Host(host) if host.index() >= analysis.game().hosts.len()) {
-                    (self.selection, self.inspects_packet) = (selection, selection == Selection::Nothing);
+                if !matches!(selection, Selection::Host(host) if host.index() >= analysis.game().hosts.len())
+                {
+                    (self.selection, self.inspects_packet) =
+                        (selection, selection == Selection::Nothing);
                     (self.warning, self.lists_blamed) = (None, false);
                 }
             }
@@ -204,7 +231,10 @@ impl ViewState {
                 }
             }
             Change::RevealPacket(id) => {
-                if !self.selection.covers(analysis, analysis.capture().packet(id).link) {
+                if !self
+                    .selection
+                    .covers(analysis, analysis.capture().packet(id).link)
+                {
                     self.apply(Change::Select(Selection::Nothing), analysis);
                 }
                 (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, false);
@@ -212,16 +242,25 @@ impl ViewState {
             }
             Change::InspectPacket(inspects) => self.inspects_packet = inspects,
             Change::OpenWarning(at) => self.open(at, analysis),
-            Change::ListBlamed => (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, true),
-            Change::SetView(view) => self.set_view(view.start, view.len(), whole),
-            Change::Pan(share) => {
-                self.set_view(self.view.start + (self.view.len() as f64 * share) as Nanos, self.view.len(), whole)
+            Change::ListBlamed => {
+                (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, true)
             }
+            Change::SetView(view) => self.set_view(view.start, view.len(), whole),
+            Change::Pan(share) => self.set_view(
+                self.view.start + (self.view.len() as f64 * share) as Nanos,
+                self.view.len(),
+                whole,
+            ),
             Change::Zoom(factor, around) => {
-                let selected =
-                    self.packet.map(|id| analysis.capture().packet(id).time).filter(|&time| self.view.contains(time));
-                let around = around.or(selected).unwrap_or(self.view.start + self.view.len() / 2);
-                let len = ((self.view.len() as f64 * factor) as Nanos).clamp(SHORTEST_VIEW, whole.len());
+                let selected = self
+                    .packet
+                    .map(|id| analysis.capture().packet(id).time)
+                    .filter(|&time| self.view.contains(time));
+                let around = around
+                    .or(selected)
+                    .unwrap_or(self.view.start + self.view.len() / 2);
+                let len =
+                    ((self.view.len() as f64 * factor) as Nanos).clamp(SHORTEST_VIEW, whole.len());
                 let before = (around - self.view.start) as f64 / self.view.len() as f64;
                 self.set_view(around - (len as f64 * before) as Nanos, len, whole);
             }
@@ -238,16 +277,23 @@ impl ViewState {
             Change::Point(time) => self.cursor = time,
             Change::TogglePlay => {
                 let range = self.range.unwrap_or(whole);
-                self.playhead =
-                    self.playhead.filter(|&time| range.contains(time) && time < range.end).or(Some(range.start));
+                self.playhead = self
+                    .playhead
+                    .filter(|&time| range.contains(time) && time < range.end)
+                    .or(Some(range.start));
                 self.is_playing = !self.is_playing;
             }
             Change::Advance(elapsed) => {
                 let end = self.range.unwrap_or(whole).end;
-                self.playhead = self.playhead.map(|time| time + elapsed).filter(|&time| time <= end);
+                self.playhead = self
+                    .playhead
+                    .map(|time| time + elapsed)
+                    .filter(|&time| time <= end);
                 self.is_playing &= self.playhead.is_some();
             }
-            Change::Seek(time) => (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some()),
+            Change::Seek(time) => {
+                (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some())
+            }
             Change::ShowTab(tab) => self.tab = tab,
             Change::ExportPrivate(exports) => self.exports_private = exports,
             Change::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
@@ -261,7 +307,9 @@ impl ViewState {
     }
 
     fn open(&mut self, at: usize, analysis: &Analysis) {
-        let Some(finding) = analysis.judgement.findings.get(at) else { return };
+        let Some(finding) = analysis.judgement.findings.get(at) else {
+            return;
+        };
         self.selection = match finding.subject {
             Subject::Link(link) => Selection::Link(link),
             Subject::Host(host, _) => Selection::Host(host),
@@ -270,7 +318,11 @@ impl ViewState {
         (self.packet, self.inspects_packet) = (finding.fault.examples.first().copied(), true);
         let range = finding.fault.range;
         let margin = (range.len() / 6).max(SECOND);
-        self.set_view(range.start - margin, range.len().saturating_add(2 * margin), whole(analysis));
+        self.set_view(
+            range.start - margin,
+            range.len().saturating_add(2 * margin),
+            whole(analysis),
+        );
     }
 
     fn set_view(&mut self, start: Nanos, len: Nanos, whole: TimeRange) {

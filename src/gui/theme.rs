@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, RichText, Stroke, TextStyle, Theme, Ui, vec2};
+use egui::{
+    Color32, CornerRadius, FontData, FontFamily, FontId, RichText, Stroke, TextStyle, Theme, Ui,
+    vec2,
+};
 
 use crate::analysis::Verdict;
 use crate::game::HostId;
@@ -62,7 +65,11 @@ const LIGHT: Colours = Colours {
 };
 
 pub fn colours(ui: &Ui) -> &'static Colours {
-    if ui.visuals().dark_mode { &DARK } else { &LIGHT }
+    if ui.visuals().dark_mode {
+        &DARK
+    } else {
+        &LIGHT
+    }
 }
 
 pub fn rgb([red, green, blue]: palette::Rgb) -> Color32 {
@@ -110,13 +117,31 @@ pub fn remark(text: impl Into<String>) -> RichText {
 pub fn install(ctx: &egui::Context) {
     let mut fonts = egui::FontDefinitions::default();
     let faces: [(&str, FontFamily, &[u8]); 3] = [
-        ("regular", FontFamily::Proportional, include_bytes!("../../assets/fonts/Inter-Regular.otf")),
-        ("bold", bold(0.0).family, include_bytes!("../../assets/fonts/Inter-SemiBold.otf")),
-        ("mono", FontFamily::Monospace, include_bytes!("../../assets/fonts/JetBrainsMono-Regular.ttf")),
+        (
+            "regular",
+            FontFamily::Proportional,
+            include_bytes!("../../assets/fonts/Inter-Regular.otf"),
+        ),
+        (
+            "bold",
+            bold(0.0).family,
+            include_bytes!("../../assets/fonts/Inter-SemiBold.otf"),
+        ),
+        (
+            "mono",
+            FontFamily::Monospace,
+            include_bytes!("../../assets/fonts/JetBrainsMono-Regular.ttf"),
+        ),
     ];
     for (name, family, bytes) in faces {
-        fonts.font_data.insert(name.to_owned(), Arc::new(FontData::from_static(bytes)));
-        fonts.families.entry(family).or_default().insert(0, name.to_owned());
+        fonts
+            .font_data
+            .insert(name.to_owned(), Arc::new(FontData::from_static(bytes)));
+        fonts
+            .families
+            .entry(family)
+            .or_default()
+            .insert(0, name.to_owned());
     }
     ctx.set_fonts(fonts);
     ctx.style_mut_of(Theme::Dark, |style| restyle(style, &DARK));
@@ -138,18 +163,25 @@ fn restyle(style: &mut egui::Style, colours: &Colours) {
     style.spacing.window_margin = 14.into();
     style.spacing.combo_height = 420.0;
     style.spacing.tooltip_width = 380.0;
-    style.spacing.scroll =
-        egui::style::ScrollStyle { bar_width: 5.0, bar_inner_margin: 4.0, ..egui::style::ScrollStyle::solid() };
+    style.spacing.scroll = egui::style::ScrollStyle {
+        bar_width: 5.0,
+        bar_inner_margin: 4.0,
+        ..egui::style::ScrollStyle::solid()
+    };
     style.interaction.selectable_labels = false;
     style.interaction.tooltip_delay = 0.25;
 
     let visuals = &mut style.visuals;
-    (visuals.panel_fill, visuals.window_fill, visuals.faint_bg_color) =
-        (colours.backdrop, colours.pane, colours.raised);
+    (
+        visuals.panel_fill,
+        visuals.window_fill,
+        visuals.faint_bg_color,
+    ) = (colours.backdrop, colours.pane, colours.raised);
     (visuals.extreme_bg_color, visuals.text_edit_bg_color) = (colours.raised, Some(colours.raised));
     (visuals.warn_fg_color, visuals.error_fg_color) = (colours.warning, colours.error);
     (visuals.weak_text_color, visuals.hyperlink_color) = (Some(colours.weak), colours.accent);
-    (visuals.selection.bg_fill, visuals.selection.stroke) = (colours.selected, Stroke::new(1.0, colours.accent));
+    (visuals.selection.bg_fill, visuals.selection.stroke) =
+        (colours.selected, Stroke::new(1.0, colours.accent));
     visuals.window_stroke = Stroke::new(1.0, colours.control);
     visuals.window_corner_radius = CornerRadius::same(8);
     visuals.window_highlight_topmost = false;

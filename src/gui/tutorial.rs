@@ -25,14 +25,27 @@ struct Exercise {
 }
 
 const fn look(title: &'static str, place: fn(&PaneRects) -> Rect, text: &'static str) -> Step {
-    Step { title, text, place, task: None }
+    Step {
+        title,
+        text,
+        place,
+        task: None,
+    }
 }
 
 const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) -> Step {
-    Step { task: Some(Exercise { is_done, button: "Do it for me", perform }), ..step }
+    Step {
+        task: Some(Exercise {
+            is_done,
+            button: "Do it for me",
+            perform,
+        }),
+        ..step
+    }
 }
 
-const HOSTS_UPLOAD: Subject = Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
+const HOSTS_UPLOAD: Subject =
+    Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
 
 const STEPS: [Step; 12] = [
     look(
@@ -53,7 +66,12 @@ const STEPS: [Step; 12] = [
         ),
         |scene| scene.state.warning == Some(("over-budget", HOSTS_UPLOAD)),
         |scene| {
-            let found = scene.judged.judgement.findings.iter().position(|finding| finding.subject == HOSTS_UPLOAD);
+            let found = scene
+                .judged
+                .judgement
+                .findings
+                .iter()
+                .position(|finding| finding.subject == HOSTS_UPLOAD);
             scene.act(found.map_or(Change::Frame(None), Change::OpenWarning));
         },
     ),
@@ -69,7 +87,18 @@ const STEPS: [Step; 12] = [
             "This strip is the whole capture. Drag across the hump of the battle.",
         ),
         |scene| scene.state.range.is_some(),
-        |scene| scene.act(Change::Frame(scene.judged.study.profile.file.ranges.last().map(|battle| battle.range()))),
+        |scene| {
+            scene.act(Change::Frame(
+                scene
+                    .judged
+                    .study
+                    .profile
+                    .file
+                    .ranges
+                    .last()
+                    .map(|battle| battle.range()),
+            ))
+        },
     ),
     look(
         "Figures for the range",
@@ -93,9 +122,14 @@ const STEPS: [Step; 12] = [
         ),
         |scene| matches!(scene.state.selection, Selection::Link(link) if scene.judged.health(link).lost > Some(0)),
         |scene| {
-            let worst = scene.judged.game_links().max_by_key(|&link| scene.judged.health(link).lost);
+            let worst = scene
+                .judged
+                .game_links()
+                .max_by_key(|&link| scene.judged.health(link).lost);
             scene.act(Change::ShowList(List::Links));
-            scene.act(Change::Select(worst.map_or(Selection::Nothing, Selection::Link)));
+            scene.act(Change::Select(
+                worst.map_or(Selection::Nothing, Selection::Link),
+            ));
         },
     ),
     try_it(
@@ -106,8 +140,15 @@ const STEPS: [Step; 12] = [
         ),
         |scene| scene.state.tab == Tab::WhatIf,
         |scene| {
-            let groups = scene.judged.judgement.groups.iter().filter(|group| group.rule.id == "uncoalesced-sends");
-            scene.act(Change::Ask(Question::fixing(scene.judged, groups).unwrap_or_default()));
+            let groups = scene
+                .judged
+                .judgement
+                .groups
+                .iter()
+                .filter(|group| group.rule.id == "uncoalesced-sends");
+            scene.act(Change::Ask(
+                Question::fixing(scene.judged, groups).unwrap_or_default(),
+            ));
         },
     ),
     Step {
@@ -123,9 +164,14 @@ const STEPS: [Step; 12] = [
         )
     },
     try_it(
-        look("It passes", |at| at.verdict, "The same match, mended. To see by how much, open Compare."),
+        look(
+            "It passes",
+            |at| at.verdict,
+            "The same match, mended. To see by how much, open Compare.",
+        ),
         |scene| {
-            scene.state.tab == Tab::Compare && scene.judged.verdict(Severity::Error) == crate::analysis::Verdict::Pass
+            scene.state.tab == Tab::Compare
+                && scene.judged.verdict(Severity::Error) == crate::analysis::Verdict::Pass
         },
         |scene| scene.act(Change::ShowTab(Tab::Compare)),
     ),
@@ -148,39 +194,54 @@ impl Tutorial {
     pub fn show(&mut self, ui: &Ui, scene: &Scene, places: &PaneRects) -> bool {
         let (step, colours, ctx) = (&STEPS[self.step], theme::colours(ui), ui.ctx());
         let target = (step.place)(places);
-        ui.painter().rect_stroke(target, 7, Stroke::new(2.0, colours.accent), StrokeKind::Outside);
+        ui.painter().rect_stroke(
+            target,
+            7,
+            Stroke::new(2.0, colours.accent),
+            StrokeKind::Outside,
+        );
         let is_done = step.task.as_ref().is_none_or(|task| (task.is_done)(scene));
         let mut goes_on = true;
-        let mut advances =
-            is_done && step.task.is_some() && !self.is_revisiting && !ctx.input(|input| input.pointer.any_down());
+        let mut advances = is_done
+            && step.task.is_some()
+            && !self.is_revisiting
+            && !ctx.input(|input| input.pointer.any_down());
         let area = egui::Area::new(egui::Id::unique("tutorial")).order(egui::Order::Foreground);
-        area.fixed_pos(beside(target, ctx.content_rect())).show(ctx, |ui| {
-            egui::Frame::window(ui.style()).fill(colours.raised).stroke(Stroke::new(1.0, colours.accent)).show(
-                ui,
-                |ui| {
-                    ui.set_width(WIDTH);
-                    ui.label(theme::remark(format!("Tutorial, step {} of {}", self.step + 1, STEPS.len())));
-                    ui.heading(step.title);
-                    ui.label(step.text);
-                    ui.add_space(4.0);
-                    ui.horizontal(|ui| {
-                        let is_last = self.step + 1 == STEPS.len();
-                        match step.task.as_ref().filter(|_| !is_done) {
-                            Some(task) if ui.button(task.button).clicked() => {
-                                (task.perform)(scene);
-                                self.is_revisiting = false;
+        area.fixed_pos(beside(target, ctx.content_rect()))
+            .show(ctx, |ui| {
+                egui::Frame::window(ui.style())
+                    .fill(colours.raised)
+                    .stroke(Stroke::new(1.0, colours.accent))
+                    .show(ui, |ui| {
+                        ui.set_width(WIDTH);
+                        ui.label(theme::remark(format!(
+                            "Tutorial, step {} of {}",
+                            self.step + 1,
+                            STEPS.len()
+                        )));
+                        ui.heading(step.title);
+                        ui.label(step.text);
+                        ui.add_space(4.0);
+                        ui.horizontal(|ui| {
+                            let is_last = self.step + 1 == STEPS.len();
+                            match step.task.as_ref().filter(|_| !is_done) {
+                                Some(task) if ui.button(task.button).clicked() => {
+                                    (task.perform)(scene);
+                                    self.is_revisiting = false;
+                                }
+                                Some(_) => {}
+                                None => {
+                                    advances |=
+                                        ui.button(if is_last { "Finish" } else { "Next" }).clicked()
+                                }
                             }
-                            Some(_) => {}
-                            None => advances |= ui.button(if is_last { "Finish" } else { "Next" }).clicked(),
-                        }
-                        if self.step > 0 && ui.button("Back").clicked() {
-                            (self.step, self.is_revisiting) = (self.step - 1, true);
-                        }
-                        goes_on = is_last || !ui.button("Leave").clicked();
+                            if self.step > 0 && ui.button("Back").clicked() {
+                                (self.step, self.is_revisiting) = (self.step - 1, true);
+                            }
+                            goes_on = is_last || !ui.button("Leave").clicked();
+                        });
                     });
-                },
-            );
-        });
+            });
         if advances {
             (self.step, self.is_revisiting) = (self.step + 1, false);
             ctx.request_repaint();
@@ -195,9 +256,10 @@ const WIDTH: f32 = 290.0;
 fn beside(target: Rect, window: Rect) -> egui::Pos2 {
     let outer = WIDTH + 42.0;
     match target {
-        _ if target.height() < 60.0 => {
-            pos2((target.center().x - outer / 2.0).min(window.right() - outer), target.bottom() + 12.0)
-        }
+        _ if target.height() < 60.0 => pos2(
+            (target.center().x - outer / 2.0).min(window.right() - outer),
+            target.bottom() + 12.0,
+        ),
         _ if target.right() < window.center().x => target.right_top() + vec2(12.0, 0.0),
         _ => target.left_top() - vec2(outer, 0.0),
     }

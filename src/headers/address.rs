@@ -9,7 +9,9 @@ use crate::units::bytes::be;
 
 /// From `10.0.0.0/8`, or from one address.
 pub fn parse_network(text: &str) -> Option<IpNet> {
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .ok()
 }
 
 /// An IP address in two words, which hash and compare faster than [`IpAddr`].
@@ -51,7 +53,11 @@ impl Address {
     }
 
     pub fn ip(self) -> IpAddr {
-        if self.is_v4() { Ipv4Addr::from(self.1 as u32).into() } else { Ipv6Addr::from(self.bits()).into() }
+        if self.is_v4() {
+            Ipv4Addr::from(self.1 as u32).into()
+        } else {
+            Ipv6Addr::from(self.bits()).into()
+        }
     }
 
     pub fn mac(self) -> Option<u64> {
@@ -67,7 +73,11 @@ impl Address {
     /// Adds the MAC at `at` if this is a placeholder.
     #[inline]
     pub(super) fn or_mac(self, frame: &[u8], at: usize) -> Self {
-        if self.is_placeholder() { Self(IPV4_MARK | be(frame, at, 6).unwrap_or(0), self.1) } else { self }
+        if self.is_placeholder() {
+            Self(IPV4_MARK | be(frame, at, 6).unwrap_or(0), self.1)
+        } else {
+            self
+        }
     }
 
     /// Multicast, or the broadcast address of every network.
@@ -81,8 +91,12 @@ impl Address {
     /// On a home, office or loopback network.
     pub fn is_private(self) -> bool {
         match self.ip() {
-            IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local() || self.mac().is_some(),
-            IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
+            IpAddr::V4(ip) => {
+                ip.is_private() || ip.is_loopback() || ip.is_link_local() || self.mac().is_some()
+            }
+            IpAddr::V6(ip) => {
+                ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local()
+            }
         }
     }
 }
@@ -97,7 +111,11 @@ impl From<IpAddr> for Address {
 }
 
 pub(super) fn mac_text(mac: u64) -> String {
-    mac.to_be_bytes()[2..].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
+    mac.to_be_bytes()[2..]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 impl fmt::Display for Address {
@@ -131,7 +149,9 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.port {
             None => self.address.fmt(f),
-            Some(port) if self.address.is_v4() && self.address.mac().is_none() => write!(f, "{}:{port}", self.address),
+            Some(port) if self.address.is_v4() && self.address.mac().is_none() => {
+                write!(f, "{}:{port}", self.address)
+            }
             Some(port) => write!(f, "[{}]:{port}", self.address),
         }
     }

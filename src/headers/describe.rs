@@ -16,28 +16,53 @@ pub struct HeaderLayer {
     pub fields: Vec<Field>,
 }
 
-pub fn describe(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Vec<HeaderLayer> {
+pub fn describe(
+    link_type: LinkType,
+    frame: &[u8],
+    wire_len: usize,
+    as_captured: bool,
+) -> Vec<HeaderLayer> {
     let mut starts = Vec::new();
-    let decoded = walk(link_type, frame, wire_len, as_captured, &mut |name, at| starts.push((name, at)));
+    let decoded = walk(link_type, frame, wire_len, as_captured, &mut |name, at| {
+        starts.push((name, at))
+    });
     let headers_end = decoded.map_or(frame.len(), |datagram| datagram.payload_at);
     starts.retain(|&(_, at)| at < headers_end);
-    let ends = starts.iter().skip(1).map(|&(_, at)| at).chain([headers_end]);
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|&(_, at)| at)
+        .chain([headers_end]);
     let layer = |(&(name, at), end): (&(&str, usize), usize)| {
         let fields = fields(name, frame.get(at..).unwrap_or_default());
         let summary = match &fields[..] {
-            [from, to, ..] if from.name.starts_with("Source") => format!("{} to {}", from.value, to.value),
+            [from, to, ..] if from.name.starts_with("Source") => {
+                format!("{} to {}", from.value, to.value)
+            }
             [only] => only.value.clone(),
             _ => format!("{} bytes", end.saturating_sub(at)),
         };
         let fields = fields.into_iter().map(|field| field.shifted(at)).collect();
-        HeaderLayer { name: name.to_owned(), summary, bytes: at..end, fields }
+        HeaderLayer {
+            name: name.to_owned(),
+            summary,
+            bytes: at..end,
+            fields,
+        }
     };
     starts.iter().zip(ends).map(layer).collect()
 }
 
 fn fields(layer: &str, header: &[u8]) -> Vec<Field> {
     let number = |name, at, width| Field::be(name, header, at, width);
-    let hex = |name, at| Some(Field::new(name, at, 2, format!("0x{:04x}", be16(header, at)?)));
+    let hex = |name, at| {
+        Some(Field::new(
+            name,
+            at,
+            2,
+            format!("0x{:04x}", be16(header, at)?),
+        ))
+    };
     let mac = |name, at| Some(Field::new(name, at, 6, mac_text(be(header, at, 6)?)));
     let v4 = |name, at| Some(Field::new(name, at, 4, Address::v4(array(header, at)?)));
     let v6 = |name, at| Some(Field::new(name, at, 16, Address::v6(array(header, at)?)));
@@ -74,7 +99,9 @@ fn fields(layer: &str, header: &[u8]) -> Vec<Field> {
             number("Destination port", 2, 2),
             number("Sequence", 4, 4),
             number("Acknowledges", 8, 4),
-            header.get(13).map(|&flags| Field::new("Flags", 13, 1, tcp_flags_text(flags))),
+            header
+                .get(13)
+                .map(|&flags| Field::new("Flags", 13, 1, tcp_flags_text(flags))),
             number("Window", 14, 2),
         ],
         _ => Vec::new(),
@@ -91,6 +118,17 @@ fn fragment_text(word: u16) -> String {
 }
 
 fn tcp_flags_text(flags: u8) -> String {
-    let names = [(Tcp::SYN, "SYN"), (Tcp::FIN, "FIN"), (Tcp::RST, "RST"), (Tcp::PSH, "PSH"), (Tcp::ACK, "ACK")];
-    names.iter().filter(|(bit, _)| flags & bit != 0).map(|(_, name)| *name).collect::<Vec<_>>().join(" ")
+    let names = [
+        (Tcp::SYN, "SYN"),
+        (Tcp::FIN, "FIN"),
+        (Tcp::RST, "RST"),
+        (Tcp::PSH, "PSH"),
+        (Tcp::ACK, "ACK"),
+    ];
+    names
+        .iter()
+        .filter(|(bit, _)| flags & bit != 0)
+        .map(|(_, name)| *name)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

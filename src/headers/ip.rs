@@ -1,8 +1,8 @@
 //! IPv4, IPv6, UDP and TCP headers, however early the capture cut them off.
 
 use etherparse::{
-    Ipv4HeaderSlice, Ipv6ExtensionSlice, Ipv6ExtensionsSlice, Ipv6HeaderSlice, TcpHeaderSlice, TcpOptionElement,
-    UdpHeaderSlice,
+    Ipv4HeaderSlice, Ipv6ExtensionSlice, Ipv6ExtensionsSlice, Ipv6HeaderSlice, TcpHeaderSlice,
+    TcpOptionElement, UdpHeaderSlice,
 };
 
 use super::{Address, Datagram, Endpoint, Fragment, Tcp, Trace, Transport};
@@ -12,7 +12,12 @@ use crate::units::bytes::{be16, be32, within};
 const MAX_UNSTATED_LEN: usize = 1 << 19;
 
 #[inline(always)]
-pub fn read(frame: &[u8], ip_at: usize, wire_len: usize, trace: &mut impl Trace) -> Option<Datagram> {
+pub fn read(
+    frame: &[u8],
+    ip_at: usize,
+    wire_len: usize,
+    trace: &mut impl Trace,
+) -> Option<Datagram> {
     let bytes = frame.get(ip_at..)?;
     // Segmentation offload leaves the length field at zero.
     let len_on_wire = wire_len.saturating_sub(ip_at).min(MAX_UNSTATED_LEN);
@@ -32,17 +37,33 @@ pub fn read(frame: &[u8], ip_at: usize, wire_len: usize, trace: &mut impl Trace)
         return None;
     }
     if datagram.fragment != Fragment::Later {
-        read_transport(within(frame, datagram.transport_at..end), &mut datagram, trace);
+        read_transport(
+            within(frame, datagram.transport_at..end),
+            &mut datagram,
+            trace,
+        );
         datagram.payload_at = datagram.payload_at.min(end);
     }
     Some(datagram)
 }
 
 #[inline]
-fn portless(from: Address, to: Address, transport: u8, ip_at: usize, header_len: usize) -> Datagram {
+fn portless(
+    from: Address,
+    to: Address,
+    transport: u8,
+    ip_at: usize,
+    header_len: usize,
+) -> Datagram {
     Datagram {
-        from: Endpoint { address: from, port: None },
-        to: Endpoint { address: to, port: None },
+        from: Endpoint {
+            address: from,
+            port: None,
+        },
+        to: Endpoint {
+            address: to,
+            port: None,
+        },
         transport: Transport(transport),
         ip_at,
         transport_at: ip_at + header_len,
@@ -69,9 +90,16 @@ fn fragment(offset: u16, has_more: bool) -> Fragment {
 #[inline(always)]
 fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     let header = Ipv4HeaderSlice::from_slice(bytes).ok()?;
-    let (from, to) = (Address::v4(header.source()), Address::v4(header.destination()));
+    let (from, to) = (
+        Address::v4(header.source()),
+        Address::v4(header.destination()),
+    );
     Some(Datagram {
-        ip_len: if header.total_len() == 0 { len_on_wire } else { header.total_len().into() },
+        ip_len: if header.total_len() == 0 {
+            len_on_wire
+        } else {
+            header.total_len().into()
+        },
         ip_id: header.identification(),
         hop_limit: header.ttl(),
         fragment: fragment(header.fragments_offset().value(), header.more_fragments()),
@@ -83,8 +111,12 @@ fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram>
 fn version_6(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     const NO_NEXT_HEADER: u8 = 59;
     let header = Ipv6HeaderSlice::from_slice(bytes).ok()?;
-    let (from, to) = (Address::v6(header.source()), Address::v6(header.destination()));
-    let (extensions, transport, _, _) = Ipv6ExtensionsSlice::from_slice_lax(header.next_header(), &bytes[40..]);
+    let (from, to) = (
+        Address::v6(header.source()),
+        Address::v6(header.destination()),
+    );
+    let (extensions, transport, _, _) =
+        Ipv6ExtensionsSlice::from_slice_lax(header.next_header(), &bytes[40..]);
     let mut datagram = portless(from, to, transport.0, ip_at, 40 + extensions.slice().len());
     datagram.hop_limit = header.hop_limit();
     datagram.ip_len = match header.payload_length() {
@@ -105,17 +137,24 @@ fn read_transport(bytes: &[u8], datagram: &mut Datagram, trace: &mut impl Trace)
     match datagram.transport {
         Transport::UDP => {
             datagram.payload_at += 8;
-            let Ok(header) = UdpHeaderSlice::from_slice(bytes) else { return };
+            let Ok(header) = UdpHeaderSlice::from_slice(bytes) else {
+                return;
+            };
             trace("UDP", datagram.transport_at);
-            (datagram.from.port, datagram.to.port) = (Some(header.source_port()), Some(header.destination_port()));
+            (datagram.from.port, datagram.to.port) =
+                (Some(header.source_port()), Some(header.destination_port()));
             if let Fragment::First(payload_len) = &mut datagram.fragment {
                 *payload_len = header.length().saturating_sub(8);
             }
         }
         // By offset, because etherparse gives nothing of a header that is cut inside its options.
         Transport::TCP => {
-            datagram.payload_at += bytes.get(12).map_or(20, |words| usize::from(words >> 4).max(5) * 4);
-            let Some(to_port) = be16(bytes, 2) else { return };
+            datagram.payload_at += bytes
+                .get(12)
+                .map_or(20, |words| usize::from(words >> 4).max(5) * 4);
+            let Some(to_port) = be16(bytes, 2) else {
+                return;
+            };
             trace("TCP", datagram.transport_at);
             (datagram.from.port, datagram.to.port) = (be16(bytes, 0), Some(to_port));
             datagram.tcp = Tcp {
@@ -133,8 +172,12 @@ fn read_transport(bytes: &[u8], datagram: &mut Datagram, trace: &mut impl Trace)
 
 #[cold]
 fn max_segment(header: &[u8]) -> Option<u16> {
-    TcpHeaderSlice::from_slice(header).ok()?.options_iterator().map_while(Result::ok).find_map(|option| match option {
-        TcpOptionElement::MaximumSegmentSize(size) => Some(size),
-        _ => None,
-    })
+    TcpHeaderSlice::from_slice(header)
+        .ok()?
+        .options_iterator()
+        .map_while(Result::ok)
+        .find_map(|option| match option {
+            TcpOptionElement::MaximumSegmentSize(size) => Some(size),
+            _ => None,
+        })
 }

@@ -15,17 +15,32 @@ pub struct Network {
 pub const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];
 
 #[inline(always)]
-pub fn find_ip(link_type: LinkType, frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<Network, Skip> {
+pub fn find_ip(
+    link_type: LinkType,
+    frame: &[u8],
+    at: usize,
+    trace: &mut impl Trace,
+) -> Result<Network, Skip> {
     if link_type != LinkType::ETHERNET || is_wifi_labelled_ethernet(frame, at) {
-        return Ok(Network { ip_at: behind_other(link_type, frame, at, trace)?, ethernet_at: None });
+        return Ok(Network {
+            ip_at: behind_other(link_type, frame, at, trace)?,
+            ethernet_at: None,
+        });
     }
     let is_plain = matches!(be16(frame, at + 12), Some(0x0800 | 0x86dd));
     if is_ip_labelled_ethernet(frame, at, is_plain) {
-        return Ok(Network { ip_at: at, ethernet_at: None });
+        return Ok(Network {
+            ip_at: at,
+            ethernet_at: None,
+        });
     }
     trace("Ethernet", at);
     Ok(Network {
-        ip_at: if is_plain { at + 14 } else { behind_ether_type(frame, at + 12, at + 14, trace)? },
+        ip_at: if is_plain {
+            at + 14
+        } else {
+            behind_ether_type(frame, at + 12, at + 14, trace)?
+        },
         ethernet_at: Some(at),
     })
 }
@@ -33,15 +48,20 @@ pub fn find_ip(link_type: LinkType, frame: &[u8], at: usize, trace: &mut impl Tr
 /// Npcap calls the bare IP packets of a VPN's adapter Ethernet. Their own length field then reaches the frame's end.
 #[inline]
 fn is_ip_labelled_ethernet(frame: &[u8], at: usize, has_ip_type: bool) -> bool {
-    let ends_at =
-        |len_at: usize, uncounted: usize| be16(frame, at + len_at).map(|len| at + uncounted + usize::from(len));
+    let ends_at = |len_at: usize, uncounted: usize| {
+        be16(frame, at + len_at).map(|len| at + uncounted + usize::from(len))
+    };
     match frame.get(at) {
         // As a MAC this would be a multicast address that nobody uses.
         Some(0x45) => {
-            ends_at(2, 0).is_some_and(|end| end >= frame.len()) && !(has_ip_type && frame.get(at + 14) == Some(&0x45))
+            ends_at(2, 0).is_some_and(|end| end >= frame.len())
+                && !(has_ip_type && frame.get(at + 14) == Some(&0x45))
         }
         Some(0x60..=0x6f) if !has_ip_type => {
-            let is_tagged = matches!(be16(frame, at + 12), Some(0x0806 | 0x8100 | 0x88a8 | 0x8864 | 0x8847));
+            let is_tagged = matches!(
+                be16(frame, at + 12),
+                Some(0x0806 | 0x8100 | 0x88a8 | 0x8864 | 0x8847)
+            );
             !is_tagged
                 && matches!(frame.get(at + 6), Some(6 | 17 | 58))
                 && ends_at(4, 40).is_some_and(|end| end >= frame.len())
@@ -59,19 +79,36 @@ fn is_wifi_labelled_ethernet(frame: &[u8], at: usize) -> bool {
         _ => return false,
     };
     !matches!(be16(frame, at + 12), Some(0x0800 | 0x86dd))
-        && frame.get(at + snap_at..).is_some_and(|body| body.starts_with(&SNAP))
+        && frame
+            .get(at + snap_at..)
+            .is_some_and(|body| body.starts_with(&SNAP))
 }
 
-fn behind_other(mut link_type: LinkType, frame: &[u8], mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+fn behind_other(
+    mut link_type: LinkType,
+    frame: &[u8],
+    mut at: usize,
+    trace: &mut impl Trace,
+) -> Result<usize, Skip> {
     // Apple's and CACE's headers only wrap another link type.
     let wrapper = match link_type.0 {
-        149 | 258 => Some(("PKTAP", le32(frame, at).map(|len| len as usize), le32(frame, at + 8))),
-        192 => Some(("PPI", le16(frame, at + 2).map(usize::from), le32(frame, at + 4))),
+        149 | 258 => Some((
+            "PKTAP",
+            le32(frame, at).map(|len| len as usize),
+            le32(frame, at + 8),
+        )),
+        192 => Some((
+            "PPI",
+            le16(frame, at + 2).map(usize::from),
+            le32(frame, at + 4),
+        )),
         _ => None,
     };
     if let Some((name, len, inner)) = wrapper {
         trace(name, at);
-        at += len.filter(|&len| len <= frame.len()).ok_or(Skip::Malformed)?;
+        at += len
+            .filter(|&len| len <= frame.len())
+            .ok_or(Skip::Malformed)?;
         link_type = LinkType(inner.ok_or(Skip::Malformed)? as u16);
     }
     match link_type.0 {
@@ -163,7 +200,11 @@ fn nflog_payload(frame: &[u8], start: usize) -> Option<usize> {
     const PAYLOAD: u16 = 9;
     let mut at = start + 4;
     // Attributes are in the capturing host's byte order. Their types are small, which tells it.
-    let word = if le16(frame, at + 2)? < 256 { le16 } else { be16 };
+    let word = if le16(frame, at + 2)? < 256 {
+        le16
+    } else {
+        be16
+    };
     while word(frame, at + 2)? != PAYLOAD {
         at += usize::from(word(frame, at)?).max(4).next_multiple_of(4);
     }

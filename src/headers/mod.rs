@@ -77,7 +77,12 @@ trait Trace: FnMut(&'static str, usize) {}
 impl<F: FnMut(&'static str, usize)> Trace for F {}
 
 /// With `as_captured`, stops at the outermost IP header.
-pub fn decode(link_type: LinkType, frame: &[u8], wire_len: usize, as_captured: bool) -> Result<Datagram, Skip> {
+pub fn decode(
+    link_type: LinkType,
+    frame: &[u8],
+    wire_len: usize,
+    as_captured: bool,
+) -> Result<Datagram, Skip> {
     walk(link_type, frame, wire_len, as_captured, &mut |_, _| {})
 }
 
@@ -126,12 +131,24 @@ fn open_tunnels(
 ) -> (link::Network, Datagram) {
     const MAX_TUNNELS: usize = 4;
     for _ in 0..MAX_TUNNELS {
-        let Some((name, inner_link, at)) = tunnel::find(&datagram, frame) else { break };
+        let Some((name, inner_link, at)) = tunnel::find(&datagram, frame) else {
+            break;
+        };
         trace(name, datagram.payload_at);
         // What is no tunnel after all, or carries something else, counts as the outer flow.
-        let Ok(inner_network) = link::find_ip(inner_link, frame, at, trace) else { break };
-        let Some(inner) = ip::read(frame, inner_network.ip_at, wire_len, trace) else { break };
-        (network, datagram) = (inner_network, Datagram { was_tunnelled: true, ..inner });
+        let Ok(inner_network) = link::find_ip(inner_link, frame, at, trace) else {
+            break;
+        };
+        let Some(inner) = ip::read(frame, inner_network.ip_at, wire_len, trace) else {
+            break;
+        };
+        (network, datagram) = (
+            inner_network,
+            Datagram {
+                was_tunnelled: true,
+                ..inner
+            },
+        );
     }
     (network, datagram)
 }

@@ -14,7 +14,11 @@ pub fn find(outer: &Datagram, frame: &[u8]) -> Option<(&'static str, LinkType, u
         }
         (Transport::UDP, Some(6081)) => {
             let option_words = usize::from(*frame.get(at).filter(|&&first| first >> 6 == 0)?);
-            Some(("Geneve", carried(be16(frame, at + 2)?)?, at + 8 + 4 * option_words))
+            Some((
+                "Geneve",
+                carried(be16(frame, at + 2)?)?,
+                at + 8 + 4 * option_words,
+            ))
         }
         (Transport::GRE, _) if outer.fragment != Fragment::Later => gre(frame, at),
         _ => None,
@@ -27,8 +31,16 @@ fn gre(frame: &[u8], at: usize) -> Option<(&'static str, LinkType, usize)> {
     let is_sequenced = flags & 0x10 != 0;
     match be16(frame, at + 2)? {
         _ if version & 7 != 0 => None,
-        0x88be => Some(("ERSPAN", LinkType::ETHERNET, body + if is_sequenced { 8 } else { 0 })),
-        0x22eb => Some(("ERSPAN", LinkType::ETHERNET, body + 12 + 8 * usize::from(frame.get(body + 11)? & 1))),
+        0x88be => Some((
+            "ERSPAN",
+            LinkType::ETHERNET,
+            body + if is_sequenced { 8 } else { 0 },
+        )),
+        0x22eb => Some((
+            "ERSPAN",
+            LinkType::ETHERNET,
+            body + 12 + 8 * usize::from(frame.get(body + 11)? & 1),
+        )),
         ether_type => Some(("GRE", carried(ether_type)?, body)),
     }
 }

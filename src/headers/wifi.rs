@@ -10,10 +10,15 @@ const BAD_CHECKSUM: u8 = 0x40;
 
 pub fn behind_radiotap(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
     trace("Radiotap", at);
-    if radiotap_flags(&frame[at.min(frame.len())..]).is_some_and(|flags| flags & BAD_CHECKSUM != 0) {
+    if radiotap_flags(&frame[at.min(frame.len())..]).is_some_and(|flags| flags & BAD_CHECKSUM != 0)
+    {
         return Err(Skip::Malformed);
     }
-    behind_header(frame, at + usize::from(le16(frame, at + 2).ok_or(Skip::Malformed)?), trace)
+    behind_header(
+        frame,
+        at + usize::from(le16(frame, at + 2).ok_or(Skip::Malformed)?),
+        trace,
+    )
 }
 
 fn radiotap_flags(header: &[u8]) -> Option<u8> {
@@ -23,7 +28,13 @@ fn radiotap_flags(header: &[u8]) -> Option<u8> {
         at += 4;
     }
     let has_timer = present & 1 != 0;
-    header.get(if has_timer { at.next_multiple_of(8) + 8 } else { at }).copied()
+    header
+        .get(if has_timer {
+            at.next_multiple_of(8) + 8
+        } else {
+            at
+        })
+        .copied()
 }
 
 /// An 802.11 data frame's header.
@@ -48,7 +59,9 @@ pub fn radio_frame(link_type: LinkType, frame: &[u8]) -> Option<RadioFrame> {
     };
     let [kind, flags] = array(frame, at).filter(|[kind, _]| kind & 0x4f == 0x08)?;
     let body_at = at + header_len(kind, flags);
-    let qos = frame.get(at + if flags & 3 == 3 { 30 } else { 24 }).filter(|_| kind & 0x80 != 0);
+    let qos = frame
+        .get(at + if flags & 3 == 3 { 30 } else { 24 })
+        .filter(|_| kind & 0x80 != 0);
     Some(RadioFrame {
         stations: array(frame, at + 4)?,
         // Each traffic class counts by itself. The class takes the place of the fragment number.
@@ -64,7 +77,10 @@ const SUBFRAME_HEADER_LEN: usize = 14;
 
 impl RadioFrame {
     /// Where each packet of an aggregate lies, with its addresses and length before it.
-    pub fn subframes<'a>(&self, frame: &'a [u8]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
+    pub fn subframes<'a>(
+        &self,
+        frame: &'a [u8],
+    ) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
         let mut next = self.body_at;
         std::iter::from_fn(move || {
             let start = next;
@@ -92,7 +108,9 @@ pub fn behind_header(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<
     let (len, is_protected) = (header_len(kind, flags), flags & 0x40 != 0);
     // Padding, a mesh header, a cipher's spent header or an aggregate's subframe header may come first, and
     // tools leave the Protected bit on frames that they decrypted. So the SNAP header itself is the evidence.
-    let snap_at = (at + len..=at + len + 20).step_by(2).find(|&at| array(frame, at) == Some(SNAP));
+    let snap_at = (at + len..=at + len + 20)
+        .step_by(2)
+        .find(|&at| array(frame, at) == Some(SNAP));
     match snap_at {
         Some(at) => {
             trace("LLC", at);

@@ -4,7 +4,9 @@
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
-use crate::capture::{LinkKey, OPENING_PACKETS, Packet, PacketId, Pieces, SegmentKind, Track, Traits, TraitsTable};
+use crate::capture::{
+    LinkKey, OPENING_PACKETS, Packet, PacketId, Pieces, SegmentKind, Track, Traits, TraitsTable,
+};
 use crate::formats::Buffer;
 use crate::headers::Tcp;
 
@@ -46,13 +48,25 @@ impl Routed {
             segment: SegmentKind::of(self.tcp),
             ..Traits::NONE
         };
-        Packet { time: self.time, id: self.id, ip_len: self.ip_len, traits, ..Packet::default() }
+        Packet {
+            time: self.time,
+            id: self.id,
+            ip_len: self.ip_len,
+            traits,
+            ..Packet::default()
+        }
     }
 
     #[inline(always)]
     fn seen<'a>(&self, buffer: &'a [u8]) -> Seen<'a> {
         let payload = &buffer[self.payload_at as usize..][..self.stored_payload as usize];
-        Seen { side: self.side.into(), time: self.time, payload, len: self.datagram_len as usize, tcp: self.tcp }
+        Seen {
+            side: self.side.into(),
+            time: self.time,
+            payload,
+            len: self.datagram_len as usize,
+            tcp: self.tcp,
+        }
     }
 }
 
@@ -85,7 +99,9 @@ pub struct Followed {
 
 impl Followed {
     pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, keeps_spans: bool) {
-        self.log = decoder.as_ref().map(|decoder| Box::new(Log::new(decoder.reads_messages(), keeps_spans)));
+        self.log = decoder
+            .as_ref()
+            .map(|decoder| Box::new(Log::new(decoder.reads_messages(), keeps_spans)));
         self.decoder = decoder;
         self.was_judged = true;
     }
@@ -100,10 +116,14 @@ impl Followed {
             log.follow(&mut **decoder, packet.id, seen);
             delivery = log.delivery;
             while let Some(id) = log.found.pop() {
-                self.tracks[seen.side].amend(PacketId(id), table, |traits| traits.lost = traits.lost.saturating_sub(1));
+                self.tracks[seen.side].amend(PacketId(id), table, |traits| {
+                    traits.lost = traits.lost.saturating_sub(1)
+                });
             }
             while let Some(id) = log.missed.pop() {
-                self.tracks[1 - seen.side].amend(PacketId(id), table, |traits| traits.marks |= Marks::LOST_LATER);
+                self.tracks[1 - seen.side].amend(PacketId(id), table, |traits| {
+                    traits.marks |= Marks::LOST_LATER
+                });
             }
         }
         self.tracks[seen.side].push(&packet.with_delivery(delivery), table);
@@ -111,7 +131,9 @@ impl Followed {
 
     /// Stores the packets that were held, with whatever decoder there is by now.
     fn release(&mut self, table: &mut TraitsTable) {
-        let Some(opening) = self.opening.take() else { return };
+        let Some(opening) = self.opening.take() else {
+            return;
+        };
         for routed in &opening.packets {
             self.follow(routed.packet(), &routed.seen(&opening.payloads), table);
         }
@@ -120,7 +142,11 @@ impl Followed {
     pub fn finish(&mut self, table: &mut TraitsTable) {
         self.release(table);
         for (side, track) in self.tracks.iter_mut().enumerate() {
-            if self.decoder.as_ref().is_some_and(|decoder| !decoder.gaps_are_loss(side)) {
+            if self
+                .decoder
+                .as_ref()
+                .is_some_and(|decoder| !decoder.gaps_are_loss(side))
+            {
                 track.forget_loss(table);
             }
             track.trim();
@@ -134,7 +160,9 @@ fn by_conversation(packets: &[Routed]) -> Vec<u32> {
     /// About as many as a busy server has at once. Conversations that share one are merely mixed.
     const GROUPS: usize = 512;
     let mut starts = [0_u32; GROUPS];
-    packets.iter().for_each(|routed| starts[routed.conversation as usize % GROUPS] += 1);
+    packets
+        .iter()
+        .for_each(|routed| starts[routed.conversation as usize % GROUPS] += 1);
     let mut total = 0;
     for start in &mut starts {
         total += std::mem::replace(start, total);
@@ -178,14 +206,24 @@ impl<'a> Follower<'a> {
 
     pub fn take(&mut self, parcel: &Parcel) {
         for &key in &parcel.opened {
-            let opening =
-                key.from.port.map(|_| Box::new(HeldOpening { key, packets: Vec::new(), payloads: Vec::new() }));
-            self.conversations.push(Followed { opening, ..Followed::default() });
+            let opening = key.from.port.map(|_| {
+                Box::new(HeldOpening {
+                    key,
+                    packets: Vec::new(),
+                    payloads: Vec::new(),
+                })
+            });
+            self.conversations.push(Followed {
+                opening,
+                ..Followed::default()
+            });
         }
         let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
         // Another core wrote the payloads. Asking for all at once fetches them side by side.
-        let first_bytes =
-            parcel.packets.iter().filter_map(|routed| buffers[routed.buffer as usize].get(routed.payload_at as usize));
+        let first_bytes = parcel
+            .packets
+            .iter()
+            .filter_map(|routed| buffers[routed.buffer as usize].get(routed.payload_at as usize));
         std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
         for position in by_conversation(&parcel.packets) {
             let routed = &parcel.packets[position as usize];
@@ -205,26 +243,39 @@ impl<'a> Follower<'a> {
     #[cold]
     fn hold(&mut self, routed: &Routed, seen: &Seen) {
         let followed = &mut self.conversations[routed.conversation as usize];
-        let Some(opening) = &mut followed.opening else { return };
+        let Some(opening) = &mut followed.opening else {
+            return;
+        };
         if opening.packets.is_empty() {
             self.openings.push_back((routed.time, routed.conversation));
         }
-        opening.packets.push(Routed { payload_at: opening.payloads.len() as u32, ..*routed });
+        opening.packets.push(Routed {
+            payload_at: opening.payloads.len() as u32,
+            ..*routed
+        });
         opening.payloads.extend_from_slice(seen.payload);
         let is_in_time = routed.time - opening.packets[0].time <= OPENING_TIME;
         if is_in_time && opening.packets.len() < OPENING_PACKETS {
             return;
         }
         if is_in_time {
-            let datagrams = opening.packets.iter().filter(|routed| routed.packet().starts_datagram());
-            let packets: Vec<Seen> = datagrams.map(|routed| routed.seen(&opening.payloads)).collect();
+            let datagrams = opening
+                .packets
+                .iter()
+                .filter(|routed| routed.packet().starts_datagram());
+            let packets: Vec<Seen> = datagrams
+                .map(|routed| routed.seen(&opening.payloads))
+                .collect();
             let flow = Flow {
                 ends: [opening.key.from, opening.key.to],
                 transport: opening.key.transport,
                 packets: &packets,
                 vocabulary: &self.knowledge.vocabulary,
             };
-            self.names.extend(names::of_server(&flow).map(|(address, name)| (opening.packets[0].id, address, name)));
+            self.names.extend(
+                names::of_server(&flow)
+                    .map(|(address, name)| (opening.packets[0].id, address, name)),
+            );
             let decoder = transports::recognise(&flow, &self.knowledge.declarations);
             followed.judged(decoder, self.keeps_spans);
             self.lively.push(routed.conversation);
@@ -234,7 +285,10 @@ impl<'a> Follower<'a> {
 
     /// Frees memory sooner than the end would. It changes no result.
     fn tidy(&mut self, now: Nanos) {
-        while let Some((_, conversation)) = self.openings.pop_front_if(|(start, _)| now - *start > OPENING_TIME) {
+        while let Some((_, conversation)) = self
+            .openings
+            .pop_front_if(|(start, _)| now - *start > OPENING_TIME)
+        {
             let followed = &mut self.conversations[conversation as usize];
             if followed.opening.is_some() {
                 followed.release(&mut self.table);
@@ -245,7 +299,9 @@ impl<'a> Follower<'a> {
             self.tidied_at = now;
             self.lively.retain(|&conversation| {
                 let tracks = &mut self.conversations[conversation as usize].tracks;
-                let is_idle = tracks.iter().all(|track| track.last_time() < Some(now - IDLE_TIME));
+                let is_idle = tracks
+                    .iter()
+                    .all(|track| track.last_time() < Some(now - IDLE_TIME));
                 if is_idle {
                     tracks.iter_mut().for_each(Track::trim);
                 }

@@ -20,7 +20,9 @@ pub struct LinkTable {
 impl LinkTable {
     #[inline(always)]
     pub fn find_quickly(&self, key: LinkKey) -> Option<LinkId> {
-        let id = *self.latest.get(key.hash_with(&self.hasher) as usize % SLOTS)?;
+        let id = *self
+            .latest
+            .get(key.hash_with(&self.hasher) as usize % SLOTS)?;
         self.values[id.index()].is(&key).then_some(id)
     }
 
@@ -30,14 +32,21 @@ impl LinkTable {
     }
 
     pub fn find(&self, key: LinkKey) -> Option<LinkId> {
-        self.ids.find(key.hash_with(&self.hasher), |&id| self.values[id.index()] == key).copied()
+        self.ids
+            .find(key.hash_with(&self.hasher), |&id| {
+                self.values[id.index()] == key
+            })
+            .copied()
     }
 
     /// The link must be new.
     pub fn add(&mut self, key: LinkKey) -> LinkId {
         let id = LinkId::new(self.values.len());
         self.values.push(key);
-        self.ids.insert_unique(key.hash_with(&self.hasher), id, |&id| self.values[id.index()].hash_with(&self.hasher));
+        self.ids
+            .insert_unique(key.hash_with(&self.hasher), id, |&id| {
+                self.values[id.index()].hash_with(&self.hasher)
+            });
         id
     }
 }

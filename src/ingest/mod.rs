@@ -46,13 +46,18 @@ const QUEUE: usize = 8;
 /// One lesson can lead to another, as when copies hid a NAT, but never further.
 const MOST_LESSONS: usize = 2;
 
-pub fn load(sources: &[Source], options: &LoadOptions, progress: &Progress) -> Result<Capture, Error> {
+pub fn load(
+    sources: &[Source],
+    options: &LoadOptions,
+    progress: &Progress,
+) -> Result<Capture, Error> {
     let files = Files::open(sources, options.first_bytes, progress)?;
     let mut order = Order::AsRead;
     let mut hindsight = Hindsight::default();
     let mut lessons = 0;
     loop {
-        let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)? else {
+        let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)?
+        else {
             order = order.stricter(&files, progress)?;
             continue;
         };
@@ -106,12 +111,15 @@ fn pass<'a>(
             let (send, parcels) = mpsc::sync_channel(QUEUE);
             let mut follower = Follower::new(&options.knowledge, keeps_spans(files), table.clone());
             let thread = scope.spawn(move || {
-                parcels.into_iter().for_each(|parcel| follower.take(&parcel));
+                parcels
+                    .into_iter()
+                    .for_each(|parcel| follower.take(&parcel));
                 follower
             });
             (send, thread)
         };
-        let (to_followers, followers): (Vec<_>, Vec<_>) = (0..followers).map(start_follower).unzip();
+        let (to_followers, followers): (Vec<_>, Vec<_>) =
+            (0..followers).map(start_follower).unzip();
         let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
         let mut route = |batch: Batch| {
             let mut parcels = to_followers.iter().zip(router.take(&batch));
@@ -123,8 +131,11 @@ fn pass<'a>(
             order.feed(files, &report, &mut route)
         } else {
             let (send, batches) = mpsc::sync_channel(QUEUE);
-            let reader =
-                scope.spawn(move || order.feed(files, &report, &mut |batch| send.send(batch).map_err(|_| Cancelled)));
+            let reader = scope.spawn(move || {
+                order.feed(files, &report, &mut |batch| {
+                    send.send(batch).map_err(|_| Cancelled)
+                })
+            });
             batches.into_iter().try_for_each(route)?;
             join(reader)
         };
@@ -142,36 +153,67 @@ fn keeps_spans(files: &Files) -> bool {
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn name(sources: &[Source]) -> String {
     match sources {
         [] => String::new(),
         [only] => only.name(),
-        [first, rest @ ..] => format!("{} and {}", first.name(), show::counted(rest.len(), "more file")),
+        [first, rest @ ..] => format!(
+            "{} and {}",
+            first.name(),
+            show::counted(rest.len(), "more file")
+        ),
     }
 }
 
 fn add_facts(facts: Facts, capture: &mut Capture) {
-    let endpoint = |socket: &SocketAddr| Endpoint { address: socket.ip().into(), port: Some(socket.port()) };
-    let programs: foldhash::HashMap<_, _> =
-        facts.processes.iter().map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program)).collect();
+    let endpoint = |socket: &SocketAddr| Endpoint {
+        address: socket.ip().into(),
+        port: Some(socket.port()),
+    };
+    let programs: foldhash::HashMap<_, _> = facts
+        .processes
+        .iter()
+        .map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program))
+        .collect();
     if !programs.is_empty() {
         for link in &capture.links {
-            if let Some(program) = programs.get(&(link.from, link.to)).or_else(|| programs.get(&(link.to, link.from))) {
-                capture.processes.insert(link.conversation, show::inert(program));
+            if let Some(program) = programs
+                .get(&(link.from, link.to))
+                .or_else(|| programs.get(&(link.to, link.from)))
+            {
+                capture
+                    .processes
+                    .insert(link.conversation, show::inert(program));
             }
         }
     }
-    capture.format = if facts.files.is_empty() { "empty" } else { facts.format };
+    capture.format = if facts.files.is_empty() {
+        "empty"
+    } else {
+        facts.format
+    };
     capture.files = facts.files;
     capture.frames = facts.frames;
     capture.dropped_by_tool = facts.dropped_by_tool;
-    capture.comments = facts.comments.into_iter().map(|(number, text)| (number, show::inert(&text))).collect();
-    capture.host_names = facts.host_names.into_iter().map(|(ip, name)| (ip.into(), name)).collect();
+    capture.comments = facts
+        .comments
+        .into_iter()
+        .map(|(number, text)| (number, show::inert(&text)))
+        .collect();
+    capture.host_names = facts
+        .host_names
+        .into_iter()
+        .map(|(ip, name)| (ip.into(), name))
+        .collect();
 }
 
 fn too_varied() -> Error {
-    Error::Refused("the capture has too many different frame layouts, so it is probably damaged".to_owned())
+    Error::Refused(
+        "the capture has too many different frame layouts, so it is probably damaged".to_owned(),
+    )
 }

@@ -31,13 +31,17 @@ fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
     let cut = file.is_cut_short.then(|| {
 (NoteKind::Truncated, format!("{name} ends in the middle of a packet. All before it was read. Stop the capture tool before you copy its file."))
 });
-    [damage, corruption, cut].into_iter().flatten().map(|(kind, message)| Note { kind, message })
+    [damage, corruption, cut]
+        .into_iter()
+        .flatten()
+        .map(|(kind, message)| Note { kind, message })
 }
 
 pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
     let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
-    let mut note =
-        |applies: bool, kind: NoteKind, message: String| notes.extend(applies.then_some(Note { kind, message }));
+    let mut note = |applies: bool, kind: NoteKind, message: String| {
+        notes.extend(applies.then_some(Note { kind, message }))
+    };
     let packets = |how_many: u64| counted(how_many, "packet");
     note(
         facts.salvaged,
@@ -153,12 +157,18 @@ may be wrong, or it may be a trace of events and not of packets.",
     note(
         census.fragmented > 0,
         NoteKind::Fragments,
-        format!("Counted every piece of {} toward its link.", counted(census.fragmented, "fragmented datagram")),
+        format!(
+            "Counted every piece of {} toward its link.",
+            counted(census.fragmented, "fragmented datagram")
+        ),
     );
     note(
         census.tunnelled > 0,
         NoteKind::Tunnel,
-        format!("Opened the mirror tunnel around {}. The figures are for what it carried.", packets(census.tunnelled)),
+        format!(
+            "Opened the mirror tunnel around {}. The figures are for what it carried.",
+            packets(census.tunnelled)
+        ),
     );
     for (skip, &frames) in &census.skipped {
         let frames = counted(frames, "frame");
@@ -169,9 +179,13 @@ may be wrong, or it may be a trace of events and not of packets.",
                  outside monitor mode, or on a cable."
             ),
             Skip::Malformed => {
-                format!("Left out {frames} whose headers are damaged or cut off before the IP addresses.")
+                format!(
+                    "Left out {frames} whose headers are damaged or cut off before the IP addresses."
+                )
             }
-            Skip::UnknownLink(LinkType::UNKNOWN) => format!("Left out {frames}: damaged, or of an unknown medium."),
+            Skip::UnknownLink(LinkType::UNKNOWN) => {
+                format!("Left out {frames}: damaged, or of an unknown medium.")
+            }
             Skip::UnknownLink(LinkType(number)) => {
                 format!("Left out {frames} of link type {number}, which wiregrove does not decode.")
             }

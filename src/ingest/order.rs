@@ -41,7 +41,10 @@ impl Timing {
         if untimed == 0 && self.out_of_order == out_of_order && Clock::is_no_jump(longest_step) {
             self.clock.note_run(frames);
         } else {
-            frames.chunks(1).filter(|frame| frame[0].is_timed).for_each(|frame| self.clock.note_run(frame));
+            frames
+                .chunks(1)
+                .filter(|frame| frame[0].is_timed)
+                .for_each(|frame| self.clock.note_run(frame));
         }
     }
 }
@@ -69,24 +72,45 @@ type ReportShare<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 impl Order {
     /// The next slower way, which mends more.
     pub fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, Error> {
-        if matches!(self, Self::AsRead) { Ok(Self::Queued) } else { Self::sorted(files, progress) }
+        if matches!(self, Self::AsRead) {
+            Ok(Self::Queued)
+        } else {
+            Self::sorted(files, progress)
+        }
     }
 
     fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
         let (mut listed, mut timing) = (Vec::new(), Timing::default());
         let (store, facts) = files.read(&|_| progress.check(), &mut |batch| {
             timing.note(&batch.frames);
-            listed.extend(batch.frames.iter().map(|frame| list(frame, batch.bytes(frame))));
+            listed.extend(
+                batch
+                    .frames
+                    .iter()
+                    .map(|frame| list(frame, batch.bytes(frame))),
+            );
             Ok(())
         })?;
         timing.strays = timing.clock.mend(&mut listed);
         parts::check(&listed, &facts.files).map_err(Error::Refused)?;
         listed.par_sort_unstable_by_key(|listed| (listed.frame.time, listed.frame.number));
-        Ok(Self::Sorted(listed, Box::new(Feed { store, facts, timing })))
+        Ok(Self::Sorted(
+            listed,
+            Box::new(Feed {
+                store,
+                facts,
+                timing,
+            }),
+        ))
     }
 
     /// `None` if the file is too far from time order, and needs a [`Order::stricter`] way.
-    pub fn feed(&self, files: &Files, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
+    pub fn feed(
+        &self,
+        files: &Files,
+        report: ReportShare,
+        take: TakeBatch,
+    ) -> Result<Option<Feed>, Error> {
         match self {
             Self::AsRead => feed_as_read(files, false, report, take),
             Self::Queued => feed_as_read(files, true, report, take),
@@ -101,10 +125,19 @@ impl Order {
 fn list(frame: &Frame, bytes: &[u8]) -> Listed {
     let hasher = foldhash::fast::FixedState::with_seed(0);
     let mut frame = *frame;
-    let Ok(datagram) = headers::decode(frame.link_type, bytes, frame.wire_len as usize, false) else {
-        return Listed { frame, link: None, content: None };
+    let Ok(datagram) = headers::decode(frame.link_type, bytes, frame.wire_len as usize, false)
+    else {
+        return Listed {
+            frame,
+            link: None,
+            content: None,
+        };
     };
-    let key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
+    let key = LinkKey {
+        from: datagram.from,
+        to: datagram.to,
+        transport: datagram.transport,
+    };
     let identity = Identity::of(&frame, bytes, &datagram);
     frame.at = 0;
     let digest = |hash: u64| std::num::NonZeroU32::new(hash as u32 | 1);
@@ -115,19 +148,35 @@ fn list(frame: &Frame, bytes: &[u8]) -> Listed {
     }
 }
 
-fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: ReportShare, take: TakeBatch) -> Result<(), Cancelled> {
+fn feed_sorted(
+    listed: &[Listed],
+    store: &Arc<Store>,
+    report: ReportShare,
+    take: TakeBatch,
+) -> Result<(), Cancelled> {
     const BATCH: usize = 2048;
     /// In a shuffled file each frame costs a system call, so several batches are read side by side.
     const AT_ONCE: usize = 8;
     let read = |listed: &[Listed]| {
-        let stored = store.gather(listed.iter().map(|listed| (listed.frame.offset, listed.frame.stored_len)));
-        let frames = listed.iter().zip(&stored.ranges).map(|(listed, range)| Frame {
-            buffer: 0,
-            at: range.start as u32,
-            stored_len: range.len() as u32,
-            ..listed.frame
-        });
-        Batch { frames: frames.collect(), buffers: vec![Arc::new(stored.bytes)], store: store.clone() }
+        let stored = store.gather(
+            listed
+                .iter()
+                .map(|listed| (listed.frame.offset, listed.frame.stored_len)),
+        );
+        let frames = listed
+            .iter()
+            .zip(&stored.ranges)
+            .map(|(listed, range)| Frame {
+                buffer: 0,
+                at: range.start as u32,
+                stored_len: range.len() as u32,
+                ..listed.frame
+            });
+        Batch {
+            frames: frames.collect(),
+            buffers: vec![Arc::new(stored.bytes)],
+            store: store.clone(),
+        }
     };
     for (position, group) in listed.chunks(BATCH * AT_ONCE).enumerate() {
         report((position * BATCH * AT_ONCE) as f64 / listed.len() as f64)?;
@@ -137,8 +186,16 @@ fn feed_sorted(listed: &[Listed], store: &Arc<Store>, report: ReportShare, take:
     Ok(())
 }
 
-fn feed_as_read(files: &Files, holds_back: bool, report: ReportShare, take: TakeBatch) -> Result<Option<Feed>, Error> {
-    let mut queue = Reorderer { holds_back, ..Reorderer::default() };
+fn feed_as_read(
+    files: &Files,
+    holds_back: bool,
+    report: ReportShare,
+    take: TakeBatch,
+) -> Result<Option<Feed>, Error> {
+    let mut queue = Reorderer {
+        holds_back,
+        ..Reorderer::default()
+    };
     let mut timing = Timing::default();
     let mut is_too_late = false;
     let outcome = files.read(report, &mut |batch| {
@@ -160,7 +217,11 @@ fn feed_as_read(files: &Files, holds_back: bool, report: ReportShare, take: Take
         return Ok(None);
     }
     queue.held.into_iter().try_for_each(take)?;
-    Ok(Some(Feed { store, facts, timing }))
+    Ok(Some(Feed {
+        store,
+        facts,
+        timing,
+    }))
 }
 
 /// Holds the latest batches back, since a tool that reads several interfaces writes a little out of order.
@@ -186,17 +247,31 @@ impl Reorderer {
             self.held.push_back(batch);
             return true;
         }
-        let earliest = batch.frames.iter().map(|frame| frame.time).min().unwrap_or(0);
+        let earliest = batch
+            .frames
+            .iter()
+            .map(|frame| frame.time)
+            .min()
+            .unwrap_or(0);
         if earliest < self.passed {
             return false;
         }
         self.holds_back = true;
-        let unaffected = self.held.partition_point(|held| last_time(held) <= earliest);
+        let unaffected = self
+            .held
+            .partition_point(|held| last_time(held) <= earliest);
         let count = self.held.len() - unaffected + 1;
         let mut all = Batch::default();
-        self.held.drain(unaffected..).chain([batch]).for_each(|held| all.append(held));
+        self.held
+            .drain(unaffected..)
+            .chain([batch])
+            .for_each(|held| all.append(held));
         all.frames.sort_by_key(|frame| frame.time);
-        self.held.extend(all.frames.chunks(all.frames.len().div_ceil(count)).map(|frames| all.part(frames)));
+        self.held.extend(
+            all.frames
+                .chunks(all.frames.len().div_ceil(count))
+                .map(|frames| all.part(frames)),
+        );
         true
     }
 
@@ -205,6 +280,8 @@ impl Reorderer {
         if self.held.len() <= held {
             return None;
         }
-        self.held.pop_front().inspect(|batch| self.passed = last_time(batch))
+        self.held
+            .pop_front()
+            .inspect(|batch| self.passed = last_time(batch))
     }
 }

@@ -13,7 +13,8 @@ use super::cleaning::{Hindsight, Identity, Lessons};
 use super::follower::{Parcel, Routed};
 use super::link_table::LinkTable;
 use crate::capture::{
-    Capture, Conversation, ConversationId, Framing, Link, LinkId, LinkKey, Memo, PacketId, Pieces, Place, Places,
+    Capture, Conversation, ConversationId, Framing, Link, LinkId, LinkKey, Memo, PacketId, Pieces,
+    Place, Places,
 };
 use crate::formats::{Batch, Error, Frame, LinkType, MAX_PACKETS};
 use crate::headers::{self, Address, Datagram, Endpoint, Fragment, Skip, Tcp, Transport};
@@ -76,7 +77,11 @@ pub struct Router<'a> {
 }
 
 #[cold]
-fn add_framing(framings: &mut Vec<Framing>, ids: &mut HashMap<Framing, u32>, framing: Framing) -> u32 {
+fn add_framing(
+    framings: &mut Vec<Framing>,
+    ids: &mut HashMap<Framing, u32>,
+    framing: Framing,
+) -> u32 {
     *ids.entry(framing).or_insert_with(|| {
         framings.push(framing);
         framings.len() as u32 - 1
@@ -162,7 +167,12 @@ impl<'a> Router<'a> {
 
     #[inline(never)]
     fn route_odd(&mut self, frame: &Frame, bytes: &[u8]) {
-        match headers::decode(frame.link_type, bytes, frame.wire_len as usize, self.as_captured) {
+        match headers::decode(
+            frame.link_type,
+            bytes,
+            frame.wire_len as usize,
+            self.as_captured,
+        ) {
             Ok(datagram) => self.route_datagram(frame, bytes, datagram),
             Err(skip) => *self.census.skipped.entry(skip).or_default() += 1,
         }
@@ -172,15 +182,19 @@ impl<'a> Router<'a> {
     fn route_datagram(&mut self, frame: &Frame, bytes: &[u8], datagram: Datagram) {
         self.census.tunnelled += u64::from(datagram.was_tunnelled);
         if bytes.len() < datagram.ip_at + datagram.ip_len {
-            let has_ports =
-                matches!(datagram.transport, Transport::UDP | Transport::TCP) && datagram.fragment != Fragment::Later;
+            let has_ports = matches!(datagram.transport, Transport::UDP | Transport::TCP)
+                && datagram.fragment != Fragment::Later;
             self.census.cut += 1;
             self.census.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
             self.census.longest_cut = self.census.longest_cut.max(bytes.len());
         }
 
         let time = self.duration;
-        let mut key = LinkKey { from: datagram.from, to: datagram.to, transport: datagram.transport };
+        let mut key = LinkKey {
+            from: datagram.from,
+            to: datagram.to,
+            transport: datagram.transport,
+        };
         if datagram.fragment != Fragment::Whole && !self.as_captured {
             key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
         }
@@ -192,14 +206,17 @@ impl<'a> Router<'a> {
         if !self.as_captured {
             let identity = Identity::of(frame, bytes, &datagram);
             let tally = &mut self.links[link.index()].tally;
-            if self
-                .recent
-                .is_copy(tally, time, identity, || self.hindsight.repeats.get(&self.keys.values[link.index()]).copied())
-            {
+            if self.recent.is_copy(tally, time, identity, || {
+                self.hindsight
+                    .repeats
+                    .get(&self.keys.values[link.index()])
+                    .copied()
+            }) {
                 return self.census.duplicates += 1;
             }
             if tally.originals <= translation::OPENING {
-                self.twins.note(link, time, identity.content(), &self.keys.values);
+                self.twins
+                    .note(link, time, identity.content(), &self.keys.values);
             }
         }
         self.census.longest_gap = self.census.longest_gap.max(time - self.last_time);
@@ -223,34 +240,42 @@ impl<'a> Router<'a> {
         let (pieces, datagram_len) = match datagram.fragment {
             Fragment::Whole => (Pieces::empty(), payload_len),
             Fragment::First(len) => {
-                self.datagram_lens.push((PacketId::new(self.places.len()), len));
+                self.datagram_lens
+                    .push((PacketId::new(self.places.len()), len));
                 self.census.fragmented += u64::from(!self.as_captured);
                 (Pieces::FIRST_FRAGMENT, payload_len.max(len.into()))
             }
             Fragment::Later => (Pieces::LATER_FRAGMENT, payload_len),
         };
-        let place = Place { number: frame.number, offset: frame.offset + datagram.payload_at as u64 };
+        let place = Place {
+            number: frame.number,
+            offset: frame.offset + datagram.payload_at as u64,
+        };
         let (framing, id) = (self.framing_id(framing), self.places.push(place));
-        self.parcels[usize::from(state.follower)].packets.push(Routed {
-            time: self.duration,
-            id,
-            conversation: state.conversation,
-            side: state.side,
-            ip_len: datagram.ip_len as u32,
-            header_len,
-            datagram_len,
-            framing,
-            pieces,
-            tcp: datagram.tcp,
-            buffer: frame.buffer,
-            payload_at: frame.at + datagram.payload_at.min(stored_len) as u32,
-            stored_payload: (stored_len.saturating_sub(datagram.payload_at) as u32).min(payload_len),
-        });
+        self.parcels[usize::from(state.follower)]
+            .packets
+            .push(Routed {
+                time: self.duration,
+                id,
+                conversation: state.conversation,
+                side: state.side,
+                ip_len: datagram.ip_len as u32,
+                header_len,
+                datagram_len,
+                framing,
+                pieces,
+                tcp: datagram.tcp,
+                buffer: frame.buffer,
+                payload_at: frame.at + datagram.payload_at.min(stored_len) as u32,
+                stored_payload: (stored_len.saturating_sub(datagram.payload_at) as u32)
+                    .min(payload_len),
+            });
         if !self.as_captured && pieces.is_empty() {
             if datagram.max_segment > 0 {
                 self.note_handshake(link, datagram.max_segment);
             } else if datagram.ip_len as u32 > LEAST_SEGMENT
-                && let Some(segment_len) = self.segment_len(link, datagram.ip_len as u32, header_len.into())
+                && let Some(segment_len) =
+                    self.segment_len(link, datagram.ip_len as u32, header_len.into())
             {
                 self.split_last(place, segment_len, state.follower);
             }
@@ -258,7 +283,13 @@ impl<'a> Router<'a> {
     }
 
     #[cold]
-    fn place_fragment(&mut self, key: LinkKey, fragment: Fragment, ip_id: u16, number: u32) -> LinkKey {
+    fn place_fragment(
+        &mut self,
+        key: LinkKey,
+        fragment: Fragment,
+        ip_id: u16,
+        number: u32,
+    ) -> LinkKey {
         if fragment != Fragment::Later {
             self.fragments.first(key, ip_id, self.duration);
             return key;
@@ -270,13 +301,24 @@ impl<'a> Router<'a> {
     }
 
     fn reverse(&self, link: LinkId) -> Option<LinkId> {
-        self.keys.find(self.keys.values[link.index()].reversed()).filter(|&reverse| reverse != link)
+        self.keys
+            .find(self.keys.values[link.index()].reversed())
+            .filter(|&reverse| reverse != link)
     }
 
     /// `None` for a link that is a NAT's copy of another.
     #[cold]
-    fn find_or_open_link(&mut self, from: Endpoint, to: Endpoint, transport: Transport) -> Option<LinkId> {
-        let key = LinkKey { from, to, transport };
+    fn find_or_open_link(
+        &mut self,
+        from: Endpoint,
+        to: Endpoint,
+        transport: Transport,
+    ) -> Option<LinkId> {
+        let key = LinkKey {
+            from,
+            to,
+            transport,
+        };
         let link = self.keys.find(key).or_else(|| self.open_link(key))?;
         self.keys.remember(link);
         Some(link)
@@ -289,14 +331,24 @@ impl<'a> Router<'a> {
         }
         let link = self.keys.add(key);
         let state = match self.reverse(link) {
-            Some(first) => LinkState { side: 1, tally: Tally::default(), ..self.links[first.index()] },
+            Some(first) => LinkState {
+                side: 1,
+                tally: Tally::default(),
+                ..self.links[first.index()]
+            },
             None => {
                 let follower = self.conversations as usize % self.parcels.len();
                 self.parcels[follower].opened.push(key);
                 self.conversations += 1;
                 // Each follower counts its own conversations.
                 let conversation = (self.conversations - 1) / self.parcels.len() as u32;
-                LinkState { conversation, side: 0, follower: follower as u8, max_segment: 0, tally: Tally::default() }
+                LinkState {
+                    conversation,
+                    side: 0,
+                    follower: follower as u8,
+                    max_segment: 0,
+                    tally: Tally::default(),
+                }
             }
         };
         self.links.push(state);
@@ -307,17 +359,24 @@ impl<'a> Router<'a> {
     #[inline(always)]
     fn framing_id(&mut self, framing: Framing) -> u16 {
         let (framings, ids) = (&mut self.framings, &mut self.framing_ids);
-        self.known_framings.get(framing.key(), |key| add_framing(framings, ids, Framing::from_key(key))) as u16
+        self.known_framings.get(framing.key(), |key| {
+            add_framing(framings, ids, Framing::from_key(key))
+        }) as u16
     }
 
     #[cold]
     fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
         if u32::from(max_segment) > ETHERNET_MTU {
-            self.jumbo_senders.insert(self.keys.values[link.index()].from.address);
+            self.jumbo_senders
+                .insert(self.keys.values[link.index()].from.address);
         }
         for link in [Some(link), self.reverse(link)].into_iter().flatten() {
             let least = &mut self.links[link.index()].max_segment;
-            *least = if *least == 0 { max_segment } else { max_segment.min(*least) };
+            *least = if *least == 0 {
+                max_segment
+            } else {
+                max_segment.min(*least)
+            };
         }
     }
 
@@ -349,18 +408,24 @@ impl<'a> Router<'a> {
         /// A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
         const MOST_FOR_EACH_FRAME: usize = 48;
         const MOST_BESIDES: usize = 100_000;
-        let most = (self.recent.originals() as usize * MOST_FOR_EACH_FRAME + MOST_BESIDES).min(MAX_PACKETS as usize);
+        let most = (self.recent.originals() as usize * MOST_FOR_EACH_FRAME + MOST_BESIDES)
+            .min(MAX_PACKETS as usize);
         self.has_too_many_segments |= self.places.len() > most;
         if self.has_too_many_segments {
             return;
         }
-        let Some(whole) = self.parcels[usize::from(follower)].packets.pop() else { return };
+        let Some(whole) = self.parcels[usize::from(follower)].packets.pop() else {
+            return;
+        };
         let framing = self.framings[usize::from(whole.framing)];
         self.census.super_frames += 1;
         let payload_len = whole.datagram_len;
         for skipped in (0..payload_len.max(1)).step_by(segment_len as usize) {
             let len = (payload_len - skipped).min(segment_len);
-            let mut tcp = Tcp { sequence: whole.tcp.sequence.wrapping_add(skipped), ..whole.tcp };
+            let mut tcp = Tcp {
+                sequence: whole.tcp.sequence.wrapping_add(skipped),
+                ..whole.tcp
+            };
             if skipped + len < payload_len {
                 tcp.flags &= !(Tcp::FIN | Tcp::PSH);
             }
@@ -369,12 +434,19 @@ impl<'a> Router<'a> {
                 id: if skipped == 0 {
                     whole.id
                 } else {
-                    self.places.push(Place { offset: place.offset + u64::from(skipped), ..place })
+                    self.places.push(Place {
+                        offset: place.offset + u64::from(skipped),
+                        ..place
+                    })
                 },
                 ip_len: u32::from(whole.header_len) + len,
                 datagram_len: len,
                 framing: self.framing_id(Framing { cut_at, ..framing }),
-                pieces: if skipped == 0 { Pieces::FIRST_SEGMENT } else { Pieces::LATER_SEGMENT },
+                pieces: if skipped == 0 {
+                    Pieces::FIRST_SEGMENT
+                } else {
+                    Pieces::LATER_SEGMENT
+                },
                 tcp,
                 payload_at: whole.payload_at + skipped.min(whole.stored_payload),
                 stored_payload: whole.stored_payload.saturating_sub(skipped).min(len),
@@ -387,13 +459,26 @@ impl<'a> Router<'a> {
     fn lessons(&mut self) -> Lessons {
         let tally = |link: LinkId| &self.links[link.index()].tally;
         let mut repeats = HashMap::default();
-        for (link, key) in LinkId::counting().zip(&self.keys.values).filter(|&(link, _)| tally(link).has_repeats()) {
+        for (link, key) in LinkId::counting()
+            .zip(&self.keys.values)
+            .filter(|&(link, _)| tally(link).has_repeats())
+        {
             repeats.extend(
-                self.recent.correction(tally(link), self.reverse(link).map(tally)).map(|verdict| (*key, verdict)),
+                self.recent
+                    .correction(tally(link), self.reverse(link).map(tally))
+                    .map(|verdict| (*key, verdict)),
             );
         }
-        let translated = self.twins.copies(&self.keys.values, |link| tally(link).originals, |link| self.reverse(link));
-        let is_ordinary = |link: &LinkId| !self.jumbo_senders.contains(&self.keys.values[link.index()].from.address);
+        let translated = self.twins.copies(
+            &self.keys.values,
+            |link| tally(link).originals,
+            |link| self.reverse(link),
+        );
+        let is_ordinary = |link: &LinkId| {
+            !self
+                .jumbo_senders
+                .contains(&self.keys.values[link.index()].from.address)
+        };
         Lessons {
             oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
             news: Hindsight {
@@ -409,20 +494,35 @@ impl<'a> Router<'a> {
     pub fn finish(mut self, capture: &mut Capture) -> Result<(Census, Lessons), Error> {
         if self.has_too_many_segments || self.places.len() > MAX_PACKETS as usize {
             let count = show::count(self.places.len());
-            return Err(Error::Refused(format!("the capture's offload frames stand for more than {count} packets")));
+            return Err(Error::Refused(format!(
+                "the capture's offload frames stand for more than {count} packets"
+            )));
         }
         if self.framings.len() > usize::from(u16::MAX) {
             return Err(super::too_varied());
         }
         let lessons = self.lessons();
         capture.links.reserve_exact(self.links.len());
-        capture.conversations.reserve_exact(self.conversations as usize);
-        for ((key, state), link) in self.keys.values.iter().zip(&self.links).zip(LinkId::counting()) {
-            let conversation =
-                ConversationId(state.conversation * self.parcels.len() as u32 + u32::from(state.follower));
+        capture
+            .conversations
+            .reserve_exact(self.conversations as usize);
+        for ((key, state), link) in self
+            .keys
+            .values
+            .iter()
+            .zip(&self.links)
+            .zip(LinkId::counting())
+        {
+            let conversation = ConversationId(
+                state.conversation * self.parcels.len() as u32 + u32::from(state.follower),
+            );
             match capture.conversations.get_mut(conversation.index()) {
                 Some(known) => known.answer = Some(link),
-                None => capture.conversations.push(Conversation { first: link, answer: None, reading: None }),
+                None => capture.conversations.push(Conversation {
+                    first: link,
+                    answer: None,
+                    reading: None,
+                }),
             }
             capture.links.push(Link {
                 from: key.from,
@@ -435,7 +535,8 @@ impl<'a> Router<'a> {
         capture.epoch = self.epoch;
         capture.has_segments = self.census.super_frames > 0;
         capture.duration = self.duration;
-        capture.duplicates = self.census.duplicates + self.census.translated + self.census.radio_retries;
+        capture.duplicates =
+            self.census.duplicates + self.census.translated + self.census.radio_retries;
         capture.packet_count = self.places.len();
         capture.places = self.places;
         capture.framings = self.framings;

@@ -6,7 +6,9 @@ use std::net::IpAddr;
 use rayon::prelude::*;
 
 use super::follower::{Followed, Follower};
-use crate::capture::{Capture, Conversation, Evidence, OPENING_PACKETS, Packet, Track, TraitsTable};
+use crate::capture::{
+    Capture, Conversation, Evidence, OPENING_PACKETS, Packet, Track, TraitsTable,
+};
 use crate::formats::Error;
 use crate::progress::Progress;
 use crate::transports::{self, Decoder, names};
@@ -31,9 +33,15 @@ pub struct Unsettled {
 /// Moves the followers' packets and decoders into the capture, which has its links.
 pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettled, Error> {
     let mut table = followers[0].table.clone();
-    let mut names: Vec<_> = followers.iter().flat_map(|follower| follower.names.clone()).collect();
+    let mut names: Vec<_> = followers
+        .iter()
+        .flat_map(|follower| follower.names.clone())
+        .collect();
     names.sort_unstable();
-    let mut shares: Vec<_> = followers.into_iter().map(|follower| follower.conversations.into_iter()).collect();
+    let mut shares: Vec<_> = followers
+        .into_iter()
+        .map(|follower| follower.conversations.into_iter())
+        .collect();
     capture.tracks = vec![Track::default(); capture.links.len()];
     let mut was_judged = Vec::with_capacity(capture.conversations.len());
     for id in 0..capture.conversations.len() {
@@ -44,14 +52,22 @@ pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettl
         install(capture, id, followed, Evidence::Opening);
     }
     take_traits(capture, &table)?;
-    Ok(Unsettled { table, was_judged, names: names.into_iter().map(|(_, address, name)| (address, name)).collect() })
+    Ok(Unsettled {
+        table,
+        was_judged,
+        names: names
+            .into_iter()
+            .map(|(_, address, name)| (address, name))
+            .collect(),
+    })
 }
 
 fn install(capture: &mut Capture, id: usize, followed: Followed, evidence: Evidence) {
     let conversation = &mut capture.conversations[id];
     let ledger = followed.log.and_then(|log| log.into_ledger());
-    conversation.reading =
-        followed.decoder.map(|decoder| std::sync::Arc::new(crate::capture::Reading::new(decoder, evidence, ledger)));
+    conversation.reading = followed.decoder.map(|decoder| {
+        std::sync::Arc::new(crate::capture::Reading::new(decoder, evidence, ledger))
+    });
     for (link, track) in conversation.links().zip(followed.tracks) {
         capture.tracks[link.index()] = track;
     }
@@ -59,16 +75,30 @@ fn install(capture: &mut Capture, id: usize, followed: Followed, evidence: Evide
 
 fn take_traits(capture: &mut Capture, table: &TraitsTable) -> Result<(), Error> {
     capture.traits = table.all();
-    if table.has_overflowed() { Err(super::too_varied()) } else { Ok(()) }
+    if table.has_overflowed() {
+        Err(super::too_varied())
+    } else {
+        Ok(())
+    }
 }
 
 fn size(capture: &Capture, conversation: &Conversation) -> usize {
-    conversation.links().map(|link| capture.packets_of(link).len()).sum()
+    conversation
+        .links()
+        .map(|link| capture.packets_of(link).len())
+        .sum()
 }
 
 /// The `most` longest, and all that are not `short`.
-fn longest(capture: &Capture, ids: impl Iterator<Item = usize>, most: usize, short: usize) -> Vec<usize> {
-    let mut sized: Vec<(usize, usize)> = ids.map(|id| (size(capture, &capture.conversations[id]), id)).collect();
+fn longest(
+    capture: &Capture,
+    ids: impl Iterator<Item = usize>,
+    most: usize,
+    short: usize,
+) -> Vec<usize> {
+    let mut sized: Vec<(usize, usize)> = ids
+        .map(|id| (size(capture, &capture.conversations[id]), id))
+        .collect();
     if sized.len() > most {
         sized.select_nth_unstable_by_key(most, |&(size, id)| (std::cmp::Reverse(size), id));
     }
@@ -82,17 +112,30 @@ fn longest(capture: &Capture, ids: impl Iterator<Item = usize>, most: usize, sho
 
 impl Unsettled {
     /// `has_cut_packets`: an opening may be whole where later packets are not, which changes what can be counted.
-    pub fn settle(&mut self, capture: &mut Capture, has_cut_packets: bool, progress: &Progress) -> Result<(), Error> {
+    pub fn settle(
+        &mut self,
+        capture: &mut Capture,
+        has_cut_packets: bool,
+        progress: &Progress,
+    ) -> Result<(), Error> {
         let link = |id: usize| capture.link(capture.conversations[id].first);
-        let with_ports = || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
+        let with_ports =
+            || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
         let is_open = |id: usize| {
             let conversation = &capture.conversations[id];
             let is_dns = [link(id).from, link(id).to].iter().any(names::is_dns);
-            let may_change = has_cut_packets || conversation.decoder().is_none_or(|decoder| decoder.may_change());
+            let may_change = has_cut_packets
+                || conversation
+                    .decoder()
+                    .is_none_or(|decoder| decoder.may_change());
             is_dns || may_change && size(capture, conversation) > OPENING_PACKETS
         };
-        let mut chosen =
-            longest(capture, with_ports().filter(|&id| !self.was_judged[id]), MOST_UNJUDGED, SHORT_UNJUDGED);
+        let mut chosen = longest(
+            capture,
+            with_ports().filter(|&id| !self.was_judged[id]),
+            MOST_UNJUDGED,
+            SHORT_UNJUDGED,
+        );
         chosen.extend(longest(
             capture,
             with_ports().filter(|&id| self.was_judged[id] && is_open(id)),
@@ -109,14 +152,23 @@ impl Unsettled {
             let is_same = old.map(|it| (it.layers(), it.purpose(), it.is_encrypted()))
                 == new.map(|it| (it.layers(), it.purpose(), it.is_encrypted()));
             // A sample from mid-match may lack what the opening showed.
-            let knows_less = old.is_some_and(|old| old.purpose() == transports::Purpose::Game) && new.is_none();
+            let knows_less =
+                old.is_some_and(|old| old.purpose() == transports::Purpose::Game) && new.is_none();
             if knows_less {
                 return Ok((id, names, None));
             }
-            let must_follow = !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
-            Ok((id, names, must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table)))))
+            let must_follow =
+                !is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads);
+            Ok((
+                id,
+                names,
+                must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table))),
+            ))
         };
-        let judged: Vec<_> = chosen.par_iter().map_init(|| self.table.clone(), judge).collect::<Result<_, Error>>()?;
+        let judged: Vec<_> = chosen
+            .par_iter()
+            .map_init(|| self.table.clone(), judge)
+            .collect::<Result<_, Error>>()?;
         for (id, names, followed) in judged {
             self.names.extend(names);
             if let Some(followed) = followed {
@@ -138,7 +190,9 @@ fn follow_again(
 ) -> Followed {
     let mut followed = Followed::default();
     followed.judged(decoder, capture.keeps_spans);
-    capture.revisit(conversation, |packet, seen| followed.follow(packet, seen, table));
+    capture.revisit(conversation, |packet, seen| {
+        followed.follow(packet, seen, table)
+    });
     followed.finish(table);
     followed
 }
@@ -147,18 +201,25 @@ fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn 
     capture.with_flow(conversation, Evidence::Spread, |flow| {
         let mut names = dns_names(capture, conversation);
         names.extend(names::of_server(flow));
-        (transports::recognise(flow, &capture.knowledge.declarations), names)
+        (
+            transports::recognise(flow, &capture.knowledge.declarations),
+            names,
+        )
     })
 }
 
 fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
     const MAX_ANSWERS: usize = 5000;
-    let answering = conversation.links().filter(|&link| names::is_dns(&capture.link(link).from));
+    let answering = conversation
+        .links()
+        .filter(|&link| names::is_dns(&capture.link(link).from));
     let answers: Vec<Packet> = answering
         .flat_map(|link| capture.packets_of(link).iter())
         .filter(|packet| !packet.is_tcp())
         .take(MAX_ANSWERS)
         .collect();
     let payloads = capture.payloads(&answers);
-    (0..answers.len()).flat_map(|position| names::in_dns(payloads.get(position))).collect()
+    (0..answers.len())
+        .flat_map(|position| names::in_dns(payloads.get(position)))
+        .collect()
 }

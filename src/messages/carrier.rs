@@ -20,7 +20,12 @@ pub struct Piece {
 
 impl Piece {
     pub fn unit<'a>(&self, side: usize, payload: &'a [u8]) -> Unit<'a> {
-        Unit { side, channel: self.channel, bytes: within(payload, self.at..self.end), len: self.end - self.at }
+        Unit {
+            side,
+            channel: self.channel,
+            bytes: within(payload, self.at..self.end),
+            len: self.end - self.at,
+        }
     }
 }
 
@@ -54,7 +59,12 @@ const REMEMBERED: usize = 16;
 
 impl Carrier {
     pub fn new(engine: Box<dyn Engine>) -> Self {
-        Self { engine, parts: Vec::new(), pending: VecDeque::new(), joined: VecDeque::new() }
+        Self {
+            engine,
+            parts: Vec::new(),
+            pending: VecDeque::new(),
+            joined: VecDeque::new(),
+        }
     }
 
     pub fn layer(&self) -> Option<&'static str> {
@@ -64,7 +74,8 @@ impl Carrier {
     /// Whether the fragments of this unit are being joined, or were lately.
     pub fn knows(&self, side: usize, channel: u8, group: u64) -> bool {
         let key = (side, channel, group);
-        self.pending.iter().any(|pending| pending.key == key) || self.joined.iter().any(|joined| joined.0 == key)
+        self.pending.iter().any(|pending| pending.key == key)
+            || self.joined.iter().any(|joined| joined.0 == key)
     }
 
     #[inline]
@@ -78,12 +89,20 @@ impl Carrier {
         self.split(&unit, ledger);
         for part in &self.parts {
             let is_all = part.end - part.start == unit.len;
-            let start = if is_all { piece.header_at } else { piece.at + part.start };
+            let start = if is_all {
+                piece.header_at
+            } else {
+                piece.at + part.start
+            };
             let bits = start as u32 * 8..(piece.at + part.end) as u32 * 8;
             let is_unchanged = !piece.is_resend
                 && part.end <= unit.bytes.len()
                 && ledger.repeats(part.kind, &unit.bytes[part.body..part.end]);
-            let message_bits = if piece.is_resend { 0 } else { bits.len() as u32 };
+            let message_bits = if piece.is_resend {
+                0
+            } else {
+                bits.len() as u32
+            };
             ledger.message(Span {
                 kind: part.kind,
                 bits,
@@ -96,27 +115,56 @@ impl Carrier {
         }
     }
 
-    pub fn fragment(&mut self, side: usize, payload: &[u8], piece: Piece, fragment: Fragment, ledger: &mut Ledger) {
+    pub fn fragment(
+        &mut self,
+        side: usize,
+        payload: &[u8],
+        piece: Piece,
+        fragment: Fragment,
+        ledger: &mut Ledger,
+    ) {
         let claimed = ledger.claim(piece.header_at..piece.end);
         let header_len = (piece.at - piece.header_at) as u32;
-        let origin = Origin { at: claimed.at + header_len, len: claimed.len - header_len, header_len, ..claimed };
+        let origin = Origin {
+            at: claimed.at + header_len,
+            len: claimed.len - header_len,
+            header_len,
+            ..claimed
+        };
         let key = (side, piece.channel, fragment.group);
         if let Some(&(_, kind)) = self.joined.iter().find(|joined| joined.0 == key) {
             return ledger.charge_earlier(kind, origin);
         }
-        let position = self.pending.iter().position(|pending| pending.key == key).unwrap_or_else(|| {
-            self.pending.truncate(REMEMBERED - 1);
-            self.pending.push_front(Pending { key, count: 0, pieces: Vec::new(), resent: Vec::new() });
-            0
-        });
+        let position = self
+            .pending
+            .iter()
+            .position(|pending| pending.key == key)
+            .unwrap_or_else(|| {
+                self.pending.truncate(REMEMBERED - 1);
+                self.pending.push_front(Pending {
+                    key,
+                    count: 0,
+                    pieces: Vec::new(),
+                    resent: Vec::new(),
+                });
+                0
+            });
         let pending = &mut self.pending[position];
         pending.count = pending.count.max(fragment.count);
-        match pending.pieces.binary_search_by_key(&fragment.index, |piece| piece.0) {
+        match pending
+            .pieces
+            .binary_search_by_key(&fragment.index, |piece| piece.0)
+        {
             Ok(_) => pending.resent.push(origin),
             Err(_) if pending.pieces.len() * origin.len as usize > Joined::MOST_BYTES => {}
-            Err(place) => {
-                pending.pieces.insert(place, (fragment.index, within(payload, piece.at..piece.end).to_vec(), origin))
-            }
+            Err(place) => pending.pieces.insert(
+                place,
+                (
+                    fragment.index,
+                    within(payload, piece.at..piece.end).to_vec(),
+                    origin,
+                ),
+            ),
         }
         if pending.pieces.len() as u32 >= pending.count
             && let Some(pending) = self.pending.remove(position)
@@ -137,18 +185,47 @@ impl Carrier {
         }
         let (side, channel, _) = pending.key;
         let len = joined.bytes().len();
-        self.split(&Unit { side, channel, bytes: &joined.bytes()[..stored.unwrap_or(len)], len }, ledger);
+        self.split(
+            &Unit {
+                side,
+                channel,
+                bytes: &joined.bytes()[..stored.unwrap_or(len)],
+                len,
+            },
+            ledger,
+        );
         joined.charge_parts(&self.parts, len, is_reliable, ledger);
-        let largest =
-            self.parts.iter().max_by_key(|part| part.end - part.start).map_or(Kind::UNKNOWN, |part| part.kind);
-        pending.resent.into_iter().for_each(|origin| ledger.charge_earlier(largest, origin));
+        let largest = self
+            .parts
+            .iter()
+            .max_by_key(|part| part.end - part.start)
+            .map_or(Kind::UNKNOWN, |part| part.kind);
+        pending
+            .resent
+            .into_iter()
+            .for_each(|origin| ledger.charge_earlier(largest, origin));
         self.joined.truncate(REMEMBERED - 1);
         self.joined.push_front((pending.key, largest));
     }
 
     /// The first `len` bytes of a stream, which are one unit.
-    pub fn streamed(&mut self, side: usize, stream: &mut Joined, len: usize, is_reliable: bool, ledger: &mut Ledger) {
-        self.split(&Unit { side, channel: 0, bytes: &stream.bytes()[..len], len }, ledger);
+    pub fn streamed(
+        &mut self,
+        side: usize,
+        stream: &mut Joined,
+        len: usize,
+        is_reliable: bool,
+        ledger: &mut Ledger,
+    ) {
+        self.split(
+            &Unit {
+                side,
+                channel: 0,
+                bytes: &stream.bytes()[..len],
+                len,
+            },
+            ledger,
+        );
         stream.charge_parts(&self.parts, len, is_reliable, ledger);
     }
 
@@ -158,8 +235,17 @@ impl Carrier {
         let header_len = len.saturating_sub(unit.len);
         let scaled = |at: usize| header_len + at * (len - header_len) / unit.len.max(1);
         for part in &mut self.parts {
-            let start = if part.start == 0 { 0 } else { scaled(part.start) };
-            *part = Part { kind: part.kind, start, body: scaled(part.body), end: scaled(part.end) };
+            let start = if part.start == 0 {
+                0
+            } else {
+                scaled(part.start)
+            };
+            *part = Part {
+                kind: part.kind,
+                start,
+                body: scaled(part.body),
+                end: scaled(part.end),
+            };
         }
         stream.charge_parts(&self.parts, len, true, ledger);
     }

@@ -10,7 +10,15 @@ use crate::units::show;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Kind(pub u16);
 
-const REST: [&str; 7] = ["(unknown)", "(headers)", "(acks)", "(upkeep)", "(padding)", "(voice)", "(resent)"];
+const REST: [&str; 7] = [
+    "(unknown)",
+    "(headers)",
+    "(acks)",
+    "(upkeep)",
+    "(padding)",
+    "(voice)",
+    "(resent)",
+];
 
 impl Kind {
     pub const UNKNOWN: Self = Self(0);
@@ -50,14 +58,20 @@ const LONGEST_NAME: usize = 120;
 
 fn tidy(name: &str) -> String {
     // Brackets at the start are kept for the rows that are no messages.
-    show::inert(name.trim_start_matches('(')).chars().take(LONGEST_NAME).collect()
+    show::inert(name.trim_start_matches('('))
+        .chars()
+        .take(LONGEST_NAME)
+        .collect()
 }
 
 impl Kinds {
     /// `name` is called only the first time that `key` is seen.
     #[inline]
     pub fn get(&mut self, key: impl Hash, name: impl FnOnce() -> String) -> Kind {
-        self.entry(key, || Entry { name: tidy(&name()), otherwise: None })
+        self.entry(key, || Entry {
+            name: tidy(&name()),
+            otherwise: None,
+        })
     }
 
     pub fn named(&mut self, name: &str) -> Kind {
@@ -70,7 +84,10 @@ impl Kinds {
     pub fn guess(&mut self, key: impl Hash, names: impl FnOnce() -> (String, String)) -> Kind {
         self.entry(key, || {
             let (name, otherwise) = names();
-            Entry { name: tidy(&name), otherwise: Some(otherwise) }
+            Entry {
+                name: tidy(&name),
+                otherwise: Some(otherwise),
+            }
         })
     }
 
@@ -80,7 +97,9 @@ impl Kinds {
         if let Some(&kind) = self.by_key.get(&key) {
             return kind;
         }
-        let Ok(kind) = u16::try_from(REST.len() + self.entries.len()).map(Kind) else { return Kind::UNKNOWN };
+        let Ok(kind) = u16::try_from(REST.len() + self.entries.len()).map(Kind) else {
+            return Kind::UNKNOWN;
+        };
         self.entries.push(entry());
         self.by_key.insert(key, kind);
         kind
@@ -94,11 +113,15 @@ impl Kinds {
     }
 
     pub fn name(&self, kind: Kind) -> &str {
-        REST.get(kind.index()).copied().unwrap_or_else(|| &self.entries[kind.index() - REST.len()].name)
+        REST.get(kind.index())
+            .copied()
+            .unwrap_or_else(|| &self.entries[kind.index() - REST.len()].name)
     }
 
     pub fn messages(&self) -> impl Iterator<Item = (Kind, &str)> {
-        (REST.len() as u16..=u16::MAX).map(Kind).zip(self.entries.iter().map(|entry| entry.name.as_str()))
+        (REST.len() as u16..=u16::MAX)
+            .map(Kind)
+            .zip(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
     /// Now that all is seen, gives up the guesses that did not hold. `count` is of a kind's messages.
@@ -118,9 +141,14 @@ impl Kinds {
             }
         }
         for (position, entry) in self.entries.iter_mut().enumerate() {
-            let Some(otherwise) = entry.otherwise.take() else { continue };
+            let Some(otherwise) = entry.otherwise.take() else {
+                continue;
+            };
             let (kinds, messages) = groups[&otherwise];
-            if kinds > MOST_TYPES || messages < kinds as u64 * LEAST_MEAN_COUNT || count_at(position) < LEAST_COUNT {
+            if kinds > MOST_TYPES
+                || messages < kinds as u64 * LEAST_MEAN_COUNT
+                || count_at(position) < LEAST_COUNT
+            {
                 entry.name = otherwise.trim_end().to_owned();
             }
         }

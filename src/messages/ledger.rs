@@ -64,7 +64,11 @@ impl Tally {
 
     /// Only its bytes and packets.
     pub fn without_messages(self) -> Self {
-        Self { bits: self.bits, packets: self.packets, ..Self::default() }
+        Self {
+            bits: self.bits,
+            packets: self.packets,
+            ..Self::default()
+        }
     }
 
     pub fn bytes(&self) -> f64 {
@@ -89,7 +93,10 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn keeping_spans(keeps: bool) -> Self {
-        Self { spans: keeps.then(Default::default), ..Self::default() }
+        Self {
+            spans: keeps.then(Default::default),
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -105,7 +112,12 @@ impl Ledger {
     pub fn end(&mut self, stored_len: usize) {
         let unclaimed = (stored_len * 8).saturating_sub(self.claimed_bits) as u32;
         if unclaimed > 0 {
-            self.record(Span { packet: self.packet, kind: Kind::HEADERS, bits: 0..unclaimed, ..Span::default() });
+            self.record(Span {
+                packet: self.packet,
+                kind: Kind::HEADERS,
+                bits: 0..unclaimed,
+                ..Span::default()
+            });
         }
     }
 
@@ -113,7 +125,12 @@ impl Ledger {
     #[inline]
     pub fn claim(&mut self, bytes: Range<usize>) -> Origin {
         self.claimed_bits += bytes.len() * 8;
-        Origin { packet: self.packet, at: (self.offset + bytes.start) as u32, len: bytes.len() as u32, header_len: 0 }
+        Origin {
+            packet: self.packet,
+            at: (self.offset + bytes.start) as u32,
+            len: bytes.len() as u32,
+            header_len: 0,
+        }
     }
 
     /// Bytes of this packet that are no message.
@@ -127,7 +144,13 @@ impl Ledger {
     pub fn charge_earlier(&mut self, kind: Kind, origin: Origin) {
         let bits = (origin.at - origin.header_len) * 8..(origin.at + origin.len) * 8;
         if !bits.is_empty() {
-            self.record(Span { packet: origin.packet, kind, bits, body_bit: origin.at * 8, ..Span::default() });
+            self.record(Span {
+                packet: origin.packet,
+                kind,
+                bits,
+                body_bit: origin.at * 8,
+                ..Span::default()
+            });
         }
     }
 
@@ -187,6 +210,8 @@ impl Ledger {
     }
 
     pub fn has_messages(&self) -> bool {
-        self.tallies.iter().any(|tallies| Kind(tallies.len().saturating_sub(1) as u16).is_message())
+        self.tallies
+            .iter()
+            .any(|tallies| Kind(tallies.len().saturating_sub(1) as u16).is_message())
     }
 }

@@ -53,9 +53,17 @@ impl Joined {
             && let Some(origin) = self.origins.front_mut()
         {
             let used = origin.len.min(left);
-            each(Origin { len: used, ..*origin });
+            each(Origin {
+                len: used,
+                ..*origin
+            });
             left -= used;
-            *origin = Origin { at: origin.at + used, len: origin.len - used, header_len: 0, ..*origin };
+            *origin = Origin {
+                at: origin.at + used,
+                len: origin.len - used,
+                header_len: 0,
+                ..*origin
+            };
             if origin.len == 0 {
                 self.origins.pop_front();
             }
@@ -67,13 +75,22 @@ impl Joined {
     }
 
     /// Takes the first `len` bytes, in which `parts` lie in order. What lies between them is headers.
-    pub fn charge_parts(&mut self, parts: &[Part], len: usize, is_reliable: bool, ledger: &mut Ledger) {
+    pub fn charge_parts(
+        &mut self,
+        parts: &[Part],
+        len: usize,
+        is_reliable: bool,
+        ledger: &mut Ledger,
+    ) {
         let mut at = 0;
         for part in parts {
             self.charge(Kind::HEADERS, part.start - at, ledger);
             let is_unchanged = ledger.repeats(
                 part.kind,
-                crate::units::bytes::within(self.bytes(), part.body - part.start..part.end - part.start),
+                crate::units::bytes::within(
+                    self.bytes(),
+                    part.body - part.start..part.end - part.start,
+                ),
             );
             let mut message_bits = (part.end - part.start) as u32 * 8;
             let mut header_left = (part.body - part.start) as u32;
@@ -124,11 +141,16 @@ impl InOrder {
             self.release(true, &mut deliver);
             return old;
         }
-        if self.early.iter().any(|early| (early.0, early.1) == (position, step)) {
+        if self
+            .early
+            .iter()
+            .any(|early| (early.0, early.1) == (position, step))
+        {
             return Some(origin);
         }
         self.early.push((position, step, bytes.to_vec(), origin));
-        self.early.sort_by_key(|early| std::cmp::Reverse(early.0.wrapping_sub(next)));
+        self.early
+            .sort_by_key(|early| std::cmp::Reverse(early.0.wrapping_sub(next)));
         if self.early.len() > Self::MOST_EARLY {
             self.next = self.early.last().map(|early| early.0);
             self.release(false, &mut deliver);
@@ -138,8 +160,9 @@ impl InOrder {
 
     fn release(&mut self, mut follows: bool, deliver: &mut impl FnMut(&[u8], Origin, bool)) {
         while let next = self.next.unwrap_or(0)
-            && let Some((position, step, bytes, origin)) =
-                self.early.pop_if(|early| early.0.wrapping_sub(next) as i32 <= 0)
+            && let Some((position, step, bytes, origin)) = self
+                .early
+                .pop_if(|early| early.0.wrapping_sub(next) as i32 <= 0)
         {
             self.deliver(position, step, &bytes, origin, follows, deliver);
             follows = true;
@@ -163,9 +186,16 @@ impl InOrder {
         let seen = seen.min(origin.len);
         deliver(
             bytes.get(seen as usize..).unwrap_or_default(),
-            Origin { at: origin.at + seen, len: origin.len - seen, ..origin },
+            Origin {
+                at: origin.at + seen,
+                len: origin.len - seen,
+                ..origin
+            },
             follows,
         );
-        (seen > 0).then_some(Origin { len: seen, ..origin })
+        (seen > 0).then_some(Origin {
+            len: seen,
+            ..origin
+        })
     }
 }

@@ -52,7 +52,10 @@ impl Budget {
     /// For a client among so many players.
     pub fn client(&self, players: u32) -> [Option<f64>; 2] {
         let share = |link: Option<f64>| Some(per_client(link?, self.reserve?, players));
-        [share(self.server_down).or(self.player_up), share(self.server_up).or(self.player_down)]
+        [
+            share(self.server_down).or(self.player_up),
+            share(self.server_up).or(self.player_down),
+        ]
     }
 
     /// The budgets of the game's hosts, by [`Direction`].
@@ -77,7 +80,10 @@ impl Budget {
                 _ => self.server(),
             };
             let own = || game.corrections.about(host.end);
-            [own().find_map(|it| it.up).or(by_role[0]), own().find_map(|it| it.down).or(by_role[1])]
+            [
+                own().find_map(|it| it.up).or(by_role[0]),
+                own().find_map(|it| it.down).or(by_role[1]),
+            ]
         };
         game.cast().map(allot).collect()
     }
@@ -92,17 +98,33 @@ pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
         .map(|link| game.route(link))
         .filter(|route| game.host(route.to).role.is_player())
     {
-        stays.entry((route.from, route.to)).and_modify(|stay| *stay = stay.union(route.play)).or_insert(route.play);
+        stays
+            .entry((route.from, route.to))
+            .and_modify(|stay| *stay = stay.union(route.play))
+            .or_insert(route.play);
     }
     let mut changes: Vec<_> = stays
         .iter()
-        .flat_map(|(&(host, _), stay)| [(host, stay.start, 1), (host, stay.end.max(stay.start + SECOND), -1)])
+        .flat_map(|(&(host, _), stay)| {
+            [
+                (host, stay.start, 1),
+                (host, stay.end.max(stay.start + SECOND), -1),
+            ]
+        })
         .collect();
     changes.sort_unstable();
     let most = |changes: &[(HostId, i64, i32)]| {
-        changes.iter().fold((0, 0), |(now, most), change| (now + change.2, most.max(now + change.2))).1
+        changes
+            .iter()
+            .fold((0, 0), |(now, most), change| {
+                (now + change.2, most.max(now + change.2))
+            })
+            .1
     };
-    changes.chunk_by(|a, b| a.0 == b.0).map(|changes| (changes[0].0, most(changes) as u32)).collect()
+    changes
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|changes| (changes[0].0, most(changes) as u32))
+        .collect()
 }
 
 /// NetGrove's worksheet. The host is one of the players.
@@ -143,7 +165,10 @@ const POPULATION_2007: [(f64, [f64; 2]); 15] = [
 pub fn population_above(kbit_s: f64, direction: Direction) -> Option<f64> {
     let rows = POPULATION_2007.map(|(percent, rates)| (rates[direction as usize], percent));
     let above = rows.iter().position(|&(rate, _)| rate >= kbit_s)?;
-    let (low, high) = (above.checked_sub(1).map_or((0.0, 0.0), |below| rows[below]), rows[above]);
+    let (low, high) = (
+        above.checked_sub(1).map_or((0.0, 0.0), |below| rows[below]),
+        rows[above],
+    );
     Some(1.0 - (low.1 + (high.1 - low.1) * (kbit_s - low.0) / (high.0 - low.0)) / 100.0)
 }
 
@@ -158,8 +183,14 @@ mod tests {
                 .map(|players| format!("{:.2}", per_client(link, 30.0, players)))
                 .join(" ")
         };
-        assert_eq!(row(175.0), "145.00 48.33 20.71 13.18 9.67 7.63 6.30 5.37 4.68 2.30");
-        assert_eq!(row(226.0), "196.00 65.33 28.00 17.82 13.07 10.32 8.52 7.26 6.32 3.11");
+        assert_eq!(
+            row(175.0),
+            "145.00 48.33 20.71 13.18 9.67 7.63 6.30 5.37 4.68 2.30"
+        );
+        assert_eq!(
+            row(226.0),
+            "196.00 65.33 28.00 17.82 13.07 10.32 8.52 7.26 6.32 3.11"
+        );
     }
 
     #[test]

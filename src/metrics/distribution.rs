@@ -17,10 +17,15 @@ pub struct Distribution {
 impl FromIterator<u64> for Distribution {
     fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
         let mut counts: foldhash::HashMap<u64, u64> = Default::default();
-        values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
+        values
+            .into_iter()
+            .for_each(|value| *counts.entry(value).or_default() += 1);
         let mut counts: Vec<(u64, u64)> = counts.into_iter().collect();
         counts.sort_unstable();
-        Self { total: counts.iter().map(|(_, count)| count).sum(), counts }
+        Self {
+            total: counts.iter().map(|(_, count)| count).sum(),
+            counts,
+        }
     }
 }
 
@@ -34,14 +39,21 @@ impl Distribution {
     }
 
     pub fn quantile(&self, fraction: f64) -> Option<u64> {
-        self.cumulative().find(|&(_, share)| share >= fraction).map(|(value, _)| value)
+        self.cumulative()
+            .find(|&(_, share)| share >= fraction)
+            .map(|(value, _)| value)
     }
 
     /// The share of all in each bin of this width, by the bin's start.
     pub fn histogram(&self, width: u64) -> Vec<(u64, f64)> {
         let bins = self.counts.chunk_by(|a, b| a.0 / width == b.0 / width);
-        bins.map(|bin| (bin[0].0 / width * width, bin.iter().map(|it| it.1).sum::<u64>() as f64 / self.total as f64))
-            .collect()
+        bins.map(|bin| {
+            (
+                bin[0].0 / width * width,
+                bin.iter().map(|it| it.1).sum::<u64>() as f64 / self.total as f64,
+            )
+        })
+        .collect()
     }
 
     /// The Kolmogorov-Smirnov distance: the widest gap between the two cumulative curves.
@@ -52,7 +64,12 @@ impl Distribution {
                 *steps.entry(value).or_default() += sign * count as f64 / distribution.total as f64;
             }
         }
-        steps.values().fold((0.0_f64, 0.0_f64), |(gap, widest), step| (gap + step, widest.max((gap + step).abs()))).1
+        steps
+            .values()
+            .fold((0.0_f64, 0.0_f64), |(gap, widest), step| {
+                (gap + step, widest.max((gap + step).abs()))
+            })
+            .1
     }
 }
 
@@ -75,19 +92,32 @@ impl Shape {
     pub fn measure(scope: Scope, links: &[LinkId]) -> Self {
         let capture = scope.capture;
         let shown = |&link: &LinkId| {
-            capture.packets_of(link).within(scope.range).iter().filter(|packet| scope.shows(packet.id))
+            capture
+                .packets_of(link)
+                .within(scope.range)
+                .iter()
+                .filter(|packet| scope.shows(packet.id))
         };
         let (mut headers, mut bytes) = (0, 0);
         let sizes = (links.iter().flat_map(shown))
             .inspect(|packet| {
-                (headers, bytes) = (headers + u64::from(packet.header_len()), bytes + u64::from(packet.ip_len()))
+                (headers, bytes) = (
+                    headers + u64::from(packet.header_len()),
+                    bytes + u64::from(packet.ip_len()),
+                )
             })
             .map(|packet| packet.payload_len().into())
             .collect();
-        let gaps = links
-            .iter()
-            .map(shown)
-            .flat_map(|packets| packets.clone().zip(packets.skip(1)).map(|(a, b)| rounded_gap(b.time - a.time)));
-        Self { sizes, gaps: gaps.collect(), header_share: headers as f64 / bytes as f64 }
+        let gaps = links.iter().map(shown).flat_map(|packets| {
+            packets
+                .clone()
+                .zip(packets.skip(1))
+                .map(|(a, b)| rounded_gap(b.time - a.time))
+        });
+        Self {
+            sizes,
+            gaps: gaps.collect(),
+            header_share: headers as f64 / bytes as f64,
+        }
     }
 }

@@ -27,7 +27,15 @@ impl Healths {
             let links = [Some(conversation.first), conversation.answer];
             let measure = |side: usize| {
                 links[side]
-                    .map(|link| Health::measure(capture, link, game.route(link), packets[side], packets[1 - side]))
+                    .map(|link| {
+                        Health::measure(
+                            capture,
+                            link,
+                            game.route(link),
+                            packets[side],
+                            packets[1 - side],
+                        )
+                    })
                     .unwrap_or_default()
             };
             let (mut there, mut back) = rayon::join(|| measure(0), || measure(1));
@@ -35,28 +43,50 @@ impl Healths {
             back.forget_unseen_loss(&there);
             Some(conversation.links().zip([there, back]))
         };
-        let mut links: Vec<_> =
-            capture.conversations.par_iter().filter(is_telling).filter_map(measure).flatten_iter().collect();
+        let mut links: Vec<_> = capture
+            .conversations
+            .par_iter()
+            .filter(is_telling)
+            .filter_map(measure)
+            .flatten_iter()
+            .collect();
         links.sort_unstable_by_key(|(link, _)| *link);
-        let mut healths = Self { links, ..Self::default() };
+        let mut healths = Self {
+            links,
+            ..Self::default()
+        };
 
         // Each player's busiest conversation comes last, and stands.
-        let mut game_links: Vec<LinkId> = game.game_links().filter(|&link| rates.link(link).packets > 0).collect();
+        let mut game_links: Vec<LinkId> = game
+            .game_links()
+            .filter(|&link| rates.link(link).packets > 0)
+            .collect();
         game_links.sort_by_key(|&link| rates.link(link).packets);
         let none = Health::default();
         for link in game_links {
-            let back = capture.reverse(link).and_then(|back| healths.of(back)).unwrap_or(&none);
-            let Some(whole) = healths.of(link).and_then(|there| there.whole_rtt_ms(back)) else { continue };
+            let back = capture
+                .reverse(link)
+                .and_then(|back| healths.of(back))
+                .unwrap_or(&none);
+            let Some(whole) = healths.of(link).and_then(|there| there.whole_rtt_ms(back)) else {
+                continue;
+            };
             let players = [game.route(link).from, game.route(link).to]
                 .into_iter()
                 .filter(|&host| game.host(host).role.is_player());
-            healths.round_trips_ms.extend(players.map(|host| (host, whole)));
+            healths
+                .round_trips_ms
+                .extend(players.map(|host| (host, whole)));
         }
         healths
     }
 
     /// What each side's health is of, or `None` if the scope holds nothing of the conversation.
-    pub fn packets<'a>(scope: Scope<'a>, rates: &Rates, conversation: &Conversation) -> Option<[Packets<'a>; 2]> {
+    pub fn packets<'a>(
+        scope: Scope<'a>,
+        rates: &Rates,
+        conversation: &Conversation,
+    ) -> Option<[Packets<'a>; 2]> {
         let shown = conversation
             .links()
             .map(|link| rates.link(link).span)
@@ -64,14 +94,24 @@ impl Healths {
             .filter(|span| !span.is_empty())?;
         // A filter may hide one direction, whose acknowledgements still time the other.
         let in_scope = |link: LinkId| {
-            let span = if rates.link(link).packets > 0 { rates.link(link).span } else { shown };
+            let span = if rates.link(link).packets > 0 {
+                rates.link(link).span
+            } else {
+                shown
+            };
             scope.capture.packets_of(link).within(span)
         };
-        Some([in_scope(conversation.first), conversation.answer.map(in_scope).unwrap_or_default()])
+        Some([
+            in_scope(conversation.first),
+            conversation.answer.map(in_scope).unwrap_or_default(),
+        ])
     }
 
     pub fn of(&self, link: LinkId) -> Option<&Health> {
-        self.links.binary_search_by_key(&link, |(link, _)| *link).ok().map(|at| &self.links[at].1)
+        self.links
+            .binary_search_by_key(&link, |(link, _)| *link)
+            .ok()
+            .map(|at| &self.links[at].1)
     }
 
     pub fn round_trip_ms(&self, player: HostId) -> Option<f64> {
@@ -100,11 +140,23 @@ pub struct Health {
 
 impl Health {
     /// `answers` are the packets of the other direction, which carry the acknowledgements.
-    fn measure(capture: &Capture, link: LinkId, route: &Route, packets: Packets, answers: Packets) -> Self {
+    fn measure(
+        capture: &Capture,
+        link: LinkId,
+        route: &Route,
+        packets: Packets,
+        answers: Packets,
+    ) -> Self {
         let is_ticking = route.class.is_judged() && capture.epoch.is_some();
-        let mut health =
-            Self { tick: is_ticking.then(|| Tick::measure(packets.within(route.play))).flatten(), ..Self::default() };
-        let Some(decoder) = capture.decoder(link) else { return health };
+        let mut health = Self {
+            tick: is_ticking
+                .then(|| Tick::measure(packets.within(route.play)))
+                .flatten(),
+            ..Self::default()
+        };
+        let Some(decoder) = capture.decoder(link) else {
+            return health;
+        };
         let (mut lost, mut late, mut resent, mut lost_later) = (0, 0, 0, 0);
         let numbers_upkeep = decoder.numbers_upkeep();
         for packet in packets.iter() {
@@ -122,14 +174,20 @@ impl Health {
         }
         // A transport that sends nothing again has no resends to count.
         let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
-        health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole())).then_some(resent);
+        health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole()))
+            .then_some(resent);
         health.lost_later = decoder.counts_later_loss().then_some(lost_later);
-        let mut trips: Vec<u32> =
-            answers.iter().map(|packet| packet.delivery().round_trip_micros).filter(|&micros| micros > 0).collect();
+        let mut trips: Vec<u32> = answers
+            .iter()
+            .map(|packet| packet.delivery().round_trip_micros)
+            .filter(|&micros| micros > 0)
+            .collect();
         let in_millis = |micros: u32| f64::from(micros) / 1000.0;
         if capture.epoch.is_some() {
-            (health.rtt_ms, health.quick_rtt_ms) =
-                (median(&mut trips).map(in_millis), quantile(&mut trips, 0.05).map(in_millis));
+            (health.rtt_ms, health.quick_rtt_ms) = (
+                median(&mut trips).map(in_millis),
+                quantile(&mut trips, 0.05).map(in_millis),
+            );
             health.rtt_samples = trips.len();
         }
         health
@@ -151,7 +209,11 @@ impl Health {
     /// The way to the receiver and back, plus the way to the sender and back, so it is the same at any capture point.
     /// The nearer end is taken at its quickest, so that only one wait for a tick is counted.
     pub fn whole_rtt_ms(&self, answers: &Self) -> Option<f64> {
-        let (far, near) = if self.rtt_ms >= answers.rtt_ms { (self, answers) } else { (answers, self) };
+        let (far, near) = if self.rtt_ms >= answers.rtt_ms {
+            (self, answers)
+        } else {
+            (answers, self)
+        };
         /// A lone half that is shorter is the way to the capturing machine itself.
         const SHORTEST_LONE_HALF_MS: f64 = 0.3;
         match near.quick_rtt_ms {
@@ -169,6 +231,7 @@ impl Health {
 
     /// Of all such datagrams that were sent.
     pub fn loss_share(&self) -> Option<f64> {
-        self.lost.map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)
+        self.lost
+            .map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)
     }
 }

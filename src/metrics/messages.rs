@@ -32,7 +32,11 @@ pub fn shown_spans<'a>(
 ) -> impl Iterator<Item = &'a Span> + Clone + use<'a> {
     let spans = match packets.len() {
         0 => &[],
-        len => spans_between(scope.capture.spans(link), packets.at(0).id, packets.at(len - 1).id),
+        len => spans_between(
+            scope.capture.spans(link),
+            packets.at(0).id,
+            packets.at(len - 1).id,
+        ),
     };
     spans.iter().filter(move |span| scope.shows(span.packet))
 }
@@ -40,7 +44,9 @@ pub fn shown_spans<'a>(
 /// By kind.
 pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
     let capture = scope.capture;
-    let Some(ledger) = capture.ledger(link) else { return Vec::new() };
+    let Some(ledger) = capture.ledger(link) else {
+        return Vec::new();
+    };
     let whole = &ledger.tallies[usize::from(capture.link(link).side)];
     let packets = capture.packets_of(link).within(range);
     if scope.shown.is_none() && packets.len() == capture.packets_of(link).len() {
@@ -58,9 +64,15 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
 /// Messages first, each part the costliest first. Where none can be read, there are only headers and unknown.
 pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
     let (traffic, none) = (rates.link(link), Kinds::default());
-    let kinds = scope.capture.ledger(link).map_or(&none, |ledger| &ledger.kinds);
+    let kinds = scope
+        .capture
+        .ledger(link)
+        .map_or(&none, |ledger| &ledger.kinds);
     let mut tallies = tallies(scope, link, scope.range);
-    tallies.resize(tallies.len().max(Kind::HEADERS.index() + 1), Tally::default());
+    tallies.resize(
+        tallies.len().max(Kind::HEADERS.index() + 1),
+        Tally::default(),
+    );
     let headers = &mut tallies[Kind::HEADERS.index()];
     headers.bits += (traffic.ip_bytes - traffic.payload_bytes) * 8;
     headers.packets = traffic.packets as u32;
@@ -68,13 +80,25 @@ pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
     tallies[Kind::UNKNOWN.index()].bits += (traffic.ip_bytes * 8).saturating_sub(known);
 
     let mut by_name: BTreeMap<&str, (bool, Tally)> = BTreeMap::new();
-    for (tally, kind) in tallies.iter().zip((0..).map(Kind)).filter(|(tally, _)| tally.bits > 0 || tally.count > 0) {
-        by_name.entry(kinds.name(kind)).or_insert((kind.is_message(), Tally::default())).1.merge(tally);
+    for (tally, kind) in tallies
+        .iter()
+        .zip((0..).map(Kind))
+        .filter(|(tally, _)| tally.bits > 0 || tally.count > 0)
+    {
+        by_name
+            .entry(kinds.name(kind))
+            .or_insert((kind.is_message(), Tally::default()))
+            .1
+            .merge(tally);
     }
     let row = |(name, (is_message, tally)): (&str, (bool, Tally))| MessageRow {
         name: name.to_owned(),
         is_message,
-        tally: if is_message { tally } else { tally.without_messages() },
+        tally: if is_message {
+            tally
+        } else {
+            tally.without_messages()
+        },
     };
     let mut rows: Vec<MessageRow> = by_name.into_iter().map(row).collect();
     rows.sort_by_key(|row| std::cmp::Reverse((row.is_message, row.tally.bits)));
@@ -85,7 +109,9 @@ pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
 pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Vec<(&'a str, u64)> {
     let mut by_name: BTreeMap<&str, u64> = BTreeMap::new();
     for &link in links {
-        let Some(ledger) = scope.capture.ledger(link) else { continue };
+        let Some(ledger) = scope.capture.ledger(link) else {
+            continue;
+        };
         for (tally, kind) in tallies(scope, link, range)
             .iter()
             .zip((0..).map(Kind))
@@ -101,15 +127,21 @@ pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Ve
 
 /// A line of IP bytes for each of `names`, and a last one for all the rest.
 pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec<Line> {
-    let reach = TimeRange::new(plan.view.start - 2 * plan.window, plan.view.end + plan.window);
+    let reach = TimeRange::new(
+        plan.view.start - 2 * plan.window,
+        plan.view.end + plan.window,
+    );
     let mut events = Vec::new();
     for &link in links {
         let packets = scope.capture.packets_of(link).within(reach);
         let mut spans = shown_spans(scope, link, packets).peekable();
         let line_of = |kind: Kind| {
-            names
-                .iter()
-                .position(|name| scope.capture.ledger(link).is_some_and(|ledger| ledger.kinds.name(kind) == *name))
+            names.iter().position(|name| {
+                scope
+                    .capture
+                    .ledger(link)
+                    .is_some_and(|ledger| ledger.kinds.name(kind) == *name)
+            })
         };
         for packet in packets.iter().filter(|packet| scope.shows(packet.id)) {
             let mut rest = u64::from(packet.ip_len());

@@ -35,8 +35,18 @@ struct Meter {
 impl Meter {
     /// Takes the events from `next` on, and returns the first that is still within a second of the last.
     #[inline(always)]
-    fn sweep(&mut self, len: usize, mut oldest: usize, next: usize, event: impl Fn(usize) -> (Nanos, Weight)) -> usize {
-        let Self { mut sum, mut most_bytes, mut fullest } = *self;
+    fn sweep(
+        &mut self,
+        len: usize,
+        mut oldest: usize,
+        next: usize,
+        event: impl Fn(usize) -> (Nanos, Weight),
+    ) -> usize {
+        let Self {
+            mut sum,
+            mut most_bytes,
+            mut fullest,
+        } = *self;
         for position in next..len {
             let (time, weight) = event(position);
             sum += weight.0;
@@ -49,12 +59,19 @@ impl Meter {
             most_bytes = most_bytes.max(sum & ((1 << BYTES_BITS) - 1));
             fullest = fullest.max(sum);
         }
-        *self = Self { sum, most_bytes, fullest };
+        *self = Self {
+            sum,
+            most_bytes,
+            fullest,
+        };
         oldest
     }
 
     fn peak(&self) -> Peak {
-        Peak { bytes: self.most_bytes.min(u32::MAX.into()) as u32, packets: (self.fullest >> BYTES_BITS) as u32 }
+        Peak {
+            bytes: self.most_bytes.min(u32::MAX.into()) as u32,
+            packets: (self.fullest >> BYTES_BITS) as u32,
+        }
     }
 }
 
@@ -68,7 +85,11 @@ pub fn of_link(scope: Scope, packets: Packets) -> Peak {
     meter.peak()
 }
 
-pub fn of_links<'a>(scope: Scope<'a>, links: &[LinkId], packets: impl Fn(LinkId) -> Packets<'a>) -> Peak {
+pub fn of_links<'a>(
+    scope: Scope<'a>,
+    links: &[LinkId],
+    packets: impl Fn(LinkId) -> Packets<'a>,
+) -> Peak {
     if let [only] = *links {
         return of_link(scope, packets(only));
     }

@@ -35,8 +35,9 @@ pub struct Attendance(Vec<(TimeRange, u32)>);
 impl Attendance {
     /// `stays` of one player must not overlap.
     pub fn of(stays: impl Iterator<Item = TimeRange>) -> Self {
-        let mut changes: Vec<(Nanos, i32)> =
-            stays.flat_map(|stay| [(stay.start, 1), (stay.end.max(stay.start + 1), -1)]).collect();
+        let mut changes: Vec<(Nanos, i32)> = stays
+            .flat_map(|stay| [(stay.start, 1), (stay.end.max(stay.start + 1), -1)])
+            .collect();
         changes.sort_unstable();
         let mut stretches = Vec::new();
         let mut present = 0;
@@ -65,7 +66,11 @@ impl Attendance {
 
     /// The time of play up to the last moment that had so many players. Late joiners cost none, but early leavers do.
     pub fn time_until_fewer_than(&self, players: u32) -> Nanos {
-        let end = self.0.iter().rposition(|&(_, present)| present >= players).map_or(0, |last| last + 1);
+        let end = self
+            .0
+            .iter()
+            .rposition(|&(_, present)| present >= players)
+            .map_or(0, |last| last + 1);
         self.0[..end].iter().map(|(stretch, _)| stretch.len()).sum()
     }
 }
@@ -80,11 +85,21 @@ struct LinkPlay {
 
 impl LinkPlay {
     fn measure(scope: Scope, link: LinkId) -> Self {
-        let mut play = Self { link, packets: 0, bytes: 0, stints: Vec::new() };
-        let packets = scope.capture.packets_of(link).within(scope.game.route(link).play.intersection(scope.range));
+        let mut play = Self {
+            link,
+            packets: 0,
+            bytes: 0,
+            stints: Vec::new(),
+        };
+        let packets = scope
+            .capture
+            .packets_of(link)
+            .within(scope.game.route(link).play.intersection(scope.range));
         for packet in packets.iter() {
             match play.stints.last_mut() {
-                Some(stint) if packet.time - stint.end <= LONGEST_SILENCE => stint.end = packet.time,
+                Some(stint) if packet.time - stint.end <= LONGEST_SILENCE => {
+                    stint.end = packet.time
+                }
                 _ => play.stints.push(TimeRange::new(packet.time, packet.time)),
             }
             if scope.shows(packet.id) {
@@ -115,18 +130,30 @@ fn presence([out, into]: [Vec<TimeRange>; 2]) -> Vec<TimeRange> {
         return joined([out, into].concat());
     }
     let both = Attendance::of(joined(out).into_iter().chain(joined(into)));
-    both.0.into_iter().filter(|&(_, directions)| directions == 2).map(|(stretch, _)| stretch).collect()
+    both.0
+        .into_iter()
+        .filter(|&(_, directions)| directions == 2)
+        .map(|(stretch, _)| stretch)
+        .collect()
 }
 
 impl Play {
     pub fn measure(scope: Scope, rates: &Rates) -> (Self, Attendance) {
         let game = scope.game;
-        let in_scope = game.judged_links.par_iter().filter(|&&link| rates.link(link).packets > 0);
-        let links: Vec<LinkPlay> = in_scope.map(|&link| LinkPlay::measure(scope, link)).collect();
+        let in_scope = game
+            .judged_links
+            .par_iter()
+            .filter(|&&link| rates.link(link).packets > 0);
+        let links: Vec<LinkPlay> = in_scope
+            .map(|&link| LinkPlay::measure(scope, link))
+            .collect();
 
         let mut stints: Vec<[Vec<TimeRange>; 2]> = vec![Default::default(); game.cast_len()];
         let mut player_bytes = [0; 2];
-        for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
+        for (link, direction) in links
+            .iter()
+            .flat_map(|link| Direction::BOTH.map(|direction| (link, direction)))
+        {
             let route = game.route(link.link);
             let host = direction.host_of(route);
             if game.host(host).role.is_player() {
@@ -136,16 +163,21 @@ impl Play {
                 }
             }
         }
-        let player_time: f64 =
-            stints.iter().flat_map(|both| joined(both.concat())).map(|stint| seconds(stint.len())).sum();
+        let player_time: f64 = stints
+            .iter()
+            .flat_map(|both| joined(both.concat()))
+            .map(|stint| seconds(stint.len()))
+            .sum();
         let attendance = Attendance::of(stints.into_iter().flat_map(presence));
         let players = attendance.most_at_once();
         let for_each_player = |amount: u64| amount as f64 / player_time.max(1.0);
         let play = Self {
             players,
             seconds: seconds(attendance.time_until_fewer_than(1)),
-            kbit_s: kbit(for_each_player(links.iter().map(|link| link.bytes).sum())) * f64::from(players),
-            pkt_s: for_each_player(links.iter().map(|link| link.packets).sum()) * f64::from(players),
+            kbit_s: kbit(for_each_player(links.iter().map(|link| link.bytes).sum()))
+                * f64::from(players),
+            pkt_s: for_each_player(links.iter().map(|link| link.packets).sum())
+                * f64::from(players),
             player_out_kbit_s: kbit(for_each_player(player_bytes[0])),
             player_in_kbit_s: kbit(for_each_player(player_bytes[1])),
         };

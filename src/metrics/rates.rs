@@ -34,11 +34,23 @@ impl Rates {
             Some(traffic) if covers(traffic.span) => traffic,
             _ => link_traffic(scope, link),
         };
-        let links = (0..scope.capture.links.len()).into_par_iter().map(LinkId::new).map(measure_link).collect();
-        let mut rates = Self { links, lone_links: vec![[None; 2]; scope.game.hosts.len()], hosts: HashMap::default() };
+        let links = (0..scope.capture.links.len())
+            .into_par_iter()
+            .map(LinkId::new)
+            .map(measure_link)
+            .collect();
+        let mut rates = Self {
+            links,
+            lone_links: vec![[None; 2]; scope.game.hosts.len()],
+            hosts: HashMap::default(),
+        };
 
-        let is_lone =
-            |links: &[LinkId]| links.len() <= 1 && links.iter().all(|&link| !scope.game.route(link).class.is_judged());
+        let is_lone = |links: &[LinkId]| {
+            links.len() <= 1
+                && links
+                    .iter()
+                    .all(|&link| !scope.game.route(link).class.is_judged())
+        };
         let mut others = Vec::new();
         for host in HostId::first(scope.game.hosts.len()) {
             let links = Direction::BOTH.map(|direction| direction.links_of(scope.game, host));
@@ -53,28 +65,47 @@ impl Rates {
             _ => (host, rates.host_rates(scope, host)),
         };
         // One server can take as long as all its players, so each host is a job of its own.
-        let hosts: Vec<_> = others.into_par_iter().with_max_len(1).map(measure_host).collect();
+        let hosts: Vec<_> = others
+            .into_par_iter()
+            .with_max_len(1)
+            .map(measure_host)
+            .collect();
         rates.hosts.extend(hosts);
         rates
     }
 
     fn host_rates(&self, scope: Scope, host: HostId) -> HostRates {
         let one_way = |direction: Direction| {
-            let links =
-                direction.links_of(scope.game, host).iter().copied().filter(|&link| self.link(link).packets > 0);
+            let links = direction
+                .links_of(scope.game, host)
+                .iter()
+                .copied()
+                .filter(|&link| self.link(link).packets > 0);
             self.together(scope, &links.collect::<Vec<_>>())
         };
         let ((all_out, game_out), (all_in, game_in)) =
             rayon::join(|| one_way(Direction::Out), || one_way(Direction::In));
-        let game = (game_out.packets + game_in.packets > 0).then(|| Traffic::sharing_voice([game_out, game_in]));
-        HostRates { all: Traffic::of_one_host([all_out, all_in]), game }
+        let game = (game_out.packets + game_in.packets > 0)
+            .then(|| Traffic::sharing_voice([game_out, game_in]));
+        HostRates {
+            all: Traffic::of_one_host([all_out, all_in]),
+            game,
+        }
     }
 
     /// All of the links' traffic, and the part that is game and voice.
     fn together(&self, scope: Scope, links: &[LinkId]) -> (Traffic, Traffic) {
         let Scope { capture, game, .. } = scope;
-        let judged: Vec<LinkId> = links.iter().copied().filter(|&link| game.route(link).class.is_judged()).collect();
-        let sum = |links: &[LinkId]| links.iter().fold(Traffic::none(capture), |sum, &link| sum.plus(self.link(link)));
+        let judged: Vec<LinkId> = links
+            .iter()
+            .copied()
+            .filter(|&link| game.route(link).class.is_judged())
+            .collect();
+        let sum = |links: &[LinkId]| {
+            links.iter().fold(Traffic::none(capture), |sum, &link| {
+                sum.plus(self.link(link))
+            })
+        };
         let (mut all, mut of_game) = (sum(links), sum(&judged));
 
         let in_range = |link: LinkId| capture.packets_of(link).within(scope.range);
@@ -83,14 +114,25 @@ impl Rates {
             [only] => self.link(only).peak,
             _ => peaks::of_links(scope, links, in_range),
         };
-        let is_all_play = links.iter().all(|&link| in_stay(link).len() == in_range(link).len());
-        of_game.peak = if is_all_play { all.peak } else { peaks::of_links(scope, &judged, in_stay) };
+        let is_all_play = links
+            .iter()
+            .all(|&link| in_stay(link).len() == in_range(link).len());
+        of_game.peak = if is_all_play {
+            all.peak
+        } else {
+            peaks::of_links(scope, &judged, in_stay)
+        };
         all.peak_play_bytes = of_game.peak.bytes;
         of_game.peak_play_bytes = of_game.peak.bytes;
 
         // A query on the game's socket, long before the match, must not thin the mean of play.
-        let playing = judged.iter().filter(|&&link| game.classing(capture, link).is_play);
-        of_game.span = playing.map(|&link| self.link(link).span).reduce(TimeRange::union).unwrap_or(of_game.span);
+        let playing = judged
+            .iter()
+            .filter(|&&link| game.classing(capture, link).is_play);
+        of_game.span = playing
+            .map(|&link| self.link(link).span)
+            .reduce(TimeRange::union)
+            .unwrap_or(of_game.span);
         (all, of_game)
     }
 
@@ -114,7 +156,12 @@ impl Rates {
             return rates.all[direction as usize];
         }
         let links = self.lone_links[host.index()].map(|link| link.map(|link| *self.link(link)));
-        let none = links.into_iter().flatten().next().unwrap_or_default().emptied();
+        let none = links
+            .into_iter()
+            .flatten()
+            .next()
+            .unwrap_or_default()
+            .emptied();
         Traffic::of_one_host(links.map(|traffic| traffic.unwrap_or(none)))[direction as usize]
     }
 
@@ -124,7 +171,9 @@ impl Rates {
     }
 
     pub fn is_active(&self, host: HostId) -> bool {
-        Direction::BOTH.into_iter().any(|direction| self.host(host, direction).packets > 0)
+        Direction::BOTH
+            .into_iter()
+            .any(|direction| self.host(host, direction).packets > 0)
     }
 }
 
@@ -149,7 +198,13 @@ fn link_traffic(scope: Scope, link: LinkId) -> Traffic {
     }
     traffic.set_voice_bytes(match scope.game.route(link).class {
         Class::Voice => Some(traffic.ip_bytes),
-        Class::Game if capture.decoder(link).is_some_and(|decoder| decoder.splits_voice()) => Some(voice_bytes),
+        Class::Game
+            if capture
+                .decoder(link)
+                .is_some_and(|decoder| decoder.splits_voice()) =>
+        {
+            Some(voice_bytes)
+        }
         _ => None,
     });
     traffic

@@ -24,7 +24,13 @@ impl PacketSet {
     /// Those of its members that `others` has too.
     pub fn among(self, others: Option<&Self>) -> Self {
         match others {
-            Some(others) => Self::new(self.words.iter().zip(&others.words).map(|(own, theirs)| own & theirs).collect()),
+            Some(others) => Self::new(
+                self.words
+                    .iter()
+                    .zip(&others.words)
+                    .map(|(own, theirs)| own & theirs)
+                    .collect(),
+            ),
             None => self,
         }
     }
@@ -36,14 +42,22 @@ impl PacketSet {
 
     /// How many members come before this packet.
     pub fn rank(&self, id: usize) -> usize {
-        let within_word = self.words.get(id / 64).map_or(0, |word| (word & ((1 << (id % 64)) - 1)).count_ones());
+        let within_word = self
+            .words
+            .get(id / 64)
+            .map_or(0, |word| (word & ((1 << (id % 64)) - 1)).count_ones());
         (self.before_word[id / 64] + within_word) as usize
     }
 
     pub fn nth(&self, rank: usize) -> Option<PacketId> {
-        let word = self.before_word.partition_point(|&before| before as usize <= rank) - 1;
+        let word = self
+            .before_word
+            .partition_point(|&before| before as usize <= rank)
+            - 1;
         let bits = *self.words.get(word)?;
-        let bit = (0..64).filter(|bit| bits >> bit & 1 == 1).nth(rank - self.before_word[word] as usize)?;
+        let bit = (0..64)
+            .filter(|bit| bits >> bit & 1 == 1)
+            .nth(rank - self.before_word[word] as usize)?;
         Some(PacketId::new(word * 64 + bit))
     }
 }
@@ -80,17 +94,31 @@ impl<'a> Scope<'a> {
 
     /// A packet's position among those in scope, or that of the next one that is.
     pub fn row_of(&self, id: PacketId) -> usize {
-        self.rank(id.index()).saturating_sub(self.rank(self.capture.ids_in(self.range).start))
+        self.rank(id.index())
+            .saturating_sub(self.rank(self.capture.ids_in(self.range).start))
     }
 
     pub fn packet_at(&self, row: usize) -> Option<PacketId> {
         let ids = self.capture.ids_in(self.range);
         let rank = self.rank(ids.start) + row;
-        self.shown.map_or(Some(PacketId::new(rank)), |shown| shown.nth(rank)).filter(|&id| ids.contains(&id.index()))
+        self.shown
+            .map_or(Some(PacketId::new(rank)), |shown| shown.nth(rank))
+            .filter(|&id| ids.contains(&id.index()))
     }
 
-    fn stretches(&self, links: &[LinkId], stretch: impl Fn(LinkId) -> TimeRange) -> Vec<Packets<'a>> {
-        links.iter().map(|&link| self.capture.packets_of(link).within(stretch(link).intersection(self.range))).collect()
+    fn stretches(
+        &self,
+        links: &[LinkId],
+        stretch: impl Fn(LinkId) -> TimeRange,
+    ) -> Vec<Packets<'a>> {
+        links
+            .iter()
+            .map(|&link| {
+                self.capture
+                    .packets_of(link)
+                    .within(stretch(link).intersection(self.range))
+            })
+            .collect()
     }
 
     /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
@@ -108,13 +136,26 @@ impl<'a> Scope<'a> {
         links: &[LinkId],
         stretch: F,
     ) -> impl Iterator<Item = (Nanos, u32)> + use<'a, F> {
-        let load = move |packet: Packet| (packet.time, if self.shows(packet.id) { packet.ip_len() } else { 0 });
+        let load = move |packet: Packet| {
+            (
+                packet.time,
+                if self.shows(packet.id) {
+                    packet.ip_len()
+                } else {
+                    0
+                },
+            )
+        };
         Merged::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
     }
 
     /// All that are in scope, in time order.
     pub fn packets(self) -> impl Iterator<Item = Packet> + use<'a> {
-        in_order(self.capture.all_links().map(move |packets| packets.within(self.range)))
-            .filter(move |packet| self.shows(packet.id))
+        in_order(
+            self.capture
+                .all_links()
+                .map(move |packets| packets.within(self.range)),
+        )
+        .filter(move |packet| self.shows(packet.id))
     }
 }

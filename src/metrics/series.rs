@@ -15,10 +15,22 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [Self::Bandwidth, Self::PacketRate, Self::PayloadSize, Self::RoundTrip, Self::Loss];
+    pub const ALL: [Self; 5] = [
+        Self::Bandwidth,
+        Self::PacketRate,
+        Self::PayloadSize,
+        Self::RoundTrip,
+        Self::Loss,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["Bandwidth", "Packet rate", "Payload size", "Round trip", "Loss"][self as usize]
+        [
+            "Bandwidth",
+            "Packet rate",
+            "Payload size",
+            "Round trip",
+            "Loss",
+        ][self as usize]
     }
 
     pub fn unit(self) -> &'static str {
@@ -59,11 +71,21 @@ pub type Line = Vec<[f64; 2]>;
 
 impl Plan {
     pub fn bandwidth(view: TimeRange, columns: usize) -> Self {
-        Self { view, columns, window: crate::units::SECOND, measure: Measure::Bandwidth, is_stacked: false }
+        Self {
+            view,
+            columns,
+            window: crate::units::SECOND,
+            measure: Measure::Bandwidth,
+            is_stacked: false,
+        }
     }
 
     /// `events` are a time, a line and an amount, in time order, from one window before the view on.
-    pub fn draw(&self, lines: usize, events: impl Iterator<Item = (Nanos, usize, u64)>) -> Vec<Line> {
+    pub fn draw(
+        &self,
+        lines: usize,
+        events: impl Iterator<Item = (Nanos, usize, u64)>,
+    ) -> Vec<Line> {
         let step = (self.view.len() / self.columns.max(1) as Nanos).max(1);
         let mut windows = vec![SlidingSum::new(self.window); lines];
         let mut drawn = vec![Line::new(); lines];
@@ -75,14 +97,19 @@ impl Plan {
             let (mut peaks, mut highest_total) = (vec![f64::NAN; lines], 0.0);
             let mut read_all = |windows: &mut [SlidingSum], peaks: &mut [f64], time: Nanos| {
                 windows.iter_mut().for_each(|window| window.move_to(time));
-                let values = windows.iter().map(|window| self.measure.of(window, self.window));
+                let values = windows
+                    .iter()
+                    .map(|window| self.measure.of(window, self.window));
                 let total: f64 = values.clone().sum();
                 if !self.is_stacked || total >= highest_total {
                     highest_total = total;
-                    peaks
-                        .iter_mut()
-                        .zip(values)
-                        .for_each(|(peak, value)| *peak = if self.is_stacked { value } else { peak.max(value) });
+                    peaks.iter_mut().zip(values).for_each(|(peak, value)| {
+                        *peak = if self.is_stacked {
+                            value
+                        } else {
+                            peak.max(value)
+                        }
+                    });
                 }
             };
             while let Some((time, line, amount)) = events.next_if(|event| event.0 <= end) {
@@ -100,29 +127,53 @@ impl Plan {
                 // The mean of a window that is running empty would swing wildly, so the last one stands.
                 for ((window, peak), &latest) in windows.iter_mut().zip(&mut peaks).zip(&latest) {
                     window.move_to(end);
-                    *peak = if window.count() > 0 { peak.max(latest) } else { *peak };
+                    *peak = if window.count() > 0 {
+                        peak.max(latest)
+                    } else {
+                        *peak
+                    };
                 }
             }
-            drawn.iter_mut().zip(peaks).for_each(|(line, peak)| line.push([seconds(end), peak]));
+            drawn
+                .iter_mut()
+                .zip(peaks)
+                .for_each(|(line, peak)| line.push([seconds(end), peak]));
         }
         drawn
     }
 
     /// Draws the capture's packets. `line_of` has the line of each link, or none.
-    pub fn of_links(&self, scope: Scope, layer: Layer, lines: usize, line_of: &[Option<u8>]) -> Vec<Line> {
+    pub fn of_links(
+        &self,
+        scope: Scope,
+        layer: Layer,
+        lines: usize,
+        line_of: &[Option<u8>],
+    ) -> Vec<Line> {
         let capture = scope.capture;
         let step = self.view.len() / self.columns.max(1) as Nanos;
         let reach = TimeRange::new(self.view.start - step - self.window, self.view.end + step);
         let is_drawn = |&link: &LinkId| {
-            let drawn_link = if self.measure == Measure::RoundTrip { capture.reverse(link) } else { Some(link) };
+            let drawn_link = if self.measure == Measure::RoundTrip {
+                capture.reverse(link)
+            } else {
+                Some(link)
+            };
             drawn_link.is_some_and(|link| line_of[link.index()].is_some())
         };
-        let links = LinkId::first(line_of.len()).filter(is_drawn).map(|link| capture.packets_of(link).within(reach));
+        let links = LinkId::first(line_of.len())
+            .filter(is_drawn)
+            .map(|link| capture.packets_of(link).within(reach));
         let event = |packet: Packet| {
             let line = |link: LinkId| line_of[link.index()].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
-                Measure::Bandwidth | Measure::PacketRate => (line(packet.link)?, layer.bytes(capture, packet)),
-                Measure::PayloadSize => (line(packet.link).filter(|_| packet.carries_data())?, packet.payload_len()),
+                Measure::Bandwidth | Measure::PacketRate => {
+                    (line(packet.link)?, layer.bytes(capture, packet))
+                }
+                Measure::PayloadSize => (
+                    line(packet.link).filter(|_| packet.carries_data())?,
+                    packet.payload_len(),
+                ),
                 // The sample sits on the acknowledgement.
                 Measure::RoundTrip => match packet.delivery().round_trip_micros {
                     0 => return None,
@@ -140,7 +191,9 @@ impl Plan {
         };
         self.draw(
             lines,
-            Merged::new(links, event).flatten().map(|(time, line, amount)| (time, line.into(), amount.into())),
+            Merged::new(links, event)
+                .flatten()
+                .map(|(time, line, amount)| (time, line.into(), amount.into())),
         )
     }
 }

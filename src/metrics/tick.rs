@@ -27,7 +27,11 @@ pub fn sends(packets: Packets) -> impl Iterator<Item = Send> + Clone {
     const FULL_SEGMENT: u32 = 1200;
     let mut position = 0;
     std::iter::from_fn(move || {
-        let mut send = Send { time: 0, packets: 0, bytes: 0 };
+        let mut send = Send {
+            time: 0,
+            packets: 0,
+            bytes: 0,
+        };
         let mut ends_at = Nanos::MAX;
         while position < packets.len() {
             let packet = packets.at(position);
@@ -35,11 +39,20 @@ pub fn sends(packets: Packets) -> impl Iterator<Item = Send> + Clone {
                 if packet.time > ends_at {
                     break;
                 }
-                send.time = if send.packets == 0 { packet.time } else { send.time };
+                send.time = if send.packets == 0 {
+                    packet.time
+                } else {
+                    send.time
+                };
                 send.packets += 1;
                 send.bytes = send.bytes.saturating_add(packet.payload_len());
                 let is_full_segment = packet.is_tcp() & (packet.payload_len() >= FULL_SEGMENT);
-                ends_at = packet.time + if is_full_segment { 3 * BURST_GAP } else { BURST_GAP };
+                ends_at = packet.time
+                    + if is_full_segment {
+                        3 * BURST_GAP
+                    } else {
+                        BURST_GAP
+                    };
             }
             position += 1;
         }
@@ -68,7 +81,8 @@ impl Tick {
     pub fn measure(packets: Packets) -> Option<Self> {
         // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
-        let mut near_middle: Vec<Send> = sends(packets.slice(margin..packets.len() - margin)).collect();
+        let mut near_middle: Vec<Send> =
+            sends(packets.slice(margin..packets.len() - margin)).collect();
         if near_middle.len() < SAMPLE / 2 && margin > 0 {
             near_middle = sends(packets).take(SAMPLE * 64).collect();
         }
@@ -77,13 +91,18 @@ impl Tick {
         }
         // Acknowledgements that no decoder marked are small beside the state that ticks carry.
         let from_size = |least: u32| {
-            let large: Vec<Send> = near_middle.iter().copied().filter(|send| send.bytes >= least).collect();
+            let large: Vec<Send> = near_middle
+                .iter()
+                .copied()
+                .filter(|send| send.bytes >= least)
+                .collect();
             (FEWEST_SENDS..near_middle.len())
                 .contains(&large.len())
                 .then(|| (least, large.len(), strongest_beat(&large)))
         };
-        let tick_from_size =
-            |least: u32, period: Nanos| follow(sends(packets).filter(|send| send.bytes >= least), period);
+        let tick_from_size = |least: u32, period: Nanos| {
+            follow(sends(packets).filter(|send| send.bytes >= least), period)
+        };
         if let Some((least, count, (period, CLEAR_BEAT..))) = from_size(LEAST_STATE)
             && count * 10 < near_middle.len() * 9
         {
@@ -94,8 +113,15 @@ impl Tick {
         }
         let (period, strength) = strongest_beat(&near_middle);
         if strength < CLEAR_BEAT {
-            let typical = quantile(&mut middle(&near_middle).iter().map(|send| send.bytes).collect::<Vec<_>>(), 0.8)?;
-            if let Some((least, _, beat)) = from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + CLEARER_BY)
+            let typical = quantile(
+                &mut middle(&near_middle)
+                    .iter()
+                    .map(|send| send.bytes)
+                    .collect::<Vec<_>>(),
+                0.8,
+            )?;
+            if let Some((least, _, beat)) =
+                from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + CLEARER_BY)
             {
                 return tick_from_size(least, beat.0);
             }
@@ -124,30 +150,55 @@ fn on_grid(sends: &[Send]) -> Option<Tick> {
     const SHORTEST_STEP: Nanos = 4 * crate::units::MILLISECOND;
     /// A pause of more steps says nothing of the grid.
     const MOST_STEPS: Nanos = 8;
-    let gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let gaps: Vec<Nanos> = sends
+        .windows(2)
+        .map(|pair| pair[1].time - pair[0].time)
+        .collect();
     let usual = median(&mut gaps.clone())?;
-    let share_of = |test: &dyn Fn(Nanos) -> bool| share(gaps.iter().filter(|&&gap| test(gap)).count(), gaps.len());
+    let share_of = |test: &dyn Fn(Nanos) -> bool| {
+        share(gaps.iter().filter(|&&gap| test(gap)).count(), gaps.len())
+    };
     let steps = |gap: Nanos, step: Nanos| (gap + step / 2) / step;
-    let is_on_grid =
-        |gap: Nanos, step: Nanos| steps(gap, step) > 0 && (gap - steps(gap, step) * step).abs() <= step / 6;
-    let mut candidates = (1..=4).map(|parts| usual / parts).filter(|&step| (SHORTEST_STEP..SECOND).contains(&step));
-    let step =
-        candidates.find(|&step| share_of(&|gap| is_on_grid(gap, step) || gap > MOST_STEPS * step) >= LEAST_ON_GRID)?;
+    let is_on_grid = |gap: Nanos, step: Nanos| {
+        steps(gap, step) > 0 && (gap - steps(gap, step) * step).abs() <= step / 6
+    };
+    let mut candidates = (1..=4)
+        .map(|parts| usual / parts)
+        .filter(|&step| (SHORTEST_STEP..SECOND).contains(&step));
+    let step = candidates.find(|&step| {
+        share_of(&|gap| is_on_grid(gap, step) || gap > MOST_STEPS * step) >= LEAST_ON_GRID
+    })?;
 
-    let exact: Vec<Nanos> =
-        gaps.iter().copied().filter(|&gap| is_on_grid(gap, step) && gap <= MOST_STEPS * step).collect();
-    let step = exact.iter().sum::<Nanos>() / exact.iter().map(|&gap| steps(gap, step)).sum::<Nanos>().max(1);
+    let exact: Vec<Nanos> = gaps
+        .iter()
+        .copied()
+        .filter(|&gap| is_on_grid(gap, step) && gap <= MOST_STEPS * step)
+        .collect();
+    let step = exact.iter().sum::<Nanos>()
+        / exact
+            .iter()
+            .map(|&gap| steps(gap, step))
+            .sum::<Nanos>()
+            .max(1);
     let tick = |period: Nanos, miss: &dyn Fn(Nanos) -> Nanos| Tick {
         hz: SECOND as f64 / period as f64,
         jitter_ms: millis(exact.iter().map(|&gap| miss(gap)).sum()) / exact.len() as f64,
-        packets_per_tick: sends.iter().map(|send| f64::from(send.packets)).sum::<f64>() / sends.len() as f64,
+        packets_per_tick: sends
+            .iter()
+            .map(|send| f64::from(send.packets))
+            .sum::<f64>()
+            / sends.len() as f64,
     };
     if exact.len() < FEWEST_SENDS * 3 {
         return None;
     }
     // Fewer odd gaps are lost packets, unless the grid is the timer of Windows, which a 60 Hz loop misses that seldom.
     const WINDOWS_TIMER: Nanos = SECOND / 64;
-    let fewest_odd = if (step - WINDOWS_TIMER).abs() < WINDOWS_TIMER / 200 { 0.03 } else { 0.15 };
+    let fewest_odd = if (step - WINDOWS_TIMER).abs() < WINDOWS_TIMER / 200 {
+        0.03
+    } else {
+        0.15
+    };
     if share_of(&|gap| steps(gap, step) != steps(usual, step)) >= fewest_odd
         && keeps_pace(&exact, step)
         && !has_slower_beat(sends, usual, step)
@@ -177,7 +228,8 @@ fn keeps_pace(gaps: &[Nanos], step: Nanos) -> bool {
             latest = latest.max(drift);
         }
         // A burst of loss leaves even stretches too, but each at its own pace.
-        latest - earliest <= step * MOST_DRIFT_PERCENT / 100 && (mean - overall).abs() <= overall / 30
+        latest - earliest <= step * MOST_DRIFT_PERCENT / 100
+            && (mean - overall).abs() <= overall / 30
     };
     let stretches = || gaps.chunks_exact(STRETCH.min(gaps.len()));
     stretches().filter(is_even).count() * 3 >= stretches().count() * 2
@@ -202,17 +254,27 @@ fn has_slower_beat(sends: &[Send], usual: Nanos, step: Nanos) -> bool {
 fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
     const MAX_SENDS_A_TICK: usize = 5;
     let sends = middle(sends);
-    let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
+    let mut gaps: Vec<Nanos> = sends
+        .windows(2)
+        .map(|pair| pair[1].time - pair[0].time)
+        .collect();
     let usual = median(&mut gaps).unwrap_or(1);
     let is_near = |gap: Nanos, period: Nanos| (gap - period).abs() <= period / 8;
-    let regular = gaps.iter().filter(|&&gap| is_near(gap, usual)).count() as f64 / gaps.len() as f64;
+    let regular =
+        gaps.iter().filter(|&&gap| is_near(gap, usual)).count() as f64 / gaps.len() as f64;
     if regular >= 0.85 {
         return (usual, regular);
     }
     let longest = usual.saturating_mul(8).saturating_add(SECOND / 4);
-    let mean_gap = gaps.iter().map(|&gap| gap.min(longest)).sum::<Nanos>() as f64 / gaps.len() as f64;
+    let mean_gap =
+        gaps.iter().map(|&gap| gap.min(longest)).sum::<Nanos>() as f64 / gaps.len() as f64;
     let mut distances: Vec<Nanos> = (1..=MAX_SENDS_A_TICK)
-        .flat_map(|step| sends.iter().zip(&sends[step.min(sends.len())..]).map(|(a, b)| b.time - a.time))
+        .flat_map(|step| {
+            sends
+                .iter()
+                .zip(&sends[step.min(sends.len())..])
+                .map(|(a, b)| b.time - a.time)
+        })
         .collect();
     distances.sort_unstable();
     let judge = |period: Nanos| {
@@ -220,16 +282,33 @@ fn strongest_beat(sends: &[Send]) -> (Nanos, f64) {
         let near = &distances[distances.partition_point(|&it| it < period - tolerance)
             ..distances.partition_point(|&it| it <= period + tolerance)];
         let chance = 2.0 * tolerance as f64 / mean_gap;
-        (near[near.len() / 2], (near.len() as f64 / gaps.len() as f64 - chance) / (1.0 - chance))
+        (
+            near[near.len() / 2],
+            (near.len() as f64 / gaps.len() as f64 - chance) / (1.0 - chance),
+        )
     };
-    let candidates: Vec<(Nanos, f64)> =
-        distances.iter().step_by((distances.len() / 60).max(1)).map(|&period| judge(period)).collect();
-    let best = candidates.iter().map(|&(_, strength)| strength).fold(0.0, f64::max);
-    let Some(&(first, _)) = candidates.iter().find(|(_, strength)| *strength >= 0.65 * best) else {
+    let candidates: Vec<(Nanos, f64)> = distances
+        .iter()
+        .step_by((distances.len() / 60).max(1))
+        .map(|&period| judge(period))
+        .collect();
+    let best = candidates
+        .iter()
+        .map(|&(_, strength)| strength)
+        .fold(0.0, f64::max);
+    let Some(&(first, _)) = candidates
+        .iter()
+        .find(|(_, strength)| *strength >= 0.65 * best)
+    else {
         return (usual, 0.0);
     };
-    let same_peak = candidates.iter().filter(|(period, _)| (first..first + first / 3).contains(period));
-    same_peak.copied().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((usual, 0.0))
+    let same_peak = candidates
+        .iter()
+        .filter(|(period, _)| (first..first + first / 3).contains(period));
+    same_peak
+        .copied()
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .unwrap_or((usual, 0.0))
 }
 
 /// Steps from each tick to the send nearest one period later. Extra sends are passed over, and missed ticks left out.
@@ -239,7 +318,11 @@ fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> 
     let mut in_tick = tick.packets;
     let miss = |tick: Send, send: Send| (send.time - tick.time - period).abs();
     // A send that can never be nearer ends the last tick.
-    for send in sends.chain([Send { time: crate::units::END_OF_TIME, packets: 0, bytes: 0 }]) {
+    for send in sends.chain([Send {
+        time: crate::units::END_OF_TIME,
+        packets: 0,
+        bytes: 0,
+    }]) {
         if miss(tick, send) < miss(tick, nearest) {
             in_tick += nearest.packets;
         } else {
@@ -265,13 +348,25 @@ fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> 
 /// The network can blur a beat beyond finding, yet leave gaps far more even than those of chance events.
 /// `spread` is how many times the short gaps the long ones may be.
 fn evenly_spaced(sends: &[Send], spread: f64) -> Option<Tick> {
-    let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
-    let (short, usual, long) = (quantile(&mut gaps, 0.15)?, median(&mut gaps)?, quantile(&mut gaps, 0.85)?);
+    let mut gaps: Vec<Nanos> = sends
+        .windows(2)
+        .map(|pair| pair[1].time - pair[0].time)
+        .collect();
+    let (short, usual, long) = (
+        quantile(&mut gaps, 0.15)?,
+        median(&mut gaps)?,
+        quantile(&mut gaps, 0.85)?,
+    );
     gaps.retain(|&gap| gap <= 3 * usual);
     let period = gaps.iter().sum::<Nanos>() / gaps.len() as Nanos;
     (long as f64 <= short as f64 * spread).then(|| Tick {
         hz: SECOND as f64 / period as f64,
-        jitter_ms: millis(gaps.iter().map(|gap| (gap - period).abs()).sum::<Nanos>()) / gaps.len() as f64,
-        packets_per_tick: sends.iter().map(|send| f64::from(send.packets)).sum::<f64>() / sends.len() as f64,
+        jitter_ms: millis(gaps.iter().map(|gap| (gap - period).abs()).sum::<Nanos>())
+            / gaps.len() as f64,
+        packets_per_tick: sends
+            .iter()
+            .map(|send| f64::from(send.packets))
+            .sum::<f64>()
+            / sends.len() as f64,
     })
 }

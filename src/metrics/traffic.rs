@@ -5,7 +5,19 @@ use crate::capture::{Capture, LinkId, Packet};
 use crate::game::{Game, HostId};
 use crate::units::{END_OF_TIME, TimeRange, kbit};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     #[default]
@@ -23,11 +35,19 @@ impl Direction {
     /// The end of a route that sees it in this direction.
     #[inline]
     pub fn host_of(self, route: &crate::game::Route) -> HostId {
-        if self == Self::Out { route.from } else { route.to }
+        if self == Self::Out {
+            route.from
+        } else {
+            route.to
+        }
     }
 
     pub fn links_of(self, game: &Game, host: HostId) -> &[LinkId] {
-        if self == Self::Out { game.links_from(host) } else { game.links_to(host) }
+        if self == Self::Out {
+            game.links_from(host)
+        } else {
+            game.links_to(host)
+        }
     }
 }
 
@@ -116,7 +136,8 @@ impl Traffic {
     }
 
     pub fn voice_kbit_s(&self) -> Option<f64> {
-        self.voice_bytes().map(|bytes| kbit(self.per_second(bytes as f64)))
+        self.voice_bytes()
+            .map(|bytes| kbit(self.per_second(bytes as f64)))
     }
 
     /// For a host, its busiest second of game and voice, the download at joining aside.
@@ -138,11 +159,17 @@ impl Traffic {
     }
 
     pub(super) fn none(capture: &Capture) -> Self {
-        Self { is_timed: capture.epoch.is_some(), ..Self::default() }
+        Self {
+            is_timed: capture.epoch.is_some(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn emptied(self) -> Self {
-        Self { is_timed: self.is_timed, ..Self::default() }
+        Self {
+            is_timed: self.is_timed,
+            ..Self::default()
+        }
     }
 
     /// Peaks do not add up, and stay as they are.
@@ -161,11 +188,17 @@ impl Traffic {
 
     /// A host that hears voice and sends none sends 0, which is not `n/a`.
     pub(super) fn sharing_voice(both: [Self; 2]) -> [Self; 2] {
-        both.map(|traffic| Self { knows_voice: both[0].knows_voice || both[1].knows_voice, ..traffic })
+        both.map(|traffic| Self {
+            knows_voice: both[0].knows_voice || both[1].knows_voice,
+            ..traffic
+        })
     }
 
     /// Both directions over the host's whole time.
     pub(super) fn of_one_host(both: [Self; 2]) -> [Self; 2] {
-        Self::sharing_voice(both).map(|traffic| Self { span: both[0].span.union(both[1].span), ..traffic })
+        Self::sharing_voice(both).map(|traffic| Self {
+            span: both[0].span.union(both[1].span),
+            ..traffic
+        })
     }
 }

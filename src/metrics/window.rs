@@ -14,7 +14,11 @@ pub struct SlidingSum {
 
 impl SlidingSum {
     pub fn new(width: Nanos) -> Self {
-        Self { width, held: VecDeque::new(), sum: 0 }
+        Self {
+            width,
+            held: VecDeque::new(),
+            sum: 0,
+        }
     }
 
     #[inline]
@@ -61,7 +65,11 @@ impl Excess {
     }
 
     /// `packets` are times and IP lengths, in time order.
-    pub fn find(packets: impl Iterator<Item = (Nanos, u32)>, window: Nanos, limit_kbit_s: f64) -> Option<Self> {
+    pub fn find(
+        packets: impl Iterator<Item = (Nanos, u32)>,
+        window: Nanos,
+        limit_kbit_s: f64,
+    ) -> Option<Self> {
         let mut sum = SlidingSum::new(window);
         let mut stretches: Vec<(TimeRange, f64)> = Vec::new();
         for (time, ip_len) in packets {
@@ -69,13 +77,20 @@ impl Excess {
             if kbit_s > limit_kbit_s {
                 let start = sum.oldest().unwrap_or(time);
                 match stretches.last_mut() {
-                    Some((range, highest)) if start <= range.end => (range.end, *highest) = (time, highest.max(kbit_s)),
+                    Some((range, highest)) if start <= range.end => {
+                        (range.end, *highest) = (time, highest.max(kbit_s))
+                    }
                     _ => stretches.push((TimeRange::new(start, time), kbit_s)),
                 }
             }
         }
         let &(worst, highest_kbit_s) = stretches.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let extent = stretches[0].0.union(stretches[stretches.len() - 1].0);
-        Some(Self { highest_kbit_s, stretches: stretches.len(), worst, extent })
+        Some(Self {
+            highest_kbit_s,
+            stretches: stretches.len(),
+            worst,
+            extent,
+        })
     }
 }

@@ -23,7 +23,11 @@ fn block(block: &Block) -> String {
         Block::Doubt(text) => format!("<p class=\"doubt\">{}</p>", escaped(text)),
         Block::Headline(Some(verdict), text) => {
             let word = verdict.name();
-            format!("<p class=\"headline {word}\"><b>{}</b> {}</p>", word.to_uppercase(), escaped(text))
+            format!(
+                "<p class=\"headline {word}\"><b>{}</b> {}</p>",
+                word.to_uppercase(),
+                escaped(text)
+            )
         }
         Block::Heading(text) => format!("<h2>{}</h2>", escaped(text)),
         Block::Paragraph(text) => format!("<p>{}</p>", escaped(text)),
@@ -32,7 +36,10 @@ fn block(block: &Block) -> String {
         Block::Entry(finding) => entry(finding),
         Block::Bytes(offsets) => byte_map(offsets),
         Block::Charts(charts) => {
-            format!("<div class=\"charts\">{}</div>", charts.iter().map(svg::chart).collect::<String>())
+            format!(
+                "<div class=\"charts\">{}</div>",
+                charts.iter().map(svg::chart).collect::<String>()
+            )
         }
         Block::Topology(topology, labels) => svg::topology(topology, labels),
     };
@@ -41,7 +48,11 @@ fn block(block: &Block) -> String {
 
 fn entry(entry: &Entry) -> String {
     let paragraph = |class: &str, text: &str| {
-        if text.is_empty() { String::new() } else { format!("<p class=\"{class}\">{}</p>", escaped(text)) }
+        if text.is_empty() {
+            String::new()
+        } else {
+            format!("<p class=\"{class}\">{}</p>", escaped(text))
+        }
     };
     format!(
         "<section class=\"entry {severity}\"><h3><span class=\"severity\">{severity}</span> {} <code>{}</code><span class=\"saving\">{}</span></h3>{}{}{}</section>",
@@ -56,15 +67,28 @@ fn entry(entry: &Entry) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let class = |column: usize| if table.is_text(column) { "" } else { " class=\"number\"" };
+    let class = |column: usize| {
+        if table.is_text(column) {
+            ""
+        } else {
+            " class=\"number\""
+        }
+    };
     let header = |(column, header): (usize, &String)| {
-        format!("<th{}>{}</th>", class(column), escaped(header).replace('\n', "<br>"))
+        format!(
+            "<th{}>{}</th>",
+            class(column),
+            escaped(header).replace('\n', "<br>")
+        )
     };
     let cell = |(column, cell): (usize, &Cell)| {
         let text = escaped(&cell.to_string()).into_owned();
         let content = match *cell {
             Cell::Host(host, _) => {
-                format!("<i style=\"background:{}\"></i>{text}", svg::colour(palette::host(host, false)))
+                format!(
+                    "<i style=\"background:{}\"></i>{text}",
+                    svg::colour(palette::host(host, false))
+                )
             }
             Cell::Load(Some(share)) if share > 1.0 => format!("<b class=\"over\">{text}</b>"),
             _ => text,
@@ -74,10 +98,17 @@ fn table(table: &Table) -> String {
     let rows: String = table
         .rows
         .iter()
-        .map(|row| format!("<tr>{}</tr>\n", row.iter().enumerate().map(cell).collect::<String>()))
+        .map(|row| {
+            format!(
+                "<tr>{}</tr>\n",
+                row.iter().enumerate().map(cell).collect::<String>()
+            )
+        })
         .collect();
     let headers: String = table.headers.iter().enumerate().map(header).collect();
-    format!("<div class=\"table\"><table><thead><tr>{headers}</tr></thead><tbody>\n{rows}</tbody></table></div>")
+    format!(
+        "<div class=\"table\"><table><thead><tr>{headers}</tr></thead><tbody>\n{rows}</tbody></table></div>"
+    )
 }
 
 fn byte_map(offsets: &[Offset]) -> String {
@@ -93,6 +124,8 @@ fn byte_map(offsets: &[Offset]) -> String {
         .enumerate()
         .map(|(at, offset)| square(offset.kind, &format!("byte {at} {}", offset.kind.meaning())))
         .collect();
-    let key = Kind::ALL.map(|kind| format!("{} {}", square(kind, ""), kind.meaning())).join(" &nbsp; ");
+    let key = Kind::ALL
+        .map(|kind| format!("{} {}", square(kind, ""), kind.meaning()))
+        .join(" &nbsp; ");
     format!("<div class=\"bytes grid\">{squares}</div><p class=\"bytes remark\">{key}</p>")
 }

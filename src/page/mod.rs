@@ -106,9 +106,10 @@ impl Cell {
 impl std::fmt::Display for Cell {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&match *self {
-            Self::Text(ref text) | Self::Host(_, ref text) | Self::Private(ref text, _) | Self::Figures(ref text) => {
-                text.clone()
-            }
+            Self::Text(ref text)
+            | Self::Host(_, ref text)
+            | Self::Private(ref text, _)
+            | Self::Figures(ref text) => text.clone(),
             Self::Count(count) => show::count_if_known(count),
             Self::Figure(value, places) => show::fixed(value, places),
             Self::Percent(percent) => show::percent(percent / 100.0),
@@ -128,7 +129,10 @@ pub struct Table {
 
 impl Table {
     pub fn new(headers: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self { headers: headers.iter().map(|&header| header.to_owned()).collect(), rows: rows.into_iter().collect() }
+        Self {
+            headers: headers.iter().map(|&header| header.to_owned()).collect(),
+            rows: rows.into_iter().collect(),
+        }
     }
 
     pub fn is_text(&self, column: usize) -> bool {
@@ -149,7 +153,11 @@ pub enum Tint {
 
 impl Tint {
     pub fn of_message(capture: &crate::capture::Capture, name: &str) -> Self {
-        capture.leading_types().iter().position(|leading| leading == name).map_or(Self::Before, Self::Message)
+        capture
+            .leading_types()
+            .iter()
+            .position(|leading| leading == name)
+            .map_or(Self::Before, Self::Message)
     }
 }
 
@@ -161,7 +169,11 @@ pub struct Series {
 
 impl Series {
     pub fn new(name: impl ToString, tint: Tint, points: Line) -> Self {
-        Self { name: name.to_string(), tint, points }
+        Self {
+            name: name.to_string(),
+            tint,
+            points,
+        }
     }
 }
 
@@ -178,36 +190,60 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn new(title: impl ToString, x_unit: Option<&'static str>, unit: &'static str, series: Vec<Series>) -> Self {
-        Self { title: title.to_string(), x_unit, unit, series, limits: Vec::new(), marks: Vec::new() }
+    pub fn new(
+        title: impl ToString,
+        x_unit: Option<&'static str>,
+        unit: &'static str,
+        series: Vec<Series>,
+    ) -> Self {
+        Self {
+            title: title.to_string(),
+            x_unit,
+            unit,
+            series,
+            limits: Vec::new(),
+            marks: Vec::new(),
+        }
     }
 
     pub fn with_budget(mut self, budget: Option<f64>) -> Self {
-        self.limits.extend(budget.map(|budget| (format!("budget {}", show::brief(budget)), budget)));
+        self.limits
+            .extend(budget.map(|budget| (format!("budget {}", show::brief(budget)), budget)));
         self
     }
 
     /// "kbit/s by players".
     pub fn units(&self) -> String {
-        self.x_unit.map_or(self.unit.to_owned(), |x_unit| format!("{} by {x_unit}", self.unit))
+        self.x_unit.map_or(self.unit.to_owned(), |x_unit| {
+            format!("{} by {x_unit}", self.unit)
+        })
     }
 
     /// The extent of x, and the top of y. A limit far above the lines is left out, or it would flatten them.
     pub fn bounds(&self) -> ([f64; 2], f64) {
         let points = || self.series.iter().flat_map(|series| &series.points);
-        let (left, right) =
-            points().fold((f64::INFINITY, 0.0_f64), |(left, right), point| (left.min(point[0]), right.max(point[0])));
+        let (left, right) = points().fold((f64::INFINITY, 0.0_f64), |(left, right), point| {
+            (left.min(point[0]), right.max(point[0]))
+        });
         let highest = points().map(|point| point[1]).fold(0.0, f64::max);
-        let top =
-            self.limits.iter().map(|limit| limit.1).filter(|&limit| limit <= 3.0 * highest).fold(highest, f64::max);
-        ([left.min(right), right.max(left.min(right) + 1e-3)], if top > 0.0 { top * 1.08 } else { 1.0 })
+        let top = self
+            .limits
+            .iter()
+            .map(|limit| limit.1)
+            .filter(|&limit| limit <= 3.0 * highest)
+            .fold(highest, f64::max);
+        (
+            [left.min(right), right.max(left.min(right) + 1e-3)],
+            if top > 0.0 { top * 1.08 } else { 1.0 },
+        )
     }
 }
 
 /// A round step that parts `extent` into at most about `most` ticks. On a clock, round means minutes and hours.
 pub fn tick_step(extent: f64, most: f64, is_clock: bool) -> f64 {
-    const CLOCK: [f64; 12] =
-        [10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 10_800.0, 21_600.0, 43_200.0];
+    const CLOCK: [f64; 12] = [
+        10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 10_800.0, 21_600.0, 43_200.0,
+    ];
     let least = (extent / most.max(1.0)).max(1e-9);
     let round = |least: f64| {
         [1.0, 2.0, 5.0, 10.0]
@@ -226,9 +262,17 @@ pub fn tick_step(extent: f64, most: f64, is_clock: bool) -> f64 {
 }
 
 /// The round values from `first` to `last`, and their step.
-pub fn ticks([first, last]: [f64; 2], most: f64, is_clock: bool) -> (impl Iterator<Item = f64>, f64) {
+pub fn ticks(
+    [first, last]: [f64; 2],
+    most: f64,
+    is_clock: bool,
+) -> (impl Iterator<Item = f64>, f64) {
     let step = tick_step(last - first, most, is_clock);
-    (((first / step).ceil() as i64..=(last / step).floor() as i64).map(move |tick| tick as f64 * step), step)
+    (
+        ((first / step).ceil() as i64..=(last / step).floor() as i64)
+            .map(move |tick| tick as f64 * step),
+        step,
+    )
 }
 
 /// With the decimals that the step needs.

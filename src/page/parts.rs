@@ -13,20 +13,34 @@ pub fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
     let left_out = rows.saturating_sub(table.rows.len());
     page.push(Block::Table(table));
     page.extend((left_out > 0).then(|| {
-        Block::Remark(format!("And {}, which JSON lists.", show::counted(left_out, &format!("more {noun}"))))
+        Block::Remark(format!(
+            "And {}, which JSON lists.",
+            show::counted(left_out, &format!("more {noun}"))
+        ))
     }));
 }
 
 /// The verdict with its cause, then each doubt.
 pub fn lead(verdict: Verdict, cause: String, doubts: &[Doubt]) -> Page {
-    let doubts = doubts.iter().map(|doubt| Block::Doubt(doubt.message.clone()));
-    [Block::Headline(Some(verdict), cause)].into_iter().chain(doubts).collect()
+    let doubts = doubts
+        .iter()
+        .map(|doubt| Block::Doubt(doubt.message.clone()));
+    [Block::Headline(Some(verdict), cause)]
+        .into_iter()
+        .chain(doubts)
+        .collect()
 }
 
 pub fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
-    Cell::Figures(format!("{} to {}", show::decimal(before), show::decimal(after)))
+    Cell::Figures(format!(
+        "{} to {}",
+        show::decimal(before),
+        show::decimal(after)
+    ))
 }
 
 pub fn buffer_words(bytes: Option<u64>) -> String {
-    bytes.map_or("an unlimited buffer".to_owned(), |bytes| format!("a buffer of {} bytes", show::count(bytes)))
+    bytes.map_or("an unlimited buffer".to_owned(), |bytes| {
+        format!("a buffer of {} bytes", show::count(bytes))
+    })
 }

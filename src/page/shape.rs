@@ -10,9 +10,19 @@ use crate::units::show;
 pub fn cumulative(values: &Distribution, scale: f64, up_to: u64) -> Line {
     let mut below = 0.0;
     let step = |(value, share): (u64, f64)| {
-        [[value as f64 / scale, std::mem::replace(&mut below, 100.0 * share)], [value as f64 / scale, 100.0 * share]]
+        [
+            [
+                value as f64 / scale,
+                std::mem::replace(&mut below, 100.0 * share),
+            ],
+            [value as f64 / scale, 100.0 * share],
+        ]
     };
-    values.cumulative().take_while(|&(value, _)| value <= up_to).flat_map(step).collect()
+    values
+        .cumulative()
+        .take_while(|&(value, _)| value <= up_to)
+        .flat_map(step)
+        .collect()
 }
 
 /// The outline of the bars.
@@ -20,10 +30,22 @@ fn histogram(values: &Distribution, scale: f64, up_to: u64) -> Line {
     let width = tick_step(up_to as f64, 90.0, false).max(1.0) as u64;
     let bar = |(start, share): (u64, f64)| {
         let [left, right] = [start, start + width].map(|edge| edge as f64 / scale);
-        [[left, 0.0], [left, 100.0 * share], [right, 100.0 * share], [right, 0.0]]
+        [
+            [left, 0.0],
+            [left, 100.0 * share],
+            [right, 100.0 * share],
+            [right, 0.0],
+        ]
     };
-    let bars = values.histogram(width).into_iter().take_while(|&(start, _)| start <= up_to);
-    [[0.0, 0.0]].into_iter().chain(bars.flat_map(bar)).chain([[(up_to + width) as f64 / scale, 0.0]]).collect()
+    let bars = values
+        .histogram(width)
+        .into_iter()
+        .take_while(|&(start, _)| start <= up_to);
+    [[0.0, 0.0]]
+        .into_iter()
+        .chain(bars.flat_map(bar))
+        .chain([[(up_to + width) as f64 / scale, 0.0]])
+        .collect()
 }
 
 /// Where a chart of gaps ends. A few long silences would squeeze the rest into one pixel.
@@ -33,10 +55,19 @@ pub fn usual_gaps(gaps: &Distribution) -> u64 {
 
 pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
     let Some(largest) = shape.sizes.quantile(1.0) else {
-        return vec![Block::Paragraph(format!("{subject}: no packets in this range."))];
+        return vec![Block::Paragraph(format!(
+            "{subject}: no packets in this range."
+        ))];
     };
     let size = |fraction: f64| show::count_if_known(shape.sizes.quantile(fraction));
-    let gap = |fraction: f64| show::decimal(shape.gaps.quantile(fraction).map(|micros| micros as f64 / 1000.0));
+    let gap = |fraction: f64| {
+        show::decimal(
+            shape
+                .gaps
+                .quantile(fraction)
+                .map(|micros| micros as f64 / 1000.0),
+        )
+    };
     let summary = format!(
         "{subject}: headers are {} of the IP bytes. Payloads: median {} bytes, largest {}. Gaps: median {} ms, longest {} ms.",
         show::percent(shape.header_share),
@@ -45,32 +76,67 @@ pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
         gap(0.5),
         gap(1.0)
     );
-    let limits = [policy.threshold("tiny-payloads", "min_bytes"), policy.threshold("large-payloads", "max_bytes")];
-    let marks: Vec<(String, f64)> = limits.into_iter().flatten().map(|bytes| (bytes.to_string(), bytes)).collect();
+    let limits = [
+        policy.threshold("tiny-payloads", "min_bytes"),
+        policy.threshold("large-payloads", "max_bytes"),
+    ];
+    let marks: Vec<(String, f64)> = limits
+        .into_iter()
+        .flatten()
+        .map(|bytes| (bytes.to_string(), bytes))
+        .collect();
     let (sizes_end, gaps_end) = (largest.max(56) * 21 / 20, usual_gaps(&shape.gaps));
     let chart = |title: &str, x_unit: &'static str, unit: &'static str, line: Line| {
-        Chart::new(title, Some(x_unit), unit, vec![Series::new("packets", Tint::After, line)])
+        Chart::new(
+            title,
+            Some(x_unit),
+            unit,
+            vec![Series::new("packets", Tint::After, line)],
+        )
     };
     let charts = vec![
         Chart {
             marks: marks.clone(),
-            ..chart("Payload size", "bytes", "% of packets", histogram(&shape.sizes, 1.0, sizes_end))
+            ..chart(
+                "Payload size",
+                "bytes",
+                "% of packets",
+                histogram(&shape.sizes, 1.0, sizes_end),
+            )
         },
-        chart("Gap", "ms", "% of packets", histogram(&shape.gaps, 1000.0, gaps_end)),
+        chart(
+            "Gap",
+            "ms",
+            "% of packets",
+            histogram(&shape.gaps, 1000.0, gaps_end),
+        ),
         Chart {
             marks,
             ..chart(
                 "Payload size, cumulative",
                 "bytes",
                 "%",
-                [vec![[0.0, 0.0]], cumulative(&shape.sizes, 1.0, sizes_end), vec![[sizes_end as f64, 100.0]]].concat(),
+                [
+                    vec![[0.0, 0.0]],
+                    cumulative(&shape.sizes, 1.0, sizes_end),
+                    vec![[sizes_end as f64, 100.0]],
+                ]
+                .concat(),
             )
         },
-        chart("Gap, cumulative", "ms", "%", [vec![[0.0, 0.0]], cumulative(&shape.gaps, 1000.0, gaps_end)].concat()),
+        chart(
+            "Gap, cumulative",
+            "ms",
+            "%",
+            [vec![[0.0, 0.0]], cumulative(&shape.gaps, 1000.0, gaps_end)].concat(),
+        ),
     ];
     vec![
         Block::Paragraph(summary),
         Block::Charts(charts),
-        Block::Remark("The dashed lines are where payloads become tiny, and too large for some paths.".to_owned()),
+        Block::Remark(
+            "The dashed lines are where payloads become tiny, and too large for some paths."
+                .to_owned(),
+        ),
     ]
 }

@@ -19,9 +19,24 @@ const fn column<Id>(header: &'static str, cell: fn(&Analysis, Id) -> Cell) -> Co
     Column { header, cell }
 }
 
-pub fn table<Id: Copy>(analysis: &Analysis, columns: &[Column<Id>], ids: impl IntoIterator<Item = Id>) -> Table {
-    let row = |id: Id| columns.iter().map(|column| (column.cell)(analysis, id)).collect();
-    Table::new(&columns.iter().map(|column| column.header).collect::<Vec<_>>(), ids.into_iter().map(row))
+pub fn table<Id: Copy>(
+    analysis: &Analysis,
+    columns: &[Column<Id>],
+    ids: impl IntoIterator<Item = Id>,
+) -> Table {
+    let row = |id: Id| {
+        columns
+            .iter()
+            .map(|column| (column.cell)(analysis, id))
+            .collect()
+    };
+    Table::new(
+        &columns
+            .iter()
+            .map(|column| column.header)
+            .collect::<Vec<_>>(),
+        ids.into_iter().map(row),
+    )
 }
 
 pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
@@ -29,61 +44,128 @@ pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
 }
 
 pub const NAME: Column<HostId> = column("Host", host_cell);
-pub const ADDRESS: Column<HostId> = column("Address", |it, host| Cell::text(it.game().host(host).end));
-pub const ROLE: Column<HostId> = column("Role", |it, host| Cell::text(it.game().host(host).role.name()));
-pub const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| Cell::decimal(it.leading(host, Out).pkt_s()));
-pub const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).kbit_s()));
-pub const OUT_PEAK: Column<HostId> =
-    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_kbit_s()));
-pub const OUT_PEAK_PACKETS: Column<HostId> =
-    column("Peak out\npkt/s", |it, host| Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0));
-pub const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| Cell::decimal(it.leading(host, In).pkt_s()));
-pub const IN: Column<HostId> = column("In\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).kbit_s()));
-pub const IN_PEAK: Column<HostId> =
-    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_kbit_s()));
-pub const IN_PEAK_PACKETS: Column<HostId> =
-    column("Peak in\npkt/s", |it, host| Cell::Figure(it.leading(host, In).peak_pkt_s(), 0));
-pub const VOICE_OUT: Column<HostId> =
-    column("Voice out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).voice_kbit_s()));
-pub const VOICE_IN: Column<HostId> =
-    column("Voice in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).voice_kbit_s()));
-pub const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| Cell::Load(it.worst_budget_share(host)));
+pub const ADDRESS: Column<HostId> =
+    column("Address", |it, host| Cell::text(it.game().host(host).end));
+pub const ROLE: Column<HostId> = column("Role", |it, host| {
+    Cell::text(it.game().host(host).role.name())
+});
+pub const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| {
+    Cell::decimal(it.leading(host, Out).pkt_s())
+});
+pub const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, Out).kbit_s())
+});
+pub const OUT_PEAK: Column<HostId> = column("Peak out\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, Out).peak_kbit_s())
+});
+pub const OUT_PEAK_PACKETS: Column<HostId> = column("Peak out\npkt/s", |it, host| {
+    Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0)
+});
+pub const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| {
+    Cell::decimal(it.leading(host, In).pkt_s())
+});
+pub const IN: Column<HostId> = column("In\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, In).kbit_s())
+});
+pub const IN_PEAK: Column<HostId> = column("Peak in\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, In).peak_kbit_s())
+});
+pub const IN_PEAK_PACKETS: Column<HostId> = column("Peak in\npkt/s", |it, host| {
+    Cell::Figure(it.leading(host, In).peak_pkt_s(), 0)
+});
+pub const VOICE_OUT: Column<HostId> = column("Voice out\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, Out).voice_kbit_s())
+});
+pub const VOICE_IN: Column<HostId> = column("Voice in\nkbit/s", |it, host| {
+    Cell::decimal(it.leading(host, In).voice_kbit_s())
+});
+pub const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| {
+    Cell::Load(it.worst_budget_share(host))
+});
 
-const OTHER_OUT: Column<HostId> = column("Other out\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, Out)));
-const OTHER_IN: Column<HostId> = column("Other in\nkbit/s", |it, host| Cell::decimal(it.other_kbit_s(host, In)));
+const OTHER_OUT: Column<HostId> = column("Other out\nkbit/s", |it, host| {
+    Cell::decimal(it.other_kbit_s(host, Out))
+});
+const OTHER_IN: Column<HostId> = column("Other in\nkbit/s", |it, host| {
+    Cell::decimal(it.other_kbit_s(host, In))
+});
 const WHOLE_TRIP: Column<HostId> = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
 
-pub const NETGROVE: &[Column<HostId>] =
-    &[NAME, ADDRESS, OUT_PACKETS, OUT, IN_PACKETS, IN, VOICE_OUT, VOICE_IN, WHOLE_TRIP];
+pub const NETGROVE: &[Column<HostId>] = &[
+    NAME,
+    ADDRESS,
+    OUT_PACKETS,
+    OUT,
+    IN_PACKETS,
+    IN,
+    VOICE_OUT,
+    VOICE_IN,
+    WHOLE_TRIP,
+];
 /// What the game's hosts exchange besides.
 pub const BESIDE_GAME: &[Column<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
 /// The name comes last, where its length costs the figures no room.
 pub const BYSTANDERS: &[Column<HostId>] = &[
     ADDRESS,
     ROLE,
-    column("IP\nbytes", |it, host| Cell::count(it.rates.host(host, Out).ip_bytes + it.rates.host(host, In).ip_bytes)),
+    column("IP\nbytes", |it, host| {
+        Cell::count(it.rates.host(host, Out).ip_bytes + it.rates.host(host, In).ip_bytes)
+    }),
     OUT,
     IN,
     column("Name", |it, host| {
         let known = it.game().host(host);
-        Cell::Text(Some(known.name()).filter(|name| *name != known.end.to_string()).unwrap_or_default())
+        Cell::Text(
+            Some(known.name())
+                .filter(|name| *name != known.end.to_string())
+                .unwrap_or_default(),
+        )
     }),
 ];
 
 /// The game's bytes at each layer, and those of all else.
 pub fn layers(analysis: &Analysis) -> Table {
     let row = |(name, is_judged): (&str, bool)| {
-        let links = || analysis.links().filter(move |&link| analysis.game().route(link).class.is_judged() == is_judged);
-        let sum = |figure: fn(&Traffic) -> u64| links().map(|link| figure(analysis.rates.link(link))).sum::<u64>();
-        let [packets, payload, ip, frame] =
-            [sum(|it| it.packets), sum(|it| it.payload_bytes), sum(|it| it.ip_bytes), sum(|it| it.frame_bytes)];
+        let links = || {
+            analysis
+                .links()
+                .filter(move |&link| analysis.game().route(link).class.is_judged() == is_judged)
+        };
+        let sum = |figure: fn(&Traffic) -> u64| {
+            links()
+                .map(|link| figure(analysis.rates.link(link)))
+                .sum::<u64>()
+        };
+        let [packets, payload, ip, frame] = [
+            sum(|it| it.packets),
+            sum(|it| it.payload_bytes),
+            sum(|it| it.ip_bytes),
+            sum(|it| it.frame_bytes),
+        ];
         let headers = Cell::Percent(100.0 * (ip - payload) as f64 / ip as f64);
         (packets > 0).then(|| {
-            [vec![Cell::text(name)], [packets, payload, ip, frame].map(Cell::count).to_vec(), vec![headers]].concat()
+            [
+                vec![Cell::text(name)],
+                [packets, payload, ip, frame].map(Cell::count).to_vec(),
+                vec![headers],
+            ]
+            .concat()
         })
     };
-    let headers = ["Traffic", "Packets", "Payload\nbytes", "IP\nbytes", "Frame\nbytes", "Headers\nof IP"];
-    Table::new(&headers, [("Game and voice", true), ("Other", false)].into_iter().filter_map(row))
+    let headers = [
+        "Traffic",
+        "Packets",
+        "Payload\nbytes",
+        "IP\nbytes",
+        "Frame\nbytes",
+        "Headers\nof IP",
+    ];
+    Table::new(
+        &headers,
+        [("Game and voice", true), ("Other", false)]
+            .into_iter()
+            .filter_map(row),
+    )
 }
 
 pub const HOSTS: &[Column<HostId>] = &[
@@ -109,31 +191,62 @@ pub const HOSTS: &[Column<HostId>] = &[
 /// Game and voice during play, which is what budgets are held against.
 pub const HEADROOM: &[Column<HostId>] = &[
     NAME,
-    column("Peak out\nkbit/s", |it, host| Cell::decimal(it.leading(host, Out).peak_play_kbit_s())),
-    column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, Out))),
-    column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, Out))),
-    column("Peak in\nkbit/s", |it, host| Cell::decimal(it.leading(host, In).peak_play_kbit_s())),
-    column("Budget\nkbit/s", |it, host| Cell::decimal(it.study.budget(host, In))),
-    column("Headroom\nkbit/s", |it, host| Cell::decimal(it.headroom(host, In))),
+    column("Peak out\nkbit/s", |it, host| {
+        Cell::decimal(it.leading(host, Out).peak_play_kbit_s())
+    }),
+    column("Budget\nkbit/s", |it, host| {
+        Cell::decimal(it.study.budget(host, Out))
+    }),
+    column("Headroom\nkbit/s", |it, host| {
+        Cell::decimal(it.headroom(host, Out))
+    }),
+    column("Peak in\nkbit/s", |it, host| {
+        Cell::decimal(it.leading(host, In).peak_play_kbit_s())
+    }),
+    column("Budget\nkbit/s", |it, host| {
+        Cell::decimal(it.study.budget(host, In))
+    }),
+    column("Headroom\nkbit/s", |it, host| {
+        Cell::decimal(it.headroom(host, In))
+    }),
     OF_BUDGET,
 ];
 
 const FROM: Column<LinkId> = column("From", |it, link| host_cell(it, it.game().route(link).from));
 const TO: Column<LinkId> = column("To", |it, link| host_cell(it, it.game().route(link).to));
-const CLASS: Column<LinkId> = column("Class", |it, link| Cell::text(it.game().route(link).class.name()));
-const PROTOCOL: Column<LinkId> = column("Protocol", |it, link| Cell::Text(it.capture().protocol_name(link)));
-const PACKETS: Column<LinkId> = column("Mean\npkt/s", |it, link| Cell::decimal(it.rates.link(link).pkt_s()));
-const RATE: Column<LinkId> = column("Mean\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).kbit_s()));
-const PEAK: Column<LinkId> = column("Peak\nkbit/s", |it, link| Cell::decimal(it.rates.link(link).peak_kbit_s()));
-const TICK: Column<LinkId> = column("Tick\nHz", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.hz)));
-const LOST: Column<LinkId> = column("Lost\npackets", |it, link| Cell::Count(it.health(link).lost));
-const RESENT: Column<LinkId> = column("Resent\npackets", |it, link| Cell::Count(it.health(link).resent));
-const ROUND_TRIP: Column<LinkId> = column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
-pub const PROCESS: Column<LinkId> =
-    column("Process", |it, link| Cell::text(it.capture().process(link).unwrap_or_default()));
+const CLASS: Column<LinkId> = column("Class", |it, link| {
+    Cell::text(it.game().route(link).class.name())
+});
+const PROTOCOL: Column<LinkId> = column("Protocol", |it, link| {
+    Cell::Text(it.capture().protocol_name(link))
+});
+const PACKETS: Column<LinkId> = column("Mean\npkt/s", |it, link| {
+    Cell::decimal(it.rates.link(link).pkt_s())
+});
+const RATE: Column<LinkId> = column("Mean\nkbit/s", |it, link| {
+    Cell::decimal(it.rates.link(link).kbit_s())
+});
+const PEAK: Column<LinkId> = column("Peak\nkbit/s", |it, link| {
+    Cell::decimal(it.rates.link(link).peak_kbit_s())
+});
+const TICK: Column<LinkId> = column("Tick\nHz", |it, link| {
+    Cell::decimal(it.health(link).tick.map(|tick| tick.hz))
+});
+const LOST: Column<LinkId> = column("Lost\npackets", |it, link| {
+    Cell::Count(it.health(link).lost)
+});
+const RESENT: Column<LinkId> = column("Resent\npackets", |it, link| {
+    Cell::Count(it.health(link).resent)
+});
+const ROUND_TRIP: Column<LinkId> =
+    column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
+pub const PROCESS: Column<LinkId> = column("Process", |it, link| {
+    Cell::text(it.capture().process(link).unwrap_or_default())
+});
 
-pub const LINKS_IN_BRIEF: &[Column<LinkId>] =
-    &[FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP];
+pub const LINKS_IN_BRIEF: &[Column<LinkId>] = &[
+    FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP,
+];
 pub const LINKS: &[Column<LinkId>] = &[
     FROM,
     TO,
@@ -142,31 +255,59 @@ pub const LINKS: &[Column<LinkId>] = &[
     RATE,
     PACKETS,
     TICK,
-    column("Loss", |it, link| Cell::Percent(100.0 * it.health(link).loss_share().unwrap_or(f64::NAN))),
-    column("Resent", |it, link| Cell::Percent(100.0 * it.health(link).resend_share().unwrap_or(f64::NAN))),
+    column("Loss", |it, link| {
+        Cell::Percent(100.0 * it.health(link).loss_share().unwrap_or(f64::NAN))
+    }),
+    column("Resent", |it, link| {
+        Cell::Percent(100.0 * it.health(link).resend_share().unwrap_or(f64::NAN))
+    }),
     ROUND_TRIP,
     PEAK,
     LOST,
-    column("Jitter\nms", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.jitter_ms))),
-    column("Packets\na tick", |it, link| Cell::decimal(it.health(link).tick.map(|tick| tick.packets_per_tick))),
-    column("Late\npackets", |it, link| Cell::Count(it.health(link).reordered)),
+    column("Jitter\nms", |it, link| {
+        Cell::decimal(it.health(link).tick.map(|tick| tick.jitter_ms))
+    }),
+    column("Packets\na tick", |it, link| {
+        Cell::decimal(it.health(link).tick.map(|tick| tick.packets_per_tick))
+    }),
+    column("Late\npackets", |it, link| {
+        Cell::Count(it.health(link).reordered)
+    }),
     RESENT,
-    column("Payload\nbytes", |it, link| Cell::decimal(it.rates.link(link).mean_payload())),
+    column("Payload\nbytes", |it, link| {
+        Cell::decimal(it.rates.link(link).mean_payload())
+    }),
     column("Ports", |it, link| {
         let link = it.capture().link(link);
-        Cell::Text(link.from.port.zip(link.to.port).map(|(from, to)| format!("{from} to {to}")).unwrap_or_default())
+        Cell::Text(
+            link.from
+                .port
+                .zip(link.to.port)
+                .map(|(from, to)| format!("{from} to {to}"))
+                .unwrap_or_default(),
+        )
     }),
 ];
 
 /// With a process column if the file names any.
 pub fn link_columns(analysis: &Analysis, columns: &[Column<LinkId>]) -> Vec<Column<LinkId>> {
-    columns.iter().copied().chain(analysis.capture().knows_processes().then_some(PROCESS)).collect()
+    columns
+        .iter()
+        .copied()
+        .chain(analysis.capture().knows_processes().then_some(PROCESS))
+        .collect()
 }
 
 /// `ranges` adds a column of kbit/s for each: its name, and its own types.
 pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) -> Table {
     let row = |it: &MessageType| {
-        let if_counted = |cell: Cell| if it.is_message { cell } else { Cell::Figures(String::new()) };
+        let if_counted = |cell: Cell| {
+            if it.is_message {
+                cell
+            } else {
+                Cell::Figures(String::new())
+            }
+        };
         let in_range = |(_, types): &(String, Vec<MessageType>)| {
             Cell::decimal(
                 types
@@ -187,24 +328,49 @@ pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) ->
             Cell::Count(it.largest_bytes.map(u64::from)),
             Cell::Percent(it.reliable_percent.unwrap_or(f64::NAN)),
         ];
-        first.into_iter().chain(ranges.iter().map(in_range)).chain(last.map(if_counted)).collect()
+        first
+            .into_iter()
+            .chain(ranges.iter().map(in_range))
+            .chain(last.map(if_counted))
+            .collect()
     };
-    let range_headers: Vec<String> = ranges.iter().map(|(name, _)| format!("{name}\nkbit/s")).collect();
+    let range_headers: Vec<String> = ranges
+        .iter()
+        .map(|(name, _)| format!("{name}\nkbit/s"))
+        .collect();
     let headers = ["Sent", "Message", "Mean\nkbit/s", "Share"]
         .into_iter()
         .chain(range_headers.iter().map(String::as_str))
-        .chain(["Count\na second", "Mean\nbytes", "Largest\nbytes", "Reliable"]);
+        .chain([
+            "Count\na second",
+            "Mean\nbytes",
+            "Largest\nbytes",
+            "Reliable",
+        ]);
     Table::new(&headers.collect::<Vec<_>>(), types.iter().map(row))
 }
 
 /// The types on some links in each of the profile's named ranges.
 pub fn messages_by_range(analysis: &Analysis, links: &[LinkId]) -> Vec<(String, Vec<MessageType>)> {
     let in_range = |named: &crate::profile::NamedRange| {
-        let part = analysis.study.measure(Some(named.range()), analysis.shown.clone());
-        let links: Vec<LinkId> = links.iter().copied().filter(|&link| part.rates.link(link).packets > 0).collect();
+        let part = analysis
+            .study
+            .measure(Some(named.range()), analysis.shown.clone());
+        let links: Vec<LinkId> = links
+            .iter()
+            .copied()
+            .filter(|&link| part.rates.link(link).packets > 0)
+            .collect();
         (show::inert(&named.name), part.message_types(&links))
     };
-    analysis.study.profile.file.ranges.iter().map(in_range).collect()
+    analysis
+        .study
+        .profile
+        .file
+        .ranges
+        .iter()
+        .map(in_range)
+        .collect()
 }
 
 pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
@@ -214,7 +380,11 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
             Cell::Text(show::range(summary.range)),
             Cell::decimal(summary.total.kbit_s),
             Cell::decimal(summary.total.pkt_s),
-            summary.busiest.map_or(Cell::text(show::NOT_MEASURED), |(host, ..)| host_cell(analysis, host)),
+            summary
+                .busiest
+                .map_or(Cell::text(show::NOT_MEASURED), |(host, ..)| {
+                    host_cell(analysis, host)
+                }),
             Cell::decimal(summary.busiest.map(|it| it.1)),
             Cell::decimal(summary.busiest.map(|it| it.2)),
             Cell::count(summary.errors),
@@ -238,22 +408,38 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
 }
 
 /// What is known of a packet beyond its size.
-pub fn packet_remarks(capture: &crate::capture::Capture, packet: &crate::capture::Packet) -> Vec<String> {
+pub fn packet_remarks(
+    capture: &crate::capture::Capture,
+    packet: &crate::capture::Packet,
+) -> Vec<String> {
     use crate::transports::Marks;
     let delivery = packet.delivery();
-    let spans = capture.named_spans(*packet, capture.known_spans(packet.link).unwrap_or_default());
-    let mut names: Vec<&str> = spans.filter(|(span, _)| span.kind.is_message()).map(|(_, name)| name).collect();
+    let spans = capture.named_spans(
+        *packet,
+        capture.known_spans(packet.link).unwrap_or_default(),
+    );
+    let mut names: Vec<&str> = spans
+        .filter(|(span, _)| span.kind.is_message())
+        .map(|(_, name)| name)
+        .collect();
     names.dedup();
     let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
     let remarks = [
         (!names.is_empty()).then(|| names.join(", ")),
-        flag(delivery.marks.contains(Marks::LOST_LATER), "lost further on"),
+        flag(
+            delivery.marks.contains(Marks::LOST_LATER),
+            "lost further on",
+        ),
         (delivery.lost > 0).then(|| format!("{} lost before it", delivery.lost)),
         flag(delivery.marks.contains(Marks::RESEND), "resent"),
         flag(delivery.marks.contains(Marks::LATE), "out of order"),
         flag(packet.is_fragment(), "IP fragment"),
-        (delivery.round_trip_micros > 0)
-            .then(|| format!("ack after {} ms", show::decimal(f64::from(delivery.round_trip_micros) / 1000.0))),
+        (delivery.round_trip_micros > 0).then(|| {
+            format!(
+                "ack after {} ms",
+                show::decimal(f64::from(delivery.round_trip_micros) / 1000.0)
+            )
+        }),
         capture.comment(*packet).map(str::to_owned),
     ];
     remarks.into_iter().flatten().collect()

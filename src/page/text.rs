@@ -20,7 +20,10 @@ const UNSURE: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
 
 fn paint(style: Style, text: &str) -> String {
-    text.lines().map(|line| format!("{style}{line}{style:#}")).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| format!("{style}{line}{style:#}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn wrap(text: &str, first: &str, rest: &str) -> String {
@@ -47,7 +50,10 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
                 };
                 let indent = " ".repeat(verdict.name().len() + 2);
                 let word = paint(style.bold(), &verdict.name().to_uppercase());
-                format!("{word}  {}", paint(BOLD, wrap(headline, &indent, &indent).trim_start()))
+                format!(
+                    "{word}  {}",
+                    paint(BOLD, wrap(headline, &indent, &indent).trim_start())
+                )
             }
             Block::Doubt(message) => paint(UNSURE, &wrap(message, "? ", "  ")),
             Block::Heading(heading) => paint(BOLD, heading),
@@ -67,7 +73,11 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
         text += &format!("{}{lines}\n", if follows_closely { "" } else { "\n" });
         previous = Some(block);
     }
-    if is_styled { text } else { anstream::adapter::strip_str(&text).to_string() }
+    if is_styled {
+        text
+    } else {
+        anstream::adapter::strip_str(&text).to_string()
+    }
 }
 
 fn entry(entry: &Entry) -> String {
@@ -76,31 +86,69 @@ fn entry(entry: &Entry) -> String {
         Severity::Warning => AnsiColor::Yellow,
         Severity::Info => AnsiColor::Cyan,
     };
-    let saving = entry.saving.as_ref().map(|saving| format!("  {}", paint(GOOD, saving))).unwrap_or_default();
+    let saving = entry
+        .saving
+        .as_ref()
+        .map(|saving| format!("  {}", paint(GOOD, saving)))
+        .unwrap_or_default();
     let severity = paint(colour.on_default().bold(), entry.severity.name());
     let mut lines = vec![
-        format!("{severity}: {} {}{saving}", paint(BOLD, &entry.title), paint(DIM, &format!("[{}]", entry.rule))),
+        format!(
+            "{severity}: {} {}{saving}",
+            paint(BOLD, &entry.title),
+            paint(DIM, &format!("[{}]", entry.rule))
+        ),
         wrap(&entry.message, "  ", "  "),
     ];
-    lines.extend((!entry.evidence.is_empty()).then(|| paint(DIM, &wrap(&entry.evidence, "  ", "  "))));
+    lines.extend(
+        (!entry.evidence.is_empty()).then(|| paint(DIM, &wrap(&entry.evidence, "  ", "  "))),
+    );
     lines.extend((!entry.advice.is_empty()).then(|| wrap(&entry.advice, "  Fix: ", "  ")));
     lines.join("\n")
 }
 
 fn table(table: &Table) -> String {
-    let header_lines = table.headers.iter().map(|header| header.lines().count()).max().unwrap_or(1);
+    let header_lines = table
+        .headers
+        .iter()
+        .map(|header| header.lines().count())
+        .max()
+        .unwrap_or(1);
     let header = |line: usize| {
-        table.headers.iter().map(|header| header.lines().nth(line).unwrap_or_default().to_owned()).collect()
+        table
+            .headers
+            .iter()
+            .map(|header| header.lines().nth(line).unwrap_or_default().to_owned())
+            .collect()
     };
-    let body = table.rows.iter().map(|row| row.iter().map(Cell::to_string).collect());
+    let body = table
+        .rows
+        .iter()
+        .map(|row| row.iter().map(Cell::to_string).collect());
     let rows: Vec<Vec<String>> = (0..header_lines).map(header).chain(body).collect();
-    let mut widths: Vec<usize> =
-        (0..table.headers.len()).map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0)).collect();
+    let mut widths: Vec<usize> = (0..table.headers.len())
+        .map(|column| {
+            rows.iter()
+                .map(|row| row[column].width())
+                .max()
+                .unwrap_or(0)
+        })
+        .collect();
     // Long text gives way, but only down to what still reads. A last column may simply run on.
-    for _ in TABLE_WIDTH..widths.iter().map(|width| width + 2).sum::<usize>().saturating_sub(2) {
-        let may_shrink =
-            |&column: &usize| table.is_text(column) && widths[column] > NARROWEST_TEXT && column + 1 < widths.len();
-        if let Some(widest) = (0..widths.len()).filter(may_shrink).max_by_key(|&column| widths[column]) {
+    for _ in TABLE_WIDTH
+        ..widths
+            .iter()
+            .map(|width| width + 2)
+            .sum::<usize>()
+            .saturating_sub(2)
+    {
+        let may_shrink = |&column: &usize| {
+            table.is_text(column) && widths[column] > NARROWEST_TEXT && column + 1 < widths.len()
+        };
+        if let Some(widest) = (0..widths.len())
+            .filter(may_shrink)
+            .max_by_key(|&column| widths[column])
+        {
             widths[widest] -= 1;
         }
     }
@@ -108,16 +156,33 @@ fn table(table: &Table) -> String {
         let cell = |(column, text): (usize, &String)| {
             let text = shortened(text, widths[column]);
             let padding = " ".repeat(widths[column].saturating_sub(text.width()));
-            let is_over = position
-                .checked_sub(header_lines)
-                .is_some_and(|row| matches!(table.rows[row][column], Cell::Load(Some(share)) if share > 1.0));
+            let is_over = position.checked_sub(header_lines).is_some_and(
+                |row| matches!(table.rows[row][column], Cell::Load(Some(share)) if share > 1.0),
+            );
             let text = if is_over { paint(BAD, &text) } else { text };
-            if table.is_text(column) { text + &padding } else { padding + &text }
+            if table.is_text(column) {
+                text + &padding
+            } else {
+                padding + &text
+            }
         };
-        let line = row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ");
-        if position < header_lines { paint(DIM, line.trim_end()) } else { line.trim_end().to_owned() }
+        let line = row
+            .iter()
+            .enumerate()
+            .map(cell)
+            .collect::<Vec<_>>()
+            .join("  ");
+        if position < header_lines {
+            paint(DIM, line.trim_end())
+        } else {
+            line.trim_end().to_owned()
+        }
     };
-    rows.iter().enumerate().map(line).collect::<Vec<_>>().join("\n")
+    rows.iter()
+        .enumerate()
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Keeps the end, which is what tells addresses and host names apart.
@@ -126,7 +191,11 @@ fn shortened(text: &str, width: usize) -> String {
         return text.to_owned();
     }
     let mut room = width - 3;
-    let fits = |character: &char| room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_some();
+    let fits = |character: &char| {
+        room.checked_sub(character.width().unwrap_or(0))
+            .map(|left| room = left)
+            .is_some()
+    };
     let end: Vec<char> = text.chars().rev().take_while(fits).collect();
     "...".chars().chain(end.into_iter().rev()).collect()
 }
@@ -134,12 +203,31 @@ fn shortened(text: &str, width: usize) -> String {
 fn byte_map(offsets: &[Offset]) -> String {
     const ROW: usize = 64;
     let row = |(row, offsets): (usize, &[Offset])| {
-        let groups: Vec<String> =
-            offsets.chunks(8).map(|group| group.iter().map(|offset| offset.kind.letter()).collect()).collect();
-        format!("{}  {}", paint(DIM, &format!("{:>5}", row * ROW)), groups.join(" "))
+        let groups: Vec<String> = offsets
+            .chunks(8)
+            .map(|group| group.iter().map(|offset| offset.kind.letter()).collect())
+            .collect();
+        format!(
+            "{}  {}",
+            paint(DIM, &format!("{:>5}", row * ROW)),
+            groups.join(" ")
+        )
     };
-    let key =
-        Kind::ALL.map(|kind| format!("{}\u{a0}{}", kind.letter(), kind.meaning().replace(' ', "\u{a0}"))).join("   ");
+    let key = Kind::ALL
+        .map(|kind| {
+            format!(
+                "{}\u{a0}{}",
+                kind.letter(),
+                kind.meaning().replace(' ', "\u{a0}")
+            )
+        })
+        .join("   ");
     let key = paint(DIM, &wrap(&key, "", "").replace('\u{a0}', " "));
-    offsets.chunks(ROW).enumerate().map(row).chain([key]).collect::<Vec<_>>().join("\n")
+    offsets
+        .chunks(ROW)
+        .enumerate()
+        .map(row)
+        .chain([key])
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -15,12 +15,26 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] =
-        [Self::Zero, Self::Constant, Self::Counter, Self::Rare, Self::Text, Self::Varies, Self::Random];
+    pub const ALL: [Self; 7] = [
+        Self::Zero,
+        Self::Constant,
+        Self::Counter,
+        Self::Rare,
+        Self::Text,
+        Self::Varies,
+        Self::Random,
+    ];
 
     pub fn meaning(self) -> &'static str {
-        ["always zero", "never changes", "counts up", "changes rarely", "is text", "varies", "looks random"]
-            [self as usize]
+        [
+            "always zero",
+            "never changes",
+            "counts up",
+            "changes rarely",
+            "is text",
+            "varies",
+            "looks random",
+        ][self as usize]
     }
 
     pub fn letter(self) -> char {
@@ -41,14 +55,30 @@ const FEWEST: usize = 10;
 const MAX_OFFSETS: usize = 1536;
 
 pub fn map(sample: &Sample) -> Vec<Offset> {
-    let mut lengths: Vec<usize> = sample.packets.iter().map(|packet| packet.payload.len()).collect();
+    let mut lengths: Vec<usize> = sample
+        .packets
+        .iter()
+        .map(|packet| packet.payload.len())
+        .collect();
     lengths.sort_unstable();
     let len = lengths[lengths.len().saturating_sub(FEWEST)].min(MAX_OFFSETS);
     let mut in_text = vec![0; len];
-    for run in sample.packets.iter().flat_map(|packet| strings::text_runs(&packet.payload)) {
-        in_text.iter_mut().take(run.end).skip(run.start).for_each(|count| *count += 1);
+    for run in sample
+        .packets
+        .iter()
+        .flat_map(|packet| strings::text_runs(&packet.payload))
+    {
+        in_text
+            .iter_mut()
+            .take(run.end)
+            .skip(run.start)
+            .for_each(|count| *count += 1);
     }
-    let pairs = || sample.pairs().map(|(before, after)| (&before.payload[..], &after.payload[..]));
+    let pairs = || {
+        sample
+            .pairs()
+            .map(|(before, after)| (&before.payload[..], &after.payload[..]))
+    };
     let describe = |at: usize| {
         let mut counts = [0_usize; 256];
         sample
@@ -59,9 +89,13 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
         let present: usize = counts.iter().sum();
         let is_nearly_all = |count: usize| count * 100 >= present * 99;
         let steps = pairs().filter_map(|(before, after)| before.get(at).zip(after.get(at)));
-        let (steps, changes) =
-            steps.fold((0, 0), |(steps, changes), (old, new)| (steps + 1, changes + usize::from(old != new)));
-        let equal_pairs: usize = counts.iter().map(|count| count * count.saturating_sub(1)).sum();
+        let (steps, changes) = steps.fold((0, 0), |(steps, changes), (old, new)| {
+            (steps + 1, changes + usize::from(old != new))
+        });
+        let equal_pairs: usize = counts
+            .iter()
+            .map(|count| count * count.saturating_sub(1))
+            .sum();
         let kind = match () {
             () if in_text[at] * 2 > present => Kind::Text,
             () if is_nearly_all(counts[0]) => Kind::Zero,
@@ -70,7 +104,11 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
             () if equal_pairs * 80 <= present * (present - 1) => Kind::Random,
             () => Kind::Varies,
         };
-        Offset { kind, present, distinct_values: counts.iter().filter(|&&count| count > 0).count() }
+        Offset {
+            kind,
+            present,
+            distinct_values: counts.iter().filter(|&&count| count > 0).count(),
+        }
     };
     let mut offsets: Vec<Offset> = (0..len).map(describe).collect();
     for at in 0..len {
@@ -93,7 +131,11 @@ pub fn zero_bytes(sample: &Sample) -> usize {
     const SHORTEST_TAIL: usize = 8;
     let bodies = || sample.packets.iter().map(|packet| packet.body());
     let mut bits = vec![0_u8; bodies().map(<[u8]>::len).max().unwrap_or(0)];
-    bodies().for_each(|body| bits.iter_mut().zip(body).for_each(|(bits, byte)| *bits |= byte));
+    bodies().for_each(|body| {
+        bits.iter_mut()
+            .zip(body)
+            .for_each(|(bits, byte)| *bits |= byte)
+    });
     let mut lengths: Vec<usize> = bodies().map(<[u8]>::len).collect();
     lengths.sort_unstable();
     bits.truncate(lengths[lengths.len().saturating_sub(FEWEST)]);
@@ -101,7 +143,11 @@ pub fn zero_bytes(sample: &Sample) -> usize {
         let tail = Some(body.iter().rev().take_while(|&&byte| byte == 0).count())
             .filter(|&tail| tail >= SHORTEST_TAIL)
             .unwrap_or(0);
-        tail + bits.iter().take(body.len() - tail).filter(|&&bits| bits == 0).count()
+        tail + bits
+            .iter()
+            .take(body.len() - tail)
+            .filter(|&&bits| bits == 0)
+            .count()
     };
     bodies().map(in_body).sum()
 }

@@ -28,7 +28,10 @@ impl fmt::Display for Method {
             Self::Dictionary => f.write_str("LZ4 with a dictionary trained on other packets"),
             Self::CodeTable => f.write_str("a Huffman code table trained on other packets"),
             Self::Delta => f.write_str("a delta against the previous packet"),
-            Self::Snapshot(every) => write!(f, "a delta against a reference snapshot every {every} packets"),
+            Self::Snapshot(every) => write!(
+                f,
+                "a delta against a reference snapshot every {every} packets"
+            ),
         }
     }
 }
@@ -52,38 +55,62 @@ pub fn run(sample: &Sample, method: Method) -> Compression {
     let crossed = [(halves.0, halves.1), (halves.1, halves.0)];
     let bodies: Vec<usize> = match method {
         Method::Best => return sample.best_compression.get_or_init(|| best(sample)).clone(),
-        Method::Lz4 => packets.iter().map(|packet| scratch.lz4(packet.body(), &[])).collect(),
+        Method::Lz4 => packets
+            .iter()
+            .map(|packet| scratch.lz4(packet.body(), &[]))
+            .collect(),
         Method::Deflate => deflate(packets),
         Method::Dictionary => (crossed.iter())
             .flat_map(|(scored, training)| {
                 let dictionary = dictionary(training);
-                scored.iter().map(|packet| scratch.lz4(packet.body(), &dictionary)).collect::<Vec<_>>()
+                scored
+                    .iter()
+                    .map(|packet| scratch.lz4(packet.body(), &dictionary))
+                    .collect::<Vec<_>>()
             })
             .collect(),
         Method::CodeTable => (crossed.iter())
             .flat_map(|(scored, training)| {
                 let bits = code_lengths(training);
                 scored.iter().map(move |packet| {
-                    packet.body().iter().map(|&byte| usize::from(bits[usize::from(byte)])).sum::<usize>().div_ceil(8)
+                    packet
+                        .body()
+                        .iter()
+                        .map(|&byte| usize::from(bits[usize::from(byte)]))
+                        .sum::<usize>()
+                        .div_ceil(8)
                 })
             })
             .collect(),
         Method::Delta => against_reference(packets, &mut scratch, 1, |at| at.checked_sub(1)),
         Method::Snapshot(every) => {
             let every = every.max(1) as usize;
-            against_reference(packets, &mut scratch, every, |at| (at % every > 0).then_some(at - at % every))
+            against_reference(packets, &mut scratch, every, |at| {
+                (at % every > 0).then_some(at - at % every)
+            })
         }
     };
     // One byte says whether a body is packed. A sender would not pack one that grows.
-    let length = |(packet, packed): (&Sampled, usize)| (packet.body_at + (packed + 1).min(packet.body().len())) as u32;
+    let length = |(packet, packed): (&Sampled, usize)| {
+        (packet.body_at + (packed + 1).min(packet.body().len())) as u32
+    };
     let lengths: Vec<u32> = packets.iter().zip(bodies).map(length).collect();
     let after: usize = lengths.iter().map(|&len| len as usize).sum();
-    Compression { method, lengths, saved_share: 1.0 - after as f64 / sample.payload_bytes as f64 }
+    Compression {
+        method,
+        lengths,
+        saved_share: 1.0 - after as f64 / sample.payload_bytes as f64,
+    }
 }
 
 fn best(sample: &Sample) -> Compression {
-    let better =
-        |best: Compression, other: Compression| if other.saved_share > best.saved_share { other } else { best };
+    let better = |best: Compression, other: Compression| {
+        if other.saved_share > best.saved_share {
+            other
+        } else {
+            best
+        }
+    };
     [Method::CodeTable, Method::Delta]
         .into_iter()
         .map(|method| run(sample, method))
@@ -95,7 +122,10 @@ struct Scratch(Vec<u8>);
 
 impl Scratch {
     fn lz4(&mut self, body: &[u8], dictionary: &[u8]) -> usize {
-        self.0.resize(self.0.len().max(block::get_maximum_output_size(body.len())), 0);
+        self.0.resize(
+            self.0.len().max(block::get_maximum_output_size(body.len())),
+            0,
+        );
         let packed = match dictionary {
             [] => block::compress_into(body, &mut self.0),
             _ => block::compress_into_with_dict(body, &mut self.0, dictionary),
@@ -106,9 +136,17 @@ impl Scratch {
     /// The smaller of two encodings: a bit for each byte and then those that changed, or LZ4 with the reference as its past.
     fn delta(&mut self, body: &[u8], reference: &[u8]) -> usize {
         const SHORTEST_FOR_LZ4: usize = 64;
-        let unchanged = body.iter().zip(reference).filter(|(new, old)| new == old).count();
+        let unchanged = body
+            .iter()
+            .zip(reference)
+            .filter(|(new, old)| new == old)
+            .count();
         let masked = body.len().min(reference.len()).div_ceil(8) + body.len() - unchanged;
-        if body.len() < SHORTEST_FOR_LZ4 { masked } else { masked.min(self.lz4(body, reference)) }
+        if body.len() < SHORTEST_FOR_LZ4 {
+            masked
+        } else {
+            masked.min(self.lz4(body, reference))
+        }
     }
 }
 
@@ -124,9 +162,9 @@ fn against_reference(
         for (at, packet) in run.iter().enumerate() {
             // The start of a run lacks its reference only because of sampling, so the next packet stands in.
             let reference = reference(at).or((every == 1 && run.len() > 1).then_some(1));
-            lengths.push(
-                reference.map_or(packet.body().len(), |reference| scratch.delta(packet.body(), run[reference].body())),
-            );
+            lengths.push(reference.map_or(packet.body().len(), |reference| {
+                scratch.delta(packet.body(), run[reference].body())
+            }));
         }
     }
     lengths
@@ -162,7 +200,10 @@ fn dictionary(training: &[Sampled]) -> Vec<u8> {
 /// The bits that a Huffman code gives each byte value. Unseen values get a code too.
 fn code_lengths(training: &[Sampled]) -> [u8; 256] {
     let mut weights = [1_u64; 256];
-    training.iter().flat_map(Sampled::body).for_each(|&byte| weights[usize::from(byte)] += 4);
+    training
+        .iter()
+        .flat_map(Sampled::body)
+        .for_each(|&byte| weights[usize::from(byte)] += 4);
     // Leaves in order of weight, then the joined nodes, which arise in order of weight too.
     let mut leaves: [u64; 256] = std::array::from_fn(|byte| weights[byte] << 8 | byte as u64);
     leaves.sort_unstable();
@@ -170,14 +211,23 @@ fn code_lengths(training: &[Sampled]) -> [u8; 256] {
     let (mut next_leaf, mut next_joined) = (0, 0);
     for node in 0..255 {
         for _ in 0..2 {
-            let leaf = leaves.get(next_leaf).filter(|&leaf| next_joined == node || leaf >> 8 <= joined[next_joined]);
-            let (child, weight) =
-                leaf.map_or((256 + next_joined, joined[next_joined]), |&leaf| (leaf as usize & 0xff, leaf >> 8));
-            *(if leaf.is_some() { &mut next_leaf } else { &mut next_joined }) += 1;
+            let leaf = leaves
+                .get(next_leaf)
+                .filter(|&leaf| next_joined == node || leaf >> 8 <= joined[next_joined]);
+            let (child, weight) = leaf.map_or((256 + next_joined, joined[next_joined]), |&leaf| {
+                (leaf as usize & 0xff, leaf >> 8)
+            });
+            *(if leaf.is_some() {
+                &mut next_leaf
+            } else {
+                &mut next_joined
+            }) += 1;
             (parents[child], joined[node]) = (256 + node, joined[node] + weight);
         }
     }
     let mut depths = [0; 511];
-    (0..510).rev().for_each(|node| depths[node] = depths[parents[node]] + 1);
+    (0..510)
+        .rev()
+        .for_each(|node| depths[node] = depths[parents[node]] + 1);
     std::array::from_fn(|byte| depths[byte])
 }

@@ -5,7 +5,10 @@ use std::ops::Range;
 use crate::units::bytes::{be, le};
 
 /// The counter whose fastest byte is at `at`, if there is one. `pairs` are payloads that followed each other.
-pub fn around<'a>(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone, at: usize) -> Option<Range<usize>> {
+pub fn around<'a>(
+    pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone,
+    at: usize,
+) -> Option<Range<usize>> {
     const MAX_PAIRS: usize = 300;
     let counts_up = |start: usize, width: usize, read: fn(&[u8], usize, usize) -> Option<u64>| {
         let cycle = 1_u64 << (8 * width);
@@ -13,7 +16,9 @@ pub fn around<'a>(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone, at:
         let longest_step = [0, 8, 1 << 11, 0, 1 << 21][width];
         let (mut total, mut rises, mut faults, mut low_byte_moves) = (0, 0, 0, 0);
         for (before, after) in pairs.clone().take(MAX_PAIRS) {
-            let Some((old, new)) = read(before, start, width).zip(read(after, start, width)) else { continue };
+            let Some((old, new)) = read(before, start, width).zip(read(after, start, width)) else {
+                continue;
+            };
             let step = (new + cycle - old) % cycle;
             total += 1;
             rises += usize::from(step > 0 && step <= longest_step);

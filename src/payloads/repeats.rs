@@ -15,7 +15,11 @@ const LONGEST_TAG: usize = 4;
 
 /// For each sampled packet, whether it repeats one from the last second, leading counters aside.
 pub fn find(sample: &Sample) -> Vec<bool> {
-    let pairs = || sample.pairs().map(|(before, after)| (before.body(), after.body()));
+    let pairs = || {
+        sample
+            .pairs()
+            .map(|(before, after)| (before.body(), after.body()))
+    };
     let mut mask = [0xff_u8; LEADING_BYTES + 4];
     let mut found = 0;
     for at in 0..LEADING_BYTES {
@@ -30,16 +34,22 @@ pub fn find(sample: &Sample) -> Vec<bool> {
     // A body of counters and a tag is an acknowledgement, whose news is in the counters.
     let counter_bytes = |len: usize| mask.iter().take(len).filter(|&&byte| byte == 0).count();
     let is_acknowledgement = |body: &[u8]| {
-        body.is_empty() || counter_bytes(body.len()) > 0 && body.len() <= counter_bytes(body.len()) + LONGEST_TAG
+        body.is_empty()
+            || counter_bytes(body.len()) > 0
+                && body.len() <= counter_bytes(body.len()) + LONGEST_TAG
     };
     let mut last_sent: HashMap<u64, Nanos> = HashMap::default();
     let is_repeat = |packet: &super::Sampled| {
         let body = packet.body();
         let (head, tail) = body.split_at(mask.len().min(body.len()));
         let mut hasher = FixedState::with_seed(body.len() as u64).build_hasher();
-        head.iter().zip(mask).for_each(|(byte, mask)| hasher.write_u8(byte & mask));
+        head.iter()
+            .zip(mask)
+            .for_each(|(byte, mask)| hasher.write_u8(byte & mask));
         hasher.write(tail);
-        last_sent.insert(hasher.finish(), packet.time).is_some_and(|earlier| packet.time - earlier <= SECOND)
+        last_sent
+            .insert(hasher.finish(), packet.time)
+            .is_some_and(|earlier| packet.time - earlier <= SECOND)
             && !is_acknowledgement(body)
     };
     sample.packets.iter().map(is_repeat).collect()

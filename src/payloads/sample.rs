@@ -71,10 +71,21 @@ pub struct Sample {
 
 impl Sample {
     /// The same link and packets always give the same sample, so a warning and its what-if agree.
-    pub fn take(capture: &Capture, game: &Game, link: LinkId, play: Packets) -> Result<Self, Unreadable> {
+    pub fn take(
+        capture: &Capture,
+        game: &Game,
+        link: LinkId,
+        play: Packets,
+    ) -> Result<Self, Unreadable> {
         // By conversation, so that both directions are read. An odd stride cannot fall in step with pairs.
         let stride = game.judged_links.len().div_ceil(MOST_LINKS) | 1;
-        if !capture.link(link).conversation.index().is_multiple_of(stride) && play.len() < MOST_PER_LINK {
+        if !capture
+            .link(link)
+            .conversation
+            .index()
+            .is_multiple_of(stride)
+            && play.len() < MOST_PER_LINK
+        {
             return Err(Unreadable::TooManyLinks);
         }
         let quota = (PACKETS_IN_ALL / game.judged_links.len().max(1)).clamp(RUN, MOST_PER_LINK);
@@ -84,13 +95,22 @@ impl Sample {
 
     /// Moves every known header to the front of its payload, so that the body is the messages' own bytes.
     fn without_headers(mut self, capture: &Capture, link: LinkId) -> Self {
-        let Some(spans) = capture.known_spans(link).filter(|_| capture.keeps_spans) else { return self };
+        let Some(spans) = capture.known_spans(link).filter(|_| capture.keeps_spans) else {
+            return self;
+        };
         for packet in &mut self.packets {
             let messages = spans_between(spans, packet.id, packet.id)
                 .iter()
                 .filter(|span| span.kind.is_message() || span.kind == Kind::UNKNOWN);
-            let body: Vec<u8> = messages.flat_map(|span| body_of(span, &packet.payload)).collect();
-            if let Some(body_at) = packet.payload.len().checked_sub(body.len()).filter(|_| !body.is_empty()) {
+            let body: Vec<u8> = messages
+                .flat_map(|span| body_of(span, &packet.payload))
+                .collect();
+            if let Some(body_at) = packet
+                .payload
+                .len()
+                .checked_sub(body.len())
+                .filter(|_| !body.is_empty())
+            {
                 packet.payload[body_at..].copy_from_slice(&body);
                 packet.body_at = body_at;
             }
@@ -106,22 +126,34 @@ impl Sample {
         quota: usize,
         name: &str,
     ) -> Result<Self, Unreadable> {
-        let (Some(ledger), Some(last)) = (capture.ledger(link), packets.len().checked_sub(1)) else {
+        let (Some(ledger), Some(last)) = (capture.ledger(link), packets.len().checked_sub(1))
+        else {
             return Err(Unreadable::TooFew);
         };
         let spans = spans_between(capture.spans(link), packets.at(0).id, packets.at(last).id);
-        let spans: Vec<&Span> =
-            spans.iter().filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name).collect();
-        let runs = spans.chunks(RUN).step_by(spans.len().div_ceil(quota).max(1));
-        let chosen: Vec<(usize, &Span)> = runs.flat_map(|run| run.iter().copied().enumerate()).collect();
-        let packets: Vec<_> = chosen.iter().map(|(_, span)| packets.at(packets.position_of(span.packet))).collect();
+        let spans: Vec<&Span> = spans
+            .iter()
+            .filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name)
+            .collect();
+        let runs = spans
+            .chunks(RUN)
+            .step_by(spans.len().div_ceil(quota).max(1));
+        let chosen: Vec<(usize, &Span)> = runs
+            .flat_map(|run| run.iter().copied().enumerate())
+            .collect();
+        let packets: Vec<_> = chosen
+            .iter()
+            .map(|(_, span)| packets.at(packets.position_of(span.packet)))
+            .collect();
         if packets.iter().any(|&packet| !capture.is_whole(packet)) {
             return Err(Unreadable::Cut);
         }
         let payloads = capture.payloads(&packets);
         let sampled = |(position, &(in_run, span)): (usize, &(usize, &Span))| {
             let seen = capture.seen(packets[position], payloads.get(position));
-            let plain = capture.decoder(link).map_or(seen.payload.into(), |decoder| decoder.plain(&seen));
+            let plain = capture
+                .decoder(link)
+                .map_or(seen.payload.into(), |decoder| decoder.plain(&seen));
             Sampled {
                 id: span.packet,
                 time: seen.time,
@@ -130,8 +162,15 @@ impl Sample {
                 follows: in_run > 0,
             }
         };
-        Self::of(chosen.iter().enumerate().map(sampled).filter(|message| !message.payload.is_empty()).collect())
-            .ok_or(Unreadable::TooFew)
+        Self::of(
+            chosen
+                .iter()
+                .enumerate()
+                .map(sampled)
+                .filter(|message| !message.payload.is_empty())
+                .collect(),
+        )
+        .ok_or(Unreadable::TooFew)
     }
 
     fn of(packets: Vec<Sampled>) -> Option<Self> {
@@ -145,16 +184,28 @@ impl Sample {
     }
 
     /// Whole payloads, as they are.
-    pub fn of_size(capture: &Capture, link: LinkId, packets: Packets, quota: usize) -> Result<Self, Unreadable> {
+    pub fn of_size(
+        capture: &Capture,
+        link: LinkId,
+        packets: Packets,
+        quota: usize,
+    ) -> Result<Self, Unreadable> {
         let decoder = capture.decoder(link);
-        let runs = if packets.len() <= quota { 1 } else { quota / RUN };
+        let runs = if packets.len() <= quota {
+            1
+        } else {
+            quota / RUN
+        };
         let run_len = if packets.len() <= quota { quota } else { RUN };
         let (mut ids, mut starts) = (Vec::new(), Vec::new());
         for run in 0..runs {
-            let stretch = packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
-            let centred = stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
-            let is_wanted =
-                |packet: &crate::capture::Packet| packet.carries_data() && !packet.marks().contains(Marks::RESEND);
+            let stretch =
+                packets.slice(packets.len() * run / runs..packets.len() * (run + 1) / runs);
+            let centred =
+                stretch.slice(stretch.len().saturating_sub(3 * run_len) / 2..stretch.len());
+            let is_wanted = |packet: &crate::capture::Packet| {
+                packet.carries_data() && !packet.marks().contains(Marks::RESEND)
+            };
             starts.push(ids.len());
             ids.extend(centred.iter().filter(is_wanted).take(run_len));
         }
@@ -162,7 +213,13 @@ impl Sample {
             return Err(Unreadable::TooFew);
         }
         // Leaving out only the long ones would skew every share.
-        if ids.iter().filter(|&&packet| !capture.is_whole(packet)).count() * 20 > ids.len() {
+        if ids
+            .iter()
+            .filter(|&&packet| !capture.is_whole(packet))
+            .count()
+            * 20
+            > ids.len()
+        {
             return Err(Unreadable::Cut);
         }
         if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
@@ -173,8 +230,12 @@ impl Sample {
         for (position, &packet) in ids.iter().enumerate() {
             let seen = capture.seen(packet, payloads.get(position));
             if seen.payload.len() == packet.payload_len() as usize {
-                let payload = decoder.map_or(seen.payload.into(), |decoder| decoder.plain(&seen)).into_owned();
-                let body_at = decoder.map_or(0, |decoder| decoder.header_len(&seen)).min(payload.len());
+                let payload = decoder
+                    .map_or(seen.payload.into(), |decoder| decoder.plain(&seen))
+                    .into_owned();
+                let body_at = decoder
+                    .map_or(0, |decoder| decoder.header_len(&seen))
+                    .min(payload.len());
                 sampled.push(Sampled {
                     id: packet.id,
                     time: packet.time,
@@ -189,7 +250,10 @@ impl Sample {
 
     /// Each packet with the one before it on the link, where the sample has that.
     pub fn pairs(&self) -> impl Iterator<Item = (&Sampled, &Sampled)> + Clone {
-        self.packets.windows(2).filter(|pair| pair[1].follows).map(|pair| (&pair[0], &pair[1]))
+        self.packets
+            .windows(2)
+            .filter(|pair| pair[1].follows)
+            .map(|pair| (&pair[0], &pair[1]))
     }
 
     /// Whether byte values are as evenly spread as a cipher leaves them, a clear header aside.
@@ -198,10 +262,15 @@ impl Sample {
         *self.looks_random.get_or_init(|| {
             let mut counts = [0_u64; 256];
             for body in self.packets.iter().map(Sampled::body) {
-                body[CLEAR_HEADER.min(body.len() / 2)..].iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+                body[CLEAR_HEADER.min(body.len() / 2)..]
+                    .iter()
+                    .for_each(|&byte| counts[usize::from(byte)] += 1);
             }
             let total: u64 = counts.iter().sum();
-            let equal_pairs: u64 = counts.iter().map(|count| count * count.saturating_sub(1)).sum();
+            let equal_pairs: u64 = counts
+                .iter()
+                .map(|count| count * count.saturating_sub(1))
+                .sum();
             total > 1 && (equal_pairs as f64) < 1.25 / 256.0 * (total * (total - 1)) as f64
         })
     }

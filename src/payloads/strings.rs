@@ -14,7 +14,11 @@ static RUN_STEPS: [[u32; 2]; 256] = {
     let mut steps = [[0, u32::MAX]; 256];
     let mut byte = 1;
     while byte < 256 {
-        steps[byte] = if is_printable(byte as u8) { [1, u32::MAX] } else { [0, 0] };
+        steps[byte] = if is_printable(byte as u8) {
+            [1, u32::MAX]
+        } else {
+            [0, 0]
+        };
         byte += 1;
     }
     steps
@@ -34,16 +38,30 @@ pub fn text_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
         run = (run + step) & keeps;
         longest_run = longest_run.max(run);
     }
-    let mut at = if (longest_run as usize) < SHORTEST_TEXT { bytes.len() } else { 0 };
+    let mut at = if (longest_run as usize) < SHORTEST_TEXT {
+        bytes.len()
+    } else {
+        0
+    };
     std::iter::from_fn(move || {
         while at < bytes.len() {
             let (start, rest) = (at, &bytes[at..]);
             let narrow = rest.iter().take_while(|&&byte| is_printable(byte)).count();
             let is_wide = |pair: &&[u8]| is_printable(pair[0]) && pair[1] == 0;
-            let wide = if narrow == 1 { rest.chunks_exact(2).take_while(is_wide).count() } else { 0 };
-            let (characters, width) = if wide >= SHORTEST_TEXT { (wide, 2) } else { (narrow, 1) };
+            let wide = if narrow == 1 {
+                rest.chunks_exact(2).take_while(is_wide).count()
+            } else {
+                0
+            };
+            let (characters, width) = if wide >= SHORTEST_TEXT {
+                (wide, 2)
+            } else {
+                (narrow, 1)
+            };
             at += (characters * width).max(1);
-            if characters >= SHORTEST_TEXT && is_wordy(rest[..characters * width].iter().step_by(width).copied()) {
+            if characters >= SHORTEST_TEXT
+                && is_wordy(rest[..characters * width].iter().step_by(width).copied())
+            {
                 return Some(start..at);
             }
         }
@@ -63,7 +81,12 @@ fn is_wordy(characters: impl Iterator<Item = u8>) -> bool {
 }
 
 pub fn text_bytes(sample: &Sample) -> usize {
-    sample.packets.iter().flat_map(|packet| text_runs(packet.body())).map(|run| run.len()).sum()
+    sample
+        .packets
+        .iter()
+        .flat_map(|packet| text_runs(packet.body()))
+        .map(|run| run.len())
+        .sum()
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -81,7 +104,10 @@ pub fn most_repeated(sample: &Sample, at_most: usize) -> Vec<Repeated> {
         for run in text_runs(body) {
             let is_break = |byte: &u8| !(byte.is_ascii_alphanumeric() || b"_-./\0".contains(byte));
             let is_word = |word: &&[u8]| word.len() >= 3 && word[0].is_ascii_alphabetic();
-            body[run].split(is_break).filter(is_word).for_each(|word| *words.entry(word).or_default() += 1);
+            body[run]
+                .split(is_break)
+                .filter(is_word)
+                .for_each(|word| *words.entry(word).or_default() += 1);
         }
     }
     let repeated = |(word, times): (&[u8], usize)| Repeated {
@@ -89,8 +115,11 @@ pub fn most_repeated(sample: &Sample, at_most: usize) -> Vec<Repeated> {
         times,
         bytes: word.len() * times,
     };
-    let mut repeated: Vec<Repeated> =
-        words.into_iter().filter(|&(_, times)| times >= (sample.packets.len() / 40).max(3)).map(repeated).collect();
+    let mut repeated: Vec<Repeated> = words
+        .into_iter()
+        .filter(|&(_, times)| times >= (sample.packets.len() / 40).max(3))
+        .map(repeated)
+        .collect();
     repeated.sort_by(|a, b| b.bytes.cmp(&a.bytes).then_with(|| a.text.cmp(&b.text)));
     repeated.truncate(at_most);
     repeated

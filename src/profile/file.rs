@@ -79,30 +79,38 @@ impl NamedRange {
 
 impl ProfileFile {
     pub fn set_severity(&mut self, rule: &str, severity: Option<Severity>) {
-        self.rules
-            .entry(rule.to_owned())
-            .or_default()
-            .insert("severity".to_owned(), severity.map_or("off", Severity::name).into());
+        self.rules.entry(rule.to_owned()).or_default().insert(
+            "severity".to_owned(),
+            severity.map_or("off", Severity::name).into(),
+        );
     }
 
     pub fn set_threshold(&mut self, rule: &str, name: &str, value: f64) {
-        self.rules.entry(rule.to_owned()).or_default().insert(name.to_owned(), value.into());
+        self.rules
+            .entry(rule.to_owned())
+            .or_default()
+            .insert(name.to_owned(), value.into());
     }
 
     pub(super) fn apply(&self, policy: &mut Policy) -> Result<(), Problem> {
         policy.budget = self.budget.or(policy.budget);
         self.check_budget(policy.budget)?;
         for (id, entries) in &self.rules {
-            let rule = rules::position(id).map_err(|message| Problem::at(&[&"rules", id], message))?;
+            let rule =
+                rules::position(id).map_err(|message| Problem::at(&[&"rules", id], message))?;
             for (key, value) in entries {
                 set(rule, &mut policy.settings[rule], key, value)
                     .map_err(|message| Problem::at(&[&"rules", id, key], message))?;
             }
         }
         for (position, ignore) in self.ignore.iter().enumerate() {
-            rules::position(&ignore.rule).map_err(|message| Problem::at(&[&"ignore", &position, &"rule"], message))?;
+            rules::position(&ignore.rule)
+                .map_err(|message| Problem::at(&[&"ignore", &position, &"rule"], message))?;
             if ignore.reason.trim().is_empty() {
-                return Err(Problem::at(&[&"ignore", &position, &"reason"], "say why the rule is off for this host"));
+                return Err(Problem::at(
+                    &[&"ignore", &position, &"reason"],
+                    "say why the rule is off for this host",
+                ));
             }
         }
         policy.ignores.extend(self.ignore.iter().cloned());
@@ -111,7 +119,15 @@ impl ProfileFile {
 
     /// `whole` has what the base profile adds.
     fn check_budget(&self, whole: Budget) -> Result<(), Problem> {
-        let Budget { player_up, player_down, server_up, server_down, reserve, players, join_seconds } = self.budget;
+        let Budget {
+            player_up,
+            player_down,
+            server_up,
+            server_down,
+            reserve,
+            players,
+            join_seconds,
+        } = self.budget;
         if join_seconds.is_some_and(|seconds| !(0.0..=3600.0).contains(&seconds)) {
             return Err(Problem::at(
                 &[&"budget", &"join_seconds"],
@@ -134,38 +150,69 @@ impl ProfileFile {
             )),
             (Some(reserve), Some(link)) if !(0.0..link).contains(&reserve) => Err(Problem::at(
                 &[&"budget", &"reserve"],
-                format!("the reserve must be from 0 to below the server's {} kbit/s", show::brief(link)),
+                format!(
+                    "the reserve must be from 0 to below the server's {} kbit/s",
+                    show::brief(link)
+                ),
             )),
-            _ if players.is_some_and(|players| players < 2) => {
-                Err(Problem::at(&[&"budget", &"players"], "a game has 2 players or more, the host included"))
-            }
+            _ if players.is_some_and(|players| players < 2) => Err(Problem::at(
+                &[&"budget", &"players"],
+                "a game has 2 players or more, the host included",
+            )),
             _ => Ok(()),
         }
     }
 
     pub(super) fn check_hosts_and_ranges(&self) -> Result<(), Problem> {
         if self.expect.players == Some(0) {
-            return Err(Problem::at(&[&"expect", &"players"], "the expected players must be 1 or more"));
+            return Err(Problem::at(
+                &[&"expect", &"players"],
+                "the expected players must be 1 or more",
+            ));
         }
-        if self.expect.seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds.is_finite())) {
-            return Err(Problem::at(&[&"expect", &"seconds"], "the expected seconds must be above 0"));
+        if self
+            .expect
+            .seconds
+            .is_some_and(|seconds| !(seconds > 0.0 && seconds.is_finite()))
+        {
+            return Err(Problem::at(
+                &[&"expect", &"seconds"],
+                "the expected seconds must be above 0",
+            ));
         }
         for (position, host) in self.hosts.iter().enumerate() {
             check_rate(&[&"hosts", &position, &"up"], host.up)?;
             check_rate(&[&"hosts", &position, &"down"], host.down)?;
-            if host.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
-                return Err(Problem::at(&[&"hosts", &position, &"name"], "the name is empty"));
+            if host
+                .name
+                .as_ref()
+                .is_some_and(|name| name.trim().is_empty())
+            {
+                return Err(Problem::at(
+                    &[&"hosts", &position, &"name"],
+                    "the name is empty",
+                ));
             }
         }
-        if let Some(position) =
-            self.links.iter().position(|link| link.port.is_none() && link.address.or(link.peer).is_none())
+        if let Some(position) = self
+            .links
+            .iter()
+            .position(|link| link.port.is_none() && link.address.or(link.peer).is_none())
         {
-            return Err(Problem::at(&[&"links", &position], "say which links are meant, with `port` or `address`"));
+            return Err(Problem::at(
+                &[&"links", &position],
+                "say which links are meant, with `port` or `address`",
+            ));
         }
-        match self.ranges.iter().position(|range| !(range.from >= 0.0 && range.to > range.from)) {
-            Some(position) => {
-                Err(Problem::at(&[&"ranges", &position, &"to"], "`from` must be 0 or more, and `to` must be after it"))
-            }
+        match self
+            .ranges
+            .iter()
+            .position(|range| !(range.from >= 0.0 && range.to > range.from))
+        {
+            Some(position) => Err(Problem::at(
+                &[&"ranges", &position, &"to"],
+                "`from` must be 0 or more, and `to` must be after it",
+            )),
             None => Ok(()),
         }
     }
@@ -173,9 +220,10 @@ impl ProfileFile {
 
 fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem> {
     match kbit_s {
-        Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => {
-            Err(Problem::at(path, "a budget must be above 0 and at most 1,000,000,000 kbit/s"))
-        }
+        Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => Err(Problem::at(
+            path,
+            "a budget must be above 0 and at most 1,000,000,000 kbit/s",
+        )),
         _ => Ok(()),
     }
 }
@@ -184,7 +232,9 @@ fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(
     if key == "severity" {
         let word = value.as_str().unwrap_or_default();
         setting.is_severity_stated = true;
-        setting.severity = Severity::ALL.into_iter().find(|severity| severity.name() == word);
+        setting.severity = Severity::ALL
+            .into_iter()
+            .find(|severity| severity.name() == word);
         if setting.severity.is_none() && word != "off" {
             return Err(format!(
                 "{value} is not a severity. {}",
@@ -194,13 +244,26 @@ fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(
         return Ok(());
     }
     let thresholds = RULES[rule].thresholds;
-    let position = thresholds.iter().position(|threshold| threshold.name == key).ok_or_else(|| {
-        let known: Vec<&str> = thresholds.iter().map(|threshold| threshold.name).chain(["severity"]).collect();
-        format!("unknown key `{key}` for {}. {}", RULES[rule].id, show::suggestion(key, &known))
-    })?;
+    let position = thresholds
+        .iter()
+        .position(|threshold| threshold.name == key)
+        .ok_or_else(|| {
+            let known: Vec<&str> = thresholds
+                .iter()
+                .map(|threshold| threshold.name)
+                .chain(["severity"])
+                .collect();
+            format!(
+                "unknown key `{key}` for {}. {}",
+                RULES[rule].id,
+                show::suggestion(key, &known)
+            )
+        })?;
     let allowed = thresholds[position].allowed();
-    let number =
-        value.as_float().or(value.as_integer().map(|integer| integer as f64)).filter(|number| allowed.contains(number));
+    let number = value
+        .as_float()
+        .or(value.as_integer().map(|integer| integer as f64))
+        .filter(|number| allowed.contains(number));
     setting.thresholds[position] = number.ok_or_else(|| {
         format!(
             "`{key}` must be a number from {} to {}, without quotes or unit",

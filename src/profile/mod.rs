@@ -21,10 +21,22 @@ pub const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;
 
 const BUILT_IN: [(&str, &str); 4] = [
-    ("default", include_str!("../../assets/profiles/default.toml")),
-    ("competitive", include_str!("../../assets/profiles/competitive.toml")),
-    ("xbox-minimum", include_str!("../../assets/profiles/xbox-minimum.toml")),
-    ("xbox-live-2009", include_str!("../../assets/profiles/xbox-live-2009.toml")),
+    (
+        "default",
+        include_str!("../../assets/profiles/default.toml"),
+    ),
+    (
+        "competitive",
+        include_str!("../../assets/profiles/competitive.toml"),
+    ),
+    (
+        "xbox-minimum",
+        include_str!("../../assets/profiles/xbox-minimum.toml"),
+    ),
+    (
+        "xbox-live-2009",
+        include_str!("../../assets/profiles/xbox-live-2009.toml"),
+    ),
 ];
 
 pub fn built_in_names() -> [&'static str; 4] {
@@ -40,7 +52,10 @@ struct Problem {
 
 impl Problem {
     fn at(path: &[&dyn ToString], message: impl Into<String>) -> Self {
-        Self { path: path.iter().map(|step| step.to_string()).collect(), message: message.into() }
+        Self {
+            path: path.iter().map(|step| step.to_string()).collect(),
+            message: message.into(),
+        }
     }
 }
 
@@ -65,7 +80,15 @@ impl Default for Profile {
 
 impl Profile {
     pub fn built_in(name: &str) -> Option<Self> {
-        Self::resolve(name, None, ProfileFile { extends: Some(name.to_owned()), ..ProfileFile::default() }).ok()
+        Self::resolve(
+            name,
+            None,
+            ProfileFile {
+                extends: Some(name.to_owned()),
+                ..ProfileFile::default()
+            },
+        )
+        .ok()
     }
 
     /// A built-in profile's name, or else a file.
@@ -87,34 +110,49 @@ impl Profile {
     pub fn load(path: &Path) -> Result<Self> {
         let text = files::read_text(path, MAX_BYTES)?;
         // A failed download or checkout leaves one, and the gate would then quietly run without the studio's budgets.
-        let is_empty = text.parse::<toml::Table>().is_ok_and(|table| table.is_empty());
+        let is_empty = text
+            .parse::<toml::Table>()
+            .is_ok_and(|table| table.is_empty());
         anyhow::ensure!(
             !is_empty,
             "the profile {} is empty. For the defaults, write `version = 1` in it",
             path.display()
         );
         let name = show::inert(&path.file_name().unwrap_or_default().to_string_lossy());
-        Ok(Self { path: Some(path.to_owned()), ..Self::parse(&name, &text)? })
+        Ok(Self {
+            path: Some(path.to_owned()),
+            ..Self::parse(&name, &text)?
+        })
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let file = text::parse(text).map_err(|message| anyhow!("{name}, {message}"))?;
-        Self::resolve(name, None, file).map_err(|problem| anyhow!("{name}, {}", text::locate(text, &problem)))
+        Self::resolve(name, None, file)
+            .map_err(|problem| anyhow!("{name}, {}", text::locate(text, &problem)))
     }
 
     /// The same profile after a change to what it says.
     pub fn edited(&self, edit: impl FnOnce(&mut ProfileFile)) -> Result<Self> {
         let mut file = self.file.clone();
         edit(&mut file);
-        let edited = Self::resolve(&self.name, self.path.clone(), file).map_err(|problem| anyhow!(problem.message))?;
-        Ok(Self { as_read: self.as_read.clone(), ..edited })
+        let edited = Self::resolve(&self.name, self.path.clone(), file)
+            .map_err(|problem| anyhow!(problem.message))?;
+        Ok(Self {
+            as_read: self.as_read.clone(),
+            ..edited
+        })
     }
 
     /// Its name, with the built-in profile behind it, or the sign that budgets were changed.
     pub fn description(&self) -> String {
         if self.name != self.base() {
             format!("{} (extends {})", self.name, self.base())
-        } else if self.policy.budget != Self::built_in(self.base()).unwrap_or_default().policy.budget {
+        } else if self.policy.budget
+            != Self::built_in(self.base())
+                .unwrap_or_default()
+                .policy
+                .budget
+        {
             format!("{} with other budgets", self.name)
         } else {
             self.name.clone()
@@ -132,7 +170,9 @@ impl Profile {
 
     /// What its file says now, with the changes that are not yet saved on top.
     pub fn read_again(&self) -> Result<Self> {
-        let Some(path) = self.path.as_ref().filter(|path| path.exists()) else { return Ok(self.clone()) };
+        let Some(path) = self.path.as_ref().filter(|path| path.exists()) else {
+            return Ok(self.clone());
+        };
         let on_disk = Self::load(path)?;
         let merged = crate::merge::three_way(&self.as_read, &self.file, &on_disk.file)?;
         on_disk.edited(|file| *file = merged)
@@ -167,11 +207,17 @@ impl Profile {
                 hosts: file.hosts.clone(),
                 links: file.links.clone(),
                 game: file.game.clone(),
-                join_seconds: policy.budget.join_seconds.unwrap_or(Budget::USUAL_JOIN_SECONDS),
+                join_seconds: policy
+                    .budget
+                    .join_seconds
+                    .unwrap_or(Budget::USUAL_JOIN_SECONDS),
             },
             policy,
             as_read: file.clone(),
-            knowledge: Knowledge { declarations: protocols::declare(&file.protocols)?, vocabulary: file.names.clone() },
+            knowledge: Knowledge {
+                declarations: protocols::declare(&file.protocols)?,
+                vocabulary: file.names.clone(),
+            },
             file,
         })
     }
@@ -182,14 +228,19 @@ fn built_in_file(name: &str) -> Option<ProfileFile> {
 }
 
 pub fn description(built_in: &str) -> String {
-    built_in_file(built_in).and_then(|file| file.description).unwrap_or_default()
+    built_in_file(built_in)
+        .and_then(|file| file.description)
+        .unwrap_or_default()
 }
 
 fn apply_built_in(name: &str, policy: &mut Policy) -> Result<(), Problem> {
     let file = built_in_file(name).ok_or_else(|| {
         Problem::at(
             &[&"extends"],
-            format!("there is no built-in profile `{name}`. {}", show::suggestion(name, &built_in_names())),
+            format!(
+                "there is no built-in profile `{name}`. {}",
+                show::suggestion(name, &built_in_names())
+            ),
         )
     })?;
     if let Some(base) = &file.extends {

@@ -52,14 +52,24 @@ struct FieldEntry {
 type Mistake = (&'static str, String);
 
 fn require(holds: bool, key: &'static str, message: &str) -> Result<(), Mistake> {
-    if holds { Ok(()) } else { Err((key, message.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err((key, message.to_owned()))
+    }
 }
 
 /// Filters use these names, so they must be single words.
 fn check_name(name: &str) -> Result<(), Mistake> {
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    require(is_word, "name", "a name starts with a letter, and holds only letters, digits, `_` and `-`")
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    require(
+        is_word,
+        "name",
+        "a name starts with a letter, and holds only letters, digits, `_` and `-`",
+    )
 }
 
 pub(super) fn declare(entries: &[ProtocolEntry]) -> Result<Vec<Declaration>, Problem> {
@@ -67,9 +77,12 @@ pub(super) fn declare(entries: &[ProtocolEntry]) -> Result<Vec<Declaration>, Pro
         let mut declaration = header(entry, &entries[..position])
             .map_err(|(key, message)| Problem::at(&[&"protocols", &position, &key], message))?;
         for (at, field) in entry.fields.iter().enumerate() {
-            let blame =
-                |(key, message): Mistake| Problem::at(&[&"protocols", &position, &"fields", &at, &key], message);
-            declaration.fields.push(self::field(field, entry, &entry.fields[..at]).map_err(blame)?);
+            let blame = |(key, message): Mistake| {
+                Problem::at(&[&"protocols", &position, &"fields", &at, &key], message)
+            };
+            declaration
+                .fields
+                .push(self::field(field, entry, &entry.fields[..at]).map_err(blame)?);
         }
         Ok(declaration)
     };
@@ -78,30 +91,58 @@ pub(super) fn declare(entries: &[ProtocolEntry]) -> Result<Vec<Declaration>, Pro
 
 fn header(entry: &ProtocolEntry, earlier: &[ProtocolEntry]) -> Result<Declaration, Mistake> {
     check_name(&entry.name)?;
-    require(earlier.iter().all(|other| other.name != entry.name), "name", "another protocol has this name")?;
+    require(
+        earlier.iter().all(|other| other.name != entry.name),
+        "name",
+        "another protocol has this name",
+    )?;
     require(
         !entry.ports.is_empty() || entry.network.is_some(),
         "name",
         "say which flows use this protocol, with `ports` or `network`",
     )?;
     let network = |text: &String| {
-        parse_network(text)
-            .ok_or_else(|| ("network", format!("`{text}` is not an address or a network like 10.0.0.0/24")))
+        parse_network(text).ok_or_else(|| {
+            (
+                "network",
+                format!("`{text}` is not an address or a network like 10.0.0.0/24"),
+            )
+        })
     };
     Ok(Declaration {
         name: entry.name.clone(),
-        transport: if entry.transport == Some(DeclaredTransport::Tcp) { Transport::TCP } else { Transport::UDP },
+        transport: if entry.transport == Some(DeclaredTransport::Tcp) {
+            Transport::TCP
+        } else {
+            Transport::UDP
+        },
         ports: entry.ports.clone(),
         network: entry.network.as_ref().map(network).transpose()?,
         fields: Vec::new(),
     })
 }
 
-fn field(field: &FieldEntry, protocol: &ProtocolEntry, earlier: &[FieldEntry]) -> Result<DeclaredField, Mistake> {
+fn field(
+    field: &FieldEntry,
+    protocol: &ProtocolEntry,
+    earlier: &[FieldEntry],
+) -> Result<DeclaredField, Mistake> {
     check_name(&field.name)?;
-    require(earlier.iter().all(|other| other.name != field.name), "name", "another field has this name")?;
-    require((1..=8).contains(&field.width), "width", "the width is in bytes, from 1 to 8")?;
-    require(field.offset <= 65_000, "offset", "the offset is in bytes from the start of the payload, at most 65,000")?;
+    require(
+        earlier.iter().all(|other| other.name != field.name),
+        "name",
+        "another field has this name",
+    )?;
+    require(
+        (1..=8).contains(&field.width),
+        "width",
+        "the width is in bytes, from 1 to 8",
+    )?;
+    require(
+        field.offset <= 65_000,
+        "offset",
+        "the offset is in bytes from the start of the payload, at most 65,000",
+    )?;
     let byte_order = field.byte_order.or(protocol.byte_order);
     require(
         byte_order.is_some() || field.width == 1,
@@ -110,7 +151,11 @@ fn field(field: &FieldEntry, protocol: &ProtocolEntry, earlier: &[FieldEntry]) -
     )?;
     let all_bits = u64::MAX >> (64 - 8 * field.width);
     let mask = field.mask.unwrap_or(all_bits);
-    require(mask != 0 && mask & !all_bits == 0, "mask", "the mask must set some bits, all within the field's width")?;
+    require(
+        mask != 0 && mask & !all_bits == 0,
+        "mask",
+        "the mask must set some bits, all within the field's width",
+    )?;
     require(
         mask.count_ones() == 64 - mask.leading_zeros() - mask.trailing_zeros(),
         "mask",
@@ -121,7 +166,10 @@ fn field(field: &FieldEntry, protocol: &ProtocolEntry, earlier: &[FieldEntry]) -
         "role",
         "another field has this role",
     )?;
-    let has_sequence = protocol.fields.iter().any(|other| other.role == Some(FieldRole::Sequence));
+    let has_sequence = protocol
+        .fields
+        .iter()
+        .any(|other| other.role == Some(FieldRole::Sequence));
     require(
         field.role != Some(FieldRole::Ack) || has_sequence,
         "role",
@@ -133,10 +181,20 @@ fn field(field: &FieldEntry, protocol: &ProtocolEntry, earlier: &[FieldEntry]) -
         "a sequence number needs 4 bits or more",
     )?;
     let named = |(value, name): (&String, &String)| {
-        let number = value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| u64::from_str_radix(hex, 16));
-        let number = number
-            .map_err(|_| ("names", format!("`{value}` is not a number. Write names like {{ 1 = \"snapshot\" }}")))?;
-        require(number <= mask >> mask.trailing_zeros(), "names", &format!("{value} does not fit in the field"))?;
+        let number = value
+            .strip_prefix("0x")
+            .map_or_else(|| value.parse(), |hex| u64::from_str_radix(hex, 16));
+        let number = number.map_err(|_| {
+            (
+                "names",
+                format!("`{value}` is not a number. Write names like {{ 1 = \"snapshot\" }}"),
+            )
+        })?;
+        require(
+            number <= mask >> mask.trailing_zeros(),
+            "names",
+            &format!("{value} does not fit in the field"),
+        )?;
         Ok((number, show::inert(name)))
     };
     Ok(DeclaredField {

@@ -12,7 +12,10 @@ use crate::files;
 impl Profile {
     /// Keeps what was changed on disk since it was read. Returns the profile under its new name.
     pub fn save(&self, path: &Path) -> Result<Self> {
-        let is_own_file = self.path.as_ref().is_some_and(|own| same_file::is_same_file(own, path).unwrap_or(false));
+        let is_own_file = self
+            .path
+            .as_ref()
+            .is_some_and(|own| same_file::is_same_file(own, path).unwrap_or(false));
         let current = match self.read_again() {
             Err(error) if is_own_file => {
                 return Err(error.context(
@@ -21,8 +24,17 @@ impl Profile {
             }
             outcome => outcome.unwrap_or_else(|_| self.clone()),
         };
-        let original = self.path.as_ref().and_then(|path| files::read_text(path, MAX_BYTES).ok());
-        files::write_bytes(path, current.file.to_toml(original.as_deref().unwrap_or_default())?.as_bytes())?;
+        let original = self
+            .path
+            .as_ref()
+            .and_then(|path| files::read_text(path, MAX_BYTES).ok());
+        files::write_bytes(
+            path,
+            current
+                .file
+                .to_toml(original.as_deref().unwrap_or_default())?
+                .as_bytes(),
+        )?;
         Self::load(path)
     }
 }
@@ -31,17 +43,31 @@ impl ProfileFile {
     /// Changes in `original` only what differs.
     pub fn to_toml(&self, original: &str) -> Result<String> {
         let mut document: DocumentMut = original.parse().unwrap_or_default();
-        let before = text::parse(original).ok().filter(|_| !document.is_empty()).map(|file| tidy(&file)).transpose()?;
+        let before = text::parse(original)
+            .ok()
+            .filter(|_| !document.is_empty())
+            .map(|file| tidy(&file))
+            .transpose()?;
         let after = tidy(self)?;
         let fresh: DocumentMut = toml::to_string(&after)?.parse()?;
-        merge(document.as_table_mut(), fresh.as_table(), before.as_ref(), &after);
+        merge(
+            document.as_table_mut(),
+            fresh.as_table(),
+            before.as_ref(),
+            &after,
+        );
         let merged = document.to_string();
-        let text = if text::parse(&merged).is_ok_and(|file| tidy(&file).is_ok_and(|file| file == after)) {
-            merged
+        let text =
+            if text::parse(&merged).is_ok_and(|file| tidy(&file).is_ok_and(|file| file == after)) {
+                merged
+            } else {
+                fresh.to_string()
+            };
+        Ok(if original.contains("\r\n") {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
         } else {
-            fresh.to_string()
-        };
-        Ok(if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text })
+            text
+        })
     }
 }
 
@@ -49,11 +75,14 @@ impl ProfileFile {
 fn tidy(file: &ProfileFile) -> Result<Value> {
     fn tidy(value: &mut Value) {
         match value {
-            Value::Float(number) if number.fract() == 0.0 => *value = Value::Integer(*number as i64),
+            Value::Float(number) if number.fract() == 0.0 => {
+                *value = Value::Integer(*number as i64)
+            }
             Value::Array(items) => items.iter_mut().for_each(tidy),
             Value::Table(table) => table.retain(|_, value| {
                 tidy(value);
-                !value.as_array().is_some_and(Vec::is_empty) && !value.as_table().is_some_and(toml::Table::is_empty)
+                !value.as_array().is_some_and(Vec::is_empty)
+                    && !value.as_table().is_some_and(toml::Table::is_empty)
             }),
             _ => {}
         }
@@ -64,7 +93,11 @@ fn tidy(file: &ProfileFile) -> Result<Value> {
 }
 
 fn merge(kept: &mut dyn TableLike, fresh: &dyn TableLike, before: Option<&Value>, after: &Value) {
-    let gone: Vec<String> = kept.iter().map(|(key, _)| key.to_owned()).filter(|key| !fresh.contains_key(key)).collect();
+    let gone: Vec<String> = kept
+        .iter()
+        .map(|(key, _)| key.to_owned())
+        .filter(|key| !fresh.contains_key(key))
+        .collect();
     gone.iter().for_each(|key| drop(kept.remove(key)));
     for (key, item) in fresh.iter() {
         let (before, after) = (before.and_then(|before| before.get(key)), &after[key]);
@@ -72,17 +105,26 @@ fn merge(kept: &mut dyn TableLike, fresh: &dyn TableLike, before: Option<&Value>
             (Some(_), _) if before == Some(after) => {}
             (Some(Item::Table(kept)), Item::Table(fresh)) => merge(kept, fresh, before, after),
             (Some(Item::ArrayOfTables(kept)), Item::ArrayOfTables(fresh)) => {
-                let mut old: Vec<_> =
-                    kept.iter().cloned().zip(before.and_then(Value::as_array).into_iter().flatten()).collect();
+                let mut old: Vec<_> = kept
+                    .iter()
+                    .cloned()
+                    .zip(before.and_then(Value::as_array).into_iter().flatten())
+                    .collect();
                 kept.clear();
                 for (position, fresh) in fresh.iter().enumerate() {
                     // An entry is the same one if it is unchanged, or about the same address.
                     let after = &after[position];
                     let is_same = |before: &Value| {
-                        before == after || before.get("address").is_some_and(|it| Some(it) == after.get("address"))
+                        before == after
+                            || before
+                                .get("address")
+                                .is_some_and(|it| Some(it) == after.get("address"))
                     };
-                    let (mut table, before) =
-                        old.iter().position(|(_, before)| is_same(before)).map(|at| old.remove(at)).unzip();
+                    let (mut table, before) = old
+                        .iter()
+                        .position(|(_, before)| is_same(before))
+                        .map(|at| old.remove(at))
+                        .unzip();
                     let table = table.get_or_insert_default();
                     merge(table, fresh, before, after);
                     kept.push(table.clone());
@@ -102,7 +144,9 @@ fn merge(kept: &mut dyn TableLike, fresh: &dyn TableLike, before: Option<&Value>
 fn unplaced(mut item: Item) -> Item {
     fn unplace(table: &mut toml_edit::Table) {
         table.set_position(None);
-        table.iter_mut().for_each(|(_, item)| *item = unplaced(std::mem::take(item)));
+        table
+            .iter_mut()
+            .for_each(|(_, item)| *item = unplaced(std::mem::take(item)));
     }
     match &mut item {
         Item::Table(table) => unplace(table),

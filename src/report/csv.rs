@@ -15,8 +15,13 @@ fn field(cell: &Cell) -> String {
             let starts_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
             format!("{}{text}", if starts_formula { "'" } else { "" })
         }
-        Cell::Figure(value, places) if *places > 3 && value.is_finite() => format!("{value:.places$}"),
-        _ => cell.number().map(|number| ((number * 1000.0).round() / 1000.0 + 0.0).to_string()).unwrap_or_default(),
+        Cell::Figure(value, places) if *places > 3 && value.is_finite() => {
+            format!("{value:.places$}")
+        }
+        _ => cell
+            .number()
+            .map(|number| ((number * 1000.0).round() / 1000.0 + 0.0).to_string())
+            .unwrap_or_default(),
     }
 }
 
@@ -27,8 +32,16 @@ pub fn write_table(
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(headers.iter().map(|header| header.as_ref().replace('\n', " "))).map_err(io_cause)?;
-    rows.into_iter().try_for_each(|row| writer.write_record(row.iter().map(field))).map_err(io_cause)?;
+    writer
+        .write_record(
+            headers
+                .iter()
+                .map(|header| header.as_ref().replace('\n', " ")),
+        )
+        .map_err(io_cause)?;
+    rows.into_iter()
+        .try_for_each(|row| writer.write_record(row.iter().map(field)))
+        .map_err(io_cause)?;
     Ok(writer.flush()?)
 }
 
@@ -54,22 +67,46 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
     let row = |record: &str, name: String, runs: &[(&str, &[Cell])]| {
         let mut row = vec![Cell::text(record), Cell::Text(name)];
         for (start, cells) in runs {
-            row.resize(columns.iter().position(|column| column == start).unwrap_or(row.len()), Cell::Count(None));
+            row.resize(
+                columns
+                    .iter()
+                    .position(|column| column == start)
+                    .unwrap_or(row.len()),
+                Cell::Count(None),
+            );
             row.extend_from_slice(cells);
         }
         row.resize(columns.len(), Cell::Count(None));
         row
     };
-    let said =
-        |record: &str, name: &str, message: &str| row(record, name.to_owned(), &[("message", &[Cell::text(message)])]);
-    let rates = |traffic: &Traffic| [traffic.pkt_s(), traffic.kbit_s(), traffic.peak_kbit_s()].map(Cell::decimal);
-    let times = |range: crate::units::TimeRange| [range.start, range.end].map(|time| Cell::decimal(seconds(time)));
+    let said = |record: &str, name: &str, message: &str| {
+        row(
+            record,
+            name.to_owned(),
+            &[("message", &[Cell::text(message)])],
+        )
+    };
+    let rates = |traffic: &Traffic| {
+        [traffic.pkt_s(), traffic.kbit_s(), traffic.peak_kbit_s()].map(Cell::decimal)
+    };
+    let times = |range: crate::units::TimeRange| {
+        [range.start, range.end].map(|time| Cell::decimal(seconds(time)))
+    };
 
     let hosts = analysis.hosts().map(|id| {
-        let (host, [out, r#in]) = (game.host(id), Direction::BOTH.map(|direction| analysis.rates.host(id, direction)));
+        let (host, [out, r#in]) = (
+            game.host(id),
+            Direction::BOTH.map(|direction| analysis.rates.host(id, direction)),
+        );
         let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
-        let in_game = Direction::BOTH
-            .map(|direction| Cell::decimal(analysis.rates.game(id, direction).map(|traffic| traffic.kbit_s())));
+        let in_game = Direction::BOTH.map(|direction| {
+            Cell::decimal(
+                analysis
+                    .rates
+                    .game(id, direction)
+                    .map(|traffic| traffic.kbit_s()),
+            )
+        });
         let who = [Cell::text(host.end), Cell::text(host.role.name())];
         row(
             "host",
@@ -94,8 +131,11 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
             capture.protocol_name(id),
         ]
         .map(Cell::Text);
-        let health =
-            [Cell::decimal(health.tick.map(|tick| tick.hz)), Cell::Count(health.lost), Cell::decimal(health.rtt_ms)];
+        let health = [
+            Cell::decimal(health.tick.map(|tick| tick.hz)),
+            Cell::Count(health.lost),
+            Cell::decimal(health.rtt_ms),
+        ];
         row(
             "link",
             game.link_name(id),
@@ -103,7 +143,10 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
                 ("from", &what),
                 ("pkt_s", &rates(analysis.rates.link(id))),
                 ("tick_hz", &health),
-                ("why", &[Cell::Text(game.classing(capture, id).evidence.words())]),
+                (
+                    "why",
+                    &[Cell::Text(game.classing(capture, id).evidence.words())],
+                ),
             ],
         )
     });
@@ -129,20 +172,45 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         row(
             "range",
             it.name.clone(),
-            &[("pkt_s", &[it.total.pkt_s, it.total.kbit_s].map(Cell::decimal)), ("start_s", &times(it.range))],
+            &[
+                (
+                    "pkt_s",
+                    &[it.total.pkt_s, it.total.kbit_s].map(Cell::decimal),
+                ),
+                ("start_s", &times(it.range)),
+            ],
         )
     });
-    let unchecked = analysis.judgement.unchecked.iter().map(|it| said("not-checked", it.rule.id, it.reason));
-    let notes = analysis.notes().into_iter().map(|note| said("note", "", &note.message));
-    let doubts = report.doubts.iter().map(|doubt| said("doubt", doubt.kind.name(), &doubt.message));
-    let verdict = [said("report", "verdict", report.verdict.name())].into_iter().chain(doubts);
+    let unchecked = analysis
+        .judgement
+        .unchecked
+        .iter()
+        .map(|it| said("not-checked", it.rule.id, it.reason));
+    let notes = analysis
+        .notes()
+        .into_iter()
+        .map(|note| said("note", "", &note.message));
+    let doubts = report
+        .doubts
+        .iter()
+        .map(|doubt| said("doubt", doubt.kind.name(), &doubt.message));
+    let verdict = [said("report", "verdict", report.verdict.name())]
+        .into_iter()
+        .chain(doubts);
     let basis = [("capture", capture.name.clone())]
         .into_iter()
         .chain(report.basis())
         .map(|(name, value)| said("report", name, &value));
     write_table(
         &columns,
-        verdict.chain(hosts).chain(links).chain(findings).chain(ranges).chain(unchecked).chain(notes).chain(basis),
+        verdict
+            .chain(hosts)
+            .chain(links)
+            .chain(findings)
+            .chain(ranges)
+            .chain(unchecked)
+            .chain(notes)
+            .chain(basis),
         out,
     )
 }

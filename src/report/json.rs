@@ -29,15 +29,36 @@ macro_rules! delegate {
 
 impl Formatter for Rounding {
     fn write_f64<W: ?Sized + Write>(&mut self, writer: &mut W, value: f64) -> io::Result<()> {
-        self.0.write_f64(writer, if value.abs() < 1e9 { (value * 1e6).round() / 1e6 + 0.0 } else { value })
+        self.0.write_f64(
+            writer,
+            if value.abs() < 1e9 {
+                (value * 1e6).round() / 1e6 + 0.0
+            } else {
+                value
+            },
+        )
     }
 
-    delegate!(begin_array(), end_array(), begin_array_value(first), end_array_value(), begin_object(), end_object());
-    delegate!(begin_object_key(first), begin_object_value(), end_object_value());
+    delegate!(
+        begin_array(),
+        end_array(),
+        begin_array_value(first),
+        end_array_value(),
+        begin_object(),
+        end_object()
+    );
+    delegate!(
+        begin_object_key(first),
+        begin_object_value(),
+        end_object_value()
+    );
 }
 
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Rounding(PrettyFormatter::new())))?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        Rounding(PrettyFormatter::new()),
+    ))?;
     writeln!(out)
 }
 
@@ -87,8 +108,15 @@ struct TrafficRecord {
 
 impl From<&Traffic> for TrafficRecord {
     fn from(traffic: &Traffic) -> Self {
-        let Traffic { packets, ip_bytes, payload_bytes, frame_bytes, .. } = *traffic;
-        let (pkt_s, kbit_s, voice_kbit_s) = (traffic.pkt_s(), traffic.kbit_s(), traffic.voice_kbit_s());
+        let Traffic {
+            packets,
+            ip_bytes,
+            payload_bytes,
+            frame_bytes,
+            ..
+        } = *traffic;
+        let (pkt_s, kbit_s, voice_kbit_s) =
+            (traffic.pkt_s(), traffic.kbit_s(), traffic.voice_kbit_s());
         Self {
             packets,
             ip_bytes,
@@ -196,8 +224,16 @@ fn host(analysis: &Analysis, id: HostId) -> HostRecord {
         headroom_kbit_s: analysis.headroom(id, direction),
     });
     let host = analysis.game().host(id);
-    let in_game = |direction| analysis.rates.game(id, direction).as_ref().map(TrafficRecord::from);
-    let game = in_game(Direction::Out).zip(in_game(Direction::In)).map(|(out, r#in)| GameTraffic { out, r#in });
+    let in_game = |direction| {
+        analysis
+            .rates
+            .game(id, direction)
+            .as_ref()
+            .map(TrafficRecord::from)
+    };
+    let game = in_game(Direction::Out)
+        .zip(in_game(Direction::In))
+        .map(|(out, r#in)| GameTraffic { out, r#in });
     HostRecord {
         id,
         end: host.end,
@@ -212,8 +248,16 @@ fn host(analysis: &Analysis, id: HostId) -> HostRecord {
 }
 
 fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
-    let (link, route, health) = (analysis.capture().link(id), analysis.game().route(id), analysis.health(id));
-    let rows = if analysis.capture().ledger(id).is_some() { analysis.message_rows(id) } else { Vec::new() };
+    let (link, route, health) = (
+        analysis.capture().link(id),
+        analysis.game().route(id),
+        analysis.health(id),
+    );
+    let rows = if analysis.capture().ledger(id).is_some() {
+        analysis.message_rows(id)
+    } else {
+        Vec::new()
+    };
     let layers = analysis.capture().protocols(id);
     let messages = (layers.contains(&"websocket") && !rows.is_empty())
         .then(|| rows.iter().map(|row| u64::from(row.tally.count)).sum());
@@ -233,7 +277,11 @@ fn link(analysis: &Analysis, id: LinkId) -> LinkRecord<'_> {
         to_host: route.to,
         transport: link.transport.to_string(),
         class: route.class,
-        why: analysis.game().classing(analysis.capture(), id).evidence.words(),
+        why: analysis
+            .game()
+            .classing(analysis.capture(), id)
+            .evidence
+            .words(),
         protocol: analysis.capture().protocol(id),
         process: analysis.capture().process(id),
         start_s: seconds(analysis.rates.link(id).span.start),

@@ -19,20 +19,40 @@ enum CaseResult {
 /// And every line to show with it.
 fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
     let (judgement, game) = (&report.analysis.judgement, report.analysis.game());
-    let findings = judgement.findings.iter().filter(|finding| finding.rule.id == rule.id);
+    let findings = judgement
+        .findings
+        .iter()
+        .filter(|finding| finding.rule.id == rule.id);
     let mut lines: Vec<String> = findings
         .take(MAX_LINES)
-        .map(|it| format!("{}: {} ({})", it.severity.name(), it.message(game), show::range(it.fault.range)))
+        .map(|it| {
+            format!(
+                "{}: {} ({})",
+                it.severity.name(),
+                it.message(game),
+                show::range(it.fault.range)
+            )
+        })
         .collect();
     let has_findings = !lines.is_empty();
-    let advice: std::collections::BTreeSet<&str> =
-        judgement.groups.iter().filter(|group| group.rule.id == rule.id).map(|group| group.advice).collect();
+    let advice: std::collections::BTreeSet<&str> = judgement
+        .groups
+        .iter()
+        .filter(|group| group.rule.id == rule.id)
+        .map(|group| group.advice)
+        .collect();
     lines.extend(advice.iter().map(|advice| format!("Fix: {advice}")));
     let unchecked: Vec<String> = judgement
         .unchecked
         .iter()
         .filter(|it| it.rule.id == rule.id)
-        .map(|it| format!("Not checked on {}: {}.", show::counted(it.links, "link"), it.reason))
+        .map(|it| {
+            format!(
+                "Not checked on {}: {}.",
+                show::counted(it.links, "link"),
+                it.reason
+            )
+        })
         .collect();
     let failing = judgement
         .groups
@@ -57,19 +77,38 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .zip(settings)
         .map(|(rule, setting)| (rule, outcome(report, rule, setting.severity.is_some())))
         .collect();
-    let failures = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Failed(_))).count();
-    let skipped = cases.iter().filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Skipped(_))).count();
+    let failures = cases
+        .iter()
+        .filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Failed(_)))
+        .count();
+    let skipped = cases
+        .iter()
+        .filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Skipped(_)))
+        .count();
     let counts = format!(
         "tests=\"{}\" failures=\"{failures}\" errors=\"{}\"",
         cases.len() + report.doubts.len(),
         report.doubts.len()
     );
     // The schema of the xUnit plugin allows `skipped` on a suite, but not on the root.
-    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"wiregrove\" {counts}>")?;
+    writeln!(
+        out,
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"wiregrove\" {counts}>"
+    )?;
     let name = attribute(&report.analysis.capture().name);
-    writeln!(out, "  <testsuite name=\"{name}\" {counts} skipped=\"{skipped}\">\n    <properties>")?;
-    for (name, value) in [("verdict", report.verdict.name().to_owned())].into_iter().chain(report.basis()) {
-        writeln!(out, "      <property name=\"{name}\" value=\"{}\"/>", attribute(&value))?;
+    writeln!(
+        out,
+        "  <testsuite name=\"{name}\" {counts} skipped=\"{skipped}\">\n    <properties>"
+    )?;
+    for (name, value) in [("verdict", report.verdict.name().to_owned())]
+        .into_iter()
+        .chain(report.basis())
+    {
+        writeln!(
+            out,
+            "      <property name=\"{name}\" value=\"{}\"/>",
+            attribute(&value)
+        )?;
     }
     writeln!(out, "    </properties>")?;
     for doubt in &report.doubts {
@@ -91,8 +130,21 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             CaseResult::Passed if lines.is_empty() => String::new(),
             CaseResult::Passed => format!("<system-out>{}</system-out>", escaped(&lines)),
         };
-        writeln!(out, "    <testcase classname=\"wiregrove\" name=\"{}\">{body}</testcase>", rule.id)?;
+        writeln!(
+            out,
+            "    <testcase classname=\"wiregrove\" name=\"{}\">{body}</testcase>",
+            rule.id
+        )?;
     }
-    let notes: Vec<String> = report.analysis.notes().into_iter().map(|note| note.message).collect();
-    writeln!(out, "    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>", escaped(&notes.join("\n")))
+    let notes: Vec<String> = report
+        .analysis
+        .notes()
+        .into_iter()
+        .map(|note| note.message)
+        .collect();
+    writeln!(
+        out,
+        "    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>",
+        escaped(&notes.join("\n"))
+    )
 }

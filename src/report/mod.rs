@@ -17,7 +17,8 @@ use crate::progress::Progress;
 use crate::rules::Severity;
 use crate::units::show;
 
-pub const DISCLAIMER: &str = "Profiles follow public guidance. A pass is not a platform's certification.";
+pub const DISCLAIMER: &str =
+    "Profiles follow public guidance. A pass is not a platform's certification.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -41,7 +42,10 @@ impl Format {
 
     pub fn of_path(path: &Path) -> Option<Self> {
         let ending = path.extension()?.to_ascii_lowercase();
-        Self::ALL.into_iter().find(|format| ending == format.extension()).or((ending == "htm").then_some(Self::Html))
+        Self::ALL
+            .into_iter()
+            .find(|format| ending == format.extension())
+            .or((ending == "htm").then_some(Self::Html))
     }
 }
 
@@ -55,7 +59,10 @@ pub struct Terms {
 
 impl Default for Terms {
     fn default() -> Self {
-        Self { fail_on: Some(Severity::Error), include_private: false }
+        Self {
+            fail_on: Some(Severity::Error),
+            include_private: false,
+        }
     }
 }
 
@@ -78,7 +85,11 @@ impl Report {
         let ranges = analysis.named_ranges(progress)?;
         analysis.capture().check_unchanged()?;
         Ok(Self {
-            analysis: if terms.include_private { analysis.clone() } else { analysis.without_private() },
+            analysis: if terms.include_private {
+                analysis.clone()
+            } else {
+                analysis.without_private()
+            },
             terms,
             verdict: analysis.verdict(terms.least_failing()),
             doubts: analysis.doubts(terms.least_failing()),
@@ -90,7 +101,9 @@ impl Report {
     pub fn write(&self, format: Format, is_styled: bool, out: &mut dyn Write) -> Result<()> {
         match format {
             Format::Text => out.write_all(text(&page::page(self, false), is_styled).as_bytes())?,
-            Format::Html => out.write_all(html(&self.analysis.capture().name, &page::page(self, true)).as_bytes())?,
+            Format::Html => out.write_all(
+                html(&self.analysis.capture().name, &page::page(self, true)).as_bytes(),
+            )?,
             Format::Json => json::write(out, &json::document(self))?,
             Format::Csv => csv::write_report(self, out)?,
             Format::Junit => junit::write(self, out)?,
@@ -107,10 +120,19 @@ impl Report {
             (
                 "bytes",
                 crate::metrics::Layer::Ip.name().to_owned()
-                    + if analysis.capture().as_captured { ", as captured" } else { "" },
+                    + if analysis.capture().as_captured {
+                        ", as captured"
+                    } else {
+                        ""
+                    },
             ),
         ];
-        basis.extend(analysis.shown.as_ref().map(|shown| ("filter", shown.filter.clone())));
+        basis.extend(
+            analysis
+                .shown
+                .as_ref()
+                .map(|shown| ("filter", shown.filter.clone())),
+        );
         basis
     }
 }
@@ -130,7 +152,12 @@ pub fn tally(analysis: &Analysis) -> String {
         (Severity::Info, count) => Some(format!("{} info", show::count(count))),
         (_, count) => Some(show::counted(count, severity.name())),
     };
-    match Severity::ALL.into_iter().filter_map(part).collect::<Vec<_>>().join(", ") {
+    match Severity::ALL
+        .into_iter()
+        .filter_map(part)
+        .collect::<Vec<_>>()
+        .join(", ")
+    {
         tally if !tally.is_empty() => tally,
         _ if analysis.game_links().next().is_none() => "no game traffic to check".to_owned(),
         _ => "no findings".to_owned(),
@@ -140,13 +167,27 @@ pub fn tally(analysis: &Analysis) -> String {
 /// "1:18, 3 players, client-server, 11,574 packets", in parts.
 pub fn outline(analysis: &Analysis) -> Vec<String> {
     let (capture, game) = (analysis.capture(), analysis.game());
-    let players = game.cast().filter(|&host| game.host(host).role.is_player()).count();
-    let noun = if game.architecture == Some(crate::game::Architecture::ClientServer) { "client" } else { "player" };
+    let players = game
+        .cast()
+        .filter(|&host| game.host(host).role.is_player())
+        .count();
+    let noun = if game.architecture == Some(crate::game::Architecture::ClientServer) {
+        "client"
+    } else {
+        "player"
+    };
     let cast = game.architecture.map(|_| show::counted(players, noun));
     let length = if capture.duration < 10 * crate::units::SECOND {
         show::duration(capture.duration)
     } else {
         show::clock(capture.duration, 0)
     };
-    [capture.epoch.map(|_| length), cast, Some(show::counted(capture.frames, "packet"))].into_iter().flatten().collect()
+    [
+        capture.epoch.map(|_| length),
+        cast,
+        Some(show::counted(capture.frames, "packet")),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

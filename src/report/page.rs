@@ -28,19 +28,39 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
     let basis: Vec<String> = report
         .basis()
         .into_iter()
-        .map(|(name, value)| if name == "bytes" { value } else { format!("{name} {value}") })
+        .map(|(name, value)| {
+            if name == "bytes" {
+                value
+            } else {
+                format!("{name} {value}")
+            }
+        })
         .collect();
-    let mut page =
-        crate::page::parts::lead(report.verdict, cause(analysis, report.verdict, &report.doubts), &report.doubts);
-    page.push(Block::Paragraph(format!("{}: {}", capture.name, facts.join(", "))));
+    let mut page = crate::page::parts::lead(
+        report.verdict,
+        cause(analysis, report.verdict, &report.doubts),
+        &report.doubts,
+    );
+    page.push(Block::Paragraph(format!(
+        "{}: {}",
+        capture.name,
+        facts.join(", ")
+    )));
     page.push(Block::Remark(format!("Using {}.", basis.join("; "))));
 
     if !analysis.judgement.groups.is_empty() {
         page.push(Block::Heading("Warnings".to_owned()));
         let mut advised = Vec::new();
         for group in &analysis.judgement.groups {
-            let advice = if advised.contains(&group.advice) { String::new() } else { group.advice.to_owned() };
-            page.push(Block::Entry(Entry { advice, ..entry(analysis, group) }));
+            let advice = if advised.contains(&group.advice) {
+                String::new()
+            } else {
+                group.advice.to_owned()
+            };
+            page.push(Block::Entry(Entry {
+                advice,
+                ..entry(analysis, group)
+            }));
             advised.push(group.advice);
         }
     }
@@ -49,7 +69,11 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
         page.push(Block::Heading("Game and voice".to_owned()));
         push_table(
             &mut page,
-            tables::table(analysis, tables::NETGROVE, cast.iter().copied().take(MAX_ROWS)),
+            tables::table(
+                analysis,
+                tables::NETGROVE,
+                cast.iter().copied().take(MAX_ROWS),
+            ),
             cast.len(),
             "host",
         );
@@ -58,24 +82,43 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
         pictures(analysis, &mut page);
     }
     if !cast.is_empty() {
-        page.push(Block::Heading("Budget: the busiest second of play".to_owned()));
+        page.push(Block::Heading(
+            "Budget: the busiest second of play".to_owned(),
+        ));
         push_table(
             &mut page,
-            tables::table(analysis, tables::HEADROOM, cast.iter().copied().take(MAX_ROWS)),
+            tables::table(
+                analysis,
+                tables::HEADROOM,
+                cast.iter().copied().take(MAX_ROWS),
+            ),
             cast.len(),
             "host",
         );
     }
     if !report.ranges.is_empty() {
-        page.extend([Block::Heading("Ranges".to_owned()), Block::Table(tables::ranges(analysis, &report.ranges))]);
+        page.extend([
+            Block::Heading("Ranges".to_owned()),
+            Block::Table(tables::ranges(analysis, &report.ranges)),
+        ]);
     }
     links(analysis, &mut page);
     other_traffic(analysis, &cast, &mut page);
     let small_print = [
         ("Not checked", not_checked(analysis)),
-        ("Notes", analysis.notes().into_iter().map(|note| note.message).collect()),
+        (
+            "Notes",
+            analysis
+                .notes()
+                .into_iter()
+                .map(|note| note.message)
+                .collect(),
+        ),
     ];
-    for (heading, lines) in small_print.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+    for (heading, lines) in small_print
+        .into_iter()
+        .filter(|(_, lines)| !lines.is_empty())
+    {
         page.push(Block::Heading(heading.to_owned()));
         page.extend(lines.into_iter().map(Block::Remark));
     }
@@ -84,25 +127,42 @@ pub fn page(report: &Report, with_pictures: bool) -> Page {
 }
 
 pub fn saving(kbit_s: Option<f64>) -> Option<String> {
-    kbit_s.filter(|&kbit_s| kbit_s >= 0.05).map(|kbit_s| format!("saves {} kbit/s", show::brief(kbit_s)))
+    kbit_s
+        .filter(|&kbit_s| kbit_s >= 0.05)
+        .map(|kbit_s| format!("saves {} kbit/s", show::brief(kbit_s)))
 }
 
 fn entry(analysis: &Analysis, group: &Group) -> Entry {
     const MAX_NAMED: usize = 6;
     let member = |at: &usize| &analysis.judgement.findings[*at];
     let worst = member(&group.members[0]);
-    let numbers: Vec<String> = worst.packet_numbers(analysis.capture()).iter().map(u32::to_string).collect();
+    let numbers: Vec<String> = worst
+        .packet_numbers(analysis.capture())
+        .iter()
+        .map(u32::to_string)
+        .collect();
     let mut evidence = format!(
         "At {}; see {} {}.",
         show::range(worst.fault.range),
-        if numbers.len() == 1 { "packet" } else { "packets" },
+        if numbers.len() == 1 {
+            "packet"
+        } else {
+            "packets"
+        },
         numbers.join(", ")
     );
     if group.members.len() > 1 {
-        let mut others: Vec<String> =
-            group.members[1..].iter().take(MAX_NAMED).map(|at| member(at).subject.name(analysis.game())).collect();
+        let mut others: Vec<String> = group.members[1..]
+            .iter()
+            .take(MAX_NAMED)
+            .map(|at| member(at).subject.name(analysis.game()))
+            .collect();
         others.extend(
-            group.members.len().checked_sub(MAX_NAMED + 2).map(|more| format!("and {} more", show::count(more + 1))),
+            group
+                .members
+                .len()
+                .checked_sub(MAX_NAMED + 2)
+                .map(|more| format!("and {} more", show::count(more + 1))),
         );
         evidence += &format!(" Also {}.", others.join(", "));
     }
@@ -121,7 +181,9 @@ fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
     /// Less would print as 0.0.
     const LEAST_KBIT_S: f64 = 0.05;
     let is_busy = |host: &HostId| {
-        Direction::BOTH.into_iter().any(|direction| analysis.other_kbit_s(*host, direction) >= LEAST_KBIT_S)
+        Direction::BOTH
+            .into_iter()
+            .any(|direction| analysis.other_kbit_s(*host, direction) >= LEAST_KBIT_S)
     };
     let busy: Vec<HostId> = cast.iter().copied().filter(is_busy).collect();
     let bystanders = analysis.bystanders();
@@ -131,17 +193,33 @@ fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
     if !busy.is_empty() {
         push_table(
             page,
-            tables::table(analysis, tables::BESIDE_GAME, busy.iter().copied().take(MAX_ROWS)),
+            tables::table(
+                analysis,
+                tables::BESIDE_GAME,
+                busy.iter().copied().take(MAX_ROWS),
+            ),
             busy.len(),
             "host",
         );
     }
     if !bystanders.is_empty() {
-        let listed = bystanders.iter().copied().take(if cast.is_empty() { MAX_ROWS } else { MAX_BYSTANDERS });
-        push_table(page, tables::table(analysis, tables::BYSTANDERS, listed), bystanders.len(), "host");
+        let listed = bystanders.iter().copied().take(if cast.is_empty() {
+            MAX_ROWS
+        } else {
+            MAX_BYSTANDERS
+        });
+        push_table(
+            page,
+            tables::table(analysis, tables::BYSTANDERS, listed),
+            bystanders.len(),
+            "host",
+        );
     }
     if analysis.links().next().is_some() {
-        page.extend([Block::Heading("Bytes by layer".to_owned()), Block::Table(tables::layers(analysis))]);
+        page.extend([
+            Block::Heading("Bytes by layer".to_owned()),
+            Block::Table(tables::layers(analysis)),
+        ]);
     }
 }
 
@@ -149,10 +227,15 @@ fn links(analysis: &Analysis, page: &mut Page) {
     let mut links = analysis.judged_links();
     let all = links.len();
     links.retain(|&link| {
-        analysis.game().joins_cast(link) || analysis.game().route(link).class == crate::game::Class::Voice
+        analysis.game().joins_cast(link)
+            || analysis.game().route(link).class == crate::game::Class::Voice
     });
     let incidental = all - links.len();
-    let heading = if links.is_empty() { "Busiest links" } else { "Game and voice links" };
+    let heading = if links.is_empty() {
+        "Busiest links"
+    } else {
+        "Game and voice links"
+    };
     if links.is_empty() {
         links = analysis.links().collect();
         links.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
@@ -161,7 +244,12 @@ fn links(analysis: &Analysis, page: &mut Page) {
     if !links.is_empty() {
         page.push(Block::Heading(heading.to_owned()));
         let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
-        push_table(page, tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)), links.len(), "link");
+        push_table(
+            page,
+            tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)),
+            links.len(),
+            "link",
+        );
         if incidental > 0 {
             let links = show::counted(incidental, "more link");
             page.push(Block::Remark(format!(
@@ -169,8 +257,17 @@ fn links(analysis: &Analysis, page: &mut Page) {
             )));
         }
     }
-    let has_types = links.iter().any(|&link| analysis.capture().ledger(link).is_some());
-    let messages = tables::messages(&if has_types { analysis.message_types(&links) } else { Vec::new() }, &[]);
+    let has_types = links
+        .iter()
+        .any(|&link| analysis.capture().ledger(link).is_some());
+    let messages = tables::messages(
+        &if has_types {
+            analysis.message_types(&links)
+        } else {
+            Vec::new()
+        },
+        &[],
+    );
     if let rows @ 1.. = messages.rows.len() {
         page.push(Block::Heading("Messages".to_owned()));
         push_table(page, messages, rows, "row");
@@ -180,37 +277,68 @@ fn links(analysis: &Analysis, page: &mut Page) {
 /// Rules that the capture could not answer, or that the profile turns off.
 pub fn not_checked(analysis: &Analysis) -> Vec<String> {
     let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
-    analysis
-        .judgement
-        .unchecked
-        .iter()
-        .for_each(|it| by_reason.entry((it.reason, it.links)).or_default().push(it.rule.id));
+    analysis.judgement.unchecked.iter().for_each(|it| {
+        by_reason
+            .entry((it.reason, it.links))
+            .or_default()
+            .push(it.rule.id)
+    });
     let mut lines: Vec<String> = by_reason
         .into_iter()
-        .map(|((reason, links), rules)| format!("{} on {}: {reason}.", rules.join(", "), show::counted(links, "link")))
+        .map(|((reason, links), rules)| {
+            format!(
+                "{} on {}: {reason}.",
+                rules.join(", "),
+                show::counted(links, "link")
+            )
+        })
         .collect();
     let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
-    lines.extend((!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))));
+    lines.extend(
+        (!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))),
+    );
     let ignored = analysis.judgement.ignored.iter().take(MAX_ROWS);
-    lines
-        .extend(ignored.map(|(it, reason)| {
-            format!("{} on {} is ignored: {reason}", it.rule.id, it.subject.name(analysis.game()))
-        }));
+    lines.extend(ignored.map(|(it, reason)| {
+        format!(
+            "{} on {} is ignored: {reason}",
+            it.rule.id,
+            it.subject.name(analysis.game())
+        )
+    }));
     lines
 }
 
 fn pictures(analysis: &Analysis, page: &mut Page) {
     let game = analysis.game();
     let topology = Topology::of(analysis, false, None);
-    let labels =
-        topology.nodes.iter().map(|node| [game.name(node.host), game.host(node.host).end.to_string()]).collect();
-    let heading = if topology.folded_matches > 0 { "Topology of the busiest matches" } else { "Topology" };
-    page.extend([Block::Heading(heading.to_owned()), Block::Topology(topology, labels)]);
+    let labels = topology
+        .nodes
+        .iter()
+        .map(|node| [game.name(node.host), game.host(node.host).end.to_string()])
+        .collect();
+    let heading = if topology.folded_matches > 0 {
+        "Topology of the busiest matches"
+    } else {
+        "Topology"
+    };
+    page.extend([
+        Block::Heading(heading.to_owned()),
+        Block::Topology(topology, labels),
+    ]);
     page.push(Block::Remark("Each line has its sender's colour, and is wider for more kbit/s. Labels give kbit/s from the server, or the earlier player, and back.".to_owned()));
 
-    let hosts: Vec<HostId> =
-        analysis.cast().chain(analysis.bystanders().into_iter().filter(|_| !game.has_cast())).collect();
-    let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts.iter().partition(|&&host| game.host(host).role.is_hub());
+    let hosts: Vec<HostId> = analysis
+        .cast()
+        .chain(
+            analysis
+                .bystanders()
+                .into_iter()
+                .filter(|_| !game.has_cast()),
+        )
+        .collect();
+    let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts
+        .iter()
+        .partition(|&&host| game.host(host).role.is_hub());
     let chart = |noun: &str, hosts: &[HostId], direction: Direction| {
         let drawn = &hosts[..hosts.len().min(MAX_LINES)];
         let line_of: Vec<Option<u8>> = game
@@ -223,21 +351,39 @@ fn pictures(analysis: &Analysis, page: &mut Page) {
                     .map(|line| line as u8)
             })
             .collect();
-        let lines = Plan::bandwidth(analysis.range, 400).of_links(analysis.scope(), Layer::Ip, drawn.len(), &line_of);
-        let series =
-            drawn.iter().zip(lines).map(|(&host, line)| Series::new(game.name(host), Tint::Host(host), line)).collect();
-        let budget = analysis
-            .study
-            .budget(drawn[0], direction)
-            .filter(|&first| drawn.iter().all(|&host| analysis.study.budget(host, direction) == Some(first)));
+        let lines = Plan::bandwidth(analysis.range, 400).of_links(
+            analysis.scope(),
+            Layer::Ip,
+            drawn.len(),
+            &line_of,
+        );
+        let series = drawn
+            .iter()
+            .zip(lines)
+            .map(|(&host, line)| Series::new(game.name(host), Tint::Host(host), line))
+            .collect();
+        let budget = analysis.study.budget(drawn[0], direction).filter(|&first| {
+            drawn
+                .iter()
+                .all(|&host| analysis.study.budget(host, direction) == Some(first))
+        });
         let part = if drawn.len() < hosts.len() {
             format!(", {} of {}", drawn.len(), show::count(hosts.len()))
         } else {
             String::new()
         };
-        Chart::new(format!("{noun} {}{part}", direction.noun()), None, "kbit/s", series).with_budget(budget)
+        Chart::new(
+            format!("{noun} {}{part}", direction.noun()),
+            None,
+            "kbit/s",
+            series,
+        )
+        .with_budget(budget)
     };
-    let groups = [("Server", hubs), (if !game.has_cast() { "Host" } else { "Player" }, others)];
+    let groups = [
+        ("Server", hubs),
+        (if !game.has_cast() { "Host" } else { "Player" }, others),
+    ];
     let charts = groups
         .iter()
         .filter(|(_, hosts)| !hosts.is_empty())

@@ -70,7 +70,11 @@ pub(crate) struct BothWays {
 
 impl BothWays {
     pub fn way(self, direction: Direction) -> RunTraffic {
-        if direction == Direction::Out { self.out } else { self.r#in }
+        if direction == Direction::Out {
+            self.out
+        } else {
+            self.r#in
+        }
     }
 }
 
@@ -165,7 +169,9 @@ impl Given {
             return Ok(Self::Capture(source.into()));
         }
         let read = || Run::from_report(&files::decode_text(source.stream().take(MAX_BYTES))?);
-        Ok(Self::Saved(Box::new(read().with_context(|| format!("cannot read {}", source.name()))?)))
+        Ok(Self::Saved(Box::new(read().with_context(|| {
+            format!("cannot read {}", source.name())
+        })?)))
     }
 }
 
@@ -174,12 +180,26 @@ impl Run {
         let (capture, game, judgement) = (analysis.capture(), analysis.game(), &analysis.judgement);
         let host = |id: HostId| {
             let both_ways = |traffic: &dyn Fn(Direction) -> Option<Traffic>| {
-                let way = |direction| Some(RunTraffic::new(&traffic(direction)?, analysis.study.budget(id, direction)));
-                Some(BothWays { out: way(Direction::Out)?, r#in: way(Direction::In)? })
+                let way = |direction| {
+                    Some(RunTraffic::new(
+                        &traffic(direction)?,
+                        analysis.study.budget(id, direction),
+                    ))
+                };
+                Some(BothWays {
+                    out: way(Direction::Out)?,
+                    r#in: way(Direction::In)?,
+                })
             };
             let all = both_ways(&|direction| Some(analysis.rates.host(id, direction)))?;
             let game_alone = both_ways(&|direction| analysis.rates.game(id, direction));
-            Some(RunHost { id, name: game.name(id), role: game.host(id).role, all, game: game_alone })
+            Some(RunHost {
+                id,
+                name: game.name(id),
+                role: game.host(id).role,
+                all,
+                game: game_alone,
+            })
         };
         let link = |link| {
             let (route, traffic) = (game.route(link), analysis.rates.link(link));
@@ -195,7 +215,11 @@ impl Run {
                         kbit_s: Some(crate::units::kbit(traffic.per_second(row.tally.bytes()))),
                         name: row.name,
                     };
-                    analysis.message_rows(link).into_iter().map(message).collect()
+                    analysis
+                        .message_rows(link)
+                        .into_iter()
+                        .map(message)
+                        .collect()
                 },
                 tick_hz: analysis.health(link).tick.map(|tick| tick.hz),
                 start_s: seconds(traffic.span.start),
@@ -215,20 +239,42 @@ impl Run {
                 message: finding.message(game),
             }
         };
-        let rule = |id: &str| RunRule { rule: id.to_owned() };
+        let rule = |id: &str| RunRule {
+            rule: id.to_owned(),
+        };
         let run = Self {
             profile: analysis.study.profile.description(),
-            range: RunRange { start_s: seconds(analysis.range.start), end_s: seconds(analysis.range.end) },
+            range: RunRange {
+                start_s: seconds(analysis.range.start),
+                end_s: seconds(analysis.range.end),
+            },
             filter: analysis.shown.as_ref().map(|shown| shown.filter.clone()),
-            capture: RunCapture { name: capture.name.clone(), duration_s: Some(seconds(capture.duration)) },
+            capture: RunCapture {
+                name: capture.name.clone(),
+                duration_s: Some(seconds(capture.duration)),
+            },
             doubts: analysis.doubts(fail_on),
             play: Some(Play::measure(analysis.scope(), &analysis.rates).0),
             hosts: analysis.cast().filter_map(host).collect(),
             links: analysis.judged_links().into_iter().map(link).collect(),
             findings: judgement.findings.iter().map(finding).collect(),
-            ignored: judgement.ignored.iter().map(|(finding, _)| rule(finding.rule.id)).collect(),
-            not_checked: judgement.unchecked.iter().map(|unchecked| rule(unchecked.rule.id)).collect(),
-            rules_off: analysis.study.profile.policy.rules_off().map(str::to_owned).collect(),
+            ignored: judgement
+                .ignored
+                .iter()
+                .map(|(finding, _)| rule(finding.rule.id))
+                .collect(),
+            not_checked: judgement
+                .unchecked
+                .iter()
+                .map(|unchecked| rule(unchecked.rule.id))
+                .collect(),
+            rules_off: analysis
+                .study
+                .profile
+                .policy
+                .rules_off()
+                .map(str::to_owned)
+                .collect(),
             game_kbit_s_over_time: analysis.game_bandwidth(CURVE_COLUMNS),
         };
         run.with_stints_joined()
@@ -239,7 +285,8 @@ impl Run {
         struct Header {
             schema: u32,
         }
-        let Header { schema } = serde_json::from_str(json).context("it is not a JSON report of wiregrove")?;
+        let Header { schema } =
+            serde_json::from_str(json).context("it is not a JSON report of wiregrove")?;
         ensure!(
             schema == REPORT_SCHEMA,
             "the report has schema {schema}, and this wiregrove reads schema {REPORT_SCHEMA}"
@@ -248,15 +295,23 @@ impl Run {
         run.links.retain(|link| link.class.is_judged());
         run.hosts.retain(|host| host.role.is_in_game());
         if run.doubts.is_empty() && !run.links.iter().any(|link| link.class == Class::Game) {
-            let message = "The report has no game traffic. Save it again from a capture that has.".to_owned();
-            run.doubts.push(Doubt { kind: DoubtKind::NoGame, message });
+            let message =
+                "The report has no game traffic. Save it again from a capture that has.".to_owned();
+            run.doubts.push(Doubt {
+                kind: DoubtKind::NoGame,
+                message,
+            });
         }
         Ok(run.with_stints_joined())
     }
 
     /// A saved report may quote payloads: one from 0.1.0 always does.
     pub fn forget_quotes(&mut self) {
-        for finding in self.findings.iter_mut().filter(|finding| finding.rule == "text-payloads") {
+        for finding in self
+            .findings
+            .iter_mut()
+            .filter(|finding| finding.rule == "text-payloads")
+        {
             const LAST_WORDS: &str = "bytes are text";
             if let Some(at) = finding.message.find(LAST_WORDS) {
                 finding.message.replace_range(at + LAST_WORDS.len().., ".");
@@ -280,9 +335,16 @@ impl Run {
     }
 
     fn with_stints_joined(mut self) -> Self {
-        let spans: Vec<_> = self.links.iter().map(|link| ([link.from_host, link.to_host], link.span())).collect();
+        let spans: Vec<_> = self
+            .links
+            .iter()
+            .map(|link| ([link.from_host, link.to_host], link.span()))
+            .collect();
         for (link, weight) in self.links.iter_mut().zip(stint_weights(&spans)) {
-            for rate in [&mut link.traffic.kbit_s, &mut link.traffic.pkt_s].into_iter().flatten() {
+            for rate in [&mut link.traffic.kbit_s, &mut link.traffic.pkt_s]
+                .into_iter()
+                .flatten()
+            {
                 *rate *= weight;
             }
         }
@@ -300,9 +362,9 @@ pub(crate) fn stint_weights(links: &[([HostId; 2], TimeRange)]) -> Vec<f64> {
         let mut chains: Vec<Vec<usize>> = Vec::new();
         for &at in pair {
             let has_ended = |chain: &&mut Vec<usize>| {
-                chain
-                    .last()
-                    .is_some_and(|&last| links[last].1.end < links[at].1.start + SECOND.min(links[at].1.len() / 4))
+                chain.last().is_some_and(|&last| {
+                    links[last].1.end < links[at].1.start + SECOND.min(links[at].1.len() / 4)
+                })
             };
             match chains.iter_mut().find(has_ended) {
                 Some(chain) => chain.push(at),
@@ -311,7 +373,9 @@ pub(crate) fn stint_weights(links: &[([HostId; 2], TimeRange)]) -> Vec<f64> {
         }
         for chain in chains {
             let seconds: f64 = chain.iter().map(|&at| links[at].1.mean_seconds()).sum();
-            chain.into_iter().for_each(|at| weights[at] = links[at].1.mean_seconds() / seconds);
+            chain
+                .into_iter()
+                .for_each(|at| weights[at] = links[at].1.mean_seconds() / seconds);
         }
     }
     weights

@@ -60,7 +60,9 @@ impl<'a> LinkCase<'a> {
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.
     pub fn is_main_direction(&self) -> bool {
         let weight = |link: LinkId| (self.rates.link(link).payload_bytes, link);
-        self.capture().reverse(self.id).is_none_or(|reverse| weight(self.id) > weight(reverse))
+        self.capture()
+            .reverse(self.id)
+            .is_none_or(|reverse| weight(self.id) > weight(reverse))
     }
 
     /// Runs a check on payload contents, or says why it cannot.
@@ -73,7 +75,8 @@ impl<'a> LinkCase<'a> {
     }
 
     pub fn sample(&self) -> &Result<Sample, Unreadable> {
-        self.sample.get_or_init(|| Sample::take(self.capture(), self.scope.game, self.id, self.play))
+        self.sample
+            .get_or_init(|| Sample::take(self.capture(), self.scope.game, self.id, self.play))
     }
 
     /// Its types of message, the costliest first. This may read the link again.
@@ -100,11 +103,20 @@ impl<'a> LinkCase<'a> {
     /// The packets of play that start a message of this type, as far as that is known without reading again.
     pub fn packets_with(&self, name: &str) -> impl Iterator<Item = crate::capture::PacketId> {
         let capture = self.capture();
-        let spans = capture.known_spans(self.id).filter(|_| capture.keeps_spans).unwrap_or_default();
+        let spans = capture
+            .known_spans(self.id)
+            .filter(|_| capture.keeps_spans)
+            .unwrap_or_default();
         let holds = move |packet: &Packet| {
-            capture.named_spans(*packet, spans).any(|(span, known)| span.message_bits > 0 && known == name)
+            capture
+                .named_spans(*packet, spans)
+                .any(|(span, known)| span.message_bits > 0 && known == name)
         };
-        self.play.iter().take(if spans.is_empty() { 0 } else { usize::MAX }).filter(holds).map(|packet| packet.id)
+        self.play
+            .iter()
+            .take(if spans.is_empty() { 0 } else { usize::MAX })
+            .filter(holds)
+            .map(|packet| packet.id)
     }
 
     /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
@@ -118,15 +130,32 @@ impl<'a> LinkCase<'a> {
             Sample::of_message(self.capture(), self.id, self.play, SAMPLED, &row.name)
                 .is_ok_and(|sample| is_at_fault(&sample))
         };
-        let names: Vec<&str> =
-            self.read_messages().iter().take(MOST_TRIED).filter(is_at_fault).map(|row| row.name.as_str()).collect();
-        if names.is_empty() { String::new() } else { format!(" See {}.", names.join(", ")) }
+        let names: Vec<&str> = self
+            .read_messages()
+            .iter()
+            .take(MOST_TRIED)
+            .filter(is_at_fault)
+            .map(|row| row.name.as_str())
+            .collect();
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" See {}.", names.join(", "))
+        }
     }
 
     /// Adds the fix, and what replaying the link through it saves.
     pub fn fixed_by(&self, mut fault: Fault, levers: Levers) -> Fault {
-        let sample = levers.needs_payloads().then(|| self.sample().as_ref().ok()).flatten();
-        let saving = Replay { packets: self.packets, play: self.route().play, sample }.saving(&levers);
+        let sample = levers
+            .needs_payloads()
+            .then(|| self.sample().as_ref().ok())
+            .flatten();
+        let saving = Replay {
+            packets: self.packets,
+            play: self.route().play,
+            sample,
+        }
+        .saving(&levers);
         fault.fix = Some(levers);
         fault.saving(saving)
     }
@@ -154,25 +183,44 @@ impl HostCase<'_> {
         self.scope.game.host(self.id)
     }
 
-    pub fn links_where(&self, direction: Direction, is_wanted: impl Fn(LinkId, &Route) -> bool) -> Vec<LinkId> {
+    pub fn links_where(
+        &self,
+        direction: Direction,
+        is_wanted: impl Fn(LinkId, &Route) -> bool,
+    ) -> Vec<LinkId> {
         let links = self.links[direction as usize].iter().copied();
-        links.filter(|&link| is_wanted(link, self.scope.game.route(link))).collect()
+        links
+            .filter(|&link| is_wanted(link, self.scope.game.route(link)))
+            .collect()
     }
 
     /// The part of the range in which it played.
     pub fn play(&self) -> Option<TimeRange> {
-        let plays = self.links.iter().flatten().map(|&link| self.scope.game.route(link).play);
-        let play = plays.filter(|play| !play.is_empty()).reduce(TimeRange::union)?.intersection(self.scope.range);
+        let plays = self
+            .links
+            .iter()
+            .flatten()
+            .map(|&link| self.scope.game.route(link).play);
+        let play = plays
+            .filter(|play| !play.is_empty())
+            .reduce(TimeRange::union)?
+            .intersection(self.scope.range);
         (!play.is_empty()).then_some(play)
     }
 
     /// `None` where it has no budget or never passes it.
     pub fn overload(&self, direction: Direction) -> Option<&Overload> {
-        self.overloads[direction as usize].get_or_init(|| Overload::measure(self, direction)).as_ref()
+        self.overloads[direction as usize]
+            .get_or_init(|| Overload::measure(self, direction))
+            .as_ref()
     }
 
     /// What so many bytes add to the host's mean.
     pub fn kbit_s_of(&self, bytes: u64) -> f64 {
-        kbit(self.rates.host(self.id, Direction::Out).per_second(bytes as f64))
+        kbit(
+            self.rates
+                .host(self.id, Direction::Out)
+                .per_second(bytes as f64),
+        )
     }
 }

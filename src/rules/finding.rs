@@ -49,15 +49,27 @@ pub struct Fault {
 
 impl Fault {
     pub(super) fn new(range: TimeRange, measured: f64, limit: f64, detail: String) -> Self {
-        Self { range, measured, limit, detail, ..Self::default() }
+        Self {
+            range,
+            measured,
+            limit,
+            detail,
+            ..Self::default()
+        }
     }
 
     pub(super) fn shown_by(self, packets: impl IntoIterator<Item = PacketId>) -> Self {
-        Self { examples: packets.into_iter().take(EXAMPLES).collect(), ..self }
+        Self {
+            examples: packets.into_iter().take(EXAMPLES).collect(),
+            ..self
+        }
     }
 
     pub(super) fn advising(self, advice: &'static str) -> Self {
-        Self { advice: Some(advice), ..self }
+        Self {
+            advice: Some(advice),
+            ..self
+        }
     }
 
     /// Whether it has a fix, and that is not worth a programmer's day. `kbit_s` is the mean of what it is about.
@@ -73,7 +85,10 @@ impl Fault {
     }
 
     pub(super) fn naming(self, host: HostId) -> Self {
-        Self { named_host: Some(host), ..self }
+        Self {
+            named_host: Some(host),
+            ..self
+        }
     }
 
     pub(super) fn blaming(self, offenders: Offenders) -> Self {
@@ -81,7 +96,10 @@ impl Fault {
     }
 
     pub(super) fn saving(self, kbit_s: f64) -> Self {
-        Self { saving_kbit_s: (kbit_s > 0.0).then_some(kbit_s), ..self }
+        Self {
+            saving_kbit_s: (kbit_s > 0.0).then_some(kbit_s),
+            ..self
+        }
     }
 }
 
@@ -119,7 +137,12 @@ pub struct Finding {
 
 impl Finding {
     pub fn message(&self, game: &Game) -> String {
-        let quote = self.fault.quote.as_ref().map(|text| format!(" The costliest is \"{text}\".")).unwrap_or_default();
+        let quote = self
+            .fault
+            .quote
+            .as_ref()
+            .map(|text| format!(" The costliest is \"{text}\"."))
+            .unwrap_or_default();
         format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
     }
 
@@ -129,7 +152,12 @@ impl Finding {
 
     /// The examples' numbers in the file.
     pub fn packet_numbers(&self, capture: &Capture) -> Vec<u32> {
-        let mut numbers: Vec<u32> = self.fault.examples.iter().filter_map(|&id| capture.number(id)).collect();
+        let mut numbers: Vec<u32> = self
+            .fault
+            .examples
+            .iter()
+            .filter_map(|&id| capture.number(id))
+            .collect();
         numbers.dedup();
         numbers
     }
@@ -138,7 +166,9 @@ impl Finding {
         let route = game.route(link);
         match (self.subject, self.fault.offenders) {
             (Subject::Link(own), _) => own == link,
-            (Subject::Host(host, Some(direction)), _) => direction.host_of(route) == host && route.class.is_judged(),
+            (Subject::Host(host, Some(direction)), _) => {
+                direction.host_of(route) == host && route.class.is_judged()
+            }
             (Subject::Host(host, None), Offenders::OfClass(class)) => {
                 route.class == class && [route.from, route.to].contains(&host)
             }
@@ -155,10 +185,15 @@ impl Finding {
             && match self.fault.offenders {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
                 Offenders::AfterLoss => {
-                    packet.delivery().lost > 0 || packet.marks().intersects(Marks::RESEND | Marks::LOST_LATER)
+                    packet.delivery().lost > 0
+                        || packet.marks().intersects(Marks::RESEND | Marks::LOST_LATER)
                 }
-                Offenders::PayloadBelow(len) => packet.starts_datagram() && (1..len).contains(&packet.payload_len()),
-                Offenders::DatagramAbove(len) => packet.starts_datagram() && capture.datagram_len(packet) > len,
+                Offenders::PayloadBelow(len) => {
+                    packet.starts_datagram() && (1..len).contains(&packet.payload_len())
+                }
+                Offenders::DatagramAbove(len) => {
+                    packet.starts_datagram() && capture.datagram_len(packet) > len
+                }
                 Offenders::Fragments => packet.is_fragment(),
             }
     }
@@ -185,12 +220,28 @@ impl Group {
     pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
         let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (position, finding) in findings.iter().enumerate() {
-            let roles = finding.subject.hosts(game).map(|host| host.map(|host| game.host(host).role));
-            kinds.entry((finding.rule.id, finding.severity, roles)).or_default().push(position);
+            let roles = finding
+                .subject
+                .hosts(game)
+                .map(|host| host.map(|host| game.host(host).role));
+            kinds
+                .entry((finding.rule.id, finding.severity, roles))
+                .or_default()
+                .push(position);
         }
-        let mut groups: Vec<Self> = kinds.into_values().map(|members| Self::new(members, findings, game)).collect();
+        let mut groups: Vec<Self> = kinds
+            .into_values()
+            .map(|members| Self::new(members, findings, game))
+            .collect();
         let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
-        let first_host = |group: &Self| findings[group.members[0]].subject.hosts(game).into_iter().flatten().next();
+        let first_host = |group: &Self| {
+            findings[group.members[0]]
+                .subject
+                .hosts(game)
+                .into_iter()
+                .flatten()
+                .next()
+        };
         groups.sort_by(|a, b| {
             let by_rule_and_host = (a.rule.id, first_host(a)).cmp(&(b.rule.id, first_host(b)));
             (b.severity, b.rule.is_felt())
@@ -202,20 +253,35 @@ impl Group {
     }
 
     fn new(mut members: Vec<usize>, findings: &[Finding], game: &Game) -> Self {
-        members.sort_by(|&a, &b| findings[b].fault.measured.total_cmp(&findings[a].fault.measured));
+        members.sort_by(|&a, &b| {
+            findings[b]
+                .fault
+                .measured
+                .total_cmp(&findings[a].fault.measured)
+        });
         let all = || members.iter().map(|&member| &findings[member]);
         let worst = &findings[members[0]];
         let end = |end: usize| {
-            let hosts: BTreeSet<HostId> = all().filter_map(|finding| finding.subject.hosts(game)[end]).collect();
+            let hosts: BTreeSet<HostId> = all()
+                .filter_map(|finding| finding.subject.hosts(game)[end])
+                .collect();
             let &first = hosts.first()?;
             let noun = match game.host(first).role {
                 Role::Client | Role::Peer => "player",
                 role @ (Role::Server | Role::Relay) => role.name(),
                 _ => "host",
             };
-            Some(if hosts.len() == 1 { game.name(first) } else { show::counted(hosts.len(), noun) })
+            Some(if hosts.len() == 1 {
+                game.name(first)
+            } else {
+                show::counted(hosts.len(), noun)
+            })
         };
-        let subject = [end(0), end(1)].into_iter().flatten().collect::<Vec<_>>().join(" to ");
+        let subject = [end(0), end(1)]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" to ");
         let message = match members.len() {
             1 => worst.message(game),
             _ => format!("{subject}. Worst is {}", worst.message(game)),
@@ -226,8 +292,12 @@ impl Group {
             subject,
             message,
             advice: worst.advice(),
-            range: all().map(|finding| finding.fault.range).fold(worst.fault.range, TimeRange::union),
-            saving_kbit_s: all().filter_map(|finding| finding.fault.saving_kbit_s).reduce(|a, b| a + b),
+            range: all()
+                .map(|finding| finding.fault.range)
+                .fold(worst.fault.range, TimeRange::union),
+            saving_kbit_s: all()
+                .filter_map(|finding| finding.fault.saving_kbit_s)
+                .reduce(|a, b| a + b),
             members,
         }
     }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::{Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity, Subject};
+use super::{
+    Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity,
+    Subject,
+};
 use crate::capture::LinkId;
 use crate::game::{Class, Game, HostId};
 use crate::metrics::{Direction, Health, Healths, Rates, Scope};
@@ -47,15 +50,29 @@ impl Part {
         check: impl FnOnce(Limits) -> Outcome,
     ) {
         let setting = &policy.settings[rule];
-        let Some(severity) = setting.severity else { return };
-        match check(Limits { declared: RULES[rule].thresholds, values: &setting.thresholds }) {
+        let Some(severity) = setting.severity else {
+            return;
+        };
+        match check(Limits {
+            declared: RULES[rule].thresholds,
+            values: &setting.thresholds,
+        }) {
             Ok(Some(fault)) => {
                 let severity = match severity {
                     _ if fault.is_grave => Severity::Error,
-                    Severity::Warning if !setting.is_severity_stated && fault.saves_little(kbit_s) => Severity::Info,
+                    Severity::Warning
+                        if !setting.is_severity_stated && fault.saves_little(kbit_s) =>
+                    {
+                        Severity::Info
+                    }
                     severity => severity,
                 };
-                self.findings.push(Finding { rule: &RULES[rule], severity, subject, fault });
+                self.findings.push(Finding {
+                    rule: &RULES[rule],
+                    severity,
+                    subject,
+                    fault,
+                });
             }
             Ok(None) => {}
             Err(reason) => self.skipped.push((rule, reason)),
@@ -80,7 +97,11 @@ impl Judgement {
         policy: &Policy,
         progress: &Progress,
     ) -> Result<Self, Cancelled> {
-        let judge = |&link: &LinkId| progress.check().map(|()| judge_link(scope, rates, healths, policy, link));
+        let judge = |&link: &LinkId| {
+            progress
+                .check()
+                .map(|()| judge_link(scope, rates, healths, policy, link))
+        };
         let mut links = scope.game.judged_links.clone();
         links.retain(|&link| rates.link(link).packets > 0);
         // The two directions read each other's packets, which are then still in the cache.
@@ -91,17 +112,23 @@ impl Judgement {
 
         let mut judgement = Self::default();
         let mut skipped: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        let ignores: Vec<_> =
-            policy.ignores.iter().filter_map(|it| Some((it, scope.game.host_called(&it.host)?))).collect();
+        let ignores: Vec<_> = policy
+            .ignores
+            .iter()
+            .filter_map(|it| Some((it, scope.game.host_called(&it.host)?)))
+            .collect();
         for part in parts {
-            part.skipped.into_iter().for_each(|key| *skipped.entry(key).or_default() += 1);
+            part.skipped
+                .into_iter()
+                .for_each(|key| *skipped.entry(key).or_default() += 1);
             for finding in part.findings {
                 let hosts = finding.subject.hosts(scope.game);
-                match ignores
-                    .iter()
-                    .find(|(ignore, host)| ignore.rule == finding.rule.id && hosts.contains(&Some(*host)))
-                {
-                    Some((ignore, _)) => judgement.ignored.push((finding, crate::units::show::inert(&ignore.reason))),
+                match ignores.iter().find(|(ignore, host)| {
+                    ignore.rule == finding.rule.id && hosts.contains(&Some(*host))
+                }) {
+                    Some((ignore, _)) => judgement
+                        .ignored
+                        .push((finding, crate::units::show::inert(&ignore.reason))),
                     None => judgement.findings.push(finding),
                 }
             }
@@ -109,7 +136,11 @@ impl Judgement {
         judgement.arrange(scope.game);
         judgement.unchecked = skipped
             .into_iter()
-            .map(|((rule, reason), links)| Unchecked { rule: &RULES[rule], reason, links })
+            .map(|((rule, reason), links)| Unchecked {
+                rule: &RULES[rule],
+                reason,
+                links,
+            })
             .collect();
         Ok(judgement)
     }
@@ -118,14 +149,19 @@ impl Judgement {
     pub fn arrange(&mut self, game: &Game) {
         let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
         self.findings.sort_by(|a, b| {
-            (b.severity, b.rule.is_felt()).cmp(&(a.severity, a.rule.is_felt())).then(saving(b).total_cmp(&saving(a)))
+            (b.severity, b.rule.is_felt())
+                .cmp(&(a.severity, a.rule.is_felt()))
+                .then(saving(b).total_cmp(&saving(a)))
         });
         self.groups = Group::all(&self.findings, game);
     }
 
     pub fn forget_quotes(&mut self, game: &Game) {
         let ignored = self.ignored.iter_mut().map(|(finding, _)| finding);
-        self.findings.iter_mut().chain(ignored).for_each(|finding| finding.fault.quote = None);
+        self.findings
+            .iter_mut()
+            .chain(ignored)
+            .for_each(|finding| finding.fault.quote = None);
         self.arrange(game);
     }
 
@@ -135,7 +171,10 @@ impl Judgement {
 
     /// Entries, as the window and the text report show them.
     pub fn count(&self, severity: Severity) -> usize {
-        self.groups.iter().filter(|group| group.severity == severity).count()
+        self.groups
+            .iter()
+            .filter(|group| group.severity == severity)
+            .count()
     }
 }
 
@@ -158,7 +197,10 @@ fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, i
         play: packets[side].within(game.route(id).play),
         health: healths.of(id).unwrap_or(&none),
         answers: packets[1 - side],
-        answers_health: capture.reverse(id).and_then(|back| healths.of(back)).unwrap_or(&none),
+        answers_health: capture
+            .reverse(id)
+            .and_then(|back| healths.of(back))
+            .unwrap_or(&none),
         sample: OnceCell::new(),
         messages: OnceCell::new(),
         message_budgets: &policy.message_budgets,
@@ -176,32 +218,64 @@ fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, i
             _ if is_thinned => Err("the filter hides part of the link"),
             _ => check(&case, limits),
         };
-        part.record(policy, position, Subject::Link(id), rates.link(id).kbit_s(), checked);
+        part.record(
+            policy,
+            position,
+            Subject::Link(id),
+            rates.link(id).kbit_s(),
+            checked,
+        );
     }
 
     part
 }
 
-fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy: &Policy) -> Vec<Part> {
+fn judge_hosts(
+    scope: Scope,
+    rates: &Rates,
+    budgets: &[[Option<f64>; 2]],
+    policy: &Policy,
+) -> Vec<Part> {
     let sustained_seconds = policy.sustained_seconds();
     let judge = |id: HostId| {
         let in_scope = |direction: Direction| {
-            direction.links_of(scope.game, id).iter().copied().filter(|&link| rates.link(link).packets > 0).collect()
+            direction
+                .links_of(scope.game, id)
+                .iter()
+                .copied()
+                .filter(|&link| rates.link(link).packets > 0)
+                .collect()
         };
         let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id.index()]);
         let kbit_s = rates.host(id, Direction::Out).kbit_s();
-        let case = HostCase { scope, rates, id, links, budget, sustained_seconds, overloads: Default::default() };
+        let case = HostCase {
+            scope,
+            rates,
+            id,
+            links,
+            budget,
+            sustained_seconds,
+            overloads: Default::default(),
+        };
         let mut part = Part::default();
         for (position, rule) in RULES.iter().enumerate() {
             match rule.check {
-                Check::Host(check) => {
-                    part.record(policy, position, Subject::Host(id, None), kbit_s, |limits| check(&case, limits))
-                }
+                Check::Host(check) => part.record(
+                    policy,
+                    position,
+                    Subject::Host(id, None),
+                    kbit_s,
+                    |limits| check(&case, limits),
+                ),
                 Check::HostEachWay(check) => {
                     for way in Direction::BOTH {
-                        part.record(policy, position, Subject::Host(id, Some(way)), kbit_s, |limits| {
-                            check(&case, way, limits)
-                        });
+                        part.record(
+                            policy,
+                            position,
+                            Subject::Host(id, Some(way)),
+                            kbit_s,
+                            |limits| check(&case, way, limits),
+                        );
                     }
                 }
                 _ => {}
@@ -209,5 +283,9 @@ fn judge_hosts(scope: Scope, rates: &Rates, budgets: &[[Option<f64>; 2]], policy
         }
         part
     };
-    (0..budgets.len()).into_par_iter().map(HostId::new).map(judge).collect()
+    (0..budgets.len())
+        .into_par_iter()
+        .map(HostId::new)
+        .map(judge)
+        .collect()
 }

@@ -18,17 +18,30 @@ impl Overload {
         let window = Excess::window(host.sustained_seconds, host.scope.range);
         // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
         let seconds = crate::units::seconds(window);
-        let most = host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
+        let most =
+            host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
         let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;
         let links = host.links_where(direction, |_, route| route.class.is_judged());
-        let loads = || host.scope.loads(&links, |link| host.scope.game.route(link).stay);
+        let loads = || {
+            host.scope
+                .loads(&links, |link| host.scope.game.route(link).stay)
+        };
         let mut sustained = Excess::find(loads(), window, budget);
         if let Some(Excess { worst, .. }) = &mut sustained {
             // A long window reaches into the calm on both sides.
-            *worst = Excess::find(loads().filter(|(time, _)| worst.contains(*time)), SECOND, budget)
-                .map_or(*worst, |it| it.extent);
+            *worst = Excess::find(
+                loads().filter(|(time, _)| worst.contains(*time)),
+                SECOND,
+                budget,
+            )
+            .map_or(*worst, |it| it.extent);
         }
-        Some(Self { budget, sustained, seconds, brief: Excess::find(loads(), SECOND, budget) })
+        Some(Self {
+            budget,
+            sustained,
+            seconds,
+            brief: Excess::find(loads(), SECOND, budget),
+        })
     }
 }
 
@@ -39,23 +52,41 @@ impl HostCase<'_> {
         /// In a large capture, no more packets are read again for one finding.
         const MOST_READ_AGAIN: usize = 200_000;
         let capture = self.scope.capture;
-        let links =
-            self.links_where(direction, |link, route| route.class.is_judged() && capture.ledger(link).is_some());
+        let links = self.links_where(direction, |link, route| {
+            route.class.is_judged() && capture.ledger(link).is_some()
+        });
         let unread = links.iter().map(|&link| capture.packets_of(link).len());
         let is_affordable = capture.keeps_spans
-            || unread.sum::<usize>() <= MOST_READ_AGAIN && self.id.index() < super::finding::EXAMPLES;
-        let range = if is_affordable { excess.worst } else { TimeRange::ALL };
+            || unread.sum::<usize>() <= MOST_READ_AGAIN
+                && self.id.index() < super::finding::EXAMPLES;
+        let range = if is_affordable {
+            excess.worst
+        } else {
+            TimeRange::ALL
+        };
         if !is_affordable && self.scope.shown.is_some() {
             return String::new();
         }
         let types = crate::metrics::messages::costliest(self.scope, &links, range);
         let named = |&(name, bits): &(&str, u64)| {
             let kbit_s = show::brief(bits as f64 / 1000.0 / range.mean_seconds());
-            if is_affordable { format!("{name} ({kbit_s} kbit/s)") } else { name.to_owned() }
+            if is_affordable {
+                format!("{name} ({kbit_s} kbit/s)")
+            } else {
+                name.to_owned()
+            }
         };
         let named: Vec<String> = types.iter().take(NAMED).map(named).collect();
-        let when = if is_affordable { "then" } else { "over the whole match" };
-        if named.is_empty() { String::new() } else { format!(" Costliest {when}: {}.", named.join(", ")) }
+        let when = if is_affordable {
+            "then"
+        } else {
+            "over the whole match"
+        };
+        if named.is_empty() {
+            String::new()
+        } else {
+            format!(" Costliest {when}: {}.", named.join(", "))
+        }
     }
 
     /// The largest packets from the middle of the worst stretch.
@@ -65,7 +96,11 @@ impl HostCase<'_> {
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);
         let mut packets: Vec<_> = self.scope.merged(&links, |_| moment).collect();
         packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
-        let mut ids: Vec<PacketId> = packets.iter().take(super::finding::EXAMPLES).map(|packet| packet.id).collect();
+        let mut ids: Vec<PacketId> = packets
+            .iter()
+            .take(super::finding::EXAMPLES)
+            .map(|packet| packet.id)
+            .collect();
         ids.sort_unstable();
         ids
     }

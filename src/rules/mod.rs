@@ -74,7 +74,11 @@ pub struct Threshold {
 
 impl Threshold {
     const fn new(name: &'static str, default: f64, meaning: &'static str) -> Self {
-        Self { name, default, meaning }
+        Self {
+            name,
+            default,
+            meaning,
+        }
     }
 
     /// As its name states it.
@@ -87,7 +91,10 @@ impl Threshold {
             ("_pkt_s", "pkt/s"),
             ("_kbit_s", "kbit/s"),
         ];
-        units.into_iter().find(|(suffix, _)| self.name.ends_with(suffix)).map_or("", |(_, unit)| unit)
+        units
+            .into_iter()
+            .find(|(suffix, _)| self.name.ends_with(suffix))
+            .map_or("", |(_, unit)| unit)
     }
 
     pub fn allowed(&self) -> std::ops::RangeInclusive<f64> {
@@ -120,7 +127,10 @@ struct Limits<'a> {
 
 impl Limits<'_> {
     fn get(self, name: &str) -> f64 {
-        let position = self.declared.iter().position(|threshold| threshold.name == name);
+        let position = self
+            .declared
+            .iter()
+            .position(|threshold| threshold.name == name);
         self.values[position.expect("a rule asks only for its own thresholds")]
     }
 }
@@ -129,7 +139,11 @@ impl Limits<'_> {
 pub fn position(id: &str) -> Result<usize, String> {
     RULES.iter().position(|rule| rule.id == id).ok_or_else(|| {
         let ids: Vec<&str> = RULES.iter().map(|rule| rule.id).collect();
-        format!("there is no rule `{}`. {}", show::inert(id), show::suggestion(id, &ids))
+        format!(
+            "there is no rule `{}`. {}",
+            show::inert(id),
+            show::suggestion(id, &ids)
+        )
     })
 }
 
@@ -168,7 +182,11 @@ impl Default for Policy {
         let setting = |rule: &Rule| Setting {
             severity: Some(rule.severity),
             is_severity_stated: false,
-            thresholds: rule.thresholds.iter().map(|threshold| threshold.default).collect(),
+            thresholds: rule
+                .thresholds
+                .iter()
+                .map(|threshold| threshold.default)
+                .collect(),
         };
         Self {
             budget: Budget::default(),
@@ -182,17 +200,27 @@ impl Default for Policy {
 impl Policy {
     /// How long a host must stay above its budget.
     pub fn sustained_seconds(&self) -> f64 {
-        self.threshold("over-budget", "window_seconds").unwrap_or_default()
+        self.threshold("over-budget", "window_seconds")
+            .unwrap_or_default()
     }
 
     pub fn rules_off(&self) -> impl Iterator<Item = &'static str> {
-        RULES.iter().zip(&self.settings).filter(|(_, setting)| setting.severity.is_none()).map(|(rule, _)| rule.id)
+        RULES
+            .iter()
+            .zip(&self.settings)
+            .filter(|(_, setting)| setting.severity.is_none())
+            .map(|(rule, _)| rule.id)
     }
 
     /// With every other rule turned off.
     pub fn only(&self, reads: Reads) -> Self {
         let mut policy = self.clone();
-        for (setting, _) in policy.settings.iter_mut().zip(RULES).filter(|(_, rule)| rule.reads != reads) {
+        for (setting, _) in policy
+            .settings
+            .iter_mut()
+            .zip(RULES)
+            .filter(|(_, rule)| rule.reads != reads)
+        {
             setting.severity = None;
         }
         policy
@@ -208,7 +236,9 @@ impl Policy {
         range: TimeRange,
     ) -> Option<Finding> {
         const RULE: &str = "packet-loss";
-        let limit = self.threshold(RULE, "max_percent").filter(|&limit| 100.0 * share > limit)?;
+        let limit = self
+            .threshold(RULE, "max_percent")
+            .filter(|&limit| 100.0 * share > limit)?;
         let detail = format!(
             "the slow link drops {} of its {}, against {}%.",
             show::percent(share),
@@ -225,13 +255,22 @@ impl Policy {
 
     /// `None` where the rule is off, for all or for this host.
     fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
-        let is_ignored =
-            self.ignores.iter().any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
-        self.settings[position(rule).ok()?].severity.filter(|_| !is_ignored)
+        let is_ignored = self
+            .ignores
+            .iter()
+            .any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
+        self.settings[position(rule).ok()?]
+            .severity
+            .filter(|_| !is_ignored)
     }
 
     pub fn threshold(&self, rule: &str, name: &str) -> Option<f64> {
         let rule = position(rule).ok()?;
-        Some(self.settings[rule].thresholds[RULES[rule].thresholds.iter().position(|it| it.name == name)?])
+        Some(
+            self.settings[rule].thresholds[RULES[rule]
+                .thresholds
+                .iter()
+                .position(|it| it.name == name)?],
+        )
     }
 }

@@ -13,7 +13,10 @@ use anyhow::{Result, ensure};
 pub const MAX_PLAYERS: u32 = 10_000;
 
 pub fn check_players(players: u32) -> Result<()> {
-    ensure!((1..=MAX_PLAYERS).contains(&players), "the number of players must be from 1 to 10,000");
+    ensure!(
+        (1..=MAX_PLAYERS).contains(&players),
+        "the number of players must be from 1 to 10,000"
+    );
     Ok(())
 }
 

@@ -50,7 +50,10 @@ impl DeclaredField {
     }
 
     fn text(&self, value: u64) -> String {
-        self.names.get(&value).cloned().unwrap_or_else(|| value.to_string())
+        self.names
+            .get(&value)
+            .cloned()
+            .unwrap_or_else(|| value.to_string())
     }
 }
 
@@ -59,7 +62,9 @@ impl Declaration {
         transport == self.transport
             && ends.iter().any(|end| {
                 (self.ports.is_empty() || end.port.is_some_and(|port| self.ports.contains(&port)))
-                    && self.network.is_none_or(|network| network.contains(&end.address.ip()))
+                    && self
+                        .network
+                        .is_none_or(|network| network.contains(&end.address.ip()))
             })
     }
 
@@ -68,8 +73,13 @@ impl Declaration {
     }
 
     pub(super) fn decoder(&self, flow: &Flow) -> Option<Box<dyn Decoder>> {
-        let declared = || Declared { declaration: self.clone(), numbers: NumberAndAck::default(), is_cut: false };
-        self.matches(flow.ends, flow.transport).then(|| Box::new(declared()) as _)
+        let declared = || Declared {
+            declaration: self.clone(),
+            numbers: NumberAndAck::default(),
+            is_cut: false,
+        };
+        self.matches(flow.ends, flow.transport)
+            .then(|| Box::new(declared()) as _)
     }
 }
 
@@ -104,11 +114,18 @@ impl Decoder for Declared {
             match role {
                 // A segment may hold several messages, and TCP delivers them all.
                 FieldRole::Sequence if self.declaration.transport == Transport::TCP => {}
-                FieldRole::Sequence => self.numbers.number(seen.side, seen.time, value, field.mask.count_ones(), log),
+                FieldRole::Sequence => {
+                    self.numbers
+                        .number(seen.side, seen.time, value, field.mask.count_ones(), log)
+                }
                 FieldRole::Ack => self.numbers.ack(seen.side, seen.time, value, log),
                 FieldRole::Type => {
                     kind = Some(log.ledger.kinds.get(value, || {
-                        field.names.get(&value).cloned().unwrap_or_else(|| format!("{} {value}", field.name))
+                        field
+                            .names
+                            .get(&value)
+                            .cloned()
+                            .unwrap_or_else(|| format!("{} {value}", field.name))
                     }))
                 }
                 FieldRole::GameLength => {
@@ -150,15 +167,24 @@ impl Decoder for Declared {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let read = |field: &DeclaredField| {
-            Some(Field::new(&field.name, field.offset, field.width, field.text(field.value(seen.payload)?)))
+            Some(Field::new(
+                &field.name,
+                field.offset,
+                field.width,
+                field.text(field.value(seen.payload)?),
+            ))
         };
         self.declaration.fields.iter().filter_map(read).collect()
     }
 
     fn header_len(&self, _: &Seen) -> usize {
-        let counters =
-            [FieldRole::Sequence, FieldRole::Ack].into_iter().filter_map(|role| self.declaration.field(role));
-        counters.map(|field| field.offset + field.width).max().unwrap_or(0)
+        let counters = [FieldRole::Sequence, FieldRole::Ack]
+            .into_iter()
+            .filter_map(|role| self.declaration.field(role));
+        counters
+            .map(|field| field.offset + field.width)
+            .max()
+            .unwrap_or(0)
     }
 
     fn splits_voice(&self) -> bool {

@@ -16,10 +16,26 @@ struct Dialect {
 
 /// ENet itself, and the ENet-CSharp fork, each with checksums off and on.
 const DIALECTS: [Dialect; 4] = [
-    Dialect { has_time: 0x8000, is_compressed: 0x4000, checksum_len: 0 },
-    Dialect { has_time: 0x8000, is_compressed: 0x4000, checksum_len: 4 },
-    Dialect { has_time: 0x4000, is_compressed: 0, checksum_len: 0 },
-    Dialect { has_time: 0x4000, is_compressed: 0, checksum_len: 8 },
+    Dialect {
+        has_time: 0x8000,
+        is_compressed: 0x4000,
+        checksum_len: 0,
+    },
+    Dialect {
+        has_time: 0x8000,
+        is_compressed: 0x4000,
+        checksum_len: 4,
+    },
+    Dialect {
+        has_time: 0x4000,
+        is_compressed: 0,
+        checksum_len: 0,
+    },
+    Dialect {
+        has_time: 0x4000,
+        is_compressed: 0,
+        checksum_len: 8,
+    },
 ];
 
 impl Dialect {
@@ -28,7 +44,8 @@ impl Dialect {
     }
 
     fn sent_time(self, seen: &Seen) -> Option<u16> {
-        be16(seen.payload, 2).filter(|_| be16(seen.payload, 0).is_some_and(|flags| flags & self.has_time != 0))
+        be16(seen.payload, 2)
+            .filter(|_| be16(seen.payload, 0).is_some_and(|flags| flags & self.has_time != 0))
     }
 }
 
@@ -86,7 +103,11 @@ impl EnetCommand {
 
     fn fragment(&self, payload: &[u8]) -> Option<Fragment> {
         // An unreliable group is numbered anew after each reliable command.
-        let era = if self.kind == FRAGMENT { 0 } else { u64::from(self.reliable_number) + 1 };
+        let era = if self.kind == FRAGMENT {
+            0
+        } else {
+            u64::from(self.reliable_number) + 1
+        };
         Some(Fragment {
             group: era << 16 | u64::from(self.second_word),
             count: be32(payload, self.at + 8)?,
@@ -100,8 +121,16 @@ impl EnetCommand {
 }
 
 fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = EnetCommand> + 'a {
-    let header_len = if dialect.sent_time(seen).is_some() { 4 } else { 2 };
-    let mut end = if dialect.is_compressed(seen) { seen.len } else { header_len + dialect.checksum_len };
+    let header_len = if dialect.sent_time(seen).is_some() {
+        4
+    } else {
+        2
+    };
+    let mut end = if dialect.is_compressed(seen) {
+        seen.len
+    } else {
+        header_len + dialect.checksum_len
+    };
     std::iter::from_fn(move || {
         let at = end;
         let [first, channel, high, low] = array(seen.payload, at)?;
@@ -164,33 +193,49 @@ struct Enet {
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let parses = |seen: &Seen, dialect: Dialect| {
-        commands(seen, dialect).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
+        commands(seen, dialect)
+            .last()
+            .is_some_and(|last| last.end == seen.len || !seen.is_whole())
     };
     // The first of the best, since the fork's timed datagrams pass for compressed ones.
-    let dialect = DIALECTS
-        .into_iter()
-        .rev()
-        .max_by_key(|&dialect| flow.packets.iter().filter(|seen| parses(seen, dialect)).count())?;
-    let agrees = flow.agrees(0.9, |seen| parses(seen, dialect) || dialect.is_compressed(seen))
-        && flow.agrees(0.3, |seen| parses(seen, dialect))
+    let dialect = DIALECTS.into_iter().rev().max_by_key(|&dialect| {
+        flow.packets
+            .iter()
+            .filter(|seen| parses(seen, dialect))
+            .count()
+    })?;
+    let agrees = flow.agrees(0.9, |seen| {
+        parses(seen, dialect) || dialect.is_compressed(seen)
+    }) && flow.agrees(0.3, |seen| parses(seen, dialect))
         && flow.agrees(0.0, |seen| seen.is_whole() && parses(seen, dialect));
     if !agrees {
         return None;
     }
     // Fixed-size packets with a constant header can parse by chance, but their numbers would not move.
     let all_commands = flow.packets.iter().flat_map(|seen| commands(seen, dialect));
-    let mut numbers: Vec<_> = all_commands.map(|command| (command.reliable_number, command.second_word)).collect();
+    let mut numbers: Vec<_> = all_commands
+        .map(|command| (command.reliable_number, command.second_word))
+        .collect();
     numbers.sort_unstable();
     numbers.dedup();
-    let senders =
-        [0, 1].map(|side| EnetSender { is_whole: flow.side(side).all(Seen::is_whole), ..EnetSender::default() });
-    (numbers.len() >= 3).then(|| Box::new(Enet { dialect, senders, carrier: Carrier::new(engine(flow, dialect)) }) as _)
+    let senders = [0, 1].map(|side| EnetSender {
+        is_whole: flow.side(side).all(Seen::is_whole),
+        ..EnetSender::default()
+    });
+    (numbers.len() >= 3).then(|| {
+        Box::new(Enet {
+            dialect,
+            senders,
+            carrier: Carrier::new(engine(flow, dialect)),
+        }) as _
+    })
 }
 
 fn engine(flow: &Flow, dialect: Dialect) -> Box<dyn Engine> {
     let mut units = Vec::new();
     for seen in flow.packets.iter().filter(|seen| seen.is_whole()) {
-        let whole = commands(seen, dialect).filter(|command| command.carries_data() && !command.is_fragment());
+        let whole = commands(seen, dialect)
+            .filter(|command| command.carries_data() && !command.is_fragment());
         units.extend(whole.map(|command| command.piece(false).unit(seen.side, seen.payload)));
     }
     if units.iter().any(|unit| unit.channel > 0) && engines::fits(&mut Godot3::default(), &units) {
@@ -204,9 +249,16 @@ fn engine(flow: &Flow, dialect: Dialect) -> Box<dyn Engine> {
 
 impl EnetSender {
     fn channel(&mut self, id: u8) -> &mut Channel {
-        let known = self.channels.iter().position(|channel| channel.id == id).unwrap_or(self.channels.len());
+        let known = self
+            .channels
+            .iter()
+            .position(|channel| channel.id == id)
+            .unwrap_or(self.channels.len());
         if known == self.channels.len() {
-            self.channels.push(Channel { id, ..Channel::default() });
+            self.channels.push(Channel {
+                id,
+                ..Channel::default()
+            });
         }
         &mut self.channels[known]
     }
@@ -217,8 +269,12 @@ impl EnetSender {
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
         let is_counted = std::mem::replace(&mut channel.gap_before_reliable, last_gap) != last_gap;
-        let is_hidden = std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
-        match channel.reliable.arrive(command.reliable_number.into(), 16, log.packet) {
+        let is_hidden =
+            std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
+        match channel
+            .reliable
+            .arrive(command.reliable_number.into(), 16, log.packet)
+        {
             Arrival::Repeat => {
                 log.mark(Marks::RESEND);
                 return true;
@@ -237,12 +293,17 @@ impl EnetSender {
     fn unreliable(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
-        let is_hidden = std::mem::replace(&mut channel.unreadable_before[1], unreadable) != unreadable;
+        let is_hidden =
+            std::mem::replace(&mut channel.unreadable_before[1], unreadable) != unreadable;
         let now = (command.reliable_number, command.second_word);
         let ahead = match channel.unreliable {
             None => 1,
             Some((reliable, last)) if reliable == now.0 => distance(last.into(), now.1.into(), 16),
-            Some((reliable, _)) if (-MAX_GAP..0).contains(&distance(reliable.into(), now.0.into(), 16)) => -1,
+            Some((reliable, _))
+                if (-MAX_GAP..0).contains(&distance(reliable.into(), now.0.into(), 16)) =>
+            {
+                -1
+            }
             Some(_) => now.1.into(),
         };
         if (-16..0).contains(&ahead) {
@@ -253,13 +314,21 @@ impl EnetSender {
             return 0;
         }
         channel.unreliable = Some(now);
-        if (1..=MAX_GAP).contains(&ahead) && !is_hidden { ahead as u64 - 1 } else { 0 }
+        if (1..=MAX_GAP).contains(&ahead) && !is_hidden {
+            ahead as u64 - 1
+        } else {
+            0
+        }
     }
 
     /// How many commands are missing before this one.
     fn unsequenced(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
-        let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable) != self.unreadable;
-        match self.unsequenced.arrive(command.second_word.into(), 16, log.packet) {
+        let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable)
+            != self.unreadable;
+        match self
+            .unsequenced
+            .arrive(command.second_word.into(), 16, log.packet)
+        {
             Arrival::New(skipped) if !is_hidden => return skipped,
             Arrival::Late(gap) if !log.delivery.marks.contains(Marks::LATE) => {
                 log.found.push(gap);
@@ -278,7 +347,11 @@ impl Decoder for Enet {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let [first, second] = &mut self.senders;
-        let (sender, receiver) = if seen.side == 0 { (first, second) } else { (second, first) };
+        let (sender, receiver) = if seen.side == 0 {
+            (first, second)
+        } else {
+            (second, first)
+        };
         let (mut missing, mut run, mut longest_run, mut has_data) = (0, (0, 0), 0, false);
         sender.datagrams += 1;
         if self.dialect.is_compressed(seen) {
@@ -294,29 +367,62 @@ impl Decoder for Enet {
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);
-                    log.round_trip(echoed.and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)));
+                    log.round_trip(
+                        echoed
+                            .and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)),
+                    );
                 }
                 _ if command.wants_ack => is_resend = sender.reliable(&command, log),
-                UNRELIABLE | UNRELIABLE_FRAGMENT => missing = missing.max(sender.unreliable(&command, log)),
+                UNRELIABLE | UNRELIABLE_FRAGMENT => {
+                    missing = missing.max(sender.unreliable(&command, log))
+                }
                 UNSEQUENCED => missing = missing.max(sender.unsequenced(&command, log)),
                 _ => {}
             }
             if !command.carries_data() {
-                log.ledger.charge(if command.kind == ACK { Kind::ACKS } else { Kind::UPKEEP }, command.at..command.end);
+                log.ledger.charge(
+                    if command.kind == ACK {
+                        Kind::ACKS
+                    } else {
+                        Kind::UPKEEP
+                    },
+                    command.at..command.end,
+                );
             } else {
                 has_data = true;
                 if !command.is_fragment() {
-                    self.carrier.whole(seen.side, seen.payload, command.piece(is_resend), &mut log.ledger);
+                    self.carrier.whole(
+                        seen.side,
+                        seen.payload,
+                        command.piece(is_resend),
+                        &mut log.ledger,
+                    );
                 } else if let Some(fragment) = command.fragment(seen.payload) {
-                    self.carrier.fragment(seen.side, seen.payload, command.piece(is_resend), fragment, &mut log.ledger);
+                    self.carrier.fragment(
+                        seen.side,
+                        seen.payload,
+                        command.piece(is_resend),
+                        fragment,
+                        &mut log.ledger,
+                    );
                 }
                 if !command.wants_ack {
-                    run = (command.channel, if run.0 == command.channel { run.1 + 1 } else { 1 });
+                    run = (
+                        command.channel,
+                        if run.0 == command.channel {
+                            run.1 + 1
+                        } else {
+                            1
+                        },
+                    );
                     longest_run = longest_run.max(run.1);
                 }
             }
         }
-        sender.packing = (sender.packing.0 + longest_run.min(1), sender.packing.1 + longest_run);
+        sender.packing = (
+            sender.packing.0 + longest_run.min(1),
+            sender.packing.1 + longest_run,
+        );
         if missing > 0 {
             let (datagrams, commands) = sender.packing;
             log.lost(((missing * datagrams + commands / 2) / commands.max(1)).max(1));
@@ -344,7 +450,8 @@ impl Decoder for Enet {
         /// Of the signs that so many lost datagrams would leave, the share that must show.
         const LEAST_SHARE: f64 = 0.25;
         let (sender, peer) = (&self.senders[side], &self.senders[1 - side]);
-        let expected = sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
+        let expected =
+            sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
         let signs = sender.reliable_gaps + peer.waiting.unanswered;
         peer.waiting.answered < FEWEST_ROUND_TRIPS || signs as f64 > LEAST_SHARE * expected
     }
@@ -355,20 +462,37 @@ impl Decoder for Enet {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |command: EnetCommand| {
-            let EnetCommand { channel, reliable_number, second_word, .. } = command;
+            let EnetCommand {
+                channel,
+                reliable_number,
+                second_word,
+                ..
+            } = command;
             let value = match command.kind {
                 _ if channel == 0xff => format!("no. {reliable_number}"),
-                UNRELIABLE | UNRELIABLE_FRAGMENT | UNSEQUENCED => format!("channel {channel}, no. {second_word}"),
+                UNRELIABLE | UNRELIABLE_FRAGMENT | UNSEQUENCED => {
+                    format!("channel {channel}, no. {second_word}")
+                }
                 _ => format!("channel {channel}, no. {reliable_number}"),
             };
-            Field::new(COMMANDS[usize::from(command.kind - 1)].0, command.at, command.end - command.at, value)
+            Field::new(
+                COMMANDS[usize::from(command.kind - 1)].0,
+                command.at,
+                command.end - command.at,
+                value,
+            )
         };
         let peer = be16(seen.payload, 0).map(|word| Field::new("Peer", 0, 2, word & 0x0fff));
-        commands(seen, self.dialect).map(field).chain(peer).collect()
+        commands(seen, self.dialect)
+            .map(field)
+            .chain(peer)
+            .collect()
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen, self.dialect).find(EnetCommand::carries_data).map_or(seen.len, |first| first.data_at)
+        commands(seen, self.dialect)
+            .find(EnetCommand::carries_data)
+            .map_or(seen.len, |first| first.data_at)
     }
 
     fn layers(&self) -> Vec<&str> {

@@ -30,15 +30,18 @@ impl Decoder for Gns {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let Some(number) = number(seen) else { return log.mark(Marks::UPKEEP) };
+        let Some(number) = number(seen) else {
+            return log.mark(Marks::UPKEEP);
+        };
         self.0[seen.side].track(number, 16, log);
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match number(seen) {
-            Some(number) => {
-                present([Some(Field::new("Sequence", 5, 2, number)), Field::le("Connection", seen.payload, 1, 4)])
-            }
+            Some(number) => present([
+                Some(Field::new("Sequence", 5, 2, number)),
+                Field::le("Connection", seen.payload, 1, 4),
+            ]),
             None => present([Field::le("Control message", seen.payload, 0, 1)]),
         }
     }

@@ -37,7 +37,9 @@ fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
     let (bytes, mut end) = (seen.payload, 0);
     std::iter::from_fn(move || {
         let at = end;
-        end = (at + HEADER_LEN).checked_add(le32(bytes, at + 20)? as usize).filter(|&end| end <= seen.len)?;
+        end = (at + HEADER_LEN)
+            .checked_add(le32(bytes, at + 20)? as usize)
+            .filter(|&end| end <= seen.len)?;
         let command = Some(bytes[at + 4]).filter(|command| (81..=84).contains(command))?;
         Some(Segment {
             at,
@@ -53,7 +55,9 @@ fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
 
 /// Whether the payload is KCP segments to its end.
 pub(super) fn is_kcp(seen: &Seen) -> bool {
-    segments(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
+    segments(seen)
+        .last()
+        .is_some_and(|last| last.end == seen.len || !seen.is_whole())
 }
 
 impl Kcp {
@@ -87,25 +91,35 @@ impl Kcp {
                 seen.side,
                 seen.payload,
                 piece,
-                Fragment { group, index: u32::MAX - left, count: left + 1 },
+                Fragment {
+                    group,
+                    index: u32::MAX - left,
+                    count: left + 1,
+                },
                 &mut log.ledger,
             );
         } else if (self.is_upkeep)(piece.unit(seen.side, seen.payload).bytes) {
             log.ledger.charge(Kind::UPKEEP, segment.at..segment.end);
             return false;
         } else {
-            self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+            self.carrier
+                .whole(seen.side, seen.payload, piece, &mut log.ledger);
         }
         true
     }
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let conversation = flow.packets.iter().rev().find_map(|seen| segments(seen).next())?.conversation;
+    let conversation = flow
+        .packets
+        .iter()
+        .rev()
+        .find_map(|seen| segments(seen).next())?
+        .conversation;
     let parses = |seen: &Seen| {
-        segments(seen)
-            .last()
-            .is_some_and(|last| last.conversation == conversation && (last.end == seen.len || !seen.is_whole()))
+        segments(seen).last().is_some_and(|last| {
+            last.conversation == conversation && (last.end == seen.len || !seen.is_whole())
+        })
     };
     let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
     // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
@@ -126,8 +140,10 @@ impl Decoder for Kcp {
             match segment.command {
                 PUSH => {
                     self.waiting[seen.side].sent(key, seen.time);
-                    let arrival = self.counters[seen.side].arrive(segment.number.into(), 32, log.packet);
-                    pushes += u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, log));
+                    let arrival =
+                        self.counters[seen.side].arrive(segment.number.into(), 32, log.packet);
+                    pushes +=
+                        u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, log));
                     match arrival {
                         Arrival::New(gap) => {
                             new += 1;
@@ -137,9 +153,14 @@ impl Decoder for Kcp {
                         }
                         // A resend is stamped anew, so one stamped before the newest segment only came late.
                         Arrival::Late(gap)
-                            if distance(segment.sent_at.into(), self.newest_sent_at[seen.side].into(), 32) > 0 =>
+                            if distance(
+                                segment.sent_at.into(),
+                                self.newest_sent_at[seen.side].into(),
+                                32,
+                            ) > 0 =>
                         {
-                            log.found.extend((!log.delivery.marks.contains(Marks::LATE)).then_some(gap));
+                            log.found
+                                .extend((!log.delivery.marks.contains(Marks::LATE)).then_some(gap));
                             log.mark(Marks::LATE);
                         }
                         Arrival::Late(_) | Arrival::Repeat => log.mark(Marks::RESEND),
@@ -174,7 +195,12 @@ impl Decoder for Kcp {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let field = |Segment { at, command, number, .. }| {
+        let field = |Segment {
+                         at,
+                         command,
+                         number,
+                         ..
+                     }| {
             let name = ["Push", "Ack", "Window probe", "Window size"][usize::from(command - PUSH)];
             Field::new(name, at, HEADER_LEN, format!("no. {number}"))
         };
@@ -182,6 +208,8 @@ impl Decoder for Kcp {
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        segments(seen).find(|segment| segment.command == PUSH).map_or(seen.len, |first| first.at + HEADER_LEN)
+        segments(seen)
+            .find(|segment| segment.command == PUSH)
+            .map_or(seen.len, |first| first.at + HEADER_LEN)
     }
 }

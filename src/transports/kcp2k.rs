@@ -17,7 +17,11 @@ const KCP_HEADER_LEN: usize = 24;
 struct Kcp2k(Kcp);
 
 fn inner<'a>(seen: &Seen<'a>) -> Seen<'a> {
-    Seen { payload: within(seen.payload, HEADER_LEN..seen.len), len: seen.len.saturating_sub(HEADER_LEN), ..*seen }
+    Seen {
+        payload: within(seen.payload, HEADER_LEN..seen.len),
+        len: seen.len.saturating_sub(HEADER_LEN),
+        ..*seen
+    }
 }
 
 fn is_reliable(seen: &Seen) -> bool {
@@ -32,22 +36,43 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, |seen| is_reliable(seen) || is_unreliable_data(seen)) {
         return None;
     }
-    let cookies = [0, 1].map(|side| flow.constant(side, |seen| le(seen.payload, 1, 4).filter(|&cookie| cookie != 0)));
+    let cookies = [0, 1].map(|side| {
+        flow.constant(side, |seen| {
+            le(seen.payload, 1, 4).filter(|&cookie| cookie != 0)
+        })
+    });
     let mut units = Vec::new();
     for seen in flow.packets.iter().filter(|seen| seen.is_whole()) {
         let body = inner(seen).payload;
         let alone = body.get(KCP_HEADER_LEN..).filter(|data| {
-            body[5] == 0 && data.first() == Some(&RELIABLE_DATA) && le(body, 20, 4) == Some(data.len() as u64)
+            body[5] == 0
+                && data.first() == Some(&RELIABLE_DATA)
+                && le(body, 20, 4) == Some(data.len() as u64)
         });
-        let data = if is_unreliable_data(seen) { Some(body) } else { alone };
-        units.extend(data.map(|bytes| Unit { side: seen.side, channel: 0, bytes, len: bytes.len() }));
+        let data = if is_unreliable_data(seen) {
+            Some(body)
+        } else {
+            alone
+        };
+        units.extend(data.map(|bytes| Unit {
+            side: seen.side,
+            channel: 0,
+            bytes,
+            len: bytes.len(),
+        }));
     }
     let is_mirror = engines::fits(&mut Mirror::new(flow.vocabulary), &units);
-    if cookies[0].is_none() || cookies[0] != cookies[1] || !is_mirror && !flow.packets.iter().any(is_reliable) {
+    if cookies[0].is_none()
+        || cookies[0] != cookies[1]
+        || !is_mirror && !flow.packets.iter().any(is_reliable)
+    {
         return None;
     }
-    let engine: Box<dyn Engine> =
-        if is_mirror { Box::new(Mirror::new(flow.vocabulary)) } else { Box::new(ByFirstByte) };
+    let engine: Box<dyn Engine> = if is_mirror {
+        Box::new(Mirror::new(flow.vocabulary))
+    } else {
+        Box::new(ByFirstByte)
+    };
     Some(Box::new(Kcp2k(Kcp::new(flow, engine, |message| {
         message.first().is_some_and(|&first| first != RELIABLE_DATA)
     }))))
@@ -72,8 +97,15 @@ impl Decoder for Kcp2k {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         if is_unreliable_data(seen) {
-            let piece = Piece { header_at: HEADER_LEN, at: HEADER_LEN, end: seen.len, ..Piece::default() };
-            self.0.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+            let piece = Piece {
+                header_at: HEADER_LEN,
+                at: HEADER_LEN,
+                end: seen.len,
+                ..Piece::default()
+            };
+            self.0
+                .carrier
+                .whole(seen.side, seen.payload, piece, &mut log.ledger);
         } else if seen.payload.first() == Some(&RELIABLE) {
             log.ledger.offset += HEADER_LEN;
             self.0.track(&inner(seen), log);
@@ -91,12 +123,33 @@ impl Decoder for Kcp2k {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let channel = Field::new("Channel", 0, 1, if is_reliable(seen) { "reliable" } else { "unreliable" });
-        let segments = if is_reliable(seen) { self.0.fields(&inner(seen)) } else { Vec::new() };
-        [channel].into_iter().chain(segments.into_iter().map(|field| field.shifted(HEADER_LEN))).collect()
+        let channel = Field::new(
+            "Channel",
+            0,
+            1,
+            if is_reliable(seen) {
+                "reliable"
+            } else {
+                "unreliable"
+            },
+        );
+        let segments = if is_reliable(seen) {
+            self.0.fields(&inner(seen))
+        } else {
+            Vec::new()
+        };
+        [channel]
+            .into_iter()
+            .chain(segments.into_iter().map(|field| field.shifted(HEADER_LEN)))
+            .collect()
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        HEADER_LEN + if is_reliable(seen) { self.0.header_len(&inner(seen)) } else { 1 }
+        HEADER_LEN
+            + if is_reliable(seen) {
+                self.0.header_len(&inner(seen))
+            } else {
+                1
+            }
     }
 }

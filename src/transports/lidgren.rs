@@ -33,7 +33,10 @@ fn messages<'a>(seen: &'a Seen) -> impl Iterator<Item = LidgrenMessage> + 'a {
     let mut end = 0;
     std::iter::from_fn(move || {
         let at = end;
-        let kind = *seen.payload.get(at).filter(|kind| matches!(kind, 1..=LAST_OF_GAME | PING..=LAST_OF_LIBRARY))?;
+        let kind = *seen
+            .payload
+            .get(at)
+            .filter(|kind| matches!(kind, 1..=LAST_OF_GAME | PING..=LAST_OF_LIBRARY))?;
         let word = le16(seen.payload, at + 1).filter(|word| word >> (NUMBER_BITS + 1) == 0)?;
         end = at + HEADER_LEN + usize::from(le16(seen.payload, at + 3)?).div_ceil(8);
         (end <= seen.len).then_some(LidgrenMessage {
@@ -54,7 +57,11 @@ struct Lidgren {
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    if !flow.agrees(0.95, |seen| messages(seen).last().is_some_and(|last| last.end == seen.len)) {
+    if !flow.agrees(0.95, |seen| {
+        messages(seen)
+            .last()
+            .is_some_and(|last| last.end == seen.len)
+    }) {
         return None;
     }
     // A constant header can add up by chance, but its numbers would not step.
@@ -65,7 +72,8 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .collect();
     numbers.sort_unstable();
     let steps = numbers.windows(2).filter(|pair| {
-        (pair[0].0, pair[0].1) == (pair[1].0, pair[1].1) && distance(pair[0].2, pair[1].2, NUMBER_BITS) == 1
+        (pair[0].0, pair[0].1) == (pair[1].0, pair[1].1)
+            && distance(pair[0].2, pair[1].2, NUMBER_BITS) == 1
     });
     let is_whole = flow.packets.iter().all(Seen::is_whole);
     (steps.count() >= super::MIN_EVIDENCE).then(|| {
@@ -81,7 +89,11 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 /// Reads the header that a fragment's body starts with.
 fn fragment(reader: &mut Reader) -> Option<Fragment> {
     let (group, bits, chunk_len) = (reader.varint()?, reader.varint()?, reader.varint()?);
-    Some(Fragment { group, count: bits.div_ceil(8).div_ceil(chunk_len.max(1)) as u32, index: reader.varint()? as u32 })
+    Some(Fragment {
+        group,
+        count: bits.div_ceil(8).div_ceil(chunk_len.max(1)) as u32,
+        index: reader.varint()? as u32,
+    })
 }
 
 impl Decoder for Lidgren {
@@ -96,31 +108,56 @@ impl Decoder for Lidgren {
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let mut has_data = false;
         for message in messages(seen) {
-            let mut reader = Reader::new(within(seen.payload, 0..message.end), message.at + HEADER_LEN);
+            let mut reader = Reader::new(
+                within(seen.payload, 0..message.end),
+                message.at + HEADER_LEN,
+            );
             if !message.is_games() {
                 match (message.kind, reader.le(1)) {
                     (PING, Some(number)) => self.pings[seen.side].sent(number, seen.time),
-                    (PONG, Some(number)) => log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time)),
+                    (PONG, Some(number)) => {
+                        log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time))
+                    }
                     _ => {}
                 }
-                log.ledger
-                    .charge(if message.kind == ACKS { Kind::ACKS } else { Kind::UPKEEP }, message.at..message.end);
+                log.ledger.charge(
+                    if message.kind == ACKS {
+                        Kind::ACKS
+                    } else {
+                        Kind::UPKEEP
+                    },
+                    message.at..message.end,
+                );
                 continue;
             }
             has_data = true;
             let is_reliable = message.kind >= FIRST_RELIABLE;
-            let is_resend =
-                self.channels[seen.side].arrive(message.kind.into(), message.number, NUMBER_BITS, is_reliable, log)
-                    && is_reliable;
-            let piece =
-                Piece { header_at: message.at, at: reader.at, end: message.end, channel: 0, is_reliable, is_resend };
+            let is_resend = self.channels[seen.side].arrive(
+                message.kind.into(),
+                message.number,
+                NUMBER_BITS,
+                is_reliable,
+                log,
+            ) && is_reliable;
+            let piece = Piece {
+                header_at: message.at,
+                at: reader.at,
+                end: message.end,
+                channel: 0,
+                is_reliable,
+                is_resend,
+            };
             if !message.is_fragment {
-                self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+                self.carrier
+                    .whole(seen.side, seen.payload, piece, &mut log.ledger);
             } else if let Some(fragment) = fragment(&mut reader) {
                 self.carrier.fragment(
                     seen.side,
                     seen.payload,
-                    Piece { at: reader.at, ..piece },
+                    Piece {
+                        at: reader.at,
+                        ..piece
+                    },
                     fragment,
                     &mut log.ledger,
                 );
@@ -159,6 +196,8 @@ impl Decoder for Lidgren {
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        messages(seen).find(LidgrenMessage::is_games).map_or(seen.len, |first| first.at + HEADER_LEN)
+        messages(seen)
+            .find(LidgrenMessage::is_games)
+            .map_or(seen.len, |first| first.at + HEADER_LEN)
     }
 }

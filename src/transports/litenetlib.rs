@@ -42,7 +42,12 @@ struct LitePacket {
 }
 
 /// Parts that each follow their length, from `at` to `end`. `None` unless they fill it.
-fn merged(payload: &[u8], mut at: usize, end: usize, mut each: impl FnMut(Range<usize>) -> Option<()>) -> Option<()> {
+fn merged(
+    payload: &[u8],
+    mut at: usize,
+    end: usize,
+    mut each: impl FnMut(Range<usize>) -> Option<()>,
+) -> Option<()> {
     while at < end {
         let part = at + 2..at + 2 + usize::from(le16(payload, at).filter(|&len| len > 0)?);
         at = Some(part.end).filter(|&at| at <= end)?;
@@ -55,7 +60,11 @@ impl Version {
     fn property(self, payload: &[u8], bytes: &Range<usize>) -> Option<Property> {
         let first = *payload.get(bytes.start)?;
         let id = first & 0x1f;
-        let id = if self == Self::One && id >= 2 { id + 1 } else { id };
+        let id = if self == Self::One && id >= 2 {
+            id + 1
+        } else {
+            id
+        };
         Some(match (id, bytes.len()) {
             (1, FRAGMENT_HEADER_LEN..) => Property::Channeled,
             _ if first & IS_FRAGMENT != 0 => return None,
@@ -76,11 +85,19 @@ impl Version {
     fn each_packet(self, seen: &Seen, mut each: impl FnMut(LitePacket)) -> Option<()> {
         let property = self.property(seen.payload, &(0..seen.len))?;
         if property != Property::Merged {
-            each(LitePacket { property, header_at: 0, bytes: 0..seen.len });
+            each(LitePacket {
+                property,
+                header_at: 0,
+                bytes: 0..seen.len,
+            });
             return Some(());
         }
         merged(seen.payload, 1, seen.len, |bytes| {
-            each(LitePacket { property: self.property(seen.payload, &bytes)?, header_at: bytes.start - 2, bytes });
+            each(LitePacket {
+                property: self.property(seen.payload, &bytes)?,
+                header_at: bytes.start - 2,
+                bytes,
+            });
             Some(())
         })
     }
@@ -91,7 +108,9 @@ impl LitePacket {
     fn piece(&self, payload: &[u8]) -> Option<Piece> {
         let header_len = match self.property {
             Property::Unreliable => 1,
-            Property::Channeled if payload[self.bytes.start] & IS_FRAGMENT == 0 => CHANNELED_HEADER_LEN,
+            Property::Channeled if payload[self.bytes.start] & IS_FRAGMENT == 0 => {
+                CHANNELED_HEADER_LEN
+            }
             _ => return None,
         };
         Some(Piece {
@@ -133,18 +152,25 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         }
         marks >= 3 && flow.packets.len() >= super::MIN_EVIDENCE
     };
-    let version = [Version::One, Version::Two].into_iter().find(|&version| is_likely(version))?;
+    let version = [Version::One, Version::Two]
+        .into_iter()
+        .find(|&version| is_likely(version))?;
     let mut units = Vec::new();
     for seen in flow.packets {
         version.each_packet(seen, |packet| {
-            units.extend(packet.piece(seen.payload).map(|piece| piece.unit(seen.side, seen.payload)))
+            units.extend(
+                packet
+                    .piece(seen.payload)
+                    .map(|piece| piece.unit(seen.side, seen.payload)),
+            )
         });
     }
-    let engine: Box<dyn Engine> = if FishNet::is_marked(&units) && engines::fits(&mut FishNet, &units) {
-        Box::new(FishNet)
-    } else {
-        Box::new(ByFirstByte)
-    };
+    let engine: Box<dyn Engine> =
+        if FishNet::is_marked(&units) && engines::fits(&mut FishNet, &units) {
+            Box::new(FishNet)
+        } else {
+            Box::new(ByFirstByte)
+        };
     let is_whole = flow.packets.iter().all(Seen::is_whole);
     Some(Box::new(LiteNetLib {
         version,
@@ -183,14 +209,20 @@ impl LiteNetLib {
                 self.carrier.whole(
                     seen.side,
                     payload,
-                    Piece { header_at: part.start - 2, at: part.start, end: part.end, ..piece },
+                    Piece {
+                        header_at: part.start - 2,
+                        at: part.start,
+                        end: part.end,
+                        ..piece
+                    },
                     &mut log.ledger,
                 );
                 Some(())
             });
         }
         if payload[start] & IS_FRAGMENT == 0 {
-            self.carrier.whole(seen.side, payload, piece, &mut log.ledger);
+            self.carrier
+                .whole(seen.side, payload, piece, &mut log.ledger);
         } else {
             let fragment = Fragment {
                 group: le16(payload, start + 4)?.into(),
@@ -200,7 +232,10 @@ impl LiteNetLib {
             self.carrier.fragment(
                 seen.side,
                 payload,
-                Piece { at: start + FRAGMENT_HEADER_LEN, ..piece },
+                Piece {
+                    at: start + FRAGMENT_HEADER_LEN,
+                    ..piece
+                },
                 fragment,
                 &mut log.ledger,
             );
@@ -215,7 +250,10 @@ impl Decoder for LiteNetLib {
     }
 
     fn layers(&self) -> Vec<&str> {
-        ["litenetlib"].into_iter().chain(self.carrier.layer()).collect()
+        ["litenetlib"]
+            .into_iter()
+            .chain(self.carrier.layer())
+            .collect()
     }
 
     fn reads_messages(&self) -> bool {
@@ -226,20 +264,25 @@ impl Decoder for LiteNetLib {
         let (mut has_data, mut has_number, mut end) = (false, false, 0);
         let outcome = self.version.each_packet(seen, |packet| {
             end = packet.bytes.end;
-            let number = le16(seen.payload, packet.bytes.start + 1).unwrap_or(0).into();
+            let number = le16(seen.payload, packet.bytes.start + 1)
+                .unwrap_or(0)
+                .into();
             match packet.property {
                 Property::Channeled | Property::ReliableMerged => {
                     has_number |= self.channeled(seen, &packet, log).is_some()
                 }
                 Property::Ping => self.pings[seen.side].sent(number, seen.time),
-                Property::Pong => log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time)),
+                Property::Pong => {
+                    log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time))
+                }
                 _ => {}
             }
             match (packet.property, packet.piece(seen.payload)) {
                 (Property::Channeled | Property::ReliableMerged, _) => {}
                 (_, Some(piece)) => {
                     has_data = true;
-                    self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+                    self.carrier
+                        .whole(seen.side, seen.payload, piece, &mut log.ledger);
                 }
                 (Property::Ack, _) => log.ledger.charge(Kind::ACKS, packet.header_at..end),
                 _ => log.ledger.charge(Kind::UPKEEP, packet.header_at..end),
@@ -283,7 +326,8 @@ impl Decoder for LiteNetLib {
 
     fn header_len(&self, seen: &Seen) -> usize {
         let mut first = None;
-        self.version.each_packet(seen, |packet| first = first.or(packet.piece(seen.payload)));
+        self.version
+            .each_packet(seen, |packet| first = first.or(packet.piece(seen.payload)));
         first.map_or(CHANNELED_HEADER_LEN, |piece| piece.at)
     }
 }

@@ -107,7 +107,9 @@ impl<'a> Flow<'a> {
     }
 
     fn has_port(&self, ports: std::ops::RangeInclusive<u16>) -> bool {
-        self.ends.iter().any(|end| end.port.is_some_and(|port| ports.contains(&port)))
+        self.ends
+            .iter()
+            .any(|end| end.port.is_some_and(|port| ports.contains(&port)))
     }
 
     /// Whether enough packets, and at least `least_share` of all, pass the test.
@@ -118,15 +120,27 @@ impl<'a> Flow<'a> {
 
     /// Whether a side's numbers go up as a datagram counter does: mostly by one.
     /// `None` where the side has too few packets to tell.
-    fn counts_up(&self, side: usize, bits: u32, number: impl Fn(&Seen) -> Option<u64>) -> Option<bool> {
+    fn counts_up(
+        &self,
+        side: usize,
+        bits: u32,
+        number: impl Fn(&Seen) -> Option<u64>,
+    ) -> Option<bool> {
         let mut numbers: Vec<u64> = self.side(side).filter_map(number).collect();
         let packets = numbers.len();
         numbers.dedup();
-        let steps = || numbers.windows(2).map(|pair| tracking::distance(pair[0], pair[1], bits));
-        let (by_one, small) =
-            (steps().filter(|&step| step == 1).count(), steps().filter(|step| step.abs() <= 8).count());
+        let steps = || {
+            numbers
+                .windows(2)
+                .map(|pair| tracking::distance(pair[0], pair[1], bits))
+        };
+        let (by_one, small) = (
+            steps().filter(|&step| step == 1).count(),
+            steps().filter(|step| step.abs() <= 8).count(),
+        );
         let pairs = numbers.len().saturating_sub(1);
-        (packets >= MIN_EVIDENCE).then(|| by_one >= 4 && share(by_one, pairs) >= 0.45 && share(small, pairs) >= 0.7)
+        (packets >= MIN_EVIDENCE)
+            .then(|| by_one >= 4 && share(by_one, pairs) >= 0.45 && share(small, pairs) >= 0.7)
     }
 
     /// Whether some side counts up, and none that can be judged fails to.
@@ -139,7 +153,11 @@ impl<'a> Flow<'a> {
     fn constant(&self, side: usize, value: impl Fn(&Seen) -> Option<u64>) -> Option<u64> {
         let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
         let usual = crate::units::median(&mut values)?;
-        (share(values.iter().filter(|&&value| value == usual).count(), values.len()) >= 0.8).then_some(usual)
+        (share(
+            values.iter().filter(|&&value| value == usual).count(),
+            values.len(),
+        ) >= 0.8)
+            .then_some(usual)
     }
 }
 
@@ -242,7 +260,9 @@ pub trait Decoder: Send + Sync {
 }
 
 pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn Decoder>> {
-    let declared = declarations.iter().find_map(|declaration| declaration.decoder(flow));
+    let declared = declarations
+        .iter()
+        .find_map(|declaration| declaration.decoder(flow));
     match flow.transport {
         Transport::TCP => Some(tcp::decoder(flow, declared)),
         Transport::UDP => declared.or_else(|| recognise_udp(flow)),
@@ -285,7 +305,9 @@ pub fn known_names() -> impl Iterator<Item = &'static str> {
         "quake3",
         "websocket",
     ];
-    TRANSPORTS.into_iter().chain(named::NAMES.iter().map(|(name, _)| *name))
+    TRANSPORTS
+        .into_iter()
+        .chain(named::NAMES.iter().map(|(name, _)| *name))
 }
 
 fn present<const N: usize>(fields: [Option<Field>; N]) -> Vec<Field> {

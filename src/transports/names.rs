@@ -15,7 +15,9 @@ pub fn is_dns(end: &Endpoint) -> bool {
 
 /// The addresses in a DNS answer, under the name that was asked for rather than the alias that it led to.
 pub fn in_dns(payload: &[u8]) -> Vec<(IpAddr, String)> {
-    let Ok(packet) = simple_dns::Packet::parse(payload) else { return Vec::new() };
+    let Ok(packet) = simple_dns::Packet::parse(payload) else {
+        return Vec::new();
+    };
     let asked = packet.questions.first().map(|question| &question.qname);
     let named = |answer: &simple_dns::ResourceRecord| {
         let address = match &answer.rdata {
@@ -35,7 +37,10 @@ pub fn of_server(flow: &Flow) -> Option<(IpAddr, String)> {
     }
     let first = flow.packets.iter().find(|seen| seen.len > 0)?;
     // A hello with post-quantum keys takes two segments.
-    let segments = flow.side(first.side).filter(|seen| seen.len > 0).take(if first.is_whole() { 2 } else { 1 });
+    let segments = flow
+        .side(first.side)
+        .filter(|seen| seen.len > 0)
+        .take(if first.is_whole() { 2 } else { 1 });
     let stream: Vec<u8> = segments.flat_map(|seen| seen.payload).copied().collect();
     let name = tls_server_name(&stream).or_else(|| http_host(&stream))?;
     let name = std::str::from_utf8(name).ok()?.trim();
@@ -46,7 +51,9 @@ pub fn of_server(flow: &Flow) -> Option<(IpAddr, String)> {
 /// By hand, because TLS parsers want the whole hello and captures often hold only its start.
 fn tls_server_name(stream: &[u8]) -> Option<&[u8]> {
     const SERVER_NAME: u16 = 0;
-    let [22, 3, _, _, _, 1, ..] = stream else { return None };
+    let [22, 3, _, _, _, 1, ..] = stream else {
+        return None;
+    };
     let mut at = 43;
     at += 1 + usize::from(*stream.get(at)?);
     at += 2 + usize::from(be16(stream, at)?);

@@ -4,7 +4,15 @@ use super::tracking::Counter;
 use super::{Decoder, Flow, Log, Marks, Seen};
 use crate::units::bytes::{Field, le};
 
-const KINDS: [&str; 7] = ["request", "denied", "challenge", "response", "keep-alive", "payload", "disconnect"];
+const KINDS: [&str; 7] = [
+    "request",
+    "denied",
+    "challenge",
+    "response",
+    "keep-alive",
+    "payload",
+    "disconnect",
+];
 const KEEP_ALIVE: u8 = 4;
 const PAYLOAD: u8 = 5;
 const TAG_LEN: usize = 16;
@@ -22,11 +30,15 @@ fn header(seen: &Seen) -> Option<(u8, usize, u64)> {
 
 /// The server numbers its handshake packets from another counter.
 fn number(seen: &Seen) -> Option<u64> {
-    header(seen).filter(|&(kind, ..)| kind >= KEEP_ALIVE).map(|(.., number)| number)
+    header(seen)
+        .filter(|&(kind, ..)| kind >= KEEP_ALIVE)
+        .map(|(.., number)| number)
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let agrees = flow.agrees(0.85, |seen| header(seen).is_some() || seen.payload.starts_with(b"\0NETCODE"));
+    let agrees = flow.agrees(0.85, |seen| {
+        header(seen).is_some() || seen.payload.starts_with(b"\0NETCODE")
+    });
     (agrees && flow.is_numbered(64, number)).then(|| Box::<Netcode>::default() as _)
 }
 
@@ -47,7 +59,10 @@ impl Decoder for Netcode {
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match header(seen) {
             Some((kind, width, number)) => {
-                vec![Field::new("Kind", 0, 1, KINDS[usize::from(kind)]), Field::new("Sequence", 1, width, number)]
+                vec![
+                    Field::new("Kind", 0, 1, KINDS[usize::from(kind)]),
+                    Field::new("Sequence", 1, width, number),
+                ]
             }
             None => vec![Field::new("Kind", 0, 1, KINDS[0])],
         }

@@ -41,11 +41,19 @@ fn commands<'a>(seen: &'a Seen) -> impl Iterator<Item = PhotonCommand> + 'a {
     let mut end = HEADER_LEN + if flags == HAS_CRC { 4 } else { 0 };
     (0..count).map_while(move |_| {
         let at = end;
-        let [kind @ 1..=16, channel, flags, _] = array(seen.payload, at)? else { return None };
+        let [kind @ 1..=16, channel, flags, _] = array(seen.payload, at)? else {
+            return None;
+        };
         let len = be32(seen.payload, at + 4)? as usize;
         end = at + len;
-        let command =
-            PhotonCommand { kind, channel, is_reliable: flags & 1 == 1, number: be32(seen.payload, at + 8)?, at, end };
+        let command = PhotonCommand {
+            kind,
+            channel,
+            is_reliable: flags & 1 == 1,
+            number: be32(seen.payload, at + 8)?,
+            at,
+            end,
+        };
         (len >= HEADER_LEN && end <= seen.len).then_some(command)
     })
 }
@@ -58,9 +66,17 @@ struct PhotonTransport {
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let parses = |seen: &Seen| commands(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole());
-    let has_challenge =
-        || (0..2).any(|side| flow.constant(side, |seen| be32(seen.payload, 8).map(u64::from)).is_some());
+    let parses = |seen: &Seen| {
+        commands(seen)
+            .last()
+            .is_some_and(|last| last.end == seen.len || !seen.is_whole())
+    };
+    let has_challenge = || {
+        (0..2).any(|side| {
+            flow.constant(side, |seen| be32(seen.payload, 8).map(u64::from))
+                .is_some()
+        })
+    };
     if !flow.agrees(0.9, parses) || !has_challenge() {
         return None;
     }
@@ -83,14 +99,27 @@ impl PhotonTransport {
         if command.kind == ACK {
             log.round_trip(self.waiting[1 - seen.side].acknowledged(word(1)?.into(), seen.time));
         } else if command.kind == UNRELIABLE {
-            channels.arrive(UNRELIABLE_CHANNELS + channel, word(0)?.into(), 32, false, log);
+            channels.arrive(
+                UNRELIABLE_CHANNELS + channel,
+                word(0)?.into(),
+                32,
+                false,
+                log,
+            );
         } else if command.is_reliable && command.kind != UNSEQUENCED {
             is_resend = channels.arrive(channel, command.number.into(), 32, true, log);
             // An acknowledgement echoes the sender's clock, which a resend does not share.
             self.waiting[seen.side].sent(be32(seen.payload, 4)?.into(), seen.time);
         }
         let Some(at) = command.data_at() else {
-            log.ledger.charge(if command.kind == ACK { Kind::ACKS } else { Kind::UPKEEP }, command.at..command.end);
+            log.ledger.charge(
+                if command.kind == ACK {
+                    Kind::ACKS
+                } else {
+                    Kind::UPKEEP
+                },
+                command.at..command.end,
+            );
             return Some(());
         };
         let piece = Piece {
@@ -102,10 +131,16 @@ impl PhotonTransport {
             is_resend,
         };
         if command.kind == FRAGMENT {
-            let fragment = Fragment { group: word(0)?.into(), count: word(1)?, index: word(2)? };
-            self.carrier.fragment(seen.side, seen.payload, piece, fragment, &mut log.ledger);
+            let fragment = Fragment {
+                group: word(0)?.into(),
+                count: word(1)?,
+                index: word(2)?,
+            };
+            self.carrier
+                .fragment(seen.side, seen.payload, piece, fragment, &mut log.ledger);
         } else {
-            self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+            self.carrier
+                .whole(seen.side, seen.payload, piece, &mut log.ledger);
         }
         Some(())
     }
@@ -161,6 +196,8 @@ impl Decoder for PhotonTransport {
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen).find_map(|command| command.data_at()).unwrap_or(seen.len)
+        commands(seen)
+            .find_map(|command| command.data_at())
+            .unwrap_or(seen.len)
     }
 }

@@ -25,7 +25,9 @@ struct Quake3 {
 
 /// The low 31 bits of the first word.
 pub fn number(seen: &Seen) -> Option<u64> {
-    le32(seen.payload, 0).filter(|&word| word != CONNECTIONLESS).map(|word| (word & !FRAGMENT).into())
+    le32(seen.payload, 0)
+        .filter(|&word| word != CONNECTIONLESS)
+        .map(|word| (word & !FRAGMENT).into())
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -33,9 +35,15 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return None;
     }
     // A counter alone is what most home-made headers start with, so the qport must show too.
-    let has_qport = [0, 1].map(|side| flow.constant(side, |seen| number(seen).and(le(seen.payload, 4, 2))).is_some());
+    let has_qport = [0, 1].map(|side| {
+        flow.constant(side, |seen| number(seen).and(le(seen.payload, 4, 2)))
+            .is_some()
+    });
     let asks_to_connect = |seen: &&Seen| {
-        let text = seen.payload.strip_prefix(&CONNECTIONLESS.to_le_bytes()).unwrap_or_default();
+        let text = seen
+            .payload
+            .strip_prefix(&CONNECTIONLESS.to_le_bytes())
+            .unwrap_or_default();
         text.starts_with(b"getchallenge") || text.starts_with(b"connect ")
     };
     let client = match has_qport {
@@ -44,7 +52,10 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         [true, true] => flow.packets.iter().find(asks_to_connect)?.side,
         [false, false] => return None,
     };
-    Some(Box::new(Quake3 { client, ..Quake3::default() }))
+    Some(Box::new(Quake3 {
+        client,
+        ..Quake3::default()
+    }))
 }
 
 fn is_fragment(seen: &Seen) -> bool {
@@ -54,7 +65,10 @@ fn is_fragment(seen: &Seen) -> bool {
 /// Where a fragment starts in its message, and its length. ioquake3 puts a checksum before them.
 fn piece(seen: &Seen, header_len: usize) -> Option<(usize, usize)> {
     [header_len, header_len + 4].into_iter().find_map(|at| {
-        let (start, len) = (le(seen.payload, at, 2)? as usize, le(seen.payload, at + 2, 2)? as usize);
+        let (start, len) = (
+            le(seen.payload, at, 2)? as usize,
+            le(seen.payload, at + 2, 2)? as usize,
+        );
         (at + 4 + len == seen.len && start.is_multiple_of(FRAGMENT_LEN)).then_some((start, len))
     })
 }
@@ -65,16 +79,22 @@ impl Decoder for Quake3 {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let Some(number) = number(seen) else { return log.mark(Marks::UPKEEP) };
-        let piece = is_fragment(seen).then(|| piece(seen, self.header_len(seen))).flatten();
+        let Some(number) = number(seen) else {
+            return log.mark(Marks::UPKEEP);
+        };
+        let piece = is_fragment(seen)
+            .then(|| piece(seen, self.header_len(seen)))
+            .flatten();
         let unfinished = &mut self.unfinished[seen.side];
         // The fragments of one message share its number.
         let (mut missing, expected_start) = match *unfinished {
             Some((same, next_start)) if same == number && is_fragment(seen) => (0, next_start),
             earlier => match self.counters[seen.side].track(number, 31, log) {
-                Arrival::New(skipped) => {
-                    (skipped + u64::from(earlier.is_some_and(|(_, next_start)| next_start != FINISHED)), 0)
-                }
+                Arrival::New(skipped) => (
+                    skipped
+                        + u64::from(earlier.is_some_and(|(_, next_start)| next_start != FINISHED)),
+                    0,
+                ),
                 _ => return,
             },
         };
@@ -85,7 +105,9 @@ impl Decoder for Quake3 {
             }
             missing += ((start - expected_start) / FRAGMENT_LEN) as u64;
         }
-        let next_start = piece.filter(|&(_, len)| len == FRAGMENT_LEN).map_or(FINISHED, |(start, len)| start + len);
+        let next_start = piece
+            .filter(|&(_, len)| len == FRAGMENT_LEN)
+            .map_or(FINISHED, |(start, len)| start + len);
         *unfinished = is_fragment(seen).then_some((number, next_start));
         if missing > 0 {
             self.last_gap[seen.side] = Some(log.packet);
@@ -94,7 +116,9 @@ impl Decoder for Quake3 {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let Some(number) = number(seen) else { return vec![Field::new("Kind", 0, 4, "connectionless")] };
+        let Some(number) = number(seen) else {
+            return vec![Field::new("Kind", 0, 4, "connectionless")];
+        };
         present([
             Some(Field::new("Sequence", 0, 4, number)),
             is_fragment(seen).then(|| Field::new("Fragment", 3, 1, "yes")),

@@ -37,15 +37,22 @@ fn words(seen: &Seen) -> Option<(u64, u64)> {
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    if [0, 1].map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0))) != [Some(true); 2] {
+    if [0, 1].map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0))) != [Some(true); 2]
+    {
         return None;
     }
     // Each acknowledgement must trail the other side's latest number closely.
     let mut latest = [None; 2];
     let (mut checked, mut trailing) = (0, 0);
     let mut acks = Vec::new();
-    for (seen, (number, ack)) in flow.packets.iter().filter_map(|seen| Some((seen, words(seen)?))) {
-        if let Some((_, theirs)) = latest[1 - seen.side].filter(|&(time, _)| seen.time - time < SECOND / 4) {
+    for (seen, (number, ack)) in flow
+        .packets
+        .iter()
+        .filter_map(|seen| Some((seen, words(seen)?)))
+    {
+        if let Some((_, theirs)) =
+            latest[1 - seen.side].filter(|&(time, _)| seen.time - time < SECOND / 4)
+        {
             checked += 1;
             trailing += usize::from((-32..=128).contains(&distance(ack, theirs, BITS)));
             acks.push(ack);
@@ -55,13 +62,26 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     acks.sort_unstable();
     acks.dedup();
     let has_qport = |side| {
-        flow.constant(side, |seen| words(seen).and(le32(seen.payload, 6)).map(|word| u64::from(word >> 16))).is_some()
+        flow.constant(side, |seen| {
+            words(seen)
+                .and(le32(seen.payload, 6))
+                .map(|word| u64::from(word >> 16))
+        })
+        .is_some()
     };
-    let repeats_ack =
-        |side| flow.constant(side, |seen| words(seen).map(|(number, ack)| u64::from(number == ack))) == Some(1);
-    let echoes = [0, 1].map(|side| repeats_ack(side) && has_qport(1 - side) && !repeats_ack(1 - side));
-    (acks.len() >= MIN_EVIDENCE && share(trailing, checked) >= 0.85)
-        .then(|| Box::new(QuakeWorld { echoes, ..QuakeWorld::default() }) as _)
+    let repeats_ack = |side| {
+        flow.constant(side, |seen| {
+            words(seen).map(|(number, ack)| u64::from(number == ack))
+        }) == Some(1)
+    };
+    let echoes =
+        [0, 1].map(|side| repeats_ack(side) && has_qport(1 - side) && !repeats_ack(1 - side));
+    (acks.len() >= MIN_EVIDENCE && share(trailing, checked) >= 0.85).then(|| {
+        Box::new(QuakeWorld {
+            echoes,
+            ..QuakeWorld::default()
+        }) as _
+    })
 }
 
 impl Decoder for QuakeWorld {
@@ -71,10 +91,16 @@ impl Decoder for QuakeWorld {
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         let Some((number, ack)) = words(seen) else {
-            return log.mark(if le32(seen.payload, 0) == Some(SPLIT) { Marks::empty() } else { Marks::UPKEEP });
+            return log.mark(if le32(seen.payload, 0) == Some(SPLIT) {
+                Marks::empty()
+            } else {
+                Marks::UPKEEP
+            });
         };
         // A number that echoes the peer's skips what the peer lost.
-        if number == ack && self.numbers.counters[1 - seen.side].is_missing(number.wrapping_sub(1), BITS) {
+        if number == ack
+            && self.numbers.counters[1 - seen.side].is_missing(number.wrapping_sub(1), BITS)
+        {
             self.numbers.counters[seen.side].resume_at(number);
         }
         self.numbers.number(seen.side, seen.time, number, BITS, log);
@@ -95,10 +121,18 @@ impl Decoder for QuakeWorld {
                 "Kind",
                 0,
                 4,
-                if le32(seen.payload, 0) == Some(SPLIT) { "part of a split message" } else { "connectionless" },
+                if le32(seen.payload, 0) == Some(SPLIT) {
+                    "part of a split message"
+                } else {
+                    "connectionless"
+                },
             )];
         };
-        let reliable = if seen.payload[at + 3] & 0x80 != 0 { "yes" } else { "no" };
+        let reliable = if seen.payload[at + 3] & 0x80 != 0 {
+            "yes"
+        } else {
+            "no"
+        };
         vec![
             Field::new("Sequence", at, 4, number),
             Field::new("Acknowledges", at + 4, 4, ack),

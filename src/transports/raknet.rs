@@ -47,7 +47,9 @@ fn datagram(seen: &Seen) -> Option<RakNetDatagram> {
         0xc0 => last_listed(1).map(RakNetDatagram::Ack),
         0xe0 => last_listed(5).map(RakNetDatagram::Ack),
         0xa0 => last_listed(1).map(RakNetDatagram::Nak),
-        0x80..=0x9f => Some(RakNetDatagram::Data { number: le(seen.payload, 1, 3)? }),
+        0x80..=0x9f => Some(RakNetDatagram::Data {
+            number: le(seen.payload, 1, 3)?,
+        }),
         _ => None,
     }
 }
@@ -65,10 +67,22 @@ fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = RakNetFrame> + 'a {
             (matches!(reliability, 1 | 3 | 4 | 7), 4),
             (is_split, 10),
         ];
-        let body_at = at + 3 + parts.iter().filter(|(is_there, _)| *is_there).map(|(_, len)| len).sum::<usize>();
+        let body_at = at
+            + 3
+            + parts
+                .iter()
+                .filter(|(is_there, _)| *is_there)
+                .map(|(_, len)| len)
+                .sum::<usize>();
         end = body_at + usize::from(be16(seen.payload, at + 1)?).div_ceil(8);
         let reliable_number = le(seen.payload, at + 3, 3).filter(|_| is_reliable);
-        (end <= seen.len).then_some(RakNetFrame { at, body_at, end, reliable_number, is_split })
+        (end <= seen.len).then_some(RakNetFrame {
+            at,
+            body_at,
+            end,
+            reliable_number,
+            is_split,
+        })
     })
 }
 
@@ -90,14 +104,18 @@ fn number(seen: &Seen) -> Option<u64> {
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_connected = |seen: &Seen| match datagram(seen) {
-        Some(RakNetDatagram::Data { .. }) => {
-            frames(seen).last().is_some_and(|last| last.end == seen.len || !seen.is_whole())
-        }
+        Some(RakNetDatagram::Data { .. }) => frames(seen)
+            .last()
+            .is_some_and(|last| last.end == seen.len || !seen.is_whole()),
         other => other.is_some(),
     };
-    let is_handshake = |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
-    let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen)) && flow.agrees(0.0, is_connected);
-    let contradicts = [0, 1].iter().any(|&side| flow.counts_up(side, BITS, number) == Some(false));
+    let is_handshake =
+        |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
+    let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen))
+        && flow.agrees(0.0, is_connected);
+    let contradicts = [0, 1]
+        .iter()
+        .any(|&side| flow.counts_up(side, BITS, number) == Some(false));
     (agrees && !contradicts).then(|| {
         Box::new(RakNet {
             carrier: Carrier::new(Box::new(ByRakNetId)),
@@ -115,14 +133,20 @@ impl Decoder for RakNet {
     fn track(&mut self, seen: &Seen, log: &mut Log) {
         match datagram(seen) {
             Some(RakNetDatagram::Data { number }) => {
-                self.datagrams.number(seen.side, seen.time, number, BITS, log);
+                self.datagrams
+                    .number(seen.side, seen.time, number, BITS, log);
                 // A resent frame goes out in a datagram with a new number.
                 for frame in frames(seen) {
-                    let arrival =
-                        frame.reliable_number.map(|number| self.reliable[seen.side].arrive(number, BITS, log.packet));
+                    let arrival = frame
+                        .reliable_number
+                        .map(|number| self.reliable[seen.side].arrive(number, BITS, log.packet));
                     let is_resend = arrival == Some(Arrival::Repeat);
                     if arrival.is_some() {
-                        log.mark(if is_resend { Marks::RESEND } else { Marks::RELIABLE });
+                        log.mark(if is_resend {
+                            Marks::RESEND
+                        } else {
+                            Marks::RELIABLE
+                        });
                     }
                     let piece = Piece {
                         header_at: frame.at,
@@ -133,9 +157,16 @@ impl Decoder for RakNet {
                         is_resend,
                     };
                     if !frame.is_split {
-                        self.carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+                        self.carrier
+                            .whole(seen.side, seen.payload, piece, &mut log.ledger);
                     } else if let Some(fragment) = fragment(seen.payload, frame.body_at) {
-                        self.carrier.fragment(seen.side, seen.payload, piece, fragment, &mut log.ledger);
+                        self.carrier.fragment(
+                            seen.side,
+                            seen.payload,
+                            piece,
+                            fragment,
+                            &mut log.ledger,
+                        );
                     }
                 }
             }
@@ -143,7 +174,14 @@ impl Decoder for RakNet {
                 if let Some(RakNetDatagram::Ack(number)) = other {
                     self.datagrams.ack(seen.side, seen.time, number, log);
                 }
-                log.ledger.charge(if other.is_some() { Kind::ACKS } else { Kind::UPKEEP }, 0..seen.len);
+                log.ledger.charge(
+                    if other.is_some() {
+                        Kind::ACKS
+                    } else {
+                        Kind::UPKEEP
+                    },
+                    0..seen.len,
+                );
                 log.mark(Marks::UPKEEP);
             }
         }
@@ -163,7 +201,9 @@ impl Decoder for RakNet {
                 let field = |frame: RakNetFrame| {
                     let kind = frame
                         .reliable_number
-                        .map_or("unreliable".to_owned(), |number| format!("reliable no. {number}"));
+                        .map_or("unreliable".to_owned(), |number| {
+                            format!("reliable no. {number}")
+                        });
                     Field::new(
                         "Frame",
                         frame.at,
@@ -171,15 +211,27 @@ impl Decoder for RakNet {
                         format!("{kind}, {} bytes", frame.end - frame.body_at),
                     )
                 };
-                [Field::new("Sequence", 1, 3, number)].into_iter().chain(frames(seen).map(field)).collect()
+                [Field::new("Sequence", 1, 3, number)]
+                    .into_iter()
+                    .chain(frames(seen).map(field))
+                    .collect()
             }
-            Some(RakNetDatagram::Ack(last)) => vec![Field::new("Acknowledges", 0, seen.len, format!("up to {last}"))],
-            Some(RakNetDatagram::Nak(last)) => vec![Field::new("Misses", 0, seen.len, format!("up to {last}"))],
+            Some(RakNetDatagram::Ack(last)) => vec![Field::new(
+                "Acknowledges",
+                0,
+                seen.len,
+                format!("up to {last}"),
+            )],
+            Some(RakNetDatagram::Nak(last)) => {
+                vec![Field::new("Misses", 0, seen.len, format!("up to {last}"))]
+            }
             None => vec![Field::new("Kind", 0, 1, "handshake")],
         }
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        number(seen).and(frames(seen).next()).map_or(seen.len, |first| first.body_at)
+        number(seen)
+            .and(frames(seen).next())
+            .map_or(seen.len, |first| first.body_at)
     }
 }

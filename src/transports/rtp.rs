@@ -26,7 +26,8 @@ struct Rtp {
 
 /// The stream and the number.
 fn media(seen: &Seen) -> Option<(u32, u16)> {
-    let is_media = seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
+    let is_media =
+        seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
     is_media.then(|| Some((be32(seen.payload, 8)?, be16(seen.payload, 2)?)))?
 }
 
@@ -37,34 +38,72 @@ fn is_control(seen: &Seen) -> bool {
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if flow.agrees(0.95, is_control) {
-        return Some(Box::new(Rtp { is_control_only: true, ..Rtp::default() }));
+        return Some(Box::new(Rtp {
+            is_control_only: true,
+            ..Rtp::default()
+        }));
     }
-    let packets: Vec<_> = flow.packets.iter().filter_map(|seen| Some((seen, media(seen)?))).collect();
+    let packets: Vec<_> = flow
+        .packets
+        .iter()
+        .filter_map(|seen| Some((seen, media(seen)?)))
+        .collect();
     let follows_on = |at: &usize| {
         let (seen, (stream, number)) = packets[*at];
-        let earlier = packets[..*at].iter().rev().find(|(other, (id, _))| other.side == seen.side && *id == stream);
-        earlier.is_some_and(|&(_, (_, before))| (1..=3).contains(&distance(before.into(), number.into(), 16)))
+        let earlier = packets[..*at]
+            .iter()
+            .rev()
+            .find(|(other, (id, _))| other.side == seen.side && *id == stream);
+        earlier.is_some_and(|&(_, (_, before))| {
+            (1..=3).contains(&distance(before.into(), number.into(), 16))
+        })
     };
-    let streams: Vec<u32> = (0..packets.len()).filter(follows_on).map(|at| packets[at].1.0).collect();
+    let streams: Vec<u32> = (0..packets.len())
+        .filter(follows_on)
+        .map(|at| packets[at].1.0)
+        .collect();
     let is_media = |seen: &Seen| media(seen).is_some_and(|(stream, _)| streams.contains(&stream));
     if !flow.agrees(0.1, is_media) || share(streams.len(), packets.len()) < 0.5 {
         return None;
     }
     let is_video = streams.iter().any(|&stream| {
-        let own = packets.iter().filter(|(_, (id, _))| *id == stream).map(|(seen, _)| *seen);
+        let own = packets
+            .iter()
+            .filter(|(_, (id, _))| *id == stream)
+            .map(|(seen, _)| *seen);
         is_video(&own.collect::<Vec<_>>())
     });
     // The opening may hold any handshake. Other data among the media, such as a data channel, may be a game.
     let later = &flow.packets[flow.packets.len() / 3..];
-    if later.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).count() < 2 {
-        return Some(Box::new(Rtp { is_video, ..Rtp::default() }));
+    if later
+        .iter()
+        .filter(|seen| media(seen).is_none() && !is_upkeep(seen))
+        .count()
+        < 2
+    {
+        return Some(Box::new(Rtp {
+            is_video,
+            ..Rtp::default()
+        }));
     }
     let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
-    let of_game: Vec<Seen> =
-        flow.packets.iter().filter(|seen| media(seen).is_none() && !is_upkeep(seen)).copied().collect();
-    let game =
-        super::recognise_udp(&Flow { packets: &of_game, ..*flow }).filter(|game| game.purpose() == Purpose::Game);
-    Some(Box::new(BesideGame { streams, header_len, is_video, game }))
+    let of_game: Vec<Seen> = flow
+        .packets
+        .iter()
+        .filter(|seen| media(seen).is_none() && !is_upkeep(seen))
+        .copied()
+        .collect();
+    let game = super::recognise_udp(&Flow {
+        packets: &of_game,
+        ..*flow
+    })
+    .filter(|game| game.purpose() == Purpose::Game);
+    Some(Box::new(BesideGame {
+        streams,
+        header_len,
+        is_video,
+        game,
+    }))
 }
 
 /// Long frames of audio are large too. But video cuts a frame into packets with one timestamp, and its clock is faster.
@@ -73,10 +112,12 @@ fn is_video(stream: &[&Seen]) -> bool {
     const VIDEO_CLOCK: f64 = 70_000.0;
     let timestamp = |seen: &Seen| u64::from(be32(seen.payload, 4).unwrap_or(0));
     let size = median(&mut stream.iter().map(|seen| seen.len).collect::<Vec<_>>()).unwrap_or(0);
-    let shares_timestamps = stream.windows(2).any(|pair| timestamp(pair[0]) == timestamp(pair[1]));
+    let shares_timestamps = stream
+        .windows(2)
+        .any(|pair| timestamp(pair[0]) == timestamp(pair[1]));
     let (first, last) = (stream[0], stream[stream.len() - 1]);
-    let is_fast =
-        distance(timestamp(first), timestamp(last), 32) as f64 > VIDEO_CLOCK * seconds(last.time - first.time);
+    let is_fast = distance(timestamp(first), timestamp(last), 32) as f64
+        > VIDEO_CLOCK * seconds(last.time - first.time);
     size > LONGEST_AUDIO_FRAME || size > USUAL_VOICE_PAYLOAD && (shares_timestamps || is_fast)
 }
 
@@ -97,7 +138,10 @@ struct BesideGame {
 
 impl Decoder for BesideGame {
     fn layers(&self) -> Vec<&str> {
-        ["with-rtp"].into_iter().chain(self.game.iter().flat_map(|game| game.layers())).collect()
+        ["with-rtp"]
+            .into_iter()
+            .chain(self.game.iter().flat_map(|game| game.layers()))
+            .collect()
     }
 
     fn reads_messages(&self) -> bool {
@@ -105,7 +149,9 @@ impl Decoder for BesideGame {
     }
 
     fn gaps_are_loss(&self, side: usize) -> bool {
-        self.game.as_ref().is_none_or(|game| game.gaps_are_loss(side))
+        self.game
+            .as_ref()
+            .is_none_or(|game| game.gaps_are_loss(side))
     }
 
     fn numbers_upkeep(&self) -> bool {
@@ -134,11 +180,17 @@ impl Decoder for BesideGame {
     }
 
     fn purpose(&self) -> Purpose {
-        if self.is_video { Purpose::VideoAndData } else { Purpose::VoiceAndData }
+        if self.is_video {
+            Purpose::VideoAndData
+        } else {
+            Purpose::VoiceAndData
+        }
     }
 
     fn counts_loss(&self, side: usize) -> bool {
-        self.game.as_ref().is_some_and(|game| game.counts_loss(side))
+        self.game
+            .as_ref()
+            .is_some_and(|game| game.counts_loss(side))
     }
 
     fn fields(&self, _: &Seen) -> Vec<Field> {
@@ -163,7 +215,9 @@ impl Rtp {
         };
         let echo = be32(seen.payload, block_at + 16).filter(|_| seen.payload[0] & 0x1f > 0)?;
         let held = Nanos::from(be32(seen.payload, block_at + 20)?) * SECOND / 65_536;
-        log.round_trip(Some((self.reports[1 - seen.side].acknowledged(echo.into(), seen.time)? - held).max(0)));
+        log.round_trip(Some(
+            (self.reports[1 - seen.side].acknowledged(echo.into(), seen.time)? - held).max(0),
+        ));
         Some(())
     }
 }
@@ -174,7 +228,11 @@ impl Decoder for Rtp {
     }
 
     fn purpose(&self) -> Purpose {
-        if self.is_video { Purpose::Call } else { Purpose::Voice }
+        if self.is_video {
+            Purpose::Call
+        } else {
+            Purpose::Voice
+        }
     }
 
     fn may_change(&self) -> bool {
@@ -191,7 +249,10 @@ impl Decoder for Rtp {
         };
         self.sends_media[seen.side] = true;
         let streams = &mut self.streams[seen.side];
-        let known = streams.iter().position(|(id, _)| *id == stream).unwrap_or(streams.len());
+        let known = streams
+            .iter()
+            .position(|(id, _)| *id == stream)
+            .unwrap_or(streams.len());
         if known == streams.len() && known < MAX_STREAMS {
             streams.push((stream, Counter::default()));
         }
@@ -206,7 +267,9 @@ impl Decoder for Rtp {
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let Some((stream, number)) = media(seen) else {
-            return present([Field::be("RTCP type", seen.payload, 1, 1).filter(|_| is_control(seen))]);
+            return present([
+                Field::be("RTCP type", seen.payload, 1, 1).filter(|_| is_control(seen))
+            ]);
         };
         present([
             Some(Field::new("Sequence", 2, 2, number)),

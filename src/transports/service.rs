@@ -7,17 +7,33 @@ use crate::units::bytes::{be16, be32};
 pub const DNS_PORTS: [u16; 3] = [53, 5353, 5355];
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let is_dns_port = flow.ends.iter().any(|end| end.port.is_some_and(|port| DNS_PORTS.contains(&port)));
+    let is_dns_port = flow
+        .ends
+        .iter()
+        .any(|end| end.port.is_some_and(|port| DNS_PORTS.contains(&port)));
     if is_dns_port
-        && flow.packets.iter().all(|seen| simple_dns::Packet::parse(seen.payload).is_ok() || !seen.is_whole())
+        && flow
+            .packets
+            .iter()
+            .all(|seen| simple_dns::Packet::parse(seen.payload).is_ok() || !seen.is_whole())
     {
         return named("dns");
     }
-    if flow.packets.iter().take(4).filter(|seen| is_quic_handshake(seen)).count() >= 2 {
+    if flow
+        .packets
+        .iter()
+        .take(4)
+        .filter(|seen| is_quic_handshake(seen))
+        .count()
+        >= 2
+    {
         return named("quic");
     }
     // From mid-connection, only two fixed bits show.
-    if flow.has_port(443..=443) && flow.agrees(1.0, |seen| seen.payload.first().is_some_and(|first| first & 0x40 != 0))
+    if flow.has_port(443..=443)
+        && flow.agrees(1.0, |seen| {
+            seen.payload.first().is_some_and(|first| first & 0x40 != 0)
+        })
     {
         return named("quic");
     }
@@ -32,13 +48,21 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return named("rdp");
     }
     let opening = DATAGRAM_OPENINGS.iter().find(|(start, _)| {
-        flow.packets.iter().filter(|seen| seen.payload.starts_with(start)).count() * 3 >= flow.packets.len()
+        flow.packets
+            .iter()
+            .filter(|seen| seen.payload.starts_with(start))
+            .count()
+            * 3
+            >= flow.packets.len()
     });
     if let Some((_, name)) = opening {
         return named(name);
     }
     if flow.agrees(0.9, is_utp)
-        && (0..2).all(|side| flow.constant(side, |seen| be16(seen.payload, 2).map(u64::from)).is_some())
+        && (0..2).all(|side| {
+            flow.constant(side, |seen| be16(seen.payload, 2).map(u64::from))
+                .is_some()
+        })
     {
         return named("bittorrent");
     }
@@ -52,8 +76,12 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 const RDP_SYN_LEN: usize = 1232;
 
 /// How a third or more of a flow's datagrams start.
-const DATAGRAM_OPENINGS: &[(&[u8], &str)] =
-    &[(b"d1:ad2:id20:", "bittorrent"), (b"d1:rd2:id20:", "bittorrent"), (b"RTPS", "dds"), (b"SIP/2.0 ", "sip")];
+const DATAGRAM_OPENINGS: &[(&[u8], &str)] = &[
+    (b"d1:ad2:id20:", "bittorrent"),
+    (b"d1:rd2:id20:", "bittorrent"),
+    (b"RTPS", "dds"),
+    (b"SIP/2.0 ", "sip"),
+];
 
 /// How one end or the other opens a stream.
 const STREAM_OPENINGS: &[(&[u8], &str)] = &[
@@ -72,10 +100,29 @@ const STREAM_OPENINGS: &[(&[u8], &str)] = &[
 /// Each protocol with a test for a segment that starts one of its messages, wherever the capture began.
 type StartsMessage = fn(&Seen) -> bool;
 const STREAM_MESSAGES: &[(StartsMessage, &str)] = &[
-    (|seen| matches!(seen.payload, [0, _, _, _, 0xfd..=0xff, b'S', b'M', b'B', ..]), "smb"),
-    (|seen| seen.payload.starts_with(b"*") && seen.payload.windows(3).take(4).any(|it| it == b"\r\n$"), "redis"),
     (
-        |seen| [b"PUB ", b"MSG "].iter().any(|verb| seen.payload.starts_with(*verb)) && seen.payload.ends_with(b"\r\n"),
+        |seen| {
+            matches!(
+                seen.payload,
+                [0, _, _, _, 0xfd..=0xff, b'S', b'M', b'B', ..]
+            )
+        },
+        "smb",
+    ),
+    (
+        |seen| {
+            seen.payload.starts_with(b"*")
+                && seen.payload.windows(3).take(4).any(|it| it == b"\r\n$")
+        },
+        "redis",
+    ),
+    (
+        |seen| {
+            [b"PUB ", b"MSG "]
+                .iter()
+                .any(|verb| seen.payload.starts_with(*verb))
+                && seen.payload.ends_with(b"\r\n")
+        },
         "nats",
     ),
     (is_mqtt_publish, "mqtt"),
@@ -84,19 +131,42 @@ const STREAM_MESSAGES: &[(StartsMessage, &str)] = &[
 
 pub fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let with_data = || flow.packets.iter().filter(|seen| !seen.payload.is_empty());
-    let is_http_answer =
-        |seen: &Seen| matches!(seen.payload, [b'H', b'T', b'T', b'P', b'/', b'1', b'.', _, b' ', b'2'..=b'4', ..]);
+    let is_http_answer = |seen: &Seen| {
+        matches!(
+            seen.payload,
+            [
+                b'H',
+                b'T',
+                b'T',
+                b'P',
+                b'/',
+                b'1',
+                b'.',
+                _,
+                b' ',
+                b'2'..=b'4',
+                ..
+            ]
+        )
+    };
     let opening = (0..2).find_map(|side| opened_as(with_data().find(|seen| seen.side == side)?));
     let by_messages = || {
         let is_common = |starts: &StartsMessage| {
             let count = with_data().filter(|seen| starts(seen)).count();
             count >= 3 && count * 4 >= with_data().count()
         };
-        STREAM_MESSAGES.iter().find(|(starts, _)| is_common(starts)).map(|(_, name)| *name)
+        STREAM_MESSAGES
+            .iter()
+            .find(|(starts, _)| is_common(starts))
+            .map(|(_, name)| *name)
     };
     if let Some(name) = opening.or_else(by_messages) {
         named(name)
-    } else if with_data().filter(|seen| matches!(seen.payload, [20..=23, 3, 1..=3, ..])).count() >= 2 {
+    } else if with_data()
+        .filter(|seen| matches!(seen.payload, [20..=23, 3, 1..=3, ..]))
+        .count()
+        >= 2
+    {
         named("tls")
     } else if vpn::is_openvpn_stream(flow) {
         named("openvpn")
@@ -108,13 +178,24 @@ pub fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 fn opened_as(first: &Seen) -> Option<&'static str> {
-    let holds = |word: &[u8]| first.payload.windows(word.len()).take(5).any(|it| it == word);
+    let holds = |word: &[u8]| {
+        first
+            .payload
+            .windows(word.len())
+            .take(5)
+            .any(|it| it == word)
+    };
     match first.payload {
         // A TPKT that holds an X.224 connection request.
-        [3, 0, _, _, _, 0xe0, ..] if be16(first.payload, 2).map(usize::from) == Some(first.len) => Some("rdp"),
+        [3, 0, _, _, _, 0xe0, ..] if be16(first.payload, 2).map(usize::from) == Some(first.len) => {
+            Some("rdp")
+        }
         [0x10, ..] if holds(b"\0\x04MQTT") || holds(b"\0\x06MQIsdp") => Some("mqtt"),
         [0xff, 0, 0, 0, 0, 0, 0, 0, _, 0x7f, ..] => Some("zeromq"),
-        payload => STREAM_OPENINGS.iter().find(|(start, _)| payload.starts_with(start)).map(|(_, name)| *name),
+        payload => STREAM_OPENINGS
+            .iter()
+            .find(|(start, _)| payload.starts_with(start))
+            .map(|(_, name)| *name),
     }
 }
 
@@ -122,7 +203,9 @@ fn opened_as(first: &Seen) -> Option<&'static str> {
 fn is_mqtt_publish(seen: &Seen) -> bool {
     let (len, at) = match *seen.payload {
         [0x30..=0x3d, len @ ..0x80, ..] => (usize::from(len), 2),
-        [0x30..=0x3d, low, high @ ..0x80, ..] => (usize::from(low & 0x7f) | usize::from(high) << 7, 3),
+        [0x30..=0x3d, low, high @ ..0x80, ..] => {
+            (usize::from(low & 0x7f) | usize::from(high) << 7, 3)
+        }
         _ => return false,
     };
     let topic_len = be16(seen.payload, at).map_or(0, usize::from);
@@ -136,7 +219,8 @@ fn is_mqtt_publish(seen: &Seen) -> bool {
 fn is_amqp_frame(seen: &Seen) -> bool {
     const FRAME_END: u8 = 0xce;
     matches!(seen.payload, [1..=3 | 8, ..])
-        && be32(seen.payload, 3).is_some_and(|len| seen.payload.get(7 + len as usize) == Some(&FRAME_END))
+        && be32(seen.payload, 3)
+            .is_some_and(|len| seen.payload.get(7 + len as usize) == Some(&FRAME_END))
 }
 
 /// Requests and responses with valid codes, where the response echoes the request's message id or token.
@@ -145,15 +229,24 @@ fn is_coap(flow: &Flow) -> bool {
     let is_request = |seen: &&Seen| matches!(seen.payload, [0x40..0x60, 1..=7, ..]);
     let is_answered = |request: &&Seen| {
         flow.side(1 - request.side).any(|answer| {
-            matches!(answer.payload, [0x60..0x70, ..]) && answer.payload.get(2..4) == request.payload.get(2..4)
+            matches!(answer.payload, [0x60..0x70, ..])
+                && answer.payload.get(2..4) == request.payload.get(2..4)
         })
     };
     flow.agrees(1.0, is_message)
-        && (flow.has_port(5683..=5683) || flow.packets.iter().filter(is_request).filter(is_answered).count() >= 3)
+        && (flow.has_port(5683..=5683)
+            || flow
+                .packets
+                .iter()
+                .filter(is_request)
+                .filter(is_answered)
+                .count()
+                >= 3)
 }
 
 fn is_quic_handshake(seen: &Seen) -> bool {
-    seen.payload.first().is_some_and(|first| first >> 6 == 3) && matches!(be32(seen.payload, 1), Some(1 | 0x6b33_43cf))
+    seen.payload.first().is_some_and(|first| first >> 6 == 3)
+        && matches!(be32(seen.payload, 1), Some(1 | 0x6b33_43cf))
 }
 
 /// BitTorrent's UDP transport: version 1, and acknowledgements that are a bare 20-byte header.
@@ -162,7 +255,8 @@ fn is_utp(seen: &Seen) -> bool {
         [0x21, 0, ..] => seen.len == 20,
         [0x21, 1, ..] | [0x11 | 0x31 | 0x41, 0, ..] => seen.len >= 20,
         [0x01, 0, ..] => {
-            seen.len > 20 && be32(seen.payload, 12).is_some_and(|window| (1 << 10..1 << 25).contains(&window))
+            seen.len > 20
+                && be32(seen.payload, 12).is_some_and(|window| (1 << 10..1 << 25).contains(&window))
         }
         _ => false,
     }
@@ -179,5 +273,9 @@ fn is_teredo(seen: &Seen) -> bool {
     }
     let is_ipv6 = seen.payload.get(at).is_some_and(|first| first >> 4 == 6)
         && be16(seen.payload, at + 4).is_some_and(|len| at + 40 + usize::from(len) <= seen.len);
-    is_ipv6 && (at > 0 || [8, 24].iter().any(|&address| be32(seen.payload, address) == Some(0x2001_0000)))
+    is_ipv6
+        && (at > 0
+            || [8, 24]
+                .iter()
+                .any(|&address| be32(seen.payload, address) == Some(0x2001_0000)))
 }

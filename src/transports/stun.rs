@@ -24,25 +24,51 @@ struct Stun {
 fn channel_data<'a>(seen: &Seen<'a>) -> Option<(u16, Seen<'a>)> {
     let channel = be16(seen.payload, 0).filter(|channel| (0x4000..0x8000).contains(channel))?;
     let len = usize::from(be16(seen.payload, 2)?);
-    let inner = Seen { payload: crate::units::bytes::within(seen.payload, 4..4 + len), len, ..*seen };
-    [len, len.next_multiple_of(4)].contains(&(seen.len - 4)).then_some((channel, inner))
+    let inner = Seen {
+        payload: crate::units::bytes::within(seen.payload, 4..4 + len),
+        len,
+        ..*seen
+    };
+    [len, len.next_multiple_of(4)]
+        .contains(&(seen.len - 4))
+        .then_some((channel, inner))
 }
 
 fn is_relayed_data(seen: &Seen) -> bool {
     channel_data(seen).is_some()
-        || is_stun(seen) && matches!(be16(seen.payload, 0), Some(SEND_INDICATION | DATA_INDICATION))
+        || is_stun(seen)
+            && matches!(
+                be16(seen.payload, 0),
+                Some(SEND_INDICATION | DATA_INDICATION)
+            )
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.95, |seen| is_stun(seen) || channel_data(seen).is_some()) {
         return None;
     }
-    let relayed: Vec<Seen> = flow.packets.iter().filter_map(|seen| Some(channel_data(seen)?.1)).collect();
-    let inner = if relayed.is_empty() { None } else { super::recognise_udp(&Flow { packets: &relayed, ..*flow }) };
+    let relayed: Vec<Seen> = flow
+        .packets
+        .iter()
+        .filter_map(|seen| Some(channel_data(seen)?.1))
+        .collect();
+    let inner = if relayed.is_empty() {
+        None
+    } else {
+        super::recognise_udp(&Flow {
+            packets: &relayed,
+            ..*flow
+        })
+    };
     let media = inner
         .as_ref()
         .map(|inner| inner.purpose())
-        .filter(|purpose| matches!(purpose, Purpose::Voice | Purpose::Call | Purpose::VideoAndData));
+        .filter(|purpose| {
+            matches!(
+                purpose,
+                Purpose::Voice | Purpose::Call | Purpose::VideoAndData
+            )
+        });
     if let Some(inner) = inner.filter(|inner| inner.purpose() == Purpose::Game) {
         return Some(Box::new(Wrapped {
             name: "turn",
@@ -50,7 +76,11 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             inner,
         }));
     }
-    Some(Box::new(Stun { relays: flow.agrees(0.2, is_relayed_data), media, ..Stun::default() }))
+    Some(Box::new(Stun {
+        relays: flow.agrees(0.2, is_relayed_data),
+        media,
+        ..Stun::default()
+    }))
 }
 
 impl Decoder for Stun {
@@ -59,7 +89,11 @@ impl Decoder for Stun {
     }
 
     fn purpose(&self) -> Purpose {
-        if self.relays { self.media.unwrap_or(Purpose::Unknown) } else { Purpose::Service }
+        if self.relays {
+            self.media.unwrap_or(Purpose::Unknown)
+        } else {
+            Purpose::Service
+        }
     }
 
     fn may_change(&self) -> bool {
@@ -71,7 +105,10 @@ impl Decoder for Stun {
             return;
         }
         log.mark(Marks::UPKEEP);
-        let (Some(kind), Some(transaction)) = (be16(seen.payload, 0), be(seen.payload, 12, 8)) else { return };
+        let (Some(kind), Some(transaction)) = (be16(seen.payload, 0), be(seen.payload, 12, 8))
+        else {
+            return;
+        };
         match kind & CLASS_BITS {
             REQUEST => self.requests[seen.side].sent(transaction, seen.time),
             INDICATION => {}
@@ -97,9 +134,17 @@ impl Decoder for Stun {
             _ => "error",
         };
         present([
-            be16(seen.payload, 0)
-                .map(|kind| Field::new("Kind", 0, 2, format!("{}, method {}", class(kind), kind & 0xf))),
-            seen.payload.get(8..HEADER_LEN).map(|id| Field::new("Transaction", 8, 12, const_hex::encode(id))),
+            be16(seen.payload, 0).map(|kind| {
+                Field::new(
+                    "Kind",
+                    0,
+                    2,
+                    format!("{}, method {}", class(kind), kind & 0xf),
+                )
+            }),
+            seen.payload
+                .get(8..HEADER_LEN)
+                .map(|id| Field::new("Transaction", 8, 12, const_hex::encode(id))),
         ])
     }
 

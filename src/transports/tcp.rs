@@ -35,8 +35,13 @@ struct Connection {
 }
 
 pub fn decoder(flow: &Flow, declared: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
-    let on_top = declared.or_else(|| websocket::recognise(flow)).or_else(|| service::recognise_tcp(flow));
-    Box::new(Connection { senders: Default::default(), on_top })
+    let on_top = declared
+        .or_else(|| websocket::recognise(flow))
+        .or_else(|| service::recognise_tcp(flow));
+    Box::new(Connection {
+        senders: Default::default(),
+        on_top,
+    })
 }
 
 /// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
@@ -47,10 +52,17 @@ pub(super) fn feed_stream(
     mut feed: impl FnMut(&[u8], Origin, bool, &mut Ledger),
 ) {
     let origin = ledger.claim(0..seen.len);
-    let position = seen.tcp.sequence.wrapping_add((seen.tcp.flags & Tcp::SYN != 0).into());
-    let old = order.push(position, seen.len as u32, seen.payload, origin, |bytes, origin, follows| {
-        feed(bytes, origin, follows, ledger)
-    });
+    let position = seen
+        .tcp
+        .sequence
+        .wrapping_add((seen.tcp.flags & Tcp::SYN != 0).into());
+    let old = order.push(
+        position,
+        seen.len as u32,
+        seen.payload,
+        origin,
+        |bytes, origin, follows| feed(bytes, origin, follows, ledger),
+    );
     if let Some(old) = old {
         ledger.charge_earlier(Kind::RESENT, old);
     }
@@ -75,7 +87,10 @@ impl TcpSender {
     fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) {
         let (start, end) = (seen.tcp.sequence, seen.tcp.sequence.wrapping_add(len));
         let is_new_connection = seen.tcp.flags & Tcp::SYN != 0 && self.next != Some(end);
-        let gap = self.next.filter(|_| !is_new_connection).map_or(0, |next| ahead(next, start));
+        let gap = self
+            .next
+            .filter(|_| !is_new_connection)
+            .map_or(0, |next| ahead(next, start));
         if (-MAX_WINDOW..0).contains(&gap) {
             return self.old_segment(seen, gap + i64::from(len), log);
         }
@@ -84,7 +99,11 @@ impl TcpSender {
             if self.holes.len() == MAX_HOLES {
                 self.holes.pop_front();
             }
-            self.holes.push_back(Hole { start: start.wrapping_sub(gap as u32), end: start, time: seen.time });
+            self.holes.push_back(Hole {
+                start: start.wrapping_sub(gap as u32),
+                end: start,
+                time: seen.time,
+            });
         }
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);
@@ -94,7 +113,11 @@ impl TcpSender {
     /// `beyond` is how far the segment reaches past all that was sent before.
     fn old_segment(&mut self, seen: &Seen, beyond: i64, log: &mut Log) {
         let start = seen.tcp.sequence;
-        match self.holes.iter_mut().find(|hole| ahead(hole.start, start) >= 0 && ahead(start, hole.end) > 0) {
+        match self
+            .holes
+            .iter_mut()
+            .find(|hole| ahead(hole.start, start) >= 0 && ahead(start, hole.end) > 0)
+        {
             Some(hole) if seen.time - hole.time < REORDERING_TIME => return log.mark(Marks::LATE),
             // The sender had to send it again, and its first copy never came by here.
             Some(hole) => {
@@ -107,7 +130,9 @@ impl TcpSender {
             _ => log.mark(Marks::RESEND),
         }
         self.waiting.forget();
-        self.next = self.next.map(|next| next.wrapping_add(beyond.max(0) as u32));
+        self.next = self
+            .next
+            .map(|next| next.wrapping_add(beyond.max(0) as u32));
     }
 }
 
@@ -117,7 +142,9 @@ impl Decoder for Connection {
     }
 
     fn purpose(&self) -> Purpose {
-        self.on_top.as_ref().map_or(Purpose::Unknown, |top| top.purpose())
+        self.on_top
+            .as_ref()
+            .map_or(Purpose::Unknown, |top| top.purpose())
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -127,12 +154,21 @@ impl Decoder for Connection {
         }
         if seen.tcp.flags & Tcp::ACK != 0 {
             let peer = &mut self.senders[1 - seen.side];
-            log.round_trip(peer.waiting.acknowledged(seen.tcp.acknowledged.into(), seen.time));
-            while peer.holes.pop_front_if(|hole| ahead(hole.end, seen.tcp.acknowledged) >= 0).is_some() {}
+            log.round_trip(
+                peer.waiting
+                    .acknowledged(seen.tcp.acknowledged.into(), seen.time),
+            );
+            while peer
+                .holes
+                .pop_front_if(|hole| ahead(hole.end, seen.tcp.acknowledged) >= 0)
+                .is_some()
+            {}
         }
         match &mut self.on_top {
             _ if seen.len == 0 => log.mark(Marks::UPKEEP),
-            Some(top) if top.reads_messages() || log.delivery.marks.contains(Marks::RELIABLE) => top.track(seen, log),
+            Some(top) if top.reads_messages() || log.delivery.marks.contains(Marks::RELIABLE) => {
+                top.track(seen, log)
+            }
             _ => {}
         }
     }
@@ -146,7 +182,11 @@ impl Decoder for Connection {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        self.on_top.as_ref().filter(|_| seen.len > 0).map(|top| top.fields(seen)).unwrap_or_default()
+        self.on_top
+            .as_ref()
+            .filter(|_| seen.len > 0)
+            .map(|top| top.fields(seen))
+            .unwrap_or_default()
     }
 
     fn needs_payloads(&self) -> bool {
@@ -154,7 +194,9 @@ impl Decoder for Connection {
     }
 
     fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
-        self.on_top.as_ref().map_or(Cow::Borrowed(seen.payload), |top| top.plain(seen))
+        self.on_top
+            .as_ref()
+            .map_or(Cow::Borrowed(seen.payload), |top| top.plain(seen))
     }
 
     fn is_encrypted(&self) -> bool {
@@ -162,7 +204,10 @@ impl Decoder for Connection {
     }
 
     fn layers(&self) -> Vec<&str> {
-        self.on_top.as_ref().map(|top| top.layers()).unwrap_or_default()
+        self.on_top
+            .as_ref()
+            .map(|top| top.layers())
+            .unwrap_or_default()
     }
 
     fn reads_messages(&self) -> bool {

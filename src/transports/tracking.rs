@@ -51,7 +51,11 @@ pub struct Log {
 
 impl Log {
     pub fn new(reads_messages: bool, keeps_spans: bool) -> Self {
-        Self { reads_messages, ledger: Ledger::keeping_spans(reads_messages && keeps_spans), ..Self::default() }
+        Self {
+            reads_messages,
+            ledger: Ledger::keeping_spans(reads_messages && keeps_spans),
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
@@ -77,12 +81,16 @@ impl Log {
 
     /// Several counters in one datagram may each show the same gap, so the largest stands.
     pub(super) fn lost(&mut self, datagrams: u64) {
-        self.delivery.lost = self.delivery.lost.max(datagrams.min(u16::MAX.into()) as u16);
+        self.delivery.lost = self
+            .delivery
+            .lost
+            .max(datagrams.min(u16::MAX.into()) as u16);
     }
 
     pub(super) fn round_trip(&mut self, time: Option<Nanos>) {
         if let Some(time @ 0..MAX_ROUND_TRIP) = time {
-            self.delivery.round_trip_micros = ((time + MICROSECOND / 2) / MICROSECOND).max(1) as u32;
+            self.delivery.round_trip_micros =
+                ((time + MICROSECOND / 2) / MICROSECOND).max(1) as u32;
         }
     }
 }
@@ -124,28 +132,42 @@ impl Counter {
 
     #[inline]
     pub fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
-        let ahead = self.highest.map_or(1, |highest| distance(highest, number, bits));
+        let ahead = self
+            .highest
+            .map_or(1, |highest| distance(highest, number, bits));
         if !(-MAX_GAP..=0).contains(&ahead) {
-            let skipped = if (1..=MAX_GAP).contains(&ahead) { ahead as u64 - 1 } else { 0 };
+            let skipped = if (1..=MAX_GAP).contains(&ahead) {
+                ahead as u64 - 1
+            } else {
+                0
+            };
             for back in (1..=skipped.min(Self::REMEMBERED as u64)).rev() {
                 self.missing.push_back((number.wrapping_sub(back), packet));
             }
             // A number that is half a cycle old would be mistaken for a new one.
             let is_stale = |old: u64| !(0..MAX_GAP).contains(&distance(old, number, bits));
-            while self.missing.len() > Self::REMEMBERED || self.missing.front().is_some_and(|&(old, _)| is_stale(old)) {
+            while self.missing.len() > Self::REMEMBERED
+                || self.missing.front().is_some_and(|&(old, _)| is_stale(old))
+            {
                 self.missing.pop_front();
             }
             (self.highest, self.strays) = (Some(number), (number, 0));
             return Arrival::New(skipped);
         }
-        let position = self.missing.iter().rposition(|&(missing, _)| distance(missing, number, bits) == 0);
+        let position = self
+            .missing
+            .iter()
+            .rposition(|&(missing, _)| distance(missing, number, bits) == 0);
         if let Some((_, gap)) = position.and_then(|position| self.missing.remove(position)) {
             return Arrival::Late(gap);
         }
         let continues_run = distance(self.strays.0, number, bits) == 1;
         self.strays = (number, if continues_run { self.strays.1 + 1 } else { 1 });
         if self.strays.1 >= Self::RESTART_RUN && ahead < -2 * i64::from(Self::RESTART_RUN) {
-            *self = Self { highest: Some(number), ..Self::default() };
+            *self = Self {
+                highest: Some(number),
+                ..Self::default()
+            };
         }
         Arrival::Repeat
     }
@@ -156,7 +178,9 @@ impl Counter {
     }
 
     pub fn is_missing(&self, number: u64, bits: u32) -> bool {
-        self.missing.iter().any(|&(missing, _)| distance(missing, number, bits) == 0)
+        self.missing
+            .iter()
+            .any(|&(missing, _)| distance(missing, number, bits) == 0)
     }
 
     /// For a counter that numbers every datagram once.
@@ -228,7 +252,9 @@ impl Packing {
         self.datagrams += new.min(1);
         self.messages += new;
         if missing > 0 {
-            log.lost(((missing * self.datagrams + self.messages / 2) / self.messages.max(1)).max(1));
+            log.lost(
+                ((missing * self.datagrams + self.messages / 2) / self.messages.max(1)).max(1),
+            );
         }
     }
 
@@ -250,17 +276,39 @@ pub struct Channels {
 
 impl Channels {
     /// Returns whether the message has been seen before.
-    pub fn arrive(&mut self, channel: u16, number: u64, bits: u32, is_reliable: bool, log: &mut Log) -> bool {
-        let position = self.counters.iter().position(|(known, _)| *known == channel).unwrap_or_else(|| {
-            self.counters.push((channel, Counter::default()));
-            self.counters.len() - 1
-        });
+    pub fn arrive(
+        &mut self,
+        channel: u16,
+        number: u64,
+        bits: u32,
+        is_reliable: bool,
+        log: &mut Log,
+    ) -> bool {
+        let position = self
+            .counters
+            .iter()
+            .position(|(known, _)| *known == channel)
+            .unwrap_or_else(|| {
+                self.counters.push((channel, Counter::default()));
+                self.counters.len() - 1
+            });
         match self.counters[position].1.arrive(number, bits, log.packet) {
             Arrival::New(skipped) => {
                 self.missing = self.missing.max(skipped);
-                self.run = (channel, if self.run.0 == channel { self.run.1 + 1 } else { 1 });
+                self.run = (
+                    channel,
+                    if self.run.0 == channel {
+                        self.run.1 + 1
+                    } else {
+                        1
+                    },
+                );
                 self.most_new = self.most_new.max(self.run.1);
-                log.mark(if is_reliable { Marks::RELIABLE } else { Marks::empty() });
+                log.mark(if is_reliable {
+                    Marks::RELIABLE
+                } else {
+                    Marks::empty()
+                });
             }
             // A reliable message that fills a gap was sent again, so its first copy stays lost.
             Arrival::Late(_) if is_reliable => log.mark(Marks::RESEND),
@@ -271,7 +319,11 @@ impl Channels {
                 log.mark(Marks::LATE);
             }
             Arrival::Repeat => {
-                log.mark(if is_reliable { Marks::RESEND } else { Marks::empty() });
+                log.mark(if is_reliable {
+                    Marks::RESEND
+                } else {
+                    Marks::empty()
+                });
                 return true;
             }
         }
@@ -280,7 +332,11 @@ impl Channels {
 
     pub fn end_datagram(&mut self, log: &mut Log) {
         self.run.1 = 0;
-        self.packing.track(std::mem::take(&mut self.most_new), std::mem::take(&mut self.missing), log);
+        self.packing.track(
+            std::mem::take(&mut self.most_new),
+            std::mem::take(&mut self.missing),
+            log,
+        );
     }
 
     pub fn has_numbers(&self) -> bool {
@@ -310,7 +366,11 @@ impl Pace {
         let gap = self.last.replace(time).map_or(0, |last| time - last);
         let usual = self.usual_gap;
         self.usual_gap = usual + (gap.min(SECOND) - usual) / 16;
-        if gap < SECOND / 4 { 0 } else { gap / usual.max(1) }
+        if gap < SECOND / 4 {
+            0
+        } else {
+            gap / usual.max(1)
+        }
     }
 }
 
@@ -359,6 +419,9 @@ mod tests {
 
     #[test]
     fn loss_is_counted_after_a_restart() {
-        assert_eq!(lost((500..600).chain((1..50).filter(|&number| number != 40)), 16), 1);
+        assert_eq!(
+            lost((500..600).chain((1..50).filter(|&number| number != 40)), 16),
+            1
+        );
     }
 }

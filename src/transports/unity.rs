@@ -48,7 +48,8 @@ impl Generation {
     /// Where a data packet's batches would start.
     fn body_at(self, seen: &Seen) -> Option<usize> {
         let (pipeline, at) = self.data(seen)?;
-        Some(at + *[0, 2, 4, RELIABLE_HEADER_LEN].get(usize::from(pipeline))?).filter(|&at| at <= seen.len)
+        Some(at + *[0, 2, 4, RELIABLE_HEADER_LEN].get(usize::from(pipeline))?)
+            .filter(|&at| at <= seen.len)
     }
 }
 
@@ -73,39 +74,77 @@ struct Unity {
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let shakes_hands = flow.packets.iter().any(|seen| seen.payload.starts_with(HANDSHAKE));
+    let shakes_hands = flow
+        .packets
+        .iter()
+        .any(|seen| seen.payload.starts_with(HANDSHAKE));
     let has_batches = |generation: Generation| {
-        let is_batch =
-            |seen: &&Seen| generation.body_at(seen).and_then(|at| ngo::batch_len(seen.payload.get(at..)?)).is_some();
+        let is_batch = |seen: &&Seen| {
+            generation
+                .body_at(seen)
+                .and_then(|at| ngo::batch_len(seen.payload.get(at..)?))
+                .is_some()
+        };
         flow.packets.iter().filter(is_batch).count() >= 2
     };
     let fits = |generation: Generation| {
-        if !flow.agrees(0.9, |seen| generation.token(seen).is_some() || seen.payload.starts_with(HANDSHAKE)) {
+        if !flow.agrees(0.9, |seen| {
+            generation.token(seen).is_some() || seen.payload.starts_with(HANDSHAKE)
+        }) {
             return false;
         }
         // A token is random, unlike the constant bytes of a game's own header.
-        let is_random = |token: u64| token.to_le_bytes().iter().filter(|&&byte| byte == 0 || byte == 0xff).count() <= 1;
-        let tokens =
-            [0, 1].map(|side| flow.constant(side, |seen| generation.token(seen)).filter(|&token| is_random(token)));
-        let has_tokens =
-            tokens[0].is_some() && tokens[1].is_some() && (generation == Generation::Two) == (tokens[0] == tokens[1]);
-        let has_pipelines = flow.agrees(0.5, |seen| generation.data(seen).is_some_and(|(pipeline, _)| pipeline < 8));
-        has_batches(generation) || has_tokens && has_pipelines || shakes_hands && generation == Generation::Two
+        let is_random = |token: u64| {
+            token
+                .to_le_bytes()
+                .iter()
+                .filter(|&&byte| byte == 0 || byte == 0xff)
+                .count()
+                <= 1
+        };
+        let tokens = [0, 1].map(|side| {
+            flow.constant(side, |seen| generation.token(seen))
+                .filter(|&token| is_random(token))
+        });
+        let has_tokens = tokens[0].is_some()
+            && tokens[1].is_some()
+            && (generation == Generation::Two) == (tokens[0] == tokens[1]);
+        let has_pipelines = flow.agrees(0.5, |seen| {
+            generation
+                .data(seen)
+                .is_some_and(|(pipeline, _)| pipeline < 8)
+        });
+        has_batches(generation)
+            || has_tokens && has_pipelines
+            || shakes_hands && generation == Generation::Two
     };
-    let generation = [Generation::Two, Generation::One].into_iter().find(|&generation| fits(generation))?;
-    let carrier = has_batches(generation).then(|| Carrier::new(Box::new(Ngo::new(flow.vocabulary))));
-    Some(Box::new(Unity { generation, carrier, peers: HashMap::default(), counts: [(0, 0); 2] }))
+    let generation = [Generation::Two, Generation::One]
+        .into_iter()
+        .find(|&generation| fits(generation))?;
+    let carrier =
+        has_batches(generation).then(|| Carrier::new(Box::new(Ngo::new(flow.vocabulary))));
+    Some(Box::new(Unity {
+        generation,
+        carrier,
+        peers: HashMap::default(),
+        counts: [(0, 0); 2],
+    }))
 }
 
 impl Unity {
     /// `None` for a packet that is not one of NGO's pipelines'.
     fn track_pipeline(&mut self, seen: &Seen, log: &mut Log) -> Option<()> {
         const MOST_PEERS: usize = 1024;
-        let ((pipeline, stages_at), body_at) = (self.generation.data(seen)?, self.generation.body_at(seen)?);
+        let ((pipeline, stages_at), body_at) =
+            (self.generation.data(seen)?, self.generation.body_at(seen)?);
         let carrier = self.carrier.as_mut().filter(|_| seen.is_whole())?;
         // In version 1 each direction has its own token, so acknowledgements cannot be paired by it.
         let token = self.generation.token(seen)?;
-        let pair = if self.generation == Generation::Two { token } else { 0 };
+        let pair = if self.generation == Generation::Two {
+            token
+        } else {
+            0
+        };
         let word = |at: usize| le16(seen.payload, stages_at + at);
         if self.peers.len() > MOST_PEERS {
             self.peers.clear();
@@ -113,7 +152,11 @@ impl Unity {
         if pipeline == RELIABLE {
             let waiting = &mut self.peers.entry((1 - seen.side, pair)).or_default().waiting;
             let held = i64::from(word(2)?) * MILLISECOND;
-            log.round_trip(waiting.acknowledged(word(6)?.into(), seen.time).map(|time| (time - held).max(0)));
+            log.round_trip(
+                waiting
+                    .acknowledged(word(6)?.into(), seen.time)
+                    .map(|time| (time - held).max(0)),
+            );
             if seen.payload[stages_at] != 0 {
                 log.ledger.charge(Kind::ACKS, stages_at..seen.len);
                 log.mark(Marks::UPKEEP);
@@ -127,50 +170,87 @@ impl Unity {
         match pipeline {
             RELIABLE => {
                 let number = word(4)?;
-                let is_resend = peer.channels.arrive(RELIABLE.into(), number.into(), 16, true, log);
+                let is_resend = peer
+                    .channels
+                    .arrive(RELIABLE.into(), number.into(), 16, true, log);
                 let origin = log.ledger.claim(body_at..seen.len);
-                let old = peer.order.push(u32::from(number) << 16, 1 << 16, body, origin, |bytes, origin, follows| {
-                    if !follows || peer.stream.bytes().len() > Joined::MOST_BYTES {
-                        peer.stream.clear();
-                    }
-                    peer.stream.push(bytes, origin);
-                    read_batches(carrier, seen.side, &mut peer.stream, &mut log.ledger);
-                });
-                old.into_iter().for_each(|old| log.ledger.charge_earlier(Kind::RESENT, old));
+                let old = peer.order.push(
+                    u32::from(number) << 16,
+                    1 << 16,
+                    body,
+                    origin,
+                    |bytes, origin, follows| {
+                        if !follows || peer.stream.bytes().len() > Joined::MOST_BYTES {
+                            peer.stream.clear();
+                        }
+                        peer.stream.push(bytes, origin);
+                        read_batches(carrier, seen.side, &mut peer.stream, &mut log.ledger);
+                    },
+                );
+                old.into_iter()
+                    .for_each(|old| log.ledger.charge_earlier(Kind::RESENT, old));
                 peer.channels.end_datagram(log);
                 let waiting = &mut self.peers.entry((seen.side, pair)).or_default().waiting;
-                if is_resend { waiting.forget() } else { waiting.sent(number.into(), seen.time) }
+                if is_resend {
+                    waiting.forget()
+                } else {
+                    waiting.sent(number.into(), seen.time)
+                }
             }
             FRAGMENTED | SEQUENCED => {
                 let fragment = word(0)?;
                 let number = fragment & !(FIRST_FRAGMENT | LAST_FRAGMENT);
-                peer.channels.arrive(pipeline.into(), number.into(), 14, false, log);
+                peer.channels
+                    .arrive(pipeline.into(), number.into(), 14, false, log);
                 peer.channels.end_datagram(log);
                 let (joined, expected) = &mut peer.fragments[usize::from(pipeline - 1)];
                 if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
                     carrier.whole(
                         seen.side,
                         seen.payload,
-                        Piece { header_at: body_at, at: body_at, end: seen.len, ..Piece::default() },
+                        Piece {
+                            header_at: body_at,
+                            at: body_at,
+                            end: seen.len,
+                            ..Piece::default()
+                        },
                         &mut log.ledger,
                     );
                     return Some(());
                 }
-                if fragment & FIRST_FRAGMENT != 0 || *expected != number || joined.bytes().len() > Joined::MOST_BYTES {
+                if fragment & FIRST_FRAGMENT != 0
+                    || *expected != number
+                    || joined.bytes().len() > Joined::MOST_BYTES
+                {
                     joined.clear();
                 }
                 // Only the first fragment has the inner stage's header.
-                let at = if fragment & FIRST_FRAGMENT != 0 { body_at } else { stages_at + 2 };
+                let at = if fragment & FIRST_FRAGMENT != 0 {
+                    body_at
+                } else {
+                    stages_at + 2
+                };
                 joined.push(&seen.payload[at..], log.ledger.claim(at..seen.len));
                 *expected = (number + 1) % LAST_FRAGMENT;
                 if fragment & LAST_FRAGMENT != 0 {
-                    carrier.streamed(seen.side, joined, joined.bytes().len(), false, &mut log.ledger);
+                    carrier.streamed(
+                        seen.side,
+                        joined,
+                        joined.bytes().len(),
+                        false,
+                        &mut log.ledger,
+                    );
                 }
             }
             _ => carrier.whole(
                 seen.side,
                 seen.payload,
-                Piece { header_at: body_at, at: body_at, end: seen.len, ..Piece::default() },
+                Piece {
+                    header_at: body_at,
+                    at: body_at,
+                    end: seen.len,
+                    ..Piece::default()
+                },
                 &mut log.ledger,
             ),
         }
@@ -179,11 +259,18 @@ impl Unity {
 }
 
 /// Takes every whole batch off the stream, and finds its step again after a hole.
-fn read_batches(carrier: &mut Carrier, side: usize, stream: &mut Joined, ledger: &mut crate::messages::Ledger) {
+fn read_batches(
+    carrier: &mut Carrier,
+    side: usize,
+    stream: &mut Joined,
+    ledger: &mut crate::messages::Ledger,
+) {
     const ENOUGH_TO_TELL: usize = 12;
     while stream.bytes().len() >= ENOUGH_TO_TELL {
         match ngo::batch_len(stream.bytes()) {
-            Some(len) if len <= stream.bytes().len() => carrier.streamed(side, stream, len, true, ledger),
+            Some(len) if len <= stream.bytes().len() => {
+                carrier.streamed(side, stream, len, true, ledger)
+            }
             Some(_) => return,
             None => stream.take(1, |_| {}),
         }
@@ -196,7 +283,10 @@ impl Decoder for Unity {
     }
 
     fn layers(&self) -> Vec<&str> {
-        ["unity-transport"].into_iter().chain(self.carrier.as_ref().and_then(Carrier::layer)).collect()
+        ["unity-transport"]
+            .into_iter()
+            .chain(self.carrier.as_ref().and_then(Carrier::layer))
+            .collect()
     }
 
     fn may_change(&self) -> bool {
@@ -213,7 +303,10 @@ impl Decoder for Unity {
             return log.mark(Marks::UPKEEP);
         };
         if self.track_pipeline(seen, log).is_none() {
-            let kind = log.ledger.kinds.get(("pipeline", pipeline), || format!("pipeline {pipeline}"));
+            let kind = log
+                .ledger
+                .kinds
+                .get(("pipeline", pipeline), || format!("pipeline {pipeline}"));
             let bits = at as u32 * 8..seen.len as u32 * 8;
             log.ledger.message(crate::messages::Span {
                 kind,

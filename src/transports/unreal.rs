@@ -58,15 +58,24 @@ impl Layout {
         let mut bits = Bits::new(seen.payload);
         if seen.is_whole() {
             // Two end marks: the packet handler's, and below it the connection's.
-            bits.end =
-                bits.end.checked_sub(seen.payload.last().filter(|&&last| last != 0)?.leading_zeros() as usize + 2)?;
+            bits.end = bits.end.checked_sub(
+                seen.payload
+                    .last()
+                    .filter(|&&last| last != 0)?
+                    .leading_zeros() as usize
+                    + 2,
+            )?;
         }
         bits.skip(self.prefix_bits)?;
         if bits.flag()? {
             return None;
         }
-        let history_bits = (bits.low_first(4).filter(|&words| words < 8)? as usize + 1) * HISTORY_WORD_BITS;
-        let (acknowledged, number) = (bits.low_first(NUMBER_BITS as usize)?, bits.low_first(NUMBER_BITS as usize)?);
+        let history_bits =
+            (bits.low_first(4).filter(|&words| words < 8)? as usize + 1) * HISTORY_WORD_BITS;
+        let (acknowledged, number) = (
+            bits.low_first(NUMBER_BITS as usize)?,
+            bits.low_first(NUMBER_BITS as usize)?,
+        );
         let mut history = bits;
         bits.skip(history_bits)?;
         history.end = bits.at;
@@ -75,13 +84,22 @@ impl Layout {
             let has_frame_time = bits.flag()? && seen.side == self.server;
             bits.skip(8 * (usize::from(has_frame_time) + usize::from(!self.has_info_bit)))?;
         }
-        Some(UnrealHeader { number, acknowledged, history, bunches: bits })
+        Some(UnrealHeader {
+            number,
+            acknowledged,
+            history,
+            bunches: bits,
+        })
     }
 
     fn bunch<'a>(self, bits: &mut Bits<'a>) -> Option<Bunch<'a>> {
         const LENGTH_BITS: usize = 13;
         let start = bits.at;
-        let (opens, closes) = if bits.flag()? { (bits.flag()?, bits.flag()?) } else { (false, false) };
+        let (opens, closes) = if bits.flag()? {
+            (bits.flag()?, bits.flag()?)
+        } else {
+            (false, false)
+        };
         // The reason is below 15, so its last bit is left out where it would make 15.
         if closes && bits.low_first(3)? < 7 {
             bits.skip(1)?;
@@ -89,10 +107,22 @@ impl Layout {
         bits.skip(1)?;
         let (is_reliable, channel) = (bits.flag()?, packed(bits)?);
         let (has_exports, has_ids_to_map, is_partial) = (bits.flag()?, bits.flag()?, bits.flag()?);
-        let reliable_number = if is_reliable { Some(bits.low_first(CHANNEL_NUMBER_BITS as usize)?) } else { None };
-        let flags = if is_partial { bits.low_first(self.partial_flags)? } else { u64::MAX };
+        let reliable_number = if is_reliable {
+            Some(bits.low_first(CHANNEL_NUMBER_BITS as usize)?)
+        } else {
+            None
+        };
+        let flags = if is_partial {
+            bits.low_first(self.partial_flags)?
+        } else {
+            u64::MAX
+        };
         if is_reliable || opens {
-            if bits.flag()? { packed(bits).map(drop)? } else { string(bits).and_then(|_| bits.skip(32))? }
+            if bits.flag()? {
+                packed(bits).map(drop)?
+            } else {
+                string(bits).and_then(|_| bits.skip(32))?
+            }
         }
         let len = bits.low_first(LENGTH_BITS)? as usize;
         let mut payload = *bits;
@@ -144,13 +174,31 @@ const LONGEST_HANDSHAKE: usize = 80;
 fn shakes_hands(flow: &Flow) -> bool {
     const COOKIE_LEN: usize = 19;
     let longest_run = |matches: &mut dyn Iterator<Item = bool>| {
-        matches.fold((0, 0), |(run, longest), is| if is { (run + 1, longest.max(run + 1)) } else { (0, longest) }).1
+        matches
+            .fold((0, 0), |(run, longest), is| {
+                if is {
+                    (run + 1, longest.max(run + 1))
+                } else {
+                    (0, longest)
+                }
+            })
+            .1
     };
-    let [initial, challenge, response, ..] = flow.packets else { return false };
+    let [initial, challenge, response, ..] = flow.packets else {
+        return false;
+    };
     [initial.side, challenge.side, response.side] == [0, 1, 0]
-        && [initial, challenge, response].iter().all(|seen| (COOKIE_LEN..=LONGEST_HANDSHAKE).contains(&seen.len))
+        && [initial, challenge, response]
+            .iter()
+            .all(|seen| (COOKIE_LEN..=LONGEST_HANDSHAKE).contains(&seen.len))
         && longest_run(&mut initial.payload.iter().map(|&byte| byte == 0)) > COOKIE_LEN + 2
-        && longest_run(&mut challenge.payload.iter().zip(response.payload).map(|(a, b)| a == b)) >= COOKIE_LEN
+        && longest_run(
+            &mut challenge
+                .payload
+                .iter()
+                .zip(response.payload)
+                .map(|(a, b)| a == b),
+        ) >= COOKIE_LEN
         && longest_run(&mut challenge.payload.iter().map(|&byte| byte == 0)) < 8
 }
 
@@ -180,11 +228,18 @@ struct Unreal {
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     const MAGIC_BITS: [usize; 6] = [0, 4, 8, 16, 24, 32];
     const SESSION_BITS: usize = 5;
-    if !flow.packets.iter().all(|seen| !seen.is_whole() || seen.payload.last().is_some_and(|&last| last != 0)) {
+    if !flow
+        .packets
+        .iter()
+        .all(|seen| !seen.is_whole() || seen.payload.last().is_some_and(|&last| last != 0))
+    {
         return None;
     }
     let mut best: Option<(usize, Layout)> = None;
-    for prefix_bits in MAGIC_BITS.into_iter().flat_map(|magic| [magic + SESSION_BITS, magic]) {
+    for prefix_bits in MAGIC_BITS
+        .into_iter()
+        .flat_map(|magic| [magic + SESSION_BITS, magic])
+    {
         for variant in 0..8 {
             let layout = Layout {
                 prefix_bits,
@@ -199,8 +254,12 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             }
         }
     }
-    (best.is_some() || shakes_hands(flow))
-        .then(|| Box::new(Unreal { layout: best.map(|(_, layout)| layout), ..Unreal::default() }) as _)
+    (best.is_some() || shakes_hands(flow)).then(|| {
+        Box::new(Unreal {
+            layout: best.map(|(_, layout)| layout),
+            ..Unreal::default()
+        }) as _
+    })
 }
 
 impl Unreal {
@@ -219,7 +278,13 @@ impl Unreal {
 
     fn take_bunch(&mut self, side: usize, mut bunch: Bunch, log: &mut Log) {
         let (index, ledger) = (bunch.channel, &mut log.ledger);
-        let name = || if index == CONTROL_CHANNEL { "control channel".to_owned() } else { format!("channel {index}") };
+        let name = || {
+            if index == CONTROL_CHANNEL {
+                "control channel".to_owned()
+            } else {
+                format!("channel {index}")
+            }
+        };
         let channel = self.channels.entry(index).or_insert_with(|| {
             let kind = ledger.kinds.get(index, name);
             Channel {
@@ -231,22 +296,33 @@ impl Unreal {
                 is_spawning: [false; 2],
             }
         });
-        let arrival =
-            bunch.reliable_number.map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, log.packet));
+        let arrival = bunch
+            .reliable_number
+            .map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, log.packet));
         let is_resend = arrival == Some(Arrival::Repeat);
-        let (body_bit, bits) = (bunch.payload.at as u32, bunch.start as u32..bunch.payload.end as u32);
+        let (body_bit, bits) = (
+            bunch.payload.at as u32,
+            bunch.start as u32..bunch.payload.end as u32,
+        );
         if !is_resend && index != CONTROL_CHANNEL {
             if bunch.opens && bunch.starts_message {
                 // A channel is used again for another actor.
                 channel.kind = ledger.kinds.get((index, log.packet), name);
-                channel.spawn = ledger.kinds.get(("spawn", index, log.packet), || format!("spawn on {}", name()));
+                channel.spawn = ledger.kinds.get(("spawn", index, log.packet), || {
+                    format!("spawn on {}", name())
+                });
                 (channel.awaits_class, channel.is_spawning[side]) = (true, true);
             }
             let is_readable = !bunch.has_exports || self.exports.read(&mut bunch.payload).is_some();
-            if channel.awaits_class && is_readable && (bunch.payload.at < bunch.payload.end || bunch.ends_message) {
+            if channel.awaits_class
+                && is_readable
+                && (bunch.payload.at < bunch.payload.end || bunch.ends_message)
+            {
                 channel.awaits_class = false;
                 if let Some(class) = self.exports.class(&mut bunch.payload, bunch.has_ids_to_map) {
-                    ledger.kinds.rename(channel.spawn, &format!("spawn {class}"));
+                    ledger
+                        .kinds
+                        .rename(channel.spawn, &format!("spawn {class}"));
                     ledger.kinds.rename(channel.kind, class);
                 }
             }
@@ -256,13 +332,32 @@ impl Unreal {
         if !is_resend && bits.end > body_bit {
             let so_far = &mut channel.unfinished_bits[side];
             *so_far = bits.len() as u32 + if bunch.starts_message { 0 } else { *so_far };
-            message_bits = if bunch.ends_message { std::mem::take(so_far) } else { 0 };
+            message_bits = if bunch.ends_message {
+                std::mem::take(so_far)
+            } else {
+                0
+            };
         }
-        let kind = if bunch.opens || channel.is_spawning[side] { channel.spawn } else { channel.kind };
+        let kind = if bunch.opens || channel.is_spawning[side] {
+            channel.spawn
+        } else {
+            channel.kind
+        };
         channel.is_spawning[side] &= is_resend || !bunch.ends_message;
-        ledger.message(Span { kind, bits, body_bit, message_bits, is_reliable: arrival.is_some(), ..Span::default() });
+        ledger.message(Span {
+            kind,
+            bits,
+            body_bit,
+            message_bits,
+            is_reliable: arrival.is_some(),
+            ..Span::default()
+        });
         if arrival.is_some() {
-            log.mark(if is_resend { Marks::RESEND } else { Marks::RELIABLE });
+            log.mark(if is_resend {
+                Marks::RESEND
+            } else {
+                Marks::RELIABLE
+            });
         }
     }
 }
@@ -285,11 +380,20 @@ impl Decoder for Unreal {
         const MOST_UNANSWERED: usize = 256;
         let Some(layout) = self.layout else { return };
         let Some(header) = layout.header(seen) else {
-            log.ledger.charge(if layout.is_handshake(seen) { Kind::UPKEEP } else { Kind::UNKNOWN }, 0..seen.len);
+            log.ledger.charge(
+                if layout.is_handshake(seen) {
+                    Kind::UPKEEP
+                } else {
+                    Kind::UNKNOWN
+                },
+                0..seen.len,
+            );
             return log.mark(Marks::UPKEEP);
         };
-        self.numbers.number(seen.side, seen.time, header.number, NUMBER_BITS, log);
-        self.numbers.ack(seen.side, seen.time, header.acknowledged, log);
+        self.numbers
+            .number(seen.side, seen.time, header.number, NUMBER_BITS, log);
+        self.numbers
+            .ack(seen.side, seen.time, header.acknowledged, log);
         self.read_history(seen.side, &header, log);
         let unanswered = &mut self.unanswered[seen.side];
         if log.delivery.marks.is_empty() {
@@ -297,8 +401,15 @@ impl Decoder for Unreal {
             unanswered.push_back((header.number, log.packet));
         }
         // Builds differ in a partial bunch's flags, which a sample without any cannot show.
-        let other = Layout { partial_flags: 5 - layout.partial_flags, ..layout };
-        let layout = if layout.parses(seen).is_none() && other.parses(seen).is_some() { other } else { layout };
+        let other = Layout {
+            partial_flags: 5 - layout.partial_flags,
+            ..layout
+        };
+        let layout = if layout.parses(seen).is_none() && other.parses(seen).is_some() {
+            other
+        } else {
+            layout
+        };
         self.layout = Some(layout);
         let mut bits = header.bunches;
         if bits.at == bits.end {
@@ -326,15 +437,23 @@ impl Decoder for Unreal {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let Some((layout, header)) = self.layout.and_then(|layout| Some((layout, layout.header(seen)?))) else {
+        let Some((layout, header)) = self
+            .layout
+            .and_then(|layout| Some((layout, layout.header(seen)?)))
+        else {
             return Vec::new();
         };
         let at = layout.prefix_bits / 8;
-        vec![Field::new("Sequence", at + 2, 3, header.number), Field::new("Acknowledges", at, 3, header.acknowledged)]
+        vec![
+            Field::new("Sequence", at + 2, 3, header.number),
+            Field::new("Acknowledges", at, 3, header.acknowledged),
+        ]
     }
 
     fn header_len(&self, seen: &Seen) -> usize {
-        self.layout.and_then(|layout| layout.header(seen)).map_or(0, |header| header.bunches.at / 8)
+        self.layout
+            .and_then(|layout| layout.header(seen))
+            .map_or(0, |header| header.bunches.at / 8)
     }
 
     fn is_encrypted(&self) -> bool {

@@ -24,7 +24,11 @@ pub fn string(bits: &mut Bits) -> Option<String> {
     let width = if count < 0 { 16 } else { 8 };
     let letters = (0..Some(count.unsigned_abs()).filter(|&count| count <= LONGEST)?)
         .map(|_| bits.low_first(width).map(|letter| letter as u16));
-    Some(String::from_utf16_lossy(&letters.collect::<Option<Vec<_>>>()?).trim_end_matches('\0').to_owned())
+    Some(
+        String::from_utf16_lossy(&letters.collect::<Option<Vec<_>>>()?)
+            .trim_end_matches('\0')
+            .to_owned(),
+    )
 }
 
 /// The objects that have been sent with their names, by id.
@@ -60,13 +64,23 @@ impl Exports {
 
     /// From the start of a channel's first bunch, after its exports.
     pub fn class(&self, bits: &mut Bits, has_ids_to_map: bool) -> Option<&str> {
-        for _ in 0..if has_ids_to_map { bits.low_first(16)? } else { 0 } {
+        for _ in 0..if has_ids_to_map {
+            bits.low_first(16)?
+        } else {
+            0
+        } {
             packed(bits)?;
         }
         // An actor with an odd id was placed in the level, and goes by its own name. Any other names its archetype.
         let actor = packed(bits)?;
-        let name = self.0.get(&if actor % 2 == 1 { actor } else { packed(bits)? })?;
+        let name = self
+            .0
+            .get(&if actor % 2 == 1 { actor } else { packed(bits)? })?;
         let name = name.strip_prefix("Default__").unwrap_or(name);
-        Some(name.rsplit_once('_').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(name, |(stem, _)| stem))
+        Some(
+            name.rsplit_once('_')
+                .filter(|(_, number)| number.parse::<u64>().is_ok())
+                .map_or(name, |(stem, _)| stem),
+        )
     }
 }

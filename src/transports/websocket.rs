@@ -25,7 +25,10 @@ impl WebSocketFrame {
     fn unmask(&self, body: &mut [u8]) {
         if let Some(mask) = self.mask {
             for chunk in body.chunks_mut(mask.len()) {
-                chunk.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+                chunk
+                    .iter_mut()
+                    .zip(mask)
+                    .for_each(|(byte, mask)| *byte ^= mask);
             }
         }
     }
@@ -39,10 +42,18 @@ fn frame(payload: &[u8], at: usize) -> Option<WebSocketFrame> {
     let opcode = Some(first & 0x3f).filter(|opcode| matches!(opcode, 0..=2 | 8..=10))?;
     let (len, mask_at) = match second & 0x7f {
         126 => (be(payload, at + 2, 2).filter(|&len| len > 125)?, at + 4),
-        127 => (be(payload, at + 2, 8).filter(|len| (65_536..Joined::MOST_BYTES as u64).contains(len))?, at + 10),
+        127 => (
+            be(payload, at + 2, 8)
+                .filter(|len| (65_536..Joined::MOST_BYTES as u64).contains(len))?,
+            at + 10,
+        ),
         short => (short.into(), at + 2),
     };
-    let mask = if second & 0x80 != 0 { Some(array(payload, mask_at)?) } else { None };
+    let mask = if second & 0x80 != 0 {
+        Some(array(payload, mask_at)?)
+    } else {
+        None
+    };
     let body_at = mask_at + if mask.is_some() { 4 } else { 0 };
     Some(WebSocketFrame {
         is_last: first & 0x80 != 0,
@@ -72,7 +83,10 @@ fn starts_message(payload: &[u8], len: usize) -> bool {
 }
 
 fn is_upgrade(payload: &[u8]) -> bool {
-    payload.starts_with(b"HTTP/1.1 101") && payload.windows(9).any(|word| word.eq_ignore_ascii_case(b"websocket"))
+    payload.starts_with(b"HTTP/1.1 101")
+        && payload
+            .windows(9)
+            .any(|word| word.eq_ignore_ascii_case(b"websocket"))
 }
 
 /// One direction of the stream.
@@ -101,11 +115,15 @@ impl Half {
     fn inflate(&mut self) -> Option<&[u8]> {
         /// A name is near the start, and the window needs all. Real messages shrink far less than this.
         const MOST_GROWTH: usize = 64;
-        let inflater = self.inflater.get_or_insert_with(|| Box::new(Decompress::new(false)));
+        let inflater = self
+            .inflater
+            .get_or_insert_with(|| Box::new(Decompress::new(false)));
         self.message.extend([0, 0, 0xff, 0xff]);
         self.inflated.clear();
-        self.inflated.reserve((self.message.len() * MOST_GROWTH).min(Joined::MOST_BYTES));
-        let status = inflater.decompress_vec(&self.message, &mut self.inflated, FlushDecompress::Sync);
+        self.inflated
+            .reserve((self.message.len() * MOST_GROWTH).min(Joined::MOST_BYTES));
+        let status =
+            inflater.decompress_vec(&self.message, &mut self.inflated, FlushDecompress::Sync);
         if !matches!(status, Ok(flate2::Status::Ok | flate2::Status::BufError)) {
             inflater.reset(false);
         }
@@ -122,18 +140,32 @@ pub struct Messages {
 impl Messages {
     /// `samples` are stretches of the stream, each with its side.
     pub fn new<'a>(samples: impl Iterator<Item = (usize, &'a [u8])> + Clone) -> Self {
-        let request =
-            samples.clone().map(|(_, bytes)| bytes).find(|bytes| bytes.starts_with(b"GET ")).unwrap_or_default();
+        let request = samples
+            .clone()
+            .map(|(_, bytes)| bytes)
+            .find(|bytes| bytes.starts_with(b"GET "))
+            .unwrap_or_default();
         let first_body = |(side, bytes): (usize, &[u8])| {
-            let frame = frame(bytes, 0).filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
+            let frame = frame(bytes, 0)
+                .filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
             let mut body = within(bytes, frame.body_at..frame.end).to_vec();
             frame.unmask(&mut body);
             Some((side, body))
         };
         let bodies: Vec<_> = samples.filter_map(first_body).collect();
-        let units: Vec<Unit> =
-            bodies.iter().map(|(side, bytes)| Unit { side: *side, channel: 0, bytes, len: bytes.len() }).collect();
-        Self { halves: Default::default(), carrier: Carrier::new(Box::new(Web::recognise(request, &units))) }
+        let units: Vec<Unit> = bodies
+            .iter()
+            .map(|(side, bytes)| Unit {
+                side: *side,
+                channel: 0,
+                bytes,
+                len: bytes.len(),
+            })
+            .collect();
+        Self {
+            halves: Default::default(),
+            carrier: Carrier::new(Box::new(Web::recognise(request, &units))),
+        }
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &'static str> {
@@ -141,7 +173,14 @@ impl Messages {
     }
 
     /// `follows` is false after a hole in the stream.
-    pub fn feed(&mut self, side: usize, bytes: &[u8], origin: Origin, follows: bool, ledger: &mut Ledger) {
+    pub fn feed(
+        &mut self,
+        side: usize,
+        bytes: &[u8],
+        origin: Origin,
+        follows: bool,
+        ledger: &mut Ledger,
+    ) {
         let half = &mut self.halves[side];
         if !follows || bytes.len() < origin.len as usize {
             half.lose_step();
@@ -152,8 +191,13 @@ impl Messages {
         if !half.is_in_step && (bytes.starts_with(b"GET ") || bytes.starts_with(b"HTTP/1.1 ")) {
             let head_len = memchr::memmem::find(bytes, b"\r\n\r\n").map(|at| at + 4);
             half.stream.push(bytes, origin);
-            half.is_in_step = head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
-            half.stream.charge(Kind::UPKEEP, head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()), ledger);
+            half.is_in_step =
+                head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
+            half.stream.charge(
+                Kind::UPKEEP,
+                head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()),
+                ledger,
+            );
         } else if half.is_in_step || starts_message(bytes, bytes.len()) {
             half.is_in_step = true;
             half.stream.push(bytes, origin);
@@ -163,14 +207,25 @@ impl Messages {
 
     /// Of a segment that the capture cut off, only a first message can be counted.
     fn feed_cut(&mut self, side: usize, bytes: &[u8], origin: Origin, ledger: &mut Ledger) {
-        if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize)) {
+        if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize))
+        {
             let mut body = within(bytes, frame.body_at..frame.end).to_vec();
             frame.unmask(&mut body);
             let len = frame.end.min(origin.len as usize);
             let mut stream = Joined::default();
-            stream.push(&(0..origin.len).map(|at| (at ^ origin.packet.0) as u8).collect::<Vec<_>>(), origin);
+            stream.push(
+                &(0..origin.len)
+                    .map(|at| (at ^ origin.packet.0) as u8)
+                    .collect::<Vec<_>>(),
+                origin,
+            );
             self.carrier.disguised(
-                &Unit { side, channel: frame.opcode, bytes: &body, len: len.saturating_sub(frame.body_at) },
+                &Unit {
+                    side,
+                    channel: frame.opcode,
+                    bytes: &body,
+                    len: len.saturating_sub(frame.body_at),
+                },
                 &mut stream,
                 len,
                 ledger,
@@ -187,10 +242,16 @@ impl Messages {
             }
             return false;
         };
-        let Some(body) = half.stream.bytes().get(frame.body_at..frame.end) else { return false };
+        let Some(body) = half.stream.bytes().get(frame.body_at..frame.end) else {
+            return false;
+        };
         if half.wire_len == 0 && (frame.opcode >= FIRST_CONTROL || frame.opcode == CONTINUATION) {
             half.stream.charge(
-                if frame.opcode == CONTINUATION { Kind::UNKNOWN } else { Kind::UPKEEP },
+                if frame.opcode == CONTINUATION {
+                    Kind::UNKNOWN
+                } else {
+                    Kind::UPKEEP
+                },
                 frame.end,
                 ledger,
             );
@@ -209,10 +270,24 @@ impl Messages {
             && let Some(first) = self::frame(half.stream.bytes(), 0)
         {
             let is_readable = !first.is_compressed || half.inflate().is_some();
-            let bytes = if first.is_compressed { &half.inflated } else { &half.message };
+            let bytes = if first.is_compressed {
+                &half.inflated
+            } else {
+                &half.message
+            };
             let bytes = if is_readable { &bytes[..] } else { &[] };
-            let unit = Unit { side, channel: first.opcode, bytes, len: bytes.len().max(1) };
-            self.carrier.disguised(&unit, &mut half.stream, std::mem::take(&mut half.wire_len), ledger);
+            let unit = Unit {
+                side,
+                channel: first.opcode,
+                bytes,
+                len: bytes.len().max(1),
+            };
+            self.carrier.disguised(
+                &unit,
+                &mut half.stream,
+                std::mem::take(&mut half.wire_len),
+                ledger,
+            );
             half.message.clear();
         }
         true
@@ -225,8 +300,17 @@ struct WebSocket {
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let with_data: Vec<Seen> = flow.packets.iter().filter(|seen| seen.len > 0).copied().collect();
-    let is_framed = Flow { packets: &with_data, ..*flow }.agrees(0.4, |seen| starts_message(seen.payload, seen.len));
+    let with_data: Vec<Seen> = flow
+        .packets
+        .iter()
+        .filter(|seen| seen.len > 0)
+        .copied()
+        .collect();
+    let is_framed = Flow {
+        packets: &with_data,
+        ..*flow
+    }
+    .agrees(0.4, |seen| starts_message(seen.payload, seen.len));
     if !is_framed && !with_data.iter().any(|seen| is_upgrade(seen.payload)) {
         return None;
     }
@@ -254,14 +338,20 @@ impl Decoder for WebSocket {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let is_control =
-            frame(seen.payload, 0).is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
+        let is_control = frame(seen.payload, 0)
+            .is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
         if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
             log.mark(Marks::UPKEEP);
         }
-        super::tcp::feed_stream(&mut self.order[seen.side], seen, &mut log.ledger, |bytes, origin, follows, ledger| {
-            self.messages.feed(seen.side, bytes, origin, follows, ledger)
-        });
+        super::tcp::feed_stream(
+            &mut self.order[seen.side],
+            seen,
+            &mut log.ledger,
+            |bytes, origin, follows, ledger| {
+                self.messages
+                    .feed(seen.side, bytes, origin, follows, ledger)
+            },
+        );
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -269,9 +359,16 @@ impl Decoder for WebSocket {
             return Vec::new();
         }
         let field = |(at, frame): (usize, WebSocketFrame)| {
-            let kind = ["Continuation", "Text", "Binary"].get(usize::from(frame.opcode)).unwrap_or(&"Control");
+            let kind = ["Continuation", "Text", "Binary"]
+                .get(usize::from(frame.opcode))
+                .unwrap_or(&"Control");
             let masked = if frame.mask.is_some() { ", masked" } else { "" };
-            Field::new(kind, at, frame.body_at - at, format!("{} bytes{masked}", frame.end - frame.body_at))
+            Field::new(
+                kind,
+                at,
+                frame.body_at - at,
+                format!("{} bytes{masked}", frame.end - frame.body_at),
+            )
         };
         frames(seen.payload).map(field).collect()
     }

@@ -16,18 +16,36 @@ const UNITY_RELAY: [u8; 3] = [0xda, 0x72, 0];
 fn unity_relayed<'a>(seen: &Seen<'a>) -> Option<(usize, Seen<'a>)> {
     const RELAY: u8 = 10;
     const INNER_AT: usize = 38;
-    let len = be16(seen.payload, INNER_AT - 2).map(usize::from).filter(|len| INNER_AT + len <= seen.len)?;
-    let inner = Seen { payload: within(seen.payload, INNER_AT..INNER_AT + len), len, ..*seen };
-    (seen.payload.starts_with(&UNITY_RELAY) && seen.payload[3] == RELAY).then_some((INNER_AT, inner))
+    let len = be16(seen.payload, INNER_AT - 2)
+        .map(usize::from)
+        .filter(|len| INNER_AT + len <= seen.len)?;
+    let inner = Seen {
+        payload: within(seen.payload, INNER_AT..INNER_AT + len),
+        len,
+        ..*seen
+    };
+    (seen.payload.starts_with(&UNITY_RELAY) && seen.payload[3] == RELAY)
+        .then_some((INNER_AT, inner))
 }
 
 pub fn recognise_unity_relay(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(1.0, |seen| seen.payload.starts_with(&UNITY_RELAY)) {
         return None;
     }
-    let relayed: Vec<Seen> = flow.packets.iter().filter_map(|seen| Some(unity_relayed(seen)?.1)).collect();
-    let inner = super::unity::recognise(&Flow { packets: &relayed, ..*flow })?;
-    Some(Box::new(Wrapped { name: "unity-relay", unwrap: unity_relayed, inner }))
+    let relayed: Vec<Seen> = flow
+        .packets
+        .iter()
+        .filter_map(|seen| Some(unity_relayed(seen)?.1))
+        .collect();
+    let inner = super::unity::recognise(&Flow {
+        packets: &relayed,
+        ..*flow
+    })?;
+    Some(Box::new(Wrapped {
+        name: "unity-relay",
+        unwrap: unity_relayed,
+        inner,
+    }))
 }
 
 impl Decoder for Wrapped {
@@ -65,9 +83,18 @@ impl Decoder for Wrapped {
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
-        let Some((at, inner)) = (self.unwrap)(seen) else { return vec![Field::new("Relay", 0, seen.len, "upkeep")] };
-        let inner_fields = self.inner.fields(&inner).into_iter().map(|field| field.shifted(at));
-        [Field::new("Relay", 0, at, format!("{} bytes", inner.len))].into_iter().chain(inner_fields).collect()
+        let Some((at, inner)) = (self.unwrap)(seen) else {
+            return vec![Field::new("Relay", 0, seen.len, "upkeep")];
+        };
+        let inner_fields = self
+            .inner
+            .fields(&inner)
+            .into_iter()
+            .map(|field| field.shifted(at));
+        [Field::new("Relay", 0, at, format!("{} bytes", inner.len))]
+            .into_iter()
+            .chain(inner_fields)
+            .collect()
     }
 
     fn header_len(&self, seen: &Seen) -> usize {

@@ -9,7 +9,11 @@ pub struct Bits<'a> {
 
 impl<'a> Bits<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, end: bytes.len() * 8 }
+        Self {
+            bytes,
+            at: 0,
+            end: bytes.len() * 8,
+        }
     }
 
     pub fn skip(&mut self, bits: usize) -> Option<()> {
@@ -23,7 +27,10 @@ impl<'a> Bits<'a> {
         let start = self.at;
         self.skip(bits)?;
         let bytes = self.bytes.get(start / 8..self.at.div_ceil(8))?;
-        let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte));
+        let word = bytes
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u128::from(byte));
         Some((word >> (start % 8) & ((1 << bits) - 1)) as u64)
     }
 
@@ -32,7 +39,9 @@ impl<'a> Bits<'a> {
         let start = self.at;
         self.skip(bits)?;
         let bytes = self.bytes.get(start / 8..self.at.div_ceil(8))?;
-        let word = bytes.iter().fold(0, |word, &byte| word << 8 | u128::from(byte));
+        let word = bytes
+            .iter()
+            .fold(0, |word, &byte| word << 8 | u128::from(byte));
         Some((word >> (self.at.next_multiple_of(8) - self.at) & ((1 << bits) - 1)) as u64)
     }
 

@@ -35,19 +35,34 @@ pub fn le64(bytes: &[u8], at: usize) -> Option<u64> {
 /// An unsigned integer of up to eight bytes, least significant first.
 #[inline]
 pub fn le(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(bytes.get(at..)?.get(..width)?.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+    Some(
+        bytes
+            .get(at..)?
+            .get(..width)?
+            .iter()
+            .rev()
+            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+    )
 }
 
 /// An unsigned integer of up to eight bytes, most significant first.
 #[inline]
 pub fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(bytes.get(at..)?.get(..width)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+    Some(
+        bytes
+            .get(at..)?
+            .get(..width)?
+            .iter()
+            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+    )
 }
 
 /// As much of `range` as `bytes` holds.
 #[inline]
 pub fn within(bytes: &[u8], range: Range<usize>) -> &[u8] {
-    bytes.get(range.start..range.end.min(bytes.len())).unwrap_or_default()
+    bytes
+        .get(range.start..range.end.min(bytes.len()))
+        .unwrap_or_default()
 }
 
 /// A named value in a packet, and the bytes that hold it.
@@ -60,7 +75,11 @@ pub struct Field {
 
 impl Field {
     pub fn new(name: &str, at: usize, width: usize, value: impl ToString) -> Self {
-        Self { name: name.to_owned(), value: value.to_string(), bytes: at..at + width }
+        Self {
+            name: name.to_owned(),
+            value: value.to_string(),
+            bytes: at..at + width,
+        }
     }
 
     /// A big-endian number, if the packet holds it.
@@ -74,7 +93,10 @@ impl Field {
     }
 
     pub fn shifted(self, by: usize) -> Self {
-        Self { bytes: self.bytes.start + by..self.bytes.end + by, ..self }
+        Self {
+            bytes: self.bytes.start + by..self.bytes.end + by,
+            ..self
+        }
     }
 }
 

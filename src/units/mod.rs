@@ -32,9 +32,9 @@ pub fn from_millis(millis: f64) -> Nanos {
 
 /// In seconds, from seconds or from a time as reports print it, such as `1:13.5`.
 pub fn parse_time(text: &str) -> Option<f64> {
-    let seconds = text
-        .split(':')
-        .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok().filter(|part| *part >= 0.0)?));
+    let seconds = text.split(':').try_fold(0.0, |sum, part| {
+        Some(sum * 60.0 + part.parse::<f64>().ok().filter(|part| *part >= 0.0)?)
+    });
     seconds.filter(|seconds| seconds.is_finite())
 }
 
@@ -51,7 +51,11 @@ pub fn share(part: usize, whole: usize) -> f64 {
 /// The value below which `fraction` of the values lie. Reorders them.
 pub fn quantile<T: Copy + Ord>(values: &mut [T], fraction: f64) -> Option<T> {
     let last = values.len().checked_sub(1)?;
-    Some(*values.select_nth_unstable((last as f64 * fraction).round() as usize).1)
+    Some(
+        *values
+            .select_nth_unstable((last as f64 * fraction).round() as usize)
+            .1,
+    )
 }
 
 pub fn median<T: Copy + Ord>(values: &mut [T]) -> Option<T> {

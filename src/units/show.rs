@@ -36,12 +36,16 @@ pub fn percent(share: f64) -> String {
 
 /// A change in percent, with its sign.
 pub fn change(percent: Option<f64>) -> String {
-    percent.map_or(NOT_MEASURED.to_owned(), |percent| format!("{:+.1}%", (percent * 10.0).round() / 10.0 + 0.0))
+    percent.map_or(NOT_MEASURED.to_owned(), |percent| {
+        format!("{:+.1}%", (percent * 10.0).round() / 10.0 + 0.0)
+    })
 }
 
 /// A whole number with thousands separators.
 pub fn count(value: impl TryInto<u64>) -> String {
-    value.try_into().map_or(NOT_MEASURED.to_owned(), |value| indicatif::HumanCount(value).to_string())
+    value.try_into().map_or(NOT_MEASURED.to_owned(), |value| {
+        indicatif::HumanCount(value).to_string()
+    })
 }
 
 pub fn count_if_known(value: Option<u64>) -> String {
@@ -50,7 +54,11 @@ pub fn count_if_known(value: Option<u64>) -> String {
 
 /// "1 packet", "2 packets".
 pub fn counted(value: impl TryInto<u64> + Copy, noun: &str) -> String {
-    let plural = if value.try_into().ok() == Some(1) { "" } else { "s" };
+    let plural = if value.try_into().ok() == Some(1) {
+        ""
+    } else {
+        "s"
+    };
     format!("{} {noun}{plural}", count(value))
 }
 
@@ -58,8 +66,12 @@ pub fn counted(value: impl TryInto<u64> + Copy, noun: &str) -> String {
 pub fn clock(time: Nanos, places: u32) -> String {
     let step = SECOND / 10_i64.pow(places);
     let time = (time.max(0) + step / 2) / step * step;
-    let (days, hours, minutes, seconds) =
-        (time / SECOND / 86_400, time / SECOND / 3600 % 24, time / SECOND / 60 % 60, time / SECOND % 60);
+    let (days, hours, minutes, seconds) = (
+        time / SECOND / 86_400,
+        time / SECOND / 3600 % 24,
+        time / SECOND / 60 % 60,
+        time / SECOND % 60,
+    );
     let whole = match (days, hours) {
         (0, 0) => format!("{minutes}:{seconds:02}"),
         (0, _) => format!("{hours}:{minutes:02}:{seconds:02}"),
@@ -80,7 +92,11 @@ pub fn range(range: TimeRange) -> String {
     if range.len() < MILLISECOND {
         return clock(range.start, places);
     }
-    format!("{} to {}", clock(range.start, places), clock(range.end, places))
+    format!(
+        "{} to {}",
+        clock(range.start, places),
+        clock(range.end, places)
+    )
 }
 
 pub fn duration(time: Nanos) -> String {
@@ -94,16 +110,24 @@ pub fn duration(time: Nanos) -> String {
 /// Text from a capture or a user, with nothing left that a terminal or an XML parser would act on.
 pub fn inert(text: &str) -> String {
     let acts = |c: char| {
-        c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    text.chars().map(|c| if acts(c) { '?' } else { c }).collect()
+    text.chars()
+        .map(|c| if acts(c) { '?' } else { c })
+        .collect()
 }
 
 /// "Did you mean" for a mistyped name: the closest known one, if any is close.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    scored
+        .filter(|(score, _)| *score > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }
 
 /// A sentence that follows "unknown X": the nearest name, or else all of them.
@@ -126,7 +150,13 @@ mod tests {
 
     #[test]
     fn figures_print_without_noise() {
-        assert_eq!([brief(20.0), brief(19.96), brief(1234.5), brief(0.25)], ["20", "20", "1,235", "0.2"]);
-        assert_eq!([decimal(None), decimal(f64::NAN), decimal(-0.0)], ["n/a", "n/a", "0.0"]);
+        assert_eq!(
+            [brief(20.0), brief(19.96), brief(1234.5), brief(0.25)],
+            ["20", "20", "1,235", "0.2"]
+        );
+        assert_eq!(
+            [decimal(None), decimal(f64::NAN), decimal(-0.0)],
+            ["n/a", "n/a", "0.0"]
+        );
     }
 }

@@ -16,7 +16,11 @@ fn the_exit_status_follows_the_findings() {
         ("--profile fussy.toml --fail-on warning", 1),
     ];
     for (flags, status) in cases {
-        assert_eq!(desk.run(&format!("report match.pcapng {flags}")).status, status, "{flags}");
+        assert_eq!(
+            desk.run(&format!("report match.pcapng {flags}")).status,
+            status,
+            "{flags}"
+        );
     }
 }
 
@@ -24,11 +28,20 @@ fn the_exit_status_follows_the_findings() {
 fn netgroves_spelling_and_standard_input_give_the_same_report() {
     let desk = Desk::with_match();
     desk.run("-report Results.txt match.pcapng");
-    assert_eq!(desk.text("Results.txt"), desk.run("report match.pcapng").out);
-    let piped =
-        desk.command("report -").stdin(std::fs::File::open(desk.path("match.pcapng")).unwrap()).output().unwrap();
+    assert_eq!(
+        desk.text("Results.txt"),
+        desk.run("report match.pcapng").out
+    );
+    let piped = desk
+        .command("report -")
+        .stdin(std::fs::File::open(desk.path("match.pcapng")).unwrap())
+        .output()
+        .unwrap();
     let table = |text: &str| text[text.find("\nHost").unwrap()..].to_owned();
-    assert_eq!(table(&String::from_utf8(piped.stdout).unwrap()), table(&desk.text("Results.txt")));
+    assert_eq!(
+        table(&String::from_utf8(piped.stdout).unwrap()),
+        table(&desk.text("Results.txt"))
+    );
 }
 
 #[test]
@@ -49,19 +62,29 @@ fn bad_input_is_refused_with_its_cause() {
         ("report gone.pcap", "no such file"),
         ("report .", "folder"),
         ("report match.pcapng --from 9 --to 3", "--to must be after"),
-        ("report match.pcapng --game 70000", "no port, address or program"),
-        ("report match.pcapng --profile competitve", "Did you mean `competitive`?"),
+        (
+            "report match.pcapng --game 70000",
+            "no port, address or program",
+        ),
+        (
+            "report match.pcapng --profile competitve",
+            "Did you mean `competitive`?",
+        ),
         ("report match.pcapng -o nowhere/report.txt", "no folder"),
         ("rules stal", "Did you mean `stall`?"),
         ("reprot match.pcapng", "Did you mean `report`?"),
     ];
-    cases.into_iter().for_each(|(words, cause)| desk.run(words).assert_refused(cause));
+    cases
+        .into_iter()
+        .for_each(|(words, cause)| desk.run(words).assert_refused(cause));
 }
 
 #[test]
 #[cfg(any(target_os = "linux", not(feature = "gui")))]
 fn with_no_display_it_points_to_the_report() {
-    Desk::with_match().run("match.pcapng").assert_refused("wiregrove report");
+    Desk::with_match()
+        .run("match.pcapng")
+        .assert_refused("wiregrove report");
 }
 
 #[test]
@@ -90,8 +113,20 @@ fn a_closed_pipe_ends_it_quietly() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = desk.command(words).stdout(writer).stderr(Stdio::piped()).output().unwrap();
-        assert_eq!((output.status.code(), &String::from_utf8(output.stderr).unwrap()[..]), (Some(0), ""), "{words}");
+        let output = desk
+            .command(words)
+            .stdout(writer)
+            .stderr(Stdio::piped())
+            .output()
+            .unwrap();
+        assert_eq!(
+            (
+                output.status.code(),
+                &String::from_utf8(output.stderr).unwrap()[..]
+            ),
+            (Some(0), ""),
+            "{words}"
+        );
     }
 }
 
@@ -107,7 +142,11 @@ fn colour_follows_the_conventions() {
             .contains(&0x1b)
     };
     assert_eq!(
-        [is_coloured(&[]), is_coloured(&["CLICOLOR_FORCE"]), is_coloured(&["CLICOLOR_FORCE", "NO_COLOR"])],
+        [
+            is_coloured(&[]),
+            is_coloured(&["CLICOLOR_FORCE"]),
+            is_coloured(&["CLICOLOR_FORCE", "NO_COLOR"])
+        ],
         [false, true, false]
     );
 }
@@ -117,9 +156,20 @@ fn help_version_and_the_worksheet_print() {
     let desk = Desk::new();
     assert!(
         desk.run("--help").out.contains("Examples:")
-            && desk.run("completions powershell").out.contains("--max-increase")
+            && desk
+                .run("completions powershell")
+                .out
+                .contains("--max-increase")
     );
-    assert_eq!(desk.run("--version").out.trim(), concat!("wiregrove ", env!("CARGO_PKG_VERSION")));
-    assert_eq!(desk.run("budget --link 226 --reserve 30 --players 8 --format json").json()["per_client_kbit_s"], 28.0);
-    desk.run("budget --link 226 --reserve 30 --players 1").assert_refused("from 2");
+    assert_eq!(
+        desk.run("--version").out.trim(),
+        concat!("wiregrove ", env!("CARGO_PKG_VERSION"))
+    );
+    assert_eq!(
+        desk.run("budget --link 226 --reserve 30 --players 8 --format json")
+            .json()["per_client_kbit_s"],
+        28.0
+    );
+    desk.run("budget --link 226 --reserve 30 --players 1")
+        .assert_refused("from 2");
 }

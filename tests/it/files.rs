@@ -13,7 +13,14 @@ fn skippable_frames_are_skipped() {
     let skippable = [0x50, 0x2a, 0x4d, 0x18, 3, 0, 0, 0, 1, 2, 3];
     let (first, second) = file.split_at(file.len() / 2);
     for pack in [zstd, lz4] {
-        let packed = [&skippable[..], &pack(first), &skippable, &pack(second), &skippable].concat();
+        let packed = [
+            &skippable[..],
+            &pack(first),
+            &skippable,
+            &pack(second),
+            &skippable,
+        ]
+        .concat();
         let report = json(&packed, "");
         assert!(figures(&report) == figures(&json(&file, "")) && !has_note(&report, "truncated"));
     }
@@ -38,21 +45,44 @@ fn wifi_retries_count_once_and_aggregates_in_full() {
         frame[1] |= 0x08;
         retried.extend((number % 5 == 0).then_some((time + 5_000_000, frame)));
     }
-    assert_eq!(figures(&json(&pcapng(LinkType::WIFI, &retried, usize::MAX), "")), figures(&json(&plain(&frames), "")));
+    assert_eq!(
+        figures(&json(&pcapng(LinkType::WIFI, &retried, usize::MAX), "")),
+        figures(&json(&plain(&frames), ""))
+    );
 
-    let subframe =
-        |ip: &[u8]| [&[2; 12][..], &(ip.len() as u16 + 8).to_be_bytes(), &[0xaa, 0xaa, 3, 0, 0, 0, 8, 0], ip].concat();
+    let subframe = |ip: &[u8]| {
+        [
+            &[2; 12][..],
+            &(ip.len() as u16 + 8).to_be_bytes(),
+            &[0xaa, 0xaa, 3, 0, 0, 0, 8, 0],
+            ip,
+        ]
+        .concat()
+    };
     let aggregates: Vec<_> = frames
         .chunks_exact(2)
         .map(|pair| {
             let mut first = subframe(&pair[0].1[14..]);
             first.resize(first.len().next_multiple_of(4), 0);
-            (pair[1].0, [&[0x88, 0x01][..], &[2; 22], &[0x80, 0], &first, &subframe(&pair[1].1[14..])].concat())
+            (
+                pair[1].0,
+                [
+                    &[0x88, 0x01][..],
+                    &[2; 22],
+                    &[0x80, 0],
+                    &first,
+                    &subframe(&pair[1].1[14..]),
+                ]
+                .concat(),
+            )
         })
         .collect();
     let report = json(&pcapng(LinkType::WIFI, &aggregates, usize::MAX), "");
     assert_eq!(
-        list(&report["links"]).iter().filter_map(|link| link["packets"].as_u64()).sum::<u64>(),
+        list(&report["links"])
+            .iter()
+            .filter_map(|link| link["packets"].as_u64())
+            .sum::<u64>(),
         2 * aggregates.len() as u64
     );
 }
@@ -60,8 +90,12 @@ fn wifi_retries_count_once_and_aggregates_in_full() {
 #[test]
 fn udp_super_frames_are_not_blamed_for_their_size() {
     let mut game = Match::new(1);
-    game.stream(player(1), server(), 15.0, 0.0..20.0, |_, random| noise(random, 60..80));
-    game.stream(server(), player(1), 15.0, 0.03..20.0, |_, random| noise(random, 3600..3601));
+    game.stream(player(1), server(), 15.0, 0.0..20.0, |_, random| {
+        noise(random, 60..80)
+    });
+    game.stream(server(), player(1), 15.0, 0.03..20.0, |_, random| {
+        noise(random, 3600..3601)
+    });
     let report = game.json();
     assert!(has_note(&report, "offload") && findings(&report, "large-payloads").is_empty());
     assert_eq!(link(&report, ".1", ".11")["packets"], 900);
@@ -70,8 +104,13 @@ fn udp_super_frames_are_not_blamed_for_their_size() {
 #[test]
 fn a_note_says_when_most_frames_are_not_ip() {
     let frames = short_match(1);
-    let foreign = rewrapped(&frames, |frame, _| [&frame[..12], &[0x88, 0xb5], &[7; 50]].concat());
-    assert!(has_note(&json(&plain(&[&frames[..9], &foreign[9..]].concat()), ""), "undecoded"));
+    let foreign = rewrapped(&frames, |frame, _| {
+        [&frame[..12], &[0x88, 0xb5], &[7; 50]].concat()
+    });
+    assert!(has_note(
+        &json(&plain(&[&frames[..9], &foreign[9..]].concat()), ""),
+        "undecoded"
+    ));
 }
 
 #[test]
@@ -87,7 +126,10 @@ fn more_parts_than_open_files_with_an_empty_one_are_one_capture() {
         })
         .collect();
     assert!(sources.len() > 1100);
-    assert_eq!(figures(&json_of(&open(&sources, "").unwrap())), figures(&json(&plain(&frames), "")));
+    assert_eq!(
+        figures(&json_of(&open(&sources, "").unwrap())),
+        figures(&json(&plain(&frames), ""))
+    );
 }
 
 #[test]
@@ -95,18 +137,31 @@ fn a_baseline_may_be_gzipped_or_piped() {
     let desk = Desk::with_match();
     desk.run("report match.pcapng -o base.json");
     desk.put("base.json.gz", gzip(&desk.get("base.json")));
-    assert_eq!(desk.run("compare base.json.gz match.pcapng --max-increase 1").status, 0);
+    assert_eq!(
+        desk.run("compare base.json.gz match.pcapng --max-increase 1")
+            .status,
+        0
+    );
     let baseline = std::fs::File::open(desk.path("base.json")).unwrap();
     let mut piped = desk.command("compare - match.pcapng --max-increase 1");
-    assert!(piped.stdin(baseline).stdout(Stdio::null()).status().unwrap().success());
+    assert!(
+        piped
+            .stdin(baseline)
+            .stdout(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
 fn what_cannot_be_meant_is_refused() {
     let desk = Desk::with_match();
     desk.put("empty.toml", "\n");
-    desk.run("report match.pcapng --profile empty.toml").assert_refused("empty");
-    desk.run("report match.pcapng -o report.pdf").assert_refused(".pdf");
+    desk.run("report match.pcapng --profile empty.toml")
+        .assert_refused("empty");
+    desk.run("report match.pcapng -o report.pdf")
+        .assert_refused(".pdf");
 }
 
 #[test]
@@ -114,8 +169,17 @@ fn what_cannot_be_meant_is_refused() {
 fn a_failing_temporary_folder_is_named() {
     let desk = Desk::new();
     desk.put("match.gz", gzip(&Match::clean(1).pcap()));
-    let output = desk.command("report match.gz").env("TMPDIR", desk.path("missing")).output().unwrap();
-    assert!(output.status.code() == Some(2) && String::from_utf8(output.stderr).unwrap().contains("missing"));
+    let output = desk
+        .command("report match.gz")
+        .env("TMPDIR", desk.path("missing"))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.code() == Some(2)
+            && String::from_utf8(output.stderr)
+                .unwrap()
+                .contains("missing")
+    );
 }
 
 #[test]
@@ -129,5 +193,7 @@ fn an_ns2_trace_may_have_a_header_row_and_tabs() {
         std::fs::remove_file(desk.path("out.pcapng")).unwrap();
         file
     };
-    assert!(generated("size\tgap\r\n100\t0.05\r\n120\t0.04\r\n") == generated("100 0.05\n120 0.04\n"));
+    assert!(
+        generated("size\tgap\r\n100\t0.05\r\n120\t0.04\r\n") == generated("100 0.05\n120 0.04\n")
+    );
 }

@@ -8,19 +8,11 @@ use crate::support::*;
 /// Packets 1 to 3 are UDP over IPv4, 4 is UDP over IPv6, and 5 is TCP.
 fn five_packets() -> Analysis {
     let mut game = Match::new(1);
-    game.udp(0.0, player(1), server(), b"hello").udp(1.0, server(), player(1), &[0xde, 0xad, 0, 0]).udp(
-        2.0,
-        at("192.168.0.9:53"),
-        player(2),
-        &[1; 100],
-    );
-    game.udp(3.0, at("[fd00::1]:7777"), at("[fd00::2]:9"), b"hello").tcp(
-        4.5,
-        [player(2), at("10.0.0.1:80")],
-        [1, 1],
-        0x10,
-        b"GET",
-    );
+    game.udp(0.0, player(1), server(), b"hello")
+        .udp(1.0, server(), player(1), &[0xde, 0xad, 0, 0])
+        .udp(2.0, at("192.168.0.9:53"), player(2), &[1; 100]);
+    game.udp(3.0, at("[fd00::1]:7777"), at("[fd00::2]:9"), b"hello")
+        .tcp(4.5, [player(2), at("10.0.0.1:80")], [1, 1], 0x10, b"GET");
     analyse(
         &game.pcap(),
         "[[hosts]]\naddress = '10.0.0.1'\nname = 'Big Box'\n[[protocols]]\nname = 'ours'\nports = [53]\nfields = [{ name = 'kind', offset = 0, width = 1, names = { 1 = 'one' } }]",
@@ -28,8 +20,15 @@ fn five_packets() -> Analysis {
 }
 
 fn shown(analysis: &Analysis, filter: &str) -> String {
-    let filtered = analysis.study.analyse(None, filter, &Default::default()).unwrap();
-    filtered.scope().packets().map(|packet| filtered.capture().number(packet.id).unwrap().to_string()).collect()
+    let filtered = analysis
+        .study
+        .analyse(None, filter, &Default::default())
+        .unwrap();
+    filtered
+        .scope()
+        .packets()
+        .map(|packet| filtered.capture().number(packet.id).unwrap().to_string())
+        .collect()
 }
 
 #[test]
@@ -62,7 +61,10 @@ fn fields_mean_what_they_mean_in_wireshark() {
 fn a_rule_selects_the_packets_that_it_blames() {
     let mut game = Match::clean(1);
     game.udp(0.0, player(1), server(), &[1; 1300]);
-    assert_eq!(shown(&analyse(&game.pcap(), ""), "rule == large-payloads"), "1");
+    assert_eq!(
+        shown(&analyse(&game.pcap(), ""), "rule == large-payloads"),
+        "1"
+    );
 }
 
 #[test]
@@ -77,7 +79,9 @@ fn an_error_points_at_the_word() {
         ("host == \"Zoë\"", "\"Zoë\""),
     ];
     for (filter, word) in cases {
-        let error = Filter::compile(filter, analysis.capture(), analysis.game()).err().unwrap();
+        let error = Filter::compile(filter, analysis.capture(), analysis.game())
+            .err()
+            .unwrap();
         assert_eq!(&filter[error.span], word);
     }
     Desk::with_match()
@@ -88,9 +92,17 @@ fn an_error_points_at_the_word() {
 #[test]
 fn fields_and_values_complete() {
     let analysis = five_packets();
-    let first = |typed: &str| complete(typed, analysis.capture(), analysis.game()).remove(0).filter;
+    let first = |typed: &str| {
+        complete(typed, analysis.capture(), analysis.game())
+            .remove(0)
+            .filter
+    };
     assert_eq!(
-        [first("tcp or udp.sr"), first("host == \"Bi"), first("ours.k")],
+        [
+            first("tcp or udp.sr"),
+            first("host == \"Bi"),
+            first("ours.k")
+        ],
         ["tcp or udp.srcport ", "host == \"Big Box\" ", "ours.kind "]
     );
 }
@@ -98,8 +110,15 @@ fn fields_and_values_complete() {
 #[test]
 fn payloads_octal_and_absent_protocols_are_as_in_wireshark() {
     let mut game = Match::new(1);
-    game.udp(0.0, player(1), server(), b"").udp(1.0, player(1), server(), &[1; 8]);
-    game.tcp(2.0, [player(2), server()], [1, 1], 0x10, b"").tcp(3.0, [player(2), server()], [1, 1], 0x10, b"x");
+    game.udp(0.0, player(1), server(), b"")
+        .udp(1.0, player(1), server(), &[1; 8]);
+    game.tcp(2.0, [player(2), server()], [1, 1], 0x10, b"").tcp(
+        3.0,
+        [player(2), server()],
+        [1, 1],
+        0x10,
+        b"x",
+    );
     let analysis = analyse(&game.pcap(), "");
     let cases = [
         ("udp.payload", "frame.number == 2"),

@@ -8,16 +8,25 @@ use crate::support::*;
 /// The count and bytes of one row.
 #[track_caller]
 fn row(link: &Value, name: &str) -> (u64, u64) {
-    let found = list(&link["message_types"]).iter().find(|row| row["name"] == name);
+    let found = list(&link["message_types"])
+        .iter()
+        .find(|row| row["name"] == name);
     let found = found.unwrap_or_else(|| panic!("no {name} in {}", link["message_types"]));
-    (found["count"].as_u64().unwrap(), found["bytes"].as_u64().unwrap())
+    (
+        found["count"].as_u64().unwrap(),
+        found["bytes"].as_u64().unwrap(),
+    )
 }
 
 /// 300 datagrams each way, from the tick and whether the server sends it.
 fn exchange(datagram: impl Fn(u32, bool) -> Vec<u8>) -> Match {
     let mut game = Match::new(1);
-    game.stream(player(1), server(), 15.0, 0.0..20.0, |tick, _| datagram(tick, false));
-    game.stream(server(), player(1), 15.0, 0.03..20.03, |tick, _| datagram(tick, true));
+    game.stream(player(1), server(), 15.0, 0.0..20.0, |tick, _| {
+        datagram(tick, false)
+    });
+    game.stream(server(), player(1), 15.0, 0.03..20.03, |tick, _| {
+        datagram(tick, true)
+    });
     game
 }
 
@@ -29,22 +38,44 @@ fn filler(tick: u32, len: usize) -> Vec<u8> {
 fn enets_counts_are_those_that_the_program_logged() {
     let report = json_of(&recorded("enet_loss_delay.pcap"));
     let count = |from, to, name| row(link(&report, from, to), name).0;
-    assert_eq!(["channel 0", "channel 1", "channel 2"].map(|name| count(".1", ".13", name)), [1857, 299, 5]);
-    assert_eq!([count(".12", ".1", "channel 0"), count(".12", ".1", "channel 1")], [3536, 228]);
+    assert_eq!(
+        ["channel 0", "channel 1", "channel 2"].map(|name| count(".1", ".13", name)),
+        [1857, 299, 5]
+    );
+    assert_eq!(
+        [
+            count(".12", ".1", "channel 0"),
+            count(".12", ".1", "channel 1")
+        ],
+        [3536, 228]
+    );
 }
 
 #[test]
 fn every_byte_is_in_one_row_in_any_range_and_filter() {
     for name in ["enet_loss_delay.pcap", "websocket_before.pcap"] {
         let whole = recorded(name);
-        for (range, filter) in
-            [(None, ""), (Some(wiregrove::units::TimeRange::from_seconds(7.3, 19.1)), "payload.len > 30")]
-        {
-            let part = whole.study.analyse(range, filter, &Default::default()).unwrap();
+        for (range, filter) in [
+            (None, ""),
+            (
+                Some(wiregrove::units::TimeRange::from_seconds(7.3, 19.1)),
+                "payload.len > 30",
+            ),
+        ] {
+            let part = whole
+                .study
+                .analyse(range, filter, &Default::default())
+                .unwrap();
             for link in part.game_links() {
                 let rows = part.message_rows(link);
-                assert_eq!(rows.iter().map(|row| row.tally.bits).sum::<u64>(), part.rates.link(link).ip_bytes * 8);
-                assert!(rows[0].is_message && rows.iter().all(|row| row.name != "(unknown)"), "{name}: {rows:?}");
+                assert_eq!(
+                    rows.iter().map(|row| row.tally.bits).sum::<u64>(),
+                    part.rates.link(link).ip_bytes * 8
+                );
+                assert!(
+                    rows[0].is_message && rows.iter().all(|row| row.name != "(unknown)"),
+                    "{name}: {rows:?}"
+                );
             }
         }
     }
@@ -55,38 +86,86 @@ fn a_large_capture_gives_the_same_rows_by_reading_again() {
     let (desk, mut game) = (Desk::new(), exchange(|tick, _| ngo_datagram(tick)));
     desk.put("small.pcapng", game.pcap());
     // 67 MB of frames without IP.
-    game.frames.extend((0..1100).map(|_| (1, vec![0xee; 61_000])));
+    game.frames
+        .extend((0..1100).map(|_| (1, vec![0xee; 61_000])));
     desk.put("large.pcapng", game.pcap());
-    let rows = |file| desk.run(&format!("messages {file} --from 3 --to 11 --format json")).json();
-    assert!(list(&rows("small.pcapng")["messages"]).len() > 3 && rows("small.pcapng") == rows("large.pcapng"));
+    let rows = |file| {
+        desk.run(&format!("messages {file} --from 3 --to 11 --format json"))
+            .json()
+    };
+    assert!(
+        list(&rows("small.pcapng")["messages"]).len() > 3
+            && rows("small.pcapng") == rows("large.pcapng")
+    );
 }
 
 /// A ClientRpc of 15 bytes and a message of type 13 with 42, on Unity Transport 2's fragmenting pipeline.
 fn ngo_datagram(tick: u32) -> Vec<u8> {
-    let method = twox_hash::XxHash32::oneshot(0, b"Game.dll / System.Void Gun::FireClientRpc()").to_le_bytes();
-    let rpc = [&[5 << 3 | 1, 13 << 3 | 1, 7 << 4 | 1, 1, 5][..], &method, &filler(tick, 6)].concat();
+    let method = twox_hash::XxHash32::oneshot(0, b"Game.dll / System.Void Gun::FireClientRpc()")
+        .to_le_bytes();
+    let rpc = [
+        &[5 << 3 | 1, 13 << 3 | 1, 7 << 4 | 1, 1, 5][..],
+        &method,
+        &filler(tick, 6),
+    ]
+    .concat();
     let delta = [&[13 << 3 | 1, 0x42, 0x01][..], &filler(tick, 40)[..]].concat();
     let len = 80_u32.to_le_bytes();
-    let batch = [&len[..], &[0x60, 0x11, 2, 0], &len, &[0; 8], &rpc, &delta, &[0; 6]].concat();
-    [&[1, 9, 8, 7, 6, 5, 4, 3, 2, 1][..], &(0xc000 | tick as u16).to_le_bytes(), &batch].concat()
+    let batch = [
+        &len[..],
+        &[0x60, 0x11, 2, 0],
+        &len,
+        &[0; 8],
+        &rpc,
+        &delta,
+        &[0; 6],
+    ]
+    .concat();
+    [
+        &[1, 9, 8, 7, 6, 5, 4, 3, 2, 1][..],
+        &(0xc000 | tick as u16).to_le_bytes(),
+        &batch,
+    ]
+    .concat()
 }
 
 #[test]
 fn netcode_for_gameobjects_is_named_also_through_a_relay() {
-    let profile = "[names]\nngo_version = '2.1'\nhashed = ['Game.dll / System.Void Gun::FireClientRpc()']";
-    let relayed =
-        |inner: Vec<u8>| [&[0xda, 0x72, 0, 10][..], &[3; 32], &(inner.len() as u16).to_be_bytes(), &inner].concat();
-    let turned = |inner: Vec<u8>| [&[0x40, 1][..], &(inner.len() as u16).to_be_bytes(), &inner].concat();
-    let wrappers: [(&dyn Fn(Vec<u8>) -> Vec<u8>, &str); 3] =
-        [(&|inner| inner, "unity-transport"), (&relayed, "unity-relay"), (&turned, "turn")];
+    let profile =
+        "[names]\nngo_version = '2.1'\nhashed = ['Game.dll / System.Void Gun::FireClientRpc()']";
+    let relayed = |inner: Vec<u8>| {
+        [
+            &[0xda, 0x72, 0, 10][..],
+            &[3; 32],
+            &(inner.len() as u16).to_be_bytes(),
+            &inner,
+        ]
+        .concat()
+    };
+    let turned =
+        |inner: Vec<u8>| [&[0x40, 1][..], &(inner.len() as u16).to_be_bytes(), &inner].concat();
+    let wrappers: [(&dyn Fn(Vec<u8>) -> Vec<u8>, &str); 3] = [
+        (&|inner| inner, "unity-transport"),
+        (&relayed, "unity-relay"),
+        (&turned, "turn"),
+    ];
     for (wrap, outermost) in wrappers {
-        let game =
-            exchange(|tick, is_server| if tick == 150 && !is_server { Vec::new() } else { wrap(ngo_datagram(tick)) });
+        let game = exchange(|tick, is_server| {
+            if tick == 150 && !is_server {
+                Vec::new()
+            } else {
+                wrap(ngo_datagram(tick))
+            }
+        });
         let report = json(&game.pcap(), profile);
         let down = link(&report, ".1", ".11");
         assert!(down["layers"][0] == outermost && list(&down["layers"]).last().unwrap() == "ngo");
         assert_eq!(
-            [row(down, "ClientRpc Gun::FireClientRpc"), row(down, "NetworkVariableDelta"), row(down, "(padding)")],
+            [
+                row(down, "ClientRpc Gun::FireClientRpc"),
+                row(down, "NetworkVariableDelta"),
+                row(down, "(padding)")
+            ],
             [(300, 4500), (300, 12_900), (0, 1800)]
         );
         assert_eq!(link(&report, ".11", ".1")["lost"], 1);
@@ -97,11 +176,30 @@ fn netcode_for_gameobjects_is_named_also_through_a_relay() {
 fn puns_rpcs_are_named_from_the_profile() {
     let rpc = [0xf3, 4, 200, 1, 245, 21, 2, 3, 0, 9, 2, 3, 5, 3, 1];
     let game = exchange(|tick, _| {
-        let command = [&[6, 0, 1, 0][..], &27_u32.to_be_bytes(), &(tick + 1).to_be_bytes(), &rpc].concat();
-        [&[0, 1, 0, 1][..], &(tick * 66).to_be_bytes(), &[9, 8, 7, 6], &command].concat()
+        let command = [
+            &[6, 0, 1, 0][..],
+            &27_u32.to_be_bytes(),
+            &(tick + 1).to_be_bytes(),
+            &rpc,
+        ]
+        .concat();
+        [
+            &[0, 1, 0, 1][..],
+            &(tick * 66).to_be_bytes(),
+            &[9, 8, 7, 6],
+            &command,
+        ]
+        .concat()
     });
     assert_eq!(
-        row(link(&json(&game.pcap(), "[names]\npun_rpcs = ['Chat', 'Shoot']"), ".1", ".11"), "RPC Shoot"),
+        row(
+            link(
+                &json(&game.pcap(), "[names]\npun_rpcs = ['Chat', 'Shoot']"),
+                ".1",
+                ".11"
+            ),
+            "RPC Shoot"
+        ),
         (300, 300 * 27)
     );
 }
@@ -110,9 +208,18 @@ fn puns_rpcs_are_named_from_the_profile() {
 fn fishnet_goes_by_each_bundles_first_message() {
     let game = exchange(|tick, _| {
         let part = [&[0][..], &tick.to_le_bytes(), &[15, 0], &filler(tick, 20)].concat();
-        [&[12, 27, 0][..], &part, &[3, 0, 3], &(tick as u16).to_le_bytes()].concat()
+        [
+            &[12, 27, 0][..],
+            &part,
+            &[3, 0, 3],
+            &(tick as u16).to_le_bytes(),
+        ]
+        .concat()
     });
-    assert_eq!(row(link(&game.json(), ".1", ".11"), "Replicate first"), (300, 300 * 22));
+    assert_eq!(
+        row(link(&game.json(), ".1", ".11"), "Replicate first"),
+        (300, 300 * 22)
+    );
 }
 
 /// Fields of so many bits, the lowest first.
@@ -121,12 +228,23 @@ struct BitWriter(Vec<bool>);
 
 impl BitWriter {
     fn put(&mut self, fields: &[(u64, usize)]) -> &mut Self {
-        self.0.extend(fields.iter().flat_map(|&(value, bits)| (0..bits).map(move |bit| value >> bit & 1 == 1)));
+        self.0.extend(
+            fields
+                .iter()
+                .flat_map(|&(value, bits)| (0..bits).map(move |bit| value >> bit & 1 == 1)),
+        );
         self
     }
 
     fn bytes(&self) -> Vec<u8> {
-        self.0.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit))).collect()
+        self.0
+            .chunks(8)
+            .map(|bits| {
+                bits.iter()
+                    .rev()
+                    .fold(0, |byte, &bit| byte << 1 | u8::from(bit))
+            })
+            .collect()
     }
 }
 
@@ -138,8 +256,17 @@ fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
         if opens {
             let name = b"Default__BP_Tank_C\0";
             // One export with id 9 and no outer object, then actor 4 of that archetype.
-            payload.put(&[(0, 1), (1, 32), (9 << 1, 8), (1, 8), (0, 8), (name.len() as u64, 32)]);
-            payload.put(&name.map(|letter| (letter.into(), 8))).put(&[(4 << 1, 8), (9 << 1, 8)]);
+            payload.put(&[
+                (0, 1),
+                (1, 32),
+                (9 << 1, 8),
+                (1, 8),
+                (0, 8),
+                (name.len() as u64, 32),
+            ]);
+            payload
+                .put(&name.map(|letter| (letter.into(), 8)))
+                .put(&[(4 << 1, 8), (9 << 1, 8)]);
         }
         payload.put(&[(u64::from(tick) * 0x9e37_79b9, 45)]);
         // The player never gets the server's packets 20, 40, 60 and so on.
@@ -147,27 +274,53 @@ fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
         let history = if is_server {
             u64::MAX
         } else {
-            (0..32).map(|age| u64::from(!(acknowledged - age).is_multiple_of(20)) << age).sum()
+            (0..32)
+                .map(|age| u64::from(!(acknowledged - age).is_multiple_of(20)) << age)
+                .sum()
         };
         let mut packet = BitWriter::default();
-        packet.put(&[(0, 6), (0, 4), (acknowledged, 14), (u64::from(tick) + 100, 14), (history, 32), (0, 1)]);
-        packet.put(if opens { &[(0b011, 3)] } else { &[(0, 1)] }).put(&[(0, 2), (5 << 1, 8), (opens.into(), 3)]);
-        packet.put(if opens { &[(1, 1), (102 << 1, 8)] } else { &[] }).put(&[(payload.0.len() as u64, 13)]);
+        packet.put(&[
+            (0, 6),
+            (0, 4),
+            (acknowledged, 14),
+            (u64::from(tick) + 100, 14),
+            (history, 32),
+            (0, 1),
+        ]);
+        packet
+            .put(if opens { &[(0b011, 3)] } else { &[(0, 1)] })
+            .put(&[(0, 2), (5 << 1, 8), (opens.into(), 3)]);
+        packet
+            .put(if opens { &[(1, 1), (102 << 1, 8)] } else { &[] })
+            .put(&[(payload.0.len() as u64, 13)]);
         packet.0.extend(payload.0);
         packet.put(&[(0b11, 2)]).bytes()
     });
     let report = game.json();
     let down = link(&report, ".1", ".11");
-    assert_eq!((row(down, "BP_Tank_C").0, &down["lost"], &down["lost_later"]), (299, &0.into(), &15.into()));
+    assert_eq!(
+        (row(down, "BP_Tank_C").0, &down["lost"], &down["lost_later"]),
+        (299, &0.into(), &15.into())
+    );
     assert_eq!(row(down, "spawn BP_Tank_C").0, 1);
     assert_eq!(findings(&report, "packet-loss").len(), 1);
 }
 
 #[test]
 fn a_first_byte_that_behaves_like_no_type_names_nothing() {
-    let game =
-        exchange(|tick, _| [&[1][..], &((tick as u16) << 1).to_le_bytes(), &[160, 0], &filler(tick, 20)].concat());
-    assert_eq!(row(link(&game.json(), ".1", ".11"), "untyped"), (300, 300 * 25));
+    let game = exchange(|tick, _| {
+        [
+            &[1][..],
+            &((tick as u16) << 1).to_le_bytes(),
+            &[160, 0],
+            &filler(tick, 20),
+        ]
+        .concat()
+    });
+    assert_eq!(
+        row(link(&game.json(), ".1", ".11"), "untyped"),
+        (300, 300 * 25)
+    );
 }
 
 #[test]
@@ -178,15 +331,30 @@ fn findings_comparisons_filters_and_budgets_name_messages() {
     let profile = std::fs::read_to_string(in_project("samples/skirmish.toml")).unwrap();
     desk.put("ours.toml", &profile);
     desk.put("typo.toml", profile + "\n[message_budgets]\nsnapshoot = 5");
-    let report = desk.run("report before.pcapng --profile ours.toml --format json").json();
-    assert!(findings(&report, "over-budget")[0]["message"].as_str().unwrap().contains("Costliest then: snapshot ("));
-    let change =
-        &desk.run("compare before.pcapng after.pcapng --profile ours.toml --format json").json()["messages"][0];
+    let report = desk
+        .run("report before.pcapng --profile ours.toml --format json")
+        .json();
+    assert!(
+        findings(&report, "over-budget")[0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("Costliest then: snapshot (")
+    );
+    let change = &desk
+        .run("compare before.pcapng after.pcapng --profile ours.toml --format json")
+        .json()["messages"][0];
     assert!(change["after_kbit_s"].as_f64() < change["before_kbit_s"].as_f64());
-    let only = desk.run("messages before.pcapng --profile ours.toml --filter message==score --format json").json();
-    assert!(list(&only["messages"]).iter().all(|row| row["name"] == "score" || row["name"] == "(headers)"));
+    let only = desk
+        .run("messages before.pcapng --profile ours.toml --filter message==score --format json")
+        .json();
+    assert!(
+        list(&only["messages"])
+            .iter()
+            .all(|row| row["name"] == "score" || row["name"] == "(headers)")
+    );
     assert_eq!(
-        desk.run("report after.pcapng --profile typo.toml --format json").json()["doubts"][0]["kind"],
+        desk.run("report after.pcapng --profile typo.toml --format json")
+            .json()["doubts"][0]["kind"],
         "unmatched"
     );
 }

@@ -13,7 +13,8 @@ fn whatif(levers: &str, payload: impl FnMut(u32, &mut fastrand::Rng) -> Vec<u8>)
     let (mut game, desk) = (Match::new(1), Desk::new());
     game.stream(server(), player(1), 20.0, 0.0..30.0, payload);
     desk.put("match.pcapng", game.pcap());
-    desk.run(&format!("whatif match.pcapng --format json {levers}")).json()
+    desk.run(&format!("whatif match.pcapng --format json {levers}"))
+        .json()
 }
 
 fn kept(answer: &Value, key: &str) -> Value {
@@ -26,21 +27,45 @@ fn random_97(_: u32, random: &mut fastrand::Rng) -> Vec<u8> {
 
 #[test]
 fn the_predicted_saving_of_coalescing_is_what_coalescing_saves() {
-    let apart = Skirmish { has_bad_links: false, ..Skirmish::FAULTY };
-    let [before, after] =
-        [apart, Skirmish { coalesces: true, ..apart }].map(|skirmish| analyse(&skirmish.pcapng().unwrap(), ""));
-    let warning = before.judgement.groups.iter().find(|group| group.rule.id == "uncoalesced-sends").unwrap();
-    assert_near(&warning.saving_kbit_s.into(), before.total().kbit_s - after.total().kbit_s, 2.0);
+    let apart = Skirmish {
+        has_bad_links: false,
+        ..Skirmish::FAULTY
+    };
+    let [before, after] = [
+        apart,
+        Skirmish {
+            coalesces: true,
+            ..apart
+        },
+    ]
+    .map(|skirmish| analyse(&skirmish.pcapng().unwrap(), ""));
+    let warning = before
+        .judgement
+        .groups
+        .iter()
+        .find(|group| group.rule.id == "uncoalesced-sends")
+        .unwrap();
+    assert_near(
+        &warning.saving_kbit_s.into(),
+        before.total().kbit_s - after.total().kbit_s,
+        2.0,
+    );
 }
 
 #[test]
 fn trying_a_fix_saves_what_its_warning_states() {
     let mut tried = 0;
-    for analysis in [recorded("websocket_before.pcap"), recorded("teeworlds_clean.pcapng")] {
+    for analysis in [
+        recorded("websocket_before.pcap"),
+        recorded("teeworlds_clean.pcapng"),
+    ] {
         for group in &analysis.judgement.groups {
             if let Some(question) = Question::fixing(&analysis, [group]) {
                 assert_near(
-                    &ask(&analysis, &question, &Default::default()).unwrap().saving_kbit_s().into(),
+                    &ask(&analysis, &question, &Default::default())
+                        .unwrap()
+                        .saving_kbit_s()
+                        .into(),
                     group.saving_kbit_s.unwrap_or(0.0),
                     1e-6,
                 );
@@ -54,10 +79,20 @@ fn trying_a_fix_saves_what_its_warning_states() {
 #[test]
 fn aggregation_and_a_lower_rate_follow_arithmetic() {
     let cases = [
-        ("--coalesce-ms 120", 1.0 / 3.0, (3.0 * 97.0 + 28.0) / 375.0, 120.0),
+        (
+            "--coalesce-ms 120",
+            1.0 / 3.0,
+            (3.0 * 97.0 + 28.0) / 375.0,
+            120.0,
+        ),
         ("--quorum 4", 0.25, (4.0 * 97.0 + 28.0) / 500.0, 150.0),
         ("--quorum 2 --coalesce-ms 500", 0.5, 222.0 / 250.0, 50.0),
-        ("--coalesce-ms 500 --max-payload 200", 0.5, 222.0 / 250.0, 500.0),
+        (
+            "--coalesce-ms 500 --max-payload 200",
+            0.5,
+            222.0 / 250.0,
+            500.0,
+        ),
     ];
     for (levers, packets, bytes, delay) in cases {
         let answer = whatif(levers, random_97);
@@ -65,24 +100,51 @@ fn aggregation_and_a_lower_rate_follow_arithmetic() {
         assert_near(&kept(&answer, "kbit_s"), bytes, 0.5);
         assert_near(&answer["max_added_delay_ms"], delay, 0.1);
     }
-    assert_near(&kept(&whatif("--send-hz 10", random_97), "kbit_s"), 222.0 / 250.0, 0.5);
-    assert_near(&kept(&whatif("--send-hz 10 --keep-newest", random_97), "kbit_s"), 0.5, 0.5);
+    assert_near(
+        &kept(&whatif("--send-hz 10", random_97), "kbit_s"),
+        222.0 / 250.0,
+        0.5,
+    );
+    assert_near(
+        &kept(&whatif("--send-hz 10 --keep-newest", random_97), "kbit_s"),
+        0.5,
+        0.5,
+    );
 }
 
 #[test]
 fn a_slow_link_delays_and_drops() {
     // 125 bytes take 25 ms at 40 kbit/s, and twice as much arrives as a link of 10 carries.
-    assert_near(&whatif("--link 40 --server-link 40", random_97)["max_added_delay_ms"], 25.0, 0.1);
+    assert_near(
+        &whatif("--link 40 --server-link 40", random_97)["max_added_delay_ms"],
+        25.0,
+        0.1,
+    );
     let answer = whatif("--link 10 --server-link 10 --buffer 1000", random_97);
-    assert_near(&list(&answer["hosts"])[0]["queue"]["dropped"], 300.0 - 7.0, 1.0);
+    assert_near(
+        &list(&answer["hosts"])[0]["queue"]["dropped"],
+        300.0 - 7.0,
+        1.0,
+    );
 }
 
 #[test]
 fn payload_levers_really_run() {
-    let repeating = |tick: u32, _: &mut _| noise(&mut fastrand::Rng::with_seed((tick / 2).into()), 97..98);
-    assert_near(&kept(&whatif("--drop-repeats", repeating), "pkt_s"), 0.5, 0.5);
+    let repeating =
+        |tick: u32, _: &mut _| noise(&mut fastrand::Rng::with_seed((tick / 2).into()), 97..98);
+    assert_near(
+        &kept(&whatif("--drop-repeats", repeating), "pkt_s"),
+        0.5,
+        0.5,
+    );
     // 190 bytes that never change and cannot be packed alone, then 10 that always change.
-    let state = |_, random: &mut _| [noise(&mut fastrand::Rng::with_seed(0), 190..191), noise(random, 10..11)].concat();
+    let state = |_, random: &mut _| {
+        [
+            noise(&mut fastrand::Rng::with_seed(0), 190..191),
+            noise(random, 10..11),
+        ]
+        .concat()
+    };
     for (method, least, most) in [
         ("lz4", 1.0, 1.0),
         ("deflate", 1.0, 1.0),
@@ -91,12 +153,18 @@ fn payload_levers_really_run() {
         ("delta", 0.16, 0.25),
         ("snapshot", 0.24, 0.33),
     ] {
-        let kept = kept(&whatif(&format!("--compress {method}"), state), "kbit_s").as_f64().unwrap();
+        let kept = kept(&whatif(&format!("--compress {method}"), state), "kbit_s")
+            .as_f64()
+            .unwrap();
         assert!((least..=most).contains(&kept), "{method} keeps {kept}");
     }
     let sealed = whatif("--compress dictionary", random_97);
     assert!(
-        sealed["saving_kbit_s"].is_null() && sealed["links"][0]["not_measured"].as_str().unwrap().contains("encrypted")
+        sealed["saving_kbit_s"].is_null()
+            && sealed["links"][0]["not_measured"]
+                .as_str()
+                .unwrap()
+                .contains("encrypted")
     );
 }
 
@@ -114,50 +182,79 @@ fn senseless_levers_are_refused() {
         "--max-payload 1",
         "--link 9 --buffer 0",
     ] {
-        desk.run(&format!("whatif match.pcapng {lever}")).assert_refused("must");
+        desk.run(&format!("whatif match.pcapng {lever}"))
+            .assert_refused("must");
     }
 }
 
 #[test]
 fn the_byte_map_shows_counters_padding_and_long_names() {
-    let map =
-        |analysis: &wiregrove::analysis::Analysis| ByteMap::of(analysis, typical_links(analysis)[0], None).unwrap();
-    assert_eq!(map(&recorded("openarena_clean.pcapng")).runs(Kind::Counter), [(0, 1)]);
-    assert_eq!(map(&recorded("websocket_before.pcap")).strings[0].text.as_deref(), Some("RotationalVelocity"));
+    let map = |analysis: &wiregrove::analysis::Analysis| {
+        ByteMap::of(analysis, typical_links(analysis)[0], None).unwrap()
+    };
+    assert_eq!(
+        map(&recorded("openarena_clean.pcapng")).runs(Kind::Counter),
+        [(0, 1)]
+    );
+    assert_eq!(
+        map(&recorded("websocket_before.pcap")).strings[0]
+            .text
+            .as_deref(),
+        Some("RotationalVelocity")
+    );
     let mut game = Match::new(1);
     game.stream(server(), player(1), 20.0, 0.0..30.0, |tick, random| {
-        [&[0, 9, tick as u8, 0, (tick / 100) as u8 + 1][..], &noise(random, 1..2), b"\0grenade\0"].concat()
+        [
+            &[0, 9, tick as u8, 0, (tick / 100) as u8 + 1][..],
+            &noise(random, 1..2),
+            b"\0grenade\0",
+        ]
+        .concat()
     });
-    let letters: String = map(&analyse(&game.pcap(), "")).offsets.iter().map(|offset| offset.kind.letter()).collect();
+    let letters: String = map(&analyse(&game.pcap(), ""))
+        .offsets
+        .iter()
+        .map(|offset| offset.kind.letter())
+        .collect();
     assert_eq!(letters, "0=+0-#0TTTTTTT0");
 }
 
 #[test]
 fn compare_shows_the_fall_and_gates_the_rise() {
-    let (desk, before, after) = (Desk::new(), recording("websocket_before.pcap"), recording("websocket_after.pcap"));
+    let (desk, before, after) = (
+        Desk::new(),
+        recording("websocket_before.pcap"),
+        recording("websocket_after.pcap"),
+    );
     let fall = desk.run_with("compare --max-increase 5 --format json", &[&before, &after]);
     assert_eq!(fall.status, 0);
     assert_near(&fall.json()["links"][0]["before"]["kbit_s"], 310.0, 3.0);
     assert_near(&fall.json()["links"][0]["after"]["kbit_s"], 175.0, 3.0);
     assert_eq!(fall.json()["fixed"][0]["rule"], "high-packet-rate");
     desk.run_with("report -o after.json", &[&after]);
-    assert_eq!(desk.run_with("compare --max-increase 5 after.json", &[&before]).status, 1);
+    assert_eq!(
+        desk.run_with("compare --max-increase 5 after.json", &[&before])
+            .status,
+        1
+    );
 }
 
 #[test]
 fn compare_pairs_players_whatever_their_addresses() {
     let (desk, mut other) = (Desk::with_match(), Match::new(2));
-    other.plays(at("10.9.0.9:1111"), at("10.9.0.5:8000"), 0.0..25.0).plays(
-        at("10.9.0.7:2222"),
-        at("10.9.0.5:8000"),
-        3.0..25.0,
-    );
+    other
+        .plays(at("10.9.0.9:1111"), at("10.9.0.5:8000"), 0.0..25.0)
+        .plays(at("10.9.0.7:2222"), at("10.9.0.5:8000"), 3.0..25.0);
     desk.put("other.pcapng", other.pcap());
-    let comparison = desk.run("compare match.pcapng other.pcapng --format json").json();
+    let comparison = desk
+        .run("compare match.pcapng other.pcapng --format json")
+        .json();
     assert_eq!(
         list(&comparison["links"])
             .iter()
-            .filter(|pair| pair["change_percent"].as_f64().is_some_and(|change| change.abs() < 2.0))
+            .filter(|pair| pair["change_percent"]
+                .as_f64()
+                .is_some_and(|change| change.abs() < 2.0))
             .count(),
         4
     );
@@ -165,10 +262,21 @@ fn compare_pairs_players_whatever_their_addresses() {
 
 #[test]
 fn a_version_1_report_still_compares() {
-    let files =
-        ["tests/stored/report-v1.json", "samples/openarena.pcap"].map(|file| in_project(file).display().to_string());
-    let comparison = Desk::new().run_with("compare --max-increase 0 --format json", &[&files[0], &files[1]]).json();
-    assert_eq!((comparison["change_percent"].as_f64(), list(&comparison["links"]).len()), (Some(0.0), 2));
+    let files = ["tests/stored/report-v1.json", "samples/openarena.pcap"]
+        .map(|file| in_project(file).display().to_string());
+    let comparison = Desk::new()
+        .run_with(
+            "compare --max-increase 0 --format json",
+            &[&files[0], &files[1]],
+        )
+        .json();
+    assert_eq!(
+        (
+            comparison["change_percent"].as_f64(),
+            list(&comparison["links"]).len()
+        ),
+        (Some(0.0), 2)
+    );
 }
 
 #[test]
@@ -177,18 +285,29 @@ fn projection_fits_the_growth_and_prices_it() {
     for players in [2, 4] {
         let mut game = Match::new(1);
         for number in 1..=players {
-            game.stream(player(number), server(), 10.0, 0.0..100.0, |_, random| noise(random, 22..23));
+            game.stream(player(number), server(), 10.0, 0.0..100.0, |_, random| {
+                noise(random, 22..23)
+            });
             game.stream(server(), player(number), 10.0, 0.01..100.0, |_, random| {
-                noise(random, 97 + 50 * usize::from(players)..98 + 50 * usize::from(players))
+                noise(
+                    random,
+                    97 + 50 * usize::from(players)..98 + 50 * usize::from(players),
+                )
             });
         }
         desk.put(&format!("{players}.pcapng"), game.pcap());
     }
     // A client gets 10 kbit/s, and 4 more for each player.
-    let fitted = desk.run("project 2.pcapng 4.pcapng --players 16 --concurrent 100 --price 0.1 --format json").json();
+    let fitted = desk
+        .run("project 2.pcapng 4.pcapng --players 16 --concurrent 100 --price 0.1 --format json")
+        .json();
     assert_near(&fitted["chosen"]["server_up"], 16.0 * 74.0, 0.2);
     assert_near(&fitted["chosen"]["peer_each_way"], 15.0 * 4.0, 0.2);
-    assert_near(&fitted["monthly_bill"], 74.0 * 0.000_45 * 730.0 * 100.0 * 0.1, 0.2);
+    assert_near(
+        &fitted["monthly_bill"],
+        74.0 * 0.000_45 * 730.0 * 100.0 * 0.1,
+        0.2,
+    );
     assert_near(
         &desk.run("whatif 2.pcapng --players 8 --format json").json()["after"]["kbit_s"],
         8.0 * (18.0 + 4.0),
@@ -199,15 +318,21 @@ fn projection_fits_the_growth_and_prices_it() {
 #[test]
 fn a_player_who_reconnects_counts_once() {
     let (desk, mut game) = (Desk::with_match(), Match::new(1));
-    game.plays(player(1), server(), 0.0..40.0).plays(player(2), server(), 0.1..20.0).plays(
-        at("10.0.0.12:50999"),
-        server(),
-        23.0..40.0,
-    );
+    game.plays(player(1), server(), 0.0..40.0)
+        .plays(player(2), server(), 0.1..20.0)
+        .plays(at("10.0.0.12:50999"), server(), 23.0..40.0);
     desk.put("again.pcapng", game.pcap());
-    assert_eq!(desk.run("compare match.pcapng again.pcapng --max-increase 2").status, 0);
+    assert_eq!(
+        desk.run("compare match.pcapng again.pcapng --max-increase 2")
+            .status,
+        0
+    );
     // 15 packets of 227.5 IP bytes.
-    assert_near(&desk.run("project again.pcapng --format json").json()["chosen"]["client_down"], 27.3, 1.5);
+    assert_near(
+        &desk.run("project again.pcapng --format json").json()["chosen"]["client_down"],
+        27.3,
+        1.5,
+    );
 }
 
 #[test]
@@ -215,7 +340,10 @@ fn more_players_change_the_verdict() {
     let desk = Desk::with_match();
     for (players, verdict) in [(4, "pass"), (64, "fail")] {
         let words = format!("whatif match.pcapng --server-up 200 --players {players}");
-        assert_eq!(desk.run(&format!("{words} --format json")).json()["verdict"], verdict);
+        assert_eq!(
+            desk.run(&format!("{words} --format json")).json()["verdict"],
+            verdict
+        );
         assert!(desk.run(&words).out.starts_with(&verdict.to_uppercase()));
     }
 }
@@ -224,9 +352,20 @@ fn more_players_change_the_verdict() {
 fn a_fragmented_datagram_is_replayed_as_one_message() {
     let (desk, mut game) = (Desk::new(), Match::new(1));
     (0..600).for_each(|tick| {
-        _ = game.udp(f64::from(tick) / 20.0, server(), player(1), &[tick as u8; 2000]).fragment_last(1480)
+        _ = game
+            .udp(
+                f64::from(tick) / 20.0,
+                server(),
+                player(1),
+                &[tick as u8; 2000],
+            )
+            .fragment_last(1480)
     });
     desk.put("match.pcapng", game.pcap());
-    let answer = desk.run("whatif match.pcapng --send-hz 5 --keep-newest --format json").json();
-    ["kbit_s", "pkt_s"].into_iter().for_each(|key| assert_near(&kept(&answer, key), 0.25, 1.0));
+    let answer = desk
+        .run("whatif match.pcapng --send-hz 5 --keep-newest --format json")
+        .json();
+    ["kbit_s", "pkt_s"]
+        .into_iter()
+        .for_each(|key| assert_near(&kept(&answer, key), 0.25, 1.0));
 }

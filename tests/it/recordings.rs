@@ -9,7 +9,15 @@ fn report(name: &str) -> Value {
 }
 
 fn blamed(report: &Value, rule: &str) -> Vec<String> {
-    let last = |end: &Value| end["address"].as_str().unwrap().rsplit('.').next().unwrap().to_owned();
+    let last = |end: &Value| {
+        end["address"]
+            .as_str()
+            .unwrap()
+            .rsplit('.')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
     let mut links: Vec<_> = findings(report, rule)
         .iter()
         .map(|finding| format!("{}>{}", last(&finding["from"]), last(&finding["to"])))
@@ -21,12 +29,26 @@ fn blamed(report: &Value, rule: &str) -> Vec<String> {
 #[test]
 fn openarena_counts_and_rates_equal_tsharks() {
     let whole = report("openarena_clean.pcapng");
-    assert_eq!([&link(&whole, ".1", ".11")["packets"], &link(&whole, ".1", ".11")["frame_bytes"]], [1491, 228_031]);
+    assert_eq!(
+        [
+            &link(&whole, ".1", ".11")["packets"],
+            &link(&whole, ".1", ".11")["frame_bytes"]
+        ],
+        [1491, 228_031]
+    );
     assert!(blamed(&whole, "packet-loss").is_empty());
-    let part =
-        Desk::new().run_with("report --from 15 --to 55 --format json", &[&recording("openarena_clean.pcapng")]).json();
+    let part = Desk::new()
+        .run_with(
+            "report --from 15 --to 55 --format json",
+            &[&recording("openarena_clean.pcapng")],
+        )
+        .json();
     // tshark's 28.1 kbit/s include 14 bytes of Ethernet on each of 50 packets.
-    assert_near(&link(&part, ".11", ".1")["kbit_s"], 28.1 - 50.0 * 14.0 / 125.0, 0.5);
+    assert_near(
+        &link(&part, ".11", ".1")["kbit_s"],
+        28.1 - 50.0 * 14.0 / 125.0,
+        0.5,
+    );
 }
 
 #[test]
@@ -35,9 +57,15 @@ fn openarena_loses_88_packets_at_the_server_and_none_at_the_player() {
     assert_near(&link(&at_server, ".1", ".12")["tick_hz"], 20.0, 1.0);
     assert_eq!(link(&at_server, ".12", ".1")["lost"], 88);
     assert_eq!(blamed(&at_server, "packet-loss"), ["12>1"]);
-    let at_player = json(&std::fs::read(in_project("samples/openarena.pcap")).unwrap(), "");
+    let at_player = json(
+        &std::fs::read(in_project("samples/openarena.pcap")).unwrap(),
+        "",
+    );
     assert_eq!(
-        [&link(&at_player, ".12", ".1")["lost"], &host(&at_player, ".1")["role"]],
+        [
+            &link(&at_player, ".12", ".1")["lost"],
+            &host(&at_player, ".1")["role"]
+        ],
         [&Value::from(0), &"server".into()]
     );
 }
@@ -59,7 +87,10 @@ fn enet_gives_ticks_round_trips_and_loss() {
 #[test]
 fn teeworlds_on_loopback_has_a_server_and_three_players() {
     let report = report("teeworlds_loopback.pcap");
-    let roles: Vec<_> = list(&report["hosts"]).iter().map(|host| host["role"].as_str().unwrap()).collect();
+    let roles: Vec<_> = list(&report["hosts"])
+        .iter()
+        .map(|host| host["role"].as_str().unwrap())
+        .collect();
     assert_eq!(roles, ["server", "client", "client", "client"]);
     assert_eq!(report["hosts"][0]["port"], 8303);
     assert!(report["links"][0]["protocol"].is_null() && report["links"][0]["lost"].is_null());
@@ -68,7 +99,9 @@ fn teeworlds_on_loopback_has_a_server_and_three_players() {
 #[test]
 fn voice_is_apart_from_the_game_and_only_one_speaker_sends_silence() {
     let report = report("openarena_voice_at_client1.pcap");
-    let senders = list(&report["hosts"]).iter().filter(|host| host["out"]["voice_kbit_s"].as_f64() > Some(10.0));
+    let senders = list(&report["hosts"])
+        .iter()
+        .filter(|host| host["out"]["voice_kbit_s"].as_f64() > Some(10.0));
     assert_eq!(senders.count(), 3);
     assert!(host(&report, ".1")["out"]["voice_kbit_s"].is_null());
     assert_eq!(blamed(&report, "muted-voice"), ["12>11"]);
@@ -77,10 +110,17 @@ fn voice_is_apart_from_the_game_and_only_one_speaker_sends_silence() {
 
 #[test]
 fn websocket_games_draw_their_three_warnings() {
-    for name in ["websocket_before.pcap", "websocket_after.pcap", "websocket_before_offload.pcap"] {
+    for name in [
+        "websocket_before.pcap",
+        "websocket_after.pcap",
+        "websocket_before_offload.pcap",
+    ] {
         let report = report(name);
         for rule in ["tcp-gameplay", "text-payloads", "poll-loop"] {
-            assert!(blamed(&report, rule).contains(&"1>11".to_owned()), "{rule} in {name}");
+            assert!(
+                blamed(&report, rule).contains(&"1>11".to_owned()),
+                "{rule} in {name}"
+            );
         }
         assert_near(&link(&report, ".1", ".11")["rtt_ms"], 100.0, 3.0);
     }
@@ -88,7 +128,14 @@ fn websocket_games_draw_their_three_warnings() {
 
 #[test]
 fn offload_does_not_change_the_packet_rate() {
-    let (plain, offloaded) = (report("websocket_before.pcap"), report("websocket_before_offload.pcap"));
-    assert_near(&link(&offloaded, ".1", ".11")["pkt_s"], link(&plain, ".1", ".11")["pkt_s"].as_f64().unwrap(), 5.0);
+    let (plain, offloaded) = (
+        report("websocket_before.pcap"),
+        report("websocket_before_offload.pcap"),
+    );
+    assert_near(
+        &link(&offloaded, ".1", ".11")["pkt_s"],
+        link(&plain, ".1", ".11")["pkt_s"].as_f64().unwrap(),
+        5.0,
+    );
     assert_eq!(link(&plain, ".11", ".1")["messages"], 570);
 }

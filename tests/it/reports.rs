@@ -9,30 +9,71 @@ use crate::support::*;
 #[test]
 fn text_html_and_csv_agree_with_the_json() {
     let analysis = recorded("enet_loss_delay.pcap");
-    let (report, [text, html, csv]) =
-        (json_of(&analysis), [Format::Text, Format::Html, Format::Csv].map(|format| written(&analysis, format)));
-    let rows: Vec<csv::StringRecord> = csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).collect();
-    for (host, row) in list(&report["hosts"]).iter().zip(rows.iter().filter(|row| &row[0] == "host")) {
-        let figures = [("out", "pkt_s"), ("out", "kbit_s"), ("in", "pkt_s"), ("in", "kbit_s")]
-            .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
-        let line = text.lines().find(|line| line.contains(&format!("{} ", host["address"].as_str().unwrap()))).unwrap();
-        assert!(line.split_whitespace().collect::<Vec<_>>().windows(4).any(|cells| cells == figures), "{line}");
-        assert!(html.contains(&figures.map(|figure| format!("<td class=\"number\">{figure}</td>")).concat()));
+    let (report, [text, html, csv]) = (
+        json_of(&analysis),
+        [Format::Text, Format::Html, Format::Csv].map(|format| written(&analysis, format)),
+    );
+    let rows: Vec<csv::StringRecord> = csv::Reader::from_reader(csv.as_bytes())
+        .records()
+        .map(Result::unwrap)
+        .collect();
+    for (host, row) in list(&report["hosts"])
+        .iter()
+        .zip(rows.iter().filter(|row| &row[0] == "host"))
+    {
+        let figures = [
+            ("out", "pkt_s"),
+            ("out", "kbit_s"),
+            ("in", "pkt_s"),
+            ("in", "kbit_s"),
+        ]
+        .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
+        let line = text
+            .lines()
+            .find(|line| line.contains(&format!("{} ", host["address"].as_str().unwrap())))
+            .unwrap();
+        assert!(
+            line.split_whitespace()
+                .collect::<Vec<_>>()
+                .windows(4)
+                .any(|cells| cells == figures),
+            "{line}"
+        );
+        assert!(
+            html.contains(
+                &figures
+                    .map(|figure| format!("<td class=\"number\">{figure}</td>"))
+                    .concat()
+            )
+        );
         assert_near(&host["out"]["kbit_s"], row[5].parse().unwrap(), 0.01);
     }
     assert!(text.starts_with("PASS") && text.lines().all(|line| line.chars().count() <= 100));
-    assert_eq!(text.matches("[large-payloads]").count(), 1, "four players' fault is one entry");
+    assert_eq!(
+        text.matches("[large-payloads]").count(),
+        1,
+        "four players' fault is one entry"
+    );
 }
 
 #[test]
 fn each_format_states_its_profile_range_bytes_and_unchecked_rules() {
     let analysis = analyse(&Match::clean(1).pcap(), "extends = 'competitive'");
     for format in Format::ALL {
-        let written = written(&analysis, format).split_whitespace().collect::<Vec<_>>().join(" ");
-        let words =
-            if format == Format::Json { ["\"byte_layer\": \"ip\"", "\"range\""] } else { ["IP bytes", "0:00 to 0:40"] };
+        let written = written(&analysis, format)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        let words = if format == Format::Json {
+            ["\"byte_layer\": \"ip\"", "\"range\""]
+        } else {
+            ["IP bytes", "0:00 to 0:40"]
+        };
         assert!(
-            words.iter().chain(&["competitive", "no sequence number can be read"]).all(|word| written.contains(word)),
+            words
+                .iter()
+                .chain(&["competitive", "no sequence number can be read"])
+                .all(|word| written.contains(word)),
             "{format:?}"
         );
     }
@@ -40,8 +81,7 @@ fn each_format_states_its_profile_range_bytes_and_unchecked_rules() {
 
 #[test]
 fn names_stay_text_in_every_format() {
-    let profile =
-        "[budget]\nserver_up = 9\n[[hosts]]\naddress = '10.0.0.1'\nname = \"=cmd|<script>\\\"&\\u001b[31m]]>\"";
+    let profile = "[budget]\nserver_up = 9\n[[hosts]]\naddress = '10.0.0.1'\nname = \"=cmd|<script>\\\"&\\u001b[31m]]>\"";
     let analysis = analyse(&Match::clean(1).pcap(), profile);
     let [html, text, _, csv, junit] = Format::ALL.map(|format| written(&analysis, format));
     assert!(
@@ -54,11 +94,27 @@ fn names_stay_text_in_every_format() {
         .records()
         .flat_map(|row| row.unwrap().iter().map(str::to_owned).collect::<Vec<_>>())
         .collect();
-    assert!(cells.iter().any(|cell| cell.starts_with("'=cmd")) && !cells.iter().any(|cell| cell.starts_with('=')));
+    assert!(
+        cells.iter().any(|cell| cell.starts_with("'=cmd"))
+            && !cells.iter().any(|cell| cell.starts_with('='))
+    );
     let junit = roxmltree::Document::parse(&junit).unwrap();
-    let named = |tag: &str| junit.descendants().filter(|node| node.has_tag_name(tag)).collect::<Vec<_>>();
-    assert_eq!((named("testcase").len(), named("failure").len()), (RULES.len(), 1));
-    assert!(named("failure")[0].attribute("message").unwrap().contains("<script>\"&"));
+    let named = |tag: &str| {
+        junit
+            .descendants()
+            .filter(|node| node.has_tag_name(tag))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (named("testcase").len(), named("failure").len()),
+        (RULES.len(), 1)
+    );
+    assert!(
+        named("failure")[0]
+            .attribute("message")
+            .unwrap()
+            .contains("<script>\"&")
+    );
 }
 
 #[test]

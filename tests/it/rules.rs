@@ -14,7 +14,8 @@ fn usual(_: u32, random: &mut Rng) -> Vec<u8> {
 }
 
 fn sends(game: &mut Match, hz: f64, payload: impl FnMut(u32, &mut Rng) -> Vec<u8>) {
-    game.stream(player(3), server(), hz, 0.5..40.0, payload).stream(server(), player(3), 15.0, 0.52..40.0, usual);
+    game.stream(player(3), server(), hz, 0.5..40.0, payload)
+        .stream(server(), player(3), 15.0, 0.52..40.0, usual);
 }
 
 fn plays(game: &mut Match) -> &mut Match {
@@ -24,18 +25,38 @@ fn plays(game: &mut Match) -> &mut Match {
 /// QuakeWorld's header. The player acknowledges what the server sent `lag` ticks ago.
 fn numbered(game: &mut Match, lag: u32, loses_every: u32) {
     let packet = |number: u32, ack: u32, random: &mut Rng| {
-        [[number + 99, ack + 99 - 50].map(u32::to_le_bytes).concat(), noise(random, 80..120)].concat()
+        [
+            [number + 99, ack + 99 - 50].map(u32::to_le_bytes).concat(),
+            noise(random, 80..120),
+        ]
+        .concat()
     };
-    game.stream(server(), player(3), 15.0, 0.52..40.0, |tick, random| packet(tick, tick + 50, random));
+    game.stream(server(), player(3), 15.0, 0.52..40.0, |tick, random| {
+        packet(tick, tick + 50, random)
+    });
     game.stream(player(3), server(), 15.0, 0.5..40.0, |tick, random| {
-        if tick % loses_every == 9 { Vec::new() } else { packet(tick, tick + 50 - lag, random) }
+        if tick % loses_every == 9 {
+            Vec::new()
+        } else {
+            packet(tick, tick + 50 - lag, random)
+        }
     });
 }
 
 /// Lidgren messages of type 1 with 100 bytes in all: 12 kbit/s at 15 Hz.
-fn lidgren(game: &mut Match, hz: f64, delivery: u8, mut body: impl FnMut(u32, &mut Rng) -> Vec<u8>) {
+fn lidgren(
+    game: &mut Match,
+    hz: f64,
+    delivery: u8,
+    mut body: impl FnMut(u32, &mut Rng) -> Vec<u8>,
+) {
     let header = |delivery: u8, tick: u32| {
-        [&[delivery][..], &((tick as u16 % 1024) << 1).to_le_bytes(), &760_u16.to_le_bytes()].concat()
+        [
+            &[delivery][..],
+            &((tick as u16 % 1024) << 1).to_le_bytes(),
+            &760_u16.to_le_bytes(),
+        ]
+        .concat()
     };
     game.stream(player(3), server(), hz, 0.5..40.0, |tick, random| {
         [header(delivery, tick), vec![1], body(tick, random)].concat()
@@ -54,15 +75,30 @@ fn check(rule: &str, scenario: Scenario) {
     for fires in [true, false] {
         let mut game = Match::clean(1);
         scenario(&mut game, fires);
-        let profile = if rule == "message-budget" { "[message_budgets]\n'type 1' = 12" } else { profile };
-        let report = json(&game.pcap(), if rule.contains("budget") || rule.contains("spike") { profile } else { "" });
+        let profile = if rule == "message-budget" {
+            "[message_budgets]\n'type 1' = 12"
+        } else {
+            profile
+        };
+        let report = json(
+            &game.pcap(),
+            if rule.contains("budget") || rule.contains("spike") {
+                profile
+            } else {
+                ""
+            },
+        );
         let found = findings(&report, rule);
         assert_eq!(!found.is_empty(), fires, "{rule}: {:#}", report["findings"]);
         assert!(
-            found.iter().all(|finding| !list(&finding["packets"]).is_empty()
-                && finding["end_s"].as_f64() >= finding["start_s"].as_f64())
+            found
+                .iter()
+                .all(|finding| !list(&finding["packets"]).is_empty()
+                    && finding["end_s"].as_f64() >= finding["start_s"].as_f64())
         );
-        let is_innocent = |end: &serde_json::Value| end["address"] == "10.0.0.11" || end["address"] == "10.0.0.12";
+        let is_innocent = |end: &serde_json::Value| {
+            end["address"] == "10.0.0.11" || end["address"] == "10.0.0.12"
+        };
         assert!(
             !list(&report["findings"])
                 .iter()
@@ -156,14 +192,17 @@ compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random
 fn a_well_behaved_game_gets_no_finding_for_joining_or_leaving() {
     for seed in 0..6 {
         let mut game = Match::clean(seed);
-        game.stream(server(), player(3), 400.0, 5.05..6.5, |_, random| noise(random, 1200..1201));
-        game.udp(5.0, player(3), server(), b"hello").plays(player(3), server(), 6.6..25.0).udp(
-            27.0,
-            server(),
-            player(3),
-            b"gone?",
+        game.stream(server(), player(3), 400.0, 5.05..6.5, |_, random| {
+            noise(random, 1200..1201)
+        });
+        game.udp(5.0, player(3), server(), b"hello")
+            .plays(player(3), server(), 6.6..25.0)
+            .udp(27.0, server(), player(3), b"gone?");
+        assert_eq!(
+            list(&game.json()["findings"]),
+            [] as [serde_json::Value; 0],
+            "seed {seed}"
         );
-        assert_eq!(list(&game.json()["findings"]), [] as [serde_json::Value; 0], "seed {seed}");
     }
 }
 
@@ -171,14 +210,32 @@ fn a_well_behaved_game_gets_no_finding_for_joining_or_leaving() {
 fn the_sample_fails_and_its_fix_has_no_finding() {
     let findings = |skirmish: Skirmish| {
         let source = wiregrove::formats::Source::memory("sample", skirmish.pcapng().unwrap());
-        let study =
-            wiregrove::analysis::Study::open(&[source], samples::profile(), false, &Default::default()).unwrap();
+        let study = wiregrove::analysis::Study::open(
+            &[source],
+            samples::profile(),
+            false,
+            &Default::default(),
+        )
+        .unwrap();
         let analysis = study.analyse(None, "", &Default::default()).unwrap();
-        analysis.judgement.findings.iter().map(|finding| finding.rule.id).collect::<std::collections::BTreeSet<_>>()
+        analysis
+            .judgement
+            .findings
+            .iter()
+            .map(|finding| finding.rule.id)
+            .collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(
         findings(Skirmish::FAULTY),
-        ["high-packet-rate", "over-budget", "packet-loss", "stall", "tiny-payloads", "uncoalesced-sends"].into()
+        [
+            "high-packet-rate",
+            "over-budget",
+            "packet-loss",
+            "stall",
+            "tiny-payloads",
+            "uncoalesced-sends"
+        ]
+        .into()
     );
     assert!(findings(Skirmish::FIXED).is_empty());
 }
@@ -186,10 +243,22 @@ fn the_sample_fails_and_its_fix_has_no_finding() {
 #[test]
 fn rules_that_need_cut_bytes_are_reported_as_not_checked() {
     let mut game = Match::clean(1);
-    sends(&mut game, 15.0, |_, _| b"{\"position\": 1000, \"name\": \"a player name\", \"team\": 1}".to_vec());
-    let report = json(&pcapng(wiregrove::formats::LinkType::ETHERNET, &game.sorted(), 54), "");
-    assert!(findings(&report, "text-payloads").is_empty() && !findings(&game.json(), "text-payloads").is_empty());
-    assert!(list(&report["not_checked"]).iter().any(|it| it["rule"] == "text-payloads" && it["links"] == 6));
+    sends(&mut game, 15.0, |_, _| {
+        b"{\"position\": 1000, \"name\": \"a player name\", \"team\": 1}".to_vec()
+    });
+    let report = json(
+        &pcapng(wiregrove::formats::LinkType::ETHERNET, &game.sorted(), 54),
+        "",
+    );
+    assert!(
+        findings(&report, "text-payloads").is_empty()
+            && !findings(&game.json(), "text-payloads").is_empty()
+    );
+    assert!(
+        list(&report["not_checked"])
+            .iter()
+            .any(|it| it["rule"] == "text-payloads" && it["links"] == 6)
+    );
 }
 
 #[test]
@@ -197,7 +266,11 @@ fn a_saving_is_the_headers_that_go() {
     let mut game = Match::clean(1);
     sends(&mut game, 8.0, usual);
     game.stream(player(3), server(), 8.0, 0.501..40.0, usual);
-    assert_near(&findings(&game.json(), "uncoalesced-sends")[0]["saving_kbit_s"], 8.0 * 28.0 / 125.0, 0.5);
+    assert_near(
+        &findings(&game.json(), "uncoalesced-sends")[0]["saving_kbit_s"],
+        8.0 * 28.0 / 125.0,
+        0.5,
+    );
 }
 
 #[test]
@@ -205,10 +278,19 @@ fn a_hitch_at_both_ends_is_a_stall_and_no_poll_loop_even_early_on() {
     for start in [2.0, 20.0] {
         let mut game = Match::new(1);
         for (from, to, delay) in [(player(1), server(), 0.0), (server(), player(1), 0.005)] {
-            game.stream(from, to, 15.0, delay..start, usual).stream(from, to, 15.0, start + 1.0 + delay..30.0, usual);
+            game.stream(from, to, 15.0, delay..start, usual).stream(
+                from,
+                to,
+                15.0,
+                start + 1.0 + delay..30.0,
+                usual,
+            );
         }
         assert_eq!(
-            list(&game.json()["findings"]).iter().map(|it| it["rule"].as_str().unwrap()).collect::<Vec<_>>(),
+            list(&game.json()["findings"])
+                .iter()
+                .map(|it| it["rule"].as_str().unwrap())
+                .collect::<Vec<_>>(),
             ["stall"; 2]
         );
     }
@@ -216,7 +298,16 @@ fn a_hitch_at_both_ends_is_a_stall_and_no_poll_loop_even_early_on() {
 
 #[test]
 fn a_filter_that_thins_a_link_makes_no_faults() {
-    let analysis =
-        recorded("enet_loss_delay.pcap").study.analyse(None, "payload.len > 1000", &Default::default()).unwrap();
-    assert!(analysis.judgement.findings.iter().map(|finding| finding.rule.id).eq(["large-payloads"; 4]));
+    let analysis = recorded("enet_loss_delay.pcap")
+        .study
+        .analyse(None, "payload.len > 1000", &Default::default())
+        .unwrap();
+    assert!(
+        analysis
+            .judgement
+            .findings
+            .iter()
+            .map(|finding| finding.rule.id)
+            .eq(["large-payloads"; 4])
+    );
 }

@@ -6,8 +6,12 @@ use serde_json::Value;
 use crate::support::*;
 
 fn roles(report: &Value) -> Vec<&str> {
-    let roles = list(&report["hosts"]).iter().filter_map(|host| host["role"].as_str());
-    let mut roles: Vec<_> = roles.filter(|role| !["other", "service", "group"].contains(role)).collect();
+    let roles = list(&report["hosts"])
+        .iter()
+        .filter_map(|host| host["role"].as_str());
+    let mut roles: Vec<_> = roles
+        .filter(|role| !["other", "service", "group"].contains(role))
+        .collect();
     roles.sort_unstable();
     roles
 }
@@ -18,12 +22,18 @@ type Header = fn(u8, u32) -> Vec<u8>;
 fn with_exchange(mut game: Match, port: u16, header: Header) -> Match {
     let ends = [at("10.0.0.11:61000"), at(&format!("203.0.113.5:{port}"))];
     for side in 0..2 {
-        game.stream(ends[side], ends[1 - side], 50.0, 0.004 * side as f64..40.0, |tick, random| {
-            let mut payload = header(side as u8, tick + 1);
-            payload.extend(noise(random, 900..901));
-            payload.truncate(16 * random.usize(30..50));
-            payload
-        });
+        game.stream(
+            ends[side],
+            ends[1 - side],
+            50.0,
+            0.004 * side as f64..40.0,
+            |tick, random| {
+                let mut payload = header(side as u8, tick + 1);
+                payload.extend(noise(random, 900..901));
+                payload.truncate(16 * random.usize(30..50));
+                payload
+            },
+        );
     }
     game
 }
@@ -32,11 +42,26 @@ fn with_exchange(mut game: Match, port: u16, header: Header) -> Match {
 fn vpns_and_calls_are_known_by_their_bytes_and_fail_no_gate() {
     let others: [(&str, u16, Header); 5] = [
         ("wireguard", 40_000, |side, number| {
-            [&[4, 0, 0, 0, side, 7, 7, 7][..], &u64::from(number).to_le_bytes()].concat()
+            [
+                &[4, 0, 0, 0, side, 7, 7, 7][..],
+                &u64::from(number).to_le_bytes(),
+            ]
+            .concat()
         }),
-        ("openvpn", 40_000, |_, number| [[0x48, 0, 0, 3], number.to_be_bytes()].concat()),
-        ("ipsec", 4500, |side, number| [[0xc1, side, 5, 6], number.to_be_bytes()].concat()),
-        ("zoom", 40_000, |side, number| [&[5][..], &(number as u16).to_be_bytes(), &[1, 2, 3, 4, side * 4]].concat()),
+        ("openvpn", 40_000, |_, number| {
+            [[0x48, 0, 0, 3], number.to_be_bytes()].concat()
+        }),
+        ("ipsec", 4500, |side, number| {
+            [[0xc1, side, 5, 6], number.to_be_bytes()].concat()
+        }),
+        ("zoom", 40_000, |side, number| {
+            [
+                &[5][..],
+                &(number as u16).to_be_bytes(),
+                &[1, 2, 3, 4, side * 4],
+            ]
+            .concat()
+        }),
         ("dds", 40_000, |_, _| b"RTPS\x02\x03".to_vec()),
     ];
     for (name, port, header) in others {
@@ -51,7 +76,11 @@ fn vpns_and_calls_are_known_by_their_bytes_and_fail_no_gate() {
         let alone = with_exchange(Match::new(1), port, header).json();
         assert_eq!(alone["doubts"][0]["kind"], "no-game", "{name}");
         let is_vpn = !["zoom", "dds"].contains(&name);
-        assert_eq!(alone["doubts"].to_string().contains("VPN's own adapter"), is_vpn, "{name}");
+        assert_eq!(
+            alone["doubts"].to_string().contains("VPN's own adapter"),
+            is_vpn,
+            "{name}"
+        );
     }
 }
 
@@ -65,11 +94,26 @@ fn remote_desktops_and_brokers_on_any_port_are_no_game() {
     ];
     for (name, opening) in openings {
         let mut random = Rng::with_seed(1);
-        let steady = (1..800).map(|tick| (1.0 + f64::from(tick) / 40.0, tick as usize % 2, noise(&mut random, 40..90)));
+        let steady = (1..800).map(|tick| {
+            (
+                1.0 + f64::from(tick) / 40.0,
+                tick as usize % 2,
+                noise(&mut random, 40..90),
+            )
+        });
         let mut game = Match::new(1);
-        game.connection([player(1), server()], [(1.0, 0, opening.to_vec())].into_iter().chain(steady));
+        game.connection(
+            [player(1), server()],
+            [(1.0, 0, opening.to_vec())].into_iter().chain(steady),
+        );
         let report = game.json();
-        assert_eq!([&report["links"][0]["protocol"], &report["doubts"][0]["kind"]], [name, "no-game"]);
+        assert_eq!(
+            [
+                &report["links"][0]["protocol"],
+                &report["doubts"][0]["kind"]
+            ],
+            [name, "no-game"]
+        );
     }
 }
 
@@ -84,11 +128,17 @@ fn a_packet_before_and_after_a_containers_nat_counts_once() {
         let is_inbound = frame[33] == 1;
         let server_at = if is_inbound { 30 } else { 26 };
         inside[server_at..server_at + 4].copy_from_slice(&[172, 17, 0, 2]);
-        both.frames.extend([(*time, frame.clone()), (time + if is_inbound { 20_000 } else { -20_000 }, inside)]);
+        both.frames.extend([
+            (*time, frame.clone()),
+            (time + if is_inbound { 20_000 } else { -20_000 }, inside),
+        ]);
     }
     let (expected, report) = (plain.json(), both.json());
     assert_eq!(roles(&report), ["client", "client", "server"]);
-    assert_eq!(host(&report, ".11")["out"]["ip_bytes"], host(&expected, ".11")["out"]["ip_bytes"]);
+    assert_eq!(
+        host(&report, ".11")["out"]["ip_bytes"],
+        host(&expected, ".11")["out"]["ip_bytes"]
+    );
 }
 
 #[test]
@@ -99,14 +149,33 @@ fn a_proxy_is_a_relay_between_one_server_and_its_players() {
             let socket = at(&format!("{inner_address}:{}", 41_000 + u16::from(number)));
             for tick in 0..450 {
                 let time = f64::from(tick) / 15.0 + f64::from(number) * 0.011;
-                let (input, state) = (noise(&mut game.random, 60..80), noise(&mut game.random, 150..250));
-                game.udp(time, player(number), server(), &input).udp(time + 0.0002, socket, behind, &input);
-                game.udp(time + 0.03, behind, socket, &state).udp(time + 0.0302, server(), player(number), &state);
+                let (input, state) = (
+                    noise(&mut game.random, 60..80),
+                    noise(&mut game.random, 150..250),
+                );
+                game.udp(time, player(number), server(), &input).udp(
+                    time + 0.0002,
+                    socket,
+                    behind,
+                    &input,
+                );
+                game.udp(time + 0.03, behind, socket, &state).udp(
+                    time + 0.0302,
+                    server(),
+                    player(number),
+                    &state,
+                );
             }
         }
         let report = game.json();
         assert_eq!(roles(&report), ["client", "client", "relay", "server"]);
-        assert_eq!([&host(&report, ".0.1")["role"], &host(&report, ".9.9")["role"]], ["relay", "server"]);
+        assert_eq!(
+            [
+                &host(&report, ".0.1")["role"],
+                &host(&report, ".9.9")["role"]
+            ],
+            ["relay", "server"]
+        );
     }
 }
 
@@ -116,29 +185,37 @@ fn a_server_with_a_socket_for_each_player_is_one_server() {
     for number in 1..=3 {
         let socket = at(&format!("10.0.0.1:{}", 52_000 + u16::from(number)));
         // In ICE, either end may speak first.
-        game.udp(f64::from(number), socket, player(number), &[0; 20]).plays(
-            player(number),
-            socket,
-            f64::from(number) + 0.1..30.0,
-        );
+        game.udp(f64::from(number), socket, player(number), &[0; 20])
+            .plays(player(number), socket, f64::from(number) + 0.1..30.0);
     }
-    assert_eq!(roles(&game.json()), ["client", "client", "client", "server"]);
+    assert_eq!(
+        roles(&game.json()),
+        ["client", "client", "client", "server"]
+    );
 }
 
 #[test]
 fn two_ends_that_give_no_sign_of_hosting_are_peers_and_say_why() {
     let mut game = Match::new(1);
-    game.stream(player(1), player(2), 15.0, 0.0..30.0, |_, random| noise(random, 60..80));
-    game.stream(player(2), player(1), 15.0, 0.02..30.0, |_, random| noise(random, 60..80));
+    game.stream(player(1), player(2), 15.0, 0.0..30.0, |_, random| {
+        noise(random, 60..80)
+    });
+    game.stream(player(2), player(1), 15.0, 0.02..30.0, |_, random| {
+        noise(random, 60..80)
+    });
     let report = game.json();
     assert_eq!(roles(&report), ["peer", "peer"]);
-    assert_eq!(host(&report, ".11")["why"], "neither end shows that it hosts");
+    assert_eq!(
+        host(&report, ".11")["why"],
+        "neither end shows that it hosts"
+    );
 }
 
 #[test]
 fn a_players_row_agrees_with_their_link_whatever_came_before() {
     let mut game = Match::new(1);
-    game.udp(0.0, player(1), at("10.0.0.53:53"), &[0; 30]).plays(player(1), server(), 20.0..50.0);
+    game.udp(0.0, player(1), at("10.0.0.53:53"), &[0; 30])
+        .plays(player(1), server(), 20.0..50.0);
     let report = game.json();
     assert_near(
         &host(&report, ".11")["game"]["out"]["kbit_s"],
@@ -150,8 +227,15 @@ fn a_players_row_agrees_with_their_link_whatever_came_before() {
 #[test]
 fn tcp_and_udp_to_one_port_are_one_player() {
     let mut game = Match::new(1);
-    let updates = (0..600).map(|tick| (1.0 + f64::from(tick) / 20.0, tick as usize % 2, vec![tick as u8; 300]));
-    game.plays(player(1), server(), 0.0..30.0).connection([at("10.0.0.11:60000"), server()], updates);
+    let updates = (0..600).map(|tick| {
+        (
+            1.0 + f64::from(tick) / 20.0,
+            tick as usize % 2,
+            vec![tick as u8; 300],
+        )
+    });
+    game.plays(player(1), server(), 0.0..30.0)
+        .connection([at("10.0.0.11:60000"), server()], updates);
     assert_eq!(roles(&game.json()), ["client", "server"]);
 }
 
@@ -160,17 +244,25 @@ fn a_dual_stack_server_is_one_server() {
     let mut game = Match::clean(1);
     game.plays(at("[fd00::13]:50003"), at("[fd00::1]:7777"), 0.0..40.0);
     let report = game.json();
-    assert!(roles(&report) == ["client", "client", "client", "server"] && has_note(&report, "shared-address"));
+    assert!(
+        roles(&report) == ["client", "client", "client", "server"]
+            && has_note(&report, "shared-address")
+    );
 }
 
 #[test]
 fn a_player_who_becomes_the_host_keeps_a_players_budget_until_then() {
     let mut game = Match::clean(1);
-    game.stream(player(1), server(), 15.0, 0.02..40.0, |_, random| noise(random, 400..420));
+    game.stream(player(1), server(), 15.0, 0.02..40.0, |_, random| {
+        noise(random, 400..420)
+    });
     game.plays(at("10.0.0.12:52000"), at("10.0.0.11:7777"), 42.0..55.0);
     let report = json(&game.pcap(), "[budget]\nplayer_up = 32\nserver_up = 256");
     assert_eq!(roles(&report), ["client", "client", "server", "server"]);
-    assert_eq!(findings(&report, "over-budget")[0]["from"]["address"], "10.0.0.11");
+    assert_eq!(
+        findings(&report, "over-budget")[0]["from"]["address"],
+        "10.0.0.11"
+    );
 }
 
 #[test]
@@ -179,13 +271,25 @@ fn players_on_two_zone_servers_are_no_mesh() {
     for number in 1..=2 {
         game.plays(player(number), at("10.0.0.2:7777"), 0.2..40.0);
     }
-    assert_eq!(roles(&game.json()), ["client", "client", "server", "server"]);
+    assert_eq!(
+        roles(&game.json()),
+        ["client", "client", "server", "server"]
+    );
 }
 
 #[test]
 fn multicast_snapshots_count_toward_the_servers_budget() {
     let mut game = Match::clean(1);
-    game.stream(at("10.0.0.1:7780"), at("239.1.1.1:7780"), 20.0, 0.0..40.0, |_, random| noise(random, 1000..1001));
+    game.stream(
+        at("10.0.0.1:7780"),
+        at("239.1.1.1:7780"),
+        20.0,
+        0.0..40.0,
+        |_, random| noise(random, 1000..1001),
+    );
     let report = json(&game.pcap(), "[budget]\nserver_up = 128");
-    assert_eq!((roles(&report), findings(&report, "over-budget").len()), (vec!["client", "client", "server"], 1));
+    assert_eq!(
+        (roles(&report), findings(&report, "over-budget").len()),
+        (vec!["client", "client", "server"], 1)
+    );
 }

@@ -35,7 +35,14 @@ pub fn noise(random: &mut Rng, lengths: Range<usize>) -> Vec<u8> {
 }
 
 pub fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
-    [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[stream; 4], &body].concat()
+    [
+        &[0x80, 111][..],
+        &(number as u16).to_be_bytes(),
+        &(number * 960).to_be_bytes(),
+        &[stream; 4],
+        &body,
+    ]
+    .concat()
 }
 
 #[derive(Clone)]
@@ -47,7 +54,10 @@ pub struct Match {
 
 impl Match {
     pub fn new(seed: u64) -> Self {
-        Self { frames: Vec::new(), random: Rng::with_seed(seed) }
+        Self {
+            frames: Vec::new(),
+            random: Rng::with_seed(seed),
+        }
     }
 
     /// A server and two players who do nothing wrong for 40 s.
@@ -59,20 +69,42 @@ impl Match {
         game
     }
 
-    pub fn plays(&mut self, client: SocketAddr, server: SocketAddr, seconds: Range<f64>) -> &mut Self {
-        self.stream(client, server, 15.0, seconds.clone(), |_, random| noise(random, 60..80));
-        self.stream(server, client, 15.0, seconds.start + 0.03..seconds.end, |_, random| noise(random, 150..250))
+    pub fn plays(
+        &mut self,
+        client: SocketAddr,
+        server: SocketAddr,
+        seconds: Range<f64>,
+    ) -> &mut Self {
+        self.stream(client, server, 15.0, seconds.clone(), |_, random| {
+            noise(random, 60..80)
+        });
+        self.stream(
+            server,
+            client,
+            15.0,
+            seconds.start + 0.03..seconds.end,
+            |_, random| noise(random, 150..250),
+        )
     }
 
     fn push(&mut self, seconds: f64, build: impl FnOnce(&mut Vec<u8>, u16)) -> &mut Self {
         let mut frame = Vec::new();
         build(&mut frame, (self.frames.len() % 65_535) as u16 + 1);
-        self.frames.push(((seconds * 1e6).round() as Nanos * MICROSECOND, frame));
+        self.frames
+            .push(((seconds * 1e6).round() as Nanos * MICROSECOND, frame));
         self
     }
 
-    pub fn udp(&mut self, seconds: f64, from: SocketAddr, to: SocketAddr, payload: &[u8]) -> &mut Self {
-        self.push(seconds, |frame, id| udp_frame(frame, id, from, to, payload).unwrap())
+    pub fn udp(
+        &mut self,
+        seconds: f64,
+        from: SocketAddr,
+        to: SocketAddr,
+        payload: &[u8],
+    ) -> &mut Self {
+        self.push(seconds, |frame, id| {
+            udp_frame(frame, id, from, to, payload).unwrap()
+        })
     }
 
     pub fn tcp(
@@ -84,7 +116,19 @@ impl Match {
         payload: &[u8],
     ) -> &mut Self {
         self.push(seconds, |frame, id| {
-            tcp_frame(frame, id, ends, Tcp { sequence, acknowledged, flags }, 0, payload).unwrap()
+            tcp_frame(
+                frame,
+                id,
+                ends,
+                Tcp {
+                    sequence,
+                    acknowledged,
+                    flags,
+                },
+                0,
+                payload,
+            )
+            .unwrap()
         })
     }
 
@@ -118,15 +162,22 @@ impl Match {
         let mut messages: Vec<_> = messages.into_iter().collect();
         messages.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (mut next, way) = ([1, 1], |side: usize| [ends[side], ends[1 - side]]);
-        self.tcp(messages[0].0 - 0.02, way(0), [0, 0], Tcp::SYN, &[]).tcp(
-            messages[0].0 - 0.019,
-            way(1),
-            [0, 1],
-            Tcp::SYN | Tcp::ACK,
-            &[],
-        );
+        self.tcp(messages[0].0 - 0.02, way(0), [0, 0], Tcp::SYN, &[])
+            .tcp(
+                messages[0].0 - 0.019,
+                way(1),
+                [0, 1],
+                Tcp::SYN | Tcp::ACK,
+                &[],
+            );
         for (time, side, payload) in messages {
-            self.tcp(time, way(side), [next[side], next[1 - side]], Tcp::ACK | Tcp::PSH, &payload);
+            self.tcp(
+                time,
+                way(side),
+                [next[side], next[1 - side]],
+                Tcp::ACK | Tcp::PSH,
+                &payload,
+            );
             next[side] += payload.len() as u32;
         }
         self
@@ -135,7 +186,10 @@ impl Match {
     /// Splits the last IPv4 frame after `first` bytes of its IP payload.
     pub fn fragment_last(&mut self, first: usize) -> &mut Self {
         let (time, whole) = self.frames.pop().unwrap();
-        for (body, flags) in [(&whole[34..34 + first], 0x2000), (&whole[34 + first..], first as u16 / 8)] {
+        for (body, flags) in [
+            (&whole[34..34 + first], 0x2000),
+            (&whole[34 + first..], first as u16 / 8),
+        ] {
             let mut frame = [&whole[..34], body].concat();
             frame[16..18].copy_from_slice(&(20 + body.len() as u16).to_be_bytes());
             frame[20..22].copy_from_slice(&flags.to_be_bytes());
@@ -163,17 +217,26 @@ pub fn pcapng(link_type: LinkType, frames: &[(Nanos, Vec<u8>)], snap_len: usize)
     let mut file = Vec::new();
     let mut writer = Writer::pcapng(&mut file).unwrap();
     for (time, frame) in frames {
-        writer.frame(EPOCH + time, link_type, &frame[..frame.len().min(snap_len)], frame.len() as u32).unwrap();
+        writer
+            .frame(
+                EPOCH + time,
+                link_type,
+                &frame[..frame.len().min(snap_len)],
+                frame.len() as u32,
+            )
+            .unwrap();
     }
     file
 }
 
 pub fn open(sources: &[Source], profile: &str) -> anyhow::Result<Analysis> {
-    Study::open(sources, Profile::parse("test.toml", profile)?, false, &Progress::default())?.analyse(
-        None,
-        "",
+    Study::open(
+        sources,
+        Profile::parse("test.toml", profile)?,
+        false,
         &Progress::default(),
-    )
+    )?
+    .analyse(None, "", &Progress::default())
 }
 
 pub fn analyse(file: &[u8], profile: &str) -> Analysis {
@@ -182,7 +245,10 @@ pub fn analyse(file: &[u8], profile: &str) -> Analysis {
 
 pub fn written(analysis: &Analysis, format: Format) -> String {
     let mut text = Vec::new();
-    Report::new(analysis, Default::default(), &Progress::default()).unwrap().write(format, false, &mut text).unwrap();
+    Report::new(analysis, Default::default(), &Progress::default())
+        .unwrap()
+        .write(format, false, &mut text)
+        .unwrap();
     String::from_utf8(text).unwrap()
 }
 
@@ -199,7 +265,9 @@ pub fn in_project(path: &str) -> PathBuf {
 }
 
 pub fn recording(name: &str) -> String {
-    in_project(&format!("tests/recordings/{name}.gz")).display().to_string()
+    in_project(&format!("tests/recordings/{name}.gz"))
+        .display()
+        .to_string()
 }
 
 pub fn recorded(name: &str) -> Analysis {
@@ -211,32 +279,44 @@ pub fn list(value: &Value) -> &[Value] {
 }
 
 fn ends_with(end: &Value, suffix: &str) -> bool {
-    end["address"].as_str().is_some_and(|address| address.ends_with(suffix))
+    end["address"]
+        .as_str()
+        .is_some_and(|address| address.ends_with(suffix))
 }
 
 /// The busiest link between addresses that end so.
 pub fn link<'a>(report: &'a Value, from: &str, to: &str) -> &'a Value {
-    let links =
-        list(&report["links"]).iter().filter(|link| ends_with(&link["from"], from) && ends_with(&link["to"], to));
+    let links = list(&report["links"])
+        .iter()
+        .filter(|link| ends_with(&link["from"], from) && ends_with(&link["to"], to));
     links.max_by_key(|link| link["packets"].as_u64()).unwrap()
 }
 
 pub fn host<'a>(report: &'a Value, address: &str) -> &'a Value {
-    list(&report["hosts"]).iter().find(|host| ends_with(host, address)).unwrap()
+    list(&report["hosts"])
+        .iter()
+        .find(|host| ends_with(host, address))
+        .unwrap()
 }
 
 pub fn findings<'a>(report: &'a Value, rule: &str) -> Vec<&'a Value> {
-    list(&report["findings"]).iter().filter(|finding| finding["rule"] == rule).collect()
+    list(&report["findings"])
+        .iter()
+        .filter(|finding| finding["rule"] == rule)
+        .collect()
 }
 
 pub fn has_note(report: &Value, kind: &str) -> bool {
-    list(&report["capture"]["notes"]).iter().any(|note| note["kind"] == kind)
+    list(&report["capture"]["notes"])
+        .iter()
+        .any(|note| note["kind"] == kind)
 }
 
 #[track_caller]
 pub fn assert_near(value: &Value, expected: f64, percent: f64) {
-    let is_near =
-        value.as_f64().is_some_and(|value| (value - expected).abs() <= expected.abs() * percent / 100.0 + 1e-6);
+    let is_near = value
+        .as_f64()
+        .is_some_and(|value| (value - expected).abs() <= expected.abs() * percent / 100.0 + 1e-6);
     assert!(is_near, "{value} is not within {percent}% of {expected}");
 }
 
@@ -295,16 +375,27 @@ impl Desk {
 
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wiregrove"));
-        command.current_dir(self.0.path()).args(words.split_whitespace());
-        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command
+            .current_dir(self.0.path())
+            .args(words.split_whitespace());
+        command
+            .env_remove("DISPLAY")
+            .env_remove("WAYLAND_DISPLAY")
+            .env_remove("CLICOLOR_FORCE")
+            .env_remove("NO_COLOR");
         command
     }
 
     /// `more` are arguments that hold spaces.
     pub fn run_with(&self, words: &str, more: &[&str]) -> Outcome {
         let output = self.command(words).args(more).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { status: output.status.code().unwrap(), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome {
+            status: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     pub fn run(&self, words: &str) -> Outcome {

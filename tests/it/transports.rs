@@ -13,7 +13,12 @@ fn exchange(header: Header) -> Match {
     let mut game = Match::new(1);
     for tick in 1..400 {
         let (time, body) = (f64::from(tick) / 10.0, noise(&mut game.random, 60..61));
-        game.udp(time, server(), player(1), &[header(false, tick, tick - 1), body].concat());
+        game.udp(
+            time,
+            server(),
+            player(1),
+            &[header(false, tick, tick - 1), body].concat(),
+        );
         if tick % 100 != 0 {
             let body = noise(&mut game.random, 60..61);
             game.udp(
@@ -28,7 +33,9 @@ fn exchange(header: Header) -> Match {
 }
 
 fn quakeworld(_: bool, number: u32, ack: u32) -> Vec<u8> {
-    [number | u32::from(number.is_multiple_of(7)) << 31, ack].map(u32::to_le_bytes).concat()
+    [number | u32::from(number.is_multiple_of(7)) << 31, ack]
+        .map(u32::to_le_bytes)
+        .concat()
 }
 
 #[test]
@@ -36,40 +43,87 @@ fn numbered_headers_give_loss_and_reordering() {
     let headers: [(&str, Header); 7] = [
         ("quakeworld", quakeworld),
         ("quake3", |is_client, number, _| {
-            [&number.to_le_bytes()[..], if is_client { &[0x39, 0x30] } else { &[] }].concat()
+            [
+                &number.to_le_bytes()[..],
+                if is_client { &[0x39, 0x30] } else { &[] },
+            ]
+            .concat()
         }),
         ("netcode", |_, number, _| {
-            if number < 256 { vec![0x15, number as u8] } else { vec![0x25, number as u8, (number >> 8) as u8] }
+            if number < 256 {
+                vec![0x15, number as u8]
+            } else {
+                vec![0x25, number as u8, (number >> 8) as u8]
+            }
         }),
         ("gns", |is_client, number, _| {
-            [&[0x80, is_client.into(), 9, 9, 9][..], &(number as u16).wrapping_add(65_400).to_le_bytes()].concat()
+            [
+                &[0x80, is_client.into(), 9, 9, 9][..],
+                &(number as u16).wrapping_add(65_400).to_le_bytes(),
+            ]
+            .concat()
         }),
-        ("dtls", |_, number, _| [&[23, 0xfe, 0xfd, 0, 1, 0, 0][..], &number.to_be_bytes(), &[0, 60]].concat()),
+        ("dtls", |_, number, _| {
+            [
+                &[23, 0xfe, 0xfd, 0, 1, 0, 0][..],
+                &number.to_be_bytes(),
+                &[0, 60],
+            ]
+            .concat()
+        }),
         ("rtp", |is_client, number, _| {
-            [&[0x80, 111][..], &(number as u16).to_be_bytes(), &(number * 960).to_be_bytes(), &[is_client.into(); 4]]
-                .concat()
+            [
+                &[0x80, 111][..],
+                &(number as u16).to_be_bytes(),
+                &(number * 960).to_be_bytes(),
+                &[is_client.into(); 4],
+            ]
+            .concat()
         }),
-        ("raknet", |_, number, _| [&[0x84][..], &number.to_le_bytes()[..3], &[0], &480_u16.to_be_bytes()].concat()),
+        ("raknet", |_, number, _| {
+            [
+                &[0x84][..],
+                &number.to_le_bytes()[..3],
+                &[0],
+                &480_u16.to_be_bytes(),
+            ]
+            .concat()
+        }),
     ];
     for (name, header) in headers {
         let report = exchange(header).json();
         let (up, down) = (link(&report, ".11", ".1"), link(&report, ".1", ".11"));
         assert_eq!(up["protocol"], name);
-        assert_eq!([&up["lost"], &up["reordered"], &down["lost"]], [3, 1, 0], "{name}");
+        assert_eq!(
+            [&up["lost"], &up["reordered"], &down["lost"]],
+            [3, 1, 0],
+            "{name}"
+        );
     }
-    assert_near(&link(&exchange(quakeworld).json(), ".1", ".11")["rtt_ms"], 60.0, 0.1);
+    assert_near(
+        &link(&exchange(quakeworld).json(), ".1", ".11")["rtt_ms"],
+        60.0,
+        0.1,
+    );
 }
 
 #[test]
 fn real_implementations_give_the_relays_counts() {
     let truth: Value =
-        serde_json::from_slice(&std::fs::read(in_project("tests/transports/truth.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(in_project("tests/transports/truth.json")).unwrap())
+            .unwrap();
     for truth in list(&truth) {
-        let report =
-            json(&std::fs::read(in_project("tests/transports").join(truth["file"].as_str().unwrap())).unwrap(), "");
+        let report = json(
+            &std::fs::read(in_project("tests/transports").join(truth["file"].as_str().unwrap()))
+                .unwrap(),
+            "",
+        );
         let (up, down) = (link(&report, ".11", ".1"), link(&report, ".1", ".11"));
         assert_eq!(up["protocol"], truth["protocol"]);
-        let (protocol, numbered) = (truth["protocol"].as_str().unwrap(), truth["dropped_numbered"].as_f64().unwrap());
+        let (protocol, numbered) = (
+            truth["protocol"].as_str().unwrap(),
+            truth["dropped_numbered"].as_f64().unwrap(),
+        );
         match protocol {
             "stun" | "turn" => assert!(up["lost"].is_null()),
             // A repair that shares a datagram with new data leaves no gap.
@@ -90,15 +144,20 @@ fn real_implementations_give_the_relays_counts() {
 fn rtcp_reports_give_the_round_trip_without_the_time_that_they_were_held() {
     let mut game = Match::new(1);
     for second in 1..12_u32 {
-        let sender_report = [0x80c8_0006, 1, second, 0, 0, 0, 0].map(u32::to_be_bytes).concat();
+        let sender_report = [0x80c8_0006, 1, second, 0, 0, 0, 0]
+            .map(u32::to_be_bytes)
+            .concat();
         // Echoes the middle of the sender's clock, and was held for a quarter of a second.
-        let receiver_report = [0x81c9_0007, 2, 1, 0, 0, 0, second << 16, 1 << 14].map(u32::to_be_bytes).concat();
-        game.udp(second.into(), server(), player(1), &sender_report).udp(
-            f64::from(second) + 0.32,
-            player(1),
-            server(),
-            &receiver_report,
-        );
+        let receiver_report = [0x81c9_0007, 2, 1, 0, 0, 0, second << 16, 1 << 14]
+            .map(u32::to_be_bytes)
+            .concat();
+        game.udp(second.into(), server(), player(1), &sender_report)
+            .udp(
+                f64::from(second) + 0.32,
+                player(1),
+                server(),
+                &receiver_report,
+            );
     }
     assert_near(&link(&game.json(), ".1", ".11")["rtt_ms"], 70.0, 0.1);
 }
@@ -109,7 +168,12 @@ fn random_bytes_stay_unknown() {
         let mut game = Match::new(seed);
         game.plays(player(1), server(), 0.0..4.0);
         let report = game.json();
-        assert!(["protocol", "lost", "rtt_ms"].iter().all(|key| report["links"][0][key].is_null()), "seed {seed}");
+        assert!(
+            ["protocol", "lost", "rtt_ms"]
+                .iter()
+                .all(|key| report["links"][0][key].is_null()),
+            "seed {seed}"
+        );
     }
 }
 
@@ -119,15 +183,39 @@ fn tcp_counts_holes_and_resends_and_times_acknowledgements() {
     for tick in 0..200 {
         let (time, sequence) = (f64::from(tick) / 10.0, 1 + tick * 100);
         // Segment 50 is lost before the capture point and 120 after it. Both are sent again.
-        let sends = [(tick != 50).then_some(0.0), [50, 120].contains(&tick).then_some(0.15)];
+        let sends = [
+            (tick != 50).then_some(0.0),
+            [50, 120].contains(&tick).then_some(0.15),
+        ];
         for delay in sends.into_iter().flatten() {
-            game.tcp(time + delay, [server(), player(1)], [sequence, 1], Tcp::ACK, &[tick as u8; 100]);
+            game.tcp(
+                time + delay,
+                [server(), player(1)],
+                [sequence, 1],
+                Tcp::ACK,
+                &[tick as u8; 100],
+            );
         }
-        let received = [50, 120].into_iter().find(|lost| (*lost..lost + 2).contains(&tick)).unwrap_or(tick + 1);
-        game.tcp(time + 0.04, [player(1), server()], [1, 1 + received * 100], Tcp::ACK, &[]);
+        let received = [50, 120]
+            .into_iter()
+            .find(|lost| (*lost..lost + 2).contains(&tick))
+            .unwrap_or(tick + 1);
+        game.tcp(
+            time + 0.04,
+            [player(1), server()],
+            [1, 1 + received * 100],
+            Tcp::ACK,
+            &[],
+        );
     }
     let report = game.json();
-    assert_eq!([&link(&report, ".1", ".11")["lost"], &link(&report, ".1", ".11")["resent"]], [1, 2]);
+    assert_eq!(
+        [
+            &link(&report, ".1", ".11")["lost"],
+            &link(&report, ".1", ".11")["resent"]
+        ],
+        [1, 2]
+    );
     assert_near(&link(&report, ".1", ".11")["rtt_ms"], 40.0, 0.1);
 }
 
@@ -143,14 +231,24 @@ fields = [
   { name = "ack", offset = 2, width = 1, role = "ack" },
   { name = "length", offset = 3, width = 2, byte_order = "little", role = "game-length" },
 ]"#;
-    let game =
-        exchange(|_, number, ack| vec![if number % 4 == 0 { 0x20 } else { 0x10 }, number as u8, ack as u8, 35, 0]);
+    let game = exchange(|_, number, ack| {
+        vec![
+            if number % 4 == 0 { 0x20 } else { 0x10 },
+            number as u8,
+            ack as u8,
+            35,
+            0,
+        ]
+    });
     let report = json(&game.pcap(), profile);
     let down = link(&report, ".1", ".11");
     assert_eq!(link(&report, ".11", ".1")["lost"], 3);
     assert_near(&down["rtt_ms"], 60.0, 0.1);
     assert_eq!(
-        [&down["message_types"][1]["name"], &down["message_types"][1]["packets"]],
+        [
+            &down["message_types"][1]["name"],
+            &down["message_types"][1]["packets"]
+        ],
         [&Value::from("chat"), &99.into()]
     );
     assert_near(&down["voice_kbit_s"], 399.0 * 25.0 / 125.0 / 39.8, 0.01);

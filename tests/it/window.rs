@@ -3,7 +3,9 @@
 use egui::{Key, Modifiers, Role, pos2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
-use wiregrove::gui::{Action, App, Change, Desktop, Opening, Selection, Settings, Start, Tab, ViewState};
+use wiregrove::gui::{
+    Action, App, Change, Desktop, Opening, Selection, Settings, Start, Tab, ViewState,
+};
 use wiregrove::units::{SECOND, TimeRange, show};
 
 use crate::support::*;
@@ -12,7 +14,10 @@ struct Window(Harness<'static, App>);
 
 impl Window {
     fn new(start: Start, settings_file: Option<std::path::PathBuf>) -> Self {
-        let desktop = Desktop { settings_file, has_file_dialogs: false };
+        let desktop = Desktop {
+            settings_file,
+            has_file_dialogs: false,
+        };
         let mut window = Self(
             Harness::builder()
                 .with_size([1440.0, 900.0])
@@ -23,11 +28,23 @@ impl Window {
     }
 
     fn on(path: impl Into<std::path::PathBuf>) -> Self {
-        Self::new(Start { captures: vec![path.into()], ..Start::default() }, None)
+        Self::new(
+            Start {
+                captures: vec![path.into()],
+                ..Start::default()
+            },
+            None,
+        )
     }
 
     fn on_sample() -> Self {
-        Self::new(Start { sample: true, ..Start::default() }, None)
+        Self::new(
+            Start {
+                sample: true,
+                ..Start::default()
+            },
+            None,
+        )
     }
 
     /// Draws until several frames in a row start no job.
@@ -35,7 +52,11 @@ impl Window {
         let (mut calm, mut jobs) = (0, 0);
         while calm < 4 {
             self.0.step();
-            calm = if std::mem::replace(&mut jobs, self.0.state().jobs_started()) == jobs { calm + 1 } else { 0 };
+            calm = if std::mem::replace(&mut jobs, self.0.state().jobs_started()) == jobs {
+                calm + 1
+            } else {
+                0
+            };
             while self.0.state().is_busy() {
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
@@ -67,7 +88,9 @@ impl Window {
     }
 
     fn enter(&mut self, text: &str) -> &mut Self {
-        self.press(Modifiers::COMMAND, Key::A).write(text).press(Modifiers::NONE, Key::Enter)
+        self.press(Modifiers::COMMAND, Key::A)
+            .write(text)
+            .press(Modifiers::NONE, Key::Enter)
     }
 
     fn act(&mut self, action: impl Into<Action>) -> &mut Self {
@@ -88,14 +111,20 @@ impl Window {
     }
 
     fn packet_number(&self) -> u32 {
-        self.analysis().capture().number(self.state().packet.unwrap()).unwrap()
+        self.analysis()
+            .capture()
+            .number(self.state().packet.unwrap())
+            .unwrap()
     }
 }
 
 #[test]
 fn an_empty_window_offers_the_sample_and_then_rests() {
     let mut window = Window::new(Start::default(), None);
-    assert!(window.click("Open the sample").shows("FAIL · Host upload") && window.shows("Node Player 4"));
+    assert!(
+        window.click("Open the sample").shows("FAIL · Host upload")
+            && window.shows("Node Player 4")
+    );
     window.0.remove_cursor();
     window.0.run_steps(12);
     assert_eq!(window.0.run(), 1, "an idle window asks for no frame");
@@ -103,17 +132,32 @@ fn an_empty_window_offers_the_sample_and_then_rests() {
 
 #[test]
 fn the_window_agrees_with_the_json() {
-    let (mut window, report) =
-        (Window::on(recording("enet_loss_delay.pcap")), json_of(&recorded("enet_loss_delay.pcap")));
+    let (mut window, report) = (
+        Window::on(recording("enet_loss_delay.pcap")),
+        json_of(&recorded("enet_loss_delay.pcap")),
+    );
     for host in list(&report["hosts"]) {
-        let figures = [("out", "kbit_s"), ("out", "peak_kbit_s"), ("in", "kbit_s"), ("in", "peak_kbit_s")]
-            .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
-        assert!(window.shows(&format!("{} | {}", host["name"].as_str().unwrap(), figures.join(" | "))));
+        let figures = [
+            ("out", "kbit_s"),
+            ("out", "peak_kbit_s"),
+            ("in", "kbit_s"),
+            ("in", "peak_kbit_s"),
+        ]
+        .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
+        assert!(window.shows(&format!(
+            "{} | {}",
+            host["name"].as_str().unwrap(),
+            figures.join(" | ")
+        )));
     }
     let lossy = link(&report, ".12", ".1");
-    let figures = ["kbit_s", "pkt_s", "tick_hz"].map(|key| show::decimal(lossy[key].as_f64())).join(" | ");
+    let figures = ["kbit_s", "pkt_s", "tick_hz"]
+        .map(|key| show::decimal(lossy[key].as_f64()))
+        .join(" | ");
     assert!(
-        window.click("Links").shows(&format!("Player 2 | Server | game | enet | {figures} | "))
+        window
+            .click("Links")
+            .shows(&format!("Player 2 | Server | game | enet | {figures} | "))
             && window.shows(&format!(" | {} | ", lossy["lost"]))
     );
 }
@@ -122,11 +166,21 @@ fn the_window_agrees_with_the_json() {
 fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
     let mut window = Window::on_sample();
     window.click("Stall: Host to Player 4");
-    assert_eq!(window.state().selection.name(window.analysis()).unwrap(), "Host to Player 4");
+    assert_eq!(
+        window.state().selection.name(window.analysis()).unwrap(),
+        "Host to Player 4"
+    );
     assert!(window.state().view.len() < 5 * SECOND && window.state().view.contains(74 * SECOND));
-    assert!(window.click("UDP: 3074 to 3074").click("Source port: 3074").shows("Bytes 0c02"));
+    assert!(
+        window
+            .click("UDP: 3074 to 3074")
+            .click("Source port: 3074")
+            .shows("Bytes 0c02")
+    );
 
-    window.click("Uncoalesced sends: Host to 4 players").click("Show packets");
+    window
+        .click("Uncoalesced sends: Host to 4 players")
+        .click("Show packets");
     assert!(window.shows("Uncoalesced sends  ×") && window.shows("saves 35.7 kbit/s"));
     assert!(window.click("Try the fix").shows("Saves 35.7 kbit/s"));
 }
@@ -135,7 +189,12 @@ fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
 fn dragging_a_range_makes_every_figure_that_of_the_range() {
     let mut window = Window::on_sample();
     let strip = window.0.get_by_label("Whole capture").rect();
-    let [from, to] = [0.2, 0.4].map(|share| pos2(strip.lerp_inside(egui::vec2(share, 0.0)).x, strip.center().y));
+    let [from, to] = [0.2, 0.4].map(|share| {
+        pos2(
+            strip.lerp_inside(egui::vec2(share, 0.0)).x,
+            strip.center().y,
+        )
+    });
     window.0.hover_at(from);
     window.0.drag_at(from);
     window.settle().0.hover_at(to);
@@ -143,13 +202,19 @@ fn dragging_a_range_makes_every_figure_that_of_the_range() {
     let range = window.settle().analysis().range;
     assert!((range.start - 18 * SECOND).abs() < SECOND && (range.end - 36 * SECOND).abs() < SECOND);
     assert!(window.shows("PASS in range") && !window.shows("Over budget"));
-    assert!(window.press(Modifiers::NONE, Key::Escape).shows("Over budget"));
+    assert!(
+        window
+            .press(Modifiers::NONE, Key::Escape)
+            .shows("Over budget")
+    );
 }
 
 #[test]
 fn the_filter_completes_explains_and_applies() {
     let mut window = Window::on_sample();
-    window.press(Modifiers::COMMAND, Key::K).enter("udp.prot == 123");
+    window
+        .press(Modifiers::COMMAND, Key::K)
+        .enter("udp.prot == 123");
     assert!(window.shows("Did you mean `udp.port`?") && window.state().filter.is_empty());
     window
         .press(Modifiers::COMMAND, Key::A)
@@ -157,9 +222,19 @@ fn the_filter_completes_explains_and_applies() {
         .press(Modifiers::NONE, Key::Tab)
         .write("== 123")
         .press(Modifiers::NONE, Key::Enter);
-    assert_eq!((&window.state().filter[..], window.analysis().scope().packet_count()), ("udp.dstport == 123", 3));
     assert_eq!(
-        window.click("Clear the filter").analysis().scope().packet_count(),
+        (
+            &window.state().filter[..],
+            window.analysis().scope().packet_count()
+        ),
+        ("udp.dstport == 123", 3)
+    );
+    assert_eq!(
+        window
+            .click("Clear the filter")
+            .analysis()
+            .scope()
+            .packet_count(),
         window.analysis().capture().packet_count
     );
 }
@@ -167,10 +242,29 @@ fn the_filter_completes_explains_and_applies() {
 #[test]
 fn packets_are_reached_by_number_by_search_and_by_key() {
     let mut window = Window::on_sample();
-    assert_eq!(window.press(Modifiers::COMMAND, Key::G).enter("20000").packet_number(), 20_000);
-    assert!(window.press(Modifiers::NONE, Key::ArrowDown).shows("20001 | "));
-    assert_eq!(u64::from(window.press(Modifiers::NONE, Key::End).packet_number()), window.analysis().capture().frames);
-    assert!(window.press(Modifiers::COMMAND, Key::F).click("Text").enter("ssdp:alive").shows("Match 1 of 3"));
+    assert_eq!(
+        window
+            .press(Modifiers::COMMAND, Key::G)
+            .enter("20000")
+            .packet_number(),
+        20_000
+    );
+    assert!(
+        window
+            .press(Modifiers::NONE, Key::ArrowDown)
+            .shows("20001 | ")
+    );
+    assert_eq!(
+        u64::from(window.press(Modifiers::NONE, Key::End).packet_number()),
+        window.analysis().capture().frames
+    );
+    assert!(
+        window
+            .press(Modifiers::COMMAND, Key::F)
+            .click("Text")
+            .enter("ssdp:alive")
+            .shows("Match 1 of 3")
+    );
     assert!(window.press(Modifiers::NONE, Key::F3).shows("Match 2 of 3"));
 }
 
@@ -179,10 +273,19 @@ fn a_bad_file_leaves_the_open_capture_in_place() {
     let (desk, mut window) = (Desk::with_match(), Window::on_sample());
     desk.put("notes.txt", "hello");
     assert!(
-        window.click("File").click("Open…").enter(&desk.path("notes.txt").display().to_string()).shows("not a capture")
+        window
+            .click("File")
+            .click("Open…")
+            .enter(&desk.path("notes.txt").display().to_string())
+            .shows("not a capture")
     );
-    assert_eq!(window.click("OK").analysis().capture().name, "skirmish.pcapng");
-    window.press(Modifiers::COMMAND, Key::O).enter(&format!("\"{}\"", desk.path("match.pcapng").display()));
+    assert_eq!(
+        window.click("OK").analysis().capture().name,
+        "skirmish.pcapng"
+    );
+    window
+        .press(Modifiers::COMMAND, Key::O)
+        .enter(&format!("\"{}\"", desk.path("match.pcapng").display()));
     assert!(window.shows("PASS · no findings"));
 }
 
@@ -201,7 +304,11 @@ fn a_dropped_capture_opens_and_a_dropped_profile_applies() {
     let (desk, mut window) = (Desk::with_match(), Window::new(Start::default(), None));
     desk.put("tight.toml", "[budget]\nserver_up = 9");
     for (name, verdict) in [("match.pcapng", "PASS"), ("tight.toml", "FAIL")] {
-        window.0.input_mut().dropped_files.push(std::sync::Arc::new(Dropped(desk.path(name))));
+        window
+            .0
+            .input_mut()
+            .dropped_files
+            .push(std::sync::Arc::new(Dropped(desk.path(name))));
         assert!(window.settle().shows(verdict));
     }
 }
@@ -211,12 +318,18 @@ fn names_ranges_and_the_theme_come_back() {
     let desk = Desk::with_match();
     let open = || {
         Window::new(
-            Start { captures: vec![desk.path("match.pcapng")], ..Start::default() },
+            Start {
+                captures: vec![desk.path("match.pcapng")],
+                ..Start::default()
+            },
             Some(desk.path("new/settings.json")),
         )
     };
     let mut window = open();
-    window.click("Player 2 | ").click("Rename…").enter("Dev kit");
+    window
+        .click("Player 2 | ")
+        .click("Rename…")
+        .enter("Dev kit");
     window
         .press(Modifiers::COMMAND, Key::T)
         .enter("10 to 0:20")
@@ -226,20 +339,35 @@ fn names_ranges_and_the_theme_come_back() {
         .click("Light");
     let mut again = open();
     assert!(again.shows("Node Dev kit") && desk.text("new/settings.json").contains("\"light\""));
-    assert_eq!(again.click("Range Battle").analysis().range, TimeRange::new(10 * SECOND, 20 * SECOND));
+    assert_eq!(
+        again.click("Range Battle").analysis().range,
+        TimeRange::new(10 * SECOND, 20 * SECOND)
+    );
     assert!(again.click("Ranges").shows("Battle | 0:10.0 to 0:20.0"));
 }
 
 #[test]
 fn version_1_settings_open_whole_and_newer_ones_are_left_alone() {
-    let (desk, stored) = (Desk::new(), std::fs::read_to_string(in_project("tests/stored/settings-v1.json")).unwrap());
+    let (desk, stored) = (
+        Desk::new(),
+        std::fs::read_to_string(in_project("tests/stored/settings-v1.json")).unwrap(),
+    );
     desk.put("settings.json", &stored);
-    let parsed = serde_json::to_string(&Settings::load(&desk.path("settings.json")).unwrap()).unwrap();
+    let parsed =
+        serde_json::to_string(&Settings::load(&desk.path("settings.json")).unwrap()).unwrap();
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&parsed).unwrap(),
         serde_json::from_str::<serde_json::Value>(&stored).unwrap()
     );
-    let open = || Window::new(Start { sample: true, ..Start::default() }, Some(desk.path("settings.json")));
+    let open = || {
+        Window::new(
+            Start {
+                sample: true,
+                ..Start::default()
+            },
+            Some(desk.path("settings.json")),
+        )
+    };
     assert!(open().shows("Node Dev kit"));
     let newer = stored.replace("\"version\": 1", "\"version\": 2");
     desk.put("settings.json", &newer);
@@ -251,10 +379,27 @@ fn version_1_settings_open_whole_and_newer_ones_are_left_alone() {
 fn one_click_corrects_a_class_and_hosts_merge() {
     let desk = Desk::with_match();
     let mut window = Window::on(desk.path("match.pcapng"));
-    assert_eq!(window.click("Lane Server to Player 2").click("service").analysis().game_links().count(), 2);
+    assert_eq!(
+        window
+            .click("Lane Server to Player 2")
+            .click("service")
+            .analysis()
+            .game_links()
+            .count(),
+        2
+    );
     assert_eq!(window.click("game").analysis().game_links().count(), 4);
-    window.click("Player 2 | ").click("Merge").click("Count as Player 1");
-    assert_eq!((window.analysis().game().hosts.len(), window.state().selection), (2, Selection::Nothing));
+    window
+        .click("Player 2 | ")
+        .click("Merge")
+        .click("Count as Player 1");
+    assert_eq!(
+        (
+            window.analysis().game().hosts.len(),
+            window.state().selection
+        ),
+        (2, Selection::Nothing)
+    );
 }
 
 #[test]
@@ -262,19 +407,35 @@ fn findings_follow_the_profile_and_the_saved_one_agrees() {
     let desk = Desk::with_match();
     let mut window = Window::on(desk.path("match.pcapng"));
     window.press(Modifiers::COMMAND, Key::P).click("Server up");
-    window.0.get_by_role_and_label(Role::SpinButton, "Server up, amount").set_value_accesskit(20.0);
+    window
+        .0
+        .get_by_role_and_label(Role::SpinButton, "Server up, amount")
+        .set_value_accesskit(20.0);
     assert!(window.settle().shows("FAIL · Server upload"));
-    window.click("Save as…").enter(&desk.path("ours.toml").display().to_string());
-    assert_eq!(desk.run("report match.pcapng --profile ours.toml").status, 1);
+    window
+        .click("Save as…")
+        .enter(&desk.path("ours.toml").display().to_string());
+    assert_eq!(
+        desk.run("report match.pcapng --profile ours.toml").status,
+        1
+    );
 }
 
 #[test]
 fn exports_hold_what_is_shown() {
     let desk = Desk::with_match();
-    let (mut window, path) =
-        (Window::on(desk.path("match.pcapng")), |name: &str| desk.path(name).display().to_string());
-    window.click("File").click("Export the report").click("JSON…").enter(&path("report.json"));
-    assert_eq!(desk.text("report.json"), desk.run("report match.pcapng --format json").out);
+    let (mut window, path) = (Window::on(desk.path("match.pcapng")), |name: &str| {
+        desk.path(name).display().to_string()
+    });
+    window
+        .click("File")
+        .click("Export the report")
+        .click("JSON…")
+        .enter(&path("report.json"));
+    assert_eq!(
+        desk.text("report.json"),
+        desk.run("report match.pcapng --format json").out
+    );
     window
         .act(Change::SetFilter("ip.src == 10.0.0.11".to_owned()))
         .click("File")
@@ -285,9 +446,18 @@ fn exports_hold_what_is_shown() {
         (list(&part["links"]).len(), &part["links"][0]["ip_bytes"]),
         (1, &link(&whole, ".11", ".1")["ip_bytes"])
     );
-    window.0.get_by_label_contains("1 | 0:00.0000").click_secondary();
-    window.settle().click("Export the table as CSV…").enter(&path("packets.csv"));
-    assert_eq!(desk.text("packets.csv").lines().count() as u64, 1 + part["capture"]["packets"].as_u64().unwrap());
+    window
+        .0
+        .get_by_label_contains("1 | 0:00.0000")
+        .click_secondary();
+    window
+        .settle()
+        .click("Export the table as CSV…")
+        .enter(&path("packets.csv"));
+    assert_eq!(
+        desk.text("packets.csv").lines().count() as u64,
+        1 + part["capture"]["packets"].as_u64().unwrap()
+    );
 }
 
 #[test]
@@ -296,7 +466,10 @@ fn the_tutorial_ends_on_a_match_that_passes() {
     window.click("Help").click("Tutorial");
     for _ in 0..20 {
         let buttons = ["Next", "Do it for me", "Open the fixed match"];
-        buttons.into_iter().find(|button| window.0.query_by_label(button).is_some()).map(|button| window.click(button));
+        buttons
+            .into_iter()
+            .find(|button| window.0.query_by_label(button).is_some())
+            .map(|button| window.click(button));
     }
     assert!(window.shows("PASS · no findings") && window.shows("Game bandwidth changed by -"));
     assert!(!window.click("Finish").shows("Tutorial, step"));
@@ -306,11 +479,16 @@ fn the_tutorial_ends_on_a_match_that_passes() {
 fn every_view_says_something_on_any_capture() {
     let desk = Desk::new();
     desk.put("empty.pcapng", Match::new(1).pcap());
-    desk.put("lone.pcapng", Match::new(1).udp(0.0, player(1), server(), b"hi").pcap());
+    desk.put(
+        "lone.pcapng",
+        Match::new(1).udp(0.0, player(1), server(), b"hi").pcap(),
+    );
     let mut window = Window::new(Start::default(), None);
-    for file in
-        [desk.path("empty.pcapng"), desk.path("lone.pcapng"), recording("openarena_voice_at_client1.pcap").into()]
-    {
+    for file in [
+        desk.path("empty.pcapng"),
+        desk.path("lone.pcapng"),
+        recording("openarena_voice_at_client1.pcap").into(),
+    ] {
         window.act(Action::Open(Opening::Files(vec![file])));
         for (tab, name) in Tab::ALL.into_iter().rev() {
             assert!(
@@ -333,7 +511,10 @@ fn a_doubt_shows_in_the_verdict_and_says_what_to_do() {
     let desk = Desk::with_match();
     let mut window = Window::on(desk.path("match.pcapng"));
     window.act(Change::SetFilter("udp.port == 1".to_owned()));
-    assert!(window.shows("INCONCLUSIVE filtered · no game traffic") && window.shows("loosen the filter"));
+    assert!(
+        window.shows("INCONCLUSIVE filtered · no game traffic")
+            && window.shows("loosen the filter")
+    );
 }
 
 #[test]
@@ -344,18 +525,34 @@ fn unsaved_edits_are_asked_about_and_reload_reads_the_profile() {
     let budget = |window: &Window| window.analysis().study.profile.policy.budget;
     window
         .act(Action::UseProfile(desk.path("ours.toml")))
-        .act(Action::edit_profile(|file| file.budget.server_up = Some(20.0)));
+        .act(Action::edit_profile(|file| {
+            file.budget.server_up = Some(20.0)
+        }));
     desk.put("ours.toml", "[budget]\nplayer_up = 400\n");
     window.press(Modifiers::COMMAND, Key::R);
-    assert_eq!((budget(&window).player_up, budget(&window).server_up), (Some(400.0), Some(20.0)));
+    assert_eq!(
+        (budget(&window).player_up, budget(&window).server_up),
+        (Some(400.0), Some(20.0))
+    );
 
-    assert!(window.press(Modifiers::COMMAND, Key::Q).shows("Save the profile first?"));
+    assert!(
+        window
+            .press(Modifiers::COMMAND, Key::Q)
+            .shows("Save the profile first?")
+    );
     assert_eq!(budget(window.click("Cancel")).server_up, Some(20.0));
-    window.act(Action::UseProfile("competitive".into())).click("Save");
-    assert!(desk.text("ours.toml").contains("server_up = 20") && window.analysis().study.profile.name == "competitive");
+    window
+        .act(Action::UseProfile("competitive".into()))
+        .click("Save");
+    assert!(
+        desk.text("ours.toml").contains("server_up = 20")
+            && window.analysis().study.profile.name == "competitive"
+    );
 
     window
-        .act(Action::edit_profile(|file| file.budget.server_up = Some(20.0)))
+        .act(Action::edit_profile(|file| {
+            file.budget.server_up = Some(20.0)
+        }))
         .act(Action::UseProfile("default".into()));
     assert_eq!(budget(window.click("Discard")).server_up, None);
 }
@@ -364,8 +561,15 @@ fn unsaved_edits_are_asked_about_and_reload_reads_the_profile() {
 fn two_windows_keep_each_others_corrections_and_colour_rules() {
     let desk = Desk::with_match();
     let path = desk.path("settings.json");
-    let open =
-        || Window::new(Start { captures: vec![desk.path("match.pcapng")], ..Start::default() }, Some(path.clone()));
+    let open = || {
+        Window::new(
+            Start {
+                captures: vec![desk.path("match.pcapng")],
+                ..Start::default()
+            },
+            Some(path.clone()),
+        )
+    };
     let (mut first, mut second) = (open(), open());
     first.click("Player 1 | ").click("Rename…").enter("Ours");
     second.click("Player 2 | ").click("Rename…").enter("Theirs");
@@ -375,23 +579,39 @@ fn two_windows_keep_each_others_corrections_and_colour_rules() {
     for filter in ["udp", "tcp"] {
         let mut settings = base.clone();
         settings.colour_rules =
-            serde_json::from_value(serde_json::json!([{ "filter": filter, "colour": [1, 2, 3] }])).unwrap();
+            serde_json::from_value(serde_json::json!([{ "filter": filter, "colour": [1, 2, 3] }]))
+                .unwrap();
         settings.save(&path, &base).unwrap();
     }
     let rules = Settings::load(&path).unwrap().colour_rules;
-    assert_eq!(rules.iter().map(|rule| &rule.filter[..]).collect::<Vec<_>>(), ["udp", "tcp"]);
+    assert_eq!(
+        rules
+            .iter()
+            .map(|rule| &rule.filter[..])
+            .collect::<Vec<_>>(),
+        ["udp", "tcp"]
+    );
 }
 
 #[test]
 fn a_rewritten_capture_is_neither_shown_nor_exported() {
     let desk = Desk::with_match();
     let mut window = Window::on(desk.path("match.pcapng"));
-    desk.put("match.pcapng", Match::clean(2).plays(player(3), server(), 0.0..9.0).pcap());
+    desk.put(
+        "match.pcapng",
+        Match::clean(2).plays(player(3), server(), 0.0..9.0).pcap(),
+    );
     assert!(
-        window.act(Change::SelectPacket(wiregrove::capture::PacketId(5))).settle().shows("The file has changed")
+        window
+            .act(Change::SelectPacket(wiregrove::capture::PacketId(5)))
+            .settle()
+            .shows("The file has changed")
             && window.shows("rewritten or cut since")
     );
-    window.click("File").click("Export the shown packets…").enter(&desk.path("part.pcapng").display().to_string());
+    window
+        .click("File")
+        .click("Export the shown packets…")
+        .enter(&desk.path("part.pcapng").display().to_string());
     assert!(!desk.path("part.pcapng").exists());
     assert!(window.click("OK").click("Reload").shows("Node Player 3"));
 }
@@ -411,10 +631,18 @@ fn the_window_shows_everything_and_exports_what_a_report_would() {
             .click("JSON…")
             .enter(&path("json"));
         window.find("Player 1 | ").click_secondary();
-        window.settle().click("Export the table as CSV…").enter(&path("csv"));
-        let holds = |ending: &str, word: &str| desk.text(&format!("{name}.{ending}")).contains(word);
+        window
+            .settle()
+            .click("Export the table as CSV…")
+            .enter(&path("csv"));
+        let holds =
+            |ending: &str, word: &str| desk.text(&format!("{name}.{ending}")).contains(word);
         assert_eq!(
-            [holds("json", "SECRETTOKEN"), holds("json", "my-clinic"), holds("csv", "my-clinic")],
+            [
+                holds("json", "SECRETTOKEN"),
+                holds("json", "my-clinic"),
+                holds("csv", "my-clinic")
+            ],
             [is_private; 3]
         );
     }

@@ -8,7 +8,12 @@ use crate::gui::scene::Scene;
 use crate::gui::settings::ColourRule;
 use crate::gui::theme::{self, colours};
 
-const FIRST_COLOURS: [[u8; 3]; 4] = [[0xff, 0x5c, 0xc8], [0xff, 0x8a, 0x3d], [0x9b, 0xd9, 0x3c], [0x2c, 0xd4, 0xe0]];
+const FIRST_COLOURS: [[u8; 3]; 4] = [
+    [0xff, 0x5c, 0xc8],
+    [0xff, 0x8a, 0x3d],
+    [0x9b, 0xd9, 0x3c],
+    [0x2c, 0xd4, 0xe0],
+];
 
 pub fn show(ui: &mut Ui, rules: &mut Vec<ColourRule>, scene: &Scene) {
     ui.weak("A packet takes the colour of the first filter that it passes.");
@@ -16,16 +21,19 @@ pub fn show(ui: &mut Ui, rules: &mut Vec<ColourRule>, scene: &Scene) {
     rules.retain_mut(|rule| {
         let position = positions.next().unwrap_or_default();
         let row = ui.horizontal(|ui| {
-            ui.color_edit_button_srgb(&mut rule.colour).accessible_name(format!("Colour {position}"));
+            ui.color_edit_button_srgb(&mut rule.colour)
+                .accessible_name(format!("Colour {position}"));
             let field = egui::TextEdit::singleline(&mut rule.filter)
                 .hint_text("payload.len < 50")
                 .desired_width(ui.available_width() - 90.0);
-            ui.add(field).accessible_name(format!("Colour rule {position}"));
+            ui.add(field)
+                .accessible_name(format!("Colour rule {position}"));
             !ui.button("Remove").clicked()
         });
-        if let Some(error) = Filter::compile(&rule.filter, scene.judged.capture(), scene.judged.game())
-            .err()
-            .filter(|_| !rule.filter.is_empty())
+        if let Some(error) =
+            Filter::compile(&rule.filter, scene.judged.capture(), scene.judged.game())
+                .err()
+                .filter(|_| !rule.filter.is_empty())
         {
             ui.label(theme::remark(sentence(&error.message)).color(colours(ui).error));
         }

@@ -38,7 +38,10 @@ fn typed(request: &FileRequest) -> Stage {
 
 impl FileChooser {
     pub fn new(has_dialogs: bool) -> Self {
-        Self { has_dialogs, pending: None }
+        Self {
+            has_dialogs,
+            pending: None,
+        }
     }
 
     pub fn ask(&mut self, request: FileRequest, ctx: &Context) {
@@ -59,16 +62,19 @@ impl FileChooser {
             };
         let ((send, receive), ctx, started) = (mpsc::channel(), ctx.clone(), Instant::now());
         std::thread::spawn(move || {
-            let paths =
-                pollster::block_on(chosen).map(|files| files.iter().map(|file| file.path().to_owned()).collect());
-            send.send(paths.or((started.elapsed() > QUICKEST_CANCEL).then(Vec::new))).ok();
+            let paths = pollster::block_on(chosen)
+                .map(|files| files.iter().map(|file| file.path().to_owned()).collect());
+            send.send(paths.or((started.elapsed() > QUICKEST_CANCEL).then(Vec::new)))
+                .ok();
             ctx.request_repaint();
         });
         self.pending = Some((request, Stage::Native(receive)));
     }
 
     pub fn show(&mut self, ctx: &Context, actions: &Actions) {
-        let Some((request, stage)) = &mut self.pending else { return };
+        let Some((request, stage)) = &mut self.pending else {
+            return;
+        };
         let answer = match stage {
             Stage::Native(chosen) => match chosen.try_recv() {
                 Ok(None) => {
@@ -101,7 +107,9 @@ fn type_path(ctx: &Context, request: &FileRequest, text: &mut String) -> Option<
             .map_or(PathBuf::from(typed), |(rest, home)| home.join(rest));
         let replaces = request.save_as.is_some() && path.is_file();
         if replaces {
-            ui.label(theme::remark("This file exists. Click Replace to write over it."));
+            ui.label(theme::remark(
+                "This file exists. Click Replace to write over it.",
+            ));
         }
         let verb = if replaces {
             "Replace"

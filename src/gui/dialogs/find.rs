@@ -43,35 +43,54 @@ impl Find {
     }
 
     pub fn next(&mut self) {
-        if self.text.is_empty() { self.open() } else { self.pending = Some(true) }
+        if self.text.is_empty() {
+            self.open()
+        } else {
+            self.pending = Some(true)
+        }
     }
 
     pub fn show(&mut self, ctx: &Context, scene: &Scene) {
         if self.is_open {
             self.is_open = super::window(ctx, "Find a packet", 400.0, |ui| self.controls(ui));
         }
-        let Some(is_forward) = self.pending else { return };
+        let Some(is_forward) = self.pending else {
+            return;
+        };
         let shown = scene.measured.shown.clone().map(Same);
         self.found.want(
             scene.jobs,
             "Searching",
-            (scene.measured.study.clone(), shown, self.mode, self.text.clone()),
+            (
+                scene.measured.study.clone(),
+                shown,
+                self.mode,
+                self.text.clone(),
+            ),
             |(study, shown, mode, text), progress| {
                 let filter = match mode {
-                    Mode::Filter => {
-                        Filter::compile(text, &study.capture, &study.game).map_err(|error| anyhow!(error))?
-                    }
+                    Mode::Filter => Filter::compile(text, &study.capture, &study.game)
+                        .map_err(|error| anyhow!(error))?,
                     Mode::Text => Filter::containing(text.as_bytes()),
                     Mode::Hex => Filter::containing_in_frame(
                         &filter::hex_bytes(text).context("type whole bytes, like de ad be ef")?,
                     ),
                 };
-                Ok(study.select(&filter, progress)?.among(shown.as_ref().map(|shown| &shown.packets)))
+                Ok(study
+                    .select(&filter, progress)?
+                    .among(shown.as_ref().map(|shown| &shown.packets)))
             },
         );
         match self.found.fresh() {
             Some(Ok(found)) => {
-                self.outcome = step(Scope { shown: Some(found), ..scene.measured.scope() }, is_forward, scene)
+                self.outcome = step(
+                    Scope {
+                        shown: Some(found),
+                        ..scene.measured.scope()
+                    },
+                    is_forward,
+                    scene,
+                )
             }
             Some(Err(error)) => {
                 (self.outcome, self.is_open) = (error.clone(), true);
@@ -84,8 +103,11 @@ impl Find {
     }
 
     fn controls(&mut self, ui: &mut egui::Ui) {
-        let hint = ["payload.len > 1000", "Text in the payload", "Bytes anywhere in the frame: de ad be ef"]
-            [self.mode as usize];
+        let hint = [
+            "payload.len > 1000",
+            "Text in the payload",
+            "Bytes anywhere in the frame: de ad be ef",
+        ][self.mode as usize];
         let field = ui
             .add(
                 egui::TextEdit::singleline(&mut self.text)
@@ -94,10 +116,19 @@ impl Find {
                     .margin(egui::vec2(6.0, 4.0)),
             )
             .accessible_name("Search for");
-        let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
+        let is_entered =
+            field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
         ui.horizontal(|ui| {
             let mode = self.mode;
-            choice(ui, &mut self.mode, &[(Mode::Filter, "Filter"), (Mode::Text, "Text"), (Mode::Hex, "Hex")]);
+            choice(
+                ui,
+                &mut self.mode,
+                &[
+                    (Mode::Filter, "Filter"),
+                    (Mode::Text, "Text"),
+                    (Mode::Hex, "Hex"),
+                ],
+            );
             self.wants_focus |= mode != self.mode;
             let steps = [("Previous", false), ("Next", true)]
                 .map(|(name, is_forward)| ui.button(name).clicked().then_some(is_forward));
@@ -114,7 +145,12 @@ impl Find {
             self.wants_focus = false;
         }
         ui.label(
-            theme::remark(if self.pending.is_some() { "Searching…" } else { &self.outcome }).color(colours(ui).text),
+            theme::remark(if self.pending.is_some() {
+                "Searching…"
+            } else {
+                &self.outcome
+            })
+            .color(colours(ui).text),
         );
     }
 }
@@ -123,11 +159,16 @@ impl Find {
 fn step(matches: Scope, is_forward: bool, scene: &Scene) -> String {
     let count = matches.packet_count();
     let row = match scene.state.packet {
-        Some(id) if is_forward => matches.row_of(crate::capture::PacketId(id.0 + 1)).min(count),
+        Some(id) if is_forward => matches
+            .row_of(crate::capture::PacketId(id.0 + 1))
+            .min(count),
         Some(id) => matches.row_of(id).min(count) + count.max(1) - 1,
         None => 0,
     };
-    let Some((row, id)) = row.checked_rem(count).and_then(|row| Some((row, matches.packet_at(row)?))) else {
+    let Some((row, id)) = row
+        .checked_rem(count)
+        .and_then(|row| Some((row, matches.packet_at(row)?)))
+    else {
         return "No packet in the range and the filter matches.".to_owned();
     };
     scene.act(Change::RevealPacket(id));

@@ -10,7 +10,10 @@ use crate::rules::RULES;
 
 pub fn shortcuts(ui: &mut Ui) {
     let gestures = [
-        ("Step through the packets", "Up, Down, Page Up, Page Down, Home, End"),
+        (
+            "Step through the packets",
+            "Up, Down, Page Up, Page Down, Home, End",
+        ),
         ("Choose a range", "Drag on the strip, graph or timeline"),
         ("Zoom", "Scroll"),
         ("Pan", "Drag with the right button, or with Shift"),
@@ -18,15 +21,25 @@ pub fn shortcuts(ui: &mut Ui) {
         ("Filter on, copy or export anything", "Right-click"),
         ("Larger or smaller text", "Ctrl+Plus, Ctrl+Minus"),
     ];
-    let keys =
-        commands::ALL.map(|command| (command.name.trim_end_matches('…'), ui.ctx().format_shortcut(&command.keys)));
-    egui::Grid::new("shortcuts").min_row_height(15.0).spacing([18.0, 3.0]).show(ui, |ui| {
-        for (name, keys) in keys.into_iter().chain(gestures.map(|(name, how)| (name, how.to_owned()))) {
-            ui.label(name);
-            ui.weak(keys);
-            ui.end_row();
-        }
+    let keys = commands::ALL.map(|command| {
+        (
+            command.name.trim_end_matches('…'),
+            ui.ctx().format_shortcut(&command.keys),
+        )
     });
+    egui::Grid::new("shortcuts")
+        .min_row_height(15.0)
+        .spacing([18.0, 3.0])
+        .show(ui, |ui| {
+            for (name, keys) in keys
+                .into_iter()
+                .chain(gestures.map(|(name, how)| (name, how.to_owned())))
+            {
+                ui.label(name);
+                ui.weak(keys);
+                ui.end_row();
+            }
+        });
 }
 
 pub fn rules(ui: &mut Ui) {
@@ -34,7 +47,9 @@ pub fn rules(ui: &mut Ui) {
         ui.horizontal(|ui| {
             ui.label(theme::title(rule.title));
             ui.label(theme::remark(rule.id));
-            ui.label(theme::remark(rule.severity.name()).color(colours(ui).severity(rule.severity)));
+            ui.label(
+                theme::remark(rule.severity.name()).color(colours(ui).severity(rule.severity)),
+            );
         });
         ui.weak(rule.summary);
         ui.label(format!("Fix: {}", rule.advice));
@@ -43,7 +58,10 @@ pub fn rules(ui: &mut Ui) {
 }
 
 pub fn about(ui: &mut Ui) {
-    ui.label(format!("wiregrove {}, under the MIT or Apache 2.0 licence.", env!("CARGO_PKG_VERSION")));
+    ui.label(format!(
+        "wiregrove {}, under the MIT or Apache 2.0 licence.",
+        env!("CARGO_PKG_VERSION")
+    ));
     ui.label("It never opens a network connection.");
     ui.weak(DISCLAIMER);
     ui.weak("The fonts are Inter and JetBrains Mono, under the SIL Open Font License.");
@@ -53,14 +71,24 @@ pub fn notes(ui: &mut Ui, analysis: &Analysis) {
     let sections = [
         (
             "About the capture",
-            analysis.notes().into_iter().map(|note| note.message).collect(),
+            analysis
+                .notes()
+                .into_iter()
+                .map(|note| note.message)
+                .collect(),
             "Nothing is wrong with it.",
         ),
-        ("Not checked", crate::report::page::not_checked(analysis), "No rule was left out."),
+        (
+            "Not checked",
+            crate::report::page::not_checked(analysis),
+            "No rule was left out.",
+        ),
     ];
     for (heading, lines, if_none) in sections {
         ui.label(theme::title(heading));
-        lines.iter().for_each(|line: &String| drop(ui.add(egui::Label::new(line).selectable(true))));
+        lines
+            .iter()
+            .for_each(|line: &String| drop(ui.add(egui::Label::new(line).selectable(true))));
         if lines.is_empty() {
             ui.weak(if_none);
         }

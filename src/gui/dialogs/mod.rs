@@ -45,16 +45,16 @@ impl Dialogs {
             (Dialog::Ask(question), Some((analysis, state))) => {
                 self.prompt = Some(prompt::PromptBox::new(question, analysis, state))
             }
-            (dialog @ (Dialog::Rules | Dialog::Shortcuts | Dialog::About), _) | (dialog, Some(_)) => {
-                self.window = Some(dialog)
-            }
+            (dialog @ (Dialog::Rules | Dialog::Shortcuts | Dialog::About), _)
+            | (dialog, Some(_)) => self.window = Some(dialog),
             (_, None) => {}
         }
     }
 
     /// Escape closes a window before it means anything else.
     pub fn take_escape(&mut self, ctx: &Context) {
-        let is_covered = ctx.memory(|memory| memory.top_modal_layer().is_some()) || egui::Popup::is_any_open(ctx);
+        let is_covered = ctx.memory(|memory| memory.top_modal_layer().is_some())
+            || egui::Popup::is_any_open(ctx);
         if (self.find.is_open || self.window.is_some())
             && !is_covered
             && ctx.input_mut(|input| input.consume_key(egui::Modifiers::NONE, egui::Key::Escape))
@@ -89,13 +89,15 @@ impl Dialogs {
             (Some(Dialog::Rules), _) => window(ctx, "Rules", 560.0, help::rules),
             (Some(Dialog::Shortcuts), _) => window(ctx, "Shortcuts", 440.0, help::shortcuts),
             (Some(Dialog::About), _) => window(ctx, "About wiregrove", 380.0, help::about),
-            (Some(Dialog::Notes), Some(scene)) => window(ctx, "Notes", 520.0, |ui| help::notes(ui, scene.judged)),
-            (Some(Dialog::Profile), Some(scene)) => {
-                window(ctx, "Profile", 500.0, |ui| profile::show(ui, profile, scene))
+            (Some(Dialog::Notes), Some(scene)) => {
+                window(ctx, "Notes", 520.0, |ui| help::notes(ui, scene.judged))
             }
-            (Some(Dialog::ColourRules), Some(scene)) => {
-                window(ctx, "Colour rules", 480.0, |ui| colour_rules::show(ui, colour_rules, scene))
-            }
+            (Some(Dialog::Profile), Some(scene)) => window(ctx, "Profile", 500.0, |ui| {
+                profile::show(ui, profile, scene)
+            }),
+            (Some(Dialog::ColourRules), Some(scene)) => window(ctx, "Colour rules", 480.0, |ui| {
+                colour_rules::show(ui, colour_rules, scene)
+            }),
             _ => false,
         };
         self.window.take_if(|_| !is_open);
@@ -123,23 +125,29 @@ fn window(ctx: &Context, title: &str, width: f32, contents: impl FnOnce(&mut Ui)
         .open(&mut is_open)
         .collapsible(false)
         .resizable(false);
-    window.default_pos([screen.center().x - width / 2.0, 96.0]).show(ctx, |ui| {
-        ui.set_width(width);
-        ui.set_max_height(screen.height() - 190.0);
-        egui::ScrollArea::vertical().auto_shrink([false, true]).show(ui, contents);
-    });
+    window
+        .default_pos([screen.center().x - width / 2.0, 96.0])
+        .show(ctx, |ui| {
+            ui.set_width(width);
+            ui.set_max_height(screen.height() - 190.0);
+            egui::ScrollArea::vertical()
+                .auto_shrink([false, true])
+                .show(ui, contents);
+        });
     is_open
 }
 
 /// `contents` returns whether it is finished. Returns whether it stays open.
 fn modal(ctx: &Context, title: &str, contents: impl FnOnce(&mut Ui) -> bool) -> bool {
     let frame = egui::Frame::window(&ctx.global_style());
-    let shown = egui::Modal::new(Id::unique(title)).frame(frame).show(ctx, |ui| {
-        ui.set_width(460.0);
-        ui.spacing_mut().item_spacing.y = 8.0;
-        ui.heading(title);
-        contents(ui)
-    });
+    let shown = egui::Modal::new(Id::unique(title))
+        .frame(frame)
+        .show(ctx, |ui| {
+            ui.set_width(460.0);
+            ui.spacing_mut().item_spacing.y = 8.0;
+            ui.heading(title);
+            contents(ui)
+        });
     !shown.inner && !shown.should_close()
 }
 
@@ -151,11 +159,14 @@ fn entry(ui: &mut Ui, name: &str, hint: &'static str, text: &mut String) -> bool
         .margin(egui::vec2(6.0, 4.0))
         .show(ui);
     let response = output.response.response.accessible_name(name);
-    let is_entered =
-        response.lost_focus() && ui.input_mut(|input| input.consume_key(egui::Modifiers::NONE, egui::Key::Enter));
+    let is_entered = response.lost_focus()
+        && ui.input_mut(|input| input.consume_key(egui::Modifiers::NONE, egui::Key::Enter));
     if ui.memory(|memory| memory.focused().is_none()) {
         response.request_focus();
-        output.state.cursor.set_char_range(Some(egui::text::CCursorRange::select_all(&output.galley)));
+        output
+            .state
+            .cursor
+            .set_char_range(Some(egui::text::CCursorRange::select_all(&output.galley)));
         output.state.store(ui.ctx(), response.id);
     }
     is_entered
@@ -164,7 +175,8 @@ fn entry(ui: &mut Ui, name: &str, hint: &'static str, text: &mut String) -> bool
 /// Returns `Some(true)` for the first button, and `Some(false)` for Cancel.
 fn buttons(ui: &mut Ui, confirm: &str) -> Option<bool> {
     ui.horizontal(|ui| {
-        [(confirm, true), ("Cancel", false)].map(|(name, answer)| ui.button(name).clicked().then_some(answer))
+        [(confirm, true), ("Cancel", false)]
+            .map(|(name, answer)| ui.button(name).clicked().then_some(answer))
     })
     .inner
     .into_iter()

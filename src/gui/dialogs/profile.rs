@@ -13,9 +13,19 @@ use crate::rules::{RULES, Severity};
 pub fn show(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     ui.horizontal(|ui| {
         ui.weak("Extends");
-        let mut base = profile::built_in_names().into_iter().find(|&name| name == profile.base()).unwrap_or_default();
-        if drop_down(ui, "Base profile", &mut base, &profile::built_in_names().map(|name| (name, name))) {
-            scene.act(Action::edit_profile(move |file| file.extends = Some(base.to_owned())));
+        let mut base = profile::built_in_names()
+            .into_iter()
+            .find(|&name| name == profile.base())
+            .unwrap_or_default();
+        if drop_down(
+            ui,
+            "Base profile",
+            &mut base,
+            &profile::built_in_names().map(|name| (name, name)),
+        ) {
+            scene.act(Action::edit_profile(move |file| {
+                file.extends = Some(base.to_owned())
+            }));
         }
         save_buttons(ui, profile, scene);
     });
@@ -29,9 +39,14 @@ pub fn show(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     for (position, ignore) in profile.file.ignore.iter().enumerate() {
         ui.horizontal_wrapped(|ui| {
             if ui.small_button("Remove").clicked() {
-                scene.act(Action::edit_profile(move |file| drop(file.ignore.remove(position))));
+                scene.act(Action::edit_profile(move |file| {
+                    drop(file.ignore.remove(position))
+                }));
             }
-            ui.label(format!("{} is ignored for {}: {}", ignore.rule, ignore.host, ignore.reason));
+            ui.label(format!(
+                "{} is ignored for {}: {}",
+                ignore.rule, ignore.host, ignore.reason
+            ));
         });
     }
 }
@@ -41,7 +56,11 @@ fn save_buttons(ui: &mut Ui, profile: &Profile, scene: &Scene) {
         scene.act(Action::SaveProfile(path));
     }
     if ui.button("Save as…").clicked() {
-        scene.act(Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), Action::SaveProfile));
+        scene.act(Action::pick_new(
+            "Save the profile",
+            "wiregrove.toml".to_owned(),
+            Action::SaveProfile,
+        ));
     }
 }
 
@@ -60,21 +79,31 @@ fn budgets(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     });
     egui::Grid::new("budgets").show(ui, |ui| {
         for (position, (name, entry, usual)) in entries.into_iter().enumerate() {
-            let (own, in_force) =
-                (*entry(&mut profile.file.budget.clone()), *entry(&mut profile.policy.budget.clone()));
+            let (own, in_force) = (
+                *entry(&mut profile.file.budget.clone()),
+                *entry(&mut profile.policy.budget.clone()),
+            );
             let (mut is_own, mut kbit_s) = (own.is_some(), in_force.unwrap_or(usual));
             ui.checkbox(&mut is_own, name);
             match in_force {
                 Some(_) => {
                     ui.add_enabled_ui(is_own, |ui| {
-                        number(ui, &format!("{name}, amount"), &mut kbit_s, 0.0..=1e9, "kbit/s")
+                        number(
+                            ui,
+                            &format!("{name}, amount"),
+                            &mut kbit_s,
+                            0.0..=1e9,
+                            "kbit/s",
+                        )
                     })
                     .response
                 }
                 None => ui.weak("none"),
             };
             if is_own.then_some(kbit_s) != own {
-                scene.act(Action::edit_profile(move |file| *entry(&mut file.budget) = is_own.then_some(kbit_s)));
+                scene.act(Action::edit_profile(move |file| {
+                    *entry(&mut file.budget) = is_own.then_some(kbit_s)
+                }));
             }
             if position % 2 == 1 {
                 ui.end_row();
@@ -84,31 +113,52 @@ fn budgets(ui: &mut Ui, profile: &Profile, scene: &Scene) {
 }
 
 fn rules(ui: &mut Ui, profile: &Profile, scene: &Scene) {
-    let severities: Vec<_> =
-        Severity::ALL.map(|severity| (Some(severity), severity.name())).into_iter().chain([(None, "off")]).collect();
-    egui::Grid::new("rules").spacing([12.0, 3.0]).show(ui, |ui| {
-        for (rule, setting) in RULES.iter().zip(&profile.policy.settings) {
-            ui.label(theme::title(rule.title)).on_hover_text(rule.summary);
-            let mut severity = setting.severity;
-            if drop_down(ui, &format!("Severity of {}", rule.id), &mut severity, &severities) {
-                scene.act(Action::edit_profile(move |file| file.set_severity(rule.id, severity)));
-            }
-            ui.end_row();
-            for (threshold, &value) in rule.thresholds.iter().zip(&setting.thresholds).filter(|_| severity.is_some()) {
-                let mut edited = value;
-                ui.label(theme::remark(format!("    {}", threshold.meaning))).on_hover_text(threshold.name);
-                number(
+    let severities: Vec<_> = Severity::ALL
+        .map(|severity| (Some(severity), severity.name()))
+        .into_iter()
+        .chain([(None, "off")])
+        .collect();
+    egui::Grid::new("rules")
+        .spacing([12.0, 3.0])
+        .show(ui, |ui| {
+            for (rule, setting) in RULES.iter().zip(&profile.policy.settings) {
+                ui.label(theme::title(rule.title))
+                    .on_hover_text(rule.summary);
+                let mut severity = setting.severity;
+                if drop_down(
                     ui,
-                    &format!("{} {}", rule.id, threshold.name),
-                    &mut edited,
-                    threshold.allowed(),
-                    threshold.unit(),
-                );
-                if edited != value {
-                    scene.act(Action::edit_profile(move |file| file.set_threshold(rule.id, threshold.name, edited)));
+                    &format!("Severity of {}", rule.id),
+                    &mut severity,
+                    &severities,
+                ) {
+                    scene.act(Action::edit_profile(move |file| {
+                        file.set_severity(rule.id, severity)
+                    }));
                 }
                 ui.end_row();
+                for (threshold, &value) in rule
+                    .thresholds
+                    .iter()
+                    .zip(&setting.thresholds)
+                    .filter(|_| severity.is_some())
+                {
+                    let mut edited = value;
+                    ui.label(theme::remark(format!("    {}", threshold.meaning)))
+                        .on_hover_text(threshold.name);
+                    number(
+                        ui,
+                        &format!("{} {}", rule.id, threshold.name),
+                        &mut edited,
+                        threshold.allowed(),
+                        threshold.unit(),
+                    );
+                    if edited != value {
+                        scene.act(Action::edit_profile(move |file| {
+                            file.set_threshold(rule.id, threshold.name, edited)
+                        }));
+                    }
+                    ui.end_row();
+                }
             }
-        }
-    });
+        });
 }

@@ -27,27 +27,44 @@ impl PromptBox {
     pub fn new(question: Prompt, analysis: &Analysis, state: &ViewState) -> Self {
         let game = analysis.game();
         let (title, hint, text) = match question {
-            Prompt::GoTo => ("Go to a packet".to_owned(), "Its number in the file", String::new()),
+            Prompt::GoTo => (
+                "Go to a packet".to_owned(),
+                "Its number in the file",
+                String::new(),
+            ),
             Prompt::Range => (
                 "Choose a range".to_owned(),
                 "30 to 40, or 1:15 to 1:25",
                 state.range.map(show::range).unwrap_or_default(),
             ),
-            Prompt::RangeName(range) => {
-                (format!("Name {}", show::range(range)), "Lobby, standing still, battle", String::new())
-            }
-            Prompt::HostName(host) => {
-                (format!("Rename {}", game.host(host).end), "Leave it empty for the usual name", game.name(host))
-            }
-            Prompt::WhyIgnore(rule, host) => {
-                (format!("Ignore {rule} for {}", game.name(host)), "The reason, which reports show", String::new())
-            }
+            Prompt::RangeName(range) => (
+                format!("Name {}", show::range(range)),
+                "Lobby, standing still, battle",
+                String::new(),
+            ),
+            Prompt::HostName(host) => (
+                format!("Rename {}", game.host(host).end),
+                "Leave it empty for the usual name",
+                game.name(host),
+            ),
+            Prompt::WhyIgnore(rule, host) => (
+                format!("Ignore {rule} for {}", game.name(host)),
+                "The reason, which reports show",
+                String::new(),
+            ),
         };
         let host = match question {
             Prompt::HostName(host) | Prompt::WhyIgnore(_, host) => game.host(host).end,
             _ => Endpoint::default(),
         };
-        Self { question, title, hint, host, text, mistake: None }
+        Self {
+            question,
+            title,
+            hint,
+            host,
+            text,
+            mistake: None,
+        }
     }
 
     /// Returns whether it stays open.
@@ -58,29 +75,45 @@ impl PromptBox {
                 ui.colored_label(colours(ui).error, mistake);
             }
             match buttons(ui, "OK").or(is_entered.then_some(true)) {
-                Some(true) => self.answer(scene).inspect_err(|mistake| self.mistake = Some(mistake.clone())).is_ok(),
+                Some(true) => self
+                    .answer(scene)
+                    .inspect_err(|mistake| self.mistake = Some(mistake.clone()))
+                    .is_ok(),
                 answer => answer.is_some(),
             }
         })
     }
 
     fn answer(&self, scene: &Scene) -> Result<(), String> {
-        let (text, host, capture) = (self.text.trim().to_owned(), self.host, scene.measured.capture());
+        let (text, host, capture) = (
+            self.text.trim().to_owned(),
+            self.host,
+            scene.measured.capture(),
+        );
         match self.question {
             Prompt::HostName(_) => scene.act(Action::annotate(move |annotations| {
                 annotations.host_mut(host).name = Some(text).filter(|name| !name.is_empty())
             })),
             _ if text.is_empty() => return Err("Type something first.".to_owned()),
             Prompt::GoTo => {
-                let number: u32 = text.replace(',', "").parse().map_err(|_| "Type a whole number.")?;
+                let number: u32 = text
+                    .replace(',', "")
+                    .parse()
+                    .map_err(|_| "Type a whole number.")?;
                 let id = capture.find_number(number).ok_or(format!(
                     "There is no IP packet from {number} on. The file has {}.",
                     show::counted(capture.frames, "packet")
                 ))?;
                 if capture.number(id) != Some(number) {
-                    scene.act(Action::Tell(format!("Packet {number} has no IP, or is a duplicate. This is the next.")));
-                } else if !scene.measured.scope().shows(id) || !scene.measured.range.contains(capture.packet(id).time) {
-                    scene.act(Action::Tell(format!("The filter or the range keeps packet {number} out of the list.")));
+                    scene.act(Action::Tell(format!(
+                        "Packet {number} has no IP, or is a duplicate. This is the next."
+                    )));
+                } else if !scene.measured.scope().shows(id)
+                    || !scene.measured.range.contains(capture.packet(id).time)
+                {
+                    scene.act(Action::Tell(format!(
+                        "The filter or the range keeps packet {number} out of the list."
+                    )));
                 }
                 scene.act(Change::RevealPacket(id));
             }
@@ -103,11 +136,19 @@ impl PromptBox {
             }
             Prompt::RangeName(range) => scene.act(Action::annotate(move |annotations| {
                 annotations.ranges.retain(|other| other.name != text);
-                annotations.ranges.push(NamedRange { name: text, from: seconds(range.start), to: seconds(range.end) });
+                annotations.ranges.push(NamedRange {
+                    name: text,
+                    from: seconds(range.start),
+                    to: seconds(range.end),
+                });
             })),
             Prompt::WhyIgnore(rule, _) => {
                 scene.act(Action::edit_profile(move |file| {
-                    file.ignore.push(Ignore { rule: rule.to_owned(), host: host.to_string(), reason: text })
+                    file.ignore.push(Ignore {
+                        rule: rule.to_owned(),
+                        host: host.to_string(),
+                        reason: text,
+                    })
                 }));
             }
         }

@@ -16,23 +16,37 @@ pub struct Unsaved {
 
 impl Unsaved {
     pub fn new(profile: &Profile, then: Action) -> Self {
-        Self { name: profile.name.clone(), path: profile.path.clone(), then: Some(Box::new(then)) }
+        Self {
+            name: profile.name.clone(),
+            path: profile.path.clone(),
+            then: Some(Box::new(then)),
+        }
     }
 
     /// Returns whether it stays open.
     pub fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
         modal(ctx, "Save the profile first?", |ui| {
-            ui.label(format!("Your changes to the profile {} are not saved.", self.name));
-            let save = if self.path.is_some() { "Save" } else { "Save as…" };
-            let [saves, discards, cancels] =
-                ui.horizontal(|ui| [save, "Discard", "Cancel"].map(|name| ui.button(name).clicked())).inner;
+            ui.label(format!(
+                "Your changes to the profile {} are not saved.",
+                self.name
+            ));
+            let save = if self.path.is_some() {
+                "Save"
+            } else {
+                "Save as…"
+            };
+            let [saves, discards, cancels] = ui
+                .horizontal(|ui| [save, "Discard", "Cancel"].map(|name| ui.button(name).clicked()))
+                .inner;
             if let Some(then) = self.then.take_if(|_| saves || discards) {
                 actions.push(match self.path.clone() {
                     _ if discards => Action::DiscardThen(then),
                     Some(path) => Action::SaveThen(path, then),
-                    None => Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), |path| {
-                        Action::SaveThen(path, then)
-                    }),
+                    None => {
+                        Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), |path| {
+                            Action::SaveThen(path, then)
+                        })
+                    }
                 });
             }
             saves || discards || cancels

@@ -38,7 +38,9 @@ impl FilterBox {
     pub fn focus(&mut self, ctx: &egui::Context) {
         ctx.memory_mut(|memory| memory.request_focus(id()));
         let mut state = TextEdit::load_state(ctx, id()).unwrap_or_default();
-        state.cursor.set_char_range(Some(CCursorRange::one(CCursor::end_of_str(&self.text))));
+        state
+            .cursor
+            .set_char_range(Some(CCursorRange::one(CCursor::end_of_str(&self.text))));
         TextEdit::store_state(ctx, id(), state);
     }
 
@@ -48,7 +50,9 @@ impl FilterBox {
         }
         let advice = self.advise(scene);
         let (has_focus, colours) = (ui.memory(|memory| memory.has_focus(id())), colours(ui));
-        let offered = advice.as_ref().map_or(&[][..], |advice| &advice.completions);
+        let offered = advice
+            .as_ref()
+            .map_or(&[][..], |advice| &advice.completions);
         if has_focus && !offered.is_empty() {
             self.take_keys(ui, offered);
         }
@@ -57,46 +61,71 @@ impl FilterBox {
             .and_then(|advice| advice.error.as_ref())
             .filter(|_| advice.as_ref().is_some_and(|it| it.text == self.text));
         // An unfinished filter is no mistake while it is being typed.
-        let error = error
-            .filter(|error| self.shows_error || !has_focus || offered.is_empty() && error.span.end < self.text.len());
+        let error = error.filter(|error| {
+            self.shows_error || !has_focus || offered.is_empty() && error.span.end < self.text.len()
+        });
 
         let mut layouter = |ui: &Ui, text: &dyn egui::TextBuffer, _: f32| {
             let (text, plain) = (text.as_str(), TextFormat::simple(theme::BODY, colours.text));
-            let span =
-                error.map(|error| error.span.clone()).filter(|span| text.get(span.clone()).is_some()).unwrap_or(0..0);
+            let span = error
+                .map(|error| error.span.clone())
+                .filter(|span| text.get(span.clone()).is_some())
+                .unwrap_or(0..0);
             let mut job = LayoutJob::default();
             job.append(&text[..span.start], 0.0, plain.clone());
             job.append(
                 &text[span.clone()],
                 0.0,
-                TextFormat { color: colours.error, underline: Stroke::new(1.5, colours.error), ..plain.clone() },
+                TextFormat {
+                    color: colours.error,
+                    underline: Stroke::new(1.5, colours.error),
+                    ..plain.clone()
+                },
             );
             job.append(&text[span.end..], 0.0, plain);
             ui.painter().layout_job(job)
         };
         let is_in_force = !self.applied.is_empty() && self.applied == self.text.trim();
         let clears = !self.text.is_empty()
-            && ui.button("×").accessible_name("Clear the filter").on_hover_text("Clear the filter").clicked();
+            && ui
+                .button("×")
+                .accessible_name("Clear the filter")
+                .on_hover_text("Clear the filter")
+                .clicked();
         let field = TextEdit::singleline(&mut self.text)
             .id(id())
             .hint_text("Filter:  udp.port == 3074 && payload.len < 50")
             .margin(vec2(8.0, 4.0));
         let field = field
-            .background_color(if is_in_force { colours.selected } else { colours.pane })
+            .background_color(if is_in_force {
+                colours.selected
+            } else {
+                colours.pane
+            })
             .lock_focus(!offered.is_empty())
             .layouter(&mut layouter);
         let response = ui
-            .add_sized([width - if self.applied.is_empty() { 0.0 } else { 32.0 }, 26.0], field)
+            .add_sized(
+                [
+                    width - if self.applied.is_empty() { 0.0 } else { 32.0 },
+                    26.0,
+                ],
+                field,
+            )
             .accessible_name("Filter");
         if response.changed() {
             (self.highlighted, self.shows_error, self.is_submitted) = (None, false, false);
         }
-        self.is_submitted |= response.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        self.is_submitted |=
+            response.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         if clears || response.changed() && self.text.trim().is_empty() {
             self.text.clear();
             scene.act(Change::SetFilter(String::new()));
         }
-        if let Some(advice) = advice.as_ref().filter(|advice| self.is_submitted && advice.text == self.text) {
+        if let Some(advice) = advice
+            .as_ref()
+            .filter(|advice| self.is_submitted && advice.text == self.text)
+        {
             (self.is_submitted, self.shows_error) = (false, advice.error.is_some());
             match advice.error {
                 Some(_) => self.focus(ui.ctx()),
@@ -105,22 +134,38 @@ impl FilterBox {
         }
         // Pressing on a completion takes the focus away before the click ends.
         self.was_offering = has_focus
-            || self.was_offering && ui.input(|input| input.pointer.any_down() || input.pointer.any_released());
-        if self.was_offering && !offered.is_empty() || error.is_some() && (has_focus || response.hovered()) {
+            || self.was_offering
+                && ui.input(|input| input.pointer.any_down() || input.pointer.any_released());
+        if self.was_offering && !offered.is_empty()
+            || error.is_some() && (has_focus || response.hovered())
+        {
             self.drop_down(&response, error, offered);
         }
         if error.is_some() {
-            ui.painter().rect_stroke(response.rect, 5, Stroke::new(1.0, colours.error), egui::StrokeKind::Inside);
+            ui.painter().rect_stroke(
+                response.rect,
+                5,
+                Stroke::new(1.0, colours.error),
+                egui::StrokeKind::Inside,
+            );
         }
         self.advise(scene);
     }
 
     fn advise(&mut self, scene: &Scene) -> Option<Advice> {
         let key = (scene.judged.study.clone(), self.text.clone());
-        let advice = self.advice.want(scene.jobs, "Reading the filter", key, |(study, text), _| {
-            let error = Filter::compile(text, &study.capture, &study.game).err().filter(|_| !text.trim().is_empty());
-            Ok(Advice { text: text.clone(), error, completions: filter::complete(text, &study.capture, &study.game) })
-        });
+        let advice = self
+            .advice
+            .want(scene.jobs, "Reading the filter", key, |(study, text), _| {
+                let error = Filter::compile(text, &study.capture, &study.game)
+                    .err()
+                    .filter(|_| !text.trim().is_empty());
+                Ok(Advice {
+                    text: text.clone(),
+                    error,
+                    completions: filter::complete(text, &study.capture, &study.game),
+                })
+            });
         advice.cloned()
     }
 
@@ -130,10 +175,17 @@ impl FilterBox {
             self.highlighted = Some(self.highlighted.map_or(0, |at| (at + 1) % offered.len()));
         }
         if pressed(Key::ArrowUp) {
-            self.highlighted = Some(self.highlighted.and_then(|at| at.checked_sub(1)).unwrap_or(offered.len() - 1));
+            self.highlighted = Some(
+                self.highlighted
+                    .and_then(|at| at.checked_sub(1))
+                    .unwrap_or(offered.len() - 1),
+            );
         }
         if pressed(Key::Tab) || self.highlighted.is_some() && pressed(Key::Enter) {
-            self.accept(&offered[self.highlighted.unwrap_or(0).min(offered.len() - 1)], ui.ctx());
+            self.accept(
+                &offered[self.highlighted.unwrap_or(0).min(offered.len() - 1)],
+                ui.ctx(),
+            );
         }
     }
 
@@ -142,7 +194,12 @@ impl FilterBox {
         self.focus(ctx);
     }
 
-    fn drop_down(&mut self, field: &egui::Response, error: Option<&filter::Error>, offered: &[Completion]) {
+    fn drop_down(
+        &mut self,
+        field: &egui::Response,
+        error: Option<&filter::Error>,
+        offered: &[Completion],
+    ) {
         let area = egui::Area::new(id().with("advice"))
             .order(egui::Order::Foreground)
             .fixed_pos(field.rect.left_bottom() + vec2(0.0, 4.0));
@@ -154,9 +211,16 @@ impl FilterBox {
                 }
                 ui.spacing_mut().item_spacing.y = 0.0;
                 for (at, completion) in offered.iter().enumerate() {
-                    let row = egui::Button::selectable(self.highlighted == Some(at), &completion.word)
-                        .right_text(theme::remark(&completion.meaning));
-                    if ui.add(row.min_size(vec2(ui.available_width(), 0.0)).sense(egui::Sense::CLICK)).clicked() {
+                    let row =
+                        egui::Button::selectable(self.highlighted == Some(at), &completion.word)
+                            .right_text(theme::remark(&completion.meaning));
+                    if ui
+                        .add(
+                            row.min_size(vec2(ui.available_width(), 0.0))
+                                .sense(egui::Sense::CLICK),
+                        )
+                        .clicked()
+                    {
                         self.accept(completion, ui.ctx());
                     }
                 }

@@ -1,6 +1,9 @@
 //! The whole capture in one strip, on which ranges are chosen.
 
-use egui::{Align2, Color32, CursorIcon, Mesh, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, pos2, vec2};
+use egui::{
+    Align2, Color32, CursorIcon, Mesh, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, pos2,
+    vec2,
+};
 
 use crate::analysis::Study;
 use crate::gui::action::Prompt;
@@ -21,20 +24,49 @@ pub struct Overview {
 
 impl Overview {
     pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
-        let axis = TimeAxis { rect: rect.shrink2(vec2(6.0, 0.0)), view: whole(scene.measured) };
+        let axis = TimeAxis {
+            rect: rect.shrink2(vec2(6.0, 0.0)),
+            view: whole(scene.measured),
+        };
         let (state, colours, painter) = (scene.state, colours(ui), ui.painter().clone());
-        let key = (scene.judged.study.clone(), (rect.width() as usize / 2).next_multiple_of(100));
-        let load = self.load.want(scene.jobs, "Drawing the overview", key, |(study, columns), _| {
-            let scope = Scope { capture: &study.capture, game: &study.game, range: study.capture.span(), shown: None };
-            Ok(Plan::bandwidth(scope.range, *columns)
-                .of_links(scope, Layer::Ip, 1, &vec![Some(0); study.capture.links.len()])
-                .remove(0))
-        });
+        let key = (
+            scene.judged.study.clone(),
+            (rect.width() as usize / 2).next_multiple_of(100),
+        );
+        let load = self.load.want(
+            scene.jobs,
+            "Drawing the overview",
+            key,
+            |(study, columns), _| {
+                let scope = Scope {
+                    capture: &study.capture,
+                    game: &study.game,
+                    range: study.capture.span(),
+                    shown: None,
+                };
+                Ok(Plan::bandwidth(scope.range, *columns)
+                    .of_links(
+                        scope,
+                        Layer::Ip,
+                        1,
+                        &vec![Some(0); study.capture.links.len()],
+                    )
+                    .remove(0))
+            },
+        );
         if let Some(load) = load {
-            painter.with_clip_rect(axis.rect).add(area(axis, load, colours.accent.gamma_multiply(0.38)));
+            painter.with_clip_rect(axis.rect).add(area(
+                axis,
+                load,
+                colours.accent.gamma_multiply(0.38),
+            ));
         }
         let response = ui
-            .interact(rect, ui.scope_id().with("strip"), Sense::CLICK | Sense::DRAG)
+            .interact(
+                rect,
+                ui.scope_id().with("strip"),
+                Sense::CLICK | Sense::DRAG,
+            )
             .on_hover_cursor(CursorIcon::Text);
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Whole capture"));
         if let Some(range) = axis.dragged_range(ui, &response) {
@@ -45,7 +77,10 @@ impl Overview {
                     / state.view.len() as f64,
             ));
         }
-        if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.clicked()) {
+        if let Some(pointer) = response
+            .interact_pointer_pos()
+            .filter(|_| response.clicked())
+        {
             scene.act(if state.playhead.is_some() {
                 Change::Seek(Some(axis.time(pointer.x)))
             } else {
@@ -54,7 +89,9 @@ impl Overview {
         }
         response.context_menu(|ui| time_axis::menu(ui, scene, rect));
         if let Some(pointer) = response.hover_pos() {
-            tooltip(&response, |ui| drop(ui.label(show::clock(axis.time(pointer.x), axis.places()))));
+            tooltip(&response, |ui| {
+                drop(ui.label(show::clock(axis.time(pointer.x), axis.places())))
+            });
         }
 
         if let Some(range) = state.range {
@@ -96,7 +133,10 @@ fn area(axis: TimeAxis, load: &Line, colour: Color32) -> Mesh {
         let (x, bottom) = (axis.x(from_seconds(point[0])), axis.rect.bottom() - 1.0);
         let height = (point[1] / highest) as f32 * (axis.rect.height() - 10.0);
         mesh.colored_vertex(pos2(x, bottom), colour);
-        mesh.colored_vertex(pos2(x, bottom - if height > 0.0 { height.max(2.0) } else { 0.0 }), colour);
+        mesh.colored_vertex(
+            pos2(x, bottom - if height > 0.0 { height.max(2.0) } else { 0.0 }),
+            colour,
+        );
         if column > 0 {
             mesh.add_triangle(2 * column - 2, 2 * column - 1, 2 * column);
             mesh.add_triangle(2 * column - 1, 2 * column, 2 * column + 1);
@@ -122,7 +162,11 @@ fn named_range(ui: &Ui, band: Rect, name: &str, range: TimeRange, scene: &Scene)
         band.width() - 4.0,
     );
     let response = ui
-        .interact(label.expand(2.0), ui.scope_id().with((name, range)), Sense::CLICK)
+        .interact(
+            label.expand(2.0),
+            ui.scope_id().with((name, range)),
+            Sense::CLICK,
+        )
         .on_hover_cursor(CursorIcon::PointingHand);
     response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Range {name}")));
     if response.on_hover_text(show::range(range)).clicked() {
@@ -134,9 +178,14 @@ fn named_range(ui: &Ui, band: Rect, name: &str, range: TimeRange, scene: &Scene)
 fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
     const WIDTH: f32 = 250.0;
     let Some(range) = scene.state.range else {
-        let hint = ui.painter().layout_no_wrap("Drag to choose a range".to_owned(), theme::SMALL, colours(ui).weak);
+        let hint = ui.painter().layout_no_wrap(
+            "Drag to choose a range".to_owned(),
+            theme::SMALL,
+            colours(ui).weak,
+        );
         let place = Rect::from_min_size(axis.rect.left_top() + vec2(4.0, 4.0), hint.size());
-        ui.painter().rect_filled(place.expand2(vec2(4.0, 1.0)), 4, colours(ui).pane);
+        ui.painter()
+            .rect_filled(place.expand2(vec2(4.0, 1.0)), 4, colours(ui).pane);
         ui.painter().galley(place.min, hint, colours(ui).weak);
         return;
     };
@@ -147,8 +196,11 @@ fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
         (band.left() - WIDTH).max(axis.rect.left() + 4.0)
     };
     let place = Rect::from_min_size(pos2(left, axis.rect.top() + 3.0), vec2(WIDTH, 20.0));
-    let ui = &mut ui
-        .new_child(egui::UiBuilder::new().max_rect(place).layout(egui::Layout::left_to_right(egui::Align::Center)));
+    let ui = &mut ui.new_child(
+        egui::UiBuilder::new()
+            .max_rect(place)
+            .layout(egui::Layout::left_to_right(egui::Align::Center)),
+    );
     ui.style_mut().override_font_id = Some(theme::SMALL);
     ui.spacing_mut().item_spacing.x = 3.0;
     if ui
@@ -161,7 +213,12 @@ fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
     if ui.small_button("Name…").clicked() {
         scene.act(Prompt::RangeName(range));
     }
-    if ui.small_button("×").accessible_name("Clear the range").on_hover_text("Clear the range").clicked() {
+    if ui
+        .small_button("×")
+        .accessible_name("Clear the range")
+        .on_hover_text("Clear the range")
+        .clicked()
+    {
         scene.act(Change::Frame(None));
     }
 }

@@ -22,21 +22,32 @@ impl Notice {
     pub fn new(message: String, ctx: &egui::Context) -> Self {
         const SECONDS: f64 = 8.0;
         ctx.request_repaint_after(Duration::from_secs_f64(SECONDS + 0.1));
-        Self { message, until: ctx.time() + SECONDS }
+        Self {
+            message,
+            until: ctx.time() + SECONDS,
+        }
     }
 }
 
 pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, jobs: &Jobs) {
     let layout = Layout::right_to_left(Align::Center);
-    let ui =
-        &mut ui.new_child(UiBuilder::new().id_salt("status").max_rect(rect.shrink2(vec2(6.0, 2.0))).layout(layout));
+    let ui = &mut ui.new_child(
+        UiBuilder::new()
+            .id_salt("status")
+            .max_rect(rect.shrink2(vec2(6.0, 2.0)))
+            .layout(layout),
+    );
     ui.style_mut().override_font_id = Some(theme::SMALL);
     let oldest = jobs.running().first().cloned();
     if oldest.is_some() {
         ui.ctx().request_repaint_after(Duration::from_millis(100));
     }
     if let Some(job) = oldest.filter(|job| job.since.elapsed() > Duration::from_millis(400)) {
-        if ui.small_button("Cancel").accessible_name("Cancel the job").clicked() {
+        if ui
+            .small_button("Cancel")
+            .accessible_name("Cancel the job")
+            .clicked()
+        {
             job.progress.cancel();
         }
         ui.label(format!(
@@ -51,7 +62,9 @@ pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, job
     }
     ui.add_space(16.0);
     if let Some(scene) = scene {
-        ui.with_layout(Layout::left_to_right(Align::Center), |ui| notes(ui, scene.judged, scene));
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+            notes(ui, scene.judged, scene)
+        });
     }
 }
 
@@ -76,10 +89,21 @@ fn notes(ui: &mut Ui, analysis: &Analysis, scene: &Scene) {
     ui.painter().circle_filled(
         dot.center(),
         3.5,
-        if notes.is_empty() { colours(ui).good } else { colours(ui).warning },
+        if notes.is_empty() {
+            colours(ui).good
+        } else {
+            colours(ui).warning
+        },
     );
-    let label = ui.add(egui::Label::new(egui::RichText::new(text).weak()).truncate().sense(Sense::click()));
-    if label.on_hover_cursor(egui::CursorIcon::PointingHand).clicked() {
+    let label = ui.add(
+        egui::Label::new(egui::RichText::new(text).weak())
+            .truncate()
+            .sense(Sense::click()),
+    );
+    if label
+        .on_hover_cursor(egui::CursorIcon::PointingHand)
+        .clicked()
+    {
         scene.act(Action::Show(Dialog::Notes));
     }
 }

@@ -15,14 +15,20 @@ use crate::units::show;
 
 pub fn show(ui: &mut Ui, scene: &Scene) {
     let (analysis, judgement) = (scene.judged, &scene.judged.judgement);
-    widgets::header(ui, widgets::titled("Warnings"), |ui| match scene.judging_error {
-        Some(error) if scene.is_judging() => {
-            if ui.button("Out of date: check again").on_hover_text(error).clicked() {
-                scene.act(Action::CheckAgain);
+    widgets::header(ui, widgets::titled("Warnings"), |ui| {
+        match scene.judging_error {
+            Some(error) if scene.is_judging() => {
+                if ui
+                    .button("Out of date: check again")
+                    .on_hover_text(error)
+                    .clicked()
+                {
+                    scene.act(Action::CheckAgain);
+                }
             }
+            _ if judgement.groups.is_empty() => {}
+            _ => drop(ui.weak(report::tally(analysis))),
         }
-        _ if judgement.groups.is_empty() => {}
-        _ => drop(ui.weak(report::tally(analysis))),
     });
     ui.multiply_opacity(if scene.is_judging() { 0.6 } else { 1.0 });
     let open = scene.state.open_warning(analysis);
@@ -65,9 +71,14 @@ fn doubt_card(ui: &mut Ui, doubt: &Doubt) {
         ui.set_width(ui.available_width());
         ui.spacing_mut().item_spacing.y = 2.0;
         ui.label(theme::title(format!("In doubt: {}", doubt.kind.summary())).color(amber));
-        ui.add(egui::Label::new(egui::RichText::new(doubt.message.replace('`', "")).size(12.0)).selectable(true));
+        ui.add(
+            egui::Label::new(egui::RichText::new(doubt.message.replace('`', "")).size(12.0))
+                .selectable(true),
+        );
         if doubt.kind == crate::analysis::DoubtKind::Ambiguous {
-            ui.label(theme::remark("Here, select the other link and set its class."));
+            ui.label(theme::remark(
+                "Here, select the other link and set its class.",
+            ));
         }
     });
 }
@@ -89,21 +100,27 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, scene: &Scene) {
             .fill(colours.raised)
             .stroke(Stroke::new(1.0, edge))
             .corner_radius(6)
-            .inner_margin(egui::Margin { left: 11, right: 8, top: 4, bottom: 6 })
+            .inner_margin(egui::Margin {
+                left: 11,
+                right: 8,
+                top: 4,
+                bottom: 6,
+            })
             .show(ui, |ui| {
                 ui.spacing_mut().item_spacing.y = 2.0;
-                egui::Sides::new().height(18.0).shrink_left().truncate().show(
-                    ui,
-                    widgets::titled(group.rule.title),
-                    |ui| {
+                egui::Sides::new()
+                    .height(18.0)
+                    .shrink_left()
+                    .truncate()
+                    .show(ui, widgets::titled(group.rule.title), |ui| {
                         match report::page::saving(group.saving_kbit_s) {
                             Some(saving) => ui.label(theme::remark(saving).color(colours.good)),
-                            None => {
-                                ui.label(theme::remark(group.severity.name()).color(colours.severity(group.severity)))
-                            }
+                            None => ui.label(
+                                theme::remark(group.severity.name())
+                                    .color(colours.severity(group.severity)),
+                            ),
                         };
-                    },
-                );
+                    });
                 let message = match open.filter(|&at| at != group.members[0]) {
                     Some(at) => analysis.judgement.findings[at].message(analysis.game()),
                     None => group.message.clone(),
@@ -115,10 +132,19 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, scene: &Scene) {
             });
     });
     let response = card.response;
-    let stripe = Rect::from_min_size(response.rect.min + vec2(1.0, 5.0), vec2(3.0, response.rect.height() - 10.0));
-    ui.painter().rect_filled(stripe, 2, colours.severity(group.severity));
+    let stripe = Rect::from_min_size(
+        response.rect.min + vec2(1.0, 5.0),
+        vec2(3.0, response.rect.height() - 10.0),
+    );
+    ui.painter()
+        .rect_filled(stripe, 2, colours.severity(group.severity));
     response.widget_info(|| {
-        WidgetInfo::selected(Role::Button, true, open.is_some(), format!("{}: {}", group.rule.title, group.subject))
+        WidgetInfo::selected(
+            Role::Button,
+            true,
+            open.is_some(),
+            format!("{}: {}", group.rule.title, group.subject),
+        )
     });
     if response.clicked() {
         scene.act(if open.is_some() {
@@ -128,19 +154,36 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, scene: &Scene) {
         });
     }
     // Scrolls once, when it opens, so that its buttons are in sight.
-    let was_open =
-        ui.data_mut(|data| std::mem::replace(data.get_temp_mut_or_default::<bool>(response.id), open.is_some()));
+    let was_open = ui.data_mut(|data| {
+        std::mem::replace(
+            data.get_temp_mut_or_default::<bool>(response.id),
+            open.is_some(),
+        )
+    });
     if open.is_some() && !was_open {
         response.scroll_to_me(None);
     }
     response.context_menu(|ui| {
         copy_item(ui, "Copy", || {
-            format!("{} [{}]: {} {}", group.rule.title, group.rule.id, group.message, group.advice)
+            format!(
+                "{} [{}]: {} {}",
+                group.rule.title, group.rule.id, group.message, group.advice
+            )
         });
-        widgets::filter_items(ui, scene, "its packets", &format!("rule == {}", group.rule.id));
-        let hosts = analysis.judgement.findings[open.unwrap_or(group.members[0])].subject.hosts(analysis.game());
+        widgets::filter_items(
+            ui,
+            scene,
+            "its packets",
+            &format!("rule == {}", group.rule.id),
+        );
+        let hosts = analysis.judgement.findings[open.unwrap_or(group.members[0])]
+            .subject
+            .hosts(analysis.game());
         for host in hosts.into_iter().flatten() {
-            if ui.button(format!("Ignore for {}…", analysis.game().name(host))).clicked() {
+            if ui
+                .button(format!("Ignore for {}…", analysis.game().name(host)))
+                .clicked()
+            {
                 scene.act(Prompt::WhyIgnore(group.rule.id, host));
             }
         }
@@ -160,13 +203,27 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
         if ui.button("Show packets").clicked() {
             scene.act(Change::ListBlamed);
         }
-        if analysis.judgement.findings[open].fault.fix.is_some() && ui.button("Try the fix").clicked() {
-            scene.act(Change::Ask(Question::fixing(analysis, [group]).unwrap_or_default()));
+        if analysis.judgement.findings[open].fault.fix.is_some()
+            && ui.button("Try the fix").clicked()
+        {
+            scene.act(Change::Ask(
+                Question::fixing(analysis, [group]).unwrap_or_default(),
+            ));
         }
     });
     if group.members.len() > 1 {
-        let name = |&at: &usize| (at, analysis.judgement.findings[at].subject.name(analysis.game()));
-        let (members, mut chosen): (Vec<_>, _) = (group.members.iter().take(MAX_LISTED).map(name).collect(), open);
+        let name = |&at: &usize| {
+            (
+                at,
+                analysis.judgement.findings[at]
+                    .subject
+                    .name(analysis.game()),
+            )
+        };
+        let (members, mut chosen): (Vec<_>, _) = (
+            group.members.iter().take(MAX_LISTED).map(name).collect(),
+            open,
+        );
         if widgets::drop_down(ui, "Affected", &mut chosen, &members) {
             scene.act(Change::OpenWarning(chosen));
         }

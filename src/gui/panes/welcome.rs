@@ -12,8 +12,15 @@ use crate::progress::Progress;
 
 pub fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
     ui.painter().rect_filled(rect, 7, colours(ui).pane);
-    let column = Rect::from_center_size(rect.center(), vec2(560.0, 300.0 + 24.0 * recent.len().min(6) as f32));
-    let ui = &mut ui.new_child(UiBuilder::new().max_rect(column).layout(Layout::top_down(Align::Center)));
+    let column = Rect::from_center_size(
+        rect.center(),
+        vec2(560.0, 300.0 + 24.0 * recent.len().min(6) as f32),
+    );
+    let ui = &mut ui.new_child(
+        UiBuilder::new()
+            .max_rect(column)
+            .layout(Layout::top_down(Align::Center)),
+    );
     ui.label(RichText::new("wiregrove").font(theme::bold(30.0)));
     ui.label("Who talks to whom, at how many kbit/s, within what budget, and what is wasted.");
     ui.add_space(22.0);
@@ -27,7 +34,10 @@ pub fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
     ];
     ui.columns(3, |columns| {
         for (ui, (name, action)) in columns.iter_mut().zip(choices) {
-            if ui.add_sized([ui.available_width(), 34.0], egui::Button::new(name)).clicked() {
+            if ui
+                .add_sized([ui.available_width(), 34.0], egui::Button::new(name))
+                .clicked()
+            {
                 actions.push(action);
             }
         }
@@ -54,9 +64,16 @@ pub fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
     area.show(ui.ctx(), |ui| {
         egui::Frame::window(ui.style()).show(ui, |ui| {
             ui.set_width(380.0);
-            let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+            let name = Path::new(path)
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
             ui.add(egui::Label::new(theme::title(format!("Opening {name}"))).truncate());
-            ui.add(egui::ProgressBar::new(progress.fraction()).desired_height(8.0).fill(colours(ui).accent));
+            ui.add(
+                egui::ProgressBar::new(progress.fraction())
+                    .desired_height(8.0)
+                    .fill(colours(ui).accent),
+            );
             if ui.button("Cancel").clicked() {
                 actions.push(Action::CancelOpening);
             }
@@ -66,7 +83,10 @@ pub fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
 
 pub fn drop_hint(ui: &Ui) {
     if ui.input(|input| !input.raw.hovered_files.is_empty()) {
-        let (painter, window) = (ui.ctx().layer_painter(egui::LayerId::debug()), ui.ctx().content_rect());
+        let (painter, window) = (
+            ui.ctx().layer_painter(egui::LayerId::debug()),
+            ui.ctx().content_rect(),
+        );
         painter.rect_filled(window, 0, colours(ui).backdrop.gamma_multiply(0.8));
         painter.text(
             window.center(),

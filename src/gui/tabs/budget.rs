@@ -22,31 +22,55 @@ impl BudgetTab {
         let analysis = scene.measured;
         let inputs = self.inputs.get_or_insert_with(|| {
             let budget = analysis.study.profile.policy.budget;
-            let players = budget.players.unwrap_or(analysis.cast().count() as u32).clamp(2, MAX_PLAYERS);
+            let players = budget
+                .players
+                .unwrap_or(analysis.cast().count() as u32)
+                .clamp(2, MAX_PLAYERS);
             // Without a budget, the worksheet's own example.
-            let (link, reserve) = budget.server_up.map_or((226.0, 30.0), |link| (link, budget.reserve.unwrap_or(0.0)));
-            Inputs { link, reserve, players }
+            let (link, reserve) = budget
+                .server_up
+                .map_or((226.0, 30.0), |link| (link, budget.reserve.unwrap_or(0.0)));
+            Inputs {
+                link,
+                reserve,
+                players,
+            }
         });
         super::controls(ui, |ui| {
             labelled(ui, "Host's uplink", &mut inputs.link, 1.0..=1e9, "kbit/s");
             labelled(ui, "Reserved", &mut inputs.reserve, 0.0..=1e9, "kbit/s");
             labelled(ui, "Players", &mut inputs.players, 2..=MAX_PLAYERS, "");
-            let Inputs { link, reserve, players } = *inputs;
+            let Inputs {
+                link,
+                reserve,
+                players,
+            } = *inputs;
             if ui
                 .add_enabled(reserve < link, egui::Button::new("Use as the budget"))
                 .on_hover_text("Puts these in the profile, so that the warnings follow")
                 .clicked()
             {
                 scene.act(Action::edit_profile(move |file| {
-                    (file.budget.server_up, file.budget.reserve, file.budget.players) =
-                        (Some(link), Some(reserve), Some(players));
+                    (
+                        file.budget.server_up,
+                        file.budget.reserve,
+                        file.budget.players,
+                    ) = (Some(link), Some(reserve), Some(players));
                 }));
             }
         });
-        self.page.want(scene.jobs, "Filling in the worksheet", (analysis.clone(), *inputs), |(analysis, inputs), _| {
-            let game = Some(&**analysis).filter(|analysis| analysis.require_game().is_ok());
-            Ok(crate::tools::worksheet::page::page(&Worksheet::new(*inputs, game)?, game))
-        });
+        self.page.want(
+            scene.jobs,
+            "Filling in the worksheet",
+            (analysis.clone(), *inputs),
+            |(analysis, inputs), _| {
+                let game = Some(&**analysis).filter(|analysis| analysis.require_game().is_ok());
+                Ok(crate::tools::worksheet::page::page(
+                    &Worksheet::new(*inputs, game)?,
+                    game,
+                ))
+            },
+        );
         show_latest(ui, &mut self.page, scene);
     }
 }

@@ -30,30 +30,47 @@ impl BytesTab {
                 .links()
                 .filter(|&link| game.route(link).from == host)
                 .max_by_key(|&link| analysis.rates.link(link).payload_bytes),
-            Selection::Nothing => analysis.game_links().max_by_key(|&link| analysis.rates.link(link).payload_bytes),
+            Selection::Nothing => analysis
+                .game_links()
+                .max_by_key(|&link| analysis.rates.link(link).payload_bytes),
         };
         let Some(mut link) = chosen else {
-            return empty(ui, "There is no game link here. Select a link in the Links table to map its payloads.");
+            return empty(
+                ui,
+                "There is no game link here. Select a link in the Links table to map its payloads.",
+            );
         };
         let names = self
             .names
-            .want(scene.jobs, "Listing messages", (analysis.clone(), link), |(analysis, link), _| {
-                Ok(analysis.message_names(*link))
-            })
+            .want(
+                scene.jobs,
+                "Listing messages",
+                (analysis.clone(), link),
+                |(analysis, link), _| Ok(analysis.message_names(*link)),
+            )
             .cloned()
             .unwrap_or_default();
-        let kinds: Vec<(Option<usize>, String)> =
-            (0..).map(Some).zip(names.iter().take(MAX_OFFERED).cloned()).collect();
+        let kinds: Vec<(Option<usize>, String)> = (0..)
+            .map(Some)
+            .zip(names.iter().take(MAX_OFFERED).cloned())
+            .collect();
         self.message = self.message.filter(|&place| place < kinds.len());
         super::controls(ui, |ui| {
-            let mut links: Vec<LinkId> =
-                analysis.game_links().take(MAX_OFFERED).filter(|&other| other != link).chain([link]).collect();
+            let mut links: Vec<LinkId> = analysis
+                .game_links()
+                .take(MAX_OFFERED)
+                .filter(|&other| other != link)
+                .chain([link])
+                .collect();
             links.sort_by_key(|&link| game.route(link).order());
             if drop_down(
                 ui,
                 "Link",
                 &mut link,
-                &links.into_iter().map(|link| (link, game.link_name(link))).collect::<Vec<_>>(),
+                &links
+                    .into_iter()
+                    .map(|link| (link, game.link_name(link)))
+                    .collect::<Vec<_>>(),
             ) {
                 scene.act(Change::Select(Selection::Link(link)));
             }
@@ -69,11 +86,18 @@ impl BytesTab {
         self.page.want(
             scene.jobs,
             "Mapping the bytes",
-            (analysis.clone(), link, self.message.map(|place| names[place].clone())),
+            (
+                analysis.clone(),
+                link,
+                self.message.map(|place| names[place].clone()),
+            ),
             |(analysis, link, message), _| {
                 let map = ByteMap::of(analysis, *link, message.as_deref());
                 analysis.capture().check_unchanged()?;
-                Ok(crate::tools::byte_map::page::page(&analysis.game().link_name(*link), &map))
+                Ok(crate::tools::byte_map::page::page(
+                    &analysis.game().link_name(*link),
+                    &map,
+                ))
             },
         );
         show_latest(ui, &mut self.page, scene);

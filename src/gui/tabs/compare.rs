@@ -27,18 +27,24 @@ pub struct CompareTab {
 impl CompareTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         // Each sample starts out against the other.
-        if let Some(own) =
-            (0..2).find(|&sample| self.other.is_none() && Opening::Sample(sample).name() == scene.judged.capture().name)
-        {
+        if let Some(own) = (0..2).find(|&sample| {
+            self.other.is_none() && Opening::Sample(sample).name() == scene.judged.capture().name
+        }) {
             (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
         }
         super::controls(ui, |ui| {
             if ui.button("Choose a capture or a JSON report…").clicked() {
-                scene.act(Action::pick("Compare with", |paths| Action::CompareWith(Opening::Files(paths))));
+                scene.act(Action::pick("Compare with", |paths| {
+                    Action::CompareWith(Opening::Files(paths))
+                }));
             }
             if self.other.is_some() {
                 ui.weak("It came");
-                choice(ui, &mut self.other_is_later, &[(false, "before"), (true, "after")]);
+                choice(
+                    ui,
+                    &mut self.other_is_later,
+                    &[(false, "before"), (true, "after")],
+                );
             }
         });
         let Some(other) = self.other.clone() else {
@@ -57,7 +63,8 @@ impl CompareTab {
                     Given::Saved(run) => *run,
                     Given::Capture(source) => {
                         sources[0] = source;
-                        let study = Study::open(&sources, Profile::clone(profile), false, progress)?;
+                        let study =
+                            Study::open(&sources, Profile::clone(profile), false, progress)?;
                         Run::of(&study.analyse(None, "", progress)?, Severity::Error)
                     }
                 };
@@ -72,8 +79,14 @@ impl CompareTab {
                     (scene.judged.clone(), run.clone(), self.other_is_later),
                     |(analysis, other, is_later), _| {
                         let own = Run::of(analysis, Severity::Error);
-                        let (before, after) = if *is_later { (&own, &**other) } else { (&**other, &own) };
-                        Ok(crate::tools::compare::page::page(&Comparison::new(before, after, None)))
+                        let (before, after) = if *is_later {
+                            (&own, &**other)
+                        } else {
+                            (&**other, &own)
+                        };
+                        Ok(crate::tools::compare::page::page(&Comparison::new(
+                            before, after, None,
+                        )))
                     },
                 );
                 if scene.state.range.is_some() || !scene.state.filter.is_empty() {

@@ -30,19 +30,22 @@ pub struct Tabs {
 
 impl Tabs {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
-        egui::ScrollArea::vertical().id_salt(scene.state.tab).auto_shrink(false).show(ui, |ui| {
-            ui.add_space(4.0);
-            match scene.state.tab {
-                Tab::Traffic => {}
-                Tab::Shape => self.show_shape(ui, scene),
-                Tab::Bytes => self.bytes.show(ui, scene),
-                Tab::WhatIf => self.whatif.show(ui, scene),
-                Tab::Compare => self.compare.show(ui, scene),
-                Tab::Budget => self.budget.show(ui, scene),
-                Tab::Projection => self.projection.show(ui, scene),
-                Tab::Model => self.model.show(ui, scene),
-            }
-        });
+        egui::ScrollArea::vertical()
+            .id_salt(scene.state.tab)
+            .auto_shrink(false)
+            .show(ui, |ui| {
+                ui.add_space(4.0);
+                match scene.state.tab {
+                    Tab::Traffic => {}
+                    Tab::Shape => self.show_shape(ui, scene),
+                    Tab::Bytes => self.bytes.show(ui, scene),
+                    Tab::WhatIf => self.whatif.show(ui, scene),
+                    Tab::Compare => self.compare.show(ui, scene),
+                    Tab::Budget => self.budget.show(ui, scene),
+                    Tab::Projection => self.projection.show(ui, scene),
+                    Tab::Model => self.model.show(ui, scene),
+                }
+            });
     }
 
     fn show_shape(&mut self, ui: &mut Ui, scene: &Scene) {
@@ -56,7 +59,10 @@ impl Tabs {
                     Selection::Link(link) => (game.link_name(link), vec![link]),
                     Selection::Host(host) => (
                         format!("Sent by {}", game.name(host)),
-                        analysis.links().filter(|&link| game.route(link).from == host).collect(),
+                        analysis
+                            .links()
+                            .filter(|&link| game.route(link).from == host)
+                            .collect(),
                     ),
                     Selection::Nothing if game.architecture.is_some() => {
                         ("All game links".to_owned(), analysis.game_links().collect())

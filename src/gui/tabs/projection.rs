@@ -29,33 +29,71 @@ impl ProjectionTab {
         ui.horizontal_wrapped(|ui| {
             if self.others.is_empty() {
                 ui.weak("Growth");
-                choice(ui, &mut self.plan.growth, &[(Growth::Linear, "linear"), (Growth::Quadratic, "quadratic")]);
+                choice(
+                    ui,
+                    &mut self.plan.growth,
+                    &[(Growth::Linear, "linear"), (Growth::Quadratic, "quadratic")],
+                );
             }
             self.others.retain(|path| {
-                !chip(ui, &path.file_name().unwrap_or_default().to_string_lossy(), "Click to leave it out")
+                !chip(
+                    ui,
+                    &path.file_name().unwrap_or_default().to_string_lossy(),
+                    "Click to leave it out",
+                )
             });
             if ui
                 .button("Fit to more captures…")
                 .on_hover_text("Of the same game, with other numbers of players")
                 .clicked()
             {
-                scene.act(Action::pick("Captures at other player counts", Action::ProjectWith));
+                scene.act(Action::pick(
+                    "Captures at other player counts",
+                    Action::ProjectWith,
+                ));
             }
         });
         super::controls(ui, |ui| {
-            ui.horizontal(|ui| optional(ui, "Match size", &mut self.plan.players, 16, 1..=MAX_PLAYERS, ""));
-            labelled(ui, "Players online", &mut self.plan.concurrent, 1.0..=1e9, "");
-            labelled(ui, "Price", &mut self.plan.price_per_gb, 0.0..=1e6, "$ a GB");
+            ui.horizontal(|ui| {
+                optional(
+                    ui,
+                    "Match size",
+                    &mut self.plan.players,
+                    16,
+                    1..=MAX_PLAYERS,
+                    "",
+                )
+            });
+            labelled(
+                ui,
+                "Players online",
+                &mut self.plan.concurrent,
+                1.0..=1e9,
+                "",
+            );
+            labelled(
+                ui,
+                "Price",
+                &mut self.plan.price_per_gb,
+                0.0..=1e6,
+                "$ a GB",
+            );
         });
         self.measured.want(
             scene.jobs,
             "Opening the other captures",
-            (self.others.clone(), Same(scene.judged.study.profile.clone())),
+            (
+                self.others.clone(),
+                Same(scene.judged.study.profile.clone()),
+            ),
             |(paths, profile), progress| {
                 paths
                     .chunks(1)
                     .map(|path| {
-                        Measured::of(&Opening::Files(path.to_vec()).analyse(Profile::clone(profile), progress)?)
+                        Measured::of(
+                            &Opening::Files(path.to_vec())
+                                .analyse(Profile::clone(profile), progress)?,
+                        )
                     })
                     .collect()
             },
@@ -71,7 +109,11 @@ impl ProjectionTab {
             |(analysis, others, plan), _| {
                 let budget = analysis.study.profile.policy.budget;
                 Ok(crate::tools::projection::page::page(
-                    &project(&[&[Measured::of(analysis)?], &others[..]].concat(), *plan, budget)?,
+                    &project(
+                        &[&[Measured::of(analysis)?], &others[..]].concat(),
+                        *plan,
+                        budget,
+                    )?,
                     budget,
                 ))
             },

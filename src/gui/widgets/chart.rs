@@ -21,7 +21,8 @@ pub struct Canvas {
 
 impl Canvas {
     fn x(&self, value: f64) -> f32 {
-        self.rect.left() + self.rect.width() * ((value - self.x[0]) / (self.x[1] - self.x[0])) as f32
+        self.rect.left()
+            + self.rect.width() * ((value - self.x[0]) / (self.x[1] - self.x[0])) as f32
     }
 
     fn y(&self, value: f64) -> f32 {
@@ -31,9 +32,17 @@ impl Canvas {
     /// With `is_stacked`, the series must share their x values.
     pub fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
         let (painter, colours) = (ui.painter().clone(), colours(ui));
-        let (values, step) = ticks([0.0, self.top], f64::from(self.rect.height() / 30.0).max(2.5), false);
+        let (values, step) = ticks(
+            [0.0, self.top],
+            f64::from(self.rect.height() / 30.0).max(2.5),
+            false,
+        );
         for value in values {
-            painter.hline(self.rect.x_range(), self.y(value), Stroke::new(1.0, colours.line));
+            painter.hline(
+                self.rect.x_range(),
+                self.y(value),
+                Stroke::new(1.0, colours.line),
+            );
             painter.text(
                 pos2(self.rect.left() - 7.0, self.y(value)),
                 Align2::RIGHT_CENTER,
@@ -54,18 +63,31 @@ impl Canvas {
             .allow_scroll(false)
             .allow_boxed_zoom(false)
             .allow_double_click_reset(false);
-        let inner = &mut ui.new_child(egui::UiBuilder::new().id_salt(&chart.title).max_rect(self.rect));
-        plot.sense(Sense::hover()).min_size(vec2(1.0, 1.0)).width(self.rect.width()).height(self.rect.height()).show(
-            inner,
-            |plot| {
-                plot.set_plot_bounds(PlotBounds::from_min_max([self.x[0], 0.0], [self.x[1], self.top]));
+        let inner = &mut ui.new_child(
+            egui::UiBuilder::new()
+                .id_salt(&chart.title)
+                .max_rect(self.rect),
+        );
+        plot.sense(Sense::hover())
+            .min_size(vec2(1.0, 1.0))
+            .width(self.rect.width())
+            .height(self.rect.height())
+            .show(inner, |plot| {
+                plot.set_plot_bounds(PlotBounds::from_min_max(
+                    [self.x[0], 0.0],
+                    [self.x[1], self.top],
+                ));
                 let mut floor: Vec<f64> = Vec::new();
                 for series in &chart.series {
                     let colour = colours.tint(series.tint);
                     if is_stacked {
                         floor.resize(series.points.len(), 0.0);
-                        let (xs, ceiling): (Vec<f64>, Vec<f64>) =
-                            series.points.iter().zip(&floor).map(|(point, floor)| (point[0], point[1] + floor)).unzip();
+                        let (xs, ceiling): (Vec<f64>, Vec<f64>) = series
+                            .points
+                            .iter()
+                            .zip(&floor)
+                            .map(|(point, floor)| (point[0], point[1] + floor))
+                            .unzip();
                         plot.add(
                             FilledArea::new("", &xs, &floor, &ceiling)
                                 .fill_color(colour.gamma_multiply(0.75))
@@ -74,18 +96,27 @@ impl Canvas {
                         floor = ceiling;
                         continue;
                     }
-                    for run in self.visible(series).split(|point| !point[1].is_finite()).filter(|run| !run.is_empty()) {
+                    for run in self
+                        .visible(series)
+                        .split(|point| !point[1].is_finite())
+                        .filter(|run| !run.is_empty())
+                    {
                         let line = egui_plot::Line::new("", run.to_vec())
                             .color(colour)
                             .width(1.4)
                             .allow_band(false)
                             .allow_hover(false);
-                        plot.line(if chart.series.len() == 1 { line.fill(0.0).fill_alpha(0.12) } else { line });
+                        plot.line(if chart.series.len() == 1 {
+                            line.fill(0.0).fill_alpha(0.12)
+                        } else {
+                            line
+                        });
                     }
                 }
-            },
-        );
-        let dashes = |ends: [egui::Pos2; 2]| Shape::dashed_line(&ends, Stroke::new(1.0, colours.error), 5.0, 4.0);
+            });
+        let dashes = |ends: [egui::Pos2; 2]| {
+            Shape::dashed_line(&ends, Stroke::new(1.0, colours.error), 5.0, 4.0)
+        };
         for (name, value) in &chart.limits {
             let (y, name) = if *value <= self.top {
                 (self.y(*value), name.clone())
@@ -97,19 +128,44 @@ impl Canvas {
             } else {
                 Vec::new()
             });
-            let colour = if *value <= self.top { colours.error } else { colours.weak };
+            let colour = if *value <= self.top {
+                colours.error
+            } else {
+                colours.weak
+            };
             let text = painter.layout_no_wrap(name, theme::SMALL, colour);
-            let place = Align2::RIGHT_BOTTOM.anchor_size(pos2(self.rect.right() - 2.0, y - 1.5), text.size());
-            painter.rect_filled(place.expand2(vec2(3.0, 0.0)), 3, colours.pane.gamma_multiply(0.8));
+            let place = Align2::RIGHT_BOTTOM
+                .anchor_size(pos2(self.rect.right() - 2.0, y - 1.5), text.size());
+            painter.rect_filled(
+                place.expand2(vec2(3.0, 0.0)),
+                3,
+                colours.pane.gamma_multiply(0.8),
+            );
             painter.galley(place.min, text, colour);
         }
         if let Some((name, _)) = chart.marks.iter().find(|(_, value)| *value > self.x[1]) {
-            painter.text(self.rect.right_top(), Align2::RIGHT_BOTTOM, format!("{name} →"), theme::SMALL, colours.error);
+            painter.text(
+                self.rect.right_top(),
+                Align2::RIGHT_BOTTOM,
+                format!("{name} →"),
+                theme::SMALL,
+                colours.error,
+            );
         }
-        for (name, value) in chart.marks.iter().filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value)) {
+        for (name, value) in chart
+            .marks
+            .iter()
+            .filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value))
+        {
             let top = pos2(self.x(*value), self.rect.top());
             painter.extend(dashes([top, pos2(top.x, self.rect.bottom())]));
-            painter.text(top, Align2::CENTER_BOTTOM, name, theme::SMALL, colours.error);
+            painter.text(
+                top,
+                Align2::CENTER_BOTTOM,
+                name,
+                theme::SMALL,
+                colours.error,
+            );
         }
     }
 
@@ -126,7 +182,10 @@ impl Canvas {
 /// Each series' value at `x`, as lines of a tooltip.
 pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
     for series in &chart.series {
-        let after = series.points.partition_point(|point| point[0] < x).min(series.points.len().saturating_sub(1));
+        let after = series
+            .points
+            .partition_point(|point| point[0] < x)
+            .min(series.points.len().saturating_sub(1));
         let value = series.points.get(after).map(|point| point[1]);
         ui.colored_label(
             colours(ui).tint(series.tint),
@@ -134,7 +193,12 @@ pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
                 "{}  {} {}",
                 series.name,
                 show::decimal(value),
-                chart.unit.split(' ').next_back().filter(|it| *it == "%").unwrap_or(chart.unit)
+                chart
+                    .unit
+                    .split(' ')
+                    .next_back()
+                    .filter(|it| *it == "%")
+                    .unwrap_or(chart.unit)
             ),
         );
     }
@@ -144,7 +208,9 @@ pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
 pub fn paint_key(ui: &Ui, rect: Rect, series: &[Series]) {
     let (mut x, colours) = (rect.left(), colours(ui));
     for (position, one) in series.iter().enumerate() {
-        let text = ui.painter().layout_no_wrap(one.name.clone(), theme::SMALL, Color32::PLACEHOLDER);
+        let text =
+            ui.painter()
+                .layout_no_wrap(one.name.clone(), theme::SMALL, Color32::PLACEHOLDER);
         if x + text.size().x + 30.0 > rect.right() {
             ui.painter().text(
                 pos2(x, rect.top()),
@@ -155,9 +221,11 @@ pub fn paint_key(ui: &Ui, rect: Rect, series: &[Series]) {
             );
             return;
         }
-        ui.painter().circle_filled(pos2(x + 3.0, rect.top() + 7.0), 3.0, colours.tint(one.tint));
+        ui.painter()
+            .circle_filled(pos2(x + 3.0, rect.top() + 7.0), 3.0, colours.tint(one.tint));
         let width = text.size().x;
-        ui.painter().galley(pos2(x + 10.0, rect.top()), text, colours.weak);
+        ui.painter()
+            .galley(pos2(x + 10.0, rect.top()), text, colours.weak);
         x += width + 22.0;
     }
 }
@@ -165,7 +233,13 @@ pub fn paint_key(ui: &Ui, rect: Rect, series: &[Series]) {
 /// A chart of a page. With `is_in_step`, its clock is the capture's, and dragging chooses a range.
 pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Scene) {
     let colours = colours(ui);
-    let title = ui.painter().text(rect.min, Align2::LEFT_TOP, &chart.title, theme::bold(12.0), colours.text);
+    let title = ui.painter().text(
+        rect.min,
+        Align2::LEFT_TOP,
+        &chart.title,
+        theme::bold(12.0),
+        colours.text,
+    );
     let units = chart.units();
     super::fitted(
         ui.painter(),
@@ -178,10 +252,22 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Sc
     );
     let has_key = chart.series.len() > 1;
     let area = Rect::from_min_max(
-        rect.min + vec2(46.0, if has_key || !chart.marks.is_empty() { 36.0 } else { 24.0 }),
+        rect.min
+            + vec2(
+                46.0,
+                if has_key || !chart.marks.is_empty() {
+                    36.0
+                } else {
+                    24.0
+                },
+            ),
         rect.max - vec2(10.0, LABEL_HEIGHT + 2.0),
     );
-    paint_key(ui, area.with_min_y(rect.top() + 18.0), if has_key { &chart.series } else { &[] });
+    paint_key(
+        ui,
+        area.with_min_y(rect.top() + 18.0),
+        if has_key { &chart.series } else { &[] },
+    );
     let (x, top) = chart.bounds();
     let canvas = Canvas { rect: area, x, top };
     canvas.paint(ui, chart, false);
@@ -197,13 +283,21 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Sc
         );
     }
 
-    let response = ui.interact(area, ui.scope_id().with(("chart", &chart.title)), Sense::CLICK | Sense::DRAG);
+    let response = ui.interact(
+        area,
+        ui.scope_id().with(("chart", &chart.title)),
+        Sense::CLICK | Sense::DRAG,
+    );
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &chart.title));
     if is_in_step && chart.x_unit.is_none() {
         // The chart covers only the range, so the new one is set when the drag ends.
-        let axis = TimeAxis { rect: area, view: TimeRange::from_seconds(x[0], x[1]) };
+        let axis = TimeAxis {
+            rect: area,
+            view: TimeRange::from_seconds(x[0], x[1]),
+        };
         if let Some(range) = axis.dragged_range(ui, &response) {
-            ui.painter().rect_filled(axis.band(range), 0, colours.accent.gamma_multiply(0.2));
+            ui.painter()
+                .rect_filled(axis.band(range), 0, colours.accent.gamma_multiply(0.2));
             if response.drag_stopped() {
                 scene.act(Change::Frame(Some(range)));
             }
@@ -211,14 +305,13 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, is_in_step: bool, scene: &Sc
     }
     if let Some(pointer) = response.hover_pos() {
         let value = x[0] + (x[1] - x[0]) * f64::from((pointer.x - area.left()) / area.width());
-        ui.painter().vline(pointer.x, area.y_range(), Stroke::new(1.0, colours.weak));
+        ui.painter()
+            .vline(pointer.x, area.y_range(), Stroke::new(1.0, colours.weak));
         tooltip(&response, |ui| {
-            ui.weak(
-                chart.x_unit.map_or_else(
-                    || show::clock(from_seconds(value), 1),
-                    |unit| format!("{} {unit}", show::brief(value)),
-                ),
-            );
+            ui.weak(chart.x_unit.map_or_else(
+                || show::clock(from_seconds(value), 1),
+                |unit| format!("{} {unit}", show::brief(value)),
+            ));
             readings(ui, chart, value);
         });
     }

@@ -7,8 +7,8 @@ pub mod table;
 pub mod time_axis;
 
 use egui::{
-    Align, Color32, CursorIcon, FontId, Layout, Pos2, Rect, Response, Role, Sense, Stroke, Ui, UiBuilder, WidgetInfo,
-    vec2,
+    Align, Color32, CursorIcon, FontId, Layout, Pos2, Rect, Response, Role, Sense, Stroke, Ui,
+    UiBuilder, WidgetInfo, vec2,
 };
 
 use super::scene::Scene;
@@ -21,7 +21,10 @@ pub const GAP: f32 = 6.0;
 /// A pane's rounded ground, with its contents clipped to it.
 pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
     ui.painter().rect_filled(rect, 7, colours(ui).pane);
-    let builder = UiBuilder::new().id_salt(name).max_rect(rect.shrink2(vec2(10.0, 6.0))).accessibility_label(name);
+    let builder = UiBuilder::new()
+        .id_salt(name)
+        .max_rect(rect.shrink2(vec2(10.0, 6.0)))
+        .accessibility_label(name);
     let mut inner = ui.new_child(builder);
     inner.set_clip_rect(rect);
     contents(&mut inner)
@@ -29,13 +32,17 @@ pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut U
 
 /// A pane's first line. `controls` are added from the right.
 pub fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
-    egui::Sides::new().height(22.0).shrink_left().truncate().show(ui, title, |ui| {
-        ui.style_mut().override_font_id = Some(theme::SMALL);
-        ui.spacing_mut().button_padding = vec2(6.0, 2.0);
-        ui.spacing_mut().interact_size.y = 20.0;
-        ui.spacing_mut().item_spacing.x = 6.0;
-        controls(ui);
-    });
+    egui::Sides::new()
+        .height(22.0)
+        .shrink_left()
+        .truncate()
+        .show(ui, title, |ui| {
+            ui.style_mut().override_font_id = Some(theme::SMALL);
+            ui.spacing_mut().button_padding = vec2(6.0, 2.0);
+            ui.spacing_mut().interact_size.y = 20.0;
+            ui.spacing_mut().item_spacing.x = 6.0;
+            controls(ui);
+        });
 }
 
 pub fn titled(title: &str) -> impl FnOnce(&mut Ui) {
@@ -48,24 +55,54 @@ pub fn empty(ui: &mut Ui, reason: &str) {
     let rect = rect
         .shrink2(vec2((rect.width() / 2.0 - 210.0).max(8.0), 0.0))
         .with_min_y(rect.top() + (rect.height() / 2.0 - 30.0).clamp(0.0, 160.0));
-    ui.scope_builder(UiBuilder::new().max_rect(rect).layout(Layout::top_down(Align::Center)), |ui| ui.weak(reason));
+    ui.scope_builder(
+        UiBuilder::new()
+            .max_rect(rect)
+            .layout(Layout::top_down(Align::Center)),
+        |ui| ui.weak(reason),
+    );
 }
 
 /// Parts a rectangle at a handle that the user can drag. `least` is the smallest size of each part.
-pub fn split(ui: &Ui, name: &str, rect: Rect, is_side_by_side: bool, share: &mut f32, least: [f32; 2]) -> (Rect, Rect) {
+pub fn split(
+    ui: &Ui,
+    name: &str,
+    rect: Rect,
+    is_side_by_side: bool,
+    share: &mut f32,
+    least: [f32; 2],
+) -> (Rect, Rect) {
     let axis = usize::from(!is_side_by_side);
     let (start, size) = (rect.min[axis], rect.size()[axis]);
-    let at = (start + (size * *share).min(size - least[1]).max(least[0].min(size / 2.0))).round();
+    let at = (start
+        + (size * *share)
+            .min(size - least[1])
+            .max(least[0].min(size / 2.0)))
+    .round();
     let (mut first, mut handle, mut second) = (rect, rect, rect);
-    (first.max[axis], handle.min[axis], handle.max[axis], second.min[axis]) = (at, at, at + GAP, at + GAP);
-    let cursor = if is_side_by_side { CursorIcon::ResizeHorizontal } else { CursorIcon::ResizeVertical };
-    let response =
-        ui.interact(handle, ui.scope_id().with(("split", name)), Sense::DRAG).on_hover_and_drag_cursor(cursor);
-    if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.dragged()) {
+    (
+        first.max[axis],
+        handle.min[axis],
+        handle.max[axis],
+        second.min[axis],
+    ) = (at, at, at + GAP, at + GAP);
+    let cursor = if is_side_by_side {
+        CursorIcon::ResizeHorizontal
+    } else {
+        CursorIcon::ResizeVertical
+    };
+    let response = ui
+        .interact(handle, ui.scope_id().with(("split", name)), Sense::DRAG)
+        .on_hover_and_drag_cursor(cursor);
+    if let Some(pointer) = response
+        .interact_pointer_pos()
+        .filter(|_| response.dragged())
+    {
         *share = ((pointer[axis] - start - GAP / 2.0) / size).clamp(0.05, 0.95);
     }
     if response.hovered() || response.dragged() {
-        ui.painter().rect_filled(handle.shrink(2.0), 1, colours(ui).accent);
+        ui.painter()
+            .rect_filled(handle.shrink(2.0), 1, colours(ui).accent);
     }
     (first, second)
 }
@@ -75,7 +112,10 @@ pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> 
     let colours = colours(ui);
     let texts: Vec<_> = all
         .iter()
-        .map(|(_, name)| ui.painter().layout_no_wrap((*name).to_owned(), theme::bold(13.0), Color32::PLACEHOLDER))
+        .map(|(_, name)| {
+            ui.painter()
+                .layout_no_wrap((*name).to_owned(), theme::bold(13.0), Color32::PLACEHOLDER)
+        })
         .collect();
     let spare = ui.available_width() - texts.iter().map(|text| text.size().x).sum::<f32>();
     ui.spacing_mut().item_spacing.x = (spare / all.len() as f32).clamp(4.0, 18.0);
@@ -83,11 +123,22 @@ pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> 
     for (&(tab, name), text) in all.iter().zip(texts) {
         let (rect, response) = ui.allocate_exact_size(vec2(text.size().x, 22.0), Sense::click());
         response.widget_info(|| WidgetInfo::selected(Role::Tab, true, tab == current, name));
-        let colour =
-            if tab == current || response.hovered() || response.has_focus() { colours.text } else { colours.weak };
-        ui.painter().galley(rect.left_center() - vec2(0.0, text.size().y / 2.0), text, colour);
+        let colour = if tab == current || response.hovered() || response.has_focus() {
+            colours.text
+        } else {
+            colours.weak
+        };
+        ui.painter().galley(
+            rect.left_center() - vec2(0.0, text.size().y / 2.0),
+            text,
+            colour,
+        );
         if tab == current {
-            ui.painter().hline(rect.x_range(), rect.bottom(), Stroke::new(2.0, colours.accent));
+            ui.painter().hline(
+                rect.x_range(),
+                rect.bottom(),
+                Stroke::new(2.0, colours.accent),
+            );
         }
         clicked = clicked.or(response.clicked().then_some(tab));
     }
@@ -109,12 +160,25 @@ pub fn choice<T: Copy + PartialEq>(ui: &mut Ui, value: &mut T, all: &[(T, &str)]
 }
 
 /// Returns whether the value changed.
-pub fn drop_down<T: Copy + PartialEq>(ui: &mut Ui, name: &str, value: &mut T, all: &[(T, impl AsRef<str>)]) -> bool {
+pub fn drop_down<T: Copy + PartialEq>(
+    ui: &mut Ui,
+    name: &str,
+    value: &mut T,
+    all: &[(T, impl AsRef<str>)],
+) -> bool {
     let before = *value;
-    let current = all.iter().find(|(option, _)| option == value).map_or(name, |(_, text)| text.as_ref());
-    let list = egui::ComboBox::from_id_salt(name).width(0.0).selected_text(current).show_ui(ui, |ui| {
-        all.iter().for_each(|(option, text)| drop(ui.selectable_value(value, *option, text.as_ref())));
-    });
+    let current = all
+        .iter()
+        .find(|(option, _)| option == value)
+        .map_or(name, |(_, text)| text.as_ref());
+    let list = egui::ComboBox::from_id_salt(name)
+        .width(0.0)
+        .selected_text(current)
+        .show_ui(ui, |ui| {
+            all.iter().for_each(|(option, text)| {
+                drop(ui.selectable_value(value, *option, text.as_ref()))
+            });
+        });
     list.response.accessible_name(name);
     *value != before
 }
@@ -134,7 +198,12 @@ pub fn number<T: egui::emath::Numeric>(
         .speed(speed)
         .custom_formatter(text)
         .update_while_editing(false);
-    ui.add(if unit.is_empty() { field } else { field.suffix(format!(" {unit}")) }).accessible_name(name)
+    ui.add(if unit.is_empty() {
+        field
+    } else {
+        field.suffix(format!(" {unit}"))
+    })
+    .accessible_name(name)
 }
 
 /// A label and its number, kept on one line of a wrapping row.
@@ -164,18 +233,26 @@ pub fn optional<T: egui::emath::Numeric>(
 ) {
     let (mut is_on, mut amount) = (value.is_some(), value.unwrap_or(usual));
     ui.checkbox(&mut is_on, name);
-    ui.add_enabled_ui(is_on, |ui| number(ui, &format!("{name}, amount"), &mut amount, range, unit));
+    ui.add_enabled_ui(is_on, |ui| {
+        number(ui, &format!("{name}, amount"), &mut amount, range, unit)
+    });
     *value = is_on.then_some(amount);
 }
 
 pub fn shortened(text: &str, most: usize) -> String {
-    if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.to_owned() }
+    if text.chars().count() > most {
+        text.chars().take(most - 1).chain(['…']).collect()
+    } else {
+        text.to_owned()
+    }
 }
 
 /// A narrowing that is in force. Clicking it lifts it.
 pub fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
     let short = shortened(text, 30);
-    ui.add(egui::Button::new(format!("{short}  ×")).fill(colours(ui).selected)).on_hover_text(hint).clicked()
+    ui.add(egui::Button::new(format!("{short}  ×")).fill(colours(ui).selected))
+        .on_hover_text(hint)
+        .clicked()
 }
 
 /// Text on one line, cut with an ellipsis. Returns where it went.
@@ -189,9 +266,17 @@ pub fn fitted(
     width: f32,
 ) -> Rect {
     // Addresses differ at their ends.
-    let excess = |text: &str| painter.layout_no_wrap(text.to_owned(), font.clone(), colour).size().x - width;
+    let excess = |text: &str| {
+        painter
+            .layout_no_wrap(text.to_owned(), font.clone(), colour)
+            .size()
+            .x
+            - width
+    };
     let is_address = text.parse::<crate::game::HostPattern>().is_ok();
-    let mut tails = text.match_indices(['.', ':']).map(|(at, _)| format!("…{}", &text[at + 1..]));
+    let mut tails = text
+        .match_indices(['.', ':'])
+        .map(|(at, _)| format!("…{}", &text[at + 1..]));
     let text = (is_address && excess(&text) > 0.0)
         .then(|| tails.find(|tail| excess(tail) <= 0.0))
         .flatten()
@@ -230,9 +315,22 @@ pub fn copy_item(ui: &mut Ui, name: &str, text: impl FnOnce() -> String) {
 /// Menu items that set the filter, or narrow it.
 pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
     let current = &scene.state.filter;
-    let joined = |test: String| if current.is_empty() { test } else { format!("({current}) && {test}") };
-    for (verb, filter) in [("Filter on", joined(filter.to_owned())), ("Filter out", joined(format!("!({filter})")))] {
-        if ui.button(format!("{verb} {what}")).on_hover_text(&filter).clicked() {
+    let joined = |test: String| {
+        if current.is_empty() {
+            test
+        } else {
+            format!("({current}) && {test}")
+        }
+    };
+    for (verb, filter) in [
+        ("Filter on", joined(filter.to_owned())),
+        ("Filter out", joined(format!("!({filter})"))),
+    ] {
+        if ui
+            .button(format!("{verb} {what}"))
+            .on_hover_text(&filter)
+            .clicked()
+        {
             scene.act(Change::SetFilter(filter));
         }
     }

@@ -13,10 +13,19 @@ use crate::page::{Block, Chart, Page};
 use crate::payloads::byte_map::{Kind, Offset};
 
 /// The latest page, faded while a newer one is on its way, or else the reason why there is none.
-pub fn show_latest<K: Clone + PartialEq + Send + 'static>(ui: &mut Ui, latest: &mut Latest<K, Page>, scene: &Scene) {
+pub fn show_latest<K: Clone + PartialEq + Send + 'static>(
+    ui: &mut Ui,
+    latest: &mut Latest<K, Page>,
+    scene: &Scene,
+) {
     if let Some(error) = latest.error().map(str::to_owned) {
         empty(ui, &error);
-        if error.starts_with("Cancelled") && ui.vertical_centered(|ui| ui.button("Try again")).inner.clicked() {
+        if error.starts_with("Cancelled")
+            && ui
+                .vertical_centered(|ui| ui.button("Try again"))
+                .inner
+                .clicked()
+        {
             latest.forget();
         }
     } else if let Some(page) = latest.value() {
@@ -37,7 +46,8 @@ pub fn show(ui: &mut Ui, page: &[Block], scene: &Scene) {
 
 fn text(ui: &mut Ui, text: RichText) {
     let copy = text.text().to_owned();
-    ui.add(egui::Label::new(text).wrap().sense(Sense::CLICK)).context_menu(|ui| copy_item(ui, "Copy", || copy));
+    ui.add(egui::Label::new(text).wrap().sense(Sense::CLICK))
+        .context_menu(|ui| copy_item(ui, "Copy", || copy));
 }
 
 fn block(ui: &mut Ui, block: &Block, scene: &Scene) {
@@ -45,12 +55,18 @@ fn block(ui: &mut Ui, block: &Block, scene: &Scene) {
         Block::Headline(verdict, headline) => {
             ui.horizontal_wrapped(|ui| {
                 if let Some(verdict) = *verdict {
-                    ui.heading(RichText::new(verdict.name().to_uppercase()).color(colours(ui).verdict(verdict)));
+                    ui.heading(
+                        RichText::new(verdict.name().to_uppercase())
+                            .color(colours(ui).verdict(verdict)),
+                    );
                 }
                 text(ui, RichText::new(headline).heading());
             });
         }
-        Block::Doubt(doubt) => text(ui, RichText::new(doubt.replace('`', "")).color(colours(ui).warning)),
+        Block::Doubt(doubt) => text(
+            ui,
+            RichText::new(doubt.replace('`', "")).color(colours(ui).warning),
+        ),
         Block::Heading(heading) => {
             ui.add_space(4.0);
             text(ui, theme::title(heading));
@@ -60,7 +76,9 @@ fn block(ui: &mut Ui, block: &Block, scene: &Scene) {
         Block::Table(rows) => {
             let table = Table::of("Table", rows);
             ui.add_space(4.0);
-            ui.allocate_ui(vec2(ui.available_width(), table.full_height()), |ui| table.show(ui, scene));
+            ui.allocate_ui(vec2(ui.available_width(), table.full_height()), |ui| {
+                table.show(ui, scene)
+            });
         }
         Block::Bytes(offsets) => byte_map(ui, offsets),
         Block::Charts(all) => charts(ui, all, scene),
@@ -96,25 +114,52 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
     const MARGIN: f32 = 36.0;
     let colours = colours(ui);
     let square = |painter: &egui::Painter, place: Rect, kind: Kind| {
-        painter.rect_filled(place.shrink(0.75), 2, theme::rgb(palette::byte(kind, colours.is_dark)));
-        painter.text(place.center(), Align2::CENTER_CENTER, kind.letter(), theme::MONO, theme::DARK.backdrop);
+        painter.rect_filled(
+            place.shrink(0.75),
+            2,
+            theme::rgb(palette::byte(kind, colours.is_dark)),
+        );
+        painter.text(
+            place.center(),
+            Align2::CENTER_CENTER,
+            kind.letter(),
+            theme::MONO,
+            theme::DARK.backdrop,
+        );
     };
     ui.horizontal_wrapped(|ui| {
         for kind in Kind::ALL {
-            let text = ui.painter().layout_no_wrap(kind.meaning().to_owned(), theme::SMALL, colours.weak);
+            let text =
+                ui.painter()
+                    .layout_no_wrap(kind.meaning().to_owned(), theme::SMALL, colours.weak);
             let (_, place) = ui.allocate_space(vec2(text.size().x + 22.0, 15.0));
             square(ui.painter(), place.with_max_x(place.left() + 15.0), kind);
-            ui.painter().galley(place.min + vec2(19.0, 0.5), text, colours.weak);
+            ui.painter()
+                .galley(place.min + vec2(19.0, 0.5), text, colours.weak);
         }
     });
-    let across = if offsets.len() > 256 && ui.available_width() > 780.0 { 64 } else { 32 };
-    let side =
-        ((ui.available_width() - MARGIN) / across as f32).floor().min(if offsets.len() > 512 { 15.0 } else { 22.0 });
-    let (rect, response) = ui
-        .allocate_exact_size(vec2(ui.available_width(), side * offsets.len().div_ceil(across) as f32), Sense::hover());
+    let across = if offsets.len() > 256 && ui.available_width() > 780.0 {
+        64
+    } else {
+        32
+    };
+    let side = ((ui.available_width() - MARGIN) / across as f32)
+        .floor()
+        .min(if offsets.len() > 512 { 15.0 } else { 22.0 });
+    let (rect, response) = ui.allocate_exact_size(
+        vec2(
+            ui.available_width(),
+            side * offsets.len().div_ceil(across) as f32,
+        ),
+        Sense::hover(),
+    );
     for (at, offset) in offsets.iter().enumerate() {
         let place = Rect::from_min_size(
-            rect.min + vec2(MARGIN + (at % across) as f32 * side, (at / across) as f32 * side),
+            rect.min
+                + vec2(
+                    MARGIN + (at % across) as f32 * side,
+                    (at / across) as f32 * side,
+                ),
             vec2(side, side),
         );
         if at % across == 0 {
@@ -127,7 +172,10 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
             );
         }
         square(ui.painter(), place, offset.kind);
-        if response.hover_pos().is_some_and(|pointer| place.contains(pointer)) {
+        if response
+            .hover_pos()
+            .is_some_and(|pointer| place.contains(pointer))
+        {
             tooltip(&response, |ui| {
                 ui.label(format!("Byte {at} {}", offset.kind.meaning()));
                 ui.weak(format!(

@@ -23,34 +23,51 @@ impl TimeAxis {
     /// Times far outside are drawn just outside.
     pub fn x(&self, time: Nanos) -> f32 {
         self.rect.left()
-            + self.rect.width() * ((time - self.view.start) as f64 / self.view.len() as f64).clamp(-1.0, 2.0) as f32
+            + self.rect.width()
+                * ((time - self.view.start) as f64 / self.view.len() as f64).clamp(-1.0, 2.0) as f32
     }
 
     pub fn time(&self, x: f32) -> Nanos {
         self.view.start
-            + (f64::from(((x - self.rect.left()) / self.rect.width()).clamp(0.0, 1.0)) * self.view.len() as f64)
-                as Nanos
+            + (f64::from(((x - self.rect.left()) / self.rect.width()).clamp(0.0, 1.0))
+                * self.view.len() as f64) as Nanos
     }
 
     /// At least two points wide.
     pub fn band(&self, range: TimeRange) -> Rect {
         let left = self.x(range.start);
-        Rect::from_x_y_ranges(left..=self.x(range.end).max(left + 2.0), self.rect.y_range())
+        Rect::from_x_y_ranges(
+            left..=self.x(range.end).max(left + 2.0),
+            self.rect.y_range(),
+        )
     }
 
     /// Enough decimals to tell one pixel from the next.
     pub fn places(&self) -> u32 {
-        (-(seconds(self.view.len()) / f64::from(self.rect.width())).log10()).ceil().clamp(0.0, 6.0) as u32
+        (-(seconds(self.view.len()) / f64::from(self.rect.width())).log10())
+            .ceil()
+            .clamp(0.0, 6.0) as u32
     }
 
     /// Under the rectangle.
     pub fn paint_labels(&self, ui: &Ui) {
-        let room = if self.places() > 3 || self.view.end > from_seconds(3600.0) { 110.0 } else { 70.0 };
-        let (values, step) =
-            ticks([self.view.start, self.view.end].map(seconds), f64::from(self.rect.width() / room), true);
+        let room = if self.places() > 3 || self.view.end > from_seconds(3600.0) {
+            110.0
+        } else {
+            70.0
+        };
+        let (values, step) = ticks(
+            [self.view.start, self.view.end].map(seconds),
+            f64::from(self.rect.width() / room),
+            true,
+        );
         for value in values {
             let x = self.x(from_seconds(value));
-            let align = if x > self.rect.right() - 24.0 { Align2::RIGHT_TOP } else { Align2::CENTER_TOP };
+            let align = if x > self.rect.right() - 24.0 {
+                Align2::RIGHT_TOP
+            } else {
+                Align2::CENTER_TOP
+            };
             ui.painter().text(
                 pos2(x, self.rect.bottom() + 3.0),
                 align,
@@ -69,22 +86,33 @@ impl TimeAxis {
                 ui.data_mut(|data| data.insert_temp(response.id, origin));
                 origin
             }
-            _ if response.drag_stopped() => ui.data_mut(|data| data.remove_temp::<egui::Pos2>(response.id))?,
+            _ if response.drag_stopped() => {
+                ui.data_mut(|data| data.remove_temp::<egui::Pos2>(response.id))?
+            }
             _ => return None,
         };
         let to = ui.input(|input| input.pointer.interact_pos())?;
         let grain = crate::units::SECOND / 10_i64.pow(self.places());
-        let time =
-            |x: f32| if x >= self.rect.right() { self.view.end } else { (self.time(x) + grain / 2) / grain * grain };
-        ((to.x - from.x).abs() > 3.0).then(|| TimeRange::new(time(from.x.min(to.x)), time(from.x.max(to.x))))
+        let time = |x: f32| {
+            if x >= self.rect.right() {
+                self.view.end
+            } else {
+                (self.time(x) + grain / 2) / grain * grain
+            }
+        };
+        ((to.x - from.x).abs() > 3.0)
+            .then(|| TimeRange::new(time(from.x.min(to.x)), time(from.x.max(to.x))))
     }
 
     /// Returns the time under the pointer.
     pub fn gestures(&self, ui: &Ui, response: &Response, scene: &Scene) -> Option<Nanos> {
         let pans = response.dragged()
-            && (!response.dragged_by(PointerButton::Primary) || ui.input(|input| input.modifiers.shift));
+            && (!response.dragged_by(PointerButton::Primary)
+                || ui.input(|input| input.modifiers.shift));
         if pans {
-            scene.act(Change::Pan(f64::from(-response.drag_delta().x / self.rect.width())));
+            scene.act(Change::Pan(f64::from(
+                -response.drag_delta().x / self.rect.width(),
+            )));
         } else if let Some(range) = self.dragged_range(ui, response) {
             scene.act(Change::SetRange(Some(range)));
         }
@@ -94,7 +122,10 @@ impl TimeAxis {
         let pointed = self.time(response.hover_pos()?.x);
         let (scroll, pinch) = ui.input(|input| (input.smooth_scroll_delta(), input.zoom_delta()));
         if scroll.y != 0.0 || pinch != 1.0 {
-            scene.act(Change::Zoom(f64::from((-scroll.y * 0.006).exp() / pinch), Some(pointed)));
+            scene.act(Change::Zoom(
+                f64::from((-scroll.y * 0.006).exp() / pinch),
+                Some(pointed),
+            ));
         }
         if scroll.x != 0.0 {
             scene.act(Change::Pan(f64::from(-scroll.x / self.rect.width())));
@@ -107,15 +138,18 @@ impl TimeAxis {
         let (painter, colours) = (ui.painter_at(self.rect.expand(1.0)), colours(ui));
         if let Some(range) = scene.state.range {
             let band = self.band(range);
-            for outside in [self.rect.with_max_x(band.left()), self.rect.with_min_x(band.right())]
-                .into_iter()
-                .filter(Rect::is_positive)
+            for outside in [
+                self.rect.with_max_x(band.left()),
+                self.rect.with_min_x(band.right()),
+            ]
+            .into_iter()
+            .filter(Rect::is_positive)
             {
                 painter.rect_filled(outside, 0, colours.pane.gamma_multiply(0.62));
             }
-            [range.start, range.end]
-                .into_iter()
-                .for_each(|edge| self.paint_line(&painter, Some(edge), colours.accent.gamma_multiply(0.7)));
+            [range.start, range.end].into_iter().for_each(|edge| {
+                self.paint_line(&painter, Some(edge), colours.accent.gamma_multiply(0.7))
+            });
         }
         self.paint_line(&painter, scene.state.cursor, colours.weak);
         self.paint_line(&painter, scene.state.playhead, colours.good);
@@ -132,10 +166,18 @@ impl TimeAxis {
 pub fn menu(ui: &mut Ui, scene: &Scene, picture: Rect) {
     let state = scene.state;
     let items = [
-        state.range.map(|range| ("Zoom to the range", Change::SetView(range).into())),
-        state.range.map(|range| ("Name the range…", Prompt::RangeName(range).into())),
-        (state.view != whole(scene.measured))
-            .then(|| ("Use the view as the range", Change::SetRange(Some(state.view)).into())),
+        state
+            .range
+            .map(|range| ("Zoom to the range", Change::SetView(range).into())),
+        state
+            .range
+            .map(|range| ("Name the range…", Prompt::RangeName(range).into())),
+        (state.view != whole(scene.measured)).then(|| {
+            (
+                "Use the view as the range",
+                Change::SetRange(Some(state.view)).into(),
+            )
+        }),
         Some(("Type a range…", Prompt::Range.into())),
         Some(("Whole capture", Change::Frame(None).into())),
         Some(("Save as an image…", Action::SaveImage(picture))),

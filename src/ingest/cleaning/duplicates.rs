@@ -64,7 +64,11 @@ pub struct Recent {
 
 impl Default for Recent {
     fn default() -> Self {
-        Self { ring: Box::new([Original::default(); RING]), serial: 0, repeats: 0 }
+        Self {
+            ring: Box::new([Original::default(); RING]),
+            serial: 0,
+            repeats: 0,
+        }
     }
 }
 
@@ -83,7 +87,10 @@ impl Recent {
         let mut serial = tally.latest;
         for _ in 0..if tally.burst & bit == 0 { 0 } else { LOOK_BACK } {
             let earlier = &self.ring[serial as usize % RING];
-            if (serial == 0) | (self.serial - serial >= RING as u32) | (time - earlier.time > WINDOW) {
+            if (serial == 0)
+                | (self.serial - serial >= RING as u32)
+                | (time - earlier.time > WINDOW)
+            {
                 break;
             }
             if earlier.identity.content() == identity.content() {
@@ -93,7 +100,11 @@ impl Recent {
             serial = earlier.previous;
         }
         self.serial += 1;
-        self.ring[self.serial as usize % RING] = Original { time, identity, previous: tally.latest };
+        self.ring[self.serial as usize % RING] = Original {
+            time,
+            identity,
+            previous: tally.latest,
+        };
         tally.latest = self.serial;
         tally.latest_time = time;
         tally.burst |= bit;
@@ -129,18 +140,32 @@ impl Recent {
         }
 
         // After one packet, nothing shows yet that the id varies, but it nearly always does.
-        let guess = tally.is_doubled(self.is_all_doubled()) || has_id && (tally.id_varies || tally.originals == 1);
+        let guess = tally.is_doubled(self.is_all_doubled())
+            || has_id && (tally.id_varies || tally.originals == 1);
         let is_copy = known.map_or(guess, |verdict| verdict[usize::from(has_id)]);
-        let taken_as = if is_copy { &mut tally.removed } else { &mut tally.kept };
+        let taken_as = if is_copy {
+            &mut tally.removed
+        } else {
+            &mut tally.kept
+        };
         taken_as[usize::from(has_id)] = true;
         is_copy
     }
 
     /// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
     pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<CopyVerdict> {
-        let is_doubled = [tally].into_iter().chain(answers).all(|tally| tally.is_doubled(self.is_all_doubled()));
+        let is_doubled = [tally]
+            .into_iter()
+            .chain(answers)
+            .all(|tally| tally.is_doubled(self.is_all_doubled()));
         let verdict = [is_doubled, is_doubled || tally.id_varies];
-        let was_wrong = |kind: usize| if verdict[kind] { tally.kept[kind] } else { tally.removed[kind] };
+        let was_wrong = |kind: usize| {
+            if verdict[kind] {
+                tally.kept[kind]
+            } else {
+                tally.removed[kind]
+            }
+        };
         (was_wrong(0) || was_wrong(1)).then_some(verdict)
     }
 }

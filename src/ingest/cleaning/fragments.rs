@@ -34,16 +34,27 @@ impl Fragments {
                     || pieces.later.last().is_some_and(|last| is_recent(last.0))
             });
         }
-        let portless = LinkKey { from: key.from.without_port(), to: key.to.without_port(), ..key };
+        let portless = LinkKey {
+            from: key.from.without_port(),
+            to: key.to.without_port(),
+            ..key
+        };
         self.datagrams.entry((portless, ip_id)).or_default()
     }
 
     pub fn first(&mut self, key: LinkKey, ip_id: u16, time: Nanos) {
-        let before =
-            std::mem::replace(self.pieces(key, ip_id, time), Pieces { first: Some((time, key)), later: Vec::new() });
+        let before = std::mem::replace(
+            self.pieces(key, ip_id, time),
+            Pieces {
+                first: Some((time, key)),
+                later: Vec::new(),
+            },
+        );
         // Ids come round again, and some stacks send the first fragment last, so the nearest in time wins.
         for (later_time, number) in before.later {
-            let earlier = before.first.filter(|first| later_time - first.0 <= REASSEMBLY_TIME);
+            let earlier = before
+                .first
+                .filter(|first| later_time - first.0 <= REASSEMBLY_TIME);
             let was_placed_well = earlier.is_some_and(|(first_time, first_key)| {
                 first_key == key || later_time - first_time <= time - later_time
             });
@@ -57,6 +68,9 @@ impl Fragments {
     pub fn later(&mut self, key: LinkKey, ip_id: u16, time: Nanos, number: u32) -> LinkKey {
         let pieces = self.pieces(key, ip_id, time);
         pieces.later.push((time, number));
-        pieces.first.filter(|first| time - first.0 <= REASSEMBLY_TIME).map_or(key, |(_, key)| key)
+        pieces
+            .first
+            .filter(|first| time - first.0 <= REASSEMBLY_TIME)
+            .map_or(key, |(_, key)| key)
     }
 }

@@ -47,7 +47,8 @@ impl Lessons {
         let mut news = self.news;
         for link in self.oversized {
             let len = offload::datagram_len(capture.packets_of(link));
-            news.datagram_lens.extend(len.map(|len| (capture.link(link).key(), len)));
+            news.datagram_lens
+                .extend(len.map(|len| (capture.link(link).key(), len)));
         }
         if news.repeats.is_empty()
             && news.translated.is_empty()
@@ -99,30 +100,50 @@ impl Identity {
             hasher.write(bytes);
             hasher.finish()
         };
-        let payload = if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
-            u64::from(datagram.tcp.acknowledged) << 32 | u64::from(datagram.tcp.sequence)
-        } else {
-            let len =
-                if datagram.ip_id == 0 { datagram.payload_len() } else { datagram.payload_len().min(BYTES_BESIDE_ID) };
-            // Full fragments of one datagram may differ in nothing but their offset.
-            let place = match datagram.fragment {
-                Fragment::Later if datagram.from.address.is_v4() => {
-                    hash(0, within(bytes, datagram.ip_at + 6..datagram.ip_at + 8))
-                }
-                Fragment::Later => hash(0, within(bytes, datagram.transport_at - 8..datagram.transport_at)),
-                _ => 0,
+        let payload =
+            if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
+                u64::from(datagram.tcp.acknowledged) << 32 | u64::from(datagram.tcp.sequence)
+            } else {
+                let len = if datagram.ip_id == 0 {
+                    datagram.payload_len()
+                } else {
+                    datagram.payload_len().min(BYTES_BESIDE_ID)
+                };
+                // Full fragments of one datagram may differ in nothing but their offset.
+                let place = match datagram.fragment {
+                    Fragment::Later if datagram.from.address.is_v4() => {
+                        hash(0, within(bytes, datagram.ip_at + 6..datagram.ip_at + 8))
+                    }
+                    Fragment::Later => hash(
+                        0,
+                        within(bytes, datagram.transport_at - 8..datagram.transport_at),
+                    ),
+                    _ => 0,
+                };
+                hash(
+                    place,
+                    within(bytes, datagram.payload_at..datagram.payload_at + len),
+                )
             };
-            hash(place, within(bytes, datagram.payload_at..datagram.payload_at + len))
-        };
         let place = u64::from(frame.interface) << 8 | u64::from(datagram.hop_limit);
         let vantage = hash(place, &bytes[..datagram.ip_at]) as u8;
-        Self { payload, ip_len: datagram.ip_len as u32, ip_id: datagram.ip_id, tcp_flags: datagram.tcp.flags, vantage }
+        Self {
+            payload,
+            ip_len: datagram.ip_len as u32,
+            ip_id: datagram.ip_id,
+            tcp_flags: datagram.tcp.flags,
+            vantage,
+        }
     }
 
     /// A number that is equal where the content is.
     #[inline]
     pub fn digest(self) -> u64 {
-        if self.ip_id == 0 { self.payload ^ self.payload >> 32 } else { self.ip_id.into() }
+        if self.ip_id == 0 {
+            self.payload ^ self.payload >> 32
+        } else {
+            self.ip_id.into()
+        }
     }
 
     #[inline]

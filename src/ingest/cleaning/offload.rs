@@ -41,9 +41,19 @@ pub fn datagram_len(packets: Packets) -> Option<u32> {
         .map(|packet| packet.payload_len())
         .max()
         .unwrap_or(0);
-    let divides =
-        |len: &u32| super_frames.iter().filter(|whole| whole.is_multiple_of(*len)).count() * 2 > super_frames.len();
-    let likely = [longest_whole, USUAL_LEN].into_iter().filter(|&len| len >= LEAST_SEGMENT);
-    let common = likely.chain((LEAST_SEGMENT..=ETHERNET_MTU - BARE_UDP_HEADERS).rev()).find(divides);
+    let divides = |len: &u32| {
+        super_frames
+            .iter()
+            .filter(|whole| whole.is_multiple_of(*len))
+            .count()
+            * 2
+            > super_frames.len()
+    };
+    let likely = [longest_whole, USUAL_LEN]
+        .into_iter()
+        .filter(|&len| len >= LEAST_SEGMENT);
+    let common = likely
+        .chain((LEAST_SEGMENT..=ETHERNET_MTU - BARE_UDP_HEADERS).rev())
+        .find(divides);
     Some(common.unwrap_or(USUAL_LEN.max(longest_whole)))
 }

@@ -22,18 +22,23 @@ pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
     let mut rest = frames;
     for file in files.iter().rev() {
         let packets;
-        (rest, packets) = rest.split_at(rest.partition_point(|packet| packet.frame.number < file.first_number));
-        let span =
-            packets.iter().map(|packet| TimeRange::new(packet.frame.time, packet.frame.time)).reduce(TimeRange::union);
+        (rest, packets) =
+            rest.split_at(rest.partition_point(|packet| packet.frame.number < file.first_number));
+        let span = packets
+            .iter()
+            .map(|packet| TimeRange::new(packet.frame.time, packet.frame.time))
+            .reduce(TimeRange::union);
         parts.extend(span.map(|span| (span, file, packets)));
     }
     parts.sort_by_key(|(span, file, _)| (span.start, file.first_number));
     for (position, (span, file, packets)) in parts.iter().enumerate() {
-        for (other_span, other, other_packets) in
-            parts[position + 1..].iter().take_while(|part| part.0.start <= span.end)
+        for (other_span, other, other_packets) in parts[position + 1..]
+            .iter()
+            .take_while(|part| part.0.start <= span.end)
         {
             let common = span.intersection(*other_span);
-            let is_seam = common.len() <= LONGEST_SEAM && common.len() * 2 < span.len().min(other_span.len());
+            let is_seam =
+                common.len() <= LONGEST_SEAM && common.len() * 2 < span.len().min(other_span.len());
             if !is_seam && share_flows(packets, other_packets, common) {
                 return Err(format!(
                     "{} and {} hold the same flows for the same {}, so they are two views of one match and not two \
@@ -50,9 +55,23 @@ pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
 
 /// The same links, or the same packets under other addresses, as on both sides of a NAT.
 fn share_flows(first: &[Listed], second: &[Listed], common: TimeRange) -> bool {
-    let [first, second] =
-        [first, second].map(|packets| packets.iter().filter(|packet| common.contains(packet.frame.time)).take(PROBES));
-    let known: HashSet<_> = first.flat_map(|packet| [packet.link, packet.content]).flatten().collect();
-    second.filter(|packet| [packet.link, packet.content].iter().flatten().any(|hash| known.contains(hash))).count()
+    let [first, second] = [first, second].map(|packets| {
+        packets
+            .iter()
+            .filter(|packet| common.contains(packet.frame.time))
+            .take(PROBES)
+    });
+    let known: HashSet<_> = first
+        .flat_map(|packet| [packet.link, packet.content])
+        .flatten()
+        .collect();
+    second
+        .filter(|packet| {
+            [packet.link, packet.content]
+                .iter()
+                .flatten()
+                .any(|hash| known.contains(hash))
+        })
+        .count()
         >= FEWEST_SHARED
 }

@@ -46,7 +46,9 @@ impl Clock {
 
     /// Takes frames that follow each other with no jump.
     pub fn note_run(&mut self, frames: &[Frame]) {
-        let (Some(first), Some(last)) = (frames.first(), frames.last()) else { return };
+        let (Some(first), Some(last)) = (frames.first(), frames.last()) else {
+            return;
+        };
         let new = SteadyRun {
             first_number: first.number,
             last_number: last.number,
@@ -80,7 +82,9 @@ impl Clock {
         for (run, repair) in self.runs.iter().zip(repairs) {
             if let Some(time) = repair {
                 let positions = run.positions(frames);
-                frames[positions].iter_mut().for_each(|listed| listed.frame.time = time);
+                frames[positions]
+                    .iter_mut()
+                    .for_each(|listed| listed.frame.time = time);
                 strays += run.frames;
             }
         }
@@ -91,9 +95,17 @@ impl Clock {
     fn believable_repairs(&self) -> Vec<Option<Nanos>> {
         let mut repairs = self.repairs();
         let frames: u64 = self.runs.iter().map(|run| run.frames).sum();
-        let strays: u64 =
-            self.runs.iter().zip(&repairs).filter(|(_, time)| time.is_some()).map(|(run, _)| run.frames).sum();
-        if frames < FEWEST_FRAMES || self.runs.len() == MAX_RUNS || strays > LONGEST_STRAY_RUN + frames / 50 {
+        let strays: u64 = self
+            .runs
+            .iter()
+            .zip(&repairs)
+            .filter(|(_, time)| time.is_some())
+            .map(|(run, _)| run.frames)
+            .sum();
+        if frames < FEWEST_FRAMES
+            || self.runs.len() == MAX_RUNS
+            || strays > LONGEST_STRAY_RUN + frames / 50
+        {
             repairs.fill(None);
         }
         repairs
@@ -102,12 +114,27 @@ impl Clock {
     /// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
     fn spare_those_with_company(&self, packets: &[Listed], repairs: &mut [Option<Nanos>]) {
         let mut suspects: HashMap<_, Vec<(usize, Nanos)>> = HashMap::default();
-        for (position, run) in self.runs.iter().enumerate().filter(|(position, _)| repairs[*position].is_some()) {
-            for packet in packets[run.positions(packets)].iter().filter(|packet| packet.link.is_some()) {
-                suspects.entry(packet.link).or_default().push((position, packet.frame.time));
+        for (position, run) in self
+            .runs
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| repairs[*position].is_some())
+        {
+            for packet in packets[run.positions(packets)]
+                .iter()
+                .filter(|packet| packet.link.is_some())
+            {
+                suspects
+                    .entry(packet.link)
+                    .or_default()
+                    .push((position, packet.frame.time));
             }
         }
-        for run in self.runs.iter().filter(|run| !suspects.is_empty() && run.frames > LONGEST_STRAY_RUN) {
+        for run in self
+            .runs
+            .iter()
+            .filter(|run| !suspects.is_empty() && run.frames > LONGEST_STRAY_RUN)
+        {
             for packet in &packets[run.positions(packets)] {
                 for &(position, time) in suspects.get(&packet.link).into_iter().flatten() {
                     if (packet.frame.time - time).abs() <= SECOND {
@@ -130,19 +157,29 @@ impl Clock {
                 continue;
             }
             let later = &self.runs[position + 1..];
-            let after = later.iter().take(LONGEST_STRAY_RUN as usize).find(|run| is_long(run));
+            let after = later
+                .iter()
+                .take(LONGEST_STRAY_RUN as usize)
+                .find(|run| is_long(run));
             let is_near_start = position < LONGEST_STRAY_RUN as usize;
             let is_near_end = later.len() < LONGEST_STRAY_RUN as usize;
             let is_off = |time: Nanos| (run.first_time - time).abs() > JUMP_AT_AN_END;
-            repairs.push(match (before.map(|run| run.last_time), after.map(|run| run.first_time)) {
-                (Some(before), Some(after)) => {
-                    let fits = (before - JUMP..=after + JUMP).contains(&run.first_time);
-                    (!fits && before <= after + JUMP).then_some(before)
-                }
-                (Some(before), None) => (is_near_end && is_off(before)).then_some(before),
-                (None, Some(after)) => (is_near_start && (is_off(after) || run.first_time > after)).then_some(after),
-                (None, None) => None,
-            });
+            repairs.push(
+                match (
+                    before.map(|run| run.last_time),
+                    after.map(|run| run.first_time),
+                ) {
+                    (Some(before), Some(after)) => {
+                        let fits = (before - JUMP..=after + JUMP).contains(&run.first_time);
+                        (!fits && before <= after + JUMP).then_some(before)
+                    }
+                    (Some(before), None) => (is_near_end && is_off(before)).then_some(before),
+                    (None, Some(after)) => (is_near_start
+                        && (is_off(after) || run.first_time > after))
+                        .then_some(after),
+                    (None, None) => None,
+                },
+            );
         }
         repairs
     }

@@ -28,12 +28,16 @@ impl Twins {
         const MOST_HELD: usize = 1 << 10;
         if let Some((earlier_time, earlier)) = self.latest.insert(content, (time, link)) {
             let (a, b) = (keys[earlier.index()], keys[link.index()]);
-            if time - earlier_time <= WINDOW && (a.from == b.from) != (a.to == b.to) && a.transport == b.transport {
+            if time - earlier_time <= WINDOW
+                && (a.from == b.from) != (a.to == b.to)
+                && a.transport == b.transport
+            {
                 *self.shared.entry((earlier, link)).or_default() += 1;
             }
         }
         if self.latest.len() >= MOST_HELD && self.latest.len().is_power_of_two() {
-            self.latest.retain(|_, (earlier_time, _)| time - *earlier_time <= WINDOW);
+            self.latest
+                .retain(|_, (earlier_time, _)| time - *earlier_time <= WINDOW);
         }
     }
 
@@ -47,7 +51,10 @@ impl Twins {
         let are_copies = |first: LinkId, copy: LinkId| {
             let (a, b) = (packets(first), packets(copy));
             let needed = a.min(b).clamp(1, OPENING - 1);
-            self.shared.get(&(first, copy)).is_some_and(|&count| count >= needed) && a.abs_diff(b) <= 1 + a.max(b) / 10
+            self.shared
+                .get(&(first, copy))
+                .is_some_and(|&count| count >= needed)
+                && a.abs_diff(b) <= 1 + a.max(b) / 10
         };
         let mut copies = Vec::new();
         for &(inner, outer) in self.shared.keys() {

@@ -35,13 +35,22 @@ impl FishNet {
         const USUAL_STEP: u32 = 16;
         let mut steps = Vec::new();
         for side in 0..2 {
-            let ticks: Vec<u32> =
-                units.iter().filter(|unit| unit.side == side).filter_map(|unit| le32(unit.bytes, 0)).collect();
+            let ticks: Vec<u32> = units
+                .iter()
+                .filter(|unit| unit.side == side)
+                .filter_map(|unit| le32(unit.bytes, 0))
+                .collect();
             steps.extend(ticks.windows(2).map(|pair| pair[1].abs_diff(pair[0])));
         }
-        let is_own = |unit: &&Unit| le16(unit.bytes, ID_AT).is_some_and(|id| (7..FIRST_LINK).contains(&id));
+        let is_own =
+            |unit: &&Unit| le16(unit.bytes, ID_AT).is_some_and(|id| (7..FIRST_LINK).contains(&id));
         steps.iter().all(|&step| step < LONGEST_STEP)
-            && steps.iter().filter(|step| (1..USUAL_STEP).contains(step)).count() * 3 > units.len()
+            && steps
+                .iter()
+                .filter(|step| (1..USUAL_STEP).contains(step))
+                .count()
+                * 3
+                > units.len()
             && units.iter().filter(is_own).count() * 5 >= units.len()
     }
 }

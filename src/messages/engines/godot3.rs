@@ -31,7 +31,9 @@ impl Engine for Godot3 {
     fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
         // Channel 0 tells of peers that come and go.
         if unit.channel == 0 {
-            return parts.all(Kind::UPKEEP, 0).filter(|()| unit.len == COMMAND_AT);
+            return parts
+                .all(Kind::UPKEEP, 0)
+                .filter(|()| unit.len == COMMAND_AT);
         }
         let mut reader = Reader::new(unit.bytes, 0);
         let sender = reader.le(4)?;
@@ -39,11 +41,21 @@ impl Engine for Godot3 {
         let kind = match reader.byte()? {
             command @ (CALL | SET) => {
                 let id = reader.le(4)?;
-                let member = name_in(reader.until_zero()?)
-                    .filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))?;
-                let trailing = || name_in(Reader::new(unit.bytes, COMMAND_AT + (id ^ TOP_BIT) as usize).until_zero()?);
-                let path =
-                    if id & TOP_BIT == 0 { self.paths.get(&(sender, id)).map(String::as_str) } else { trailing() };
+                let member = name_in(reader.until_zero()?).filter(|name| {
+                    name.chars()
+                        .all(|letter| letter.is_alphanumeric() || letter == '_')
+                })?;
+                let trailing = || {
+                    name_in(
+                        Reader::new(unit.bytes, COMMAND_AT + (id ^ TOP_BIT) as usize)
+                            .until_zero()?,
+                    )
+                };
+                let path = if id & TOP_BIT == 0 {
+                    self.paths.get(&(sender, id)).map(String::as_str)
+                } else {
+                    trailing()
+                };
                 let name = || {
                     format!(
                         "{} {}:{member}",
@@ -54,7 +66,10 @@ impl Engine for Godot3 {
                 parts.kinds.get((command, path.ok_or(id), member), name)
             }
             PATH => {
-                self.paths.insert((sender, reader.le(4)?), name_in(reader.until_zero()?)?.to_owned());
+                self.paths.insert(
+                    (sender, reader.le(4)?),
+                    name_in(reader.until_zero()?)?.to_owned(),
+                );
                 Kind::UPKEEP
             }
             PATH_CONFIRMED => name_in(reader.until_zero()?).map(|_| Kind::UPKEEP)?,

@@ -40,7 +40,11 @@ pub struct Godot4 {
 pub(super) fn without_numbers(path: &str) -> String {
     let segment = |segment: &str| {
         let stem = segment.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        if stem.len() < segment.len() { format!("{stem}#") } else { stem.to_owned() }
+        if stem.len() < segment.len() {
+            format!("{stem}#")
+        } else {
+            stem.to_owned()
+        }
     };
     path.split('/').map(segment).collect::<Vec<_>>().join("/")
 }
@@ -52,15 +56,22 @@ impl Godot4 {
             names.sort();
             (const_hex::encode(Md5::digest(names.concat())), names)
         };
-        Self { scripts: vocabulary.godot_scripts.iter().map(script).collect(), ..Self::default() }
+        Self {
+            scripts: vocabulary.godot_scripts.iter().map(script).collect(),
+            ..Self::default()
+        }
     }
 
     /// Whether a sample holds what only Godot sends. Short RPCs alone look like many a game's messages.
     pub fn is_marked(units: &[Unit]) -> bool {
-        let is_path =
-            |unit: &Unit| unit.bytes.first() == Some(&PATH) && path(&mut Reader::new(unit.bytes, 1)).is_some();
+        let is_path = |unit: &Unit| {
+            unit.bytes.first() == Some(&PATH) && path(&mut Reader::new(unit.bytes, 1)).is_some()
+        };
         let starts = |test: fn(u8) -> bool| {
-            units.iter().filter(|unit| unit.bytes.first().is_some_and(|&first| test(first))).count()
+            units
+                .iter()
+                .filter(|unit| unit.bytes.first().is_some_and(|&first| test(first)))
+                .count()
         };
         units.iter().any(is_path)
             || starts(|first| first == SYNC) >= 2
@@ -75,16 +86,29 @@ impl Godot4 {
             self.nodes.get(&(unit.side, id))
         } else {
             let path = name_in(Reader::new(unit.bytes, (id ^ TOP_BIT) as usize).until_zero()?)?;
-            self.nodes.values().filter(|node| node.path == path).max_by_key(|node| &node.checksum)
+            self.nodes
+                .values()
+                .filter(|node| node.path == path)
+                .max_by_key(|node| &node.checksum)
         };
         let name = || {
             let names = node.and_then(|node| self.scripts.get(&node.checksum));
             let method = names
                 .and_then(|names| names.get(method as usize).cloned())
                 .unwrap_or_else(|| format!("method {method}"));
-            format!("RPC {}:{method}", node.map_or_else(|| format!("node {id}"), |node| without_numbers(&node.path)))
+            format!(
+                "RPC {}:{method}",
+                node.map_or_else(|| format!("node {id}"), |node| without_numbers(&node.path))
+            )
         };
-        let kind = parts.kinds.get((RPC, node.map(|node| &node.path).ok_or((unit.side, id)), method), name);
+        let kind = parts.kinds.get(
+            (
+                RPC,
+                node.map(|node| &node.path).ok_or((unit.side, id)),
+                method,
+            ),
+            name,
+        );
         parts.all(kind, reader.at)
     }
 
@@ -94,20 +118,35 @@ impl Godot4 {
         let ids = reader.take(synchronizers * 4)?;
         let name = without_numbers(name_in(reader.take(name_len)?.strip_suffix(b"\0")?)?);
         for id in ids.as_chunks().0 {
-            self.synchronizers.insert(u32::from_le_bytes(*id).into(), name.clone());
+            self.synchronizers
+                .insert(u32::from_le_bytes(*id).into(), name.clone());
         }
         let kind = parts.kinds.get((SPAWN, &name), || format!("spawn {name}"));
         parts.all(kind, reader.at)
     }
 
-    fn sync(&self, unit: &Unit, is_delta: bool, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
+    fn sync(
+        &self,
+        unit: &Unit,
+        is_delta: bool,
+        reader: &mut Reader,
+        parts: &mut Parts,
+    ) -> Option<()> {
         reader.take(if is_delta { 0 } else { 2 })?;
         loop {
             let (start, id) = (reader.at, reader.le(4)?);
             reader.take(if is_delta { 8 } else { 0 })?;
             let end = reader.le(4)? as usize + reader.at;
-            let by_path = || self.nodes.get(&(unit.side, id ^ TOP_BIT)).map(|node| &node.path);
-            let node = if id & TOP_BIT == 0 { self.synchronizers.get(&id) } else { by_path() };
+            let by_path = || {
+                self.nodes
+                    .get(&(unit.side, id ^ TOP_BIT))
+                    .map(|node| &node.path)
+            };
+            let node = if id & TOP_BIT == 0 {
+                self.synchronizers.get(&id)
+            } else {
+                by_path()
+            };
             let name = || {
                 format!(
                     "{} {}",
@@ -126,8 +165,16 @@ impl Godot4 {
 }
 
 fn path(reader: &mut Reader) -> Option<(u64, Node)> {
-    let checksum = name_in(reader.until_zero()?).filter(|text| text.len() == CHECKSUM_LEN)?.to_owned();
-    Some((reader.le(4)?, Node { path: name_in(reader.until_zero()?)?.to_owned(), checksum }))
+    let checksum = name_in(reader.until_zero()?)
+        .filter(|text| text.len() == CHECKSUM_LEN)?
+        .to_owned();
+    Some((
+        reader.le(4)?,
+        Node {
+            path: name_in(reader.until_zero()?)?.to_owned(),
+            checksum,
+        },
+    ))
 }
 
 impl Engine for Godot4 {
@@ -141,7 +188,9 @@ impl Engine for Godot4 {
         let first = reader.byte()?;
         let kind = match (first & 0x0f, first) {
             (RPC, _) => return self.rpc(unit, first, &mut reader, parts),
-            (SYNC, _) if first & !IS_DELTA == SYNC => return self.sync(unit, first != SYNC, &mut reader, parts),
+            (SYNC, _) if first & !IS_DELTA == SYNC => {
+                return self.sync(unit, first != SYNC, &mut reader, parts);
+            }
             (_, SPAWN) => return self.spawn(&mut reader, parts),
             (_, PATH) => {
                 let (id, node) = path(&mut reader)?;

@@ -38,9 +38,9 @@ pub struct Mirror {
 
 /// FNV-1a, folded in half.
 fn hash(name: &str) -> u16 {
-    let hash = name
-        .encode_utf16()
-        .fold(0x811c_9dc5_u32, |hash, letter| (hash ^ u32::from(letter as u8)).wrapping_mul(0x0100_0193));
+    let hash = name.encode_utf16().fold(0x811c_9dc5_u32, |hash, letter| {
+        (hash ^ u32::from(letter as u8)).wrapping_mul(0x0100_0193)
+    });
     (hash >> 16 ^ hash) as u16
 }
 
@@ -56,18 +56,31 @@ fn varint(reader: &mut Reader) -> Option<u64> {
 /// `Player::Fire` from `System.Void Player::Fire(System.Int32)`.
 pub(super) fn short_name(signature: &str) -> &str {
     let before_arguments = signature.split('(').next().unwrap_or(signature);
-    before_arguments.rsplit(' ').next().unwrap_or(before_arguments)
+    before_arguments
+        .rsplit(' ')
+        .next()
+        .unwrap_or(before_arguments)
 }
 
 impl Mirror {
     pub fn new(vocabulary: &Vocabulary) -> Self {
-        let built_in = BUILT_IN.iter().map(|name| (hash(&format!("Mirror.{name}Message")), (*name).to_owned()));
-        let own = vocabulary.hashed.iter().map(|name| (hash(name), short_name(name).to_owned()));
-        Self { names: built_in.chain(own).collect() }
+        let built_in = BUILT_IN
+            .iter()
+            .map(|name| (hash(&format!("Mirror.{name}Message")), (*name).to_owned()));
+        let own = vocabulary
+            .hashed
+            .iter()
+            .map(|name| (hash(name), short_name(name).to_owned()));
+        Self {
+            names: built_in.chain(own).collect(),
+        }
     }
 
     fn name(&self, hash: u16) -> String {
-        self.names.get(&hash).cloned().unwrap_or_else(|| format!("0x{hash:04X}"))
+        self.names
+            .get(&hash)
+            .cloned()
+            .unwrap_or_else(|| format!("0x{hash:04X}"))
     }
 }
 
@@ -88,10 +101,16 @@ impl Engine for Mirror {
                 reader.byte()?;
                 let method = reader.le(2)? as u16;
                 varint(&mut reader)?;
-                parts.kinds.get((id, method), || format!("{} {}", self.name(id), self.name(method)))
+                parts.kinds.get((id, method), || {
+                    format!("{} {}", self.name(id), self.name(method))
+                })
             } else {
                 parts.kinds.get(id, || {
-                    if self.names.contains_key(&id) { self.name(id) } else { format!("message {}", self.name(id)) }
+                    if self.names.contains_key(&id) {
+                        self.name(id)
+                    } else {
+                        format!("message {}", self.name(id))
+                    }
                 })
             };
             parts.add(kind, start, reader.at, end)?;
@@ -108,7 +127,12 @@ mod tests {
     #[test]
     fn hashes_are_those_on_the_wire() {
         assert_eq!(
-            ["Mirror.CommandMessage", "Mirror.RpcMessage", "Mirror.EntityStateMessage"].map(super::hash),
+            [
+                "Mirror.CommandMessage",
+                "Mirror.RpcMessage",
+                "Mirror.EntityStateMessage"
+            ]
+            .map(super::hash),
             [0x98d4, 0x9d2e, 0x3033]
         );
     }

@@ -48,8 +48,17 @@ pub struct Parts<'a> {
 impl Parts<'_> {
     /// Returns whether the whole unit made sense.
     #[inline]
-    pub(super) fn fill(list: &mut Vec<Part>, kinds: &mut Kinds, engine: &mut dyn Engine, unit: &Unit) -> bool {
-        let mut parts = Parts { kinds, list, len: unit.len };
+    pub(super) fn fill(
+        list: &mut Vec<Part>,
+        kinds: &mut Kinds,
+        engine: &mut dyn Engine,
+        unit: &Unit,
+    ) -> bool {
+        let mut parts = Parts {
+            kinds,
+            list,
+            len: unit.len,
+        };
         let makes_sense = engine.split(unit, &mut parts).is_some();
         if !makes_sense {
             let at = parts.end();
@@ -66,7 +75,14 @@ impl Parts<'_> {
     #[inline]
     pub fn add(&mut self, kind: Kind, start: usize, body: usize, end: usize) -> Option<()> {
         let fits = self.end() <= start && start < end && end <= self.len;
-        fits.then(|| self.list.push(Part { kind, start, body: body.clamp(start, end), end }))
+        fits.then(|| {
+            self.list.push(Part {
+                kind,
+                start,
+                body: body.clamp(start, end),
+                end,
+            })
+        })
     }
 
     /// The whole unit is one message.
@@ -92,5 +108,7 @@ pub fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
 
 /// A name from the wire, if it looks like one.
 fn name_in(bytes: &[u8]) -> Option<&str> {
-    std::str::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains(char::is_control))
+    std::str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.is_empty() && !text.contains(char::is_control))
 }

@@ -74,21 +74,29 @@ fn packed(reader: &mut Reader, tag_bits: u32, width: usize) -> Option<u64> {
 /// The length of the batch at the start of `bytes`, with its length field.
 pub fn batch_len(bytes: &[u8]) -> Option<usize> {
     let len = le32(bytes, 0)?;
-    let is_batch =
-        le16(bytes, LENGTH_LEN)? == MAGIC && le32(bytes, LENGTH_LEN + 4)? == len && len as usize >= BATCH_HEADER_LEN;
+    let is_batch = le16(bytes, LENGTH_LEN)? == MAGIC
+        && le32(bytes, LENGTH_LEN + 4)? == len
+        && len as usize >= BATCH_HEADER_LEN;
     is_batch.then_some(LENGTH_LEN + len as usize)
 }
 
 impl Ngo {
     pub fn new(vocabulary: &Vocabulary) -> Self {
-        let method =
-            |name: &String| (twox_hash::XxHash32::oneshot(0, name.as_bytes()).into(), short_name(name).to_owned());
+        let method = |name: &String| {
+            (
+                twox_hash::XxHash32::oneshot(0, name.as_bytes()).into(),
+                short_name(name).to_owned(),
+            )
+        };
         let later_types: &[&str] = match vocabulary.ngo_version {
             Some(NgoVersion::V1_8) => &LATER_IN_1_8,
             Some(NgoVersion::V2_1) => &LATER_IN_2_1,
             None => &[],
         };
-        Self { later_types, methods: vocabulary.hashed.iter().map(method).collect() }
+        Self {
+            later_types,
+            methods: vocabulary.hashed.iter().map(method).collect(),
+        }
     }
 
     fn message(&self, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
@@ -107,7 +115,13 @@ impl Ngo {
         }
         let kind = parts.kinds.get((id, method), || match (name, method) {
             (Some(name), Some(method)) => {
-                format!("{name} {}", self.methods.get(&method).cloned().unwrap_or_else(|| format!("0x{method:08X}")))
+                format!(
+                    "{name} {}",
+                    self.methods
+                        .get(&method)
+                        .cloned()
+                        .unwrap_or_else(|| format!("0x{method:08X}"))
+                )
             }
             (Some(name), None) => name.to_owned(),
             (None, _) => format!("message {id}"),

@@ -58,9 +58,14 @@ fn parameter(bytes: &[u8], wanted: u8) -> Option<(Protocol, Value<'_>)> {
 fn method(bytes: &[u8]) -> Option<Result<&str, u64>> {
     const NAME: u64 = 3;
     const INDEX: u64 = 5;
-    let (protocol, Value::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else { return None };
+    let (protocol, Value::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else {
+        return None;
+    };
     for _ in 0..entries {
-        match (protocol.typed(&mut reader, 0)?, protocol.typed(&mut reader, 0)?) {
+        match (
+            protocol.typed(&mut reader, 0)?,
+            protocol.typed(&mut reader, 0)?,
+        ) {
             (Value::Number(NAME), Value::Text(name)) => return name_in(name).map(Ok),
             (Value::Number(INDEX), Value::Number(index)) => return Some(Err(index)),
             _ => {}
@@ -78,7 +83,9 @@ fn known(names: &[(u8, &str)], noun: &str, code: u8) -> String {
 
 impl Photon {
     pub fn new(vocabulary: &Vocabulary) -> Self {
-        Self { rpcs: vocabulary.pun_rpcs.clone() }
+        Self {
+            rpcs: vocabulary.pun_rpcs.clone(),
+        }
     }
 
     fn event(&self, code: u8, bytes: &[u8], parts: &mut Parts) -> Kind {
@@ -86,7 +93,13 @@ impl Photon {
         parts.kinds.get((EVENT, code, method), || match method {
             Some(Ok(name)) => format!("RPC {name}"),
             Some(Err(index)) => {
-                format!("RPC {}", self.rpcs.get(index as usize).cloned().unwrap_or_else(|| index.to_string()))
+                format!(
+                    "RPC {}",
+                    self.rpcs
+                        .get(index as usize)
+                        .cloned()
+                        .unwrap_or_else(|| index.to_string())
+                )
             }
             None => known(&EVENTS, "event", code),
         })
@@ -99,7 +112,9 @@ impl Engine for Photon {
     }
 
     fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
-        let [MAGIC, form, ..] = *unit.bytes else { return None };
+        let [MAGIC, form, ..] = *unit.bytes else {
+            return None;
+        };
         let code = unit.bytes.get(2).copied().unwrap_or(0);
         let raised = || match parameter(unit.bytes, EVENT_CODE)? {
             (_, Value::Number(code)) => u8::try_from(code).ok(),
@@ -114,10 +129,12 @@ impl Engine for Photon {
             {
                 self.event(code, unit.bytes, parts)
             }
-            REQUEST => parts.kinds.get((form, code), || known(&OPERATIONS, "request", code)),
-            RESPONSE => {
-                parts.kinds.get((form, code), || format!("response to {}", known(&OPERATIONS, "request", code)))
-            }
+            REQUEST => parts
+                .kinds
+                .get((form, code), || known(&OPERATIONS, "request", code)),
+            RESPONSE => parts.kinds.get((form, code), || {
+                format!("response to {}", known(&OPERATIONS, "request", code))
+            }),
             _ => Kind::UPKEEP,
         };
         parts.all(kind, BODY_AT)

@@ -35,11 +35,21 @@ impl Protocol {
         if depth > DEEPEST {
             return None;
         }
-        if self == Self::V16 { self.value_16(kind, reader, depth + 1) } else { self.value_18(kind, reader, depth + 1) }
+        if self == Self::V16 {
+            self.value_16(kind, reader, depth + 1)
+        } else {
+            self.value_18(kind, reader, depth + 1)
+        }
     }
 
     /// So many values of one kind, or each with its own.
-    fn pass<'a>(self, count: u64, kind: Option<u8>, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    fn pass<'a>(
+        self,
+        count: u64,
+        kind: Option<u8>,
+        reader: &mut Reader<'a>,
+        depth: usize,
+    ) -> Option<Value<'a>> {
         for _ in 0..count {
             let start = reader.at;
             match kind {
@@ -64,7 +74,12 @@ impl Protocol {
             b'b' | b'o' => return reader.be(1).map(Value::Number),
             b'k' => return reader.be(2).map(Value::Number),
             b'i' => return reader.be(4).map(Value::Number),
-            b's' => return reader.be(2).and_then(|len| reader.take(len)).map(Value::Text),
+            b's' => {
+                return reader
+                    .be(2)
+                    .and_then(|len| reader.take(len))
+                    .map(Value::Text);
+            }
             b'h' => return self.table(reader.be(2)?, reader, depth),
             b'z' => return self.pass(reader.be(2)?, None, reader, depth),
             b'y' => return self.pass(reader.be(2)?, Some(reader.byte()?), reader, depth),
@@ -86,7 +101,12 @@ impl Protocol {
             4 | 13 | 14 | 17 | 18 => return reader.le(2).map(Value::Number),
             9 | 10 => return reader.varint().map(|zigzag| Value::Number(zigzag / 2)),
             27..=34 => return Some(Value::Number(0)),
-            7 => return reader.varint().and_then(|len| reader.take(len)).map(Value::Text),
+            7 => {
+                return reader
+                    .varint()
+                    .and_then(|len| reader.take(len))
+                    .map(Value::Text);
+            }
             21 => return self.table(reader.varint()?, reader, depth),
             23 => return self.pass(reader.varint()?, None, reader, depth),
             8 => 0,
@@ -97,7 +117,9 @@ impl Protocol {
             // Booleans are packed eight to a byte.
             0x42 => reader.varint()?.div_ceil(8),
             0x43 => reader.varint()?,
-            0x44..=0x4a | 0x55 => return self.pass(reader.varint()?, Some(kind - ARRAY_OF), reader, depth),
+            0x44..=0x4a | 0x55 => {
+                return self.pass(reader.varint()?, Some(kind - ARRAY_OF), reader, depth);
+            }
             _ => return None,
         };
         reader.take(len).map(|_| Value::Other)

@@ -10,7 +10,9 @@ impl Engine for ByChannel {
     }
 
     fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
-        let kind = parts.kinds.get(unit.channel, || format!("channel {}", unit.channel));
+        let kind = parts
+            .kinds
+            .get(unit.channel, || format!("channel {}", unit.channel));
         parts.all(kind, 0)
     }
 }
@@ -26,9 +28,12 @@ impl Engine for ByFirstByte {
     fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
         let first = *unit.bytes.first()?;
         // One direction may have a type byte where the other has none.
-        let kind = parts
-            .kinds
-            .guess((unit.side, first), || (format!("type {first}"), format!("untyped{}", " ".repeat(unit.side))));
+        let kind = parts.kinds.guess((unit.side, first), || {
+            (
+                format!("type {first}"),
+                format!("untyped{}", " ".repeat(unit.side)),
+            )
+        });
         parts.all(kind, 1)
     }
 }
@@ -46,7 +51,11 @@ impl Engine for ByRakNetId {
         const TIMESTAMP_LEN: usize = 9;
         /// Ping, pong, and connecting and leaving.
         const UPKEEP: [u8; 7] = [0, 3, 4, 9, 16, 19, 21];
-        let at = if unit.bytes.first() == Some(&TIMESTAMP) { TIMESTAMP_LEN } else { 0 };
+        let at = if unit.bytes.first() == Some(&TIMESTAMP) {
+            TIMESTAMP_LEN
+        } else {
+            0
+        };
         let id = *unit.bytes.get(at)?;
         let kind = if UPKEEP.contains(&id) {
             crate::messages::Kind::UPKEEP

@@ -9,8 +9,18 @@ use crate::units::bytes::Reader;
 pub const TEXT: u8 = 1;
 const RECORD_END: u8 = 0x1e;
 /// Keys that hold a message's type, in JSON or MessagePack.
-const TYPE_KEYS: [&[u8]; 10] =
-    [b"type", b"t", b"op", b"event", b"e", b"cmd", b"kind", b"action", b"method", b"msg_type"];
+const TYPE_KEYS: [&[u8]; 10] = [
+    b"type",
+    b"t",
+    b"op",
+    b"event",
+    b"e",
+    b"cmd",
+    b"kind",
+    b"action",
+    b"method",
+    b"msg_type",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Web {
@@ -26,15 +36,20 @@ impl Web {
     pub fn recognise(request: &[u8], units: &[Unit]) -> Self {
         let asks_for = |word: &[u8]| memchr::memmem::find(request, word).is_some();
         let mostly = |test: &dyn Fn(&[u8]) -> bool| {
-            units.len() >= 2 && units.iter().filter(|unit| test(unit.bytes)).count() * 2 > units.len()
+            units.len() >= 2
+                && units.iter().filter(|unit| test(unit.bytes)).count() * 2 > units.len()
         };
-        if asks_for(b"EIO=") || mostly(&|bytes| bytes.starts_with(b"42[") || bytes.starts_with(b"42/")) {
+        if asks_for(b"EIO=")
+            || mostly(&|bytes| bytes.starts_with(b"42[") || bytes.starts_with(b"42/"))
+        {
             Self::SocketIo
         } else if mostly(&|bytes| bytes.starts_with(b"{") && bytes.ends_with(&[RECORD_END])) {
             Self::SignalR
         } else if asks_for(b"?sessionId=")
             || mostly(&|bytes| matches!(bytes, [13, 0xa1..=0xbf, ..] | [15, ..]))
-                && units.iter().any(|unit| matches!(unit.bytes, [13, 0xa1..=0xbf, ..]))
+                && units
+                    .iter()
+                    .any(|unit| matches!(unit.bytes, [13, 0xa1..=0xbf, ..]))
         {
             Self::Colyseus
         } else {
@@ -47,13 +62,17 @@ impl Web {
 fn word(bytes: &[u8]) -> Option<&str> {
     const LONGEST: usize = 32;
     let is_word = (1..=LONGEST).contains(&bytes.len())
-        && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(byte));
+        && bytes
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(byte));
     std::str::from_utf8(bytes).ok().filter(|_| is_word)
 }
 
 fn guess(parts: &mut Parts, word: Option<&str>, otherwise: &str) -> Kind {
     match word {
-        Some(word) => parts.kinds.guess(word, || (word.to_owned(), otherwise.to_owned())),
+        Some(word) => parts
+            .kinds
+            .guess(word, || (word.to_owned(), otherwise.to_owned())),
         None => parts.kinds.named(otherwise),
     }
 }
@@ -110,7 +129,9 @@ fn pack_type(bytes: &[u8]) -> Option<String> {
     let mut reader = Reader::new(bytes, 0);
     match reader.byte()? {
         0x91..=0x9f => pack_word(&mut reader),
-        0x81..=0x8f if TYPE_KEYS.contains(&pack_word(&mut reader)?.as_bytes()) => pack_word(&mut reader),
+        0x81..=0x8f if TYPE_KEYS.contains(&pack_word(&mut reader)?.as_bytes()) => {
+            pack_word(&mut reader)
+        }
         _ => None,
     }
 }
@@ -126,9 +147,11 @@ fn protobuf_field(unit: &Unit) -> Option<u64> {
 fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
     match unit.bytes {
         _ if unit.channel != TEXT => parts.kinds.named("binary attachment"),
-        [b'4', b'2' | b'5', rest @ ..] => {
-            guess(parts, memchr::memchr(b'[', rest).and_then(|at| json_word(&rest[at + 1..])), "other events")
-        }
+        [b'4', b'2' | b'5', rest @ ..] => guess(
+            parts,
+            memchr::memchr(b'[', rest).and_then(|at| json_word(&rest[at + 1..])),
+            "other events",
+        ),
         [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
         _ => Kind::UPKEEP,
     }
@@ -137,7 +160,9 @@ fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
 fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
     let mut start = 0;
     for end in memchr::memchr_iter(RECORD_END, unit.bytes) {
-        let field = |name: &[u8]| json_field(&unit.bytes[start..end], |key| key == name).and_then(json_word);
+        let field = |name: &[u8]| {
+            json_field(&unit.bytes[start..end], |key| key == name).and_then(json_word)
+        };
         let kind = match field(b"type") {
             Some("1" | "4") => guess(parts, field(b"target"), "other calls"),
             Some("2") => parts.kinds.named("stream item"),
@@ -175,13 +200,19 @@ impl Engine for Web {
             (Self::SocketIo, _) => socket_io(unit, parts),
             (Self::SignalR, _) => return signal_r(unit, parts),
             (Self::Colyseus, _) => colyseus(unit, parts)?,
-            (_, [b'{', ..]) => {
-                guess(parts, json_field(unit.bytes, |key| TYPE_KEYS.contains(&key)).and_then(json_word), "other JSON")
-            }
+            (_, [b'{', ..]) => guess(
+                parts,
+                json_field(unit.bytes, |key| TYPE_KEYS.contains(&key)).and_then(json_word),
+                "other JSON",
+            ),
             (_, [b'[', rest @ ..]) => guess(parts, json_word(rest), "other JSON"),
             _ if unit.channel == TEXT => parts.kinds.named("text"),
-            _ if let Some(field) = protobuf_field(unit) => parts.kinds.get(field, || format!("field {field}")),
-            _ if let Some(name) = pack_type(unit.bytes) => guess(parts, Some(&name), "other MessagePack"),
+            _ if let Some(field) = protobuf_field(unit) => {
+                parts.kinds.get(field, || format!("field {field}"))
+            }
+            _ if let Some(name) = pack_type(unit.bytes) => {
+                guess(parts, Some(&name), "other MessagePack")
+            }
             _ => return ByFirstByte.split(unit, parts),
         };
         parts.all(kind, 0)

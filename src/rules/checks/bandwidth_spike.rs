@@ -15,18 +15,21 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
-    Ok(host.overload(direction).filter(|overload| overload.sustained.is_none()).and_then(|overload| {
-        let excess = overload.brief.as_ref()?;
-        let detail = format!(
-            "{} peaked at {} kbit/s against a budget of {}, with {}.",
-            direction.noun(),
-            brief(excess.highest_kbit_s),
-            brief(overload.budget),
-            counted(excess.stretches, "spike"),
-        );
-        Some(
-            Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail)
-                .shown_by(host.examples(excess, direction)),
-        )
-    }))
+    Ok(host
+        .overload(direction)
+        .filter(|overload| overload.sustained.is_none())
+        .and_then(|overload| {
+            let excess = overload.brief.as_ref()?;
+            let detail = format!(
+                "{} peaked at {} kbit/s against a budget of {}, with {}.",
+                direction.noun(),
+                brief(excess.highest_kbit_s),
+                brief(overload.budget),
+                counted(excess.stretches, "spike"),
+            );
+            Some(
+                Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail)
+                    .shown_by(host.examples(excess, direction)),
+            )
+        }))
 }

@@ -23,22 +23,38 @@ fn check(host: &HostCase, limits: Limits) -> Outcome {
     let hold = limits.get("hold_seconds");
     let hold = host.scope.fitted(hold);
     let (capture, game) = (host.scope.capture, host.scope.game);
-    let Some(play) = host.play() else { return Ok(None) };
-    let is_discovery = |link| capture.link(link).transport == Transport::UDP && !has_service_port(capture.link(link));
-    let links =
-        host.links_where(Direction::Out, |link, route| game.host(route.to).role == Role::Group && is_discovery(link));
+    let Some(play) = host.play() else {
+        return Ok(None);
+    };
+    let is_discovery = |link| {
+        capture.link(link).transport == Transport::UDP && !has_service_port(capture.link(link))
+    };
+    let links = host.links_where(Direction::Out, |link, route| {
+        game.host(route.to).role == Role::Group && is_discovery(link)
+    });
     let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
-    let [first, .., last] = packets[..] else { return Ok(None) };
+    let [first, .., last] = packets[..] else {
+        return Ok(None);
+    };
     let range = TimeRange::new(first.time, last.time);
     let rate = (packets.len() - 1) as f64 / range.mean_seconds();
     // A timer of one second runs a little slow.
-    Ok((seconds(range.len()) >= hold && rate >= 0.97 * min_rate).then(|| {
-        let bytes = packets.iter().map(|packet| u64::from(packet.ip_len())).sum();
-        let target = capture.link(first.link).to;
-        let detail = format!("broadcasts {} pkt/s to {target} for {} of play.", brief(rate), duration(range.len()));
-        Fault::new(range, rate, min_rate, detail)
-            .blaming(Offenders::Broadcasts)
-            .saving(host.kbit_s_of(bytes))
-            .shown_by(packets.iter().map(|packet| packet.id))
-    }))
+    Ok(
+        (seconds(range.len()) >= hold && rate >= 0.97 * min_rate).then(|| {
+            let bytes = packets
+                .iter()
+                .map(|packet| u64::from(packet.ip_len()))
+                .sum();
+            let target = capture.link(first.link).to;
+            let detail = format!(
+                "broadcasts {} pkt/s to {target} for {} of play.",
+                brief(rate),
+                duration(range.len())
+            );
+            Fault::new(range, rate, min_rate, detail)
+                .blaming(Offenders::Broadcasts)
+                .saving(host.kbit_s_of(bytes))
+                .shown_by(packets.iter().map(|packet| packet.id))
+        }),
+    )
 }

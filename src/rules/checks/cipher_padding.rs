@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
               The loss is an estimate: half a block for each packet.",
     advice: "Use a mode that needs no padding, such as AES-GCM or ChaCha20-Poly1305, or fill each block with waiting data.",
     unit: "sizes",
-    thresholds: &[Threshold::new("min_sizes", 4.0, "different sizes needed to trust the grid")],
+    thresholds: &[Threshold::new(
+        "min_sizes",
+        4.0,
+        "different sizes needed to trust the grid",
+    )],
     reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
@@ -20,11 +24,19 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_sizes = limits.get("min_sizes");
     let data = || link.play.iter().filter(|packet| packet.carries_data());
     let lens = || data().map(|packet| link.capture().datagram_len(packet));
-    let Some(first) = lens().next() else { return Ok(None) };
-    let Some(grid) = [16, 8].into_iter().find(|grid| lens().all(|len| len % grid == first % grid)) else {
+    let Some(first) = lens().next() else {
         return Ok(None);
     };
-    let (packets, sizes) = (lens().count(), lens().collect::<foldhash::HashSet<u32>>().len());
+    let Some(grid) = [16, 8]
+        .into_iter()
+        .find(|grid| lens().all(|len| len % grid == first % grid))
+    else {
+        return Ok(None);
+    };
+    let (packets, sizes) = (
+        lens().count(),
+        lens().collect::<foldhash::HashSet<u32>>().len(),
+    );
     if packets < FEWEST || (sizes as f64) < min_sizes.max(2.0) {
         return Ok(None);
     }
@@ -38,6 +50,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         "all {sizes} payload sizes fall on a grid of {grid} bytes. Padding costs an estimated {} bytes a packet.",
         grid / 2
     );
-    let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail).shown_by(data().map(|packet| packet.id));
-    Ok(Some(fault.saving(link.kbit_s_of(packets as f64 * f64::from(grid / 2)))))
+    let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail)
+        .shown_by(data().map(|packet| packet.id));
+    Ok(Some(fault.saving(
+        link.kbit_s_of(packets as f64 * f64::from(grid / 2)),
+    )))
 }

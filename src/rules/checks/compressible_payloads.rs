@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Quantise floats, pack bits, and send only the fields that changed since the last acknowledged state. \
              The byte map shows which offsets carry nothing.",
     unit: "%",
-    thresholds: &[Threshold::new("saving_percent", 30.0, "share of the payload bytes that compression saves")],
+    thresholds: &[Threshold::new(
+        "saving_percent",
+        30.0,
+        "share of the payload bytes that compression saves",
+    )],
     reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
@@ -19,13 +23,29 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     link.with_sample(|sample| {
         let best = compress::run(sample, Method::Best);
         (100.0 * best.saved_share >= min_saving).then(|| {
-            let detail = format!("payloads shrink by {} with {}.", percent(best.saved_share), best.method);
+            let detail = format!(
+                "payloads shrink by {} with {}.",
+                percent(best.saved_share),
+                best.method
+            );
             let detail = detail
-                + &link
-                    .messages_at_fault(|sample| 100.0 * compress::run(sample, Method::Best).saved_share >= min_saving);
-            let fault =
-                Fault::new(link.play_span(), 100.0 * best.saved_share, min_saving, detail).shown_by(sample.ids());
-            link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
+                + &link.messages_at_fault(|sample| {
+                    100.0 * compress::run(sample, Method::Best).saved_share >= min_saving
+                });
+            let fault = Fault::new(
+                link.play_span(),
+                100.0 * best.saved_share,
+                min_saving,
+                detail,
+            )
+            .shown_by(sample.ids());
+            link.fixed_by(
+                fault,
+                Levers {
+                    compression: Some(Method::Best),
+                    ..Levers::NONE
+                },
+            )
         })
     })
 }

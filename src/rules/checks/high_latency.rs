@@ -26,54 +26,102 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let max_ms = limits.get("max_ms");
     let hold = limits.get("hold_seconds");
     let health = link.health;
-    let Some(median) = health.rtt_ms.filter(|_| health.rtt_samples >= FEWEST_SAMPLES) else {
-        let is_untimed = link.answers_health.rtt_ms.is_none() && link.route().class == crate::game::Class::Game;
-        return if is_untimed { Err("no acknowledgement can be read") } else { Ok(None) };
+    let Some(median) = health
+        .rtt_ms
+        .filter(|_| health.rtt_samples >= FEWEST_SAMPLES)
+    else {
+        let is_untimed =
+            link.answers_health.rtt_ms.is_none() && link.route().class == crate::game::Class::Game;
+        return if is_untimed {
+            Err("no acknowledgement can be read")
+        } else {
+            Ok(None)
+        };
     };
     // The capture point splits the round trip in two. The longer part speaks for both.
     let other = link.answers_health;
-    let is_longer_part =
-        (health.rtt_ms, link.is_main_direction()) > (other.rtt_ms, false) || other.rtt_samples < FEWEST_SAMPLES;
+    let is_longer_part = (health.rtt_ms, link.is_main_direction()) > (other.rtt_ms, false)
+        || other.rtt_samples < FEWEST_SAMPLES;
     let rest_ms = other.quick_rtt_ms.filter(|_| is_longer_part).unwrap_or(0.0);
-    let trips = || link.answers.iter().filter(|packet| packet.delivery().round_trip_micros > 0);
-    let whole_ms = |packet: Packet| f64::from(packet.delivery().round_trip_micros) / 1000.0 + rest_ms;
+    let trips = || {
+        link.answers
+            .iter()
+            .filter(|packet| packet.delivery().round_trip_micros > 0)
+    };
+    let whole_ms =
+        |packet: Packet| f64::from(packet.delivery().round_trip_micros) / 1000.0 + rest_ms;
     let slow = |range: TimeRange| {
-        trips().filter(move |packet| range.contains(packet.time) && whole_ms(*packet) > max_ms).map(|packet| packet.id)
+        trips()
+            .filter(move |packet| range.contains(packet.time) && whole_ms(*packet) > max_ms)
+            .map(|packet| packet.id)
     };
 
     // A peer that acknowledges lazily is quick now and then. A long path never is.
     if is_longer_part
         && median + rest_ms > max_ms
-        && health.quick_rtt_ms.is_some_and(|quick| quick + rest_ms > max_ms / 2.0)
+        && health
+            .quick_rtt_ms
+            .is_some_and(|quick| quick + rest_ms > max_ms / 2.0)
     {
-        let detail = format!("the median round trip is {} ms, against {}.", brief(median + rest_ms), brief(max_ms));
+        let detail = format!(
+            "the median round trip is {} ms, against {}.",
+            brief(median + rest_ms),
+            brief(max_ms)
+        );
         let range = link.packets.span().unwrap_or_default();
-        return Ok(Some(Fault::new(range, median + rest_ms, max_ms, detail).shown_by(slow(TimeRange::ALL))));
+        return Ok(Some(
+            Fault::new(range, median + rest_ms, max_ms, detail).shown_by(slow(TimeRange::ALL)),
+        ));
     }
     if median + rest_ms > max_ms {
         return Ok(None);
     }
 
-    let bad_ms = if link.is_udp() { max_ms } else { max_ms.max(median + rest_ms + DELAYED_ACK_MS) };
+    let bad_ms = if link.is_udp() {
+        max_ms
+    } else {
+        max_ms.max(median + rest_ms + DELAYED_ACK_MS)
+    };
     let (mut worst, mut stretch): (Vec<Packet>, Vec<Packet>) = Default::default();
     let mut quick_in_a_row = 0;
     for packet in trips() {
-        quick_in_a_row = if whole_ms(packet) > bad_ms { 0 } else { quick_in_a_row + 1 };
+        quick_in_a_row = if whole_ms(packet) > bad_ms {
+            0
+        } else {
+            quick_in_a_row + 1
+        };
         let is_over = quick_in_a_row == QUICK_TO_END
-            || stretch.last().is_some_and(|last| packet.time - last.time > LONGEST_PAUSE);
+            || stretch
+                .last()
+                .is_some_and(|last| packet.time - last.time > LONGEST_PAUSE);
         if is_over {
-            worst = if stretch.len() > worst.len() { std::mem::take(&mut stretch) } else { worst };
+            worst = if stretch.len() > worst.len() {
+                std::mem::take(&mut stretch)
+            } else {
+                worst
+            };
             stretch.clear();
         }
         stretch.extend((quick_in_a_row == 0).then_some(packet));
     }
-    let worst = if stretch.len() > worst.len() { stretch } else { worst };
-    let [first, .., last] = worst[..] else { return Ok(None) };
+    let worst = if stretch.len() > worst.len() {
+        stretch
+    } else {
+        worst
+    };
+    let [first, .., last] = worst[..] else {
+        return Ok(None);
+    };
     // The first slow packet was sent a round trip before its acknowledgement shows it.
     let range = TimeRange::new(first.time - from_millis(whole_ms(first)), last.time);
-    let mut micros: Vec<u32> = worst.iter().map(|packet| packet.delivery().round_trip_micros).collect();
+    let mut micros: Vec<u32> = worst
+        .iter()
+        .map(|packet| packet.delivery().round_trip_micros)
+        .collect();
     let measured = f64::from(crate::units::median(&mut micros).unwrap_or(0)) / 1000.0 + rest_ms;
-    Ok((worst.len() >= FEWEST_SAMPLES && seconds(last.time - first.time) >= link.scope.fitted(hold)).then(|| {
+    Ok((worst.len() >= FEWEST_SAMPLES
+        && seconds(last.time - first.time) >= link.scope.fitted(hold))
+    .then(|| {
         let detail = format!(
             "the round trip was {} ms for {} at {}, against {}. It is usually {} ms.",
             brief(measured),

@@ -26,7 +26,8 @@ const ONE_PACKET_A_TICK: f64 = 1.3;
 
 const IF_FULL: &str = "These packets are too full to merge, so send less: update distant objects less often, and leave \
 out what has not changed.";
-const IF_SEVERAL_A_TICK: &str = "Each tick goes out in several packets. Queue its messages, and flush them in one.";
+const IF_SEVERAL_A_TICK: &str =
+    "Each tick goes out in several packets. Queue its messages, and flush them in one.";
 const IF_FIXED_TICK: &str = "The tick is steady, but above the limit. Lower it and interpolate, or send every second \
 tick's messages with the next. If the game needs this rate, use the `competitive` profile.";
 
@@ -46,29 +47,61 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         let len = seconds(span(stretch).len());
         len >= hold && (stretch.len() - 1) as f64 > tolerated * len
     };
-    let stretches: Vec<Packets> = dense_stretches(datagrams, tolerated).into_iter().filter(lasting).collect();
-    let Some(range) = stretches.iter().map(span).reduce(TimeRange::union) else { return Ok(None) };
+    let stretches: Vec<Packets> = dense_stretches(datagrams, tolerated)
+        .into_iter()
+        .filter(lasting)
+        .collect();
+    let Some(range) = stretches.iter().map(span).reduce(TimeRange::union) else {
+        return Ok(None);
+    };
     let held: Nanos = stretches.iter().map(|stretch| span(stretch).len()).sum();
-    let rate = stretches.iter().map(|stretch| stretch.len() - 1).sum::<usize>() as f64 / seconds(held);
-    let mut detail = format!("{} pkt/s for {}, against {}.", brief(rate), duration(held), brief(max_rate));
+    let rate = stretches
+        .iter()
+        .map(|stretch| stretch.len() - 1)
+        .sum::<usize>() as f64
+        / seconds(held);
+    let mut detail = format!(
+        "{} pkt/s for {}, against {}.",
+        brief(rate),
+        duration(held),
+        brief(max_rate)
+    );
     let tick_hz = link.health.tick.map_or(0.0, |tick| tick.hz);
-    let frame_rate = FRAME_RATES.iter().find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.018);
+    let frame_rate = FRAME_RATES
+        .iter()
+        .find(|&&frames| frames > tolerated && (tick_hz / frames - 1.0).abs() < 0.018);
     if let Some(frames) = frame_rate {
         detail += &format!(" Looks locked to a {frames} Hz frame rate.");
     }
-    let examples = link.datagrams().filter(|packet| packet.time >= range.start).map(|packet| packet.id);
+    let examples = link
+        .datagrams()
+        .filter(|packet| packet.time >= range.start)
+        .map(|packet| packet.id);
     let fault = Fault::new(range, rate, max_rate, detail).shown_by(examples);
-    let bytes: u64 =
-        stretches.iter().flat_map(|stretch| stretch.iter()).map(|packet| u64::from(packet.payload_len())).sum();
+    let bytes: u64 = stretches
+        .iter()
+        .flat_map(|stretch| stretch.iter())
+        .map(|packet| u64::from(packet.payload_len()))
+        .sum();
     let is_full = bytes * 2
-        > stretches.iter().map(|stretch| stretch.len() as u64).sum::<u64>() * u64::from(crate::fixes::SAFE_PAYLOAD);
+        > stretches
+            .iter()
+            .map(|stretch| stretch.len() as u64)
+            .sum::<u64>()
+            * u64::from(crate::fixes::SAFE_PAYLOAD);
     let fault = match link.health.tick {
         _ if is_full => fault.advising(IF_FULL),
         Some(tick) if rate > ONE_PACKET_A_TICK * tick.hz => fault.advising(IF_SEVERAL_A_TICK),
         Some(_) if frame_rate.is_none() => fault.advising(IF_FIXED_TICK),
         _ => fault,
     };
-    Ok(Some(link.fixed_by(fault, Levers { send_hz: Some(max_rate.clamp(0.1, 1000.0)), ..Levers::NONE })))
+    Ok(Some(link.fixed_by(
+        fault,
+        Levers {
+            send_hz: Some(max_rate.clamp(0.1, 1000.0)),
+            ..Levers::NONE
+        },
+    )))
 }
 
 /// Joins every run of about a second's packets that comes faster than `rate`, then trims the slow ends.

@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Keep each datagram to 1200 bytes or so, and split larger messages in the game's own transport, \
              which can resend one piece.",
     unit: "datagrams",
-    thresholds: &[Threshold::new("max_datagrams", 0.0, "fragmented datagrams tolerated on a link")],
+    thresholds: &[Threshold::new(
+        "max_datagrams",
+        0.0,
+        "fragmented datagrams tolerated on a link",
+    )],
     reads: Reads::Sends,
     check: Check::EachDatagram(check),
 };
@@ -19,15 +23,27 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if !link.capture().has_fragments() {
         return Ok(None);
     }
-    let fragments = || link.packets.iter().filter(|packet| packet.is_fragment() && link.scope.shows(packet.id));
+    let fragments = || {
+        link.packets
+            .iter()
+            .filter(|packet| packet.is_fragment() && link.scope.shows(packet.id))
+    };
     let firsts = || fragments().filter(|packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {
         return Ok(None);
     }
-    let largest = firsts().map(|packet| link.capture().datagram_len(packet)).max().unwrap_or(0);
-    let detail = format!("{} split by IP, the largest {} bytes.", counted(datagrams, "datagram"), count(largest));
+    let largest = firsts()
+        .map(|packet| link.capture().datagram_len(packet))
+        .max()
+        .unwrap_or(0);
+    let detail = format!(
+        "{} split by IP, the largest {} bytes.",
+        counted(datagrams, "datagram"),
+        count(largest)
+    );
     let range = span_of(fragments());
-    let fault = Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
+    let fault =
+        Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
     Ok(Some(fault.shown_by(firsts().map(|packet| packet.id))))
 }

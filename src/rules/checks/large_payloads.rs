@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
              ENet, KCP, Lidgren and Unity Transport all default to more.",
     unit: "bytes",
     thresholds: &[
-        Threshold::new("max_bytes", crate::fixes::SAFE_PAYLOAD as f64, "largest payload"),
+        Threshold::new(
+            "max_bytes",
+            crate::fixes::SAFE_PAYLOAD as f64,
+            "largest payload",
+        ),
         Threshold::new("error_bytes", 65_535.0, "a payload above this is an error"),
     ],
     reads: Reads::Sends,
@@ -36,7 +40,11 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     }
     let Some(largest) = above(allowed).map(len).max() else {
         let is_hidden = link.capture().has_segments && link.packets.iter().any(Packet::is_segment);
-        return if is_hidden { Err("offload hides the sizes on the wire") } else { Ok(None) };
+        return if is_hidden {
+            Err("offload hides the sizes on the wire")
+        } else {
+            Ok(None)
+        };
     };
     let is_grave = f64::from(largest) > error_bytes;
     let limit = if is_grave { error_bytes } else { max_bytes };

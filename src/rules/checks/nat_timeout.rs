@@ -30,7 +30,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             continue;
         }
         let mut start = own.start;
-        for packet in link.answers.within(own).iter().chain([link.packets.at(after)]) {
+        for packet in link
+            .answers
+            .within(own)
+            .iter()
+            .chain([link.packets.at(after)])
+        {
             let gap = TimeRange::new(std::mem::replace(&mut start, packet.time), packet.time);
             if (shortest..LONGEST_SILENCE).contains(&gap.len())
                 && longest.is_none_or(|(known, _)| gap.len() > known.len())

@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Start with the other warnings: each says what it saves. Then send less state: \
              update distant objects less often, and cap each connection's bytes per tick.",
     unit: "kbit/s",
-    thresholds: &[Threshold::new("window_seconds", 5.0, "length of the sliding mean")],
+    thresholds: &[Threshold::new(
+        "window_seconds",
+        5.0,
+        "length of the sliding mean",
+    )],
     reads: Reads::Sends,
     check: Check::HostEachWay(check),
 };

@@ -11,7 +11,11 @@ pub const RULE: Rule = Rule {
              a queue or a socket buffer. Repeat the last few inputs in each packet, so that one loss costs nothing.",
     unit: "%",
     thresholds: &[
-        Threshold::new("max_percent", 2.0, "share of the datagrams that may be lost"),
+        Threshold::new(
+            "max_percent",
+            2.0,
+            "share of the datagrams that may be lost",
+        ),
         Threshold::new("burst_percent", 20.0, "the same within a few seconds"),
         Threshold::new("burst_seconds", 3.0, "length of those few seconds"),
     ],
@@ -47,27 +51,57 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let (capture, health) = (link.capture(), link.health);
     if health.lost.is_none() && health.resent.is_none() {
         // A few reports beside a stream, such as RTCP, are not worth a remark.
-        let is_numbered =
-            capture.decoder(link.id).is_some_and(|decoder| decoder.counts_loss(capture.link(link.id).side.into()));
-        let reason =
-            if is_numbered { "loss after the capture point cannot be seen" } else { "no sequence number can be read" };
-        return if link.play.len() < 50 { Ok(None) } else { Err(reason) };
+        let is_numbered = capture
+            .decoder(link.id)
+            .is_some_and(|decoder| decoder.counts_loss(capture.link(link.id).side.into()));
+        let reason = if is_numbered {
+            "loss after the capture point cannot be seen"
+        } else {
+            "no sequence number can be read"
+        };
+        return if link.play.len() < 50 {
+            Ok(None)
+        } else {
+            Err(reason)
+        };
     }
-    let dropped_by_tool = capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
+    let dropped_by_tool =
+        capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
     // Over the whole link, unless one bad stretch holds most of it or the whole is within the limit.
     let judge = |whole: Loss, fewest: u64, sign: LossSign| {
-        let is_lossy = whole.missed >= fewest && 100.0 * (whole.share() - dropped_by_tool) > max_percent;
+        let is_lossy =
+            whole.missed >= fewest && 100.0 * (whole.share() - dropped_by_tool) > max_percent;
         // A tool that falls behind drops in bursts too.
         let may_burst = whole.missed >= FEWEST_IN_BURST + capture.dropped_by_tool;
         let burst_percent = burst_percent.max(max_percent);
-        match may_burst.then(|| worst_burst(link, sign, from_seconds(burst_seconds), burst_percent / 100.0)).flatten() {
-            Some(burst) if !is_lossy || burst.missed * 10 >= whole.missed * 8 && burst.sent * 2 < whole.sent => {
-                let when = format!(" for {} at {}", duration(burst.range.len()), clock(burst.range.start, 0));
+        match may_burst
+            .then(|| {
+                worst_burst(
+                    link,
+                    sign,
+                    from_seconds(burst_seconds),
+                    burst_percent / 100.0,
+                )
+            })
+            .flatten()
+        {
+            Some(burst)
+                if !is_lossy
+                    || burst.missed * 10 >= whole.missed * 8 && burst.sent * 2 < whole.sent =>
+            {
+                let when = format!(
+                    " for {} at {}",
+                    duration(burst.range.len()),
+                    clock(burst.range.start, 0)
+                );
                 Some((burst, when, burst_percent))
             }
             _ => is_lossy.then(|| {
                 (
-                    Loss { range: span_of(link.packets.iter().filter(|packet| sign(*packet).0 > 0)), ..whole },
+                    Loss {
+                        range: span_of(link.packets.iter().filter(|packet| sign(*packet).0 > 0)),
+                        ..whole
+                    },
                     String::new(),
                     max_percent,
                 )
@@ -75,18 +109,35 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         }
     };
     let fault = |loss: &Loss, limit: f64, detail: String, sign: LossSign| {
-        let signs = link.packets.within(loss.range).iter().filter(|packet| sign(*packet).0 > 0);
+        let signs = link
+            .packets
+            .within(loss.range)
+            .iter()
+            .filter(|packet| sign(*packet).0 > 0);
         Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
             .blaming(Offenders::AfterLoss)
             .shown_by(signs.map(|packet| packet.id))
     };
 
-    let numbers_upkeep = capture.decoder(link.id).is_some_and(|decoder| decoder.numbers_upkeep());
-    let gaps: LossSign = &|packet| (packet.delivery().lost.into(), packet.would_be_missed(numbers_upkeep));
+    let numbers_upkeep = capture
+        .decoder(link.id)
+        .is_some_and(|decoder| decoder.numbers_upkeep());
+    let gaps: LossSign = &|packet| {
+        (
+            packet.delivery().lost.into(),
+            packet.would_be_missed(numbers_upkeep),
+        )
+    };
     let lost = health.lost.unwrap_or(0);
-    if let Some((loss, when, limit)) =
-        judge(Loss { range: TimeRange::NEVER, missed: lost, sent: lost + health.datagrams }, FEWEST_LOST, gaps)
-    {
+    if let Some((loss, when, limit)) = judge(
+        Loss {
+            range: TimeRange::NEVER,
+            missed: lost,
+            sent: lost + health.datagrams,
+        },
+        FEWEST_LOST,
+        gaps,
+    ) {
         let detail = format!(
             "{} lost{when} ({} of {}), against {}%.",
             percent(loss.share()),
@@ -102,36 +153,60 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             let is_lost = packet.marks().contains(Marks::LOST_LATER);
             (is_lost.into(), !is_lost)
         };
-        return Ok(judge(Loss { range: TimeRange::NEVER, missed, sent: health.datagrams }, FEWEST_LOST, lost_later)
-            .map(|(loss, when, limit)| {
-                let detail = format!(
-                    "{} lost past the capture point{when} ({} of {}), against {}%.",
-                    percent(loss.share()),
-                    count(loss.missed),
-                    count(loss.sent),
-                    brief(limit)
-                );
-                fault(&loss, limit, detail, lost_later)
-            }));
+        return Ok(judge(
+            Loss {
+                range: TimeRange::NEVER,
+                missed,
+                sent: health.datagrams,
+            },
+            FEWEST_LOST,
+            lost_later,
+        )
+        .map(|(loss, when, limit)| {
+            let detail = format!(
+                "{} lost past the capture point{when} ({} of {}), against {}%.",
+                percent(loss.share()),
+                count(loss.missed),
+                count(loss.sent),
+                brief(limit)
+            );
+            fault(&loss, limit, detail, lost_later)
+        }));
     }
 
     // Lost acknowledgements cause resends too. So blame only the direction that leads away from the capture point,
     // and only if its answers arrive.
-    let answers_arrive = link.answers_health.loss_share().is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
+    let answers_arrive = link
+        .answers_health
+        .loss_share()
+        .is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
     let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
-    let resent = health.resent.filter(|_| health.resend_share().is_some() && answers_arrive && leads_away).unwrap_or(0);
-    let resends: LossSign =
-        &|packet| (packet.marks().contains(Marks::RESEND).into(), packet.marks().contains(Marks::RELIABLE));
-    let whole = Loss { range: TimeRange::NEVER, missed: resent, sent: resent + health.reliable };
-    Ok(judge(whole, FEWEST_RESENDS, resends).map(|(loss, when, limit)| {
-        let detail = format!(
-            "{} suggest {} loss past the capture point{when}, against {}%.",
-            counted(loss.missed, "resend"),
-            percent(loss.share()),
-            brief(limit)
-        );
-        fault(&loss, limit, detail, resends)
-    }))
+    let resent = health
+        .resent
+        .filter(|_| health.resend_share().is_some() && answers_arrive && leads_away)
+        .unwrap_or(0);
+    let resends: LossSign = &|packet| {
+        (
+            packet.marks().contains(Marks::RESEND).into(),
+            packet.marks().contains(Marks::RELIABLE),
+        )
+    };
+    let whole = Loss {
+        range: TimeRange::NEVER,
+        missed: resent,
+        sent: resent + health.reliable,
+    };
+    Ok(
+        judge(whole, FEWEST_RESENDS, resends).map(|(loss, when, limit)| {
+            let detail = format!(
+                "{} suggest {} loss past the capture point{when}, against {}%.",
+                counted(loss.missed, "resend"),
+                percent(loss.share()),
+                brief(limit)
+            );
+            fault(&loss, limit, detail, resends)
+        }),
+    )
 }
 
 /// Of the stretches in which a sliding window lost more than `limit`, the one that lost the most.
@@ -156,12 +231,25 @@ fn worst_burst(link: &LinkCase, sign: LossSign, window: Nanos, limit: f64) -> Op
     }
     let measure = |stretch: std::ops::Range<usize>| {
         let shows_loss = |position: &usize| sign(packets.at(*position)).0 > 0;
-        let (first, last) = (stretch.clone().find(shows_loss)?, stretch.rev().find(shows_loss)?);
+        let (first, last) = (
+            stretch.clone().find(shows_loss)?,
+            stretch.rev().find(shows_loss)?,
+        );
         let signs = || packets.slice(first..last + 1).iter().map(sign);
         let missed: u64 = signs().map(|(missed, _)| missed).sum();
         // The first gap began at the packet before it.
-        let range = TimeRange::new(packets.at(first.saturating_sub(1)).time, packets.at(last).time);
-        Some(Loss { range, missed, sent: missed + signs().filter(|(_, counts)| *counts).count() as u64 })
+        let range = TimeRange::new(
+            packets.at(first.saturating_sub(1)).time,
+            packets.at(last).time,
+        );
+        Some(Loss {
+            range,
+            missed,
+            sent: missed + signs().filter(|(_, counts)| *counts).count() as u64,
+        })
     };
-    stretches.into_iter().filter_map(measure).max_by_key(|loss| loss.missed)
+    stretches
+        .into_iter()
+        .filter_map(measure)
+        .max_by_key(|loss| loss.missed)
 }

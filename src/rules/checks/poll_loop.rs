@@ -8,7 +8,11 @@ pub const RULE: Rule = Rule {
     summary: "Each update waits for a request, so the round trip sets the update rate, and a distant player gets few updates.",
     advice: "Let the server push state on its own tick, and let clients send input without waiting for an answer.",
     unit: "%",
-    thresholds: &[Threshold::new("share_percent", 90.0, "share of the updates that answer exactly one request")],
+    thresholds: &[Threshold::new(
+        "share_percent",
+        90.0,
+        "share of the updates that answer exactly one request",
+    )],
     reads: Reads::Path,
     check: Check::GameLink(check),
 };
@@ -24,17 +28,25 @@ struct Cycle {
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_share = limits.get("share_percent");
     let rates = [link.health.tick, link.answers_health.tick].map(|tick| tick.map(|tick| tick.hz));
-    let rates_differ = matches!(rates, [Some(own), Some(other)] if !(0.8..1.25).contains(&(own / other)));
+    let rates_differ =
+        matches!(rates, [Some(own), Some(other)] if !(0.8..1.25).contains(&(own / other)));
     if !link.is_main_direction() || rates_differ || link.answers.is_empty() {
         return Ok(None);
     }
-    let (mut updates, mut requests) = (sends(link.play), sends(link.answers.within(link.play_span())).peekable());
+    let (mut updates, mut requests) = (
+        sends(link.play),
+        sends(link.answers.within(link.play_span())).peekable(),
+    );
     let (mut cycles, mut all) = (Vec::new(), 0);
     let mut last = updates.next().map_or(0, |first| first.time);
     for update in updates {
-        let mut between = std::iter::from_fn(|| requests.next_if(|request| request.time <= update.time));
+        let mut between =
+            std::iter::from_fn(|| requests.next_if(|request| request.time <= update.time));
         if let (Some(request), 0) = (between.next(), between.count()) {
-            cycles.push(Cycle { until_request: request.time - last, until_update: update.time - request.time });
+            cycles.push(Cycle {
+                until_request: request.time - last,
+                until_update: update.time - request.time,
+            });
         }
         (last, all) = (update.time, all + 1);
     }
@@ -42,10 +54,13 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     if cycles.len() < FEWEST || measured < min_share {
         return Ok(None);
     }
-    let usual = |part: fn(&Cycle) -> Nanos| median(&mut cycles.iter().map(part).collect::<Vec<_>>()).unwrap_or(0);
+    let usual = |part: fn(&Cycle) -> Nanos| {
+        median(&mut cycles.iter().map(part).collect::<Vec<_>>()).unwrap_or(0)
+    };
     let period = usual(|cycle| cycle.until_request + cycle.until_update);
     // Two ends that tick at one rate take turns too. In a poll loop, one reacts at once, and the path takes the rest.
-    let reacts_at_once = usual(|cycle| cycle.until_request).min(usual(|cycle| cycle.until_update)) * 4 <= period;
+    let reacts_at_once =
+        usual(|cycle| cycle.until_request).min(usual(|cycle| cycle.until_update)) * 4 <= period;
     let is_set_by_path = match path_round_trip(link) {
         // Updates that come faster than a request could be answered are pushed.
         Some(round_trip) if round_trip * 10 > period * 12 => false,
@@ -59,18 +74,30 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             "each update waits for a request, so a round trip of {} allows only {rate} a second.",
             duration(period)
         );
-        Fault::new(link.play_span(), measured, min_share, detail).shown_by(link.datagrams().map(|packet| packet.id))
+        Fault::new(link.play_span(), measured, min_share, detail)
+            .shown_by(link.datagrams().map(|packet| packet.id))
     }))
 }
 
 /// The quickest acknowledgement from each end, the handshake included.
 fn path_round_trip(link: &LinkCase) -> Option<Nanos> {
     let quickest = |link_id| {
-        let trips =
-            link.capture().packets_of(link_id).iter().take(2000).map(|packet| packet.delivery().round_trip_micros);
-        trips.filter(|&micros| micros > 0).min().map(|micros| Nanos::from(micros) * MICROSECOND)
+        let trips = link
+            .capture()
+            .packets_of(link_id)
+            .iter()
+            .take(2000)
+            .map(|packet| packet.delivery().round_trip_micros);
+        trips
+            .filter(|&micros| micros > 0)
+            .min()
+            .map(|micros| Nanos::from(micros) * MICROSECOND)
     };
-    link.capture().conversation_of(link.id).links().filter_map(quickest).reduce(|a, b| a + b)
+    link.capture()
+        .conversation_of(link.id)
+        .links()
+        .filter_map(quickest)
+        .reduce(|a, b| a + b)
 }
 
 /// A clock makes up for a late tick with a short gap. A loop that waits for the network never does.
@@ -84,7 +111,13 @@ fn follows_no_clock(cycles: &[Cycle], usual: Nanos) -> bool {
         .collect();
     let mean = periods.iter().sum::<f64>() / periods.len() as f64;
     let variance: f64 = periods.iter().map(|period| (period - mean).powi(2)).sum();
-    let covariance: f64 = periods.windows(2).map(|pair| (pair[0] - mean) * (pair[1] - mean)).sum();
-    let off_mean = periods.iter().filter(|&&period| (period / mean - 1.0).abs() > 0.03).count();
+    let covariance: f64 = periods
+        .windows(2)
+        .map(|pair| (pair[0] - mean) * (pair[1] - mean))
+        .sum();
+    let off_mean = periods
+        .iter()
+        .filter(|&&period| (period / mean - 1.0).abs() > 0.03)
+        .count();
     mean >= 20.0 && off_mean * 3 >= periods.len() && covariance > -0.2 * variance
 }

@@ -8,7 +8,11 @@ pub const RULE: Rule = Rule {
               follows it for a round trip, to deliver what is already out of date.",
     advice: "Send state that the next tick replaces unreliably, and keep reliable delivery for events.",
     unit: "/s",
-    thresholds: &[Threshold::new("min_per_second", 10.0, "rarer messages are left alone")],
+    thresholds: &[Threshold::new(
+        "min_per_second",
+        10.0,
+        "rarer messages are left alone",
+    )],
     reads: Reads::Path,
     check: Check::GameLink(check),
 };
@@ -20,12 +24,21 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_rate = limits.get("min_per_second");
     // Plain KCP has no other way to send.
     let has_choice = link.is_udp() && link.capture().protocols(link.id) != ["kcp"];
-    let Some(tick) = link.health.tick.filter(|_| has_choice && link.health.reliable > 0) else { return Ok(None) };
+    let Some(tick) = link
+        .health
+        .tick
+        .filter(|_| has_choice && link.health.reliable > 0)
+    else {
+        return Ok(None);
+    };
     let least = min_rate.max(NEARLY_EVERY * tick.hz);
     let rate = |reliable: u32| link.rates.link(link.id).per_second(reliable.into());
     // Such a row holds many types, which may be events each.
     let is_one_type = |name: &str| !name.starts_with("channel ") && name != "untyped";
-    let found = link.messages()?.iter().find(|row| rate(row.tally.reliable) >= least && is_one_type(&row.name));
+    let found = link
+        .messages()?
+        .iter()
+        .find(|row| rate(row.tally.reliable) >= least && is_one_type(&row.name));
     Ok(found.map(|row| {
         let rate = rate(row.tally.reliable);
         let detail = format!(

@@ -11,7 +11,11 @@ pub const RULE: Rule = Rule {
     unit: "ms",
     thresholds: &[
         Threshold::new("min_ms", 500.0, "shortest silence"),
-        Threshold::new("min_gaps", 10.0, "shortest silence, in the link's usual gaps"),
+        Threshold::new(
+            "min_gaps",
+            10.0,
+            "shortest silence, in the link's usual gaps",
+        ),
     ],
     reads: Reads::Path,
     check: Check::GameLink(check),
@@ -28,28 +32,39 @@ const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_ms = limits.get("min_ms");
     let min_gaps = limits.get("min_gaps");
-    let Some(tick) = link.health.tick else { return Ok(None) };
+    let Some(tick) = link.health.tick else {
+        return Ok(None);
+    };
     let shortest = from_millis(min_ms).max(from_seconds(min_gaps / tick.hz));
     let margin = from_seconds(STEADY_TICKS / tick.hz).clamp(SECOND, 2 * SECOND);
     // Play starts after a few steady seconds, but a stall can come sooner. There, a level download must not pass for play.
     let is_steady = |range: TimeRange| {
-        let against_tick = sends(link.packets.within(range)).count() as f64 / (tick.hz * seconds(margin));
-        against_tick >= 0.7 && (against_tick <= 1.3 || link.play_span().intersection(range) == range)
+        let against_tick =
+            sends(link.packets.within(range)).count() as f64 / (tick.hz * seconds(margin));
+        against_tick >= 0.7
+            && (against_tick <= 1.3 || link.play_span().intersection(range) == range)
     };
     let is_stall = |(_, gap): &(Packet, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))
             && is_steady(TimeRange::new(gap.end, gap.end + margin))
-            && (gap.len() < LONGEST_SHARED_SILENCE || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
+            && (gap.len() < LONGEST_SHARED_SILENCE
+                || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
 
     let gaps = link
         .packets
         .iter()
         .filter(|packet| packet.payload_len() > 0)
-        .scan(link.packets.span().unwrap_or_default().start, |last, packet| {
-            Some((packet, TimeRange::new(std::mem::replace(last, packet.time), packet.time)))
-        });
+        .scan(
+            link.packets.span().unwrap_or_default().start,
+            |last, packet| {
+                Some((
+                    packet,
+                    TimeRange::new(std::mem::replace(last, packet.time), packet.time),
+                ))
+            },
+        );
     let stalls: Vec<_> = gaps.clone().filter(is_stall).collect();
     // A sender that skips ticks, and not for loss, sends only when it has news.
     let is_its_habit = |silence: &TimeRange| {
@@ -58,12 +73,24 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
                 && (from_seconds(2.5 / tick.hz)..shortest).contains(&gap.len())
                 && packet.delivery().lost == 0
         };
-        let skips: Vec<Nanos> = gaps.clone().filter(is_skip).map(|(_, gap)| gap.len()).collect();
-        let is_like_a_skip = skips.iter().max().is_some_and(|longest| silence.len() <= longest * SKIPS_IN_A_LULL);
-        skips.iter().sum::<Nanos>() > link.play_span().len() / 8 || skips.len() >= FEWEST_SKIPS && is_like_a_skip
+        let skips: Vec<Nanos> = gaps
+            .clone()
+            .filter(is_skip)
+            .map(|(_, gap)| gap.len())
+            .collect();
+        let is_like_a_skip = skips
+            .iter()
+            .max()
+            .is_some_and(|longest| silence.len() <= longest * SKIPS_IN_A_LULL);
+        skips.iter().sum::<Nanos>() > link.play_span().len() / 8
+            || skips.len() >= FEWEST_SKIPS && is_like_a_skip
     };
-    Ok(stalls.iter().map(|(_, gap)| *gap).max_by_key(|gap| gap.len()).filter(|longest| !is_its_habit(longest)).map(
-        |longest| {
+    Ok(stalls
+        .iter()
+        .map(|(_, gap)| *gap)
+        .max_by_key(|gap| gap.len())
+        .filter(|longest| !is_its_habit(longest))
+        .map(|longest| {
             let others = if stalls.len() > 1 {
                 format!(", the longest of {} stalls", count(stalls.len()))
             } else {
@@ -77,6 +104,5 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             );
             Fault::new(longest, millis(longest.len()), millis(shortest), detail)
                 .shown_by(stalls.iter().map(|(packet, _)| packet.id))
-        },
-    ))
+        }))
 }

@@ -8,7 +8,11 @@ pub const RULE: Rule = Rule {
     advice: "Send state over UDP, with reliability only for the messages that need it. \
              In a browser, use WebTransport or a WebRTC data channel.",
     unit: "pkt/s",
-    thresholds: &[Threshold::new("min_pkt_s", 1.0, "slower links are left alone")],
+    thresholds: &[Threshold::new(
+        "min_pkt_s",
+        1.0,
+        "slower links are left alone",
+    )],
     reads: Reads::Path,
     check: Check::GameLink(check),
 };
@@ -25,8 +29,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             .resent
             .filter(|&resent| resent > 0)
             .map(|resent| format!(" It resent {}.", counted(resent, "segment")));
-        let detail =
-            format!("{} segments a second of game data go over TCP.{}", brief(rate), resent.unwrap_or_default());
-        Fault::new(link.play_span(), rate, min_rate, detail).shown_by(link.datagrams().map(|packet| packet.id))
+        let detail = format!(
+            "{} segments a second of game data go over TCP.{}",
+            brief(rate),
+            resent.unwrap_or_default()
+        );
+        Fault::new(link.play_span(), rate, min_rate, detail)
+            .shown_by(link.datagrams().map(|packet| packet.id))
     }))
 }

@@ -10,7 +10,11 @@ pub const RULE: Rule = Rule {
     advice: "Use a binary format: small ids in place of names, and quantised integers in place of decimal numbers. \
              The saving shown is what compression alone achieves.",
     unit: "%",
-    thresholds: &[Threshold::new("share_percent", 33.0, "share of the payload bytes that are text")],
+    thresholds: &[Threshold::new(
+        "share_percent",
+        33.0,
+        "share of the payload bytes that are text",
+    )],
     reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
@@ -20,17 +24,28 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     link.with_sample(|sample| {
         let measured = 100.0 * share(strings::text_bytes(sample), sample.payload_bytes);
         (measured >= min_share).then(|| {
-            let costliest = strings::most_repeated(sample, 1).pop().filter(|word| word.text.len() <= 40);
+            let costliest = strings::most_repeated(sample, 1)
+                .pop()
+                .filter(|word| word.text.len() <= 40);
             let detail = format!("{} of payload bytes are text.", percent(measured / 100.0));
             let detail = detail
                 + &link.messages_at_fault(|sample| {
                     100.0 * share(strings::text_bytes(sample), sample.payload_bytes) >= min_share
                 });
-            let examples = sample.packets.iter().filter(|packet| strings::text_runs(packet.body()).next().is_some());
+            let examples = sample
+                .packets
+                .iter()
+                .filter(|packet| strings::text_runs(packet.body()).next().is_some());
             let fault = Fault::new(link.play_span(), measured, min_share, detail)
                 .shown_by(examples.map(|packet| packet.id))
                 .quoting(costliest.map(|word| word.text));
-            link.fixed_by(fault, Levers { compression: Some(Method::Best), ..Levers::NONE })
+            link.fixed_by(
+                fault,
+                Levers {
+                    compression: Some(Method::Best),
+                    ..Levers::NONE
+                },
+            )
         })
     })
 }

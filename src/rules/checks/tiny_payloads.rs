@@ -10,7 +10,11 @@ pub const RULE: Rule = Rule {
     unit: "%",
     thresholds: &[
         Threshold::new("min_bytes", 50.0, "a payload below this is tiny"),
-        Threshold::new("share_percent", 50.0, "share of the packets that may be tiny"),
+        Threshold::new(
+            "share_percent",
+            50.0,
+            "share of the packets that may be tiny",
+        ),
         Threshold::new("min_pkt_s", 5.0, "slower links are left alone"),
     ],
     reads: Reads::Sends,
@@ -27,10 +31,16 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
     for packet in link.datagrams() {
         (all, tiny) = (all + 1, tiny + usize::from(is_tiny(packet)));
-        (headers, bytes) = (headers + packet.header_len() as usize, bytes + packet.ip_len() as usize);
+        (headers, bytes) = (
+            headers + packet.header_len() as usize,
+            bytes + packet.ip_len() as usize,
+        );
     }
     let measured = 100.0 * share(tiny, all);
-    if all < FEWEST || (all as f64) < min_rate * link.play_span().mean_seconds() || measured <= max_share {
+    if all < FEWEST
+        || (all as f64) < min_rate * link.play_span().mean_seconds()
+        || measured <= max_share
+    {
         return Ok(None);
     }
     let detail = format!(
@@ -41,8 +51,16 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     );
     let fault = Fault::new(link.play_span(), measured, max_share, detail)
         .blaming(Offenders::PayloadBelow(min_bytes.ceil() as u32));
-    let examples = link.datagrams().filter(|packet| is_tiny(*packet)).map(|packet| packet.id);
-    Ok(Some(
-        link.fixed_by(fault.shown_by(examples), Levers { quorum: Some(2), coalesce_ms: Some(250.0), ..Levers::NONE }),
-    ))
+    let examples = link
+        .datagrams()
+        .filter(|packet| is_tiny(*packet))
+        .map(|packet| packet.id);
+    Ok(Some(link.fixed_by(
+        fault.shown_by(examples),
+        Levers {
+            quorum: Some(2),
+            coalesce_ms: Some(250.0),
+            ..Levers::NONE
+        },
+    )))
 }

@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Send it when it changes, reliably, or repeat it only until it is acknowledged.",
     unit: "%",
     thresholds: &[
-        Threshold::new("share_percent", 75.0, "share of the type's messages that equal the one before"),
+        Threshold::new(
+            "share_percent",
+            75.0,
+            "share of the type's messages that equal the one before",
+        ),
         Threshold::new("min_per_second", 2.5, "rarer messages are left alone"),
     ],
     reads: Reads::Payloads,
@@ -27,7 +31,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             && link.rates.link(link.id).per_second(row.tally.count.into()) >= min_rate
     };
     let at_fault: Vec<&MessageRow> = link.messages()?.iter().filter(is_at_fault).collect();
-    let Some(worst) = at_fault.first() else { return Ok(None) };
+    let Some(worst) = at_fault.first() else {
+        return Ok(None);
+    };
     let others = if at_fault.len() > 1 {
         format!(" So do {}.", counted(at_fault.len() - 1, "other type"))
     } else {
@@ -39,10 +45,20 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         count(worst.tally.count),
         worst.name
     );
-    let saving = link.kbit_s_of(at_fault.iter().map(|row| row.tally.bytes() * unchanged(row)).sum());
+    let saving = link.kbit_s_of(
+        at_fault
+            .iter()
+            .map(|row| row.tally.bytes() * unchanged(row))
+            .sum(),
+    );
     Ok(Some(
-        Fault::new(link.play_span(), 100.0 * unchanged(worst), min_share, detail)
-            .shown_by(link.packets_with(&worst.name))
-            .saving(saving),
+        Fault::new(
+            link.play_span(),
+            100.0 * unchanged(worst),
+            min_share,
+            detail,
+        )
+        .shown_by(link.packets_with(&worst.name))
+        .saving(saving),
     ))
 }

@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Queue messages and flush once a tick. Each extra packet costs 28 bytes of headers or more.",
     unit: "%",
     thresholds: &[
-        Threshold::new("share_percent", 20.0, "share of the packets that could have joined the one before"),
+        Threshold::new(
+            "share_percent",
+            20.0,
+            "share of the packets that could have joined the one before",
+        ),
         Threshold::new("within_ms", 2.0, "how closely a packet must follow"),
     ],
     reads: Reads::Sends,
@@ -31,8 +35,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         Some(fits.then_some(packet.id))
     };
     let verdicts = || link.datagrams().scan((Nanos::MIN / 2, 0), would_fit);
-    let (all, followers) =
-        verdicts().fold((0, 0), |(all, followers), id| (all + 1, followers + usize::from(id.is_some())));
+    let (all, followers) = verdicts().fold((0, 0), |(all, followers), id| {
+        (all + 1, followers + usize::from(id.is_some()))
+    });
     let measured = 100.0 * share(followers, all);
     if followers < FEWEST
         || seconds(link.play_span().len()) < link.scope.fitted(SHORTEST_SECONDS)
@@ -46,8 +51,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         brief(within_ms)
     );
     // Long enough for a whole burst, whose packets may each be that far apart.
-    let fix = Levers { coalesce_ms: Some((2.5 * within_ms).clamp(0.1, 10_000.0)), ..Levers::NONE };
-    Ok(Some(
-        link.fixed_by(Fault::new(link.play_span(), measured, min_share, detail).shown_by(verdicts().flatten()), fix),
-    ))
+    let fix = Levers {
+        coalesce_ms: Some((2.5 * within_ms).clamp(0.1, 10_000.0)),
+        ..Levers::NONE
+    };
+    Ok(Some(link.fixed_by(
+        Fault::new(link.play_span(), measured, min_share, detail).shown_by(verdicts().flatten()),
+        fix,
+    )))
 }

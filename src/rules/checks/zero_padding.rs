@@ -9,7 +9,11 @@ pub const RULE: Rule = Rule {
     advice: "Serialise field by field, not whole structs, and send only the used part of each buffer. \
              The byte map shows the offsets.",
     unit: "%",
-    thresholds: &[Threshold::new("share_percent", 25.0, "share of the payload bytes that are always zero")],
+    thresholds: &[Threshold::new(
+        "share_percent",
+        25.0,
+        "share of the payload bytes that are always zero",
+    )],
     reads: Reads::Payloads,
     check: Check::GameLink(check),
 };
@@ -24,10 +28,16 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
                 + &link.messages_at_fault(|sample| {
                     100.0 * share(byte_map::zero_bytes(sample), sample.payload_bytes) >= min_share
                 });
-            let payload_bytes: f64 =
-                link.play.iter().filter(|it| it.carries_data()).map(|it| f64::from(it.payload_len())).sum();
+            let payload_bytes: f64 = link
+                .play
+                .iter()
+                .filter(|it| it.carries_data())
+                .map(|it| f64::from(it.payload_len()))
+                .sum();
             let fault = Fault::new(link.play_span(), 100.0 * zeros, min_share, detail);
-            fault.shown_by(sample.ids()).saving(link.kbit_s_of(zeros * payload_bytes))
+            fault
+                .shown_by(sample.ids())
+                .saving(link.kbit_s_of(zeros * payload_bytes))
         })
     })
 }

@@ -33,15 +33,29 @@ pub struct CostlyString {
 }
 
 impl ByteMap {
-    pub fn of(analysis: &Analysis, link: LinkId, message: Option<&str>) -> Result<Self, Unreadable> {
+    pub fn of(
+        analysis: &Analysis,
+        link: LinkId,
+        message: Option<&str>,
+    ) -> Result<Self, Unreadable> {
         let capture = analysis.capture();
-        let play = analysis.rates.packets(capture, link).within(analysis.game().route(link).play);
-        let play = if play.is_empty() { analysis.rates.packets(capture, link) } else { play };
+        let play = analysis
+            .rates
+            .packets(capture, link)
+            .within(analysis.game().route(link).play);
+        let play = if play.is_empty() {
+            analysis.rates.packets(capture, link)
+        } else {
+            play
+        };
         let (sample, payload_bytes) = match message {
             Some(name) => {
                 let sample = Sample::of_message(capture, link, play, SAMPLED_PACKETS, name)?;
-                let count =
-                    analysis.message_rows(link).iter().find(|row| row.name == name).map_or(0, |row| row.tally.count);
+                let count = analysis
+                    .message_rows(link)
+                    .iter()
+                    .find(|row| row.name == name)
+                    .map_or(0, |row| row.tally.count);
                 let bytes = f64::from(count) * share(sample.payload_bytes, sample.packets.len());
                 (sample, bytes)
             }
@@ -51,16 +65,25 @@ impl ByteMap {
                     .filter(|packet| packet.carries_data())
                     .map(|packet| f64::from(packet.payload_len()))
                     .sum();
-                (Sample::of_size(capture, link, play, SAMPLED_PACKETS)?, bytes)
+                (
+                    Sample::of_size(capture, link, play, SAMPLED_PACKETS)?,
+                    bytes,
+                )
             }
         };
         let cost = |bytes: usize| {
-            kbit(analysis.rates.link(link).per_second(payload_bytes)) * share(bytes, sample.payload_bytes)
+            kbit(analysis.rates.link(link).per_second(payload_bytes))
+                * share(bytes, sample.payload_bytes)
         };
 
         let offsets = byte_map::map(&sample);
-        let bytes_of =
-            |kind: Kind| offsets.iter().filter(|offset| offset.kind == kind).map(|offset| offset.present).sum();
+        let bytes_of = |kind: Kind| {
+            offsets
+                .iter()
+                .filter(|offset| offset.kind == kind)
+                .map(|offset| offset.present)
+                .sum()
+        };
         let string = |it: strings::Repeated| CostlyString {
             length: it.text.len(),
             text: Some(it.text),
@@ -76,7 +99,10 @@ impl ByteMap {
                 .into_iter()
                 .filter(|&(_, cost)| cost > 0.0)
                 .collect(),
-            strings: strings::most_repeated(&sample, STRINGS).into_iter().map(string).collect(),
+            strings: strings::most_repeated(&sample, STRINGS)
+                .into_iter()
+                .map(string)
+                .collect(),
 
             offsets,
         })
@@ -91,17 +117,29 @@ impl ByteMap {
 
     /// The first and last offset of each run of one kind.
     pub fn runs(&self, kind: Kind) -> Vec<(usize, usize)> {
-        let offsets: Vec<usize> = (0..self.offsets.len()).filter(|&at| self.offsets[at].kind == kind).collect();
-        offsets.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect()
+        let offsets: Vec<usize> = (0..self.offsets.len())
+            .filter(|&at| self.offsets[at].kind == kind)
+            .collect();
+        offsets
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|run| (run[0], run[run.len() - 1]))
+            .collect()
     }
 }
 
 /// The busiest game link between each two roles.
 pub fn typical_links(analysis: &Analysis) -> Vec<LinkId> {
     let game = analysis.game();
-    let roles = |link: &LinkId| [game.route(*link).from, game.route(*link).to].map(|host| game.host(host).role);
+    let roles = |link: &LinkId| {
+        [game.route(*link).from, game.route(*link).to].map(|host| game.host(host).role)
+    };
     let mut links: Vec<LinkId> = analysis.game_links().collect();
-    links.sort_by_key(|link| (roles(link), std::cmp::Reverse(analysis.rates.link(*link).ip_bytes)));
+    links.sort_by_key(|link| {
+        (
+            roles(link),
+            std::cmp::Reverse(analysis.rates.link(*link).ip_bytes),
+        )
+    });
     links.dedup_by_key(|link| roles(link));
     links
 }

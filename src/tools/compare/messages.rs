@@ -24,15 +24,23 @@ fn means(run: &Run) -> BTreeMap<(usize, &str), f64> {
     let roles: BTreeMap<HostId, Role> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
     let mut links = [0.0; DIRECTIONS.len()];
     let mut sums: BTreeMap<(usize, &str), f64> = BTreeMap::new();
-    for link in run.links.iter().filter(|link| link.message_types.iter().any(|message| message.count.is_some())) {
-        let direction =
-            direction([link.from_host, link.to_host].map(|host| roles.get(&host).copied().unwrap_or(Role::Other)));
+    for link in run.links.iter().filter(|link| {
+        link.message_types
+            .iter()
+            .any(|message| message.count.is_some())
+    }) {
+        let direction = direction(
+            [link.from_host, link.to_host]
+                .map(|host| roles.get(&host).copied().unwrap_or(Role::Other)),
+        );
         links[direction] += 1.0;
         for message in &link.message_types {
             *sums.entry((direction, &message.name)).or_default() += message.kbit_s.unwrap_or(0.0);
         }
     }
-    sums.into_iter().map(|(key, sum)| (key, sum / links[key.0])).collect()
+    sums.into_iter()
+        .map(|(key, sum)| (key, sum / links[key.0]))
+        .collect()
 }
 
 /// The largest change first. Empty unless both runs have types.
@@ -42,7 +50,8 @@ pub fn changes(before: &Run, after: &Run) -> Vec<MessageChange> {
         return Vec::new();
     }
     let change = |key: &(usize, &str)| {
-        let [before_kbit_s, after_kbit_s] = [&before, &after].map(|means| means.get(key).copied().unwrap_or(0.0));
+        let [before_kbit_s, after_kbit_s] =
+            [&before, &after].map(|means| means.get(key).copied().unwrap_or(0.0));
         MessageChange {
             direction: DIRECTIONS[key.0],
             name: show::inert(key.1),

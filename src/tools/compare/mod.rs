@@ -23,7 +23,11 @@ pub const USUAL_PEAK_INCREASE: f64 = 100.0;
 type Seat = (Role, usize);
 
 fn seat_role(host: &RunHost) -> Role {
-    if host.role.is_player() { Role::Client } else { Role::Server }
+    if host.role.is_player() {
+        Role::Client
+    } else {
+        Role::Server
+    }
 }
 
 /// A run, as one comparison sees it.
@@ -43,15 +47,24 @@ impl<'a> Side<'a> {
             seats.insert(host.id, (seat_role(host), *place));
             *place += 1;
         }
-        Self { run, has_play, seats }
+        Self {
+            run,
+            has_play,
+            seats,
+        }
     }
 
     fn is_player(&self, host: HostId) -> bool {
-        self.seats.get(&host).is_some_and(|(role, _)| *role == Role::Client)
+        self.seats
+            .get(&host)
+            .is_some_and(|(role, _)| *role == Role::Client)
     }
 
     fn play(&self) -> Play {
-        self.run.play.filter(|_| self.has_play).unwrap_or_else(|| self.play_from_links())
+        self.run
+            .play
+            .filter(|_| self.has_play)
+            .unwrap_or_else(|| self.play_from_links())
     }
 
     /// From the links' means and spans, which every report has.
@@ -59,8 +72,14 @@ impl<'a> Side<'a> {
         let links = &self.run.links;
         let mut stays: BTreeMap<HostId, TimeRange> = BTreeMap::new();
         for link in links.iter().filter(|link| link.class == Class::Game) {
-            for host in [link.from_host, link.to_host].into_iter().filter(|&host| self.is_player(host)) {
-                stays.entry(host).and_modify(|stay| *stay = stay.union(link.span())).or_insert(link.span());
+            for host in [link.from_host, link.to_host]
+                .into_iter()
+                .filter(|&host| self.is_player(host))
+            {
+                stays
+                    .entry(host)
+                    .and_modify(|stay| *stay = stay.union(link.span()))
+                    .or_insert(link.span());
             }
         }
         let attendance = Attendance::of(stays.values().copied());
@@ -73,20 +92,32 @@ impl<'a> Side<'a> {
             seconds: seconds(attendance.time_until_fewer_than(1)),
             kbit_s: sum(&|link| link.traffic.kbit_s) * f64::from(players),
             pkt_s: sum(&|link| link.traffic.pkt_s) * f64::from(players),
-            player_out_kbit_s: sum(&|link| link.traffic.kbit_s.filter(|_| self.is_player(link.from_host))),
-            player_in_kbit_s: sum(&|link| link.traffic.kbit_s.filter(|_| self.is_player(link.to_host))),
+            player_out_kbit_s: sum(&|link| {
+                link.traffic
+                    .kbit_s
+                    .filter(|_| self.is_player(link.from_host))
+            }),
+            player_in_kbit_s: sum(&|link| {
+                link.traffic.kbit_s.filter(|_| self.is_player(link.to_host))
+            }),
         }
     }
 
     fn traffic(&self, host: &RunHost, direction: Direction) -> RunTraffic {
-        host.game.filter(|_| self.has_play).unwrap_or(host.all).way(direction)
+        host.game
+            .filter(|_| self.has_play)
+            .unwrap_or(host.all)
+            .way(direction)
     }
 
     /// Each host's upload and download.
     fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
         let mut rows = BTreeMap::new();
-        for (host, direction) in
-            self.run.hosts.iter().flat_map(|host| Direction::BOTH.map(|direction| (host, direction)))
+        for (host, direction) in self
+            .run
+            .hosts
+            .iter()
+            .flat_map(|host| Direction::BOTH.map(|direction| (host, direction)))
         {
             let name = format!("{} {}", show::inert(&host.name), direction.noun());
             rows.insert(
@@ -99,15 +130,28 @@ impl<'a> Side<'a> {
 
     /// All game and voice links from one host to another, as one.
     fn link_rows(&self) -> BTreeMap<(Seat, Seat), (String, Figures)> {
-        let names: BTreeMap<HostId, String> =
-            self.run.hosts.iter().map(|host| (host.id, show::inert(&host.name))).collect();
+        let names: BTreeMap<HostId, String> = self
+            .run
+            .hosts
+            .iter()
+            .map(|host| (host.id, show::inert(&host.name)))
+            .collect();
         let mut pairs: BTreeMap<(HostId, HostId), Vec<_>> = BTreeMap::new();
         for link in &self.run.links {
-            pairs.entry((link.from_host, link.to_host)).or_default().push((link.traffic, link.tick_hz));
+            pairs
+                .entry((link.from_host, link.to_host))
+                .or_default()
+                .push((link.traffic, link.tick_hz));
         }
         let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
             let seats = (*self.seats.get(&from)?, *self.seats.get(&to)?);
-            Some((seats, (format!("{} to {}", names[&from], names[&to]), Figures::of(&links))))
+            Some((
+                seats,
+                (
+                    format!("{} to {}", names[&from], names[&to]),
+                    Figures::of(&links),
+                ),
+            ))
         };
         pairs.into_iter().filter_map(row).collect()
     }
@@ -115,8 +159,9 @@ impl<'a> Side<'a> {
     /// The busiest seconds of one kind of host, the highest first.
     fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &RunHost)> {
         let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
-        let mut peaks: Vec<_> =
-            hosts.filter_map(|host| Some((self.traffic(host, direction).peak_kbit_s?, host))).collect();
+        let mut peaks: Vec<_> = hosts
+            .filter_map(|host| Some((self.traffic(host, direction).peak_kbit_s?, host)))
+            .collect();
         peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
         peaks
     }
@@ -129,17 +174,29 @@ impl<'a> Side<'a> {
     /// player is the same one.
     fn findings_beyond(&self, other: &Self) -> Vec<&'a RunFinding> {
         let kind = |side: &Self, finding: &RunFinding| {
-            (finding.rule.clone(), finding.severity, side.seats_of(finding).map(|seat| seat.map(|(role, _)| role)))
+            (
+                finding.rule.clone(),
+                finding.severity,
+                side.seats_of(finding)
+                    .map(|seat| seat.map(|(role, _)| role)),
+            )
         };
         let mut theirs: BTreeMap<_, Vec<[Option<Seat>; 2]>> = BTreeMap::new();
         for finding in &other.run.findings {
-            theirs.entry(kind(other, finding)).or_default().push(other.seats_of(finding));
+            theirs
+                .entry(kind(other, finding))
+                .or_default()
+                .push(other.seats_of(finding));
         }
         let mut beyond: Vec<&RunFinding> = self.run.findings.iter().collect();
         for needs_same_seats in [true, false] {
             beyond.retain(|finding| {
-                let Some(seats) = theirs.get_mut(&kind(self, finding)) else { return true };
-                let found = seats.iter().position(|seats| !needs_same_seats || *seats == self.seats_of(finding));
+                let Some(seats) = theirs.get_mut(&kind(self, finding)) else {
+                    return true;
+                };
+                let found = seats
+                    .iter()
+                    .position(|seats| !needs_same_seats || *seats == self.seats_of(finding));
                 found.map(|position| seats.swap_remove(position)).is_none()
             });
         }
@@ -152,13 +209,18 @@ impl<'a> Side<'a> {
         let seats = earlier.seats_of(finding);
         let host_in = |seat: Seat| run.hosts.iter().find(|host| self.seats[&host.id] == seat);
         let is_skipped = run.rules_off.contains(&finding.rule)
-            || run.not_checked.iter().chain(&run.ignored).any(|it| it.rule == finding.rule);
+            || run
+                .not_checked
+                .iter()
+                .chain(&run.ignored)
+                .any(|it| it.rule == finding.rule);
         let has_no_such_budget = || {
             let mut budgets = seats
                 .iter()
                 .zip(Direction::BOTH)
                 .filter_map(|(seat, way)| Some(host_in((*seat)?)?.all.way(way).budget_kbit_s));
-            budgets.any(|budget| budget.is_none() || budget > finding.limit.map(|limit| limit * 1.001))
+            budgets
+                .any(|budget| budget.is_none() || budget > finding.limit.map(|limit| limit * 1.001))
         };
         if seats.iter().flatten().any(|&seat| host_in(seat).is_none()) {
             Some("the new run has no such host")
@@ -168,9 +230,15 @@ impl<'a> Side<'a> {
             Some("the runs have different profiles")
         } else if finding.start_s > run.range.end_s {
             Some("the new run ended before that time")
-        } else if ["over-budget", "bandwidth-spike"].contains(&&*finding.rule) && has_no_such_budget() {
+        } else if ["over-budget", "bandwidth-spike"].contains(&&*finding.rule)
+            && has_no_such_budget()
+        {
             Some("the new run has a looser budget, or none")
-        } else if run.findings.iter().any(|own| own.rule == finding.rule && self.seats_of(own) == seats) {
+        } else if run
+            .findings
+            .iter()
+            .any(|own| own.rule == finding.rule && self.seats_of(own) == seats)
+        {
             Some("it is still there, with another severity")
         } else {
             None
@@ -179,7 +247,12 @@ impl<'a> Side<'a> {
 
     /// From its first game packet.
     fn curve(&self) -> Line {
-        let points = || self.run.game_kbit_s_over_time.iter().skip_while(|point| point[1] == 0.0);
+        let points = || {
+            self.run
+                .game_kbit_s_over_time
+                .iter()
+                .skip_while(|point| point[1] == 0.0)
+        };
         let start = points().next().map_or(0.0, |point| point[0]);
         points().map(|point| [point[0] - start, point[1]]).collect()
     }
@@ -191,9 +264,19 @@ impl<'a> Side<'a> {
             .run
             .doubts
             .iter()
-            .map(|doubt| Doubt { kind: doubt.kind, message: show::inert(&doubt.message) })
+            .map(|doubt| Doubt {
+                kind: doubt.kind,
+                message: show::inert(&doubt.message),
+            })
             .collect();
-        Outline { name: show::inert(&self.run.capture.name), play: self.play(), from_s, to_s, filter, doubts }
+        Outline {
+            name: show::inert(&self.run.capture.name),
+            play: self.play(),
+            from_s,
+            to_s,
+            filter,
+            doubts,
+        }
     }
 }
 
@@ -209,8 +292,15 @@ pub struct Figures {
 
 impl Figures {
     fn of(links: &[(RunTraffic, Option<f64>)]) -> Self {
-        let sum = |figure: fn(&RunTraffic) -> f64| links.iter().map(|(traffic, _)| figure(traffic)).sum::<f64>();
-        let busiest = links.iter().max_by_key(|(traffic, _)| traffic.payload_bytes);
+        let sum = |figure: fn(&RunTraffic) -> f64| {
+            links
+                .iter()
+                .map(|(traffic, _)| figure(traffic))
+                .sum::<f64>()
+        };
+        let busiest = links
+            .iter()
+            .max_by_key(|(traffic, _)| traffic.payload_bytes);
         Self {
             kbit_s: sum(|it| it.kbit_s.unwrap_or(0.0)),
             pkt_s: sum(|it| it.pkt_s.unwrap_or(0.0)),
@@ -301,7 +391,9 @@ pub struct Comparison {
 fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -> Vec<Pair> {
     let pair = |key: K| {
         let (old, new) = (before.get(&key), after.get(&key));
-        let change_percent = old.zip(new).and_then(|(old, new)| change_percent(old.1.kbit_s, new.1.kbit_s));
+        let change_percent = old
+            .zip(new)
+            .and_then(|(old, new)| change_percent(old.1.kbit_s, new.1.kbit_s));
         Some(Pair {
             name: new.or(old)?.0.clone(),
             before: old.map(|it| it.1),
@@ -309,7 +401,14 @@ fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -
             change_percent,
         })
     };
-    before.keys().chain(after.keys()).copied().collect::<BTreeSet<K>>().into_iter().filter_map(pair).collect()
+    before
+        .keys()
+        .chain(after.keys())
+        .copied()
+        .collect::<BTreeSet<K>>()
+        .into_iter()
+        .filter_map(pair)
+        .collect()
 }
 
 /// A saved report's figures are rounded, which must not count as an increase.
@@ -326,17 +425,36 @@ impl Comparison {
         let runs = sides.each_ref().map(Side::outline);
         let doubts = doubts(&runs);
 
-        let is_unlike = doubts
-            .iter()
-            .any(|doubt| [DoubtKind::NotComparable, DoubtKind::NoGame, DoubtKind::Damaged].contains(&doubt.kind));
-        let reason = |finding| new.blind_spot(old, finding).or(is_unlike.then_some("the runs are not alike"));
-        let gone = old.findings_beyond(new).into_iter().map(|finding| Difference::new(finding, reason(finding)));
+        let is_unlike = doubts.iter().any(|doubt| {
+            [
+                DoubtKind::NotComparable,
+                DoubtKind::NoGame,
+                DoubtKind::Damaged,
+            ]
+            .contains(&doubt.kind)
+        });
+        let reason = |finding| {
+            new.blind_spot(old, finding)
+                .or(is_unlike.then_some("the runs are not alike"))
+        };
+        let gone = old
+            .findings_beyond(new)
+            .into_iter()
+            .map(|finding| Difference::new(finding, reason(finding)));
         let (not_shown, fixed) = gone.partition(|difference| difference.reason.is_some());
-        let added: Vec<Difference> =
-            new.findings_beyond(old).into_iter().map(|finding| Difference::new(finding, None)).collect();
-        let failures = limits.map(|limits| failures(&sides, &added, limits)).unwrap_or_default();
+        let added: Vec<Difference> = new
+            .findings_beyond(old)
+            .into_iter()
+            .map(|finding| Difference::new(finding, None))
+            .collect();
+        let failures = limits
+            .map(|limits| failures(&sides, &added, limits))
+            .unwrap_or_default();
 
-        let [before, after] = runs.each_ref().map(|run| Total { kbit_s: run.play.kbit_s, pkt_s: run.play.pkt_s });
+        let [before, after] = runs.each_ref().map(|run| Total {
+            kbit_s: run.play.kbit_s,
+            pkt_s: run.play.pkt_s,
+        });
         Self {
             messages: messages::changes(old.run, new.run),
             verdict: Verdict::of(!failures.is_empty(), &doubts),
@@ -364,20 +482,33 @@ fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
     let of_run = |run: &Outline| -> Vec<Doubt> {
         run.doubts
             .iter()
-            .map(|doubt| Doubt { kind: doubt.kind, message: format!("In {}: {}", run.name, doubt.message) })
+            .map(|doubt| Doubt {
+                kind: doubt.kind,
+                message: format!("In {}: {}", run.name, doubt.message),
+            })
             .collect()
     };
     let mut doubts = [of_run(before), of_run(after)].concat();
     if doubts.iter().any(|doubt| doubt.kind == DoubtKind::NoGame) {
         return doubts;
     }
-    let mut unlike = |message: String| doubts.push(Doubt { kind: DoubtKind::NotComparable, message });
-    // A run that ends before the other's range does was not cut, and the length of its play speaks for it.
-    let differ = |a: Option<f64>, b: Option<f64>| (a.unwrap_or(0.0) - b.unwrap_or(0.0)).abs() > 1e-3;
-    let cuts_less = |cut: &Outline, whole: &Outline| {
-        cut.to_s.is_some_and(|end| whole.from_s.unwrap_or(0.0) + whole.play.seconds > end + 1.0)
+    let mut unlike = |message: String| {
+        doubts.push(Doubt {
+            kind: DoubtKind::NotComparable,
+            message,
+        })
     };
-    let ends_differ = before.to_s.zip(after.to_s).is_some_and(|(a, b)| differ(Some(a), Some(b)))
+    // A run that ends before the other's range does was not cut, and the length of its play speaks for it.
+    let differ =
+        |a: Option<f64>, b: Option<f64>| (a.unwrap_or(0.0) - b.unwrap_or(0.0)).abs() > 1e-3;
+    let cuts_less = |cut: &Outline, whole: &Outline| {
+        cut.to_s
+            .is_some_and(|end| whole.from_s.unwrap_or(0.0) + whole.play.seconds > end + 1.0)
+    };
+    let ends_differ = before
+        .to_s
+        .zip(after.to_s)
+        .is_some_and(|(a, b)| differ(Some(a), Some(b)))
         || cuts_less(before, after)
         || cuts_less(after, before);
     if before.filter != after.filter || differ(before.from_s, after.from_s) || ends_differ {
@@ -385,7 +516,9 @@ fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
     }
     if before.play.players != after.play.players {
         let [before, after] = [before, after].map(|run| show::counted(run.play.players, "player"));
-        unlike(format!("The baseline has {before} at once, and the new run {after}. Run both with the same number."));
+        unlike(format!(
+            "The baseline has {before} at once, and the new run {after}. Run both with the same number."
+        ));
     }
     if after.play.seconds * 2.0 < before.play.seconds {
         let [before, after] = [before, after].map(|run| show::brief(run.play.seconds));
@@ -411,21 +544,47 @@ fn failures([old, new]: &[Side; 2], added: &[Difference], limits: Tolerance) -> 
     if let Some(most) = limits.max_increase {
         let (before, after) = (old.play(), new.play());
         hold("Game and voice in total", before.kbit_s, after.kbit_s, most);
-        hold("The mean player's upload", before.player_out_kbit_s, after.player_out_kbit_s, most);
-        hold("The mean player's download", before.player_in_kbit_s, after.player_in_kbit_s, most);
+        hold(
+            "The mean player's upload",
+            before.player_out_kbit_s,
+            after.player_out_kbit_s,
+            most,
+        );
+        hold(
+            "The mean player's download",
+            before.player_in_kbit_s,
+            after.player_in_kbit_s,
+            most,
+        );
     }
     // The busiest is held against the busiest, and so on down, since who joins first is chance.
-    for (role, direction) in
-        [Role::Server, Role::Client].into_iter().flat_map(|role| Direction::BOTH.map(|direction| (role, direction)))
+    for (role, direction) in [Role::Server, Role::Client]
+        .into_iter()
+        .flat_map(|role| Direction::BOTH.map(|direction| (role, direction)))
     {
-        for ((before, _), (after, host)) in old.peaks(role, direction).into_iter().zip(new.peaks(role, direction)) {
-            let what = format!("The busiest second of {}'s {}", show::inert(&host.name), direction.noun());
+        for ((before, _), (after, host)) in old
+            .peaks(role, direction)
+            .into_iter()
+            .zip(new.peaks(role, direction))
+        {
+            let what = format!(
+                "The busiest second of {}'s {}",
+                show::inert(&host.name),
+                direction.noun()
+            );
             hold(&what, before, after, limits.max_peak_increase);
         }
     }
-    let grave = added.iter().filter(|finding| finding.severity >= limits.fail_on);
-    failures.extend(
-        grave.map(|finding| format!("A new {}, {}. {}", finding.severity.name(), finding.rule, finding.message)),
-    );
+    let grave = added
+        .iter()
+        .filter(|finding| finding.severity >= limits.fail_on);
+    failures.extend(grave.map(|finding| {
+        format!(
+            "A new {}, {}. {}",
+            finding.severity.name(),
+            finding.rule,
+            finding.message
+        )
+    }));
     failures
 }

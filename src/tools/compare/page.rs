@@ -10,20 +10,35 @@ fn scope(run: &Outline) -> String {
         .into_iter()
         .filter_map(|(word, seconds)| Some(format!("{word} {} s", show::brief(seconds?))));
     let parts: Vec<String> = cuts.chain(run.filter.clone()).collect();
-    if parts.is_empty() { "whole".to_owned() } else { parts.join(" ") }
+    if parts.is_empty() {
+        "whole".to_owned()
+    } else {
+        parts.join(" ")
+    }
 }
 
 pub fn page(comparison: &Comparison) -> Page {
     let Comparison { runs, curves, .. } = comparison;
     let headline = match comparison.change_percent {
-        Some(_) => format!("Game bandwidth changed by {}", show::change(comparison.change_percent)),
+        Some(_) => format!(
+            "Game bandwidth changed by {}",
+            show::change(comparison.change_percent)
+        ),
         None => "The change is n/a".to_owned(),
     };
-    let mut page = crate::page::parts::lead(comparison.verdict, headline.clone(), &comparison.doubts);
+    let mut page =
+        crate::page::parts::lead(comparison.verdict, headline.clone(), &comparison.doubts);
     if comparison.limits.is_none() {
         page[0] = Block::Headline(None, headline);
     }
-    page.extend(comparison.failures.iter().take(MAX_ROWS).cloned().map(Block::Paragraph));
+    page.extend(
+        comparison
+            .failures
+            .iter()
+            .take(MAX_ROWS)
+            .cloned()
+            .map(Block::Paragraph),
+    );
     let outline = |(run, word): (&Outline, &str)| {
         let play = run.play;
         let rates = [play.kbit_s, play.player_out_kbit_s, play.player_in_kbit_s].map(Cell::decimal);
@@ -46,7 +61,10 @@ pub fn page(comparison: &Comparison) -> Page {
         "Player out\nkbit/s",
         "Player in\nkbit/s",
     ];
-    page.push(Block::Table(Table::new(&headers, runs.iter().zip(["before", "after"]).map(outline))));
+    page.push(Block::Table(Table::new(
+        &headers,
+        runs.iter().zip(["before", "after"]).map(outline),
+    )));
     if let Some(limits) = comparison.limits {
         let means = limits
             .max_increase
@@ -65,28 +83,64 @@ pub fn page(comparison: &Comparison) -> Page {
         Series::new("before", Tint::Before, curves[0].clone()),
         Series::new("after", Tint::After, curves[1].clone()),
     ];
-    page.push(Block::Charts(vec![Chart::new("All game links, from the first game packet", None, "kbit/s", series)]));
+    page.push(Block::Charts(vec![Chart::new(
+        "All game links, from the first game packet",
+        None,
+        "kbit/s",
+        series,
+    )]));
 
     let both = |pair: &Pair, figure: fn(Figures) -> Option<f64>| {
         from_to(pair.before.and_then(figure), pair.after.and_then(figure))
     };
     let row = |pair: &Pair, columns: &[fn(Figures) -> Option<f64>]| {
-        let first = [Cell::text(&pair.name), both(pair, |it| Some(it.kbit_s)), Cell::Change(pair.change_percent)];
-        first.into_iter().chain(columns.iter().map(|&figure| both(pair, figure))).collect()
+        let first = [
+            Cell::text(&pair.name),
+            both(pair, |it| Some(it.kbit_s)),
+            Cell::Change(pair.change_percent),
+        ];
+        first
+            .into_iter()
+            .chain(columns.iter().map(|&figure| both(pair, figure)))
+            .collect()
     };
-    let hosts =
-        comparison.hosts.iter().take(MAX_ROWS).map(|pair| row(pair, &[|it| it.peak_kbit_s, |it| Some(it.pkt_s)]));
+    let hosts = comparison
+        .hosts
+        .iter()
+        .take(MAX_ROWS)
+        .map(|pair| row(pair, &[|it| it.peak_kbit_s, |it| Some(it.pkt_s)]));
     push_table(
         &mut page,
-        Table::new(&["Host", "Mean\nkbit/s", "Change", "Peak\nkbit/s", "Mean\npkt/s"], hosts),
+        Table::new(
+            &[
+                "Host",
+                "Mean\nkbit/s",
+                "Change",
+                "Peak\nkbit/s",
+                "Mean\npkt/s",
+            ],
+            hosts,
+        ),
         comparison.hosts.len(),
         "row",
     );
-    let links =
-        comparison.links.iter().take(MAX_ROWS).map(|pair| row(pair, &[|it| Some(it.mean_payload), |it| it.tick_hz]));
+    let links = comparison
+        .links
+        .iter()
+        .take(MAX_ROWS)
+        .map(|pair| row(pair, &[|it| Some(it.mean_payload), |it| it.tick_hz]));
     push_table(
         &mut page,
-        Table::new(&["Link", "Mean\nkbit/s", "Change", "Mean payload\nbytes", "Tick\nHz"], links),
+        Table::new(
+            &[
+                "Link",
+                "Mean\nkbit/s",
+                "Change",
+                "Mean payload\nbytes",
+                "Tick\nHz",
+            ],
+            links,
+        ),
         comparison.links.len(),
         "link",
     );
@@ -112,13 +166,25 @@ pub fn page(comparison: &Comparison) -> Page {
         ("Fixed findings", &comparison.fixed),
         ("Gone, but not shown to be fixed", &comparison.not_shown),
     ];
-    for (heading, findings) in
-        lists.into_iter().filter(|(heading, findings)| !findings.is_empty() || heading.ends_with("findings"))
+    for (heading, findings) in lists
+        .into_iter()
+        .filter(|(heading, findings)| !findings.is_empty() || heading.ends_with("findings"))
     {
-        page.push(Block::Heading(format!("{heading}: {}", show::count(findings.len()))));
+        page.push(Block::Heading(format!(
+            "{heading}: {}",
+            show::count(findings.len())
+        )));
         let line = |it: &Difference| {
-            let reason = it.reason.map(|reason| format!(" But {reason}.")).unwrap_or_default();
-            Block::Remark(format!("{} ({}). {}{reason}", it.rule, it.severity.name(), it.message))
+            let reason = it
+                .reason
+                .map(|reason| format!(" But {reason}."))
+                .unwrap_or_default();
+            Block::Remark(format!(
+                "{} ({}). {}{reason}",
+                it.rule,
+                it.severity.name(),
+                it.message
+            ))
         };
         page.extend(findings.iter().take(MAX_ROWS).map(line));
     }

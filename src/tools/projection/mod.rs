@@ -41,11 +41,17 @@ impl Measured {
         let is_hub = |host: HostId| game.host(host).role.is_hub();
         let links: Vec<LinkId> = analysis
             .game_links()
-            .filter(|&link| game.joins_cast(link) && !(is_hub(game.route(link).from) && is_hub(game.route(link).to)))
+            .filter(|&link| {
+                game.joins_cast(link)
+                    && !(is_hub(game.route(link).from) && is_hub(game.route(link).to))
+            })
             .collect();
-        let is_peer_to_peer = !links.iter().any(|&link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
+        let is_peer_to_peer = !links
+            .iter()
+            .any(|&link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
         let mean = |hub_sees: Direction| {
-            let is_wanted = |link: &LinkId| is_peer_to_peer || is_hub(hub_sees.host_of(game.route(*link)));
+            let is_wanted =
+                |link: &LinkId| is_peer_to_peer || is_hub(hub_sees.host_of(game.route(*link)));
             mean_of_pairs(analysis, links.iter().copied().filter(is_wanted).collect())
         };
         let (down, down_payload_kbit_s) = mean(Direction::Out);
@@ -63,8 +69,13 @@ impl Measured {
 
     /// What a player sends a hub and gets from it at the busiest. In a mesh, what goes to and comes from one peer.
     pub fn busiest_pair(&self) -> [f64; 2] {
-        let partners = if self.is_peer_to_peer { self.players - 1 } else { 1 };
-        self.busiest_player.map(|kbit_s| kbit_s / f64::from(partners.max(1)))
+        let partners = if self.is_peer_to_peer {
+            self.players - 1
+        } else {
+            1
+        };
+        self.busiest_player
+            .map(|kbit_s| kbit_s / f64::from(partners.max(1)))
     }
 
     /// A hub's busiest upload and download, for each of its players.
@@ -73,7 +84,8 @@ impl Measured {
         if self.is_peer_to_peer {
             [down, up]
         } else {
-            self.busiest_server.map(|kbit_s| kbit_s / f64::from(self.players))
+            self.busiest_server
+                .map(|kbit_s| kbit_s / f64::from(self.players))
         }
     }
 }
@@ -87,37 +99,74 @@ fn busiest(analysis: &Analysis, direction: Direction, of_hubs: bool) -> f64 {
             by_host.entry(host).or_default().push(link);
         }
     }
-    by_host.par_iter().map(|(_, links)| analysis.sustained_kbit_s(links)).reduce(|| 0.0, f64::max)
+    by_host
+        .par_iter()
+        .map(|(_, links)| analysis.sustained_kbit_s(links))
+        .reduce(|| 0.0, f64::max)
 }
 
 /// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
 fn mean_of_pairs(analysis: &Analysis, links: Vec<LinkId>) -> (Total, f64) {
-    let hosts = |link: LinkId| [analysis.game().route(link).from, analysis.game().route(link).to];
-    let spans: Vec<_> = links.iter().map(|&link| (hosts(link), analysis.rates.link(link).span)).collect();
-    let pairs = spans.iter().map(|(hosts, _)| hosts).collect::<foldhash::HashSet<_>>().len().max(1) as f64;
-    let plays: Vec<Total> = links.par_iter().map(|&link| in_play(analysis, link)).collect();
+    let hosts = |link: LinkId| {
+        [
+            analysis.game().route(link).from,
+            analysis.game().route(link).to,
+        ]
+    };
+    let spans: Vec<_> = links
+        .iter()
+        .map(|&link| (hosts(link), analysis.rates.link(link).span))
+        .collect();
+    let pairs = spans
+        .iter()
+        .map(|(hosts, _)| hosts)
+        .collect::<foldhash::HashSet<_>>()
+        .len()
+        .max(1) as f64;
+    let plays: Vec<Total> = links
+        .par_iter()
+        .map(|&link| in_play(analysis, link))
+        .collect();
     let (mut mean, mut payload) = (Total::default(), 0.0);
-    for ((&link, play), weight) in links.iter().zip(plays).zip(crate::report::saved::stint_weights(&spans)) {
+    for ((&link, play), weight) in links
+        .iter()
+        .zip(plays)
+        .zip(crate::report::saved::stint_weights(&spans))
+    {
         let traffic = analysis.rates.link(link);
         let [kbit_s, pkt_s] = [play.kbit_s, play.pkt_s].map(|rate| rate * weight / pairs);
         mean.kbit_s += kbit_s;
         mean.pkt_s += pkt_s;
-        payload += kbit_s - kbit(pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64);
+        payload += kbit_s
+            - kbit(
+                pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64,
+            );
     }
     (mean, payload)
 }
 
 /// A link's means without its joining and leaving, or with them where the range has no play.
 fn in_play(analysis: &Analysis, link: LinkId) -> Total {
-    let packets = analysis.rates.packets(analysis.capture(), link).within(analysis.game().route(link).play);
+    let packets = analysis
+        .rates
+        .packets(analysis.capture(), link)
+        .within(analysis.game().route(link).play);
     let span: Option<TimeRange> = packets.span().filter(|span| span.len() >= SECOND);
-    let Some(span) = span else { return analysis.link_total(link) };
+    let Some(span) = span else {
+        return analysis.link_total(link);
+    };
     let (mut count, mut bytes) = (0.0, 0.0);
-    for packet in packets.iter().filter(|packet| analysis.scope().shows(packet.id)) {
+    for packet in packets
+        .iter()
+        .filter(|packet| analysis.scope().shows(packet.id))
+    {
         count += 1.0;
         bytes += f64::from(packet.ip_len());
     }
-    Total { kbit_s: kbit(bytes) / span.mean_seconds(), pkt_s: count / span.mean_seconds() }
+    Total {
+        kbit_s: kbit(bytes) / span.mean_seconds(),
+        pkt_s: count / span.mean_seconds(),
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -143,7 +192,12 @@ pub struct Plan {
 
 impl Default for Plan {
     fn default() -> Self {
-        Self { growth: Growth::Linear, players: None, concurrent: 1000.0, price_per_gb: 0.09 }
+        Self {
+            growth: Growth::Linear,
+            players: None,
+            concurrent: 1000.0,
+            price_per_gb: 0.09,
+        }
     }
 }
 
@@ -178,7 +232,8 @@ pub struct Projection {
 
 /// Least squares. Rates do not fall as players join, so a falling line is taken as level.
 fn line(points: &[(f64, f64)]) -> [f64; 2] {
-    let mean = |value: fn(&(f64, f64)) -> f64| points.iter().map(value).sum::<f64>() / points.len() as f64;
+    let mean =
+        |value: fn(&(f64, f64)) -> f64| points.iter().map(value).sum::<f64>() / points.len() as f64;
     let (x, y) = (mean(|point| point.0), mean(|point| point.1));
     let slope = (points.iter().map(|it| (it.0 - x) * (it.1 - y)).sum::<f64>()
         / points.iter().map(|it| (it.0 - x).powi(2)).sum::<f64>())
@@ -188,24 +243,45 @@ fn line(points: &[(f64, f64)]) -> [f64; 2] {
 
 pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Projection> {
     plan.players.map(super::check_players).transpose()?;
-    ensure!((1.0..=1e9).contains(&plan.concurrent), "concurrent players must be from 1 to 1,000,000,000");
-    ensure!((0.0..=1e6).contains(&plan.price_per_gb), "the price must be from 0 to 1,000,000 a GB");
-    let first = *measured.first().ok_or_else(|| anyhow::anyhow!("a projection needs a capture"))?;
+    ensure!(
+        (1.0..=1e9).contains(&plan.concurrent),
+        "concurrent players must be from 1 to 1,000,000,000"
+    );
+    ensure!(
+        (0.0..=1e6).contains(&plan.price_per_gb),
+        "the price must be from 0 to 1,000,000 a GB"
+    );
+    let first = *measured
+        .first()
+        .ok_or_else(|| anyhow::anyhow!("a projection needs a capture"))?;
     let is_fitted = measured.len() > 1;
     ensure!(
         !is_fitted || measured.iter().any(|it| it.players != first.players),
         "all captures have {} players, so they show no growth",
         first.players
     );
-    let fit =
-        |rate: fn(&Measured) -> f64| line(&measured.iter().map(|it| (it.players.into(), rate(it))).collect::<Vec<_>>());
+    let fit = |rate: fn(&Measured) -> f64| {
+        line(
+            &measured
+                .iter()
+                .map(|it| (it.players.into(), rate(it)))
+                .collect::<Vec<_>>(),
+        )
+    };
     let per_player = match plan.growth {
         _ if is_fitted => [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
         Growth::Quadratic => {
             // A peer's packets describe one player, and a server's all of them.
-            let described = if first.is_peer_to_peer { 1.0 } else { first.players.into() };
+            let described = if first.is_peer_to_peer {
+                1.0
+            } else {
+                first.players.into()
+            };
             [
-                [first.down.kbit_s - first.down_payload_kbit_s, first.down_payload_kbit_s / described],
+                [
+                    first.down.kbit_s - first.down_payload_kbit_s,
+                    first.down_payload_kbit_s / described,
+                ],
                 [first.up.kbit_s, 0.0],
             ]
         }
@@ -215,17 +291,31 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         let count = f64::from(players);
         let [down, up] = per_player.map(|[constant, each]| (constant + each * count).max(0.0));
         let fits = |pairs: &[(f64, Option<f64>)]| {
-            pairs.iter().filter_map(|&(rate, budget)| Some(rate <= budget?)).reduce(|a, b| a && b)
+            pairs
+                .iter()
+                .filter_map(|&(rate, budget)| Some(rate <= budget?))
+                .reduce(|a, b| a && b)
         };
-        let ([client_up, client_down], peer) =
-            (budget.client(budget.players.unwrap_or(players + 1)), up * (count - 1.0));
+        let ([client_up, client_down], peer) = (
+            budget.client(budget.players.unwrap_or(players + 1)),
+            up * (count - 1.0),
+        );
         // Budgets are held against the busiest stretch, which grows as the mean does.
         let [down_growth, up_growth] = per_player.map(|[constant, each]| {
             let measured = constant + each * f64::from(first.players);
-            if measured > 0.0 { (constant + each * count).max(0.0) / measured } else { 1.0 }
+            if measured > 0.0 {
+                (constant + each * count).max(0.0) / measured
+            } else {
+                1.0
+            }
         });
-        let ([pair_up, pair_down], [hub_up, hub_down]) = (first.busiest_pair(), first.busiest_hub_share());
-        let busiest_peer = if first.is_peer_to_peer { [pair_up, pair_down] } else { [pair_up; 2] };
+        let ([pair_up, pair_down], [hub_up, hub_down]) =
+            (first.busiest_pair(), first.busiest_hub_share());
+        let busiest_peer = if first.is_peer_to_peer {
+            [pair_up, pair_down]
+        } else {
+            [pair_up; 2]
+        };
         let busiest_peer = busiest_peer.map(|kbit_s| kbit_s * up_growth * (count - 1.0));
         ProjectedRow {
             players,
@@ -240,17 +330,31 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
                 (pair_down * down_growth, client_down),
             ]),
             peer_each_way: peer,
-            peer_to_peer_fits: fits(&[(busiest_peer[0], budget.player_up), (busiest_peer[1], budget.player_down)]),
+            peer_to_peer_fits: fits(&[
+                (busiest_peer[0], budget.player_up),
+                (busiest_peer[1], budget.player_down),
+            ]),
         }
     };
-    let counts = [2, 4, 8, 16, 32, 64, 128].into_iter().chain(measured.iter().map(|it| it.players)).chain(plan.players);
+    let counts = [2, 4, 8, 16, 32, 64, 128]
+        .into_iter()
+        .chain(measured.iter().map(|it| it.players))
+        .chain(plan.players);
     let chosen = row(plan.players.unwrap_or(first.players));
     let gb_per_player_hour = chosen.client_down * 125.0 * 3600.0 / 1e9;
     Ok(Projection {
-        growth: if is_fitted { Growth::Fitted } else { plan.growth },
+        growth: if is_fitted {
+            Growth::Fitted
+        } else {
+            plan.growth
+        },
         measured: measured.to_vec(),
         per_player,
-        rows: counts.collect::<std::collections::BTreeSet<_>>().into_iter().map(row).collect(),
+        rows: counts
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .map(row)
+            .collect(),
         chosen,
         gb_per_player_hour,
         concurrent: plan.concurrent,

@@ -7,9 +7,13 @@ use crate::units::show::{self, brief};
 
 pub fn page(projection: &Projection, budget: Budget) -> Page {
     let (measured, chosen) = (projection.measured[0], projection.chosen);
-    let [down, up] = projection
-        .per_player
-        .map(|[constant, each]| format!("{} + {} x players", show::decimal(constant), show::fixed(each, 2)));
+    let [down, up] = projection.per_player.map(|[constant, each]| {
+        format!(
+            "{} + {} x players",
+            show::decimal(constant),
+            show::fixed(each, 2)
+        )
+    });
     let growth = match projection.growth {
         Growth::Linear => {
             "Assumes linear growth: each player's link stays as measured, so a server's traffic grows as n.".to_owned()
@@ -22,13 +26,19 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
             projection.measured.len()
         ),
     };
-    let fits = |fits: Option<bool>| Cell::text(fits.map_or(show::NOT_MEASURED, |fits| if fits { "yes" } else { "no" }));
+    let fits = |fits: Option<bool>| {
+        Cell::text(fits.map_or(show::NOT_MEASURED, |fits| if fits { "yes" } else { "no" }))
+    };
     let row = |it: &ProjectedRow| {
         let rates = [it.server_up, it.server_down, it.client_up, it.client_down].map(Cell::decimal);
         [Cell::count(it.players)]
             .into_iter()
             .chain(rates)
-            .chain([fits(it.client_server_fits), Cell::decimal(it.peer_each_way), fits(it.peer_to_peer_fits)])
+            .chain([
+                fits(it.client_server_fits),
+                Cell::decimal(it.peer_each_way),
+                fits(it.peer_to_peer_fits),
+            ])
             .collect()
     };
     let headers = [
@@ -42,7 +52,15 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
         "Within\nbudget",
     ];
     let line = |name: &str, tint: Tint, rate: fn(&ProjectedRow) -> f64| {
-        Series::new(name, tint, projection.rows.iter().map(|it| [it.players.into(), rate(it)]).collect())
+        Series::new(
+            name,
+            tint,
+            projection
+                .rows
+                .iter()
+                .map(|it| [it.players.into(), rate(it)])
+                .collect(),
+        )
     };
     let charts = vec![
         Chart::new(
@@ -59,12 +77,17 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
             "Peer-to-peer",
             Some("players"),
             "kbit/s",
-            vec![line("each peer, each way", Tint::After, |it| it.peer_each_way)],
+            vec![line("each peer, each way", Tint::After, |it| {
+                it.peer_each_way
+            })],
         )
         .with_budget(budget.player_up),
     ];
-    let (sender, destinations) =
-        if measured.is_peer_to_peer { ("each peer", measured.players - 1) } else { ("the server", measured.players) };
+    let (sender, destinations) = if measured.is_peer_to_peer {
+        ("each peer", measured.players - 1)
+    } else {
+        ("the server", measured.players)
+    };
     vec![
         Block::Headline(
             None,

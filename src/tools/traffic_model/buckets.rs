@@ -17,16 +17,22 @@ impl Buckets {
     /// `None` if nothing has any weight.
     pub fn new(rows: impl IntoIterator<Item = (u32, u32, u64)>) -> Option<Self> {
         let mut total = 0_u64;
-        let rows = rows.into_iter().filter(|row| row.2 > 0).map(|(low, high, weight)| {
-            total = total.saturating_add(weight);
-            ((low, high), total)
-        });
+        let rows = rows
+            .into_iter()
+            .filter(|row| row.2 > 0)
+            .map(|(low, high, weight)| {
+                total = total.saturating_add(weight);
+                ((low, high), total)
+            });
         let (ranges, cumulative): (Vec<_>, Vec<_>) = rows.unzip();
         (!ranges.is_empty()).then_some(Self { ranges, cumulative })
     }
 
     pub fn only(value: u32) -> Self {
-        Self { ranges: vec![(value, value)], cumulative: vec![1] }
+        Self {
+            ranges: vec![(value, value)],
+            cumulative: vec![1],
+        }
     }
 
     pub fn exact(values: &Distribution) -> Option<Self> {
@@ -50,7 +56,8 @@ impl Buckets {
             let value = value as u32;
             match rows.last_mut() {
                 Some((low, high, weight))
-                    if *weight + count <= full && value - *low <= (*low * 4 / bins as u32).max(4) =>
+                    if *weight + count <= full
+                        && value - *low <= (*low * 4 / bins as u32).max(4) =>
                 {
                     (*high, *weight) = (value, *weight + count)
                 }
@@ -64,11 +71,17 @@ impl Buckets {
     #[inline]
     pub fn at(&self, share: f64) -> u32 {
         let target = share * self.cumulative[self.cumulative.len() - 1] as f64;
-        let bucket = self.cumulative.partition_point(|&weight| weight as f64 <= target).min(self.ranges.len() - 1);
+        let bucket = self
+            .cumulative
+            .partition_point(|&weight| weight as f64 <= target)
+            .min(self.ranges.len() - 1);
         let (low, high) = self.ranges[bucket];
-        let before = bucket.checked_sub(1).map_or(0, |previous| self.cumulative[previous]);
+        let before = bucket
+            .checked_sub(1)
+            .map_or(0, |previous| self.cumulative[previous]);
         let within = (target - before as f64) / (self.cumulative[bucket] - before) as f64;
-        low.saturating_add((within * (f64::from(high - low) + 1.0)) as u32).min(high)
+        low.saturating_add((within * (f64::from(high - low) + 1.0)) as u32)
+            .min(high)
     }
 
     /// One draw from each equal slice of the weight, shuffled: the right mix with little chance in its sum.
@@ -77,7 +90,13 @@ impl Buckets {
     }
 
     /// Favours high values where `lean`, from -1 to 1, is positive, and low ones where it is negative.
-    pub fn draw_leaning(&self, count: usize, lean: f64, random: &mut fastrand::Rng, into: &mut Vec<u32>) {
+    pub fn draw_leaning(
+        &self,
+        count: usize,
+        lean: f64,
+        random: &mut fastrand::Rng,
+        into: &mut Vec<u32>,
+    ) {
         let shares = (0..count).map(|slice| (slice as f64 + random.f64()) / count as f64);
         into.clear();
         into.extend(shares.map(|share| self.at(share + lean * share * (1.0 - share))));
@@ -89,8 +108,10 @@ impl Buckets {
     }
 
     pub fn mean(&self) -> f64 {
-        let sum: f64 =
-            self.rows().map(|(low, high, weight)| (f64::from(low) + f64::from(high)) / 2.0 * weight as f64).sum();
+        let sum: f64 = self
+            .rows()
+            .map(|(low, high, weight)| (f64::from(low) + f64::from(high)) / 2.0 * weight as f64)
+            .sum();
         sum / self.cumulative[self.cumulative.len() - 1] as f64
     }
 
@@ -126,11 +147,13 @@ impl From<Buckets> for Vec<Vec<u64>> {
     fn from(buckets: Buckets) -> Self {
         buckets
             .rows()
-            .map(
-                |(low, high, weight)| {
-                    if low == high { vec![low.into(), weight] } else { vec![low.into(), high.into(), weight] }
-                },
-            )
+            .map(|(low, high, weight)| {
+                if low == high {
+                    vec![low.into(), weight]
+                } else {
+                    vec![low.into(), high.into(), weight]
+                }
+            })
             .collect()
     }
 }

@@ -26,7 +26,11 @@ impl Portrait {
     fn of(links: &[Vec<(Nanos, u32, u32)>]) -> Self {
         let mut kbit_s = Vec::new();
         for link in links.iter().filter(|link| !link.is_empty()) {
-            let mut bytes = vec![0.0; ((link[link.len() - 1].0 - link[0].0) / SECOND).min(MAX_SECONDS) as usize];
+            let mut bytes = vec![
+                0.0;
+                ((link[link.len() - 1].0 - link[0].0) / SECOND).min(MAX_SECONDS)
+                    as usize
+            ];
             for &(time, _, ip_len) in link {
                 bytes
                     .get_mut(((time - link[0].0) / SECOND) as usize)
@@ -37,7 +41,11 @@ impl Portrait {
         }
         Self {
             kbit_s,
-            sizes: links.iter().flatten().map(|packet| packet.1.into()).collect(),
+            sizes: links
+                .iter()
+                .flatten()
+                .map(|packet| packet.1.into())
+                .collect(),
             gaps: links
                 .iter()
                 .flat_map(|link| link.windows(2))
@@ -47,8 +55,12 @@ impl Portrait {
     }
 
     fn generated(source: &Source, sender: usize, seed: u64, header: u32) -> Self {
-        let packets = source.packets(sender, 0, seed, TRIAL_SECONDS * SECOND).take(MAX_PACKETS);
-        Self::of(&[packets.map(|(time, payload)| (time, payload, payload + header)).collect()])
+        let packets = source
+            .packets(sender, 0, seed, TRIAL_SECONDS * SECOND)
+            .take(MAX_PACKETS);
+        Self::of(&[packets
+            .map(|(time, payload)| (time, payload, payload + header))
+            .collect()])
     }
 
     pub fn mean(&self) -> f64 {
@@ -57,7 +69,13 @@ impl Portrait {
 
     pub fn deviation(&self) -> f64 {
         let mean = self.mean();
-        (self.kbit_s.iter().map(|rate| (rate - mean).powi(2)).sum::<f64>() / self.kbit_s.len() as f64).sqrt()
+        (self
+            .kbit_s
+            .iter()
+            .map(|rate| (rate - mean).powi(2))
+            .sum::<f64>()
+            / self.kbit_s.len() as f64)
+            .sqrt()
     }
 
     pub fn errors_against(&self, real: &Self) -> Errors {
@@ -86,25 +104,50 @@ pub struct Trial {
 }
 
 /// A real link's times, payload lengths and IP lengths.
-pub(super) fn real_packets(analysis: &Analysis, link: crate::capture::LinkId) -> Vec<(Nanos, u32, u32)> {
-    let packets = analysis.rates.packets(analysis.capture(), link).iter().take(MAX_PACKETS);
-    packets.map(|packet| (packet.time, packet.payload_len(), packet.ip_len())).collect()
+pub(super) fn real_packets(
+    analysis: &Analysis,
+    link: crate::capture::LinkId,
+) -> Vec<(Nanos, u32, u32)> {
+    let packets = analysis
+        .rates
+        .packets(analysis.capture(), link)
+        .iter()
+        .take(MAX_PACKETS);
+    packets
+        .map(|packet| (packet.time, packet.payload_len(), packet.ip_len()))
+        .collect()
 }
 
-pub fn try_model(analysis: &Analysis, selection: &Selection, model: &Model, seed: u64) -> Vec<Trial> {
+pub fn try_model(
+    analysis: &Analysis,
+    selection: &Selection,
+    model: &Model,
+    seed: u64,
+) -> Vec<Trial> {
     let source = Source::from(model);
     let trial = |sender: usize| {
         source.patterns[sender].as_ref()?;
         let real = Portrait::of(
-            &selection.links(sender).into_iter().map(|link| real_packets(analysis, link)).collect::<Vec<_>>(),
+            &selection
+                .links(sender)
+                .into_iter()
+                .map(|link| real_packets(analysis, link))
+                .collect::<Vec<_>>(),
         );
         let mut independent = source.clone();
-        independent.patterns[sender] =
-            Some(Pattern::Independent { sizes: Buckets::exact(&real.sizes)?, gaps: Buckets::exact(&real.gaps)? });
+        independent.patterns[sender] = Some(Pattern::Independent {
+            sizes: Buckets::exact(&real.sizes)?,
+            gaps: Buckets::exact(&real.gaps)?,
+        });
         let header = source.header_bytes(sender);
         let [modelled, independent] =
             [&source, &independent].map(|source| Portrait::generated(source, sender, seed, header));
-        Some(Trial { sender, real, modelled, independent })
+        Some(Trial {
+            sender,
+            real,
+            modelled,
+            independent,
+        })
     };
     (0..2).filter_map(trial).collect()
 }

@@ -33,21 +33,41 @@ impl Selection {
     pub fn new(analysis: &Analysis, player: Option<HostId>) -> Result<Self> {
         analysis.require_game()?;
         let (capture, game) = (analysis.capture(), analysis.game());
-        let is_wanted =
-            |link: &LinkId| player.is_none_or(|host| [game.route(*link).from, game.route(*link).to].contains(&host));
+        let is_wanted = |link: &LinkId| {
+            player.is_none_or(|host| [game.route(*link).from, game.route(*link).to].contains(&host))
+        };
         let mut conversations: BTreeMap<_, [Option<LinkId>; 2]> = BTreeMap::new();
         for link in analysis.game_links().filter(is_wanted) {
-            let [from, to] = [game.route(link).from, game.route(link).to].map(|host| game.host(host).role.is_hub());
+            let [from, to] = [game.route(link).from, game.route(link).to]
+                .map(|host| game.host(host).role.is_hub());
             // Among peers, the one who was called stands for the server.
-            let is_servers = if from == to { capture.link(link).side == 1 } else { from };
-            conversations.entry(capture.link(link).conversation).or_default()[usize::from(!is_servers)] = Some(link);
+            let is_servers = if from == to {
+                capture.link(link).side == 1
+            } else {
+                from
+            };
+            conversations
+                .entry(capture.link(link).conversation)
+                .or_default()[usize::from(!is_servers)] = Some(link);
         }
         let bytes = |links: &[Option<LinkId>; 2]| {
-            links.iter().flatten().map(|&link| analysis.rates.link(link).ip_bytes).sum::<u64>()
+            links
+                .iter()
+                .flatten()
+                .map(|&link| analysis.rates.link(link).ip_bytes)
+                .sum::<u64>()
         };
         let mut by_port: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        conversations.into_values().for_each(|links| by_port.entry(socket(analysis, links)).or_default().push(links));
-        let mut chosen = by_port.into_values().max_by_key(|all| all.iter().map(bytes).sum::<u64>()).unwrap_or_default();
+        conversations.into_values().for_each(|links| {
+            by_port
+                .entry(socket(analysis, links))
+                .or_default()
+                .push(links)
+        });
+        let mut chosen = by_port
+            .into_values()
+            .max_by_key(|all| all.iter().map(bytes).sum::<u64>())
+            .unwrap_or_default();
         ensure!(!chosen.is_empty(), "that host has no game traffic");
         chosen.sort_by_key(|links| std::cmp::Reverse(bytes(links)));
         chosen.truncate(MAX_CONVERSATIONS);
@@ -60,19 +80,45 @@ impl Selection {
 }
 
 /// The server's transport, port and whether it is IPv6.
-fn socket(analysis: &Analysis, [from_server, to_server]: [Option<LinkId>; 2]) -> (Transport, u16, bool) {
-    let link = analysis.capture().link(from_server.or(to_server).unwrap_or_default());
-    let end = if from_server.is_some() { link.from } else { link.to };
-    (link.transport, end.port.unwrap_or(1).max(1), !end.address.is_v4())
+fn socket(
+    analysis: &Analysis,
+    [from_server, to_server]: [Option<LinkId>; 2],
+) -> (Transport, u16, bool) {
+    let link = analysis
+        .capture()
+        .link(from_server.or(to_server).unwrap_or_default());
+    let end = if from_server.is_some() {
+        link.from
+    } else {
+        link.to
+    };
+    (
+        link.transport,
+        end.port.unwrap_or(1).max(1),
+        !end.address.is_v4(),
+    )
 }
 
 pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
     let packets = |link: &LinkId| analysis.rates.packets(analysis.capture(), *link);
-    let seconds: [Vec<Second>; 2] =
-        [0, 1].map(|sender| selection.links(sender).iter().map(packets).flat_map(seconds_of).collect());
-    let count = |seconds: &[Second]| seconds.iter().map(|second| second.packets.len()).sum::<usize>();
-    let (most_seconds, most_packets) =
-        (seconds[0].len().max(seconds[1].len()), count(&seconds[0]).max(count(&seconds[1])));
+    let seconds: [Vec<Second>; 2] = [0, 1].map(|sender| {
+        selection
+            .links(sender)
+            .iter()
+            .map(packets)
+            .flat_map(seconds_of)
+            .collect()
+    });
+    let count = |seconds: &[Second]| {
+        seconds
+            .iter()
+            .map(|second| second.packets.len())
+            .sum::<usize>()
+    };
+    let (most_seconds, most_packets) = (
+        seconds[0].len().max(seconds[1].len()),
+        count(&seconds[0]).max(count(&seconds[1])),
+    );
     ensure!(
         most_seconds >= FEWEST_SECONDS && most_packets >= FEWEST_PACKETS,
         "there is too little game traffic to fit a model: {} in {most_seconds} whole seconds. It needs {FEWEST_PACKETS} packets and {FEWEST_SECONDS} s, and a minute is better",
@@ -82,7 +128,10 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
     let mut bins = 48;
     loop {
         let tick = |sender: usize| {
-            analysis.health(*selection.links(sender).first()?).tick.map(|tick| (tick.hz * 10.0).round() / 10.0)
+            analysis
+                .health(*selection.links(sender).first()?)
+                .tick
+                .map(|tick| (tick.hz * 10.0).round() / 10.0)
         };
         let [server, client] = [0, 1].map(|sender| stream(&seconds[sender], tick(sender), bins));
         let model = Model {
@@ -92,7 +141,11 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
                 show::count(most_seconds),
                 show::counted(selection.0.len(), "conversation")
             ),
-            transport: if transport == Transport::TCP { Carrier::Tcp } else { Carrier::Udp },
+            transport: if transport == Transport::TCP {
+                Carrier::Tcp
+            } else {
+                Carrier::Udp
+            },
             ipv6,
             port,
             server,
@@ -115,20 +168,34 @@ struct Second<'a> {
 /// Each burst's start and packets.
 fn bursts(packets: Packets) -> Vec<(Nanos, u64)> {
     let times: Vec<Nanos> = packets.iter().map(|packet| packet.time).collect();
-    times.chunk_by(|a, b| b - a <= BURST_GAP).map(|burst| (burst[0], burst.len() as u64)).collect()
+    times
+        .chunk_by(|a, b| b - a <= BURST_GAP)
+        .map(|burst| (burst[0], burst.len() as u64))
+        .collect()
 }
 
 /// The link's whole seconds, from its first packet.
 fn seconds_of(packets: Packets) -> Vec<Second> {
-    let Some(span) = packets.span() else { return Vec::new() };
+    let Some(span) = packets.span() else {
+        return Vec::new();
+    };
     let (mut seconds, mut start, mut at, mut last_burst) = (Vec::new(), span.start, 0, None);
     while start + SECOND <= span.end && seconds.len() < MAX_SECONDS {
         let own = packets.slice(at..packets.count_before(start + SECOND));
-        seconds.push(Second { packets: own, last_burst, bytes: own.ip_bytes() });
+        seconds.push(Second {
+            packets: own,
+            last_burst,
+            bytes: own.ip_bytes(),
+        });
         last_burst = bursts(own).last().map(|burst| burst.0).or(last_burst);
         at += own.len();
         let silence = (packets.at(at).time - start) / SECOND;
-        start += SECOND * if silence > LONGEST_SILENCE { silence } else { 1 };
+        start += SECOND
+            * if silence > LONGEST_SILENCE {
+                silence
+            } else {
+                1
+            };
     }
     seconds
 }
@@ -142,7 +209,8 @@ fn thresholds(seconds: &[Second]) -> Vec<u64> {
         let mut below = 0.0;
         let gains = (1..part.len()).filter_map(|at| {
             below += part[at - 1] as f64;
-            let gain = (below - total * at as f64 / count).powi(2) * count / (at as f64 * (count - at as f64));
+            let gain = (below - total * at as f64 / count).powi(2) * count
+                / (at as f64 * (count - at as f64));
             (part[at - 1] != part[at]).then_some((gain, at))
         });
         gains.max_by(|a, b| a.0.total_cmp(&b.0))
@@ -151,8 +219,13 @@ fn thresholds(seconds: &[Second]) -> Vec<u64> {
     let levels = (seconds.len() / 3).clamp(2, MAX_LEVELS);
     let mut parts = vec![&values[..]];
     while parts.len() < levels {
-        let splits = parts.iter().enumerate().filter_map(|(index, part)| Some((best_split(part)?, index)));
-        let Some(((_, at), index)) = splits.max_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { break };
+        let splits = parts
+            .iter()
+            .enumerate()
+            .filter_map(|(index, part)| Some((best_split(part)?, index)));
+        let Some(((_, at), index)) = splits.max_by(|a, b| a.0.0.total_cmp(&b.0.0)) else {
+            break;
+        };
         let (low, high) = parts[index].split_at(at);
         parts.splice(index..=index, [low, high]);
     }
@@ -161,16 +234,25 @@ fn thresholds(seconds: &[Second]) -> Vec<u64> {
 
 fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Stream> {
     let thresholds = thresholds(seconds);
-    let level_of = |second: &Second| thresholds.partition_point(|&lowest| lowest <= second.bytes) as u64;
-    let summary = |values: Distribution, bins: usize| Buckets::summarising(&values, bins).unwrap_or(Buckets::only(0));
+    let level_of =
+        |second: &Second| thresholds.partition_point(|&lowest| lowest <= second.bytes) as u64;
+    let summary = |values: Distribution, bins: usize| {
+        Buckets::summarising(&values, bins).unwrap_or(Buckets::only(0))
+    };
     let level = |level: u64| {
-        let members: Vec<(usize, &Second)> =
-            seconds.iter().enumerate().filter(|(_, second)| level_of(second) == level).collect();
+        let members: Vec<(usize, &Second)> = seconds
+            .iter()
+            .enumerate()
+            .filter(|(_, second)| level_of(second) == level)
+            .collect();
         let (mut gaps, mut sizes) = (Vec::new(), Vec::new());
         for (_, second) in &members {
             let mut last = second.last_burst;
             for (start, packets) in bursts(second.packets) {
-                gaps.extend(last.replace(start).map(|last| rounded_gap((start - last).min(SECOND))));
+                gaps.extend(
+                    last.replace(start)
+                        .map(|last| rounded_gap((start - last).min(SECOND))),
+                );
                 sizes.push(packets);
             }
         }
@@ -178,7 +260,8 @@ fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Strea
             .iter()
             .flat_map(|(_, second)| second.packets.iter())
             .map(|packet| packet.payload_len().min(MAX_PAYLOAD).into());
-        let per_second = |count: u64| (1000.0 * count as f64 / members.len() as f64).round() / 1000.0;
+        let per_second =
+            |count: u64| (1000.0 * count as f64 / members.len() as f64).round() / 1000.0;
         Level {
             seconds: 1,
             bursts_per_s: per_second(sizes.len() as u64),
@@ -188,17 +271,26 @@ fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Strea
             payload_bytes: summary(payloads.collect(), bins),
             // The last second leads back to the first, so that in the long run each level gets its true share.
             next_level: summary(
-                members.iter().map(|(at, _)| level_of(&seconds[(at + 1) % seconds.len()])).collect(),
+                members
+                    .iter()
+                    .map(|(at, _)| level_of(&seconds[(at + 1) % seconds.len()]))
+                    .collect(),
                 MAX_LEVELS,
             ),
         }
     };
     let packets = || seconds.iter().flat_map(|second| second.packets.iter());
-    let close =
-        packets().zip(packets().skip(1)).map(|(a, b)| b.time - a.time).filter(|gap| (0..=BURST_GAP).contains(gap));
+    let close = packets()
+        .zip(packets().skip(1))
+        .map(|(a, b)| b.time - a.time)
+        .filter(|gap| (0..=BURST_GAP).contains(gap));
     Some(Stream {
         tick_hz,
-        header_bytes: median(&mut packets().map(|packet| packet.header_len().min(256)).collect::<Vec<_>>())?,
+        header_bytes: median(
+            &mut packets()
+                .map(|packet| packet.header_len().min(256))
+                .collect::<Vec<_>>(),
+        )?,
         spacing_us: (median(&mut close.collect::<Vec<_>>()).unwrap_or(0) / MICROSECOND) as u32,
         first_level: summary(seconds.iter().map(level_of).collect(), MAX_LEVELS),
         levels: (0..=thresholds.len() as u64).map(level).collect(),

@@ -24,9 +24,13 @@ pub struct Request {
 
 impl Request {
     pub fn check(&self, source: &Source) -> Result<()> {
-        ensure!(self.seconds > 0.0 && self.seconds <= 1e8, "the duration must be above 0 and at most 100,000,000 s");
+        ensure!(
+            self.seconds > 0.0 && self.seconds <= 1e8,
+            "the duration must be above 0 and at most 100,000,000 s"
+        );
         check_players(self.players)?;
-        let packets = (source.rates(0).1 + source.rates(1).1) * self.seconds * f64::from(self.players);
+        let packets =
+            (source.rates(0).1 + source.rates(1).1) * self.seconds * f64::from(self.players);
         ensure!(
             packets <= MAX_PACKETS.into(),
             "that would be about {} packets, and the limit is {}",
@@ -39,7 +43,11 @@ impl Request {
 
 /// The server is host 0.
 fn address(source: &Source, host: u32) -> IpAddr {
-    let (network, number) = if host == 0 { (0, 1) } else { (1 + (host - 1) / 200, 11 + (host - 1) % 200) };
+    let (network, number) = if host == 0 {
+        (0, 1)
+    } else {
+        (1 + (host - 1) / 200, 11 + (host - 1) % 200)
+    };
     match source.ipv6 {
         true => Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, network as u16, number as u16).into(),
         false => Ipv4Addr::new(10, 0, network as u8, number as u8).into(),
@@ -47,20 +55,35 @@ fn address(source: &Source, host: u32) -> IpAddr {
 }
 
 /// Returns the number of packets. Payloads are random bytes.
-pub fn write(source: &Source, request: Request, writer: Writer<impl Write>, progress: &Progress) -> Result<u64> {
+pub fn write(
+    source: &Source,
+    request: Request,
+    writer: Writer<impl Write>,
+    progress: &Progress,
+) -> Result<u64> {
     let end = from_seconds(request.seconds);
-    let senders =
-        (0..request.players).flat_map(|player| [0, 1].map(|sender| source.packets(sender, player, request.seed, end)));
+    let senders = (0..request.players)
+        .flat_map(|player| [0, 1].map(|sender| source.packets(sender, player, request.seed, end)));
     let server = SocketAddr::new(address(source, 0), source.port);
-    let options =
-        [0, 1].map(|sender| source.header_bytes(sender).saturating_sub(if source.ipv6 { 60 } else { 40 }) as usize);
+    let options = [0, 1].map(|sender| {
+        source
+            .header_bytes(sender)
+            .saturating_sub(if source.ipv6 { 60 } else { 40 }) as usize
+    });
     // Each player's next TCP sequence numbers, the server's first. `None` until the handshake.
     let mut sequences: Vec<Option<[u32; 2]>> = vec![None; request.players as usize];
-    let (mut wire, mut random, mut payload) = (Wire::new(writer), fastrand::Rng::with_seed(request.seed), Vec::new());
+    let (mut wire, mut random, mut payload) = (
+        Wire::new(writer),
+        fastrand::Rng::with_seed(request.seed),
+        Vec::new(),
+    );
 
     for (time, stream, len) in merged(senders.collect()) {
         let (player, sender) = (stream / 2, stream % 2);
-        let sockets = [server, SocketAddr::new(address(source, player as u32 + 1), 50_000 + player as u16)];
+        let sockets = [
+            server,
+            SocketAddr::new(address(source, player as u32 + 1), 50_000 + player as u16),
+        ];
         let ends = |sender: usize| [sockets[sender], sockets[1 - sender]];
         payload.resize(len as usize, 0);
         random.fill(&mut payload);
@@ -68,15 +91,45 @@ pub fn write(source: &Source, request: Request, writer: Writer<impl Write>, prog
             wire.udp(time, sockets[sender], sockets[1 - sender], &payload)?;
         } else {
             let mut send = |sender: usize, tcp: Tcp, payload: &[u8]| {
-                wire.send(time, |frame, id| tcp_frame(frame, id, ends(sender), tcp, options[sender], payload))
+                wire.send(time, |frame, id| {
+                    tcp_frame(frame, id, ends(sender), tcp, options[sender], payload)
+                })
             };
             if sequences[player].is_none() {
-                send(1, Tcp { sequence: 0, acknowledged: 0, flags: Tcp::SYN }, &[])?;
-                send(0, Tcp { sequence: 0, acknowledged: 1, flags: Tcp::SYN | Tcp::ACK }, &[])?;
+                send(
+                    1,
+                    Tcp {
+                        sequence: 0,
+                        acknowledged: 0,
+                        flags: Tcp::SYN,
+                    },
+                    &[],
+                )?;
+                send(
+                    0,
+                    Tcp {
+                        sequence: 0,
+                        acknowledged: 1,
+                        flags: Tcp::SYN | Tcp::ACK,
+                    },
+                    &[],
+                )?;
             }
             let next = sequences[player].get_or_insert([1, 1]);
-            let flags = if len > 0 { Tcp::ACK | Tcp::PSH } else { Tcp::ACK };
-            send(sender, Tcp { sequence: next[sender], acknowledged: next[1 - sender], flags }, &payload)?;
+            let flags = if len > 0 {
+                Tcp::ACK | Tcp::PSH
+            } else {
+                Tcp::ACK
+            };
+            send(
+                sender,
+                Tcp {
+                    sequence: next[sender],
+                    acknowledged: next[1 - sender],
+                    flags,
+                },
+                &payload,
+            )?;
             next[sender] = next[sender].wrapping_add(len);
         }
         if wire.packets % 65_536 == 0 {

@@ -14,9 +14,18 @@ pub const MAX_BYTES: usize = 64_000;
 pub const MAX_PAYLOAD: u32 = 65_000;
 
 const BUILT_IN: [(&str, &str); 3] = [
-    ("counter-strike", include_str!("../../../assets/models/counter-strike.json")),
-    ("openarena", include_str!("../../../assets/models/openarena.json")),
-    ("teeworlds", include_str!("../../../assets/models/teeworlds.json")),
+    (
+        "counter-strike",
+        include_str!("../../../assets/models/counter-strike.json"),
+    ),
+    (
+        "openarena",
+        include_str!("../../../assets/models/openarena.json"),
+    ),
+    (
+        "teeworlds",
+        include_str!("../../../assets/models/teeworlds.json"),
+    ),
 ];
 
 pub fn built_in_names() -> [&'static str; 3] {
@@ -82,13 +91,18 @@ impl Model {
             return Self::parse(json);
         }
         if !name_or_path.exists() && name_or_path.extension().is_none() {
-            bail!("there is no model or file `{}`. {}", show::inert(&name), show::suggestion(&name, &built_in_names()));
+            bail!(
+                "there is no model or file `{}`. {}",
+                show::inert(&name),
+                show::suggestion(&name, &built_in_names())
+            );
         }
         ensure!(
             !crate::formats::is_capture(name_or_path),
             "{name} is a capture. Make a model of it with `wiregrove model fit`"
         );
-        Self::parse(&files::read_text(name_or_path, 1 << 20)?).with_context(|| format!("cannot read {name}"))
+        Self::parse(&files::read_text(name_or_path, 1 << 20)?)
+            .with_context(|| format!("cannot read {name}"))
     }
 
     pub fn parse(json: &str) -> Result<Self> {
@@ -96,7 +110,8 @@ impl Model {
         struct Header {
             version: u64,
         }
-        let Header { version } = serde_json::from_str(json).context("it is not a wiregrove model, or it is damaged")?;
+        let Header { version } =
+            serde_json::from_str(json).context("it is not a wiregrove model, or it is damaged")?;
         ensure!(
             version <= VERSION.into(),
             "the model has version {version}, which is newer than this wiregrove reads ({VERSION}). Update wiregrove"
@@ -109,7 +124,11 @@ impl Model {
     /// Compact, with a line for each level.
     pub fn to_json(&self) -> Result<String> {
         let breaks = ["\"server\":", "\"client\":", "{\"seconds\":"];
-        Ok(breaks.iter().fold(serde_json::to_string(self)?, |json, start| json.replace(start, &format!("\n{start}")))
+        Ok(breaks
+            .iter()
+            .fold(serde_json::to_string(self)?, |json, start| {
+                json.replace(start, &format!("\n{start}"))
+            })
             + "\n")
     }
 
@@ -118,25 +137,42 @@ impl Model {
     }
 
     fn check(&self) -> Result<()> {
-        ensure!(self.version == VERSION, "there is no version {}", self.version);
+        ensure!(
+            self.version == VERSION,
+            "there is no version {}",
+            self.version
+        );
         ensure!(self.port > 0, "its port is 0");
         for stream in self.streams().into_iter().flatten() {
-            let mut choices = stream.levels.iter().map(|level| &level.next_level).chain([&stream.first_level]);
+            let mut choices = stream
+                .levels
+                .iter()
+                .map(|level| &level.next_level)
+                .chain([&stream.first_level]);
             ensure!(
                 choices.all(|choice| (choice.highest() as usize) < stream.levels.len()),
                 "it names a level that it does not have"
             );
-            ensure!(stream.header_bytes <= 256 && stream.spacing_us <= 1_000_000, "its header or spacing is too large");
+            ensure!(
+                stream.header_bytes <= 256 && stream.spacing_us <= 1_000_000,
+                "its header or spacing is too large"
+            );
             for level in &stream.levels {
-                let most_packets = level.bursts_per_s.ceil() * f64::from(level.packets_per_burst.highest());
+                let most_packets =
+                    level.bursts_per_s.ceil() * f64::from(level.packets_per_burst.highest());
                 ensure!(level.seconds > 0, "a level lasts no time");
                 ensure!(
                     (0.0..=10_000.0).contains(&level.bursts_per_s)
                         && most_packets <= 1e7
-                        && level.packets_per_s.is_none_or(|packets| (0.0..=1e7).contains(&packets)),
+                        && level
+                            .packets_per_s
+                            .is_none_or(|packets| (0.0..=1e7).contains(&packets)),
                     "a level sends too much, or less than nothing"
                 );
-                ensure!(level.payload_bytes.highest() <= MAX_PAYLOAD, "a payload is above {MAX_PAYLOAD} bytes");
+                ensure!(
+                    level.payload_bytes.highest() <= MAX_PAYLOAD,
+                    "a payload is above {MAX_PAYLOAD} bytes"
+                );
             }
         }
         ensure!(

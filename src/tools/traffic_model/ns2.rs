@@ -28,20 +28,37 @@ pub struct Recording([Vec<Vec<(Nanos, u32)>>; 2]);
 
 impl Recording {
     pub fn of_capture(analysis: &Analysis, selection: &Selection) -> Self {
-        let link = |link| real_packets(analysis, link).into_iter().map(|(time, payload, _)| (time, payload)).collect();
+        let link = |link| {
+            real_packets(analysis, link)
+                .into_iter()
+                .map(|(time, payload, _)| (time, payload))
+                .collect()
+        };
         Self([0, 1].map(|sender| selection.links(sender).into_iter().map(link).collect()))
     }
 
     pub fn of_model(source: &Source, seed: u64) -> Self {
-        Self([0, 1].map(|sender| vec![source.packets(sender, 0, seed, 600 * SECOND).take(2_000_000).collect()]))
+        Self([0, 1].map(|sender| {
+            vec![
+                source
+                    .packets(sender, 0, seed, 600 * SECOND)
+                    .take(2_000_000)
+                    .collect(),
+            ]
+        }))
     }
 
     /// Replaces any model that the folder holds, whole.
     pub fn export(&self, folder: &Path) -> Result<()> {
         for (links, folder) in self.0.iter().zip([folder.to_owned(), folder.join(CLIENT)]) {
             let Some(first) = links.first().filter(|link| link.len() > 1) else {
-                for stale in [SIZES, TIMES, TRACE].map(|name| folder.join(name)).iter().filter(|file| file.is_file()) {
-                    std::fs::remove_file(stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+                for stale in [SIZES, TIMES, TRACE]
+                    .map(|name| folder.join(name))
+                    .iter()
+                    .filter(|file| file.is_file())
+                {
+                    std::fs::remove_file(stale)
+                        .with_context(|| format!("cannot remove {}", stale.display()))?;
                 }
                 if folder.ends_with(CLIENT) {
                     // It stays if the user keeps anything else in it.
@@ -49,18 +66,35 @@ impl Recording {
                 }
                 continue;
             };
-            std::fs::create_dir_all(&folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-            let sizes: Distribution = links.iter().flatten().map(|packet| packet.1.into()).collect();
-            let gaps: Distribution =
-                links.iter().flat_map(|link| link.windows(2)).map(|pair| rounded_gap(pair[1].0 - pair[0].0)).collect();
+            std::fs::create_dir_all(&folder)
+                .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+            let sizes: Distribution = links
+                .iter()
+                .flatten()
+                .map(|packet| packet.1.into())
+                .collect();
+            let gaps: Distribution = links
+                .iter()
+                .flat_map(|link| link.windows(2))
+                .map(|pair| rounded_gap(pair[1].0 - pair[0].0))
+                .collect();
             let next_times = first.iter().skip(1).chain(first.last());
             let files: [(&str, String); 3] = [
-                (SIZES, sizes.counts.iter().map(|(size, count)| format!("{size}, {count}\n")).collect()),
+                (
+                    SIZES,
+                    sizes
+                        .counts
+                        .iter()
+                        .map(|(size, count)| format!("{size}, {count}\n"))
+                        .collect(),
+                ),
                 (
                     TIMES,
                     gaps.counts
                         .iter()
-                        .map(|&(gap, count)| format!("{}, {count}\n", in_seconds(gap as Nanos * MICROSECOND)))
+                        .map(|&(gap, count)| {
+                            format!("{}, {count}\n", in_seconds(gap as Nanos * MICROSECOND))
+                        })
                         .collect(),
                 ),
                 (
@@ -68,11 +102,15 @@ impl Recording {
                     first
                         .iter()
                         .zip(next_times)
-                        .map(|(packet, next)| format!("{}, {}\n", packet.1, in_seconds(next.0 - packet.0)))
+                        .map(|(packet, next)| {
+                            format!("{}, {}\n", packet.1, in_seconds(next.0 - packet.0))
+                        })
                         .collect(),
                 ),
             ];
-            files.iter().try_for_each(|(name, text)| files::write_bytes(&folder.join(name), text.as_bytes()))?;
+            files.iter().try_for_each(|(name, text)| {
+                files::write_bytes(&folder.join(name), text.as_bytes())
+            })?;
         }
         Ok(())
     }
@@ -84,35 +122,52 @@ pub fn files_of(path: &Path) -> Vec<PathBuf> {
         return [SIZES, TIMES].map(|name| path.with_file_name(name)).into();
     }
     let folders = [path.to_owned(), path.join(CLIENT)];
-    folders.iter().flat_map(|folder| [SIZES, TIMES, TRACE].map(|name| folder.join(name))).collect()
+    folders
+        .iter()
+        .flat_map(|folder| [SIZES, TIMES, TRACE].map(|name| folder.join(name)))
+        .collect()
 }
 
 fn is_buckets(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bkt"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("bkt"))
 }
 
 fn in_seconds(time: Nanos) -> String {
     let text = format!("{:.6}", seconds(time));
     let short = text.trim_end_matches('0');
-    if short.ends_with('.') { format!("{short}0") } else { short.to_owned() }
+    if short.ends_with('.') {
+        format!("{short}0")
+    } else {
+        short.to_owned()
+    }
 }
 
 /// Whether the path is a folder, or a file whose first or second line starts with a number, which no model's does.
 pub fn is_ns2(path: &Path) -> bool {
     let is_table = |text: String| {
         !text.trim_start().starts_with(['{', '['])
-            && text.lines().filter(|line| !line.trim().is_empty()).take(2).any(starts_with_number)
+            && text
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .take(2)
+                .any(starts_with_number)
     };
     path.is_dir() || files::read_text(path, MAX_BYTES).is_ok_and(is_table)
 }
 
 fn starts_with_number(line: &str) -> bool {
-    line.trim_start().starts_with(|first: char| first.is_ascii_digit() || first == '.' || first == '-')
+    line.trim_start()
+        .starts_with(|first: char| first.is_ascii_digit() || first == '.' || first == '-')
 }
 
 /// A folder or one of its bucket files gives independent draws. A trace is played in a loop.
 pub fn import(path: &Path) -> Result<Source> {
-    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new(".")) };
+    let folder = if path.is_dir() {
+        path
+    } else {
+        path.parent().unwrap_or(Path::new("."))
+    };
 
     let patterns = if path.is_dir() {
         let client = folder.join(CLIENT);
@@ -125,14 +180,26 @@ pub fn import(path: &Path) -> Result<Source> {
         };
         let has_client = [TIMES, TRACE].iter().any(|name| client.join(name).exists());
         let client = has_client.then(|| in_folder(&client)).transpose()?;
-        let has_server = client.is_none() || [TIMES, TRACE].iter().any(|name| folder.join(name).exists());
+        let has_server =
+            client.is_none() || [TIMES, TRACE].iter().any(|name| folder.join(name).exists());
         [has_server.then(|| in_folder(folder)).transpose()?, client]
     } else if is_buckets(path) {
-        [Some(buckets(folder, Some(path).filter(|path| !path.ends_with(TIMES)))?), None]
+        [
+            Some(buckets(
+                folder,
+                Some(path).filter(|path| !path.ends_with(TIMES)),
+            )?),
+            None,
+        ]
     } else {
         [Some(trace(path)?), None]
     };
-    Ok(Source { transport: Carrier::Udp, ipv6: false, port: PORT, patterns })
+    Ok(Source {
+        transport: Carrier::Udp,
+        ipv6: false,
+        port: PORT,
+        patterns,
+    })
 }
 
 fn rows(path: &Path, shape: &str, is_valid: impl Fn(f64, f64) -> bool) -> Result<Vec<(f64, f64)>> {
@@ -145,10 +212,19 @@ fn rows(path: &Path, shape: &str, is_valid: impl Fn(f64, f64) -> bool) -> Result
             .or_else(|| line.trim().split_once(' '))
             .and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
         let shown = || show::inert(line).chars().take(40).collect::<String>();
-        pair.filter(|&(a, b)| is_valid(a, b))
-            .ok_or_else(|| anyhow!("{}, line {number}: expected {shape}, not `{}`", path.display(), shown()))
+        pair.filter(|&(a, b)| is_valid(a, b)).ok_or_else(|| {
+            anyhow!(
+                "{}, line {number}: expected {shape}, not `{}`",
+                path.display(),
+                shown()
+            )
+        })
     };
-    let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).peekable();
+    let mut lines = text
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| !line.trim().is_empty())
+        .peekable();
     // A spreadsheet's header row.
     lines.next_if(|(line, _)| !starts_with_number(line));
     lines.map(row).collect()
@@ -164,25 +240,52 @@ fn is_gap(seconds: f64) -> bool {
 
 fn buckets(folder: &Path, sizes: Option<&Path>) -> Result<Pattern> {
     let read = |path: &Path, shape: &str, is_value: fn(f64) -> bool, scale: f64| {
-        let rows =
-            rows(path, shape, |value, count| is_value(value) && (0.0..1e15).contains(&count) && count.fract() == 0.0)?;
-        let bucket =
-            |(value, count): (f64, f64)| ((value * scale).round() as u32, (value * scale).round() as u32, count as u64);
-        Buckets::new(rows.into_iter().map(bucket)).with_context(|| format!("{} has no counts", path.display()))
+        let rows = rows(path, shape, |value, count| {
+            is_value(value) && (0.0..1e15).contains(&count) && count.fract() == 0.0
+        })?;
+        let bucket = |(value, count): (f64, f64)| {
+            (
+                (value * scale).round() as u32,
+                (value * scale).round() as u32,
+                count as u64,
+            )
+        };
+        Buckets::new(rows.into_iter().map(bucket))
+            .with_context(|| format!("{} has no counts", path.display()))
     };
-    let sizes =
-        read(sizes.unwrap_or(&folder.join(SIZES)), "payload bytes and a count, like `132, 36614`", is_size, 1.0)?;
-    let gaps = read(&folder.join(TIMES), "seconds and a count, like `0.05, 1200`", is_gap, 1e6)?;
-    ensure!(gaps.mean() >= 1.0, "the gaps in {TIMES} are all zero, so time would never pass");
+    let sizes = read(
+        sizes.unwrap_or(&folder.join(SIZES)),
+        "payload bytes and a count, like `132, 36614`",
+        is_size,
+        1.0,
+    )?;
+    let gaps = read(
+        &folder.join(TIMES),
+        "seconds and a count, like `0.05, 1200`",
+        is_gap,
+        1e6,
+    )?;
+    ensure!(
+        gaps.mean() >= 1.0,
+        "the gaps in {TIMES} are all zero, so time would never pass"
+    );
     Ok(Pattern::Independent { sizes, gaps })
 }
 
 fn trace(path: &Path) -> Result<Pattern> {
-    let rows = rows(path, "payload bytes and seconds, like `132, 0.05`", |size, gap| is_size(size) && is_gap(gap))?;
+    let rows = rows(
+        path,
+        "payload bytes and seconds, like `132, 0.05`",
+        |size, gap| is_size(size) && is_gap(gap),
+    )?;
     ensure!(
         rows.iter().any(|row| row.1 >= 1e-6),
         "the gaps in {} are all zero, so time would never pass",
         path.display()
     );
-    Ok(Pattern::Trace(rows.into_iter().map(|(size, gap)| (size as u32, from_seconds(gap))).collect()))
+    Ok(Pattern::Trace(
+        rows.into_iter()
+            .map(|(size, gap)| (size as u32, from_seconds(gap)))
+            .collect(),
+    ))
 }

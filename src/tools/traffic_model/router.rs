@@ -56,7 +56,8 @@ const STRETCHES: Nanos = 10;
 type Sends = Vec<(Nanos, u32)>;
 
 fn stretch_len(pool: &[Sends], players: u32) -> Nanos {
-    let packets = pool.iter().map(Vec::len).sum::<usize>() as f64 / pool.len() as f64 * f64::from(players);
+    let packets =
+        pool.iter().map(Vec::len).sum::<usize>() as f64 / pool.len() as f64 * f64::from(players);
     ((TRIAL / STRETCHES) as f64 * (MOST_PACKETS / packets).min(1.0)) as Nanos
 }
 
@@ -64,10 +65,19 @@ fn stretch_len(pool: &[Sends], players: u32) -> Nanos {
 fn sends_in(pool: &[Sends], players: u32, start: Nanos, len: Nanos) -> Sends {
     let mut sends = Sends::new();
     for player in 0..players {
-        let shift = if player < POOL { 0 } else { fastrand::Rng::with_seed(player.into()).i64(0..SECOND) };
+        let shift = if player < POOL {
+            0
+        } else {
+            fastrand::Rng::with_seed(player.into()).i64(0..SECOND)
+        };
         let own = &pool[(player % POOL) as usize];
         let later = &own[own.partition_point(|send| send.0 < start + shift)..];
-        sends.extend(later.iter().map(|&(time, bytes)| (time - start - shift, bytes)).take_while(|send| send.0 < len));
+        sends.extend(
+            later
+                .iter()
+                .map(|&(time, bytes)| (time - start - shift, bytes))
+                .take_while(|send| send.0 < len),
+        );
     }
     sends.sort_unstable_by_key(|send| send.0);
     sends
@@ -85,7 +95,8 @@ pub fn capacity(
     up_to.map(check_players).transpose()?;
     let sender = usize::from(source.rates(1).0 > source.rates(0).0);
     let players_by_mean = connections(link.kbit_s, source.rates(sender).0);
-    let last = up_to.unwrap_or((players_by_mean.saturating_mul(5) / 4 + 2).min(MAX_PLAYERS.into()) as u32);
+    let last =
+        up_to.unwrap_or((players_by_mean.saturating_mul(5) / 4 + 2).min(MAX_PLAYERS.into()) as u32);
     let generate = |player: u32| {
         merged(vec![source.packets(sender, player, seed, TRIAL)])
             .map(|(time, _, payload)| (time, payload + source.header_bytes(sender)))
@@ -102,17 +113,29 @@ pub fn capacity(
                 bytes += u64::from(len);
             }
         }
-        let (mean_delay_ms, max_delay_ms) = (millis(queue.mean_delay()), millis(queue.longest_delay));
+        let (mean_delay_ms, max_delay_ms) =
+            (millis(queue.mean_delay()), millis(queue.longest_delay));
         let offered_kbit_s = kbit(bytes as f64) / seconds(stretch * STRETCHES);
         Ok((
             players,
-            Load { players, offered_kbit_s, mean_delay_ms, max_delay_ms, loss_percent: 100.0 * queue.drop_share() },
+            Load {
+                players,
+                offered_kbit_s,
+                mean_delay_ms,
+                max_delay_ms,
+                loss_percent: 100.0 * queue.drop_share(),
+            },
         ))
     };
-    let steps: std::collections::BTreeSet<u32> = (1..=12).map(|step| (last * step).div_ceil(12)).collect();
-    let mut loads: BTreeMap<u32, Load> = steps.into_par_iter().map(load).collect::<Result<_, _>>()?;
+    let steps: std::collections::BTreeSet<u32> =
+        (1..=12).map(|step| (last * step).div_ceil(12)).collect();
+    let mut loads: BTreeMap<u32, Load> =
+        steps.into_par_iter().map(load).collect::<Result<_, _>>()?;
 
-    let mut too_many = loads.values().find(|load| !load.is_carried()).map_or(last + 1, |load| load.players);
+    let mut too_many = loads
+        .values()
+        .find(|load| !load.is_carried())
+        .map_or(last + 1, |load| load.players);
     let mut most = loads.range(..too_many).next_back().map(|(_, load)| *load);
     let players = |load: Option<Load>| load.map_or(0, |load| load.players);
     while too_many - players(most) > 1 {

@@ -30,8 +30,15 @@ pub struct Source {
 
 impl From<&Model> for Source {
     fn from(model: &Model) -> Self {
-        let patterns = model.streams().map(|stream| stream.cloned().map(Pattern::Levels));
-        Self { transport: model.transport, ipv6: model.ipv6, port: model.port, patterns }
+        let patterns = model
+            .streams()
+            .map(|stream| stream.cloned().map(Pattern::Levels));
+        Self {
+            transport: model.transport,
+            ipv6: model.ipv6,
+            port: model.port,
+            patterns,
+        }
     }
 }
 
@@ -41,7 +48,9 @@ impl Source {
         let ip = if self.ipv6 { 40 } else { 20 };
         match (self.transport, &self.patterns[sender]) {
             (Carrier::Udp, _) => ip + 8,
-            (Carrier::Tcp, Some(Pattern::Levels(stream))) => stream.header_bytes.clamp(ip + 20, ip + 60) / 4 * 4,
+            (Carrier::Tcp, Some(Pattern::Levels(stream))) => {
+                stream.header_bytes.clamp(ip + 20, ip + 60) / 4 * 4
+            }
             (Carrier::Tcp, _) => ip + 20,
         }
     }
@@ -49,9 +58,14 @@ impl Source {
     /// One player's times and payload lengths, before `end`. The first player starts at 0, and the others within a second.
     pub fn packets(&self, sender: usize, player: u32, seed: u64, end: Nanos) -> ModelPackets<'_> {
         let mut random = Rng::with_seed(
-            Rng::with_seed(seed).u64(..) ^ (u64::from(player) << 1 | sender as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+            Rng::with_seed(seed).u64(..)
+                ^ (u64::from(player) << 1 | sender as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
         );
-        let start = if player == 0 { 0 } else { random.i64(0..SECOND / MICROSECOND) * MICROSECOND };
+        let start = if player == 0 {
+            0
+        } else {
+            random.i64(0..SECOND / MICROSECOND) * MICROSECOND
+        };
         let pattern = self.patterns[sender].as_ref();
         let mut walk = Walk::default();
         match pattern {
@@ -61,13 +75,25 @@ impl Source {
                 walk.habits = stream
                     .levels
                     .iter()
-                    .map(|_| Habit { turn: random.f64(), owed_bursts: 0.5, owed_packets: 0.5 })
+                    .map(|_| Habit {
+                        turn: random.f64(),
+                        owed_bursts: 0.5,
+                        owed_packets: 0.5,
+                    })
                     .collect();
             }
             Some(Pattern::Trace(trace)) if player > 0 => walk.level = random.usize(..trace.len()),
             _ => {}
         }
-        ModelPackets { pattern, random, clock: start, end, walk, ready: Vec::new(), draws: Default::default() }
+        ModelPackets {
+            pattern,
+            random,
+            clock: start,
+            end,
+            walk,
+            ready: Vec::new(),
+            draws: Default::default(),
+        }
     }
 
     /// One player's mean kbit/s and pkt/s, over a fixed trial.
@@ -76,9 +102,17 @@ impl Source {
         let trial = 600 * SECOND;
         let (mut packets, mut bytes, mut last) = (0, 0, 0);
         for (time, payload) in self.packets(sender, 0, 0, trial).take(MAX_PACKETS) {
-            (packets, bytes, last) = (packets + 1, bytes + u64::from(payload + self.header_bytes(sender)), time);
+            (packets, bytes, last) = (
+                packets + 1,
+                bytes + u64::from(payload + self.header_bytes(sender)),
+                time,
+            );
         }
-        let elapsed = seconds(if packets == MAX_PACKETS { last.max(1) } else { trial });
+        let elapsed = seconds(if packets == MAX_PACKETS {
+            last.max(1)
+        } else {
+            trial
+        });
         (kbit(bytes as f64) / elapsed, packets as f64 / elapsed)
     }
 }
@@ -101,7 +135,13 @@ struct Habit {
 
 /// Adds or takes one packet a burst, toward `wanted` in all. No burst is emptied. Returns the new sum.
 fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
-    let (mut sum, wanted) = (bursts.iter().map(|&packets| u64::from(packets)).sum::<u64>(), u64::from(wanted));
+    let (mut sum, wanted) = (
+        bursts
+            .iter()
+            .map(|&packets| u64::from(packets))
+            .sum::<u64>(),
+        u64::from(wanted),
+    );
     for packets in bursts {
         if sum < wanted {
             (*packets, sum) = (*packets + 1, sum + 1);
@@ -128,7 +168,12 @@ impl ModelPackets<'_> {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
         const LEAN: f64 = 0.3;
-        let Self { walk, random, draws: [gaps, bursts, sizes, spare], .. } = self;
+        let Self {
+            walk,
+            random,
+            draws: [gaps, bursts, sizes, spare],
+            ..
+        } = self;
         let (level, habit) = (&stream.levels[walk.level], &mut walk.habits[walk.level]);
         habit.owed_bursts += level.bursts_per_s;
         let count = habit.owed_bursts as usize;
@@ -146,8 +191,19 @@ impl ModelPackets<'_> {
         if let Some(packets_per_s) = level.packets_per_s {
             let header = f64::from(stream.header_bytes);
             let wanted = (level.payload_bytes.mean() + header) * packets_per_s;
-            let excess = |sizes: &[u32]| sizes.iter().map(|&size| f64::from(size) + header).sum::<f64>() - wanted;
-            level.payload_bytes.draw_leaning(packets, -LEAN * excess(sizes).signum(), random, spare);
+            let excess = |sizes: &[u32]| {
+                sizes
+                    .iter()
+                    .map(|&size| f64::from(size) + header)
+                    .sum::<f64>()
+                    - wanted
+            };
+            level.payload_bytes.draw_leaning(
+                packets,
+                -LEAN * excess(sizes).signum(),
+                random,
+                spare,
+            );
             if excess(spare).abs() < excess(sizes).abs() {
                 std::mem::swap(sizes, spare);
             }
@@ -155,14 +211,18 @@ impl ModelPackets<'_> {
         // Gaps keep their length, unless the second's bursts would then spill into the next.
         let (start, last_moment) = (self.clock, self.clock + SECOND - MICROSECOND);
         if let Some(first) = gaps.first_mut() {
-            *first =
-                (walk.last_burst.map_or(0, |last| (last - start) / MICROSECOND + Nanos::from(*first)).max(0)) as u32;
+            *first = (walk
+                .last_burst
+                .map_or(0, |last| (last - start) / MICROSECOND + Nanos::from(*first))
+                .max(0)) as u32;
         }
         let squeeze = (0.998e6 / gaps.iter().map(|&gap| f64::from(gap)).sum::<f64>()).min(1.0);
         let (mut offset, mut time, mut sizes) = (0.0, start, sizes.iter());
         for (&gap, &packets) in gaps.iter().zip(bursts.iter()) {
             offset += f64::from(gap) * squeeze;
-            time = time.max(start + offset as Nanos * MICROSECOND).min(last_moment);
+            time = time
+                .max(start + offset as Nanos * MICROSECOND)
+                .min(last_moment);
             walk.last_burst = Some(time);
             for &size in sizes.by_ref().take(packets as usize) {
                 self.ready.push((time, size));
@@ -208,11 +268,15 @@ impl Iterator for ModelPackets<'_> {
 }
 
 /// Several senders' packets in time order, each with its sender's position.
-pub fn merged<'a>(mut senders: Vec<ModelPackets<'a>>) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
+pub fn merged<'a>(
+    mut senders: Vec<ModelPackets<'a>>,
+) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
     use std::cmp::Reverse;
     use std::collections::binary_heap::{BinaryHeap, PeekMut};
     let first = |(sender, packets): (usize, &mut ModelPackets)| {
-        packets.next().map(|(time, size)| Reverse((time, sender, size)))
+        packets
+            .next()
+            .map(|(time, size)| Reverse((time, sender, size)))
     };
     let mut next: BinaryHeap<_> = senders.iter_mut().enumerate().filter_map(first).collect();
     std::iter::from_fn(move || {

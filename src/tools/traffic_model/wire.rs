@@ -21,7 +21,11 @@ pub struct Wire<W: Write> {
 
 fn mac(ip: IpAddr) -> [u8; 6] {
     let [.., a, b, c, d] = v6(ip);
-    if ip.is_multicast() { [1, 0, 0x5e, b & 0x7f, c, d] } else { [2, 0, a, b, c, d] }
+    if ip.is_multicast() {
+        [1, 0, 0x5e, b & 0x7f, c, d]
+    } else {
+        [2, 0, a, b, c, d]
+    }
 }
 
 fn v6(ip: IpAddr) -> [u8; 16] {
@@ -49,8 +53,17 @@ fn ip(from: IpAddr, to: IpAddr, id: u16) -> PacketBuilderStep<IpHeaders> {
     }
 }
 
-pub fn udp_frame(frame: &mut Vec<u8>, id: u16, from: SocketAddr, to: SocketAddr, payload: &[u8]) -> io::Result<()> {
-    ip(from.ip(), to.ip(), id).udp(from.port(), to.port()).write(frame, payload).map_err(io::Error::other)
+pub fn udp_frame(
+    frame: &mut Vec<u8>,
+    id: u16,
+    from: SocketAddr,
+    to: SocketAddr,
+    payload: &[u8],
+) -> io::Result<()> {
+    ip(from.ip(), to.ip(), id)
+        .udp(from.port(), to.port())
+        .write(frame, payload)
+        .map_err(io::Error::other)
 }
 
 /// `options_len` is a multiple of 4, up to 40.
@@ -67,24 +80,48 @@ pub fn tcp_frame(
     header.acknowledgment_number = tcp.acknowledged;
     [header.syn, header.ack, header.psh, header.fin] =
         [Tcp::SYN, Tcp::ACK, Tcp::PSH, Tcp::FIN].map(|flag| tcp.flags & flag != 0);
-    header.set_options_raw(&[NO_OPERATION; 40][..options_len]).map_err(io::Error::other)?;
-    ip(from.ip(), to.ip(), id).tcp_header(header).write(frame, payload).map_err(io::Error::other)
+    header
+        .set_options_raw(&[NO_OPERATION; 40][..options_len])
+        .map_err(io::Error::other)?;
+    ip(from.ip(), to.ip(), id)
+        .tcp_header(header)
+        .write(frame, payload)
+        .map_err(io::Error::other)
 }
 
 impl<W: Write> Wire<W> {
     pub fn new(writer: Writer<W>) -> Self {
-        Self { writer, frame: Vec::new(), packets: 0 }
+        Self {
+            writer,
+            frame: Vec::new(),
+            packets: 0,
+        }
     }
 
     /// `build` gets an empty frame and an IP id.
-    pub fn send(&mut self, time: Nanos, build: impl FnOnce(&mut Vec<u8>, u16) -> io::Result<()>) -> io::Result<()> {
+    pub fn send(
+        &mut self,
+        time: Nanos,
+        build: impl FnOnce(&mut Vec<u8>, u16) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.frame.clear();
         self.packets += 1;
         build(&mut self.frame, (self.packets % 65_535) as u16 + 1)?;
-        self.writer.frame(EPOCH + time, LinkType::ETHERNET, &self.frame, self.frame.len() as u32)
+        self.writer.frame(
+            EPOCH + time,
+            LinkType::ETHERNET,
+            &self.frame,
+            self.frame.len() as u32,
+        )
     }
 
-    pub fn udp(&mut self, time: Nanos, from: SocketAddr, to: SocketAddr, payload: &[u8]) -> io::Result<()> {
+    pub fn udp(
+        &mut self,
+        time: Nanos,
+        from: SocketAddr,
+        to: SocketAddr,
+        payload: &[u8],
+    ) -> io::Result<()> {
         self.send(time, |frame, id| udp_frame(frame, id, from, to, payload))
     }
 }

@@ -31,20 +31,39 @@ pub struct Question {
 
 impl Question {
     /// The fix of some warnings, on their links alone, so that it saves what they state.
-    pub fn fixing<'a>(analysis: &Analysis, groups: impl IntoIterator<Item = &'a Group>) -> Option<Self> {
-        let findings: Vec<_> =
-            groups.into_iter().flat_map(|group| &group.members).map(|&at| &analysis.judgement.findings[at]).collect();
+    pub fn fixing<'a>(
+        analysis: &Analysis,
+        groups: impl IntoIterator<Item = &'a Group>,
+    ) -> Option<Self> {
+        let findings: Vec<_> = groups
+            .into_iter()
+            .flat_map(|group| &group.members)
+            .map(|&at| &analysis.judgement.findings[at])
+            .collect();
         let mut links: Vec<LinkId> = findings
             .iter()
-            .filter_map(|it| if let Subject::Link(link) = it.subject { Some(link) } else { None })
+            .filter_map(|it| {
+                if let Subject::Link(link) = it.subject {
+                    Some(link)
+                } else {
+                    None
+                }
+            })
             .collect();
         links.sort_unstable();
-        Some(Self { levers: findings.first()?.fault.fix?, only: Some(links), ..Self::default() })
+        Some(Self {
+            levers: findings.first()?.fault.fix?,
+            only: Some(links),
+            ..Self::default()
+        })
     }
 
     pub fn check(&self) -> Result<()> {
         self.levers.check()?;
-        [self.player_link, self.server_link].iter().flatten().try_for_each(Bottleneck::check)
+        [self.player_link, self.server_link]
+            .iter()
+            .flatten()
+            .try_for_each(Bottleneck::check)
     }
 }
 
@@ -99,10 +118,15 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     let game = analysis.game();
     let table = TraitsTable::default();
     let replay = |table: &mut TraitsTable, &link: &LinkId| {
-        progress.check().map(|()| replay_link(analysis, question, link, table))
+        progress
+            .check()
+            .map(|()| replay_link(analysis, question, link, table))
     };
-    let mut links: Vec<LinkAnswer> =
-        analysis.judged_links().par_iter().map_init(|| table.clone(), replay).collect::<Result<_, _>>()?;
+    let mut links: Vec<LinkAnswer> = analysis
+        .judged_links()
+        .par_iter()
+        .map_init(|| table.clone(), replay)
+        .collect::<Result<_, _>>()?;
     let mut tracks = vec![Track::default(); analysis.capture().links.len()];
     for link in &mut links {
         tracks[link.link.index()] = std::mem::take(&mut link.sent);
@@ -114,23 +138,41 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         .with_health();
 
     let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
-    for (link, direction) in links.iter().flat_map(|link| Direction::BOTH.map(|direction| (link, direction))) {
-        by_host.entry((direction.host_of(game.route(link.link)), direction)).or_default().push(link);
+    for (link, direction) in links
+        .iter()
+        .flat_map(|link| Direction::BOTH.map(|direction| (link, direction)))
+    {
+        by_host
+            .entry((direction.host_of(game.route(link.link)), direction))
+            .or_default()
+            .push(link);
     }
     by_host.retain(|(host, _), _| game.is_in_cast(*host));
     let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
-        progress.check().map(|()| load_host([analysis, &replayed], question, host, direction, links))
+        progress
+            .check()
+            .map(|()| load_host([analysis, &replayed], question, host, direction, links))
     };
     let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_, _>>()?;
-    let longest_delay =
-        links.iter().map(|link| link.longest_wait).chain(hosts.iter().map(|host| host.longest_delay)).max();
-    links.iter_mut().for_each(|link| link.waits_micros = Vec::new());
+    let longest_delay = links
+        .iter()
+        .map(|link| link.longest_wait)
+        .chain(hosts.iter().map(|host| host.longest_delay))
+        .max();
+    links
+        .iter_mut()
+        .for_each(|link| link.waits_micros = Vec::new());
     let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
-        let mut findings = judgement.findings.iter().chain(judgement.ignored.iter().map(|(finding, _)| finding));
-        host.stays_over_budget = findings.any(|finding| finding.subject == subject && finding.rule.id == "over-budget");
-        host.peaks = [analysis, &replayed].map(|run| run.rates.host(host.host, host.direction).peak_play_kbit_s());
+        let mut findings = judgement
+            .findings
+            .iter()
+            .chain(judgement.ignored.iter().map(|(finding, _)| finding));
+        host.stays_over_budget =
+            findings.any(|finding| finding.subject == subject && finding.rule.id == "over-budget");
+        host.peaks = [analysis, &replayed]
+            .map(|run| run.rates.host(host.host, host.direction).peak_play_kbit_s());
     }
     analysis.capture().check_unchanged()?;
 
@@ -157,19 +199,32 @@ fn judge_again(
     let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
     let mut judgement = replayed.check_under(&policy.only(Reads::Sends), progress)?;
     judgement.findings.retain(|finding| match finding.subject {
-        Subject::Link(link) => !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link),
+        Subject::Link(link) => {
+            !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link)
+        }
         Subject::Host(..) => true,
     });
-    let by_link: foldhash::HashMap<LinkId, &LinkAnswer> = links.iter().map(|answer| (answer.link, answer)).collect();
+    let by_link: foldhash::HashMap<LinkId, &LinkAnswer> =
+        links.iter().map(|answer| (answer.link, answer)).collect();
     let stands = |finding: &&Finding| match (finding.rule.reads, finding.subject) {
         (Reads::Sends, _) => false,
-        (Reads::Payloads, Subject::Link(link)) => !by_link.get(&link).is_some_and(|answer| answer.cures(finding)),
+        (Reads::Payloads, Subject::Link(link)) => !by_link
+            .get(&link)
+            .is_some_and(|answer| answer.cures(finding)),
         _ => true,
     };
-    judgement.findings.extend(analysis.judgement.findings.iter().filter(stands).cloned());
+    judgement
+        .findings
+        .extend(analysis.judgement.findings.iter().filter(stands).cloned());
     for host in hosts {
         let dropped = host.queue.as_ref().map_or(0.0, Queue::drop_share);
-        judgement.findings.extend(policy.judge_drops(game, host.host, host.direction, dropped, analysis.range));
+        judgement.findings.extend(policy.judge_drops(
+            game,
+            host.host,
+            host.direction,
+            dropped,
+            analysis.range,
+        ));
     }
     judgement.arrange(game);
     Ok(judgement)
@@ -190,39 +245,83 @@ impl LinkAnswer {
 
 /// A replayed packet as a row of a capture. A datagram is in fragments if it is longer than the path is known to carry.
 fn as_packet(first: Packet, sent: Sent, longest_whole: u32) -> Packet {
-    let is_fragmented = !first.is_tcp() && first.starts_datagram() && first.header_len() + sent.payload > longest_whole;
-    let header_len = if is_fragmented { sent.header } else { first.header_len() };
+    let is_fragmented = !first.is_tcp()
+        && first.starts_datagram()
+        && first.header_len() + sent.payload > longest_whole;
+    let header_len = if is_fragmented {
+        sent.header
+    } else {
+        first.header_len()
+    };
     first.resent(sent.time, header_len, sent.payload, is_fragmented)
 }
 
-fn replay_link(analysis: &Analysis, question: &Question, link: LinkId, table: &mut TraitsTable) -> LinkAnswer {
+fn replay_link(
+    analysis: &Analysis,
+    question: &Question,
+    link: LinkId,
+    table: &mut TraitsTable,
+) -> LinkAnswer {
     let (capture, game) = (analysis.capture(), analysis.game());
     let is_chosen = game.route(link).class == Class::Game
-        && question.only.as_ref().is_none_or(|only| only.binary_search(&link).is_ok());
-    let levers = if is_chosen { question.levers } else { Levers::NONE };
+        && question
+            .only
+            .as_ref()
+            .is_none_or(|only| only.binary_search(&link).is_ok());
+    let levers = if is_chosen {
+        question.levers
+    } else {
+        Levers::NONE
+    };
     let (packets, play) = (analysis.rates.packets(capture, link), game.route(link).play);
-    let sample = levers.needs_payloads().then(|| Sample::take(capture, game, link, packets.within(play)));
-    let obstacle = sample.as_ref().and_then(|sample| fixes::obstacle(sample, &levers));
-    let levers = Levers { compression: levers.compression.filter(|_| obstacle.is_none()), ..levers };
+    let sample = levers
+        .needs_payloads()
+        .then(|| Sample::take(capture, game, link, packets.within(play)));
+    let obstacle = sample
+        .as_ref()
+        .and_then(|sample| fixes::obstacle(sample, &levers));
+    let levers = Levers {
+        compression: levers.compression.filter(|_| obstacle.is_none()),
+        ..levers
+    };
 
     let mut shown = Vec::new();
     let packets = packets.only(&mut shown, |packet| analysis.scope().shows(packet.id));
     let path_mtu = packets
         .iter()
-        .find(|packet| packet.pieces().contains(crate::capture::Pieces::FIRST_FRAGMENT))
+        .find(|packet| {
+            packet
+                .pieces()
+                .contains(crate::capture::Pieces::FIRST_FRAGMENT)
+        })
         .map(Packet::ip_len);
-    let longest_whole = packets.iter().map(Packet::ip_len).fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
+    let longest_whole = packets
+        .iter()
+        .map(Packet::ip_len)
+        .fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
 
-    let replay = Replay { packets, play, sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()) };
+    let replay = Replay {
+        packets,
+        play,
+        sample: sample.as_ref().and_then(|sample| sample.as_ref().ok()),
+    };
     let has_queue = question.player_link.or(question.server_link).is_some();
     let (mut sent, mut waits_micros) = (Track::default(), Vec::new());
     let (mut count, mut bytes, mut longest_wait, mut last_time) = (0, 0, 0, 0);
     replay.run(&levers, |departure| {
-        let mut packet = as_packet(packets.at(departure.first as usize), departure, longest_whole);
+        let mut packet = as_packet(
+            packets.at(departure.first as usize),
+            departure,
+            longest_whole,
+        );
         // A batch may leave a little after the range's last packet, but the range stays what it was.
         packet.time = packet.time.min(analysis.range.end).max(last_time);
         last_time = packet.time;
-        count += if packet.is_fragment() { departure.packets as usize } else { 1 };
+        count += if packet.is_fragment() {
+            departure.packets as usize
+        } else {
+            1
+        };
         bytes += u64::from(packet.ip_len());
         let wait_micros = (departure.time - departure.ready) / MICROSECOND;
         longest_wait = longest_wait.max(wait_micros * MICROSECOND);
@@ -243,7 +342,11 @@ fn replay_link(analysis: &Analysis, question: &Question, link: LinkId, table: &m
         after: total(count, bytes),
         longest_wait,
         obstacle,
-        payload_saving: if levers.needs_payloads() { replay.saving(&levers.on_payloads()) } else { 0.0 },
+        payload_saving: if levers.needs_payloads() {
+            replay.saving(&levers.on_payloads())
+        } else {
+            0.0
+        },
         levers,
         sent,
         waits_micros,
@@ -258,34 +361,61 @@ fn load_host(
     links: &[&LinkAnswer],
 ) -> HostAnswer {
     let game = analysis.game();
-    let link = if game.host(host).role.is_player() { question.player_link } else { question.server_link };
+    let link = if game.host(host).role.is_player() {
+        question.player_link
+    } else {
+        question.server_link
+    };
     let mut queue = link.map(Queue::new);
     let ids: Vec<LinkId> = links.iter().map(|link| link.link).collect();
     let (mut longest_delay, mut delays) = (0, Vec::new());
     if let Some(queue) = &mut queue {
-        let mut waits: foldhash::HashMap<LinkId, _> =
-            links.iter().map(|link| (link.link, link.waits_micros.iter())).collect();
+        let mut waits: foldhash::HashMap<LinkId, _> = links
+            .iter()
+            .map(|link| (link.link, link.waits_micros.iter()))
+            .collect();
         for packet in replayed.scope().merged(&ids, |_| TimeRange::ALL) {
-            let wait_micros = waits.get_mut(&packet.link).and_then(Iterator::next).copied().unwrap_or(0);
+            let wait_micros = waits
+                .get_mut(&packet.link)
+                .and_then(Iterator::next)
+                .copied()
+                .unwrap_or(0);
             if let Some(delay) = queue.offer(packet.time, packet.ip_len()) {
                 longest_delay = longest_delay.max(delay + Nanos::from(wait_micros) * MICROSECOND);
-                delays.extend((host < HOSTS_WITH_CURVES).then_some((packet.time, 0, (delay / MICROSECOND) as u64)));
+                delays.extend((host < HOSTS_WITH_CURVES).then_some((
+                    packet.time,
+                    0,
+                    (delay / MICROSECOND) as u64,
+                )));
             }
         }
     }
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
         // The first second's windows are not yet full.
         let plan = Plan::bandwidth(
-            TimeRange::new(analysis.range.start + SECOND.min(analysis.range.len() / 3), analysis.range.end),
+            TimeRange::new(
+                analysis.range.start + SECOND.min(analysis.range.len() / 3),
+                analysis.range.end,
+            ),
             COLUMNS,
         );
         let bandwidth = |run: &Analysis| {
-            plan.draw(1, run.scope().loads(&ids, |_| TimeRange::ALL).map(|(time, len)| (time, 0, len.into())))
+            plan.draw(
+                1,
+                run.scope()
+                    .loads(&ids, |_| TimeRange::ALL)
+                    .map(|(time, len)| (time, 0, len.into())),
+            )
         };
         [
             bandwidth(analysis),
             bandwidth(replayed),
-            Plan { measure: Measure::RoundTrip, window: SECOND / 4, ..plan }.draw(1, delays.into_iter()),
+            Plan {
+                measure: Measure::RoundTrip,
+                window: SECOND / 4,
+                ..plan
+            }
+            .draw(1, delays.into_iter()),
         ]
         .map(|mut lines| lines.remove(0))
     });
@@ -309,7 +439,10 @@ impl Answer {
     /// Each reason why payload levers could not be tried, with the number of links.
     pub fn obstacles(&self) -> BTreeMap<&'static str, usize> {
         let mut reasons = BTreeMap::new();
-        self.links.iter().filter_map(|link| link.obstacle).for_each(|reason| *reasons.entry(reason).or_default() += 1);
+        self.links
+            .iter()
+            .filter_map(|link| link.obstacle)
+            .for_each(|reason| *reasons.entry(reason).or_default() += 1);
         reasons
     }
 

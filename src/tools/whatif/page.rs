@@ -20,7 +20,10 @@ fn levers(question: &Question) -> Vec<String> {
     let levers = question.levers;
     let slow = |who: &str, link: Bottleneck| {
         let buffer = crate::page::parts::buffer_words(link.buffer_bytes);
-        format!("{who} uplink and downlink is a queue of {} kbit/s with {buffer}.", brief(link.kbit_s))
+        format!(
+            "{who} uplink and downlink is a queue of {} kbit/s with {buffer}.",
+            brief(link.kbit_s)
+        )
     };
     let within = format!("within {} bytes", show::count(levers.max_payload));
     let lines = [
@@ -44,23 +47,37 @@ fn levers(question: &Question) -> Vec<String> {
 }
 
 /// `focus` is the host to draw, by default the first.
-pub fn page(analysis: &Analysis, answer: &Answer, fail_on: Severity, focus: Option<HostId>) -> Page {
+pub fn page(
+    analysis: &Analysis,
+    answer: &Answer,
+    fail_on: Severity,
+    focus: Option<HostId>,
+) -> Page {
     let (before, after) = (answer.before, answer.after);
     let outcome = match answer.saving_kbit_s() {
         _ if answer.is_unmeasured() => "The saving is n/a".to_owned(),
         saving if saving >= 0.05 => {
-            format!("Saves {} kbit/s ({})", brief(saving), show::change(change_percent(before.kbit_s, after.kbit_s)))
+            format!(
+                "Saves {} kbit/s ({})",
+                brief(saving),
+                show::change(change_percent(before.kbit_s, after.kbit_s))
+            )
         }
         _ => "Saves nothing".to_owned(),
     };
     let headline = match answer.max_added_delay_ms {
         _ if answer.links.is_empty() => "There is no game traffic to replay".to_owned(),
-        _ if answer.question == Question::default() => "No lever is set, so nothing changes".to_owned(),
+        _ if answer.question == Question::default() => {
+            "No lever is set, so nothing changes".to_owned()
+        }
         0.0 => format!("{outcome}, and adds no delay"),
         delay => format!("{outcome}, and adds up to {} ms of delay", brief(delay)),
     };
-    let mut page =
-        crate::page::parts::lead(answer.replayed.verdict(fail_on), headline, &answer.replayed.doubts(fail_on));
+    let mut page = crate::page::parts::lead(
+        answer.replayed.verdict(fail_on),
+        headline,
+        &answer.replayed.doubts(fail_on),
+    );
     if answer.links.is_empty() {
         return page;
     }
@@ -81,8 +98,18 @@ crate::report::tally(&answer.replayed),
             .into_iter()
             .map(|(reason, links)| format!("n/a on {}: {reason}.", show::counted(links, "link"))),
     );
-    let failing = answer.replayed.judgement.groups.iter().filter(|group| group.severity >= fail_on);
-    remarks.extend(failing.map(|group| format!("{} would still fail it. {}", group.rule.title, group.message)));
+    let failing = answer
+        .replayed
+        .judgement
+        .groups
+        .iter()
+        .filter(|group| group.severity >= fail_on);
+    remarks.extend(failing.map(|group| {
+        format!(
+            "{} would still fail it. {}",
+            group.rule.title, group.message
+        )
+    }));
     page.push(Block::Charts(charts(analysis, answer, focus)));
     page.extend(remarks.into_iter().map(Block::Remark));
 
@@ -105,9 +132,17 @@ crate::report::tally(&answer.replayed),
             Cell::text(state),
         ];
         let queue = it.queue.as_ref();
-        let delays = [queue.map(|queue| queue.mean_delay()), queue.map(|queue| queue.longest_delay)]
-            .map(|delay| Cell::decimal(delay.map(millis)));
-        row.extend(delays.into_iter().chain([Cell::Count(queue.map(|queue| queue.dropped))]).filter(|_| has_queues));
+        let delays = [
+            queue.map(|queue| queue.mean_delay()),
+            queue.map(|queue| queue.longest_delay),
+        ]
+        .map(|delay| Cell::decimal(delay.map(millis)));
+        row.extend(
+            delays
+                .into_iter()
+                .chain([Cell::Count(queue.map(|queue| queue.dropped))])
+                .filter(|_| has_queues),
+        );
         row
     };
     let headers = [
@@ -122,22 +157,40 @@ crate::report::tally(&answer.replayed),
     ];
     push_table(
         &mut page,
-        Table::new(&headers[..if has_queues { 8 } else { 5 }], answer.hosts.iter().take(MAX_ROWS).map(host)),
+        Table::new(
+            &headers[..if has_queues { 8 } else { 5 }],
+            answer.hosts.iter().take(MAX_ROWS).map(host),
+        ),
         answer.hosts.len(),
         "row",
     );
     let link = |it: &LinkAnswer| {
-        let (route, is_known) = (analysis.game().route(it.link), it.obstacle.is_none() || it.before != it.after);
+        let (route, is_known) = (
+            analysis.game().route(it.link),
+            it.obstacle.is_none() || it.before != it.after,
+        );
         let saving = Cell::decimal(is_known.then_some(it.before.kbit_s - it.after.kbit_s));
-        let rates =
-            [from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)), from_to(it.before.pkt_s, it.after.pkt_s)];
-        [host_cell(analysis, route.from), host_cell(analysis, route.to)]
-            .into_iter()
-            .chain(rates)
-            .chain([saving, Cell::decimal(millis(it.longest_wait))])
-            .collect()
+        let rates = [
+            from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)),
+            from_to(it.before.pkt_s, it.after.pkt_s),
+        ];
+        [
+            host_cell(analysis, route.from),
+            host_cell(analysis, route.to),
+        ]
+        .into_iter()
+        .chain(rates)
+        .chain([saving, Cell::decimal(millis(it.longest_wait))])
+        .collect()
     };
-    let headers = ["From", "To", "Mean\nkbit/s", "Mean\npkt/s", "Saves\nkbit/s", "Longest wait\nms"];
+    let headers = [
+        "From",
+        "To",
+        "Mean\nkbit/s",
+        "Mean\npkt/s",
+        "Saves\nkbit/s",
+        "Longest wait\nms",
+    ];
     push_table(
         &mut page,
         Table::new(&headers, answer.links.iter().take(MAX_ROWS).map(link)),
@@ -150,13 +203,23 @@ crate::report::tally(&answer.replayed),
 /// With a projection, budgets are held against its number of players, and the other rules against the replay.
 pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Verdict {
     let replayed = &answer.replayed;
-    let Some(projection) = projection else { return replayed.verdict(fail_on) };
+    let Some(projection) = projection else {
+        return replayed.verdict(fail_on);
+    };
     let fails = |finding: &Finding| finding.severity >= fail_on && finding.rule.id != "over-budget";
-    Verdict::of(!projection.fits() || replayed.judgement.findings.iter().any(fails), &replayed.doubts(fail_on))
+    Verdict::of(
+        !projection.fits() || replayed.judgement.findings.iter().any(fails),
+        &replayed.doubts(fail_on),
+    )
 }
 
 /// Leads with the verdict at the projection's number of players.
-pub fn projected_page(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: &Projection) -> Page {
+pub fn projected_page(
+    analysis: &Analysis,
+    answer: &Answer,
+    fail_on: Severity,
+    projection: &Projection,
+) -> Page {
     let players = show::counted(projection.chosen.players, "player");
     let headline = format!(
         "With {players}, all game links go from {} to {} kbit/s",
@@ -169,7 +232,9 @@ pub fn projected_page(analysis: &Analysis, answer: &Answer, fail_on: Severity, p
         &answer.replayed.doubts(fail_on),
     );
     blocks.extend(
-        crate::tools::projection::page::page(projection, analysis.study.profile.policy.budget).into_iter().skip(1),
+        crate::tools::projection::page::page(projection, analysis.study.profile.policy.budget)
+            .into_iter()
+            .skip(1),
     );
     if answer.question != Question::default() {
         blocks.push(Block::Heading("With the players of the capture".to_owned()));
@@ -179,26 +244,58 @@ pub fn projected_page(analysis: &Analysis, answer: &Answer, fail_on: Severity, p
 }
 
 fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Chart> {
-    let drawn = || answer.hosts.iter().filter_map(|it| Some((it, it.curves.as_ref()?)));
-    let focus = focus.filter(|&host| drawn().any(|(it, _)| it.host == host)).or(drawn().next().map(|(it, _)| it.host));
-    let title = |it: &HostAnswer| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
-    let rates = drawn().filter(|(it, _)| Some(it.host) == focus).map(|(it, [before, after, _])| {
-        let series =
-            vec![Series::new("before", Tint::Before, before.clone()), Series::new("after", Tint::After, after.clone())];
-        Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
-    });
-    let delays = crate::metrics::Direction::BOTH.into_iter().filter_map(|direction| {
-        let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
-        let series: Vec<Series> = queued
-            .map(|(it, curves)| Series::new(analysis.game().name(it.host), Tint::Host(it.host), curves[2].clone()))
-            .collect();
-        (!series.is_empty()).then(|| Chart::new(format!("Queueing delay, {}", direction.noun()), None, "ms", series))
-    });
+    let drawn = || {
+        answer
+            .hosts
+            .iter()
+            .filter_map(|it| Some((it, it.curves.as_ref()?)))
+    };
+    let focus = focus
+        .filter(|&host| drawn().any(|(it, _)| it.host == host))
+        .or(drawn().next().map(|(it, _)| it.host));
+    let title =
+        |it: &HostAnswer| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
+    let rates = drawn()
+        .filter(|(it, _)| Some(it.host) == focus)
+        .map(|(it, [before, after, _])| {
+            let series = vec![
+                Series::new("before", Tint::Before, before.clone()),
+                Series::new("after", Tint::After, after.clone()),
+            ];
+            Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
+        });
+    let delays = crate::metrics::Direction::BOTH
+        .into_iter()
+        .filter_map(|direction| {
+            let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
+            let series: Vec<Series> = queued
+                .map(|(it, curves)| {
+                    Series::new(
+                        analysis.game().name(it.host),
+                        Tint::Host(it.host),
+                        curves[2].clone(),
+                    )
+                })
+                .collect();
+            (!series.is_empty()).then(|| {
+                Chart::new(
+                    format!("Queueing delay, {}", direction.noun()),
+                    None,
+                    "ms",
+                    series,
+                )
+            })
+        });
     delays.chain(rates).collect()
 }
 
 /// With a projection, `after` is for its number of players.
-pub fn json(analysis: &Analysis, answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Value {
+pub fn json(
+    analysis: &Analysis,
+    answer: &Answer,
+    fail_on: Severity,
+    projection: Option<&Projection>,
+) -> Value {
     let game = analysis.game();
     let link = |it: &LinkAnswer| {
         let link = analysis.capture().link(it.link);

@@ -47,12 +47,30 @@ pub struct Fit {
 }
 
 impl Worksheet {
-    pub fn new(Inputs { link, reserve, players }: Inputs, analysis: Option<&Analysis>) -> Result<Self> {
-        ensure!(link > 0.0 && link <= 1e9, "the link must be above 0 and at most 1,000,000,000 kbit/s");
-        ensure!((0.0..link).contains(&reserve), "the reserve must be 0 or more, and less than the link");
-        ensure!((2..=MAX_PLAYERS).contains(&players), "there must be from 2 to 10,000 players, the host included");
+    pub fn new(
+        Inputs {
+            link,
+            reserve,
+            players,
+        }: Inputs,
+        analysis: Option<&Analysis>,
+    ) -> Result<Self> {
+        ensure!(
+            link > 0.0 && link <= 1e9,
+            "the link must be above 0 and at most 1,000,000,000 kbit/s"
+        );
+        ensure!(
+            (0.0..link).contains(&reserve),
+            "the reserve must be 0 or more, and less than the link"
+        );
+        ensure!(
+            (2..=MAX_PLAYERS).contains(&players),
+            "there must be from 2 to 10,000 players, the host included"
+        );
         let fit = |measured: Measured| {
-            let [up, down] = measured.busiest_hub_share().map(|kbit_s| kbit_s * f64::from(players - 1) + reserve);
+            let [up, down] = measured
+                .busiest_hub_share()
+                .map(|kbit_s| kbit_s * f64::from(players - 1) + reserve);
             let busiest_kbit_s = measured.busiest_pair()[Direction::In as usize];
             Fit {
                 per_client_kbit_s: measured.down.kbit_s,

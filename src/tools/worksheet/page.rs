@@ -8,13 +8,21 @@ use crate::tools::worksheet::Worksheet;
 use crate::units::show::{self, brief};
 
 fn population(share: Option<f64>) -> String {
-    share.map_or("under 10%".to_owned(), |share| format!("{}%", brief(100.0 * share)))
+    share.map_or("under 10%".to_owned(), |share| {
+        format!("{}%", brief(100.0 * share))
+    })
 }
 
 pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
     let link = brief(sheet.link_kbit_s);
     let mut page = vec![
-        Block::Headline(None, format!("{} kbit/s per client", show::fixed(sheet.per_client_kbit_s, 2))),
+        Block::Headline(
+            None,
+            format!(
+                "{} kbit/s per client",
+                show::fixed(sheet.per_client_kbit_s, 2)
+            ),
+        ),
         Block::Paragraph(format!(
             "A link of {link} kbit/s, less {} reserved, shared among the host's {}. Of Xbox LIVE consoles in 2007, {} had a faster uplink.",
             brief(sheet.reserve_kbit_s),
@@ -36,12 +44,22 @@ show::decimal(fit.busiest_kbit_s),
         )));
     }
     let row = |name: &str, cell: &dyn Fn(f64) -> Cell| {
-        [Cell::text(name)].into_iter().chain(sheet.by_players.iter().map(|it| cell(it.1))).collect()
+        [Cell::text(name)]
+            .into_iter()
+            .chain(sheet.by_players.iter().map(|it| cell(it.1)))
+            .collect()
     };
     let mut rows = vec![row("kbit/s each", &|share| Cell::Figure(share, 2))];
-    rows.extend(sheet.measured.map(|fit| row("Busiest uses", &|share| Cell::Load(Some(fit.busiest_kbit_s / share)))));
+    rows.extend(sheet.measured.map(|fit| {
+        row("Busiest uses", &|share| {
+            Cell::Load(Some(fit.busiest_kbit_s / share))
+        })
+    }));
     page.push(Block::Table(Table {
-        headers: ["Players".to_owned()].into_iter().chain(sheet.by_players.iter().map(|it| it.0.to_string())).collect(),
+        headers: ["Players".to_owned()]
+            .into_iter()
+            .chain(sheet.by_players.iter().map(|it| it.0.to_string()))
+            .collect(),
         rows,
     }));
     if let Some(analysis) = analysis {

@@ -12,12 +12,30 @@ static PROFILE: std::sync::LazyLock<wiregrove::profile::Profile> =
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let progress = Progress::default();
-    let Ok(study) = Study::open(&[Source::memory("fuzz", file)], PROFILE.clone(), false, &progress) else { return };
+    let Ok(study) = Study::open(
+        &[Source::memory("fuzz", file)],
+        PROFILE.clone(),
+        false,
+        &progress,
+    ) else {
+        return;
+    };
     let analysis = study.analyse(None, "", &progress).unwrap();
-    let links = (0..study.capture.links.len()).map(wiregrove::capture::LinkId::new);
-for packet in links.flat_map(|link| study.capture.packets_of(link).iter()).take(100) {
-    study.capture.frame(packet).map(|frame| study.capture.layers(packet, &frame));
-}
+
+    for packet in study
+        .capture
+        .all_links()
+        .flat_map(|link| link.iter())
+        .take(100)
+    {
+        study
+            .capture
+            .frame(packet)
+            .map(|frame| study.capture.layers(packet, &frame));
+    }
     let format = Format::ALL[file.len() % Format::ALL.len()];
-    Report::new(&analysis, Default::default(), &progress).unwrap().write(format, false, &mut std::io::sink()).unwrap();
+    Report::new(&analysis, Default::default(), &progress)
+        .unwrap()
+        .write(format, false, &mut std::io::sink())
+        .unwrap();
 });

@@ -12,7 +12,13 @@ use wiregrove::{filter, profile::Profile};
 
 static STUDY: LazyLock<Study> = LazyLock::new(|| {
     let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
-    Study::open(&[Source::memory("fuzz", file)], traffic_model::samples::profile(), false, &Progress::default()).unwrap()
+    Study::open(
+        &[Source::memory("fuzz", file)],
+        traffic_model::samples::profile(),
+        false,
+        &Progress::default(),
+    )
+    .unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -20,9 +26,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     STUDY.show(text, &Progress::default()).ok();
     if let Ok(profile) = Profile::parse("fuzz", text) {
         profile.file.to_toml(text).unwrap();
-        STUDY.with_profile(profile.into()).analyse(None, "", &Progress::default()).unwrap();
+        STUDY
+            .with_profile(profile.into())
+            .analyse(None, "", &Progress::default())
+            .unwrap();
     }
     if let Ok(model) = traffic_model::Model::parse(text) {
-        traffic_model::Source::from(&model).packets(0, 1, 1, 3_000_000_000).take(10_000).count();
+        traffic_model::Source::from(&model)
+            .packets(0, 1, 1, 3_000_000_000)
+            .take(10_000)
+            .count();
     }
 });

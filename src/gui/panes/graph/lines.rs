@@ -60,19 +60,40 @@ fn by_host(
     let mut hosts: std::collections::BTreeMap<HostId, Vec<LinkId>> = Default::default();
     links.for_each(|link| hosts.entry(host_of(link)).or_default().push(link));
     let mut hosts: Vec<_> = hosts.into_iter().collect();
-    let bytes = |links: &[LinkId]| links.iter().map(|&link| analysis.rates.link(link).ip_bytes).sum::<u64>();
+    let bytes = |links: &[LinkId]| {
+        links
+            .iter()
+            .map(|&link| analysis.rates.link(link).ip_bytes)
+            .sum::<u64>()
+    };
     hosts.sort_by_cached_key(|(host, links)| {
         (!analysis.game().is_in_cast(*host)).then(|| std::cmp::Reverse(bytes(links)))
     });
     let rest = hosts.split_off(hosts.len().min(MAX_LINES));
-    let others = (keeps_rest && !rest.is_empty())
-        .then(|| (show::counted(rest.len(), "other"), Tint::Before, rest.into_iter().flat_map(|it| it.1).collect()));
-    hosts.into_iter().map(|(host, links)| (analysis.game().name(host), Tint::Host(host), links)).chain(others).collect()
+    let others = (keeps_rest && !rest.is_empty()).then(|| {
+        (
+            show::counted(rest.len(), "other"),
+            Tint::Before,
+            rest.into_iter().flat_map(|it| it.1).collect(),
+        )
+    });
+    hosts
+        .into_iter()
+        .map(|(host, links)| (analysis.game().name(host), Tint::Host(host), links))
+        .chain(others)
+        .collect()
 }
 
 fn budget_line(analysis: &Analysis, host: HostId, direction: Direction) -> Option<(String, f64)> {
     let budget = analysis.study.budget(host, direction)?;
-    Some((format!("{}'s budget {}", analysis.game().name(host), show::brief(budget)), budget))
+    Some((
+        format!(
+            "{}'s budget {}",
+            analysis.game().name(host),
+            show::brief(budget)
+        ),
+        budget,
+    ))
 }
 
 /// The types that have a colour of their own, and then all the rest.
@@ -90,26 +111,55 @@ fn by_message(analysis: &Analysis, plan: &Plan, links: &[LinkId]) -> Chart {
         .chain(["the rest"])
         .zip(lines)
         .map(|(name, points)| Series::new(name, Tint::of_message(capture, name), points));
-    Chart::new(plan.measure.name(), None, plan.measure.unit(), series.collect())
+    Chart::new(
+        plan.measure.name(),
+        None,
+        plan.measure.unit(),
+        series.collect(),
+    )
 }
 
-pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: TimeRange, columns: usize) -> Drawn {
-    let (game, Options { measure, direction, .. }) = (analysis.game(), options);
+pub fn draw(
+    analysis: &Analysis,
+    selection: Selection,
+    options: Options,
+    view: TimeRange,
+    columns: usize,
+) -> Drawn {
+    let (
+        game,
+        Options {
+            measure, direction, ..
+        },
+    ) = (analysis.game(), options);
     let host_of = |link: LinkId| direction.host_of(game.route(link));
     let peer_of = |link: LinkId| Direction::BOTH[1 - direction as usize].host_of(game.route(link));
-    let is_stacked = measure.is_rate() && options.stack != Stack::Off && !matches!(selection, Selection::Link(_));
-    let first = || analysis.cast().next().or_else(|| analysis.bystanders().first().copied());
+    let is_stacked = measure.is_rate()
+        && options.stack != Stack::Off
+        && !matches!(selection, Selection::Link(_));
+    let first = || {
+        analysis
+            .cast()
+            .next()
+            .or_else(|| analysis.bystanders().first().copied())
+    };
     // A mean over a server's links would hide the one player who suffers.
     let focus = match selection {
         Selection::Host(host) => Some(host),
-        _ => first().filter(|&host| is_stacked || !measure.is_rate() && game.host(host).role.is_hub()),
+        _ => first()
+            .filter(|&host| is_stacked || !measure.is_rate() && game.host(host).role.is_hub()),
     };
     // All of a host's links, not only those in the range: the view may reach beyond it.
     // The game's hosts are drawn by what their budgets count. Stacking by class shows the rest.
     let shows_all = !game.has_cast()
         || measure.is_rate()
-            && (is_stacked && options.stack == Stack::ByClass || focus.is_some_and(|host| !game.is_in_cast(host)));
-    let links = || game.routes().filter(|(_, route)| shows_all || route.class.is_judged()).map(|(link, _)| link);
+            && (is_stacked && options.stack == Stack::ByClass
+                || focus.is_some_and(|host| !game.is_in_cast(host)));
+    let links = || {
+        game.routes()
+            .filter(|(_, route)| shows_all || route.class.is_judged())
+            .map(|(link, _)| link)
+    };
     let own = || links().filter(|&link| Some(host_of(link)) == focus);
     let way = match (direction, shows_all) {
         (Direction::Out, true) => "sent",
@@ -123,68 +173,139 @@ pub fn draw(analysis: &Analysis, selection: Selection, options: Options, view: T
             (_, Some(host)) => (format!("{way} by {}", game.name(host)), own().collect()),
             _ => (way.to_owned(), Vec::new()),
         };
-        let plan = Plan { view, columns, window: options.window, measure, is_stacked: true };
+        let plan = Plan {
+            view,
+            columns,
+            window: options.window,
+            measure,
+            is_stacked: true,
+        };
         let mut chart = by_message(analysis, &plan, &links);
         if !matches!(selection, Selection::Link(_)) {
-            chart.limits.extend(focus.and_then(|host| budget_line(analysis, host, direction)));
+            chart
+                .limits
+                .extend(focus.and_then(|host| budget_line(analysis, host, direction)));
         }
-        return Drawn { chart, is_stacked: true, subject };
+        return Drawn {
+            chart,
+            is_stacked: true,
+            subject,
+        };
     }
     let (subject, groups): (String, Vec<LineGroup>) = match (selection, focus) {
         (Selection::Link(link), _) => {
             let both = analysis.capture().conversation_of(link).links();
             (
                 "sent each way".to_owned(),
-                both.map(|link| (game.link_name(link), Tint::Host(game.route(link).from), vec![link])).collect(),
+                both.map(|link| {
+                    (
+                        game.link_name(link),
+                        Tint::Host(game.route(link).from),
+                        vec![link],
+                    )
+                })
+                .collect(),
             )
         }
         (_, Some(host)) if is_stacked && options.stack == Stack::ByClass => {
-            let tints = [Tint::After, Tint::Host(HostId(2)), Tint::Third, Tint::Before];
+            let tints = [
+                Tint::After,
+                Tint::Host(HostId(2)),
+                Tint::Third,
+                Tint::Before,
+            ];
             let group = |class: Class| {
                 (
                     class.name().to_owned(),
                     tints[class as usize],
-                    own().filter(|&link| game.route(link).class == class).collect(),
+                    own()
+                        .filter(|&link| game.route(link).class == class)
+                        .collect(),
                 )
             };
             (
                 format!("{way} by {}", game.name(host)),
-                Class::ALL.map(group).into_iter().filter(|group: &LineGroup| !group.2.is_empty()).collect(),
+                Class::ALL
+                    .map(group)
+                    .into_iter()
+                    .filter(|group: &LineGroup| !group.2.is_empty())
+                    .collect(),
             )
         }
-        (_, Some(host)) if is_stacked || !measure.is_rate() => {
-            (format!("{way} by {}", game.name(host)), by_host(analysis, own(), peer_of, is_stacked))
-        }
+        (_, Some(host)) if is_stacked || !measure.is_rate() => (
+            format!("{way} by {}", game.name(host)),
+            by_host(analysis, own(), peer_of, is_stacked),
+        ),
         (_, Some(_)) => (way.to_owned(), by_host(analysis, own(), host_of, false)),
-        (_, None) if game.cast().filter(|&host| game.host(host).role.is_hub()).count() >= MAX_LINES => {
+        (_, None)
+            if game
+                .cast()
+                .filter(|&host| game.host(host).role.is_hub())
+                .count()
+                >= MAX_LINES =>
+        {
             let side = |name: &str, tint: Tint, is_it: fn(Role) -> bool| {
-                (name.to_owned(), tint, links().filter(|&link| is_it(game.host(host_of(link)).role)).collect())
+                (
+                    name.to_owned(),
+                    tint,
+                    links()
+                        .filter(|&link| is_it(game.host(host_of(link)).role))
+                        .collect(),
+                )
             };
             (
                 way.to_owned(),
-                vec![side("all servers", Tint::After, Role::is_hub), side("all players", Tint::Third, Role::is_player)],
+                vec![
+                    side("all servers", Tint::After, Role::is_hub),
+                    side("all players", Tint::Third, Role::is_player),
+                ],
             )
         }
         (_, None) => {
             let is_shown = |link: &LinkId| !game.has_cast() || game.is_in_cast(host_of(*link));
-            let part =
-                if game.cast_len() > MAX_LINES { format!(" by the first {MAX_LINES} hosts") } else { String::new() };
-            (format!("{way}{part}"), by_host(analysis, links().filter(is_shown), host_of, false))
+            let part = if game.cast_len() > MAX_LINES {
+                format!(" by the first {MAX_LINES} hosts")
+            } else {
+                String::new()
+            };
+            (
+                format!("{way}{part}"),
+                by_host(analysis, links().filter(is_shown), host_of, false),
+            )
         }
     };
 
     let mut line_of = vec![None; analysis.capture().links.len()];
-    groups
-        .iter()
-        .zip(0..)
-        .for_each(|(group, line)| group.2.iter().for_each(|&link| line_of[link.index()] = Some(line)));
-    let plan = Plan { view, columns, window: options.window, measure, is_stacked };
+    groups.iter().zip(0..).for_each(|(group, line)| {
+        group
+            .2
+            .iter()
+            .for_each(|&link| line_of[link.index()] = Some(line))
+    });
+    let plan = Plan {
+        view,
+        columns,
+        window: options.window,
+        measure,
+        is_stacked,
+    };
     let lines = plan.of_links(analysis.scope(), options.layer, groups.len(), &line_of);
-    let series = groups.into_iter().zip(lines).map(|((name, tint, _), points)| Series { name, tint, points });
+    let series = groups
+        .into_iter()
+        .zip(lines)
+        .map(|((name, tint, _), points)| Series { name, tint, points });
     let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
     let budgeted = focus.or_else(first).filter(|_| {
-        measure == Measure::Bandwidth && options.layer == Layer::Ip && !matches!(selection, Selection::Link(_))
+        measure == Measure::Bandwidth
+            && options.layer == Layer::Ip
+            && !matches!(selection, Selection::Link(_))
     });
-    chart.limits.extend(budgeted.and_then(|host| budget_line(analysis, host, direction)));
-    Drawn { chart, is_stacked, subject }
+    chart
+        .limits
+        .extend(budgeted.and_then(|host| budget_line(analysis, host, direction)));
+    Drawn {
+        chart,
+        is_stacked,
+        subject,
+    }
 }

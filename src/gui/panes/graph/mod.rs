@@ -45,7 +45,10 @@ impl Graph {
         }
         let body = ui.available_rect_before_wrap();
         let axis = TimeAxis {
-            rect: Rect::from_min_max(body.min + vec2(GUTTER, 18.0), body.max - vec2(2.0, LABEL_HEIGHT)),
+            rect: Rect::from_min_max(
+                body.min + vec2(GUTTER, 18.0),
+                body.max - vec2(2.0, LABEL_HEIGHT),
+            ),
             view: scene.state.view,
         };
         let key = (
@@ -71,7 +74,11 @@ impl Graph {
                 colours.severity(finding.severity).gamma_multiply(0.08),
             );
         }
-        let canvas = Canvas { rect: axis.rect, x: [axis.view.start, axis.view.end].map(seconds), top: top(drawn) };
+        let canvas = Canvas {
+            rect: axis.rect,
+            x: [axis.view.start, axis.view.end].map(seconds),
+            top: top(drawn),
+        };
         canvas.paint(ui, &drawn.chart, drawn.is_stacked);
         let noun = match drawn.chart.unit {
             "%" => "% lost before the capture point, of packets",
@@ -80,21 +87,51 @@ impl Graph {
             rate => rate,
         };
         let caption = format!("{noun} {}", drawn.subject);
-        let caption =
-            ui.painter().text(body.min - vec2(0.0, 2.0), egui::Align2::LEFT_TOP, caption, theme::SMALL, colours.text);
-        chart::paint_key(ui, body.with_min_x(caption.right() + 14.0).with_min_y(caption.top()), &drawn.chart.series);
-        if drawn.chart.series.iter().flat_map(|series| &series.points).all(|point| !point[1].is_finite()) {
+        let caption = ui.painter().text(
+            body.min - vec2(0.0, 2.0),
+            egui::Align2::LEFT_TOP,
+            caption,
+            theme::SMALL,
+            colours.text,
+        );
+        chart::paint_key(
+            ui,
+            body.with_min_x(caption.right() + 14.0)
+                .with_min_y(caption.top()),
+            &drawn.chart.series,
+        );
+        if drawn
+            .chart
+            .series
+            .iter()
+            .flat_map(|series| &series.points)
+            .all(|point| !point[1].is_finite())
+        {
             let reason = match self.options.measure {
-                Measure::RoundTrip => "No acknowledgements can be read here. Declare the header in a profile.",
-                Measure::Loss => "No sequence numbers can be read here. Declare the header in a profile.",
+                Measure::RoundTrip => {
+                    "No acknowledgements can be read here. Declare the header in a profile."
+                }
+                Measure::Loss => {
+                    "No sequence numbers can be read here. Declare the header in a profile."
+                }
                 _ => "No packets go this way here.",
             };
-            ui.painter().text(axis.rect.center(), egui::Align2::CENTER_CENTER, reason, theme::BODY, colours.weak);
+            ui.painter().text(
+                axis.rect.center(),
+                egui::Align2::CENTER_CENTER,
+                reason,
+                theme::BODY,
+                colours.weak,
+            );
         }
         axis.paint_labels(ui);
         axis.paint_overlay(ui, scene);
 
-        let response = ui.interact(axis.rect, ui.scope_id().with("graph"), Sense::CLICK | Sense::DRAG);
+        let response = ui.interact(
+            axis.rect,
+            ui.scope_id().with("graph"),
+            Sense::CLICK | Sense::DRAG,
+        );
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Graph"));
         response.context_menu(|ui| time_axis::menu(ui, scene, body.expand2(vec2(8.0, 4.0))));
         axis.gestures(ui, &response, scene).inspect(|&time| {
@@ -108,7 +145,10 @@ impl Graph {
     /// Shows the figure that a newly opened warning is about.
     fn follow_warning(&mut self, warning: Option<FindingKey>) {
         if let Some((rule, subject)) = warning.filter(|_| warning != self.warning) {
-            let unit = crate::rules::RULES.iter().find(|known| known.id == rule).map(|rule| rule.unit);
+            let unit = crate::rules::RULES
+                .iter()
+                .find(|known| known.id == rule)
+                .map(|rule| rule.unit);
             self.options.measure = match (rule, unit) {
                 ("packet-loss", _) => Measure::Loss,
                 ("high-latency", _) => Measure::RoundTrip,
@@ -128,10 +168,21 @@ impl Graph {
         let title = |ui: &mut Ui| {
             ui.style_mut().override_font_id = Some(theme::bold(13.0));
             ui.visuals_mut().widgets.inactive.weak_bg_fill = colours(ui).raised;
-            drop_down(ui, "Figure", &mut measure, &Measure::ALL.map(|measure| (measure, measure.name())));
+            drop_down(
+                ui,
+                "Figure",
+                &mut measure,
+                &Measure::ALL.map(|measure| (measure, measure.name())),
+            );
         };
         widgets::header(ui, title, |ui| {
-            let windows = [10 * MILLISECOND, 100 * MILLISECOND, SECOND, 5 * SECOND, 30 * SECOND];
+            let windows = [
+                10 * MILLISECOND,
+                100 * MILLISECOND,
+                SECOND,
+                5 * SECOND,
+                30 * SECOND,
+            ];
             drop_down(
                 ui,
                 "Sliding window",
@@ -160,7 +211,11 @@ impl Graph {
                 );
             }
             if !is_one_link {
-                choice(ui, &mut options.direction, &[(Direction::Out, "out"), (Direction::In, "in")]);
+                choice(
+                    ui,
+                    &mut options.direction,
+                    &[(Direction::Out, "out"), (Direction::In, "in")],
+                );
             }
         });
         if std::mem::replace(&mut options.measure, measure) != measure {
@@ -172,24 +227,39 @@ impl Graph {
 /// Loss shows on the way to the capture point, and a round trip on the way from it.
 fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
     let (analysis, game) = (scene.judged, scene.judged.game());
-    let host = scene.state.selection.host(analysis).or(analysis.cast().next())?;
+    let host = scene
+        .state
+        .selection
+        .host(analysis)
+        .or(analysis.cast().next())?;
     let figure = |link| match measure {
         Measure::Loss => analysis.health(link).loss_share(),
         Measure::RoundTrip => analysis.health(link).rtt_ms,
         _ => None,
     };
-    let own =
-        |direction: Direction| analysis.game_links().filter(move |&link| direction.host_of(game.route(link)) == host);
-    let highest = Direction::BOTH
-        .into_iter()
-        .flat_map(|direction| own(direction).filter_map(figure).map(move |figure| (figure, direction)));
-    highest.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, direction)| direction)
+    let own = |direction: Direction| {
+        analysis
+            .game_links()
+            .filter(move |&link| direction.host_of(game.route(link)) == host)
+    };
+    let highest = Direction::BOTH.into_iter().flat_map(|direction| {
+        own(direction)
+            .filter_map(figure)
+            .map(move |figure| (figure, direction))
+    });
+    highest
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, direction)| direction)
 }
 
 fn top(drawn: &Drawn) -> f64 {
     let series = &drawn.chart.series;
-    let columns = series.first().filter(|_| drawn.is_stacked).map_or(0, |first| first.points.len());
-    let highest_stack =
-        (0..columns).map(|column| series.iter().map(|it| it.points[column][1]).sum()).fold(0.0, f64::max);
+    let columns = series
+        .first()
+        .filter(|_| drawn.is_stacked)
+        .map_or(0, |first| first.points.len());
+    let highest_stack = (0..columns)
+        .map(|column| series.iter().map(|it| it.points[column][1]).sum())
+        .fold(0.0, f64::max);
     drawn.chart.bounds().1.max(highest_stack * 1.08)
 }

@@ -18,7 +18,9 @@ pub struct Inspector {
 impl Inspector {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let (state, capture) = (scene.state, scene.judged.capture());
-        let packet_tab = state.packet.map(|id| format!("Packet {}", capture.number(id).unwrap_or(0)));
+        let packet_tab = state
+            .packet
+            .map(|id| format!("Packet {}", capture.number(id).unwrap_or(0)));
         let subject_tab = match state.selection {
             Selection::Nothing => None,
             Selection::Host(_) => Some("Host"),
@@ -29,7 +31,9 @@ impl Inspector {
             .zip([packet_tab.as_deref(), subject_tab])
             .filter_map(|(tab, name)| Some((tab, name?)))
             .collect();
-        let packet = state.packet.filter(|_| state.inspects_packet || subject_tab.is_none());
+        let packet = state
+            .packet
+            .filter(|_| state.inspects_packet || subject_tab.is_none());
         let title = |ui: &mut Ui| match tabs[..] {
             [] => widgets::titled("Capture")(ui),
             [(_, only)] => widgets::titled(only)(ui),
@@ -39,7 +43,9 @@ impl Inspector {
         };
         widgets::header(ui, title, |ui| {
             if let Some(packet) = packet.map(|id| capture.packet(id)) {
-                let share = crate::units::show::percent(f64::from(packet.header_len()) / f64::from(packet.ip_len()));
+                let share = crate::units::show::percent(
+                    f64::from(packet.header_len()) / f64::from(packet.ip_len()),
+                );
                 let brief = format!("{} IP bytes", crate::units::show::count(packet.ip_len()));
                 ui.weak(if tabs.len() > 1 && ui.available_width() < 320.0 {
                     brief
@@ -51,7 +57,9 @@ impl Inspector {
         match (packet, state.selection) {
             (Some(id), _) => {
                 let previous = self.packet.take();
-                self.packet.insert(packet::PacketView::of(capture, id, previous)).show(ui, scene);
+                self.packet
+                    .insert(packet::PacketView::of(capture, id, previous))
+                    .show(ui, scene);
             }
             (None, Selection::Host(host)) => subject::host(ui, host, scene),
             (None, Selection::Link(link)) => subject::link(ui, link, scene),

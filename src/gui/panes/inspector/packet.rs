@@ -33,8 +33,13 @@ impl PacketView {
             Some(previous) if previous.id == id => return previous,
             other => other.map(|previous| previous.expanded).unwrap_or_default(),
         };
-        let frame = capture.frame(capture.packet(id)).filter(|_| capture.check_unchanged().is_ok());
-        let layers = frame.as_ref().map(|frame| capture.layers(capture.packet(id), frame)).unwrap_or_default();
+        let frame = capture
+            .frame(capture.packet(id))
+            .filter(|_| capture.check_unchanged().is_ok());
+        let layers = frame
+            .as_ref()
+            .map(|frame| capture.layers(capture.packet(id), frame))
+            .unwrap_or_default();
         Self {
             id,
             frame,
@@ -48,13 +53,17 @@ impl PacketView {
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let Some(frame) = self.frame.take() else {
-            return widgets::empty(ui, "The file has changed since it was read. Reload it with Ctrl+R.");
+            return widgets::empty(
+                ui,
+                "The file has changed since it was read. Reload it with Ctrl+R.",
+            );
         };
         ui.spacing_mut().item_spacing.y = 0.0;
         let start = frame.payload.start;
-        if let Some(bytes) =
-            self.messages.show(ui, &(self.marked.start.saturating_sub(start)..self.marked.end.saturating_sub(start)))
-        {
+        if let Some(bytes) = self.messages.show(
+            ui,
+            &(self.marked.start.saturating_sub(start)..self.marked.end.saturating_sub(start)),
+        ) {
             self.marked = start + bytes.start..start + bytes.end;
             self.scrolls_to_mark = true;
         }
@@ -77,7 +86,13 @@ impl PacketView {
         let mut clicked = None;
         for layer in &self.layers {
             let is_open = self.expanded.contains(&layer.name);
-            let response = line(ui, &layer.name, &layer.summary, true, self.marked == layer.bytes);
+            let response = line(
+                ui,
+                &layer.name,
+                &layer.summary,
+                true,
+                self.marked == layer.bytes,
+            );
             let tip = response.rect.left_center() + vec2(5.0, 0.0);
             let corners = if is_open {
                 [vec2(-3.5, -2.0), vec2(3.5, -2.0), vec2(0.0, 2.5)]
@@ -92,7 +107,9 @@ impl PacketView {
                 ));
             }
             response.context_menu(|ui| {
-                copy_item(ui, "Copy as hex", || const_hex::encode(within(&frame.bytes, layer.bytes.clone())))
+                copy_item(ui, "Copy as hex", || {
+                    const_hex::encode(within(&frame.bytes, layer.bytes.clone()))
+                })
             });
             if response.clicked() {
                 clicked = Some(layer.bytes.clone());
@@ -101,7 +118,13 @@ impl PacketView {
                 }
             }
             for field in layer.fields.iter().filter(|_| is_open) {
-                let response = line(ui, &field.name, &field.value, false, self.marked == field.bytes);
+                let response = line(
+                    ui,
+                    &field.name,
+                    &field.value,
+                    false,
+                    self.marked == field.bytes,
+                );
                 clicked = clicked.or(response.clicked().then(|| field.bytes.clone()));
                 response.context_menu(|ui| {
                     if let Some(filter) = field_filter(capture, layer, field) {
@@ -112,7 +135,11 @@ impl PacketView {
             }
         }
         let kept = within(&frame.bytes, frame.payload.clone()).len();
-        let cut = if kept < frame.payload.len() { format!(", {kept} captured") } else { String::new() };
+        let cut = if kept < frame.payload.len() {
+            format!(", {kept} captured")
+        } else {
+            String::new()
+        };
         let payload = line(
             ui,
             "Payload",
@@ -133,11 +160,21 @@ impl PacketView {
     fn show_bytes(&mut self, ui: &mut Ui, frame: &StoredFrame) {
         let (colours, letter) = (
             colours(ui),
-            ui.painter().layout_no_wrap("0".to_owned(), theme::MONO, egui::Color32::PLACEHOLDER).size().x,
+            ui.painter()
+                .layout_no_wrap("0".to_owned(), theme::MONO, egui::Color32::PLACEHOLDER)
+                .size()
+                .x,
         );
-        let across: usize = if ui.available_width() > letter * 71.0 { 16 } else { 8 };
+        let across: usize = if ui.available_width() > letter * 71.0 {
+            16
+        } else {
+            8
+        };
         let (rect, response) = ui.allocate_exact_size(
-            vec2(ui.available_width(), frame.bytes.len().div_ceil(across) as f32 * 15.0),
+            vec2(
+                ui.available_width(),
+                frame.bytes.len().div_ceil(across) as f32 * 15.0,
+            ),
             Sense::CLICK,
         );
         response.widget_info(|| {
@@ -148,20 +185,35 @@ impl PacketView {
                     "Bytes {}",
                     const_hex::encode(within(
                         &frame.bytes,
-                        if self.marked.is_empty() { 0..64 } else { self.marked.clone() }
+                        if self.marked.is_empty() {
+                            0..64
+                        } else {
+                            self.marked.clone()
+                        }
                     ))
                 ),
             )
         });
         let cells = |at: usize| {
-            let (column, top) = ((at % across) as f32, rect.top() + (at / across) as f32 * 15.0);
+            let (column, top) = (
+                (at % across) as f32,
+                rect.top() + (at / across) as f32 * 15.0,
+            );
             let cell = |left: f32, width: f32| {
-                Rect::from_min_size(pos2(rect.left() + left * letter, top), vec2(width * letter, 15.0))
+                Rect::from_min_size(
+                    pos2(rect.left() + left * letter, top),
+                    vec2(width * letter, 15.0),
+                )
             };
-            [cell(5.0 + column * 3.0, 3.0), cell(6.0 + across as f32 * 3.0 + column, 1.0)]
+            [
+                cell(5.0 + column * 3.0, 3.0),
+                cell(6.0 + across as f32 * 3.0 + column, 1.0),
+            ]
         };
         let row_at = |y: f32| ((y - rect.top()) / 15.0).max(0.0) as usize * across;
-        for at in row_at(ui.clip_rect().top())..(row_at(ui.clip_rect().bottom()) + across).min(frame.bytes.len()) {
+        for at in row_at(ui.clip_rect().top())
+            ..(row_at(ui.clip_rect().bottom()) + across).min(frame.bytes.len())
+        {
             let (byte, [digits, character]) = (frame.bytes[at], cells(at));
             if at % across == 0 {
                 ui.painter().text(
@@ -172,15 +224,36 @@ impl PacketView {
                     colours.weak.gamma_multiply(0.7),
                 );
             }
-            let colour =
-                if frame.payload.contains(&at) || self.marked.contains(&at) { colours.text } else { colours.weak };
-            let shown = if byte.is_ascii_graphic() { char::from(byte) } else { '·' };
-            for (cell, text) in [(digits, format!("{byte:02x}")), (character, shown.to_string())] {
+            let colour = if frame.payload.contains(&at) || self.marked.contains(&at) {
+                colours.text
+            } else {
+                colours.weak
+            };
+            let shown = if byte.is_ascii_graphic() {
+                char::from(byte)
+            } else {
+                '·'
+            };
+            for (cell, text) in [
+                (digits, format!("{byte:02x}")),
+                (character, shown.to_string()),
+            ] {
                 if self.marked.contains(&at) {
-                    ui.painter().rect_filled(cell, 0, colours.accent.gamma_multiply(0.32));
+                    ui.painter()
+                        .rect_filled(cell, 0, colours.accent.gamma_multiply(0.32));
                 }
-                ui.painter().text(cell.center(), Align2::CENTER_CENTER, text, theme::MONO, colour);
-                if response.clicked() && response.interact_pointer_pos().is_some_and(|pointer| cell.contains(pointer)) {
+                ui.painter().text(
+                    cell.center(),
+                    Align2::CENTER_CENTER,
+                    text,
+                    theme::MONO,
+                    colour,
+                );
+                if response.clicked()
+                    && response
+                        .interact_pointer_pos()
+                        .is_some_and(|pointer| cell.contains(pointer))
+                {
                     self.mark_field_at(at);
                 }
             }
@@ -191,28 +264,53 @@ impl PacketView {
         response.context_menu(|ui| {
             let payload = within(&frame.bytes, frame.payload.clone());
             copy_item(ui, "Copy the payload as hex", || const_hex::encode(payload));
-            copy_item(ui, "Copy the payload as text", || show::inert(&String::from_utf8_lossy(payload)));
-            copy_item(ui, "Copy the frame as hex", || const_hex::encode(&frame.bytes));
+            copy_item(ui, "Copy the payload as text", || {
+                show::inert(&String::from_utf8_lossy(payload))
+            });
+            copy_item(ui, "Copy the frame as hex", || {
+                const_hex::encode(&frame.bytes)
+            });
         });
     }
 
     fn mark_field_at(&mut self, at: usize) {
-        let fields = self.layers.iter().flat_map(|layer| layer.fields.iter().map(move |field| (layer, field)));
-        let narrowest =
-            fields.filter(|(_, field)| field.bytes.contains(&at)).min_by_key(|(_, field)| field.bytes.len());
+        let fields = self
+            .layers
+            .iter()
+            .flat_map(|layer| layer.fields.iter().map(move |field| (layer, field)));
+        let narrowest = fields
+            .filter(|(_, field)| field.bytes.contains(&at))
+            .min_by_key(|(_, field)| field.bytes.len());
         self.marked = narrowest.map_or(at..at + 1, |(_, field)| field.bytes.clone());
-        self.expanded.extend(narrowest.map(|(layer, _)| layer.name.clone()));
+        self.expanded
+            .extend(narrowest.map(|(layer, _)| layer.name.clone()));
     }
 }
 
 fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -> Response {
-    let ((rect, response), colours) =
-        (ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::CLICK), colours(ui));
-    response.widget_info(|| WidgetInfo::selected(Role::TreeItem, true, is_marked, format!("{name}: {value}")));
+    let ((rect, response), colours) = (
+        ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::CLICK),
+        colours(ui),
+    );
+    response.widget_info(|| {
+        WidgetInfo::selected(Role::TreeItem, true, is_marked, format!("{name}: {value}"))
+    });
     if is_marked || response.hovered() {
-        ui.painter().rect_filled(rect, 3, if is_marked { colours.selected } else { colours.raised });
+        ui.painter().rect_filled(
+            rect,
+            3,
+            if is_marked {
+                colours.selected
+            } else {
+                colours.raised
+            },
+        );
     }
-    let (indent, column, font) = if is_layer { (13.0, 82.0, theme::bold(12.0)) } else { (22.0, 124.0, theme::SMALL) };
+    let (indent, column, font) = if is_layer {
+        (13.0, 82.0, theme::bold(12.0))
+    } else {
+        (22.0, 124.0, theme::SMALL)
+    };
     let name_colour = if is_layer { colours.text } else { colours.weak };
     fitted(
         ui.painter(),
@@ -238,8 +336,18 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
 
 /// For the fields that the filter language knows.
 fn field_filter(capture: &Capture, layer: &HeaderLayer, field: &Field) -> Option<String> {
-    if capture.knowledge.declarations.iter().any(|declaration| declaration.name == layer.name) {
-        return Some(format!("{}.{} == {}", layer.name, field.name, crate::filter::quoted(&field.value)));
+    if capture
+        .knowledge
+        .declarations
+        .iter()
+        .any(|declaration| declaration.name == layer.name)
+    {
+        return Some(format!(
+            "{}.{} == {}",
+            layer.name,
+            field.name,
+            crate::filter::quoted(&field.value)
+        ));
     }
     let suffix = match field.name.as_str() {
         "Source" => "src",
@@ -250,6 +358,12 @@ fn field_filter(capture: &Capture, layer: &HeaderLayer, field: &Field) -> Option
         "Length" => "length",
         _ => return None,
     };
-    let name = format!("{}.{suffix}", layer.name.to_lowercase().replace("ipv4", "ip"));
-    crate::filter::FIELDS.iter().any(|known| known.name == name).then(|| format!("{name} == {}", field.value))
+    let name = format!(
+        "{}.{suffix}",
+        layer.name.to_lowercase().replace("ipv4", "ip")
+    );
+    crate::filter::FIELDS
+        .iter()
+        .any(|known| known.name == name)
+        .then(|| format!("{name} == {}", field.value))
 }

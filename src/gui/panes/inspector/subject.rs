@@ -17,7 +17,9 @@ use crate::units::show;
 fn scrolled(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
     ui.spacing_mut().item_spacing = egui::vec2(5.0, 4.0);
-    egui::ScrollArea::vertical().auto_shrink(false).show(ui, contents);
+    egui::ScrollArea::vertical()
+        .auto_shrink(false)
+        .show(ui, contents);
 }
 
 /// A row for each figure, and a column for each direction.
@@ -25,11 +27,22 @@ fn figures(ui: &mut Ui, headers: [&str; 2], rows: impl IntoIterator<Item = (Stri
     let (colours, width) = (colours(ui), ui.available_width());
     let header = (String::new(), headers.map(str::to_owned));
     for (position, (name, values)) in [header].into_iter().chain(rows).enumerate() {
-        let (rect, response) = ui.allocate_exact_size(egui::vec2(width, 13.0), egui::Sense::hover());
+        let (rect, response) =
+            ui.allocate_exact_size(egui::vec2(width, 13.0), egui::Sense::hover());
         response.widget_info(|| {
-            egui::WidgetInfo::labeled(egui::Role::Label, true, format!("{name}: {}", values.join(", ")))
+            egui::WidgetInfo::labeled(
+                egui::Role::Label,
+                true,
+                format!("{name}: {}", values.join(", ")),
+            )
         });
-        ui.painter().text(rect.left_center(), egui::Align2::LEFT_CENTER, name, theme::SMALL, colours.weak);
+        ui.painter().text(
+            rect.left_center(),
+            egui::Align2::LEFT_CENTER,
+            name,
+            theme::SMALL,
+            colours.weak,
+        );
         for (value, edge) in values.into_iter().zip([0.68, 0.98]) {
             let at = rect.left_center() + egui::vec2(width * edge, 0.0);
             widgets::fitted(
@@ -38,7 +51,11 @@ fn figures(ui: &mut Ui, headers: [&str; 2], rows: impl IntoIterator<Item = (Stri
                 egui::Align2::RIGHT_CENTER,
                 value,
                 theme::SMALL,
-                if position == 0 { colours.weak } else { colours.text },
+                if position == 0 {
+                    colours.weak
+                } else {
+                    colours.text
+                },
                 width * 0.29,
             );
         }
@@ -51,12 +68,23 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
     scrolled(ui, |ui| {
         ui.horizontal_wrapped(|ui| {
             ui.label(theme::title(host.name()).color(colours(ui).host(id)));
-            ui.weak(if host.name() == end.to_string() { String::new() } else { end.to_string() });
+            ui.weak(if host.name() == end.to_string() {
+                String::new()
+            } else {
+                end.to_string()
+            });
         });
         ui.horizontal_wrapped(|ui| {
             let mut role = host.role;
-            if drop_down(ui, "Role", &mut role, &Role::ALL.map(|role| (role, role.name()))) {
-                scene.act(Action::annotate(move |annotations| annotations.host_mut(end).role = Some(role)));
+            if drop_down(
+                ui,
+                "Role",
+                &mut role,
+                &Role::ALL.map(|role| (role, role.name())),
+            ) {
+                scene.act(Action::annotate(move |annotations| {
+                    annotations.host_mut(end).role = Some(role)
+                }));
             }
             if ui.button("Rename…").clicked() {
                 scene.act(Prompt::HostName(id));
@@ -65,8 +93,11 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
                 .response
                 .on_hover_text("For two hosts that are one player");
         });
-        let round_trip =
-            scene.judged.rtt_ms(id).map(|ms| format!(" Round trip {} ms.", show::decimal(ms))).unwrap_or_default();
+        let round_trip = scene
+            .judged
+            .rtt_ms(id)
+            .map(|ms| format!(" Round trip {} ms.", show::decimal(ms)))
+            .unwrap_or_default();
         ui.label(theme::remark(format!("Why: {}.{round_trip}", host.why)));
         let both = |figure: &dyn Fn(Direction) -> Option<f64>| {
             Direction::BOTH.map(|direction| show::decimal(figure(direction)))
@@ -74,42 +105,76 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
         let traffic = |direction: Direction| analysis.leading(id, direction);
         let rows = [
             ("Mean, kbit/s", both(&|way| Some(traffic(way).kbit_s()))),
-            ("Peak, kbit/s", both(&|way| Some(traffic(way).peak_kbit_s()))),
+            (
+                "Peak, kbit/s",
+                both(&|way| Some(traffic(way).peak_kbit_s())),
+            ),
             ("Mean, pkt/s", both(&|way| Some(traffic(way).pkt_s()))),
             ("Voice, kbit/s", both(&|way| traffic(way).voice_kbit_s())),
-            ("Budget, kbit/s", both(&|way| analysis.study.budget(id, way))),
+            (
+                "Budget, kbit/s",
+                both(&|way| analysis.study.budget(id, way)),
+            ),
             ("Headroom, kbit/s", both(&|way| analysis.headroom(id, way))),
-            ("Not the game's, kbit/s", both(&|way| host.role.is_in_game().then(|| analysis.other_kbit_s(id, way)))),
+            (
+                "Not the game's, kbit/s",
+                both(&|way| {
+                    host.role
+                        .is_in_game()
+                        .then(|| analysis.other_kbit_s(id, way))
+                }),
+            ),
         ];
-        figures(ui, ["Out", "In"], rows.map(|(name, values)| (name.to_owned(), values)));
+        figures(
+            ui,
+            ["Out", "In"],
+            rows.map(|(name, values)| (name.to_owned(), values)),
+        );
     });
 }
 
 fn merge_menu(ui: &mut Ui, id: HostId, scene: &Scene) {
     let (game, end) = (scene.measured.game(), scene.measured.game().host(id).end);
-    let is_merged_here = move |host: &HostCorrection| host.same_as.is_some_and(|target| target.0 == end);
+    let is_merged_here =
+        move |host: &HostCorrection| host.same_as.is_some_and(|target| target.0 == end);
     if game.corrections.hosts.iter().any(is_merged_here) && ui.button("Split it again").clicked() {
         scene.act(Action::annotate(move |annotations| {
-            annotations.hosts.iter_mut().filter(|host| is_merged_here(host)).for_each(|host| host.same_as = None)
+            annotations
+                .hosts
+                .iter_mut()
+                .filter(|host| is_merged_here(host))
+                .for_each(|host| host.same_as = None)
         }));
     }
-    egui::ScrollArea::vertical().max_height(300.0).show(ui, |ui| {
-        for other in HostId::first(game.hosts.len()).filter(|&other| other != id).take(200) {
-            if ui.button(format!("Count as {}", game.name(other))).clicked() {
-                let target: Endpoint = game.host(other).end;
-                scene.act(Action::annotate(move |annotations| {
-                    annotations.host_mut(end).same_as = Some(HostPattern(target))
-                }));
+    egui::ScrollArea::vertical()
+        .max_height(300.0)
+        .show(ui, |ui| {
+            for other in HostId::first(game.hosts.len())
+                .filter(|&other| other != id)
+                .take(200)
+            {
+                if ui
+                    .button(format!("Count as {}", game.name(other)))
+                    .clicked()
+                {
+                    let target: Endpoint = game.host(other).end;
+                    scene.act(Action::annotate(move |annotations| {
+                        annotations.host_mut(end).same_as = Some(HostPattern(target))
+                    }));
+                }
             }
-        }
-    });
+        });
 }
 
 pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
     let (analysis, link) = (scene.judged, *scene.judged.capture().link(id));
     scrolled(ui, |ui| {
         ui.label(theme::title(analysis.game().link_name(id)));
-        let process = analysis.capture().process(id).map(|process| format!(", {process}")).unwrap_or_default();
+        let process = analysis
+            .capture()
+            .process(id)
+            .map(|process| format!(", {process}"))
+            .unwrap_or_default();
         ui.label(theme::remark(format!(
             "{} to {}, {}{process}",
             link.from,
@@ -120,10 +185,21 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         ui.add_enabled_ui(link.from.port.is_some(), |ui| {
             ui.horizontal(|ui| {
                 ui.weak("Class");
-                widgets::choice(ui, &mut class, &Class::ALL.map(|class| (class, class.name())));
+                widgets::choice(
+                    ui,
+                    &mut class,
+                    &Class::ALL.map(|class| (class, class.name())),
+                );
             });
         });
-        ui.label(theme::remark(format!("Why: {}.", analysis.game().classing(analysis.capture(), id).evidence.words())));
+        ui.label(theme::remark(format!(
+            "Why: {}.",
+            analysis
+                .game()
+                .classing(analysis.capture(), id)
+                .evidence
+                .words()
+        )));
         if class != analysis.game().route(id).class {
             let correction = LinkCorrection {
                 port: None,
@@ -139,14 +215,22 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         let sides = [Some(id), analysis.capture().reverse(id)];
         let row = |column: &Column<LinkId>| {
             let value = |side: Option<LinkId>| {
-                side.map_or(show::NOT_MEASURED.to_owned(), |link| (column.cell)(analysis, link).to_string())
+                side.map_or(show::NOT_MEASURED.to_owned(), |link| {
+                    (column.cell)(analysis, link).to_string()
+                })
             };
-            (column.header.replace("\na ", " a ").replace('\n', ", "), sides.map(value))
+            (
+                column.header.replace("\na ", " a ").replace('\n', ", "),
+                sides.map(value),
+            )
         };
         figures(
             ui,
             ["This way", "Back"],
-            tables::LINKS.iter().filter(|column| !(column.cell)(analysis, id).is_text()).map(row),
+            tables::LINKS
+                .iter()
+                .filter(|column| !(column.cell)(analysis, id).is_text())
+                .map(row),
         );
     });
 }
@@ -162,18 +246,25 @@ pub fn capture(ui: &mut Ui, scene: &Scene) {
         (
             "Game links",
             total.map_or("none".to_owned(), |it| {
-                format!("{} kbit/s, {} pkt/s", show::decimal(it.kbit_s), show::decimal(it.pkt_s))
+                format!(
+                    "{} kbit/s, {} pkt/s",
+                    show::decimal(it.kbit_s),
+                    show::decimal(it.pkt_s)
+                )
             }),
         ),
     ];
     scrolled(ui, |ui| {
-        egui::Grid::new("capture").min_row_height(15.0).spacing([14.0, 4.0]).show(ui, |ui| {
-            for (name, value) in facts {
-                ui.weak(name);
-                ui.label(value);
-                ui.end_row();
-            }
-        });
+        egui::Grid::new("capture")
+            .min_row_height(15.0)
+            .spacing([14.0, 4.0])
+            .show(ui, |ui| {
+                for (name, value) in facts {
+                    ui.weak(name);
+                    ui.label(value);
+                    ui.end_row();
+                }
+            });
         ui.add_space(8.0);
         ui.weak("Click a packet, a host, a link or a warning to see it here.");
     });

@@ -20,15 +20,23 @@ pub struct MessageList {
 const NAME_COLUMN: usize = 1;
 
 fn table(analysis: &Analysis, selection: Selection, sort: Sort) -> page::Table {
-    let links: Vec<_> = analysis.game_links().filter(|&link| selection.covers(analysis, link)).collect();
+    let links: Vec<_> = analysis
+        .game_links()
+        .filter(|&link| selection.covers(analysis, link))
+        .collect();
     let types = analysis.message_types(&links);
     if !types.iter().any(|it| it.is_message) {
         return page::Table::default();
     }
     let mut table = tables::messages(&types, &tables::messages_by_range(analysis, &links));
-    if let Some((column, is_descending)) = sort.filter(|(column, _)| *column < table.headers.len()) {
+    if let Some((column, is_descending)) = sort.filter(|(column, _)| *column < table.headers.len())
+    {
         table.rows.sort_by(|a, b| {
-            if is_descending { super::order(&b[column], &a[column]) } else { super::order(&a[column], &b[column]) }
+            if is_descending {
+                super::order(&b[column], &a[column])
+            } else {
+                super::order(&a[column], &b[column])
+            }
         });
     }
     table
@@ -37,10 +45,15 @@ fn table(analysis: &Analysis, selection: Selection, sort: Sort) -> page::Table {
 impl MessageList {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let key = (scene.judged.clone(), scene.state.selection, self.sort);
-        let made = self.table.want(scene.jobs, "Listing messages", key, |(analysis, selection, sort), _| {
-            Ok(table(analysis, *selection, *sort))
-        });
-        let Some(table) = made else { return empty(ui, "Working…") };
+        let made = self.table.want(
+            scene.jobs,
+            "Listing messages",
+            key,
+            |(analysis, selection, sort), _| Ok(table(analysis, *selection, *sort)),
+        );
+        let Some(table) = made else {
+            return empty(ui, "Working…");
+        };
         if table.rows.is_empty() {
             return empty(
                 ui,
@@ -49,11 +62,20 @@ impl MessageList {
         }
         let name = |row: usize| table.rows[row][NAME_COLUMN].to_string();
         let is_dark = ui.visuals().dark_mode;
-        let bar_colour =
-            |row: usize| theme::rgb(page::palette::tint(Tint::of_message(scene.judged.capture(), &name(row)), is_dark));
+        let bar_colour = |row: usize| {
+            theme::rgb(page::palette::tint(
+                Tint::of_message(scene.judged.capture(), &name(row)),
+                is_dark,
+            ))
+        };
         let menu = |ui: &mut Ui, row: usize, _: usize| {
             if !name(row).starts_with('(') {
-                widgets::filter_items(ui, scene, "this message", &format!("message == {:?}", name(row)));
+                widgets::filter_items(
+                    ui,
+                    scene,
+                    "this message",
+                    &format!("message == {:?}", name(row)),
+                );
             }
         };
         Table {

@@ -39,7 +39,10 @@ fn order(a: &Cell, b: &Cell) -> std::cmp::Ordering {
     match (a, b) {
         (Cell::Host(a, _), Cell::Host(b, _)) => a.cmp(b),
         (Cell::Text(a), Cell::Text(b)) => a.cmp(b),
-        _ => a.number().unwrap_or(f64::MIN).total_cmp(&b.number().unwrap_or(f64::MIN)),
+        _ => a
+            .number()
+            .unwrap_or(f64::MIN)
+            .total_cmp(&b.number().unwrap_or(f64::MIN)),
     }
 }
 
@@ -61,15 +64,32 @@ impl Rows {
         if let Some((column, is_descending)) = sort
             && let Some(column) = columns.get(column)
         {
-            let mut keyed: Vec<(Cell, Id)> = ids.iter().map(|&id| ((column.cell)(&analysis, id), id)).collect();
+            let mut keyed: Vec<(Cell, Id)> = ids
+                .iter()
+                .map(|&id| ((column.cell)(&analysis, id), id))
+                .collect();
 
-            keyed.sort_by(|(a, _), (b, _)| if is_descending { order(b, a) } else { order(a, b) });
+            keyed.sort_by(|(a, _), (b, _)| {
+                if is_descending {
+                    order(b, a)
+                } else {
+                    order(a, b)
+                }
+            });
             ids = keyed.into_iter().map(|(_, id)| id).collect();
         }
         Self {
-            headers: columns.iter().map(|column| column.header.to_owned()).collect(),
+            headers: columns
+                .iter()
+                .map(|column| column.header.to_owned())
+                .collect(),
             subjects: ids.iter().copied().map(subject).collect(),
-            cells: Box::new(move |row| columns.iter().map(|column| (column.cell)(&analysis, ids[row])).collect()),
+            cells: Box::new(move |row| {
+                columns
+                    .iter()
+                    .map(|column| (column.cell)(&analysis, ids[row]))
+                    .collect()
+            }),
         }
     }
 }
@@ -77,14 +97,23 @@ impl Rows {
 fn rows(&(ref analysis, columns, sort, narrowed): &RowsKey) -> Rows {
     use tables::*;
     if columns == Columns::Links {
-        let mut rest: Vec<_> =
-            analysis.links().filter(|&link| !analysis.game().route(link).class.is_judged()).collect();
+        let mut rest: Vec<_> = analysis
+            .links()
+            .filter(|&link| !analysis.game().route(link).class.is_judged())
+            .collect();
         rest.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
         let mut links = [analysis.judged_links(), rest].concat();
         links.retain(|&link| narrowed.is_none_or(|selection| selection.covers(analysis, link)));
-        return Rows::new(analysis.clone(), link_columns(analysis, LINKS), links, sort, Selection::Link);
+        return Rows::new(
+            analysis.clone(),
+            link_columns(analysis, LINKS),
+            links,
+            sort,
+            Selection::Link,
+        );
     }
-    let titled = |header: &'static str, column: Column<crate::game::HostId>| Column { header, ..column };
+    let titled =
+        |header: &'static str, column: Column<crate::game::HostId>| Column { header, ..column };
     let columns = match columns {
         Columns::Bandwidth => vec![
             titled("Name", NAME),
@@ -112,12 +141,19 @@ impl Sorted {
         let (selection, is_links) = (scene.state.selection, columns == Columns::Links);
         let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
         let key = (
-            if is_links || columns == Columns::Hosts { scene.judged } else { scene.measured }.clone(),
+            if is_links || columns == Columns::Hosts {
+                scene.judged
+            } else {
+                scene.measured
+            }
+            .clone(),
             columns,
             self.sort,
             narrowed,
         );
-        let rows = self.rows.want(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
+        let rows = self
+            .rows
+            .want(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
         let Some(rows) = rows.cloned() else { return };
         if rows.subjects.is_empty() {
             return empty(ui, "No IP packets match the range and the filter.");
@@ -130,7 +166,9 @@ impl Sorted {
                     scene.act(Prompt::HostName(host));
                 }
             }
-            Selection::Link(link) => widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)),
+            Selection::Link(link) => {
+                widgets::filter_items(ui, scene, "this link", &scene.link_filter(link))
+            }
             _ => {}
         };
         let shared = rows.clone();
@@ -138,7 +176,9 @@ impl Sorted {
         let selected = if selection == Selection::Nothing {
             None
         } else {
-            rows.subjects.iter().position(|&subject| subject == selection)
+            rows.subjects
+                .iter()
+                .position(|&subject| subject == selection)
         };
         let table = Table {
             selected,
@@ -147,7 +187,11 @@ impl Sorted {
             ..Table::new(name, rows.headers.clone(), rows.subjects.len(), row)
         };
         if let Some(row) = table.show(ui, scene) {
-            scene.act(Change::Select(if selected == Some(row) { Selection::Nothing } else { rows.subjects[row] }));
+            scene.act(Change::Select(if selected == Some(row) {
+                Selection::Nothing
+            } else {
+                rows.subjects[row]
+            }));
         }
     }
 }
@@ -167,20 +211,35 @@ impl Lists {
     /// The short table beside the topology.
     pub fn show_hosts(&mut self, ui: &mut Ui, scene: &Scene) {
         widgets::header(ui, widgets::titled("Hosts"), |ui| {
-            widgets::choice(ui, &mut self.counts_packets, &[(false, "kbit/s"), (true, "pkt/s")]);
+            widgets::choice(
+                ui,
+                &mut self.counts_packets,
+                &[(false, "kbit/s"), (true, "pkt/s")],
+            );
             ui.weak("IP bytes").on_hover_text(
                 "For the game's hosts these are game and voice alone, and All hosts has the rest. \
                  Means are over each host's own time in the range. A peak is its busiest sliding second. \
                  The budget is held against the busiest second of game and voice during play, in either direction.",
             );
         });
-        self.brief.show(ui, "Hosts", if self.counts_packets { Columns::Packets } else { Columns::Bandwidth }, scene);
+        self.brief.show(
+            ui,
+            "Hosts",
+            if self.counts_packets {
+                Columns::Packets
+            } else {
+                Columns::Bandwidth
+            },
+            scene,
+        );
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let state = scene.state;
         let tabs = |ui: &mut Ui| {
-            widgets::tabs(ui, state.list, &List::ALL).into_iter().for_each(|list| scene.act(Change::ShowList(list)))
+            widgets::tabs(ui, state.list, &List::ALL)
+                .into_iter()
+                .for_each(|list| scene.act(Change::ShowList(list)))
         };
         widgets::header(ui, tabs, |ui| {
             let is_narrowed = match state.list {
@@ -188,14 +247,15 @@ impl Lists {
                 List::Links => matches!(state.selection, Selection::Host(_)),
                 List::Hosts | List::Ranges => false,
             };
-            let blaming =
-                state.open_warning(scene.judged).filter(|_| state.lists_blamed && state.list == List::Packets);
-            let narrowing =
-                blaming.map(|(group, _)| group.rule.title.to_owned()).or(state.selection.name(scene.judged));
-            if narrowing
-                .filter(|_| is_narrowed)
-                .is_some_and(|name| chip(ui, &name, "The table holds only these. Click to see all."))
-            {
+            let blaming = state
+                .open_warning(scene.judged)
+                .filter(|_| state.lists_blamed && state.list == List::Packets);
+            let narrowing = blaming
+                .map(|(group, _)| group.rule.title.to_owned())
+                .or(state.selection.name(scene.judged));
+            if narrowing.filter(|_| is_narrowed).is_some_and(|name| {
+                chip(ui, &name, "The table holds only these. Click to see all.")
+            }) {
                 scene.act(Change::Select(Selection::Nothing));
             }
             if state.list == List::Packets && ui.available_width() > 470.0 {
@@ -212,11 +272,16 @@ impl Lists {
     }
 
     fn show_ranges(&mut self, ui: &mut Ui, scene: &Scene) {
-        self.ranges.want(scene.jobs, "Measuring the ranges", scene.judged.clone(), |analysis, progress| {
-            let ranges = analysis.named_ranges(progress)?;
-            let table = tables::ranges(analysis, &ranges);
-            Ok((ranges, table))
-        });
+        self.ranges.want(
+            scene.jobs,
+            "Measuring the ranges",
+            scene.judged.clone(),
+            |analysis, progress| {
+                let ranges = analysis.named_ranges(progress)?;
+                let table = tables::ranges(analysis, &ranges);
+                Ok((ranges, table))
+            },
+        );
         let Some((ranges, table)) = self.ranges.value() else {
             return empty(ui, self.ranges.error().unwrap_or("Working…"));
         };
@@ -231,9 +296,19 @@ impl Lists {
                 scene.act(Action::RemoveRange(ranges[row].name.clone()));
             }
         };
-        let selected = ranges.iter().position(|named| Some(named.range) == scene.state.range);
-        if let Some(row) = (Table { selected, menu: Some(&menu), ..Table::of("Ranges", table) }).show(ui, scene) {
-            scene.act(Change::Frame(Some(ranges[row].range).filter(|_| selected != Some(row))));
+        let selected = ranges
+            .iter()
+            .position(|named| Some(named.range) == scene.state.range);
+        if let Some(row) = (Table {
+            selected,
+            menu: Some(&menu),
+            ..Table::of("Ranges", table)
+        })
+        .show(ui, scene)
+        {
+            scene.act(Change::Frame(
+                Some(ranges[row].range).filter(|_| selected != Some(row)),
+            ));
         }
     }
 }

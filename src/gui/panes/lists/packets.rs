@@ -17,7 +17,9 @@ use crate::page::Cell;
 use crate::page::tables::{host_cell, packet_remarks};
 use crate::units::{millis, show};
 
-const HEADERS: [&str; 8] = ["No.", "Time", "From", "To", "Protocol", "Payload", "Gap ms", "Info"];
+const HEADERS: [&str; 8] = [
+    "No.", "Time", "From", "To", "Protocol", "Payload", "Gap ms", "Info",
+];
 
 #[derive(Clone)]
 struct Listing {
@@ -28,7 +30,10 @@ struct Listing {
 
 impl Listing {
     fn scope(&self) -> Scope<'_> {
-        Scope { shown: self.narrowed.as_deref().or(self.analysis.scope().shown), ..self.analysis.scope() }
+        Scope {
+            shown: self.narrowed.as_deref().or(self.analysis.scope().shown),
+            ..self.analysis.scope()
+        }
     }
 
     fn id(&self, row: usize) -> PacketId {
@@ -38,11 +43,19 @@ impl Listing {
     fn cells(&self, row: usize) -> Vec<Cell> {
         let (analysis, id) = (&*self.analysis, self.id(row));
         let (capture, packet) = (analysis.capture(), analysis.capture().packet(id));
-        let (route, siblings) = (analysis.game().route(packet.link), capture.packets_of(packet.link));
-        let previous = siblings.position_of(id).checked_sub(1).map(|at| siblings.at(at));
+        let (route, siblings) = (
+            analysis.game().route(packet.link),
+            capture.packets_of(packet.link),
+        );
+        let previous = siblings
+            .position_of(id)
+            .checked_sub(1)
+            .map(|at| siblings.at(at));
         vec![
             Cell::Figure(capture.number(id).unwrap_or(0).into(), 0),
-            Cell::Figures(capture.epoch.map_or(show::NOT_MEASURED.to_owned(), |_| show::clock(packet.time, 4))),
+            Cell::Figures(capture.epoch.map_or(show::NOT_MEASURED.to_owned(), |_| {
+                show::clock(packet.time, 4)
+            })),
             host_cell(analysis, route.from),
             host_cell(analysis, route.to),
             Cell::Text(capture.protocol_name(packet.link)),
@@ -61,35 +74,71 @@ pub struct PacketList {
 
 impl PacketList {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
-        let all = Listing { analysis: scene.measured.clone(), narrowed: None };
+        let all = Listing {
+            analysis: scene.measured.clone(),
+            narrowed: None,
+        };
         let listing = if scene.state.selection == Selection::Nothing {
             all
         } else {
-            let key = (scene.judged.clone(), scene.state.selection, export::blaming(scene));
-            let narrowed =
-                self.narrowed.want(scene.jobs, "Listing packets", key, |(analysis, selection, blaming), progress| {
+            let key = (
+                scene.judged.clone(),
+                scene.state.selection,
+                export::blaming(scene),
+            );
+            let narrowed = self.narrowed.want(
+                scene.jobs,
+                "Listing packets",
+                key,
+                |(analysis, selection, blaming), progress| {
                     Ok(Listing {
                         analysis: analysis.clone(),
-                        narrowed: Some(Arc::new(listed_packets(analysis, *selection, blaming, progress)?)),
+                        narrowed: Some(Arc::new(listed_packets(
+                            analysis, *selection, blaming, progress,
+                        )?)),
                     })
-                });
+                },
+            );
             narrowed.cloned().unwrap_or(all)
         };
         let scope = listing.scope();
         self.rows = scope.packet_count();
         if self.rows == 0 {
-            return empty(ui, "No packets match the range, the filter and the selection.");
+            return empty(
+                ui,
+                "No packets match the range, the filter and the selection.",
+            );
         }
-        let selected =
-            scene.state.packet.map(|id| scope.row_of(id)).filter(|&row| scope.packet_at(row) == scene.state.packet);
-        if let Some(row) = self.stepped(ui, scene.state.packet.map(|id| scope.row_of(id)), selected.is_some()) {
+        let selected = scene
+            .state
+            .packet
+            .map(|id| scope.row_of(id))
+            .filter(|&row| scope.packet_at(row) == scene.state.packet);
+        if let Some(row) = self.stepped(
+            ui,
+            scene.state.packet.map(|id| scope.row_of(id)),
+            selected.is_some(),
+        ) {
             scene.act(Change::SelectPacket(listing.id(row)));
         }
         let tint = |row: usize| scene.colouring.of(listing.id(row));
-        let menu = |ui: &mut Ui, row: usize, column: usize| menu(ui, listing.id(row), column, scene);
+        let menu =
+            |ui: &mut Ui, row: usize, column: usize| menu(ui, listing.id(row), column, scene);
         let shared = listing.clone();
-        let table = Table::new("Packets", HEADERS.map(str::to_owned).into(), self.rows, move |row| shared.cells(row));
-        if let Some(row) = (Table { selected, tint: Some(&tint), menu: Some(&menu), ..table }).show(ui, scene) {
+        let table = Table::new(
+            "Packets",
+            HEADERS.map(str::to_owned).into(),
+            self.rows,
+            move |row| shared.cells(row),
+        );
+        if let Some(row) = (Table {
+            selected,
+            tint: Some(&tint),
+            menu: Some(&menu),
+            ..table
+        })
+        .show(ui, scene)
+        {
             scene.act(Change::SelectPacket(listing.id(row)));
         }
     }
@@ -108,10 +157,13 @@ impl PacketList {
         let presses = |(key, step): (Key, i64)| {
             step * ui.input_mut(|input| input.count_and_consume_key(Modifiers::NONE, key)) as i64
         };
-        let step: i64 =
-            commands::owns_keys(ui.ctx()).then(|| keys.map(presses).iter().sum()).filter(|&step| step != 0)?;
-        Some((near.unwrap_or(0) as i64 + step - i64::from(!is_listed && step > 0)).clamp(0, self.rows as i64 - 1)
-            as usize)
+        let step: i64 = commands::owns_keys(ui.ctx())
+            .then(|| keys.map(presses).iter().sum())
+            .filter(|&step| step != 0)?;
+        Some(
+            (near.unwrap_or(0) as i64 + step - i64::from(!is_listed && step > 0))
+                .clamp(0, self.rows as i64 - 1) as usize,
+        )
     }
 }
 
@@ -119,17 +171,33 @@ fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
     let packet = scene.measured.capture().packet(id);
     let route = scene.measured.game().route(packet.link);
     let (what, filter) = match HEADERS[column] {
-        "No." => {
-            ("packets from here on", format!("frame.number >= {}", scene.measured.capture().number(id).unwrap_or(0)))
-        }
-        "Time" => ("packets from here on", format!("frame.time_relative >= {:.9}", crate::units::seconds(packet.time))),
+        "No." => (
+            "packets from here on",
+            format!(
+                "frame.number >= {}",
+                scene.measured.capture().number(id).unwrap_or(0)
+            ),
+        ),
+        "Time" => (
+            "packets from here on",
+            format!(
+                "frame.time_relative >= {:.9}",
+                crate::units::seconds(packet.time)
+            ),
+        ),
         "From" => ("this sender", scene.host_filter("host.src", route.from)),
         "To" => ("this receiver", scene.host_filter("host.dst", route.to)),
         "Protocol" => (
             "this protocol",
-            format!("protocol == {}", crate::filter::quoted(&scene.measured.capture().protocol_name(packet.link))),
+            format!(
+                "protocol == {}",
+                crate::filter::quoted(&scene.measured.capture().protocol_name(packet.link))
+            ),
         ),
-        "Payload" => ("this size", format!("payload.len == {}", packet.payload_len())),
+        "Payload" => (
+            "this size",
+            format!("payload.len == {}", packet.payload_len()),
+        ),
         _ => ("this link", scene.link_filter(packet.link)),
     };
     filter_items(ui, scene, what, &filter);

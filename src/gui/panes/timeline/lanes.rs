@@ -13,15 +13,29 @@ use crate::units::{Nanos, TimeRange};
 /// A conversation, by the link that is drawn upward: the one from the server, or else from the earlier host.
 pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
     let (capture, game) = (analysis.capture(), analysis.game());
-    let shown = capture.conversations.iter().filter(|it| it.links().any(|link| analysis.rates.link(link).packets > 0));
-    let upward = shown.filter_map(|conversation| conversation.links().min_by_key(|&link| game.route(link).from));
-    let mut lanes: Vec<LinkId> =
-        upward.filter(|&link| matches!(selection, Selection::Link(_)) || selection.covers(analysis, link)).collect();
+    let shown = capture
+        .conversations
+        .iter()
+        .filter(|it| it.links().any(|link| analysis.rates.link(link).packets > 0));
+    let upward = shown.filter_map(|conversation| {
+        conversation
+            .links()
+            .min_by_key(|&link| game.route(link).from)
+    });
+    let mut lanes: Vec<LinkId> = upward
+        .filter(|&link| matches!(selection, Selection::Link(_)) || selection.covers(analysis, link))
+        .collect();
     lanes.sort_by_cached_key(|&link| {
-        let bytes: u64 = capture.conversation_of(link).links().map(|link| analysis.rates.link(link).ip_bytes).sum();
+        let bytes: u64 = capture
+            .conversation_of(link)
+            .links()
+            .map(|link| analysis.rates.link(link).ip_bytes)
+            .sum();
         (!game.route(link).class.is_judged())
             .then_some(std::cmp::Reverse(bytes))
-            .map_or((None, game.route(link).order()), |bytes| (Some(bytes), game.route(link).order()))
+            .map_or((None, game.route(link).order()), |bytes| {
+                (Some(bytes), game.route(link).order())
+            })
     });
     lanes
 }
@@ -62,7 +76,9 @@ pub fn fold(
     let sides = [Some(link), capture.reverse(link)];
     let marks = sides.map(|link| {
         let (mut marks, mut column_end): (Vec<Mark>, _) = (Vec::new(), Nanos::MIN);
-        let packets = link.map(|link| capture.packets_of(link).within(view)).unwrap_or_default();
+        let packets = link
+            .map(|link| capture.packets_of(link).within(view))
+            .unwrap_or_default();
         for packet in packets.iter().filter(|packet| scope.shows(packet.id)) {
             let (time, payload) = (packet.time, packet.payload_len());
             if time >= column_end {
@@ -89,8 +105,13 @@ pub fn fold(
         }
         if let Some((link, is_dark)) = link.zip(by_message) {
             for mark in &mut marks {
-                let spans = capture.named_spans(packets.at(packets.position_of(mark.id)), capture.spans(link));
-                let longest = spans.max_by_key(|(span, _)| span.bits.len()).map_or("", |(_, name)| name);
+                let spans = capture.named_spans(
+                    packets.at(packets.position_of(mark.id)),
+                    capture.spans(link),
+                );
+                let longest = spans
+                    .max_by_key(|(span, _)| span.bits.len())
+                    .map_or("", |(_, name)| name);
                 mark.colour = Some(crate::gui::theme::rgb(crate::page::palette::tint(
                     crate::page::Tint::of_message(capture, longest),
                     is_dark,
@@ -99,15 +120,32 @@ pub fn fold(
         }
         marks
     });
-    let is_here = |subject: Subject| sides.iter().flatten().any(|&link| subject == Subject::Link(link));
+    let is_here = |subject: Subject| {
+        sides
+            .iter()
+            .flatten()
+            .any(|&link| subject == Subject::Link(link))
+    };
     let findings = analysis.judgement.findings.iter().filter(|it| {
         is_here(it.subject)
-            && it.fault.range.len() * 2 < analysis.game().route(link).play.intersection(analysis.range).len()
+            && it.fault.range.len() * 2
+                < analysis
+                    .game()
+                    .route(link)
+                    .play
+                    .intersection(analysis.range)
+                    .len()
     });
     Lane {
         link,
-        largest: marks.iter().flatten().map(|mark| mark.payload).fold(1, u32::max),
-        faults: findings.map(|finding| (finding.fault.range, finding.severity)).collect(),
+        largest: marks
+            .iter()
+            .flatten()
+            .map(|mark| mark.payload)
+            .fold(1, u32::max),
+        faults: findings
+            .map(|finding| (finding.fault.range, finding.severity))
+            .collect(),
         marks,
     }
 }

@@ -18,7 +18,14 @@ use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;
 
-type FoldKey = (Same<Analysis>, Same<Colouring>, Option<bool>, Vec<LinkId>, TimeRange, usize);
+type FoldKey = (
+    Same<Analysis>,
+    Same<Colouring>,
+    Option<bool>,
+    Vec<LinkId>,
+    TimeRange,
+    usize,
+);
 
 #[derive(Default)]
 pub struct Timeline {
@@ -35,7 +42,11 @@ impl Timeline {
         let (pane, selection) = (ui.clip_rect(), scene.state.selection);
         widgets::header(ui, widgets::titled("Timeline"), |ui| {
             if !scene.judged.capture().leading_types().is_empty() {
-                widgets::choice(ui, &mut self.colours_by_message, &[(false, "by sender"), (true, "by message")]);
+                widgets::choice(
+                    ui,
+                    &mut self.colours_by_message,
+                    &[(false, "by sender"), (true, "by message")],
+                );
             }
             ui.colored_label(colours(ui).text, "resent");
             ui.colored_label(colours(ui).error, "lost");
@@ -49,23 +60,38 @@ impl Timeline {
         );
         let lanes = self.lanes.value()?;
         if lanes.is_empty() {
-            widgets::empty(ui, "No packets match the range, the filter and the selection.");
+            widgets::empty(
+                ui,
+                "No packets match the range, the filter and the selection.",
+            );
             return None;
         }
         let body = ui.available_rect_before_wrap();
         let axis = TimeAxis {
-            rect: body.with_min_x(body.left() + GUTTER).with_max_x(body.right() - 2.0),
+            rect: body
+                .with_min_x(body.left() + GUTTER)
+                .with_max_x(body.right() - 2.0),
             view: scene.state.view,
         };
         let is_judged = |link: &LinkId| scene.judged.game().route(*link).class.is_judged();
-        let fitting = Some(lanes.partition_point(is_judged)).filter(|&count| count > 0).unwrap_or(lanes.len());
+        let fitting = Some(lanes.partition_point(is_judged))
+            .filter(|&count| count > 0)
+            .unwrap_or(lanes.len());
         let height = (body.height() / fitting as f32).clamp(26.0, 64.0).floor();
         if self.revealed != selection && self.lanes.fresh().is_some() {
-            let row = lanes.iter().position(|&link| selection.covers(scene.judged, link));
+            let row = lanes
+                .iter()
+                .position(|&link| selection.covers(scene.judged, link));
             self.list.reveal(row.unwrap_or(0), body.height() / height);
             self.revealed = selection;
         }
-        let (rows, first_top) = self.list.show(ui, body, body.with_max_x(axis.rect.left()), lanes.len(), height);
+        let (rows, first_top) = self.list.show(
+            ui,
+            body,
+            body.with_max_x(axis.rect.left()),
+            lanes.len(),
+            height,
+        );
         let key = (
             scene.judged.clone(),
             scene.colouring.clone(),
@@ -81,12 +107,18 @@ impl Timeline {
             |(analysis, colouring, by_message, links, view, columns), _| {
                 Ok(links
                     .iter()
-                    .map(|&link| lanes::fold(analysis, colouring, *by_message, link, *view, *columns))
+                    .map(|&link| {
+                        lanes::fold(analysis, colouring, *by_message, link, *view, *columns)
+                    })
                     .collect())
             },
         );
 
-        let response = ui.interact(axis.rect, ui.scope_id().with("lanes"), Sense::CLICK | Sense::DRAG);
+        let response = ui.interact(
+            axis.rect,
+            ui.scope_id().with("lanes"),
+            Sense::CLICK | Sense::DRAG,
+        );
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Packet timeline"));
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(body));
         ui.set_clip_rect(body);
@@ -94,18 +126,32 @@ impl Timeline {
             let top = first_top + f32::from(row) * height;
             let rect = Rect::from_x_y_ranges(body.x_range(), top..=top + height);
             label(ui, rect, link, scene);
-            let Some(lane) = folded.and_then(|folded| folded.iter().find(|lane| lane.link == link)) else { continue };
-            let axis = TimeAxis { rect: axis.rect.with_min_y(rect.top()).with_max_y(rect.bottom()), ..axis };
+            let Some(lane) = folded.and_then(|folded| folded.iter().find(|lane| lane.link == link))
+            else {
+                continue;
+            };
+            let axis = TimeAxis {
+                rect: axis.rect.with_min_y(rect.top()).with_max_y(rect.bottom()),
+                ..axis
+            };
             paint(ui, axis, lane, scene);
-            if let Some(pointer) =
-                response.hover_pos().filter(|&pointer| axis.rect.contains(pointer) && !response.dragged())
+            if let Some(pointer) = response
+                .hover_pos()
+                .filter(|&pointer| axis.rect.contains(pointer) && !response.dragged())
             {
                 let distance = |side: usize, mark: &Mark| {
                     (axis.x(mark.time) - pointer.x).abs()
-                        + if (pointer.y > rect.center().y) == (side == 1) { 0.0 } else { 5.0 }
+                        + if (pointer.y > rect.center().y) == (side == 1) {
+                            0.0
+                        } else {
+                            5.0
+                        }
                 };
-                let marks =
-                    (0..2).flat_map(|side| lane.marks[side].iter().map(move |mark| (distance(side, mark), mark)));
+                let marks = (0..2).flat_map(|side| {
+                    lane.marks[side]
+                        .iter()
+                        .map(move |mark| (distance(side, mark), mark))
+                });
                 let nearest = marks
                     .filter(|(distance, _)| *distance < 12.0)
                     .min_by(|a, b| a.0.total_cmp(&b.0))
@@ -113,7 +159,9 @@ impl Timeline {
                 nearest.inspect(|mark| tooltip(&response, |ui| describe(ui, mark, scene.judged)));
                 if response.clicked() {
                     scene.act(
-                        nearest.map_or(Change::Select(Selection::Link(link)), |mark| Change::RevealPacket(mark.id)),
+                        nearest.map_or(Change::Select(Selection::Link(link)), |mark| {
+                            Change::RevealPacket(mark.id)
+                        }),
                     );
                 }
             }
@@ -125,17 +173,31 @@ impl Timeline {
 }
 
 fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
-    let (analysis, colours, place) = (scene.judged, colours(ui), lane.with_max_x(lane.left() + GUTTER));
+    let (analysis, colours, place) = (
+        scene.judged,
+        colours(ui),
+        lane.with_max_x(lane.left() + GUTTER),
+    );
     let (game, route) = (analysis.game(), analysis.game().route(link));
-    let response = ui.interact(place.intersect(ui.clip_rect()), ui.scope_id().with(link), Sense::CLICK);
-    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Lane {}", game.link_name(link))));
-    let is_selected =
-        matches!(scene.state.selection, Selection::Link(_)) && scene.state.selection.covers(analysis, link);
+    let response = ui.interact(
+        place.intersect(ui.clip_rect()),
+        ui.scope_id().with(link),
+        Sense::CLICK,
+    );
+    response.widget_info(|| {
+        WidgetInfo::labeled(Role::Button, true, format!("Lane {}", game.link_name(link)))
+    });
+    let is_selected = matches!(scene.state.selection, Selection::Link(_))
+        && scene.state.selection.covers(analysis, link);
     if is_selected || response.hovered() {
         ui.painter().rect_filled(
             lane,
             4,
-            if is_selected { colours.selected.gamma_multiply(0.7) } else { colours.raised },
+            if is_selected {
+                colours.selected.gamma_multiply(0.7)
+            } else {
+                colours.raised
+            },
         );
     }
     let from = if route.class == crate::game::Class::Game {
@@ -143,10 +205,19 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
     } else {
         analysis.capture().protocol_name(link)
     };
-    let from_colour = if route.class == crate::game::Class::Game { colours.host(route.from) } else { colours.weak };
-    for (text, colour, align) in
-        [(from, from_colour, Align2::LEFT_BOTTOM), (game.name(route.to), colours.host(route.to), Align2::LEFT_TOP)]
-    {
+    let from_colour = if route.class == crate::game::Class::Game {
+        colours.host(route.from)
+    } else {
+        colours.weak
+    };
+    for (text, colour, align) in [
+        (from, from_colour, Align2::LEFT_BOTTOM),
+        (
+            game.name(route.to),
+            colours.host(route.to),
+            Align2::LEFT_TOP,
+        ),
+    ] {
         fitted(
             ui.painter(),
             place.left_center() + vec2(2.0, 0.0),
@@ -157,7 +228,8 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
             GUTTER - 6.0,
         );
     }
-    response.context_menu(|ui| widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)));
+    response
+        .context_menu(|ui| widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)));
     let ends = analysis.capture().link(link);
     let hint = format!(
         "{}, {}\nUp: from {}\nDown: from {}",
@@ -167,12 +239,20 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
         ends.to
     );
     if response.on_hover_text(hint).clicked() {
-        scene.act(Change::Select(if is_selected { Selection::Nothing } else { Selection::Link(link) }));
+        scene.act(Change::Select(if is_selected {
+            Selection::Nothing
+        } else {
+            Selection::Link(link)
+        }));
     }
 }
 
 fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
-    let (painter, colours, route) = (ui.painter_at(axis.rect), colours(ui), scene.judged.game().route(lane.link));
+    let (painter, colours, route) = (
+        ui.painter_at(axis.rect),
+        colours(ui),
+        scene.judged.game().route(lane.link),
+    );
     let (middle, reach) = (axis.rect.center().y.round(), axis.rect.height() / 2.0 - 3.5);
     painter.hline(axis.rect.x_range(), middle, Stroke::new(1.0, colours.line));
     for &(range, severity) in &lane.faults {
@@ -190,30 +270,48 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
             (axis.rect.width() / MAX_COLUMNS as f32).max(1.0).ceil()
         };
         let bar = |x: f32, near: f32, far: f32| {
-            Rect::from_two_pos(pos2(x, middle + sign * near), pos2(x + width, middle + sign * far))
+            Rect::from_two_pos(
+                pos2(x, middle + sign * near),
+                pos2(x + width, middle + sign * far),
+            )
         };
         for mark in marks {
             // The root keeps small packets visible beside a level download.
-            let (x, height) =
-                (axis.x(mark.time).floor(), ((mark.payload as f32 / lane.largest as f32).sqrt() * reach).max(1.5));
+            let (x, height) = (
+                axis.x(mark.time).floor(),
+                ((mark.payload as f32 / lane.largest as f32).sqrt() * reach).max(1.5),
+            );
             mesh.add_colored_rect(
                 bar(x, 0.5, 0.5 + height),
-                mark.colour.unwrap_or(colours.host(sender).gamma_multiply(0.8)),
+                mark.colour
+                    .unwrap_or(colours.host(sender).gamma_multiply(0.8)),
             );
             if mark.lost > 0 || mark.is_resent_or_late {
                 mesh.add_colored_rect(
                     bar(x, 0.5, height.max(reach * 0.6)),
-                    if mark.lost > 0 { colours.error } else { colours.text },
+                    if mark.lost > 0 {
+                        colours.error
+                    } else {
+                        colours.text
+                    },
                 );
             }
         }
     }
     painter.add(mesh);
-    let selected = scene.state.packet.map(|id| scene.judged.capture().packet(id));
-    if let Some(packet) = selected.filter(|packet| Selection::Link(lane.link).covers(scene.judged, packet.link)) {
+    let selected = scene
+        .state
+        .packet
+        .map(|id| scene.judged.capture().packet(id));
+    if let Some(packet) =
+        selected.filter(|packet| Selection::Link(lane.link).covers(scene.judged, packet.link))
+    {
         let x = axis.x(packet.time).floor() + 0.5;
-        let half =
-            if packet.link == lane.link { axis.rect.top() + 1.0..=middle } else { middle..=axis.rect.bottom() - 1.0 };
+        let half = if packet.link == lane.link {
+            axis.rect.top() + 1.0..=middle
+        } else {
+            middle..=axis.rect.bottom() - 1.0
+        };
         painter.rect_stroke(
             Rect::from_x_y_ranges(x - 3.0..=x + 4.0, half),
             2,
@@ -230,12 +328,22 @@ fn describe(ui: &mut Ui, mark: &Mark, analysis: &Analysis) {
         analysis.capture().number(packet.id).unwrap_or(0),
         analysis.game().link_name(packet.link)
     ));
-    ui.weak(format!("{}, {} of payload", show::clock(packet.time, 3), show::counted(mark.payload, "byte")));
+    ui.weak(format!(
+        "{}, {} of payload",
+        show::clock(packet.time, 3),
+        show::counted(mark.payload, "byte")
+    ));
     if mark.packets > 1 {
-        ui.weak(format!("The largest of {} here", show::counted(mark.packets, "packet")));
+        ui.weak(format!(
+            "The largest of {} here",
+            show::counted(mark.packets, "packet")
+        ));
     }
     if mark.lost > 0 {
-        ui.colored_label(colours(ui).error, format!("{} lost here", show::counted(mark.lost, "datagram")));
+        ui.colored_label(
+            colours(ui).error,
+            format!("{} lost here", show::counted(mark.lost, "datagram")),
+        );
     }
     if mark.is_resent_or_late {
         ui.label("Resent or out of order");

@@ -46,21 +46,42 @@ type MapKey = (Same<Analysis>, bool, Option<HostId>, Option<Nanos>);
 
 fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
     let mut topology = Topology::of(analysis, shows_others, focus);
-    let busiest = topology.edges.iter().flat_map(|edge| edge.kbit_s).fold(1e-9, f64::max);
+    let busiest = topology
+        .edges
+        .iter()
+        .flat_map(|edge| edge.kbit_s)
+        .fold(1e-9, f64::max);
     if let Some(moment) = moment {
-        topology.measure(
-            &analysis.study.measure(Some(TimeRange::new(moment - SECOND + 1, moment)), analysis.shown.clone()),
-        );
+        topology.measure(&analysis.study.measure(
+            Some(TimeRange::new(moment - SECOND + 1, moment)),
+            analysis.shown.clone(),
+        ));
     }
     let mut badges: HashMap<HostId, (usize, Severity)> = HashMap::new();
     for group in &analysis.judgement.groups {
-        let blamed =
-            |at: &usize| analysis.judgement.findings[*at].subject.hosts(analysis.game()).into_iter().flatten().next();
-        for host in group.members.iter().filter_map(blamed).collect::<std::collections::BTreeSet<_>>() {
+        let blamed = |at: &usize| {
+            analysis.judgement.findings[*at]
+                .subject
+                .hosts(analysis.game())
+                .into_iter()
+                .flatten()
+                .next()
+        };
+        for host in group
+            .members
+            .iter()
+            .filter_map(blamed)
+            .collect::<std::collections::BTreeSet<_>>()
+        {
             badges.entry(host).or_insert((0, group.severity)).0 += 1;
         }
     }
-    Map { analysis: analysis.clone(), topology, badges, busiest }
+    Map {
+        analysis: analysis.clone(),
+        topology,
+        badges,
+        busiest,
+    }
 }
 
 impl TopologyPane {
@@ -71,17 +92,30 @@ impl TopologyPane {
             scene.judged.clone(),
             self.shows_others,
             scene.state.selection.host(scene.judged),
-            scene.state.playhead.map(|time| time - time % (100 * MILLISECOND)),
+            scene
+                .state
+                .playhead
+                .map(|time| time - time % (100 * MILLISECOND)),
         );
-        let map = self.map.want(scene.jobs, "Drawing the topology", key, |key, _| Ok(map(key)));
-        let Some(map) = map.filter(|map| std::sync::Arc::ptr_eq(&map.analysis.study.game, &scene.judged.study.game))
-        else {
+        let map = self
+            .map
+            .want(scene.jobs, "Drawing the topology", key, |key, _| {
+                Ok(map(key))
+            });
+        let Some(map) = map.filter(|map| {
+            std::sync::Arc::ptr_eq(&map.analysis.study.game, &scene.judged.study.game)
+        }) else {
             return;
         };
         if map.topology.nodes.is_empty() {
-            return widgets::empty(ui, "There are no IP packets to show. The notes at the bottom may say why.");
+            return widgets::empty(
+                ui,
+                "There are no IP packets to show. The notes at the bottom may say why.",
+            );
         }
-        let (rect, footer) = ui.available_rect_before_wrap().split_top_bottom_at_y(ui.max_rect().bottom() - 20.0);
+        let (rect, footer) = ui
+            .available_rect_before_wrap()
+            .split_top_bottom_at_y(ui.max_rect().bottom() - 20.0);
         let response = ui.interact(rect, ui.scope_id().with("map"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Map of hosts"));
         let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
@@ -91,24 +125,47 @@ impl TopologyPane {
             rect.center()
                 + self.pan
                 + (Vec2::from(node.at) - middle) * reach
-                + self.moved.get(&node.host).map_or(Vec2::ZERO, |moved| *moved * self.zoom.exp())
+                + self
+                    .moved
+                    .get(&node.host)
+                    .map_or(Vec2::ZERO, |moved| *moved * self.zoom.exp())
         };
         let places: Vec<Pos2> = map.topology.nodes.iter().map(place).collect();
-        let picture = Picture { map, places, scale: reach.min_elem(), rect };
-        let hovered = response.hover_pos().and_then(|pointer| picture.target_at(pointer));
+        let picture = Picture {
+            map,
+            places,
+            scale: reach.min_elem(),
+            rect,
+        };
+        let hovered = response
+            .hover_pos()
+            .and_then(|pointer| picture.target_at(pointer));
         picture.paint(ui, scene, hovered);
 
         if response.drag_started() {
-            let pressed = ui.input(|input| input.pointer.press_origin()).and_then(|origin| picture.target_at(origin));
-            self.dragged = pressed.and_then(|target| if let Target::Host(host) = target { Some(host) } else { None });
+            let pressed = ui
+                .input(|input| input.pointer.press_origin())
+                .and_then(|origin| picture.target_at(origin));
+            self.dragged = pressed.and_then(|target| {
+                if let Target::Host(host) = target {
+                    Some(host)
+                } else {
+                    None
+                }
+            });
         }
         match self.dragged {
-            Some(host) => *self.moved.entry(host).or_default() += response.drag_delta() / self.zoom.exp(),
+            Some(host) => {
+                *self.moved.entry(host).or_default() += response.drag_delta() / self.zoom.exp()
+            }
             None => self.pan += response.drag_delta(),
         }
         if let Some(pointer) = response.hover_pos() {
-            let zoom = (self.zoom + ui.input(|input| input.smooth_scroll_delta().y * 0.004 + input.zoom_delta().ln()))
-                .clamp(-1.0, 5.0);
+            let zoom = (self.zoom
+                + ui.input(|input| {
+                    input.smooth_scroll_delta().y * 0.004 + input.zoom_delta().ln()
+                }))
+            .clamp(-1.0, 5.0);
             let from_centre = pointer - rect.center();
             self.pan = from_centre + (self.pan - from_centre) * (zoom - self.zoom).exp();
             self.zoom = zoom;
@@ -118,7 +175,9 @@ impl TopologyPane {
             Target::Edge(link) => Selection::Link(link),
         };
         if response.clicked() {
-            scene.act(Change::Select(hovered.map_or(Selection::Nothing, selection)));
+            scene.act(Change::Select(
+                hovered.map_or(Selection::Nothing, selection),
+            ));
         }
         if response.secondary_clicked() {
             self.menu_target = hovered;
@@ -130,26 +189,40 @@ impl TopologyPane {
 
         let folded = map.topology.folded;
         let ui = &mut ui.new_child(
-            egui::UiBuilder::new().max_rect(footer).layout(egui::Layout::left_to_right(egui::Align::Center)),
+            egui::UiBuilder::new()
+                .max_rect(footer)
+                .layout(egui::Layout::left_to_right(egui::Align::Center)),
         );
         ui.style_mut().override_font_id = Some(crate::gui::theme::SMALL);
-        let (folded, left_out) =
-            if map.topology.folded_matches > 0 { (0, map.topology.folded_matches) } else { (folded, 0) };
+        let (folded, left_out) = if map.topology.folded_matches > 0 {
+            (0, map.topology.folded_matches)
+        } else {
+            (folded, 0)
+        };
         if left_out > 0 {
-            ui.weak(format!("{} more matches: select a host to see one", show::count(left_out)));
+            ui.weak(format!(
+                "{} more matches: select a host to see one",
+                show::count(left_out)
+            ));
         }
         let can_unfold = scene.judged.game().has_cast() && (folded > 0 || self.shows_others);
         let others = show::counted(folded, "other host");
         if can_unfold {
             self.shows_others ^= ui
-                .small_button(if self.shows_others { "Fold the others".to_owned() } else { format!("{others} +") })
+                .small_button(if self.shows_others {
+                    "Fold the others".to_owned()
+                } else {
+                    format!("{others} +")
+                })
                 .clicked();
         }
         if folded > 0 && (!can_unfold || self.shows_others) {
             ui.weak(format!("{} more in All hosts", show::count(folded)));
         }
         let is_moved = self.pan != Vec2::ZERO || self.zoom != 0.0 || !self.moved.is_empty();
-        if is_moved && ui.small_button("Reset").clicked() || response.double_clicked() && hovered.is_none() {
+        if is_moved && ui.small_button("Reset").clicked()
+            || response.double_clicked() && hovered.is_none()
+        {
             (self.pan, self.zoom, self.moved) = Default::default();
         }
     }
@@ -158,7 +231,11 @@ impl TopologyPane {
 fn header(ui: &mut Ui, scene: &Scene) {
     widgets::header(ui, widgets::titled("Topology"), |ui| {
         if ui
-            .button(if scene.state.is_playing { "Pause" } else { "Play" })
+            .button(if scene.state.is_playing {
+                "Pause"
+            } else {
+                "Play"
+            })
             .on_hover_text("Play the capture back (Space)")
             .clicked()
         {
@@ -173,7 +250,11 @@ fn header(ui: &mut Ui, scene: &Scene) {
             }
             None => ui.weak(format!(
                 "{} · kbit/s",
-                scene.judged.game().architecture.map_or("no game found".to_owned(), |it| it.to_string())
+                scene
+                    .judged
+                    .game()
+                    .architecture
+                    .map_or("no game found".to_owned(), |it| it.to_string())
             )),
         };
     });
@@ -192,17 +273,33 @@ fn describe(ui: &mut Ui, target: Target, analysis: &Analysis) {
     match target {
         Target::Host(host) => {
             ui.label(crate::gui::theme::title(game.name(host)));
-            ui.weak(format!("{}, {}", game.host(host).role.name(), game.host(host).end));
-            ui.label(format!("Out: {}", rates(&analysis.rates.host(host, Direction::Out))));
-            ui.label(format!("In: {}", rates(&analysis.rates.host(host, Direction::In))));
+            ui.weak(format!(
+                "{}, {}",
+                game.host(host).role.name(),
+                game.host(host).end
+            ));
+            ui.label(format!(
+                "Out: {}",
+                rates(&analysis.rates.host(host, Direction::Out))
+            ));
+            ui.label(format!(
+                "In: {}",
+                rates(&analysis.rates.host(host, Direction::In))
+            ));
         }
         Target::Edge(link) => {
             for link in analysis.capture().conversation_of(link).links() {
                 let health = analysis.health(link);
                 let facts = [
-                    health.tick.map(|tick| format!("{} Hz", show::brief(tick.hz))),
-                    health.loss_share().map(|loss| format!("{} lost", show::percent(loss))),
-                    health.rtt_ms.map(|rtt| format!("round trip {} ms", show::brief(rtt))),
+                    health
+                        .tick
+                        .map(|tick| format!("{} Hz", show::brief(tick.hz))),
+                    health
+                        .loss_share()
+                        .map(|loss| format!("{} lost", show::percent(loss))),
+                    health
+                        .rtt_ms
+                        .map(|rtt| format!("round trip {} ms", show::brief(rtt))),
                 ];
                 ui.label(crate::gui::theme::title(game.link_name(link)));
                 ui.label(rates(analysis.rates.link(link)));
@@ -223,12 +320,16 @@ fn menu(ui: &mut Ui, target: Option<Target>, pane: Rect, scene: &Scene) {
     match target {
         Some(Target::Host(host)) => {
             widgets::filter_items(ui, scene, "this host", &scene.host_filter("host", host));
-            widgets::copy_item(ui, "Copy the address", || scene.judged.game().host(host).end.to_string());
+            widgets::copy_item(ui, "Copy the address", || {
+                scene.judged.game().host(host).end.to_string()
+            });
             if ui.button("Rename…").clicked() {
                 scene.act(Prompt::HostName(host));
             }
         }
-        Some(Target::Edge(link)) => widgets::filter_items(ui, scene, "this link", &scene.link_filter(link)),
+        Some(Target::Edge(link)) => {
+            widgets::filter_items(ui, scene, "this link", &scene.link_filter(link))
+        }
         None => {}
     }
     if ui.button("Save as an image…").clicked() {

@@ -1,6 +1,8 @@
 //! Paints the topology, with as much detail as there is room for.
 
-use egui::{Align2, Color32, Mesh, Painter, Pos2, Rect, Role, Sense, Stroke, Ui, Vec2, WidgetInfo, vec2};
+use egui::{
+    Align2, Color32, Mesh, Painter, Pos2, Rect, Role, Sense, Stroke, Ui, Vec2, WidgetInfo, vec2,
+};
 
 use super::Map;
 use crate::capture::LinkId;
@@ -30,8 +32,17 @@ pub struct Picture<'a> {
 
 /// The middle of the nodes, and the factor that makes them fill their pane.
 pub fn framing(topology: &Topology) -> (Vec2, f32) {
-    let bounds = Rect::from_points(&topology.nodes.iter().map(|node| Pos2::from(node.at)).collect::<Vec<_>>());
-    (bounds.center().to_vec2(), 2.0 / bounds.size().max_elem().max(1.4))
+    let bounds = Rect::from_points(
+        &topology
+            .nodes
+            .iter()
+            .map(|node| Pos2::from(node.at))
+            .collect::<Vec<_>>(),
+    );
+    (
+        bounds.center().to_vec2(),
+        2.0 / bounds.size().max_elem().max(1.4),
+    )
 }
 
 impl Picture<'_> {
@@ -40,7 +51,9 @@ impl Picture<'_> {
     }
 
     fn radius(&self, node: usize) -> f32 {
-        (self.room(node) * 0.2).max(if self.room(node) > 30.0 { 8.5 } else { 1.2 }).min(16.0)
+        (self.room(node) * 0.2)
+            .max(if self.room(node) > 30.0 { 8.5 } else { 1.2 })
+            .min(16.0)
     }
 
     pub fn target_at(&self, pointer: Pos2) -> Option<Target> {
@@ -51,7 +64,12 @@ impl Picture<'_> {
             .nodes
             .iter()
             .enumerate()
-            .map(|(at, node)| (self.places[at].distance(pointer) - self.radius(at), Target::Host(node.host)));
+            .map(|(at, node)| {
+                (
+                    self.places[at].distance(pointer) - self.radius(at),
+                    Target::Host(node.host),
+                )
+            });
         let edges = self.map.topology.edges.iter().map(|edge| {
             let [a, b] = edge.ends.map(|end| self.places[end]);
             let along = ((pointer - a).dot(b - a) / (b - a).length_sq().max(1e-3)).clamp(0.0, 1.0);
@@ -65,27 +83,38 @@ impl Picture<'_> {
     }
 
     pub fn paint(&self, ui: &Ui, scene: &Scene, hovered: Option<Target>) {
-        let (painter, colours, topology) =
-            (ui.painter_at(self.rect.expand2(vec2(10.0, 0.0))), colours(ui), &self.map.topology);
+        let (painter, colours, topology) = (
+            ui.painter_at(self.rect.expand2(vec2(10.0, 0.0))),
+            colours(ui),
+            &self.map.topology,
+        );
         let focus = match (hovered, scene.state.selection) {
-            (Some(Target::Host(host)), _) | (None, Selection::Host(host)) => Some(Target::Host(host)),
-            (Some(Target::Edge(link)), _) | (None, Selection::Link(link)) => Some(Target::Edge(link)),
+            (Some(Target::Host(host)), _) | (None, Selection::Host(host)) => {
+                Some(Target::Host(host))
+            }
+            (Some(Target::Edge(link)), _) | (None, Selection::Link(link)) => {
+                Some(Target::Edge(link))
+            }
             (None, Selection::Nothing) => None,
         };
         let is_lit = |edge: &Edge| {
             let hosts = edge.ends.map(|end| topology.nodes[end].host);
             match focus {
                 Some(Target::Host(host)) => hosts.contains(&host),
-                Some(Target::Edge(link)) => [scene.judged.game().route(link).from, scene.judged.game().route(link).to]
-                    .iter()
-                    .all(|host| hosts.contains(host)),
+                Some(Target::Edge(link)) => [
+                    scene.judged.game().route(link).from,
+                    scene.judged.game().route(link).to,
+                ]
+                .iter()
+                .all(|host| hosts.contains(host)),
                 None => true,
             }
         };
         // Thousands of smooth lines would take longer than a frame.
         let mut crowd = Mesh::default();
         for edge in topology.edges.iter().filter(|edge| {
-            Rect::from_two_pos(self.places[edge.ends[0]], self.places[edge.ends[1]]).intersects(self.rect)
+            Rect::from_two_pos(self.places[edge.ends[0]], self.places[edge.ends[1]])
+                .intersects(self.rect)
         }) {
             let strength = match (is_lit(edge), focus) {
                 (false, _) => 0.14,
@@ -98,25 +127,50 @@ impl Picture<'_> {
         if let Some(now) = scene.state.playhead {
             self.paint_packets(&painter, now, scene, colours);
         }
-        let lit: Vec<&Edge> =
-            topology.edges.iter().filter(|edge| is_lit(edge) && (edge.is_judged || focus.is_some())).collect();
-        lit.iter().filter(|_| lit.len() <= 8).for_each(|edge| self.paint_rates(&painter, edge, colours));
-        let visible = || (0..topology.nodes.len()).filter(|&node| self.rect.expand(20.0).contains(self.places[node]));
+        let lit: Vec<&Edge> = topology
+            .edges
+            .iter()
+            .filter(|edge| is_lit(edge) && (edge.is_judged || focus.is_some()))
+            .collect();
+        lit.iter()
+            .filter(|_| lit.len() <= 8)
+            .for_each(|edge| self.paint_rates(&painter, edge, colours));
+        let visible = || {
+            (0..topology.nodes.len())
+                .filter(|&node| self.rect.expand(20.0).contains(self.places[node]))
+        };
         visible().for_each(|node| self.paint_node(ui, &painter, node, scene));
         visible().for_each(|node| self.paint_name(&painter, node, scene, colours));
     }
 
-    fn paint_edge(&self, painter: &Painter, crowd: &mut Mesh, edge: &Edge, strength: f32, colours: &Colours) {
+    fn paint_edge(
+        &self,
+        painter: &Painter,
+        crowd: &mut Mesh,
+        edge: &Edge,
+        strength: f32,
+        colours: &Colours,
+    ) {
         let ([a, b], topology) = (edge.ends.map(|end| self.places[end]), &self.map.topology);
         let across = (b - a).normalized().rot90();
         let widest = (self.room(edge.ends[0]).min(self.room(edge.ends[1]))
-            / if topology.edges.len() > 24 { 45.0 } else { 16.0 })
+            / if topology.edges.len() > 24 {
+                45.0
+            } else {
+                16.0
+            })
         .clamp(0.3, 6.0);
-        for (side, sign) in [(0, 1.0), (1, -1.0)].into_iter().filter(|&(side, _)| edge.kbit_s[side] != 0.0) {
-            let width = 0.6 + widest * (edge.kbit_s[side] / self.map.busiest).min(3.0).powf(0.75) as f32;
+        for (side, sign) in [(0, 1.0), (1, -1.0)]
+            .into_iter()
+            .filter(|&(side, _)| edge.kbit_s[side] != 0.0)
+        {
+            let width =
+                0.6 + widest * (edge.kbit_s[side] / self.map.busiest).min(3.0).powf(0.75) as f32;
             let (shift, colour) = (
                 across * sign * (width / 2.0 + widest / 6.0),
-                colours.host(topology.nodes[edge.ends[side]].host).gamma_multiply(strength),
+                colours
+                    .host(topology.nodes[edge.ends[side]].host)
+                    .gamma_multiply(strength),
             );
             if topology.edges.len() <= 600 {
                 painter.line(vec![a + shift, b + shift], Stroke::new(width, colour));
@@ -135,8 +189,9 @@ impl Picture<'_> {
     fn paint_rates(&self, painter: &Painter, edge: &Edge, colours: &Colours) {
         let [a, b] = edge.ends.map(|end| self.places[end]);
         let mut job = egui::text::LayoutJob::default();
-        let mut add =
-            |text: &str, colour: Color32| job.append(text, 0.0, egui::TextFormat::simple(theme::SMALL, colour));
+        let mut add = |text: &str, colour: Color32| {
+            job.append(text, 0.0, egui::TextFormat::simple(theme::SMALL, colour))
+        };
         let rate = |side: usize| {
             if edge.kbit_s[side] >= 10.0 {
                 show::brief(edge.kbit_s[side].round())
@@ -144,12 +199,22 @@ impl Picture<'_> {
                 show::brief(edge.kbit_s[side])
             }
         };
-        add(&rate(0), colours.host(self.map.topology.nodes[edge.ends[0]].host));
+        add(
+            &rate(0),
+            colours.host(self.map.topology.nodes[edge.ends[0]].host),
+        );
         add(" / ", colours.weak);
-        add(&rate(1), colours.host(self.map.topology.nodes[edge.ends[1]].host));
+        add(
+            &rate(1),
+            colours.host(self.map.topology.nodes[edge.ends[1]].host),
+        );
         let text = painter.layout_job(job);
         // Off the middle, where the diagonals of a mesh cross.
-        let along = if self.map.topology.edges.len() >= self.places.len() { 0.68 } else { 0.54 };
+        let along = if self.map.topology.edges.len() >= self.places.len() {
+            0.68
+        } else {
+            0.54
+        };
         let place = Rect::from_center_size(a.lerp(b, along), text.size());
         if a.distance(b) > 70.0 {
             painter.rect_filled(place.expand2(vec2(6.0, 1.5)), 8, colours.backdrop);
@@ -158,9 +223,19 @@ impl Picture<'_> {
     }
 
     fn paint_node(&self, ui: &Ui, painter: &Painter, node: usize, scene: &Scene) {
-        let (host, place, radius, colours) =
-            (self.map.topology.nodes[node].host, self.places[node], self.radius(node), colours(ui));
-        let colour = colours.host(host).gamma_multiply(if scene.judged.rates.is_active(host) { 1.0 } else { 0.3 });
+        let (host, place, radius, colours) = (
+            self.map.topology.nodes[node].host,
+            self.places[node],
+            self.radius(node),
+            colours(ui),
+        );
+        let colour = colours
+            .host(host)
+            .gamma_multiply(if scene.judged.rates.is_active(host) {
+                1.0
+            } else {
+                0.3
+            });
         if scene.state.selection == Selection::Host(host) {
             painter.circle_filled(place, radius + 5.0, colour.gamma_multiply(0.3));
         }
@@ -173,7 +248,12 @@ impl Picture<'_> {
         } else {
             colours.pane
         };
-        painter.circle(place, radius, fill, Stroke::new((radius / 6.0).max(1.2), colour));
+        painter.circle(
+            place,
+            radius,
+            fill,
+            Stroke::new((radius / 6.0).max(1.2), colour),
+        );
         if self.places.len() <= 100 {
             let response = ui.interact(
                 Rect::from_center_size(place, Vec2::splat(radius)),
@@ -181,14 +261,28 @@ impl Picture<'_> {
                 Sense::empty(),
             );
             response.widget_info(|| {
-                WidgetInfo::labeled(Role::Image, true, format!("Node {}", scene.judged.game().name(host)))
+                WidgetInfo::labeled(
+                    Role::Image,
+                    true,
+                    format!("Node {}", scene.judged.game().name(host)),
+                )
             });
         }
         if let Some(&(count, severity)) = self.map.badges.get(&host) {
             let centre = place + vec2(radius, -radius) * 0.75;
-            painter.circle_filled(centre, if radius >= 10.0 { 7.5 } else { radius * 0.45 }, colours.severity(severity));
+            painter.circle_filled(
+                centre,
+                if radius >= 10.0 { 7.5 } else { radius * 0.45 },
+                colours.severity(severity),
+            );
             if radius >= 10.0 {
-                painter.text(centre, Align2::CENTER_CENTER, count, theme::bold(10.0), colours.pane);
+                painter.text(
+                    centre,
+                    Align2::CENTER_CENTER,
+                    count,
+                    theme::bold(10.0),
+                    colours.pane,
+                );
             }
         }
     }
@@ -202,7 +296,15 @@ impl Picture<'_> {
         let (name, address) = (host.name(), host.end.to_string());
         if let Some(number) = name.strip_prefix("Player ").filter(|_| room < 60.0) {
             let (is_inside, font) = (self.radius(node) >= 7.5, egui::FontId::proportional(9.5));
-            let at = self.places[node] + vec2(0.0, if is_inside { 0.0 } else { self.radius(node) + 6.0 });
+            let at = self.places[node]
+                + vec2(
+                    0.0,
+                    if is_inside {
+                        0.0
+                    } else {
+                        self.radius(node) + 6.0
+                    },
+                );
             painter.text(at, Align2::CENTER_CENTER, number, font, colours.text);
             return;
         }
@@ -210,27 +312,52 @@ impl Picture<'_> {
             return;
         }
         let has_address = room > 80.0 && name != address && layout.at != [0.0; 2];
-        let (height, width) = (if has_address { 29.0 } else { 15.0 }, (room * 1.35).min(130.0));
-        let top = if layout.at[1] < -0.1 { -self.radius(node) - 3.0 - height } else { self.radius(node) + 3.0 };
-        let font = if room > 60.0 { theme::bold(12.0) } else { egui::FontId::proportional(10.5) };
+        let (height, width) = (
+            if has_address { 29.0 } else { 15.0 },
+            (room * 1.35).min(130.0),
+        );
+        let top = if layout.at[1] < -0.1 {
+            -self.radius(node) - 3.0 - height
+        } else {
+            self.radius(node) + 3.0
+        };
+        let font = if room > 60.0 {
+            theme::bold(12.0)
+        } else {
+            egui::FontId::proportional(10.5)
+        };
         let line = |text: String, down: f32, font: egui::FontId, colour: Color32| {
             let ground = painter.add(egui::Shape::Noop);
-            let text_width = painter.layout_no_wrap(text.clone(), font.clone(), colour).size().x.min(width);
+            let text_width = painter
+                .layout_no_wrap(text.clone(), font.clone(), colour)
+                .size()
+                .x
+                .min(width);
             let mut at = self.places[node] + vec2(0.0, top + down);
             // Keeps a name inside the pane while its node is.
             if self.rect.contains(self.places[node]) {
                 at.x =
-                    at.x.min(self.rect.right() + 6.0 - text_width / 2.0).max(self.rect.left() - 6.0 + text_width / 2.0);
+                    at.x.min(self.rect.right() + 6.0 - text_width / 2.0)
+                        .max(self.rect.left() - 6.0 + text_width / 2.0);
             }
             let place = fitted(painter, at, Align2::CENTER_TOP, text, font, colour, width);
             painter.set(
                 ground,
-                egui::Shape::rect_filled(place.expand2(vec2(3.0, 0.0)), 4, colours.pane.gamma_multiply(0.85)),
+                egui::Shape::rect_filled(
+                    place.expand2(vec2(3.0, 0.0)),
+                    4,
+                    colours.pane.gamma_multiply(0.85),
+                ),
             );
         };
         line(name, 0.0, font, colours.text);
         if has_address {
-            line(address, 15.0, egui::FontId::proportional(10.5), colours.weak);
+            line(
+                address,
+                15.0,
+                egui::FontId::proportional(10.5),
+                colours.weak,
+            );
         }
     }
 
@@ -238,9 +365,16 @@ impl Picture<'_> {
     fn paint_packets(&self, painter: &Painter, now: Nanos, scene: &Scene, colours: &Colours) {
         const FLIGHT: Nanos = 400 * MILLISECOND;
         const MOST: usize = 600;
-        let (capture, game, nodes) = (scene.judged.capture(), scene.judged.game(), &self.map.topology.nodes);
-        let places: foldhash::HashMap<HostId, Pos2> =
-            nodes.iter().map(|node| node.host).zip(self.places.iter().copied()).collect();
+        let (capture, game, nodes) = (
+            scene.judged.capture(),
+            scene.judged.game(),
+            &self.map.topology.nodes,
+        );
+        let places: foldhash::HashMap<HostId, Pos2> = nodes
+            .iter()
+            .map(|node| node.host)
+            .zip(self.places.iter().copied())
+            .collect();
         let ids = capture.ids_in(TimeRange::new(now - FLIGHT, now));
         let stride = (ids.len() / MOST + 1).next_power_of_two();
         for packet in (ids.start.next_multiple_of(stride)..ids.end)
@@ -250,7 +384,8 @@ impl Picture<'_> {
         {
             let route = game.route(packet.link);
             if let Some((&from, &to)) = places.get(&route.from).zip(places.get(&route.to)) {
-                let aside = (to - from).normalized().rot90() * 9.0_f32.min(from.distance(to) / 10.0);
+                let aside =
+                    (to - from).normalized().rot90() * 9.0_f32.min(from.distance(to) / 10.0);
                 let radius = 1.0 + (packet.ip_len() as f32).sqrt().min(40.0) / 14.0;
                 painter.circle_filled(
                     from.lerp(to, (now - packet.time) as f32 / FLIGHT as f32) + aside,
