@@ -144,7 +144,8 @@ fn netcode_for_gameobjects_is_named_also_through_a_relay() {
     };
     let turned =
         |inner: Vec<u8>| [&[0x40, 1][..], &(inner.len() as u16).to_be_bytes(), &inner].concat();
-    let wrappers: [(&dyn Fn(Vec<u8>) -> Vec<u8>, &str); 3] = [
+    type Wrap<'a> = &'a dyn Fn(Vec<u8>) -> Vec<u8>;
+    let wrappers: [(Wrap, &str); 3] = [
         (&|inner| inner, "unity-transport"),
         (&relayed, "unity-relay"),
         (&turned, "turn"),

@@ -85,10 +85,27 @@ fn json_word(json: &[u8]) -> Option<&str> {
     }
 }
 
-/// What follows the first top-level key that `is_wanted`. A parser would read the whole message to find its second word.
+/// What follows a top-level key that `is_wanted`. Only the start of the message is searched, and what comes after
+/// its last nested value. A type's key is at one end or the other, and the data between is most of a capture.
 fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
-    let (mut depth, mut at) = (0, 0);
-    while let Some(&byte) = json.get(at) {
+    /// Room for an id, a time and a token before the key.
+    const SEARCHED_BYTES: usize = 192;
+    json_field_within(json, SEARCHED_BYTES, 0, &is_wanted).or_else(|| {
+        let inside = json.trim_ascii_end().strip_suffix(b"}")?;
+        let tail = &inside[memchr::memrchr2(b']', b'}', inside)? + 1..];
+        json_field_within(tail, SEARCHED_BYTES, 1, &is_wanted)
+    })
+}
+
+/// Searches the keys that start before `limit`, in text that starts inside `depth` brackets.
+fn json_field_within(
+    json: &[u8],
+    limit: usize,
+    mut depth: i32,
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> Option<&[u8]> {
+    let mut at = 0;
+    while let Some(&byte) = json.get(at).filter(|_| at < limit) {
         at += 1;
         match byte {
             b'{' | b'[' => depth += 1,
@@ -96,7 +113,11 @@ fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
             b'"' => {
                 let start = at;
                 loop {
-                    at += memchr::memchr2(b'"', b'\\', json.get(at..)?)? + 1;
+                    at += json
+                        .get(at..)?
+                        .iter()
+                        .position(|byte| matches!(byte, b'"' | b'\\'))?
+                        + 1;
                     if json[at - 1] == b'"' {
                         break;
                     }
@@ -216,5 +237,32 @@ impl Engine for Web {
             _ => return ByFirstByte.split(unit, parts),
         };
         parts.all(kind, 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_is_found_at_either_end_of_long_json_and_never_inside_its_data() {
+        let data = r#"{"type":"inner","x":1},"#.repeat(50);
+        let type_of = |json: String| {
+            json_field(json.as_bytes(), |key| key == b"type")
+                .and_then(json_word)
+                .map(str::to_owned)
+        };
+        assert_eq!(
+            type_of(format!(r#"{{"type":"state","all":[{data}0]}}"#)).as_deref(),
+            Some("state")
+        );
+        assert_eq!(
+            type_of(format!(r#"{{"all":[{data}0],"tick":7,"type":"state"}}"#)).as_deref(),
+            Some("state")
+        );
+        assert_eq!(
+            type_of(format!(r#"{{"all":[{data}0],"last":{{"type":"inner"}}}}"#)),
+            None
+        );
     }
 }
