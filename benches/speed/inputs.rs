@@ -38,6 +38,8 @@ pub enum Shape {
     Shuffled,
     Duplicated,
     EveryPacketFires,
+    /// The Ethernet and IPv4 capture at this path, replayed as the main capture's recordings are.
+    Replayed(&'static str),
 }
 
 type Emit<'a> = &'a mut dyn FnMut(Nanos, &[u8]) -> Result<()>;
@@ -73,6 +75,7 @@ pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
             packets,
             &mut write,
         ),
+        Shape::Replayed(path) => replay(&[path], MATCHES_AT_ONCE, None, packets, &mut write),
         Shape::Ipv6 => server_box(packets, &mut |time, frame| write(time, &as_ipv6(frame))),
         Shape::ShortConnections => replay(
             &RECORDINGS,
@@ -257,7 +260,10 @@ fn flows(
 }
 
 fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz"));
+    let path = match Path::new(name) {
+        path if path.is_file() => path.to_owned(),
+        _ => Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz")),
+    };
     let mut frames = Vec::new();
     Files::open(&[Source::Path(path)], None, &Progress::default())?.read(
         &|_| Ok(()),

@@ -1,6 +1,6 @@
 //! `cargo bench`: makes large captures, and times wiregrove beside the peers that are installed.
 //! Name parts to run only those: `cargo bench -- peers scale shapes packed commands models window`.
-//! `huge` is run only if named.
+//! `huge` is run only if named. A capture's path, such as an engine's recording, is replayed as one more shape.
 
 mod inputs;
 mod timing;
@@ -148,6 +148,29 @@ fn shapes() -> Result<()> {
     Ok(())
 }
 
+fn replayed(paths: &[&'static str]) -> Result<()> {
+    let mut entries = vec![main_capture(PACKETS_OF_A_SHAPE)?];
+    for &path in paths {
+        let name = Path::new(path)
+            .file_stem()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        entries.push(report(
+            &name,
+            &format!("replayed-{name}.pcap"),
+            Shape::Replayed(path),
+            PACKETS_OF_A_SHAPE,
+        )?);
+    }
+    compare(
+        "Your captures, replayed to three million packets",
+        &entries,
+        3,
+    );
+    Ok(())
+}
+
 /// Each archive beside its own tool, which only unpacks it.
 fn packed() -> Result<()> {
     let packets = PACKETS_OF_A_SHAPE;
@@ -268,6 +291,14 @@ fn main() -> Result<()> {
     }
     if is_wanted("shapes") {
         shapes()?;
+    }
+    let paths: Vec<&str> = named
+        .iter()
+        .filter(|word| Path::new(word).is_file())
+        .map(|path| &*path.clone().leak())
+        .collect();
+    if !paths.is_empty() {
+        replayed(&paths)?;
     }
     if is_wanted("packed") {
         packed()?;
