@@ -1,6 +1,7 @@
 //! What could follow the text typed so far.
 
-use super::fields::{self, FIELDS, Value};
+use super::bind;
+use super::fields::{FIELDS, Value};
 use super::quoted;
 use super::tokens::{self, TokenKind};
 use crate::capture::Capture;
@@ -46,7 +47,7 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
                         .collect()
                 }
                 Some(Value::Class) => Class::ALL.map(|class| plain(class.name())).into(),
-                Some(Value::Protocol) => fields::protocols(capture)
+                Some(Value::Protocol) => bind::protocols(capture)
                     .iter()
                     .map(|name| plain(name))
                     .collect(),
@@ -67,7 +68,7 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
             words.iter().map(|word| plain(word)).collect()
         }
         _ => {
-            let extra = fields::extra_names(capture)
+            let extra = bind::extra_names(capture)
                 .into_iter()
                 .map(|name| (name, "in this capture".to_owned()));
             FIELDS

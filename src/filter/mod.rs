@@ -1,5 +1,6 @@
 //! Display filters in Wireshark's syntax.
 
+mod bind;
 mod complete;
 mod evaluate;
 mod fields;

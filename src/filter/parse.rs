@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::fields::{self, Operator, Relation};
+use super::bind::{self, Operator, Relation};
 use super::tokens::{self, Token, TokenKind};
 use super::{Condition, Error};
 use crate::capture::Capture;
@@ -121,7 +121,7 @@ impl<'a> Parser<'a> {
         } else {
             (Relation::Exists, Vec::new())
         };
-        fields::bind(
+        bind::bind(
             &Operator {
                 field,
                 relation,

@@ -2,6 +2,7 @@
 
 mod address;
 mod describe;
+mod ether_type;
 mod ip;
 mod link;
 mod tunnel;

@@ -1,6 +1,6 @@
 //! 802.11 data frames, with or without a radiotap header.
 
-use super::link::{SNAP, behind_ether_type};
+use super::ether_type::{SNAP, behind_ether_type};
 use super::{Skip, Trace};
 use crate::formats::LinkType;
 use crate::units::bytes::{array, be16, le16, le32};

@@ -102,6 +102,18 @@ impl Window {
         self.0.query_all_by_label_contains(text).next().is_some()
     }
 
+    fn texts(&self) -> Vec<String> {
+        use egui_kittest::kittest::NodeT;
+        let nodes = self.0.query_all_by(|_| true);
+        nodes
+            .filter_map(|node| {
+                node.accesskit_node()
+                    .label()
+                    .or(node.accesskit_node().value())
+            })
+            .collect()
+    }
+
     fn state(&self) -> &ViewState {
         self.0.state().state().unwrap()
     }
@@ -490,12 +502,18 @@ fn every_view_says_something_on_any_capture() {
         recording("openarena_voice_at_client1.pcap").into(),
     ] {
         window.act(Action::Open(Opening::Files(vec![file])));
+        let mut texts: Vec<(&str, Vec<String>)> = Vec::new();
         for (tab, name) in Tab::ALL.into_iter().rev() {
             assert!(
                 window.click(name).state().tab == tab
                     && !window.shows("Working")
                     && !window.shows("fault in wiregrove")
             );
+            texts.push((name, window.texts()));
+        }
+        for (name, own) in &texts {
+            let is_everywhere = |text| texts.iter().all(|(_, other)| other.contains(text));
+            assert!(!own.iter().all(is_everywhere), "{name} is blank");
         }
         for list in ["Links", "All hosts", "Messages", "Ranges", "Packets"] {
             assert!(!window.click(list).shows("Working"));

@@ -1,0 +1,439 @@
+//! What comparing each field means, in one capture.
+
+use ipnet::IpNet;
+
+use super::fields::{Ends, FIELDS, On, Value};
+use super::tokens::{Token, TokenKind};
+use super::{Condition, Error, Number, Test};
+use crate::capture::{Capture, Link, LinkId};
+use crate::game::{Class, Game, HostPattern};
+use crate::headers::{Endpoint, parse_network};
+use crate::rules::{self, RULES};
+use crate::units::show;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Relation {
+    Exists,
+    /// To any of the values.
+    Equal,
+    /// To all of the values. As in Wireshark, the field must exist.
+    Unequal,
+    Above,
+    AtLeast,
+    Below,
+    AtMost,
+    Contains,
+}
+
+pub(super) struct Operator<'a> {
+    pub field: Token<'a>,
+    pub relation: Relation,
+    pub values: Vec<Token<'a>>,
+}
+
+fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
+    LinkId::counting()
+        .zip(&capture.links)
+        .map(|(id, link)| test(id, link))
+        .collect()
+}
+
+fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
+    both.into_iter()
+        .zip(ends)
+        .filter_map(|(end, counts)| counts.then_some(end))
+}
+
+/// Protocols of the capture, and declared fields.
+pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
+    let declared = capture.knowledge.declarations.iter().flat_map(|it| {
+        it.fields
+            .iter()
+            .map(|field| format!("{}.{}", it.name, field.name))
+    });
+    protocols(capture).into_iter().chain(declared).collect()
+}
+
+pub(super) fn protocols(capture: &Capture) -> Vec<String> {
+    let names = capture
+        .conversations
+        .iter()
+        .filter_map(|conversation| conversation.decoder().as_ref()?.name());
+    names
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
+}
+
+pub(super) fn bind(
+    comparison: &Operator,
+    capture: &Capture,
+    game: &Game,
+) -> Result<Condition, Error> {
+    let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
+        return bind_extra(comparison, capture);
+    };
+    let relation = comparison.relation;
+    let has_field = Condition::Links(links(capture, |_, link| match field.on {
+        On::Any => true,
+        On::V4 => link.from.address.is_v4(),
+        On::V6 => !link.from.address.is_v4(),
+        On::Transport(transport) => link.transport == transport,
+    }));
+    let is_unequal = relation == Relation::Unequal;
+    let by_text = |text: &dyn Fn(LinkId) -> Option<String>| {
+        let matches = comparison.text_test()?;
+        Ok(Condition::Links(links(capture, |id, _| {
+            text(id).is_some_and(|text| matches(&text) != is_unequal)
+        })))
+    };
+    let test = match field.value {
+        Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
+            Condition::Number(
+                Number::PayloadLen,
+                Test {
+                    ranges: vec![0..=0],
+                    is_negated: true,
+                },
+            )
+        }
+        Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => {
+            return Ok(has_field);
+        }
+        Value::Bytes(haystack) => Condition::contains(haystack, &comparison.needle()?),
+        Value::Address(ends) => {
+            let networks = comparison.networks(matches!(field.on, On::V4))?;
+            let is_in = |end: Endpoint| {
+                networks
+                    .iter()
+                    .any(|network| network.contains(&end.address.ip()))
+            };
+            Condition::Links(links(capture, |_, link| {
+                chosen(ends, [link.from, link.to]).any(is_in) != is_unequal
+            }))
+        }
+        Value::Port(ends) => {
+            let test = Test {
+                is_negated: false,
+                ..comparison.number_test(1, u16::MAX.into(), |_| None)?
+            };
+            let passes = |end: Endpoint| end.port.is_some_and(|port| test.passes(port.into()));
+            Condition::Links(links(capture, |_, link| {
+                chosen(ends, [link.from, link.to]).any(passes) != is_unequal
+            }))
+        }
+        Value::Number(number) => {
+            let is_flag = matches!(
+                number,
+                Number::Lost | Number::Resent | Number::Late | Number::Fragment
+            );
+            let scale = match number {
+                Number::Time => crate::units::SECOND.into(),
+                Number::RoundTrip => 1000,
+                _ => 1,
+            };
+            let test = match relation {
+                Relation::Exists if is_flag => Test {
+                    ranges: vec![0..=0],
+                    is_negated: true,
+                },
+                _ => comparison.number_test(scale, i128::MAX, |_| None)?,
+            };
+            Condition::Number(number, test)
+        }
+        Value::Host(ends) => {
+            let hosts = comparison.hosts(game)?;
+            let is_it = |host: crate::game::HostId| hosts[host.index()];
+            Condition::Links(links(capture, |id, _| {
+                chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal
+            }))
+        }
+        Value::Class => {
+            comparison.check_values(&Class::ALL.map(Class::name), "class")?;
+            by_text(&|link| Some(game.route(link).class.name().to_owned()))?
+        }
+        Value::Protocol => by_text(&|link| Some(capture.protocol_name(link)))?,
+        Value::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
+        Value::Message => {
+            let matches = comparison.text_test()?;
+            let kinds = |link: LinkId| {
+                let wanted = capture
+                    .ledger(link)?
+                    .kinds
+                    .messages()
+                    .filter(|(_, name)| matches(name) != is_unequal);
+                let kinds: Vec<_> = wanted.map(|(kind, _)| kind).collect();
+                (!kinds.is_empty()).then_some((link, kinds))
+            };
+            Condition::Messages(
+                LinkId::first(capture.links.len())
+                    .filter_map(kinds)
+                    .collect(),
+            )
+        }
+        Value::Rule => {
+            for value in comparison
+                .values
+                .iter()
+                .filter(|_| relation != Relation::Contains)
+            {
+                rules::position(&value.value())
+                    .map_err(|message| Error::new(&value.span, message))?;
+            }
+            let matches = comparison.text_test()?;
+            let named = Condition::Rules(
+                RULES
+                    .iter()
+                    .map(|rule| rule.id)
+                    .filter(|id| matches(id))
+                    .collect(),
+            );
+            if is_unequal { named.not() } else { named }
+        }
+    };
+    Ok(Condition::join(vec![has_field, test], true))
+}
+
+fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
+    let name = comparison.field.text;
+    let of_protocol = |protocol: &str| {
+        links(capture, |id, _| {
+            capture
+                .protocols(id)
+                .iter()
+                .any(|layer| layer.eq_ignore_ascii_case(protocol))
+        })
+    };
+    for declaration in &capture.knowledge.declarations {
+        if let Some(field) = declaration.fields.iter().find(|field| {
+            comparison
+                .field
+                .is(&format!("{}.{}", declaration.name, field.name))
+        }) {
+            let by_name = |text: &str| {
+                field
+                    .names
+                    .iter()
+                    .find(|(_, name)| name.eq_ignore_ascii_case(text))
+                    .map(|(&value, _)| value.into())
+            };
+            return Ok(Condition::Declared(
+                of_protocol(&declaration.name),
+                field.clone(),
+                comparison.number_test(1, u64::MAX.into(), by_name)?,
+            ));
+        }
+    }
+    let mut extra = extra_names(capture);
+    extra.extend(crate::transports::known_names().map(str::to_owned));
+    extra.extend(
+        capture
+            .knowledge
+            .declarations
+            .iter()
+            .map(|declaration| declaration.name.clone()),
+    );
+    if comparison.relation == Relation::Exists
+        && extra.iter().any(|protocol| comparison.field.is(protocol))
+    {
+        return Ok(Condition::Links(of_protocol(name)));
+    }
+    let known = FIELDS
+        .iter()
+        .map(|field| field.name)
+        .chain(extra.iter().map(String::as_str));
+    let hint = show::nearest(name, known)
+        .map(|nearest| format!(". Did you mean `{nearest}`?"))
+        .unwrap_or_default();
+    Err(Error::new(
+        &comparison.field.span,
+        format!("there is no field `{name}`{hint}"),
+    ))
+}
+
+impl Operator<'_> {
+    fn allow(&self, relations: &[Relation], words: &str) -> Result<(), Error> {
+        match relations.contains(&self.relation) {
+            true => Ok(()),
+            false => Err(Error::new(
+                &self.field.span,
+                format!("`{}` takes {words}", self.field.text),
+            )),
+        }
+    }
+
+    fn needle(&self) -> Result<Vec<u8>, Error> {
+        self.allow(&[Relation::Contains], "`contains`")?;
+        match &self.values[0] {
+            Token {
+                kind: TokenKind::Quoted(bytes),
+                ..
+            } => Ok(bytes.clone()),
+            word => super::hex_bytes(word.text)
+                .ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
+        }
+    }
+
+    fn networks(&self, is_v4: bool) -> Result<Vec<IpNet>, Error> {
+        self.allow(&[Relation::Equal, Relation::Unequal], "`==`, `!=` or `in`")?;
+        let network = |token: &Token| {
+            let text = token.value();
+
+            let family = if is_v4 { "IPv4" } else { "IPv6" };
+            parse_network(&text)
+                .filter(|it| it.addr().is_ipv4() == is_v4)
+                .ok_or_else(|| {
+                    Error::new(&token.span, format!("`{text}` is not an {family} address"))
+                })
+        };
+        self.values.iter().map(network).collect()
+    }
+
+    /// Whether a text is one of the values, or contains it, in any case.
+    fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, Error> {
+        self.allow(
+            &[
+                Relation::Exists,
+                Relation::Equal,
+                Relation::Unequal,
+                Relation::Contains,
+            ],
+            "`==`, `!=`, `in` or `contains`",
+        )?;
+        let (relation, values): (_, Vec<String>) = (
+            self.relation,
+            self.values
+                .iter()
+                .map(|value| value.value().to_lowercase())
+                .collect(),
+        );
+        Ok(move |text: &str| match relation {
+            Relation::Exists => true,
+            Relation::Contains => text.to_lowercase().contains(&values[0]),
+            _ => values.contains(&text.to_lowercase()),
+        })
+    }
+
+    fn check_values(&self, known: &[&str], noun: &str) -> Result<(), Error> {
+        let is_unknown = |value: &&Token| {
+            self.relation != Relation::Contains
+                && !known.contains(&value.value().to_lowercase().as_str())
+        };
+        match self.values.iter().find(is_unknown) {
+            Some(value) => Err(Error::new(
+                &value.span,
+                format!(
+                    "there is no {noun} `{}`. {}",
+                    value.value(),
+                    show::suggestion(&value.value(), known)
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// For each host, whether it is meant.
+    fn hosts(&self, game: &Game) -> Result<Vec<bool>, Error> {
+        let matches = self.text_test()?;
+        let is_unknown = |value: &&Token| {
+            value.value().parse::<HostPattern>().is_err()
+                && game.host_called(&value.value()).is_none()
+        };
+        if let Some(value) = self
+            .values
+            .iter()
+            .filter(|_| self.relation != Relation::Contains)
+            .find(is_unknown)
+        {
+            let names: Vec<String> = game
+                .hosts
+                .iter()
+                .take(1000)
+                .map(|host| host.name())
+                .collect();
+            let nearest = show::nearest(&value.value(), names.iter().map(String::as_str));
+            let hint = nearest
+                .map(|name| format!(". Did you mean {}?", super::quoted(name)))
+                .unwrap_or_default();
+            return Err(Error::new(
+                &value.span,
+                format!("there is no host `{}`{hint}", value.value()),
+            ));
+        }
+        let patterns: Vec<HostPattern> = self
+            .values
+            .iter()
+            .filter_map(|value| value.value().parse().ok())
+            .collect();
+        Ok(game
+            .hosts
+            .iter()
+            .map(|host| {
+                patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name())
+            })
+            .collect())
+    }
+
+    /// The field counts in `1 / scale` of the unit that users type.
+    fn number_test(
+        &self,
+        scale: i128,
+        max: i128,
+        by_name: impl Fn(&str) -> Option<i128>,
+    ) -> Result<Test, Error> {
+        let number = |token: &Token, text: &str| {
+            // As in Wireshark, a leading zero makes a whole number octal. Times are decimal.
+            let whole = match text.as_bytes() {
+                [b'0', b'x' | b'X', ..] => i128::from_str_radix(&text[2..], 16),
+                [b'0', b'b' | b'B', ..] => i128::from_str_radix(&text[2..], 2),
+                [b'0', _, ..] if scale == 1 => i128::from_str_radix(text, 8),
+                _ => text.parse(),
+            };
+            let whole = whole.ok();
+            let fraction = || {
+                text.parse::<f64>()
+                    .ok()
+                    .filter(|it| scale > 1 && it.is_finite())
+                    .map(|it| (it * scale as f64).round() as i128)
+            };
+            let number = whole
+                .map(|whole| whole.saturating_mul(scale))
+                .or_else(fraction)
+                .or_else(|| by_name(text));
+            let kind = if scale > 1 { "number" } else { "whole number" };
+            match number {
+                Some(number) if number <= max => Ok(number),
+                Some(_) => Err(Error::new(
+                    &token.span,
+                    format!("`{}` is at most {max}", self.field.text),
+                )),
+                None => Err(Error::new(&token.span, format!("`{text}` is not a {kind}"))),
+            }
+        };
+        let range = |token: &Token| {
+            let text = token.value();
+            let (low, high) = text.split_once("..").unwrap_or((&text, &text));
+            let (low, high) = (number(token, low)?, number(token, high)?);
+            match self.relation {
+                Relation::Above => Ok(low.saturating_add(1)..=i128::MAX),
+                Relation::AtLeast => Ok(low..=i128::MAX),
+                Relation::Below => Ok(i128::MIN..=low.saturating_sub(1)),
+                Relation::AtMost => Ok(i128::MIN..=low),
+                Relation::Contains => Err(Error::new(
+                    &self.field.span,
+                    format!(
+                        "`{}` is a number, so it cannot contain anything",
+                        self.field.text
+                    ),
+                )),
+                _ => Ok(low..=high),
+            }
+        };
+        let ranges = self.values.iter().map(range).collect::<Result<_, _>>()?;
+        Ok(Test {
+            ranges,
+            is_negated: matches!(self.relation, Relation::Unequal | Relation::Exists),
+        })
+    }
+}
