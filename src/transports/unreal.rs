@@ -143,7 +143,10 @@ impl Layout {
 
     /// How many bunches it has, if they end exactly at the mark.
     fn parses(self, seen: &Seen) -> Option<usize> {
-        let mut bits = self.header(seen)?.bunches;
+        self.count_bunches(self.header(seen)?.bunches)
+    }
+
+    fn count_bunches(self, mut bits: Bits) -> Option<usize> {
         let mut bunches = 0;
         while bits.at < bits.end {
             self.bunch(&mut bits)?;
@@ -405,7 +408,8 @@ impl Decoder for Unreal {
             partial_flags: 5 - layout.partial_flags,
             ..layout
         };
-        let layout = if layout.parses(seen).is_none() && other.parses(seen).is_some() {
+        let fits = |layout: Layout| layout.count_bunches(header.bunches).is_some();
+        let layout = if !fits(layout) && fits(other) {
             other
         } else {
             layout
