@@ -1,0 +1,272 @@
+//! One run, as a comparison sees it.
+
+use std::collections::BTreeMap;
+
+use super::{Figures, Outline};
+use crate::analysis::Doubt;
+use crate::game::{Class, HostId, Role};
+use crate::metrics::series::Line;
+use crate::metrics::{Attendance, Direction, Play};
+use crate::report::saved::{Run, RunFinding, RunHost, RunTraffic};
+use crate::units::{TimeRange, seconds, show};
+
+/// A hub or a player, and a place in the joining order.
+pub(super) type Seat = (Role, usize);
+
+fn seat_role(host: &RunHost) -> Role {
+    if host.role.is_player() {
+        Role::Client
+    } else {
+        Role::Server
+    }
+}
+
+/// A run, as one comparison sees it.
+pub(super) struct Side<'a> {
+    pub(super) run: &'a Run,
+    /// A report from 0.1.0 has no figures for play. Then neither side's are used.
+    pub(super) has_play: bool,
+    pub(super) seats: BTreeMap<HostId, Seat>,
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn new(run: &'a Run, has_play: bool) -> Self {
+        let mut taken: BTreeMap<Role, usize> = BTreeMap::new();
+        let mut seats = BTreeMap::new();
+        for host in &run.hosts {
+            let place = taken.entry(seat_role(host)).or_default();
+            seats.insert(host.id, (seat_role(host), *place));
+            *place += 1;
+        }
+        Self {
+            run,
+            has_play,
+            seats,
+        }
+    }
+
+    fn is_player(&self, host: HostId) -> bool {
+        self.seats
+            .get(&host)
+            .is_some_and(|(role, _)| *role == Role::Client)
+    }
+
+    pub(super) fn play(&self) -> Play {
+        self.run
+            .play
+            .filter(|_| self.has_play)
+            .unwrap_or_else(|| self.play_from_links())
+    }
+
+    /// From the links' means and spans, which every report has.
+    fn play_from_links(&self) -> Play {
+        let links = &self.run.links;
+        let mut stays: BTreeMap<HostId, TimeRange> = BTreeMap::new();
+        for link in links.iter().filter(|link| link.class == Class::Game) {
+            for host in [link.from_host, link.to_host]
+                .into_iter()
+                .filter(|&host| self.is_player(host))
+            {
+                stays
+                    .entry(host)
+                    .and_modify(|stay| *stay = stay.union(link.span()))
+                    .or_insert(link.span());
+            }
+        }
+        let attendance = Attendance::of(stays.values().copied());
+        let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
+        let sum = |figure: &dyn Fn(&crate::report::saved::RunLink) -> Option<f64>| {
+            links.iter().filter_map(figure).sum::<f64>() / all_players
+        };
+        Play {
+            players,
+            seconds: seconds(attendance.time_until_fewer_than(1)),
+            kbit_s: sum(&|link| link.traffic.kbit_s) * f64::from(players),
+            pkt_s: sum(&|link| link.traffic.pkt_s) * f64::from(players),
+            player_out_kbit_s: sum(&|link| {
+                link.traffic
+                    .kbit_s
+                    .filter(|_| self.is_player(link.from_host))
+            }),
+            player_in_kbit_s: sum(&|link| {
+                link.traffic.kbit_s.filter(|_| self.is_player(link.to_host))
+            }),
+        }
+    }
+
+    fn traffic(&self, host: &RunHost, direction: Direction) -> RunTraffic {
+        host.game
+            .filter(|_| self.has_play)
+            .unwrap_or(host.all)
+            .way(direction)
+    }
+
+    /// Each host's upload and download.
+    pub(super) fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
+        let mut rows = BTreeMap::new();
+        for (host, direction) in self
+            .run
+            .hosts
+            .iter()
+            .flat_map(|host| Direction::BOTH.map(|direction| (host, direction)))
+        {
+            let name = format!("{} {}", show::inert(&host.name), direction.noun());
+            rows.insert(
+                (self.seats[&host.id], direction),
+                (name, Figures::of(&[(self.traffic(host, direction), None)])),
+            );
+        }
+        rows
+    }
+
+    /// All game and voice links from one host to another, as one.
+    pub(super) fn link_rows(&self) -> BTreeMap<(Seat, Seat), (String, Figures)> {
+        let names: BTreeMap<HostId, String> = self
+            .run
+            .hosts
+            .iter()
+            .map(|host| (host.id, show::inert(&host.name)))
+            .collect();
+        let mut pairs: BTreeMap<(HostId, HostId), Vec<_>> = BTreeMap::new();
+        for link in &self.run.links {
+            pairs
+                .entry((link.from_host, link.to_host))
+                .or_default()
+                .push((link.traffic, link.tick_hz));
+        }
+        let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
+            let seats = (*self.seats.get(&from)?, *self.seats.get(&to)?);
+            Some((
+                seats,
+                (
+                    format!("{} to {}", names[&from], names[&to]),
+                    Figures::of(&links),
+                ),
+            ))
+        };
+        pairs.into_iter().filter_map(row).collect()
+    }
+
+    /// The busiest seconds of one kind of host, the highest first.
+    pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &RunHost)> {
+        let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
+        let mut peaks: Vec<_> = hosts
+            .filter_map(|host| Some((self.traffic(host, direction).peak_kbit_s?, host)))
+            .collect();
+        peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
+        peaks
+    }
+
+    pub(super) fn seats_of(&self, finding: &RunFinding) -> [Option<Seat>; 2] {
+        [finding.from_host, finding.to_host].map(|host| self.seats.get(&host?).copied())
+    }
+
+    /// Its findings that the other run lacks. Players join in any order, so a finding that only moved to another
+    /// player is the same one.
+    pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a RunFinding> {
+        let kind = |side: &Self, finding: &RunFinding| {
+            (
+                finding.rule.clone(),
+                finding.severity,
+                side.seats_of(finding)
+                    .map(|seat| seat.map(|(role, _)| role)),
+            )
+        };
+        let mut theirs: BTreeMap<_, Vec<[Option<Seat>; 2]>> = BTreeMap::new();
+        for finding in &other.run.findings {
+            theirs
+                .entry(kind(other, finding))
+                .or_default()
+                .push(other.seats_of(finding));
+        }
+        let mut beyond: Vec<&RunFinding> = self.run.findings.iter().collect();
+        for needs_same_seats in [true, false] {
+            beyond.retain(|finding| {
+                let Some(seats) = theirs.get_mut(&kind(self, finding)) else {
+                    return true;
+                };
+                let found = seats
+                    .iter()
+                    .position(|seats| !needs_same_seats || *seats == self.seats_of(finding));
+                found.map(|position| seats.swap_remove(position)).is_none()
+            });
+        }
+        beyond
+    }
+
+    /// Why this run could not have shown a finding of the earlier one, if it could not.
+    pub(super) fn blind_spot(&self, earlier: &Self, finding: &RunFinding) -> Option<&'static str> {
+        let run = self.run;
+        let seats = earlier.seats_of(finding);
+        let host_in = |seat: Seat| run.hosts.iter().find(|host| self.seats[&host.id] == seat);
+        let is_skipped = run.rules_off.contains(&finding.rule)
+            || run
+                .not_checked
+                .iter()
+                .chain(&run.ignored)
+                .any(|it| it.rule == finding.rule);
+        let has_no_such_budget = || {
+            let mut budgets = seats
+                .iter()
+                .zip(Direction::BOTH)
+                .filter_map(|(seat, way)| Some(host_in((*seat)?)?.all.way(way).budget_kbit_s));
+            budgets
+                .any(|budget| budget.is_none() || budget > finding.limit.map(|limit| limit * 1.001))
+        };
+        if seats.iter().flatten().any(|&seat| host_in(seat).is_none()) {
+            Some("the new run has no such host")
+        } else if is_skipped {
+            Some("the new run did not check the rule everywhere")
+        } else if run.profile != earlier.run.profile {
+            Some("the runs have different profiles")
+        } else if finding.start_s > run.range.end_s {
+            Some("the new run ended before that time")
+        } else if ["over-budget", "bandwidth-spike"].contains(&&*finding.rule)
+            && has_no_such_budget()
+        {
+            Some("the new run has a looser budget, or none")
+        } else if run
+            .findings
+            .iter()
+            .any(|own| own.rule == finding.rule && self.seats_of(own) == seats)
+        {
+            Some("it is still there, with another severity")
+        } else {
+            None
+        }
+    }
+
+    /// From its first game packet.
+    pub(super) fn curve(&self) -> Line {
+        let points = || {
+            self.run
+                .game_kbit_s_over_time
+                .iter()
+                .skip_while(|point| point[1] == 0.0)
+        };
+        let start = points().next().map_or(0.0, |point| point[0]);
+        points().map(|point| [point[0] - start, point[1]]).collect()
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        let [from_s, to_s] = self.run.cut_at();
+        let filter = self.run.filter.as_deref().map(show::inert);
+        let doubts = self
+            .run
+            .doubts
+            .iter()
+            .map(|doubt| Doubt {
+                kind: doubt.kind,
+                message: show::inert(&doubt.message),
+            })
+            .collect();
+        Outline {
+            name: show::inert(&self.run.capture.name),
+            play: self.play(),
+            from_s,
+            to_s,
+            filter,
+            doubts,
+        }
+    }
+}
