@@ -156,13 +156,16 @@ impl Decoder for PhotonTransport {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
+        let (mut has_commands, mut has_data) = (false, false);
         for command in commands(seen) {
             self.command(seen, &command, log);
+            has_commands = true;
+            has_data |= command.data_at().is_some();
         }
         self.channels[seen.side].end_datagram(log);
-        if commands(seen).next().is_none() {
+        if !has_commands {
             log.ledger.claim(0..seen.len);
-        } else if commands(seen).all(|command| command.data_at().is_none()) {
+        } else if !has_data {
             log.mark(Marks::UPKEEP);
         }
     }

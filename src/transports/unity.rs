@@ -167,6 +167,12 @@ impl Unity {
         self.counts[seen.side].1 += u64::from(pipeline > 0);
         let peer = self.peers.entry((seen.side, token)).or_default();
         let body = within(seen.payload, body_at..seen.len);
+        let whole_body = Piece {
+            header_at: body_at,
+            at: body_at,
+            end: seen.len,
+            ..Piece::default()
+        };
         match pipeline {
             RELIABLE => {
                 let number = word(4)?;
@@ -205,17 +211,7 @@ impl Unity {
                 peer.channels.end_datagram(log);
                 let (joined, expected) = &mut peer.fragments[usize::from(pipeline - 1)];
                 if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
-                    carrier.whole(
-                        seen.side,
-                        seen.payload,
-                        Piece {
-                            header_at: body_at,
-                            at: body_at,
-                            end: seen.len,
-                            ..Piece::default()
-                        },
-                        &mut log.ledger,
-                    );
+                    carrier.whole(seen.side, seen.payload, whole_body, &mut log.ledger);
                     return Some(());
                 }
                 if fragment & FIRST_FRAGMENT != 0
@@ -242,17 +238,7 @@ impl Unity {
                     );
                 }
             }
-            _ => carrier.whole(
-                seen.side,
-                seen.payload,
-                Piece {
-                    header_at: body_at,
-                    at: body_at,
-                    end: seen.len,
-                    ..Piece::default()
-                },
-                &mut log.ledger,
-            ),
+            _ => carrier.whole(seen.side, seen.payload, whole_body, &mut log.ledger),
         }
         Some(())
     }
