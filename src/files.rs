@@ -83,12 +83,23 @@ fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
     DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Has a temporary file or folder removed if the process is ended early.
+pub fn note_draft(path: &Path) {
+    drafts().push(path.to_owned());
+}
+
+pub fn forget_draft(path: &Path) {
+    drafts().retain(|draft| draft != path);
+}
+
 /// Ends the process, and leaves no half-written file behind.
 pub fn exit_without_drafts(status: i32) -> ! {
     // The lock is held to the end, so that no new draft is begun.
     let drafts = drafts();
     for draft in drafts.iter() {
-        std::fs::remove_file(draft).ok();
+        std::fs::remove_file(draft)
+            .or_else(|_| std::fs::remove_dir_all(draft))
+            .ok();
     }
     std::process::exit(status)
 }
@@ -102,31 +113,43 @@ fn is_stream(path: &Path) -> bool {
         || OPEN_FILES.iter().any(|name| path.starts_with(name))
 }
 
+/// The file that a write to `path` replaces, and its folder. Refuses one that must be left alone.
+fn destination(path: &Path) -> Result<(PathBuf, PathBuf)> {
+    ensure!(
+        !formats::may_be_capture(path),
+        "it is a capture or other binary data, and wiregrove never overwrites one. Choose another name"
+    );
+    let is_read_only = path.metadata().is_ok_and(|it| it.permissions().readonly());
+    ensure!(!is_read_only, "it is read-only");
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().filter(|it| !it.as_os_str().is_empty());
+    let folder = folder.unwrap_or(Path::new(".")).to_owned();
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    Ok((target, folder))
+}
+
+/// Refuses now what [`write`] would refuse later.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let attempt = || {
+        ensure!(!path.is_dir(), "it is a folder");
+        if !is_stream(path) {
+            let draft = begin_draft(&destination(path)?.1)?;
+            forget_draft(draft.path());
+        }
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Writes beside `path` and renames, so that a failure leaves what was there. Refuses to replace a capture.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let attempt = || {
         if is_stream(path) {
             return fill(&mut File::options().append(true).open(path)?);
         }
-        ensure!(
-            !formats::may_be_capture(path),
-            "it is a capture or other binary data, and wiregrove never overwrites one. Choose another name"
-        );
-        let permissions = path.metadata().map(|metadata| metadata.permissions()).ok();
-        ensure!(
-            !permissions
-                .as_ref()
-                .is_some_and(|permissions| permissions.readonly()),
-            "it is read-only"
-        );
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = target
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-
-        let draft = begin_draft(folder)?;
+        let (target, folder) = destination(path)?;
+        let permissions = path.metadata().map(|about| about.permissions()).ok();
+        let draft = begin_draft(&folder)?;
         let draft_path = draft.path().to_owned();
         let finish = || {
             if let Some(permissions) = permissions {
@@ -143,7 +166,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
             Ok(())
         };
         let outcome = finish();
-        drafts().retain(|path| *path != draft_path);
+        forget_draft(&draft_path);
         outcome
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))

@@ -71,6 +71,7 @@ fn follow(name: &str, players: u16, head_start: Nanos) -> Result<()> {
     let recording = Recording::start(
         Feed::Pipe(Box::new(reader)),
         &folder.path().join("live.pcapng"),
+        None,
     )?;
     let (send, shown) = mpsc::channel();
     let publish = move |update: Update| {

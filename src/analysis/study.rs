@@ -11,7 +11,7 @@ use crate::formats::Source;
 use crate::game::{Game, HostId, Leaning};
 use crate::ingest::{self, LoadOptions};
 use crate::metrics::{Direction, PacketSet, Rates};
-use crate::profile::Profile;
+use crate::profile::{NamedRange, Profile};
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Judgement;
 use crate::transports::encrypted::Keys;
@@ -65,11 +65,26 @@ impl Study {
             knowledge: profile.knowledge.clone(),
             first_bytes: None,
         };
-        Self::of(
+        Self::with_own_ranges(
             ingest::load(sources, &options, progress)?,
             profile,
             progress,
         )
+    }
+
+    /// The ranges that were marked in the capture join those of the profile.
+    pub fn with_own_ranges(
+        capture: Capture,
+        profile: Profile,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut marked = capture.named_ranges();
+        marked.retain(|(name, _)| profile.file.ranges.iter().all(|it| it.name != *name));
+        let marked = marked
+            .iter()
+            .map(|&(name, range)| NamedRange::new(name, range));
+        let profile = profile.edited(|file| file.ranges.extend(marked))?;
+        Self::of(capture, profile, progress)
     }
 
     pub fn of(

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Study};
+use crate::capture::Capture;
 use crate::game::{HostId, Leaning, Role, Sign};
 use crate::metrics::{Direction, Play};
 use crate::progress::{Cancelled, Progress};
@@ -40,6 +41,7 @@ impl Verdict {
 pub enum DoubtKind {
     NoGame,
     Damaged,
+    Incomplete,
     Unmatched,
     Expectation,
     Ambiguous,
@@ -51,6 +53,7 @@ impl DoubtKind {
         match self {
             Self::NoGame => "no-game",
             Self::Damaged => "damaged",
+            Self::Incomplete => "incomplete",
             Self::Unmatched => "unmatched",
             Self::Expectation => "expectation",
             Self::Ambiguous => "ambiguous",
@@ -62,6 +65,7 @@ impl DoubtKind {
         match self {
             Self::NoGame => "no game traffic to check",
             Self::Damaged => "the file is damaged",
+            Self::Incomplete => "the capture is incomplete",
             Self::Unmatched => "a setting matches nothing",
             Self::Expectation => "less play than expected",
             Self::Ambiguous => "unsure which is the game",
@@ -85,7 +89,7 @@ pub(super) struct Doubts {
     guess: Option<(Doubt, OtherOutcomes)>,
 }
 
-/// Of a file's bytes, the share that may be lost before its verdict is in doubt.
+/// Of a file's bytes or a capture's packets, the share that may be lost before its verdict is in doubt.
 const TOLERATED_LOSS: f64 = 0.01;
 /// Damage at the very end may be one spoilt record, which is about this long at most.
 const TOLERATED_TAIL: u64 = 2048;
@@ -128,6 +132,7 @@ impl Doubts {
         let no_game = no_game(analysis);
         doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
         doubt(DoubtKind::Damaged, damage(analysis));
+        doubt(DoubtKind::Incomplete, missing_packets(analysis.capture()));
         if analysis.capture().is_partial {
             doubt(
                 DoubtKind::Damaged,
@@ -225,6 +230,21 @@ fn damage(analysis: &Analysis) -> Vec<String> {
     messages
 }
 
+fn missing_packets(capture: &Capture) -> Vec<String> {
+    let gap = capture.gap().map(|reason| {
+        format!("The recording is incomplete: {reason}. What it lacks may hide a fault.")
+    });
+    let dropped = capture.dropped_by_tool as f64;
+    let share = dropped / (dropped + capture.frames as f64);
+    let drops = (share > TOLERATED_LOSS).then(|| {
+        format!(
+            "The capture tool dropped {} of the packets, which may hide a fault. Capture again, with a capture filter for the game's port.",
+            show::percent(share)
+        )
+    });
+    gap.into_iter().chain(drops).collect()
+}
+
 /// The budgets that the user wrote, or gave as flags, and that no host in scope is held to.
 fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
     let (game, file) = (analysis.game(), &analysis.study.profile.file);
@@ -300,11 +320,14 @@ fn unmatched_ranges(study: &Study) -> Vec<String> {
             .game_links()
             .any(|link| !study.capture.packets_of(link).within(range).is_empty())
     };
+    // One that was marked in this very capture cannot be a mistake, though it may be a menu with no game.
+    let marked = study.capture.named_ranges();
     let empty = study
         .profile
         .file
         .ranges
         .iter()
+        .filter(|named| marked.iter().all(|(name, _)| *name != named.name))
         .filter(|named| !study.capture.is_live && !has_game(named.range()));
     let end = show::clock(study.capture.duration, 0);
     empty

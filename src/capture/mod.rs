@@ -9,6 +9,7 @@ mod packets;
 mod payloads;
 mod places;
 mod reading;
+mod remarks;
 mod row;
 mod seats;
 mod track;
@@ -33,6 +34,7 @@ pub use payloads::StoredFrame;
 pub(crate) use places::{Place, Places};
 pub use reading::spans_between;
 pub(crate) use reading::{Evidence, OPENING_PACKETS, Reading};
+pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
 pub use track::{Track, TraitsTable};
 
@@ -95,6 +97,14 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// With no packets yet, to check what the user has typed before a recording starts.
+    pub fn starting_now() -> Self {
+        Self {
+            epoch: Some(jiff::Timestamp::now().as_nanosecond() as Nanos),
+            ..Self::default()
+        }
+    }
+
     pub fn span(&self) -> TimeRange {
         TimeRange::new(self.start, self.duration)
     }

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::{Analysis, Study, Verdict};
 use crate::capture::Capture;
 use crate::files;
+use crate::filter::Filter;
 use crate::formats::Source;
+use crate::ingest::{self, LoadOptions};
 use crate::live::Wishes;
 use crate::metrics::budget::Budget;
 use crate::page::Block;
@@ -147,12 +149,18 @@ impl ScopeArgs {
     /// For a capture that is watched. It checks every flag that can be checked without packets.
     pub fn wishes(&self, name: String) -> Result<Wishes> {
         Keys::read(&self.keys)?;
+        let profile = self.profile()?;
+        if let Some(filter) = self.filter.as_ref().filter(|it| !it.trim().is_empty()) {
+            Filter::check(filter, &profile.knowledge)
+                .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(filter)))?;
+        }
+        self.range(&Capture::starting_now())?;
         Ok(Wishes {
             key_logs: self.keys.clone(),
             as_captured: self.as_captured,
             filter: self.filter.clone().unwrap_or_default(),
             includes_private: self.include_private,
-            ..Wishes::new(name, self.profile()?.into())
+            ..Wishes::new(name, profile.into())
         })
     }
 
@@ -176,10 +184,23 @@ impl ScopeArgs {
     }
 
     pub fn analyse_sources(&self, sources: &[Source]) -> Result<Analysis> {
+        self.analyse_loaded(|options, progress| Ok(ingest::load(sources, &options, progress)?))
+    }
+
+    /// `load` is given the options that the flags ask for.
+    pub fn analyse_loaded(
+        &self,
+        load: impl FnOnce(LoadOptions, &Progress) -> Result<Capture>,
+    ) -> Result<Analysis> {
         let (profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
-        let keys = Keys::read(&self.keys)?;
+        let options = LoadOptions {
+            as_captured: self.as_captured,
+            knowledge: profile.knowledge.clone(),
+            keys: Keys::read(&self.keys)?,
+            first_bytes: None,
+        };
         let analysis = with_progress_bar(|progress| {
-            let study = Study::open_with_keys(sources, profile, self.as_captured, keys, progress)?;
+            let study = Study::with_own_ranges(load(options, progress)?, profile, progress)?;
             study.analyse(self.range(&study.capture)?, filter, progress)
         })?;
         Ok(if self.include_private {

@@ -209,7 +209,9 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Command::Record(record) => return record.run(),
         Command::Interfaces(interfaces) => interfaces.run()?,
         Command::Guard { program, arguments } => {
-            return Ok(u8::from(!crate::live::guard(&program, &arguments)?));
+            let guardian = crate::live::Guardian::default();
+            interrupt::wind_down_with(guardian.stopper());
+            return Ok(u8::from(!guardian.run(&program, &arguments)?));
         }
         Command::Compare(compare) => return compare.run(),
         Command::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::ExitStatus;
 use super::common::{Gate, ScopeArgs, deliver, with_progress_bar};
+use crate::analysis::Analysis;
 use crate::report::{Format, Report};
 
 #[derive(Args)]
@@ -54,18 +55,18 @@ impl ReportOutput {
     }
 }
 
-pub fn judge(captures: &[PathBuf], scope: &ScopeArgs, gate: Gate) -> Result<Report> {
-    let analysis = scope.analyse(captures)?;
-    with_progress_bar(|progress| Report::new(&analysis, gate.terms(scope), progress))
+pub fn judge(analysis: &Analysis, scope: &ScopeArgs, gate: Gate) -> Result<Report> {
+    with_progress_bar(|progress| Report::new(analysis, gate.terms(scope), progress))
 }
 
 impl ReportArgs {
     pub fn run(self) -> Result<ExitStatus> {
-        let mut report = judge(&self.captures, &self.scope, self.gate)?;
+        let analysis = self.scope.analyse(&self.captures)?;
+        let mut report = judge(&analysis, &self.scope, self.gate)?;
         self.output.deliver(&mut report)?;
         let status = self.gate.status(report.verdict);
         // The process is about to end, which frees a large capture far faster than dropping it does.
-        std::mem::forget(report);
+        std::mem::forget((report, analysis));
         Ok(status)
     }
 }

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use crate::capture::Capture;
 use crate::game::Game;
+use crate::transports::Knowledge;
 use crate::transports::declared::{DeclaredField, Run};
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
@@ -114,6 +115,15 @@ impl Test {
 impl Filter {
     pub fn compile(text: &str, capture: &Capture, game: &Game) -> Result<Self, Error> {
         parse::parse(text, capture, game).map(Self)
+    }
+
+    /// Finds every mistake that needs no packets: all but a host's name that will not be in the capture.
+    pub fn check(text: &str, knowledge: &Knowledge) -> Result<(), Error> {
+        let capture = Capture {
+            knowledge: knowledge.clone(),
+            ..Capture::starting_now()
+        };
+        Self::compile(text, &capture, &Game::default()).map(drop)
     }
 
     /// Packets whose payload holds these bytes.

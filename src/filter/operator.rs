@@ -119,7 +119,8 @@ impl Operator<'_> {
         if let Some(value) = self
             .values
             .iter()
-            .filter(|_| self.relation != Relation::Contains)
+            // Before the first packet, any name may be right.
+            .filter(|_| self.relation != Relation::Contains && !game.hosts.is_empty())
             .find(is_unknown)
         {
             let names: Vec<String> = game

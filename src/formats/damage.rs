@@ -58,6 +58,17 @@ fn next_sound_record(
     Ok(input.len)
 }
 
+/// The same in a stream's bytes, which start with damage. `None` if no sound record has come yet.
+pub fn next_sound_record_in(
+    bytes: &[u8],
+    plausible: &impl Fn(&[u8]) -> Option<Plausible>,
+) -> Option<usize> {
+    let len = bytes.len() as u64;
+    let mut input = Input::new(std::sync::Arc::new(bytes.to_vec()), len, &|_| Ok(()));
+    let at = next_sound_record(&mut input, 0, plausible).ok()?;
+    (at < len).then_some(at as usize)
+}
+
 /// Calls `read_record` for each record from `at` on. It returns where the next starts, or `None` to stop.
 /// What lies between a failure and the next sound record counts as lost. Returns where reading ended.
 #[inline]

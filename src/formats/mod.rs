@@ -8,8 +8,10 @@ mod ncf;
 mod ncfx;
 mod netmon;
 mod output;
+mod parts;
 mod pcap;
 mod pcapng;
+mod remarks;
 mod ring;
 mod sniff;
 mod source;
@@ -28,7 +30,9 @@ pub use batch::{Batch, Buffer, Frame};
 use input::Input;
 use output::Output;
 pub use output::Take;
-pub use ring::next_part;
+pub use parts::{Part, PartWriter, Parts};
+pub use remarks::Remark;
+pub use ring::{NextPart, RingFinder, first_time};
 pub use sniff::{is_capture, may_be_capture};
 pub use source::{Files, Source, Unpacked, follow, unpacked};
 pub use spool::{Spool, is_followable};
@@ -102,6 +106,13 @@ pub struct Facts {
     pub key_log: Vec<u8>,
 }
 
+impl Facts {
+    /// Whether wiregrove recorded it, and so chose the capture tool's options.
+    pub fn is_our_recording(&self) -> bool {
+        self.files.iter().any(|file| !file.remarks.is_empty())
+    }
+}
+
 /// How reading one file went.
 #[derive(Clone, Default)]
 pub struct FileFacts {
@@ -118,6 +129,8 @@ pub struct FileFacts {
     pub is_cut_short: bool,
     /// Why its compressed stream cannot be trusted.
     pub corruption: Option<String>,
+    /// What wiregrove wrote into it.
+    pub remarks: Vec<Remark>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -64,6 +64,29 @@ impl Layout {
     pub fn time(self, seconds: u32, fraction: u32) -> Nanos {
         (Nanos::from(seconds) * SECOND + Nanos::from(fraction) * self.tick).min(END_OF_TIME)
     }
+
+    /// The record that starts with `head`, if that keeps to the usual limits.
+    pub(super) fn plausible(self, head: &[u8]) -> Option<Plausible> {
+        if self.is_little_endian {
+            self.plausible_in::<LittleEndian>(head)
+        } else {
+            self.plausible_in::<BigEndian>(head)
+        }
+    }
+
+    #[inline]
+    fn plausible_in<B: ByteOrder>(self, head: &[u8]) -> Option<Plausible> {
+        let head: &[u8; 16] = head.first_chunk()?;
+        let (seconds, fraction) = (B::read_u32(head), B::read_u32(&head[4..]));
+        let (stored_len, wire_len) = (B::read_u32(&head[8..]), B::read_u32(&head[12..]));
+        let makes_sense = (1..=wire_len).contains(&stored_len)
+            && wire_len <= USUAL_LONGEST_FRAME
+            && Nanos::from(fraction) * self.tick <= SECOND;
+        makes_sense.then(|| Plausible {
+            len: self.header_len as u64 + u64::from(stored_len),
+            time: Some(self.time(seconds, fraction)),
+        })
+    }
 }
 
 fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
@@ -83,22 +106,10 @@ fn read_records<B: ByteOrder>(
     let Layout {
         header_len,
         link_type,
-        tick,
         ..
     } = layout;
     let time = |seconds: u32, fraction: u32| layout.time(seconds, fraction);
-    let plausible = |head: &[u8]| {
-        let head: &[u8; 16] = head.first_chunk()?;
-        let (seconds, fraction) = (B::read_u32(head), B::read_u32(&head[4..]));
-        let (stored_len, wire_len) = (B::read_u32(&head[8..]), B::read_u32(&head[12..]));
-        let makes_sense = (1..=wire_len).contains(&stored_len)
-            && wire_len <= USUAL_LONGEST_FRAME
-            && Nanos::from(fraction) * tick <= SECOND;
-        makes_sense.then(|| Plausible {
-            len: header_len as u64 + u64::from(stored_len),
-            time: Some(time(seconds, fraction)),
-        })
-    };
+    let plausible = |head: &[u8]| layout.plausible_in::<B>(head);
     // Real files break every one of those limits now and then, so an odd record is believed if it leads to another.
     let is_framed = |head: &[u8]| {
         let head: &[u8; 16] = head.first_chunk()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::sniff::{HEAD_BYTES, head_of, refusal, starts_capture};
 use super::{
-    Error, FORMATS, Facts, Input, Output, Stop, Store, Take, input, pcapng, store, unpack,
+    Error, FORMATS, Facts, Input, Output, Parts, Stop, Store, Take, input, pcapng, unpack,
 };
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
@@ -169,19 +169,23 @@ impl Files {
     }
 }
 
-/// Reads a pcapng that grows by whole blocks, as a [`Spool`] does. It has `len` bytes so far. Each time that all is
-/// read, `growth` waits for more.
-pub fn follow(path: &Path, len: u64, growth: input::Growth, take: Take) -> Result<(), Error> {
-    let mut read = || {
-        let file = store::DiskFile::Open(std::fs::File::open(path)?);
-        let opened = unpack::Opened::whole(Arc::new(file), len);
-        let mut input = Input::new(opened.bytes.clone(), len, &|_| Ok(()));
-        input.growth = Some(growth);
-        let mut output = Output::new(take);
-        output.begin_file(pcapng::FORMAT.name, String::new(), &opened, &input)?;
-        (pcapng::FORMAT.read)(&mut input, &mut output)
-    };
-    read().map_err(|stop| stop.about(path.display().to_string()))
+/// Reads a recording, which grows by whole blocks. It has `len` bytes so far. Each time that all is read, `growth`
+/// waits for more.
+pub fn follow(
+    recording: Arc<Parts>,
+    len: u64,
+    growth: input::Growth,
+    take: Take,
+) -> Result<Facts, Error> {
+    let opened = unpack::Opened::whole(recording, len);
+    let mut input = Input::new(opened.bytes.clone(), len, &|_| Ok(()));
+    input.growth = Some(growth);
+    let mut output = Output::new(take);
+    output
+        .begin_file(pcapng::FORMAT.name, String::new(), &opened, &input)
+        .and_then(|()| (pcapng::FORMAT.read)(&mut input, &mut output))
+        .map_err(|stop| stop.about("the recording".to_owned()))?;
+    Ok(output.facts)
 }
 
 fn read_part(

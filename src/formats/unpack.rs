@@ -91,6 +91,13 @@ pub fn in_temporary(error: io::Error) -> Stop {
     ))
 }
 
+/// Unpacks a file of our own, which has no name.
+pub fn open_file(file: File) -> Result<Opened, Stop> {
+    let len = file.metadata()?.len();
+    let opened = Opened::whole(Arc::new(DiskFile::Open(file)), len);
+    Opener::new(Wanted::Capture, 1).unwrap_archives(opened, &|| Ok(()))
+}
+
 /// Opens the sources of one capture.
 pub struct Opener {
     wanted: Wanted,
@@ -118,7 +125,7 @@ impl Opener {
     pub fn open(&mut self, source: &Source, check: MayGoOn) -> Result<Opened, Stop> {
         let holds_files_open = self.holds_files_open;
         let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
-        let mut opened = match source {
+        let opened = match source {
             Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
             Source::Path(path) if path.is_dir() => {
                 return Err(Stop::Refused("it is a folder".to_owned()));
@@ -145,6 +152,11 @@ impl Opener {
                 Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
             }
         };
+        self.unwrap_archives(opened, check)
+    }
+
+    fn unwrap_archives(&mut self, mut opened: Opened, check: MayGoOn) -> Result<Opened, Stop> {
+        let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
         for _ in 0..MAX_WRAPPERS {
             let mut packed =
                 BufReader::new(positioned_io::Cursor::new(&*opened.bytes as &dyn ReadAt));

@@ -188,6 +188,8 @@ const OTHERS: &[Command] = &[
         Change::SetFilter(String::new()).into()
     }),
 ];
+/// These ask for a name, which the user may start typing at once.
+pub const ASKING: [&Command; 3] = [&MARK, &LIVE_RANGE, &PALETTE];
 /// The other usual spelling.
 const ALSO_REDO: Command = with(CTRL_SHIFT, "Redo", Key::Z, || Action::Redo);
 

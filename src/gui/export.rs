@@ -8,8 +8,9 @@ use super::action::Action;
 use super::jobs::{Latest, Same};
 use super::scene::{Actions, Scene, listed_packets};
 use crate::analysis::Analysis;
-use crate::capture::Pieces;
+use crate::capture::{Marker, Pieces};
 use crate::files;
+use crate::formats::Remark;
 use crate::formats::write::Writer;
 use crate::metrics::Scope;
 use crate::page::{Cell, Page};
@@ -23,12 +24,15 @@ pub fn report(scene: &Scene, format: Format) -> Action {
             ..Terms::default()
         },
     );
+    let mut markers = scene.markers.to_vec();
+    markers.sort_by_key(Marker::time);
     Action::save(
         "Export the report",
         format!("{}.{}", scene.stem(), format.extension()),
         move |path, progress| {
             let analysis = Analysis::clone(&measured).judged(progress)?;
-            let report = Report::new(&analysis, terms, progress)?;
+            let mut report = Report::new(&analysis, terms, progress)?;
+            report.markers.clone_from(&markers);
             files::write(path, |file| {
                 report.write(Format::of_path(path).unwrap_or(format), false, file)
             })
@@ -82,10 +86,23 @@ pub fn blaming(scene: &Scene) -> Vec<usize> {
         .unwrap_or_default()
 }
 
+/// The section that carries the range's markers and named ranges into an export, and any gap in the recording.
+fn remarks_in_range(scene: &Scene) -> Vec<u8> {
+    let (capture, range) = (scene.judged.capture(), scene.judged.range);
+    let mut markers = scene.markers.to_vec();
+    markers.retain(|it| range.contains(it.time()));
+    let mut ranges = scene.judged.study.profile.file.ranges.clone();
+    ranges.retain(|it| !it.range().intersection(range).is_empty());
+    let mut remarks = super::settings::remarks(capture.epoch.unwrap_or(0), &markers, &ranges);
+    remarks.extend(capture.gap().map(|it| Remark::Incomplete(it.to_owned())));
+    Remark::section(&remarks)
+}
+
 /// Those in the packet list.
 pub fn packets(scene: &Scene) -> Action {
     let (analysis, selection, blaming): (Same<Analysis>, _, _) =
         (scene.judged.clone(), scene.state.selection, blaming(scene));
+    let remarks = remarks_in_range(scene);
     Action::save(
         "Export the shown packets",
         format!("{}-part.pcapng", scene.stem()),
@@ -100,7 +117,7 @@ pub fn packets(scene: &Scene) -> Action {
             );
             ensure!(scope.packet_count() > 0, "no packets are shown");
             files::write(path, |file| {
-                let (mut writer, mut last_number) = (Writer::pcapng(file)?, None);
+                let (mut writer, mut last_number) = (Writer::pcapng(&mut *file)?, None);
                 for packet in scope.packets() {
                     let number = capture.number(packet.id);
                     progress.reach(
@@ -121,6 +138,7 @@ pub fn packets(scene: &Scene) -> Action {
                         )?;
                     }
                 }
+                file.write_all(&remarks)?;
                 Ok(capture.check_unchanged()?)
             })
         },

@@ -32,6 +32,8 @@ pub struct Live {
     pub history: Option<Task<Analysis>>,
     /// The newest update. The monitor draws it even while the main window is hidden.
     pub newest: Newest,
+    /// How many of the recording's notices have been shown.
+    pub notices_shown: usize,
     wishes: Wishes,
     watcher: Watcher,
 }
@@ -106,7 +108,7 @@ impl Live {
         let name = Source::Path(paths[0].clone()).name();
         let opening = Opening::Files(paths);
         let (wishes, recording) = match wishes(&opening, name)
-            .and_then(|wishes| Ok((wishes, Recording::start(feed, &kept.path)?)))
+            .and_then(|wishes| Ok((wishes, Recording::start(feed, &kept.path, None)?)))
         {
             Ok(started) => started,
             Err(error) => {
@@ -123,7 +125,8 @@ impl Live {
                 own_ctx.request_repaint_of(monitor_id());
             }
         });
-        let ctx = ctx.clone();
+        let (told, ctx) = (ctx.clone(), ctx.clone());
+        recording.on_notice(move |_| told.request_repaint_of(egui::ViewportId::ROOT));
         recording.on_end(move || ctx.request_repaint_of(egui::ViewportId::ROOT));
         Ok(Self {
             recording,
@@ -137,6 +140,7 @@ impl Live {
             shows_monitor: false,
             history: None,
             newest,
+            notices_shown: 0,
             wishes,
             watcher,
         })
@@ -163,9 +167,9 @@ impl Live {
     /// Holds the view still, and widens it from the newest minute to all that was captured.
     pub fn pause(&mut self, profile: Arc<crate::profile::Profile>, jobs: &Jobs) {
         self.is_following = false;
-        let (path, len, wishes) = (
+        let (path, status, wishes) = (
             self.recording.path.clone(),
-            self.recording.status().len,
+            self.recording.status(),
             self.wishes.clone(),
         );
         let seats = self
@@ -176,14 +180,17 @@ impl Live {
         self.history = Some(jobs.spawn("Reading all so far", move |progress| {
             let options = LoadOptions {
                 as_captured: false,
-                keys: Keys::read(&wishes.key_logs).unwrap_or_default(),
+                keys: Keys::read(&wishes.key_logs)
+                    .unwrap_or_default()
+                    .and(&status.keys),
                 knowledge: profile.knowledge.clone(),
-                first_bytes: Some(len),
+                first_bytes: Some(status.len),
             };
             let mut capture = ingest::load(&[Source::Path(path)], &options, progress)?;
             capture.name = wishes.name;
             capture.seats = seats;
             capture.is_partial = false;
+            capture.set_gap(status.gap);
             capture.index_packets();
             Study::of(capture, profile, progress)?.analyse(None, "", progress)
         }));

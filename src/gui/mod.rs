@@ -23,6 +23,7 @@ mod state;
 mod tabs;
 mod theme;
 mod tutorial;
+mod typed_ahead;
 mod widgets;
 mod workbench;
 

@@ -7,9 +7,9 @@ use super::action::Action;
 use super::clock::Clock;
 use super::jobs::{Jobs, Same, unmarked};
 use super::live::Live;
-use super::settings::Marker;
 use super::state::{Selection, ViewState};
 use crate::analysis::{Analysis, Doubt, Verdict};
+use crate::capture::Marker;
 use crate::capture::{LinkId, PacketId};
 use crate::filter::{self, Filter};
 use crate::game::HostId;
@@ -25,6 +25,10 @@ pub struct Actions(RefCell<Vec<Action>>);
 impl Actions {
     pub fn push(&self, action: impl Into<Action>) {
         self.0.borrow_mut().push(action.into());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
     }
 
     pub fn take(&self) -> Vec<Action> {

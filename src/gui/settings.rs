@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
+use crate::capture::{Capture, Marker};
 use crate::files;
+use crate::formats::Remark;
 use crate::game::{HostCorrection, LinkCorrection};
 use crate::profile::{NamedRange, Profile};
-use crate::units::{Nanos, TimeRange, from_seconds, seconds};
+use crate::units::{Nanos, TimeRange, seconds};
 
 const VERSION: u32 = 2;
 const MAX_RECENT: usize = 10;
@@ -76,20 +78,6 @@ pub struct Annotations {
     pub markers: Vec<Marker>,
 }
 
-/// A named moment.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Marker {
-    pub name: String,
-    /// In seconds from the first packet.
-    pub at: f64,
-}
-
-impl Marker {
-    pub fn time(&self) -> Nanos {
-        from_seconds(self.at)
-    }
-}
-
 /// "Marker 3": the lowest number that no other has.
 fn unused_name<'a>(noun: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
     let mut names = (1_u32..).map(|number| format!("{noun} {number}"));
@@ -121,11 +109,19 @@ impl Annotations {
             .retain(|other| Some(&other.name) != name.as_ref() && other.range() != range);
         let name = name
             .unwrap_or_else(|| unused_name("Range", self.ranges.iter().map(|range| &range.name)));
-        self.ranges.push(NamedRange {
-            name,
-            from: seconds(range.start),
-            to: seconds(range.end),
-        });
+        self.ranges.push(NamedRange::new(&name, range));
+    }
+
+    /// Takes the markers and ranges in the capture's file, unless the user has some of their own for it. Returns
+    /// whether there were any.
+    pub fn adopt(&mut self, capture: &Capture) -> bool {
+        if !self.markers.is_empty() || !self.ranges.is_empty() {
+            return false;
+        }
+        let ranges = capture.named_ranges().into_iter();
+        self.ranges = ranges.map(|(name, it)| NamedRange::new(name, it)).collect();
+        self.markers = capture.markers();
+        !self.markers.is_empty() || !self.ranges.is_empty()
     }
 
     pub fn over(&self, profile: &Profile) -> Result<Profile> {
@@ -142,6 +138,18 @@ impl Annotations {
             file.ranges.extend(self.ranges.iter().cloned());
         })
     }
+}
+
+/// Markers and ranges as a pcapng holds them, for a capture whose first packet came at `epoch`.
+pub fn remarks(epoch: Nanos, markers: &[Marker], ranges: &[NamedRange]) -> Vec<Remark> {
+    let marker = |it: &Marker| Remark::Marker(epoch + it.time(), it.name.clone());
+    let range = |it: &NamedRange| {
+        let TimeRange { start, end } = it.range();
+        let range = TimeRange::new(epoch + start, epoch.saturating_add(end));
+        Remark::Range(range, it.name.clone())
+    };
+    let markers = markers.iter().map(marker);
+    markers.chain(ranges.iter().map(range)).collect()
 }
 
 impl Settings {

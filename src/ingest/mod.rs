@@ -29,6 +29,7 @@ use crate::transports::Knowledge;
 use crate::transports::encrypted::Keys;
 use crate::units::show;
 use cleaning::Hindsight;
+pub use cleaning::live_clock::LiveClock;
 use follower::Follower;
 use order::{Feed, Order};
 use router::Router;

@@ -136,8 +136,13 @@ pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
         facts.dropped_by_tool > 0,
         NoteKind::CaptureDrops,
         format!(
-            "The capture tool dropped {}, so rates may be low and loss high. Give it a larger buffer: `dumpcap -B 256`.",
-            packets(facts.dropped_by_tool)
+            "The capture tool dropped {}, so rates may be low and loss high. {}",
+            packets(facts.dropped_by_tool),
+            if facts.is_our_recording() {
+                "Capture only the game's port, with a capture filter, or capture on a faster disk."
+            } else {
+                "Give it a larger buffer: `dumpcap -B 256`, or `tcpdump -B 262144`."
+            }
         ),
     );
     note(

@@ -15,7 +15,7 @@ use crate::capture::{
     Capture, Conversation, ConversationId, Evidence, Link, LinkId, LinkKey, OPENING_PACKETS,
     PacketId, Track, TraitsTable,
 };
-use crate::formats::{Batch, Facts, Store};
+use crate::formats::{Batch, Error, Facts, Store};
 use crate::headers::Address;
 use crate::transports::encrypted::{self, Keys, Shut};
 use crate::transports::{Decoder, SharedDecoder};
@@ -89,6 +89,7 @@ impl<'a> Tracker<'a> {
     /// The frames must be in time order.
     pub fn take(&mut self, batch: &Batch) {
         self.store = batch.store.clone();
+        self.router.learn_sizes(batch);
         for parcel in self.router.take(batch) {
             self.tracked
                 .extend(parcel.opened.iter().map(|&key| Tracked {
@@ -143,7 +144,7 @@ impl<'a> Tracker<'a> {
     pub fn newest(&mut self, facts: &Facts, keys: &dyn Fn() -> Keys) -> Capture {
         let first = self.slide();
         self.active.sort_unstable();
-        self.look_again(facts, keys);
+        self.look_again(keys);
         self.active.retain(|&id| {
             let is_active = self.tracked[id].last_packet >= first;
             self.tracked[id].is_active = is_active;
@@ -162,7 +163,6 @@ impl<'a> Tracker<'a> {
         capture.format = facts.format;
         capture.lacks_zone = facts.lacks_zone;
         capture.frames = facts.frames;
-        capture.keys.are_given |= !facts.key_log.is_empty();
         capture.notes = notes::about(facts, self.router.census(), &Timing::default());
         let named = |link: &Link| {
             [link.from, link.to]
@@ -171,6 +171,31 @@ impl<'a> Tracker<'a> {
         capture.host_names = capture.links.iter().flat_map(named).flatten().collect();
         super::tidy_names(&mut capture);
         capture
+    }
+
+    /// All that was ever taken, as a finished capture. A ring has deleted the older payloads by now, so no conversation
+    /// is read again: each has only the sums of its messages.
+    pub fn into_whole(mut self, facts: Facts) -> Result<Capture, Error> {
+        let mut capture = Capture {
+            as_captured: self.options.as_captured,
+            knowledge: self.options.knowledge.clone(),
+            keys: self.options.keys.clone(),
+            store: self.store,
+            ..Capture::default()
+        };
+        for (tracked, id) in self.tracked.iter().zip(ConversationId::counting()) {
+            capture.shut.extend(tracked.shut.map(|why| (id, why)));
+            if let Some(log) = &mut self.follower.conversations[id.index()].log {
+                log.ledger.forget_spans_before(PacketId(u32::MAX));
+            }
+        }
+        let (census, _) = self.router.finish(&mut capture)?;
+        settling::gather(vec![self.follower], &mut capture)?;
+        capture.notes = notes::about(&facts, &census, &Timing::default());
+        super::add_facts(facts, &mut capture);
+        capture.host_names.extend(self.names);
+        super::tidy_names(&mut capture);
+        Ok(capture)
     }
 
     /// Some conversations, with their packets from `first` on. It has no places yet.
@@ -230,7 +255,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Does for the conversations that have grown enough what the end of a file does for all.
-    fn look_again(&mut self, facts: &Facts, keys: &dyn Fn() -> Keys) {
+    fn look_again(&mut self, keys: &dyn Fn() -> Keys) {
         let size = |followed: &Followed| {
             followed
                 .tracks
@@ -257,9 +282,6 @@ impl<'a> Tracker<'a> {
             |conversation: &Conversation| conversation.decoder().is_some_and(encrypted::is_locked);
         if capture.conversations.iter().any(is_locked) {
             capture.keys = keys();
-            if !facts.key_log.is_empty() {
-                capture.keys.add(&String::from_utf8_lossy(&facts.key_log));
-            }
         }
         let has_cut_packets = self.router.census().cut > 0;
         for (&id, conversation) in due.iter().zip(&capture.conversations) {

@@ -3,59 +3,70 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use send_ctrlc::{Interruptible, InterruptibleCommand};
 
-/// The hidden command that runs [`guard`].
+/// The hidden command that runs a [`Guardian`].
 pub const GUARD_COMMAND: &str = "guard-capture";
 /// For the tool to write its last packets and its count of drops.
 const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
-/// Runs the tool on our own standard output and error. Returns whether it ended well.
-pub fn guard(program: &OsString, arguments: &[OsString]) -> Result<bool> {
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stderr(Stdio::piped());
-    let mut tool = command
-        .spawn()
-        .with_context(|| format!("cannot run {}", program.display()))?;
+enum Event {
+    ToolEnded,
+    MustEnd,
+}
 
-    let (tool_ended, events) = mpsc::channel();
-    let parent_ended = tool_ended.clone();
-    let mut words = tool
-        .stderr
-        .take()
-        .context("the tool has no standard error")?;
-    std::thread::spawn(move || {
-        io::copy(&mut words, &mut io::stderr()).ok();
-        tool_ended.send(true).ok();
-    });
-    std::thread::spawn(move || {
-        io::copy(&mut io::stdin(), &mut io::sink()).ok();
-        parent_ended.send(false).ok();
-    });
-    if events.recv() == Ok(false) {
-        ask_to_end(&mut tool);
-        if events.recv_timeout(TIME_TO_FINISH).is_err() {
+/// Runs the capture tool, and sees that it ends.
+pub struct Guardian {
+    send: mpsc::Sender<Event>,
+    events: mpsc::Receiver<Event>,
+}
+
+impl Default for Guardian {
+    fn default() -> Self {
+        let (send, events) = mpsc::channel();
+        Self { send, events }
+    }
+}
+
+impl Guardian {
+    /// A call that ends the tool.
+    pub fn stopper(&self) -> impl FnOnce() + Send + use<> {
+        let send = self.send.clone();
+        move || drop(send.send(Event::MustEnd))
+    }
+
+    /// Runs the tool on our own standard output and error. Returns whether it ended well.
+    pub fn run(self, program: &OsString, arguments: &[OsString]) -> Result<bool> {
+        let mut tool = Command::new(program)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn_interruptible()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        let mut words = tool
+            .stderr
+            .take()
+            .context("the tool has no standard error")?;
+        let (send, stop) = (self.send.clone(), self.stopper());
+        std::thread::spawn(move || {
+            io::copy(&mut words, &mut io::stderr()).ok();
+            send.send(Event::ToolEnded).ok();
+        });
+        std::thread::spawn(move || {
+            io::copy(&mut io::stdin(), &mut io::sink()).ok();
+            stop();
+        });
+        if let Ok(Event::MustEnd) = self.events.recv() {
+            // SIGTERM, or on Windows Ctrl-Break, in the hidden console that only we and the tool share.
+            tool.terminate().ok();
+            while let Ok(Event::MustEnd) = self.events.recv_timeout(TIME_TO_FINISH) {}
             tool.kill().ok();
         }
+        Ok(tool.wait()?.success())
     }
-    Ok(tool.wait()?.success())
-}
-
-#[cfg(unix)]
-fn ask_to_end(tool: &mut Child) {
-    use rustix::process::{Pid, Signal, kill_process};
-    kill_process(Pid::from_child(tool), Signal::TERM).ok();
-}
-
-/// Windows has no gentler way that needs no shared console.
-#[cfg(windows)]
-fn ask_to_end(tool: &mut Child) {
-    tool.kill().ok();
 }

@@ -1,11 +1,13 @@
 //! Where a recording lies until the user saves it or lets it go. One that nobody holds was left by a crash.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::files;
+use crate::formats::{self, Remark};
 
 const LOCK: &str = ".lock";
 /// Longer than opening the saved copy of a large capture takes.
@@ -65,15 +67,47 @@ impl Kept {
         self.path.metadata().map_or(0, |about| about.len())
     }
 
-    /// On the same disk this takes no time and no room.
-    pub fn save(from: &Path, to: &Path) -> Result<()> {
+    /// The remarks go at the end of the file. On the same disk, saving takes no time and no room.
+    pub fn save(from: &Path, to: &Path, remarks: &[Remark]) -> Result<()> {
         files::check_ending(to, &["pcapng"])?;
+        // A format that came whole through a pipe is kept as it came, and has no place for them.
+        let remarks = Remark::section(if formats::is_followable(from) {
+            remarks
+        } else {
+            &[]
+        });
         if std::fs::hard_link(from, to).is_ok() {
-            return Ok(());
+            let mut file = File::options().append(true).open(to)?;
+            let len = file.metadata()?.len();
+            return file.write_all(&remarks).map_err(|error| {
+                file.set_len(len).and(std::fs::remove_file(to)).ok();
+                anyhow!("cannot write {}: {error}", to.display())
+            });
         }
         files::write(to, |file| {
-            Ok(std::io::copy(&mut File::open(from)?, file).map(drop)?)
+            std::io::copy(&mut File::open(from)?, file)?;
+            Ok(file.write_all(&remarks)?)
         })
+    }
+
+    /// Has it deleted if the process is ended early, since nobody would look for it.
+    pub fn into_draft(self) -> Self {
+        files::note_draft(&self.folder);
+        self
+    }
+
+    /// For a draft that turns out to be all there is: moves it to the current folder, or else leaves it where it is.
+    /// Returns where it lies.
+    pub fn rescue(self) -> PathBuf {
+        files::forget_draft(&self.folder);
+        let now = jiff::ZonedDateTime::now();
+        let name = format!("wiregrove-{}.pcapng", now.strftime("%Y-%m-%d-%H%M%S"));
+        let path = std::path::absolute(&name).unwrap_or(name.into());
+        if Self::save(&self.path, &path, &[]).is_err() {
+            return self.path;
+        }
+        self.discard();
+        path
     }
 
     pub fn discard(self) {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::watcher::Occasion;
-use crate::analysis::{Analysis, Verdict};
+use crate::analysis::{Analysis, Doubt, Verdict};
 use crate::capture::{LinkId, Seat};
 use crate::game::{Game, HostId, Hue, Role};
 use crate::metrics::{Direction, Scope};
@@ -101,6 +101,7 @@ pub struct Second {
     /// When it starts.
     pub time_s: i64,
     pub verdict: Verdict,
+    pub doubts: Vec<Doubt>,
     pub hosts: Vec<HostSecond>,
     pub findings: Vec<Noted>,
 }
@@ -178,6 +179,7 @@ impl Monitor {
             told.push(Second {
                 time_s: second.start / SECOND,
                 verdict: verdict(&findings),
+                doubts: doubts.clone(),
                 hosts: hosts_in(analysis, second),
                 findings,
             });

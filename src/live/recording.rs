@@ -4,14 +4,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::ring;
 use super::tail::Tail;
 use super::tool::{Request, Running, Tool};
-use crate::formats::Spool;
-use crate::units::show;
+use crate::formats::{PartWriter, Parts, Spool};
+use crate::transports::encrypted::Keys;
+use crate::units::{Nanos, show};
 
 pub enum Feed {
     Pipe(Box<dyn Read + Send>),
@@ -30,6 +33,7 @@ pub enum Ending {
     Fault(String),
 }
 
+/// How far a recording is.
 #[derive(Clone)]
 pub struct Status {
     /// How much of the file can be followed.
@@ -37,13 +41,23 @@ pub struct Status {
     pub packets: u64,
     /// The capture tool is capturing.
     pub is_ready: bool,
+    /// When a packet last came. A quiet ring goes on making files, which are no growth.
     pub last_growth: Instant,
+    /// Why packets are missing, if any are.
+    pub gap: Option<String>,
+    /// The TLS secrets that came in the feed. They are kept out of the file.
+    pub keys: Keys,
+    /// What went wrong without ending the recording, for the user. Each is here once.
+    pub notices: Arc<Vec<String>>,
+    /// That of the last packet, since 1970.
+    pub(super) last_time: Option<Nanos>,
+    pub(super) has_feed_ended: bool,
     pub ending: Option<Ending>,
     /// The followed files, if they still hold all that was recorded.
     pub originals: Option<Vec<PathBuf>>,
     /// Rises whenever a watcher has another reason to wake.
     pub(super) nudges: u64,
-    pub(super) is_stopping: bool,
+    pub is_stopping: bool,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -52,6 +66,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// What the feed's thread shares with the others.
 pub(super) struct Shared {
+    pub parts: Arc<Parts>,
     spool: Mutex<Spool>,
     status: Mutex<Status>,
     changed: Condvar,
@@ -95,11 +110,33 @@ impl Shared {
             return Err("the recording has ended".to_owned());
         }
         let outcome = write(&mut spool);
-        self.change(|status| {
-            status.len = spool.followable_len();
-            status.packets = spool.packets;
-        });
+        self.change(|status| status.follow(&mut spool));
         outcome
+    }
+
+    pub fn note_gap(&self, reason: &str) {
+        let note = |spool: &mut Spool| {
+            spool.note_gap(reason);
+            Ok(())
+        };
+        self.write(note).ok();
+    }
+
+    /// The stream has ended by itself, so half a record means that the rest is missing.
+    pub fn end_stream(&self, reason_if_cut: &str) -> Result<(), String> {
+        self.write(|spool| {
+            if !spool.end_stream()? {
+                spool.note_gap(reason_if_cut);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn tell(&self, notice: String) {
+        let notice = show::inert(&notice);
+        if !self.status().notices.contains(&notice) {
+            self.change(|status| Arc::make_mut(&mut status.notices).push(notice));
+        }
     }
 
     /// Copies until the reader has no more for now. Returns how many bytes that was.
@@ -114,40 +151,62 @@ impl Shared {
             };
             total += len as u64;
             self.write(|spool| spool.take(&buffer[..len]))?;
-            self.change(|status| {
-                status.is_ready = true;
-                status.last_growth = Instant::now();
-            });
+            self.change(|status| status.is_ready = true);
         }
     }
 
     /// The first ending stands.
     fn end(&self, outcome: Result<Ending, String>) {
-        let outcome = outcome.and_then(|ending| self.write(Spool::end_stream).map(|()| ending));
-        let _no_write_is_under_way = lock(&self.spool);
-        self.change(|status| {
-            let fault = |cause: String| {
-                let cause = show::inert(cause.trim_end_matches('.'));
-                Ending::Fault(match status.packets {
-                    0 => format!("cannot capture: {cause}"),
-                    packets => format!(
-                        "the capture stopped: {cause}. All before that is kept ({})",
-                        show::counted(packets, "packet")
-                    ),
-                })
-            };
-            let ending = outcome.unwrap_or_else(fault);
-            status.ending.get_or_insert(ending);
+        let mut spool = lock(&self.spool);
+        if self.status().ending.is_some() {
+            return;
+        }
+        let outcome = outcome
+            .and_then(|ending| spool.end_stream().map(|_| ending))
+            .map_err(|cause| show::inert(cause.trim_end_matches('.')));
+        if let Err(cause) = &outcome {
+            spool.note_gap(cause);
+        }
+        spool.finish();
+        let ending = outcome.unwrap_or_else(|cause| {
+            Ending::Fault(match spool.packets() {
+                0 => format!("cannot capture: {cause}"),
+                packets => format!(
+                    "the capture stopped: {cause}. All before that is kept ({})",
+                    show::counted(packets, "packet")
+                ),
+            })
         });
+        self.change(|status| {
+            status.follow(&mut spool);
+            status.ending = Some(ending);
+        });
+    }
+}
+
+impl Status {
+    fn follow(&mut self, spool: &mut Spool) {
+        if spool.packets() > self.packets || spool.waits_for_end() {
+            self.last_growth = Instant::now();
+        }
+        self.len = spool.followable_len();
+        self.packets = spool.packets();
+        self.last_time = spool.last_time();
+        self.gap = spool.gap().map(str::to_owned);
+        if let log @ [_, ..] = &spool.take_key_log()[..] {
+            self.keys.add(&String::from_utf8_lossy(log));
+        }
     }
 }
 
 /// Enough for a few milliseconds of the fastest feed, in one write.
 pub(super) const PIECE_BYTES: usize = 256 << 10;
 
-/// Dropping it stops it.
+/// A feed that is being copied to disk. Dropping it stops it.
 pub struct Recording {
     pub path: PathBuf,
+    /// For a ring, how much of the newest time stays on disk. Its file is empty until [`Recording::join_ring`].
+    pub ring: Option<Nanos>,
     pub(super) shared: Arc<Shared>,
     /// A read from a pipe cannot be interrupted, so its thread is not waited for.
     is_pipe: bool,
@@ -155,7 +214,7 @@ pub struct Recording {
 
 impl Recording {
     /// Makes the file, which must be new.
-    pub fn start(feed: Feed, path: &Path) -> Result<Self> {
+    pub fn start(feed: Feed, path: &Path, ring: Option<Nanos>) -> Result<Self> {
         let file = File::create_new(path)
             .map_err(|error| match error.kind() {
                 io::ErrorKind::AlreadyExists => anyhow::anyhow!(
@@ -164,22 +223,43 @@ impl Recording {
                 _ => error.into(),
             })
             .with_context(|| format!("cannot write {}", path.display()))?;
-        Self::start_into(feed, Spool::new(file), path)
-            .inspect_err(|_| drop(std::fs::remove_file(path)))
+        let files = match ring {
+            Some(_) => PartWriter::ring(path),
+            None => Ok(PartWriter::single(file, path)),
+        };
+        let started = files
+            .with_context(|| format!("cannot write a ring's parts beside {}", path.display()))
+            .and_then(|files| {
+                let spool = Spool::new(files);
+                let parts = spool.parts();
+                Self::start_into(feed, spool, path).inspect_err(|_| drop(parts.delete_oldest()))
+            });
+        let mut recording = started.inspect_err(|_| drop(std::fs::remove_file(path)))?;
+        recording.ring = ring;
+        Ok(recording)
     }
 
-    pub fn start_into(feed: Feed, spool: Spool, path: &Path) -> Result<Self> {
+    pub fn start_into(feed: Feed, mut spool: Spool, path: &Path) -> Result<Self> {
+        if matches!(feed, Feed::Files(_)) {
+            spool.expect_unfinished();
+        }
         let status = Status {
             len: 0,
             packets: 0,
             is_ready: false,
             last_growth: Instant::now(),
+            gap: None,
+            keys: Keys::default(),
+            notices: Arc::default(),
+            last_time: None,
+            has_feed_ended: false,
             ending: None,
             originals: None,
             nudges: 0,
             is_stopping: false,
         };
         let shared = Arc::new(Shared {
+            parts: spool.parts(),
             spool: Mutex::new(spool),
             status: Mutex::new(status),
             changed: Condvar::new(),
@@ -188,9 +268,9 @@ impl Recording {
         type Work = Box<dyn FnOnce(&Shared) -> Result<Ending, String> + Send>;
         let work: Work = match feed {
             Feed::Pipe(mut pipe) => Box::new(move |shared| {
-                shared
-                    .copy(&mut pipe, &mut vec![0; PIECE_BYTES])
-                    .map(|_| Ending::Closed)
+                shared.copy(&mut pipe, &mut vec![0; PIECE_BYTES])?;
+                shared.end_stream("the pipe closed in the middle of a packet")?;
+                Ok(Ending::Closed)
             }),
             Feed::Files(paths) => {
                 let tail = Tail::open(paths)?;
@@ -205,6 +285,7 @@ impl Recording {
         std::thread::spawn(move || own.end(work(&own)));
         Ok(Self {
             path: path.to_owned(),
+            ring: None,
             shared,
             is_pipe,
         })
@@ -214,10 +295,27 @@ impl Recording {
         self.shared.status()
     }
 
-    /// Returns once packets are being captured, or the recording has ended.
+    /// Returns once packets are being captured, or the recording is ending.
     pub fn wait_until_ready(&self) -> Status {
-        self.shared
-            .wait(None, |status| status.is_ready || status.ending.is_some())
+        self.shared.wait(None, |status| {
+            status.is_ready || status.is_stopping || status.ending.is_some()
+        })
+    }
+
+    /// Calls back, on another thread, with each notice until the recording ends.
+    pub fn on_notice(&self, call: impl Fn(&str) + Send + 'static) -> JoinHandle<usize> {
+        let shared = self.shared.clone();
+        std::thread::spawn(move || {
+            let mut told = 0;
+            loop {
+                let status = shared.wait(None, |it| it.notices.len() > told || it.ending.is_some());
+                status.notices[told..].iter().for_each(|it| call(it));
+                told = status.notices.len();
+                if status.ending.is_some() {
+                    return told;
+                }
+            }
+        })
     }
 
     /// Calls back, on another thread, when it has ended.
@@ -244,6 +342,20 @@ impl Recording {
             }
             self.shared.wait(left, |status| status.ending.is_some());
         }
+    }
+
+    /// Says, in the recording itself, that it lacks packets for this reason.
+    pub fn note_gap(&self, reason: &str) {
+        self.shared.note_gap(reason);
+    }
+
+    /// Once a ring has ended and been reported on, makes one file of the parts that are left.
+    pub fn join_ring(&self) -> Result<()> {
+        let join = |_| ring::join_parts(&self.shared.parts, &self.path);
+        self.ring.map_or(Ok(()), join).with_context(|| {
+            let path = self.path.display();
+            format!("cannot move the ring's parts into {path}. The rest of them lie beside it")
+        })
     }
 
     /// Asks it to end, with the packets that are still on their way.

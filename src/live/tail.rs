@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,19 +10,30 @@ use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
 use super::recording::{Ending, PIECE_BYTES, Shared};
-use crate::formats::{self, Spool};
+use crate::formats::{self, NextPart, RingFinder};
+use crate::units::Nanos;
 
 /// Asking is the one way that works on every file system, network shares included. It costs a few system calls.
 const POLL: Duration = Duration::from_millis(50);
+/// So much of what was last read is compared with the file again. It holds some packets' times, which differ after a
+/// lap of the ring even if their bytes do not.
+const CHECKED_BYTES: usize = 4096;
+
+const LAPPED: &str =
+    "the ring buffer was overwritten before it was read. Give it more or larger files";
 
 struct Part {
     path: PathBuf,
     file: Handle,
     read: u64,
+    last_bytes: Vec<u8>,
+    /// The time of its first packet when it was chosen as the next part.
+    expected_start: Option<Nanos>,
+    is_rewritten: bool,
 }
 
 impl Part {
-    fn open(path: PathBuf) -> Result<Self> {
+    fn open(path: PathBuf, expected_start: Option<Nanos>) -> Result<Self> {
         let open = || {
             ensure!(path.exists(), "there is no such file");
             ensure!(path.is_file(), "it is not a file");
@@ -32,16 +44,40 @@ impl Part {
             path,
             file,
             read: 0,
+            last_bytes: Vec::new(),
+            expected_start,
+            is_rewritten: false,
         })
     }
 
-    fn was_rewritten(&self) -> bool {
-        let is_shorter = self
-            .file
-            .as_file()
-            .metadata()
-            .is_ok_and(|about| about.len() < self.read);
-        is_shorter || Handle::from_path(&self.path).is_ok_and(|now| now != self.file)
+    fn still_holds_what_was_read(&mut self) -> io::Result<bool> {
+        let (file, mut now) = (self.file.as_file_mut(), Vec::new());
+        let len = self.last_bytes.len() as u64;
+        file.seek(io::SeekFrom::Start(self.read - len))?;
+        file.take(len).read_to_end(&mut now)?;
+        let expected = self.expected_start.take();
+        Ok(now == self.last_bytes
+            && expected.is_none_or(|start| formats::first_time(&self.path) == Some(start))
+            && !Handle::from_path(&self.path).is_ok_and(|now| now != self.file))
+    }
+}
+
+/// It ends where the file does, or once that has been written anew.
+impl Read for Part {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.as_file().seek(io::SeekFrom::Start(self.read))?;
+        let len = self.file.as_file().read(buffer)?;
+        // Asked after the read, so that no byte of the next lap is handed on.
+        self.is_rewritten |= !self.still_holds_what_was_read()?;
+        if self.is_rewritten {
+            return Ok(0);
+        }
+        self.read += len as u64;
+        self.last_bytes
+            .extend(&buffer[len.saturating_sub(CHECKED_BYTES)..len]);
+        let surplus = self.last_bytes.len().saturating_sub(CHECKED_BYTES);
+        self.last_bytes.drain(..surplus);
+        Ok(len)
     }
 }
 
@@ -51,53 +87,53 @@ pub(super) struct Tail {
     named: VecDeque<PathBuf>,
     /// Each earlier part, with its length.
     finished: Vec<(PathBuf, u64)>,
+    finder: RingFinder,
 }
 
 impl Tail {
     pub fn open(paths: Vec<PathBuf>) -> Result<Self> {
         let mut named = VecDeque::from(paths);
-        let part = Part::open(named.pop_front().unwrap_or_default())?;
+        let part = Part::open(named.pop_front().unwrap_or_default(), None)?;
         Ok(Self {
             part,
             named,
             finished: Vec::new(),
+            finder: RingFinder::default(),
         })
     }
 
     pub fn run(mut self, shared: &Shared) -> Result<Ending, String> {
         let mut buffer = vec![0; PIECE_BYTES];
         loop {
-            // Both are asked first: the tool finishes a part before it starts the next.
             let is_stopping = shared.status().is_stopping;
-            let next = match self.named.pop_front() {
-                Some(path) => Some((path, false)),
-                None => {
-                    formats::next_part(&self.part.path).map(|next| (next.path, next.leaves_gap))
-                }
-            };
-            if self.part.was_rewritten() {
-                return Err(format!(
-                    "{} was cut or written anew",
-                    self.part.path.display()
-                ));
+            shared.copy(&mut self.part, &mut buffer)?;
+            let next = self.next_part(shared.status().last_time)?;
+            // The tool finishes a part before it starts the next, and may have done both just now.
+            if next.is_some() && shared.copy(&mut self.part, &mut buffer)? > 0 {
+                continue;
             }
-            self.part.read += shared.copy(self.part.file.as_file_mut(), &mut buffer)?;
             match next {
-                Some((path, true)) => {
-                    return Err(format!(
-                        "the part before {} was deleted before it could be read",
-                        path.display()
-                    ));
+                Some(NextPart::Continues(path)) if !self.part.is_rewritten => {
+                    self.go_on(path, shared)?;
+                    continue;
                 }
-                Some((path, false)) => {
-                    shared.write(Spool::end_stream)?;
-                    let next = Part::open(path).map_err(|error| format!("{error:#}"))?;
-                    let done = std::mem::replace(&mut self.part, next);
-                    self.finished.push((done.path, done.read));
+                Some(NextPart::Continues(_)) => continue,
+                Some(NextPart::AfterGap(path)) => {
+                    shared.note_gap(LAPPED);
+                    self.go_on(path, shared)?;
+                    continue;
                 }
-                None if is_stopping => break,
-                None => drop(shared.wait(Some(POLL), |status| status.is_stopping)),
+                Some(NextPart::Unrelated(path)) => shared.tell(format!(
+                    "{} is left out: its packets do not continue those of {}.",
+                    path.display(),
+                    self.part.path.display()
+                )),
+                None => {}
             }
+            if is_stopping {
+                break;
+            }
+            shared.wait(Some(POLL), |status| status.is_stopping);
         }
         self.finished.push((self.part.path, self.part.read));
         let paths: Vec<PathBuf> = self.finished.iter().map(|(path, _)| path.clone()).collect();
@@ -106,8 +142,31 @@ impl Tail {
                 .finished
                 .iter()
                 .all(|(path, read)| len_of(path) >= Some(*read));
-        shared.change(|status| status.originals = is_intact.then_some(paths));
+        shared.change(|status| {
+            status.originals = (is_intact && status.gap.is_none()).then_some(paths)
+        });
         Ok(Ending::Stopped)
+    }
+
+    fn next_part(&mut self, last_time: Option<Nanos>) -> Result<Option<NextPart>, String> {
+        let path = &self.part.path;
+        if self.part.is_rewritten {
+            let next = self.finder.after_lap(path, last_time);
+            let next = next.ok_or_else(|| format!("{} was cut or written anew", path.display()))?;
+            return Ok(Some(NextPart::AfterGap(next)));
+        }
+        let named = self.named.front().cloned().map(NextPart::Continues);
+        Ok(named.or_else(|| self.finder.next(path, last_time)))
+    }
+
+    fn go_on(&mut self, path: PathBuf, shared: &Shared) -> Result<(), String> {
+        shared.end_stream("a part of the capture ends in the middle of a packet")?;
+        let is_named = self.named.pop_front_if(|named| *named == path).is_some();
+        let start = self.finder.known_start(&path).filter(|_| !is_named);
+        let next = Part::open(path, start).map_err(|error| format!("{error:#}"))?;
+        let done = std::mem::replace(&mut self.part, next);
+        self.finished.push((done.path, done.read));
+        Ok(())
     }
 }
 
@@ -119,20 +178,30 @@ fn len_of(path: &Path) -> Option<u64> {
 pub struct Growth {
     path: PathBuf,
     len: u64,
+    last_time: Option<Nanos>,
+    finder: RingFinder,
 }
 
 impl Growth {
-    /// `len` is how much of it was read. `None` for a file that cannot be followed, or whose next part is already there.
-    pub fn of(path: &Path, len: u64) -> Option<Self> {
-        let is_last =
-            path.is_file() && formats::is_followable(path) && formats::next_part(path).is_none();
-        is_last.then(|| Self {
+    /// `len` is how much of it was read, and `last_time` that of its last packet. `None` for a file that cannot be
+    /// followed, or whose next part is already there.
+    pub fn of(path: &Path, len: u64, last_time: Option<Nanos>) -> Option<Self> {
+        let mut growth = Self {
             path: path.to_owned(),
             len,
-        })
+            last_time,
+            finder: RingFinder::default(),
+        };
+        (path.is_file() && formats::is_followable(path) && !growth.has_next_part())
+            .then_some(growth)
     }
 
-    pub fn has_come(&self) -> bool {
-        len_of(&self.path) > Some(self.len) || formats::next_part(&self.path).is_some()
+    fn has_next_part(&mut self) -> bool {
+        let next = self.finder.next(&self.path, self.last_time);
+        next.is_some_and(|next| !matches!(next, NextPart::Unrelated(_)))
+    }
+
+    pub fn has_come(&mut self) -> bool {
+        len_of(&self.path) > Some(self.len) || self.has_next_part()
     }
 }

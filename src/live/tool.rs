@@ -13,8 +13,11 @@ use super::recording::{Ending, PIECE_BYTES, Shared};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
 const BUFFER_MIB: u32 = 64;
-/// dumpcap hands packets on every quarter of a second, and loses what it holds when it is ended.
-const LAST_PACKETS: Duration = Duration::from_millis(600);
+/// A tool loses the packets that it holds when it is ended. dumpcap hands them on every quarter of a second, and tcpdump
+/// every second. With `--immediate-mode` it would not wait, but would give each packet room for the longest there can
+/// be, so that a burst of 128 fills the buffer.
+const DUMPCAP_LAST_PACKETS: Duration = Duration::from_millis(600);
+const TCPDUMP_LAST_PACKETS: Duration = Duration::from_millis(1400);
 
 const HOW_TO_INSTALL: &str = if cfg!(windows) {
     "Install Wireshark from wireshark.org, with Npcap ticked"
@@ -111,11 +114,7 @@ impl Tool {
         }
         .to_string();
         arguments.extend(["-B", &buffer]);
-        arguments.extend(if self.is_dumpcap {
-            &["-q"][..]
-        } else {
-            &["-U", "--immediate-mode"]
-        });
+        arguments.push(if self.is_dumpcap { "-q" } else { "-U" });
         if !request.filter.trim().is_empty() {
             arguments.extend([if self.is_dumpcap { "-f" } else { "--" }, &request.filter]);
         }
@@ -229,10 +228,15 @@ impl Running {
         ) else {
             return Err(format!("{} has no pipes", self.tool.name()));
         };
+        let last_packets = if self.tool.is_dumpcap {
+            DUMPCAP_LAST_PACKETS
+        } else {
+            TCPDUMP_LAST_PACKETS
+        };
         let (copied, was_asked, words) = std::thread::scope(|scope| {
             scope.spawn(move || {
                 shared.wait(None, |status| status.is_stopping);
-                std::thread::sleep(LAST_PACKETS);
+                shared.wait(Some(last_packets), |status| status.has_feed_ended);
                 drop(lifeline);
             });
             let words = scope.spawn(|| {
@@ -248,7 +252,7 @@ impl Running {
             let copied = shared.copy(&mut packets, &mut vec![0; PIECE_BYTES]);
             drop(packets);
             let was_asked = shared.status().is_stopping;
-            shared.change(|status| status.is_stopping = true);
+            shared.change(|status| (status.is_stopping, status.has_feed_ended) = (true, true));
             (copied, was_asked, words.join().unwrap_or_default())
         });
         self.guardian.wait().ok();

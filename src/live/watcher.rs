@@ -10,10 +10,11 @@ use anyhow::Result;
 
 use super::monitor::{Monitor, Second, Standing};
 use super::recording::{Recording, Shared, Status, lock};
+use super::ring::Ring;
 use crate::analysis::{Analysis, Study};
-use crate::capture::Seats;
+use crate::capture::{Capture, Seats};
 use crate::formats::{self, Batch, Facts};
-use crate::ingest::{Excerpt, LoadOptions, Tracker};
+use crate::ingest::{Excerpt, LiveClock, LoadOptions, Tracker};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
@@ -24,7 +25,7 @@ use crate::units::{END_OF_TIME, HOUR, MINUTE, Nanos, SECOND, TimeRange, from_sec
 const MOST_PACKETS: usize = 600_000;
 /// Between updates. After a costlier one we rest as long as it took, which leaves half a core for the packets.
 const LEAST_REST: Duration = Duration::from_millis(100);
-/// After this long without a packet, the meters fall to zero. tcpdump without `--immediate-mode` is silent for a second.
+/// After this long without a packet, the meters fall to zero. tcpdump hands packets on only once a second.
 const SILENCE: Duration = Duration::from_millis(1500);
 /// When reading is behind, each packet is still analysed so many times before it leaves the excerpt.
 const LEAST_LOOKS: usize = 4;
@@ -98,7 +99,7 @@ type SharedWishes = Arc<Mutex<Option<Wishes>>>;
 pub struct Watcher {
     wishes: SharedWishes,
     recording: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<Option<Capture>>>,
 }
 
 impl Watcher {
@@ -108,21 +109,28 @@ impl Watcher {
         mut publish: impl FnMut(Update) + Send + 'static,
     ) -> Self {
         let wishes = Arc::new(Mutex::new(Some(wishes)));
-        let (own, shared, path) = (
-            wishes.clone(),
-            recording.shared.clone(),
-            recording.path.clone(),
-        );
+        let (own, shared) = (wishes.clone(), recording.shared.clone());
+        let ring = (recording.ring).map(|it| Ring::new(shared.parts.clone(), &recording.path, it));
         let thread = std::thread::spawn(move || {
-            let mut seats = Seats::default();
+            let (mut seats, mut ring) = (Seats::default(), ring);
+            let follow = || loop {
+                if let Outcome::Ended(whole) =
+                    watch(&shared, &own, &mut seats, ring.as_mut(), &mut publish)?
+                {
+                    return Ok(whole.map(|whole| *whole));
+                }
+            };
             // One core, so that the game beside us keeps the others.
-            if let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(1).build() {
-                pool.install(|| {
-                    while watch(&path, &shared, &own, &mut seats, &mut publish)
-                        == Outcome::WishesChanged
-                    {}
-                });
-            }
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+            let outcome: Result<_> = pool
+                .map_err(Into::into)
+                .and_then(|pool| pool.install(follow));
+            outcome.unwrap_or_else(|error| {
+                shared.tell(format!(
+                    "The live view has stopped: {error:#}. The capture goes on."
+                ));
+                None
+            })
         });
         Self {
             wishes,
@@ -137,9 +145,10 @@ impl Watcher {
         self.recording.change(|status| status.nudges += 1);
     }
 
-    /// Returns when the recording has ended, and its last packet was analysed.
-    pub fn finish(mut self) {
-        self.thread.take().map(JoinHandle::join);
+    /// Returns when the recording has ended, and its last packet was analysed. A ring's files no longer hold all its
+    /// packets, so for a ring it returns the whole capture.
+    pub fn finish(mut self) -> Option<Capture> {
+        self.thread.take()?.join().ok()?
     }
 }
 
@@ -150,65 +159,84 @@ impl Drop for Watcher {
     }
 }
 
-#[derive(PartialEq)]
 enum Outcome {
-    Ended,
+    /// With the whole capture, for a ring.
+    Ended(Option<Box<Capture>>),
     WishesChanged,
+}
+
+/// The user's keys, and those that came in the feed.
+fn keys(wishes: &Wishes, recording: &Shared) -> Keys {
+    let from_logs = Keys::read(&wishes.key_logs).unwrap_or_else(|error| {
+        recording.tell(format!("The key log is not used: {error:#}."));
+        Keys::default()
+    });
+    from_logs.and(&recording.status().keys)
 }
 
 /// One reading of the recording, from its start.
 fn watch(
-    path: &std::path::Path,
     recording: &Shared,
     newest_wishes: &SharedWishes,
     seats: &mut Seats,
+    ring: Option<&mut Ring>,
     publish: &mut dyn FnMut(Update),
-) -> Outcome {
+) -> Result<Outcome> {
     let status = recording.wait(None, |status| status.len > 0 || status.ending.is_some());
     let Some(wishes) = lock(newest_wishes).clone().filter(|_| status.len > 0) else {
-        return Outcome::Ended;
+        return Ok(Outcome::Ended(None));
     };
     let options = LoadOptions {
         as_captured: wishes.as_captured,
         knowledge: wishes.profile.knowledge.clone(),
-        keys: Keys::read(&wishes.key_logs).unwrap_or_default(),
+        keys: keys(&wishes, recording),
         first_bytes: None,
     };
     let pass = RefCell::new(Pass {
+        clock: LiveClock::default(),
         tracker: Tracker::new(&options, wishes.excerpt()),
         monitor: Monitor::default(),
         facts: Facts::default(),
         unseen: None,
         last_packet_came: status.last_growth,
-        outcome: Outcome::Ended,
+        have_wishes_changed: false,
         recording,
         newest_wishes,
         wishes,
         seats,
+        ring,
         publish,
     });
-    // A file that cannot be read back is reported by whoever reads it whole at the end.
-    formats::follow(
-        path,
+    let facts = formats::follow(
+        recording.parts.clone(),
         status.len,
         &|len, facts| pass.borrow_mut().catch_up(len, facts),
         &mut |batch| pass.borrow_mut().take(batch),
-    )
-    .ok();
-    pass.into_inner().outcome
+    );
+    let pass = pass.into_inner();
+    Ok(match facts {
+        _ if pass.have_wishes_changed => Outcome::WishesChanged,
+        Ok(facts) if pass.ring.is_some() => {
+            Outcome::Ended(Some(Box::new(pass.tracker.into_whole(facts)?)))
+        }
+        Ok(_) | Err(formats::Error::Cancelled(_)) => Outcome::Ended(None),
+        Err(error) => return Err(error.into()),
+    })
 }
 
 struct Pass<'a> {
     recording: &'a Shared,
     newest_wishes: &'a SharedWishes,
     wishes: Wishes,
+    clock: LiveClock,
     tracker: Tracker<'a>,
     monitor: Monitor,
     facts: Facts,
     /// The packets that no update has shown: the time of the first, and how many.
     unseen: Option<(Nanos, usize)>,
     last_packet_came: Instant,
-    outcome: Outcome,
+    have_wishes_changed: bool,
+    ring: Option<&'a mut Ring>,
     seats: &'a mut Seats,
     publish: &'a mut dyn FnMut(Update),
 }
@@ -228,16 +256,21 @@ impl Pass<'_> {
     fn heed_wishes(&mut self) -> Result<(), Cancelled> {
         let wishes = lock(self.newest_wishes).clone().ok_or(Cancelled)?;
         if !wishes.judges_like(&self.wishes) {
-            self.outcome = Outcome::WishesChanged;
+            self.have_wishes_changed = true;
             return Err(Cancelled);
         }
         self.wishes = wishes;
         Ok(())
     }
 
-    fn take(&mut self, mut batch: Batch) -> Result<(), Cancelled> {
+    fn take(&mut self, batch: Batch) -> Result<(), Cancelled> {
         self.heed_wishes()?;
-        batch.frames.sort_by_key(|frame| frame.time);
+        let mended = self.clock.take(batch);
+        self.take_in_order(&mended);
+        Ok(())
+    }
+
+    fn take_in_order(&mut self, batch: &Batch) {
         let excerpt = self.wishes.excerpt();
         let mut frames = &batch.frames[..];
         while let Some(next) = frames.first() {
@@ -259,17 +292,18 @@ impl Pass<'_> {
             self.tracker.take(&batch.part(now));
             self.facts.frames += now.len() as u64;
             self.unseen = Some((since, count + now.len()));
+            if let Some(ring) = &mut self.ring {
+                for frame in now {
+                    ring.note(frame.offset, self.tracker.clock(frame.time));
+                }
+            }
             frames = later;
         }
-        Ok(())
     }
 
     /// All of the first `len` bytes have been taken. Returns once there are more.
     fn catch_up(&mut self, len: u64, facts: &Facts) -> Option<u64> {
         self.facts.format = facts.format;
-        if facts.key_log.len() != self.facts.key_log.len() {
-            self.facts.key_log.clone_from(&facts.key_log);
-        }
         let mut occasion = Occasion::CaughtUp;
         loop {
             let before = self.recording.status();
@@ -302,20 +336,29 @@ impl Pass<'_> {
     /// Returns what it cost.
     fn update(&mut self, occasion: Occasion) -> Duration {
         let started = Instant::now();
+        if matches!(occasion, Occasion::Silence | Occasion::End) {
+            let held = self.clock.flush();
+            self.take_in_order(&held);
+        }
         self.unseen = None;
-        if self.facts.frames > 0
-            && let Ok(update) = self.analyse(occasion, started)
-        {
-            (self.publish)(update);
+        if self.facts.frames > 0 {
+            match self.analyse(occasion, started) {
+                Ok(update) => (self.publish)(update),
+                Err(error) => self
+                    .recording
+                    .tell(format!("The live view is behind: {error:#}.")),
+            }
         }
         started.elapsed()
     }
 
     fn analyse(&mut self, occasion: Occasion, started: Instant) -> Result<Update> {
         let (wishes, progress) = (&self.wishes, &Progress::default());
-        let mut capture = self.tracker.newest(&self.facts, &|| {
-            Keys::read(&wishes.key_logs).unwrap_or_default()
-        });
+        let keys = || keys(wishes, self.recording);
+        let mut capture = self.tracker.newest(&self.facts, &keys);
+        let status = self.recording.status();
+        capture.keys.are_given |= status.keys.are_given;
+        capture.set_gap(status.gap);
         capture.name.clone_from(&wishes.name);
         capture.seats = self.seats.clone();
         let study = Study::of(capture, wishes.profile.clone(), progress)?;
@@ -325,7 +368,7 @@ impl Pass<'_> {
         let filtered = study.analyse(None, &wishes.filter, progress);
         let misfit = filtered
             .is_err()
-            .then_some("the filter is wrong, or names what has not been seen");
+            .then_some("the filter names a host that has not been seen");
         let mut analysis = filtered.or_else(|_| {
             study.analyse(Some(TimeRange::new(END_OF_TIME, END_OF_TIME)), "", progress)
         })?;
@@ -341,6 +384,12 @@ impl Pass<'_> {
                     viewed.map(Arc::new).map_err(|error| error.to_string()),
                 )
             });
+        if let Some(ring) = &mut self.ring {
+            let news = ring
+                .turn(&analysis, wishes.fail_on, occasion == Occasion::End)
+                .unwrap_or_else(|error| vec![format!("The ring cannot move a part: {error}.")]);
+            news.into_iter().for_each(|it| self.recording.tell(it));
+        }
         let (standing, seconds) = self.monitor.take(&analysis, wishes.fail_on, occasion);
         Ok(Update {
             analysis: Arc::new(analysis),

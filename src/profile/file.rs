@@ -72,6 +72,14 @@ pub struct NamedRange {
 }
 
 impl NamedRange {
+    pub fn new(name: &str, range: TimeRange) -> Self {
+        Self {
+            name: name.to_owned(),
+            from: crate::units::seconds(range.start),
+            to: crate::units::seconds(range.end),
+        }
+    }
+
     pub fn range(&self) -> TimeRange {
         TimeRange::from_seconds(self.from, self.to)
     }

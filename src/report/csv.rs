@@ -195,6 +195,10 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
             ],
         )
     });
+    let markers = report.markers.iter().map(|it| {
+        let moment = times(crate::units::TimeRange::new(it.time(), it.time()));
+        row("marker", it.name.clone(), &[("start_s", &moment)])
+    });
     let unchecked = analysis
         .judgement
         .unchecked
@@ -222,6 +226,7 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
             .chain(links)
             .chain(findings)
             .chain(ranges)
+            .chain(markers)
             .chain(unchecked)
             .chain(notes)
             .chain(basis),

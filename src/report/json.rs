@@ -92,6 +92,7 @@ struct Document<Hosts, Links, Findings> {
     not_checked: Vec<Value>,
     rules_off: Vec<&'static str>,
     ranges: Vec<Value>,
+    markers: Vec<Value>,
     phases: Vec<Value>,
     idle_floor: Option<Value>,
     incidents: Vec<Value>,
@@ -407,6 +408,7 @@ pub(super) fn document<'a>(report: &'a Report) -> impl Serialize + 'a {
             .map(|it| json!({ "rule": it.rule.id, "reason": it.reason, "links": it.links }))
             .collect(),
         ranges: report.ranges.iter().map(range).collect(),
+        markers: report.markers.iter().map(|it| json!({ "name": it.name, "at_s": it.at })).collect(),
         phases: report.story.phases.iter().map(phase).collect(),
         idle_floor: report.story.idle_floor.as_ref().map(idle_floor),
         incidents: report.story.incidents.iter().map(|it| incident(analysis, it)).collect(),

@@ -8,6 +8,8 @@ use super::Report;
 use crate::rules::{RULES, Rule};
 use crate::units::show;
 
+/// Readers of JUnit need a duration. A true one would make two reports on one capture differ.
+const TIME: &str = "time=\"0\"";
 const MAX_LINES: usize = 200;
 
 enum CaseResult {
@@ -86,7 +88,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Skipped(_)))
         .count();
     let counts = format!(
-        "tests=\"{}\" failures=\"{failures}\" errors=\"{}\"",
+        "tests=\"{}\" failures=\"{failures}\" errors=\"{}\" {TIME}",
         cases.len() + report.doubts.len(),
         report.doubts.len()
     );
@@ -115,7 +117,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         let (kind, message) = (doubt.kind.name(), attribute(&doubt.message));
         writeln!(
             out,
-            "    <testcase classname=\"wiregrove\" name=\"{kind}\"><error type=\"{kind}\" message=\"{message}\"/></testcase>"
+            "    <testcase classname=\"wiregrove\" name=\"{kind}\" {TIME}><error type=\"{kind}\" message=\"{message}\">{}</error></testcase>",
+            escaped(&doubt.message)
         )?;
     }
     for (rule, (outcome, lines)) in cases {
@@ -132,7 +135,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         };
         writeln!(
             out,
-            "    <testcase classname=\"wiregrove\" name=\"{}\">{body}</testcase>",
+            "    <testcase classname=\"wiregrove\" name=\"{}\" {TIME}>{body}</testcase>",
             rule.id
         )?;
     }

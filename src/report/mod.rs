@@ -14,6 +14,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::capture::Marker;
 use crate::page::{html, markdown, text};
 use crate::progress::Progress;
 use crate::rules::Severity;
@@ -91,6 +92,8 @@ pub struct Report {
     pub doubts: Vec<Doubt>,
     /// Such as a build number. A trend names the run by it.
     pub label: Option<String>,
+    /// Those of the capture's file, unless the window has others.
+    pub markers: Vec<Marker>,
     ranges: Vec<RangeSummary>,
     story: Story,
 }
@@ -108,6 +111,7 @@ impl Report {
         Ok(Self {
             analysis: analysis.clone(),
             label: None,
+            markers: analysis.capture().markers(),
             story,
             terms,
             verdict: analysis.verdict(terms.least_failing()),

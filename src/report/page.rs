@@ -8,7 +8,7 @@ use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables;
-use crate::page::{Block, Entry, Page};
+use crate::page::{Block, Cell, Entry, Page, Table};
 use crate::report::{DISCLAIMER, Report, cause, outline, pictures};
 use crate::rules::Group;
 use crate::units::show;
@@ -98,6 +98,7 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     let mut page = summary(report, with_pictures)?;
     page.extend(costliest_messages(&types));
     page.extend(crate::page::story::incidents(analysis, &report.story));
+    markers(report, &mut page);
     page.extend(crate::page::story::phases(&report.story));
 
     if !analysis.judgement.groups.is_empty() {
@@ -181,6 +182,19 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     }
     page.push(Block::Paragraph(DISCLAIMER.to_owned()));
     Ok(page)
+}
+
+fn markers(report: &Report, page: &mut Page) {
+    if report.markers.is_empty() {
+        return;
+    }
+    let rows = report.markers.iter().map(|marker| {
+        let name = Cell::text(show::inert(&marker.name));
+        vec![name, Cell::Figures(show::clock(marker.time(), 1))]
+    });
+    page.push(Block::Heading("Markers".to_owned()));
+    let table = Table::new(&["Marker", "At"], rows);
+    push_table(page, table, report.markers.len(), "marker");
 }
 
 /// A caution where several warnings state savings.

@@ -37,8 +37,14 @@ impl App {
     }
 
     fn take_keys(&mut self, ctx: &Context) {
+        let is_box_coming = self.dialogs.awaits_text() && !ctx.text_edit_focused();
+        self.typed_ahead
+            .release(ctx, is_box_coming || !self.actions.is_empty());
         self.dialogs.take_escape(ctx);
         let letters = keyboard::letters_are_free(ctx) && !self.dialogs.asks_for_text();
+        if letters {
+            self.typed_ahead.hold_after(ctx, &commands::ASKING);
+        }
         // Escape takes the focus from a widget before we see the key, so the last frame counts too.
         let all = letters && keyboard::all_are_free(ctx) && self.were_keys_free;
         commands::take_keys(ctx, commands::Free { letters, all }, &self.actions);

@@ -8,12 +8,15 @@ use anyhow::Result;
 use egui::Context;
 
 use super::App;
+use crate::formats::Remark;
 use crate::gui::action::{Action, LiveAction, Opening, Prompt};
 use crate::gui::jobs::Task;
 use crate::gui::live::Live;
 use crate::gui::session::Session;
+use crate::gui::settings;
 use crate::gui::state::{Change, whole};
 use crate::live::{Ending, Feed, Growth, Kept, Wishes};
+use crate::transports::encrypted::Keys;
 use crate::units::{Nanos, TimeRange};
 
 /// A followed file that has not grown for this long is taken as finished. If it grows again, it is followed again.
@@ -34,6 +37,8 @@ pub(super) struct Capturing {
     left_alone: Option<Opening>,
     /// Whether the view is to take in the whole of the history, once that is read.
     shows_all: bool,
+    /// The TLS secrets that came with the last recording, and are not in its file.
+    pub keys: Keys,
 }
 
 struct Saving {
@@ -121,10 +126,11 @@ impl App {
             .files
             .get(paths.len() - 1)
             .map_or(0, |file| file.len);
-        let Some(growth) = paths
+        let last_time = capture.epoch.map(|epoch| epoch + capture.duration);
+        let Some(mut growth) = paths
             .last()
             .filter(|_| is_wanted)
-            .and_then(|path| Growth::of(path, len))
+            .and_then(|path| Growth::of(path, len, last_time))
         else {
             return;
         };
@@ -157,8 +163,12 @@ impl App {
         }
         self.take_saved();
         self.take_update(ctx);
-        if let Some(live) = &self.capturing.live {
+        if let Some(live) = &mut self.capturing.live {
             let status = live.recording.status();
+            for notice in &status.notices[live.notices_shown..] {
+                self.actions.push(Action::Tell(notice.clone()));
+            }
+            live.notices_shown = status.notices.len();
             if live.is_copy {
                 let left = FILE_AT_REST.saturating_sub(status.last_growth.elapsed());
                 if left.is_zero() {
@@ -284,7 +294,7 @@ impl App {
     fn end_recording(&mut self) -> Option<Live> {
         let mut live = self.capturing.live.take()?;
         live.recording.stop();
-        live.recording.wait_for_end(None);
+        self.capturing.keys = live.recording.wait_for_end(None).keys;
         if let Some((start, end)) = live
             .open_range
             .take()
@@ -314,6 +324,21 @@ impl App {
         {
             session.opening = new.clone();
         }
+    }
+
+    /// The open capture's markers and ranges, for its file.
+    fn remarks(&self) -> Vec<Remark> {
+        let of_session = |session: &Session| {
+            let (epoch, own) = (
+                session.judged.capture().epoch?,
+                self.annotations(&session.opening),
+            );
+            Some(settings::remarks(epoch, &own.markers, &own.ranges))
+        };
+        self.session
+            .as_ref()
+            .and_then(of_session)
+            .unwrap_or_default()
     }
 
     fn discard_recording(&mut self) {
@@ -410,9 +435,9 @@ impl App {
                         path.with_extension("pcapng")
                     })?;
                     let (from, to) = (kept.path.clone(), path.clone());
-                    let task = self
-                        .jobs
-                        .spawn("Saving the capture", move |_| Kept::save(&from, &to));
+                    let remarks = self.remarks();
+                    let save = move |_: &_| Kept::save(&from, &to, &remarks);
+                    let task = self.jobs.spawn("Saving the capture", save);
                     self.capturing.saving = Some(Saving { path, task, then });
                 }
             }

@@ -92,9 +92,12 @@ impl App {
     ) -> Result<()> {
         let (source, annotated) = (opening.clone(), self.annotations(&opening).over(&profile)?);
         let (key_logs, chosen_keys) = (self.key_logs.clone(), self.keys.clone());
+        let recorded_keys = self.capturing.keys.clone();
         let task = self.jobs.spawn("Opening", move |progress| {
             // A log grows while its program runs, and a careful user deletes it soon after.
-            let keys = Keys::read(&key_logs).unwrap_or(chosen_keys);
+            let keys = Keys::read(&key_logs)
+                .unwrap_or(chosen_keys)
+                .and(&recorded_keys);
             match (
                 source.analyse_start(annotated.clone(), keys.clone(), first_bytes, progress),
                 &source,
@@ -195,6 +198,16 @@ impl App {
                         .is_none_or(|kept| kept.path != **path)
                 })
                 .for_each(|path| self.settings.note_opened(path));
+        }
+        let mut annotations = self.annotations(&session.opening);
+        if annotations.adopt(session.judged.capture())
+            && session
+                .set_profile(session.profile.clone(), &annotations)
+                .is_ok()
+        {
+            self.settings
+                .captures
+                .insert(session.opening.name(), annotations);
         }
         // The file may have changed, so only what names no packet or link is kept.
         if let Some(old) = self

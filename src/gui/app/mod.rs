@@ -22,6 +22,7 @@ use crate::gui::session::Session;
 use crate::gui::settings::{Annotations, Settings};
 use crate::gui::state::ViewState;
 use crate::gui::tutorial::Tutorial;
+use crate::gui::typed_ahead::TypedAhead;
 use crate::gui::workbench::{self, Workbench};
 use crate::gui::{Desktop, Start, keyboard, theme};
 use crate::live::Kept;
@@ -50,6 +51,7 @@ pub struct App {
     focused_pane: Rect,
     notice: status::Notice,
     were_keys_free: bool,
+    typed_ahead: TypedAhead,
     jobs: Jobs,
     actions: Actions,
 }
@@ -107,6 +109,7 @@ impl App {
             focused_pane: Rect::NOTHING,
             notice: status::Notice::default(),
             were_keys_free: true,
+            typed_ahead: TypedAhead::default(),
             jobs: Jobs::new(ctx),
             actions,
         };
@@ -241,7 +244,9 @@ impl eframe::App for App {
             &self.actions,
         );
         if let Some(live) = live.filter(|live| live.shows_monitor) {
-            monitor::show(&ctx, live, &self.actions);
+            let question = self.dialogs.question();
+            let typed = monitor::show(&ctx, live, question, &self.actions);
+            self.typed_ahead.add(typed, &ctx);
         }
         let top_bar = TopBar {
             scene: scene.as_ref(),

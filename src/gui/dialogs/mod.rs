@@ -99,7 +99,17 @@ impl Dialogs {
 
     /// Its text box takes a frame or two to get the focus, and what is typed meanwhile is no command.
     pub fn asks_for_text(&self) -> bool {
-        self.prompt.is_some() || self.palette.is_some() || self.files.is_open()
+        self.awaits_text() || self.files.is_open()
+    }
+
+    /// Whether a dialog of our own is open that is nothing but a text box.
+    pub fn awaits_text(&self) -> bool {
+        self.prompt.is_some() || self.palette.is_some()
+    }
+
+    /// The open question, with its answer so far.
+    pub fn question(&self) -> Option<String> {
+        self.prompt.as_ref().map(prompt::PromptBox::so_far)
     }
 
     pub fn asks_to_keep(&self) -> bool {

@@ -83,6 +83,10 @@ impl PromptBox {
         }
     }
 
+    pub fn so_far(&self) -> String {
+        format!("{}: {}", self.title, self.text)
+    }
+
     /// Returns whether it stays open.
     pub fn show(&mut self, ctx: &Context, scene: &Scene) -> bool {
         modal(ctx, &self.title.clone(), |ui| {

@@ -7,6 +7,7 @@ use crate::gui::commands;
 use crate::gui::live::{Live, monitor_id};
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
+use crate::gui::typed_ahead;
 use crate::gui::widgets::fitted;
 use crate::live::{Meter, Standing};
 use crate::units::show;
@@ -17,24 +18,37 @@ const NAME_WIDTH: f32 = 92.0;
 const FIGURE_WIDTH: f32 = 50.0;
 
 /// What the user did in the monitor, which is drawn apart from the main window.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Wish {
+    /// A key for the name of a marker or a range.
+    Type(egui::Event),
     Close,
     Mark,
     Range,
 }
 
-pub fn show(ctx: &Context, live: &Live, actions: &Actions) {
-    let wishes = egui::Id::unique("monitor wishes");
+/// `question` is the one that the main window asks, if any. Returns what was typed here in answer to it.
+pub fn show(
+    ctx: &Context,
+    live: &Live,
+    question: Option<String>,
+    actions: &Actions,
+) -> Vec<egui::Event> {
+    let (wishes, mut typed) = (egui::Id::unique("monitor wishes"), Vec::new());
     for wish in ctx
         .data_mut(|data| data.remove_temp::<Vec<Wish>>(wishes))
         .unwrap_or_default()
     {
-        actions.push(match wish {
-            Wish::Close => LiveAction::ToggleMonitor.into(),
-            Wish::Mark => Action::Mark,
-            Wish::Range => LiveAction::ToggleRange.into(),
-        });
+        match wish {
+            Wish::Type(key) => typed.push(key),
+            Wish::Close => actions.push(LiveAction::ToggleMonitor),
+            Wish::Mark => actions.push(Action::Mark),
+            Wish::Range => actions.push(LiveAction::ToggleRange),
+        }
+    }
+    let is_naming = question.is_some() || !actions.is_empty();
+    if is_naming {
+        ctx.request_repaint_of(monitor_id());
     }
     let window = egui::ViewportBuilder::default()
         .with_title("Monitor")
@@ -42,7 +56,17 @@ pub fn show(ctx: &Context, live: &Live, actions: &Actions) {
         .with_inner_size([380.0, 60.0 + 6.0 * ROW])
         .with_min_inner_size([300.0, 60.0 + ROW]);
     let newest = live.newest.clone();
-    ctx.show_viewport_deferred(monitor_id(), window, move |ui, _| {
+    ctx.show_viewport_deferred(monitor_id(), window, move |ui, class| {
+        // Where it is drawn inside the main window, that takes the keys itself.
+        let mut keys = Vec::new();
+        if class == egui::ViewportClass::Deferred {
+            let has_asked = ui.data(|data| data.get_temp::<Vec<Wish>>(wishes).is_some());
+            keys = if is_naming || has_asked {
+                typed_ahead::take_all(ui.ctx())
+            } else {
+                typed_ahead::take_after(ui.ctx(), &commands::ASKING)
+            };
+        }
         let pressed = |command: &commands::Command| {
             command
                 .keys
@@ -55,7 +79,10 @@ pub fn show(ctx: &Context, live: &Live, actions: &Actions) {
             (pressed(&commands::MARK), Wish::Mark),
             (pressed(&commands::LIVE_RANGE), Wish::Range),
         ];
-        for (_, wish) in asked.into_iter().filter(|(is_asked, _)| *is_asked) {
+        let asked = asked
+            .into_iter()
+            .filter_map(|(is_asked, wish)| is_asked.then_some(wish));
+        for wish in asked.chain(keys.into_iter().map(Wish::Type)) {
             ui.data_mut(|data| data.get_temp_mut_or_default::<Vec<Wish>>(wishes).push(wish));
             ui.ctx().request_repaint_of(egui::ViewportId::ROOT);
         }
@@ -64,12 +91,19 @@ pub fn show(ctx: &Context, live: &Live, actions: &Actions) {
             .inner_margin(8)
             .show(ui, |ui| {
                 ui.set_min_size(ui.available_size());
+                if let Some(question) = &question {
+                    ui.add(
+                        egui::Label::new(theme::title(question).color(colours(ui).accent))
+                            .truncate(),
+                    );
+                }
                 match newest.get() {
                     Some(update) => contents(ui, &update.standing),
                     None => drop(ui.weak("Waiting for the first packet.")),
                 }
             });
     });
+    typed
 }
 
 fn contents(ui: &mut Ui, standing: &Standing) {

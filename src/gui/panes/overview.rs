@@ -6,10 +6,10 @@ use egui::{
 };
 
 use crate::analysis::Study;
+use crate::capture::Marker;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::Latest;
 use crate::gui::scene::Scene;
-use crate::gui::settings::Marker;
 use crate::gui::state::{Change, whole};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::time_axis::TimeAxis;

@@ -2,6 +2,7 @@
 
 pub mod duplicates;
 pub mod fragments;
+pub mod live_clock;
 pub mod offload;
 pub mod parts;
 pub mod radio;

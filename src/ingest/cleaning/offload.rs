@@ -19,41 +19,54 @@ pub fn mtu(key: LinkKey, announced: Option<u16>) -> u32 {
 }
 
 /// The payload length of the datagrams that a UDP link's super-frames stand for, if it has any.
-/// All datagrams of a super-frame but the last have one length, which the file does not record.
 pub fn datagram_len(packets: Packets) -> Option<u32> {
     /// A lone oversized datagram is the game's own fault.
     const FEWEST: usize = 3;
-    /// Enough to show a common divisor.
-    const PROBES: usize = 100;
-    /// QUIC's least, and what most senders of such frames use.
-    const USUAL_LEN: u32 = 1200;
-    let unsplit = || packets.iter().filter(|packet| packet.pieces().is_empty());
-    let super_frames: Vec<u32> = unsplit()
-        .filter(|packet| packet.ip_len() > ETHERNET_MTU)
-        .map(|packet| packet.payload_len())
-        .take(PROBES)
-        .collect();
-    if super_frames.len() < FEWEST {
-        return None;
+    let mut sizes = Sizes::default();
+    for packet in packets.iter().filter(|packet| packet.pieces().is_empty()) {
+        sizes.note(packet.ip_len(), packet.payload_len());
     }
-    let longest_whole = unsplit()
-        .filter(|packet| packet.ip_len() <= ETHERNET_MTU)
-        .map(|packet| packet.payload_len())
-        .max()
-        .unwrap_or(0);
-    let divides = |len: &u32| {
-        super_frames
-            .iter()
-            .filter(|whole| whole.is_multiple_of(*len))
-            .count()
-            * 2
-            > super_frames.len()
-    };
-    let likely = [longest_whole, USUAL_LEN]
-        .into_iter()
-        .filter(|&len| len >= LEAST_SEGMENT);
-    let common = likely
-        .chain((LEAST_SEGMENT..=ETHERNET_MTU - BARE_UDP_HEADERS).rev())
-        .find(divides);
-    Some(common.unwrap_or(USUAL_LEN.max(longest_whole)))
+    (sizes.super_frames.len() >= FEWEST).then(|| sizes.datagram_len())
+}
+
+/// The payload lengths of one UDP link. All datagrams of a super-frame but the last have one length, which the file does
+/// not record, so it is worked out from these.
+#[derive(Default)]
+pub struct Sizes {
+    super_frames: Vec<u32>,
+    longest_whole: u32,
+}
+
+impl Sizes {
+    /// Returns whether it is a super-frame that tells more.
+    pub fn note(&mut self, ip_len: u32, payload_len: u32) -> bool {
+        /// Enough to show a common divisor.
+        const PROBES: usize = 100;
+        let tells_more = ip_len > ETHERNET_MTU && self.super_frames.len() < PROBES;
+        if tells_more {
+            self.super_frames.push(payload_len);
+        } else if ip_len <= ETHERNET_MTU {
+            self.longest_whole = self.longest_whole.max(payload_len);
+        }
+        tells_more
+    }
+
+    pub fn datagram_len(&self) -> u32 {
+        /// QUIC's least, and what most senders of such frames use.
+        const USUAL_LEN: u32 = 1200;
+        let divides = |len: &u32| {
+            let multiples = self
+                .super_frames
+                .iter()
+                .filter(|it| it.is_multiple_of(*len));
+            multiples.count() * 2 > self.super_frames.len()
+        };
+        let likely = [self.longest_whole, USUAL_LEN]
+            .into_iter()
+            .filter(|&len| len >= LEAST_SEGMENT);
+        let common = likely
+            .chain((LEAST_SEGMENT..=ETHERNET_MTU - BARE_UDP_HEADERS).rev())
+            .find(divides);
+        common.unwrap_or(USUAL_LEN.max(self.longest_whole))
+    }
 }

@@ -7,11 +7,11 @@ use crate::formats::Frame;
 use crate::units::{HOUR, Nanos, SECOND};
 
 /// Tools that read several interfaces write frames out of order, but by well under this.
-const JUMP: Nanos = 5 * SECOND;
+pub(super) const JUMP: Nanos = 5 * SECOND;
 /// At either end of a file no neighbour contradicts a time, so it must be further off.
-const JUMP_AT_AN_END: Nanos = HOUR;
+pub(super) const JUMP_AT_AN_END: Nanos = HOUR;
 /// More frames in a row than this are a clock that was set, or a pause.
-const LONGEST_STRAY_RUN: u64 = 4;
+pub(super) const LONGEST_STRAY_RUN: u64 = 4;
 /// With fewer frames, there is no telling which are the odd ones.
 const FEWEST_FRAMES: u64 = 30;
 /// Where more than one frame in so many seems to stray, the file is merely out of order.

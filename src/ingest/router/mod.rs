@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::cleaning::duplicates::{Recent, Tally};
 use super::cleaning::fragments::Fragments;
-use super::cleaning::offload::LEAST_SEGMENT;
+use super::cleaning::offload::{LEAST_SEGMENT, Sizes};
 use super::cleaning::radio::Retries;
 use super::cleaning::translation::{self, Twins};
 use super::cleaning::{Hindsight, Identity};
@@ -74,6 +74,8 @@ pub struct Router<'a> {
     /// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
     oversized: HashSet<LinkId>,
     jumbo_senders: HashSet<Address>,
+    /// For a live capture, which has no hindsight: each UDP link's sizes so far, and its datagrams' length by them.
+    live_sizes: HashMap<LinkKey, (Sizes, Option<u32>)>,
     has_too_many_segments: bool,
     parcels: Vec<Parcel>,
 }
@@ -113,6 +115,7 @@ impl<'a> Router<'a> {
             fragments: Fragments::default(),
             oversized: HashSet::default(),
             jumbo_senders: HashSet::default(),
+            live_sizes: HashMap::default(),
             has_too_many_segments: false,
             parcels: (0..followers).map(|_| Parcel::default()).collect(),
         }

@@ -1,13 +1,31 @@
 //! Cuts offload super-frames into the packets that went on the wire.
 
 use super::Router;
-use crate::capture::{Framing, LinkId, Pieces, Place};
-use crate::formats::MAX_PACKETS;
-use crate::headers::{Tcp, Transport};
+use crate::capture::{Framing, LinkId, LinkKey, Pieces, Place};
+use crate::formats::{Batch, MAX_PACKETS};
+use crate::headers::{self, Fragment, Tcp, Transport};
 use crate::ingest::cleaning::offload::{self, ETHERNET_MTU, LEAST_SEGMENT};
 use crate::ingest::follower::Routed;
 
 impl Router<'_> {
+    /// A live capture has no second pass, so it learns the length of offloaded datagrams from each batch beforehand.
+    pub fn learn_sizes(&mut self, batch: &Batch) {
+        let long = batch.frames.iter().filter(|it| it.wire_len > LEAST_SEGMENT);
+        for frame in long {
+            let wire_len = frame.wire_len as usize;
+            if let Ok(datagram) =
+                headers::decode(frame.link_type, batch.bytes(frame), wire_len, false)
+                && datagram.transport == Transport::UDP
+                && datagram.fragment == Fragment::Whole
+            {
+                let (sizes, len) = self.live_sizes.entry(LinkKey::of(&datagram)).or_default();
+                if sizes.note(datagram.ip_len as u32, datagram.payload_len() as u32) {
+                    *len = Some(sizes.datagram_len());
+                }
+            }
+        }
+    }
+
     #[cold]
     pub(super) fn note_handshake(&mut self, link: LinkId, max_segment: u16) {
         if u32::from(max_segment) > ETHERNET_MTU {
@@ -42,7 +60,12 @@ impl Router<'_> {
             _ if ip_len <= mtu => None,
             Transport::TCP => Some(mtu.saturating_sub(header_len).max(LEAST_SEGMENT / 2)),
             Transport::UDP => {
+                let learnt = || {
+                    let is_ordinary = !self.jumbo_senders.contains(&key.from.address);
+                    self.live_sizes.get(&key)?.1.filter(|_| is_ordinary)
+                };
                 let known = self.hindsight.datagram_lens.get(&key).copied();
+                let known = known.or_else(learnt);
                 if known.is_none() {
                     self.oversized.insert(link);
                 }

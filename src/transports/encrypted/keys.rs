@@ -116,6 +116,15 @@ impl Keys {
         }
     }
 
+    /// These and the others together.
+    pub fn and(mut self, others: &Self) -> Self {
+        if others.are_given {
+            self.are_given = true;
+            Arc::make_mut(&mut self.secrets).extend(HashMap::clone(&others.secrets));
+        }
+        self
+    }
+
     pub(super) fn get(&self, client_random: Random, label: Label) -> Option<&[u8]> {
         self.secrets.get(&(client_random, label)).map(Vec::as_slice)
     }

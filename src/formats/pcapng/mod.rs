@@ -1,15 +1,21 @@
 //! pcapng. pcap-file frames the blocks; their bodies are read here, because real files hold text and
 //! lengths that its typed blocks refuse.
 
+mod blocks;
+
 use std::net::IpAddr;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcapng::RawBlock;
 
 use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, Output, Record, Stop, clamped_time};
+use super::{FileFormat, Input, LinkType, Output, Record, Remark, Stop, clamped_time};
 use crate::units::bytes::{array, within};
 use crate::units::{Nanos, SECOND};
+pub use blocks::{
+    Block, EMPTY_SECTION, FIRST_COMMENT_AT, Section, drop_count, is_little_endian, plausible_in,
+    with_comments,
+};
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "pcapng",
@@ -18,30 +24,33 @@ pub const FORMAT: FileFormat = FileFormat {
 };
 
 pub const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
-pub const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];
+const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];
 const INTERFACE: u32 = 1;
 const OLD_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
-const NAMES: u32 = 4;
-pub const STATISTICS: u32 = 5;
+pub const NAMES: u32 = 4;
+const STATISTICS: u32 = 5;
 const PACKET: u32 = 6;
-const SECRETS: u32 = 10;
+pub const SECRETS: u32 = 10;
 /// "TLSK", among the kinds of secret.
 const TLS_KEY_LOG: u32 = 0x544c_534b;
-const MAX_KEY_LOG_BYTES: usize = 256 << 20;
+pub const MAX_KEY_LOG_BYTES: usize = 256 << 20;
 /// Journal entries and custom blocks.
 const NUMBERED_BY_WIRESHARK: [u32; 3] = [9, 0xbad, 0x4000_0bad];
-pub const PACKET_BLOCKS: [u32; 3] = [PACKET, OLD_PACKET, SIMPLE_PACKET];
 pub const SHORTEST_BLOCK: u32 = 12;
 const BODY_AT: u64 = 8;
+/// In the body of a section's header, after the byte order, the version and the length.
+const SECTION_OPTIONS_AT: usize = 16;
 const MAX_COMMENTS: usize = 100_000;
+/// A day's ring has 5,760 sections, each with one.
+const MAX_REMARKS: usize = 100_000;
 
 // Option codes, as the specification names them. Each kind of block numbers its own.
 const OPT_COMMENT: u16 = 1;
 const EPB_DROPCOUNT: u16 = 4;
 const IF_TSRESOL: u16 = 9;
 const IF_TSOFFSET: u16 = 14;
-pub const ISB_IFDROP: u16 = 5;
+const ISB_IFDROP: u16 = 5;
 const ISB_OSDROP: u16 = 7;
 
 fn recognise(head: &[u8]) -> bool {
@@ -148,16 +157,19 @@ fn read_section<B: ByteOrder>(
                         .fold(0, u64::saturating_add);
                 }
             }
-            SECRETS
-                if u32_at::<B>(body, 0) == Some(TLS_KEY_LOG)
-                    && output.facts.key_log.len() < MAX_KEY_LOG_BYTES =>
-            {
-                let len = u32_at::<B>(body, 4).unwrap_or(0) as usize;
-                output
-                    .facts
-                    .key_log
-                    .extend(within(body, 8..len.saturating_add(8)));
-                output.facts.key_log.push(b'\n');
+            SECRETS if output.facts.key_log.len() < MAX_KEY_LOG_BYTES => {
+                if let log @ [_, ..] = key_log::<B>(body) {
+                    output.facts.key_log.extend([log, b"\n"].concat());
+                }
+            }
+            _ if head.starts_with(&SECTION) => {
+                let remarks = options::<B>(body, SECTION_OPTIONS_AT)
+                    .filter(|(code, _)| *code == OPT_COMMENT)
+                    .filter_map(|(_, value)| Remark::parse(&text(value)));
+                if let Some(file) = output.facts.files.last_mut() {
+                    let room = MAX_REMARKS.saturating_sub(file.remarks.len());
+                    file.remarks.extend(remarks.take(room));
+                }
             }
             kind if NUMBERED_BY_WIRESHARK.contains(&kind) => output.skip_number(),
             _ => {}
@@ -186,18 +198,13 @@ fn read_packet<B: ByteOrder>(
     output: &mut Output,
 ) -> Result<(), Stop> {
     let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged)?;
-    let id = if kind == PACKET {
-        B::read_u32(head)
-    } else {
-        B::read_u16(head).into()
-    };
+    let (id, ticks) = interface_and_ticks::<B>(kind, head);
     let stored = B::read_u32(&head[12..]) as usize;
     let (Some(interface), Some(bytes)) =
         (interfaces.get_mut(id as usize), body[20..].get(..stored))
     else {
         return Err(Stop::Damaged);
     };
-    let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
     let (time, wire_len) = (Some(interface.time(ticks)), B::read_u32(&head[16..]));
     output.frame(
         Record {
@@ -243,6 +250,26 @@ fn read_interface<B: ByteOrder>(body: &[u8]) -> Option<Interface> {
         drops_in_statistics: 0,
         drops_in_packets: 0,
     })
+}
+
+/// Empty for any other kind of secret.
+fn key_log<B: ByteOrder>(body: &[u8]) -> &[u8] {
+    match (u32_at::<B>(body, 0), u32_at::<B>(body, 4)) {
+        (Some(TLS_KEY_LOG), Some(len)) => within(body, 8..(len as usize).saturating_add(8)),
+        _ => &[],
+    }
+}
+
+/// A packet's interface, and its time in that interface's ticks.
+#[inline]
+fn interface_and_ticks<B: ByteOrder>(kind: u32, head: &[u8; 20]) -> (u32, u64) {
+    let id = if kind == PACKET {
+        B::read_u32(head)
+    } else {
+        B::read_u16(head).into()
+    };
+    let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
+    (id, ticks)
 }
 
 fn read_name((kind, value): (u16, &[u8])) -> Option<(IpAddr, String)> {

@@ -1,0 +1,94 @@
+//! What `watch` shows while the capture runs.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use clap::ValueEnum;
+
+use crate::cli::common::tell;
+use crate::live::{self, Second, Update};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum WatchFormat {
+    Text,
+    Json,
+}
+
+/// Shows updates as they come.
+pub enum Display {
+    /// Redrawn in place.
+    Terminal(indicatif::ProgressBar),
+    /// A page now and then, and when it was last written.
+    Log(Option<Instant>),
+    /// The last line waits for the final verdict.
+    Json(Option<Second>),
+}
+
+impl Display {
+    pub fn new(format: WatchFormat) -> Self {
+        if format == WatchFormat::Json {
+            Self::Json(None)
+        } else if io::stderr().is_terminal() {
+            let style = indicatif::ProgressStyle::with_template("{msg}")
+                .unwrap_or(indicatif::ProgressStyle::default_bar());
+            Self::Terminal(
+                indicatif::ProgressBar::no_length()
+                    .with_style(style)
+                    .with_message("Waiting for packets. Ctrl-C ends the capture."),
+            )
+        } else {
+            Self::Log(None)
+        }
+    }
+
+    /// A line that stays, above the monitor.
+    pub fn tell(&self, notice: &str) {
+        match self {
+            Self::Terminal(bar) => bar.suspend(|| tell(notice)),
+            Self::Log(_) | Self::Json(_) => tell(notice),
+        }
+    }
+
+    pub fn show(&mut self, update: Update) -> io::Result<()> {
+        /// With the lines around them, they fit a terminal of 24.
+        const MOST_HOSTS: usize = 9;
+        const LOG_EVERY: Duration = Duration::from_secs(10);
+        let page = |is_styled| {
+            crate::page::text(
+                &live::page::monitor(&update.standing, MOST_HOSTS),
+                is_styled,
+            )
+        };
+        match self {
+            Self::Terminal(bar) => bar.set_message(page(
+                anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never,
+            )),
+            Self::Log(last)
+                if !update.is_behind && last.is_none_or(|last| last.elapsed() >= LOG_EVERY) =>
+            {
+                *last = Some(Instant::now());
+                writeln!(io::stderr(), "{}", page(false))?;
+            }
+            Self::Log(_) => {}
+            Self::Json(last) => {
+                for second in update.seconds {
+                    let is_unfinished = (second.time_s + 1) * crate::units::SECOND
+                        > update.standing.now
+                        && !update.is_behind;
+                    if is_unfinished {
+                        *last = Some(second);
+                    } else {
+                        write_line(&second)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn write_line(second: &Second) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", serde_json::to_string(second)?)?;
+    out.flush()
+}

@@ -1,0 +1,79 @@
+//! What wiregrove writes into a pcapng beside the packets. Each remark is a comment on a section, so it survives a
+//! copy, and Wireshark shows it among the file's properties.
+
+use jiff::Timestamp;
+
+use super::pcapng;
+use crate::units::{Nanos, TimeRange, show};
+
+/// One comment of wiregrove's own. Times are since 1970, so they still hold when the file is cut or joined.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remark {
+    /// A recording starts with this, and replaces it when it ends. So it is what a crash leaves.
+    Unfinished,
+    /// The recording holds all that came.
+    Complete,
+    /// The recording lacks packets, for this reason.
+    Incomplete(String),
+    Marker(Nanos, String),
+    Range(TimeRange, String),
+}
+
+const PREFIX: &str = "wiregrove: ";
+/// A comment's length has 16 bits. No name that is meant to be read comes near this.
+const LONGEST_TEXT: usize = 1000;
+
+impl Remark {
+    pub(super) fn parse(comment: &str) -> Option<Self> {
+        let text = comment.strip_prefix(PREFIX)?.trim_end();
+        let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
+        Some(match word {
+            "unfinished" => Self::Unfinished,
+            "complete" => Self::Complete,
+            "incomplete" => Self::Incomplete(tidy(rest)),
+            "marker" => {
+                let (time, name) = leading_time(rest)?;
+                Self::Marker(time, tidy(name))
+            }
+            "range" => {
+                let (start, rest) = leading_time(rest)?;
+                let (end, name) = leading_time(rest).filter(|(end, _)| *end > start)?;
+                Self::Range(TimeRange::new(start, end), tidy(name))
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn comment(&self) -> String {
+        let time = |time: Nanos| Timestamp::from_nanosecond(time.into()).unwrap_or_default();
+        match self {
+            Self::Unfinished => format!("{PREFIX}unfinished"),
+            Self::Complete => format!("{PREFIX}complete"),
+            Self::Incomplete(reason) => format!("{PREFIX}incomplete {}", tidy(reason)),
+            Self::Marker(at, name) => format!("{PREFIX}marker {} {}", time(*at), tidy(name)),
+            Self::Range(range, name) => {
+                let (start, end) = (time(range.start), time(range.end));
+                format!("{PREFIX}range {start} {end} {}", tidy(name))
+            }
+        }
+    }
+
+    /// A section with no packets, to go at the end of a pcapng.
+    pub fn section(remarks: &[Self]) -> Vec<u8> {
+        if remarks.is_empty() {
+            return Vec::new();
+        }
+        let comments: Vec<String> = remarks.iter().map(Self::comment).collect();
+        pcapng::with_comments(&pcapng::EMPTY_SECTION, &comments, |_| true)
+    }
+}
+
+fn tidy(text: &str) -> String {
+    show::inert(text).chars().take(LONGEST_TEXT).collect()
+}
+
+fn leading_time(text: &str) -> Option<(Nanos, &str)> {
+    let (word, rest) = text.split_once(' ')?;
+    let time = word.parse::<Timestamp>().ok()?.as_nanosecond();
+    Some((super::clamped_time(time), rest))
+}

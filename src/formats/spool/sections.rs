@@ -1,0 +1,148 @@
+//! Writes pcapng blocks to a recording's files. It keeps secrets out of them, and heads each with a remark that says
+//! whether the recording is complete.
+
+use std::io;
+
+use crate::formats::pcapng::{self, Block, Section};
+use crate::formats::{PartWriter, Remark};
+use crate::units::{Nanos, SECOND};
+
+/// The remark is replaced where it stands, so it is filled up to this length.
+const REMARK_BYTES: usize = 240;
+/// A ring is kept and deleted by parts, so "the minute around an incident" may be longer by this at each end.
+const PART_TIME: Nanos = 15 * SECOND;
+/// So that a stream whose times jump about does not make a file of each packet.
+const FEWEST_IN_A_PART: u64 = 16;
+
+pub(super) struct Sections {
+    pub files: PartWriter,
+    section: Section,
+    /// The section's header and interfaces, which a new part starts with.
+    header: Vec<u8>,
+    interfaces: Vec<u8>,
+    /// Blocks that wait to be written, and how many of them are packets.
+    waiting: Vec<u8>,
+    waiting_packets: u64,
+    /// The time of the newest part's first packet, and how many it has.
+    part: Option<(Nanos, u64)>,
+    has_remark: bool,
+    pub packets: u64,
+    pub last_time: Option<Nanos>,
+    /// The lines of the key logs that were left out.
+    pub key_log: Vec<u8>,
+    /// The first reason why packets are missing.
+    pub gap: Option<String>,
+    /// The feed is a file that another wiregrove may still be recording.
+    pub expects_unfinished: bool,
+}
+
+fn padded(remark: &Remark) -> String {
+    let mut text = remark.comment();
+    text.truncate(text.floor_char_boundary(REMARK_BYTES));
+    let padding = " ".repeat(REMARK_BYTES - text.len());
+    text + &padding
+}
+
+impl Sections {
+    pub fn new(files: PartWriter) -> Self {
+        Self {
+            files,
+            section: Section::default(),
+            header: Vec::new(),
+            interfaces: Vec::new(),
+            waiting: Vec::new(),
+            waiting_packets: 0,
+            part: None,
+            has_remark: false,
+            packets: 0,
+            last_time: None,
+            key_log: Vec::new(),
+            gap: None,
+            expects_unfinished: false,
+        }
+    }
+
+    /// With those that are still to be written.
+    pub fn packets_taken(&self) -> u64 {
+        self.packets + self.waiting_packets
+    }
+
+    pub fn take(&mut self, block: &[u8]) -> io::Result<()> {
+        match self.section.read(block) {
+            Block::Header => {
+                self.header = pcapng::with_comments(block, &[], |comment| {
+                    !self.expects_unfinished || Remark::parse(comment) != Some(Remark::Unfinished)
+                });
+                self.interfaces.clear();
+                self.write_header();
+                return Ok(());
+            }
+            Block::Interface => self.interfaces.extend_from_slice(block),
+            Block::Secrets(key_log) => {
+                if self.key_log.len() < pcapng::MAX_KEY_LOG_BYTES {
+                    self.key_log.extend([key_log, b"\n"].concat());
+                }
+                return Ok(());
+            }
+            Block::Packet(time) => {
+                self.last_time = time.or(self.last_time);
+                self.make_room(self.last_time.unwrap_or(0))?;
+                self.waiting_packets += 1;
+            }
+            Block::Other => {}
+        }
+        self.waiting.extend_from_slice(block);
+        Ok(())
+    }
+
+    fn write_header(&mut self) {
+        let is_first = self.files.is_part_empty() && self.waiting.is_empty();
+        let remark = is_first.then(|| padded(&Remark::Unfinished));
+        self.has_remark |= is_first;
+        let header = pcapng::with_comments(&self.header, remark.as_slice(), |_| true);
+        self.waiting.extend(header);
+    }
+
+    /// Goes on to a ring's next part, if a packet of this time belongs there.
+    fn make_room(&mut self, time: Nanos) -> io::Result<()> {
+        let (start, packets) = self.part.get_or_insert((time, 0));
+        *packets += 1;
+        let is_due = (time - *start).abs() >= PART_TIME && *packets > FEWEST_IN_A_PART;
+        if !is_due || !self.files.is_ring() {
+            return Ok(());
+        }
+        self.flush()?;
+        let remark = self.final_remark();
+        self.files
+            .begin_part(|old| old.overwrite(pcapng::FIRST_COMMENT_AT, remark.as_bytes()))?;
+        self.part = Some((time, 1));
+        self.write_header();
+        self.waiting.extend_from_slice(&self.interfaces);
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        let packets = std::mem::take(&mut self.waiting_packets);
+        let outcome = self.files.append(&self.waiting);
+        self.waiting.clear();
+        outcome.map(|()| self.packets += packets)
+    }
+
+    fn final_remark(&self) -> String {
+        padded(
+            &self
+                .gap
+                .clone()
+                .map_or(Remark::Complete, Remark::Incomplete),
+        )
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        if !self.has_remark || self.files.is_part_empty() {
+            return Ok(());
+        }
+        let remark = self.final_remark();
+        self.files
+            .overwrite(pcapng::FIRST_COMMENT_AT, remark.as_bytes())
+    }
+}
