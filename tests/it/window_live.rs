@@ -121,6 +121,43 @@ fn a_pipe_is_followed_paused_marked_and_saved() {
             .len(),
         1
     );
+
+    std::fs::copy(desk.path("playtest.pcapng"), desk.path("copy.pcapng")).unwrap();
+    let report = desk.run("report copy.pcapng --format json").json();
+    assert!(report["markers"][0]["name"] == "lag here" && report["ranges"][0]["name"] == "battle");
+    assert!(report["markers"][0]["at_s"].as_f64() > Some(49.0) && report["verdict"] == "pass");
+    assert!(desk.run("report copy.pcapng").out.contains("lag here"));
+    let elsewhere = Window::on(desk.path("copy.pcapng"));
+    assert!(elsewhere.shows("Marker lag here") && elsewhere.shows("Range battle"));
+}
+
+#[test]
+fn keys_typed_right_after_m_name_the_marker() {
+    let desk = Desk::with_match();
+    // Each of these letters is also a command.
+    let typed = |letter: char| {
+        let key = Key::from_name(&letter.to_string()).unwrap_or(Key::Enter);
+        let event = |pressed| egui::Event::Key {
+            key,
+            physical_key: None,
+            pressed,
+            repeat: false,
+            modifiers: Modifiers::NONE,
+        };
+        let text = (letter != '\n').then(|| egui::Event::Text(letter.to_string()));
+        [Some(event(true)), text, Some(event(false))]
+            .into_iter()
+            .flatten()
+    };
+    for letters_a_frame in [1, 2, 10] {
+        let mut window = Window::on(desk.path("match.pcapng"));
+        for letters in b"mcramp\n".chunks(letters_a_frame) {
+            let events = letters.iter().flat_map(|&letter| typed(letter.into()));
+            window.0.input_mut().events.extend(events);
+            window.0.step();
+        }
+        assert!(window.settle().shows("Marker cramp"), "{letters_a_frame}");
+    }
 }
 
 #[test]

@@ -1,5 +1,10 @@
 //! Captures that are read while they are made.
 
+mod following;
+mod keeping;
+#[cfg(unix)]
+mod tool;
+
 use std::io::{Cursor, Write};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, mpsc};
@@ -8,7 +13,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use wiregrove::analysis::Verdict;
 use wiregrove::formats::write::Writer;
-use wiregrove::formats::{LinkType, Spool};
+use wiregrove::formats::{LinkType, PartWriter, Spool};
 use wiregrove::live::{Ending, Feed, Recording, Update, Watcher, Wishes};
 use wiregrove::profile::Profile;
 use wiregrove::tools::traffic_model::wire::EPOCH;
@@ -67,6 +72,7 @@ fn updates(file: Vec<u8>, profile: &str) -> Vec<Update> {
     let recording = Recording::start(
         Feed::Pipe(Box::new(Cursor::new(file))),
         &desk.path("live.pcapng"),
+        None,
     )
     .unwrap();
     let (send, updates) = mpsc::channel();
@@ -260,44 +266,6 @@ fn the_newest_minute_has_the_loss_and_messages_of_the_file() {
 }
 
 #[test]
-fn damage_and_the_limit_stop_the_capture_with_all_before_kept() {
-    let (desk, frames) = (Desk::new(), Match::clean(5).sorted());
-    let damaged = [as_pcap(&frames[..100]), vec![0xee; 50]].concat();
-    for (name, file, most_packets, cause) in [
-        ("a", damaged, 1000, "damaged"),
-        ("b", as_pcap(&frames), 100, "limit of 100 packets"),
-    ] {
-        let mut spool = Spool::new(std::fs::File::create(desk.path(name)).unwrap());
-        spool.most_packets = most_packets;
-        let recording = Recording::start_into(
-            Feed::Pipe(Box::new(Cursor::new(file))),
-            spool,
-            &desk.path(name),
-        )
-        .unwrap();
-        assert!(
-            matches!(recording.wait_for_end(None).ending, Some(Ending::Fault(fault)) if fault.contains(cause) && fault.contains("kept (100 packets)"))
-        );
-        assert_eq!(analyse(&desk.get(name), "").capture().frames, 100);
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_is_named() {
-    let mut spool = Spool::new(
-        std::fs::File::options()
-            .write(true)
-            .open("/dev/full")
-            .unwrap(),
-    );
-    assert_eq!(
-        spool.take(&Match::clean(1).pcap()),
-        Err("the disk is full".to_owned())
-    );
-}
-
-#[test]
 fn what_cannot_be_watched_is_refused() {
     let desk = Desk::with_match();
     desk.put("notes.txt", "no capture");
@@ -310,113 +278,25 @@ fn what_cannot_be_watched_is_refused() {
     assert_eq!(desk.run("watch -").status, 3);
 }
 
-/// A script stands in for the capture tool, so that nothing is captured.
-#[cfg(unix)]
-mod tool {
-    use super::*;
+fn saved(desk: &Desk, name: &str) -> Value {
+    serde_json::from_str(&desk.text(name)).unwrap()
+}
 
-    fn with_tool(name: &str, script: &str) -> Desk {
-        let desk = Desk::new();
-        desk.put("match.pcap", as_pcap(&Match::clean(1).sorted()));
-        desk.put("script", format!("#!/bin/sh\nPATH=/usr/bin:/bin\necho $$ > pid\nprintf '%s\\n' \"$@\" > arguments\n{script}\n"));
-        // Another program makes it, since a file that this one has just written may be too busy to run.
-        assert!(
-            std::process::Command::new("install")
-                .arg(desk.path("script"))
-                .arg(desk.path(name))
-                .status()
-                .unwrap()
-                .success()
-        );
-        desk
-    }
+/// Gives `watch` the bytes on standard input.
+fn piped(desk: &Desk, flags: &str, bytes: &[u8]) -> Outcome {
+    desk.put("stream", bytes);
+    let stream = std::fs::File::open(desk.path("stream")).unwrap();
+    Outcome::of(desk.command(&format!("watch - {flags}")).stdin(stream))
+}
 
-    fn run(desk: &Desk, words: &str, more: &[&str]) -> Outcome {
-        Outcome::of(desk.command(words).args(more).env("PATH", desk.path("")))
-    }
-
-    #[test]
-    fn record_runs_the_command_inside_the_capture_and_keeps_the_last_packets() {
-        let desk = with_tool(
-            "tcpdump",
-            "trap 'tail -c +25 match.pcap; echo 12 packets dropped by kernel >&2; exit 0' TERM\n\
-             sleep 0.3; touch started; head -c 24 match.pcap; while :; do sleep 0.05; done",
-        );
-        let more = [
-            "--capture-filter",
-            "udp port 7777; id",
-            "--",
-            "/bin/sh",
-            "-c",
-            "test -e started && echo playing",
-        ];
-        let outcome = run(
-            &desk,
-            "record --interface test0 -w tonight.pcapng --format json",
-            &more,
-        );
-        assert_eq!(
-            (outcome.status, &outcome.json()["capture"]["packets"]),
-            (0, &Match::clean(1).frames.len().into())
-        );
-        assert_eq!(
-            outcome.out,
-            desk.run("report tonight.pcapng --format json").out
-        );
-        assert!(outcome.out.contains("dropped 12 packets") && outcome.err.contains("playing"));
-        assert!(
-            desk.text("arguments").contains("\n-p\n")
-                && desk.text("arguments").ends_with("--\nudp port 7777; id\n")
-        );
-
-        run(
-            &desk,
-            "record --interface test0 -w failed.pcapng -- /bin/sh -c",
-            &["exit 5"],
-        )
-        .assert_refused("kept in failed.pcapng");
-        assert!(analyse(&desk.get("failed.pcapng"), "").capture().frames > 0);
-    }
-
-    #[test]
-    fn a_tool_that_ends_is_explained_and_is_no_pass() {
-        let refused = with_tool(
-            "dumpcap",
-            "echo \"dumpcap: You don't have permission to capture on that device\" >&2; exit 1",
-        );
-        run(&refused, "watch --interface test0 -w x.pcapng", &[])
-            .assert_refused("lacks the right to capture");
-        assert!(!refused.path("x.pcapng").exists());
-        for (words, cause) in [
-            ("tcpdump: pcap_loop: The interface went down", "unplugged"),
-            ("", "ended by itself"),
-        ] {
-            let desk = with_tool(
-                "tcpdump",
-                &format!("cat match.pcap; echo {words} >&2; exit 1"),
-            );
-            let outcome = run(&desk, "watch --interface test0", &[]);
-            assert!(
-                outcome.status == 2 && outcome.err.contains(cause) && outcome.out.contains("2,3"),
-                "{}",
-                outcome.err
-            );
-        }
-    }
-
-    #[test]
-    fn killing_us_ends_the_tool() {
-        let desk = with_tool(
-            "dumpcap",
-            "trap 'touch ended; exit' TERM; touch started; while :; do sleep 0.05; done",
-        );
-        let mut child = desk
-            .command("watch --interface test0 -w x.pcapng")
-            .env("PATH", desk.path(""))
-            .spawn()
-            .unwrap();
-        eventually(|| desk.path("started").exists());
-        child.kill().and_then(|()| child.wait()).unwrap();
-        eventually(|| desk.path("ended").exists());
-    }
+#[track_caller]
+fn assert_incomplete(report: &Value, cause: &str) {
+    let doubt = &report["doubts"][0];
+    assert!(
+        report["verdict"] == "inconclusive"
+            && doubt["kind"] == "incomplete"
+            && doubt["message"].as_str().unwrap().contains(cause),
+        "{}, {doubt}",
+        report["verdict"]
+    );
 }

@@ -1,0 +1,23 @@
+// Stands in for dumpcap.exe under Wine. As dumpcap does, it writes its last packets only when it is asked to end.
+#include <fcntl.h>
+#include <io.h>
+#include <stdio.h>
+#include <windows.h>
+
+static volatile BOOL must_end;
+
+static BOOL WINAPI on_console_event(DWORD event) {
+    must_end = TRUE;
+    return TRUE;
+}
+
+int main(void) {
+    SetConsoleCtrlHandler(on_console_event, TRUE);
+    _setmode(_fileno(stdout), _O_BINARY);
+    FILE *capture = fopen("match.pcap", "rb");
+    for (int header_bytes = 24; header_bytes > 0; header_bytes--) putchar(fgetc(capture));
+    fflush(stdout);
+    while (!must_end) Sleep(20);
+    for (int byte; (byte = fgetc(capture)) != EOF;) putchar(byte);
+    return 0;
+}
