@@ -47,7 +47,9 @@ pub fn show(
         }
     }
     let is_naming = question.is_some() || !actions.is_empty();
-    if is_naming {
+    let shown = egui::Id::unique("monitor question");
+    if ctx.data(|data| data.get_temp(shown)) != Some((question.clone(), is_naming)) {
+        ctx.data_mut(|data| data.insert_temp(shown, (question.clone(), is_naming)));
         ctx.request_repaint_of(monitor_id());
     }
     let window = egui::ViewportBuilder::default()
