@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use super::{Analysis, DIRECTIONS, MessageType};
 use crate::capture::LinkId;
 use crate::messages::OTHER_KEYS;
@@ -40,13 +38,9 @@ impl Analysis {
     pub fn json_keys(&self, links: &[LinkId], types: &[MessageType]) -> Vec<JsonKey> {
         let capture = self.capture();
         let mut sums: BTreeMap<(&str, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
-        let all_keys: Vec<_> = links
-            .par_iter()
-            .map(|&link| capture.json_keys(link))
-            .collect();
-        for (&link, keys) in links.iter().zip(all_keys) {
+        for &link in links {
             let side = usize::from(capture.link(link).side);
-            let samples = keys.map(|keys| keys.of_side(side));
+            let samples = capture.json_keys(link).map(|keys| keys.of_side(side));
             let Some(samples) = samples.filter(|samples| !samples.is_empty()) else {
                 continue;
             };

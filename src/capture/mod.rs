@@ -3,6 +3,7 @@
 mod link;
 mod memo;
 mod merged;
+mod naming;
 mod note;
 mod packet;
 mod packets;
@@ -89,6 +90,7 @@ pub struct Capture {
     pub(crate) framings: Vec<Framing>,
     pub(crate) places: Places,
     pub(crate) store: Arc<Store>,
+    pub(crate) naming: naming::Naming,
     pub(crate) type_names: OnceLock<Vec<String>>,
     /// By packet. Only a list of all packets needs it, so reports never make it.
     pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,

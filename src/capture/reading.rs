@@ -1,9 +1,10 @@
 //! What a conversation's transport made of it, and reading it again for the place of each message.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use super::{Capture, Conversation, LinkId, Packet, PacketId, in_order};
-use crate::messages::{JsonKeys, Kind, Ledger, Span};
+use crate::messages::{KeySamples, Kind, Ledger, Span, SpanList, Spans};
 use crate::transports::encrypted::{self, Shut};
 use crate::transports::{self, Decoder, Flow, Log, Seen};
 
@@ -24,10 +25,9 @@ pub struct Reading {
     pub(super) decoder: Box<dyn Decoder>,
     evidence: Evidence,
     /// `None` where no message was read.
-    ledger: Option<Ledger>,
+    pub(super) ledger: Option<Ledger>,
     /// A large capture keeps only each type's sums, and finds these when they are first needed.
-    spans: OnceLock<[Vec<Span>; 2]>,
-    json_keys: OnceLock<Box<JsonKeys>>,
+    spans: OnceLock<[SpanList; 2]>,
 }
 
 impl Reading {
@@ -45,7 +45,6 @@ impl Reading {
             evidence,
             ledger,
             spans,
-            json_keys: OnceLock::new(),
         }
     }
 }
@@ -174,59 +173,52 @@ impl Capture {
     pub fn named_spans<'a>(
         &'a self,
         packet: Packet,
-        spans: &'a [Span],
-    ) -> impl Iterator<Item = (&'a Span, &'a str)> {
-        let own = spans_between(spans, packet.id, packet.id)
-            .iter()
-            .filter(|span| span.kind != Kind::HEADERS);
-        own.filter_map(move |span| Some((span, self.ledger(packet.link)?.kinds.name(span.kind))))
+        spans: Spans<'a>,
+    ) -> impl Iterator<Item = (Span, &'a str)> {
+        let own = spans.of_packet(packet.id).into_iter();
+        own.filter(|span| span.kind != Kind::HEADERS)
+            .filter_map(move |span| {
+                let name = self.ledger(packet.link)?.kinds.name(span.kind);
+                Some((span, name))
+            })
     }
 
     /// The place of each message, if that is known without reading the file again.
-    pub fn known_spans(&self, link: LinkId) -> Option<&[Span]> {
+    pub fn known_spans(&self, link: LinkId) -> Option<Spans<'_>> {
         self.ledger(link)?;
-        Some(
-            &self.conversation_of(link).reading.as_ref()?.spans.get()?
-                [usize::from(self.link(link).side)],
-        )
+        let both = self.conversation_of(link).reading.as_ref()?.spans.get()?;
+        Some(both[usize::from(self.link(link).side)].all())
     }
 
     /// In the order of their packets. In a large capture, the first call reads the conversation again.
-    pub fn spans(&self, link: LinkId) -> &[Span] {
+    pub fn spans(&self, link: LinkId) -> Spans<'_> {
         let conversation = self.conversation_of(link);
         let Some(reading) = conversation
             .reading
             .as_ref()
             .filter(|_| self.ledger(link).is_some())
         else {
-            return &[];
+            return Spans::default();
         };
         let read_again = || self.read_again(conversation, reading)?.spans;
-        &reading
+        let both = reading
             .spans
-            .get_or_init(|| read_again().unwrap_or_default())[usize::from(self.link(link).side)]
+            .get_or_init(|| read_again().unwrap_or_default());
+        both[usize::from(self.link(link).side)].all()
     }
 
-    /// `None` where there is no JSON. In a large capture, the first call reads the conversation again.
-    pub fn json_keys(&self, link: LinkId) -> Option<&JsonKeys> {
-        let (ledger, conversation) = (
-            self.ledger(link).filter(|ledger| ledger.has_json)?,
-            self.conversation_of(link),
-        );
+    /// `None` where there is no JSON. In a large capture, every call reads the conversation again.
+    pub(super) fn key_samples(&self, conversation: &Conversation) -> Option<Cow<'_, KeySamples>> {
+        let ledger = self.ledger(conversation.first).filter(|it| it.has_json)?;
         if self.keeps_spans {
-            return Some(&ledger.json_keys);
+            return Some(Cow::Borrowed(&ledger.json_keys));
         }
-        let reading = conversation.reading.as_ref()?;
-        let read_again = || Some(Box::new(self.read_again(conversation, reading)?.json_keys));
-        Some(
-            reading
-                .json_keys
-                .get_or_init(|| read_again().unwrap_or_default()),
-        )
+        let again = self.read_again(conversation, conversation.reading.as_ref()?)?;
+        Some(Cow::Owned(again.json_keys))
     }
 
     fn read_again(&self, conversation: &Conversation, reading: &Reading) -> Option<Ledger> {
-        // The same packets give the same decoder, and so the same kinds.
+        // The same packets give the same decoder, and so the same kinds. Their names are the first reading's.
         let mut decoder = match reading.evidence {
             Evidence::Keys => self.unlock(conversation).ok(),
             evidence => self.with_flow(conversation, evidence, |flow| {
@@ -245,7 +237,6 @@ impl Capture {
 }
 
 /// Those of the packets from `first` to `last`.
-pub fn spans_between(spans: &[Span], first: PacketId, last: PacketId) -> &[Span] {
-    let later = &spans[spans.partition_point(|span| span.packet < first)..];
-    &later[..later.partition_point(|span| span.packet <= last)]
+pub fn spans_between(spans: Spans<'_>, first: PacketId, last: PacketId) -> Spans<'_> {
+    spans.between(first, last)
 }

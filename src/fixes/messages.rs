@@ -2,7 +2,7 @@
 
 use crate::capture::{Capture, LinkId, Packet, Packets, spans_between};
 use crate::game::BURST_GAP;
-use crate::messages::{Kind, Span};
+use crate::messages::{Kind, Span, Spans};
 use crate::units::{END_OF_TIME, Nanos, from_seconds, median};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,27 +34,19 @@ fn with_spans<'a>(
     capture: &'a Capture,
     link: LinkId,
     packets: Packets<'a>,
-) -> impl Iterator<Item = (Packet, &'a [Span])> {
+) -> impl Iterator<Item = (Packet, Vec<Span>)> {
     let mut ends = packets.iter();
-    let mut rest = ends.next().map_or(&[][..], |first| {
-        spans_between(
-            capture.spans(link),
-            first.id,
-            ends.next_back().unwrap_or(first).id,
-        )
+    let spans = ends.next().map_or_else(Spans::default, |first| {
+        let last = ends.next_back().unwrap_or(first);
+        spans_between(capture.spans(link), first.id, last.id)
     });
+    let mut rest = spans.iter().peekable();
     packets.iter().map(move |packet| {
-        rest = &rest[rest
-            .iter()
-            .take_while(|span| span.packet < packet.id)
-            .count()..];
-        (
-            packet,
-            &rest[..rest
-                .iter()
-                .take_while(|span| span.packet == packet.id)
-                .count()],
-        )
+        while rest.next_if(|span| span.packet < packet.id).is_some() {}
+        let own = std::iter::from_fn(|| rest.next_if(|span| span.packet == packet.id));
+        let mut own: Vec<Span> = own.collect();
+        own.sort_by_key(|span| span.bits.start);
+        (packet, own)
     })
 }
 
@@ -174,9 +166,9 @@ pub fn cuts(
         gate
     };
     let mut gates: Vec<Gate> = levers.iter().map(gate).collect();
-    let cut = |(packet, spans): (Packet, &[Span])| {
+    let cut = |(packet, spans): (Packet, Vec<Span>)| {
         let (mut cut_bits, mut header_bits) = (0, 0);
-        for span in spans {
+        for span in &spans {
             match gate_of.get(span.kind.index()).copied().flatten() {
                 Some(gate) if !gates[gate].passes(span, packet.time) => cut_bits += span.bits.len(),
                 _ if [Kind::HEADERS, Kind::PADDING].contains(&span.kind) => {

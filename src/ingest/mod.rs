@@ -95,6 +95,7 @@ pub fn load(
     }
 }
 
+/// Makes fit to be shown all the names that came from packets.
 fn tidy_names(capture: &mut Capture) {
     /// As DNS allows.
     const LONGEST_NAME: usize = 253;
@@ -102,6 +103,7 @@ fn tidy_names(capture: &mut Capture) {
         *name = show::inert(name).chars().take(LONGEST_NAME).collect();
         !name.is_empty()
     });
+    capture.name_messages();
 }
 
 /// `None` if the frames must be sorted first.

@@ -14,7 +14,10 @@ pub struct Member {
     pub depth: usize,
     /// Its object holds nothing but objects, as a table of players by their names or ids does.
     pub is_in_table: bool,
-    object: usize,
+    /// The same for the members of one object.
+    pub object: usize,
+    /// The position of the member whose value it is in.
+    pub parent: Option<usize>,
 }
 
 impl Member {
@@ -58,7 +61,7 @@ pub fn members(json: &[u8]) -> Vec<Member> {
                 };
                 at = end + 1;
                 if let Some(value) = json[at..].trim_ascii_start().strip_prefix(b":")
-                    && let Some(&(object, _)) = open.last()
+                    && let Some(&(object, parent)) = open.last()
                 {
                     at = json.len() - value.len();
                     is_table[object] &= value.trim_ascii_start().starts_with(b"{");
@@ -70,6 +73,7 @@ pub fn members(json: &[u8]) -> Vec<Member> {
                         depth: open.len(),
                         is_in_table: false,
                         object,
+                        parent,
                     });
                     continue;
                 }
@@ -84,29 +88,6 @@ pub fn members(json: &[u8]) -> Vec<Member> {
         member.is_in_table = is_table[member.object];
     }
     members
-}
-
-/// Text that a programmer would choose as a name, unlike an id, a token or a sentence.
-pub fn as_name(bytes: &[u8]) -> Option<&str> {
-    const LONGEST: usize = 32;
-    /// As in `x1` or `uint16`. An id has more, or has them anywhere.
-    const MOST_DIGITS: usize = 2;
-    /// A word in camel case has some three letters at least. In a random id, the case changes far more often.
-    const LETTERS_PER_HUMP: usize = 4;
-    let text = std::str::from_utf8(bytes)
-        .ok()
-        .filter(|text| text.len() <= LONGEST)?;
-    let stem = text.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let humps = bytes
-        .windows(2)
-        .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    let is_name = !stem.is_empty()
-        && text.len() - stem.len() <= MOST_DIGITS
-        && stem
-            .bytes()
-            .all(|byte| byte.is_ascii_alphabetic() || b"_-$:/".contains(&byte))
-        && humps.count() <= (stem.len() / LETTERS_PER_HUMP).max(1);
-    is_name.then_some(text)
 }
 
 #[cfg(test)]

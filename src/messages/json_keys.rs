@@ -6,15 +6,20 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::{Kind, Kinds, json};
+use super::json::{self, Member};
+use super::names::{self, Census, ID, Look, Place, Ruling, Shape, Shapes, Speaker, Word, shape};
+use super::{Kind, Kinds};
+use crate::units::show;
 
-/// The row of all keys that may not be shown.
+/// The row of the keys that are rare, or are no words.
 pub const OTHER_KEYS: &str = "(other keys)";
 /// So much of a type is read in full, half of the next as much, then a third. The cost grows as a logarithm.
 const FULLY_READ_BYTES: u64 = 64 * 1024;
 /// Of one conversation, to bound its memory. A game has some dozens of types, and some hundreds of keys.
 const MOST_SAMPLES: usize = 512;
 const MOST_KEYS: usize = 4096;
+/// A type's first secret keys are kept, to show what the keys beside them are. More would crowd out its fields.
+const KEYS_WITH_SECRETS: usize = 32;
 /// A key in fewer messages may be something that a player wrote.
 const LEAST_MESSAGES: u64 = 3;
 
@@ -38,7 +43,7 @@ impl KeyTally {
     }
 }
 
-/// One type from one side. Each message that was read stands for those that were passed over.
+/// The keys of one type from one side. Each message that was read stands for those that were passed over.
 #[derive(Clone, Default)]
 pub struct KeySample {
     pub keys: HashMap<Box<str>, KeyTally>,
@@ -46,19 +51,100 @@ pub struct KeySample {
     /// As `wire_bytes`, but with compressed messages at their plain size.
     pub plain_bytes: u64,
     pub is_partial: bool,
+}
+
+/// One conversation's keys as they may be shown: by side, then by the type's name.
+#[derive(Default)]
+pub struct JsonKeys([BTreeMap<String, KeySample>; 2]);
+
+impl JsonKeys {
+    /// By the name of their type.
+    pub fn of_side(&self, side: usize) -> &BTreeMap<String, KeySample> {
+        &self.0[side]
+    }
+}
+
+#[derive(Clone)]
+struct SentKey {
+    word: Word,
+    /// Only where it stood among keys that may all be ids.
+    shapes: Shapes,
+    tally: KeyTally,
+}
+
+#[derive(Clone, Default)]
+struct Sampling {
+    /// Its keys are only the rows that stand for many.
+    sums: KeySample,
+    sent: HashMap<Box<[u8]>, SentKey>,
     offered_bytes: u64,
     offered: u64,
 }
 
+/// One conversation's keys as they were sent, by side and kind.
 #[derive(Clone, Default)]
-pub struct JsonKeys {
-    by_kind: BTreeMap<(usize, Kind), KeySample>,
+pub struct KeySamples {
+    by_kind: BTreeMap<(usize, Kind), Sampling>,
     key_count: usize,
-    /// Once finished: by side, then by the type's name.
-    by_name: [BTreeMap<String, KeySample>; 2],
 }
 
-impl JsonKeys {
+impl Sampling {
+    /// Where a key that is new is counted. `key_count` is of the whole conversation.
+    fn tally(&mut self, key: &[u8], key_count: &mut usize) -> &mut KeyTally {
+        let word = names::as_word(key).filter(|_| *key_count < MOST_KEYS);
+        let row = match word {
+            Some(_) if key.iter().all(u8::is_ascii_digit) => ID,
+            Some(word)
+                if self.sent.len() >= KEYS_WITH_SECRETS && names::look(word) == Look::Secret =>
+            {
+                ID
+            }
+            Some(word) => {
+                *key_count += 1;
+                let sent = self.sent.entry(key.into()).or_insert(SentKey {
+                    word: Word::new(Place::Key, word),
+                    shapes: Shapes::default(),
+                    tally: KeyTally::default(),
+                });
+                return &mut sent.tally;
+            }
+            None => OTHER_KEYS,
+        };
+        self.sums.keys.entry(row.into()).or_default()
+    }
+
+    /// Finds the keys that may be those of a table, such as scores by player. Many a field shares its class of value
+    /// with the next, so they have a shape only if at least half of the keys with such values are not ordinary.
+    fn find_tables(&mut self, text: &[u8], members: &[Member]) {
+        let key = |member: &Member| &text[member.key.clone()];
+        let class = |member: &Member| {
+            let first = text[member.value_at..].trim_ascii_start().first();
+            first.copied().map(shape::json_class)
+        };
+        let mut leads: HashMap<_, i32> = HashMap::default();
+        for member in members {
+            let is_ordinary = (self.sent.get(key(member))).is_some_and(|it| it.word.is_ordinary());
+            *leads.entry((member.object, class(member))).or_default() +=
+                if is_ordinary { -1 } else { 1 };
+        }
+        for member in members {
+            let Some(sent) = self.sent.get_mut(key(member)) else {
+                continue;
+            };
+            let parent = member.parent.map(|parent| key(&members[parent]));
+            let is_listed = parent
+                .and_then(names::as_word)
+                .is_some_and(names::is_collection);
+            if member.is_in_table || is_listed {
+                sent.word.take_for_id();
+            } else if !sent.word.is_ordinary() && leads[&(member.object, class(member))] >= 0 {
+                sent.shapes.offer(|| Shape::of((parent, class(member))));
+            }
+        }
+    }
+}
+
+impl KeySamples {
     /// Takes a whole message as the game wrote it, which took `wire_len` bytes to send.
     pub(super) fn offer(&mut self, side: usize, kind: Kind, text: &[u8], wire_len: usize) {
         if self.by_kind.len() >= MOST_SAMPLES && !self.by_kind.contains_key(&(side, kind)) {
@@ -68,50 +154,64 @@ impl JsonKeys {
         let weight = 1 + sample.offered_bytes / FULLY_READ_BYTES;
         sample.offered_bytes += text.len() as u64;
         sample.offered += 1;
+        let number = sample.offered;
         // By a hash, since every nth message would fall in step with a game's own cycles.
         if !FixedState::with_seed(0)
-            .hash_one(sample.offered)
+            .hash_one(number)
             .is_multiple_of(weight)
         {
-            sample.is_partial = true;
+            sample.sums.is_partial = true;
             return;
         }
-        sample.wire_bytes += weight * wire_len as u64;
-        sample.plain_bytes += weight * wire_len.max(text.len()) as u64;
-        for member in json::members(text) {
-            let name = json::as_name(&text[member.key.clone()])
-                .filter(|_| !member.is_in_table)
-                .filter(|name| self.key_count < MOST_KEYS || sample.keys.contains_key(*name))
-                .unwrap_or(OTHER_KEYS);
-            let tally = match sample.keys.get_mut(name) {
-                Some(tally) => tally,
-                None => {
-                    self.key_count += 1;
-                    sample.keys.entry(name.into()).or_default()
-                }
+        sample.sums.wire_bytes += weight * wire_len as u64;
+        sample.sums.plain_bytes += weight * wire_len.max(text.len()) as u64;
+        let (members, mut has_new_key) = (json::members(text), false);
+        for member in &members {
+            let key = &text[member.key.clone()];
+            let tally = match sample.sent.get_mut(key) {
+                Some(sent) => &mut sent.tally,
+                None => sample.tally(key, &mut self.key_count),
             };
+            has_new_key |= tally.messages < LEAST_MESSAGES;
             tally.count += weight;
             tally.key_bytes += weight * member.key_len() as u64;
             tally.value_bytes += weight * member.value_len as u64;
-            tally.messages += u64::from(tally.last_message != sample.offered);
-            tally.last_message = sample.offered;
+            tally.messages += u64::from(tally.last_message != number);
+            tally.last_message = number;
+        }
+        if has_new_key {
+            sample.find_tables(text, &members);
         }
     }
 
-    /// Now that the types have their names, joins those that share one, and forgets the keys that did not recur.
-    pub(super) fn finish(&mut self, kinds: &Kinds) {
-        for ((side, kind), sample) in std::mem::take(&mut self.by_kind) {
-            let sum = self.by_name[side]
-                .entry(kinds.name(kind).to_owned())
-                .or_default();
-            sum.wire_bytes += sample.wire_bytes;
-            sum.plain_bytes += sample.plain_bytes;
-            sum.is_partial |= sample.is_partial;
-            for (name, tally) in sample.keys {
+    /// `kinds` must have their names. Keys are compared only within one type.
+    pub fn add_to<'a>(&'a self, census: &mut Census<'a>, by: Speaker, kinds: &Kinds) {
+        for (&(_, kind), sample) in &self.by_kind {
+            for key in sample.sent.values() {
+                let shapes = key
+                    .shapes
+                    .iter()
+                    .map(|it| Shape::of((kinds.name(kind), it)));
+                census.add(by, &key.word, shapes, key.tally.messages);
+            }
+        }
+    }
+
+    /// Joins the types and the keys that share a name, and forgets the keys that did not recur.
+    pub fn spell(&self, ruling: &Ruling, by: Speaker, kinds: &Kinds) -> JsonKeys {
+        let mut keys = JsonKeys::default();
+        for (&(side, kind), sample) in &self.by_kind {
+            let sum = keys.0[side].entry(kinds.name(kind).to_owned()).or_default();
+            sum.wire_bytes += sample.sums.wire_bytes;
+            sum.plain_bytes += sample.sums.plain_bytes;
+            sum.is_partial |= sample.sums.is_partial;
+            let spelt = |key: &SentKey| show::inert(&ruling.word(by, &key.word)).into();
+            let sent = sample.sent.values().map(|key| (spelt(key), key.tally));
+            for (name, tally) in sent.chain(sample.sums.keys.clone()) {
                 sum.keys.entry(name).or_default().merge(&tally);
             }
         }
-        for sample in self.by_name.iter_mut().flat_map(BTreeMap::values_mut) {
+        for sample in keys.0.iter_mut().flat_map(BTreeMap::values_mut) {
             let rare: Vec<_> = sample
                 .keys
                 .extract_if(|_, tally| tally.messages < LEAST_MESSAGES)
@@ -124,10 +224,6 @@ impl JsonKeys {
                     .merge(&tally);
             }
         }
-    }
-
-    /// By the name of their type.
-    pub fn of_side(&self, side: usize) -> &BTreeMap<String, KeySample> {
-        &self.by_name[side]
+        keys
     }
 }

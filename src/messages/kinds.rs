@@ -1,10 +1,12 @@
 //! The types of message in one conversation, and their names.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::names::{Label, Ruling, Shape, Shapes, Speaker};
 use crate::units::show;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,11 +43,26 @@ impl Kind {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Entry {
     name: String,
     /// For a name that is only a guess: the name to go by if the guess does not hold up.
     otherwise: Option<String>,
+    /// For a name with words from a payload, until they have been ruled on.
+    label: Option<Arc<Label>>,
+    shapes: Shapes,
+    /// Of its messages, once all are seen.
+    count: u64,
+}
+
+impl Entry {
+    fn labelled(label: Label) -> Self {
+        Self {
+            name: tidy(&label.without_words()),
+            label: Some(Arc::new(label)),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -68,16 +85,17 @@ fn tidy(name: &str) -> String {
 }
 
 impl Kinds {
-    /// `name` is called only the first time that `key` is seen.
+    /// `name` is called only the first time that `key` is seen. No text from a payload may be in it: that needs
+    /// [`Self::labelled`].
     #[inline]
     pub fn get(&mut self, key: impl Hash, name: impl FnOnce() -> String) -> Kind {
         self.entry(key, || Entry {
             name: tidy(&name()),
-            otherwise: None,
+            ..Entry::default()
         })
     }
 
-    pub fn named(&mut self, name: &str) -> Kind {
+    pub fn named(&mut self, name: &'static str) -> Kind {
         self.get(name, || name.to_owned())
     }
 
@@ -90,8 +108,47 @@ impl Kinds {
             Entry {
                 name: tidy(&name),
                 otherwise: Some(otherwise),
+                ..Entry::default()
             }
         })
+    }
+
+    /// For a name with words from a payload.
+    #[inline]
+    pub fn labelled(&mut self, key: impl Hash, label: impl FnOnce() -> Label) -> Kind {
+        self.entry(key, || Entry::labelled(label()))
+    }
+
+    /// Both [`Self::guess`] and [`Self::labelled`].
+    pub fn guess_labelled(&mut self, key: impl Hash, label: Label, otherwise: &str) -> Kind {
+        self.entry(key, || Entry {
+            otherwise: Some(otherwise.to_owned()),
+            ..Entry::labelled(label)
+        })
+    }
+
+    #[inline]
+    pub fn find(&self, key: impl Hash) -> Option<Kind> {
+        let key = FixedState::with_seed(0).hash_one(key);
+        self.by_key.get(&key).copied()
+    }
+
+    /// Whether there are more kinds than a game has types.
+    pub fn is_crowded(&self) -> bool {
+        const MOST_TYPES: usize = 256;
+        self.entries.len() > MOST_TYPES
+    }
+
+    fn entry_of(&mut self, kind: Kind) -> Option<&mut Entry> {
+        self.entries.get_mut(kind.index().checked_sub(REST.len())?)
+    }
+
+    /// Tells the shape of a message of this kind. `shape` is called for a small sample only.
+    #[inline]
+    pub fn offer_shape(&mut self, kind: Kind, shape: impl FnOnce() -> Shape) {
+        if let Some(entry) = self.entry_of(kind).filter(|entry| entry.label.is_some()) {
+            entry.shapes.offer(shape);
+        }
     }
 
     #[inline]
@@ -122,9 +179,9 @@ impl Kinds {
     }
 
     /// For a name that is learnt after the first message.
-    pub fn rename(&mut self, kind: Kind, name: &str) {
-        if kind.is_message() {
-            self.entries[kind.index() - REST.len()].name = tidy(name);
+    pub fn relabel(&mut self, kind: Kind, label: Label) {
+        if let Some(entry) = self.entry_of(kind) {
+            *entry = Entry::labelled(label);
         }
     }
 
@@ -140,37 +197,70 @@ impl Kinds {
             .zip(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
-    /// Now that all is seen, gives up the guesses that did not hold. `count` is of a kind's messages.
+    /// Now that all is seen, settles the names that have no words. `count` is of a kind's messages.
     pub(super) fn settle(&mut self, count: impl Fn(Kind) -> u64) {
+        for (position, entry) in self.entries.iter_mut().enumerate() {
+            entry.count = count(Kind((REST.len() + position) as u16));
+        }
+        self.give_up_guesses();
+        self.by_key = HashMap::default();
+    }
+
+    pub fn has_words(&self) -> bool {
+        self.entries.iter().any(|entry| entry.label.is_some())
+    }
+
+    /// Each label, with the number of its messages.
+    pub fn labels(&self) -> impl Iterator<Item = (&Label, &Shapes, u64)> {
+        (self.entries.iter()).filter_map(|it| Some((it.label.as_deref()?, &it.shapes, it.count)))
+    }
+
+    /// A hash of each kind's name as it was sent.
+    pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
+        let used = self.entries.iter().filter(|entry| entry.count > 0);
+        used.map(|entry| FixedState::with_seed(0).hash_one((&entry.name, &entry.label)))
+    }
+
+    /// Settles the names that have words. The labels must have been in the census that gave the ruling.
+    pub fn spell(&mut self, ruling: &Ruling, by: Speaker) {
+        for entry in &mut self.entries {
+            if let Some(label) = entry.label.take() {
+                let own = ruling.own_name(&label);
+                entry.otherwise.take_if(|_| own.is_some());
+                entry.name = tidy(&own.unwrap_or_else(|| ruling.label(by, &label)));
+            }
+        }
+        self.give_up_guesses();
+    }
+
+    /// Of the guesses whose names are known, gives up those that did not hold.
+    fn give_up_guesses(&mut self) {
         /// Games have some dozens of types. A counter or a checksum has hundreds of values, each as rare as the next.
         const MOST_TYPES: usize = 48;
         const LEAST_MEAN_COUNT: u64 = 8;
         /// A word that comes less often may be somebody's chat.
         const LEAST_COUNT: u64 = 3;
-        let count_at = |position: usize| count(Kind((REST.len() + position) as u16));
-        let mut groups: HashMap<String, (usize, u64)> = HashMap::default();
-        for (position, entry) in self.entries.iter().enumerate() {
-            if let Some(otherwise) = &entry.otherwise {
-                let (kinds, messages) = groups.entry(otherwise.clone()).or_default();
-                *kinds += usize::from(count_at(position) > 0);
-                *messages += count_at(position);
+        let mut groups: HashMap<String, HashMap<String, u64>> = HashMap::default();
+        for entry in self.entries.iter().filter(|it| it.label.is_none()) {
+            if let Some(otherwise) = entry.otherwise.as_ref().filter(|_| entry.count > 0) {
+                let group = groups.entry(otherwise.clone()).or_default();
+                *group.entry(entry.name.clone()).or_default() += entry.count;
             }
         }
-        for (position, entry) in self.entries.iter_mut().enumerate() {
-            let Some(otherwise) = entry.otherwise.take() else {
-                continue;
-            };
-            let (kinds, messages) = groups[&otherwise];
-            if kinds > MOST_TYPES
-                || messages < kinds as u64 * LEAST_MEAN_COUNT
-                || count_at(position) < LEAST_COUNT
-            {
-                entry.name = otherwise.trim_end().to_owned();
+        groups.retain(|_, group| {
+            group.len() <= MOST_TYPES
+                && group.values().sum::<u64>() >= group.len() as u64 * LEAST_MEAN_COUNT
+        });
+        for entry in self.entries.iter_mut().filter(|it| it.label.is_none()) {
+            if let Some(otherwise) = entry.otherwise.take() {
+                let count = groups.get(&otherwise).and_then(|it| it.get(&entry.name));
+                if count.is_none_or(|&count| count < LEAST_COUNT) {
+                    entry.name = otherwise.trim_end().to_owned();
+                }
             }
         }
-        for (stand_in, kind) in std::mem::take(&mut self.stand_ins) {
+        for (stand_in, &kind) in &self.stand_ins {
             self.entries[stand_in.index() - REST.len()].name = self.name(kind).to_owned();
         }
-        self.by_key = HashMap::default();
     }
 }

@@ -3,24 +3,8 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::{JsonKeys, Kind, Kinds, Origin};
+use super::{KeySamples, Kind, Kinds, Origin, Span, SpanList};
 use crate::units::ids::PacketId;
-
-/// A stretch of one packet's payload that belongs to one message.
-#[derive(Clone, Debug, Default)]
-pub struct Span {
-    pub packet: PacketId,
-    pub kind: Kind,
-    /// With the message's own header. For [`Kind::HEADERS`], only the length has meaning.
-    pub bits: Range<u32>,
-    /// Where that header ends.
-    pub body_bit: u32,
-    /// The bits of the whole message if it starts here and is not sent again, and otherwise 0.
-    pub message_bits: u32,
-    pub is_reliable: bool,
-    /// Its body is that of the last message of its kind.
-    pub is_unchanged: bool,
-}
 
 /// The sums of one kind's spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -82,10 +66,10 @@ pub struct Ledger {
     /// By side, then by kind.
     pub tallies: [Vec<Tally>; 2],
     /// By side, if they are kept. Once finished, they are in the order of their packets.
-    pub spans: Option<[Vec<Span>; 2]>,
+    pub spans: Option<[SpanList; 2]>,
     pub has_json: bool,
     /// Only where spans are kept.
-    pub json_keys: JsonKeys,
+    pub json_keys: KeySamples,
     /// The packet that is being read.
     packet: PacketId,
     side: usize,
@@ -192,7 +176,7 @@ impl Ledger {
     pub(super) fn record(&mut self, span: Span) {
         self.tally(span.kind).add(&span);
         if let Some(spans) = &mut self.spans {
-            spans[self.side].push(span);
+            spans[self.side].push(&span);
         }
     }
 
@@ -210,8 +194,10 @@ impl Ledger {
                 }
             }
         }
-        for span in self.spans.iter_mut().flatten().flatten() {
-            span.kind = *stand_ins.get(&span.kind).unwrap_or(&span.kind);
+        for spans in self.spans.iter_mut().flatten() {
+            for (&stand_in, &kind) in stand_ins {
+                spans.replace(stand_in, kind);
+            }
         }
     }
 
@@ -225,18 +211,13 @@ impl Ledger {
                 .sum()
         };
         self.kinds.settle(count);
-        self.json_keys.finish(&self.kinds);
         self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
-        for spans in self.spans.iter_mut().flatten() {
-            spans.sort_by_key(|span| (span.packet, span.bits.start));
-            spans.shrink_to_fit();
-        }
+        self.spans.iter_mut().flatten().for_each(SpanList::finish);
     }
 
     pub fn forget_spans_before(&mut self, first: PacketId) {
         for spans in self.spans.iter_mut().flatten() {
-            spans.retain(|span| span.packet >= first);
-            spans.shrink_to(2 * spans.len());
+            spans.forget_before(first);
         }
     }
 
@@ -247,9 +228,9 @@ impl Ledger {
         tail.finish();
         for (spans, tallies) in tail.spans.iter_mut().flatten().zip(&mut tail.tallies) {
             tallies.fill(Tally::default());
-            for span in spans {
-                span.packet.0 -= first.0;
-                tallies[span.kind.index()].add(span);
+            spans.count_from(first);
+            for span in spans.all().iter() {
+                tallies[span.kind.index()].add(&span);
             }
         }
         tail

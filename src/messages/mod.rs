@@ -7,13 +7,16 @@ mod json;
 mod json_keys;
 mod kinds;
 mod ledger;
+pub mod names;
+mod spans;
 mod stream;
 
 pub use carrier::{Carrier, Fragment, Piece};
 pub use engines::{Engine, Parts, Unit};
-pub use json_keys::{JsonKeys, OTHER_KEYS};
+pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
 pub use kinds::{Kind, Kinds};
-pub use ledger::{Ledger, Span, Tally};
+pub use ledger::{Ledger, Tally};
+pub use spans::{Span, SpanList, Spans};
 pub use stream::{InOrder, Joined, Origin};
 
 /// The game's own names, for what the wire has only as a hash or an index.
@@ -28,6 +31,23 @@ pub struct Vocabulary {
     pub pun_rpcs: Vec<String>,
     /// Netcode for GameObjects numbers its messages anew in some versions.
     pub ngo_version: Option<NgoVersion>,
+    /// Names and words from the wire that are the game's own, however much they look or behave like ids.
+    pub keep: Vec<String>,
+}
+
+impl Vocabulary {
+    /// With more names to keep.
+    pub fn keeping<'a>(&self, names: impl Iterator<Item = &'a String>) -> Self {
+        let mut more = self.clone();
+        more.keep.extend(names.cloned());
+        more
+    }
+
+    /// All that the wire may spell out.
+    fn own_names(&self) -> impl Iterator<Item = &str> {
+        let scripts = self.godot_scripts.iter().flatten();
+        (self.keep.iter().chain(&self.pun_rpcs).chain(scripts)).map(String::as_str)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::series::{Line, Plan};
 use super::{Rates, Scope};
 use crate::capture::{LinkId, Packets, spans_between};
-use crate::messages::{Kind, Kinds, Span, Tally};
-use crate::units::TimeRange;
+use crate::messages::{Kind, Kinds, Span, Spans, Tally};
+use crate::units::{Nanos, TimeRange};
 
 #[derive(Clone, Debug)]
 pub struct MessageRow {
@@ -29,9 +29,9 @@ fn shown_spans<'a>(
     scope: Scope<'a>,
     link: LinkId,
     packets: Packets,
-) -> impl Iterator<Item = &'a Span> + Clone + use<'a> {
+) -> impl Iterator<Item = Span> + Clone + use<'a> {
     let spans = match packets.len() {
-        0 => &[],
+        0 => Spans::default(),
         len => spans_between(
             scope.capture.spans(link),
             packets.at(0).id,
@@ -55,7 +55,7 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
     let mut tallies = vec![Tally::default(); whole.len()];
     for span in shown_spans(scope, link, packets) {
         if let Some(tally) = tallies.get_mut(span.kind.index()) {
-            tally.add(span);
+            tally.add(&span);
         }
     }
     tallies
@@ -131,7 +131,7 @@ pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec
         plan.view.start - 2 * plan.window,
         plan.view.end + plan.window,
     );
-    let mut events = Vec::new();
+    let mut events: Vec<(Nanos, usize, u64)> = Vec::new();
     for &link in links {
         let packets = scope.capture.packets_of(link).within(reach);
         let mut spans = shown_spans(scope, link, packets).peekable();
@@ -144,11 +144,15 @@ pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec
             })
         };
         for packet in packets.iter().filter(|packet| scope.shows(packet.id)) {
-            let mut rest = u64::from(packet.ip_len());
+            let (mut rest, first_event) = (u64::from(packet.ip_len()), events.len());
             while let Some(span) = spans.next_if(|span| span.packet == packet.id) {
                 if let Some(line) = line_of(span.kind) {
                     let bytes = (span.bits.len() as u64 / 8).min(rest);
-                    events.push((packet.time, line, bytes));
+                    // One event for each line, however many messages the packet holds.
+                    match events[first_event..].iter_mut().find(|it| it.1 == line) {
+                        Some(event) => event.2 += bytes,
+                        None => events.push((packet.time, line, bytes)),
+                    }
                     rest -= bytes;
                 }
             }

@@ -110,11 +110,12 @@ impl Sample {
             return self;
         };
         for packet in &mut self.packets {
-            let messages = spans_between(spans, packet.id, packet.id)
-                .iter()
+            let messages = spans
+                .of_packet(packet.id)
+                .into_iter()
                 .filter(|span| span.kind.is_message() || span.kind == Kind::UNKNOWN);
             let body: Vec<u8> = messages
-                .flat_map(|span| body_of(span, &packet.payload))
+                .flat_map(|span| body_of(&span, &packet.payload))
                 .collect();
             if let Some(body_at) = packet
                 .payload
@@ -142,15 +143,14 @@ impl Sample {
             return Err(Unreadable::TooFew);
         };
         let spans = spans_between(capture.spans(link), packets.at(0).id, packets.at(last).id);
-        let spans: Vec<&Span> = spans
+        let spans = spans
             .iter()
-            .filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name)
-            .collect();
-        let runs = spans
-            .chunks(RUN)
-            .step_by(spans.len().div_ceil(quota).max(1));
-        let chosen: Vec<(usize, &Span)> = runs
-            .flat_map(|run| run.iter().copied().enumerate())
+            .filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name);
+        let stride = spans.clone().count().div_ceil(quota).max(1);
+        let chosen: Vec<(usize, Span)> = spans
+            .enumerate()
+            .filter(|(position, _)| (position / RUN).is_multiple_of(stride))
+            .map(|(position, span)| (position % RUN, span))
             .collect();
         let packets: Vec<_> = chosen
             .iter()
@@ -160,7 +160,7 @@ impl Sample {
             return Err(Unreadable::Cut);
         }
         let payloads = capture.payloads(&packets);
-        let sampled = |(position, &(in_run, span)): (usize, &(usize, &Span))| {
+        let sampled = |(position, (in_run, span)): (usize, &(usize, Span))| {
             let seen = capture.seen(packets[position], payloads.get(position));
             let plain = capture
                 .decoder(link)
@@ -170,7 +170,7 @@ impl Sample {
                 time: seen.time,
                 payload: body_of(span, &plain).collect(),
                 body_at: 0,
-                follows: in_run > 0,
+                follows: *in_run > 0,
             }
         };
         Self::of(

@@ -8,6 +8,7 @@ use super::tracking::{Arrival, Counter, NumberAndAck, distance};
 use super::unreal_names::Exports;
 use super::unreal_packets::{Bunch, CHANNEL_NUMBER_BITS, Layout, NUMBER_BITS, UnrealHeader};
 use super::{Decoder, Flow, Log, Marks, Seen};
+use crate::messages::names::{Label, Place, Word};
 use crate::messages::{Kind, Span};
 use crate::units::bytes::Field;
 
@@ -182,10 +183,10 @@ impl Unreal {
             {
                 channel.awaits_class = false;
                 if let Some(class) = self.exports.class(&mut bunch.payload, bunch.has_ids_to_map) {
-                    ledger
-                        .kinds
-                        .rename(channel.spawn, &format!("spawn {class}"));
-                    ledger.kinds.rename(channel.kind, class);
+                    let class = Word::new(Place::Code, class);
+                    let spawn = Label::own("spawn ").then(class.clone());
+                    ledger.kinds.relabel(channel.spawn, spawn);
+                    ledger.kinds.relabel(channel.kind, Label::of(class));
                 }
             }
         }

@@ -414,3 +414,24 @@ fn any_declaration_survives_any_bytes() {
         }
     }
 }
+
+#[test]
+fn one_byte_messages_are_counted_exactly_in_a_range() {
+    let mut game = Match::new(1);
+    game.stream(server(), player(1), 10.0, 0.0..20.0, |_, _| {
+        [1, 2, 2, 3].repeat(300)
+    });
+    let desk = Desk::new();
+    desk.put("tiny.pcapng", game.pcap());
+    let fields = format!("fields = [{{ name = 'kind', width = 1, role = 'type', {NAMES} }}]");
+    let sizes = "sizes = { 1 = 0, 2 = 0, 3 = 0 }";
+    desk.put(
+        "ours.toml",
+        format!("{PROTOCOL}[protocols.messages]\n{fields}\n{sizes}"),
+    );
+    let words = "messages tiny.pcapng --profile ours.toml --from 4.95 --to 9.95 --format json";
+    let report = desk.run(words).json();
+    let chat = &report["messages"][0];
+    assert_eq!(chat["name"], "chat");
+    assert_eq!([&chat["count"], &chat["bytes"]], [50 * 600; 2]);
+}

@@ -14,6 +14,7 @@ mod loss;
 mod messages;
 mod models;
 mod optimize;
+mod privacy;
 mod profiles;
 mod project;
 mod rates;

@@ -295,13 +295,13 @@ impl BitWriter {
     }
 }
 
-#[test]
-fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
-    let game = exchange(|tick, is_server| {
+/// One actor of this archetype is spawned, and then updated.
+fn unreal_match(archetype: &str) -> Match {
+    exchange(|tick, is_server| {
         let mut payload = BitWriter::default();
         let opens = tick == 0 && is_server;
         if opens {
-            let name = b"Default__BP_Tank_C\0";
+            let name = format!("{archetype}\0");
             // One export with id 9 and no outer object, then actor 4 of that archetype.
             payload.put(&[
                 (0, 1),
@@ -312,7 +312,12 @@ fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
                 (name.len() as u64, 32),
             ]);
             payload
-                .put(&name.map(|letter| (letter.into(), 8)))
+                .put(
+                    &name
+                        .bytes()
+                        .map(|letter| (letter.into(), 8))
+                        .collect::<Vec<_>>(),
+                )
                 .put(&[(4 << 1, 8), (9 << 1, 8)]);
         }
         payload.put(&[(u64::from(tick) * 0x9e37_79b9, 45)]);
@@ -342,8 +347,19 @@ fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
             .put(&[(payload.0.len() as u64, 13)]);
         packet.0.extend(payload.0);
         packet.put(&[(0b11, 2)]).bytes()
-    });
-    let report = game.json();
+    })
+}
+
+#[test]
+fn a_token_in_an_unreal_class_is_hidden() {
+    let report = unreal_match("Default__Pawn_9f8e7d6c5b4a").json();
+    assert_eq!(row(link(&report, ".1", ".11"), "Pawn_*").0, 299);
+    assert!(!report.to_string().contains("9f8e7d"));
+}
+
+#[test]
+fn unreals_channels_take_their_actors_class_and_its_history_shows_later_loss() {
+    let report = unreal_match("Default__BP_Tank_C").json();
     let down = link(&report, ".1", ".11");
     assert_eq!(
         (row(down, "BP_Tank_C").0, &down["lost"], &down["lost_later"]),

@@ -2,9 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::godot4::without_numbers;
+use super::godot4::node_word;
 use super::{Engine, Parts, Unit, name_in};
 use crate::messages::Kind;
+use crate::messages::names::{Label, Place, Shape, Word};
 use crate::units::bytes::Reader;
 
 /// After the sender's and the target's peer id.
@@ -56,14 +57,22 @@ impl Engine for Godot3 {
                 } else {
                     trailing()
                 };
-                let name = || {
-                    format!(
-                        "{} {}:{member}",
-                        if command == CALL { "RPC" } else { "set" },
-                        path.map_or_else(|| format!("node {id}"), without_numbers)
-                    )
+                let label = || {
+                    let start = Label::own(if command == CALL { "RPC " } else { "set " });
+                    // No script is on the wire, but nodes that share one have the same members.
+                    let node = match path {
+                        Some(path) => start.then_shaped(node_word(path), Shape::of(member)),
+                        None => start.then_own(format!("node {id}")),
+                    };
+                    node.then_own(":").then(Word::new(Place::Code, member))
                 };
-                parts.kinds.get((command, path.ok_or(id), member), name)
+                let kind = parts
+                    .kinds
+                    .labelled((command, path.ok_or(id), member), label);
+                // The size of its arguments stands for their layout.
+                let shape = || Shape::of(unit.len.saturating_sub(reader.at));
+                parts.kinds.offer_shape(kind, shape);
+                kind
             }
             PATH => {
                 self.paths.insert(

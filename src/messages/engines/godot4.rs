@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use md5::{Digest, Md5};
 
 use super::{Engine, Parts, Unit, name_in};
+use crate::messages::names::{Label, Place, Shape, Word};
 use crate::messages::{Kind, Vocabulary};
 use crate::units::bytes::Reader;
 
@@ -23,8 +24,15 @@ const CHECKSUM_LEN: usize = 32;
 #[derive(Clone)]
 struct Node {
     path: String,
-    /// Of its RPC names.
+    /// Of its RPC names. For a node that is known from its spawn, the spawner and the scene.
     checksum: String,
+}
+
+impl Node {
+    /// Nodes that share a script are instances of one thing.
+    fn after(&self, start: &str) -> Label {
+        Label::own(start).then_shaped(node_word(&self.path), Shape::of(&self.checksum))
+    }
 }
 
 #[derive(Default)]
@@ -33,11 +41,11 @@ pub struct Godot4 {
     scripts: HashMap<String, Vec<String>>,
     /// By sender and id.
     nodes: HashMap<(usize, u64), Node>,
-    synchronizers: HashMap<u64, String>,
+    synchronizers: HashMap<u64, Node>,
 }
 
 /// Spawned nodes are often named by a peer's or an instance's number, which would make a type of each.
-pub(super) fn without_numbers(path: &str) -> String {
+fn without_numbers(path: &str) -> String {
     let segment = |segment: &str| {
         let stem = segment.trim_end_matches(|letter: char| letter.is_ascii_digit());
         if stem.len() < segment.len() {
@@ -47,6 +55,10 @@ pub(super) fn without_numbers(path: &str) -> String {
         }
     };
     path.split('/').map(segment).collect::<Vec<_>>().join("/")
+}
+
+pub(super) fn node_word(path: &str) -> Word {
+    Word::new(Place::Node, &without_numbers(path))
 }
 
 impl Godot4 {
@@ -91,37 +103,42 @@ impl Godot4 {
                 .filter(|node| node.path == path)
                 .max_by_key(|node| &node.checksum)
         };
-        let name = || {
+        let label = || {
             let names = node.and_then(|node| self.scripts.get(&node.checksum));
             let method = names
                 .and_then(|names| names.get(method as usize).cloned())
                 .unwrap_or_else(|| format!("method {method}"));
-            format!(
-                "RPC {}:{method}",
-                node.map_or_else(|| format!("node {id}"), |node| without_numbers(&node.path))
+            node.map_or_else(
+                || Label::own(format!("RPC node {id}")),
+                |node| node.after("RPC "),
             )
+            .then_own(format!(":{method}"))
         };
-        let kind = parts.kinds.get(
-            (
-                RPC,
-                node.map(|node| &node.path).ok_or((unit.side, id)),
-                method,
-            ),
-            name,
+        let key = (
+            RPC,
+            node.map(|node| &node.path).ok_or((unit.side, id)),
+            method,
         );
+        let kind = parts.kinds.labelled(key, label);
         parts.all(kind, reader.at)
     }
 
     fn spawn(&mut self, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
-        reader.take(1 + 4 + 4)?;
+        let (scene, spawner) = (reader.byte()?, reader.le(4)?);
+        reader.take(4)?;
         let (synchronizers, name_len) = (reader.le(4)?, reader.le(4)?);
         let ids = reader.take(synchronizers * 4)?;
-        let name = without_numbers(name_in(reader.take(name_len)?.strip_suffix(b"\0")?)?);
+        let node = Node {
+            path: without_numbers(name_in(reader.take(name_len)?.strip_suffix(b"\0")?)?),
+            checksum: format!("{spawner} {scene}"),
+        };
         for id in ids.as_chunks().0 {
             self.synchronizers
-                .insert(u32::from_le_bytes(*id).into(), name.clone());
+                .insert(u32::from_le_bytes(*id).into(), node.clone());
         }
-        let kind = parts.kinds.get((SPAWN, &name), || format!("spawn {name}"));
+        let kind = parts
+            .kinds
+            .labelled((SPAWN, &node.path), || node.after("spawn "));
         parts.all(kind, reader.at)
     }
 
@@ -137,24 +154,18 @@ impl Godot4 {
             let (start, id) = (reader.at, reader.le(4)?);
             reader.take(if is_delta { 8 } else { 0 })?;
             let end = reader.le(4)? as usize + reader.at;
-            let by_path = || {
-                self.nodes
-                    .get(&(unit.side, id ^ TOP_BIT))
-                    .map(|node| &node.path)
-            };
             let node = if id & TOP_BIT == 0 {
                 self.synchronizers.get(&id)
             } else {
-                by_path()
+                self.nodes.get(&(unit.side, id ^ TOP_BIT))
             };
-            let name = || {
-                format!(
-                    "{} {}",
-                    if is_delta { "delta" } else { "sync" },
-                    node.map_or("(spawned earlier)".to_owned(), |node| without_numbers(node))
-                )
+            let label = || {
+                let start = if is_delta { "delta " } else { "sync " };
+                let unknown = || Label::own(start).then_own("(spawned earlier)");
+                node.map_or_else(unknown, |node| node.after(start))
             };
-            let kind = parts.kinds.get((SYNC, is_delta, node), name);
+            let key = (SYNC, is_delta, node.map(|node| &node.path));
+            let kind = parts.kinds.labelled(key, label);
             parts.add(kind, start, reader.at, end)?;
             if end == unit.len {
                 return Some(());

@@ -6,7 +6,9 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 
 use super::Parts;
-use super::web::{TYPE_KEYS, guess, json_field, json_field_within, json_word};
+use super::typed::Typed;
+use super::web::{TYPE_KEYS, json_field, json_field_within, json_word};
+use crate::messages::names::{Look, Shape, as_word, look, shape};
 use crate::messages::{Kind, json};
 
 pub const UNTYPED: &str = "other JSON";
@@ -22,10 +24,12 @@ const LEAST_MEAN_COUNT: usize = 3;
 struct Lesson {
     /// Its own, where its type may have to be put right later.
     kind: Option<Kind>,
-    /// What it has under a usual key.
+    /// What it has under a usual key, unless that is a secret.
     usual: Option<String>,
     /// A hash of its outermost keys.
     shape: u64,
+    /// With its values and all that is nested.
+    full_shape: Shape,
     /// The outermost keys whose values could be a type, with those values.
     candidates: Vec<(String, String)>,
 }
@@ -43,13 +47,18 @@ pub struct JsonTypes {
     key: Option<String>,
 }
 
-/// A name or a small number.
-fn type_word(value: &[u8]) -> Option<&str> {
-    const MOST_DIGITS: usize = 5;
-    json_word(value).filter(|word| {
-        json::as_name(word.as_bytes()).is_some()
-            || word.len() <= MOST_DIGITS && word.bytes().all(|byte| byte.is_ascii_digit())
-    })
+/// The first usual key that is not `but`, with its value.
+fn usual_field<'a>(text: &'a [u8], but: &[u8]) -> Option<(&'static [u8], &'a str)> {
+    let found = std::cell::Cell::new(None);
+    let value = json_field(text, |key| {
+        found.set(
+            TYPE_KEYS
+                .into_iter()
+                .find(|&usual| usual == key && usual != but),
+        );
+        found.get().is_some()
+    })?;
+    Some((found.get()?, json_word(value).unwrap_or_default()))
 }
 
 /// Of messages that each have a value and a shape: how many lack the commonest shape of their value.
@@ -70,7 +79,8 @@ fn surprises<'a>(messages: impl Iterator<Item = (&'a str, u64)>) -> Option<usize
 
 /// The key whose value tells best which other keys a message has. A player's name or a room's recurs too, but tells
 /// nothing of that. Of equals, the one with the fewest values, and then the first.
-fn telling_key(lessons: &[Lesson]) -> Option<String> {
+/// It comes with the number of messages whose shape it fails to tell.
+fn telling_key(lessons: &[Lesson]) -> Option<(String, usize)> {
     let score = |key: &str| {
         let having = || {
             lessons
@@ -90,7 +100,7 @@ fn telling_key(lessons: &[Lesson]) -> Option<String> {
     let keys = lessons.iter().rev().take(4).flat_map(|it| &it.candidates);
     keys.filter_map(|(key, _)| Some((score(key)?, key)))
         .min_by_key(|(score, _)| *score)
-        .map(|(_, key)| key.clone())
+        .map(|((surprises, _), key)| (key.clone(), surprises))
 }
 
 impl JsonTypes {
@@ -106,21 +116,28 @@ impl JsonTypes {
             let is_wanted = |found: &[u8]| found == key.as_bytes();
             let value = json_field(text, is_wanted)
                 .or_else(|| json_field_within(text, text.len(), 0, is_wanted));
-            return guess(parts, value.and_then(type_word), UNTYPED);
+            let typed = Typed::by(value.and_then(json_word), UNTYPED);
+            return typed.kind(parts.kinds, || shape::of_json(text));
         }
-        let usual = json_field(text, |key| TYPE_KEYS.contains(&key)).and_then(json_word);
-        let by_usual = guess(parts, usual, UNTYPED);
+        let (usual_key, usual) = usual_field(text, b"").unwrap_or_default();
+        let second = || usual_field(text, usual_key);
+        let by_usual = Typed::by(Some(usual), UNTYPED)
+            .or_field(usual_key, &second)
+            .kind(parts.kinds, || shape::of_json(text));
         let Some(lessons) = &mut self.lessons else {
             return by_usual;
         };
-        let is_settled = usual.is_some() && lessons.iter().any(|it| it.usual.as_deref() == usual);
+        let is_shown = |word: &&str| !word.is_empty() && look(word) != Look::Secret;
+        let usual = Some(usual).filter(is_shown);
+        let is_settled = usual.is_some_and(|usual| look(usual) == Look::Ordinary)
+            && lessons.iter().any(|it| it.usual.as_deref() == usual);
         let kind = (!is_settled).then(|| parts.kinds.stand_in(by_usual));
         let mut members = json::members(text);
         members.retain(|member| member.depth == 1);
         let key = |member: &json::Member| &text[member.key.clone()];
         let candidate = |member: &json::Member| {
-            let value = type_word(&text[member.value_at..])?;
-            Some((json::as_name(key(member))?.to_owned(), value.to_owned()))
+            let value = json_word(&text[member.value_at..]).filter(is_shown)?;
+            Some((as_word(key(member))?.to_owned(), value.to_owned()))
         };
         lessons.push(Lesson {
             kind,
@@ -128,6 +145,7 @@ impl JsonTypes {
             shape: members.iter().fold(0, |sum, it| {
                 sum ^ FixedState::with_seed(0).hash_one(key(it))
             }),
+            full_shape: shape::of_json(text),
             candidates: members
                 .iter()
                 .filter_map(candidate)
@@ -145,19 +163,24 @@ impl JsonTypes {
         let usual = || {
             lessons
                 .iter()
-                .filter_map(|it| Some((it.usual.as_deref()?, 0)))
+                .filter_map(|it| Some((it.usual.as_deref()?, it.shape)))
         };
-        if usual().count() * 2 > lessons.len() && surprises(usual()).is_some() {
+        let of_usual = surprises(usual()).filter(|_| usual().count() * 2 > lessons.len());
+        if of_usual.is_some() && usual().all(|(word, _)| look(word) == Look::Ordinary) {
             return;
         }
-        self.key = telling_key(&lessons);
+        // A usual key may hold a player's name, as `e` does where it stands for the entity.
+        let is_better =
+            |&(_, surprises): &(String, usize)| of_usual.is_none_or(|it| surprises * 2 < it);
+        self.key = telling_key(&lessons).filter(is_better).map(|it| it.0);
         let Some(key) = &self.key else {
-            self.lessons = (lessons.len() < MOST_LESSONS).then_some(lessons);
+            self.lessons = (of_usual.is_none() && lessons.len() < MOST_LESSONS).then_some(lessons);
             return;
         };
         for lesson in &lessons {
             if let Some(stand_in) = lesson.kind {
-                let kind = guess(parts, lesson.value(key), UNTYPED);
+                let kind =
+                    Typed::by(lesson.value(key), UNTYPED).kind(parts.kinds, || lesson.full_shape);
                 parts.kinds.redirect(stand_in, kind);
             }
         }

@@ -9,6 +9,7 @@ pub mod ngo;
 pub mod photon;
 mod photon_values;
 pub mod plain;
+mod typed;
 pub mod web;
 
 use super::{Kind, Kinds};
@@ -112,7 +113,7 @@ pub fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
     units.len() >= FEWEST
 }
 
-/// A name from the wire, if it looks like one.
+/// Text from the wire. To be shown, it must become a [`Word`](super::names::Word).
 fn name_in(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes)
         .ok()

@@ -2,6 +2,7 @@
 
 use super::photon_values::{Protocol, Value};
 use super::{Engine, Parts, Unit, name_in};
+use crate::messages::names::{Label, Place, Shape, Word};
 use crate::messages::{Kind, Vocabulary};
 use crate::units::bytes::Reader;
 
@@ -90,19 +91,24 @@ impl Photon {
 
     fn event(&self, code: u8, bytes: &[u8], parts: &mut Parts) -> Kind {
         let method = if code == PUN_RPC { method(bytes) } else { None };
-        parts.kinds.get((EVENT, code, method), || match method {
-            Some(Ok(name)) => format!("RPC {name}"),
-            Some(Err(index)) => {
-                format!(
-                    "RPC {}",
-                    self.rpcs
-                        .get(index as usize)
-                        .cloned()
-                        .unwrap_or_else(|| index.to_string())
-                )
+        let key = (EVENT, code, method);
+        match method {
+            Some(Ok(name)) => {
+                let label = || Label::own("RPC ").then(Word::new(Place::Code, name));
+                let kind = parts.kinds.labelled(key, label);
+                // The size of its arguments stands for their layout.
+                let shape = || Shape::of(bytes.len() - name.len());
+                parts.kinds.offer_shape(kind, shape);
+                kind
             }
-            None => known(&EVENTS, "event", code),
-        })
+            Some(Err(index)) => parts
+                .kinds
+                .get(key, || match self.rpcs.get(index as usize) {
+                    Some(name) => format!("RPC {name}"),
+                    None => format!("RPC {index}"),
+                }),
+            None => parts.kinds.get(key, || known(&EVENTS, "event", code)),
+        }
     }
 }
 

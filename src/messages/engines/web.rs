@@ -1,8 +1,12 @@
 //! What browser games send over WebSocket: Socket.IO, SignalR, Colyseus, and plain JSON, MessagePack and Protobuf.
 
+use std::borrow::Cow;
+
 use super::json_types::{JsonTypes, UNTYPED};
 use super::plain::ByFirstByte;
+use super::typed::Typed;
 use super::{Engine, Parts, Unit};
+use crate::messages::names::{as_word, shape};
 use crate::messages::{Kind, json};
 use crate::units::bytes::Reader;
 
@@ -74,31 +78,28 @@ impl Library {
     }
 }
 
-/// A short word or number. Anything else may be chat or a token, and must not become a name.
-fn word(bytes: &[u8]) -> Option<&str> {
-    const LONGEST: usize = 32;
-    let is_word = (1..=LONGEST).contains(&bytes.len())
-        && bytes
-            .iter()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(byte));
-    std::str::from_utf8(bytes).ok().filter(|_| is_word)
-}
-
-pub(super) fn guess(parts: &mut Parts, word: Option<&str>, otherwise: &str) -> Kind {
-    match word {
-        Some(word) => parts
-            .kinds
-            .guess(word, || (word.to_owned(), otherwise.to_owned())),
-        None => parts.kinds.named(otherwise),
-    }
-}
-
 /// The string or number at the start of some JSON.
 pub(super) fn json_word(json: &[u8]) -> Option<&str> {
     match json.trim_ascii_start() {
-        [b'"', rest @ ..] => word(&rest[..memchr::memchr(b'"', rest)?]),
-        json => word(&json[..json.iter().position(|byte| !byte.is_ascii_digit())?]),
+        [b'"', rest @ ..] => as_word(&rest[..memchr::memchr(b'"', rest)?]),
+        json => as_word(&json[..json.iter().position(|byte| !byte.is_ascii_digit())?]),
     }
+}
+
+/// The type of a JSON array: its first item, or else its second.
+fn json_array(array: &[u8], otherwise: &'static str, parts: &mut Parts) -> Kind {
+    let items = array.get(1..).unwrap_or_default();
+    let second = || {
+        let after_first = match items.trim_ascii_start() {
+            [b'"', rest @ ..] => &rest[json::string_end(rest, 0)?..],
+            [b'0'..=b'9', rest @ ..] => rest,
+            _ => return None,
+        };
+        let second = after_first[memchr::memchr(b',', after_first)? + 1..].trim_ascii_start();
+        json_word(second).filter(|_| second.starts_with(b"\""))
+    };
+    let typed = Typed::by(json_word(items), otherwise).or_item(&second);
+    typed.kind(parts.kinds, || shape::of_json(array))
 }
 
 /// What follows a top-level key that `is_wanted`. Only the start of the message is searched, and what comes after
@@ -142,25 +143,54 @@ pub(super) fn json_field_within(
     None
 }
 
-/// A short MessagePack string, or a small number.
-fn pack_word(reader: &mut Reader) -> Option<String> {
-    match reader.byte()? {
-        number @ ..0x80 => Some(number.to_string()),
-        first @ 0xa0..=0xbf => word(reader.take(first & 0x1f)?).map(str::to_owned),
-        _ => None,
-    }
+/// A MessagePack string that is a word, or a small number. It passes over any other value.
+fn pack_word<'a>(reader: &mut Reader<'a>) -> Option<Cow<'a, str>> {
+    let mut value = *reader;
+    let len = match value.byte()? {
+        number @ ..0x80 => {
+            *reader = value;
+            return Some(number.to_string().into());
+        }
+        first @ 0xa0..=0xbf => first & 0x1f,
+        0xd9 => value.byte()?,
+        _ => {
+            shape::skip_message_pack(reader);
+            return None;
+        }
+    };
+    *reader = value;
+    as_word(reader.take(len)?).map(Cow::from)
 }
 
-/// An array's first item, or the value of a map's first key if that is a type's.
-fn pack_type(bytes: &[u8]) -> Option<String> {
+/// The type of a MessagePack array, as of a JSON one, or of a map whose first key is a type's.
+fn pack_kind(bytes: &[u8], parts: &mut Parts) -> Option<Kind> {
+    const OTHERWISE: &str = "other MessagePack";
     let mut reader = Reader::new(bytes, 0);
-    match reader.byte()? {
-        0x91..=0x9f => pack_word(&mut reader),
-        0x81..=0x8f if TYPE_KEYS.contains(&pack_word(&mut reader)?.as_bytes()) => {
-            pack_word(&mut reader)
+    let is_type_key = |key: &Cow<str>| TYPE_KEYS.contains(&key.as_bytes());
+    let head = reader.byte()?;
+    let first_key = match head {
+        0x91..=0x9f => None,
+        0x81..=0x8f => Some(pack_word(&mut reader).filter(is_type_key)?),
+        _ => return None,
+    };
+    let first = pack_word(&mut reader)?;
+    let mut second_key = None;
+    let second = match head {
+        0x92..=0x9f if matches!(bytes.get(reader.at), Some(0xa0..=0xbf)) => pack_word(&mut reader),
+        0x82..=0x8f => {
+            second_key = pack_word(&mut reader).filter(is_type_key);
+            second_key.as_ref().and_then(|_| pack_word(&mut reader))
         }
         _ => None,
-    }
+    };
+    let item = || second.as_deref();
+    let field = || Some((second_key.as_deref()?.as_bytes(), second.as_deref()?));
+    let typed = Typed::by(Some(&first), OTHERWISE);
+    let typed = match &first_key {
+        Some(key) => typed.or_field(key.as_bytes(), &field),
+        None => typed.or_item(&item),
+    };
+    Some(typed.kind(parts.kinds, || shape::of_message_pack(bytes)))
 }
 
 /// The field number of an envelope with a oneof: one field that fills the message.
@@ -174,11 +204,11 @@ fn protobuf_field(unit: &Unit) -> Option<u64> {
 fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
     match unit.bytes {
         _ if unit.channel != TEXT => parts.kinds.named("binary attachment"),
-        [b'4', b'2' | b'5', rest @ ..] => guess(
-            parts,
-            memchr::memchr(b'[', rest).and_then(|at| json_word(&rest[at + 1..])),
-            "other events",
-        ),
+        [b'4', b'2' | b'5', rest @ ..] => {
+            // A namespace may come first. It is often a room's or a player's, and is left out.
+            let at = memchr::memchr(b'[', rest).unwrap_or(rest.len());
+            json_array(&rest[at..], "other events", parts)
+        }
         [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
         _ => Kind::UPKEEP,
     }
@@ -191,7 +221,8 @@ fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
             json_field(&unit.bytes[start..end], |key| key == name).and_then(json_word)
         };
         let kind = match field(b"type") {
-            Some("1" | "4") => guess(parts, field(b"target"), "other calls"),
+            Some("1" | "4") => Typed::by(field(b"target"), "other calls")
+                .kind(parts.kinds, || shape::of_json(&unit.bytes[start..end])),
             Some("2") => parts.kinds.named("stream item"),
             Some("3") => parts.kinds.named("completion"),
             _ => Kind::UPKEEP,
@@ -205,7 +236,8 @@ fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
 fn colyseus(unit: &Unit, parts: &mut Parts) -> Option<Kind> {
     let mut reader = Reader::new(unit.bytes, 0);
     Some(match reader.byte()? {
-        13 | 17 => guess(parts, pack_word(&mut reader).as_deref(), "other messages"),
+        13 | 17 => Typed::by(pack_word(&mut reader).as_deref(), "other messages")
+            .kind(parts.kinds, || shape::of_message_pack(&unit.bytes[1..])),
         14 => parts.kinds.named("full state"),
         15 => parts.kinds.named("state patch"),
         _ => Kind::UPKEEP,
@@ -232,14 +264,12 @@ impl Engine for Web {
             (Library::SignalR, _) => return signal_r(unit, parts),
             (Library::Colyseus, _) => colyseus(unit, parts)?,
             (_, [b'{', ..]) => self.json_types.kind(unit.bytes, parts),
-            (_, [b'[', rest @ ..]) => guess(parts, json_word(rest), UNTYPED),
+            (_, [b'[', ..]) => json_array(unit.bytes, UNTYPED, parts),
             _ if unit.channel == TEXT => parts.kinds.named("text"),
             _ if let Some(field) = protobuf_field(unit) => {
                 parts.kinds.get(field, || format!("field {field}"))
             }
-            _ if let Some(name) = pack_type(unit.bytes) => {
-                guess(parts, Some(&name), "other MessagePack")
-            }
+            _ if let Some(kind) = pack_kind(unit.bytes, parts) => kind,
             _ => return ByFirstByte.split(unit, parts),
         };
         parts.all(kind, 0)

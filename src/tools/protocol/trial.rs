@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::is_readable;
-use crate::capture::{Capture, Conversation, Evidence, LinkId, Packet, PacketId, spans_between};
+use crate::capture::{Capture, Conversation, Evidence, LinkId, Packet, PacketId};
 use crate::headers::Transport;
-use crate::messages::{Kind, Ledger, Span, Tally};
+use crate::messages::{Kind, Ledger, Span, SpanList, Tally};
 use crate::progress::{Cancelled, Progress};
 use crate::transports::declared::{Declaration, Misfit, Sender};
 use crate::transports::{self, Log, Seen};
@@ -52,7 +52,7 @@ pub struct Trial {
     /// By the value of the type, over all that was tried. A type that has no size yet is there too.
     pub types: BTreeMap<u64, Tally>,
     /// By link, with their names.
-    spans: BTreeMap<LinkId, (Vec<Span>, Vec<String>)>,
+    spans: BTreeMap<LinkId, (SpanList, Vec<String>)>,
 }
 
 impl Trial {
@@ -89,14 +89,14 @@ impl Trial {
     }
 
     /// The packet's messages, and what else has been accounted for, each with its name.
-    pub fn spans(&self, packet: Packet) -> impl Iterator<Item = (&Span, &str)> {
+    pub fn spans(&self, packet: Packet) -> impl Iterator<Item = (Span, &str)> {
         self.spans
             .get(&packet.link)
             .into_iter()
             .flat_map(move |(spans, names)| {
-                let own = spans_between(spans, packet.id, packet.id).iter();
+                let own = spans.all().of_packet(packet.id).into_iter();
                 own.filter(|span| span.kind != Kind::HEADERS)
-                    .map(|span| (span, &*names[span.kind.index()]))
+                    .map(|span| (span.clone(), &*names[span.kind.index()]))
             })
     }
 
