@@ -206,7 +206,7 @@ impl Profile {
             as_read: file.clone(),
             knowledge: Knowledge {
                 declarations: protocols::declare(&file.protocols)?,
-                vocabulary: file.names.clone(),
+                vocabulary: file.names.keeping(file.message_budgets.keys()),
             },
             file,
         })
