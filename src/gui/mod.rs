@@ -16,6 +16,7 @@ mod layout;
 mod live;
 mod panes;
 mod picture;
+mod redaction;
 mod scene;
 mod session;
 mod settings;

@@ -8,7 +8,10 @@ use egui::{Color32, Mesh, Pos2, Rect, Shape, Stroke};
 use resvg::{tiny_skia, usvg};
 
 use super::action::Action;
+use super::redaction::Redaction;
+use super::state::ViewState;
 use super::theme;
+use crate::analysis::Analysis;
 use crate::files;
 
 /// Ten inches at 300 dots an inch.
@@ -154,19 +157,21 @@ fn element(shape: &Shape) -> String {
 }
 
 /// Call it once the frame is drawn. Menus and tooltips lie on other layers, and stay out of it.
-pub fn svg(ctx: &egui::Context, rect: Rect, ground: Color32) -> String {
+fn svg(ctx: &egui::Context, rect: Rect, redaction: &Redaction) -> String {
+    let ground = ctx.global_style().visuals.window_fill;
     let is_inside = |it: &&ClippedShape| {
         it.shape
             .visual_bounding_rect()
             .intersect(it.clip_rect)
             .intersects(rect.shrink(2.0))
     };
-    let shapes: Vec<ClippedShape> = ctx.graphics(|graphics| {
+    let mut shapes: Vec<ClippedShape> = ctx.graphics(|graphics| {
         graphics
             .get(egui::LayerId::background())
             .map(|list| list.all_entries().filter(is_inside).cloned().collect())
             .unwrap_or_default()
     });
+    (shapes.iter_mut()).for_each(|it| redaction.apply(ctx, &mut it.shape));
     let view = |rect: Rect| {
         format!(
             "width=\"{2}\" height=\"{3}\" viewBox=\"{0} {1} {2} {3}\"",
@@ -235,7 +240,12 @@ fn png(svg: &str) -> Result<Vec<u8>> {
     Ok(pixels.encode_png()?)
 }
 
-pub fn save(svg: String) -> Action {
+/// `shown` is the capture in the window, if there is one.
+pub fn save(ctx: &egui::Context, rect: Rect, shown: Option<(&Analysis, &ViewState)>) -> Action {
+    let redaction = shown
+        .filter(|(_, state)| !state.exports_private)
+        .map(|(analysis, _)| Redaction::of(analysis, ctx));
+    let svg = svg(ctx, rect, &redaction.unwrap_or_default());
     Action::save(
         "Save as PNG or SVG",
         "graph.png".to_owned(),

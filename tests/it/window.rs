@@ -707,6 +707,34 @@ fn the_window_shows_everything_and_exports_what_a_report_would() {
 }
 
 #[test]
+fn pictures_hold_nothing_private_unless_asked() {
+    let desk = Desk::new();
+    desk.put("match.pcapng", crate::safety::browsing().pcap());
+    let mut window = Window::on(desk.path("match.pcapng"));
+    let whole = egui::Rect::from_min_max(pos2(0.0, 0.0), pos2(1440.0, 900.0));
+    let mut pictures = 0;
+    let mut check = |window: &mut Window, words: &[&str], stand_in: &str| {
+        for is_private in [false, true] {
+            pictures += 1;
+            let name = format!("{pictures}.svg");
+            window
+                .act(Change::ExportPrivate(is_private))
+                .act(Action::SaveImage(whole))
+                .enter(desk.path(&name).to_str().unwrap());
+            let svg = desk.text(&name);
+            for word in words {
+                assert_eq!(svg.contains(word), is_private, "{word} in {name}");
+            }
+            assert!(is_private || svg.contains(stand_in), "{name}");
+        }
+    };
+    check(&mut window, &["my-clinic", "SECRET"], "203.0.113.21");
+    window.command("Player 1 to Server").click("Byte map");
+    window.act(Change::Fill(Some(wiregrove::gui::Pane::Graph)));
+    check(&mut window, &["SECRET"], " characters)");
+}
+
+#[test]
 fn a_protocol_is_declared_named_and_saved_without_leaving_the_window() {
     let desk = Desk::new();
     desk.put(

@@ -105,7 +105,7 @@ impl TopBar<'_> {
             });
             self.item(ui, "Export the shown packets…", || export::packets(scene));
             let mut includes_private = scene.state.exports_private;
-            let hint = "Reports and tables otherwise quote no payload text, and give unrelated hosts by address";
+            let hint = "Reports, tables and pictures otherwise quote no payload text, and give unrelated hosts by address";
             if ui
                 .checkbox(&mut includes_private, "Include private text in exports")
                 .on_hover_text(hint)

@@ -4,6 +4,7 @@ use egui::{Align2, Color32, Painter, Rect, Ui, vec2};
 
 use crate::analysis::Verdict;
 use crate::game::Footing;
+use crate::gui::redaction::note_private;
 use crate::gui::scene::Stage;
 use crate::gui::theme::Colours;
 use crate::gui::widgets::fitted;
@@ -85,6 +86,7 @@ pub fn paint(
             judge(verdict);
             left.x += MARK;
         }
+        Cell::Private(ref text, ref stand_in) => note_private(painter.ctx(), text, stand_in),
         _ => {}
     }
     if cell.is_text() {
