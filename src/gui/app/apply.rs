@@ -106,11 +106,11 @@ impl App {
                         .spawn("Writing", move |progress| write(&target, progress)),
                 ));
             }
-            (Action::SaveImage(rect), _) => self.act(picture::save(picture::svg(
-                ctx,
-                rect,
-                ctx.global_style().visuals.window_fill,
-            ))),
+            (Action::SaveImage(rect), session) => {
+                let shown = session.as_ref().map(|it| (&*it.judged, &it.state));
+                let action = picture::save(ctx, rect, shown);
+                self.act(action)
+            }
             (Action::SavePane, _) => self.act(Action::SaveImage(self.focused_pane)),
             (Action::ExportPlan, _) => self.act(match self.workbench.tabs.whatif.page.fresh() {
                 Some(Ok(page)) => export::page("Plan", page.clone()),
