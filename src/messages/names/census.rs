@@ -119,6 +119,34 @@ impl<'a> Census<'a> {
         varying.map(|(it, (bytes, _))| (it.word, bytes)).collect()
     }
 
+    /// The words that start as one that ends in an id does, and share its shape, each with where the id would start.
+    fn tails(&self, ruling: &Ruling) -> HashMap<Box<str>, usize> {
+        let group = |it: &Counted, len: usize, shape| {
+            hash((it.server, it.word.place, it.word.text.get(..len), shape))
+        };
+        let (mut groups, mut open) = (HashSet::default(), Vec::new());
+        for it in self.words.values() {
+            match (&ruling.certain_ids(it.word)[..], it.word.suspects.first()) {
+                ([], Some(suspect)) => open.push((it, suspect.bytes.start)),
+                ([id, ..], _) if id.end == it.word.text.len() => {
+                    groups.extend(it.shapes.iter().map(|&shape| group(it, id.start, shape)))
+                }
+                _ => {}
+            }
+        }
+        open.retain(|_| !groups.is_empty());
+        let tail = |(it, suspect): (&Counted, usize)| {
+            let is_known = |&len: &usize| {
+                (it.shapes.iter()).any(|&shape| groups.contains(&group(it, len, shape)))
+            };
+            Some((it.word.text.clone(), (1..suspect).rfind(is_known)?))
+        };
+        let mut tails: Vec<_> = open.into_iter().filter_map(tail).collect();
+        // Where two servers disagree, the longer id is last, and stands.
+        tails.sort_unstable_by_key(|&(_, start)| std::cmp::Reverse(start));
+        tails.into_iter().collect()
+    }
+
     /// The servers at which several players said enough to be compared.
     fn crowded_servers(&self) -> HashSet<u32> {
         /// One who leaves after so few messages had no time to use the game's types.
@@ -138,7 +166,7 @@ impl<'a> Census<'a> {
             ids: earlier.ids.clone(),
             kept: vocabulary.own_names().map(str::to_lowercase).collect(),
             crowded: self.crowded_servers(),
-            users: Variety::default(),
+            ..Ruling::default()
         };
         // First the narrowest stretches, so that `move_alice` and `move_bob` keep their `move_`.
         let stretches = self.varying(|word| {
@@ -151,7 +179,8 @@ impl<'a> Census<'a> {
             suspects().enumerate().map(slot).collect()
         });
         ruling.add_ids(stretches);
-        // Then whole segments, for a name such as `fire_lord` that is partly ordinary.
+        // Then for a name such as `fire_lord` that is partly ordinary: all after that `move_`, or its whole segment.
+        ruling.tails = self.tails(&ruling);
         let mut segments = self.varying(|word| {
             let slot = |segment: Range<usize>| {
                 let mut ids = ruling.certain_ids(word);
@@ -184,6 +213,8 @@ fn in_order(mut stretches: Vec<Range<usize>>) -> impl Iterator<Item = Range<usiz
 pub struct Ruling {
     /// An id in one place is an id in all.
     ids: HashSet<Box<str>>,
+    /// By word, where an id starts that runs to its end.
+    tails: HashMap<Box<str>, usize>,
     /// The profile's own names, in lower case.
     kept: HashSet<String>,
     crowded: HashSet<u32>,
@@ -208,7 +239,14 @@ impl Ruling {
         let is_known = |bytes: &Range<usize>| self.ids.contains(&word.text[bytes.clone()]);
         let suspects = (word.suspects.iter()).filter(|it| it.is_id || is_known(&it.bytes));
         let suspects = suspects.map(|it| it.bytes.clone());
-        suspects.chain(word.segments().filter(is_known)).collect()
+        let tail = self
+            .tails
+            .get(&word.text)
+            .map(|&start| start..word.text.len());
+        suspects
+            .chain(word.segments().filter(is_known))
+            .chain(tail)
+            .collect()
     }
 
     /// With [`ID`] for each id. The word must have been in the census.
