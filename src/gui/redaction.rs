@@ -83,7 +83,7 @@ impl Redaction {
                 let public = self.public(&old.text);
                 if let Some(first) = old.sections.first().filter(|_| public != old.text) {
                     let job = LayoutJob {
-                        wrap: old.wrap.clone(),
+                        wrap: old.wrap,
                         halign: old.halign,
                         ..LayoutJob::single_section(public, first.format.clone())
                     };
