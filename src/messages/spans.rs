@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Kind;
+use super::{Kind, Kinds};
 use crate::units::ids::PacketId;
 
 /// A stretch of one packet's payload that belongs to one message.
@@ -69,7 +69,7 @@ fn put(records: &mut Vec<u8>, mut value: u32) {
     records.push(value as u8);
 }
 
-#[inline]
+#[inline(always)]
 fn take(records: &mut &[u8]) -> Option<u32> {
     let (mut value, mut shift) = (0, 0);
     loop {
@@ -83,6 +83,7 @@ fn take(records: &mut &[u8]) -> Option<u32> {
 }
 
 impl SpanList {
+    #[inline]
     pub fn push(&mut self, span: &Span) {
         let at = self.records.len();
         let continues =
@@ -197,6 +198,18 @@ impl<'a> Spans<'a> {
         }
     }
 
+    /// Those that start a message of the type with this name.
+    pub fn starting(
+        self,
+        kinds: &Kinds,
+        name: &str,
+    ) -> impl Iterator<Item = Span> + Clone + use<'a> {
+        let named = kinds.messages().filter(|&(_, own)| own == name);
+        let named: Vec<Kind> = named.map(|(kind, _)| kind).collect();
+        (self.iter())
+            .filter(move |span| span.message_bits > 0 && named.binary_search(&span.kind).is_ok())
+    }
+
     /// In the order of their bits.
     pub fn of_packet(self, packet: PacketId) -> Vec<Span> {
         let mut spans: Vec<Span> = self.between(packet, packet).iter().collect();
@@ -205,16 +218,38 @@ impl<'a> Spans<'a> {
     }
 
     /// In the order of their packets, and within one in the order in which they were read.
-    pub fn iter(self) -> impl Iterator<Item = Span> + Clone + use<'a> {
-        self.groups.iter().flat_map(move |group| {
-            let mut records = &self.records[group.at..][..group.len as usize];
-            let mut previous = Previous::default();
-            std::iter::from_fn(move || self.unpack(group.packet, &mut records, &mut previous))
-        })
-    }
-
     #[inline]
-    fn unpack(self, packet: PacketId, records: &mut &[u8], before: &mut Previous) -> Option<Span> {
+    pub fn iter(self) -> impl Iterator<Item = Span> + Clone + use<'a> {
+        Unpacking {
+            rest: self,
+            packet: PacketId::default(),
+            records: &[],
+            previous: Previous::default(),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Unpacking<'a> {
+    /// The groups that have not been begun.
+    rest: Spans<'a>,
+    packet: PacketId,
+    /// What is left of the packet's group.
+    records: &'a [u8],
+    previous: Previous,
+}
+
+impl Iterator for Unpacking<'_> {
+    type Item = Span;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Span> {
+        if self.records.is_empty() {
+            let group = self.rest.groups.split_off_first()?;
+            self.records = &self.rest.records[group.at..][..group.len as usize];
+            (self.packet, self.previous) = (group.packet, Previous::default());
+        }
+        let (records, before) = (&mut self.records, &mut self.previous);
         let head = take(records)?;
         let flags = match head & 1 {
             0 => before.flags,
@@ -239,8 +274,8 @@ impl<'a> Spans<'a> {
         };
         let kind = Kind((head >> 1) as u16);
         Some(Span {
-            packet,
-            kind: *self.true_kinds.get(kind.index()).unwrap_or(&kind),
+            packet: self.packet,
+            kind: *self.rest.true_kinds.get(kind.index()).unwrap_or(&kind),
             bits: start..before.end,
             body_bit: start.wrapping_add(header_len),
             message_bits,

@@ -143,11 +143,12 @@ impl Sample {
             return Err(Unreadable::TooFew);
         };
         let spans = spans_between(capture.spans(link), packets.at(0).id, packets.at(last).id);
-        let spans = spans
-            .iter()
-            .filter(|span| span.message_bits > 0 && ledger.kinds.name(span.kind) == name);
-        let stride = spans.clone().count().div_ceil(quota).max(1);
-        let chosen: Vec<(usize, Span)> = spans
+        /// So many are unpacked only once. Keeping all could take more memory than the file.
+        const MOST_KEPT: usize = 100_000;
+        let mut later = spans.starting(&ledger.kinds, name);
+        let kept: Vec<Span> = later.by_ref().take(MOST_KEPT).collect();
+        let stride = (kept.len() + later.clone().count()).div_ceil(quota).max(1);
+        let chosen: Vec<(usize, Span)> = (kept.into_iter().chain(later))
             .enumerate()
             .filter(|(position, _)| (position / RUN).is_multiple_of(stride))
             .map(|(position, span)| (position % RUN, span))

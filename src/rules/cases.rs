@@ -112,16 +112,18 @@ impl<'a> LinkCase<'a> {
             .known_spans(self.id)
             .filter(|_| capture.keeps_spans)
             .unwrap_or_default();
-        let holds = move |packet: &Packet| {
-            capture
-                .named_spans(*packet, spans)
-                .any(|(span, known)| span.message_bits > 0 && known == name)
+        let starts = capture
+            .ledger(self.id)
+            .map(|it| spans.starting(&it.kinds, name));
+        let mut starts = starts.into_iter().flatten().peekable();
+        let holds = move |&id: &crate::capture::PacketId| {
+            while starts.next_if(|span| span.packet < id).is_some() {}
+            starts.peek().is_some_and(|span| span.packet == id)
         };
         self.play
-            .iter()
+            .ids()
             .take(if spans.is_empty() { 0 } else { usize::MAX })
             .filter(holds)
-            .map(|packet| packet.id)
     }
 
     /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
