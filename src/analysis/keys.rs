@@ -22,7 +22,7 @@ impl Analysis {
                         the report would show the messages of WebSocket and WebTransport, and QUIC's loss.";
             let is_locked = game
                 .game_links()
-                .any(|link| capture.decoder(link).is_some_and(encrypted::is_locked));
+                .any(|link| capture.description(link).is_some_and(encrypted::is_locked));
             return is_locked
                 .then(|| note(hint.to_owned()))
                 .into_iter()

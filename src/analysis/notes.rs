@@ -55,12 +55,8 @@ impl Analysis {
 
     fn encryption_note(&self) -> Option<Note> {
         let capture = self.capture();
-        let is_shut = |link: LinkId| {
-            capture.protocol(link) == Some("unreal")
-                && capture
-                    .decoder(link)
-                    .is_some_and(|decoder| decoder.is_encrypted())
-        };
+        let is_shut =
+            |link: LinkId| capture.protocol(link) == Some("unreal") && capture.is_encrypted(link);
         let message = "Unreal's connection is encrypted or compressed after its handshake. With those packet handlers turned off for a test, \
 the report would show bytes by actor class, loss and round trips.";
         self.game().game_links().any(is_shut).then(|| Note {

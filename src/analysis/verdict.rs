@@ -133,7 +133,7 @@ impl Doubts {
         doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
         doubt(DoubtKind::Damaged, damage(analysis));
         doubt(DoubtKind::Incomplete, missing_packets(analysis.capture()));
-        if analysis.capture().is_partial {
+        if analysis.capture().is_partial() {
             doubt(
                 DoubtKind::Damaged,
                 vec!["Only the start of the file has been read so far.".to_owned()],
@@ -328,7 +328,7 @@ fn unmatched_ranges(study: &Study) -> Vec<String> {
         .ranges
         .iter()
         .filter(|named| marked.iter().all(|(name, _)| *name != named.name))
-        .filter(|named| !study.capture.is_live && !has_game(named.range()));
+        .filter(|named| !study.capture.is_live() && !has_game(named.range()));
     let end = show::clock(study.capture.duration, 0);
     empty
         .map(|named| format!("The range {} ({}) holds no game traffic, and the capture ends at {end}. Check its times, and that the playtest lasted.", named.name, show::range(named.range())))

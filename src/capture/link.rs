@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{ConversationId, LinkId, Reading};
 use crate::headers::{Address, Datagram, Endpoint, Transport};
-use crate::transports::Decoder;
+use crate::transports::Description;
 
+/// The addresses, ports and transport that tell one link from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinkKey {
     pub from: Endpoint,
@@ -71,6 +72,16 @@ pub struct Link {
 }
 
 impl Link {
+    pub(crate) fn new(key: LinkKey, conversation: ConversationId, side: u8) -> Self {
+        Self {
+            from: key.from,
+            to: key.to,
+            transport: key.transport,
+            conversation,
+            side,
+        }
+    }
+
     pub fn key(&self) -> LinkKey {
         LinkKey {
             from: self.from,
@@ -80,6 +91,7 @@ impl Link {
     }
 }
 
+/// Both directions between two sockets.
 #[derive(Clone)]
 pub struct Conversation {
     /// The direction that spoke first, and its answer.
@@ -89,8 +101,9 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn decoder(&self) -> Option<&dyn Decoder> {
-        Some(&*self.reading.as_ref()?.decoder)
+    /// `None` where no transport was recognised or inferred.
+    pub fn description(&self) -> Option<&Description> {
+        Some(&self.reading.as_ref()?.description)
     }
 
     pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone + use<> {

@@ -1,5 +1,6 @@
 //! A capture in memory: links, conversations, and each link's packets side by side.
 
+mod contents;
 mod link;
 mod memo;
 mod merged;
@@ -21,9 +22,11 @@ use std::sync::{Arc, OnceLock};
 use crate::formats::{Error, FileFacts, Store};
 use crate::headers::Address;
 use crate::transports::encrypted::{Keys, Shut};
-use crate::transports::{Decoder, Knowledge};
+use crate::transports::{Decoder, Description, Knowledge, Purpose};
 use crate::units::wall::WallClock;
 use crate::units::{Nanos, TimeRange};
+pub(crate) use contents::Contents;
+pub use contents::{LoadOptions, Origin};
 pub use link::{Conversation, Link, LinkKey};
 pub(crate) use memo::Memo;
 pub use merged::{Merged, in_order};
@@ -33,7 +36,6 @@ pub use packet::{Packet, Pieces};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
 pub(crate) use places::{Place, Places};
-pub use reading::spans_between;
 pub(crate) use reading::{Evidence, OPENING_PACKETS, Reading};
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
@@ -41,8 +43,9 @@ pub use track::{Track, TraitsTable};
 
 pub use crate::units::ids::{ConversationId, LinkId, PacketId};
 
-#[derive(Default)]
+/// All packets of a recording, by link, with what their transports made of them.
 pub struct Capture {
+    pub origin: Origin,
     pub name: String,
     pub format: &'static str,
     pub lacks_zone: bool,
@@ -56,14 +59,10 @@ pub struct Capture {
     pub epoch: Option<Nanos>,
     /// The time of the last frame.
     pub duration: Nanos,
-    /// It is the newest part of a capture that still grows: the part from `start` on, after so many packets.
-    pub is_live: bool,
+    /// 0, unless it is the newest part of a live capture.
     pub start: Nanos,
-    pub packets_before: u32,
     /// The numbers that its hosts were given while it was watched.
     pub seats: Seats,
-    /// Only the start of the files was read.
-    pub is_partial: bool,
     pub packet_count: usize,
     /// Whether any packet was cut from an offload super-frame.
     pub has_segments: bool,
@@ -79,31 +78,37 @@ pub struct Capture {
     pub keys: Keys,
     /// The encrypted conversations that the keys did not wholly open.
     pub shut: BTreeMap<ConversationId, Shut>,
-    /// Whether the place of every message was kept while reading.
-    pub keeps_spans: bool,
-    pub(crate) processes: BTreeMap<ConversationId, String>,
+    processes: BTreeMap<ConversationId, String>,
     /// By frame number, in order.
-    pub(crate) comments: Vec<(u32, String)>,
+    comments: Vec<(u32, String)>,
     /// The payload length of each fragmented datagram, by its first fragment.
-    pub(crate) datagram_lens: Vec<(PacketId, u16)>,
+    datagram_lens: Vec<(PacketId, u16)>,
     /// By link.
     pub(crate) tracks: Vec<Track>,
-    pub(crate) traits: Vec<Traits>,
-    pub(crate) framings: Vec<Framing>,
+    traits: Vec<Traits>,
+    framings: Vec<Framing>,
     pub(crate) places: Places,
-    pub(crate) store: Arc<Store>,
-    pub(crate) naming: naming::Naming,
-    pub(crate) type_names: OnceLock<Vec<String>>,
+    store: Arc<Store>,
+    naming: naming::Naming,
+    type_names: OnceLock<Vec<String>>,
     /// By packet. Only a list of all packets needs it, so reports never make it.
-    pub(crate) link_of_packet: OnceLock<Vec<LinkId>>,
+    link_of_packet: OnceLock<Vec<LinkId>>,
 }
 
 impl Capture {
-    /// With no packets yet, to check what the user has typed before a recording starts.
-    pub fn starting_now() -> Self {
-        Self {
-            epoch: Some(jiff::Timestamp::now().as_nanosecond() as Nanos),
-            ..Self::default()
+    pub fn is_live(&self) -> bool {
+        matches!(self.origin, Origin::Live { .. })
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.origin == Origin::StartOfFiles
+    }
+
+    /// Those that a live capture had before this part of it.
+    pub fn packets_before(&self) -> u32 {
+        match self.origin {
+            Origin::Live { packets_before } => packets_before,
+            _ => 0,
         }
     }
 
@@ -156,26 +161,6 @@ impl Capture {
         &self.conversations[self.link(link).conversation.index()]
     }
 
-    /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
-    pub fn with_tracks(&self, mut tracks: Vec<Track>, table: &TraitsTable) -> Self {
-        Self {
-            name: self.name.clone(),
-            epoch: self.epoch,
-            has_segments: self.has_segments,
-            duration: self.duration,
-            is_live: self.is_live,
-            start: self.start,
-            packet_count: track::renumber(&mut tracks),
-            tracks,
-            traits: table.all(),
-            links: self.links.clone(),
-            conversations: self.conversations.clone(),
-            framings: self.framings.clone(),
-
-            ..Self::default()
-        }
-    }
-
     /// From its first packet to its last, in either direction.
     pub fn span_of(&self, conversation: &Conversation) -> TimeRange {
         conversation
@@ -191,12 +176,28 @@ impl Capture {
             .find(|&other| other != link)
     }
 
-    pub fn decoder(&self, link: LinkId) -> Option<&dyn Decoder> {
-        self.conversation_of(link).decoder()
+    /// `None` where no transport was recognised or inferred.
+    pub fn description(&self, link: LinkId) -> Option<&Description> {
+        self.conversation_of(link).description()
+    }
+
+    fn decoder(&self, link: LinkId) -> Option<&dyn Decoder> {
+        Some(&*self.conversation_of(link).reading.as_ref()?.decoder)
     }
 
     pub fn protocol(&self, link: LinkId) -> Option<&str> {
-        self.decoder(link)?.name()
+        self.description(link)?.name.as_deref()
+    }
+
+    pub fn is_encrypted(&self, link: LinkId) -> bool {
+        self.description(link).is_some_and(|it| it.is_encrypted)
+    }
+
+    /// Whether its transport shows how many of its datagrams went missing.
+    pub fn counts_loss(&self, link: LinkId) -> bool {
+        let side = usize::from(self.link(link).side);
+        self.description(link)
+            .is_some_and(|it| it.counts_loss[side])
     }
 
     /// The protocol, or else what IP carries. Tables show it, and filters match it.
@@ -207,7 +208,8 @@ impl Capture {
 
     /// Every protocol that was read on the link, outermost first.
     pub fn protocols(&self, link: LinkId) -> Vec<&str> {
-        self.decoder(link).map(Decoder::layers).unwrap_or_default()
+        let layers = self.description(link).into_iter().flat_map(|it| &it.layers);
+        layers.map(|layer| &**layer).collect()
     }
 
     pub fn process(&self, link: LinkId) -> Option<&str> {
@@ -228,13 +230,12 @@ impl Capture {
 
     /// Whether it is read by a header that was inferred, not known or declared.
     pub fn is_inferred(&self, link: LinkId) -> bool {
-        self.decoder(link)
-            .is_some_and(|decoder| decoder.is_guess(self.link(link).transport))
+        self.description(link).is_some_and(|it| it.is_guess)
     }
 
     pub fn is_declared(&self, link: LinkId) -> bool {
-        self.decoder(link)
-            .is_some_and(|decoder| decoder.purpose() == crate::transports::Purpose::Declared)
+        self.description(link)
+            .is_some_and(|it| it.purpose == Purpose::Declared)
     }
 
     #[inline]

@@ -163,7 +163,7 @@ impl Capture {
             .collect()
     }
 
-    /// `None` where there is no JSON. In a large capture, the first call reads all conversations with JSON again.
+    /// `None` where there is no JSON. The first call reads all conversations with JSON again.
     pub fn json_keys(&self, link: LinkId) -> Option<&JsonKeys> {
         self.ledger(link).filter(|ledger| ledger.has_json)?;
         let all = self.naming.json_keys.get().unwrap_or_else(|| {

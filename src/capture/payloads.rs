@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Capture, Conversation, Packet, Pieces, in_order};
 use crate::formats::{Gathered, LinkType};
 use crate::headers::{self, HeaderLayer, Tcp};
-use crate::transports::Seen;
+use crate::transports::{Body, Seen};
 use crate::units::bytes::within;
 
 /// A frame as the file holds it.
@@ -42,6 +42,13 @@ impl Capture {
             len: self.datagram_len(packet) as usize,
             tcp: Tcp::default(),
         }
+    }
+
+    /// A packet's payload as the application wrote it, and where the transport's header ends.
+    pub fn body<'a>(&self, packet: Packet, payload: &'a [u8]) -> Body<'a> {
+        let seen = self.seen(packet, payload);
+        self.decoder(packet.link)
+            .map_or(Body::after(0, &seen), |decoder| decoder.body(&seen))
     }
 
     /// Reads a whole conversation again, in time order, as its decoder first saw it.
@@ -184,8 +191,7 @@ impl Capture {
         let decoder = self
             .decoder(packet.link)
             .filter(|_| packet.starts_datagram());
-        if let Some((name, decoder)) = decoder.and_then(|decoder| Some((decoder.name()?, decoder)))
-        {
+        if let Some((name, decoder)) = self.protocol(packet.link).zip(decoder) {
             let payload = within(&frame.bytes, frame.payload.clone());
             let fields: Vec<_> = decoder
                 .fields(&self.seen(packet, payload))

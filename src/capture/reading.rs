@@ -1,12 +1,13 @@
-//! What a conversation's transport made of it, and reading it again for the place of each message.
+//! What a conversation's transport made of it, and reading it again for what was not asked at first.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use super::{Capture, Conversation, LinkId, Packet, PacketId, in_order};
-use crate::messages::{KeySamples, Kind, Ledger, Span, SpanList, Spans};
+use super::{Capture, Conversation, LinkId, Packet, in_order};
+use crate::messages::{KeySamples, Kind, Ledger, Span, Spans};
+use crate::transports::declared::FieldRole;
 use crate::transports::encrypted::{self, Shut};
-use crate::transports::{self, Decoder, Flow, Log, Seen};
+use crate::transports::{self, Decoder, Description, Flow, Log, Seen};
 
 /// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
 pub const OPENING_PACKETS: usize = 48;
@@ -21,31 +22,33 @@ pub enum Evidence {
     Keys,
 }
 
+/// A conversation's decoder, and what it found.
 pub struct Reading {
     pub(super) decoder: Box<dyn Decoder>,
+    pub(super) description: Description,
     evidence: Evidence,
     /// `None` where no message was read.
     pub(super) ledger: Option<Ledger>,
-    /// A large capture keeps only each type's sums, and finds these when they are first needed.
-    spans: OnceLock<[SpanList; 2]>,
 }
 
 impl Reading {
+    /// Of a guess, only what held up over all packets is kept.
     pub(crate) fn new(
         decoder: Box<dyn Decoder>,
         evidence: Evidence,
         mut ledger: Option<Ledger>,
-    ) -> Self {
-        let spans = ledger
-            .as_mut()
-            .and_then(|ledger| ledger.spans.take())
-            .map_or_else(OnceLock::new, OnceLock::from);
-        Self {
+    ) -> Option<Arc<Self>> {
+        let description = decoder.describe();
+        if description.is_guess {
+            let mut fields = description.inferred.as_ref()?.fields.iter();
+            ledger = ledger.filter(|_| fields.any(|field| field.role == Some(FieldRole::Type)));
+        }
+        Some(Arc::new(Self {
             decoder,
+            description,
             evidence,
             ledger,
-            spans,
-        }
+        }))
     }
 }
 
@@ -106,6 +109,7 @@ impl Capture {
             transport: link.transport,
             packets,
             vocabulary: &self.knowledge.vocabulary,
+            depth: 0,
         }
     }
 
@@ -169,13 +173,9 @@ impl Capture {
         })
     }
 
-    /// A packet's spans with their names, from a link's spans. What lies between them is headers.
-    pub fn named_spans<'a>(
-        &'a self,
-        packet: Packet,
-        spans: Spans<'a>,
-    ) -> impl Iterator<Item = (Span, &'a str)> {
-        let own = spans.of_packet(packet.id).into_iter();
+    /// A packet's spans with their names. What lies between them is headers.
+    pub fn named_spans(&self, packet: Packet) -> impl Iterator<Item = (Span, &str)> {
+        let own = self.spans(packet.link).of_packet(packet.id).into_iter();
         own.filter(|span| span.kind != Kind::HEADERS)
             .filter_map(move |span| {
                 let name = self.ledger(packet.link)?.kinds.name(span.kind);
@@ -183,60 +183,34 @@ impl Capture {
             })
     }
 
-    /// The place of each message, if that is known without reading the file again.
-    pub fn known_spans(&self, link: LinkId) -> Option<Spans<'_>> {
-        self.ledger(link)?;
-        let both = self.conversation_of(link).reading.as_ref()?.spans.get()?;
-        Some(both[usize::from(self.link(link).side)].all())
-    }
-
-    /// In the order of their packets. In a large capture, the first call reads the conversation again.
+    /// The place of each of the link's messages.
     pub fn spans(&self, link: LinkId) -> Spans<'_> {
-        let conversation = self.conversation_of(link);
-        let Some(reading) = conversation
-            .reading
-            .as_ref()
-            .filter(|_| self.ledger(link).is_some())
-        else {
-            return Spans::default();
-        };
-        let read_again = || self.read_again(conversation, reading)?.spans;
-        let both = reading
-            .spans
-            .get_or_init(|| read_again().unwrap_or_default());
-        both[usize::from(self.link(link).side)].all()
+        let side = usize::from(self.link(link).side);
+        self.ledger(link)
+            .map_or_else(Spans::default, |ledger| ledger.spans[side].all())
     }
 
-    /// `None` where there is no JSON. In a large capture, every call reads the conversation again.
+    /// `None` where there is no JSON. Unless the capture is live, it reads the conversation again.
     pub(super) fn key_samples(&self, conversation: &Conversation) -> Option<Cow<'_, KeySamples>> {
         let ledger = self.ledger(conversation.first).filter(|it| it.has_json)?;
-        if self.keeps_spans {
-            return Some(Cow::Borrowed(&ledger.json_keys));
+        if let Some(keys) = &ledger.json_keys {
+            return Some(Cow::Borrowed(keys));
         }
-        let again = self.read_again(conversation, conversation.reading.as_ref()?)?;
-        Some(Cow::Owned(again.json_keys))
-    }
-
-    fn read_again(&self, conversation: &Conversation, reading: &Reading) -> Option<Ledger> {
         // The same packets give the same decoder, and so the same kinds. Their names are the first reading's.
-        let mut decoder = match reading.evidence {
+        let mut decoder = match conversation.reading.as_ref()?.evidence {
             Evidence::Keys => self.unlock(conversation).ok(),
             evidence => self.with_flow(conversation, evidence, |flow| {
                 transports::recognise(flow, &self.knowledge.declarations)
             }),
         }?;
-        let mut log = Log::new(true, true);
+        let mut log = Log::new(&*decoder, true);
         self.revisit(conversation, |packet, seen| {
             if packet.starts_datagram() {
                 log.follow(&mut *decoder, packet.id, seen);
             }
         });
         // A file that was rewritten meanwhile may have other kinds.
-        log.into_ledger().filter(|_| self.check_unchanged().is_ok())
+        self.check_unchanged().ok()?;
+        log.into_ledger()?.json_keys.map(Cow::Owned)
     }
-}
-
-/// Those of the packets from `first` to `last`.
-pub fn spans_between(spans: Spans<'_>, first: PacketId, last: PacketId) -> Spans<'_> {
-    spans.between(first, last)
 }

@@ -166,11 +166,6 @@ impl TraitsTable {
     pub(crate) fn all(&self) -> Vec<Traits> {
         self.shared().all.clone()
     }
-
-    /// Past this, rows point at the wrong traits.
-    pub(crate) fn has_overflowed(&self) -> bool {
-        self.shared().all.len() > Row::MAX_TRAITS
-    }
 }
 
 /// Gives the packets of all tracks new ids, in time order. Returns how many there are.

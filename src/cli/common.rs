@@ -154,7 +154,7 @@ impl ScopeArgs {
             Filter::check(filter, &profile.knowledge)
                 .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(filter)))?;
         }
-        self.range(&Capture::starting_now())?;
+        self.range(&Capture::starting_now(&profile.knowledge))?;
         Ok(Wishes {
             key_logs: self.keys.clone(),
             as_captured: self.as_captured,

@@ -44,6 +44,9 @@ struct Arguments {
     window: window::WindowArgs,
     #[command(subcommand)]
     command: Option<Command>,
+    /// Say on standard error why each flow was recognised and classed as it was
+    #[arg(long, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -113,6 +116,9 @@ pub fn main() -> ExitCode {
     let matches =
         Arguments::command().get_matches_from(with_netgrove_spelling(wild::args_os().collect()));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if arguments.verbose {
+        log_reasons();
+    }
     match check_output(&matches).and_then(|()| run(arguments)) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
@@ -127,6 +133,16 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// Only our own events: the window's libraries have many.
+fn log_reasons() {
+    use tracing_subscriber::prelude::*;
+    let ours =
+        tracing_subscriber::filter::Targets::new().with_target("wiregrove", tracing::Level::DEBUG);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let lines = lines.without_time().with_level(false).with_target(false);
+    tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
 /// Refuses a bad `-o` before the work is done. Every other path that a command takes is an input, so a new flag is

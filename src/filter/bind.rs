@@ -44,7 +44,7 @@ fn messages(capture: &Capture, test: impl Fn(LinkId, &str) -> bool) -> Condition
             .messages()
             .filter(|(_, name)| test(link, name));
         let kinds: Vec<_> = wanted.map(|(kind, _)| kind).collect();
-        (!kinds.is_empty()).then_some((link, kinds))
+        (!kinds.is_empty()).then_some((link, (kinds, Default::default())))
     };
     Condition::Messages(
         LinkId::first(capture.links.len())
@@ -133,7 +133,7 @@ pub(super) fn protocols(capture: &Capture) -> Vec<String> {
     let names = capture
         .conversations
         .iter()
-        .filter_map(|conversation| conversation.decoder().as_ref()?.name());
+        .filter_map(|conversation| conversation.description()?.name.as_deref());
     names
         .collect::<std::collections::BTreeSet<_>>()
         .into_iter()

@@ -150,12 +150,17 @@ impl Condition {
                     passes && run.applies_to(payload)
                 })
             }
-            Self::Messages(kinds) => keep(wanted, |bit| {
+            Self::Messages(by_link) => keep(wanted, |bit| {
                 let Packet { id, link, .. } = packets[bit];
-                kinds.get(&link).is_some_and(|kinds| {
-                    crate::capture::spans_between(capture.spans(link), id, id)
-                        .iter()
-                        .any(|span| kinds.contains(&span.kind))
+                by_link.get(&link).is_some_and(|(kinds, holders)| {
+                    let spans = capture.spans(link).iter();
+                    let find = || {
+                        spans
+                            .filter(|it| kinds.contains(&it.kind))
+                            .map(|it| it.packet)
+                            .collect()
+                    };
+                    holders.get_or_init(find).binary_search(&id).is_ok()
                 })
             }),
             Self::Rules(rules) => keep(wanted, |bit| {

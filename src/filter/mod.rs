@@ -9,9 +9,11 @@ mod parse;
 mod tokens;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use crate::capture::Capture;
+use crate::capture::{Capture, LinkId, PacketId};
 use crate::game::Game;
+use crate::messages::Kind;
 use crate::transports::Knowledge;
 use crate::transports::declared::{DeclaredField, Run};
 pub use complete::{Completion, complete};
@@ -62,8 +64,8 @@ enum Condition {
     Declared(Vec<bool>, DeclaredField, Test),
     /// The field at this position, in any of a datagram's declared messages.
     InMessages(Vec<bool>, Run, usize, Test),
-    /// For each link, the kinds of message that match.
-    Messages(foldhash::HashMap<crate::capture::LinkId, Vec<crate::messages::Kind>>),
+    /// For each link, the kinds of message that match, and once it is asked, the packets that hold one.
+    Messages(foldhash::HashMap<LinkId, (Vec<Kind>, OnceLock<Vec<PacketId>>)>),
     Rules(Vec<&'static str>),
     Not(Box<Condition>),
     All(Vec<Condition>),
@@ -119,10 +121,7 @@ impl Filter {
 
     /// Finds every mistake that needs no packets: all but a host's name that will not be in the capture.
     pub fn check(text: &str, knowledge: &Knowledge) -> Result<(), Error> {
-        let capture = Capture {
-            knowledge: knowledge.clone(),
-            ..Capture::starting_now()
-        };
+        let capture = Capture::starting_now(knowledge);
         Self::compile(text, &capture, &Game::default()).map(drop)
     }
 

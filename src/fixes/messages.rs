@@ -1,6 +1,6 @@
 //! Levers on one type of message.
 
-use crate::capture::{Capture, LinkId, Packet, Packets, spans_between};
+use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
 use crate::messages::{Kind, Span, Spans};
 use crate::units::{END_OF_TIME, Nanos, from_seconds, median};
@@ -38,7 +38,7 @@ fn with_spans<'a>(
     let mut ends = packets.iter();
     let spans = ends.next().map_or_else(Spans::default, |first| {
         let last = ends.next_back().unwrap_or(first);
-        spans_between(capture.spans(link), first.id, last.id)
+        capture.spans(link).between(first.id, last.id)
     });
     let mut rest = spans.iter().peekable();
     packets.iter().map(move |packet| {

@@ -146,8 +146,8 @@ fn broadcasts_state(capture: &Capture, rhythms: &Rhythms, conversation: &Convers
             >= SLOWEST_TICK_HZ * crate::units::seconds(capture.span_of(conversation).len())
         && !super::has_service_port(capture.link(conversation.first))
         && capture
-            .decoder(conversation.first)
-            .is_none_or(|decoder| decoder.purpose() != crate::transports::Purpose::Service)
+            .description(conversation.first)
+            .is_none_or(|it| it.purpose != crate::transports::Purpose::Service)
 }
 
 fn game_or_voice(evidence: Evidence) -> Class {

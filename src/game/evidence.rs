@@ -172,8 +172,8 @@ pub(super) fn gather(
         return evidence;
     }
     match conversation
-        .decoder()
-        .map_or(Purpose::Unknown, |decoder| decoder.purpose())
+        .description()
+        .map_or(Purpose::Unknown, |it| it.purpose)
     {
         Purpose::Declared => evidence.add(Sign::Declared),
         Purpose::Service => evidence.add(Sign::KnownService),

@@ -43,7 +43,7 @@ pub fn download_end(
     let opened = capture.span_of(capture.conversation_of(link)).start;
     // The last quarter stands for what the game usually sends.
     let late = TimeRange::new(steady.end - steady.len() / 4, steady.end);
-    if capture.is_live
+    if capture.is_live()
         && let Some(flood) = unfinished_download(packets, opened, longest)
             .filter(|flood| flood.end + STEP >= late.start)
     {

@@ -105,11 +105,9 @@ pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
         inbound.entry(game.route(link).to).or_default().push(link);
     }
     let is_relay = |links: &[LinkId]| {
-        let is_turn = links.iter().all(|&link| {
-            capture
-                .decoder(link)
-                .is_some_and(|decoder| decoder.is_relayed())
-        });
+        let is_turn = links
+            .iter()
+            .all(|&link| capture.description(link).is_some_and(|it| it.is_relayed));
         is_turn || forwarding::only_forwards(capture, links)
     };
     let relays: Vec<HostId> = inbound

@@ -32,7 +32,7 @@ pub fn is_sparse(scene: &Scene) -> bool {
         && analysis.judgement.groups.len() <= 5
         && analysis.game().hosts.len() <= 4
         && scene.live.is_none()
-        && !analysis.capture().is_partial
+        && !analysis.capture().is_partial()
 }
 
 /// The height beyond which a pane would stay empty.

@@ -189,7 +189,7 @@ impl Live {
             let mut capture = ingest::load(&[Source::Path(path)], &options, progress)?;
             capture.name = wishes.name;
             capture.seats = seats;
-            capture.is_partial = false;
+            capture.origin = crate::capture::Origin::Files;
             capture.set_gap(status.gap);
             capture.index_packets();
             Study::of(capture, profile, progress)?.analyse(None, "", progress)

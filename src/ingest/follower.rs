@@ -98,10 +98,10 @@ pub struct Followed {
 }
 
 impl Followed {
-    pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, keeps_spans: bool) {
+    pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
         self.log = decoder
             .as_ref()
-            .map(|decoder| Box::new(Log::new(decoder.reads_messages(), keeps_spans)));
+            .map(|decoder| Box::new(Log::new(&**decoder, counts_json_keys)));
         self.decoder = decoder;
         self.was_judged = true;
     }
@@ -173,10 +173,9 @@ fn forget_false_loss(
     tracks: &mut [Track; 2],
     table: &mut TraitsTable,
 ) {
-    for (side, track) in tracks.iter_mut().enumerate() {
-        if decoder.is_some_and(|decoder| !decoder.gaps_are_loss(side)) {
-            track.forget_loss(table);
-        }
+    let gaps_are_loss = decoder.map_or([true; 2], |it| it.describe().gaps_are_loss);
+    for (track, _) in tracks.iter_mut().zip(gaps_are_loss).filter(|it| !it.1) {
+        track.forget_loss(table);
     }
 }
 
@@ -208,7 +207,8 @@ pub struct Follower<'a> {
     pub conversations: Vec<Followed>,
     /// Host names from requests, each with the packet by which it was read.
     pub names: Vec<(PacketId, IpAddr, String)>,
-    keeps_spans: bool,
+    /// A live capture cannot be read again for them later.
+    counts_json_keys: bool,
     /// Conversations that may still be opening, with their start, oldest first.
     openings: VecDeque<(Nanos, u32)>,
     /// Those that were judged, and have not been idle since.
@@ -217,13 +217,13 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(knowledge: &'a Knowledge, keeps_spans: bool, table: TraitsTable) -> Self {
+    pub fn new(knowledge: &'a Knowledge, counts_json_keys: bool, table: TraitsTable) -> Self {
         Self {
             knowledge,
             table,
             conversations: Vec::new(),
             names: Vec::new(),
-            keeps_spans,
+            counts_json_keys,
             openings: VecDeque::new(),
             lively: Vec::new(),
             tidied_at: 0,
@@ -297,13 +297,14 @@ impl<'a> Follower<'a> {
                 transport: opening.key.transport,
                 packets: &packets,
                 vocabulary: &self.knowledge.vocabulary,
+                depth: 0,
             };
             self.names.extend(
                 names::of_server(&flow)
                     .map(|(address, name)| (opening.packets[0].id, address, name)),
             );
             let decoder = transports::recognise(&flow, &self.knowledge.declarations);
-            followed.judged(decoder, self.keeps_spans);
+            followed.judged(decoder, self.counts_json_keys);
             self.lively.push(routed.conversation);
         }
         followed.release(&mut self.table);

@@ -17,16 +17,13 @@ mod settling;
 mod tracker;
 mod unlocking;
 
-use std::net::SocketAddr;
 use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 
-use crate::capture::{Capture, TraitsTable};
-use crate::formats::{Batch, Error, Facts, Files, Source};
-use crate::headers::Endpoint;
+pub use crate::capture::LoadOptions;
+use crate::capture::{Capture, Origin, TraitsTable};
+use crate::formats::{Batch, Error, Files, Source};
 use crate::progress::{Cancelled, Progress};
-use crate::transports::Knowledge;
-use crate::transports::encrypted::Keys;
 use crate::units::show;
 use cleaning::Hindsight;
 pub use cleaning::live_clock::LiveClock;
@@ -34,16 +31,6 @@ use follower::Follower;
 use order::{Feed, Order};
 use router::Router;
 pub use tracker::{Excerpt, Tracker};
-
-#[derive(Clone, Default)]
-pub struct LoadOptions {
-    /// No cleaning and no tunnels: Wireshark's numbers.
-    pub as_captured: bool,
-    pub knowledge: Knowledge,
-    pub keys: Keys,
-    /// For a first look at a large file.
-    pub first_bytes: Option<u64>,
-}
 
 /// The share of a whole analysis that the pass takes.
 const PASS_SHARE: f64 = 0.7;
@@ -67,17 +54,15 @@ pub fn load(
             order = order.stricter(&files, progress)?;
             continue;
         };
-        let mut capture = Capture {
-            name: name(sources),
-            is_partial: files.is_partial,
-            as_captured: options.as_captured,
-            knowledge: options.knowledge.clone(),
-            keys: options.keys.clone(),
-            keeps_spans: keeps_spans(&files),
-            ..Capture::default()
+        let (mut contents, census, learnt) = router.finish()?;
+        let mut unsettled = settling::gather(followers, &mut contents);
+        contents.store = feed.store;
+        let origin = if files.is_partial {
+            Origin::StartOfFiles
+        } else {
+            Origin::Files
         };
-        let (census, learnt) = router.finish(&mut capture)?;
-        let mut unsettled = settling::gather(followers, &mut capture)?;
+        let mut capture = Capture::new(origin, contents, &feed.facts, options)?;
         if let Some(better) = learnt.improve(&hindsight, &capture)
             && lessons < MOST_LESSONS
         {
@@ -86,9 +71,8 @@ pub fn load(
             continue;
         }
         capture.notes = notes::about(&feed.facts, &census, &feed.timing);
-        capture.store = feed.store;
-        add_facts(feed.facts, &mut capture);
-        unsettled.settle(&mut capture, census.cut > 0, progress)?;
+        capture.name = name(sources);
+        unsettled.settle(&mut capture, progress)?;
         unlocking::unlock(&mut capture, &unsettled.table, progress)?;
         capture.check_unchanged()?;
         tidy_names(&mut capture);
@@ -123,7 +107,7 @@ fn pass<'a>(
     std::thread::scope(|scope| {
         let start_follower = |_| {
             let (send, parcels) = mpsc::sync_channel(QUEUE);
-            let mut follower = Follower::new(&options.knowledge, keeps_spans(files), table.clone());
+            let mut follower = Follower::new(&options.knowledge, false, table.clone());
             let thread = scope.spawn(move || {
                 parcels
                     .into_iter()
@@ -159,13 +143,6 @@ fn pass<'a>(
     })
 }
 
-/// The place of each message takes more memory than all else, so only a capture of ordinary size keeps it.
-fn keeps_spans(files: &Files) -> bool {
-    /// About 400,000 packets: an hour of one player, or ten minutes of eight.
-    const MOST_BYTES: u64 = 64 << 20;
-    files.bytes() <= MOST_BYTES
-}
-
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {
     thread
         .join()
@@ -182,56 +159,4 @@ fn name(sources: &[Source]) -> String {
             show::counted(rest.len(), "more file")
         ),
     }
-}
-
-fn add_facts(facts: Facts, capture: &mut Capture) {
-    let endpoint = |socket: &SocketAddr| Endpoint {
-        address: socket.ip().into(),
-        port: Some(socket.port()),
-    };
-    let programs: foldhash::HashMap<_, _> = facts
-        .processes
-        .iter()
-        .map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program))
-        .collect();
-    if !programs.is_empty() {
-        for link in &capture.links {
-            if let Some(program) = programs
-                .get(&(link.from, link.to))
-                .or_else(|| programs.get(&(link.to, link.from)))
-            {
-                capture
-                    .processes
-                    .insert(link.conversation, show::inert(program));
-            }
-        }
-    }
-    capture.lacks_zone = facts.lacks_zone;
-    capture.format = if facts.files.is_empty() {
-        "empty"
-    } else {
-        facts.format
-    };
-    if !facts.key_log.is_empty() {
-        capture.keys.add(&String::from_utf8_lossy(&facts.key_log));
-    }
-    capture.files = facts.files;
-    capture.frames = facts.frames;
-    capture.dropped_by_tool = facts.dropped_by_tool;
-    capture.comments = facts
-        .comments
-        .into_iter()
-        .map(|(number, text)| (number, show::inert(&text)))
-        .collect();
-    capture.host_names = facts
-        .host_names
-        .into_iter()
-        .map(|(ip, name)| (ip.into(), name))
-        .collect();
-}
-
-fn too_varied() -> Error {
-    Error::Refused(
-        "the capture has too many different frame layouts, so it is probably damaged".to_owned(),
-    )
 }

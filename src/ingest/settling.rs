@@ -1,32 +1,42 @@
 //! After the pass: judges the conversations whose opening was too short or too plain to tell, by a sample of all
 //! their packets. The few that then turn out to be something else are read again.
 
+use std::cmp::Reverse;
 use std::net::IpAddr;
-use std::sync::Arc;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::follower::{Followed, Follower};
 use crate::capture::{
-    Capture, Conversation, Evidence, OPENING_PACKETS, Packet, Reading, Track, TraitsTable,
+    Capture, Contents, Conversation, Evidence, OPENING_PACKETS, Packet, Reading, Track, TraitsTable,
 };
 use crate::formats::Error;
-use crate::headers::Transport;
-use crate::messages::Ledger;
 use crate::progress::Progress;
-use crate::transports::declared::FieldRole;
-use crate::transports::{self, Decoder, names};
+use crate::transports::{self, Decoder, Description, Purpose, names};
 
-/// Each sample costs reads from the file. So only so many short conversations are sampled, the longest first:
-/// of those that have not been judged, and of those that have.
-const MOST_UNJUDGED: usize = 20_000;
-const MOST_JUDGED: usize = 1000;
-/// Longer ones are always sampled.
-const SHORT_UNJUDGED: usize = 200;
-const SHORT_JUDGED: usize = 5000;
+/// Each sample costs reads from the file. So of one port's short conversations only so many are sampled, the longest
+/// first. Each port has its own share, so that other traffic cannot crowd the game out.
+struct Quota {
+    most: usize,
+    /// A conversation of so many packets is always sampled.
+    long: usize,
+}
+
+const OF_UNJUDGED: Quota = Quota {
+    most: 20_000,
+    long: 200,
+};
+const OF_JUDGED: Quota = Quota {
+    most: 1000,
+    long: 5000,
+};
+/// Fewer packets are a query or a scan, and no play. All ports share one quota for those.
+const FEWEST_OF_PLAY: usize = 16;
 
 type Names = Vec<(IpAddr, String)>;
 
+/// What the pass leaves open.
 pub struct Unsettled {
     pub table: TraitsTable,
     /// By conversation.
@@ -34,80 +44,51 @@ pub struct Unsettled {
     names: Names,
 }
 
-/// Moves the followers' packets and decoders into the capture, which has its links.
-pub fn gather(followers: Vec<Follower>, capture: &mut Capture) -> Result<Unsettled, Error> {
+/// Moves the followers' packets and decoders into the contents, which have their links.
+pub fn gather(followers: Vec<Follower>, contents: &mut Contents) -> Unsettled {
     let mut table = followers[0].table.clone();
-    let mut names: Vec<_> = followers
-        .iter()
-        .flat_map(|follower| follower.names.clone())
-        .collect();
+    let mut names: Vec<_> = followers.iter().flat_map(|it| it.names.clone()).collect();
     names.sort_unstable();
     let mut shares: Vec<_> = followers
         .into_iter()
-        .map(|follower| follower.conversations.into_iter())
+        .map(|it| it.conversations.into_iter())
         .collect();
-    capture.tracks = vec![Track::default(); capture.links.len()];
-    let mut was_judged = Vec::with_capacity(capture.conversations.len());
-    for id in 0..capture.conversations.len() {
+    contents.tracks = vec![Track::default(); contents.links.len()];
+    let mut was_judged = Vec::with_capacity(contents.conversations.len());
+    for (id, conversation) in contents.conversations.iter_mut().enumerate() {
         let follower = id % shares.len();
         let mut followed = shares[follower].next().unwrap_or_default();
         followed.finish(&mut table);
         was_judged.push(followed.was_judged);
-        install(capture, id, followed, Evidence::Opening);
+        install(
+            followed,
+            Evidence::Opening,
+            conversation,
+            &mut contents.tracks,
+        );
     }
-    take_traits(capture, &table)?;
-    Ok(Unsettled {
+    contents.traits = table.all();
+    let names = names
+        .into_iter()
+        .map(|(_, address, name)| (address, name))
+        .collect();
+    Unsettled {
         table,
         was_judged,
-        names: names
-            .into_iter()
-            .map(|(_, address, name)| (address, name))
-            .collect(),
-    })
-}
-
-pub fn install(capture: &mut Capture, id: usize, followed: Followed, evidence: Evidence) {
-    let transport = capture.link(capture.conversations[id].first).transport;
-    let conversation = &mut capture.conversations[id];
-    let ledger = followed.log.and_then(|log| log.into_ledger());
-    conversation.reading = followed
-        .decoder
-        .and_then(|decoder| reading(decoder, ledger, transport, evidence));
-    for (link, track) in conversation.links().zip(followed.tracks) {
-        capture.tracks[link.index()] = track;
+        names,
     }
 }
 
-/// Of a guess, only what held up over all packets is kept.
-pub fn reading(
-    decoder: Box<dyn Decoder>,
-    mut ledger: Option<Ledger>,
-    transport: Transport,
+pub fn install(
+    followed: Followed,
     evidence: Evidence,
-) -> Option<Arc<Reading>> {
-    if decoder.is_guess(transport) {
-        let fields = decoder.inferred()?.fields;
-        ledger = ledger.filter(|_| {
-            fields
-                .iter()
-                .any(|field| field.role == Some(FieldRole::Type))
-        });
-    }
-    Some(Arc::new(Reading::new(decoder, evidence, ledger)))
-}
-
-/// How many directions have their loss counted. Before a guess has read a packet, how many it may count.
-fn counted_sides(guess: Option<&dyn Decoder>) -> usize {
-    let sides = (0..2).filter(|&side| guess.is_some_and(|guess| guess.counts_loss(side)));
-    sides.count()
-}
-
-pub fn take_traits(capture: &mut Capture, table: &TraitsTable) -> Result<(), Error> {
-    capture.traits = table.all();
-    if table.has_overflowed() {
-        Err(super::too_varied())
-    } else {
-        Ok(())
+    conversation: &mut Conversation,
+    tracks: &mut [Track],
+) {
+    let ledger = followed.log.and_then(|log| log.into_ledger());
+    conversation.reading = (followed.decoder).and_then(|it| Reading::new(it, evidence, ledger));
+    for (link, track) in conversation.links().zip(followed.tracks) {
+        tracks[link.index()] = track;
     }
 }
 
@@ -118,117 +99,136 @@ fn size(capture: &Capture, conversation: &Conversation) -> usize {
         .sum()
 }
 
-/// The `most` longest, and all that are not `short`.
-fn longest(
-    capture: &Capture,
-    ids: impl Iterator<Item = usize>,
-    most: usize,
-    short: usize,
-) -> Vec<usize> {
-    let mut sized: Vec<(usize, usize)> = ids
-        .map(|id| (size(capture, &capture.conversations[id]), id))
-        .collect();
-    if sized.len() > most {
-        sized.select_nth_unstable_by_key(most, |&(size, id)| (std::cmp::Reverse(size), id));
+impl Quota {
+    fn choose(&self, capture: &Capture, ids: Vec<usize>) -> Vec<usize> {
+        let ports = |id: usize| {
+            let link = capture.link(capture.conversations[id].first);
+            [link.from.port, link.to.port]
+        };
+        let mut uses: HashMap<Option<u16>, usize> = HashMap::default();
+        for port in ids.iter().flat_map(|&id| ports(id)) {
+            *uses.entry(port).or_default() += 1;
+        }
+        let mut by_port: HashMap<Option<u16>, Vec<(Reverse<usize>, usize)>> = HashMap::default();
+        for id in ids {
+            let size = size(capture, &capture.conversations[id]);
+            let port = ports(id)
+                .into_iter()
+                .max_by_key(|port| uses[port])
+                .flatten();
+            let group = by_port.entry(port.filter(|_| size >= FEWEST_OF_PLAY));
+            group.or_default().push((Reverse(size), id));
+        }
+        let mut chosen = Vec::new();
+        for mut group in by_port.into_values() {
+            if group.len() > self.most {
+                group.select_nth_unstable(self.most);
+            }
+            let ranked = group.into_iter().enumerate();
+            let kept = ranked.filter(|&(rank, (size, _))| rank < self.most || size.0 >= self.long);
+            chosen.extend(kept.map(|(_, (_, id))| id));
+        }
+        chosen
     }
-    sized
-        .into_iter()
-        .enumerate()
-        .filter(|&(rank, (size, _))| rank < most || size >= short)
-        .map(|(_, (_, id))| id)
-        .collect()
 }
 
 impl Unsettled {
-    /// `has_cut_packets`: an opening may be whole where later packets are not, which changes what can be counted.
-    pub fn settle(
-        &mut self,
-        capture: &mut Capture,
-        has_cut_packets: bool,
-        progress: &Progress,
-    ) -> Result<(), Error> {
-        let link = |id: usize| capture.link(capture.conversations[id].first);
-        let with_ports =
-            || (0..capture.conversations.len()).filter(|&id| link(id).from.port.is_some());
-        let is_open = |id: usize| is_open(capture, &capture.conversations[id], has_cut_packets);
-        let mut chosen = longest(
-            capture,
-            with_ports().filter(|&id| !self.was_judged[id]),
-            MOST_UNJUDGED,
-            SHORT_UNJUDGED,
-        );
-        chosen.extend(longest(
-            capture,
-            with_ports().filter(|&id| self.was_judged[id] && is_open(id)),
-            MOST_JUDGED,
-            SHORT_JUDGED,
-        ));
+    pub fn settle(&mut self, capture: &mut Capture, progress: &Progress) -> Result<(), Error> {
+        let has_ports = |&id: &usize| {
+            capture
+                .link(capture.conversations[id].first)
+                .from
+                .port
+                .is_some()
+        };
+        let all = (0..capture.conversations.len()).filter(has_ports);
+        let (mut judged, unjudged): (Vec<_>, _) = all.partition(|&id| self.was_judged[id]);
+        judged.retain(|&id| is_open(capture, &capture.conversations[id]));
+        let mut chosen = OF_UNJUDGED.choose(capture, unjudged);
+        chosen.extend(OF_JUDGED.choose(capture, judged));
         chosen.sort_unstable();
 
         let judge = |table: &mut TraitsTable, &id: &usize| {
             progress.check()?;
-            let (names, followed) =
-                second_opinion(capture, &capture.conversations[id], has_cut_packets, table);
-            Ok((id, names, followed))
+            Ok((
+                id,
+                second_opinion(capture, &capture.conversations[id], table),
+            ))
         };
         let judged: Vec<_> = chosen
             .par_iter()
             .map_init(|| self.table.clone(), judge)
             .collect::<Result<_, Error>>()?;
-        for (id, names, followed) in judged {
+        for (id, (names, followed)) in judged {
             self.names.extend(names);
             if let Some(followed) = followed {
-                install(capture, id, *followed, Evidence::Spread);
+                let conversation = &mut capture.conversations[id];
+                install(
+                    *followed,
+                    Evidence::Spread,
+                    conversation,
+                    &mut capture.tracks,
+                );
             }
         }
         for (address, name) in self.names.drain(..) {
             capture.host_names.entry(address.into()).or_insert(name);
         }
-        take_traits(capture, &self.table)
+        capture.take_traits(&self.table)
     }
 }
 
+/// An opening may be whole where later packets are not, which changes what can be counted.
+fn has_cut_packets(capture: &Capture, conversation: &Conversation) -> bool {
+    let mut packets = conversation
+        .links()
+        .flat_map(|link| capture.packets_of(link).iter());
+    capture.shortest_cut_payload().is_some() && packets.any(|packet| !capture.is_whole(packet))
+}
+
 /// Whether a conversation that was judged by its opening may yet be something else, or hold more names.
-pub fn is_open(capture: &Capture, conversation: &Conversation, has_cut_packets: bool) -> bool {
+pub fn is_open(capture: &Capture, conversation: &Conversation) -> bool {
     let link = capture.link(conversation.first);
-    let may_change = has_cut_packets
-        || conversation
-            .decoder()
-            .is_none_or(|decoder| decoder.may_change());
+    let may_change = || {
+        conversation.description().is_none_or(|it| it.may_change)
+            || has_cut_packets(capture, conversation)
+    };
     [link.from, link.to].iter().any(names::is_dns)
-        || may_change && size(capture, conversation) > OPENING_PACKETS
+        || size(capture, conversation) > OPENING_PACKETS && may_change()
+}
+
+/// How many directions have their loss counted. Before a guess has read a packet, how many it may count.
+fn counted_sides(guess: Option<&Description>) -> usize {
+    guess.map_or(0, |it| {
+        it.counts_loss.iter().filter(|&&counts| counts).count()
+    })
 }
 
 /// Judges a conversation by a sample of all its packets, and reads it again if that shows something else.
 pub fn second_opinion(
     capture: &Capture,
     conversation: &Conversation,
-    has_cut_packets: bool,
     table: &mut TraitsTable,
 ) -> (Names, Option<Box<Followed>>) {
     let (decoder, names) = recognise(capture, conversation);
-    let (old, new) = (conversation.decoder(), decoder.as_deref());
-    let is_guess =
-        |decoder: &dyn Decoder| decoder.is_guess(capture.link(conversation.first).transport);
-    if old.is_none_or(is_guess) && new.is_none_or(is_guess) {
+    let described = decoder.as_ref().map(|decoder| decoder.describe());
+    let (old, new) = (conversation.description(), described.as_ref());
+    let follow = || Box::new(follow_again(capture, conversation, decoder, table));
+    let is_guess = |description: Option<&Description>| description.is_none_or(|it| it.is_guess);
+    if is_guess(old) && is_guess(new) {
         // A second guess costs a second reading, so it is tried only where the first left a direction out.
-        let counted = counted_sides(old);
-        let followed = (counted < counted_sides(new))
-            .then(|| Box::new(follow_again(capture, conversation, decoder, table)))
-            .filter(|again| counted_sides(again.decoder.as_deref()) > counted);
-        return (names, followed);
+        let counts_more = |guess: Option<&Description>| counted_sides(guess) > counted_sides(old);
+        let again = counts_more(new).then(follow);
+        let has_held =
+            |again: &Followed| counts_more(again.decoder.as_ref().map(|it| it.describe()).as_ref());
+        return (names, again.filter(|again| has_held(again)));
     }
-    let is_same = old.map(|it| (it.layers(), it.purpose(), it.is_encrypted()))
-        == new.map(|it| (it.layers(), it.purpose(), it.is_encrypted()));
+    let gist = |it: &Description| (it.layers.clone(), it.purpose, it.is_encrypted);
     // A sample from mid-match may lack what the opening showed.
-    let knows_less = old.is_some_and(|old| old.purpose() == transports::Purpose::Game)
-        && new.is_none_or(is_guess);
-    let must_follow =
-        !knows_less && (!is_same || has_cut_packets && new.is_some_and(Decoder::needs_payloads));
-    (
-        names,
-        must_follow.then(|| Box::new(follow_again(capture, conversation, decoder, table))),
-    )
+    let knows_less = old.is_some_and(|old| old.purpose == Purpose::Game) && is_guess(new);
+    let must_follow = old.map(gist) != new.map(gist)
+        || new.is_some_and(|it| it.needs_payloads) && has_cut_packets(capture, conversation);
+    (names, (must_follow && !knows_less).then(follow))
 }
 
 pub fn follow_again(
@@ -238,7 +238,7 @@ pub fn follow_again(
     table: &mut TraitsTable,
 ) -> Followed {
     let mut followed = Followed::default();
-    followed.judged(decoder, capture.keeps_spans);
+    followed.judged(decoder, capture.is_live());
     capture.revisit(conversation, |packet, seen| {
         followed.follow(packet, seen, table)
     });

@@ -12,8 +12,8 @@ use super::order::Timing;
 use super::router::Router;
 use super::{LoadOptions, notes, settling};
 use crate::capture::{
-    Capture, Conversation, ConversationId, Evidence, Link, LinkId, LinkKey, OPENING_PACKETS,
-    PacketId, Track, TraitsTable,
+    Capture, Contents, Conversation, ConversationId, Evidence, Link, LinkId, LinkKey,
+    OPENING_PACKETS, Origin, PacketId, Reading, TraitsTable,
 };
 use crate::formats::{Batch, Error, Facts, Store};
 use crate::headers::Address;
@@ -35,6 +35,8 @@ pub struct Excerpt {
     /// More packets than this shorten it, but never below `least_length`.
     pub most_packets: usize,
     pub least_length: Nanos,
+    /// The messages of older packets are kept too, for [`Tracker::into_whole`].
+    pub keeps_all: bool,
 }
 
 struct Tracked {
@@ -141,14 +143,16 @@ impl<'a> Tracker<'a> {
     }
 
     /// The newest traffic, as a capture of its own. `keys` is asked only when an encrypted conversation is new.
-    pub fn newest(&mut self, facts: &Facts, keys: &dyn Fn() -> Keys) -> Capture {
+    pub fn newest(&mut self, facts: &Facts, keys: &dyn Fn() -> Keys) -> Result<Capture, Error> {
         let first = self.slide();
         self.active.sort_unstable();
-        self.look_again(keys);
+        self.look_again(keys)?;
         self.active.retain(|&id| {
             let is_active = self.tracked[id].last_packet >= first;
             self.tracked[id].is_active = is_active;
-            if let Some(log) = &mut self.follower.conversations[id].log {
+            if let Some(log) = &mut self.follower.conversations[id].log
+                && !self.excerpt.keeps_all
+            {
                 log.ledger.forget_spans_before(first);
             }
             is_active
@@ -157,12 +161,17 @@ impl<'a> Tracker<'a> {
             self.names.entry(address.into()).or_insert(name);
         }
 
-        let mut capture = self.capture_of(&self.active.clone(), first);
-        capture.places = self.router.places_mut().tail(first);
-        capture.start = self.start;
-        capture.format = facts.format;
-        capture.lacks_zone = facts.lacks_zone;
-        capture.frames = facts.frames;
+        let mut contents = self.contents_of(&self.active.clone(), first)?;
+        (contents.places, contents.start) = (self.router.places_mut().tail(first), self.start);
+        let origin = Origin::Live {
+            packets_before: first.0,
+        };
+        let mut capture = Capture::new(origin, contents, facts, self.options)?;
+        for (&id, conversation) in self.active.iter().zip(ConversationId::counting()) {
+            capture
+                .shut
+                .extend(self.tracked[id].shut.map(|why| (conversation, why)));
+        }
         capture.notes = notes::about(facts, self.router.census(), &Timing::default());
         let named = |link: &Link| {
             [link.from, link.to]
@@ -170,92 +179,55 @@ impl<'a> Tracker<'a> {
         };
         capture.host_names = capture.links.iter().flat_map(named).flatten().collect();
         super::tidy_names(&mut capture);
-        capture
+        Ok(capture)
     }
 
     /// All that was ever taken, as a finished capture. A ring has deleted the older payloads by now, so no conversation
-    /// is read again: each has only the sums of its messages.
-    pub fn into_whole(mut self, facts: Facts) -> Result<Capture, Error> {
-        let mut capture = Capture {
-            as_captured: self.options.as_captured,
-            knowledge: self.options.knowledge.clone(),
-            keys: self.options.keys.clone(),
-            store: self.store,
-            ..Capture::default()
-        };
+    /// is read again.
+    pub fn into_whole(self, facts: &Facts) -> Result<Capture, Error> {
+        let (mut contents, census, _) = self.router.finish()?;
+        settling::gather(vec![self.follower], &mut contents);
+        contents.store = self.store;
+        let mut capture = Capture::new(Origin::Files, contents, facts, self.options)?;
         for (tracked, id) in self.tracked.iter().zip(ConversationId::counting()) {
             capture.shut.extend(tracked.shut.map(|why| (id, why)));
-            if let Some(log) = &mut self.follower.conversations[id.index()].log {
-                log.ledger.forget_spans_before(PacketId(u32::MAX));
-            }
         }
-        let (census, _) = self.router.finish(&mut capture)?;
-        settling::gather(vec![self.follower], &mut capture)?;
-        capture.notes = notes::about(&facts, &census, &Timing::default());
-        super::add_facts(facts, &mut capture);
+        capture.notes = notes::about(facts, &census, &Timing::default());
         capture.host_names.extend(self.names);
         super::tidy_names(&mut capture);
         Ok(capture)
     }
 
-    /// Some conversations, with their packets from `first` on. It has no places yet.
-    fn capture_of(&mut self, conversations: &[usize], first: PacketId) -> Capture {
-        let mut capture = Capture {
-            is_live: true,
-            packets_before: first.0,
-            as_captured: self.options.as_captured,
-            knowledge: self.options.knowledge.clone(),
-            keys: self.options.keys.clone(),
-            keeps_spans: true,
-            store: self.store.clone(),
-            ..Capture::default()
-        };
-        self.router.describe(&mut capture, first);
+    /// Some conversations, with their packets from `first` on, but not those packets' places.
+    fn contents_of(&mut self, conversations: &[usize], first: PacketId) -> Result<Contents, Error> {
+        let mut contents = self.router.contents(first)?;
         for (&id, conversation) in conversations.iter().zip(ConversationId::counting()) {
             let (tracked, followed) = (&mut self.tracked[id], &mut self.follower.conversations[id]);
-            let [there, back] = followed.tracks_from(first, &mut self.follower.table);
-            let add_link = |(key, side, track): (LinkKey, u8, Track)| {
-                let LinkKey {
-                    from,
-                    to,
-                    transport,
-                } = key;
-                capture.links.push(Link {
-                    from,
-                    to,
-                    transport,
-                    conversation,
-                    side,
-                });
-                capture.tracks.push(track);
-                LinkId::new(capture.links.len() - 1)
-            };
-            let ledger = followed.log.as_ref().and_then(|log| log.ledger_from(first));
-            let reading = tracked.share(followed).and_then(|decoder| {
-                settling::reading(decoder, ledger, tracked.key.transport, Evidence::Opening)
-            });
+            let tracks = followed.tracks_from(first, &mut self.follower.table);
+            let first_link = contents.links.len();
+            let keys = [tracked.key, tracked.key.reversed()];
             // One direction may have been silent all the while, and no link is without packets.
-            let both = [(tracked.key, 0, there), (tracked.key.reversed(), 1, back)];
-            let links: Vec<LinkId> = both
-                .into_iter()
-                .filter(|(.., track)| track.len() > 0)
-                .map(add_link)
-                .collect();
-            capture.conversations.push(Conversation {
-                first: links[0],
-                answer: links.get(1).copied(),
-                reading,
+            for (side, track) in tracks.into_iter().enumerate().filter(|it| it.1.len() > 0) {
+                contents
+                    .links
+                    .push(Link::new(keys[side], conversation, side as u8));
+                contents.tracks.push(track);
+            }
+            let ledger = followed.log.as_ref().and_then(|log| log.ledger_from(first));
+            contents.conversations.push(Conversation {
+                first: LinkId::new(first_link),
+                answer: (first_link + 1 < contents.links.len())
+                    .then(|| LinkId::new(first_link + 1)),
+                reading: (tracked.share(followed))
+                    .and_then(|it| Reading::new(it, Evidence::Opening, ledger)),
             });
-            capture
-                .shut
-                .extend(tracked.shut.map(|why| (conversation, why)));
         }
-        capture.traits = self.follower.table.all();
-        capture
+        (contents.traits, contents.store) = (self.follower.table.all(), self.store.clone());
+        Ok(contents)
     }
 
     /// Does for the conversations that have grown enough what the end of a file does for all.
-    fn look_again(&mut self, keys: &dyn Fn() -> Keys) {
+    fn look_again(&mut self, keys: &dyn Fn() -> Keys) -> Result<(), Error> {
         let size = |followed: &Followed| {
             followed
                 .tracks
@@ -271,19 +243,21 @@ impl<'a> Tracker<'a> {
         };
         let mut due: Vec<usize> = self.active.iter().copied().filter(is_due).collect();
         if due.is_empty() {
-            return;
+            return Ok(());
         }
         due.sort_by_key(|&id| std::cmp::Reverse(size(&self.follower.conversations[id])));
         due.truncate(MOST_LOOKS_AN_UPDATE);
 
-        let mut capture = self.capture_of(&due, PacketId(0));
+        let contents = self.contents_of(&due, PacketId(0))?;
+        let origin = Origin::Live { packets_before: 0 };
+        let mut capture = Capture::new(origin, contents, &Facts::default(), self.options)?;
         capture.places = std::mem::take(self.router.places_mut());
-        let is_locked =
-            |conversation: &Conversation| conversation.decoder().is_some_and(encrypted::is_locked);
+        let is_locked = |conversation: &Conversation| {
+            conversation.description().is_some_and(encrypted::is_locked)
+        };
         if capture.conversations.iter().any(is_locked) {
             capture.keys = keys();
         }
-        let has_cut_packets = self.router.census().cut > 0;
         for (&id, conversation) in due.iter().zip(&capture.conversations) {
             let (tracked, followed) = (&mut self.tracked[id], &mut self.follower.conversations[id]);
             let table = &mut self.follower.table;
@@ -301,11 +275,8 @@ impl<'a> Tracker<'a> {
                 if again.is_some() {
                     tracked.next_look = usize::MAX;
                 }
-            } else if !followed.was_judged
-                || settling::is_open(&capture, conversation, has_cut_packets)
-            {
-                let (names, better) =
-                    settling::second_opinion(&capture, conversation, has_cut_packets, table);
+            } else if !followed.was_judged || settling::is_open(&capture, conversation) {
+                let (names, better) = settling::second_opinion(&capture, conversation, table);
                 self.names.extend(
                     names
                         .into_iter()
@@ -319,6 +290,7 @@ impl<'a> Tracker<'a> {
             }
         }
         *self.router.places_mut() = capture.places;
+        Ok(())
     }
 }
 
@@ -327,9 +299,9 @@ impl Tracked {
     fn share(&mut self, followed: &mut Followed) -> Option<Box<dyn Decoder>> {
         if self.decoder.is_none() {
             let shared = SharedDecoder::new(followed.decoder.take()?);
-            followed.decoder = Some(Box::new(shared.handle()));
+            followed.decoder = Some(Box::new(shared.clone()));
             self.decoder = Some(shared);
         }
-        Some(Box::new(self.decoder.as_ref()?.handle()))
+        Some(Box::new(self.decoder.clone()?))
     }
 }

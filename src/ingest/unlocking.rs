@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::settling::{follow_again, install, take_traits};
+use super::settling::{follow_again, install};
 use crate::capture::{Capture, ConversationId, Evidence, TraitsTable};
 use crate::formats::Error;
 use crate::progress::Progress;
@@ -20,7 +20,7 @@ pub fn unlock(
     let locked: Vec<usize> = (0..capture.conversations.len())
         .filter(|&id| {
             capture.conversations[id]
-                .decoder()
+                .description()
                 .is_some_and(encrypted::is_locked)
         })
         .collect();
@@ -37,8 +37,16 @@ pub fn unlock(
     for (id, outcome) in outcomes {
         let why = match outcome {
             Ok(followed) => {
-                let why = followed.decoder.as_ref().and_then(|decoder| decoder.shut());
-                install(capture, id, *followed, Evidence::Keys);
+                let why = followed
+                    .decoder
+                    .as_ref()
+                    .and_then(|decoder| decoder.describe().shut);
+                install(
+                    *followed,
+                    Evidence::Keys,
+                    &mut capture.conversations[id],
+                    &mut capture.tracks,
+                );
                 why
             }
             Err(why) => Some(why),
@@ -47,5 +55,5 @@ pub fn unlock(
             .shut
             .extend(why.map(|why| (ConversationId::new(id), why)));
     }
-    take_traits(capture, table)
+    capture.take_traits(table)
 }

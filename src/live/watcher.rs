@@ -74,6 +74,7 @@ impl Wishes {
             length: MINUTE.max(2 * least_length),
             most_packets: MOST_PACKETS,
             least_length,
+            keeps_all: false,
         }
     }
 }
@@ -194,7 +195,13 @@ fn watch(
     };
     let pass = RefCell::new(Pass {
         clock: LiveClock::default(),
-        tracker: Tracker::new(&options, wishes.excerpt()),
+        tracker: Tracker::new(
+            &options,
+            Excerpt {
+                keeps_all: ring.is_some(),
+                ..wishes.excerpt()
+            },
+        ),
         monitor: Monitor::default(),
         facts: Facts::default(),
         unseen: None,
@@ -217,7 +224,7 @@ fn watch(
     Ok(match facts {
         _ if pass.have_wishes_changed => Outcome::WishesChanged,
         Ok(facts) if pass.ring.is_some() => {
-            Outcome::Ended(Some(Box::new(pass.tracker.into_whole(facts)?)))
+            Outcome::Ended(Some(Box::new(pass.tracker.into_whole(&facts)?)))
         }
         Ok(_) | Err(formats::Error::Cancelled(_)) => Outcome::Ended(None),
         Err(error) => return Err(error.into()),
@@ -355,7 +362,7 @@ impl Pass<'_> {
     fn analyse(&mut self, occasion: Occasion, started: Instant) -> Result<Update> {
         let (wishes, progress) = (&self.wishes, &Progress::default());
         let keys = || keys(wishes, self.recording);
-        let mut capture = self.tracker.newest(&self.facts, &keys);
+        let mut capture = self.tracker.newest(&self.facts, &keys)?;
         let status = self.recording.status();
         capture.keys.are_given |= status.keys.are_given;
         capture.set_gap(status.gap);

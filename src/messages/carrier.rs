@@ -249,14 +249,8 @@ impl Carrier {
                     || matches!(text, [b'{' | b'[', .., b'}' | b']' | RECORD_END])
                 {
                     ledger.has_json = true;
-                    // Like spans, keys cost too much to find in every large capture unasked.
-                    if ledger.spans.is_some() {
-                        ledger.json_keys.offer(
-                            unit.side,
-                            part.kind,
-                            text,
-                            scaled(part.end) - start,
-                        );
+                    if let Some(keys) = &mut ledger.json_keys {
+                        keys.offer(unit.side, part.kind, text, scaled(part.end) - start);
                     }
                 }
             }

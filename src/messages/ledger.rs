@@ -60,16 +60,17 @@ impl Tally {
     }
 }
 
+/// One conversation's messages: their types, each type's sums, and each message's place.
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub kinds: Kinds,
     /// By side, then by kind.
     pub tallies: [Vec<Tally>; 2],
-    /// By side, if they are kept. Once finished, they are in the order of their packets.
-    pub spans: Option<[SpanList; 2]>,
+    /// By side.
+    pub spans: [SpanList; 2],
     pub has_json: bool,
-    /// Only where spans are kept.
-    pub json_keys: KeySamples,
+    /// They cost too much to find unasked, so there are none unless the reader puts an empty set here first.
+    pub json_keys: Option<KeySamples>,
     /// The packet that is being read.
     packet: PacketId,
     side: usize,
@@ -79,13 +80,6 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn keeping_spans(keeps: bool) -> Self {
-        Self {
-            spans: keeps.then(Default::default),
-            ..Self::default()
-        }
-    }
-
     #[inline]
     pub fn begin(&mut self, packet: PacketId, side: usize) {
         self.packet = packet;
@@ -175,9 +169,7 @@ impl Ledger {
     #[inline(always)]
     pub(super) fn record(&mut self, span: Span) {
         self.tally(span.kind).add(&span);
-        if let Some(spans) = &mut self.spans {
-            spans[self.side].push(&span);
-        }
+        self.spans[self.side].push(&span);
     }
 
     /// Moves what was charged to each stand-in to the kind that it stands for.
@@ -194,7 +186,7 @@ impl Ledger {
                 }
             }
         }
-        for spans in self.spans.iter_mut().flatten() {
+        for spans in &mut self.spans {
             for (&stand_in, &kind) in stand_ins {
                 spans.replace(stand_in, kind);
             }
@@ -202,6 +194,7 @@ impl Ledger {
     }
 
     pub fn finish(&mut self) {
+        self.spans.iter_mut().for_each(SpanList::finish);
         self.replace_stand_ins();
         let count = |kind: Kind| {
             self.tallies
@@ -212,23 +205,26 @@ impl Ledger {
         };
         self.kinds.settle(count);
         self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
-        self.spans.iter_mut().flatten().for_each(SpanList::finish);
     }
 
     pub fn forget_spans_before(&mut self, first: PacketId) {
-        for spans in self.spans.iter_mut().flatten() {
+        for spans in &mut self.spans {
             spans.forget_before(first);
         }
     }
 
     /// A finished account of the packets from `first` on, with ids that count from there. Its names rest on all packets.
     pub fn tail(&self, first: PacketId) -> Self {
-        let mut tail = self.clone();
-        tail.forget_spans_before(first);
+        let mut tail = Self {
+            kinds: self.kinds.clone(),
+            tallies: self.tallies.clone(),
+            spans: self.spans.each_ref().map(|spans| spans.repacked(first)),
+            json_keys: self.json_keys.clone(),
+            ..*self
+        };
         tail.finish();
-        for (spans, tallies) in tail.spans.iter_mut().flatten().zip(&mut tail.tallies) {
+        for (spans, tallies) in tail.spans.iter().zip(&mut tail.tallies) {
             tallies.fill(Tally::default());
-            spans.count_from(first);
             for span in spans.all().iter() {
                 tallies[span.kind.index()].add(&span);
             }

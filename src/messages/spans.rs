@@ -1,4 +1,4 @@
-//! The place of each message, packed. A message may be a single byte, so its record must not be much more.
+//! The place of each message, packed into two or three bytes, so that a capture of any size can keep them all.
 
 use std::ops::Range;
 
@@ -21,43 +21,85 @@ pub struct Span {
     pub is_unchanged: bool,
 }
 
-// A record starts with a varint of its kind and a bit that says whether a byte of these flags follows. Without them,
-// the span follows the one before and is like it. The varints that the flags call for come next, in this order.
-const HAS_START: u8 = 1;
-const HAS_LEN: u8 = 2;
-const HAS_HEADER_LEN: u8 = 4;
-const HAS_MESSAGE_BITS: u8 = 8;
-/// The message is just this span.
-const IS_WHOLE: u8 = 16;
-const IS_RELIABLE: u8 = 32;
-const IS_UNCHANGED: u8 = 64;
+// A record starts with a varint of its kind and these three bits. What they call for follows, in this order.
+const HAS_STEP: u32 = 1;
+const HAS_LEN: u32 = 2;
+const HAS_FLAGS: u32 = 4;
+const KIND_SHIFT: u32 = 3;
 
-/// What a record need not repeat from the one before it.
+// The flags. The first three call for a varint each.
+const HAS_GAP: u8 = 1;
+const HAS_HEADER_LEN: u8 = 2;
+const HAS_MESSAGE_BITS: u8 = 4;
+/// The message is just this span.
+const IS_WHOLE: u8 = 8;
+const IS_RELIABLE: u8 = 16;
+const IS_UNCHANGED: u8 = 32;
+
+/// Reading can start only at a block, which costs some 40 bytes. Finding one packet unpacks half of one.
+const SPANS_IN_A_BLOCK: u32 = 256;
+
+/// What a record need not repeat from the last one like it.
 #[derive(Clone, Copy, Default)]
-struct Previous {
-    end: u32,
+struct Pattern {
+    /// From the end of the packet's last span.
+    gap: u32,
     len: u32,
     header_len: u32,
     /// Only those that describe the span.
     flags: u8,
 }
 
-/// The records of one packet that were written in a row.
-#[derive(Clone, Copy)]
-struct Group {
+/// What the writer and the reader both know of a block's records so far.
+#[derive(Clone, Default)]
+struct Context {
     packet: PacketId,
-    len: u32,
+    end: u32,
+    /// By the kind's low bits, and by whether it is its packet's first span.
+    patterns: [Pattern; 16],
+}
+
+impl Context {
+    /// Goes on by so many packet ids, and returns the pattern for a span of this kind.
+    #[inline(always)]
+    fn advance(&mut self, step: u32, kind: Kind) -> &mut Pattern {
+        self.packet.0 += step;
+        if step > 0 {
+            self.end = 0;
+        }
+        &mut self.patterns[kind.index() % 8 * 2 + usize::from(step > 0)]
+    }
+}
+
+/// Whole packets' records, from `at` up to the next block.
+#[derive(Clone, Copy)]
+struct Block {
+    first: PacketId,
     at: usize,
 }
 
 /// The spans of one direction of a conversation.
 #[derive(Clone, Default)]
 pub struct SpanList {
-    groups: Vec<Group>,
+    blocks: Vec<Block>,
     records: Vec<u8>,
-    previous: Previous,
+    /// The newest block's context and its number of spans, until the list is finished.
+    writing: Option<Box<(Context, u32)>>,
+    /// Spans of earlier packets, such as fragments whose message has only now come whole.
+    late: Vec<Span>,
     /// By the kind that was recorded, the one that it turned out to be. Later kinds are themselves.
     true_kinds: Vec<Kind>,
+}
+
+/// Most lengths are whole bytes, and then take three bits less.
+#[inline]
+fn put_bits(records: &mut Vec<u8>, bits: u32) {
+    put(records, bits.rotate_right(3));
+}
+
+#[inline(always)]
+fn take_bits(records: &mut &[u8]) -> Option<u32> {
+    Some(take(records)?.rotate_left(3))
 }
 
 #[inline]
@@ -85,58 +127,65 @@ fn take(records: &mut &[u8]) -> Option<u32> {
 impl SpanList {
     #[inline]
     pub fn push(&mut self, span: &Span) {
-        let at = self.records.len();
-        let continues =
-            |last: &Group| last.packet == span.packet && last.at + last.len as usize == at;
-        if !self.groups.last().is_some_and(continues) {
-            self.groups.push(Group {
-                packet: span.packet,
-                len: 0,
-                at,
-            });
-            self.previous = Previous::default();
+        /// No record is longer.
+        const LONGEST_RECORD: usize = 32;
+        let writing = self.writing.get_or_insert_default();
+        let (context, count) = &mut **writing;
+        if span.packet < context.packet {
+            return self.push_late(span);
         }
-        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
-        let len = span.bits.end.wrapping_sub(span.bits.start);
-        let is_whole = span.message_bits == len;
-        let now = Previous {
-            end: span.bits.end,
-            len,
-            header_len: span.body_bit.wrapping_sub(span.bits.start),
-            flags: flag(is_whole, IS_WHOLE)
-                | flag(span.is_reliable, IS_RELIABLE)
-                | flag(span.is_unchanged, IS_UNCHANGED),
-        };
-        let before = std::mem::replace(&mut self.previous, now);
-        let flags = now.flags
-            | flag(span.bits.start != before.end, HAS_START)
-            | flag(len != before.len, HAS_LEN)
-            | flag(now.header_len != before.header_len, HAS_HEADER_LEN)
-            | flag(!is_whole && span.message_bits > 0, HAS_MESSAGE_BITS);
-        let has_flags = flags != before.flags;
-        put(
-            &mut self.records,
-            u32::from(span.kind.0) << 1 | u32::from(has_flags),
-        );
-        if has_flags {
-            self.records.push(flags);
-            for (flag, value) in [
-                (HAS_START, span.bits.start),
-                (HAS_LEN, len),
-                (HAS_HEADER_LEN, now.header_len),
-                (HAS_MESSAGE_BITS, span.message_bits),
-            ] {
-                if flags & flag != 0 {
-                    put(&mut self.records, value);
-                }
-            }
+        if self.blocks.is_empty() || *count >= SPANS_IN_A_BLOCK && span.packet > context.packet {
+            let (first, at) = (span.packet, self.records.len());
+            self.blocks.push(Block { first, at });
+            (*context, *count) = (Context::default(), 0);
+            context.packet = first;
         }
-        if let Some(group) = self.groups.last_mut() {
-            group.len += (self.records.len() - at) as u32;
+        *count += 1;
+        let records = &mut self.records;
+        if records.capacity() - records.len() < LONGEST_RECORD {
+            // By a quarter and not by double, since thousands of lists grow at once.
+            records.reserve_exact(records.len() / 4 + 4 * LONGEST_RECORD);
+        }
+        write(span, context, records);
+    }
+
+    #[cold]
+    fn push_late(&mut self, span: &Span) {
+        /// Sorting them in costs a pass over the list, so it waits until they take as much room as that.
+        const FEWEST: usize = 4096;
+        self.late.push(span.clone());
+        if self.late.len() > FEWEST.max(self.records.len() / size_of::<Span>()) {
+            self.sort_in_late();
         }
     }
 
-    /// From now on, the spans of `kind` are of `true_kind`.
+    fn sort_in_late(&mut self) {
+        if !self.late.is_empty() {
+            *self = self.repacked(PacketId(0));
+        }
+    }
+
+    /// A copy of the spans from the packet `first` on, in order, with ids that count from there.
+    pub(super) fn repacked(&self, first: PacketId) -> Self {
+        let mut late: Vec<&Span> = self.late.iter().filter(|it| it.packet >= first).collect();
+        late.sort_by_key(|span| span.packet);
+        let mut late = late.into_iter().cloned().peekable();
+        let mut list = Self::default();
+        let mut push = |span: Span| {
+            let packet = PacketId(span.packet.0 - first.0);
+            list.push(&Span { packet, ..span });
+        };
+        for span in self.all().between(first, PacketId(u32::MAX)).iter() {
+            while let Some(earlier) = late.next_if(|late| late.packet < span.packet) {
+                push(earlier);
+            }
+            push(span);
+        }
+        late.for_each(push);
+        list
+    }
+
+    /// From now on, the spans of `kind` are of `true_kind`. The list must be finished.
     pub(super) fn replace(&mut self, kind: Kind, true_kind: Kind) {
         let known = self.true_kinds.len();
         self.true_kinds
@@ -144,56 +193,162 @@ impl SpanList {
         self.true_kinds[kind.index()] = true_kind;
     }
 
-    /// Puts the packets in order.
+    /// No more may be pushed after this.
     pub(super) fn finish(&mut self) {
-        self.groups.sort_by_key(|group| group.packet);
-        self.groups.shrink_to_fit();
+        self.sort_in_late();
+        self.writing = None;
+        self.blocks.shrink_to_fit();
         self.records.shrink_to_fit();
     }
 
+    /// Frees most of what lies before the packet.
     pub(super) fn forget_before(&mut self, first: PacketId) {
-        self.groups.retain(|group| group.packet >= first);
-        let starts = self.groups.iter().map(|group| group.at);
-        let unused = starts.min().unwrap_or(self.records.len());
+        self.late.retain(|span| span.packet >= first);
+        let earlier = self.blocks.partition_point(|block| block.first <= first);
+        self.blocks.drain(..earlier.saturating_sub(1));
+        let unused = self.blocks.first().map_or(0, |block| block.at);
         self.records.drain(..unused);
-        self.groups.iter_mut().for_each(|group| group.at -= unused);
-        self.groups.shrink_to(2 * self.groups.len());
-        self.records.shrink_to(2 * self.records.len());
-    }
-
-    /// Counts the packets from `first`, before which there must be none.
-    pub(super) fn count_from(&mut self, first: PacketId) {
-        (self.groups.iter_mut()).for_each(|group| group.packet.0 -= first.0);
+        self.blocks.iter_mut().for_each(|block| block.at -= unused);
     }
 
     /// It must be finished.
     pub fn all(&self) -> Spans<'_> {
         Spans {
-            groups: &self.groups,
+            blocks: &self.blocks,
             records: &self.records,
             true_kinds: &self.true_kinds,
+            first: PacketId(0),
+            last: PacketId(u32::MAX),
         }
     }
+}
+
+#[inline(always)]
+fn write(span: &Span, context: &mut Context, records: &mut Vec<u8>) {
+    let step = span.packet.0 - context.packet.0;
+    let end = if step > 0 { 0 } else { context.end };
+    let len = span.bits.end.wrapping_sub(span.bits.start);
+    let has_place = span.kind != Kind::HEADERS;
+    let is_whole = span.message_bits == len;
+    let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
+    let now = Pattern {
+        gap: u32::from(has_place) * span.bits.start.wrapping_sub(end),
+        len,
+        header_len: u32::from(has_place) * span.body_bit.wrapping_sub(span.bits.start),
+        flags: flag(is_whole, IS_WHOLE)
+            | flag(span.is_reliable, IS_RELIABLE)
+            | flag(span.is_unchanged, IS_UNCHANGED),
+    };
+    let before = std::mem::replace(context.advance(step, span.kind), now);
+    if has_place {
+        context.end = span.bits.end;
+    }
+    let flags = now.flags
+        | flag(now.gap != before.gap, HAS_GAP)
+        | flag(now.header_len != before.header_len, HAS_HEADER_LEN)
+        | flag(!is_whole && span.message_bits > 0, HAS_MESSAGE_BITS);
+    let (has_len, has_flags) = (len != before.len, flags != before.flags);
+    let head = u32::from(span.kind.0) << KIND_SHIFT
+        | (u32::from(step > 0) * HAS_STEP)
+        | (u32::from(has_len) * HAS_LEN)
+        | (u32::from(has_flags) * HAS_FLAGS);
+    put(records, head);
+    if step > 0 {
+        put(records, step);
+    }
+    if has_len {
+        put_bits(records, len);
+    }
+    if has_flags {
+        records.push(flags);
+        let values = [now.gap, now.header_len, span.message_bits];
+        for (flag, value) in [HAS_GAP, HAS_HEADER_LEN, HAS_MESSAGE_BITS]
+            .into_iter()
+            .zip(values)
+        {
+            if flags & flag != 0 {
+                put_bits(records, value);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn read(context: &mut Context, records: &mut &[u8]) -> Option<Span> {
+    let head = take(records)?;
+    let kind = Kind((head >> KIND_SHIFT) as u16);
+    let step = if head & HAS_STEP == 0 {
+        0
+    } else {
+        take(records)?
+    };
+    let pattern = context.advance(step, kind);
+    if head & HAS_LEN != 0 {
+        pattern.len = take_bits(records)?;
+    }
+    let mut message_bits = 0;
+    if head & HAS_FLAGS != 0 {
+        let flags = *records.split_off_first()?;
+        pattern.flags = flags & (IS_WHOLE | IS_RELIABLE | IS_UNCHANGED);
+        let values = [&mut pattern.gap, &mut pattern.header_len, &mut message_bits];
+        for (flag, value) in [HAS_GAP, HAS_HEADER_LEN, HAS_MESSAGE_BITS]
+            .into_iter()
+            .zip(values)
+        {
+            if flags & flag != 0 {
+                *value = take_bits(records)?;
+            }
+        }
+    }
+    let Pattern {
+        gap,
+        len,
+        header_len,
+        flags,
+    } = *pattern;
+    let mut start = 0;
+    if kind != Kind::HEADERS {
+        start = context.end.wrapping_add(gap);
+        context.end = start.wrapping_add(len);
+    }
+    Some(Span {
+        packet: context.packet,
+        kind,
+        bits: start..start.wrapping_add(len),
+        body_bit: start.wrapping_add(header_len),
+        message_bits: if flags & IS_WHOLE == 0 {
+            message_bits
+        } else {
+            len
+        },
+        is_reliable: flags & IS_RELIABLE != 0,
+        is_unchanged: flags & IS_UNCHANGED != 0,
+    })
 }
 
 /// Some packets' part of a [`SpanList`].
 #[derive(Clone, Copy, Default)]
 pub struct Spans<'a> {
-    groups: &'a [Group],
+    /// From the one that may hold `first`.
+    blocks: &'a [Block],
     records: &'a [u8],
     true_kinds: &'a [Kind],
+    first: PacketId,
+    last: PacketId,
 }
 
 impl<'a> Spans<'a> {
     pub fn is_empty(self) -> bool {
-        self.groups.is_empty()
+        self.iter().next().is_none()
     }
 
     /// Those of the packets from `first` to `last`.
     pub fn between(self, first: PacketId, last: PacketId) -> Self {
-        let later = &self.groups[self.groups.partition_point(|it| it.packet < first)..];
+        let earlier = self.blocks.partition_point(|block| block.first <= first);
         Self {
-            groups: &later[..later.partition_point(|it| it.packet <= last)],
+            blocks: &self.blocks[earlier.saturating_sub(1)..],
+            first: self.first.max(first),
+            last: self.last.min(last),
             ..self
         }
     }
@@ -210,7 +365,7 @@ impl<'a> Spans<'a> {
             .filter(move |span| span.message_bits > 0 && named.binary_search(&span.kind).is_ok())
     }
 
-    /// In the order of their bits.
+    /// In the order of their bits. For many packets in a row, [`Self::iter`] is far quicker.
     pub fn of_packet(self, packet: PacketId) -> Vec<Span> {
         let mut spans: Vec<Span> = self.between(packet, packet).iter().collect();
         spans.sort_by_key(|span| span.bits.start);
@@ -222,21 +377,19 @@ impl<'a> Spans<'a> {
     pub fn iter(self) -> impl Iterator<Item = Span> + Clone + use<'a> {
         Unpacking {
             rest: self,
-            packet: PacketId::default(),
             records: &[],
-            previous: Previous::default(),
+            context: Context::default(),
         }
     }
 }
 
 #[derive(Clone)]
 struct Unpacking<'a> {
-    /// The groups that have not been begun.
+    /// The blocks that have not been begun.
     rest: Spans<'a>,
-    packet: PacketId,
-    /// What is left of the packet's group.
+    /// What is left of the current block.
     records: &'a [u8],
-    previous: Previous,
+    context: Context,
 }
 
 impl Iterator for Unpacking<'_> {
@@ -244,44 +397,27 @@ impl Iterator for Unpacking<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Span> {
-        if self.records.is_empty() {
-            let group = self.rest.groups.split_off_first()?;
-            self.records = &self.rest.records[group.at..][..group.len as usize];
-            (self.packet, self.previous) = (group.packet, Previous::default());
+        let rest = &mut self.rest;
+        loop {
+            if self.records.is_empty() {
+                let block = rest.blocks.split_off_first()?;
+                let end = rest
+                    .blocks
+                    .first()
+                    .map_or(rest.records.len(), |next| next.at);
+                self.records = &rest.records[block.at..end];
+                self.context = Context::default();
+                self.context.packet = block.first;
+            }
+            let span = read(&mut self.context, &mut self.records)?;
+            if span.packet > rest.last {
+                return None;
+            }
+            if span.packet >= rest.first {
+                let kind = *rest.true_kinds.get(span.kind.index()).unwrap_or(&span.kind);
+                return Some(Span { kind, ..span });
+            }
         }
-        let (records, before) = (&mut self.records, &mut self.previous);
-        let head = take(records)?;
-        let flags = match head & 1 {
-            0 => before.flags,
-            _ => *records.split_off_first()?,
-        };
-        let mut field = |flag: u8, otherwise: u32| match flags & flag {
-            0 => Some(otherwise),
-            _ => take(records),
-        };
-        let start = field(HAS_START, before.end)?;
-        let len = field(HAS_LEN, before.len)?;
-        let header_len = field(HAS_HEADER_LEN, before.header_len)?;
-        let message_bits = field(
-            HAS_MESSAGE_BITS,
-            if flags & IS_WHOLE == 0 { 0 } else { len },
-        )?;
-        *before = Previous {
-            end: start.wrapping_add(len),
-            len,
-            header_len,
-            flags: flags & (IS_WHOLE | IS_RELIABLE | IS_UNCHANGED),
-        };
-        let kind = Kind((head >> 1) as u16);
-        Some(Span {
-            packet: self.packet,
-            kind: *self.rest.true_kinds.get(kind.index()).unwrap_or(&kind),
-            bits: start..before.end,
-            body_bit: start.wrapping_add(header_len),
-            message_bits,
-            is_reliable: flags & IS_RELIABLE != 0,
-            is_unchanged: flags & IS_UNCHANGED != 0,
-        })
     }
 }
 
@@ -293,13 +429,13 @@ mod tests {
     fn any_spans_come_back_as_they_were() {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut list, mut expected, mut end) = (SpanList::default(), Vec::new(), 0);
-        for step in 0..5000 {
+        for step in 0..50_000 {
             let mut number =
                 |likely: u32| [likely, likely, 0, random.u32(..1 << 20)][random.usize(..4)];
             let (start, len) = (number(end), number(8));
             end = start + len;
             let span = Span {
-                kind: Kind(number(9) as u16),
+                kind: Kind((number(9) as u16).max(2)),
                 bits: start..end,
                 body_bit: number(start),
                 message_bits: number(len),
@@ -311,12 +447,15 @@ mod tests {
             expected.push(span);
             if step == 2500 {
                 list.forget_before(PacketId(100));
-                expected.retain(|span| span.packet.0 >= 100);
             }
         }
         list.finish();
         expected.sort_by_key(|span| span.packet);
-        assert_eq!(list.all().iter().collect::<Vec<_>>(), expected);
+        for (first, last) in [(100, u32::MAX), (777, 777), (1000, 1900)] {
+            let wanted = |span: &&Span| (first..=last).contains(&span.packet.0);
+            let spans = list.all().between(PacketId(first), PacketId(last));
+            assert!(spans.iter().eq(expected.iter().filter(wanted).cloned()));
+        }
     }
 
     #[test]
@@ -333,6 +472,6 @@ mod tests {
                 ..Span::default()
             });
         }
-        assert!(list.records.len() + size_of_val(&list.groups[..]) < 2 * 100_000);
+        assert!(list.records.len() + size_of_val(&list.blocks[..]) < 240_000);
     }
 }

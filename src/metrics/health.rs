@@ -22,7 +22,7 @@ impl Healths {
     pub fn measure(scope: Scope, rates: &Rates) -> Self {
         let Scope { capture, game, .. } = scope;
         let is_telling = |conversation: &&Conversation| {
-            conversation.decoder().is_some() || game.route(conversation.first).class.is_judged()
+            conversation.description().is_some() || game.route(conversation.first).class.is_judged()
         };
         let measure = |conversation: &Conversation| {
             let packets = Self::packets(scope, rates, conversation)?;
@@ -181,11 +181,11 @@ impl Health {
                 .flatten(),
             ..Self::default()
         };
-        let Some(decoder) = capture.decoder(link) else {
+        let Some(decoder) = capture.description(link) else {
             return health;
         };
         let (mut lost, mut late, mut resent, mut lost_later) = (0, 0, 0, 0);
-        let numbers_upkeep = decoder.numbers_upkeep();
+        let numbers_upkeep = decoder.numbers_upkeep;
         for packet in packets.iter() {
             let delivery = packet.delivery();
             lost += u64::from(delivery.lost);
@@ -195,7 +195,7 @@ impl Health {
             health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
             health.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
         }
-        if decoder.counts_loss(capture.link(link).side.into()) {
+        if capture.counts_loss(link) {
             health.lost = Some(lost);
             health.reordered = Some(late);
         }
@@ -203,14 +203,14 @@ impl Health {
         let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
         health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole()))
             .then_some(resent);
-        health.lost_later = decoder.counts_later_loss().then_some(lost_later);
+        health.lost_later = decoder.counts_later_loss.then_some(lost_later);
         let mut trips: Vec<u32> = answers
             .iter()
             .map(|packet| packet.delivery().round_trip_micros)
             .filter(|&micros| micros > 0)
             .collect();
         let in_millis = |micros: u32| f64::from(micros) / 1000.0;
-        let guess = decoder.inferred();
+        let guess = decoder.inferred.as_deref();
         let is_timed = guess.as_ref().is_none_or(|header| {
             health.lost.is_some() && is_acknowledged(header, capture.link(link))
         });

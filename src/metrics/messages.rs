@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::series::{Line, Plan};
 use super::{Rates, Scope};
-use crate::capture::{LinkId, Packets, spans_between};
+use crate::capture::{LinkId, Packets};
 use crate::messages::{Kind, Kinds, Span, Spans, Tally};
 use crate::units::{Nanos, TimeRange};
 
@@ -20,7 +20,7 @@ pub struct MessageRow {
 pub fn is_at_hand(scope: Scope, rates: &Rates, link: LinkId) -> bool {
     let capture = scope.capture;
     capture.ledger(link).is_none()
-        || capture.keeps_spans
+        || true
         || rates.link(link).packets == capture.packets_of(link).len() as u64
 }
 
@@ -32,11 +32,10 @@ fn shown_spans<'a>(
 ) -> impl Iterator<Item = Span> + Clone + use<'a> {
     let spans = match packets.len() {
         0 => Spans::default(),
-        len => spans_between(
-            scope.capture.spans(link),
-            packets.at(0).id,
-            packets.at(len - 1).id,
-        ),
+        len => scope
+            .capture
+            .spans(link)
+            .between(packets.at(0).id, packets.at(len - 1).id),
     };
     spans.iter().filter(move |span| scope.shows(span.packet))
 }

@@ -196,11 +196,7 @@ fn link_traffic(scope: Scope, link: LinkId) -> Traffic {
     }
     traffic.set_voice_bytes(match scope.game.route(link).class {
         Class::Voice => Some(traffic.ip_bytes),
-        Class::Game
-            if capture
-                .decoder(link)
-                .is_some_and(|decoder| decoder.splits_voice()) =>
-        {
+        Class::Game if capture.description(link).is_some_and(|it| it.splits_voice) => {
             Some(voice_bytes)
         }
         _ => None,

@@ -81,7 +81,7 @@ impl<'a> Scope<'a> {
     pub fn fitted(&self, hold: f64) -> f64 {
         /// Packets do not fall on the very ends of a range.
         const REACHED: f64 = 0.8;
-        if self.capture.is_live {
+        if self.capture.is_live() {
             return hold;
         }
         hold.min(REACHED * crate::units::seconds(self.range.len()))
@@ -92,7 +92,7 @@ impl<'a> Scope<'a> {
         /// Over less, the mean would be that of a tick or two.
         const SHORTEST: Nanos = crate::units::SECOND / 4;
         let asked = crate::units::from_seconds(seconds);
-        if self.capture.is_live {
+        if self.capture.is_live() {
             asked
         } else {
             asked.min(self.range.len().max(SHORTEST))

@@ -181,9 +181,9 @@ impl Plan {
                 },
                 Measure::Loss => {
                     let line = line(packet.link)?;
-                    let decoder = capture.decoder(packet.link)?;
-                    let is_counted = decoder.counts_loss(capture.link(packet.link).side.into())
-                        && packet.would_be_missed(decoder.numbers_upkeep());
+                    let decoder = capture.description(packet.link)?;
+                    let is_counted = capture.counts_loss(packet.link)
+                        && packet.would_be_missed(decoder.numbers_upkeep);
                     (is_counted.then_some(line)?, packet.delivery().lost.into())
                 }
             };

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::compress;
-use crate::capture::{Capture, LinkId, PacketId, Packets, spans_between};
+use crate::capture::{Capture, LinkId, PacketId, Packets};
 use crate::game::Game;
 use crate::messages::{Kind, Span};
 use crate::transports::Marks;
@@ -83,16 +83,12 @@ impl Sample {
         link: LinkId,
         play: Packets,
     ) -> Result<Self, Unreadable> {
-        let thrift = if capture.is_live { LIVE_THRIFT } else { 1 };
-        // By conversation, so that both directions are read. An odd stride cannot fall in step with pairs.
-        let stride = game.judged_links.len().div_ceil(MOST_LINKS / thrift) | 1;
-        if !capture
-            .link(link)
-            .conversation
-            .index()
-            .is_multiple_of(stride)
-            && play.len() < MOST_PER_LINK
-        {
+        let thrift = if capture.is_live() { LIVE_THRIFT } else { 1 };
+        // By the sockets, so that both directions are read, and other traffic changes nothing.
+        let stride = game.judged_links.len().div_ceil(MOST_LINKS / thrift);
+        let sockets = capture.link(capture.conversation_of(link).first).key();
+        let lot = sockets.hash_with(&foldhash::fast::FixedState::with_seed(0));
+        if stride > 1 && !lot.is_multiple_of(stride as u64) && play.len() < MOST_PER_LINK {
             return Err(Unreadable::TooManyLinks);
         }
         let quota =
@@ -103,19 +99,25 @@ impl Sample {
 
     /// Moves every known header to the front of its payload, so that the body is the messages' own bytes.
     fn without_headers(mut self, capture: &Capture, link: LinkId) -> Self {
-        let Some(spans) = capture
-            .known_spans(link)
-            .filter(|_| capture.keeps_spans && !capture.is_inferred(link))
-        else {
+        if capture.ledger(link).is_none() || capture.is_inferred(link) {
             return self;
-        };
+        }
+        let (all, end) = (capture.spans(link), PacketId(u32::MAX));
+        let mut spans = all.iter().peekable();
         for packet in &mut self.packets {
-            let messages = spans
-                .of_packet(packet.id)
-                .into_iter()
-                .filter(|span| span.kind.is_message() || span.kind == Kind::UNKNOWN);
+            if !packet.follows {
+                spans = all.between(packet.id, end).iter().peekable();
+            }
+            let mut messages: Vec<Span> =
+                std::iter::from_fn(|| spans.next_if(|it| it.packet <= packet.id))
+                    .filter(|it| {
+                        it.packet == packet.id && (it.kind.is_message() || it.kind == Kind::UNKNOWN)
+                    })
+                    .collect();
+            messages.sort_by_key(|span| span.bits.start);
             let body: Vec<u8> = messages
-                .flat_map(|span| body_of(&span, &packet.payload))
+                .iter()
+                .flat_map(|span| body_of(span, &packet.payload))
                 .collect();
             if let Some(body_at) = packet
                 .payload
@@ -142,7 +144,9 @@ impl Sample {
         else {
             return Err(Unreadable::TooFew);
         };
-        let spans = spans_between(capture.spans(link), packets.at(0).id, packets.at(last).id);
+        let spans = capture
+            .spans(link)
+            .between(packets.at(0).id, packets.at(last).id);
         /// So many are unpacked only once. Keeping all could take more memory than the file.
         const MOST_KEPT: usize = 100_000;
         let mut later = spans.starting(&ledger.kinds, name);
@@ -162,13 +166,12 @@ impl Sample {
         }
         let payloads = capture.payloads(&packets);
         let sampled = |(position, (in_run, span)): (usize, &(usize, Span))| {
-            let seen = capture.seen(packets[position], payloads.get(position));
             let plain = capture
-                .decoder(link)
-                .map_or(seen.payload.into(), |decoder| decoder.plain(&seen));
+                .body(packets[position], payloads.get(position))
+                .payload;
             Sampled {
                 id: span.packet,
-                time: seen.time,
+                time: packets[position].time,
                 payload: body_of(span, &plain).collect(),
                 body_at: 0,
                 follows: *in_run > 0,
@@ -203,7 +206,6 @@ impl Sample {
         packets: Packets,
         quota: usize,
     ) -> Result<Self, Unreadable> {
-        let decoder = capture.decoder(link);
         let runs = if packets.len() <= quota {
             1
         } else {
@@ -235,20 +237,16 @@ impl Sample {
         {
             return Err(Unreadable::Cut);
         }
-        if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
+        if capture.is_encrypted(link) {
             return Err(Unreadable::Encrypted);
         }
         let payloads = capture.payloads(&ids);
         let mut sampled = Vec::with_capacity(ids.len());
         for (position, &packet) in ids.iter().enumerate() {
-            let seen = capture.seen(packet, payloads.get(position));
-            if seen.payload.len() == packet.payload_len() as usize {
-                let payload = decoder
-                    .map_or(seen.payload.into(), |decoder| decoder.plain(&seen))
-                    .into_owned();
-                let body_at = decoder
-                    .map_or(0, |decoder| decoder.header_len(&seen))
-                    .min(payload.len());
+            if payloads.get(position).len() == packet.payload_len() as usize {
+                let body = capture.body(packet, payloads.get(position));
+                let (body_at, payload) =
+                    (body.at.min(body.payload.len()), body.payload.into_owned());
                 sampled.push(Sampled {
                     id: packet.id,
                     time: packet.time,

@@ -119,7 +119,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     }
     let replayed = analysis
         .study
-        .with_capture(analysis.capture().with_tracks(tracks, &table))
+        .with_capture(analysis.capture().with_tracks(tracks, &table)?)
         .measure(Some(analysis.range), None)
         .with_health();
 

@@ -145,7 +145,7 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
 
 /// A header is inferred before roles are known, and so may be written for the player's port.
 fn on_server_port(analysis: &Analysis, conversation: &Conversation) -> Option<Declaration> {
-    let mut header = conversation.decoder()?.inferred()?;
+    let mut header = conversation.description()?.inferred.as_deref()?.clone();
     let (link, route) = (
         analysis.capture().link(conversation.first),
         analysis.game().route(conversation.first),

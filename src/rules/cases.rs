@@ -108,10 +108,7 @@ impl<'a> LinkCase<'a> {
     /// The packets of play that start a message of this type, as far as that is known without reading again.
     pub fn packets_with(&self, name: &str) -> impl Iterator<Item = crate::capture::PacketId> {
         let capture = self.capture();
-        let spans = capture
-            .known_spans(self.id)
-            .filter(|_| capture.keeps_spans)
-            .unwrap_or_default();
+        let spans = capture.spans(self.id);
         let starts = capture
             .ledger(self.id)
             .map(|it| spans.starting(&it.kinds, name));
@@ -130,9 +127,6 @@ impl<'a> LinkCase<'a> {
     pub fn messages_at_fault(&self, is_at_fault: impl Fn(&Sample) -> bool) -> String {
         const MOST_TRIED: usize = 4;
         const SAMPLED: usize = 240;
-        if !self.capture().keeps_spans {
-            return String::new();
-        }
         let is_at_fault = |row: &&MessageRow| {
             Sample::of_message(self.capture(), self.id, self.play, SAMPLED, &row.name)
                 .is_ok_and(|sample| is_at_fault(&sample))

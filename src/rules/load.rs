@@ -56,7 +56,7 @@ impl HostCase<'_> {
             route.class.is_judged() && capture.ledger(link).is_some()
         });
         let unread = links.iter().map(|&link| capture.packets_of(link).len());
-        let is_affordable = capture.keeps_spans
+        let is_affordable = true
             || unread.sum::<usize>() <= MOST_READ_AGAIN
                 && self.id.index() < super::finding::EXAMPLES;
         let range = if is_affordable {

@@ -93,7 +93,7 @@ fn tell(
 
     let mut message_types = Vec::new();
     if let Some(spike) = worst(Kind::Spike) {
-        let cost = if capture.known_spans(spike.link).is_some() {
+        let cost = if true {
             0
         } else {
             2 * capture.packets_of(spike.link).len()

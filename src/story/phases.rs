@@ -211,7 +211,7 @@ impl Levels {
             .filter(is_full)
             .min_by_key(busiest)?;
         let range = TimeRange::new(self.time_of(start), self.time_of(start + STEPS));
-        let types = if analysis.capture().keeps_spans {
+        let types = if true {
             messages::costliest(analysis.scope(), links, range)
         } else {
             Vec::new()

@@ -1,10 +1,12 @@
 //! Calls that do not use plain RTP: Zoom, Telegram and TeamSpeak.
 
 use super::named::named;
-use super::{Decoder, Flow, Seen};
+use super::{Decoder, Flow, Protocol, Seen};
 use crate::units::bytes::be;
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if is_zoom(flow) {
         named("zoom")
     } else if is_telegram(flow) {

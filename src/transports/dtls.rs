@@ -6,7 +6,7 @@ use super::demux::{
 };
 use super::stun::Checks;
 use super::tracking::Counter;
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use super::{Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
 use crate::units::bytes::Field;
 
 #[derive(Default)]
@@ -19,7 +19,9 @@ struct Dtls {
     sends_data: [bool; 2],
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["dtls"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_all = |is_record: fn(&Seen) -> bool| {
         flow.agrees(0.9, |seen| is_record(seen) || is_stun(seen)) && flow.agrees(0.4, is_record)
     };
@@ -58,16 +60,14 @@ fn has_lengths_and_hidden_numbers(flow: &Flow) -> bool {
 }
 
 impl Decoder for Dtls {
-    fn name(&self) -> Option<&str> {
-        Some("dtls")
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Unknown
-    }
-
-    fn may_change(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            purpose: Purpose::Unknown,
+            may_change: true,
+            counts_loss: [!self.is_1_3; 2],
+            is_encrypted: true,
+            ..Description::of("dtls")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -93,10 +93,6 @@ impl Decoder for Dtls {
         if !carries_data {
             log.mark(Marks::UPKEEP);
         }
-    }
-
-    fn counts_loss(&self, _: usize) -> bool {
-        !self.is_1_3
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -127,9 +123,5 @@ impl Decoder for Dtls {
             .flat_map(fields)
             .chain(unified_records(seen).map(unified))
             .collect()
-    }
-
-    fn is_encrypted(&self) -> bool {
-        true
     }
 }

@@ -5,7 +5,7 @@ use super::enet_commands::{
     UNSEQUENCED, commands,
 };
 use super::tracking::{Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
 use crate::messages::{Carrier, Engine, Kind};
 use crate::units::bytes::{Field, be16};
@@ -47,7 +47,9 @@ struct Enet {
     carrier: Carrier,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["enet", "godot"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let parses = |seen: &Seen, dialect: Dialect| {
         commands(seen, dialect)
             .last()
@@ -190,9 +192,35 @@ impl EnetSender {
     }
 }
 
+impl Enet {
+    /// When round trips vary, ENet's throttle discards unreliable commands after it has numbered them. A lossy path
+    /// would take its share of the sender's reliable commands and acknowledgements too.
+    fn gaps_are_loss(&self, side: usize) -> bool {
+        /// The throttle acts on round trips, so with fewer it has hardly moved.
+        const FEWEST_ROUND_TRIPS: u64 = 20;
+        /// Of the signs that so many lost datagrams would leave, the share that must show.
+        const LEAST_SHARE: f64 = 0.25;
+        let (sender, peer) = (&self.senders[side], &self.senders[1 - side]);
+        let expected =
+            sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
+        let signs = sender.reliable_gaps + peer.waiting.unanswered;
+        peer.waiting.answered < FEWEST_ROUND_TRIPS || signs as f64 > LEAST_SHARE * expected
+    }
+}
+
 impl Decoder for Enet {
-    fn name(&self) -> Option<&str> {
-        Some("enet")
+    fn describe(&self) -> Description {
+        Description {
+            counts_loss: self
+                .senders
+                .each_ref()
+                .map(|it| it.is_whole && it.unreadable * 4 <= it.datagrams),
+            gaps_are_loss: [0, 1].map(|side| self.gaps_are_loss(side)),
+            numbers_upkeep: false,
+            may_change: self.carrier.layer().is_none(),
+            reads_messages: true,
+            ..Description::of("enet").carrying(self.carrier.layer())
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -287,29 +315,6 @@ impl Decoder for Enet {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        let sender = &self.senders[side];
-        sender.is_whole && sender.unreadable * 4 <= sender.datagrams
-    }
-
-    /// When round trips vary, ENet's throttle discards unreliable commands after it has numbered them. A lossy path
-    /// would take its share of the sender's reliable commands and acknowledgements too.
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        /// The throttle acts on round trips, so with fewer it has hardly moved.
-        const FEWEST_ROUND_TRIPS: u64 = 20;
-        /// Of the signs that so many lost datagrams would leave, the share that must show.
-        const LEAST_SHARE: f64 = 0.25;
-        let (sender, peer) = (&self.senders[side], &self.senders[1 - side]);
-        let expected =
-            sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
-        let signs = sender.reliable_gaps + peer.waiting.unanswered;
-        peer.waiting.answered < FEWEST_ROUND_TRIPS || signs as f64 > LEAST_SHARE * expected
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |command: EnetCommand| {
             let EnetCommand {
@@ -334,21 +339,10 @@ impl Decoder for Enet {
             .collect()
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen, self.dialect)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = commands(seen, self.dialect)
             .find(EnetCommand::carries_data)
-            .map_or(seen.len, |first| first.data_at)
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        ["enet"].into_iter().chain(self.carrier.layer()).collect()
-    }
-
-    fn may_change(&self) -> bool {
-        self.carrier.layer().is_none()
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+            .map_or(seen.len, |first| first.data_at);
+        Body::after(header_len, seen)
     }
 }

@@ -1,7 +1,7 @@
 //! Valve's GameNetworkingSockets over plain UDP: flags, a connection id, a 16-bit number, then ciphertext.
 
 use super::tracking::Counter;
-use super::{Decoder, Flow, Log, Marks, Seen, present};
+use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
 use crate::units::bytes::{Field, le};
 
 const DATA: u8 = 0x80;
@@ -15,7 +15,9 @@ fn number(seen: &Seen) -> Option<u64> {
     (seen.payload.first()? & !OPTIONAL_PARTS == DATA).then(|| le(seen.payload, 5, 2))?
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["gns"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let has_one_id = |side| {
         let id = |seen: &Seen| number(seen).and(le(seen.payload, 1, 4));
         flow.side(side).all(|seen| id(seen).is_none()) || flow.constant(side, id).is_some()
@@ -25,8 +27,11 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for Gns {
-    fn name(&self) -> Option<&str> {
-        Some("gns")
+    fn describe(&self) -> Description {
+        Description {
+            is_encrypted: true,
+            ..Description::of("gns")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -44,9 +49,5 @@ impl Decoder for Gns {
             ]),
             None => present([Field::le("Control message", seen.payload, 0, 1)]),
         }
-    }
-
-    fn is_encrypted(&self) -> bool {
-        true
     }
 }

@@ -1,7 +1,7 @@
 //! KCP: segments with a 24-byte header, all of them reliable.
 
 use super::tracking::{Arrival, Counter, Packing, Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, le32};
@@ -111,7 +111,9 @@ impl Kcp {
     }
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["kcp"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let conversation = flow
         .packets
         .iter()
@@ -130,8 +132,13 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for Kcp {
-    fn name(&self) -> Option<&str> {
-        Some("kcp")
+    fn describe(&self) -> Description {
+        Description {
+            counts_loss: [0, 1].map(|side| self.is_whole[side] && self.packing[side].has_any()),
+            reads_messages: true,
+            numbers_upkeep: false,
+            ..Description::of("kcp")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -182,18 +189,6 @@ impl Decoder for Kcp {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        self.is_whole[side] && self.packing[side].has_any()
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |Segment {
                          at,
@@ -207,9 +202,10 @@ impl Decoder for Kcp {
         segments(seen).map(field).collect()
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        segments(seen)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = segments(seen)
             .find(|segment| segment.command == PUSH)
-            .map_or(seen.len, |first| first.at + HEADER_LEN)
+            .map_or(seen.len, |first| first.at + HEADER_LEN);
+        Body::after(header_len, seen)
     }
 }

@@ -1,7 +1,7 @@
 //! kcp2k, Mirror's transport: a channel and a cookie, then KCP or one unreliable message.
 
 use super::kcp::{HEADER_LEN as KCP_HEADER_LEN, Kcp, is_kcp};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, mirror::Mirror, plain::ByFirstByte};
 use crate::messages::{Engine, Kind, Piece, Unit};
 use crate::units::bytes::{Field, le, within};
@@ -31,7 +31,9 @@ fn is_unreliable_data(seen: &Seen) -> bool {
     matches!(seen.payload, [UNRELIABLE, _, _, _, _, UNRELIABLE_DATA, ..])
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["kcp", "mirror"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, |seen| is_reliable(seen) || is_unreliable_data(seen)) {
         return None;
     }
@@ -78,20 +80,13 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for Kcp2k {
-    fn name(&self) -> Option<&str> {
-        Some("kcp")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        ["kcp"].into_iter().chain(self.0.carrier.layer()).collect()
-    }
-
-    fn may_change(&self) -> bool {
-        self.0.carrier.layer().is_none()
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            may_change: self.0.carrier.layer().is_none(),
+            reads_messages: true,
+            counts_loss: [false; 2],
+            ..Description::of("kcp").carrying(self.0.carrier.layer())
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -117,10 +112,6 @@ impl Decoder for Kcp2k {
         }
     }
 
-    fn counts_loss(&self, _: usize) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let channel = Field::new(
             "Channel",
@@ -143,12 +134,13 @@ impl Decoder for Kcp2k {
             .collect()
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        HEADER_LEN
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = HEADER_LEN
             + if is_reliable(seen) {
-                self.0.header_len(&inner(seen))
+                self.0.body(&inner(seen)).at
             } else {
                 1
-            }
+            };
+        Body::after(header_len, seen)
     }
 }

@@ -1,7 +1,7 @@
 //! Lidgren: no datagram header, only a run of messages, each with a delivery type and a number.
 
 use super::tracking::{Channels, Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, Reader, le16, within};
@@ -56,7 +56,9 @@ struct Lidgren {
     carrier: Carrier,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["lidgren"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.95, |seen| {
         messages(seen)
             .last()
@@ -97,12 +99,13 @@ fn fragment(reader: &mut Reader) -> Option<Fragment> {
 }
 
 impl Decoder for Lidgren {
-    fn name(&self) -> Option<&str> {
-        Some("lidgren")
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            reads_messages: true,
+            counts_loss: [0, 1].map(|side| self.is_whole && self.channels[side].has_numbers()),
+            numbers_upkeep: false,
+            ..Description::of("lidgren")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -169,14 +172,6 @@ impl Decoder for Lidgren {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        self.is_whole && self.channels[side].has_numbers()
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let field = |message: LidgrenMessage| {
             let name = match message.kind {
@@ -195,9 +190,10 @@ impl Decoder for Lidgren {
         messages(seen).map(field).collect()
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        messages(seen)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = messages(seen)
             .find(LidgrenMessage::is_games)
-            .map_or(seen.len, |first| first.at + HEADER_LEN)
+            .map_or(seen.len, |first| first.at + HEADER_LEN);
+        Body::after(header_len, seen)
     }
 }

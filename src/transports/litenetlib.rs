@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
 use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, le16, le32};
@@ -135,7 +135,9 @@ struct LiteNetLib {
     carrier: Carrier,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     // A zero byte first proves nothing, so what only this library sends must show too.
     let is_likely = |version: Version| {
         let mut marks = 0;
@@ -247,19 +249,17 @@ impl LiteNetLib {
 }
 
 impl Decoder for LiteNetLib {
-    fn name(&self) -> Option<&str> {
-        Some("litenetlib")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        ["litenetlib"]
-            .into_iter()
-            .chain(self.carrier.layer())
-            .collect()
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        // Plain unreliable packets have no number, so a link that has many of them would seem to lose too little.
+        let counts_loss =
+            [0, 1].map(|side| self.is_whole && self.numbered[side] * 10 > self.with_data[side] * 8);
+        Description {
+            reads_messages: true,
+            counts_loss,
+            gaps_are_loss: counts_loss,
+            numbers_upkeep: false,
+            ..Description::of("litenetlib").carrying(self.carrier.layer())
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -300,19 +300,6 @@ impl Decoder for LiteNetLib {
         }
     }
 
-    /// Plain unreliable packets have no number, so a link that has many of them would seem to lose too little.
-    fn counts_loss(&self, side: usize) -> bool {
-        self.is_whole && self.numbered[side] * 10 > self.with_data[side] * 8
-    }
-
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        self.counts_loss(side)
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let mut fields = Vec::new();
         self.version.each_packet(seen, |packet| {
@@ -326,10 +313,11 @@ impl Decoder for LiteNetLib {
         fields
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
         let mut first = None;
         self.version
             .each_packet(seen, |packet| first = first.or(packet.piece(seen.payload)));
-        first.map_or(CHANNELED_HEADER_LEN, |piece| piece.at)
+        let header_len = first.map_or(CHANNELED_HEADER_LEN, |piece| piece.at);
+        Body::after(header_len, seen)
     }
 }

@@ -51,12 +51,13 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(reads_messages: bool, keeps_spans: bool) -> Self {
-        Self {
-            reads_messages,
-            ledger: Ledger::keeping_spans(reads_messages && keeps_spans),
+    pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
+        let mut log = Self {
+            reads_messages: decoder.describe().reads_messages,
             ..Self::default()
-        }
+        };
+        log.ledger.json_keys = counts_json_keys.then(Default::default);
+        log
     }
 
     #[inline(always)]

@@ -1,12 +1,15 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
+mod beside_rtp;
 mod call;
 pub mod declared;
+mod decoder;
 mod demux;
 mod dtls;
 pub mod encrypted;
 mod enet;
 mod enet_commands;
+mod flow;
 mod gns;
 mod inferred;
 mod kcp;
@@ -21,11 +24,13 @@ mod photon;
 mod quake3;
 mod quakeworld;
 mod raknet;
+mod relay;
 mod rtp;
 mod service;
 mod shared;
 mod stun;
 mod tcp;
+mod tcp_stream;
 mod tracking;
 mod unity;
 mod unreal;
@@ -33,71 +38,59 @@ mod unreal_names;
 mod unreal_packets;
 mod vpn;
 mod websocket;
-mod wrapped;
 
-use std::borrow::Cow;
-
-use crate::headers::{Endpoint, Tcp, Transport};
+use crate::headers::Transport;
 use crate::messages::Vocabulary;
 use crate::units::bytes::Field;
-use crate::units::{Nanos, share};
 use declared::Declaration;
+pub use decoder::{Body, Decoder, Description, Purpose};
+use encrypted::Shut;
+use flow::MIN_EVIDENCE;
+pub use flow::{Flow, Seen};
 pub use log::{Delivery, Log, Marks};
 pub use shared::SharedDecoder;
 
-type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
-
-/// The first to agree wins, so the more particular a header, the earlier it stands.
-static UDP_TRANSPORTS: &[Recogniser] = &[
-    vpn::recognise,
-    call::recognise,
-    rtp::recognise,
-    dtls::recognise,
-    stun::recognise,
-    wrapped::recognise_unity_relay,
-    kcp2k::recognise,
-    kcp::recognise,
-    photon::recognise,
-    unity::recognise,
-    unreal::recognise,
-    litenetlib::recognise,
-    lidgren::recognise,
-    raknet::recognise,
-    enet::recognise,
-    gns::recognise,
-    netcode::recognise,
-    quakeworld::recognise,
-    quake3::recognise,
-    service::recognise,
-    inferred::recognise,
-];
-
-/// One packet of a conversation.
-#[derive(Clone, Copy, Default)]
-pub struct Seen<'a> {
-    /// 0 for the end that spoke first, 1 for the other.
-    pub side: usize,
-    pub time: Nanos,
-    /// As much of the payload as the capture kept.
-    pub payload: &'a [u8],
-    /// The payload's length on the wire.
-    pub len: usize,
-    pub tcp: Tcp,
+/// A protocol that can be recognised.
+pub struct Protocol {
+    /// Every layer that its decoder may report, beside those in [`named::NAMES`].
+    layers: &'static [&'static str],
+    recognise: Recogniser,
 }
 
-impl Seen<'_> {
-    fn is_whole(&self) -> bool {
-        self.payload.len() == self.len
+type Recogniser = fn(&Flow) -> Option<Box<dyn Decoder>>;
+
+impl Protocol {
+    const fn new(layers: &'static [&'static str], recognise: Recogniser) -> Self {
+        Self { layers, recognise }
     }
 }
 
-/// A conversation's first packets and a few runs of later ones, in time order.
-pub struct Flow<'a> {
-    pub ends: [Endpoint; 2],
-    pub transport: Transport,
-    pub packets: &'a [Seen<'a>],
-    pub vocabulary: &'a Vocabulary,
-}
+/// The first to agree wins, so the more particular a header, the earlier it stands.
+static UDP_PROTOCOLS: &[Protocol] = &[
+    vpn::PROTOCOL,
+    call::PROTOCOL,
+    beside_rtp::PROTOCOL,
+    dtls::PROTOCOL,
+    stun::PROTOCOL,
+    relay::UNITY_RELAY,
+    kcp2k::PROTOCOL,
+    kcp::PROTOCOL,
+    photon::PROTOCOL,
+    unity::PROTOCOL,
+    unreal::PROTOCOL,
+    litenetlib::PROTOCOL,
+    lidgren::PROTOCOL,
+    raknet::PROTOCOL,
+    enet::PROTOCOL,
+    gns::PROTOCOL,
+    netcode::PROTOCOL,
+    quakeworld::PROTOCOL,
+    quake3::PROTOCOL,
+    service::PROTOCOL,
+    inferred::PROTOCOL,
+];
+
+static TCP_PROTOCOLS: &[Protocol] = &[websocket::PROTOCOL, service::TCP_PROTOCOL];
 
 /// What the user has told us about the game's protocols. It is needed while a capture is read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -106,236 +99,65 @@ pub struct Knowledge {
     pub vocabulary: Vocabulary,
 }
 
-/// Fewer packets than this can agree on a header by chance.
-const MIN_EVIDENCE: usize = 6;
-
-impl<'a> Flow<'a> {
-    fn side(&self, side: usize) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
-        self.packets.iter().filter(move |seen| seen.side == side)
-    }
-
-    fn has_port(&self, ports: std::ops::RangeInclusive<u16>) -> bool {
-        self.ends
-            .iter()
-            .any(|end| end.port.is_some_and(|port| ports.contains(&port)))
-    }
-
-    /// Whether enough packets, and at least `least_share` of all, pass the test.
-    fn agrees(&self, least_share: f64, test: impl Fn(&Seen) -> bool) -> bool {
-        let passing = self.packets.iter().filter(|seen| test(seen)).count();
-        passing >= MIN_EVIDENCE && share(passing, self.packets.len()) >= least_share
-    }
-
-    /// Whether a side's numbers go up as a datagram counter does: mostly by one.
-    /// `None` where the side has too few packets to tell.
-    fn counts_up(
-        &self,
-        side: usize,
-        bits: u32,
-        number: impl Fn(&Seen) -> Option<u64>,
-    ) -> Option<bool> {
-        /// Loss and reordering move a number by no more than this.
-        const SMALL_STEP: i64 = 8;
-        /// Low enough for a lossy path, and for the leaps between the sample's runs.
-        const FEWEST_BY_ONE: usize = 4;
-        const LEAST_BY_ONE: f64 = 0.45;
-        const LEAST_SMALL: f64 = 0.7;
-        let mut numbers: Vec<u64> = self.side(side).filter_map(number).collect();
-        let packets = numbers.len();
-        numbers.dedup();
-        let steps = || {
-            numbers
-                .windows(2)
-                .map(|pair| tracking::distance(pair[0], pair[1], bits))
-        };
-        let (by_one, small) = (
-            steps().filter(|&step| step == 1).count(),
-            steps().filter(|step| step.abs() <= SMALL_STEP).count(),
-        );
-        let pairs = numbers.len().saturating_sub(1);
-        (packets >= MIN_EVIDENCE).then(|| {
-            by_one >= FEWEST_BY_ONE
-                && share(by_one, pairs) >= LEAST_BY_ONE
-                && share(small, pairs) >= LEAST_SMALL
-        })
-    }
-
-    /// Whether some side counts up, and none that can be judged fails to.
-    fn is_numbered(&self, bits: u32, number: impl Fn(&Seen) -> Option<u64> + Copy) -> bool {
-        let verdicts = [0, 1].map(|side| self.counts_up(side, bits, number));
-        verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
-    }
-
-    /// The value that nearly all of a side's packets share.
-    fn constant(&self, side: usize, value: impl Fn(&Seen) -> Option<u64>) -> Option<u64> {
-        let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
-        let usual = crate::units::median(&mut values)?;
-        (share(
-            values.iter().filter(|&&value| value == usual).count(),
-            values.len(),
-        ) >= 0.8)
-            .then_some(usual)
-    }
-}
-
-/// What a transport alone says about a conversation's purpose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// Games use it, and so does much else.
-    Unknown,
-    Game,
-    Voice,
-    /// Voice beside other data, which is a game if it is steady.
-    VoiceAndData,
-    /// As when a game is streamed: its data is the controls.
-    VideoAndData,
-    /// The user declared it.
-    Declared,
-    Service,
-    /// A call or a video stream. Whatever else uses its socket is part of it.
-    Call,
-    /// It may hide a game.
-    Vpn,
-}
-
-/// Reads one conversation.
-pub trait Decoder: Send + Sync {
-    /// `None` for TCP with nothing known on top, and for an inferred header.
-    fn name(&self) -> Option<&str>;
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Game
-    }
-
-    /// Whether later packets may show the conversation to be something else, as when a call follows STUN.
-    fn may_change(&self) -> bool {
-        false
-    }
-
-    /// Takes every packet in time order, and logs what it shows.
-    fn track(&mut self, seen: &Seen, log: &mut Log);
-
-    /// Whether `track` can tell how many of this side's datagrams went missing.
-    fn counts_loss(&self, _side: usize) -> bool {
-        true
-    }
-
-    /// Whether, now that all is seen, the gaps that `track` logged for this side were loss at all.
-    fn gaps_are_loss(&self, _side: usize) -> bool {
-        true
-    }
-
-    /// Whether bare acknowledgements take a number too, so that losing one leaves a gap.
-    fn numbers_upkeep(&self) -> bool {
-        true
-    }
-
-    /// The header's fields, with offsets in the payload.
-    fn fields(&self, seen: &Seen) -> Vec<Field>;
-
-    fn needs_payloads(&self) -> bool {
-        true
-    }
-
-    /// The payload as the application wrote it, where the transport disguises it.
-    fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
-        Cow::Borrowed(seen.payload)
-    }
-
-    /// Bytes at the start of each payload that belong to the transport, not the game.
-    fn header_len(&self, _seen: &Seen) -> usize {
-        0
-    }
-
-    fn is_encrypted(&self) -> bool {
-        false
-    }
-
-    /// Every protocol that it reads, outermost first.
-    fn layers(&self) -> Vec<&str> {
-        self.name().into_iter().collect()
-    }
-
-    /// Whether `track` accounts for the payload in the log's ledger.
-    fn reads_messages(&self) -> bool {
-        false
-    }
-
-    /// Whether `track` can tell which packets were lost past the capture point.
-    fn counts_later_loss(&self) -> bool {
-        false
-    }
-
-    /// Whether [`Delivery::voice_len`] is filled in.
-    fn splits_voice(&self) -> bool {
-        false
-    }
-
-    fn is_relayed(&self) -> bool {
-        false
-    }
-
-    /// Why the keys did not open all of it, now that all is seen.
-    fn shut(&self) -> Option<encrypted::Shut> {
-        None
-    }
-
-    /// The header that was guessed, where the transport is neither known nor declared.
-    fn inferred(&self) -> Option<Declaration> {
-        None
-    }
-}
-
 pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn Decoder>> {
-    let declared = declarations
-        .iter()
-        .find_map(|declaration| declaration.decoder(flow));
-    match flow.transport {
-        Transport::TCP => Some(tcp::decoder(flow, declared)),
-        Transport::UDP => declared.or_else(|| recognise_udp(flow)),
+    let declared = declarations.iter().find_map(|it| it.decoder(flow));
+    let decoder = match flow.transport {
+        Transport::TCP => Some(tcp::decoder(
+            declared.or_else(|| first_to_agree(TCP_PROTOCOLS, flow)),
+        )),
+        Transport::UDP => declared.or_else(|| first_to_agree(UDP_PROTOCOLS, flow)),
         _ => None,
-    }
+    };
+    tracing::debug!("{}", explanation(flow, decoder.as_deref()));
+    decoder
 }
 
-fn recognise_udp(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    UDP_TRANSPORTS.iter().find_map(|recognise| recognise(flow))
+fn first_to_agree(protocols: &[Protocol], flow: &Flow) -> Option<Box<dyn Decoder>> {
+    protocols.iter().find_map(|it| (it.recognise)(flow))
+}
+
+/// Why a flow is read as it is, for `--verbose`.
+fn explanation(flow: &Flow, decoder: Option<&dyn Decoder>) -> String {
+    let ([from, to], packets) = (flow.ends, flow.packets.len());
+    let read = decoder.map_or_else(Description::unknown, Decoder::describe);
+    let layers = read.layers.join(" > ");
+    let outcome = match read.purpose {
+        _ if read.is_guess => "fit no known header, but hold a counter that is tried".to_owned(),
+        _ if layers.is_empty() && packets < MIN_EVIDENCE => "are too few to tell".to_owned(),
+        _ if layers.is_empty() => "fit no known header".to_owned(),
+        Purpose::Declared => format!("have the ports of the profile's {layers}"),
+        _ => format!("fit {layers}, and no protocol that is tried before it"),
+    };
+    format!(
+        "{} {from} to {to}: {packets} packets {outcome}",
+        flow.transport
+    )
+}
+
+/// The known transport of the datagrams that a wrapper carries. A header that is only guessed at is left out, since it
+/// could not be declared there.
+fn recognise_inside(wrapper: &Flow, packets: &[Seen]) -> Option<Box<dyn Decoder>> {
+    /// A game beside its voice, behind a relay. Without a limit, a forged packet could nest thousands.
+    const DEEPEST: u8 = 2;
+    let flow = Flow {
+        packets,
+        depth: wrapper.depth + 1,
+        ..*wrapper
+    };
+    if packets.is_empty() || flow.depth > DEEPEST {
+        return None;
+    }
+    first_to_agree(UDP_PROTOCOLS, &flow).filter(|decoder| {
+        let inner = decoder.describe();
+        !inner.is_guess && inner.purpose != Purpose::Service
+    })
 }
 
 /// Every name that a built-in decoder can have, so that a filter may ask for one that a capture lacks.
 pub fn known_names() -> impl Iterator<Item = &'static str> {
-    const TRANSPORTS: [&str; 28] = [
-        "unreal",
-        "unity-transport",
-        "unity-relay",
-        "ngo",
-        "photon",
-        "litenetlib",
-        "fishnet",
-        "mirror",
-        "godot",
-        "lidgren",
-        "socketio",
-        "signalr",
-        "colyseus",
-        "rtp",
-        "rtcp",
-        "with-rtp",
-        "dtls",
-        "stun",
-        "turn",
-        "kcp",
-        "raknet",
-        "enet",
-        "gns",
-        "netcode",
-        "quakeworld",
-        "quake3",
-        "websocket",
-        "webtransport",
-    ];
-    TRANSPORTS
-        .into_iter()
-        .chain(named::NAMES.iter().map(|(name, _)| *name))
+    let protocols = UDP_PROTOCOLS.iter().chain(TCP_PROTOCOLS);
+    let layers = protocols.flat_map(|protocol| protocol.layers).copied();
+    layers.chain(named::NAMES.iter().map(|(name, _)| *name))
 }
 
 fn present<const N: usize>(fields: [Option<Field>; N]) -> Vec<Field> {

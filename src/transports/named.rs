@@ -1,6 +1,6 @@
 //! A decoder for the protocols that are only named.
 
-use super::{Decoder, Log, Purpose, Seen};
+use super::{Decoder, Description, Log, Purpose, Seen};
 use crate::units::bytes::Field;
 
 pub const NAMES: &[(&str, Purpose)] = &[
@@ -44,29 +44,20 @@ pub fn named(name: &str) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for Named {
-    fn name(&self) -> Option<&str> {
-        Some(self.0.0)
-    }
-
-    fn purpose(&self) -> Purpose {
-        self.0.1
+    fn describe(&self) -> Description {
+        let (name, purpose) = *self.0;
+        Description {
+            purpose,
+            counts_loss: [false; 2],
+            needs_payloads: false,
+            is_encrypted: matches!(name, "tls" | "quic" | "ssh") || purpose == Purpose::Vpn,
+            ..Description::of(name)
+        }
     }
 
     fn track(&mut self, _: &Seen, _: &mut Log) {}
 
-    fn counts_loss(&self, _: usize) -> bool {
-        false
-    }
-
     fn fields(&self, _: &Seen) -> Vec<Field> {
         Vec::new()
-    }
-
-    fn needs_payloads(&self) -> bool {
-        false
-    }
-
-    fn is_encrypted(&self) -> bool {
-        matches!(self.0.0, "tls" | "quic" | "ssh") || self.0.1 == Purpose::Vpn
     }
 }

@@ -1,7 +1,7 @@
 //! netcode.io: a prefix byte, a number of 1 to 8 bytes, then ciphertext.
 
 use super::tracking::Counter;
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::units::bytes::{Field, le};
 
 const KINDS: [&str; 7] = [
@@ -35,7 +35,9 @@ fn number(seen: &Seen) -> Option<u64> {
         .map(|(.., number)| number)
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["netcode"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let agrees = flow.agrees(0.85, |seen| {
         header(seen).is_some() || seen.payload.starts_with(b"\0NETCODE")
     });
@@ -43,8 +45,11 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for Netcode {
-    fn name(&self) -> Option<&str> {
-        Some("netcode")
+    fn describe(&self) -> Description {
+        Description {
+            is_encrypted: true,
+            ..Description::of("netcode")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -66,9 +71,5 @@ impl Decoder for Netcode {
             }
             None => vec![Field::new("Kind", 0, 1, KINDS[0])],
         }
-    }
-
-    fn is_encrypted(&self) -> bool {
-        true
     }
 }

@@ -1,7 +1,7 @@
 //! Photon's reliable UDP. It descends from ENet, but shares no layout with it.
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::photon::Photon;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, array, be32};
@@ -65,7 +65,9 @@ struct PhotonTransport {
     carrier: Carrier,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["photon"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let parses = |seen: &Seen| {
         commands(seen)
             .last()
@@ -147,12 +149,13 @@ impl PhotonTransport {
 }
 
 impl Decoder for PhotonTransport {
-    fn name(&self) -> Option<&str> {
-        Some("photon")
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            reads_messages: true,
+            counts_loss: [0, 1].map(|side| self.is_whole && self.channels[side].has_numbers()),
+            numbers_upkeep: false,
+            ..Description::of("photon")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -168,14 +171,6 @@ impl Decoder for PhotonTransport {
         } else if !has_data {
             log.mark(Marks::UPKEEP);
         }
-    }
-
-    fn counts_loss(&self, side: usize) -> bool {
-        self.is_whole && self.channels[side].has_numbers()
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -198,9 +193,10 @@ impl Decoder for PhotonTransport {
         commands(seen).map(field).collect()
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        commands(seen)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = commands(seen)
             .find_map(|command| command.data_at())
-            .unwrap_or(seen.len)
+            .unwrap_or(seen.len);
+        Body::after(header_len, seen)
     }
 }

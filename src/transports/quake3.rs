@@ -1,7 +1,7 @@
 //! The Quake 3 net channel: a 32-bit number, and from clients a constant 16-bit "qport".
 
 use super::tracking::{Arrival, Counter};
-use super::{Decoder, Flow, Log, Marks, Seen, present};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
 use crate::units::bytes::{Field, le, le32};
 
 /// Stands in place of the number in handshakes and queries, here and in QuakeWorld.
@@ -30,7 +30,9 @@ pub fn number(seen: &Seen) -> Option<u64> {
         .map(|word| (word & !FRAGMENT).into())
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["quake3"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if [0, 1].map(|side| flow.counts_up(side, 31, number)) != [Some(true); 2] {
         return None;
     }
@@ -74,8 +76,8 @@ fn piece(seen: &Seen, header_len: usize) -> Option<(usize, usize)> {
 }
 
 impl Decoder for Quake3 {
-    fn name(&self) -> Option<&str> {
-        Some("quake3")
+    fn describe(&self) -> Description {
+        Description::of("quake3")
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -83,7 +85,7 @@ impl Decoder for Quake3 {
             return log.mark(Marks::UPKEEP);
         };
         let piece = is_fragment(seen)
-            .then(|| piece(seen, self.header_len(seen)))
+            .then(|| piece(seen, self.body(seen).at))
             .flatten();
         let unfinished = &mut self.unfinished[seen.side];
         // The fragments of one message share its number.
@@ -126,7 +128,8 @@ impl Decoder for Quake3 {
         ])
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        if seen.side == self.client { 6 } else { 4 }
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = if seen.side == self.client { 6 } else { 4 };
+        Body::after(header_len, seen)
     }
 }

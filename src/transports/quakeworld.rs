@@ -2,7 +2,7 @@
 
 use super::quake3::CONNECTIONLESS;
 use super::tracking::{NumberAndAck, distance};
-use super::{Decoder, Flow, Log, MIN_EVIDENCE, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, MIN_EVIDENCE, Marks, Protocol, Seen};
 use crate::units::bytes::{Field, le32};
 use crate::units::{SECOND, share};
 
@@ -36,7 +36,9 @@ fn words(seen: &Seen) -> Option<(u64, u64)> {
     Some((low_bits(number), low_bits(le32(seen.payload, at + 4)?)))
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["quakeworld"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if [0, 1].map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0))) != [Some(true); 2]
     {
         return None;
@@ -85,8 +87,13 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for QuakeWorld {
-    fn name(&self) -> Option<&str> {
-        Some("quakeworld")
+    fn describe(&self) -> Description {
+        let counts_loss = self.echoes.map(|echoes| !echoes);
+        Description {
+            counts_loss,
+            gaps_are_loss: counts_loss,
+            ..Description::of("quakeworld")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -105,14 +112,6 @@ impl Decoder for QuakeWorld {
         }
         self.numbers.number(seen.side, seen.time, number, BITS, log);
         self.numbers.ack(seen.side, seen.time, ack, log);
-    }
-
-    fn counts_loss(&self, side: usize) -> bool {
-        !self.echoes[side]
-    }
-
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        !self.echoes[side]
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -140,7 +139,8 @@ impl Decoder for QuakeWorld {
         ]
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        header_at(seen).map_or(SPLIT_HEADER_LEN, |at| at + 8)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = header_at(seen).map_or(SPLIT_HEADER_LEN, |at| at + 8);
+        Body::after(header_len, seen)
     }
 }

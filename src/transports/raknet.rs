@@ -1,7 +1,7 @@
 //! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
 
 use super::tracking::{Arrival, Counter, NumberAndAck};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByRakNetId;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
 use crate::units::bytes::{Field, be16, be32, le};
@@ -102,7 +102,9 @@ fn number(seen: &Seen) -> Option<u64> {
     }
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["raknet"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_connected = |seen: &Seen| match datagram(seen) {
         Some(RakNetDatagram::Data { .. }) => frames(seen)
             .last()
@@ -126,8 +128,12 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for RakNet {
-    fn name(&self) -> Option<&str> {
-        Some("raknet")
+    fn describe(&self) -> Description {
+        Description {
+            reads_messages: true,
+            numbers_upkeep: false,
+            ..Description::of("raknet")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -187,14 +193,6 @@ impl Decoder for RakNet {
         }
     }
 
-    fn reads_messages(&self) -> bool {
-        true
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match datagram(seen) {
             Some(RakNetDatagram::Data { number }) => {
@@ -229,9 +227,10 @@ impl Decoder for RakNet {
         }
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        number(seen)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = number(seen)
             .and(frames(seen).next())
-            .map_or(seen.len, |first| first.body_at)
+            .map_or(seen.len, |first| first.body_at);
+        Body::after(header_len, seen)
     }
 }

@@ -2,8 +2,7 @@
 
 use super::stun::Checks;
 use super::tracking::{Counter, Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, demux, present};
-use crate::messages::Kind;
+use super::{Body, Decoder, Description, Flow, Log, Marks, Purpose, Seen, present};
 use crate::units::bytes::{Field, be16, be32};
 use crate::units::{Nanos, SECOND, median, seconds, share};
 
@@ -27,77 +26,68 @@ struct Rtp {
 }
 
 /// The stream and the number.
-fn media(seen: &Seen) -> Option<(u32, u16)> {
+pub fn media(seen: &Seen) -> Option<(u32, u16)> {
     let is_media =
         seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
     is_media.then(|| Some((be32(seen.payload, 8)?, be16(seen.payload, 2)?)))?
 }
 
-fn is_control(seen: &Seen) -> bool {
+pub fn is_control(seen: &Seen) -> bool {
     matches!(seen.payload, [0x80..=0xbf, 200..=207, ..])
-        && be16(seen.payload, 2).is_some_and(|words| 4 * (usize::from(words) + 1) <= seen.len)
+        && be16(seen.payload, 2)
+            .is_some_and(|words| words > 0 && 4 * (usize::from(words) + 1) <= seen.len)
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    if flow.agrees(0.95, is_control) {
-        return Some(Box::new(Rtp {
-            is_control_only: true,
-            ..Rtp::default()
-        }));
-    }
-    let packets: Vec<_> = flow
-        .packets
-        .iter()
-        .filter_map(|seen| Some((seen, media(seen)?)))
-        .collect();
-    let follows_on = |at: &usize| {
-        let (seen, (stream, number)) = packets[*at];
-        let earlier = packets[..*at]
+/// The streams whose numbers count up in a flow.
+pub struct Streams {
+    ids: Vec<u32>,
+    pub is_video: bool,
+    /// They are most of the packets that look like RTP. Some games' headers look like it too.
+    pub are_most: bool,
+}
+
+impl Streams {
+    pub fn of(flow: &Flow) -> Option<Self> {
+        let numbered = flow
+            .packets
             .iter()
-            .rev()
-            .find(|(other, (id, _))| other.side == seen.side && *id == stream);
-        earlier.is_some_and(|&(_, (_, before))| {
-            (1..=3).contains(&distance(before.into(), number.into(), 16))
-        })
-    };
-    let streams: Vec<u32> = (0..packets.len())
-        .filter(follows_on)
-        .map(|at| packets[at].1.0)
-        .collect();
-    let is_media = |seen: &Seen| media(seen).is_some_and(|(stream, _)| streams.contains(&stream));
-    if !flow.agrees(0.1, is_media) || share(streams.len(), packets.len()) < 0.5 {
-        return None;
-    }
-    let is_video = streams.iter().any(|&stream| {
-        let own = packets
-            .iter()
-            .filter(|(_, (id, _))| *id == stream)
-            .map(|(seen, _)| *seen);
-        is_video(&own.collect::<Vec<_>>())
-    });
-    // The opening may hold any handshake. Other data among the media, such as a data channel, may be a game.
-    let later = &flow.packets[flow.packets.len() / 3..];
-    let is_other = |seen: &&Seen| media(seen).is_none() && !is_upkeep(seen);
-    if later.iter().filter(is_other).count() < 2 {
-        return Some(Box::new(Rtp {
+            .filter_map(|seen| Some((seen, media(seen)?)));
+        let packets: Vec<(&Seen, (u32, u16))> = numbered.collect();
+        let mut ids = Vec::new();
+        for (at, &(seen, (id, number))) in packets.iter().enumerate() {
+            let mut earlier = packets[..at].iter().rev();
+            let last = earlier.find(|(other, (own, _))| other.side == seen.side && *own == id);
+            let step = last.map(|&(_, (_, before))| distance(before.into(), number.into(), 16));
+            ids.extend(matches!(step, Some(1..=3)).then_some(id));
+        }
+        let are_most = share(ids.len(), packets.len()) >= 0.5;
+        ids.sort_unstable();
+        ids.dedup();
+        let is_video = ids.iter().any(|&id| {
+            let own = packets.iter().filter(|(_, (own, _))| *own == id);
+            is_video(&own.map(|(seen, _)| *seen).collect::<Vec<_>>())
+        });
+        let streams = Self {
+            ids,
             is_video,
-            ..Rtp::default()
-        }));
+            are_most,
+        };
+        flow.agrees(0.1, |seen| streams.hold(seen))
+            .then_some(streams)
     }
-    let header_len = if flow.ends[0].address.is_v4() { 28 } else { 48 };
-    let of_game: Vec<Seen> = flow.packets.iter().filter(is_other).copied().collect();
-    let game = super::recognise_udp(&Flow {
-        packets: &of_game,
-        ..*flow
+
+    pub fn hold(&self, seen: &Seen) -> bool {
+        media(seen).is_some_and(|(id, _)| self.ids.contains(&id))
+    }
+}
+
+/// For a flow of nothing but RTP and its upkeep. With no streams, it is RTCP alone.
+pub fn decoder(streams: Option<&Streams>) -> Box<dyn Decoder> {
+    Box::new(Rtp {
+        is_control_only: streams.is_none(),
+        is_video: streams.is_some_and(|streams| streams.is_video),
+        ..Rtp::default()
     })
-    .filter(|game| game.purpose() == Purpose::Game);
-    Some(Box::new(BesideGame {
-        streams,
-        header_len,
-        is_video,
-        game,
-        checks: Checks::default(),
-    }))
 }
 
 /// Long frames of audio are large too. But video cuts a frame into packets with one timestamp, and its clock is faster.
@@ -113,95 +103,6 @@ fn is_video(stream: &[&Seen]) -> bool {
     let is_fast = distance(timestamp(first), timestamp(last), 32) as f64
         > VIDEO_CLOCK * seconds(last.time - first.time);
     size > LONGEST_AUDIO_FRAME || size > USUAL_VOICE_PAYLOAD && (shares_timestamps || is_fast)
-}
-
-/// What WebRTC sends to keep its media going.
-fn is_upkeep(seen: &Seen) -> bool {
-    is_control(seen) || demux::is_stun(seen) || demux::is_dtls_upkeep(seen)
-}
-
-/// Voice that shares a game's socket. The game's own packets are left alone.
-struct BesideGame {
-    streams: Vec<u32>,
-    /// Of IP and UDP.
-    header_len: usize,
-    is_video: bool,
-    /// The transport of all that is not RTP, if it is known.
-    game: Option<Box<dyn Decoder>>,
-    checks: Checks,
-}
-
-impl Decoder for BesideGame {
-    fn layers(&self) -> Vec<&str> {
-        ["with-rtp"]
-            .into_iter()
-            .chain(self.game.iter().flat_map(|game| game.layers()))
-            .collect()
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.game.as_ref().is_some_and(|game| game.reads_messages())
-    }
-
-    fn counts_later_loss(&self) -> bool {
-        self.game
-            .as_ref()
-            .is_some_and(|game| game.counts_later_loss())
-    }
-
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        self.game
-            .as_ref()
-            .is_none_or(|game| game.gaps_are_loss(side))
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
-    fn name(&self) -> Option<&str> {
-        Some("with-rtp")
-    }
-
-    fn may_change(&self) -> bool {
-        true
-    }
-
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
-        if media(seen).is_some_and(|(stream, _)| self.streams.contains(&stream)) {
-            log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
-            log.mark(Marks::UPKEEP);
-            log.ledger.charge(Kind::VOICE, 0..seen.len);
-        } else if is_upkeep(seen) {
-            self.checks.track(seen, log);
-            log.mark(Marks::UPKEEP);
-            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
-        } else if let Some(game) = &mut self.game {
-            game.track(seen, log);
-        }
-    }
-
-    fn purpose(&self) -> Purpose {
-        if self.is_video {
-            Purpose::VideoAndData
-        } else {
-            Purpose::VoiceAndData
-        }
-    }
-
-    fn counts_loss(&self, side: usize) -> bool {
-        self.game
-            .as_ref()
-            .is_some_and(|game| game.counts_loss(side))
-    }
-
-    fn fields(&self, _: &Seen) -> Vec<Field> {
-        Vec::new()
-    }
-
-    fn splits_voice(&self) -> bool {
-        true
-    }
 }
 
 impl Rtp {
@@ -225,20 +126,17 @@ impl Rtp {
 }
 
 impl Decoder for Rtp {
-    fn name(&self) -> Option<&str> {
-        Some(if self.is_control_only { "rtcp" } else { "rtp" })
-    }
-
-    fn purpose(&self) -> Purpose {
-        if self.is_video {
-            Purpose::Call
-        } else {
-            Purpose::Voice
+    fn describe(&self) -> Description {
+        Description {
+            purpose: if self.is_video {
+                Purpose::Call
+            } else {
+                Purpose::Voice
+            },
+            may_change: true,
+            counts_loss: self.sends_media,
+            ..Description::of(if self.is_control_only { "rtcp" } else { "rtp" })
         }
-    }
-
-    fn may_change(&self) -> bool {
-        true
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -264,10 +162,6 @@ impl Decoder for Rtp {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        self.sends_media[side]
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let Some((stream, number)) = media(seen) else {
             return present([
@@ -282,7 +176,7 @@ impl Decoder for Rtp {
         ])
     }
 
-    fn header_len(&self, _: &Seen) -> usize {
-        HEADER_LEN
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        Body::after(HEADER_LEN, seen)
     }
 }

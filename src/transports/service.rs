@@ -2,10 +2,12 @@
 
 use super::named::named;
 use super::names::is_dns;
-use super::{Decoder, Flow, Seen, vpn};
+use super::{Decoder, Flow, Protocol, Seen, vpn};
 use crate::units::bytes::{be16, be32};
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["webtransport"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if flow.ends.iter().any(is_dns)
         && flow
             .packets
@@ -124,7 +126,9 @@ const STREAM_MESSAGES: &[(StartsMessage, &str)] = &[
     (is_amqp_frame, "amqp"),
 ];
 
-pub fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const TCP_PROTOCOL: Protocol = Protocol::new(&[], recognise_tcp);
+
+fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let with_data = || flow.packets.iter().filter(|seen| !seen.payload.is_empty());
     let is_http_answer = |seen: &Seen| {
         matches!(

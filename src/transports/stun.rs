@@ -1,9 +1,12 @@
 //! STUN, and TURN, which relays data inside STUN indications or numbered channels.
 
+use std::ops::Range;
+
 use super::demux::{STUN_HEADER_LEN as HEADER_LEN, is_stun};
 use super::tracking::Unacknowledged;
-use super::wrapped::Wrapped;
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, present};
+use super::{
+    Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen, present, relay,
+};
 use crate::units::bytes::{Field, be, be16};
 
 const SEND_INDICATION: u16 = 0x16;
@@ -15,8 +18,6 @@ const INDICATION: u16 = 0x10;
 #[derive(Default)]
 struct Stun {
     relays: bool,
-    /// That of the RTP inside, if there is any.
-    media: Option<Purpose>,
     checks: Checks,
 }
 
@@ -52,86 +53,68 @@ impl Checks {
     }
 }
 
-/// The channel and the relayed datagram.
-fn channel_data<'a>(seen: &Seen<'a>) -> Option<(u16, Seen<'a>)> {
+/// The channel, and where the relayed datagram lies.
+fn channel_data(seen: &Seen) -> Option<(u16, Range<usize>)> {
     let channel = be16(seen.payload, 0).filter(|channel| (0x4000..0x8000).contains(channel))?;
-    let len = usize::from(be16(seen.payload, 2)?);
-    let inner = Seen {
-        payload: crate::units::bytes::within(seen.payload, 4..4 + len),
-        len,
-        ..*seen
-    };
-    [len, len.next_multiple_of(4)]
-        .contains(&(seen.len - 4))
-        .then_some((channel, inner))
+    let end = 4 + usize::from(be16(seen.payload, 2)?);
+    let fits = [end, end.next_multiple_of(4)].contains(&seen.len);
+    fits.then_some((channel, 4..end))
+}
+
+fn is_indication(seen: &Seen) -> bool {
+    is_stun(seen)
+        && matches!(
+            be16(seen.payload, 0),
+            Some(SEND_INDICATION | DATA_INDICATION)
+        )
 }
 
 fn is_relayed_data(seen: &Seen) -> bool {
-    channel_data(seen).is_some()
-        || is_stun(seen)
-            && matches!(
-                be16(seen.payload, 0),
-                Some(SEND_INDICATION | DATA_INDICATION)
-            )
+    channel_data(seen).is_some() || is_indication(seen)
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+/// Where the relayed datagram lies: after a channel's header, or among an indication's attributes.
+fn relayed(seen: &Seen) -> Option<Range<usize>> {
+    const DATA: u16 = 0x13;
+    if !is_indication(seen) {
+        return Some(channel_data(seen)?.1);
+    }
+    let mut at = HEADER_LEN;
+    loop {
+        let end = at + 4 + usize::from(be16(seen.payload, at + 2)?);
+        if be16(seen.payload, at)? == DATA {
+            return (end <= seen.len).then_some(at + 4..end);
+        }
+        at = end.next_multiple_of(4);
+    }
+}
+
+pub const PROTOCOL: Protocol = Protocol::new(&["stun", "turn"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.95, |seen| is_stun(seen) || channel_data(seen).is_some()) {
         return None;
     }
-    let relayed: Vec<Seen> = flow
-        .packets
-        .iter()
-        .filter_map(|seen| Some(channel_data(seen)?.1))
-        // No relay carries another, and following them would have no end.
-        .filter(|inner| channel_data(inner).is_none())
-        .collect();
-    let inner = if relayed.is_empty() {
-        None
-    } else {
-        super::recognise_udp(&Flow {
-            packets: &relayed,
-            ..*flow
-        })
-    };
-    let media = inner
-        .as_ref()
-        .map(|inner| inner.purpose())
-        .filter(|purpose| {
-            matches!(
-                purpose,
-                Purpose::Voice | Purpose::Call | Purpose::VideoAndData
-            )
-        });
-    if let Some(inner) = inner.filter(|inner| inner.purpose() == Purpose::Game) {
-        return Some(Box::new(Wrapped {
-            name: "turn",
-            unwrap: |seen| channel_data(seen).map(|(_, inner)| (4, inner)),
-            inner,
-        }));
-    }
-    Some(Box::new(Stun {
+    let bare = Stun {
         relays: flow.agrees(0.2, is_relayed_data),
-        media,
         ..Stun::default()
-    }))
+    };
+    relay::decoder("turn", relayed, flow).or_else(|| Some(Box::new(bare)))
 }
 
 impl Decoder for Stun {
-    fn name(&self) -> Option<&str> {
-        Some(if self.relays { "turn" } else { "stun" })
-    }
-
-    fn purpose(&self) -> Purpose {
-        if self.relays {
-            self.media.unwrap_or(Purpose::Unknown)
-        } else {
-            Purpose::Service
+    fn describe(&self) -> Description {
+        Description {
+            purpose: if self.relays {
+                Purpose::Unknown
+            } else {
+                Purpose::Service
+            },
+            may_change: true,
+            counts_loss: [false; 2],
+            is_relayed: self.relays,
+            ..Description::of(if self.relays { "turn" } else { "stun" })
         }
-    }
-
-    fn may_change(&self) -> bool {
-        true
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -142,15 +125,11 @@ impl Decoder for Stun {
         self.checks.track(seen, log);
     }
 
-    fn counts_loss(&self, _: usize) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         if let Some((channel, inner)) = channel_data(seen) {
             return vec![
                 Field::new("Channel", 0, 2, format!("0x{channel:04x}")),
-                Field::new("Length", 2, 2, inner.len),
+                Field::new("Length", 2, 2, inner.len()),
             ];
         }
         let class = |kind: u16| match kind & CLASS_BITS {
@@ -174,11 +153,8 @@ impl Decoder for Stun {
         ])
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        if is_stun(seen) { HEADER_LEN } else { 4 }
-    }
-
-    fn is_relayed(&self) -> bool {
-        self.relays
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = if is_stun(seen) { HEADER_LEN } else { 4 };
+        Body::after(header_len, seen)
     }
 }

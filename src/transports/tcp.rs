@@ -1,12 +1,10 @@
 //! TCP: holes, resends and acknowledgements, and whatever is known to run on top.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::tracking::{Unacknowledged, distance};
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen, service, websocket};
+use super::{Body, Decoder, Description, Log, Marks, Purpose, Seen};
 use crate::headers::Tcp;
-use crate::messages::{InOrder, Kind, Ledger, Origin};
 use crate::units::bytes::Field;
 use crate::units::{MILLISECOND, Nanos};
 
@@ -32,40 +30,21 @@ struct TcpSender {
 struct Connection {
     senders: [TcpSender; 2],
     on_top: Option<Box<dyn Decoder>>,
+    /// What the protocol on top is given besides new data: resent bytes, and the SYN.
+    reads_messages: bool,
+    is_declared: bool,
 }
 
-pub fn decoder(flow: &Flow, declared: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
-    let on_top = declared
-        .or_else(|| websocket::recognise(flow))
-        .or_else(|| service::recognise_tcp(flow));
+pub fn decoder(on_top: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
+    let top = on_top
+        .as_ref()
+        .map_or_else(Description::unknown, |top| top.describe());
     Box::new(Connection {
         senders: Default::default(),
         on_top,
+        reads_messages: top.reads_messages,
+        is_declared: top.purpose == Purpose::Declared,
     })
-}
-
-/// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
-pub(super) fn feed_stream(
-    order: &mut InOrder,
-    seen: &Seen,
-    ledger: &mut Ledger,
-    mut feed: impl FnMut(&[u8], Origin, bool, &mut Ledger),
-) {
-    let origin = ledger.claim(0..seen.len);
-    let position = seen
-        .tcp
-        .sequence
-        .wrapping_add((seen.tcp.flags & Tcp::SYN != 0).into());
-    let old = order.push(
-        position,
-        seen.len as u32,
-        seen.payload,
-        origin,
-        |bytes, origin, follows| feed(bytes, origin, follows, ledger),
-    );
-    if let Some(old) = old {
-        ledger.charge_earlier(Kind::RESENT, old);
-    }
 }
 
 fn ahead(from: u32, to: u32) -> i64 {
@@ -137,14 +116,17 @@ impl TcpSender {
 }
 
 impl Decoder for Connection {
-    fn name(&self) -> Option<&str> {
-        self.on_top.as_ref()?.name()
-    }
-
-    fn purpose(&self) -> Purpose {
-        self.on_top
+    fn describe(&self) -> Description {
+        let top = self
+            .on_top
             .as_ref()
-            .map_or(Purpose::Unknown, |top| top.purpose())
+            .map_or_else(Description::unknown, |top| top.describe());
+        Description {
+            may_change: matches!(top.name.as_deref(), None | Some("http")),
+            counts_loss: [true; 2],
+            numbers_upkeep: false,
+            ..top
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -166,28 +148,16 @@ impl Decoder for Connection {
         }
         match &mut self.on_top {
             // Only the SYN says that a stream is seen from its start.
-            Some(top)
-                if seen.len == 0
-                    && seen.tcp.flags & Tcp::SYN != 0
-                    && top.purpose() == Purpose::Declared =>
-            {
+            Some(top) if seen.len == 0 && seen.tcp.flags & Tcp::SYN != 0 && self.is_declared => {
                 log.mark(Marks::UPKEEP);
                 top.track(seen, log)
             }
             _ if seen.len == 0 => log.mark(Marks::UPKEEP),
-            Some(top) if top.reads_messages() || log.delivery.marks.contains(Marks::RELIABLE) => {
+            Some(top) if self.reads_messages || log.delivery.marks.contains(Marks::RELIABLE) => {
                 top.track(seen, log)
             }
             _ => {}
         }
-    }
-
-    fn may_change(&self) -> bool {
-        matches!(self.name(), None | Some("http"))
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -198,36 +168,9 @@ impl Decoder for Connection {
             .unwrap_or_default()
     }
 
-    fn needs_payloads(&self) -> bool {
-        self.on_top.as_ref().is_some_and(|top| top.needs_payloads())
-    }
-
-    fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
         self.on_top
             .as_ref()
-            .map_or(Cow::Borrowed(seen.payload), |top| top.plain(seen))
-    }
-
-    fn is_encrypted(&self) -> bool {
-        self.on_top.as_ref().is_some_and(|top| top.is_encrypted())
-    }
-
-    fn shut(&self) -> Option<super::encrypted::Shut> {
-        self.on_top.as_ref()?.shut()
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        self.on_top
-            .as_ref()
-            .map(|top| top.layers())
-            .unwrap_or_default()
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.on_top.as_ref().is_some_and(|top| top.reads_messages())
-    }
-
-    fn splits_voice(&self) -> bool {
-        self.on_top.as_ref().is_some_and(|top| top.splits_voice())
+            .map_or(Body::after(0, seen), |top| top.body(seen))
     }
 }

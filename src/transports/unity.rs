@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::ngo::{self, Ngo};
 use crate::messages::{Carrier, InOrder, Joined, Kind, Piece};
 use crate::units::MILLISECOND;
@@ -80,7 +80,9 @@ struct Unity {
     counts: [(u64, u64); 2],
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["unity-transport", "ngo"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let shakes_hands = flow
         .packets
         .iter()
@@ -266,23 +268,16 @@ fn read_batches(
 }
 
 impl Decoder for Unity {
-    fn name(&self) -> Option<&str> {
-        Some("unity-transport")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        ["unity-transport"]
-            .into_iter()
-            .chain(self.carrier.as_ref().and_then(Carrier::layer))
-            .collect()
-    }
-
-    fn may_change(&self) -> bool {
-        self.carrier.is_none()
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            may_change: self.carrier.is_none(),
+            reads_messages: true,
+            // The default pipeline has no numbers, so a link that uses it much would seem to lose too little.
+            counts_loss: self.counts.map(|(all, numbered)| numbered * 10 > all * 8),
+            numbers_upkeep: false,
+            ..Description::of("unity-transport")
+                .carrying(self.carrier.as_ref().and_then(Carrier::layer))
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -306,16 +301,6 @@ impl Decoder for Unity {
         }
     }
 
-    /// The default pipeline has no numbers, so a link that uses it much would seem to lose too little.
-    fn counts_loss(&self, side: usize) -> bool {
-        let (all, numbered) = self.counts[side];
-        numbered * 10 > all * 8
-    }
-
-    fn numbers_upkeep(&self) -> bool {
-        false
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         match self.generation.data(seen) {
             Some((pipeline, at)) => vec![Field::new("Data", 0, at, format!("pipeline {pipeline}"))],
@@ -323,7 +308,8 @@ impl Decoder for Unity {
         }
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        self.generation.data(seen).map_or(seen.len, |(_, at)| at)
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = self.generation.data(seen).map_or(seen.len, |(_, at)| at);
+        Body::after(header_len, seen)
     }
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::tracking::{Arrival, Counter, NumberAndAck, distance};
 use super::unreal_names::Exports;
 use super::unreal_packets::{Bunch, CHANNEL_NUMBER_BITS, Layout, NUMBER_BITS, UnrealHeader};
-use super::{Decoder, Flow, Log, Marks, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::names::{Label, Place, Word};
 use crate::messages::{Kind, Span};
 use crate::units::bytes::Field;
@@ -88,7 +88,9 @@ struct Unreal {
     exports: Exports,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&["unreal"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     const MAGIC_BITS: [usize; 6] = [0, 4, 8, 16, 24, 32];
     const SESSION_BITS: usize = 5;
     if !flow
@@ -226,16 +228,16 @@ impl Unreal {
 }
 
 impl Decoder for Unreal {
-    fn name(&self) -> Option<&str> {
-        Some("unreal")
-    }
-
-    fn may_change(&self) -> bool {
-        self.layout.is_none()
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.layout.is_some()
+    fn describe(&self) -> Description {
+        let is_read = self.layout.is_some();
+        Description {
+            may_change: !is_read,
+            reads_messages: is_read,
+            counts_loss: [is_read; 2],
+            counts_later_loss: is_read,
+            is_encrypted: !is_read,
+            ..Description::of("unreal")
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -292,14 +294,6 @@ impl Decoder for Unreal {
         }
     }
 
-    fn counts_loss(&self, _: usize) -> bool {
-        self.layout.is_some()
-    }
-
-    fn counts_later_loss(&self) -> bool {
-        self.layout.is_some()
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let Some((layout, header)) = self
             .layout
@@ -314,13 +308,11 @@ impl Decoder for Unreal {
         ]
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
-        self.layout
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+        let header_len = self
+            .layout
             .and_then(|layout| layout.header(seen))
-            .map_or(0, |header| header.bunches.at / 8)
-    }
-
-    fn is_encrypted(&self) -> bool {
-        self.layout.is_none()
+            .map_or(0, |header| header.bunches.at / 8);
+        Body::after(header_len, seen)
     }
 }

@@ -1,12 +1,14 @@
 //! WireGuard, OpenVPN and IPsec: as steady as the game that may run inside them.
 
 use super::named::named;
-use super::{Decoder, Flow, Seen};
+use super::{Decoder, Flow, Protocol, Seen};
 use crate::units::bytes::{be, be16, be32, le, le32};
 
 const OPENVPN_PORT: u16 = 1194;
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if is_wireguard(flow) {
         named("wireguard")
     } else if is_openvpn(flow) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use flate2::{Decompress, FlushDecompress};
 
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
 use crate::messages::engines::web::Web;
 use crate::messages::{Carrier, InOrder, Joined, Kind, Ledger, Origin, Unit};
 use crate::units::bytes::{Field, array, be, within};
@@ -323,7 +323,10 @@ struct WebSocket {
     messages: Messages,
 }
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol =
+    Protocol::new(&["websocket", "socketio", "signalr", "colyseus"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let with_data: Vec<Seen> = flow
         .packets
         .iter()
@@ -345,20 +348,12 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl Decoder for WebSocket {
-    fn name(&self) -> Option<&str> {
-        Some("websocket")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        self.messages.layers().collect()
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Unknown
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            purpose: Purpose::Unknown,
+            reads_messages: true,
+            ..Description::of("websocket").carrying(self.messages.layers().skip(1))
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -367,7 +362,7 @@ impl Decoder for WebSocket {
         if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
             log.mark(Marks::UPKEEP);
         }
-        super::tcp::feed_stream(
+        super::tcp_stream::feed(
             &mut self.order[seen.side],
             seen,
             &mut log.ledger,
@@ -398,13 +393,16 @@ impl Decoder for WebSocket {
     }
 
     /// Clients mask what they send, which would make JSON look random.
-    fn plain<'a>(&self, seen: &Seen<'a>) -> Cow<'a, [u8]> {
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
         let mut plain = Cow::Borrowed(seen.payload);
         if starts_message(seen.payload, seen.len) {
             for (_, frame) in frames(seen.payload).filter(|(_, frame)| frame.mask.is_some()) {
                 frame.unmask(&mut plain.to_mut()[frame.body_at..frame.end.min(seen.payload.len())]);
             }
         }
-        plain
+        Body {
+            payload: plain,
+            at: 0,
+        }
     }
 }

@@ -114,7 +114,7 @@ impl App {
     pub(super) fn expect_growth(&mut self, session: &Session, ctx: &Context) {
         let capture = session.judged.capture();
         self.capturing.growth = None;
-        let is_wanted = !capture.is_partial
+        let is_wanted = !capture.is_partial()
             && self.capturing.live.is_none()
             && self.capturing.unsaved.is_none()
             && self.capturing.left_alone.as_ref() != Some(&session.opening);
@@ -186,7 +186,7 @@ impl App {
         let shows_excerpt = self
             .session
             .as_ref()
-            .is_some_and(|session| session.judged.capture().is_live);
+            .is_some_and(|session| session.judged.capture().is_live());
         self.jobs.is_following = shows_excerpt
             && self
                 .capturing

@@ -163,7 +163,7 @@ impl App {
                     self.act(Action::JoinWith(vec![other_end]));
                 }
                 Ok((analysis, _)) => {
-                    if analysis.capture().is_partial
+                    if analysis.capture().is_partial()
                         && let Err(error) = self.load_start(
                             opening.clone(),
                             profile.clone(),

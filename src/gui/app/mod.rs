@@ -278,7 +278,7 @@ impl eframe::App for App {
         if let Some(loading) = &self.loading
             && !scene
                 .as_ref()
-                .is_some_and(|scene| scene.judged.capture().is_partial)
+                .is_some_and(|scene| scene.judged.capture().is_partial())
         {
             welcome::loading(
                 ui,

@@ -96,7 +96,7 @@ fn headline(scene: &Scene) -> (Verdict, String) {
         .standing()
         .and_then(|it| it.earlier.first())
         .filter(|it| it.severity == Severity::Error && verdict != Verdict::Fail);
-    if analysis.capture().is_partial {
+    if analysis.capture().is_partial() {
         return (
             Verdict::Inconclusive,
             format!(
@@ -175,7 +175,7 @@ fn part(ui: &mut Ui, caption: &str, text: &str, colour: Color32, width: f32) -> 
 
 impl Summary {
     pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
-        if !scene.jobs.is_following && !scene.judged.capture().is_partial {
+        if !scene.jobs.is_following && !scene.judged.capture().is_partial() {
             self.advice.want(
                 scene.jobs,
                 "Planning",
@@ -196,7 +196,7 @@ impl Summary {
         );
         ui.spacing_mut().item_spacing.x = 4.0;
         let verdict = badge(ui, scene);
-        if scene.judged.capture().is_partial {
+        if scene.judged.capture().is_partial() {
             return;
         }
         let plan = advice.and_then(|advice| advice.plan.as_deref());

@@ -181,8 +181,9 @@ impl ViewState {
         let host = |host: HostId| {
             let (end, seat) = (old.game().host(host).end, old.game().host(host).seat);
             let hosts = || new.game().hosts.iter();
-            let has_its_seat =
-                || hosts().position(|other| after.is_live && seat.is_some() && other.seat == seat);
+            let has_its_seat = || {
+                hosts().position(|other| after.is_live() && seat.is_some() && other.seat == seat)
+            };
             hosts()
                 .position(|other| other.end == end)
                 .or_else(has_its_seat)
@@ -196,7 +197,8 @@ impl ViewState {
                 .map(LinkId::new)
         };
         let packet = |id: PacketId| {
-            let moved = PacketId((id.0 + before.packets_before).checked_sub(after.packets_before)?);
+            let moved =
+                PacketId((id.0 + before.packets_before()).checked_sub(after.packets_before())?);
             (moved.index() < after.packet_count && after.number(moved) == before.number(id))
                 .then_some(moved)
         };

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 
 use super::{Census, Router};
 use crate::capture::{
-    Capture, Conversation, ConversationId, Link, LinkId, LinkKey, PacketId, Places,
+    Contents, Conversation, ConversationId, Link, LinkId, LinkKey, PacketId, Places,
 };
-use crate::formats::{Error, MAX_PACKETS};
+use crate::formats::Error;
 use crate::ingest::cleaning::{Hindsight, Lessons};
 use crate::units::{Nanos, show};
 
@@ -50,21 +50,27 @@ impl Router<'_> {
         }
     }
 
-    /// Gives the capture all that concerns the packets from `first` on, but for their places and links.
-    pub fn describe(&self, capture: &mut Capture, first: PacketId) {
-        let later =
-            &self.datagram_lens[self.datagram_lens.partition_point(|&(id, _)| id < first)..];
-        capture.epoch = self.epoch;
-        capture.has_segments = self.census.super_frames > 0;
-        capture.duration = self.duration;
-        capture.duplicates =
-            self.census.duplicates + self.census.translated + self.census.radio_retries;
-        capture.packet_count = self.places.len() - first.index();
-        capture.framings = self.framings.clone();
-        capture.datagram_lens = later
-            .iter()
-            .map(|&(id, len)| (PacketId(id.0 - first.0), len))
-            .collect();
+    /// All that concerns the packets from `first` on, but for their places and links.
+    pub fn contents(&self, first: PacketId) -> Result<Contents, Error> {
+        if self.has_too_many_segments {
+            let count = show::count(self.places.len());
+            let cause = format!("the capture's offload frames stand for more than {count} packets");
+            return Err(Error::Refused(cause));
+        }
+        let later = self.datagram_lens.partition_point(|&(id, _)| id < first);
+        let later = self.datagram_lens[later..].iter();
+        Ok(Contents {
+            epoch: self.epoch,
+            has_segments: self.census.super_frames > 0,
+            duration: self.duration,
+            duplicates: self.census.duplicates + self.census.translated + self.census.radio_retries,
+            packet_count: self.places.len() - first.index(),
+            framings: self.framings.clone(),
+            datagram_lens: later
+                .map(|&(id, len)| (PacketId(id.0 - first.0), len))
+                .collect(),
+            ..Contents::default()
+        })
     }
 
     fn lessons(&mut self) -> Lessons {
@@ -96,50 +102,32 @@ impl Router<'_> {
         }
     }
 
-    /// Gives the capture its links and conversations, and its packets' places.
-    pub fn finish(mut self, capture: &mut Capture) -> Result<(Census, Lessons), Error> {
-        if self.has_too_many_segments || self.places.len() > MAX_PACKETS as usize {
-            let count = show::count(self.places.len());
-            return Err(Error::Refused(format!(
-                "the capture's offload frames stand for more than {count} packets"
-            )));
-        }
-        if self.framings.len() > usize::from(u16::MAX) {
-            return Err(crate::ingest::too_varied());
-        }
+    /// The links and conversations, and the packets' places.
+    pub fn finish(mut self) -> Result<(Contents, Census, Lessons), Error> {
+        let mut contents = self.contents(PacketId(0))?;
         let lessons = self.lessons();
-        capture.links.reserve_exact(self.links.len());
-        capture
-            .conversations
-            .reserve_exact(self.conversations as usize);
-        for ((key, state), link) in self
-            .keys
-            .values
-            .iter()
-            .zip(&self.links)
-            .zip(LinkId::counting())
-        {
-            let conversation = ConversationId(
-                state.conversation * self.parcels.len() as u32 + u32::from(state.follower),
-            );
-            match capture.conversations.get_mut(conversation.index()) {
+        let Contents {
+            links,
+            conversations,
+            ..
+        } = &mut contents;
+        links.reserve_exact(self.links.len());
+        conversations.reserve_exact(self.conversations as usize);
+        let followers = self.parcels.len() as u32;
+        for (&key, state) in self.keys.values.iter().zip(&self.links) {
+            let link = LinkId::new(links.len());
+            let id = ConversationId(state.conversation * followers + u32::from(state.follower));
+            match conversations.get_mut(id.index()) {
                 Some(known) => known.answer = Some(link),
-                None => capture.conversations.push(Conversation {
+                None => conversations.push(Conversation {
                     first: link,
                     answer: None,
                     reading: None,
                 }),
             }
-            capture.links.push(Link {
-                from: key.from,
-                to: key.to,
-                transport: key.transport,
-                conversation,
-                side: state.side,
-            });
+            links.push(Link::new(key, id, state.side));
         }
-        self.describe(capture, PacketId(0));
-        capture.places = self.places;
-        Ok((self.census, lessons))
+        contents.places = self.places;
+        Ok((contents, self.census, lessons))
     }
 }

@@ -6,8 +6,8 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 
 use super::Parts;
+use super::json_search::{TYPE_KEYS, json_field, json_field_within, json_word};
 use super::typed::Typed;
-use super::web::{TYPE_KEYS, json_field, json_field_within, json_word};
 use crate::messages::names::{Look, Shape, as_word, look, shape};
 use crate::messages::{Kind, json};
 

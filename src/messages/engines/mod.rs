@@ -3,6 +3,7 @@
 pub mod fishnet;
 pub mod godot3;
 pub mod godot4;
+mod json_search;
 mod json_types;
 pub mod mirror;
 pub mod ngo;

@@ -160,9 +160,8 @@ impl<'a> Search<'a> {
                 });
             }
         }
-        let reads_messages = analysis.capture().keeps_spans
-            || packets <= 4 * most_packets
-            || most_packets == PACKETS_FOR_A_PLAN;
+        let reads_messages =
+            true || packets <= 4 * most_packets || most_packets == PACKETS_FOR_A_PLAN;
         let trials = links
             .into_iter()
             .map(|link| Trial::new(analysis, link, range))

@@ -52,9 +52,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let burst_seconds = limits.get("burst_seconds");
     let (capture, health) = (link.capture(), link.health);
     if health.lost.is_none() && health.resent.is_none() {
-        let is_numbered = capture
-            .decoder(link.id)
-            .is_some_and(|decoder| decoder.counts_loss(capture.link(link.id).side.into()));
+        let is_numbered = capture.counts_loss(link.id);
         let reason = if is_numbered {
             "loss after the capture point cannot be seen"
         } else {
@@ -121,8 +119,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     };
 
     let numbers_upkeep = capture
-        .decoder(link.id)
-        .is_some_and(|decoder| decoder.numbers_upkeep());
+        .description(link.id)
+        .is_some_and(|it| it.numbers_upkeep);
     let gaps: LossSign = &|packet| {
         (
             packet.delivery().lost.into(),

@@ -17,7 +17,7 @@ use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, seconds, share};
 /// The types of the messages that began in a packet.
 fn messages<'a>(both: [&'a Analysis; 2], passage: &Passage, fate: &Fate) -> Vec<&'a str> {
     let capture = both[passage.sender].capture();
-    let spans = capture.named_spans(fate.packet, capture.spans(fate.packet.link));
+    let spans = capture.named_spans(fate.packet);
     spans
         .filter(|(span, _)| span.kind.is_message() && span.message_bits > 0)
         .map(|(_, name)| name)

@@ -34,7 +34,9 @@ impl Draft {
                 is_inferred: false,
             };
         }
-        let inferred = capture.decoder(link).and_then(|decoder| decoder.inferred());
+        let inferred = capture
+            .description(link)
+            .and_then(|it| it.inferred.as_deref().cloned());
         let mut declaration = inferred.unwrap_or_else(|| by_port(analysis, link));
         declaration.name = unused_name("ours", declarations.iter().map(|it| &it.name));
         declaration.messages = layouts::find(capture, link, &declaration);

@@ -114,7 +114,7 @@ impl Trial {
         }) else {
             return;
         };
-        let mut log = Log::new(true, true);
+        let mut log = Log::new(&*decoder, false);
         let (mut lost, mut round_trips, mut tried) = (0_u64, Vec::new(), Vec::new());
         capture.revisit(conversation, |packet, seen| {
             if !packet.starts_datagram() {
@@ -139,9 +139,8 @@ impl Trial {
             }
         });
         if conversation.links().any(|link| link == chosen) {
-            self.lost = decoder
-                .counts_loss(capture.link(chosen).side.into())
-                .then_some(lost);
+            let side = usize::from(capture.link(chosen).side);
+            self.lost = decoder.describe().counts_loss[side].then_some(lost);
             self.round_trip_ms = median(&mut round_trips).map(|micros| f64::from(micros) / 1000.0);
         }
         if let Some(ledger) = log.into_ledger() {
@@ -179,10 +178,7 @@ impl Trial {
         let names: Vec<String> = (0..=kinds)
             .map(|kind| ledger.kinds.name(Kind(kind)).to_owned())
             .collect();
-        for (link, spans) in conversation
-            .links()
-            .zip(ledger.spans.take().unwrap_or_default())
-        {
+        for (link, spans) in conversation.links().zip(std::mem::take(&mut ledger.spans)) {
             self.spans.insert(link, (spans, names.clone()));
         }
     }

@@ -6,7 +6,7 @@ use super::{Declaration, DeclaredField, FieldRole, Run, Sender, TypeField, holds
 use crate::headers::Transport;
 use crate::messages::{Kind, Ledger, Span};
 use crate::transports::tracking::NumberAndAck;
-use crate::transports::{Decoder, Log, Purpose, Seen};
+use crate::transports::{Body, Decoder, Description, Log, Purpose, Seen};
 use crate::units::bytes::{Field, within};
 
 pub struct Declared {
@@ -96,16 +96,14 @@ fn record_run(run: &Run, seen: &Seen, end: usize, ledger: &mut Ledger) {
 }
 
 impl Decoder for Declared {
-    fn name(&self) -> Option<&str> {
-        Some(&self.declaration.name)
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Declared
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.has(FieldRole::Type) || self.declaration.messages.is_some()
+    fn describe(&self) -> Description {
+        Description {
+            purpose: Purpose::Declared,
+            reads_messages: self.has(FieldRole::Type) || self.declaration.messages.is_some(),
+            counts_loss: self.has_numbers.map(|has| has && !self.is_cut),
+            splits_voice: !self.is_cut && self.has(FieldRole::GameLength),
+            ..Description::of(self.declaration.name.clone())
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -143,7 +141,7 @@ impl Decoder for Declared {
         if let Some(run) = self.run_in(seen) {
             return record_run(run, seen, end, ledger);
         }
-        let start = self.header_len(seen).min(end);
+        let start = self.body(seen).at.min(end);
         let Some((DeclaredField { name, names, .. }, value)) = typed else {
             ledger.claim(start..end);
             return;
@@ -151,10 +149,6 @@ impl Decoder for Declared {
         let kind = TypeField { name, names }.kind(value, &mut ledger.kinds);
         let body = self.end_of(seen, |_| true).clamp(start, end);
         record(kind, start * 8..end * 8, body * 8, seen, ledger);
-    }
-
-    fn counts_loss(&self, side: usize) -> bool {
-        !self.is_cut && self.has_numbers[side]
     }
 
     fn fields(&self, seen: &Seen) -> Vec<Field> {
@@ -169,13 +163,11 @@ impl Decoder for Declared {
         fields
     }
 
-    fn header_len(&self, seen: &Seen) -> usize {
+    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
         let is_counter = |role| matches!(role, FieldRole::Sequence | FieldRole::Ack);
-        self.run_in(seen)
-            .map_or_else(|| self.end_of(seen, is_counter), |run| run.offset)
-    }
-
-    fn splits_voice(&self) -> bool {
-        !self.is_cut && self.has(FieldRole::GameLength)
+        let header_len = self
+            .run_in(seen)
+            .map_or_else(|| self.end_of(seen, is_counter), |run| run.offset);
+        Body::after(header_len, seen)
     }
 }

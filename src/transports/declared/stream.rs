@@ -7,7 +7,7 @@ use super::{Head, Run};
 use crate::headers::Tcp;
 use crate::messages::engines::Part;
 use crate::messages::{InOrder, Joined, Kind, Ledger, Origin};
-use crate::transports::{Decoder, Log, Purpose, Seen, tcp};
+use crate::transports::{Decoder, Description, Log, Purpose, Seen, tcp_stream};
 use crate::units::bytes::Field;
 
 /// A place is taken for the start of a message once the messages from there have ended with a segment so often,
@@ -149,16 +149,12 @@ impl DeclaredStream {
 }
 
 impl Decoder for DeclaredStream {
-    fn name(&self) -> Option<&str> {
-        Some(&self.name)
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Declared
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
+    fn describe(&self) -> Description {
+        Description {
+            purpose: Purpose::Declared,
+            reads_messages: true,
+            ..Description::of(self.name.clone())
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -170,7 +166,7 @@ impl Decoder for DeclaredStream {
                 ..Half::default()
             };
         }
-        tcp::feed_stream(
+        tcp_stream::feed(
             order,
             seen,
             &mut log.ledger,

@@ -11,7 +11,7 @@ mod quic_packets;
 mod tls;
 mod tls_records;
 
-use super::{Decoder, Flow};
+use super::{Decoder, Description, Flow};
 use crate::headers::Transport;
 pub use keys::Keys;
 pub(super) use quic::without_keys as quic_without_keys;
@@ -78,9 +78,9 @@ impl Attempts {
     }
 }
 
-/// Whether keys could open a conversation with this decoder.
-pub fn is_locked(decoder: &dyn Decoder) -> bool {
-    matches!(decoder.name(), Some("tls" | "quic"))
+/// Whether keys could open a conversation that is read like this.
+pub fn is_locked(description: &Description) -> bool {
+    matches!(description.name.as_deref(), Some("tls" | "quic"))
 }
 
 /// A decoder that reads inside a locked conversation. `start` holds its first packets, with their TCP headers.

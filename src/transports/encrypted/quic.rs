@@ -10,7 +10,7 @@ use super::quic_packets::{
 };
 use super::{Attempts, Shut, hello};
 use crate::messages::{Kind, Piece};
-use crate::transports::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use crate::transports::{Decoder, Description, Flow, Log, Marks, Purpose, Seen};
 use crate::units::bytes::{Field, Reader};
 use crate::units::{MICROSECOND, Nanos};
 
@@ -309,24 +309,32 @@ pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
         log.ledger.offset = 0;
         trial.track(seen, &mut log);
     }
-    match trial.shut() {
+    match trial.describe().shut {
         Some(why) if trial.attempts.iter().all(|side| side.opened == 0) => Err(why),
         _ => Ok(Box::new(Quic::new(keys.clone()))),
     }
 }
 
 impl Decoder for Quic {
-    fn name(&self) -> Option<&str> {
-        Some("quic")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        let on_top = self.application.has_webtransport.then_some("webtransport");
-        ["quic"].into_iter().chain(on_top).collect()
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Unknown
+    fn describe(&self) -> Description {
+        let opened = self.attempts.map(Attempts::mostly_opened);
+        let has_keys = self.keys.are_given;
+        Description {
+            purpose: Purpose::Unknown,
+            counts_loss: opened,
+            gaps_are_loss: opened.map(|is_open| is_open || !has_keys),
+            counts_later_loss: opened == [true; 2],
+            needs_payloads: has_keys,
+            reads_messages: has_keys,
+            is_encrypted: true,
+            shut: match self.suite_id() {
+                None => Some(Shut::NoHandshake),
+                Some(id) if Suite::of_tls13(id).is_none() => Some(Shut::OtherCipher),
+                Some(_) => Attempts::shut(self.attempts),
+            },
+            ..Description::of("quic")
+                .carrying(self.application.has_webtransport.then_some("webtransport"))
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -359,18 +367,6 @@ impl Decoder for Quic {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        self.attempts[side].mostly_opened()
-    }
-
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        !self.keys.are_given || self.counts_loss(side)
-    }
-
-    fn counts_later_loss(&self) -> bool {
-        self.counts_loss(0) && self.counts_loss(1)
-    }
-
     fn fields(&self, seen: &Seen) -> Vec<Field> {
         let (mut fields, mut at) = (Vec::new(), 0);
         while let Some(header) = long_header(&seen.payload[at..]) {
@@ -396,26 +392,6 @@ impl Decoder for Quic {
         }
         fields
     }
-
-    fn needs_payloads(&self) -> bool {
-        self.keys.are_given
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.keys.are_given
-    }
-
-    fn is_encrypted(&self) -> bool {
-        true
-    }
-
-    fn shut(&self) -> Option<Shut> {
-        match self.suite_id() {
-            None => Some(Shut::NoHandshake),
-            Some(id) if Suite::of_tls13(id).is_none() => Some(Shut::OtherCipher),
-            Some(_) => Attempts::shut(self.attempts),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -439,7 +415,7 @@ mod tests {
         let (mut random, mut quic, mut log) = (
             fastrand::Rng::with_seed(1),
             Quic::new(Keys::default()),
-            Log::new(true, false),
+            Log::default(),
         );
         quic.client = Some((0, Vec::new()));
         let mut bits = 0;

@@ -8,7 +8,7 @@ use super::tls_records::{APPLICATION_DATA, CHANGE_CIPHER, HANDSHAKE, HEADER_LEN,
 use super::{Attempts, Shut};
 use crate::messages::{InOrder, Joined, Kind, Ledger, Origin};
 use crate::transports::websocket::{self, Messages};
-use crate::transports::{Decoder, Flow, Log, Purpose, Seen, tcp};
+use crate::transports::{Decoder, Description, Flow, Log, Purpose, Seen, tcp, tcp_stream};
 use crate::units::bytes::{Field, be16};
 
 /// After a hole, so many records may be missing: as many as a busy game sends in several seconds.
@@ -229,40 +229,37 @@ pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
         .iter()
         .any(|(_, text)| websocket::is_handshake(text))
     {
-        return Err(trial.shut().unwrap_or(Shut::NoWebSocket));
+        return Err(trial.describe().shut.unwrap_or(Shut::NoWebSocket));
     }
     let messages = Messages::new(samples.iter().map(|(side, text)| (*side, &text[..])));
     let tls = Tls::new(keys, Inside::WebSocket(Box::new(messages)));
-    Ok(tcp::decoder(start, Some(Box::new(tls))))
+    Ok(tcp::decoder(Some(Box::new(tls))))
 }
 
 impl Decoder for Tls {
-    fn name(&self) -> Option<&str> {
-        Some("websocket")
-    }
-
-    fn layers(&self) -> Vec<&str> {
-        let mut layers = vec!["tls"];
-        if let Inside::WebSocket(messages) = &self.records.inside {
-            messages.layers().for_each(|layer| layers.push(layer));
+    fn describe(&self) -> Description {
+        let inside = match &self.records.inside {
+            Inside::WebSocket(messages) => messages.layers().collect(),
+            _ => Vec::new(),
+        };
+        Description {
+            name: Some("websocket".into()),
+            purpose: Purpose::Unknown,
+            reads_messages: true,
+            is_encrypted: true,
+            shut: match self.records.suite_id {
+                None => Some(Shut::NoHandshake),
+                Some(id) if Suite::of_tls13(id).or(Suite::of_tls12(id)).is_none() => {
+                    Some(Shut::OtherCipher)
+                }
+                Some(_) => Attempts::shut(self.records.halves.each_ref().map(|half| half.attempts)),
+            },
+            ..Description::of("tls").carrying(inside)
         }
-        layers
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Unknown
-    }
-
-    fn reads_messages(&self) -> bool {
-        true
-    }
-
-    fn is_encrypted(&self) -> bool {
-        true
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        tcp::feed_stream(
+        tcp_stream::feed(
             &mut self.order[seen.side],
             seen,
             &mut log.ledger,
@@ -286,15 +283,5 @@ impl Decoder for Tls {
             ))
         };
         std::iter::from_fn(record).collect()
-    }
-
-    fn shut(&self) -> Option<Shut> {
-        match self.records.suite_id {
-            None => Some(Shut::NoHandshake),
-            Some(id) if Suite::of_tls13(id).or(Suite::of_tls12(id)).is_none() => {
-                Some(Shut::OtherCipher)
-            }
-            Some(_) => Attempts::shut(self.records.halves.each_ref().map(|half| half.attempts)),
-        }
     }
 }

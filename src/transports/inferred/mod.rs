@@ -6,7 +6,7 @@ mod place;
 mod search;
 
 use super::declared::{Declaration, Declared, DeclaredField, FieldRole, Sender, holds};
-use super::{Decoder, Flow, Log, Marks, Purpose, Seen};
+use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::headers::{Endpoint, Transport};
 use crate::units::bytes::Field;
 use audit::Audit;
@@ -18,7 +18,9 @@ const MOST_TYPES: u32 = 32;
 /// An acknowledgement must time one packet in so many, of the side that sends fewer.
 const PACKETS_PER_ROUND_TRIP: u64 = 4;
 
-pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let layouts = search::layouts(flow)?;
     // Roles are found later. The lower port is the likelier to be the same in every run.
     let server_side = usize::from(flow.ends[1].port <= flow.ends[0].port);
@@ -40,13 +42,6 @@ pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         server_side,
         sides,
     }))
-}
-
-impl dyn Decoder + '_ {
-    /// Whether it reads an inferred header. On UDP, every other decoder has a name.
-    pub fn is_guess(&self, transport: Transport) -> bool {
-        transport == Transport::UDP && self.name().is_none()
-    }
 }
 
 struct Inferred {
@@ -74,7 +69,7 @@ impl Inferred {
         let (own, peer) = (&self.sides[side], &self.sides[1 - side]);
         let may_be_ack = peer.layout.sequence.is_some() && !self.acknowledges(side);
         own.layout.sequence.is_some()
-            && self.reader.counts_loss(side)
+            && self.reader.describe().counts_loss[side]
             && own.audit.holds(may_be_ack)
     }
 
@@ -163,20 +158,27 @@ fn declaration(
 }
 
 impl Decoder for Inferred {
-    fn name(&self) -> Option<&str> {
-        None
-    }
-
-    fn purpose(&self) -> Purpose {
-        Purpose::Unknown
-    }
-
-    fn may_change(&self) -> bool {
-        true
-    }
-
-    fn reads_messages(&self) -> bool {
-        self.reader.reads_messages()
+    fn describe(&self) -> Description {
+        let is_untried = self.sides.iter().all(|side| side.packets == 0);
+        let may_count = |side: usize| is_untried && self.sides[side].layout.sequence.is_some();
+        let [first, second] = self.proven();
+        let header = || {
+            Box::new(declaration(
+                self.ends,
+                self.server_side,
+                [&first, &second],
+                "type",
+            ))
+        };
+        Description {
+            may_change: true,
+            is_guess: true,
+            reads_messages: self.reader.describe().reads_messages,
+            counts_loss: [0, 1].map(|side| self.has_sequence(side) || may_count(side)),
+            gaps_are_loss: [0, 1].map(|side| self.has_sequence(side)),
+            inferred: first.sequence.or(second.sequence).map(|_| header()),
+            ..Description::unknown()
+        }
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
@@ -220,31 +222,7 @@ impl Decoder for Inferred {
         }
     }
 
-    fn counts_loss(&self, side: usize) -> bool {
-        let is_untried = self.sides.iter().all(|side| side.packets == 0);
-        self.has_sequence(side) || is_untried && self.sides[side].layout.sequence.is_some()
-    }
-
-    fn gaps_are_loss(&self, side: usize) -> bool {
-        self.has_sequence(side)
-    }
-
     fn fields(&self, _: &Seen) -> Vec<Field> {
         Vec::new()
-    }
-
-    fn needs_payloads(&self) -> bool {
-        false
-    }
-
-    fn inferred(&self) -> Option<Declaration> {
-        let [first, second] = self.proven();
-        first.sequence.or(second.sequence)?;
-        Some(declaration(
-            self.ends,
-            self.server_side,
-            [&first, &second],
-            "type",
-        ))
     }
 }

@@ -24,7 +24,7 @@ pub struct MessageBar {
 
 impl MessageBar {
     pub fn of(capture: &Capture, packet: Packet) -> Self {
-        let spans = capture.named_spans(packet, capture.spans(packet.link));
+        let spans = capture.named_spans(packet);
         let stretches = spans.map(|(span, name)| Stretch {
             name: name.to_owned(),
             tint: Tint::of_message(capture, name),

@@ -86,8 +86,8 @@ fn offer_to_declare(ui: &mut Ui, scene: &Scene, link: LinkId) {
     ui.vertical_centered(|ui| {
         ui.add_space((ui.available_height() / 2.0 - 45.0).clamp(0.0, 160.0));
         ui.weak("No type of message can be read on these links.");
-        let decoder = scene.judged.capture().decoder(link);
-        ui.weak(if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
+        let decoder = scene.judged.capture().description(link);
+        ui.weak(if decoder.is_some_and(|it| it.is_encrypted) {
             "They are encrypted, so a declaration can read only what stays in the clear."
         } else {
             "Mark the game's header on a real packet, and this table shows what each type costs."

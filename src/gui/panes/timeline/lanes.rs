@@ -103,12 +103,9 @@ pub fn fold(
                 mark.colour = mark.colour.or_else(|| colouring.of(packet.id));
             }
         }
-        if let Some((link, is_dark)) = link.zip(by_message) {
+        if let Some(is_dark) = link.and(by_message) {
             for mark in &mut marks {
-                let spans = capture.named_spans(
-                    packets.at(packets.position_of(mark.id)),
-                    capture.spans(link),
-                );
+                let spans = capture.named_spans(packets.at(packets.position_of(mark.id)));
                 let longest = spans
                     .max_by_key(|(span, _)| span.bits.len())
                     .map_or("", |(_, name)| name);

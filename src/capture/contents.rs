@@ -1,0 +1,202 @@
+//! The one way to make a [`Capture`], whether from files, from a live feed or from a replay.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::row::Row;
+use super::{
+    Capture, Conversation, ConversationId, Framing, Link, PacketId, Places, Track, Traits,
+    TraitsTable, track,
+};
+use crate::formats::{Error, Facts, MAX_PACKETS, Store};
+use crate::headers::Endpoint;
+use crate::transports::Knowledge;
+use crate::transports::encrypted::Keys;
+use crate::units::{Nanos, show};
+
+/// Where a capture's packets come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    Files,
+    /// A first look at large files.
+    StartOfFiles,
+    /// The newest part of a capture that still grows.
+    Live {
+        packets_before: u32,
+    },
+}
+
+/// How packets are to be read.
+#[derive(Clone, Default)]
+pub struct LoadOptions {
+    /// No cleaning and no tunnels: Wireshark's numbers.
+    pub as_captured: bool,
+    pub knowledge: Knowledge,
+    pub keys: Keys,
+    /// For a first look at a large file.
+    pub first_bytes: Option<u64>,
+}
+
+/// What a pass over packets yields. Each field is the capture's of the same name.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub epoch: Option<Nanos>,
+    pub start: Nanos,
+    pub duration: Nanos,
+    pub duplicates: u64,
+    pub has_segments: bool,
+    pub packet_count: usize,
+    pub links: Vec<Link>,
+    pub conversations: Vec<Conversation>,
+    pub tracks: Vec<Track>,
+    pub traits: Vec<Traits>,
+    pub framings: Vec<Framing>,
+    pub datagram_lens: Vec<(PacketId, u16)>,
+    pub places: Places,
+    pub store: Arc<Store>,
+}
+
+impl Capture {
+    /// Refuses contents that have outgrown the few bits in which a packet's row points at them.
+    pub(crate) fn new(
+        origin: Origin,
+        contents: Contents,
+        facts: &Facts,
+        options: &LoadOptions,
+    ) -> Result<Self, Error> {
+        if contents.packets_in_all(origin) > MAX_PACKETS as usize {
+            let limit = show::count(MAX_PACKETS);
+            return Err(Error::Refused(format!("the limit is {limit} packets")));
+        }
+        check_layouts(&contents.traits, &contents.framings)?;
+        let mut keys = options.keys.clone();
+        if !facts.key_log.is_empty() {
+            keys.add(&String::from_utf8_lossy(&facts.key_log));
+        }
+        let comments = facts.comments.iter();
+        let host_names = facts.host_names.iter();
+        Ok(Self {
+            origin,
+            name: String::new(),
+            format: if facts.format.is_empty() {
+                "empty"
+            } else {
+                facts.format
+            },
+            lacks_zone: facts.lacks_zone,
+            files: facts.files.clone(),
+            frames: facts.frames,
+            dropped_by_tool: facts.dropped_by_tool,
+            comments: comments
+                .map(|(number, text)| (*number, show::inert(text)))
+                .collect(),
+            host_names: host_names
+                .map(|(ip, name)| ((*ip).into(), name.clone()))
+                .collect(),
+            processes: processes(facts, &contents.links),
+            as_captured: options.as_captured,
+            knowledge: options.knowledge.clone(),
+            keys,
+            epoch: contents.epoch,
+            start: contents.start,
+            duration: contents.duration,
+            duplicates: contents.duplicates,
+            has_segments: contents.has_segments,
+            packet_count: contents.packet_count,
+            links: contents.links,
+            conversations: contents.conversations,
+            tracks: contents.tracks,
+            traits: contents.traits,
+            framings: contents.framings,
+            datagram_lens: contents.datagram_lens,
+            places: contents.places,
+            store: contents.store,
+            seats: Default::default(),
+            notes: Default::default(),
+            shut: Default::default(),
+            naming: Default::default(),
+            type_names: Default::default(),
+            link_of_packet: Default::default(),
+        })
+    }
+
+    /// With no packets yet, to check what the user has typed before a recording starts.
+    pub fn starting_now(knowledge: &Knowledge) -> Self {
+        let contents = Contents {
+            epoch: Some(jiff::Timestamp::now().as_nanosecond() as Nanos),
+            ..Contents::default()
+        };
+        let options = LoadOptions {
+            knowledge: knowledge.clone(),
+            ..LoadOptions::default()
+        };
+        Self::new(Origin::Files, contents, &Facts::default(), &options)
+            .expect("no packets are within every limit")
+    }
+
+    /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
+    pub fn with_tracks(&self, mut tracks: Vec<Track>, table: &TraitsTable) -> Result<Self, Error> {
+        let contents = Contents {
+            epoch: self.epoch,
+            start: self.start,
+            duration: self.duration,
+            has_segments: self.has_segments,
+            packet_count: track::renumber(&mut tracks),
+            tracks,
+            traits: table.all(),
+            links: self.links.clone(),
+            conversations: self.conversations.clone(),
+            framings: self.framings.clone(),
+            ..Contents::default()
+        };
+        let mut replayed = Self::new(
+            self.origin,
+            contents,
+            &Facts::default(),
+            &LoadOptions::default(),
+        )?;
+        replayed.name.clone_from(&self.name);
+        Ok(replayed)
+    }
+
+    /// After some conversations were read again, and so have new traits.
+    pub(crate) fn take_traits(&mut self, table: &TraitsTable) -> Result<(), Error> {
+        self.traits = table.all();
+        check_layouts(&self.traits, &self.framings)
+    }
+}
+
+impl Contents {
+    fn packets_in_all(&self, origin: Origin) -> usize {
+        match origin {
+            Origin::Live { packets_before } => self.packet_count + packets_before as usize,
+            _ => self.packet_count,
+        }
+    }
+}
+
+fn check_layouts(traits: &[Traits], framings: &[Framing]) -> Result<(), Error> {
+    if traits.len() > Row::MAX_TRAITS || framings.len() > usize::from(u16::MAX) {
+        let cause = "the capture has too many different frame layouts, so it is probably damaged";
+        return Err(Error::Refused(cause.to_owned()));
+    }
+    Ok(())
+}
+
+/// The program at one end of each conversation, where the files say.
+fn processes(facts: &Facts, links: &[Link]) -> BTreeMap<ConversationId, String> {
+    let endpoint = |socket: &SocketAddr| Endpoint {
+        address: socket.ip().into(),
+        port: Some(socket.port()),
+    };
+    let programs: foldhash::HashMap<_, _> = (facts.processes.iter())
+        .map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program))
+        .collect();
+    let program = |link: &Link| {
+        let own = programs.get(&(link.from, link.to));
+        let program = own.or_else(|| programs.get(&(link.to, link.from)))?;
+        Some((link.conversation, show::inert(program)))
+    };
+    links.iter().filter_map(program).collect()
+}

@@ -1,0 +1,124 @@
+//! Packets as a decoder sees them, and the tests that recognising a protocol is made of.
+
+use super::tracking;
+use crate::headers::{Endpoint, Tcp, Transport};
+use crate::messages::Vocabulary;
+use crate::units::{Nanos, share};
+
+/// One packet of a conversation.
+#[derive(Clone, Copy, Default)]
+pub struct Seen<'a> {
+    /// 0 for the end that spoke first, 1 for the other.
+    pub side: usize,
+    pub time: Nanos,
+    /// As much of the payload as the capture kept.
+    pub payload: &'a [u8],
+    /// The payload's length on the wire.
+    pub len: usize,
+    pub tcp: Tcp,
+}
+
+impl Seen<'_> {
+    /// A stretch of its payload, as a datagram of its own.
+    pub(super) fn part(&self, place: std::ops::Range<usize>) -> Self {
+        Self {
+            len: place.len(),
+            payload: crate::units::bytes::within(self.payload, place),
+            ..*self
+        }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.payload.len() == self.len
+    }
+}
+
+/// A conversation's first packets and a few runs of later ones, in time order.
+pub struct Flow<'a> {
+    pub ends: [Endpoint; 2],
+    pub transport: Transport,
+    pub packets: &'a [Seen<'a>],
+    pub vocabulary: &'a Vocabulary,
+    /// How many wrappers lie around these packets.
+    pub depth: u8,
+}
+
+/// Fewer packets than this can agree on a header by chance.
+pub(super) const MIN_EVIDENCE: usize = 6;
+
+impl<'a> Flow<'a> {
+    pub(super) fn side(&self, side: usize) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
+        self.packets.iter().filter(move |seen| seen.side == side)
+    }
+
+    pub(super) fn has_port(&self, ports: std::ops::RangeInclusive<u16>) -> bool {
+        self.ends
+            .iter()
+            .any(|end| end.port.is_some_and(|port| ports.contains(&port)))
+    }
+
+    /// Whether enough packets, and at least `least_share` of all, pass the test.
+    pub(super) fn agrees(&self, least_share: f64, test: impl Fn(&Seen) -> bool) -> bool {
+        let passing = self.packets.iter().filter(|seen| test(seen)).count();
+        passing >= MIN_EVIDENCE && share(passing, self.packets.len()) >= least_share
+    }
+
+    /// Whether a side's numbers go up as a datagram counter does: mostly by one.
+    /// `None` where the side has too few packets to tell.
+    pub(super) fn counts_up(
+        &self,
+        side: usize,
+        bits: u32,
+        number: impl Fn(&Seen) -> Option<u64>,
+    ) -> Option<bool> {
+        /// Loss and reordering move a number by no more than this.
+        const SMALL_STEP: i64 = 8;
+        /// Low enough for a lossy path, and for the leaps between the sample's runs.
+        const FEWEST_BY_ONE: usize = 4;
+        const LEAST_BY_ONE: f64 = 0.45;
+        const LEAST_SMALL: f64 = 0.7;
+        let mut numbers: Vec<u64> = self.side(side).filter_map(number).collect();
+        let packets = numbers.len();
+        numbers.dedup();
+        let steps = || {
+            numbers
+                .windows(2)
+                .map(|pair| tracking::distance(pair[0], pair[1], bits))
+        };
+        let (by_one, small) = (
+            steps().filter(|&step| step == 1).count(),
+            steps().filter(|step| step.abs() <= SMALL_STEP).count(),
+        );
+        let pairs = numbers.len().saturating_sub(1);
+        (packets >= MIN_EVIDENCE).then(|| {
+            by_one >= FEWEST_BY_ONE
+                && share(by_one, pairs) >= LEAST_BY_ONE
+                && share(small, pairs) >= LEAST_SMALL
+        })
+    }
+
+    /// Whether some side counts up, and none that can be judged fails to.
+    pub(super) fn is_numbered(
+        &self,
+        bits: u32,
+        number: impl Fn(&Seen) -> Option<u64> + Copy,
+    ) -> bool {
+        let verdicts = [0, 1].map(|side| self.counts_up(side, bits, number));
+        verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
+    }
+
+    /// The value that nearly all of a side's packets share.
+    pub(super) fn constant(
+        &self,
+        side: usize,
+        value: impl Fn(&Seen) -> Option<u64>,
+    ) -> Option<u64> {
+        let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
+        let usual = crate::units::median(&mut values)?;
+        (share(
+            values.iter().filter(|&&value| value == usual).count(),
+            values.len(),
+        ) >= 0.8)
+            .then_some(usual)
+    }
+}
