@@ -82,7 +82,7 @@ pub fn run(file: &Path) {
     );
     window.until(|app| {
         app.analysis()
-            .is_some_and(|analysis| !analysis.capture().is_partial)
+            .is_some_and(|analysis| !analysis.capture().is_partial())
     });
     println!(
         "  all shown after {} ms",

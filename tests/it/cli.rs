@@ -180,3 +180,16 @@ fn help_version_and_the_worksheet_print() {
 fn a_lone_dash_is_standard_input_and_no_misspelt_command() {
     Desk::new().run("-").assert_refused("window");
 }
+
+#[test]
+fn verbose_says_why_a_flow_was_read_and_classed_as_it_was() {
+    let (desk, capture) = (Desk::new(), recording("enet_loss_delay.pcap"));
+    let told = desk.run_with("report --verbose", &[&capture]);
+    let quiet = desk.run_with("report", &[&capture]);
+    assert!(told.out == quiet.out && quiet.err.is_empty());
+    assert!(
+        told.err.contains("48 packets fit enet") && told.err.contains("game"),
+        "{}",
+        told.err
+    );
+}

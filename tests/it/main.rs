@@ -23,6 +23,7 @@ mod reports;
 mod review;
 mod rules;
 mod safety;
+mod size;
 mod strangers;
 mod support;
 mod transports;
@@ -33,3 +34,4 @@ mod window;
 mod window_live;
 #[cfg(feature = "gui")]
 mod window_work;
+mod wrappers;

@@ -81,22 +81,14 @@ fn every_byte_is_in_one_row_in_any_range_and_filter() {
     }
 }
 
-#[test]
-fn a_large_capture_gives_the_same_rows_by_reading_again() {
-    let (desk, mut game) = (Desk::new(), exchange(|tick, _| ngo_datagram(tick)));
-    desk.put("small.pcapng", game.pcap());
-    // 67 MB of frames without IP.
-    game.frames
-        .extend((0..1100).map(|_| (1, vec![0xee; 61_000])));
-    desk.put("large.pcapng", game.pcap());
-    let rows = |file| {
-        desk.run(&format!("messages {file} --from 3 --to 11 --format json"))
-            .json()
-    };
-    assert!(
-        list(&rows("small.pcapng")["messages"]).len() > 3
-            && rows("small.pcapng") == rows("large.pcapng")
-    );
+/// Netcode for GameObjects, whose first message comes only after a long handshake.
+pub fn late_netcode() -> Match {
+    exchange(|tick, is_server| match tick {
+        // A heartbeat.
+        ..40 => vec![3, 9, 8, 7, 6, 5, 4, 3, 2],
+        150 if !is_server => Vec::new(),
+        _ => ngo_datagram(tick),
+    })
 }
 
 /// A ClientRpc of 15 bytes and a message of type 13 with 42, on Unity Transport 2's fragmenting pipeline.
@@ -215,10 +207,9 @@ fn unitys_sequenced_fragments_and_wide_windows_are_read() {
     );
 }
 
-#[test]
-fn puns_rpcs_are_named_from_the_profile() {
+pub fn pun() -> Match {
     let rpc = [0xf3, 4, 200, 1, 245, 21, 2, 3, 0, 9, 2, 3, 5, 3, 1];
-    let game = exchange(|tick, _| {
+    exchange(|tick, _| {
         let command = [
             &[6, 0, 1, 0][..],
             &27_u32.to_be_bytes(),
@@ -233,7 +224,12 @@ fn puns_rpcs_are_named_from_the_profile() {
             &command,
         ]
         .concat()
-    });
+    })
+}
+
+#[test]
+fn puns_rpcs_are_named_from_the_profile() {
+    let game = pun();
     assert_eq!(
         row(
             link(
@@ -247,9 +243,8 @@ fn puns_rpcs_are_named_from_the_profile() {
     );
 }
 
-#[test]
-fn fishnet_goes_by_each_bundles_first_message() {
-    let game = exchange(|tick, _| {
+pub fn fishnet() -> Match {
+    exchange(|tick, _| {
         if tick == 2 {
             // LiteNetLib's answer to a peer that it does not know.
             return vec![14];
@@ -262,7 +257,12 @@ fn fishnet_goes_by_each_bundles_first_message() {
             &(tick as u16).to_le_bytes(),
         ]
         .concat()
-    });
+    })
+}
+
+#[test]
+fn fishnet_goes_by_each_bundles_first_message() {
+    let game = fishnet();
     assert_eq!(
         row(link(&game.json(), ".1", ".11"), "Replicate first"),
         (299, 299 * 22)
@@ -296,7 +296,7 @@ impl BitWriter {
 }
 
 /// One actor of this archetype is spawned, and then updated.
-fn unreal_match(archetype: &str) -> Match {
+pub fn unreal_match(archetype: &str) -> Match {
     exchange(|tick, is_server| {
         let mut payload = BitWriter::default();
         let opens = tick == 0 && is_server;

@@ -38,59 +38,65 @@ fn quakeworld(_: bool, number: u32, ack: u32) -> Vec<u8> {
         .concat()
 }
 
+const HEADERS: [(&str, Header); 7] = [
+    ("quakeworld", quakeworld),
+    ("quake3", |is_client, number, _| {
+        [
+            &number.to_le_bytes()[..],
+            if is_client { &[0x39, 0x30] } else { &[] },
+        ]
+        .concat()
+    }),
+    ("netcode", |_, number, _| {
+        if number < 256 {
+            vec![0x15, number as u8]
+        } else {
+            vec![0x25, number as u8, (number >> 8) as u8]
+        }
+    }),
+    ("gns", |is_client, number, _| {
+        [
+            &[0x80, is_client.into(), 9, 9, 9][..],
+            &(number as u16).wrapping_add(65_400).to_le_bytes(),
+        ]
+        .concat()
+    }),
+    ("dtls", |_, number, _| {
+        [
+            &[23, 0xfe, 0xfd, 0, 1, 0, 0][..],
+            &number.to_be_bytes(),
+            &[0, 60],
+        ]
+        .concat()
+    }),
+    ("rtp", |is_client, number, _| {
+        [
+            &[0x80, 111][..],
+            &(number as u16).to_be_bytes(),
+            &(number * 960).to_be_bytes(),
+            &[is_client.into(); 4],
+        ]
+        .concat()
+    }),
+    ("raknet", |_, number, _| {
+        [
+            &[0x84][..],
+            &number.to_le_bytes()[..3],
+            &[0],
+            &480_u16.to_be_bytes(),
+        ]
+        .concat()
+    }),
+];
+
+/// A match for each of them.
+pub fn built_matches() -> impl Iterator<Item = Match> {
+    HEADERS.into_iter().map(|(_, header)| exchange(header))
+}
+
 #[test]
 fn numbered_headers_give_loss_and_reordering() {
-    let headers: [(&str, Header); 7] = [
-        ("quakeworld", quakeworld),
-        ("quake3", |is_client, number, _| {
-            [
-                &number.to_le_bytes()[..],
-                if is_client { &[0x39, 0x30] } else { &[] },
-            ]
-            .concat()
-        }),
-        ("netcode", |_, number, _| {
-            if number < 256 {
-                vec![0x15, number as u8]
-            } else {
-                vec![0x25, number as u8, (number >> 8) as u8]
-            }
-        }),
-        ("gns", |is_client, number, _| {
-            [
-                &[0x80, is_client.into(), 9, 9, 9][..],
-                &(number as u16).wrapping_add(65_400).to_le_bytes(),
-            ]
-            .concat()
-        }),
-        ("dtls", |_, number, _| {
-            [
-                &[23, 0xfe, 0xfd, 0, 1, 0, 0][..],
-                &number.to_be_bytes(),
-                &[0, 60],
-            ]
-            .concat()
-        }),
-        ("rtp", |is_client, number, _| {
-            [
-                &[0x80, 111][..],
-                &(number as u16).to_be_bytes(),
-                &(number * 960).to_be_bytes(),
-                &[is_client.into(); 4],
-            ]
-            .concat()
-        }),
-        ("raknet", |_, number, _| {
-            [
-                &[0x84][..],
-                &number.to_le_bytes()[..3],
-                &[0],
-                &480_u16.to_be_bytes(),
-            ]
-            .concat()
-        }),
-    ];
-    for (name, header) in headers {
+    for (name, header) in HEADERS {
         let report = exchange(header).json();
         let (up, down) = (link(&report, ".11", ".1"), link(&report, ".1", ".11"));
         assert_eq!(up["protocol"], name);
@@ -125,7 +131,7 @@ fn real_implementations_give_the_relays_counts() {
             truth["dropped_numbered"].as_f64().unwrap(),
         );
         match protocol {
-            "stun" | "turn" => assert!(up["lost"].is_null()),
+            "stun" | "turn" => assert!(up["lost"].is_null(), "{up}"),
             // A repair that shares a datagram with new data leaves no gap.
             "kcp" => assert_near(&up["lost"], numbered, 15.0),
             _ => assert_near(&up["lost"], numbered, 0.0),

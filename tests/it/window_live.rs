@@ -174,7 +174,7 @@ fn a_file_that_grows_is_followed_unasked() {
     until(&mut window, reaches(149));
     assert!(window.shows("Following the file as it grows"));
     until(window.click("Stop following"), |window| {
-        !window.analysis().capture().is_live
+        !window.analysis().capture().is_live()
     });
     assert!(!window.shows("Save the capture") && window.shows("Node Player 1"));
 }
