@@ -336,6 +336,16 @@ fn a_secret_is_hidden_where_nothing_can_be_compared_with_it() {
 }
 
 #[test]
+fn a_name_after_a_colon_needs_no_like_and_input_events_are_no_ids() {
+    let words = owned(&["chat:marguerite", "room:QXZP:state", "keydown", "keyup"]);
+    let game = planted(Stack::Json, r#"{"type":"%"}"#, &[words]);
+    assert_eq!(
+        names(&game, "")[0],
+        ["chat:*", "keydown", "keyup", "room:*:state"]
+    );
+}
+
+#[test]
 fn no_command_shows_a_planted_word() {
     let (desk, tokens) = (Desk::new(), tokens(&mut Rng::with_seed(2)));
     let words = [owned(&NAMES), tokens.clone()].concat();

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 
-/// In lower case. A word that is also a first name or a likely nickname does not belong here.
+/// In lower case. A word that is also a first name or a likely nickname does not belong here. After the blank line
+/// come the rarer ones, with compounds and abbreviations.
 const WORDS: &str = include_str!("ordinary.txt");
 /// Longer than any of them with an ending.
 const LONGEST: usize = 20;
@@ -14,10 +15,11 @@ const LONGEST: usize = 20;
 static LISTED: LazyLock<HashSet<&[u8]>> =
     LazyLock::new(|| WORDS.split_ascii_whitespace().map(str::as_bytes).collect());
 
-/// By the first letter, a bit for each second one.
+/// By the first letter, a bit for each second one. Compounds would make nearly every pair usual.
 static PAIRS: LazyLock<[u32; 26]> = LazyLock::new(|| {
     let mut pairs = [0; 26];
-    for word in WORDS.split_ascii_whitespace() {
+    let common = WORDS.lines().take_while(|line| !line.is_empty());
+    for word in common.flat_map(str::split_ascii_whitespace) {
         for pair in word.as_bytes().windows(2) {
             pairs[usize::from(pair[0] - b'a')] |= 1 << (pair[1] - b'a');
         }
@@ -62,7 +64,7 @@ fn is_inflected(word: &[u8]) -> bool {
     })
 }
 
-/// Whether some ordinary word has these two ASCII letters in a row.
+/// Whether some common word has these two ASCII letters in a row.
 pub fn is_usual_pair(first: u8, second: u8) -> bool {
     let [first, second] = [first, second].map(|letter| letter.to_ascii_lowercase() - b'a');
     PAIRS[usize::from(first)] >> second & 1 == 1

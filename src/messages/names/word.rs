@@ -189,7 +189,12 @@ fn suspects(text: &str) -> Vec<Suspect> {
     let (mut all, mut is_listed) = (Vec::new(), false);
     for segment in split(text, 0..text.len(), |it| SEGMENT_ENDS.contains(&it)) {
         let own = suspects_in(text, segment.clone());
-        if is_address(&text[segment.clone()]) || is_listed && !own.is_empty() {
+        // `chat:alice` may have no like to be compared with. `Chat::Yodel` comes from source code.
+        let before = &text[..segment.start];
+        let is_argument = before.ends_with([':', '|'])
+            && !before.ends_with("::")
+            && matches!(&own[..], [only] if only.bytes == segment);
+        if is_address(&text[segment.clone()]) || is_argument || is_listed && !own.is_empty() {
             all.push(Suspect {
                 bytes: segment.clone(),
                 is_id: true,
