@@ -39,13 +39,15 @@ mod system {
     use std::io::{self, Read};
     use std::process::Command;
 
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
     pub fn install() {
         on_signals(&[SIGINT], super::on_ctrl_c).ok();
     }
 
     pub(super) fn catch_termination() -> io::Result<()> {
+        // A limit on a file's size then fails the write, as a full disk does, and does not kill us.
+        on_signals(&[SIGXFSZ], || {})?;
         let signals: &[i32] = if ignores_hangup() {
             &[SIGTERM]
         } else {

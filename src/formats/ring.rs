@@ -29,8 +29,8 @@ pub enum NextPart {
 enum Naming {
     /// `dumpcap -b`: the number is so many higher.
     Numbered { step: u32 },
-    /// `tcpdump -C`: a counter at the end, which with `-W` starts again.
-    Counted,
+    /// `tcpdump -C`: a counter at the end, which with `-W` starts again. Nobody else puts one after `.pcap`.
+    Counted { follows_ending: bool },
     /// `tcpdump -G`: a time. The more of the name stays the same, the nearer it is.
     Dated { same_letters: Reverse<usize> },
 }
@@ -40,9 +40,12 @@ impl Naming {
     /// shorter it is.
     fn longest_silence(self) -> Nanos {
         match self {
-            Self::Numbered { .. } => HOUR,
+            Self::Numbered { .. }
+            | Self::Counted {
+                follows_ending: true,
+            } => HOUR,
             Self::Dated { .. } => MINUTE,
-            Self::Counted => 10 * SECOND,
+            Self::Counted { .. } => 10 * SECOND,
         }
     }
 
@@ -54,7 +57,8 @@ impl Naming {
         }
         let ((stem, number), (other_stem, next)) = (counter(own), counter(other));
         if stem == other_stem && (next == number.saturating_add(1) || next == 0) {
-            return Some(Self::Counted);
+            let follows_ending = stem.ends_with("cap") && stem.contains('.');
+            return Some(Self::Counted { follows_ending });
         }
         let same = own.bytes().zip(other.bytes()).take_while(|(a, b)| a == b);
         let same_letters = Reverse(same.count());
@@ -141,7 +145,8 @@ impl RingFinder {
         Some(self.starts.get(path)?.1)
     }
 
-    fn start(&mut self, path: &Path) -> Option<Nanos> {
+    /// As [`first_time`], but remembered.
+    pub fn start(&mut self, path: &Path) -> Option<Nanos> {
         let modified = modified(path);
         match self.starts.get(path) {
             Some(&(then, start)) if then == modified => Some(start),
@@ -157,7 +162,8 @@ impl RingFinder {
     /// What follows `current`, if that has been read to its end. `last` is the time of the last packet so far.
     pub fn next(&mut self, current: &Path, last: Option<Nanos>) -> Option<NextPart> {
         let name = current.file_name()?.to_str()?;
-        let own_start = self.start(current);
+        let own_start = self.known_start(current).filter(|_| !current.exists());
+        let own_start = own_start.or_else(|| self.start(current));
         let mut candidates = Vec::new();
         for (other, path) in neighbours(current).filter(|(other, _)| other != name) {
             let Some(naming) = Naming::between(name, &other) else {
@@ -182,7 +188,14 @@ impl RingFinder {
         let (naming, start, path) = candidates.into_iter().min()?;
         let silence = start.zip(last).map(|(start, last)| start - last);
         let is_own_empty = own_start.is_none();
+        let own_length = last.zip(own_start).map(|(last, start)| last - start);
         Some(match naming {
+            // `tcpdump -z` packs or moves each part away, the oldest first. This silence has room for one.
+            Naming::Dated { .. }
+                if !current.exists() && silence > own_length.max(Some(OVERLAP)) =>
+            {
+                NextPart::AfterGap(path)
+            }
             // dumpcap deletes the oldest part first.
             Naming::Numbered { step: 2.. } if !current.exists() => NextPart::AfterGap(path),
             Naming::Numbered { step: 2.. } if silence > Some(naming.longest_silence()) => {

@@ -114,6 +114,10 @@ impl Shared {
         outcome
     }
 
+    pub fn has_half_a_record(&self) -> bool {
+        lock(&self.spool).has_half_a_record()
+    }
+
     pub fn note_gap(&self, reason: &str) {
         let note = |spool: &mut Spool| {
             spool.note_gap(reason);

@@ -162,9 +162,10 @@ fn incident_path(name: &Path, time: Nanos) -> PathBuf {
 
 /// Moves the parts that are left into the file `name`, one by one, so that it takes no more room.
 pub(super) fn join_parts(parts: &Parts, name: &Path) -> io::Result<()> {
-    let mut file = File::options().append(true).open(name)?;
+    let mut file = File::options().write(true).open(name)?;
     for part in parts.list() {
-        io::copy(&mut File::open(part.path)?, &mut file)?;
+        let len = file.metadata()?.len();
+        io::copy(&mut File::open(part.path)?, &mut file).inspect_err(|_| _ = file.set_len(len))?;
         parts.delete_oldest()?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,8 +19,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// lap of the ring even if their bytes do not.
 const CHECKED_BYTES: usize = 4096;
 
-const LAPPED: &str =
-    "the ring buffer was overwritten before it was read. Give it more or larger files";
+const LAPPED: &str = "a part of the ring buffer was overwritten or removed before it was read. Give it more or larger files";
 
 struct Part {
     path: PathBuf,
@@ -104,6 +103,8 @@ impl Tail {
 
     pub fn run(mut self, shared: &Shared) -> Result<Ending, String> {
         let mut buffer = vec![0; PIECE_BYTES];
+        // Its start must be known before the tool can remove it.
+        self.finder.start(&self.part.path);
         loop {
             let is_stopping = shared.status().is_stopping;
             shared.copy(&mut self.part, &mut buffer)?;
@@ -134,6 +135,10 @@ impl Tail {
                 break;
             }
             shared.wait(Some(POLL), |status| status.is_stopping);
+        }
+        // A tool that buffers leaves half a packet too, until it has more.
+        if shared.has_half_a_record() && is_disk_full(&self.part.path) {
+            shared.note_gap("the capture tool's disk is full");
         }
         self.finished.push((self.part.path, self.part.read));
         let paths: Vec<PathBuf> = self.finished.iter().map(|(path, _)| path.clone()).collect();
@@ -168,6 +173,21 @@ impl Tail {
         self.finished.push((done.path, done.read));
         Ok(())
     }
+}
+
+fn is_disk_full(file: &Path) -> bool {
+    /// More than a tool's last write may have left free.
+    const PROBE: [u8; 1 << 16] = [1; _];
+    let folder = std::path::absolute(file).map(|file| file.with_file_name(""));
+    let written = folder
+        .and_then(tempfile::tempfile_in)
+        .and_then(|mut probe| probe.write_all(&PROBE));
+    written.is_err_and(|it| {
+        matches!(
+            it.kind(),
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+        )
+    })
 }
 
 fn len_of(path: &Path) -> Option<u64> {

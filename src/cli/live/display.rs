@@ -75,11 +75,16 @@ impl Display {
                     let is_unfinished = (second.time_s + 1) * crate::units::SECOND
                         > update.standing.now
                         && !update.is_behind;
-                    if is_unfinished {
-                        *last = Some(second);
+                    let written = if is_unfinished {
+                        Ok(())
                     } else {
-                        write_line(&second)?;
+                        write_line(&second)
+                    };
+                    // One that could not be written is tried again at the end, where the failure is told.
+                    if is_unfinished || written.is_err() {
+                        *last = Some(second);
                     }
+                    written?;
                 }
             }
         }

@@ -86,9 +86,9 @@ impl RecordArgs {
             }
             let mut report = ended.judge(&self.scope, self.gate)?;
             self.output.deliver(&mut report)?;
-            tell(&format!("The capture is in {}.", self.write.display()));
             Ok(self.gate.status(report.verdict))
         })?;
+        tell(&format!("The capture is in {}.", self.write.display()));
         ensure!(
             exit.is_some(),
             "the capture was stopped before {program} ended"

@@ -187,10 +187,10 @@ impl WatchArgs {
         let written = (self.output.clone()).map(|path| to(Some(path)).deliver(&mut report));
         let is_printed = self.output.as_deref() == Some(Path::new("-"));
         let printed = match self.format {
-            WatchFormat::Json => {
-                last.map(|last| write_line(&concluded(last, &report)).ok());
-                Ok(())
-            }
+            WatchFormat::Json => match last.map(|last| write_line(&concluded(last, &report))) {
+                Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+                _ => Ok(()),
+            },
             WatchFormat::Text if is_printed => Ok(()),
             WatchFormat::Text => to(None).deliver(&mut report),
         };

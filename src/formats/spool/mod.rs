@@ -105,6 +105,10 @@ impl Spool {
         matches!(self.stream, Stream::Archive(_) | Stream::Opaque)
     }
 
+    pub fn has_half_a_record(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     pub fn packets(&self) -> u64 {
         self.sections.packets
     }

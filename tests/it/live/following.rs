@@ -105,6 +105,7 @@ fn a_next_part_must_continue_the_last_in_time() {
         (dated, HOUR, 1000),
         (["1798776360", "1798776420"], 0, all),
         (["ring.pcap09", "ring.pcap00"], 0, all),
+        (["ring.pcap", "ring.pcap1"], 30 * SECOND, all),
         (["night1", "night2"], DAY, 1000),
         (["night1", "night2"], 30 * SECOND, 1000),
         (["night1", "night2"], -10 * SECOND, 1000),
@@ -117,7 +118,7 @@ fn a_next_part_must_continue_the_last_in_time() {
         );
         assert_eq!(
             said.contains("is left out"),
-            later_by > 0,
+            later_by > 0 && packets < all,
             "{names:?}: {said}"
         );
         assert!(list(&report["doubts"]).is_empty());
@@ -153,6 +154,26 @@ fn a_ring_that_runs_ahead_is_read_on_and_is_no_pass() {
     let report = json(&desk.get("x.pcapng"), "");
     assert_eq!(report["capture"]["packets"], frames.len() - 800);
     assert_incomplete(&report, "overwritten");
+}
+
+/// Wine removes no file that is open.
+#[cfg(unix)]
+#[test]
+fn a_dated_part_that_was_packed_away_unread_is_a_gap() {
+    for (skipped, verdict) in [(0, "pass"), (900, "inconclusive")] {
+        let (desk, frames) = (Desk::new(), Match::clean(2).sorted());
+        desk.put("at-1400.pcap", as_pcap(&frames[..600]));
+        let feed = Feed::Files(vec![desk.path("at-1400.pcap")]);
+        let recording = Recording::start(feed, &desk.path("x.pcapng"), None).unwrap();
+        eventually(|| recording.status().packets == 600);
+        std::fs::remove_file(desk.path("at-1400.pcap")).unwrap();
+        desk.put("at-1402.pcap", as_pcap(&frames[600 + skipped..]));
+        recording.wait_for_end(Some(Duration::from_secs(1)));
+        let report = json(&desk.get("x.pcapng"), "");
+        assert!(
+            report["verdict"] == verdict && report["capture"]["packets"] == frames.len() - skipped
+        );
+    }
 }
 
 #[test]

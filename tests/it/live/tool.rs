@@ -296,3 +296,20 @@ fn a_dead_tool_or_heavy_drops_pass_in_no_format() {
     assert_incomplete(&outcome.json(), "dropped 4");
     assert!(outcome.status == 3 && !outcome.out.contains("-B"));
 }
+
+#[test]
+fn a_limit_on_file_size_cuts_the_capture_off_with_a_report() {
+    // In two writes, so that the first one fits.
+    let halves = "head -c 60000 match.pcap; sleep 0.3; tail -c +60001 match.pcap";
+    let desk = with_tool("dumpcap", &PLAYING_TOOL.replace("cat match.pcap", halves));
+    let script = "ulimit -f 200; exec \"$0\" watch --interface test0 -w x.pcapng -o report.json";
+    let mut command = std::process::Command::new("/bin/sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_wiregrove")]);
+    let outcome = Outcome::of(
+        command
+            .current_dir(desk.path(""))
+            .env("PATH", desk.path("")),
+    );
+    assert_eq!(outcome.status, 2, "{}", outcome.err);
+    assert_incomplete(&saved(&desk, "report.json"), "cannot be written");
+}
