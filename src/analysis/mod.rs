@@ -275,7 +275,7 @@ impl Analysis {
             .judgement
             .groups
             .iter()
-            .find(|it| ["over-budget", "bandwidth-spike"].contains(&it.rule.id))?;
+            .find(|it| it.rule.id.is_about_budget())?;
         match self.judgement.findings[group.members[0]].subject {
             crate::rules::Subject::Host(host, direction) => Some((host, direction?)),
             crate::rules::Subject::Link(_) => None,

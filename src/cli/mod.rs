@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::rules::{self, RULES};
+use crate::rules::RuleId;
 use crate::tools::traffic_model::samples::SAMPLES;
 use crate::units::show;
 
@@ -216,7 +216,7 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Command::Compare(compare) => return compare.run(),
         Command::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
         Command::Rules { rule: Some(id) } => common::print_page(&crate::page::rules::explain(
-            &RULES[rules::position(&id).map_err(anyhow::Error::msg)?],
+            id.parse::<RuleId>().map_err(anyhow::Error::msg)?.rule(),
         ))?,
         Command::Budget(budget) => budget.run()?,
         Command::Whatif(whatif) => return whatif.run(),

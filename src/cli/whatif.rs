@@ -6,11 +6,11 @@ use super::tools::{Assumed, no_such_message};
 use crate::analysis::Analysis;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
-use crate::fixes::{Levers, SAFE_PAYLOAD};
+use crate::fixes::{Fix, SAFE_PAYLOAD};
 use crate::payloads::compress::Method;
+use crate::planning::Step;
 use crate::planning::whatif::{self, Question};
-use crate::planning::{Fix, Reach, Step};
-use crate::rules;
+use crate::rules::RuleId;
 use crate::tools::projection::{self, Measured};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -117,60 +117,35 @@ impl WhatIfArgs {
     fn steps(&self, analysis: &Analysis) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for id in &self.fix {
-            rules::position(id).map_err(anyhow::Error::msg)?;
-            let groups: Vec<_> = analysis
-                .judgement
-                .groups
-                .iter()
-                .filter(|group| group.rule.id == id)
-                .collect();
-            ensure!(!groups.is_empty(), "{id} does not fire on this capture");
-            let own: Vec<Step> = groups
-                .into_iter()
-                .flat_map(|group| Step::fixing(analysis, group))
-                .collect();
+            let id: RuleId = id.parse().map_err(anyhow::Error::msg)?;
+            let groups = || {
+                analysis
+                    .judgement
+                    .groups
+                    .iter()
+                    .filter(|it| it.rule.id == id)
+            };
+            ensure!(groups().count() > 0, "{id} does not fire on this capture");
+            let own: Vec<Step> = groups().flat_map(|it| Step::fixing(analysis, it)).collect();
             ensure!(!own.is_empty(), "{id} has no fix that can be replayed");
             steps.extend(own);
         }
-        let levers = (self
-            .drop_message
-            .iter()
-            .map(|name| (name, MessageLever::Never)))
-        .chain(
-            self.on_change
-                .iter()
-                .map(|name| (name, MessageLever::OnChange)),
-        )
-        .chain(
-            self.message_hz
-                .iter()
-                .map(|(name, hz)| (name, MessageLever::AtMost(*hz))),
-        );
-        for (name, lever) in levers {
-            let known: Vec<String> = analysis
-                .game_links()
-                .flat_map(|link| analysis.message_names(link))
-                .collect();
+        let never = self.drop_message.iter().map(|it| (it, MessageLever::Never));
+        let on_change = self.on_change.iter().map(|it| (it, MessageLever::OnChange));
+        let rates = self.message_hz.iter();
+        let slower = rates.map(|(name, hz)| (name, MessageLever::AtMost(*hz)));
+        for (name, lever) in never.chain(on_change).chain(slower) {
+            let links = analysis.game_links();
+            let known: Vec<String> = links.flat_map(|it| analysis.message_names(it)).collect();
             if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
                 return Err(no_such_message(name, known));
             }
-            steps.push(Step {
-                fix: Fix::Message(name.clone(), lever),
-                reach: Reach::All,
-            });
+            steps.push(Step::everywhere(Fix::on_message(name, lever)));
         }
         Ok(steps)
     }
+
     fn question(&self) -> Result<Question> {
-        let Self {
-            coalesce_ms,
-            quorum,
-            max_payload,
-            send_hz,
-            keep_newest,
-            drop_repeats,
-            ..
-        } = *self;
         let compression = self.compress.map(|method| match method {
             Compression::Best => Method::Best,
             Compression::Lz4 => Method::Lz4,
@@ -191,14 +166,15 @@ impl WhatIfArgs {
             })
         });
         let question = Question {
-            levers: Levers {
-                drop_repeats,
+            levers: Fix {
+                drop_repeats: self.drop_repeats,
                 compression,
-                send_hz,
-                keep_newest,
-                coalesce_ms,
-                quorum,
-                max_payload,
+                send_hz: self.send_hz,
+                keep_newest: self.keep_newest,
+                coalesce_ms: self.coalesce_ms,
+                quorum: self.quorum,
+                max_payload: self.max_payload,
+                ..Fix::NONE
             },
             steps: Vec::new(),
             player_link,
@@ -209,10 +185,8 @@ impl WhatIfArgs {
     }
 
     pub fn run(self) -> Result<ExitStatus> {
-        let (mut question, fail_on) = (
-            self.question()?,
-            self.gate.terms(&self.scope).least_failing(),
-        );
+        let mut question = self.question()?;
+        let fail_on = self.gate.terms(&self.scope).least_failing();
         let analysis = self.scope.analyse(&self.captures)?;
         let has_game = analysis.require_game().is_ok();
         if has_game {
@@ -239,10 +213,7 @@ impl WhatIfArgs {
         let data = crate::tools::whatif::json(&analysis, &answer, fail_on, projection.as_ref());
         self.output
             .deliver(&analysis.capture().name, &page, &data)?;
-        Ok(self.gate.status(crate::tools::whatif::verdict(
-            &answer,
-            fail_on,
-            projection.as_ref(),
-        )))
+        let verdict = crate::tools::whatif::verdict(&answer, fail_on, projection.as_ref());
+        Ok(self.gate.status(verdict))
     }
 }

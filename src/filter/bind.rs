@@ -6,7 +6,7 @@ use super::{Condition, Error, Number, Test};
 use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game};
 use crate::headers::{Endpoint, Transport};
-use crate::rules::{self, RULES};
+use crate::rules::{RULES, RuleId};
 use crate::transports::declared::{Declaration, Names, Run, RunField, RunRole, Sender};
 use crate::units::show;
 
@@ -246,7 +246,7 @@ pub(super) fn bind(
                 .iter()
                 .filter(|_| relation != Relation::Contains)
             {
-                rules::position(&value.value())
+                (value.value().parse::<RuleId>())
                     .map_err(|message| Error::new(&value.span, message))?;
             }
             let matches = comparison.text_test()?;
@@ -254,7 +254,7 @@ pub(super) fn bind(
                 RULES
                     .iter()
                     .map(|rule| rule.id)
-                    .filter(|id| matches(id))
+                    .filter(|id| matches(id.name()))
                     .collect(),
             );
             if is_unequal { named.not() } else { named }

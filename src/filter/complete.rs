@@ -53,7 +53,7 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
                     .collect(),
                 Some(Value::Rule) => RULES
                     .iter()
-                    .map(|rule| (rule.id.to_owned(), rule.title.to_owned()))
+                    .map(|rule| (rule.id.to_string(), rule.title.to_owned()))
                     .collect(),
                 _ => Vec::new(),
             }

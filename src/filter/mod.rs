@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use crate::capture::Capture;
 use crate::game::Game;
+use crate::rules::RuleId;
 use crate::transports::Knowledge;
 use crate::transports::declared::{DeclaredField, Run};
 pub use complete::{Completion, complete};
@@ -64,7 +65,7 @@ enum Condition {
     InMessages(Vec<bool>, Run, usize, Test),
     /// For each link, the kinds of message that match.
     Messages(foldhash::HashMap<crate::capture::LinkId, Vec<crate::messages::Kind>>),
-    Rules(Vec<&'static str>),
+    Rules(Vec<RuleId>),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),
@@ -194,7 +195,7 @@ impl Condition {
         }
     }
 
-    fn rules(&self) -> Vec<&'static str> {
+    fn rules(&self) -> Vec<RuleId> {
         match self {
             Self::Rules(rules) => rules.clone(),
             Self::Not(inner) => inner.rules(),

@@ -1,6 +1,6 @@
 //! Holds messages back so that they share a packet.
 
-use super::{Levers, Sent};
+use super::{Fix, Sent};
 use crate::game::BURST_GAP;
 use crate::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
 
@@ -18,6 +18,7 @@ enum Flush {
     },
 }
 
+/// A send buffer that merges messages into packets.
 pub struct Batcher {
     flush: Flush,
     max_payload: u32,
@@ -27,38 +28,41 @@ pub struct Batcher {
     messages: u32,
     due: Nanos,
     last_arrival: Nanos,
+    /// The positions of the real packets that a newer one replaced.
+    pub superseded: Vec<std::ops::Range<u32>>,
 }
 
 impl Batcher {
-    fn new(flush: Flush, levers: &Levers) -> Self {
+    fn new(flush: Flush, fix: &Fix) -> Self {
         Self {
             flush,
-            max_payload: levers.max_payload,
+            max_payload: fix.max_payload,
             open: None,
             full: Vec::new(),
             messages: 0,
             due: -END_OF_TIME,
             last_arrival: 0,
+            superseded: Vec::new(),
         }
     }
 
-    pub fn at_rate(levers: &Levers) -> Self {
+    pub fn at_rate(fix: &Fix) -> Self {
         let paced = |hz: f64| Flush::Paced {
             period: from_seconds(1.0 / hz),
-            keep_newest: levers.keep_newest,
+            keep_newest: fix.keep_newest,
         };
-        Self::new(levers.send_hz.map_or(Flush::Never, paced), levers)
+        Self::new(fix.send_hz.map_or(Flush::Never, paced), fix)
     }
 
-    pub fn aggregating(levers: &Levers) -> Self {
-        let flush = match (levers.coalesce_ms, levers.quorum) {
+    pub fn aggregating(fix: &Fix) -> Self {
+        let flush = match (fix.coalesce_ms, fix.quorum) {
             (None, None) => Flush::Never,
             (timeout, quorum) => Flush::After {
                 timeout: timeout.map_or(END_OF_TIME - 1, from_millis),
                 quorum: quorum.unwrap_or(u32::MAX),
             },
         };
-        Self::new(flush, levers)
+        Self::new(flush, fix)
     }
 
     #[inline(always)]
@@ -92,6 +96,9 @@ impl Batcher {
             Flush::Paced {
                 keep_newest: true, ..
             } if message.time - self.last_arrival > BURST_GAP => {
+                let oldest = self.full.first().copied().or(self.open);
+                self.superseded
+                    .extend(oldest.map(|it| it.first..message.first));
                 self.open = None;
                 self.full.clear();
             }
@@ -111,14 +118,8 @@ impl Batcher {
 
     pub fn finish(&mut self, send: &mut impl FnMut(Sent)) {
         // A quorum that never fills has no deadline.
-        self.release(
-            if self.due < END_OF_TIME / 2 {
-                self.due
-            } else {
-                self.last_arrival
-            },
-            send,
-        );
+        let deadline = Some(self.due).filter(|&due| due < END_OF_TIME / 2);
+        self.release(deadline.unwrap_or(self.last_arrival), send);
     }
 
     #[inline(always)]

@@ -1,16 +1,33 @@
 //! Levers on one type of message.
 
-use crate::capture::{Capture, LinkId, Packet, Packets, spans_between};
-use crate::game::BURST_GAP;
-use crate::messages::{Kind, Span, Spans};
-use crate::units::{END_OF_TIME, Nanos, from_seconds, median};
+use std::ops::Range;
 
+use super::Fix;
+use crate::capture::{Capture, LinkId, Packet, Packets};
+use crate::game::BURST_GAP;
+use crate::messages::{Kind, Span, Tally};
+use crate::metrics::messages::spans_of;
+use crate::units::{END_OF_TIME, Nanos, from_seconds, median, share, show};
+
+/// How often a [`Fix`] lets one type of message be sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MessageLever {
     /// So many times a second. All of the type's messages in one send go or stay together.
     AtMost(f64),
     OnChange,
     Never,
+}
+
+impl MessageLever {
+    pub(super) fn words(self, name: &str) -> String {
+        let hz = match self {
+            Self::OnChange => return format!("send {name} only when it changes"),
+            Self::Never => return format!("stop sending {name}"),
+            Self::AtMost(hz) if hz < 1.0 => ((hz * 100.0).round() / 100.0).to_string(),
+            Self::AtMost(hz) => show::brief(hz),
+        };
+        format!("send {name} at most {hz} times a second")
+    }
 }
 
 /// What the levers take out of one packet.
@@ -29,77 +46,50 @@ pub struct Cadence {
     pub is_regular: bool,
 }
 
-/// Each of the packets with its spans.
-fn with_spans<'a>(
-    capture: &'a Capture,
-    link: LinkId,
-    packets: Packets<'a>,
-) -> impl Iterator<Item = (Packet, Vec<Span>)> {
-    let mut ends = packets.iter();
-    let spans = ends.next().map_or_else(Spans::default, |first| {
-        let last = ends.next_back().unwrap_or(first);
-        spans_between(capture.spans(link), first.id, last.id)
-    });
-    let mut rest = spans.iter().peekable();
-    packets.iter().map(move |packet| {
-        while rest.next_if(|span| span.packet < packet.id).is_some() {}
-        let own = std::iter::from_fn(|| rest.next_if(|span| span.packet == packet.id));
-        let mut own: Vec<Span> = own.collect();
-        own.sort_by_key(|span| span.bits.start);
-        (packet, own)
-    })
-}
-
-/// By kind, the position of its name among `names`.
-fn positions<'a>(
+/// Visits each of the packets with its spans, in the order of their bits.
+fn for_each_packet(
     capture: &Capture,
     link: LinkId,
-    names: impl Iterator<Item = &'a str> + Clone,
-) -> Vec<Option<usize>> {
-    let mut positions = Vec::new();
-    for (kind, name) in capture
-        .ledger(link)
-        .iter()
-        .flat_map(|ledger| ledger.kinds.messages())
-    {
-        positions.resize(kind.index(), None);
-        positions.push(
-            names
-                .clone()
-                .position(|wanted| wanted.eq_ignore_ascii_case(name)),
-        );
+    packets: Packets,
+    mut visit: impl FnMut(Packet, &[Span]),
+) {
+    let mut rest = spans_of(capture, link, packets).iter().peekable();
+    let mut own: Vec<Span> = Vec::new();
+    for packet in packets.iter() {
+        own.clear();
+        while let Some(span) = rest.next_if(|span| span.packet <= packet.id) {
+            own.extend((span.packet == packet.id).then_some(span));
+        }
+        own.sort_by_key(|span| span.bits.start);
+        visit(packet, &own);
     }
-    positions
+}
+
+/// The link's kinds that go by this name.
+fn kinds_named(capture: &Capture, link: LinkId, name: &str) -> Vec<Kind> {
+    let all = capture
+        .ledger(link)
+        .into_iter()
+        .flat_map(|it| it.kinds.messages());
+    let named = all.filter(|(_, own)| own.eq_ignore_ascii_case(name));
+    named.map(|(kind, _)| kind).collect()
 }
 
 pub fn cadence(capture: &Capture, link: LinkId, packets: Packets, name: &str) -> Option<Cadence> {
     const FEWEST_GAPS: usize = 10;
     const REGULAR_SHARE: f64 = 0.8;
-    let is_it = positions(capture, link, [name].into_iter());
-    let holds = |spans: &[Span]| {
-        spans.iter().any(|span| {
-            span.message_bits > 0 && is_it.get(span.kind.index()).is_some_and(Option::is_some)
-        })
-    };
-    let times: Vec<Nanos> = with_spans(capture, link, packets)
-        .filter(|(_, spans)| holds(spans))
-        .map(|(packet, _)| packet.time)
-        .collect();
-    let sends: Vec<Nanos> = times
-        .chunk_by(|a, b| b - a <= BURST_GAP)
-        .map(|send| send[0])
-        .collect();
+    let (kinds, mut times) = (kinds_named(capture, link, name), Vec::new());
+    let starts_it = |span: &Span| span.message_bits > 0 && kinds.contains(&span.kind);
+    for_each_packet(capture, link, packets, |packet, spans| {
+        times.extend(spans.iter().any(starts_it).then_some(packet.time));
+    });
+    let sends = times.chunk_by(|a, b| b - a <= BURST_GAP);
+    let sends: Vec<Nanos> = sends.map(|send| send[0]).collect();
     let mut gaps: Vec<Nanos> = sends.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let gap = median(&mut gaps)?;
-    let usual = gaps
-        .iter()
-        .filter(|&&other| (other - gap).abs() * 3 <= gap)
-        .count();
-    Some(Cadence {
-        gap,
-        is_regular: gaps.len() >= FEWEST_GAPS
-            && crate::units::share(usual, gaps.len()) >= REGULAR_SHARE,
-    })
+    let usual = gaps.iter().filter(|&&it| (it - gap).abs() * 3 <= gap);
+    let is_regular = gaps.len() >= FEWEST_GAPS && share(usual.count(), gaps.len()) >= REGULAR_SHARE;
+    Some(Cadence { gap, is_regular })
 }
 
 /// All levers on one type, and how far it has come.
@@ -114,6 +104,20 @@ struct Gate {
 }
 
 impl Gate {
+    fn new(fix: &Fix, name: &str) -> Self {
+        let is_own = |other: &str| other.eq_ignore_ascii_case(name);
+        let has = |lever| fix.messages.iter().any(|it| is_own(&it.0) && it.1 == lever);
+        let rates = fix.message_rates().filter(|(other, _)| is_own(other));
+        Self {
+            period: rates.fold(0, |most, (_, hz)| most.max(from_seconds(1.0 / hz))),
+            on_change: has(MessageLever::OnChange),
+            never: has(MessageLever::Never),
+            due: -END_OF_TIME,
+            last_sent: -END_OF_TIME,
+            passed_last: !has(MessageLever::Never),
+        }
+    }
+
     fn passes(&mut self, span: &Span, time: Nanos) -> bool {
         if span.message_bits > 0 {
             let is_same_send = time - self.last_sent <= BURST_GAP;
@@ -121,11 +125,9 @@ impl Gate {
                 && (is_same_send || time >= self.due - BURST_GAP);
             if self.passed_last {
                 // It stays on the beat, so that the rate is the one asked for.
-                self.due = if is_same_send {
-                    self.due
-                } else {
-                    (self.due + self.period).max(time)
-                };
+                if !is_same_send {
+                    self.due = (self.due + self.period).max(time);
+                }
                 self.last_sent = time;
             }
         }
@@ -133,55 +135,87 @@ impl Gate {
     }
 }
 
-/// One for each of the packets, or none if no lever names a type of this link.
-pub fn cuts(
+/// The gates of one link's types.
+#[derive(Default)]
+struct Gates {
+    gates: Vec<Gate>,
+    /// By kind, a position among them. Kinds of one name share a gate.
+    of_kind: Vec<Option<usize>>,
+}
+
+impl Gates {
+    fn new(capture: &Capture, link: LinkId, fix: &Fix) -> Self {
+        let Self {
+            mut gates,
+            mut of_kind,
+        } = Self::default();
+        for (name, _) in &fix.messages {
+            for kind in kinds_named(capture, link, name) {
+                of_kind.resize(of_kind.len().max(kind.index() + 1), None);
+                of_kind[kind.index()] = Some(gates.len());
+            }
+            gates.push(Gate::new(fix, name));
+        }
+        Self { gates, of_kind }
+    }
+
+    fn passes(&mut self, span: &Span, time: Nanos) -> bool {
+        let gate = self.of_kind.get(span.kind.index()).copied().flatten();
+        gate.is_none_or(|gate| self.gates[gate].passes(span, time))
+    }
+}
+
+/// One for each of the packets, or none if the fix names no type of this link.
+pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix) -> Vec<Cut> {
+    let (mut gates, mut cuts) = (Gates::new(capture, link, fix), Vec::new());
+    if gates.of_kind.is_empty() {
+        return cuts;
+    }
+    for_each_packet(capture, link, packets, |packet, spans| {
+        let (mut cut_bits, mut header_bits) = (0, 0);
+        for span in spans {
+            if !gates.passes(span, packet.time) {
+                cut_bits += span.bits.len();
+            } else if [Kind::HEADERS, Kind::PADDING].contains(&span.kind) {
+                header_bits += span.bits.len();
+            }
+        }
+        let len = capture.datagram_len(packet) as usize;
+        cuts.push(Cut {
+            bytes: ((cut_bits + 4) / 8) as u32,
+            empties: cut_bits > 0 && (cut_bits + header_bits).div_ceil(8) >= len,
+        });
+    });
+    cuts
+}
+
+/// By kind, the messages that pass the fix's gates, in the packets whose positions are not `left_out`.
+pub(super) fn tallies(
     capture: &Capture,
     link: LinkId,
     packets: Packets,
-    levers: &[(&str, MessageLever)],
-) -> Vec<Cut> {
-    let gate_of = positions(capture, link, levers.iter().map(|(name, _)| *name));
-    if gate_of.iter().all(Option::is_none) {
-        return Vec::new();
+    fix: &Fix,
+    left_out: Vec<Range<u32>>,
+) -> Vec<Tally> {
+    let mut is_sent = vec![true; packets.len()];
+    for position in left_out.into_iter().flatten() {
+        is_sent[position as usize] = false;
     }
-    let gate = |&(name, _): &(&str, MessageLever)| {
-        let mut gate = Gate {
-            period: 0,
-            on_change: false,
-            never: false,
-            due: -END_OF_TIME,
-            last_sent: -END_OF_TIME,
-            passed_last: true,
-        };
-        for (_, lever) in levers
-            .iter()
-            .filter(|(other, _)| other.eq_ignore_ascii_case(name))
-        {
-            match *lever {
-                MessageLever::AtMost(hz) => gate.period = gate.period.max(from_seconds(1.0 / hz)),
-                MessageLever::OnChange => gate.on_change = true,
-                MessageLever::Never => (gate.never, gate.passed_last) = (true, false),
+    let (mut gates, mut is_sent) = (Gates::new(capture, link, fix), is_sent.into_iter());
+    // Each with whether its contents have changed since the last message that was sent.
+    let mut tallies: Vec<(Tally, bool)> = Vec::new();
+    for_each_packet(capture, link, packets, |packet, spans| {
+        let is_sent = is_sent.next() == Some(true);
+        for mut span in spans.iter().cloned() {
+            tallies.resize(tallies.len().max(span.kind.index() + 1), Default::default());
+            let (tally, has_changed) = &mut tallies[span.kind.index()];
+            let starts = span.message_bits > 0;
+            *has_changed |= starts && !span.is_unchanged;
+            if gates.passes(&span, packet.time) && is_sent {
+                span.is_unchanged = starts && !std::mem::take(has_changed);
+                tally.add(&span);
             }
         }
-        gate
-    };
-    let mut gates: Vec<Gate> = levers.iter().map(gate).collect();
-    let cut = |(packet, spans): (Packet, Vec<Span>)| {
-        let (mut cut_bits, mut header_bits) = (0, 0);
-        for span in &spans {
-            match gate_of.get(span.kind.index()).copied().flatten() {
-                Some(gate) if !gates[gate].passes(span, packet.time) => cut_bits += span.bits.len(),
-                _ if [Kind::HEADERS, Kind::PADDING].contains(&span.kind) => {
-                    header_bits += span.bits.len()
-                }
-                _ => {}
-            }
-        }
-        Cut {
-            bytes: ((cut_bits + 4) / 8) as u32,
-            empties: cut_bits > 0
-                && (cut_bits + header_bits).div_ceil(8) >= packet.payload_len() as usize,
-        }
-    };
-    with_spans(capture, link, packets).map(cut).collect()
+    });
+    tallies.into_iter().map(|(tally, _)| tally).collect()
 }

@@ -1,18 +1,18 @@
-//! Replays a link's real packets through a fix. Warnings and what-if both get their savings here.
+//! What a fix is, and replaying a link's real packets through one. Warnings and what-if both get their savings here.
 
 mod batch;
 pub mod messages;
 mod payloads;
 pub mod queue;
+mod replay;
 
 use anyhow::{Result, ensure};
 
-use crate::capture::Packets;
-use crate::game::BURST_GAP;
 use crate::payloads::compress::Method;
-use crate::payloads::{Sample, Unreadable};
-use crate::units::{Nanos, TimeRange, kbit};
-use batch::Batcher;
+use crate::units::Nanos;
+use crate::units::show::{self, brief};
+use messages::MessageLever;
+pub use replay::{Replay, Sent};
 
 /// The largest UDP payload that is safe on any path.
 pub const SAFE_PAYLOAD: u32 = 1264;
@@ -20,11 +20,18 @@ pub const SAFE_PAYLOAD: u32 = 1264;
 /// However little changes, a packet this often keeps the connection and a NAT's mapping alive.
 const KEEP_ALIVE: Nanos = crate::units::SECOND;
 
-/// Fixes that combine. They apply in the order of the fields.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Levers {
+/// A change to how a game sends: what a warning proposes, a step of a plan holds, and a replay carries out.
+/// Each field is a lever. They apply in their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fix {
     pub drop_repeats: bool,
     pub compression: Option<Method>,
+    /// Leaves out the bytes that are always zero.
+    pub drop_zeros: bool,
+    /// Takes so many bytes of a cipher's padding off each payload.
+    pub cipher_padding: u32,
+    /// By the name of a type of message.
+    pub messages: Vec<(String, MessageLever)>,
     /// Sends at most this often.
     pub send_hz: Option<f64>,
     /// At a lower rate, sends only the newest state. Otherwise every payload is kept, and they share packets.
@@ -35,16 +42,19 @@ pub struct Levers {
     pub max_payload: u32,
 }
 
-impl Default for Levers {
+impl Default for Fix {
     fn default() -> Self {
         Self::NONE
     }
 }
 
-impl Levers {
+impl Fix {
     pub const NONE: Self = Self {
         drop_repeats: false,
         compression: None,
+        drop_zeros: false,
+        cipher_padding: 0,
+        messages: Vec::new(),
         send_hz: None,
         keep_newest: false,
         coalesce_ms: None,
@@ -52,7 +62,19 @@ impl Levers {
         max_payload: SAFE_PAYLOAD,
     };
 
+    pub fn on_message(name: &str, lever: MessageLever) -> Self {
+        Self {
+            messages: vec![(name.to_owned(), lever)],
+            ..Self::NONE
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.message_rates()
+                .all(|(_, hz)| (0.01..=1000.0).contains(&hz)),
+            "a message's rate must be from 0.01 to 1,000 Hz"
+        );
         ensure!(
             self.coalesce_ms.is_none_or(|ms| ms > 0.0 && ms <= 10_000.0),
             "the aggregation timeout must be above 0 and at most 10,000 ms"
@@ -78,159 +100,92 @@ impl Levers {
         Ok(())
     }
 
-    /// These and then the others. Of two ways to aggregate or to compress, the first stands.
-    pub fn and(self, later: Self) -> Self {
-        let aggregating = if self.coalesce_ms.is_some() || self.quorum.is_some() {
-            self
-        } else {
-            later
-        };
-        Self {
-            drop_repeats: self.drop_repeats || later.drop_repeats,
-            compression: self.compression.or(later.compression),
-            send_hz: [self.send_hz, later.send_hz]
-                .into_iter()
-                .flatten()
-                .reduce(f64::min),
-            keep_newest: self.keep_newest || later.keep_newest,
-            coalesce_ms: aggregating.coalesce_ms,
-            quorum: aggregating.quorum,
-            max_payload: if later.max_payload == SAFE_PAYLOAD {
-                self.max_payload
-            } else {
-                later.max_payload
-            },
+    /// This and then the other. Of two ways to aggregate or to compress, the first stands.
+    pub fn and(mut self, later: &Self) -> Self {
+        self.drop_repeats |= later.drop_repeats;
+        self.compression = self.compression.or(later.compression);
+        self.drop_zeros |= later.drop_zeros;
+        self.cipher_padding = self.cipher_padding.max(later.cipher_padding);
+        self.messages.extend_from_slice(&later.messages);
+        self.send_hz = self
+            .send_hz
+            .into_iter()
+            .chain(later.send_hz)
+            .reduce(f64::min);
+        self.keep_newest |= later.keep_newest;
+        if self.coalesce_ms.is_none() && self.quorum.is_none() {
+            (self.coalesce_ms, self.quorum) = (later.coalesce_ms, later.quorum);
         }
+        if later.max_payload != SAFE_PAYLOAD {
+            self.max_payload = later.max_payload;
+        }
+        self
     }
 
-    /// Only the levers that change payloads.
-    pub fn on_payloads(&self) -> Self {
-        Self {
-            drop_repeats: self.drop_repeats,
-            compression: self.compression,
-            ..Self::NONE
-        }
+    /// Without the levers that change only when things are sent.
+    pub fn on_contents(mut self) -> Self {
+        (self.send_hz, self.coalesce_ms, self.quorum) = (None, None, None);
+        self.keep_newest = false;
+        self.messages
+            .retain(|(_, lever)| !matches!(lever, MessageLever::AtMost(_)));
+        self
     }
 
     pub fn needs_payloads(&self) -> bool {
-        self.drop_repeats || self.compression.is_some()
-    }
-}
-
-/// A packet as it would go out.
-#[derive(Clone, Copy, Debug)]
-pub struct Sent {
-    /// The position of the real packet that it starts with.
-    pub first: u32,
-    pub time: Nanos,
-    pub header: u32,
-    pub payload: u32,
-    /// More than one for a datagram in IP fragments, whose headers and payloads are added up.
-    pub packets: u32,
-    /// When its oldest message was ready.
-    pub ready: Nanos,
-    /// Bare acknowledgements and stray fragments are not the game's to merge.
-    is_message: bool,
-}
-
-impl Sent {
-    pub fn ip_len(&self) -> u32 {
-        self.header + self.payload
-    }
-}
-
-/// A link's packets, and the sample of them if the levers need one.
-#[derive(Clone, Copy)]
-pub struct Replay<'a> {
-    pub packets: Packets<'a>,
-    pub play: TimeRange,
-    pub sample: Option<&'a Sample>,
-}
-
-impl Replay<'_> {
-    /// Hands over each packet as the levers leave it. Without a sample, the payload levers do nothing.
-    /// `cuts` has one for each packet, or is empty.
-    pub fn run(&self, levers: &Levers, cuts: &[messages::Cut], mut send: impl FnMut(Sent)) {
-        let mut changes = self
-            .sample
-            .filter(|_| levers.needs_payloads())
-            .map(|sample| payloads::Changes::new(sample, levers));
-        let (mut slower, mut aggregator) = (Batcher::at_rate(levers), Batcher::aggregating(levers));
-        let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
-        let (mut next, mut last_kept) = (0, -KEEP_ALIVE);
-        while next < self.packets.len() {
-            let (first, packet) = (next as u32, self.packets.at(next));
-            next += 1;
-            let (time, is_message) = (
-                packet.time,
-                packet.starts_datagram() && packet.payload_len() > 0,
-            );
-            let mut sent = Sent {
-                first,
-                time,
-                header: packet.header_len(),
-                payload: packet.payload_len(),
-                packets: 1,
-                ready: time,
-                is_message,
-            };
-            let mut is_kept = match &mut changes {
-                Some(changes) if packet.carries_data() && self.play.contains(time) => changes
-                    .apply(packet)
-                    .map(|len| sent.payload = len)
-                    .is_some(),
-                _ => true,
-            };
-            if let Some(cut) = cuts
-                .get(first as usize)
-                .filter(|cut| cut.bytes > 0 && !packet.is_fragment())
-            {
-                // Compression may have saved the same bytes, so the two are not added up.
-                sent.payload = sent
-                    .payload
-                    .min(packet.payload_len().saturating_sub(cut.bytes));
-                let has_company = time - last_kept <= BURST_GAP
-                    || next < self.packets.len() && self.packets.at(next).time - time <= BURST_GAP;
-                let acknowledges = packet.delivery().round_trip_micros > 0 && !has_company;
-                is_kept &= !cut.empties || acknowledges || time - last_kept >= KEEP_ALIVE;
-            }
-            while packet.is_fragment()
-                && next < self.packets.len()
-                && !self.packets.at(next).starts_datagram()
-                && sent.payload < 1 << 16
-            {
-                sent.header += self.packets.at(next).header_len();
-                sent.payload += self.packets.at(next).payload_len();
-                sent.packets += 1;
-                next += 1;
-            }
-            if is_kept {
-                last_kept = time;
-                slower.take(sent, &mut aggregate);
-            }
-        }
-        slower.finish(&mut aggregate);
-        aggregator.finish(&mut send);
+        self.drop_repeats || self.compression.is_some() || self.drop_zeros
     }
 
-    /// The fall in the link's mean, in kbit/s.
-    pub fn saving(&self, levers: &Levers) -> f64 {
-        let before = self.packets.ip_bytes();
-        let mut after = 0;
-        self.run(levers, &[], |sent| after += u64::from(sent.ip_len()));
-        kbit(before as f64 - after as f64) / self.packets.span().unwrap_or_default().mean_seconds()
+    /// Whether it leaves out payloads or messages that say nothing new.
+    pub fn skips_unchanged(&self) -> bool {
+        self.drop_repeats
+            || self
+                .messages
+                .iter()
+                .any(|it| it.1 == MessageLever::OnChange)
     }
-}
 
-/// Why the payload levers cannot be tried on a sample.
-pub fn obstacle(sample: &Result<Sample, Unreadable>, levers: &Levers) -> Option<&'static str> {
-    match sample {
-        Err(unreadable) => Some(unreadable.reason()),
-        Ok(sample) => (levers.compression)
-            .filter(|_| {
-                sample.looks_random()
-                    && crate::payloads::compress::run(sample, Method::Best).saved_share < 0.1
+    /// The types that it sends less often, each with its rate.
+    pub fn message_rates(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.messages
+            .iter()
+            .filter_map(|(name, lever)| match lever {
+                MessageLever::AtMost(hz) => Some((name.as_str(), *hz)),
+                _ => None,
             })
-            .map(|_| "the payloads look encrypted or already compressed"),
+    }
+
+    /// "send snapshot at most 14 times a second".
+    pub fn words(&self) -> String {
+        let mut parts = Vec::new();
+        let mut say = |words: Option<String>| parts.extend(words);
+        say(self.drop_repeats.then(|| "drop repeated payloads".into()));
+        say(self.compression.map(|it| format!("compress with {it}")));
+        say(self.drop_zeros.then(|| "leave out constant zeros".into()));
+        say((self.cipher_padding > 0).then(|| "encrypt without padding".into()));
+        for (name, lever) in &self.messages {
+            say(Some(lever.words(&show::inert(name))));
+        }
+        say(self.send_hz.map(brief).map(|hz| match self.keep_newest {
+            true => format!("send only the newest state, {hz} times a second"),
+            false => format!("gather messages into {hz} sends a second"),
+        }));
+        say(match (self.quorum, self.coalesce_ms.map(brief)) {
+            (Some(n), Some(ms)) => Some(format!(
+                "put {n} messages in a packet, waiting up to {ms} ms"
+            )),
+            (Some(n), None) => Some(format!("put {n} messages in a packet")),
+            (None, ms) => ms.map(|ms| format!("hold messages up to {ms} ms to share a packet")),
+        });
+        parts.join(" and ")
+    }
+
+    /// What the saving takes for granted about the game.
+    pub fn assumption(&self) -> Option<&'static str> {
+        const OF_RATES: &str = "Sending less often assumes that each message replaces the one before, as state does and events do not.";
+        const OF_CHANGES: &str = "Sending only what changed needs reliable delivery, or a repeat until it is acknowledged.";
+        if self.keep_newest || self.message_rates().next().is_some() {
+            return Some(OF_RATES);
+        }
+        self.skips_unchanged().then_some(OF_CHANGES)
     }
 }

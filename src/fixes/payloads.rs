@@ -1,10 +1,20 @@
 //! Carries what a sample showed over to all of a link's packets.
 
-use super::{KEEP_ALIVE, Levers};
+use super::KEEP_ALIVE;
 use crate::capture::{Packet, PacketId};
-use crate::payloads::{Sample, compress, repeats};
+use crate::payloads::compress::{self, Method};
+use crate::payloads::{Sample, repeats};
 use crate::units::Nanos;
 
+/// What is still sent of a packet.
+#[derive(PartialEq)]
+pub enum Remains {
+    All,
+    Header,
+    Nothing,
+}
+
+/// What dropping repeats and compressing do to each packet.
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.
 pub struct Changes<'a> {
     sample: &'a Sample,
@@ -20,15 +30,13 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(sample: &'a Sample, levers: &Levers) -> Self {
-        let repeats = if levers.drop_repeats {
+    pub fn new(sample: &'a Sample, drop_repeats: bool, compression: Option<Method>) -> Self {
+        let repeats = if drop_repeats {
             repeats::find(sample)
         } else {
             vec![false; sample.packets.len()]
         };
-        let lengths = levers
-            .compression
-            .map(|method| compress::run(sample, method).lengths);
+        let lengths = compression.map(|method| compress::run(sample, method).lengths);
         let mut changes = Self {
             sample,
             repeats,
@@ -45,62 +53,44 @@ impl<'a> Changes<'a> {
 
     fn enter_run(&mut self, start: usize) {
         let packets = &self.sample.packets;
-        self.run = start
-            ..start
-                + 1
-                + packets[start + 1..]
-                    .iter()
-                    .take_while(|packet| packet.follows)
-                    .count();
+        let following = packets[start + 1..].iter().take_while(|it| it.follows);
+        self.run = start..start + 1 + following.count();
         if let Some(lengths) = &self.lengths {
-            let before: usize = packets[self.run.clone()]
-                .iter()
-                .map(|packet| packet.payload.len())
-                .sum();
-            self.run_ratio = lengths[self.run.clone()]
-                .iter()
-                .map(|&len| f64::from(len))
-                .sum::<f64>()
-                / before as f64;
+            let before: usize = self.run.clone().map(|at| packets[at].payload.len()).sum();
+            let after: f64 = self.run.clone().map(|at| f64::from(lengths[at])).sum();
+            self.run_ratio = after / before as f64;
         }
     }
 
-    /// The packet's new payload length, or `None` if it is dropped.
+    /// The packet's new payload length, and what is in it.
     #[inline]
-    pub fn apply(&mut self, packet: Packet) -> Option<u32> {
+    pub fn apply(&mut self, packet: Packet) -> (u32, Remains) {
         let (like, len) = self.sampled_like(packet.id, packet.payload_len());
         let sampled = &self.sample.packets[like];
         let is_repeat =
             self.repeats[like] && packet.payload_len() as usize <= 2 * sampled.payload.len();
         if !is_repeat || packet.time - self.last_kept >= KEEP_ALIVE {
             self.last_kept = packet.time;
-            return Some(len);
+            return (len, Remains::All);
         }
         // The acknowledgement that rode on it must still go out, in the transport's header alone.
-        let acknowledges =
-            packet.delivery().round_trip_micros > 0 && !self.sample.has_inferred_header;
-        acknowledges.then_some((sampled.body_at as u32).min(len))
+        if packet.delivery().round_trip_micros > 0 && !self.sample.has_inferred_header {
+            return ((sampled.body_at as u32).min(len), Remains::Header);
+        }
+        (0, Remains::Nothing)
     }
 
     /// The position of the sampled packet that stands for this one, and this one's length once compressed.
     #[inline]
     fn sampled_like(&mut self, id: PacketId, len: u32) -> (usize, u32) {
+        let sample = self.sample;
+        let sampled_id = |at: usize| sample.packets.get(at).map(|it| it.id);
         // A filter may hide sampled packets.
-        while self
-            .sample
-            .packets
-            .get(self.next_sampled)
-            .is_some_and(|sampled| sampled.id < id)
-        {
+        while sampled_id(self.next_sampled).is_some_and(|next| next < id) {
             self.advance();
         }
         let at = self.next_sampled;
-        if self
-            .sample
-            .packets
-            .get(at)
-            .is_some_and(|sampled| sampled.id == id)
-        {
+        if sampled_id(at) == Some(id) {
             self.advance();
             return (at, self.lengths.as_ref().map_or(len, |lengths| lengths[at]));
         }
@@ -109,10 +99,8 @@ impl<'a> Changes<'a> {
         } else {
             0
         };
-        (
-            self.run.start + self.borrowed,
-            (f64::from(len) * self.run_ratio + 0.5) as u32,
-        )
+        let len = (f64::from(len) * self.run_ratio + 0.5) as u32;
+        (self.run.start + self.borrowed, len)
     }
 
     fn advance(&mut self) {

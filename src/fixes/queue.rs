@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::units::{Nanos, SECOND};
 
+/// The rate and the buffer of a slow link.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bottleneck {
     /// In IP bytes.
@@ -27,6 +28,7 @@ impl Bottleneck {
     }
 }
 
+/// The state of a bottleneck while packets pass through it.
 pub struct Queue {
     nanos_a_byte: f64,
     buffer_bytes: f64,

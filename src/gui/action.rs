@@ -113,7 +113,7 @@ pub enum Prompt {
     RangeName(TimeRange),
     MarkerName(Nanos),
     HostName(HostId),
-    WhyIgnore(&'static str, HostId),
+    WhyIgnore(crate::rules::RuleId, HostId),
 }
 
 pub enum Dialog {

@@ -8,7 +8,7 @@ use super::scene::Scene;
 use super::state::{Change, List, Selection, Tab};
 use super::theme;
 use super::workbench::PaneRects;
-use crate::rules::{Severity, Subject};
+use crate::rules::{RuleId, Severity, Subject};
 
 struct Step {
     title: &'static str,
@@ -64,7 +64,7 @@ const STEPS: [Step; 16] = [
             |at| at.of(Pane::Warnings),
             "Errors come first, then what would save most. Click the first one, about the host's upload, or press N.",
         ),
-        |scene| scene.state.warning == Some(("over-budget", HOSTS_UPLOAD)),
+        |scene| scene.state.warning == Some((RuleId::OverBudget, HOSTS_UPLOAD)),
         |scene| {
             let found = scene
                 .judged

@@ -59,7 +59,7 @@ pub struct Noted {
 impl Noted {
     pub fn of(finding: &Finding, game: &Game) -> Self {
         Self {
-            rule: finding.rule.id,
+            rule: finding.rule.id.name(),
             severity: finding.severity,
             message: finding.message(game),
             title: finding.rule.title,
@@ -217,7 +217,7 @@ impl Monitor {
         let mut last_whole = BTreeMap::new();
         for finding in &analysis.judgement.findings {
             let name = (
-                finding.rule.id,
+                finding.rule.id.name(),
                 finding
                     .subject
                     .hosts(game)

@@ -31,7 +31,7 @@ pub(super) struct Ring {
     seconds: VecDeque<(u64, Nanos)>,
     incidents: Vec<Nanos>,
     /// The rules that have failed the verdict, each of which counts as an incident once.
-    failed_rules: BTreeSet<&'static str>,
+    failed_rules: BTreeSet<crate::rules::RuleId>,
     looked_at: Nanos,
     /// The parts before this offset have been copied, if they are near an incident.
     reviewed_until: u64,

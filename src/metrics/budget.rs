@@ -7,7 +7,7 @@ use super::Direction;
 use crate::game::{Game, HostId, Role};
 use crate::units::{SECOND, TimeRange};
 
-/// In kbit/s of IP bytes.
+/// The bandwidth that players and servers may use, in kbit/s of IP bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {

@@ -80,6 +80,7 @@ pub fn rounded_gap(gap: Nanos) -> u64 {
     (micros + grain / 2) / grain * grain
 }
 
+/// The distributions of packet sizes and of the gaps between packets.
 pub struct Shape {
     pub sizes: Distribution,
     /// In microseconds, between the packets of one link.

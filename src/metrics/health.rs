@@ -144,6 +144,7 @@ fn is_acknowledged(header: &Declaration, link: &Link) -> bool {
         .any(|field| field.role == Some(FieldRole::Ack) && field.is_sent_by(answering))
 }
 
+/// One link's tick, loss, reordering, resends and round trip.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Health {
     pub tick: Option<Tick>,

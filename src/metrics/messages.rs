@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::series::{Line, Plan};
 use super::{Rates, Scope};
-use crate::capture::{LinkId, Packets, spans_between};
+use crate::capture::{Capture, LinkId, Packets};
 use crate::messages::{Kind, Kinds, Span, Spans, Tally};
 use crate::units::{Nanos, TimeRange};
 
+/// The tally of one type of message on one link.
 #[derive(Clone, Debug)]
 pub struct MessageRow {
     pub name: String,
@@ -16,12 +17,12 @@ pub struct MessageRow {
     pub tally: Tally,
 }
 
-/// Whether the rows can be had without reading the file again.
-pub fn is_at_hand(scope: Scope, rates: &Rates, link: LinkId) -> bool {
-    let capture = scope.capture;
-    capture.ledger(link).is_none()
-        || capture.keeps_spans
-        || rates.link(link).packets == capture.packets_of(link).len() as u64
+/// Those from the first of the packets to the last.
+pub fn spans_of<'a>(capture: &'a Capture, link: LinkId, packets: Packets) -> Spans<'a> {
+    match packets.len() {
+        0 => Spans::default(),
+        len => (capture.spans(link)).between(packets.at(0).id, packets.at(len - 1).id),
+    }
 }
 
 /// Those of the packets that the scope shows.
@@ -30,14 +31,7 @@ fn shown_spans<'a>(
     link: LinkId,
     packets: Packets,
 ) -> impl Iterator<Item = Span> + Clone + use<'a> {
-    let spans = match packets.len() {
-        0 => Spans::default(),
-        len => spans_between(
-            scope.capture.spans(link),
-            packets.at(0).id,
-            packets.at(len - 1).id,
-        ),
-    };
+    let spans = spans_of(scope.capture, link, packets);
     spans.iter().filter(move |span| scope.shows(span.packet))
 }
 
@@ -63,31 +57,29 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
 
 /// Messages first, each part the costliest first. Where none can be read, there are only headers and unknown.
 pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
-    let (traffic, none) = (rates.link(link), Kinds::default());
-    let kinds = scope
-        .capture
-        .ledger(link)
-        .map_or(&none, |ledger| &ledger.kinds);
+    let traffic = rates.link(link);
     let mut tallies = tallies(scope, link, scope.range);
-    tallies.resize(
-        tallies.len().max(Kind::HEADERS.index() + 1),
-        Tally::default(),
-    );
+    let len = tallies.len().max(Kind::HEADERS.index() + 1);
+    tallies.resize(len, Tally::default());
     let headers = &mut tallies[Kind::HEADERS.index()];
     headers.bits += (traffic.ip_bytes - traffic.payload_bytes) * 8;
     headers.packets = traffic.packets as u32;
     let known: u64 = tallies.iter().map(|tally| tally.bits).sum();
     tallies[Kind::UNKNOWN.index()].bits += (traffic.ip_bytes * 8).saturating_sub(known);
+    named(scope.capture, link, &tallies)
+}
 
+/// A row for each name among a link's tallies by kind, in the same order as [`rows`].
+pub fn named(capture: &Capture, link: LinkId, tallies: &[Tally]) -> Vec<MessageRow> {
+    let none = Kinds::default();
+    let kinds = capture.ledger(link).map_or(&none, |ledger| &ledger.kinds);
     let mut by_name: BTreeMap<&str, (bool, Tally)> = BTreeMap::new();
-    for (tally, kind) in tallies
-        .iter()
-        .zip((0..).map(Kind))
-        .filter(|(tally, _)| tally.bits > 0 || tally.count > 0)
-    {
+    let by_kind = tallies.iter().zip((0..).map(Kind));
+    for (tally, kind) in by_kind.filter(|(tally, _)| tally.bits > 0 || tally.count > 0) {
+        let empty = (kind.is_message(), Tally::default());
         by_name
             .entry(kinds.name(kind))
-            .or_insert((kind.is_message(), Tally::default()))
+            .or_insert(empty)
             .1
             .merge(tally);
     }
@@ -105,6 +97,19 @@ pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
     rows
 }
 
+/// By kind. Where the range holds most of the link, the rest is taken off the whole, so that fewer spans are unpacked.
+fn bits(scope: Scope, link: LinkId, range: TimeRange) -> Vec<u64> {
+    let within = |range| tallies(scope, link, range).into_iter().map(|it| it.bits);
+    let (all, packets) = (TimeRange::ALL, scope.capture.packets_of(link));
+    if scope.shown.is_some() || 2 * packets.within(range).len() <= packets.len() {
+        return within(range).collect();
+    }
+    let before = within(TimeRange::new(all.start, range.start - 1));
+    let after = within(TimeRange::new(range.end + 1, all.end));
+    let inside = |(whole, (before, after)): (u64, (u64, u64))| whole.saturating_sub(before + after);
+    within(all).zip(before.zip(after)).map(inside).collect()
+}
+
 /// The types of several links by their bits in a stretch of time, the costliest first.
 pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Vec<(&'a str, u64)> {
     let mut by_name: BTreeMap<&str, u64> = BTreeMap::new();
@@ -112,12 +117,9 @@ pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Ve
         let Some(ledger) = scope.capture.ledger(link) else {
             continue;
         };
-        for (tally, kind) in tallies(scope, link, range)
-            .iter()
-            .zip((0..).map(Kind))
-            .filter(|(tally, kind)| kind.is_message() && tally.bits > 0)
-        {
-            *by_name.entry(ledger.kinds.name(kind)).or_default() += tally.bits;
+        let by_kind = bits(scope, link, range).into_iter().zip((0..).map(Kind));
+        for (bits, kind) in by_kind.filter(|&(bits, kind)| kind.is_message() && bits > 0) {
+            *by_name.entry(ledger.kinds.name(kind)).or_default() += bits;
         }
     }
     let mut types: Vec<_> = by_name.into_iter().collect();
@@ -135,13 +137,10 @@ pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec
     for &link in links {
         let packets = scope.capture.packets_of(link).within(reach);
         let mut spans = shown_spans(scope, link, packets).peekable();
+        let ledger = scope.capture.ledger(link);
         let line_of = |kind: Kind| {
-            names.iter().position(|name| {
-                scope
-                    .capture
-                    .ledger(link)
-                    .is_some_and(|ledger| ledger.kinds.name(kind) == *name)
-            })
+            let own = ledger?.kinds.name(kind);
+            names.iter().position(|&name| name == own)
         };
         for packet in packets.iter().filter(|packet| scope.shows(packet.id)) {
             let (mut rest, first_event) = (u64::from(packet.ip_len()), events.len());

@@ -17,6 +17,7 @@ struct HostRates {
     game: Option<[Traffic; 2]>,
 }
 
+/// The traffic of every link and host in a scope.
 #[derive(Clone, Default)]
 pub struct Rates {
     links: Vec<Traffic>,

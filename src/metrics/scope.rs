@@ -62,6 +62,7 @@ impl PacketSet {
     }
 }
 
+/// The packets of a capture that a range and a filter leave.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub capture: &'a Capture,

@@ -4,6 +4,7 @@ use super::{Layer, Scope, SlidingSum};
 use crate::capture::{LinkId, Merged, Packet};
 use crate::units::{Nanos, TimeRange, kbit, seconds};
 
+/// The quantity that a graph shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Measure {
     #[default]
@@ -55,6 +56,7 @@ impl Measure {
     }
 }
 
+/// How events over time become the points of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Plan {
     pub view: TimeRange,

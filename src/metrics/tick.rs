@@ -5,6 +5,7 @@ use crate::game::BURST_GAP;
 use crate::transports::Marks;
 use crate::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 
+/// The steady rate at which a link sends.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tick {
     pub hz: f64,

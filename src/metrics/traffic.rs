@@ -18,6 +18,7 @@ use crate::units::{END_OF_TIME, TimeRange, kbit};
     serde::Serialize,
     serde::Deserialize,
 )]
+/// Out of a host, or into it.
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     #[default]
@@ -84,6 +85,7 @@ impl Layer {
     }
 }
 
+/// The packets, bytes and peaks of a link or a host.
 /// Rates are NaN, which prints as `n/a` and `null`, in a capture without times.
 #[derive(Clone, Copy, Debug)]
 pub struct Traffic {

@@ -6,7 +6,7 @@ use crate::units::show;
 
 pub fn list() -> Page {
     let row = |rule: &Rule| {
-        [rule.id, rule.severity.name(), rule.title]
+        [rule.id.name(), rule.severity.name(), rule.title]
             .map(Cell::text)
             .to_vec()
     };

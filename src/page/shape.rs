@@ -4,6 +4,7 @@ use crate::metrics::distribution::{Distribution, Shape};
 use crate::metrics::series::Line;
 use crate::page::{Block, Chart, Page, Series, Tint, tick_step};
 use crate::rules::Policy;
+use crate::rules::RuleId;
 use crate::units::show;
 
 /// The share in percent up to each value, as steps. Values count in `1 / scale` of the chart's unit.
@@ -77,12 +78,11 @@ pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
         gap(1.0)
     );
     let limits = [
-        policy.threshold("tiny-payloads", "min_bytes"),
-        policy.threshold("large-payloads", "max_bytes"),
+        policy.threshold(RuleId::TinyPayloads, "min_bytes"),
+        policy.threshold(RuleId::LargePayloads, "max_bytes"),
     ];
     let marks: Vec<(String, f64)> = limits
         .into_iter()
-        .flatten()
         .map(|bytes| (bytes.to_string(), bytes))
         .collect();
     let (sizes_end, gaps_end) = (largest.max(56) * 21 / 20, usual_gaps(&shape.gaps));

@@ -2,6 +2,7 @@
 
 use super::{Sample, counters, strings};
 
+/// How the byte at one offset behaves from payload to payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -42,6 +43,7 @@ impl Kind {
     }
 }
 
+/// One position in the payloads, and what it holds.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Offset {
     pub kind: Kind,

@@ -6,6 +6,7 @@ use lz4_flex::block;
 
 use super::{Sample, Sampled};
 
+/// A way to compress payloads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     /// For each link, the best of the quick ones: LZ4, code table and delta.
@@ -36,6 +37,7 @@ impl fmt::Display for Method {
     }
 }
 
+/// The result of compressing a sample.
 #[derive(Clone)]
 pub struct Compression {
     pub method: Method,

@@ -89,6 +89,7 @@ pub fn text_bytes(sample: &Sample) -> usize {
         .sum()
 }
 
+/// A string that recurs in the payloads.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Repeated {
     pub text: String,

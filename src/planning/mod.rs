@@ -6,4 +6,4 @@ mod trial;
 pub mod whatif;
 
 pub use search::{Outline, USUAL_MAX_DELAY_MS, Wanted, outline, plan};
-pub use step::{Fix, Reach, Step, StepAnswer};
+pub use step::{Reach, Step, StepAnswer};

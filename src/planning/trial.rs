@@ -1,24 +1,23 @@
 //! One link's packets through any number of steps.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 
-use super::{Fix, Step};
+use super::{Step, StepAnswer};
 use crate::analysis::Analysis;
 use crate::capture::{LinkId, Packets};
-use crate::fixes::messages::{self, Cadence, MessageLever};
-use crate::fixes::{self, Levers, Replay, Sent};
-use crate::payloads::{Sample, Unreadable};
-use crate::units::{MICROSECOND, Nanos, TimeRange, from_seconds, kbit};
+use crate::fixes::messages::{self, Cadence};
+use crate::fixes::{Fix, Replay, Sent};
+use crate::units::{MICROSECOND, Nanos, TimeRange, from_seconds, millis};
 
+/// The replay of one link, with the delay that steps add to it.
 pub(super) struct Trial<'a> {
     analysis: &'a Analysis,
     pub link: LinkId,
-    /// A filter has not been applied to them.
-    pub packets: Packets<'a>,
-    sample: OnceCell<Result<Sample, Unreadable>>,
+    pub replay: Replay<'a>,
     cadences: RefCell<foldhash::HashMap<String, Option<Cadence>>>,
 }
 
+/// A link's mean and delay after some steps.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
     pub kbit_s: f64,
@@ -28,128 +27,50 @@ pub(super) struct Outcome {
 
 impl<'a> Trial<'a> {
     pub fn new(analysis: &'a Analysis, link: LinkId, range: TimeRange) -> Self {
-        let packets = analysis
-            .rates
-            .packets(analysis.capture(), link)
-            .within(range);
+        let packets = analysis.rates.packets(analysis.capture(), link);
         Self {
             analysis,
             link,
-            packets,
-            sample: OnceCell::new(),
+            replay: Replay::new(analysis.scope(), link, packets.within(range)),
             cadences: RefCell::default(),
         }
     }
 
-    fn sample(&self) -> &Result<Sample, Unreadable> {
-        let (capture, game) = (self.analysis.capture(), self.analysis.game());
-        self.sample.get_or_init(|| {
-            Sample::take(
-                capture,
-                game,
-                self.link,
-                self.packets.within(game.route(self.link).play),
-            )
-        })
-    }
-
     pub fn cadence(&self, name: &str) -> Option<Cadence> {
-        let measure = || messages::cadence(self.analysis.capture(), self.link, self.packets, name);
-        *self
-            .cadences
-            .borrow_mut()
-            .entry(name.to_owned())
-            .or_insert_with(measure)
+        let (capture, mut known) = (self.analysis.capture(), self.cadences.borrow_mut());
+        let measure = || messages::cadence(capture, self.link, self.replay.packets, name);
+        *known.entry(name.to_owned()).or_insert_with(measure)
     }
 
-    fn fixes<'s>(&self, steps: &'s [Step]) -> impl Iterator<Item = &'s Fix> {
-        steps
-            .iter()
-            .filter(|step| step.applies(self.analysis, self.link))
-            .map(|step| &step.fix)
+    fn takes(&self, step: &Step) -> bool {
+        step.applies(self.analysis, self.link)
     }
 
-    /// The steps' levers on whole packets, and why those on payloads cannot be tried.
-    pub fn levers(&self, steps: &[Step]) -> (Levers, Option<&'static str>) {
-        let own = self.fixes(steps).filter_map(|fix| {
-            if let Fix::Packets(levers) = fix {
-                Some(*levers)
-            } else {
-                None
-            }
-        });
-        let levers = own.fold(Levers::NONE, Levers::and);
-        let obstacle = levers
-            .needs_payloads()
-            .then(|| fixes::obstacle(self.sample(), &levers))
-            .flatten();
-        (
-            Levers {
-                compression: levers.compression.filter(|_| obstacle.is_none()),
-                ..levers
-            },
-            obstacle,
-        )
+    /// All that the steps ask of this link.
+    pub fn fix(&self, steps: &[Step]) -> Fix {
+        let own = steps.iter().filter(|step| self.takes(step));
+        own.fold(Fix::NONE, |fix, step| fix.and(&step.fix))
     }
 
     /// Hands over each packet as the steps leave it, with the packets that its position refers to.
     pub fn run(&self, steps: &[Step], mut send: impl FnMut(Packets, Sent)) -> Outcome {
-        let (levers, _) = self.levers(steps);
-        let on_messages: Vec<(&str, MessageLever)> = self
-            .fixes(steps)
-            .filter_map(|fix| {
-                if let Fix::Message(name, lever) = fix {
-                    Some((name.as_str(), *lever))
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let (scope, mut shown) = (self.analysis.scope(), Vec::new());
-        let packets = self
-            .packets
-            .only(&mut shown, |packet| scope.shows(packet.id));
-        let sample = levers
-            .needs_payloads()
-            .then(|| self.sample().as_ref().ok())
-            .flatten();
-        let cuts = if on_messages.is_empty() {
-            Vec::new()
-        } else {
-            messages::cuts(scope.capture, self.link, packets, &on_messages)
-        };
-
-        let (mut bytes, mut longest_wait) = (0, 0);
-        Replay {
-            packets,
-            play: scope.game.route(self.link).play,
-            sample,
-        }
-        .run(&levers, &cuts, |sent| {
+        let (fix, mut bytes, mut longest_wait) = (self.fix(steps), 0, 0);
+        self.replay.run(&fix, |packets, sent| {
             bytes += u64::from(sent.ip_len());
             longest_wait = longest_wait.max(sent.time - sent.ready);
             send(packets, sent);
         });
-        let ageing = |&(name, lever): &(&str, MessageLever)| match lever {
-            MessageLever::AtMost(hz) => Some(from_seconds(1.0 / hz) - self.cadence(name)?.gap),
-            _ => None,
-        };
+        let ageing =
+            |(name, hz): (&str, f64)| Some(from_seconds(1.0 / hz) - self.cadence(name)?.gap);
+        let ageing = fix.message_rates().filter_map(ageing).fold(0, Nanos::max);
         // Keeping only the newest hardly holds a packet back, but the state at the other end grows older all the same.
-        let tick = self
-            .analysis
-            .health(self.link)
-            .tick
-            .filter(|_| levers.keep_newest);
-        let skipped = levers
-            .send_hz
-            .zip(tick)
-            .map_or(0, |(hz, tick)| from_seconds(1.0 / hz - 1.0 / tick.hz));
-        let delay =
-            longest_wait.max(skipped) + on_messages.iter().filter_map(ageing).fold(0, Nanos::max);
-        let span = self.packets.span().unwrap_or_default();
+        let skipped = match (fix.send_hz, self.analysis.health(self.link).tick) {
+            (Some(hz), Some(tick)) if fix.keep_newest => from_seconds(1.0 / hz - 1.0 / tick.hz),
+            _ => 0,
+        };
         Outcome {
-            kbit_s: kbit(bytes as f64) / span.mean_seconds(),
-            delay: delay / MICROSECOND * MICROSECOND,
+            kbit_s: self.replay.mean_kbit_s(bytes),
+            delay: (longest_wait.max(skipped) + ageing) / MICROSECOND * MICROSECOND,
         }
     }
 
@@ -161,19 +82,15 @@ impl<'a> Trial<'a> {
     pub fn tell(&self, steps: &[Step], last: Outcome) -> Vec<Outcome> {
         let mut before = None;
         let mut tell = |count: usize| {
-            if !steps[count - 1].applies(self.analysis, self.link) {
+            if !self.takes(&steps[count - 1]) {
                 return Outcome::default();
             }
-            let is_last = self.fixes(&steps[count..]).next().is_none();
-            let after = if is_last {
-                last
-            } else {
-                self.outcome(&steps[..count])
+            let after = match steps[count..].iter().any(|step| self.takes(step)) {
+                true => self.outcome(&steps[..count]),
+                false => last,
             };
-            let kbit_s = before
-                .replace(after.kbit_s)
-                .unwrap_or_else(|| self.outcome(&[]).kbit_s)
-                - after.kbit_s;
+            let previous = before.replace(after.kbit_s);
+            let kbit_s = previous.unwrap_or_else(|| self.replay.kbit_s(&Fix::NONE)) - after.kbit_s;
             Outcome { kbit_s, ..after }
         };
         (1..=steps.len()).map(&mut tell).collect()
@@ -185,13 +102,11 @@ pub(super) fn step_answers<'a>(
     analysis: &Analysis,
     steps: &[Step],
     links: impl Iterator<Item = &'a Vec<Outcome>> + Clone,
-) -> Vec<super::StepAnswer> {
-    let answer = |(at, step): (usize, &Step)| super::StepAnswer {
+) -> Vec<StepAnswer> {
+    let answer = |(at, step): (usize, &Step)| StepAnswer {
         fix: step.words(analysis),
         saving_kbit_s: links.clone().map(|told| told[at].kbit_s).sum(),
-        max_added_delay_ms: crate::units::millis(
-            links.clone().map(|told| told[at].delay).max().unwrap_or(0),
-        ),
+        max_added_delay_ms: millis(links.clone().map(|told| told[at].delay).max().unwrap_or(0)),
     };
     steps.iter().enumerate().map(answer).collect()
 }

@@ -6,24 +6,24 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::trial::{Outcome, Trial, step_answers};
-use super::{Fix, Reach, Step, StepAnswer};
+use super::{Step, StepAnswer};
 use crate::analysis::{Analysis, Total};
-use crate::capture::{LinkId, Packet, Track, TraitsTable};
-use crate::fixes::messages::MessageLever;
+use crate::capture::{LinkId, Packet, Pieces, Track, TraitsTable};
 use crate::fixes::queue::{Bottleneck, Queue};
-use crate::fixes::{Levers, Sent};
+use crate::fixes::{Fix, Sent};
 use crate::game::{Class, HostId};
-use crate::metrics::Direction;
 use crate::metrics::series::{Line, Measure, Plan};
+use crate::metrics::{Direction, messages};
 use crate::progress::Progress;
-use crate::rules::{Finding, Judgement, Reads, Subject};
+use crate::rules::{Finding, Judgement, Reads, ReplayedLink, RuleId, Subject};
 use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
+/// The fixes and slow links that a what-if tries.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Question {
     pub steps: Vec<Step>,
     /// A last step, on every game link.
-    pub levers: Levers,
+    pub levers: Fix,
     /// Each player's uplink and downlink.
     pub player_link: Option<Bottleneck>,
     pub server_link: Option<Bottleneck>,
@@ -31,22 +31,18 @@ pub struct Question {
 
 impl Question {
     pub fn all_steps(&self) -> Vec<Step> {
-        let last = (self.levers != Levers::NONE).then_some(Step {
-            fix: Fix::Packets(self.levers),
-            reach: Reach::All,
-        });
+        let last = (self.levers != Fix::NONE).then(|| Step::everywhere(self.levers.clone()));
         self.steps.iter().cloned().chain(last).collect()
     }
 
     pub fn check(&self) -> Result<()> {
-        self.all_steps().iter().try_for_each(Step::check)?;
-        [self.player_link, self.server_link]
-            .iter()
-            .flatten()
-            .try_for_each(Bottleneck::check)
+        self.all_steps().iter().try_for_each(|it| it.fix.check())?;
+        let mut links = self.player_link.iter().chain(&self.server_link);
+        links.try_for_each(Bottleneck::check)
     }
 }
 
+/// One link before and after a replay.
 pub struct LinkAnswer {
     pub link: LinkId,
     pub before: Total,
@@ -56,11 +52,7 @@ pub struct LinkAnswer {
     pub obstacle: Option<&'static str>,
     /// What the levers on payloads and on messages save by themselves, in kbit/s.
     payload_saving: f64,
-    levers: Levers,
-    /// The types that are no longer sent when unchanged.
-    spared: Vec<String>,
-    /// Some type is still sent, but only when it changes.
-    skips_unchanged: bool,
+    replayed: ReplayedLink,
     told: Vec<Outcome>,
     sent: Track,
     /// How long each packet of `sent` waited for its batch. Only a queue needs that.
@@ -82,6 +74,7 @@ pub struct HostAnswer {
     pub curves: Option<[Line; 3]>,
 }
 
+/// The result of a what-if.
 pub struct Answer {
     pub question: Question,
     pub before: Total,
@@ -104,15 +97,14 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     let game = analysis.game();
     let (table, steps) = (TraitsTable::default(), question.all_steps());
     let replay = |table: &mut TraitsTable, &link: &LinkId| {
-        progress
-            .check()
-            .map(|()| replay_link(analysis, question, &steps, link, table))
+        progress.check()?;
+        Ok(replay_link(analysis, question, &steps, link, table))
     };
     let mut links: Vec<LinkAnswer> = analysis
         .judged_links()
         .par_iter()
         .map_init(|| table.clone(), replay)
-        .collect::<Result<_, _>>()?;
+        .collect::<Result<_>>()?;
     let mut tracks = vec![Track::default(); analysis.capture().links.len()];
     for link in &mut links {
         tracks[link.link.index()] = std::mem::take(&mut link.sent);
@@ -124,41 +116,30 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         .with_health();
 
     let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
-    for (link, direction) in links
-        .iter()
-        .flat_map(|link| Direction::BOTH.map(|direction| (link, direction)))
-    {
-        by_host
-            .entry((direction.host_of(game.route(link.link)), direction))
-            .or_default()
-            .push(link);
+    for link in &links {
+        for direction in Direction::BOTH {
+            let host = direction.host_of(game.route(link.link));
+            by_host.entry((host, direction)).or_default().push(link);
+        }
     }
     by_host.retain(|(host, _), _| game.is_in_cast(*host));
+    let runs = [analysis, &replayed];
     let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
-        progress
-            .check()
-            .map(|()| load_host([analysis, &replayed], question, host, direction, links))
+        progress.check()?;
+        Ok(load_host(runs, question, host, direction, links))
     };
-    let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_, _>>()?;
-    let longest_delay = links
-        .iter()
-        .map(|link| link.longest_wait)
-        .chain(hosts.iter().map(|host| host.longest_delay))
-        .max();
-    links
-        .iter_mut()
-        .for_each(|link| link.waits_micros = Vec::new());
+    let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_>>()?;
+    let waits = links.iter().map(|link| link.longest_wait);
+    let longest_delay = waits.chain(hosts.iter().map(|it| it.longest_delay)).max();
+    for link in &mut links {
+        link.waits_micros = Vec::new();
+    }
     let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
-        let mut findings = judgement
-            .findings
-            .iter()
-            .chain(judgement.ignored.iter().map(|(finding, _)| finding));
-        host.stays_over_budget =
-            findings.any(|finding| finding.subject == subject && finding.rule.id == "over-budget");
-        host.peaks = [analysis, &replayed]
-            .map(|run| run.rates.host(host.host, host.direction).peak_play_kbit_s());
+        let ignored = judgement.ignored.iter().map(|(finding, _)| finding);
+        host.stays_over_budget = (judgement.findings.iter().chain(ignored))
+            .any(|it| it.subject == subject && it.rule.id == RuleId::OverBudget);
     }
     analysis.capture().check_unchanged()?;
 
@@ -175,7 +156,8 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     })
 }
 
-/// Rules on sends run on the replayed packets. Other findings stand, unless a lever or a queue bears on them.
+/// Rules on sends run on the replayed packets, and rules on messages on the replay's tallies. Other findings stand,
+/// unless a lever or a queue bears on them.
 fn judge_again(
     analysis: &Analysis,
     replayed: &Analysis,
@@ -194,7 +176,7 @@ fn judge_again(
     let by_link: foldhash::HashMap<LinkId, &LinkAnswer> =
         links.iter().map(|answer| (answer.link, answer)).collect();
     let stands = |finding: &&Finding| match (finding.rule.reads, finding.subject) {
-        (Reads::Sends, _) => false,
+        (Reads::Sends | Reads::Messages, _) => false,
         (Reads::Payloads, Subject::Link(link)) => !by_link
             .get(&link)
             .is_some_and(|answer| answer.cures(finding)),
@@ -203,35 +185,31 @@ fn judge_again(
     judgement
         .findings
         .extend(analysis.judgement.findings.iter().filter(stands).cloned());
-    for host in hosts {
-        let dropped = host.queue.as_ref().map_or(0.0, Queue::drop_share);
-        judgement.findings.extend(policy.judge_drops(
-            game,
-            host.host,
-            host.direction,
-            dropped,
-            analysis.range,
-        ));
+    for it in hosts {
+        let dropped = it.queue.as_ref().map_or(0.0, Queue::drop_share);
+        let finding = policy.judge_drops(game, it.host, it.direction, dropped, analysis.range);
+        judgement.findings.extend(finding);
     }
-    judgement.arrange(game);
+    let links: Vec<&ReplayedLink> = links.iter().map(|link| &link.replayed).collect();
+    let (scope, healths) = (analysis.scope(), &replayed.healths);
+    judgement.add_replayed(scope, &analysis.rates, healths, policy, &links);
     Ok(judgement)
 }
 
 impl LinkAnswer {
-    /// Whether the levers are of the kind that a finding on payloads calls for, and save most of what it states.
+    /// Whether the link's fix is of the kind that a finding on payloads calls for, and saves most of what it states.
+    /// A replay has the payloads' new lengths but not their bytes, so these rules cannot run again.
     fn cures(&self, finding: &Finding) -> bool {
         /// Another method of compression than the best leaves a little, which is no fault.
         const ENOUGH: f64 = 0.8;
-        let unchanged = &finding.fault.unchanged;
-        let is_its_kind = match finding.fault.fix {
-            _ if !unchanged.is_empty() => unchanged.iter().all(|name| {
-                self.spared
-                    .iter()
-                    .any(|spared| spared.eq_ignore_ascii_case(name))
-            }),
+        let fix = &self.replayed.fix;
+        let compresses = fix.compression.is_some() && self.obstacle.is_none();
+        let is_its_kind = match finding.rule.id {
             // Leaving one type out says nothing of what the others hold.
-            Some(fix) if fix.drop_repeats => self.levers.drop_repeats || self.skips_unchanged,
-            _ => self.levers.compression.is_some(),
+            RuleId::RepeatedPayloads => fix.skips_unchanged(),
+            RuleId::ZeroPadding => compresses || fix.drop_zeros,
+            RuleId::CipherPadding => compresses || fix.cipher_padding > 0,
+            _ => compresses,
         };
         is_its_kind && self.payload_saving >= ENOUGH * finding.fault.saving_kbit_s.unwrap_or(0.0)
     }
@@ -258,29 +236,18 @@ fn replay_link(
     table: &mut TraitsTable,
 ) -> LinkAnswer {
     let trial = Trial::new(analysis, link, TimeRange::ALL);
-    let (packets, (levers, obstacle)) = (trial.packets, trial.levers(steps));
-    let path_mtu = packets
-        .iter()
-        .find(|packet| {
-            packet
-                .pieces()
-                .contains(crate::capture::Pieces::FIRST_FRAGMENT)
-        })
-        .map(Packet::ip_len);
-    let longest_whole = packets
-        .iter()
-        .map(Packet::ip_len)
-        .fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
+    let (replay, fix) = (&trial.replay, trial.fix(steps));
+    let is_split = |packet: &Packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT);
+    let path_mtu = replay.packets.iter().find(is_split).map(Packet::ip_len);
+    let lens = replay.packets.iter().map(Packet::ip_len);
+    let longest_whole = lens.fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
 
     let has_queue = question.player_link.or(question.server_link).is_some();
     let (mut sent, mut waits_micros) = (Track::default(), Vec::new());
     let (mut count, mut bytes, mut last_time) = (0, 0, 0);
     let outcome = trial.run(steps, |packets, departure| {
-        let mut packet = as_packet(
-            packets.at(departure.first as usize),
-            departure,
-            longest_whole,
-        );
+        let first = packets.at(departure.first as usize);
+        let mut packet = as_packet(first, departure, longest_whole);
         // A batch may leave a little after the range's last packet, but the range stays what it was.
         packet.time = packet.time.min(analysis.range.end).max(last_time);
         last_time = packet.time;
@@ -302,44 +269,21 @@ fn replay_link(
         kbit_s: kbit(traffic.per_second(bytes as f64)),
         pkt_s: traffic.per_second(count as f64),
     };
-    let on_contents = |step: &Step| match &step.fix {
-        Fix::Packets(levers) if levers.needs_payloads() => Some(Step {
-            fix: Fix::Packets(levers.on_payloads()),
-            ..step.clone()
-        }),
-        Fix::Message(_, MessageLever::OnChange | MessageLever::Never) => Some(step.clone()),
-        _ => None,
-    };
-    let on_contents: Vec<Step> = steps
-        .iter()
-        .filter(|step| step.applies(analysis, link))
-        .filter_map(on_contents)
-        .collect();
-    let spared = on_contents.iter().filter_map(|step| {
-        if let Fix::Message(name, _) = &step.fix {
-            Some(name.clone())
-        } else {
-            None
-        }
-    });
     let before = total(traffic.packets as usize, traffic.ip_bytes);
     LinkAnswer {
         link,
         before,
         after: total(count, bytes),
         longest_wait: outcome.delay,
-        obstacle,
-        payload_saving: if on_contents.is_empty() {
-            0.0
-        } else {
-            before.kbit_s - trial.outcome(&on_contents).kbit_s
-        },
-        spared: spared.collect(),
-        skips_unchanged: on_contents
-            .iter()
-            .any(|step| matches!(step.fix, Fix::Message(_, MessageLever::OnChange))),
+        obstacle: replay.obstacle(&fix),
+        payload_saving: before.kbit_s - replay.kbit_s(&fix.clone().on_contents()),
         told: trial.tell(steps, outcome),
-        levers,
+        replayed: ReplayedLink {
+            link,
+            messages: messages::named(analysis.capture(), link, &replay.tallies(&fix)),
+            fix,
+            kbit_s: outcome.kbit_s,
+        },
         sent,
         waits_micros,
     }
@@ -367,55 +311,36 @@ fn load_host(
             .map(|link| (link.link, link.waits_micros.iter()))
             .collect();
         for packet in replayed.scope().merged(&ids, |_| TimeRange::ALL) {
-            let wait_micros = waits
-                .get_mut(&packet.link)
-                .and_then(Iterator::next)
-                .copied()
-                .unwrap_or(0);
+            let wait = waits.get_mut(&packet.link).and_then(Iterator::next);
+            let wait = wait.map_or(0, |&micros| Nanos::from(micros) * MICROSECOND);
             if let Some(delay) = queue.offer(packet.time, packet.ip_len()) {
-                longest_delay = longest_delay.max(delay + Nanos::from(wait_micros) * MICROSECOND);
-                delays.extend((host < HOSTS_WITH_CURVES).then_some((
-                    packet.time,
-                    0,
-                    (delay / MICROSECOND) as u64,
-                )));
+                longest_delay = longest_delay.max(delay + wait);
+                if host < HOSTS_WITH_CURVES {
+                    delays.push((packet.time, 0, (delay / MICROSECOND) as u64));
+                }
             }
         }
     }
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
         // The first second's windows are not yet full.
-        let plan = Plan::bandwidth(
-            TimeRange::new(
-                analysis.range.start + SECOND.min(analysis.range.len() / 3),
-                analysis.range.end,
-            ),
-            COLUMNS,
-        );
-        let bandwidth = |run: &Analysis| {
-            plan.draw(
-                1,
-                run.scope()
-                    .loads(&ids, |_| TimeRange::ALL)
-                    .map(|(time, len)| (time, 0, len.into())),
-            )
+        let start = analysis.range.start + SECOND.min(analysis.range.len() / 3);
+        let plan = Plan::bandwidth(TimeRange::new(start, analysis.range.end), COLUMNS);
+        let [before, after] = [analysis, replayed].map(|run| {
+            let loads = run.scope().loads(&ids, |_| TimeRange::ALL);
+            plan.draw(1, loads.map(|(time, len)| (time, 0, len.into())))
+        });
+        let of_delays = Plan {
+            measure: Measure::RoundTrip,
+            window: SECOND / 4,
+            ..plan
         };
-        [
-            bandwidth(analysis),
-            bandwidth(replayed),
-            Plan {
-                measure: Measure::RoundTrip,
-                window: SECOND / 4,
-                ..plan
-            }
-            .draw(1, delays.into_iter()),
-        ]
-        .map(|mut lines| lines.remove(0))
+        [before, after, of_delays.draw(1, delays.into_iter())].map(|mut lines| lines.remove(0))
     });
     HostAnswer {
         host,
         direction,
         budget: analysis.study.budget(host, direction),
-        peaks: [0.0; 2],
+        peaks: [analysis, replayed].map(|run| run.rates.host(host, direction).peak_play_kbit_s()),
         stays_over_budget: false,
         queue,
         longest_delay,
@@ -431,10 +356,9 @@ impl Answer {
     /// Each reason why payload levers could not be tried, with the number of links.
     pub fn obstacles(&self) -> BTreeMap<&'static str, usize> {
         let mut reasons = BTreeMap::new();
-        self.links
-            .iter()
-            .filter_map(|link| link.obstacle)
-            .for_each(|reason| *reasons.entry(reason).or_default() += 1);
+        for reason in self.links.iter().filter_map(|link| link.obstacle) {
+            *reasons.entry(reason).or_default() += 1;
+        }
         reasons
     }
 

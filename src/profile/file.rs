@@ -9,9 +9,10 @@ use super::protocols::ProtocolEntry;
 use super::{Problem, VERSION};
 use crate::game::{GameNames, HostCorrection, LinkCorrection};
 use crate::metrics::budget::Budget;
-use crate::rules::{self, Ignore, Policy, RULES, Setting, Severity};
+use crate::rules::{Ignore, Policy, RuleId, Setting, Severity};
 use crate::units::{TimeRange, show};
 
+/// The contents of a profile, as its TOML states them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProfileFile {
@@ -62,7 +63,7 @@ pub struct Expectation {
     pub seconds: Option<f64>,
 }
 
-/// In seconds from the start of the capture.
+/// A stretch of time with a name, in seconds from the start of the capture.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NamedRange {
@@ -86,33 +87,29 @@ impl NamedRange {
 }
 
 impl ProfileFile {
-    pub fn set_severity(&mut self, rule: &str, severity: Option<Severity>) {
-        self.rules.entry(rule.to_owned()).or_default().insert(
-            "severity".to_owned(),
-            severity.map_or("off", Severity::name).into(),
-        );
+    pub fn set_severity(&mut self, rule: RuleId, severity: Option<Severity>) {
+        self.set_key(rule, "severity", severity.map_or("off", Severity::name));
     }
 
-    pub fn set_threshold(&mut self, rule: &str, name: &str, value: f64) {
-        self.rules
-            .entry(rule.to_owned())
-            .or_default()
-            .insert(name.to_owned(), value.into());
+    pub fn set_key(&mut self, rule: RuleId, key: &str, value: impl Into<Value>) {
+        let entries = self.rules.entry(rule.to_string()).or_default();
+        entries.insert(key.to_owned(), value.into());
     }
 
     pub(super) fn apply(&self, policy: &mut Policy) -> Result<(), Problem> {
         policy.budget = self.budget.or(policy.budget);
         self.check_budget(policy.budget)?;
         for (id, entries) in &self.rules {
-            let rule =
-                rules::position(id).map_err(|message| Problem::at(&[&"rules", id], message))?;
+            let rule: RuleId = id
+                .parse()
+                .map_err(|message| Problem::at(&[&"rules", id], message))?;
             for (key, value) in entries {
-                set(rule, &mut policy.settings[rule], key, value)
+                set(rule, &mut policy.settings[rule as usize], key, value)
                     .map_err(|message| Problem::at(&[&"rules", id, key], message))?;
             }
         }
         for (position, ignore) in self.ignore.iter().enumerate() {
-            rules::position(&ignore.rule)
+            (ignore.rule.parse::<RuleId>())
                 .map_err(|message| Problem::at(&[&"ignore", &position, &"rule"], message))?;
             if ignore.reason.trim().is_empty() {
                 return Err(Problem::at(
@@ -127,32 +124,27 @@ impl ProfileFile {
 
     /// `whole` has what the base profile adds.
     fn check_budget(&self, whole: Budget) -> Result<(), Problem> {
-        let Budget {
-            player_up,
-            player_down,
-            server_up,
-            server_down,
-            reserve,
-            players,
-            join_seconds,
-        } = self.budget;
-        if join_seconds.is_some_and(|seconds| !(0.0..=3600.0).contains(&seconds)) {
+        let own = self.budget;
+        if own
+            .join_seconds
+            .is_some_and(|seconds| !(0.0..=3600.0).contains(&seconds))
+        {
             return Err(Problem::at(
                 &[&"budget", &"join_seconds"],
                 "the download at joining may take from 0 to 3,600 seconds",
             ));
         }
         for (key, value) in [
-            ("player_up", player_up),
-            ("player_down", player_down),
-            ("server_up", server_up),
-            ("server_down", server_down),
+            ("player_up", own.player_up),
+            ("player_down", own.player_down),
+            ("server_up", own.server_up),
+            ("server_down", own.server_down),
         ] {
             check_rate(&[&"budget", &key], value)?;
         }
         let narrowest = whole.server().into_iter().flatten().reduce(f64::min);
         match (whole.reserve, narrowest) {
-            (Some(_), None) if reserve.is_some() => Err(Problem::at(
+            (Some(_), None) if own.reserve.is_some() => Err(Problem::at(
                 &[&"budget", &"reserve"],
                 "a reserve is taken from the server's link, so set `server_up` too",
             )),
@@ -163,7 +155,7 @@ impl ProfileFile {
                     show::brief(link)
                 ),
             )),
-            _ if players.is_some_and(|players| players < 2) => Err(Problem::at(
+            _ if own.players.is_some_and(|players| players < 2) => Err(Problem::at(
                 &[&"budget", &"players"],
                 "a game has 2 players or more, the host included",
             )),
@@ -172,11 +164,7 @@ impl ProfileFile {
     }
 
     pub(super) fn check_message_budgets(&self) -> Result<(), Problem> {
-        if let Some(name) = self
-            .message_budgets
-            .iter()
-            .find_map(|(name, &kbit_s)| (!(kbit_s > 0.0 && kbit_s.is_finite())).then_some(name))
-        {
+        if let Some((name, _)) = self.message_budgets.iter().find(|it| !is_positive(*it.1)) {
             return Err(Problem::at(
                 &[&"message_budgets", name],
                 "a message's budget is in kbit/s, and must be above 0",
@@ -193,11 +181,7 @@ impl ProfileFile {
                 "the expected players must be 1 or more",
             ));
         }
-        if self
-            .expect
-            .seconds
-            .is_some_and(|seconds| !(seconds > 0.0 && seconds.is_finite()))
-        {
+        if !self.expect.seconds.is_none_or(is_positive) {
             return Err(Problem::at(
                 &[&"expect", &"seconds"],
                 "the expected seconds must be above 0",
@@ -206,11 +190,7 @@ impl ProfileFile {
         for (position, host) in self.hosts.iter().enumerate() {
             check_rate(&[&"hosts", &position, &"up"], host.up)?;
             check_rate(&[&"hosts", &position, &"down"], host.down)?;
-            if host
-                .name
-                .as_ref()
-                .is_some_and(|name| name.trim().is_empty())
-            {
+            if host.name.as_deref().map(str::trim) == Some("") {
                 return Err(Problem::at(
                     &[&"hosts", &position, &"name"],
                     "the name is empty",
@@ -241,6 +221,10 @@ impl ProfileFile {
     }
 }
 
+fn is_positive(number: f64) -> bool {
+    number > 0.0 && number.is_finite()
+}
+
 fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem> {
     match kbit_s {
         Some(kbit_s) if !(kbit_s > 0.0 && kbit_s <= 1e9) => Err(Problem::at(
@@ -251,7 +235,7 @@ fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem
     }
 }
 
-fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(), String> {
+fn set(rule: RuleId, setting: &mut Setting, key: &str, value: &Value) -> Result<(), String> {
     if key == "severity" {
         let word = value.as_str().unwrap_or_default();
         setting.is_severity_stated = true;
@@ -266,22 +250,12 @@ fn set(rule: usize, setting: &mut Setting, key: &str, value: &Value) -> Result<(
         }
         return Ok(());
     }
-    let thresholds = RULES[rule].thresholds;
-    let position = thresholds
-        .iter()
-        .position(|threshold| threshold.name == key)
-        .ok_or_else(|| {
-            let known: Vec<&str> = thresholds
-                .iter()
-                .map(|threshold| threshold.name)
-                .chain(["severity"])
-                .collect();
-            format!(
-                "unknown key `{key}` for {}. {}",
-                RULES[rule].id,
-                show::suggestion(key, &known)
-            )
-        })?;
+    let thresholds = rule.rule().thresholds;
+    let Some(position) = thresholds.iter().position(|it| it.name == key) else {
+        let names = thresholds.iter().map(|it| it.name);
+        let nearest = show::suggestion(key, &names.chain(["severity"]).collect::<Vec<_>>());
+        return Err(format!("unknown key `{key}` for {rule}. {nearest}"));
+    };
     let allowed = thresholds[position].allowed();
     let number = value
         .as_float()

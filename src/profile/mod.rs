@@ -59,6 +59,7 @@ impl Problem {
     }
 }
 
+/// The checked settings for one game, with those of the profile that it extends.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     pub name: String,

@@ -175,7 +175,10 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
             "finding",
             it.subject.name(game),
             &[
-                ("rule", &[it.rule.id, it.severity.name()].map(Cell::text)),
+                (
+                    "rule",
+                    &[it.rule.id.name(), it.severity.name()].map(Cell::text),
+                ),
                 ("start_s", &times(it.fault.range)),
                 ("measured", &figures),
                 ("inferred", &[Cell::text(it.fault.is_inferred)]),
@@ -203,7 +206,7 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         .judgement
         .unchecked
         .iter()
-        .map(|it| said("not-checked", it.rule.id, it.reason));
+        .map(|it| said("not-checked", it.rule.id.name(), it.reason));
     let notes = analysis
         .notes()
         .into_iter()

@@ -320,7 +320,7 @@ fn finding(analysis: &Analysis, finding: &Finding) -> FindingRecord {
         Subject::Host(..) => [from_host, to_host].map(|host| host.map(|host| game.host(host).end)),
     };
     FindingRecord {
-        rule: finding.rule.id,
+        rule: finding.rule.id.name(),
         severity: finding.severity,
         inferred: fault.is_inferred,
         from,
@@ -400,12 +400,12 @@ pub(super) fn document<'a>(report: &'a Report) -> impl Serialize + 'a {
         ignored: judgement
             .ignored
             .iter()
-            .map(|(it, reason)| json!({ "rule": it.rule.id, "message": it.message(analysis.game()), "reason": reason }))
+            .map(|(it, reason)| json!({ "rule": it.rule.id.name(), "message": it.message(analysis.game()), "reason": reason }))
             .collect(),
         not_checked: judgement
             .unchecked
             .iter()
-            .map(|it| json!({ "rule": it.rule.id, "reason": it.reason, "links": it.links }))
+            .map(|it| json!({ "rule": it.rule.id.name(), "reason": it.reason, "links": it.links }))
             .collect(),
         ranges: report.ranges.iter().map(range).collect(),
         markers: report.markers.iter().map(|it| json!({ "name": it.name, "at_s": it.at })).collect(),

@@ -251,7 +251,7 @@ fn entry(analysis: &Analysis, group: &Group) -> Entry {
     Entry {
         severity: group.severity,
         title: group.rule.title.to_owned(),
-        rule: group.rule.id.to_owned(),
+        rule: group.rule.id.to_string(),
         saving: saving(group.saving_kbit_s),
         message: group.message.clone(),
         evidence,
@@ -358,7 +358,7 @@ pub fn not_checked(analysis: &Analysis) -> Vec<String> {
         by_reason
             .entry((it.reason, it.links))
             .or_default()
-            .push(it.rule.id)
+            .push(it.rule.id.name())
     });
     let mut lines: Vec<String> = by_reason
         .into_iter()

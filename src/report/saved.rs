@@ -243,7 +243,7 @@ impl Run {
         let finding = |finding: &Finding| {
             let [from_host, to_host] = finding.subject.hosts(game);
             RunFinding {
-                rule: finding.rule.id.to_owned(),
+                rule: finding.rule.id.to_string(),
                 severity: finding.severity,
                 from_host,
                 to_host,
@@ -276,12 +276,12 @@ impl Run {
             ignored: judgement
                 .ignored
                 .iter()
-                .map(|(finding, _)| rule(finding.rule.id))
+                .map(|(finding, _)| rule(finding.rule.id.name()))
                 .collect(),
             not_checked: judgement
                 .unchecked
                 .iter()
-                .map(|unchecked| rule(unchecked.rule.id))
+                .map(|unchecked| rule(unchecked.rule.id.name()))
                 .collect(),
             rules_off: analysis
                 .study
@@ -325,7 +325,7 @@ impl Run {
         for finding in self
             .findings
             .iter_mut()
-            .filter(|finding| finding.rule == "text-payloads")
+            .filter(|finding| finding.rule == crate::rules::RuleId::TextPayloads.name())
         {
             const LAST_WORDS: &str = "bytes are text";
             if let Some(at) = finding.message.find(LAST_WORDS) {

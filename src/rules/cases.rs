@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use super::load::Overload;
-use super::{Fault, Outcome};
-use crate::capture::{Capture, LinkId, Packet, Packets};
-use crate::fixes::{Levers, Replay};
+use super::{Fault, Outcome, ReplayedLink};
+use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
+use crate::fixes::{Fix, Replay};
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
 use crate::metrics::messages::{self, MessageRow};
@@ -13,6 +13,7 @@ use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{Sample, Unreadable};
 use crate::units::{TimeRange, kbit};
 
+/// All that a rule may look at on one link.
 pub struct LinkCase<'a> {
     pub scope: Scope<'a>,
     pub rates: &'a Rates,
@@ -24,8 +25,11 @@ pub struct LinkCase<'a> {
     /// The other direction.
     pub answers: Packets<'a>,
     pub answers_health: &'a Health,
-    pub sample: OnceCell<Result<Sample, Unreadable>>,
+    pub replay: Replay<'a>,
+    /// Set when what-if runs the rules on messages again.
+    pub replayed: Option<&'a ReplayedLink>,
     pub messages: OnceCell<Vec<MessageRow>>,
+    pub message_samples: OnceCell<Vec<(String, Sample)>>,
     pub message_budgets: &'a std::collections::BTreeMap<String, f64>,
 }
 
@@ -72,98 +76,82 @@ impl<'a> LinkCase<'a> {
 
     /// Runs a check on payload contents, or says why it cannot.
     pub fn with_sample(&self, check: impl FnOnce(&Sample) -> Option<Fault>) -> Outcome {
-        match self.sample() {
+        match self.replay.sample() {
             Ok(sample) => Ok(check(sample)),
             Err(Unreadable::TooFew) => Ok(None),
             Err(unreadable) => Err(unreadable.reason()),
         }
     }
 
-    pub fn sample(&self) -> &Result<Sample, Unreadable> {
-        self.sample
-            .get_or_init(|| Sample::take(self.capture(), self.scope.game, self.id, self.play))
-    }
-
-    /// Its types of message, the costliest first. This may read the link again.
-    pub fn read_messages(&self) -> &[MessageRow] {
-        self.messages.get_or_init(|| {
-            let mut rows = if self.capture().ledger(self.id).is_some() {
-                messages::rows(self.scope, self.rates, self.id)
-            } else {
-                Vec::new()
-            };
-            rows.retain(|row| row.is_message);
-            rows
-        })
-    }
-
-    /// The same, unless that would take long.
-    pub fn messages(&self) -> Result<&[MessageRow], &'static str> {
-        if !messages::is_at_hand(self.scope, self.rates, self.id) {
-            return Err("in a large capture, messages are checked only over whole links");
-        }
-        Ok(self.read_messages())
-    }
-
-    /// The packets of play that start a message of this type, as far as that is known without reading again.
-    pub fn packets_with(&self, name: &str) -> impl Iterator<Item = crate::capture::PacketId> {
-        let capture = self.capture();
-        let spans = capture
-            .known_spans(self.id)
-            .filter(|_| capture.keeps_spans)
-            .unwrap_or_default();
-        let starts = capture
-            .ledger(self.id)
-            .map(|it| spans.starting(&it.kinds, name));
-        let mut starts = starts.into_iter().flatten().peekable();
-        let holds = move |&id: &crate::capture::PacketId| {
-            while starts.next_if(|span| span.packet < id).is_some() {}
-            starts.peek().is_some_and(|span| span.packet == id)
+    /// Its types of message, the costliest first.
+    pub fn messages(&self) -> impl Iterator<Item = &MessageRow> {
+        let (scope, link) = (self.scope, self.id);
+        let measure = || {
+            messages::named(
+                scope.capture,
+                link,
+                &messages::tallies(scope, link, scope.range),
+            )
         };
-        self.play
-            .ids()
-            .take(if spans.is_empty() { 0 } else { usize::MAX })
-            .filter(holds)
+        let rows = match self.replayed {
+            Some(replayed) => &replayed.messages,
+            None => self.messages.get_or_init(measure),
+        };
+        rows.iter().filter(|row| row.is_message)
+    }
+
+    /// The packets of play that start a message of this type. Spans are unpacked only as far as they are taken.
+    pub fn packets_with(&self, name: &str) -> impl Iterator<Item = PacketId> {
+        let spans = messages::spans_of(self.capture(), self.id, self.play);
+        let ledger = self.capture().ledger(self.id);
+        let starts = ledger
+            .into_iter()
+            .flat_map(move |it| spans.starting(&it.kinds, name));
+        let (ids, mut last) = (starts.map(|span| span.packet), None);
+        ids.filter(move |&id| last.replace(id) != Some(id))
+    }
+
+    /// Samples of the costliest types. The limits keep their cost alike for any number of players and hours.
+    fn sample_messages(&self) -> Vec<(String, Sample)> {
+        const MOST_LINKS: usize = 128;
+        const MOST_TYPES: usize = 4;
+        const MESSAGES_A_TYPE: usize = 240;
+        /// The links share so many packets to search, each from the middle of its play.
+        const PACKETS_IN_ALL: usize = 500_000;
+        let links = &self.scope.game.judged_links;
+        let links = &links[..links.len().min(MOST_LINKS)];
+        if !links.contains(&self.id) {
+            return Vec::new();
+        }
+        let margin = self.play.len().saturating_sub(PACKETS_IN_ALL / links.len()) / 2;
+        let middle = self.play.slice(margin..self.play.len() - margin);
+        let sample = |row: &MessageRow| {
+            let sample =
+                Sample::of_message(self.capture(), self.id, middle, MESSAGES_A_TYPE, &row.name);
+            Some((row.name.clone(), sample.ok()?))
+        };
+        self.messages()
+            .take(MOST_TYPES)
+            .filter_map(sample)
+            .collect()
     }
 
     /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
     pub fn messages_at_fault(&self, is_at_fault: impl Fn(&Sample) -> bool) -> String {
-        const MOST_TRIED: usize = 4;
-        const SAMPLED: usize = 240;
-        if !self.capture().keeps_spans {
+        let samples = self.message_samples.get_or_init(|| self.sample_messages());
+        let at_fault = samples.iter().filter(|(_, sample)| is_at_fault(sample));
+        let names: Vec<&str> = at_fault.map(|(name, _)| name.as_str()).collect();
+        if names.is_empty() {
             return String::new();
         }
-        let is_at_fault = |row: &&MessageRow| {
-            Sample::of_message(self.capture(), self.id, self.play, SAMPLED, &row.name)
-                .is_ok_and(|sample| is_at_fault(&sample))
-        };
-        let names: Vec<&str> = self
-            .read_messages()
-            .iter()
-            .take(MOST_TRIED)
-            .filter(is_at_fault)
-            .map(|row| row.name.as_str())
-            .collect();
-        if names.is_empty() {
-            String::new()
-        } else {
-            format!(" See {}.", names.join(", "))
-        }
+        format!(" See {}.", names.join(", "))
     }
 
     /// Adds the fix, and what replaying the link through it saves.
-    pub fn fixed_by(&self, mut fault: Fault, levers: Levers) -> Fault {
-        let sample = levers
-            .needs_payloads()
-            .then(|| self.sample().as_ref().ok())
-            .flatten();
-        let saving = Replay {
-            packets: self.packets,
-            play: self.route().play,
-            sample,
-        }
-        .saving(&levers);
-        fault.fix = Some(levers);
+    pub fn fixed_by(&self, mut fault: Fault, fix: Fix) -> Fault {
+        let applied = self.replayed.map_or(Fix::NONE, |it| it.fix.clone());
+        let saving = self.replay.kbit_s(&applied) - self.replay.kbit_s(&applied.and(&fix));
+        fault.fix = Some(fix);
         fault.saving(saving)
     }
 
@@ -173,6 +161,7 @@ impl<'a> LinkCase<'a> {
     }
 }
 
+/// All that a rule may look at on one host.
 pub struct HostCase<'a> {
     pub scope: Scope<'a>,
     pub rates: &'a Rates,
@@ -203,11 +192,8 @@ impl HostCase<'_> {
 
     /// The part of the range in which it played.
     pub fn play(&self) -> Option<TimeRange> {
-        let plays = self
-            .links
-            .iter()
-            .flatten()
-            .map(|&link| self.scope.game.route(link).play);
+        let links = self.links.iter().flatten();
+        let plays = links.map(|&link| self.scope.game.route(link).play);
         let play = plays
             .filter(|play| !play.is_empty())
             .reduce(TimeRange::union)?
@@ -224,10 +210,7 @@ impl HostCase<'_> {
 
     /// What so many bytes add to the host's mean.
     pub fn kbit_s_of(&self, bytes: u64) -> f64 {
-        kbit(
-            self.rates
-                .host(self.id, Direction::Out)
-                .per_second(bytes as f64),
-        )
+        let traffic = self.rates.host(self.id, Direction::Out);
+        kbit(traffic.per_second(bytes as f64))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Severity};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
-use crate::fixes::Levers;
+use crate::fixes::Fix;
 use crate::game::{Class, Game, HostId, Role};
 use crate::metrics::Direction;
 use crate::transports::Marks;
@@ -25,6 +25,7 @@ pub(super) enum Offenders {
     AfterLoss,
 }
 
+/// What a check measured, with its evidence and its fix.
 #[derive(Clone, Debug, Default)]
 pub struct Fault {
     pub range: TimeRange,
@@ -40,10 +41,8 @@ pub struct Fault {
     pub saving_kbit_s: Option<f64>,
     /// In place of the rule's own, where that would not fit the case.
     advice: Option<&'static str>,
-    /// The what-if that gives the saving.
-    pub fix: Option<Levers>,
-    /// The types of message that would be sent only when they change.
-    pub unchanged: Vec<String>,
+    /// What was replayed to get the saving. What-if replays only the game, so a fault outside it has none.
+    pub fix: Option<Fix>,
     /// Past a limit that makes it an error whatever the rule's severity.
     pub(super) is_grave: bool,
     /// It rests on an inferred header, so it is info whatever the rule's severity.
@@ -80,17 +79,18 @@ impl Fault {
     pub(super) fn saves_little(&self, kbit_s: f64) -> bool {
         const LEAST_KBIT_S: f64 = 1.0;
         const LEAST_SHARE: f64 = 0.03;
-        let saving = self.saving_kbit_s.or(self.fix.map(|_| 0.0));
+        let saving = self.saving_kbit_s.or(self.fix.as_ref().map(|_| 0.0));
         saving.is_some_and(|saving| saving < LEAST_KBIT_S || saving < LEAST_SHARE * kbit_s)
+    }
+
+    /// How many times its limit it measured.
+    pub fn overshoot(&self) -> f64 {
+        self.measured / self.limit
     }
 
     /// Whether a what-if can try its fix.
     pub fn can_be_tried(&self) -> bool {
-        self.fix.is_some() || !self.unchanged.is_empty()
-    }
-
-    pub(super) fn of_unchanged(self, unchanged: Vec<String>) -> Self {
-        Self { unchanged, ..self }
+        self.fix.is_some()
     }
 
     pub(super) fn inferred_if(mut self, is_inferred: bool) -> Self {
@@ -124,6 +124,7 @@ impl Fault {
     }
 }
 
+/// The link or host that a finding is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     Link(LinkId),
@@ -140,6 +141,13 @@ impl Subject {
         }
     }
 
+    pub fn link(self) -> Option<LinkId> {
+        match self {
+            Self::Link(link) => Some(link),
+            Self::Host(..) => None,
+        }
+    }
+
     pub fn name(self, game: &Game) -> String {
         match self {
             Self::Link(link) => game.link_name(link),
@@ -148,6 +156,7 @@ impl Subject {
     }
 }
 
+/// A fault, with its rule, its severity and its subject.
 #[derive(Clone)]
 pub struct Finding {
     pub rule: &'static Rule,
@@ -158,12 +167,8 @@ pub struct Finding {
 
 impl Finding {
     pub fn message(&self, game: &Game) -> String {
-        let quote = self
-            .fault
-            .quote
-            .as_ref()
-            .map(|text| format!(" The costliest is \"{text}\"."))
-            .unwrap_or_default();
+        let quote = self.fault.quote.as_ref();
+        let quote = quote.map_or(String::new(), |it| format!(" The costliest is \"{it}\"."));
         format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
     }
 
@@ -173,12 +178,8 @@ impl Finding {
 
     /// The examples' numbers in the file.
     pub fn packet_numbers(&self, capture: &Capture) -> Vec<u32> {
-        let mut numbers: Vec<u32> = self
-            .fault
-            .examples
-            .iter()
-            .filter_map(|&id| capture.number(id))
-            .collect();
+        let ids = self.fault.examples.iter();
+        let mut numbers: Vec<u32> = ids.filter_map(|&id| capture.number(id)).collect();
         numbers.dedup();
         numbers
     }
@@ -241,32 +242,24 @@ impl Group {
     pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
         let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (position, finding) in findings.iter().enumerate() {
-            let roles = finding
-                .subject
-                .hosts(game)
-                .map(|host| host.map(|host| game.host(host).role));
-            kinds
-                .entry((finding.rule.id, finding.severity, roles))
-                .or_default()
-                .push(position);
+            let hosts = finding.subject.hosts(game);
+            let roles = hosts.map(|host| host.map(|host| game.host(host).role));
+            let kind = (finding.rule.id, finding.severity, roles);
+            kinds.entry(kind).or_default().push(position);
         }
         let mut groups: Vec<Self> = kinds
             .into_values()
             .map(|members| Self::new(members, findings, game))
             .collect();
         let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
-        let first_host = |group: &Self| {
-            findings[group.members[0]]
-                .subject
-                .hosts(game)
-                .into_iter()
-                .flatten()
-                .next()
+        let key = |group: &Self| {
+            let [from, to] = findings[group.members[0]].subject.hosts(game);
+            (group.rule.id.name(), from.or(to))
         };
         groups.sort_by(|a, b| {
-            let by_rule_and_host = (a.rule.id, first_host(a)).cmp(&(b.rule.id, first_host(b)));
-            (b.severity, b.rule.is_felt())
-                .cmp(&(a.severity, a.rule.is_felt()))
+            let by_rule_and_host = key(a).cmp(&key(b));
+            (b.severity, b.rule.id.is_felt())
+                .cmp(&(a.severity, a.rule.id.is_felt()))
                 .then(saving(b).total_cmp(&saving(a)))
                 .then(by_rule_and_host)
         });
@@ -274,12 +267,8 @@ impl Group {
     }
 
     fn new(mut members: Vec<usize>, findings: &[Finding], game: &Game) -> Self {
-        members.sort_by(|&a, &b| {
-            findings[b]
-                .fault
-                .measured
-                .total_cmp(&findings[a].fault.measured)
-        });
+        let measured = |member: usize| findings[member].fault.measured;
+        members.sort_by(|&a, &b| measured(b).total_cmp(&measured(a)));
         let all = || members.iter().map(|&member| &findings[member]);
         let worst = &findings[members[0]];
         let end = |end: usize| {
@@ -298,11 +287,8 @@ impl Group {
                 show::counted(hosts.len(), noun)
             })
         };
-        let subject = [end(0), end(1)]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" to ");
+        let ends: Vec<String> = (0..2).filter_map(end).collect();
+        let subject = ends.join(" to ");
         let message = match members.len() {
             1 => worst.message(game),
             _ => format!("{subject}. Worst is {}", worst.message(game)),

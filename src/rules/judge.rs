@@ -6,13 +6,16 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{
-    Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Rule, Severity,
-    Subject,
+    Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Reads, Rule, RuleId,
+    Severity, Subject,
 };
 use crate::capture::LinkId;
+use crate::fixes::{Fix, Replay};
 use crate::game::{Class, Game, HostId};
+use crate::metrics::messages::MessageRow;
 use crate::metrics::{Direction, Health, Healths, Rates, Scope};
 use crate::progress::{Cancelled, Progress};
+use crate::units::show;
 
 /// A rule that the capture could not answer for some links.
 #[derive(Clone)]
@@ -22,6 +25,7 @@ pub struct Unchecked {
     pub links: usize,
 }
 
+/// The result of running the rules.
 #[derive(Clone, Default)]
 pub struct Judgement {
     /// By severity, then what players feel, then saving.
@@ -32,11 +36,21 @@ pub struct Judgement {
     pub unchecked: Vec<Unchecked>,
 }
 
+/// What a replay leaves of one link, as the rules on messages see it.
+pub struct ReplayedLink {
+    pub link: LinkId,
+    /// All that was applied to it.
+    pub fix: Fix,
+    /// The costliest first.
+    pub messages: Vec<MessageRow>,
+    pub kbit_s: f64,
+}
+
 /// What one conversation or host yields.
 #[derive(Default)]
 struct Part {
     findings: Vec<Finding>,
-    skipped: Vec<(usize, &'static str)>,
+    skipped: Vec<(RuleId, &'static str)>,
 }
 
 impl Part {
@@ -44,40 +58,32 @@ impl Part {
     fn record(
         &mut self,
         policy: &Policy,
-        rule: usize,
+        rule: &'static Rule,
         subject: Subject,
         kbit_s: f64,
         check: impl FnOnce(Limits) -> Outcome,
     ) {
-        let setting = &policy.settings[rule];
-        let Some(severity) = setting.severity else {
+        let Some(severity) = policy.severity(rule.id) else {
             return;
         };
-        match check(Limits {
-            declared: RULES[rule].thresholds,
-            values: &setting.thresholds,
-        }) {
-            Ok(Some(fault)) => {
-                let severity = match severity {
-                    _ if fault.is_inferred => Severity::Info,
-                    _ if fault.is_grave => Severity::Error,
-                    Severity::Warning
-                        if !setting.is_severity_stated && fault.saves_little(kbit_s) =>
-                    {
-                        Severity::Info
-                    }
-                    severity => severity,
-                };
-                self.findings.push(Finding {
-                    rule: &RULES[rule],
-                    severity,
-                    subject,
-                    fault,
-                });
-            }
-            Ok(None) => {}
-            Err(reason) => self.skipped.push((rule, reason)),
-        }
+        let fault = match check(policy.limits(rule.id)) {
+            Ok(Some(fault)) => fault,
+            Ok(None) => return,
+            Err(reason) => return self.skipped.push((rule.id, reason)),
+        };
+        let is_stated = policy.settings[rule.id as usize].is_severity_stated;
+        let severity = match severity {
+            _ if fault.is_inferred => Severity::Info,
+            _ if fault.is_grave => Severity::Error,
+            Severity::Warning if !is_stated && fault.saves_little(kbit_s) => Severity::Info,
+            severity => severity,
+        };
+        self.findings.push(Finding {
+            rule,
+            severity,
+            subject,
+            fault,
+        });
     }
 }
 
@@ -99,9 +105,8 @@ impl Judgement {
         progress: &Progress,
     ) -> Result<Self, Cancelled> {
         let judge = |&link: &LinkId| {
-            progress
-                .check()
-                .map(|()| judge_link(scope, rates, healths, policy, link))
+            progress.check()?;
+            Ok(judge_link(scope, rates, healths, policy, link, None))
         };
         let mut links = scope.game.judged_links.clone();
         links.retain(|&link| rates.link(link).packets > 0);
@@ -110,48 +115,60 @@ impl Judgement {
         let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()?;
         progress.reach(0.97)?;
         parts.extend(judge_hosts(scope, rates, budgets, policy));
-
         let mut judgement = Self::default();
-        let mut skipped: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        let ignores: Vec<_> = policy
-            .ignores
-            .iter()
-            .filter_map(|it| Some((it, scope.game.host_called(&it.host)?)))
-            .collect();
+        judgement.add(parts, scope.game, policy);
+        Ok(judgement)
+    }
+
+    /// Adds what the rules on messages find after a replay. `scope` and `rates` are those of the real packets, which
+    /// alone have messages to point at, and `healths` are the replay's.
+    pub fn add_replayed(
+        &mut self,
+        scope: Scope,
+        rates: &Rates,
+        healths: &Healths,
+        policy: &Policy,
+        links: &[&ReplayedLink],
+    ) {
+        let policy = &policy.only(Reads::Messages);
+        let judge =
+            |&it: &&ReplayedLink| judge_link(scope, rates, healths, policy, it.link, Some(it));
+        self.add(links.par_iter().map(judge).collect(), scope.game, policy);
+    }
+
+    fn add(&mut self, parts: Vec<Part>, game: &Game, policy: &Policy) {
+        let mut skipped: BTreeMap<(RuleId, &str), usize> = BTreeMap::new();
+        let ignores: Vec<_> = policy.ignored(game).collect();
         for part in parts {
-            part.skipped
-                .into_iter()
-                .for_each(|key| *skipped.entry(key).or_default() += 1);
+            for key in part.skipped {
+                *skipped.entry(key).or_default() += 1;
+            }
             for finding in part.findings {
-                let hosts = finding.subject.hosts(scope.game);
-                match ignores.iter().find(|(ignore, host)| {
-                    ignore.rule == finding.rule.id && hosts.contains(&Some(*host))
-                }) {
-                    Some((ignore, _)) => judgement
-                        .ignored
-                        .push((finding, crate::units::show::inert(&ignore.reason))),
-                    None => judgement.findings.push(finding),
+                let (id, hosts) = (finding.rule.id, finding.subject.hosts(game));
+                let mut own = ignores.iter().filter(|it| it.0 == id);
+                match own.find(|(_, host, _)| hosts.contains(&Some(*host))) {
+                    Some((.., reason)) => self.ignored.push((finding, show::inert(reason))),
+                    None => self.findings.push(finding),
                 }
             }
         }
-        judgement.arrange(scope.game);
-        judgement.unchecked = skipped
-            .into_iter()
-            .map(|((rule, reason), links)| Unchecked {
-                rule: &RULES[rule],
+        self.arrange(game);
+        for ((id, reason), links) in skipped {
+            let rule = id.rule();
+            self.unchecked.push(Unchecked {
+                rule,
                 reason,
                 links,
-            })
-            .collect();
-        Ok(judgement)
+            });
+        }
     }
 
     /// Sorts and groups the findings, after any change to them.
     pub fn arrange(&mut self, game: &Game) {
         let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
         self.findings.sort_by(|a, b| {
-            (b.severity, b.rule.is_felt())
-                .cmp(&(a.severity, a.rule.is_felt()))
+            (b.severity, b.rule.id.is_felt())
+                .cmp(&(a.severity, a.rule.id.is_felt()))
                 .then(saving(b).total_cmp(&saving(a)))
         });
         self.groups = Group::all(&self.findings, game);
@@ -179,7 +196,14 @@ impl Judgement {
     }
 }
 
-fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, id: LinkId) -> Part {
+fn judge_link(
+    scope: Scope,
+    rates: &Rates,
+    healths: &Healths,
+    policy: &Policy,
+    id: LinkId,
+    replayed: Option<&ReplayedLink>,
+) -> Part {
     let Scope { capture, game, .. } = scope;
     let mut part = Part::default();
     let packets = Healths::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
@@ -190,23 +214,24 @@ fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, i
     // What is left would show rates, stalls and loss that never were.
     let is_thinned = rates.is_thinned(capture, id);
     let none = Health::default();
+    let health = |link: Option<LinkId>| link.and_then(|link| healths.of(link)).unwrap_or(&none);
+    let kbit_s = replayed.map_or(rates.link(id).kbit_s(), |it| it.kbit_s);
     let case = LinkCase {
         scope,
         rates,
         id,
         packets: packets[side],
         play: packets[side].within(game.route(id).play),
-        health: healths.of(id).unwrap_or(&none),
+        health: health(Some(id)),
         answers: packets[1 - side],
-        answers_health: capture
-            .reverse(id)
-            .and_then(|back| healths.of(back))
-            .unwrap_or(&none),
-        sample: OnceCell::new(),
+        answers_health: health(capture.reverse(id)),
+        replay: Replay::new(scope, id, packets[side]),
+        replayed,
         messages: OnceCell::new(),
+        message_samples: OnceCell::new(),
         message_budgets: &policy.message_budgets,
     };
-    for (position, rule) in RULES.iter().enumerate() {
+    for rule in RULES {
         let check = match rule.check {
             Check::GameLink(_) | Check::GameOrVoiceLink(_) if is_incidental => continue,
             Check::GameLink(check) if class == Class::Game => check,
@@ -219,15 +244,8 @@ fn judge_link(scope: Scope, rates: &Rates, healths: &Healths, policy: &Policy, i
             _ if is_thinned => Err("the filter hides part of the link"),
             _ => check(&case, limits),
         };
-        part.record(
-            policy,
-            position,
-            Subject::Link(id),
-            rates.link(id).kbit_s(),
-            checked,
-        );
+        part.record(policy, rule, Subject::Link(id), kbit_s, checked);
     }
-
     part
 }
 
@@ -240,12 +258,8 @@ fn judge_hosts(
     let sustained_seconds = policy.sustained_seconds();
     let judge = |id: HostId| {
         let in_scope = |direction: Direction| {
-            direction
-                .links_of(scope.game, id)
-                .iter()
-                .copied()
-                .filter(|&link| rates.link(link).packets > 0)
-                .collect()
+            let links = direction.links_of(scope.game, id).iter().copied();
+            links.filter(|&link| rates.link(link).packets > 0).collect()
         };
         let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id.index()]);
         let kbit_s = rates.host(id, Direction::Out).kbit_s();
@@ -259,24 +273,16 @@ fn judge_hosts(
             overloads: Default::default(),
         };
         let mut part = Part::default();
-        for (position, rule) in RULES.iter().enumerate() {
+        for rule in RULES {
             match rule.check {
-                Check::Host(check) => part.record(
-                    policy,
-                    position,
-                    Subject::Host(id, None),
-                    kbit_s,
-                    |limits| check(&case, limits),
-                ),
+                Check::Host(check) => {
+                    let subject = Subject::Host(id, None);
+                    part.record(policy, rule, subject, kbit_s, |limits| check(&case, limits));
+                }
                 Check::HostEachWay(check) => {
                     for way in Direction::BOTH {
-                        part.record(
-                            policy,
-                            position,
-                            Subject::Host(id, Some(way)),
-                            kbit_s,
-                            |limits| check(&case, way, limits),
-                        );
+                        let subject = Subject::Host(id, Some(way));
+                        part.record(policy, rule, subject, kbit_s, |it| check(&case, way, it));
                     }
                 }
                 _ => {}

@@ -5,6 +5,7 @@ use crate::capture::PacketId;
 use crate::metrics::{Direction, Excess};
 use crate::units::{SECOND, TimeRange, show};
 
+/// The times at which a host was above its budget in one direction.
 pub struct Overload {
     pub budget: f64,
     pub sustained: Option<Excess>,
@@ -29,12 +30,8 @@ impl Overload {
         let mut sustained = Excess::find(loads(), window, budget);
         if let Some(Excess { worst, .. }) = &mut sustained {
             // A long window reaches into the calm on both sides.
-            *worst = Excess::find(
-                loads().filter(|(time, _)| worst.contains(*time)),
-                SECOND,
-                budget,
-            )
-            .map_or(*worst, |it| it.extent);
+            let inside = loads().filter(|(time, _)| worst.contains(*time));
+            *worst = Excess::find(inside, SECOND, budget).map_or(*worst, |it| it.extent);
         }
         Some(Self {
             budget,
@@ -49,44 +46,17 @@ impl HostCase<'_> {
     /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.
     pub fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
         const NAMED: usize = 3;
-        /// In a large capture, no more packets are read again for one finding.
-        const MOST_READ_AGAIN: usize = 200_000;
-        let capture = self.scope.capture;
-        let links = self.links_where(direction, |link, route| {
-            route.class.is_judged() && capture.ledger(link).is_some()
-        });
-        let unread = links.iter().map(|&link| capture.packets_of(link).len());
-        let is_affordable = capture.keeps_spans
-            || unread.sum::<usize>() <= MOST_READ_AGAIN
-                && self.id.index() < super::finding::EXAMPLES;
-        let range = if is_affordable {
-            excess.worst
-        } else {
-            TimeRange::ALL
-        };
-        if !is_affordable && self.scope.shown.is_some() {
+        let links = self.links_where(direction, |_, route| route.class.is_judged());
+        let types = crate::metrics::messages::costliest(self.scope, &links, excess.worst);
+        if types.is_empty() {
             return String::new();
         }
-        let types = crate::metrics::messages::costliest(self.scope, &links, range);
         let named = |&(name, bits): &(&str, u64)| {
-            let kbit_s = show::brief(bits as f64 / 1000.0 / range.mean_seconds());
-            if is_affordable {
-                format!("{name} ({kbit_s} kbit/s)")
-            } else {
-                name.to_owned()
-            }
+            let kbit_s = show::brief(bits as f64 / 1000.0 / excess.worst.mean_seconds());
+            format!("{name} ({kbit_s} kbit/s)")
         };
         let named: Vec<String> = types.iter().take(NAMED).map(named).collect();
-        let when = if is_affordable {
-            "then"
-        } else {
-            "over the whole match"
-        };
-        if named.is_empty() {
-            String::new()
-        } else {
-            format!(" Costliest {when}: {}.", named.join(", "))
-        }
+        format!(" Costliest then: {}.", named.join(", "))
     }
 
     /// The largest packets from the middle of the worst stretch.
@@ -96,11 +66,8 @@ impl HostCase<'_> {
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);
         let mut packets: Vec<_> = self.scope.merged(&links, |_| moment).collect();
         packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
-        let mut ids: Vec<PacketId> = packets
-            .iter()
-            .take(super::finding::EXAMPLES)
-            .map(|packet| packet.id)
-            .collect();
+        packets.truncate(super::finding::EXAMPLES);
+        let mut ids: Vec<PacketId> = packets.iter().map(|packet| packet.id).collect();
         ids.sort_unstable();
         ids
     }

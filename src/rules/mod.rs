@@ -13,11 +13,12 @@ use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
 use crate::units::{TimeRange, show};
 use cases::{HostCase, LinkCase};
-pub use checks::RULES;
+pub use checks::{RULES, RuleId};
 use finding::Fault;
 pub use finding::{Finding, Group, Subject};
-pub use judge::{Judgement, Unchecked};
+pub use judge::{Judgement, ReplayedLink, Unchecked};
 
+/// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -36,7 +37,7 @@ impl Severity {
 
 /// The one text of a rule, for the window, the command line and the docs, and its check.
 pub struct Rule {
-    pub id: &'static str,
+    pub id: RuleId,
     pub title: &'static str,
     pub severity: Severity,
     /// When it fires, and why that matters.
@@ -49,10 +50,36 @@ pub struct Rule {
     check: Check,
 }
 
-impl Rule {
+impl RuleId {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn rule(self) -> &'static Rule {
+        &RULES[self as usize]
+    }
+
+    /// Whether it holds a host's traffic against its budget.
+    pub fn is_about_budget(self) -> bool {
+        matches!(self, Self::OverBudget | Self::BandwidthSpike)
+    }
+
     /// Whether players feel its fault as lag.
-    fn is_felt(&self) -> bool {
-        ["packet-loss", "high-latency", "stall"].contains(&self.id)
+    fn is_felt(self) -> bool {
+        matches!(self, Self::PacketLoss | Self::HighLatency | Self::Stall)
+    }
+}
+
+impl std::str::FromStr for RuleId {
+    /// A message with the nearest name.
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let ids = || RULES.iter().map(|rule| rule.id);
+        ids().find(|id| id.name() == name).ok_or_else(|| {
+            let nearest = show::suggestion(name, &ids().map(Self::name).collect::<Vec<_>>());
+            format!("there is no rule `{}`. {nearest}", show::inert(name))
+        })
     }
 }
 
@@ -61,11 +88,14 @@ impl Rule {
 pub enum Reads {
     /// The times and sizes of the game's sends.
     Sends,
+    /// The tallies of its types of message.
+    Messages,
     Payloads,
     /// What the network, the peer or other programs did.
     Path,
 }
 
+/// A number of a rule that a profile can set.
 pub struct Threshold {
     pub name: &'static str,
     pub default: f64,
@@ -127,26 +157,12 @@ struct Limits<'a> {
 
 impl Limits<'_> {
     fn get(self, name: &str) -> f64 {
-        let position = self
-            .declared
-            .iter()
-            .position(|threshold| threshold.name == name);
-        self.values[position.expect("a rule asks only for its own thresholds")]
+        let position = self.declared.iter().position(|it| it.name == name);
+        self.values[position.expect("a rule is asked only for its own thresholds")]
     }
 }
 
-/// The position in [`RULES`], or a message with the nearest name.
-pub fn position(id: &str) -> Result<usize, String> {
-    RULES.iter().position(|rule| rule.id == id).ok_or_else(|| {
-        let ids: Vec<&str> = RULES.iter().map(|rule| rule.id).collect();
-        format!(
-            "there is no rule `{}`. {}",
-            show::inert(id),
-            show::suggestion(id, &ids)
-        )
-    })
-}
-
+/// One rule's severity and thresholds under a profile.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setting {
     /// `None` turns the rule off.
@@ -156,7 +172,7 @@ pub struct Setting {
     pub thresholds: Vec<f64>,
 }
 
-/// Turns one rule off for one host and its links.
+/// An exemption of one host and its links from one rule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ignore {
@@ -182,11 +198,7 @@ impl Default for Policy {
         let setting = |rule: &Rule| Setting {
             severity: Some(rule.severity),
             is_severity_stated: false,
-            thresholds: rule
-                .thresholds
-                .iter()
-                .map(|threshold| threshold.default)
-                .collect(),
+            thresholds: rule.thresholds.iter().map(|it| it.default).collect(),
         };
         Self {
             budget: Budget::default(),
@@ -200,28 +212,20 @@ impl Default for Policy {
 impl Policy {
     /// How long a host must stay above its budget.
     pub fn sustained_seconds(&self) -> f64 {
-        self.threshold("over-budget", "window_seconds")
-            .unwrap_or_default()
+        self.threshold(RuleId::OverBudget, "window_seconds")
     }
 
     pub fn rules_off(&self) -> impl Iterator<Item = &'static str> {
-        RULES
-            .iter()
-            .zip(&self.settings)
-            .filter(|(_, setting)| setting.severity.is_none())
-            .map(|(rule, _)| rule.id)
+        let ids = RULES.iter().map(|rule| rule.id);
+        ids.filter(|&id| self.severity(id).is_none())
+            .map(RuleId::name)
     }
 
     /// With every other rule turned off.
     pub fn only(&self, reads: Reads) -> Self {
         let mut policy = self.clone();
-        for (setting, _) in policy
-            .settings
-            .iter_mut()
-            .zip(RULES)
-            .filter(|(_, rule)| rule.reads != reads)
-        {
-            setting.severity = None;
+        for rule in RULES.iter().filter(|rule| rule.reads != reads) {
+            policy.settings[rule.id as usize].severity = None;
         }
         policy
     }
@@ -235,10 +239,11 @@ impl Policy {
         share: f64,
         range: TimeRange,
     ) -> Option<Finding> {
-        const RULE: &str = "packet-loss";
-        let limit = self
-            .threshold(RULE, "max_percent")
-            .filter(|&limit| 100.0 * share > limit)?;
+        let id = RuleId::PacketLoss;
+        let limit = self.threshold(id, "max_percent");
+        if 100.0 * share <= limit || self.ignored(game).any(|it| (it.0, it.1) == (id, host)) {
+            return None;
+        }
         let detail = format!(
             "the slow link drops {} of its {}, against {}%.",
             show::percent(share),
@@ -246,31 +251,38 @@ impl Policy {
             show::brief(limit)
         );
         Some(Finding {
-            rule: &RULES[position(RULE).ok()?],
-            severity: self.severity_for(RULE, game, host)?,
+            rule: id.rule(),
+            severity: self.severity(id)?,
             subject: Subject::Host(host, Some(direction)),
             fault: Fault::new(range, 100.0 * share, limit, detail),
         })
     }
 
-    /// `None` where the rule is off, for all or for this host.
-    fn severity_for(&self, rule: &str, game: &Game, host: HostId) -> Option<Severity> {
-        let is_ignored = self
-            .ignores
-            .iter()
-            .any(|ignore| ignore.rule == rule && game.host_called(&ignore.host) == Some(host));
-        self.settings[position(rule).ok()?]
-            .severity
-            .filter(|_| !is_ignored)
+    /// Each rule that is off for one of the game's hosts, with the reason.
+    fn ignored(&self, game: &Game) -> impl Iterator<Item = (RuleId, HostId, &str)> {
+        let ignores = self.ignores.iter();
+        ignores.filter_map(|it| {
+            Some((
+                it.rule.parse().ok()?,
+                game.host_called(&it.host)?,
+                &*it.reason,
+            ))
+        })
     }
 
-    pub fn threshold(&self, rule: &str, name: &str) -> Option<f64> {
-        let rule = position(rule).ok()?;
-        Some(
-            self.settings[rule].thresholds[RULES[rule]
-                .thresholds
-                .iter()
-                .position(|it| it.name == name)?],
-        )
+    fn severity(&self, id: RuleId) -> Option<Severity> {
+        self.settings[id as usize].severity
+    }
+
+    fn limits(&self, id: RuleId) -> Limits<'_> {
+        Limits {
+            declared: id.rule().thresholds,
+            values: &self.settings[id as usize].thresholds,
+        }
+    }
+
+    /// `name` must be one of the rule's thresholds.
+    pub fn threshold(&self, id: RuleId, name: &str) -> f64 {
+        self.limits(id).get(name)
     }
 }

@@ -14,6 +14,7 @@ use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 /// How much of the time before a moment stands for what is usual.
 pub(super) const LEAD_IN: Nanos = 5 * SECOND;
 
+/// The rate of one type of message on one link, before and during a moment.
 pub struct Change {
     pub link: LinkId,
     /// `None` for headers and what cannot be read, which may be all.
@@ -28,6 +29,7 @@ impl Change {
     }
 }
 
+/// What changed at one moment.
 pub struct Explanation {
     pub message: String,
     pub before: TimeRange,
@@ -83,6 +85,18 @@ pub(super) fn changes(
     changes
 }
 
+fn why_no_incident(analysis: &Analysis, at: Nanos) -> &'static str {
+    if !analysis.range.contains(at) {
+        "incidents were not looked for outside the range"
+    } else if analysis.require_game().is_err() {
+        "there is no game traffic to look for incidents in"
+    } else if analysis.shown.is_some() {
+        "there was no incident in what the filter shows"
+    } else {
+        "there was no incident"
+    }
+}
+
 /// `story` is that of the analysis.
 pub fn explain(analysis: &Analysis, story: &Story, at: Nanos) -> Result<Explanation> {
     /// Of a capture's links, those that changed most are split by message.
@@ -131,26 +145,14 @@ pub fn explain(analysis: &Analysis, story: &Story, at: Nanos) -> Result<Explanat
         .collect();
     links.sort_by(|(_, a), (_, b)| (b[1] - b[0]).abs().total_cmp(&(a[1] - a[0]).abs()));
     links.truncate(MOST_LINKS);
-    let changes = changes(
-        analysis,
-        &links.iter().map(|&(link, _)| link).collect::<Vec<_>>(),
-        before,
-        during,
-    );
+    let ids: Vec<LinkId> = links.iter().map(|&(link, _)| link).collect();
+    let changes = changes(analysis, &ids, before, during);
 
     let moment = format!("{} ({})", show::clock(at, 1), wall.time(at, 1));
     let telling = links
         .iter()
         .find(|(_, [was, is])| (is - was).abs() >= TELLING_KBIT_S.max(TELLING_SHARE * was));
-    let no_incident = if !analysis.range.contains(at) {
-        "incidents were not looked for outside the range"
-    } else if analysis.require_game().is_err() {
-        "there is no game traffic to look for incidents in"
-    } else if analysis.shown.is_some() {
-        "there was no incident in what the filter shows"
-    } else {
-        "there was no incident"
-    };
+    let no_incident = why_no_incident(analysis, at);
     let message = match (incident, telling) {
         (Some(incident), _) if distance(incident.range) == 0 => {
             format!("{moment} lies in an incident. {}", incident.message)

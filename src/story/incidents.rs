@@ -12,9 +12,8 @@ use crate::units::{MILLISECOND, Nanos, TimeRange, from_millis};
 
 /// What starts within this time of another's end follows from it.
 const TOGETHER: Nanos = 1500 * MILLISECOND;
-/// In a large capture, no more packets are read again to name the messages that grew.
-const MOST_READ_AGAIN: usize = 100_000;
 
+/// Spikes, loss, lag and stalls that came together.
 #[derive(Clone)]
 pub struct Incident {
     pub range: TimeRange,
@@ -42,10 +41,8 @@ impl Incident {
 }
 
 fn ends(analysis: &Analysis, link: LinkId) -> [HostId; 2] {
-    [
-        analysis.game().route(link).from,
-        analysis.game().route(link).to,
-    ]
+    let route = analysis.game().route(link);
+    [route.from, route.to]
 }
 
 pub(super) fn gather(analysis: &Analysis, mut signals: Vec<Signal>) -> Vec<Incident> {
@@ -65,20 +62,21 @@ pub(super) fn gather(analysis: &Analysis, mut signals: Vec<Signal>) -> Vec<Incid
         groups[group].1.push(signal);
         latest.extend(hosts.map(|host| (host, group)));
     }
-    let mut allowance = MOST_READ_AGAIN;
-    groups
-        .iter()
-        .map(|(range, signals)| tell(analysis, *range, signals, &mut allowance))
-        .collect()
+    let tell = |(range, signals): &(_, Vec<_>)| tell(analysis, *range, signals);
+    groups.iter().map(tell).collect()
 }
 
-fn tell(
-    analysis: &Analysis,
-    range: TimeRange,
-    signals: &[Signal],
-    allowance: &mut usize,
-) -> Incident {
-    let (capture, game) = (analysis.capture(), analysis.game());
+/// The types that each make up a fifth or more of a spike's rise, the most first.
+fn grown_types(analysis: &Analysis, spike: &Signal) -> Vec<String> {
+    let before = TimeRange::new(spike.range.start - LEAD_IN, spike.range.start - 1);
+    let mut grown = changes(analysis, &[spike.link], before, spike.range);
+    let whole: f64 = grown.iter().map(|change| change.rise().max(0.0)).sum();
+    grown.retain(|change| change.rise() >= whole / 5.0);
+    grown.into_iter().filter_map(|it| it.message_type).collect()
+}
+
+fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
+    let game = analysis.game();
     let involved: BTreeSet<HostId> = signals
         .iter()
         .flat_map(|signal| ends(analysis, signal.link))
@@ -91,33 +89,12 @@ fn tell(
     let of_kind = |kind: Kind| signals.iter().filter(move |signal| signal.kind == kind);
     let worst = |kind: Kind| of_kind(kind).max_by(|a, b| a.worst.total_cmp(&b.worst));
 
-    let mut message_types = Vec::new();
-    if let Some(spike) = worst(Kind::Spike) {
-        let cost = if capture.known_spans(spike.link).is_some() {
-            0
-        } else {
-            2 * capture.packets_of(spike.link).len()
-        };
-        if let Some(left) = allowance.checked_sub(cost) {
-            *allowance = left;
-            let before = TimeRange::new(spike.range.start - LEAD_IN, spike.range.start - 1);
-            let grown = changes(analysis, &[spike.link], before, spike.range);
-            let whole: f64 = grown.iter().map(|change| change.rise().max(0.0)).sum();
-            message_types.extend(
-                grown
-                    .into_iter()
-                    .filter(|change| change.rise() >= whole / 5.0)
-                    .filter_map(|change| change.message_type),
-            );
-        }
-    }
+    let message_types = worst(Kind::Spike).map_or(Vec::new(), |it| grown_types(analysis, it));
     let clause = |kind: Kind| {
         let signal = worst(kind)?;
-        let (link, usual, worst) = (
-            game.link_name(signal.link),
-            brief(signal.usual.round()),
-            brief(signal.worst.round()),
-        );
+        let link = game.link_name(signal.link);
+        let (usual, worst) = (brief(signal.usual.round()), brief(signal.worst.round()));
+        let lost = brief(of_kind(Kind::Loss).map(|it| it.worst).sum());
         let guess = if analysis.health(signal.link).is_inferred {
             " (inferred)"
         } else {
@@ -133,15 +110,9 @@ fn tell(
             ),
             Kind::Latency => format!("the round trip rose from {usual} to {worst} ms{guess}"),
             Kind::Loss if of_kind(kind).all(|other| other.link == signal.link) => {
-                format!(
-                    "{link} lost {} packets{guess}",
-                    brief(of_kind(kind).map(|it| it.worst).sum())
-                )
+                format!("{link} lost {lost} packets{guess}")
             }
-            Kind::Loss => format!(
-                "{} packets were lost{guess}",
-                brief(of_kind(kind).map(|it| it.worst).sum())
-            ),
+            Kind::Loss => format!("{lost} packets were lost{guess}"),
             Kind::Stall => format!(
                 "{link} fell silent for {}",
                 show::duration(from_millis(signal.worst))

@@ -14,6 +14,7 @@ pub use incidents::Incident;
 pub use phases::{IdleFloor, Phase};
 pub use signals::Kind;
 
+/// The phases and incidents of a match.
 #[derive(Default)]
 pub struct Story {
     /// End to end over the range. There are none without a game.

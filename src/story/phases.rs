@@ -20,6 +20,7 @@ const LEAST_DEVIATIONS: f64 = 3.0;
 const OTHER_SIDE: f64 = 0.25;
 const FLOOR_SHARE: f64 = 0.03;
 
+/// A stretch of time in which the game's traffic keeps one level.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Phase {
     /// What is seen: joining, steady, quiet, moderate, busy or silent.
@@ -211,11 +212,7 @@ impl Levels {
             .filter(is_full)
             .min_by_key(busiest)?;
         let range = TimeRange::new(self.time_of(start), self.time_of(start + STEPS));
-        let types = if analysis.capture().keeps_spans {
-            messages::costliest(analysis.scope(), links, range)
-        } else {
-            Vec::new()
-        };
+        let types = messages::costliest(analysis.scope(), links, range);
         let messages = types
             .into_iter()
             .take(NAMED)

@@ -31,6 +31,7 @@ impl Grid {
     }
 }
 
+/// One link's sums over one slot of a grid.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Slot {
     pub bytes: u32,
@@ -40,6 +41,7 @@ pub(super) struct Slot {
     pub round_trip_micros: u32,
 }
 
+/// One link's traffic, slot by slot.
 pub(super) struct Pulse {
     pub link: LinkId,
     pub grid: Grid,

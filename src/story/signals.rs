@@ -5,9 +5,11 @@ use std::ops::Range;
 use super::pulse::{Pulse, Slot};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
+use crate::rules::RuleId;
 use crate::rules::Subject;
 use crate::units::{TimeRange, kbit, median, millis, seconds};
 
+/// A kind of trouble on a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -17,6 +19,7 @@ pub enum Kind {
     Stall,
 }
 
+/// One stretch of one kind of trouble on one link.
 #[derive(Clone, Copy)]
 pub(super) struct Signal {
     pub kind: Kind,
@@ -243,7 +246,7 @@ pub(super) fn stalls(analysis: &Analysis) -> Vec<Signal> {
         .judgement
         .findings
         .iter()
-        .filter(|finding| finding.rule.id == "stall")
+        .filter(|finding| finding.rule.id == RuleId::Stall)
     {
         let Subject::Link(link) = finding.subject else {
             continue;

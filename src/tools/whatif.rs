@@ -5,12 +5,14 @@ use serde_json::{Value, json};
 use crate::analysis::{Analysis, Verdict};
 use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
+use crate::metrics::Direction;
+use crate::metrics::series::Line;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
 use crate::page::tables::host_cell;
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::planning::Step;
 use crate::planning::whatif::{Answer, HostAnswer, LinkAnswer, Question};
-use crate::planning::{Fix, Step};
-use crate::rules::{Finding, Severity, Subject};
+use crate::rules::{Finding, RuleId, Severity, Subject};
 use crate::tools::change_percent;
 use crate::tools::projection::Projection;
 use crate::units::millis;
@@ -18,7 +20,7 @@ use crate::units::show::{self, brief};
 
 /// Each lever, with what it assumes.
 fn levers(question: &Question) -> Vec<String> {
-    let levers = question.levers;
+    let levers = &question.levers;
     let slow = |who: &str, link: Bottleneck| {
         let buffer = crate::page::parts::buffer_words(link.buffer_bytes);
         format!(
@@ -43,8 +45,11 @@ fn levers(question: &Question) -> Vec<String> {
         question.player_link.map(|link| slow("Each player's", link)),
         question.server_link.map(|link| slow("The server's", link)),
     ];
-    let assumed: std::collections::BTreeSet<&str> =
-        question.steps.iter().filter_map(Step::assumption).collect();
+    let assumed: std::collections::BTreeSet<&str> = question
+        .steps
+        .iter()
+        .filter_map(|it| it.fix.assumption())
+        .collect();
     lines
         .into_iter()
         .flatten()
@@ -55,15 +60,9 @@ fn levers(question: &Question) -> Vec<String> {
 /// The worst budget that is still passed, by how much, and which messages are left to cut.
 pub fn shortfall(analysis: &Analysis, answer: &Answer) -> Option<String> {
     const NAMED: usize = 4;
-    let findings = answer
-        .replayed
-        .judgement
-        .findings
-        .iter()
-        .filter(|it| it.rule.id == "over-budget");
-    let worst = findings.max_by(|a, b| {
-        (a.fault.measured / a.fault.limit).total_cmp(&(b.fault.measured / b.fault.limit))
-    })?;
+    let findings = answer.replayed.judgement.findings.iter();
+    let over = findings.filter(|it| it.rule.id == RuleId::OverBudget);
+    let worst = over.max_by(|a, b| a.fault.overshoot().total_cmp(&b.fault.overshoot()))?;
     let Subject::Host(host, Some(direction)) = worst.subject else {
         return None;
     };
@@ -71,7 +70,7 @@ pub fn shortfall(analysis: &Analysis, answer: &Answer) -> Option<String> {
     let links = direction.judged_links_of(game, host);
     let is_cut = |name: &str| {
         let cuts = |step: &Step| {
-            matches!(&step.fix, Fix::Message(own, _) if own.eq_ignore_ascii_case(name))
+            (step.fix.messages.iter()).any(|(own, _)| own.eq_ignore_ascii_case(name))
                 && links.iter().any(|&link| step.applies(analysis, link))
         };
         answer.question.steps.iter().any(cuts)
@@ -155,27 +154,23 @@ pub fn page(
     }
     page.extend(shortfall(analysis, answer).map(Block::Paragraph));
     let mut remarks = levers(&answer.question);
-    remarks.extend(
-        answer
-            .obstacles()
-            .into_iter()
-            .map(|(reason, links)| format!("n/a on {}: {reason}.", show::counted(links, "link"))),
-    );
-    let failing = answer
-        .replayed
-        .judgement
-        .groups
-        .iter()
-        .filter(|group| group.severity >= fail_on);
-    remarks.extend(failing.map(|group| {
-        format!(
-            "{} would still fail it. {}",
-            group.rule.title, group.message
-        )
-    }));
+    for (reason, links) in answer.obstacles() {
+        let links = show::counted(links, "link");
+        remarks.push(format!("n/a on {links}: {reason}."));
+    }
+    let groups = answer.replayed.judgement.groups.iter();
+    for group in groups.filter(|group| group.severity >= fail_on) {
+        let (title, message) = (group.rule.title, &group.message);
+        remarks.push(format!("{title} would still fail it. {message}"));
+    }
     page.push(Block::Charts(charts(analysis, answer, focus)));
     page.extend(remarks.into_iter().map(Block::Remark));
+    push_hosts(&mut page, analysis, answer);
+    push_links(&mut page, analysis, answer);
+    page
+}
 
+fn push_hosts(page: &mut Page, analysis: &Analysis, answer: &Answer) {
     let has_queues = answer.hosts.iter().any(|host| host.queue.is_some());
     let host = |it: &HostAnswer| {
         let state = match it.budget {
@@ -191,18 +186,12 @@ pub fn page(
             Cell::decimal(it.budget),
             state,
         ];
-        let queue = it.queue.as_ref();
-        let delays = [
-            queue.map(|queue| queue.mean_delay()),
-            queue.map(|queue| queue.longest_delay),
-        ]
-        .map(|delay| Cell::decimal(delay.map(millis)));
-        row.extend(
-            delays
-                .into_iter()
-                .chain([Cell::Count(queue.map(|queue| queue.dropped))])
-                .filter(|_| has_queues),
-        );
+        if has_queues {
+            let queue = it.queue.as_ref();
+            row.push(Cell::decimal(queue.map(|it| millis(it.mean_delay()))));
+            row.push(Cell::decimal(queue.map(|it| millis(it.longest_delay))));
+            row.push(Cell::Count(queue.map(|it| it.dropped)));
+        }
         row
     };
     let headers = [
@@ -215,33 +204,23 @@ pub fn page(
         "Longest\nms",
         "Dropped\npackets",
     ];
-    push_table(
-        &mut page,
-        Table::new(
-            &headers[..if has_queues { 8 } else { 5 }],
-            answer.hosts.iter().take(MAX_ROWS).map(host),
-        ),
-        answer.hosts.len(),
-        "row",
-    );
+    let headers = &headers[..if has_queues { 8 } else { 5 }];
+    let table = Table::new(headers, answer.hosts.iter().take(MAX_ROWS).map(host));
+    push_table(page, table, answer.hosts.len(), "row");
+}
+
+fn push_links(page: &mut Page, analysis: &Analysis, answer: &Answer) {
     let link = |it: &LinkAnswer| {
-        let (route, is_known) = (
-            analysis.game().route(it.link),
-            it.obstacle.is_none() || it.before != it.after,
-        );
-        let saving = Cell::decimal(is_known.then_some(it.before.kbit_s - it.after.kbit_s));
-        let rates = [
-            from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)),
-            from_to(it.before.pkt_s, it.after.pkt_s),
-        ];
-        [
+        let route = analysis.game().route(it.link);
+        let is_known = it.obstacle.is_none() || it.before != it.after;
+        vec![
             host_cell(analysis, route.from),
             host_cell(analysis, route.to),
+            from_to(it.before.kbit_s, is_known.then_some(it.after.kbit_s)),
+            from_to(it.before.pkt_s, it.after.pkt_s),
+            Cell::decimal(is_known.then_some(it.before.kbit_s - it.after.kbit_s)),
+            Cell::decimal(millis(it.longest_wait)),
         ]
-        .into_iter()
-        .chain(rates)
-        .chain([saving, Cell::decimal(millis(it.longest_wait))])
-        .collect()
     };
     let headers = [
         "From",
@@ -251,13 +230,8 @@ pub fn page(
         "Saves\nkbit/s",
         "Added delay\nms",
     ];
-    push_table(
-        &mut page,
-        Table::new(&headers, answer.links.iter().take(MAX_ROWS).map(link)),
-        answer.links.len(),
-        "link",
-    );
-    page
+    let table = Table::new(&headers, answer.links.iter().take(MAX_ROWS).map(link));
+    push_table(page, table, answer.links.len(), "link");
 }
 
 /// With a projection, budgets are held against its number of players, and the other rules against the replay.
@@ -266,7 +240,7 @@ pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projectio
     let Some(projection) = projection else {
         return replayed.verdict(fail_on);
     };
-    let fails = |finding: &Finding| finding.severity >= fail_on && finding.rule.id != "over-budget";
+    let fails = |it: &Finding| it.severity >= fail_on && it.rule.id != RuleId::OverBudget;
     Verdict::of(
         !projection.fits() || replayed.judgement.findings.iter().any(fails),
         &replayed.doubts(fail_on),
@@ -326,28 +300,20 @@ fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Ch
             ];
             Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
         });
-    let delays = crate::metrics::Direction::BOTH
-        .into_iter()
-        .filter_map(|direction| {
-            let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
-            let series: Vec<Series> = queued
-                .map(|(it, curves)| {
-                    Series::new(
-                        analysis.game().name(it.host),
-                        Tint::Host(analysis.game().hue(it.host)),
-                        curves[2].clone(),
-                    )
-                })
-                .collect();
-            (!series.is_empty()).then(|| {
-                Chart::new(
-                    format!("Queueing delay, {}", direction.noun()),
-                    None,
-                    "ms",
-                    series,
-                )
-            })
-        });
+    let game = analysis.game();
+    let series = |(it, [.., delay]): (&HostAnswer, &[Line; 3])| {
+        Series::new(
+            game.name(it.host),
+            Tint::Host(game.hue(it.host)),
+            delay.clone(),
+        )
+    };
+    let delays = Direction::BOTH.into_iter().filter_map(|direction| {
+        let queued = drawn().filter(|(it, _)| it.queue.is_some() && it.direction == direction);
+        let series: Vec<Series> = queued.map(series).collect();
+        let title = format!("Queueing delay, {}", direction.noun());
+        (!series.is_empty()).then(|| Chart::new(title, None, "ms", series))
+    });
     delays.chain(rates).collect()
 }
 
@@ -370,7 +336,7 @@ pub fn json(
             "budget_kbit_s": it.budget, "over_budget": it.stays_over_budget, "queue": queue,
         })
     };
-    let finding = |it: &Finding| json!({ "rule": it.rule.id, "severity": it.severity, "message": it.message(game) });
+    let finding = |it: &Finding| json!({ "rule": it.rule.id.name(), "severity": it.severity, "message": it.message(game) });
     json!({
         "verdict": verdict(answer, fail_on, projection),
         "doubts": answer.replayed.doubts(fail_on),

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use wiregrove::payloads::byte_map::Kind;
 use wiregrove::planning::whatif::{Question, ask};
+use wiregrove::rules::RuleId;
 use wiregrove::tools::byte_map::{ByteMap, typical_links};
 use wiregrove::tools::traffic_model::samples::Skirmish;
 
@@ -43,7 +44,7 @@ fn the_predicted_saving_of_coalescing_is_what_coalescing_saves() {
         .judgement
         .groups
         .iter()
-        .find(|group| group.rule.id == "uncoalesced-sends")
+        .find(|group| group.rule.id == RuleId::UncoalescedSends)
         .unwrap();
     assert_near(
         &warning.saving_kbit_s.into(),
@@ -54,16 +55,33 @@ fn the_predicted_saving_of_coalescing_is_what_coalescing_saves() {
 
 #[test]
 fn trying_a_fix_saves_what_its_warning_states() {
-    let mut tried = 0;
+    let mut tried = std::collections::BTreeSet::new();
+    let mut padded = Match::new(1);
+    padded.stream(server(), player(1), 20.0, 0.0..30.0, |_, random| {
+        [noise(random, 40..41), vec![0; 30], noise(random, 40..60)].concat()
+    });
+    padded.stream(player(1), server(), 20.0, 0.01..30.0, |_, random| {
+        let len = 64 + random.usize(..12) * 16;
+        noise(random, len..len + 1)
+    });
     for analysis in [
         recorded("websocket_before.pcap"),
         recorded("teeworlds_clean.pcapng"),
+        analyse(&padded.pcap(), ""),
+        analyse(&with_inventory(4).pcap(), INVENTORY),
+        analyse(&with_inventory(40).pcap(), INVENTORY),
+        analyse(&Skirmish::FAULTY.pcapng().unwrap(), ""),
     ] {
         for group in &analysis.judgement.groups {
             let question = Question {
                 steps: wiregrove::planning::Step::fixing(&analysis, group),
                 ..Question::default()
             };
+            assert!(
+                group.saving_kbit_s.is_none() || !question.steps.is_empty(),
+                "{}",
+                group.rule.id
+            );
             if !question.steps.is_empty() {
                 assert_near(
                     &ask(&analysis, &question, &Default::default())
@@ -73,11 +91,105 @@ fn trying_a_fix_saves_what_its_warning_states() {
                     group.saving_kbit_s.unwrap_or(0.0),
                     1e-6,
                 );
-                tried += 1;
+                tried.insert(group.rule.id);
             }
         }
     }
-    assert!(tried >= 8);
+    let with_a_fix = [
+        RuleId::HighPacketRate,
+        RuleId::TinyPayloads,
+        RuleId::UncoalescedSends,
+        RuleId::RepeatedPayloads,
+        RuleId::UnchangedMessage,
+        RuleId::CompressiblePayloads,
+        RuleId::TextPayloads,
+        RuleId::ZeroPadding,
+        RuleId::CipherPadding,
+    ];
+    assert_eq!(tried, with_a_fix.into());
+}
+
+const INVENTORY: &str = r#"
+[[protocols]]
+name = "ours"
+ports = [7777]
+fields = [{ name = "kind", offset = 0, width = 1, role = "type", names = { 1 = "position", 2 = "inventory" } }]
+[message_budgets]
+inventory = 8
+"#;
+
+/// Beside positions, the player gets an inventory of 250 bytes ten times a second: 20 kbit/s. It changes once in so
+/// many sends.
+fn with_inventory(changes_every: u32) -> Match {
+    let mut game = Match::new(1);
+    let position = |_, random: &mut _| [vec![1], noise(random, 80..90)].concat();
+    game.stream(player(1), server(), 10.0, 0.02..60.0, position)
+        .stream(server(), player(1), 10.0, 0.0..60.0, position)
+        .stream(server(), player(1), 10.0, 0.05..60.0, |tick, _| {
+            let mut contents = fastrand::Rng::with_seed((tick / changes_every).into());
+            [vec![2], noise(&mut contents, 249..250)].concat()
+        });
+    game
+}
+
+/// Whether it passes, and the messages of the rule's findings that are left.
+fn left_after(game: &mut Match, levers: &str, rule: &str) -> (bool, Vec<String>) {
+    let desk = Desk::new();
+    desk.put("match.pcapng", game.pcap());
+    desk.put("ours.toml", INVENTORY);
+    let outcome = desk.run(&format!(
+        "whatif match.pcapng --profile ours.toml --format json {levers}"
+    ));
+    let answer = outcome.json();
+    let left = findings(&answer, rule)
+        .into_iter()
+        .map(|it| it["message"].to_string());
+    (outcome.status == 0, left.collect())
+}
+
+#[test]
+fn a_message_budget_is_held_against_what_the_replay_still_sends() {
+    for (levers, left) in [
+        ("", Some(20)),
+        ("--drop-message position", Some(20)),
+        ("--on-change inventory", Some(10)),
+        ("--drop-repeats", Some(10)),
+        ("--message-hz inventory=6", Some(12)),
+        ("--message-hz inventory=3", None),
+        ("--drop-message inventory", None),
+    ] {
+        let (passes, found) = left_after(&mut with_inventory(2), levers, "message-budget");
+        assert_eq!(
+            (passes, found.len()),
+            (left.is_none(), left.iter().len()),
+            "{levers}"
+        );
+        for (message, kbit_s) in found.iter().zip(left) {
+            let figure = message
+                .split(' ')
+                .skip_while(|word| *word != "takes")
+                .nth(1);
+            assert_near(
+                &figure.unwrap().parse::<f64>().unwrap().into(),
+                kbit_s.into(),
+                2.0,
+            );
+        }
+    }
+}
+
+#[test]
+fn an_unchanged_message_is_judged_against_the_last_one_that_is_still_sent() {
+    // Of every 40 sends, 39 repeat. At 5 Hz that is 19 of 20.
+    let left =
+        |every, levers| left_after(&mut with_inventory(every), levers, "unchanged-message").1;
+    assert!(left(40, "--message-hz inventory=5")[0].contains("95% of 30"));
+    assert!(left(40, "--on-change inventory").is_empty());
+    // Four of five repeat, but at half the rate only three of five.
+    assert_eq!(
+        (left(5, "").len(), left(5, "--message-hz inventory=5").len()),
+        (1, 0)
+    );
 }
 
 #[test]

@@ -144,7 +144,7 @@ fn saving_keeps_comments_and_line_endings() {
         .unwrap()
         .edited(|file| {
             file.budget.server_up = Some(64.0);
-            file.set_severity("stall", Some(Severity::Error));
+            file.set_severity(wiregrove::rules::RuleId::Stall, Some(Severity::Error));
         });
     let edited = edited.unwrap();
     assert_eq!(
@@ -166,9 +166,11 @@ fn a_version_1_profile_opens_whole_and_survives_saving() {
     assert_eq!(
         (
             profile.policy.budget.server_up,
-            profile.policy.threshold("high-packet-rate", "max_pkt_s")
+            profile
+                .policy
+                .threshold(wiregrove::rules::RuleId::HighPacketRate, "max_pkt_s")
         ),
-        (Some(512.0), Some(30.0))
+        (Some(512.0), 30.0)
     );
     let counts = [
         profile.policy.ignores.len(),

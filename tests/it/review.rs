@@ -3,7 +3,7 @@
 use serde_json::Value;
 use wiregrove::analysis::{Analysis, Verdict};
 use wiregrove::fixes::messages::MessageLever;
-use wiregrove::planning::{self, Fix, Wanted, whatif};
+use wiregrove::planning::{self, Wanted, whatif};
 use wiregrove::report::Format;
 use wiregrove::rules::Severity;
 use wiregrove::tools::traffic_model::samples::Skirmish;
@@ -78,12 +78,12 @@ fn the_samples_plan_adds_up_and_saves_what_it_promised_when_carried_out() {
 
     let mut mended = Skirmish::FAULTY;
     for step in &question.steps {
-        match &step.fix {
-            Fix::Message(name, MessageLever::AtMost(hz)) if name == "snapshot" => {
+        match &step.fix.messages[..] {
+            [(name, MessageLever::AtMost(hz))] if name == "snapshot" => {
                 mended.snapshot_hz = *hz as i64
             }
-            Fix::Packets(levers) if levers.coalesce_ms.is_some() => mended.coalesces = true,
-            other => panic!("the generator cannot carry out {other:?}"),
+            [] if step.fix.coalesce_ms.is_some() => mended.coalesces = true,
+            _ => panic!("the generator cannot carry out {step:?}"),
         }
     }
     let after = skirmish(mended);

@@ -114,7 +114,8 @@ macro_rules! scenarios {
 
         #[test]
         fn every_rule_has_a_scenario() {
-            assert_eq!([$(stringify!($name).replace('_', "-")),*].to_vec(), RULES.iter().map(|rule| rule.id).collect::<Vec<_>>());
+            assert_eq!([$(stringify!($name).replace('_', "-")),*].to_vec(), RULES.iter().map(|rule| rule.id.name()).collect::<Vec<_>>());
+            assert!(RULES.iter().all(|rule| rule.id.rule().id == rule.id && rule.id.name().parse() == Ok(rule.id)));
         }
     };
 }
@@ -222,7 +223,7 @@ fn the_sample_fails_and_its_fix_has_no_finding() {
             .judgement
             .findings
             .iter()
-            .map(|finding| finding.rule.id)
+            .map(|finding| finding.rule.id.name())
             .collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(
@@ -307,7 +308,28 @@ fn a_filter_that_thins_a_link_makes_no_faults() {
             .judgement
             .findings
             .iter()
-            .map(|finding| finding.rule.id)
+            .map(|finding| finding.rule.id.name())
             .eq(["large-payloads"; 4])
     );
+}
+
+#[test]
+fn a_reliable_message_is_judged_again_at_its_new_rate() {
+    let (desk, mut game) = (Desk::new(), Match::new(1));
+    lidgren(&mut game, 15.0, 67, |_, random| noise(random, 94..95));
+    desk.put("match.pcapng", game.pcap());
+    for (levers, left) in [
+        ("--compress lz4", 1),
+        ("--send-hz 12 --keep-newest", 1),
+        ("--send-hz 5 --keep-newest", 0),
+    ] {
+        let answer = desk
+            .run(&format!("whatif match.pcapng --format json {levers}"))
+            .json();
+        assert_eq!(
+            findings(&answer, "reliable-at-tick-rate").len(),
+            left,
+            "{levers}"
+        );
+    }
 }

@@ -184,7 +184,7 @@ fn it_opens_on_the_failing_download_and_exports_that_graph_as_svg_and_for_print(
 #[test]
 fn the_keyboard_steps_through_warnings_and_hosts_and_exports_a_plan() {
     let (desk, mut window) = (Desk::new(), Window::on_sample());
-    let open_rule = |window: &Window| window.state().warning.unwrap().0;
+    let open_rule = |window: &Window| window.state().warning.unwrap().0.name();
     assert_eq!(
         open_rule(window.key(Key::N).key(Key::N).key(Key::N)),
         "packet-loss"

@@ -52,7 +52,7 @@ pub fn rules(ui: &mut Ui) {
     for rule in RULES {
         ui.horizontal(|ui| {
             ui.label(theme::title(rule.title));
-            ui.label(theme::remark(rule.id));
+            ui.label(theme::remark(rule.id.name()));
             ui.label(
                 theme::remark(rule.severity.name()).color(colours(ui).severity(rule.severity)),
             );

@@ -166,7 +166,7 @@ fn rules(ui: &mut Ui, profile: &Profile, scene: &Scene) {
                     );
                     if edited != value {
                         scene.act(Action::edit_profile(move |file| {
-                            file.set_threshold(rule.id, threshold.name, edited)
+                            file.set_key(rule.id, threshold.name, edited)
                         }));
                     }
                     ui.end_row();

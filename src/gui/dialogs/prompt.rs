@@ -179,7 +179,7 @@ impl PromptBox {
             Prompt::WhyIgnore(rule, _) => {
                 scene.act(Action::edit_profile(move |file| {
                     file.ignore.push(Ignore {
-                        rule: rule.to_owned(),
+                        rule: rule.to_string(),
                         host: host.to_string(),
                         reason: text,
                     })

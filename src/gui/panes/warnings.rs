@@ -90,7 +90,7 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
                 Some(_) => "Nothing to mend: no rule fires here.",
             });
         }
-        let unchecked: std::collections::BTreeSet<&str> =
+        let unchecked: std::collections::BTreeSet<_> =
             judgement.unchecked.iter().map(|it| it.rule.id).collect();
         let left_out = [
             (!unchecked.is_empty()).then(|| {

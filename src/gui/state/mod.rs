@@ -82,7 +82,7 @@ impl List {
 }
 
 /// A finding, named so that it is found again in another range.
-pub type FindingKey = (&'static str, Subject);
+pub type FindingKey = (crate::rules::RuleId, Subject);
 
 #[derive(Clone, Debug, Default)]
 pub struct ViewState {

@@ -3,6 +3,7 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
+use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
@@ -15,8 +16,9 @@ use crate::gui::widgets::{drop_down, labelled, number, optional};
 use crate::page::Page;
 use crate::payloads::compress::Method;
 use crate::planning::whatif::{self, Question};
-use crate::planning::{self, Fix, Reach, Step, Wanted};
+use crate::planning::{self, Step, Wanted};
 use crate::rules::Severity;
+use crate::tools::whatif::page;
 use crate::units::show;
 
 pub struct WhatIfTab {
@@ -74,49 +76,29 @@ impl WhatIfTab {
     }
 
     fn show_message_lever(&mut self, ui: &mut Ui, question: &mut Question, scene: &Scene) {
-        let names: Vec<(usize, &String)> = scene
-            .judged
-            .capture()
-            .type_names()
-            .iter()
-            .enumerate()
-            .collect();
-        let Some((_, name)) = names.get(self.message).or(names.first()) else {
+        let names = scene.judged.capture().type_names();
+        let Some(name) = names.get(self.message).or(names.first()) else {
             return;
         };
         ui.weak("Send");
-        drop_down(
-            ui,
-            "Message",
-            &mut self.message,
-            &names
-                .iter()
-                .map(|(at, name)| (*at, show::inert(name)))
-                .collect::<Vec<_>>(),
-        );
-        let at_most = if let MessageLever::AtMost(_) = self.lever {
-            self.lever
-        } else {
-            MessageLever::AtMost(10.0)
+        let shown: Vec<_> = names.iter().map(|it| show::inert(it)).enumerate().collect();
+        drop_down(ui, "Message", &mut self.message, &shown);
+        let at_most = match self.lever {
+            MessageLever::AtMost(_) => self.lever,
+            _ => MessageLever::AtMost(10.0),
         };
-        drop_down(
-            ui,
-            "How often",
-            &mut self.lever,
-            &[
-                (MessageLever::OnChange, "only when it changes"),
-                (at_most, "at most"),
-                (MessageLever::Never, "not at all"),
-            ],
-        );
+        let levers = [
+            (MessageLever::OnChange, "only when it changes"),
+            (at_most, "at most"),
+            (MessageLever::Never, "not at all"),
+        ];
+        drop_down(ui, "How often", &mut self.lever, &levers);
         if let MessageLever::AtMost(hz) = &mut self.lever {
             number(ui, "The message's rate", hz, 0.01..=1000.0, "Hz");
         }
         if ui.button("Add to the plan").clicked() {
-            question.steps.push(Step {
-                fix: Fix::Message((*name).clone(), self.lever),
-                reach: Reach::All,
-            });
+            let fix = Fix::on_message(name, self.lever);
+            question.steps.push(Step::everywhere(fix));
         }
     }
 
@@ -164,12 +146,8 @@ impl WhatIfTab {
             "Replaying",
             (scene.judged.clone(), question.clone(), focus),
             |(analysis, question, focus), progress| {
-                Ok(crate::tools::whatif::page(
-                    analysis,
-                    &whatif::ask(analysis, question, progress)?,
-                    Severity::Error,
-                    *focus,
-                ))
+                let answer = whatif::ask(analysis, question, progress)?;
+                Ok(page(analysis, &answer, Severity::Error, *focus))
             },
         );
         if question != scene.state.question {
@@ -180,10 +158,8 @@ impl WhatIfTab {
 }
 
 fn levers(ui: &mut Ui, question: &mut Question) {
-    let (levers, links) = (
-        &mut question.levers,
-        [&mut question.player_link, &mut question.server_link],
-    );
+    let levers = &mut question.levers;
+    let links = [&mut question.player_link, &mut question.server_link];
     let mut rates = [0, 1].map(|at| links[at].map(|link| link.kbit_s));
     let mut buffer = links.iter().find_map(|link| link.as_ref()?.buffer_bytes);
 

@@ -3,19 +3,18 @@
 //! For each direction that is over budget, it allows more and more delay, and tries every fix that this much permits
 //! at once. At the first allowance that is enough, it takes out again each fix that is not needed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::Result;
 
 use super::{Score, Search, USUAL_MAX_DELAY_MS};
 use crate::capture::LinkId;
-use crate::fixes::Levers;
+use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::metrics::messages;
-use crate::planning::trial::Trial;
-use crate::planning::{Fix, Reach, Step};
-use crate::rules::{Group, Reads, Severity, Subject};
-use crate::units::{Nanos, millis, seconds};
+use crate::planning::{Reach, Step};
+use crate::rules::{Group, Severity};
+use crate::units::{Nanos, from_seconds, millis, seconds};
 
 /// The delays that are allowed in turn, in ms. They lie just above whole frames and ticks at the usual rates.
 const ALLOWANCES: [f64; 12] = [
@@ -26,6 +25,18 @@ const ONE_TICK_MS: f64 = 2.0;
 /// Of each direction's types, the costliest are tried.
 const MOST_TYPES: usize = 8;
 
+/// A step that a plan may keep, and how it does by itself.
+struct Candidate {
+    step: Step,
+    adds_delay: bool,
+    saving_kbit_s: f64,
+}
+
+fn joined(fixed: &[Step], candidates: &[Candidate]) -> Vec<Step> {
+    let steps = candidates.iter().map(|it| &it.step);
+    fixed.iter().chain(steps).cloned().collect()
+}
+
 impl<'a> Search<'a> {
     fn is_in_time(&self, score: Score) -> bool {
         score.delay_ms.round() <= self.wanted.max_delay_ms
@@ -34,72 +45,41 @@ impl<'a> Search<'a> {
     fn groups(&self, direction: usize) -> impl Iterator<Item = &'a Group> + use<'a> {
         let analysis = self.analysis;
         analysis.judgement.groups.iter().filter(move |group| {
-            matches!(analysis.judgement.findings[group.members[0]].subject, Subject::Link(link) if analysis.direction_of(link) == direction)
+            let link = analysis.judgement.findings[group.members[0]].subject.link();
+            link.is_some_and(|link| analysis.direction_of(link) == direction)
         })
-    }
-
-    fn can_try(&self, step: &Step) -> bool {
-        self.reads_messages || matches!(step.fix, Fix::Packets(_))
     }
 
     /// Every fix that delays nothing, and for each type that comes on a timer, its name and its gap.
     fn options(&self, direction: usize) -> (Vec<Fix>, Vec<(String, Nanos)>) {
         /// Less is not worth the code that notices a change.
         const LEAST_UNCHANGED: f64 = 0.2;
-        let trials: Vec<&Trial> = (0..self.trials.len())
-            .filter(|&trial| self.goes(trial, direction))
-            .map(|trial| &self.trials[trial])
-            .collect();
-        let links: Vec<LinkId> = trials
-            .iter()
-            .map(|trial| trial.link)
-            .filter(|&link| self.reads_messages && !self.analysis.capture().is_inferred(link))
-            .collect();
-        let scope = self.analysis.scope();
+        let analysis = self.analysis;
+        let trials = || self.going(direction).map(|trial| &self.trials[trial]);
+        let mut links: Vec<LinkId> = trials().map(|trial| trial.link).collect();
+        links.retain(|&link| !analysis.capture().is_inferred(link));
         let rows: Vec<_> = links
             .iter()
-            .flat_map(|&link| self.analysis.message_rows(link))
+            .flat_map(|&it| analysis.message_rows(it))
             .collect();
+        let types = messages::costliest(analysis.scope(), &links, self.range);
         let (mut free, mut timed) = (Vec::new(), Vec::new());
-        for (name, _) in messages::costliest(scope, &links, self.range)
-            .into_iter()
-            .take(MOST_TYPES)
-        {
-            let own = || {
-                rows.iter()
-                    .filter(|row| row.name == name)
-                    .map(|row| row.tally)
-            };
-            let (unchanged, count): (u32, u32) = (
-                own().map(|it| it.unchanged).sum(),
-                own().map(|it| it.count).sum(),
-            );
+        for &(name, _) in types.iter().take(MOST_TYPES) {
+            let own = || rows.iter().filter(|row| row.name == name);
+            let unchanged: u32 = own().map(|row| row.tally.unchanged).sum();
+            let count: u32 = own().map(|row| row.tally.count).sum();
             if f64::from(unchanged) >= LEAST_UNCHANGED * f64::from(count.max(1)) {
-                free.push(Fix::Message(name.to_owned(), MessageLever::OnChange));
+                free.push(Fix::on_message(name, MessageLever::OnChange));
             }
-            let cadences: Vec<_> = trials
-                .iter()
-                .filter_map(|trial| trial.cadence(name))
-                .collect();
-            let is_regular =
-                cadences.iter().filter(|cadence| cadence.is_regular).count() * 2 > cadences.len();
-            timed.extend(
-                cadences
-                    .iter()
-                    .map(|cadence| cadence.gap)
-                    .min()
-                    .filter(|_| is_regular)
-                    .map(|gap| (name.to_owned(), gap)),
-            );
+            let cadences: Vec<_> = trials().filter_map(|trial| trial.cadence(name)).collect();
+            if cadences.iter().filter(|it| it.is_regular).count() * 2 > cadences.len() {
+                let gap = cadences.iter().map(|cadence| cadence.gap).min();
+                timed.extend(gap.map(|gap| (name.to_owned(), gap)));
+            }
         }
-        let on_payloads = self
-            .groups(direction)
-            .filter(|group| group.rule.reads == Reads::Payloads);
-        free.extend(
-            on_payloads
-                .filter_map(|group| self.analysis.judgement.findings[group.members[0]].fault.fix)
-                .map(Fix::Packets),
-        );
+        let fix_of = |it: &Group| analysis.judgement.findings[it.members[0]].fault.fix.clone();
+        let proposed = self.groups(direction).filter_map(fix_of);
+        free.extend(proposed.filter(|fix| fix.drop_repeats || fix.compression.is_some()));
         (free, timed)
     }
 
@@ -122,157 +102,116 @@ impl<'a> Search<'a> {
             })
             .filter(|&hz| direction != FROM_PLAYERS && hz < 0.95 / seconds(gap))
         };
-        let mut fixes: Vec<Fix> = timed
-            .iter()
-            .filter_map(|(name, gap)| {
-                Some(Fix::Message(
-                    name.clone(),
-                    MessageLever::AtMost(slower(*gap)?),
-                ))
-            })
-            .collect();
-        let own = || {
-            (0..self.trials.len())
-                .filter(|&trial| self.goes(trial, direction))
-                .map(|trial| self.trials[trial].link)
-        };
-        if timed.is_empty() {
-            let tick_hz = own()
-                .filter_map(|link| self.analysis.health(link).tick)
-                .map(|tick| tick.hz)
-                .reduce(f64::max);
-            let send_hz = tick_hz
-                .and_then(|hz| slower(crate::units::from_seconds(1.0 / hz)))
-                .filter(|&hz| hz >= 0.1);
-            fixes.extend(send_hz.map(|hz| {
-                Fix::Packets(Levers {
-                    send_hz: Some(hz),
-                    keep_newest: true,
-                    ..Levers::NONE
-                })
-            }));
+        let mut fixes = Vec::new();
+        for (name, gap) in timed {
+            fixes.extend(slower(*gap).map(|hz| Fix::on_message(name, MessageLever::AtMost(hz))));
         }
-        fixes.extend((hold_ms > 0.0).then_some(Fix::Packets(Levers {
-            coalesce_ms: Some(hold_ms),
-            ..Levers::NONE
-        })));
+        if timed.is_empty() {
+            let tick = |trial: usize| self.analysis.health(self.trials[trial].link).tick;
+            let ticks = self.going(direction).filter_map(tick);
+            let tick_hz = ticks.map(|tick| tick.hz).reduce(f64::max);
+            let send_hz = tick_hz.and_then(|hz| slower(from_seconds(1.0 / hz)));
+            if send_hz.is_some_and(|hz| hz >= 0.1) {
+                fixes.push(Fix {
+                    send_hz,
+                    keep_newest: true,
+                    ..Fix::NONE
+                });
+            }
+        }
+        if hold_ms > 0.0 {
+            fixes.push(Fix {
+                coalesce_ms: Some(hold_ms),
+                ..Fix::NONE
+            });
+        }
         fixes
     }
 
     /// The steps, after `fixed`, that bring a direction within budget or nearest to it.
     fn within_budget(&mut self, direction: usize, fixed: &[Step]) -> Result<Vec<Step>> {
-        let mut best = (self.score(direction, fixed)?, fixed.to_vec());
-        if best.0.excess == 0.0 {
-            return Ok(best.1);
+        let (mut best, mut best_steps) = (self.score(direction, fixed)?, fixed.to_vec());
+        if best.excess == 0.0 {
+            return Ok(best_steps);
         }
         let (free, timed) = self.options(direction);
         let most = self.wanted.max_delay_ms;
-        for allowance in ALLOWANCES
-            .into_iter()
-            .filter(|&allowance| allowance < most)
-            .chain([most])
-        {
-            let briefly = allowance.min(ONE_TICK_MS);
-            for hold_ms in BTreeSet::from([0, briefly as u32, allowance as u32])
-                .into_iter()
-                .map(f64::from)
-            {
-                let fixes = free.iter().cloned().chain(self.timed_fixes(
-                    direction,
-                    &timed,
-                    hold_ms,
-                    allowance - hold_ms,
-                ));
-                let steps: Vec<Step> = fixed
-                    .iter()
-                    .cloned()
-                    .chain(fixes.map(|fix| Step {
-                        fix,
-                        reach: Reach::Direction(direction),
-                    }))
-                    .collect();
+        for allowance in ALLOWANCES.into_iter().filter(|&ms| ms < most).chain([most]) {
+            let holds = BTreeSet::from([0, allowance.min(ONE_TICK_MS) as u32, allowance as u32]);
+            for hold_ms in holds.into_iter().map(f64::from) {
+                let delaying = self.timed_fixes(direction, &timed, hold_ms, allowance - hold_ms);
+                let mut steps = fixed.to_vec();
+                for fix in free.iter().cloned().chain(delaying) {
+                    let reach = Reach::Direction(direction);
+                    steps.push(Step { fix, reach });
+                }
                 let score = self.score(direction, &steps)?;
-                if self.is_in_time(score)
-                    && (score.excess, score.delay_ms) < (best.0.excess, best.0.delay_ms)
-                {
-                    best = (score, steps);
+                let is_better = (score.excess, score.delay_ms) < (best.excess, best.delay_ms);
+                if self.is_in_time(score) && is_better {
+                    (best, best_steps) = (score, steps);
                 }
             }
-            if best.0.excess == 0.0 {
+            if best.excess == 0.0 {
                 break;
             }
         }
-        self.pruned(direction, fixed, best)
+        self.pruned(direction, fixed, &best_steps[fixed.len()..], best)
     }
 
-    /// Takes out what is not needed: first what delays, the smallest first. The rest are put in order of their savings.
+    /// `fixed`, and then those of the `added` steps that are needed to score as `best`, in order of their savings.
     fn pruned(
         &mut self,
         direction: usize,
         fixed: &[Step],
-        (best, steps): (Score, Vec<Step>),
+        added: &[Step],
+        best: Score,
     ) -> Result<Vec<Step>> {
         /// Where the budget is out of reach, a step must be worth this share of the direction.
         const LEAST_SHARE: f64 = 0.01;
         let before = self.score(direction, fixed)?;
-        let mut chosen = Vec::new();
-        for step in &steps[fixed.len()..] {
+        let mut candidates = Vec::new();
+        for step in added {
             let alone = self.score(direction, &[fixed, std::slice::from_ref(step)].concat())?;
-            chosen.push((
-                alone.delay_ms <= before.delay_ms,
-                before.kbit_s - alone.kbit_s,
-                step.clone(),
-            ));
+            candidates.push(Candidate {
+                step: step.clone(),
+                adds_delay: alone.delay_ms > before.delay_ms,
+                saving_kbit_s: before.kbit_s - alone.kbit_s,
+            });
         }
-        chosen.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        let joined = |chosen: &[(bool, f64, Step)]| -> Vec<Step> {
-            fixed
-                .iter()
-                .chain(chosen.iter().map(|it| &it.2))
-                .cloned()
-                .collect()
-        };
+        // The first to be tried without are those that delay, and among them those that save least.
+        candidates.sort_by(|a, b| a.saving_kbit_s.total_cmp(&b.saving_kbit_s));
+        candidates.sort_by_key(|candidate| !candidate.adds_delay);
         let (mut at, mut current) = (0, best);
-        while at < chosen.len() {
-            let taken = chosen.remove(at);
-            let without = self.score(direction, &joined(&chosen))?;
-            let is_needed = without.excess > current.excess
-                && (best.excess == 0.0
-                    || without.kbit_s - current.kbit_s >= LEAST_SHARE * before.kbit_s);
-            if is_needed {
-                chosen.insert(at, taken);
+        while at < candidates.len() {
+            let taken = candidates.remove(at);
+            let without = self.score(direction, &joined(fixed, &candidates))?;
+            let is_worthwhile = without.kbit_s - current.kbit_s >= LEAST_SHARE * before.kbit_s;
+            if without.excess > current.excess && (best.excess == 0.0 || is_worthwhile) {
+                candidates.insert(at, taken);
                 at += 1;
             } else {
                 current = without;
             }
         }
-        chosen.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Ok(joined(&chosen))
+        candidates.sort_by(|a, b| b.saving_kbit_s.total_cmp(&a.saving_kbit_s));
+        Ok(joined(fixed, &candidates))
     }
 
     /// The fixes of the direction's warnings, each if it still saves enough after those that gain more for their delay.
+    /// Enough is more than `least_share` of the direction.
     fn of_warnings(
         &mut self,
         direction: usize,
         least: Severity,
-        is_forced: bool,
+        least_share: f64,
     ) -> Result<Vec<Step>> {
-        const LEAST_SHARE: f64 = 0.03;
         let before = self.score(direction, &[])?;
         let mut offers = Vec::new();
-        for group in self
-            .groups(direction)
-            .filter(|group| group.severity >= least)
-        {
+        for group in self.groups(direction).filter(|it| it.severity >= least) {
             for step in Step::fixing(self.analysis, group) {
-                if self.can_try(&step) {
-                    let alone = self.score(direction, std::slice::from_ref(&step))?;
-                    offers.push((
-                        (before.kbit_s - alone.kbit_s)
-                            / (1.0 + alone.delay_ms / USUAL_MAX_DELAY_MS),
-                        step,
-                    ));
-                }
+                let alone = self.score(direction, std::slice::from_ref(&step))?;
+                let cost = 1.0 + alone.delay_ms / USUAL_MAX_DELAY_MS;
+                offers.push(((before.kbit_s - alone.kbit_s) / cost, step));
             }
         }
         offers.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -280,12 +219,8 @@ impl<'a> Search<'a> {
         for (_, step) in offers {
             steps.push(step);
             let score = self.score(direction, &steps)?;
-            let least_saving = if is_forced {
-                0.0
-            } else {
-                LEAST_SHARE * before.kbit_s
-            };
-            if self.is_in_time(score) && current.kbit_s - score.kbit_s > least_saving {
+            if self.is_in_time(score) && current.kbit_s - score.kbit_s > least_share * before.kbit_s
+            {
                 current = score;
             } else {
                 steps.pop();
@@ -295,44 +230,33 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn steps(&mut self) -> Result<Vec<Step>> {
-        let directions: BTreeSet<usize> = self
-            .trials
-            .iter()
-            .map(|trial| self.analysis.direction_of(trial.link))
-            .collect();
-        let mut steps = Vec::new();
+        /// In a game that passes, a fix that saves less of its direction is not worth the work.
+        const LEAST_SHARE: f64 = 0.03;
+        let (analysis, fail_on) = (self.analysis, self.wanted.fail_on);
+        let links = self.trials.iter().map(|trial| trial.link);
+        let directions: BTreeSet<usize> = links.map(|link| analysis.direction_of(link)).collect();
+        let mut queues = Vec::new();
         for direction in directions {
-            if self.goals.is_empty() && self.analysis.judgement.worst() < Some(self.wanted.fail_on)
-            {
-                steps.extend(self.of_warnings(direction, Severity::Warning, false)?);
+            let steps = if self.goals.is_empty() && analysis.judgement.worst() < Some(fail_on) {
+                self.of_warnings(direction, Severity::Warning, LEAST_SHARE)?
             } else {
-                let required = self.of_warnings(direction, self.wanted.fail_on, true)?;
-                steps.extend(self.within_budget(direction, &required)?);
-            }
+                let required = self.of_warnings(direction, fail_on, 0.0)?;
+                self.within_budget(direction, &required)?
+            };
+            queues.push(steps);
         }
         // Steps for different directions do not bear on each other, so each can move up past those that save less.
-        let savings = self.tell(&steps).0;
-        let mut queues: BTreeMap<usize, Vec<(f64, Step)>> = BTreeMap::new();
-        for (step, answer) in steps.into_iter().zip(savings).rev() {
-            let direction = match &step.reach {
-                Reach::Direction(direction) => *direction,
-                Reach::Links(links) => links
-                    .first()
-                    .map_or(0, |&link| self.analysis.direction_of(link)),
-                Reach::All => 0,
-            };
-            queues
-                .entry(direction)
-                .or_default()
-                .push((answer.saving_kbit_s, step));
-        }
-        let next_saving = |queue: &Vec<(f64, Step)>| queue.last().map_or(f64::MIN, |next| next.0);
+        let answers = self.tell(&queues.concat()).0;
+        let mut savings = answers.iter().map(|answer| answer.saving_kbit_s);
+        let priced = |steps: Vec<Step>| steps.into_iter().zip(&mut savings).collect();
+        let mut queues: Vec<VecDeque<(Step, f64)>> = queues.into_iter().map(priced).collect();
+        let next_saving = |queue: &VecDeque<(Step, f64)>| queue.front().map_or(f64::MIN, |it| it.1);
         let next = || {
-            queues
-                .values_mut()
-                .max_by(|a, b| next_saving(a).total_cmp(&next_saving(b)))?
-                .pop()
+            let best = queues
+                .iter_mut()
+                .max_by(|a, b| next_saving(a).total_cmp(&next_saving(b)));
+            best?.pop_front()
         };
-        Ok(std::iter::from_fn(next).map(|(_, step)| step).collect())
+        Ok(std::iter::from_fn(next).map(|(step, _)| step).collect())
     }
 }

@@ -8,14 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::trial::{Trial, step_answers};
+use super::trial::{Outcome, Trial, step_answers};
 use super::whatif::Question;
 use super::{Step, StepAnswer};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::game::Class;
+use crate::metrics::SlidingSum;
 use crate::progress::Progress;
-use crate::rules::{Finding, Severity, Subject};
+use crate::rules::{Finding, RuleId, Severity, Subject};
 use crate::units::{Nanos, SECOND, TimeRange, kbit, millis, seconds};
 pub use outline::{Outline, outline};
 
@@ -27,6 +28,7 @@ const SLOTS_A_WINDOW: Nanos = 25;
 /// The steps are chosen on so many packets at most, of the hosts that are furthest over.
 const PACKETS_FOR_A_PLAN: usize = 1_000_000;
 
+/// The constraints on a plan.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Wanted {
     pub max_delay_ms: f64,
@@ -47,8 +49,6 @@ struct Search<'a> {
     range: TimeRange,
     trials: Vec<Trial<'a>>,
     goals: Vec<Goal>,
-    /// Whether reading conversations again, for the places of their messages, is affordable.
-    reads_messages: bool,
     progress: &'a Progress,
 }
 
@@ -61,119 +61,113 @@ struct Score {
     delay_ms: f64,
 }
 
-fn is_about_budget(finding: &Finding) -> bool {
-    ["over-budget", "bandwidth-spike"].contains(&finding.rule.id)
+/// The IP bytes that a link sends in each slot of time that has any, by the slot's start.
+type Slots = Vec<(Nanos, u32)>;
+
+impl Goal {
+    /// What its busiest window is above its aim by, in kbit/s. `runs` are by trial.
+    fn excess(&self, runs: &[(Outcome, Slots)]) -> f64 {
+        let own = self.trials.iter().flat_map(|&trial| &runs[trial].1);
+        let mut slots: Slots = own.copied().collect();
+        slots.sort_by_key(|&(time, _)| time);
+        let mut sum = SlidingSum::new(self.window);
+        let sums = slots
+            .iter()
+            .map(|&(time, bytes)| sum.add(time, bytes.into()));
+        (kbit(sums.max().unwrap_or(0) as f64) / seconds(self.window) - AIM * self.kbit_s).max(0.0)
+    }
+}
+
+/// The budgets that fail, the furthest over first, and then the warnings that have a fix.
+fn findings_to_mend(analysis: &Analysis, fail_on: Severity) -> Vec<&Finding> {
+    let all = || analysis.judgement.findings.iter();
+    let fails_budget = |it: &&Finding| it.rule.id.is_about_budget() && it.severity >= fail_on;
+    let mut findings: Vec<&Finding> = all().filter(fails_budget).collect();
+    findings.sort_by(|a, b| b.fault.overshoot().total_cmp(&a.fault.overshoot()));
+    findings.extend(all().filter(|it| it.severity >= Severity::Warning && it.fault.can_be_tried()));
+    findings
+}
+
+/// The game and voice links with packets that a finding is about.
+fn links_of(analysis: &Analysis, finding: &Finding) -> Vec<LinkId> {
+    let mut links = match finding.subject {
+        Subject::Link(link) => vec![link],
+        Subject::Host(host, Some(way)) => way.links_of(analysis.game(), host).to_vec(),
+        Subject::Host(_, None) => Vec::new(),
+    };
+    links.retain(|&link| analysis.game().route(link).class.is_judged());
+    links.retain(|&link| analysis.rates.link(link).packets > 0);
+    links
+}
+
+/// The time of the packet of `link` that is nearest to a finding's first example.
+fn moment_of(analysis: &Analysis, finding: &Finding, link: LinkId) -> Nanos {
+    let Some(&example) = finding.fault.examples.first() else {
+        return finding.fault.range.start;
+    };
+    let packets = analysis.capture().packets_of(link);
+    let position = packets.position_of(example).min(packets.len() - 1);
+    packets.at(position).time
 }
 
 impl<'a> Search<'a> {
+    /// Takes on findings until their links have about `most_packets`.
     fn new(
         analysis: &'a Analysis,
         wanted: Wanted,
         most_packets: usize,
         progress: &'a Progress,
     ) -> Self {
-        let findings = &analysis.judgement.findings;
-        let mut over: Vec<&Finding> = findings
-            .iter()
-            .filter(|it| is_about_budget(it) && it.severity >= wanted.fail_on)
-            .collect();
-        over.sort_by(|a, b| {
-            (b.fault.measured / b.fault.limit).total_cmp(&(a.fault.measured / a.fault.limit))
-        });
-        let wasteful = findings
-            .iter()
-            .filter(|it| it.severity >= Severity::Warning && it.fault.can_be_tried());
-        let links_of = |finding: &Finding| -> Vec<LinkId> {
-            let links = match finding.subject {
-                Subject::Link(link) => vec![link],
-                Subject::Host(host, direction) => direction.map_or(Vec::new(), |direction| {
-                    direction.links_of(analysis.game(), host).to_vec()
-                }),
-            };
-            links
-                .into_iter()
-                .filter(|&link| {
-                    analysis.game().route(link).class.is_judged()
-                        && analysis.rates.link(link).packets > 0
-                })
-                .collect()
-        };
-        let size = |links: &[LinkId]| {
-            links
-                .iter()
-                .map(|&link| analysis.rates.link(link).packets as usize)
-                .sum::<usize>()
-        };
-
-        let (mut links, mut packets, mut goals, mut range) =
-            (Vec::new(), 0, Vec::new(), analysis.range);
+        let sustained = analysis.study.profile.policy.sustained_seconds();
+        let sustained = analysis.scope().sustained_window(sustained);
+        let (mut links, mut goals, mut directions) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut packets, mut range) = (0, analysis.range);
         let mut positions: BTreeMap<LinkId, usize> = BTreeMap::new();
-        let sustained = analysis
-            .scope()
-            .sustained_window(analysis.study.profile.policy.sustained_seconds());
-        // Each direction gets its turn, however many packets the others have.
-        let mut directions = BTreeSet::new();
-        for finding in over.into_iter().chain(wasteful) {
-            let own = links_of(finding);
-            let new: Vec<LinkId> = own
+        for finding in findings_to_mend(analysis, wanted.fail_on) {
+            let own = links_of(analysis, finding);
+            let mut new = own.clone();
+            new.retain(|link| !positions.contains_key(link));
+            let more: usize = new
                 .iter()
-                .copied()
-                .filter(|link| !positions.contains_key(link))
-                .collect();
-            let is_first = own
-                .first()
-                .is_some_and(|&link| directions.insert(analysis.direction_of(link)));
-            if !is_first && packets + size(&new) > most_packets && !new.is_empty() {
+                .map(|&it| analysis.rates.link(it).packets as usize)
+                .sum();
+            // Each direction gets its turn, however many packets the others have.
+            let direction = own.first().map(|&link| analysis.direction_of(link));
+            let is_first = direction.is_some_and(|it| directions.insert(it));
+            if !is_first && more > 0 && packets + more > most_packets {
                 continue;
             }
-            if links.is_empty() && size(&new) > 4 * most_packets {
-                let length = ((range.len() as f64 * most_packets as f64 / size(&new) as f64)
-                    as Nanos)
-                    .max(4 * sustained);
-                let middle = finding.fault.examples.first().zip(own.first()).map_or(
-                    finding.fault.range.start,
-                    |(&id, &link)| {
-                        let packets = analysis.capture().packets_of(link);
-                        packets
-                            .at(packets.position_of(id).min(packets.len() - 1))
-                            .time
-                    },
+            // Where the worst finding alone has far too many, a stretch around it stands for the whole.
+            if links.is_empty() && more > 4 * most_packets {
+                let len = (range.len() as f64 * most_packets as f64 / more as f64) as Nanos;
+                let (middle, half) = (
+                    moment_of(analysis, finding, own[0]),
+                    len.max(4 * sustained) / 2,
                 );
-                range =
-                    range.intersection(TimeRange::new(middle - length / 2, middle + length / 2));
+                range = range.intersection(TimeRange::new(middle - half, middle + half));
             }
-            packets += size(&new);
-            for link in new {
-                positions.insert(link, links.len());
-                links.push(link);
-            }
-            if is_about_budget(finding) {
-                let window = if finding.rule.id == "over-budget" {
-                    sustained
-                } else {
-                    SECOND
-                };
-                goals.push(Goal {
-                    kbit_s: finding.fault.limit,
-                    window,
-                    trials: own.iter().map(|link| positions[link]).collect(),
-                });
-            }
+            packets += more;
+            positions.extend(new.iter().copied().zip(links.len()..));
+            links.extend(new);
+            let window = match finding.rule.id {
+                RuleId::OverBudget => sustained,
+                RuleId::BandwidthSpike => SECOND,
+                _ => continue,
+            };
+            goals.push(Goal {
+                kbit_s: finding.fault.limit,
+                window,
+                trials: own.iter().map(|link| positions[link]).collect(),
+            });
         }
-        let reads_messages = analysis.capture().keeps_spans
-            || packets <= 4 * most_packets
-            || most_packets == PACKETS_FOR_A_PLAN;
-        let trials = links
-            .into_iter()
-            .map(|link| Trial::new(analysis, link, range))
-            .collect();
+        let trial = |link| Trial::new(analysis, link, range);
+        let trials = links.into_iter().map(trial).collect();
         Self {
             analysis,
             wanted,
             range,
             trials,
             goals,
-            reads_messages,
             progress,
         }
     }
@@ -184,34 +178,28 @@ impl<'a> Search<'a> {
             && self.analysis.game().route(link).class == Class::Game
     }
 
+    /// The positions of the trials of a direction's game links.
+    fn going(&self, direction: usize) -> impl Iterator<Item = usize> {
+        (0..self.trials.len()).filter(move |&trial| self.goes(trial, direction))
+    }
+
+    fn goals_of(&self, direction: usize) -> impl Iterator<Item = &Goal> {
+        let goals = self.goals.iter();
+        goals.filter(move |goal| goal.trials.iter().any(|&it| self.goes(it, direction)))
+    }
+
     fn score(&mut self, direction: usize, steps: &[Step]) -> Result<Score> {
         self.progress.check()?;
-        let goals: Vec<usize> = (0..self.goals.len())
-            .filter(|&goal| {
-                self.goals[goal]
-                    .trials
-                    .iter()
-                    .any(|&trial| self.goes(trial, direction))
-            })
-            .collect();
-        let mut is_needed: Vec<bool> = (0..self.trials.len())
-            .map(|trial| self.goes(trial, direction))
-            .collect();
-        goals
-            .iter()
-            .flat_map(|&goal| &self.goals[goal].trials)
-            .for_each(|&trial| is_needed[trial] = true);
-        let slot = (self
-            .goals
-            .iter()
-            .map(|goal| goal.window)
-            .min()
-            .unwrap_or(SECOND)
-            / SLOTS_A_WINDOW)
-            .max(1);
+        let mut is_needed = vec![false; self.trials.len()];
+        let of_goals = self.goals_of(direction).flat_map(|goal| &goal.trials);
+        for trial in self.going(direction).chain(of_goals.copied()) {
+            is_needed[trial] = true;
+        }
+        let shortest = self.goals.iter().map(|goal| goal.window).min();
+        let slot = (shortest.unwrap_or(SECOND) / SLOTS_A_WINDOW).max(1);
         let (game, end) = (self.analysis.game(), self.range.end);
-        let run = |(trial, &is_needed): (&mut Trial, &bool)| {
-            let (stay, mut slots) = (game.route(trial.link).stay, Vec::<(Nanos, u32)>::new());
+        let run = |(trial, is_needed): (&mut Trial, bool)| {
+            let (stay, mut slots) = (game.route(trial.link).stay, Slots::new());
             let outcome = is_needed.then(|| {
                 trial.run(steps, |_, sent| {
                     match (slots.last_mut(), sent.time.min(end) / slot * slot) {
@@ -225,39 +213,10 @@ impl<'a> Search<'a> {
             });
             (outcome.unwrap_or_default(), slots)
         };
-        let runs: Vec<_> = self
-            .trials
-            .par_iter_mut()
-            .zip(&is_needed)
-            .map(run)
-            .collect();
-        let excess = |&goal: &usize| {
-            let Goal {
-                kbit_s,
-                window,
-                trials,
-            } = &self.goals[goal];
-            let mut slots: Vec<(Nanos, u32)> = trials
-                .iter()
-                .flat_map(|&trial| &runs[trial].1)
-                .copied()
-                .collect();
-            slots.sort_by_key(|&(time, _)| time);
-            let mut sum = crate::metrics::SlidingSum::new(*window);
-            let most = slots
-                .into_iter()
-                .map(|(time, bytes)| sum.add(time, bytes.into()))
-                .max()
-                .unwrap_or(0);
-            (kbit(most as f64) / seconds(*window) - AIM * kbit_s).max(0.0)
-        };
-        let own = || {
-            (0..runs.len())
-                .filter(|&trial| self.goes(trial, direction))
-                .map(|trial| runs[trial].0)
-        };
+        let runs: Vec<_> = self.trials.par_iter_mut().zip(is_needed).map(run).collect();
+        let own = || self.going(direction).map(|trial| runs[trial].0);
         Ok(Score {
-            excess: goals.iter().map(excess).sum(),
+            excess: self.goals_of(direction).map(|it| it.excess(&runs)).sum(),
             kbit_s: own().map(|outcome| outcome.kbit_s).sum(),
             delay_ms: millis(own().map(|outcome| outcome.delay).max().unwrap_or(0)),
         })
@@ -268,20 +227,12 @@ impl<'a> Search<'a> {
         let game = self.analysis.game();
         let tell = |trial: &mut Trial| {
             let last = trial.outcome(steps);
-            (
-                trial.tell(steps, last),
-                if game.route(trial.link).class == Class::Game {
-                    last.kbit_s
-                } else {
-                    0.0
-                },
-            )
+            let is_game = game.route(trial.link).class == Class::Game;
+            (trial.tell(steps, last), is_game.then_some(last.kbit_s))
         };
-        let told: Vec<_> = self.trials.par_iter_mut().map(tell).collect();
-        (
-            step_answers(self.analysis, steps, told.iter().map(|it| &it.0)),
-            told.iter().map(|it| it.1).sum(),
-        )
+        let (told, totals): (Vec<_>, Vec<_>) = self.trials.par_iter_mut().map(tell).unzip();
+        let answers = step_answers(self.analysis, steps, told.iter());
+        (answers, totals.into_iter().flatten().sum())
     }
 }
 

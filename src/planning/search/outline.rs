@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Search, USUAL_MAX_DELAY_MS, Wanted};
 use crate::analysis::{Analysis, Verdict};
 use crate::planning::StepAnswer;
-use crate::planning::whatif::{self, Answer, Question};
+use crate::planning::whatif::{self, Question};
 use crate::progress::Progress;
 use crate::rules::Severity;
 use crate::units::TimeRange;
@@ -30,49 +30,33 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<Outline>
     if analysis.require_game().is_err() {
         return Ok(None);
     }
-    let packets: u64 = analysis
-        .game()
-        .judged_links
-        .iter()
-        .map(|&link| analysis.rates.link(link).packets)
-        .sum();
+    let links = analysis.game().judged_links.iter();
+    let packets: u64 = links.map(|&link| analysis.rates.link(link).packets).sum();
     let is_small = packets as usize <= REPLAYED_FOR_A_REPORT;
     let most_packets = if is_small {
         REPLAYED_FOR_A_REPORT
     } else {
         PACKETS_FOR_A_REPORT
     };
-    let mut search = Search::new(
-        analysis,
-        Wanted {
-            max_delay_ms: USUAL_MAX_DELAY_MS,
-            fail_on,
-        },
-        most_packets,
-        progress,
-    );
+    let wanted = Wanted {
+        max_delay_ms: USUAL_MAX_DELAY_MS,
+        fail_on,
+    };
+    let mut search = Search::new(analysis, wanted, most_packets, progress);
     let (steps, sample) = (search.steps()?, (search.trials.len(), search.range));
     if steps.is_empty() {
         return Ok(None);
     }
     if is_small {
-        let Answer {
+        let question = Question {
             steps,
-            before,
-            replayed,
-            ..
-        } = whatif::ask(
-            analysis,
-            &Question {
-                steps,
-                ..Question::default()
-            },
-            progress,
-        )?;
+            ..Question::default()
+        };
+        let answer = whatif::ask(analysis, &question, progress)?;
         return Ok(Some(Outline {
-            steps,
-            before_kbit_s: before.kbit_s,
-            verdict: Some(replayed.verdict(fail_on)),
+            steps: answer.steps,
+            before_kbit_s: answer.before.kbit_s,
+            verdict: Some(answer.replayed.verdict(fail_on)),
             sample,
         }));
     }

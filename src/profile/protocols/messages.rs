@@ -11,6 +11,7 @@ use super::{
 use crate::profile::Problem;
 use crate::transports::declared::{BitOrder, Condition, FieldSize, Length, Run, RunField, RunRole};
 
+/// A profile's description of the messages that follow each other in a payload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RunEntry {
@@ -23,6 +24,7 @@ pub struct RunEntry {
     pub sizes: BTreeMap<String, u64>,
 }
 
+/// A field of a message's header, as a profile writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RunFieldEntry {
@@ -39,6 +41,7 @@ pub struct RunFieldEntry {
     pub names: BTreeMap<String, String>,
 }
 
+/// What a field of a message's header means.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RoleEntry {
@@ -46,6 +49,7 @@ pub enum RoleEntry {
     Length,
 }
 
+/// What a message's length field counts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LengthUnit {

@@ -19,6 +19,7 @@ pub use write::to_toml;
 /// No payload is longer.
 const MOST_OFFSET: usize = 65_000;
 
+/// A declared protocol, as a profile writes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProtocolEntry {

@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "bandwidth-spike",
+    id: RuleId::BandwidthSpike,
     title: "Bandwidth spike",
     severity: Severity::Warning,
     summary: "A host's busiest sliding second is above its budget, though its longer mean is not. \

@@ -3,7 +3,7 @@ use crate::game::{Role, has_service_port};
 use crate::headers::Transport;
 
 pub const RULE: Rule = Rule {
-    id: "broadcast-chatter",
+    id: RuleId::BroadcastChatter,
     title: "Broadcast chatter",
     severity: Severity::Info,
     summary: "Broadcast or multicast discovery goes on during play. Every machine on the network must receive it, \

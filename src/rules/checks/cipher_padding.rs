@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::payloads::Unreadable;
 
 pub const RULE: Rule = Rule {
-    id: "cipher-padding",
+    id: RuleId::CipherPadding,
     title: "Cipher padding",
     severity: Severity::Info,
     summary: "Payload sizes all fall on one 8 or 16 byte grid, as a block cipher's padding leaves them. \
@@ -33,15 +33,12 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     else {
         return Ok(None);
     };
-    let (packets, sizes) = (
-        lens().count(),
-        lens().collect::<foldhash::HashSet<u32>>().len(),
-    );
-    if packets < FEWEST || (sizes as f64) < min_sizes.max(2.0) {
+    let sizes = lens().collect::<foldhash::HashSet<u32>>().len();
+    if lens().count() < FEWEST || (sizes as f64) < min_sizes.max(2.0) {
         return Ok(None);
     }
     // Arrays of records fall on a grid too, but they do not look random.
-    match link.sample() {
+    match link.replay.sample() {
         Ok(sample) if !sample.looks_random() => return Ok(None),
         Err(cut @ Unreadable::Cut) => return Err(cut.reason()),
         _ => {}
@@ -52,7 +49,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     );
     let fault = Fault::new(link.play_span(), sizes as f64, min_sizes, detail)
         .shown_by(data().map(|packet| packet.id));
-    Ok(Some(fault.saving(
-        link.kbit_s_of(packets as f64 * f64::from(grid / 2)),
-    )))
+    let fix = Fix {
+        cipher_padding: grid / 2,
+        ..Fix::NONE
+    };
+    Ok(Some(link.fixed_by(fault, fix)))
 }

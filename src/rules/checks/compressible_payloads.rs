@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::payloads::compress::{self, Method};
 
 pub const RULE: Rule = Rule {
-    id: "compressible-payloads",
+    id: RuleId::CompressiblePayloads,
     title: "Compressible payloads",
     severity: Severity::Warning,
     summary: "Really compressing the payloads, alone or against the previous one, saves much of their bytes.",
@@ -32,20 +32,13 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
                 + &link.messages_at_fault(|sample| {
                     100.0 * compress::run(sample, Method::Best).saved_share >= min_saving
                 });
-            let fault = Fault::new(
-                link.play_span(),
-                100.0 * best.saved_share,
-                min_saving,
-                detail,
-            )
-            .shown_by(sample.ids());
-            link.fixed_by(
-                fault,
-                Levers {
-                    compression: Some(Method::Best),
-                    ..Levers::NONE
-                },
-            )
+            let measured = 100.0 * best.saved_share;
+            let fault = Fault::new(link.play_span(), measured, min_saving, detail);
+            let fix = Fix {
+                compression: Some(Method::Best),
+                ..Fix::NONE
+            };
+            link.fixed_by(fault.shown_by(sample.ids()), fix)
         })
     })
 }

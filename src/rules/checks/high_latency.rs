@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "high-latency",
+    id: RuleId::HighLatency,
     title: "High latency",
     severity: Severity::Warning,
     summary: "A player's round trip is long: in the median, or for a few seconds on end.",
@@ -84,33 +84,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     } else {
         max_ms.max(median + rest_ms + DELAYED_ACK_MS)
     };
-    let (mut worst, mut stretch): (Vec<Packet>, Vec<Packet>) = Default::default();
-    let mut quick_in_a_row = 0;
-    for packet in trips() {
-        quick_in_a_row = if whole_ms(packet) > bad_ms {
-            0
-        } else {
-            quick_in_a_row + 1
-        };
-        let is_over = quick_in_a_row == QUICK_TO_END
-            || stretch
-                .last()
-                .is_some_and(|last| packet.time - last.time > LONGEST_PAUSE);
-        if is_over {
-            worst = if stretch.len() > worst.len() {
-                std::mem::take(&mut stretch)
-            } else {
-                worst
-            };
-            stretch.clear();
-        }
-        stretch.extend((quick_in_a_row == 0).then_some(packet));
-    }
-    let worst = if stretch.len() > worst.len() {
-        stretch
-    } else {
-        worst
-    };
+    let worst = longest_stretch(trips(), |packet| whole_ms(packet) > bad_ms);
     let [first, .., last] = worst[..] else {
         return Ok(None);
     };
@@ -136,4 +110,25 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             .shown_by(slow(range))
             .inferred_if(health.is_inferred)
     }))
+}
+
+/// The slow round trips of the bad stretch that has the most.
+fn longest_stretch(
+    trips: impl Iterator<Item = Packet>,
+    is_slow: impl Fn(Packet) -> bool,
+) -> Vec<Packet> {
+    let (mut longest, mut stretch, mut quick_in_a_row) = (Vec::new(), Vec::new(), 0);
+    for packet in trips {
+        quick_in_a_row = if is_slow(packet) {
+            0
+        } else {
+            quick_in_a_row + 1
+        };
+        let is_long_ago = |last: &Packet| packet.time - last.time > LONGEST_PAUSE;
+        if quick_in_a_row == QUICK_TO_END || stretch.last().is_some_and(is_long_ago) {
+            longest = std::cmp::max_by_key(std::mem::take(&mut stretch), longest, Vec::len);
+        }
+        stretch.extend((quick_in_a_row == 0).then_some(packet));
+    }
+    std::cmp::max_by_key(stretch, longest, Vec::len)
 }

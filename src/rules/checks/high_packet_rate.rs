@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::capture::Packets;
 
 pub const RULE: Rule = Rule {
-    id: "high-packet-rate",
+    id: RuleId::HighPacketRate,
     title: "High packet rate",
     severity: Severity::Warning,
     summary: "A game link holds a packet rate above the limit. Every packet costs 28 bytes of headers or more, \
@@ -57,11 +57,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         return Ok(None);
     };
     let held: Nanos = stretches.iter().map(|stretch| span(stretch).len()).sum();
-    let rate = stretches
-        .iter()
-        .map(|stretch| stretch.len() - 1)
-        .sum::<usize>() as f64
-        / seconds(held);
+    let packets: usize = stretches.iter().map(|stretch| stretch.len()).sum();
+    let rate = (packets - stretches.len()) as f64 / seconds(held);
     let mut detail = format!(
         "{} pkt/s for {}, against {}.",
         brief(rate),
@@ -80,30 +77,20 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         .filter(|packet| packet.time >= range.start)
         .map(|packet| packet.id);
     let fault = Fault::new(range, rate, max_rate, detail).shown_by(examples);
-    let bytes: u64 = stretches
-        .iter()
-        .flat_map(|stretch| stretch.iter())
-        .map(|packet| u64::from(packet.payload_len()))
-        .sum();
-    let is_full = bytes * 2
-        > stretches
-            .iter()
-            .map(|stretch| stretch.len() as u64)
-            .sum::<u64>()
-            * u64::from(crate::fixes::SAFE_PAYLOAD);
+    let dense = stretches.iter().flat_map(|stretch| stretch.iter());
+    let bytes: u64 = dense.map(|packet| u64::from(packet.payload_len())).sum();
+    let is_full = bytes * 2 > packets as u64 * u64::from(crate::fixes::SAFE_PAYLOAD);
     let fault = match link.health.tick {
         _ if is_full => fault.advising(IF_FULL),
         Some(tick) if rate > ONE_PACKET_A_TICK * tick.hz => fault.advising(IF_SEVERAL_A_TICK),
         Some(_) if frame_rate.is_none() => fault.advising(IF_FIXED_TICK),
         _ => fault,
     };
-    Ok(Some(link.fixed_by(
-        fault,
-        Levers {
-            send_hz: Some(max_rate.clamp(0.1, 1000.0)),
-            ..Levers::NONE
-        },
-    )))
+    let fix = Fix {
+        send_hz: Some(max_rate.clamp(0.1, 1000.0)),
+        ..Fix::NONE
+    };
+    Ok(Some(link.fixed_by(fault, fix)))
 }
 
 /// Joins every run of about a second's packets that comes faster than `rate`, then trims the slow ends.

@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::capture::Pieces;
 
 pub const RULE: Rule = Rule {
-    id: "ip-fragmentation",
+    id: RuleId::IpFragmentation,
     title: "IP fragmentation",
     severity: Severity::Error,
     summary: "A game datagram was split by IP. Losing one piece loses all of it, and many home routers drop fragments.",

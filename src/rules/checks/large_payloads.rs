@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "large-payloads",
+    id: RuleId::LargePayloads,
     title: "Large payloads",
     severity: Severity::Warning,
     summary: "A UDP payload is larger than every path carries. One is enough: it can drop a player on a VPN.",

@@ -1,4 +1,4 @@
-//! One file for each rule, and here its `mod` line and its place in [`RULES`].
+//! One file for each rule, and here its `mod` line, its [`RuleId`] and its place in [`RULES`].
 
 mod bandwidth_spike;
 mod broadcast_chatter;
@@ -30,10 +30,10 @@ mod zero_padding;
 mod prelude {
     pub(super) use super::super::finding::Offenders;
     pub(super) use super::super::{
-        Check, Fault, HostCase, Limits, LinkCase, Outcome, Reads, Rule, Severity, Threshold,
+        Check, Fault, HostCase, Limits, LinkCase, Outcome, Reads, Rule, RuleId, Severity, Threshold,
     };
     pub(super) use crate::capture::{Packet, PacketId};
-    pub(super) use crate::fixes::Levers;
+    pub(super) use crate::fixes::Fix;
     pub(super) use crate::metrics::Direction;
     pub(super) use crate::units::show::{brief, clock, count, counted, duration, percent};
     pub(super) use crate::units::*;
@@ -45,6 +45,40 @@ mod prelude {
     }
 }
 
+/// The identity of a rule. Profiles, reports and the command line write it in kebab case.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum RuleId {
+    OverBudget,
+    MessageBudget,
+    BandwidthSpike,
+    HighPacketRate,
+    TinyPayloads,
+    LargePayloads,
+    IpFragmentation,
+    UncoalescedSends,
+    RepeatedPayloads,
+    UnchangedMessage,
+    ReliableAtTickRate,
+    CompressiblePayloads,
+    TextPayloads,
+    ZeroPadding,
+    CipherPadding,
+    TcpGameplay,
+    PollLoop,
+    PacketLoss,
+    HighLatency,
+    Stall,
+    NatTimeout,
+    MutedVoice,
+    VoiceViaHost,
+    ServiceTraffic,
+    BroadcastChatter,
+}
+
+/// In the order of [`RuleId`].
 pub static RULES: &[super::Rule] = &[
     over_budget::RULE,
     message_budget::RULE,

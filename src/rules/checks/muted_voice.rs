@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::game::Class;
 
 pub const RULE: Rule = Rule {
-    id: "muted-voice",
+    id: RuleId::MutedVoice,
     title: "Muted voice is sent",
     severity: Severity::Warning,
     summary: "A voice stream keeps its full packet rate while its payloads are minimal and near constant: it is sending silence.",

@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "nat-timeout",
+    id: RuleId::NatTimeout,
     title: "NAT timeout risk",
     severity: Severity::Warning,
     summary: "A UDP game conversation is silent both ways for so long that a home router may forget it, and then resumes.",

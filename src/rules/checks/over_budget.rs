@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "over-budget",
+    id: RuleId::OverBudget,
     title: "Over budget",
     severity: Severity::Error,
     summary: "A host's game and voice traffic, in or out, stays above its budget over a sliding window. \

@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::transports::Marks;
 
 pub const RULE: Rule = Rule {
-    id: "packet-loss",
+    id: RuleId::PacketLoss,
     title: "Packet loss",
     severity: Severity::Warning,
     summary: "A link's datagrams go missing. Gaps in its numbers show loss before the capture point, \
@@ -44,172 +44,138 @@ impl Loss {
     fn share(&self) -> f64 {
         self.missed as f64 / self.sent.max(1) as f64
     }
+
+    fn words(&self, how: &str, when: &str) -> String {
+        let (missed, sent) = (count(self.missed), count(self.sent));
+        format!("{} {how}{when} ({missed} of {sent})", percent(self.share()))
+    }
+}
+
+/// One way in which loss shows on a link.
+struct Evidence<'a> {
+    sign: LossSign<'a>,
+    missed: u64,
+    sent: u64,
+    /// Fewer missed over the whole link are chance.
+    fewest: u64,
+    /// The start of a finding's sentence, given the loss and when it was.
+    words: fn(&Loss, &str) -> String,
 }
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
-    let max_percent = limits.get("max_percent");
-    let burst_percent = limits.get("burst_percent");
-    let burst_seconds = limits.get("burst_seconds");
     let (capture, health) = (link.capture(), link.health);
+    let decoder = capture.decoder(link.id);
     if health.lost.is_none() && health.resent.is_none() {
-        let is_numbered = capture
-            .decoder(link.id)
-            .is_some_and(|decoder| decoder.counts_loss(capture.link(link.id).side.into()));
-        let reason = if is_numbered {
-            "loss after the capture point cannot be seen"
-        } else {
-            "no sequence number can be read"
-        };
-        return if link.play.len() < FEWEST_TO_REMARK {
-            Ok(None)
-        } else {
-            Err(reason)
+        let side = capture.link(link.id).side.into();
+        return match decoder.is_some_and(|decoder| decoder.counts_loss(side)) {
+            _ if link.play.len() < FEWEST_TO_REMARK => Ok(None),
+            true => Err("loss after the capture point cannot be seen"),
+            false => Err("no sequence number can be read"),
         };
     }
-    let dropped_by_tool =
-        capture.dropped_by_tool as f64 / (capture.dropped_by_tool + capture.frames).max(1) as f64;
-    // Over the whole link, unless one bad stretch holds most of it or the whole is within the limit.
-    let judge = |whole: Loss, fewest: u64, sign: LossSign| {
-        let is_lossy =
-            whole.missed >= fewest && 100.0 * (whole.share() - dropped_by_tool) > max_percent;
-        // A tool that falls behind drops in bursts too.
-        let may_burst = whole.missed >= FEWEST_IN_BURST + capture.dropped_by_tool;
-        let burst_percent = burst_percent.max(max_percent);
-        match may_burst
-            .then(|| {
-                worst_burst(
-                    link,
-                    sign,
-                    from_seconds(burst_seconds),
-                    burst_percent / 100.0,
-                )
-            })
-            .flatten()
-        {
-            Some(burst)
-                if !is_lossy
-                    || burst.missed * 10 >= whole.missed * 8 && burst.sent * 2 < whole.sent =>
-            {
-                let when = format!(
-                    " for {} at {}",
-                    duration(burst.range.len()),
-                    clock(burst.range.start, 0)
-                );
-                Some((burst, when, burst_percent))
-            }
-            _ => is_lossy.then(|| {
-                (
-                    Loss {
-                        range: span_of(link.packets.iter().filter(|packet| sign(*packet).0 > 0)),
-                        ..whole
-                    },
-                    String::new(),
-                    max_percent,
-                )
-            }),
-        }
-    };
-    let fault = |loss: &Loss, limit: f64, detail: String, sign: LossSign| {
-        let signs = link
-            .packets
-            .within(loss.range)
-            .iter()
-            .filter(|packet| sign(*packet).0 > 0);
-        Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
-            .blaming(Offenders::AfterLoss)
-            .shown_by(signs.map(|packet| packet.id))
-    };
-
-    let numbers_upkeep = capture
-        .decoder(link.id)
-        .is_some_and(|decoder| decoder.numbers_upkeep());
-    let gaps: LossSign = &|packet| {
-        (
-            packet.delivery().lost.into(),
-            packet.would_be_missed(numbers_upkeep),
-        )
-    };
+    let numbers_upkeep = decoder.is_some_and(|decoder| decoder.numbers_upkeep());
     let lost = health.lost.unwrap_or(0);
-    if let Some((loss, when, limit)) = judge(
-        Loss {
-            range: TimeRange::NEVER,
-            missed: lost,
-            sent: lost + health.datagrams,
+    let gaps = Evidence {
+        sign: &|it| {
+            (
+                it.delivery().lost.into(),
+                it.would_be_missed(numbers_upkeep),
+            )
         },
-        FEWEST_LOST,
-        gaps,
-    ) {
-        let detail = format!(
-            "{} lost{when} ({} of {}), against {}%.",
-            percent(loss.share()),
-            count(loss.missed),
-            count(loss.sent),
-            brief(limit)
-        );
-        return Ok(Some(
-            fault(&loss, limit, detail, gaps).inferred_if(health.is_inferred),
-        ));
+        missed: lost,
+        sent: lost + health.datagrams,
+        fewest: FEWEST_LOST,
+        words: |loss, when| loss.words("lost", when),
+    };
+    if let Some(fault) = gaps.judge(link, limits) {
+        return Ok(Some(fault.inferred_if(health.is_inferred)));
     }
-
-    if let Some(missed) = health.lost_later {
-        let lost_later: LossSign = &|packet| {
+    let Some(missed) = health.lost_later else {
+        return Ok(resends(link, limits).judge(link, limits));
+    };
+    let reported = Evidence {
+        sign: &|packet| {
             let is_lost = packet.marks().contains(Marks::LOST_LATER);
             (is_lost.into(), !is_lost)
-        };
-        return Ok(judge(
-            Loss {
-                range: TimeRange::NEVER,
-                missed,
-                sent: health.datagrams,
-            },
-            FEWEST_LOST,
-            lost_later,
-        )
-        .map(|(loss, when, limit)| {
-            let detail = format!(
-                "{} lost past the capture point{when} ({} of {}), against {}%.",
-                percent(loss.share()),
-                count(loss.missed),
-                count(loss.sent),
-                brief(limit)
-            );
-            fault(&loss, limit, detail, lost_later)
-        }));
-    }
-
-    // Lost acknowledgements cause resends too. So blame only the direction that leads away from the capture point,
-    // and only if its answers arrive.
-    let answers_arrive = link
-        .answers_health
-        .loss_share()
-        .is_none_or(|loss| 100.0 * loss <= max_percent / 2.0);
-    let leads_away = health.quick_rtt_ms >= link.answers_health.quick_rtt_ms;
-    let resent = health
-        .resent
-        .filter(|_| health.resend_share().is_some() && answers_arrive && leads_away)
-        .unwrap_or(0);
-    let resends: LossSign = &|packet| {
-        (
-            packet.marks().contains(Marks::RESEND).into(),
-            packet.marks().contains(Marks::RELIABLE),
-        )
+        },
+        missed,
+        sent: health.datagrams,
+        fewest: FEWEST_LOST,
+        words: |loss, when| loss.words("lost past the capture point", when),
     };
-    let whole = Loss {
-        range: TimeRange::NEVER,
+    Ok(reported.judge(link, limits))
+}
+
+/// Lost acknowledgements cause resends too. So only the direction that leads away from the capture point is blamed,
+/// and only if its answers arrive.
+fn resends(link: &LinkCase, limits: Limits) -> Evidence<'static> {
+    let (health, answers) = (link.health, link.answers_health);
+    let most = limits.get("max_percent") / 2.0;
+    let is_to_blame = health.resend_share().is_some()
+        && answers.loss_share().is_none_or(|loss| 100.0 * loss <= most)
+        && health.quick_rtt_ms >= answers.quick_rtt_ms;
+    let resent = health.resent.filter(|_| is_to_blame).unwrap_or(0);
+    Evidence {
+        sign: &|packet| {
+            let has = |mark| packet.marks().contains(mark);
+            (has(Marks::RESEND).into(), has(Marks::RELIABLE))
+        },
         missed: resent,
         sent: resent + health.reliable,
-    };
-    Ok(
-        judge(whole, FEWEST_RESENDS, resends).map(|(loss, when, limit)| {
-            let detail = format!(
-                "{} suggest {} loss past the capture point{when}, against {}%.",
-                counted(loss.missed, "resend"),
-                percent(loss.share()),
-                brief(limit)
-            );
-            fault(&loss, limit, detail, resends)
-        }),
-    )
+        fewest: FEWEST_RESENDS,
+        words: |loss, when| {
+            let (resends, share) = (counted(loss.missed, "resend"), percent(loss.share()));
+            format!("{resends} suggest {share} loss past the capture point{when}")
+        },
+    }
+}
+
+impl Evidence<'_> {
+    /// Over the whole link, unless one bad stretch holds most of the loss or the whole is within the limit.
+    fn judge(&self, link: &LinkCase, limits: Limits) -> Option<Fault> {
+        let (missed, sent, sign) = (self.missed, self.sent, self.sign);
+        let max_percent = limits.get("max_percent");
+        let burst_percent = limits.get("burst_percent").max(max_percent);
+        let window = from_seconds(limits.get("burst_seconds"));
+        let dropped = link.capture().dropped_by_tool;
+        let dropped_share = dropped as f64 / (dropped + link.capture().frames).max(1) as f64;
+        let is_lossy = missed >= self.fewest
+            && 100.0 * (missed as f64 / sent.max(1) as f64 - dropped_share) > max_percent;
+        // A tool that falls behind drops in bursts too.
+        let may_burst = missed >= FEWEST_IN_BURST + dropped;
+        let burst = may_burst.then(|| worst_burst(link, sign, window, burst_percent / 100.0));
+        let holds_most = |it: &Loss| it.missed * 10 >= missed * 8 && it.sent * 2 < sent;
+        let signs = |range| {
+            link.packets
+                .within(range)
+                .iter()
+                .filter(|&it| sign(it).0 > 0)
+        };
+        let (loss, limit, when) = match burst.flatten() {
+            Some(burst) if !is_lossy || holds_most(&burst) => {
+                let (len, start) = (duration(burst.range.len()), clock(burst.range.start, 0));
+                (burst, burst_percent, format!(" for {len} at {start}"))
+            }
+            _ if is_lossy => {
+                let range = span_of(signs(TimeRange::ALL));
+                (
+                    Loss {
+                        range,
+                        missed,
+                        sent,
+                    },
+                    max_percent,
+                    String::new(),
+                )
+            }
+            _ => return None,
+        };
+        let detail = format!("{}, against {}%.", (self.words)(&loss, &when), brief(limit));
+        let fault = Fault::new(loss.range, 100.0 * loss.share(), limit, detail)
+            .blaming(Offenders::AfterLoss)
+            .shown_by(signs(loss.range).map(|packet| packet.id));
+        Some(fault)
+    }
 }
 
 /// Of the stretches in which a sliding window lost more than `limit`, the one that lost the most.
@@ -234,10 +200,8 @@ fn worst_burst(link: &LinkCase, sign: LossSign, window: Nanos, limit: f64) -> Op
     }
     let measure = |stretch: std::ops::Range<usize>| {
         let shows_loss = |position: &usize| sign(packets.at(*position)).0 > 0;
-        let (first, last) = (
-            stretch.clone().find(shows_loss)?,
-            stretch.rev().find(shows_loss)?,
-        );
+        let first = stretch.clone().find(shows_loss)?;
+        let last = stretch.rev().find(shows_loss)?;
         let signs = || packets.slice(first..last + 1).iter().map(sign);
         let missed: u64 = signs().map(|(missed, _)| missed).sum();
         // The first gap began at the packet before it.

@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::metrics::sends;
 
 pub const RULE: Rule = Rule {
-    id: "poll-loop",
+    id: RuleId::PollLoop,
     title: "Poll loop",
     severity: Severity::Warning,
     summary: "Each update waits for a request, so the round trip sets the update rate, and a distant player gets few updates.",

@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "reliable-at-tick-rate",
+    id: RuleId::ReliableAtTickRate,
     title: "Reliable at tick rate",
     severity: Severity::Warning,
     summary: "A type of message is sent reliably over UDP on nearly every tick. Each loss then holds up all that \
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
         10.0,
         "rarer messages are left alone",
     )],
-    reads: Reads::Path,
+    reads: Reads::Messages,
     check: Check::GameLink(check),
 };
 
@@ -24,11 +24,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_rate = limits.get("min_per_second");
     // Plain KCP has no other way to send.
     let has_choice = link.is_udp() && link.capture().protocols(link.id) != ["kcp"];
-    let Some(tick) = link
-        .health
-        .tick
-        .filter(|_| has_choice && link.health.reliable > 0)
-    else {
+    let is_reliable = has_choice && link.health.reliable > 0;
+    let Some(tick) = link.health.tick.filter(|_| is_reliable) else {
         return Ok(None);
     };
     let least = min_rate.max(NEARLY_EVERY * tick.hz);
@@ -36,8 +33,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     // Such a row holds many types, which may be events each.
     let is_one_type = |name: &str| !name.starts_with("channel ") && name != "untyped";
     let found = link
-        .messages()?
-        .iter()
+        .messages()
         .find(|row| rate(row.tally.reliable) >= least && is_one_type(&row.name));
     Ok(found.map(|row| {
         let rate = rate(row.tally.reliable);

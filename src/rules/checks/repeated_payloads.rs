@@ -1,8 +1,8 @@
 use super::prelude::*;
-use crate::payloads::repeats;
+use crate::payloads::{Sample, repeats};
 
 pub const RULE: Rule = Rule {
-    id: "repeated-payloads",
+    id: RuleId::RepeatedPayloads,
     title: "Repeated payloads",
     severity: Severity::Warning,
     summary: "Payloads repeat one from the last second, a leading counter or timestamp aside: idle chatter.",
@@ -20,43 +20,33 @@ pub const RULE: Rule = Rule {
 /// A link that sends no faster is a slow keep-alive, which is the cure and not the fault.
 const KEEP_ALIVE_PKT_S: f64 = 2.5;
 
+fn repeated(sample: &Sample) -> Vec<PacketId> {
+    let all = sample.ids().zip(repeats::find(sample));
+    all.filter_map(|(id, repeats)| repeats.then_some(id))
+        .collect()
+}
+
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
-        let repeated: Vec<PacketId> = sample
-            .ids()
-            .zip(repeats::find(sample))
-            .filter(|(_, repeats)| *repeats)
-            .map(|(id, _)| id)
-            .collect();
-        let measured = 100.0 * share(repeated.len(), sample.packets.len());
+        let examples = repeated(sample);
+        let measured = 100.0 * share(examples.len(), sample.packets.len());
         let is_chatty = link.play.len() as f64 > KEEP_ALIVE_PKT_S * link.play_span().mean_seconds();
-        (measured >= min_share && is_chatty && !repeated.is_empty()).then(|| {
+        (measured >= min_share && is_chatty && !examples.is_empty()).then(|| {
             let detail = format!(
                 "{} of payloads repeat one from the last second.",
                 percent(measured / 100.0)
             );
-            let repeats = |sample: &crate::payloads::Sample| {
-                100.0
-                    * share(
-                        repeats::find(sample)
-                            .into_iter()
-                            .filter(|&repeats| repeats)
-                            .count(),
-                        sample.packets.len(),
-                    )
-                    >= min_share
-            };
+            let repeats =
+                |it: &Sample| 100.0 * share(repeated(it).len(), it.packets.len()) >= min_share;
             let detail = detail + &link.messages_at_fault(repeats);
             let fault =
-                Fault::new(link.play_span(), measured, min_share, detail).shown_by(repeated);
-            link.fixed_by(
-                fault,
-                Levers {
-                    drop_repeats: true,
-                    ..Levers::NONE
-                },
-            )
+                Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples);
+            let fix = Fix {
+                drop_repeats: true,
+                ..Fix::NONE
+            };
+            link.fixed_by(fault, fix)
         })
     })
 }

@@ -3,7 +3,7 @@ use crate::capture::LinkId;
 use crate::game::{Class, HostId};
 
 pub const RULE: Rule = Rule {
-    id: "service-traffic",
+    id: RuleId::ServiceTraffic,
     title: "Service traffic during play",
     severity: Severity::Warning,
     summary: "During play, a player's machine keeps exchanging data with services, or reconnects to one every second. \

@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::metrics::sends;
 
 pub const RULE: Rule = Rule {
-    id: "stall",
+    id: RuleId::Stall,
     title: "Stall",
     severity: Severity::Warning,
     summary: "A steady game link falls silent, then resumes. Players see a freeze or a jump.",

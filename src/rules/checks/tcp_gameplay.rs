@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "tcp-gameplay",
+    id: RuleId::TcpGameplay,
     title: "Gameplay over TCP",
     severity: Severity::Warning,
     summary: "A game link runs over TCP, where one lost segment holds up all behind it for a round trip or more.",

@@ -3,7 +3,7 @@ use crate::payloads::compress::Method;
 use crate::payloads::strings;
 
 pub const RULE: Rule = Rule {
-    id: "text-payloads",
+    id: RuleId::TextPayloads,
     title: "Text payloads",
     severity: Severity::Warning,
     summary: "Much of the payload is readable strings, such as JSON.",
@@ -39,13 +39,11 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             let fault = Fault::new(link.play_span(), measured, min_share, detail)
                 .shown_by(examples.map(|packet| packet.id))
                 .quoting(costliest.map(|word| word.text));
-            link.fixed_by(
-                fault,
-                Levers {
-                    compression: Some(Method::Best),
-                    ..Levers::NONE
-                },
-            )
+            let fix = Fix {
+                compression: Some(Method::Best),
+                ..Fix::NONE
+            };
+            link.fixed_by(fault, fix)
         })
     })
 }

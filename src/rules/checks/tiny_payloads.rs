@@ -1,7 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = Rule {
-    id: "tiny-payloads",
+    id: RuleId::TinyPayloads,
     title: "Tiny payloads",
     severity: Severity::Warning,
     summary: "Most packets of a busy game link carry very little, so headers take much of its bandwidth.",
@@ -31,10 +31,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
     for packet in link.datagrams() {
         (all, tiny) = (all + 1, tiny + usize::from(is_tiny(packet)));
-        (headers, bytes) = (
-            headers + packet.header_len() as usize,
-            bytes + packet.ip_len() as usize,
-        );
+        headers += packet.header_len() as usize;
+        bytes += packet.ip_len() as usize;
     }
     let measured = 100.0 * share(tiny, all);
     if all < FEWEST
@@ -55,12 +53,10 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         .datagrams()
         .filter(|packet| is_tiny(*packet))
         .map(|packet| packet.id);
-    Ok(Some(link.fixed_by(
-        fault.shown_by(examples),
-        Levers {
-            quorum: Some(2),
-            coalesce_ms: Some(250.0),
-            ..Levers::NONE
-        },
-    )))
+    let fix = Fix {
+        quorum: Some(2),
+        coalesce_ms: Some(250.0),
+        ..Fix::NONE
+    };
+    Ok(Some(link.fixed_by(fault.shown_by(examples), fix)))
 }

@@ -1,8 +1,9 @@
 use super::prelude::*;
+use crate::fixes::messages::MessageLever;
 use crate::metrics::messages::MessageRow;
 
 pub const RULE: Rule = Rule {
-    id: "unchanged-message",
+    id: RuleId::UnchangedMessage,
     title: "Unchanged message",
     severity: Severity::Warning,
     summary: "A type of message is sent again and again with the same contents.",
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule {
         ),
         Threshold::new("min_per_second", 2.5, "rarer messages are left alone"),
     ],
-    reads: Reads::Payloads,
+    reads: Reads::Messages,
     check: Check::GameLink(check),
 };
 
@@ -30,7 +31,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             && 100.0 * unchanged(row) >= min_share
             && link.rates.link(link.id).per_second(row.tally.count.into()) >= min_rate
     };
-    let at_fault: Vec<&MessageRow> = link.messages()?.iter().filter(is_at_fault).collect();
+    let at_fault: Vec<&MessageRow> = link.messages().filter(is_at_fault).collect();
     let Some(worst) = at_fault.first() else {
         return Ok(None);
     };
@@ -45,22 +46,14 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         count(worst.tally.count),
         worst.name
     );
-    let saving = link.kbit_s_of(
-        at_fault
-            .iter()
-            .map(|row| row.tally.bytes() * unchanged(row))
-            .sum(),
-    );
-    Ok(Some(
-        Fault::new(
-            link.play_span(),
-            100.0 * unchanged(worst),
-            min_share,
-            detail,
-        )
+    let on_change = |row: &&MessageRow| (row.name.clone(), MessageLever::OnChange);
+    let fix = Fix {
+        messages: at_fault.iter().map(on_change).collect(),
+        ..Fix::NONE
+    };
+    let measured = 100.0 * unchanged(worst);
+    let fault = Fault::new(link.play_span(), measured, min_share, detail)
         .shown_by(link.packets_with(&worst.name))
-        .saving(saving)
-        .of_unchanged(at_fault.iter().map(|row| row.name.clone()).collect())
-        .inferred_if(link.is_inferred()),
-    ))
+        .inferred_if(link.is_inferred());
+    Ok(Some(link.fixed_by(fault, fix)))
 }

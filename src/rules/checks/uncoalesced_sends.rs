@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::fixes::SAFE_PAYLOAD;
 
 pub const RULE: Rule = Rule {
-    id: "uncoalesced-sends",
+    id: RuleId::UncoalescedSends,
     title: "Uncoalesced sends",
     severity: Severity::Warning,
     summary: "Packets follow each other at once, and would have fitted into one.",
@@ -51,12 +51,11 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
         brief(within_ms)
     );
     // Long enough for a whole burst, whose packets may each be that far apart.
-    let fix = Levers {
+    let fix = Fix {
         coalesce_ms: Some((2.5 * within_ms).clamp(0.1, 10_000.0)),
-        ..Levers::NONE
+        ..Fix::NONE
     };
-    Ok(Some(link.fixed_by(
-        Fault::new(link.play_span(), measured, min_share, detail).shown_by(verdicts().flatten()),
-        fix,
-    )))
+    let fault = Fault::new(link.play_span(), measured, min_share, detail);
+    let fault = fault.shown_by(verdicts().flatten());
+    Ok(Some(link.fixed_by(fault, fix)))
 }

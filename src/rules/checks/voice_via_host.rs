@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::game::{Class, Role, forwarding};
 
 pub const RULE: Rule = Rule {
-    id: "voice-via-host",
+    id: RuleId::VoiceViaHost,
     title: "Voice through the host",
     severity: Severity::Info,
     summary: "A player who hosts forwards the others' voice, so their upload grows with the square of the talkers.",

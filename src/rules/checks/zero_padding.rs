@@ -1,8 +1,8 @@
 use super::prelude::*;
-use crate::payloads::byte_map;
+use crate::payloads::{Sample, byte_map};
 
 pub const RULE: Rule = Rule {
-    id: "zero-padding",
+    id: RuleId::ZeroPadding,
     title: "Zero padding",
     severity: Severity::Info,
     summary: "Many payload bytes are always zero: struct padding, fixed buffers, or integers wider than their values.",
@@ -20,24 +20,18 @@ pub const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let min_share = limits.get("share_percent");
+    let zeros = |sample: &Sample| share(byte_map::zero_bytes(sample), sample.payload_bytes);
     link.with_sample(|sample| {
-        let zeros = share(byte_map::zero_bytes(sample), sample.payload_bytes);
-        (100.0 * zeros >= min_share).then(|| {
-            let detail = format!("{} of payload bytes are always zero.", percent(zeros));
-            let detail = detail
-                + &link.messages_at_fault(|sample| {
-                    100.0 * share(byte_map::zero_bytes(sample), sample.payload_bytes) >= min_share
-                });
-            let payload_bytes: f64 = link
-                .play
-                .iter()
-                .filter(|it| it.carries_data())
-                .map(|it| f64::from(it.payload_len()))
-                .sum();
-            let fault = Fault::new(link.play_span(), 100.0 * zeros, min_share, detail);
-            fault
-                .shown_by(sample.ids())
-                .saving(link.kbit_s_of(zeros * payload_bytes))
+        let measured = zeros(sample);
+        (100.0 * measured >= min_share).then(|| {
+            let detail = format!("{} of payload bytes are always zero.", percent(measured))
+                + &link.messages_at_fault(|sample| 100.0 * zeros(sample) >= min_share);
+            let fault = Fault::new(link.play_span(), 100.0 * measured, min_share, detail);
+            let fix = Fix {
+                drop_zeros: true,
+                ..Fix::NONE
+            };
+            link.fixed_by(fault.shown_by(sample.ids()), fix)
         })
     })
 }

@@ -8,6 +8,7 @@ use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
 use crate::metrics::{Attendance, Direction, Play};
 use crate::report::saved::{Run, RunFinding, RunHost, RunTraffic};
+use crate::rules::RuleId;
 use crate::units::{TimeRange, seconds, show};
 
 /// A hub or a player, and a place in the joining order.
@@ -221,9 +222,7 @@ impl<'a> Side<'a> {
             Some("the runs have different profiles")
         } else if finding.start_s > run.range.end_s {
             Some("the new run ended before that time")
-        } else if ["over-budget", "bandwidth-spike"].contains(&&*finding.rule)
-            && has_no_such_budget()
-        {
+        } else if finding.rule.parse().is_ok_and(RuleId::is_about_budget) && has_no_such_budget() {
             Some("the new run has a looser budget, or none")
         } else if run
             .findings

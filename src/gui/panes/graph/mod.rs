@@ -16,6 +16,7 @@ use crate::gui::widgets::time_axis::{GUTTER, LABEL_HEIGHT, TimeAxis};
 use crate::gui::widgets::{self, choice, drop_down, tooltip};
 use crate::metrics::series::Measure;
 use crate::metrics::{Direction, Layer};
+use crate::rules::RuleId;
 use crate::rules::{Severity, Subject};
 use crate::story::Kind;
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, seconds, show};
@@ -184,14 +185,10 @@ impl Graph {
     /// Shows the figure that a newly opened warning is about.
     fn follow_warning(&mut self, warning: Option<FindingKey>) {
         if let Some((rule, subject)) = warning.filter(|_| warning != self.warning) {
-            let unit = crate::rules::RULES
-                .iter()
-                .find(|known| known.id == rule)
-                .map(|rule| rule.unit);
-            self.options.measure = match (rule, unit) {
-                ("packet-loss", _) => Measure::Loss,
-                ("high-latency", _) => Measure::RoundTrip,
-                (_, Some("pkt/s")) => Measure::PacketRate,
+            self.options.measure = match (rule, rule.rule().unit) {
+                (RuleId::PacketLoss, _) => Measure::Loss,
+                (RuleId::HighLatency, _) => Measure::RoundTrip,
+                (_, "pkt/s") => Measure::PacketRate,
                 _ => Measure::Bandwidth,
             };
             if let Subject::Host(_, Some(direction)) = subject {

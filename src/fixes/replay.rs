@@ -1,0 +1,220 @@
+//! One link's packets through a fix.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::batch::Batcher;
+use super::payloads::{Changes, Remains};
+use super::{Fix, KEEP_ALIVE, messages};
+use crate::capture::{LinkId, Packet, Packets};
+use crate::game::BURST_GAP;
+use crate::messages::Tally;
+use crate::metrics::{self, Scope};
+use crate::payloads::compress::{self, Method};
+use crate::payloads::{Sample, Unreadable, byte_map};
+use crate::units::{Nanos, TimeRange, kbit, share};
+
+/// A packet as it would go out.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent {
+    /// The position of the real packet that it starts with.
+    pub first: u32,
+    pub time: Nanos,
+    pub header: u32,
+    pub payload: u32,
+    /// More than one for a datagram in IP fragments, whose headers and payloads are added up.
+    pub packets: u32,
+    /// When its oldest message was ready.
+    pub ready: Nanos,
+    /// Bare acknowledgements and stray fragments are not the game's to merge.
+    pub(super) is_message: bool,
+}
+
+impl Sent {
+    /// The packet at `first` as it was sent, with its later fragments.
+    #[inline]
+    fn gather(packets: Packets, first: usize, packet: Packet) -> Self {
+        let mut sent = Self {
+            first: first as u32,
+            time: packet.time,
+            header: packet.header_len(),
+            payload: packet.payload_len(),
+            packets: 1,
+            ready: packet.time,
+            is_message: packet.starts_datagram() && packet.payload_len() > 0,
+        };
+        if packet.is_fragment() {
+            for later in packets.slice(first + 1..packets.len()).iter() {
+                if later.starts_datagram() || sent.payload >= 1 << 16 {
+                    break;
+                }
+                sent.header += later.header_len();
+                sent.payload += later.payload_len();
+                sent.packets += 1;
+            }
+        }
+        sent
+    }
+
+    /// Shortens the payload to at most `len`, and gives up the fragments that this empties.
+    fn truncate(&mut self, len: u32, first: Packet) {
+        self.payload = self.payload.min(len);
+        if self.packets > 1 {
+            let needed = self.payload.div_ceil(first.payload_len().max(1));
+            let spare = self.packets.saturating_sub(needed.max(1));
+            self.header -= spare * ((self.header - first.header_len()) / (self.packets - 1));
+            self.packets -= spare;
+        }
+    }
+
+    pub fn ip_len(&self) -> u32 {
+        self.header + self.payload
+    }
+}
+
+/// A link's packets, ready to be sent again through any fix.
+pub struct Replay<'a> {
+    scope: Scope<'a>,
+    pub link: LinkId,
+    /// The scope's filter has not been applied to them.
+    pub packets: Packets<'a>,
+    play: TimeRange,
+    sample: OnceCell<Result<Sample, Unreadable>>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(scope: Scope<'a>, link: LinkId, packets: Packets<'a>) -> Self {
+        Self {
+            scope,
+            link,
+            packets,
+            play: scope.game.route(link).play,
+            sample: OnceCell::new(),
+        }
+    }
+
+    pub fn sample(&self) -> &Result<Sample, Unreadable> {
+        let Scope { capture, game, .. } = self.scope;
+        let take = || Sample::take(capture, game, self.link, self.packets.within(self.play));
+        self.sample.get_or_init(take)
+    }
+
+    /// Why the fix's levers on payloads cannot be tried.
+    pub fn obstacle(&self, fix: &Fix) -> Option<&'static str> {
+        /// Payloads that look random and shrink by less than this share are not worth compressing.
+        const LEAST_SAVED: f64 = 0.1;
+        match fix.needs_payloads().then(|| self.sample())? {
+            Err(unreadable) => Some(unreadable.reason()),
+            Ok(sample) => (fix.compression.is_some()
+                && sample.looks_random()
+                && compress::run(sample, Method::Best).saved_share < LEAST_SAVED)
+                .then_some("the payloads look encrypted or already compressed"),
+        }
+    }
+
+    fn with_shown<T>(&self, work: impl FnOnce(Packets) -> T) -> T {
+        match self.scope.shown {
+            Some(_) => work(
+                self.packets
+                    .only(&mut Vec::new(), |it| self.scope.shows(it.id)),
+            ),
+            None => work(self.packets),
+        }
+    }
+
+    /// Hands over each packet as the fix leaves it, with the packets that its position refers to.
+    pub fn run(&self, fix: &Fix, mut send: impl FnMut(Packets, Sent)) {
+        self.with_shown(|packets| self.send_all(packets, fix, |sent| send(packets, sent)));
+    }
+
+    /// Returns the positions of the packets whose payloads were left out, as repeats or for newer ones.
+    fn send_all(&self, packets: Packets, fix: &Fix, mut send: impl FnMut(Sent)) -> Vec<Range<u32>> {
+        let sample = fix.needs_payloads().then(|| self.sample().as_ref().ok());
+        let sample = sample.flatten();
+        let compression = fix.compression.filter(|_| self.obstacle(fix).is_none());
+        let mut changes = sample.map(|sample| Changes::new(sample, fix.drop_repeats, compression));
+        let zero_share = sample
+            .filter(|_| fix.drop_zeros)
+            .map_or(0.0, |it| share(byte_map::zero_bytes(it), it.payload_bytes));
+        let drops_padding = fix.drop_zeros || fix.cipher_padding > 0;
+        let cuts = messages::cuts(self.scope.capture, self.link, packets, fix);
+        let (mut slower, mut aggregator) = (Batcher::at_rate(fix), Batcher::aggregating(fix));
+        let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
+        let (mut next, mut last_kept, mut zeros, mut left_out) = (0, -KEEP_ALIVE, 0.0, Vec::new());
+        while next < packets.len() {
+            let packet = packets.at(next);
+            let mut sent = Sent::gather(packets, next, packet);
+            next += sent.packets as usize;
+            let (time, len, mut is_kept) = (sent.time, sent.payload, true);
+            let is_play = || packet.carries_data() && self.play.contains(time);
+            if let Some(changes) = changes.as_mut().filter(|_| is_play()) {
+                let (new_len, remains) = changes.apply(packet);
+                sent.payload = len - packet.payload_len() + new_len;
+                is_kept = remains != Remains::Nothing;
+                left_out.extend((remains != Remains::All).then_some(sent.first..next as u32));
+            }
+            // Several levers may save the same bytes, so the shortest result stands, and they are not added up.
+            if drops_padding && is_play() {
+                // The fraction of a byte is carried over to the next packet.
+                zeros = f64::fract(zeros) + zero_share * f64::from(packet.payload_len());
+                sent.truncate(
+                    len.saturating_sub(zeros as u32 + fix.cipher_padding),
+                    packet,
+                );
+            }
+            if let Some(cut) = cuts.get(sent.first as usize).filter(|cut| cut.bytes > 0) {
+                sent.truncate(len.saturating_sub(cut.bytes), packet);
+                let has_company = time - last_kept <= BURST_GAP
+                    || next < packets.len() && packets.at(next).time - time <= BURST_GAP;
+                let acknowledges = packet.delivery().round_trip_micros > 0 && !has_company;
+                is_kept &= !cut.empties || acknowledges || time - last_kept >= KEEP_ALIVE;
+            }
+            if is_kept {
+                last_kept = time;
+                slower.take(sent, &mut aggregate);
+            }
+        }
+        slower.finish(&mut aggregate);
+        aggregator.finish(&mut send);
+        left_out.append(&mut slower.superseded);
+        left_out
+    }
+
+    /// By kind, the messages that are still sent after the fix.
+    pub fn tallies(&self, fix: &Fix) -> Vec<Tally> {
+        let (scope, link) = (self.scope, self.link);
+        let drops_payloads = fix.drop_repeats || fix.keep_newest;
+        if !drops_payloads && fix.messages.is_empty() || scope.capture.ledger(link).is_none() {
+            return metrics::messages::tallies(
+                scope,
+                link,
+                self.packets.span().unwrap_or_default(),
+            );
+        }
+        self.with_shown(|packets| {
+            let left_out = drops_payloads.then(|| self.send_all(packets, fix, |_| {}));
+            messages::tallies(
+                scope.capture,
+                link,
+                packets,
+                fix,
+                left_out.unwrap_or_default(),
+            )
+        })
+    }
+
+    /// The link's mean after the fix.
+    pub fn kbit_s(&self, fix: &Fix) -> f64 {
+        let mut bytes = 0;
+        if *fix == Fix::NONE {
+            bytes = self.with_shown(|packets| packets.ip_bytes());
+        } else {
+            self.run(fix, |_, sent| bytes += u64::from(sent.ip_len()));
+        }
+        self.mean_kbit_s(bytes)
+    }
+
+    pub fn mean_kbit_s(&self, bytes: u64) -> f64 {
+        kbit(bytes as f64) / self.packets.span().unwrap_or_default().mean_seconds()
+    }
+}
