@@ -203,18 +203,23 @@ impl<'a> Replay<'a> {
         })
     }
 
-    /// The link's mean after the fix.
-    pub fn kbit_s(&self, fix: &Fix) -> f64 {
-        let mut bytes = 0;
+    fn ip_bytes(&self, fix: &Fix) -> u64 {
         if *fix == Fix::NONE {
-            bytes = self.with_shown(|packets| packets.ip_bytes());
-        } else {
-            self.run(fix, |_, sent| bytes += u64::from(sent.ip_len()));
+            return self.with_shown(|packets| packets.ip_bytes());
         }
-        self.mean_kbit_s(bytes)
+        let mut bytes = 0;
+        self.run(fix, |_, sent| bytes += u64::from(sent.ip_len()));
+        bytes
     }
 
-    pub fn mean_kbit_s(&self, bytes: u64) -> f64 {
+    /// The fall in the link's mean, in kbit/s, when `fix` follows `applied`.
+    pub fn saving(&self, applied: &Fix, fix: &Fix) -> f64 {
+        let both = applied.clone().and(fix);
+        self.kbit_s(self.ip_bytes(applied).saturating_sub(self.ip_bytes(&both)))
+    }
+
+    /// So many bytes as a mean over the link's time.
+    pub fn kbit_s(&self, bytes: u64) -> f64 {
         kbit(bytes as f64) / self.packets.span().unwrap_or_default().mean_seconds()
     }
 }

@@ -69,7 +69,7 @@ impl<'a> Trial<'a> {
             _ => 0,
         };
         Outcome {
-            kbit_s: self.replay.mean_kbit_s(bytes),
+            kbit_s: self.replay.kbit_s(bytes),
             delay: (longest_wait.max(skipped) + ageing) / MICROSECOND * MICROSECOND,
         }
     }
@@ -90,7 +90,7 @@ impl<'a> Trial<'a> {
                 false => last,
             };
             let previous = before.replace(after.kbit_s);
-            let kbit_s = previous.unwrap_or_else(|| self.replay.kbit_s(&Fix::NONE)) - after.kbit_s;
+            let kbit_s = previous.unwrap_or_else(|| self.outcome(&[]).kbit_s) - after.kbit_s;
             Outcome { kbit_s, ..after }
         };
         (1..=steps.len()).map(&mut tell).collect()

@@ -269,14 +269,13 @@ fn replay_link(
         kbit_s: kbit(traffic.per_second(bytes as f64)),
         pkt_s: traffic.per_second(count as f64),
     };
-    let before = total(traffic.packets as usize, traffic.ip_bytes);
     LinkAnswer {
         link,
-        before,
+        before: total(traffic.packets as usize, traffic.ip_bytes),
         after: total(count, bytes),
         longest_wait: outcome.delay,
         obstacle: replay.obstacle(&fix),
-        payload_saving: before.kbit_s - replay.kbit_s(&fix.clone().on_contents()),
+        payload_saving: replay.saving(&Fix::NONE, &fix.clone().on_contents()),
         told: trial.tell(steps, outcome),
         replayed: ReplayedLink {
             link,

@@ -149,8 +149,10 @@ impl<'a> LinkCase<'a> {
 
     /// Adds the fix, and what replaying the link through it saves.
     pub fn fixed_by(&self, mut fault: Fault, fix: Fix) -> Fault {
-        let applied = self.replayed.map_or(Fix::NONE, |it| it.fix.clone());
-        let saving = self.replay.kbit_s(&applied) - self.replay.kbit_s(&applied.and(&fix));
+        let saving = match self.replayed {
+            Some(replayed) => self.replay.saving(&replayed.fix, &fix),
+            None => self.replay.saving(&Fix::NONE, &fix),
+        };
         fault.fix = Some(fix);
         fault.saving(saving)
     }

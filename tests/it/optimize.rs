@@ -485,3 +485,23 @@ fn a_fragmented_datagram_is_replayed_as_one_message() {
         .into_iter()
         .for_each(|key| assert_near(&kept(&answer, key), 0.25, 1.0));
 }
+
+#[test]
+fn a_message_in_fragments_is_dropped_with_its_fragments() {
+    let (desk, mut game) = (Desk::new(), Match::new(1));
+    let position = |_, random: &mut _| [vec![1], noise(random, 96..97)].concat();
+    game.stream(server(), player(1), 10.0, 0.0..60.0, position);
+    for tick in 0..599 {
+        let inventory = [vec![2], noise(&mut game.random, 1999..2000)].concat();
+        let time = 0.05 + f64::from(tick) / 10.0;
+        game.udp(time, server(), player(1), &inventory)
+            .fragment_last(1480);
+    }
+    desk.put("match.pcapng", game.pcap());
+    desk.put("ours.toml", INVENTORY);
+    let outcome =
+        desk.run("whatif match.pcapng --profile ours.toml --drop-message inventory --format json");
+    // Ten positions of 125 IP bytes a second are left.
+    assert_near(&outcome.json()["after"]["kbit_s"], 10.0, 1.0);
+    assert_eq!(outcome.status, 0);
+}
