@@ -34,6 +34,7 @@ enum Compression {
     Snapshot,
 }
 
+/// The arguments of `whatif`.
 #[derive(Args)]
 #[command(
     allow_negative_numbers = true,

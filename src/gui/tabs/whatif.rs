@@ -21,6 +21,7 @@ use crate::rules::Severity;
 use crate::tools::whatif::page;
 use crate::units::show;
 
+/// The state of the what-if tab.
 pub struct WhatIfTab {
     max_delay_ms: f64,
     shows_levers: bool,

@@ -26,13 +26,13 @@ const ONE_TICK_MS: f64 = 2.0;
 const MOST_TYPES: usize = 8;
 
 /// A step that a plan may keep, and how it does by itself.
-struct Candidate {
+struct CandidateStep {
     step: Step,
     adds_delay: bool,
     saving_kbit_s: f64,
 }
 
-fn joined(fixed: &[Step], candidates: &[Candidate]) -> Vec<Step> {
+fn joined(fixed: &[Step], candidates: &[CandidateStep]) -> Vec<Step> {
     let steps = candidates.iter().map(|it| &it.step);
     fixed.iter().chain(steps).cloned().collect()
 }
@@ -172,7 +172,7 @@ impl<'a> Search<'a> {
         let mut candidates = Vec::new();
         for step in added {
             let alone = self.score(direction, &[fixed, std::slice::from_ref(step)].concat())?;
-            candidates.push(Candidate {
+            candidates.push(CandidateStep {
                 step: step.clone(),
                 adds_delay: alone.delay_ms > before.delay_ms,
                 saving_kbit_s: before.kbit_s - alone.kbit_s,

@@ -52,7 +52,7 @@ impl Loss {
 }
 
 /// One way in which loss shows on a link.
-struct Evidence<'a> {
+struct LossEvidence<'a> {
     sign: LossSign<'a>,
     missed: u64,
     sent: u64,
@@ -75,7 +75,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     }
     let numbers_upkeep = decoder.is_some_and(|decoder| decoder.numbers_upkeep());
     let lost = health.lost.unwrap_or(0);
-    let gaps = Evidence {
+    let gaps = LossEvidence {
         sign: &|it| {
             (
                 it.delivery().lost.into(),
@@ -93,7 +93,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let Some(missed) = health.lost_later else {
         return Ok(resends(link, limits).judge(link, limits));
     };
-    let reported = Evidence {
+    let reported = LossEvidence {
         sign: &|packet| {
             let is_lost = packet.marks().contains(Marks::LOST_LATER);
             (is_lost.into(), !is_lost)
@@ -108,14 +108,14 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
 
 /// Lost acknowledgements cause resends too. So only the direction that leads away from the capture point is blamed,
 /// and only if its answers arrive.
-fn resends(link: &LinkCase, limits: Limits) -> Evidence<'static> {
+fn resends(link: &LinkCase, limits: Limits) -> LossEvidence<'static> {
     let (health, answers) = (link.health, link.answers_health);
     let most = limits.get("max_percent") / 2.0;
     let is_to_blame = health.resend_share().is_some()
         && answers.loss_share().is_none_or(|loss| 100.0 * loss <= most)
         && health.quick_rtt_ms >= answers.quick_rtt_ms;
     let resent = health.resent.filter(|_| is_to_blame).unwrap_or(0);
-    Evidence {
+    LossEvidence {
         sign: &|packet| {
             let has = |mark| packet.marks().contains(mark);
             (has(Marks::RESEND).into(), has(Marks::RELIABLE))
@@ -130,7 +130,7 @@ fn resends(link: &LinkCase, limits: Limits) -> Evidence<'static> {
     }
 }
 
-impl Evidence<'_> {
+impl LossEvidence<'_> {
     /// Over the whole link, unless one bad stretch holds most of the loss or the whole is within the limit.
     fn judge(&self, link: &LinkCase, limits: Limits) -> Option<Fault> {
         let (missed, sent, sign) = (self.missed, self.sent, self.sign);
