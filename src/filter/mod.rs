@@ -14,6 +14,7 @@ use std::sync::OnceLock;
 use crate::capture::{Capture, LinkId, PacketId};
 use crate::game::Game;
 use crate::messages::Kind;
+use crate::rules::RuleId;
 use crate::transports::Knowledge;
 use crate::transports::declared::{DeclaredField, Run};
 pub use complete::{Completion, complete};
@@ -66,7 +67,7 @@ enum Condition {
     InMessages(Vec<bool>, Run, usize, Test),
     /// For each link, the kinds of message that match, and once it is asked, the packets that hold one.
     Messages(foldhash::HashMap<LinkId, (Vec<Kind>, OnceLock<Vec<PacketId>>)>),
-    Rules(Vec<&'static str>),
+    Rules(Vec<RuleId>),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),
@@ -193,7 +194,7 @@ impl Condition {
         }
     }
 
-    fn rules(&self) -> Vec<&'static str> {
+    fn rules(&self) -> Vec<RuleId> {
         match self {
             Self::Rules(rules) => rules.clone(),
             Self::Not(inner) => inner.rules(),
