@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Analysis, DIRECTIONS, MessageType};
+use super::{Heading, Measurement, MessageType};
 use crate::capture::LinkId;
 use crate::messages::OTHER_KEYS;
 use crate::units::kbit;
@@ -10,7 +10,7 @@ use crate::units::kbit;
 /// One key in one type of message in one direction.
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct JsonKey {
-    pub direction: &'static str,
+    pub direction: Heading,
     pub message: String,
     pub key: String,
     pub count: u64,
@@ -33,18 +33,18 @@ impl JsonKey {
     }
 }
 
-impl Analysis {
+impl Measurement {
     /// In the order of `types`, which are those of the same links, and then the costliest first.
     pub fn json_keys(&self, links: &[LinkId], types: &[MessageType]) -> Vec<JsonKey> {
         let capture = self.capture();
-        let mut sums: BTreeMap<(&str, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
+        let mut sums: BTreeMap<(Heading, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
         for &link in links {
             let side = usize::from(capture.link(link).side);
             let samples = capture.json_keys(link).map(|keys| keys.of_side(side));
             let Some(samples) = samples.filter(|samples| !samples.is_empty()) else {
                 continue;
             };
-            let direction = DIRECTIONS[self.direction_of(link)];
+            let direction = self.direction_of(link);
             for row in self.message_rows(link) {
                 let Some((name, sample)) = samples.get_key_value(&row.name) else {
                     continue;

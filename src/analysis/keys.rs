@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Analysis;
+use super::Measurement;
 use crate::capture::{ConversationId, Note, NoteKind};
 use crate::transports::encrypted::{self, Shut};
 use crate::units::show::counted;
@@ -10,7 +10,7 @@ use crate::units::show::counted;
 /// Of the connections that one note is about.
 const MOST_NAMED: usize = 4;
 
-impl Analysis {
+impl Measurement {
     pub(super) fn key_notes(&self) -> Vec<Note> {
         let (capture, game) = (self.capture(), self.game());
         let note = |message| Note {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::Analysis;
+use super::Measurement;
 use crate::capture::LinkId;
 use crate::game::Role;
 use crate::messages::Tally;
@@ -13,7 +13,7 @@ use crate::units::kbit;
 /// One type in one direction. A row in brackets has no count and no sizes.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct MessageType {
-    pub direction: &'static str,
+    pub direction: Heading,
     pub name: String,
     pub count: u32,
     pub bytes: u64,
@@ -29,28 +29,49 @@ pub struct MessageType {
     pub is_message: bool,
 }
 
-pub const DIRECTIONS: [&str; 4] = [
-    "to players",
-    "from players",
-    "between peers",
-    "between servers",
-];
+/// Which way a link runs, by the roles at its two ends.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
+#[serde(into = "&str")]
+pub enum Heading {
+    #[default]
+    #[strum(to_string = "to players")]
+    ToPlayers,
+    #[strum(to_string = "from players")]
+    FromPlayers,
+    #[strum(to_string = "between peers")]
+    BetweenPeers,
+    #[strum(to_string = "between servers")]
+    BetweenServers,
+}
 
-/// By the sender's and the receiver's role.
-pub fn direction(roles: [Role; 2]) -> usize {
-    match roles.map(Role::is_hub) {
-        [true, false] => 0,
-        [false, true] => 1,
-        [false, false] => 2,
-        [true, true] => 3,
+impl Heading {
+    pub fn of(sender: Role, receiver: Role) -> Self {
+        match (sender.is_hub(), receiver.is_hub()) {
+            (true, false) => Self::ToPlayers,
+            (false, true) => Self::FromPlayers,
+            (false, false) => Self::BetweenPeers,
+            (true, true) => Self::BetweenServers,
+        }
     }
 }
 
-impl Analysis {
-    /// A position in [`DIRECTIONS`].
-    pub fn direction_of(&self, link: LinkId) -> usize {
-        let game = self.game();
-        direction([game.route(link).from, game.route(link).to].map(|host| game.host(host).role))
+impl Measurement {
+    pub fn direction_of(&self, link: LinkId) -> Heading {
+        let (game, route) = (self.game(), self.game().route(link));
+        Heading::of(game.host(route.from).role, game.host(route.to).role)
     }
 
     /// By direction, then messages before the rest, then the costliest first.
@@ -59,12 +80,12 @@ impl Analysis {
             .par_iter()
             .map(|&link| self.message_rows(link))
             .collect();
-        let mut sums: BTreeMap<(usize, bool, &str), (Tally, f64, f64)> = BTreeMap::new();
-        let mut totals = [0.0; DIRECTIONS.len()];
+        let mut sums: BTreeMap<(Heading, bool, &str), (Tally, f64, f64)> = BTreeMap::new();
+        let mut totals: BTreeMap<Heading, f64> = BTreeMap::new();
         for (&link, rows) in links.iter().zip(&rows) {
             let direction = self.direction_of(link);
             let traffic = self.rates.link(link);
-            totals[direction] += traffic.kbit_s();
+            *totals.entry(direction).or_default() += traffic.kbit_s();
             for row in rows {
                 let (tally, kbit_s, per_second) = sums
                     .entry((direction, !row.is_message, &row.name))
@@ -74,31 +95,25 @@ impl Analysis {
                 *per_second += traffic.per_second(row.tally.count.into());
             }
         }
-        let mut sums: Vec<_> = sums.into_iter().collect();
-        sums.sort_by(|(a, a_sums), (b, b_sums)| {
-            (a.0, a.1)
-                .cmp(&(b.0, b.1))
-                .then(b_sums.1.total_cmp(&a_sums.1))
-        });
-        let summary = |((direction, is_rest, name), (tally, kbit_s, per_second)): (
-            (usize, bool, &str),
-            (Tally, f64, f64),
-        )| {
+        let mut types = Vec::new();
+        for ((direction, is_rest, name), (tally, kbit_s, per_second)) in sums {
             let count = Some(f64::from(tally.count)).filter(|&count| count > 0.0);
-            MessageType {
-                direction: DIRECTIONS[direction],
+            types.push(MessageType {
+                direction,
                 name: name.to_owned(),
                 count: tally.count,
                 bytes: tally.bytes().round() as u64,
                 kbit_s,
                 per_second,
-                share_percent: 100.0 * kbit_s / totals[direction],
+                share_percent: 100.0 * kbit_s / totals[&direction],
                 mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
                 largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
                 reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),
                 is_message: !is_rest,
-            }
-        };
-        sums.into_iter().map(summary).collect()
+            });
+        }
+        let group = |it: &MessageType| (it.direction, !it.is_message);
+        types.sort_by(|a, b| group(a).cmp(&group(b)).then(b.kbit_s.total_cmp(&a.kbit_s)));
+        types
     }
 }

@@ -2,6 +2,7 @@
 
 mod json_keys;
 mod keys;
+mod measurement;
 mod messages;
 mod notes;
 mod privacy;
@@ -11,124 +12,99 @@ mod verdict;
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::capture::{Capture, LinkId};
-use crate::game::{Class, Game, HostId};
-use crate::metrics::messages::MessageRow;
-use crate::metrics::series::{Line, Plan};
-use crate::metrics::{Direction, Excess, Health, Healths, Layer, Rates, Scope, Traffic};
+use crate::capture::LinkId;
+use crate::game::HostId;
+use crate::metrics::{Direction, Health, Healths};
 use crate::progress::{Cancelled, Progress};
-use crate::rules::Judgement;
-use crate::units::TimeRange;
+use crate::rules::{Judgement, Policy};
 pub use json_keys::JsonKey;
-pub use messages::{DIRECTIONS, MessageType, direction};
+pub use measurement::{Measurement, Total};
+pub use messages::{Heading, MessageType};
 pub use ranges::RangeSummary;
 pub use study::{Shown, Study};
 pub use verdict::{Doubt, DoubtKind, Verdict};
 
+/// A [`Measurement`] that has been held against the rules. Only this has a verdict.
 #[derive(Clone)]
 pub struct Analysis {
-    pub study: Study,
-    /// The range that was asked for, and the part of it that the capture covers.
-    pub asked: Option<TimeRange>,
-    pub range: TimeRange,
-    pub shown: Option<Arc<Shown>>,
-    pub rates: Arc<Rates>,
-    /// Empty, as is the judgement, until [`Analysis::judged`].
+    pub measurement: Arc<Measurement>,
     pub healths: Arc<Healths>,
     pub judgement: Judgement,
     doubts: verdict::Doubts,
 }
 
-/// The sums of the game links' means.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Total {
-    pub kbit_s: f64,
-    pub pkt_s: f64,
+impl std::ops::Deref for Analysis {
+    type Target = Measurement;
+
+    fn deref(&self) -> &Measurement {
+        &self.measurement
+    }
 }
 
-impl std::iter::Sum for Total {
-    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
-        totals.fold(Self::default(), |sum, more| Self {
-            kbit_s: sum.kbit_s + more.kbit_s,
-            pkt_s: sum.pkt_s + more.pkt_s,
+impl Measurement {
+    /// Adds the links' health, the findings and the doubts, which take far longer than the rates.
+    pub fn judged(self, progress: &Progress) -> Result<Analysis> {
+        progress.reach(0.9)?;
+        let (healths, judgement) = self.check(&self.study.profile.policy, progress)?;
+        let doubts = verdict::Doubts::of(&self, judgement.worst(), progress)?;
+        self.capture().check_unchanged()?;
+        Ok(Analysis {
+            measurement: Arc::new(self),
+            healths,
+            judgement,
+            doubts,
         })
+    }
+
+    /// For a replay of `original`'s packets, which is no more certain than they are and so keeps their doubts.
+    pub fn judged_like(
+        self,
+        original: &Analysis,
+        policy: &Policy,
+        progress: &Progress,
+    ) -> Result<Analysis, Cancelled> {
+        let (healths, judgement) = self.check(policy, progress)?;
+        Ok(Analysis {
+            measurement: Arc::new(self),
+            healths,
+            judgement,
+            doubts: original.doubts.clone(),
+        })
+    }
+
+    pub fn measure_healths(&self) -> Healths {
+        Healths::measure(self.scope(), &self.rates)
+    }
+
+    /// The findings alone, for where no verdict is given.
+    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
+        Ok(self.check(&self.study.profile.policy, progress)?.1)
+    }
+
+    fn check(
+        &self,
+        policy: &Policy,
+        progress: &Progress,
+    ) -> Result<(Arc<Healths>, Judgement), Cancelled> {
+        let (healths, budgets) = (self.measure_healths(), &self.study.budgets);
+        let judgement = Judgement::reach(
+            self.scope(),
+            &self.rates,
+            &healths,
+            budgets,
+            policy,
+            progress,
+        )?;
+        Ok((Arc::new(healths), judgement))
     }
 }
 
 impl Analysis {
-    pub fn judged(mut self, progress: &Progress) -> Result<Self> {
-        progress.reach(0.9)?;
-        self = self.with_health();
-        self.judgement = self.check_rules(progress)?;
-        self.doubts = verdict::Doubts::of(&self, progress)?;
-        self.capture().check_unchanged()?;
-        Ok(self)
-    }
-
-    /// The rules need it.
-    pub fn with_health(self) -> Self {
-        Self {
-            healths: Arc::new(Healths::measure(self.scope(), &self.rates)),
-            ..self
-        }
-    }
-
-    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
-        self.check_under(&self.study.profile.policy, progress)
-    }
-
-    pub fn check_under(
-        &self,
-        policy: &crate::rules::Policy,
-        progress: &Progress,
-    ) -> Result<Judgement, Cancelled> {
-        Judgement::reach(
-            self.scope(),
-            &self.rates,
-            &self.healths,
-            &self.study.budgets,
-            policy,
-            progress,
-        )
-    }
-
-    /// With other findings in place of its own, and the same doubts as `like`.
-    pub fn with_judgement(self, judgement: Judgement, like: &Self) -> Self {
-        Self {
-            judgement,
-            doubts: like.doubts.clone(),
-            ..self
-        }
-    }
-
-    /// The highest mean of a host's game and voice over the window of `over-budget`: what its budget is held against.
-    pub fn sustained_kbit_s(&self, links: &[LinkId]) -> f64 {
-        let loads = self
-            .scope()
-            .loads(links, |link| self.game().route(link).stay);
-        let window = self
-            .scope()
-            .sustained_window(self.study.profile.policy.sustained_seconds());
-        Excess::find(loads, window, 0.0).map_or(0.0, |excess| excess.highest_kbit_s)
-    }
-
-    pub fn capture(&self) -> &Capture {
-        &self.study.capture
-    }
-
-    pub fn game(&self) -> &Game {
-        &self.study.game
-    }
-
-    pub fn scope(&self) -> Scope<'_> {
-        Scope {
-            capture: self.capture(),
-            game: self.game(),
-            range: self.range,
-            shown: self.shown.as_ref().map(|shown| &shown.packets),
-        }
+    /// With other findings in place of its own.
+    pub fn with_judgement(self, judgement: Judgement) -> Self {
+        Self { judgement, ..self }
     }
 
     pub fn health(&self, link: LinkId) -> &Health {
@@ -136,137 +112,9 @@ impl Analysis {
         self.healths.of(link).unwrap_or(&UNKNOWN)
     }
 
-    /// Those with packets in scope: the game's first.
-    pub fn hosts(&self) -> impl Iterator<Item = HostId> + Clone {
-        HostId::first(self.game().hosts.len()).filter(|&host| self.rates.is_active(host))
-    }
-
-    pub fn cast(&self) -> impl Iterator<Item = HostId> + Clone {
-        self.game()
-            .cast()
-            .filter(|&host| self.rates.is_active(host))
-    }
-
-    /// Hosts outside the game, the busiest first.
-    pub fn bystanders(&self) -> Vec<HostId> {
-        let mut hosts: Vec<HostId> = self
-            .hosts()
-            .filter(|host| !self.game().is_in_cast(*host))
-            .collect();
-        hosts.sort_by_key(|&host| {
-            std::cmp::Reverse(
-                Direction::BOTH
-                    .iter()
-                    .map(|&way| self.rates.host(host, way).ip_bytes)
-                    .sum::<u64>(),
-            )
-        });
-        hosts
-    }
-
-    pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone {
-        LinkId::first(self.capture().links.len()).filter(|&link| self.rates.link(link).packets > 0)
-    }
-
-    /// Game, then voice, each by sender and receiver.
-    pub fn judged_links(&self) -> Vec<LinkId> {
-        let mut links: Vec<LinkId> = self
-            .game()
-            .judged_links
-            .iter()
-            .copied()
-            .filter(|&link| self.rates.link(link).packets > 0)
-            .collect();
-        links.sort_by_key(|&link| self.game().route(link).order());
-        links
-    }
-
-    pub fn game_links(&self) -> impl Iterator<Item = LinkId> + Clone {
-        self.game()
-            .game_links()
-            .filter(|&link| self.rates.link(link).packets > 0)
-    }
-
-    pub fn require_game(&self) -> Result<()> {
-        ensure!(
-            self.game().architecture.is_some(),
-            "no game traffic was found in {}. If there is some, name it with `--game PORT`",
-            self.capture().name
-        );
-        ensure!(
-            self.game_links().next().is_some(),
-            "the range and the filter leave no game traffic in {}",
-            self.capture().name
-        );
-        ensure!(
-            self.capture().epoch.is_some(),
-            "{} has no times, so rates cannot be measured",
-            self.capture().name
-        );
-        Ok(())
-    }
-
-    pub fn link_total(&self, link: LinkId) -> Total {
-        Total {
-            kbit_s: self.rates.link(link).kbit_s(),
-            pkt_s: self.rates.link(link).pkt_s(),
-        }
-    }
-
-    pub fn total(&self) -> Total {
-        self.game_links().map(|link| self.link_total(link)).sum()
-    }
-
-    /// What tables lead with: game and voice for the game's hosts, and everything for the others.
-    pub fn leading(&self, host: HostId, direction: Direction) -> Traffic {
-        let game = self
-            .rates
-            .game(host, direction)
-            .filter(|_| self.game().host(host).role.is_in_game());
-        game.unwrap_or(self.rates.host(host, direction))
-    }
-
-    /// What one of the game's hosts sends or gets besides game and voice, as a mean over its own time.
-    pub fn other_kbit_s(&self, host: HostId, direction: Direction) -> f64 {
-        let all = self.rates.host(host, direction);
-        crate::units::kbit(
-            all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64),
-        )
-    }
-
     /// A player's whole round trip, over its busiest game conversation that shows one.
     pub fn rtt_ms(&self, host: HostId) -> Option<f64> {
         self.healths.round_trip_ms(host)
-    }
-
-    /// The host's busiest second of play, as a share of its budget.
-    fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
-        Some(
-            self.rates.host(host, direction).peak_play_kbit_s()
-                / self.study.budget(host, direction)?,
-        )
-        .filter(|share| share.is_finite())
-    }
-
-    /// What its busiest second of play leaves of its budget, in kbit/s.
-    pub fn headroom(&self, host: HostId, direction: Direction) -> Option<f64> {
-        Some(
-            self.study.budget(host, direction)?
-                - self.rates.host(host, direction).peak_play_kbit_s(),
-        )
-    }
-
-    pub fn message_rows(&self, link: LinkId) -> Vec<MessageRow> {
-        crate::metrics::messages::rows(self.scope(), &self.rates, link)
-    }
-
-    /// The costliest first.
-    pub fn message_names(&self, link: LinkId) -> Vec<String> {
-        self.message_rows(link)
-            .into_iter()
-            .filter(|row| row.is_message)
-            .map(|row| row.name)
-            .collect()
     }
 
     /// The host and direction of the first finding on a budget, which is the one that the verdict names.
@@ -280,25 +128,5 @@ impl Analysis {
             crate::rules::Subject::Host(host, direction) => Some((host, direction?)),
             crate::rules::Subject::Link(_) => None,
         }
-    }
-
-    /// In the direction that has less headroom.
-    pub fn worst_budget_share(&self, host: HostId) -> Option<f64> {
-        Direction::BOTH
-            .into_iter()
-            .filter_map(|direction| self.budget_share(host, direction))
-            .reduce(f64::max)
-    }
-
-    /// All game links together, over the range.
-    pub fn game_bandwidth(&self, columns: usize) -> Line {
-        let line_of: Vec<Option<u8>> = self
-            .game()
-            .routes()
-            .map(|(_, route)| (route.class == Class::Game).then_some(0))
-            .collect();
-        Plan::bandwidth(self.range, columns)
-            .of_links(self.scope(), Layer::Ip, 1, &line_of)
-            .remove(0)
     }
 }

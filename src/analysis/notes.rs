@@ -1,10 +1,10 @@
 //! What the user should know beside the findings.
 
-use super::Analysis;
+use super::Measurement;
 use crate::capture::{LinkId, Note, NoteKind};
 use crate::units::show;
 
-impl Analysis {
+impl Measurement {
     /// About the capture, the game, and settings that had no effect.
     pub fn notes(&self) -> Vec<Note> {
         let (game, profile) = (self.game(), &self.study.profile);

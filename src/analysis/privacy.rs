@@ -27,9 +27,11 @@ impl Analysis {
                     host.forget_name();
                 }
             }
-            public.study.game = Arc::new(game);
+            Arc::make_mut(&mut public.measurement).study.game = Arc::new(game);
         }
-        public.judgement.forget_quotes(&public.study.game);
+        public
+            .judgement
+            .forget_quotes(&public.measurement.study.game);
         public
     }
 }

@@ -1,6 +1,6 @@
 //! The profile's named ranges, side by side.
 
-use super::{Analysis, Total};
+use super::{Measurement, Total};
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::progress::{Cancelled, Progress};
@@ -18,13 +18,10 @@ pub struct RangeSummary {
     pub warnings: usize,
 }
 
-impl Analysis {
+impl Measurement {
     pub fn named_ranges(&self, progress: &Progress) -> Result<Vec<RangeSummary>, Cancelled> {
         let summarise = |named: &crate::profile::NamedRange| {
-            let part = self
-                .study
-                .measure(Some(named.range()), self.shown.clone())
-                .with_health();
+            let part = self.study.measure(Some(named.range()), self.shown.clone());
             let judgement = part.check_rules(progress)?;
             let upload = |host: HostId| part.rates.host(host, Direction::Out);
             let busiest = part.cast().max_by_key(|&host| upload(host).ip_bytes);

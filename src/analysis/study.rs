@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::Analysis;
+use super::{Analysis, Measurement};
 use crate::capture::Capture;
 use crate::filter::Filter;
 use crate::formats::Source;
 use crate::game::{Game, HostId, Leaning};
 use crate::ingest::{self, LoadOptions};
-use crate::metrics::{Direction, PacketSet, Rates};
+use crate::metrics::{Direction, PacketSet, Rates, Scope};
 use crate::profile::{NamedRange, Profile};
 use crate::progress::{Cancelled, Progress};
-use crate::rules::Judgement;
+
 use crate::transports::encrypted::Keys;
 use crate::units::{TimeRange, show};
 
@@ -65,11 +65,8 @@ impl Study {
             knowledge: profile.knowledge.clone(),
             first_bytes: None,
         };
-        Self::with_own_ranges(
-            ingest::load(sources, &options, progress)?,
-            profile,
-            progress,
-        )
+        let capture = ingest::load(sources, &options, progress)?;
+        Self::with_own_ranges(capture, profile, progress)
     }
 
     /// The ranges that were marked in the capture join those of the profile.
@@ -93,11 +90,7 @@ impl Study {
         progress: &Progress,
     ) -> Result<Self> {
         let profile = profile.into();
-        let game = Arc::new(Game::find(
-            &capture,
-            &profile.corrections,
-            Leaning::BestSupported,
-        ));
+        let game = find_game(&capture, &profile, Leaning::BestSupported);
         progress.reach(0.85)?;
         Ok(Self {
             budgets: profile.policy.budget.allot(&game).into(),
@@ -113,11 +106,7 @@ impl Study {
         let (game, whole) = match profile.corrections == self.game.corrections {
             true => (self.game.clone(), self.whole.clone()),
             false => (
-                Arc::new(Game::find(
-                    &self.capture,
-                    &profile.corrections,
-                    Leaning::BestSupported,
-                )),
+                find_game(&self.capture, &profile, Leaning::BestSupported),
                 Arc::default(),
             ),
         };
@@ -132,11 +121,7 @@ impl Study {
 
     /// With another guess at which streams are the game.
     pub(super) fn leaning(&self, leaning: Leaning) -> Self {
-        let game = Arc::new(Game::find(
-            &self.capture,
-            &self.profile.corrections,
-            leaning,
-        ));
+        let game = find_game(&self.capture, &self.profile, leaning);
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),
             game,
@@ -161,16 +146,10 @@ impl Study {
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
         let unfiltered = filter
             .needs_findings()
-            .then(|| self.measure(None, None).with_health().check_rules(progress))
+            .then(|| self.measure(None, None).check_rules(progress))
             .transpose()?;
-        filter.select(
-            &self.capture,
-            &self.game,
-            unfiltered
-                .as_ref()
-                .map_or(&[], |judgement| &judgement.findings),
-            progress,
-        )
+        let findings = unfiltered.map(|it| it.findings).unwrap_or_default();
+        filter.select(&self.capture, &self.game, &findings, progress)
     }
 
     /// `None` for an empty filter.
@@ -186,34 +165,32 @@ impl Study {
         })))
     }
 
-    /// The rates alone, which come quickly. [`Analysis::judged`] adds the rest.
-    pub fn measure(&self, asked: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Analysis {
-        let range = asked
-            .unwrap_or(TimeRange::ALL)
-            .intersection(self.capture.span());
-        let mut analysis = Analysis {
-            study: self.clone(),
-            asked,
-            range: TimeRange::new(range.start, range.end.max(range.start)),
-            shown,
-            rates: Arc::default(),
-            healths: Arc::default(),
-            judgement: Judgement::default(),
-            doubts: Default::default(),
+    /// The rates alone, which come quickly. [`Measurement::judged`] adds the rest.
+    pub fn measure(&self, asked: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Measurement {
+        let span = self.capture.span();
+        let range = asked.unwrap_or(TimeRange::ALL).intersection(span);
+        let range = TimeRange::new(range.start, range.end.max(range.start));
+        let scope = Scope {
+            capture: &self.capture,
+            game: &self.game,
+            range,
+            shown: shown.as_ref().map(|shown| &shown.packets),
         };
-        let is_whole = analysis.shown.is_none() && analysis.range == self.capture.span();
-        let whole = self.whole.get().filter(|_| analysis.shown.is_none());
-        analysis.rates = match whole {
+        let is_whole = shown.is_none() && range == span;
+        let rates = match self.whole.get().filter(|_| shown.is_none()) {
             Some(whole) if is_whole => whole.clone(),
-            _ => Arc::new(Rates::measure(
-                analysis.scope(),
-                whole.map(|whole| &**whole),
-            )),
+            whole => Arc::new(Rates::measure(scope, whole.map(Arc::as_ref))),
         };
         if is_whole {
-            self.whole.set(analysis.rates.clone()).ok();
+            self.whole.set(rates.clone()).ok();
         }
-        analysis
+        Measurement {
+            study: self.clone(),
+            asked,
+            range,
+            shown,
+            rates,
+        }
     }
 
     pub fn analyse(
@@ -225,4 +202,8 @@ impl Study {
         self.measure(range, self.show(filter, progress)?)
             .judged(progress)
     }
+}
+
+fn find_game(capture: &Capture, profile: &Profile, leaning: Leaning) -> Arc<Game> {
+    Arc::new(Game::find(capture, &profile.corrections, leaning))
 }

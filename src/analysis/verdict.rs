@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, Study};
+use super::{Analysis, Measurement, Study};
 use crate::capture::Capture;
 use crate::game::{HostId, Leaning, Role, Sign};
 use crate::metrics::{Direction, Play};
@@ -10,7 +10,7 @@ use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::units::{seconds, show};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
@@ -82,7 +82,7 @@ pub struct Doubt {
 }
 
 /// The doubts of one analysis.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Doubts {
     always: Vec<Doubt>,
     /// Where the game was a guess: the doubt, and the worst finding under each other guess.
@@ -120,55 +120,43 @@ impl Analysis {
 }
 
 impl Doubts {
-    /// The rules must have been checked.
-    pub(super) fn of(analysis: &Analysis, progress: &Progress) -> Result<Self, Cancelled> {
+    /// `worst` is the severity of its gravest finding.
+    pub(super) fn of(
+        measured: &Measurement,
+        worst: Option<Severity>,
+        progress: &Progress,
+    ) -> Result<Self, Cancelled> {
         let mut always = Vec::new();
-        let mut doubt = |kind: DoubtKind, messages: Vec<String>| {
+        let mut doubt = |kind: DoubtKind, messages: &[String]| {
             always.extend(messages.iter().map(|message| Doubt {
                 kind,
                 message: show::inert(message),
             }));
         };
-        let no_game = no_game(analysis);
-        doubt(DoubtKind::NoGame, no_game.iter().cloned().collect());
-        doubt(DoubtKind::Damaged, damage(analysis));
-        doubt(DoubtKind::Incomplete, missing_packets(analysis.capture()));
-        if analysis.capture().is_partial {
-            doubt(
-                DoubtKind::Damaged,
-                vec!["Only the start of the file has been read so far.".to_owned()],
-            );
+        let no_game = no_game(measured);
+        doubt(DoubtKind::NoGame, no_game.as_slice());
+        doubt(DoubtKind::Damaged, &damage(measured));
+        doubt(DoubtKind::Incomplete, &missing_packets(measured.capture()));
+        if measured.capture().is_partial {
+            let message = "Only the start of the file has been read so far.";
+            doubt(DoubtKind::Damaged, &[message.to_owned()]);
         }
-        if no_game.is_some() {
-            return Ok(Self {
-                always,
-                guess: None,
-            });
+        let mut guess = None;
+        if no_game.is_none() {
+            doubt(DoubtKind::Unmatched, &unmatched_budgets(measured));
+            doubt(DoubtKind::Unmatched, &unmatched_ranges(&measured.study));
+            doubt(DoubtKind::Unmatched, &unmatched_messages(&measured.study));
+            doubt(DoubtKind::Expectation, expectation(measured).as_slice());
+            guess = other_guesses(measured, worst, progress)?;
         }
-        doubt(
-            DoubtKind::Unmatched,
-            [
-                unmatched_budgets(analysis),
-                unmatched_ranges(&analysis.study),
-                unmatched_messages(&analysis.study),
-            ]
-            .concat(),
-        );
-        doubt(
-            DoubtKind::Expectation,
-            expectation(analysis).into_iter().collect(),
-        );
-        Ok(Self {
-            always,
-            guess: other_guesses(analysis, progress)?,
-        })
+        Ok(Self { always, guess })
     }
 }
 
-fn no_game(analysis: &Analysis) -> Option<String> {
-    let (capture, game) = (analysis.capture(), analysis.game());
+fn no_game(measured: &Measurement) -> Option<String> {
+    let (capture, game) = (measured.capture(), measured.game());
     let named = &game.corrections.game;
-    if analysis.game_links().next().is_some() {
+    if measured.game_links().next().is_some() {
         let message = "The capture has no times, so no rate can be judged. Capture again with a tool that records them.";
         return capture.epoch.is_none().then(|| message.to_owned());
     }
@@ -209,9 +197,9 @@ fn no_game(analysis: &Analysis) -> Option<String> {
     })
 }
 
-fn damage(analysis: &Analysis) -> Vec<String> {
+fn damage(measured: &Measurement) -> Vec<String> {
     let mut messages = Vec::new();
-    for file in &analysis.capture().files {
+    for file in &measured.capture().files {
         let lost = file.lost_bytes as f64 / file.len as f64;
         let name = &file.name;
         if file.corruption.is_some() {
@@ -246,12 +234,12 @@ fn missing_packets(capture: &Capture) -> Vec<String> {
 }
 
 /// The budgets that the user wrote, or gave as flags, and that no host in scope is held to.
-fn unmatched_budgets(analysis: &Analysis) -> Vec<String> {
-    let (game, file) = (analysis.game(), &analysis.study.profile.file);
+fn unmatched_budgets(measured: &Measurement) -> Vec<String> {
+    let (game, file) = (measured.game(), &measured.study.profile.file);
     let any_plays = |direction: Direction, is_meant: &dyn Fn(HostId) -> bool| {
         game.cast().any(|host| {
             is_meant(host)
-                && analysis
+                && measured
                     .rates
                     .game(host, direction)
                     .is_some_and(|traffic| traffic.packets > 0)
@@ -335,12 +323,12 @@ fn unmatched_ranges(study: &Study) -> Vec<String> {
         .collect()
 }
 
-fn expectation(analysis: &Analysis) -> Option<String> {
-    let expect = analysis.study.profile.file.expect;
+fn expectation(measured: &Measurement) -> Option<String> {
+    let expect = measured.study.profile.file.expect;
     if expect == Default::default() {
         return None;
     }
-    let (play, attendance) = Play::measure(analysis.scope(), &analysis.rates);
+    let (play, attendance) = Play::measure(measured.scope(), &measured.rates);
     let players = expect.players.unwrap_or(1);
     if play.players < players {
         let (seen, expected) = (show::counted(play.players, "player"), show::count(players));
@@ -348,7 +336,7 @@ fn expectation(analysis: &Analysis) -> Option<String> {
             "At most {seen} played at once, of {expected} expected. See why the others did not join, and run the playtest again."
         ));
     }
-    let lasted = seconds(analysis.capture().start + attendance.time_until_fewer_than(players));
+    let lasted = seconds(measured.capture().start + attendance.time_until_fewer_than(players));
     let expected = expect
         .seconds
         .filter(|&expected| lasted + SECONDS_OF_GRACE < expected)?;
@@ -369,37 +357,33 @@ type OtherOutcomes = Vec<Option<Severity>>;
 
 /// Checks the rules again with the steady streams that were passed over.
 fn other_guesses(
-    analysis: &Analysis,
+    measured: &Measurement,
+    worst: Option<Severity>,
     progress: &Progress,
 ) -> Result<Option<(Doubt, OtherOutcomes)>, Cancelled> {
-    let (capture, game) = (analysis.capture(), analysis.game());
+    let (capture, game) = (measured.capture(), measured.game());
     let Some(streams) = game.also_steady(capture) else {
         return Ok(None);
     };
     let mut leanings = Vec::new();
-    if analysis.judgement.worst() < Some(Severity::Error) {
+    if worst < Some(Severity::Error) {
         leanings.push(Leaning::EverySteadyStream);
     }
-    if analysis.judgement.worst() >= Some(Severity::Warning) && !game.is_certain() {
+    if worst >= Some(Severity::Warning) && !game.is_certain() {
         leanings.push(Leaning::OnlyTheOtherStreams);
     }
     let mut worsts = Vec::new();
     for leaning in leanings {
-        let other = analysis
+        let other = measured
             .study
             .leaning(leaning)
-            .measure(analysis.asked, analysis.shown.clone());
-        worsts.push(other.with_health().check_rules(progress)?.worst());
+            .measure(measured.asked, measured.shown.clone());
+        worsts.push(other.check_rules(progress)?.worst());
     }
     let message = format!(
         "The verdict turns on whether another steady stream is the game: {streams}. {}",
         game.how_to_settle(capture)
     );
-    Ok(Some((
-        Doubt {
-            kind: DoubtKind::Ambiguous,
-            message,
-        },
-        worsts,
-    )))
+    let kind = DoubtKind::Ambiguous;
+    Ok(Some((Doubt { kind, message }, worsts)))
 }

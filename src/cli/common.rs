@@ -112,7 +112,7 @@ impl ScopeArgs {
     }
 
     /// With a saved run's range and filter, where no flag says otherwise.
-    pub fn like(&self, saved: &crate::report::saved::Run) -> Self {
+    pub fn like(&self, saved: &crate::report::schema::Run) -> Self {
         let [from, to] = if self.from.is_some() || self.to.is_some() {
             [self.from.clone(), self.to.clone()]
         } else {
@@ -121,7 +121,7 @@ impl ScopeArgs {
         Self {
             from,
             to,
-            filter: self.filter.clone().or(saved.filter().map(str::to_owned)),
+            filter: self.filter.clone().or(saved.filter.clone()),
             ..self.clone()
         }
     }

@@ -10,7 +10,7 @@ use super::ExitStatus;
 use super::common::{Gate, OutputArgs, ScopeArgs, with_progress_bar};
 use crate::page::{self, Block};
 use crate::planning::{self, USUAL_MAX_DELAY_MS, Wanted, whatif};
-use crate::report::saved::Run;
+use crate::report::schema::Run;
 use crate::rules::Severity;
 use crate::story::{self, Story};
 use crate::tools::trend::Trend;
@@ -141,7 +141,7 @@ impl PhasesArgs {
             let phases: Vec<_> = story
                 .phases
                 .iter()
-                .map(crate::report::json::phase)
+                .map(crate::report::schema::phase)
                 .collect();
             return self.output.deliver(
                 name,

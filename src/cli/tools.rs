@@ -9,7 +9,8 @@ use serde_json::json;
 use super::ExitStatus;
 use super::common::{Gate, OutputArgs, ScopeArgs};
 use crate::formats::Source;
-use crate::report::saved::{Given, Run};
+use crate::report::saved::Given;
+use crate::report::schema::Run;
 use crate::tools::byte_map::{ByteMap, typical_links};
 use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
 use crate::tools::projection::{self, Growth, Measured};
@@ -51,11 +52,11 @@ impl BudgetArgs {
                 reserve: self.reserve,
                 players: self.players,
             },
-            analysis.as_ref(),
+            analysis.as_deref(),
         )?;
         self.output.deliver(
             "Budget",
-            &crate::tools::worksheet::page::page(&sheet, analysis.as_ref()),
+            &crate::tools::worksheet::page::page(&sheet, analysis.as_deref()),
             &sheet,
         )
     }
@@ -262,7 +263,7 @@ impl Project {
         let measured: Vec<Measured> = self
             .captures
             .chunks(1)
-            .map(|capture| Measured::of(&self.scope.analyse(capture)?))
+            .map(|capture| Measured::of(&self.scope.analyse(capture)?.measurement))
             .collect::<Result<_>>()?;
         let plan = projection::Plan {
             growth: self.growth.into(),

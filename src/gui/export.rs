@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use super::action::Action;
 use super::jobs::{Latest, Same};
 use super::scene::{Actions, Scene, listed_packets};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Measurement};
 use crate::capture::{Marker, Pieces};
 use crate::files;
 use crate::formats::Remark;
@@ -30,7 +30,7 @@ pub fn report(scene: &Scene, format: Format) -> Action {
         "Export the report",
         format!("{}.{}", scene.stem(), format.extension()),
         move |path, progress| {
-            let analysis = Analysis::clone(&measured).judged(progress)?;
+            let analysis = Measurement::clone(&measured).judged(progress)?;
             let mut report = Report::new(&analysis, terms, progress)?;
             report.markers.clone_from(&markers);
             files::write(path, |file| {

@@ -8,7 +8,7 @@ use super::clock::Clock;
 use super::jobs::{Jobs, Same, unmarked};
 use super::live::Live;
 use super::state::{Selection, ViewState};
-use crate::analysis::{Analysis, Doubt, Verdict};
+use crate::analysis::{Analysis, Doubt, Measurement, Verdict};
 use crate::capture::Marker;
 use crate::capture::{LinkId, PacketId};
 use crate::filter::{self, Filter};
@@ -103,7 +103,7 @@ impl Digest {
 
 pub struct Scene<'a> {
     /// Has the rates of the current range and filter as soon as there are any.
-    pub measured: &'a Same<Analysis>,
+    pub measured: &'a Same<Measurement>,
     /// Has findings and link health too. It may lag behind, but its hosts are always the same.
     pub judged: &'a Same<Analysis>,
     pub digest: &'a Digest,

@@ -12,7 +12,7 @@ use super::scene::{Actions, Colouring, Digest, Scene, Told};
 use super::settings::{Annotations, ColourRule};
 use super::state::{Change, ViewState};
 use super::theme;
-use crate::analysis::{Analysis, Shown, Study};
+use crate::analysis::{Analysis, Measurement, Shown, Study};
 use crate::capture::Marker;
 use crate::filter::Filter;
 use crate::formats::Source;
@@ -106,13 +106,13 @@ pub struct Session {
     pub profile: Profile,
     pub annotated: Same<Profile>,
     pub state: ViewState,
-    pub measured: Same<Analysis>,
+    pub measured: Same<Measurement>,
     pub judged: Same<Analysis>,
     /// The analysis of the whole capture, as opened. Until something changes, no job need run.
     opened: Option<Same<Analysis>>,
     filtering: Latest<(Study, Same<Profile>, String), Same<Filtered>>,
-    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Analysis>>,
-    judging: Latest<Same<Analysis>, Same<Analysis>>,
+    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Measurement>>,
+    judging: Latest<Same<Measurement>, Same<Analysis>>,
     colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
     uncoloured: Same<Colouring>,
     /// The last analysis that had no range and no filter.
@@ -137,7 +137,7 @@ impl Session {
             annotated: Same(analysis.study.profile.clone()),
             state: ViewState::new(&analysis),
             base: analysis.study.clone(),
-            measured: analysis.clone(),
+            measured: Same(analysis.measurement.clone()),
             opened: Some(analysis.clone()),
             whole: analysis.clone(),
             digest: Digest::of(&analysis),
@@ -174,7 +174,7 @@ impl Session {
         self.base = analysis.study.clone();
         self.opened =
             Arc::ptr_eq(&analysis.study.profile, &self.annotated.0).then_some(Same(analysis));
-        self.measured = shown.clone();
+        self.measured = Same(shown.measurement.clone());
         self.judged = shown;
         (self.filtering, self.measuring, self.judging) = Default::default();
         jobs.generation += 1;
@@ -265,7 +265,7 @@ impl Session {
             .as_ref()
             .filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {
-            (self.measured, self.judged) = (opened.clone(), opened.clone());
+            (self.measured, self.judged) = (Same(opened.measurement.clone()), opened.clone());
             return;
         }
         self.is_measuring = true;
@@ -316,8 +316,9 @@ impl Session {
             return;
         };
         let is_settled = self.measuring.fresh().is_some();
+        let opened = self.opened.as_ref().map(|it| Same(it.measurement.clone()));
         if Arc::ptr_eq(&measured.study.game, &self.judged.study.game)
-            && (is_settled || self.opened.as_ref() != Some(&self.measured))
+            && (is_settled || opened.as_ref() != Some(&self.measured))
         {
             self.measured = measured.clone();
         }
@@ -328,7 +329,11 @@ impl Session {
             jobs,
             "Checking the rules",
             measured.clone(),
-            |measured, progress| Ok(Same(Arc::new(Analysis::clone(measured).judged(progress)?))),
+            |measured, progress| {
+                Ok(Same(Arc::new(
+                    Measurement::clone(measured).judged(progress)?,
+                )))
+            },
         );
         if let Some(Ok(judged)) = self.judging.fresh() {
             if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {

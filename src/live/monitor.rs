@@ -271,7 +271,7 @@ impl Monitor {
         }
     }
 
-    fn peaks_of(&self, analysis: &Analysis, host: HostId) -> [f64; 2] {
+    fn peaks_of(&self, analysis: &crate::analysis::Measurement, host: HostId) -> [f64; 2] {
         let kept = analysis
             .game()
             .host(host)
@@ -300,7 +300,7 @@ impl Monitor {
         let lately = analysis
             .study
             .measure(Some(last(LATELY)), analysis.shown.clone())
-            .with_health();
+            .measure_healths();
         let mut cast: Vec<HostId> = analysis.cast().collect();
         cast.sort_by_key(|&host| game.host(host).seat);
         let meter = |host: HostId| {
@@ -333,7 +333,7 @@ impl Monitor {
                 kbit_s: rates_in(analysis.scope(), host, last(SECOND)),
                 peak_kbit_s: self.peaks_of(analysis, host),
                 budget: Direction::BOTH.map(|direction| analysis.study.budget(host, direction)),
-                rtt_ms: lately.rtt_ms(host).filter(|_| !is_silent),
+                rtt_ms: lately.round_trip_ms(host).filter(|_| !is_silent),
                 is_inferred: counted
                     .clone()
                     .any(|link| analysis.health(link).is_inferred),

@@ -1,7 +1,7 @@
 //! The table of what each type of message costs.
 
 use super::{Cell, Table};
-use crate::analysis::{Analysis, MessageType};
+use crate::analysis::{Measurement, MessageType};
 use crate::capture::LinkId;
 use crate::units::show;
 
@@ -58,7 +58,10 @@ pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) ->
 }
 
 /// The types on some links in each of the profile's named ranges.
-pub fn messages_by_range(analysis: &Analysis, links: &[LinkId]) -> Vec<(String, Vec<MessageType>)> {
+pub fn messages_by_range(
+    analysis: &Measurement,
+    links: &[LinkId],
+) -> Vec<(String, Vec<MessageType>)> {
     let in_range = |named: &crate::profile::NamedRange| {
         let part = analysis
             .study

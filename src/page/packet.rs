@@ -7,10 +7,7 @@ use crate::units::show;
 /// What is known of a packet beyond its size.
 pub fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> {
     let delivery = packet.delivery();
-    let spans = capture.named_spans(
-        *packet,
-        capture.known_spans(packet.link).unwrap_or_default(),
-    );
+    let spans = capture.named_spans(*packet, capture.spans(packet.link));
     let mut names: Vec<&str> = spans
         .filter(|(span, _)| span.kind.is_message())
         .map(|(_, name)| name)

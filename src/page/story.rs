@@ -107,7 +107,7 @@ pub fn type_changes(analysis: &Analysis, ranges: [TimeRange; 2]) -> Vec<TypeChan
         let seconds = range.intersection(analysis.capture().span()).mean_seconds();
         // The links' own means would count both a player who leaves and the one who takes that place.
         for it in part.message_types(&part.game_links().collect::<Vec<_>>()) {
-            rates.entry((it.direction, it.name)).or_default()[when] =
+            rates.entry((it.direction.into(), it.name)).or_default()[when] =
                 kbit(it.bytes as f64) / seconds;
         }
     }

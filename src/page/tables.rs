@@ -2,89 +2,100 @@
 
 pub use super::message_table::{messages, messages_by_range};
 pub use super::packet::packet_remarks;
-use super::{Cell, Table};
-use crate::analysis::{Analysis, RangeSummary};
+use super::parts::{MAX_ROWS, push_table};
+use super::{Cell, Page, Table};
+use crate::analysis::{Analysis, Measurement, RangeSummary};
 use crate::capture::LinkId;
 use crate::game::HostId;
-use crate::metrics::Direction::{In, Out};
+use crate::metrics::Direction::{self, In, Out};
 use crate::metrics::Traffic;
 use crate::units::show;
 
-/// A column over hosts or over links, by id.
-#[derive(Clone, Copy)]
-pub struct Column<Id> {
+/// A column of a table of hosts or links: its header, and how to get a row's cell from `Of`.
+pub struct Column<Id, Of = Analysis> {
     pub header: &'static str,
-    pub cell: fn(&Analysis, Id) -> Cell,
+    pub cell: fn(&Of, Id) -> Cell,
 }
 
-const fn column<Id>(header: &'static str, cell: fn(&Analysis, Id) -> Cell) -> Column<Id> {
+impl<Id, Of> Clone for Column<Id, Of> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Id, Of> Copy for Column<Id, Of> {}
+
+const fn column<Id, Of>(header: &'static str, cell: fn(&Of, Id) -> Cell) -> Column<Id, Of> {
     Column { header, cell }
 }
 
-pub fn table<Id: Copy>(
-    analysis: &Analysis,
-    columns: &[Column<Id>],
+pub fn table<Id: Copy, Of>(
+    analysis: &Of,
+    columns: &[Column<Id, Of>],
     ids: impl IntoIterator<Item = Id>,
 ) -> Table {
-    let row = |id: Id| {
-        columns
-            .iter()
-            .map(|column| (column.cell)(analysis, id))
-            .collect()
-    };
-    Table::new(
-        &columns
-            .iter()
-            .map(|column| column.header)
-            .collect::<Vec<_>>(),
-        ids.into_iter().map(row),
-    )
+    let row = |id: Id| columns.iter().map(|it| (it.cell)(analysis, id)).collect();
+    let headers: Vec<_> = columns.iter().map(|column| column.header).collect();
+    Table::new(&headers, ids.into_iter().map(row))
 }
 
-pub fn host_cell(analysis: &Analysis, host: HostId) -> Cell {
+pub fn host_cell(analysis: &Measurement, host: HostId) -> Cell {
     Cell::Host(host, analysis.game().hue(host), analysis.game().name(host))
 }
 
-pub const NAME: Column<HostId> = column("Host", host_cell);
-pub const ADDRESS: Column<HostId> =
-    column("Address", |it, host| Cell::text(it.game().host(host).end));
-pub const ROLE: Column<HostId> = column("Role", |it, host| {
+fn mean(it: &Measurement, host: HostId, direction: Direction) -> Cell {
+    Cell::decimal(it.leading(host, direction).kbit_s())
+}
+
+fn peak(it: &Measurement, host: HostId, direction: Direction) -> Cell {
+    Cell::decimal(it.leading(host, direction).peak_kbit_s())
+}
+
+fn mean_packets(it: &Measurement, host: HostId, direction: Direction) -> Cell {
+    Cell::decimal(it.leading(host, direction).pkt_s())
+}
+
+fn peak_packets(it: &Measurement, host: HostId, direction: Direction) -> Cell {
+    Cell::Figure(it.leading(host, direction).peak_pkt_s(), 0)
+}
+
+fn of_budget(it: &Measurement, host: HostId) -> Cell {
+    Cell::Load(it.worst_budget_share(host))
+}
+
+/// The window's short tables, which need only rates and so keep up with a dragged range.
+pub const BANDWIDTH_IN_BRIEF: &[Column<HostId, Measurement>] = &[
+    column("Name", host_cell),
+    column("Out", |it, host| mean(it, host, Out)),
+    column("Peak", |it, host| peak(it, host, Out)),
+    column("In", |it, host| mean(it, host, In)),
+    column("Peak", |it, host| peak(it, host, In)),
+    column("Of budget", of_budget),
+];
+pub const PACKETS_IN_BRIEF: &[Column<HostId, Measurement>] = &[
+    column("Name", host_cell),
+    column("Out", |it, host| mean_packets(it, host, Out)),
+    column("Peak", |it, host| peak_packets(it, host, Out)),
+    column("In", |it, host| mean_packets(it, host, In)),
+    column("Peak", |it, host| peak_packets(it, host, In)),
+];
+
+const NAME: Column<HostId> = column("Host", |it, host| host_cell(it, host));
+const ADDRESS: Column<HostId> = column("Address", |it, host| Cell::text(it.game().host(host).end));
+const ROLE: Column<HostId> = column("Role", |it, host| {
     Cell::text(it.game().host(host).role.name())
 });
-pub const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| {
-    Cell::decimal(it.leading(host, Out).pkt_s())
-});
-pub const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| {
-    Cell::decimal(it.leading(host, Out).kbit_s())
-});
-pub const OUT_PEAK: Column<HostId> = column("Peak out\nkbit/s", |it, host| {
-    Cell::decimal(it.leading(host, Out).peak_kbit_s())
-});
-pub const OUT_PEAK_PACKETS: Column<HostId> = column("Peak out\npkt/s", |it, host| {
-    Cell::Figure(it.leading(host, Out).peak_pkt_s(), 0)
-});
-pub const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| {
-    Cell::decimal(it.leading(host, In).pkt_s())
-});
-pub const IN: Column<HostId> = column("In\nkbit/s", |it, host| {
-    Cell::decimal(it.leading(host, In).kbit_s())
-});
-pub const IN_PEAK: Column<HostId> = column("Peak in\nkbit/s", |it, host| {
-    Cell::decimal(it.leading(host, In).peak_kbit_s())
-});
-pub const IN_PEAK_PACKETS: Column<HostId> = column("Peak in\npkt/s", |it, host| {
-    Cell::Figure(it.leading(host, In).peak_pkt_s(), 0)
-});
-pub const VOICE_OUT: Column<HostId> = column("Voice out\nkbit/s", |it, host| {
+const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| mean_packets(it, host, Out));
+const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| mean(it, host, Out));
+const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| mean_packets(it, host, In));
+const IN: Column<HostId> = column("In\nkbit/s", |it, host| mean(it, host, In));
+const VOICE_OUT: Column<HostId> = column("Voice out\nkbit/s", |it, host| {
     Cell::decimal(it.leading(host, Out).voice_kbit_s())
 });
-pub const VOICE_IN: Column<HostId> = column("Voice in\nkbit/s", |it, host| {
+const VOICE_IN: Column<HostId> = column("Voice in\nkbit/s", |it, host| {
     Cell::decimal(it.leading(host, In).voice_kbit_s())
 });
-pub const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| {
-    Cell::Load(it.worst_budget_share(host))
-});
-
+const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| of_budget(it, host));
 const OTHER_OUT: Column<HostId> = column("Other out\nkbit/s", |it, host| {
     Cell::decimal(it.other_kbit_s(host, Out))
 });
@@ -117,42 +128,25 @@ pub const BYSTANDERS: &[Column<HostId>] = &[
     IN,
     column("Name", |it, host| {
         let known = it.game().host(host);
-        Cell::Text(
-            Some(known.name())
-                .filter(|name| *name != known.end.to_string())
-                .unwrap_or_default(),
-        )
+        let name = Some(known.name()).filter(|name| *name != known.end.to_string());
+        Cell::Text(name.unwrap_or_default())
     }),
 ];
 
 /// The game's bytes at each layer, and those of all else.
 pub fn layers(analysis: &Analysis) -> Table {
     let row = |(name, is_judged): (&str, bool)| {
-        let links = || {
-            analysis
-                .links()
-                .filter(move |&link| analysis.game().route(link).class.is_judged() == is_judged)
+        let is_meant = |link: &LinkId| analysis.game().route(*link).class.is_judged() == is_judged;
+        let sum = |figure: fn(&Traffic) -> u64| -> u64 {
+            let links = analysis.links().filter(is_meant);
+            links.map(|link| figure(analysis.rates.link(link))).sum()
         };
-        let sum = |figure: fn(&Traffic) -> u64| {
-            links()
-                .map(|link| figure(analysis.rates.link(link)))
-                .sum::<u64>()
-        };
-        let [packets, payload, ip, frame] = [
-            sum(|it| it.packets),
-            sum(|it| it.payload_bytes),
-            sum(|it| it.ip_bytes),
-            sum(|it| it.frame_bytes),
-        ];
-        let headers = Cell::Percent(100.0 * (ip - payload) as f64 / ip as f64);
-        (packets > 0).then(|| {
-            [
-                vec![Cell::text(name)],
-                [packets, payload, ip, frame].map(Cell::count).to_vec(),
-                vec![headers],
-            ]
-            .concat()
-        })
+        let (packets, payload) = (sum(|it| it.packets), sum(|it| it.payload_bytes));
+        let (ip, frame) = (sum(|it| it.ip_bytes), sum(|it| it.frame_bytes));
+        let mut row = vec![Cell::text(name)];
+        row.extend([packets, payload, ip, frame].map(Cell::count));
+        row.push(Cell::Percent(100.0 * (ip - payload) as f64 / ip as f64));
+        (packets > 0).then_some(row)
     };
     let headers = [
         "Traffic",
@@ -162,12 +156,8 @@ pub fn layers(analysis: &Analysis) -> Table {
         "Frame\nbytes",
         "Headers\nof IP",
     ];
-    Table::new(
-        &headers,
-        [("Game and voice", true), ("Other", false)]
-            .into_iter()
-            .filter_map(row),
-    )
+    let parts = [("Game and voice", true), ("Other", false)];
+    Table::new(&headers, parts.into_iter().filter_map(row))
 }
 
 pub const HOSTS: &[Column<HostId>] = &[
@@ -175,13 +165,13 @@ pub const HOSTS: &[Column<HostId>] = &[
     ADDRESS,
     ROLE,
     OUT,
-    OUT_PEAK,
+    column("Peak out\nkbit/s", |it, host| peak(it, host, Out)),
     OUT_PACKETS,
-    OUT_PEAK_PACKETS,
+    column("Peak out\npkt/s", |it, host| peak_packets(it, host, Out)),
     IN,
-    IN_PEAK,
+    column("Peak in\nkbit/s", |it, host| peak(it, host, In)),
     IN_PACKETS,
-    IN_PEAK_PACKETS,
+    column("Peak in\npkt/s", |it, host| peak_packets(it, host, In)),
     VOICE_OUT,
     VOICE_IN,
     OF_BUDGET,
@@ -191,8 +181,8 @@ pub const HOSTS: &[Column<HostId>] = &[
 ];
 
 /// Game and voice during play, which is what budgets are held against.
-pub const HEADROOM: &[Column<HostId>] = &[
-    NAME,
+pub const HEADROOM: &[Column<HostId, Measurement>] = &[
+    column("Host", host_cell),
     column("Peak out\nkbit/s", |it, host| {
         Cell::decimal(it.leading(host, Out).peak_play_kbit_s())
     }),
@@ -211,7 +201,7 @@ pub const HEADROOM: &[Column<HostId>] = &[
     column("Headroom\nkbit/s", |it, host| {
         Cell::decimal(it.headroom(host, In))
     }),
-    OF_BUDGET,
+    column("Of\nbudget", of_budget),
 ];
 
 const FROM: Column<LinkId> = column("From", |it, link| host_cell(it, it.game().route(link).from));
@@ -286,13 +276,8 @@ pub const LINKS: &[Column<LinkId>] = &[
     }),
     column("Ports", |it, link| {
         let link = it.capture().link(link);
-        Cell::Text(
-            link.from
-                .port
-                .zip(link.to.port)
-                .map(|(from, to)| format!("{from} to {to}"))
-                .unwrap_or_default(),
-        )
+        let ports = link.from.port.zip(link.to.port);
+        Cell::Text(ports.map_or(String::new(), |(from, to)| format!("{from} to {to}")))
     }),
 ];
 
@@ -314,11 +299,8 @@ pub fn host_columns(analysis: &Analysis, columns: &[Column<HostId>]) -> Vec<Colu
 
 /// With a process column if the file names any.
 pub fn link_columns(analysis: &Analysis, columns: &[Column<LinkId>]) -> Vec<Column<LinkId>> {
-    columns
-        .iter()
-        .copied()
-        .chain(analysis.capture().knows_processes().then_some(PROCESS))
-        .collect()
+    let process = analysis.capture().knows_processes().then_some(PROCESS);
+    columns.iter().copied().chain(process).collect()
 }
 
 pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
@@ -353,4 +335,16 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
         ],
         ranges.iter().map(row),
     )
+}
+
+/// Adds a row for each of the first ids, and says how many more there are.
+pub fn push<Id: Copy, Of>(
+    page: &mut Page,
+    of: &Of,
+    columns: &[Column<Id, Of>],
+    ids: &[Id],
+    noun: &str,
+) {
+    let first = ids.iter().copied().take(MAX_ROWS);
+    push_table(page, table(of, columns, first), ids.len(), noun);
 }

@@ -5,7 +5,7 @@ use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 
 use foldhash::HashMap;
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::capture::LinkId;
 use crate::game::{HostId, Hue};
 use crate::units::{TimeRange, kbit};
@@ -80,7 +80,7 @@ fn around(count: usize, radius: f32) -> impl Iterator<Item = ([f32; 2], f32)> {
 
 impl Topology {
     /// Without a game, the busiest hosts are always shown. So is the match that `focus` plays in.
-    pub fn of(analysis: &Analysis, with_bystanders: bool, focus: Option<HostId>) -> Self {
+    pub fn of(analysis: &Measurement, with_bystanders: bool, focus: Option<HostId>) -> Self {
         let mut folded_matches = 0;
         let game = analysis.game();
         let mut bystanders = if with_bystanders || !game.has_cast() {
@@ -150,7 +150,7 @@ impl Topology {
     }
 
     /// The same hosts in the same places, with the rates of another range.
-    pub fn measure(&mut self, analysis: &Analysis) {
+    pub fn measure(&mut self, analysis: &Measurement) {
         self.edges = edges(analysis, &self.nodes);
     }
 }
@@ -158,7 +158,7 @@ impl Topology {
 /// A hub with its players, or the peers that have none.
 type Cluster = (Option<HostId>, Vec<HostId>);
 
-fn clusters(analysis: &Analysis) -> Vec<Cluster> {
+fn clusters(analysis: &Measurement) -> Vec<Cluster> {
     let game = analysis.game();
     let is_hub = |host: HostId| game.host(host).role.is_hub();
     let routes = game
@@ -236,7 +236,7 @@ fn place(clusters: &[Cluster]) -> Vec<Node> {
     nodes
 }
 
-fn edges(analysis: &Analysis, nodes: &[Node]) -> Vec<Edge> {
+fn edges(analysis: &Measurement, nodes: &[Node]) -> Vec<Edge> {
     let node_of: HashMap<HostId, usize> = nodes
         .iter()
         .enumerate()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use crate::analysis::{Analysis, DIRECTIONS};
+use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::fixes::Levers;
 use crate::fixes::messages::MessageLever;
@@ -22,8 +22,7 @@ pub enum Fix {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reach {
     All,
-    /// A position in [`DIRECTIONS`].
-    Direction(usize),
+    Direction(Heading),
     /// In order.
     Links(Vec<LinkId>),
 }
@@ -125,9 +124,11 @@ impl Step {
         let what = show::capitalised(&what);
         match &self.reach {
             Reach::All => what,
-            Reach::Direction(direction) => format!("{what}, {}", DIRECTIONS[*direction]),
+            Reach::Direction(direction) => format!("{what}, {direction}"),
             Reach::Links(links) => {
-                let direction = links.first().map_or(0, |&link| analysis.direction_of(link));
+                let direction = links
+                    .first()
+                    .map_or(Heading::ToPlayers, |&link| analysis.direction_of(link));
                 let all = analysis
                     .game_links()
                     .filter(|&link| analysis.direction_of(link) == direction)
@@ -137,7 +138,7 @@ impl Step {
                 } else {
                     String::new()
                 };
-                format!("{what}, {}{part}", DIRECTIONS[direction])
+                format!("{what}, {direction}{part}")
             }
         }
     }

@@ -121,7 +121,11 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         .study
         .with_capture(analysis.capture().with_tracks(tracks, &table))
         .measure(Some(analysis.range), None)
-        .with_health();
+        .judged_like(
+            analysis,
+            &analysis.study.profile.policy.only(Reads::Sends),
+            progress,
+        )?;
 
     let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
     for (link, direction) in links
@@ -148,7 +152,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     links
         .iter_mut()
         .for_each(|link| link.waits_micros = Vec::new());
-    let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
+    let judgement = judge_again(analysis, &replayed, &links, &hosts);
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
         let mut findings = judgement
@@ -169,7 +173,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         before: links.iter().map(|link| link.before).sum(),
         after: links.iter().map(|link| link.after).sum(),
         max_added_delay_ms: millis(longest_delay.unwrap_or(0)),
-        replayed: replayed.with_judgement(judgement, analysis),
+        replayed: replayed.with_judgement(judgement),
         links,
         hosts,
     })
@@ -181,10 +185,9 @@ fn judge_again(
     replayed: &Analysis,
     links: &[LinkAnswer],
     hosts: &[HostAnswer],
-    progress: &Progress,
-) -> Result<Judgement> {
+) -> Judgement {
     let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
-    let mut judgement = replayed.check_under(&policy.only(Reads::Sends), progress)?;
+    let mut judgement = replayed.judgement.clone();
     judgement.findings.retain(|finding| match finding.subject {
         Subject::Link(link) => {
             !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link)
@@ -214,7 +217,7 @@ fn judge_again(
         ));
     }
     judgement.arrange(game);
-    Ok(judgement)
+    judgement
 }
 
 impl LinkAnswer {

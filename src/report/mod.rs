@@ -7,13 +7,14 @@ mod junit;
 pub mod page;
 mod pictures;
 pub mod saved;
+pub mod schema;
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::analysis::{Analysis, Doubt, Measurement, RangeSummary, Verdict};
 use crate::capture::Marker;
 use crate::page::{html, markdown, text};
 use crate::progress::Progress;
@@ -128,7 +129,7 @@ impl Report {
             Format::Html => out.write_all(
                 html(&self.analysis.capture().name, &page::page(self, true)?).as_bytes(),
             )?,
-            Format::Json => json::write(out, &json::document(self))?,
+            Format::Json => json::write(out, &schema::streamed(self))?,
             Format::Csv => csv::write_report(self, out)?,
             Format::Junit => junit::write(self, out)?,
         }
@@ -189,7 +190,7 @@ pub fn tally(analysis: &Analysis) -> String {
 }
 
 /// "1:18, 3 players, client-server, 11,574 packets", in parts.
-pub fn outline(analysis: &Analysis) -> Vec<String> {
+pub fn outline(analysis: &Measurement) -> Vec<String> {
     let (capture, game) = (analysis.capture(), analysis.game());
     let players = game
         .cast()

@@ -121,34 +121,16 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     let cast: Vec<HostId> = analysis.cast().collect();
     if !cast.is_empty() {
         page.push(Block::Heading("Game and voice".to_owned()));
-        push_table(
-            &mut page,
-            tables::table(
-                analysis,
-                &tables::host_columns(analysis, tables::NETGROVE),
-                cast.iter().copied().take(MAX_ROWS),
-            ),
-            cast.len(),
-            "host",
-        );
+        let columns = tables::host_columns(analysis, tables::NETGROVE);
+        tables::push(&mut page, analysis, &columns, &cast, "host");
     }
     if with_pictures && analysis.hosts().next().is_some() {
         pictures::topology(analysis, &mut page);
     }
     if !cast.is_empty() {
-        page.push(Block::Heading(
-            "Budget: the busiest second of play".to_owned(),
-        ));
-        push_table(
-            &mut page,
-            tables::table(
-                analysis,
-                tables::HEADROOM,
-                cast.iter().copied().take(MAX_ROWS),
-            ),
-            cast.len(),
-            "host",
-        );
+        let heading = "Budget: the busiest second of play";
+        page.push(Block::Heading(heading.to_owned()));
+        tables::push(&mut page, &**analysis, tables::HEADROOM, &cast, "host");
     }
     if !report.ranges.is_empty() {
         page.extend([
@@ -273,29 +255,16 @@ fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
         page.push(Block::Heading("Other traffic".to_owned()));
     }
     if !busy.is_empty() {
-        push_table(
-            page,
-            tables::table(
-                analysis,
-                tables::BESIDE_GAME,
-                busy.iter().copied().take(MAX_ROWS),
-            ),
-            busy.len(),
-            "host",
-        );
+        tables::push(page, analysis, tables::BESIDE_GAME, &busy, "host");
     }
     if !bystanders.is_empty() {
-        let listed = bystanders.iter().copied().take(if cast.is_empty() {
-            MAX_ROWS
-        } else {
-            MAX_BYSTANDERS
-        });
-        push_table(
-            page,
-            tables::table(analysis, tables::BYSTANDERS, listed),
-            bystanders.len(),
-            "host",
-        );
+        let most = match cast {
+            [] => MAX_ROWS,
+            _ => MAX_BYSTANDERS,
+        };
+        let listed = bystanders.iter().copied().take(most);
+        let table = tables::table(analysis, tables::BYSTANDERS, listed);
+        push_table(page, table, bystanders.len(), "host");
     }
     if analysis.links().next().is_some() {
         page.extend([
@@ -331,12 +300,7 @@ fn links(analysis: &Analysis, links: &[LinkId], page: &mut Page) {
     if !links.is_empty() {
         page.push(Block::Heading(heading.to_owned()));
         let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
-        push_table(
-            page,
-            tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)),
-            links.len(),
-            "link",
-        );
+        tables::push(page, analysis, &columns, links, "link");
         if links.iter().any(|&link| analysis.health(link).is_inferred) {
             page.push(Block::Remark(
                 "On an inferred link, loss and round trip rest on a guess at its header. `wiregrove infer` prints the guess for a profile.".to_owned(),

@@ -63,7 +63,7 @@ impl Levels {
     }
 
     pub fn add(&mut self, analysis: &Analysis, pulse: &Pulse) {
-        let side = analysis.direction_of(pulse.link).min(1);
+        let side = (analysis.direction_of(pulse.link) as usize).min(1);
         for (slot, at) in pulse.slots.iter().zip(pulse.first..) {
             let (bytes, slots) = &mut self.steps[at / self.slots_a_step][side];
             *bytes += u64::from(slot.bytes);

@@ -140,8 +140,8 @@ impl App {
         self.session.as_ref().map(|session| &*session.judged)
     }
 
-    /// It may be ahead of [`App::analysis`], and then has no findings.
-    pub fn rates(&self) -> Option<&Analysis> {
+    /// It may be ahead of [`App::analysis`].
+    pub fn rates(&self) -> Option<&crate::analysis::Measurement> {
         self.session.as_ref().map(|session| &*session.measured)
     }
 

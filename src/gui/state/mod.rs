@@ -7,7 +7,7 @@ pub use change::Change;
 pub use selection::Selection;
 
 use super::layout::Pane;
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Measurement};
 use crate::capture::{LinkId, PacketId};
 use crate::game::HostId;
 use crate::planning::Reach;
@@ -132,7 +132,7 @@ pub fn stepped(current: Option<usize>, step: isize, len: usize) -> Option<usize>
 }
 
 /// All of the capture's time, and never none.
-pub fn whole(analysis: &Analysis) -> TimeRange {
+pub fn whole(analysis: &Measurement) -> TimeRange {
     let span = analysis.capture().span();
     TimeRange::new(span.start, span.end.max(span.start + MILLISECOND))
 }

@@ -1,6 +1,6 @@
 //! The one selection that every pane follows.
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::capture::LinkId;
 use crate::game::HostId;
 
@@ -14,7 +14,7 @@ pub enum Selection {
 }
 
 impl Selection {
-    pub fn covers(self, analysis: &Analysis, link: LinkId) -> bool {
+    pub fn covers(self, analysis: &Measurement, link: LinkId) -> bool {
         let conversation = |link: LinkId| analysis.capture().link(link).conversation;
         match self {
             Self::Nothing => true,
@@ -25,7 +25,7 @@ impl Selection {
         }
     }
 
-    pub fn name(self, analysis: &Analysis) -> Option<String> {
+    pub fn name(self, analysis: &Measurement) -> Option<String> {
         match self {
             Self::Nothing => None,
             Self::Host(host) => Some(analysis.game().name(host)),
@@ -34,7 +34,7 @@ impl Selection {
     }
 
     /// The selected host, or the sender of the selected link.
-    pub fn host(self, analysis: &Analysis) -> Option<HostId> {
+    pub fn host(self, analysis: &Measurement) -> Option<HostId> {
         match self {
             Self::Nothing => None,
             Self::Host(host) => Some(host),
@@ -43,7 +43,7 @@ impl Selection {
     }
 
     /// The selected player, or the one at an end of the selected link.
-    pub fn player(self, analysis: &Analysis) -> Option<HostId> {
+    pub fn player(self, analysis: &Measurement) -> Option<HostId> {
         let hosts = match self {
             Self::Nothing => return None,
             Self::Host(host) => [host; 2],

@@ -2,7 +2,7 @@
 
 use egui::Ui;
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::gui::action::Action;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
@@ -14,7 +14,7 @@ use crate::tools::worksheet::{Inputs, Worksheet};
 #[derive(Default)]
 pub struct BudgetTab {
     inputs: Option<Inputs>,
-    page: Latest<(Same<Analysis>, Inputs), Page>,
+    page: Latest<(Same<Measurement>, Inputs), Page>,
 }
 
 impl BudgetTab {

@@ -16,13 +16,13 @@ use super::scene::Scene;
 use super::state::{Against, Change, Selection, Tab};
 use super::widgets::choice;
 use super::widgets::page::show_latest;
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::metrics::distribution::Shape;
 use crate::page::Page;
 
 #[derive(Default)]
 pub struct Tabs {
-    shape: Latest<(Same<Analysis>, Selection), Page>,
+    shape: Latest<(Same<Measurement>, Selection), Page>,
     bytes: bytes::BytesTab,
     pub whatif: whatif::WhatIfTab,
     pub compare: compare::CompareTab,

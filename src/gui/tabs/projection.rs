@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use egui::Ui;
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::gui::action::{Action, Opening};
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
@@ -13,7 +13,7 @@ use crate::gui::widgets::{chip, choice, empty, labelled, optional};
 use crate::page::Page;
 use crate::profile::Profile;
 use crate::tools::MAX_PLAYERS;
-use crate::tools::projection::{Growth, Measured, Plan, project};
+use crate::tools::projection::{Growth, Measured, Plan, page, project};
 
 #[derive(Default)]
 pub struct ProjectionTab {
@@ -21,7 +21,7 @@ pub struct ProjectionTab {
     /// Captures at other player counts.
     pub others: Vec<PathBuf>,
     measured: Latest<(Vec<PathBuf>, Same<Profile>), Vec<Measured>>,
-    page: Latest<(Same<Analysis>, Vec<Measured>, Plan), Page>,
+    page: Latest<(Same<Measurement>, Vec<Measured>, Plan), Page>,
 }
 
 impl ProjectionTab {
@@ -29,18 +29,12 @@ impl ProjectionTab {
         ui.horizontal_wrapped(|ui| {
             if self.others.is_empty() {
                 ui.weak("Growth");
-                choice(
-                    ui,
-                    &mut self.plan.growth,
-                    &[(Growth::Linear, "linear"), (Growth::Quadratic, "quadratic")],
-                );
+                let growths = [(Growth::Linear, "linear"), (Growth::Quadratic, "quadratic")];
+                choice(ui, &mut self.plan.growth, &growths);
             }
             self.others.retain(|path| {
-                !chip(
-                    ui,
-                    &path.file_name().unwrap_or_default().to_string_lossy(),
-                    "Click to leave it out",
-                )
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                !chip(ui, &name, "Click to leave it out")
             });
             if ui
                 .button("Fit to more captures…")
@@ -54,48 +48,25 @@ impl ProjectionTab {
             }
         });
         super::controls(ui, |ui| {
+            let plan = &mut self.plan;
             ui.horizontal(|ui| {
-                optional(
-                    ui,
-                    "Match size",
-                    &mut self.plan.players,
-                    16,
-                    1..=MAX_PLAYERS,
-                    "",
-                )
+                optional(ui, "Match size", &mut plan.players, 16, 1..=MAX_PLAYERS, "")
             });
-            labelled(
-                ui,
-                "Players online",
-                &mut self.plan.concurrent,
-                1.0..=1e9,
-                "",
-            );
-            labelled(
-                ui,
-                "Price",
-                &mut self.plan.price_per_gb,
-                0.0..=1e6,
-                "$ a GB",
-            );
+            labelled(ui, "Players online", &mut plan.concurrent, 1.0..=1e9, "");
+            labelled(ui, "Price", &mut plan.price_per_gb, 0.0..=1e6, "$ a GB");
         });
+        let profile = Same(scene.judged.study.profile.clone());
         self.measured.want(
             scene.jobs,
             "Opening the other captures",
-            (
-                self.others.clone(),
-                Same(scene.judged.study.profile.clone()),
-            ),
+            (self.others.clone(), profile),
             |(paths, profile), progress| {
-                paths
-                    .chunks(1)
-                    .map(|path| {
-                        Measured::of(
-                            &Opening::Files(path.to_vec())
-                                .analyse(Profile::clone(profile), progress)?,
-                        )
-                    })
-                    .collect()
+                let measure = |path: &PathBuf| {
+                    let opening = Opening::Files(vec![path.clone()]);
+                    let analysis = opening.analyse(Profile::clone(profile), progress)?;
+                    Measured::of(&analysis)
+                };
+                paths.iter().map(measure).collect()
             },
         );
         if let Some(error) = self.measured.error() {
@@ -108,14 +79,8 @@ impl ProjectionTab {
             (scene.measured.clone(), others, self.plan),
             |(analysis, others, plan), _| {
                 let budget = analysis.study.profile.policy.budget;
-                Ok(crate::tools::projection::page::page(
-                    &project(
-                        &[&[Measured::of(analysis)?], &others[..]].concat(),
-                        *plan,
-                        budget,
-                    )?,
-                    budget,
-                ))
+                let all = [&[Measured::of(analysis)?], &others[..]].concat();
+                Ok(page::page(&project(&all, *plan, budget)?, budget))
             },
         );
         show_latest(ui, &mut self.page, scene);

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{Score, Search, USUAL_MAX_DELAY_MS};
+use crate::analysis::Heading;
 use crate::capture::LinkId;
 use crate::fixes::Levers;
 use crate::fixes::messages::MessageLever;
@@ -31,7 +32,7 @@ impl<'a> Search<'a> {
         score.delay_ms.round() <= self.wanted.max_delay_ms
     }
 
-    fn groups(&self, direction: usize) -> impl Iterator<Item = &'a Group> + use<'a> {
+    fn groups(&self, direction: Heading) -> impl Iterator<Item = &'a Group> + use<'a> {
         let analysis = self.analysis;
         analysis.judgement.groups.iter().filter(move |group| {
             matches!(analysis.judgement.findings[group.members[0]].subject, Subject::Link(link) if analysis.direction_of(link) == direction)
@@ -43,7 +44,7 @@ impl<'a> Search<'a> {
     }
 
     /// Every fix that delays nothing, and for each type that comes on a timer, its name and its gap.
-    fn options(&self, direction: usize) -> (Vec<Fix>, Vec<(String, Nanos)>) {
+    fn options(&self, direction: Heading) -> (Vec<Fix>, Vec<(String, Nanos)>) {
         /// Less is not worth the code that notices a change.
         const LEAST_UNCHANGED: f64 = 0.2;
         let trials: Vec<&Trial> = (0..self.trials.len())
@@ -106,13 +107,13 @@ impl<'a> Search<'a> {
     /// The fixes that gather packets for `hold_ms`, and let state grow older by `ageing_ms`.
     fn timed_fixes(
         &self,
-        direction: usize,
+        direction: Heading,
         timed: &[(String, Nanos)],
         hold_ms: f64,
         ageing_ms: f64,
     ) -> Vec<Fix> {
         /// What players send is input, of which none may be left out.
-        const FROM_PLAYERS: usize = 1;
+        const FROM_PLAYERS: Heading = Heading::FromPlayers;
         let slower = |gap: Nanos| {
             let hz = 1000.0 / (millis(gap) + ageing_ms);
             Some(if hz < 3.0 {
@@ -160,7 +161,7 @@ impl<'a> Search<'a> {
     }
 
     /// The steps, after `fixed`, that bring a direction within budget or nearest to it.
-    fn within_budget(&mut self, direction: usize, fixed: &[Step]) -> Result<Vec<Step>> {
+    fn within_budget(&mut self, direction: Heading, fixed: &[Step]) -> Result<Vec<Step>> {
         let mut best = (self.score(direction, fixed)?, fixed.to_vec());
         if best.0.excess == 0.0 {
             return Ok(best.1);
@@ -208,7 +209,7 @@ impl<'a> Search<'a> {
     /// Takes out what is not needed: first what delays, the smallest first. The rest are put in order of their savings.
     fn pruned(
         &mut self,
-        direction: usize,
+        direction: Heading,
         fixed: &[Step],
         (best, steps): (Score, Vec<Step>),
     ) -> Result<Vec<Step>> {
@@ -253,7 +254,7 @@ impl<'a> Search<'a> {
     /// The fixes of the direction's warnings, each if it still saves enough after those that gain more for their delay.
     fn of_warnings(
         &mut self,
-        direction: usize,
+        direction: Heading,
         least: Severity,
         is_forced: bool,
     ) -> Result<Vec<Step>> {
@@ -295,7 +296,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn steps(&mut self) -> Result<Vec<Step>> {
-        let directions: BTreeSet<usize> = self
+        let directions: BTreeSet<Heading> = self
             .trials
             .iter()
             .map(|trial| self.analysis.direction_of(trial.link))
@@ -312,14 +313,14 @@ impl<'a> Search<'a> {
         }
         // Steps for different directions do not bear on each other, so each can move up past those that save less.
         let savings = self.tell(&steps).0;
-        let mut queues: BTreeMap<usize, Vec<(f64, Step)>> = BTreeMap::new();
+        let mut queues: BTreeMap<Heading, Vec<(f64, Step)>> = BTreeMap::new();
         for (step, answer) in steps.into_iter().zip(savings).rev() {
             let direction = match &step.reach {
                 Reach::Direction(direction) => *direction,
                 Reach::Links(links) => links
                     .first()
-                    .map_or(0, |&link| self.analysis.direction_of(link)),
-                Reach::All => 0,
+                    .map_or(Heading::ToPlayers, |&link| self.analysis.direction_of(link)),
+                Reach::All => Heading::ToPlayers,
             };
             queues
                 .entry(direction)

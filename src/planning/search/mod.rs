@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::trial::{Trial, step_answers};
 use super::whatif::Question;
 use super::{Step, StepAnswer};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::game::Class;
 use crate::progress::Progress;
@@ -178,13 +178,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn goes(&self, trial: usize, direction: usize) -> bool {
+    fn goes(&self, trial: usize, direction: Heading) -> bool {
         let link = self.trials[trial].link;
         self.analysis.direction_of(link) == direction
             && self.analysis.game().route(link).class == Class::Game
     }
 
-    fn score(&mut self, direction: usize, steps: &[Step]) -> Result<Score> {
+    fn score(&mut self, direction: Heading, steps: &[Step]) -> Result<Score> {
         self.progress.check()?;
         let goals: Vec<usize> = (0..self.goals.len())
             .filter(|&goal| {

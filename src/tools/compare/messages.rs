@@ -4,42 +4,40 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::analysis::{DIRECTIONS, direction};
+use crate::analysis::Heading;
 use crate::game::{HostId, Role};
-use crate::report::saved::Run;
+use crate::report::schema::Run;
 use crate::tools::change_percent;
 use crate::units::show;
 
 /// In kbit/s for the mean link of its direction, so that the number of players does not matter.
 #[derive(Clone, Debug, Serialize)]
 pub struct MessageChange {
-    pub direction: &'static str,
+    pub direction: Heading,
     pub name: String,
     pub before_kbit_s: f64,
     pub after_kbit_s: f64,
     pub change_percent: Option<f64>,
 }
 
-fn means(run: &Run) -> BTreeMap<(usize, &str), f64> {
+fn means(run: &Run) -> BTreeMap<(Heading, &str), f64> {
     let roles: BTreeMap<HostId, Role> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
-    let mut links = [0.0; DIRECTIONS.len()];
-    let mut sums: BTreeMap<(usize, &str), f64> = BTreeMap::new();
+    let role = |host| roles.get(&host).copied().unwrap_or(Role::Other);
+    let mut links: BTreeMap<Heading, f64> = BTreeMap::new();
+    let mut sums: BTreeMap<(Heading, &str), f64> = BTreeMap::new();
     for link in run.links.iter().filter(|link| {
         link.message_types
             .iter()
             .any(|message| message.count.is_some())
     }) {
-        let direction = direction(
-            [link.from_host, link.to_host]
-                .map(|host| roles.get(&host).copied().unwrap_or(Role::Other)),
-        );
-        links[direction] += 1.0;
+        let direction = Heading::of(role(link.from_host), role(link.to_host));
+        *links.entry(direction).or_default() += 1.0;
         for message in &link.message_types {
             *sums.entry((direction, &message.name)).or_default() += message.kbit_s.unwrap_or(0.0);
         }
     }
     sums.into_iter()
-        .map(|(key, sum)| (key, sum / links[key.0]))
+        .map(|(key, sum)| (key, sum / links[&key.0]))
         .collect()
 }
 
@@ -49,11 +47,11 @@ pub fn changes(before: &Run, after: &Run) -> Vec<MessageChange> {
     if before.is_empty() || after.is_empty() {
         return Vec::new();
     }
-    let change = |key: &(usize, &str)| {
+    let change = |key: &(Heading, &str)| {
         let [before_kbit_s, after_kbit_s] =
             [&before, &after].map(|means| means.get(key).copied().unwrap_or(0.0));
         MessageChange {
-            direction: DIRECTIONS[key.0],
+            direction: key.0,
             name: show::inert(key.1),
             before_kbit_s,
             after_kbit_s,

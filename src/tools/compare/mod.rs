@@ -14,7 +14,7 @@ use crate::analysis::{Doubt, DoubtKind, Total, Verdict};
 use crate::game::Role;
 use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play};
-use crate::report::saved::{Run, RunFinding, RunTraffic};
+use crate::report::schema::{Run, RunFinding, RunTraffic};
 use crate::rules::Severity;
 use crate::units::show;
 

@@ -7,7 +7,7 @@ use crate::analysis::Doubt;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
 use crate::metrics::{Attendance, Direction, Play};
-use crate::report::saved::{Run, RunFinding, RunHost, RunTraffic};
+use crate::report::schema::{Run, RunFinding, RunHost};
 use crate::units::{TimeRange, seconds, show};
 
 /// A hub or a player, and a place in the joining order.
@@ -75,7 +75,7 @@ impl<'a> Side<'a> {
         }
         let attendance = Attendance::of(stays.values().copied());
         let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
-        let sum = |figure: &dyn Fn(&crate::report::saved::RunLink) -> Option<f64>| {
+        let sum = |figure: &dyn Fn(&crate::report::schema::RunLink) -> Option<f64>| {
             links.iter().filter_map(figure).sum::<f64>() / all_players
         };
         Play {
@@ -94,13 +94,6 @@ impl<'a> Side<'a> {
         }
     }
 
-    fn traffic(&self, host: &RunHost, direction: Direction) -> RunTraffic {
-        host.game
-            .filter(|_| self.has_play)
-            .unwrap_or(host.all)
-            .way(direction)
-    }
-
     /// Each host's upload and download.
     pub(super) fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
         let mut rows = BTreeMap::new();
@@ -113,7 +106,10 @@ impl<'a> Side<'a> {
             let name = format!("{} {}", show::inert(&host.name), direction.noun());
             rows.insert(
                 (self.seats[&host.id], direction),
-                (name, Figures::of(&[(self.traffic(host, direction), None)])),
+                (
+                    name,
+                    Figures::of(&[(host.traffic(direction, self.has_play), None)]),
+                ),
             );
         }
         rows
@@ -151,7 +147,7 @@ impl<'a> Side<'a> {
     pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &RunHost)> {
         let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
         let mut peaks: Vec<_> = hosts
-            .filter_map(|host| Some((self.traffic(host, direction).peak_kbit_s?, host)))
+            .filter_map(|host| Some((host.traffic(direction, self.has_play).peak_kbit_s?, host)))
             .collect();
         peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
         peaks

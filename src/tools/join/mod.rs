@@ -47,7 +47,7 @@ pub struct Joined {
 }
 
 pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Result<Joined> {
-    for capture in both.map(Analysis::capture) {
+    for capture in both.map(|end| end.capture()) {
         ensure!(capture.epoch.is_some(), "{} has no times", capture.name);
     }
     let printer = Printer::for_both(both);

@@ -84,7 +84,7 @@ fn notes(both: [&Analysis; 2], joined: &Joined) -> Vec<String> {
         notes.push(format!("{} arrived that the sender's capture lacks. A capture tool that drops packets makes the loss look higher.", show::counted(unexplained, "packet")));
     }
     let dropping = both
-        .map(Analysis::capture)
+        .map(|end| end.capture())
         .into_iter()
         .filter(|capture| capture.dropped_by_tool > 0);
     notes.extend(dropping.map(|capture| {

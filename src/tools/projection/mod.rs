@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::analysis::{Analysis, Total};
+use crate::analysis::{Measurement, Total};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction;
@@ -35,7 +35,7 @@ pub struct Measured {
 
 impl Measured {
     /// The means are of play alone, since a level download says nothing about a match.
-    pub fn of(analysis: &Analysis) -> Result<Self> {
+    pub fn of(analysis: &Measurement) -> Result<Self> {
         analysis.require_game()?;
         let game = analysis.game();
         let is_hub = |host: HostId| game.host(host).role.is_hub();
@@ -90,7 +90,7 @@ impl Measured {
     }
 }
 
-fn busiest(analysis: &Analysis, direction: Direction, of_hubs: bool) -> f64 {
+fn busiest(analysis: &Measurement, direction: Direction, of_hubs: bool) -> f64 {
     let game = analysis.game();
     let mut by_host: BTreeMap<HostId, Vec<LinkId>> = BTreeMap::new();
     for link in analysis.judged_links() {
@@ -106,7 +106,7 @@ fn busiest(analysis: &Analysis, direction: Direction, of_hubs: bool) -> f64 {
 }
 
 /// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
-fn mean_of_pairs(analysis: &Analysis, links: Vec<LinkId>) -> (Total, f64) {
+fn mean_of_pairs(analysis: &Measurement, links: Vec<LinkId>) -> (Total, f64) {
     let hosts = |link: LinkId| {
         [
             analysis.game().route(link).from,
@@ -146,7 +146,7 @@ fn mean_of_pairs(analysis: &Analysis, links: Vec<LinkId>) -> (Total, f64) {
 }
 
 /// A link's means without its joining and leaving, or with them where the range has no play.
-fn in_play(analysis: &Analysis, link: LinkId) -> Total {
+fn in_play(analysis: &Measurement, link: LinkId) -> Total {
     let packets = analysis
         .rates
         .packets(analysis.capture(), link)

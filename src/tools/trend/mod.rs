@@ -7,11 +7,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::analysis::{DIRECTIONS, direction};
+use crate::analysis::Heading;
 use crate::formats::Source;
 use crate::game::Class;
 use crate::metrics::Direction;
-use crate::report::saved::{Given, Run};
+use crate::report::saved::Given;
+use crate::report::schema::Run;
 use crate::units::show;
 
 /// A night steps out when it is so many deviations from the level before it, and at least this share.
@@ -106,16 +107,14 @@ impl Night {
     /// `by_play` is false where some run is from 0.1.0, which has figures only for whole links.
     fn of(file_name: String, run: &Run, by_play: bool) -> Self {
         let players = || run.hosts.iter().filter(|host| host.role.is_player());
-        let traffic = |host: &crate::report::saved::RunHost, way: Direction| {
-            host.game.unwrap_or(host.all).way(way)
-        };
+
         let peak = |is_player: bool| {
             let hosts = run
                 .hosts
                 .iter()
                 .filter(|host| host.role.is_player() == is_player);
             hosts
-                .flat_map(|host| Direction::BOTH.map(|way| traffic(host, way).peak_kbit_s))
+                .flat_map(|host| Direction::BOTH.map(|way| host.traffic(way, true).peak_kbit_s))
                 .flatten()
                 .reduce(f64::max)
         };
@@ -141,11 +140,7 @@ impl Night {
                 .iter()
                 .filter(|message| message.count.is_some() && message.name != "(unknown)")
             {
-                let name = format!(
-                    "{} {}",
-                    show::inert(&message.name),
-                    DIRECTIONS[direction([from, to])]
-                );
+                let name = format!("{} {}", show::inert(&message.name), Heading::of(from, to));
                 *messages.entry(name).or_default() +=
                     message.kbit_s.unwrap_or(0.0) / players().count().max(1) as f64;
             }
@@ -161,7 +156,7 @@ impl Night {
             per_player: kbit_s / at_once.max(1) as f64,
             players: players()
                 .map(|host| {
-                    Direction::BOTH.map(|way| traffic(host, way).kbit_s.unwrap_or(f64::NAN))
+                    Direction::BOTH.map(|way| host.traffic(way, true).kbit_s.unwrap_or(f64::NAN))
                 })
                 .collect(),
             peaks: [peak(true), peak(false)],
@@ -194,7 +189,7 @@ impl Trend {
         let by_play = runs.iter().all(|(_, run)| run.play.is_some());
         let mut filters: BTreeMap<Option<&str>, usize> = BTreeMap::new();
         for (_, run) in &runs {
-            *filters.entry(run.filter()).or_default() += 1;
+            *filters.entry(run.filter.as_deref()).or_default() += 1;
         }
         // In a tie, having no filter is what is usual.
         let usual_filter = filters
@@ -204,7 +199,7 @@ impl Trend {
             .and_then(|(filter, _)| *filter);
         let night = |(name, run): &(String, Run)| {
             let mut night = Night::of(name.clone(), run, by_play);
-            let is_unlike = run.filter() != usual_filter;
+            let is_unlike = run.filter.as_deref() != usual_filter;
             night.doubt = night
                 .doubt
                 .or(is_unlike.then_some("its filter is not that of the other runs"));

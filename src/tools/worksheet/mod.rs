@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::MAX_PLAYERS;
 use super::projection::Measured;
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::metrics::Direction;
 use crate::metrics::budget::{most_players, per_client, population_above};
 
@@ -53,7 +53,7 @@ impl Worksheet {
             reserve,
             players,
         }: Inputs,
-        analysis: Option<&Analysis>,
+        analysis: Option<&Measurement>,
     ) -> Result<Self> {
         ensure!(
             link > 0.0 && link <= 1e9,

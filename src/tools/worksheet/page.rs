@@ -1,7 +1,7 @@
 //! The budget worksheet.
 
-use crate::analysis::Analysis;
-use crate::page::parts::{MAX_ROWS, push_table};
+use crate::analysis::Measurement;
+
 use crate::page::tables;
 use crate::page::{Block, Cell, Page, Table};
 use crate::tools::worksheet::Worksheet;
@@ -13,7 +13,7 @@ fn population(share: Option<f64>) -> String {
     })
 }
 
-pub fn page(sheet: &Worksheet, analysis: Option<&Analysis>) -> Page {
+pub fn page(sheet: &Worksheet, analysis: Option<&Measurement>) -> Page {
     let link = brief(sheet.link_kbit_s);
     let mut page = vec![
         Block::Headline(
@@ -67,12 +67,8 @@ show::decimal(fit.busiest_kbit_s),
             "Headroom in the busiest second of play, by profile {}",
             analysis.study.profile.description()
         )));
-        push_table(
-            &mut page,
-            tables::table(analysis, tables::HEADROOM, analysis.cast().take(MAX_ROWS)),
-            analysis.cast().count(),
-            "host",
-        );
+        let cast: Vec<_> = analysis.cast().collect();
+        tables::push(&mut page, analysis, tables::HEADROOM, &cast, "host");
     }
     page
 }

@@ -1,6 +1,6 @@
 //! Which lines the graph has, and their points.
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
@@ -57,7 +57,7 @@ type LineGroup = (String, Tint, Vec<LinkId>);
 
 /// The links in `direction` of each host that `host_of` gives, the first hosts first, and then the rest as one.
 fn by_host(
-    analysis: &Analysis,
+    analysis: &Measurement,
     links: impl Iterator<Item = LinkId>,
     host_of: impl Fn(LinkId) -> HostId,
     keeps_rest: bool,
@@ -95,7 +95,11 @@ fn by_host(
         .collect()
 }
 
-fn budget_line(analysis: &Analysis, host: HostId, direction: Direction) -> Option<(String, f64)> {
+fn budget_line(
+    analysis: &Measurement,
+    host: HostId,
+    direction: Direction,
+) -> Option<(String, f64)> {
     let budget = analysis.study.budget(host, direction)?;
     Some((
         format!(
@@ -108,7 +112,7 @@ fn budget_line(analysis: &Analysis, host: HostId, direction: Direction) -> Optio
 }
 
 /// The types that have a colour of their own, and then all the rest.
-fn by_message(analysis: &Analysis, plan: &Plan, links: &[LinkId]) -> Chart {
+fn by_message(analysis: &Measurement, plan: &Plan, links: &[LinkId]) -> Chart {
     let (capture, scope) = (analysis.capture(), analysis.scope());
     let types = messages::costliest(scope, links, TimeRange::ALL);
     let names: Vec<&str> = types
@@ -131,7 +135,7 @@ fn by_message(analysis: &Analysis, plan: &Plan, links: &[LinkId]) -> Chart {
 }
 
 pub fn draw(
-    analysis: &Analysis,
+    analysis: &Measurement,
     selection: Selection,
     options: Options,
     view: TimeRange,

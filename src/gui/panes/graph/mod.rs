@@ -5,7 +5,7 @@ mod lines;
 use egui::{Rect, Role, Sense, Ui, WidgetInfo, vec2};
 use lines::{Drawn, Options, Stack};
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::game::HostId;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
@@ -30,7 +30,7 @@ pub struct Graph {
     shows_all_hosts: bool,
     /// The direction in which that host fails, once the graph has been turned to it.
     turned_to: Option<Direction>,
-    drawn: Latest<(Same<Analysis>, Selection, Options, TimeRange, usize), Drawn>,
+    drawn: Latest<(Same<Measurement>, Selection, Options, TimeRange, usize), Drawn>,
 }
 
 impl Graph {

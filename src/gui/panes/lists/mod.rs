@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use egui::Ui;
 
-use crate::analysis::{Analysis, RangeSummary};
+use crate::analysis::{Analysis, Measurement, RangeSummary};
+use crate::capture::LinkId;
+use crate::game::HostId;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::keyboard;
@@ -26,14 +28,15 @@ struct Sorted {
 }
 
 /// With the selection that narrows the table, if one does.
-type RowsKey = (Same<Analysis>, Columns, Sort, Option<Selection>);
+type RowsKey = (Columns, Sort, Option<Selection>);
 
-#[derive(Clone, Copy, PartialEq)]
+/// Which table it is, with what its cells come from.
+#[derive(Clone, PartialEq)]
 enum Columns {
-    Bandwidth,
-    Packets,
-    Hosts,
-    Links,
+    Bandwidth(Same<Measurement>),
+    Packets(Same<Measurement>),
+    Hosts(Same<Analysis>),
+    Links(Same<Analysis>),
 }
 
 /// The same column, with a sign on each guess that is weak or was corrected.
@@ -51,10 +54,10 @@ fn marked<Id>(
 
 impl Columns {
     /// The headers of those that are folded away last.
-    fn keeps(self) -> &'static [&'static str] {
+    fn keeps(&self) -> &'static [&'static str] {
         match self {
-            Self::Bandwidth | Self::Packets => &["Name", "Of budget", "Out", "In"],
-            Self::Hosts => &[
+            Self::Bandwidth(_) | Self::Packets(_) => &["Name", "Of budget", "Out", "In"],
+            Self::Hosts(_) => &[
                 "Host",
                 "Of\nbudget",
                 "Out\nkbit/s",
@@ -65,7 +68,7 @@ impl Columns {
                 "Peak out\nkbit/s",
                 "Peak in\nkbit/s",
             ],
-            Self::Links => &["From", "To", "Mean\nkbit/s", "Loss", "RTT\nms"],
+            Self::Links(_) => &["From", "To", "Mean\nkbit/s", "Loss", "RTT\nms"],
         }
     }
 }
@@ -78,9 +81,9 @@ struct Rows {
 }
 
 impl Rows {
-    fn new<Id: Copy + Send + Sync + 'static>(
-        analysis: Same<Analysis>,
-        columns: Vec<Column<Id>>,
+    fn new<Id: Copy + Send + Sync + 'static, Of: Send + Sync + 'static>(
+        analysis: Same<Of>,
+        columns: Vec<Column<Id, Of>>,
         mut ids: Vec<Id>,
         sort: Sort,
         subject: fn(Id) -> Selection,
@@ -97,90 +100,68 @@ impl Rows {
             ids = keyed.into_iter().map(|(_, id)| id).collect();
         }
         Self {
-            headers: columns
-                .iter()
-                .map(|column| column.header.to_owned())
-                .collect(),
+            headers: columns.iter().map(|it| it.header.to_owned()).collect(),
             subjects: ids.iter().copied().map(subject).collect(),
             cells: Box::new(move |row| {
-                columns
-                    .iter()
-                    .map(|column| (column.cell)(&analysis, ids[row]))
-                    .collect()
+                let cell = |column: &Column<Id, Of>| (column.cell)(&analysis, ids[row]);
+                columns.iter().map(cell).collect()
             }),
         }
     }
 }
 
-fn rows(&(ref analysis, columns, sort, narrowed): &RowsKey) -> Rows {
-    use tables::*;
-    if columns == Columns::Links {
-        let mut rest: Vec<_> = analysis
-            .links()
-            .filter(|&link| !analysis.game().route(link).class.is_judged())
-            .collect();
-        rest.sort_by_key(|&link| std::cmp::Reverse(analysis.rates.link(link).ip_bytes));
-        let mut links = [analysis.judged_links(), rest].concat();
-        links.retain(|&link| narrowed.is_none_or(|selection| selection.covers(analysis, link)));
-        return Rows::new(
-            analysis.clone(),
-            marked(link_columns(analysis, LINKS), "Class", |it, link| {
-                Cell::Text(
-                    it.game()
-                        .link_footing(it.capture(), link)
-                        .mark(it.game().route(link).class.name()),
-                )
-            }),
-            links,
+fn rows(&(ref columns, sort, narrowed): &RowsKey) -> Rows {
+    let in_brief = |it: &Same<Measurement>, columns: &[_]| {
+        Rows::new(
+            it.clone(),
+            columns.to_vec(),
+            hosts(it),
             sort,
-            Selection::Link,
-        );
-    }
-    let titled =
-        |header: &'static str, column: Column<crate::game::HostId>| Column { header, ..column };
-    let columns = match columns {
-        Columns::Bandwidth => vec![
-            titled("Name", NAME),
-            titled("Out", OUT),
-            titled("Peak", OUT_PEAK),
-            titled("In", IN),
-            titled("Peak", IN_PEAK),
-            titled("Of budget", OF_BUDGET),
-        ],
-        Columns::Packets => vec![
-            titled("Name", NAME),
-            titled("Out", OUT_PACKETS),
-            titled("Peak", OUT_PEAK_PACKETS),
-            titled("In", IN_PACKETS),
-            titled("Peak", IN_PEAK_PACKETS),
-        ],
-        _ => marked(host_columns(analysis, HOSTS), "Role", |it, host| {
-            Cell::Text(
-                it.game()
-                    .host_footing(host)
-                    .mark(it.game().host(host).role.name()),
-            )
-        }),
+            Selection::Host,
+        )
     };
-    let hosts = analysis.cast().chain(analysis.bystanders()).collect();
-    Rows::new(analysis.clone(), columns, hosts, sort, Selection::Host)
+    match columns {
+        Columns::Bandwidth(it) => in_brief(it, tables::BANDWIDTH_IN_BRIEF),
+        Columns::Packets(it) => in_brief(it, tables::PACKETS_IN_BRIEF),
+        Columns::Hosts(it) => {
+            let columns = tables::host_columns(it, tables::HOSTS);
+            let columns = marked(columns, "Role", |it, host| {
+                let game = it.game();
+                Cell::Text(game.host_footing(host).mark(game.host(host).role.name()))
+            });
+            Rows::new(it.clone(), columns, hosts(it), sort, Selection::Host)
+        }
+        Columns::Links(it) => {
+            let columns = tables::link_columns(it, tables::LINKS);
+            let columns = marked(columns, "Class", |it, link| {
+                let footing = it.game().link_footing(it.capture(), link);
+                Cell::Text(footing.mark(it.game().route(link).class.name()))
+            });
+            let links = links(it, narrowed);
+            Rows::new(it.clone(), columns, links, sort, Selection::Link)
+        }
+    }
+}
+
+fn hosts(measured: &Measurement) -> Vec<HostId> {
+    measured.cast().chain(measured.bystanders()).collect()
+}
+
+/// Game and voice, and then the rest with the busiest first.
+fn links(measured: &Measurement, narrowed: Option<Selection>) -> Vec<LinkId> {
+    let is_other = |link: &LinkId| !measured.game().route(*link).class.is_judged();
+    let mut rest: Vec<_> = measured.links().filter(is_other).collect();
+    rest.sort_by_key(|&link| std::cmp::Reverse(measured.rates.link(link).ip_bytes));
+    let mut links = [measured.judged_links(), rest].concat();
+    links.retain(|&link| narrowed.is_none_or(|selection| selection.covers(measured, link)));
+    links
 }
 
 impl Sorted {
     fn show(&mut self, ui: &mut Ui, name: &str, columns: Columns, scene: &Scene) {
-        let (selection, is_links) = (scene.state.selection, columns == Columns::Links);
+        let (selection, is_links) = (scene.state.selection, matches!(columns, Columns::Links(_)));
         let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
-        let key = (
-            if is_links || columns == Columns::Hosts {
-                scene.judged
-            } else {
-                scene.measured
-            }
-            .clone(),
-            columns,
-            self.sort,
-            narrowed,
-        );
+        let key = (columns.clone(), self.sort, narrowed);
         let rows = self
             .rows
             .want_current(scene.jobs, "Sorting", key, |key, _| Ok(Arc::new(rows(key))));
@@ -204,12 +185,9 @@ impl Sorted {
         };
         let shared = rows.clone();
         let row = move |row: usize| (shared.cells)(row);
-        let selected = if selection == Selection::Nothing {
-            None
-        } else {
-            rows.subjects
-                .iter()
-                .position(|&subject| subject == selection)
+        let selected = match selection {
+            Selection::Nothing => None,
+            _ => rows.subjects.iter().position(|&it| it == selection),
         };
         let table = Table {
             selected,
@@ -244,27 +222,19 @@ impl Lists {
     /// The short table beside the topology.
     pub fn show_hosts(&mut self, ui: &mut Ui, scene: &Scene) {
         widgets::pane_header(ui, widgets::titled("Hosts"), |ui| {
-            widgets::choice(
-                ui,
-                &mut self.counts_packets,
-                &[(false, "kbit/s"), (true, "pkt/s")],
-            );
+            let units = [(false, "kbit/s"), (true, "pkt/s")];
+            widgets::choice(ui, &mut self.counts_packets, &units);
             ui.weak("IP bytes").on_hover_text(
                 "For the game's hosts these are game and voice alone, and All hosts has the rest. \
                  Means are over each host's own time in the range. A peak is its busiest sliding second. \
                  The budget is held against the busiest second of game and voice during play, in either direction.",
             );
         });
-        self.brief.show(
-            ui,
-            "Hosts",
-            if self.counts_packets {
-                Columns::Packets
-            } else {
-                Columns::Bandwidth
-            },
-            scene,
-        );
+        let columns = match self.counts_packets {
+            true => Columns::Packets(scene.measured.clone()),
+            false => Columns::Bandwidth(scene.measured.clone()),
+        };
+        self.brief.show(ui, "Hosts", columns, scene);
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
@@ -295,10 +265,13 @@ impl Lists {
                 ui.weak(crate::units::show::counted(self.packets.rows, "IP packet"));
             }
         });
+        let judged = scene.judged.clone();
         match state.list {
             List::Packets => self.packets.show(ui, scene),
-            List::Links => self.links.show(ui, "Links", Columns::Links, scene),
-            List::Hosts => self.hosts.show(ui, "All hosts", Columns::Hosts, scene),
+            List::Links => self.links.show(ui, "Links", Columns::Links(judged), scene),
+            List::Hosts => self
+                .hosts
+                .show(ui, "All hosts", Columns::Hosts(judged), scene),
             List::Messages => self.messages.show(ui, scene),
             List::Ranges => self.show_ranges(ui, scene),
         }
@@ -332,17 +305,15 @@ impl Lists {
         let selected = ranges
             .iter()
             .position(|named| Some(named.range) == scene.state.range);
-        if let Some(row) = (Table {
+        let table = Table {
             selected,
             takes_keys: keyboard::is_in_focused_pane(ui),
             menu: Some(&menu),
             ..Table::of("Ranges", table)
-        })
-        .show(ui, scene)
-        {
-            scene.act(Change::Frame(
-                Some(ranges[row].range).filter(|_| selected != Some(row)),
-            ));
+        };
+        if let Some(row) = table.show(ui, scene) {
+            let range = Some(ranges[row].range).filter(|_| selected != Some(row));
+            scene.act(Change::Frame(range));
         }
     }
 }

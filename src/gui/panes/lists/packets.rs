@@ -6,7 +6,7 @@ use std::sync::Arc;
 use egui::Ui;
 use rayon::slice::ParallelSliceMut;
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Measurement};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::gui::clock::Clock;
 use crate::gui::export;
@@ -28,7 +28,7 @@ const HEADERS: [&str; 8] = [
 
 #[derive(Clone)]
 struct Listing {
-    analysis: Same<Analysis>,
+    analysis: Same<Measurement>,
     /// `None` where the filter alone decides.
     narrowed: Option<Arc<PacketSet>>,
     /// `None` for the order of time.
@@ -160,7 +160,7 @@ impl PacketList {
                         analysis, *selection, blaming, progress,
                     )?));
                     let mut listing = Listing {
-                        analysis: analysis.clone(),
+                        analysis: Same(analysis.measurement.clone()),
                         narrowed,
                         sorted: None,
                     };
