@@ -10,7 +10,7 @@ use crate::game::Role;
 use crate::messages::Tally;
 use crate::units::kbit;
 
-/// One type in one direction. A row in brackets has no count and no sizes.
+/// What one type of message costs in one direction. A row in brackets has no count and no sizes.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct MessageType {
     pub direction: Heading,

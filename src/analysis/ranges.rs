@@ -7,6 +7,7 @@ use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::units::{TimeRange, show};
 
+/// The totals and the count of findings in one named range.
 #[derive(Clone)]
 pub struct RangeSummary {
     pub name: String,

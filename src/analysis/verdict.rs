@@ -10,6 +10,7 @@ use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::units::{seconds, show};
 
+/// The outcome of a gate: pass, fail, or cannot tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -36,6 +37,7 @@ impl Verdict {
     }
 }
 
+/// The kind of reason for which a pass cannot be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DoubtKind {

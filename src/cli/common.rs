@@ -25,6 +25,7 @@ use crate::transports::encrypted::Keys;
 use crate::units::wall::Moment;
 use crate::units::{END_OF_TIME, TimeRange, show};
 
+/// The flags that choose the profile, the game, the range and the filter.
 #[derive(Args, Clone, Default)]
 pub struct ScopeArgs {
     /// default, competitive, xbox-minimum, xbox-live-2009, or a TOML file
@@ -78,13 +79,6 @@ fn time(text: &str) -> Result<f64, &'static str> {
 
 impl ScopeArgs {
     pub fn profile(&self) -> Result<Profile> {
-        let Self {
-            player_up,
-            player_down,
-            server_up,
-            server_down,
-            ..
-        } = *self;
         let profile = self
             .profile
             .as_deref()
@@ -96,10 +90,10 @@ impl ScopeArgs {
             .map_err(anyhow::Error::msg)?;
         profile.edited(|file| {
             file.budget = Budget {
-                player_up,
-                player_down,
-                server_up,
-                server_down,
+                player_up: self.player_up,
+                player_down: self.player_down,
+                server_up: self.server_up,
+                server_down: self.server_down,
                 ..Budget::default()
             }
             .or(file.budget);
@@ -138,12 +132,8 @@ impl ScopeArgs {
 
     /// Several files are the parts of one capture.
     pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
-        self.analyse_sources(
-            &captures
-                .iter()
-                .map(|path| Source::from_argument(path))
-                .collect::<Vec<_>>(),
-        )
+        let sources = captures.iter().map(|path| Source::from_argument(path));
+        self.analyse_sources(&sources.collect::<Vec<_>>())
     }
 
     /// For a capture that is watched. It checks every flag that can be checked without packets.
@@ -323,6 +313,7 @@ enum PageFormat {
     Markdown,
 }
 
+/// The flags that say where a page goes, and in which format.
 #[derive(Args)]
 pub struct OutputArgs {
     /// By default text, or what the file's name ends in

@@ -18,6 +18,7 @@ enum Format {
     Json,
 }
 
+/// The arguments of `infer`.
 #[derive(Args)]
 #[command(after_help = "\
 Check the block against the game's code, then paste it into a profile:
@@ -78,10 +79,8 @@ fn text(headers: &[Header]) -> String {
         return "# No header was inferred: no unknown UDP link has a number that goes up by one with each datagram.\n".to_owned();
     }
     let block = |header: &Header| {
-        let (agreeing, all) = (
-            show::count(header.agreeing),
-            show::counted(header.conversations, "conversation"),
-        );
+        let agreeing = show::count(header.agreeing);
+        let all = show::counted(header.conversations, "conversation");
         let caution = if header.agreeing < header.conversations {
             "# It applies to the others too, where its gaps may not be loss.\n"
         } else {

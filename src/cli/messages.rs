@@ -11,6 +11,7 @@ use crate::page::parts::push_table;
 use crate::page::{Block, json_keys, tables};
 use crate::units::show;
 
+/// The arguments of `messages`.
 #[derive(Args)]
 #[command(after_help = "\
 Adds up all players. Choose one with a filter:
@@ -29,10 +30,8 @@ impl MessagesArgs {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
         let links: Vec<_> = analysis.game_links().collect();
-        let (types, ranges) = (
-            analysis.message_types(&links),
-            tables::messages_by_range(&analysis, &links),
-        );
+        let types = analysis.message_types(&links);
+        let ranges = tables::messages_by_range(&analysis, &links);
         let keys = analysis.json_keys(&links, &types);
         analysis.capture().check_unchanged()?;
 

@@ -20,6 +20,7 @@ use crate::units::show;
 #[command(after_help = "\
 MODEL is a file, or one of counter-strike, openarena and teeworlds.
 
+/// The subcommands of `model`.
 Examples:
   wiregrove model fit match.pcapng -o game.json
   wiregrove model generate game.json --seconds 600 --players 32 --seed 1 -o load.pcap
@@ -94,6 +95,7 @@ pub enum ModelCommand {
     },
 }
 
+/// The flags that choose the links to model.
 #[derive(Args)]
 pub struct Links {
     /// Only this player's links, by name or address
@@ -162,6 +164,20 @@ fn fit_by_players(captures: &[PathBuf], links: &Links) -> Result<Model> {
     by_players::combine(captures.iter().map(fit_one).collect::<Result<_>>()?)
 }
 
+fn write_capture(source: &Source, request: Request, output: &Path) -> Result<()> {
+    request.check(source)?;
+    let mut written = None;
+    deliver(Some(output), |out, _| {
+        let writer = formats::write::Writer::for_path(output, out)?;
+        let packets =
+            with_progress_bar(|progress| generate::write(source, request, writer, progress))?;
+        written = Some(packets);
+        Ok(())
+    })?;
+    written.inspect(|&packets| tell(&format!("Wrote {}.", show::counted(packets, "packet"))));
+    Ok(())
+}
+
 impl ModelCommand {
     pub fn run(self) -> Result<()> {
         match self {
@@ -204,30 +220,12 @@ impl ModelCommand {
                 seed,
                 output,
             } => {
-                let (source, request) = (
-                    source(&model, Some(players))?,
-                    Request {
-                        seconds,
-                        players,
-                        seed,
-                    },
-                );
-                request.check(&source)?;
-                let mut written = None;
-                deliver(Some(&output), |out, _| {
-                    written = Some(with_progress_bar(|progress| {
-                        generate::write(
-                            &source,
-                            request,
-                            formats::write::Writer::for_path(&output, out)?,
-                            progress,
-                        )
-                    })?);
-                    Ok(())
-                })?;
-                written.inspect(|&packets| {
-                    tell(&format!("Wrote {}.", show::counted(packets, "packet")))
-                });
+                let request = Request {
+                    seconds,
+                    players,
+                    seed,
+                };
+                write_capture(&source(&model, Some(players))?, request, &output)?;
             }
             Self::Export {
                 input,
@@ -250,13 +248,11 @@ impl ModelCommand {
                 seed,
                 output,
             } => {
-                let (source, link) = (
-                    source(&model, None)?,
-                    Bottleneck {
-                        kbit_s: link,
-                        buffer_bytes: Some(buffer),
-                    },
-                );
+                let source = source(&model, None)?;
+                let link = Bottleneck {
+                    kbit_s: link,
+                    buffer_bytes: Some(buffer),
+                };
                 let capacity = with_progress_bar(|progress| {
                     router::capacity(&source, link, players, seed, progress)
                 })?;

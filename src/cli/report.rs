@@ -10,6 +10,7 @@ use super::common::{Gate, ScopeArgs, deliver, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::report::{Format, Report};
 
+/// The arguments of `report`.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -29,6 +30,7 @@ pub struct ReportArgs {
     scope: ScopeArgs,
 }
 
+/// The flags that say where a report goes, in which format and under what label.
 #[derive(Args)]
 pub struct ReportOutput {
     /// By default text, or what the file's name ends in

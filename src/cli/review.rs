@@ -18,6 +18,7 @@ use crate::tools::{self, join};
 use crate::units::wall::Moment;
 use crate::units::{seconds, show};
 
+/// The arguments of `plan`.
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  wiregrove plan match.pcapng --player-down 49 --max-delay-ms 35"
@@ -80,6 +81,7 @@ impl PlanArgs {
     }
 }
 
+/// The arguments of `explain`.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  wiregrove explain match.pcapng --at 1:09\n  wiregrove explain match.pcapng --at 14:14:30"
@@ -118,6 +120,7 @@ impl ExplainArgs {
     }
 }
 
+/// The arguments of `phases`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove phases match.pcapng --compare quiet busy")]
 pub struct PhasesArgs {
@@ -175,6 +178,7 @@ impl PhasesArgs {
     }
 }
 
+/// The arguments of `trend`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove trend reports -o trend.html")]
 pub struct TrendArgs {
@@ -205,6 +209,7 @@ impl TrendArgs {
     }
 }
 
+/// The arguments of `join`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove join server.pcapng client.pcapng")]
 pub struct JoinArgs {
@@ -225,10 +230,8 @@ pub struct JoinArgs {
 
 impl JoinArgs {
     pub fn run(self) -> Result<()> {
-        let (first, second) = (
-            self.scope.analyse(&[self.first])?,
-            self.scope.whole().analyse(&[self.second])?,
-        );
+        let first = self.scope.analyse(&[self.first])?;
+        let second = self.scope.whole().analyse(&[self.second])?;
         let both = [&first, &second];
         let joined = with_progress_bar(|progress| join::join(both, self.same_clock, progress))?;
         self.output.deliver(

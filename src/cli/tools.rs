@@ -17,6 +17,7 @@ use crate::tools::projection::{self, Growth, Measured};
 use crate::tools::worksheet::{Inputs, Worksheet};
 use crate::units::show;
 
+/// The arguments of `budget`.
 #[derive(Args)]
 #[command(
     allow_negative_numbers = true,
@@ -62,6 +63,7 @@ impl BudgetArgs {
     }
 }
 
+/// The kinds of growth that `--growth` can name.
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Assumed {
     /// Each player's link stays as measured
@@ -79,6 +81,7 @@ impl From<Assumed> for Growth {
     }
 }
 
+/// The arguments of `bytes`.
 #[derive(Args)]
 #[command(after_help = "\
 Maps the busiest game link between each two roles. Choose another with a filter:
@@ -116,20 +119,13 @@ impl BytesArgs {
         let (mut page, mut maps, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for link in typical_links(&analysis) {
             let kinds = analysis.message_names(link);
-            let kind = kinds
-                .iter()
-                .find(|name| {
-                    self.message
-                        .as_ref()
-                        .is_some_and(|wanted| wanted.eq_ignore_ascii_case(name))
-                })
-                .cloned();
+            let wanted = self.message.as_ref();
+            let is_wanted = |name: &&String| wanted.is_some_and(|it| it.eq_ignore_ascii_case(name));
+            let kind = kinds.iter().find(is_wanted).cloned();
             known.extend(kinds);
             if kind.is_some() || self.message.is_none() {
-                let (name, mut map) = (
-                    analysis.game().link_name(link),
-                    ByteMap::of(&analysis, link, kind.as_deref()),
-                );
+                let name = analysis.game().link_name(link);
+                let mut map = ByteMap::of(&analysis, link, kind.as_deref());
                 if let Ok(map) = &mut map
                     && !self.scope.include_private
                 {
@@ -151,6 +147,7 @@ impl BytesArgs {
     }
 }
 
+/// The arguments of `compare`.
 #[derive(Args)]
 #[command(
     allow_negative_numbers = true,
@@ -187,12 +184,9 @@ impl CompareArgs {
         let [before, after] =
             [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
         let given = [before?, after?];
-        let scope = given.iter().find_map(|given| {
-            if let Given::Saved(run) = given {
-                Some(self.scope.like(run))
-            } else {
-                None
-            }
+        let scope = given.iter().find_map(|given| match given {
+            Given::Saved(run) => Some(self.scope.like(run)),
+            Given::Capture(_) => None,
         });
         let scope = scope.as_ref().unwrap_or(&self.scope);
         let [before, after] = given.map(|given| match given {
@@ -228,6 +222,7 @@ impl CompareArgs {
     }
 }
 
+/// The arguments of `project`.
 #[derive(Args)]
 #[command(
     allow_negative_numbers = true,

@@ -7,6 +7,7 @@ use clap::{Args, CommandFactory};
 
 use crate::units::show;
 
+/// The arguments that open the window.
 #[derive(Args)]
 pub struct WindowArgs {
     /// A capture to open in the window, or the parts of one

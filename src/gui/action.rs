@@ -11,6 +11,7 @@ use crate::profile::ProfileFile;
 use crate::progress::Progress;
 use crate::units::{Nanos, TimeRange};
 
+/// Something that the user asked for, which is carried out after the frame is drawn.
 pub enum Action {
     Change(Change),
     Open(Opening),
@@ -68,6 +69,7 @@ pub enum Action {
     Quit,
 }
 
+/// An action on a live capture.
 pub enum LiveAction {
     /// Returns to the newest minute.
     Follow,
@@ -95,6 +97,7 @@ impl From<Change> for Action {
     }
 }
 
+/// The capture to open: files, or a built-in sample.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Opening {
     /// One capture, or its parts.
@@ -116,6 +119,7 @@ pub enum Prompt {
     WhyIgnore(&'static str, HostId),
 }
 
+/// A window that can open over the panes.
 pub enum Dialog {
     Ask(Prompt),
     Profile,
@@ -135,6 +139,7 @@ pub enum Dialog {
 
 pub type WriteJob = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
 
+/// A request for a path, with what to do once it is chosen.
 pub struct FileRequest {
     pub title: &'static str,
     /// For a file to write, the name to offer.

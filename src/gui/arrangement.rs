@@ -12,6 +12,7 @@ use super::widgets::table::ROW_HEIGHT;
 /// The height of the tabs and of a folded pane, and the width of a column in which all are folded.
 pub const BAR: f32 = 30.0;
 
+/// The rectangles of the tabs and the panes in one frame.
 pub struct Arrangement {
     pub tabs: Option<Rect>,
     /// With whether each is folded.

@@ -4,6 +4,7 @@ use crate::page::{tick_label, tick_places, ticks};
 use crate::units::wall::WallClock;
 use crate::units::{Nanos, TimeRange, from_seconds, seconds, show};
 
+/// A way to show times: from the first packet, or as the time of day.
 #[derive(Clone, Default)]
 pub struct Clock(pub Option<WallClock>);
 

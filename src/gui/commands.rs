@@ -8,6 +8,7 @@ use super::scene::Actions;
 use super::settings::Theme;
 use super::state::{Change, List, Tab};
 
+/// An action with a name and keys, for the menus and the palette.
 pub struct Command {
     pub name: &'static str,
     pub keys: Option<KeyboardShortcut>,

@@ -7,6 +7,7 @@ use crate::profile::ProfileFile;
 use crate::rules::Ignore;
 use crate::units::show::inert;
 
+/// One thing that the user has set in place of a guess or a finding.
 #[derive(Clone, PartialEq)]
 pub enum Correction {
     Merge(HostPattern, HostPattern),

@@ -17,13 +17,11 @@ use crate::page::{Cell, Page};
 use crate::report::{Format, Report, Terms, csv};
 
 pub fn report(scene: &Scene, format: Format) -> Action {
-    let (measured, terms) = (
-        scene.measured.clone(),
-        Terms {
-            include_private: scene.state.exports_private,
-            ..Terms::default()
-        },
-    );
+    let measured = scene.measured.clone();
+    let terms = Terms {
+        include_private: scene.state.exports_private,
+        ..Terms::default()
+    };
     let mut markers = scene.markers.to_vec();
     markers.sort_by_key(Marker::time);
     Action::save(
@@ -88,10 +86,10 @@ pub fn blaming(scene: &Scene) -> Vec<usize> {
 
 /// The section that carries the range's markers and named ranges into an export, and any gap in the recording.
 fn remarks_in_range(scene: &Scene) -> Vec<u8> {
-    let (capture, range) = (scene.judged.capture(), scene.judged.range);
+    let (capture, range) = (scene.capture(), scene.judged.range);
     let mut markers = scene.markers.to_vec();
     markers.retain(|it| range.contains(it.time()));
-    let mut ranges = scene.judged.study.profile.file.ranges.clone();
+    let mut ranges = scene.profile().file.ranges.clone();
     ranges.retain(|it| !it.range().intersection(range).is_empty());
     let mut remarks = super::settings::remarks(capture.epoch.unwrap_or(0), &markers, &ranges);
     remarks.extend(capture.gap().map(|it| Remark::Incomplete(it.to_owned())));
@@ -108,13 +106,11 @@ pub fn packets(scene: &Scene) -> Action {
         format!("{}-part.pcapng", scene.stem()),
         move |path, progress| {
             let listed = listed_packets(&analysis, selection, &blaming, progress)?;
-            let (scope, capture) = (
-                Scope {
-                    shown: Some(&listed),
-                    ..analysis.scope()
-                },
-                analysis.capture(),
-            );
+            let scope = Scope {
+                shown: Some(&listed),
+                ..analysis.scope()
+            };
+            let capture = analysis.capture();
             ensure!(scope.packet_count() > 0, "no packets are shown");
             files::write(path, |file| {
                 let (mut writer, mut last_number) = (Writer::pcapng(&mut *file)?, None);

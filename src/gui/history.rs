@@ -6,6 +6,7 @@ use crate::units::TimeRange;
 
 const MOST_STEPS: usize = 200;
 
+/// A snapshot of all that can be undone.
 #[derive(Clone, PartialEq)]
 pub struct Edits {
     pub profile: ProfileFile,
@@ -41,6 +42,7 @@ impl Edits {
     }
 }
 
+/// The steps to undo and to redo.
 #[derive(Default)]
 pub struct History {
     /// The capture and the profile that it is the history of.

@@ -9,6 +9,7 @@ use crate::progress::Progress;
 /// A value, or the message that stands in its place.
 pub type JobResult<V> = Result<V, String>;
 
+/// A job in progress, as the status bar shows it.
 #[derive(Clone)]
 pub struct Running {
     pub label: &'static str,
@@ -16,6 +17,7 @@ pub struct Running {
     pub progress: Arc<Progress>,
 }
 
+/// The window's background jobs.
 #[derive(Clone)]
 pub struct Jobs {
     ctx: egui::Context,
@@ -93,7 +95,7 @@ pub fn sentence(message: &str) -> String {
     )
 }
 
-/// Dropping it cancels it.
+/// The handle of one background job. Dropping it cancels it.
 pub struct Task<V> {
     pub progress: Arc<Progress>,
     result: mpsc::Receiver<JobResult<V>>,
@@ -115,8 +117,14 @@ impl<V> Drop for Task<V> {
     }
 }
 
-/// As part of a key, a large value that is equal only to itself.
+/// A shared value that is equal only to itself, so that it is cheap as part of a key.
 pub struct Same<T>(pub Arc<T>);
+
+impl<T> Same<T> {
+    pub fn new(value: T) -> Self {
+        Self(Arc::new(value))
+    }
+}
 
 impl<T> Clone for Same<T> {
     fn clone(&self) -> Self {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// One part of the window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pane {
@@ -45,6 +46,7 @@ impl Pane {
     }
 }
 
+/// A pane's place in its column.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slot {
     pub pane: Pane,
@@ -53,6 +55,7 @@ pub struct Slot {
     pub is_folded: bool,
 }
 
+/// A stack of panes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     /// Of the window's width.
@@ -68,13 +71,14 @@ impl Column {
     }
 }
 
+/// The columns of panes, and their sizes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored")]
 pub struct Layout {
     pub columns: Vec<Column>,
 }
 
-/// For the main jobs.
+/// A built-in layout for one of the main jobs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Preset {
     Review,

@@ -13,6 +13,7 @@ use crate::live::{Feed, Kept, Recording, Update, Watcher, Wishes};
 use crate::transports::encrypted::Keys;
 use crate::units::{MILLISECOND, Nanos};
 
+/// A live capture that is running.
 pub struct Live {
     pub recording: Recording,
     pub kept: Kept,
@@ -38,6 +39,7 @@ pub struct Live {
     watcher: Watcher,
 }
 
+/// The latest update of a live capture, shared between threads.
 #[derive(Clone, Default)]
 pub struct Newest(Arc<Mutex<Option<Arc<Update>>>>);
 
@@ -167,11 +169,9 @@ impl Live {
     /// Holds the view still, and widens it from the newest minute to all that was captured.
     pub fn pause(&mut self, profile: Arc<crate::profile::Profile>, jobs: &Jobs) {
         self.is_following = false;
-        let (path, status, wishes) = (
-            self.recording.path.clone(),
-            self.recording.status(),
-            self.wishes.clone(),
-        );
+        let path = self.recording.path.clone();
+        let status = self.recording.status();
+        let wishes = self.wishes.clone();
         let seats = self
             .update
             .as_ref()

@@ -41,6 +41,7 @@ use crate::profile::Profile;
 
 const APP_ID: &str = "wiregrove";
 
+/// What the window opens with.
 #[derive(Default)]
 pub struct Start {
     pub captures: Vec<PathBuf>,

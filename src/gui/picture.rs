@@ -96,10 +96,8 @@ fn text(shape: &TextShape) -> String {
                 .unwrap_or(shape.fallback_color)
         };
         for run in row.glyphs.chunk_by(|a, b| colour(a) == colour(b)) {
-            let (at, words) = (
-                shape.pos + row.pos.to_vec2() + run[0].pos.to_vec2(),
-                run.iter().map(|glyph| glyph.chr).collect::<String>(),
-            );
+            let at = shape.pos + row.pos.to_vec2() + run[0].pos.to_vec2();
+            let words = run.iter().map(|glyph| glyph.chr).collect::<String>();
             texts += &format!(
                 "<text x=\"{:.1}\" y=\"{:.1}\" font-size=\"{}\" font-weight=\"{weight}\"{}>{}</text>",
                 at.x,
@@ -183,13 +181,11 @@ fn svg(ctx: &egui::Context, rect: Rect, redaction: &Redaction) -> String {
     };
     // An inner svg element clips what it holds.
     let clipped = |alike: &[ClippedShape]| {
-        let (clip, elements) = (
-            alike[0].clip_rect.intersect(rect),
-            alike
-                .iter()
-                .map(|it| element(&it.shape))
-                .collect::<String>(),
-        );
+        let clip = alike[0].clip_rect.intersect(rect);
+        let elements = alike
+            .iter()
+            .map(|it| element(&it.shape))
+            .collect::<String>();
         format!(
             "<svg x=\"{}\" y=\"{}\" {}>{elements}</svg>\n",
             clip.left(),

@@ -9,16 +9,17 @@ use super::jobs::{Jobs, Same, unmarked};
 use super::live::Live;
 use super::state::{Selection, ViewState};
 use crate::analysis::{Analysis, Doubt, Measurement, Verdict};
-use crate::capture::Marker;
-use crate::capture::{LinkId, PacketId};
+use crate::capture::{Capture, LinkId, Marker, PacketId};
 use crate::filter::{self, Filter};
-use crate::game::HostId;
+use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
+use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::story::{Incident, Story};
 use crate::units::show;
 
+/// The queue of actions that a frame has asked for.
 #[derive(Default)]
 pub struct Actions(RefCell<Vec<Action>>);
 
@@ -101,6 +102,7 @@ impl Digest {
     }
 }
 
+/// All that a pane reads in one frame.
 pub struct Scene<'a> {
     /// Has the rates of the current range and filter as soon as there are any.
     pub measured: &'a Same<Measurement>,
@@ -131,16 +133,30 @@ impl Scene<'_> {
         self.actions.push(action);
     }
 
+    pub fn on_click(&self, response: egui::Response, action: impl Into<Action>) {
+        if response.clicked() {
+            self.act(action);
+        }
+    }
+
+    /// `measured` and `judged` share the capture and the game.
+    pub fn capture(&self) -> &Capture {
+        self.judged.capture()
+    }
+
+    pub fn game(&self) -> &Game {
+        self.judged.game()
+    }
+
+    /// The one that the findings are by.
+    pub fn profile(&self) -> &Arc<Profile> {
+        &self.judged.study.profile
+    }
+
     /// How a live capture stands, while the view follows it.
     pub fn standing(&self) -> Option<&crate::live::Standing> {
-        Some(
-            &self
-                .live
-                .filter(|live| live.is_following)?
-                .update
-                .as_ref()?
-                .standing,
-        )
+        let live = self.live.filter(|live| live.is_following)?;
+        Some(&live.update.as_ref()?.standing)
     }
 
     pub fn incidents(&self) -> &[Incident] {
@@ -152,38 +168,23 @@ impl Scene<'_> {
     }
 
     pub fn is_filtering(&self) -> bool {
-        self.is_measuring
-            && self
-                .measured
-                .shown
-                .as_ref()
-                .map_or("", |shown| &shown.filter)
-                != self.state.filter
+        let shown = self.measured.shown.as_ref();
+        self.is_measuring && shown.map_or("", |shown| &shown.filter) != self.state.filter
     }
 
     pub fn verdict(&self) -> Verdict {
-        Verdict::of(
-            self.judged.judgement.worst() == Some(Severity::Error),
-            &self.digest.doubts,
-        )
+        let fails = self.judged.judgement.worst() == Some(Severity::Error);
+        Verdict::of(fails, &self.digest.doubts)
     }
 
     /// The capture's name without its extension, for the files that come of it.
     pub fn stem(&self) -> String {
-        self.measured
-            .capture()
-            .name
-            .split('.')
-            .next()
-            .unwrap_or_default()
-            .to_owned()
+        let mut parts = self.capture().name.split('.');
+        parts.next().unwrap_or_default().to_owned()
     }
 
     pub fn host_filter(&self, field: &str, host: HostId) -> String {
-        format!(
-            "{field} == {}",
-            filter::quoted(&self.measured.game().name(host))
-        )
+        format!("{field} == {}", filter::quoted(&self.game().name(host)))
     }
 
     pub fn link_filter(&self, id: LinkId) -> String {
@@ -221,13 +222,10 @@ pub fn listed_packets(
         .collect();
     let filter = match findings.first() {
         Some(finding) => Filter::blamed_by(finding.rule),
-        None => Filter::on_links(
-            analysis
-                .game()
-                .routes()
-                .map(|(link, _)| selection.covers(analysis, link))
-                .collect(),
-        ),
+        None => {
+            let links = analysis.game().routes().map(|(link, _)| link);
+            Filter::on_links(links.map(|it| selection.covers(analysis, it)).collect())
+        }
     };
     let packets = filter.select(analysis.capture(), analysis.game(), &findings, progress)?;
     Ok(packets.among(analysis.scope().shown))

@@ -100,6 +100,7 @@ impl Opening {
 
 type Filtered = (Study, Option<Arc<Shown>>);
 
+/// One open capture, with its analyses and the jobs that renew them.
 pub struct Session {
     pub opening: Opening,
     /// The chosen profile, and the same with this capture's annotations.
@@ -130,7 +131,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
-        let analysis = Same(Arc::new(analysis));
+        let analysis = Same::new(analysis);
         Self {
             opening,
             profile,
@@ -157,7 +158,7 @@ impl Session {
 
     /// Returns whether the capture must be read again, because the profile declares other protocols.
     pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
-        self.annotated = Same(Arc::new(annotations.over(&profile)?));
+        self.annotated = Same::new(annotations.over(&profile)?);
         (self.profile, self.opened) = (profile, None);
         Ok(self.profile.knowledge != self.base.capture.knowledge)
     }
@@ -215,12 +216,12 @@ impl Session {
             |(whole, study), progress| {
                 let analysis = match whole.study == *study {
                     true => whole.clone(),
-                    false => Same(Arc::new(study.analyse(None, "", progress)?)),
+                    false => Same::new(study.analyse(None, "", progress)?),
                 };
-                Ok(Same(Arc::new(Told {
+                Ok(Same::new(Told {
                     story: Story::of(&analysis),
                     analysis,
-                })))
+                }))
             },
         );
     }
@@ -285,7 +286,7 @@ impl Session {
                     base.with_profile(profile.0.clone())
                 };
                 let shown = study.show(filter, progress)?;
-                Ok(Same(Arc::new((study, shown))))
+                Ok(Same::new((study, shown)))
             },
         );
         let filtered = match self.filtering.fresh() {
@@ -309,7 +310,7 @@ impl Session {
             (filtered, self.state.range),
             |(filtered, range), _| {
                 let (study, shown) = &**filtered;
-                Ok(Same(Arc::new(study.measure(*range, shown.clone()))))
+                Ok(Same::new(study.measure(*range, shown.clone())))
             },
         );
         let Some(measured) = measured.cloned() else {
@@ -329,11 +330,7 @@ impl Session {
             jobs,
             "Checking the rules",
             measured.clone(),
-            |measured, progress| {
-                Ok(Same(Arc::new(
-                    Measurement::clone(measured).judged(progress)?,
-                )))
-            },
+            |measured, progress| Ok(Same::new(Measurement::clone(measured).judged(progress)?)),
         );
         if let Some(Ok(judged)) = self.judging.fresh() {
             if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {
@@ -391,5 +388,5 @@ fn colour(
     });
     let sets =
         compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
-    Ok(Same(Arc::new(Colouring(sets.collect::<Result<_>>()?))))
+    Ok(Same::new(Colouring(sets.collect::<Result<_>>()?)))
 }

@@ -17,6 +17,7 @@ use crate::units::{Nanos, TimeRange, seconds};
 const VERSION: u32 = 2;
 const MAX_RECENT: usize = 10;
 
+/// What the window remembers between runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -53,6 +54,7 @@ impl Default for Settings {
     }
 }
 
+/// The choice of dark or light colours.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Theme {
@@ -61,6 +63,7 @@ pub enum Theme {
     System,
 }
 
+/// A filter, and the colour of the packets that pass it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColourRule {
     pub filter: String,

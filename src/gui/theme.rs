@@ -12,6 +12,7 @@ use crate::game::Hue;
 use crate::page::{Tint, palette};
 use crate::rules::Severity;
 
+/// The colours of one theme.
 pub struct Colours {
     pub is_dark: bool,
     pub backdrop: Color32,

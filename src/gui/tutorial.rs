@@ -90,9 +90,7 @@ const STEPS: [Step; 16] = [
         |scene| {
             scene.act(Change::Frame(
                 scene
-                    .judged
-                    .study
-                    .profile
+                    .profile()
                     .file
                     .ranges
                     .last()
@@ -166,7 +164,7 @@ const STEPS: [Step; 16] = [
     ),
     Step {
         task: Some(Exercise {
-            is_done: |scene| scene.judged.capture().name == Opening::Sample(1).name(),
+            is_done: |scene| scene.capture().name == Opening::Sample(1).name(),
             button: "Open the fixed match",
             perform: |scene| scene.act(Action::Open(Opening::Sample(1))),
         }),
@@ -200,6 +198,7 @@ const STEPS: [Step; 16] = [
     ),
 ];
 
+/// The user's place in the tutorial.
 #[derive(Default)]
 pub struct Tutorial {
     step: usize,

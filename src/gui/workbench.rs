@@ -101,10 +101,10 @@ impl Workbench {
             self.overview.show(ui, overview, scene)
         });
 
-        let Arrangement { tabs, panes } =
+        let Arrangement { mut tabs, panes } =
             arrangement::arrange(ui, rest, self.layout(remembered), scene);
         let mut pointed = None;
-        let mut tabs = tabs;
+
         for &(pane, rect, is_folded) in &panes {
             // In reading order, which is also that of the Tab key.
             if let Some(strip) = tabs.take_if(|_| pane.is_central()) {
@@ -114,17 +114,13 @@ impl Workbench {
             let name = if is_tab { "View" } else { pane.name() };
             widgets::card(ui, rect, &format!("{name} pane"), |ui| {
                 keyboard::enter_pane(ui, scene.state.pane() == pane);
-                frame::show(
-                    ui,
-                    rect,
-                    frame::Frame {
-                        pane,
-                        name,
-                        is_folded,
-                        can_fold: !is_tab,
-                    },
-                    scene,
-                );
+                let frame = frame::Frame {
+                    pane,
+                    name,
+                    is_folded,
+                    can_fold: !is_tab,
+                };
+                frame::show(ui, rect, frame, scene);
                 if !is_folded {
                     pointed = self.show_pane(ui, pane, is_tab, scene).or(pointed);
                 }
@@ -168,10 +164,8 @@ impl Workbench {
 
 fn show_tabs(ui: &mut Ui, strip: Rect, scene: &Scene) {
     widgets::card(ui, strip, "Views", |ui| {
-        let row = egui::UiBuilder::new()
-            .max_rect(strip.shrink2(vec2(12.0, 0.0)))
-            .layout(egui::Layout::left_to_right(egui::Align::Center));
-        if let Some(tab) = widgets::tabs(&mut ui.new_child(row), scene.state.tab, &Tab::ALL) {
+        let row = &mut widgets::row(ui, strip.shrink2(vec2(12.0, 0.0)));
+        if let Some(tab) = widgets::tabs(row, scene.state.tab, &Tab::ALL) {
             scene.act(Change::ShowTab(tab));
         }
     });

@@ -4,6 +4,7 @@ use crate::game::Hue;
 use crate::metrics::series::Line;
 use crate::units::show;
 
+/// A line's colour, named by what it stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tint {
     Host(Hue),
@@ -25,6 +26,7 @@ impl Tint {
     }
 }
 
+/// One named line of a chart.
 #[derive(Clone)]
 pub struct Series {
     pub name: String,
@@ -42,6 +44,7 @@ impl Series {
     }
 }
 
+/// Lines over two axes, with their limits and marks.
 #[derive(Clone)]
 pub struct Chart {
     pub title: String,

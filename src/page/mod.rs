@@ -29,7 +29,7 @@ use crate::payloads::byte_map::Offset;
 use crate::rules::Severity;
 use crate::units::show;
 
-/// Nothing in it is markup.
+/// One part of a page. Nothing in it is markup.
 #[derive(Clone)]
 pub enum Block {
     /// With `None`, a headline that is no verdict.
@@ -51,6 +51,7 @@ pub enum Block {
 
 pub type Page = Vec<Block>;
 
+/// A warning as a report tells it.
 #[derive(Clone)]
 pub struct Entry {
     pub severity: Severity,
@@ -62,7 +63,7 @@ pub struct Entry {
     pub advice: String,
 }
 
-/// NaN stands for what cannot be measured.
+/// One value in a table. NaN stands for what cannot be measured.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     Text(String),
@@ -155,6 +156,7 @@ impl std::fmt::Display for Cell {
     }
 }
 
+/// Headers, and rows of cells.
 #[derive(Clone, Default)]
 pub struct Table {
     /// A line break parts a name from its unit.

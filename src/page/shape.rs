@@ -10,13 +10,9 @@ use crate::units::show;
 pub fn cumulative(values: &Distribution, scale: f64, up_to: u64) -> Line {
     let mut below = 0.0;
     let step = |(value, share): (u64, f64)| {
-        [
-            [
-                value as f64 / scale,
-                std::mem::replace(&mut below, 100.0 * share),
-            ],
-            [value as f64 / scale, 100.0 * share],
-        ]
+        let (x, before) = (value as f64 / scale, below);
+        below = 100.0 * share;
+        [[x, before], [x, below]]
     };
     values
         .cumulative()
@@ -61,12 +57,8 @@ pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
     };
     let size = |fraction: f64| show::count_if_known(shape.sizes.quantile(fraction));
     let gap = |fraction: f64| {
-        show::decimal(
-            shape
-                .gaps
-                .quantile(fraction)
-                .map(|micros| micros as f64 / 1000.0),
-        )
+        let micros = shape.gaps.quantile(fraction);
+        show::decimal(micros.map(|micros| micros as f64 / 1000.0))
     };
     let summary = format!(
         "{subject}: headers are {} of the IP bytes. Payloads: median {} bytes, largest {}. Gaps: median {} ms, longest {} ms.",
@@ -87,49 +79,24 @@ pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
         .collect();
     let (sizes_end, gaps_end) = (largest.max(56) * 21 / 20, usual_gaps(&shape.gaps));
     let chart = |title: &str, x_unit: &'static str, unit: &'static str, line: Line| {
-        Chart::new(
-            title,
-            Some(x_unit),
-            unit,
-            vec![Series::new("packets", Tint::After, line)],
-        )
+        let series = vec![Series::new("packets", Tint::After, line)];
+        Chart::new(title, Some(x_unit), unit, series)
+    };
+    let sizes = histogram(&shape.sizes, 1.0, sizes_end);
+    let gaps = histogram(&shape.gaps, 1000.0, gaps_end);
+    let (mut sizes_below, mut gaps_below) = (vec![[0.0, 0.0]], vec![[0.0, 0.0]]);
+    sizes_below.extend(cumulative(&shape.sizes, 1.0, sizes_end));
+    sizes_below.push([sizes_end as f64, 100.0]);
+    gaps_below.extend(cumulative(&shape.gaps, 1000.0, gaps_end));
+    let marked = |chart: Chart| Chart {
+        marks: marks.clone(),
+        ..chart
     };
     let charts = vec![
-        Chart {
-            marks: marks.clone(),
-            ..chart(
-                "Payload size",
-                "bytes",
-                "% of packets",
-                histogram(&shape.sizes, 1.0, sizes_end),
-            )
-        },
-        chart(
-            "Gap",
-            "ms",
-            "% of packets",
-            histogram(&shape.gaps, 1000.0, gaps_end),
-        ),
-        Chart {
-            marks,
-            ..chart(
-                "Payload size, cumulative",
-                "bytes",
-                "%",
-                [
-                    vec![[0.0, 0.0]],
-                    cumulative(&shape.sizes, 1.0, sizes_end),
-                    vec![[sizes_end as f64, 100.0]],
-                ]
-                .concat(),
-            )
-        },
-        chart(
-            "Gap, cumulative",
-            "ms",
-            "%",
-            [vec![[0.0, 0.0]], cumulative(&shape.gaps, 1000.0, gaps_end)].concat(),
-        ),
+        marked(chart("Payload size", "bytes", "% of packets", sizes)),
+        chart("Gap", "ms", "% of packets", gaps),
+        marked(chart("Payload size, cumulative", "bytes", "%", sizes_below)),
+        chart("Gap, cumulative", "ms", "%", gaps_below),
     ];
     vec![
         Block::Paragraph(summary),

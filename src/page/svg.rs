@@ -143,10 +143,8 @@ pub fn topology(topology: &Topology, labels: &[[String; 2]]) -> String {
     }
     for (position, (node, [name, address])) in topology.nodes.iter().zip(labels).enumerate() {
         let ([x, y], room) = (place(position), f64::from(node.room) * scale);
-        let (radius, stroke) = (
-            (room * 0.2).clamp(1.5, 14.0),
-            colour(palette::host(node.hue, false)),
-        );
+        let radius = (room * 0.2).clamp(1.5, 14.0);
+        let stroke = colour(palette::host(node.hue, false));
         shapes += &format!(
             "<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius:.1}\" stroke=\"{stroke}\" stroke-width=\"{:.1}\"><title>{}</title></circle>",
             radius / 5.0,

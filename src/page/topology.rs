@@ -15,6 +15,7 @@ const MAX_BYSTANDERS: usize = 24;
 const MAX_MATCHES: usize = 9;
 const ON_ONE_RING: usize = 20;
 
+/// One host in a topology.
 #[derive(Clone)]
 pub struct Node {
     pub host: HostId,
@@ -25,6 +26,7 @@ pub struct Node {
     pub room: f32,
 }
 
+/// The traffic between two nodes.
 #[derive(Clone)]
 pub struct Edge {
     /// Positions among the nodes.
@@ -36,6 +38,7 @@ pub struct Edge {
     pub is_judged: bool,
 }
 
+/// A laid-out graph of who talks to whom.
 #[derive(Clone, Default)]
 pub struct Topology {
     pub nodes: Vec<Node>,

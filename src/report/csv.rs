@@ -1,13 +1,18 @@
 //! CSV that a spreadsheet opens without running any of it.
 
 use std::io::Write;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 
 use super::Report;
+use crate::analysis::Analysis;
+use crate::capture::LinkId;
+use crate::game::{Game, HostId};
 use crate::metrics::{Direction, Traffic};
 use crate::page::Cell;
-use crate::units::seconds;
+use crate::rules::Finding;
+use crate::units::{TimeRange, seconds};
 
 fn field(cell: &Cell) -> String {
     match cell {
@@ -36,13 +41,8 @@ pub fn write_table(
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    writer
-        .write_record(
-            headers
-                .iter()
-                .map(|header| header.as_ref().replace('\n', " ")),
-        )
-        .map_err(io_cause)?;
+    let headers = headers.iter().map(|it| it.as_ref().replace('\n', " "));
+    writer.write_record(headers).map_err(io_cause)?;
     rows.into_iter()
         .try_for_each(|row| writer.write_record(row.iter().map(field)))
         .map_err(io_cause)?;
@@ -63,173 +63,111 @@ const COLUMNS: &str = "record name address role out_pkt_s out_kbit_s out_peak_kb
                        rule severity start_s end_s measured limit unit saving_kbit_s message \
     game_out_kbit_s game_in_kbit_s why inferred";
 
-pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let analysis = &report.analysis;
-    let (capture, game) = (analysis.capture(), analysis.game());
-    let columns: Vec<&str> = COLUMNS.split_whitespace().collect();
-    // Each run of cells starts at its named column.
-    let row = |record: &str, name: String, runs: &[(&str, &[Cell])]| {
-        let mut row = vec![Cell::text(record), Cell::Text(name)];
-        for (start, cells) in runs {
-            row.resize(
-                columns
-                    .iter()
-                    .position(|column| column == start)
-                    .unwrap_or(row.len()),
-                Cell::Count(None),
-            );
-            row.extend_from_slice(cells);
-        }
-        row.resize(columns.len(), Cell::Count(None));
-        row
-    };
-    let said = |record: &str, name: &str, message: &str| {
-        row(
-            record,
-            name.to_owned(),
-            &[("message", &[Cell::text(message)])],
-        )
-    };
-    let rates = |traffic: &Traffic| {
-        [traffic.pkt_s(), traffic.kbit_s(), traffic.peak_kbit_s()].map(Cell::decimal)
-    };
-    let times = |range: crate::units::TimeRange| {
-        [range.start, range.end].map(|time| Cell::decimal(seconds(time)))
-    };
+static COLUMN_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| COLUMNS.split_whitespace().collect());
 
-    let hosts = analysis.hosts().map(|id| {
-        let (host, [out, r#in]) = (
-            game.host(id),
-            Direction::BOTH.map(|direction| analysis.rates.host(id, direction)),
-        );
-        let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
-        let in_game = Direction::BOTH.map(|direction| {
-            Cell::decimal(
-                analysis
-                    .rates
-                    .game(id, direction)
-                    .map(|traffic| traffic.kbit_s()),
-            )
-        });
-        let who = [Cell::text(host.end), Cell::text(host.role.name())];
-        row(
-            "host",
-            host.name(),
-            &[
-                ("address", &who),
-                ("out_pkt_s", &rates(&out)),
-                ("in_pkt_s", &rates(&r#in)),
-                ("voice_out_kbit_s", &voice),
-                ("rtt_ms", &[Cell::decimal(analysis.rtt_ms(id))]),
-                ("game_out_kbit_s", &in_game),
-                (
-                    "why",
-                    &[
-                        Cell::text(host.why),
-                        Cell::text(analysis.healths.is_round_trip_inferred(id)),
-                    ],
-                ),
-            ],
-        )
-    });
-    let links = analysis.links().map(|id| {
-        let (link, health) = (capture.link(id), analysis.health(id));
-        let what = [
-            link.from.to_string(),
-            link.to.to_string(),
-            game.route(id).class.name().to_owned(),
-            capture.protocol_name(id),
-        ]
-        .map(Cell::Text);
-        let health = [
-            Cell::decimal(health.tick.map(|tick| tick.hz)),
-            Cell::Count(health.lost),
-            Cell::decimal(health.rtt_ms),
-        ];
-        row(
-            "link",
-            game.link_name(id),
-            &[
-                ("from", &what),
-                ("pkt_s", &rates(analysis.rates.link(id))),
-                ("tick_hz", &health),
-                (
-                    "why",
-                    &[
-                        Cell::Text(game.classing(capture, id).evidence.words()),
-                        Cell::text(analysis.health(id).is_inferred),
-                    ],
-                ),
-            ],
-        )
-    });
-    let findings = analysis.judgement.findings.iter().map(|it| {
-        let figures = [
-            Cell::decimal(it.fault.measured),
-            Cell::decimal(it.fault.limit),
-            Cell::text(it.rule.unit),
-            Cell::decimal(it.fault.saving_kbit_s),
-            Cell::Text(it.message(game)),
-        ];
-        row(
-            "finding",
-            it.subject.name(game),
-            &[
-                ("rule", &[it.rule.id, it.severity.name()].map(Cell::text)),
-                ("start_s", &times(it.fault.range)),
-                ("measured", &figures),
-                ("inferred", &[Cell::text(it.fault.is_inferred)]),
-            ],
-        )
-    });
+/// One row of the report, filled from left to right.
+struct CsvRow(Vec<Cell>);
+
+impl CsvRow {
+    fn new(record: &str, name: impl Into<String>) -> Self {
+        Self(vec![Cell::text(record), Cell::Text(name.into())])
+    }
+
+    /// Puts `cells` in the column of that name and those after it.
+    fn at(mut self, column: &str, cells: impl IntoIterator<Item = Cell>) -> Self {
+        let start = COLUMN_NAMES.iter().position(|name| *name == column);
+        self.0
+            .resize(start.unwrap_or(self.0.len()), Cell::Count(None));
+        self.0.extend(cells);
+        self
+    }
+
+    fn finished(mut self) -> Vec<Cell> {
+        self.0.resize(COLUMN_NAMES.len(), Cell::Count(None));
+        self.0
+    }
+}
+
+fn said(record: &str, name: &str, message: &str) -> CsvRow {
+    CsvRow::new(record, name).at("message", [Cell::text(message)])
+}
+
+fn rates(traffic: &Traffic) -> [Cell; 3] {
+    [traffic.pkt_s(), traffic.kbit_s(), traffic.peak_kbit_s()].map(Cell::decimal)
+}
+
+fn times(range: TimeRange) -> [Cell; 2] {
+    [range.start, range.end].map(|time| Cell::decimal(seconds(time)))
+}
+
+fn host(analysis: &Analysis, id: HostId) -> CsvRow {
+    let host = analysis.game().host(id);
+    let [out, r#in] = Direction::BOTH.map(|direction| analysis.rates.host(id, direction));
+    let voice = [out, r#in].map(|traffic| Cell::decimal(traffic.voice_kbit_s()));
+    let in_game = Direction::BOTH.map(|way| Some(analysis.rates.game(id, way)?.kbit_s()));
+    let is_inferred = analysis.healths.is_round_trip_inferred(id);
+    CsvRow::new("host", host.name())
+        .at("address", [Cell::text(host.end)])
+        .at("role", [Cell::text(host.role.name())])
+        .at("out_pkt_s", rates(&out))
+        .at("in_pkt_s", rates(&r#in))
+        .at("voice_out_kbit_s", voice)
+        .at("rtt_ms", [Cell::decimal(analysis.rtt_ms(id))])
+        .at("game_out_kbit_s", in_game.map(Cell::decimal))
+        .at("why", [Cell::text(host.why), Cell::text(is_inferred)])
+}
+
+fn link(analysis: &Analysis, id: LinkId) -> CsvRow {
+    let (capture, game, health) = (analysis.capture(), analysis.game(), analysis.health(id));
+    let link = capture.link(id);
+    let why = game.classing(capture, id).evidence.words();
+    CsvRow::new("link", game.link_name(id))
+        .at("from", [link.from, link.to].map(Cell::text))
+        .at("class", [Cell::text(game.route(id).class.name())])
+        .at("protocol", [Cell::Text(capture.protocol_name(id))])
+        .at("pkt_s", rates(analysis.rates.link(id)))
+        .at("tick_hz", [Cell::decimal(health.tick.map(|tick| tick.hz))])
+        .at("lost", [Cell::Count(health.lost)])
+        .at("rtt_ms", [Cell::decimal(health.rtt_ms)])
+        .at("why", [Cell::Text(why), Cell::text(health.is_inferred)])
+}
+
+fn finding(game: &Game, it: &Finding) -> CsvRow {
+    let fault = &it.fault;
+    CsvRow::new("finding", it.subject.name(game))
+        .at("rule", [Cell::text(it.rule.id)])
+        .at("severity", [Cell::text(it.severity.name())])
+        .at("start_s", times(fault.range))
+        .at("measured", [fault.measured, fault.limit].map(Cell::decimal))
+        .at("unit", [Cell::text(it.rule.unit)])
+        .at("saving_kbit_s", [Cell::decimal(fault.saving_kbit_s)])
+        .at("message", [Cell::Text(it.message(game))])
+        .at("inferred", [Cell::text(fault.is_inferred)])
+}
+
+pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
+    let (analysis, judgement) = (&report.analysis, &report.analysis.judgement);
     let ranges = report.ranges.iter().map(|it| {
-        row(
-            "range",
-            it.name.clone(),
-            &[
-                (
-                    "pkt_s",
-                    &[it.total.pkt_s, it.total.kbit_s].map(Cell::decimal),
-                ),
-                ("start_s", &times(it.range)),
-            ],
-        )
+        let total = [it.total.pkt_s, it.total.kbit_s].map(Cell::decimal);
+        CsvRow::new("range", &it.name)
+            .at("pkt_s", total)
+            .at("start_s", times(it.range))
     });
     let markers = report.markers.iter().map(|it| {
-        let moment = times(crate::units::TimeRange::new(it.time(), it.time()));
-        row("marker", it.name.clone(), &[("start_s", &moment)])
+        CsvRow::new("marker", &it.name).at("start_s", times(TimeRange::new(it.time(), it.time())))
     });
-    let unchecked = analysis
-        .judgement
-        .unchecked
-        .iter()
-        .map(|it| said("not-checked", it.rule.id, it.reason));
-    let notes = analysis
-        .notes()
-        .into_iter()
-        .map(|note| said("note", "", &note.message));
-    let doubts = report
-        .doubts
-        .iter()
-        .map(|doubt| said("doubt", doubt.kind.name(), &doubt.message));
-    let verdict = [said("report", "verdict", report.verdict.name())]
-        .into_iter()
-        .chain(doubts);
-    let basis = [("capture", capture.name.clone())]
-        .into_iter()
-        .chain(report.basis())
-        .map(|(name, value)| said("report", name, &value));
-    write_table(
-        &columns,
-        verdict
-            .chain(hosts)
-            .chain(links)
-            .chain(findings)
-            .chain(ranges)
-            .chain(markers)
-            .chain(unchecked)
-            .chain(notes)
-            .chain(basis),
-        out,
-    )
+    let (doubts, findings) = (report.doubts.iter(), judgement.findings.iter());
+    let (unchecked, notes) = (judgement.unchecked.iter(), analysis.notes());
+    let basis = std::iter::once(("capture", analysis.capture().name.clone())).chain(report.basis());
+    let rows = std::iter::once(said("report", "verdict", report.verdict.name()))
+        .chain(doubts.map(|doubt| said("doubt", doubt.kind.name(), &doubt.message)))
+        .chain(analysis.hosts().map(|id| host(analysis, id)))
+        .chain(analysis.links().map(|id| link(analysis, id)))
+        .chain(findings.map(|it| finding(analysis.game(), it)))
+        .chain(ranges)
+        .chain(markers)
+        .chain(unchecked.map(|it| said("not-checked", it.rule.id, it.reason)))
+        .chain(notes.iter().map(|note| said("note", "", &note.message)))
+        .chain(basis.map(|(name, value)| said("report", name, &value)));
+    write_table(&COLUMN_NAMES, rows.map(CsvRow::finished), out)
 }

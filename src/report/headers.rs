@@ -9,6 +9,7 @@ use crate::transports::declared::{Declaration, DeclaredField, FieldRole, Sender}
 /// Each is held against every conversation, and no profile needs more.
 const MOST_HEADERS: usize = 32;
 
+/// An inferred header, and how many conversations agree on it.
 pub struct Header {
     pub declaration: Declaration,
     /// Those that it would apply to, and those of them in which its sequence numbers were found.
@@ -146,10 +147,8 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
 /// A header is inferred before roles are known, and so may be written for the player's port.
 fn on_server_port(analysis: &Analysis, conversation: &Conversation) -> Option<Declaration> {
     let mut header = conversation.decoder()?.inferred()?;
-    let (link, route) = (
-        analysis.capture().link(conversation.first),
-        analysis.game().route(conversation.first),
-    );
+    let link = analysis.capture().link(conversation.first);
+    let route = analysis.game().route(conversation.first);
     let server = match [route.from, route.to].map(|host| analysis.game().host(host).role.is_hub()) {
         [true, false] => link.from,
         [false, true] => link.to,

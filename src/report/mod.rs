@@ -25,6 +25,7 @@ use crate::units::show;
 pub const DISCLAIMER: &str =
     "Profiles follow public guidance. A pass is not a platform's certification.";
 
+/// A file format for the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -86,6 +87,7 @@ impl Terms {
     }
 }
 
+/// An analysis with its verdict and its story, ready to be written in any format.
 pub struct Report {
     pub analysis: Analysis,
     pub terms: Terms,

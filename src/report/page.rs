@@ -24,17 +24,11 @@ fn summary(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
         .chain(outline(analysis))
         .chain(game.architecture.map(|it| it.to_string()))
         .collect();
-    let basis: Vec<String> = report
-        .basis()
-        .into_iter()
-        .map(|(name, value)| {
-            if name == "bytes" {
-                value
-            } else {
-                format!("{name} {value}")
-            }
-        })
-        .collect();
+    let word = |(name, value)| match name {
+        "bytes" => value,
+        _ => format!("{name} {value}"),
+    };
+    let basis: Vec<String> = report.basis().into_iter().map(word).collect();
     let mut page = crate::page::parts::lead(
         report.verdict,
         cause(analysis, report.verdict, &report.doubts),
@@ -144,22 +138,9 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
         push_table(&mut page, tables::messages(&types, &[]), types.len(), "row");
     }
     other_traffic(analysis, &cast, &mut page);
-    let small_print = [
-        ("Not checked", not_checked(analysis)),
-        (
-            "Notes",
-            analysis
-                .notes()
-                .into_iter()
-                .map(|note| note.message)
-                .collect(),
-        ),
-    ];
-    for (heading, lines) in small_print
-        .into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
-    {
-        page.push(Block::Heading(heading.to_owned()));
+    let notes = analysis.notes().into_iter().map(|it| it.message).collect();
+    for (heading, lines) in [("Not checked", not_checked(analysis)), ("Notes", notes)] {
+        page.extend((!lines.is_empty()).then(|| Block::Heading(heading.to_owned())));
         page.extend(lines.into_iter().map(Block::Remark));
     }
     page.push(Block::Paragraph(DISCLAIMER.to_owned()));
@@ -221,13 +202,8 @@ fn entry(analysis: &Analysis, group: &Group) -> Entry {
             .take(MAX_NAMED)
             .map(|at| member(at).subject.name(analysis.game()))
             .collect();
-        others.extend(
-            group
-                .members
-                .len()
-                .checked_sub(MAX_NAMED + 2)
-                .map(|more| format!("and {} more", show::count(more + 1))),
-        );
+        let more = group.members.len() - 1 - others.len();
+        others.extend((more > 0).then(|| format!("and {} more", show::count(more))));
         evidence += &format!(" Also {}.", others.join(", "));
     }
     Entry {
@@ -318,22 +294,15 @@ fn links(analysis: &Analysis, links: &[LinkId], page: &mut Page) {
 /// Rules that the capture could not answer, or that the profile turns off.
 pub fn not_checked(analysis: &Analysis) -> Vec<String> {
     let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
-    analysis.judgement.unchecked.iter().for_each(|it| {
-        by_reason
-            .entry((it.reason, it.links))
-            .or_default()
-            .push(it.rule.id)
-    });
-    let mut lines: Vec<String> = by_reason
-        .into_iter()
-        .map(|((reason, links), rules)| {
-            format!(
-                "{} on {}: {reason}.",
-                rules.join(", "),
-                show::counted(links, "link")
-            )
-        })
-        .collect();
+    for it in &analysis.judgement.unchecked {
+        let rules = by_reason.entry((it.reason, it.links)).or_default();
+        rules.push(it.rule.id);
+    }
+    let mut lines = Vec::new();
+    for ((reason, links), rules) in by_reason {
+        let links = show::counted(links, "link");
+        lines.push(format!("{} on {links}: {reason}.", rules.join(", ")));
+    }
     let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
     lines.extend(
         (!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))),

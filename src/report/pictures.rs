@@ -35,15 +35,10 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
     const MOST_MARKS: usize = 4;
     let (analysis, game) = (&report.analysis, report.analysis.game());
 
-    let hosts: Vec<HostId> = analysis
-        .cast()
-        .chain(
-            analysis
-                .bystanders()
-                .into_iter()
-                .filter(|_| !game.has_cast()),
-        )
-        .collect();
+    let mut hosts: Vec<HostId> = analysis.cast().collect();
+    if !game.has_cast() {
+        hosts.extend(analysis.bystanders());
+    }
     let (hubs, others): (Vec<HostId>, Vec<HostId>) = hosts
         .iter()
         .partition(|&&host| game.host(host).role.is_hub());
@@ -80,13 +75,8 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
         } else {
             String::new()
         };
-        let mut chart = Chart::new(
-            format!("{noun} {}{part}", direction.noun()),
-            None,
-            "kbit/s",
-            series,
-        )
-        .with_budget(budget);
+        let title = format!("{noun} {}{part}", direction.noun());
+        let mut chart = Chart::new(title, None, "kbit/s", series).with_budget(budget);
         let is_drawn = |incident: &&crate::story::Incident| {
             drawn.contains(&direction.host_of(game.route(incident.link)))
         };
@@ -104,25 +94,17 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
         }));
         chart
     };
-    let groups = [
-        ("Server", hubs),
-        (if !game.has_cast() { "Host" } else { "Player" }, others),
-    ];
+    let (other, what) = match game.has_cast() {
+        true => ("Player", "Game and voice"),
+        false => ("Host", "Bandwidth"),
+    };
+    let groups = [("Server", hubs), (other, others)];
     let charts = groups
         .iter()
         .filter(|(_, hosts)| !hosts.is_empty())
         .flat_map(|(noun, hosts)| Direction::BOTH.map(|direction| chart(noun, hosts, direction)));
     if analysis.capture().epoch.is_some() {
-        page.extend([
-            Block::Heading(
-                if !game.has_cast() {
-                    "Bandwidth over a sliding second"
-                } else {
-                    "Game and voice over a sliding second"
-                }
-                .to_owned(),
-            ),
-            Block::Charts(charts.collect()),
-        ]);
+        page.push(Block::Heading(format!("{what} over a sliding second")));
+        page.push(Block::Charts(charts.collect()));
     }
 }

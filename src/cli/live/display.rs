@@ -8,13 +8,14 @@ use clap::ValueEnum;
 use crate::cli::common::tell;
 use crate::live::{self, Second, Update};
 
+/// The format in which `watch` prints its updates.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum WatchFormat {
     Text,
     Json,
 }
 
-/// Shows updates as they come.
+/// The terminal's view of a live capture, which shows updates as they come.
 pub enum Display {
     /// Redrawn in place.
     Terminal(indicatif::ProgressBar),

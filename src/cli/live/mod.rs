@@ -199,6 +199,7 @@ impl Ended {
     }
 }
 
+/// The arguments of `interfaces`.
 #[derive(Args)]
 pub struct InterfacesArgs {
     #[command(flatten)]

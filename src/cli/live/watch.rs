@@ -18,6 +18,7 @@ use crate::formats::Source;
 use crate::live::{self, Feed, Kept, Second, Watcher, Wishes};
 use crate::report::Report;
 
+/// The arguments of `watch`.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -12,7 +12,7 @@ use crate::gui::{export, picture};
 use crate::profile::Profile;
 use anyhow::Result;
 use egui::Context;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 impl App {
     pub(super) fn apply_all(&mut self, ctx: &Context) {
@@ -48,10 +48,11 @@ impl App {
         {
             self.layout().set_folded(pane, false);
         }
-        match (action, &mut self.session) {
-            (Action::Watch(feed), _) => self.watch(feed, ctx)?,
-            (Action::Live(action), _) => self.apply_live(action, ctx)?,
-            (Action::Mark, _) => {
+        let shown = self.session.as_ref().map(|it| (&*it.judged, &it.state));
+        match action {
+            Action::Watch(feed) => self.watch(feed, ctx)?,
+            Action::Live(action) => self.apply_live(action, ctx)?,
+            Action::Mark => {
                 if let Some(time) = self.moment() {
                     self.act(Action::annotate(move |annotations| {
                         annotations.mark(time, None)
@@ -59,118 +60,120 @@ impl App {
                     self.act(Prompt::MarkerName(time));
                 }
             }
-            (Action::Open(opening), _) => self.open(opening)?,
-            (Action::ShowTrend(paths), _) => {
+            Action::Open(opening) => self.open(opening)?,
+            Action::ShowTrend(paths) => {
                 self.trend = (!paths.is_empty()).then(|| TrendView::of(paths))
             }
-            (Action::ToggleTimeOfDay, _) => self.settings.shows_time_of_day ^= true,
-            (Action::CancelOpening, _) => self.loading = None,
-            (Action::Close, _) => self.close(ctx),
-            (Action::UseProfile(name), _) => self.use_profile(Profile::find(&name)?)?,
-            (Action::UseKeyLogs(paths), _) => self.use_key_logs(paths)?,
-            (Action::SaveThen(path, then), _) => {
+            Action::ToggleTimeOfDay => self.settings.shows_time_of_day ^= true,
+            Action::CancelOpening => self.loading = None,
+            Action::Close => self.close(ctx),
+            Action::UseProfile(name) => self.use_profile(Profile::find(&name)?)?,
+            Action::UseKeyLogs(paths) => self.use_key_logs(paths)?,
+            Action::SaveThen(path, then) => {
                 self.settle_edits(Some(&path))?;
                 self.act(*then);
             }
-            (Action::DiscardThen(then), _) => {
+            Action::DiscardThen(then) => {
                 self.settle_edits(None)?;
                 self.act(*then);
             }
-            (Action::Show(dialog), session) => self
-                .dialogs
-                .open(dialog, session.as_ref().map(|it| (&*it.judged, &it.state))),
-            (Action::ChooseFile(request), _) => self.dialogs.files.ask(request),
-            (Action::Write(path, write), session) => {
-                let profile = session
-                    .as_ref()
-                    .map_or(&self.profile, |session| &session.profile);
-                let compared = match &self.workbench.tabs.compare.other {
-                    Some(Opening::Files(paths)) => &paths[..],
-                    _ => &[],
-                };
-                crate::files::protect_inputs(
-                    &path,
-                    profile
-                        .path
-                        .iter()
-                        .chain(compared)
-                        .chain(&self.workbench.tabs.join.paths)
-                        .chain(self.trend.iter().flat_map(|trend| &trend.paths))
-                        .chain(&self.key_logs)
-                        .map(PathBuf::as_path),
-                )?;
+            Action::Show(dialog) => self.dialogs.open(dialog, shown),
+            Action::ChooseFile(request) => self.dialogs.files.ask(request),
+            Action::Write(path, write) => {
+                self.protect_inputs(&path)?;
                 let target = path.clone();
-                self.writing.push((
-                    path,
-                    self.jobs
-                        .spawn("Writing", move |progress| write(&target, progress)),
-                ));
+                let job = move |progress: &_| write(&target, progress);
+                self.writing.push((path, self.jobs.spawn("Writing", job)));
             }
-            (Action::SaveImage(rect), session) => {
-                let shown = session.as_ref().map(|it| (&*it.judged, &it.state));
-                let action = picture::save(ctx, rect, shown);
-                self.act(action)
-            }
-            (Action::SavePane, _) => self.act(Action::SaveImage(self.focused_pane)),
-            (Action::ExportPlan, _) => self.act(match self.workbench.tabs.whatif.page.fresh() {
+            Action::SaveImage(rect) => self.act(picture::save(ctx, rect, shown)),
+            Action::SavePane => self.act(Action::SaveImage(self.focused_pane)),
+            Action::ExportPlan => self.act(match self.workbench.tabs.whatif.page.fresh() {
                 Some(Ok(page)) => export::page("Plan", page.clone()),
                 _ => Action::Tell("Make a plan first: press P.".to_owned()),
             }),
-            (Action::SetTheme(theme), _) => {
-                self.settings.theme = theme;
-                ctx.set_theme(match theme {
-                    Theme::Dark => egui::ThemePreference::Dark,
-                    Theme::Light => egui::ThemePreference::Light,
-                    Theme::System => egui::ThemePreference::System,
-                });
-            }
-            (Action::Undo, _) => self.step_history(true, ctx)?,
-            (Action::Redo, _) => self.step_history(false, ctx)?,
-            (Action::StepPane(step), _) => self.step_pane(step, ctx),
-            (Action::Fold(pane), _) => self.fold(pane),
-            (Action::UsePreset(preset), _) => self.use_preset(preset),
-            (Action::UseLayout(layout), _) => self.use_layout(layout),
-            (Action::RememberLayout(name), _) => {
+            Action::SetTheme(theme) => self.set_theme(theme, ctx),
+            Action::Undo => self.step_history(true, ctx)?,
+            Action::Redo => self.step_history(false, ctx)?,
+            Action::StepPane(step) => self.step_pane(step, ctx),
+            Action::Fold(pane) => self.fold(pane),
+            Action::UsePreset(preset) => self.use_preset(preset),
+            Action::UseLayout(layout) => self.use_layout(layout),
+            Action::RememberLayout(name) => {
                 let layout = self.layout().clone();
                 self.settings.layouts.insert(name, layout);
             }
-            (Action::ForgetLayout(name), _) => drop(self.settings.layouts.remove(&name)),
-            (Action::StartTutorial, _) => {
+            Action::ForgetLayout(name) => drop(self.settings.layouts.remove(&name)),
+            Action::StartTutorial => {
                 (self.session, self.tutorial) = (None, Some(Tutorial::default()));
                 self.open(Opening::Sample(0))?;
             }
-            (Action::Tell(message), _) => self.notice = status::Notice::new(message, ctx),
-            (Action::Fail(message), _) => self.dialogs.fail(sentence(&message)),
-            (Action::Quit, _) => ctx.send_viewport_cmd(egui::ViewportCommand::Close),
-            (_, None) => {}
-            (Action::Change(change), Some(session)) => session.change(change),
-            (Action::Reload, Some(session)) => {
+            Action::Tell(message) => self.notice = status::Notice::new(message, ctx),
+            Action::Fail(message) => self.dialogs.fail(sentence(&message)),
+            Action::Quit => ctx.send_viewport_cmd(egui::ViewportCommand::Close),
+            action => self.apply_to_capture(action, ctx)?,
+        }
+        Ok(())
+    }
+
+    /// Refuses to write over a file that the window reads.
+    fn protect_inputs(&self, path: &Path) -> Result<()> {
+        let compared = match &self.workbench.tabs.compare.other {
+            Some(Opening::Files(paths)) => &paths[..],
+            _ => &[],
+        };
+        let profile = self
+            .session
+            .as_ref()
+            .map_or(&self.profile, |it| &it.profile);
+        let inputs = compared
+            .iter()
+            .chain(&profile.path)
+            .chain(&self.workbench.tabs.join.paths)
+            .chain(self.trend.iter().flat_map(|trend| &trend.paths))
+            .chain(&self.key_logs);
+        crate::files::protect_inputs(path, inputs.map(PathBuf::as_path))
+    }
+
+    fn set_theme(&mut self, theme: Theme, ctx: &Context) {
+        self.settings.theme = theme;
+        ctx.set_theme(match theme {
+            Theme::Dark => egui::ThemePreference::Dark,
+            Theme::Light => egui::ThemePreference::Light,
+            Theme::System => egui::ThemePreference::System,
+        });
+    }
+
+    /// The actions that mean nothing while no capture is open.
+    fn apply_to_capture(&mut self, action: Action, ctx: &Context) -> Result<()> {
+        let Some(session) = &mut self.session else {
+            return Ok(());
+        };
+        match action {
+            Action::Change(change) => session.change(change),
+            Action::Reload => {
                 let (opening, profile) = (session.opening.clone(), session.profile.read_again()?);
                 if matches!(opening, Opening::Files(_)) {
                     self.profile = profile.clone();
                 }
                 self.load(opening, profile)?;
             }
-            (Action::ReadProfileAgain, Some(session)) => {
+            Action::ReadProfileAgain => {
                 let profile = session.profile.read_again()?;
                 self.set_profile(profile)?;
             }
-            (Action::EditProfile(edit), Some(session)) => match session.profile.edited(edit) {
+            Action::EditProfile(edit) => match session.profile.edited(edit) {
                 Ok(edited) => self.set_profile(edited)?,
                 Err(error) => self.act(Action::Tell(sentence(&format!("{error:#}")))),
             },
-            (Action::Annotate(edit), Some(session)) => {
-                let annotations = self
-                    .settings
-                    .captures
-                    .entry(session.opening.name())
-                    .or_default();
+            Action::Annotate(edit) => {
+                let captures = &mut self.settings.captures;
+                let annotations = captures.entry(session.opening.name()).or_default();
                 let mut edited = annotations.clone();
                 edit(&mut edited);
                 session.set_profile(session.profile.clone(), &edited)?;
                 *annotations = edited;
             }
-            (Action::SaveProfile(path), Some(session)) => {
+            Action::SaveProfile(path) => {
                 let (profile, opening) = (session.profile.clone(), session.opening.clone());
                 let saved = self.annotations(&opening).over(&profile)?.save(&path)?;
                 // Saving the sample's profile must not cost the user's own its unsaved changes.
@@ -181,14 +184,9 @@ impl App {
                 }
                 self.act(Action::Tell(format!("Saved {}.", path.display())));
             }
-            (Action::RemoveRange(name), Some(session)) => {
-                if let Some(at) = session
-                    .profile
-                    .file
-                    .ranges
-                    .iter()
-                    .position(|range| range.name == name)
-                {
+            Action::RemoveRange(name) => {
+                let ranges = &session.profile.file.ranges;
+                if let Some(at) = ranges.iter().position(|range| range.name == name) {
                     self.act(Action::edit_profile(move |file| {
                         drop(file.ranges.remove(at))
                     }));
@@ -197,12 +195,12 @@ impl App {
                     annotations.ranges.retain(|range| range.name != name)
                 }));
             }
-            (Action::StepIncident(step), Some(session)) => {
+            Action::StepIncident(step) => {
                 if !session.step_incident(step) {
                     self.act(Action::Tell("There is no incident.".to_owned()));
                 }
             }
-            (Action::ExplainHere, Some(session)) => {
+            Action::ExplainHere => {
                 let state = &session.state;
                 let moment = state
                     .cursor
@@ -211,15 +209,17 @@ impl App {
                     .unwrap_or(state.view.start + state.view.len() / 2);
                 self.act(Action::Show(Dialog::Explanation(moment)));
             }
-            (Action::JoinWith(paths), Some(session)) => {
+            Action::JoinWith(paths) => {
                 session.change(Change::Compare(Against::OtherEnd));
                 self.workbench.tabs.join.paths = paths;
             }
-            (Action::CheckAgain, Some(session)) => session.check_again(),
-            (Action::CompareWith(other), _) => self.workbench.tabs.compare.other = Some(other),
-            (Action::ProjectWith(paths), _) => self.workbench.tabs.projection.others.extend(paths),
-            (Action::FindNext, _) => self.dialogs.find.next(),
-            (Action::FocusFilter, _) => self.workbench.filter.focus(ctx),
+            Action::CheckAgain => session.check_again(),
+            Action::CompareWith(other) => self.workbench.tabs.compare.other = Some(other),
+            Action::ProjectWith(paths) => self.workbench.tabs.projection.others.extend(paths),
+            Action::FindNext => self.dialogs.find.next(),
+            Action::FocusFilter => self.workbench.filter.focus(ctx),
+            // `apply` has carried out the rest.
+            _ => {}
         }
         Ok(())
     }

@@ -42,10 +42,8 @@ impl App {
             )));
             return Ok(());
         };
-        let (profile, has_other_range) = (
-            session.profile.edited(|file| *file = edits.profile)?,
-            session.state.range != edits.range,
-        );
+        let profile = session.profile.edited(|file| *file = edits.profile)?;
+        let has_other_range = session.state.range != edits.range;
         self.settings
             .captures
             .insert(session.opening.name(), edits.annotations);

@@ -24,6 +24,7 @@ const FILE_AT_REST: Duration = Duration::from_secs(60);
 /// How often an open file is asked for its length.
 const GROWTH_POLL: Duration = Duration::from_millis(500);
 
+/// The window's live capture: the one that runs, or one that has ended and is not saved.
 #[derive(Default)]
 pub(super) struct Capturing {
     pub root: Option<PathBuf>,
@@ -134,10 +135,8 @@ impl App {
         else {
             return;
         };
-        let (has_come, ctx) = (
-            Arc::downgrade(self.capturing.growth.insert(Arc::default())),
-            ctx.clone(),
-        );
+        let has_come = Arc::downgrade(self.capturing.growth.insert(Arc::default()));
+        let ctx = ctx.clone();
         std::thread::spawn(move || {
             while has_come.strong_count() > 0 && !growth.has_come() {
                 std::thread::sleep(GROWTH_POLL);
@@ -329,10 +328,8 @@ impl App {
     /// The open capture's markers and ranges, for its file.
     fn remarks(&self) -> Vec<Remark> {
         let of_session = |session: &Session| {
-            let (epoch, own) = (
-                session.judged.capture().epoch?,
-                self.annotations(&session.opening),
-            );
+            let epoch = session.judged.capture().epoch?;
+            let own = self.annotations(&session.opening);
             Some(settings::remarks(epoch, &own.markers, &own.ranges))
         };
         self.session

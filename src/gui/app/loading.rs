@@ -18,6 +18,7 @@ use crate::profile::Profile;
 use crate::tools::traffic_model::samples;
 use crate::transports::encrypted::Keys;
 
+/// A capture that is being read in the background.
 pub(super) struct Loading {
     pub opening: Opening,
     profile: Profile,

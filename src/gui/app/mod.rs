@@ -29,6 +29,7 @@ use crate::live::Kept;
 use crate::profile::Profile;
 use crate::transports::encrypted::Keys;
 
+/// The whole window and its state.
 pub struct App {
     settings: Settings,
     /// The file, and what was last read from it or written to it. `None` if it must be left alone.
@@ -113,11 +114,8 @@ impl App {
             jobs: Jobs::new(ctx),
             actions,
         };
-        app.dialogs.abandoned = desktop
-            .recordings
-            .as_deref()
-            .map(Kept::abandoned)
-            .unwrap_or_default();
+        let recordings = desktop.recordings.as_deref();
+        app.dialogs.abandoned = recordings.map(Kept::abandoned).unwrap_or_default();
         app.apply_all(ctx);
         app
     }
@@ -155,11 +153,8 @@ impl App {
     }
 
     fn annotations(&self, opening: &Opening) -> Annotations {
-        self.settings
-            .captures
-            .get(&opening.name())
-            .cloned()
-            .unwrap_or_default()
+        let known = self.settings.captures.get(&opening.name());
+        known.cloned().unwrap_or_default()
     }
 
     fn take_results(&mut self, ctx: &Context) {
@@ -236,13 +231,8 @@ impl eframe::App for App {
         ui.painter()
             .rect_filled(ctx.content_rect(), 0, theme::colours(ui).backdrop);
         let [top, middle, bottom] = workbench::bands(ui.max_rect());
-        let middle = live_bar::show(
-            ui,
-            middle,
-            live,
-            self.capturing.unsaved.as_ref(),
-            &self.actions,
-        );
+        let unsaved = self.capturing.unsaved.as_ref();
+        let middle = live_bar::show(ui, middle, live, unsaved, &self.actions);
         if let Some(live) = live.filter(|live| live.shows_monitor) {
             let question = self.dialogs.question();
             let typed = monitor::show(&ctx, live, question, &self.actions);
@@ -275,17 +265,10 @@ impl eframe::App for App {
             None => {}
         }
         // Once its start is shown, the status bar tells how far reading has come.
-        if let Some(loading) = &self.loading
-            && !scene
-                .as_ref()
-                .is_some_and(|scene| scene.judged.capture().is_partial)
-        {
-            welcome::loading(
-                ui,
-                &loading.opening.name(),
-                &loading.task.progress,
-                &self.actions,
-            );
+        let is_partial = scene.as_ref().is_some_and(|it| it.capture().is_partial);
+        if let Some(loading) = self.loading.as_ref().filter(|_| !is_partial) {
+            let name = loading.opening.name();
+            welcome::loading(ui, &name, &loading.task.progress, &self.actions);
         }
         welcome::drop_hint(ui);
         status::show(ui, bottom, scene.as_ref(), &self.notice, &self.jobs);

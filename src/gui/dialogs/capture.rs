@@ -13,6 +13,7 @@ use crate::units::show;
 /// Each look at the interfaces runs the capture tool.
 const SECONDS_BETWEEN_LOOKS: f64 = 3.0;
 
+/// The dialog that starts a live capture.
 #[derive(Default)]
 pub struct CaptureDialog {
     pub is_open: bool,

@@ -30,10 +30,9 @@ pub fn show(ui: &mut Ui, rules: &mut Vec<ColourRule>, scene: &Scene) {
                 .accessible_name(format!("Colour rule {position}"));
             !ui.button("Remove").clicked()
         });
-        if let Some(error) =
-            Filter::compile(&rule.filter, scene.judged.capture(), scene.judged.game())
-                .err()
-                .filter(|_| !rule.filter.is_empty())
+        if let Some(error) = Filter::compile(&rule.filter, scene.capture(), scene.game())
+            .err()
+            .filter(|_| !rule.filter.is_empty())
         {
             ui.label(theme::remark(sentence(&error.message)).color(colours(ui).error));
         }

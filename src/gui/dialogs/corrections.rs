@@ -7,7 +7,7 @@ use crate::gui::scene::Scene;
 use crate::gui::theme;
 
 pub fn show(ui: &mut Ui, scene: &Scene) {
-    let all = Correction::all(&scene.judged.study.profile.file);
+    let all = Correction::all(&scene.profile().file);
     if all.is_empty() {
         ui.weak(
             "There is none. To correct a guess, select a host or a link, and use the inspector.",

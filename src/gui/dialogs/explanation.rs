@@ -9,6 +9,7 @@ use crate::page::{self, Page};
 use crate::story;
 use crate::units::Nanos;
 
+/// The window that explains one moment.
 #[derive(Default)]
 pub struct Explanation(Latest<(Same<Told>, Nanos), Page>);
 

@@ -22,20 +22,17 @@ enum Stage {
     Typed(String),
 }
 
+/// The dialog that asks for a file.
+#[derive(Default)]
 pub struct FileChooser {
     has_dialogs: bool,
     pending: Option<(FileRequest, Stage)>,
 }
 
 fn typed(request: &FileRequest) -> Stage {
-    Stage::Typed(
-        request
-            .save_as
-            .as_ref()
-            .and_then(|name| std::path::absolute(name).ok())
-            .map(|path| path.display().to_string())
-            .unwrap_or_default(),
-    )
+    let name = request.save_as.as_ref();
+    let path = name.and_then(|name| std::path::absolute(name).ok());
+    Stage::Typed(path.unwrap_or_default().display().to_string())
 }
 
 impl FileChooser {

@@ -25,6 +25,7 @@ enum Mode {
 /// With the filter that is in force, and the text.
 type Search = (Study, Option<Same<Shown>>, Mode, String);
 
+/// The window that searches for a packet.
 #[derive(Default)]
 pub struct Find {
     pub is_open: bool,

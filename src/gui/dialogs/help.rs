@@ -87,7 +87,7 @@ pub fn notes(ui: &mut Ui, scene: &Scene) {
                 .judgement
                 .ignored
                 .iter()
-                .map(|(finding, _)| finding.message(scene.judged.game()))
+                .map(|(finding, _)| finding.message(scene.game()))
                 .collect(),
             "No finding is ignored.",
         ),

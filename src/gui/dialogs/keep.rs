@@ -2,20 +2,16 @@
 
 use egui::Context;
 
-use super::modal;
+use super::{choose, modal};
 use crate::gui::action::{Action, LiveAction};
 use crate::gui::scene::Actions;
 use crate::live::Kept;
 
+/// The dialog that asks whether to save a live capture.
 pub struct Keep {
     name: String,
     /// What the user asked for, which waits for their answer.
     then: Option<Box<Action>>,
-}
-
-fn choose(ui: &mut egui::Ui, answers: [&str; 3]) -> [bool; 3] {
-    ui.horizontal(|ui| answers.map(|name| ui.button(name).clicked()))
-        .inner
 }
 
 impl Keep {
@@ -30,18 +26,12 @@ impl Keep {
     pub fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
         modal(ctx, "Save the capture?", |ui| {
             ui.label("Its packets, markers and ranges are not saved. Discarding deletes them.");
-            let [saves, discards, waits] = choose(
-                ui,
-                [
-                    "Save…",
-                    "Discard",
-                    if self.then.is_some() {
-                        "Cancel"
-                    } else {
-                        "Later"
-                    },
-                ],
-            );
+            let wait = if self.then.is_some() {
+                "Cancel"
+            } else {
+                "Later"
+            };
+            let [saves, discards, waits] = choose(ui, ["Save…", "Discard", wait]);
             if saves {
                 actions.push(Action::save_recording(self.name.clone(), self.then.take()));
             } else if discards {

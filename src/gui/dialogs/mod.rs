@@ -25,6 +25,8 @@ use crate::analysis::Analysis;
 use crate::live::Kept;
 use crate::profile::Profile;
 
+/// Every dialog, open or not.
+#[derive(Default)]
 pub struct Dialogs {
     pub files: files::FileChooser,
     pub find: find::Find,
@@ -45,17 +47,7 @@ impl Dialogs {
     pub fn new(has_file_dialogs: bool) -> Self {
         Self {
             files: files::FileChooser::new(has_file_dialogs),
-            find: find::Find::default(),
-            prompt: None,
-            protocol: None,
-            window: None,
-            explanation: Default::default(),
-            palette: None,
-            unsaved: None,
-            capture: Default::default(),
-            keep: None,
-            abandoned: Vec::new(),
-            failures: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -261,12 +253,14 @@ fn entry(ui: &mut Ui, name: &str, hint: &'static str, text: &mut String) -> bool
 
 /// Returns `Some(true)` for the first button, and `Some(false)` for Cancel.
 fn buttons(ui: &mut Ui, confirm: &str) -> Option<bool> {
-    ui.horizontal(|ui| {
-        [(confirm, true), ("Cancel", false)]
-            .map(|(name, answer)| ui.button(name).clicked().then_some(answer))
-    })
-    .inner
-    .into_iter()
-    .flatten()
-    .next()
+    match choose(ui, [confirm, "Cancel"]) {
+        [false, false] => None,
+        [confirms, _] => Some(confirms),
+    }
+}
+
+/// A row of buttons. Returns which was clicked.
+fn choose<const N: usize>(ui: &mut Ui, answers: [&str; N]) -> [bool; N] {
+    ui.horizontal(|ui| answers.map(|name| ui.button(name).clicked()))
+        .inner
 }

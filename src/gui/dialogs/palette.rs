@@ -104,7 +104,7 @@ impl Search {
     }
 
     fn in_capture(&mut self, scene: &Scene) {
-        let (analysis, game) = (scene.judged, scene.judged.game());
+        let (analysis, game) = (scene.judged, scene.game());
         for name in analysis.capture().type_names() {
             let filter =
                 || Change::SetFilter(format!("message == {}", filter::quoted(name))).into();
@@ -113,10 +113,8 @@ impl Search {
             });
         }
         for group in &analysis.judgement.groups {
-            let (name, first) = (
-                format!("{}: {}", group.rule.title, group.subject),
-                &analysis.judgement.findings[group.members[0]],
-            );
+            let name = format!("{}: {}", group.rule.title, group.subject);
+            let first = &analysis.judgement.findings[group.members[0]];
             self.one(name.clone(), "warning", || {
                 Change::OpenWarning(group.members[0])
             });
@@ -127,15 +125,9 @@ impl Search {
             }
         }
         for incident in scene.incidents() {
-            self.one(
-                format!(
-                    "{} at {}",
-                    incident.title(),
-                    scene.clock.time(incident.range.start, 0)
-                ),
-                "incident",
-                || Change::OpenIncident(incident.clone()),
-            );
+            let time = scene.clock.time(incident.range.start, 0);
+            let name = format!("{} at {time}", incident.title());
+            self.one(name, "incident", || Change::OpenIncident(incident.clone()));
         }
         for phase in scene.told.iter().flat_map(|told| &told.story.phases) {
             self.offer(phase.label.clone(), "phase", || Action::keep_phase(phase));
@@ -171,7 +163,7 @@ impl Search {
     }
 
     fn for_selection(&mut self, scene: &Scene) {
-        let game = scene.judged.game();
+        let game = scene.game();
         if let Some((group, at)) = scene.state.open_warning(scene.judged) {
             for host in scene.judged.judgement.findings[at]
                 .subject
@@ -208,7 +200,7 @@ impl Search {
         {
             return;
         }
-        let game = scene.judged.game();
+        let game = scene.game();
         self.one(format!("Rename {}…", game.name(host)), "", || {
             Prompt::HostName(host)
         });
@@ -222,6 +214,7 @@ impl Search {
     }
 }
 
+/// The command palette.
 #[derive(Default)]
 pub struct Palette {
     text: String,
@@ -317,15 +310,13 @@ impl Palette {
                 if found.is_empty() {
                     ui.weak("Nothing has that name.");
                 }
-                chosen
-                    .map(|at| {
-                        found
-                            .swap_remove(at)
-                            .actions
-                            .into_iter()
-                            .for_each(|action| actions.push(action))
-                    })
-                    .is_some()
+                for action in chosen
+                    .into_iter()
+                    .flat_map(|at| found.swap_remove(at).actions)
+                {
+                    actions.push(action);
+                }
+                chosen.is_some()
             });
         !shown.inner && !shown.should_close()
     }

@@ -91,10 +91,8 @@ fn budgets(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     });
     egui::Grid::new("budgets").show(ui, |ui| {
         for (position, (name, entry, usual)) in entries.into_iter().enumerate() {
-            let (own, in_force) = (
-                *entry(&mut profile.file.budget.clone()),
-                *entry(&mut profile.policy.budget.clone()),
-            );
+            let own = *entry(&mut profile.file.budget.clone());
+            let in_force = *entry(&mut profile.policy.budget.clone());
             let (mut is_own, mut kbit_s) = (own.is_some(), in_force.unwrap_or(usual));
             ui.checkbox(&mut is_own, name);
             match in_force {

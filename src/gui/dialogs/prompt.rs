@@ -14,6 +14,7 @@ use crate::rules::Ignore;
 use crate::units::wall::Moment;
 use crate::units::{TimeRange, show};
 
+/// The dialog that asks a [`Prompt`].
 pub struct PromptBox {
     question: Prompt,
     title: String,
@@ -27,47 +28,38 @@ pub struct PromptBox {
 impl PromptBox {
     pub fn new(question: Prompt, analysis: &Analysis, state: &ViewState) -> Self {
         let game = analysis.game();
-        let (title, hint, text) = match question {
-            Prompt::GoTo => (
-                "Go to a packet".to_owned(),
-                "Its number in the file",
-                String::new(),
-            ),
-            Prompt::LayoutName => (
-                "Remember this layout".to_owned(),
-                "Its name in the View menu",
-                String::new(),
-            ),
+        let (title, hint) = match question {
+            Prompt::GoTo => ("Go to a packet".into(), "Its number in the file"),
+            Prompt::LayoutName => ("Remember this layout".into(), "Its name in the View menu"),
             Prompt::Explain => (
-                "Explain a moment".to_owned(),
+                "Explain a moment".into(),
                 "69, 1:09, or a time of day like 14:14:30",
-                String::new(),
             ),
             Prompt::Range => (
-                "Choose a range".to_owned(),
+                "Choose a range".into(),
                 "30 to 40, 1:15 to 1:25, or 14:14:20 to 14:14:40",
-                state.range.map(show::range).unwrap_or_default(),
             ),
             Prompt::RangeName(range) => (
                 format!("Name {}", show::range(range)),
                 "Lobby, standing still, battle",
-                String::new(),
             ),
             Prompt::MarkerName(time) => (
                 format!("Name the marker at {}", show::clock(time, 1)),
                 "Lag here",
-                String::new(),
             ),
             Prompt::HostName(host) => (
                 format!("Rename {}", game.host(host).end),
                 "Leave it empty for the usual name",
-                game.name(host),
             ),
             Prompt::WhyIgnore(rule, host) => (
                 format!("Ignore {rule} for {}", game.name(host)),
                 "The reason, which reports show",
-                String::new(),
             ),
+        };
+        let text = match question {
+            Prompt::Range => state.range.map(show::range).unwrap_or_default(),
+            Prompt::HostName(host) => game.name(host),
+            _ => String::new(),
         };
         let host = match question {
             Prompt::HostName(host) | Prompt::WhyIgnore(_, host) => game.host(host).end,
@@ -105,11 +97,9 @@ impl PromptBox {
     }
 
     fn answer(&self, scene: &Scene) -> Result<(), String> {
-        let (text, host, capture) = (
-            self.text.trim().to_owned(),
-            self.host,
-            scene.measured.capture(),
-        );
+        let text = self.text.trim().to_owned();
+        let host = self.host;
+        let capture = scene.capture();
         let wall = capture.wall_clock();
         match self.question {
             Prompt::HostName(_) => scene.act(Action::annotate(move |annotations| {

@@ -7,6 +7,7 @@ use crate::gui::action::Action;
 use crate::gui::scene::Actions;
 use crate::profile::Profile;
 
+/// The dialog that asks whether to save an edited profile.
 pub struct Unsaved {
     name: String,
     path: Option<std::path::PathBuf>,
@@ -35,9 +36,7 @@ impl Unsaved {
             } else {
                 "Save as…"
             };
-            let [saves, discards, cancels] = ui
-                .horizontal(|ui| [save, "Discard", "Cancel"].map(|name| ui.button(name).clicked()))
-                .inner;
+            let [saves, discards, cancels] = super::choose(ui, [save, "Discard", "Cancel"]);
             if let Some(then) = self.then.take_if(|_| saves || discards) {
                 actions.push(match self.path.clone() {
                     _ if discards => Action::DiscardThen(then),

@@ -17,6 +17,7 @@ struct Advice {
     completions: Vec<Completion>,
 }
 
+/// The filter's text box.
 #[derive(Default)]
 pub struct FilterBox {
     text: String,
@@ -56,34 +57,16 @@ impl FilterBox {
         if has_focus && !offered.is_empty() {
             self.take_keys(ui, offered);
         }
-        let error = advice
-            .as_ref()
-            .and_then(|advice| advice.error.as_ref())
-            .filter(|_| advice.as_ref().is_some_and(|it| it.text == self.text));
+        let current = advice.as_ref().filter(|advice| advice.text == self.text);
+        let error = current.and_then(|advice| advice.error.as_ref());
         // An unfinished filter is no mistake while it is being typed.
         let error = error.filter(|error| {
             self.shows_error || !has_focus || offered.is_empty() && error.span.end < self.text.len()
         });
 
         let mut layouter = |ui: &Ui, text: &dyn egui::TextBuffer, _: f32| {
-            let (text, plain) = (text.as_str(), TextFormat::simple(theme::BODY, colours.text));
-            let span = error
-                .map(|error| error.span.clone())
-                .filter(|span| text.get(span.clone()).is_some())
-                .unwrap_or(0..0);
-            let mut job = LayoutJob::default();
-            job.append(&text[..span.start], 0.0, plain.clone());
-            job.append(
-                &text[span.clone()],
-                0.0,
-                TextFormat {
-                    color: colours.error,
-                    underline: Stroke::new(1.5, colours.error),
-                    ..plain.clone()
-                },
-            );
-            job.append(&text[span.end..], 0.0, plain);
-            ui.painter().layout_job(job)
+            ui.painter()
+                .layout_job(underlined(ui, text.as_str(), error))
         };
         let is_in_force = !self.applied.is_empty() && self.applied == self.text.trim();
         let clears = !self.text.is_empty()
@@ -104,15 +87,8 @@ impl FilterBox {
             })
             .lock_focus(!offered.is_empty())
             .layouter(&mut layouter);
-        let response = ui
-            .add_sized(
-                [
-                    width - if self.applied.is_empty() { 0.0 } else { 32.0 },
-                    26.0,
-                ],
-                field,
-            )
-            .accessible_name("Filter");
+        let width = width - if self.applied.is_empty() { 0.0 } else { 32.0 };
+        let response = ui.add_sized([width, 26.0], field).accessible_name("Filter");
         if response.changed() {
             (self.highlighted, self.shows_error, self.is_submitted) = (None, false, false);
         }
@@ -175,17 +151,12 @@ impl FilterBox {
             self.highlighted = Some(self.highlighted.map_or(0, |at| (at + 1) % offered.len()));
         }
         if pressed(Key::ArrowUp) {
-            self.highlighted = Some(
-                self.highlighted
-                    .and_then(|at| at.checked_sub(1))
-                    .unwrap_or(offered.len() - 1),
-            );
+            let before = self.highlighted.and_then(|at| at.checked_sub(1));
+            self.highlighted = before.or(Some(offered.len() - 1));
         }
         if pressed(Key::Tab) || self.highlighted.is_some() && pressed(Key::Enter) {
-            self.accept(
-                &offered[self.highlighted.unwrap_or(0).min(offered.len() - 1)],
-                ui.ctx(),
-            );
+            let at = self.highlighted.unwrap_or(0).min(offered.len() - 1);
+            self.accept(&offered[at], ui.ctx());
         }
     }
 
@@ -214,13 +185,8 @@ impl FilterBox {
                     let row =
                         egui::Button::selectable(self.highlighted == Some(at), &completion.word)
                             .right_text(theme::remark(&completion.meaning));
-                    if ui
-                        .add(
-                            row.min_size(vec2(ui.available_width(), 0.0))
-                                .sense(egui::Sense::CLICK),
-                        )
-                        .clicked()
-                    {
+                    let row = row.min_size(vec2(ui.available_width(), 0.0));
+                    if ui.add(row.sense(egui::Sense::CLICK)).clicked() {
                         self.accept(completion, ui.ctx());
                     }
                 }
@@ -230,4 +196,20 @@ impl FilterBox {
             });
         });
     }
+}
+
+/// The text, with the place of its error marked.
+fn underlined(ui: &Ui, text: &str, error: Option<&filter::Error>) -> LayoutJob {
+    let plain = TextFormat::simple(theme::BODY, colours(ui).text);
+    let mut marked = TextFormat::simple(theme::BODY, colours(ui).error);
+    marked.underline = Stroke::new(1.5, marked.color);
+    let span = error.map(|error| error.span.clone());
+    let span = span
+        .filter(|it| text.get(it.clone()).is_some())
+        .unwrap_or(0..0);
+    let mut job = LayoutJob::default();
+    job.append(&text[..span.start], 0.0, plain.clone());
+    job.append(&text[span.clone()], 0.0, marked);
+    job.append(&text[span.end..], 0.0, plain);
+    job
 }

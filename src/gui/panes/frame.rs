@@ -10,6 +10,7 @@ use crate::gui::state::Change;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::icons::{self, Icon};
 
+/// The border and buttons around a pane.
 pub struct Frame<'a> {
     pub pane: Pane,
     pub name: &'a str,
@@ -18,17 +19,8 @@ pub struct Frame<'a> {
 }
 
 /// It comes before the contents, so that their widgets lie over the header.
-pub fn show(
-    ui: &mut Ui,
-    rect: Rect,
-    Frame {
-        pane,
-        name,
-        is_folded,
-        can_fold,
-    }: Frame,
-    scene: &Scene,
-) {
+pub fn show(ui: &mut Ui, rect: Rect, frame: Frame, scene: &Scene) {
+    let (pane, name, is_folded) = (frame.pane, frame.name, frame.is_folded);
     let (state, colours) = (scene.state, colours(ui));
     if state.pane() == pane && state.shows_focus {
         ui.painter().rect_stroke(
@@ -60,23 +52,16 @@ pub fn show(
     }
 
     let middle = if is_folded { BAR / 2.0 } else { 17.0 };
-    if can_fold && !state.is_filled {
+    if frame.can_fold && !state.is_filled {
         let (icon, verb) = if is_folded {
             (Icon::Unfold, "Unfold")
         } else {
             (Icon::Fold, "Fold")
         };
-        if icons::button(
-            ui,
-            rect.min + vec2(14.0, middle),
-            icon,
-            &format!("{verb} {name}"),
-        )
-        .on_hover_text(format!("{verb} (C)"))
-        .clicked()
-        {
-            scene.act(Action::Fold(Some(pane)));
-        }
+        let at = rect.min + vec2(14.0, middle);
+        let button = icons::button(ui, at, icon, &format!("{verb} {name}"));
+        let button = button.on_hover_text(format!("{verb} (C)"));
+        scene.on_click(button, Action::Fold(Some(pane)));
     }
     if is_folded {
         let title = ui
@@ -105,10 +90,6 @@ pub fn show(
             "Fill the window (Z, or double-click the header)",
         ),
     };
-    if icons::button(ui, rect.right_top() + vec2(-15.0, middle), icon, &label)
-        .on_hover_text(hint)
-        .clicked()
-    {
-        scene.act(Change::Fill(Some(pane)));
-    }
+    let button = icons::button(ui, rect.right_top() + vec2(-15.0, middle), icon, &label);
+    scene.on_click(button.on_hover_text(hint), Change::Fill(Some(pane)));
 }

@@ -54,14 +54,12 @@ fn keyed(ui: &mut Ui, name: &str, is_on: bool, command: &Command, actions: &Acti
 }
 
 fn running(ui: &mut Ui, live: &Live, actions: &Actions) {
-    if ui
-        .button(if live.is_copy {
-            "Stop following"
-        } else {
-            "Stop"
-        })
-        .clicked()
-    {
+    let stop = if live.is_copy {
+        "Stop following"
+    } else {
+        "Stop"
+    };
+    if ui.button(stop).clicked() {
         actions.push(LiveAction::Stop);
     }
     keyed(

@@ -8,7 +8,7 @@ use crate::gui::live::{Live, monitor_id};
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 use crate::gui::typed_ahead;
-use crate::gui::widgets::fitted;
+use crate::gui::widgets::{fitted, legend};
 use crate::live::{Meter, Standing};
 use crate::units::show;
 
@@ -123,33 +123,17 @@ fn contents(ui: &mut Ui, standing: &Standing) {
         |ui| ui.weak(show::clock(standing.now, 0)),
     );
     let (_, head) = ui.allocate_space(vec2(ui.available_width(), 18.0));
-    for (x, align, text) in [
-        (
-            head.left() + NAME_WIDTH,
-            Align2::LEFT_CENTER,
-            "The line is the budget",
-        ),
-        (head.right() - FIGURE_WIDTH, Align2::RIGHT_CENTER, "kbit/s"),
-        (head.right(), Align2::RIGHT_CENTER, "peak"),
-    ] {
-        ui.painter().text(
-            pos2(x, head.center().y),
-            align,
-            text,
-            theme::SMALL,
-            colours.weak,
-        );
-    }
-    egui::ScrollArea::vertical().auto_shrink(false).show_rows(
-        ui,
-        ROW,
-        standing.meters.len(),
-        |ui, rows| {
-            standing.meters[rows]
-                .iter()
-                .for_each(|meter| row(ui, meter));
-        },
-    );
+    let at = |x: f32| pos2(x, head.center().y);
+    let (bars, rates) = (head.left() + NAME_WIDTH, head.right() - FIGURE_WIDTH);
+    legend(ui, at(bars), Align2::LEFT_CENTER, "The line is the budget");
+    legend(ui, at(rates), Align2::RIGHT_CENTER, "kbit/s");
+    legend(ui, at(head.right()), Align2::RIGHT_CENTER, "peak");
+    let area = egui::ScrollArea::vertical().auto_shrink(false);
+    area.show_rows(ui, ROW, standing.meters.len(), |ui, rows| {
+        for meter in &standing.meters[rows] {
+            row(ui, meter);
+        }
+    });
 }
 
 fn row(ui: &mut Ui, meter: &Meter) {
@@ -162,11 +146,8 @@ fn row(ui: &mut Ui, meter: &Meter) {
         lost.is_some(),
         if lost.is_some() { 0.0 } else { 0.5 },
     );
-    painter.rect_filled(
-        rect.expand2(vec2(3.0, -1.0)),
-        4,
-        colours.error.gamma_multiply(0.28 * flash),
-    );
+    let fill = colours.error.gamma_multiply(0.28 * flash);
+    painter.rect_filled(rect.expand2(vec2(3.0, -1.0)), 4, fill);
 
     let mark = if meter.is_inferred { "~" } else { "" };
     let health = [
@@ -201,60 +182,58 @@ fn row(ui: &mut Ui, meter: &Meter) {
         NAME_WIDTH - 6.0,
     );
 
-    for (way, word) in ["out", "in"].into_iter().enumerate() {
-        let y = rect.center().y + [-7.5, 7.5][way];
-        let (now, peak, budget) = (meter.kbit_s[way], meter.peak_kbit_s[way], meter.budget[way]);
-        let is_over = |kbit_s: f64| budget.is_some_and(|budget| kbit_s > budget);
+    for way in 0..2 {
+        bar(ui, rect, meter, way);
+    }
+}
+
+/// One direction's rate and peak against its budget.
+fn bar(ui: &Ui, rect: Rect, meter: &Meter, way: usize) {
+    let (colours, painter) = (colours(ui), ui.painter());
+    let y = rect.center().y + [-7.5, 7.5][way];
+    let (now, peak, budget) = (meter.kbit_s[way], meter.peak_kbit_s[way], meter.budget[way]);
+    let is_over = |kbit_s: f64| budget.is_some_and(|budget| kbit_s > budget);
+    let at = pos2(rect.left() + NAME_WIDTH, y);
+    legend(ui, at, Align2::LEFT_CENTER, ["out", "in"][way]);
+    let track = Rect::from_x_y_ranges(
+        rect.left() + NAME_WIDTH + 24.0..=rect.right() - 2.0 * FIGURE_WIDTH,
+        y - 3.5..=y + 3.5,
+    );
+    // The budget stands at the same place in every row, with room to see by how much it is passed.
+    let full = budget.map_or(peak.max(now).max(1.0), |budget| budget * 1.25);
+    let x = |kbit_s: f64| track.left() + track.width() * (kbit_s / full).min(1.0) as f32;
+    let fill = if is_over(now) {
+        colours.error
+    } else if budget.is_some() {
+        colours.good
+    } else {
+        colours.weak
+    };
+    painter.rect_filled(track, 2, colours.control);
+    painter.rect_filled(
+        track.with_max_x(x(peak)),
+        2,
+        if is_over(peak) { colours.error } else { fill }.gamma_multiply(0.3),
+    );
+    painter.rect_filled(track.with_max_x(x(now)), 2, fill);
+    if let Some(budget) = budget {
+        let stroke = Stroke::new(1.5, colours.text);
+        painter.vline(x(budget), track.y_range().expand(3.0), stroke);
+    }
+    for (kbit_s, right, usual) in [
+        (now, rect.right() - FIGURE_WIDTH, colours.text),
+        (peak, rect.right(), colours.weak),
+    ] {
         painter.text(
-            pos2(rect.left() + NAME_WIDTH, y),
-            Align2::LEFT_CENTER,
-            word,
+            pos2(right, y),
+            Align2::RIGHT_CENTER,
+            show::brief(kbit_s.round()),
             theme::SMALL,
-            colours.weak,
+            if is_over(kbit_s) {
+                colours.error
+            } else {
+                usual
+            },
         );
-        let track = Rect::from_x_y_ranges(
-            rect.left() + NAME_WIDTH + 24.0..=rect.right() - 2.0 * FIGURE_WIDTH,
-            y - 3.5..=y + 3.5,
-        );
-        // The budget stands at the same place in every row, with room to see by how much it is passed.
-        let full = budget.map_or(peak.max(now).max(1.0), |budget| budget * 1.25);
-        let x = |kbit_s: f64| track.left() + track.width() * (kbit_s / full).min(1.0) as f32;
-        let fill = if is_over(now) {
-            colours.error
-        } else if budget.is_some() {
-            colours.good
-        } else {
-            colours.weak
-        };
-        painter.rect_filled(track, 2, colours.control);
-        painter.rect_filled(
-            track.with_max_x(x(peak)),
-            2,
-            if is_over(peak) { colours.error } else { fill }.gamma_multiply(0.3),
-        );
-        painter.rect_filled(track.with_max_x(x(now)), 2, fill);
-        budget.map(|budget| {
-            painter.vline(
-                x(budget),
-                track.y_range().expand(3.0),
-                Stroke::new(1.5, colours.text),
-            )
-        });
-        for (kbit_s, right, usual) in [
-            (now, rect.right() - FIGURE_WIDTH, colours.text),
-            (peak, rect.right(), colours.weak),
-        ] {
-            painter.text(
-                pos2(right, y),
-                Align2::RIGHT_CENTER,
-                show::brief(kbit_s.round()),
-                theme::SMALL,
-                if is_over(kbit_s) {
-                    colours.error
-                } else {
-                    usual
-                },
-            );
-        }
     }
 }

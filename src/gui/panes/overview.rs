@@ -1,9 +1,6 @@
 //! The whole capture in one strip, on which ranges are chosen.
 
-use egui::{
-    Align2, Color32, CursorIcon, Mesh, Rect, Role, Sense, Stroke, StrokeKind, Ui, WidgetInfo, pos2,
-    vec2,
-};
+use egui::{Align2, Color32, CursorIcon, Mesh, Rect, Response, Stroke, StrokeKind, Ui, pos2, vec2};
 
 use crate::analysis::Study;
 use crate::capture::Marker;
@@ -13,7 +10,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, whole};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::time_axis::TimeAxis;
-use crate::gui::widgets::{fitted, tooltip};
+use crate::gui::widgets::{self, fitted, picture, tooltip};
 use crate::metrics::series::{Line, Plan};
 use crate::metrics::{Layer, Scope};
 use crate::story::{Incident, Phase};
@@ -22,6 +19,7 @@ use crate::units::{TimeRange, from_seconds, show};
 /// More would hide the strip. The keys still step through all.
 const MOST_INCIDENTS: usize = 200;
 
+/// The strip that shows the whole capture.
 #[derive(Default)]
 pub struct Overview {
     load: Latest<(Study, usize), Line>,
@@ -34,70 +32,19 @@ impl Overview {
             view: whole(scene.measured),
         };
         let (state, colours, painter) = (scene.state, colours(ui), ui.painter().clone());
-        let key = (
-            scene.judged.study.clone(),
-            (rect.width() as usize / 2).next_multiple_of(100),
-        );
-        let load = self.load.want_current(
-            scene.jobs,
-            "Drawing the overview",
-            key,
-            |(study, columns), _| {
-                let scope = Scope {
-                    capture: &study.capture,
-                    game: &study.game,
-                    range: study.capture.span(),
-                    shown: None,
-                };
-                Ok(Plan::bandwidth(scope.range, *columns)
-                    .of_links(
-                        scope,
-                        Layer::Ip,
-                        1,
-                        &vec![Some(0); study.capture.links.len()],
-                    )
-                    .remove(0))
-            },
-        );
+        let columns = (rect.width() as usize / 2).next_multiple_of(100);
+        let key = (scene.judged.study.clone(), columns);
+        let load = self
+            .load
+            .want_current(scene.jobs, "Drawing the overview", key, |key, _| {
+                Ok(load(key))
+            });
         if let Some(load) = load {
-            painter.with_clip_rect(axis.rect).add(area(
-                axis,
-                load,
-                colours.accent.gamma_multiply(0.38),
-            ));
+            let area = area(axis, load, colours.accent.gamma_multiply(0.38));
+            painter.with_clip_rect(axis.rect).add(area);
         }
-        let response = ui
-            .interact(
-                rect,
-                ui.scope_id().with("strip"),
-                Sense::CLICK | Sense::DRAG,
-            )
-            .on_hover_cursor(CursorIcon::Text);
-        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Whole capture"));
-        if let Some(range) = axis.dragged_range(ui, &response) {
-            scene.act(Change::Frame(Some(range)));
-        } else if response.dragged_by(egui::PointerButton::Secondary) {
-            scene.act(Change::Pan(
-                f64::from(response.drag_delta().x / axis.rect.width()) * axis.view.len() as f64
-                    / state.view.len() as f64,
-            ));
-        }
-        if let Some(pointer) = response
-            .interact_pointer_pos()
-            .filter(|_| response.clicked())
-        {
-            scene.act(if state.playhead.is_some() {
-                Change::Seek(Some(axis.time(pointer.x)))
-            } else {
-                Change::Frame(None)
-            });
-        }
-        axis.context_menu(&response, scene, rect);
-        if let Some(pointer) = response.hover_pos() {
-            tooltip(&response, |ui| {
-                drop(ui.label(scene.clock.time(axis.time(pointer.x), axis.places())))
-            });
-        }
+        let response = picture(ui, rect, "Whole capture").on_hover_cursor(CursorIcon::Text);
+        gestures(ui, &response, axis, scene);
 
         if let Some(range) = state.range {
             painter.rect(
@@ -117,52 +64,80 @@ impl Overview {
             );
         }
         let mut labels = Vec::new();
-        for named in scene
-            .judged
-            .study
-            .profile
-            .file
-            .ranges
-            .iter()
-            .filter(|named| named.range().end > axis.view.start)
+        let ranges = scene.profile().file.ranges.iter();
+        for named in ranges
+            .filter(|it| it.range().end > axis.view.start)
             .take(100)
         {
-            named_range(
-                ui,
-                axis.band(named.range().intersection(axis.view))
-                    .with_min_y(rect.bottom() - 16.0),
-                &named.name,
-                named.range(),
-                &mut labels,
-                scene,
-            );
+            let band = axis.band(named.range().intersection(axis.view));
+            let band = band.with_min_y(rect.bottom() - 16.0);
+            named_range(ui, band, &named.name, named.range(), &mut labels, scene);
         }
         let phases = scene.told.map_or(&[][..], |told| &told.story.phases);
         if phases.len() > 1 {
             phases.iter().for_each(|it| phase(ui, axis, it, scene));
         }
-        scene
-            .incidents()
-            .iter()
-            .take(MOST_INCIDENTS)
-            .for_each(|it| incident(ui, axis, it, scene));
-        if let Some(start) = scene.live.and_then(|live| live.open_range) {
-            painter.rect_filled(
-                axis.band(TimeRange::new(start, axis.view.end))
-                    .intersect(rect),
-                3,
-                colours.good.gamma_multiply(0.16),
-            );
+        for it in scene.incidents().iter().take(MOST_INCIDENTS) {
+            incident(ui, axis, it, scene);
         }
-        scene
-            .markers
-            .iter()
-            .filter(|it| axis.view.contains(it.time()))
-            .for_each(|it| marker(ui, axis, it, scene));
+        if let Some(start) = scene.live.and_then(|live| live.open_range) {
+            let band = axis.band(TimeRange::new(start, axis.view.end));
+            painter.rect_filled(band.intersect(rect), 3, colours.good.gamma_multiply(0.16));
+        }
+        let markers = scene.markers.iter();
+        for it in markers.filter(|it| axis.view.contains(it.time())) {
+            marker(ui, axis, it, scene);
+        }
         axis.paint_line(&painter, state.cursor, colours.weak);
         axis.paint_line(&painter, state.playhead, colours.good);
         caption(ui, axis, scene);
     }
+}
+
+/// The bandwidth of all links together.
+fn load((study, columns): &(Study, usize)) -> Line {
+    let scope = Scope {
+        capture: &study.capture,
+        game: &study.game,
+        range: study.capture.span(),
+        shown: None,
+    };
+    let line_of = vec![Some(0); study.capture.links.len()];
+    let plan = Plan::bandwidth(scope.range, *columns);
+    plan.of_links(scope, Layer::Ip, 1, &line_of).remove(0)
+}
+
+fn gestures(ui: &Ui, response: &Response, axis: TimeAxis, scene: &Scene) {
+    let state = scene.state;
+    if let Some(range) = axis.dragged_range(ui, response) {
+        scene.act(Change::Frame(Some(range)));
+    } else if response.dragged_by(egui::PointerButton::Secondary) {
+        scene.act(Change::Pan(
+            f64::from(response.drag_delta().x / axis.rect.width()) * axis.view.len() as f64
+                / state.view.len() as f64,
+        ));
+    }
+    if let Some(pointer) = response
+        .interact_pointer_pos()
+        .filter(|_| response.clicked())
+    {
+        scene.act(if state.playhead.is_some() {
+            Change::Seek(Some(axis.time(pointer.x)))
+        } else {
+            Change::Frame(None)
+        });
+    }
+    axis.context_menu(response, scene, response.rect);
+    if let Some(pointer) = response.hover_pos() {
+        tooltip(response, |ui| {
+            drop(ui.label(scene.clock.time(axis.time(pointer.x), axis.places())))
+        });
+    }
+}
+
+/// A mark on the strip that can be clicked.
+fn link(ui: &Ui, rect: Rect, id: impl egui::AsIdSalt, name: impl Fn() -> String) -> Response {
+    widgets::hotspot(ui, rect, id, name).on_hover_cursor(CursorIcon::PointingHand)
 }
 
 fn area(axis: TimeAxis, load: &Line, colour: Color32) -> Mesh {
@@ -205,15 +180,8 @@ fn phase(ui: &Ui, axis: TimeAxis, phase: &Phase, scene: &Scene) {
         colours.weak,
         place.width() - 6.0,
     );
-    let response = ui
-        .interact(
-            label.expand(2.0),
-            ui.scope_id().with(("phase", phase.range)),
-            Sense::CLICK,
-        )
-        .on_hover_cursor(CursorIcon::PointingHand);
-    response
-        .widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Phase {}", phase.label)));
+    let name = || format!("Phase {}", phase.label);
+    let response = link(ui, label.expand(2.0), ("phase", phase.range), name);
     let hint = format!(
         "{}, {} kbit/s. Click to keep this phase as a named range.",
         scene.clock.range(phase.range),
@@ -242,24 +210,9 @@ fn incident(ui: &Ui, axis: TimeAxis, incident: &Incident, scene: &Scene) {
         Stroke::new(1.0, edge),
     ));
     let place = Rect::from_center_size(tip - vec2(0.0, 5.0), vec2(14.0, 14.0));
-    let response = ui
-        .interact(
-            place,
-            ui.scope_id()
-                .with(("incident", incident.range, incident.link)),
-            Sense::CLICK,
-        )
-        .on_hover_cursor(CursorIcon::PointingHand);
-    response.widget_info(|| {
-        WidgetInfo::labeled(
-            Role::Button,
-            true,
-            format!(
-                "Mark of the incident at {}",
-                scene.clock.time(incident.range.start, 0)
-            ),
-        )
-    });
+    let time = || scene.clock.time(incident.range.start, 0);
+    let name = || format!("Mark of the incident at {}", time());
+    let response = link(ui, place, ("incident", incident.range, incident.link), name);
     if response.on_hover_text(&incident.message).clicked() {
         scene.act(Change::OpenIncident(incident.clone()));
     }
@@ -276,25 +229,15 @@ fn marker(ui: &Ui, axis: TimeAxis, marker: &Marker, scene: &Scene) {
         colours.pane,
     );
     let size = text.size() + vec2(8.0, 0.0);
-    let flag = Rect::from_min_size(
-        pos2(
-            axis.x(time).min(axis.rect.right() - size.x),
-            axis.rect.top() + 2.0,
-        ),
-        size,
-    );
+    let left = axis.x(time).min(axis.rect.right() - size.x);
+    let flag = Rect::from_min_size(pos2(left, axis.rect.top() + 2.0), size);
     ui.painter().rect_filled(flag, 2, colours.text);
     ui.painter()
         .galley(flag.min + vec2(4.0, 0.0), text, colours.pane);
-    let response = ui
-        .interact(flag, ui.scope_id().with(("marker", time)), Sense::CLICK)
-        .on_hover_cursor(CursorIcon::PointingHand);
-    response
-        .widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Marker {}", marker.name)));
+    let name = || format!("Marker {}", marker.name);
+    let response = link(ui, flag, ("marker", time), name);
     response.context_menu(|ui| {
-        if ui.button("Rename…").clicked() {
-            scene.act(Prompt::MarkerName(time));
-        }
+        scene.on_click(ui.button("Rename…"), Prompt::MarkerName(time));
         if ui.button("Remove the marker").clicked() {
             scene.act(Action::annotate(move |annotations| {
                 annotations.markers.retain(|it| it.time() != time)
@@ -302,10 +245,8 @@ fn marker(ui: &Ui, axis: TimeAxis, marker: &Marker, scene: &Scene) {
         }
     });
     if response.on_hover_text(scene.clock.time(time, 1)).clicked() {
-        scene.act(Change::SetView(TimeRange::new(
-            time - AROUND,
-            time + AROUND,
-        )));
+        let view = TimeRange::new(time - AROUND, time + AROUND);
+        scene.act(Change::SetView(view));
     }
 }
 
@@ -340,14 +281,8 @@ fn named_range(
         band.width() - 4.0,
     );
     labels.push(label);
-    let response = ui
-        .interact(
-            label.expand(2.0),
-            ui.scope_id().with((name, range)),
-            Sense::CLICK,
-        )
-        .on_hover_cursor(CursorIcon::PointingHand);
-    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Range {name}")));
+    let id = (name, range);
+    let response = link(ui, label.expand(2.0), id, || format!("Range {name}"));
     if response.on_hover_text(scene.clock.range(range)).clicked() {
         scene.act(Change::Frame(Some(range)));
     }
@@ -378,29 +313,14 @@ fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
         (band.left() - WIDTH).max(axis.rect.left() + 4.0)
     };
     let place = Rect::from_min_size(pos2(left, axis.rect.center().y - 8.0), vec2(WIDTH, 20.0));
-    let ui = &mut ui.new_child(
-        egui::UiBuilder::new()
-            .max_rect(place)
-            .layout(egui::Layout::left_to_right(egui::Align::Center)),
-    );
+    let ui = &mut widgets::row(ui, place);
     ui.style_mut().override_font_id = Some(theme::SMALL);
     ui.spacing_mut().item_spacing.x = 3.0;
-    if ui
-        .small_button(scene.clock.range(range))
-        .on_hover_text("Every figure is for this range. Click to type another.")
-        .clicked()
-    {
-        scene.act(Prompt::Range);
-    }
-    if ui.small_button("Name…").clicked() {
-        scene.act(Prompt::RangeName(range));
-    }
-    if ui
-        .small_button("×")
-        .accessible_name("Clear the range")
-        .on_hover_text("Clear the range")
-        .clicked()
-    {
-        scene.act(Change::Frame(None));
-    }
+    let hint = "Every figure is for this range. Click to type another.";
+    let button = ui.small_button(scene.clock.range(range));
+    scene.on_click(button.on_hover_text(hint), Prompt::Range);
+    scene.on_click(ui.small_button("Name…"), Prompt::RangeName(range));
+    let name = "Clear the range";
+    let button = ui.small_button("×").accessible_name(name);
+    scene.on_click(button.on_hover_text(name), Change::Frame(None));
 }

@@ -10,6 +10,7 @@ use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::units::show;
 
+/// A message that the status bar shows for a few seconds.
 #[derive(Default)]
 pub struct Notice {
     message: String,
@@ -75,9 +76,7 @@ fn notes(ui: &mut Ui, scene: &Scene) {
             colours(ui).error,
             "The file was rewritten or cut since it was read. The figures are those of the old one.",
         );
-        if ui.small_button("Reload").clicked() {
-            scene.act(Action::Reload);
-        }
+        scene.on_click(ui.small_button("Reload"), Action::Reload);
         return;
     }
     let (notes, text) = (&scene.digest.notes, &scene.digest.notes_line);

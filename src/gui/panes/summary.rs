@@ -18,6 +18,7 @@ use crate::report;
 use crate::rules::{Finding, Severity, Subject};
 use crate::units::{seconds, show};
 
+/// The line with the verdict, its cause and the plan.
 #[derive(Default)]
 pub struct Summary {
     advice: Latest<Same<Analysis>, Advice>,
@@ -31,11 +32,7 @@ struct Advice {
 }
 
 fn worst(analysis: &Analysis) -> Option<usize> {
-    analysis
-        .judgement
-        .groups
-        .first()
-        .map(|group| group.members[0])
+    Some(analysis.judgement.groups.first()?.members[0])
 }
 
 fn costliest(analysis: &Analysis, finding: &Finding) -> Option<String> {
@@ -54,33 +51,22 @@ fn costliest(analysis: &Analysis, finding: &Finding) -> Option<String> {
 
 fn advise(analysis: &Analysis) -> anyhow::Result<Advice> {
     let plan = planning::outline(analysis, Severity::Error)?.map(|outline| {
-        let saving = outline
-            .steps
-            .iter()
-            .map(|step| step.saving_kbit_s)
-            .sum::<f64>();
+        let saving: f64 = outline.steps.iter().map(|step| step.saving_kbit_s).sum();
         let fixes = if outline.steps.len() == 1 {
             "1 fix saves".to_owned()
         } else {
             format!("{} fixes save", outline.steps.len())
         };
-        match (
-            analysis.judgement.worst() == Some(Severity::Error),
-            outline.verdict,
-        ) {
-            (_, None) => format!(
-                "{fixes} {} on a sample",
-                show::percent(saving / outline.before_kbit_s)
-            ),
-            (true, Some(Verdict::Pass)) => {
-                format!("{fixes} {} kbit/s, and it passes", show::brief(saving))
-            }
-            (true, Some(_)) => format!(
-                "{fixes} {} kbit/s, which is not enough",
-                show::brief(saving)
-            ),
-            (false, _) => format!("{fixes} {} kbit/s", show::brief(saving)),
-        }
+        let Some(verdict) = outline.verdict else {
+            let share = show::percent(saving / outline.before_kbit_s);
+            return format!("{fixes} {share} on a sample");
+        };
+        let outcome = match (analysis.judgement.worst(), verdict) {
+            (Some(Severity::Error), Verdict::Pass) => ", and it passes",
+            (Some(Severity::Error), _) => ", which is not enough",
+            _ => "",
+        };
+        format!("{fixes} {} kbit/s{outcome}", show::brief(saving))
     });
     Ok(Advice {
         costliest: worst(analysis)
@@ -97,23 +83,14 @@ fn headline(scene: &Scene) -> (Verdict, String) {
         .and_then(|it| it.earlier.first())
         .filter(|it| it.severity == Severity::Error && verdict != Verdict::Fail);
     if analysis.capture().is_partial {
-        return (
-            Verdict::Inconclusive,
-            format!(
-                "Only the first {} is read",
-                show::clock(analysis.capture().duration, 0)
-            ),
-        );
+        let read = show::clock(analysis.capture().duration, 0);
+        let words = format!("Only the first {read} is read");
+        return (Verdict::Inconclusive, words);
     }
     if let Some(earlier) = earlier {
-        return (
-            Verdict::Fail,
-            format!(
-                "FAIL · {} at {}",
-                earlier.title.to_lowercase(),
-                scene.clock.time(earlier.range.start, 0)
-            ),
-        );
+        let title = earlier.title.to_lowercase();
+        let time = scene.clock.time(earlier.range.start, 0);
+        return (Verdict::Fail, format!("FAIL · {title} at {time}"));
     }
     let reason = match worst(analysis).map(|at| &analysis.judgement.findings[at]) {
         Some(Finding {
@@ -132,19 +109,14 @@ fn headline(scene: &Scene) -> (Verdict, String) {
         }
         _ => report::cause(analysis, verdict, &scene.digest.doubts),
     };
-    let parts = [
-        (analysis.shown.is_some(), " filtered"),
-        (scene.state.range.is_some(), " in range"),
-        (scene.live.is_some(), " so far"),
-    ];
-    let part = parts
-        .into_iter()
-        .find(|(holds, _)| *holds)
-        .map_or("", |(_, part)| part);
-    (
-        verdict,
-        format!("{}{part} · {reason}", verdict.name().to_uppercase()),
-    )
+    let part = match (&analysis.shown, scene.state.range, scene.live) {
+        (Some(_), ..) => " filtered",
+        (_, Some(_), _) => " in range",
+        (.., Some(_)) => " so far",
+        _ => "",
+    };
+    let name = verdict.name().to_uppercase();
+    (verdict, format!("{name}{part} · {reason}"))
 }
 
 /// A caption and a sentence that can be clicked, in at most `width`.
@@ -175,7 +147,7 @@ fn part(ui: &mut Ui, caption: &str, text: &str, colour: Color32, width: f32) -> 
 
 impl Summary {
     pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
-        if !scene.jobs.is_following && !scene.judged.capture().is_partial {
+        if !scene.jobs.is_following && !scene.capture().is_partial {
             self.advice.want(
                 scene.jobs,
                 "Planning",
@@ -196,26 +168,15 @@ impl Summary {
         );
         ui.spacing_mut().item_spacing.x = 4.0;
         let verdict = badge(ui, scene);
-        if scene.judged.capture().is_partial {
+        if scene.capture().is_partial {
             return;
         }
         let plan = advice.and_then(|advice| advice.plan.as_deref());
         // The plan's words hold a figure, so they are never the ones to be cut.
-        let needed = |plan: &str| {
-            ui.painter()
-                .layout_no_wrap(plan.to_owned(), theme::BODY, Color32::PLACEHOLDER)
-                .size()
-                .x
-                + 90.0
-        };
+        let needed = |plan: &str| crate::gui::widgets::text_width(ui, plan, theme::BODY) + 90.0;
         let width = ui.available_width() - plan.map_or(0.0, needed);
-        why(
-            ui,
-            verdict,
-            advice.and_then(|advice| advice.costliest.as_deref()),
-            width.max(120.0),
-            scene,
-        );
+        let costliest = advice.and_then(|advice| advice.costliest.as_deref());
+        why(ui, verdict, costliest, width.max(120.0), scene);
         if plan.is_some_and(|plan| part(ui, "To do", plan, colours(ui).accent, f32::INFINITY)) {
             scene.act(Change::MakePlan);
         }
@@ -304,7 +265,7 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
 
 /// A verdict that rests on corrections says so, with the way back beside it.
 fn corrections(ui: &mut Ui, scene: &Scene) {
-    let count = Correction::all(&scene.judged.study.profile.file)
+    let count = Correction::all(&scene.profile().file)
         .iter()
         .filter(|it| it.can_change_the_verdict())
         .count();
@@ -322,11 +283,7 @@ fn corrections(ui: &mut Ui, scene: &Scene) {
     let amber = colours(ui).warning;
     let chip = egui::Button::new(RichText::new(show::counted(count, "correction")).color(amber))
         .fill(amber.gamma_multiply(0.14));
-    if ui
-        .add(chip)
-        .on_hover_text("The verdict rests on these. Click to see them.")
-        .clicked()
-    {
-        scene.act(Action::Show(Dialog::Corrections));
-    }
+    let hint = "The verdict rests on these. Click to see them.";
+    let chip = ui.add(chip).on_hover_text(hint);
+    scene.on_click(chip, Action::Show(Dialog::Corrections));
 }

@@ -15,6 +15,7 @@ use crate::profile::{self, Profile};
 use crate::report::{self, Format};
 use crate::units::show;
 
+/// The line with the menus, the filter and the profile.
 pub struct TopBar<'a> {
     pub scene: Option<&'a Scene<'a>>,
     pub profile: &'a Profile,
@@ -51,7 +52,7 @@ impl TopBar<'_> {
             self.profile_menu(ui);
             filter.show(ui, (ui.available_width() * 0.48).min(640.0), scene);
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-                ui.add(egui::Label::new(theme::title(&scene.measured.capture().name)).truncate());
+                ui.add(egui::Label::new(theme::title(&scene.capture().name)).truncate());
                 if ui.available_width() > 60.0 {
                     ui.add(
                         egui::Label::new(

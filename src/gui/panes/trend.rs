@@ -12,6 +12,7 @@ use crate::gui::{export, keyboard};
 use crate::page::Page;
 use crate::tools::trend::{self, Trend};
 
+/// The page on many runs, shown in place of the panes.
 #[derive(Default)]
 pub struct TrendView {
     pub paths: Vec<PathBuf>,

@@ -25,13 +25,8 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
     widgets::pane_header(ui, widgets::titled("Warnings"), |ui| {
         match scene.judging_error {
             Some(error) if scene.is_judging() => {
-                if ui
-                    .button("Out of date: check again")
-                    .on_hover_text(error)
-                    .clicked()
-                {
-                    scene.act(Action::CheckAgain);
-                }
+                let button = ui.button("Out of date: check again");
+                scene.on_click(button.on_hover_text(error), Action::CheckAgain);
             }
             _ if judgement.groups.is_empty() => {}
             _ => drop(ui.weak(report::tally(analysis))),
@@ -51,11 +46,9 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
     let shows_first_whole = open.is_none() && scene.state.incident.is_none();
     keyboard::scrolled(ui, egui::ScrollArea::vertical().auto_shrink(false), |ui| {
         ui.spacing_mut().item_spacing.y = 3.0;
-        scene
-            .digest
-            .doubts
-            .iter()
-            .for_each(|doubt| doubt_card(ui, doubt));
+        for doubt in &scene.digest.doubts {
+            doubt_card(ui, doubt);
+        }
         let errors = judgement
             .groups
             .partition_point(|group| group.severity == Severity::Error);
@@ -66,15 +59,8 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
             let member = open
                 .filter(|(open, _)| std::ptr::eq(*open, group))
                 .map(|(_, at)| at);
-            ui.push_id(position, |ui| {
-                card(
-                    ui,
-                    group,
-                    member,
-                    is_brief && !(position == 0 && shows_first_whole),
-                    scene,
-                )
-            });
+            let is_brief = is_brief && !(position == 0 && shows_first_whole);
+            ui.push_id(position, |ui| card(ui, group, member, is_brief, scene));
         }
         if errors == judgement.groups.len() {
             incidents(ui, scene);
@@ -92,25 +78,15 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
         }
         let unchecked: std::collections::BTreeSet<&str> =
             judgement.unchecked.iter().map(|it| it.rule.id).collect();
-        let left_out = [
-            (!unchecked.is_empty()).then(|| {
-                format!(
-                    "{} not checked on some links",
-                    show::counted(unchecked.len(), "rule")
-                )
-            }),
-            (!judgement.ignored.is_empty()).then(|| {
-                format!(
-                    "{} ignored",
-                    show::counted(judgement.ignored.len(), "finding")
-                )
-            }),
-        ];
-        let left_out = left_out
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", ");
+        let mut left_out = Vec::new();
+        if !unchecked.is_empty() {
+            let rules = show::counted(unchecked.len(), "rule");
+            left_out.push(format!("{rules} not checked on some links"));
+        }
+        if !judgement.ignored.is_empty() {
+            left_out.push(show::counted(judgement.ignored.len(), "finding") + " ignored");
+        }
+        let left_out = left_out.join(", ");
         if !left_out.is_empty() && ui.link(egui::RichText::new(left_out).small()).clicked() {
             scene.act(Action::Show(Dialog::Notes));
         }
@@ -232,9 +208,8 @@ impl Entry<'_> {
                         ui.spacing_mut().interact_size.y,
                     ) = (vec2(5.0, 2.0), 18.0);
                     let title = |ui: &mut Ui| {
-                        ui.label(egui::RichText::new(self.title).font(theme::bold(
-                            if self.subject.is_empty() { 13.0 } else { 12.0 },
-                        )));
+                        let size = if self.subject.is_empty() { 13.0 } else { 12.0 };
+                        ui.label(egui::RichText::new(self.title).font(theme::bold(size)));
                         if ui.available_width() > 24.0 && !self.subject.is_empty() {
                             ui.label(theme::remark(self.subject));
                         }
@@ -248,14 +223,9 @@ impl Entry<'_> {
                 });
         });
         let response = card.response;
-        ui.painter().rect_filled(
-            Rect::from_min_size(
-                response.rect.min + vec2(1.0, 5.0),
-                vec2(3.0, response.rect.height() - 10.0),
-            ),
-            2,
-            self.stripe,
-        );
+        let size = vec2(3.0, response.rect.height() - 10.0);
+        let stripe = Rect::from_min_size(response.rect.min + vec2(1.0, 5.0), size);
+        ui.painter().rect_filled(stripe, 2, self.stripe);
         // Scrolls once, when it opens, so that its buttons are in sight.
         let was_open = ui.data_mut(|data| {
             std::mem::replace(
@@ -304,30 +274,14 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: 
     } else {
         response
     };
-    response.widget_info(|| {
-        WidgetInfo::selected(
-            Role::Button,
-            true,
-            open.is_some(),
-            format!("{}: {}", group.rule.title, group.subject),
-        )
-    });
+    let name = || format!("{}: {}", group.rule.title, group.subject);
+    response.widget_info(|| WidgetInfo::selected(Role::Button, true, open.is_some(), name()));
     if response.clicked() {
         scene.act(if open.is_some() {
             Change::Select(Selection::Nothing)
         } else {
             Change::OpenWarning(group.members[0])
         });
-    }
-    // Scrolls once, when it opens, so that its buttons are in sight.
-    let was_open = ui.data_mut(|data| {
-        std::mem::replace(
-            data.get_temp_mut_or_default::<bool>(response.id),
-            open.is_some(),
-        )
-    });
-    if open.is_some() && !was_open {
-        response.scroll_to_me(None);
     }
     response.context_menu(|ui| {
         copy_item(ui, "Copy", || {
@@ -336,22 +290,14 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: 
                 group.rule.title, group.rule.id, group.message, group.advice
             )
         });
-        widgets::filter_items(
-            ui,
-            scene,
-            "its packets",
-            &format!("rule == {}", group.rule.id),
-        );
+        let filter = format!("rule == {}", group.rule.id);
+        widgets::filter_items(ui, scene, "its packets", &filter);
         let hosts = analysis.judgement.findings[open.unwrap_or(group.members[0])]
             .subject
             .hosts(analysis.game());
         for host in hosts.into_iter().flatten() {
-            if ui
-                .button(format!("Ignore for {}…", analysis.game().name(host)))
-                .clicked()
-            {
-                scene.act(Prompt::WhyIgnore(group.rule.id, host));
-            }
+            let button = ui.button(format!("Ignore for {}…", analysis.game().name(host)));
+            scene.on_click(button, Prompt::WhyIgnore(group.rule.id, host));
         }
     });
 }
@@ -370,9 +316,7 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
     ui.spacing_mut().item_spacing = vec2(5.0, 4.0);
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
     ui.horizontal_wrapped(|ui| {
-        if ui.button("Show packets").clicked() {
-            scene.act(Change::ListBlamed);
-        }
+        scene.on_click(ui.button("Show packets"), Change::ListBlamed);
         if analysis.judgement.findings[open].fault.can_be_tried()
             && ui
                 .button("Try the fix")
@@ -383,18 +327,10 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
         }
     });
     if group.members.len() > 1 {
-        let name = |&at: &usize| {
-            (
-                at,
-                analysis.judgement.findings[at]
-                    .subject
-                    .name(analysis.game()),
-            )
-        };
-        let (members, mut chosen): (Vec<_>, _) = (
-            group.members.iter().take(MAX_LISTED).map(name).collect(),
-            open,
-        );
+        let findings = &analysis.judgement.findings;
+        let name = |&at: &usize| (at, findings[at].subject.name(analysis.game()));
+        let members: Vec<_> = group.members.iter().take(MAX_LISTED).map(name).collect();
+        let mut chosen = open;
         if widgets::drop_down(ui, "Affected", &mut chosen, &members) {
             scene.act(Change::OpenWarning(chosen));
         }

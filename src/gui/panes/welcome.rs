@@ -83,10 +83,8 @@ pub fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
 
 pub fn drop_hint(ui: &Ui) {
     if ui.input(|input| !input.raw.hovered_files.is_empty()) {
-        let (painter, window) = (
-            ui.ctx().layer_painter(egui::LayerId::debug()),
-            ui.ctx().content_rect(),
-        );
+        let painter = ui.ctx().layer_painter(egui::LayerId::debug());
+        let window = ui.ctx().content_rect();
         painter.rect_filled(window, 0, colours(ui).backdrop.gamma_multiply(0.8));
         painter.text(
             window.center(),

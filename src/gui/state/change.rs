@@ -8,6 +8,7 @@ use crate::planning::whatif::Question;
 use crate::story::Incident;
 use crate::units::{Nanos, TimeRange};
 
+/// An action that changes only what is looked at.
 pub enum Change {
     Select(Selection),
     SelectPacket(PacketId),

@@ -13,7 +13,7 @@ use crate::game::HostId;
 use crate::planning::Reach;
 use crate::planning::whatif::Question;
 use crate::rules::{Group, Subject};
-use crate::story::Kind;
+use crate::story::{Incident, Kind};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// What fills the middle of the window.
@@ -84,6 +84,7 @@ impl List {
 /// A finding, named so that it is found again in another range.
 pub type FindingKey = (&'static str, Subject);
 
+/// What the user is looking at: the selection, the range, the filter and the tabs.
 #[derive(Clone, Debug, Default)]
 pub struct ViewState {
     pub selection: Selection,
@@ -166,13 +167,8 @@ impl ViewState {
             .findings
             .iter()
             .position(|finding| (finding.rule.id, finding.subject) == key)?;
-        Some((
-            judgement
-                .groups
-                .iter()
-                .find(|group| group.rule.id == key.0 && group.members.contains(&at))?,
-            at,
-        ))
+        let holds_it = |group: &&Group| group.rule.id == key.0 && group.members.contains(&at);
+        Some((judgement.groups.iter().find(holds_it)?, at))
     }
 
     /// After a correction, or in a newer part of a live capture, the same ids stand for other things.
@@ -234,34 +230,9 @@ impl ViewState {
             Change::Fill(pane) => {
                 (self.focus, self.is_filled) = (pane.unwrap_or(self.focus), !self.is_filled)
             }
-            Change::StepWarning(step) => {
-                let groups = &analysis.judgement.groups;
-                let open = self.open_warning(analysis).and_then(|(open, _)| {
-                    groups.iter().position(|group| std::ptr::eq(group, open))
-                });
-                if let Some(next) = stepped(open, step, groups.len()) {
-                    self.open(groups[next].members[0], analysis);
-                }
-            }
-            Change::Nudge(share) => {
-                let from = self
-                    .playhead
-                    .filter(|&time| self.view.contains(time))
-                    .unwrap_or(self.view.start + self.view.len() / 2);
-                self.playhead = Some(
-                    (from + (self.view.len() as f64 * share) as Nanos)
-                        .clamp(self.view.start, self.view.end),
-                );
-            }
-            Change::Select(selection) => {
-                // A table may still show the hosts from before a merge.
-                if !matches!(selection, Selection::Host(host) if host.index() >= analysis.game().hosts.len())
-                {
-                    (self.selection, self.inspects_packet) =
-                        (selection, selection == Selection::Nothing);
-                    (self.warning, self.incident, self.lists_blamed) = (None, None, false);
-                }
-            }
+            Change::StepWarning(step) => self.step_warning(step, analysis),
+            Change::Nudge(share) => self.nudge(share),
+            Change::Select(selection) => self.select(selection, analysis),
             Change::SelectPacket(id) => {
                 (self.packet, self.inspects_packet) = (Some(id), true);
                 let time = analysis.capture().packet(id).time;
@@ -270,10 +241,8 @@ impl ViewState {
                 }
             }
             Change::RevealPacket(id) => {
-                if !self
-                    .selection
-                    .covers(analysis, analysis.capture().packet(id).link)
-                {
+                let link = analysis.capture().packet(id).link;
+                if !self.selection.covers(analysis, link) {
                     self.apply(Change::Select(Selection::Nothing), analysis);
                 }
                 (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, false);
@@ -281,54 +250,16 @@ impl ViewState {
             }
             Change::InspectPacket(inspects) => self.inspects_packet = inspects,
             Change::OpenWarning(at) => self.open(at, analysis),
-            Change::OpenIncident(incident) => {
-                let selection = match incident.hosts[..] {
-                    [_] => Selection::Link(incident.link),
-                    _ => Selection::Host(analysis.game().route(incident.link).from),
-                };
-                self.apply(Change::Select(selection), analysis);
-                (self.incident, self.incident_kind, self.tab) = (
-                    Some(incident.range),
-                    Some(incident.first_kind),
-                    Tab::Traffic,
-                );
-                let range = incident.range;
-                self.range.take_if(|chosen| !chosen.contains(range.start));
-                self.packet = analysis
-                    .capture()
-                    .packets_of(incident.link)
-                    .within(range)
-                    .iter()
-                    .next()
-                    .map(|packet| packet.id);
-                self.set_view(
-                    range.start - AROUND_AN_INCIDENT,
-                    range.len() + 2 * AROUND_AN_INCIDENT,
-                    whole,
-                );
-            }
+            Change::OpenIncident(incident) => self.open_incident(&incident, analysis),
             Change::ListBlamed => {
                 (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, true)
             }
             Change::SetView(view) => self.set_view(view.start, view.len(), whole),
-            Change::Pan(share) => self.set_view(
-                self.view.start + (self.view.len() as f64 * share) as Nanos,
-                self.view.len(),
-                whole,
-            ),
-            Change::Zoom(factor, around) => {
-                let selected = self
-                    .packet
-                    .map(|id| analysis.capture().packet(id).time)
-                    .filter(|&time| self.view.contains(time));
-                let around = around
-                    .or(selected)
-                    .unwrap_or(self.view.start + self.view.len() / 2);
-                let len =
-                    ((self.view.len() as f64 * factor) as Nanos).clamp(SHORTEST_VIEW, whole.len());
-                let before = (around - self.view.start) as f64 / self.view.len() as f64;
-                self.set_view(around - (len as f64 * before) as Nanos, len, whole);
+            Change::Pan(share) => {
+                let by = (self.view.len() as f64 * share) as Nanos;
+                self.set_view(self.view.start + by, self.view.len(), whole);
             }
+            Change::Zoom(factor, around) => self.zoom(factor, around, analysis),
             Change::SetRange(range) => {
                 self.range = range
                     .map(|range| range.intersection(whole))
@@ -342,18 +273,14 @@ impl ViewState {
             Change::Point(time) => self.cursor = time,
             Change::TogglePlay => {
                 let range = self.range.unwrap_or(whole);
-                self.playhead = self
-                    .playhead
-                    .filter(|&time| range.contains(time) && time < range.end)
-                    .or(Some(range.start));
+                let is_inside = |time: &Nanos| range.contains(*time) && *time < range.end;
+                self.playhead = self.playhead.filter(is_inside).or(Some(range.start));
                 self.is_playing = !self.is_playing;
             }
             Change::Advance(elapsed) => {
                 let end = self.range.unwrap_or(whole).end;
-                self.playhead = self
-                    .playhead
-                    .map(|time| time + elapsed)
-                    .filter(|&time| time <= end);
+                let later = self.playhead.map(|time| time + elapsed);
+                self.playhead = later.filter(|&time| time <= end);
                 self.is_playing &= self.playhead.is_some();
             }
             Change::Seek(time) => {
@@ -375,10 +302,70 @@ impl ViewState {
             Change::Escape if self.is_filled => self.is_filled = false,
             Change::Escape if self.playhead.is_some() => self.apply(Change::Seek(None), analysis),
             Change::Escape if self.selection != Selection::Nothing => {
-                self.apply(Change::Select(Selection::Nothing), analysis)
+                self.select(Selection::Nothing, analysis)
             }
             Change::Escape => self.apply(Change::Frame(None), analysis),
         }
+    }
+
+    fn step_warning(&mut self, step: isize, analysis: &Analysis) {
+        let groups = &analysis.judgement.groups;
+        let open = self
+            .open_warning(analysis)
+            .and_then(|(open, _)| groups.iter().position(|group| std::ptr::eq(group, open)));
+        if let Some(next) = stepped(open, step, groups.len()) {
+            self.open(groups[next].members[0], analysis);
+        }
+    }
+
+    fn open_incident(&mut self, incident: &Incident, analysis: &Analysis) {
+        let selection = match incident.hosts[..] {
+            [_] => Selection::Link(incident.link),
+            _ => Selection::Host(analysis.game().route(incident.link).from),
+        };
+        self.apply(Change::Select(selection), analysis);
+        (self.incident, self.incident_kind, self.tab) = (
+            Some(incident.range),
+            Some(incident.first_kind),
+            Tab::Traffic,
+        );
+        let range = incident.range;
+        self.range.take_if(|chosen| !chosen.contains(range.start));
+        let packets = analysis.capture().packets_of(incident.link).within(range);
+        self.packet = packets.iter().next().map(|packet| packet.id);
+        let len = range.len() + 2 * AROUND_AN_INCIDENT;
+        self.set_view(range.start - AROUND_AN_INCIDENT, len, whole(analysis));
+    }
+
+    fn zoom(&mut self, factor: f64, around: Option<Nanos>, analysis: &Analysis) {
+        let whole = whole(analysis);
+        let selected = self
+            .packet
+            .map(|id| analysis.capture().packet(id).time)
+            .filter(|&time| self.view.contains(time));
+        let around = around
+            .or(selected)
+            .unwrap_or(self.view.start + self.view.len() / 2);
+        let len = ((self.view.len() as f64 * factor) as Nanos).clamp(SHORTEST_VIEW, whole.len());
+        let before = (around - self.view.start) as f64 / self.view.len() as f64;
+        self.set_view(around - (len as f64 * before) as Nanos, len, whole);
+    }
+
+    fn select(&mut self, selection: Selection, analysis: &Analysis) {
+        // A table may still show the hosts from before a merge.
+        if !matches!(selection, Selection::Host(host) if host.index() >= analysis.game().hosts.len())
+        {
+            (self.selection, self.inspects_packet) = (selection, selection == Selection::Nothing);
+            (self.warning, self.incident, self.lists_blamed) = (None, None, false);
+        }
+    }
+
+    /// Moves the playhead by a share of the view.
+    fn nudge(&mut self, share: f64) {
+        let from = self.playhead.filter(|&time| self.view.contains(time));
+        let from = from.unwrap_or(self.view.start + self.view.len() / 2);
+        let to = from + (self.view.len() as f64 * share) as Nanos;
+        self.playhead = Some(to.clamp(self.view.start, self.view.end));
     }
 
     fn open(&mut self, at: usize, analysis: &Analysis) {
@@ -394,11 +381,8 @@ impl ViewState {
         (self.packet, self.inspects_packet) = (finding.fault.examples.first().copied(), true);
         let range = finding.fault.range;
         let margin = (range.len() / 6).max(SECOND);
-        self.set_view(
-            range.start - margin,
-            range.len().saturating_add(2 * margin),
-            whole(analysis),
-        );
+        let len = range.len().saturating_add(2 * margin);
+        self.set_view(range.start - margin, len, whole(analysis));
     }
 
     fn set_view(&mut self, start: Nanos, len: Nanos, whole: TimeRange) {

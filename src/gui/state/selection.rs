@@ -4,6 +4,7 @@ use crate::analysis::Measurement;
 use crate::capture::LinkId;
 use crate::game::HostId;
 
+/// The selected host or link.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Selection {
     #[default]

@@ -11,6 +11,7 @@ use crate::page::Page;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::worksheet::{Inputs, Worksheet};
 
+/// The tab with the budget worksheet.
 #[derive(Default)]
 pub struct BudgetTab {
     inputs: Option<Inputs>,
@@ -40,22 +41,17 @@ impl BudgetTab {
             labelled(ui, "Host's uplink", &mut inputs.link, 1.0..=1e9, "kbit/s");
             labelled(ui, "Reserved", &mut inputs.reserve, 0.0..=1e9, "kbit/s");
             labelled(ui, "Players", &mut inputs.players, 2..=MAX_PLAYERS, "");
-            let Inputs {
-                link,
-                reserve,
-                players,
-            } = *inputs;
-            if ui
-                .add_enabled(reserve < link, egui::Button::new("Use as the budget"))
-                .on_hover_text("Puts these in the profile, so that the warnings follow")
-                .clicked()
-            {
+            let chosen = *inputs;
+            let button = ui.add_enabled(
+                chosen.reserve < chosen.link,
+                egui::Button::new("Use as the budget"),
+            );
+            let hint = "Puts these in the profile, so that the warnings follow";
+            if button.on_hover_text(hint).clicked() {
                 scene.act(Action::edit_profile(move |file| {
-                    (
-                        file.budget.server_up,
-                        file.budget.reserve,
-                        file.budget.players,
-                    ) = (Some(link), Some(reserve), Some(players));
+                    file.budget.server_up = Some(chosen.link);
+                    file.budget.reserve = Some(chosen.reserve);
+                    file.budget.players = Some(chosen.players);
                 }));
             }
         });

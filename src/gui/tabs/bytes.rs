@@ -13,6 +13,7 @@ use crate::gui::widgets::{drop_down, empty};
 use crate::page::Page;
 use crate::tools::byte_map::ByteMap;
 
+/// The tab with the byte map.
 #[derive(Default)]
 pub struct BytesTab {
     /// Its place among `names`.
@@ -24,7 +25,7 @@ pub struct BytesTab {
 impl BytesTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         const MAX_OFFERED: usize = 200;
-        let (analysis, game) = (scene.judged, scene.judged.game());
+        let (analysis, game) = (scene.judged, scene.game());
         let chosen = match scene.state.selection {
             Selection::Link(link) => Some(link),
             Selection::Host(host) => analysis
@@ -64,15 +65,8 @@ impl BytesTab {
                 .chain([link])
                 .collect();
             links.sort_by_key(|&link| game.route(link).order());
-            if drop_down(
-                ui,
-                "Link",
-                &mut link,
-                &links
-                    .into_iter()
-                    .map(|link| (link, game.link_name(link)))
-                    .collect::<Vec<_>>(),
-            ) {
+            let links: Vec<_> = links.iter().map(|&it| (it, game.link_name(it))).collect();
+            if drop_down(ui, "Link", &mut link, &links) {
                 scene.act(Change::Select(Selection::Link(link)));
             }
             if !kinds.is_empty() {
@@ -89,14 +83,11 @@ impl BytesTab {
                 scene.act(Action::Show(Dialog::Protocol(link)));
             }
         });
+        let message = self.message.map(|place| names[place].clone());
         self.page.want(
             scene.jobs,
             "Mapping the bytes",
-            (
-                analysis.clone(),
-                link,
-                self.message.map(|place| names[place].clone()),
-            ),
+            (analysis.clone(), link, message),
             |(analysis, link, message), _| {
                 let map = ByteMap::of(analysis, *link, message.as_deref());
                 analysis.capture().check_unchanged()?;

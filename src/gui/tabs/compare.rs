@@ -1,7 +1,5 @@
 //! This capture against another, or against a saved report.
 
-use std::sync::Arc;
-
 use egui::Ui;
 
 use crate::analysis::{Analysis, Study};
@@ -18,6 +16,7 @@ use crate::rules::Severity;
 use crate::tools::compare::Comparison;
 use crate::transports::encrypted::Keys;
 
+/// The view that compares this capture with another run.
 #[derive(Default)]
 pub struct CompareTab {
     pub other: Option<Opening>,
@@ -30,7 +29,7 @@ impl CompareTab {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         // Each sample starts out against the other.
         if let Some(own) = (0..2).find(|&sample| {
-            self.other.is_none() && Opening::Sample(sample).name() == scene.judged.capture().name
+            self.other.is_none() && Opening::Sample(sample).name() == scene.capture().name
         }) {
             (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
         }
@@ -60,8 +59,8 @@ impl CompareTab {
             "Opening the other run",
             (
                 other,
-                Same(scene.judged.study.profile.clone()),
-                scene.judged.capture().keys.clone(),
+                Same(scene.profile().clone()),
+                scene.capture().keys.clone(),
             ),
             |(other, profile, keys), progress| {
                 let mut sources = other.sources()?;
@@ -79,7 +78,7 @@ impl CompareTab {
                         Run::of(&study.analyse(None, "", progress)?, Severity::Error)
                     }
                 };
-                Ok(Same(Arc::new(run)))
+                Ok(Same::new(run))
             },
         );
         match self.run.fresh() {

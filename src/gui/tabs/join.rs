@@ -15,6 +15,7 @@ use crate::page::Page;
 use crate::profile::Profile;
 use crate::tools::join;
 
+/// The view that pairs this capture with one from the other end.
 #[derive(Default)]
 pub struct JoinView {
     pub paths: Vec<PathBuf>,
@@ -40,7 +41,7 @@ impl JoinView {
         }
         let key = (
             Opening::Files(self.paths.clone()),
-            Same(scene.judged.study.profile.clone()),
+            Same(scene.profile().clone()),
         );
         self.other.want(
             scene.jobs,

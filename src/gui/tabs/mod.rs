@@ -20,6 +20,7 @@ use crate::analysis::Measurement;
 use crate::metrics::distribution::Shape;
 use crate::page::Page;
 
+/// The state of all tabs.
 #[derive(Default)]
 pub struct Tabs {
     shape: Latest<(Same<Measurement>, Selection), Page>,

@@ -1,7 +1,5 @@
 //! A traffic model of the selection: how well it fits, what it generates, and how it loads a router.
 
-use std::sync::Arc;
-
 use egui::Ui;
 
 use crate::analysis::Analysis;
@@ -24,6 +22,7 @@ use crate::tools::traffic_model::{Model, Source, fidelity, router};
 /// With the page on its errors.
 type Fitted = (Same<Model>, Page);
 
+/// The tab with the traffic model.
 pub struct ModelTab {
     request: Request,
     shows_load: bool,
@@ -63,7 +62,7 @@ impl ModelTab {
                 let page = crate::tools::traffic_model::page::fidelity(&fidelity::try_model(
                     analysis, &selection, &model, 1,
                 ));
-                Ok((Same(Arc::new(model)), page))
+                Ok((Same::new(model), page))
             },
         );
         let Some((model, fidelity)) = self.fitted.value() else {
@@ -72,7 +71,7 @@ impl ModelTab {
         ui.horizontal_wrapped(|ui| {
             ui.label(theme::title(
                 player.map_or("A model of the usual player".to_owned(), |host| {
-                    format!("A model of {}", scene.judged.game().name(host))
+                    format!("A model of {}", scene.game().name(host))
                 }),
             ));
             ui.weak(&model.description);

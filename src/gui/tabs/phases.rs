@@ -13,6 +13,7 @@ use crate::units::TimeRange;
 
 type Stretch = (String, TimeRange);
 
+/// The view that compares two phases.
 #[derive(Default)]
 pub struct PhasesView {
     /// Positions among the stretches. By default the quietest phase and the busiest.

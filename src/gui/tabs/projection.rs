@@ -15,6 +15,7 @@ use crate::profile::Profile;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::projection::{Growth, Measured, Plan, page, project};
 
+/// The tab with the game at other player counts.
 #[derive(Default)]
 pub struct ProjectionTab {
     plan: Plan,
@@ -55,7 +56,7 @@ impl ProjectionTab {
             labelled(ui, "Players online", &mut plan.concurrent, 1.0..=1e9, "");
             labelled(ui, "Price", &mut plan.price_per_gb, 0.0..=1e6, "$ a GB");
         });
-        let profile = Same(scene.judged.study.profile.clone());
+        let profile = Same(scene.profile().clone());
         self.measured.want(
             scene.jobs,
             "Opening the other captures",

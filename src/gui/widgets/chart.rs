@@ -4,7 +4,7 @@ use egui::{Align2, Color32, Rect, Role, Sense, Shape, Stroke, Ui, WidgetInfo, po
 use egui_plot::{FilledArea, Plot, PlotBounds};
 
 use super::time_axis::{LABEL_HEIGHT, TimeAxis};
-use super::tooltip;
+use super::{legend, tooltip};
 use crate::gui::action::Action;
 use crate::gui::scene::Stage;
 use crate::gui::state::Change;
@@ -38,30 +38,27 @@ impl Canvas {
 
     /// With `is_stacked`, the series must share their x values.
     pub fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
-        let (painter, colours) = (ui.painter().clone(), colours(ui));
-        let (values, step) = ticks(
-            [0.0, self.top],
-            f64::from(self.rect.height() / 24.0).max(2.5),
-            false,
-        );
+        self.paint_scale(ui, chart);
+        self.paint_series(ui, chart, is_stacked);
+        self.paint_limits_and_marks(ui, chart);
+    }
+
+    fn paint_scale(&self, ui: &Ui, chart: &Chart) {
+        let most = f64::from(self.rect.height() / 24.0).max(2.5);
+        let (values, step) = ticks([0.0, self.top], most, false);
         let labels = self.paint_limit_labels(ui, chart);
         for value in values {
-            painter.hline(
-                self.rect.x_range(),
-                self.y(value),
-                Stroke::new(1.0, colours.line),
-            );
-            if labels.iter().any(|y| (y - self.y(value)).abs() < LINE) {
-                continue;
+            let (y, stroke) = (self.y(value), Stroke::new(1.0, colours(ui).line));
+            ui.painter().hline(self.rect.x_range(), y, stroke);
+            if !labels.iter().any(|label| (label - y).abs() < LINE) {
+                let at = pos2(self.rect.left() - 7.0, y);
+                legend(ui, at, Align2::RIGHT_CENTER, tick_label(value, step, false));
             }
-            painter.text(
-                pos2(self.rect.left() - 7.0, self.y(value)),
-                Align2::RIGHT_CENTER,
-                tick_label(value, step, false),
-                theme::SMALL,
-                colours.weak,
-            );
         }
+    }
+
+    fn paint_series(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
+        let colours = colours(ui);
         let plot = Plot::new(&chart.title)
             .show_axes(false)
             .show_grid(false)
@@ -74,111 +71,78 @@ impl Canvas {
             .allow_scroll(false)
             .allow_boxed_zoom(false)
             .allow_double_click_reset(false);
-        let inner = &mut ui.new_child(
-            egui::UiBuilder::new()
-                .id_salt(&chart.title)
-                .max_rect(self.rect),
-        );
-        plot.sense(Sense::hover())
+        let builder = egui::UiBuilder::new().id_salt(&chart.title);
+        let inner = &mut ui.new_child(builder.max_rect(self.rect));
+        let plot = plot
+            .sense(Sense::hover())
             .min_size(vec2(1.0, 1.0))
             .width(self.rect.width())
-            .height(self.rect.height())
-            .show(inner, |plot| {
-                plot.set_plot_bounds(PlotBounds::from_min_max(
-                    [self.x[0], 0.0],
-                    [self.x[1], self.top],
-                ));
-                for (series, &(_, limit)) in chart
-                    .series
-                    .iter()
-                    .zip(&chart.limits)
-                    .filter(|_| self.has_paired_limits)
-                {
-                    let (xs, ceiling): (Vec<f64>, Vec<f64>) = self
-                        .visible(series)
-                        .iter()
-                        .map(|point| (point[0], point[1].max(limit)))
-                        .unzip();
-                    if ceiling.len() > 1 && ceiling.iter().any(|&value| value > limit) {
-                        plot.add(
-                            FilledArea::new("", &xs, &vec![limit; xs.len()], &ceiling)
-                                .fill_color(colours.error.gamma_multiply(0.4))
-                                .allow_hover(false),
-                        );
-                    }
+            .height(self.rect.height());
+        plot.show(inner, |plot| {
+            let bounds = PlotBounds::from_min_max([self.x[0], 0.0], [self.x[1], self.top]);
+            plot.set_plot_bounds(bounds);
+            let paired = chart.series.iter().zip(&chart.limits);
+            for (series, &(_, limit)) in paired.filter(|_| self.has_paired_limits) {
+                let points = self.visible(series).iter();
+                let (xs, ceiling): (Vec<_>, Vec<_>) =
+                    points.map(|&[x, y]| (x, y.max(limit))).unzip();
+                if ceiling.len() > 1 && ceiling.iter().any(|&value| value > limit) {
+                    let colour = colours.error.gamma_multiply(0.4);
+                    plot.add(filled(&xs, &vec![limit; xs.len()], &ceiling, colour));
                 }
-                let mut floor: Vec<f64> = Vec::new();
-                for series in &chart.series {
-                    let colour = colours.tint(series.tint);
-                    if is_stacked {
-                        floor.resize(series.points.len(), 0.0);
-                        let (xs, ceiling): (Vec<f64>, Vec<f64>) = series
-                            .points
-                            .iter()
-                            .zip(&floor)
-                            .map(|(point, floor)| (point[0], point[1] + floor))
-                            .unzip();
-                        plot.add(
-                            FilledArea::new("", &xs, &floor, &ceiling)
-                                .fill_color(colour.gamma_multiply(0.75))
-                                .allow_hover(false),
-                        );
-                        floor = ceiling;
-                        continue;
-                    }
-                    for run in self
-                        .visible(series)
-                        .split(|point| !point[1].is_finite())
-                        .filter(|run| !run.is_empty())
-                    {
-                        let line = egui_plot::Line::new("", run.to_vec())
-                            .color(colour)
-                            .width(1.4)
-                            .allow_band(false)
-                            .allow_hover(false);
-                        plot.line(if chart.series.len() == 1 {
-                            line.fill(0.0).fill_alpha(0.12)
-                        } else {
-                            line
-                        });
-                    }
+            }
+            let mut floor: Vec<f64> = Vec::new();
+            for series in &chart.series {
+                let colour = colours.tint(series.tint);
+                if is_stacked {
+                    floor.resize(series.points.len(), 0.0);
+                    let points = series.points.iter().zip(&floor);
+                    let (xs, ceiling): (Vec<_>, Vec<_>) =
+                        points.map(|(&[x, y], floor)| (x, y + floor)).unzip();
+                    plot.add(filled(&xs, &floor, &ceiling, colour.gamma_multiply(0.75)));
+                    floor = ceiling;
+                    continue;
                 }
-            });
-        let dashes = |ends: [egui::Pos2; 2]| {
-            Shape::dashed_line(&ends, Stroke::new(1.0, colours.error), 5.0, 4.0)
+                let runs = self.visible(series).split(|point| !point[1].is_finite());
+                for run in runs.filter(|run| !run.is_empty()) {
+                    let line = egui_plot::Line::new("", run.to_vec())
+                        .color(colour)
+                        .width(1.4)
+                        .allow_band(false)
+                        .allow_hover(false);
+                    plot.line(match chart.series.len() {
+                        1 => line.fill(0.0).fill_alpha(0.12),
+                        _ => line,
+                    });
+                }
+            }
+        });
+    }
+
+    fn paint_limits_and_marks(&self, ui: &Ui, chart: &Chart) {
+        let (painter, colours) = (ui.painter(), colours(ui));
+        let dashes = |ends: [egui::Pos2; 2], colour: Color32| {
+            Shape::dashed_line(&ends, Stroke::new(1.0, colour), 5.0, 4.0)
         };
         for (_, value, colour) in self.limits(ui, chart) {
             let ends = [self.rect.left(), self.rect.right()].map(|x| pos2(x, self.y(value)));
-            painter.extend(Shape::dashed_line(
-                &ends,
-                Stroke::new(1.0, colour),
-                5.0,
-                4.0,
-            ));
+            painter.extend(dashes(ends, colour));
         }
+        let label =
+            |at, align, text: &str| painter.text(at, align, text, theme::SMALL, colours.error);
         if let Some((name, _)) = chart.marks.iter().find(|(_, value)| *value > self.x[1]) {
-            painter.text(
+            label(
                 self.rect.right_top(),
                 Align2::RIGHT_BOTTOM,
-                format!("{name} →"),
-                theme::SMALL,
-                colours.error,
+                &format!("{name} →"),
             );
         }
-        for (name, value) in chart
-            .marks
-            .iter()
-            .filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value))
-        {
+        let marks = chart.marks.iter();
+        for (name, value) in marks.filter(|(_, value)| (self.x[0]..=self.x[1]).contains(value)) {
             let top = pos2(self.x(*value), self.rect.top());
-            painter.extend(dashes([top, pos2(top.x, self.rect.bottom())]));
-            painter.text(
-                top,
-                Align2::CENTER_BOTTOM,
-                name,
-                theme::SMALL,
-                colours.error,
-            );
+            let bottom = pos2(top.x, self.rect.bottom());
+            painter.extend(dashes([top, bottom], colours.error));
+            label(top, Align2::CENTER_BOTTOM, name);
         }
     }
 
@@ -213,14 +177,11 @@ impl Canvas {
             let y = heights
                 .last()
                 .map_or(self.y(*value), |above| self.y(*value).max(above + LINE));
-            ui.painter().galley(
-                pos2(
-                    self.rect.left() - 7.0 - text.size().x,
-                    y - text.size().y / 2.0,
-                ),
-                text,
-                colour,
+            let at = pos2(
+                self.rect.left() - 7.0 - text.size().x,
+                y - text.size().y / 2.0,
             );
+            ui.painter().galley(at, text, colour);
             heights.push(y);
         }
         heights
@@ -236,6 +197,11 @@ impl Canvas {
     }
 }
 
+fn filled(xs: &[f64], floor: &[f64], ceiling: &[f64], colour: Color32) -> FilledArea {
+    let area = FilledArea::new("", xs, floor, ceiling);
+    area.fill_color(colour).allow_hover(false)
+}
+
 /// Each series' value at `x`, as lines of a tooltip.
 pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
     for series in &chart.series {
@@ -244,20 +210,13 @@ pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
             .partition_point(|point| point[0] < x)
             .min(series.points.len().saturating_sub(1));
         let value = series.points.get(after).map(|point| point[1]);
-        ui.colored_label(
-            colours(ui).tint(series.tint),
-            format!(
-                "{}  {} {}",
-                series.name,
-                show::decimal(value),
-                chart
-                    .unit
-                    .split(' ')
-                    .next_back()
-                    .filter(|it| *it == "%")
-                    .unwrap_or(chart.unit)
-            ),
-        );
+        let unit = if chart.unit.rsplit(' ').next() == Some("%") {
+            "%"
+        } else {
+            chart.unit
+        };
+        let text = format!("{}  {} {unit}", series.name, show::decimal(value));
+        ui.colored_label(colours(ui).tint(series.tint), text);
     }
 }
 
@@ -265,41 +224,24 @@ pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
 pub fn paint_key(ui: &Ui, mut rect: Rect, series: &[Series], limits: &[(String, f64)]) {
     let (mut x, colours) = (rect.left(), colours(ui));
     for (name, _) in limits.iter().rev() {
-        let text = ui.painter().text(
-            rect.right_top(),
-            Align2::RIGHT_TOP,
-            name,
-            theme::SMALL,
-            colours.weak,
-        );
+        let text = legend(ui, rect.right_top(), Align2::RIGHT_TOP, name);
         let ends = [-17.0, -4.0].map(|x| text.left_center() + vec2(x, 0.0));
-        ui.painter().extend(Shape::dashed_line(
-            &ends,
-            Stroke::new(1.0, colours.error),
-            5.0,
-            3.0,
-        ));
+        let dashes = Shape::dashed_line(&ends, Stroke::new(1.0, colours.error), 5.0, 3.0);
+        ui.painter().extend(dashes);
         rect.max.x = ends[0].x - 8.0;
     }
     for (position, one) in series.iter().enumerate() {
         let text =
             ui.painter()
                 .layout_no_wrap(one.name.clone(), theme::SMALL, Color32::PLACEHOLDER);
-        if x + text.size().x
-            + if position + 1 < series.len() {
-                36.0
-            } else {
-                10.0
-            }
-            > rect.right()
-        {
-            ui.painter().text(
-                pos2(x, rect.top()),
-                Align2::LEFT_TOP,
-                format!("+{}", series.len() - position),
-                theme::SMALL,
-                colours.weak,
-            );
+        let after = if position + 1 < series.len() {
+            36.0
+        } else {
+            10.0
+        };
+        if x + text.size().x + after > rect.right() {
+            let rest = format!("+{}", series.len() - position);
+            legend(ui, pos2(x, rect.top()), Align2::LEFT_TOP, rest);
             return;
         }
         ui.painter()
@@ -337,24 +279,13 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: Stage) {
     );
     const GUTTER: f32 = 46.0;
     let has_key = chart.series.len() > 1;
+    let lines = u8::from(has_key || !chart.limits.is_empty()) + u8::from(!chart.marks.is_empty());
     let area = Rect::from_min_max(
-        rect.min
-            + vec2(
-                GUTTER,
-                24.0 + LINE
-                    * f32::from(
-                        u8::from(has_key || !chart.limits.is_empty())
-                            + u8::from(!chart.marks.is_empty()),
-                    ),
-            ),
+        rect.min + vec2(GUTTER, 24.0 + LINE * f32::from(lines)),
         rect.max - vec2(10.0, LABEL_HEIGHT + 2.0),
     );
-    paint_key(
-        ui,
-        area.with_min_y(rect.top() + 18.0),
-        if has_key { &chart.series } else { &[] },
-        &chart.limits,
-    );
+    let keyed = if has_key { &chart.series[..] } else { &[] };
+    paint_key(ui, area.with_min_y(rect.top() + 18.0), keyed, &chart.limits);
     let (x, top) = chart.bounds();
     let canvas = Canvas {
         rect: area,
@@ -374,21 +305,12 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: Stage) {
         let (values, step) = ticks(x, f64::from(area.width() / 60.0), false);
         for value in values {
             let at = pos2(canvas.x(value), area.bottom() + 3.0);
-            ui.painter().text(
-                at,
-                Align2::CENTER_TOP,
-                tick_label(value, step, false),
-                theme::SMALL,
-                colours.weak,
-            );
+            legend(ui, at, Align2::CENTER_TOP, tick_label(value, step, false));
         }
     }
 
-    let response = ui.interact(
-        area,
-        ui.scope_id().with(("chart", &chart.title)),
-        Sense::click_and_drag(),
-    );
+    let id = ui.scope_id().with(("chart", &chart.title));
+    let response = ui.interact(area, id, Sense::click_and_drag());
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, &chart.title));
     // The chart covers only the range, so the new one is set when the drag ends.
     if let Some(range) = in_step.and_then(|_| axis.dragged_range(ui, &response)) {

@@ -8,6 +8,7 @@ use crate::analysis::Verdict;
 use crate::game::Footing;
 use crate::gui::theme::colours;
 
+/// A small painted symbol.
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Icon {
     Fold,
@@ -60,10 +61,8 @@ impl Icon {
 }
 
 pub fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
-    let (rect, colours) = (
-        Rect::from_center_size(centre, vec2(18.0, 18.0)),
-        colours(ui),
-    );
+    let rect = Rect::from_center_size(centre, vec2(18.0, 18.0));
+    let colours = colours(ui);
     let response = ui.interact(
         rect,
         ui.scope_id().with((std::mem::discriminant(&icon), "icon")),

@@ -8,6 +8,7 @@ use crate::gui::theme::colours;
 
 pub const BAR: f32 = 7.0;
 
+/// The scroll position in a list of any number of rows.
 #[derive(Clone, Copy, Default)]
 pub struct LongList {
     /// In rows.

@@ -36,11 +36,8 @@ pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut U
 pub fn pane_header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
     const BUTTON: f32 = 16.0;
     let (_, line) = ui.allocate_space(vec2(ui.available_width(), 22.0));
-    header(
-        &mut ui.new_child(UiBuilder::new().max_rect(line.shrink2(vec2(BUTTON, 0.0)))),
-        title,
-        controls,
-    );
+    let inside = UiBuilder::new().max_rect(line.shrink2(vec2(BUTTON, 0.0)));
+    header(&mut ui.new_child(inside), title, controls);
 }
 
 /// `controls` are added from the right.
@@ -60,11 +57,9 @@ pub fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&m
 
 /// Figures fade while newer ones are on their way. A short wait passes almost unseen.
 pub fn fade_if(ui: &mut Ui, what: &str, is_stale: bool) {
-    let staleness = ui.ctx().animate_bool_with_time(
-        ui.scope_id().with(("stale", what)),
-        is_stale,
-        if is_stale { 0.3 } else { 0.0 },
-    );
+    let id = ui.scope_id().with(("stale", what));
+    let seconds = if is_stale { 0.3 } else { 0.0 };
+    let staleness = ui.ctx().animate_bool_with_time(id, is_stale, seconds);
     ui.set_opacity(ui.opacity().min(1.0 - 0.55 * staleness));
 }
 
@@ -78,12 +73,8 @@ pub fn empty(ui: &mut Ui, reason: &str) {
     let rect = rect
         .shrink2(vec2((rect.width() / 2.0 - 210.0).max(8.0), 0.0))
         .with_min_y(rect.top() + (rect.height() / 2.0 - 30.0).clamp(0.0, 160.0));
-    ui.scope_builder(
-        UiBuilder::new()
-            .max_rect(rect)
-            .layout(Layout::top_down(Align::Center)),
-        |ui| ui.weak(reason),
-    );
+    let centred = UiBuilder::new().layout(Layout::top_down(Align::Center));
+    ui.scope_builder(centred.max_rect(rect), |ui| ui.weak(reason));
 }
 
 /// Returns the one that was clicked.
@@ -107,17 +98,11 @@ pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> 
         } else {
             colours.weak
         };
-        ui.painter().galley(
-            rect.left_center() - vec2(0.0, text.size().y / 2.0),
-            text,
-            colour,
-        );
+        let at = rect.left_center() - vec2(0.0, text.size().y / 2.0);
+        ui.painter().galley(at, text, colour);
         if tab == current {
-            ui.painter().hline(
-                rect.x_range(),
-                rect.bottom(),
-                Stroke::new(2.0, colours.accent),
-            );
+            let stroke = Stroke::new(2.0, colours.accent);
+            ui.painter().hline(rect.x_range(), rect.bottom(), stroke);
         }
         clicked = clicked.or(response.clicked().then_some(tab));
     }
@@ -292,12 +277,45 @@ pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
         ("Filter on", joined(filter.to_owned())),
         ("Filter out", joined(format!("!({filter})"))),
     ] {
-        if ui
-            .button(format!("{verb} {what}"))
-            .on_hover_text(&filter)
-            .clicked()
-        {
-            scene.act(Change::SetFilter(filter));
-        }
+        let button = ui.button(format!("{verb} {what}")).on_hover_text(&filter);
+        scene.on_click(button, Change::SetFilter(filter));
     }
+}
+
+/// A picture that can be clicked and dragged on.
+pub fn picture(ui: &Ui, rect: Rect, name: &str) -> Response {
+    let response = ui.interact(rect, ui.scope_id().with(name), Sense::CLICK | Sense::DRAG);
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, name));
+    response
+}
+
+/// A part of a picture that acts as a button. `id` tells it from the others, and `name` is for screen readers.
+pub fn hotspot(
+    ui: &Ui,
+    rect: Rect,
+    id: impl egui::AsIdSalt,
+    name: impl Fn() -> String,
+) -> Response {
+    let response = ui.interact(rect, ui.scope_id().with(id), Sense::CLICK);
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, true, name()));
+    response
+}
+
+/// A line of widgets from left to right, laid over `rect`.
+pub fn row(ui: &mut Ui, rect: Rect) -> Ui {
+    let layout = Layout::left_to_right(Align::Center);
+    ui.new_child(UiBuilder::new().max_rect(rect).layout(layout))
+}
+
+/// Small, weak text on a picture. Returns where it went.
+pub fn legend(ui: &Ui, at: Pos2, align: egui::Align2, text: impl ToString) -> Rect {
+    let colour = colours(ui).weak;
+    ui.painter().text(at, align, text, theme::SMALL, colour)
+}
+
+pub fn text_width(ui: &Ui, text: &str, font: FontId) -> f32 {
+    let galley = ui
+        .painter()
+        .layout_no_wrap(text.to_owned(), font, Color32::PLACEHOLDER);
+    galley.size().x
 }

@@ -7,6 +7,7 @@ use super::{chart, copy_item, empty, tooltip};
 use crate::gui::jobs::{Latest, unmarked};
 use crate::gui::scene::Stage;
 use crate::gui::theme::{self, colours};
+use crate::gui::widgets::legend;
 use crate::page::palette;
 use crate::page::{Block, Chart, Page};
 use crate::payloads::byte_map::{Kind, Offset};
@@ -163,12 +164,11 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
             vec2(side, side),
         );
         if at % across == 0 {
-            ui.painter().text(
+            legend(
+                ui,
                 place.left_center() - vec2(6.0, 0.0),
                 Align2::RIGHT_CENTER,
                 at,
-                theme::SMALL,
-                colours.weak,
             );
         }
         square(ui.painter(), place, offset.kind);

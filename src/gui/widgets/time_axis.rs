@@ -6,7 +6,8 @@ use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::clock::Clock;
 use crate::gui::scene::Scene;
 use crate::gui::state::{Change, whole};
-use crate::gui::theme::{self, colours};
+use crate::gui::theme::colours;
+use crate::gui::widgets::legend;
 
 use crate::units::{Nanos, TimeRange, from_seconds, seconds};
 
@@ -14,6 +15,7 @@ use crate::units::{Nanos, TimeRange, from_seconds, seconds};
 pub const GUTTER: f32 = 94.0;
 pub const LABEL_HEIGHT: f32 = 16.0;
 
+/// A stretch of time laid across a rectangle.
 #[derive(Clone, Copy)]
 pub struct TimeAxis {
     pub rect: Rect,
@@ -62,13 +64,7 @@ impl TimeAxis {
             } else {
                 Align2::CENTER_TOP
             };
-            ui.painter().text(
-                pos2(x, self.rect.bottom() + 3.0),
-                align,
-                label,
-                theme::SMALL,
-                colours(ui).weak,
-            );
+            legend(ui, pos2(x, self.rect.bottom() + 3.0), align, label);
         }
     }
 

@@ -13,6 +13,7 @@ use crate::units::{kbit, share};
 const SAMPLED_PACKETS: usize = 3000;
 const STRINGS: usize = 12;
 
+/// What each payload offset of one link holds, and what it costs.
 #[derive(Clone, Serialize)]
 pub struct ByteMap {
     pub link: String,
@@ -24,6 +25,7 @@ pub struct ByteMap {
     pub strings: Vec<CostlyString>,
 }
 
+/// A string that payloads repeat, and its cost.
 #[derive(Clone, Serialize)]
 pub struct CostlyString {
     pub text: Option<String>,

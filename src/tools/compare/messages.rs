@@ -10,7 +10,7 @@ use crate::report::schema::Run;
 use crate::tools::change_percent;
 use crate::units::show;
 
-/// In kbit/s for the mean link of its direction, so that the number of players does not matter.
+/// One type's rate in two runs: that of the mean link of its direction, so that the number of players does not matter.
 #[derive(Clone, Debug, Serialize)]
 pub struct MessageChange {
     pub direction: Heading,

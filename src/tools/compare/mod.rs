@@ -21,6 +21,7 @@ use crate::units::show;
 /// By how many percent a host's busiest second may rise, unless the user says. Peaks vary far more than means.
 pub const USUAL_PEAK_INCREASE: f64 = 100.0;
 
+/// The rates of a host or a link in one run.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Figures {
     pub kbit_s: f64,
@@ -33,12 +34,8 @@ pub struct Figures {
 
 impl Figures {
     fn of(links: &[(RunTraffic, Option<f64>)]) -> Self {
-        let sum = |figure: fn(&RunTraffic) -> f64| {
-            links
-                .iter()
-                .map(|(traffic, _)| figure(traffic))
-                .sum::<f64>()
-        };
+        let sum =
+            |figure: fn(&RunTraffic) -> f64| links.iter().map(|it| figure(&it.0)).sum::<f64>();
         let busiest = links
             .iter()
             .max_by_key(|(traffic, _)| traffic.payload_bytes);
@@ -52,7 +49,7 @@ impl Figures {
     }
 }
 
-/// A side is `None` where only the other run has this host or link.
+/// One host or link in both runs. A side is `None` where only the other run has it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Pair {
     pub name: String,
@@ -61,6 +58,7 @@ pub struct Pair {
     pub change_percent: Option<f64>,
 }
 
+/// A finding that only one of the runs has.
 #[derive(Clone, Debug, Serialize)]
 pub struct Difference {
     pub rule: String,
@@ -103,6 +101,7 @@ pub struct Tolerance {
     pub fail_on: Severity,
 }
 
+/// What changed between two runs, and the verdict on it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
     pub verdict: Verdict,
@@ -142,14 +141,8 @@ fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -
             change_percent,
         })
     };
-    before
-        .keys()
-        .chain(after.keys())
-        .copied()
-        .collect::<BTreeSet<K>>()
-        .into_iter()
-        .filter_map(pair)
-        .collect()
+    let keys: BTreeSet<K> = before.keys().chain(after.keys()).copied().collect();
+    keys.into_iter().filter_map(pair).collect()
 }
 
 /// A saved report's figures are rounded, which must not count as an increase.
@@ -166,14 +159,12 @@ impl Comparison {
         let runs = sides.each_ref().map(Side::outline);
         let doubts = doubts(&runs);
 
-        let is_unlike = doubts.iter().any(|doubt| {
-            [
-                DoubtKind::NotComparable,
-                DoubtKind::NoGame,
-                DoubtKind::Damaged,
-            ]
-            .contains(&doubt.kind)
-        });
+        let spoiling = [
+            DoubtKind::NotComparable,
+            DoubtKind::NoGame,
+            DoubtKind::Damaged,
+        ];
+        let is_unlike = doubts.iter().any(|doubt| spoiling.contains(&doubt.kind));
         let reason = |finding| {
             new.blind_spot(old, finding)
                 .or(is_unlike.then_some("the runs are not alike"))
@@ -220,16 +211,13 @@ impl Comparison {
 }
 
 fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
-    let of_run = |run: &Outline| -> Vec<Doubt> {
-        run.doubts
-            .iter()
-            .map(|doubt| Doubt {
-                kind: doubt.kind,
-                message: format!("In {}: {}", run.name, doubt.message),
-            })
-            .collect()
-    };
-    let mut doubts = [of_run(before), of_run(after)].concat();
+    let mut doubts = Vec::new();
+    for run in [before, after] {
+        doubts.extend(run.doubts.iter().map(|doubt| Doubt {
+            kind: doubt.kind,
+            message: format!("In {}: {}", run.name, doubt.message),
+        }));
+    }
     if doubts.iter().any(|doubt| doubt.kind == DoubtKind::NoGame) {
         return doubts;
     }
@@ -285,18 +273,9 @@ fn failures([old, new]: &[Side; 2], added: &[Difference], limits: Tolerance) -> 
     if let Some(most) = limits.max_increase {
         let (before, after) = (old.play(), new.play());
         hold("Game and voice in total", before.kbit_s, after.kbit_s, most);
-        hold(
-            "The mean player's upload",
-            before.player_out_kbit_s,
-            after.player_out_kbit_s,
-            most,
-        );
-        hold(
-            "The mean player's download",
-            before.player_in_kbit_s,
-            after.player_in_kbit_s,
-            most,
-        );
+        let [up, down] = ["upload", "download"].map(|noun| format!("The mean player's {noun}"));
+        hold(&up, before.player_out_kbit_s, after.player_out_kbit_s, most);
+        hold(&down, before.player_in_kbit_s, after.player_in_kbit_s, most);
     }
     // The busiest is held against the busiest, and so on down, since who joins first is chance.
     for (role, direction) in [Role::Server, Role::Client]

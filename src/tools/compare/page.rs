@@ -1,5 +1,6 @@
 //! Two runs side by side.
 
+use super::messages::MessageChange;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::compare::{Comparison, Difference, Figures, Outline, Pair};
@@ -31,14 +32,45 @@ pub fn page(comparison: &Comparison) -> Page {
     if comparison.limits.is_none() {
         page[0] = Block::Headline(None, headline);
     }
-    page.extend(
-        comparison
-            .failures
-            .iter()
-            .take(MAX_ROWS)
-            .cloned()
-            .map(Block::Paragraph),
-    );
+    let failures = comparison.failures.iter().take(MAX_ROWS);
+    page.extend(failures.cloned().map(Block::Paragraph));
+    page.push(Block::Table(runs_table(runs)));
+
+    if let Some(limits) = comparison.limits {
+        let means = limits
+            .max_increase
+            .map(|most| format!("{} in these means, ", show::change(Some(most))))
+            .unwrap_or_default();
+        let peaks = show::change(Some(limits.max_peak_increase));
+        page.push(Block::Remark(format!(
+            "The limits are {means}{peaks} in a host's busiest second, and no new {}.",
+            limits.fail_on.name()
+        )));
+    }
+    if !comparison.by_play {
+        page.push(Block::Remark("A report from wiregrove 0.1.0 has no figures for play, so whole links are compared. Save it again to compare play alone.".to_owned()));
+    }
+    let series = vec![
+        Series::new("before", Tint::Before, curves[0].clone()),
+        Series::new("after", Tint::After, curves[1].clone()),
+    ];
+    let title = "All game links, from the first game packet";
+    let chart = Chart::new(title, None, "kbit/s", series);
+    page.push(Block::Charts(vec![chart]));
+
+    push_pairs(&mut page, &comparison.hosts, "Host", "row", HOST_FIGURES);
+    push_pairs(&mut page, &comparison.links, "Link", "link", LINK_FIGURES);
+    push_messages(&mut page, &comparison.messages);
+    push_findings(&mut page, "New findings", &comparison.new);
+    push_findings(&mut page, "Fixed findings", &comparison.fixed);
+    if !comparison.not_shown.is_empty() {
+        let heading = "Gone, but not shown to be fixed";
+        push_findings(&mut page, heading, &comparison.not_shown);
+    }
+    page
+}
+
+fn runs_table(runs: &[Outline; 2]) -> Table {
     let outline = |(run, word): (&Outline, &str)| {
         let play = run.play;
         let rates = [play.kbit_s, play.player_out_kbit_s, play.player_in_kbit_s].map(Cell::decimal);
@@ -61,132 +93,61 @@ pub fn page(comparison: &Comparison) -> Page {
         "Player out\nkbit/s",
         "Player in\nkbit/s",
     ];
-    page.push(Block::Table(Table::new(
-        &headers,
-        runs.iter().zip(["before", "after"]).map(outline),
-    )));
-    if let Some(limits) = comparison.limits {
-        let means = limits
-            .max_increase
-            .map(|most| format!("{} in these means, ", show::change(Some(most))))
-            .unwrap_or_default();
-        let peaks = show::change(Some(limits.max_peak_increase));
-        page.push(Block::Remark(format!(
-            "The limits are {means}{peaks} in a host's busiest second, and no new {}.",
-            limits.fail_on.name()
-        )));
-    }
-    if !comparison.by_play {
-        page.push(Block::Remark("A report from wiregrove 0.1.0 has no figures for play, so whole links are compared. Save it again to compare play alone.".to_owned()));
-    }
-    let series = vec![
-        Series::new("before", Tint::Before, curves[0].clone()),
-        Series::new("after", Tint::After, curves[1].clone()),
-    ];
-    page.push(Block::Charts(vec![Chart::new(
-        "All game links, from the first game packet",
-        None,
-        "kbit/s",
-        series,
-    )]));
+    Table::new(&headers, runs.iter().zip(["before", "after"]).map(outline))
+}
 
-    let both = |pair: &Pair, figure: fn(Figures) -> Option<f64>| {
-        from_to(pair.before.and_then(figure), pair.after.and_then(figure))
-    };
-    let row = |pair: &Pair, columns: &[fn(Figures) -> Option<f64>]| {
-        let first = [
+/// A column's header, and its figure.
+type FigureColumn = (&'static str, fn(Figures) -> Option<f64>);
+
+const HOST_FIGURES: [FigureColumn; 2] = [
+    ("Peak\nkbit/s", |it| it.peak_kbit_s),
+    ("Mean\npkt/s", |it| Some(it.pkt_s)),
+];
+const LINK_FIGURES: [FigureColumn; 2] = [
+    ("Mean payload\nbytes", |it| Some(it.mean_payload)),
+    ("Tick\nHz", |it| it.tick_hz),
+];
+
+fn push_pairs(page: &mut Page, pairs: &[Pair], subject: &str, noun: &str, more: [FigureColumn; 2]) {
+    let row = |pair: &Pair| {
+        let both = |figure: fn(Figures) -> Option<f64>| {
+            from_to(pair.before.and_then(figure), pair.after.and_then(figure))
+        };
+        vec![
             Cell::text(&pair.name),
-            both(pair, |it| Some(it.kbit_s)),
+            both(|it| Some(it.kbit_s)),
             Cell::Change(pair.change_percent),
-        ];
-        first
-            .into_iter()
-            .chain(columns.iter().map(|&figure| both(pair, figure)))
-            .collect()
+            both(more[0].1),
+            both(more[1].1),
+        ]
     };
-    let hosts = comparison
-        .hosts
-        .iter()
-        .take(MAX_ROWS)
-        .map(|pair| row(pair, &[|it| it.peak_kbit_s, |it| Some(it.pkt_s)]));
-    push_table(
-        &mut page,
-        Table::new(
-            &[
-                "Host",
-                "Mean\nkbit/s",
-                "Change",
-                "Peak\nkbit/s",
-                "Mean\npkt/s",
-            ],
-            hosts,
-        ),
-        comparison.hosts.len(),
-        "row",
-    );
-    let links = comparison
-        .links
-        .iter()
-        .take(MAX_ROWS)
-        .map(|pair| row(pair, &[|it| Some(it.mean_payload), |it| it.tick_hz]));
-    push_table(
-        &mut page,
-        Table::new(
-            &[
-                "Link",
-                "Mean\nkbit/s",
-                "Change",
-                "Mean payload\nbytes",
-                "Tick\nHz",
-            ],
-            links,
-        ),
-        comparison.links.len(),
-        "link",
-    );
+    let headers = [subject, "Mean\nkbit/s", "Change", more[0].0, more[1].0];
+    let table = Table::new(&headers, pairs.iter().take(MAX_ROWS).map(row));
+    push_table(page, table, pairs.len(), noun);
+}
 
-    if !comparison.messages.is_empty() {
-        let row = |it: &super::messages::MessageChange| {
-            vec![
-                Cell::text(it.direction),
-                Cell::text(&it.name),
-                from_to(it.before_kbit_s, it.after_kbit_s),
-                Cell::Change(it.change_percent),
-            ]
-        };
-        let table = Table::new(
-            &["Sent", "Message", "On the mean link\nkbit/s", "Change"],
-            comparison.messages.iter().take(MAX_ROWS).map(row),
-        );
-        push_table(&mut page, table, comparison.messages.len(), "type");
+fn push_messages(page: &mut Page, changes: &[MessageChange]) {
+    let row = |it: &MessageChange| {
+        vec![
+            Cell::text(it.direction),
+            Cell::text(&it.name),
+            from_to(it.before_kbit_s, it.after_kbit_s),
+            Cell::Change(it.change_percent),
+        ]
+    };
+    if !changes.is_empty() {
+        let headers = ["Sent", "Message", "On the mean link\nkbit/s", "Change"];
+        let table = Table::new(&headers, changes.iter().take(MAX_ROWS).map(row));
+        push_table(page, table, changes.len(), "type");
     }
+}
 
-    let lists = [
-        ("New findings", &comparison.new),
-        ("Fixed findings", &comparison.fixed),
-        ("Gone, but not shown to be fixed", &comparison.not_shown),
-    ];
-    for (heading, findings) in lists
-        .into_iter()
-        .filter(|(heading, findings)| !findings.is_empty() || heading.ends_with("findings"))
-    {
-        page.push(Block::Heading(format!(
-            "{heading}: {}",
-            show::count(findings.len())
-        )));
-        let line = |it: &Difference| {
-            let reason = it
-                .reason
-                .map(|reason| format!(" But {reason}."))
-                .unwrap_or_default();
-            Block::Remark(format!(
-                "{} ({}). {}{reason}",
-                it.rule,
-                it.severity.name(),
-                it.message
-            ))
-        };
-        page.extend(findings.iter().take(MAX_ROWS).map(line));
+fn push_findings(page: &mut Page, heading: &str, findings: &[Difference]) {
+    let count = show::count(findings.len());
+    page.push(Block::Heading(format!("{heading}: {count}")));
+    for it in findings.iter().take(MAX_ROWS) {
+        let mut line = format!("{} ({}). {}", it.rule, it.severity.name(), it.message);
+        line.extend(it.reason.map(|reason| format!(" But {reason}.")));
+        page.push(Block::Remark(line));
     }
-    page
 }

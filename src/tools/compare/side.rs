@@ -132,13 +132,8 @@ impl<'a> Side<'a> {
         }
         let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
             let seats = (*self.seats.get(&from)?, *self.seats.get(&to)?);
-            Some((
-                seats,
-                (
-                    format!("{} to {}", names[&from], names[&to]),
-                    Figures::of(&links),
-                ),
-            ))
+            let name = format!("{} to {}", names[&from], names[&to]);
+            Some((seats, (name, Figures::of(&links))))
         };
         pairs.into_iter().filter_map(row).collect()
     }
@@ -161,12 +156,8 @@ impl<'a> Side<'a> {
     /// player is the same one.
     pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a RunFinding> {
         let kind = |side: &Self, finding: &RunFinding| {
-            (
-                finding.rule.clone(),
-                finding.severity,
-                side.seats_of(finding)
-                    .map(|seat| seat.map(|(role, _)| role)),
-            )
+            let roles = side.seats_of(finding).map(|seat| Some(seat?.0));
+            (finding.rule.clone(), finding.severity, roles)
         };
         let mut theirs: BTreeMap<_, Vec<[Option<Seat>; 2]>> = BTreeMap::new();
         for finding in &other.run.findings {
@@ -234,14 +225,10 @@ impl<'a> Side<'a> {
 
     /// From its first game packet.
     pub(super) fn curve(&self) -> Line {
-        let points = || {
-            self.run
-                .game_kbit_s_over_time
-                .iter()
-                .skip_while(|point| point[1] == 0.0)
-        };
-        let start = points().next().map_or(0.0, |point| point[0]);
-        points().map(|point| [point[0] - start, point[1]]).collect()
+        let line = &self.run.game_kbit_s_over_time;
+        let points = line.iter().skip_while(|point| point[1] == 0.0);
+        let start = points.clone().next().map_or(0.0, |point| point[0]);
+        points.map(|point| [point[0] - start, point[1]]).collect()
     }
 
     pub(super) fn outline(&self) -> Outline {

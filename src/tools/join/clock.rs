@@ -4,6 +4,7 @@ use super::pairing::Pair;
 use crate::analysis::Analysis;
 use crate::units::{Nanos, SECOND, median};
 
+/// What the offset between two clocks rests on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Basis {
     /// The user says that both have one clock.
@@ -14,6 +15,7 @@ pub enum Basis {
     OneWay,
 }
 
+/// How the second capture's clock differs from the first's.
 pub struct Clock {
     pub basis: Basis,
     /// At the first capture's start, the second clock less the first.

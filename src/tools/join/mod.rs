@@ -41,6 +41,7 @@ pub struct Passage {
     pub has_unpaired_answers: bool,
 }
 
+/// Two captures of one match, paired packet by packet.
 pub struct Joined {
     pub clock: Clock,
     pub passages: Vec<Passage>,
@@ -100,10 +101,8 @@ fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -
         .iter()
         .map(|&[first, second]| (clock.to_first(second) - first) * if sender == 0 { 1 } else { -1 })
         .collect();
-    let (least, usual) = (
-        sure_delays.iter().copied().min().unwrap_or(0),
-        median(&mut sure_delays).unwrap_or(0),
-    );
+    let least = sure_delays.iter().copied().min().unwrap_or(0);
+    let usual = median(&mut sure_delays).unwrap_or(0);
     let (mut delays, strays) = deliver([&sent, &received], [&sent_at, &received_at], least, usual);
     let explained = prints::deliver_resegmented(
         [&sent, &received],

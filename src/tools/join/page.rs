@@ -162,7 +162,6 @@ fn charts(first: &Analysis, passages: &[Passage]) -> Vec<Chart> {
 }
 
 pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
-    const LISTED: usize = 20;
     let (first, passages) = (both[0], &joined.passages);
     let (sent, lost): (usize, usize) = (
         passages.iter().map(|it| it.fates.len()).sum(),
@@ -182,13 +181,7 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
             both[1].capture().name
         )),
     ];
-    let ends = |passage: &Passage| {
-        [
-            first.game().route(passage.link).from,
-            first.game().route(passage.link).to,
-        ]
-        .map(|host| host_cell(first, host))
-    };
+
     let row = |it: &Passage| {
         let counts = [
             Cell::count(it.fates.len()),
@@ -202,7 +195,11 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
             Some(it.jitter_ms()),
         ]
         .map(Cell::decimal);
-        ends(it).into_iter().chain(counts).chain(delays).collect()
+        ends(first, it)
+            .into_iter()
+            .chain(counts)
+            .chain(delays)
+            .collect()
     };
     let headers = [
         "From",
@@ -215,17 +212,24 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
         "95% within\nms",
         "Jitter\nms",
     ];
-    push_table(
-        &mut page,
-        Table::new(&headers, passages.iter().take(MAX_ROWS).map(row)),
-        passages.len(),
-        "link",
-    );
+    let table = Table::new(&headers, passages.iter().take(MAX_ROWS).map(row));
+    push_table(&mut page, table, passages.len(), "link");
     page.extend(notes(both, joined).into_iter().map(Block::Remark));
     page.push(Block::Charts(charts(first, passages)));
-    if lost == 0 {
-        return page;
+    if lost > 0 {
+        push_losses(&mut page, both, passages);
     }
+    page
+}
+
+fn ends(first: &Analysis, passage: &Passage) -> [Cell; 2] {
+    let route = first.game().route(passage.link);
+    [route.from, route.to].map(|host| host_cell(first, host))
+}
+
+fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[Passage]) {
+    const LISTED: usize = 20;
+    let first = both[0];
     page.push(Block::Heading("What was lost".to_owned()));
     for passage in passages.iter().take(MAX_ROWS) {
         let types: Vec<String> = lost_messages(both, passage)
@@ -256,21 +260,14 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
         ];
         [Cell::Figures(show::clock(fate.sent, 3))]
             .into_iter()
-            .chain(ends(passage))
+            .chain(ends(first, passage))
             .chain(place)
             .chain([Cell::text(types.join(", "))])
             .collect()
     };
-    push_table(
-        &mut page,
-        Table::new(
-            &["Sent", "From", "To", "File", "Packet", "Messages"],
-            all.iter().take(LISTED).map(row),
-        ),
-        all.len(),
-        "packet",
-    );
-    page
+    let headers = ["Sent", "From", "To", "File", "Packet", "Messages"];
+    let table = Table::new(&headers, all.iter().take(LISTED).map(row));
+    push_table(page, table, all.len(), "packet");
 }
 
 pub fn json(both: [&Analysis; 2], joined: &Joined) -> Value {

@@ -17,6 +17,7 @@ const FEWEST: usize = 8;
 /// Bytes that more links carry tell none apart, so they count only for a link with the same addresses.
 const MOST_ALIKE: usize = 16;
 
+/// One link as both captures have it.
 pub(super) struct Pair {
     /// The same direction in each capture.
     pub links: [LinkId; 2],
@@ -27,14 +28,8 @@ pub(super) struct Pair {
 impl Pair {
     /// How much later the second capture usually has a packet, on their own clocks.
     pub fn usual_lag(&self) -> Nanos {
-        median(
-            &mut self
-                .samples
-                .iter()
-                .map(|[first, second]| second - first)
-                .collect::<Vec<_>>(),
-        )
-        .unwrap_or(0)
+        let lags = self.samples.iter().map(|[first, second]| second - first);
+        median(&mut lags.collect::<Vec<_>>()).unwrap_or(0)
     }
 }
 
@@ -62,26 +57,23 @@ pub(super) fn pairs(
     }
 }
 
+/// The hash and time of each packet that is like no other on its link.
+fn unique_prints(analysis: &Analysis, printer: &Printer, link: LinkId) -> Vec<(u64, Nanos)> {
+    let capture = analysis.capture();
+    let times = capture.packets_of(link).iter().map(|packet| packet.time);
+    let mut all: Vec<_> = std::iter::zip(printer.prints(capture, link).hashes, times).collect();
+    all.sort_unstable();
+    let alone = all.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() == 1);
+    alone.map(|it| it[0]).collect()
+}
+
 fn among(
     both: [&Analysis; 2],
     printer: &Printer,
     with_others: bool,
     progress: &Progress,
 ) -> Result<Vec<Pair>, Cancelled> {
-    let unique = |end: usize, link: LinkId| -> Vec<(u64, Nanos)> {
-        let capture = both[end].capture();
-        let mut all: Vec<_> = printer
-            .prints(capture, link)
-            .hashes
-            .into_iter()
-            .zip(capture.packets_of(link).iter().map(|packet| packet.time))
-            .collect();
-        all.sort_unstable();
-        all.chunk_by(|a, b| a.0 == b.0)
-            .filter(|equal| equal.len() == 1)
-            .map(|equal| equal[0])
-            .collect()
-    };
+    let unique = |end: usize, link: LinkId| unique_prints(both[end], printer, link);
     // The smaller capture is held in memory, and the larger passes by.
     let small = usize::from(both[1].capture().packet_count < both[0].capture().packet_count);
     let of_link = |link: LinkId| {
@@ -140,8 +132,11 @@ fn among(
         .into_par_iter()
         .map(shared)
         .collect::<Result<_, Cancelled>>()?;
-    let mut pairs: Vec<Pair> = found.into_iter().flatten().collect();
+    Ok(one_to_one(both, found.into_iter().flatten().collect()))
+}
 
+/// Leaves each link in its likeliest pair alone.
+fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<Pair>) -> Vec<Pair> {
     // A server may send all players the same bytes. What each sends back tells them apart, and else their addresses do.
     let conversations =
         |pair: &Pair| [0, 1].map(|end| both[end].capture().link(pair.links[end]).conversation);
@@ -180,7 +175,7 @@ fn among(
         links,
         samples: Vec::new(),
     }));
-    Ok(pairs)
+    pairs
 }
 
 /// Two runs of one game share some payloads, but few, and at unrelated times.
@@ -193,13 +188,10 @@ fn believable(both: [&Analysis; 2], mut pair: Pair) -> Option<Pair> {
         .retain(|[first, second]| (second - first - lag).abs() <= WIDEST_SPREAD);
     pair.samples.sort_unstable();
     let meanwhile = crate::units::TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
-    let share = crate::units::share(
-        pair.samples.len(),
-        both[0]
-            .capture()
-            .packets_of(pair.links[0])
-            .within(meanwhile)
-            .len(),
-    );
+    let sent = both[0]
+        .capture()
+        .packets_of(pair.links[0])
+        .within(meanwhile);
+    let share = crate::units::share(pair.samples.len(), sent.len());
     (pair.samples.len() >= FEWEST.max(all * 9 / 10) && share >= LEAST_SHARE).then_some(pair)
 }

@@ -14,12 +14,13 @@ const TELLING_BYTES: usize = 8;
 /// Offload may end a TCP segment elsewhere at each end, so it is known by its start alone.
 const SEGMENT_START: u32 = 32;
 
+/// A maker of fingerprints that are the same for one packet in both captures.
 pub(super) struct Printer {
     /// As much of a payload as both captures are sure to hold.
     kept: usize,
 }
 
-/// Of one link's packets, in order.
+/// The fingerprints of one link's packets, in order.
 #[derive(Default)]
 pub(super) struct Prints {
     pub hashes: Vec<u64>,

@@ -107,12 +107,8 @@ fn busiest(analysis: &Measurement, direction: Direction, of_hubs: bool) -> f64 {
 
 /// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
 fn mean_of_pairs(analysis: &Measurement, links: Vec<LinkId>) -> (Total, f64) {
-    let hosts = |link: LinkId| {
-        [
-            analysis.game().route(link).from,
-            analysis.game().route(link).to,
-        ]
-    };
+    let game = analysis.game();
+    let hosts = |link: LinkId| [game.route(link).from, game.route(link).to];
     let spans: Vec<_> = links
         .iter()
         .map(|&link| (hosts(link), analysis.rates.link(link).span))
@@ -169,6 +165,7 @@ fn in_play(analysis: &Measurement, link: LinkId) -> Total {
     }
 }
 
+/// How traffic grows with the number of players.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Growth {
@@ -181,6 +178,7 @@ pub enum Growth {
     Fitted,
 }
 
+/// The assumptions of a projection.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plan {
     pub growth: Growth,
@@ -201,7 +199,7 @@ impl Default for Plan {
     }
 }
 
-/// In kbit/s.
+/// The rates at one player count, in kbit/s.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct ProjectedRow {
     pub players: u32,
@@ -215,6 +213,7 @@ pub struct ProjectedRow {
     pub peer_to_peer_fits: Option<bool>,
 }
 
+/// The game at other player counts, and its bill.
 #[derive(Clone, Debug, Serialize)]
 pub struct Projection {
     pub growth: Growth,
@@ -261,12 +260,8 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         first.players
     );
     let fit = |rate: fn(&Measured) -> f64| {
-        line(
-            &measured
-                .iter()
-                .map(|it| (it.players.into(), rate(it)))
-                .collect::<Vec<_>>(),
-        )
+        let points = measured.iter().map(|it| (it.players.into(), rate(it)));
+        line(&points.collect::<Vec<_>>())
     };
     let per_player = match plan.growth {
         _ if is_fitted => [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
@@ -277,65 +272,14 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
             } else {
                 first.players.into()
             };
-            [
-                [
-                    first.down.kbit_s - first.down_payload_kbit_s,
-                    first.down_payload_kbit_s / described,
-                ],
-                [first.up.kbit_s, 0.0],
-            ]
+            let payload = first.down_payload_kbit_s;
+            let down = [first.down.kbit_s - payload, payload / described];
+            [down, [first.up.kbit_s, 0.0]]
         }
         _ => [[first.down.kbit_s, 0.0], [first.up.kbit_s, 0.0]],
     };
-    let row = |players: u32| {
-        let count = f64::from(players);
-        let [down, up] = per_player.map(|[constant, each]| (constant + each * count).max(0.0));
-        let fits = |pairs: &[(f64, Option<f64>)]| {
-            pairs
-                .iter()
-                .filter_map(|&(rate, budget)| Some(rate <= budget?))
-                .reduce(|a, b| a && b)
-        };
-        let ([client_up, client_down], peer) = (
-            budget.client(budget.players.unwrap_or(players + 1)),
-            up * (count - 1.0),
-        );
-        // Budgets are held against the busiest stretch, which grows as the mean does.
-        let [down_growth, up_growth] = per_player.map(|[constant, each]| {
-            let measured = constant + each * f64::from(first.players);
-            if measured > 0.0 {
-                (constant + each * count).max(0.0) / measured
-            } else {
-                1.0
-            }
-        });
-        let ([pair_up, pair_down], [hub_up, hub_down]) =
-            (first.busiest_pair(), first.busiest_hub_share());
-        let busiest_peer = if first.is_peer_to_peer {
-            [pair_up, pair_down]
-        } else {
-            [pair_up; 2]
-        };
-        let busiest_peer = busiest_peer.map(|kbit_s| kbit_s * up_growth * (count - 1.0));
-        ProjectedRow {
-            players,
-            server_up: down * count,
-            server_down: up * count,
-            client_up: up,
-            client_down: down,
-            client_server_fits: fits(&[
-                (hub_up * down_growth * count, budget.server_up),
-                (hub_down * up_growth * count, budget.server_down),
-                (pair_up * up_growth, client_up),
-                (pair_down * down_growth, client_down),
-            ]),
-            peer_each_way: peer,
-            peer_to_peer_fits: fits(&[
-                (busiest_peer[0], budget.player_up),
-                (busiest_peer[1], budget.player_down),
-            ]),
-        }
-    };
+
+    let row = |players| row(players, first, per_player, budget);
     let counts = [2, 4, 8, 16, 32, 64, 128]
         .into_iter()
         .chain(measured.iter().map(|it| it.players))
@@ -361,6 +305,55 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         price_per_gb: plan.price_per_gb,
         monthly_bill: gb_per_player_hour * HOURS_A_MONTH * plan.concurrent * plan.price_per_gb,
     })
+}
+
+/// The game at one player count. `per_player` is as in [`Projection`].
+fn row(players: u32, first: Measured, per_player: [[f64; 2]; 2], budget: Budget) -> ProjectedRow {
+    let count = f64::from(players);
+    let [down, up] = per_player.map(|[constant, each]| (constant + each * count).max(0.0));
+    let fits = |pairs: &[(f64, Option<f64>)]| {
+        pairs
+            .iter()
+            .filter_map(|&(rate, budget)| Some(rate <= budget?))
+            .reduce(|a, b| a && b)
+    };
+    let [client_up, client_down] = budget.client(budget.players.unwrap_or(players + 1));
+    let peer = up * (count - 1.0);
+    // Budgets are held against the busiest stretch, which grows as the mean does.
+    let [down_growth, up_growth] = per_player.map(|[constant, each]| {
+        let measured = constant + each * f64::from(first.players);
+        if measured > 0.0 {
+            (constant + each * count).max(0.0) / measured
+        } else {
+            1.0
+        }
+    });
+    let ([pair_up, pair_down], [hub_up, hub_down]) =
+        (first.busiest_pair(), first.busiest_hub_share());
+    let busiest_peer = if first.is_peer_to_peer {
+        [pair_up, pair_down]
+    } else {
+        [pair_up; 2]
+    };
+    let busiest_peer = busiest_peer.map(|kbit_s| kbit_s * up_growth * (count - 1.0));
+    ProjectedRow {
+        players,
+        server_up: down * count,
+        server_down: up * count,
+        client_up: up,
+        client_down: down,
+        client_server_fits: fits(&[
+            (hub_up * down_growth * count, budget.server_up),
+            (hub_down * up_growth * count, budget.server_down),
+            (pair_up * up_growth, client_up),
+            (pair_down * down_growth, client_down),
+        ]),
+        peer_each_way: peer,
+        peer_to_peer_fits: fits(&[
+            (busiest_peer[0], budget.player_up),
+            (busiest_peer[1], budget.player_down),
+        ]),
+    }
 }
 
 impl Projection {

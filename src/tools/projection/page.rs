@@ -51,38 +51,7 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
         "As peers\nkbit/s",
         "Within\nbudget",
     ];
-    let line = |name: &str, tint: Tint, rate: fn(&ProjectedRow) -> f64| {
-        Series::new(
-            name,
-            tint,
-            projection
-                .rows
-                .iter()
-                .map(|it| [it.players.into(), rate(it)])
-                .collect(),
-        )
-    };
-    let charts = vec![
-        Chart::new(
-            "Client-server",
-            Some("players"),
-            "kbit/s",
-            vec![
-                line("server out", Tint::After, |it| it.server_up),
-                line("server in", Tint::Third, |it| it.server_down),
-            ],
-        )
-        .with_budget(budget.server_up),
-        Chart::new(
-            "Peer-to-peer",
-            Some("players"),
-            "kbit/s",
-            vec![line("each peer, each way", Tint::After, |it| {
-                it.peer_each_way
-            })],
-        )
-        .with_budget(budget.player_up),
-    ];
+
     let (sender, destinations) = if measured.is_peer_to_peer {
         ("each peer", measured.players - 1)
     } else {
@@ -120,6 +89,22 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
                 brief(projection.monthly_bill)
             }
         )),
-        Block::Charts(charts),
+        Block::Charts(charts(projection, budget)),
+    ]
+}
+
+fn charts(projection: &Projection, budget: Budget) -> Vec<Chart> {
+    let line = |name: &str, tint: Tint, rate: fn(&ProjectedRow) -> f64| {
+        let rows = projection.rows.iter();
+        let points = rows.map(|it| [it.players.into(), rate(it)]);
+        Series::new(name, tint, points.collect())
+    };
+    let chart = |title: &str, series| Chart::new(title, Some("players"), "kbit/s", series);
+    let out = line("server out", Tint::After, |it| it.server_up);
+    let r#in = line("server in", Tint::Third, |it| it.server_down);
+    let peer = line("each peer, each way", Tint::After, |it| it.peer_each_way);
+    vec![
+        chart("Client-server", vec![out, r#in]).with_budget(budget.server_up),
+        chart("Peer-to-peer", vec![peer]).with_budget(budget.player_up),
     ]
 }

@@ -8,6 +8,7 @@ use crate::transports::declared::{
 };
 use crate::units::bytes::{be, le};
 
+/// The bytes and bits that are selected in a payload.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selection {
     /// Of the payload. Eight at most.

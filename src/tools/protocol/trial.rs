@@ -41,6 +41,7 @@ impl Fit {
     }
 }
 
+/// The result of trying a declaration on real packets.
 #[derive(Default)]
 pub struct Trial {
     pub link: Fit,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::metrics::distribution::Distribution;
 
-/// Stored as `[value, weight]`, or as `[lowest, highest, weight]` for an even spread.
+/// A weighted distribution of values. Stored as `[value, weight]`, or as `[lowest, highest, weight]` for an even spread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Vec<u64>>", into = "Vec<Vec<u64>>")]
 pub struct Buckets {

@@ -87,6 +87,7 @@ impl Portrait {
     }
 }
 
+/// How far generated traffic is from the real one.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Errors {
     pub mean_percent: Option<f64>,

@@ -125,10 +125,8 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
             .map(|second| second.packets.len())
             .sum::<usize>()
     };
-    let (most_seconds, most_packets) = (
-        seconds[0].len().max(seconds[1].len()),
-        count(&seconds[0]).max(count(&seconds[1])),
-    );
+    let most_seconds = seconds[0].len().max(seconds[1].len());
+    let most_packets = count(&seconds[0]).max(count(&seconds[1]));
     ensure!(
         most_seconds >= FEWEST_SECONDS && most_packets >= FEWEST_PACKETS,
         "there is too little game traffic to fit a model: {} in {most_seconds} whole seconds. It needs {FEWEST_PACKETS} packets and {FEWEST_SECONDS} s, and a minute is better",

@@ -15,6 +15,7 @@ use crate::progress::Progress;
 use crate::tools::check_players;
 use crate::units::{from_seconds, show};
 
+/// The length, players and seed of a capture to generate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Request {
     pub seconds: f64,
@@ -28,10 +29,8 @@ const MOST_PEERS: u32 = 128;
 impl Request {
     /// The host that stands for the server in each, and the other. A mesh has two players at least.
     fn conversations(&self, source: &Source) -> impl Iterator<Item = [u32; 2]> + use<> {
-        let (is_mesh, players) = (
-            source.is_mesh,
-            self.players.max(1 + u32::from(source.is_mesh)),
-        );
+        let is_mesh = source.is_mesh;
+        let players = self.players.max(1 + u32::from(source.is_mesh));
         (1..=players).flat_map(move |player| {
             if is_mesh { 1..player } else { 0..1 }.map(move |called| [called, player])
         })
@@ -90,11 +89,9 @@ pub fn write(
     });
     // Each player's next TCP sequence numbers, the server's first. `None` until the handshake.
     let mut sequences: Vec<Option<[u32; 2]>> = vec![None; conversations.len()];
-    let (mut wire, mut random, mut payload) = (
-        Wire::new(writer),
-        fastrand::Rng::with_seed(request.seed),
-        Vec::new(),
-    );
+    let mut wire = Wire::new(writer);
+    let mut random = fastrand::Rng::with_seed(request.seed);
+    let mut payload = Vec::new();
 
     for (time, stream, len) in merged(senders.collect()) {
         let (player, sender) = (stream / 2, stream % 2);

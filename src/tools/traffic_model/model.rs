@@ -33,6 +33,7 @@ pub fn built_in_names() -> [&'static str; 3] {
     BUILT_IN.map(|(name, _)| name)
 }
 
+/// The transport of a model's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Carrier {
@@ -65,6 +66,7 @@ pub struct Model {
     pub fewer_players: Vec<AtCount>,
 }
 
+/// A model's two streams at one player count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AtCount {
@@ -73,7 +75,7 @@ pub struct AtCount {
     pub client: Option<Stream>,
 }
 
-/// Moves from level to level, and sends bursts of packets as each level says.
+/// One sender's traffic, which moves from level to level and sends bursts of packets as each level says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Stream {
@@ -87,6 +89,7 @@ pub struct Stream {
     pub levels: Vec<Level>,
 }
 
+/// One level of a stream's activity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Level {

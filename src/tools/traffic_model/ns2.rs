@@ -23,7 +23,7 @@ const CLIENT: &str = "client";
 const PORT: u16 = 27015;
 const MAX_BYTES: u64 = 256 << 20;
 
-/// For the server and the client, each link's times and payload lengths. The trace is that of the first link.
+/// The times and payload lengths of the server's and the client's links. The trace is that of the first link.
 pub struct Recording([Vec<Vec<(Nanos, u32)>>; 2]);
 
 impl Recording {

@@ -65,10 +65,8 @@ fn charts(trial: &Trial) -> [Chart; 3] {
             series,
         )
     };
-    let (seconds, gaps_end) = (
-        trial.real.kbit_s.len().min(300),
-        usual_gaps(&trial.real.gaps),
-    );
+    let seconds = trial.real.kbit_s.len().min(300);
+    let gaps_end = usual_gaps(&trial.real.gaps);
     [
         chart("sizes", Some("bytes"), "cumulative %", &|it| {
             cumulative(&it.sizes, 1.0, u64::MAX)

@@ -21,6 +21,7 @@ pub const USUAL_BUFFER: u64 = 64_000;
 pub const MAX_LOSS_PERCENT: f64 = 1.0;
 pub const MAX_MEAN_DELAY_MS: f64 = 50.0;
 
+/// The delay and loss at a router with one number of players.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Load {
     pub players: u32,
@@ -36,6 +37,7 @@ impl Load {
     }
 }
 
+/// How many players a link carries.
 #[derive(Clone, Debug, Serialize)]
 pub struct Capacity {
     pub link_kbit_s: f64,

@@ -24,7 +24,7 @@ pub fn profile() -> Profile {
     .expect("the sample's profile is valid")
 }
 
-/// A player hosts four others for 90 s: a lobby, a calm stretch, a battle, and calm again.
+/// The sample match, in which a player hosts four others for 90 s: a lobby, a calm stretch, a battle, and calm again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Skirmish {
     pub host_hz: i64,
@@ -230,14 +230,10 @@ impl Skirmish {
 
 /// A little of what else a home network carries: time checks and a television's announcements.
 fn background() -> Vec<(Nanos, SocketAddr, SocketAddr, Vec<u8>)> {
-    let (host, clock) = (
-        SocketAddr::from(([192, 168, 1, 2], 49_200)),
-        SocketAddr::from(([203, 0, 113, 9], 123)),
-    );
-    let (television, group) = (
-        SocketAddr::from(([192, 168, 1, 40], 1900)),
-        SocketAddr::from(([239, 255, 255, 250], 1900)),
-    );
+    let host = SocketAddr::from(([192, 168, 1, 2], 49_200));
+    let clock = SocketAddr::from(([203, 0, 113, 9], 123));
+    let television = SocketAddr::from(([192, 168, 1, 40], 1900));
+    let group = SocketAddr::from(([239, 255, 255, 250], 1900));
     let time_check = |mode: u8| [&[0x20 | mode][..], &[0; 47]].concat();
     let round = |start: Nanos| {
         [

@@ -6,6 +6,7 @@ use super::buckets::Buckets;
 use super::model::{Carrier, Model, Stream};
 use crate::units::{MICROSECOND, Nanos, SECOND, kbit, seconds};
 
+/// The way in which one sender's packets are drawn.
 #[derive(Clone, Debug)]
 pub enum Pattern {
     Levels(Stream),
@@ -138,13 +139,11 @@ struct Habit {
 
 /// Adds or takes one packet a burst, toward `wanted` in all. No burst is emptied. Returns the new sum.
 fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
-    let (mut sum, wanted) = (
-        bursts
-            .iter()
-            .map(|&packets| u64::from(packets))
-            .sum::<u64>(),
-        u64::from(wanted),
-    );
+    let mut sum = bursts
+        .iter()
+        .map(|&packets| u64::from(packets))
+        .sum::<u64>();
+    let wanted = u64::from(wanted);
     for packets in bursts {
         if sum < wanted {
             (*packets, sum) = (*packets + 1, sum + 1);
@@ -155,6 +154,7 @@ fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
     sum
 }
 
+/// An iterator over one sender's generated packets.
 pub struct ModelPackets<'a> {
     pattern: Option<&'a Pattern>,
     random: Rng,

@@ -13,6 +13,7 @@ use crate::units::{Nanos, SECOND};
 /// Generated captures start at the beginning of 2020, so that the same seed gives the same file.
 pub const EPOCH: Nanos = 1_577_836_800 * SECOND;
 
+/// A writer that wraps generated payloads in frames.
 pub struct Wire<W: Write> {
     writer: Writer<W>,
     frame: Vec<u8>,

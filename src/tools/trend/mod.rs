@@ -24,7 +24,7 @@ const ASSUMED_BAND: f64 = 0.05;
 /// The level is that of so many nights before.
 const REMEMBERED: usize = 7;
 
-/// Rates are in kbit/s.
+/// One run of a trend. Rates are in kbit/s.
 pub struct Night {
     pub name: String,
     pub start: Option<jiff::Timestamp>,
@@ -43,6 +43,7 @@ pub struct Night {
     pub level: f64,
 }
 
+/// A run that left the usual spread.
 pub struct Step {
     /// A position among the nights.
     pub night: usize,
@@ -53,6 +54,7 @@ pub struct Step {
     pub is_passing: bool,
 }
 
+/// Many runs in order, and the steps among them.
 pub struct Trend {
     pub nights: Vec<Night>,
     /// The usual spread, as a share on each side of the level.

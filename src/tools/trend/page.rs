@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Night, Step, Trend};
 use crate::game::Hue;
 use crate::metrics::Direction;
-use crate::page::parts::push_table;
+use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::units::show::{self, brief};
 
@@ -40,16 +40,9 @@ fn sentence(trend: &Trend, step: &Step) -> String {
 
 fn charts(trend: &Trend) -> Vec<Chart> {
     let line = |name: &str, tint: Tint, value: &dyn Fn(&Night) -> Option<f64>| {
-        Series::new(
-            name,
-            tint,
-            trend
-                .nights
-                .iter()
-                .zip(1_u32..)
-                .map(|(night, number)| [number.into(), value(night).unwrap_or(f64::NAN)])
-                .collect(),
-        )
+        let nights = trend.nights.iter().zip(1_u32..);
+        let points = nights.map(|(it, number)| [number.into(), value(it).unwrap_or(f64::NAN)]);
+        Series::new(name, tint, points.collect())
     };
     let chart = |title: &str, series: Vec<Series>| Chart::new(title, Some("run"), "kbit/s", series);
     let mut mean = chart(
@@ -70,13 +63,8 @@ fn charts(trend: &Trend) -> Vec<Chart> {
             step.night as f64 + 1.0,
         )
     }));
-    let seats = trend
-        .nights
-        .iter()
-        .map(|night| night.players.len())
-        .max()
-        .unwrap_or(0)
-        .min(MOST_LINES);
+    let seats = trend.nights.iter().map(|night| night.players.len()).max();
+    let seats = seats.unwrap_or(0).min(MOST_LINES);
     let each_player = |way: Direction| {
         let own = |seat: usize| {
             line(
@@ -99,11 +87,9 @@ fn charts(trend: &Trend) -> Vec<Chart> {
     );
 
     let mut costs: std::collections::BTreeMap<&String, f64> = Default::default();
-    trend
-        .nights
-        .iter()
-        .flat_map(|night| &night.messages)
-        .for_each(|(name, kbit_s)| *costs.entry(name).or_default() += kbit_s);
+    for (name, kbit_s) in trend.nights.iter().flat_map(|night| &night.messages) {
+        *costs.entry(name).or_default() += kbit_s;
+    }
     let mut names: Vec<&String> = costs
         .keys()
         .copied()
@@ -147,21 +133,13 @@ pub fn page(trend: &Trend) -> Page {
         ),
     };
     let mut page = vec![Block::Headline(None, headline)];
-    page.extend(
-        trend
-            .steps
-            .iter()
-            .map(|step| Block::Paragraph(sentence(trend, step))),
-    );
+    for step in &trend.steps {
+        page.push(Block::Paragraph(sentence(trend, step)));
+    }
+    let band = show::percent(trend.band);
     page.push(Block::Remark(match trend.knows_spread {
-        true => format!(
-            "The usual spread is {} on each side of the level of the runs before.",
-            show::percent(trend.band)
-        ),
-        false => format!(
-            "So few runs show no spread of their own, so {} is assumed.",
-            show::percent(trend.band)
-        ),
+        true => format!("The usual spread is {band} on each side of the level of the runs before."),
+        false => format!("So few runs show no spread of their own, so {band} is assumed."),
     }));
     let doubtful = trend
         .nights
@@ -194,12 +172,8 @@ pub fn page(trend: &Trend) -> Page {
                 }),
         ]
     };
-    let newest = trend.nights.iter().enumerate().skip(
-        trend
-            .nights
-            .len()
-            .saturating_sub(crate::page::parts::MAX_ROWS),
-    );
+    let earlier = trend.nights.len().saturating_sub(MAX_ROWS);
+    let newest = trend.nights.iter().enumerate().skip(earlier);
     let headers = [
         "Run",
         "Name",

@@ -11,7 +11,7 @@ use crate::analysis::Measurement;
 use crate::metrics::Direction;
 use crate::metrics::budget::{most_players, per_client, population_above};
 
-/// In kbit/s.
+/// The uplink, reserve and players that a worksheet starts from. Rates are in kbit/s.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Inputs {
     pub link: f64,
@@ -20,6 +20,7 @@ pub struct Inputs {
     pub players: u32,
 }
 
+/// A host's uplink, shared out among its clients.
 #[derive(Clone, Debug, Serialize)]
 pub struct Worksheet {
     pub link_kbit_s: f64,
@@ -32,6 +33,7 @@ pub struct Worksheet {
     pub measured: Option<Fit>,
 }
 
+/// How a measured game fits the worksheet.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Fit {
     /// What the host sends to the mean client.

@@ -29,6 +29,10 @@ pub fn identity(ui: &mut Ui, declaration: &mut Declaration, ports: &mut String) 
     numbers.map(|numbers| declaration.ports = numbers).is_ok()
 }
 
+fn name(ui: &mut Ui, row: &str, name: &mut String) {
+    text_box(ui, &format!("Name of {row}"), "", name, NAME_WIDTH);
+}
+
 fn is_removed(ui: &mut Ui, name: &str) -> bool {
     ui.button("×")
         .accessible_name(format!("Remove {name}"))
@@ -72,13 +76,7 @@ pub fn header(ui: &mut Ui, declaration: &mut Declaration) {
     egui::Grid::new("header").min_col_width(0.0).show(ui, |ui| {
         declaration.fields.retain_mut(|field| {
             let row = format!("header field {}", rows.next().unwrap_or(0));
-            text_box(
-                ui,
-                &format!("Name of {row}"),
-                "",
-                &mut field.name,
-                NAME_WIDTH,
-            );
+            name(ui, &row, &mut field.name);
             drop_down(ui, &format!("Role of {row}"), &mut field.role, &ROLES);
             drop_down(ui, &format!("Sender of {row}"), &mut field.sender, &SENDERS);
             ui.label(theme::remark(place(field)));
@@ -127,13 +125,7 @@ pub fn messages(ui: &mut Ui, declaration: &mut Declaration) {
         .show(ui, |ui| {
             run.fields.retain_mut(|field| {
                 let row = format!("message field {}", rows.next().unwrap_or(0));
-                text_box(
-                    ui,
-                    &format!("Name of {row}"),
-                    "",
-                    &mut field.name,
-                    NAME_WIDTH,
-                );
+                name(ui, &row, &mut field.name);
                 role(ui, &row, field);
                 ui.horizontal(|ui| size(ui, &row, &mut field.size));
                 let is_removed = is_removed(ui, &row);

@@ -23,6 +23,7 @@ const PACKET_WIDTH: f32 = 440.0;
 const HEIGHT: f32 = 520.0;
 const AROUND: f32 = 210.0;
 
+/// The dialog in which a link's protocol is declared.
 pub struct ProtocolEditor {
     link: LinkId,
     first_draft: Latest<(Same<Analysis>, LinkId), Draft>,
@@ -57,7 +58,7 @@ impl ProtocolEditor {
     fn contents(&mut self, ui: &mut Ui, scene: &Scene, profile: &Profile) -> bool {
         ui.heading(format!(
             "The protocol of {}",
-            scene.judged.game().link_name(self.link)
+            scene.game().link_name(self.link)
         ));
         if self.draft.is_none() {
             let key = (scene.judged.clone(), self.link);
@@ -183,15 +184,14 @@ impl ProtocolEditor {
             };
             ui.label(RichText::new(text).color(colour));
             if let Some((id, why)) = &fit.first_misfit {
-                let number =
-                    show::count_if_known(scene.judged.capture().number(*id).map(u64::from));
+                let number = show::count_if_known(scene.capture().number(*id).map(u64::from));
                 if ui
                     .link(format!(
                         "The first that does not is packet {number}: {why}."
                     ))
                     .clicked()
                 {
-                    self.packet.go_to(scene.judged.capture().packet(*id));
+                    self.packet.go_to(scene.capture().packet(*id));
                 }
             }
         };

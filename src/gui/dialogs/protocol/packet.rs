@@ -23,6 +23,7 @@ const MARGIN: f32 = 40.0;
 /// Below the bytes, for the selection.
 const CONTROLS_HEIGHT: f32 = 190.0;
 
+/// The protocol editor's view of one packet.
 #[derive(Default)]
 pub struct PacketPicker {
     shown: Option<(Packet, Vec<u8>)>,
@@ -52,7 +53,7 @@ impl PacketPicker {
         declaration: &mut Declaration,
         trial: Option<&Trial>,
     ) {
-        let capture = scene.judged.capture();
+        let capture = scene.capture();
         if self.shown.is_none() && self.wanted.is_none() {
             // The first packets are a handshake, so play is the better example.
             let packets = capture.packets_of(link);
@@ -94,7 +95,7 @@ impl PacketPicker {
     }
 
     fn navigation(&mut self, ui: &mut Ui, scene: &Scene, packet: Packet) {
-        let capture = scene.judged.capture();
+        let capture = scene.capture();
         let packets = capture.packets_of(packet.link);
         let position = packets.position_of(packet.id);
         let readable = |packet: &Packet| is_readable(capture, *packet);
@@ -121,7 +122,7 @@ impl PacketPicker {
         ui.label(theme::remark(title(
             capture,
             packet,
-            &scene.judged.game().link_name(packet.link),
+            &scene.game().link_name(packet.link),
         )));
     }
 

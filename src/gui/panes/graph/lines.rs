@@ -11,6 +11,7 @@ use crate::units::{Nanos, SECOND, TimeRange, show};
 
 const MAX_LINES: usize = 9;
 
+/// What the graph's stacked areas stand for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stack {
     Off,
@@ -19,6 +20,7 @@ pub enum Stack {
     ByMessage,
 }
 
+/// The settings of the graph's controls.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Options {
     pub measure: Measure,
@@ -43,6 +45,7 @@ impl Default for Options {
     }
 }
 
+/// The graph's lines, ready to paint.
 pub struct Drawn {
     pub chart: Chart,
     pub is_stacked: bool,
@@ -55,44 +58,32 @@ pub struct Drawn {
 /// A line's name, colour and links.
 type LineGroup = (String, Tint, Vec<LinkId>);
 
-/// The links in `direction` of each host that `host_of` gives, the first hosts first, and then the rest as one.
+/// A line for each host that has some of `links` in `direction`, the first hosts first, and then the rest as one.
 fn by_host(
     analysis: &Measurement,
-    links: impl Iterator<Item = LinkId>,
-    host_of: impl Fn(LinkId) -> HostId,
+    links: Vec<LinkId>,
+    direction: Direction,
     keeps_rest: bool,
 ) -> Vec<LineGroup> {
+    let game = analysis.game();
     let mut hosts: std::collections::BTreeMap<HostId, Vec<LinkId>> = Default::default();
-    links.for_each(|link| hosts.entry(host_of(link)).or_default().push(link));
+    for link in links {
+        let host = direction.host_of(game.route(link));
+        hosts.entry(host).or_default().push(link);
+    }
     let mut hosts: Vec<_> = hosts.into_iter().collect();
-    let bytes = |links: &[LinkId]| {
-        links
-            .iter()
-            .map(|&link| analysis.rates.link(link).ip_bytes)
-            .sum::<u64>()
-    };
+    let bytes = |link: &LinkId| analysis.rates.link(*link).ip_bytes;
     hosts.sort_by_cached_key(|(host, links)| {
-        (!analysis.game().is_in_cast(*host)).then(|| std::cmp::Reverse(bytes(links)))
+        (!game.is_in_cast(*host)).then(|| std::cmp::Reverse(links.iter().map(bytes).sum::<u64>()))
     });
     let rest = hosts.split_off(hosts.len().min(MAX_LINES));
     let others = (keeps_rest && !rest.is_empty()).then(|| {
-        (
-            show::counted(rest.len(), "other"),
-            Tint::Before,
-            rest.into_iter().flat_map(|it| it.1).collect(),
-        )
+        let name = show::counted(rest.len(), "other");
+        let links = rest.into_iter().flat_map(|(_, links)| links);
+        (name, Tint::Before, links.collect())
     });
-    hosts
-        .into_iter()
-        .map(|(host, links)| {
-            (
-                analysis.game().name(host),
-                Tint::Host(analysis.game().hue(host)),
-                links,
-            )
-        })
-        .chain(others)
-        .collect()
+    let line = |(host, links)| (game.name(host), Tint::Host(game.hue(host)), links);
+    hosts.into_iter().map(line).chain(others).collect()
 }
 
 fn budget_line(
@@ -101,14 +92,8 @@ fn budget_line(
     direction: Direction,
 ) -> Option<(String, f64)> {
     let budget = analysis.study.budget(host, direction)?;
-    Some((
-        format!(
-            "{}'s budget {}",
-            analysis.game().name(host),
-            show::brief(budget)
-        ),
-        budget,
-    ))
+    let name = analysis.game().name(host);
+    Some((format!("{name}'s budget {}", show::brief(budget)), budget))
 }
 
 /// The types that have a colour of their own, and then all the rest.
@@ -126,197 +111,217 @@ fn by_message(analysis: &Measurement, plan: &Plan, links: &[LinkId]) -> Chart {
         .chain(["the rest"])
         .zip(lines)
         .map(|(name, points)| Series::new(name, Tint::of_message(capture, name), points));
-    Chart::new(
-        plan.measure.name(),
-        None,
-        plan.measure.unit(),
-        series.collect(),
-    )
+    let measure = plan.measure;
+    Chart::new(measure.name(), None, measure.unit(), series.collect())
+}
+
+/// What the graph is of, as the selection and the options decide it.
+struct GraphSubject<'a> {
+    measured: &'a Measurement,
+    selection: Selection,
+    options: Options,
+    is_stacked: bool,
+    /// The one host whose links are drawn.
+    focus: Option<HostId>,
+    /// Not only game and voice.
+    shows_all: bool,
+}
+
+fn first_host(measured: &Measurement) -> Option<HostId> {
+    let first = measured.cast().next();
+    first.or_else(|| measured.bystanders().first().copied())
+}
+
+fn opposite(direction: Direction) -> Direction {
+    Direction::BOTH[1 - direction as usize]
+}
+
+impl<'a> GraphSubject<'a> {
+    fn new(measured: &'a Measurement, selection: Selection, options: Options) -> Self {
+        let (game, is_rate) = (measured.game(), options.measure.is_rate());
+        let is_stacked =
+            is_rate && options.stack != Stack::Off && !matches!(selection, Selection::Link(_));
+        // A mean over a server's links would hide the one player who suffers.
+        let focus = match selection {
+            Selection::Host(host) => Some(host),
+            _ => first_host(measured)
+                .filter(|&host| is_stacked || !is_rate && game.host(host).role.is_hub()),
+        };
+        // The game's hosts are drawn by what their budgets count. Stacking by class shows the rest.
+        let shows_all = !game.has_cast()
+            || is_stacked && options.stack == Stack::ByClass
+            || is_rate && focus.is_some_and(|host| !game.is_in_cast(host));
+        Self {
+            measured,
+            selection,
+            options,
+            is_stacked,
+            focus,
+            shows_all,
+        }
+    }
+
+    /// All links of these hosts in one direction, not only those in the range: the view may reach beyond it.
+    fn links(&self, way: Direction, is_meant: impl Fn(HostId) -> bool) -> Vec<LinkId> {
+        let routes = self.measured.game().routes();
+        routes
+            .filter(|(_, route)| self.shows_all || route.class.is_judged())
+            .filter(|(_, route)| is_meant(way.host_of(route)))
+            .map(|(link, _)| link)
+            .collect()
+    }
+
+    fn own_links(&self) -> Vec<LinkId> {
+        self.links(self.options.direction, |host| Some(host) == self.focus)
+    }
+
+    fn words(&self) -> String {
+        let what = if self.shows_all {
+            ""
+        } else {
+            "of game and voice "
+        };
+        let verb = ["sent", "received"][self.options.direction as usize];
+        match self.focus {
+            Some(host) => format!("{what}{verb} by {}", self.measured.game().name(host)),
+            None => format!("{what}{verb}"),
+        }
+    }
+
+    /// The directions of a selected host's own graph. Empty for any other graph.
+    fn own_ways(&self) -> Vec<Direction> {
+        let Options {
+            measure, direction, ..
+        } = self.options;
+        match self.selection {
+            Selection::Host(_) if measure.is_rate() && !self.is_stacked => {
+                match self.options.shows_both {
+                    true => vec![direction, opposite(direction)],
+                    false => vec![direction],
+                }
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The lines, and what they are of.
+    fn groups(&self) -> (String, Vec<LineGroup>) {
+        let (game, direction) = (self.measured.game(), self.options.direction);
+        match (self.selection, self.focus) {
+            (Selection::Link(link), _) => {
+                let line = |link| {
+                    let tint = Tint::Host(game.hue(game.route(link).from));
+                    (game.link_name(link), tint, vec![link])
+                };
+                let both = self.measured.capture().conversation_of(link).links();
+                ("sent each way".to_owned(), both.map(line).collect())
+            }
+            (_, None) => self.all_hosts(),
+            _ if self.is_stacked && self.options.stack == Stack::ByClass => {
+                (self.words(), self.by_class())
+            }
+            _ if self.is_stacked || !self.options.measure.is_rate() => {
+                let (own, peers) = (self.own_links(), opposite(direction));
+                (
+                    self.words(),
+                    by_host(self.measured, own, peers, self.is_stacked),
+                )
+            }
+            (_, Some(host)) => {
+                let line = |(way, tint)| {
+                    let name = ["out", "in"][way as usize].to_owned();
+                    (name, tint, self.links(way, |other| other == host))
+                };
+                let tints = [Tint::Host(game.hue(host)), Tint::Before];
+                let lines = self.own_ways().into_iter().zip(tints).map(line);
+                (format!("of {}", game.name(host)), lines.collect())
+            }
+        }
+    }
+
+    fn by_class(&self) -> Vec<LineGroup> {
+        let tints = [Tint::After, Tint::Message(2), Tint::Third, Tint::Before];
+        let group = |class: Class| {
+            let mut links = self.own_links();
+            links.retain(|&link| self.measured.game().route(link).class == class);
+            (!links.is_empty()).then(|| (class.name().to_owned(), tints[class as usize], links))
+        };
+        Class::ALL.into_iter().filter_map(group).collect()
+    }
+
+    fn all_hosts(&self) -> (String, Vec<LineGroup>) {
+        let (game, direction, mut words) =
+            (self.measured.game(), self.options.direction, self.words());
+        let hubs = game.cast().filter(|&host| game.host(host).role.is_hub());
+        if hubs.count() >= MAX_LINES {
+            let side = |name: &str, tint: Tint, is_it: fn(Role) -> bool| {
+                let links = self.links(direction, |host| is_it(game.host(host).role));
+                (name.to_owned(), tint, links)
+            };
+            let servers = side("all servers", Tint::After, Role::is_hub);
+            let players = side("all players", Tint::Third, Role::is_player);
+            return (words, vec![servers, players]);
+        }
+        if game.cast_len() > MAX_LINES {
+            words += &format!(" by the first {MAX_LINES} hosts");
+        }
+        let links = self.links(direction, |host| !game.has_cast() || game.is_in_cast(host));
+        (words, by_host(self.measured, links, direction, false))
+    }
+
+    fn by_message(&self, plan: &Plan) -> Drawn {
+        let (subject, links, budgeted) = match self.selection {
+            Selection::Link(link) => {
+                let name = self.measured.game().link_name(link);
+                (format!("from {name}"), vec![link], None)
+            }
+            _ => (self.words(), self.own_links(), self.focus),
+        };
+        let mut chart = by_message(self.measured, plan, &links);
+        let limit = |host| budget_line(self.measured, host, self.options.direction);
+        chart.limits.extend(budgeted.and_then(limit));
+        Drawn {
+            chart,
+            is_stacked: true,
+            has_paired_limits: false,
+            subject,
+        }
+    }
+
+    /// Returns whether each is that of the line in the same position.
+    fn add_budgets(&self, chart: &mut Chart) -> bool {
+        let (study, options, ways) = (&self.measured.study, self.options, self.own_ways());
+        let has_budget = options.measure == Measure::Bandwidth
+            && options.layer == Layer::Ip
+            && !matches!(self.selection, Selection::Link(_));
+        let host = self.focus.or_else(|| first_host(self.measured));
+        let Some(host) = host.filter(|_| has_budget) else {
+            return false;
+        };
+        if ways.is_empty() {
+            let limit = budget_line(self.measured, host, options.direction);
+            chart.limits.extend(limit);
+            return false;
+        }
+        chart.limits.extend(ways.into_iter().filter_map(|way| {
+            let (name, budget) = (["out", "in"][way as usize], study.budget(host, way)?);
+            Some((format!("{name} budget {}", show::brief(budget)), budget))
+        }));
+        study.budget(host, options.direction).is_some()
+    }
 }
 
 pub fn draw(
-    analysis: &Measurement,
+    measured: &Measurement,
     selection: Selection,
     options: Options,
     view: TimeRange,
     columns: usize,
 ) -> Drawn {
-    let (
-        game,
-        Options {
-            measure, direction, ..
-        },
-    ) = (analysis.game(), options);
-    let host_of = |link: LinkId| direction.host_of(game.route(link));
-    let peer_of = |link: LinkId| Direction::BOTH[1 - direction as usize].host_of(game.route(link));
-    let is_stacked = measure.is_rate()
-        && options.stack != Stack::Off
-        && !matches!(selection, Selection::Link(_));
-    let first = || {
-        analysis
-            .cast()
-            .next()
-            .or_else(|| analysis.bystanders().first().copied())
-    };
-    // A mean over a server's links would hide the one player who suffers.
-    let focus = match selection {
-        Selection::Host(host) => Some(host),
-        _ => first()
-            .filter(|&host| is_stacked || !measure.is_rate() && game.host(host).role.is_hub()),
-    };
-    // All of a host's links, not only those in the range: the view may reach beyond it.
-    // The game's hosts are drawn by what their budgets count. Stacking by class shows the rest.
-    let shows_all = !game.has_cast()
-        || measure.is_rate()
-            && (is_stacked && options.stack == Stack::ByClass
-                || focus.is_some_and(|host| !game.is_in_cast(host)));
-    let links = || {
-        game.routes()
-            .filter(|(_, route)| shows_all || route.class.is_judged())
-            .map(|(link, _)| link)
-    };
-    let own = || links().filter(|&link| Some(host_of(link)) == focus);
-    let way = match (direction, shows_all) {
-        (Direction::Out, true) => "sent",
-        (Direction::In, true) => "received",
-        (Direction::Out, false) => "of game and voice sent",
-        (Direction::In, false) => "of game and voice received",
-    };
-    if options.stack == Stack::ByMessage && measure == Measure::Bandwidth {
-        let (subject, links) = match (selection, focus) {
-            (Selection::Link(link), _) => (format!("from {}", game.link_name(link)), vec![link]),
-            (_, Some(host)) => (format!("{way} by {}", game.name(host)), own().collect()),
-            _ => (way.to_owned(), Vec::new()),
-        };
-        let plan = Plan {
-            view,
-            columns,
-            window: options.window,
-            measure,
-            is_stacked: true,
-        };
-        let mut chart = by_message(analysis, &plan, &links);
-        if !matches!(selection, Selection::Link(_)) {
-            chart
-                .limits
-                .extend(focus.and_then(|host| budget_line(analysis, host, direction)));
-        }
-        return Drawn {
-            chart,
-            is_stacked: true,
-            has_paired_limits: false,
-            subject,
-        };
-    }
-    let is_own_graph = matches!(selection, Selection::Host(_)) && measure.is_rate() && !is_stacked;
-    let mut ways = vec![direction];
-    ways.extend(
-        (is_own_graph && options.shows_both).then_some(Direction::BOTH[1 - direction as usize]),
-    );
-    let (subject, groups): (String, Vec<LineGroup>) = match (selection, focus) {
-        (Selection::Link(link), _) => {
-            let both = analysis.capture().conversation_of(link).links();
-            (
-                "sent each way".to_owned(),
-                both.map(|link| {
-                    (
-                        game.link_name(link),
-                        Tint::Host(game.hue(game.route(link).from)),
-                        vec![link],
-                    )
-                })
-                .collect(),
-            )
-        }
-        (_, Some(host)) if is_stacked && options.stack == Stack::ByClass => {
-            let tints = [Tint::After, Tint::Message(2), Tint::Third, Tint::Before];
-            let group = |class: Class| {
-                (
-                    class.name().to_owned(),
-                    tints[class as usize],
-                    own()
-                        .filter(|&link| game.route(link).class == class)
-                        .collect(),
-                )
-            };
-            (
-                format!("{way} by {}", game.name(host)),
-                Class::ALL
-                    .map(group)
-                    .into_iter()
-                    .filter(|group: &LineGroup| !group.2.is_empty())
-                    .collect(),
-            )
-        }
-        (_, Some(host)) if is_stacked || !measure.is_rate() => (
-            format!("{way} by {}", game.name(host)),
-            by_host(analysis, own(), peer_of, is_stacked),
-        ),
-        (_, Some(host)) => {
-            let line = |way: Direction| {
-                let tint = if way == direction {
-                    Tint::Host(game.hue(host))
-                } else {
-                    Tint::Before
-                };
-                (
-                    ["out", "in"][way as usize].to_owned(),
-                    tint,
-                    links()
-                        .filter(|&link| way.host_of(game.route(link)) == host)
-                        .collect(),
-                )
-            };
-            (
-                format!("of {}", game.name(host)),
-                ways.iter().copied().map(line).collect(),
-            )
-        }
-        (_, None)
-            if game
-                .cast()
-                .filter(|&host| game.host(host).role.is_hub())
-                .count()
-                >= MAX_LINES =>
-        {
-            let side = |name: &str, tint: Tint, is_it: fn(Role) -> bool| {
-                (
-                    name.to_owned(),
-                    tint,
-                    links()
-                        .filter(|&link| is_it(game.host(host_of(link)).role))
-                        .collect(),
-                )
-            };
-            (
-                way.to_owned(),
-                vec![
-                    side("all servers", Tint::After, Role::is_hub),
-                    side("all players", Tint::Third, Role::is_player),
-                ],
-            )
-        }
-        (_, None) => {
-            let is_shown = |link: &LinkId| !game.has_cast() || game.is_in_cast(host_of(*link));
-            let part = if game.cast_len() > MAX_LINES {
-                format!(" by the first {MAX_LINES} hosts")
-            } else {
-                String::new()
-            };
-            (
-                format!("{way}{part}"),
-                by_host(analysis, links().filter(is_shown), host_of, false),
-            )
-        }
-    };
-
-    let mut line_of = vec![None; analysis.capture().links.len()];
-    groups.iter().zip(0..).for_each(|(group, line)| {
-        group
-            .2
-            .iter()
-            .for_each(|&link| line_of[link.index()] = Some(line))
-    });
+    let graph = GraphSubject::new(measured, selection, options);
+    let measure = options.measure;
+    let is_by_message = options.stack == Stack::ByMessage && measure == Measure::Bandwidth;
+    let is_stacked = graph.is_stacked || is_by_message;
     let plan = Plan {
         view,
         columns,
@@ -324,40 +329,25 @@ pub fn draw(
         measure,
         is_stacked,
     };
-    let lines = plan.of_links(analysis.scope(), options.layer, groups.len(), &line_of);
-    let series = groups
-        .into_iter()
-        .zip(lines)
-        .map(|((name, tint, _), points)| Series { name, tint, points });
-    let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
-    let budgeted = focus.or_else(first).filter(|_| {
-        measure == Measure::Bandwidth
-            && options.layer == Layer::Ip
-            && !matches!(selection, Selection::Link(_))
-    });
-    match budgeted {
-        Some(host) if is_own_graph => {
-            let limit = |way: &Direction| {
-                analysis.study.budget(host, *way).map(|budget| {
-                    (
-                        format!(
-                            "{} {}",
-                            ["out budget", "in budget"][*way as usize],
-                            show::brief(budget)
-                        ),
-                        budget,
-                    )
-                })
-            };
-            chart.limits.extend(ways.iter().filter_map(limit));
-        }
-        _ => chart
-            .limits
-            .extend(budgeted.and_then(|host| budget_line(analysis, host, direction))),
+    if is_by_message {
+        return graph.by_message(&plan);
     }
+    let (subject, groups) = graph.groups();
+    let mut line_of = vec![None; measured.capture().links.len()];
+    for ((_, _, links), line) in groups.iter().zip(0..) {
+        for link in links {
+            line_of[link.index()] = Some(line);
+        }
+    }
+    let lines = plan.of_links(measured.scope(), options.layer, groups.len(), &line_of);
+    let series = std::iter::zip(groups, lines).map(|((name, tint, _), points)| Series {
+        name,
+        tint,
+        points,
+    });
+    let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
     Drawn {
-        has_paired_limits: is_own_graph
-            && budgeted.is_some_and(|host| analysis.study.budget(host, direction).is_some()),
+        has_paired_limits: graph.add_budgets(&mut chart),
         chart,
         is_stacked,
         subject,

@@ -2,7 +2,7 @@
 
 mod lines;
 
-use egui::{Rect, Role, Sense, Ui, WidgetInfo, vec2};
+use egui::{Rect, Ui, vec2};
 use lines::{Drawn, Options, Stack};
 
 use crate::analysis::Measurement;
@@ -18,8 +18,9 @@ use crate::metrics::series::Measure;
 use crate::metrics::{Direction, Layer};
 use crate::rules::{Severity, Subject};
 use crate::story::Kind;
-use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, seconds, show};
+use crate::units::{MILLISECOND, Nanos, TimeRange, seconds, show};
 
+/// The pane that draws a figure over time.
 #[derive(Default)]
 pub struct Graph {
     options: Options,
@@ -38,7 +39,7 @@ impl Graph {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         self.follow_warning(scene.state.warning);
         self.follow_incident(scene.state.incident, scene.state.incident_kind);
-        let colours = colours(ui);
+
         let failing = failing_host(scene).filter(|_| scene.state.selection == Selection::Nothing);
         if let Some((_, direction)) = failing.filter(|_| self.turned_to.is_none()) {
             (self.options.direction, self.turned_to) = (direction, Some(direction));
@@ -47,15 +48,12 @@ impl Graph {
             .filter(|_| !self.shows_all_hosts)
             .map_or(scene.state.selection, |(host, _)| Selection::Host(host));
         self.header(ui, selection, failing.is_some(), scene);
-        if scene.measured.capture().epoch.is_none() {
-            widgets::empty(
-                ui,
-                if scene.measured.capture().frames == 0 {
-                    "The capture has no packets."
-                } else {
-                    "The capture has no times to draw."
-                },
-            );
+        if scene.capture().epoch.is_none() {
+            let reason = match scene.capture().frames {
+                0 => "The capture has no packets.",
+                _ => "The capture has no times to draw.",
+            };
+            widgets::empty(ui, reason);
             return None;
         }
         let body = ui.available_rect_before_wrap();
@@ -66,13 +64,9 @@ impl Graph {
             ),
             view: scene.state.view,
         };
-        let key = (
-            scene.measured.clone(),
-            selection,
-            self.options,
-            axis.view,
-            (axis.rect.width() as usize / 2).clamp(1, 800),
-        );
+        let columns = (axis.rect.width() as usize / 2).clamp(1, 800);
+        let measured = scene.measured.clone();
+        let key = (measured, selection, self.options, axis.view, columns);
         // A zoom only moves the lines, and what they show stays true.
         let is_of_another = self.drawn.key().is_some_and(|old| {
             (old.1, old.2) != (key.1, key.2)
@@ -88,21 +82,8 @@ impl Graph {
                 Ok(lines::draw(analysis, *selection, *options, *view, *columns))
             },
         )?;
-        if let Some((_, at)) = scene.state.open_warning(scene.judged) {
-            let finding = &scene.judged.judgement.findings[at];
-            ui.painter_at(axis.rect).rect_filled(
-                axis.band(finding.fault.range),
-                0,
-                colours.severity(finding.severity).gamma_multiply(0.08),
-            );
-        }
-        if let Some(incident) = scene.state.incident {
-            ui.painter_at(axis.rect).rect_filled(
-                axis.band(incident),
-                0,
-                colours.warning.gamma_multiply(0.12),
-            );
-        }
+
+        paint_open_fault(ui, axis, scene);
         let canvas = Canvas {
             rect: axis.rect,
             x: [axis.view.start, axis.view.end].map(seconds),
@@ -111,67 +92,12 @@ impl Graph {
             has_paired_limits: drawn.has_paired_limits,
         };
         canvas.paint(ui, &drawn.chart, drawn.is_stacked);
-        let noun = match drawn.chart.unit {
-            "%" => "% lost before the capture point, of packets",
-            "ms" => "ms until acknowledged, of packets",
-            "bytes" => "bytes a packet,",
-            rate => rate,
-        };
-        let caption = format!("{noun} {}", drawn.subject);
-        let caption = ui.painter().text(
-            body.min - vec2(0.0, 2.0),
-            egui::Align2::LEFT_TOP,
-            caption,
-            theme::SMALL,
-            colours.text,
-        );
-        chart::paint_key(
-            ui,
-            body.with_min_x(caption.right() + 14.0)
-                .with_min_y(caption.top()),
-            &drawn.chart.series,
-            // Those within the scale are named at their lines.
-            &drawn
-                .chart
-                .limits
-                .iter()
-                .filter(|limit| !drawn.has_paired_limits || limit.1 > canvas.top)
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-        if drawn
-            .chart
-            .series
-            .iter()
-            .flat_map(|series| &series.points)
-            .all(|point| !point[1].is_finite())
-        {
-            let reason = match self.options.measure {
-                Measure::RoundTrip => {
-                    "No acknowledgements can be read here. Declare the header in a profile."
-                }
-                Measure::Loss => {
-                    "No sequence numbers can be read here. Declare the header in a profile."
-                }
-                _ => "No packets go this way here.",
-            };
-            ui.painter().text(
-                axis.rect.center(),
-                egui::Align2::CENTER_CENTER,
-                reason,
-                theme::BODY,
-                colours.weak,
-            );
-        }
+        paint_caption(ui, body, drawn, canvas.top);
+        paint_if_empty(ui, axis.rect, drawn, self.options.measure);
         axis.paint_labels(ui, &scene.clock);
         axis.paint_overlay(ui, scene);
 
-        let response = ui.interact(
-            axis.rect,
-            ui.scope_id().with("graph"),
-            Sense::CLICK | Sense::DRAG,
-        );
-        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Graph"));
+        let response = widgets::picture(ui, axis.rect, "Graph");
         axis.context_menu(&response, scene, body.expand2(vec2(8.0, 4.0)));
         axis.gestures(ui, &response, scene).inspect(|&time| {
             tooltip(&response, |ui| {
@@ -215,14 +141,12 @@ impl Graph {
     }
 
     pub fn show_bandwidth(&mut self, is_by_message: bool) {
-        (self.options.measure, self.options.stack) = (
-            Measure::Bandwidth,
-            if is_by_message {
-                Stack::ByMessage
-            } else {
-                Stack::Off
-            },
-        );
+        self.options.measure = Measure::Bandwidth;
+        self.options.stack = if is_by_message {
+            Stack::ByMessage
+        } else {
+            Stack::Off
+        };
     }
 
     fn header(&mut self, ui: &mut Ui, selection: Selection, has_failing_host: bool, scene: &Scene) {
@@ -232,47 +156,26 @@ impl Graph {
         let title = |ui: &mut Ui| {
             ui.style_mut().override_font_id = Some(theme::bold(13.0));
             ui.visuals_mut().widgets.inactive.weak_bg_fill = colours(ui).raised;
-            drop_down(
-                ui,
-                "Figure",
-                &mut measure,
-                &Measure::ALL.map(|measure| (measure, measure.name())),
-            );
+            let measures = Measure::ALL.map(|measure| (measure, measure.name()));
+            drop_down(ui, "Figure", &mut measure, &measures);
         };
         widgets::pane_header(ui, title, |ui| {
-            let windows = [
-                10 * MILLISECOND,
-                100 * MILLISECOND,
-                SECOND,
-                5 * SECOND,
-                30 * SECOND,
-            ];
-            drop_down(
-                ui,
-                "Sliding window",
-                &mut options.window,
-                &windows.map(|window| (window, format!("over {}", show::duration(window)))),
-            );
+            let windows = [10, 100, 1000, 5000, 30_000].map(|ms| ms * MILLISECOND);
+            let windows =
+                windows.map(|window| (window, format!("over {}", show::duration(window))));
+            drop_down(ui, "Sliding window", &mut options.window, &windows);
             if options.measure == Measure::Bandwidth {
-                drop_down(
-                    ui,
-                    "Bytes counted",
-                    &mut options.layer,
-                    &[Layer::Payload, Layer::Ip, Layer::Frame].map(|layer| (layer, layer.name())),
-                );
+                let layers = [Layer::Payload, Layer::Ip, Layer::Frame].map(|it| (it, it.name()));
+                drop_down(ui, "Bytes counted", &mut options.layer, &layers);
             }
             if options.measure.is_rate() && !is_one_link {
-                drop_down(
-                    ui,
-                    "Stacking",
-                    &mut options.stack,
-                    &[
-                        (Stack::Off, "lines"),
-                        (Stack::ByPeer, "by peer"),
-                        (Stack::ByClass, "by class"),
-                        (Stack::ByMessage, "by message"),
-                    ],
-                );
+                let stacks = [
+                    (Stack::Off, "lines"),
+                    (Stack::ByPeer, "by peer"),
+                    (Stack::ByClass, "by class"),
+                    (Stack::ByMessage, "by message"),
+                ];
+                drop_down(ui, "Stacking", &mut options.stack, &stacks);
             }
             let can_show_both = matches!(selection, Selection::Host(_))
                 && options.measure.is_rate()
@@ -288,11 +191,9 @@ impl Graph {
                 choice(ui, &mut way, &ways[usize::from(!can_show_both)..]);
             }
             options.direction = way.unwrap_or(options.direction);
-            options.shows_both = if can_show_both {
-                way.is_none()
-            } else {
-                options.shows_both
-            };
+            if can_show_both {
+                options.shows_both = way.is_none();
+            }
             if has_failing_host && ui.available_width() > 180.0 {
                 ui.toggle_value(shows_all_hosts, "all hosts");
             }
@@ -314,12 +215,9 @@ fn failing_host(scene: &Scene) -> Option<(HostId, Direction)> {
 
 /// Loss shows on the way to the capture point, and a round trip on the way from it.
 fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
-    let (analysis, game) = (scene.judged, scene.judged.game());
-    let host = scene
-        .state
-        .selection
-        .host(analysis)
-        .or(analysis.cast().next())?;
+    let (analysis, game) = (scene.judged, scene.game());
+    let selected = scene.state.selection.host(analysis);
+    let host = selected.or(analysis.cast().next())?;
     let figure = |link| match measure {
         Measure::Loss => analysis.health(link).loss_share(),
         Measure::RoundTrip => analysis.health(link).rtt_ms,
@@ -350,4 +248,56 @@ fn top(drawn: &Drawn) -> f64 {
         .map(|column| series.iter().map(|it| it.points[column][1]).sum())
         .fold(0.0, f64::max);
     drawn.chart.bounds().1.max(highest_stack * 1.08)
+}
+
+/// Shades the time of the open warning or incident.
+fn paint_open_fault(ui: &Ui, axis: TimeAxis, scene: &Scene) {
+    let (painter, colours) = (ui.painter_at(axis.rect), colours(ui));
+    if let Some((_, at)) = scene.state.open_warning(scene.judged) {
+        let finding = &scene.judged.judgement.findings[at];
+        let colour = colours.severity(finding.severity).gamma_multiply(0.08);
+        painter.rect_filled(axis.band(finding.fault.range), 0, colour);
+    }
+    if let Some(incident) = scene.state.incident {
+        painter.rect_filled(axis.band(incident), 0, colours.warning.gamma_multiply(0.12));
+    }
+}
+
+/// What the lines are of, and their key. `top` is the scale's highest value.
+fn paint_caption(ui: &Ui, body: Rect, drawn: &Drawn, top: f64) {
+    let noun = match drawn.chart.unit {
+        "%" => "% lost before the capture point, of packets",
+        "ms" => "ms until acknowledged, of packets",
+        "bytes" => "bytes a packet,",
+        rate => rate,
+    };
+    let caption = ui.painter().text(
+        body.min - vec2(0.0, 2.0),
+        egui::Align2::LEFT_TOP,
+        format!("{noun} {}", drawn.subject),
+        theme::SMALL,
+        colours(ui).text,
+    );
+    // Those within the scale are named at their lines.
+    let mut limits = drawn.chart.limits.clone();
+    limits.retain(|limit| !drawn.has_paired_limits || limit.1 > top);
+    let place = Rect::from_min_max(caption.right_top() + vec2(14.0, 0.0), body.max);
+    chart::paint_key(ui, place, &drawn.chart.series, &limits);
+}
+
+fn paint_if_empty(ui: &Ui, rect: Rect, drawn: &Drawn, measure: Measure) {
+    let mut points = drawn.chart.series.iter().flat_map(|series| &series.points);
+    if points.any(|point| point[1].is_finite()) {
+        return;
+    }
+    let reason = match measure {
+        Measure::RoundTrip => {
+            "No acknowledgements can be read here. Declare the header in a profile."
+        }
+        Measure::Loss => "No sequence numbers can be read here. Declare the header in a profile.",
+        _ => "No packets go this way here.",
+    };
+    let (align, colour) = (egui::Align2::CENTER_CENTER, colours(ui).weak);
+    ui.painter()
+        .text(rect.center(), align, reason, theme::BODY, colour);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use egui::{Rect, Role, Sense, Ui, WidgetInfo, vec2};
+use egui::{Rect, Sense, Ui, vec2};
 
 use crate::capture::{Capture, Packet};
 use crate::gui::theme::{self, colours};
@@ -16,6 +16,7 @@ struct Stretch {
     bits: Range<u32>,
 }
 
+/// One packet's messages, drawn as a bar.
 #[derive(Default)]
 pub struct MessageBar {
     stretches: Vec<Stretch>,
@@ -54,14 +55,8 @@ impl MessageBar {
                 left..=(x(stretch.bits.end) - 1.0).max(left + 1.0),
                 bar.y_range(),
             );
-            let response = ui.interact(
-                rect,
-                ui.scope_id().with(("message", position)),
-                Sense::CLICK,
-            );
-            response.widget_info(|| {
-                WidgetInfo::labeled(Role::Button, true, format!("Message {}", stretch.name))
-            });
+            let name = || format!("Message {}", stretch.name);
+            let response = crate::gui::widgets::hotspot(ui, rect, ("message", position), name);
             let colour = theme::rgb(palette::tint(stretch.tint, ui.visuals().dark_mode));
             let is_lit = *marked == bytes || response.hovered();
             ui.painter().rect_filled(

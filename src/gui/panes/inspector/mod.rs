@@ -10,6 +10,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Change, Selection};
 use crate::gui::widgets;
 
+/// The pane that shows the selected packet, host or link.
 #[derive(Default)]
 pub struct Inspector {
     packet: Option<packet::PacketView>,
@@ -17,7 +18,7 @@ pub struct Inspector {
 
 impl Inspector {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
-        let (state, capture) = (scene.state, scene.judged.capture());
+        let (state, capture) = (scene.state, scene.capture());
         let packet_tab = state
             .packet
             .map(|id| format!("Packet {}", capture.number(id).unwrap_or(0)));

@@ -8,6 +8,7 @@ use egui::{Align2, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 use crate::capture::{Capture, PacketId, StoredFrame};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
+use crate::gui::widgets::text_width;
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
 use crate::headers::HeaderLayer;
 use crate::page::tables::packet_remarks;
@@ -16,6 +17,7 @@ use crate::units::show;
 
 const LINE: f32 = 17.0;
 
+/// The inspector's view of one packet.
 pub struct PacketView {
     id: PacketId,
     /// Which frame that was. In a live capture, an id does not last.
@@ -87,7 +89,7 @@ impl PacketView {
     }
 
     fn show_layers(&mut self, ui: &mut Ui, frame: &StoredFrame, scene: &Scene) {
-        let (capture, colours) = (scene.judged.capture(), colours(ui));
+        let (capture, colours) = (scene.capture(), colours(ui));
         let mut clicked = None;
         for layer in &self.layers {
             let is_open = self.expanded.contains(&layer.name);
@@ -163,52 +165,26 @@ impl PacketView {
 
     /// Paints only the lines in view, since a frame may have 64 KB.
     fn show_bytes(&mut self, ui: &mut Ui, frame: &StoredFrame) {
-        let (colours, letter) = (
-            colours(ui),
-            ui.painter()
-                .layout_no_wrap("0".to_owned(), theme::MONO, egui::Color32::PLACEHOLDER)
-                .size()
-                .x,
-        );
+        let (colours, letter) = (colours(ui), text_width(ui, "0", theme::MONO));
         let across: usize = if ui.available_width() > letter * 71.0 {
             16
         } else {
             8
         };
-        let (rect, response) = ui.allocate_exact_size(
-            vec2(
-                ui.available_width(),
-                frame.bytes.len().div_ceil(across) as f32 * 15.0,
-            ),
-            Sense::CLICK,
-        );
+        let height = frame.bytes.len().div_ceil(across) as f32 * 15.0;
+        let (rect, response) =
+            ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::CLICK);
         response.widget_info(|| {
-            WidgetInfo::labeled(
-                Role::Label,
-                true,
-                format!(
-                    "Bytes {}",
-                    const_hex::encode(within(
-                        &frame.bytes,
-                        if self.marked.is_empty() {
-                            0..64
-                        } else {
-                            self.marked.clone()
-                        }
-                    ))
-                ),
-            )
+            let told = Some(self.marked.clone()).filter(|marked| !marked.is_empty());
+            let hex = const_hex::encode(within(&frame.bytes, told.unwrap_or(0..64)));
+            WidgetInfo::labeled(Role::Label, true, format!("Bytes {hex}"))
         });
         let cells = |at: usize| {
-            let (column, top) = (
-                (at % across) as f32,
-                rect.top() + (at / across) as f32 * 15.0,
-            );
+            let column = (at % across) as f32;
+            let top = rect.top() + (at / across) as f32 * 15.0;
             let cell = |left: f32, width: f32| {
-                Rect::from_min_size(
-                    pos2(rect.left() + left * letter, top),
-                    vec2(width * letter, 15.0),
-                )
+                let corner = pos2(rect.left() + left * letter, top);
+                Rect::from_min_size(corner, vec2(width * letter, 15.0))
             };
             [
                 cell(5.0 + column * 3.0, 3.0),
@@ -247,18 +223,11 @@ impl PacketView {
                     ui.painter()
                         .rect_filled(cell, 0, colours.accent.gamma_multiply(0.32));
                 }
-                ui.painter().text(
-                    cell.center(),
-                    Align2::CENTER_CENTER,
-                    text,
-                    theme::MONO,
-                    colour,
-                );
-                if response.clicked()
-                    && response
-                        .interact_pointer_pos()
-                        .is_some_and(|pointer| cell.contains(pointer))
-                {
+                let align = Align2::CENTER_CENTER;
+                ui.painter()
+                    .text(cell.center(), align, text, theme::MONO, colour);
+                let pointer = response.interact_pointer_pos();
+                if response.clicked() && pointer.is_some_and(|pointer| cell.contains(pointer)) {
                     self.mark_field_at(at);
                 }
             }
@@ -293,10 +262,8 @@ impl PacketView {
 }
 
 fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -> Response {
-    let ((rect, response), colours) = (
-        ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::CLICK),
-        colours(ui),
-    );
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE), Sense::CLICK);
+    let colours = colours(ui);
     response.widget_info(|| {
         WidgetInfo::selected(Role::TreeItem, true, is_marked, format!("{name}: {value}"))
     });

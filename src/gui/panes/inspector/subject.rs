@@ -10,6 +10,7 @@ use crate::gui::keyboard;
 use crate::gui::scene::Scene;
 use crate::gui::settings::Annotations;
 use crate::gui::theme::{self, colours};
+use crate::gui::widgets::legend;
 use crate::gui::widgets::{self, drop_down};
 use crate::metrics::Direction;
 use crate::page::tables::{self, Column};
@@ -18,11 +19,8 @@ use crate::units::show;
 fn scrolled(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
     ui.spacing_mut().item_spacing = egui::vec2(5.0, 4.0);
-    keyboard::scrolled(
-        ui,
-        egui::ScrollArea::vertical().auto_shrink(false),
-        contents,
-    );
+    let area = egui::ScrollArea::vertical().auto_shrink(false);
+    keyboard::scrolled(ui, area, contents);
 }
 
 /// A row for each figure, and a column for each direction.
@@ -32,20 +30,9 @@ fn figures(ui: &mut Ui, headers: [&str; 2], rows: impl IntoIterator<Item = (Stri
     for (position, (name, values)) in [header].into_iter().chain(rows).enumerate() {
         let (rect, response) =
             ui.allocate_exact_size(egui::vec2(width, 13.0), egui::Sense::hover());
-        response.widget_info(|| {
-            egui::WidgetInfo::labeled(
-                egui::Role::Label,
-                true,
-                format!("{name}: {}", values.join(", ")),
-            )
-        });
-        ui.painter().text(
-            rect.left_center(),
-            egui::Align2::LEFT_CENTER,
-            name,
-            theme::SMALL,
-            colours.weak,
-        );
+        let label = || format!("{name}: {}", values.join(", "));
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, label()));
+        legend(ui, rect.left_center(), egui::Align2::LEFT_CENTER, name);
         for (value, edge) in values.into_iter().zip([0.68, 0.98]) {
             let at = rect.left_center() + egui::vec2(width * edge, 0.0);
             widgets::fitted(
@@ -77,7 +64,7 @@ fn footing(
         Footing::Weak => theme::remark(format!("A weak guess: {why}")).color(colours(ui).warning),
         _ => theme::remark(format!("Why: {why}")),
     });
-    for correction in Correction::all(&scene.judged.study.profile.file)
+    for correction in Correction::all(&scene.profile().file)
         .into_iter()
         .filter(about_it)
     {
@@ -92,7 +79,7 @@ fn footing(
 }
 
 pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
-    let (analysis, game) = (scene.measured, scene.measured.game());
+    let (analysis, game) = (scene.measured, scene.game());
     let (host, end) = (game.host(id), game.host(id).end);
     scrolled(ui, |ui| {
         ui.horizontal_wrapped(|ui| {
@@ -105,79 +92,50 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
         });
         ui.horizontal_wrapped(|ui| {
             let mut role = host.role;
-            if drop_down(
-                ui,
-                "Role",
-                &mut role,
-                &Role::ALL.map(|role| (role, role.name())),
-            ) {
+            let roles = Role::ALL.map(|role| (role, role.name()));
+            if drop_down(ui, "Role", &mut role, &roles) {
                 scene.act(Action::annotate(move |annotations| {
                     annotations.host_mut(end).role = Some(role)
                 }));
             }
-            if ui.button("Rename…").clicked() {
-                scene.act(Prompt::HostName(id));
-            }
+            scene.on_click(ui.button("Rename…"), Prompt::HostName(id));
             ui.menu_button("Merge", |ui| merge_menu(ui, id, scene))
                 .response
                 .on_hover_text("For two hosts that are one player");
         });
-        let round_trip = scene
-            .judged
-            .rtt_ms(id)
-            .map(|ms| {
-                let mark = if scene.judged.healths.is_round_trip_inferred(id) {
-                    ", inferred"
-                } else {
-                    ""
-                };
-                format!(" Round trip {} ms{mark}.", show::decimal(ms))
-            })
-            .unwrap_or_default();
+        let is_inferred = scene.judged.healths.is_round_trip_inferred(id);
+        let mark = if is_inferred { ", inferred" } else { "" };
+        let why = match scene.judged.rtt_ms(id) {
+            Some(ms) => format!("{}. Round trip {} ms{mark}.", host.why, show::decimal(ms)),
+            None => format!("{}.", host.why),
+        };
         let about_it = |correction: &Correction| matches!(correction, Correction::Role(own, _) | Correction::Merge(_, own) if own.matches(end));
-        footing(
-            ui,
-            game.host_footing(id),
-            &format!("{}.{round_trip}", host.why),
-            about_it,
-            scene,
-        );
-        let both = |figure: &dyn Fn(Direction) -> Option<f64>| {
-            Direction::BOTH.map(|direction| show::decimal(figure(direction)))
+        footing(ui, game.host_footing(id), &why, about_it, scene);
+        let row = |name: &str, figure: &dyn Fn(Direction) -> Option<f64>| {
+            let both = Direction::BOTH.map(|direction| show::decimal(figure(direction)));
+            (name.to_owned(), both)
         };
         let traffic = |direction: Direction| analysis.leading(id, direction);
+        let other = |way| {
+            host.role
+                .is_in_game()
+                .then(|| analysis.other_kbit_s(id, way))
+        };
         let rows = [
-            ("Mean, kbit/s", both(&|way| Some(traffic(way).kbit_s()))),
-            (
-                "Peak, kbit/s",
-                both(&|way| Some(traffic(way).peak_kbit_s())),
-            ),
-            ("Mean, pkt/s", both(&|way| Some(traffic(way).pkt_s()))),
-            ("Voice, kbit/s", both(&|way| traffic(way).voice_kbit_s())),
-            (
-                "Budget, kbit/s",
-                both(&|way| analysis.study.budget(id, way)),
-            ),
-            ("Headroom, kbit/s", both(&|way| analysis.headroom(id, way))),
-            (
-                "Not the game's, kbit/s",
-                both(&|way| {
-                    host.role
-                        .is_in_game()
-                        .then(|| analysis.other_kbit_s(id, way))
-                }),
-            ),
+            row("Mean, kbit/s", &|way| Some(traffic(way).kbit_s())),
+            row("Peak, kbit/s", &|way| Some(traffic(way).peak_kbit_s())),
+            row("Mean, pkt/s", &|way| Some(traffic(way).pkt_s())),
+            row("Voice, kbit/s", &|way| traffic(way).voice_kbit_s()),
+            row("Budget, kbit/s", &|way| analysis.study.budget(id, way)),
+            row("Headroom, kbit/s", &|way| analysis.headroom(id, way)),
+            row("Not the game's, kbit/s", &other),
         ];
-        figures(
-            ui,
-            ["Out", "In"],
-            rows.map(|(name, values)| (name.to_owned(), values)),
-        );
+        figures(ui, ["Out", "In"], rows);
     });
 }
 
 fn merge_menu(ui: &mut Ui, id: HostId, scene: &Scene) {
-    let game = scene.measured.game();
+    let game = scene.game();
     egui::ScrollArea::vertical()
         .max_height(300.0)
         .show(ui, |ui| {
@@ -196,7 +154,7 @@ fn merge_menu(ui: &mut Ui, id: HostId, scene: &Scene) {
 }
 
 pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
-    let (analysis, link) = (scene.judged, *scene.judged.capture().link(id));
+    let (analysis, link) = (scene.judged, *scene.capture().link(id));
     scrolled(ui, |ui| {
         ui.label(theme::title(analysis.game().link_name(id)));
         let process = analysis
@@ -214,29 +172,14 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         ui.add_enabled_ui(link.from.port.is_some(), |ui| {
             ui.horizontal(|ui| {
                 ui.weak("Class");
-                widgets::choice(
-                    ui,
-                    &mut class,
-                    &Class::ALL.map(|class| (class, class.name())),
-                );
+                let classes = Class::ALL.map(|class| (class, class.name()));
+                widgets::choice(ui, &mut class, &classes);
             });
         });
-        let why = format!(
-            "{}.",
-            analysis
-                .game()
-                .classing(analysis.capture(), id)
-                .evidence
-                .words()
-        );
+        let (game, capture) = (analysis.game(), analysis.capture());
+        let why = game.classing(capture, id).evidence.words() + ".";
         let about_it = |correction: &Correction| matches!(correction, Correction::Class(own) if own.matches(&link));
-        footing(
-            ui,
-            analysis.game().link_footing(analysis.capture(), id),
-            &why,
-            about_it,
-            scene,
-        );
+        footing(ui, game.link_footing(capture, id), &why, about_it, scene);
         if class != analysis.game().route(id).class {
             let correction = LinkCorrection {
                 port: None,
@@ -257,13 +200,9 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         {
             ui.horizontal_wrapped(|ui| {
                 ui.label(theme::remark("The header is inferred."));
-                if ui
-                    .button("Review it…")
-                    .on_hover_text("Saving it to the profile accepts it")
-                    .clicked()
-                {
-                    scene.act(Action::Show(Dialog::Protocol(id)));
-                }
+                let hint = "Saving it to the profile accepts it";
+                let button = ui.button("Review it…").on_hover_text(hint);
+                scene.on_click(button, Action::Show(Dialog::Protocol(id)));
             });
         }
         let row = |column: &Column<LinkId>| {
@@ -290,7 +229,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
 
 /// What the inspector shows while nothing is selected.
 pub fn capture(ui: &mut Ui, scene: &Scene) {
-    let (analysis, capture) = (scene.measured, scene.measured.capture());
+    let (analysis, capture) = (scene.measured, scene.capture());
     let total = analysis.game_links().next().map(|_| analysis.total());
     let facts = [
         ("Format", capture.format.to_owned()),

@@ -20,6 +20,7 @@ enum Rows {
     JsonKeys,
 }
 
+/// The table of message types and JSON keys.
 #[derive(Default)]
 pub struct MessageList {
     rows: Rows,
@@ -75,7 +76,7 @@ fn listing(analysis: &Analysis, selection: Selection, rows: Rows, sort: Sort) ->
 fn declare_button(ui: &mut Ui, scene: &Scene, link: LinkId, button: egui::Button) {
     let hint = format!(
         "Name the fields and types of {}.",
-        scene.judged.game().link_name(link)
+        scene.game().link_name(link)
     );
     if ui.add(button).on_hover_text(hint).clicked() {
         scene.act(Action::Show(Dialog::Protocol(link)));
@@ -86,7 +87,7 @@ fn offer_to_declare(ui: &mut Ui, scene: &Scene, link: LinkId) {
     ui.vertical_centered(|ui| {
         ui.add_space((ui.available_height() / 2.0 - 45.0).clamp(0.0, 160.0));
         ui.weak("No type of message can be read on these links.");
-        let decoder = scene.judged.capture().decoder(link);
+        let decoder = scene.capture().decoder(link);
         ui.weak(if decoder.is_some_and(|decoder| decoder.is_encrypted()) {
             "They are encrypted, so a declaration can read only what stays in the clear."
         } else {
@@ -154,7 +155,7 @@ impl MessageList {
         let is_dark = ui.visuals().dark_mode;
         let bar_colour = |row: usize| {
             theme::rgb(page::palette::tint(
-                Tint::of_message(scene.judged.capture(), &name(row)),
+                Tint::of_message(scene.capture(), &name(row)),
                 is_dark,
             ))
         };

@@ -172,11 +172,9 @@ impl Sorted {
         }
 
         let menu = |ui: &mut Ui, row: usize, _: usize| match rows.subjects[row] {
-            Selection::Host(host) if host.index() < scene.judged.game().hosts.len() => {
+            Selection::Host(host) if host.index() < scene.game().hosts.len() => {
                 widgets::filter_items(ui, scene, "this host", &scene.host_filter("host", host));
-                if ui.button("Rename…").clicked() {
-                    scene.act(Prompt::HostName(host));
-                }
+                scene.on_click(ui.button("Rename…"), Prompt::HostName(host));
             }
             Selection::Link(link) => {
                 widgets::filter_items(ui, scene, "this link", &scene.link_filter(link))
@@ -207,6 +205,7 @@ impl Sorted {
     }
 }
 
+/// The state of all tables.
 #[derive(Default)]
 pub struct Lists {
     counts_packets: bool,

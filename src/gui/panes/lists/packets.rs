@@ -76,20 +76,9 @@ impl Listing {
             "Info" => -i64::from(packet.delivery().lost) * 256 - i64::from(packet.marks().bits()),
             _ => packet.time,
         };
-        let mut keyed: Vec<(i64, PacketId)> = self
-            .scope()
-            .packets()
-            .map(|packet| {
-                (
-                    if is_descending {
-                        -key(packet)
-                    } else {
-                        key(packet)
-                    },
-                    packet.id,
-                )
-            })
-            .collect();
+        let sign = if is_descending { -1 } else { 1 };
+        let packets = self.scope().packets();
+        let mut keyed: Vec<_> = packets.map(|it| (sign * key(it), it.id)).collect();
         progress.check()?;
         keyed.par_sort_unstable();
         self.sorted = Some(keyed.into_iter().map(|(_, id)| id).collect());
@@ -118,14 +107,11 @@ impl Listing {
 /// Since the packet before it on its link.
 fn gap(capture: &Capture, packet: &Packet) -> Option<Nanos> {
     let siblings = capture.packets_of(packet.link);
-    Some(
-        packet.time
-            - siblings
-                .at(siblings.position_of(packet.id).checked_sub(1)?)
-                .time,
-    )
+    let before = siblings.position_of(packet.id).checked_sub(1)?;
+    Some(packet.time - siblings.at(before).time)
 }
 
+/// The table of packets.
 #[derive(Default)]
 pub struct PacketList {
     narrowed: Latest<(Same<Analysis>, Selection, Vec<usize>, Sort), Listing>,
@@ -156,12 +142,10 @@ impl PacketList {
                 "Listing packets",
                 key,
                 |(analysis, selection, blaming, sort), progress| {
-                    let narrowed = Some(Arc::new(listed_packets(
-                        analysis, *selection, blaming, progress,
-                    )?));
+                    let listed = listed_packets(analysis, *selection, blaming, progress)?;
                     let mut listing = Listing {
                         analysis: Same(analysis.measurement.clone()),
-                        narrowed,
+                        narrowed: Some(Arc::new(listed)),
                         sorted: None,
                     };
                     sort.map(|sort| listing.sort(sort, progress)).transpose()?;
@@ -219,32 +203,26 @@ impl PacketList {
 }
 
 fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
-    let packet = scene.measured.capture().packet(id);
-    let route = scene.measured.game().route(packet.link);
+    let packet = scene.capture().packet(id);
+    let route = scene.game().route(packet.link);
     let (what, filter) = match HEADERS[column] {
-        "No." => (
-            "packets from here on",
-            format!(
-                "frame.number >= {}",
-                scene.measured.capture().number(id).unwrap_or(0)
-            ),
-        ),
-        "Time" => (
-            "packets from here on",
-            format!(
-                "frame.time_relative >= {:.9}",
-                crate::units::seconds(packet.time)
-            ),
-        ),
+        "No." => {
+            let number = scene.capture().number(id).unwrap_or(0);
+            ("packets from here on", format!("frame.number >= {number}"))
+        }
+        "Time" => {
+            let time = crate::units::seconds(packet.time);
+            (
+                "packets from here on",
+                format!("frame.time_relative >= {time:.9}"),
+            )
+        }
         "From" => ("this sender", scene.host_filter("host.src", route.from)),
         "To" => ("this receiver", scene.host_filter("host.dst", route.to)),
-        "Protocol" => (
-            "this protocol",
-            format!(
-                "protocol == {}",
-                crate::filter::quoted(&scene.measured.capture().protocol_name(packet.link))
-            ),
-        ),
+        "Protocol" => {
+            let name = crate::filter::quoted(&scene.capture().protocol_name(packet.link));
+            ("this protocol", format!("protocol == {name}"))
+        }
         "Payload" => (
             "this size",
             format!("payload.len == {}", packet.payload_len()),

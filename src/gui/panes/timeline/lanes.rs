@@ -53,6 +53,7 @@ pub struct Mark {
     pub colour: Option<Color32>,
 }
 
+/// One conversation's marks on the timeline.
 pub struct Lane {
     pub link: LinkId,
     /// Upward, then downward.

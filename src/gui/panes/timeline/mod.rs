@@ -2,7 +2,7 @@
 
 mod lanes;
 
-use egui::{Align2, Mesh, Rect, Role, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
+use egui::{Align2, Mesh, Rect, Stroke, Ui, pos2, vec2};
 use lanes::{Lane, Mark};
 
 use crate::analysis::Analysis;
@@ -29,6 +29,7 @@ type FoldKey = (
     usize,
 );
 
+/// The pane with a lane for each conversation.
 #[derive(Default)]
 pub struct Timeline {
     lanes: Latest<(Same<Analysis>, Selection), Vec<LinkId>>,
@@ -39,33 +40,29 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// Returns the time under the pointer.
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
-        let (pane, selection) = (ui.clip_rect(), scene.state.selection);
-        let largest = self
-            .folded
-            .value()
-            .into_iter()
-            .flatten()
-            .map(|lane| lane.largest)
-            .fold(1, u32::max);
+    /// `largest` is the payload that reaches the edge of a lane.
+    fn header(&mut self, ui: &mut Ui, largest: u32, scene: &Scene) {
         widgets::pane_header(ui, widgets::titled("Timeline"), |ui| {
-            if !scene.judged.capture().leading_types().is_empty() {
-                widgets::choice(
-                    ui,
-                    &mut self.colours_by_message,
-                    &[(false, "by sender"), (true, "by message")],
-                );
+            if !scene.capture().leading_types().is_empty() {
+                let colourings = [(false, "by sender"), (true, "by message")];
+                widgets::choice(ui, &mut self.colours_by_message, &colourings);
             }
             ui.colored_label(colours(ui).text, "resent");
             ui.colored_label(colours(ui).error, "lost");
             if ui.available_width() > 230.0 {
-                ui.weak(format!(
-                    "all lanes reach to {} ·",
-                    show::counted(largest, "byte")
-                ));
+                let largest = show::counted(largest, "byte");
+                ui.weak(format!("all lanes reach to {largest} ·"));
             }
         });
+    }
+
+    /// Returns the time under the pointer.
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
+        let (pane, selection) = (ui.clip_rect(), scene.state.selection);
+        let folded = self.folded.value().into_iter().flatten();
+        let largest = folded.map(|lane| lane.largest).fold(1, u32::max);
+        self.header(ui, largest, scene);
+
         self.lanes.want_current(
             scene.jobs,
             "Listing the lanes",
@@ -74,33 +71,22 @@ impl Timeline {
         );
         let lanes = self.lanes.value()?;
         if lanes.is_empty() {
-            widgets::empty(
-                ui,
-                "No packets match the range, the filter and the selection.",
-            );
+            let reason = "No packets match the range, the filter and the selection.";
+            widgets::empty(ui, reason);
             return None;
         }
         let body = ui.available_rect_before_wrap();
+        let (names, rect) = body.split_left_right_at_x(body.left() + GUTTER);
         let axis = TimeAxis {
-            rect: body
-                .with_min_x(body.left() + GUTTER)
-                .with_max_x(body.right() - 2.0),
+            rect: rect.with_max_x(body.right() - 2.0),
             view: scene.state.view,
         };
-        let is_judged = |link: &LinkId| scene.judged.game().route(*link).class.is_judged();
+        let is_judged = |link: &LinkId| scene.game().route(*link).class.is_judged();
         let fitting = Some(lanes.partition_point(is_judged))
             .filter(|&count| count > 0)
             .unwrap_or(lanes.len());
         let height = (body.height() / fitting as f32).clamp(26.0, 64.0).floor();
-        if scene.state.pane() == Pane::Timeline {
-            let step = keyboard::row_steps(ui, 1).signum() as isize;
-            let current = lanes.iter().position(|&link| {
-                matches!(selection, Selection::Link(_)) && selection.covers(scene.judged, link)
-            });
-            if let Some(next) = stepped(current, step, lanes.len()).filter(|_| step != 0) {
-                scene.act(Change::Select(Selection::Link(lanes[next])));
-            }
-        }
+        step_by_key(ui, lanes, scene);
         if self.revealed != selection && self.lanes.fresh().is_some() {
             let row = lanes
                 .iter()
@@ -108,13 +94,7 @@ impl Timeline {
             self.list.reveal(row.unwrap_or(0), body.height() / height);
             self.revealed = selection;
         }
-        let (rows, first_top) = self.list.show(
-            ui,
-            body,
-            body.with_max_x(axis.rect.left()),
-            lanes.len(),
-            height,
-        );
+        let (rows, first_top) = self.list.show(ui, body, names, lanes.len(), height);
         let key = (
             scene.judged.clone(),
             scene.colouring.clone(),
@@ -123,26 +103,12 @@ impl Timeline {
             axis.view,
             (axis.rect.width() as usize).min(MAX_COLUMNS),
         );
-        let folded = self.folded.want_current(
-            scene.jobs,
-            "Drawing the timeline",
-            key,
-            |(analysis, colouring, by_message, links, view, columns), _| {
-                Ok(links
-                    .iter()
-                    .map(|&link| {
-                        lanes::fold(analysis, colouring, *by_message, link, *view, *columns)
-                    })
-                    .collect())
-            },
-        );
-
-        let response = ui.interact(
-            axis.rect,
-            ui.scope_id().with("lanes"),
-            Sense::CLICK | Sense::DRAG,
-        );
-        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Packet timeline"));
+        let folded = self
+            .folded
+            .want_current(scene.jobs, "Drawing the timeline", key, |key, _| {
+                Ok(fold(key))
+            });
+        let response = widgets::picture(ui, axis.rect, "Packet timeline");
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(body));
         ui.set_clip_rect(body);
         for (&link, row) in lanes[rows].iter().zip(0_u16..) {
@@ -158,36 +124,7 @@ impl Timeline {
                 ..axis
             };
             paint(ui, axis, lane, largest, scene);
-            if let Some(pointer) = response
-                .hover_pos()
-                .filter(|&pointer| axis.rect.contains(pointer) && !response.dragged())
-            {
-                let distance = |side: usize, mark: &Mark| {
-                    (axis.x(mark.time) - pointer.x).abs()
-                        + if (pointer.y > rect.center().y) == (side == 1) {
-                            0.0
-                        } else {
-                            5.0
-                        }
-                };
-                let marks = (0..2).flat_map(|side| {
-                    lane.marks[side]
-                        .iter()
-                        .map(move |mark| (distance(side, mark), mark))
-                });
-                let nearest = marks
-                    .filter(|(distance, _)| *distance < 12.0)
-                    .min_by(|a, b| a.0.total_cmp(&b.0))
-                    .map(|(_, mark)| mark);
-                nearest.inspect(|mark| tooltip(&response, |ui| describe(ui, mark, scene)));
-                if response.clicked() {
-                    scene.act(
-                        nearest.map_or(Change::Select(Selection::Link(link)), |mark| {
-                            Change::RevealPacket(mark.id)
-                        }),
-                    );
-                }
-            }
+            answer_pointer(&response, axis, lane, scene);
         }
         axis.paint_overlay(ui, scene);
         axis.context_menu(&response, scene, pane);
@@ -195,51 +132,73 @@ impl Timeline {
     }
 }
 
-fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
-    let (analysis, colours, place) = (
-        scene.judged,
-        colours(ui),
-        lane.with_max_x(lane.left() + GUTTER),
-    );
-    let (game, route) = (analysis.game(), analysis.game().route(link));
-    let response = ui.interact(
-        place.intersect(ui.clip_rect()),
-        ui.scope_id().with(link),
-        Sense::CLICK,
-    );
-    response.widget_info(|| {
-        WidgetInfo::labeled(Role::Button, true, format!("Lane {}", game.link_name(link)))
-    });
-    let is_selected = matches!(scene.state.selection, Selection::Link(_))
-        && scene.state.selection.covers(analysis, link);
-    if is_selected || response.hovered() {
-        ui.painter().rect_filled(
-            lane,
-            4,
-            if is_selected {
-                colours.selected.gamma_multiply(0.7)
-            } else {
-                colours.raised
-            },
-        );
+fn fold((analysis, colouring, by_message, links, view, columns): &FoldKey) -> Vec<Lane> {
+    let fold = |&link| lanes::fold(analysis, colouring, *by_message, link, *view, *columns);
+    links.iter().map(fold).collect()
+}
+
+fn step_by_key(ui: &Ui, lanes: &[LinkId], scene: &Scene) {
+    if scene.state.pane() != Pane::Timeline {
+        return;
     }
-    let from = if route.class == crate::game::Class::Game {
-        game.name(route.from)
-    } else {
-        analysis.capture().protocol_name(link)
+    let step = keyboard::row_steps(ui, 1).signum() as isize;
+    let current = lanes.iter().position(|&link| is_selected(link, scene));
+    if let Some(next) = stepped(current, step, lanes.len()).filter(|_| step != 0) {
+        scene.act(Change::Select(Selection::Link(lanes[next])));
+    }
+}
+
+fn is_selected(lane: LinkId, scene: &Scene) -> bool {
+    let selection = scene.state.selection;
+    matches!(selection, Selection::Link(_)) && selection.covers(scene.judged, lane)
+}
+
+/// Describes the mark nearest to the pointer, and selects it on a click.
+fn answer_pointer(response: &egui::Response, axis: TimeAxis, lane: &Lane, scene: &Scene) {
+    let pointer = response.hover_pos().filter(|_| !response.dragged());
+    let Some(pointer) = pointer.filter(|&it| axis.rect.contains(it)) else {
+        return;
     };
-    let from_colour = if route.class == crate::game::Class::Game {
-        colours.host(game.hue(route.from))
-    } else {
-        colours.weak
+    let pointed_side = usize::from(pointer.y > axis.rect.center().y);
+    let marks = (0..2).flat_map(|side| {
+        let across = if side == pointed_side { 0.0 } else { 5.0 };
+        let distance = move |mark: &Mark| (axis.x(mark.time) - pointer.x).abs() + across;
+        lane.marks[side].iter().map(move |it| (distance(it), it))
+    });
+    let nearest = marks
+        .filter(|(distance, _)| *distance < 12.0)
+        .min_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.inspect(|(_, mark)| tooltip(response, |ui| describe(ui, mark, scene)));
+    if response.clicked() {
+        scene.act(match nearest {
+            Some((_, mark)) => Change::RevealPacket(mark.id),
+            None => Change::Select(Selection::Link(lane.link)),
+        });
+    }
+}
+
+fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
+    let analysis = scene.judged;
+    let colours = colours(ui);
+    let place = lane.with_max_x(lane.left() + GUTTER);
+    let (game, route) = (analysis.game(), analysis.game().route(link));
+    let name = || format!("Lane {}", game.link_name(link));
+    let response = widgets::hotspot(ui, place.intersect(ui.clip_rect()), link, name);
+    let is_selected = is_selected(link, scene);
+    if is_selected {
+        ui.painter()
+            .rect_filled(lane, 4, colours.selected.gamma_multiply(0.7));
+    } else if response.hovered() {
+        ui.painter().rect_filled(lane, 4, colours.raised);
+    }
+    let (from, from_colour) = match route.class {
+        crate::game::Class::Game => (game.name(route.from), colours.host(game.hue(route.from))),
+        _ => (analysis.capture().protocol_name(link), colours.weak),
     };
+    let to_colour = colours.host(game.hue(route.to));
     for (text, colour, align) in [
         (from, from_colour, Align2::LEFT_BOTTOM),
-        (
-            game.name(route.to),
-            colours.host(game.hue(route.to)),
-            Align2::LEFT_TOP,
-        ),
+        (game.name(route.to), to_colour, Align2::LEFT_TOP),
     ] {
         fitted(
             ui.painter(),
@@ -271,11 +230,9 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
 }
 
 fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, largest: u32, scene: &Scene) {
-    let (painter, colours, route) = (
-        ui.painter_at(axis.rect),
-        colours(ui),
-        scene.judged.game().route(lane.link),
-    );
+    let painter = ui.painter_at(axis.rect);
+    let colours = colours(ui);
+    let route = scene.game().route(lane.link);
     let (middle, reach) = (axis.rect.center().y.round(), axis.rect.height() / 2.0 - 3.5);
     painter.hline(axis.rect.x_range(), middle, Stroke::new(1.0, colours.line));
     for &(range, severity) in &lane.faults {
@@ -300,35 +257,20 @@ fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, largest: u32, scene: &Scene) {
         };
         for mark in marks {
             // The root keeps small packets visible beside a level download.
-            let (x, height) = (
-                axis.x(mark.time).floor(),
-                ((mark.payload as f32 / largest as f32).min(1.0).sqrt() * reach).max(1.5),
-            );
-            mesh.add_colored_rect(
-                bar(x, 0.5, 0.5 + height),
-                mark.colour.unwrap_or(
-                    colours
-                        .host(scene.judged.game().hue(sender))
-                        .gamma_multiply(0.8),
-                ),
-            );
-            if mark.lost > 0 || mark.is_resent_or_late {
-                mesh.add_colored_rect(
-                    bar(x, 0.5, height.max(reach * 0.6)),
-                    if mark.lost > 0 {
-                        colours.error
-                    } else {
-                        colours.text
-                    },
-                );
+            let x = axis.x(mark.time).floor();
+            let height = ((mark.payload as f32 / largest as f32).min(1.0).sqrt() * reach).max(1.5);
+            let usual = colours.host(scene.game().hue(sender)).gamma_multiply(0.8);
+            mesh.add_colored_rect(bar(x, 0.5, 0.5 + height), mark.colour.unwrap_or(usual));
+            let flag = bar(x, 0.5, height.max(reach * 0.6));
+            if mark.lost > 0 {
+                mesh.add_colored_rect(flag, colours.error);
+            } else if mark.is_resent_or_late {
+                mesh.add_colored_rect(flag, colours.text);
             }
         }
     }
     painter.add(mesh);
-    let selected = scene
-        .state
-        .packet
-        .map(|id| scene.judged.capture().packet(id));
+    let selected = scene.state.packet.map(|id| scene.capture().packet(id));
     if let Some(packet) =
         selected.filter(|packet| Selection::Link(lane.link).covers(scene.judged, packet.link))
     {

@@ -3,8 +3,9 @@
 mod picture;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use egui::{Pos2, Rect, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
+use egui::{Pos2, Rect, Ui, Vec2, vec2};
 use picture::{Picture, Target};
 
 use crate::analysis::Analysis;
@@ -20,6 +21,7 @@ use crate::page::topology::Topology;
 use crate::rules::Severity;
 use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, show};
 
+/// A topology, with what its picture needs besides.
 pub struct Map {
     analysis: Same<Analysis>,
     topology: Topology,
@@ -29,6 +31,7 @@ pub struct Map {
     busiest: f64,
 }
 
+/// The pane that shows who talks to whom.
 #[derive(Default)]
 pub struct TopologyPane {
     shows_others: bool,
@@ -39,7 +42,7 @@ pub struct TopologyPane {
     moved: HashMap<crate::headers::Endpoint, Vec2>,
     dragged: Option<HostId>,
     menu_target: Option<Target>,
-    map: Latest<MapKey, Map>,
+    map: Latest<MapKey, Arc<Map>>,
 }
 
 /// Whether the others are shown, the selected host, and the moment of playback.
@@ -53,27 +56,18 @@ fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
         .flat_map(|edge| edge.kbit_s)
         .fold(1e-9, f64::max);
     if let Some(moment) = moment {
-        topology.measure(&analysis.study.measure(
-            Some(TimeRange::new(moment - SECOND + 1, moment)),
-            analysis.shown.clone(),
-        ));
+        let second = TimeRange::new(moment - SECOND + 1, moment);
+        topology.measure(&analysis.study.measure(Some(second), analysis.shown.clone()));
     }
     let mut badges: HashMap<HostId, (usize, Severity)> = HashMap::new();
     for group in &analysis.judgement.groups {
         let blamed = |at: &usize| {
-            analysis.judgement.findings[*at]
-                .subject
-                .hosts(analysis.game())
-                .into_iter()
-                .flatten()
-                .next()
+            let subject = analysis.judgement.findings[*at].subject;
+            subject.hosts(analysis.game()).into_iter().flatten().next()
         };
-        for host in group
-            .members
-            .iter()
-            .filter_map(blamed)
-            .collect::<std::collections::BTreeSet<_>>()
-        {
+        let hosts: std::collections::BTreeSet<_> =
+            group.members.iter().filter_map(blamed).collect();
+        for host in hosts {
             badges.entry(host).or_insert((0, group.severity)).0 += 1;
         }
     }
@@ -89,23 +83,16 @@ impl TopologyPane {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let pane = ui.clip_rect();
         header(ui, scene);
-        let key = (
-            scene.judged.clone(),
-            self.shows_others,
-            scene.state.selection.host(scene.judged),
-            scene
-                .state
-                .playhead
-                .map(|time| time - time % (100 * MILLISECOND)),
-        );
+        let focus = scene.state.selection.host(scene.judged);
+        let moment = scene.state.playhead.map(|it| it - it % (100 * MILLISECOND));
+        let key = (scene.judged.clone(), self.shows_others, focus, moment);
         let map = self
             .map
             .want_current(scene.jobs, "Drawing the topology", key, |key, _| {
-                Ok(map(key))
+                Ok(Arc::new(map(key)))
             });
-        let Some(map) = map.filter(|map| {
-            std::sync::Arc::ptr_eq(&map.analysis.study.game, &scene.judged.study.game)
-        }) else {
+        let is_current = |map: &&Arc<Map>| std::ptr::eq(map.analysis.game(), scene.game());
+        let Some(map) = &map.filter(is_current).cloned() else {
             return;
         };
         if map.topology.nodes.is_empty() {
@@ -114,88 +101,20 @@ impl TopologyPane {
                 "There are no IP packets to show. The notes at the bottom may say why.",
             );
         }
-        if keyboard::is_in_focused_pane(ui) {
-            let (nodes, step) = (
-                &map.topology.nodes,
-                keyboard::row_steps(ui, 1).signum() as isize,
-            );
-            let current = nodes
-                .iter()
-                .position(|node| scene.state.selection == Selection::Host(node.host));
-            if let Some(next) = stepped(current, step, nodes.len()).filter(|_| step != 0) {
-                scene.act(Change::Select(Selection::Host(nodes[next].host)));
-            }
-        }
+
+        step_by_key(ui, &map.topology, scene);
         let (rect, footer) = ui
             .available_rect_before_wrap()
             .split_top_bottom_at_y(ui.max_rect().bottom() - 20.0);
-        let response = ui.interact(rect, ui.scope_id().with("map"), Sense::CLICK | Sense::DRAG);
-        response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Map of hosts"));
-        let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
-        let (middle, stretch) = picture::framing(&map.topology);
-        let is_flat = map
-            .topology
-            .nodes
-            .iter()
-            .all(|node| node.at[1].abs() < 0.01);
-        let reach = if is_flat {
-            Vec2::splat(reach.x.min(200.0))
-        } else {
-            reach.min(vec2(reach.y, reach.x) * 1.35)
-        };
-        let reach = reach * stretch * self.zoom.exp();
-        let place = |node: &crate::page::topology::Node| {
-            rect.center()
-                + self.pan
-                + (Vec2::from(node.at) - middle) * reach
-                + self
-                    .moved
-                    .get(&scene.judged.game().host(node.host).end)
-                    .map_or(Vec2::ZERO, |moved| *moved * self.zoom.exp())
-        };
-        let places: Vec<Pos2> = map.topology.nodes.iter().map(place).collect();
-        let picture = Picture {
-            map,
-            places,
-            scale: reach.min_elem(),
-            rect,
-        };
+        let response = widgets::picture(ui, rect, "Map of hosts");
+        let picture = self.lay_out(map, rect, scene);
+
         let hovered = response
             .hover_pos()
             .and_then(|pointer| picture.target_at(pointer));
         picture.paint(ui, scene, hovered);
+        self.pan_and_zoom(ui, &response, &picture, scene);
 
-        if response.drag_started() {
-            let pressed = ui
-                .input(|input| input.pointer.press_origin())
-                .and_then(|origin| picture.target_at(origin));
-            self.dragged = pressed.and_then(|target| {
-                if let Target::Host(host) = target {
-                    Some(host)
-                } else {
-                    None
-                }
-            });
-        }
-        match self
-            .dragged
-            .and_then(|host| scene.judged.game().hosts.get(host.index()))
-        {
-            Some(host) => {
-                *self.moved.entry(host.end).or_default() += response.drag_delta() / self.zoom.exp()
-            }
-            None => self.pan += response.drag_delta(),
-        }
-        if let Some(pointer) = response.hover_pos() {
-            let zoom = (self.zoom
-                + ui.input(|input| {
-                    input.smooth_scroll_delta().y * 0.004 + input.zoom_delta().ln()
-                }))
-            .clamp(-1.0, 5.0);
-            let from_centre = pointer - rect.center();
-            self.pan = from_centre + (self.pan - from_centre) * (zoom - self.zoom).exp();
-            self.zoom = zoom;
-        }
         let selection = |target: Target| match target {
             Target::Host(host) => Selection::Host(host),
             Target::Edge(link) => Selection::Link(link),
@@ -213,25 +132,92 @@ impl TopologyPane {
             .inspect(|&target| tooltip(&response, |ui| describe(ui, target, scene.judged)));
         response.context_menu(|ui| menu(ui, self.menu_target, pane, scene));
 
-        let folded = map.topology.folded;
-        let ui = &mut ui.new_child(
-            egui::UiBuilder::new()
-                .max_rect(footer)
-                .layout(egui::Layout::left_to_right(egui::Align::Center)),
-        );
-        ui.style_mut().override_font_id = Some(crate::gui::theme::SMALL);
-        let (folded, left_out) = if map.topology.folded_matches > 0 {
-            (0, map.topology.folded_matches)
-        } else {
-            (folded, 0)
-        };
-        if left_out > 0 {
-            ui.weak(format!(
-                "{} more matches: select a host to see one",
-                show::count(left_out)
-            ));
+        self.show_footer(&mut widgets::row(ui, footer), &map.topology, scene);
+        if response.double_clicked() && hovered.is_none() {
+            self.reset();
         }
-        let can_unfold = scene.judged.game().has_cast() && (folded > 0 || self.shows_others);
+    }
+
+    fn reset(&mut self) {
+        (self.pan, self.zoom, self.moved) = Default::default();
+    }
+
+    fn lay_out<'a>(&self, map: &'a Map, rect: Rect, scene: &Scene) -> Picture<'a> {
+        let reach = (rect.size() / 2.0 - vec2(40.0, 52.0)).max(vec2(20.0, 20.0));
+        let (middle, stretch) = picture::framing(&map.topology);
+        let nodes = &map.topology.nodes;
+        let is_flat = nodes.iter().all(|node| node.at[1].abs() < 0.01);
+        let reach = if is_flat {
+            Vec2::splat(reach.x.min(200.0))
+        } else {
+            reach.min(vec2(reach.y, reach.x) * 1.35)
+        };
+        let reach = reach * stretch * self.zoom.exp();
+        let place = |node: &crate::page::topology::Node| {
+            rect.center()
+                + self.pan
+                + (Vec2::from(node.at) - middle) * reach
+                + self
+                    .moved
+                    .get(&scene.game().host(node.host).end)
+                    .map_or(Vec2::ZERO, |moved| *moved * self.zoom.exp())
+        };
+        let places: Vec<Pos2> = map.topology.nodes.iter().map(place).collect();
+        Picture {
+            map,
+            places,
+            scale: reach.min_elem(),
+            rect,
+        }
+    }
+
+    fn pan_and_zoom(
+        &mut self,
+        ui: &Ui,
+        response: &egui::Response,
+        picture: &Picture,
+        scene: &Scene,
+    ) {
+        if response.drag_started() {
+            let pressed = ui
+                .input(|input| input.pointer.press_origin())
+                .and_then(|origin| picture.target_at(origin));
+            self.dragged = match pressed {
+                Some(Target::Host(host)) => Some(host),
+                _ => None,
+            };
+        }
+        match self
+            .dragged
+            .and_then(|host| scene.game().hosts.get(host.index()))
+        {
+            Some(host) => {
+                *self.moved.entry(host.end).or_default() += response.drag_delta() / self.zoom.exp()
+            }
+            None => self.pan += response.drag_delta(),
+        }
+        if let Some(pointer) = response.hover_pos() {
+            let zoom = (self.zoom
+                + ui.input(|input| {
+                    input.smooth_scroll_delta().y * 0.004 + input.zoom_delta().ln()
+                }))
+            .clamp(-1.0, 5.0);
+            let from_centre = pointer - picture.rect.center();
+            self.pan = from_centre + (self.pan - from_centre) * (zoom - self.zoom).exp();
+            self.zoom = zoom;
+        }
+    }
+
+    /// What is left out of the picture, and the ways to change that.
+    fn show_footer(&mut self, ui: &mut Ui, topology: &Topology, scene: &Scene) {
+        ui.style_mut().override_font_id = Some(crate::gui::theme::SMALL);
+        let mut folded = topology.folded;
+        if topology.folded_matches > 0 {
+            folded = 0;
+            let more = show::count(topology.folded_matches);
+            ui.weak(format!("{more} more matches: select a host to see one"));
+        }
+        let can_unfold = scene.game().has_cast() && (folded > 0 || self.shows_others);
         let others = show::counted(folded, "other host");
         if can_unfold {
             self.shows_others ^= ui
@@ -246,43 +232,31 @@ impl TopologyPane {
             ui.weak(format!("{} more in All hosts", show::count(folded)));
         }
         let is_moved = self.pan != Vec2::ZERO || self.zoom != 0.0 || !self.moved.is_empty();
-        if is_moved && ui.small_button("Reset").clicked()
-            || response.double_clicked() && hovered.is_none()
-        {
-            (self.pan, self.zoom, self.moved) = Default::default();
+        if is_moved && ui.small_button("Reset").clicked() {
+            self.reset();
         }
     }
 }
 
 fn header(ui: &mut Ui, scene: &Scene) {
     widgets::pane_header(ui, widgets::titled("Topology"), |ui| {
-        if ui
-            .button(if scene.state.is_playing {
-                "Pause"
-            } else {
-                "Play"
-            })
-            .on_hover_text("Play the capture back (Space)")
-            .clicked()
-        {
-            scene.act(Change::TogglePlay);
-        }
+        let verb = if scene.state.is_playing {
+            "Pause"
+        } else {
+            "Play"
+        };
+        let hint = "Play the capture back (Space)";
+        scene.on_click(ui.button(verb).on_hover_text(hint), Change::TogglePlay);
         match scene.state.playhead {
             Some(time) => {
-                if ui.button("Stop").clicked() {
-                    scene.act(Change::Seek(None));
-                }
+                scene.on_click(ui.button("Stop"), Change::Seek(None));
                 ui.weak(scene.clock.time(time, 1))
             }
             None if ui.available_width() < 200.0 => ui.weak("kbit/s"),
-            None => ui.weak(format!(
-                "{} · kbit/s",
-                scene
-                    .judged
-                    .game()
-                    .architecture
-                    .map_or("no game found".to_owned(), |it| it.to_string())
-            )),
+            None => match scene.game().architecture {
+                Some(architecture) => ui.weak(format!("{architecture} · kbit/s")),
+                None => ui.weak("no game found · kbit/s"),
+            },
         };
     });
 }
@@ -300,24 +274,18 @@ fn describe(ui: &mut Ui, target: Target, analysis: &Analysis) {
     match target {
         Target::Host(host) => {
             ui.label(crate::gui::theme::title(game.name(host)));
-            ui.weak(format!(
-                "{}, {}",
-                game.host(host).role.name(),
-                game.host(host).end
-            ));
-            ui.label(format!(
-                "Out: {}",
-                rates(&analysis.rates.host(host, Direction::Out))
-            ));
-            ui.label(format!(
-                "In: {}",
-                rates(&analysis.rates.host(host, Direction::In))
-            ));
+            let known = game.host(host);
+            ui.weak(format!("{}, {}", known.role.name(), known.end));
+            for (word, direction) in [("Out", Direction::Out), ("In", Direction::In)] {
+                let traffic = analysis.rates.host(host, direction);
+                ui.label(format!("{word}: {}", rates(&traffic)));
+            }
         }
         Target::Edge(link) => {
             for link in analysis.capture().conversation_of(link).links() {
                 let health = analysis.health(link);
                 let facts = [
+                    Some(game.route(link).class.name().to_owned()),
                     health
                         .tick
                         .map(|tick| format!("{} Hz", show::brief(tick.hz))),
@@ -330,14 +298,7 @@ fn describe(ui: &mut Ui, target: Target, analysis: &Analysis) {
                 ];
                 ui.label(crate::gui::theme::title(game.link_name(link)));
                 ui.label(rates(analysis.rates.link(link)));
-                ui.weak(
-                    [Some(game.route(link).class.name().to_owned())]
-                        .into_iter()
-                        .chain(facts)
-                        .flatten()
-                        .collect::<Vec<_>>()
-                        .join(", "),
-                );
+                ui.weak(facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
             }
         }
     }
@@ -348,18 +309,28 @@ fn menu(ui: &mut Ui, target: Option<Target>, pane: Rect, scene: &Scene) {
         Some(Target::Host(host)) => {
             widgets::filter_items(ui, scene, "this host", &scene.host_filter("host", host));
             widgets::copy_item(ui, "Copy the address", || {
-                scene.judged.game().host(host).end.to_string()
+                scene.game().host(host).end.to_string()
             });
-            if ui.button("Rename…").clicked() {
-                scene.act(Prompt::HostName(host));
-            }
+            scene.on_click(ui.button("Rename…"), Prompt::HostName(host));
         }
         Some(Target::Edge(link)) => {
             widgets::filter_items(ui, scene, "this link", &scene.link_filter(link))
         }
         None => {}
     }
-    if ui.button("Save as an image…").clicked() {
-        scene.act(Action::SaveImage(pane));
+    scene.on_click(ui.button("Save as an image…"), Action::SaveImage(pane));
+}
+
+fn step_by_key(ui: &Ui, topology: &Topology, scene: &Scene) {
+    if !keyboard::is_in_focused_pane(ui) {
+        return;
+    }
+    let nodes = &topology.nodes;
+    let step = keyboard::row_steps(ui, 1).signum() as isize;
+    let current = nodes
+        .iter()
+        .position(|node| scene.state.selection == Selection::Host(node.host));
+    if let Some(next) = stepped(current, step, nodes.len()).filter(|_| step != 0) {
+        scene.act(Change::Select(Selection::Host(nodes[next].host)));
     }
 }

@@ -15,6 +15,7 @@ use crate::gui::widgets::fitted;
 use crate::page::topology::{Edge, Topology};
 use crate::units::{MILLISECOND, Nanos, TimeRange, show};
 
+/// A part of the topology that can be pointed at.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
     Host(HostId),
@@ -22,6 +23,7 @@ pub enum Target {
     Edge(LinkId),
 }
 
+/// A topology laid out on the screen.
 pub struct Picture<'a> {
     pub map: &'a Map,
     /// Of each node.
@@ -33,17 +35,10 @@ pub struct Picture<'a> {
 
 /// The middle of the nodes, and the factor that makes them fill their pane.
 pub fn framing(topology: &Topology) -> (Vec2, f32) {
-    let bounds = Rect::from_points(
-        &topology
-            .nodes
-            .iter()
-            .map(|node| Pos2::from(node.at))
-            .collect::<Vec<_>>(),
-    );
-    (
-        bounds.center().to_vec2(),
-        2.0 / bounds.size().max_elem().max(1.4),
-    )
+    let places: Vec<Pos2> = topology.nodes.iter().map(|node| node.at.into()).collect();
+    let bounds = Rect::from_points(&places);
+    let stretch = 2.0 / bounds.size().max_elem().max(1.4);
+    (bounds.center().to_vec2(), stretch)
 }
 
 impl Picture<'_> {
@@ -59,18 +54,11 @@ impl Picture<'_> {
 
     pub fn target_at(&self, pointer: Pos2) -> Option<Target> {
         let nearest = |a: &(f32, Target), b: &(f32, Target)| a.0.total_cmp(&b.0);
-        let nodes = self
-            .map
-            .topology
-            .nodes
-            .iter()
-            .enumerate()
-            .map(|(at, node)| {
-                (
-                    self.places[at].distance(pointer) - self.radius(at),
-                    Target::Host(node.host),
-                )
-            });
+        let nodes = self.map.topology.nodes.iter().enumerate();
+        let nodes = nodes.map(|(at, node)| {
+            let distance = self.places[at].distance(pointer) - self.radius(at);
+            (distance, Target::Host(node.host))
+        });
         let edges = self.map.topology.edges.iter().map(|edge| {
             let [a, b] = edge.ends.map(|end| self.places[end]);
             let along = ((pointer - a).dot(b - a) / (b - a).length_sq().max(1e-3)).clamp(0.0, 1.0);
@@ -84,11 +72,9 @@ impl Picture<'_> {
     }
 
     pub fn paint(&self, ui: &Ui, scene: &Scene, hovered: Option<Target>) {
-        let (painter, colours, topology) = (
-            ui.painter_at(self.rect.expand2(vec2(10.0, 0.0))),
-            colours(ui),
-            &self.map.topology,
-        );
+        let painter = ui.painter_at(self.rect.expand2(vec2(10.0, 0.0)));
+        let colours = colours(ui);
+        let topology = &self.map.topology;
         let focus = match (hovered, scene.state.selection) {
             (Some(Target::Host(host)), _) | (None, Selection::Host(host)) => {
                 Some(Target::Host(host))
@@ -102,12 +88,10 @@ impl Picture<'_> {
             let hosts = edge.ends.map(|end| topology.nodes[end].host);
             match focus {
                 Some(Target::Host(host)) => hosts.contains(&host),
-                Some(Target::Edge(link)) => [
-                    scene.judged.game().route(link).from,
-                    scene.judged.game().route(link).to,
-                ]
-                .iter()
-                .all(|host| hosts.contains(host)),
+                Some(Target::Edge(link)) => {
+                    let route = scene.game().route(link);
+                    hosts.contains(&route.from) && hosts.contains(&route.to)
+                }
                 None => true,
             }
         };
@@ -167,12 +151,10 @@ impl Picture<'_> {
         {
             let width =
                 0.6 + widest * (edge.kbit_s[side] / self.map.busiest).min(3.0).powf(0.75) as f32;
-            let (shift, colour) = (
-                across * sign * (width / 2.0 + widest / 6.0),
-                colours
-                    .host(topology.nodes[edge.ends[side]].hue)
-                    .gamma_multiply(strength),
-            );
+            let shift = across * sign * (width / 2.0 + widest / 6.0);
+            let colour = colours
+                .host(topology.nodes[edge.ends[side]].hue)
+                .gamma_multiply(strength);
             if topology.edges.len() <= 600 {
                 painter.line(vec![a + shift, b + shift], Stroke::new(width, colour));
             } else {
@@ -200,15 +182,10 @@ impl Picture<'_> {
                 show::brief(edge.kbit_s[side])
             }
         };
-        add(
-            &rate(0),
-            colours.host(self.map.topology.nodes[edge.ends[0]].hue),
-        );
+        let colour = |side: usize| colours.host(self.map.topology.nodes[edge.ends[side]].hue);
+        add(&rate(0), colour(0));
         add(" / ", colours.weak);
-        add(
-            &rate(1),
-            colours.host(self.map.topology.nodes[edge.ends[1]].hue),
-        );
+        add(&rate(1), colour(1));
         let text = painter.layout_job(job);
         // Off the middle, where the diagonals of a mesh cross.
         let along = if self.map.topology.edges.len() >= self.places.len() {
@@ -224,19 +201,15 @@ impl Picture<'_> {
     }
 
     fn paint_node(&self, ui: &Ui, painter: &Painter, node: usize, scene: &Scene) {
-        let (host, place, radius, colours) = (
-            self.map.topology.nodes[node].host,
-            self.places[node],
-            self.radius(node),
-            colours(ui),
-        );
-        let colour = colours.host(scene.judged.game().hue(host)).gamma_multiply(
-            if scene.judged.rates.is_active(host) {
-                1.0
-            } else {
-                0.3
-            },
-        );
+        let host = self.map.topology.nodes[node].host;
+        let place = self.places[node];
+        let radius = self.radius(node);
+        let colours = colours(ui);
+        let is_active = scene.judged.rates.is_active(host);
+        let strength = if is_active { 1.0 } else { 0.3 };
+        let colour = colours
+            .host(scene.game().hue(host))
+            .gamma_multiply(strength);
         if scene.state.selection == Selection::Host(host) {
             painter.circle_filled(place, radius + 5.0, colour.gamma_multiply(0.3));
         }
@@ -244,25 +217,18 @@ impl Picture<'_> {
             painter.circle_filled(place, radius, colour);
             return;
         }
-        let fill = if scene.judged.game().host(host).role.is_hub() {
+        let fill = if scene.game().host(host).role.is_hub() {
             colours.pane.lerp_to_gamma(colour, 0.35)
         } else {
             colours.pane
         };
-        let (ring, footing) = (
-            Stroke::new((radius / 6.0).max(1.2), colour),
-            scene.judged.game().host_footing(host),
-        );
-        painter.circle(
-            place,
-            radius,
-            fill,
-            if footing == Footing::Weak {
-                Stroke::NONE
-            } else {
-                ring
-            },
-        );
+        let ring = Stroke::new((radius / 6.0).max(1.2), colour);
+        let footing = scene.game().host_footing(host);
+        let outline = match footing {
+            Footing::Weak => Stroke::NONE,
+            _ => ring,
+        };
+        painter.circle(place, radius, fill, outline);
         match footing {
             Footing::Firm => {}
             Footing::Weak => {
@@ -281,34 +247,18 @@ impl Picture<'_> {
             ))),
         }
         if self.places.len() <= 100 {
-            let response = ui.interact(
-                Rect::from_center_size(place, Vec2::splat(radius)),
-                ui.scope_id().with(host),
-                Sense::empty(),
-            );
-            response.widget_info(|| {
-                WidgetInfo::labeled(
-                    Role::Image,
-                    true,
-                    format!("Node {}", scene.judged.game().name(host)),
-                )
-            });
+            let rect = Rect::from_center_size(place, Vec2::splat(radius));
+            let response = ui.interact(rect, ui.scope_id().with(host), Sense::empty());
+            let name = || format!("Node {}", scene.game().name(host));
+            response.widget_info(|| WidgetInfo::labeled(Role::Image, true, name()));
         }
         if let Some(&(count, severity)) = self.map.badges.get(&host) {
             let centre = place + vec2(radius, -radius) * 0.75;
-            painter.circle_filled(
-                centre,
-                if radius >= 10.0 { 7.5 } else { radius * 0.45 },
-                colours.severity(severity),
-            );
+            let size = if radius >= 10.0 { 7.5 } else { radius * 0.45 };
+            painter.circle_filled(centre, size, colours.severity(severity));
             if radius >= 10.0 {
-                painter.text(
-                    centre,
-                    Align2::CENTER_CENTER,
-                    count,
-                    theme::bold(10.0),
-                    colours.pane,
-                );
+                let font = theme::bold(10.0);
+                painter.text(centre, Align2::CENTER_CENTER, count, font, colours.pane);
             }
         }
     }
@@ -318,19 +268,16 @@ impl Picture<'_> {
         if room < 15.0 {
             return;
         }
-        let host = scene.judged.game().host(layout.host);
+        let host = scene.game().host(layout.host);
         let (name, address) = (host.name(), host.end.to_string());
         if let Some(number) = name.strip_prefix("Player ").filter(|_| room < 60.0) {
             let (is_inside, font) = (self.radius(node) >= 7.5, egui::FontId::proportional(9.5));
-            let at = self.places[node]
-                + vec2(
-                    0.0,
-                    if is_inside {
-                        0.0
-                    } else {
-                        self.radius(node) + 6.0
-                    },
-                );
+            let down = if is_inside {
+                0.0
+            } else {
+                self.radius(node) + 6.0
+            };
+            let at = self.places[node] + vec2(0.0, down);
             painter.text(at, Align2::CENTER_CENTER, number, font, colours.text);
             return;
         }
@@ -338,10 +285,8 @@ impl Picture<'_> {
             return;
         }
         let has_address = room > 80.0 && name != address && layout.at != [0.0; 2];
-        let (height, width) = (
-            if has_address { 29.0 } else { 15.0 },
-            (room * 1.35).min(130.0),
-        );
+        let height = if has_address { 29.0 } else { 15.0 };
+        let width = (room * 1.35).min(130.0);
         let top = if layout.at[1] < -0.1 {
             -self.radius(node) - 3.0 - height
         } else {
@@ -367,23 +312,14 @@ impl Picture<'_> {
                         .max(self.rect.left() - 6.0 + text_width / 2.0);
             }
             let place = fitted(painter, at, Align2::CENTER_TOP, text, font, colour, width);
-            painter.set(
-                ground,
-                egui::Shape::rect_filled(
-                    place.expand2(vec2(3.0, 0.0)),
-                    4,
-                    colours.pane.gamma_multiply(0.85),
-                ),
-            );
+            let place = place.expand2(vec2(3.0, 0.0));
+            let fill = colours.pane.gamma_multiply(0.85);
+            painter.set(ground, egui::Shape::rect_filled(place, 4, fill));
         };
         line(name, 0.0, font, colours.text);
         if has_address {
-            line(
-                address,
-                15.0,
-                egui::FontId::proportional(10.5),
-                colours.weak,
-            );
+            let font = egui::FontId::proportional(10.5);
+            line(address, 15.0, font, colours.weak);
         }
     }
 
@@ -391,11 +327,9 @@ impl Picture<'_> {
     fn paint_packets(&self, painter: &Painter, now: Nanos, scene: &Scene, colours: &Colours) {
         const FLIGHT: Nanos = 400 * MILLISECOND;
         const MOST: usize = 600;
-        let (capture, game, nodes) = (
-            scene.judged.capture(),
-            scene.judged.game(),
-            &self.map.topology.nodes,
-        );
+        let capture = scene.capture();
+        let game = scene.game();
+        let nodes = &self.map.topology.nodes;
         let places: foldhash::HashMap<HostId, Pos2> = nodes
             .iter()
             .map(|node| node.host)
@@ -416,7 +350,7 @@ impl Picture<'_> {
                 painter.circle_filled(
                     from.lerp(to, (now - packet.time) as f32 / FLIGHT as f32) + aside,
                     radius,
-                    colours.host(scene.judged.game().hue(route.from)),
+                    colours.host(scene.game().hue(route.from)),
                 );
             }
         }

@@ -19,12 +19,7 @@ const MARK: f32 = 14.0;
 const PERCENT: f32 = 38.0;
 
 pub fn width(ui: &Ui, cell: &Cell) -> f32 {
-    let text = ui
-        .painter()
-        .layout_no_wrap(cell.to_string(), FONT, Color32::PLACEHOLDER)
-        .size()
-        .x
-        .ceil();
+    let text = crate::gui::widgets::text_width(ui, &cell.to_string(), FONT).ceil();
     match cell {
         Cell::Host(..) | Cell::Load(Some(_)) | Cell::Judged(..) => MARK + text,
         Cell::Share(_) => 60.0 + PERCENT,
@@ -49,18 +44,16 @@ pub fn paint(
     let mut left = rect.left_center();
     let mut judge = |verdict: Verdict| {
         Icon::of(verdict).paint(painter, left + vec2(4.0, 0.0), colours.verdict(verdict));
-        colour = if verdict == Verdict::Pass {
-            colour
-        } else {
-            colours.verdict(verdict)
-        };
+        if verdict != Verdict::Pass {
+            colour = colours.verdict(verdict);
+        }
     };
     match *cell {
         Cell::Host(id, hue, _) => {
             // The table may still show the hosts from before a merge.
             let game = stage
                 .scene
-                .map(|scene| scene.judged.game())
+                .map(|scene| scene.game())
                 .filter(|game| id.index() < game.hosts.len());
             painter.add(icons::dot(
                 left + vec2(4.0, 0.0),
@@ -90,6 +83,7 @@ pub fn paint(
         _ => {}
     }
     if cell.is_text() {
+        let width = rect.right() - left.x + 1.0;
         fitted(
             painter,
             left,
@@ -97,7 +91,7 @@ pub fn paint(
             text,
             FONT,
             colour,
-            rect.right() - left.x + 1.0,
+            width,
         );
     } else {
         painter.text(

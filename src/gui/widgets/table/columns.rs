@@ -13,12 +13,14 @@ const WIDEST_GAP: f32 = 36.0;
 /// Text is cut no shorter than this, which holds an IPv4 address with its dot.
 const LEAST_TEXT: f32 = 124.0;
 
+/// One column's place across a table.
 pub struct Span {
     pub column: usize,
     pub x: Rangef,
     pub is_squeezed: bool,
 }
 
+/// The widths of a table's columns, kept from frame to frame.
 #[derive(Clone, Default)]
 pub struct Columns {
     /// They only grow, so that columns hold still while the rows scroll.
@@ -79,13 +81,11 @@ impl Columns {
         shown.sort_unstable();
         self.folded = headers.len() - shown.len();
 
-        let (total, slack) = (
-            needed(&shown),
-            shown
-                .iter()
-                .map(|&column| self.widths[column] - least(column))
-                .sum::<f32>(),
-        );
+        let total = needed(&shown);
+        let slack = shown
+            .iter()
+            .map(|&column| self.widths[column] - least(column))
+            .sum::<f32>();
         let given_back = ((room - total) / slack.max(1.0)).clamp(0.0, 1.0);
         let gap = (LEAST_GAP + (room - total - slack) / (shown.len().max(2) - 1) as f32)
             .clamp(LEAST_GAP, WIDEST_GAP);

@@ -39,6 +39,7 @@ pub fn order(a: &Cell, b: &Cell, is_descending: bool) -> std::cmp::Ordering {
     }
 }
 
+/// A table that works out only the rows in view.
 pub struct Table<'a> {
     pub name: &'a str,
     pub headers: Vec<String>,
@@ -153,11 +154,8 @@ impl<'a> Table<'a> {
     pub fn show<'s>(mut self, ui: &mut Ui, stage: impl Into<Stage<'s>>) -> Option<usize> {
         let (stage, rect): (Stage, _) = (stage.into(), ui.available_rect_before_wrap());
         ui.advance_cursor_after_rect(rect);
-        let ui = &mut ui.new_child(
-            egui::UiBuilder::new()
-                .id_salt((self.name, &self.headers))
-                .max_rect(rect),
-        );
+        let builder = egui::UiBuilder::new().id_salt((self.name, &self.headers));
+        let ui = &mut ui.new_child(builder.max_rect(rect));
         let (id, colours) = (ui.scope_id(), colours(ui));
         let mut memory: Memory = ui.data_mut(|data| data.get_temp(id)).unwrap_or_default();
         let sorted = self.sort_itself(memory.sort);
@@ -193,39 +191,28 @@ impl<'a> Table<'a> {
 
         let painter = ui.painter_at(body);
         for (place, cells) in visible.clone().zip(&rows) {
-            let (row, top) = (
-                row_at(place),
-                first_top + (place - visible.start) as f32 * ROW_HEIGHT,
-            );
+            let row = row_at(place);
+            let top = first_top + (place - visible.start) as f32 * ROW_HEIGHT;
             let line = Rect::from_x_y_ranges(body.x_range(), top..=top + ROW_HEIGHT);
             let response = ui.interact(line.intersect(body), id.with(place), Sense::CLICK);
+            let is_marked = marked == Some(place);
             response.widget_info(|| {
-                WidgetInfo::selected(
-                    Role::Row,
-                    true,
-                    marked == Some(place),
-                    line_of(cells, " | "),
-                )
+                WidgetInfo::selected(Role::Row, true, is_marked, line_of(cells, " | "))
             });
             let tint = self
                 .tint
                 .and_then(|tint| tint(row))
                 .map(|tint| tint.gamma_multiply(0.22));
-            let fill = (marked == Some(place))
+            let fill = is_marked
                 .then_some(colours.selected)
                 .or(response.hovered().then_some(colours.raised))
                 .or(tint);
             painter.extend(fill.map(|fill| egui::Shape::rect_filled(line, 4, fill)));
             let bar_colour = self.bar_colour.map_or(colours.accent, |colour| colour(row));
             for span in &spans {
-                cells::paint(
-                    &painter,
-                    Rect::from_x_y_ranges(span.x, line.y_range()),
-                    &cells[span.column],
-                    colours,
-                    bar_colour,
-                    stage,
-                );
+                let rect = Rect::from_x_y_ranges(span.x, line.y_range());
+                let cell = &cells[span.column];
+                cells::paint(&painter, rect, cell, colours, bar_colour, stage);
             }
             chosen = chosen.or(response.clicked().then_some(place));
             if let Some(pointer) = response
@@ -238,7 +225,7 @@ impl<'a> Table<'a> {
                 (memory.menu_column, memory.is_menu_by_key) =
                     (span.map_or(0, |span| span.column), false);
             }
-            if self.takes_keys && marked == Some(place) && keyboard::take(ui, Key::Enter) > 0 {
+            if self.takes_keys && is_marked && keyboard::take(ui, Key::Enter) > 0 {
                 (memory.menu_column, memory.is_menu_by_key) = (0, true);
                 egui::Popup::open_id(ui.ctx(), egui::Popup::default_response_id(&response));
             }
@@ -345,10 +332,8 @@ impl<'a> Table<'a> {
         let (painter, colours) = (ui.painter_at(head), colours(ui));
         let sort = self.sort.as_deref_mut().unwrap_or(own_sort);
         for &Span { column, x, .. } in spans {
-            let (header, is_text) = (
-                &self.headers[column],
-                first_row.is_none_or(|row| row[column].is_text()),
-            );
+            let header = &self.headers[column];
+            let is_text = first_row.is_none_or(|row| row[column].is_text());
             let area = Rect::from_x_y_ranges(x.expand(3.0), head.y_range()).intersect(head);
             let response =
                 ui.interact(area, ui.scope_id().with(("header", column)), Sense::click());
