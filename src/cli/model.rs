@@ -16,11 +16,11 @@ use crate::tools::traffic_model::ns2::{self, Recording};
 use crate::tools::traffic_model::{Model, Source, by_players, fidelity, router};
 use crate::units::show;
 
+/// The subcommands of `model`.
 #[derive(Subcommand)]
 #[command(after_help = "\
 MODEL is a file, or one of counter-strike, openarena and teeworlds.
 
-/// The subcommands of `model`.
 Examples:
   wiregrove model fit match.pcapng -o game.json
   wiregrove model generate game.json --seconds 600 --players 32 --seed 1 -o load.pcap

@@ -13,12 +13,12 @@ use crate::cli::report::ReportOutput;
 use crate::formats::Source;
 use crate::live::{Playtest, Watcher, Wishes};
 
+/// The arguments of `record`.
 #[derive(Args)]
 #[command(after_help = "\
 Example:
   wiregrove record --interface lo -w tonight.pcapng --capture-filter 'udp port 7777' -- ./playtest --bots 8
 
-/// The arguments of `record`.
 The command's own output goes to standard error. If it fails, the exit status is 2, and the capture is kept.")]
 pub struct RecordArgs {
     /// Capture on this interface. `wiregrove interfaces` lists them

@@ -110,7 +110,21 @@ impl App {
             Action::Tell(message) => self.notice = status::Notice::new(message, ctx),
             Action::Fail(message) => self.dialogs.fail(sentence(&message)),
             Action::Quit => ctx.send_viewport_cmd(egui::ViewportCommand::Close),
-            action => self.apply_to_capture(action, ctx)?,
+            Action::Change(_)
+            | Action::Reload
+            | Action::ReadProfileAgain
+            | Action::EditProfile(_)
+            | Action::Annotate(_)
+            | Action::SaveProfile(_)
+            | Action::RemoveRange(_)
+            | Action::StepIncident(_)
+            | Action::ExplainHere
+            | Action::JoinWith(_)
+            | Action::CheckAgain
+            | Action::CompareWith(_)
+            | Action::ProjectWith(_)
+            | Action::FindNext
+            | Action::FocusFilter => self.apply_to_capture(action, ctx)?,
         }
         Ok(())
     }
@@ -196,7 +210,8 @@ impl App {
                 }));
             }
             Action::StepIncident(step) => {
-                if !session.step_incident(step) {
+                let has_any = session.step_incident(step);
+                if !has_any {
                     self.act(Action::Tell("There is no incident.".to_owned()));
                 }
             }

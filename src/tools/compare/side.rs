@@ -97,20 +97,12 @@ impl<'a> Side<'a> {
     /// Each host's upload and download.
     pub(super) fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
         let mut rows = BTreeMap::new();
-        for (host, direction) in self
-            .run
-            .hosts
-            .iter()
-            .flat_map(|host| Direction::BOTH.map(|direction| (host, direction)))
-        {
-            let name = format!("{} {}", show::inert(&host.name), direction.noun());
-            rows.insert(
-                (self.seats[&host.id], direction),
-                (
-                    name,
-                    Figures::of(&[(host.traffic(direction, self.has_play), None)]),
-                ),
-            );
+        for host in &self.run.hosts {
+            for direction in Direction::BOTH {
+                let name = format!("{} {}", show::inert(&host.name), direction.noun());
+                let figures = Figures::of(&[(host.traffic(direction, self.has_play), None)]);
+                rows.insert((self.seats[&host.id], direction), (name, figures));
+            }
         }
         rows
     }

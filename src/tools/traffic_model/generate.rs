@@ -153,7 +153,7 @@ pub fn write(
             )?;
             next[sender] = next[sender].wrapping_add(len);
         }
-        if wire.packets % 65_536 == 0 {
+        if wire.packets.is_multiple_of(65_536) {
             progress.reach(time as f64 / end as f64)?;
         }
     }
