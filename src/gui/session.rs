@@ -12,7 +12,7 @@ use super::scene::{Actions, Colouring, Digest, Scene, Told};
 use super::settings::{Annotations, ColourRule};
 use super::state::{Change, ViewState};
 use super::theme;
-use crate::analysis::{Analysis, Shown, Study};
+use crate::analysis::{Analysis, Measurement, Shown, Study};
 use crate::capture::Marker;
 use crate::filter::Filter;
 use crate::formats::Source;
@@ -100,19 +100,20 @@ impl Opening {
 
 type Filtered = (Study, Option<Arc<Shown>>);
 
+/// One open capture, with its analyses and the jobs that renew them.
 pub struct Session {
     pub opening: Opening,
     /// The chosen profile, and the same with this capture's annotations.
     pub profile: Profile,
     pub annotated: Same<Profile>,
     pub state: ViewState,
-    pub measured: Same<Analysis>,
+    pub measured: Same<Measurement>,
     pub judged: Same<Analysis>,
     /// The analysis of the whole capture, as opened. Until something changes, no job need run.
     opened: Option<Same<Analysis>>,
     filtering: Latest<(Study, Same<Profile>, String), Same<Filtered>>,
-    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Analysis>>,
-    judging: Latest<Same<Analysis>, Same<Analysis>>,
+    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Measurement>>,
+    judging: Latest<Same<Measurement>, Same<Analysis>>,
     colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
     uncoloured: Same<Colouring>,
     /// The last analysis that had no range and no filter.
@@ -130,14 +131,14 @@ pub struct Session {
 
 impl Session {
     pub fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
-        let analysis = Same(Arc::new(analysis));
+        let analysis = Same::new(analysis);
         Self {
             opening,
             profile,
             annotated: Same(analysis.study.profile.clone()),
             state: ViewState::new(&analysis),
             base: analysis.study.clone(),
-            measured: analysis.clone(),
+            measured: Same(analysis.measurement.clone()),
             opened: Some(analysis.clone()),
             whole: analysis.clone(),
             digest: Digest::of(&analysis),
@@ -157,7 +158,7 @@ impl Session {
 
     /// Returns whether the capture must be read again, because the profile declares other protocols.
     pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
-        self.annotated = Same(Arc::new(annotations.over(&profile)?));
+        self.annotated = Same::new(annotations.over(&profile)?);
         (self.profile, self.opened) = (profile, None);
         Ok(self.profile.knowledge != self.base.capture.knowledge)
     }
@@ -174,7 +175,7 @@ impl Session {
         self.base = analysis.study.clone();
         self.opened =
             Arc::ptr_eq(&analysis.study.profile, &self.annotated.0).then_some(Same(analysis));
-        self.measured = shown.clone();
+        self.measured = Same(shown.measurement.clone());
         self.judged = shown;
         (self.filtering, self.measuring, self.judging) = Default::default();
         jobs.generation += 1;
@@ -215,12 +216,12 @@ impl Session {
             |(whole, study), progress| {
                 let analysis = match whole.study == *study {
                     true => whole.clone(),
-                    false => Same(Arc::new(study.analyse(None, "", progress)?)),
+                    false => Same::new(study.analyse(None, "", progress)?),
                 };
-                Ok(Same(Arc::new(Told {
+                Ok(Same::new(Told {
                     story: Story::of(&analysis),
                     analysis,
-                })))
+                }))
             },
         );
     }
@@ -265,7 +266,7 @@ impl Session {
             .as_ref()
             .filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {
-            (self.measured, self.judged) = (opened.clone(), opened.clone());
+            (self.measured, self.judged) = (Same(opened.measurement.clone()), opened.clone());
             return;
         }
         self.is_measuring = true;
@@ -285,7 +286,7 @@ impl Session {
                     base.with_profile(profile.0.clone())
                 };
                 let shown = study.show(filter, progress)?;
-                Ok(Same(Arc::new((study, shown))))
+                Ok(Same::new((study, shown)))
             },
         );
         let filtered = match self.filtering.fresh() {
@@ -309,15 +310,16 @@ impl Session {
             (filtered, self.state.range),
             |(filtered, range), _| {
                 let (study, shown) = &**filtered;
-                Ok(Same(Arc::new(study.measure(*range, shown.clone()))))
+                Ok(Same::new(study.measure(*range, shown.clone())))
             },
         );
         let Some(measured) = measured.cloned() else {
             return;
         };
         let is_settled = self.measuring.fresh().is_some();
+        let opened = self.opened.as_ref().map(|it| Same(it.measurement.clone()));
         if Arc::ptr_eq(&measured.study.game, &self.judged.study.game)
-            && (is_settled || self.opened.as_ref() != Some(&self.measured))
+            && (is_settled || opened.as_ref() != Some(&self.measured))
         {
             self.measured = measured.clone();
         }
@@ -328,7 +330,7 @@ impl Session {
             jobs,
             "Checking the rules",
             measured.clone(),
-            |measured, progress| Ok(Same(Arc::new(Analysis::clone(measured).judged(progress)?))),
+            |measured, progress| Ok(Same::new(Measurement::clone(measured).judged(progress)?)),
         );
         if let Some(Ok(judged)) = self.judging.fresh() {
             if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {
@@ -386,5 +388,5 @@ fn colour(
     });
     let sets =
         compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
-    Ok(Same(Arc::new(Colouring(sets.collect::<Result<_>>()?))))
+    Ok(Same::new(Colouring(sets.collect::<Result<_>>()?)))
 }

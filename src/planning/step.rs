@@ -1,6 +1,6 @@
 //! One fix on some links: a step of a plan.
 
-use crate::analysis::{Analysis, DIRECTIONS};
+use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::game::Class;
@@ -11,8 +11,7 @@ use crate::units::show;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reach {
     All,
-    /// A position in [`DIRECTIONS`].
-    Direction(usize),
+    Direction(Heading),
     /// In order.
     Links(Vec<LinkId>),
 }
@@ -83,15 +82,14 @@ impl Step {
         let what = show::capitalised(&self.fix.words());
         let links = match &self.reach {
             Reach::All => return what,
-            Reach::Direction(direction) => return format!("{what}, {}", DIRECTIONS[*direction]),
+            Reach::Direction(direction) => return format!("{what}, {direction}"),
             Reach::Links(links) => links,
         };
-        let direction = links.first().map_or(0, |&link| analysis.direction_of(link));
-        let goes_along = |&link: &LinkId| analysis.direction_of(link) == direction;
-        let (whom, all) = (
-            DIRECTIONS[direction],
-            analysis.game_links().filter(goes_along).count(),
-        );
+        let whom = links
+            .first()
+            .map_or(Heading::ToPlayers, |&link| analysis.direction_of(link));
+        let goes_along = |&link: &LinkId| analysis.direction_of(link) == whom;
+        let all = analysis.game_links().filter(goes_along).count();
         match links.len() {
             some if some < all => format!("{what}, {whom} ({some} of {all} links)"),
             _ => format!("{what}, {whom}"),

@@ -113,7 +113,11 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         .study
         .with_capture(analysis.capture().with_tracks(tracks, &table)?)
         .measure(Some(analysis.range), None)
-        .with_health();
+        .judged_like(
+            analysis,
+            &analysis.study.profile.policy.only(Reads::Sends),
+            progress,
+        )?;
 
     let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
     for link in &links {
@@ -134,7 +138,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     for link in &mut links {
         link.waits_micros = Vec::new();
     }
-    let judgement = judge_again(analysis, &replayed, &links, &hosts, progress)?;
+    let judgement = judge_again(analysis, &replayed, &links, &hosts);
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
         let ignored = judgement.ignored.iter().map(|(finding, _)| finding);
@@ -150,7 +154,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         before: links.iter().map(|link| link.before).sum(),
         after: links.iter().map(|link| link.after).sum(),
         max_added_delay_ms: millis(longest_delay.unwrap_or(0)),
-        replayed: replayed.with_judgement(judgement, analysis),
+        replayed: replayed.with_judgement(judgement),
         links,
         hosts,
     })
@@ -163,10 +167,9 @@ fn judge_again(
     replayed: &Analysis,
     links: &[LinkAnswer],
     hosts: &[HostAnswer],
-    progress: &Progress,
-) -> Result<Judgement> {
+) -> Judgement {
     let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
-    let mut judgement = replayed.check_under(&policy.only(Reads::Sends), progress)?;
+    let mut judgement = replayed.judgement.clone();
     judgement.findings.retain(|finding| match finding.subject {
         Subject::Link(link) => {
             !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link)
@@ -193,7 +196,7 @@ fn judge_again(
     let links: Vec<&ReplayedLink> = links.iter().map(|link| &link.replayed).collect();
     let (scope, healths) = (analysis.scope(), &replayed.healths);
     judgement.add_replayed(scope, &analysis.rates, healths, policy, &links);
-    Ok(judgement)
+    judgement
 }
 
 impl LinkAnswer {

@@ -7,13 +7,14 @@ mod junit;
 pub mod page;
 mod pictures;
 pub mod saved;
+pub mod schema;
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::analysis::{Analysis, Doubt, Measurement, RangeSummary, Verdict};
 use crate::capture::Marker;
 use crate::page::{html, markdown, text};
 use crate::progress::Progress;
@@ -24,6 +25,7 @@ use crate::units::show;
 pub const DISCLAIMER: &str =
     "Profiles follow public guidance. A pass is not a platform's certification.";
 
+/// A file format for the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -85,6 +87,7 @@ impl Terms {
     }
 }
 
+/// An analysis with its verdict and its story, ready to be written in any format.
 pub struct Report {
     pub analysis: Analysis,
     pub terms: Terms,
@@ -128,7 +131,7 @@ impl Report {
             Format::Html => out.write_all(
                 html(&self.analysis.capture().name, &page::page(self, true)?).as_bytes(),
             )?,
-            Format::Json => json::write(out, &json::document(self))?,
+            Format::Json => json::write(out, &schema::streamed(self))?,
             Format::Csv => csv::write_report(self, out)?,
             Format::Junit => junit::write(self, out)?,
         }
@@ -189,7 +192,7 @@ pub fn tally(analysis: &Analysis) -> String {
 }
 
 /// "1:18, 3 players, client-server, 11,574 packets", in parts.
-pub fn outline(analysis: &Analysis) -> Vec<String> {
+pub fn outline(analysis: &Measurement) -> Vec<String> {
     let (capture, game) = (analysis.capture(), analysis.game());
     let players = game
         .cast()

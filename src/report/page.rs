@@ -24,17 +24,11 @@ fn summary(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
         .chain(outline(analysis))
         .chain(game.architecture.map(|it| it.to_string()))
         .collect();
-    let basis: Vec<String> = report
-        .basis()
-        .into_iter()
-        .map(|(name, value)| {
-            if name == "bytes" {
-                value
-            } else {
-                format!("{name} {value}")
-            }
-        })
-        .collect();
+    let word = |(name, value)| match name {
+        "bytes" => value,
+        _ => format!("{name} {value}"),
+    };
+    let basis: Vec<String> = report.basis().into_iter().map(word).collect();
     let mut page = crate::page::parts::lead(
         report.verdict,
         cause(analysis, report.verdict, &report.doubts),
@@ -121,34 +115,16 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     let cast: Vec<HostId> = analysis.cast().collect();
     if !cast.is_empty() {
         page.push(Block::Heading("Game and voice".to_owned()));
-        push_table(
-            &mut page,
-            tables::table(
-                analysis,
-                &tables::host_columns(analysis, tables::NETGROVE),
-                cast.iter().copied().take(MAX_ROWS),
-            ),
-            cast.len(),
-            "host",
-        );
+        let columns = tables::host_columns(analysis, tables::NETGROVE);
+        tables::push(&mut page, analysis, &columns, &cast, "host");
     }
     if with_pictures && analysis.hosts().next().is_some() {
         pictures::topology(analysis, &mut page);
     }
     if !cast.is_empty() {
-        page.push(Block::Heading(
-            "Budget: the busiest second of play".to_owned(),
-        ));
-        push_table(
-            &mut page,
-            tables::table(
-                analysis,
-                tables::HEADROOM,
-                cast.iter().copied().take(MAX_ROWS),
-            ),
-            cast.len(),
-            "host",
-        );
+        let heading = "Budget: the busiest second of play";
+        page.push(Block::Heading(heading.to_owned()));
+        tables::push(&mut page, &**analysis, tables::HEADROOM, &cast, "host");
     }
     if !report.ranges.is_empty() {
         page.extend([
@@ -162,22 +138,9 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
         push_table(&mut page, tables::messages(&types, &[]), types.len(), "row");
     }
     other_traffic(analysis, &cast, &mut page);
-    let small_print = [
-        ("Not checked", not_checked(analysis)),
-        (
-            "Notes",
-            analysis
-                .notes()
-                .into_iter()
-                .map(|note| note.message)
-                .collect(),
-        ),
-    ];
-    for (heading, lines) in small_print
-        .into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
-    {
-        page.push(Block::Heading(heading.to_owned()));
+    let notes = analysis.notes().into_iter().map(|it| it.message).collect();
+    for (heading, lines) in [("Not checked", not_checked(analysis)), ("Notes", notes)] {
+        page.extend((!lines.is_empty()).then(|| Block::Heading(heading.to_owned())));
         page.extend(lines.into_iter().map(Block::Remark));
     }
     page.push(Block::Paragraph(DISCLAIMER.to_owned()));
@@ -239,13 +202,8 @@ fn entry(analysis: &Analysis, group: &Group) -> Entry {
             .take(MAX_NAMED)
             .map(|at| member(at).subject.name(analysis.game()))
             .collect();
-        others.extend(
-            group
-                .members
-                .len()
-                .checked_sub(MAX_NAMED + 2)
-                .map(|more| format!("and {} more", show::count(more + 1))),
-        );
+        let more = group.members.len() - 1 - others.len();
+        others.extend((more > 0).then(|| format!("and {} more", show::count(more))));
         evidence += &format!(" Also {}.", others.join(", "));
     }
     Entry {
@@ -273,29 +231,16 @@ fn other_traffic(analysis: &Analysis, cast: &[HostId], page: &mut Page) {
         page.push(Block::Heading("Other traffic".to_owned()));
     }
     if !busy.is_empty() {
-        push_table(
-            page,
-            tables::table(
-                analysis,
-                tables::BESIDE_GAME,
-                busy.iter().copied().take(MAX_ROWS),
-            ),
-            busy.len(),
-            "host",
-        );
+        tables::push(page, analysis, tables::BESIDE_GAME, &busy, "host");
     }
     if !bystanders.is_empty() {
-        let listed = bystanders.iter().copied().take(if cast.is_empty() {
-            MAX_ROWS
-        } else {
-            MAX_BYSTANDERS
-        });
-        push_table(
-            page,
-            tables::table(analysis, tables::BYSTANDERS, listed),
-            bystanders.len(),
-            "host",
-        );
+        let most = match cast {
+            [] => MAX_ROWS,
+            _ => MAX_BYSTANDERS,
+        };
+        let listed = bystanders.iter().copied().take(most);
+        let table = tables::table(analysis, tables::BYSTANDERS, listed);
+        push_table(page, table, bystanders.len(), "host");
     }
     if analysis.links().next().is_some() {
         page.extend([
@@ -331,12 +276,7 @@ fn links(analysis: &Analysis, links: &[LinkId], page: &mut Page) {
     if !links.is_empty() {
         page.push(Block::Heading(heading.to_owned()));
         let columns = tables::link_columns(analysis, tables::LINKS_IN_BRIEF);
-        push_table(
-            page,
-            tables::table(analysis, &columns, links.iter().copied().take(MAX_ROWS)),
-            links.len(),
-            "link",
-        );
+        tables::push(page, analysis, &columns, links, "link");
         if links.iter().any(|&link| analysis.health(link).is_inferred) {
             page.push(Block::Remark(
                 "On an inferred link, loss and round trip rest on a guess at its header. `wiregrove infer` prints the guess for a profile.".to_owned(),
@@ -354,22 +294,15 @@ fn links(analysis: &Analysis, links: &[LinkId], page: &mut Page) {
 /// Rules that the capture could not answer, or that the profile turns off.
 pub fn not_checked(analysis: &Analysis) -> Vec<String> {
     let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
-    analysis.judgement.unchecked.iter().for_each(|it| {
-        by_reason
-            .entry((it.reason, it.links))
-            .or_default()
-            .push(it.rule.id.name())
-    });
-    let mut lines: Vec<String> = by_reason
-        .into_iter()
-        .map(|((reason, links), rules)| {
-            format!(
-                "{} on {}: {reason}.",
-                rules.join(", "),
-                show::counted(links, "link")
-            )
-        })
-        .collect();
+    for it in &analysis.judgement.unchecked {
+        let rules = by_reason.entry((it.reason, it.links)).or_default();
+        rules.push(it.rule.id.name());
+    }
+    let mut lines = Vec::new();
+    for ((reason, links), rules) in by_reason {
+        let links = show::counted(links, "link");
+        lines.push(format!("{} on {links}: {reason}.", rules.join(", ")));
+    }
     let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
     lines.extend(
         (!off.is_empty()).then(|| format!("{}: turned off in the profile.", off.join(", "))),

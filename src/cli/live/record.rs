@@ -13,6 +13,7 @@ use crate::cli::report::ReportOutput;
 use crate::formats::Source;
 use crate::live::{Playtest, Watcher, Wishes};
 
+/// The arguments of `record`.
 #[derive(Args)]
 #[command(after_help = "\
 Example:

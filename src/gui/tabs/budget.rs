@@ -2,7 +2,7 @@
 
 use egui::Ui;
 
-use crate::analysis::Analysis;
+use crate::analysis::Measurement;
 use crate::gui::action::Action;
 use crate::gui::jobs::{Latest, Same};
 use crate::gui::scene::Scene;
@@ -11,10 +11,11 @@ use crate::page::Page;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::worksheet::{Inputs, Worksheet};
 
+/// The tab with the budget worksheet.
 #[derive(Default)]
 pub struct BudgetTab {
     inputs: Option<Inputs>,
-    page: Latest<(Same<Analysis>, Inputs), Page>,
+    page: Latest<(Same<Measurement>, Inputs), Page>,
 }
 
 impl BudgetTab {
@@ -40,22 +41,17 @@ impl BudgetTab {
             labelled(ui, "Host's uplink", &mut inputs.link, 1.0..=1e9, "kbit/s");
             labelled(ui, "Reserved", &mut inputs.reserve, 0.0..=1e9, "kbit/s");
             labelled(ui, "Players", &mut inputs.players, 2..=MAX_PLAYERS, "");
-            let Inputs {
-                link,
-                reserve,
-                players,
-            } = *inputs;
-            if ui
-                .add_enabled(reserve < link, egui::Button::new("Use as the budget"))
-                .on_hover_text("Puts these in the profile, so that the warnings follow")
-                .clicked()
-            {
+            let chosen = *inputs;
+            let button = ui.add_enabled(
+                chosen.reserve < chosen.link,
+                egui::Button::new("Use as the budget"),
+            );
+            let hint = "Puts these in the profile, so that the warnings follow";
+            if button.on_hover_text(hint).clicked() {
                 scene.act(Action::edit_profile(move |file| {
-                    (
-                        file.budget.server_up,
-                        file.budget.reserve,
-                        file.budget.players,
-                    ) = (Some(link), Some(reserve), Some(players));
+                    file.budget.server_up = Some(chosen.link);
+                    file.budget.reserve = Some(chosen.reserve);
+                    file.budget.players = Some(chosen.players);
                 }));
             }
         });

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 use anyhow::Result;
 
 use super::{Score, Search, USUAL_MAX_DELAY_MS};
+use crate::analysis::Heading;
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
@@ -42,7 +43,7 @@ impl<'a> Search<'a> {
         score.delay_ms.round() <= self.wanted.max_delay_ms
     }
 
-    fn groups(&self, direction: usize) -> impl Iterator<Item = &'a Group> + use<'a> {
+    fn groups(&self, direction: Heading) -> impl Iterator<Item = &'a Group> + use<'a> {
         let analysis = self.analysis;
         analysis.judgement.groups.iter().filter(move |group| {
             let link = analysis.judgement.findings[group.members[0]].subject.link();
@@ -51,7 +52,7 @@ impl<'a> Search<'a> {
     }
 
     /// Every fix that delays nothing, and for each type that comes on a timer, its name and its gap.
-    fn options(&self, direction: usize) -> (Vec<Fix>, Vec<(String, Nanos)>) {
+    fn options(&self, direction: Heading) -> (Vec<Fix>, Vec<(String, Nanos)>) {
         /// Less is not worth the code that notices a change.
         const LEAST_UNCHANGED: f64 = 0.2;
         let analysis = self.analysis;
@@ -86,13 +87,13 @@ impl<'a> Search<'a> {
     /// The fixes that gather packets for `hold_ms`, and let state grow older by `ageing_ms`.
     fn timed_fixes(
         &self,
-        direction: usize,
+        direction: Heading,
         timed: &[(String, Nanos)],
         hold_ms: f64,
         ageing_ms: f64,
     ) -> Vec<Fix> {
         /// What players send is input, of which none may be left out.
-        const FROM_PLAYERS: usize = 1;
+        const FROM_PLAYERS: Heading = Heading::FromPlayers;
         let slower = |gap: Nanos| {
             let hz = 1000.0 / (millis(gap) + ageing_ms);
             Some(if hz < 3.0 {
@@ -129,7 +130,7 @@ impl<'a> Search<'a> {
     }
 
     /// The steps, after `fixed`, that bring a direction within budget or nearest to it.
-    fn within_budget(&mut self, direction: usize, fixed: &[Step]) -> Result<Vec<Step>> {
+    fn within_budget(&mut self, direction: Heading, fixed: &[Step]) -> Result<Vec<Step>> {
         let (mut best, mut best_steps) = (self.score(direction, fixed)?, fixed.to_vec());
         if best.excess == 0.0 {
             return Ok(best_steps);
@@ -161,7 +162,7 @@ impl<'a> Search<'a> {
     /// `fixed`, and then those of the `added` steps that are needed to score as `best`, in order of their savings.
     fn pruned(
         &mut self,
-        direction: usize,
+        direction: Heading,
         fixed: &[Step],
         added: &[Step],
         best: Score,
@@ -201,7 +202,7 @@ impl<'a> Search<'a> {
     /// Enough is more than `least_share` of the direction.
     fn of_warnings(
         &mut self,
-        direction: usize,
+        direction: Heading,
         least: Severity,
         least_share: f64,
     ) -> Result<Vec<Step>> {
@@ -234,7 +235,7 @@ impl<'a> Search<'a> {
         const LEAST_SHARE: f64 = 0.03;
         let (analysis, fail_on) = (self.analysis, self.wanted.fail_on);
         let links = self.trials.iter().map(|trial| trial.link);
-        let directions: BTreeSet<usize> = links.map(|link| analysis.direction_of(link)).collect();
+        let directions: BTreeSet<Heading> = links.map(|link| analysis.direction_of(link)).collect();
         let mut queues = Vec::new();
         for direction in directions {
             let steps = if self.goals.is_empty() && analysis.judgement.worst() < Some(fail_on) {

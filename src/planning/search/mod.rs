@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::trial::{Outcome, Trial, step_answers};
 use super::whatif::Question;
 use super::{Step, StepAnswer};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::game::Class;
 use crate::metrics::SlidingSum;
@@ -172,23 +172,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn goes(&self, trial: usize, direction: usize) -> bool {
+    fn goes(&self, trial: usize, direction: Heading) -> bool {
         let link = self.trials[trial].link;
         self.analysis.direction_of(link) == direction
             && self.analysis.game().route(link).class == Class::Game
     }
 
     /// The positions of the trials of a direction's game links.
-    fn going(&self, direction: usize) -> impl Iterator<Item = usize> {
+    fn going(&self, direction: Heading) -> impl Iterator<Item = usize> {
         (0..self.trials.len()).filter(move |&trial| self.goes(trial, direction))
     }
 
-    fn goals_of(&self, direction: usize) -> impl Iterator<Item = &Goal> {
+    fn goals_of(&self, direction: Heading) -> impl Iterator<Item = &Goal> {
         let goals = self.goals.iter();
         goals.filter(move |goal| goal.trials.iter().any(|&it| self.goes(it, direction)))
     }
 
-    fn score(&mut self, direction: usize, steps: &[Step]) -> Result<Score> {
+    fn score(&mut self, direction: Heading, steps: &[Step]) -> Result<Score> {
         self.progress.check()?;
         let mut is_needed = vec![false; self.trials.len()];
         let of_goals = self.goals_of(direction).flat_map(|goal| &goal.trials);

@@ -66,8 +66,7 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
     let (capture, health) = (link.capture(), link.health);
     let decoder = capture.description(link.id);
     if health.lost.is_none() && health.resent.is_none() {
-        let side = capture.link(link.id).side.into();
-        return match decoder.is_some_and(|decoder| decoder.counts_loss[side]) {
+        return match capture.counts_loss(link.id) {
             _ if link.play.len() < FEWEST_TO_REMARK => Ok(None),
             true => Err("loss after the capture point cannot be seen"),
             false => Err("no sequence number can be read"),

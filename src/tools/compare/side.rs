@@ -7,7 +7,7 @@ use crate::analysis::Doubt;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
 use crate::metrics::{Attendance, Direction, Play};
-use crate::report::saved::{Run, RunFinding, RunHost, RunTraffic};
+use crate::report::schema::{Run, RunFinding, RunHost};
 use crate::rules::RuleId;
 use crate::units::{TimeRange, seconds, show};
 
@@ -76,7 +76,7 @@ impl<'a> Side<'a> {
         }
         let attendance = Attendance::of(stays.values().copied());
         let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
-        let sum = |figure: &dyn Fn(&crate::report::saved::RunLink) -> Option<f64>| {
+        let sum = |figure: &dyn Fn(&crate::report::schema::RunLink) -> Option<f64>| {
             links.iter().filter_map(figure).sum::<f64>() / all_players
         };
         Play {
@@ -95,27 +95,15 @@ impl<'a> Side<'a> {
         }
     }
 
-    fn traffic(&self, host: &RunHost, direction: Direction) -> RunTraffic {
-        host.game
-            .filter(|_| self.has_play)
-            .unwrap_or(host.all)
-            .way(direction)
-    }
-
     /// Each host's upload and download.
     pub(super) fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
         let mut rows = BTreeMap::new();
-        for (host, direction) in self
-            .run
-            .hosts
-            .iter()
-            .flat_map(|host| Direction::BOTH.map(|direction| (host, direction)))
-        {
-            let name = format!("{} {}", show::inert(&host.name), direction.noun());
-            rows.insert(
-                (self.seats[&host.id], direction),
-                (name, Figures::of(&[(self.traffic(host, direction), None)])),
-            );
+        for host in &self.run.hosts {
+            for direction in Direction::BOTH {
+                let name = format!("{} {}", show::inert(&host.name), direction.noun());
+                let figures = Figures::of(&[(host.traffic(direction, self.has_play), None)]);
+                rows.insert((self.seats[&host.id], direction), (name, figures));
+            }
         }
         rows
     }
@@ -137,13 +125,8 @@ impl<'a> Side<'a> {
         }
         let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
             let seats = (*self.seats.get(&from)?, *self.seats.get(&to)?);
-            Some((
-                seats,
-                (
-                    format!("{} to {}", names[&from], names[&to]),
-                    Figures::of(&links),
-                ),
-            ))
+            let name = format!("{} to {}", names[&from], names[&to]);
+            Some((seats, (name, Figures::of(&links))))
         };
         pairs.into_iter().filter_map(row).collect()
     }
@@ -152,7 +135,7 @@ impl<'a> Side<'a> {
     pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &RunHost)> {
         let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
         let mut peaks: Vec<_> = hosts
-            .filter_map(|host| Some((self.traffic(host, direction).peak_kbit_s?, host)))
+            .filter_map(|host| Some((host.traffic(direction, self.has_play).peak_kbit_s?, host)))
             .collect();
         peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
         peaks
@@ -166,12 +149,8 @@ impl<'a> Side<'a> {
     /// player is the same one.
     pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a RunFinding> {
         let kind = |side: &Self, finding: &RunFinding| {
-            (
-                finding.rule.clone(),
-                finding.severity,
-                side.seats_of(finding)
-                    .map(|seat| seat.map(|(role, _)| role)),
-            )
+            let roles = side.seats_of(finding).map(|seat| Some(seat?.0));
+            (finding.rule.clone(), finding.severity, roles)
         };
         let mut theirs: BTreeMap<_, Vec<[Option<Seat>; 2]>> = BTreeMap::new();
         for finding in &other.run.findings {
@@ -237,14 +216,10 @@ impl<'a> Side<'a> {
 
     /// From its first game packet.
     pub(super) fn curve(&self) -> Line {
-        let points = || {
-            self.run
-                .game_kbit_s_over_time
-                .iter()
-                .skip_while(|point| point[1] == 0.0)
-        };
-        let start = points().next().map_or(0.0, |point| point[0]);
-        points().map(|point| [point[0] - start, point[1]]).collect()
+        let line = &self.run.game_kbit_s_over_time;
+        let points = line.iter().skip_while(|point| point[1] == 0.0);
+        let start = points.clone().next().map_or(0.0, |point| point[0]);
+        points.map(|point| [point[0] - start, point[1]]).collect()
     }
 
     pub(super) fn outline(&self) -> Outline {
