@@ -1,0 +1,26 @@
+//! A live stream, in pieces. Whatever comes, the recording must be sound, and hold the packets that were counted.
+
+#![no_main]
+
+use wiregrove::formats::{Files, PartWriter, Source, Spool};
+use wiregrove::progress::Progress;
+
+libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut spool = Spool::new(PartWriter::single(file.reopen().unwrap(), file.path()));
+    // The length chooses the pieces, so that any capture is a seed.
+    let piece_len = [7, 61, 1500, usize::MAX][stream.len() % 4];
+    let mut pieces = stream.chunks(piece_len);
+    pieces.try_for_each(|piece| spool.take(piece)).ok();
+    spool.end_stream().ok();
+    spool.finish();
+    if spool.followable_len() == 0 {
+        return;
+    }
+
+    let sources = [Source::Path(file.path().to_owned())];
+    let files = Files::open(&sources, None, &Progress::default()).unwrap();
+    let (_, facts) = files.read(&|_| Ok(()), &mut |_| Ok(())).unwrap();
+    assert_eq!(facts.frames, spool.packets());
+    assert!(facts.files[0].lost_bytes == 0 && !facts.files[0].is_cut_short);
+});
