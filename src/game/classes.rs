@@ -3,11 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::evidence::{self, Evidence, PLAUSIBLE, Sign};
-use super::rhythm::Rhythms;
-use super::{Class, Corrections, families};
+use super::rhythm::{Rhythm, Rhythms};
+use super::{Class, Corrections, families, ports};
 use crate::capture::{Capture, Conversation};
 use crate::headers::{Endpoint, Transport};
-use crate::units::{SECOND, TimeRange};
+use crate::transports::Purpose;
+use crate::units::{SECOND, TimeRange, seconds};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Classing {
@@ -34,6 +35,33 @@ fn sockets(capture: &Capture, conversation: &Conversation) -> [Socket; 2] {
     [(link.from, link.transport), (link.to, link.transport)]
 }
 
+/// The conversations whose ends play, in order.
+pub fn plays<'a>(
+    capture: &'a Capture,
+    classes: &[Classing],
+) -> impl Iterator<Item = &'a Conversation> {
+    let all = capture.conversations.iter().zip(classes);
+    all.filter_map(|(conversation, classing)| classing.is_play.then_some(conversation))
+}
+
+/// What the evidence alone makes of a conversation.
+#[derive(Clone, Copy, PartialEq)]
+enum GameGuess {
+    Game,
+    AlsoSteady,
+    NoGame,
+}
+
+impl Leaning {
+    fn takes(self, guess: GameGuess) -> bool {
+        match self {
+            Self::BestSupported => guess == GameGuess::Game,
+            Self::EverySteadyStream => guess != GameGuess::NoGame,
+            Self::OnlyTheOtherStreams => guess == GameGuess::AlsoSteady,
+        }
+    }
+}
+
 /// One for each conversation.
 pub fn assign(
     capture: &Capture,
@@ -47,91 +75,53 @@ pub fn assign(
         .map(|conversation| evidence::gather(capture, rhythms, conversation))
         .collect();
     weigh_sockets(capture, rhythms, &mut evidence);
-
-    let mut stated: Vec<Option<Class>> = vec![None; conversations.len()];
-    for (id, conversation) in conversations.iter().enumerate() {
-        stated[id] = stated_class(capture, conversation, corrections, &mut evidence[id]);
-    }
-    let (mut is_game, mut is_also_steady) = (
-        vec![false; conversations.len()],
-        vec![false; conversations.len()],
-    );
-    if corrections.game.is_empty() {
-        guess(
-            capture,
-            rhythms,
-            &stated,
-            &mut evidence,
-            &mut is_game,
-            &mut is_also_steady,
-        );
-    }
-    for id in 0..conversations.len() {
-        is_game[id] = stated[id] == Some(Class::Game)
-            || match leaning {
-                Leaning::BestSupported => is_game[id],
-                Leaning::EverySteadyStream => is_game[id] || is_also_steady[id],
-                Leaning::OnlyTheOtherStreams => is_also_steady[id],
-            };
-    }
-
-    let games = conversations
-        .iter()
-        .zip(&is_game)
-        .filter(|(_, is_game)| **is_game && corrections.game.is_empty());
-    let game_sockets: HashSet<Socket> = games
-        .flat_map(|(conversation, _)| sockets(capture, conversation))
+    let stated: Vec<Option<Class>> = std::iter::zip(conversations, &mut evidence)
+        .map(|(conversation, evidence)| stated_class(capture, conversation, corrections, evidence))
         .collect();
-    let playing = conversations
-        .iter()
-        .zip(&is_game)
-        .filter(|(_, is_game)| **is_game);
-    let game_machines: HashSet<_> = playing
-        .flat_map(|(conversation, _)| sockets(capture, conversation))
-        .map(|(end, _)| end.address)
+    let is_named = !corrections.game.is_empty();
+    let guesses = match is_named {
+        true => vec![GameGuess::NoGame; conversations.len()],
+        false => guess(capture, rhythms, &stated, &mut evidence),
+    };
+    let is_game = |id: usize| stated[id] == Some(Class::Game) || leaning.takes(guesses[id]);
+    let game_sockets: HashSet<Socket> = (0..conversations.len())
+        .filter(|&id| is_game(id))
+        .flat_map(|id| sockets(capture, &conversations[id]))
         .collect();
-    let classing = |(id, conversation): (usize, &Conversation)| {
-        let mut evidence = evidence[id];
-        if stated[id].is_none()
+    let game_machines: HashSet<_> = game_sockets.iter().map(|(end, _)| end.address).collect();
+
+    let mut classings = Vec::with_capacity(conversations.len());
+    for (id, (conversation, mut evidence)) in conversations.iter().zip(evidence).enumerate() {
+        let own = sockets(capture, conversation);
+        let is_state_broadcast = stated[id].is_none()
             && evidence.has(Sign::Broadcast)
             && game_machines.contains(&capture.link(conversation.first).from.address)
-            && broadcasts_state(capture, rhythms, conversation)
-        {
-            evidence.add(Sign::Steady);
-            return Classing {
-                class: Class::Game,
-                evidence,
-                is_play: false,
-                is_also_steady: false,
-            };
-        }
-        let is_on_game_socket = !evidence.has(Sign::Broadcast)
-            && !evidence.has(Sign::NoPorts)
-            && sockets(capture, conversation)
-                .iter()
-                .any(|socket| game_sockets.contains(socket));
+            && broadcasts_state(capture, rhythms, conversation);
+        let is_on_game_socket = !is_named
+            && !evidence.has_any(&[Sign::Broadcast, Sign::NoPorts])
+            && own.iter().any(|socket| game_sockets.contains(socket));
+        evidence.add_if(is_state_broadcast, Sign::Steady);
         let class = match stated[id] {
             Some(class) => class,
-            None if is_game[id] => Class::Game,
+            None if is_game(id) || is_state_broadcast => Class::Game,
             None if is_on_game_socket => {
                 evidence.add(Sign::OnGameSocket);
                 game_or_voice(evidence)
             }
             None => class_beside_game(capture, conversation, evidence),
         };
-        let is_play = class == Class::Game && is_substantial(rhythms, conversation, evidence);
-        Classing {
+        let may_play = class == Class::Game && !is_state_broadcast;
+        classings.push(Classing {
             class,
             evidence,
-            is_play,
-            is_also_steady: is_also_steady[id] && !class.is_judged(),
-        }
-    };
-    let mut classings: Vec<Classing> = conversations.iter().enumerate().map(classing).collect();
+            is_play: may_play && is_substantial(rhythms, conversation, evidence),
+            is_also_steady: guesses[id] == GameGuess::AlsoSteady && !class.is_judged(),
+        });
+    }
     if !classings.iter().any(|classing| classing.is_play) {
-        classings
-            .iter_mut()
-            .for_each(|classing| classing.is_play = classing.class == Class::Game);
+        for classing in &mut classings {
+            classing.is_play = classing.class == Class::Game;
+        }
     }
     classings
 }
@@ -142,12 +132,11 @@ fn broadcasts_state(capture: &Capture, rhythms: &Rhythms, conversation: &Convers
     let rhythm = rhythms.of(conversation.first);
     rhythm.keeps_beat()
         && rhythm.steady > 0
-        && f64::from(rhythm.sends)
-            >= SLOWEST_TICK_HZ * crate::units::seconds(capture.span_of(conversation).len())
-        && !super::has_service_port(capture.link(conversation.first))
+        && f64::from(rhythm.sends) >= SLOWEST_TICK_HZ * seconds(capture.span_of(conversation).len())
+        && !ports::has_service_port(capture.link(conversation.first))
         && capture
             .decoder(conversation.first)
-            .is_none_or(|decoder| decoder.purpose() != crate::transports::Purpose::Service)
+            .is_none_or(|decoder| decoder.purpose() != Purpose::Service)
 }
 
 fn game_or_voice(evidence: Evidence) -> Class {
@@ -169,26 +158,17 @@ fn stated_class(
     if evidence.has(Sign::NoPorts) {
         return None;
     }
-    if let Some(correction) = corrections
-        .links
-        .iter()
-        .rev()
-        .find(|correction| correction.matches(link))
-    {
+    if let Some(correction) = corrections.links.iter().rfind(|it| it.matches(link)) {
         evidence.add(Sign::Corrected);
         return Some(correction.class);
     }
     if corrections.game.is_empty() || evidence.has(Sign::Broadcast) {
         return evidence.has(Sign::Declared).then_some(Class::Game);
     }
-    let is_named = corrections
-        .game
-        .matches(link, capture.process(conversation.first));
-    evidence.add(if is_named {
-        Sign::Named
-    } else {
-        Sign::NotNamed
-    });
+    let process = capture.process(conversation.first);
+    let is_named = corrections.game.matches(link, process);
+    evidence.add_if(is_named, Sign::Named);
+    evidence.add_if(!is_named, Sign::NotNamed);
     is_named.then(|| game_or_voice(*evidence))
 }
 
@@ -198,16 +178,12 @@ fn guess(
     rhythms: &Rhythms,
     stated: &[Option<Class>],
     evidence: &mut [Evidence],
-    is_game: &mut [bool],
-    is_also_steady: &mut [bool],
-) {
-    let is_open = |id: usize, evidence: Evidence| stated[id].is_none() && !evidence.is_identified();
-    let mut plausible: Vec<usize> = (0..evidence.len())
-        .filter(|&id| {
-            stated[id] == Some(Class::Game)
-                || is_open(id, evidence[id]) && evidence[id].weight() >= PLAUSIBLE
-        })
-        .collect();
+) -> Vec<GameGuess> {
+    let is_plausible = |id: usize| match stated[id] {
+        Some(class) => class == Class::Game,
+        None => !evidence[id].is_identified() && evidence[id].weight() >= PLAUSIBLE,
+    };
+    let mut plausible: Vec<usize> = (0..stated.len()).filter(|&id| is_plausible(id)).collect();
     let is_only_slow = |id: usize| {
         stated[id].is_none()
             && evidence[id].has(Sign::Slow)
@@ -216,61 +192,35 @@ fn guess(
     if !plausible.iter().all(|&id| is_only_slow(id)) {
         plausible.retain(|&id| !is_only_slow(id));
     }
-    for (&id, is_chosen) in plausible
-        .iter()
-        .zip(families::choose(capture, rhythms, &plausible, evidence))
-    {
-        is_game[id] = is_chosen;
-        if !is_chosen && stated[id].is_none() {
-            is_also_steady[id] = true;
+    let mut guesses = vec![GameGuess::NoGame; stated.len()];
+    for (id, guess) in guesses.iter_mut().enumerate() {
+        if stated[id].is_none() && evidence[id].may_hide_game() {
+            *guess = GameGuess::AlsoSteady;
+        }
+    }
+    let chosen = families::choose(capture, rhythms, &plausible, evidence);
+    for (id, is_chosen) in plausible.into_iter().zip(chosen) {
+        if is_chosen {
+            guesses[id] = GameGuess::Game;
+        } else if stated[id].is_none() {
+            guesses[id] = GameGuess::AlsoSteady;
             evidence[id].add(Sign::Outweighed);
         }
     }
-    // Full packets with no beat are nearly always a file. Off the web, though, only their sizes say so.
-    for (id, &evidence) in evidence.iter().enumerate() {
-        let is_explained = [
-            Sign::Web,
-            Sign::ServicePort,
-            Sign::Swarm,
-            Sign::Call,
-            Sign::Fleeting,
-        ]
-        .into_iter()
-        .any(|sign| evidence.has(sign));
-        let may_be_game = evidence.has(Sign::TwoWay) || evidence.has(Sign::Datagrams);
-        is_also_steady[id] |= is_open(id, evidence)
-            && !is_game[id]
-            && evidence.has(Sign::Download)
-            && may_be_game
-            && !is_explained;
-        is_also_steady[id] |= stated[id].is_none()
-            && evidence.has(Sign::BesideVideo)
-            && evidence.has(Sign::Steady)
-            && !evidence.has(Sign::Web);
-    }
+    guesses
 }
 
 fn class_beside_game(capture: &Capture, conversation: &Conversation, evidence: Evidence) -> Class {
     let link = capture.link(conversation.first);
-    let serves = [
-        Sign::KnownService,
-        Sign::Vpn,
-        Sign::Call,
-        Sign::BesideVideo,
-        Sign::ServicePort,
-        Sign::Web,
-        Sign::Download,
-        Sign::Swarm,
-    ];
-    if evidence.has(Sign::NoPorts) || evidence.has(Sign::Broadcast) {
+    let has_name = |end: Endpoint| capture.host_names.contains_key(&end.address);
+    if evidence.has_any(&[Sign::NoPorts, Sign::Broadcast]) {
         Class::Other
     } else if evidence.has(Sign::Audio) && !evidence.has(Sign::Call) {
         Class::Voice
     } else if link.transport == Transport::TCP
-        || serves.into_iter().any(|sign| evidence.has(sign))
-        || [link.from, link.to]
-            .iter()
-            .any(|end| capture.host_names.contains_key(&end.address))
+        || evidence.suggests_service()
+        || has_name(link.from)
+        || has_name(link.to)
     {
         Class::Service
     } else {
@@ -284,8 +234,7 @@ fn is_substantial(rhythms: &Rhythms, conversation: &Conversation, evidence: Evid
     /// More than any answer to a server browser.
     const BYTES: u64 = 20_000;
     let both = rhythms.both(conversation);
-    let is_lively = evidence.has(Sign::Steady)
-        || evidence.has(Sign::GameTransport)
+    let is_lively = evidence.has_any(&[Sign::Steady, Sign::GameTransport])
         || both.iter().all(|rhythm| rhythm.packets >= PACKETS_EACH_WAY);
     is_lively && !evidence.has(Sign::KnownService)
         || both.iter().any(|rhythm| rhythm.bytes >= BYTES)
@@ -305,6 +254,18 @@ struct Company {
 }
 
 impl Company {
+    /// Notes a steady exchange of the socket `own`. Two that share a second make a match.
+    fn add_play(&mut self, own: Endpoint, partner: Endpoint, span: TimeRange) {
+        if let Some((earlier, played)) = self.playing {
+            // One machine's several connections to a server are no match, unless all are on that machine.
+            let is_another = earlier.address != partner.address || partner.address == own.address;
+            self.is_match |= is_another && played.intersection(span).len() >= SECOND;
+        }
+        if self.playing.is_none_or(|(_, played)| span.end > played.end) {
+            self.playing = Some((partner, span));
+        }
+    }
+
     /// A game's players all send steadily. A swarm's many peers trade pieces now and then.
     fn is_swarm(&self) -> bool {
         const FEWEST_PEERS: u32 = 6;
@@ -316,19 +277,14 @@ impl Company {
 
 /// Adds the signs that need a conversation's neighbours: a match, a swarm, or a call.
 fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]) {
+    /// Pieces of a file fill more than half of a packet.
     const FILE_PIECE: u64 = 700;
     let mut companies: HashMap<Socket, Company> = HashMap::default();
     let mut machines_in_call = HashSet::default();
-    let machines = |conversation: &Conversation| {
-        let link = capture.link(conversation.first);
-        (
-            link.from.address.min(link.to.address),
-            link.from.address.max(link.to.address),
-        )
-    };
+    let machines = |it: &Conversation| ports::machines(capture.link(it.first));
     for (conversation, evidence) in capture.conversations.iter().zip(&*evidence) {
         let both = rhythms.both(conversation);
-        let is_call = evidence.has(Sign::Call) || evidence.has(Sign::BesideVideo);
+        let is_call = evidence.has_any(&[Sign::Call, Sign::BesideVideo]);
         if !is_call && (evidence.is_identified() || both.iter().all(|rhythm| rhythm.packets == 0)) {
             continue;
         }
@@ -336,38 +292,21 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
         machines_in_call.extend(Some(machines(conversation)).filter(|(a, b)| is_call && a != b));
         let [first, second] = sockets(capture, conversation);
         let span = capture.span_of(conversation);
+        let is_steady = evidence.has(Sign::Steady) && evidence.has_any(&[Sign::TwoWay, Sign::Beat]);
+        let is_file_like = |it: &&Rhythm| it.mean_payload() > FILE_PIECE && !it.keeps_beat();
         for (own, (partner, _)) in [(first, second), (second, first)] {
             let company = companies.entry(own).or_default();
             company.is_call |= is_call;
             company.conversations += 1;
-            company.steady += u32::from(
-                evidence.has(Sign::Steady)
-                    && (evidence.has(Sign::TwoWay) || evidence.has(Sign::Beat)),
-            );
-            company.file_like += u32::from(
-                both.iter()
-                    .any(|rhythm| rhythm.mean_payload() > FILE_PIECE && !rhythm.keeps_beat()),
-            );
+            company.steady += u32::from(is_steady);
+            company.file_like += u32::from(both.iter().any(is_file_like));
             if evidence.has(Sign::TwoWay) && !evidence.has(Sign::Download) {
-                // One machine's several connections to a server are no match, unless all are on that machine.
-                let is_another = |earlier: Endpoint| {
-                    earlier.address != partner.address || partner.address == own.0.address
-                };
-                let overlaps = |(earlier, played): (Endpoint, TimeRange)| {
-                    is_another(earlier) && played.intersection(span).len() >= SECOND
-                };
-                company.is_match |= company.playing.is_some_and(overlaps);
-                if company
-                    .playing
-                    .is_none_or(|(_, played)| span.end > played.end)
-                {
-                    company.playing = Some((partner, span));
-                }
+                company.add_play(own.0, partner, span);
             }
         }
     }
     for (conversation, evidence) in capture.conversations.iter().zip(evidence) {
-        if evidence.has(Sign::BesideVideo) || evidence.has(Sign::Call) {
+        if evidence.has_any(&[Sign::Call, Sign::BesideVideo]) {
             continue;
         }
         if machines_in_call.contains(&machines(conversation)) {
@@ -377,10 +316,8 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
                 Sign::BesideVideo
             });
         }
-        for company in sockets(capture, conversation)
-            .iter()
-            .filter_map(|socket| companies.get(socket))
-        {
+        let own = sockets(capture, conversation);
+        for company in own.iter().filter_map(|socket| companies.get(socket)) {
             if company.is_call {
                 evidence.add(Sign::Call);
             } else if company.is_swarm() && !evidence.has(Sign::Beat) {

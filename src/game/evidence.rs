@@ -104,14 +104,16 @@ impl Evidence {
         self.0 >> sign as u32 & 1 == 1
     }
 
+    pub(super) fn has_any(self, signs: &[Sign]) -> bool {
+        signs.iter().any(|&sign| self.has(sign))
+    }
+
     pub(super) fn add(&mut self, sign: Sign) {
         self.0 |= 1 << sign as u32;
     }
 
-    fn add_if(&mut self, holds: bool, sign: Sign) {
-        if holds {
-            self.add(sign);
-        }
+    pub(super) fn add_if(&mut self, holds: bool, sign: Sign) {
+        self.0 |= u32::from(holds) << sign as u32;
     }
 
     pub(super) fn weight(self) -> i32 {
@@ -125,29 +127,38 @@ impl Evidence {
     /// The most telling signs, in a few words.
     pub fn words(self) -> String {
         const MOST: usize = 4;
-        let words = SIGNS
-            .iter()
-            .filter(|(sign, _, words)| self.has(*sign) && !words.is_empty());
-        words
-            .map(|(.., words)| *words)
-            .take(MOST)
-            .collect::<Vec<_>>()
-            .join(", ")
+        self.all_words().take(MOST).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn all_words(self) -> impl Iterator<Item = &'static str> {
+        let held = SIGNS.iter().filter(move |(sign, ..)| self.has(*sign));
+        held.map(|(.., words)| *words).filter(|it| !it.is_empty())
     }
 
     /// Whether its bytes or its addresses say what it is, so that no guess is needed.
     pub(super) fn is_identified(self) -> bool {
-        [
-            Sign::NoPorts,
-            Sign::Broadcast,
-            Sign::KnownService,
-            Sign::Vpn,
-            Sign::Audio,
-            Sign::Call,
-            Sign::BesideVideo,
-        ]
-        .into_iter()
-        .any(|sign| self.has(sign))
+        use Sign::*;
+        self.has_any(&[NoPorts, Broadcast, Audio]) || self.is_known_service()
+    }
+
+    fn is_known_service(self) -> bool {
+        self.has_any(&[Sign::KnownService, Sign::Vpn, Sign::Call, Sign::BesideVideo])
+    }
+
+    pub(super) fn suggests_service(self) -> bool {
+        use Sign::*;
+        self.is_known_service() || self.has_any(&[ServicePort, Web, Download, Swarm])
+    }
+
+    /// Whether only a guess rules it out. Full packets with no beat are nearly always a file, and a stream beside a
+    /// video its controls. Off the web, though, nothing else says so.
+    pub(super) fn may_hide_game(self) -> bool {
+        use Sign::*;
+        let is_bare_download = self.has(Download)
+            && self.has_any(&[TwoWay, Datagrams])
+            && !self.is_identified()
+            && !self.has_any(&[ServicePort, Swarm, Fleeting]);
+        !self.has(Web) && (is_bare_download || self.has(BesideVideo) && self.has(Steady))
     }
 }
 
@@ -159,8 +170,7 @@ pub(super) fn gather(
 ) -> Evidence {
     let link = capture.link(conversation.first);
     let both = rhythms.both(conversation);
-    let most_steady = both[0].steady.max(both[1].steady);
-    let is_steady = most_steady >= needed_steadiness(capture);
+    let is_steady = both[0].steady.max(both[1].steady) >= needed_steadiness(capture);
     let mut evidence = Evidence::default();
     evidence.add_if(link.from.port.is_none(), Sign::NoPorts);
     if link.transport == Transport::ESP {
@@ -171,9 +181,10 @@ pub(super) fn gather(
     if evidence.is_identified() {
         return evidence;
     }
+    let has_rhythm = both.iter().any(|rhythm| rhythm.packets >= FEWEST_PACKETS);
     match conversation
         .decoder()
-        .map_or(Purpose::Unknown, |decoder| decoder.purpose())
+        .map_or(Purpose::Unknown, |it| it.purpose())
     {
         Purpose::Declared => evidence.add(Sign::Declared),
         Purpose::Service => evidence.add(Sign::KnownService),
@@ -182,17 +193,24 @@ pub(super) fn gather(
         Purpose::Voice => evidence.add(Sign::Audio),
         Purpose::VoiceAndData => evidence.add_if(!is_steady, Sign::Audio),
         Purpose::VideoAndData => evidence.add(Sign::BesideVideo),
-        Purpose::Game => evidence.add_if(
-            both.iter().any(|rhythm| rhythm.packets >= FEWEST_PACKETS),
-            Sign::GameTransport,
-        ),
+        Purpose::Game => evidence.add_if(has_rhythm, Sign::GameTransport),
         Purpose::Unknown => {}
     }
     evidence.add_if(is_steady, Sign::Steady);
-    if evidence.is_identified() {
-        return evidence;
+    if !evidence.is_identified() {
+        add_behaviour(capture, conversation, both, &mut evidence);
     }
+    evidence
+}
 
+/// The signs of a conversation that neither its bytes nor its addresses identify.
+fn add_behaviour(
+    capture: &Capture,
+    conversation: &Conversation,
+    both: [&Rhythm; 2],
+    evidence: &mut Evidence,
+) {
+    let link = capture.link(conversation.first);
     let is_tcp = link.transport == Transport::TCP;
     let protocol = capture.protocol(conversation.first);
     let is_web_protocol = matches!(protocol, Some("quic" | "tls"));
@@ -206,16 +224,15 @@ pub(super) fn gather(
     evidence.add_if(protocol == Some("websocket"), Sign::Framed);
     evidence.add_if(has_quic_messages, Sign::QuicMessages);
     evidence.add_if(ports::is_service(capture, conversation), Sign::ServicePort);
-    if !is_steady {
+    if !evidence.has(Sign::Steady) {
         let is_slow = !is_tcp && !is_web && is_slow_game(capture, lifetime, both);
         evidence.add(if is_slow { Sign::Slow } else { Sign::Unsteady });
-        return evidence;
+        return;
     }
 
+    let most_steady = both[0].steady.max(both[1].steady);
     let is_two_way = both[0].steady.min(both[1].steady) * 2 >= most_steady;
-    let keeps_beat = both
-        .iter()
-        .any(|rhythm| rhythm.steady > 0 && rhythm.keeps_beat());
+    let keeps_beat = both.iter().any(|it| it.steady > 0 && it.keeps_beat());
     let [heavier, lighter] = if both[0].bytes >= both[1].bytes {
         both
     } else {
@@ -224,17 +241,13 @@ pub(super) fn gather(
     evidence.add_if(is_two_way, Sign::TwoWay);
     evidence.add_if(keeps_beat, Sign::Beat);
     evidence.add_if(heavier.is_mostly_large(), Sign::Heavy);
-    evidence.add_if(
-        heavier.mean_payload() > VIDEO_PAYLOAD && lighter.bytes * 2 > heavier.bytes,
-        Sign::HeavyBothWays,
-    );
+    let is_video_call = heavier.mean_payload() > VIDEO_PAYLOAD && lighter.bytes * 2 > heavier.bytes;
+    evidence.add_if(is_video_call, Sign::HeavyBothWays);
 
     let is_reliable = is_tcp || is_web;
+    let file_payload = if is_tcp { FILE_SEGMENT } else { FILE_DATAGRAM };
     let looks_like_file = match is_reliable {
-        true => {
-            heavier.is_mostly_large()
-                || heavier.mean_payload() > if is_tcp { FILE_SEGMENT } else { FILE_DATAGRAM }
-        }
+        true => heavier.is_mostly_large() || heavier.mean_payload() > file_payload,
         false => heavier.is_mostly_dense(),
     };
     // A download from the web has a beat of its own, the round trip, but it fills every packet.
@@ -258,7 +271,6 @@ pub(super) fn gather(
         let is_answered = !is_web || lighter.packets >= FEWEST_PACKETS;
         evidence.add_if(!lasts || !is_answered, Sign::Fleeting);
     }
-    evidence
 }
 
 /// Mean payloads, in bytes, above which a stream is video, a file over TCP, or a file over QUIC.

@@ -13,7 +13,7 @@ use crate::units::seconds;
 #[derive(PartialEq, Eq, Hash)]
 enum Tie {
     Socket(Endpoint, Transport),
-    Machines(Address, Address),
+    Machines((Address, Address)),
     /// A server box's many matches.
     Server(Address),
     /// One game on several servers.
@@ -29,10 +29,7 @@ fn ties(capture: &Capture, conversation: &Conversation) -> Vec<Tie> {
     ];
     // Everything on loopback has the same two addresses.
     if link.from.address != link.to.address {
-        ties.push(Tie::Machines(
-            link.from.address.min(link.to.address),
-            link.from.address.max(link.to.address),
-        ));
+        ties.push(Tie::Machines(ports::machines(link)));
         if !ports::is_ephemeral(listener) && link.from.port != link.to.port {
             ties.push(Tie::Server(listener.address));
         }
@@ -98,23 +95,15 @@ impl<'a> SendingHabit<'a> {
 
     fn is_like(&self, other: &Self) -> bool {
         let is_within = |a: f64, b: f64, factor: f64| a.max(b) <= a.min(b) * factor;
-        let shares_machine = self
-            .machines
-            .iter()
-            .any(|machine| other.machines.contains(machine));
+        let shares_machine = self.machines.iter().any(|it| other.machines.contains(it));
         let pace_factor = if shares_machine {
             Self::PACE_FACTOR_ON_ONE_MACHINE
         } else {
             Self::PACE_FACTOR
         };
+        let mut paces = std::iter::zip(self.sends_a_second, other.sends_a_second);
         self.kind == other.kind
-            && (0..2).all(|way| {
-                is_within(
-                    self.sends_a_second[way],
-                    other.sends_a_second[way],
-                    pace_factor,
-                )
-            })
+            && paces.all(|(own, other)| is_within(own, other, pace_factor))
             && is_within(self.mean_payload, other.mean_payload, Self::SIZE_FACTOR)
     }
 }
@@ -140,10 +129,8 @@ pub fn choose(
         chosen.contains(&family_of[position]) && evidence(position).has(Sign::Steady)
     }) {
         let steady_time = |position: usize| {
-            conversation(position)
-                .links()
-                .map(|link| rhythms.of(link).steady)
-                .sum::<i64>()
+            let [out, back] = rhythms.both(conversation(position));
+            out.steady + back.steady
         };
         let others = all().filter(|&position| !chosen.contains(&family_of[position]));
         let best =
@@ -164,8 +151,5 @@ pub fn choose(
             chosen.insert(family_of[position]);
         }
     }
-    family_of
-        .iter()
-        .map(|family| chosen.contains(family))
-        .collect()
+    family_of.iter().map(|it| chosen.contains(it)).collect()
 }

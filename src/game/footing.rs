@@ -45,12 +45,7 @@ impl Game {
             .hosts
             .iter()
             .any(|other| other.same_as.is_some_and(|target| target.matches(host.end)));
-        if is_merged
-            || self
-                .corrections
-                .about(host.end)
-                .any(|own| own.role.is_some())
-        {
+        if is_merged || self.stated_role(id).is_some() {
             Footing::Corrected
         } else if WEAK_REASONS.contains(&host.why) {
             Footing::Weak

@@ -36,12 +36,9 @@ pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
             .take_while(|out| out.time <= packet.time + LONGEST_HOLD);
         let change = |out: Packet| i64::from(out.payload_len()) - i64::from(packet.payload_len());
         let known = changes.len();
-        changes.extend(
-            later
-                .map(change)
-                .filter(|change| change.abs() <= MAX_HEADER_CHANGE)
-                .map(|change| (change, probe)),
-        );
+        for change in later.map(change).filter(|it| it.abs() <= MAX_HEADER_CHANGE) {
+            changes.push((change, probe));
+        }
         unmatched += usize::from(changes.len() == known);
         if share(unmatched, probes.len()) > 1.0 - LEAST_SHARE {
             return false;
@@ -49,12 +46,8 @@ pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
     }
     changes.sort_unstable();
     changes.dedup();
-    let Some(matched) = changes
-        .chunk_by(|a, b| a.0 == b.0)
-        .max_by_key(|run| run.len())
-    else {
-        return false;
-    };
+    let runs = changes.chunk_by(|a, b| a.0 == b.0);
+    let matched = runs.max_by_key(|run| run.len()).unwrap_or_default();
     let mut sizes: Vec<u32> = matched
         .iter()
         .map(|&(_, probe)| probes[probe].payload_len())
@@ -73,10 +66,8 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
     const MAX_TRIED: usize = 16;
     let mut taken_at: HashMap<Address, Vec<LinkId>> = HashMap::default();
     for &link in calls {
-        taken_at
-            .entry(capture.link(link).to.address)
-            .or_default()
-            .push(link);
+        let server = capture.link(link).to.address;
+        taken_at.entry(server).or_default().push(link);
     }
     let both_ways = |front: LinkId, back: LinkId| {
         let answers = capture.reverse(back).zip(capture.reverse(front));
@@ -101,13 +92,9 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
         let near = fronts
             .partition_point(|&front| front < back)
             .saturating_sub(MAX_TRIED / 2);
-        let mut others = fronts[near..]
-            .iter()
-            .take(MAX_TRIED)
-            .filter(|&&front| may_be_front(front));
-        others
-            .find(|&&front| both_ways(front, back))
-            .map(|&front| (own.from, capture.link(front).to))
+        let mut tried = fronts[near..].iter().take(MAX_TRIED);
+        let front = tried.find(|&&front| may_be_front(front) && both_ways(front, back))?;
+        Some((own.from, capture.link(*front).to))
     };
     calls.iter().filter_map(front_of).collect()
 }
@@ -115,10 +102,8 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
 /// Whether a hub adds nothing of its own: what its busiest caller sends goes on to another.
 pub(super) fn only_forwards(capture: &Capture, inbound: &[LinkId]) -> bool {
     const MAX_TRIED: usize = 4;
-    let Some(&busiest) = inbound
-        .iter()
-        .max_by_key(|&&link| capture.packets_of(link).len())
-    else {
+    let packets = |link: &&LinkId| capture.packets_of(**link).len();
+    let Some(&busiest) = inbound.iter().max_by_key(packets) else {
         return false;
     };
     let others = inbound

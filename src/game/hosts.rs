@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
+use super::classes::{Classing, plays};
 use super::sides::Sides;
-use super::{Classing, Corrections, Host, HostId, Role};
-use crate::capture::{Capture, Conversation, ConversationId};
+use super::{Corrections, Host, HostId, Role};
+use crate::capture::{Capture, Conversation, ConversationId, Link};
 use crate::headers::{Address, Endpoint, Transport};
 use crate::units::{SECOND, TimeRange};
 
@@ -25,13 +26,8 @@ pub fn identify(
         new_hosts = players_turned_host(&servings);
         twins = dual_stack_servers(&servings);
         own_sockets = shared_sockets(capture, classes, sides);
-        own_sockets.extend(
-            corrections
-                .hosts
-                .iter()
-                .map(|host| host.address.0)
-                .filter(|end| end.port.is_some()),
-        );
+        let corrected = corrections.hosts.iter().map(|host| host.address.0);
+        own_sockets.extend(corrected.filter(|end| end.port.is_some()));
     }
     let merges: Vec<_> = corrections
         .hosts
@@ -44,11 +40,10 @@ pub fn identify(
         let hosts_later =
             new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
         let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
-        if corrections.about(socket).next().is_none() {
-            socket.address = twins
-                .get(&socket.address)
-                .copied()
-                .unwrap_or(socket.address);
+        if let Some(&twin) = twins.get(&socket.address)
+            && corrections.about(socket).next().is_none()
+        {
+            socket.address = twin;
         }
         let mut end = socket;
         // Bounded, so that two hosts that name each other do no harm.
@@ -66,7 +61,7 @@ pub fn identify(
                 end,
                 role: Role::Other,
                 name: None,
-                why: "",
+                why: "has no part in the game",
                 has_private_name: false,
                 seat: None,
                 hue: Default::default(),
@@ -74,16 +69,8 @@ pub fn identify(
             HostId::new(hosts.len() - 1)
         })
     };
-    let ends = capture
-        .links
-        .iter()
-        .map(|link| {
-            [
-                id(link.from, link.conversation),
-                id(link.to, link.conversation),
-            ]
-        })
-        .collect();
+    let ends_of = |link: &Link| [link.from, link.to].map(|end| id(end, link.conversation));
+    let ends = capture.links.iter().map(ends_of).collect();
     (hosts, ends)
 }
 
@@ -98,24 +85,16 @@ struct Serving {
 }
 
 fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Serving> {
-    let serving = |(id, conversation): (ConversationId, &Conversation)| {
-        let server = sides.server(id).filter(|_| classes[id.index()].is_play)?;
-        let link = capture.link(conversation.first);
-        let client = if link.from == server {
-            link.to
-        } else {
-            link.from
-        };
+    let serving = |conversation: &Conversation| {
+        let Link { from, to, .. } = *capture.link(conversation.first);
+        let server = sides.server(capture.link(conversation.first).conversation)?;
         Some(Serving {
             server,
-            client,
+            client: if from == server { to } else { from },
             span: capture.span_of(conversation),
         })
     };
-    ConversationId::counting()
-        .zip(&capture.conversations)
-        .filter_map(serving)
-        .collect()
+    plays(capture, classes).filter_map(serving).collect()
 }
 
 /// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
@@ -128,10 +107,8 @@ fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
         }
         times
     };
-    let (served, played) = (
-        times(|serving| serving.server),
-        times(|serving| serving.client),
-    );
+    let served = times(|serving| serving.server);
+    let played = times(|serving| serving.client);
     let did_both = |address: &Address| {
         played
             .get(address)
@@ -144,13 +121,7 @@ fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
 fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
     let sockets: BTreeSet<_> = servings
         .iter()
-        .map(|serving| {
-            (
-                serving.server.port,
-                !serving.server.address.is_v4(),
-                serving.server.address,
-            )
-        })
+        .map(|Serving { server, .. }| (server.port, !server.address.is_v4(), server.address))
         .collect();
     let sockets: Vec<_> = sockets.into_iter().collect();
     let twins = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
@@ -169,49 +140,37 @@ fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
 fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> HashSet<Endpoint> {
     let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
-    let games = || {
-        ConversationId::counting()
-            .zip(classes)
-            .filter(|(_, classing)| classing.is_play)
-            .map(|(id, _): (ConversationId, _)| id)
-    };
-    for conversation in games() {
-        let first = capture.conversations[conversation.index()].first;
-        let (link, span) = (
-            capture.link(first),
-            capture.packets_of(first).span().unwrap_or_default(),
-        );
+    let least_overlap = LEAST_OVERLAP.min(capture.span().len() / 2).max(1);
+    for &Conversation { first, .. } in plays(capture, classes) {
+        let link = capture.link(first);
+        let span = capture.packets_of(first).span().unwrap_or_default();
         if link.from.address == link.to.address {
             shared.insert(link.from.address);
         }
-        let directions = match sides.server(conversation) {
-            Some(server) if server == link.from => vec![(link.from, link.to)],
-            Some(_) => vec![(link.to, link.from)],
-            None => vec![(link.from, link.to), (link.to, link.from)],
+        // Between peers, each end serves the other.
+        let directions = [(link.from, link.to), (link.to, link.from)];
+        let served = match sides.server(link.conversation) {
+            Some(server) if server == link.from => &directions[..1],
+            Some(_) => &directions[1..],
+            None => &directions,
         };
-        for (server, client) in directions
-            .into_iter()
-            .filter(|(_, client)| !sides.proxies.contains_key(client))
-        {
-            let earlier = last_play
-                .entry((server, link.transport, client.address))
-                .or_insert(TimeRange::NEVER);
-            if earlier.intersection(span).len()
-                >= LEAST_OVERLAP.min(capture.span().len() / 2).max(1)
-            {
+        for &(server, client) in served {
+            if sides.proxies.contains_key(&client) {
+                continue;
+            }
+            let key = (server, link.transport, client.address);
+            let earlier = last_play.entry(key).or_insert(TimeRange::NEVER);
+            if earlier.intersection(span).len() >= least_overlap {
                 shared.insert(client.address);
             }
-            *earlier = if span.end > earlier.end {
-                span
-            } else {
-                *earlier
-            };
+            if span.end > earlier.end {
+                *earlier = span;
+            }
         }
     }
-    let sockets = games()
-        .map(|id| capture.link(capture.conversations[id.index()].first))
-        .flat_map(|link| [link.from, link.to]);
-    sockets
+    plays(capture, classes)
+        .map(|conversation| capture.link(conversation.first))
+        .flat_map(|link| [link.from, link.to])
         .filter(|socket| shared.contains(&socket.address))
         .collect()
 }

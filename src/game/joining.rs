@@ -2,7 +2,7 @@
 
 use super::rhythm::{Rhythm, Rhythms};
 use crate::capture::{Capture, LinkId, Packets};
-use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, seconds};
+use crate::units::{END_OF_TIME, MILLISECOND, Nanos, SECOND, TimeRange, seconds};
 
 /// A flood is looked for in steps of this length.
 const STEP: Nanos = 250 * MILLISECOND;
@@ -21,8 +21,24 @@ const SHORTEST_BATTLE: Nanos = SECOND;
 /// A sender is playing while it sends about as often as it does later, against which this is the range.
 const USUAL_PACE: std::ops::Range<f64> = 0.67..1.5;
 
+/// A link's [`super::Route::stay`] and [`super::Route::play`], if a download takes `longest` at most.
+pub fn stay_and_play(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    link: LinkId,
+    longest: Nanos,
+) -> (TimeRange, TimeRange) {
+    let steady = steady_span(capture, rhythms, link);
+    let joined = |link| download_end(capture, link, steady, longest).unwrap_or(0);
+    let stay = TimeRange::new(joined(link), END_OF_TIME);
+    // The other direction only acknowledges the download, which is not yet play.
+    let both_joined = stay.start.max(capture.reverse(link).map_or(0, joined));
+    let play = TimeRange::new(both_joined.max(steady.start), steady.end);
+    (stay, play)
+}
+
 /// When a conversation's steady part starts and ends, in whichever direction. All of it, if it has none.
-pub fn steady_span(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRange {
+fn steady_span(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRange {
     let conversation = capture.conversation_of(link);
     let steady = conversation
         .links()
@@ -33,7 +49,7 @@ pub fn steady_span(capture: &Capture, rhythms: &Rhythms, link: LinkId) -> TimeRa
 
 /// When the download on this link ends, if it has one: a flood soon after the handshake that is not yet play.
 /// What comes more than `longest` after the handshake is never part of it.
-pub fn download_end(
+fn download_end(
     capture: &Capture,
     link: LinkId,
     steady: TimeRange,
@@ -120,10 +136,8 @@ fn first_flood(
             && bytes > FLOOD_BYTES * usual_packets * usual_len
             && bytes / count > SHORTEST_PIECE
         {
-            flood = Some(TimeRange::new(
-                flood.map_or(step_start, |flood| flood.start),
-                step_start + STEP,
-            ));
+            let start = flood.map_or(step_start, |flood| flood.start);
+            flood = Some(TimeRange::new(start, step_start + STEP));
         }
     }
     flood

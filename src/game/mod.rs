@@ -3,6 +3,7 @@
 mod classes;
 mod corrections;
 mod evidence;
+mod explain;
 mod families;
 mod footing;
 pub mod forwarding;
@@ -21,7 +22,7 @@ use rayon::prelude::*;
 
 use crate::capture::{Capture, LinkId, Note, Seat};
 use crate::headers::Endpoint;
-use crate::units::{END_OF_TIME, TimeRange, from_seconds};
+use crate::units::{TimeRange, from_seconds};
 pub use classes::{Classing, Leaning};
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
 pub use evidence::Sign;
@@ -230,36 +231,21 @@ impl Game {
         let classes = classes::assign(capture, &rhythms, corrections, leaning);
         let sides = sides::take_sides(capture, &rhythms, &classes);
         let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
+        let longest_join = from_seconds(corrections.join_seconds);
         let route = |(link, [from, to]): (usize, [HostId; 2])| {
             let link = LinkId::new(link);
             let class = classes[capture.link(link).conversation.index()].class;
-            if !class.is_judged() {
-                return Route {
-                    from,
-                    to,
-                    class,
-                    stay: TimeRange::NEVER,
-                    play: TimeRange::NEVER,
-                };
-            }
-            let steady = joining::steady_span(capture, &rhythms, link);
-            let longest = if class == Class::Game {
-                from_seconds(corrections.join_seconds)
-            } else {
-                0
+            let (stay, play) = match class {
+                Class::Game => joining::stay_and_play(capture, &rhythms, link, longest_join),
+                Class::Voice => joining::stay_and_play(capture, &rhythms, link, 0),
+                Class::Service | Class::Other => (TimeRange::NEVER, TimeRange::NEVER),
             };
-            let download_end = |link| joining::download_end(capture, link, steady, longest);
-            let own_end = download_end(link).unwrap_or(0);
-            // The other direction only acknowledges the download, which is not yet play.
-            let play_start = own_end
-                .max(capture.reverse(link).and_then(download_end).unwrap_or(0))
-                .max(steady.start);
             Route {
                 from,
                 to,
                 class,
-                stay: TimeRange::new(own_end, END_OF_TIME),
-                play: TimeRange::new(play_start, steady.end),
+                stay,
+                play,
             }
         };
         let routes: Vec<Route> = ends.into_par_iter().enumerate().map(route).collect();
@@ -282,6 +268,10 @@ impl Game {
         game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
+        // The other leanings only test the verdict.
+        if leaning == Leaning::BestSupported {
+            explain::log(capture, &sides, &game);
+        }
         game
     }
 
@@ -316,9 +306,7 @@ impl Game {
 
     /// Whether both ends of the link are servers, relays or players.
     pub fn joins_cast(&self, link: LinkId) -> bool {
-        [self.route(link).from, self.route(link).to]
-            .iter()
-            .all(|&host| self.host(host).role.is_in_game())
+        self.is_in_cast(self.route(link).from) && self.is_in_cast(self.route(link).to)
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {
@@ -339,11 +327,8 @@ impl Game {
 
     /// "Server to Player 1".
     pub fn link_name(&self, link: LinkId) -> String {
-        format!(
-            "{} to {}",
-            self.name(self.route(link).from),
-            self.name(self.route(link).to)
-        )
+        let route = self.route(link);
+        format!("{} to {}", self.name(route.from), self.name(route.to))
     }
 
     /// Servers, relays and players. They have the lowest ids.
@@ -385,25 +370,16 @@ impl Game {
     fn order_hosts(&mut self) {
         let mut joined = vec![LinkId(u32::MAX); self.hosts.len()];
         for &link in self.judged_links.iter().rev() {
-            let route = self.route(link);
-            [route.from, route.to]
-                .into_iter()
-                .for_each(|host| joined[host.index()] = link);
+            joined[self.route(link).from.index()] = link;
+            joined[self.route(link).to.index()] = link;
         }
-        let rank = |role: Role| {
-            if role == Role::Peer {
-                Role::Client
-            } else {
-                role
-            }
-        };
+        let rank = |role: Role| if role.is_player() { Role::Client } else { role };
         let mut order: Vec<usize> = (0..self.hosts.len()).collect();
         order.sort_by_key(|&host| (rank(self.hosts[host].role), joined[host]));
         let mut new_ids = vec![HostId::default(); order.len()];
-        order
-            .iter()
-            .zip(HostId::counting())
-            .for_each(|(&old, new)| new_ids[old] = new);
+        for (new, &old) in order.iter().enumerate() {
+            new_ids[old] = HostId::new(new);
+        }
         self.hosts = order.iter().map(|&old| self.hosts[old].clone()).collect();
         for route in &mut self.routes {
             (route.from, route.to) = (new_ids[route.from.index()], new_ids[route.to.index()]);

@@ -133,10 +133,7 @@ pub fn give(capture: &Capture, game: &mut Game) {
         .collect();
     for (host, id) in game.hosts.iter_mut().zip(HostId::counting()) {
         host.hue = match host.seat {
-            Some(Seat {
-                title: Title::Player,
-                number,
-            }) => Hue::Player(number - 1),
+            Some(seat) if seat.title == Title::Player => Hue::Player(seat.number - 1),
             Some(_) => Hue::Hub(id.0),
             None if has_cast => Hue::Other(id.0),
             // With no players to be mistaken for, other hosts may as well be told apart.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::classes::plays;
 use super::{Game, Role, ports};
 use crate::capture::{Capture, Conversation, LinkId, Note, NoteKind};
 use crate::units::{TimeRange, show};
@@ -10,36 +11,23 @@ use crate::units::{TimeRange, show};
 const MAX_NAMED: usize = 3;
 
 pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
+    let also_steady = game.also_steady(capture).map(|streams| {
+        let advice = game.how_to_settle(capture);
+        format!("Not taken for the game, though also steady: {streams}. {advice}")
+    });
+    let no_game = || "No game traffic was found, so no game rule was checked.".to_owned();
     let notes = [
         (NoteKind::JoinDownload, join_downloads(capture, game)),
-        (
-            NoteKind::AlsoSteady,
-            game.also_steady(capture).map(|streams| {
-                format!(
-                    "Not taken for the game, though also steady: {streams}. {}",
-                    game.how_to_settle(capture)
-                )
-            }),
-        ),
+        (NoteKind::AlsoSteady, also_steady),
         (NoteKind::SharedAddress, shared_addresses(game)),
         (NoteKind::SharedAddress, consoles(game)),
         (NoteKind::SharedAddress, dual_stack(capture, game)),
         (NoteKind::IcmpErrors, icmp(capture, game)),
-        (
-            NoteKind::NoGame,
-            game.architecture
-                .is_none()
-                .then(|| "No game traffic was found, so no game rule was checked.".to_owned()),
-        ),
+        (NoteKind::NoGame, game.architecture.is_none().then(no_game)),
     ];
     notes
         .into_iter()
-        .filter_map(|(kind, message)| {
-            Some(Note {
-                kind,
-                message: message?,
-            })
-        })
+        .filter_map(|(kind, message)| message.map(|message| Note { kind, message }))
         .collect()
 }
 
@@ -64,11 +52,7 @@ fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
 }
 
 fn shared_addresses(game: &Game) -> Option<String> {
-    let sharing = game
-        .hosts
-        .iter()
-        .filter(|host| host.end.port.is_some())
-        .count();
+    let sharing = game.hosts.iter().filter_map(|host| host.end.port).count();
     let hosts = show::counted(sharing, "host");
     (sharing > 0)
         .then(|| format!("Told {hosts} apart by port, because they share an address: loopback, one NAT, or a player who became the host."))
@@ -153,12 +137,7 @@ impl Game {
                 .collect();
             listed(sockets.iter().map(|socket| format!("--game {socket}")), " ")
         };
-        let playing = capture
-            .conversations
-            .iter()
-            .zip(&self.classings)
-            .filter(|(_, classing)| classing.is_play);
-        let judged = flags(&mut playing.map(|(conversation, _)| conversation));
+        let judged = flags(&mut plays(capture, &self.classings));
         let others = flags(&mut self.passed_over(capture));
         match judged.is_empty() {
             true => format!("If it is the game, say so with {others}"),

@@ -36,10 +36,8 @@ pub fn has_service_port(link: &Link) -> bool {
 
 /// Whether its first packet opens a connection, so that the receiver is known to listen.
 pub fn was_called(capture: &Capture, conversation: &Conversation) -> bool {
-    capture
-        .packets_of(conversation.first)
-        .at(0)
-        .opens_connection()
+    let packets = capture.packets_of(conversation.first);
+    packets.at(0).opens_connection()
 }
 
 /// The port of an end that was seen to call says nothing: a NAT may give it any.
@@ -50,6 +48,12 @@ pub fn is_service(capture: &Capture, conversation: &Conversation) -> bool {
         true => is_among(link.to, TCP_SERVICES) || link.from.port == Some(20),
         false => has_service_port(link),
     }
+}
+
+/// Its two addresses, the same for both directions.
+pub fn machines(link: &Link) -> (Address, Address) {
+    let (from, to) = (link.from.address, link.to.address);
+    (from.min(to), from.max(to))
 }
 
 pub fn is_web(link: &Link) -> bool {

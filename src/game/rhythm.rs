@@ -31,6 +31,15 @@ struct Stretch {
     bytes: u64,
 }
 
+impl Stretch {
+    fn starting(start: Nanos) -> Self {
+        Self {
+            start,
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Rhythm {
     /// Packets with data, and their payload bytes.
@@ -108,10 +117,7 @@ impl Listener {
         let is_first = self.rhythm.packets == 0;
         if is_first || gap > LONGEST_STEADY_GAP {
             self.end_run();
-            self.run = Stretch {
-                start: packet.time,
-                ..Stretch::default()
-            };
+            self.run = Stretch::starting(packet.time);
             self.second = self.run;
         } else if packet.time - self.second.start >= SECOND {
             self.end_second(packet.time);
@@ -142,29 +148,19 @@ impl Listener {
     }
 
     fn end_second(&mut self, now: Nanos) {
-        let Stretch {
-            start,
-            packets,
-            large,
-            sends,
-            bytes,
-        } = self.second;
-        if u64::from(large) * 10 > u64::from(packets) * 6 {
-            self.run_large += now - start;
-            if sends > MAX_SENDS_A_SECOND
-                || bytes > MAX_BYTES_A_SECOND
-                || packets > sends * MAX_SENDS_A_SECOND
+        let second = std::mem::replace(&mut self.second, Stretch::starting(now));
+        if u64::from(second.large) * 10 > u64::from(second.packets) * 6 {
+            self.run_large += now - second.start;
+            if second.sends > MAX_SENDS_A_SECOND
+                || second.bytes > MAX_BYTES_A_SECOND
+                || second.packets > second.sends * MAX_SENDS_A_SECOND
             {
-                self.run_dense += now - start;
+                self.run_dense += now - second.start;
             }
         }
-        self.run.packets += packets;
-        self.rhythm.sends += sends;
-        self.rhythm.bytes += bytes;
-        self.second = Stretch {
-            start: now,
-            ..Stretch::default()
-        };
+        self.run.packets += second.packets;
+        self.rhythm.sends += second.sends;
+        self.rhythm.bytes += second.bytes;
     }
 
     fn end_run(&mut self) {

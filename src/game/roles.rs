@@ -5,143 +5,146 @@ use rayon::prelude::*;
 
 use super::sides::Sides;
 use super::{Architecture, Class, Game, HostId, Role, forwarding, ports};
-use crate::capture::{Capture, ConversationId, LinkId};
+use crate::capture::{Capture, Conversation, LinkId};
 
+/// Each step overrules those before it.
 pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
-    let mut roles = vec![Role::Other; game.hosts.len()];
-    let mut whys = vec!["has no part in the game"; game.hosts.len()];
-    // Roles are declared from the most telling to the least.
-    let mut offer = |host: HostId, role: Role, why: &'static str| {
-        if role < roles[host.index()] {
-            roles[host.index()] = role;
-            whys[host.index()] = why;
-        }
-    };
-    let mut proxies = Vec::new();
-    let mut voice_partners: HashMap<HostId, HashSet<HostId>> = HashMap::default();
-    for (id, conversation) in ConversationId::counting().zip(&capture.conversations) {
-        let (link, route) = (
-            capture.link(conversation.first),
-            game.route(conversation.first),
-        );
-        let ends = [(route.from, link.from), (route.to, link.to)];
-        match (route.class, sides.server(id)) {
-            (Class::Game, _)
-                if ports::is_broadcast(capture, link) && !game.classings[id.index()].is_play =>
-            {
-                offer(route.to, Role::Group, "a broadcast or multicast address")
-            }
-            (Class::Game, _) if !game.classings[id.index()].is_play => {}
-            (Class::Game, server) => {
-                for (host, end) in ends {
-                    let role = server.map_or(Role::Peer, |server| {
-                        if end == server {
-                            Role::Server
-                        } else {
-                            Role::Client
-                        }
-                    });
-                    offer(host, role, sides.why(id));
-                    proxies.extend(sides.proxies.contains_key(&end).then_some(host));
-                }
-            }
-            (Class::Voice, _) => {
-                voice_partners
-                    .entry(route.from)
-                    .or_default()
-                    .insert(route.to);
-                voice_partners
-                    .entry(route.to)
-                    .or_default()
-                    .insert(route.from);
-            }
-            (Class::Service, _) => {
-                let was_called = ports::listener(capture, conversation) == link.to;
-                offer(
-                    if was_called { route.to } else { route.from },
-                    Role::Service,
-                    "serves something other than the game",
-                );
-            }
-            _ if ports::is_broadcast(capture, link) => {
-                offer(route.to, Role::Group, "a broadcast or multicast address")
-            }
-            _ => {}
-        }
+    for conversation in &capture.conversations {
+        offer_roles(capture, sides, conversation, game);
     }
-    // A voice server is the only partner of several players, or the only one on the internet of a machine at home.
-    let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
-    let plays: Vec<bool> = roles.iter().map(|role| role.is_in_game()).collect();
-    // Voice among hosts of which none plays is a call, and makes no players.
-    let talks_to_game =
-        |partners: &HashSet<HostId>| partners.iter().any(|partner| plays[partner.index()]);
-    for (&host, partners) in voice_partners
-        .iter()
-        .filter(|(host, partners)| !plays[host.index()] && talks_to_game(partners))
+    assign_voice_roles(game);
+    for host in relays(capture, game)
+        .into_iter()
+        .chain(proxies(capture, sides, game))
     {
-        let has_no_other =
-            |partner: &HostId| plays[partner.index()] && voice_partners[partner].len() == 1;
-        let has_no_other_public = |partner: &HostId| {
-            !is_public(partner)
-                && voice_partners[partner]
-                    .iter()
-                    .filter(|it| is_public(it))
-                    .count()
-                    == 1
-        };
-        let serves = partners.len() >= 2 && partners.iter().all(has_no_other)
-            || is_public(&host) && partners.iter().all(has_no_other_public);
-        (roles[host.index()], whys[host.index()]) = if serves {
-            (Role::Service, "serves the players' voice")
-        } else {
-            (Role::Peer, "talks with the game's players")
-        };
+        game.set_role(host, Role::Relay, "only passes packets on");
     }
-
-    let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
-    for link in game.game_links().filter(|&link| {
-        roles[game.route(link).to.index()] == Role::Server && game.classing(capture, link).is_play
-    }) {
-        inbound.entry(game.route(link).to).or_default().push(link);
-    }
-    let is_relay = |links: &[LinkId]| {
-        let is_turn = links.iter().all(|&link| {
-            capture
-                .decoder(link)
-                .is_some_and(|decoder| decoder.is_relayed())
-        });
-        is_turn || forwarding::only_forwards(capture, links)
-    };
-    let relays: Vec<HostId> = inbound
-        .into_par_iter()
-        .filter(|(_, links)| is_relay(links))
-        .map(|(host, _)| host)
-        .collect();
-    for host in relays.into_iter().chain(proxies) {
-        roles[host.index()] = Role::Relay;
-        whys[host.index()] = "only passes packets on";
-    }
-    for (host, guess) in game.hosts.iter_mut().zip(roles.into_iter().zip(whys)) {
-        let stated = game
-            .corrections
-            .about(host.end)
-            .find_map(|correction| correction.role);
-        (host.role, host.why) = stated.map_or(guess, |role| (role, "set by the user"));
+    for host in HostId::first(game.hosts.len()) {
+        if let Some(role) = game.stated_role(host) {
+            game.set_role(host, role, "set by the user");
+        }
     }
     correct_partners(capture, game);
     game.architecture = architecture(capture, game);
 }
 
+impl Game {
+    fn set_role(&mut self, host: HostId, role: Role, why: &'static str) {
+        let host = &mut self.hosts[host.index()];
+        (host.role, host.why) = (role, why);
+    }
+
+    /// A host keeps the most telling role that it is offered, which is the first that [`Role`] declares.
+    fn offer_role(&mut self, host: HostId, role: Role, why: &'static str) {
+        if role < self.host(host).role {
+            self.set_role(host, role, why);
+        }
+    }
+
+    pub(super) fn stated_role(&self, host: HostId) -> Option<Role> {
+        let mut corrections = self.corrections.about(self.host(host).end);
+        corrections.find_map(|correction| correction.role)
+    }
+
+    fn play_links(&self, capture: &Capture) -> impl Iterator<Item = LinkId> {
+        self.game_links()
+            .filter(|&link| self.classing(capture, link).is_play)
+    }
+}
+
+/// What one conversation says of its ends.
+fn offer_roles(capture: &Capture, sides: &Sides, conversation: &Conversation, game: &mut Game) {
+    let link = capture.link(conversation.first);
+    let route = *game.route(conversation.first);
+    if game.classing(capture, conversation.first).is_play {
+        for (host, end) in [(route.from, link.from), (route.to, link.to)] {
+            let role = match sides.server(link.conversation) {
+                Some(server) if server == end => Role::Server,
+                Some(_) => Role::Client,
+                None => Role::Peer,
+            };
+            game.offer_role(host, role, sides.why(link.conversation));
+        }
+    } else if route.class == Class::Service {
+        let was_called = ports::listener(capture, conversation) == link.to;
+        let host = if was_called { route.to } else { route.from };
+        game.offer_role(host, Role::Service, "serves something other than the game");
+    } else if route.class != Class::Voice && ports::is_broadcast(capture, link) {
+        game.offer_role(route.to, Role::Group, "a broadcast or multicast address");
+    }
+}
+
+/// For each host with voice traffic, those that it talks with.
+type VoicePartners = HashMap<HostId, HashSet<HostId>>;
+
+/// For hosts that only talk with players. Voice among hosts of which none plays is a call, and makes no players.
+fn assign_voice_roles(game: &mut Game) {
+    let mut voice = VoicePartners::default();
+    for route in game.routes.iter().filter(|it| it.class == Class::Voice) {
+        voice.entry(route.from).or_default().insert(route.to);
+        voice.entry(route.to).or_default().insert(route.from);
+    }
+    let talkers: Vec<(HostId, bool)> = voice
+        .keys()
+        .filter(|&host| {
+            !game.is_in_cast(*host) && voice[host].iter().any(|&it| game.is_in_cast(it))
+        })
+        .map(|&host| (host, serves_voice(game, &voice, host)))
+        .collect();
+    for (host, serves) in talkers {
+        match serves {
+            true => game.set_role(host, Role::Service, "serves the players' voice"),
+            false => game.set_role(host, Role::Peer, "talks with the game's players"),
+        }
+    }
+}
+
+/// A voice server is the only partner of several players, or the only one on the internet of a machine at home.
+fn serves_voice(game: &Game, voice: &VoicePartners, host: HostId) -> bool {
+    let is_public = |host: &HostId| !game.host(*host).end.address.is_private();
+    let has_no_other = |partner: &HostId| game.is_in_cast(*partner) && voice[partner].len() == 1;
+    let has_no_other_public = |partner: &HostId| {
+        !is_public(partner) && voice[partner].iter().copied().filter(is_public).count() == 1
+    };
+    let partners = &voice[&host];
+    partners.len() >= 2 && partners.iter().all(has_no_other)
+        || is_public(&host) && partners.iter().all(has_no_other_public)
+}
+
+/// The servers that speak TURN, or that add nothing to what they are sent.
+fn relays(capture: &Capture, game: &Game) -> Vec<HostId> {
+    let mut inbound: HashMap<HostId, Vec<LinkId>> = HashMap::default();
+    for link in game.play_links(capture) {
+        let host = game.route(link).to;
+        if game.host(host).role == Role::Server {
+            inbound.entry(host).or_default().push(link);
+        }
+    }
+    let is_turn = |&link: &LinkId| capture.decoder(link).is_some_and(|it| it.is_relayed());
+    inbound
+        .into_par_iter()
+        .filter(|(_, links)| links.iter().all(is_turn) || forwarding::only_forwards(capture, links))
+        .map(|(host, _)| host)
+        .collect()
+}
+
+/// The hosts that play from a proxy's socket.
+fn proxies(capture: &Capture, sides: &Sides, game: &Game) -> Vec<HostId> {
+    let mut hosts = Vec::new();
+    for id in game.play_links(capture) {
+        let (link, route) = (capture.link(id), game.route(id));
+        for (host, end) in [(route.from, link.from), (route.to, link.to)] {
+            hosts.extend(sides.proxies.contains_key(&end).then_some(host));
+        }
+    }
+    hosts
+}
+
 /// When the user names a server, a client or a peer, those who play with it follow.
 fn correct_partners(capture: &Capture, game: &mut Game) {
-    let stated = |host: HostId| {
-        game.corrections
-            .about(game.host(host).end)
-            .find_map(|correction| correction.role)
-    };
     let implied = |link: LinkId| {
         let route = game.route(link);
-        let role = match (stated(route.from)?, stated(route.to)) {
+        let role = match (game.stated_role(route.from)?, game.stated_role(route.to)) {
             (Role::Server | Role::Relay, None) => Role::Client,
             (Role::Peer, None) => Role::Peer,
             (Role::Client, None) if !game.host(route.to).role.is_hub() => Role::Server,
@@ -149,14 +152,9 @@ fn correct_partners(capture: &Capture, game: &mut Game) {
         };
         Some((route.to, role))
     };
-    for (host, role) in game
-        .game_links()
-        .filter(|&link| game.classing(capture, link).is_play)
-        .filter_map(implied)
-        .collect::<Vec<_>>()
-    {
-        game.hosts[host.index()].role = role;
-        game.hosts[host.index()].why = "follows from a role that the user set";
+    let implied: Vec<_> = game.play_links(capture).filter_map(implied).collect();
+    for (host, role) in implied {
+        game.set_role(host, role, "follows from a role that the user set");
     }
 }
 

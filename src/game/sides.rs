@@ -1,23 +1,57 @@
 //! Which end of each game conversation serves.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
+use super::classes::{Classing, plays};
 use super::rhythm::Rhythms;
-use super::{Classing, forwarding, ports};
-use crate::capture::{Capture, Conversation, ConversationId, LinkId};
+use super::{forwarding, ports};
+use crate::capture::{Capture, Conversation, ConversationId, Link, LinkId};
 use crate::headers::{Address, Endpoint, Transport};
-use crate::units::{SECOND, TimeRange};
+use crate::units::{Nanos, SECOND, TimeRange};
 
 const SENDS_MORE: &str = "the server sends more";
 const NEITHER_HOSTS: &str = "neither end shows that it hosts";
 const BOTH_ALIKE: &str = "both ends send alike, and neither was called";
+const PLAYS_WITH_SEVERAL: &str = "the server's socket plays with several at once";
 /// A role whose best reason is one of these could easily be otherwise.
 pub(super) const WEAK_REASONS: [&str; 3] = [SENDS_MORE, NEITHER_HOSTS, BOTH_ALIKE];
 
-/// Who serves whom.
+/// Peers run the same loop, so one's packets against the other's lie in this range. Their bytes differ more.
+const ALIKE_PACKETS: Range<f64> = 0.75..1.34;
+const ALIKE_BYTES: Range<f64> = 0.6..1.67;
+/// An end that sends this many times what it gets sends the world, and gets only input.
+const CLEARLY_MORE: f64 = 1.5;
+/// A game that was already running sends within this time of the capture's start.
+const LONGEST_TICK: Nanos = SECOND / 2;
+/// A shorter overlap of two conversations is one player leaving as the next joins.
+const LEAST_OVERLAP: Nanos = SECOND;
+
+/// What each sign that an end is the server weighs, where no socket plainly serves several.
+mod weight {
+    /// The other end spoke first, and we saw the conversation begin.
+    pub const WAS_CALLED: f64 = 1.5;
+    /// The other end's port is one that systems give to callers.
+    pub const FIXED_PORT: f64 = 2.0;
+    /// It is on the internet, and the other end is at home.
+    pub const PUBLIC: f64 = 3.0;
+    /// Its socket has another conversation at the same time.
+    pub const BUSY_WITH_OTHERS: f64 = 2.0;
+    /// It has a socket for each of several partners, as a WebRTC server has, and sends clearly more than it gets.
+    pub const FEEDS_SEVERAL: f64 = 2.0;
+    /// One for each doubling of what it sends against what it gets, up to this.
+    pub const SENDS_MORE: f64 = 2.0;
+    /// With less either way, neither end shows that it hosts.
+    pub const DECISIVE: f64 = 1.0;
+}
+
+/// The serving socket of a conversation, or none between peers, and the evidence for that.
+type ServerAndReason = (Option<Endpoint>, &'static str);
+
+/// Who serves whom, in each conversation of play.
 pub struct Sides {
-    /// For each conversation of play, its serving socket or none between peers, and the evidence for that.
-    servers: HashMap<ConversationId, (Option<Endpoint>, &'static str)>,
+    servers: HashMap<ConversationId, ServerAndReason>,
     /// The sockets from which a proxy calls its server, each with the socket that players call.
     pub proxies: HashMap<Endpoint, Endpoint>,
 }
@@ -33,230 +67,251 @@ impl Sides {
     }
 }
 
-/// What each sign that an end is the server weighs, where no socket plainly serves several.
-mod weight {
-    /// The other end spoke first, and we saw the conversation begin.
-    pub const WAS_CALLED: f64 = 1.5;
-    /// The other end's port is one that systems give to callers.
-    pub const FIXED_PORT: f64 = 2.0;
-    /// It is on the internet, and the other end is at home.
-    pub const PUBLIC: f64 = 3.0;
-    pub const BUSY_WITH_OTHERS: f64 = 2.0;
-    /// It has a socket for each of several partners, as a WebRTC server has, and sends clearly more than it gets.
-    pub const FEEDS_SEVERAL: f64 = 2.0;
-    /// One for each doubling of what it sends against what it gets, up to this.
-    pub const SENDS_MORE: f64 = 2.0;
-    /// With less either way, neither end shows that it hosts.
-    pub const DECISIVE: f64 = 1.0;
+pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
+    let flows: Vec<GameFlow> = plays(capture, classes)
+        .map(|conversation| GameFlow::new(capture, rhythms, conversation))
+        .collect();
+    let mut graph = PlayGraph::default();
+    flows.iter().for_each(|flow| graph.add(flow));
+
+    let mut servers = HashMap::default();
+    let mut calls: Vec<LinkId> = Vec::new();
+    for flow in &flows {
+        let (server, why) = graph.find_server(flow);
+        servers.insert(flow.link.conversation, (server, why));
+        let mut links = flow.conversation.links();
+        calls.extend(links.find(|&link| Some(capture.link(link).to) == server));
+    }
+    let proxies = forwarding::proxy_sockets(capture, &calls);
+    Sides { servers, proxies }
 }
 
-/// What a socket's game conversations say about it.
+/// What one conversation of play shows by itself.
+struct GameFlow<'a> {
+    conversation: &'a Conversation,
+    /// The direction that spoke first, and when it sent.
+    link: &'a Link,
+    span: TimeRange,
+    was_called: bool,
+    /// Whether we saw it begin, so that who spoke first means something.
+    start_was_seen: bool,
+    /// The payload bytes that the first speaker sent, and those that it received.
+    sent: u64,
+    received: u64,
+    is_alike: bool,
+}
+
+impl<'a> GameFlow<'a> {
+    fn new(capture: &'a Capture, rhythms: &Rhythms, conversation: &'a Conversation) -> Self {
+        let link = capture.link(conversation.first);
+        let packets = capture.packets_of(conversation.first);
+        let was_called = ports::was_called(capture, conversation);
+        let starts_late = link.transport == Transport::UDP && packets.at(0).time > LONGEST_TICK;
+        let [out, back] = rhythms.both(conversation);
+        Self {
+            conversation,
+            link,
+            span: packets.span().unwrap_or_default(),
+            was_called,
+            start_was_seen: was_called || starts_late,
+            sent: out.bytes,
+            received: back.bytes,
+            is_alike: ALIKE_PACKETS.contains(&ratio(out.packets.into(), back.packets.into()))
+                && ALIKE_BYTES.contains(&ratio(out.bytes, back.bytes)),
+        }
+    }
+
+    fn runs_during(&self, time: TimeRange) -> bool {
+        !time.intersection(self.span).is_empty()
+    }
+}
+
+fn ratio(a: u64, b: u64) -> f64 {
+    a.max(1) as f64 / b.max(1) as f64
+}
+
+/// Counts of one socket's game conversations.
 #[derive(Default)]
-struct SocketAccount {
-    /// Conversations that began while an earlier one of its own was running.
+struct SocketStats {
+    conversations: u32,
+    /// Those that began while an earlier one was running.
     overlaps: u32,
-    busy_until: i64,
+    busy_until: Nanos,
     /// From the first such overlap to the last.
     shared_time: Option<TimeRange>,
     opened: u32,
     accepted: u32,
-    /// Conversations in which both ends send about alike, and those that use one port at both ends.
+    /// Those in which both ends send about alike, use one port, or lead from home to the internet.
     alike: u32,
     same_port: u32,
     to_public: u32,
-    conversations: u32,
 }
 
-/// Whether we saw the conversation begin, so that who spoke first means something.
-fn start_was_seen(capture: &Capture, conversation: &Conversation) -> bool {
-    let first = capture.packets_of(conversation.first).at(0);
-    first.opens_connection()
-        || capture.link(conversation.first).transport == Transport::UDP && first.time > SECOND / 2
+impl SocketStats {
+    fn is_busy(&self) -> bool {
+        self.overlaps > 0
+    }
+
+    /// Whether this busy socket is a peer's whose partners' own links the capture lacks. A server is called by its
+    /// players, but a peer calls out, and has its partners' port or reaches them across the internet.
+    fn is_peers(&self) -> bool {
+        /// A client may well call two servers, such as a lobby and a match.
+        const MOST_SERVERS: u32 = 2;
+        let is_mostly = |count: u32| count * 2 >= self.conversations;
+        if self.opened <= self.accepted {
+            return self.opened == self.accepted
+                && is_mostly(self.alike)
+                && is_mostly(self.same_port);
+        }
+        is_mostly(self.alike) && (is_mostly(self.same_port) || is_mostly(self.to_public))
+            || self.to_public == self.conversations && self.conversations > MOST_SERVERS
+    }
 }
 
-fn span(capture: &Capture, conversation: &Conversation) -> TimeRange {
-    capture
-        .packets_of(conversation.first)
-        .span()
-        .unwrap_or_default()
+/// Who plays with whom, and when.
+#[derive(Default)]
+struct PlayGraph {
+    sockets: HashMap<Endpoint, SocketStats>,
+    /// For each machine, the other machines that it plays with.
+    partners: HashMap<Address, HashMap<Address, TimeRange>>,
 }
 
-pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
-    let games = || {
-        ConversationId::counting()
-            .zip(&capture.conversations)
-            .filter(|(id, _): &(ConversationId, _)| classes[id.index()].is_play)
-    };
-    let ratio = |a: u64, b: u64| a.max(1) as f64 / b.max(1) as f64;
-    let is_alike = |conversation: &Conversation| {
-        let [a, b] = rhythms.both(conversation);
-        (0.75..1.34).contains(&ratio(a.packets.into(), b.packets.into()))
-            && (0.6..1.67).contains(&ratio(a.bytes, b.bytes))
-    };
-    let mut sockets: HashMap<Endpoint, SocketAccount> = HashMap::default();
-    let mut partners: HashMap<Address, HashMap<Address, TimeRange>> = HashMap::default();
-    for (_, conversation) in games() {
-        let (link, span, is_seen) = (
-            capture.link(conversation.first),
-            span(capture, conversation),
-            start_was_seen(capture, conversation),
-        );
+impl PlayGraph {
+    /// Flows must come in the order of their starts.
+    fn add(&mut self, flow: &GameFlow) {
+        let (link, span) = (flow.link, flow.span);
         for (end, other) in [(link.from, link.to), (link.to, link.from)] {
-            let socket = sockets.entry(end).or_default();
+            let socket = self.sockets.entry(end).or_default();
             socket.conversations += 1;
-            if socket.busy_until > span.start + span.len().min(SECOND) {
+            if socket.busy_until > span.start + span.len().min(LEAST_OVERLAP) {
                 socket.overlaps += 1;
                 socket.shared_time = Some(span.union(socket.shared_time.unwrap_or(span)));
             }
             socket.busy_until = socket.busy_until.max(span.end);
-            socket.opened += u32::from(is_seen && end == link.from);
-            socket.accepted += u32::from(is_seen && end == link.to);
-            socket.alike += u32::from(is_alike(conversation));
+            socket.opened += u32::from(flow.start_was_seen && end == link.from);
+            socket.accepted += u32::from(flow.start_was_seen && end == link.to);
+            socket.alike += u32::from(flow.is_alike);
             socket.same_port += u32::from(end.port == other.port);
             socket.to_public += u32::from(end.address.is_private() && !other.address.is_private());
-            let known = partners.entry(end.address).or_default();
+            let partners = self.partners.entry(end.address).or_default();
             if end.address != other.address {
-                let time = known.entry(other.address).or_insert(span);
+                let time = partners.entry(other.address).or_insert(span);
                 *time = time.union(span);
             }
         }
     }
 
-    let server = |conversation: &Conversation| {
-        let link = capture.link(conversation.first);
-        let (from, to) = (&sockets[&link.from], &sockets[&link.to]);
-        let (few, many) = (&partners[&link.from.address], &partners[&link.to.address]);
-        let (few, many) = if few.len() <= many.len() {
-            (few, many)
-        } else {
-            (many, few)
-        };
-        // After a host migration, old and new partners would make a triangle.
-        let is_meanwhile =
-            |time: &TimeRange| !time.intersection(span(capture, conversation)).is_empty();
-        let is_triangle = link.from.address != link.to.address
-            && few.iter().any(|(third, time)| {
-                is_meanwhile(time) && many.get(third).is_some_and(is_meanwhile)
-            });
-        let (hub, hub_end) = if from.overlaps >= to.overlaps {
-            (from, link.from)
-        } else {
-            (to, link.to)
-        };
-        let is_mostly = |count: u32| count * 2 >= hub.conversations;
-        let are_both_busy = from.overlaps > 0 && to.overlaps > 0;
-        // Players on several zone servers are busy too, but they form no triangle.
-        let is_mesh = are_both_busy && (is_triangle || link.from.address == link.to.address)
-            || is_triangle && is_alike(conversation);
-        let is_one_of_equals = link.transport == Transport::UDP
-            && match hub.overlaps {
-                0 => {
-                    is_alike(conversation)
-                        && link.from.port == link.to.port
-                        && hub.to_public == 0
-                        && to.to_public == 0
-                }
-                _ => {
-                    is_mostly(hub.alike)
-                        && (hub.opened > hub.accepted
-                            && (is_mostly(hub.same_port) || is_mostly(hub.to_public))
-                            || hub.opened == hub.accepted && is_mostly(hub.same_port))
-                        || hub.opened > hub.accepted
-                            && hub.to_public == hub.conversations
-                            && hub.conversations > 2
-                }
-            };
-        if is_mesh {
+    /// The plain cases, surest first.
+    fn find_server(&self, flow: &GameFlow) -> ServerAndReason {
+        if self.is_in_mesh(flow) {
             return (None, "plays with others who also play with each other");
         }
-        if is_one_of_equals {
+        if self.is_between_equals(flow) {
             return (None, BOTH_ALIKE);
         }
-        if ports::was_called(capture, conversation) {
-            return (Some(link.to), "the client opened the connection");
+        if flow.was_called {
+            return (Some(flow.link.to), "the client opened the connection");
         }
-        if hub.overlaps > 0 && !are_both_busy && hub.opened * 2 <= hub.conversations {
-            return (
-                Some(hub_end),
-                "the server's socket plays with several at once",
-            );
+        let (hub_end, hub) = self.busier_end(flow.link);
+        if hub.is_busy() && !self.are_both_busy(flow.link) && hub.opened * 2 <= hub.conversations {
+            return (Some(hub_end), PLAYS_WITH_SEVERAL);
         }
-        let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
-        let [sent, received] = rhythms.both(conversation).map(|rhythm| rhythm.bytes);
-        let feeds_several = |end: Endpoint, other: Endpoint, surplus: f64| {
-            surplus > 1.5
-                && partners[&end.address].len() >= 2
-                && partners[&other.address].len() == 1
-        };
-        let signs_for_to = [
-            (
-                weight::FEEDS_SEVERAL
-                    * lead(
-                        feeds_several(link.to, link.from, ratio(received, sent)),
-                        feeds_several(link.from, link.to, ratio(sent, received)),
-                    ),
-                "the server sends more to each of several",
-            ),
-            (
-                weight::WAS_CALLED * lead(start_was_seen(capture, conversation), false),
-                "the client spoke first",
-            ),
-            (
-                weight::FIXED_PORT
-                    * lead(ports::is_ephemeral(link.from), ports::is_ephemeral(link.to)),
-                "the client has a caller's port",
-            ),
-            (
-                weight::PUBLIC * lead(link.from.address.is_private(), link.to.address.is_private()),
-                "the server has the public address",
-            ),
-            (
-                weight::BUSY_WITH_OTHERS * lead(to.overlaps > 0, from.overlaps > 0),
-                "the server's socket plays with several at once",
-            ),
-            (
-                ratio(received, sent)
-                    .log2()
-                    .clamp(-weight::SENDS_MORE, weight::SENDS_MORE),
-                SENDS_MORE,
-            ),
-        ];
-        let total: f64 = signs_for_to.iter().map(|(weight, _)| weight).sum();
-        let (server, client) = if total >= 0.0 {
-            (link.to, link.from)
-        } else {
-            (link.from, link.to)
-        };
-        let is_udp = link.transport == Transport::UDP;
-        let has_players_port = ports::is_ephemeral(server) || server.port == client.port;
-        if is_udp && total.abs() < weight::DECISIVE && conversation.answer.is_some() {
-            return (None, NEITHER_HOSTS);
+        self.weigh_signs(flow)
+    }
+
+    fn busier_end(&self, link: &Link) -> (Endpoint, &SocketStats) {
+        let is_from = self.sockets[&link.from].overlaps >= self.sockets[&link.to].overlaps;
+        let end = if is_from { link.from } else { link.to };
+        (end, &self.sockets[&end])
+    }
+
+    fn are_both_busy(&self, link: &Link) -> bool {
+        self.sockets[&link.from].is_busy() && self.sockets[&link.to].is_busy()
+    }
+
+    /// Players on several zone servers are busy too, but they form no triangle. On one machine none can be seen.
+    fn is_in_mesh(&self, flow: &GameFlow) -> bool {
+        let are_both_busy = self.are_both_busy(flow.link);
+        if flow.link.from.address == flow.link.to.address {
+            return are_both_busy;
         }
-        if is_udp
-            && sockets[&client]
-                .shared_time
-                .as_ref()
-                .is_some_and(is_meanwhile)
-            && has_players_port
-        {
-            return (None, "one of several on a player's socket");
+        (are_both_busy || flow.is_alike) && self.is_in_triangle(flow)
+    }
+
+    /// Whether both ends play with a third machine meanwhile. Partners from before a host migration do not count.
+    fn is_in_triangle(&self, flow: &GameFlow) -> bool {
+        let mut both = [flow.link.from, flow.link.to].map(|end| &self.partners[&end.address]);
+        both.sort_by_key(|partners| partners.len());
+        let [few, many] = both;
+        few.iter().any(|(third, &time)| {
+            flow.runs_during(time) && many.get(third).is_some_and(|&time| flow.runs_during(time))
+        })
+    }
+
+    /// Whether its ends are peers, though no triangle shows it: two on a LAN, or a mesh that was captured at one.
+    fn is_between_equals(&self, flow: &GameFlow) -> bool {
+        let link = flow.link;
+        if link.transport != Transport::UDP {
+            return false;
         }
-        let strongest = signs_for_to
-            .iter()
-            .max_by(|a, b| (a.0 * total.signum()).total_cmp(&(b.0 * total.signum())));
+        let (_, hub) = self.busier_end(link);
+        if hub.is_busy() {
+            return hub.is_peers();
+        }
+        let stays_local = hub.to_public == 0 && self.sockets[&link.to].to_public == 0;
+        flow.is_alike && link.from.port == link.to.port && stays_local
+    }
+
+    /// Where no plain case holds, the sum of the signs decides, and the strongest gives the reason.
+    fn weigh_signs(&self, flow: &GameFlow) -> ServerAndReason {
+        let signs = self.signs(flow);
+        let total: f64 = signs.iter().map(|(weight, _)| weight).sum();
+        let (mut server, mut client) = (flow.link.to, flow.link.from);
+        if total < 0.0 {
+            std::mem::swap(&mut server, &mut client);
+        }
+        if flow.link.transport == Transport::UDP {
+            if total.abs() < weight::DECISIVE && flow.conversation.answer.is_some() {
+                return (None, NEITHER_HOSTS);
+            }
+            let has_players_port = ports::is_ephemeral(server) || server.port == client.port;
+            let shared_time = self.sockets[&client].shared_time;
+            if has_players_port && shared_time.is_some_and(|time| flow.runs_during(time)) {
+                return (None, "one of several on a player's socket");
+            }
+        }
+        let for_server = signs.map(|(weight, why)| (weight * total.signum(), why));
+        let strongest = for_server.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
         (Some(server), strongest.map_or("", |(_, why)| why))
-    };
-    let servers: HashMap<ConversationId, _> = games()
-        .map(|(id, conversation)| (id, server(conversation)))
-        .collect();
-    let call = |(id, conversation): (ConversationId, &Conversation)| {
-        conversation
-            .links()
-            .find(|&link| Some(capture.link(link).to) == servers[&id].0)
-    };
-    let calls: Vec<LinkId> = games().filter_map(call).collect();
-    Sides {
-        proxies: forwarding::proxy_sockets(capture, &calls),
-        servers,
+    }
+
+    /// Each sign's weight and words. A weight above zero says that the end which was spoken to serves.
+    fn signs(&self, flow: &GameFlow) -> [(f64, &'static str); 6] {
+        let Link { from, to, .. } = *flow.link;
+        let lead = |for_to: bool, for_from: bool| f64::from(i8::from(for_to) - i8::from(for_from));
+        let surplus = ratio(flow.received, flow.sent);
+        let to_feeds = surplus > CLEARLY_MORE && self.is_one_of_several(from, to);
+        let from_feeds =
+            ratio(flow.sent, flow.received) > CLEARLY_MORE && self.is_one_of_several(to, from);
+
+        let feeds = weight::FEEDS_SEVERAL * lead(to_feeds, from_feeds);
+        let called = weight::WAS_CALLED * lead(flow.start_was_seen, false);
+        let port = weight::FIXED_PORT * lead(ports::is_ephemeral(from), ports::is_ephemeral(to));
+        let public = weight::PUBLIC * lead(from.address.is_private(), to.address.is_private());
+        let busy = lead(self.sockets[&to].is_busy(), self.sockets[&from].is_busy());
+        let most = weight::SENDS_MORE;
+        [
+            (feeds, "the server sends more to each of several"),
+            (called, "the client spoke first"),
+            (port, "the client has a caller's port"),
+            (public, "the server has the public address"),
+            (weight::BUSY_WITH_OTHERS * busy, PLAYS_WITH_SEVERAL),
+            (surplus.log2().clamp(-most, most), SENDS_MORE),
+        ]
+    }
+
+    /// Whether `end`'s machine plays only with `hub`'s, which has other partners too.
+    fn is_one_of_several(&self, end: Endpoint, hub: Endpoint) -> bool {
+        self.partners[&end.address].len() == 1 && self.partners[&hub.address].len() >= 2
     }
 }
