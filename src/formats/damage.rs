@@ -69,6 +69,19 @@ pub fn next_sound_record_in(
     (at < len).then_some(at as usize)
 }
 
+/// At the end of the file: whether it has grown. A file that is followed is waited for.
+#[cold]
+fn grows(input: &mut Input, output: &mut Output) -> Result<bool, Stop> {
+    let Some(growth) = input.growth.take() else {
+        return Ok(false);
+    };
+    output.flush()?;
+    if let Some(len) = growth(input.len, &output.facts) {
+        (input.len, input.growth) = (len, Some(growth));
+    }
+    Ok(input.growth.is_some())
+}
+
 /// Calls `read_record` for each record from `at` on. It returns where the next starts, or `None` to stop.
 /// What lies between a failure and the next sound record counts as lost. Returns where reading ended.
 #[inline]
@@ -79,7 +92,7 @@ pub fn read_records(
     plausible: impl Fn(&[u8]) -> Option<Plausible>,
     mut read_record: impl FnMut(&mut Input, &mut Output, u64) -> Result<Option<u64>, Stop>,
 ) -> Result<u64, Stop> {
-    while at < input.len || input.grows(output)? {
+    while at < input.len || grows(input, output)? {
         match read_record(input, output, at) {
             Ok(Some(next)) => at = next,
             Ok(None) => break,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-use super::store::{SharedBytes, read_as_much};
-use super::{Buffer, Facts, MAX_RECORD_BYTES, Output, Stop};
+use super::disk::{SharedBytes, read_as_much};
+use super::{Buffer, Facts, MAX_RECORD_BYTES, Stop};
 use crate::progress::Cancelled;
 
 /// Large enough that handing one to the next thread costs little, and small enough to stay in the processor's cache.
@@ -88,20 +88,6 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn array<const N: usize>(&mut self, at: u64) -> Result<[u8; N], Stop> {
         self.up_to(at, N)?.try_into().map_err(|_| Stop::CutShort)
-    }
-
-    /// At the end of the file: whether it has grown. A file that is followed is waited for.
-    #[cold]
-    pub fn grows(&mut self, output: &mut Output) -> Result<bool, Stop> {
-        let Some(growth) = self.growth.take() else {
-            return Ok(false);
-        };
-        output.flush()?;
-        if let Some(len) = growth(self.len, &output.facts) {
-            self.len = len;
-            self.growth = Some(growth);
-        }
-        Ok(self.growth.is_some())
     }
 
     /// The whole file as a stream.

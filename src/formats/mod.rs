@@ -3,6 +3,7 @@
 mod batch;
 mod commview_log;
 mod damage;
+mod disk;
 mod input;
 mod ncf;
 mod ncfx;

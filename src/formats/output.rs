@@ -6,8 +6,8 @@ use std::io::Write;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::disk::DiskFile;
 use super::input::{FileWindow, Input};
-use super::store::DiskFile;
 use super::unpack::Opened;
 use super::{
     Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack,

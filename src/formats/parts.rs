@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use positioned_io::ReadAt;
 
-use super::store::DiskFile;
+use super::disk::DiskFile;
 
 /// One file of a recording.
 #[derive(Clone)]

@@ -3,7 +3,6 @@
 
 use jiff::Timestamp;
 
-use super::pcapng;
 use crate::units::{Nanos, TimeRange, show};
 
 /// One comment of wiregrove's own. Times are since 1970, so they still hold when the file is cut or joined.
@@ -56,15 +55,6 @@ impl Remark {
                 format!("{PREFIX}range {start} {end} {}", tidy(name))
             }
         }
-    }
-
-    /// A section with no packets, to go at the end of a pcapng.
-    pub fn section(remarks: &[Self]) -> Vec<u8> {
-        if remarks.is_empty() {
-            return Vec::new();
-        }
-        let comments: Vec<String> = remarks.iter().map(Self::comment).collect();
-        pcapng::with_comments(&pcapng::EMPTY_SECTION, &comments, |_| true)
     }
 }
 

@@ -3,10 +3,26 @@
 use std::io;
 use std::path::Path;
 
-use super::{FORMATS, Stop, unpack};
+use super::{FORMATS, Stop};
 
 /// How much of a file's start decides its format.
 pub(super) const HEAD_BYTES: usize = 1 << 17;
+
+pub(super) const GZIP: &[u8] = &[0x1f, 0x8b];
+pub(super) const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+pub(super) const LZ4: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
+
+pub(super) fn is_packed(head: &[u8]) -> bool {
+    [GZIP, ZSTD, LZ4]
+        .iter()
+        .any(|magic| head.starts_with(magic))
+        || is_skippable(head)
+}
+
+/// zstd and LZ4 share these frames, in which tools such as pzstd keep notes of their own.
+pub(super) fn is_skippable(head: &[u8]) -> bool {
+    matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
 
 /// Names a format that we know but do not read, and the way out.
 pub(super) fn refusal(head: &[u8]) -> Stop {
@@ -37,7 +53,7 @@ pub(super) fn head_of(file: io::Result<impl io::Read>) -> Vec<u8> {
 }
 
 pub(super) fn starts_capture(head: &[u8]) -> bool {
-    unpack::is_packed(head) || FORMATS.iter().any(|format| (format.recognise)(head))
+    is_packed(head) || FORMATS.iter().any(|format| (format.recognise)(head))
 }
 
 /// Whether the file holds a capture that we read, packed or not.

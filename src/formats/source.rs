@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::sniff::{HEAD_BYTES, head_of, refusal, starts_capture};
-use super::{
-    Error, FORMATS, Facts, Input, Output, Parts, Stop, Store, Take, input, pcapng, unpack,
-};
+use super::unpack::{MayGoOn, Opened, Opener, Wanted};
+use super::{Error, FORMATS, Facts, Input, Output, Parts, Stop, Store, Take, input, pcapng};
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
 
@@ -24,7 +23,7 @@ pub enum Source {
 pub struct Unpacked {
     name: String,
     location: String,
-    pub(super) opened: unpack::Opened,
+    opened: Opened,
 }
 
 impl std::fmt::Debug for Unpacked {
@@ -55,15 +54,7 @@ impl From<Unpacked> for Source {
 
 /// Opens and unpacks a source that may hold something other than a capture.
 pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
-    let mut opener = unpack::Opener::new(unpack::Wanted::Anything, 1);
-    let opened = opener
-        .open(source, &|| Ok(()))
-        .map_err(|stop| stop.about(source.location()))?;
-    Ok(Unpacked {
-        name: source.name(),
-        location: source.location(),
-        opened,
-    })
+    source.unpack(&mut Opener::new(Wanted::Anything, 1), &|| Ok(()))
 }
 
 impl Source {
@@ -85,15 +76,34 @@ impl Source {
 
     pub fn name(&self) -> String {
         match self {
-            Self::Path(path) => show::inert(
-                &path
-                    .file_name()
-                    .unwrap_or(path.as_os_str())
-                    .to_string_lossy(),
-            ),
+            Self::Path(path) => {
+                let name = path.file_name().unwrap_or(path.as_os_str());
+                show::inert(&name.to_string_lossy())
+            }
             Self::StandardInput => "standard input".to_owned(),
             Self::Memory { name, .. } | Self::Unpacked(Unpacked { name, .. }) => name.clone(),
         }
+    }
+
+    fn unpack(&self, opener: &mut Opener, check: MayGoOn) -> Result<Unpacked, Error> {
+        let opened = self.open(opener, check);
+        Ok(Unpacked {
+            name: self.name(),
+            location: self.location(),
+            opened: opened.map_err(|stop| stop.about(self.location()))?,
+        })
+    }
+
+    fn open(&self, opener: &mut Opener, check: MayGoOn) -> Result<Opened, Stop> {
+        let packed = match self {
+            Self::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
+            Self::Path(path) => opener.open_path(path, check)?,
+            Self::StandardInput => opener.spool(io::stdin().lock(), check)?,
+            Self::Memory { bytes, .. } => {
+                Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
+            }
+        };
+        opener.unwrap_archives(packed, check)
     }
 
     fn location(&self) -> String {
@@ -118,24 +128,18 @@ impl Files {
         first_bytes: Option<u64>,
         progress: &Progress,
     ) -> Result<Self, Error> {
-        let mut opener = unpack::Opener::new(unpack::Wanted::Capture, sources.len());
+        let mut opener = Opener::new(Wanted::Capture, sources.len());
         let mut files = Self {
             parts: Vec::new(),
             is_partial: false,
         };
         opener.bytes_wanted = first_bytes.unwrap_or(u64::MAX);
         for source in sources {
-            let mut opened = opener
-                .open(source, &|| progress.check())
-                .map_err(|stop| stop.about(source.location()))?;
-            files.is_partial = opened.len >= opener.bytes_wanted;
-            opened.len = opened.len.min(opener.bytes_wanted);
-            opener.bytes_wanted -= opened.len;
-            files.parts.push(Unpacked {
-                name: source.name(),
-                location: source.location(),
-                opened,
-            });
+            let mut part = source.unpack(&mut opener, &|| progress.check())?;
+            files.is_partial = part.opened.len >= opener.bytes_wanted;
+            part.opened.len = part.opened.len.min(opener.bytes_wanted);
+            opener.bytes_wanted -= part.opened.len;
+            files.parts.push(part);
             if files.is_partial {
                 break;
             }
@@ -177,7 +181,7 @@ pub fn follow(
     growth: input::Growth,
     take: Take,
 ) -> Result<Facts, Error> {
-    let opened = unpack::Opened::whole(recording, len);
+    let opened = Opened::whole(recording, len);
     let mut input = Input::new(opened.bytes.clone(), len, &|_| Ok(()));
     input.growth = Some(growth);
     let mut output = Output::new(take);

@@ -2,19 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-use super::sniff::{HEAD_BYTES, refusal, starts_capture};
-use super::store::{DiskFile, Region, SharedBytes, read_as_much};
+use super::disk::{DiskFile, Region, SharedBytes, read_as_much};
+use super::sniff::{GZIP, HEAD_BYTES, LZ4, ZSTD, is_skippable, refusal, starts_capture};
 use super::watch::Watch;
-use super::{MAX_UNPACKED_BYTES, Source, Stop};
+use super::{MAX_UNPACKED_BYTES, Stop};
 use crate::progress::Cancelled;
 
-const GZIP: &[u8] = &[0x1f, 0x8b];
-const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
-const LZ4: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
 const MAX_WRAPPERS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,19 +46,7 @@ impl Opened {
     }
 }
 
-type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
-
-pub fn is_packed(head: &[u8]) -> bool {
-    [GZIP, ZSTD, LZ4]
-        .iter()
-        .any(|magic| head.starts_with(magic))
-        || is_skippable(head)
-}
-
-/// zstd and LZ4 share these frames, in which tools such as pzstd keep notes of their own.
-fn is_skippable(head: &[u8]) -> bool {
-    matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
-}
+pub type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 /// Between frames. No other frame starts with the same byte.
 fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
@@ -122,40 +108,26 @@ impl Opener {
         }
     }
 
-    pub fn open(&mut self, source: &Source, check: MayGoOn) -> Result<Opened, Stop> {
-        let holds_files_open = self.holds_files_open;
-        let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
-        let opened = match source {
-            Source::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
-            Source::Path(path) if path.is_dir() => {
-                return Err(Stop::Refused("it is a folder".to_owned()));
-            }
-            Source::Path(path) => {
-                let file = File::open(path)?;
-                if file.metadata()?.is_file() {
-                    let file = Arc::new(if holds_files_open {
-                        DiskFile::Open(file)
-                    } else {
-                        DiskFile::OpenedForEachRead(path.clone())
-                    });
-                    let watch = Watch::new(file.clone())?;
-                    Opened {
-                        watch: Some(watch.clone()),
-                        ..Opened::whole(file, watch.len())
-                    }
-                } else {
-                    spool(&mut &file)?
-                }
-            }
-            Source::StandardInput => spool(&mut io::stdin().lock())?,
-            Source::Memory { bytes, .. } => {
-                Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
-            }
-        };
-        self.unwrap_archives(opened, check)
+    /// A plain file is read in place, and a named pipe is copied.
+    pub fn open_path(&mut self, path: &Path, check: MayGoOn) -> Result<Opened, Stop> {
+        if path.is_dir() {
+            return Err(Stop::Refused("it is a folder".to_owned()));
+        }
+        let file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return self.spool(file, check);
+        }
+        let file = Arc::new(match self.holds_files_open {
+            true => DiskFile::Open(file),
+            false => DiskFile::OpenedForEachRead(path.to_owned()),
+        });
+        let watch = Watch::new(file.clone())?;
+        let mut opened = Opened::whole(file, watch.len());
+        opened.watch = Some(watch);
+        Ok(opened)
     }
 
-    fn unwrap_archives(&mut self, mut opened: Opened, check: MayGoOn) -> Result<Opened, Stop> {
+    pub fn unwrap_archives(&mut self, mut opened: Opened, check: MayGoOn) -> Result<Opened, Stop> {
         let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
         for _ in 0..MAX_WRAPPERS {
             let mut packed =
@@ -190,25 +162,14 @@ impl Opener {
     }
 
     /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-    fn spool(&mut self, mut stream: impl Read, check: MayGoOn) -> Result<Opened, Stop> {
-        let file = match &self.scratch {
-            Some(file) => file.clone(),
-            None => self
-                .scratch
-                .insert(Arc::new(tempfile::tempfile().map_err(in_temporary)?))
-                .clone(),
+    pub fn spool(&mut self, mut stream: impl Read, check: MayGoOn) -> Result<Opened, Stop> {
+        let file = match self.scratch.clone() {
+            Some(file) => file,
+            None => Arc::new(tempfile::tempfile().map_err(in_temporary)?),
         };
+        self.scratch = Some(file.clone());
         let start = self.scratch_len;
-        let region = |len: u64| {
-            Opened::whole(
-                Arc::new(Region {
-                    file: file.clone(),
-                    start,
-                    len,
-                }),
-                len,
-            )
-        };
+        let region = |file, len| Opened::whole(Arc::new(Region { file, start, len }), len);
         let mut chunk = Vec::new();
         let mut len = 0;
         loop {
@@ -238,14 +199,14 @@ impl Opener {
             match outcome {
                 _ if len > MAX_UNPACKED_BYTES => return Err(too_large()),
                 Ok(HEAD_BYTES) if len < self.bytes_wanted => {}
-                Ok(_) => return Ok(region(len)),
+                Ok(_) => return Ok(region(file, len)),
                 Err(error) => {
                     let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
                     let corruption = (!is_cut_short).then(|| error.to_string());
                     return Ok(Opened {
                         is_cut_short,
                         corruption,
-                        ..region(len)
+                        ..region(file, len)
                     });
                 }
             }

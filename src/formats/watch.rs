@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use foldhash::fast::FixedState;
 
-use super::store::{DiskFile, read_as_much};
+use super::disk::{DiskFile, read_as_much};
 
 /// A file that is written anew differs in every timestamp, so a few short stretches tell.
 const PROBES: u64 = 16;

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::watcher::Occasion;
 use crate::analysis::{Analysis, Doubt, Verdict};
 use crate::capture::{LinkId, Seat};
 use crate::game::{Game, HostId, Hue, Role};
@@ -24,6 +23,16 @@ const LONGEST_TOLD_SILENCE: Nanos = HOUR;
 const MOST_EARLIER: usize = 200;
 /// Peaks are first kept at this length, well before the excerpt is full and its start slides away.
 const KEEP_PEAKS_FROM: Nanos = 40 * SECOND;
+
+/// Why an update is made.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    CaughtUp,
+    /// The next packet has this time, and would push unseen ones out.
+    Behind(Nanos),
+    Silence,
+    End,
+}
 
 /// One server or player, now. Pairs are by [`Direction`].
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::recording::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, Shared};
 use crate::formats::{self, NextPart, RingFinder};
 use crate::units::Nanos;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::GUARD_COMMAND;
-use super::recording::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, Shared};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
 const BUFFER_MIB: u32 = 64;

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::monitor::{Monitor, Second, Standing};
-use super::recording::{Recording, Shared, Status, lock};
+use super::monitor::{Monitor, Occasion, Second, Standing};
+use super::recording::Recording;
 use super::ring::Ring;
+use super::status::{Shared, Status, lock};
 use crate::analysis::{Analysis, Study};
 use crate::capture::{Capture, Seats};
 use crate::formats::{self, Batch, Facts};
@@ -239,16 +240,6 @@ struct Pass<'a> {
     ring: Option<&'a mut Ring>,
     seats: &'a mut Seats,
     publish: &'a mut dyn FnMut(Update),
-}
-
-/// Why an update is made.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Occasion {
-    CaughtUp,
-    /// The next packet has this time, and would push unseen ones out.
-    Behind(Nanos),
-    Silence,
-    End,
 }
 
 impl Pass<'_> {

@@ -7,6 +7,7 @@ use super::{
     SECRETS, SECTION, SECTION_OPTIONS_AT, SIMPLE_PACKET, STATISTICS, interface_and_ticks, key_log,
     options, plausible, read_interface, text,
 };
+use crate::formats::Remark;
 use crate::formats::damage::Plausible;
 use crate::units::Nanos;
 
@@ -76,6 +77,17 @@ pub fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<Plausible> {
         plausible::<LittleEndian>(head)
     } else {
         plausible::<BigEndian>(head)
+    }
+}
+
+impl Remark {
+    /// A section with no packets, to go at the end of a pcapng.
+    pub fn section(remarks: &[Self]) -> Vec<u8> {
+        if remarks.is_empty() {
+            return Vec::new();
+        }
+        let comments: Vec<String> = remarks.iter().map(Self::comment).collect();
+        with_comments(&EMPTY_SECTION, &comments, |_| true)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::pcap::{self, Layout, word};
-use super::sniff::{HEAD_BYTES, head_of, refusal, starts_capture};
+use super::sniff::{HEAD_BYTES, head_of, is_packed, refusal, starts_capture};
 use super::write::Writer;
 use super::{MAX_RECORD_BYTES, PartWriter, Parts, Stop, damage, pcapng, unpack};
 use crate::units::{DAY, Nanos, show};
@@ -202,7 +202,7 @@ impl Spool {
         let mut stream = positioned_io::Cursor::new(&*opened.bytes as &dyn positioned_io::ReadAt);
         let mut piece = vec![0; HEAD_BYTES];
         while let len @ 1.. = stream.read(&mut piece).map_err(cannot_write)? {
-            if unpack::is_packed(&piece) && stream.position() == len as u64 {
+            if is_packed(&piece) && stream.position() == len as u64 {
                 return Err("it is packed too many times over".to_owned());
             }
             self.take(&piece[..len])?;
@@ -232,7 +232,7 @@ impl Spool {
     fn other_stream(&self, head: &[u8]) -> Result<Stream, String> {
         if self.sections.files.len > 0 {
             Err(DAMAGE.to_owned())
-        } else if unpack::is_packed(head) {
+        } else if is_packed(head) {
             let file = tempfile::tempfile().map_err(unpack::in_temporary);
             Ok(Stream::Archive(file.map_err(in_words)?))
         } else if !starts_capture(head) {
