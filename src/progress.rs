@@ -2,10 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
+/// The error of a job that was told to stop.
 #[derive(Debug, thiserror::Error)]
 #[error("cancelled")]
 pub struct Cancelled;
 
+/// How far a job has come, and whether it should stop.
 #[derive(Default)]
 pub struct Progress {
     permille: AtomicU32,

@@ -17,10 +17,16 @@ fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
         .collect()
 }
 
-fn chosen<T>(ends: Ends, both: [T; 2]) -> impl Iterator<Item = T> {
-    both.into_iter()
-        .zip(ends)
-        .filter_map(|(end, counts)| counts.then_some(end))
+/// The links on which one of the chosen ends passes the test, or for `!=`, on which none does.
+fn by_ends<T>(
+    comparison: &Operator,
+    ends: Ends,
+    pairs: impl Iterator<Item = [T; 2]>,
+    test: impl Fn(T) -> bool,
+) -> Condition {
+    let passes = |[from, to]: [T; 2]| ends[0] && test(from) || ends[1] && test(to);
+    let is_unequal = comparison.relation == Relation::Unequal;
+    Condition::Links(pairs.map(|pair| passes(pair) != is_unequal).collect())
 }
 
 /// With their positions. On TCP a field may lie in another packet than its message, so only the type can be asked for.
@@ -46,11 +52,8 @@ fn messages(capture: &Capture, test: impl Fn(LinkId, &str) -> bool) -> Condition
         let kinds: Vec<_> = wanted.map(|(kind, _)| kind).collect();
         (!kinds.is_empty()).then_some((link, kinds))
     };
-    Condition::Messages(
-        LinkId::first(capture.links.len())
-            .filter_map(kinds)
-            .collect(),
-    )
+    let links = LinkId::first(capture.links.len());
+    Condition::Messages(links.filter_map(kinds).collect())
 }
 
 /// `None` if the comparison is not about one of the declaration's fields.
@@ -59,11 +62,8 @@ fn bind_declared(
     declaration: &Declaration,
     capture: &Capture,
 ) -> Result<Option<Condition>, Error> {
-    let is_asked = |field: &str| {
-        comparison
-            .field
-            .is(&format!("{}.{field}", declaration.name))
-    };
+    let Declaration { name, fields, .. } = declaration;
+    let is_asked = |field: &str| comparison.field.is(&format!("{name}.{field}"));
     let test = |names: &Names| {
         comparison.number_test(1, u64::MAX.into(), |text| {
             let named = names
@@ -72,12 +72,8 @@ fn bind_declared(
             named.map(|(&value, _)| value.into())
         })
     };
-    let is_declared = |link: LinkId| capture.protocol(link) == Some(&declaration.name);
-    if let Some(field) = declaration
-        .fields
-        .iter()
-        .find(|field| is_asked(&field.name))
-    {
+    let is_declared = |link: LinkId| capture.protocol(link) == Some(name);
+    if let Some(field) = fields.iter().find(|field| is_asked(&field.name)) {
         let carries = |id: LinkId, link: &Link| {
             let first = capture.link(capture.conversation_of(id).first);
             let server_side = declaration.server_side([first.from, first.to], link.transport);
@@ -85,11 +81,8 @@ fn bind_declared(
                 && server_side
                     .is_some_and(|server| field.is_sent_by(Sender::of(link.side.into(), server)))
         };
-        return Ok(Some(Condition::Declared(
-            links(capture, carries),
-            field.clone(),
-            test(&field.names)?,
-        )));
+        let (links, test) = (links(capture, carries), test(&field.names)?);
+        return Ok(Some(Condition::Declared(links, field.clone(), test)));
     }
     let Some((run, position, field)) =
         message_fields(declaration).find(|(.., field)| is_asked(&field.name))
@@ -97,25 +90,24 @@ fn bind_declared(
         return Ok(None);
     };
     let test = test(&field.names)?;
-    Ok(Some(
-        match run
-            .type_field()
-            .filter(|_| field.role == Some(RunRole::Type))
-        {
-            Some(types) => messages(capture, |link, name| {
-                is_declared(link)
-                    && types
-                        .value_of(name)
-                        .is_some_and(|value| test.passes(value.into()))
-            }),
-            None => Condition::InMessages(
-                links(capture, |id, _| is_declared(id)),
-                run.clone(),
-                position,
-                test,
-            ),
-        },
-    ))
+    let is_type = field.role == Some(RunRole::Type);
+    let Some(types) = run.type_field().filter(|_| is_type) else {
+        let links = links(capture, |id, _| is_declared(id));
+        return Ok(Some(Condition::InMessages(
+            links,
+            run.clone(),
+            position,
+            test,
+        )));
+    };
+    let passes = |kind: &str| {
+        types
+            .value_of(kind)
+            .is_some_and(|it| test.passes(it.into()))
+    };
+    Ok(Some(messages(capture, |link, kind| {
+        is_declared(link) && passes(kind)
+    })))
 }
 
 /// Protocols of the capture, and declared fields.
@@ -163,6 +155,7 @@ pub(super) fn bind(
             text(id).is_some_and(|text| matches(&text) != is_unequal)
         })))
     };
+    let sockets = capture.links.iter().map(|link| [link.from, link.to]);
     let test = match field.value {
         Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
             Condition::Number(Number::PayloadLen, Test::not_zero())
@@ -173,62 +166,21 @@ pub(super) fn bind(
         Value::Bytes(haystack) => Condition::contains(haystack, &comparison.needle()?),
         Value::Address(ends) => {
             let networks = comparison.networks(matches!(field.on, On::V4))?;
-            let is_in = |end: Endpoint| {
-                networks
-                    .iter()
-                    .any(|network| network.contains(&end.address.ip()))
-            };
-            Condition::Links(links(capture, |_, link| {
-                chosen(ends, [link.from, link.to]).any(is_in) != is_unequal
-            }))
+            let is_in = |end: Endpoint| networks.iter().any(|it| it.contains(&end.address.ip()));
+            by_ends(comparison, ends, sockets, is_in)
         }
         Value::Port(ends) => {
-            let test = Test {
-                is_negated: false,
-                ..comparison.number_test(1, u16::MAX.into(), |_| None)?
-            };
+            let mut test = comparison.number_test(1, u16::MAX.into(), |_| None)?;
+            test.is_negated = false;
             let passes = |end: Endpoint| end.port.is_some_and(|port| test.passes(port.into()));
-            Condition::Links(links(capture, |_, link| {
-                chosen(ends, [link.from, link.to]).any(passes) != is_unequal
-            }))
+            by_ends(comparison, ends, sockets, passes)
         }
-        Value::Number(number) => {
-            let is_flag = matches!(
-                number,
-                Number::Lost | Number::Resent | Number::Late | Number::Fragment
-            );
-            let scale = match number {
-                Number::Time => crate::units::SECOND.into(),
-                Number::RoundTrip => 1000,
-                _ => 1,
-            };
-            let test = match relation {
-                Relation::Exists if is_flag => Test::not_zero(),
-                _ => comparison.number_test(scale, i128::MAX, |_| None)?,
-            };
-            Condition::Number(number, test)
-        }
-        Value::WallClock => {
-            let wall = capture.wall_clock();
-            let time = |text: &str| wall.as_ref()?.parse(text, capture.duration).map(i128::from);
-            if let Some(wrong) = comparison
-                .values
-                .iter()
-                .find(|value| value.value().split("..").any(|text| time(text).is_none()))
-            {
-                return Err(Error::new(
-                    &wrong.span,
-                    "write a time of day, like 14:14:30 or \"2027-01-02 14:14:30\"",
-                ));
-            }
-            Condition::Number(Number::Time, comparison.number_test(1, i128::MAX, time)?)
-        }
+        Value::Number(number) => Condition::Number(number, number_test(comparison, number)?),
+        Value::WallClock => Condition::Number(Number::Time, wall_clock_test(comparison, capture)?),
         Value::Host(ends) => {
             let hosts = comparison.hosts(game)?;
-            let is_it = |host: crate::game::HostId| hosts[host.index()];
-            Condition::Links(links(capture, |id, _| {
-                chosen(ends, [game.route(id).from, game.route(id).to]).any(is_it) != is_unequal
-            }))
+            let pairs = game.routes().map(|(_, route)| [route.from, route.to]);
+            by_ends(comparison, ends, pairs, |host| hosts[host.index()])
         }
         Value::Class => {
             comparison.check_values(&Class::ALL.map(Class::name), "class")?;
@@ -240,57 +192,66 @@ pub(super) fn bind(
             let matches = comparison.text_test()?;
             messages(capture, |_, name| matches(name) != is_unequal)
         }
-        Value::Rule => {
-            for value in comparison
-                .values
-                .iter()
-                .filter(|_| relation != Relation::Contains)
-            {
-                rules::position(&value.value())
-                    .map_err(|message| Error::new(&value.span, message))?;
-            }
-            let matches = comparison.text_test()?;
-            let named = Condition::Rules(
-                RULES
-                    .iter()
-                    .map(|rule| rule.id)
-                    .filter(|id| matches(id))
-                    .collect(),
-            );
-            if is_unequal { named.not() } else { named }
-        }
+        Value::Rule if is_unequal => named_rules(comparison)?.not(),
+        Value::Rule => named_rules(comparison)?,
     };
     Ok(Condition::join(vec![has_field, test], true))
 }
 
+fn number_test(comparison: &Operator, number: Number) -> Result<Test, Error> {
+    use Number::{Fragment, Late, Lost, Resent};
+    let scale = match number {
+        Lost | Resent | Late | Fragment if comparison.relation == Relation::Exists => {
+            return Ok(Test::not_zero());
+        }
+        Number::Time => crate::units::SECOND.into(),
+        Number::RoundTrip => 1000,
+        _ => 1,
+    };
+    comparison.number_test(scale, i128::MAX, |_| None)
+}
+
+fn wall_clock_test(comparison: &Operator, capture: &Capture) -> Result<Test, Error> {
+    let wall = capture.wall_clock();
+    let time = |text: &str| wall.as_ref()?.parse(text, capture.duration).map(i128::from);
+    for value in &comparison.values {
+        if value.value().split("..").any(|text| time(text).is_none()) {
+            return Err(
+                value.error("write a time of day, like 14:14:30 or \"2027-01-02 14:14:30\"")
+            );
+        }
+    }
+    comparison.number_test(1, i128::MAX, time)
+}
+
+fn named_rules(comparison: &Operator) -> Result<Condition, Error> {
+    for value in comparison.whole_names() {
+        rules::position(&value.value()).map_err(|message| value.error(message))?;
+    }
+    let matches = comparison.text_test()?;
+    let ids = RULES.iter().map(|rule| rule.id);
+    Ok(Condition::Rules(ids.filter(|id| matches(id)).collect()))
+}
+
 fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
     let name = comparison.field.text;
-    let of_protocol = |protocol: &str| {
-        links(capture, |id, _| {
-            capture
-                .protocols(id)
-                .iter()
-                .any(|layer| layer.eq_ignore_ascii_case(protocol))
-        })
-    };
-    for declaration in &capture.knowledge.declarations {
+    let declarations = &capture.knowledge.declarations;
+    for declaration in declarations {
         if let Some(condition) = bind_declared(comparison, declaration, capture)? {
             return Ok(condition);
         }
     }
     let mut extra = extra_names(capture);
     extra.extend(crate::transports::known_names().map(str::to_owned));
-    extra.extend(
-        capture
-            .knowledge
-            .declarations
-            .iter()
-            .map(|declaration| declaration.name.clone()),
-    );
-    if comparison.relation == Relation::Exists
-        && extra.iter().any(|protocol| comparison.field.is(protocol))
-    {
-        return Ok(Condition::Links(of_protocol(name)));
+    extra.extend(declarations.iter().map(|it| it.name.clone()));
+    if comparison.relation == Relation::Exists && extra.iter().any(|it| comparison.field.is(it)) {
+        let has_layer = |id, _: &Link| {
+            capture
+                .protocols(id)
+                .iter()
+                .any(|it| comparison.field.is(it))
+        };
+        return Ok(Condition::Links(links(capture, has_layer)));
     }
     let known = FIELDS
         .iter()
@@ -299,8 +260,7 @@ fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Err
     let hint = show::nearest(name, known)
         .map(|nearest| format!(". Did you mean `{nearest}`?"))
         .unwrap_or_default();
-    Err(Error::new(
-        &comparison.field.span,
-        format!("there is no field `{name}`{hint}"),
-    ))
+    Err(comparison
+        .field
+        .error(format!("there is no field `{name}`{hint}")))
 }

@@ -8,6 +8,7 @@ use crate::capture::Capture;
 use crate::game::{Class, Game};
 use crate::rules::RULES;
 
+/// A word that could come next in a filter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Completion {
     pub word: String,

@@ -102,14 +102,16 @@ impl Condition {
     fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
         let capture = context.capture;
 
+        let starts_on = |links: &[bool]| {
+            keep(wanted, |bit| {
+                links[packets[bit].link.index()] && packets[bit].starts_datagram()
+            })
+        };
         let by_payload = |wanted: u64, test: &dyn Fn(&[u8]) -> bool| {
-            let payloads =
-                capture.payloads(&bits(wanted).map(|bit| packets[bit]).collect::<Vec<_>>());
-            let mut positions = 0..;
+            let chosen: Vec<_> = bits(wanted).map(|bit| packets[bit]).collect();
+            let (payloads, mut positions) = (capture.payloads(&chosen), 0..);
             keep(wanted, |_| {
-                positions
-                    .next()
-                    .is_some_and(|position| test(payloads.get(position)))
+                positions.next().is_some_and(|at| test(payloads.get(at)))
             })
         };
         match self {
@@ -128,28 +130,18 @@ impl Condition {
                     .frame(packets[bit])
                     .is_some_and(|frame| needle.find(&frame.bytes).is_some())
             }),
-            Self::Declared(links, field, test) => {
-                let wanted = keep(wanted, |bit| {
-                    links[packets[bit].link.index()] && packets[bit].starts_datagram()
+            Self::Declared(links, field, test) => by_payload(starts_on(links), &|payload| {
+                field
+                    .value(payload)
+                    .is_some_and(|value| test.passes(value.into()))
+            }),
+            Self::InMessages(links, run, field, test) => by_payload(starts_on(links), &|payload| {
+                let mut passes = false;
+                run.visit_fields(payload, run.offset, payload.len(), |position, value, _| {
+                    passes |= position == *field && test.passes(value.into())
                 });
-                by_payload(wanted, &|payload| {
-                    field
-                        .value(payload)
-                        .is_some_and(|value| test.passes(value.into()))
-                })
-            }
-            Self::InMessages(links, run, field, test) => {
-                let wanted = keep(wanted, |bit| {
-                    links[packets[bit].link.index()] && packets[bit].starts_datagram()
-                });
-                by_payload(wanted, &|payload| {
-                    let mut passes = false;
-                    run.visit_fields(payload, run.offset, payload.len(), |position, value, _| {
-                        passes |= position == *field && test.passes(value.into())
-                    });
-                    passes && run.applies_to(payload)
-                })
-            }
+                passes && run.applies_to(payload)
+            }),
             Self::Messages(kinds) => keep(wanted, |bit| {
                 let Packet { id, link, .. } = packets[bit];
                 kinds.get(&link).is_some_and(|kinds| {

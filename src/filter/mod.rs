@@ -14,9 +14,11 @@ use crate::capture::Capture;
 use crate::game::Game;
 use crate::transports::Knowledge;
 use crate::transports::declared::{DeclaredField, Run};
+use crate::units::show::inert;
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
 
+/// A mistake in a filter, and its place.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -28,7 +30,7 @@ pub struct Error {
 impl Error {
     fn new(span: &Range<usize>, message: impl AsRef<str>) -> Self {
         Self {
-            message: crate::units::show::inert(message.as_ref()),
+            message: inert(message.as_ref()),
             span: span.clone(),
         }
     }
@@ -36,17 +38,9 @@ impl Error {
     /// The message, the filter, and a row of carets under the word.
     pub fn pointing_at(&self, filter: &str) -> String {
         use unicode_width::UnicodeWidthStr;
-        let (before, word) = (
-            filter[..self.span.start].width(),
-            filter[self.span.clone()].width(),
-        );
-        format!(
-            "{}\n  {}\n  {}{}",
-            self.message,
-            crate::units::show::inert(filter),
-            " ".repeat(before),
-            "^".repeat(word.max(1))
-        )
+        let indent = " ".repeat(filter[..self.span.start].width());
+        let carets = "^".repeat(filter[self.span.clone()].width().max(1));
+        format!("{}\n  {}\n  {indent}{carets}", self.message, inert(filter))
     }
 }
 
@@ -153,10 +147,8 @@ impl Filter {
 
 impl Condition {
     fn contains(haystack: Haystack, bytes: &[u8]) -> Self {
-        Self::Contains(
-            haystack,
-            Box::new(memchr::memmem::Finder::new(bytes).into_owned()),
-        )
+        let finder = memchr::memmem::Finder::new(bytes).into_owned();
+        Self::Contains(haystack, Box::new(finder))
     }
 
     fn not(self) -> Self {
@@ -211,11 +203,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Bytes typed as `de ad`, `de:ad` or `dead`.
 pub fn hex_bytes(text: &str) -> Option<Vec<u8>> {
-    const_hex::decode(
-        text.trim()
-            .trim_start_matches("0x")
-            .replace([':', ' ', '-', '.'], ""),
-    )
-    .ok()
-    .filter(|bytes| !bytes.is_empty())
+    let digits = text.trim().trim_start_matches("0x");
+    let bytes = const_hex::decode(digits.replace([':', ' ', '-', '.'], "")).ok();
+    bytes.filter(|bytes| !bytes.is_empty())
 }

@@ -1,13 +1,16 @@
 //! One comparison as it was typed, and its values read as what its field needs.
 
+use std::ops::RangeInclusive;
+
 use ipnet::IpNet;
 
 use super::tokens::{Token, TokenKind};
 use super::{Error, Test};
-use crate::game::{Game, HostPattern};
+use crate::game::{Game, Host, HostPattern};
 use crate::headers::parse_network;
 use crate::units::show;
 
+/// How a comparison relates its field to its values.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Relation {
     Exists,
@@ -22,6 +25,7 @@ pub(super) enum Relation {
     Contains,
 }
 
+/// One comparison, as it was typed.
 pub(super) struct Operator<'a> {
     pub field: Token<'a>,
     pub relation: Relation,
@@ -32,22 +36,32 @@ impl Operator<'_> {
     fn allow(&self, relations: &[Relation], words: &str) -> Result<(), Error> {
         match relations.contains(&self.relation) {
             true => Ok(()),
-            false => Err(Error::new(
-                &self.field.span,
-                format!("`{}` takes {words}", self.field.text),
-            )),
+            false => Err(self
+                .field
+                .error(format!("`{}` takes {words}", self.field.text))),
+        }
+    }
+
+    fn texts(&self) -> impl Iterator<Item = String> {
+        self.values.iter().map(Token::value)
+    }
+
+    /// The values that must each name something. A part of a name need not.
+    pub fn whole_names(&self) -> &[Token<'_>] {
+        if self.relation == Relation::Contains {
+            &[]
+        } else {
+            &self.values
         }
     }
 
     pub fn needle(&self) -> Result<Vec<u8>, Error> {
         self.allow(&[Relation::Contains], "`contains`")?;
-        match &self.values[0] {
-            Token {
-                kind: TokenKind::Quoted(bytes),
-                ..
-            } => Ok(bytes.clone()),
-            word => super::hex_bytes(word.text)
-                .ok_or_else(|| Error::new(&word.span, "write text in quotes, or bytes like de:ad")),
+        let value = &self.values[0];
+        match &value.kind {
+            TokenKind::Quoted(bytes) => Ok(bytes.clone()),
+            _ => super::hex_bytes(value.text)
+                .ok_or_else(|| value.error("write text in quotes, or bytes like de:ad")),
         }
     }
 
@@ -55,35 +69,23 @@ impl Operator<'_> {
         self.allow(&[Relation::Equal, Relation::Unequal], "`==`, `!=` or `in`")?;
         let network = |token: &Token| {
             let text = token.value();
-
             let family = if is_v4 { "IPv4" } else { "IPv6" };
             parse_network(&text)
                 .filter(|it| it.addr().is_ipv4() == is_v4)
-                .ok_or_else(|| {
-                    Error::new(&token.span, format!("`{text}` is not an {family} address"))
-                })
+                .ok_or_else(|| token.error(format!("`{text}` is not an {family} address")))
         };
         self.values.iter().map(network).collect()
     }
 
     /// Whether a text is one of the values, or contains it, in any case.
     pub fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, Error> {
+        use Relation::{Contains, Equal, Exists, Unequal};
         self.allow(
-            &[
-                Relation::Exists,
-                Relation::Equal,
-                Relation::Unequal,
-                Relation::Contains,
-            ],
+            &[Exists, Equal, Unequal, Contains],
             "`==`, `!=`, `in` or `contains`",
         )?;
-        let (relation, values): (_, Vec<String>) = (
-            self.relation,
-            self.values
-                .iter()
-                .map(|value| value.value().to_lowercase())
-                .collect(),
-        );
+        let relation = self.relation;
+        let values: Vec<String> = self.texts().map(|text| text.to_lowercase()).collect();
         Ok(move |text: &str| match relation {
             Relation::Exists => true,
             Relation::Contains => text.to_lowercase().contains(&values[0]),
@@ -92,64 +94,41 @@ impl Operator<'_> {
     }
 
     pub fn check_values(&self, known: &[&str], noun: &str) -> Result<(), Error> {
-        let is_unknown = |value: &&Token| {
-            self.relation != Relation::Contains
-                && !known.contains(&value.value().to_lowercase().as_str())
-        };
-        match self.values.iter().find(is_unknown) {
-            Some(value) => Err(Error::new(
-                &value.span,
-                format!(
-                    "there is no {noun} `{}`. {}",
-                    value.value(),
-                    show::suggestion(&value.value(), known)
-                ),
-            )),
-            None => Ok(()),
+        for value in self.whole_names() {
+            let text = value.value();
+            if !known.contains(&text.to_lowercase().as_str()) {
+                let hint = show::suggestion(&text, known);
+                return Err(value.error(format!("there is no {noun} `{text}`. {hint}")));
+            }
         }
+        Ok(())
     }
 
     /// For each host, whether it is meant.
     pub fn hosts(&self, game: &Game) -> Result<Vec<bool>, Error> {
+        /// Bounds the search for a near name.
+        const MOST_COMPARED: usize = 1000;
         let matches = self.text_test()?;
-        let is_unknown = |value: &&Token| {
-            value.value().parse::<HostPattern>().is_err()
-                && game.host_called(&value.value()).is_none()
-        };
-        if let Some(value) = self
-            .values
-            .iter()
-            // Before the first packet, any name may be right.
-            .filter(|_| self.relation != Relation::Contains && !game.hosts.is_empty())
-            .find(is_unknown)
-        {
-            let names: Vec<String> = game
-                .hosts
-                .iter()
-                .take(1000)
-                .map(|host| host.name())
-                .collect();
-            let nearest = show::nearest(&value.value(), names.iter().map(String::as_str));
-            let hint = nearest
-                .map(|name| format!(". Did you mean {}?", super::quoted(name)))
-                .unwrap_or_default();
-            return Err(Error::new(
-                &value.span,
-                format!("there is no host `{}`{hint}", value.value()),
-            ));
+        // Before the first packet, any name may be right.
+        for value in self.whole_names().iter().filter(|_| !game.hosts.is_empty()) {
+            let text = value.value();
+            if text.parse::<HostPattern>().is_err() && game.host_called(&text).is_none() {
+                let names: Vec<_> = game
+                    .hosts
+                    .iter()
+                    .take(MOST_COMPARED)
+                    .map(Host::name)
+                    .collect();
+                let hint = show::nearest(&text, names.iter().map(String::as_str))
+                    .map(|name| format!(". Did you mean {}?", super::quoted(name)))
+                    .unwrap_or_default();
+                return Err(value.error(format!("there is no host `{text}`{hint}")));
+            }
         }
-        let patterns: Vec<HostPattern> = self
-            .values
-            .iter()
-            .filter_map(|value| value.value().parse().ok())
-            .collect();
-        Ok(game
-            .hosts
-            .iter()
-            .map(|host| {
-                patterns.iter().any(|pattern| pattern.matches(host.end)) || matches(&host.name())
-            })
-            .collect())
+        let patterns: Vec<HostPattern> = self.texts().filter_map(|it| it.parse().ok()).collect();
+        let is_meant =
+            |host: &Host| patterns.iter().any(|it| it.matches(host.end)) || matches(&host.name());
+        Ok(game.hosts.iter().map(is_meant).collect())
     }
 
     /// The field counts in `1 / scale` of the unit that users type.
@@ -159,70 +138,51 @@ impl Operator<'_> {
         max: i128,
         by_name: impl Fn(&str) -> Option<i128>,
     ) -> Result<Test, Error> {
-        let number = |token: &Token, text: &str| {
-            // As in Wireshark, a leading zero makes a whole number octal. Times are decimal.
-            let whole = match text.as_bytes() {
-                [b'0', b'x' | b'X', ..] => i128::from_str_radix(&text[2..], 16),
-                [b'0', b'b' | b'B', ..] => i128::from_str_radix(&text[2..], 2),
-                [b'0', _, ..] if scale == 1 => i128::from_str_radix(text, 8),
-                _ => text.parse(),
-            };
-            let whole = whole.ok();
-            let fraction = || {
-                text.parse::<f64>()
-                    .ok()
-                    .filter(|it| scale > 1 && it.is_finite())
-                    .map(|it| (it * scale as f64).round() as i128)
-            };
-            let number = whole
-                .map(|whole| whole.saturating_mul(scale))
-                .or_else(fraction)
-                .or_else(|| by_name(text));
-            let kind = if scale > 1 { "number" } else { "whole number" };
-            match number {
+        let kind = if scale > 1 { "number" } else { "whole number" };
+        let mut ranges = Vec::new();
+        for token in &self.values {
+            let number = |text: &str| match scaled(text, scale).or_else(|| by_name(text)) {
                 Some(number) if number <= max => Ok(number),
-                Some(_) => Err(Error::new(
-                    &token.span,
-                    format!("`{}` is at most {max}", self.field.text),
-                )),
-                None => Err(Error::new(&token.span, format!("`{text}` is not a {kind}"))),
-            }
-        };
-        let range = |token: &Token| {
+                Some(_) => Err(token.error(format!("`{}` is at most {max}", self.field.text))),
+                None => Err(token.error(format!("`{text}` is not a {kind}"))),
+            };
             let text = token.value();
             let (low, high) = text.split_once("..").unwrap_or((&text, &text));
-            let (low, high) = (number(token, low)?, number(token, high)?);
-            match self.relation {
-                _ if low > high => Err(Error::new(
-                    &token.span,
-                    "a range goes from the lower number to the higher",
-                )),
-                Relation::Above | Relation::AtLeast | Relation::Below | Relation::AtMost
-                    if low < high =>
-                {
-                    Err(Error::new(
-                        &token.span,
-                        "compare with one number, or write `in {1..5}`",
-                    ))
-                }
-                Relation::Above => Ok(low.saturating_add(1)..=i128::MAX),
-                Relation::AtLeast => Ok(low..=i128::MAX),
-                Relation::Below => Ok(i128::MIN..=low.saturating_sub(1)),
-                Relation::AtMost => Ok(i128::MIN..=low),
-                Relation::Contains => Err(Error::new(
-                    &self.field.span,
-                    format!(
-                        "`{}` is a number, so it cannot contain anything",
-                        self.field.text
-                    ),
-                )),
-                _ => Ok(low..=high),
-            }
-        };
-        let ranges = self.values.iter().map(range).collect::<Result<_, _>>()?;
-        Ok(Test {
-            ranges,
-            is_negated: matches!(self.relation, Relation::Unequal | Relation::Exists),
-        })
+            ranges.push(self.passing(token, number(low)?, number(high)?)?);
+        }
+        let is_negated = matches!(self.relation, Relation::Unequal | Relation::Exists);
+        Ok(Test { ranges, is_negated })
     }
+
+    /// The numbers that stand in the relation to a value, which may be a range.
+    fn passing(&self, token: &Token, low: i128, high: i128) -> Result<RangeInclusive<i128>, Error> {
+        match self.relation {
+            _ if low > high => Err(token.error("a range goes from the lower number to the higher")),
+            Relation::Exists | Relation::Equal | Relation::Unequal => Ok(low..=high),
+            Relation::Contains => Err(self.field.error(format!(
+                "`{}` is a number, so it cannot contain anything",
+                self.field.text
+            ))),
+            _ if low < high => Err(token.error("compare with one number, or write `in {1..5}`")),
+            Relation::Above => Ok(low.saturating_add(1)..=i128::MAX),
+            Relation::AtLeast => Ok(low..=i128::MAX),
+            Relation::Below => Ok(i128::MIN..=low.saturating_sub(1)),
+            Relation::AtMost => Ok(i128::MIN..=low),
+        }
+    }
+}
+
+/// A typed number, times `scale`. As in Wireshark, a leading zero makes a whole number octal. Times are decimal.
+fn scaled(text: &str, scale: i128) -> Option<i128> {
+    let whole = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => i128::from_str_radix(&text[2..], 16),
+        [b'0', b'b' | b'B', ..] => i128::from_str_radix(&text[2..], 2),
+        [b'0', _, ..] if scale == 1 => i128::from_str_radix(text, 8),
+        _ => text.parse(),
+    };
+    if let Ok(whole) = whole {
+        return Some(whole.saturating_mul(scale));
+    }
+    let fraction: f64 = text.parse().ok()?;
+    (scale > 1 && fraction.is_finite()).then(|| (fraction * scale as f64).round() as i128)
 }

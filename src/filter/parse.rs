@@ -22,10 +22,7 @@ struct Parser<'a> {
 pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Condition, Error> {
     let tokens = tokens::split(text)?;
     if let Some(token) = tokens.get(MAX_TOKENS) {
-        return Err(Error::new(
-            &token.span,
-            format!("a filter has at most {MAX_TOKENS} words"),
-        ));
+        return Err(token.error(format!("a filter has at most {MAX_TOKENS} words")));
     }
     let mut parser = Parser {
         tokens: tokens.into_iter().peekable(),
@@ -35,20 +32,14 @@ pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Condit
     };
     let node = parser.any(0)?;
     match parser.tokens.next() {
-        Some(token) if token.is(")") => {
-            Err(Error::new(&token.span, "this bracket was never opened"))
+        Some(token) if token.is(")") => Err(token.error("this bracket was never opened")),
+        Some(token) if token.is("matches") => {
+            Err(token.error("`matches` is not supported. Use `contains`"))
         }
-        Some(token) if token.is("matches") => Err(Error::new(
-            &token.span,
-            "`matches` is not supported. Use `contains`",
-        )),
-        Some(token) => Err(Error::new(
-            &token.span,
-            format!(
-                "expected a comparison, `and` or `or` before `{}`",
-                &text[token.span.clone()]
-            ),
-        )),
+        Some(token) => Err(token.error(format!(
+            "expected a comparison, `and` or `or` before `{}`",
+            &text[token.span.clone()]
+        ))),
         None => Ok(node),
     }
 }
@@ -59,10 +50,8 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&mut self, what: &str) -> Error {
-        Error::new(
-            self.tokens.peek().map_or(&self.end, |token| &token.span),
-            format!("expected {what} here"),
-        )
+        let span = self.tokens.peek().map_or(&self.end, |token| &token.span);
+        Error::new(span, format!("expected {what} here"))
     }
 
     fn any(&mut self, depth: usize) -> Result<Condition, Error> {
@@ -93,7 +82,7 @@ impl<'a> Parser<'a> {
             return match self.take(")") {
                 Some(_) => Ok(inner),
                 None if self.tokens.peek().is_some() => Err(self.expected("`and`, `or` or `)`")),
-                None => Err(Error::new(&opening.span, "this bracket is never closed")),
+                None => Err(opening.error("this bracket is never closed")),
             };
         }
         let field = self
@@ -122,15 +111,12 @@ impl<'a> Parser<'a> {
         } else {
             (Relation::Exists, Vec::new())
         };
-        bind::bind(
-            &Operator {
-                field,
-                relation,
-                values,
-            },
-            self.capture,
-            self.game,
-        )
+        let comparison = Operator {
+            field,
+            relation,
+            values,
+        };
+        bind::bind(&comparison, self.capture, self.game)
     }
 
     fn value(&mut self) -> Result<Token<'a>, Error> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Error;
 
+/// Whether a token is a word, a string or a sign.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TokenKind {
     Word,
@@ -12,6 +13,7 @@ pub enum TokenKind {
     Sign,
 }
 
+/// One word, string or sign of a filter.
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
     pub kind: TokenKind,
@@ -23,6 +25,11 @@ pub struct Token<'a> {
 impl Token<'_> {
     pub fn is(&self, word: &str) -> bool {
         !matches!(self.kind, TokenKind::Quoted(_)) && self.text.eq_ignore_ascii_case(word)
+    }
+
+    /// An error that points at this token.
+    pub fn error(&self, message: impl AsRef<str>) -> Error {
+        Error::new(&self.span, message)
     }
 
     pub fn value(&self) -> String {
@@ -85,11 +92,8 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
             };
             return Err(Error::new(&(at..at + first.len_utf8()), message));
         };
-        tokens.push(Token {
-            kind,
-            text,
-            span: at..at + len,
-        });
+        let span = at..at + len;
+        tokens.push(Token { kind, text, span });
         at += len;
     }
     Ok(tokens)

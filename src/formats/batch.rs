@@ -7,6 +7,7 @@ use crate::units::Nanos;
 
 pub type Buffer = Arc<Vec<u8>>;
 
+/// One captured frame: its time, its lengths, and where its bytes are.
 #[derive(Clone, Copy)]
 pub struct Frame {
     /// Since 1970. A frame without a time of its own has that of the one before it, or 0.
@@ -26,6 +27,7 @@ pub struct Frame {
     pub is_timed: bool,
 }
 
+/// A run of frames, with the buffers that hold their bytes.
 #[derive(Default)]
 pub struct Batch {
     pub frames: Vec<Frame>,

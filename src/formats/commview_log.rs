@@ -52,35 +52,19 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     let mut previous = None;
     loop {
         line.clear();
-        if lines
-            .by_ref()
-            .take(MAX_RECORD_BYTES as u64)
-            .read_until(b'\n', &mut line)?
-            == 0
-        {
+        let mut bounded = lines.by_ref().take(MAX_RECORD_BYTES as u64);
+        if bounded.read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }
         read += line.len() as u64;
         input.report(read)?;
-        let record = Record {
-            time: None,
-            link_type: LinkType::ETHERNET,
-            interface: 0,
-            wire_len: 0,
-        };
         match parse(&line, &mut frame) {
             Some(time_of_day) => {
                 // The log has no date, so each line falls on the day that puts it nearest to the one before.
                 let near = previous.unwrap_or(DAY + time_of_day);
                 let time = near + (time_of_day - near + DAY / 2).rem_euclid(DAY) - DAY / 2;
                 previous = Some(super::clamped_time(time.into()));
-                output.decoded_frame(
-                    Record {
-                        time: previous,
-                        ..record
-                    },
-                    &frame,
-                )?;
+                output.decoded_frame(Record::whole(previous, LinkType::ETHERNET), &frame)?;
             }
             // Zeros and other binary garbage are no comment.
             None if line.contains(&0) => output.lose(read - line.len() as u64, line.len() as u64),
@@ -88,14 +72,7 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
             None if !line.ends_with(b"\n") => return Err(Stop::CutShort),
             None => {
                 output.lose(read - line.len() as u64, line.len() as u64);
-                output.decoded_frame(
-                    Record {
-                        time: previous,
-                        link_type: LinkType::UNKNOWN,
-                        ..record
-                    },
-                    &[],
-                )?;
+                output.decoded_frame(Record::whole(previous, LinkType::UNKNOWN), &[])?;
             }
         }
     }

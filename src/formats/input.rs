@@ -31,6 +31,7 @@ impl FileWindow {
 /// Is told the length that has been read, waits, and returns a greater one. `None` ends the reading.
 pub type Growth<'a> = &'a dyn Fn(u64, &Facts) -> Option<u64>;
 
+/// The file that a format's reader reads, through a sliding window.
 pub struct Input<'a> {
     pub growth: Option<Growth<'a>>,
     file: SharedBytes,

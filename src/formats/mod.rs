@@ -85,6 +85,18 @@ pub struct Record {
     pub wire_len: u32,
 }
 
+impl Record {
+    /// Of a format that knows one interface, and stores frames whole.
+    fn whole(time: Option<Nanos>, link_type: LinkType) -> Self {
+        Self {
+            time,
+            link_type,
+            interface: 0,
+            wire_len: 0,
+        }
+    }
+}
+
 /// What the files know beside their frames.
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -134,6 +146,7 @@ pub struct FileFacts {
     pub remarks: Vec<Remark>,
 }
 
+/// Why a capture cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {file}: {cause}")]

@@ -90,26 +90,14 @@ fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option
         1 => LinkType::WIFI,
         _ => LinkType::TOKEN_RING,
     };
-    let record = Record {
-        time: Some(header.time),
-        link_type,
-        interface: 0,
-        wire_len: 0,
-    };
+    let record = |link_type| Record::whole(Some(header.time), link_type);
     if header.flags & COMPRESSED == 0 {
-        output.frame(record, at, body)?;
+        output.frame(record(link_type), at, body)?;
     } else if let Some(frame) = inflate(body, header.unpacked_len) {
-        output.decoded_frame(record, &frame)?;
+        output.decoded_frame(record(link_type), &frame)?;
     } else {
         output.lose(at, header.stored_len as u64);
-        output.frame(
-            Record {
-                link_type: LinkType::UNKNOWN,
-                ..record
-            },
-            at,
-            body,
-        )?;
+        output.frame(record(LinkType::UNKNOWN), at, body)?;
     }
     Ok(Some(at + header.stored_len as u64))
 }

@@ -49,36 +49,17 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
 fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, Stop> {
     let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged)?;
     let body = &input.exactly(at, header.record_len)?[HEADER_LEN..];
-    let (link_type, radio_len) = if header.is_wifi {
-        let is_corrupt = le16(body, 2).is_some_and(|status| status & BAD_CHECKSUM != 0);
-        (
-            if is_corrupt {
-                LinkType::UNKNOWN
-            } else {
-                LinkType::WIFI
-            },
-            le16(body, 0).unwrap_or(0).into(),
-        )
-    } else {
-        // The vendor calls the radio header mandatory, and Wireshark expects none on Ethernet.
-        // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
-        let has_radio_header = body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
-        (
-            LinkType::ETHERNET,
-            if has_radio_header {
-                RADIO_HEADER_LEN
-            } else {
-                0
-            },
-        )
+    let link_type = match le16(body, 2) {
+        _ if !header.is_wifi => LinkType::ETHERNET,
+        Some(status) if status & BAD_CHECKSUM != 0 => LinkType::UNKNOWN,
+        _ => LinkType::WIFI,
     };
+    // The vendor calls the radio header mandatory, and Wireshark expects none on Ethernet.
+    // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
+    let has_radio = header.is_wifi || body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
+    let radio_len = le16(body, 0).filter(|_| has_radio).map_or(0, usize::from);
     let frame = body.get(radio_len..).ok_or(Stop::Damaged)?;
-    let record = Record {
-        time: Some(header.time),
-        link_type,
-        interface: 0,
-        wire_len: 0,
-    };
+    let record = Record::whole(Some(header.time), link_type);
     output.frame(record, at + (HEADER_LEN + radio_len) as u64, frame)?;
     Ok(Some(at + header.record_len as u64))
 }

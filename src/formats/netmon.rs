@@ -81,12 +81,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     }
     let (mut frames_end, mut frame_bytes, mut first_damage) = (0, 0, None);
     for slice_at in (0..table_len).step_by(TABLE_SLICE_BYTES as usize) {
-        let slice = input
-            .exactly(
-                table_at + slice_at,
-                (table_len - slice_at).min(TABLE_SLICE_BYTES) as usize,
-            )?
-            .to_vec();
+        let slice_len = (table_len - slice_at).min(TABLE_SLICE_BYTES) as usize;
+        let slice = input.exactly(table_at + slice_at, slice_len)?;
         let entries: Vec<u64> = slice
             .as_chunks::<4>()
             .0
@@ -108,12 +104,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     }
     // The frames stand before their table, so what no sound frame accounts for there is lost.
     if let Some(at) = first_damage {
-        output.lose(
-            at,
-            table_at
-                .saturating_sub(frame_bytes + FIRST_FRAME_AT[0])
-                .max(1),
-        );
+        let lost = table_at.saturating_sub(frame_bytes + FIRST_FRAME_AT[0]);
+        output.lose(at, lost.max(1));
     }
     Ok(())
 }
@@ -214,18 +206,9 @@ impl Reader {
                 i128::from(self.start) + head.since_start
             }
         };
-        let record = |link_type, skipped: usize| Record {
-            time: Some(clamped_time(time)),
-            link_type,
-            interface: 0,
-            wire_len: head.wire_len.saturating_sub(skipped as u32),
-        };
+        let time = clamped_time(time);
         let (link_type, skipped) = match le16(trailer, 0).unwrap_or(self.medium) {
-            ETW_MEDIUM => {
-                return self
-                    .read_event(bytes, record(LinkType::UNKNOWN, bytes.len()), output)
-                    .map(|()| end);
-            }
+            ETW_MEDIUM => return self.read_event(bytes, time, output).map(|()| end),
             medium if medium >= 0xfffb || is_statistics(bytes) => {
                 output.skip_number();
                 return Ok(end);
@@ -242,21 +225,16 @@ impl Reader {
             medium @ 0xe000..0xf000 => (LinkType(medium - 0xe000), 0),
             _ => (LinkType::UNKNOWN, 0),
         };
-        output.frame(
-            record(link_type, skipped),
-            at + skipped as u64,
-            &bytes[skipped..],
-        )?;
+        let record = Record {
+            wire_len: head.wire_len.saturating_sub(skipped as u32),
+            ..Record::whole(Some(time), link_type)
+        };
+        output.frame(record, at + skipped as u64, &bytes[skipped..])?;
         Ok(end)
     }
 
     /// An ETW event, which may hold a packet or a piece of one.
-    fn read_event(
-        &mut self,
-        event: &[u8],
-        record: Record,
-        output: &mut Output,
-    ) -> Result<(), Stop> {
+    fn read_event(&mut self, event: &[u8], time: Nanos, output: &mut Output) -> Result<(), Stop> {
         const BARE_IP: u64 = 0x200;
         const WIFI: u64 = 0x1_0000;
         const FIRST_PIECE: u64 = 1 << 30;
@@ -279,14 +257,8 @@ impl Reader {
             keyword if keyword & WIFI != 0 => LinkType::WIFI,
             _ => LinkType::ETHERNET,
         };
-        output.decoded_frame(
-            Record {
-                link_type,
-                wire_len: 0,
-                ..record
-            },
-            &std::mem::take(&mut self.pieces),
-        )
+        let frame = std::mem::take(&mut self.pieces);
+        output.decoded_frame(Record::whole(Some(time), link_type), &frame)
     }
 }
 

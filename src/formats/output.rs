@@ -22,6 +22,7 @@ const DECODED: u32 = 0;
 
 pub type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 
+/// Where a format's reader puts its frames, which go on in batches.
 pub struct Output<'a> {
     take: Take<'a>,
     pub facts: Facts,

@@ -69,7 +69,7 @@ impl ReadAt for Parts {
     }
 }
 
-/// Writes the newest part.
+/// The writer of a recording's newest part.
 pub struct PartWriter {
     pub(super) parts: Arc<Parts>,
     file: File,

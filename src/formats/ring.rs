@@ -129,7 +129,7 @@ pub fn first_time(path: &Path) -> Option<Nanos> {
     read.err().and(time)
 }
 
-/// Looks for the parts of another tool's ring buffer. It remembers where files start, so it can be asked often.
+/// A search for the parts of another tool's ring buffer. It remembers where files start, so it can be asked often.
 #[derive(Default)]
 pub struct RingFinder {
     starts: HashMap<PathBuf, (Option<SystemTime>, Nanos)>,

@@ -10,6 +10,7 @@ use super::{Error, FORMATS, Facts, Input, Output, Parts, Stop, Store, Take, inpu
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
 
+/// Where a capture, or one part of it, comes from.
 #[derive(Clone, Debug)]
 pub enum Source {
     Path(PathBuf),

@@ -15,6 +15,7 @@ use crate::progress::Cancelled;
 
 const MAX_WRAPPERS: usize = 3;
 
+/// What a source is expected to hold.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
     /// Whatever does not start as one is refused before it fills the disk.
@@ -22,6 +23,7 @@ pub enum Wanted {
     Anything,
 }
 
+/// A source's plain bytes, readable at any offset.
 #[derive(Clone)]
 pub struct Opened {
     pub bytes: SharedBytes,
@@ -84,7 +86,7 @@ pub fn open_file(file: File) -> Result<Opened, Stop> {
     Opener::new(Wanted::Capture, 1).unwrap_archives(opened, &|| Ok(()))
 }
 
-/// Opens the sources of one capture.
+/// What opens and unpacks the sources of one capture.
 pub struct Opener {
     wanted: Wanted,
     holds_files_open: bool,

@@ -13,6 +13,7 @@ use super::disk::{DiskFile, read_as_much};
 const PROBES: u64 = 16;
 const PROBE_BYTES: u64 = 512;
 
+/// A file's length, time and fingerprint as it was opened.
 #[derive(Clone)]
 pub struct Watch {
     file: Arc<DiskFile>,

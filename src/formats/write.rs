@@ -15,6 +15,7 @@ use pcap_file::{DataLink, Endianness};
 use super::{LinkType, USUAL_LONGEST_FRAME};
 use crate::units::{MICROSECOND, Nanos, SECOND};
 
+/// A pcap or pcapng file that is being written.
 pub enum Writer<W: Write> {
     /// Holds Ethernet frames only, with times in microseconds.
     Pcap(PcapWriter<W>),

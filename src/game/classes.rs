@@ -10,6 +10,7 @@ use crate::headers::{Endpoint, Transport};
 use crate::transports::Purpose;
 use crate::units::{SECOND, TimeRange, seconds};
 
+/// A conversation's class, and the evidence for it.
 #[derive(Clone, Copy, Debug)]
 pub struct Classing {
     pub class: Class,

@@ -10,6 +10,7 @@ use super::{Class, Role};
 use crate::capture::Link;
 use crate::headers::{Address, Endpoint};
 
+/// What the user states about the game, which overrules our guesses.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Corrections {
     pub hosts: Vec<HostCorrection>,
@@ -68,6 +69,7 @@ impl GameNames {
     }
 }
 
+/// What the user states about one host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HostCorrection {
@@ -106,7 +108,7 @@ impl HostCorrection {
     }
 }
 
-/// Sets the class of every conversation that has the port at an end, the address at an end, and the peer at the other.
+/// A stated class for every conversation with the port at an end, the address at an end, and the peer at the other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LinkCorrection {

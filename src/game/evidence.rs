@@ -14,6 +14,7 @@ pub const CERTAIN: i32 = 11;
 /// Outweighs all that behaviour can show, though not a game's transport.
 const RULES_OUT: i32 = -10;
 
+/// One observation for or against a conversation being the game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sign {
     Named,

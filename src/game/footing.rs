@@ -5,6 +5,7 @@ use super::sides::WEAK_REASONS;
 use super::{Class, Game, HostId};
 use crate::capture::{Capture, LinkId};
 
+/// How far a guessed class or role can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Footing {
     Firm,

@@ -32,6 +32,7 @@ pub use rhythm::BURST_GAP;
 
 pub use crate::units::ids::HostId;
 
+/// What a conversation is for.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
 )]
@@ -57,6 +58,7 @@ impl Class {
     }
 }
 
+/// A host's part in the capture, from the most telling to the least.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
 )]
@@ -101,6 +103,7 @@ impl Role {
     }
 }
 
+/// How the game's hosts are connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Architecture {
@@ -129,6 +132,7 @@ impl Default for Hue {
     }
 }
 
+/// One machine, or one of several players who share an address.
 #[derive(Clone, Debug)]
 pub struct Host {
     /// With a port only where players share the address.

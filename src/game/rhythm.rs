@@ -40,6 +40,7 @@ impl Stretch {
     }
 }
 
+/// How much and how steadily one link sends.
 #[derive(Clone, Copy, Default)]
 pub struct Rhythm {
     /// Packets with data, and their payload bytes.

@@ -133,6 +133,7 @@ impl serde::Serialize for Address {
     }
 }
 
+/// An address, and a port where the transport has them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct Endpoint {
     pub address: Address,

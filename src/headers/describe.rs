@@ -7,6 +7,7 @@ use super::{Address, Tcp, Transport, walk};
 use crate::formats::LinkType;
 use crate::units::bytes::{Field, array, be, be16};
 
+/// One header of a frame, in words.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HeaderLayer {
     pub name: String,
@@ -55,14 +56,7 @@ pub fn describe(
 
 fn fields(layer: &str, header: &[u8]) -> Vec<Field> {
     let number = |name, at, width| Field::be(name, header, at, width);
-    let hex = |name, at| {
-        Some(Field::new(
-            name,
-            at,
-            2,
-            format!("0x{:04x}", be16(header, at)?),
-        ))
-    };
+    let hex = |name, at| be16(header, at).map(|it| Field::new(name, at, 2, format!("0x{it:04x}")));
     let mac = |name, at| Some(Field::new(name, at, 6, mac_text(be(header, at, 6)?)));
     let v4 = |name, at| Some(Field::new(name, at, 4, Address::v4(array(header, at)?)));
     let v6 = |name, at| Some(Field::new(name, at, 16, Address::v6(array(header, at)?)));

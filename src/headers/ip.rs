@@ -90,10 +90,8 @@ fn fragment(offset: u16, has_more: bool) -> Fragment {
 #[inline(always)]
 fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     let header = Ipv4HeaderSlice::from_slice(bytes).ok()?;
-    let (from, to) = (
-        Address::v4(header.source()),
-        Address::v4(header.destination()),
-    );
+    let from = Address::v4(header.source());
+    let to = Address::v4(header.destination());
     Some(Datagram {
         ip_len: if header.total_len() == 0 {
             len_on_wire
@@ -111,10 +109,8 @@ fn version_4(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram>
 fn version_6(bytes: &[u8], ip_at: usize, len_on_wire: usize) -> Option<Datagram> {
     const NO_NEXT_HEADER: u8 = 59;
     let header = Ipv6HeaderSlice::from_slice(bytes).ok()?;
-    let (from, to) = (
-        Address::v6(header.source()),
-        Address::v6(header.destination()),
-    );
+    let from = Address::v6(header.source());
+    let to = Address::v6(header.destination());
     let (extensions, transport, _, _) =
         Ipv6ExtensionsSlice::from_slice_lax(header.next_header(), &bytes[40..]);
     let mut datagram = portless(from, to, transport.0, ip_at, 40 + extensions.slice().len());

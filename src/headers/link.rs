@@ -5,6 +5,7 @@ use super::{Skip, Trace, wifi};
 use crate::formats::LinkType;
 use crate::units::bytes::{be16, le16, le32};
 
+/// Where a frame's IP header stands.
 #[derive(Clone, Copy)]
 pub struct Network {
     pub ip_at: usize,

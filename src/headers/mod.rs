@@ -24,6 +24,7 @@ pub enum Skip {
     Malformed,
 }
 
+/// Which piece of its datagram an IP packet is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fragment {
     #[default]
@@ -33,6 +34,7 @@ pub enum Fragment {
     Later,
 }
 
+/// The fields of a TCP header that following a stream needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tcp {
     pub sequence: u32,
@@ -143,13 +145,8 @@ fn open_tunnels(
         let Some(inner) = ip::read(frame, inner_network.ip_at, wire_len, trace) else {
             break;
         };
-        (network, datagram) = (
-            inner_network,
-            Datagram {
-                was_tunnelled: true,
-                ..inner
-            },
-        );
+        (network, datagram) = (inner_network, inner);
+        datagram.was_tunnelled = true;
     }
     (network, datagram)
 }

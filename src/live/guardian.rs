@@ -20,7 +20,7 @@ enum Event {
     MustEnd,
 }
 
-/// Runs the capture tool, and sees that it ends.
+/// The process that runs the capture tool, and sees that it ends.
 pub struct Guardian {
     send: mpsc::Sender<Event>,
     events: mpsc::Receiver<Event>,

@@ -14,6 +14,7 @@ const LOOK: Duration = Duration::from_millis(500);
 /// The tools list these buses and queues too.
 const WITHOUT_GAMES: [&str; 5] = ["bluetooth", "dbus-", "nflog", "nfqueue", "usbmon"];
 
+/// A network interface that can be captured on.
 #[derive(Clone, Debug, Serialize)]
 pub struct Interface {
     /// What the tool calls it.

@@ -13,6 +13,7 @@ const LOCK: &str = ".lock";
 /// Longer than opening the saved copy of a large capture takes.
 const SECONDS_OF_TRYING: u32 = 300;
 
+/// A recording's temporary file, until the user saves it or lets it go.
 pub struct Kept {
     pub path: PathBuf,
     folder: PathBuf,

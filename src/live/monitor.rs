@@ -51,6 +51,7 @@ pub struct Meter {
     pub is_inferred: bool,
 }
 
+/// A finding of a live capture, in a form that outlasts its packets.
 #[derive(Clone, Serialize)]
 pub struct Noted {
     pub rule: &'static str,
@@ -96,6 +97,7 @@ pub struct Standing {
     pub earlier: Vec<Noted>,
 }
 
+/// One host's rates in one second.
 #[derive(Serialize)]
 pub struct HostSecond {
     pub address: String,
@@ -105,6 +107,7 @@ pub struct HostSecond {
     pub in_kbit_s: f64,
 }
 
+/// The verdict, rates and findings of one second of a live capture.
 #[derive(Serialize)]
 pub struct Second {
     /// When it starts.
@@ -118,6 +121,7 @@ pub struct Second {
 /// A rule, and the names of the sender and the receiver.
 type FindingName = (&'static str, [Option<String>; 2]);
 
+/// The peaks and findings that last from one update to the next.
 #[derive(Default)]
 pub(super) struct Monitor {
     /// The last update's findings, each with whether new packets ever bore it out.

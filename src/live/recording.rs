@@ -16,6 +16,7 @@ use super::tool::{Request, Running, Tool};
 use crate::formats::{PartWriter, Spool};
 use crate::units::Nanos;
 
+/// Where a live capture's packets come from.
 pub enum Feed {
     Pipe(Box<dyn Read + Send>),
     /// A file that grows, after the earlier parts of its ring buffer.

@@ -21,7 +21,7 @@ const TIME_TO_SHOW: Nanos = 15 * SECOND;
 /// A night that is bad throughout must not fill the disk after all.
 const MOST_INCIDENTS: usize = 100;
 
-/// Decides what becomes of each part of a recording that is made as a ring.
+/// The policy for what becomes of each part of a recording that is made as a ring.
 pub(super) struct Ring {
     parts: Arc<Parts>,
     /// What the parts and the incidents' files are named after.

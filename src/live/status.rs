@@ -9,6 +9,7 @@ use crate::formats::{Parts, Spool};
 use crate::transports::encrypted::Keys;
 use crate::units::{Nanos, show};
 
+/// Why a recording ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     /// We were asked to, or nothing came for the time that was allowed.

@@ -81,6 +81,7 @@ impl Read for Part {
     }
 }
 
+/// A reader of a file that another program is writing.
 pub(super) struct Tail {
     part: Part,
     /// The parts that were named after it.
@@ -174,7 +175,7 @@ fn len_of(path: &Path) -> Option<u64> {
     Some(path.metadata().ok()?.len())
 }
 
-/// Tells when a file that was opened as finished is still being written.
+/// A check on whether a file that was opened as finished is still being written.
 pub struct Growth {
     path: PathBuf,
     len: u64,

@@ -27,6 +27,7 @@ const HOW_TO_INSTALL: &str = if cfg!(windows) {
     "Install dumpcap: `sudo apt install wireshark-common` on Debian and Ubuntu, or `sudo dnf install wireshark-cli` on Fedora"
 };
 
+/// What the capture tool is asked to capture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub interface: String,
@@ -35,6 +36,7 @@ pub struct Request {
     pub is_promiscuous: bool,
 }
 
+/// The capture program: dumpcap or tcpdump.
 #[derive(Clone, Debug)]
 pub struct Tool {
     pub path: PathBuf,
@@ -191,6 +193,7 @@ impl Tool {
     }
 }
 
+/// A capture tool that has been started.
 pub(super) struct Running {
     tool: Tool,
     guardian: Child,

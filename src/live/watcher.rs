@@ -31,6 +31,7 @@ const SILENCE: Duration = Duration::from_millis(1500);
 /// When reading is behind, each packet is still analysed so many times before it leaves the excerpt.
 const LEAST_LOOKS: usize = 4;
 
+/// The options that a live capture is analysed with.
 #[derive(Clone)]
 pub struct Wishes {
     pub name: String,
@@ -79,6 +80,7 @@ impl Wishes {
     }
 }
 
+/// One analysis of a live capture, as it is published.
 pub struct Update {
     /// Of the newest minute.
     pub analysis: Arc<Analysis>,
@@ -96,7 +98,7 @@ pub struct Update {
 /// `None` tells the thread to end.
 type SharedWishes = Arc<Mutex<Option<Wishes>>>;
 
-/// Dropping it ends it, and not the recording.
+/// The thread that analyses a recording as it grows. Dropping it ends it, and not the recording.
 pub struct Watcher {
     wishes: SharedWishes,
     recording: Arc<Shared>,

@@ -1,5 +1,6 @@
 //! Fields that are counted in bits. Each read is `None` where the bits end too early.
 
+/// A reader of fields that are counted in bits.
 #[derive(Clone, Copy)]
 pub struct Bits<'a> {
     bytes: &'a [u8],

@@ -35,26 +35,15 @@ pub fn le64(bytes: &[u8], at: usize) -> Option<u64> {
 /// An unsigned integer of up to eight bytes, least significant first.
 #[inline]
 pub fn le(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(
-        bytes
-            .get(at..)?
-            .get(..width)?
-            .iter()
-            .rev()
-            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
-    )
+    let digits = bytes.get(at..)?.get(..width)?.iter();
+    Some(digits.rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
 /// An unsigned integer of up to eight bytes, most significant first.
 #[inline]
 pub fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
-    Some(
-        bytes
-            .get(at..)?
-            .get(..width)?
-            .iter()
-            .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
-    )
+    let digits = bytes.get(at..)?.get(..width)?.iter();
+    Some(digits.fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
 /// As much of `range` as `bytes` holds.
@@ -100,7 +89,7 @@ impl Field {
     }
 }
 
-/// Reads one field after another. Each read is `None` where the bytes end too early.
+/// A cursor over bytes, for one field after another. Each read is `None` where the bytes end too early.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     bytes: &'a [u8],

@@ -37,14 +37,14 @@ id_type! {
     PacketId
 }
 id_type! {
-    /// In order of their first packets.
+    /// A link's number, in order of their first packets.
     LinkId
 }
 id_type! {
-    /// In order of their first packets.
+    /// A conversation's number, in order of their first packets.
     ConversationId
 }
 id_type! {
-    /// Servers first, then players in joining order, then the rest.
+    /// A host's number: servers first, then players in joining order, then the rest.
     HostId
 }

@@ -9,6 +9,7 @@ use super::{DAY, MINUTE, Nanos, SECOND, from_seconds, parse_time};
 /// A typed time of day may miss the capture by this much, as a round figure does.
 const LEEWAY: Nanos = 10 * MINUTE;
 
+/// The conversion between a capture's times and the time of day.
 #[derive(Clone)]
 pub struct WallClock {
     /// When the capture starts, since 1970.

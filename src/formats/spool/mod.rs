@@ -51,7 +51,7 @@ enum Next {
     Garbage,
 }
 
-/// Turns a stream of pcap or pcapng into a recording on disk.
+/// A writer that turns a stream of pcap or pcapng into a recording on disk.
 pub struct Spool {
     sections: Sections,
     stream: Stream,

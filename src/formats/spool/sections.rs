@@ -14,6 +14,7 @@ const PART_TIME: Nanos = 15 * SECOND;
 /// So that a stream whose times jump about does not make a file of each packet.
 const FEWEST_IN_A_PART: u64 = 16;
 
+/// The pcapng sections of a recording, as they are written.
 pub(super) struct Sections {
     pub files: PartWriter,
     section: Section,
