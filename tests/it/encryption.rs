@@ -132,8 +132,11 @@ fn websocket_messages_are_named_under_every_cipher() {
             (&down["layers"], &down["class"]),
             (&json!(["tls", "websocket"]), &json!("game"))
         );
-        assert_eq!((row(down, "(unknown)")[1], key_note(&report)), (0, ""));
-        [down, up].into_iter().for_each(assert_adds_up);
+        assert_eq!(key_note(&report), "");
+        for link in [down, up] {
+            assert_adds_up(link);
+            assert_eq!(row(link, "(unknown)")[1], 0, "{name}");
+        }
     }
 }
 
@@ -161,7 +164,12 @@ fn quic_gives_loss_round_trip_and_types() {
             name.starts_with("web")
         );
         assert_eq!((&down["class"], key_note(&report)), (&json!("game"), ""));
-        [down, up].into_iter().for_each(assert_adds_up);
+        for link in [down, up] {
+            assert_adds_up(link);
+            // Only HTTP/3's request and its answer stay unread.
+            let most = if name.starts_with("web") { 200 } else { 0 };
+            assert!(row(link, "(unknown)")[1] <= most, "{name}: {link}");
+        }
     }
 }
 

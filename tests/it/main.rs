@@ -4,6 +4,7 @@ mod cleaning;
 mod cli;
 mod declared;
 mod encryption;
+mod engines;
 mod files;
 mod filter;
 mod formats;
