@@ -1,10 +1,11 @@
 """checks.py WIREGROVE: the docs' commands, and filters and generated files against tshark.
-checks.py WIREGROVE SHARED: what is known of the captures in that folder."""
+checks.py WIREGROVE SHARED: what is known of the captures in that folder, and that padding them changes no answer."""
 
 import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -107,8 +108,40 @@ def check_shared(shared: Path) -> None:
     check(counts[0] == counts[1] == counts[2], "the three Teeworlds link types agree")
 
 
+def padded(file: bytes) -> bytes:
+    """A little-endian pcap or pcapng of Ethernet, followed by 68 MB of frames that are not IP. They have the last
+    packet's time, so no packet's number changes, and nor does the capture's span."""
+    frame = (b"\xff" * 6 + b"\x02" * 6 + b"\x88\xb5").ljust(1360, b"\0")
+    lengths = struct.pack("<II", len(frame), len(frame))
+    is_pcapng = file.startswith(b"\n\r\r\n")
+    at, record = 0 if is_pcapng else 24, b""
+    while at < len(file):
+        kind, block_len, stored_len = struct.unpack_from("<III", file, at)
+        if not is_pcapng:
+            record = file[at : at + 8] + lengths + frame
+        elif kind == 6:
+            total = struct.pack("<I", 32 + len(frame))
+            record = file[at : at + 4] + total + file[at + 8 : at + 20] + lengths + frame + total
+        at += block_len if is_pcapng else 16 + stored_len
+    return file + record * (68_000_000 // len(frame))
+
+
+def check_padding(engines: Path, folder: Path) -> None:
+    for file in sorted(engines.glob("*.pcap*")):
+        keys = ["--keys", file.with_suffix(".keys")] if file.with_suffix(".keys").exists() else []
+        (folder / file.name).write_bytes(padded(file.read_bytes()))
+        before, after = report(file, *keys), report(folder / file.name, *keys)
+        (folder / file.name).unlink()
+        for it in (before, after):
+            del it["capture"]["packets"], it["capture"]["notes"]
+        changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+        check(not changed, f"padding {file.name} changes {', '.join(changed) or 'nothing'}")
+
+
 if len(sys.argv) > 2:
     check_shared(Path(sys.argv[2]))
+    with tempfile.TemporaryDirectory() as scratch:
+        check_padding(Path(sys.argv[2]) / "engines", Path(scratch))
 else:
     check_filters()
     for part in [check_generated, check_docs]:
