@@ -69,6 +69,10 @@ impl Sections {
     }
 
     pub fn take(&mut self, block: &[u8]) -> io::Result<()> {
+        // The stream's own header was damaged, and without one the recording would be no capture.
+        if self.header.is_empty() && !block.starts_with(&pcapng::SECTION) {
+            self.take(&pcapng::EMPTY_SECTION)?;
+        }
         match self.section.read(block) {
             Block::Header => {
                 self.header = pcapng::with_comments(block, &[], |comment| {

@@ -209,3 +209,19 @@ fn a_ring_keeps_the_newest_minutes_and_each_incident_and_judges_the_whole_night(
         assert_eq!(analysis.capture().gap(), None);
     }
 }
+
+#[test]
+fn a_stream_with_a_damaged_header_still_gives_a_recording() {
+    let (desk, game) = (Desk::new(), Match::clean(1));
+    let path = desk.path("live.pcapng");
+    let file = std::fs::File::create_new(&path).unwrap();
+    let mut spool = Spool::new(PartWriter::single(file, &path));
+    let mut stream = game.pcap();
+    // The length that ends the section's header.
+    stream[24] ^= 0xff;
+    spool.take(&stream).unwrap();
+    spool.finish();
+    assert!(spool.gap().is_some());
+    let report = crate::support::json(&desk.get("live.pcapng"), "");
+    assert_eq!(report["capture"]["packets"], game.frames.len());
+}
