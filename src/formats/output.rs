@@ -6,8 +6,8 @@ use std::io::Write;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::disk::DiskFile;
 use super::input::{FileWindow, Input};
-use super::store::DiskFile;
 use super::unpack::Opened;
 use super::{
     Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack,
@@ -22,6 +22,7 @@ const DECODED: u32 = 0;
 
 pub type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 
+/// Where a format's reader puts its frames, which go on in batches.
 pub struct Output<'a> {
     take: Take<'a>,
     pub facts: Facts,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use positioned_io::ReadAt;
 
-use super::store::DiskFile;
+use super::disk::DiskFile;
 
 /// One file of a recording.
 #[derive(Clone)]
@@ -69,7 +69,7 @@ impl ReadAt for Parts {
     }
 }
 
-/// Writes the newest part.
+/// The writer of a recording's newest part.
 pub struct PartWriter {
     pub(super) parts: Arc<Parts>,
     file: File,

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 
 use foldhash::fast::FixedState;
 
-use super::store::{DiskFile, read_as_much};
+use super::disk::{DiskFile, read_as_much};
 
 /// A file that is written anew differs in every timestamp, so a few short stretches tell.
 const PROBES: u64 = 16;
 const PROBE_BYTES: u64 = 512;
 
+/// A file's length, time and fingerprint as it was opened.
 #[derive(Clone)]
 pub struct Watch {
     file: Arc<DiskFile>,

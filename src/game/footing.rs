@@ -5,6 +5,7 @@ use super::sides::WEAK_REASONS;
 use super::{Class, Game, HostId};
 use crate::capture::{Capture, LinkId};
 
+/// How far a guessed class or role can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Footing {
     Firm,
@@ -45,12 +46,7 @@ impl Game {
             .hosts
             .iter()
             .any(|other| other.same_as.is_some_and(|target| target.matches(host.end)));
-        if is_merged
-            || self
-                .corrections
-                .about(host.end)
-                .any(|own| own.role.is_some())
-        {
+        if is_merged || self.stated_role(id).is_some() {
             Footing::Corrected
         } else if WEAK_REASONS.contains(&host.why) {
             Footing::Weak

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::watcher::Occasion;
 use crate::analysis::{Analysis, Doubt, Verdict};
 use crate::capture::{LinkId, Seat};
 use crate::game::{Game, HostId, Hue, Role};
@@ -25,6 +24,16 @@ const MOST_EARLIER: usize = 200;
 /// Peaks are first kept at this length, well before the excerpt is full and its start slides away.
 const KEEP_PEAKS_FROM: Nanos = 40 * SECOND;
 
+/// Why an update is made.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    CaughtUp,
+    /// The next packet has this time, and would push unseen ones out.
+    Behind(Nanos),
+    Silence,
+    End,
+}
+
 /// One server or player, now. Pairs are by [`Direction`].
 #[derive(Clone)]
 pub struct Meter {
@@ -42,6 +51,7 @@ pub struct Meter {
     pub is_inferred: bool,
 }
 
+/// A finding of a live capture, in a form that outlasts its packets.
 #[derive(Clone, Serialize)]
 pub struct Noted {
     pub rule: &'static str,
@@ -87,6 +97,7 @@ pub struct Standing {
     pub earlier: Vec<Noted>,
 }
 
+/// One host's rates in one second.
 #[derive(Serialize)]
 pub struct HostSecond {
     pub address: String,
@@ -96,6 +107,7 @@ pub struct HostSecond {
     pub in_kbit_s: f64,
 }
 
+/// The verdict, rates and findings of one second of a live capture.
 #[derive(Serialize)]
 pub struct Second {
     /// When it starts.
@@ -109,6 +121,7 @@ pub struct Second {
 /// A rule, and the names of the sender and the receiver.
 type FindingName = (&'static str, [Option<String>; 2]);
 
+/// The peaks and findings that last from one update to the next.
 #[derive(Default)]
 pub(super) struct Monitor {
     /// The last update's findings, each with whether new packets ever bore it out.

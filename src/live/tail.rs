@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::recording::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, Shared};
 use crate::formats::{self, NextPart, RingFinder};
 use crate::units::Nanos;
 
@@ -80,6 +80,7 @@ impl Read for Part {
     }
 }
 
+/// A reader of a file that another program is writing.
 pub(super) struct Tail {
     part: Part,
     /// The parts that were named after it.
@@ -194,7 +195,7 @@ fn len_of(path: &Path) -> Option<u64> {
     Some(path.metadata().ok()?.len())
 }
 
-/// Tells when a file that was opened as finished is still being written.
+/// A check on whether a file that was opened as finished is still being written.
 pub struct Growth {
     path: PathBuf,
     len: u64,

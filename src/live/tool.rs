@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::GUARD_COMMAND;
-use super::recording::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, Shared};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
 const BUFFER_MIB: u32 = 64;
@@ -27,6 +27,7 @@ const HOW_TO_INSTALL: &str = if cfg!(windows) {
     "Install dumpcap: `sudo apt install wireshark-common` on Debian and Ubuntu, or `sudo dnf install wireshark-cli` on Fedora"
 };
 
+/// What the capture tool is asked to capture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub interface: String,
@@ -35,6 +36,7 @@ pub struct Request {
     pub is_promiscuous: bool,
 }
 
+/// The capture program: dumpcap or tcpdump.
 #[derive(Clone, Debug)]
 pub struct Tool {
     pub path: PathBuf,
@@ -191,6 +193,7 @@ impl Tool {
     }
 }
 
+/// A capture tool that has been started.
 pub(super) struct Running {
     tool: Tool,
     guardian: Child,

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::monitor::{Monitor, Second, Standing};
-use super::recording::{Recording, Shared, Status, lock};
+use super::monitor::{Monitor, Occasion, Second, Standing};
+use super::recording::Recording;
 use super::ring::Ring;
+use super::status::{Shared, Status, lock};
 use crate::analysis::{Analysis, Study};
 use crate::capture::{Capture, Seats};
 use crate::formats::{self, Batch, Facts};
@@ -30,6 +31,7 @@ const SILENCE: Duration = Duration::from_millis(1500);
 /// When reading is behind, each packet is still analysed so many times before it leaves the excerpt.
 const LEAST_LOOKS: usize = 4;
 
+/// The options that a live capture is analysed with.
 #[derive(Clone)]
 pub struct Wishes {
     pub name: String,
@@ -79,6 +81,7 @@ impl Wishes {
     }
 }
 
+/// One analysis of a live capture, as it is published.
 pub struct Update {
     /// Of the newest minute.
     pub analysis: Arc<Analysis>,
@@ -96,7 +99,7 @@ pub struct Update {
 /// `None` tells the thread to end.
 type SharedWishes = Arc<Mutex<Option<Wishes>>>;
 
-/// Dropping it ends it, and not the recording.
+/// The thread that analyses a recording as it grows. Dropping it ends it, and not the recording.
 pub struct Watcher {
     wishes: SharedWishes,
     recording: Arc<Shared>,
@@ -246,16 +249,6 @@ struct Pass<'a> {
     ring: Option<&'a mut Ring>,
     seats: &'a mut Seats,
     publish: &'a mut dyn FnMut(Update),
-}
-
-/// Why an update is made.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Occasion {
-    CaughtUp,
-    /// The next packet has this time, and would push unseen ones out.
-    Behind(Nanos),
-    Silence,
-    End,
 }
 
 impl Pass<'_> {

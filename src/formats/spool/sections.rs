@@ -14,6 +14,7 @@ const PART_TIME: Nanos = 15 * SECOND;
 /// So that a stream whose times jump about does not make a file of each packet.
 const FEWEST_IN_A_PART: u64 = 16;
 
+/// The pcapng sections of a recording, as they are written.
 pub(super) struct Sections {
     pub files: PartWriter,
     section: Section,
@@ -68,6 +69,10 @@ impl Sections {
     }
 
     pub fn take(&mut self, block: &[u8]) -> io::Result<()> {
+        // The stream's own header was damaged, and without one the recording would be no capture.
+        if self.header.is_empty() && !block.starts_with(&pcapng::SECTION) {
+            self.take(&pcapng::EMPTY_SECTION)?;
+        }
         match self.section.read(block) {
             Block::Header => {
                 self.header = pcapng::with_comments(block, &[], |comment| {
