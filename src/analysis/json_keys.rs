@@ -39,7 +39,7 @@ impl Measurement {
         let capture = self.capture();
         let mut sums: BTreeMap<(Heading, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
         for &link in links {
-            let side = usize::from(capture.link(link).side);
+            let side = capture.link(link).side;
             let samples = capture.json_keys(link).map(|keys| keys.of_side(side));
             let Some(samples) = samples.filter(|samples| !samples.is_empty()) else {
                 continue;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{ConversationId, LinkId, Reading};
 use crate::headers::{Address, Datagram, Endpoint, Transport};
 use crate::transports::Description;
+use crate::units::Side;
 
 /// The addresses, ports and transport that tell one link from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,12 +68,12 @@ pub struct Link {
     pub to: Endpoint,
     pub transport: Transport,
     pub conversation: ConversationId,
-    /// 0 if this direction spoke first, else 1.
-    pub side: u8,
+    /// The end that sends.
+    pub side: Side,
 }
 
 impl Link {
-    pub(crate) fn new(key: LinkKey, conversation: ConversationId, side: u8) -> Self {
+    pub(crate) fn new(key: LinkKey, conversation: ConversationId, side: Side) -> Self {
         Self {
             from: key.from,
             to: key.to,

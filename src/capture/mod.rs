@@ -195,7 +195,7 @@ impl Capture {
 
     /// Whether its transport shows how many of its datagrams went missing.
     pub fn counts_loss(&self, link: LinkId) -> bool {
-        let side = usize::from(self.link(link).side);
+        let side = self.link(link).side;
         self.description(link)
             .is_some_and(|it| it.counts_loss[side])
     }

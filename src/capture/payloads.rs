@@ -34,7 +34,7 @@ impl Capture {
 
     /// A packet as its conversation's decoder takes it, but for its TCP header.
     pub fn seen<'a>(&self, packet: Packet, payload: &'a [u8]) -> Seen<'a> {
-        let side = self.link(packet.link).side.into();
+        let side = self.link(packet.link).side;
         Seen {
             side,
             time: packet.time,

@@ -185,7 +185,7 @@ impl Capture {
 
     /// The place of each of the link's messages.
     pub fn spans(&self, link: LinkId) -> Spans<'_> {
-        let side = usize::from(self.link(link).side);
+        let side = self.link(link).side;
         self.ledger(link)
             .map_or_else(Spans::default, |ledger| ledger.spans[side].all())
     }

@@ -78,8 +78,7 @@ fn bind_declared(
             let first = capture.link(capture.conversation_of(id).first);
             let server_side = declaration.server_side([first.from, first.to], link.transport);
             is_declared(id)
-                && server_side
-                    .is_some_and(|server| field.is_sent_by(Sender::of(link.side.into(), server)))
+                && server_side.is_some_and(|server| field.is_sent_by(Sender::of(link.side, server)))
         };
         let (links, test) = (links(capture, carries), test(&field.names)?);
         return Ok(Some(Condition::Declared(links, field.clone(), test)));

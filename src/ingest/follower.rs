@@ -10,7 +10,7 @@ use crate::capture::{
 use crate::formats::Buffer;
 use crate::headers::Tcp;
 use crate::transports::{self, Decoder, Delivery, Flow, Knowledge, Log, Marks, Seen, names};
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, SECOND, Side};
 
 /// A conversation that takes longer to send its opening packets is judged at the end, so that a million queries hold
 /// no payloads.
@@ -34,7 +34,7 @@ pub struct Routed {
     pub stored_payload: u32,
     pub header_len: u16,
     pub framing: u16,
-    pub side: u8,
+    pub side: Side,
     pub pieces: Pieces,
 }
 
@@ -61,7 +61,7 @@ impl Routed {
     fn seen<'a>(&self, buffer: &'a [u8]) -> Seen<'a> {
         let payload = &buffer[self.payload_at as usize..][..self.stored_payload as usize];
         Seen {
-            side: self.side.into(),
+            side: self.side,
             time: self.time,
             payload,
             len: self.datagram_len as usize,
@@ -121,7 +121,7 @@ impl Followed {
                 });
             }
             while let Some(id) = log.missed.pop() {
-                self.tracks[1 - seen.side].amend(PacketId(id), table, |traits| {
+                self.tracks[!seen.side].amend(PacketId(id), table, |traits| {
                     traits.marks |= Marks::LOST_LATER
                 });
             }
@@ -155,7 +155,7 @@ impl Followed {
         let held = self.opening.iter().flat_map(|opening| &opening.packets);
         for routed in held.filter(|routed| routed.id >= first) {
             let id = PacketId(routed.id.0 - first.0);
-            tracks[usize::from(routed.side)].push(
+            tracks[routed.side].push(
                 &Packet {
                     id,
                     ..routed.packet()

@@ -19,7 +19,7 @@ use crate::formats::{Batch, Error, Facts, Store};
 use crate::headers::Address;
 use crate::transports::encrypted::{self, Keys, Shut};
 use crate::transports::{Decoder, SharedDecoder};
-use crate::units::{MILLISECOND, Nanos};
+use crate::units::{MILLISECOND, Nanos, Side};
 
 /// An excerpt starts on a multiple of this.
 const GRID: Nanos = 100 * MILLISECOND;
@@ -207,10 +207,14 @@ impl<'a> Tracker<'a> {
             let first_link = contents.links.len();
             let keys = [tracked.key, tracked.key.reversed()];
             // One direction may have been silent all the while, and no link is without packets.
-            for (side, track) in tracks.into_iter().enumerate().filter(|it| it.1.len() > 0) {
+            for (side, track) in Side::BOTH
+                .into_iter()
+                .zip(tracks)
+                .filter(|it| it.1.len() > 0)
+            {
                 contents
                     .links
-                    .push(Link::new(keys[side], conversation, side as u8));
+                    .push(Link::new(keys[side], conversation, side));
                 contents.tracks.push(track);
             }
             let ledger = followed.log.as_ref().and_then(|log| log.ledger_from(first));

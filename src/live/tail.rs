@@ -178,7 +178,7 @@ impl Tail {
 
 fn is_disk_full(file: &Path) -> bool {
     /// More than a tool's last write may have left free.
-    const PROBE: [u8; 1 << 16] = [1; _];
+    static PROBE: [u8; 1 << 16] = [1; _];
     let folder = std::path::absolute(file).map(|file| file.with_file_name(""));
     let written = folder
         .and_then(tempfile::tempfile_in)

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::engines::Part;
 use super::engines::web::{RECORD_END, TEXT};
 use super::{Engine, Joined, Kind, Ledger, Origin, Parts, Span, Unit};
+use crate::units::Side;
 use crate::units::bytes::within;
 
 /// A unit, or a fragment of one, in a packet's payload.
@@ -20,7 +21,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    pub fn unit<'a>(&self, side: usize, payload: &'a [u8]) -> Unit<'a> {
+    pub fn unit<'a>(&self, side: Side, payload: &'a [u8]) -> Unit<'a> {
         Unit {
             side,
             channel: self.channel,
@@ -41,7 +42,7 @@ pub struct Fragment {
 }
 
 struct Pending {
-    key: (usize, u8, u64),
+    key: (Side, u8, u64),
     count: u32,
     pieces: Vec<(u32, Vec<u8>, Origin)>,
     resent: Vec<Origin>,
@@ -52,7 +53,7 @@ pub struct Carrier {
     parts: Vec<Part>,
     pending: VecDeque<Pending>,
     /// The latest units that were joined, each with its largest message, for fragments that come again.
-    joined: VecDeque<((usize, u8, u64), Kind)>,
+    joined: VecDeque<((Side, u8, u64), Kind)>,
 }
 
 /// Units that are joined at once, and that are remembered after.
@@ -73,7 +74,7 @@ impl Carrier {
     }
 
     /// Whether the fragments of this unit are being joined, or were lately.
-    pub fn knows(&self, side: usize, channel: u8, group: u64) -> bool {
+    pub fn knows(&self, side: Side, channel: u8, group: u64) -> bool {
         let key = (side, channel, group);
         self.pending.iter().any(|pending| pending.key == key)
             || self.joined.iter().any(|joined| joined.0 == key)
@@ -85,7 +86,7 @@ impl Carrier {
         Parts::fill(&mut self.parts, &mut ledger.kinds, &mut *self.engine, unit);
     }
 
-    pub fn whole(&mut self, side: usize, payload: &[u8], piece: Piece, ledger: &mut Ledger) {
+    pub fn whole(&mut self, side: Side, payload: &[u8], piece: Piece, ledger: &mut Ledger) {
         let unit = piece.unit(side, payload);
         self.split(&unit, ledger);
         for part in &self.parts {
@@ -118,7 +119,7 @@ impl Carrier {
 
     pub fn fragment(
         &mut self,
-        side: usize,
+        side: Side,
         payload: &[u8],
         piece: Piece,
         fragment: Fragment,
@@ -212,7 +213,7 @@ impl Carrier {
     /// The first `len` bytes of a stream, which are one unit.
     pub fn streamed(
         &mut self,
-        side: usize,
+        side: Side,
         stream: &mut Joined,
         len: usize,
         is_reliable: bool,

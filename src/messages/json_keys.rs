@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use super::json::{self, Member};
 use super::names::{self, Census, ID, Look, Place, Ruling, Shape, Shapes, Speaker, Word, shape};
 use super::{Kind, Kinds};
-use crate::units::show;
+use crate::units::{Side, show};
 
 /// The row of the keys that are rare, or are no words.
 pub const OTHER_KEYS: &str = "(other keys)";
@@ -59,7 +59,7 @@ pub struct JsonKeys([BTreeMap<String, KeySample>; 2]);
 
 impl JsonKeys {
     /// By the name of their type.
-    pub fn of_side(&self, side: usize) -> &BTreeMap<String, KeySample> {
+    pub fn of_side(&self, side: Side) -> &BTreeMap<String, KeySample> {
         &self.0[side]
     }
 }
@@ -84,7 +84,7 @@ struct Sampling {
 /// One conversation's keys as they were sent, by side and kind.
 #[derive(Clone, Default)]
 pub struct KeySamples {
-    by_kind: BTreeMap<(usize, Kind), Sampling>,
+    by_kind: BTreeMap<(Side, Kind), Sampling>,
     key_count: usize,
 }
 
@@ -146,7 +146,7 @@ impl Sampling {
 
 impl KeySamples {
     /// Takes a whole message as the game wrote it, which took `wire_len` bytes to send.
-    pub(super) fn offer(&mut self, side: usize, kind: Kind, text: &[u8], wire_len: usize) {
+    pub(super) fn offer(&mut self, side: Side, kind: Kind, text: &[u8], wire_len: usize) {
         if self.by_kind.len() >= MOST_SAMPLES && !self.by_kind.contains_key(&(side, kind)) {
             return;
         }

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use super::{KeySamples, Kind, Kinds, Origin, Span, SpanList};
+use crate::units::Side;
 use crate::units::ids::PacketId;
 
 /// The sums of one kind's spans.
@@ -73,7 +74,7 @@ pub struct Ledger {
     pub json_keys: Option<KeySamples>,
     /// The packet that is being read.
     packet: PacketId,
-    side: usize,
+    side: Side,
     /// Bytes of outer protocols before the one that is being read.
     pub offset: usize,
     claimed_bits: usize,
@@ -81,7 +82,7 @@ pub struct Ledger {
 
 impl Ledger {
     #[inline]
-    pub fn begin(&mut self, packet: PacketId, side: usize) {
+    pub fn begin(&mut self, packet: PacketId, side: Side) {
         self.packet = packet;
         self.side = side;
         self.offset = 0;

@@ -7,7 +7,7 @@ use crate::capture::{Capture, Conversation, Link, LinkId, Packets};
 use crate::game::{HostId, Route};
 use crate::transports::Marks;
 use crate::transports::declared::{Declaration, FieldRole, Sender};
-use crate::units::{TimeRange, median, quantile};
+use crate::units::{Side, TimeRange, median, quantile};
 
 /// The health of every link that has a transport or a tick, and each player's round trip.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Healths {
         let measure = |conversation: &Conversation| {
             let packets = Self::packets(scope, rates, conversation)?;
             let links = [Some(conversation.first), conversation.answer];
-            let measure = |side: usize| {
+            let measure = |side: Side| {
                 links[side]
                     .map(|link| {
                         Health::measure(
@@ -35,12 +35,13 @@ impl Healths {
                             link,
                             game.route(link),
                             packets[side],
-                            packets[1 - side],
+                            packets[!side],
                         )
                     })
                     .unwrap_or_default()
             };
-            let (mut there, mut back) = rayon::join(|| measure(0), || measure(1));
+            let (mut there, mut back) =
+                rayon::join(|| measure(Side::First), || measure(Side::Second));
             there.forget_unseen_loss(&back);
             back.forget_unseen_loss(&there);
             Some(conversation.links().zip([there, back]))

@@ -41,7 +41,7 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
     let Some(ledger) = capture.ledger(link) else {
         return Vec::new();
     };
-    let whole = &ledger.tallies[usize::from(capture.link(link).side)];
+    let whole = &ledger.tallies[capture.link(link).side];
     let packets = capture.packets_of(link).within(range);
     if scope.shown.is_none() && packets.len() == capture.packets_of(link).len() {
         return whole.clone();

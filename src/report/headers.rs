@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use crate::analysis::Analysis;
 use crate::capture::{Conversation, Link};
 use crate::transports::declared::{Declaration, DeclaredField, FieldRole, Sender};
+use crate::units::Side;
 
 /// Each is held against every conversation, and no profile needs more.
 const MOST_HEADERS: usize = 32;
@@ -116,7 +117,7 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
         field.role == Some(FieldRole::Sequence)
             && sender.is_some_and(|sender| field.is_sent_by(sender))
     };
-    (0..2).all(|side| {
+    Side::BOTH.into_iter().all(|side| {
         let Some(found) = own
             .fields
             .iter()

@@ -207,7 +207,7 @@ fn judge_link(
     let Scope { capture, game, .. } = scope;
     let mut part = Part::default();
     let packets = Healths::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
-    let side = usize::from(capture.link(id).side);
+    let side = capture.link(id).side;
     let class = game.route(id).class;
     // A query or a heartbeat on the game's socket has no habits to judge.
     let is_incidental = class == Class::Game && !game.classing(capture, id).is_play;
@@ -223,7 +223,7 @@ fn judge_link(
         packets: packets[side],
         play: packets[side].within(game.route(id).play),
         health: health(Some(id)),
-        answers: packets[1 - side],
+        answers: packets[!side],
         answers_health: health(capture.reverse(id)),
         replay: Replay::new(scope, id, packets[side]),
         replayed,

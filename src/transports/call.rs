@@ -2,6 +2,7 @@
 
 use super::named::named;
 use super::{Decoder, Flow, Protocol, Seen};
+use crate::units::Side;
 use crate::units::bytes::be;
 
 pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
@@ -33,7 +34,7 @@ fn is_zoom(flow: &Flow) -> bool {
     };
     let shakes_hands =
         (2..=3).any(|version| starts_with([1, 0, version]) && starts_with([2, 0, version]));
-    let directions = [0, 1].map(|side| {
+    let directions = Side::BOTH.map(|side| {
         flow.constant(side, |seen| {
             be(seen.payload, 7, 1).filter(|_| is_media(seen))
         })

@@ -7,6 +7,7 @@ use super::demux::{
 use super::stun::Checks;
 use super::tracking::Counter;
 use super::{Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
+use crate::units::Side;
 use crate::units::bytes::Field;
 
 #[derive(Default)]
@@ -39,7 +40,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 /// For a capture that lacks the handshake. A game's own header can be a type, a number and a length too, but one byte
 /// of its number would hardly move.
 fn has_lengths_and_hidden_numbers(flow: &Flow) -> bool {
-    let is_random = |side: usize| {
+    let is_random = |side: Side| {
         let records: Vec<_> = flow.side(side).filter(|seen| is_unified(seen)).collect();
         let is_jump = |pair: &&[&Seen]| {
             let moves = |at: usize| {
@@ -55,8 +56,8 @@ fn has_lengths_and_hidden_numbers(flow: &Flow) -> bool {
     };
     flow.agrees(0.4, |seen| {
         unified_records(seen).any(|record| record.has_length)
-    }) && is_random(0)
-        && is_random(1)
+    }) && is_random(Side::First)
+        && is_random(Side::Second)
 }
 
 impl Decoder for Dtls {

@@ -8,6 +8,7 @@ use super::tracking::{Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distan
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
 use crate::messages::{Carrier, Engine, Kind};
+use crate::units::Side;
 use crate::units::bytes::{Field, be16};
 
 #[derive(Default)]
@@ -76,7 +77,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .collect();
     numbers.sort_unstable();
     numbers.dedup();
-    let senders = [0, 1].map(|side| EnetSender {
+    let senders = Side::BOTH.map(|side| EnetSender {
         is_whole: flow.side(side).all(Seen::is_whole),
         ..EnetSender::default()
     });
@@ -195,12 +196,12 @@ impl EnetSender {
 impl Enet {
     /// When round trips vary, ENet's throttle discards unreliable commands after it has numbered them. A lossy path
     /// would take its share of the sender's reliable commands and acknowledgements too.
-    fn gaps_are_loss(&self, side: usize) -> bool {
+    fn gaps_are_loss(&self, side: Side) -> bool {
         /// The throttle acts on round trips, so with fewer it has hardly moved.
         const FEWEST_ROUND_TRIPS: u64 = 20;
         /// Of the signs that so many lost datagrams would leave, the share that must show.
         const LEAST_SHARE: f64 = 0.25;
-        let (sender, peer) = (&self.senders[side], &self.senders[1 - side]);
+        let (sender, peer) = (&self.senders[side], &self.senders[!side]);
         let expected =
             sender.missing as f64 / sender.datagrams.max(1) as f64 * peer.waiting.answered as f64;
         let signs = sender.reliable_gaps + peer.waiting.unanswered;
@@ -215,7 +216,7 @@ impl Decoder for Enet {
                 .senders
                 .each_ref()
                 .map(|it| it.is_whole && it.unreadable * 4 <= it.datagrams),
-            gaps_are_loss: [0, 1].map(|side| self.gaps_are_loss(side)),
+            gaps_are_loss: Side::BOTH.map(|side| self.gaps_are_loss(side)),
             numbers_upkeep: false,
             may_change: self.carrier.layer().is_none(),
             reads_messages: true,
@@ -224,12 +225,7 @@ impl Decoder for Enet {
     }
 
     fn track(&mut self, seen: &Seen, log: &mut Log) {
-        let [first, second] = &mut self.senders;
-        let (sender, receiver) = if seen.side == 0 {
-            (first, second)
-        } else {
-            (second, first)
-        };
+        let (sender, receiver) = seen.side.own_and_peer(&mut self.senders);
         let (mut missing, mut run, mut longest_run, mut has_data) = (0, (0, 0), 0, false);
         sender.datagrams += 1;
         if self.dialect.is_compressed(seen) {

@@ -3,13 +3,12 @@
 use super::tracking;
 use crate::headers::{Endpoint, Tcp, Transport};
 use crate::messages::Vocabulary;
-use crate::units::{Nanos, share};
+use crate::units::{Nanos, Side, share};
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]
 pub struct Seen<'a> {
-    /// 0 for the end that spoke first, 1 for the other.
-    pub side: usize,
+    pub side: Side,
     pub time: Nanos,
     /// As much of the payload as the capture kept.
     pub payload: &'a [u8],
@@ -47,7 +46,7 @@ pub struct Flow<'a> {
 pub(super) const MIN_EVIDENCE: usize = 6;
 
 impl<'a> Flow<'a> {
-    pub(super) fn side(&self, side: usize) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
+    pub(super) fn side(&self, side: Side) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
         self.packets.iter().filter(move |seen| seen.side == side)
     }
 
@@ -67,7 +66,7 @@ impl<'a> Flow<'a> {
     /// `None` where the side has too few packets to tell.
     pub(super) fn counts_up(
         &self,
-        side: usize,
+        side: Side,
         bits: u32,
         number: impl Fn(&Seen) -> Option<u64>,
     ) -> Option<bool> {
@@ -103,16 +102,12 @@ impl<'a> Flow<'a> {
         bits: u32,
         number: impl Fn(&Seen) -> Option<u64> + Copy,
     ) -> bool {
-        let verdicts = [0, 1].map(|side| self.counts_up(side, bits, number));
+        let verdicts = Side::BOTH.map(|side| self.counts_up(side, bits, number));
         verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
     }
 
     /// The value that nearly all of a side's packets share.
-    pub(super) fn constant(
-        &self,
-        side: usize,
-        value: impl Fn(&Seen) -> Option<u64>,
-    ) -> Option<u64> {
+    pub(super) fn constant(&self, side: Side, value: impl Fn(&Seen) -> Option<u64>) -> Option<u64> {
         let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
         let usual = crate::units::median(&mut values)?;
         (share(

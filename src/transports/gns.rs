@@ -2,6 +2,7 @@
 
 use super::tracking::Counter;
 use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
+use crate::units::Side;
 use crate::units::bytes::{Field, le};
 
 const DATA: u8 = 0x80;
@@ -22,7 +23,9 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         let id = |seen: &Seen| number(seen).and(le(seen.payload, 1, 4));
         flow.side(side).all(|seen| id(seen).is_none()) || flow.constant(side, id).is_some()
     };
-    let agrees = flow.agrees(0.7, |seen| number(seen).is_some()) && has_one_id(0) && has_one_id(1);
+    let agrees = flow.agrees(0.7, |seen| number(seen).is_some())
+        && has_one_id(Side::First)
+        && has_one_id(Side::Second);
     (agrees && flow.is_numbered(16, number)).then(|| Box::<Gns>::default() as _)
 }
 

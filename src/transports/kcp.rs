@@ -4,6 +4,7 @@ use super::tracking::{Arrival, Counter, Packing, Unacknowledged, distance};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
+use crate::units::Side;
 use crate::units::bytes::{Field, le32};
 
 pub(super) const HEADER_LEN: usize = 24;
@@ -64,7 +65,7 @@ pub(super) fn is_kcp(seen: &Seen) -> bool {
 
 impl Kcp {
     pub(super) fn new(flow: &Flow, engine: Box<dyn Engine>, is_upkeep: fn(&[u8]) -> bool) -> Self {
-        let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
+        let is_whole = Side::BOTH.map(|side| flow.side(side).all(Seen::is_whole));
         Self {
             carrier: Carrier::new(engine),
             is_upkeep,
@@ -125,7 +126,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             last.conversation == conversation && (last.end == seen.len || !seen.is_whole())
         })
     };
-    let is_whole = [0, 1].map(|side| flow.side(side).all(Seen::is_whole));
+    let is_whole = Side::BOTH.map(|side| flow.side(side).all(Seen::is_whole));
     // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
     flow.agrees(if is_whole == [true; 2] { 0.3 } else { 0.8 }, parses)
         .then(|| Box::new(Kcp::new(flow, Box::new(ByFirstByte), |_| false)) as _)
@@ -134,7 +135,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 impl Decoder for Kcp {
     fn describe(&self) -> Description {
         Description {
-            counts_loss: [0, 1].map(|side| self.is_whole[side] && self.packing[side].has_any()),
+            counts_loss: Side::BOTH.map(|side| self.is_whole[side] && self.packing[side].has_any()),
             reads_messages: true,
             numbers_upkeep: false,
             ..Description::of("kcp")
@@ -174,7 +175,7 @@ impl Decoder for Kcp {
                     }
                 }
                 ACK => {
-                    log.round_trip(self.waiting[1 - seen.side].acknowledged(key, seen.time));
+                    log.round_trip(self.waiting[!seen.side].acknowledged(key, seen.time));
                     log.ledger.charge(Kind::ACKS, segment.at..segment.end);
                 }
                 _ => log.ledger.charge(Kind::UPKEEP, segment.at..segment.end),

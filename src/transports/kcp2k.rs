@@ -4,6 +4,7 @@ use super::kcp::{HEADER_LEN as KCP_HEADER_LEN, Kcp, is_kcp};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, mirror::Mirror, plain::ByFirstByte};
 use crate::messages::{Engine, Kind, Piece, Unit};
+use crate::units::Side;
 use crate::units::bytes::{Field, le, within};
 
 const RELIABLE: u8 = 1;
@@ -37,7 +38,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, |seen| is_reliable(seen) || is_unreliable_data(seen)) {
         return None;
     }
-    let cookies = [0, 1].map(|side| {
+    let cookies = Side::BOTH.map(|side| {
         flow.constant(side, |seen| {
             le(seen.payload, 1, 4).filter(|&cookie| cookie != 0)
         })

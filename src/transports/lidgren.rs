@@ -4,6 +4,7 @@ use super::tracking::{Channels, Unacknowledged, distance};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::units::Side;
 use crate::units::bytes::{Field, Reader, le16, within};
 
 const HEADER_LEN: usize = 5;
@@ -102,7 +103,7 @@ impl Decoder for Lidgren {
     fn describe(&self) -> Description {
         Description {
             reads_messages: true,
-            counts_loss: [0, 1].map(|side| self.is_whole && self.channels[side].has_numbers()),
+            counts_loss: Side::BOTH.map(|side| self.is_whole && self.channels[side].has_numbers()),
             numbers_upkeep: false,
             ..Description::of("lidgren")
         }
@@ -119,7 +120,7 @@ impl Decoder for Lidgren {
                 match (message.kind, reader.le(1)) {
                     (PING, Some(number)) => self.pings[seen.side].sent(number, seen.time),
                     (PONG, Some(number)) => {
-                        log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time))
+                        log.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                     }
                     _ => {}
                 }

@@ -6,6 +6,7 @@ use super::tracking::{Channels, Unacknowledged};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
 use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
+use crate::units::Side;
 use crate::units::bytes::{Field, le16, le32};
 
 const IS_FRAGMENT: u8 = 0x80;
@@ -251,8 +252,8 @@ impl LiteNetLib {
 impl Decoder for LiteNetLib {
     fn describe(&self) -> Description {
         // Plain unreliable packets have no number, so a link that has many of them would seem to lose too little.
-        let counts_loss =
-            [0, 1].map(|side| self.is_whole && self.numbered[side] * 10 > self.with_data[side] * 8);
+        let counts_loss = Side::BOTH
+            .map(|side| self.is_whole && self.numbered[side] * 10 > self.with_data[side] * 8);
         Description {
             reads_messages: true,
             counts_loss,
@@ -275,7 +276,7 @@ impl Decoder for LiteNetLib {
                 }
                 Property::Ping => self.pings[seen.side].sent(number, seen.time),
                 Property::Pong => {
-                    log.round_trip(self.pings[1 - seen.side].acknowledged(number, seen.time))
+                    log.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                 }
                 _ => {}
             }

@@ -47,7 +47,7 @@ pub fn of_server(flow: &Flow) -> Option<(IpAddr, String)> {
     let name = tls_server_name(&stream).or_else(|| http_host(&stream))?;
     let name = std::str::from_utf8(name).ok()?.trim();
     (!name.is_empty() && name.parse::<IpAddr>().is_err())
-        .then(|| (flow.ends[1 - first.side].address.ip(), name.to_owned()))
+        .then(|| (flow.ends[!first.side].address.ip(), name.to_owned()))
 }
 
 /// By hand, because TLS parsers want the whole hello and captures often hold only its start.

@@ -4,6 +4,7 @@ use super::tracking::{Channels, Unacknowledged};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::photon::Photon;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::units::Side;
 use crate::units::bytes::{Field, array, be32};
 
 const HEADER_LEN: usize = 12;
@@ -74,7 +75,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             .is_some_and(|last| last.end == seen.len || !seen.is_whole())
     };
     let has_challenge = || {
-        (0..2).any(|side| {
+        Side::BOTH.into_iter().any(|side| {
             flow.constant(side, |seen| be32(seen.payload, 8).map(u64::from))
                 .is_some()
         })
@@ -99,7 +100,7 @@ impl PhotonTransport {
         let (channel, channels) = (u16::from(command.channel), &mut self.channels[seen.side]);
         let mut is_resend = false;
         if command.kind == ACK {
-            log.round_trip(self.waiting[1 - seen.side].acknowledged(word(1)?.into(), seen.time));
+            log.round_trip(self.waiting[!seen.side].acknowledged(word(1)?.into(), seen.time));
         } else if command.kind == UNRELIABLE {
             channels.arrive(
                 UNRELIABLE_CHANNELS + channel,
@@ -152,7 +153,7 @@ impl Decoder for PhotonTransport {
     fn describe(&self) -> Description {
         Description {
             reads_messages: true,
-            counts_loss: [0, 1].map(|side| self.is_whole && self.channels[side].has_numbers()),
+            counts_loss: Side::BOTH.map(|side| self.is_whole && self.channels[side].has_numbers()),
             numbers_upkeep: false,
             ..Description::of("photon")
         }

@@ -2,6 +2,7 @@
 
 use super::tracking::{Arrival, Counter};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
+use crate::units::Side;
 use crate::units::bytes::{Field, le, le32};
 
 /// Stands in place of the number in handshakes and queries, here and in QuakeWorld.
@@ -15,7 +16,7 @@ const FINISHED: usize = usize::MAX;
 
 #[derive(Default)]
 struct Quake3 {
-    client: usize,
+    client: Side,
     /// The last packet that showed a datagram missing.
     last_gap: [Option<u32>; 2],
     counters: [Counter; 2],
@@ -33,11 +34,11 @@ pub fn number(seen: &Seen) -> Option<u64> {
 pub const PROTOCOL: Protocol = Protocol::new(&["quake3"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    if [0, 1].map(|side| flow.counts_up(side, 31, number)) != [Some(true); 2] {
+    if Side::BOTH.map(|side| flow.counts_up(side, 31, number)) != [Some(true); 2] {
         return None;
     }
     // A counter alone is what most home-made headers start with, so the qport must show too.
-    let has_qport = [0, 1].map(|side| {
+    let has_qport = Side::BOTH.map(|side| {
         flow.constant(side, |seen| number(seen).and(le(seen.payload, 4, 2)))
             .is_some()
     });
@@ -49,8 +50,8 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         text.starts_with(b"getchallenge") || text.starts_with(b"connect ")
     };
     let client = match has_qport {
-        [true, false] => 0,
-        [false, true] => 1,
+        [true, false] => Side::First,
+        [false, true] => Side::Second,
         [true, true] => flow.packets.iter().find(asks_to_connect)?.side,
         [false, false] => return None,
     };

@@ -4,7 +4,7 @@ use super::quake3::CONNECTIONLESS;
 use super::tracking::{NumberAndAck, distance};
 use super::{Body, Decoder, Description, Flow, Log, MIN_EVIDENCE, Marks, Protocol, Seen};
 use crate::units::bytes::{Field, le32};
-use crate::units::{SECOND, share};
+use crate::units::{SECOND, Side, share};
 
 /// Bit 31 marks reliable data, and GoldSrc takes bit 30 for fragments.
 const BITS: u32 = 30;
@@ -39,7 +39,8 @@ fn words(seen: &Seen) -> Option<(u64, u64)> {
 pub const PROTOCOL: Protocol = Protocol::new(&["quakeworld"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    if [0, 1].map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0))) != [Some(true); 2]
+    if Side::BOTH.map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0)))
+        != [Some(true); 2]
     {
         return None;
     }
@@ -53,7 +54,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .filter_map(|seen| Some((seen, words(seen)?)))
     {
         if let Some((_, theirs)) =
-            latest[1 - seen.side].filter(|&(time, _)| seen.time - time < SECOND / 4)
+            latest[!seen.side].filter(|&(time, _)| seen.time - time < SECOND / 4)
         {
             checked += 1;
             trailing += usize::from((-32..=128).contains(&distance(ack, theirs, BITS)));
@@ -77,7 +78,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         }) == Some(1)
     };
     let echoes =
-        [0, 1].map(|side| repeats_ack(side) && has_qport(1 - side) && !repeats_ack(1 - side));
+        Side::BOTH.map(|side| repeats_ack(side) && has_qport(!side) && !repeats_ack(!side));
     (acks.len() >= MIN_EVIDENCE && share(trailing, checked) >= 0.85).then(|| {
         Box::new(QuakeWorld {
             echoes,
@@ -106,7 +107,7 @@ impl Decoder for QuakeWorld {
         };
         // A number that echoes the peer's skips what the peer lost.
         if number == ack
-            && self.numbers.counters[1 - seen.side].is_missing(number.wrapping_sub(1), BITS)
+            && self.numbers.counters[!seen.side].is_missing(number.wrapping_sub(1), BITS)
         {
             self.numbers.counters[seen.side].resume_at(number);
         }

@@ -4,6 +4,7 @@ use super::tracking::{Arrival, Counter, NumberAndAck};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::plain::ByRakNetId;
 use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::units::Side;
 use crate::units::bytes::{Field, be16, be32, le};
 
 const BITS: u32 = 24;
@@ -115,7 +116,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
     let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen))
         && flow.agrees(0.0, is_connected);
-    let contradicts = [0, 1]
+    let contradicts = Side::BOTH
         .iter()
         .any(|&side| flow.counts_up(side, BITS, number) == Some(false));
     (agrees && !contradicts).then(|| {

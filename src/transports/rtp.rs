@@ -119,7 +119,7 @@ impl Rtp {
         let echo = be32(seen.payload, block_at + 16).filter(|_| seen.payload[0] & 0x1f > 0)?;
         let held = Nanos::from(be32(seen.payload, block_at + 20)?) * SECOND / 65_536;
         log.round_trip(Some(
-            (self.reports[1 - seen.side].acknowledged(echo.into(), seen.time)? - held).max(0),
+            (self.reports[!seen.side].acknowledged(echo.into(), seen.time)? - held).max(0),
         ));
         Some(())
     }

@@ -3,6 +3,7 @@
 use super::named::named;
 use super::names::is_dns;
 use super::{Decoder, Flow, Protocol, Seen, vpn};
+use crate::units::Side;
 use crate::units::bytes::{be16, be32};
 
 pub const PROTOCOL: Protocol = Protocol::new(&["webtransport"], recognise);
@@ -56,7 +57,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return named(name);
     }
     if flow.agrees(0.9, is_utp)
-        && (0..2).all(|side| {
+        && Side::BOTH.into_iter().all(|side| {
             flow.constant(side, |seen| be16(seen.payload, 2).map(u64::from))
                 .is_some()
         })
@@ -136,7 +137,9 @@ fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
             Some([_, b' ', b'2'..=b'4', ..])
         )
     };
-    let opening = (0..2).find_map(|side| opened_as(with_data().find(|seen| seen.side == side)?));
+    let opening = Side::BOTH
+        .into_iter()
+        .find_map(|side| opened_as(with_data().find(|seen| seen.side == side)?));
     let by_messages = || {
         let is_common = |starts: &StartsMessage| {
             let count = with_data().filter(|seen| starts(seen)).count();
@@ -215,7 +218,7 @@ fn is_coap(flow: &Flow) -> bool {
     let is_message = |seen: &Seen| matches!(seen.payload, [first @ 0x40..0x80, 0..=7 | 0x41..=0x5f | 0x80..=0xa5, _, _, ..] if first & 0x0f <= 8);
     let is_request = |seen: &&Seen| matches!(seen.payload, [0x40..0x60, 1..=7, ..]);
     let is_answered = |request: &&Seen| {
-        flow.side(1 - request.side).any(|answer| {
+        flow.side(!request.side).any(|answer| {
             matches!(answer.payload, [0x60..0x70, ..])
                 && answer.payload.get(2..4) == request.payload.get(2..4)
         })

@@ -48,7 +48,7 @@ impl Checks {
                 self.requests[seen.side].sent(transaction, seen.time);
             }
             INDICATION => {}
-            _ => log.round_trip(self.requests[1 - seen.side].acknowledged(transaction, seen.time)),
+            _ => log.round_trip(self.requests[!seen.side].acknowledged(transaction, seen.time)),
         }
     }
 }

@@ -135,7 +135,7 @@ impl Decoder for Connection {
             self.senders[seen.side].segment(seen, len, log);
         }
         if seen.tcp.flags & Tcp::ACK != 0 {
-            let peer = &mut self.senders[1 - seen.side];
+            let peer = &mut self.senders[!seen.side];
             log.round_trip(
                 peer.waiting
                     .acknowledged(seen.tcp.acknowledged.into(), seen.time),

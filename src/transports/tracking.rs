@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Log, Marks};
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, SECOND, Side};
 
 /// How far `to` is ahead of `from` on a counter that wraps at `bits`.
 #[inline]
@@ -279,7 +279,7 @@ impl Pace {
 }
 
 impl NumberAndAck {
-    pub fn number(&mut self, side: usize, time: Nanos, number: u64, bits: u32, log: &mut Log) {
+    pub fn number(&mut self, side: Side, time: Nanos, number: u64, bits: u32, log: &mut Log) {
         const NARROW_BITS: u32 = 10;
         let counter = &mut self.counters[side];
         // A narrow counter can go half way round during an outage, after which a new number would look old.
@@ -296,8 +296,8 @@ impl NumberAndAck {
         }
     }
 
-    pub fn ack(&mut self, side: usize, time: Nanos, number: u64, log: &mut Log) {
-        log.round_trip(self.waiting[1 - side].acknowledged(number, time));
+    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, log: &mut Log) {
+        log.round_trip(self.waiting[!side].acknowledged(number, time));
     }
 }
 

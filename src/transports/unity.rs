@@ -7,8 +7,8 @@ use super::tracking::{Channels, Unacknowledged};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::engines::ngo::{self, Ngo};
 use crate::messages::{Carrier, InOrder, Joined, Kind, Piece};
-use crate::units::MILLISECOND;
 use crate::units::bytes::{Field, le16, le64, within};
+use crate::units::{MILLISECOND, Side};
 
 const HANDSHAKE: &[u8] = b"UTP\x01";
 const FRAGMENTED: u8 = 1;
@@ -75,7 +75,7 @@ struct Unity {
     generation: Generation,
     /// `None` where it is not Netcode for GameObjects.
     carrier: Option<Carrier>,
-    peers: HashMap<(usize, u64), Peer>,
+    peers: HashMap<(Side, u64), Peer>,
     /// By side: data packets, and those of them that had a number.
     counts: [(u64, u64); 2],
 }
@@ -111,7 +111,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
                 .count()
                 <= 1
         };
-        let tokens = [0, 1].map(|side| {
+        let tokens = Side::BOTH.map(|side| {
             flow.constant(side, |seen| generation.token(seen))
                 .filter(|&token| is_random(token))
         });
@@ -159,7 +159,7 @@ impl Unity {
             self.peers.clear();
         }
         if pipeline == RELIABLE {
-            let waiting = &mut self.peers.entry((1 - seen.side, pair)).or_default().waiting;
+            let waiting = &mut self.peers.entry((!seen.side, pair)).or_default().waiting;
             let held = i64::from(word(2)?) * MILLISECOND;
             log.round_trip(
                 waiting
@@ -251,7 +251,7 @@ impl Unity {
 /// Takes every whole batch off the stream, and finds its step again after a hole.
 fn read_batches(
     carrier: &mut Carrier,
-    side: usize,
+    side: Side,
     stream: &mut Joined,
     ledger: &mut crate::messages::Ledger,
 ) {

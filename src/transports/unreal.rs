@@ -10,6 +10,7 @@ use super::unreal_packets::{Bunch, CHANNEL_NUMBER_BITS, Layout, NUMBER_BITS, Unr
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::messages::names::{Label, Place, Word};
 use crate::messages::{Kind, Span};
+use crate::units::Side;
 use crate::units::bytes::Field;
 
 const CONTROL_CHANNEL: u64 = 0;
@@ -50,7 +51,7 @@ fn shakes_hands(flow: &Flow) -> bool {
     let [initial, challenge, response, ..] = flow.packets else {
         return false;
     };
-    [initial.side, challenge.side, response.side] == [0, 1, 0]
+    [initial.side, challenge.side, response.side] == [Side::First, Side::Second, Side::First]
         && [initial, challenge, response]
             .iter()
             .all(|seen| (COOKIE_LEN..=LONGEST_HANDSHAKE).contains(&seen.len))
@@ -110,7 +111,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
                 prefix_bits,
                 has_info_bit: variant & 4 == 0,
                 partial_flags: 3 - (variant >> 1 & 1),
-                server: 1 - (variant & 1),
+                server: !Side::BOTH[variant & 1],
             };
             if let Some(score) = score(layout, flow)
                 && best.is_none_or(|(best, _)| score > best)
@@ -129,8 +130,8 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 impl Unreal {
     /// Bit `i` of the history says whether the packet `i` before the acknowledged one arrived.
-    fn read_history(&mut self, side: usize, header: &UnrealHeader, log: &mut Log) {
-        while let Some((number, id)) = self.unanswered[1 - side]
+    fn read_history(&mut self, side: Side, header: &UnrealHeader, log: &mut Log) {
+        while let Some((number, id)) = self.unanswered[!side]
             .pop_front_if(|(number, _)| distance(*number, header.acknowledged, NUMBER_BITS) >= 0)
         {
             let mut history = header.history;
@@ -141,7 +142,7 @@ impl Unreal {
         }
     }
 
-    fn take_bunch(&mut self, side: usize, mut bunch: Bunch, log: &mut Log) {
+    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, log: &mut Log) {
         let (index, ledger) = (bunch.channel, &mut log.ledger);
         let name = || {
             if index == CONTROL_CHANNEL {

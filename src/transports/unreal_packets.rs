@@ -2,6 +2,7 @@
 
 use super::Seen;
 use super::unreal_names::{packed, string};
+use crate::units::Side;
 use crate::units::bits::Bits;
 
 pub const NUMBER_BITS: u32 = 14;
@@ -17,7 +18,7 @@ pub struct Layout {
     pub has_info_bit: bool,
     /// Of a partial bunch: first and last, and in later builds one between them.
     pub partial_flags: usize,
-    pub server: usize,
+    pub server: Side,
 }
 
 pub struct UnrealHeader<'a> {

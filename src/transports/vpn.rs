@@ -2,6 +2,7 @@
 
 use super::named::named;
 use super::{Decoder, Flow, Protocol, Seen};
+use crate::units::Side;
 use crate::units::bytes::{be, be16, be32, le, le32};
 
 const OPENVPN_PORT: u16 = 1194;
@@ -49,7 +50,7 @@ fn is_wireguard(flow: &Flow) -> bool {
         le32(seen.payload, 0).is_some_and(|word| word <= DATA)
     });
     // The receiver's index changes only with the keys, every two minutes.
-    let keeps_index = (0..2).all(|side| {
+    let keeps_index = Side::BOTH.into_iter().all(|side| {
         let mut indices: Vec<_> = flow
             .side(side)
             .filter(|seen| is_data(seen))
@@ -93,7 +94,7 @@ fn is_openvpn(flow: &Flow) -> bool {
             )
         })
     };
-    let sessions = [0, 1].map(|side| flow.constant(side, session));
+    let sessions = Side::BOTH.map(|side| flow.constant(side, session));
     let has = |opcodes: &[u8]| flow.packets.iter().any(|seen| is_any(seen, opcodes));
     let shakes_hands = has(&[CONTROL])
         && has(&[ACK])
@@ -101,7 +102,7 @@ fn is_openvpn(flow: &Flow) -> bool {
         && sessions[1].is_some()
         && sessions[0] != sessions[1];
     // From mid-session: a peer id, then a counter.
-    let peers = [0, 1].map(|side| flow.constant(side, |seen| be(seen.payload, 0, 4)));
+    let peers = Side::BOTH.map(|side| flow.constant(side, |seen| be(seen.payload, 0, 4)));
     let is_counted = flow.agrees(0.9, |seen| is_any(seen, &[DATA_V2]))
         && peers[0] == peers[1]
         && flow.is_numbered(32, |seen| be(seen.payload, 4, 4));
@@ -119,11 +120,11 @@ pub fn is_openvpn_stream(flow: &Flow) -> bool {
             .map(|first| first >> 3)
             .filter(|_| is_framed)
     };
-    let first_of = |side: usize| flow.side(side).find(|seen| seen.len > 0).and_then(opcode);
+    let first_of = |side: Side| flow.side(side).find(|seen| seen.len > 0).and_then(opcode);
     let resets = matches!(
-        first_of(0),
+        first_of(Side::First),
         Some(opcode::CLIENT_RESET | opcode::CLIENT_RESET_V3)
-    ) && first_of(1) == Some(opcode::SERVER_RESET);
+    ) && first_of(Side::Second) == Some(opcode::SERVER_RESET);
     resets
         || flow.has_port(OPENVPN_PORT..=OPENVPN_PORT)
             && flow.agrees(0.2, |seen| matches!(opcode(seen), Some(3..=11)))

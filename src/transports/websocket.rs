@@ -7,6 +7,7 @@ use flate2::{Decompress, FlushDecompress};
 use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
 use crate::messages::engines::web::Web;
 use crate::messages::{Carrier, InOrder, Joined, Kind, Ledger, Origin, Unit};
+use crate::units::Side;
 use crate::units::bytes::{Field, array, be, within};
 
 const CONTINUATION: u8 = 0;
@@ -165,13 +166,13 @@ pub struct Messages {
 
 impl Messages {
     /// `samples` are stretches of the stream, each with its side.
-    pub fn new<'a>(samples: impl Iterator<Item = (usize, &'a [u8])> + Clone) -> Self {
+    pub fn new<'a>(samples: impl Iterator<Item = (Side, &'a [u8])> + Clone) -> Self {
         let request = samples
             .clone()
             .map(|(_, bytes)| bytes)
             .find(|bytes| bytes.starts_with(b"GET "))
             .unwrap_or_default();
-        let first_body = |(side, bytes): (usize, &[u8])| {
+        let first_body = |(side, bytes): (Side, &[u8])| {
             let frame = frame(bytes, 0)
                 .filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
             Some((side, frame.unmasked_body(bytes)))
@@ -199,7 +200,7 @@ impl Messages {
     /// `follows` is false after a hole in the stream.
     pub fn feed(
         &mut self,
-        side: usize,
+        side: Side,
         bytes: &[u8],
         origin: Origin,
         follows: bool,
@@ -230,7 +231,7 @@ impl Messages {
     }
 
     /// Of a segment that the capture cut off, only a first message can be counted.
-    fn feed_cut(&mut self, side: usize, bytes: &[u8], origin: Origin, ledger: &mut Ledger) {
+    fn feed_cut(&mut self, side: Side, bytes: &[u8], origin: Origin, ledger: &mut Ledger) {
         if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize))
         {
             let body = frame.unmasked_body(bytes);
@@ -258,7 +259,7 @@ impl Messages {
     }
 
     /// Returns whether there was a whole frame.
-    fn read_frame(&mut self, side: usize, ledger: &mut Ledger) -> bool {
+    fn read_frame(&mut self, side: Side, ledger: &mut Ledger) -> bool {
         let half = &mut self.halves[side];
         let Some(frame) = frame(half.stream.bytes(), half.wire_len) else {
             if half.stream.bytes().len() >= half.wire_len + MAX_HEADER_LEN {

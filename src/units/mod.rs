@@ -4,7 +4,10 @@ pub mod bits;
 pub mod bytes;
 pub mod ids;
 pub mod show;
+mod side;
 pub mod wall;
+
+pub use self::side::Side;
 
 /// A time or a duration in nanoseconds.
 pub type Nanos = i64;

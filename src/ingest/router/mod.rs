@@ -18,8 +18,8 @@ use super::link_table::LinkTable;
 use crate::capture::{Framing, LinkId, LinkKey, Memo, PacketId, Pieces, Place, Places};
 use crate::formats::{Batch, Frame, LinkType};
 use crate::headers::{self, Address, Datagram, Endpoint, Fragment, Skip, Transport};
-use crate::units::Nanos;
 use crate::units::bytes::within;
+use crate::units::{Nanos, Side};
 
 /// An account of all frames, for the notes.
 #[derive(Clone, Default)]
@@ -41,7 +41,7 @@ pub struct Census {
 struct LinkState {
     /// Among those of its follower.
     conversation: u32,
-    side: u8,
+    side: Side,
     /// The follower of its conversation.
     follower: u8,
     /// The least segment size of its TCP handshake, or 0.
@@ -336,7 +336,7 @@ impl<'a> Router<'a> {
         let link = self.keys.add(key);
         let state = match self.reverse(link) {
             Some(first) => LinkState {
-                side: 1,
+                side: Side::Second,
                 tally: Tally::default(),
                 ..self.links[first.index()]
             },
@@ -348,7 +348,7 @@ impl<'a> Router<'a> {
                 let conversation = (self.conversations - 1) / self.parcels.len() as u32;
                 LinkState {
                     conversation,
-                    side: 0,
+                    side: Side::First,
                     follower: follower as u8,
                     max_segment: 0,
                     is_translated: false,

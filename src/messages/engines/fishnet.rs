@@ -1,6 +1,7 @@
 //! FishNet: a tick, then messages. Few state their length, so a bundle goes by its first.
 
 use super::{Engine, Parts, Unit};
+use crate::units::Side;
 use crate::units::bytes::{le16, le32};
 
 const ID_AT: usize = 4;
@@ -36,7 +37,7 @@ impl FishNet {
         const LONGEST_STEP: u32 = 460_000;
         const USUAL_STEP: u32 = 16;
         let mut steps = Vec::new();
-        for side in 0..2 {
+        for side in Side::BOTH {
             let ticks: Vec<u32> = units
                 .iter()
                 .filter(|unit| unit.side == side)

@@ -6,6 +6,7 @@ use md5::{Digest, Md5};
 use super::{Engine, Parts, Unit, name_in};
 use crate::messages::names::{Label, Place, Shape, Word};
 use crate::messages::{Kind, Vocabulary};
+use crate::units::Side;
 use crate::units::bytes::Reader;
 
 const RPC: u8 = 0;
@@ -40,7 +41,7 @@ pub struct Godot4 {
     /// Each script's RPC names in order, by their checksum.
     scripts: HashMap<String, Vec<String>>,
     /// By sender and id.
-    nodes: HashMap<(usize, u64), Node>,
+    nodes: HashMap<(Side, u64), Node>,
     synchronizers: HashMap<u64, Node>,
 }
 

@@ -14,11 +14,12 @@ mod typed;
 pub mod web;
 
 use super::{Kind, Kinds};
+use crate::units::Side;
 
 /// What the game gave its transport to send.
 #[derive(Clone, Copy)]
 pub struct Unit<'a> {
-    pub side: usize,
+    pub side: Side,
     pub channel: u8,
     /// As much as the capture holds, of `len`.
     pub bytes: &'a [u8],

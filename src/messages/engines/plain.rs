@@ -31,7 +31,7 @@ impl Engine for ByFirstByte {
         let kind = parts.kinds.guess((unit.side, first), || {
             (
                 format!("type {first}"),
-                format!("untyped{}", " ".repeat(unit.side)),
+                format!("untyped{}", " ".repeat(unit.side as usize)),
             )
         });
         parts.all(kind, 1)

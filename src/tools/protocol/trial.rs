@@ -9,7 +9,7 @@ use crate::messages::{Kind, Ledger, Span, SpanList, Tally};
 use crate::progress::{Cancelled, Progress};
 use crate::transports::declared::{Declaration, Misfit, Sender};
 use crate::transports::{self, Log, Seen};
-use crate::units::median;
+use crate::units::{Side, median};
 
 /// Other conversations are tried until there are so many packets. It takes a few hundredths of a second.
 const ENOUGH_PACKETS: usize = 200_000;
@@ -107,7 +107,7 @@ impl Trial {
         conversation: &Conversation,
         chosen: LinkId,
         declaration: &Declaration,
-        server_side: usize,
+        server_side: Side,
     ) {
         let declarations = std::slice::from_ref(declaration);
         let Some(mut decoder) = capture.with_flow(conversation, Evidence::Opening, |flow| {
@@ -140,7 +140,7 @@ impl Trial {
             }
         });
         if conversation.links().any(|link| link == chosen) {
-            let side = usize::from(capture.link(chosen).side);
+            let side = capture.link(chosen).side;
             self.lost = decoder.describe().counts_loss[side].then_some(lost);
             self.round_trip_ms = median(&mut round_trips).map(|micros| f64::from(micros) / 1000.0);
         }

@@ -14,7 +14,7 @@ use crate::capture::{LinkId, Packets};
 use crate::game::{BURST_GAP, HostId};
 use crate::headers::Transport;
 use crate::metrics::distribution::{Distribution, rounded_gap};
-use crate::units::{MICROSECOND, Nanos, SECOND, median, show};
+use crate::units::{MICROSECOND, Nanos, SECOND, Side, median, show};
 
 const MAX_CONVERSATIONS: usize = 64;
 const MAX_LEVELS: usize = 16;
@@ -42,7 +42,7 @@ impl Selection {
                 .map(|host| game.host(host).role.is_hub());
             // Among peers, the one who was called stands for the server.
             let is_servers = if from == to {
-                capture.link(link).side == 1
+                capture.link(link).side == Side::Second
             } else {
                 from
             };

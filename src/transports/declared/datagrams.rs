@@ -7,11 +7,12 @@ use crate::headers::Transport;
 use crate::messages::{Kind, Ledger, Span};
 use crate::transports::tracking::NumberAndAck;
 use crate::transports::{Body, Decoder, Description, Log, Purpose, Seen};
+use crate::units::Side;
 use crate::units::bytes::{Field, within};
 
 pub struct Declared {
     declaration: Declaration,
-    server_side: usize,
+    server_side: Side,
     numbers: NumberAndAck,
     /// By side, whether any packet held a sequence number.
     has_numbers: [bool; 2],
@@ -20,7 +21,7 @@ pub struct Declared {
 }
 
 impl Declared {
-    pub fn new(declaration: Declaration, server_side: usize) -> Self {
+    pub fn new(declaration: Declaration, server_side: Side) -> Self {
         Self {
             declaration,
             server_side,
@@ -30,7 +31,7 @@ impl Declared {
         }
     }
 
-    fn sent_by(&self, side: usize) -> impl Iterator<Item = &DeclaredField> {
+    fn sent_by(&self, side: Side) -> impl Iterator<Item = &DeclaredField> {
         let sender = Sender::of(side, self.server_side);
         let fields = self.declaration.fields.iter();
         fields.filter(move |field| field.is_sent_by(sender))

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use super::{Decoder, Flow};
 use crate::headers::{Endpoint, Transport};
 use crate::messages::{Kind, Kinds};
+use crate::units::Side;
 use crate::units::bytes::{be, le};
 pub(super) use datagrams::Declared;
 pub use run::{BitOrder, FieldSize, Head, Length, Misfit, Run, RunField, RunRole};
@@ -148,15 +149,16 @@ impl TypeField<'_> {
 
 impl Declaration {
     /// Which of a flow's ends is the server, if the flow uses this protocol. Where both could be, the second is.
-    pub fn server_side(&self, ends: [Endpoint; 2], transport: Transport) -> Option<usize> {
+    pub fn server_side(&self, ends: [Endpoint; 2], transport: Transport) -> Option<Side> {
         let is_server = |end: &Endpoint| {
             (self.ports.is_empty() || end.port.is_some_and(|port| self.ports.contains(&port)))
                 && self
                     .network
                     .is_none_or(|network| network.contains(&end.address.ip()))
         };
-        ends.iter()
-            .rposition(is_server)
+        Side::BOTH
+            .into_iter()
+            .rfind(|&side| is_server(&ends[side]))
             .filter(|_| transport == self.transport)
     }
 
@@ -188,7 +190,7 @@ impl Declaration {
 
 impl Sender {
     #[inline]
-    pub fn of(side: usize, server_side: usize) -> Self {
+    pub fn of(side: Side, server_side: Side) -> Self {
         if side == server_side {
             Self::Server
         } else {

@@ -12,7 +12,7 @@ use super::{Attempts, Shut, hello};
 use crate::messages::{Kind, Piece};
 use crate::transports::{Decoder, Description, Flow, Log, Marks, Purpose, Seen};
 use crate::units::bytes::{Field, Reader};
-use crate::units::{MICROSECOND, Nanos};
+use crate::units::{MICROSECOND, Nanos, Side};
 
 /// Each stage has its own keys and numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +90,7 @@ impl Sender {
 struct Quic {
     keys: Keys,
     /// The client's side, and the connection id that it first sent to.
-    client: Option<(usize, Vec<u8>)>,
+    client: Option<(Side, Vec<u8>)>,
     version: Version,
     senders: [Sender; 2],
     attempts: [Attempts; 2],
@@ -113,10 +113,10 @@ impl Quic {
     }
 
     fn suite_id(&self) -> Option<u16> {
-        hello::suite(&self.senders[1 - self.client.as_ref()?.0].tls[Stage::Initial as usize])
+        hello::suite(&self.senders[!self.client.as_ref()?.0].tls[Stage::Initial as usize])
     }
 
-    fn key(&mut self, side: usize, stage: Stage) -> Option<PacketKey> {
+    fn key(&mut self, side: Side, stage: Stage) -> Option<PacketKey> {
         let client = self.client.as_ref()?.0;
         let random = hello::random(&self.senders[client].tls[Stage::Initial as usize])?;
         let of_client = side == client;
@@ -132,7 +132,7 @@ impl Quic {
 
     fn open_initial(
         &mut self,
-        side: usize,
+        side: Side,
         header: &LongHeader,
         packet: &[u8],
         text: &mut Vec<u8>,
@@ -173,7 +173,7 @@ impl Quic {
             }
             LongKind::EarlyData | LongKind::Retry => None,
         };
-        self.senders[1 - side].may_send_to(header.source.len());
+        self.senders[!side].may_send_to(header.source.len());
         self.senders[side].gaps.may_skip = true;
         match opened {
             Some((stage, opened)) => {
@@ -209,7 +209,7 @@ impl Quic {
         let Some(opened) = opened else {
             self.attempts[side].failed += 1;
             sender.gaps.may_skip = true;
-            self.senders[1 - side].in_flight[Stage::Data as usize].forget();
+            self.senders[!side].in_flight[Stage::Data as usize].forget();
             log.ledger.charge(Kind::UNKNOWN, 0..packet.len());
             return false;
         };
@@ -229,7 +229,7 @@ impl Quic {
         let Some((client, _)) = self.client else {
             return;
         };
-        let chosen = hello::names_http3(&self.senders[1 - client].tls[Stage::Handshake as usize]);
+        let chosen = hello::names_http3(&self.senders[!client].tls[Stage::Handshake as usize]);
         let offered = || hello::names_http3(&self.senders[client].tls[Stage::Initial as usize]);
         self.application.is_http3 = chosen.or_else(offered).unwrap_or(true);
         for sender in &mut self.senders {
@@ -261,7 +261,7 @@ impl Quic {
                 Frame::Padding => log.ledger.charge(Kind::PADDING, at..end),
                 Frame::Ack { delay, ranges } => {
                     let delay = self.senders[side].ack_delay(delay);
-                    self.senders[1 - side].in_flight[stage as usize]
+                    self.senders[!side].in_flight[stage as usize]
                         .acknowledged(&ranges, delay, seen.time, log);
                     log.ledger.charge(Kind::ACKS, at..end);
                 }
@@ -276,7 +276,7 @@ impl Quic {
                         Frame::Crypto { offset, data } => {
                             self.senders[side].add_tls(stage, offset, data)
                         }
-                        Frame::NewId { len } => self.senders[1 - side].may_send_to(len.into()),
+                        Frame::NewId { len } => self.senders[!side].may_send_to(len.into()),
                         _ => {}
                     }
                     log.ledger.charge(Kind::UPKEEP, at..end);
@@ -287,7 +287,7 @@ impl Quic {
         let is_understood = at == text.len();
         if !is_understood {
             log.ledger.charge(Kind::UNKNOWN, at..text.len());
-            self.senders[1 - side].in_flight[stage as usize].forget();
+            self.senders[!side].in_flight[stage as usize].forget();
         }
         self.senders[side].in_flight[stage as usize].sent(
             opened.number,
@@ -417,7 +417,7 @@ mod tests {
             Quic::new(Keys::default()),
             Log::default(),
         );
-        quic.client = Some((0, Vec::new()));
+        quic.client = Some((Side::First, Vec::new()));
         let mut bits = 0;
         for number in 0..30_000 {
             let mut text = sound[random.usize(..2) * random.usize(..sound.len())..].to_vec();
@@ -426,7 +426,7 @@ mod tests {
                 text[at] = [random.u8(..), 0xff, random.u8(..0x32)][random.usize(..3)];
             }
             let seen = Seen {
-                side: random.usize(..2),
+                side: Side::BOTH[random.usize(..2)],
                 time: number as Nanos,
                 ..Seen::default()
             };

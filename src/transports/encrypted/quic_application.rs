@@ -6,6 +6,7 @@ use super::quic_packets::varint;
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Carrier, Kind, Piece, Span};
 use crate::transports::{Log, Marks};
+use crate::units::Side;
 use crate::units::bytes::Reader;
 
 const UNIDIRECTIONAL: u64 = 2;
@@ -30,7 +31,7 @@ struct Stream {
 
 impl Stream {
     /// Whether bytes from `start` on pass here for the first time.
-    fn arrive(&mut self, side: usize, start: u64, end: u64) -> bool {
+    fn arrive(&mut self, side: Side, start: u64, end: u64) -> bool {
         const MOST_HOLES: usize = 32;
         let (next, holes) = (self.ends[side], &mut self.holes[side]);
         self.ends[side] = next.max(end);
@@ -71,7 +72,7 @@ impl Application {
     }
 
     /// `piece` is the frame's place in the text, with `at` where its data starts.
-    pub fn datagram(&mut self, side: usize, text: &[u8], mut piece: Piece, log: &mut Log) {
+    pub fn datagram(&mut self, side: Side, text: &[u8], mut piece: Piece, log: &mut Log) {
         if self.is_http3 {
             // It starts with the number of its session (RFC 9297).
             let mut reader = Reader::new(&text[..piece.end], piece.at);
@@ -85,7 +86,7 @@ impl Application {
     /// Only the game knows where a stream's messages end, so each frame counts as one.
     pub fn stream(
         &mut self,
-        side: usize,
+        side: Side,
         (id, offset): (u64, u64),
         data: &[u8],
         piece: Piece,

@@ -9,6 +9,7 @@ use super::{Attempts, Shut};
 use crate::messages::{InOrder, Joined, Kind, Ledger, Origin};
 use crate::transports::websocket::{self, Messages};
 use crate::transports::{Decoder, Description, Flow, Log, Purpose, Seen, tcp, tcp_stream};
+use crate::units::Side;
 use crate::units::bytes::{Field, be16};
 
 /// After a hole, so many records may be missing: as many as a busy game sends in several seconds.
@@ -60,14 +61,14 @@ impl Half {
 
 enum Inside {
     /// The first texts, each with its side, by which what is inside is recognised.
-    Samples(Vec<(usize, Vec<u8>)>),
+    Samples(Vec<(Side, Vec<u8>)>),
     WebSocket(Box<Messages>),
 }
 
 struct Records {
     keys: Keys,
     /// The client's side, and the random of its hello.
-    client: Option<(usize, Random)>,
+    client: Option<(Side, Random)>,
     suite_id: Option<u16>,
     halves: [Half; 2],
     plain: Vec<u8>,
@@ -77,7 +78,7 @@ struct Records {
 impl Records {
     fn feed(
         &mut self,
-        side: usize,
+        side: Side,
         bytes: &[u8],
         origin: Origin,
         follows: bool,
@@ -104,7 +105,7 @@ impl Records {
         }
     }
 
-    fn read_record(&mut self, side: usize, len: usize, ledger: &mut Ledger) {
+    fn read_record(&mut self, side: Side, len: usize, ledger: &mut Ledger) {
         let half = &mut self.halves[side];
         let kind = half.stream.bytes()[0];
         if kind != APPLICATION_DATA && !half.has_changed_cipher || kind == CHANGE_CIPHER {
@@ -165,7 +166,7 @@ impl Records {
         }
     }
 
-    fn read_hello(&mut self, side: usize, message: &[u8]) -> Option<()> {
+    fn read_hello(&mut self, side: Side, message: &[u8]) -> Option<()> {
         match *message.first()? {
             CLIENT_HELLO if self.client.is_none() => {
                 self.client = Some((side, hello::random(message)?))
@@ -174,7 +175,7 @@ impl Records {
                 let ((client, random), id) = (self.client?, hello::suite(message)?);
                 let randoms = [random, hello::random(message)?];
                 self.suite_id = Some(id);
-                for (side, half) in self.halves.iter_mut().enumerate() {
+                for (side, half) in Side::BOTH.into_iter().zip(&mut self.halves) {
                     let of_client = side == client;
                     let tls13 = Suite::of_tls13(id)
                         .zip(self.keys.get(random, Label::Traffic { of_client }));

@@ -8,6 +8,7 @@ mod search;
 use super::declared::{Declaration, Declared, DeclaredField, FieldRole, Sender, holds};
 use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen};
 use crate::headers::{Endpoint, Transport};
+use crate::units::Side;
 use crate::units::bytes::Field;
 use audit::Audit;
 use place::{Carries, Place};
@@ -23,11 +24,15 @@ pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let layouts = search::layouts(flow)?;
     // Roles are found later. The lower port is the likelier to be the same in every run.
-    let server_side = usize::from(flow.ends[1].port <= flow.ends[0].port);
-    let sides = layouts.map(|layout| Side {
+    let server_side = if flow.ends[1].port <= flow.ends[0].port {
+        Side::Second
+    } else {
+        Side::First
+    };
+    let sides = layouts.map(|layout| InferredSender {
         audit: Audit::new(&layout),
         layout,
-        ..Side::default()
+        ..InferredSender::default()
     });
     // Types are named after their field, which marks them wherever they are shown.
     let guess = declaration(
@@ -48,12 +53,12 @@ struct Inferred {
     /// Reads the guess just as it would be read from a profile.
     reader: Declared,
     ends: [Endpoint; 2],
-    server_side: usize,
-    sides: [Side; 2],
+    server_side: Side,
+    sides: [InferredSender; 2],
 }
 
 #[derive(Default)]
-struct Side {
+struct InferredSender {
     layout: Layout,
     audit: Audit,
     sequence_carries: Carries,
@@ -65,16 +70,16 @@ struct Side {
 }
 
 impl Inferred {
-    fn has_sequence(&self, side: usize) -> bool {
-        let (own, peer) = (&self.sides[side], &self.sides[1 - side]);
+    fn has_sequence(&self, side: Side) -> bool {
+        let (own, peer) = (&self.sides[side], &self.sides[!side]);
         let may_be_ack = peer.layout.sequence.is_some() && !self.acknowledges(side);
         own.layout.sequence.is_some()
             && self.reader.describe().counts_loss[side]
             && own.audit.holds(may_be_ack)
     }
 
-    fn acknowledges(&self, side: usize) -> bool {
-        let (own, peer) = (&self.sides[side], &self.sides[1 - side]);
+    fn acknowledges(&self, side: Side) -> bool {
+        let (own, peer) = (&self.sides[side], &self.sides[!side]);
         own.round_trips > 0
             && own.round_trips * PACKETS_PER_ROUND_TRIP >= own.packets.min(peer.audit.numbered())
     }
@@ -85,26 +90,28 @@ impl Inferred {
             .sides
             .iter()
             .all(|side| side.types.iter().map(|bits| bits.count_ones()).sum::<u32>() <= MOST_TYPES);
-        let mut layouts = [0, 1].map(|side| Layout {
+        let mut layouts = Side::BOTH.map(|side| Layout {
             when: self.sides[side].layout.when.clone(),
             kind: self.sides[side].layout.kind.filter(|_| has_types),
             ..Layout::default()
         });
-        for side in (0..2).filter(|&side| self.has_sequence(side)) {
-            let (own, peer) = (&self.sides[side], &self.sides[1 - side]);
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| self.has_sequence(side))
+        {
+            let (own, peer) = (&self.sides[side], &self.sides[!side]);
             let Some(narrow) = own.layout.sequence else {
                 continue;
             };
             let wide = own.sequence_carries.widened(narrow);
-            let ack = peer.layout.ack.filter(|_| self.acknowledges(1 - side));
+            let ack = peer.layout.ack.filter(|_| self.acknowledges(!side));
             // The two are compared, so they widen together or not at all.
             let is_ack_as_wide = ack.is_none_or(|ack| {
                 peer.ack_carries.sound_bits(ack, wide.is_big_endian) >= wide.bits
             });
             let sequence = if is_ack_as_wide { wide } else { narrow };
             layouts[side].sequence = Some(sequence);
-            layouts[1 - side].ack =
-                ack.map(|ack| ack.resized(sequence.bits, sequence.is_big_endian));
+            layouts[!side].ack = ack.map(|ack| ack.resized(sequence.bits, sequence.is_big_endian));
         }
         layouts
     }
@@ -112,11 +119,11 @@ impl Inferred {
 
 fn declaration(
     ends: [Endpoint; 2],
-    server_side: usize,
+    server_side: Side,
     layouts: [&Layout; 2],
     type_name: &str,
 ) -> Declaration {
-    let (server, client) = (layouts[server_side], layouts[1 - server_side]);
+    let (server, client) = (layouts[server_side], layouts[!server_side]);
     let mut fields: Vec<DeclaredField> = Vec::new();
     type Pick = fn(&Layout) -> Option<Place>;
     let roles: [(&str, FieldRole, Pick); 3] = [
@@ -160,7 +167,7 @@ fn declaration(
 impl Decoder for Inferred {
     fn describe(&self) -> Description {
         let is_untried = self.sides.iter().all(|side| side.packets == 0);
-        let may_count = |side: usize| is_untried && self.sides[side].layout.sequence.is_some();
+        let may_count = |side: Side| is_untried && self.sides[side].layout.sequence.is_some();
         let [first, second] = self.proven();
         let header = || {
             Box::new(declaration(
@@ -174,8 +181,8 @@ impl Decoder for Inferred {
             may_change: true,
             is_guess: true,
             reads_messages: self.reader.describe().reads_messages,
-            counts_loss: [0, 1].map(|side| self.has_sequence(side) || may_count(side)),
-            gaps_are_loss: [0, 1].map(|side| self.has_sequence(side)),
+            counts_loss: Side::BOTH.map(|side| self.has_sequence(side) || may_count(side)),
+            gaps_are_loss: Side::BOTH.map(|side| self.has_sequence(side)),
             inferred: first.sequence.or(second.sequence).map(|_| header()),
             ..Description::unknown()
         }
@@ -186,12 +193,7 @@ impl Decoder for Inferred {
         let delivery = log.delivery;
         // The tick and the payload rules leave resends out, and a guess must not move them.
         log.delivery.marks.remove(Marks::RESEND);
-        let [first, second] = &mut self.sides;
-        let (own, peer) = if seen.side == 0 {
-            (first, &*second)
-        } else {
-            (second, &*first)
-        };
+        let (own, peer) = seen.side.own_and_peer(&mut self.sides);
         own.packets += 1;
         own.round_trips += u64::from(delivery.round_trip_micros > 0);
         if let Some(kind) = own.layout.kind.and_then(|kind| kind.read(seen.payload)) {

@@ -6,7 +6,7 @@ use super::place::Place;
 use crate::transports::declared::{Condition, holds};
 use crate::transports::tracking::distance;
 use crate::transports::{Flow, Seen};
-use crate::units::{Nanos, seconds, share};
+use crate::units::{Nanos, Side, seconds, share};
 
 /// How far into a payload a field may start.
 const SEARCHED: usize = 32;
@@ -78,20 +78,20 @@ impl Steps {
 
 /// `None` unless a side has a sequence number.
 pub fn layouts(flow: &Flow) -> Option<[Layout; 2]> {
-    let starts = [0, 1].map(|side| counting_bits(flow, side));
+    let starts = Side::BOTH.map(|side| counting_bits(flow, side));
     if starts.iter().all(Vec::is_empty) {
         return None;
     }
-    let sent = [0, 1].map(|side| Sent::new(flow, side));
-    let candidates = [0, 1].map(|side| {
+    let sent = Side::BOTH.map(|side| Sent::new(flow, side));
+    let candidates = Side::BOTH.map(|side| {
         let found = starts[side].iter().filter_map(|&it| sent[side].counter(it));
         found.collect::<Vec<_>>()
     });
-    let mut layouts = [0, 1].map(|side| {
+    let mut layouts = Side::BOTH.map(|side| {
         let is_echo = |own: &Candidate| {
-            candidates[1 - side].iter().any(|peer| {
+            candidates[!side].iter().any(|peer| {
                 let numbers = (peer.place, peer.when.as_ref());
-                sent[side].echoes(own.place, own.when.as_ref(), &sent[1 - side], numbers)
+                sent[side].echoes(own.place, own.when.as_ref(), &sent[!side], numbers)
             })
         };
         let mut ranked: Vec<_> = candidates[side]
@@ -116,15 +116,15 @@ pub fn layouts(flow: &Flow) -> Option<[Layout; 2]> {
     if layouts.iter().all(|layout| layout.sequence.is_none()) {
         return None;
     }
-    for side in 0..2 {
-        layouts[side].ack = sent[side].ack(&layouts[side], &sent[1 - side], &layouts[1 - side]);
+    for side in Side::BOTH {
+        layouts[side].ack = sent[side].ack(&layouts[side], &sent[!side], &layouts[!side]);
         layouts[side].kind = sent[side].kind(&layouts[side]);
     }
     Some(layouts)
 }
 
 /// The places where four bits often go up by one. Most conversations have none, and cost no more than this pass.
-fn counting_bits(flow: &Flow, side: usize) -> Vec<Place> {
+fn counting_bits(flow: &Flow, side: Side) -> Vec<Place> {
     let mut counts = [[0_u8; SEARCHED]; NIBBLE as usize + 1];
     let (mut last, mut packets) = ([0_u8; SEARCHED], 0);
     for seen in flow.side(side).take(u8::MAX.into()) {
@@ -153,7 +153,7 @@ fn counting_bits(flow: &Flow, side: usize) -> Vec<Place> {
 }
 
 impl<'a> Sent<'a> {
-    fn new(flow: &Flow<'a>, side: usize) -> Self {
+    fn new(flow: &Flow<'a>, side: Side) -> Self {
         let packets: Vec<_> = flow.side(side).collect();
         let mut gaps: Vec<Nanos> = packets
             .windows(2)
