@@ -44,58 +44,16 @@ fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
 
 pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
     let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
-    let mut note = |applies: bool, kind: NoteKind, message: String| {
+    let note = &mut |applies: bool, kind: NoteKind, message: String| {
         notes.extend(applies.then_some(Note { kind, message }))
     };
-    let packets = |how_many: u64| counted(how_many, "packet");
     note(
         facts.salvaged,
         NoteKind::Truncated,
         "The Network Monitor file has no frame table, so its frames were salvaged in file order. Stop the capture before you copy its file.".to_owned(),
     );
-    note(
-        census.cut > 0,
-        NoteKind::Snaplen,
-        format!(
-            "The capture tool cut {} off at {} bytes or fewer. Rates are exact, but checks of payload contents need whole \
-             packets: use `pktmon start --capture --pkt-size 0` or `tcpdump -s 0`.",
-            packets(census.cut),
-            count(census.longest_cut)
-        ),
-    );
-    note(
-        census.cut_before_ports > 0,
-        NoteKind::Snaplen,
-        format!(
-            "The cut took the ports of {}, so they count toward their hosts but toward no game. IPv6 needs a snap length of 74.",
-            packets(census.cut_before_ports)
-        ),
-    );
-    note(
-        census.duplicates > 0,
-        NoteKind::Duplicates,
-        format!(
-            "Removed {} that the capture tool recorded more than once. Capture on one interface: `pktmon start --capture --comp nics`, \
-             or `tcpdump -i eth0` in place of `-i any`.",
-            packets(census.duplicates)
-        ),
-    );
-    note(
-        census.translated > 0,
-        NoteKind::Duplicates,
-        format!(
-            "Removed {} that the capture saw both before and after a NAT, as between a machine and its containers.",
-            packets(census.translated)
-        ),
-    );
-    note(
-        census.radio_retries > 0,
-        NoteKind::Duplicates,
-        format!(
-            "Removed {} that the Wi-Fi radio sent again. Many retries mean a weak signal.",
-            counted(census.radio_retries, "frame")
-        ),
-    );
+    about_snap_length(census, note);
+    about_copies(census, note);
     let no_packets = facts.other_records + census.skipped.get(&Skip::NotIp).unwrap_or(&0);
     note(
         no_packets * 2 > facts.frames + facts.other_records,
@@ -180,6 +138,64 @@ pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
             packets(census.tunnelled)
         ),
     );
+    about_skipped(census, note);
+    notes
+}
+
+fn packets(how_many: u64) -> String {
+    counted(how_many, "packet")
+}
+
+fn about_snap_length(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
+    note(
+        census.cut > 0,
+        NoteKind::Snaplen,
+        format!(
+            "The capture tool cut {} off at {} bytes or fewer. Rates are exact, but checks of payload contents need whole \
+             packets: use `pktmon start --capture --pkt-size 0` or `tcpdump -s 0`.",
+            packets(census.cut),
+            count(census.longest_cut)
+        ),
+    );
+    note(
+        census.cut_before_ports > 0,
+        NoteKind::Snaplen,
+        format!(
+            "The cut took the ports of {}, so they count toward their hosts but toward no game. IPv6 needs a snap length of 74.",
+            packets(census.cut_before_ports)
+        ),
+    );
+}
+
+fn about_copies(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
+    note(
+        census.duplicates > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the capture tool recorded more than once. Capture on one interface: `pktmon start --capture --comp nics`, \
+             or `tcpdump -i eth0` in place of `-i any`.",
+            packets(census.duplicates)
+        ),
+    );
+    note(
+        census.translated > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the capture saw both before and after a NAT, as between a machine and its containers.",
+            packets(census.translated)
+        ),
+    );
+    note(
+        census.radio_retries > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the Wi-Fi radio sent again. Many retries mean a weak signal.",
+            counted(census.radio_retries, "frame")
+        ),
+    );
+}
+
+fn about_skipped(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
     for (skip, &frames) in &census.skipped {
         let frames = counted(frames, "frame");
         let message = match skip {
@@ -202,5 +218,4 @@ pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
         };
         note(true, NoteKind::Undecoded, message);
     }
-    notes
 }

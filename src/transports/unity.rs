@@ -71,6 +71,51 @@ struct Peer {
     fragments: [(Joined, u16); 2],
 }
 
+impl Peer {
+    /// Takes a packet of an unreliable pipeline, whose body is `piece`.
+    fn take_fragment(
+        &mut self,
+        seen: &Seen,
+        pipeline: u8,
+        piece: Piece,
+        carrier: &mut Carrier,
+        log: &mut Log,
+    ) -> Option<()> {
+        // Each stage puts its header before the last one's, so every fragment starts with the sequence number.
+        let fragment = le16(seen.payload, piece.at - 2)?;
+        let number = fragment & !(FIRST_FRAGMENT | LAST_FRAGMENT);
+        self.channels
+            .arrive(pipeline.into(), number.into(), 14, false, log);
+        self.channels.end_datagram(log);
+        let (joined, expected) = &mut self.fragments[usize::from(pipeline - 1)];
+        if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
+            carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+            return Some(());
+        }
+        if fragment & FIRST_FRAGMENT != 0
+            || *expected != number
+            || joined.bytes().len() > Joined::MOST_BYTES
+        {
+            joined.clear();
+        }
+        joined.push(
+            within(seen.payload, piece.at..seen.len),
+            log.ledger.claim(piece.at..seen.len),
+        );
+        *expected = (number + 1) % LAST_FRAGMENT;
+        if fragment & LAST_FRAGMENT != 0 {
+            carrier.streamed(
+                seen.side,
+                joined,
+                joined.bytes().len(),
+                false,
+                &mut log.ledger,
+            );
+        }
+        Some(())
+    }
+}
+
 struct Unity {
     generation: Generation,
     /// `None` where it is not Netcode for GameObjects.
@@ -175,7 +220,6 @@ impl Unity {
         self.counts[seen.side].0 += 1;
         self.counts[seen.side].1 += u64::from(pipeline > 0);
         let peer = self.peers.entry((seen.side, token)).or_default();
-        let body = within(seen.payload, body_at..seen.len);
         let whole_body = Piece {
             header_at: body_at,
             at: body_at,
@@ -192,7 +236,7 @@ impl Unity {
                 let old = peer.order.push(
                     u32::from(number) << 16,
                     1 << 16,
-                    body,
+                    within(seen.payload, body_at..seen.len),
                     origin,
                     |bytes, origin, follows| {
                         if !follows || peer.stream.bytes().len() > Joined::MOST_BYTES {
@@ -213,34 +257,7 @@ impl Unity {
                 }
             }
             FRAGMENTED | SEQUENCED => {
-                // Each stage puts its header before the last one's, so every fragment starts with the sequence number.
-                let fragment = le16(seen.payload, body_at - 2)?;
-                let number = fragment & !(FIRST_FRAGMENT | LAST_FRAGMENT);
-                peer.channels
-                    .arrive(pipeline.into(), number.into(), 14, false, log);
-                peer.channels.end_datagram(log);
-                let (joined, expected) = &mut peer.fragments[usize::from(pipeline - 1)];
-                if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
-                    carrier.whole(seen.side, seen.payload, whole_body, &mut log.ledger);
-                    return Some(());
-                }
-                if fragment & FIRST_FRAGMENT != 0
-                    || *expected != number
-                    || joined.bytes().len() > Joined::MOST_BYTES
-                {
-                    joined.clear();
-                }
-                joined.push(body, log.ledger.claim(body_at..seen.len));
-                *expected = (number + 1) % LAST_FRAGMENT;
-                if fragment & LAST_FRAGMENT != 0 {
-                    carrier.streamed(
-                        seen.side,
-                        joined,
-                        joined.bytes().len(),
-                        false,
-                        &mut log.ledger,
-                    );
-                }
+                peer.take_fragment(seen, pipeline, whole_body, carrier, log)?
             }
             _ => carrier.whole(seen.side, seen.payload, whole_body, &mut log.ledger),
         }
