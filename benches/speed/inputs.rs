@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use wiregrove::formats::write::Writer;
-use wiregrove::formats::{Files, LinkType, Source};
+use wiregrove::formats::{CaptureSource, Files, LinkType};
 use wiregrove::progress::Progress;
 use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
@@ -265,7 +265,7 @@ fn recording(name: &str) -> Result<Vec<(Nanos, Vec<u8>)>> {
         _ => Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/{name}.gz")),
     };
     let mut frames = Vec::new();
-    Files::open(&[Source::Path(path)], None, &Progress::default())?.read(
+    Files::open(&[CaptureSource::Path(path)], None, &Progress::default())?.read(
         &|_| Ok(()),
         &mut |batch| {
             let all = batch

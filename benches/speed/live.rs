@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use wiregrove::formats::LinkType;
 use wiregrove::formats::write::Writer;
-use wiregrove::live::{Feed, Recording, Update, Watcher, Wishes};
+use wiregrove::live::{LiveSource, Recording, Update, WatchOptions, Watcher};
 use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MILLISECOND, Nanos, SECOND, quantile};
 
@@ -69,7 +69,7 @@ fn follow(name: &str, players: u16, head_start: Nanos) -> Result<()> {
         std::io::pipe()?,
     );
     let recording = Recording::start(
-        Feed::Pipe(Box::new(reader)),
+        LiveSource::Pipe(Box::new(reader)),
         &folder.path().join("live.pcapng"),
         None,
     )?;
@@ -80,7 +80,7 @@ fn follow(name: &str, players: u16, head_start: Nanos) -> Result<()> {
     };
     let _watcher = Watcher::start(
         &recording,
-        Wishes::new(name.to_owned(), Arc::default()),
+        WatchOptions::new(name.to_owned(), Arc::default()),
         publish,
     );
     let mut writer = Writer::pcapng(std::io::BufWriter::new(pipe))?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use wiregrove::gui::{App, Change, Desktop, List, Selection, Start};
+use wiregrove::gui::{App, Desktop, List, Selection, Start, ViewChange};
 use wiregrove::units::TimeRange;
 
 struct Window {
@@ -99,11 +99,13 @@ pub fn run(file: &Path) {
         (Selection::Nothing, List::Packets),
         (Selection::Host(wiregrove::game::HostId(3)), List::Links),
     ] {
-        window.app.act(Change::Select(selection));
-        window.app.act(Change::ShowList(list));
+        window.app.act(ViewChange::Select(selection));
+        window.app.act(ViewChange::ShowList(list));
         for factor in [0.9, 1.0 / 0.9] {
             for _ in 0..160 {
-                window.app.act(Change::Zoom(factor, Some(duration / 40)));
+                window
+                    .app
+                    .act(ViewChange::Zoom(factor, Some(duration / 40)));
                 frames.push(window.frame());
                 std::thread::sleep(Duration::from_millis(8));
             }
@@ -115,24 +117,24 @@ pub fn run(file: &Path) {
         "  frames while zooming from the whole capture to single packets: median {median:.1} ms, 95% under {slow:.1} ms"
     );
 
-    window.app.act(Change::Select(Selection::Nothing));
-    window.app.act(Change::ShowList(List::Packets));
+    window.app.act(ViewChange::Select(Selection::Nothing));
+    window.app.act(ViewChange::ShowList(List::Packets));
     for (name, tenths) in [("a tenth", 1), ("half", 5), ("nine tenths", 9)] {
         window.settle();
         let range = TimeRange::new(duration / 20, duration / 20 + duration / 10 * tenths);
-        window.app.act(Change::Frame(Some(range)));
+        window.app.act(ViewChange::Frame(Some(range)));
         println!(
             "  rates for {name} of it after {:.0} ms",
             window.until(|app| app.rates().is_some_and(|it| it.range == range))
         );
     }
-    window.app.act(Change::Frame(None));
+    window.app.act(ViewChange::Frame(None));
     for filter in [
         "udp.port == 7777 && frame.len > 100",
         "ip.src == 10.0.0.0/8 && !(payload.len in {1..20})",
     ] {
         window.settle();
-        window.app.act(Change::SetFilter(filter.to_owned()));
+        window.app.act(ViewChange::SetFilter(filter.to_owned()));
         let is_applied = |app: &App| {
             app.rates()
                 .and_then(|it| it.shown.as_ref())

@@ -44,7 +44,7 @@ impl Measurement {
             let Some(samples) = samples.filter(|samples| !samples.is_empty()) else {
                 continue;
             };
-            let direction = self.direction_of(link);
+            let direction = self.heading_of(link);
             for row in self.message_rows(link) {
                 let Some((name, sample)) = samples.get_key_value(&row.name) else {
                     continue;

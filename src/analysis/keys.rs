@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Measurement;
 use crate::capture::{ConversationId, Note, NoteKind};
-use crate::transports::encrypted::{self, Shut};
+use crate::transports::encrypted::{self, DecryptionFailure};
 use crate::units::show::counted;
 
 /// Of the connections that one note is about.
@@ -31,14 +31,15 @@ impl Measurement {
         let first_link = |id: ConversationId| capture.conversations[id.index()].first;
         // Beside a game, other programs' connections are expected to stay shut.
         let has_game = game.game_links().next().is_some();
-        let mut by_reason: BTreeMap<Shut, Vec<ConversationId>> = BTreeMap::new();
+        let mut by_reason: BTreeMap<DecryptionFailure, Vec<ConversationId>> = BTreeMap::new();
         for (&id, &why) in &capture.shut {
-            if game.route(first_link(id)).class.is_judged() || !has_game && why != Shut::NoWebSocket
+            if game.route(first_link(id)).class.is_judged()
+                || !has_game && why != DecryptionFailure::NoWebSocket
             {
                 by_reason.entry(why).or_default().push(id);
             }
         }
-        let about = |(why, ids): (Shut, Vec<ConversationId>)| {
+        let about = |(why, ids): (DecryptionFailure, Vec<ConversationId>)| {
             let ends = ids
                 .iter()
                 .take(MOST_NAMED)
@@ -49,7 +50,10 @@ impl Measurement {
             names.extend(
                 (ids.len() > MOST_NAMED).then(|| format!("and {} more", ids.len() - MOST_NAMED)),
             );
-            let how = if matches!(why, Shut::OneDirection | Shut::PartWay) {
+            let how = if matches!(
+                why,
+                DecryptionFailure::OneDirection | DecryptionFailure::PartWay
+            ) {
                 "partly shut"
             } else {
                 "shut"

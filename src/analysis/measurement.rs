@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Shown, Study};
+use super::{AppliedFilter, Study};
 use crate::capture::{Capture, LinkId};
 use crate::game::{Class, Game, HostId};
 use crate::metrics::messages::MessageRow;
-use crate::metrics::series::{Line, Plan};
+use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Direction, Excess, Layer, Rates, Scope, Traffic};
 use crate::units::TimeRange;
 
@@ -19,7 +19,7 @@ pub struct Measurement {
     /// The range that was asked for, and the part of it that the capture covers.
     pub asked: Option<TimeRange>,
     pub range: TimeRange,
-    pub shown: Option<Arc<Shown>>,
+    pub shown: Option<Arc<AppliedFilter>>,
     pub rates: Arc<Rates>,
 }
 
@@ -211,7 +211,7 @@ impl Measurement {
             .routes()
             .map(|(_, route)| (route.class == Class::Game).then_some(0))
             .collect();
-        Plan::bandwidth(self.range, columns)
+        SeriesSpec::bandwidth(self.range, columns)
             .of_links(self.scope(), Layer::Ip, 1, &line_of)
             .remove(0)
     }

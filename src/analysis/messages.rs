@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Measurement;
 use crate::capture::LinkId;
 use crate::game::Role;
-use crate::messages::Tally;
+use crate::messages::MessageTally;
 use crate::units::kbit;
 
 /// What one type of message costs in one direction. A row in brackets has no count and no sizes.
@@ -69,7 +69,7 @@ impl Heading {
 }
 
 impl Measurement {
-    pub fn direction_of(&self, link: LinkId) -> Heading {
+    pub fn heading_of(&self, link: LinkId) -> Heading {
         let (game, route) = (self.game(), self.game().route(link));
         Heading::of(game.host(route.from).role, game.host(route.to).role)
     }
@@ -80,10 +80,10 @@ impl Measurement {
             .par_iter()
             .map(|&link| self.message_rows(link))
             .collect();
-        let mut sums: BTreeMap<(Heading, bool, &str), (Tally, f64, f64)> = BTreeMap::new();
+        let mut sums: BTreeMap<(Heading, bool, &str), (MessageTally, f64, f64)> = BTreeMap::new();
         let mut totals: BTreeMap<Heading, f64> = BTreeMap::new();
         for (&link, rows) in links.iter().zip(&rows) {
-            let direction = self.direction_of(link);
+            let direction = self.heading_of(link);
             let traffic = self.rates.link(link);
             *totals.entry(direction).or_default() += traffic.kbit_s();
             for row in rows {

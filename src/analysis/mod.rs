@@ -16,21 +16,21 @@ use anyhow::Result;
 
 use crate::capture::LinkId;
 use crate::game::HostId;
-use crate::metrics::{Direction, Health, Healths};
+use crate::metrics::{Direction, Health, HealthTable};
 use crate::progress::{Cancelled, Progress};
 use crate::rules::{Judgement, Policy};
 pub use json_keys::JsonKey;
 pub use measurement::{Measurement, Total};
 pub use messages::{Heading, MessageType};
 pub use ranges::RangeSummary;
-pub use study::{Shown, Study};
+pub use study::{AppliedFilter, Study};
 pub use verdict::{Doubt, DoubtKind, Verdict};
 
 /// A [`Measurement`] that has been held against the rules. Only this has a verdict.
 #[derive(Clone)]
 pub struct Analysis {
     pub measurement: Arc<Measurement>,
-    pub healths: Arc<Healths>,
+    pub healths: Arc<HealthTable>,
     pub judgement: Judgement,
     doubts: verdict::Doubts,
 }
@@ -74,8 +74,8 @@ impl Measurement {
         })
     }
 
-    pub fn measure_healths(&self) -> Healths {
-        Healths::measure(self.scope(), &self.rates)
+    pub fn measure_healths(&self) -> HealthTable {
+        HealthTable::measure(self.scope(), &self.rates)
     }
 
     /// The findings alone, for where no verdict is given.
@@ -87,7 +87,7 @@ impl Measurement {
         &self,
         policy: &Policy,
         progress: &Progress,
-    ) -> Result<(Arc<Healths>, Judgement), Cancelled> {
+    ) -> Result<(Arc<HealthTable>, Judgement), Cancelled> {
         let (healths, budgets) = (self.measure_healths(), &self.study.budgets);
         let judgement = Judgement::reach(
             self.scope(),

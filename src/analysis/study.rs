@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use super::{Analysis, Measurement};
 use crate::capture::Capture;
 use crate::filter::Filter;
-use crate::formats::Source;
-use crate::game::{Game, HostId, Leaning};
+use crate::formats::CaptureSource;
+use crate::game::{Game, GameSelection, HostId};
 use crate::ingest::{self, LoadOptions};
 use crate::metrics::{Direction, PacketSet, Rates, Scope};
 use crate::profile::{NamedRange, Profile};
@@ -37,14 +37,14 @@ impl PartialEq for Study {
 }
 
 /// A filter, and the packets that it lets through.
-pub struct Shown {
+pub struct AppliedFilter {
     pub filter: String,
     pub packets: PacketSet,
 }
 
 impl Study {
     pub fn open(
-        sources: &[Source],
+        sources: &[CaptureSource],
         profile: Profile,
         as_captured: bool,
         progress: &Progress,
@@ -53,7 +53,7 @@ impl Study {
     }
 
     pub fn open_with_keys(
-        sources: &[Source],
+        sources: &[CaptureSource],
         profile: Profile,
         as_captured: bool,
         keys: Keys,
@@ -90,7 +90,7 @@ impl Study {
         progress: &Progress,
     ) -> Result<Self> {
         let profile = profile.into();
-        let game = find_game(&capture, &profile, Leaning::BestSupported);
+        let game = find_game(&capture, &profile, GameSelection::BestSupported);
         progress.reach(0.85)?;
         Ok(Self {
             budgets: profile.policy.budget.allot(&game).into(),
@@ -106,7 +106,7 @@ impl Study {
         let (game, whole) = match profile.corrections == self.game.corrections {
             true => (self.game.clone(), self.whole.clone()),
             false => (
-                find_game(&self.capture, &profile, Leaning::BestSupported),
+                find_game(&self.capture, &profile, GameSelection::BestSupported),
                 Arc::default(),
             ),
         };
@@ -120,7 +120,7 @@ impl Study {
     }
 
     /// With another guess at which streams are the game.
-    pub(super) fn leaning(&self, leaning: Leaning) -> Self {
+    pub(super) fn leaning(&self, leaning: GameSelection) -> Self {
         let game = find_game(&self.capture, &self.profile, leaning);
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),
@@ -153,20 +153,24 @@ impl Study {
     }
 
     /// `None` for an empty filter.
-    pub fn show(&self, text: &str, progress: &Progress) -> Result<Option<Arc<Shown>>> {
+    pub fn show(&self, text: &str, progress: &Progress) -> Result<Option<Arc<AppliedFilter>>> {
         if text.trim().is_empty() {
             return Ok(None);
         }
         let filter = Filter::compile(text, &self.capture, &self.game)
             .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
-        Ok(Some(Arc::new(Shown {
+        Ok(Some(Arc::new(AppliedFilter {
             filter: show::inert(text.trim()),
             packets: self.select(&filter, progress)?,
         })))
     }
 
     /// The rates alone, which come quickly. [`Measurement::judged`] adds the rest.
-    pub fn measure(&self, asked: Option<TimeRange>, shown: Option<Arc<Shown>>) -> Measurement {
+    pub fn measure(
+        &self,
+        asked: Option<TimeRange>,
+        shown: Option<Arc<AppliedFilter>>,
+    ) -> Measurement {
         let span = self.capture.span();
         let range = asked.unwrap_or(TimeRange::ALL).intersection(span);
         let range = TimeRange::new(range.start, range.end.max(range.start));
@@ -204,6 +208,6 @@ impl Study {
     }
 }
 
-fn find_game(capture: &Capture, profile: &Profile, leaning: Leaning) -> Arc<Game> {
+fn find_game(capture: &Capture, profile: &Profile, leaning: GameSelection) -> Arc<Game> {
     Arc::new(Game::find(capture, &profile.corrections, leaning))
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Measurement, Study};
 use crate::capture::Capture;
-use crate::game::{HostId, Leaning, Role, Sign};
+use crate::game::{ClassSignal, GameSelection, HostId, Role};
 use crate::metrics::{Direction, Play};
 use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
@@ -166,7 +166,7 @@ fn no_game(measured: &Measurement) -> Option<String> {
         .conversations
         .iter()
         .zip(game.classings())
-        .find(|(_, it)| it.evidence.has(Sign::Vpn) && it.evidence.has(Sign::Steady));
+        .find(|(_, it)| it.evidence.has(ClassSignal::Vpn) && it.evidence.has(ClassSignal::Steady));
     Some(if capture.frames == 0 {
         "The capture has no packets. Check that the tool ran, and on the game's adapter. If it was made from a Windows \
          .etl trace, convert that with `pktmon etl2pcap` or etl2pcapng: other converters leave it empty."
@@ -369,10 +369,10 @@ fn other_guesses(
     };
     let mut leanings = Vec::new();
     if worst < Some(Severity::Error) {
-        leanings.push(Leaning::EverySteadyStream);
+        leanings.push(GameSelection::EverySteadyStream);
     }
     if worst >= Some(Severity::Warning) && !game.is_certain() {
-        leanings.push(Leaning::OnlyTheOtherStreams);
+        leanings.push(GameSelection::OnlyTheOtherStreams);
     }
     let mut worsts = Vec::new();
     for leaning in leanings {

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::row::Row;
+use super::row::PackedRow;
 use super::{
-    Capture, Conversation, ConversationId, Framing, Link, PacketId, Places, Track, Traits,
-    TraitsTable, track,
+    Capture, Conversation, ConversationId, FrameLocations, Framing, Link, PacketId, PacketTraits,
+    Track, TraitsTable, track,
 };
-use crate::formats::{Error, Facts, MAX_PACKETS, Store};
+use crate::formats::{CaptureMetadata, MAX_PACKETS, ReadError, Store};
 use crate::headers::Endpoint;
-use crate::transports::Knowledge;
+use crate::transports::DecoderSettings;
 use crate::transports::encrypted::Keys;
 use crate::units::{Nanos, show};
 
 /// Where a capture's packets come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Origin {
+pub enum CaptureOrigin {
     Files,
     /// A first look at large files.
     StartOfFiles,
@@ -32,7 +32,7 @@ pub enum Origin {
 pub struct LoadOptions {
     /// No cleaning and no tunnels: Wireshark's numbers.
     pub as_captured: bool,
-    pub knowledge: Knowledge,
+    pub knowledge: DecoderSettings,
     pub keys: Keys,
     /// For a first look at a large file.
     pub first_bytes: Option<u64>,
@@ -40,7 +40,7 @@ pub struct LoadOptions {
 
 /// What a pass over packets yields. Each field is the capture's of the same name.
 #[derive(Default)]
-pub(crate) struct Contents {
+pub(crate) struct CaptureContents {
     pub epoch: Option<Nanos>,
     pub start: Nanos,
     pub duration: Nanos,
@@ -50,24 +50,24 @@ pub(crate) struct Contents {
     pub links: Vec<Link>,
     pub conversations: Vec<Conversation>,
     pub tracks: Vec<Track>,
-    pub traits: Vec<Traits>,
+    pub traits: Vec<PacketTraits>,
     pub framings: Vec<Framing>,
     pub datagram_lens: Vec<(PacketId, u16)>,
-    pub places: Places,
+    pub places: FrameLocations,
     pub store: Arc<Store>,
 }
 
 impl Capture {
     /// Refuses contents that have outgrown the few bits in which a packet's row points at them.
     pub(crate) fn new(
-        origin: Origin,
-        contents: Contents,
-        facts: &Facts,
+        origin: CaptureOrigin,
+        contents: CaptureContents,
+        facts: &CaptureMetadata,
         options: &LoadOptions,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, ReadError> {
         if contents.packets_in_all(origin) > MAX_PACKETS as usize {
             let limit = show::count(MAX_PACKETS);
-            return Err(Error::Refused(format!("the limit is {limit} packets")));
+            return Err(ReadError::Refused(format!("the limit is {limit} packets")));
         }
         check_layouts(&contents.traits, &contents.framings)?;
         let mut keys = options.keys.clone();
@@ -122,22 +122,31 @@ impl Capture {
     }
 
     /// With no packets yet, to check what the user has typed before a recording starts.
-    pub fn starting_now(knowledge: &Knowledge) -> Self {
-        let contents = Contents {
+    pub fn starting_now(knowledge: &DecoderSettings) -> Self {
+        let contents = CaptureContents {
             epoch: Some(jiff::Timestamp::now().as_nanosecond() as Nanos),
-            ..Contents::default()
+            ..CaptureContents::default()
         };
         let options = LoadOptions {
             knowledge: knowledge.clone(),
             ..LoadOptions::default()
         };
-        Self::new(Origin::Files, contents, &Facts::default(), &options)
-            .expect("no packets are within every limit")
+        Self::new(
+            CaptureOrigin::Files,
+            contents,
+            &CaptureMetadata::default(),
+            &options,
+        )
+        .expect("no packets are within every limit")
     }
 
     /// The same links with other packets on them, as a replay leaves them. Their payloads are not to be read.
-    pub fn with_tracks(&self, mut tracks: Vec<Track>, table: &TraitsTable) -> Result<Self, Error> {
-        let contents = Contents {
+    pub fn with_tracks(
+        &self,
+        mut tracks: Vec<Track>,
+        table: &TraitsTable,
+    ) -> Result<Self, ReadError> {
+        let contents = CaptureContents {
             epoch: self.epoch,
             start: self.start,
             duration: self.duration,
@@ -148,12 +157,12 @@ impl Capture {
             links: self.links.clone(),
             conversations: self.conversations.clone(),
             framings: self.framings.clone(),
-            ..Contents::default()
+            ..CaptureContents::default()
         };
         let mut replayed = Self::new(
             self.origin,
             contents,
-            &Facts::default(),
+            &CaptureMetadata::default(),
             &LoadOptions::default(),
         )?;
         replayed.name.clone_from(&self.name);
@@ -161,31 +170,31 @@ impl Capture {
     }
 
     /// After some conversations were read again, and so have new traits.
-    pub(crate) fn take_traits(&mut self, table: &TraitsTable) -> Result<(), Error> {
+    pub(crate) fn take_traits(&mut self, table: &TraitsTable) -> Result<(), ReadError> {
         self.traits = table.all();
         check_layouts(&self.traits, &self.framings)
     }
 }
 
-impl Contents {
-    fn packets_in_all(&self, origin: Origin) -> usize {
+impl CaptureContents {
+    fn packets_in_all(&self, origin: CaptureOrigin) -> usize {
         match origin {
-            Origin::Live { packets_before } => self.packet_count + packets_before as usize,
+            CaptureOrigin::Live { packets_before } => self.packet_count + packets_before as usize,
             _ => self.packet_count,
         }
     }
 }
 
-fn check_layouts(traits: &[Traits], framings: &[Framing]) -> Result<(), Error> {
-    if traits.len() > Row::MAX_TRAITS || framings.len() > usize::from(u16::MAX) {
+fn check_layouts(traits: &[PacketTraits], framings: &[Framing]) -> Result<(), ReadError> {
+    if traits.len() > PackedRow::MAX_TRAITS || framings.len() > usize::from(u16::MAX) {
         let cause = "the capture has too many different frame layouts, so it is probably damaged";
-        return Err(Error::Refused(cause.to_owned()));
+        return Err(ReadError::Refused(cause.to_owned()));
     }
     Ok(())
 }
 
 /// The program at one end of each conversation, where the files say.
-fn processes(facts: &Facts, links: &[Link]) -> BTreeMap<ConversationId, String> {
+fn processes(facts: &CaptureMetadata, links: &[Link]) -> BTreeMap<ConversationId, String> {
     let endpoint = |socket: &SocketAddr| Endpoint {
         address: socket.ip().into(),
         port: Some(socket.port()),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ConversationId, LinkId, Reading};
+use super::{ConversationId, DecodedConversation, LinkId};
 use crate::headers::{Address, Datagram, Endpoint, Transport};
 use crate::transports::Description;
 use crate::units::Side;
@@ -98,7 +98,7 @@ pub struct Conversation {
     /// The direction that spoke first, and its answer.
     pub first: LinkId,
     pub answer: Option<LinkId>,
-    pub(crate) reading: Option<Arc<Reading>>,
+    pub(crate) reading: Option<Arc<DecodedConversation>>,
 }
 
 impl Conversation {

@@ -12,7 +12,7 @@ const BLOCK_IDS: usize = BLOCK_WORDS * 64;
 const FEW: usize = 128;
 
 /// Yields `item` of each packet.
-pub struct Merged<'a, T, F> {
+pub struct MergedPackets<'a, T, F> {
     /// Links that have not begun, the earliest last, and those that have.
     waiting: Vec<Packets<'a>>,
     active: Vec<Packets<'a>>,
@@ -25,7 +25,7 @@ fn first_id(packets: &Packets) -> usize {
     packets.rows[0].id().index()
 }
 
-impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
+impl<'a, T: Copy + Default, F: Fn(Packet) -> T> MergedPackets<'a, T, F> {
     pub fn new(links: impl IntoIterator<Item = Packets<'a>>, item: F) -> Self {
         let mut waiting: Vec<Packets> = links
             .into_iter()
@@ -111,7 +111,7 @@ impl<'a, T: Copy + Default, F: Fn(Packet) -> T> Merged<'a, T, F> {
     }
 }
 
-impl<T: Copy + Default, F: Fn(Packet) -> T> Iterator for Merged<'_, T, F> {
+impl<T: Copy + Default, F: Fn(Packet) -> T> Iterator for MergedPackets<'_, T, F> {
     type Item = T;
 
     #[inline]
@@ -127,6 +127,6 @@ impl<T: Copy + Default, F: Fn(Packet) -> T> Iterator for Merged<'_, T, F> {
 
 pub fn in_order<'a>(
     links: impl IntoIterator<Item = Packets<'a>>,
-) -> Merged<'a, Packet, impl Fn(Packet) -> Packet> {
-    Merged::new(links, |packet| packet)
+) -> MergedPackets<'a, Packet, impl Fn(Packet) -> Packet> {
+    MergedPackets::new(links, |packet| packet)
 }

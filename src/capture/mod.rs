@@ -19,24 +19,24 @@ mod track;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use crate::formats::{Error, FileFacts, Store};
+use crate::formats::{FileMetadata, ReadError, Store};
 use crate::headers::Address;
-use crate::transports::encrypted::{Keys, Shut};
-use crate::transports::{Decoder, Description, Knowledge, Purpose};
+use crate::transports::encrypted::{DecryptionFailure, Keys};
+use crate::transports::{Decoder, DecoderSettings, Description, Purpose};
 use crate::units::wall::WallClock;
 use crate::units::{Nanos, TimeRange};
-pub(crate) use contents::Contents;
-pub use contents::{LoadOptions, Origin};
+pub(crate) use contents::CaptureContents;
+pub use contents::{CaptureOrigin, LoadOptions};
 pub use link::{Conversation, Link, LinkKey};
-pub(crate) use memo::Memo;
-pub use merged::{Merged, in_order};
+pub(crate) use memo::SlotCache;
+pub use merged::{MergedPackets, in_order};
 pub use note::{Note, NoteKind};
-pub(crate) use packet::{Framing, SegmentKind, Traits};
-pub use packet::{Packet, Pieces};
+pub(crate) use packet::{Framing, PacketTraits, SegmentKind};
+pub use packet::{OffloadPieces, Packet};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
-pub(crate) use places::{Place, Places};
-pub(crate) use reading::{Evidence, OPENING_PACKETS, Reading};
+pub(crate) use places::{FrameLocation, FrameLocations};
+pub(crate) use reading::{DecodedConversation, OPENING_PACKETS, RecognitionSample};
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
 pub use track::{Track, TraitsTable};
@@ -45,12 +45,12 @@ pub use crate::units::ids::{ConversationId, LinkId, PacketId};
 
 /// All packets of a recording, by link, with what their transports made of them.
 pub struct Capture {
-    pub origin: Origin,
+    pub origin: CaptureOrigin,
     pub name: String,
     pub format: &'static str,
     pub lacks_zone: bool,
     pub as_captured: bool,
-    pub files: Vec<FileFacts>,
+    pub files: Vec<FileMetadata>,
     /// Frames in the file, whether or not they hold IP.
     pub frames: u64,
     pub duplicates: u64,
@@ -73,11 +73,11 @@ pub struct Capture {
     pub notes: Vec<Note>,
     pub host_names: BTreeMap<Address, String>,
     /// What the decoders were chosen with. Other knowledge needs another load.
-    pub knowledge: Knowledge,
+    pub knowledge: DecoderSettings,
     /// The user's, and those in the files.
     pub keys: Keys,
     /// The encrypted conversations that the keys did not wholly open.
-    pub shut: BTreeMap<ConversationId, Shut>,
+    pub shut: BTreeMap<ConversationId, DecryptionFailure>,
     processes: BTreeMap<ConversationId, String>,
     /// By frame number, in order.
     comments: Vec<(u32, String)>,
@@ -85,11 +85,11 @@ pub struct Capture {
     datagram_lens: Vec<(PacketId, u16)>,
     /// By link.
     pub(crate) tracks: Vec<Track>,
-    traits: Vec<Traits>,
+    traits: Vec<PacketTraits>,
     framings: Vec<Framing>,
-    pub(crate) places: Places,
+    pub(crate) places: FrameLocations,
     store: Arc<Store>,
-    naming: naming::Naming,
+    naming: naming::NameDecisions,
     type_names: OnceLock<Vec<String>>,
     /// By packet. Only a list of all packets needs it, so reports never make it.
     link_of_packet: OnceLock<Vec<LinkId>>,
@@ -97,17 +97,17 @@ pub struct Capture {
 
 impl Capture {
     pub fn is_live(&self) -> bool {
-        matches!(self.origin, Origin::Live { .. })
+        matches!(self.origin, CaptureOrigin::Live { .. })
     }
 
     pub fn is_partial(&self) -> bool {
-        self.origin == Origin::StartOfFiles
+        self.origin == CaptureOrigin::StartOfFiles
     }
 
     /// Those that a live capture had before this part of it.
     pub fn packets_before(&self) -> u32 {
         match self.origin {
-            Origin::Live { packets_before } => packets_before,
+            CaptureOrigin::Live { packets_before } => packets_before,
             _ => 0,
         }
     }
@@ -125,9 +125,9 @@ impl Capture {
     }
 
     /// Payloads stay in the file, so whatever read them must ask this before it is believed.
-    pub fn check_unchanged(&self) -> Result<(), Error> {
+    pub fn check_unchanged(&self) -> Result<(), ReadError> {
         if self.store.has_changed() {
-            Err(Error::Changed(self.name.clone()))
+            Err(ReadError::Changed(self.name.clone()))
         } else {
             Ok(())
         }
@@ -145,7 +145,7 @@ impl Capture {
 
     pub fn index_packets(&self) -> &[LinkId] {
         self.link_of_packet
-            .get_or_init(|| Merged::new(self.all_links(), |packet| packet.link).collect())
+            .get_or_init(|| MergedPackets::new(self.all_links(), |packet| packet.link).collect())
     }
 
     pub fn all_links(&self) -> impl Iterator<Item = Packets<'_>> {
@@ -221,7 +221,7 @@ impl Capture {
     pub fn has_fragments(&self) -> bool {
         self.traits
             .iter()
-            .any(|traits| traits.pieces.contains(Pieces::FIRST_FRAGMENT))
+            .any(|traits| traits.pieces.contains(OffloadPieces::FIRST_FRAGMENT))
     }
 
     pub fn knows_processes(&self) -> bool {
@@ -283,7 +283,7 @@ impl Capture {
     /// The payload length that the sender passed to its socket: for a first fragment, that of all fragments.
     #[inline]
     pub fn datagram_len(&self, packet: Packet) -> u32 {
-        if !packet.pieces().contains(Pieces::FIRST_FRAGMENT) {
+        if !packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT) {
             return packet.payload_len();
         }
         let found = self

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 
 use super::{Capture, Conversation, LinkId};
 use crate::headers::{Address, Endpoint};
-use crate::messages::names::{Census, Ruling, Speaker};
-use crate::messages::{JsonKeys, Kinds, Ledger};
+use crate::messages::names::{NamePolicy, Speaker, WordCensus};
+use crate::messages::{JsonKeys, Ledger, MessageKinds};
 use crate::units::TimeRange;
 
 /// What was decided about a capture's names.
 #[derive(Default)]
-pub struct Naming {
-    of_types: Ruling,
+pub struct NameDecisions {
+    of_types: NamePolicy,
     /// The conversations that have words or JSON, in order.
     speakers: Vec<(usize, Speaker)>,
     /// By conversation. Reports show no keys, so they are named when they are first asked for.
@@ -25,7 +25,7 @@ fn ledger(conversation: &Conversation) -> Option<&Ledger> {
     conversation.reading.as_ref()?.ledger.as_ref()
 }
 
-fn kinds(conversation: &Conversation) -> Option<&Kinds> {
+fn kinds(conversation: &Conversation) -> Option<&MessageKinds> {
     Some(&ledger(conversation)?.kinds)
 }
 
@@ -91,7 +91,7 @@ impl Capture {
         let (mut first_users, mut have_bots) = (HashMap::default(), HashSet::default());
         for (&id, speaker) in ids.iter().zip(&*speakers) {
             let kinds = kinds(&self.conversations[id]).filter(|_| has_one_address(speaker.server));
-            for fingerprint in kinds.into_iter().flat_map(Kinds::fingerprints) {
+            for fingerprint in kinds.into_iter().flat_map(MessageKinds::fingerprints) {
                 let first = first_users.entry((speaker.server, fingerprint));
                 if *first.or_insert(speaker.player) != speaker.player {
                     have_bots.insert(speaker.server);
@@ -114,16 +114,16 @@ impl Capture {
             })
             .collect();
         let speakers = self.speakers(&ids);
-        let mut census = Census::default();
+        let mut census = WordCensus::default();
         for (&id, &speaker) in ids.iter().zip(&speakers) {
             for (label, shapes, count) in kinds(&self.conversations[id])
                 .into_iter()
-                .flat_map(Kinds::labels)
+                .flat_map(MessageKinds::labels)
             {
                 census.add_label(speaker, label, shapes, count);
             }
         }
-        let ruling = census.rule(&self.knowledge.vocabulary, &Ruling::default());
+        let ruling = census.rule(&self.knowledge.vocabulary, &NamePolicy::default());
         for (&id, &speaker) in ids.iter().zip(&speakers) {
             let reading = self.conversations[id]
                 .reading
@@ -153,7 +153,7 @@ impl Capture {
             .par_iter()
             .filter_map(sampled)
             .collect();
-        let mut census = Census::default();
+        let mut census = WordCensus::default();
         for (_, speaker, samples, kinds) in &all {
             samples.add_to(&mut census, *speaker, kinds);
         }

@@ -1,6 +1,6 @@
 //! One packet, as every figure and rule sees it. Its payload stays on disk.
 
-use super::memo::Key;
+use super::memo::CacheKey;
 use super::{LinkId, PacketId};
 use crate::formats::LinkType;
 use crate::headers::Tcp;
@@ -9,7 +9,7 @@ use crate::units::Nanos;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Pieces: u8 {
+    pub struct OffloadPieces: u8 {
         const FIRST_FRAGMENT = 1;
         const LATER_FRAGMENT = 2;
         /// A segment that was cut from an offload super-frame, after the first.
@@ -26,37 +26,37 @@ pub struct Packet {
     pub link: LinkId,
     pub(crate) ip_len: u32,
     pub(crate) round_trip_micros: u32,
-    pub(crate) traits: Traits,
+    pub(crate) traits: PacketTraits,
 }
 
 /// All else about a packet. Few packets differ in this, so they share a table of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Traits {
+pub(crate) struct PacketTraits {
     /// A position in the capture's table of framings.
     pub framing: u16,
     /// The IP and transport headers.
     pub header_len: u16,
     pub lost: u16,
     pub voice_len: u16,
-    pub pieces: Pieces,
+    pub pieces: OffloadPieces,
     pub segment: SegmentKind,
     pub marks: Marks,
 }
 
-impl Traits {
+impl PacketTraits {
     pub const NONE: Self = Self {
         framing: 0,
         header_len: 0,
         lost: 0,
         voice_len: 0,
-        pieces: Pieces::empty(),
+        pieces: OffloadPieces::empty(),
         segment: SegmentKind::NotTcp,
         marks: Marks::empty(),
     };
 
     /// All fields in two words, which compare and hash faster than they do.
     #[inline(always)]
-    pub fn key(self) -> Key {
+    pub fn key(self) -> CacheKey {
         let wide = |value: u16, shift: u32| u64::from(value) << shift;
         let narrow = |value: u8, shift: u32| u64::from(value) << shift;
         (
@@ -69,11 +69,11 @@ impl Traits {
         )
     }
 
-    pub fn from_key((first, second): Key) -> Self {
+    pub fn from_key((first, second): CacheKey) -> Self {
         Self {
             framing: first as u16,
             lost: (first >> 16) as u16,
-            pieces: Pieces::from_bits_retain((first >> 32) as u8),
+            pieces: OffloadPieces::from_bits_retain((first >> 32) as u8),
             header_len: (first >> 40) as u16,
             marks: Marks::from_bits_retain((first >> 56) as u8),
 
@@ -120,14 +120,14 @@ pub(crate) struct Framing {
 
 impl Framing {
     #[inline(always)]
-    pub fn key(self) -> Key {
+    pub fn key(self) -> CacheKey {
         (
             u64::from(self.payload_at) << 32 | u64::from(self.overhead),
             self.cut_at.map_or(u64::from(u32::MAX), u64::from) << 16 | u64::from(self.link_type.0),
         )
     }
 
-    pub fn from_key((first, second): Key) -> Self {
+    pub fn from_key((first, second): CacheKey) -> Self {
         Self {
             payload_at: (first >> 32) as u32,
             overhead: first as u32,
@@ -163,7 +163,7 @@ impl Packet {
     }
 
     #[inline]
-    pub fn pieces(self) -> Pieces {
+    pub fn pieces(self) -> OffloadPieces {
         self.traits.pieces
     }
 
@@ -180,7 +180,7 @@ impl Packet {
         self.traits.header_len = header_len.min(u16::MAX.into()) as u16;
         self.traits
             .pieces
-            .set(Pieces::FIRST_FRAGMENT, is_fragmented);
+            .set(OffloadPieces::FIRST_FRAGMENT, is_fragmented);
         if payload_len == 0 || !self.starts_datagram() {
             self.traits.marks |= Marks::UPKEEP;
         }
@@ -190,20 +190,20 @@ impl Packet {
     #[inline]
     pub fn is_fragment(self) -> bool {
         self.pieces()
-            .intersects(Pieces::FIRST_FRAGMENT | Pieces::LATER_FRAGMENT)
+            .intersects(OffloadPieces::FIRST_FRAGMENT | OffloadPieces::LATER_FRAGMENT)
     }
 
     /// Whether it was cut from an offload super-frame.
     #[inline]
     pub fn is_segment(self) -> bool {
         self.pieces()
-            .intersects(Pieces::FIRST_SEGMENT | Pieces::LATER_SEGMENT)
+            .intersects(OffloadPieces::FIRST_SEGMENT | OffloadPieces::LATER_SEGMENT)
     }
 
     /// False for the later fragments of a datagram.
     #[inline]
     pub fn starts_datagram(self) -> bool {
-        !self.pieces().contains(Pieces::LATER_FRAGMENT)
+        !self.pieces().contains(OffloadPieces::LATER_FRAGMENT)
     }
 
     /// Whether it starts a datagram of the game's own data: no bare acknowledgement, no upkeep.
@@ -235,7 +235,7 @@ impl Packet {
 
     #[inline]
     pub fn delivery(self) -> Delivery {
-        let Traits {
+        let PacketTraits {
             lost,
             voice_len,
             marks,
@@ -259,7 +259,7 @@ impl Packet {
         } = delivery;
         Self {
             round_trip_micros,
-            traits: Traits {
+            traits: PacketTraits {
                 lost,
                 voice_len,
                 marks,

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use super::packet::Traits;
-use super::row::Row;
+use super::packet::PacketTraits;
+use super::row::PackedRow;
 use super::{LinkId, Packet, PacketId};
 use crate::units::{Nanos, TimeRange};
 
 /// In time order. It unpacks each packet as it is asked for.
 #[derive(Clone, Copy, Default)]
 pub struct Packets<'a> {
-    pub(super) rows: &'a [Row],
-    pub(super) traits: &'a [Traits],
+    pub(super) rows: &'a [PackedRow],
+    pub(super) traits: &'a [PacketTraits],
     pub(super) start: Nanos,
     /// In nanoseconds.
     pub(super) tick: u32,
@@ -30,14 +30,14 @@ impl<'a> Packets<'a> {
     }
 
     #[inline(always)]
-    fn time_of(self, row: Row) -> Nanos {
+    fn time_of(self, row: PackedRow) -> Nanos {
         self.start + (row.ticks() * u64::from(self.tick)) as Nanos
     }
 
     #[inline(always)]
-    pub(super) fn unpack(self, row: Row) -> Packet {
+    pub(super) fn unpack(self, row: PackedRow) -> Packet {
         // With no way to panic, the compiler leaves the lookup out wherever no trait is used.
-        let traits = *self.traits.get(row.traits()).unwrap_or(&Traits::NONE);
+        let traits = *self.traits.get(row.traits()).unwrap_or(&PacketTraits::NONE);
         Packet {
             time: self.time_of(row),
             id: row.id(),
@@ -65,7 +65,7 @@ impl<'a> Packets<'a> {
     }
 
     /// Only those that pass the test. `buffer` holds them, unless that is all.
-    pub fn only(self, buffer: &'a mut Vec<Row>, test: impl Fn(Packet) -> bool) -> Self {
+    pub fn only(self, buffer: &'a mut Vec<PackedRow>, test: impl Fn(Packet) -> bool) -> Self {
         if self.iter().all(&test) {
             return self;
         }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Capture, Conversation, Packet, Pieces, in_order};
-use crate::formats::{Gathered, LinkType};
+use super::{Capture, Conversation, OffloadPieces, Packet, in_order};
+use crate::formats::{ByteRanges, LinkType};
 use crate::headers::{self, HeaderLayer, Tcp};
-use crate::transports::{Body, Seen};
+use crate::transports::{Body, FlowPacket};
 use crate::units::bytes::within;
 
 /// A frame as the file holds it.
@@ -23,7 +23,7 @@ impl Capture {
     }
 
     /// As much of each payload as the file holds.
-    pub fn payloads(&self, packets: &[Packet]) -> Gathered {
+    pub fn payloads(&self, packets: &[Packet]) -> ByteRanges {
         self.store.gather(packets.iter().map(|packet| {
             (
                 self.offset(*packet),
@@ -33,9 +33,9 @@ impl Capture {
     }
 
     /// A packet as its conversation's decoder takes it, but for its TCP header.
-    pub fn seen<'a>(&self, packet: Packet, payload: &'a [u8]) -> Seen<'a> {
+    pub fn seen<'a>(&self, packet: Packet, payload: &'a [u8]) -> FlowPacket<'a> {
         let side = self.link(packet.link).side;
-        Seen {
+        FlowPacket {
             side,
             time: packet.time,
             payload,
@@ -52,12 +52,12 @@ impl Capture {
     }
 
     /// Reads a whole conversation again, in time order, as its decoder first saw it.
-    pub fn revisit(&self, conversation: &Conversation, visit: impl FnMut(Packet, &Seen)) {
+    pub fn revisit(&self, conversation: &Conversation, visit: impl FnMut(Packet, &FlowPacket)) {
         self.revisit_start(conversation, usize::MAX, visit);
     }
 
     /// The same for one direction.
-    pub fn revisit_link(&self, link: super::LinkId, visit: impl FnMut(Packet, &Seen)) {
+    pub fn revisit_link(&self, link: super::LinkId, visit: impl FnMut(Packet, &FlowPacket)) {
         self.revisit(
             &Conversation {
                 first: link,
@@ -73,10 +73,11 @@ impl Capture {
         &self,
         conversation: &Conversation,
         most: usize,
-        mut visit: impl FnMut(Packet, &Seen),
+        mut visit: impl FnMut(Packet, &FlowPacket),
     ) {
-        let has_tcp_header =
-            |packet: Packet| packet.is_tcp() && !packet.pieces().contains(Pieces::LATER_SEGMENT);
+        let has_tcp_header = |packet: Packet| {
+            packet.is_tcp() && !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
+        };
         let with_headers = |packet: &Packet| {
             let framing = self.framing(*packet);
             let header_len = if has_tcp_header(*packet) {
@@ -163,7 +164,7 @@ impl Capture {
 
     /// The first segment of this one's super-frame, and the payload bytes of all the others.
     fn super_frame(&self, segment: Packet) -> (Packet, u32) {
-        let is_later = |packet: &Packet| packet.pieces().contains(Pieces::LATER_SEGMENT);
+        let is_later = |packet: &Packet| packet.pieces().contains(OffloadPieces::LATER_SEGMENT);
         let packets = self.packets_of(segment.link);
         let position = packets.position_of(segment.id);
         let first = position

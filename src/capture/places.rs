@@ -3,7 +3,7 @@
 use super::PacketId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct FrameLocation {
     /// Of its frame.
     pub number: u32,
     /// Of its payload, in the store.
@@ -12,11 +12,11 @@ pub(crate) struct Place {
 
 /// Each place is a short step from the one before. Now and then, one is kept in full.
 #[derive(Clone, Default)]
-pub(crate) struct Places {
+pub(crate) struct FrameLocations {
     steps: Vec<u16>,
     /// An id with its number and offset.
     landmarks: Vec<(u32, u32, u64)>,
-    last: Place,
+    last: FrameLocation,
     since_landmark: u32,
 }
 
@@ -25,13 +25,13 @@ const OFFSET_BITS: u32 = 13;
 /// So many steps at most are added up to find a place.
 const LONGEST_WALK: u32 = 128;
 
-impl Places {
+impl FrameLocations {
     pub fn len(&self) -> usize {
         self.steps.len()
     }
 
     #[inline]
-    pub fn push(&mut self, place: Place) -> PacketId {
+    pub fn push(&mut self, place: FrameLocation) -> PacketId {
         let id = self.steps.len() as u32;
         let frames = place.number.wrapping_sub(self.last.number);
         let bytes = place.offset.wrapping_sub(self.last.offset);
@@ -48,7 +48,7 @@ impl Places {
     }
 
     /// `None` for a packet that was replayed, and is in no file.
-    pub fn get(&self, id: PacketId) -> Option<Place> {
+    pub fn get(&self, id: PacketId) -> Option<FrameLocation> {
         let landmark = self
             .landmarks
             .partition_point(|landmark| landmark.0 <= id.0)
@@ -63,7 +63,7 @@ impl Places {
             .iter()
             .map(|&step| u32::from(step & ((1 << OFFSET_BITS) - 1)))
             .sum();
-        Some(Place {
+        Some(FrameLocation {
             number: number + frames,
             offset: offset + u64::from(bytes),
         })
@@ -110,16 +110,19 @@ mod tests {
 
     #[test]
     fn every_place_comes_back() {
-        let (mut random, mut places, mut expected) =
-            (fastrand::Rng::with_seed(1), Places::default(), Vec::new());
-        let mut place = Place::default();
+        let (mut random, mut places, mut expected) = (
+            fastrand::Rng::with_seed(1),
+            FrameLocations::default(),
+            Vec::new(),
+        );
+        let mut place = FrameLocation::default();
         for _ in 0..3000 {
             place = match random.u8(..200) {
-                0 => Place {
+                0 => FrameLocation {
                     number: random.u32(..1 << 28),
                     offset: random.u64(..1 << 39),
                 },
-                _ => Place {
+                _ => FrameLocation {
                     number: place.number + random.u32(..3),
                     offset: place.offset + random.u64(..8300),
                 },

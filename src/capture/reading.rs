@@ -4,17 +4,17 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Capture, Conversation, LinkId, Packet, in_order};
-use crate::messages::{KeySamples, Kind, Ledger, Span, Spans};
+use crate::messages::{KeySamples, Ledger, MessageKind, Span, Spans};
 use crate::transports::declared::FieldRole;
-use crate::transports::encrypted::{self, Shut};
-use crate::transports::{self, Decoder, Description, Flow, Log, Seen};
+use crate::transports::encrypted::{self, DecryptionFailure};
+use crate::transports::{self, Decoder, Description, Flow, FlowPacket, Observations};
 
 /// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
 pub const OPENING_PACKETS: usize = 48;
 
 /// The packets by which a transport is judged.
 #[derive(Clone, Copy)]
-pub enum Evidence {
+pub enum RecognitionSample {
     Opening,
     /// The first few of each direction, and runs from a third and two thirds of the way through.
     Spread,
@@ -23,19 +23,19 @@ pub enum Evidence {
 }
 
 /// A conversation's decoder, and what it found.
-pub struct Reading {
+pub struct DecodedConversation {
     pub(super) decoder: Box<dyn Decoder>,
     pub(super) description: Description,
-    evidence: Evidence,
+    evidence: RecognitionSample,
     /// `None` where no message was read.
     pub(super) ledger: Option<Ledger>,
 }
 
-impl Reading {
+impl DecodedConversation {
     /// Of a guess, only what held up over all packets is kept.
     pub(crate) fn new(
         decoder: Box<dyn Decoder>,
-        evidence: Evidence,
+        evidence: RecognitionSample,
         mut ledger: Option<Ledger>,
     ) -> Option<Arc<Self>> {
         let description = decoder.describe();
@@ -53,11 +53,11 @@ impl Reading {
 }
 
 impl Capture {
-    fn sample(&self, conversation: &Conversation, evidence: Evidence) -> Vec<Packet> {
+    fn sample(&self, conversation: &Conversation, evidence: RecognitionSample) -> Vec<Packet> {
         const FIRST_PACKETS: usize = 5;
         const RUN_PACKETS: usize = 10;
         let both = || conversation.links().map(|link| self.packets_of(link));
-        if let Evidence::Opening = evidence {
+        if let RecognitionSample::Opening = evidence {
             return in_order(
                 both().map(|packets| packets.slice(0..packets.len().min(OPENING_PACKETS))),
             )
@@ -88,13 +88,13 @@ impl Capture {
     pub(crate) fn with_flow<T>(
         &self,
         conversation: &Conversation,
-        evidence: Evidence,
+        evidence: RecognitionSample,
         judge: impl FnOnce(&Flow) -> T,
     ) -> T {
         let mut sample = self.sample(conversation, evidence);
         sample.retain(|packet| packet.starts_datagram());
         let payloads = self.payloads(&sample);
-        let packets: Vec<Seen> = sample
+        let packets: Vec<FlowPacket> = sample
             .iter()
             .enumerate()
             .map(|(position, &packet)| self.seen(packet, payloads.get(position)))
@@ -102,7 +102,7 @@ impl Capture {
         judge(&self.flow(conversation, &packets))
     }
 
-    fn flow<'a>(&'a self, conversation: &Conversation, packets: &'a [Seen<'a>]) -> Flow<'a> {
+    fn flow<'a>(&'a self, conversation: &Conversation, packets: &'a [FlowPacket<'a>]) -> Flow<'a> {
         let link = self.link(conversation.first);
         Flow {
             ends: [link.from, link.to],
@@ -114,7 +114,10 @@ impl Capture {
     }
 
     /// A decoder that reads inside a TLS or QUIC conversation, if the keys open it.
-    pub(crate) fn unlock(&self, conversation: &Conversation) -> Result<Box<dyn Decoder>, Shut> {
+    pub(crate) fn unlock(
+        &self,
+        conversation: &Conversation,
+    ) -> Result<Box<dyn Decoder>, DecryptionFailure> {
         /// A handshake with its certificates, and then enough messages to tell their format.
         const PACKETS_EACH_WAY: usize = 100;
         let mut start = Vec::new();
@@ -123,9 +126,9 @@ impl Capture {
                 start.push((packet, seen.tcp, seen.payload.to_vec()));
             }
         });
-        let packets: Vec<Seen> = start
+        let packets: Vec<FlowPacket> = start
             .iter()
-            .map(|(packet, tcp, payload)| Seen {
+            .map(|(packet, tcp, payload)| FlowPacket {
                 tcp: *tcp,
                 ..self.seen(*packet, payload)
             })
@@ -176,7 +179,7 @@ impl Capture {
     /// A packet's spans with their names. What lies between them is headers.
     pub fn named_spans(&self, packet: Packet) -> impl Iterator<Item = (Span, &str)> {
         let own = self.spans(packet.link).of_packet(packet.id).into_iter();
-        own.filter(|span| span.kind != Kind::HEADERS)
+        own.filter(|span| span.kind != MessageKind::HEADERS)
             .filter_map(move |span| {
                 let name = self.ledger(packet.link)?.kinds.name(span.kind);
                 Some((span, name))
@@ -198,12 +201,12 @@ impl Capture {
         }
         // The same packets give the same decoder, and so the same kinds. Their names are the first reading's.
         let mut decoder = match conversation.reading.as_ref()?.evidence {
-            Evidence::Keys => self.unlock(conversation).ok(),
+            RecognitionSample::Keys => self.unlock(conversation).ok(),
             evidence => self.with_flow(conversation, evidence, |flow| {
                 transports::recognise(flow, &self.knowledge.declarations)
             }),
         }?;
-        let mut log = Log::new(&*decoder, true);
+        let mut log = Observations::new(&*decoder, true);
         self.revisit(conversation, |packet, seen| {
             if packet.starts_datagram() {
                 log.follow(&mut *decoder, packet.id, seen);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Capture;
-use crate::formats::{FileFacts, Remark};
+use crate::formats::{FileMetadata, Remark};
 use crate::units::{Nanos, TimeRange, from_seconds, seconds};
 
 /// A named moment.
@@ -41,9 +41,9 @@ impl Capture {
             file.remarks.retain(|remark| *remark != Remark::Unfinished);
         }
         if let Some(reason) = reason.filter(|_| self.gap().is_none()) {
-            self.files.push(FileFacts {
+            self.files.push(FileMetadata {
                 remarks: vec![Remark::Incomplete(reason)],
-                ..FileFacts::default()
+                ..FileMetadata::default()
             });
         }
     }

@@ -4,7 +4,7 @@ use super::PacketId;
 
 /// From the top: ticks and IP length in the first word; round trip, traits and id in the second.
 #[derive(Clone, Copy)]
-pub struct Row(u64, u64);
+pub struct PackedRow(u64, u64);
 
 /// Holds the longest packet that BIG TCP makes.
 const LEN_BITS: u32 = 20;
@@ -19,7 +19,7 @@ const fn mask(bits: u32) -> u64 {
     (1 << bits) - 1
 }
 
-impl Row {
+impl PackedRow {
     pub(super) const MAX_TICKS: u64 = mask(u64::BITS - LEN_BITS);
     pub(crate) const MAX_TRAITS: usize = 1 << TRAITS_BITS;
 
@@ -98,15 +98,15 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
             let (ticks, len, id) = (
-                random.u64(..=Row::MAX_TICKS),
+                random.u64(..=PackedRow::MAX_TICKS),
                 random.u32(..1 << 20),
                 PacketId(random.u32(..500_000_000)),
             );
             let (traits, micros) = (
-                random.usize(..Row::MAX_TRAITS),
+                random.usize(..PackedRow::MAX_TRAITS),
                 random.u32(..10_000_000) >> random.u32(..20),
             );
-            let row = Row::new(ticks, len, id, traits as u32, micros);
+            let row = PackedRow::new(ticks, len, id, traits as u32, micros);
             assert_eq!(
                 (row.ticks(), row.ip_len(), row.id(), row.traits()),
                 (ticks, len, id, traits)

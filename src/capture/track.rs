@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
-use super::memo::{Key, Memo};
-use super::packet::Traits;
-use super::row::Row;
+use super::memo::{CacheKey, SlotCache};
+use super::packet::PacketTraits;
+use super::row::PackedRow;
 use super::{LinkId, Packet, PacketId, Packets};
 use crate::units::Nanos;
 
 #[derive(Clone, Default)]
 pub struct Track {
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<PackedRow>,
     start: Nanos,
     /// How often a tick has grown a thousandfold from a nanosecond, for the link's time to fit its rows:
     /// once after 4.9 hours, and again after 203 days.
@@ -32,7 +32,7 @@ impl Track {
     }
 
     #[inline]
-    pub(crate) fn packets<'a>(&'a self, link: LinkId, traits: &'a [Traits]) -> Packets<'a> {
+    pub(crate) fn packets<'a>(&'a self, link: LinkId, traits: &'a [PacketTraits]) -> Packets<'a> {
         Packets {
             rows: &self.rows,
             traits,
@@ -49,10 +49,10 @@ impl Track {
             self.grow(packet.time);
         }
         let mut ticks = (packet.time - self.start) as u64;
-        if self.coarseness > 0 || ticks > Row::MAX_TICKS {
+        if self.coarseness > 0 || ticks > PackedRow::MAX_TICKS {
             ticks = self.coarse_ticks(ticks);
         }
-        self.rows.push(Row::new(
+        self.rows.push(PackedRow::new(
             ticks,
             packet.ip_len,
             packet.id,
@@ -71,7 +71,7 @@ impl Track {
     }
 
     fn coarse_ticks(&mut self, nanos: u64) -> u64 {
-        while nanos / self.tick() > Row::MAX_TICKS {
+        while nanos / self.tick() > PackedRow::MAX_TICKS {
             self.coarseness += 1;
             for row in &mut self.rows {
                 *row = row.with_ticks(row.ticks() / COARSER);
@@ -106,7 +106,12 @@ impl Track {
     }
 
     /// Changes what an earlier packet shows, by what a later one has.
-    pub(crate) fn amend(&mut self, id: PacketId, table: &mut TraitsTable, change: fn(&mut Traits)) {
+    pub(crate) fn amend(
+        &mut self,
+        id: PacketId,
+        table: &mut TraitsTable,
+        change: fn(&mut PacketTraits),
+    ) {
         if let Ok(position) = self.rows.binary_search_by_key(&id, |row| row.id()) {
             let row = &mut self.rows[position];
             let mut traits = table.shared().all[row.traits()];
@@ -122,7 +127,7 @@ impl Track {
             .iter_mut()
             .filter(|row| all[row.traits()].lost > 0)
         {
-            *row = row.with_traits(table.position(Traits {
+            *row = row.with_traits(table.position(PacketTraits {
                 lost: 0,
                 ..all[row.traits()]
             }));
@@ -130,40 +135,41 @@ impl Track {
     }
 }
 
-/// Gives each distinct [`Traits`] a position. Clones share one table, and each remembers what it has looked up.
+/// Gives each distinct [`PacketTraits`] a position. Clones share one table, and each remembers what it has looked up.
 #[derive(Clone, Default)]
 pub struct TraitsTable {
-    shared: Arc<Mutex<Shared>>,
-    known: Memo,
+    shared: Arc<Mutex<InternedTraits>>,
+    known: SlotCache,
 }
 
 #[derive(Default)]
-struct Shared {
-    all: Vec<Traits>,
-    positions: HashMap<Key, u32>,
+struct InternedTraits {
+    all: Vec<PacketTraits>,
+    positions: HashMap<CacheKey, u32>,
 }
 
 impl TraitsTable {
-    fn shared(&self) -> MutexGuard<'_, Shared> {
+    fn shared(&self) -> MutexGuard<'_, InternedTraits> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline(always)]
-    fn position(&mut self, traits: Traits) -> u32 {
+    fn position(&mut self, traits: PacketTraits) -> u32 {
         self.known
             .get(traits.key(), |key| Self::learn(&self.shared, key))
     }
 
     #[cold]
-    fn learn(shared: &Mutex<Shared>, key: Key) -> u32 {
-        let Shared { all, positions } = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+    fn learn(shared: &Mutex<InternedTraits>, key: CacheKey) -> u32 {
+        let InternedTraits { all, positions } =
+            &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         *positions.entry(key).or_insert_with(|| {
-            all.push(Traits::from_key(key));
+            all.push(PacketTraits::from_key(key));
             all.len() as u32 - 1
         })
     }
 
-    pub(crate) fn all(&self) -> Vec<Traits> {
+    pub(crate) fn all(&self) -> Vec<PacketTraits> {
         self.shared().all.clone()
     }
 }

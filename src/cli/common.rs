@@ -12,14 +12,14 @@ use crate::analysis::{Analysis, Study, Verdict};
 use crate::capture::Capture;
 use crate::files;
 use crate::filter::Filter;
-use crate::formats::Source;
+use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
-use crate::live::Wishes;
+use crate::live::WatchOptions;
 use crate::metrics::budget::Budget;
 use crate::page::Block;
 use crate::profile::Profile;
 use crate::progress::Progress;
-use crate::report::{self, Terms, json};
+use crate::report::{self, ReportOptions, json};
 use crate::rules::Severity;
 use crate::transports::encrypted::Keys;
 use crate::units::wall::Moment;
@@ -106,7 +106,7 @@ impl ScopeArgs {
     }
 
     /// With a saved run's range and filter, where no flag says otherwise.
-    pub fn like(&self, saved: &crate::report::schema::Run) -> Self {
+    pub fn like(&self, saved: &crate::report::schema::JsonReport) -> Self {
         let [from, to] = if self.from.is_some() || self.to.is_some() {
             [self.from.clone(), self.to.clone()]
         } else {
@@ -132,12 +132,14 @@ impl ScopeArgs {
 
     /// Several files are the parts of one capture.
     pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
-        let sources = captures.iter().map(|path| Source::from_argument(path));
+        let sources = captures
+            .iter()
+            .map(|path| CaptureSource::from_argument(path));
         self.analyse_sources(&sources.collect::<Vec<_>>())
     }
 
     /// For a capture that is watched. It checks every flag that can be checked without packets.
-    pub fn wishes(&self, name: String) -> Result<Wishes> {
+    pub fn wishes(&self, name: String) -> Result<WatchOptions> {
         Keys::read(&self.keys)?;
         let profile = self.profile()?;
         if let Some(filter) = self.filter.as_ref().filter(|it| !it.trim().is_empty()) {
@@ -145,12 +147,12 @@ impl ScopeArgs {
                 .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(filter)))?;
         }
         self.range(&Capture::starting_now(&profile.knowledge))?;
-        Ok(Wishes {
+        Ok(WatchOptions {
             key_logs: self.keys.clone(),
             as_captured: self.as_captured,
             filter: self.filter.clone().unwrap_or_default(),
             includes_private: self.include_private,
-            ..Wishes::new(name, profile.into())
+            ..WatchOptions::new(name, profile.into())
         })
     }
 
@@ -173,7 +175,7 @@ impl ScopeArgs {
         Ok(range)
     }
 
-    pub fn analyse_sources(&self, sources: &[Source]) -> Result<Analysis> {
+    pub fn analyse_sources(&self, sources: &[CaptureSource]) -> Result<Analysis> {
         self.analyse_loaded(|options, progress| Ok(ingest::load(sources, &options, progress)?))
     }
 
@@ -210,20 +212,20 @@ enum FailOn {
 
 /// How a verdict becomes an exit status.
 #[derive(Args, Clone, Copy)]
-pub struct Gate {
+pub struct FailOnArgs {
     /// The least severity that fails. With never, the exit status is 0 whatever the verdict
     #[arg(long, default_value = "error")]
     fail_on: FailOn,
 }
 
-impl Gate {
-    pub fn terms(self, scope: &ScopeArgs) -> Terms {
+impl FailOnArgs {
+    pub fn terms(self, scope: &ScopeArgs) -> ReportOptions {
         let fail_on = match self.fail_on {
             FailOn::Error => Some(Severity::Error),
             FailOn::Warning => Some(Severity::Warning),
             FailOn::Never => None,
         };
-        Terms {
+        ReportOptions {
             fail_on,
             include_private: scope.include_private,
         }
@@ -332,10 +334,14 @@ impl OutputArgs {
         })
     }
     pub fn deliver(&self, title: &str, page: &[Block], data: &impl serde::Serialize) -> Result<()> {
-        let by_name = match self.output.as_deref().and_then(report::Format::of_path) {
-            Some(report::Format::Json) => PageFormat::Json,
-            Some(report::Format::Markdown) => PageFormat::Markdown,
-            Some(report::Format::Html) => PageFormat::Html,
+        let by_name = match self
+            .output
+            .as_deref()
+            .and_then(report::ReportFormat::of_path)
+        {
+            Some(report::ReportFormat::Json) => PageFormat::Json,
+            Some(report::ReportFormat::Markdown) => PageFormat::Markdown,
+            Some(report::ReportFormat::Html) => PageFormat::Html,
             _ => PageFormat::Text,
         };
         deliver(self.output.as_deref(), |out, is_styled| {

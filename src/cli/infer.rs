@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::common::{ScopeArgs, deliver};
 use crate::profile::protocols::{ProtocolEntry, to_toml};
-use crate::report::headers::{self, Header};
+use crate::report::headers::{self, InferredHeader};
 use crate::report::{self, json};
 use crate::units::show;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum InferFormat {
     Toml,
     Json,
 }
@@ -29,7 +29,7 @@ pub struct InferArgs {
     captures: Vec<PathBuf>,
     /// By default TOML, or what the file's name ends in
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<InferFormat>,
     /// Write to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -43,8 +43,8 @@ impl InferArgs {
         let headers = headers::inferred(&analysis);
         let path = self.output.as_deref();
         let is_json = self.format.map_or(
-            path.and_then(report::Format::of_path) == Some(report::Format::Json),
-            |format| format == Format::Json,
+            path.and_then(report::ReportFormat::of_path) == Some(report::ReportFormat::Json),
+            |format| format == InferFormat::Json,
         );
         if let Some(path) = path.filter(|path| !is_json && path.is_file()) {
             let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
@@ -74,11 +74,11 @@ impl InferArgs {
     }
 }
 
-fn text(headers: &[Header]) -> String {
+fn text(headers: &[InferredHeader]) -> String {
     if headers.is_empty() {
         return "# No header was inferred: no unknown UDP link has a number that goes up by one with each datagram.\n".to_owned();
     }
-    let block = |header: &Header| {
+    let block = |header: &InferredHeader| {
         let agreeing = show::count(header.agreeing);
         let all = show::counted(header.conversations, "conversation");
         let caution = if header.agreeing < header.conversations {

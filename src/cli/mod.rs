@@ -43,14 +43,14 @@ struct Arguments {
     #[command(flatten)]
     window: window::WindowArgs,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Subcommands>,
     /// Say on standard error why each flow was recognised and classed as it was
     #[arg(long, global = true)]
     verbose: bool,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum Subcommands {
     /// Print the verdict, each host's rates and the warnings
     Report(report::ReportArgs),
     /// List the fixes that get the game within budget with the least delay
@@ -89,7 +89,7 @@ enum Command {
     /// Compare two runs, each a capture or a saved JSON report
     Compare(tools::CompareArgs),
     /// Project bandwidth and cost to other player counts
-    Project(tools::Project),
+    Project(tools::ProjectArgs),
     /// Fit traffic models, and generate captures from them
     #[command(subcommand)]
     Model(model::ModelCommand),
@@ -215,39 +215,39 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         return arguments.window.open().map(|()| 0);
     };
     match command {
-        Command::Report(report) => return report.run(),
-        Command::Plan(plan) => return plan.run(),
-        Command::Explain(explain) => explain.run()?,
-        Command::Phases(phases) => phases.run()?,
-        Command::Trend(trend) => trend.run()?,
-        Command::Join(join) => join.run()?,
-        Command::Watch(watch) => return watch.run(),
-        Command::Record(record) => return record.run(),
-        Command::Interfaces(interfaces) => interfaces.run()?,
-        Command::Guard { program, arguments } => {
+        Subcommands::Report(report) => return report.run(),
+        Subcommands::Plan(plan) => return plan.run(),
+        Subcommands::Explain(explain) => explain.run()?,
+        Subcommands::Phases(phases) => phases.run()?,
+        Subcommands::Trend(trend) => trend.run()?,
+        Subcommands::Join(join) => join.run()?,
+        Subcommands::Watch(watch) => return watch.run(),
+        Subcommands::Record(record) => return record.run(),
+        Subcommands::Interfaces(interfaces) => interfaces.run()?,
+        Subcommands::Guard { program, arguments } => {
             let guardian = crate::live::Guardian::default();
             interrupt::wind_down_with(guardian.stopper());
             return Ok(u8::from(!guardian.run(&program, &arguments)?));
         }
-        Command::Compare(compare) => return compare.run(),
-        Command::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
-        Command::Rules { rule: Some(id) } => common::print_page(&crate::page::rules::explain(
+        Subcommands::Compare(compare) => return compare.run(),
+        Subcommands::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
+        Subcommands::Rules { rule: Some(id) } => common::print_page(&crate::page::rules::explain(
             id.parse::<RuleId>().map_err(anyhow::Error::msg)?.rule(),
         ))?,
-        Command::Budget(budget) => budget.run()?,
-        Command::Whatif(whatif) => return whatif.run(),
-        Command::Bytes(bytes) => bytes.run()?,
-        Command::Messages(messages) => messages.run()?,
-        Command::Infer(infer) => infer.run()?,
-        Command::Project(project) => project.run()?,
-        Command::Model(command) => command.run()?,
-        Command::Sample { name, output } => {
+        Subcommands::Budget(budget) => budget.run()?,
+        Subcommands::Whatif(whatif) => return whatif.run(),
+        Subcommands::Bytes(bytes) => bytes.run()?,
+        Subcommands::Messages(messages) => messages.run()?,
+        Subcommands::Infer(infer) => infer.run()?,
+        Subcommands::Project(project) => project.run()?,
+        Subcommands::Model(command) => command.run()?,
+        Subcommands::Sample { name, output } => {
             for (_, sample) in SAMPLES.iter().filter(|(known, _)| *known == name) {
                 crate::files::write_bytes(&output, &sample.pcapng()?)?;
             }
         }
-        Command::ManPages { folder } => clap_mangen::generate_to(Arguments::command(), folder)?,
-        Command::Completions { shell } => {
+        Subcommands::ManPages { folder } => clap_mangen::generate_to(Arguments::command(), folder)?,
+        Subcommands::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "wiregrove", &mut script);
             common::deliver(None, |out, _| Ok(out.write_all(&script)?))?;

@@ -10,10 +10,10 @@ use crate::analysis::Analysis;
 use crate::fixes::queue::Bottleneck;
 use crate::formats;
 use crate::metrics::Play;
-use crate::tools::traffic_model::fit::{Selection, fit};
-use crate::tools::traffic_model::generate::{self, Request};
-use crate::tools::traffic_model::ns2::{self, Recording};
-use crate::tools::traffic_model::{Model, Source, by_players, fidelity, router};
+use crate::tools::traffic_model::fit::{ModelledLinks, fit};
+use crate::tools::traffic_model::generate::{self, GenerateOptions};
+use crate::tools::traffic_model::ns2::{self, Ns2Trace};
+use crate::tools::traffic_model::{Model, TrafficSource, by_players, fidelity, router};
 use crate::units::show;
 
 /// The subcommands of `model`.
@@ -37,7 +37,7 @@ pub enum ModelCommand {
         #[arg(long)]
         by_players: bool,
         #[command(flatten)]
-        links: Links,
+        links: LinkArgs,
     },
     /// Fit a model, and state its errors beside those of independent draws
     Check {
@@ -48,7 +48,7 @@ pub enum ModelCommand {
         #[command(flatten)]
         output: OutputArgs,
         #[command(flatten)]
-        links: Links,
+        links: LinkArgs,
     },
     /// Write a capture of one server and its players, or of a mesh of peers
     #[command(allow_negative_numbers = true)]
@@ -74,7 +74,7 @@ pub enum ModelCommand {
         #[arg(short, long, value_name = "DIR")]
         output: PathBuf,
         #[command(flatten)]
-        links: Links,
+        links: LinkArgs,
     },
     /// Put more and more players through one router's queue
     #[command(allow_negative_numbers = true)]
@@ -97,7 +97,7 @@ pub enum ModelCommand {
 
 /// The flags that choose the links to model.
 #[derive(Args)]
-pub struct Links {
+pub struct LinkArgs {
     /// Only this player's links, by name or address
     #[arg(long, value_name = "HOST")]
     player: Option<String>,
@@ -105,8 +105,8 @@ pub struct Links {
     scope: ScopeArgs,
 }
 
-impl Links {
-    fn select(&self, captures: &[PathBuf]) -> Result<(Analysis, Selection)> {
+impl LinkArgs {
+    fn select(&self, captures: &[PathBuf]) -> Result<(Analysis, ModelledLinks)> {
         let analysis = self.scope.analyse(captures)?;
         analysis.require_game()?;
         let find = |name: &String| {
@@ -122,13 +122,13 @@ impl Links {
                 )
             })
         };
-        let selection = Selection::new(&analysis, self.player.as_ref().map(find).transpose()?)?;
+        let selection = ModelledLinks::new(&analysis, self.player.as_ref().map(find).transpose()?)?;
         Ok((analysis, selection))
     }
 }
 
 /// Without `players`, a model by players gives the traffic of its largest match.
-fn source(path: &Path, players: Option<u32>) -> Result<Source> {
+fn source(path: &Path, players: Option<u32>) -> Result<TrafficSource> {
     if ns2::is_ns2(path) {
         return ns2::import(path);
     }
@@ -146,12 +146,12 @@ fn source(path: &Path, players: Option<u32>) -> Result<Source> {
         ));
     }
     Ok(players.map_or_else(
-        || Source::from(&model),
+        || TrafficSource::from(&model),
         |players| model.for_players(players),
     ))
 }
 
-fn fit_by_players(captures: &[PathBuf], links: &Links) -> Result<Model> {
+fn fit_by_players(captures: &[PathBuf], links: &LinkArgs) -> Result<Model> {
     let fit_one = |capture: &PathBuf| {
         let (analysis, selection) = links.select(std::slice::from_ref(capture))?;
         let players = Play::measure(analysis.scope(), &analysis.rates).0.players;
@@ -164,7 +164,7 @@ fn fit_by_players(captures: &[PathBuf], links: &Links) -> Result<Model> {
     by_players::combine(captures.iter().map(fit_one).collect::<Result<_>>()?)
 }
 
-fn write_capture(source: &Source, request: Request, output: &Path) -> Result<()> {
+fn write_capture(source: &TrafficSource, request: GenerateOptions, output: &Path) -> Result<()> {
     request.check(source)?;
     let mut written = None;
     deliver(Some(output), |out, _| {
@@ -220,7 +220,7 @@ impl ModelCommand {
                 seed,
                 output,
             } => {
-                let request = Request {
+                let request = GenerateOptions {
                     seconds,
                     players,
                     seed,
@@ -234,9 +234,9 @@ impl ModelCommand {
             } => {
                 let recording = if input == Path::new("-") || formats::is_capture(&input) {
                     let (analysis, selection) = links.select(&[input])?;
-                    Recording::of_capture(&analysis, &selection)
+                    Ns2Trace::of_capture(&analysis, &selection)
                 } else {
-                    Recording::of_model(&source(&input, None)?, 1)
+                    Ns2Trace::of_model(&source(&input, None)?, 1)
                 };
                 recording.export(&output)?;
             }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{Gate, ScopeArgs, deliver, with_progress_bar};
+use super::common::{FailOnArgs, ScopeArgs, deliver, with_progress_bar};
 use crate::analysis::Analysis;
-use crate::report::{Format, Report};
+use crate::report::{Report, ReportFormat};
 
 /// The arguments of `report`.
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct ReportArgs {
     #[command(flatten)]
     output: ReportOutput,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     scope: ScopeArgs,
 }
@@ -35,7 +35,7 @@ pub struct ReportArgs {
 pub struct ReportOutput {
     /// By default text, or what the file's name ends in
     #[arg(long)]
-    pub format: Option<Format>,
+    pub format: Option<ReportFormat>,
     /// Write to this file
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -49,15 +49,15 @@ impl ReportOutput {
         report.label = self.label.as_deref().map(crate::units::show::inert);
         let format = self
             .format
-            .or(self.output.as_deref().and_then(Format::of_path))
-            .unwrap_or(Format::Text);
+            .or(self.output.as_deref().and_then(ReportFormat::of_path))
+            .unwrap_or(ReportFormat::Text);
         deliver(self.output.as_deref(), |out, is_styled| {
             report.write(format, is_styled, out)
         })
     }
 }
 
-pub fn judge(analysis: &Analysis, scope: &ScopeArgs, gate: Gate) -> Result<Report> {
+pub fn judge(analysis: &Analysis, scope: &ScopeArgs, gate: FailOnArgs) -> Result<Report> {
     with_progress_bar(|progress| Report::new(analysis, gate.terms(scope), progress))
 }
 

@@ -7,10 +7,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::ExitStatus;
-use super::common::{Gate, OutputArgs, ScopeArgs, with_progress_bar};
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
 use crate::page::{self, Block};
-use crate::planning::{self, USUAL_MAX_DELAY_MS, Wanted, whatif};
-use crate::report::schema::Run;
+use crate::planning::{self, PlanConstraints, USUAL_MAX_DELAY_MS, whatif};
+use crate::report::schema::JsonReport;
 use crate::rules::Severity;
 use crate::story::{self, Story};
 use crate::tools::trend::Trend;
@@ -30,7 +30,7 @@ pub struct PlanArgs {
     #[arg(long, value_name = "MS", default_value_t = USUAL_MAX_DELAY_MS, value_parser = delay)]
     max_delay_ms: f64,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -51,7 +51,7 @@ impl PlanArgs {
         let answer = with_progress_bar(|progress| {
             let question = planning::plan(
                 &analysis,
-                Wanted {
+                PlanConstraints {
                     max_delay_ms: self.max_delay_ms,
                     fail_on,
                 },
@@ -107,7 +107,7 @@ impl ExplainArgs {
             .on(capture.wall_clock().as_ref(), capture.duration)
             .with_context(|| format!("{} has no times", capture.name))?;
         let explanation = story::explain(&analysis, &Story::of(&analysis), at)?;
-        let change = |it: &story::Change| {
+        let change = |it: &story::RateChange| {
             let link = capture.link(it.link);
             json!({ "from": link.from, "to": link.to, "message_type": it.message_type, "before_kbit_s": it.before_kbit_s, "during_kbit_s": it.during_kbit_s })
         };
@@ -196,7 +196,7 @@ impl TrendArgs {
         let files = tools::trend::files_in(&self.runs)?;
         self.output.protect(&files)?;
         let trend = Trend::of_files(&files, |capture| {
-            Ok(Run::of(
+            Ok(JsonReport::of(
                 &self.scope.analyse_sources(&[capture])?,
                 Severity::Error,
             ))

@@ -7,13 +7,13 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::ExitStatus;
-use super::common::{Gate, OutputArgs, ScopeArgs};
-use crate::formats::Source;
-use crate::report::saved::Given;
-use crate::report::schema::Run;
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs};
+use crate::formats::CaptureSource;
+use crate::report::saved::RunInput;
+use crate::report::schema::JsonReport;
 use crate::tools::byte_map::{ByteMap, typical_links};
 use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
-use crate::tools::projection::{self, Growth, Measured};
+use crate::tools::projection::{self, GrowthModel, PlayerRates};
 use crate::tools::worksheet::{Inputs, Worksheet};
 use crate::units::show;
 
@@ -65,18 +65,18 @@ impl BudgetArgs {
 
 /// The kinds of growth that `--growth` can name.
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Assumed {
+pub(super) enum GrowthArg {
     /// Each player's link stays as measured
     Linear,
     /// Snapshots describe every player
     Quadratic,
 }
 
-impl From<Assumed> for Growth {
-    fn from(assumed: Assumed) -> Self {
+impl From<GrowthArg> for GrowthModel {
+    fn from(assumed: GrowthArg) -> Self {
         match assumed {
-            Assumed::Linear => Self::Linear,
-            Assumed::Quadratic => Self::Quadratic,
+            GrowthArg::Linear => Self::Linear,
+            GrowthArg::Quadratic => Self::Quadratic,
         }
     }
 }
@@ -163,7 +163,7 @@ pub struct CompareArgs {
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_peak_increase: Option<f64>,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -181,24 +181,24 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 impl CompareArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let fail_on = self.gate.terms(&self.scope).least_failing();
-        let [before, after] =
-            [&self.before, &self.after].map(|path| Given::open(&Source::from_argument(path)));
+        let [before, after] = [&self.before, &self.after]
+            .map(|path| RunInput::open(&CaptureSource::from_argument(path)));
         let given = [before?, after?];
         let scope = given.iter().find_map(|given| match given {
-            Given::Saved(run) => Some(self.scope.like(run)),
-            Given::Capture(_) => None,
+            RunInput::Saved(run) => Some(self.scope.like(run)),
+            RunInput::Capture(_) => None,
         });
         let scope = scope.as_ref().unwrap_or(&self.scope);
         let [before, after] = given.map(|given| match given {
-            Given::Saved(mut run) => {
+            RunInput::Saved(mut run) => {
                 if !scope.include_private {
                     run.forget_quotes();
                 }
                 Ok(*run)
             }
-            Given::Capture(source) => scope
+            RunInput::Capture(source) => scope
                 .analyse_sources(&[source])
-                .map(|analysis| Run::of(&analysis, fail_on)),
+                .map(|analysis| JsonReport::of(&analysis, fail_on)),
         });
         let limits = self
             .max_increase
@@ -231,21 +231,21 @@ Examples:
   wiregrove project match.pcapng --growth quadratic --players 24
   wiregrove project two.pcapng four.pcapng eight.pcapng --concurrent 5000 --price 0.05"
 )]
-pub struct Project {
+pub struct ProjectArgs {
     /// One capture, or several at different player counts to fit the growth to
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// How traffic grows with players, if there is one capture
     #[arg(long, default_value = "linear")]
-    growth: Assumed,
+    growth: GrowthArg,
     /// The match size to price. By default, that of the first capture
     #[arg(long, value_name = "N")]
     players: Option<u32>,
     /// Players online, on average over the month
-    #[arg(long, value_name = "N", default_value_t = projection::Plan::default().concurrent)]
+    #[arg(long, value_name = "N", default_value_t = projection::ProjectionOptions::default().concurrent)]
     concurrent: f64,
     /// Of one GB sent, in dollars
-    #[arg(long, default_value_t = projection::Plan::default().price_per_gb)]
+    #[arg(long, default_value_t = projection::ProjectionOptions::default().price_per_gb)]
     price: f64,
     #[command(flatten)]
     output: OutputArgs,
@@ -253,14 +253,14 @@ pub struct Project {
     scope: ScopeArgs,
 }
 
-impl Project {
+impl ProjectArgs {
     pub fn run(self) -> Result<()> {
-        let measured: Vec<Measured> = self
+        let measured: Vec<PlayerRates> = self
             .captures
             .chunks(1)
-            .map(|capture| Measured::of(&self.scope.analyse(capture)?.measurement))
+            .map(|capture| PlayerRates::of(&self.scope.analyse(capture)?.measurement))
             .collect::<Result<_>>()?;
-        let plan = projection::Plan {
+        let plan = projection::ProjectionOptions {
             growth: self.growth.into(),
             players: self.players,
             concurrent: self.concurrent,

@@ -1,23 +1,23 @@
 //! `whatif`.
 
 use super::ExitStatus;
-use super::common::{Gate, OutputArgs, ScopeArgs, with_progress_bar};
-use super::tools::{Assumed, no_such_message};
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
+use super::tools::{GrowthArg, no_such_message};
 use crate::analysis::Analysis;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
 use crate::fixes::{Fix, SAFE_PAYLOAD};
 use crate::payloads::compress::Method;
-use crate::planning::Step;
-use crate::planning::whatif::{self, Question};
+use crate::planning::PlanStep;
+use crate::planning::whatif::{self, WhatIf};
 use crate::rules::RuleId;
-use crate::tools::projection::{self, Measured};
+use crate::tools::projection::{self, PlayerRates};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Compression {
+enum CompressionArg {
     /// For each link, the best of lz4, code-table and delta
     Best,
     /// Each packet alone
@@ -79,7 +79,7 @@ pub struct WhatIfArgs {
     drop_repeats: bool,
     /// Compress the payloads
     #[arg(long, value_name = "METHOD")]
-    compress: Option<Compression>,
+    compress: Option<CompressionArg>,
     /// For `--compress snapshot`, the packets from one reference to the next
     #[arg(long, value_name = "N", default_value_t = 10, requires = "compress")]
     snapshot_every: u32,
@@ -97,9 +97,9 @@ pub struct WhatIfArgs {
     players: Option<u32>,
     /// How traffic grows with players
     #[arg(long, default_value = "linear", requires = "players")]
-    growth: Assumed,
+    growth: GrowthArg,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -115,7 +115,7 @@ fn message_rate(text: &str) -> Result<(String, f64), &'static str> {
 
 impl WhatIfArgs {
     /// The warnings' fixes, and then the levers on messages.
-    fn steps(&self, analysis: &Analysis) -> Result<Vec<Step>> {
+    fn steps(&self, analysis: &Analysis) -> Result<Vec<PlanStep>> {
         let mut steps = Vec::new();
         for id in &self.fix {
             let id: RuleId = id.parse().map_err(anyhow::Error::msg)?;
@@ -127,7 +127,9 @@ impl WhatIfArgs {
                     .filter(|it| it.rule.id == id)
             };
             ensure!(groups().count() > 0, "{id} does not fire on this capture");
-            let own: Vec<Step> = groups().flat_map(|it| Step::fixing(analysis, it)).collect();
+            let own: Vec<PlanStep> = groups()
+                .flat_map(|it| PlanStep::fixing(analysis, it))
+                .collect();
             ensure!(!own.is_empty(), "{id} has no fix that can be replayed");
             steps.extend(own);
         }
@@ -141,20 +143,20 @@ impl WhatIfArgs {
             if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
                 return Err(no_such_message(name, known));
             }
-            steps.push(Step::everywhere(Fix::on_message(name, lever)));
+            steps.push(PlanStep::everywhere(Fix::on_message(name, lever)));
         }
         Ok(steps)
     }
 
-    fn question(&self) -> Result<Question> {
+    fn question(&self) -> Result<WhatIf> {
         let compression = self.compress.map(|method| match method {
-            Compression::Best => Method::Best,
-            Compression::Lz4 => Method::Lz4,
-            Compression::Deflate => Method::Deflate,
-            Compression::Dictionary => Method::Dictionary,
-            Compression::CodeTable => Method::CodeTable,
-            Compression::Delta => Method::Delta,
-            Compression::Snapshot => Method::Snapshot(self.snapshot_every),
+            CompressionArg::Best => Method::Best,
+            CompressionArg::Lz4 => Method::Lz4,
+            CompressionArg::Deflate => Method::Deflate,
+            CompressionArg::Dictionary => Method::Dictionary,
+            CompressionArg::CodeTable => Method::CodeTable,
+            CompressionArg::Delta => Method::Delta,
+            CompressionArg::Snapshot => Method::Snapshot(self.snapshot_every),
         });
         ensure!(
             self.buffer.is_none() || self.link.or(self.server_link).is_some(),
@@ -166,7 +168,7 @@ impl WhatIfArgs {
                 buffer_bytes: self.buffer,
             })
         });
-        let question = Question {
+        let question = WhatIf {
             levers: Fix {
                 drop_repeats: self.drop_repeats,
                 compression,
@@ -197,12 +199,12 @@ impl WhatIfArgs {
 
         let budget = analysis.study.profile.policy.budget;
         let project = |players: u32| {
-            let plan = projection::Plan {
+            let plan = projection::ProjectionOptions {
                 growth: self.growth.into(),
                 players: Some(players),
                 ..Default::default()
             };
-            projection::project(&[Measured::of(&answer.replayed)?], plan, budget)
+            projection::project(&[PlayerRates::of(&answer.replayed)?], plan, budget)
         };
         let projection = self.players.filter(|_| has_game).map(project).transpose()?;
         let page = match &projection {

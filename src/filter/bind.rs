@@ -1,13 +1,13 @@
 //! What comparing each field means, in one capture.
 
-use super::fields::{Ends, FIELDS, On, Value};
-use super::operator::{Operator, Relation};
-use super::{Condition, Error, Number, Test};
+use super::fields::{Ends, FIELDS, FieldScope, ValueKind};
+use super::operator::{FilterComparison, Relation};
+use super::{FilterCondition, FilterError, Number, Test};
 use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game};
 use crate::headers::{Endpoint, Transport};
 use crate::rules::{RULES, RuleId};
-use crate::transports::declared::{Declaration, Names, Run, RunField, RunRole, Sender};
+use crate::transports::declared::{Declaration, MessageRun, RunField, RunRole, Sender, ValueNames};
 use crate::units::show;
 
 fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
@@ -19,18 +19,20 @@ fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
 
 /// The links on which one of the chosen ends passes the test, or for `!=`, on which none does.
 fn by_ends<T>(
-    comparison: &Operator,
+    comparison: &FilterComparison,
     ends: Ends,
     pairs: impl Iterator<Item = [T; 2]>,
     test: impl Fn(T) -> bool,
-) -> Condition {
+) -> FilterCondition {
     let passes = |[from, to]: [T; 2]| ends[0] && test(from) || ends[1] && test(to);
     let is_unequal = comparison.relation == Relation::Unequal;
-    Condition::Links(pairs.map(|pair| passes(pair) != is_unequal).collect())
+    FilterCondition::Links(pairs.map(|pair| passes(pair) != is_unequal).collect())
 }
 
 /// With their positions. On TCP a field may lie in another packet than its message, so only the type can be asked for.
-fn message_fields(declaration: &Declaration) -> impl Iterator<Item = (&Run, usize, &RunField)> {
+fn message_fields(
+    declaration: &Declaration,
+) -> impl Iterator<Item = (&MessageRun, usize, &RunField)> {
     let all = declaration.messages.iter().flat_map(|run| {
         (0..)
             .zip(&run.fields)
@@ -42,7 +44,7 @@ fn message_fields(declaration: &Declaration) -> impl Iterator<Item = (&Run, usiz
 }
 
 /// The kinds of message on each link whose names pass the test.
-fn messages(capture: &Capture, test: impl Fn(LinkId, &str) -> bool) -> Condition {
+fn messages(capture: &Capture, test: impl Fn(LinkId, &str) -> bool) -> FilterCondition {
     let kinds = |link: LinkId| {
         let wanted = capture
             .ledger(link)?
@@ -53,18 +55,18 @@ fn messages(capture: &Capture, test: impl Fn(LinkId, &str) -> bool) -> Condition
         (!kinds.is_empty()).then_some((link, (kinds, Default::default())))
     };
     let links = LinkId::first(capture.links.len());
-    Condition::Messages(links.filter_map(kinds).collect())
+    FilterCondition::Messages(links.filter_map(kinds).collect())
 }
 
 /// `None` if the comparison is not about one of the declaration's fields.
 fn bind_declared(
-    comparison: &Operator,
+    comparison: &FilterComparison,
     declaration: &Declaration,
     capture: &Capture,
-) -> Result<Option<Condition>, Error> {
+) -> Result<Option<FilterCondition>, FilterError> {
     let Declaration { name, fields, .. } = declaration;
     let is_asked = |field: &str| comparison.field.is(&format!("{name}.{field}"));
-    let test = |names: &Names| {
+    let test = |names: &ValueNames| {
         comparison.number_test(1, u64::MAX.into(), |text| {
             let named = names
                 .iter()
@@ -81,7 +83,7 @@ fn bind_declared(
                 && server_side.is_some_and(|server| field.is_sent_by(Sender::of(link.side, server)))
         };
         let (links, test) = (links(capture, carries), test(&field.names)?);
-        return Ok(Some(Condition::Declared(links, field.clone(), test)));
+        return Ok(Some(FilterCondition::Declared(links, field.clone(), test)));
     }
     let Some((run, position, field)) =
         message_fields(declaration).find(|(.., field)| is_asked(&field.name))
@@ -92,7 +94,7 @@ fn bind_declared(
     let is_type = field.role == Some(RunRole::Type);
     let Some(types) = run.type_field().filter(|_| is_type) else {
         let links = links(capture, |id, _| is_declared(id));
-        return Ok(Some(Condition::InMessages(
+        return Ok(Some(FilterCondition::InMessages(
             links,
             run.clone(),
             position,
@@ -133,71 +135,77 @@ pub(super) fn protocols(capture: &Capture) -> Vec<String> {
 }
 
 pub(super) fn bind(
-    comparison: &Operator,
+    comparison: &FilterComparison,
     capture: &Capture,
     game: &Game,
-) -> Result<Condition, Error> {
+) -> Result<FilterCondition, FilterError> {
     let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
         return bind_extra(comparison, capture);
     };
     let relation = comparison.relation;
-    let has_field = Condition::Links(links(capture, |_, link| match field.on {
-        On::Any => true,
-        On::V4 => link.from.address.is_v4(),
-        On::V6 => !link.from.address.is_v4(),
-        On::Transport(transport) => link.transport == transport,
+    let has_field = FilterCondition::Links(links(capture, |_, link| match field.on {
+        FieldScope::Any => true,
+        FieldScope::V4 => link.from.address.is_v4(),
+        FieldScope::V6 => !link.from.address.is_v4(),
+        FieldScope::Transport(transport) => link.transport == transport,
     }));
     let is_unequal = relation == Relation::Unequal;
     let by_text = |text: &dyn Fn(LinkId) -> Option<String>| {
         let matches = comparison.text_test()?;
-        Ok(Condition::Links(links(capture, |id, _| {
+        Ok(FilterCondition::Links(links(capture, |id, _| {
             text(id).is_some_and(|text| matches(&text) != is_unequal)
         })))
     };
     let sockets = capture.links.iter().map(|link| [link.from, link.to]);
     let test = match field.value {
-        Value::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
-            Condition::Number(Number::PayloadLen, Test::not_zero())
+        ValueKind::Bytes(_) if relation == Relation::Exists && field.name.ends_with("payload") => {
+            FilterCondition::Number(Number::PayloadLen, Test::not_zero())
         }
-        Value::Bytes(_) | Value::Address(_) | Value::Port(_) if relation == Relation::Exists => {
+        ValueKind::Bytes(_) | ValueKind::Address(_) | ValueKind::Port(_)
+            if relation == Relation::Exists =>
+        {
             return Ok(has_field);
         }
-        Value::Bytes(haystack) => Condition::contains(haystack, &comparison.needle()?),
-        Value::Address(ends) => {
-            let networks = comparison.networks(matches!(field.on, On::V4))?;
+        ValueKind::Bytes(haystack) => FilterCondition::contains(haystack, &comparison.needle()?),
+        ValueKind::Address(ends) => {
+            let networks = comparison.networks(matches!(field.on, FieldScope::V4))?;
             let is_in = |end: Endpoint| networks.iter().any(|it| it.contains(&end.address.ip()));
             by_ends(comparison, ends, sockets, is_in)
         }
-        Value::Port(ends) => {
+        ValueKind::Port(ends) => {
             let mut test = comparison.number_test(1, u16::MAX.into(), |_| None)?;
             test.is_negated = false;
             let passes = |end: Endpoint| end.port.is_some_and(|port| test.passes(port.into()));
             by_ends(comparison, ends, sockets, passes)
         }
-        Value::Number(number) => Condition::Number(number, number_test(comparison, number)?),
-        Value::WallClock => Condition::Number(Number::Time, wall_clock_test(comparison, capture)?),
-        Value::Host(ends) => {
+        ValueKind::Number(number) => {
+            FilterCondition::Number(number, number_test(comparison, number)?)
+        }
+        ValueKind::WallClock => {
+            FilterCondition::Number(Number::Time, wall_clock_test(comparison, capture)?)
+        }
+        ValueKind::Host(ends) => {
             let hosts = comparison.hosts(game)?;
             let pairs = game.routes().map(|(_, route)| [route.from, route.to]);
             by_ends(comparison, ends, pairs, |host| hosts[host.index()])
         }
-        Value::Class => {
+        ValueKind::Class => {
             comparison.check_values(&Class::ALL.map(Class::name), "class")?;
             by_text(&|link| Some(game.route(link).class.name().to_owned()))?
         }
-        Value::Protocol => by_text(&|link| Some(capture.protocol_name(link)))?,
-        Value::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
-        Value::Message => {
+        ValueKind::Protocol => by_text(&|link| Some(capture.protocol_name(link)))?,
+        ValueKind::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
+        ValueKind::Message => {
             let matches = comparison.text_test()?;
             messages(capture, |_, name| matches(name) != is_unequal)
         }
-        Value::Rule if is_unequal => named_rules(comparison)?.not(),
-        Value::Rule => named_rules(comparison)?,
+        ValueKind::Rule if is_unequal => named_rules(comparison)?.not(),
+        ValueKind::Rule => named_rules(comparison)?,
     };
-    Ok(Condition::join(vec![has_field, test], true))
+    Ok(FilterCondition::join(vec![has_field, test], true))
 }
 
-fn number_test(comparison: &Operator, number: Number) -> Result<Test, Error> {
+fn number_test(comparison: &FilterComparison, number: Number) -> Result<Test, FilterError> {
     use Number::{Fragment, Late, Lost, Resent};
     let scale = match number {
         Lost | Resent | Late | Fragment if comparison.relation == Relation::Exists => {
@@ -210,7 +218,7 @@ fn number_test(comparison: &Operator, number: Number) -> Result<Test, Error> {
     comparison.number_test(scale, i128::MAX, |_| None)
 }
 
-fn wall_clock_test(comparison: &Operator, capture: &Capture) -> Result<Test, Error> {
+fn wall_clock_test(comparison: &FilterComparison, capture: &Capture) -> Result<Test, FilterError> {
     let wall = capture.wall_clock();
     let time = |text: &str| wall.as_ref()?.parse(text, capture.duration).map(i128::from);
     for value in &comparison.values {
@@ -223,7 +231,7 @@ fn wall_clock_test(comparison: &Operator, capture: &Capture) -> Result<Test, Err
     comparison.number_test(1, i128::MAX, time)
 }
 
-fn named_rules(comparison: &Operator) -> Result<Condition, Error> {
+fn named_rules(comparison: &FilterComparison) -> Result<FilterCondition, FilterError> {
     for value in comparison.whole_names() {
         value
             .value()
@@ -232,12 +240,15 @@ fn named_rules(comparison: &Operator) -> Result<Condition, Error> {
     }
     let matches = comparison.text_test()?;
     let ids = RULES.iter().map(|rule| rule.id);
-    Ok(Condition::Rules(
+    Ok(FilterCondition::Rules(
         ids.filter(|id| matches(id.name())).collect(),
     ))
 }
 
-fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Error> {
+fn bind_extra(
+    comparison: &FilterComparison,
+    capture: &Capture,
+) -> Result<FilterCondition, FilterError> {
     let name = comparison.field.text;
     let declarations = &capture.knowledge.declarations;
     for declaration in declarations {
@@ -255,7 +266,7 @@ fn bind_extra(comparison: &Operator, capture: &Capture) -> Result<Condition, Err
                 .iter()
                 .any(|it| comparison.field.is(it))
         };
-        return Ok(Condition::Links(links(capture, has_layer)));
+        return Ok(FilterCondition::Links(links(capture, has_layer)));
     }
     let known = FIELDS
         .iter()

@@ -1,7 +1,7 @@
 //! What could follow the text typed so far.
 
 use super::bind;
-use super::fields::{FIELDS, Value};
+use super::fields::{FIELDS, ValueKind};
 use super::quoted;
 use super::tokens::{self, TokenKind};
 use crate::capture::Capture;
@@ -37,22 +37,22 @@ pub fn complete(typed: &str, capture: &Capture, game: &Game) -> Vec<Completion> 
                 .find(|known| field.is(known.name))
                 .map(|known| known.value)
             {
-                Some(Value::Host(_)) => hosts()
+                Some(ValueKind::Host(_)) => hosts()
                     .map(|host| (quoted(&host.name()), host.end.to_string()))
                     .collect(),
-                Some(Value::Address(_)) => {
+                Some(ValueKind::Address(_)) => {
                     let of_family =
                         hosts().filter(|host| host.end.address.is_v4() != field.text.contains('6'));
                     of_family
                         .map(|host| (host.end.address.ip().to_string(), host.name()))
                         .collect()
                 }
-                Some(Value::Class) => Class::ALL.map(|class| plain(class.name())).into(),
-                Some(Value::Protocol) => bind::protocols(capture)
+                Some(ValueKind::Class) => Class::ALL.map(|class| plain(class.name())).into(),
+                Some(ValueKind::Protocol) => bind::protocols(capture)
                     .iter()
                     .map(|name| plain(name))
                     .collect(),
-                Some(Value::Rule) => RULES
+                Some(ValueKind::Rule) => RULES
                     .iter()
                     .map(|rule| (rule.id.to_string(), rule.title.to_owned()))
                     .collect(),

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Condition, Filter, Haystack, Number};
+use super::{Filter, FilterCondition, Haystack, Number};
 use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
@@ -11,12 +11,12 @@ use crate::progress::{Cancelled, Progress};
 use crate::rules::{Finding, Subject};
 use crate::transports::Marks;
 
-struct Context<'a> {
+struct FilterContext<'a> {
     capture: &'a Capture,
     blamed: HashMap<LinkId, Vec<&'a Finding>>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> FilterContext<'a> {
     fn new(filter: &Filter, capture: &'a Capture, game: &Game, findings: &'a [Finding]) -> Self {
         let rules = filter.0.rules();
         let mut blamed: HashMap<LinkId, Vec<&Finding>> = HashMap::default();
@@ -52,7 +52,7 @@ impl Filter {
         findings: &[Finding],
         progress: &Progress,
     ) -> Result<PacketSet, Cancelled> {
-        let context = Context::new(self, capture, game, findings);
+        let context = FilterContext::new(self, capture, game, findings);
         let mut words = vec![0; capture.packet_count.div_ceil(64)];
         // Several parts for each thread, since they differ in cost.
         let part_words = words
@@ -97,9 +97,9 @@ fn keep(wanted: u64, mut test: impl FnMut(usize) -> bool) -> u64 {
     bits(wanted).fold(0, |word, bit| word | u64::from(test(bit)) << bit)
 }
 
-impl Condition {
+impl FilterCondition {
     /// Of the `wanted` ones among up to 64 packets, those that pass.
-    fn passing(&self, context: &Context, packets: &[Packet], wanted: u64) -> u64 {
+    fn passing(&self, context: &FilterContext, packets: &[Packet], wanted: u64) -> u64 {
         let capture = context.capture;
 
         let starts_on = |links: &[bool]| {

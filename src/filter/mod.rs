@@ -13,10 +13,10 @@ use std::sync::OnceLock;
 
 use crate::capture::{Capture, LinkId, PacketId};
 use crate::game::Game;
-use crate::messages::Kind;
+use crate::messages::MessageKind;
 use crate::rules::RuleId;
-use crate::transports::Knowledge;
-use crate::transports::declared::{DeclaredField, Run};
+use crate::transports::DecoderSettings;
+use crate::transports::declared::{DeclaredField, MessageRun};
 use crate::units::show::inert;
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
@@ -24,13 +24,13 @@ pub use fields::FIELDS;
 /// A mistake in a filter, and its place.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
-pub struct Error {
+pub struct FilterError {
     pub message: String,
     /// The bytes of the filter that are at fault.
     pub span: Range<usize>,
 }
 
-impl Error {
+impl FilterError {
     fn new(span: &Range<usize>, message: impl AsRef<str>) -> Self {
         Self {
             message: inert(message.as_ref()),
@@ -48,9 +48,9 @@ impl Error {
 }
 
 /// A filter, bound to one capture and its hosts.
-pub struct Filter(Condition);
+pub struct Filter(FilterCondition);
 
-enum Condition {
+enum FilterCondition {
     /// All that addresses, ports, hosts and classes decide, worked out once for each link.
     Links(Vec<bool>),
     Number(Number, Test),
@@ -58,13 +58,13 @@ enum Condition {
     /// A declared field, on the links of its protocol.
     Declared(Vec<bool>, DeclaredField, Test),
     /// The field at this position, in any of a datagram's declared messages.
-    InMessages(Vec<bool>, Run, usize, Test),
+    InMessages(Vec<bool>, MessageRun, usize, Test),
     /// For each link, the kinds of message that match, and once it is asked, the packets that hold one.
-    Messages(foldhash::HashMap<LinkId, (Vec<Kind>, OnceLock<Vec<PacketId>>)>),
+    Messages(foldhash::HashMap<LinkId, (Vec<MessageKind>, OnceLock<Vec<PacketId>>)>),
     Rules(Vec<RuleId>),
-    Not(Box<Condition>),
-    All(Vec<Condition>),
-    Any(Vec<Condition>),
+    Not(Box<FilterCondition>),
+    All(Vec<FilterCondition>),
+    Any(Vec<FilterCondition>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,33 +110,33 @@ impl Test {
 }
 
 impl Filter {
-    pub fn compile(text: &str, capture: &Capture, game: &Game) -> Result<Self, Error> {
+    pub fn compile(text: &str, capture: &Capture, game: &Game) -> Result<Self, FilterError> {
         parse::parse(text, capture, game).map(Self)
     }
 
     /// Finds every mistake that needs no packets: all but a host's name that will not be in the capture.
-    pub fn check(text: &str, knowledge: &Knowledge) -> Result<(), Error> {
+    pub fn check(text: &str, knowledge: &DecoderSettings) -> Result<(), FilterError> {
         let capture = Capture::starting_now(knowledge);
         Self::compile(text, &capture, &Game::default()).map(drop)
     }
 
     /// Packets whose payload holds these bytes.
     pub fn containing(bytes: &[u8]) -> Self {
-        Self(Condition::contains(Haystack::Payload, bytes))
+        Self(FilterCondition::contains(Haystack::Payload, bytes))
     }
 
     /// The same, with the headers.
     pub fn containing_in_frame(bytes: &[u8]) -> Self {
-        Self(Condition::contains(Haystack::Frame, bytes))
+        Self(FilterCondition::contains(Haystack::Frame, bytes))
     }
 
     /// `links` says for each link whether its packets pass.
     pub fn on_links(links: Vec<bool>) -> Self {
-        Self(Condition::Links(links))
+        Self(FilterCondition::Links(links))
     }
 
     pub fn blamed_by(rule: &'static crate::rules::Rule) -> Self {
-        Self(Condition::Rules(vec![rule.id]))
+        Self(FilterCondition::Rules(vec![rule.id]))
     }
 
     /// Whether it asks about `rule`, and so needs the findings of the unfiltered capture.
@@ -145,7 +145,7 @@ impl Filter {
     }
 }
 
-impl Condition {
+impl FilterCondition {
     fn contains(haystack: Haystack, bytes: &[u8]) -> Self {
         let finder = memchr::memmem::Finder::new(bytes).into_owned();
         Self::Contains(haystack, Box::new(finder))

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 
 use super::tokens::{Token, TokenKind};
-use super::{Error, Test};
+use super::{FilterError, Test};
 use crate::game::{Game, Host, HostPattern};
 use crate::headers::parse_network;
 use crate::units::show;
@@ -26,14 +26,14 @@ pub(super) enum Relation {
 }
 
 /// One comparison, as it was typed.
-pub(super) struct Operator<'a> {
+pub(super) struct FilterComparison<'a> {
     pub field: Token<'a>,
     pub relation: Relation,
     pub values: Vec<Token<'a>>,
 }
 
-impl Operator<'_> {
-    fn allow(&self, relations: &[Relation], words: &str) -> Result<(), Error> {
+impl FilterComparison<'_> {
+    fn allow(&self, relations: &[Relation], words: &str) -> Result<(), FilterError> {
         match relations.contains(&self.relation) {
             true => Ok(()),
             false => Err(self
@@ -55,7 +55,7 @@ impl Operator<'_> {
         }
     }
 
-    pub fn needle(&self) -> Result<Vec<u8>, Error> {
+    pub fn needle(&self) -> Result<Vec<u8>, FilterError> {
         self.allow(&[Relation::Contains], "`contains`")?;
         let value = &self.values[0];
         match &value.kind {
@@ -65,7 +65,7 @@ impl Operator<'_> {
         }
     }
 
-    pub fn networks(&self, is_v4: bool) -> Result<Vec<IpNet>, Error> {
+    pub fn networks(&self, is_v4: bool) -> Result<Vec<IpNet>, FilterError> {
         self.allow(&[Relation::Equal, Relation::Unequal], "`==`, `!=` or `in`")?;
         let network = |token: &Token| {
             let text = token.value();
@@ -78,7 +78,7 @@ impl Operator<'_> {
     }
 
     /// Whether a text is one of the values, or contains it, in any case.
-    pub fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, Error> {
+    pub fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, FilterError> {
         use Relation::{Contains, Equal, Exists, Unequal};
         self.allow(
             &[Exists, Equal, Unequal, Contains],
@@ -93,7 +93,7 @@ impl Operator<'_> {
         })
     }
 
-    pub fn check_values(&self, known: &[&str], noun: &str) -> Result<(), Error> {
+    pub fn check_values(&self, known: &[&str], noun: &str) -> Result<(), FilterError> {
         for value in self.whole_names() {
             let text = value.value();
             if !known.contains(&text.to_lowercase().as_str()) {
@@ -105,7 +105,7 @@ impl Operator<'_> {
     }
 
     /// For each host, whether it is meant.
-    pub fn hosts(&self, game: &Game) -> Result<Vec<bool>, Error> {
+    pub fn hosts(&self, game: &Game) -> Result<Vec<bool>, FilterError> {
         /// Bounds the search for a near name.
         const MOST_COMPARED: usize = 1000;
         let matches = self.text_test()?;
@@ -137,7 +137,7 @@ impl Operator<'_> {
         scale: i128,
         max: i128,
         by_name: impl Fn(&str) -> Option<i128>,
-    ) -> Result<Test, Error> {
+    ) -> Result<Test, FilterError> {
         let kind = if scale > 1 { "number" } else { "whole number" };
         let mut ranges = Vec::new();
         for token in &self.values {
@@ -155,7 +155,12 @@ impl Operator<'_> {
     }
 
     /// The numbers that stand in the relation to a value, which may be a range.
-    fn passing(&self, token: &Token, low: i128, high: i128) -> Result<RangeInclusive<i128>, Error> {
+    fn passing(
+        &self,
+        token: &Token,
+        low: i128,
+        high: i128,
+    ) -> Result<RangeInclusive<i128>, FilterError> {
         match self.relation {
             _ if low > high => Err(token.error("a range goes from the lower number to the higher")),
             Relation::Exists | Relation::Equal | Relation::Unequal => Ok(low..=high),

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::bind;
-use super::operator::{Operator, Relation};
+use super::operator::{FilterComparison, Relation};
 use super::tokens::{self, Token, TokenKind};
-use super::{Condition, Error};
+use super::{FilterCondition, FilterError};
 use crate::capture::Capture;
 use crate::game::Game;
 
@@ -19,7 +19,11 @@ struct Parser<'a> {
     game: &'a Game,
 }
 
-pub(super) fn parse(text: &str, capture: &Capture, game: &Game) -> Result<Condition, Error> {
+pub(super) fn parse(
+    text: &str,
+    capture: &Capture,
+    game: &Game,
+) -> Result<FilterCondition, FilterError> {
     let tokens = tokens::split(text)?;
     if let Some(token) = tokens.get(MAX_TOKENS) {
         return Err(token.error(format!("a filter has at most {MAX_TOKENS} words")));
@@ -49,28 +53,28 @@ impl<'a> Parser<'a> {
         self.tokens.next_if(|token| token.is(word))
     }
 
-    fn expected(&mut self, what: &str) -> Error {
+    fn expected(&mut self, what: &str) -> FilterError {
         let span = self.tokens.peek().map_or(&self.end, |token| &token.span);
-        Error::new(span, format!("expected {what} here"))
+        FilterError::new(span, format!("expected {what} here"))
     }
 
-    fn any(&mut self, depth: usize) -> Result<Condition, Error> {
+    fn any(&mut self, depth: usize) -> Result<FilterCondition, FilterError> {
         let mut parts = vec![self.all(depth)?];
         while self.take("or").is_some() {
             parts.push(self.all(depth)?);
         }
-        Ok(Condition::join(parts, false))
+        Ok(FilterCondition::join(parts, false))
     }
 
-    fn all(&mut self, depth: usize) -> Result<Condition, Error> {
+    fn all(&mut self, depth: usize) -> Result<FilterCondition, FilterError> {
         let mut parts = vec![self.term(depth)?];
         while self.take("and").is_some() {
             parts.push(self.term(depth)?);
         }
-        Ok(Condition::join(parts, true))
+        Ok(FilterCondition::join(parts, true))
     }
 
-    fn term(&mut self, depth: usize) -> Result<Condition, Error> {
+    fn term(&mut self, depth: usize) -> Result<FilterCondition, FilterError> {
         if depth > MAX_DEPTH {
             return Err(self.expected("less nesting"));
         }
@@ -111,7 +115,7 @@ impl<'a> Parser<'a> {
         } else {
             (Relation::Exists, Vec::new())
         };
-        let comparison = Operator {
+        let comparison = FilterComparison {
             field,
             relation,
             values,
@@ -119,13 +123,13 @@ impl<'a> Parser<'a> {
         bind::bind(&comparison, self.capture, self.game)
     }
 
-    fn value(&mut self) -> Result<Token<'a>, Error> {
+    fn value(&mut self) -> Result<Token<'a>, FilterError> {
         self.tokens
             .next_if(|token| token.kind != TokenKind::Sign)
             .ok_or_else(|| self.expected("a value"))
     }
 
-    fn set(&mut self) -> Result<Vec<Token<'a>>, Error> {
+    fn set(&mut self) -> Result<Vec<Token<'a>>, FilterError> {
         self.take("{").ok_or_else(|| self.expected("`{`"))?;
         let mut values = vec![self.value()?];
         while self.take("}").is_none() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Error;
+use super::FilterError;
 
 /// Whether a token is a word, a string or a sign.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,8 +28,8 @@ impl Token<'_> {
     }
 
     /// An error that points at this token.
-    pub fn error(&self, message: impl AsRef<str>) -> Error {
-        Error::new(&self.span, message)
+    pub fn error(&self, message: impl AsRef<str>) -> FilterError {
+        FilterError::new(&self.span, message)
     }
 
     pub fn value(&self) -> String {
@@ -61,7 +61,7 @@ pub fn is_word_part(character: char) -> bool {
     character.is_alphanumeric() || "._-:/".contains(character)
 }
 
-pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
+pub fn split(filter: &str) -> Result<Vec<Token<'_>>, FilterError> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     while let Some(first) = filter[at..].chars().next() {
         let rest = &filter[at..];
@@ -77,7 +77,7 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
             (TokenKind::Word, &rest[..len], len)
         } else if first == '"' || first == '\'' {
             let (bytes, len) = string(rest).ok_or_else(|| {
-                Error::new(&(at..filter.len()), "this string has no closing quote")
+                FilterError::new(&(at..filter.len()), "this string has no closing quote")
             })?;
             (TokenKind::Quoted(bytes), &rest[..len], len)
         } else {
@@ -90,7 +90,7 @@ pub fn split(filter: &str) -> Result<Vec<Token<'_>>, Error> {
                 }
                 _ => format!("`{first}` has no meaning here"),
             };
-            return Err(Error::new(&(at..at + first.len_utf8()), message));
+            return Err(FilterError::new(&(at..at + first.len_utf8()), message));
         };
         let span = at..at + len;
         tokens.push(Token { kind, text, span });

@@ -1,6 +1,6 @@
 //! Holds messages back so that they share a packet.
 
-use super::{Fix, Sent};
+use super::{Fix, ReplayedPacket};
 use crate::game::BURST_GAP;
 use crate::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
 
@@ -23,8 +23,8 @@ pub struct Batcher {
     flush: Flush,
     max_payload: u32,
     /// The packet that is being filled, and those before it that are full and wait for the same moment.
-    open: Option<Sent>,
-    full: Vec<Sent>,
+    open: Option<ReplayedPacket>,
+    full: Vec<ReplayedPacket>,
     messages: u32,
     due: Nanos,
     last_arrival: Nanos,
@@ -66,7 +66,7 @@ impl Batcher {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, message: Sent, send: &mut impl FnMut(Sent)) {
+    pub fn take(&mut self, message: ReplayedPacket, send: &mut impl FnMut(ReplayedPacket)) {
         if matches!(self.flush, Flush::Never) {
             return send(message);
         }
@@ -116,22 +116,22 @@ impl Batcher {
         }
     }
 
-    pub fn finish(&mut self, send: &mut impl FnMut(Sent)) {
+    pub fn finish(&mut self, send: &mut impl FnMut(ReplayedPacket)) {
         // A quorum that never fills has no deadline.
         let deadline = Some(self.due).filter(|&due| due < END_OF_TIME / 2);
         self.release(deadline.unwrap_or(self.last_arrival), send);
     }
 
     #[inline(always)]
-    fn release(&mut self, time: Nanos, send: &mut impl FnMut(Sent)) {
+    fn release(&mut self, time: Nanos, send: &mut impl FnMut(ReplayedPacket)) {
         self.messages = 0;
         if !self.full.is_empty() {
             self.full
                 .drain(..)
-                .for_each(|full| send(Sent { time, ..full }));
+                .for_each(|full| send(ReplayedPacket { time, ..full }));
         }
         if let Some(open) = self.open.take() {
-            send(Sent { time, ..open });
+            send(ReplayedPacket { time, ..open });
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Fix;
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
-use crate::messages::{Kind, Span, Tally};
+use crate::messages::{MessageKind, MessageTally, Span};
 use crate::metrics::messages::spans_of;
 use crate::units::{END_OF_TIME, Nanos, from_seconds, median, share, show};
 
@@ -66,7 +66,7 @@ fn for_each_packet(
 }
 
 /// The link's kinds that go by this name.
-fn kinds_named(capture: &Capture, link: LinkId, name: &str) -> Vec<Kind> {
+fn kinds_named(capture: &Capture, link: LinkId, name: &str) -> Vec<MessageKind> {
     let all = capture
         .ledger(link)
         .into_iter()
@@ -93,7 +93,7 @@ pub fn cadence(capture: &Capture, link: LinkId, packets: Packets, name: &str) ->
 }
 
 /// All levers on one type, and how far it has come.
-struct Gate {
+struct MessageGate {
     period: Nanos,
     on_change: bool,
     never: bool,
@@ -103,7 +103,7 @@ struct Gate {
     passed_last: bool,
 }
 
-impl Gate {
+impl MessageGate {
     fn new(fix: &Fix, name: &str) -> Self {
         let is_own = |other: &str| other.eq_ignore_ascii_case(name);
         let has = |lever| fix.messages.iter().any(|it| is_own(&it.0) && it.1 == lever);
@@ -137,13 +137,13 @@ impl Gate {
 
 /// The gates of one link's types.
 #[derive(Default)]
-struct Gates {
-    gates: Vec<Gate>,
+struct MessageGates {
+    gates: Vec<MessageGate>,
     /// By kind, a position among them. Kinds of one name share a gate.
     of_kind: Vec<Option<usize>>,
 }
 
-impl Gates {
+impl MessageGates {
     fn new(capture: &Capture, link: LinkId, fix: &Fix) -> Self {
         let Self {
             mut gates,
@@ -154,7 +154,7 @@ impl Gates {
                 of_kind.resize(of_kind.len().max(kind.index() + 1), None);
                 of_kind[kind.index()] = Some(gates.len());
             }
-            gates.push(Gate::new(fix, name));
+            gates.push(MessageGate::new(fix, name));
         }
         Self { gates, of_kind }
     }
@@ -167,7 +167,7 @@ impl Gates {
 
 /// One for each of the packets, or none if the fix names no type of this link.
 pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix) -> Vec<Cut> {
-    let (mut gates, mut cuts) = (Gates::new(capture, link, fix), Vec::new());
+    let (mut gates, mut cuts) = (MessageGates::new(capture, link, fix), Vec::new());
     if gates.of_kind.is_empty() {
         return cuts;
     }
@@ -176,7 +176,7 @@ pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix)
         for span in spans {
             if !gates.passes(span, packet.time) {
                 cut_bits += span.bits.len();
-            } else if [Kind::HEADERS, Kind::PADDING].contains(&span.kind) {
+            } else if [MessageKind::HEADERS, MessageKind::PADDING].contains(&span.kind) {
                 header_bits += span.bits.len();
             }
         }
@@ -196,14 +196,14 @@ pub(super) fn tallies(
     packets: Packets,
     fix: &Fix,
     left_out: Vec<Range<u32>>,
-) -> Vec<Tally> {
+) -> Vec<MessageTally> {
     let mut is_sent = vec![true; packets.len()];
     for position in left_out.into_iter().flatten() {
         is_sent[position as usize] = false;
     }
-    let (mut gates, mut is_sent) = (Gates::new(capture, link, fix), is_sent.into_iter());
+    let (mut gates, mut is_sent) = (MessageGates::new(capture, link, fix), is_sent.into_iter());
     // Each with whether its contents have changed since the last message that was sent.
-    let mut tallies: Vec<(Tally, bool)> = Vec::new();
+    let mut tallies: Vec<(MessageTally, bool)> = Vec::new();
     for_each_packet(capture, link, packets, |packet, spans| {
         let is_sent = is_sent.next() == Some(true);
         for mut span in spans.iter().cloned() {

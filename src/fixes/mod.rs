@@ -12,7 +12,7 @@ use crate::payloads::compress::Method;
 use crate::units::Nanos;
 use crate::units::show::{self, brief};
 use messages::MessageLever;
-pub use replay::{Replay, Sent};
+pub use replay::{Replay, ReplayedPacket};
 
 /// The largest UDP payload that is safe on any path.
 pub const SAFE_PAYLOAD: u32 = 1264;

@@ -3,7 +3,7 @@
 use super::KEEP_ALIVE;
 use crate::capture::{Packet, PacketId};
 use crate::payloads::compress::{self, Method};
-use crate::payloads::{Sample, repeats};
+use crate::payloads::{PayloadSample, repeats};
 use crate::units::Nanos;
 
 /// What is still sent of a packet.
@@ -17,7 +17,7 @@ pub enum Remains {
 /// What dropping repeats and compressing do to each packet.
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.
 pub struct Changes<'a> {
-    sample: &'a Sample,
+    sample: &'a PayloadSample,
     repeats: Vec<bool>,
     lengths: Option<Vec<u32>>,
     next_sampled: usize,
@@ -30,7 +30,7 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(sample: &'a Sample, drop_repeats: bool, compression: Option<Method>) -> Self {
+    pub fn new(sample: &'a PayloadSample, drop_repeats: bool, compression: Option<Method>) -> Self {
         let repeats = if drop_repeats {
             repeats::find(sample)
         } else {

@@ -8,15 +8,15 @@ use super::payloads::{Changes, Remains};
 use super::{Fix, KEEP_ALIVE, messages};
 use crate::capture::{LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
-use crate::messages::Tally;
+use crate::messages::MessageTally;
 use crate::metrics::{self, Scope};
 use crate::payloads::compress::{self, Method};
-use crate::payloads::{Sample, Unreadable, byte_map};
+use crate::payloads::{PayloadSample, Unreadable, byte_map};
 use crate::units::{Nanos, TimeRange, kbit, share};
 
 /// A packet as it would go out.
 #[derive(Clone, Copy, Debug)]
-pub struct Sent {
+pub struct ReplayedPacket {
     /// The position of the real packet that it starts with.
     pub first: u32,
     pub time: Nanos,
@@ -30,7 +30,7 @@ pub struct Sent {
     pub(super) is_message: bool,
 }
 
-impl Sent {
+impl ReplayedPacket {
     /// The packet at `first` as it was sent, with its later fragments.
     #[inline]
     fn gather(packets: Packets, first: usize, packet: Packet) -> Self {
@@ -79,7 +79,7 @@ pub struct Replay<'a> {
     /// The scope's filter has not been applied to them.
     pub packets: Packets<'a>,
     play: TimeRange,
-    sample: OnceCell<Result<Sample, Unreadable>>,
+    sample: OnceCell<Result<PayloadSample, Unreadable>>,
 }
 
 impl<'a> Replay<'a> {
@@ -93,9 +93,9 @@ impl<'a> Replay<'a> {
         }
     }
 
-    pub fn sample(&self) -> &Result<Sample, Unreadable> {
+    pub fn sample(&self) -> &Result<PayloadSample, Unreadable> {
         let Scope { capture, game, .. } = self.scope;
-        let take = || Sample::take(capture, game, self.link, self.packets.within(self.play));
+        let take = || PayloadSample::take(capture, game, self.link, self.packets.within(self.play));
         self.sample.get_or_init(take)
     }
 
@@ -123,12 +123,17 @@ impl<'a> Replay<'a> {
     }
 
     /// Hands over each packet as the fix leaves it, with the packets that its position refers to.
-    pub fn run(&self, fix: &Fix, mut send: impl FnMut(Packets, Sent)) {
+    pub fn run(&self, fix: &Fix, mut send: impl FnMut(Packets, ReplayedPacket)) {
         self.with_shown(|packets| self.send_all(packets, fix, |sent| send(packets, sent)));
     }
 
     /// Returns the positions of the packets whose payloads were left out, as repeats or for newer ones.
-    fn send_all(&self, packets: Packets, fix: &Fix, mut send: impl FnMut(Sent)) -> Vec<Range<u32>> {
+    fn send_all(
+        &self,
+        packets: Packets,
+        fix: &Fix,
+        mut send: impl FnMut(ReplayedPacket),
+    ) -> Vec<Range<u32>> {
         let sample = fix.needs_payloads().then(|| self.sample().as_ref().ok());
         let sample = sample.flatten();
         let compression = fix.compression.filter(|_| self.obstacle(fix).is_none());
@@ -139,11 +144,11 @@ impl<'a> Replay<'a> {
         let drops_padding = fix.drop_zeros || fix.cipher_padding > 0;
         let cuts = messages::cuts(self.scope.capture, self.link, packets, fix);
         let (mut slower, mut aggregator) = (Batcher::at_rate(fix), Batcher::aggregating(fix));
-        let mut aggregate = |sent: Sent| aggregator.take(sent, &mut send);
+        let mut aggregate = |sent: ReplayedPacket| aggregator.take(sent, &mut send);
         let (mut next, mut last_kept, mut zeros, mut left_out) = (0, -KEEP_ALIVE, 0.0, Vec::new());
         while next < packets.len() {
             let packet = packets.at(next);
-            let mut sent = Sent::gather(packets, next, packet);
+            let mut sent = ReplayedPacket::gather(packets, next, packet);
             next += sent.packets as usize;
             let (time, len, mut is_kept) = (sent.time, sent.payload, true);
             let is_play = || packet.carries_data() && self.play.contains(time);
@@ -181,7 +186,7 @@ impl<'a> Replay<'a> {
     }
 
     /// By kind, the messages that are still sent after the fix.
-    pub fn tallies(&self, fix: &Fix) -> Vec<Tally> {
+    pub fn tallies(&self, fix: &Fix) -> Vec<MessageTally> {
         let (scope, link) = (self.scope, self.link);
         let drops_payloads = fix.drop_repeats || fix.keep_newest;
         if !drops_payloads && fix.messages.is_empty() || scope.capture.ledger(link).is_none() {

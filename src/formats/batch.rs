@@ -9,7 +9,7 @@ pub type Buffer = Arc<Vec<u8>>;
 
 /// One captured frame: its time, its lengths, and where its bytes are.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct CapturedFrame {
     /// Since 1970. A frame without a time of its own has that of the one before it, or 0.
     pub time: Nanos,
     /// Where the [`Store`] has its bytes.
@@ -30,7 +30,7 @@ pub struct Frame {
 /// A run of frames, with the buffers that hold their bytes.
 #[derive(Default)]
 pub struct Batch {
-    pub frames: Vec<Frame>,
+    pub frames: Vec<CapturedFrame>,
     pub buffers: Vec<Buffer>,
     /// Holds these frames and all before them.
     pub store: Arc<Store>,
@@ -38,22 +38,23 @@ pub struct Batch {
 
 impl Batch {
     #[inline]
-    pub fn bytes(&self, frame: &Frame) -> &[u8] {
+    pub fn bytes(&self, frame: &CapturedFrame) -> &[u8] {
         &self.buffers[frame.buffer as usize][frame.at as usize..][..frame.stored_len as usize]
     }
 
     pub fn append(&mut self, other: Self) {
         let first_buffer = self.buffers.len() as u32;
-        self.frames.extend(other.frames.iter().map(|frame| Frame {
-            buffer: first_buffer + frame.buffer,
-            ..*frame
-        }));
+        self.frames
+            .extend(other.frames.iter().map(|frame| CapturedFrame {
+                buffer: first_buffer + frame.buffer,
+                ..*frame
+            }));
         self.buffers.extend(other.buffers);
         self.store = other.store;
     }
 
     /// Some of its frames, with only the buffers that they need.
-    pub fn part(&self, frames: &[Frame]) -> Self {
+    pub fn part(&self, frames: &[CapturedFrame]) -> Self {
         let mut part = Self {
             store: self.store.clone(),
             ..Self::default()
@@ -65,7 +66,7 @@ impl Batch {
                     .push(self.buffers[frame.buffer as usize].clone());
                 part.buffers.len() as u32 - 1
             });
-            part.frames.push(Frame { buffer, ..*frame });
+            part.frames.push(CapturedFrame { buffer, ..*frame });
         }
         part
     }

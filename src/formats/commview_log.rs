@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop};
+use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record};
 use crate::units::{DAY, MILLISECOND, Nanos, SECOND};
 
 pub const FORMAT: FileFormat = FileFormat {
@@ -45,7 +45,7 @@ fn recognise(head: &[u8]) -> bool {
         .any(|line| parse(&line, &mut Vec::new()).is_some())
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
     output.facts.lacks_zone = true;
     let mut lines = text(input.stream());
     let (mut line, mut frame, mut read) = (Vec::new(), Vec::new(), 0);
@@ -69,7 +69,7 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
             // Zeros and other binary garbage are no comment.
             None if line.contains(&0) => output.lose(read - line.len() as u64, line.len() as u64),
             None if !looks_like_packet(&line) => {}
-            None if !line.ends_with(b"\n") => return Err(Stop::CutShort),
+            None if !line.ends_with(b"\n") => return Err(ReadStop::CutShort),
             None => {
                 output.lose(read - line.len() as u64, line.len() as u64);
                 output.decoded_frame(Record::whole(previous, LinkType::UNKNOWN), &[])?;

@@ -1,6 +1,6 @@
 //! Reading on past damage: from a record that makes no sense to the next that does.
 
-use super::{Input, Output, Stop};
+use super::{Input, Output, ReadStop};
 use crate::units::{DAY, Nanos};
 
 /// So many records in a row, each leading to the next, do not arise by chance in garbage or in a payload.
@@ -11,7 +11,7 @@ const LONGEST_STEP: Nanos = DAY;
 const HEADER_BYTES: usize = 32;
 
 /// A record whose header makes sense.
-pub struct Plausible {
+pub struct PlausibleRecord {
     pub len: u64,
     /// `None` in a format whose framing is evidence enough.
     pub time: Option<Nanos>,
@@ -21,8 +21,8 @@ pub struct Plausible {
 pub fn records_chain(
     input: &mut Input,
     mut at: u64,
-    plausible: &impl Fn(&[u8]) -> Option<Plausible>,
-) -> Result<bool, Stop> {
+    plausible: &impl Fn(&[u8]) -> Option<PlausibleRecord>,
+) -> Result<bool, ReadStop> {
     let mut last_time = None;
     for records in 0..CHAIN {
         if at + HEADER_BYTES as u64 > input.len {
@@ -48,8 +48,8 @@ pub fn records_chain(
 fn next_sound_record(
     input: &mut Input,
     damaged_at: u64,
-    plausible: &impl Fn(&[u8]) -> Option<Plausible>,
-) -> Result<u64, Stop> {
+    plausible: &impl Fn(&[u8]) -> Option<PlausibleRecord>,
+) -> Result<u64, ReadStop> {
     for at in damaged_at + 1..input.len {
         if records_chain(input, at, plausible)? {
             return Ok(at);
@@ -61,7 +61,7 @@ fn next_sound_record(
 /// The same in a stream's bytes, which start with damage. `None` if no sound record has come yet.
 pub fn next_sound_record_in(
     bytes: &[u8],
-    plausible: &impl Fn(&[u8]) -> Option<Plausible>,
+    plausible: &impl Fn(&[u8]) -> Option<PlausibleRecord>,
 ) -> Option<usize> {
     let len = bytes.len() as u64;
     let mut input = Input::new(std::sync::Arc::new(bytes.to_vec()), len, &|_| Ok(()));
@@ -71,7 +71,7 @@ pub fn next_sound_record_in(
 
 /// At the end of the file: whether it has grown. A file that is followed is waited for.
 #[cold]
-fn grows(input: &mut Input, output: &mut Output) -> Result<bool, Stop> {
+fn grows(input: &mut Input, output: &mut Output) -> Result<bool, ReadStop> {
     let Some(growth) = input.growth.take() else {
         return Ok(false);
     };
@@ -89,17 +89,17 @@ pub fn read_records(
     input: &mut Input,
     output: &mut Output,
     mut at: u64,
-    plausible: impl Fn(&[u8]) -> Option<Plausible>,
-    mut read_record: impl FnMut(&mut Input, &mut Output, u64) -> Result<Option<u64>, Stop>,
-) -> Result<u64, Stop> {
+    plausible: impl Fn(&[u8]) -> Option<PlausibleRecord>,
+    mut read_record: impl FnMut(&mut Input, &mut Output, u64) -> Result<Option<u64>, ReadStop>,
+) -> Result<u64, ReadStop> {
     while at < input.len || grows(input, output)? {
         match read_record(input, output, at) {
             Ok(Some(next)) => at = next,
             Ok(None) => break,
-            Err(stop @ (Stop::Damaged | Stop::CutShort)) => {
+            Err(stop @ (ReadStop::Damaged | ReadStop::CutShort)) => {
                 let next = next_sound_record(input, at, &plausible)?;
                 // A damaged length can point past the end too, but then sound records follow it.
-                if next == input.len && matches!(stop, Stop::CutShort) {
+                if next == input.len && matches!(stop, ReadStop::CutShort) {
                     return Err(stop);
                 }
                 output.lose(at, next - at);

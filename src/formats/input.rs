@@ -8,7 +8,7 @@ use std::sync::Arc;
 use positioned_io::ReadAt;
 
 use super::disk::{SharedBytes, read_as_much};
-use super::{Buffer, Facts, MAX_RECORD_BYTES, Stop};
+use super::{Buffer, CaptureMetadata, MAX_RECORD_BYTES, ReadStop};
 use crate::progress::Cancelled;
 
 /// Large enough that handing one to the next thread costs little, and small enough to stay in the processor's cache.
@@ -29,11 +29,11 @@ impl FileWindow {
 }
 
 /// Is told the length that has been read, waits, and returns a greater one. `None` ends the reading.
-pub type Growth<'a> = &'a dyn Fn(u64, &Facts) -> Option<u64>;
+pub type WaitForGrowth<'a> = &'a dyn Fn(u64, &CaptureMetadata) -> Option<u64>;
 
 /// The file that a format's reader reads, through a sliding window.
 pub struct Input<'a> {
-    pub growth: Option<Growth<'a>>,
+    pub growth: Option<WaitForGrowth<'a>>,
     file: SharedBytes,
     pub len: u64,
     window: FileWindow,
@@ -63,7 +63,7 @@ impl<'a> Input<'a> {
 
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
     #[inline]
-    pub fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], Stop> {
+    pub fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
         let at = at.min(self.len);
         let end = at.saturating_add(len as u64).min(self.len);
         if !self.window.holds(at, end) || len > MAX_RECORD_BYTES {
@@ -77,18 +77,20 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub fn exactly(&mut self, at: u64, len: usize) -> Result<&[u8], Stop> {
+    pub fn exactly(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
         let bytes = self.up_to(at, len)?;
         if bytes.len() == len {
             Ok(bytes)
         } else {
-            Err(Stop::CutShort)
+            Err(ReadStop::CutShort)
         }
     }
 
     #[inline]
-    pub fn array<const N: usize>(&mut self, at: u64) -> Result<[u8; N], Stop> {
-        self.up_to(at, N)?.try_into().map_err(|_| Stop::CutShort)
+    pub fn array<const N: usize>(&mut self, at: u64) -> Result<[u8; N], ReadStop> {
+        self.up_to(at, N)?
+            .try_into()
+            .map_err(|_| ReadStop::CutShort)
     }
 
     /// The whole file as a stream.
@@ -104,9 +106,9 @@ impl<'a> Input<'a> {
     }
 
     #[cold]
-    fn slide(&mut self, at: u64, len: usize) -> Result<(), Stop> {
+    fn slide(&mut self, at: u64, len: usize) -> Result<(), ReadStop> {
         if len > MAX_RECORD_BYTES {
-            return Err(Stop::Damaged);
+            return Err(ReadStop::Damaged);
         }
         let is_sequential = at.abs_diff(self.window.at) <= 2 * CHUNK_BYTES as u64;
         self.report(if is_sequential { at } else { 0 })?;

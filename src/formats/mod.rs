@@ -27,17 +27,17 @@ use std::net::{IpAddr, SocketAddr};
 
 use crate::progress::Cancelled;
 use crate::units::{END_OF_TIME, MICROSECOND, Nanos};
-pub use batch::{Batch, Buffer, Frame};
+pub use batch::{Batch, Buffer, CapturedFrame};
 use input::Input;
 use output::Output;
 pub use output::Take;
-pub use parts::{Part, PartWriter, Parts};
+pub use parts::{PartWriter, RecordingPart, RecordingParts};
 pub use remarks::Remark;
 pub use ring::{NextPart, RingFinder, first_time};
 pub use sniff::{is_capture, may_be_capture};
-pub use source::{Files, Source, Unpacked, follow, unpacked};
+pub use source::{CaptureSource, Files, Unpacked, follow, unpacked};
 pub use spool::{Spool, is_followable};
-pub use store::{Gathered, Store};
+pub use store::{ByteRanges, Store};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
@@ -59,7 +59,7 @@ struct FileFormat {
     name: &'static str,
     /// Judges by the first bytes of the file.
     recognise: fn(&[u8]) -> bool,
-    read: fn(&mut Input, &mut Output) -> Result<(), Stop>,
+    read: fn(&mut Input, &mut Output) -> Result<(), ReadStop>,
 }
 
 /// A link-layer header type, as numbered by tcpdump.org.
@@ -99,7 +99,7 @@ impl Record {
 
 /// What the files know beside their frames.
 #[derive(Clone, Default)]
-pub struct Facts {
+pub struct CaptureMetadata {
     pub format: &'static str,
     pub frames: u64,
     /// Records that are no frames, such as events and notes.
@@ -111,7 +111,7 @@ pub struct Facts {
     /// By frame number, in order.
     pub comments: Vec<(u32, String)>,
     /// In the order given, without those that are empty.
-    pub files: Vec<FileFacts>,
+    pub files: Vec<FileMetadata>,
     pub salvaged: bool,
     /// Some times are those of a clock on some wall, with no zone.
     pub lacks_zone: bool,
@@ -119,7 +119,7 @@ pub struct Facts {
     pub key_log: Vec<u8>,
 }
 
-impl Facts {
+impl CaptureMetadata {
     /// Whether wiregrove recorded it, and so chose the capture tool's options.
     pub fn is_our_recording(&self) -> bool {
         self.files.iter().any(|file| !file.remarks.is_empty())
@@ -128,7 +128,7 @@ impl Facts {
 
 /// How reading one file went.
 #[derive(Clone, Default)]
-pub struct FileFacts {
+pub struct FileMetadata {
     pub name: String,
     /// Once unpacked, as are the other sizes and offsets.
     pub len: u64,
@@ -148,7 +148,7 @@ pub struct FileFacts {
 
 /// Why a capture cannot be read.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum ReadError {
     #[error("cannot read {file}: {cause}")]
     Unreadable { file: String, cause: String },
     #[error("{0}")]
@@ -166,7 +166,7 @@ pub enum Error {
 
 /// Why a reader stopped before the end of its file.
 #[derive(Debug)]
-enum Stop {
+enum ReadStop {
     /// The file ends inside a record. Earlier frames are good.
     CutShort,
     /// A record makes no sense.
@@ -175,18 +175,18 @@ enum Stop {
     Cancelled,
 }
 
-impl Stop {
-    fn about(self, file: String) -> Error {
+impl ReadStop {
+    fn about(self, file: String) -> ReadError {
         let cause = match self {
             Self::Cancelled => return Cancelled.into(),
             Self::Refused(cause) => cause,
             Self::CutShort | Self::Damaged => "its header is damaged".to_owned(),
         };
-        Error::Unreadable { file, cause }
+        ReadError::Unreadable { file, cause }
     }
 }
 
-impl From<io::Error> for Stop {
+impl From<io::Error> for ReadStop {
     fn from(error: io::Error) -> Self {
         Self::Refused(match error.kind() {
             io::ErrorKind::NotFound => "there is no such file".to_owned(),
@@ -195,7 +195,7 @@ impl From<io::Error> for Stop {
     }
 }
 
-impl From<Cancelled> for Stop {
+impl From<Cancelled> for ReadStop {
     fn from(_: Cancelled) -> Self {
         Self::Cancelled
     }

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, Output, Record, Stop, wall_clock};
+use super::damage::{self, PlausibleRecord};
+use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, wall_clock};
 use crate::units::Nanos;
 use crate::units::bytes::{array, le16, le32};
 
@@ -69,10 +69,10 @@ fn recognise(head: &[u8]) -> bool {
     })
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
     output.facts.lacks_zone = true;
     let plausible = |bytes: &[u8]| {
-        header(bytes).map(|header| Plausible {
+        header(bytes).map(|header| PlausibleRecord {
             len: (HEADER_LEN + header.stored_len) as u64,
             time: Some(header.time),
         })
@@ -80,8 +80,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     damage::read_records(input, output, 0, plausible, read_record).map(drop)
 }
 
-fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, Stop> {
-    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged)?;
+fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, ReadStop> {
+    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(ReadStop::Damaged)?;
     let at = at + HEADER_LEN as u64;
     let body = input.exactly(at, header.stored_len)?;
     let link_type = match header.flags & 0x0f {

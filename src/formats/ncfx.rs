@@ -1,7 +1,7 @@
 //! CommView NCFX: a 20-byte general header, a radio header, then the frame.
 
-use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, Output, Record, Stop, ncf};
+use super::damage::{self, PlausibleRecord};
+use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, ncf};
 use crate::units::Nanos;
 use crate::units::bytes::{le16, le32};
 
@@ -35,10 +35,10 @@ fn recognise(head: &[u8]) -> bool {
     ncf::records_chain(head, HEADER_LEN, |bytes| Some(header(bytes)?.record_len))
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
     output.facts.lacks_zone = true;
     let plausible = |bytes: &[u8]| {
-        header(bytes).map(|header| Plausible {
+        header(bytes).map(|header| PlausibleRecord {
             len: header.record_len as u64,
             time: Some(header.time),
         })
@@ -46,8 +46,8 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     damage::read_records(input, output, 0, plausible, read_record).map(drop)
 }
 
-fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, Stop> {
-    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(Stop::Damaged)?;
+fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option<u64>, ReadStop> {
+    let header = header(input.exactly(at, HEADER_LEN)?).ok_or(ReadStop::Damaged)?;
     let body = &input.exactly(at, header.record_len)?[HEADER_LEN..];
     let link_type = match le16(body, 2) {
         _ if !header.is_wifi => LinkType::ETHERNET,
@@ -58,7 +58,7 @@ fn read_record(input: &mut Input, output: &mut Output, at: u64) -> Result<Option
     // Its length, then four zero bytes for status and band, cannot be a real destination MAC.
     let has_radio = header.is_wifi || body.starts_with(&[RADIO_HEADER_LEN as u8, 0, 0, 0, 0, 0]);
     let radio_len = le16(body, 0).filter(|_| has_radio).map_or(0, usize::from);
-    let frame = body.get(radio_len..).ok_or(Stop::Damaged)?;
+    let frame = body.get(radio_len..).ok_or(ReadStop::Damaged)?;
     let record = Record::whole(Some(header.time), link_type);
     output.frame(record, at + (HEADER_LEN + radio_len) as u64, frame)?;
     Ok(Some(at + header.record_len as u64))

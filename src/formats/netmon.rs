@@ -2,9 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use super::damage::{self, Plausible};
+use super::damage::{self, PlausibleRecord};
 use super::{
-    FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, Record, Stop, USUAL_LONGEST_FRAME,
+    FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record, USUAL_LONGEST_FRAME,
     clamped_time, wall_clock,
 };
 use crate::units::bytes::{array, le16, le32, le64, within};
@@ -32,10 +32,10 @@ fn recognise(head: &[u8]) -> bool {
 
 /// Major and minor.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Version(u8, u8);
+struct NetmonVersion(u8, u8);
 
-struct Reader {
-    version: Version,
+struct NetmonReader {
+    version: NetmonVersion,
     medium: u16,
     start: Nanos,
     /// The pieces so far of a packet that is split over ETW events.
@@ -43,19 +43,19 @@ struct Reader {
 }
 
 /// The header of one frame.
-struct Head {
+struct NetmonFrameHeader {
     since_start: i128,
     wire_len: u32,
     stored_len: usize,
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
     let header: [u8; 64] = input.array(0)?;
     let word = |at| le16(&header, at).unwrap_or(0);
     let long = |at| u64::from(le32(&header, at).unwrap_or(0));
-    let version = Version(header[5], header[4]);
-    if !matches!(version, Version(1, _) | Version(2, 0..=3)) {
-        return Err(Stop::Refused(format!(
+    let version = NetmonVersion(header[5], header[4]);
+    if !matches!(version, NetmonVersion(1, _) | NetmonVersion(2, 0..=3)) {
+        return Err(ReadStop::Refused(format!(
             "it is Network Monitor {}.{}, and 2.3 is the last known",
             version.0, version.1
         )));
@@ -65,14 +65,14 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
         [10, 14, 16, 18, 20].map(|at| word(at) as u8),
         u32::from(word(22)) * 1000,
     );
-    let mut reader = Reader {
+    let mut reader = NetmonReader {
         version,
         medium: word(6),
         start: start.unwrap_or(0),
         pieces: Vec::new(),
     };
 
-    if version >= Version(2, 2) && long(48) != 0 {
+    if version >= NetmonVersion(2, 2) && long(48) != 0 {
         read_processes(input, long(48), long(52), output);
     }
     let (table_at, table_len) = (long(24), long(28));
@@ -97,7 +97,9 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
                     frame_bytes += end - at;
                     frames_end = end;
                 }
-                Err(Stop::Damaged | Stop::CutShort) => _ = first_damage.get_or_insert(frames_end),
+                Err(ReadStop::Damaged | ReadStop::CutShort) => {
+                    _ = first_damage.get_or_insert(frames_end)
+                }
                 Err(stop) => return Err(stop),
             }
         }
@@ -110,7 +112,7 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
     Ok(())
 }
 
-impl Version {
+impl NetmonVersion {
     fn head_len(self) -> usize {
         if self.0 == 1 { 8 } else { 16 }
     }
@@ -124,15 +126,15 @@ impl Version {
         }
     }
 
-    fn head(self, bytes: &[u8]) -> Option<Head> {
+    fn head(self, bytes: &[u8]) -> Option<NetmonFrameHeader> {
         match self.0 {
-            1 => Some(Head {
+            1 => Some(NetmonFrameHeader {
                 since_start: i128::from(le32(bytes, 0)?) * i128::from(MILLISECOND),
                 wire_len: le16(bytes, 4)?.into(),
                 stored_len: le16(bytes, 6)?.into(),
             }),
             // A time before the start was divided by ten as if unsigned; multiplying back restores its sign.
-            _ => Some(Head {
+            _ => Some(NetmonFrameHeader {
                 since_start: i128::from(le64(bytes, 0)?.wrapping_mul(10) as i64) * 100,
                 wire_len: le32(bytes, 8)?,
                 stored_len: le32(bytes, 12)? as usize,
@@ -140,22 +142,22 @@ impl Version {
         }
     }
 
-    fn plausible(self, bytes: &[u8]) -> Option<Plausible> {
+    fn plausible(self, bytes: &[u8]) -> Option<PlausibleRecord> {
         const YEAR: i128 = 365 * DAY as i128;
         let head = self.head(bytes)?;
         let len = (self.head_len() + head.stored_len + self.trailer_len()) as u64;
         let sizes_fit = (1..=head.wire_len as usize).contains(&head.stored_len)
             && head.wire_len <= USUAL_LONGEST_FRAME;
-        (sizes_fit && head.since_start.abs() < YEAR).then_some(Plausible {
+        (sizes_fit && head.since_start.abs() < YEAR).then_some(PlausibleRecord {
             len,
             time: Some(head.since_start as Nanos),
         })
     }
 }
 
-impl Reader {
+impl NetmonReader {
     /// Without a frame table, frames are taken to stand back to back.
-    fn salvage(&mut self, input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+    fn salvage(&mut self, input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
         let version = self.version;
         let plausible = |bytes: &[u8]| version.plausible(bytes);
         let starts_frame = |&at: &u64| {
@@ -169,7 +171,7 @@ impl Reader {
             .unwrap_or(FIRST_FRAME_AT[1]);
         output.facts.salvaged |= first < input.len;
         let read_record = |input: &mut Input, output: &mut Output, at: u64| {
-            plausible(input.exactly(at, version.head_len())?).ok_or(Stop::Damaged)?;
+            plausible(input.exactly(at, version.head_len())?).ok_or(ReadStop::Damaged)?;
             self.read_frame(at, u64::MAX, input, output).map(Some)
         };
         damage::read_records(input, output, first, plausible, read_record).map(drop)
@@ -182,20 +184,20 @@ impl Reader {
         ends_by: u64,
         input: &mut Input,
         output: &mut Output,
-    ) -> Result<u64, Stop> {
+    ) -> Result<u64, ReadStop> {
         let head = self
             .version
             .head(input.exactly(at, self.version.head_len())?)
-            .ok_or(Stop::CutShort)?;
+            .ok_or(ReadStop::CutShort)?;
         if at < FIRST_FRAME_AT[0] || head.stored_len == 0 || at + head.stored_len as u64 > ends_by {
-            return Err(Stop::Damaged);
+            return Err(ReadStop::Damaged);
         }
         let at = at + self.version.head_len() as u64;
         let body = input.up_to(at, head.stored_len + self.version.trailer_len())?;
         let end = at + body.len() as u64;
         let (bytes, trailer) = body
             .split_at_checked(head.stored_len)
-            .ok_or(Stop::CutShort)?;
+            .ok_or(ReadStop::CutShort)?;
         let time = match le64(trailer, 6)
             .map(i128::from)
             .filter(|&ticks| ticks > FILETIME_OF_1970)
@@ -234,7 +236,12 @@ impl Reader {
     }
 
     /// An ETW event, which may hold a packet or a piece of one.
-    fn read_event(&mut self, event: &[u8], time: Nanos, output: &mut Output) -> Result<(), Stop> {
+    fn read_event(
+        &mut self,
+        event: &[u8],
+        time: Nanos,
+        output: &mut Output,
+    ) -> Result<(), ReadStop> {
         const BARE_IP: u64 = 0x200;
         const WIFI: u64 = 0x1_0000;
         const FIRST_PIECE: u64 = 1 << 30;

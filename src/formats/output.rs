@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use super::disk::DiskFile;
 use super::input::{FileWindow, Input};
-use super::unpack::Opened;
+use super::unpack::OpenedSource;
 use super::{
-    Batch, Facts, FileFacts, Frame, MAX_PACKETS, MAX_UNPACKED_BYTES, Record, Stop, Store, unpack,
+    Batch, CaptureMetadata, CapturedFrame, FileMetadata, MAX_PACKETS, MAX_UNPACKED_BYTES, ReadStop,
+    Record, Store, unpack,
 };
 use crate::progress::Cancelled;
 use crate::units::{Nanos, show};
@@ -25,7 +26,7 @@ pub type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 /// Where a format's reader puts its frames, which go on in batches.
 pub struct Output<'a> {
     take: Take<'a>,
-    pub facts: Facts,
+    pub facts: CaptureMetadata,
     pub store: Arc<Store>,
     file_base: u64,
     file_end: u64,
@@ -46,7 +47,7 @@ impl<'a> Output<'a> {
     pub fn new(take: Take<'a>) -> Self {
         Self {
             take,
-            facts: Facts::default(),
+            facts: CaptureMetadata::default(),
             store: Arc::default(),
             file_base: 0,
             file_end: 0,
@@ -69,15 +70,15 @@ impl<'a> Output<'a> {
         &mut self,
         format: &'static str,
         name: String,
-        opened: &Opened,
+        opened: &OpenedSource,
         input: &Input,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ReadStop> {
         let len = opened.len;
-        self.facts.files.push(FileFacts {
+        self.facts.files.push(FileMetadata {
             name,
             len,
             first_number: self.number + 1,
-            ..FileFacts::default()
+            ..FileMetadata::default()
         });
         self.facts.format = if [format, ""].contains(&self.facts.format) {
             format
@@ -87,7 +88,7 @@ impl<'a> Output<'a> {
         self.file_base = self.file_end;
         self.file_end += len;
         if self.file_end > Store::SPILL_AT {
-            return Err(Stop::Refused(format!(
+            return Err(ReadStop::Refused(format!(
                 "the limit for one capture is {} GiB",
                 Store::SPILL_AT >> 30
             )));
@@ -102,7 +103,7 @@ impl<'a> Output<'a> {
 
     /// A frame whose bytes stand at `at` in the file, and were the last to be read.
     #[inline(always)]
-    pub fn frame(&mut self, record: Record, at: u64, bytes: &[u8]) -> Result<(), Stop> {
+    pub fn frame(&mut self, record: Record, at: u64, bytes: &[u8]) -> Result<(), ReadStop> {
         if !self.window.holds(at, at + bytes.len() as u64) {
             self.next_window()?;
         }
@@ -117,7 +118,7 @@ impl<'a> Output<'a> {
     }
 
     #[cold]
-    fn next_window(&mut self) -> Result<(), Stop> {
+    fn next_window(&mut self) -> Result<(), ReadStop> {
         if self.batch_bytes >= BATCH_BYTES {
             self.flush()?;
         }
@@ -127,7 +128,7 @@ impl<'a> Output<'a> {
     }
 
     /// A frame that the file holds only in compressed or encoded form.
-    pub fn decoded_frame(&mut self, record: Record, bytes: &[u8]) -> Result<(), Stop> {
+    pub fn decoded_frame(&mut self, record: Record, bytes: &[u8]) -> Result<(), ReadStop> {
         if self.batch_bytes >= BATCH_BYTES {
             self.flush()?;
         }
@@ -165,14 +166,14 @@ impl<'a> Output<'a> {
         buffer: u32,
         at: usize,
         len: usize,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ReadStop> {
         if self.number == MAX_PACKETS {
             return Err(too_many_packets());
         }
         self.number += 1;
         self.last_time = record.time.unwrap_or(self.last_time);
-        self.batch_bytes += len + size_of::<Frame>();
-        self.batch.frames.push(Frame {
+        self.batch_bytes += len + size_of::<CapturedFrame>();
+        self.batch.frames.push(CapturedFrame {
             time: self.last_time,
             offset,
             number: self.number,
@@ -188,7 +189,7 @@ impl<'a> Output<'a> {
     }
 
     /// Hands on the frames so far.
-    pub fn flush(&mut self) -> Result<(), Stop> {
+    pub fn flush(&mut self) -> Result<(), ReadStop> {
         self.spill_decoded()?;
         let next = Batch {
             frames: Vec::with_capacity(self.batch.frames.len() * 9 / 8),
@@ -207,7 +208,7 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    fn spill_decoded(&mut self) -> Result<(), Stop> {
+    fn spill_decoded(&mut self) -> Result<(), ReadStop> {
         if self.decoded.is_empty() {
             return Ok(());
         }
@@ -235,8 +236,8 @@ impl<'a> Output<'a> {
 }
 
 #[cold]
-fn too_many_packets() -> Stop {
-    Stop::Refused(format!(
+fn too_many_packets() -> ReadStop {
+    ReadStop::Refused(format!(
         "the limit is {} packets. Split the capture with `editcap -c`",
         show::count(MAX_PACKETS)
     ))

@@ -12,7 +12,7 @@ use super::disk::DiskFile;
 
 /// One file of a recording.
 #[derive(Clone)]
-pub struct Part {
+pub struct RecordingPart {
     pub path: PathBuf,
     /// The offset of its first byte, were all parts laid end to end.
     pub start: u64,
@@ -20,22 +20,22 @@ pub struct Part {
 
 /// A recording's files as its reader sees them: end to end, with the oldest perhaps deleted.
 #[derive(Default)]
-pub struct Parts(Mutex<Listing>);
+pub struct RecordingParts(Mutex<PartList>);
 
 #[derive(Default)]
-struct Listing {
-    parts: VecDeque<Part>,
+struct PartList {
+    parts: VecDeque<RecordingPart>,
     /// The part that was last read, by its start. A ring has more parts than a process may hold open.
     open: Option<(u64, Arc<DiskFile>)>,
 }
 
-impl Parts {
-    fn listing(&self) -> MutexGuard<'_, Listing> {
+impl RecordingParts {
+    fn listing(&self) -> MutexGuard<'_, PartList> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Those that are on disk, oldest first.
-    pub fn list(&self) -> Vec<Part> {
+    pub fn list(&self) -> Vec<RecordingPart> {
         self.listing().parts.iter().cloned().collect()
     }
 
@@ -62,7 +62,7 @@ impl Parts {
     }
 }
 
-impl ReadAt for Parts {
+impl ReadAt for RecordingParts {
     fn read_at(&self, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let (start, file) = self.file_at(at)?;
         file.read_at(at - start, buffer)
@@ -71,7 +71,7 @@ impl ReadAt for Parts {
 
 /// The writer of a recording's newest part.
 pub struct PartWriter {
-    pub(super) parts: Arc<Parts>,
+    pub(super) parts: Arc<RecordingParts>,
     file: File,
     /// For a ring: the name that its parts are numbered after, and the newest one's number.
     ring: Option<(PathBuf, u32)>,
@@ -88,9 +88,12 @@ fn ring_part(name: &Path, number: u32) -> PathBuf {
 impl PartWriter {
     /// All goes into `file`, which is empty and lies at `path`.
     pub fn single(file: File, path: &Path) -> Self {
-        let parts = Arc::new(Parts::default());
+        let parts = Arc::new(RecordingParts::default());
         let path = path.to_owned();
-        parts.listing().parts.push_back(Part { path, start: 0 });
+        parts
+            .listing()
+            .parts
+            .push_back(RecordingPart { path, start: 0 });
         Self {
             parts,
             file,
@@ -148,7 +151,10 @@ impl PartWriter {
         last_words(self)?;
         (self.file, self.start) = (file, self.len);
         let start = self.start;
-        self.parts.listing().parts.push_back(Part { path, start });
+        self.parts
+            .listing()
+            .parts
+            .push_back(RecordingPart { path, start });
         Ok(())
     }
 }

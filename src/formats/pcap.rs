@@ -3,8 +3,8 @@
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcap::RawPcapPacket;
 
-use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, Output, Record, Stop, USUAL_LONGEST_FRAME};
+use super::damage::{self, PlausibleRecord};
+use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, USUAL_LONGEST_FRAME};
 use crate::units::bytes::{be32, le32};
 use crate::units::{END_OF_TIME, MICROSECOND, Nanos, SECOND};
 
@@ -36,14 +36,14 @@ pub fn word(bytes: &[u8], at: usize, is_little_endian: bool) -> Option<u32> {
 
 /// What a file's header says about its records.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct PcapLayout {
     pub is_little_endian: bool,
     pub header_len: usize,
     pub link_type: LinkType,
     tick: Nanos,
 }
 
-impl Layout {
+impl PcapLayout {
     pub fn of(header: &[u8; 24]) -> Self {
         let is_little_endian = is_magic(le32(header, 0));
         let word = |at| word(header, at, is_little_endian).unwrap_or(0);
@@ -66,7 +66,7 @@ impl Layout {
     }
 
     /// The record that starts with `head`, if that keeps to the usual limits.
-    pub(super) fn plausible(self, head: &[u8]) -> Option<Plausible> {
+    pub(super) fn plausible(self, head: &[u8]) -> Option<PlausibleRecord> {
         if self.is_little_endian {
             self.plausible_in::<LittleEndian>(head)
         } else {
@@ -75,22 +75,22 @@ impl Layout {
     }
 
     #[inline]
-    fn plausible_in<B: ByteOrder>(self, head: &[u8]) -> Option<Plausible> {
+    fn plausible_in<B: ByteOrder>(self, head: &[u8]) -> Option<PlausibleRecord> {
         let head: &[u8; 16] = head.first_chunk()?;
         let (seconds, fraction) = (B::read_u32(head), B::read_u32(&head[4..]));
         let (stored_len, wire_len) = (B::read_u32(&head[8..]), B::read_u32(&head[12..]));
         let makes_sense = (1..=wire_len).contains(&stored_len)
             && wire_len <= USUAL_LONGEST_FRAME
             && Nanos::from(fraction) * self.tick <= SECOND;
-        makes_sense.then(|| Plausible {
+        makes_sense.then(|| PlausibleRecord {
             len: self.header_len as u64 + u64::from(stored_len),
             time: Some(self.time(seconds, fraction)),
         })
     }
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
-    let layout = Layout::of(&input.array(0)?);
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
+    let layout = PcapLayout::of(&input.array(0)?);
     if layout.is_little_endian {
         read_records::<LittleEndian>(layout, input, output)
     } else {
@@ -99,11 +99,11 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
 }
 
 fn read_records<B: ByteOrder>(
-    layout: Layout,
+    layout: PcapLayout,
     input: &mut Input,
     output: &mut Output,
-) -> Result<(), Stop> {
-    let Layout {
+) -> Result<(), ReadStop> {
+    let PcapLayout {
         header_len,
         link_type,
         ..
@@ -115,7 +115,7 @@ fn read_records<B: ByteOrder>(
         let head: &[u8; 16] = head.first_chunk()?;
         let (stored_len, wire_len) = (B::read_u32(&head[8..]), B::read_u32(&head[12..]));
         (stored_len | wire_len != 0 && stored_len as usize <= super::MAX_RECORD_BYTES).then(|| {
-            Plausible {
+            PlausibleRecord {
                 len: header_len as u64 + u64::from(stored_len),
                 time: Some(time(B::read_u32(head), 0)),
             }
@@ -125,11 +125,11 @@ fn read_records<B: ByteOrder>(
         let head: [u8; 16] = input.array(at)?;
         let len = header_len + B::read_u32(&head[8..]) as usize;
         if plausible(&head).is_none() && !damage::records_chain(input, at, &is_framed)? {
-            return Err(Stop::Damaged);
+            return Err(ReadStop::Damaged);
         }
         let bytes = input.exactly(at, len)?;
         // The raw form, because real files break the limits that the typed one enforces.
-        let (_, packet) = RawPcapPacket::from_slice::<B>(bytes).map_err(|_| Stop::CutShort)?;
+        let (_, packet) = RawPcapPacket::from_slice::<B>(bytes).map_err(|_| ReadStop::CutShort)?;
         let time = Some(time(packet.ts_sec, packet.ts_frac));
         let record = Record {
             time,

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 
-use super::{Files, Source};
+use super::{CaptureSource, Files};
 use crate::progress::{Cancelled, Progress};
 use crate::units::{HOUR, MINUTE, Nanos, SECOND};
 
@@ -26,7 +26,7 @@ pub enum NextPart {
 
 /// How a name can follow from another.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Naming {
+enum RingNaming {
     /// `dumpcap -b`: the number is so many higher.
     Numbered { step: u32 },
     /// `tcpdump -C`: a counter at the end, which with `-W` starts again. Nobody else puts one after `.pcap`.
@@ -35,7 +35,7 @@ enum Naming {
     Dated { same_letters: Reverse<usize> },
 }
 
-impl Naming {
+impl RingNaming {
     /// A longer silence between two parts is taken for the pause between two playtests. The less a name proves, the
     /// shorter it is.
     fn longest_silence(self) -> Nanos {
@@ -123,7 +123,7 @@ pub fn first_time(path: &Path) -> Option<Nanos> {
     /// Headers, and a packet of any usual size.
     const FIRST_BYTES: u64 = 1 << 17;
     // Opening a pipe would wait for its writer.
-    let source = Source::Path(Some(path).filter(|path| path.is_file())?.to_owned());
+    let source = CaptureSource::Path(Some(path).filter(|path| path.is_file())?.to_owned());
     let files = Files::open(&[source], Some(FIRST_BYTES), &Progress::default()).ok()?;
     let mut time = None;
     let read = files.read(&|_| Ok(()), &mut |batch| {
@@ -166,7 +166,7 @@ impl RingFinder {
         let own_start = own_start.or_else(|| self.start(current));
         let mut candidates = Vec::new();
         for (other, path) in neighbours(current).filter(|(other, _)| other != name) {
-            let Some(naming) = Naming::between(name, &other) else {
+            let Some(naming) = RingNaming::between(name, &other) else {
                 continue;
             };
             let start = self.start(&path);
@@ -175,7 +175,7 @@ impl RingFinder {
                     Some(start) >= own_start && Some(start + OVERLAP) >= last
                 }
                 // A quiet ring has parts with no packets. An earlier run into the same folder has higher numbers too.
-                (_, Naming::Numbered { .. }) | (Some(_), Naming::Dated { .. }) => {
+                (_, RingNaming::Numbered { .. }) | (Some(_), RingNaming::Dated { .. }) => {
                     modified(&path) >= modified(current)
                 }
                 _ => false,
@@ -191,18 +191,18 @@ impl RingFinder {
         let own_length = last.zip(own_start).map(|(last, start)| last - start);
         Some(match naming {
             // `tcpdump -z` packs or moves each part away, the oldest first. This silence has room for one.
-            Naming::Dated { .. }
+            RingNaming::Dated { .. }
                 if !current.exists() && silence > own_length.max(Some(OVERLAP)) =>
             {
                 NextPart::AfterGap(path)
             }
             // dumpcap deletes the oldest part first.
-            Naming::Numbered { step: 2.. } if !current.exists() => NextPart::AfterGap(path),
-            Naming::Numbered { step: 2.. } if silence > Some(naming.longest_silence()) => {
+            RingNaming::Numbered { step: 2.. } if !current.exists() => NextPart::AfterGap(path),
+            RingNaming::Numbered { step: 2.. } if silence > Some(naming.longest_silence()) => {
                 NextPart::Unrelated(path)
             }
-            Naming::Numbered { step: 2.. } => NextPart::AfterGap(path),
-            Naming::Numbered { .. } if is_own_empty => NextPart::Continues(path),
+            RingNaming::Numbered { step: 2.. } => NextPart::AfterGap(path),
+            RingNaming::Numbered { .. } if is_own_empty => NextPart::Continues(path),
             _ if silence > Some(naming.longest_silence()) => NextPart::Unrelated(path),
             _ => NextPart::Continues(path),
         })

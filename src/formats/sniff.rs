@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::{FORMATS, Stop};
+use super::{FORMATS, ReadStop};
 
 /// How much of a file's start decides its format.
 pub(super) const HEAD_BYTES: usize = 1 << 17;
@@ -25,11 +25,11 @@ pub(super) fn is_skippable(head: &[u8]) -> bool {
 }
 
 /// Names a format that we know but do not read, and the way out.
-pub(super) fn refusal(head: &[u8]) -> Stop {
+pub(super) fn refusal(head: &[u8]) -> ReadStop {
     const EDITCAP: &str = "Convert it with Wireshark's `editcap -F pcapng IN OUT.pcapng`";
     // An ETL file has no magic number. Its first event, after the 72-byte buffer header, is a system trace header.
     let is_etl = matches!(head.get(72..76), Some([2, 0, 1 | 2, 0xc0]));
-    Stop::Refused(match head {
+    ReadStop::Refused(match head {
         _ if head.starts_with(b"snoop\0\0\0") => format!("it is a Solaris snoop capture. {EDITCAP}"),
         _ if head.starts_with(b"TRSNIFF data") || head.starts_with(b"XCP\0") => {
             format!("it is a Sniffer capture. {EDITCAP}")

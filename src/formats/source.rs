@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::sniff::{HEAD_BYTES, head_of, refusal, starts_capture};
-use super::unpack::{MayGoOn, Opened, Opener, Wanted};
-use super::{Error, FORMATS, Facts, Input, Output, Parts, Stop, Store, Take, input, pcapng};
+use super::unpack::{ExpectedContent, MayGoOn, OpenedSource, SourceOpener};
+use super::{
+    CaptureMetadata, FORMATS, Input, Output, ReadError, ReadStop, RecordingParts, Store, Take,
+    input, pcapng,
+};
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
 
 /// Where a capture, or one part of it, comes from.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum CaptureSource {
     Path(PathBuf),
     StandardInput,
     Memory { name: String, bytes: Arc<[u8]> },
@@ -24,7 +27,7 @@ pub enum Source {
 pub struct Unpacked {
     name: String,
     location: String,
-    opened: Opened,
+    opened: OpenedSource,
 }
 
 impl std::fmt::Debug for Unpacked {
@@ -47,18 +50,21 @@ impl Unpacked {
     }
 }
 
-impl From<Unpacked> for Source {
+impl From<Unpacked> for CaptureSource {
     fn from(unpacked: Unpacked) -> Self {
         Self::Unpacked(unpacked)
     }
 }
 
 /// Opens and unpacks a source that may hold something other than a capture.
-pub fn unpacked(source: &Source) -> Result<Unpacked, Error> {
-    source.unpack(&mut Opener::new(Wanted::Anything, 1), &|| Ok(()))
+pub fn unpacked(source: &CaptureSource) -> Result<Unpacked, ReadError> {
+    source.unpack(
+        &mut SourceOpener::new(ExpectedContent::Anything, 1),
+        &|| Ok(()),
+    )
 }
 
-impl Source {
+impl CaptureSource {
     /// A command-line argument, where `-` is standard input.
     pub fn from_argument(path: &Path) -> Self {
         if path == Path::new("-") {
@@ -86,7 +92,7 @@ impl Source {
         }
     }
 
-    fn unpack(&self, opener: &mut Opener, check: MayGoOn) -> Result<Unpacked, Error> {
+    fn unpack(&self, opener: &mut SourceOpener, check: MayGoOn) -> Result<Unpacked, ReadError> {
         let opened = self.open(opener, check);
         Ok(Unpacked {
             name: self.name(),
@@ -95,13 +101,13 @@ impl Source {
         })
     }
 
-    fn open(&self, opener: &mut Opener, check: MayGoOn) -> Result<Opened, Stop> {
+    fn open(&self, opener: &mut SourceOpener, check: MayGoOn) -> Result<OpenedSource, ReadStop> {
         let packed = match self {
             Self::Unpacked(unpacked) => return Ok(unpacked.opened.clone()),
             Self::Path(path) => opener.open_path(path, check)?,
             Self::StandardInput => opener.spool(io::stdin().lock(), check)?,
             Self::Memory { bytes, .. } => {
-                Opened::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
+                OpenedSource::whole(Arc::new(bytes.to_vec()), bytes.len() as u64)
             }
         };
         opener.unwrap_archives(packed, check)
@@ -125,11 +131,11 @@ pub struct Files {
 impl Files {
     /// With `first_bytes`, only so much is taken, once unpacked.
     pub fn open(
-        sources: &[Source],
+        sources: &[CaptureSource],
         first_bytes: Option<u64>,
         progress: &Progress,
-    ) -> Result<Self, Error> {
-        let mut opener = Opener::new(Wanted::Capture, sources.len());
+    ) -> Result<Self, ReadError> {
+        let mut opener = SourceOpener::new(ExpectedContent::Capture, sources.len());
         let mut files = Self {
             parts: Vec::new(),
             is_partial: false,
@@ -157,7 +163,7 @@ impl Files {
         &self,
         report: &dyn Fn(f64) -> Result<(), Cancelled>,
         take: Take,
-    ) -> Result<(Arc<Store>, Facts), Error> {
+    ) -> Result<(Arc<Store>, CaptureMetadata), ReadError> {
         let mut output = Output::new(take);
         for (position, part) in self.parts.iter().enumerate() {
             let report = |share: f64| report((position as f64 + share) / self.parts.len() as f64);
@@ -177,12 +183,12 @@ impl Files {
 /// Reads a recording, which grows by whole blocks. It has `len` bytes so far. Each time that all is read, `growth`
 /// waits for more.
 pub fn follow(
-    recording: Arc<Parts>,
+    recording: Arc<RecordingParts>,
     len: u64,
-    growth: input::Growth,
+    growth: input::WaitForGrowth,
     take: Take,
-) -> Result<Facts, Error> {
-    let opened = Opened::whole(recording, len);
+) -> Result<CaptureMetadata, ReadError> {
+    let opened = OpenedSource::whole(recording, len);
     let mut input = Input::new(opened.bytes.clone(), len, &|_| Ok(()));
     input.growth = Some(growth);
     let mut output = Output::new(take);
@@ -197,7 +203,7 @@ fn read_part(
     part: &Unpacked,
     report: &dyn Fn(f64) -> Result<(), Cancelled>,
     output: &mut Output,
-) -> Result<(), Stop> {
+) -> Result<(), ReadStop> {
     let opened = &part.opened;
     // A capture tool that has just started, or just begun the next part, has written nothing yet.
     if opened.len == 0 {
@@ -211,7 +217,7 @@ fn read_part(
         .ok_or_else(|| refusal(head))?;
     output.begin_file(format.name, part.name.clone(), opened, &input)?;
     let is_cut_short = match (format.read)(&mut input, output) {
-        Err(Stop::CutShort) => true,
+        Err(ReadStop::CutShort) => true,
         other => other.map(|()| opened.is_cut_short)?,
     };
     if let Some(file) = output.facts.files.last_mut() {

@@ -13,12 +13,12 @@ pub struct Store {
 }
 
 /// Stretches of the files, in the order asked for. One that can no longer be read is empty.
-pub struct Gathered {
+pub struct ByteRanges {
     pub bytes: Vec<u8>,
     pub ranges: Vec<std::ops::Range<usize>>,
 }
 
-impl Gathered {
+impl ByteRanges {
     #[inline]
     pub fn get(&self, position: usize) -> &[u8] {
         &self.bytes[self.ranges[position].clone()]
@@ -35,7 +35,7 @@ impl Store {
     }
 
     /// Reads many stretches, each an offset and a length, in as few calls as pay.
-    pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> Gathered {
+    pub fn gather(&self, stretches: impl Iterator<Item = (u64, u32)>) -> ByteRanges {
         /// Reading across a gap up to this long is cheaper than another system call.
         const MAX_SKIPPED: u64 = 2048;
         let mut wanted: Vec<_> = stretches
@@ -62,7 +62,7 @@ impl Store {
                 }
             }
         }
-        Gathered { bytes, ranges }
+        ByteRanges { bytes, ranges }
     }
 
     /// Whether a file no longer holds what was read from it.

@@ -10,14 +10,14 @@ use positioned_io::ReadAt;
 use super::disk::{DiskFile, Region, SharedBytes, read_as_much};
 use super::sniff::{GZIP, HEAD_BYTES, LZ4, ZSTD, is_skippable, refusal, starts_capture};
 use super::watch::Watch;
-use super::{MAX_UNPACKED_BYTES, Stop};
+use super::{MAX_UNPACKED_BYTES, ReadStop};
 use crate::progress::Cancelled;
 
 const MAX_WRAPPERS: usize = 3;
 
 /// What a source is expected to hold.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Wanted {
+pub enum ExpectedContent {
     /// Whatever does not start as one is refused before it fills the disk.
     Capture,
     Anything,
@@ -25,7 +25,7 @@ pub enum Wanted {
 
 /// A source's plain bytes, readable at any offset.
 #[derive(Clone)]
-pub struct Opened {
+pub struct OpenedSource {
     pub bytes: SharedBytes,
     pub len: u64,
     /// The compressed stream broke off.
@@ -36,7 +36,7 @@ pub struct Opened {
     pub watch: Option<Watch>,
 }
 
-impl Opened {
+impl OpenedSource {
     pub fn whole(bytes: SharedBytes, len: u64) -> Self {
         Self {
             bytes,
@@ -64,31 +64,31 @@ fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
     Ok(())
 }
 
-pub fn too_large() -> Stop {
-    Stop::Refused(format!(
+pub fn too_large() -> ReadStop {
+    ReadStop::Refused(format!(
         "it unpacks to more than the limit of {} GiB",
         MAX_UNPACKED_BYTES >> 30
     ))
 }
 
-pub fn in_temporary(error: io::Error) -> Stop {
+pub fn in_temporary(error: io::Error) -> ReadStop {
     let folder = tempfile::env::temp_dir();
-    Stop::Refused(format!(
+    ReadStop::Refused(format!(
         "the temporary folder {} cannot be written ({error}). Set TMPDIR, or TMP on Windows, to one with room",
         folder.display()
     ))
 }
 
 /// Unpacks a file of our own, which has no name.
-pub fn open_file(file: File) -> Result<Opened, Stop> {
+pub fn open_file(file: File) -> Result<OpenedSource, ReadStop> {
     let len = file.metadata()?.len();
-    let opened = Opened::whole(Arc::new(DiskFile::Open(file)), len);
-    Opener::new(Wanted::Capture, 1).unwrap_archives(opened, &|| Ok(()))
+    let opened = OpenedSource::whole(Arc::new(DiskFile::Open(file)), len);
+    SourceOpener::new(ExpectedContent::Capture, 1).unwrap_archives(opened, &|| Ok(()))
 }
 
 /// What opens and unpacks the sources of one capture.
-pub struct Opener {
-    wanted: Wanted,
+pub struct SourceOpener {
+    wanted: ExpectedContent,
     holds_files_open: bool,
     /// Unpacking stops after so many.
     pub bytes_wanted: u64,
@@ -97,8 +97,8 @@ pub struct Opener {
     scratch_len: u64,
 }
 
-impl Opener {
-    pub fn new(wanted: Wanted, sources: usize) -> Self {
+impl SourceOpener {
+    pub fn new(wanted: ExpectedContent, sources: usize) -> Self {
         /// Well under the 256 open files that macOS allows a process.
         const MOST_HELD_OPEN: usize = 100;
         Self {
@@ -111,9 +111,9 @@ impl Opener {
     }
 
     /// A plain file is read in place, and a named pipe is copied.
-    pub fn open_path(&mut self, path: &Path, check: MayGoOn) -> Result<Opened, Stop> {
+    pub fn open_path(&mut self, path: &Path, check: MayGoOn) -> Result<OpenedSource, ReadStop> {
         if path.is_dir() {
-            return Err(Stop::Refused("it is a folder".to_owned()));
+            return Err(ReadStop::Refused("it is a folder".to_owned()));
         }
         let file = File::open(path)?;
         if !file.metadata()?.is_file() {
@@ -124,12 +124,16 @@ impl Opener {
             false => DiskFile::OpenedForEachRead(path.to_owned()),
         });
         let watch = Watch::new(file.clone())?;
-        let mut opened = Opened::whole(file, watch.len());
+        let mut opened = OpenedSource::whole(file, watch.len());
         opened.watch = Some(watch);
         Ok(opened)
     }
 
-    pub fn unwrap_archives(&mut self, mut opened: Opened, check: MayGoOn) -> Result<Opened, Stop> {
+    pub fn unwrap_archives(
+        &mut self,
+        mut opened: OpenedSource,
+        check: MayGoOn,
+    ) -> Result<OpenedSource, ReadStop> {
         let mut spool = |stream: &mut dyn Read| self.spool(stream, check);
         for _ in 0..MAX_WRAPPERS {
             let mut packed =
@@ -154,7 +158,7 @@ impl Opener {
                 _ => break,
             };
             let is_cut_short = inner.is_cut_short || opened.is_cut_short;
-            opened = Opened {
+            opened = OpenedSource {
                 is_cut_short,
                 corruption: opened.corruption.or(inner.corruption),
                 ..inner
@@ -164,14 +168,18 @@ impl Opener {
     }
 
     /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-    pub fn spool(&mut self, mut stream: impl Read, check: MayGoOn) -> Result<Opened, Stop> {
+    pub fn spool(
+        &mut self,
+        mut stream: impl Read,
+        check: MayGoOn,
+    ) -> Result<OpenedSource, ReadStop> {
         let file = match self.scratch.clone() {
             Some(file) => file,
             None => Arc::new(tempfile::tempfile().map_err(in_temporary)?),
         };
         self.scratch = Some(file.clone());
         let start = self.scratch_len;
-        let region = |file, len| Opened::whole(Arc::new(Region { file, start, len }), len);
+        let region = |file, len| OpenedSource::whole(Arc::new(Region { file, start, len }), len);
         let mut chunk = Vec::new();
         let mut len = 0;
         loop {
@@ -182,12 +190,12 @@ impl Opener {
                 .take(HEAD_BYTES as u64)
                 .read_to_end(&mut chunk);
             if len == 0
-                && self.wanted == Wanted::Capture
+                && self.wanted == ExpectedContent::Capture
                 && !starts_capture(&chunk)
                 && !matches!(outcome, Ok(0))
             {
                 return Err(match outcome {
-                    Err(error) => Stop::Refused(format!("it does not unpack ({error})")),
+                    Err(error) => ReadStop::Refused(format!("it does not unpack ({error})")),
                     Ok(_) => refusal(&chunk),
                 });
             }
@@ -205,7 +213,7 @@ impl Opener {
                 Err(error) => {
                     let is_cut_short = error.kind() == io::ErrorKind::UnexpectedEof;
                     let corruption = (!is_cut_short).then(|| error.to_string());
-                    return Ok(Opened {
+                    return Ok(OpenedSource {
                         is_cut_short,
                         corruption,
                         ..region(file, len)

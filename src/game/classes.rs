@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::evidence::{self, Evidence, PLAUSIBLE, Sign};
+use super::evidence::{self, ClassEvidence, ClassSignal, PLAUSIBLE};
 use super::rhythm::{Rhythm, Rhythms};
 use super::{Class, Corrections, families, ports};
 use crate::capture::{Capture, Conversation};
@@ -12,9 +12,9 @@ use crate::units::{SECOND, TimeRange, seconds};
 
 /// A conversation's class, and the evidence for it.
 #[derive(Clone, Copy, Debug)]
-pub struct Classing {
+pub struct Classification {
     pub class: Class,
-    pub evidence: Evidence,
+    pub evidence: ClassEvidence,
     /// Whether its ends play. A query to the game's socket counts toward the budget, but makes nobody a player.
     pub is_play: bool,
     /// It is not taken for the game, but only a guess says so.
@@ -23,7 +23,7 @@ pub struct Classing {
 
 /// Which way to settle what the evidence leaves open. The last two show whether a verdict turns on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Leaning {
+pub enum GameSelection {
     BestSupported,
     EverySteadyStream,
     OnlyTheOtherStreams,
@@ -39,7 +39,7 @@ fn sockets(capture: &Capture, conversation: &Conversation) -> [Socket; 2] {
 /// The conversations whose ends play, in order.
 pub fn plays<'a>(
     capture: &'a Capture,
-    classes: &[Classing],
+    classes: &[Classification],
 ) -> impl Iterator<Item = &'a Conversation> {
     let all = capture.conversations.iter().zip(classes);
     all.filter_map(|(conversation, classing)| classing.is_play.then_some(conversation))
@@ -53,7 +53,7 @@ enum GameGuess {
     NoGame,
 }
 
-impl Leaning {
+impl GameSelection {
     fn takes(self, guess: GameGuess) -> bool {
         match self {
             Self::BestSupported => guess == GameGuess::Game,
@@ -68,10 +68,10 @@ pub fn assign(
     capture: &Capture,
     rhythms: &Rhythms,
     corrections: &Corrections,
-    leaning: Leaning,
-) -> Vec<Classing> {
+    leaning: GameSelection,
+) -> Vec<Classification> {
     let conversations = &capture.conversations;
-    let mut evidence: Vec<Evidence> = conversations
+    let mut evidence: Vec<ClassEvidence> = conversations
         .iter()
         .map(|conversation| evidence::gather(capture, rhythms, conversation))
         .collect();
@@ -95,24 +95,24 @@ pub fn assign(
     for (id, (conversation, mut evidence)) in conversations.iter().zip(evidence).enumerate() {
         let own = sockets(capture, conversation);
         let is_state_broadcast = stated[id].is_none()
-            && evidence.has(Sign::Broadcast)
+            && evidence.has(ClassSignal::Broadcast)
             && game_machines.contains(&capture.link(conversation.first).from.address)
             && broadcasts_state(capture, rhythms, conversation);
         let is_on_game_socket = !is_named
-            && !evidence.has_any(&[Sign::Broadcast, Sign::NoPorts])
+            && !evidence.has_any(&[ClassSignal::Broadcast, ClassSignal::NoPorts])
             && own.iter().any(|socket| game_sockets.contains(socket));
-        evidence.add_if(is_state_broadcast, Sign::Steady);
+        evidence.add_if(is_state_broadcast, ClassSignal::Steady);
         let class = match stated[id] {
             Some(class) => class,
             None if is_game(id) || is_state_broadcast => Class::Game,
             None if is_on_game_socket => {
-                evidence.add(Sign::OnGameSocket);
+                evidence.add(ClassSignal::OnGameSocket);
                 game_or_voice(evidence)
             }
             None => class_beside_game(capture, conversation, evidence),
         };
         let may_play = class == Class::Game && !is_state_broadcast;
-        classings.push(Classing {
+        classings.push(Classification {
             class,
             evidence,
             is_play: may_play && is_substantial(rhythms, conversation, evidence),
@@ -140,8 +140,8 @@ fn broadcasts_state(capture: &Capture, rhythms: &Rhythms, conversation: &Convers
             .is_none_or(|it| it.purpose != Purpose::Service)
 }
 
-fn game_or_voice(evidence: Evidence) -> Class {
-    if evidence.has(Sign::Audio) {
+fn game_or_voice(evidence: ClassEvidence) -> Class {
+    if evidence.has(ClassSignal::Audio) {
         Class::Voice
     } else {
         Class::Game
@@ -153,23 +153,23 @@ fn stated_class(
     capture: &Capture,
     conversation: &Conversation,
     corrections: &Corrections,
-    evidence: &mut Evidence,
+    evidence: &mut ClassEvidence,
 ) -> Option<Class> {
     let link = capture.link(conversation.first);
-    if evidence.has(Sign::NoPorts) {
+    if evidence.has(ClassSignal::NoPorts) {
         return None;
     }
     if let Some(correction) = corrections.links.iter().rfind(|it| it.matches(link)) {
-        evidence.add(Sign::Corrected);
+        evidence.add(ClassSignal::Corrected);
         return Some(correction.class);
     }
-    if corrections.game.is_empty() || evidence.has(Sign::Broadcast) {
-        return evidence.has(Sign::Declared).then_some(Class::Game);
+    if corrections.game.is_empty() || evidence.has(ClassSignal::Broadcast) {
+        return evidence.has(ClassSignal::Declared).then_some(Class::Game);
     }
     let process = capture.process(conversation.first);
     let is_named = corrections.game.matches(link, process);
-    evidence.add_if(is_named, Sign::Named);
-    evidence.add_if(!is_named, Sign::NotNamed);
+    evidence.add_if(is_named, ClassSignal::Named);
+    evidence.add_if(!is_named, ClassSignal::NotNamed);
     is_named.then(|| game_or_voice(*evidence))
 }
 
@@ -178,7 +178,7 @@ fn guess(
     capture: &Capture,
     rhythms: &Rhythms,
     stated: &[Option<Class>],
-    evidence: &mut [Evidence],
+    evidence: &mut [ClassEvidence],
 ) -> Vec<GameGuess> {
     let is_plausible = |id: usize| match stated[id] {
         Some(class) => class == Class::Game,
@@ -187,8 +187,8 @@ fn guess(
     let mut plausible: Vec<usize> = (0..stated.len()).filter(|&id| is_plausible(id)).collect();
     let is_only_slow = |id: usize| {
         stated[id].is_none()
-            && evidence[id].has(Sign::Slow)
-            && !evidence[id].has(Sign::GameTransport)
+            && evidence[id].has(ClassSignal::Slow)
+            && !evidence[id].has(ClassSignal::GameTransport)
     };
     if !plausible.iter().all(|&id| is_only_slow(id)) {
         plausible.retain(|&id| !is_only_slow(id));
@@ -205,18 +205,22 @@ fn guess(
             guesses[id] = GameGuess::Game;
         } else if stated[id].is_none() {
             guesses[id] = GameGuess::AlsoSteady;
-            evidence[id].add(Sign::Outweighed);
+            evidence[id].add(ClassSignal::Outweighed);
         }
     }
     guesses
 }
 
-fn class_beside_game(capture: &Capture, conversation: &Conversation, evidence: Evidence) -> Class {
+fn class_beside_game(
+    capture: &Capture,
+    conversation: &Conversation,
+    evidence: ClassEvidence,
+) -> Class {
     let link = capture.link(conversation.first);
     let has_name = |end: Endpoint| capture.host_names.contains_key(&end.address);
-    if evidence.has_any(&[Sign::NoPorts, Sign::Broadcast]) {
+    if evidence.has_any(&[ClassSignal::NoPorts, ClassSignal::Broadcast]) {
         Class::Other
-    } else if evidence.has(Sign::Audio) && !evidence.has(Sign::Call) {
+    } else if evidence.has(ClassSignal::Audio) && !evidence.has(ClassSignal::Call) {
         Class::Voice
     } else if link.transport == Transport::TCP
         || evidence.suggests_service()
@@ -230,20 +234,20 @@ fn class_beside_game(capture: &Capture, conversation: &Conversation, evidence: E
 }
 
 /// Whether it is more than a query, a heartbeat or a check of the path.
-fn is_substantial(rhythms: &Rhythms, conversation: &Conversation, evidence: Evidence) -> bool {
+fn is_substantial(rhythms: &Rhythms, conversation: &Conversation, evidence: ClassEvidence) -> bool {
     const PACKETS_EACH_WAY: u32 = 10;
     /// More than any answer to a server browser.
     const BYTES: u64 = 20_000;
     let both = rhythms.both(conversation);
-    let is_lively = evidence.has_any(&[Sign::Steady, Sign::GameTransport])
+    let is_lively = evidence.has_any(&[ClassSignal::Steady, ClassSignal::GameTransport])
         || both.iter().all(|rhythm| rhythm.packets >= PACKETS_EACH_WAY);
-    is_lively && !evidence.has(Sign::KnownService)
+    is_lively && !evidence.has(ClassSignal::KnownService)
         || both.iter().any(|rhythm| rhythm.bytes >= BYTES)
 }
 
 /// What the conversations of one socket show together.
 #[derive(Default)]
-struct Company {
+struct SocketActivity {
     /// With enough packets for a rhythm; of those, the steady ones, and those of large packets with no beat.
     conversations: u32,
     steady: u32,
@@ -254,7 +258,7 @@ struct Company {
     is_call: bool,
 }
 
-impl Company {
+impl SocketActivity {
     /// Notes a steady exchange of the socket `own`. Two that share a second make a match.
     fn add_play(&mut self, own: Endpoint, partner: Endpoint, span: TimeRange) {
         if let Some((earlier, played)) = self.playing {
@@ -277,15 +281,15 @@ impl Company {
 }
 
 /// Adds the signs that need a conversation's neighbours: a match, a swarm, or a call.
-fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]) {
+fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [ClassEvidence]) {
     /// Pieces of a file fill more than half of a packet.
     const FILE_PIECE: u64 = 700;
-    let mut companies: HashMap<Socket, Company> = HashMap::default();
+    let mut companies: HashMap<Socket, SocketActivity> = HashMap::default();
     let mut machines_in_call = HashSet::default();
     let machines = |it: &Conversation| ports::machines(capture.link(it.first));
     for (conversation, evidence) in capture.conversations.iter().zip(&*evidence) {
         let both = rhythms.both(conversation);
-        let is_call = evidence.has_any(&[Sign::Call, Sign::BesideVideo]);
+        let is_call = evidence.has_any(&[ClassSignal::Call, ClassSignal::BesideVideo]);
         if !is_call && (evidence.is_identified() || both.iter().all(|rhythm| rhythm.packets == 0)) {
             continue;
         }
@@ -293,7 +297,8 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
         machines_in_call.extend(Some(machines(conversation)).filter(|(a, b)| is_call && a != b));
         let [first, second] = sockets(capture, conversation);
         let span = capture.span_of(conversation);
-        let is_steady = evidence.has(Sign::Steady) && evidence.has_any(&[Sign::TwoWay, Sign::Beat]);
+        let is_steady = evidence.has(ClassSignal::Steady)
+            && evidence.has_any(&[ClassSignal::TwoWay, ClassSignal::Beat]);
         let is_file_like = |it: &&Rhythm| it.mean_payload() > FILE_PIECE && !it.keeps_beat();
         for (own, (partner, _)) in [(first, second), (second, first)] {
             let company = companies.entry(own).or_default();
@@ -301,30 +306,30 @@ fn weigh_sockets(capture: &Capture, rhythms: &Rhythms, evidence: &mut [Evidence]
             company.conversations += 1;
             company.steady += u32::from(is_steady);
             company.file_like += u32::from(both.iter().any(is_file_like));
-            if evidence.has(Sign::TwoWay) && !evidence.has(Sign::Download) {
+            if evidence.has(ClassSignal::TwoWay) && !evidence.has(ClassSignal::Download) {
                 company.add_play(own.0, partner, span);
             }
         }
     }
     for (conversation, evidence) in capture.conversations.iter().zip(evidence) {
-        if evidence.has_any(&[Sign::Call, Sign::BesideVideo]) {
+        if evidence.has_any(&[ClassSignal::Call, ClassSignal::BesideVideo]) {
             continue;
         }
         if machines_in_call.contains(&machines(conversation)) {
             evidence.add(if evidence.is_identified() {
-                Sign::Call
+                ClassSignal::Call
             } else {
-                Sign::BesideVideo
+                ClassSignal::BesideVideo
             });
         }
         let own = sockets(capture, conversation);
         for company in own.iter().filter_map(|socket| companies.get(socket)) {
             if company.is_call {
-                evidence.add(Sign::Call);
-            } else if company.is_swarm() && !evidence.has(Sign::Beat) {
-                evidence.add(Sign::Swarm);
-            } else if company.is_match && evidence.has(Sign::TwoWay) {
-                evidence.add(Sign::Match);
+                evidence.add(ClassSignal::Call);
+            } else if company.is_swarm() && !evidence.has(ClassSignal::Beat) {
+                evidence.add(ClassSignal::Swarm);
+            } else if company.is_match && evidence.has(ClassSignal::TwoWay) {
+                evidence.add(ClassSignal::Match);
             }
         }
     }

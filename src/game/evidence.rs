@@ -16,7 +16,7 @@ const RULES_OUT: i32 = -10;
 
 /// One observation for or against a conversation being the game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
+pub enum ClassSignal {
     Named,
     NotNamed,
     Corrected,
@@ -50,70 +50,82 @@ pub enum Sign {
 }
 
 /// In the order in which they are told. Those that weigh nothing decide by themselves, or record a decision.
-const SIGNS: &[(Sign, i32, &str)] = &[
-    (Sign::Corrected, CERTAIN, "set by the user"),
-    (Sign::Named, 0, "named as the game"),
-    (Sign::NotNamed, 0, "not named as the game"),
-    (Sign::Declared, CERTAIN, "a declared protocol"),
-    (Sign::NoPorts, 0, "has no ports"),
-    (Sign::Broadcast, 0, "broadcast or multicast"),
-    (Sign::OnGameSocket, 0, "uses the game's socket"),
+const SIGNS: &[(ClassSignal, i32, &str)] = &[
+    (ClassSignal::Corrected, CERTAIN, "set by the user"),
+    (ClassSignal::Named, 0, "named as the game"),
+    (ClassSignal::NotNamed, 0, "not named as the game"),
+    (ClassSignal::Declared, CERTAIN, "a declared protocol"),
+    (ClassSignal::NoPorts, 0, "has no ports"),
+    (ClassSignal::Broadcast, 0, "broadcast or multicast"),
+    (ClassSignal::OnGameSocket, 0, "uses the game's socket"),
     (
-        Sign::Outweighed,
+        ClassSignal::Outweighed,
         0,
         "also steady, but another stream is more like a game",
     ),
-    (Sign::KnownService, 0, "a service's protocol"),
-    (Sign::Vpn, 0, "a VPN's protocol"),
-    (Sign::Audio, 0, "RTP audio"),
-    (Sign::Call, 0, "part of a call or a video stream"),
+    (ClassSignal::KnownService, 0, "a service's protocol"),
+    (ClassSignal::Vpn, 0, "a VPN's protocol"),
+    (ClassSignal::Audio, 0, "RTP audio"),
+    (ClassSignal::Call, 0, "part of a call or a video stream"),
     (
-        Sign::BesideVideo,
+        ClassSignal::BesideVideo,
         0,
         "beside a call or a video stream, like its controls",
     ),
-    (Sign::Swarm, RULES_OUT, "one of many that trade file pieces"),
     (
-        Sign::Download,
+        ClassSignal::Swarm,
+        RULES_OUT,
+        "one of many that trade file pieces",
+    ),
+    (
+        ClassSignal::Download,
         RULES_OUT,
         "full packets with no game's beat",
     ),
-    (Sign::Fleeting, RULES_OUT, "steady only in passing"),
+    (ClassSignal::Fleeting, RULES_OUT, "steady only in passing"),
     // Only a UDP server that keeps a beat with several players outweighs it.
-    (Sign::ServicePort, -9, "a service's port"),
-    (Sign::GameTransport, CERTAIN, "a game's transport"),
-    (Sign::Match, 4, "one of several that play at once"),
-    (Sign::Steady, PLAUSIBLE, "sends steadily"),
-    (Sign::Slow, PLAUSIBLE - 1, "a slow but lasting exchange"),
-    (Sign::Unsteady, 0, "does not send steadily"),
-    (Sign::TwoWay, 2, "both ways"),
-    (Sign::Beat, 2, "keeps a beat"),
-    (Sign::Datagrams, 1, ""),
-    (Sign::Framed, 1, "WebSocket messages"),
-    (Sign::QuicMessages, 1, "messages inside QUIC"),
-    (Sign::Web, -1, "on the web's ports or protocols"),
-    (Sign::Heavy, -1, "heavy"),
-    (Sign::HeavyBothWays, -3, "as heavy back, like a video call"),
+    (ClassSignal::ServicePort, -9, "a service's port"),
+    (ClassSignal::GameTransport, CERTAIN, "a game's transport"),
+    (ClassSignal::Match, 4, "one of several that play at once"),
+    (ClassSignal::Steady, PLAUSIBLE, "sends steadily"),
+    (
+        ClassSignal::Slow,
+        PLAUSIBLE - 1,
+        "a slow but lasting exchange",
+    ),
+    (ClassSignal::Unsteady, 0, "does not send steadily"),
+    (ClassSignal::TwoWay, 2, "both ways"),
+    (ClassSignal::Beat, 2, "keeps a beat"),
+    (ClassSignal::Datagrams, 1, ""),
+    (ClassSignal::Framed, 1, "WebSocket messages"),
+    (ClassSignal::QuicMessages, 1, "messages inside QUIC"),
+    (ClassSignal::Web, -1, "on the web's ports or protocols"),
+    (ClassSignal::Heavy, -1, "heavy"),
+    (
+        ClassSignal::HeavyBothWays,
+        -3,
+        "as heavy back, like a video call",
+    ),
 ];
 
 /// A set of signs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Evidence(u32);
+pub struct ClassEvidence(u32);
 
-impl Evidence {
-    pub fn has(self, sign: Sign) -> bool {
+impl ClassEvidence {
+    pub fn has(self, sign: ClassSignal) -> bool {
         self.0 >> sign as u32 & 1 == 1
     }
 
-    pub(super) fn has_any(self, signs: &[Sign]) -> bool {
+    pub(super) fn has_any(self, signs: &[ClassSignal]) -> bool {
         signs.iter().any(|&sign| self.has(sign))
     }
 
-    pub(super) fn add(&mut self, sign: Sign) {
+    pub(super) fn add(&mut self, sign: ClassSignal) {
         self.0 |= 1 << sign as u32;
     }
 
-    pub(super) fn add_if(&mut self, holds: bool, sign: Sign) {
+    pub(super) fn add_if(&mut self, holds: bool, sign: ClassSignal) {
         self.0 |= u32::from(holds) << sign as u32;
     }
 
@@ -138,23 +150,28 @@ impl Evidence {
 
     /// Whether its bytes or its addresses say what it is, so that no guess is needed.
     pub(super) fn is_identified(self) -> bool {
-        use Sign::*;
+        use ClassSignal::*;
         self.has_any(&[NoPorts, Broadcast, Audio]) || self.is_known_service()
     }
 
     fn is_known_service(self) -> bool {
-        self.has_any(&[Sign::KnownService, Sign::Vpn, Sign::Call, Sign::BesideVideo])
+        self.has_any(&[
+            ClassSignal::KnownService,
+            ClassSignal::Vpn,
+            ClassSignal::Call,
+            ClassSignal::BesideVideo,
+        ])
     }
 
     pub(super) fn suggests_service(self) -> bool {
-        use Sign::*;
+        use ClassSignal::*;
         self.is_known_service() || self.has_any(&[ServicePort, Web, Download, Swarm])
     }
 
     /// Whether only a guess rules it out. Full packets with no beat are nearly always a file, and a stream beside a
     /// video its controls. Off the web, though, nothing else says so.
     pub(super) fn may_hide_game(self) -> bool {
-        use Sign::*;
+        use ClassSignal::*;
         let is_bare_download = self.has(Download)
             && self.has_any(&[TwoWay, Datagrams])
             && !self.is_identified()
@@ -168,17 +185,17 @@ pub(super) fn gather(
     capture: &Capture,
     rhythms: &Rhythms,
     conversation: &Conversation,
-) -> Evidence {
+) -> ClassEvidence {
     let link = capture.link(conversation.first);
     let both = rhythms.both(conversation);
     let is_steady = both[0].steady.max(both[1].steady) >= needed_steadiness(capture);
-    let mut evidence = Evidence::default();
-    evidence.add_if(link.from.port.is_none(), Sign::NoPorts);
+    let mut evidence = ClassEvidence::default();
+    evidence.add_if(link.from.port.is_none(), ClassSignal::NoPorts);
     if link.transport == Transport::ESP {
-        evidence.add(Sign::Vpn);
-        evidence.add_if(is_steady, Sign::Steady);
+        evidence.add(ClassSignal::Vpn);
+        evidence.add_if(is_steady, ClassSignal::Steady);
     }
-    evidence.add_if(ports::is_broadcast(capture, link), Sign::Broadcast);
+    evidence.add_if(ports::is_broadcast(capture, link), ClassSignal::Broadcast);
     if evidence.is_identified() {
         return evidence;
     }
@@ -187,17 +204,17 @@ pub(super) fn gather(
         .description()
         .map_or(Purpose::Unknown, |it| it.purpose)
     {
-        Purpose::Declared => evidence.add(Sign::Declared),
-        Purpose::Service => evidence.add(Sign::KnownService),
-        Purpose::Vpn => evidence.add(Sign::Vpn),
-        Purpose::Call => evidence.add(Sign::Call),
-        Purpose::Voice => evidence.add(Sign::Audio),
-        Purpose::VoiceAndData => evidence.add_if(!is_steady, Sign::Audio),
-        Purpose::VideoAndData => evidence.add(Sign::BesideVideo),
-        Purpose::Game => evidence.add_if(has_rhythm, Sign::GameTransport),
+        Purpose::Declared => evidence.add(ClassSignal::Declared),
+        Purpose::Service => evidence.add(ClassSignal::KnownService),
+        Purpose::Vpn => evidence.add(ClassSignal::Vpn),
+        Purpose::Call => evidence.add(ClassSignal::Call),
+        Purpose::Voice => evidence.add(ClassSignal::Audio),
+        Purpose::VoiceAndData => evidence.add_if(!is_steady, ClassSignal::Audio),
+        Purpose::VideoAndData => evidence.add(ClassSignal::BesideVideo),
+        Purpose::Game => evidence.add_if(has_rhythm, ClassSignal::GameTransport),
         Purpose::Unknown => {}
     }
-    evidence.add_if(is_steady, Sign::Steady);
+    evidence.add_if(is_steady, ClassSignal::Steady);
     if !evidence.is_identified() {
         add_behaviour(capture, conversation, both, &mut evidence);
     }
@@ -209,7 +226,7 @@ fn add_behaviour(
     capture: &Capture,
     conversation: &Conversation,
     both: [&Rhythm; 2],
-    evidence: &mut Evidence,
+    evidence: &mut ClassEvidence,
 ) {
     let link = capture.link(conversation.first);
     let is_tcp = link.transport == Transport::TCP;
@@ -217,17 +234,24 @@ fn add_behaviour(
     let is_web_protocol = matches!(protocol, Some("quic" | "tls"));
     let is_web = is_web_protocol || ports::is_web(link);
     let lifetime = capture.span_of(conversation).len();
-    evidence.add_if(!is_tcp, Sign::Datagrams);
-    evidence.add_if(is_web, Sign::Web);
+    evidence.add_if(!is_tcp, ClassSignal::Datagrams);
+    evidence.add_if(is_web, ClassSignal::Web);
     // Of what QUIC carries, only WebTransport and an application's own protocol are read as messages.
     let has_quic_messages =
         protocol == Some("quic") && capture.ledger(conversation.first).is_some();
-    evidence.add_if(protocol == Some("websocket"), Sign::Framed);
-    evidence.add_if(has_quic_messages, Sign::QuicMessages);
-    evidence.add_if(ports::is_service(capture, conversation), Sign::ServicePort);
-    if !evidence.has(Sign::Steady) {
+    evidence.add_if(protocol == Some("websocket"), ClassSignal::Framed);
+    evidence.add_if(has_quic_messages, ClassSignal::QuicMessages);
+    evidence.add_if(
+        ports::is_service(capture, conversation),
+        ClassSignal::ServicePort,
+    );
+    if !evidence.has(ClassSignal::Steady) {
         let is_slow = !is_tcp && !is_web && is_slow_game(capture, lifetime, both);
-        evidence.add(if is_slow { Sign::Slow } else { Sign::Unsteady });
+        evidence.add(if is_slow {
+            ClassSignal::Slow
+        } else {
+            ClassSignal::Unsteady
+        });
         return;
     }
 
@@ -239,11 +263,11 @@ fn add_behaviour(
     } else {
         [both[1], both[0]]
     };
-    evidence.add_if(is_two_way, Sign::TwoWay);
-    evidence.add_if(keeps_beat, Sign::Beat);
-    evidence.add_if(heavier.is_mostly_large(), Sign::Heavy);
+    evidence.add_if(is_two_way, ClassSignal::TwoWay);
+    evidence.add_if(keeps_beat, ClassSignal::Beat);
+    evidence.add_if(heavier.is_mostly_large(), ClassSignal::Heavy);
     let is_video_call = heavier.mean_payload() > VIDEO_PAYLOAD && lighter.bytes * 2 > heavier.bytes;
-    evidence.add_if(is_video_call, Sign::HeavyBothWays);
+    evidence.add_if(is_video_call, ClassSignal::HeavyBothWays);
 
     let is_reliable = is_tcp || is_web;
     let file_payload = if is_tcp { FILE_SEGMENT } else { FILE_DATAGRAM };
@@ -252,15 +276,17 @@ fn add_behaviour(
         false => heavier.is_mostly_dense(),
     };
     // A download from the web has a beat of its own, the round trip, but it fills every packet.
-    let is_web_stream =
-        is_web && (is_tcp || is_web_protocol) && !evidence.has(Sign::Framed) && !has_quic_messages;
+    let is_web_stream = is_web
+        && (is_tcp || is_web_protocol)
+        && !evidence.has(ClassSignal::Framed)
+        && !has_quic_messages;
     let is_heavy_game = is_two_way
         && if is_web_stream {
             heavier.keeps_beat() && heavier.is_ragged()
         } else {
             keeps_beat
         };
-    evidence.add_if(looks_like_file && !is_heavy_game, Sign::Download);
+    evidence.add_if(looks_like_file && !is_heavy_game, ClassSignal::Download);
     if is_reliable {
         let needed = (capture.span().len() / 2).min(if is_web {
             STEADY_ON_THE_WEB
@@ -270,7 +296,7 @@ fn add_behaviour(
         let lasts =
             most_steady >= needed && (most_steady * 2 >= lifetime || most_steady >= STEADY_ENOUGH);
         let is_answered = !is_web || lighter.packets >= FEWEST_PACKETS;
-        evidence.add_if(!lasts || !is_answered, Sign::Fleeting);
+        evidence.add_if(!lasts || !is_answered, ClassSignal::Fleeting);
     }
 }
 

@@ -3,10 +3,10 @@
 use tracing::{Level, debug};
 
 use super::Game;
-use super::sides::Sides;
+use super::sides::ServerChoices;
 use crate::capture::Capture;
 
-pub fn log(capture: &Capture, sides: &Sides, game: &Game) {
+pub fn log(capture: &Capture, sides: &ServerChoices, game: &Game) {
     if !tracing::enabled!(Level::DEBUG) {
         return;
     }

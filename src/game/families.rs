@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::evidence::{CERTAIN, Evidence, Sign};
+use super::evidence::{CERTAIN, ClassEvidence, ClassSignal};
 use super::ports;
 use super::rhythm::Rhythms;
 use crate::capture::{Capture, Conversation};
@@ -11,7 +11,7 @@ use crate::units::seconds;
 
 /// What two conversations may have in common that makes them one game's.
 #[derive(PartialEq, Eq, Hash)]
-enum Tie {
+enum SharedTrait {
     Socket(Endpoint, Transport),
     Machines((Address, Address)),
     /// A server box's many matches.
@@ -20,22 +20,22 @@ enum Tie {
     Port(Option<u16>, Transport),
 }
 
-fn ties(capture: &Capture, conversation: &Conversation) -> Vec<Tie> {
+fn ties(capture: &Capture, conversation: &Conversation) -> Vec<SharedTrait> {
     let link = capture.link(conversation.first);
     let listener = ports::listener(capture, conversation);
     let mut ties = vec![
-        Tie::Socket(link.from, link.transport),
-        Tie::Socket(link.to, link.transport),
+        SharedTrait::Socket(link.from, link.transport),
+        SharedTrait::Socket(link.to, link.transport),
     ];
     // Everything on loopback has the same two addresses.
     if link.from.address != link.to.address {
-        ties.push(Tie::Machines(ports::machines(link)));
+        ties.push(SharedTrait::Machines(ports::machines(link)));
         if !ports::is_ephemeral(listener) && link.from.port != link.to.port {
-            ties.push(Tie::Server(listener.address));
+            ties.push(SharedTrait::Server(listener.address));
         }
     }
     if !ports::is_web(link) {
-        ties.push(Tie::Port(listener.port, link.transport));
+        ties.push(SharedTrait::Port(listener.port, link.transport));
     }
     ties
 }
@@ -50,7 +50,7 @@ fn families(capture: &Capture, members: &[usize]) -> Vec<usize> {
         at
     }
     let mut parents: Vec<usize> = (0..members.len()).collect();
-    let mut first_with: HashMap<Tie, usize> = HashMap::default();
+    let mut first_with: HashMap<SharedTrait, usize> = HashMap::default();
     for (position, &member) in members.iter().enumerate() {
         for tie in ties(capture, &capture.conversations[member]) {
             let earlier = root(&mut parents, *first_with.entry(tie).or_insert(position));
@@ -114,7 +114,7 @@ pub fn choose(
     capture: &Capture,
     rhythms: &Rhythms,
     plausible: &[usize],
-    evidence: &[Evidence],
+    evidence: &[ClassEvidence],
 ) -> Vec<bool> {
     /// Enough to stand for the game's habits, however many players it has.
     const HABITS: usize = 32;
@@ -126,7 +126,7 @@ pub fn choose(
     let certain = || all().filter(|&position| evidence(position).weight() >= CERTAIN);
     let mut chosen: HashSet<usize> = certain().map(|position| family_of[position]).collect();
     if !all().any(|position| {
-        chosen.contains(&family_of[position]) && evidence(position).has(Sign::Steady)
+        chosen.contains(&family_of[position]) && evidence(position).has(ClassSignal::Steady)
     }) {
         let steady_time = |position: usize| {
             let [out, back] = rhythms.both(conversation(position));

@@ -1,13 +1,13 @@
 //! How far each guess about a host or a link can be trusted.
 
-use super::evidence::{PLAUSIBLE, Sign};
+use super::evidence::{ClassSignal, PLAUSIBLE};
 use super::sides::WEAK_REASONS;
 use super::{Class, Game, HostId};
 use crate::capture::{Capture, LinkId};
 
 /// How far a guessed class or role can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Footing {
+pub enum Confidence {
     Firm,
     Weak,
     Corrected,
@@ -16,7 +16,7 @@ pub enum Footing {
 /// Steady sending, and at most one lesser sign besides.
 const WEAK_UP_TO: i32 = PLAUSIBLE + 2;
 
-impl Footing {
+impl Confidence {
     /// The text, with a sign of what it rests on.
     pub fn mark(self, text: &str) -> String {
         format!("{text}{}", ["", "?", " (set)"][self as usize])
@@ -25,21 +25,21 @@ impl Footing {
 
 impl Game {
     /// Of its class.
-    pub fn link_footing(&self, capture: &Capture, link: LinkId) -> Footing {
+    pub fn link_footing(&self, capture: &Capture, link: LinkId) -> Confidence {
         let classing = self.classing(capture, link);
         let is_barely_a_game = classing.class == Class::Game
             && classing.is_play
             && classing.evidence.weight() <= WEAK_UP_TO;
         match classing.evidence {
-            evidence if evidence.has(Sign::Corrected) => Footing::Corrected,
-            evidence if evidence.has(Sign::Named) => Footing::Firm,
-            _ if classing.is_also_steady || is_barely_a_game => Footing::Weak,
-            _ => Footing::Firm,
+            evidence if evidence.has(ClassSignal::Corrected) => Confidence::Corrected,
+            evidence if evidence.has(ClassSignal::Named) => Confidence::Firm,
+            _ if classing.is_also_steady || is_barely_a_game => Confidence::Weak,
+            _ => Confidence::Firm,
         }
     }
 
     /// Of its role, and of its being one host.
-    pub fn host_footing(&self, id: HostId) -> Footing {
+    pub fn host_footing(&self, id: HostId) -> Confidence {
         let host = self.host(id);
         let is_merged = self
             .corrections
@@ -47,11 +47,11 @@ impl Game {
             .iter()
             .any(|other| other.same_as.is_some_and(|target| target.matches(host.end)));
         if is_merged || self.stated_role(id).is_some() {
-            Footing::Corrected
+            Confidence::Corrected
         } else if WEAK_REASONS.contains(&host.why) {
-            Footing::Weak
+            Confidence::Weak
         } else {
-            Footing::Firm
+            Confidence::Firm
         }
     }
 }

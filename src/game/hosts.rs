@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::classes::{Classing, plays};
-use super::sides::Sides;
+use super::classes::{Classification, plays};
+use super::sides::ServerChoices;
 use super::{Corrections, Host, HostId, Role};
 use crate::capture::{Capture, Conversation, ConversationId, Link};
 use crate::headers::{Address, Endpoint, Transport};
@@ -14,8 +14,8 @@ use crate::units::{SECOND, TimeRange};
 /// The hosts, still without roles, and the two that each link joins.
 pub fn identify(
     capture: &Capture,
-    classes: &[Classing],
-    sides: &Sides,
+    classes: &[Classification],
+    sides: &ServerChoices,
     corrections: &Corrections,
 ) -> (Vec<Host>, Vec<[HostId; 2]>) {
     let mut own_sockets = HashSet::default();
@@ -78,17 +78,21 @@ pub fn identify(
 const LEAST_OVERLAP: i64 = 2 * SECOND;
 
 /// A conversation of play that has a server.
-struct Serving {
+struct ServedFlow {
     server: Endpoint,
     client: Endpoint,
     span: TimeRange,
 }
 
-fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Serving> {
+fn servings(
+    capture: &Capture,
+    classes: &[Classification],
+    sides: &ServerChoices,
+) -> Vec<ServedFlow> {
     let serving = |conversation: &Conversation| {
         let Link { from, to, .. } = *capture.link(conversation.first);
         let server = sides.server(capture.link(conversation.first).conversation)?;
-        Some(Serving {
+        Some(ServedFlow {
             server,
             client: if from == server { to } else { from },
             span: capture.span_of(conversation),
@@ -98,8 +102,8 @@ fn servings(capture: &Capture, classes: &[Classing], sides: &Sides) -> Vec<Servi
 }
 
 /// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
-fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
-    let times = |end: fn(&Serving) -> Endpoint| {
+fn players_turned_host(servings: &[ServedFlow]) -> HashSet<Address> {
+    let times = |end: fn(&ServedFlow) -> Endpoint| {
         let mut times: HashMap<Address, TimeRange> = HashMap::default();
         for serving in servings {
             let time = times.entry(end(serving).address).or_insert(serving.span);
@@ -118,10 +122,10 @@ fn players_turned_host(servings: &[Serving]) -> HashSet<Address> {
 }
 
 /// A port that is served at one IPv4 and one IPv6 address, and no other, is one machine's. This maps the second to the first.
-fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
+fn dual_stack_servers(servings: &[ServedFlow]) -> HashMap<Address, Address> {
     let sockets: BTreeSet<_> = servings
         .iter()
-        .map(|Serving { server, .. }| (server.port, !server.address.is_v4(), server.address))
+        .map(|ServedFlow { server, .. }| (server.port, !server.address.is_v4(), server.address))
         .collect();
     let sockets: Vec<_> = sockets.into_iter().collect();
     let twins = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
@@ -137,7 +141,11 @@ fn dual_stack_servers(servings: &[Serving]) -> HashMap<Address, Address> {
 }
 
 /// The game sockets of every address that talks to itself, or that plays on one server from two ports at once.
-fn shared_sockets(capture: &Capture, classes: &[Classing], sides: &Sides) -> HashSet<Endpoint> {
+fn shared_sockets(
+    capture: &Capture,
+    classes: &[Classification],
+    sides: &ServerChoices,
+) -> HashSet<Endpoint> {
     let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
     let least_overlap = LEAST_OVERLAP.min(capture.span().len() / 2).max(1);

@@ -23,10 +23,10 @@ use rayon::prelude::*;
 use crate::capture::{Capture, LinkId, Note, Seat};
 use crate::headers::Endpoint;
 use crate::units::{TimeRange, from_seconds};
-pub use classes::{Classing, Leaning};
+pub use classes::{Classification, GameSelection};
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
-pub use evidence::Sign;
-pub use footing::Footing;
+pub use evidence::ClassSignal;
+pub use footing::Confidence;
 pub use ports::has_service_port;
 pub use rhythm::BURST_GAP;
 
@@ -120,13 +120,13 @@ impl fmt::Display for Architecture {
 
 /// Which colour a host has: its place in the row of colours for its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hue {
+pub enum HostColour {
     Hub(u32),
     Player(u32),
     Other(u32),
 }
 
-impl Default for Hue {
+impl Default for HostColour {
     fn default() -> Self {
         Self::Other(0)
     }
@@ -146,7 +146,7 @@ pub struct Host {
     pub has_private_name: bool,
     /// `None` outside the game.
     pub seat: Option<Seat>,
-    pub hue: Hue,
+    pub hue: HostColour,
 }
 
 impl Host {
@@ -220,7 +220,7 @@ pub struct Game {
     sent: LinksByHost,
     received: LinksByHost,
     /// By conversation.
-    classings: Vec<Classing>,
+    classings: Vec<Classification>,
     /// `None` where no game was found.
     pub architecture: Option<Architecture>,
     /// The game and voice links, in order.
@@ -230,7 +230,7 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn find(capture: &Capture, corrections: &Corrections, leaning: Leaning) -> Self {
+    pub fn find(capture: &Capture, corrections: &Corrections, leaning: GameSelection) -> Self {
         let rhythms = rhythm::measure(capture);
         let classes = classes::assign(capture, &rhythms, corrections, leaning);
         let sides = sides::take_sides(capture, &rhythms, &classes);
@@ -273,7 +273,7 @@ impl Game {
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
         // The other leanings only test the verdict.
-        if leaning == Leaning::BestSupported {
+        if leaning == GameSelection::BestSupported {
             explain::log(capture, &sides, &game);
         }
         game
@@ -293,11 +293,11 @@ impl Game {
     }
 
     /// Its conversation's class, and the evidence for it.
-    pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classing {
+    pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classification {
         &self.classings[capture.link(link).conversation.index()]
     }
 
-    pub fn classings(&self) -> &[Classing] {
+    pub fn classings(&self) -> &[Classification] {
         &self.classings
     }
 
@@ -325,7 +325,7 @@ impl Game {
         self.host(host).name()
     }
 
-    pub fn hue(&self, host: HostId) -> Hue {
+    pub fn hue(&self, host: HostId) -> HostColour {
         self.host(host).hue
     }
 

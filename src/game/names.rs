@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Game, HostId, Hue, Role};
+use super::{Game, HostColour, HostId, Role};
 use crate::capture::{Capture, Seat, Seats, Title};
 use crate::headers::Endpoint;
 use crate::units::{Nanos, SECOND, show};
@@ -133,11 +133,11 @@ pub fn give(capture: &Capture, game: &mut Game) {
         .collect();
     for (host, id) in game.hosts.iter_mut().zip(HostId::counting()) {
         host.hue = match host.seat {
-            Some(seat) if seat.title == Title::Player => Hue::Player(seat.number - 1),
-            Some(_) => Hue::Hub(id.0),
-            None if has_cast => Hue::Other(id.0),
+            Some(seat) if seat.title == Title::Player => HostColour::Player(seat.number - 1),
+            Some(_) => HostColour::Hub(id.0),
+            None if has_cast => HostColour::Other(id.0),
             // With no players to be mistaken for, other hosts may as well be told apart.
-            None => Hue::Player(id.0),
+            None => HostColour::Player(id.0),
         };
         let guessed = match host.seat {
             Some(seat) => {

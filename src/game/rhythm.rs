@@ -23,7 +23,7 @@ pub const FEWEST_PACKETS: u32 = 8;
 
 /// A second, or a run of seconds, while it is counted.
 #[derive(Clone, Copy, Default)]
-struct Stretch {
+struct SendCounts {
     start: Nanos,
     packets: u32,
     large: u32,
@@ -31,7 +31,7 @@ struct Stretch {
     bytes: u64,
 }
 
-impl Stretch {
+impl SendCounts {
     fn starting(start: Nanos) -> Self {
         Self {
             start,
@@ -63,9 +63,9 @@ pub struct Rhythm {
 impl Rhythm {
     /// Runs shorter than `shortest_run` are not steady.
     pub fn of(packets: Packets, shortest_run: Nanos) -> Self {
-        let mut listener = Listener {
+        let mut listener = RhythmBuilder {
             shortest_run,
-            ..Listener::default()
+            ..RhythmBuilder::default()
         };
         for packet in packets.iter().filter(|packet| packet.carries_data()) {
             listener.hear(packet);
@@ -97,7 +97,7 @@ impl Rhythm {
 
 /// Works out one link's [`Rhythm`].
 #[derive(Default)]
-struct Listener {
+struct RhythmBuilder {
     rhythm: Rhythm,
     shortest_run: Nanos,
     last_packet: Nanos,
@@ -105,20 +105,20 @@ struct Listener {
     longest_payload: u32,
     last_send: Nanos,
     last_send_gap: Nanos,
-    run: Stretch,
-    second: Stretch,
+    run: SendCounts,
+    second: SendCounts,
     run_large: Nanos,
     run_dense: Nanos,
 }
 
-impl Listener {
+impl RhythmBuilder {
     #[inline]
     fn hear(&mut self, packet: Packet) {
         let gap = packet.time - self.last_packet;
         let is_first = self.rhythm.packets == 0;
         if is_first || gap > LONGEST_STEADY_GAP {
             self.end_run();
-            self.run = Stretch::starting(packet.time);
+            self.run = SendCounts::starting(packet.time);
             self.second = self.run;
         } else if packet.time - self.second.start >= SECOND {
             self.end_second(packet.time);
@@ -149,7 +149,7 @@ impl Listener {
     }
 
     fn end_second(&mut self, now: Nanos) {
-        let second = std::mem::replace(&mut self.second, Stretch::starting(now));
+        let second = std::mem::replace(&mut self.second, SendCounts::starting(now));
         if u64::from(second.large) * 10 > u64::from(second.packets) * 6 {
             self.run_large += now - second.start;
             if second.sends > MAX_SENDS_A_SECOND

@@ -3,12 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::sides::Sides;
+use super::sides::ServerChoices;
 use super::{Architecture, Class, Game, HostId, Role, forwarding, ports};
 use crate::capture::{Capture, Conversation, LinkId};
 
 /// Each step overrules those before it.
-pub fn assign(capture: &Capture, sides: &Sides, game: &mut Game) {
+pub fn assign(capture: &Capture, sides: &ServerChoices, game: &mut Game) {
     for conversation in &capture.conversations {
         offer_roles(capture, sides, conversation, game);
     }
@@ -53,7 +53,12 @@ impl Game {
 }
 
 /// What one conversation says of its ends.
-fn offer_roles(capture: &Capture, sides: &Sides, conversation: &Conversation, game: &mut Game) {
+fn offer_roles(
+    capture: &Capture,
+    sides: &ServerChoices,
+    conversation: &Conversation,
+    game: &mut Game,
+) {
     let link = capture.link(conversation.first);
     let route = *game.route(conversation.first);
     if game.classing(capture, conversation.first).is_play {
@@ -129,7 +134,7 @@ fn relays(capture: &Capture, game: &Game) -> Vec<HostId> {
 }
 
 /// The hosts that play from a proxy's socket.
-fn proxies(capture: &Capture, sides: &Sides, game: &Game) -> Vec<HostId> {
+fn proxies(capture: &Capture, sides: &ServerChoices, game: &Game) -> Vec<HostId> {
     let mut hosts = Vec::new();
     for id in game.play_links(capture) {
         let (link, route) = (capture.link(id), game.route(id));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::classes::{Classing, plays};
+use super::classes::{Classification, plays};
 use super::rhythm::Rhythms;
 use super::{forwarding, ports};
 use crate::capture::{Capture, Conversation, ConversationId, Link, LinkId};
@@ -50,13 +50,13 @@ mod weight {
 type ServerAndReason = (Option<Endpoint>, &'static str);
 
 /// Who serves whom, in each conversation of play.
-pub struct Sides {
+pub struct ServerChoices {
     servers: HashMap<ConversationId, ServerAndReason>,
     /// The sockets from which a proxy calls its server, each with the socket that players call.
     pub proxies: HashMap<Endpoint, Endpoint>,
 }
 
-impl Sides {
+impl ServerChoices {
     pub fn server(&self, conversation: ConversationId) -> Option<Endpoint> {
         self.servers.get(&conversation)?.0
     }
@@ -67,7 +67,11 @@ impl Sides {
     }
 }
 
-pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) -> Sides {
+pub fn take_sides(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    classes: &[Classification],
+) -> ServerChoices {
     let flows: Vec<GameFlow> = plays(capture, classes)
         .map(|conversation| GameFlow::new(capture, rhythms, conversation))
         .collect();
@@ -83,7 +87,7 @@ pub fn take_sides(capture: &Capture, rhythms: &Rhythms, classes: &[Classing]) ->
         calls.extend(links.find(|&link| Some(capture.link(link).to) == server));
     }
     let proxies = forwarding::proxy_sockets(capture, &calls);
-    Sides { servers, proxies }
+    ServerChoices { servers, proxies }
 }
 
 /// What one conversation of play shows by itself.

@@ -2,21 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use super::layout::{Layout, Pane, Preset};
+use super::layout::{Pane, PaneLayout, Preset};
 use super::settings::{Annotations, Theme};
-use super::state::Change;
+use super::state::ViewChange;
 use crate::game::{Game, HostId, HostPattern};
-use crate::live::{Feed, Kept};
+use crate::live::{LiveSource, TempRecording};
 use crate::profile::ProfileFile;
 use crate::progress::Progress;
 use crate::units::{Nanos, TimeRange};
 
 /// Something that the user asked for, which is carried out after the frame is drawn.
 pub enum Action {
-    Change(Change),
+    Change(ViewChange),
     Open(Opening),
     /// Starts a live capture.
-    Watch(Feed),
+    Watch(LiveSource),
     Live(LiveAction),
     /// Drops a marker, and asks for its name.
     Mark,
@@ -57,7 +57,7 @@ pub enum Action {
     /// Or unfolds. With `None`, the focused pane.
     Fold(Option<Pane>),
     UsePreset(Preset),
-    UseLayout(Layout),
+    UseLayout(PaneLayout),
     RememberLayout(String),
     ForgetLayout(String),
     /// The focused pane, as an image.
@@ -82,7 +82,7 @@ pub enum LiveAction {
     Save(PathBuf, Option<Box<Action>>),
     Discard(Option<Box<Action>>),
     /// Opens a recording that a crash left behind.
-    Recover(Kept),
+    Recover(TempRecording),
 }
 
 impl From<LiveAction> for Action {
@@ -91,8 +91,8 @@ impl From<LiveAction> for Action {
     }
 }
 
-impl From<Change> for Action {
-    fn from(change: Change) -> Self {
+impl From<ViewChange> for Action {
+    fn from(change: ViewChange) -> Self {
         Self::Change(change)
     }
 }
@@ -202,7 +202,7 @@ impl Action {
         let (range, name) = (phase.range, phase.label.clone());
         [
             Self::annotate(move |annotations| annotations.name_range(range, Some(name))),
-            Change::Frame(Some(range)).into(),
+            ViewChange::Frame(Some(range)).into(),
         ]
     }
 

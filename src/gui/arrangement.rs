@@ -2,7 +2,7 @@
 
 use egui::{Rect, Ui};
 
-use super::layout::{Column, Layout, Pane, Slot};
+use super::layout::{Pane, PaneColumn, PaneLayout, PaneSlot};
 use super::scene::Scene;
 use super::state::{Selection, Tab};
 use super::widgets::GAP;
@@ -58,11 +58,16 @@ fn useful_height(pane: Pane, scene: &Scene) -> f32 {
     }
 }
 
-fn stack(ui: &mut Ui, rect: Rect, column: &mut Column, scene: &Scene) -> Vec<(Pane, Rect, bool)> {
+fn stack(
+    ui: &mut Ui,
+    rect: Rect,
+    column: &mut PaneColumn,
+    scene: &Scene,
+) -> Vec<(Pane, Rect, bool)> {
     const LEAST_HEIGHT: f32 = 88.0;
     /// Enough for a title on its side.
     const ON_A_RAIL: f32 = 120.0;
-    let claim = |slot: &Slot| match slot.is_folded {
+    let claim = |slot: &PaneSlot| match slot.is_folded {
         true => Claim::fixed(if rect.width() <= BAR { ON_A_RAIL } else { BAR }),
         false if column.is_sized => Claim {
             share: slot.share,
@@ -96,7 +101,7 @@ fn stack(ui: &mut Ui, rect: Rect, column: &mut Column, scene: &Scene) -> Vec<(Pa
         .collect()
 }
 
-pub fn arrange(ui: &mut Ui, rect: Rect, layout: &mut Layout, scene: &Scene) -> Arrangement {
+pub fn arrange(ui: &mut Ui, rect: Rect, layout: &mut PaneLayout, scene: &Scene) -> Arrangement {
     let pane = scene.state.pane();
     match scene.state.is_filled {
         true if pane.is_central() => {
@@ -114,7 +119,7 @@ pub fn arrange(ui: &mut Ui, rect: Rect, layout: &mut Layout, scene: &Scene) -> A
         }
         false => {}
     }
-    let claim = |column: &Column| match column.is_central() {
+    let claim = |column: &PaneColumn| match column.is_central() {
         true => Claim {
             share: column.share,
             least: 540.0,

@@ -6,9 +6,9 @@ use crate::units::{Nanos, TimeRange, from_seconds, seconds, show};
 
 /// A way to show times: from the first packet, or as the time of day.
 #[derive(Clone, Default)]
-pub struct Clock(pub Option<WallClock>);
+pub struct TimeFormat(pub Option<WallClock>);
 
-impl Clock {
+impl TimeFormat {
     pub fn time(&self, time: Nanos, places: u32) -> String {
         match &self.0 {
             Some(wall) => wall.time(time, places),

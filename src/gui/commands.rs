@@ -6,10 +6,10 @@ use super::action::{Action, Dialog, FileRequest, LiveAction, Opening, Prompt};
 use super::layout::Pane;
 use super::scene::Actions;
 use super::settings::Theme;
-use super::state::{Change, List, Tab};
+use super::state::{List, Tab, ViewChange};
 
 /// An action with a name and keys, for the menus and the palette.
-pub struct Command {
+pub struct MenuCommand {
     pub name: &'static str,
     pub keys: Option<KeyboardShortcut>,
     pub action: fn() -> Action,
@@ -20,28 +20,28 @@ const fn with(
     name: &'static str,
     key: Key,
     action: fn() -> Action,
-) -> Command {
-    Command {
+) -> MenuCommand {
+    MenuCommand {
         name,
         keys: Some(KeyboardShortcut::new(modifiers, key)),
         action,
     }
 }
 
-const fn ctrl(name: &'static str, key: Key, action: fn() -> Action) -> Command {
+const fn ctrl(name: &'static str, key: Key, action: fn() -> Action) -> MenuCommand {
     with(Modifiers::COMMAND, name, key, action)
 }
 
-const fn shifted(name: &'static str, key: Key, action: fn() -> Action) -> Command {
+const fn shifted(name: &'static str, key: Key, action: fn() -> Action) -> MenuCommand {
     with(Modifiers::SHIFT, name, key, action)
 }
 
-const fn bare(name: &'static str, key: Key, action: fn() -> Action) -> Command {
+const fn bare(name: &'static str, key: Key, action: fn() -> Action) -> MenuCommand {
     with(Modifiers::NONE, name, key, action)
 }
 
-const fn keyless(name: &'static str, action: fn() -> Action) -> Command {
-    Command {
+const fn keyless(name: &'static str, action: fn() -> Action) -> MenuCommand {
+    MenuCommand {
         name,
         keys: None,
         action,
@@ -59,33 +59,35 @@ fn open(is_typed: bool) -> Action {
 
 const CTRL_SHIFT: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
 
-pub const OPEN: Command = ctrl("Open…", Key::O, || open(false));
-pub const OPEN_PROFILE: Command = keyless("Open a profile…", || {
+pub const OPEN: MenuCommand = ctrl("Open…", Key::O, || open(false));
+pub const OPEN_PROFILE: MenuCommand = keyless("Open a profile…", || {
     Action::pick("Open a profile", |mut paths| {
         Action::UseProfile(paths.remove(0))
     })
 });
-pub const PROFILE: Command = ctrl("Edit the profile…", Key::P, || {
+pub const PROFILE: MenuCommand = ctrl("Edit the profile…", Key::P, || {
     Action::Show(Dialog::Profile)
 });
-pub const PALETTE: Command = with(CTRL_SHIFT, "Find anything by name…", Key::P, || {
+pub const PALETTE: MenuCommand = with(CTRL_SHIFT, "Find anything by name…", Key::P, || {
     Action::Show(Dialog::Palette)
 });
-pub const UNDO: Command = ctrl("Undo", Key::Z, || Action::Undo);
-pub const REDO: Command = ctrl("Redo", Key::Y, || Action::Redo);
-pub const MONITOR: Command = ctrl("Show or hide the monitor", Key::M, || {
+pub const UNDO: MenuCommand = ctrl("Undo", Key::Z, || Action::Undo);
+pub const REDO: MenuCommand = ctrl("Redo", Key::Y, || Action::Redo);
+pub const MONITOR: MenuCommand = ctrl("Show or hide the monitor", Key::M, || {
     LiveAction::ToggleMonitor.into()
 });
-pub const LIVE_RANGE: Command = bare("Start or end a range, live", Key::R, || {
+pub const LIVE_RANGE: MenuCommand = bare("Start or end a range, live", Key::R, || {
     LiveAction::ToggleRange.into()
 });
-pub const MARK: Command = bare("Drop a marker", Key::M, || Action::Mark);
-pub const PLAY: Command = bare("Play or pause", Key::Space, || Change::TogglePlay.into());
-pub const FOLLOW: Command = bare("Back to the newest minute", Key::L, || {
+pub const MARK: MenuCommand = bare("Drop a marker", Key::M, || Action::Mark);
+pub const PLAY: MenuCommand = bare("Play or pause", Key::Space, || {
+    ViewChange::TogglePlay.into()
+});
+pub const FOLLOW: MenuCommand = bare("Back to the newest minute", Key::L, || {
     LiveAction::Follow.into()
 });
 
-pub const OPENING: &[Command] = &[
+pub const OPENING: &[MenuCommand] = &[
     OPEN,
     ctrl("Open a typed path…", Key::L, || open(true)),
     ctrl("Capture…", Key::E, || Action::Show(Dialog::Capture)),
@@ -96,7 +98,7 @@ pub const OPENING: &[Command] = &[
         Action::pick("Choose a TLS key log", Action::UseKeyLogs)
     }),
 ];
-pub const SAMPLES: &[Command] = &[
+pub const SAMPLES: &[MenuCommand] = &[
     keyless("Sample: a match with faults", || {
         Action::Open(Opening::Sample(0))
     }),
@@ -104,72 +106,74 @@ pub const SAMPLES: &[Command] = &[
         Action::Open(Opening::Sample(1))
     }),
 ];
-pub const LEAVING: &[Command] = &[
+pub const LEAVING: &[MenuCommand] = &[
     ctrl("Reload", Key::R, || Action::Reload),
     ctrl("Close", Key::W, || Action::Close),
     ctrl("Quit", Key::Q, || Action::Quit),
 ];
-pub const EDITING: &[Command] = &[
+pub const EDITING: &[MenuCommand] = &[
     keyless("Corrections…", || Action::Show(Dialog::Corrections)),
     PROFILE,
     keyless("Colour rules…", || Action::Show(Dialog::ColourRules)),
 ];
-pub const FINDING: &[Command] = &[
+pub const FINDING: &[MenuCommand] = &[
     PALETTE,
     ctrl("Type a filter", Key::K, || Action::FocusFilter),
     ctrl("Find a packet…", Key::F, || Action::Show(Dialog::Find)),
     bare("Find the next", Key::F3, || Action::FindNext),
     ctrl("Go to a packet…", Key::G, || Prompt::GoTo.into()),
 ];
-pub const REVIEWING: &[Command] = &[
-    bare("Next warning", Key::N, || Change::StepWarning(1).into()),
+pub const REVIEWING: &[MenuCommand] = &[
+    bare("Next warning", Key::N, || ViewChange::StepWarning(1).into()),
     shifted("Previous warning", Key::N, || {
-        Change::StepWarning(-1).into()
+        ViewChange::StepWarning(-1).into()
     }),
     bare("Next incident", Key::I, || Action::StepIncident(1)),
     shifted("Previous incident", Key::I, || Action::StepIncident(-1)),
     bare("Explain this moment", Key::X, || Action::ExplainHere),
     shifted("Explain a typed time…", Key::X, || Prompt::Explain.into()),
-    bare("Make a plan", Key::P, || Change::MakePlan.into()),
+    bare("Make a plan", Key::P, || ViewChange::MakePlan.into()),
     keyless("Export the plan…", || Action::ExportPlan),
     keyless("Notes on the capture", || Action::Show(Dialog::Notes)),
 ];
-pub const TIME: &[Command] = &[
+pub const TIME: &[MenuCommand] = &[
     ctrl("Type a range…", Key::T, || Prompt::Range.into()),
-    bare("Zoom in", Key::W, || Change::Zoom(0.6, None).into()),
-    bare("Zoom out", Key::S, || Change::Zoom(1.0 / 0.6, None).into()),
-    bare("Pan left", Key::A, || Change::Pan(-0.2).into()),
-    bare("Pan right", Key::D, || Change::Pan(0.2).into()),
-    bare("Whole capture", Key::F, || Change::Frame(None).into()),
+    bare("Zoom in", Key::W, || ViewChange::Zoom(0.6, None).into()),
+    bare("Zoom out", Key::S, || {
+        ViewChange::Zoom(1.0 / 0.6, None).into()
+    }),
+    bare("Pan left", Key::A, || ViewChange::Pan(-0.2).into()),
+    bare("Pan right", Key::D, || ViewChange::Pan(0.2).into()),
+    bare("Whole capture", Key::F, || ViewChange::Frame(None).into()),
     PLAY,
     MARK,
     bare("Show or hide the time of day", Key::T, || {
         Action::ToggleTimeOfDay
     }),
 ];
-pub const PANES: &[Command] = &[
+pub const PANES: &[MenuCommand] = &[
     bare("Next pane", Key::F6, || Action::StepPane(1)),
     shifted("Previous pane", Key::F6, || Action::StepPane(-1)),
     bare("Fill the window, or come back", Key::Z, || {
-        Change::Fill(None).into()
+        ViewChange::Fill(None).into()
     }),
     bare("Fold or unfold the pane", Key::C, || Action::Fold(None)),
     keyless("Save the pane as an image…", || Action::SavePane),
     keyless("Remember this layout as…", || Prompt::LayoutName.into()),
 ];
-pub const THEMES: &[Command] = &[
+pub const THEMES: &[MenuCommand] = &[
     keyless("Dark theme", || Action::SetTheme(Theme::Dark)),
     keyless("Light theme", || Action::SetTheme(Theme::Light)),
     keyless("The system's theme", || Action::SetTheme(Theme::System)),
 ];
-pub const HELP: &[Command] = &[
+pub const HELP: &[MenuCommand] = &[
     keyless("Tutorial", || Action::StartTutorial),
     bare("Shortcuts", Key::F1, || Action::Show(Dialog::Shortcuts)),
     keyless("Rules", || Action::Show(Dialog::Rules)),
     keyless("About", || Action::Show(Dialog::About)),
 ];
 /// These are in no menu's list.
-const OTHERS: &[Command] = &[
+const OTHERS: &[MenuCommand] = &[
     UNDO,
     REDO,
     OPEN_PROFILE,
@@ -177,24 +181,24 @@ const OTHERS: &[Command] = &[
     LIVE_RANGE,
     MONITOR,
     bare("Move the playhead back", Key::ArrowLeft, || {
-        Change::Nudge(-0.01).into()
+        ViewChange::Nudge(-0.01).into()
     }),
     bare("Move the playhead on", Key::ArrowRight, || {
-        Change::Nudge(0.01).into()
+        ViewChange::Nudge(0.01).into()
     }),
     bare("Let go, a step at a time", Key::Escape, || {
-        Change::Escape.into()
+        ViewChange::Escape.into()
     }),
     keyless("Clear the filter", || {
-        Change::SetFilter(String::new()).into()
+        ViewChange::SetFilter(String::new()).into()
     }),
 ];
 /// These ask for a name, which the user may start typing at once.
-pub const ASKING: [&Command; 3] = [&MARK, &LIVE_RANGE, &PALETTE];
+pub const ASKING: [&MenuCommand; 3] = [&MARK, &LIVE_RANGE, &PALETTE];
 /// The other usual spelling.
-const ALSO_REDO: Command = with(CTRL_SHIFT, "Redo", Key::Z, || Action::Redo);
+const ALSO_REDO: MenuCommand = with(CTRL_SHIFT, "Redo", Key::Z, || Action::Redo);
 
-pub fn all() -> impl Iterator<Item = &'static Command> {
+pub fn all() -> impl Iterator<Item = &'static MenuCommand> {
     [
         REVIEWING, FINDING, TIME, PANES, OPENING, SAMPLES, EDITING, OTHERS, THEMES, HELP, LEAVING,
     ]
@@ -252,7 +256,7 @@ pub fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
         .zip(digits)
         .filter(|&(_, key)| take(KeyboardShortcut::new(Modifiers::ALT, key)));
     lists.for_each(|((list, _), _)| {
-        [Change::ShowList(list), Change::Focus(Pane::Tables)]
+        [ViewChange::ShowList(list), ViewChange::Focus(Pane::Tables)]
             .into_iter()
             .for_each(|change| actions.push(change))
     });
@@ -260,10 +264,10 @@ pub fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
         .into_iter()
         .zip(digits)
         .filter(|&(_, key)| take(KeyboardShortcut::new(Modifiers::NONE, key)));
-    tabs.for_each(|((tab, _), _)| actions.push(Change::ShowTab(tab)));
+    tabs.for_each(|((tab, _), _)| actions.push(ViewChange::ShowTab(tab)));
 }
 
-impl Command {
+impl MenuCommand {
     pub fn keys_text(&self, ctx: &egui::Context) -> String {
         self.keys
             .map(|keys| ctx.format_shortcut(&keys))

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 
 use super::action::Action;
-use super::jobs::{Latest, Same};
+use super::jobs::{ByAddress, Latest};
 use super::scene::{Actions, Scene, listed_packets};
 use crate::analysis::{Analysis, Measurement};
-use crate::capture::{Marker, Pieces};
+use crate::capture::{Marker, OffloadPieces};
 use crate::files;
 use crate::formats::Remark;
 use crate::formats::write::Writer;
 use crate::metrics::Scope;
 use crate::page::{Cell, Page};
-use crate::report::{Format, Report, Terms, csv};
+use crate::report::{Report, ReportFormat, ReportOptions, csv};
 
-pub fn report(scene: &Scene, format: Format) -> Action {
+pub fn report(scene: &Scene, format: ReportFormat) -> Action {
     let measured = scene.measured.clone();
-    let terms = Terms {
+    let terms = ReportOptions {
         include_private: scene.state.exports_private,
-        ..Terms::default()
+        ..ReportOptions::default()
     };
     let mut markers = scene.markers.to_vec();
     markers.sort_by_key(Marker::time);
@@ -32,7 +32,7 @@ pub fn report(scene: &Scene, format: Format) -> Action {
             let mut report = Report::new(&analysis, terms, progress)?;
             report.markers.clone_from(&markers);
             files::write(path, |file| {
-                report.write(Format::of_path(path).unwrap_or(format), false, file)
+                report.write(ReportFormat::of_path(path).unwrap_or(format), false, file)
             })
         },
     )
@@ -60,10 +60,10 @@ pub fn page(title: &'static str, page: Page) -> Action {
         "Export as HTML, Markdown or text",
         format!("{}.html", title.to_lowercase()),
         move |path, _| {
-            let text = match Format::of_path(path) {
-                Some(Format::Html) | None => crate::page::html(title, &page),
-                Some(Format::Markdown) => crate::page::markdown(&page),
-                Some(Format::Text) => crate::page::text(&page, false),
+            let text = match ReportFormat::of_path(path) {
+                Some(ReportFormat::Html) | None => crate::page::html(title, &page),
+                Some(ReportFormat::Markdown) => crate::page::markdown(&page),
+                Some(ReportFormat::Text) => crate::page::text(&page, false),
                 Some(other) => anyhow::bail!(
                     "a page cannot be written as {}. End its name in .html, .md or .txt",
                     other.name()
@@ -98,7 +98,7 @@ fn remarks_in_range(scene: &Scene) -> Vec<u8> {
 
 /// Those in the packet list.
 pub fn packets(scene: &Scene) -> Action {
-    let (analysis, selection, blaming): (Same<Analysis>, _, _) =
+    let (analysis, selection, blaming): (ByAddress<Analysis>, _, _) =
         (scene.judged.clone(), scene.state.selection, blaming(scene));
     let remarks = remarks_in_range(scene);
     Action::save(
@@ -121,7 +121,7 @@ pub fn packets(scene: &Scene) -> Action {
                     )?;
                     // The segments of an offload super-frame are one frame.
                     if last_number.replace(number) != Some(number)
-                        || !packet.pieces().contains(Pieces::LATER_SEGMENT)
+                        || !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
                     {
                         let frame = capture
                             .frame(packet)

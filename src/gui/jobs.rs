@@ -11,7 +11,7 @@ pub type JobResult<V> = Result<V, String>;
 
 /// A job in progress, as the status bar shows it.
 #[derive(Clone)]
-pub struct Running {
+pub struct RunningJob {
     pub label: &'static str,
     pub since: Instant,
     pub progress: Arc<Progress>,
@@ -21,7 +21,7 @@ pub struct Running {
 #[derive(Clone)]
 pub struct Jobs {
     ctx: egui::Context,
-    running: Arc<Mutex<Vec<Running>>>,
+    running: Arc<Mutex<Vec<RunningJob>>>,
     pub started: Arc<AtomicUsize>,
     /// Rises each time that a live capture is replaced by a newer one, in which ids stand for other things.
     pub generation: u64,
@@ -41,7 +41,7 @@ impl Jobs {
     }
 
     /// The oldest first.
-    pub fn running(&self) -> MutexGuard<'_, Vec<Running>> {
+    pub fn running(&self) -> MutexGuard<'_, Vec<RunningJob>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -52,7 +52,7 @@ impl Jobs {
     ) -> Task<V> {
         let (send, result) = mpsc::channel();
         let progress = Arc::new(Progress::default());
-        self.running().push(Running {
+        self.running().push(RunningJob {
             label,
             since: Instant::now(),
             progress: progress.clone(),
@@ -118,27 +118,27 @@ impl<V> Drop for Task<V> {
 }
 
 /// A shared value that is equal only to itself, so that it is cheap as part of a key.
-pub struct Same<T>(pub Arc<T>);
+pub struct ByAddress<T>(pub Arc<T>);
 
-impl<T> Same<T> {
+impl<T> ByAddress<T> {
     pub fn new(value: T) -> Self {
         Self(Arc::new(value))
     }
 }
 
-impl<T> Clone for Same<T> {
+impl<T> Clone for ByAddress<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> PartialEq for Same<T> {
+impl<T> PartialEq for ByAddress<T> {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl<T> std::ops::Deref for Same<T> {
+impl<T> std::ops::Deref for ByAddress<T> {
     type Target = T;
 
     fn deref(&self) -> &T {

@@ -48,7 +48,7 @@ impl Pane {
 
 /// A pane's place in its column.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Slot {
+pub struct PaneSlot {
     pub pane: Pane,
     /// Of its column's height.
     pub share: f32,
@@ -57,15 +57,15 @@ pub struct Slot {
 
 /// A stack of panes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Column {
+pub struct PaneColumn {
     /// Of the window's width.
     pub share: f32,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<PaneSlot>,
     /// The user set its heights, so no pane gives up room by itself.
     pub is_sized: bool,
 }
 
-impl Column {
+impl PaneColumn {
     pub fn is_central(&self) -> bool {
         self.slots.iter().any(|slot| slot.pane.is_central())
     }
@@ -74,8 +74,8 @@ impl Column {
 /// The columns of panes, and their sizes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored")]
-pub struct Layout {
-    pub columns: Vec<Column>,
+pub struct PaneLayout {
+    pub columns: Vec<PaneColumn>,
 }
 
 /// A built-in layout for one of the main jobs.
@@ -88,14 +88,14 @@ pub enum Preset {
 }
 
 /// A share of 0 stands for a folded pane.
-fn column(share: f32, panes: &[(Pane, f32)]) -> Column {
+fn column(share: f32, panes: &[(Pane, f32)]) -> PaneColumn {
     const WHEN_UNFOLDED: f32 = 0.35;
-    let slot = |&(pane, share): &(Pane, f32)| Slot {
+    let slot = |&(pane, share): &(Pane, f32)| PaneSlot {
         pane,
         share: if share > 0.0 { share } else { WHEN_UNFOLDED },
         is_folded: share == 0.0,
     };
-    Column {
+    PaneColumn {
         share,
         slots: panes.iter().map(slot).collect(),
         is_sized: false,
@@ -110,7 +110,7 @@ impl Preset {
         (Self::Live, "Live"),
     ];
 
-    pub fn layout(self) -> Layout {
+    pub fn layout(self) -> PaneLayout {
         use Pane::*;
         let columns = match self {
             Self::Review => vec![
@@ -141,17 +141,17 @@ impl Preset {
                 column(0.26, &[(Topology, 0.58), (Hosts, 0.42)]),
             ],
         };
-        Layout { columns }
+        PaneLayout { columns }
     }
 }
 
-impl Default for Layout {
+impl Default for PaneLayout {
     fn default() -> Self {
         Preset::Review.layout()
     }
 }
 
-impl Layout {
+impl PaneLayout {
     /// Stands in for the default one where the side panes have too little to show for two columns.
     pub fn sparse() -> Self {
         use Pane::*;
@@ -167,7 +167,7 @@ impl Layout {
         Self {
             columns: vec![
                 side,
-                Column {
+                PaneColumn {
                     share: 0.75,
                     ..Self::default().columns.swap_remove(1)
                 },
@@ -175,7 +175,7 @@ impl Layout {
         }
     }
 
-    fn slots(&self) -> impl Iterator<Item = &Slot> {
+    fn slots(&self) -> impl Iterator<Item = &PaneSlot> {
         self.columns.iter().flat_map(|column| &column.slots)
     }
 
@@ -201,7 +201,7 @@ impl Layout {
             .slots()
             .map(|slot| slot.share)
             .chain(self.columns.iter().map(|column| column.share));
-        let is_centre = |column: &Column| {
+        let is_centre = |column: &PaneColumn| {
             column.slots.len() == 3 && column.slots.iter().all(|slot| slot.pane.is_central())
         };
         self.slots().count() == Pane::ALL.len()
@@ -215,7 +215,7 @@ impl Layout {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Stored {
-    Columns { columns: Vec<Column> },
+    Columns { columns: Vec<PaneColumn> },
     Version1(Splits),
 }
 
@@ -244,7 +244,7 @@ impl Default for Splits {
     }
 }
 
-impl From<Stored> for Layout {
+impl From<Stored> for PaneLayout {
     fn from(stored: Stored) -> Self {
         use Pane::*;
         let columns = match stored {
@@ -272,7 +272,7 @@ impl From<Stored> for Layout {
                     &[(Warnings, warnings), (Inspector, 1.0 - warnings)],
                 ),
             ]
-            .map(|column| Column {
+            .map(|column| PaneColumn {
                 is_sized: true,
                 ..column
             })

@@ -7,16 +7,16 @@ use anyhow::Result;
 use super::action::Opening;
 use super::jobs::{Jobs, Task};
 use crate::analysis::{Analysis, Study};
-use crate::formats::Source;
+use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
-use crate::live::{Feed, Kept, Recording, Update, Watcher, Wishes};
+use crate::live::{LiveSource, Recording, TempRecording, Update, WatchOptions, Watcher};
 use crate::transports::encrypted::Keys;
 use crate::units::{MILLISECOND, Nanos};
 
 /// A live capture that is running.
 pub struct Live {
     pub recording: Recording,
-    pub kept: Kept,
+    pub kept: TempRecording,
     /// What its session and its annotations go by.
     pub opening: Opening,
     /// "Capturing on eth0".
@@ -35,7 +35,7 @@ pub struct Live {
     pub newest: Newest,
     /// How many of the recording's notices have been shown.
     pub notices_shown: usize,
-    wishes: Wishes,
+    wishes: WatchOptions,
     watcher: Watcher,
 }
 
@@ -83,14 +83,14 @@ fn file_name(source: &str) -> String {
 impl Live {
     /// `wishes` is given the opening and the capture's name.
     pub fn start(
-        feed: Feed,
+        feed: LiveSource,
         root: &std::path::Path,
         ctx: &egui::Context,
-        wishes: impl FnOnce(&Opening, String) -> Result<Wishes>,
+        wishes: impl FnOnce(&Opening, String) -> Result<WatchOptions>,
     ) -> Result<Self> {
         let (name, activity, followed) = match &feed {
-            Feed::Pipe(_) => (file_name("pipe"), "Reading the pipe".to_owned(), None),
-            Feed::Interface(_, request) => (
+            LiveSource::Pipe(_) => (file_name("pipe"), "Reading the pipe".to_owned(), None),
+            LiveSource::Interface(_, request) => (
                 file_name(&request.interface),
                 format!(
                     "Capturing on {}",
@@ -98,16 +98,16 @@ impl Live {
                 ),
                 None,
             ),
-            Feed::Files(paths) => (
+            LiveSource::Files(paths) => (
                 file_name("copy"),
                 "Following the file as it grows".to_owned(),
                 Some(paths.clone()),
             ),
         };
-        let kept = Kept::create(root, &name)?;
+        let kept = TempRecording::create(root, &name)?;
         let is_copy = followed.is_some();
         let paths = followed.unwrap_or_else(|| vec![kept.path.clone()]);
-        let name = Source::Path(paths[0].clone()).name();
+        let name = CaptureSource::Path(paths[0].clone()).name();
         let opening = Opening::Files(paths);
         let (wishes, recording) = match wishes(&opening, name)
             .and_then(|wishes| Ok((wishes, Recording::start(feed, &kept.path, None)?)))
@@ -186,10 +186,10 @@ impl Live {
                 knowledge: profile.knowledge.clone(),
                 first_bytes: Some(status.len),
             };
-            let mut capture = ingest::load(&[Source::Path(path)], &options, progress)?;
+            let mut capture = ingest::load(&[CaptureSource::Path(path)], &options, progress)?;
             capture.name = wishes.name;
             capture.seats = seats;
-            capture.origin = crate::capture::Origin::Files;
+            capture.origin = crate::capture::CaptureOrigin::Files;
             capture.set_gap(status.gap);
             capture.index_packets();
             Study::of(capture, profile, progress)?.analyse(None, "", progress)

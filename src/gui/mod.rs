@@ -35,7 +35,7 @@ pub use app::App;
 pub use launch::run;
 pub use layout::Pane;
 pub use settings::Settings;
-pub use state::{Change, List, Selection, Tab, ViewState};
+pub use state::{List, Selection, Tab, ViewChange, ViewState};
 
 use crate::profile::Profile;
 

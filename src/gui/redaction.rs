@@ -15,7 +15,7 @@ const SHORTEST_START: usize = 6;
 
 /// The private cells that were drawn in one pass, each with its stand-in.
 #[derive(Clone, Default)]
-struct Drawn {
+struct PrivateCells {
     pass: u64,
     cells: BTreeMap<String, String>,
 }
@@ -24,7 +24,7 @@ struct Drawn {
 pub fn note_private(ctx: &Context, text: &str, stand_in: &str) {
     let pass = ctx.cumulative_pass_nr();
     ctx.data_mut(|data| {
-        let drawn = data.get_temp_mut_or_default::<Drawn>(Id::NULL);
+        let drawn = data.get_temp_mut_or_default::<PrivateCells>(Id::NULL);
         if std::mem::replace(&mut drawn.pass, pass) != pass {
             drawn.cells.clear();
         }
@@ -53,7 +53,7 @@ impl Redaction {
             .map(|quote| (format!("\"{quote}\""), format!("\"{ELLIPSIS}\"")));
         let mut phrases: Vec<_> = hosts.chain(quotes).collect();
         phrases.sort_by_key(|(private, _)| std::cmp::Reverse(private.len()));
-        let drawn = ctx.data(|data| data.get_temp::<Drawn>(Id::NULL));
+        let drawn = ctx.data(|data| data.get_temp::<PrivateCells>(Id::NULL));
         Self {
             phrases,
             cells: drawn.unwrap_or_default().cells,

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::action::Action;
-use super::clock::Clock;
-use super::jobs::{Jobs, Same, unmarked};
+use super::clock::TimeFormat;
+use super::jobs::{ByAddress, Jobs, unmarked};
 use super::live::Live;
 use super::state::{Selection, ViewState};
 use crate::analysis::{Analysis, Doubt, Measurement, Verdict};
@@ -51,19 +51,19 @@ impl Colouring {
 }
 
 /// The phases and incidents of the whole capture, whatever the range and the filter.
-pub struct Told {
-    pub analysis: Same<Analysis>,
+pub struct CaptureStory {
+    pub analysis: ByAddress<Analysis>,
     pub story: Story,
 }
 
 /// What a page needs, which may have no capture behind it.
 #[derive(Clone, Copy)]
-pub struct Stage<'a> {
+pub struct PageContext<'a> {
     pub actions: &'a Actions,
     pub scene: Option<&'a Scene<'a>>,
 }
 
-impl<'a> From<&'a Scene<'a>> for Stage<'a> {
+impl<'a> From<&'a Scene<'a>> for PageContext<'a> {
     fn from(scene: &'a Scene<'a>) -> Self {
         Self {
             actions: scene.actions,
@@ -74,7 +74,7 @@ impl<'a> From<&'a Scene<'a>> for Stage<'a> {
 
 /// What panes would otherwise work out from the judged analysis at every frame.
 pub struct Digest {
-    pub analysis: Same<Analysis>,
+    pub analysis: ByAddress<Analysis>,
     pub doubts: Vec<Doubt>,
     pub notes: Vec<String>,
     /// The notes in one line.
@@ -82,7 +82,7 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn of(analysis: &Same<Analysis>) -> Self {
+    pub fn of(analysis: &ByAddress<Analysis>) -> Self {
         let notes: Vec<String> = analysis
             .notes()
             .iter()
@@ -105,25 +105,25 @@ impl Digest {
 /// All that a pane reads in one frame.
 pub struct Scene<'a> {
     /// Has the rates of the current range and filter as soon as there are any.
-    pub measured: &'a Same<Measurement>,
+    pub measured: &'a ByAddress<Measurement>,
     /// Has findings and link health too. It may lag behind, but its hosts are always the same.
-    pub judged: &'a Same<Analysis>,
+    pub judged: &'a ByAddress<Analysis>,
     pub digest: &'a Digest,
     /// The last one that had no range and no filter. Its hosts may be others.
-    pub whole: &'a Same<Analysis>,
+    pub whole: &'a ByAddress<Analysis>,
     /// `measured` is not yet that of the current range, filter and profile.
     pub is_measuring: bool,
     pub next_undo: Option<&'static str>,
     /// Why it will not catch up.
     pub judging_error: Option<&'a str>,
     /// `None` until it is worked out, and while a live capture is followed.
-    pub told: Option<&'a Same<Told>>,
-    pub clock: Clock,
+    pub told: Option<&'a ByAddress<CaptureStory>>,
+    pub clock: TimeFormat,
     pub has_changed_on_disk: bool,
     pub state: &'a ViewState,
     pub markers: &'a [Marker],
     pub live: Option<&'a Live>,
-    pub colouring: &'a Same<Colouring>,
+    pub colouring: &'a ByAddress<Colouring>,
     pub jobs: &'a Jobs,
     pub actions: &'a Actions,
 }
@@ -154,7 +154,7 @@ impl Scene<'_> {
     }
 
     /// How a live capture stands, while the view follows it.
-    pub fn standing(&self) -> Option<&crate::live::Standing> {
+    pub fn standing(&self) -> Option<&crate::live::LiveSummary> {
         let live = self.live.filter(|live| live.is_following)?;
         Some(&live.update.as_ref()?.standing)
     }

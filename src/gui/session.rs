@@ -5,17 +5,17 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::action::{Action, Opening};
-use super::clock::Clock;
-use super::jobs::{Jobs, Latest, Same};
+use super::clock::TimeFormat;
+use super::jobs::{ByAddress, Jobs, Latest};
 use super::live::Live;
-use super::scene::{Actions, Colouring, Digest, Scene, Told};
+use super::scene::{Actions, CaptureStory, Colouring, Digest, Scene};
 use super::settings::{Annotations, ColourRule};
-use super::state::{Change, ViewState};
+use super::state::{ViewChange, ViewState};
 use super::theme;
-use crate::analysis::{Analysis, Measurement, Shown, Study};
+use crate::analysis::{Analysis, AppliedFilter, Measurement, Study};
 use crate::capture::Marker;
 use crate::filter::Filter;
-use crate::formats::Source;
+use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
 use crate::progress::Progress;
@@ -25,14 +25,17 @@ use crate::transports::encrypted::Keys;
 use crate::units::TimeRange;
 
 impl Opening {
-    pub fn sources(&self) -> Result<Vec<Source>> {
+    pub fn sources(&self) -> Result<Vec<CaptureSource>> {
         Ok(match self {
             Self::Files(paths) => paths
                 .iter()
-                .map(|path| Source::from_argument(path))
+                .map(|path| CaptureSource::from_argument(path))
                 .collect(),
             Self::Sample(sample) => {
-                vec![Source::memory(&self.name(), SAMPLES[*sample].1.pcapng()?)]
+                vec![CaptureSource::memory(
+                    &self.name(),
+                    SAMPLES[*sample].1.pcapng()?,
+                )]
             }
         })
     }
@@ -98,29 +101,29 @@ impl Opening {
     }
 }
 
-type Filtered = (Study, Option<Arc<Shown>>);
+type Filtered = (Study, Option<Arc<AppliedFilter>>);
 
 /// One open capture, with its analyses and the jobs that renew them.
 pub struct Session {
     pub opening: Opening,
     /// The chosen profile, and the same with this capture's annotations.
     pub profile: Profile,
-    pub annotated: Same<Profile>,
+    pub annotated: ByAddress<Profile>,
     pub state: ViewState,
-    pub measured: Same<Measurement>,
-    pub judged: Same<Analysis>,
+    pub measured: ByAddress<Measurement>,
+    pub judged: ByAddress<Analysis>,
     /// The analysis of the whole capture, as opened. Until something changes, no job need run.
-    opened: Option<Same<Analysis>>,
-    filtering: Latest<(Study, Same<Profile>, String), Same<Filtered>>,
-    measuring: Latest<(Same<Filtered>, Option<TimeRange>), Same<Measurement>>,
-    judging: Latest<Same<Measurement>, Same<Analysis>>,
-    colouring: Latest<(Study, Vec<ColourRule>), Same<Colouring>>,
-    uncoloured: Same<Colouring>,
+    opened: Option<ByAddress<Analysis>>,
+    filtering: Latest<(Study, ByAddress<Profile>, String), ByAddress<Filtered>>,
+    measuring: Latest<(ByAddress<Filtered>, Option<TimeRange>), ByAddress<Measurement>>,
+    judging: Latest<ByAddress<Measurement>, ByAddress<Analysis>>,
+    colouring: Latest<(Study, Vec<ColourRule>), ByAddress<Colouring>>,
+    uncoloured: ByAddress<Colouring>,
     /// The last analysis that had no range and no filter.
-    whole: Same<Analysis>,
+    whole: ByAddress<Analysis>,
     digest: Digest,
     is_measuring: bool,
-    telling: Latest<(Same<Analysis>, Study), Same<Told>>,
+    telling: Latest<(ByAddress<Analysis>, Study), ByAddress<CaptureStory>>,
 
     /// The study that the others are derived from, so that a change costs one step and not a chain.
     base: Study,
@@ -131,14 +134,14 @@ pub struct Session {
 
 impl Session {
     pub fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
-        let analysis = Same::new(analysis);
+        let analysis = ByAddress::new(analysis);
         Self {
             opening,
             profile,
-            annotated: Same(analysis.study.profile.clone()),
+            annotated: ByAddress(analysis.study.profile.clone()),
             state: ViewState::new(&analysis),
             base: analysis.study.clone(),
-            measured: Same(analysis.measurement.clone()),
+            measured: ByAddress(analysis.measurement.clone()),
             opened: Some(analysis.clone()),
             whole: analysis.clone(),
             digest: Digest::of(&analysis),
@@ -149,7 +152,7 @@ impl Session {
             measuring: Latest::default(),
             judging: Latest::default(),
             colouring: Latest::default(),
-            uncoloured: Same(Arc::default()),
+            uncoloured: ByAddress(Arc::default()),
 
             has_changed_on_disk: false,
             file_checked_at: f64::MIN,
@@ -158,7 +161,7 @@ impl Session {
 
     /// Returns whether the capture must be read again, because the profile declares other protocols.
     pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
-        self.annotated = Same::new(annotations.over(&profile)?);
+        self.annotated = ByAddress::new(annotations.over(&profile)?);
         (self.profile, self.opened) = (profile, None);
         Ok(self.profile.knowledge != self.base.capture.knowledge)
     }
@@ -170,22 +173,22 @@ impl Session {
         viewed: Option<Arc<Analysis>>,
         jobs: &mut Jobs,
     ) {
-        let shown = Same(viewed.unwrap_or(analysis.clone()));
+        let shown = ByAddress(viewed.unwrap_or(analysis.clone()));
         self.state.carry_over(&self.judged, &shown);
         self.base = analysis.study.clone();
         self.opened =
-            Arc::ptr_eq(&analysis.study.profile, &self.annotated.0).then_some(Same(analysis));
-        self.measured = Same(shown.measurement.clone());
+            Arc::ptr_eq(&analysis.study.profile, &self.annotated.0).then_some(ByAddress(analysis));
+        self.measured = ByAddress(shown.measurement.clone());
         self.judged = shown;
         (self.filtering, self.measuring, self.judging) = Default::default();
         jobs.generation += 1;
     }
 
-    pub fn change(&mut self, change: Change) {
+    pub fn change(&mut self, change: ViewChange) {
         self.state.apply(change, &self.judged);
     }
 
-    fn told(&self) -> Option<&Same<Told>> {
+    fn told(&self) -> Option<&ByAddress<CaptureStory>> {
         self.telling
             .value()
             .filter(|told| Arc::ptr_eq(&told.analysis.study.game, &self.judged.study.game))
@@ -200,7 +203,7 @@ impl Session {
         let Some(next) = super::state::stepped(open, step, incidents.len()) else {
             return false;
         };
-        self.change(Change::OpenIncident(incidents[next].clone()));
+        self.change(ViewChange::OpenIncident(incidents[next].clone()));
         true
     }
 
@@ -216,9 +219,9 @@ impl Session {
             |(whole, study), progress| {
                 let analysis = match whole.study == *study {
                     true => whole.clone(),
-                    false => Same::new(study.analyse(None, "", progress)?),
+                    false => ByAddress::new(study.analyse(None, "", progress)?),
                 };
-                Ok(Same::new(Told {
+                Ok(ByAddress::new(CaptureStory {
                     story: Story::of(&analysis),
                     analysis,
                 }))
@@ -266,7 +269,7 @@ impl Session {
             .as_ref()
             .filter(|_| self.state.range.is_none() && self.state.filter.is_empty())
         {
-            (self.measured, self.judged) = (Same(opened.measurement.clone()), opened.clone());
+            (self.measured, self.judged) = (ByAddress(opened.measurement.clone()), opened.clone());
             return;
         }
         self.is_measuring = true;
@@ -286,7 +289,7 @@ impl Session {
                     base.with_profile(profile.0.clone())
                 };
                 let shown = study.show(filter, progress)?;
-                Ok(Same::new((study, shown)))
+                Ok(ByAddress::new((study, shown)))
             },
         );
         let filtered = match self.filtering.fresh() {
@@ -310,14 +313,17 @@ impl Session {
             (filtered, self.state.range),
             |(filtered, range), _| {
                 let (study, shown) = &**filtered;
-                Ok(Same::new(study.measure(*range, shown.clone())))
+                Ok(ByAddress::new(study.measure(*range, shown.clone())))
             },
         );
         let Some(measured) = measured.cloned() else {
             return;
         };
         let is_settled = self.measuring.fresh().is_some();
-        let opened = self.opened.as_ref().map(|it| Same(it.measurement.clone()));
+        let opened = self
+            .opened
+            .as_ref()
+            .map(|it| ByAddress(it.measurement.clone()));
         if Arc::ptr_eq(&measured.study.game, &self.judged.study.game)
             && (is_settled || opened.as_ref() != Some(&self.measured))
         {
@@ -330,7 +336,11 @@ impl Session {
             jobs,
             "Checking the rules",
             measured.clone(),
-            |measured, progress| Ok(Same::new(Measurement::clone(measured).judged(progress)?)),
+            |measured, progress| {
+                Ok(ByAddress::new(
+                    Measurement::clone(measured).judged(progress)?,
+                ))
+            },
         );
         if let Some(Ok(judged)) = self.judging.fresh() {
             if !Arc::ptr_eq(&judged.study.game, &self.judged.study.game) {
@@ -360,7 +370,7 @@ impl Session {
             whole: &self.whole,
             is_measuring: self.is_measuring,
             next_undo: None,
-            clock: Clock(
+            clock: TimeFormat(
                 self.judged
                     .capture()
                     .wall_clock()
@@ -379,7 +389,7 @@ impl Session {
 fn colour(
     (study, rules): &(Study, Vec<ColourRule>),
     progress: &Progress,
-) -> Result<Same<Colouring>> {
+) -> Result<ByAddress<Colouring>> {
     let compiled = rules.iter().filter_map(|rule| {
         Some((
             rule.colour,
@@ -388,5 +398,5 @@ fn colour(
     });
     let sets =
         compiled.map(|(colour, filter)| Ok((theme::rgb(colour), study.select(&filter, progress)?)));
-    Ok(Same::new(Colouring(sets.collect::<Result<_>>()?)))
+    Ok(ByAddress::new(Colouring(sets.collect::<Result<_>>()?)))
 }

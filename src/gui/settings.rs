@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
+use super::layout::PaneLayout;
 use crate::capture::{Capture, Marker};
 use crate::files;
 use crate::formats::Remark;
@@ -27,9 +27,9 @@ pub struct Settings {
     pub zoom: f32,
 
     pub shows_time_of_day: bool,
-    pub layout: Layout,
+    pub layout: PaneLayout,
     /// The user's own, by name.
-    pub layouts: BTreeMap<String, Layout>,
+    pub layouts: BTreeMap<String, PaneLayout>,
     /// A built-in profile's name, or a file.
     pub profile: Option<PathBuf>,
     pub recent: Vec<PathBuf>,
@@ -44,7 +44,7 @@ impl Default for Settings {
             theme: Theme::Dark,
             zoom: 1.0,
             shows_time_of_day: false,
-            layout: Layout::default(),
+            layout: PaneLayout::default(),
             layouts: BTreeMap::new(),
             profile: None,
             recent: Vec::new(),

@@ -8,7 +8,7 @@ use egui::{
 };
 
 use crate::analysis::Verdict;
-use crate::game::Hue;
+use crate::game::HostColour;
 use crate::page::{Tint, palette};
 use crate::rules::Severity;
 
@@ -82,7 +82,7 @@ impl Colours {
         rgb(palette::tint(tint, self.is_dark))
     }
 
-    pub fn host(&self, hue: Hue) -> Color32 {
+    pub fn host(&self, hue: HostColour) -> Color32 {
         self.tint(Tint::Host(hue))
     }
 

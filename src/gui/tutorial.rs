@@ -5,12 +5,12 @@ use egui::{Key, Rect, Stroke, StrokeKind, Ui, pos2, vec2};
 use super::action::{Action, Opening};
 use super::layout::Pane;
 use super::scene::Scene;
-use super::state::{Change, List, Selection, Tab};
+use super::state::{List, Selection, Tab, ViewChange};
 use super::theme;
 use super::workbench::PaneRects;
 use crate::rules::{RuleId, Severity, Subject};
 
-struct Step {
+struct TutorialStep {
     title: &'static str,
     text: &'static str,
     place: fn(&PaneRects) -> Rect,
@@ -24,8 +24,12 @@ struct Exercise {
     perform: fn(&Scene),
 }
 
-const fn look(title: &'static str, place: fn(&PaneRects) -> Rect, text: &'static str) -> Step {
-    Step {
+const fn look(
+    title: &'static str,
+    place: fn(&PaneRects) -> Rect,
+    text: &'static str,
+) -> TutorialStep {
+    TutorialStep {
         title,
         text,
         place,
@@ -33,8 +37,12 @@ const fn look(title: &'static str, place: fn(&PaneRects) -> Rect, text: &'static
     }
 }
 
-const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) -> Step {
-    Step {
+const fn try_it(
+    step: TutorialStep,
+    is_done: fn(&Scene) -> bool,
+    perform: fn(&Scene),
+) -> TutorialStep {
+    TutorialStep {
         task: Some(Exercise {
             is_done,
             button: "Do it for me",
@@ -47,7 +55,7 @@ const fn try_it(step: Step, is_done: fn(&Scene) -> bool, perform: fn(&Scene)) ->
 const HOSTS_UPLOAD: Subject =
     Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
 
-const STEPS: [Step; 16] = [
+const STEPS: [TutorialStep; 16] = [
     look(
         "The verdict",
         |at| at.summary,
@@ -72,7 +80,7 @@ const STEPS: [Step; 16] = [
                 .findings
                 .iter()
                 .position(|finding| finding.subject == HOSTS_UPLOAD);
-            scene.act(found.map_or(Change::Frame(None), Change::OpenWarning));
+            scene.act(found.map_or(ViewChange::Frame(None), ViewChange::OpenWarning));
         },
     ),
     look(
@@ -88,7 +96,7 @@ const STEPS: [Step; 16] = [
         ),
         |scene| scene.state.range.is_some(),
         |scene| {
-            scene.act(Change::Frame(
+            scene.act(ViewChange::Frame(
                 scene
                     .profile()
                     .file
@@ -110,7 +118,7 @@ const STEPS: [Step; 16] = [
             "Open the Messages table (Alt+4). It splits every byte by type, and sets the named ranges side by side. The graph can stack by message too.",
         ),
         |scene| scene.state.list == List::Messages,
-        |scene| scene.act(Change::ShowList(List::Messages)),
+        |scene| scene.act(ViewChange::ShowList(List::Messages)),
     ),
     try_it(
         look(
@@ -124,8 +132,8 @@ const STEPS: [Step; 16] = [
                 .judged
                 .game_links()
                 .max_by_key(|&link| scene.judged.health(link).lost);
-            scene.act(Change::ShowList(List::Links));
-            scene.act(Change::Select(
+            scene.act(ViewChange::ShowList(List::Links));
+            scene.act(ViewChange::Select(
                 worst.map_or(Selection::Nothing, Selection::Link),
             ));
         },
@@ -151,7 +159,7 @@ const STEPS: [Step; 16] = [
             "Double-click a pane's header, or press Z, and it fills the window. F6 goes from pane to pane, and the View menu has layouts.",
         ),
         |scene| scene.state.is_filled,
-        |scene| scene.act(Change::Fill(Some(Pane::Graph))),
+        |scene| scene.act(ViewChange::Fill(Some(Pane::Graph))),
     ),
     try_it(
         look(
@@ -160,9 +168,9 @@ const STEPS: [Step; 16] = [
             "Click the fixes at the end of this line, or press P, for a plan.",
         ),
         |scene| scene.state.tab == Tab::WhatIf,
-        |scene| scene.act(Change::MakePlan),
+        |scene| scene.act(ViewChange::MakePlan),
     ),
-    Step {
+    TutorialStep {
         task: Some(Exercise {
             is_done: |scene| scene.capture().name == Opening::Sample(1).name(),
             button: "Open the fixed match",
@@ -184,7 +192,7 @@ const STEPS: [Step; 16] = [
             scene.state.tab == Tab::Compare
                 && scene.judged.verdict(Severity::Error) == crate::analysis::Verdict::Pass
         },
-        |scene| scene.act(Change::ShowTab(Tab::Compare)),
+        |scene| scene.act(ViewChange::ShowTab(Tab::Compare)),
     ),
     look(
         "Everything by name",

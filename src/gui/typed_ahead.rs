@@ -3,7 +3,7 @@
 
 use egui::{Context, Event};
 
-use super::commands::Command;
+use super::commands::MenuCommand;
 
 /// The keys that wait for the text box.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub fn take_all(ctx: &Context) -> Vec<Event> {
 }
 
 /// Takes those of this frame's keys that follow one of the commands.
-pub fn take_after(ctx: &Context, commands: &[&Command]) -> Vec<Event> {
+pub fn take_after(ctx: &Context, commands: &[&MenuCommand]) -> Vec<Event> {
     let is_command = |event: &Event| match event {
         Event::Key {
             key,
@@ -52,7 +52,7 @@ impl TypedAhead {
         }
     }
 
-    pub fn hold_after(&mut self, ctx: &Context, commands: &[&Command]) {
+    pub fn hold_after(&mut self, ctx: &Context, commands: &[&MenuCommand]) {
         self.add(take_after(ctx, commands), ctx);
     }
 

@@ -4,13 +4,13 @@ use egui::{Rect, Ui, vec2};
 
 use super::arrangement::{self, Arrangement, cut};
 use super::keyboard;
-use super::layout::{Layout, Pane};
+use super::layout::{Pane, PaneLayout};
 use super::panes::{
     filter_box::FilterBox, graph::Graph, inspector::Inspector, lists::Lists, overview::Overview,
 };
 use super::panes::{frame, summary::Summary, timeline::Timeline, topology::TopologyPane, warnings};
 use super::scene::Scene;
-use super::state::{Change, Tab};
+use super::state::{Tab, ViewChange};
 use super::tabs::Tabs;
 use super::widgets::{self, GAP};
 use crate::units::Nanos;
@@ -21,7 +21,7 @@ pub struct Workbench {
     /// Counts captures, so that none inherits the last one's scroll positions and column widths.
     serial: u64,
     /// The layout of this capture alone, if it has one. `None` until the first frame has decided.
-    own_layout: Option<Option<Layout>>,
+    own_layout: Option<Option<PaneLayout>>,
     pub filter: FilterBox,
     pub tabs: Tabs,
     summary: Summary,
@@ -69,7 +69,7 @@ impl Workbench {
     }
 
     /// The layout in use: this capture's own, or else the remembered one.
-    pub fn layout<'a>(&'a mut self, remembered: &'a mut Layout) -> &'a mut Layout {
+    pub fn layout<'a>(&'a mut self, remembered: &'a mut PaneLayout) -> &'a mut PaneLayout {
         self.own_layout
             .as_mut()
             .and_then(Option::as_mut)
@@ -85,11 +85,12 @@ impl Workbench {
         ui: &mut Ui,
         rect: Rect,
         scene: &Scene,
-        remembered: &mut Layout,
+        remembered: &mut PaneLayout,
     ) -> PaneRects {
         let ui = &mut ui.new_child(egui::UiBuilder::new().id_salt(self.serial).max_rect(rect));
         self.own_layout.get_or_insert_with(|| {
-            (*remembered == Layout::default() && arrangement::is_sparse(scene)).then(Layout::sparse)
+            (*remembered == PaneLayout::default() && arrangement::is_sparse(scene))
+                .then(PaneLayout::sparse)
         });
         let (summary, rest) = cut(rect, 36.0);
         let (overview, rest) = cut(rest, 42.0);
@@ -114,7 +115,7 @@ impl Workbench {
             let name = if is_tab { "View" } else { pane.name() };
             widgets::card(ui, rect, &format!("{name} pane"), |ui| {
                 keyboard::enter_pane(ui, scene.state.pane() == pane);
-                let frame = frame::Frame {
+                let frame = frame::PaneFrame {
                     pane,
                     name,
                     is_folded,
@@ -128,7 +129,7 @@ impl Workbench {
         }
         keyboard::enter_pane(ui, false);
         if pointed != scene.state.cursor {
-            scene.act(Change::Point(pointed));
+            scene.act(ViewChange::Point(pointed));
         }
         PaneRects {
             summary,
@@ -166,7 +167,7 @@ fn show_tabs(ui: &mut Ui, strip: Rect, scene: &Scene) {
     widgets::card(ui, strip, "Views", |ui| {
         let row = &mut widgets::row(ui, strip.shrink2(vec2(12.0, 0.0)));
         if let Some(tab) = widgets::tabs(row, scene.state.tab, &Tab::ALL) {
-            scene.act(Change::ShowTab(tab));
+            scene.act(ViewChange::ShowTab(tab));
         }
     });
 }

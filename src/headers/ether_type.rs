@@ -1,6 +1,6 @@
 //! What an EtherType leads to, on any kind of link.
 
-use super::{Skip, Trace};
+use super::{SkipReason, Trace};
 use crate::units::bytes::be16;
 
 /// The start of an LLC header that leads to an EtherType.
@@ -12,9 +12,9 @@ pub fn behind_ether_type(
     mut type_at: usize,
     mut at: usize,
     trace: &mut impl Trace,
-) -> Result<usize, Skip> {
+) -> Result<usize, SkipReason> {
     loop {
-        match be16(frame, type_at).ok_or(Skip::Malformed)? {
+        match be16(frame, type_at).ok_or(SkipReason::Malformed)? {
             0x0800 | 0x86dd => return Ok(at),
             0x8100 | 0x88a8 | 0x9100 => {
                 trace("VLAN", at);
@@ -26,7 +26,7 @@ pub fn behind_ether_type(
             }
             0x8847 => {
                 trace("MPLS", at);
-                while frame.get(at + 2).ok_or(Skip::Malformed)? & 1 == 0 {
+                while frame.get(at + 2).ok_or(SkipReason::Malformed)? & 1 == 0 {
                     at += 4;
                 }
                 return bare_ip(frame, at + 4);
@@ -35,12 +35,16 @@ pub fn behind_ether_type(
                 trace("LLC", at);
                 (type_at, at) = (at + 6, at + 8);
             }
-            _ => return Err(Skip::NotIp),
+            _ => return Err(SkipReason::NotIp),
         }
     }
 }
 
-pub fn behind_ppp(frame: &[u8], mut at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+pub fn behind_ppp(
+    frame: &[u8],
+    mut at: usize,
+    trace: &mut impl Trace,
+) -> Result<usize, SkipReason> {
     trace("PPP", at);
     if be16(frame, at) == Some(0xff03) {
         at += 2;
@@ -48,14 +52,14 @@ pub fn behind_ppp(frame: &[u8], mut at: usize, trace: &mut impl Trace) -> Result
     match frame.get(at..) {
         Some([0x21 | 0x57, ..]) => Ok(at + 1),
         Some([0, 0x21 | 0x57, ..]) => Ok(at + 2),
-        _ => Err(Skip::NotIp),
+        _ => Err(SkipReason::NotIp),
     }
 }
 
 /// Loopback headers name the protocol differently on each system, so the IP version decides.
-pub fn bare_ip(frame: &[u8], at: usize) -> Result<usize, Skip> {
+pub fn bare_ip(frame: &[u8], at: usize) -> Result<usize, SkipReason> {
     match frame.get(at).map(|byte| byte >> 4) {
         Some(4 | 6) => Ok(at),
-        _ => Err(Skip::NotIp),
+        _ => Err(SkipReason::NotIp),
     }
 }

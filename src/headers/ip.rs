@@ -5,7 +5,7 @@ use etherparse::{
     TcpOptionElement, UdpHeaderSlice,
 };
 
-use super::{Address, Datagram, Endpoint, Fragment, Tcp, Trace, Transport};
+use super::{Address, Datagram, Endpoint, IpFragment, Tcp, Trace, Transport};
 use crate::units::bytes::{be16, be32, within};
 
 /// Linux's BIG TCP makes the largest packets whose header states no length.
@@ -36,7 +36,7 @@ pub fn read(
     if datagram.transport_at > end {
         return None;
     }
-    if datagram.fragment != Fragment::Later {
+    if datagram.fragment != IpFragment::Later {
         read_transport(
             within(frame, datagram.transport_at..end),
             &mut datagram,
@@ -71,7 +71,7 @@ fn portless(
         ip_len: 0,
         ip_id: 0,
         hop_limit: 0,
-        fragment: Fragment::Whole,
+        fragment: IpFragment::Whole,
         tcp: Tcp::default(),
         max_segment: 0,
         was_tunnelled: false,
@@ -79,11 +79,11 @@ fn portless(
 }
 
 #[inline]
-fn fragment(offset: u16, has_more: bool) -> Fragment {
+fn fragment(offset: u16, has_more: bool) -> IpFragment {
     match (offset, has_more) {
-        (0, false) => Fragment::Whole,
-        (0, true) => Fragment::First(0),
-        _ => Fragment::Later,
+        (0, false) => IpFragment::Whole,
+        (0, true) => IpFragment::First(0),
+        _ => IpFragment::Later,
     }
 }
 
@@ -139,7 +139,7 @@ fn read_transport(bytes: &[u8], datagram: &mut Datagram, trace: &mut impl Trace)
             trace("UDP", datagram.transport_at);
             (datagram.from.port, datagram.to.port) =
                 (Some(header.source_port()), Some(header.destination_port()));
-            if let Fragment::First(payload_len) = &mut datagram.fragment {
+            if let IpFragment::First(payload_len) = &mut datagram.fragment {
                 *payload_len = header.length().saturating_sub(8);
             }
         }

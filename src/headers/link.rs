@@ -1,7 +1,7 @@
 //! Finds the IP header behind each kind of link header.
 
 use super::ether_type::{SNAP, bare_ip, behind_ether_type, behind_ppp};
-use super::{Skip, Trace, wifi};
+use super::{SkipReason, Trace, wifi};
 use crate::formats::LinkType;
 use crate::units::bytes::{be16, le16, le32};
 
@@ -19,7 +19,7 @@ pub fn find_ip(
     frame: &[u8],
     at: usize,
     trace: &mut impl Trace,
-) -> Result<Network, Skip> {
+) -> Result<Network, SkipReason> {
     if link_type != LinkType::ETHERNET || is_wifi_labelled_ethernet(frame, at) {
         return Ok(Network {
             ip_at: behind_other(link_type, frame, at, trace)?,
@@ -88,7 +88,7 @@ fn behind_other(
     frame: &[u8],
     mut at: usize,
     trace: &mut impl Trace,
-) -> Result<usize, Skip> {
+) -> Result<usize, SkipReason> {
     // Apple's and CACE's headers only wrap another link type.
     let wrapper = match link_type.0 {
         149 | 258 => Some((
@@ -107,8 +107,8 @@ fn behind_other(
         trace(name, at);
         at += len
             .filter(|&len| len <= frame.len())
-            .ok_or(Skip::Malformed)?;
-        link_type = LinkType(inner.ok_or(Skip::Malformed)? as u16);
+            .ok_or(SkipReason::Malformed)?;
+        link_type = LinkType(inner.ok_or(SkipReason::Malformed)? as u16);
     }
     match link_type.0 {
         1 if is_wifi_labelled_ethernet(frame, at) => wifi::behind_header(frame, at, trace),
@@ -135,9 +135,9 @@ fn behind_other(
         127 => wifi::behind_radiotap(frame, at, trace),
         239 => {
             trace("NFLOG", at);
-            bare_ip(frame, nflog_payload(frame, at).ok_or(Skip::NotIp)?)
+            bare_ip(frame, nflog_payload(frame, at).ok_or(SkipReason::NotIp)?)
         }
-        _ => Err(Skip::UnknownLink(link_type)),
+        _ => Err(SkipReason::UnknownLink(link_type)),
     }
 }
 

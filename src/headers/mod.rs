@@ -16,7 +16,7 @@ use crate::formats::LinkType;
 
 /// Why a frame has no IP packet for us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Skip {
+pub enum SkipReason {
     /// ARP, spanning tree, Wi-Fi beacons and the like.
     NotIp,
     UnknownLink(LinkType),
@@ -26,7 +26,7 @@ pub enum Skip {
 
 /// Which piece of its datagram an IP packet is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Fragment {
+pub enum IpFragment {
     #[default]
     Whole,
     /// With the payload length of the whole datagram, where UDP states it.
@@ -62,7 +62,7 @@ pub struct Datagram {
     pub ip_len: usize,
     pub ip_id: u16,
     pub hop_limit: u8,
-    pub fragment: Fragment,
+    pub fragment: IpFragment,
     pub tcp: Tcp,
     /// What a TCP handshake announces as the largest segment, or 0.
     pub max_segment: u16,
@@ -85,7 +85,7 @@ pub fn decode(
     frame: &[u8],
     wire_len: usize,
     as_captured: bool,
-) -> Result<Datagram, Skip> {
+) -> Result<Datagram, SkipReason> {
     walk(link_type, frame, wire_len, as_captured, &mut |_, _| {})
 }
 
@@ -95,7 +95,7 @@ pub fn decode(
 pub fn decode_plain(link_type: LinkType, frame: &[u8], wire_len: usize) -> Option<Datagram> {
     let network = link::find_ip(link_type, frame, 0, &mut |_, _| {}).ok()?;
     let datagram = ip::read(frame, network.ip_at, wire_len, &mut |_, _| {})?;
-    let is_odd = datagram.fragment != Fragment::Whole
+    let is_odd = datagram.fragment != IpFragment::Whole
         || datagram.from.address.is_placeholder()
         || datagram.to.address.is_placeholder();
     (!is_odd && tunnel::find(&datagram, frame).is_none()).then_some(datagram)
@@ -108,9 +108,10 @@ fn walk(
     wire_len: usize,
     as_captured: bool,
     trace: &mut impl Trace,
-) -> Result<Datagram, Skip> {
+) -> Result<Datagram, SkipReason> {
     let mut network = link::find_ip(link_type, frame, 0, trace)?;
-    let mut datagram = ip::read(frame, network.ip_at, wire_len, trace).ok_or(Skip::Malformed)?;
+    let mut datagram =
+        ip::read(frame, network.ip_at, wire_len, trace).ok_or(SkipReason::Malformed)?;
     if as_captured {
         return Ok(datagram);
     }

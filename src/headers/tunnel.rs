@@ -1,6 +1,6 @@
 //! The tunnels that switches and clouds mirror traffic through.
 
-use super::{Datagram, Fragment, Transport};
+use super::{Datagram, IpFragment, Transport};
 use crate::formats::LinkType;
 use crate::units::bytes::{array, be16};
 
@@ -20,7 +20,7 @@ pub fn find(outer: &Datagram, frame: &[u8]) -> Option<(&'static str, LinkType, u
                 at + 8 + 4 * option_words,
             ))
         }
-        (Transport::GRE, _) if outer.fragment != Fragment::Later => gre(frame, at),
+        (Transport::GRE, _) if outer.fragment != IpFragment::Later => gre(frame, at),
         _ => None,
     }
 }

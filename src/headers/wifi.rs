@@ -1,22 +1,26 @@
 //! 802.11 data frames, with or without a radiotap header.
 
 use super::ether_type::{SNAP, behind_ether_type};
-use super::{Skip, Trace};
+use super::{SkipReason, Trace};
 use crate::formats::LinkType;
 use crate::units::bytes::{array, be16, le16, le32};
 
 /// Among radiotap's flags.
 const BAD_CHECKSUM: u8 = 0x40;
 
-pub fn behind_radiotap(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+pub fn behind_radiotap(
+    frame: &[u8],
+    at: usize,
+    trace: &mut impl Trace,
+) -> Result<usize, SkipReason> {
     trace("Radiotap", at);
     if radiotap_flags(&frame[at.min(frame.len())..]).is_some_and(|flags| flags & BAD_CHECKSUM != 0)
     {
-        return Err(Skip::Malformed);
+        return Err(SkipReason::Malformed);
     }
     behind_header(
         frame,
-        at + usize::from(le16(frame, at + 2).ok_or(Skip::Malformed)?),
+        at + usize::from(le16(frame, at + 2).ok_or(SkipReason::Malformed)?),
         trace,
     )
 }
@@ -98,12 +102,12 @@ fn header_len(kind: u8, flags: u8) -> usize {
         + if has_qos && flags & 0x80 != 0 { 4 } else { 0 }
 }
 
-pub fn behind_header(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<usize, Skip> {
+pub fn behind_header(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<usize, SkipReason> {
     trace("802.11", at);
-    let [kind, flags] = array(frame, at).ok_or(Skip::Malformed)?;
+    let [kind, flags] = array(frame, at).ok_or(SkipReason::Malformed)?;
     let carries_data = kind & 0x4f == 0x08;
     if !carries_data {
-        return Err(Skip::NotIp);
+        return Err(SkipReason::NotIp);
     }
     let (len, is_protected) = (header_len(kind, flags), flags & 0x40 != 0);
     // Padding, a mesh header, a cipher's spent header or an aggregate's subframe header may come first, and
@@ -116,7 +120,7 @@ pub fn behind_header(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<
             trace("LLC", at);
             behind_ether_type(frame, at + 6, at + 8, trace)
         }
-        None if is_protected => Err(Skip::EncryptedWifi),
-        None => Err(Skip::NotIp),
+        None if is_protected => Err(SkipReason::EncryptedWifi),
+        None => Err(SkipReason::NotIp),
     }
 }

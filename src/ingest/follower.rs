@@ -5,11 +5,14 @@ use std::collections::VecDeque;
 use std::net::IpAddr;
 
 use crate::capture::{
-    LinkKey, OPENING_PACKETS, Packet, PacketId, Pieces, SegmentKind, Track, Traits, TraitsTable,
+    LinkKey, OPENING_PACKETS, OffloadPieces, Packet, PacketId, PacketTraits, SegmentKind, Track,
+    TraitsTable,
 };
 use crate::formats::Buffer;
 use crate::headers::Tcp;
-use crate::transports::{self, Decoder, Delivery, Flow, Knowledge, Log, Marks, Seen, names};
+use crate::transports::{
+    self, Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations, names,
+};
 use crate::units::{Nanos, SECOND, Side};
 
 /// A conversation that takes longer to send its opening packets is judged at the end, so that a million queries hold
@@ -20,7 +23,7 @@ const IDLE_TIME: Nanos = 5 * SECOND;
 
 /// A packet on its way from the router.
 #[derive(Clone, Copy)]
-pub struct Routed {
+pub struct RoutedPacket {
     pub time: Nanos,
     pub id: PacketId,
     /// Among those of its follower.
@@ -35,18 +38,18 @@ pub struct Routed {
     pub header_len: u16,
     pub framing: u16,
     pub side: Side,
-    pub pieces: Pieces,
+    pub pieces: OffloadPieces,
 }
 
-impl Routed {
+impl RoutedPacket {
     #[inline(always)]
     fn packet(&self) -> Packet {
-        let traits = Traits {
+        let traits = PacketTraits {
             framing: self.framing,
             header_len: self.header_len,
             pieces: self.pieces,
             segment: SegmentKind::of(self.tcp),
-            ..Traits::NONE
+            ..PacketTraits::NONE
         };
         Packet {
             time: self.time,
@@ -58,9 +61,9 @@ impl Routed {
     }
 
     #[inline(always)]
-    fn seen<'a>(&self, buffer: &'a [u8]) -> Seen<'a> {
+    fn seen<'a>(&self, buffer: &'a [u8]) -> FlowPacket<'a> {
         let payload = &buffer[self.payload_at as usize..][..self.stored_payload as usize];
-        Seen {
+        FlowPacket {
             side: self.side,
             time: self.time,
             payload,
@@ -71,43 +74,43 @@ impl Routed {
 }
 
 #[derive(Default)]
-pub struct Parcel {
+pub struct RoutedBatch {
     pub buffers: Vec<Buffer>,
     /// The first link of each conversation that begins in it.
     pub opened: Vec<LinkKey>,
-    pub packets: Vec<Routed>,
+    pub packets: Vec<RoutedPacket>,
 }
 
 /// A conversation's first packets, held until there are enough to judge.
 struct HeldOpening {
     key: LinkKey,
-    packets: Vec<Routed>,
+    packets: Vec<RoutedPacket>,
     payloads: Vec<u8>,
 }
 
 /// One conversation's transport and packets.
 #[derive(Default)]
-pub struct Followed {
+pub struct ConversationState {
     pub decoder: Option<Box<dyn Decoder>>,
     /// There is one wherever there is a decoder.
-    pub log: Option<Box<Log>>,
+    pub log: Option<Box<Observations>>,
     pub tracks: [Track; 2],
     opening: Option<Box<HeldOpening>>,
     /// Whether its opening was long enough to be judged.
     pub was_judged: bool,
 }
 
-impl Followed {
+impl ConversationState {
     pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
         self.log = decoder
             .as_ref()
-            .map(|decoder| Box::new(Log::new(&**decoder, counts_json_keys)));
+            .map(|decoder| Box::new(Observations::new(&**decoder, counts_json_keys)));
         self.decoder = decoder;
         self.was_judged = true;
     }
 
     #[inline(always)]
-    pub fn follow(&mut self, packet: Packet, seen: &Seen, table: &mut TraitsTable) {
+    pub fn follow(&mut self, packet: Packet, seen: &FlowPacket, table: &mut TraitsTable) {
         let mut delivery = Delivery::default();
         if let Some(decoder) = &mut self.decoder
             && let Some(log) = &mut self.log
@@ -181,7 +184,7 @@ fn forget_false_loss(
 
 /// The packets' positions, with each conversation's together and in order. Its state then stays in the cache, and the
 /// processor can predict its branches.
-fn by_conversation(packets: &[Routed]) -> Vec<u32> {
+fn by_conversation(packets: &[RoutedPacket]) -> Vec<u32> {
     /// About as many as a busy server has at once. Conversations that share one are merely mixed.
     const GROUPS: usize = 512;
     let mut starts = [0_u32; GROUPS];
@@ -202,9 +205,9 @@ fn by_conversation(packets: &[Routed]) -> Vec<u32> {
 }
 
 pub struct Follower<'a> {
-    knowledge: &'a Knowledge,
+    knowledge: &'a DecoderSettings,
     pub table: TraitsTable,
-    pub conversations: Vec<Followed>,
+    pub conversations: Vec<ConversationState>,
     /// Host names from requests, each with the packet by which it was read.
     pub names: Vec<(PacketId, IpAddr, String)>,
     /// A live capture cannot be read again for them later.
@@ -217,7 +220,7 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(knowledge: &'a Knowledge, counts_json_keys: bool, table: TraitsTable) -> Self {
+    pub fn new(knowledge: &'a DecoderSettings, counts_json_keys: bool, table: TraitsTable) -> Self {
         Self {
             knowledge,
             table,
@@ -230,7 +233,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    pub fn take(&mut self, parcel: &Parcel) {
+    pub fn take(&mut self, parcel: &RoutedBatch) {
         for &key in &parcel.opened {
             let opening = key.from.port.map(|_| {
                 Box::new(HeldOpening {
@@ -239,9 +242,9 @@ impl<'a> Follower<'a> {
                     payloads: Vec::new(),
                 })
             });
-            self.conversations.push(Followed {
+            self.conversations.push(ConversationState {
                 opening,
-                ..Followed::default()
+                ..ConversationState::default()
             });
         }
         let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
@@ -267,7 +270,7 @@ impl<'a> Follower<'a> {
     }
 
     #[cold]
-    fn hold(&mut self, routed: &Routed, seen: &Seen) {
+    fn hold(&mut self, routed: &RoutedPacket, seen: &FlowPacket) {
         let followed = &mut self.conversations[routed.conversation as usize];
         let Some(opening) = &mut followed.opening else {
             return;
@@ -275,7 +278,7 @@ impl<'a> Follower<'a> {
         if opening.packets.is_empty() {
             self.openings.push_back((routed.time, routed.conversation));
         }
-        opening.packets.push(Routed {
+        opening.packets.push(RoutedPacket {
             payload_at: opening.payloads.len() as u32,
             ..*routed
         });
@@ -289,7 +292,7 @@ impl<'a> Follower<'a> {
                 .packets
                 .iter()
                 .filter(|routed| routed.packet().starts_datagram());
-            let packets: Vec<Seen> = datagrams
+            let packets: Vec<FlowPacket> = datagrams
                 .map(|routed| routed.seen(&opening.payloads))
                 .collect();
             let flow = Flow {

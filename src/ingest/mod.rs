@@ -5,7 +5,7 @@
 //! 3. [`follower`]s, which share the conversations, run the transports and store the packets.
 //!
 //! A few things show only at the end of a file, such as that every packet was seen twice. The pass guesses, and is
-//! run again with that [`Hindsight`] if a guess was wrong.
+//! run again with that [`PassHints`] if a guess was wrong.
 
 mod cleaning;
 mod follower;
@@ -21,14 +21,14 @@ use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 
 pub use crate::capture::LoadOptions;
-use crate::capture::{Capture, Origin, TraitsTable};
-use crate::formats::{Batch, Error, Files, Source};
+use crate::capture::{Capture, CaptureOrigin, TraitsTable};
+use crate::formats::{Batch, CaptureSource, Files, ReadError};
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
-use cleaning::Hindsight;
+use cleaning::PassHints;
 pub use cleaning::live_clock::LiveClock;
 use follower::Follower;
-use order::{Feed, Order};
+use order::{FrameOrder, ReadSummary};
 use router::Router;
 pub use tracker::{Excerpt, Tracker};
 
@@ -40,13 +40,13 @@ const QUEUE: usize = 8;
 const MOST_LESSONS: usize = 2;
 
 pub fn load(
-    sources: &[Source],
+    sources: &[CaptureSource],
     options: &LoadOptions,
     progress: &Progress,
-) -> Result<Capture, Error> {
+) -> Result<Capture, ReadError> {
     let files = Files::open(sources, options.first_bytes, progress)?;
-    let mut order = Order::AsRead;
-    let mut hindsight = Hindsight::default();
+    let mut order = FrameOrder::AsRead;
+    let mut hindsight = PassHints::default();
     let mut lessons = 0;
     loop {
         let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)?
@@ -58,9 +58,9 @@ pub fn load(
         let mut unsettled = settling::gather(followers, &mut contents);
         contents.store = feed.store;
         let origin = if files.is_partial {
-            Origin::StartOfFiles
+            CaptureOrigin::StartOfFiles
         } else {
-            Origin::Files
+            CaptureOrigin::Files
         };
         let mut capture = Capture::new(origin, contents, &feed.facts, options)?;
         if let Some(better) = learnt.improve(&hindsight, &capture)
@@ -94,11 +94,11 @@ fn tidy_names(capture: &mut Capture) {
 /// `None` if the frames must be sorted first.
 fn pass<'a>(
     files: &Files,
-    order: &Order,
-    hindsight: &'a Hindsight,
+    order: &FrameOrder,
+    hindsight: &'a PassHints,
     options: &'a LoadOptions,
     progress: &Progress,
-) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, Feed)>, Error> {
+) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, ReadSummary)>, ReadError> {
     /// More would only wait for the router.
     const MOST_FOLLOWERS: usize = 4;
     let threads = rayon::current_num_threads();
@@ -149,7 +149,7 @@ fn join<T>(thread: ScopedJoinHandle<T>) -> T {
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn name(sources: &[Source]) -> String {
+fn name(sources: &[CaptureSource]) -> String {
     match sources {
         [] => String::new(),
         [only] => only.name(),

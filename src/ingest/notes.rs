@@ -1,15 +1,15 @@
 //! Says what reading and cleaning came across.
 
 use super::order::Timing;
-use super::router::Census;
+use super::router::FrameCounts;
 use crate::capture::{Note, NoteKind};
-use crate::formats::{Facts, FileFacts, LinkType};
-use crate::headers::Skip;
+use crate::formats::{CaptureMetadata, FileMetadata, LinkType};
+use crate::headers::SkipReason;
 use crate::units::HOUR;
 use crate::units::show::{clock, count, counted, inert};
 
 /// What went wrong with one file.
-fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
+fn about_file(file: &FileMetadata) -> impl Iterator<Item = Note> {
     let name = &file.name;
     let damage = file.first_damage.map(|at| {
         let (lost, len, at) = (count(file.lost_bytes), count(file.len), count(at));
@@ -42,7 +42,7 @@ fn about_file(file: &FileFacts) -> impl Iterator<Item = Note> {
         .map(|(kind, message)| Note { kind, message })
 }
 
-pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
+pub fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timing) -> Vec<Note> {
     let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
     let note = &mut |applies: bool, kind: NoteKind, message: String| {
         notes.extend(applies.then_some(Note { kind, message }))
@@ -54,7 +54,7 @@ pub fn about(facts: &Facts, census: &Census, timing: &Timing) -> Vec<Note> {
     );
     about_snap_length(census, note);
     about_copies(census, note);
-    let no_packets = facts.other_records + census.skipped.get(&Skip::NotIp).unwrap_or(&0);
+    let no_packets = facts.other_records + census.skipped.get(&SkipReason::NotIp).unwrap_or(&0);
     note(
         no_packets * 2 > facts.frames + facts.other_records,
         NoteKind::Undecoded,
@@ -146,7 +146,7 @@ fn packets(how_many: u64) -> String {
     counted(how_many, "packet")
 }
 
-fn about_snap_length(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
+fn about_snap_length(census: &FrameCounts, note: &mut impl FnMut(bool, NoteKind, String)) {
     note(
         census.cut > 0,
         NoteKind::Snaplen,
@@ -167,7 +167,7 @@ fn about_snap_length(census: &Census, note: &mut impl FnMut(bool, NoteKind, Stri
     );
 }
 
-fn about_copies(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
+fn about_copies(census: &FrameCounts, note: &mut impl FnMut(bool, NoteKind, String)) {
     note(
         census.duplicates > 0,
         NoteKind::Duplicates,
@@ -195,24 +195,24 @@ fn about_copies(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) 
     );
 }
 
-fn about_skipped(census: &Census, note: &mut impl FnMut(bool, NoteKind, String)) {
+fn about_skipped(census: &FrameCounts, note: &mut impl FnMut(bool, NoteKind, String)) {
     for (skip, &frames) in &census.skipped {
         let frames = counted(frames, "frame");
         let message = match skip {
-            Skip::NotIp => continue,
-            Skip::EncryptedWifi => format!(
+            SkipReason::NotIp => continue,
+            SkipReason::EncryptedWifi => format!(
                 "Left out {frames} of encrypted Wi-Fi, whose addresses and hosts cannot be read. Capture on the device itself, \
                  outside monitor mode, or on a cable."
             ),
-            Skip::Malformed => {
+            SkipReason::Malformed => {
                 format!(
                     "Left out {frames} whose headers are damaged or cut off before the IP addresses."
                 )
             }
-            Skip::UnknownLink(LinkType::UNKNOWN) => {
+            SkipReason::UnknownLink(LinkType::UNKNOWN) => {
                 format!("Left out {frames}: damaged, or of an unknown medium.")
             }
-            Skip::UnknownLink(LinkType(number)) => {
+            SkipReason::UnknownLink(LinkType(number)) => {
                 format!("Left out {frames} of link type {number}, which wiregrove does not decode.")
             }
         };

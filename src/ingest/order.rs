@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::cleaning::strays::Clock;
-use super::cleaning::{Identity, Listed, parts};
+use super::cleaning::strays::StrayTimeFinder;
+use super::cleaning::{PacketIdentity, SortableFrame, parts};
 use crate::capture::LinkKey;
-use crate::formats::{Batch, Error, Facts, Files, Frame, Store, Take};
+use crate::formats::{Batch, CaptureMetadata, CapturedFrame, Files, ReadError, Store, Take};
 use crate::headers;
 use crate::progress::{Cancelled, Progress};
 use crate::units::Nanos;
@@ -20,12 +20,12 @@ pub struct Timing {
     pub untimed: u64,
     pub out_of_order: u64,
     pub strays: u64,
-    clock: Clock,
+    clock: StrayTimeFinder,
     last: Nanos,
 }
 
 impl Timing {
-    fn note(&mut self, frames: &[Frame]) {
+    fn note(&mut self, frames: &[CapturedFrame]) {
         let out_of_order = self.out_of_order;
         let mut last = self.last;
         let mut longest_step = 0;
@@ -38,7 +38,10 @@ impl Timing {
         }
         self.last = last;
         self.untimed += untimed;
-        if untimed == 0 && self.out_of_order == out_of_order && Clock::is_no_jump(longest_step) {
+        if untimed == 0
+            && self.out_of_order == out_of_order
+            && StrayTimeFinder::is_no_jump(longest_step)
+        {
             self.clock.note_run(frames);
         } else {
             frames
@@ -51,26 +54,26 @@ impl Timing {
 
 /// What reading leaves, besides the frames.
 #[derive(Clone)]
-pub struct Feed {
+pub struct ReadSummary {
     pub store: Arc<Store>,
-    pub facts: Facts,
+    pub facts: CaptureMetadata,
     pub timing: Timing,
 }
 
-pub enum Order {
+pub enum FrameOrder {
     /// Each batch goes on at once, while it is still in the cache.
     AsRead,
     /// The latest batches are held back, and put in order.
     Queued,
     /// Every frame has been listed, mended and sorted, and is read again from its place.
-    Sorted(Vec<Listed>, Box<Feed>),
+    Sorted(Vec<SortableFrame>, Box<ReadSummary>),
 }
 
 type ReportShare<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 
-impl Order {
+impl FrameOrder {
     /// The next slower way, which mends more.
-    pub fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, Error> {
+    pub fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, ReadError> {
         if matches!(self, Self::AsRead) {
             Ok(Self::Queued)
         } else {
@@ -78,7 +81,7 @@ impl Order {
         }
     }
 
-    fn sorted(files: &Files, progress: &Progress) -> Result<Self, Error> {
+    fn sorted(files: &Files, progress: &Progress) -> Result<Self, ReadError> {
         let (mut listed, mut timing) = (Vec::new(), Timing::default());
         let (store, facts) = files.read(&|_| progress.check(), &mut |batch| {
             timing.note(&batch.frames);
@@ -91,11 +94,11 @@ impl Order {
             Ok(())
         })?;
         timing.strays = timing.clock.mend(&mut listed);
-        parts::check(&listed, &facts.files).map_err(Error::TwoViews)?;
+        parts::check(&listed, &facts.files).map_err(ReadError::TwoViews)?;
         listed.par_sort_unstable_by_key(|listed| (listed.frame.time, listed.frame.number));
         Ok(Self::Sorted(
             listed,
-            Box::new(Feed {
+            Box::new(ReadSummary {
                 store,
                 facts,
                 timing,
@@ -103,40 +106,40 @@ impl Order {
         ))
     }
 
-    /// `None` if the file is too far from time order, and needs a [`Order::stricter`] way.
+    /// `None` if the file is too far from time order, and needs a [`FrameOrder::stricter`] way.
     pub fn feed(
         &self,
         files: &Files,
         report: ReportShare,
         take: Take,
-    ) -> Result<Option<Feed>, Error> {
+    ) -> Result<Option<ReadSummary>, ReadError> {
         match self {
             Self::AsRead => feed_as_read(files, false, report, take),
             Self::Queued => feed_as_read(files, true, report, take),
             Self::Sorted(listed, feed) => {
                 feed_sorted(listed, &feed.store, report, take)?;
-                Ok(Some(Feed::clone(feed)))
+                Ok(Some(ReadSummary::clone(feed)))
             }
         }
     }
 }
 
-fn list(frame: &Frame, bytes: &[u8]) -> Listed {
+fn list(frame: &CapturedFrame, bytes: &[u8]) -> SortableFrame {
     let hasher = foldhash::fast::FixedState::with_seed(0);
     let mut frame = *frame;
     let Ok(datagram) = headers::decode(frame.link_type, bytes, frame.wire_len as usize, false)
     else {
-        return Listed {
+        return SortableFrame {
             frame,
             link: None,
             content: None,
         };
     };
     let key = LinkKey::of(&datagram);
-    let identity = Identity::of(&frame, bytes, &datagram);
+    let identity = PacketIdentity::of(&frame, bytes, &datagram);
     frame.at = 0;
     let digest = |hash: u64| std::num::NonZeroU32::new(hash as u32 | 1);
-    Listed {
+    SortableFrame {
         frame,
         link: digest(hasher.hash_one(key)),
         content: digest(hasher.hash_one(identity.content())).filter(|_| datagram.ip_id != 0),
@@ -144,7 +147,7 @@ fn list(frame: &Frame, bytes: &[u8]) -> Listed {
 }
 
 fn feed_sorted(
-    listed: &[Listed],
+    listed: &[SortableFrame],
     store: &Arc<Store>,
     report: ReportShare,
     take: Take,
@@ -152,7 +155,7 @@ fn feed_sorted(
     const BATCH: usize = 2048;
     /// In a shuffled file each frame costs a system call, so several batches are read side by side.
     const AT_ONCE: usize = 8;
-    let read = |listed: &[Listed]| {
+    let read = |listed: &[SortableFrame]| {
         let stored = store.gather(
             listed
                 .iter()
@@ -161,7 +164,7 @@ fn feed_sorted(
         let frames = listed
             .iter()
             .zip(&stored.ranges)
-            .map(|(listed, range)| Frame {
+            .map(|(listed, range)| CapturedFrame {
                 buffer: 0,
                 at: range.start as u32,
                 stored_len: range.len() as u32,
@@ -186,7 +189,7 @@ fn feed_as_read(
     holds_back: bool,
     report: ReportShare,
     take: Take,
-) -> Result<Option<Feed>, Error> {
+) -> Result<Option<ReadSummary>, ReadError> {
     let mut queue = Reorderer {
         holds_back,
         ..Reorderer::default()
@@ -212,7 +215,7 @@ fn feed_as_read(
         return Ok(None);
     }
     queue.held.into_iter().try_for_each(take)?;
-    Ok(Some(Feed {
+    Ok(Some(ReadSummary {
         store,
         facts,
         timing,

@@ -7,11 +7,12 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::follower::{Followed, Follower};
+use super::follower::{ConversationState, Follower};
 use crate::capture::{
-    Capture, Contents, Conversation, Evidence, OPENING_PACKETS, Packet, Reading, Track, TraitsTable,
+    Capture, CaptureContents, Conversation, DecodedConversation, OPENING_PACKETS, Packet,
+    RecognitionSample, Track, TraitsTable,
 };
-use crate::formats::Error;
+use crate::formats::ReadError;
 use crate::progress::Progress;
 use crate::transports::{self, Decoder, Description, Purpose, names};
 
@@ -34,18 +35,18 @@ const OF_JUDGED: Quota = Quota {
 /// Fewer packets are a query or a scan, and no play. All ports share one quota for those.
 const FEWEST_OF_PLAY: usize = 16;
 
-type Names = Vec<(IpAddr, String)>;
+type HostNameCollector = Vec<(IpAddr, String)>;
 
 /// What the pass leaves open.
 pub struct Unsettled {
     pub table: TraitsTable,
     /// By conversation.
     was_judged: Vec<bool>,
-    names: Names,
+    names: HostNameCollector,
 }
 
 /// Moves the followers' packets and decoders into the contents, which have their links.
-pub fn gather(followers: Vec<Follower>, contents: &mut Contents) -> Unsettled {
+pub fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -> Unsettled {
     let mut table = followers[0].table.clone();
     let mut names: Vec<_> = followers.iter().flat_map(|it| it.names.clone()).collect();
     names.sort_unstable();
@@ -62,7 +63,7 @@ pub fn gather(followers: Vec<Follower>, contents: &mut Contents) -> Unsettled {
         was_judged.push(followed.was_judged);
         install(
             followed,
-            Evidence::Opening,
+            RecognitionSample::Opening,
             conversation,
             &mut contents.tracks,
         );
@@ -80,13 +81,14 @@ pub fn gather(followers: Vec<Follower>, contents: &mut Contents) -> Unsettled {
 }
 
 pub fn install(
-    followed: Followed,
-    evidence: Evidence,
+    followed: ConversationState,
+    evidence: RecognitionSample,
     conversation: &mut Conversation,
     tracks: &mut [Track],
 ) {
     let ledger = followed.log.and_then(|log| log.into_ledger());
-    conversation.reading = (followed.decoder).and_then(|it| Reading::new(it, evidence, ledger));
+    conversation.reading =
+        (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger));
     for (link, track) in conversation.links().zip(followed.tracks) {
         tracks[link.index()] = track;
     }
@@ -133,7 +135,7 @@ impl Quota {
 }
 
 impl Unsettled {
-    pub fn settle(&mut self, capture: &mut Capture, progress: &Progress) -> Result<(), Error> {
+    pub fn settle(&mut self, capture: &mut Capture, progress: &Progress) -> Result<(), ReadError> {
         let has_ports = |&id: &usize| {
             capture
                 .link(capture.conversations[id].first)
@@ -158,14 +160,14 @@ impl Unsettled {
         let judged: Vec<_> = chosen
             .par_iter()
             .map_init(|| self.table.clone(), judge)
-            .collect::<Result<_, Error>>()?;
+            .collect::<Result<_, ReadError>>()?;
         for (id, (names, followed)) in judged {
             self.names.extend(names);
             if let Some(followed) = followed {
                 let conversation = &mut capture.conversations[id];
                 install(
                     *followed,
-                    Evidence::Spread,
+                    RecognitionSample::Spread,
                     conversation,
                     &mut capture.tracks,
                 );
@@ -209,7 +211,7 @@ pub fn second_opinion(
     capture: &Capture,
     conversation: &Conversation,
     table: &mut TraitsTable,
-) -> (Names, Option<Box<Followed>>) {
+) -> (HostNameCollector, Option<Box<ConversationState>>) {
     let (decoder, names) = recognise(capture, conversation);
     let described = decoder.as_ref().map(|decoder| decoder.describe());
     let (old, new) = (conversation.description(), described.as_ref());
@@ -219,8 +221,9 @@ pub fn second_opinion(
         // A second guess costs a second reading, so it is tried only where the first left a direction out.
         let counts_more = |guess: Option<&Description>| counted_sides(guess) > counted_sides(old);
         let again = counts_more(new).then(follow);
-        let has_held =
-            |again: &Followed| counts_more(again.decoder.as_ref().map(|it| it.describe()).as_ref());
+        let has_held = |again: &ConversationState| {
+            counts_more(again.decoder.as_ref().map(|it| it.describe()).as_ref())
+        };
         return (names, again.filter(|again| has_held(again)));
     }
     let gist = |it: &Description| (it.layers.clone(), it.purpose, it.is_encrypted);
@@ -236,8 +239,8 @@ pub fn follow_again(
     conversation: &Conversation,
     decoder: Option<Box<dyn Decoder>>,
     table: &mut TraitsTable,
-) -> Followed {
-    let mut followed = Followed::default();
+) -> ConversationState {
+    let mut followed = ConversationState::default();
     followed.judged(decoder, capture.is_live());
     capture.revisit(conversation, |packet, seen| {
         followed.follow(packet, seen, table)
@@ -246,8 +249,11 @@ pub fn follow_again(
     followed
 }
 
-fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn Decoder>>, Names) {
-    capture.with_flow(conversation, Evidence::Spread, |flow| {
+fn recognise(
+    capture: &Capture,
+    conversation: &Conversation,
+) -> (Option<Box<dyn Decoder>>, HostNameCollector) {
+    capture.with_flow(conversation, RecognitionSample::Spread, |flow| {
         let mut names = dns_names(capture, conversation);
         names.extend(names::of_server(flow));
         (
@@ -257,7 +263,7 @@ fn recognise(capture: &Capture, conversation: &Conversation) -> (Option<Box<dyn 
     })
 }
 
-fn dns_names(capture: &Capture, conversation: &Conversation) -> Names {
+fn dns_names(capture: &Capture, conversation: &Conversation) -> HostNameCollector {
     const MAX_ANSWERS: usize = 5000;
     let answering = conversation
         .links()

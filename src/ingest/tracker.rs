@@ -6,18 +6,18 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
-use super::cleaning::Hindsight;
-use super::follower::{Followed, Follower};
+use super::cleaning::PassHints;
+use super::follower::{ConversationState, Follower};
 use super::order::Timing;
 use super::router::Router;
 use super::{LoadOptions, notes, settling};
 use crate::capture::{
-    Capture, Contents, Conversation, ConversationId, Evidence, Link, LinkId, LinkKey,
-    OPENING_PACKETS, Origin, PacketId, Reading, TraitsTable,
+    Capture, CaptureContents, CaptureOrigin, Conversation, ConversationId, DecodedConversation,
+    Link, LinkId, LinkKey, OPENING_PACKETS, PacketId, RecognitionSample, TraitsTable,
 };
-use crate::formats::{Batch, Error, Facts, Store};
+use crate::formats::{Batch, CaptureMetadata, ReadError, Store};
 use crate::headers::Address;
-use crate::transports::encrypted::{self, Keys, Shut};
+use crate::transports::encrypted::{self, DecryptionFailure, Keys};
 use crate::transports::{Decoder, SharedDecoder};
 use crate::units::{MILLISECOND, Nanos, Side};
 
@@ -47,7 +47,7 @@ struct Tracked {
     next_look: usize,
     /// The follower's decoder, once an excerpt has needed it too.
     decoder: Option<SharedDecoder>,
-    shut: Option<Shut>,
+    shut: Option<DecryptionFailure>,
 }
 
 pub struct Tracker<'a> {
@@ -68,7 +68,7 @@ pub struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     pub fn new(options: &'a LoadOptions, excerpt: Excerpt) -> Self {
-        static NO_HINDSIGHT: LazyLock<Hindsight> = LazyLock::new(Hindsight::default);
+        static NO_HINDSIGHT: LazyLock<PassHints> = LazyLock::new(PassHints::default);
         Self {
             options,
             excerpt,
@@ -143,7 +143,11 @@ impl<'a> Tracker<'a> {
     }
 
     /// The newest traffic, as a capture of its own. `keys` is asked only when an encrypted conversation is new.
-    pub fn newest(&mut self, facts: &Facts, keys: &dyn Fn() -> Keys) -> Result<Capture, Error> {
+    pub fn newest(
+        &mut self,
+        facts: &CaptureMetadata,
+        keys: &dyn Fn() -> Keys,
+    ) -> Result<Capture, ReadError> {
         let first = self.slide();
         self.active.sort_unstable();
         self.look_again(keys)?;
@@ -163,7 +167,7 @@ impl<'a> Tracker<'a> {
 
         let mut contents = self.contents_of(&self.active.clone(), first)?;
         (contents.places, contents.start) = (self.router.places_mut().tail(first), self.start);
-        let origin = Origin::Live {
+        let origin = CaptureOrigin::Live {
             packets_before: first.0,
         };
         let mut capture = Capture::new(origin, contents, facts, self.options)?;
@@ -184,11 +188,11 @@ impl<'a> Tracker<'a> {
 
     /// All that was ever taken, as a finished capture. A ring has deleted the older payloads by now, so no conversation
     /// is read again.
-    pub fn into_whole(self, facts: &Facts) -> Result<Capture, Error> {
+    pub fn into_whole(self, facts: &CaptureMetadata) -> Result<Capture, ReadError> {
         let (mut contents, census, _) = self.router.finish()?;
         settling::gather(vec![self.follower], &mut contents);
         contents.store = self.store;
-        let mut capture = Capture::new(Origin::Files, contents, facts, self.options)?;
+        let mut capture = Capture::new(CaptureOrigin::Files, contents, facts, self.options)?;
         for (tracked, id) in self.tracked.iter().zip(ConversationId::counting()) {
             capture.shut.extend(tracked.shut.map(|why| (id, why)));
         }
@@ -199,7 +203,11 @@ impl<'a> Tracker<'a> {
     }
 
     /// Some conversations, with their packets from `first` on, but not those packets' places.
-    fn contents_of(&mut self, conversations: &[usize], first: PacketId) -> Result<Contents, Error> {
+    fn contents_of(
+        &mut self,
+        conversations: &[usize],
+        first: PacketId,
+    ) -> Result<CaptureContents, ReadError> {
         let mut contents = self.router.contents(first)?;
         for (&id, conversation) in conversations.iter().zip(ConversationId::counting()) {
             let (tracked, followed) = (&mut self.tracked[id], &mut self.follower.conversations[id]);
@@ -222,8 +230,9 @@ impl<'a> Tracker<'a> {
                 first: LinkId::new(first_link),
                 answer: (first_link + 1 < contents.links.len())
                     .then(|| LinkId::new(first_link + 1)),
-                reading: (tracked.share(followed))
-                    .and_then(|it| Reading::new(it, Evidence::Opening, ledger)),
+                reading: (tracked.share(followed)).and_then(|it| {
+                    DecodedConversation::new(it, RecognitionSample::Opening, ledger)
+                }),
             });
         }
         (contents.traits, contents.store) = (self.follower.table.all(), self.store.clone());
@@ -231,8 +240,8 @@ impl<'a> Tracker<'a> {
     }
 
     /// Does for the conversations that have grown enough what the end of a file does for all.
-    fn look_again(&mut self, keys: &dyn Fn() -> Keys) -> Result<(), Error> {
-        let size = |followed: &Followed| {
+    fn look_again(&mut self, keys: &dyn Fn() -> Keys) -> Result<(), ReadError> {
+        let size = |followed: &ConversationState| {
             followed
                 .tracks
                 .iter()
@@ -253,8 +262,9 @@ impl<'a> Tracker<'a> {
         due.truncate(MOST_LOOKS_AN_UPDATE);
 
         let contents = self.contents_of(&due, PacketId(0))?;
-        let origin = Origin::Live { packets_before: 0 };
-        let mut capture = Capture::new(origin, contents, &Facts::default(), self.options)?;
+        let origin = CaptureOrigin::Live { packets_before: 0 };
+        let mut capture =
+            Capture::new(origin, contents, &CaptureMetadata::default(), self.options)?;
         capture.places = std::mem::take(self.router.places_mut());
         let is_locked = |conversation: &Conversation| {
             conversation.description().is_some_and(encrypted::is_locked)
@@ -300,7 +310,7 @@ impl<'a> Tracker<'a> {
 
 impl Tracked {
     /// A second handle on the follower's decoder.
-    fn share(&mut self, followed: &mut Followed) -> Option<Box<dyn Decoder>> {
+    fn share(&mut self, followed: &mut ConversationState) -> Option<Box<dyn Decoder>> {
         if self.decoder.is_none() {
             let shared = SharedDecoder::new(followed.decoder.take()?);
             followed.decoder = Some(Box::new(shared.clone()));

@@ -4,8 +4,8 @@
 use rayon::prelude::*;
 
 use super::settling::{follow_again, install};
-use crate::capture::{Capture, ConversationId, Evidence, TraitsTable};
-use crate::formats::Error;
+use crate::capture::{Capture, ConversationId, RecognitionSample, TraitsTable};
+use crate::formats::ReadError;
 use crate::progress::Progress;
 use crate::transports::encrypted;
 
@@ -13,7 +13,7 @@ pub fn unlock(
     capture: &mut Capture,
     table: &TraitsTable,
     progress: &Progress,
-) -> Result<(), Error> {
+) -> Result<(), ReadError> {
     if !capture.keys.are_given {
         return Ok(());
     }
@@ -33,7 +33,7 @@ pub fn unlock(
     let outcomes: Vec<_> = locked
         .par_iter()
         .map_init(|| table.clone(), open)
-        .collect::<Result<_, Error>>()?;
+        .collect::<Result<_, ReadError>>()?;
     for (id, outcome) in outcomes {
         let why = match outcome {
             Ok(followed) => {
@@ -43,7 +43,7 @@ pub fn unlock(
                     .and_then(|decoder| decoder.describe().shut);
                 install(
                     *followed,
-                    Evidence::Keys,
+                    RecognitionSample::Keys,
                     &mut capture.conversations[id],
                     &mut capture.tracks,
                 );

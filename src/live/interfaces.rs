@@ -16,7 +16,7 @@ const WITHOUT_GAMES: [&str; 5] = ["bluetooth", "dbus-", "nflog", "nfqueue", "usb
 
 /// A network interface that can be captured on.
 #[derive(Clone, Debug, Serialize)]
-pub struct Interface {
+pub struct NetworkInterface {
     /// What the tool calls it.
     pub name: String,
     /// What the system's settings call it, where that differs.
@@ -27,7 +27,7 @@ pub struct Interface {
     pub kbit_s: Option<f64>,
 }
 
-impl Interface {
+impl NetworkInterface {
     /// What a person would call it, and the tool takes too. Windows has an id for a name.
     pub fn label(&self) -> &str {
         self.description
@@ -38,7 +38,7 @@ impl Interface {
 }
 
 /// `1. \Device\NPF_{…} (Ethernet)` from dumpcap, or `1.eth0 [Up, Running]` from tcpdump.
-fn parse(line: &str) -> Option<Interface> {
+fn parse(line: &str) -> Option<NetworkInterface> {
     let (_, rest) = line
         .split_once('.')
         .filter(|(number, _)| number.trim().parse::<u32>().is_ok())?;
@@ -48,7 +48,7 @@ fn parse(line: &str) -> Option<Interface> {
         .map_or((&*rest, None), |(name, rest)| {
             (name, rest.strip_suffix(')'))
         });
-    Some(Interface {
+    Some(NetworkInterface {
         name: name.to_owned(),
         description: description.map(str::to_owned),
         addresses: Vec::new(),
@@ -58,7 +58,7 @@ fn parse(line: &str) -> Option<Interface> {
 }
 
 /// Takes half a second, to see their activity.
-pub fn interfaces(tool: &Tool) -> Result<Vec<Interface>> {
+pub fn interfaces(tool: &Tool) -> Result<Vec<NetworkInterface>> {
     let (mut networks, started) = (
         sysinfo::Networks::new_with_refreshed_list().ok(),
         Instant::now(),
@@ -67,7 +67,7 @@ pub fn interfaces(tool: &Tool) -> Result<Vec<Interface>> {
         .arg("-D")
         .output()
         .map_err(|error| anyhow!(tool.explain(&error.to_string())))?;
-    let mut interfaces: Vec<Interface> = String::from_utf8_lossy(&output.stdout)
+    let mut interfaces: Vec<NetworkInterface> = String::from_utf8_lossy(&output.stdout)
         .lines()
         .filter_map(parse)
         .collect();

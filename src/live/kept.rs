@@ -14,14 +14,14 @@ const LOCK: &str = ".lock";
 const SECONDS_OF_TRYING: u32 = 300;
 
 /// A recording's temporary file, until the user saves it or lets it go.
-pub struct Kept {
+pub struct TempRecording {
     pub path: PathBuf,
     folder: PathBuf,
     /// The system lets go of it when we end, however we do.
     lock: File,
 }
 
-impl Kept {
+impl TempRecording {
     /// In a folder of its own under `root`, which only this user can read.
     pub fn create(root: &Path, name: &str) -> Result<Self> {
         let create = || -> Result<Self> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::analysis::{Analysis, Doubt, Verdict};
 use crate::capture::{LinkId, Seat};
-use crate::game::{Game, HostId, Hue, Role};
+use crate::game::{Game, HostColour, HostId, Role};
 use crate::metrics::{Direction, Scope};
 use crate::rules::{Finding, Severity};
 use crate::transports::Marks;
@@ -26,7 +26,7 @@ const KEEP_PEAKS_FROM: Nanos = 40 * SECOND;
 
 /// Why an update is made.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Occasion {
+pub(super) enum UpdateReason {
     CaughtUp,
     /// The next packet has this time, and would push unseen ones out.
     Behind(Nanos),
@@ -36,9 +36,9 @@ pub(super) enum Occasion {
 
 /// One server or player, now. Pairs are by [`Direction`].
 #[derive(Clone)]
-pub struct Meter {
+pub struct HostMeter {
     pub name: String,
-    pub hue: Hue,
+    pub hue: HostColour,
     /// Game and voice in the last second.
     pub kbit_s: [f64; 2],
     /// The busiest second of play since the capture began.
@@ -53,7 +53,7 @@ pub struct Meter {
 
 /// A finding of a live capture, in a form that outlasts its packets.
 #[derive(Clone, Serialize)]
-pub struct Noted {
+pub struct LiveFinding {
     pub rule: &'static str,
     pub severity: Severity,
     pub message: String,
@@ -66,7 +66,7 @@ pub struct Noted {
     pub roles: [Option<Role>; 2],
 }
 
-impl Noted {
+impl LiveFinding {
     pub fn of(finding: &Finding, game: &Game) -> Self {
         Self {
             rule: finding.rule.id.name(),
@@ -84,17 +84,17 @@ impl Noted {
 
 /// How the capture stands so far.
 #[derive(Clone)]
-pub struct Standing {
+pub struct LiveSummary {
     /// The time of the newest packet.
     pub now: Nanos,
     pub verdict: Verdict,
     /// Why it cannot be a pass, where no finding is the reason.
     pub doubt: Option<&'static str>,
-    pub meters: Vec<Meter>,
+    pub meters: Vec<HostMeter>,
     /// The gravest first.
-    pub findings: Vec<Noted>,
+    pub findings: Vec<LiveFinding>,
     /// Those of them that the newest minute no longer shows.
-    pub earlier: Vec<Noted>,
+    pub earlier: Vec<LiveFinding>,
 }
 
 /// One host's rates in one second.
@@ -109,13 +109,13 @@ pub struct HostSecond {
 
 /// The verdict, rates and findings of one second of a live capture.
 #[derive(Serialize)]
-pub struct Second {
+pub struct SecondSummary {
     /// When it starts.
     pub time_s: i64,
     pub verdict: Verdict,
     pub doubts: Vec<Doubt>,
     pub hosts: Vec<HostSecond>,
-    pub findings: Vec<Noted>,
+    pub findings: Vec<LiveFinding>,
 }
 
 /// A rule, and the names of the sender and the receiver.
@@ -125,8 +125,8 @@ type FindingName = (&'static str, [Option<String>; 2]);
 #[derive(Default)]
 pub(super) struct Monitor {
     /// The last update's findings, each with whether new packets ever bore it out.
-    current: BTreeMap<FindingName, (Noted, bool)>,
-    earlier: BTreeMap<FindingName, Noted>,
+    current: BTreeMap<FindingName, (LiveFinding, bool)>,
+    earlier: BTreeMap<FindingName, LiveFinding>,
     peaks: HashMap<Seat, [f64; 2]>,
     peaks_kept_at: Nanos,
     /// The start of the first second that has not been told.
@@ -143,8 +143,8 @@ impl Monitor {
         &mut self,
         analysis: &Analysis,
         fail_on: Severity,
-        occasion: Occasion,
-    ) -> (Standing, Vec<Second>) {
+        occasion: UpdateReason,
+    ) -> (LiveSummary, Vec<SecondSummary>) {
         self.take_findings(analysis);
         self.keep_peaks(analysis);
         let only_earlier = self.earlier.iter().filter(|(name, old)| {
@@ -152,8 +152,8 @@ impl Monitor {
                 .get(name)
                 .is_none_or(|(new, _)| new.severity < old.severity)
         });
-        let mut earlier: Vec<Noted> = only_earlier.map(|(_, noted)| noted.clone()).collect();
-        let mut findings: Vec<Noted> = self
+        let mut earlier: Vec<LiveFinding> = only_earlier.map(|(_, noted)| noted.clone()).collect();
+        let mut findings: Vec<LiveFinding> = self
             .current
             .values()
             .map(|(noted, _)| noted)
@@ -164,7 +164,7 @@ impl Monitor {
             list.sort_by_key(|noted| std::cmp::Reverse(noted.severity));
         }
         let doubts = analysis.doubts(fail_on);
-        let verdict = |findings: &[Noted]| {
+        let verdict = |findings: &[LiveFinding]| {
             Verdict::of(
                 findings.iter().any(|noted| noted.severity >= fail_on),
                 &doubts,
@@ -173,9 +173,9 @@ impl Monitor {
 
         let now = analysis.capture().duration;
         let whole_until = match occasion {
-            Occasion::Behind(next) => next.max(now),
-            Occasion::End => now + SECOND,
-            Occasion::CaughtUp | Occasion::Silence => now,
+            UpdateReason::Behind(next) => next.max(now),
+            UpdateReason::End => now + SECOND,
+            UpdateReason::CaughtUp | UpdateReason::Silence => now,
         };
         let mut told = Vec::new();
         while self.told_until + SECOND <= whole_until {
@@ -184,12 +184,12 @@ impl Monitor {
                 break;
             }
             let second = TimeRange::new(self.told_until, self.told_until + SECOND - 1);
-            let findings: Vec<Noted> = findings
+            let findings: Vec<LiveFinding> = findings
                 .iter()
                 .filter(|noted| noted.range.start <= second.end)
                 .cloned()
                 .collect();
-            told.push(Second {
+            told.push(SecondSummary {
                 time_s: second.start / SECOND,
                 verdict: verdict(&findings),
                 doubts: doubts.clone(),
@@ -198,11 +198,11 @@ impl Monitor {
             });
             self.told_until += SECOND;
         }
-        let standing = Standing {
+        let standing = LiveSummary {
             now,
             verdict: verdict(&findings),
             doubt: doubts.first().map(|doubt| doubt.kind.summary()),
-            meters: self.meters(analysis, occasion == Occasion::Silence),
+            meters: self.meters(analysis, occasion == UpdateReason::Silence),
             findings,
             earlier,
         };
@@ -215,7 +215,7 @@ impl Monitor {
         let (game, span) = (analysis.game(), analysis.capture().span());
         let older_third = span.start + span.len() / 3;
         let mut previous = std::mem::take(&mut self.current);
-        let mut keep = |name: FindingName, (old, is_borne_out): (Noted, bool)| {
+        let mut keep = |name: FindingName, (old, is_borne_out): (LiveFinding, bool)| {
             let is_leaving = span.start > 0 && old.range.start < older_third;
             if is_borne_out
                 && is_leaving
@@ -248,7 +248,7 @@ impl Monitor {
                 last_whole.insert(name.clone(), old);
             }
             self.current
-                .insert(name, (Noted::of(finding, game), is_borne_out));
+                .insert(name, (LiveFinding::of(finding, game), is_borne_out));
         }
         last_whole
             .into_iter()
@@ -301,7 +301,7 @@ impl Monitor {
         })
     }
 
-    fn meters(&self, analysis: &Analysis, is_silent: bool) -> Vec<Meter> {
+    fn meters(&self, analysis: &Analysis, is_silent: bool) -> Vec<HostMeter> {
         let (capture, game) = (analysis.capture(), analysis.game());
         let last = |length: Nanos| {
             if is_silent {
@@ -340,7 +340,7 @@ impl Monitor {
                     })
                     .sum::<u64>()
             };
-            Meter {
+            HostMeter {
                 name: game.name(host),
                 hue: game.hue(host),
                 kbit_s: rates_in(analysis.scope(), host, last(SECOND)),

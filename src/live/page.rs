@@ -1,12 +1,12 @@
 //! The monitor and the list of interfaces, as pages.
 
-use super::{Interface, Meter, Standing};
+use super::{HostMeter, LiveSummary, NetworkInterface};
 use crate::analysis::Verdict;
 use crate::page::{Block, Cell, Page, Table};
 use crate::rules::Severity;
 use crate::units::show;
 
-impl Standing {
+impl LiveSummary {
     /// What follows the verdict.
     pub fn cause(&self) -> String {
         let count = |severity: Severity| {
@@ -32,7 +32,7 @@ impl Standing {
     }
 }
 
-impl Meter {
+impl HostMeter {
     /// Of its budget now, in the direction that has less left.
     pub fn load(&self) -> Option<f64> {
         (0..2)
@@ -42,14 +42,14 @@ impl Meter {
 }
 
 /// With no more than `most_rows` hosts: those nearest to their budgets.
-pub fn monitor(standing: &Standing, most_rows: usize) -> Page {
+pub fn monitor(standing: &LiveSummary, most_rows: usize) -> Page {
     const MOST_FINDINGS: usize = 3;
-    let mut meters: Vec<&Meter> = standing.meters.iter().collect();
+    let mut meters: Vec<&HostMeter> = standing.meters.iter().collect();
     if meters.len() > most_rows {
         meters.sort_by(|a, b| b.load().unwrap_or(0.0).total_cmp(&a.load().unwrap_or(0.0)));
         meters.truncate(most_rows);
     }
-    let row = |meter: &&Meter| {
+    let row = |meter: &&HostMeter| {
         let mark = if meter.is_inferred { "~" } else { "" };
         let marked = |figure: Option<String>| {
             Cell::Figures(figure.map_or(show::NOT_MEASURED.to_owned(), |figure| {
@@ -117,8 +117,8 @@ pub fn monitor(standing: &Standing, most_rows: usize) -> Page {
     page
 }
 
-pub fn interfaces(interfaces: &[Interface]) -> Page {
-    let row = |interface: &Interface| {
+pub fn interfaces(interfaces: &[NetworkInterface]) -> Page {
+    let row = |interface: &NetworkInterface| {
         vec![
             Cell::text(&interface.name),
             Cell::text(interface.description.as_deref().unwrap_or_default()),

@@ -10,18 +10,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::ring;
-use super::status::{Ending, PIECE_BYTES, Shared, Status};
+use super::status::{Ending, PIECE_BYTES, RecordingState, Status};
 use super::tail::Tail;
-use super::tool::{Request, Running, Tool};
+use super::tool::{CaptureProcess, CaptureRequest, Tool};
 use crate::formats::{PartWriter, Spool};
 use crate::units::Nanos;
 
 /// Where a live capture's packets come from.
-pub enum Feed {
+pub enum LiveSource {
     Pipe(Box<dyn Read + Send>),
     /// A file that grows, after the earlier parts of its ring buffer.
     Files(Vec<PathBuf>),
-    Interface(Tool, Request),
+    Interface(Tool, CaptureRequest),
 }
 
 /// A feed that is being copied to disk. Dropping it stops it.
@@ -29,14 +29,14 @@ pub struct Recording {
     pub path: PathBuf,
     /// For a ring, how much of the newest time stays on disk. Its file is empty until [`Recording::join_ring`].
     pub ring: Option<Nanos>,
-    pub(super) shared: Arc<Shared>,
+    pub(super) shared: Arc<RecordingState>,
     /// A read from a pipe cannot be interrupted, so its thread is not waited for.
     is_pipe: bool,
 }
 
 impl Recording {
     /// Makes the file, which must be new.
-    pub fn start(feed: Feed, path: &Path, ring: Option<Nanos>) -> Result<Self> {
+    pub fn start(feed: LiveSource, path: &Path, ring: Option<Nanos>) -> Result<Self> {
         let file = File::create_new(path)
             .map_err(|error| match error.kind() {
                 io::ErrorKind::AlreadyExists => anyhow::anyhow!(
@@ -61,25 +61,25 @@ impl Recording {
         Ok(recording)
     }
 
-    pub fn start_into(feed: Feed, mut spool: Spool, path: &Path) -> Result<Self> {
-        if matches!(feed, Feed::Files(_)) {
+    pub fn start_into(feed: LiveSource, mut spool: Spool, path: &Path) -> Result<Self> {
+        if matches!(feed, LiveSource::Files(_)) {
             spool.expect_unfinished();
         }
-        let shared = Arc::new(Shared::new(spool));
-        let is_pipe = matches!(feed, Feed::Pipe(_));
-        type Work = Box<dyn FnOnce(&Shared) -> Result<Ending, String> + Send>;
+        let shared = Arc::new(RecordingState::new(spool));
+        let is_pipe = matches!(feed, LiveSource::Pipe(_));
+        type Work = Box<dyn FnOnce(&RecordingState) -> Result<Ending, String> + Send>;
         let work: Work = match feed {
-            Feed::Pipe(mut pipe) => Box::new(move |shared| {
+            LiveSource::Pipe(mut pipe) => Box::new(move |shared| {
                 shared.copy(&mut pipe, &mut vec![0; PIECE_BYTES])?;
                 shared.end_stream("the pipe closed in the middle of a packet")?;
                 Ok(Ending::Closed)
             }),
-            Feed::Files(paths) => {
+            LiveSource::Files(paths) => {
                 let tail = Tail::open(paths)?;
                 Box::new(move |shared| tail.run(shared))
             }
-            Feed::Interface(tool, request) => {
-                let running = Running::start(tool, request)?;
+            LiveSource::Interface(tool, request) => {
+                let running = CaptureProcess::start(tool, request)?;
                 Box::new(move |shared| running.run(shared))
             }
         };

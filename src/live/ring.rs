@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::analysis::Analysis;
-use crate::formats::{Part, Parts};
+use crate::formats::{RecordingPart, RecordingParts};
 use crate::rules::Severity;
 use crate::story::Story;
 use crate::units::{Nanos, SECOND, TimeRange};
@@ -23,7 +23,7 @@ const MOST_INCIDENTS: usize = 100;
 
 /// The policy for what becomes of each part of a recording that is made as a ring.
 pub(super) struct Ring {
-    parts: Arc<Parts>,
+    parts: Arc<RecordingParts>,
     /// What the parts and the incidents' files are named after.
     name: PathBuf,
     length: Nanos,
@@ -40,7 +40,7 @@ pub(super) struct Ring {
 }
 
 impl Ring {
-    pub fn new(parts: Arc<Parts>, name: &Path, length: Nanos) -> Self {
+    pub fn new(parts: Arc<RecordingParts>, name: &Path, length: Nanos) -> Self {
         Self {
             parts,
             name: name.to_owned(),
@@ -130,7 +130,7 @@ impl Ring {
     }
 
     /// Copies a part that is near an incident. Parts in a row share a file.
-    fn review(&mut self, part: &Part, time: TimeRange) -> io::Result<Option<String>> {
+    fn review(&mut self, part: &RecordingPart, time: TimeRange) -> io::Result<Option<String>> {
         let near = TimeRange::new(time.start - AROUND, time.end + AROUND);
         let Some(&incident) = self.incidents.iter().filter(|&&it| near.contains(it)).min() else {
             self.incident_file = None;
@@ -161,7 +161,7 @@ fn incident_path(name: &Path, time: Nanos) -> PathBuf {
 }
 
 /// Moves the parts that are left into the file `name`, one by one, so that it takes no more room.
-pub(super) fn join_parts(parts: &Parts, name: &Path) -> io::Result<()> {
+pub(super) fn join_parts(parts: &RecordingParts, name: &Path) -> io::Result<()> {
     let mut file = File::options().write(true).open(name)?;
     for part in parts.list() {
         let len = file.metadata()?.len();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::formats::{Parts, Spool};
+use crate::formats::{RecordingParts, Spool};
 use crate::transports::encrypted::Keys;
 use crate::units::{Nanos, show};
 
@@ -52,14 +52,14 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// What the feed's thread shares with the others.
-pub(super) struct Shared {
-    pub parts: Arc<Parts>,
+pub(super) struct RecordingState {
+    pub parts: Arc<RecordingParts>,
     spool: Mutex<Spool>,
     status: Mutex<Status>,
     changed: Condvar,
 }
 
-impl Shared {
+impl RecordingState {
     pub fn new(spool: Spool) -> Self {
         let status = Status {
             len: 0,

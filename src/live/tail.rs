@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::status::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, RecordingState};
 use crate::formats::{self, NextPart, RingFinder};
 use crate::units::Nanos;
 
@@ -21,7 +21,7 @@ const CHECKED_BYTES: usize = 4096;
 
 const LAPPED: &str = "a part of the ring buffer was overwritten or removed before it was read. Give it more or larger files";
 
-struct Part {
+struct TailedFile {
     path: PathBuf,
     file: Handle,
     read: u64,
@@ -31,7 +31,7 @@ struct Part {
     is_rewritten: bool,
 }
 
-impl Part {
+impl TailedFile {
     fn open(path: PathBuf, expected_start: Option<Nanos>) -> Result<Self> {
         let open = || {
             ensure!(path.exists(), "there is no such file");
@@ -62,7 +62,7 @@ impl Part {
 }
 
 /// It ends where the file does, or once that has been written anew.
-impl Read for Part {
+impl Read for TailedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.as_file().seek(io::SeekFrom::Start(self.read))?;
         let len = self.file.as_file().read(buffer)?;
@@ -82,7 +82,7 @@ impl Read for Part {
 
 /// A reader of a file that another program is writing.
 pub(super) struct Tail {
-    part: Part,
+    part: TailedFile,
     /// The parts that were named after it.
     named: VecDeque<PathBuf>,
     /// Each earlier part, with its length.
@@ -93,7 +93,7 @@ pub(super) struct Tail {
 impl Tail {
     pub fn open(paths: Vec<PathBuf>) -> Result<Self> {
         let mut named = VecDeque::from(paths);
-        let part = Part::open(named.pop_front().unwrap_or_default(), None)?;
+        let part = TailedFile::open(named.pop_front().unwrap_or_default(), None)?;
         Ok(Self {
             part,
             named,
@@ -102,7 +102,7 @@ impl Tail {
         })
     }
 
-    pub fn run(mut self, shared: &Shared) -> Result<Ending, String> {
+    pub fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
         let mut buffer = vec![0; PIECE_BYTES];
         // Its start must be known before the tool can remove it.
         self.finder.start(&self.part.path);
@@ -165,11 +165,11 @@ impl Tail {
         Ok(named.or_else(|| self.finder.next(path, last_time)))
     }
 
-    fn go_on(&mut self, path: PathBuf, shared: &Shared) -> Result<(), String> {
+    fn go_on(&mut self, path: PathBuf, shared: &RecordingState) -> Result<(), String> {
         shared.end_stream("a part of the capture ends in the middle of a packet")?;
         let is_named = self.named.pop_front_if(|named| *named == path).is_some();
         let start = self.finder.known_start(&path).filter(|_| !is_named);
-        let next = Part::open(path, start).map_err(|error| format!("{error:#}"))?;
+        let next = TailedFile::open(path, start).map_err(|error| format!("{error:#}"))?;
         let done = std::mem::replace(&mut self.part, next);
         self.finished.push((done.path, done.read));
         Ok(())
@@ -196,14 +196,14 @@ fn len_of(path: &Path) -> Option<u64> {
 }
 
 /// A check on whether a file that was opened as finished is still being written.
-pub struct Growth {
+pub struct GrowthCheck {
     path: PathBuf,
     len: u64,
     last_time: Option<Nanos>,
     finder: RingFinder,
 }
 
-impl Growth {
+impl GrowthCheck {
     /// `len` is how much of it was read, and `last_time` that of its last packet. `None` for a file that cannot be
     /// followed, or whose next part is already there.
     pub fn of(path: &Path, len: u64, last_time: Option<Nanos>) -> Option<Self> {

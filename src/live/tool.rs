@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::GUARD_COMMAND;
-use super::status::{Ending, PIECE_BYTES, Shared};
+use super::status::{Ending, PIECE_BYTES, RecordingState};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
 const BUFFER_MIB: u32 = 64;
@@ -29,7 +29,7 @@ const HOW_TO_INSTALL: &str = if cfg!(windows) {
 
 /// What the capture tool is asked to capture.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Request {
+pub struct CaptureRequest {
     pub interface: String,
     /// In BPF, as tcpdump takes it. Empty for all packets.
     pub filter: String,
@@ -106,7 +106,7 @@ impl Tool {
         }
     }
 
-    fn arguments(&self, request: &Request) -> Vec<OsString> {
+    fn arguments(&self, request: &CaptureRequest) -> Vec<OsString> {
         let mut arguments = vec!["-i", &request.interface, "-w", "-"];
         arguments.extend((!request.is_promiscuous).then_some("-p"));
         let buffer = if self.is_dumpcap {
@@ -194,13 +194,13 @@ impl Tool {
 }
 
 /// A capture tool that has been started.
-pub(super) struct Running {
+pub(super) struct CaptureProcess {
     tool: Tool,
     guardian: Child,
 }
 
-impl Running {
-    pub fn start(tool: Tool, request: Request) -> Result<Self> {
+impl CaptureProcess {
+    pub fn start(tool: Tool, request: CaptureRequest) -> Result<Self> {
         let is_remote = request.interface.contains("://")
             || request.interface.to_uppercase().starts_with("TCP@");
         ensure!(
@@ -223,7 +223,7 @@ impl Running {
         })
     }
 
-    pub fn run(mut self, shared: &Shared) -> Result<Ending, String> {
+    pub fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
         let (Some(lifeline), Some(mut packets), Some(messages)) = (
             self.guardian.stdin.take(),
             self.guardian.stdout.take(),

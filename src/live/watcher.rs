@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::monitor::{Monitor, Occasion, Second, Standing};
+use super::monitor::{LiveSummary, Monitor, SecondSummary, UpdateReason};
 use super::recording::Recording;
 use super::ring::Ring;
-use super::status::{Shared, Status, lock};
+use super::status::{RecordingState, Status, lock};
 use crate::analysis::{Analysis, Study};
 use crate::capture::{Capture, Seats};
-use crate::formats::{self, Batch, Facts};
+use crate::formats::{self, Batch, CaptureMetadata};
 use crate::ingest::{Excerpt, LiveClock, LoadOptions, Tracker};
 use crate::profile::Profile;
 use crate::progress::{Cancelled, Progress};
@@ -33,7 +33,7 @@ const LEAST_LOOKS: usize = 4;
 
 /// The options that a live capture is analysed with.
 #[derive(Clone)]
-pub struct Wishes {
+pub struct WatchOptions {
     pub name: String,
     pub profile: Arc<Profile>,
     pub key_logs: Vec<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Wishes {
     pub includes_private: bool,
 }
 
-impl Wishes {
+impl WatchOptions {
     pub fn new(name: String, profile: Arc<Profile>) -> Self {
         Self {
             name,
@@ -87,9 +87,9 @@ pub struct Update {
     pub analysis: Arc<Analysis>,
     /// The same under the view's filter, if there is one.
     pub viewed: Option<(String, Result<Arc<Analysis>, String>)>,
-    pub standing: Standing,
+    pub standing: LiveSummary,
     /// The seconds of capture time that have ended since the last update.
-    pub seconds: Vec<Second>,
+    pub seconds: Vec<SecondSummary>,
     /// More packets are already waiting.
     pub is_behind: bool,
     pub last_packet_came: Instant,
@@ -97,19 +97,19 @@ pub struct Update {
 }
 
 /// `None` tells the thread to end.
-type SharedWishes = Arc<Mutex<Option<Wishes>>>;
+type SharedOptions = Arc<Mutex<Option<WatchOptions>>>;
 
 /// The thread that analyses a recording as it grows. Dropping it ends it, and not the recording.
 pub struct Watcher {
-    wishes: SharedWishes,
-    recording: Arc<Shared>,
+    wishes: SharedOptions,
+    recording: Arc<RecordingState>,
     thread: Option<JoinHandle<Option<Capture>>>,
 }
 
 impl Watcher {
     pub fn start(
         recording: &Recording,
-        wishes: Wishes,
+        wishes: WatchOptions,
         mut publish: impl FnMut(Update) + Send + 'static,
     ) -> Self {
         let wishes = Arc::new(Mutex::new(Some(wishes)));
@@ -118,7 +118,7 @@ impl Watcher {
         let thread = std::thread::spawn(move || {
             let (mut seats, mut ring) = (Seats::default(), ring);
             let follow = || loop {
-                if let Outcome::Ended(whole) =
+                if let WatchOutcome::Ended(whole) =
                     watch(&shared, &own, &mut seats, ring.as_mut(), &mut publish)?
                 {
                     return Ok(whole.map(|whole| *whole));
@@ -144,7 +144,7 @@ impl Watcher {
     }
 
     /// Another profile has all read again, so that no finding of the old one stays.
-    pub fn wish(&self, wishes: Wishes) {
+    pub fn wish(&self, wishes: WatchOptions) {
         *lock(&self.wishes) = Some(wishes);
         self.recording.change(|status| status.nudges += 1);
     }
@@ -163,14 +163,14 @@ impl Drop for Watcher {
     }
 }
 
-enum Outcome {
+enum WatchOutcome {
     /// With the whole capture, for a ring.
     Ended(Option<Box<Capture>>),
     WishesChanged,
 }
 
 /// The user's keys, and those that came in the feed.
-fn keys(wishes: &Wishes, recording: &Shared) -> Keys {
+fn keys(wishes: &WatchOptions, recording: &RecordingState) -> Keys {
     let from_logs = Keys::read(&wishes.key_logs).unwrap_or_else(|error| {
         recording.tell(format!("The key log is not used: {error:#}."));
         Keys::default()
@@ -180,15 +180,15 @@ fn keys(wishes: &Wishes, recording: &Shared) -> Keys {
 
 /// One reading of the recording, from its start.
 fn watch(
-    recording: &Shared,
-    newest_wishes: &SharedWishes,
+    recording: &RecordingState,
+    newest_wishes: &SharedOptions,
     seats: &mut Seats,
     ring: Option<&mut Ring>,
     publish: &mut dyn FnMut(Update),
-) -> Result<Outcome> {
+) -> Result<WatchOutcome> {
     let status = recording.wait(None, |status| status.len > 0 || status.ending.is_some());
     let Some(wishes) = lock(newest_wishes).clone().filter(|_| status.len > 0) else {
-        return Ok(Outcome::Ended(None));
+        return Ok(WatchOutcome::Ended(None));
     };
     let options = LoadOptions {
         as_captured: wishes.as_captured,
@@ -206,7 +206,7 @@ fn watch(
             },
         ),
         monitor: Monitor::default(),
-        facts: Facts::default(),
+        facts: CaptureMetadata::default(),
         unseen: None,
         last_packet_came: status.last_growth,
         have_wishes_changed: false,
@@ -225,23 +225,23 @@ fn watch(
     );
     let pass = pass.into_inner();
     Ok(match facts {
-        _ if pass.have_wishes_changed => Outcome::WishesChanged,
+        _ if pass.have_wishes_changed => WatchOutcome::WishesChanged,
         Ok(facts) if pass.ring.is_some() => {
-            Outcome::Ended(Some(Box::new(pass.tracker.into_whole(&facts)?)))
+            WatchOutcome::Ended(Some(Box::new(pass.tracker.into_whole(&facts)?)))
         }
-        Ok(_) | Err(formats::Error::Cancelled(_)) => Outcome::Ended(None),
+        Ok(_) | Err(formats::ReadError::Cancelled(_)) => WatchOutcome::Ended(None),
         Err(error) => return Err(error.into()),
     })
 }
 
 struct Pass<'a> {
-    recording: &'a Shared,
-    newest_wishes: &'a SharedWishes,
-    wishes: Wishes,
+    recording: &'a RecordingState,
+    newest_wishes: &'a SharedOptions,
+    wishes: WatchOptions,
     clock: LiveClock,
     tracker: Tracker<'a>,
     monitor: Monitor,
-    facts: Facts,
+    facts: CaptureMetadata,
     /// The packets that no update has shown: the time of the first, and how many.
     unseen: Option<(Nanos, usize)>,
     last_packet_came: Instant,
@@ -277,7 +277,7 @@ impl Pass<'_> {
             let (since, count) = self.unseen.unwrap_or((next.time, 0));
             let due = since.saturating_add(excerpt.length / LEAST_LOOKS as Nanos);
             if next.time >= due || count >= excerpt.most_packets / LEAST_LOOKS {
-                self.update(Occasion::Behind(self.tracker.clock(next.time)));
+                self.update(UpdateReason::Behind(self.tracker.clock(next.time)));
                 continue;
             }
             // After a long silence, the second that it began in must be told before it leaves the excerpt.
@@ -286,7 +286,7 @@ impl Pass<'_> {
                     .monitor
                     .is_left_behind(self.tracker.clock(next.time), excerpt.least_length)
             {
-                self.update(Occasion::Behind(self.tracker.clock(next.time)));
+                self.update(UpdateReason::Behind(self.tracker.clock(next.time)));
             }
             let (now, later) = frames.split_at(frames.partition_point(|frame| frame.time < due));
             self.tracker.take(&batch.part(now));
@@ -302,15 +302,15 @@ impl Pass<'_> {
     }
 
     /// All of the first `len` bytes have been taken. Returns once there are more.
-    fn catch_up(&mut self, len: u64, facts: &Facts) -> Option<u64> {
+    fn catch_up(&mut self, len: u64, facts: &CaptureMetadata) -> Option<u64> {
         self.facts.format = facts.format;
-        let mut occasion = Occasion::CaughtUp;
+        let mut occasion = UpdateReason::CaughtUp;
         loop {
             let before = self.recording.status();
             self.heed_wishes().ok()?;
             if before.ending.is_some() {
                 if before.len <= len {
-                    self.update(Occasion::End);
+                    self.update(UpdateReason::End);
                 }
                 return Some(before.len).filter(|&more| more > len);
             }
@@ -320,23 +320,24 @@ impl Pass<'_> {
             let has_news = |status: &Status| {
                 status.len > len || status.ending.is_some() || status.nudges != before.nudges
             };
-            let status = self
-                .recording
-                .wait((occasion != Occasion::Silence).then_some(SILENCE), has_news);
+            let status = self.recording.wait(
+                (occasion != UpdateReason::Silence).then_some(SILENCE),
+                has_news,
+            );
             if status.len > len {
                 self.last_packet_came = status.last_growth;
                 return Some(status.len);
             }
             if !has_news(&status) {
-                occasion = Occasion::Silence;
+                occasion = UpdateReason::Silence;
             }
         }
     }
 
     /// Returns what it cost.
-    fn update(&mut self, occasion: Occasion) -> Duration {
+    fn update(&mut self, occasion: UpdateReason) -> Duration {
         let started = Instant::now();
-        if matches!(occasion, Occasion::Silence | Occasion::End) {
+        if matches!(occasion, UpdateReason::Silence | UpdateReason::End) {
             let held = self.clock.flush();
             self.take_in_order(&held);
         }
@@ -352,7 +353,7 @@ impl Pass<'_> {
         started.elapsed()
     }
 
-    fn analyse(&mut self, occasion: Occasion, started: Instant) -> Result<Update> {
+    fn analyse(&mut self, occasion: UpdateReason, started: Instant) -> Result<Update> {
         let (wishes, progress) = (&self.wishes, &Progress::default());
         let keys = || keys(wishes, self.recording);
         let mut capture = self.tracker.newest(&self.facts, &keys)?;
@@ -386,7 +387,7 @@ impl Pass<'_> {
             });
         if let Some(ring) = &mut self.ring {
             let news = ring
-                .turn(&analysis, wishes.fail_on, occasion == Occasion::End)
+                .turn(&analysis, wishes.fail_on, occasion == UpdateReason::End)
                 .unwrap_or_else(|error| vec![format!("The ring cannot move a part: {error}.")]);
             news.into_iter().for_each(|it| self.recording.tell(it));
         }
@@ -394,12 +395,12 @@ impl Pass<'_> {
         Ok(Update {
             analysis: Arc::new(analysis),
             viewed,
-            standing: Standing {
+            standing: LiveSummary {
                 doubt: misfit.or(standing.doubt),
                 ..standing
             },
             seconds,
-            is_behind: matches!(occasion, Occasion::Behind(_)),
+            is_behind: matches!(occasion, UpdateReason::Behind(_)),
             last_packet_came: self.last_packet_came,
             cost: started.elapsed(),
         })

@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 
-use super::engines::Part;
+use super::engines::MessagePart;
 use super::engines::web::{RECORD_END, TEXT};
-use super::{Engine, Joined, Kind, Ledger, Origin, Parts, Span, Unit};
+use super::{
+    Engine, Ledger, MessageKind, MessageParts, PayloadRange, ReassemblyBuffer, Span, Unit,
+};
 use crate::units::Side;
 use crate::units::bytes::within;
 
 /// A unit, or a fragment of one, in a packet's payload.
 #[derive(Clone, Copy, Default)]
-pub struct Piece {
+pub struct UnitPiece {
     /// Where the transport's header for this piece starts, where it ends, and where the piece does.
     pub header_at: usize,
     pub at: usize,
@@ -20,7 +22,7 @@ pub struct Piece {
     pub is_resend: bool,
 }
 
-impl Piece {
+impl UnitPiece {
     pub fn unit<'a>(&self, side: Side, payload: &'a [u8]) -> Unit<'a> {
         Unit {
             side,
@@ -32,7 +34,7 @@ impl Piece {
 }
 
 #[derive(Clone, Copy)]
-pub struct Fragment {
+pub struct UnitFragment {
     /// The same for all fragments of a unit.
     pub group: u64,
     /// Only its order matters.
@@ -44,22 +46,22 @@ pub struct Fragment {
 struct Pending {
     key: (Side, u8, u64),
     count: u32,
-    pieces: Vec<(u32, Vec<u8>, Origin)>,
-    resent: Vec<Origin>,
+    pieces: Vec<(u32, Vec<u8>, PayloadRange)>,
+    resent: Vec<PayloadRange>,
 }
 
-pub struct Carrier {
+pub struct MessageReader {
     engine: Box<dyn Engine>,
-    parts: Vec<Part>,
+    parts: Vec<MessagePart>,
     pending: VecDeque<Pending>,
     /// The latest units that were joined, each with its largest message, for fragments that come again.
-    joined: VecDeque<((Side, u8, u64), Kind)>,
+    joined: VecDeque<((Side, u8, u64), MessageKind)>,
 }
 
 /// Units that are joined at once, and that are remembered after.
 const REMEMBERED: usize = 16;
 
-impl Carrier {
+impl MessageReader {
     pub fn new(engine: Box<dyn Engine>) -> Self {
         Self {
             engine,
@@ -83,10 +85,10 @@ impl Carrier {
     #[inline]
     fn split(&mut self, unit: &Unit, ledger: &mut Ledger) {
         self.parts.clear();
-        Parts::fill(&mut self.parts, &mut ledger.kinds, &mut *self.engine, unit);
+        MessageParts::fill(&mut self.parts, &mut ledger.kinds, &mut *self.engine, unit);
     }
 
-    pub fn whole(&mut self, side: Side, payload: &[u8], piece: Piece, ledger: &mut Ledger) {
+    pub fn whole(&mut self, side: Side, payload: &[u8], piece: UnitPiece, ledger: &mut Ledger) {
         let unit = piece.unit(side, payload);
         self.split(&unit, ledger);
         for part in &self.parts {
@@ -121,13 +123,13 @@ impl Carrier {
         &mut self,
         side: Side,
         payload: &[u8],
-        piece: Piece,
-        fragment: Fragment,
+        piece: UnitPiece,
+        fragment: UnitFragment,
         ledger: &mut Ledger,
     ) {
         let claimed = ledger.claim(piece.header_at..piece.end);
         let header_len = (piece.at - piece.header_at) as u32;
-        let origin = Origin {
+        let origin = PayloadRange {
             at: claimed.at + header_len,
             len: claimed.len - header_len,
             header_len,
@@ -158,7 +160,8 @@ impl Carrier {
             .binary_search_by_key(&fragment.index, |piece| piece.0)
         {
             Ok(_) => pending.resent.push(origin),
-            Err(_) if pending.pieces.len() * origin.len as usize > Joined::MOST_BYTES => {}
+            Err(_) if pending.pieces.len() * origin.len as usize > ReassemblyBuffer::MOST_BYTES => {
+            }
             Err(place) => pending.pieces.insert(
                 place,
                 (
@@ -176,7 +179,7 @@ impl Carrier {
     }
 
     fn join(&mut self, pending: Pending, is_reliable: bool, ledger: &mut Ledger) {
-        let mut joined = Joined::default();
+        let mut joined = ReassemblyBuffer::default();
         let mut stored = None;
         for (_, mut bytes, origin) in pending.pieces {
             if bytes.len() < origin.len as usize {
@@ -201,7 +204,7 @@ impl Carrier {
             .parts
             .iter()
             .max_by_key(|part| part.end - part.start)
-            .map_or(Kind::UNKNOWN, |part| part.kind);
+            .map_or(MessageKind::UNKNOWN, |part| part.kind);
         pending
             .resent
             .into_iter()
@@ -214,7 +217,7 @@ impl Carrier {
     pub fn streamed(
         &mut self,
         side: Side,
-        stream: &mut Joined,
+        stream: &mut ReassemblyBuffer,
         len: usize,
         is_reliable: bool,
         ledger: &mut Ledger,
@@ -232,7 +235,13 @@ impl Carrier {
     }
 
     /// The same for a unit that was masked or compressed on the wire. Its messages share the bytes by their plain sizes.
-    pub fn disguised(&mut self, unit: &Unit, stream: &mut Joined, len: usize, ledger: &mut Ledger) {
+    pub fn disguised(
+        &mut self,
+        unit: &Unit,
+        stream: &mut ReassemblyBuffer,
+        len: usize,
+        ledger: &mut Ledger,
+    ) {
         self.split(unit, ledger);
         let header_len = len.saturating_sub(unit.len);
         let may_be_json = self.engine.may_send_json() && unit.bytes.len() == unit.len;
@@ -255,7 +264,7 @@ impl Carrier {
                     }
                 }
             }
-            *part = Part {
+            *part = MessagePart {
                 kind: part.kind,
                 start,
                 body: scaled(part.body),

@@ -7,8 +7,11 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::json::{self, Member};
-use super::names::{self, Census, ID, Look, Place, Ruling, Shape, Shapes, Speaker, Word, shape};
-use super::{Kind, Kinds};
+use super::names::{
+    self, ID, LayoutHash, LayoutHashes, NamePolicy, Speaker, Word, WordCensus, WordClass,
+    WordPosition, shape,
+};
+use super::{MessageKind, MessageKinds};
 use crate::units::{Side, show};
 
 /// The row of the keys that are rare, or are no words.
@@ -68,7 +71,7 @@ impl JsonKeys {
 struct SentKey {
     word: Word,
     /// Only where it stood among keys that may all be ids.
-    shapes: Shapes,
+    shapes: LayoutHashes,
     tally: KeyTally,
 }
 
@@ -84,7 +87,7 @@ struct Sampling {
 /// One conversation's keys as they were sent, by side and kind.
 #[derive(Clone, Default)]
 pub struct KeySamples {
-    by_kind: BTreeMap<(Side, Kind), Sampling>,
+    by_kind: BTreeMap<(Side, MessageKind), Sampling>,
     key_count: usize,
 }
 
@@ -95,15 +98,16 @@ impl Sampling {
         let row = match word {
             Some(_) if key.iter().all(u8::is_ascii_digit) => ID,
             Some(word)
-                if self.sent.len() >= KEYS_WITH_SECRETS && names::look(word) == Look::Secret =>
+                if self.sent.len() >= KEYS_WITH_SECRETS
+                    && names::look(word) == WordClass::Secret =>
             {
                 ID
             }
             Some(word) => {
                 *key_count += 1;
                 let sent = self.sent.entry(key.into()).or_insert(SentKey {
-                    word: Word::new(Place::Key, word),
-                    shapes: Shapes::default(),
+                    word: Word::new(WordPosition::Key, word),
+                    shapes: LayoutHashes::default(),
                     tally: KeyTally::default(),
                 });
                 return &mut sent.tally;
@@ -138,7 +142,8 @@ impl Sampling {
             if member.is_in_table || is_listed {
                 sent.word.take_for_id();
             } else if !sent.word.is_ordinary() && leads[&(member.object, class(member))] >= 0 {
-                sent.shapes.offer(|| Shape::of((parent, class(member))));
+                sent.shapes
+                    .offer(|| LayoutHash::of((parent, class(member))));
             }
         }
     }
@@ -146,7 +151,7 @@ impl Sampling {
 
 impl KeySamples {
     /// Takes a whole message as the game wrote it, which took `wire_len` bytes to send.
-    pub(super) fn offer(&mut self, side: Side, kind: Kind, text: &[u8], wire_len: usize) {
+    pub(super) fn offer(&mut self, side: Side, kind: MessageKind, text: &[u8], wire_len: usize) {
         if self.by_kind.len() >= MOST_SAMPLES && !self.by_kind.contains_key(&(side, kind)) {
             return;
         }
@@ -185,20 +190,20 @@ impl KeySamples {
     }
 
     /// `kinds` must have their names. Keys are compared only within one type.
-    pub fn add_to<'a>(&'a self, census: &mut Census<'a>, by: Speaker, kinds: &Kinds) {
+    pub fn add_to<'a>(&'a self, census: &mut WordCensus<'a>, by: Speaker, kinds: &MessageKinds) {
         for (&(_, kind), sample) in &self.by_kind {
             for key in sample.sent.values() {
                 let shapes = key
                     .shapes
                     .iter()
-                    .map(|it| Shape::of((kinds.name(kind), it)));
+                    .map(|it| LayoutHash::of((kinds.name(kind), it)));
                 census.add(by, &key.word, shapes, key.tally.messages);
             }
         }
     }
 
     /// Joins the types and the keys that share a name, and forgets the keys that did not recur.
-    pub fn spell(&self, ruling: &Ruling, by: Speaker, kinds: &Kinds) -> JsonKeys {
+    pub fn spell(&self, ruling: &NamePolicy, by: Speaker, kinds: &MessageKinds) -> JsonKeys {
         let mut keys = JsonKeys::default();
         for (&(side, kind), sample) in &self.by_kind {
             let sum = keys.0[side].entry(kinds.name(kind).to_owned()).or_default();

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::names::{Label, Ruling, Shape, Shapes, Speaker};
+use super::names::{LayoutHash, LayoutHashes, MessageLabel, NamePolicy, Speaker};
 use crate::units::show;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Kind(pub u16);
+pub struct MessageKind(pub u16);
 
 const REST: [&str; 7] = [
     "(unknown)",
@@ -22,7 +22,7 @@ const REST: [&str; 7] = [
     "(resent)",
 ];
 
-impl Kind {
+impl MessageKind {
     pub const UNKNOWN: Self = Self(0);
     pub const HEADERS: Self = Self(1);
     pub const ACKS: Self = Self(2);
@@ -44,19 +44,19 @@ impl Kind {
 }
 
 #[derive(Clone, Default)]
-struct Entry {
+struct KindEntry {
     name: String,
     /// For a name that is only a guess: the name to go by if the guess does not hold up.
     otherwise: Option<String>,
     /// For a name with words from a payload, until they have been ruled on.
-    label: Option<Arc<Label>>,
-    shapes: Shapes,
+    label: Option<Arc<MessageLabel>>,
+    shapes: LayoutHashes,
     /// Of its messages, once all are seen.
     count: u64,
 }
 
-impl Entry {
-    fn labelled(label: Label) -> Self {
+impl KindEntry {
+    fn labelled(label: MessageLabel) -> Self {
         Self {
             name: tidy(&label.without_words()),
             label: Some(Arc::new(label)),
@@ -66,11 +66,11 @@ impl Entry {
 }
 
 #[derive(Clone, Default)]
-pub struct Kinds {
-    entries: Vec<Entry>,
-    by_key: HashMap<u64, Kind>,
+pub struct MessageKinds {
+    entries: Vec<KindEntry>,
+    by_key: HashMap<u64, MessageKind>,
     /// Each stand-in, with the kind that it stands for.
-    pub(super) stand_ins: std::collections::BTreeMap<Kind, Kind>,
+    pub(super) stand_ins: std::collections::BTreeMap<MessageKind, MessageKind>,
 }
 
 /// Of a type's name. A path or a signature fits.
@@ -84,51 +84,64 @@ fn tidy(name: &str) -> String {
         .collect()
 }
 
-impl Kinds {
+impl MessageKinds {
     /// `name` is called only the first time that `key` is seen. No text from a payload may be in it: that needs
     /// [`Self::labelled`].
     #[inline]
-    pub fn get(&mut self, key: impl Hash, name: impl FnOnce() -> String) -> Kind {
-        self.entry(key, || Entry {
+    pub fn get(&mut self, key: impl Hash, name: impl FnOnce() -> String) -> MessageKind {
+        self.entry(key, || KindEntry {
             name: tidy(&name()),
-            ..Entry::default()
+            ..KindEntry::default()
         })
     }
 
-    pub fn named(&mut self, name: &'static str) -> Kind {
+    pub fn named(&mut self, name: &'static str) -> MessageKind {
         self.get(name, || name.to_owned())
     }
 
     /// For a value that is a type only if it behaves like one: it takes few values, and they recur. `names` gives its
     /// name if it does, and the name of all such messages together if not.
     #[inline]
-    pub fn guess(&mut self, key: impl Hash, names: impl FnOnce() -> (String, String)) -> Kind {
+    pub fn guess(
+        &mut self,
+        key: impl Hash,
+        names: impl FnOnce() -> (String, String),
+    ) -> MessageKind {
         self.entry(key, || {
             let (name, otherwise) = names();
-            Entry {
+            KindEntry {
                 name: tidy(&name),
                 otherwise: Some(otherwise),
-                ..Entry::default()
+                ..KindEntry::default()
             }
         })
     }
 
     /// For a name with words from a payload.
     #[inline]
-    pub fn labelled(&mut self, key: impl Hash, label: impl FnOnce() -> Label) -> Kind {
-        self.entry(key, || Entry::labelled(label()))
+    pub fn labelled(
+        &mut self,
+        key: impl Hash,
+        label: impl FnOnce() -> MessageLabel,
+    ) -> MessageKind {
+        self.entry(key, || KindEntry::labelled(label()))
     }
 
     /// Both [`Self::guess`] and [`Self::labelled`].
-    pub fn guess_labelled(&mut self, key: impl Hash, label: Label, otherwise: &str) -> Kind {
-        self.entry(key, || Entry {
+    pub fn guess_labelled(
+        &mut self,
+        key: impl Hash,
+        label: MessageLabel,
+        otherwise: &str,
+    ) -> MessageKind {
+        self.entry(key, || KindEntry {
             otherwise: Some(otherwise.to_owned()),
-            ..Entry::labelled(label)
+            ..KindEntry::labelled(label)
         })
     }
 
     #[inline]
-    pub fn find(&self, key: impl Hash) -> Option<Kind> {
+    pub fn find(&self, key: impl Hash) -> Option<MessageKind> {
         let key = FixedState::with_seed(0).hash_one(key);
         self.by_key.get(&key).copied()
     }
@@ -139,26 +152,26 @@ impl Kinds {
         self.entries.len() > MOST_TYPES
     }
 
-    fn entry_of(&mut self, kind: Kind) -> Option<&mut Entry> {
+    fn entry_of(&mut self, kind: MessageKind) -> Option<&mut KindEntry> {
         self.entries.get_mut(kind.index().checked_sub(REST.len())?)
     }
 
     /// Tells the shape of a message of this kind. `shape` is called for a small sample only.
     #[inline]
-    pub fn offer_shape(&mut self, kind: Kind, shape: impl FnOnce() -> Shape) {
+    pub fn offer_shape(&mut self, kind: MessageKind, shape: impl FnOnce() -> LayoutHash) {
         if let Some(entry) = self.entry_of(kind).filter(|entry| entry.label.is_some()) {
             entry.shapes.offer(shape);
         }
     }
 
     #[inline]
-    fn entry(&mut self, key: impl Hash, entry: impl FnOnce() -> Entry) -> Kind {
+    fn entry(&mut self, key: impl Hash, entry: impl FnOnce() -> KindEntry) -> MessageKind {
         let key = FixedState::with_seed(0).hash_one(key);
         if let Some(&kind) = self.by_key.get(&key) {
             return kind;
         }
-        let Ok(kind) = u16::try_from(REST.len() + self.entries.len()).map(Kind) else {
-            return Kind::UNKNOWN;
+        let Ok(kind) = u16::try_from(REST.len() + self.entries.len()).map(MessageKind) else {
+            return MessageKind::UNKNOWN;
         };
         self.entries.push(entry());
         self.by_key.insert(key, kind);
@@ -166,7 +179,7 @@ impl Kinds {
     }
 
     /// A kind for one message whose type may be learnt later. In the end it counts as `kind`, unless it is redirected.
-    pub fn stand_in(&mut self, kind: Kind) -> Kind {
+    pub fn stand_in(&mut self, kind: MessageKind) -> MessageKind {
         let stand_in = self.get(("stand-in", self.entries.len()), String::new);
         if stand_in.is_message() {
             self.stand_ins.insert(stand_in, kind);
@@ -174,33 +187,33 @@ impl Kinds {
         stand_in
     }
 
-    pub fn redirect(&mut self, stand_in: Kind, kind: Kind) {
+    pub fn redirect(&mut self, stand_in: MessageKind, kind: MessageKind) {
         self.stand_ins.entry(stand_in).and_modify(|old| *old = kind);
     }
 
     /// For a name that is learnt after the first message.
-    pub fn relabel(&mut self, kind: Kind, label: Label) {
+    pub fn relabel(&mut self, kind: MessageKind, label: MessageLabel) {
         if let Some(entry) = self.entry_of(kind) {
-            *entry = Entry::labelled(label);
+            *entry = KindEntry::labelled(label);
         }
     }
 
-    pub fn name(&self, kind: Kind) -> &str {
+    pub fn name(&self, kind: MessageKind) -> &str {
         REST.get(kind.index())
             .copied()
             .unwrap_or_else(|| &self.entries[kind.index() - REST.len()].name)
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = (Kind, &str)> {
+    pub fn messages(&self) -> impl Iterator<Item = (MessageKind, &str)> {
         (REST.len() as u16..=u16::MAX)
-            .map(Kind)
+            .map(MessageKind)
             .zip(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
     /// Now that all is seen, settles the names that have no words. `count` is of a kind's messages.
-    pub(super) fn settle(&mut self, count: impl Fn(Kind) -> u64) {
+    pub(super) fn settle(&mut self, count: impl Fn(MessageKind) -> u64) {
         for (position, entry) in self.entries.iter_mut().enumerate() {
-            entry.count = count(Kind((REST.len() + position) as u16));
+            entry.count = count(MessageKind((REST.len() + position) as u16));
         }
         self.give_up_guesses();
         self.by_key = HashMap::default();
@@ -211,7 +224,7 @@ impl Kinds {
     }
 
     /// Each label, with the number of its messages.
-    pub fn labels(&self) -> impl Iterator<Item = (&Label, &Shapes, u64)> {
+    pub fn labels(&self) -> impl Iterator<Item = (&MessageLabel, &LayoutHashes, u64)> {
         (self.entries.iter()).filter_map(|it| Some((it.label.as_deref()?, &it.shapes, it.count)))
     }
 
@@ -222,7 +235,7 @@ impl Kinds {
     }
 
     /// Settles the names that have words. The labels must have been in the census that gave the ruling.
-    pub fn spell(&mut self, ruling: &Ruling, by: Speaker) {
+    pub fn spell(&mut self, ruling: &NamePolicy, by: Speaker) {
         for entry in &mut self.entries {
             if let Some(label) = entry.label.take() {
                 let own = ruling.own_name(&label);

@@ -3,13 +3,13 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::{KeySamples, Kind, Kinds, Origin, Span, SpanList};
+use super::{KeySamples, MessageKind, MessageKinds, PayloadRange, Span, SpanList};
 use crate::units::Side;
 use crate::units::ids::PacketId;
 
 /// The sums of one kind's spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct MessageTally {
     pub bits: u64,
     /// Without resends.
     pub first_bits: u64,
@@ -23,7 +23,7 @@ pub struct Tally {
     last_body: u32,
 }
 
-impl Tally {
+impl MessageTally {
     #[inline]
     pub fn add(&mut self, span: &Span) {
         let starts = span.message_bits > 0;
@@ -64,9 +64,9 @@ impl Tally {
 /// One conversation's messages: their types, each type's sums, and each message's place.
 #[derive(Clone, Default)]
 pub struct Ledger {
-    pub kinds: Kinds,
+    pub kinds: MessageKinds,
     /// By side, then by kind.
-    pub tallies: [Vec<Tally>; 2],
+    pub tallies: [Vec<MessageTally>; 2],
     /// By side.
     pub spans: [SpanList; 2],
     pub has_json: bool,
@@ -96,7 +96,7 @@ impl Ledger {
         if unclaimed > 0 {
             self.record(Span {
                 packet: self.packet,
-                kind: Kind::HEADERS,
+                kind: MessageKind::HEADERS,
                 bits: 0..unclaimed,
                 ..Span::default()
             });
@@ -105,9 +105,9 @@ impl Ledger {
 
     /// Takes bytes of this packet, to be charged later. Those that never are count as unknown.
     #[inline]
-    pub fn claim(&mut self, bytes: Range<usize>) -> Origin {
+    pub fn claim(&mut self, bytes: Range<usize>) -> PayloadRange {
         self.claimed_bits += bytes.len() * 8;
-        Origin {
+        PayloadRange {
             packet: self.packet,
             at: (self.offset + bytes.start) as u32,
             len: bytes.len() as u32,
@@ -117,13 +117,13 @@ impl Ledger {
 
     /// Bytes of this packet that are no message.
     #[inline]
-    pub fn charge(&mut self, kind: Kind, bytes: Range<usize>) {
+    pub fn charge(&mut self, kind: MessageKind, bytes: Range<usize>) {
         let origin = self.claim(bytes);
         self.charge_earlier(kind, origin);
     }
 
     #[inline]
-    pub fn charge_earlier(&mut self, kind: Kind, origin: Origin) {
+    pub fn charge_earlier(&mut self, kind: MessageKind, origin: PayloadRange) {
         let bits = origin.bits();
         if !bits.is_empty() {
             self.record(Span {
@@ -151,7 +151,7 @@ impl Ledger {
 
     /// Whether a new message's body is the same as the last of its kind.
     #[inline]
-    pub fn repeats(&mut self, kind: Kind, body: &[u8]) -> bool {
+    pub fn repeats(&mut self, kind: MessageKind, body: &[u8]) -> bool {
         /// A shorter body is the same by chance, and costs less than saying that it is.
         const SHORTEST: usize = 8;
         let hash = foldhash::fast::FixedState::with_seed(0).hash_one(body) as u32;
@@ -159,10 +159,10 @@ impl Ledger {
     }
 
     #[inline]
-    fn tally(&mut self, kind: Kind) -> &mut Tally {
+    fn tally(&mut self, kind: MessageKind) -> &mut MessageTally {
         let tallies = &mut self.tallies[self.side];
         if tallies.len() <= kind.index() {
-            tallies.resize(kind.index() + 1, Tally::default());
+            tallies.resize(kind.index() + 1, MessageTally::default());
         }
         &mut tallies[kind.index()]
     }
@@ -182,7 +182,7 @@ impl Ledger {
         for tallies in &mut self.tallies {
             for (stand_in, kind) in stand_ins {
                 if let Some(tally) = tallies.get_mut(stand_in.index()).map(std::mem::take) {
-                    tallies.resize(tallies.len().max(kind.index() + 1), Tally::default());
+                    tallies.resize(tallies.len().max(kind.index() + 1), MessageTally::default());
                     tallies[kind.index()].merge(&tally);
                 }
             }
@@ -197,7 +197,7 @@ impl Ledger {
     pub fn finish(&mut self) {
         self.spans.iter_mut().for_each(SpanList::finish);
         self.replace_stand_ins();
-        let count = |kind: Kind| {
+        let count = |kind: MessageKind| {
             self.tallies
                 .iter()
                 .filter_map(|tallies| tallies.get(kind.index()))
@@ -225,7 +225,7 @@ impl Ledger {
         };
         tail.finish();
         for (spans, tallies) in tail.spans.iter().zip(&mut tail.tallies) {
-            tallies.fill(Tally::default());
+            tallies.fill(MessageTally::default());
             for span in spans.all().iter() {
                 tallies[span.kind.index()].add(&span);
             }
@@ -236,6 +236,6 @@ impl Ledger {
     pub fn has_messages(&self) -> bool {
         self.tallies
             .iter()
-            .any(|tallies| Kind(tallies.len().saturating_sub(1) as u16).is_message())
+            .any(|tallies| MessageKind(tallies.len().saturating_sub(1) as u16).is_message())
     }
 }

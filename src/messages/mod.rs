@@ -1,4 +1,4 @@
-//! Which message costs the bytes. A transport finds the units that the game handed it, a [`Carrier`] joins those
+//! Which message costs the bytes. A transport finds the units that the game handed it, a [`MessageReader`] joins those
 //! that were split, an [`Engine`] names the messages in each, and the conversation's [`Ledger`] keeps the account.
 
 mod carrier;
@@ -11,13 +11,13 @@ pub mod names;
 mod spans;
 mod stream;
 
-pub use carrier::{Carrier, Fragment, Piece};
-pub use engines::{Engine, Parts, Unit};
+pub use carrier::{MessageReader, UnitFragment, UnitPiece};
+pub use engines::{Engine, MessageParts, Unit};
 pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
-pub use kinds::{Kind, Kinds};
-pub use ledger::{Ledger, Tally};
+pub use kinds::{MessageKind, MessageKinds};
+pub use ledger::{Ledger, MessageTally};
 pub use spans::{Span, SpanList, Spans};
-pub use stream::{InOrder, Joined, Origin};
+pub use stream::{InOrder, PayloadRange, ReassemblyBuffer};
 
 /// The game's own names, for what the wire has only as a hash or an index.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Kind, Kinds};
+use super::{MessageKind, MessageKinds};
 use crate::units::ids::PacketId;
 
 /// A stretch of one packet's payload that belongs to one message.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Span {
     pub packet: PacketId,
-    pub kind: Kind,
-    /// With the message's own header. For [`Kind::HEADERS`], only the length has meaning.
+    pub kind: MessageKind,
+    /// With the message's own header. For [`MessageKind::HEADERS`], only the length has meaning.
     pub bits: Range<u32>,
     /// Where that header ends.
     pub body_bit: u32,
@@ -41,7 +41,7 @@ const SPANS_IN_A_BLOCK: u32 = 256;
 
 /// What a record need not repeat from the last one like it.
 #[derive(Clone, Copy, Default)]
-struct Pattern {
+struct SpanPattern {
     /// From the end of the packet's last span.
     gap: u32,
     len: u32,
@@ -52,17 +52,17 @@ struct Pattern {
 
 /// What the writer and the reader both know of a block's records so far.
 #[derive(Clone, Default)]
-struct Context {
+struct SpanContext {
     packet: PacketId,
     end: u32,
     /// By the kind's low bits, and by whether it is its packet's first span.
-    patterns: [Pattern; 16],
+    patterns: [SpanPattern; 16],
 }
 
-impl Context {
+impl SpanContext {
     /// Goes on by so many packet ids, and returns the pattern for a span of this kind.
     #[inline(always)]
-    fn advance(&mut self, step: u32, kind: Kind) -> &mut Pattern {
+    fn advance(&mut self, step: u32, kind: MessageKind) -> &mut SpanPattern {
         self.packet.0 += step;
         if step > 0 {
             self.end = 0;
@@ -73,7 +73,7 @@ impl Context {
 
 /// Whole packets' records, from `at` up to the next block.
 #[derive(Clone, Copy)]
-struct Block {
+struct SpanBlock {
     first: PacketId,
     at: usize,
 }
@@ -81,14 +81,14 @@ struct Block {
 /// The spans of one direction of a conversation.
 #[derive(Clone, Default)]
 pub struct SpanList {
-    blocks: Vec<Block>,
+    blocks: Vec<SpanBlock>,
     records: Vec<u8>,
     /// The newest block's context and its number of spans, until the list is finished.
-    writing: Option<Box<(Context, u32)>>,
+    writing: Option<Box<(SpanContext, u32)>>,
     /// Spans of earlier packets, such as fragments whose message has only now come whole.
     late: Vec<Span>,
     /// By the kind that was recorded, the one that it turned out to be. Later kinds are themselves.
-    true_kinds: Vec<Kind>,
+    true_kinds: Vec<MessageKind>,
 }
 
 /// Most lengths are whole bytes, and then take three bits less.
@@ -136,8 +136,8 @@ impl SpanList {
         }
         if self.blocks.is_empty() || *count >= SPANS_IN_A_BLOCK && span.packet > context.packet {
             let (first, at) = (span.packet, self.records.len());
-            self.blocks.push(Block { first, at });
-            (*context, *count) = (Context::default(), 0);
+            self.blocks.push(SpanBlock { first, at });
+            (*context, *count) = (SpanContext::default(), 0);
             context.packet = first;
         }
         *count += 1;
@@ -186,10 +186,10 @@ impl SpanList {
     }
 
     /// From now on, the spans of `kind` are of `true_kind`. The list must be finished.
-    pub(super) fn replace(&mut self, kind: Kind, true_kind: Kind) {
+    pub(super) fn replace(&mut self, kind: MessageKind, true_kind: MessageKind) {
         let known = self.true_kinds.len();
         self.true_kinds
-            .extend((known..=kind.index()).map(|it| Kind(it as u16)));
+            .extend((known..=kind.index()).map(|it| MessageKind(it as u16)));
         self.true_kinds[kind.index()] = true_kind;
     }
 
@@ -224,14 +224,14 @@ impl SpanList {
 }
 
 #[inline(always)]
-fn write(span: &Span, context: &mut Context, records: &mut Vec<u8>) {
+fn write(span: &Span, context: &mut SpanContext, records: &mut Vec<u8>) {
     let step = span.packet.0 - context.packet.0;
     let end = if step > 0 { 0 } else { context.end };
     let len = span.bits.end.wrapping_sub(span.bits.start);
-    let has_place = span.kind != Kind::HEADERS;
+    let has_place = span.kind != MessageKind::HEADERS;
     let is_whole = span.message_bits == len;
     let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
-    let now = Pattern {
+    let now = SpanPattern {
         gap: u32::from(has_place) * span.bits.start.wrapping_sub(end),
         len,
         header_len: u32::from(has_place) * span.body_bit.wrapping_sub(span.bits.start),
@@ -274,9 +274,9 @@ fn write(span: &Span, context: &mut Context, records: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn read(context: &mut Context, records: &mut &[u8]) -> Option<Span> {
+fn read(context: &mut SpanContext, records: &mut &[u8]) -> Option<Span> {
     let head = take(records)?;
-    let kind = Kind((head >> KIND_SHIFT) as u16);
+    let kind = MessageKind((head >> KIND_SHIFT) as u16);
     let step = if head & HAS_STEP == 0 {
         0
     } else {
@@ -300,14 +300,14 @@ fn read(context: &mut Context, records: &mut &[u8]) -> Option<Span> {
             }
         }
     }
-    let Pattern {
+    let SpanPattern {
         gap,
         len,
         header_len,
         flags,
     } = *pattern;
     let mut start = 0;
-    if kind != Kind::HEADERS {
+    if kind != MessageKind::HEADERS {
         start = context.end.wrapping_add(gap);
         context.end = start.wrapping_add(len);
     }
@@ -330,9 +330,9 @@ fn read(context: &mut Context, records: &mut &[u8]) -> Option<Span> {
 #[derive(Clone, Copy, Default)]
 pub struct Spans<'a> {
     /// From the one that may hold `first`.
-    blocks: &'a [Block],
+    blocks: &'a [SpanBlock],
     records: &'a [u8],
-    true_kinds: &'a [Kind],
+    true_kinds: &'a [MessageKind],
     first: PacketId,
     last: PacketId,
 }
@@ -356,11 +356,11 @@ impl<'a> Spans<'a> {
     /// Those that start a message of the type with this name.
     pub fn starting(
         self,
-        kinds: &Kinds,
+        kinds: &MessageKinds,
         name: &str,
     ) -> impl Iterator<Item = Span> + Clone + use<'a> {
         let named = kinds.messages().filter(|&(_, own)| own == name);
-        let named: Vec<Kind> = named.map(|(kind, _)| kind).collect();
+        let named: Vec<MessageKind> = named.map(|(kind, _)| kind).collect();
         (self.iter())
             .filter(move |span| span.message_bits > 0 && named.binary_search(&span.kind).is_ok())
     }
@@ -378,7 +378,7 @@ impl<'a> Spans<'a> {
         Unpacking {
             rest: self,
             records: &[],
-            context: Context::default(),
+            context: SpanContext::default(),
         }
     }
 }
@@ -389,7 +389,7 @@ struct Unpacking<'a> {
     rest: Spans<'a>,
     /// What is left of the current block.
     records: &'a [u8],
-    context: Context,
+    context: SpanContext,
 }
 
 impl Iterator for Unpacking<'_> {
@@ -406,7 +406,7 @@ impl Iterator for Unpacking<'_> {
                     .first()
                     .map_or(rest.records.len(), |next| next.at);
                 self.records = &rest.records[block.at..end];
-                self.context = Context::default();
+                self.context = SpanContext::default();
                 self.context.packet = block.first;
             }
             let span = read(&mut self.context, &mut self.records)?;
@@ -435,7 +435,7 @@ mod tests {
             let (start, len) = (number(end), number(8));
             end = start + len;
             let span = Span {
-                kind: Kind((number(9) as u16).max(2)),
+                kind: MessageKind((number(9) as u16).max(2)),
                 bits: start..end,
                 body_bit: number(start),
                 message_bits: number(len),
@@ -465,7 +465,7 @@ mod tests {
             let start = at % 100 * 8;
             list.push(&Span {
                 packet: PacketId(at / 100),
-                kind: Kind(at as u16 % 256),
+                kind: MessageKind(at as u16 % 256),
                 bits: start..start + 8,
                 body_bit: start + 8,
                 message_bits: 8,

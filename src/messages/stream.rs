@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::engines::Part;
-use super::{Kind, Ledger, Span};
+use super::engines::MessagePart;
+use super::{Ledger, MessageKind, Span};
 use crate::units::ids::PacketId;
 
 /// A stretch of one packet's payload.
 #[derive(Clone, Copy, Debug)]
-pub struct Origin {
+pub struct PayloadRange {
     pub packet: PacketId,
     pub at: u32,
     pub len: u32,
@@ -17,7 +17,7 @@ pub struct Origin {
     pub header_len: u32,
 }
 
-impl Origin {
+impl PayloadRange {
     /// With its header.
     #[inline]
     pub(super) fn bits(self) -> Range<u32> {
@@ -26,14 +26,14 @@ impl Origin {
 }
 
 #[derive(Default)]
-pub struct Joined {
+pub struct ReassemblyBuffer {
     bytes: Vec<u8>,
     /// So many of `bytes` are done with.
     taken: usize,
-    origins: VecDeque<Origin>,
+    origins: VecDeque<PayloadRange>,
 }
 
-impl Joined {
+impl ReassemblyBuffer {
     /// Larger messages are left unknown.
     pub const MOST_BYTES: usize = 4 << 20;
 
@@ -42,7 +42,7 @@ impl Joined {
     }
 
     /// `bytes` must be as long as the origin.
-    pub fn push(&mut self, bytes: &[u8], origin: Origin) {
+    pub fn push(&mut self, bytes: &[u8], origin: PayloadRange) {
         self.bytes.drain(..std::mem::take(&mut self.taken));
         self.bytes.extend_from_slice(bytes);
         if origin.len > 0 {
@@ -55,19 +55,19 @@ impl Joined {
     }
 
     /// Takes `len` bytes off the front, and tells where each stretch of them came from.
-    pub fn take(&mut self, len: usize, mut each: impl FnMut(Origin)) {
+    pub fn take(&mut self, len: usize, mut each: impl FnMut(PayloadRange)) {
         let mut left = len.min(self.bytes().len()) as u32;
         self.taken += left as usize;
         while left > 0
             && let Some(origin) = self.origins.front_mut()
         {
             let used = origin.len.min(left);
-            each(Origin {
+            each(PayloadRange {
                 len: used,
                 ..*origin
             });
             left -= used;
-            *origin = Origin {
+            *origin = PayloadRange {
                 at: origin.at + used,
                 len: origin.len - used,
                 header_len: 0,
@@ -79,21 +79,21 @@ impl Joined {
         }
     }
 
-    pub fn charge(&mut self, kind: Kind, len: usize, ledger: &mut Ledger) {
+    pub fn charge(&mut self, kind: MessageKind, len: usize, ledger: &mut Ledger) {
         self.take(len, |origin| ledger.charge_earlier(kind, origin));
     }
 
     /// Takes the first `len` bytes, in which `parts` lie in order. What lies between them is headers.
     pub fn charge_parts(
         &mut self,
-        parts: &[Part],
+        parts: &[MessagePart],
         len: usize,
         is_reliable: bool,
         ledger: &mut Ledger,
     ) {
         let mut at = 0;
         for part in parts {
-            self.charge(Kind::HEADERS, part.start - at, ledger);
+            self.charge(MessageKind::HEADERS, part.start - at, ledger);
             let is_unchanged = ledger.repeats(
                 part.kind,
                 crate::units::bytes::within(
@@ -118,7 +118,7 @@ impl Joined {
             });
             at = part.end;
         }
-        self.charge(Kind::HEADERS, len - at, ledger);
+        self.charge(MessageKind::HEADERS, len - at, ledger);
     }
 }
 
@@ -126,7 +126,7 @@ impl Joined {
 #[derive(Default)]
 pub struct InOrder {
     next: Option<u32>,
-    early: Vec<(u32, u32, Vec<u8>, Origin)>,
+    early: Vec<(u32, u32, Vec<u8>, PayloadRange)>,
 }
 
 impl InOrder {
@@ -140,9 +140,9 @@ impl InOrder {
         position: u32,
         step: u32,
         bytes: &[u8],
-        origin: Origin,
-        mut deliver: impl FnMut(&[u8], Origin, bool),
-    ) -> Option<Origin> {
+        origin: PayloadRange,
+        mut deliver: impl FnMut(&[u8], PayloadRange, bool),
+    ) -> Option<PayloadRange> {
         let next = *self.next.get_or_insert(position);
         if position.wrapping_sub(next) as i32 <= 0 {
             let old = self.deliver(position, step, bytes, origin, true, &mut deliver);
@@ -166,7 +166,7 @@ impl InOrder {
         None
     }
 
-    fn release(&mut self, mut follows: bool, deliver: &mut impl FnMut(&[u8], Origin, bool)) {
+    fn release(&mut self, mut follows: bool, deliver: &mut impl FnMut(&[u8], PayloadRange, bool)) {
         while let next = self.next.unwrap_or(0)
             && let Some((position, step, bytes, origin)) = self
                 .early
@@ -182,10 +182,10 @@ impl InOrder {
         position: u32,
         step: u32,
         bytes: &[u8],
-        origin: Origin,
+        origin: PayloadRange,
         follows: bool,
-        deliver: &mut impl FnMut(&[u8], Origin, bool),
-    ) -> Option<Origin> {
+        deliver: &mut impl FnMut(&[u8], PayloadRange, bool),
+    ) -> Option<PayloadRange> {
         let seen = self.next.unwrap_or(position).wrapping_sub(position);
         if seen >= step {
             return Some(origin);
@@ -194,14 +194,14 @@ impl InOrder {
         let seen = seen.min(origin.len);
         deliver(
             bytes.get(seen as usize..).unwrap_or_default(),
-            Origin {
+            PayloadRange {
                 at: origin.at + seen,
                 len: origin.len - seen,
                 ..origin
             },
             follows,
         );
-        (seen > 0).then_some(Origin {
+        (seen > 0).then_some(PayloadRange {
             len: seen,
             ..origin
         })

@@ -81,7 +81,7 @@ pub fn rounded_gap(gap: Nanos) -> u64 {
 }
 
 /// The distributions of packet sizes and of the gaps between packets.
-pub struct Shape {
+pub struct TrafficShape {
     pub sizes: Distribution,
     /// In microseconds, between the packets of one link.
     pub gaps: Distribution,
@@ -89,7 +89,7 @@ pub struct Shape {
     pub header_share: f64,
 }
 
-impl Shape {
+impl TrafficShape {
     pub fn measure(scope: Scope, links: &[LinkId]) -> Self {
         let capture = scope.capture;
         let shown = |&link: &LinkId| {

@@ -11,14 +11,14 @@ use crate::units::{Side, TimeRange, median, quantile};
 
 /// The health of every link that has a transport or a tick, and each player's round trip.
 #[derive(Default)]
-pub struct Healths {
+pub struct HealthTable {
     /// In order of the links.
     links: Vec<(LinkId, Health)>,
     /// Each with whether it rests on an inferred header.
     round_trips_ms: foldhash::HashMap<HostId, (f64, bool)>,
 }
 
-impl Healths {
+impl HealthTable {
     pub fn measure(scope: Scope, rates: &Rates) -> Self {
         let Scope { capture, game, .. } = scope;
         let is_telling = |conversation: &&Conversation| {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::series::{Line, Plan};
+use super::series::{Line, SeriesSpec};
 use super::{Rates, Scope};
 use crate::capture::{Capture, LinkId, Packets};
-use crate::messages::{Kind, Kinds, Span, Spans, Tally};
+use crate::messages::{MessageKind, MessageKinds, MessageTally, Span, Spans};
 use crate::units::{Nanos, TimeRange};
 
 /// The tally of one type of message on one link.
@@ -14,7 +14,7 @@ pub struct MessageRow {
     pub name: String,
     /// False for the rows in brackets, which take the rest.
     pub is_message: bool,
-    pub tally: Tally,
+    pub tally: MessageTally,
 }
 
 /// Those from the first of the packets to the last.
@@ -36,7 +36,7 @@ fn shown_spans<'a>(
 }
 
 /// By kind.
-pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
+pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<MessageTally> {
     let capture = scope.capture;
     let Some(ledger) = capture.ledger(link) else {
         return Vec::new();
@@ -46,7 +46,7 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
     if scope.shown.is_none() && packets.len() == capture.packets_of(link).len() {
         return whole.clone();
     }
-    let mut tallies = vec![Tally::default(); whole.len()];
+    let mut tallies = vec![MessageTally::default(); whole.len()];
     for span in shown_spans(scope, link, packets) {
         if let Some(tally) = tallies.get_mut(span.kind.index()) {
             tally.add(&span);
@@ -59,31 +59,31 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<Tally> {
 pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
     let traffic = rates.link(link);
     let mut tallies = tallies(scope, link, scope.range);
-    let len = tallies.len().max(Kind::HEADERS.index() + 1);
-    tallies.resize(len, Tally::default());
-    let headers = &mut tallies[Kind::HEADERS.index()];
+    let len = tallies.len().max(MessageKind::HEADERS.index() + 1);
+    tallies.resize(len, MessageTally::default());
+    let headers = &mut tallies[MessageKind::HEADERS.index()];
     headers.bits += (traffic.ip_bytes - traffic.payload_bytes) * 8;
     headers.packets = traffic.packets as u32;
     let known: u64 = tallies.iter().map(|tally| tally.bits).sum();
-    tallies[Kind::UNKNOWN.index()].bits += (traffic.ip_bytes * 8).saturating_sub(known);
+    tallies[MessageKind::UNKNOWN.index()].bits += (traffic.ip_bytes * 8).saturating_sub(known);
     named(scope.capture, link, &tallies)
 }
 
 /// A row for each name among a link's tallies by kind, in the same order as [`rows`].
-pub fn named(capture: &Capture, link: LinkId, tallies: &[Tally]) -> Vec<MessageRow> {
-    let none = Kinds::default();
+pub fn named(capture: &Capture, link: LinkId, tallies: &[MessageTally]) -> Vec<MessageRow> {
+    let none = MessageKinds::default();
     let kinds = capture.ledger(link).map_or(&none, |ledger| &ledger.kinds);
-    let mut by_name: BTreeMap<&str, (bool, Tally)> = BTreeMap::new();
-    let by_kind = tallies.iter().zip((0..).map(Kind));
+    let mut by_name: BTreeMap<&str, (bool, MessageTally)> = BTreeMap::new();
+    let by_kind = tallies.iter().zip((0..).map(MessageKind));
     for (tally, kind) in by_kind.filter(|(tally, _)| tally.bits > 0 || tally.count > 0) {
-        let empty = (kind.is_message(), Tally::default());
+        let empty = (kind.is_message(), MessageTally::default());
         by_name
             .entry(kinds.name(kind))
             .or_insert(empty)
             .1
             .merge(tally);
     }
-    let row = |(name, (is_message, tally)): (&str, (bool, Tally))| MessageRow {
+    let row = |(name, (is_message, tally)): (&str, (bool, MessageTally))| MessageRow {
         name: name.to_owned(),
         is_message,
         tally: if is_message {
@@ -117,7 +117,9 @@ pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Ve
         let Some(ledger) = scope.capture.ledger(link) else {
             continue;
         };
-        let by_kind = bits(scope, link, range).into_iter().zip((0..).map(Kind));
+        let by_kind = bits(scope, link, range)
+            .into_iter()
+            .zip((0..).map(MessageKind));
         for (bits, kind) in by_kind.filter(|&(bits, kind)| kind.is_message() && bits > 0) {
             *by_name.entry(ledger.kinds.name(kind)).or_default() += bits;
         }
@@ -128,7 +130,7 @@ pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Ve
 }
 
 /// A line of IP bytes for each of `names`, and a last one for all the rest.
-pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec<Line> {
+pub fn lines(scope: Scope, plan: &SeriesSpec, links: &[LinkId], names: &[&str]) -> Vec<Line> {
     let reach = TimeRange::new(
         plan.view.start - 2 * plan.window,
         plan.view.end + plan.window,
@@ -138,7 +140,7 @@ pub fn lines(scope: Scope, plan: &Plan, links: &[LinkId], names: &[&str]) -> Vec
         let packets = scope.capture.packets_of(link).within(reach);
         let mut spans = shown_spans(scope, link, packets).peekable();
         let ledger = scope.capture.ledger(link);
-        let line_of = |kind: Kind| {
+        let line_of = |kind: MessageKind| {
             let own = ledger?.kinds.name(kind);
             names.iter().position(|&name| name == own)
         };

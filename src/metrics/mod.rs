@@ -13,7 +13,7 @@ mod tick;
 mod traffic;
 mod window;
 
-pub use health::{Health, Healths};
+pub use health::{Health, HealthTable};
 pub use play::{Attendance, Play};
 pub use rates::Rates;
 pub use scope::{PacketSet, Scope};

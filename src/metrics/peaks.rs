@@ -1,7 +1,7 @@
 //! The busiest sliding second of a link, and of a host's links together.
 
 use super::Scope;
-use crate::capture::{LinkId, Merged, Packet, Packets};
+use crate::capture::{LinkId, MergedPackets, Packet, Packets};
 use crate::units::{Nanos, SECOND};
 
 /// One second's traffic.
@@ -25,14 +25,14 @@ impl Weight {
 }
 
 #[derive(Default)]
-struct Meter {
+struct PeakMeter {
     sum: u64,
     most_bytes: u64,
     /// The sum with the most packets.
     fullest: u64,
 }
 
-impl Meter {
+impl PeakMeter {
     /// Takes the events from `next` on, and returns the first that is still within a second of the last.
     #[inline(always)]
     fn sweep(
@@ -77,7 +77,7 @@ impl Meter {
 
 /// Of those packets that the scope shows.
 pub fn of_link(scope: Scope, packets: Packets) -> Peak {
-    let mut meter = Meter::default();
+    let mut meter = PeakMeter::default();
     meter.sweep(packets.len(), 0, 0, |position| {
         let packet = packets.at(position);
         (packet.time, Weight::of(packet, scope.shows(packet.id)))
@@ -94,8 +94,8 @@ pub fn of_links<'a>(
         return of_link(scope, packets(only));
     }
     let event = |packet: Packet| (packet.time, Weight::of(packet, scope.shows(packet.id)));
-    let mut merged = Merged::new(links.iter().map(|&link| packets(link)), event);
-    let (mut meter, mut events, mut oldest) = (Meter::default(), Vec::new(), 0);
+    let mut merged = MergedPackets::new(links.iter().map(|&link| packets(link)), event);
+    let (mut meter, mut events, mut oldest) = (PeakMeter::default(), Vec::new(), 0);
     while let block @ [_, ..] = merged.next_block() {
         if oldest > events.len() / 2 {
             events.drain(..oldest);

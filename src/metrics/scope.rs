@@ -1,6 +1,6 @@
 //! Which packets a figure is about.
 
-use crate::capture::{Capture, LinkId, Merged, Packet, PacketId, Packets, in_order};
+use crate::capture::{Capture, LinkId, MergedPackets, Packet, PacketId, Packets, in_order};
 use crate::game::Game;
 use crate::units::{Nanos, TimeRange};
 
@@ -163,7 +163,7 @@ impl<'a> Scope<'a> {
                 },
             )
         };
-        Merged::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
+        MergedPackets::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
     }
 
     /// All that are in scope, in time order.

@@ -1,7 +1,7 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
 use super::{Layer, Scope, SlidingSum};
-use crate::capture::{LinkId, Merged, Packet};
+use crate::capture::{LinkId, MergedPackets, Packet};
 use crate::units::{Nanos, TimeRange, kbit, seconds};
 
 /// The quantity that a graph shows.
@@ -58,7 +58,7 @@ impl Measure {
 
 /// How events over time become the points of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Plan {
+pub struct SeriesSpec {
     pub view: TimeRange,
     pub columns: usize,
     /// Each point is over this much time before it.
@@ -71,7 +71,7 @@ pub struct Plan {
 /// Points of seconds and value: the highest in each column.
 pub type Line = Vec<[f64; 2]>;
 
-impl Plan {
+impl SeriesSpec {
     pub fn bandwidth(view: TimeRange, columns: usize) -> Self {
         Self {
             view,
@@ -193,7 +193,7 @@ impl Plan {
         };
         self.draw(
             lines,
-            Merged::new(links, event)
+            MergedPackets::new(links, event)
                 .flatten()
                 .map(|(time, line, amount)| (time, line.into(), amount.into())),
         )

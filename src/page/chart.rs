@@ -1,13 +1,13 @@
 //! Charts, and the ticks of their axes.
 
-use crate::game::Hue;
+use crate::game::HostColour;
 use crate::metrics::series::Line;
 use crate::units::show;
 
 /// A line's colour, named by what it stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tint {
-    Host(Hue),
+    Host(HostColour),
     /// By its place among the capture's leading types.
     Message(usize),
     /// What was, or what is real.

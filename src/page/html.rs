@@ -2,9 +2,9 @@
 
 use html_escape::encode_text as escaped;
 
-use super::{Block, Cell, Entry, Table};
+use super::{Block, Cell, Table, WarningEntry};
 use super::{palette, svg};
-use crate::payloads::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{ByteKind, Offset};
 
 pub fn html(title: &str, page: &[Block]) -> String {
     let body: String = page.iter().map(block).collect();
@@ -61,7 +61,7 @@ fn block(block: &Block) -> String {
     markup + "\n"
 }
 
-fn entry(entry: &Entry) -> String {
+fn entry(entry: &WarningEntry) -> String {
     let paragraph = |class: &str, text: &str| {
         if text.is_empty() {
             String::new()
@@ -128,7 +128,7 @@ fn table(table: &Table) -> String {
 }
 
 fn byte_map(offsets: &[Offset]) -> String {
-    let square = |kind: Kind, title: &str| {
+    let square = |kind: ByteKind, title: &str| {
         format!(
             "<span title=\"{title}\" style=\"background:{}\">{}</span>",
             svg::colour(palette::byte(kind, false)),
@@ -140,7 +140,7 @@ fn byte_map(offsets: &[Offset]) -> String {
         .enumerate()
         .map(|(at, offset)| square(offset.kind, &format!("byte {at} {}", offset.kind.meaning())))
         .collect();
-    let key = Kind::ALL
+    let key = ByteKind::ALL
         .map(|kind| format!("{} {}", square(kind, ""), kind.meaning()))
         .join(" &nbsp; ");
     format!("<div class=\"bytes grid\">{squares}</div><p class=\"bytes remark\">{key}</p>")

@@ -23,7 +23,7 @@ pub use markdown::markdown;
 pub use text::text;
 
 use crate::analysis::Verdict;
-use crate::game::{HostId, Hue};
+use crate::game::{HostColour, HostId};
 use crate::page::topology::Topology;
 use crate::payloads::byte_map::Offset;
 use crate::rules::Severity;
@@ -41,7 +41,7 @@ pub enum Block {
     /// Small print.
     Remark(String),
     Table(Table),
-    Entry(Entry),
+    Entry(WarningEntry),
     Bytes(Vec<Offset>),
     /// These two are left out of text.
     Charts(Vec<Chart>),
@@ -53,7 +53,7 @@ pub type Page = Vec<Block>;
 
 /// A warning as a report tells it.
 #[derive(Clone)]
-pub struct Entry {
+pub struct WarningEntry {
     pub severity: Severity,
     pub title: String,
     pub rule: String,
@@ -69,7 +69,7 @@ pub enum Cell {
     Text(String),
     /// Text whose start matters most, and which may wrap.
     Sentence(String),
-    Host(HostId, Hue, String),
+    Host(HostId, HostColour, String),
     /// Text from a payload, and what an export holds in its place.
     Private(String, String),
     Count(Option<u64>),

@@ -1,8 +1,8 @@
 //! One colour for each host and each kind of byte, in the window and on the HTML page alike.
 
 use super::Tint;
-use crate::game::Hue;
-use crate::payloads::byte_map::Kind;
+use crate::game::HostColour;
+use crate::payloads::byte_map::ByteKind;
 
 pub type Rgb = [u8; 3];
 
@@ -45,9 +45,9 @@ fn rgb(pair: [u32; 2], is_dark: bool) -> Rgb {
 
 pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
     let pair = match tint {
-        Tint::Host(Hue::Hub(place)) => HUBS[place as usize % HUBS.len()],
-        Tint::Host(Hue::Player(place)) => PLAYERS[place as usize % PLAYERS.len()],
-        Tint::Host(Hue::Other(place)) => OTHERS[place as usize % OTHERS.len()],
+        Tint::Host(HostColour::Hub(place)) => HUBS[place as usize % HUBS.len()],
+        Tint::Host(HostColour::Player(place)) => PLAYERS[place as usize % PLAYERS.len()],
+        Tint::Host(HostColour::Other(place)) => OTHERS[place as usize % OTHERS.len()],
         Tint::After | Tint::Message(0) => HUBS[0],
         Tint::Message(rank) => PLAYERS[(rank - 1) % PLAYERS.len()],
         Tint::Before => [0x8a929e, 0x8b93a1],
@@ -56,20 +56,20 @@ pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
     rgb(pair, is_dark)
 }
 
-pub fn host(hue: Hue, is_dark: bool) -> Rgb {
+pub fn host(hue: HostColour, is_dark: bool) -> Rgb {
     tint(Tint::Host(hue), is_dark)
 }
 
 /// Waste stands out, and bytes that carry news recede.
-pub fn byte(kind: Kind, is_dark: bool) -> Rgb {
+pub fn byte(kind: ByteKind, is_dark: bool) -> Rgb {
     let pair = match kind {
-        Kind::Zero => [0xf0b13f; 2],
-        Kind::Constant => [0xede47a; 2],
-        Kind::Counter => [0x7db7ff; 2],
-        Kind::Rare => [0x5fd3b1; 2],
-        Kind::Text => [0xe9a3cf; 2],
-        Kind::Varies => [0xdde1e7, 0xaab2bf],
-        Kind::Random => [0xb4bbc6, 0x747d8c],
+        ByteKind::Zero => [0xf0b13f; 2],
+        ByteKind::Constant => [0xede47a; 2],
+        ByteKind::Counter => [0x7db7ff; 2],
+        ByteKind::Rare => [0x5fd3b1; 2],
+        ByteKind::Text => [0xe9a3cf; 2],
+        ByteKind::Varies => [0xdde1e7, 0xaab2bf],
+        ByteKind::Random => [0xb4bbc6, 0x747d8c],
     };
     rgb(pair, is_dark)
 }

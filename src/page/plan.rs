@@ -1,12 +1,12 @@
 //! The steps of a plan.
 
 use super::{Block, Cell, Page, Table};
-use crate::planning::{Outline, StepAnswer};
+use crate::planning::{PlanSummary, StepResult};
 use crate::units::show;
 
-pub fn steps(steps: &[StepAnswer], before_kbit_s: f64) -> Table {
+pub fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
     let mut left = before_kbit_s;
-    let row = |(step, number): (&StepAnswer, usize)| {
+    let row = |(step, number): (&StepResult, usize)| {
         left -= step.saving_kbit_s;
         vec![
             Cell::Sentence(format!("{number}. {}", step.fix)),
@@ -22,10 +22,10 @@ pub fn steps(steps: &[StepAnswer], before_kbit_s: f64) -> Table {
 }
 
 /// Its first steps, and what all of them give.
-pub fn outline(outline: &Outline) -> Page {
+pub fn outline(outline: &PlanSummary) -> Page {
     const TOLD: usize = 3;
     let (first, later) = outline.steps.split_at(outline.steps.len().min(TOLD));
-    let saving = |steps: &[StepAnswer]| steps.iter().map(|step| step.saving_kbit_s).sum::<f64>();
+    let saving = |steps: &[StepResult]| steps.iter().map(|step| step.saving_kbit_s).sum::<f64>();
     let (before, after) = (
         outline.before_kbit_s,
         outline.before_kbit_s - saving(&outline.steps),

@@ -1,6 +1,6 @@
 //! Sizes and gaps.
 
-use crate::metrics::distribution::{Distribution, Shape};
+use crate::metrics::distribution::{Distribution, TrafficShape};
 use crate::metrics::series::Line;
 use crate::page::{Block, Chart, Page, Series, Tint, tick_step};
 use crate::rules::Policy;
@@ -50,7 +50,7 @@ pub fn usual_gaps(gaps: &Distribution) -> u64 {
     gaps.quantile(0.99).unwrap_or(0) * 5 / 4 + 1000
 }
 
-pub fn page(subject: &str, shape: &Shape, policy: &Policy) -> Page {
+pub fn page(subject: &str, shape: &TrafficShape, policy: &Policy) -> Page {
     let Some(largest) = shape.sizes.quantile(1.0) else {
         return vec![Block::Paragraph(format!(
             "{subject}: no packets in this range."

@@ -183,7 +183,7 @@ pub fn explanation(analysis: &Analysis, explanation: &Explanation) -> Page {
     told.sort_by(|a, b| b.rise().abs().total_cmp(&a.rise().abs()));
     told.truncate(TOLD);
     told.sort_by(|a, b| b.rise().total_cmp(&a.rise()));
-    let row = |change: &&crate::story::Change| {
+    let row = |change: &&crate::story::RateChange| {
         let route = analysis.game().route(change.link);
         let rest = if analysis.capture().ledger(change.link).is_some() {
             "(headers and the rest)"

@@ -12,26 +12,26 @@ use crate::metrics::Traffic;
 use crate::units::show;
 
 /// A column of a table of hosts or links: its header, and how to get a row's cell from `Of`.
-pub struct Column<Id, Of = Analysis> {
+pub struct TableColumn<Id, Of = Analysis> {
     pub header: &'static str,
     pub cell: fn(&Of, Id) -> Cell,
 }
 
-impl<Id, Of> Clone for Column<Id, Of> {
+impl<Id, Of> Clone for TableColumn<Id, Of> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<Id, Of> Copy for Column<Id, Of> {}
+impl<Id, Of> Copy for TableColumn<Id, Of> {}
 
-const fn column<Id, Of>(header: &'static str, cell: fn(&Of, Id) -> Cell) -> Column<Id, Of> {
-    Column { header, cell }
+const fn column<Id, Of>(header: &'static str, cell: fn(&Of, Id) -> Cell) -> TableColumn<Id, Of> {
+    TableColumn { header, cell }
 }
 
 pub fn table<Id: Copy, Of>(
     analysis: &Of,
-    columns: &[Column<Id, Of>],
+    columns: &[TableColumn<Id, Of>],
     ids: impl IntoIterator<Item = Id>,
 ) -> Table {
     let row = |id: Id| columns.iter().map(|it| (it.cell)(analysis, id)).collect();
@@ -64,7 +64,7 @@ fn of_budget(it: &Measurement, host: HostId) -> Cell {
 }
 
 /// The window's short tables, which need only rates and so keep up with a dragged range.
-pub const BANDWIDTH_IN_BRIEF: &[Column<HostId, Measurement>] = &[
+pub const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
     column("Name", host_cell),
     column("Out", |it, host| mean(it, host, Out)),
     column("Peak", |it, host| peak(it, host, Out)),
@@ -72,7 +72,7 @@ pub const BANDWIDTH_IN_BRIEF: &[Column<HostId, Measurement>] = &[
     column("Peak", |it, host| peak(it, host, In)),
     column("Of budget", of_budget),
 ];
-pub const PACKETS_IN_BRIEF: &[Column<HostId, Measurement>] = &[
+pub const PACKETS_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
     column("Name", host_cell),
     column("Out", |it, host| mean_packets(it, host, Out)),
     column("Peak", |it, host| peak_packets(it, host, Out)),
@@ -80,31 +80,34 @@ pub const PACKETS_IN_BRIEF: &[Column<HostId, Measurement>] = &[
     column("Peak", |it, host| peak_packets(it, host, In)),
 ];
 
-const NAME: Column<HostId> = column("Host", |it, host| host_cell(it, host));
-const ADDRESS: Column<HostId> = column("Address", |it, host| Cell::text(it.game().host(host).end));
-const ROLE: Column<HostId> = column("Role", |it, host| {
+const NAME: TableColumn<HostId> = column("Host", |it, host| host_cell(it, host));
+const ADDRESS: TableColumn<HostId> =
+    column("Address", |it, host| Cell::text(it.game().host(host).end));
+const ROLE: TableColumn<HostId> = column("Role", |it, host| {
     Cell::text(it.game().host(host).role.name())
 });
-const OUT_PACKETS: Column<HostId> = column("Out\npkt/s", |it, host| mean_packets(it, host, Out));
-const OUT: Column<HostId> = column("Out\nkbit/s", |it, host| mean(it, host, Out));
-const IN_PACKETS: Column<HostId> = column("In\npkt/s", |it, host| mean_packets(it, host, In));
-const IN: Column<HostId> = column("In\nkbit/s", |it, host| mean(it, host, In));
-const VOICE_OUT: Column<HostId> = column("Voice out\nkbit/s", |it, host| {
+const OUT_PACKETS: TableColumn<HostId> =
+    column("Out\npkt/s", |it, host| mean_packets(it, host, Out));
+const OUT: TableColumn<HostId> = column("Out\nkbit/s", |it, host| mean(it, host, Out));
+const IN_PACKETS: TableColumn<HostId> = column("In\npkt/s", |it, host| mean_packets(it, host, In));
+const IN: TableColumn<HostId> = column("In\nkbit/s", |it, host| mean(it, host, In));
+const VOICE_OUT: TableColumn<HostId> = column("Voice out\nkbit/s", |it, host| {
     Cell::decimal(it.leading(host, Out).voice_kbit_s())
 });
-const VOICE_IN: Column<HostId> = column("Voice in\nkbit/s", |it, host| {
+const VOICE_IN: TableColumn<HostId> = column("Voice in\nkbit/s", |it, host| {
     Cell::decimal(it.leading(host, In).voice_kbit_s())
 });
-const OF_BUDGET: Column<HostId> = column("Of\nbudget", |it, host| of_budget(it, host));
-const OTHER_OUT: Column<HostId> = column("Other out\nkbit/s", |it, host| {
+const OF_BUDGET: TableColumn<HostId> = column("Of\nbudget", |it, host| of_budget(it, host));
+const OTHER_OUT: TableColumn<HostId> = column("Other out\nkbit/s", |it, host| {
     Cell::decimal(it.other_kbit_s(host, Out))
 });
-const OTHER_IN: Column<HostId> = column("Other in\nkbit/s", |it, host| {
+const OTHER_IN: TableColumn<HostId> = column("Other in\nkbit/s", |it, host| {
     Cell::decimal(it.other_kbit_s(host, In))
 });
-const WHOLE_TRIP: Column<HostId> = column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
+const WHOLE_TRIP: TableColumn<HostId> =
+    column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
 
-pub const NETGROVE: &[Column<HostId>] = &[
+pub const NETGROVE: &[TableColumn<HostId>] = &[
     NAME,
     ADDRESS,
     OUT_PACKETS,
@@ -116,9 +119,9 @@ pub const NETGROVE: &[Column<HostId>] = &[
     WHOLE_TRIP,
 ];
 /// What the game's hosts exchange besides.
-pub const BESIDE_GAME: &[Column<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
+pub const BESIDE_GAME: &[TableColumn<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
 /// The name comes last, where its length costs the figures no room.
-pub const BYSTANDERS: &[Column<HostId>] = &[
+pub const BYSTANDERS: &[TableColumn<HostId>] = &[
     ADDRESS,
     ROLE,
     column("IP\nbytes", |it, host| {
@@ -160,7 +163,7 @@ pub fn layers(analysis: &Analysis) -> Table {
     Table::new(&headers, parts.into_iter().filter_map(row))
 }
 
-pub const HOSTS: &[Column<HostId>] = &[
+pub const HOSTS: &[TableColumn<HostId>] = &[
     NAME,
     ADDRESS,
     ROLE,
@@ -181,7 +184,7 @@ pub const HOSTS: &[Column<HostId>] = &[
 ];
 
 /// Game and voice during play, which is what budgets are held against.
-pub const HEADROOM: &[Column<HostId, Measurement>] = &[
+pub const HEADROOM: &[TableColumn<HostId, Measurement>] = &[
     column("Host", host_cell),
     column("Peak out\nkbit/s", |it, host| {
         Cell::decimal(it.leading(host, Out).peak_play_kbit_s())
@@ -204,12 +207,13 @@ pub const HEADROOM: &[Column<HostId, Measurement>] = &[
     column("Of\nbudget", of_budget),
 ];
 
-const FROM: Column<LinkId> = column("From", |it, link| host_cell(it, it.game().route(link).from));
-const TO: Column<LinkId> = column("To", |it, link| host_cell(it, it.game().route(link).to));
-const CLASS: Column<LinkId> = column("Class", |it, link| {
+const FROM: TableColumn<LinkId> =
+    column("From", |it, link| host_cell(it, it.game().route(link).from));
+const TO: TableColumn<LinkId> = column("To", |it, link| host_cell(it, it.game().route(link).to));
+const CLASS: TableColumn<LinkId> = column("Class", |it, link| {
     Cell::text(it.game().route(link).class.name())
 });
-const PROTOCOL: Column<LinkId> = column("Protocol", |it, link| {
+const PROTOCOL: TableColumn<LinkId> = column("Protocol", |it, link| {
     let mark = if it.health(link).is_inferred {
         ", inferred"
     } else {
@@ -217,34 +221,34 @@ const PROTOCOL: Column<LinkId> = column("Protocol", |it, link| {
     };
     Cell::Text(it.capture().protocol_name(link) + mark)
 });
-const PACKETS: Column<LinkId> = column("Mean\npkt/s", |it, link| {
+const PACKETS: TableColumn<LinkId> = column("Mean\npkt/s", |it, link| {
     Cell::decimal(it.rates.link(link).pkt_s())
 });
-const RATE: Column<LinkId> = column("Mean\nkbit/s", |it, link| {
+const RATE: TableColumn<LinkId> = column("Mean\nkbit/s", |it, link| {
     Cell::decimal(it.rates.link(link).kbit_s())
 });
-const PEAK: Column<LinkId> = column("Peak\nkbit/s", |it, link| {
+const PEAK: TableColumn<LinkId> = column("Peak\nkbit/s", |it, link| {
     Cell::decimal(it.rates.link(link).peak_kbit_s())
 });
-const TICK: Column<LinkId> = column("Tick\nHz", |it, link| {
+const TICK: TableColumn<LinkId> = column("Tick\nHz", |it, link| {
     Cell::decimal(it.health(link).tick.map(|tick| tick.hz))
 });
-const LOST: Column<LinkId> = column("Lost\npackets", |it, link| {
+const LOST: TableColumn<LinkId> = column("Lost\npackets", |it, link| {
     Cell::Count(it.health(link).lost)
 });
-const RESENT: Column<LinkId> = column("Resent\npackets", |it, link| {
+const RESENT: TableColumn<LinkId> = column("Resent\npackets", |it, link| {
     Cell::Count(it.health(link).resent)
 });
-const ROUND_TRIP: Column<LinkId> =
+const ROUND_TRIP: TableColumn<LinkId> =
     column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
-pub const PROCESS: Column<LinkId> = column("Process", |it, link| {
+pub const PROCESS: TableColumn<LinkId> = column("Process", |it, link| {
     Cell::text(it.capture().process(link).unwrap_or_default())
 });
 
-pub const LINKS_IN_BRIEF: &[Column<LinkId>] = &[
+pub const LINKS_IN_BRIEF: &[TableColumn<LinkId>] = &[
     FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP,
 ];
-pub const LINKS: &[Column<LinkId>] = &[
+pub const LINKS: &[TableColumn<LinkId>] = &[
     FROM,
     TO,
     CLASS,
@@ -282,11 +286,14 @@ pub const LINKS: &[Column<LinkId>] = &[
 ];
 
 /// With the round trip's column marked, if any player's rests on an inferred header.
-pub fn host_columns(analysis: &Analysis, columns: &[Column<HostId>]) -> Vec<Column<HostId>> {
+pub fn host_columns(
+    analysis: &Analysis,
+    columns: &[TableColumn<HostId>],
+) -> Vec<TableColumn<HostId>> {
     let is_inferred = analysis
         .cast()
         .any(|host| analysis.healths.is_round_trip_inferred(host));
-    let marked = |&column: &Column<HostId>| Column {
+    let marked = |&column: &TableColumn<HostId>| TableColumn {
         header: if is_inferred && column.header == WHOLE_TRIP.header {
             "Inferred\nRTT ms"
         } else {
@@ -298,7 +305,10 @@ pub fn host_columns(analysis: &Analysis, columns: &[Column<HostId>]) -> Vec<Colu
 }
 
 /// With a process column if the file names any.
-pub fn link_columns(analysis: &Analysis, columns: &[Column<LinkId>]) -> Vec<Column<LinkId>> {
+pub fn link_columns(
+    analysis: &Analysis,
+    columns: &[TableColumn<LinkId>],
+) -> Vec<TableColumn<LinkId>> {
     let process = analysis.capture().knows_processes().then_some(PROCESS);
     columns.iter().copied().chain(process).collect()
 }
@@ -341,7 +351,7 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
 pub fn push<Id: Copy, Of>(
     page: &mut Page,
     of: &Of,
-    columns: &[Column<Id, Of>],
+    columns: &[TableColumn<Id, Of>],
     ids: &[Id],
     noun: &str,
 ) {

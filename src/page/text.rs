@@ -3,9 +3,9 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Block, Cell, Entry, Table};
+use super::{Block, Cell, Table, WarningEntry};
 use crate::analysis::Verdict;
-use crate::payloads::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{ByteKind, Offset};
 use crate::rules::Severity;
 
 const PROSE_WIDTH: usize = 80;
@@ -80,7 +80,7 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
     }
 }
 
-fn entry(entry: &Entry) -> String {
+fn entry(entry: &WarningEntry) -> String {
     let colour = match entry.severity {
         Severity::Error => AnsiColor::Red,
         Severity::Warning => AnsiColor::Yellow,
@@ -220,7 +220,7 @@ fn byte_map(offsets: &[Offset]) -> String {
             groups.join(" ")
         )
     };
-    let key = Kind::ALL
+    let key = ByteKind::ALL
         .map(|kind| {
             format!(
                 "{}\u{a0}{}",

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::analysis::Measurement;
 use crate::capture::LinkId;
-use crate::game::{HostId, Hue};
+use crate::game::{HostColour, HostId};
 use crate::units::{TimeRange, kbit};
 
 const MAX_PLAYERS: usize = 3000;
@@ -17,9 +17,9 @@ const ON_ONE_RING: usize = 20;
 
 /// One host in a topology.
 #[derive(Clone)]
-pub struct Node {
+pub struct TopologyNode {
     pub host: HostId,
-    pub hue: Hue,
+    pub hue: HostColour,
     /// Within -1 and 1 on both axes.
     pub at: [f32; 2],
     /// About the distance to its nearest neighbour.
@@ -41,7 +41,7 @@ pub struct Edge {
 /// A laid-out graph of who talks to whom.
 #[derive(Clone, Default)]
 pub struct Topology {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<TopologyNode>,
     pub edges: Vec<Edge>,
     /// Hosts with packets that are not drawn.
     pub folded: usize,
@@ -128,9 +128,9 @@ impl Topology {
             let step = TAU / bystanders.len() as f32;
             let outer = |(host, place): (HostId, u16)| {
                 let angle = step * f32::from(place) - FRAC_PI_2 + 0.2;
-                Node {
+                TopologyNode {
                     host,
-                    hue: Hue::default(),
+                    hue: HostColour::default(),
                     at: [angle.cos(), angle.sin()],
                     room: step.min(0.45),
                 }
@@ -198,7 +198,7 @@ fn clusters(analysis: &Measurement) -> Vec<Cluster> {
     clusters.into_iter().collect()
 }
 
-fn place(clusters: &[Cluster]) -> Vec<Node> {
+fn place(clusters: &[Cluster]) -> Vec<TopologyNode> {
     let columns = (clusters.len() as f32).sqrt().ceil();
     let rows = (clusters.len() as f32 / columns).ceil();
     let radius = if clusters.len() == 1 {
@@ -217,9 +217,9 @@ fn place(clusters: &[Cluster]) -> Vec<Node> {
             (Some(hub), [only]) => (None, vec![*hub, *only]),
             _ => (*hub, members.clone()),
         };
-        nodes.extend(hub.map(|host| Node {
+        nodes.extend(hub.map(|host| TopologyNode {
             host,
-            hue: Hue::default(),
+            hue: HostColour::default(),
             at: centre,
             room: radius
                 * if members.len() > ON_ONE_RING {
@@ -228,9 +228,9 @@ fn place(clusters: &[Cluster]) -> Vec<Node> {
                     1.0
                 },
         }));
-        let node = |(&host, (at, room)): (&HostId, ([f32; 2], f32))| Node {
+        let node = |(&host, (at, room)): (&HostId, ([f32; 2], f32))| TopologyNode {
             host,
-            hue: Hue::default(),
+            hue: HostColour::default(),
             at: [centre[0] + at[0], centre[1] + at[1]],
             room,
         };
@@ -239,7 +239,7 @@ fn place(clusters: &[Cluster]) -> Vec<Node> {
     nodes
 }
 
-fn edges(analysis: &Measurement, nodes: &[Node]) -> Vec<Edge> {
+fn edges(analysis: &Measurement, nodes: &[TopologyNode]) -> Vec<Edge> {
     let node_of: HashMap<HostId, usize> = nodes
         .iter()
         .enumerate()

@@ -1,11 +1,11 @@
 //! What each offset of a link's payloads does.
 
-use super::{Sample, counters, strings};
+use super::{PayloadSample, counters, strings};
 
 /// How the byte at one offset behaves from payload to payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum ByteKind {
     Zero,
     Constant,
     Counter,
@@ -15,7 +15,7 @@ pub enum Kind {
     Random,
 }
 
-impl Kind {
+impl ByteKind {
     pub const ALL: [Self; 7] = [
         Self::Zero,
         Self::Constant,
@@ -46,7 +46,7 @@ impl Kind {
 /// One position in the payloads, and what it holds.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Offset {
-    pub kind: Kind,
+    pub kind: ByteKind,
     /// How many sampled payloads are this long.
     pub present: usize,
     pub distinct_values: usize,
@@ -61,7 +61,7 @@ const PACKETS_PER_RARE_CHANGE: usize = 8;
 /// An offset looks random if no more than one pair of its values in so many is equal. By chance, one in 256 is.
 const PAIRS_PER_EQUAL_PAIR: usize = 80;
 
-pub fn map(sample: &Sample) -> Vec<Offset> {
+pub fn map(sample: &PayloadSample) -> Vec<Offset> {
     let mut lengths: Vec<usize> = sample
         .packets
         .iter()
@@ -104,12 +104,14 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
             .map(|count| count * count.saturating_sub(1))
             .sum();
         let kind = match () {
-            () if in_text[at] * 2 > present => Kind::Text,
-            () if is_nearly_all(counts[0]) => Kind::Zero,
-            () if counts.iter().any(|&count| is_nearly_all(count)) => Kind::Constant,
-            () if steps >= FEWEST / 2 && changes * PACKETS_PER_RARE_CHANGE <= steps => Kind::Rare,
-            () if equal_pairs * PAIRS_PER_EQUAL_PAIR <= present * (present - 1) => Kind::Random,
-            () => Kind::Varies,
+            () if in_text[at] * 2 > present => ByteKind::Text,
+            () if is_nearly_all(counts[0]) => ByteKind::Zero,
+            () if counts.iter().any(|&count| is_nearly_all(count)) => ByteKind::Constant,
+            () if steps >= FEWEST / 2 && changes * PACKETS_PER_RARE_CHANGE <= steps => {
+                ByteKind::Rare
+            }
+            () if equal_pairs * PAIRS_PER_EQUAL_PAIR <= present * (present - 1) => ByteKind::Random,
+            () => ByteKind::Varies,
         };
         Offset {
             kind,
@@ -119,22 +121,22 @@ pub fn map(sample: &Sample) -> Vec<Offset> {
     };
     let mut offsets: Vec<Offset> = (0..len).map(describe).collect();
     for at in 0..len {
-        if matches!(offsets[at].kind, Kind::Random | Kind::Varies)
+        if matches!(offsets[at].kind, ByteKind::Random | ByteKind::Varies)
             && let Some(counter) = counters::around(pairs(), at)
         {
             let moving = offsets
                 .iter_mut()
                 .take(counter.end)
                 .skip(counter.start)
-                .filter(|it| !matches!(it.kind, Kind::Zero | Kind::Constant));
-            moving.for_each(|offset| offset.kind = Kind::Counter);
+                .filter(|it| !matches!(it.kind, ByteKind::Zero | ByteKind::Constant));
+            moving.for_each(|offset| offset.kind = ByteKind::Counter);
         }
     }
     offsets
 }
 
 /// Bytes at offsets that are zero in every payload, or in a run of zeros at the end where that is more.
-pub fn zero_bytes(sample: &Sample) -> usize {
+pub fn zero_bytes(sample: &PayloadSample) -> usize {
     const SHORTEST_TAIL: usize = 8;
     let bodies = || sample.packets.iter().map(|packet| packet.body());
     let mut bits = vec![0_u8; bodies().map(<[u8]>::len).max().unwrap_or(0)];

@@ -4,7 +4,7 @@ use std::fmt;
 
 use lz4_flex::block;
 
-use super::{Sample, Sampled};
+use super::{PayloadSample, SampledPayload};
 
 /// A way to compress payloads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +39,7 @@ impl fmt::Display for Method {
 
 /// The result of compressing a sample.
 #[derive(Clone)]
-pub struct Compression {
+pub struct CompressionResult {
     pub method: Method,
     /// The new length of each sampled payload.
     pub lengths: Vec<u32>,
@@ -49,7 +49,7 @@ pub struct Compression {
 
 const DICTIONARY_BYTES: usize = 8 << 10;
 
-pub fn run(sample: &Sample, method: Method) -> Compression {
+pub fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
     let packets = &sample.packets;
     let mut scratch = Scratch::default();
     // Each half is scored with what the other half taught.
@@ -93,20 +93,20 @@ pub fn run(sample: &Sample, method: Method) -> Compression {
         }
     };
     // One byte says whether a body is packed. A sender would not pack one that grows.
-    let length = |(packet, packed): (&Sampled, usize)| {
+    let length = |(packet, packed): (&SampledPayload, usize)| {
         (packet.body_at + (packed + 1).min(packet.body().len())) as u32
     };
     let lengths: Vec<u32> = packets.iter().zip(bodies).map(length).collect();
     let after: usize = lengths.iter().map(|&len| len as usize).sum();
-    Compression {
+    CompressionResult {
         method,
         lengths,
         saved_share: 1.0 - after as f64 / sample.payload_bytes as f64,
     }
 }
 
-fn best(sample: &Sample) -> Compression {
-    let better = |best: Compression, other: Compression| {
+fn best(sample: &PayloadSample) -> CompressionResult {
+    let better = |best: CompressionResult, other: CompressionResult| {
         if other.saved_share > best.saved_share {
             other
         } else {
@@ -154,7 +154,7 @@ impl Scratch {
 
 /// `reference` maps a position among the link's consecutive packets to that of its reference.
 fn against_reference(
-    packets: &[Sampled],
+    packets: &[SampledPayload],
     scratch: &mut Scratch,
     every: usize,
     reference: impl Fn(usize) -> Option<usize>,
@@ -172,10 +172,10 @@ fn against_reference(
     lengths
 }
 
-fn deflate(packets: &[Sampled]) -> Vec<usize> {
+fn deflate(packets: &[SampledPayload]) -> Vec<usize> {
     let mut compressor = flate2::Compress::new(flate2::Compression::default(), false);
     let mut packed = Vec::new();
-    let length = |packet: &Sampled| {
+    let length = |packet: &SampledPayload| {
         compressor.reset();
         packed.clear();
         packed.reserve(packet.body().len() + 64);
@@ -188,23 +188,23 @@ fn deflate(packets: &[Sampled]) -> Vec<usize> {
 }
 
 /// Whole bodies from across the training packets.
-fn dictionary(training: &[Sampled]) -> Vec<u8> {
+fn dictionary(training: &[SampledPayload]) -> Vec<u8> {
     let bytes: usize = training.iter().map(|packet| packet.body().len()).sum();
     training
         .iter()
         .step_by(bytes / DICTIONARY_BYTES + 1)
-        .flat_map(Sampled::body)
+        .flat_map(SampledPayload::body)
         .copied()
         .take(DICTIONARY_BYTES)
         .collect()
 }
 
 /// The bits that a Huffman code gives each byte value. Unseen values get a code too.
-fn code_lengths(training: &[Sampled]) -> [u8; 256] {
+fn code_lengths(training: &[SampledPayload]) -> [u8; 256] {
     let mut weights = [1_u64; 256];
     training
         .iter()
-        .flat_map(Sampled::body)
+        .flat_map(SampledPayload::body)
         .for_each(|&byte| weights[usize::from(byte)] += 4);
     // Leaves in order of weight, then the joined nodes, which arise in order of weight too.
     let mut leaves: [u64; 256] = std::array::from_fn(|byte| weights[byte] << 8 | byte as u64);

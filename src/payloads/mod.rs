@@ -7,4 +7,4 @@ pub mod repeats;
 mod sample;
 pub mod strings;
 
-pub use sample::{Sample, Sampled, Unreadable};
+pub use sample::{PayloadSample, SampledPayload, Unreadable};

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::{Sample, counters};
+use super::{PayloadSample, counters};
 use crate::units::{Nanos, SECOND};
 
 /// Counters are looked for this far into the body, and only so many are set aside: a third would be game state.
@@ -14,7 +14,7 @@ const MAX_COUNTERS: usize = 2;
 const LONGEST_TAG: usize = 4;
 
 /// For each sampled packet, whether it repeats one from the last second, leading counters aside.
-pub fn find(sample: &Sample) -> Vec<bool> {
+pub fn find(sample: &PayloadSample) -> Vec<bool> {
     let pairs = || {
         sample
             .pairs()
@@ -39,7 +39,7 @@ pub fn find(sample: &Sample) -> Vec<bool> {
                 && body.len() <= counter_bytes(body.len()) + LONGEST_TAG
     };
     let mut last_sent: HashMap<u64, Nanos> = HashMap::default();
-    let is_repeat = |packet: &super::Sampled| {
+    let is_repeat = |packet: &super::SampledPayload| {
         let body = packet.body();
         let (head, tail) = body.split_at(mask.len().min(body.len()));
         let mut hasher = FixedState::with_seed(body.len() as u64).build_hasher();

@@ -5,10 +5,10 @@ use std::cell::OnceCell;
 use super::compress;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
 use crate::game::Game;
-use crate::messages::{Kind, Span};
+use crate::messages::{MessageKind, Span};
 use crate::transports::Marks;
 use crate::units::Nanos;
-use crate::units::bits::Bits;
+use crate::units::bits::BitReader;
 
 /// All of a capture's links share this many sampled packets, and each gets one run at least.
 const PACKETS_IN_ALL: usize = 60_000;
@@ -41,7 +41,7 @@ impl Unreadable {
     }
 }
 
-pub struct Sampled {
+pub struct SampledPayload {
     pub id: PacketId,
     pub time: Nanos,
     /// As the application wrote it.
@@ -52,7 +52,7 @@ pub struct Sampled {
     pub follows: bool,
 }
 
-impl Sampled {
+impl SampledPayload {
     pub fn body(&self) -> &[u8] {
         &self.payload[self.body_at..]
     }
@@ -60,22 +60,22 @@ impl Sampled {
 
 /// A message need not start on a byte.
 fn body_of<'a>(span: &Span, payload: &'a [u8]) -> impl Iterator<Item = u8> + use<'a> {
-    let mut bits = Bits::new(payload);
+    let mut bits = BitReader::new(payload);
     bits.at = span.body_bit as usize;
     bits.end = bits.end.min(span.bits.end as usize);
     std::iter::from_fn(move || Some(bits.low_first(8)? as u8))
 }
 
-pub struct Sample {
-    pub packets: Vec<Sampled>,
+pub struct PayloadSample {
+    pub packets: Vec<SampledPayload>,
     pub payload_bytes: usize,
     /// The link's acknowledgements are a guess, which must not change a saving.
     pub has_inferred_header: bool,
-    pub(super) best_compression: OnceCell<compress::Compression>,
+    pub(super) best_compression: OnceCell<compress::CompressionResult>,
     looks_random: OnceCell<bool>,
 }
 
-impl Sample {
+impl PayloadSample {
     /// The same link and packets always give the same sample, so a warning and its what-if agree.
     pub fn take(
         capture: &Capture,
@@ -111,7 +111,8 @@ impl Sample {
             let mut messages: Vec<Span> =
                 std::iter::from_fn(|| spans.next_if(|it| it.packet <= packet.id))
                     .filter(|it| {
-                        it.packet == packet.id && (it.kind.is_message() || it.kind == Kind::UNKNOWN)
+                        it.packet == packet.id
+                            && (it.kind.is_message() || it.kind == MessageKind::UNKNOWN)
                     })
                     .collect();
             messages.sort_by_key(|span| span.bits.start);
@@ -169,7 +170,7 @@ impl Sample {
             let plain = capture
                 .body(packets[position], payloads.get(position))
                 .payload;
-            Sampled {
+            SampledPayload {
                 id: span.packet,
                 time: packets[position].time,
                 payload: body_of(span, &plain).collect(),
@@ -188,7 +189,7 @@ impl Sample {
         .ok_or(Unreadable::TooFew)
     }
 
-    fn of(packets: Vec<Sampled>) -> Option<Self> {
+    fn of(packets: Vec<SampledPayload>) -> Option<Self> {
         let payload_bytes = packets.iter().map(|packet| packet.payload.len()).sum();
         (packets.len() >= FEWEST).then(|| Self {
             packets,
@@ -247,7 +248,7 @@ impl Sample {
                 let body = capture.body(packet, payloads.get(position));
                 let (body_at, payload) =
                     (body.at.min(body.payload.len()), body.payload.into_owned());
-                sampled.push(Sampled {
+                sampled.push(SampledPayload {
                     id: packet.id,
                     time: packet.time,
                     payload,
@@ -262,7 +263,7 @@ impl Sample {
     }
 
     /// Each packet with the one before it on the link, where the sample has that.
-    pub fn pairs(&self) -> impl Iterator<Item = (&Sampled, &Sampled)> + Clone {
+    pub fn pairs(&self) -> impl Iterator<Item = (&SampledPayload, &SampledPayload)> + Clone {
         self.packets
             .windows(2)
             .filter(|pair| pair[1].follows)
@@ -276,7 +277,7 @@ impl Sample {
         const MOST_EQUAL: f64 = 1.25 / 256.0;
         *self.looks_random.get_or_init(|| {
             let mut counts = [0_u64; 256];
-            for body in self.packets.iter().map(Sampled::body) {
+            for body in self.packets.iter().map(SampledPayload::body) {
                 body[CLEAR_HEADER.min(body.len() / 2)..]
                     .iter()
                     .for_each(|&byte| counts[usize::from(byte)] += 1);

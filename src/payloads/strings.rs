@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::Sample;
+use super::PayloadSample;
 
 /// Random bytes make a run this long in about one place in a hundred.
 const SHORTEST_TEXT: usize = 6;
@@ -80,7 +80,7 @@ fn is_wordy(characters: impl Iterator<Item = u8>) -> bool {
     distinct.count_ones() >= 4 && wordy * 3 >= total
 }
 
-pub fn text_bytes(sample: &Sample) -> usize {
+pub fn text_bytes(sample: &PayloadSample) -> usize {
     sample
         .packets
         .iter()
@@ -99,7 +99,7 @@ pub struct Repeated {
 }
 
 /// The words that cost the most bytes, such as JSON names.
-pub fn most_repeated(sample: &Sample, at_most: usize) -> Vec<Repeated> {
+pub fn most_repeated(sample: &PayloadSample, at_most: usize) -> Vec<Repeated> {
     let mut words: HashMap<&[u8], usize> = HashMap::default();
     for body in sample.packets.iter().map(|packet| packet.body()) {
         for run in text_runs(body) {

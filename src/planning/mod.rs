@@ -5,5 +5,5 @@ mod step;
 mod trial;
 pub mod whatif;
 
-pub use search::{Outline, USUAL_MAX_DELAY_MS, Wanted, outline, plan};
-pub use step::{Reach, Step, StepAnswer};
+pub use search::{PlanConstraints, PlanSummary, USUAL_MAX_DELAY_MS, outline, plan};
+pub use step::{LinkSelection, PlanStep, StepResult};

@@ -4,12 +4,12 @@ use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::game::Class;
-use crate::rules::Group;
+use crate::rules::FindingGroup;
 use crate::units::show;
 
 /// Which game links a step applies to.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reach {
+pub enum LinkSelection {
     All,
     Direction(Heading),
     /// In order.
@@ -18,14 +18,14 @@ pub enum Reach {
 
 /// A fix, with the links that it applies to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
+pub struct PlanStep {
     pub fix: Fix,
-    pub reach: Reach,
+    pub reach: LinkSelection,
 }
 
 /// What one step of a plan saves, and the delay that it adds.
 #[derive(Clone, serde::Serialize)]
-pub struct StepAnswer {
+pub struct StepResult {
     pub fix: String,
     /// After the steps before it.
     pub saving_kbit_s: f64,
@@ -33,15 +33,15 @@ pub struct StepAnswer {
     pub max_added_delay_ms: f64,
 }
 
-impl Step {
+impl PlanStep {
     pub fn everywhere(fix: Fix) -> Self {
-        let reach = Reach::All;
+        let reach = LinkSelection::All;
         Self { fix, reach }
     }
 
     /// The fixes of a warning, each on the links that it was proposed for, so that they save what the warning states.
     /// Each type of message gets a step of its own.
-    pub fn fixing(analysis: &Analysis, group: &Group) -> Vec<Self> {
+    pub fn fixing(analysis: &Analysis, group: &FindingGroup) -> Vec<Self> {
         let mut proposals: Vec<(Fix, Vec<LinkId>)> = Vec::new();
         for finding in group
             .members
@@ -62,7 +62,7 @@ impl Step {
         proposals.sort_by_cached_key(|(fix, _)| fix.words());
         let step = |(fix, mut links): (Fix, Vec<LinkId>)| {
             links.sort_unstable();
-            let reach = Reach::Links(links);
+            let reach = LinkSelection::Links(links);
             Self { fix, reach }
         };
         proposals.into_iter().map(step).collect()
@@ -71,9 +71,9 @@ impl Step {
     pub fn applies(&self, analysis: &Analysis, link: LinkId) -> bool {
         analysis.game().route(link).class == Class::Game
             && match &self.reach {
-                Reach::All => true,
-                Reach::Direction(direction) => analysis.direction_of(link) == *direction,
-                Reach::Links(links) => links.binary_search(&link).is_ok(),
+                LinkSelection::All => true,
+                LinkSelection::Direction(direction) => analysis.heading_of(link) == *direction,
+                LinkSelection::Links(links) => links.binary_search(&link).is_ok(),
             }
     }
 
@@ -81,14 +81,14 @@ impl Step {
     pub fn words(&self, analysis: &Analysis) -> String {
         let what = show::capitalised(&self.fix.words());
         let links = match &self.reach {
-            Reach::All => return what,
-            Reach::Direction(direction) => return format!("{what}, {direction}"),
-            Reach::Links(links) => links,
+            LinkSelection::All => return what,
+            LinkSelection::Direction(direction) => return format!("{what}, {direction}"),
+            LinkSelection::Links(links) => links,
         };
         let whom = links
             .first()
-            .map_or(Heading::ToPlayers, |&link| analysis.direction_of(link));
-        let goes_along = |&link: &LinkId| analysis.direction_of(link) == whom;
+            .map_or(Heading::ToPlayers, |&link| analysis.heading_of(link));
+        let goes_along = |&link: &LinkId| analysis.heading_of(link) == whom;
         let all = analysis.game_links().filter(goes_along).count();
         match links.len() {
             some if some < all => format!("{what}, {whom} ({some} of {all} links)"),

@@ -2,15 +2,15 @@
 
 use std::cell::RefCell;
 
-use super::{Step, StepAnswer};
+use super::{PlanStep, StepResult};
 use crate::analysis::Analysis;
 use crate::capture::{LinkId, Packets};
 use crate::fixes::messages::{self, Cadence};
-use crate::fixes::{Fix, Replay, Sent};
+use crate::fixes::{Fix, Replay, ReplayedPacket};
 use crate::units::{MICROSECOND, Nanos, TimeRange, from_seconds, millis};
 
 /// The replay of one link, with the delay that steps add to it.
-pub(super) struct Trial<'a> {
+pub(super) struct LinkTrial<'a> {
     analysis: &'a Analysis,
     pub link: LinkId,
     pub replay: Replay<'a>,
@@ -19,13 +19,13 @@ pub(super) struct Trial<'a> {
 
 /// A link's mean and delay after some steps.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Outcome {
+pub(super) struct TrialResult {
     pub kbit_s: f64,
     /// The longest wait for a batch, and how much older a message that is sent less often can be.
     pub delay: Nanos,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> LinkTrial<'a> {
     pub fn new(analysis: &'a Analysis, link: LinkId, range: TimeRange) -> Self {
         let packets = analysis.rates.packets(analysis.capture(), link);
         Self {
@@ -42,18 +42,22 @@ impl<'a> Trial<'a> {
         *known.entry(name.to_owned()).or_insert_with(measure)
     }
 
-    fn takes(&self, step: &Step) -> bool {
+    fn takes(&self, step: &PlanStep) -> bool {
         step.applies(self.analysis, self.link)
     }
 
     /// All that the steps ask of this link.
-    pub fn fix(&self, steps: &[Step]) -> Fix {
+    pub fn fix(&self, steps: &[PlanStep]) -> Fix {
         let own = steps.iter().filter(|step| self.takes(step));
         own.fold(Fix::NONE, |fix, step| fix.and(&step.fix))
     }
 
     /// Hands over each packet as the steps leave it, with the packets that its position refers to.
-    pub fn run(&self, steps: &[Step], mut send: impl FnMut(Packets, Sent)) -> Outcome {
+    pub fn run(
+        &self,
+        steps: &[PlanStep],
+        mut send: impl FnMut(Packets, ReplayedPacket),
+    ) -> TrialResult {
         let (fix, mut bytes, mut longest_wait) = (self.fix(steps), 0, 0);
         self.replay.run(&fix, |packets, sent| {
             bytes += u64::from(sent.ip_len());
@@ -68,22 +72,22 @@ impl<'a> Trial<'a> {
             (Some(hz), Some(tick)) if fix.keep_newest => from_seconds(1.0 / hz - 1.0 / tick.hz),
             _ => 0,
         };
-        Outcome {
+        TrialResult {
             kbit_s: self.replay.kbit_s(bytes),
             delay: (longest_wait.max(skipped) + ageing) / MICROSECOND * MICROSECOND,
         }
     }
 
-    pub fn outcome(&self, steps: &[Step]) -> Outcome {
+    pub fn outcome(&self, steps: &[PlanStep]) -> TrialResult {
         self.run(steps, |_, _| {})
     }
 
     /// For each step, what it saves after those before it, and the delay by then. A step for other links has neither.
-    pub fn tell(&self, steps: &[Step], last: Outcome) -> Vec<Outcome> {
+    pub fn tell(&self, steps: &[PlanStep], last: TrialResult) -> Vec<TrialResult> {
         let mut before = None;
         let mut tell = |count: usize| {
             if !self.takes(&steps[count - 1]) {
-                return Outcome::default();
+                return TrialResult::default();
             }
             let after = match steps[count..].iter().any(|step| self.takes(step)) {
                 true => self.outcome(&steps[..count]),
@@ -91,19 +95,19 @@ impl<'a> Trial<'a> {
             };
             let previous = before.replace(after.kbit_s);
             let kbit_s = previous.unwrap_or_else(|| self.outcome(&[]).kbit_s) - after.kbit_s;
-            Outcome { kbit_s, ..after }
+            TrialResult { kbit_s, ..after }
         };
         (1..=steps.len()).map(&mut tell).collect()
     }
 }
 
-/// `links` has what [`Trial::tell`] gave for each link.
+/// `links` has what [`LinkTrial::tell`] gave for each link.
 pub(super) fn step_answers<'a>(
     analysis: &Analysis,
-    steps: &[Step],
-    links: impl Iterator<Item = &'a Vec<Outcome>> + Clone,
-) -> Vec<StepAnswer> {
-    let answer = |(at, step): (usize, &Step)| StepAnswer {
+    steps: &[PlanStep],
+    links: impl Iterator<Item = &'a Vec<TrialResult>> + Clone,
+) -> Vec<StepResult> {
+    let answer = |(at, step): (usize, &PlanStep)| StepResult {
         fix: step.words(analysis),
         saving_kbit_s: links.clone().map(|told| told[at].kbit_s).sum(),
         max_added_delay_ms: millis(links.clone().map(|told| told[at].delay).max().unwrap_or(0)),

@@ -5,23 +5,23 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::trial::{Outcome, Trial, step_answers};
-use super::{Step, StepAnswer};
+use super::trial::{LinkTrial, TrialResult, step_answers};
+use super::{PlanStep, StepResult};
 use crate::analysis::{Analysis, Total};
-use crate::capture::{LinkId, Packet, Pieces, Track, TraitsTable};
+use crate::capture::{LinkId, OffloadPieces, Packet, Track, TraitsTable};
 use crate::fixes::queue::{Bottleneck, Queue};
-use crate::fixes::{Fix, Sent};
+use crate::fixes::{Fix, ReplayedPacket};
 use crate::game::{Class, HostId};
-use crate::metrics::series::{Line, Measure, Plan};
+use crate::metrics::series::{Line, Measure, SeriesSpec};
 use crate::metrics::{Direction, messages};
 use crate::progress::Progress;
-use crate::rules::{Finding, Judgement, Reads, ReplayedLink, RuleId, Subject};
+use crate::rules::{Finding, Judgement, ReplayedLink, RuleId, RuleInput, Subject};
 use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
 /// The fixes and slow links that a what-if tries.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Question {
-    pub steps: Vec<Step>,
+pub struct WhatIf {
+    pub steps: Vec<PlanStep>,
     /// A last step, on every game link.
     pub levers: Fix,
     /// Each player's uplink and downlink.
@@ -29,9 +29,9 @@ pub struct Question {
     pub server_link: Option<Bottleneck>,
 }
 
-impl Question {
-    pub fn all_steps(&self) -> Vec<Step> {
-        let last = (self.levers != Fix::NONE).then(|| Step::everywhere(self.levers.clone()));
+impl WhatIf {
+    pub fn all_steps(&self) -> Vec<PlanStep> {
+        let last = (self.levers != Fix::NONE).then(|| PlanStep::everywhere(self.levers.clone()));
         self.steps.iter().cloned().chain(last).collect()
     }
 
@@ -43,7 +43,7 @@ impl Question {
 }
 
 /// One link before and after a replay.
-pub struct LinkAnswer {
+pub struct LinkResult {
     pub link: LinkId,
     pub before: Total,
     pub after: Total,
@@ -53,14 +53,14 @@ pub struct LinkAnswer {
     /// What the levers on payloads and on messages save by themselves, in kbit/s.
     payload_saving: f64,
     replayed: ReplayedLink,
-    told: Vec<Outcome>,
+    told: Vec<TrialResult>,
     sent: Track,
     /// How long each packet of `sent` waited for its batch. Only a queue needs that.
     waits_micros: Vec<u32>,
 }
 
 /// One direction of one host: game and voice.
-pub struct HostAnswer {
+pub struct HostResult {
     pub host: HostId,
     pub direction: Direction,
     pub budget: Option<f64>,
@@ -75,14 +75,14 @@ pub struct HostAnswer {
 }
 
 /// The result of a what-if.
-pub struct Answer {
-    pub question: Question,
+pub struct WhatIfResult {
+    pub question: WhatIf,
     pub before: Total,
     pub after: Total,
     pub max_added_delay_ms: f64,
-    pub steps: Vec<StepAnswer>,
-    pub links: Vec<LinkAnswer>,
-    pub hosts: Vec<HostAnswer>,
+    pub steps: Vec<StepResult>,
+    pub links: Vec<LinkResult>,
+    pub hosts: Vec<HostResult>,
     /// The replayed packets, with the rules run on them again.
     pub replayed: Analysis,
 }
@@ -91,7 +91,7 @@ const HOSTS_WITH_CURVES: HostId = HostId(17);
 const COLUMNS: usize = 500;
 const ETHERNET_MTU: u32 = 1500;
 
-pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Result<Answer> {
+pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Result<WhatIfResult> {
     question.check()?;
 
     let game = analysis.game();
@@ -100,7 +100,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         progress.check()?;
         Ok(replay_link(analysis, question, &steps, link, table))
     };
-    let mut links: Vec<LinkAnswer> = analysis
+    let mut links: Vec<LinkResult> = analysis
         .judged_links()
         .par_iter()
         .map_init(|| table.clone(), replay)
@@ -115,11 +115,11 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
         .measure(Some(analysis.range), None)
         .judged_like(
             analysis,
-            &analysis.study.profile.policy.only(Reads::Sends),
+            &analysis.study.profile.policy.only(RuleInput::Sends),
             progress,
         )?;
 
-    let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkAnswer>> = BTreeMap::new();
+    let mut by_host: BTreeMap<(HostId, Direction), Vec<&LinkResult>> = BTreeMap::new();
     for link in &links {
         for direction in Direction::BOTH {
             let host = direction.host_of(game.route(link.link));
@@ -128,11 +128,11 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     }
     by_host.retain(|(host, _), _| game.is_in_cast(*host));
     let runs = [analysis, &replayed];
-    let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkAnswer>)| {
+    let load = |(&(host, direction), links): (&(HostId, Direction), &Vec<&LinkResult>)| {
         progress.check()?;
         Ok(load_host(runs, question, host, direction, links))
     };
-    let mut hosts: Vec<HostAnswer> = by_host.par_iter().map(load).collect::<Result<_>>()?;
+    let mut hosts: Vec<HostResult> = by_host.par_iter().map(load).collect::<Result<_>>()?;
     let waits = links.iter().map(|link| link.longest_wait);
     let longest_delay = waits.chain(hosts.iter().map(|it| it.longest_delay)).max();
     for link in &mut links {
@@ -148,7 +148,7 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
     analysis.capture().check_unchanged()?;
 
     links.retain(|link| game.route(link.link).class == Class::Game);
-    Ok(Answer {
+    Ok(WhatIfResult {
         question: question.clone(),
         steps: step_answers(analysis, &steps, links.iter().map(|link| &link.told)),
         before: links.iter().map(|link| link.before).sum(),
@@ -165,8 +165,8 @@ pub fn ask(analysis: &Analysis, question: &Question, progress: &Progress) -> Res
 fn judge_again(
     analysis: &Analysis,
     replayed: &Analysis,
-    links: &[LinkAnswer],
-    hosts: &[HostAnswer],
+    links: &[LinkResult],
+    hosts: &[HostResult],
 ) -> Judgement {
     let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
     let mut judgement = replayed.judgement.clone();
@@ -176,11 +176,11 @@ fn judge_again(
         }
         Subject::Host(..) => true,
     });
-    let by_link: foldhash::HashMap<LinkId, &LinkAnswer> =
+    let by_link: foldhash::HashMap<LinkId, &LinkResult> =
         links.iter().map(|answer| (answer.link, answer)).collect();
     let stands = |finding: &&Finding| match (finding.rule.reads, finding.subject) {
-        (Reads::Sends | Reads::Messages, _) => false,
-        (Reads::Payloads, Subject::Link(link)) => !by_link
+        (RuleInput::Sends | RuleInput::Messages, _) => false,
+        (RuleInput::Payloads, Subject::Link(link)) => !by_link
             .get(&link)
             .is_some_and(|answer| answer.cures(finding)),
         _ => true,
@@ -199,7 +199,7 @@ fn judge_again(
     judgement
 }
 
-impl LinkAnswer {
+impl LinkResult {
     /// Whether the link's fix is of the kind that a finding on payloads calls for, and saves most of what it states.
     /// A replay has the payloads' new lengths but not their bytes, so these rules cannot run again.
     fn cures(&self, finding: &Finding) -> bool {
@@ -219,7 +219,7 @@ impl LinkAnswer {
 }
 
 /// A replayed packet as a row of a capture. A datagram is in fragments if it is longer than the path is known to carry.
-fn as_packet(first: Packet, sent: Sent, longest_whole: u32) -> Packet {
+fn as_packet(first: Packet, sent: ReplayedPacket, longest_whole: u32) -> Packet {
     let is_fragmented = !first.is_tcp()
         && first.starts_datagram()
         && first.header_len() + sent.payload > longest_whole;
@@ -233,14 +233,14 @@ fn as_packet(first: Packet, sent: Sent, longest_whole: u32) -> Packet {
 
 fn replay_link(
     analysis: &Analysis,
-    question: &Question,
-    steps: &[Step],
+    question: &WhatIf,
+    steps: &[PlanStep],
     link: LinkId,
     table: &mut TraitsTable,
-) -> LinkAnswer {
-    let trial = Trial::new(analysis, link, TimeRange::ALL);
+) -> LinkResult {
+    let trial = LinkTrial::new(analysis, link, TimeRange::ALL);
     let (replay, fix) = (&trial.replay, trial.fix(steps));
-    let is_split = |packet: &Packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT);
+    let is_split = |packet: &Packet| packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT);
     let path_mtu = replay.packets.iter().find(is_split).map(Packet::ip_len);
     let lens = replay.packets.iter().map(Packet::ip_len);
     let longest_whole = lens.fold(path_mtu.unwrap_or(ETHERNET_MTU), u32::max);
@@ -272,7 +272,7 @@ fn replay_link(
         kbit_s: kbit(traffic.per_second(bytes as f64)),
         pkt_s: traffic.per_second(count as f64),
     };
-    LinkAnswer {
+    LinkResult {
         link,
         before: total(traffic.packets as usize, traffic.ip_bytes),
         after: total(count, bytes),
@@ -293,11 +293,11 @@ fn replay_link(
 
 fn load_host(
     [analysis, replayed]: [&Analysis; 2],
-    question: &Question,
+    question: &WhatIf,
     host: HostId,
     direction: Direction,
-    links: &[&LinkAnswer],
-) -> HostAnswer {
+    links: &[&LinkResult],
+) -> HostResult {
     let game = analysis.game();
     let link = if game.host(host).role.is_player() {
         question.player_link
@@ -326,19 +326,19 @@ fn load_host(
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
         // The first second's windows are not yet full.
         let start = analysis.range.start + SECOND.min(analysis.range.len() / 3);
-        let plan = Plan::bandwidth(TimeRange::new(start, analysis.range.end), COLUMNS);
+        let plan = SeriesSpec::bandwidth(TimeRange::new(start, analysis.range.end), COLUMNS);
         let [before, after] = [analysis, replayed].map(|run| {
             let loads = run.scope().loads(&ids, |_| TimeRange::ALL);
             plan.draw(1, loads.map(|(time, len)| (time, 0, len.into())))
         });
-        let of_delays = Plan {
+        let of_delays = SeriesSpec {
             measure: Measure::RoundTrip,
             window: SECOND / 4,
             ..plan
         };
         [before, after, of_delays.draw(1, delays.into_iter())].map(|mut lines| lines.remove(0))
     });
-    HostAnswer {
+    HostResult {
         host,
         direction,
         budget: analysis.study.budget(host, direction),
@@ -350,7 +350,7 @@ fn load_host(
     }
 }
 
-impl Answer {
+impl WhatIfResult {
     pub fn saving_kbit_s(&self) -> f64 {
         self.before.kbit_s - self.after.kbit_s
     }

@@ -13,7 +13,7 @@ use crate::files;
 use crate::game::Corrections;
 use crate::metrics::budget::Budget;
 use crate::rules::Policy;
-use crate::transports::Knowledge;
+use crate::transports::DecoderSettings;
 use crate::units::show;
 pub use file::{NamedRange, ProfileFile};
 
@@ -70,7 +70,7 @@ pub struct Profile {
     pub file: ProfileFile,
     pub policy: Policy,
     pub corrections: Corrections,
-    pub knowledge: Knowledge,
+    pub knowledge: DecoderSettings,
 }
 
 impl Default for Profile {
@@ -205,7 +205,7 @@ impl Profile {
             },
             policy,
             as_read: file.clone(),
-            knowledge: Knowledge {
+            knowledge: DecoderSettings {
                 declarations: protocols::declare(&file.protocols)?,
                 vocabulary: file.names.keeping(file.message_budgets.keys()),
             },

@@ -11,7 +11,7 @@ use crate::units::Side;
 const MOST_HEADERS: usize = 32;
 
 /// An inferred header, and how many conversations agree on it.
-pub struct Header {
+pub struct InferredHeader {
     pub declaration: Declaration,
     /// Those that it would apply to, and those of them in which its sequence numbers were found.
     pub conversations: usize,
@@ -19,7 +19,7 @@ pub struct Header {
 }
 
 /// Those of the game and its voice, the fullest first. Where no game was found, those of every link.
-pub fn inferred(analysis: &Analysis) -> Vec<Header> {
+pub fn inferred(analysis: &Analysis) -> Vec<InferredHeader> {
     let capture = analysis.capture();
     let has_game = analysis.game_links().next().is_some();
     let packets = |it: &Conversation| {
@@ -50,7 +50,7 @@ pub fn inferred(analysis: &Analysis) -> Vec<Header> {
             .server_side([link.from, link.to], link.transport)
             .is_some()
     };
-    let mut headers: Vec<Header> = Vec::new();
+    let mut headers: Vec<InferredHeader> = Vec::new();
     for (conversation, header) in &found {
         let Some(header) = header else { break };
         if headers.len() == MOST_HEADERS
@@ -64,7 +64,7 @@ pub fn inferred(analysis: &Analysis) -> Vec<Header> {
             0 => "game".to_owned(),
             earlier => format!("game{}", earlier + 1),
         };
-        let mut merged = Header {
+        let mut merged = InferredHeader {
             declaration: Declaration {
                 name,
                 ..header.clone()

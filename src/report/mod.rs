@@ -27,7 +27,7 @@ pub const DISCLAIMER: &str =
 
 /// A file format for the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     Text,
     Json,
     Csv,
@@ -37,7 +37,7 @@ pub enum Format {
     Markdown,
 }
 
-impl Format {
+impl ReportFormat {
     pub const ALL: [Self; 6] = [
         Self::Html,
         Self::Text,
@@ -66,13 +66,13 @@ impl Format {
 
 /// How a report is to be judged and told.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct ReportOptions {
     /// The least severity that fails. With `None` errors fail the verdict, though not the command.
     pub fail_on: Option<Severity>,
     pub include_private: bool,
 }
 
-impl Default for Terms {
+impl Default for ReportOptions {
     fn default() -> Self {
         Self {
             fail_on: Some(Severity::Error),
@@ -81,7 +81,7 @@ impl Default for Terms {
     }
 }
 
-impl Terms {
+impl ReportOptions {
     pub fn least_failing(self) -> Severity {
         self.fail_on.unwrap_or(Severity::Error)
     }
@@ -90,7 +90,7 @@ impl Terms {
 /// An analysis with its verdict and its story, ready to be written in any format.
 pub struct Report {
     pub analysis: Analysis,
-    pub terms: Terms,
+    pub terms: ReportOptions,
     pub verdict: Verdict,
     pub doubts: Vec<Doubt>,
     /// Such as a build number. A trend names the run by it.
@@ -102,7 +102,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(analysis: &Analysis, terms: Terms, progress: &Progress) -> Result<Self> {
+    pub fn new(analysis: &Analysis, terms: ReportOptions, progress: &Progress) -> Result<Self> {
         let ranges = analysis.named_ranges(progress)?;
         let analysis = &if terms.include_private {
             analysis.clone()
@@ -124,16 +124,20 @@ impl Report {
     }
 
     /// Text has colour codes only with `is_styled`.
-    pub fn write(&self, format: Format, is_styled: bool, out: &mut dyn Write) -> Result<()> {
+    pub fn write(&self, format: ReportFormat, is_styled: bool, out: &mut dyn Write) -> Result<()> {
         match format {
-            Format::Text => out.write_all(text(&page::page(self, false)?, is_styled).as_bytes())?,
-            Format::Markdown => out.write_all(markdown(&page::page(self, false)?).as_bytes())?,
-            Format::Html => out.write_all(
+            ReportFormat::Text => {
+                out.write_all(text(&page::page(self, false)?, is_styled).as_bytes())?
+            }
+            ReportFormat::Markdown => {
+                out.write_all(markdown(&page::page(self, false)?).as_bytes())?
+            }
+            ReportFormat::Html => out.write_all(
                 html(&self.analysis.capture().name, &page::page(self, true)?).as_bytes(),
             )?,
-            Format::Json => json::write(out, &schema::streamed(self))?,
-            Format::Csv => csv::write_report(self, out)?,
-            Format::Junit => junit::write(self, out)?,
+            ReportFormat::Json => json::write(out, &schema::streamed(self))?,
+            ReportFormat::Csv => csv::write_report(self, out)?,
+            ReportFormat::Junit => junit::write(self, out)?,
         }
         Ok(())
     }

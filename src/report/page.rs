@@ -8,9 +8,9 @@ use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables;
-use crate::page::{Block, Cell, Entry, Page, Table};
+use crate::page::{Block, Cell, Page, Table, WarningEntry};
 use crate::report::{DISCLAIMER, Report, cause, outline, pictures};
-use crate::rules::Group;
+use crate::rules::FindingGroup;
 use crate::units::show;
 
 const MAX_BYSTANDERS: usize = 12;
@@ -105,7 +105,7 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
             } else {
                 group.advice.to_owned()
             };
-            page.push(Block::Entry(Entry {
+            page.push(Block::Entry(WarningEntry {
                 advice,
                 ..entry(analysis, group)
             }));
@@ -177,7 +177,7 @@ pub fn saving(kbit_s: Option<f64>) -> Option<String> {
         .map(|kbit_s| format!("saves {} kbit/s", show::brief(kbit_s)))
 }
 
-fn entry(analysis: &Analysis, group: &Group) -> Entry {
+fn entry(analysis: &Analysis, group: &FindingGroup) -> WarningEntry {
     const MAX_NAMED: usize = 6;
     let member = |at: &usize| &analysis.judgement.findings[*at];
     let worst = member(&group.members[0]);
@@ -206,7 +206,7 @@ fn entry(analysis: &Analysis, group: &Group) -> Entry {
         others.extend((more > 0).then(|| format!("and {} more", show::count(more))));
         evidence += &format!(" Also {}.", others.join(", "));
     }
-    Entry {
+    WarningEntry {
         severity: group.severity,
         title: group.rule.title.to_owned(),
         rule: group.rule.id.to_string(),

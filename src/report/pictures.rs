@@ -3,7 +3,7 @@
 use super::Report;
 use crate::analysis::Analysis;
 use crate::game::HostId;
-use crate::metrics::series::Plan;
+use crate::metrics::series::SeriesSpec;
 use crate::metrics::{Direction, Layer};
 use crate::page::topology::Topology;
 use crate::page::{Block, Chart, Page, Series, Tint};
@@ -54,7 +54,7 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
                     .map(|line| line as u8)
             })
             .collect();
-        let lines = Plan::bandwidth(analysis.range, 400).of_links(
+        let lines = SeriesSpec::bandwidth(analysis.range, 400).of_links(
             analysis.scope(),
             Layer::Ip,
             drawn.len(),

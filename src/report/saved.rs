@@ -5,24 +5,26 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Terms;
-use super::schema::{REPORT_SCHEMA, Run, RunFinding, RunHost, RunLink, RunRange};
+use super::ReportOptions;
+use super::schema::{
+    FindingRecord, HostRecord, JsonReport, LinkRecord, REPORT_SCHEMA, RangeRecord,
+};
 use crate::analysis::{Analysis, Doubt, DoubtKind};
 use crate::files;
-use crate::formats::{self, Source};
+use crate::formats::{self, CaptureSource};
 use crate::game::{Class, HostId};
 use crate::rules::Severity;
 use crate::units::{SECOND, TimeRange};
 
 /// What was given as one side of a comparison.
-pub enum Given {
-    Saved(Box<Run>),
-    Capture(Source),
+pub enum RunInput {
+    Saved(Box<JsonReport>),
+    Capture(CaptureSource),
 }
 
-impl Given {
+impl RunInput {
     /// A report may be piped or packed, as a capture may.
-    pub fn open(source: &Source) -> Result<Self> {
+    pub fn open(source: &CaptureSource) -> Result<Self> {
         const MAX_BYTES: u64 = 2 << 30;
         const LEADING_BYTES: u64 = 256;
         let source = formats::unpacked(source)?;
@@ -35,34 +37,37 @@ impl Given {
         if source.is_capture() || !matches!(head.trim_ascii_start(), [b'{' | b'[', ..]) {
             return Ok(Self::Capture(source.into()));
         }
-        let read = || Run::from_report(&files::decode_text(source.stream().take(MAX_BYTES))?);
+        let read =
+            || JsonReport::from_report(&files::decode_text(source.stream().take(MAX_BYTES))?);
         Ok(Self::Saved(Box::new(read().with_context(|| {
             format!("cannot read {}", source.name())
         })?)))
     }
 }
 
-impl Run {
+impl JsonReport {
     /// What reading back its report would give, without the rounding.
     pub fn of(analysis: &Analysis, fail_on: Severity) -> Self {
-        let hosts = analysis.cast().map(|id| RunHost::new(analysis, id));
+        let hosts = analysis.cast().map(|id| HostRecord::new(analysis, id));
         let links = analysis.judged_links().into_iter();
-        let links = links.map(|id| RunLink::new(analysis, id)).collect();
+        let links = links.map(|id| LinkRecord::new(analysis, id)).collect();
         let findings = analysis.judgement.findings.iter();
-        let findings = findings.map(|it| RunFinding::new(analysis, it)).collect();
-        let terms = Terms {
+        let findings = findings
+            .map(|it| FindingRecord::new(analysis, it))
+            .collect();
+        let terms = ReportOptions {
             fail_on: Some(fail_on),
-            ..Terms::default()
+            ..ReportOptions::default()
         };
         Self::new(analysis, terms, hosts.collect(), links, findings).with_stints_joined()
     }
 
     fn from_report(json: &str) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Header {
+        struct ReportHeader {
             schema: u32,
         }
-        let Header { schema } =
+        let ReportHeader { schema } =
             serde_json::from_str(json).context("it is not a JSON report of wiregrove")?;
         ensure!(
             schema == REPORT_SCHEMA,
@@ -100,7 +105,7 @@ impl Run {
     pub fn cut_at(&self) -> [Option<f64>; 2] {
         /// A report's figures are rounded.
         const ROUNDING: f64 = 1e-5;
-        let RunRange { start_s, end_s } = self.range;
+        let RangeRecord { start_s, end_s } = self.range;
         [
             (start_s > 0.0).then_some(start_s),
             (end_s + ROUNDING < self.capture.duration_s.unwrap_or(0.0)).then_some(end_s),

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Report, Terms};
+use super::{Report, ReportOptions};
 use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
 use crate::capture::{LinkId, Note};
 use crate::game::{Architecture, Class, HostId, Role};
@@ -27,7 +27,11 @@ const CURVE_COLUMNS: usize = 240;
 /// A JSON report. Its long lists are vectors when it is read, and iterators when it is written, since a capture may
 /// have a million links.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Run<Hosts = Vec<RunHost>, Links = Vec<RunLink>, Findings = Vec<RunFinding>> {
+pub struct JsonReport<
+    Hosts = Vec<HostRecord>,
+    Links = Vec<LinkRecord>,
+    Findings = Vec<FindingRecord>,
+> {
     schema: u32,
     verdict: Verdict,
     #[serde(default)]
@@ -35,41 +39,41 @@ pub struct Run<Hosts = Vec<RunHost>, Links = Vec<RunLink>, Findings = Vec<RunFin
     fail_on: String,
     pub label: Option<String>,
     pub profile: String,
-    pub range: RunRange,
+    pub range: RangeRecord,
     pub filter: Option<String>,
     byte_layer: String,
     architecture: Option<Architecture>,
-    pub capture: RunCapture,
+    pub capture: CaptureRecord,
     pub play: Option<Play>,
     pub hosts: Hosts,
     pub links: Links,
     pub findings: Findings,
-    pub ignored: Vec<RunRule>,
-    pub not_checked: Vec<RunRule>,
+    pub ignored: Vec<RuleRecord>,
+    pub not_checked: Vec<RuleRecord>,
     #[serde(default)]
     pub rules_off: Vec<String>,
     #[serde(flatten, skip_deserializing)]
-    timeline: RunTimeline,
+    timeline: TimelineRecord,
     pub game_kbit_s_over_time: Line,
 }
 
-impl<Hosts, Links, Findings> Run<Hosts, Links, Findings> {
+impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
     /// All but the label and the timeline, which only a [`Report`] has.
     pub(super) fn new(
         analysis: &Analysis,
-        terms: Terms,
+        terms: ReportOptions,
         hosts: Hosts,
         links: Links,
         findings: Findings,
     ) -> Self {
         let (profile, judgement) = (&analysis.study.profile, &analysis.judgement);
-        let ignored = judgement.ignored.iter().map(|(it, reason)| RunRule {
+        let ignored = judgement.ignored.iter().map(|(it, reason)| RuleRecord {
             rule: it.rule.id.to_string(),
             message: Some(it.message(analysis.game())),
             reason: reason.clone(),
             links: None,
         });
-        let not_checked = judgement.unchecked.iter().map(|it| RunRule {
+        let not_checked = judgement.unchecked.iter().map(|it| RuleRecord {
             rule: it.rule.id.to_string(),
             message: None,
             reason: it.reason.to_owned(),
@@ -90,7 +94,7 @@ impl<Hosts, Links, Findings> Run<Hosts, Links, Findings> {
             filter: analysis.shown.as_ref().map(|shown| shown.filter.clone()),
             byte_layer: "ip".to_owned(),
             architecture: analysis.game().architecture,
-            capture: RunCapture::new(analysis),
+            capture: CaptureRecord::new(analysis),
             play: Some(Play::measure(analysis.scope(), &analysis.rates).0),
             hosts,
             links,
@@ -98,7 +102,7 @@ impl<Hosts, Links, Findings> Run<Hosts, Links, Findings> {
             ignored: ignored.collect(),
             not_checked: not_checked.collect(),
             rules_off: profile.policy.rules_off().map(str::to_owned).collect(),
-            timeline: RunTimeline::default(),
+            timeline: TimelineRecord::default(),
             game_kbit_s_over_time: curve.unwrap_or_default(),
         }
     }
@@ -107,14 +111,14 @@ impl<Hosts, Links, Findings> Run<Hosts, Links, Findings> {
 /// The report as it is written.
 pub(super) fn streamed(report: &Report) -> impl Serialize {
     let analysis = &report.analysis;
-    let hosts = Streamed(analysis.hosts().map(|id| RunHost::new(analysis, id)));
-    let links = Streamed(analysis.links().map(|id| RunLink::new(analysis, id)));
+    let hosts = Streamed(analysis.hosts().map(|id| HostRecord::new(analysis, id)));
+    let links = Streamed(analysis.links().map(|id| LinkRecord::new(analysis, id)));
     let findings = analysis.judgement.findings.iter();
-    let findings = Streamed(findings.map(|it| RunFinding::new(analysis, it)));
-    Run {
+    let findings = Streamed(findings.map(|it| FindingRecord::new(analysis, it)));
+    JsonReport {
         label: report.label.clone(),
-        timeline: RunTimeline::new(report),
-        ..Run::new(analysis, report.terms, hosts, links, findings)
+        timeline: TimelineRecord::new(report),
+        ..JsonReport::new(analysis, report.terms, hosts, links, findings)
     }
 }
 
@@ -128,12 +132,12 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
 
 /// A stretch of time, in seconds from the first packet.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct RunRange {
+pub struct RangeRecord {
     pub start_s: f64,
     pub end_s: f64,
 }
 
-impl From<TimeRange> for RunRange {
+impl From<TimeRange> for RangeRecord {
     fn from(range: TimeRange) -> Self {
         Self {
             start_s: seconds(range.start),
@@ -144,7 +148,7 @@ impl From<TimeRange> for RunRange {
 
 /// The file that a report is about.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunCapture {
+pub struct CaptureRecord {
     pub name: String,
     format: String,
     /// As RFC 3339 writes it, in UTC.
@@ -158,7 +162,7 @@ pub struct RunCapture {
     notes: Vec<Note>,
 }
 
-impl RunCapture {
+impl CaptureRecord {
     fn new(analysis: &Analysis) -> Self {
         let capture = analysis.capture();
         let start = capture
@@ -180,7 +184,7 @@ impl RunCapture {
 
 /// The sums and rates of a link, or of a host in one direction.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct RunTraffic {
+pub struct TrafficRecord {
     pub packets: u64,
     ip_bytes: u64,
     pub payload_bytes: u64,
@@ -192,7 +196,7 @@ pub struct RunTraffic {
     voice_kbit_s: Option<f64>,
 }
 
-impl From<Traffic> for RunTraffic {
+impl From<Traffic> for TrafficRecord {
     fn from(traffic: Traffic) -> Self {
         Self {
             packets: traffic.packets,
@@ -228,14 +232,14 @@ impl<T> BothWays<T> {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct BudgetedTraffic {
     #[serde(flatten)]
-    traffic: RunTraffic,
+    traffic: TrafficRecord,
     pub budget_kbit_s: Option<f64>,
     headroom_kbit_s: Option<f64>,
 }
 
 /// One host in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunHost {
+pub struct HostRecord {
     pub id: HostId,
     #[serde(flatten, skip_deserializing)]
     end: Endpoint,
@@ -246,10 +250,10 @@ pub struct RunHost {
     rtt_inferred: Option<bool>,
     #[serde(flatten)]
     pub all: BothWays<BudgetedTraffic>,
-    game: Option<BothWays<RunTraffic>>,
+    game: Option<BothWays<TrafficRecord>>,
 }
 
-impl RunHost {
+impl HostRecord {
     pub(super) fn new(analysis: &Analysis, id: HostId) -> Self {
         let host = analysis.game().host(id);
         let [out, r#in] = Direction::BOTH.map(|direction| BudgetedTraffic {
@@ -257,7 +261,7 @@ impl RunHost {
             budget_kbit_s: analysis.study.budget(id, direction),
             headroom_kbit_s: analysis.headroom(id, direction),
         });
-        let game = |direction| analysis.rates.game(id, direction).map(RunTraffic::from);
+        let game = |direction| analysis.rates.game(id, direction).map(TrafficRecord::from);
         let game = game(Direction::Out).zip(game(Direction::In));
         Self {
             id,
@@ -273,7 +277,7 @@ impl RunHost {
     }
 
     /// With `game_alone`, its game and voice where the report has them apart, which one from 0.1.0 does not.
-    pub fn traffic(&self, direction: Direction, game_alone: bool) -> RunTraffic {
+    pub fn traffic(&self, direction: Direction, game_alone: bool) -> TrafficRecord {
         match self.game {
             Some(game) if game_alone => game.way(direction),
             _ => self.all.way(direction).traffic,
@@ -283,7 +287,7 @@ impl RunHost {
 
 /// One link in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunLink {
+pub struct LinkRecord {
     #[serde(skip_deserializing)]
     from: Endpoint,
     #[serde(skip_deserializing)]
@@ -310,12 +314,12 @@ pub struct RunLink {
     inferred: Option<bool>,
     messages: Option<u64>,
     #[serde(flatten)]
-    pub traffic: RunTraffic,
+    pub traffic: TrafficRecord,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub message_types: Vec<RunMessage>,
+    pub message_types: Vec<MessageRecord>,
 }
 
-impl RunLink {
+impl LinkRecord {
     pub(super) fn new(analysis: &Analysis, id: LinkId) -> Self {
         let (capture, game, health) = (analysis.capture(), analysis.game(), analysis.health(id));
         let (link, route, traffic) = (capture.link(id), game.route(id), analysis.rates.link(id));
@@ -323,7 +327,7 @@ impl RunLink {
         let (rows, layers) = (rows.unwrap_or_default(), capture.protocols(id));
         let messages = (layers.contains(&"websocket") && !rows.is_empty())
             .then(|| rows.iter().map(|row| u64::from(row.tally.count)).sum());
-        let message_types = rows.into_iter().map(|row| RunMessage::new(row, traffic));
+        let message_types = rows.into_iter().map(|row| MessageRecord::new(row, traffic));
         Self {
             from: link.from,
             to: link.to,
@@ -359,7 +363,7 @@ impl RunLink {
 
 /// One type of message on one link.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunMessage {
+pub struct MessageRecord {
     pub name: String,
     /// A report from 0.1.0 has none, and charged each datagram whole to one type.
     pub count: Option<u32>,
@@ -369,7 +373,7 @@ pub struct RunMessage {
     pub kbit_s: Option<f64>,
 }
 
-impl RunMessage {
+impl MessageRecord {
     fn new(MessageRow { name, tally, .. }: MessageRow, link: &Traffic) -> Self {
         Self {
             name,
@@ -384,7 +388,7 @@ impl RunMessage {
 
 /// One finding in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunFinding {
+pub struct FindingRecord {
     pub rule: String,
     pub severity: Severity,
     inferred: Option<bool>,
@@ -405,7 +409,7 @@ pub struct RunFinding {
     packets: Vec<u32>,
 }
 
-impl RunFinding {
+impl FindingRecord {
     pub(super) fn new(analysis: &Analysis, finding: &Finding) -> Self {
         let (capture, game, fault) = (analysis.capture(), analysis.game(), &finding.fault);
         let [from_host, to_host] = finding.subject.hosts(game);
@@ -439,7 +443,7 @@ impl RunFinding {
 
 /// A rule that was not applied everywhere: a finding that the profile ignores, or links that could not be checked.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RunRule {
+pub struct RuleRecord {
     pub rule: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
@@ -450,7 +454,7 @@ pub struct RunRule {
 
 /// What happened when. Nothing reads it back.
 #[derive(Clone, Default, Serialize)]
-struct RunTimeline {
+struct TimelineRecord {
     ranges: Vec<Value>,
     markers: Vec<Value>,
     phases: Vec<Value>,
@@ -458,7 +462,7 @@ struct RunTimeline {
     incidents: Vec<Value>,
 }
 
-impl RunTimeline {
+impl TimelineRecord {
     fn new(report: &Report) -> Self {
         let (story, markers) = (&report.story, report.markers.iter());
         let incidents = story.incidents.iter();

@@ -3,14 +3,14 @@
 use std::cell::OnceCell;
 
 use super::load::Overload;
-use super::{Fault, Outcome, ReplayedLink};
+use super::{CheckResult, Fault, ReplayedLink};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
 use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
-use crate::payloads::{Sample, Unreadable};
+use crate::payloads::{PayloadSample, Unreadable};
 use crate::units::{TimeRange, kbit};
 
 /// All that a rule may look at on one link.
@@ -29,7 +29,7 @@ pub struct LinkCase<'a> {
     /// Set when what-if runs the rules on messages again.
     pub replayed: Option<&'a ReplayedLink>,
     pub messages: OnceCell<Vec<MessageRow>>,
-    pub message_samples: OnceCell<Vec<(String, Sample)>>,
+    pub message_samples: OnceCell<Vec<(String, PayloadSample)>>,
     pub message_budgets: &'a std::collections::BTreeMap<String, f64>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Runs a check on payload contents, or says why it cannot.
-    pub fn with_sample(&self, check: impl FnOnce(&Sample) -> Option<Fault>) -> Outcome {
+    pub fn with_sample(&self, check: impl FnOnce(&PayloadSample) -> Option<Fault>) -> CheckResult {
         match self.replay.sample() {
             Ok(sample) => Ok(check(sample)),
             Err(Unreadable::TooFew) => Ok(None),
@@ -112,7 +112,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Samples of the costliest types. The limits keep their cost alike for any number of players and hours.
-    fn sample_messages(&self) -> Vec<(String, Sample)> {
+    fn sample_messages(&self) -> Vec<(String, PayloadSample)> {
         const MOST_LINKS: usize = 128;
         const MOST_TYPES: usize = 4;
         const MESSAGES_A_TYPE: usize = 240;
@@ -126,8 +126,13 @@ impl<'a> LinkCase<'a> {
         let margin = self.play.len().saturating_sub(PACKETS_IN_ALL / links.len()) / 2;
         let middle = self.play.slice(margin..self.play.len() - margin);
         let sample = |row: &MessageRow| {
-            let sample =
-                Sample::of_message(self.capture(), self.id, middle, MESSAGES_A_TYPE, &row.name);
+            let sample = PayloadSample::of_message(
+                self.capture(),
+                self.id,
+                middle,
+                MESSAGES_A_TYPE,
+                &row.name,
+            );
             Some((row.name.clone(), sample.ok()?))
         };
         self.messages()
@@ -137,7 +142,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
-    pub fn messages_at_fault(&self, is_at_fault: impl Fn(&Sample) -> bool) -> String {
+    pub fn messages_at_fault(&self, is_at_fault: impl Fn(&PayloadSample) -> bool) -> String {
         let samples = self.message_samples.get_or_init(|| self.sample_messages());
         let at_fault = samples.iter().filter(|(_, sample)| is_at_fault(sample));
         let names: Vec<&str> = at_fault.map(|(name, _)| name.as_str()).collect();

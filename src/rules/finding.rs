@@ -223,7 +223,7 @@ impl Finding {
 
 /// One rule's findings between the same two roles.
 #[derive(Clone)]
-pub struct Group {
+pub struct FindingGroup {
     pub rule: &'static Rule,
     pub severity: Severity,
     /// Positions among the findings, the worst first.
@@ -237,7 +237,7 @@ pub struct Group {
     pub saving_kbit_s: Option<f64>,
 }
 
-impl Group {
+impl FindingGroup {
     /// By severity, then what players feel, then saving.
     pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
         let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();

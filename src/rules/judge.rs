@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{
-    Check, Finding, Group, HostCase, Limits, LinkCase, Outcome, Policy, RULES, Reads, Rule, RuleId,
-    Severity, Subject,
+    Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy, RULES, Rule,
+    RuleId, RuleInput, Severity, Subject,
 };
 use crate::capture::LinkId;
 use crate::fixes::{Fix, Replay};
 use crate::game::{Class, Game, HostId};
 use crate::metrics::messages::MessageRow;
-use crate::metrics::{Direction, Health, Healths, Rates, Scope};
+use crate::metrics::{Direction, Health, HealthTable, Rates, Scope};
 use crate::progress::{Cancelled, Progress};
 use crate::units::show;
 
@@ -30,7 +30,7 @@ pub struct Unchecked {
 pub struct Judgement {
     /// By severity, then what players feel, then saving.
     pub findings: Vec<Finding>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<FindingGroup>,
     /// Findings that the profile turns off for their host, with its reason.
     pub ignored: Vec<(Finding, String)>,
     pub unchecked: Vec<Unchecked>,
@@ -48,12 +48,12 @@ pub struct ReplayedLink {
 
 /// What one conversation or host yields.
 #[derive(Default)]
-struct Part {
+struct SubjectFindings {
     findings: Vec<Finding>,
     skipped: Vec<(RuleId, &'static str)>,
 }
 
-impl Part {
+impl SubjectFindings {
     /// `kbit_s` is the subject's mean.
     fn record(
         &mut self,
@@ -61,7 +61,7 @@ impl Part {
         rule: &'static Rule,
         subject: Subject,
         kbit_s: f64,
-        check: impl FnOnce(Limits) -> Outcome,
+        check: impl FnOnce(Limits) -> CheckResult,
     ) {
         let Some(severity) = policy.severity(rule.id) else {
             return;
@@ -99,7 +99,7 @@ impl Judgement {
     pub fn reach(
         scope: Scope,
         rates: &Rates,
-        healths: &Healths,
+        healths: &HealthTable,
         budgets: &[[Option<f64>; 2]],
         policy: &Policy,
         progress: &Progress,
@@ -112,7 +112,8 @@ impl Judgement {
         links.retain(|&link| rates.link(link).packets > 0);
         // The two directions read each other's packets, which are then still in the cache.
         links.sort_by_key(|&link| scope.capture.link(link).conversation);
-        let mut parts: Vec<Part> = links.par_iter().map(judge).collect::<Result<_, _>>()?;
+        let mut parts: Vec<SubjectFindings> =
+            links.par_iter().map(judge).collect::<Result<_, _>>()?;
         progress.reach(0.97)?;
         parts.extend(judge_hosts(scope, rates, budgets, policy));
         let mut judgement = Self::default();
@@ -126,17 +127,17 @@ impl Judgement {
         &mut self,
         scope: Scope,
         rates: &Rates,
-        healths: &Healths,
+        healths: &HealthTable,
         policy: &Policy,
         links: &[&ReplayedLink],
     ) {
-        let policy = &policy.only(Reads::Messages);
+        let policy = &policy.only(RuleInput::Messages);
         let judge =
             |&it: &&ReplayedLink| judge_link(scope, rates, healths, policy, it.link, Some(it));
         self.add(links.par_iter().map(judge).collect(), scope.game, policy);
     }
 
-    fn add(&mut self, parts: Vec<Part>, game: &Game, policy: &Policy) {
+    fn add(&mut self, parts: Vec<SubjectFindings>, game: &Game, policy: &Policy) {
         let mut skipped: BTreeMap<(RuleId, &str), usize> = BTreeMap::new();
         let ignores: Vec<_> = policy.ignored(game).collect();
         for part in parts {
@@ -171,7 +172,7 @@ impl Judgement {
                 .cmp(&(a.severity, a.rule.id.is_felt()))
                 .then(saving(b).total_cmp(&saving(a)))
         });
-        self.groups = Group::all(&self.findings, game);
+        self.groups = FindingGroup::all(&self.findings, game);
     }
 
     pub fn forget_quotes(&mut self, game: &Game) {
@@ -199,14 +200,15 @@ impl Judgement {
 fn judge_link(
     scope: Scope,
     rates: &Rates,
-    healths: &Healths,
+    healths: &HealthTable,
     policy: &Policy,
     id: LinkId,
     replayed: Option<&ReplayedLink>,
-) -> Part {
+) -> SubjectFindings {
     let Scope { capture, game, .. } = scope;
-    let mut part = Part::default();
-    let packets = Healths::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
+    let mut part = SubjectFindings::default();
+    let packets =
+        HealthTable::packets(scope, rates, capture.conversation_of(id)).unwrap_or_default();
     let side = capture.link(id).side;
     let class = game.route(id).class;
     // A query or a heartbeat on the game's socket has no habits to judge.
@@ -254,7 +256,7 @@ fn judge_hosts(
     rates: &Rates,
     budgets: &[[Option<f64>; 2]],
     policy: &Policy,
-) -> Vec<Part> {
+) -> Vec<SubjectFindings> {
     let sustained_seconds = policy.sustained_seconds();
     let judge = |id: HostId| {
         let in_scope = |direction: Direction| {
@@ -272,7 +274,7 @@ fn judge_hosts(
             sustained_seconds,
             overloads: Default::default(),
         };
-        let mut part = Part::default();
+        let mut part = SubjectFindings::default();
         for rule in RULES {
             match rule.check {
                 Check::Host(check) => {

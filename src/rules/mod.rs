@@ -15,7 +15,7 @@ use crate::units::{TimeRange, show};
 use cases::{HostCase, LinkCase};
 pub use checks::{RULES, RuleId};
 use finding::Fault;
-pub use finding::{Finding, Group, Subject};
+pub use finding::{Finding, FindingGroup, Subject};
 pub use judge::{Judgement, ReplayedLink, Unchecked};
 
 /// How much a finding matters.
@@ -46,7 +46,7 @@ pub struct Rule {
     /// Of a finding's measured value and limit.
     pub unit: &'static str,
     pub thresholds: &'static [Threshold],
-    pub reads: Reads,
+    pub reads: RuleInput,
     check: Check,
 }
 
@@ -85,7 +85,7 @@ impl std::str::FromStr for RuleId {
 
 /// What a rule looks at, which tells whether a replay can change its finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reads {
+pub enum RuleInput {
     /// The times and sizes of the game's sends.
     Sends,
     /// The tallies of its types of message.
@@ -137,15 +137,15 @@ impl Threshold {
 }
 
 /// A fault, none, or the reason why the capture cannot tell.
-type Outcome = Result<Option<Fault>, &'static str>;
+type CheckResult = Result<Option<Fault>, &'static str>;
 
 enum Check {
-    GameLink(fn(&LinkCase, Limits) -> Outcome),
-    GameOrVoiceLink(fn(&LinkCase, Limits) -> Outcome),
+    GameLink(fn(&LinkCase, Limits) -> CheckResult),
+    GameOrVoiceLink(fn(&LinkCase, Limits) -> CheckResult),
     /// On game and voice links, and still right where a filter hides some of their packets.
-    EachDatagram(fn(&LinkCase, Limits) -> Outcome),
-    Host(fn(&HostCase, Limits) -> Outcome),
-    HostEachWay(fn(&HostCase, Direction, Limits) -> Outcome),
+    EachDatagram(fn(&LinkCase, Limits) -> CheckResult),
+    Host(fn(&HostCase, Limits) -> CheckResult),
+    HostEachWay(fn(&HostCase, Direction, Limits) -> CheckResult),
 }
 
 /// A rule's thresholds, as a profile sets them.
@@ -222,7 +222,7 @@ impl Policy {
     }
 
     /// With every other rule turned off.
-    pub fn only(&self, reads: Reads) -> Self {
+    pub fn only(&self, reads: RuleInput) -> Self {
         let mut policy = self.clone();
         for rule in RULES.iter().filter(|rule| rule.reads != reads) {
             policy.settings[rule.id as usize].severity = None;

@@ -15,7 +15,7 @@ use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 pub(super) const LEAD_IN: Nanos = 5 * SECOND;
 
 /// The rate of one type of message on one link, before and during a moment.
-pub struct Change {
+pub struct RateChange {
     pub link: LinkId,
     /// `None` for headers and what cannot be read, which may be all.
     pub message_type: Option<String>,
@@ -23,7 +23,7 @@ pub struct Change {
     pub during_kbit_s: f64,
 }
 
-impl Change {
+impl RateChange {
     pub fn rise(&self) -> f64 {
         self.during_kbit_s - self.before_kbit_s
     }
@@ -35,7 +35,7 @@ pub struct Explanation {
     pub before: TimeRange,
     pub during: TimeRange,
     /// The largest rise first.
-    pub changes: Vec<Change>,
+    pub changes: Vec<RateChange>,
 }
 
 fn kbit_s(analysis: &Analysis, link: LinkId, range: TimeRange) -> f64 {
@@ -54,7 +54,7 @@ pub(super) fn changes(
     links: &[LinkId],
     before: TimeRange,
     during: TimeRange,
-) -> Vec<Change> {
+) -> Vec<RateChange> {
     /// Less would print as no change.
     const LEAST_KBIT_S: f64 = 0.05;
     let mut changes = Vec::new();
@@ -72,7 +72,7 @@ pub(super) fn changes(
         changes.extend(
             rates
                 .into_iter()
-                .map(|(name, [before_kbit_s, during_kbit_s])| Change {
+                .map(|(name, [before_kbit_s, during_kbit_s])| RateChange {
                     link,
                     message_type: name.map(str::to_owned),
                     before_kbit_s,

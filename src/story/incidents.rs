@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::explain::{LEAD_IN, changes};
-use super::signals::{Kind, Signal};
+use super::signals::{Signal, SignalKind};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::game::HostId;
@@ -19,13 +19,13 @@ pub struct Incident {
     pub range: TimeRange,
     /// The players that it hit.
     pub hosts: Vec<HostId>,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<SignalKind>,
     pub message: String,
     /// The types that grew, the most first.
     pub message_types: Vec<String>,
     /// Where it showed first, and how.
     pub link: LinkId,
-    pub first_kind: Kind,
+    pub first_kind: SignalKind,
 }
 
 impl Incident {
@@ -86,40 +86,40 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
         .copied()
         .filter(|&host| game.host(host).role.is_player())
         .collect();
-    let of_kind = |kind: Kind| signals.iter().filter(move |signal| signal.kind == kind);
-    let worst = |kind: Kind| of_kind(kind).max_by(|a, b| a.worst.total_cmp(&b.worst));
+    let of_kind = |kind: SignalKind| signals.iter().filter(move |signal| signal.kind == kind);
+    let worst = |kind: SignalKind| of_kind(kind).max_by(|a, b| a.worst.total_cmp(&b.worst));
 
-    let message_types = worst(Kind::Spike).map_or(Vec::new(), |it| grown_types(analysis, it));
-    let clause = |kind: Kind| {
+    let message_types = worst(SignalKind::Spike).map_or(Vec::new(), |it| grown_types(analysis, it));
+    let clause = |kind: SignalKind| {
         let signal = worst(kind)?;
         let link = game.link_name(signal.link);
         let (usual, worst) = (brief(signal.usual.round()), brief(signal.worst.round()));
-        let lost = brief(of_kind(Kind::Loss).map(|it| it.worst).sum());
+        let lost = brief(of_kind(SignalKind::Loss).map(|it| it.worst).sum());
         let guess = if analysis.health(signal.link).is_inferred {
             " (inferred)"
         } else {
             ""
         };
         Some(match kind {
-            Kind::Spike if message_types.is_empty() => {
+            SignalKind::Spike if message_types.is_empty() => {
                 format!("{link} rose from {usual} to {worst} kbit/s")
             }
-            Kind::Spike => format!(
+            SignalKind::Spike => format!(
                 "{} took {link} from {usual} to {worst} kbit/s",
                 show::listed(&message_types)
             ),
-            Kind::Latency => format!("the round trip rose from {usual} to {worst} ms{guess}"),
-            Kind::Loss if of_kind(kind).all(|other| other.link == signal.link) => {
+            SignalKind::Latency => format!("the round trip rose from {usual} to {worst} ms{guess}"),
+            SignalKind::Loss if of_kind(kind).all(|other| other.link == signal.link) => {
                 format!("{link} lost {lost} packets{guess}")
             }
-            Kind::Loss => format!("{lost} packets were lost{guess}"),
-            Kind::Stall => format!(
+            SignalKind::Loss => format!("{lost} packets were lost{guess}"),
+            SignalKind::Stall => format!(
                 "{link} fell silent for {}",
                 show::duration(from_millis(signal.worst))
             ),
         })
     };
-    let mut kinds: Vec<Kind> = Vec::new();
+    let mut kinds: Vec<SignalKind> = Vec::new();
     signals
         .iter()
         .for_each(|signal| kinds.extend((!kinds.contains(&signal.kind)).then_some(signal.kind)));

@@ -9,10 +9,10 @@ mod signals;
 use rayon::prelude::*;
 
 use crate::analysis::Analysis;
-pub use explain::{Change, Explanation, explain};
+pub use explain::{Explanation, RateChange, explain};
 pub use incidents::Incident;
 pub use phases::{IdleFloor, Phase};
-pub use signals::Kind;
+pub use signals::SignalKind;
 
 /// The phases and incidents of a match.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Story {
             .collect();
         let grid = pulse::Grid::over(analysis.range);
         let look = |(mut levels, mut found): (phases::Levels, Vec<signals::Signal>), &link| {
-            let pulse = pulse::Pulse::of(analysis, link, grid);
+            let pulse = pulse::LinkSeries::of(analysis, link, grid);
             levels.add(analysis, &pulse);
             found.extend(signals::on_link(analysis, &pulse));
             (levels, found)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pulse::{Grid, Pulse};
+use super::pulse::{Grid, LinkSeries};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::metrics::messages;
@@ -63,8 +63,8 @@ impl Levels {
         }
     }
 
-    pub fn add(&mut self, analysis: &Analysis, pulse: &Pulse) {
-        let side = (analysis.direction_of(pulse.link) as usize).min(1);
+    pub fn add(&mut self, analysis: &Analysis, pulse: &LinkSeries) {
+        let side = (analysis.heading_of(pulse.link) as usize).min(1);
         for (slot, at) in pulse.slots.iter().zip(pulse.first..) {
             let (bytes, slots) = &mut self.steps[at / self.slots_a_step][side];
             *bytes += u64::from(slot.bytes);

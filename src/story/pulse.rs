@@ -33,7 +33,7 @@ impl Grid {
 
 /// One link's sums over one slot of a grid.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Slot {
+pub(super) struct SlotSums {
     pub bytes: u32,
     pub packets: u32,
     pub lost: u32,
@@ -42,15 +42,15 @@ pub(super) struct Slot {
 }
 
 /// One link's traffic, slot by slot.
-pub(super) struct Pulse {
+pub(super) struct LinkSeries {
     pub link: LinkId,
     pub grid: Grid,
     /// The first of its slots, on the grid. Only those that lie wholly in the link's play are kept.
     pub first: usize,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<SlotSums>,
 }
 
-impl Pulse {
+impl LinkSeries {
     pub fn of(analysis: &Analysis, link: LinkId, grid: Grid) -> Self {
         let (scope, health) = (analysis.scope(), analysis.health(link));
         let play = scope
@@ -59,7 +59,7 @@ impl Pulse {
             .play
             .intersection(analysis.rates.link(link).span);
         let first = grid.slot_of(play.start + grid.slot - 1);
-        let mut slots = vec![Slot::default(); grid.slot_of(play.end).saturating_sub(first)];
+        let mut slots = vec![SlotSums::default(); grid.slot_of(play.end).saturating_sub(first)];
         // Where no counter shows loss, resends do.
         let signs = if health.lost.is_some() {
             Marks::LOST_LATER

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pulse::{Pulse, Slot};
+use super::pulse::{LinkSeries, SlotSums};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::rules::RuleId;
@@ -12,7 +12,7 @@ use crate::units::{TimeRange, kbit, median, millis, seconds};
 /// A kind of trouble on a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum SignalKind {
     Spike,
     Loss,
     Latency,
@@ -22,7 +22,7 @@ pub enum Kind {
 /// One stretch of one kind of trouble on one link.
 #[derive(Clone, Copy)]
 pub(super) struct Signal {
-    pub kind: Kind,
+    pub kind: SignalKind,
     pub link: LinkId,
     pub range: TimeRange,
     /// In kbit/s or ms. For loss, `worst` is the packets lost.
@@ -35,7 +35,7 @@ const AROUND: usize = 20;
 /// With fewer before it there is no level to stand out from.
 const LEAST_BEFORE: usize = 8;
 
-pub(super) fn on_link(analysis: &Analysis, pulse: &Pulse) -> Vec<Signal> {
+pub(super) fn on_link(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Signal> {
     // A filter that hides some of a link's packets makes peaks and holes of its own.
     if analysis.rates.is_thinned(analysis.capture(), pulse.link) {
         return Vec::new();
@@ -67,7 +67,7 @@ fn runs(len: usize, test: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
     runs
 }
 
-fn spikes(pulse: &Pulse) -> Vec<Signal> {
+fn spikes(pulse: &LinkSeries) -> Vec<Signal> {
     /// Against the usual second before it, and against the busiest one around it.
     const ABOVE_USUAL: f64 = 2.5;
     const ABOVE_BUSIEST: f64 = 1.8;
@@ -118,7 +118,7 @@ fn spikes(pulse: &Pulse) -> Vec<Signal> {
                 (start..=end).rfind(is_high).unwrap_or(end),
             );
             spikes.push(Signal {
-                kind: Kind::Spike,
+                kind: SignalKind::Spike,
                 link: pulse.link,
                 range: pulse.range(first, last + 1),
                 usual,
@@ -142,7 +142,7 @@ fn spikes(pulse: &Pulse) -> Vec<Signal> {
     spikes
 }
 
-fn loss_bursts(pulse: &Pulse) -> Vec<Signal> {
+fn loss_bursts(pulse: &LinkSeries) -> Vec<Signal> {
     /// Two seconds.
     const WINDOW: usize = 4;
     const FEWEST: f64 = 5.0;
@@ -151,7 +151,7 @@ fn loss_bursts(pulse: &Pulse) -> Vec<Signal> {
     const ABOVE_USUAL: f64 = 4.0;
     const BESIDES: f64 = 3.0;
     let slots = &pulse.slots;
-    let sums = |slots: &[Slot]| {
+    let sums = |slots: &[SlotSums]| {
         slots.iter().fold((0.0, 0.0), |(lost, sent), slot| {
             (
                 lost + f64::from(slot.lost),
@@ -174,7 +174,7 @@ fn loss_bursts(pulse: &Pulse) -> Vec<Signal> {
         let lossy = || (run.start..run.end + WINDOW - 1).filter(|&at| slots[at].lost > 0);
         let (first, last) = (lossy().next()?, lossy().next_back()?);
         Some(Signal {
-            kind: Kind::Loss,
+            kind: SignalKind::Loss,
             link: pulse.link,
             range: pulse.range(first, last + 1),
             usual: 0.0,
@@ -189,7 +189,7 @@ fn loss_bursts(pulse: &Pulse) -> Vec<Signal> {
         .collect()
 }
 
-fn slow_spells(pulse: &Pulse, timed: LinkId) -> Vec<Signal> {
+fn slow_spells(pulse: &LinkSeries, timed: LinkId) -> Vec<Signal> {
     /// It must double, and rise by this much, for a second's samples at least.
     const LEAST_RISE_MICROS: u32 = 75_000;
     const FEWEST: usize = 2;
@@ -224,7 +224,7 @@ fn slow_spells(pulse: &Pulse, timed: LinkId) -> Vec<Signal> {
             .max()?;
         let [usual, worst] = [usual, worst].map(|micros| f64::from(micros) / 1000.0);
         (run.len() >= FEWEST && last - first <= LONGEST).then(|| Signal {
-            kind: Kind::Latency,
+            kind: SignalKind::Latency,
             link: timed,
             range: pulse.range(first, last + 1),
             usual,
@@ -267,7 +267,7 @@ pub(super) fn stalls(analysis: &Analysis) -> Vec<Signal> {
             .filter_map(silence_before)
             .filter(|range| *range != finding.fault.range);
         stalls.extend(others.chain([finding.fault.range]).map(|range| Signal {
-            kind: Kind::Stall,
+            kind: SignalKind::Stall,
             link,
             range,
             usual: 0.0,

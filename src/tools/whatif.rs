@@ -10,8 +10,8 @@ use crate::metrics::series::Line;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
 use crate::page::tables::host_cell;
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::planning::Step;
-use crate::planning::whatif::{Answer, HostAnswer, LinkAnswer, Question};
+use crate::planning::PlanStep;
+use crate::planning::whatif::{HostResult, LinkResult, WhatIf, WhatIfResult};
 use crate::rules::{Finding, RuleId, Severity, Subject};
 use crate::tools::change_percent;
 use crate::tools::projection::Projection;
@@ -19,7 +19,7 @@ use crate::units::millis;
 use crate::units::show::{self, brief};
 
 /// Each lever, with what it assumes.
-fn levers(question: &Question) -> Vec<String> {
+fn levers(question: &WhatIf) -> Vec<String> {
     let levers = &question.levers;
     let slow = |who: &str, link: Bottleneck| {
         let buffer = crate::page::parts::buffer_words(link.buffer_bytes);
@@ -58,7 +58,7 @@ fn levers(question: &Question) -> Vec<String> {
 }
 
 /// The worst budget that is still passed, by how much, and which messages are left to cut.
-pub fn shortfall(analysis: &Analysis, answer: &Answer) -> Option<String> {
+pub fn shortfall(analysis: &Analysis, answer: &WhatIfResult) -> Option<String> {
     const NAMED: usize = 4;
     let findings = answer.replayed.judgement.findings.iter();
     let over = findings.filter(|it| it.rule.id == RuleId::OverBudget);
@@ -69,7 +69,7 @@ pub fn shortfall(analysis: &Analysis, answer: &Answer) -> Option<String> {
     let game = analysis.game();
     let links = direction.judged_links_of(game, host);
     let is_cut = |name: &str| {
-        let cuts = |step: &Step| {
+        let cuts = |step: &PlanStep| {
             (step.fix.messages.iter()).any(|(own, _)| own.eq_ignore_ascii_case(name))
                 && links.iter().any(|&link| step.applies(analysis, link))
         };
@@ -104,7 +104,7 @@ pub fn shortfall(analysis: &Analysis, answer: &Answer) -> Option<String> {
 /// `focus` is the host to draw, by default the one that the verdict names.
 pub fn page(
     analysis: &Analysis,
-    answer: &Answer,
+    answer: &WhatIfResult,
     fail_on: Severity,
     focus: Option<HostId>,
 ) -> Page {
@@ -122,7 +122,7 @@ pub fn page(
     };
     let headline = match answer.max_added_delay_ms {
         _ if answer.links.is_empty() => "There is no game traffic to replay".to_owned(),
-        _ if answer.question == Question::default() => {
+        _ if answer.question == WhatIf::default() => {
             "There is no step and no lever, so nothing changes".to_owned()
         }
         0.0 => format!("{outcome}, and adds no delay"),
@@ -170,9 +170,9 @@ pub fn page(
     page
 }
 
-fn push_hosts(page: &mut Page, analysis: &Analysis, answer: &Answer) {
+fn push_hosts(page: &mut Page, analysis: &Analysis, answer: &WhatIfResult) {
     let has_queues = answer.hosts.iter().any(|host| host.queue.is_some());
-    let host = |it: &HostAnswer| {
+    let host = |it: &HostResult| {
         let state = match it.budget {
             _ if it.stays_over_budget => Cell::Judged(Verdict::Fail, "over"),
             Some(budget) if it.peaks[1] > budget => Cell::Judged(Verdict::Inconclusive, "spikes"),
@@ -209,8 +209,8 @@ fn push_hosts(page: &mut Page, analysis: &Analysis, answer: &Answer) {
     push_table(page, table, answer.hosts.len(), "row");
 }
 
-fn push_links(page: &mut Page, analysis: &Analysis, answer: &Answer) {
-    let link = |it: &LinkAnswer| {
+fn push_links(page: &mut Page, analysis: &Analysis, answer: &WhatIfResult) {
+    let link = |it: &LinkResult| {
         let route = analysis.game().route(it.link);
         let is_known = it.obstacle.is_none() || it.before != it.after;
         vec![
@@ -235,7 +235,11 @@ fn push_links(page: &mut Page, analysis: &Analysis, answer: &Answer) {
 }
 
 /// With a projection, budgets are held against its number of players, and the other rules against the replay.
-pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projection>) -> Verdict {
+pub fn verdict(
+    answer: &WhatIfResult,
+    fail_on: Severity,
+    projection: Option<&Projection>,
+) -> Verdict {
     let replayed = &answer.replayed;
     let Some(projection) = projection else {
         return replayed.verdict(fail_on);
@@ -250,7 +254,7 @@ pub fn verdict(answer: &Answer, fail_on: Severity, projection: Option<&Projectio
 /// Leads with the verdict at the projection's number of players.
 pub fn projected_page(
     analysis: &Analysis,
-    answer: &Answer,
+    answer: &WhatIfResult,
     fail_on: Severity,
     projection: &Projection,
 ) -> Page {
@@ -270,14 +274,14 @@ pub fn projected_page(
             .into_iter()
             .skip(1),
     );
-    if answer.question != Question::default() {
+    if answer.question != WhatIf::default() {
         blocks.push(Block::Heading("With the players of the capture".to_owned()));
         blocks.extend(page(analysis, answer, fail_on, None));
     }
     blocks
 }
 
-fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Chart> {
+fn charts(analysis: &Analysis, answer: &WhatIfResult, focus: Option<HostId>) -> Vec<Chart> {
     let drawn = || {
         answer
             .hosts
@@ -290,7 +294,7 @@ fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Ch
         .find(|&host| drawn().any(|(it, _)| it.host == host))
         .or(drawn().next().map(|(it, _)| it.host));
     let title =
-        |it: &HostAnswer| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
+        |it: &HostResult| format!("{} {}", analysis.game().name(it.host), it.direction.noun());
     let rates = drawn()
         .filter(|(it, _)| Some(it.host) == focus)
         .map(|(it, [before, after, _])| {
@@ -301,7 +305,7 @@ fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Ch
             Chart::new(title(it), None, "kbit/s", series).with_budget(it.budget)
         });
     let game = analysis.game();
-    let series = |(it, [.., delay]): (&HostAnswer, &[Line; 3])| {
+    let series = |(it, [.., delay]): (&HostResult, &[Line; 3])| {
         Series::new(
             game.name(it.host),
             Tint::Host(game.hue(it.host)),
@@ -320,16 +324,16 @@ fn charts(analysis: &Analysis, answer: &Answer, focus: Option<HostId>) -> Vec<Ch
 /// With a projection, `after` is for its number of players.
 pub fn json(
     analysis: &Analysis,
-    answer: &Answer,
+    answer: &WhatIfResult,
     fail_on: Severity,
     projection: Option<&Projection>,
 ) -> Value {
     let game = analysis.game();
-    let link = |it: &LinkAnswer| {
+    let link = |it: &LinkResult| {
         let link = analysis.capture().link(it.link);
         json!({ "from": link.from, "to": link.to, "before": it.before, "after": it.after, "max_added_delay_ms": millis(it.longest_wait), "not_measured": it.obstacle })
     };
-    let host = |it: &HostAnswer| {
+    let host = |it: &HostResult| {
         let queue = it.queue.as_ref().map(|queue| json!({ "mean_delay_ms": millis(queue.mean_delay()), "max_delay_ms": millis(queue.longest_delay), "dropped": queue.dropped }));
         json!({
             "name": game.name(it.host), "direction": it.direction, "peak_kbit_s": { "before": it.peaks[0], "after": it.peaks[1] },

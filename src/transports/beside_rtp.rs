@@ -2,14 +2,16 @@
 
 use super::rtp::{self, Streams};
 use super::stun::Checks;
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen, demux};
-use crate::messages::Kind;
+use super::{
+    Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose, demux,
+};
+use crate::messages::MessageKind;
 use crate::units::bytes::Field;
 
 pub const PROTOCOL: Protocol = Protocol::new(&["rtp", "rtcp", "with-rtp"], recognise);
 
 /// What WebRTC sends to keep its media going.
-fn is_upkeep(seen: &Seen) -> bool {
+fn is_upkeep(seen: &FlowPacket) -> bool {
     rtp::is_control(seen) || demux::is_stun(seen) || demux::is_dtls_upkeep(seen)
 }
 
@@ -18,7 +20,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         return Some(rtp::decoder(None));
     }
     let streams = Streams::of(flow)?;
-    let others = |is_media: &dyn Fn(&Seen) -> bool| -> Vec<Seen> {
+    let others = |is_media: &dyn Fn(&FlowPacket) -> bool| -> Vec<FlowPacket> {
         let others = flow
             .packets
             .iter()
@@ -64,12 +66,12 @@ struct BesideRtp {
 }
 
 impl BesideRtp {
-    fn is_games(&self, seen: &Seen) -> bool {
+    fn is_games(&self, seen: &FlowPacket) -> bool {
         let is_counted = self.is_dtls && self.game.is_some() && demux::is_dtls(seen);
         !self.streams.hold(seen) && (is_counted || !is_upkeep(seen))
     }
 
-    fn game_of(&self, seen: &Seen) -> Option<&dyn Decoder> {
+    fn game_of(&self, seen: &FlowPacket) -> Option<&dyn Decoder> {
         self.game.as_deref().filter(|_| self.is_games(seen))
     }
 }
@@ -91,26 +93,26 @@ impl Decoder for BesideRtp {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         if self.is_games(seen) {
             return self.game.iter_mut().for_each(|game| game.track(seen, log));
         }
         log.mark(Marks::UPKEEP);
         if self.streams.hold(seen) {
             log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
-            log.ledger.charge(Kind::VOICE, 0..seen.len);
+            log.ledger.charge(MessageKind::VOICE, 0..seen.len);
         } else {
             self.checks.track(seen, log);
-            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
+            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         self.game_of(seen)
             .map_or(Vec::new(), |game| game.fields(seen))
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         self.game_of(seen)
             .map_or(Body::after(0, seen), |game| game.body(seen))
     }

@@ -1,7 +1,7 @@
 //! Calls that do not use plain RTP: Zoom, Telegram and TeamSpeak.
 
 use super::named::named;
-use super::{Decoder, Flow, Protocol, Seen};
+use super::{Decoder, Flow, FlowPacket, Protocol};
 use crate::units::Side;
 use crate::units::bytes::be;
 
@@ -26,7 +26,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 /// Media is of type 5: a counter, the server's id for the stream, and a byte that tells the direction.
 fn is_zoom(flow: &Flow) -> bool {
     const MEDIA: u8 = 5;
-    let is_media = |seen: &Seen| seen.payload.first() == Some(&MEDIA);
+    let is_media = |seen: &FlowPacket| seen.payload.first() == Some(&MEDIA);
     let starts_with = |start: [u8; 3]| {
         flow.packets
             .iter()

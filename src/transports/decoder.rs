@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Declaration, Log, Seen, Shut};
+use super::{Declaration, DecryptionFailure, FlowPacket, Observations};
 use crate::units::bytes::Field;
 
 /// Reads one conversation.
@@ -11,12 +11,12 @@ pub trait Decoder: Send + Sync {
     fn describe(&self) -> Description;
 
     /// Takes every packet in time order, and logs what it shows.
-    fn track(&mut self, seen: &Seen, log: &mut Log);
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations);
 
     /// The header's fields, with offsets in the payload.
-    fn fields(&self, seen: &Seen) -> Vec<Field>;
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field>;
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         Body::after(0, seen)
     }
 }
@@ -30,7 +30,7 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn after(header_len: usize, seen: &Seen<'a>) -> Self {
+    pub fn after(header_len: usize, seen: &FlowPacket<'a>) -> Self {
         Self {
             payload: Cow::Borrowed(seen.payload),
             at: header_len,
@@ -85,7 +85,7 @@ pub struct Description {
     pub is_encrypted: bool,
     pub is_relayed: bool,
     /// Why the keys did not open all of it.
-    pub shut: Option<Shut>,
+    pub shut: Option<DecryptionFailure>,
     /// It reads a header that is neither known nor declared.
     pub is_guess: bool,
     /// As much of that guess as has held.

@@ -1,12 +1,12 @@
 //! Tells STUN and DTLS from what else shares their port in WebRTC.
 
-use super::Seen;
+use super::FlowPacket;
 use crate::units::bytes::{be, be16, be32};
 
 pub const STUN_HEADER_LEN: usize = 20;
 pub const DTLS_APPLICATION_DATA: u8 = 23;
 
-pub fn is_stun(seen: &Seen) -> bool {
+pub fn is_stun(seen: &FlowPacket) -> bool {
     const COOKIE: u32 = 0x2112_a442;
     be32(seen.payload, 4) == Some(COOKIE)
         && be16(seen.payload, 2).map(|len| usize::from(len) + STUN_HEADER_LEN) == Some(seen.len)
@@ -19,7 +19,7 @@ pub struct DtlsRecord {
     pub number: u64,
 }
 
-pub fn dtls_records<'a>(seen: &'a Seen) -> impl Iterator<Item = DtlsRecord> + 'a {
+pub fn dtls_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = DtlsRecord> + 'a {
     const HEADER_LEN: usize = 13;
     let (bytes, mut next) = (seen.payload, 0);
     std::iter::from_fn(move || {
@@ -37,7 +37,7 @@ pub fn dtls_records<'a>(seen: &'a Seen) -> impl Iterator<Item = DtlsRecord> + 'a
     })
 }
 
-pub fn is_dtls(seen: &Seen) -> bool {
+pub fn is_dtls(seen: &FlowPacket) -> bool {
     dtls_records(seen).next().is_some()
 }
 
@@ -60,7 +60,7 @@ impl UnifiedRecord {
         self.epoch == Self::HANDSHAKE_EPOCH
     }
 
-    fn read(seen: &Seen, at: usize) -> Option<Self> {
+    fn read(seen: &FlowPacket, at: usize) -> Option<Self> {
         const HAS_CONNECTION_ID: u8 = 0x10;
         const HAS_LONG_NUMBER: u8 = 0x08;
         const HAS_LENGTH: u8 = 0x04;
@@ -88,20 +88,20 @@ impl UnifiedRecord {
 }
 
 /// Those at the start of a datagram.
-pub fn unified_records<'a>(seen: &'a Seen) -> impl Iterator<Item = UnifiedRecord> + 'a {
+pub fn unified_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = UnifiedRecord> + 'a {
     std::iter::successors(UnifiedRecord::read(seen, 0), |last| {
         UnifiedRecord::read(seen, last.end)
     })
 }
 
 /// Whether records of DTLS 1.3 fill the datagram, as far as the capture holds it.
-pub fn is_unified(seen: &Seen) -> bool {
+pub fn is_unified(seen: &FlowPacket) -> bool {
     unified_records(seen)
         .last()
         .is_some_and(|last| last.end >= seen.payload.len())
 }
 
-pub fn is_dtls_upkeep(seen: &Seen) -> bool {
+pub fn is_dtls_upkeep(seen: &FlowPacket) -> bool {
     is_dtls(seen) && dtls_records(seen).all(|record| record.kind != DTLS_APPLICATION_DATA)
         || is_unified(seen)
             && unified_records(seen).all(|record| record.has_length && record.is_handshake())

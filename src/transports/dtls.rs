@@ -6,7 +6,7 @@ use super::demux::{
 };
 use super::stun::Checks;
 use super::tracking::Counter;
-use super::{Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
+use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose};
 use crate::units::Side;
 use crate::units::bytes::Field;
 
@@ -23,7 +23,7 @@ struct Dtls {
 pub const PROTOCOL: Protocol = Protocol::new(&["dtls"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let is_all = |is_record: fn(&Seen) -> bool| {
+    let is_all = |is_record: fn(&FlowPacket) -> bool| {
         flow.agrees(0.9, |seen| is_record(seen) || is_stun(seen)) && flow.agrees(0.4, is_record)
     };
     let is_1_3 = is_all(|seen| is_dtls(seen) || is_unified(seen))
@@ -42,7 +42,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 fn has_lengths_and_hidden_numbers(flow: &Flow) -> bool {
     let is_random = |side: Side| {
         let records: Vec<_> = flow.side(side).filter(|seen| is_unified(seen)).collect();
-        let is_jump = |pair: &&[&Seen]| {
+        let is_jump = |pair: &&[&FlowPacket]| {
             let moves = |at: usize| {
                 pair[0]
                     .payload
@@ -71,7 +71,7 @@ impl Decoder for Dtls {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         self.checks.track(seen, log);
         let mut carries_data = false;
         for record in unified_records(seen) {
@@ -96,7 +96,7 @@ impl Decoder for Dtls {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         const KINDS: [&str; 5] = [
             "change cipher",
             "alert",

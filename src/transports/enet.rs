@@ -5,14 +5,14 @@ use super::enet_commands::{
     UNSEQUENCED, commands,
 };
 use super::tracking::{Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distance};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
-use crate::messages::{Carrier, Engine, Kind};
+use crate::messages::{Engine, MessageKind, MessageReader};
 use crate::units::Side;
 use crate::units::bytes::{Field, be16};
 
 #[derive(Default)]
-struct Channel {
+struct EnetChannel {
     id: u8,
     reliable: Counter,
     /// The last unreliable command's two numbers. The second restarts whenever the first moves.
@@ -26,7 +26,7 @@ struct Channel {
 #[derive(Default)]
 struct EnetSender {
     is_whole: bool,
-    channels: Vec<Channel>,
+    channels: Vec<EnetChannel>,
     unsequenced: Counter,
     /// The last packet that showed unreliable commands missing.
     last_gap: Option<u32>,
@@ -45,13 +45,13 @@ struct EnetSender {
 struct Enet {
     dialect: Dialect,
     senders: [EnetSender; 2],
-    carrier: Carrier,
+    carrier: MessageReader,
 }
 
 pub const PROTOCOL: Protocol = Protocol::new(&["enet", "godot"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let parses = |seen: &Seen, dialect: Dialect| {
+    let parses = |seen: &FlowPacket, dialect: Dialect| {
         commands(seen, dialect)
             .last()
             .is_some_and(|last| last.end == seen.len || !seen.is_whole())
@@ -78,14 +78,14 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     numbers.sort_unstable();
     numbers.dedup();
     let senders = Side::BOTH.map(|side| EnetSender {
-        is_whole: flow.side(side).all(Seen::is_whole),
+        is_whole: flow.side(side).all(FlowPacket::is_whole),
         ..EnetSender::default()
     });
     (numbers.len() >= 3).then(|| {
         Box::new(Enet {
             dialect,
             senders,
-            carrier: Carrier::new(engine(flow, dialect)),
+            carrier: MessageReader::new(engine(flow, dialect)),
         }) as _
     })
 }
@@ -107,23 +107,23 @@ fn engine(flow: &Flow, dialect: Dialect) -> Box<dyn Engine> {
 }
 
 impl EnetSender {
-    fn channel(&mut self, id: u8) -> &mut Channel {
+    fn channel(&mut self, id: u8) -> &mut EnetChannel {
         let known = self
             .channels
             .iter()
             .position(|channel| channel.id == id)
             .unwrap_or(self.channels.len());
         if known == self.channels.len() {
-            self.channels.push(Channel {
+            self.channels.push(EnetChannel {
                 id,
-                ..Channel::default()
+                ..EnetChannel::default()
             });
         }
         &mut self.channels[known]
     }
 
     /// Returns whether it has been seen before.
-    fn reliable(&mut self, command: &EnetCommand, log: &mut Log) -> bool {
+    fn reliable(&mut self, command: &EnetCommand, log: &mut Observations) -> bool {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
@@ -149,7 +149,7 @@ impl EnetSender {
     }
 
     /// How many commands are missing before this one.
-    fn unreliable(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
+    fn unreliable(&mut self, command: &EnetCommand, log: &mut Observations) -> u64 {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         let is_hidden =
@@ -178,7 +178,7 @@ impl EnetSender {
     }
 
     /// How many commands are missing before this one.
-    fn unsequenced(&mut self, command: &EnetCommand, log: &mut Log) -> u64 {
+    fn unsequenced(&mut self, command: &EnetCommand, log: &mut Observations) -> u64 {
         let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable)
             != self.unreadable;
         match self
@@ -224,7 +224,7 @@ impl Decoder for Enet {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (sender, receiver) = seen.side.own_and_peer(&mut self.senders);
         let (mut missing, mut run, mut longest_run, mut has_data) = (0, (0, 0), 0, false);
         sender.datagrams += 1;
@@ -261,9 +261,9 @@ impl Decoder for Enet {
             if !command.carries_data() {
                 log.ledger.charge(
                     if command.kind == ACK {
-                        Kind::ACKS
+                        MessageKind::ACKS
                     } else {
-                        Kind::UPKEEP
+                        MessageKind::UPKEEP
                     },
                     command.at..command.end,
                 );
@@ -311,7 +311,7 @@ impl Decoder for Enet {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let field = |command: EnetCommand| {
             let EnetCommand {
                 channel,
@@ -335,7 +335,7 @@ impl Decoder for Enet {
             .collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = commands(seen, self.dialect)
             .find(EnetCommand::carries_data)
             .map_or(seen.len, |first| first.data_at);

@@ -1,7 +1,7 @@
 //! The commands in an ENet datagram.
 
-use super::Seen;
-use crate::messages::{Fragment, Piece};
+use super::FlowPacket;
+use crate::messages::{UnitFragment, UnitPiece};
 use crate::units::bytes::{array, be16, be32};
 
 /// What the flags in a datagram's first word mean, and whether a checksum follows the header.
@@ -38,12 +38,12 @@ pub const DIALECTS: [Dialect; 4] = [
 
 impl Dialect {
     #[inline]
-    pub fn is_compressed(self, seen: &Seen) -> bool {
+    pub fn is_compressed(self, seen: &FlowPacket) -> bool {
         be16(seen.payload, 0).is_some_and(|flags| flags & self.is_compressed != 0)
     }
 
     #[inline]
-    pub fn sent_time(self, seen: &Seen) -> Option<u16> {
+    pub fn sent_time(self, seen: &FlowPacket) -> Option<u16> {
         be16(seen.payload, 2)
             .filter(|_| be16(seen.payload, 0).is_some_and(|flags| flags & self.has_time != 0))
     }
@@ -93,8 +93,8 @@ impl EnetCommand {
     }
 
     #[inline]
-    pub fn piece(&self, is_resend: bool) -> Piece {
-        Piece {
+    pub fn piece(&self, is_resend: bool) -> UnitPiece {
+        UnitPiece {
             header_at: self.at,
             at: self.data_at,
             end: self.end,
@@ -104,14 +104,14 @@ impl EnetCommand {
         }
     }
 
-    pub fn fragment(&self, payload: &[u8]) -> Option<Fragment> {
+    pub fn fragment(&self, payload: &[u8]) -> Option<UnitFragment> {
         // An unreliable group is numbered anew after each reliable command.
         let era = if self.kind == FRAGMENT {
             0
         } else {
             u64::from(self.reliable_number) + 1
         };
-        Some(Fragment {
+        Some(UnitFragment {
             group: era << 16 | u64::from(self.second_word),
             count: be32(payload, self.at + 8)?,
             index: be32(payload, self.at + 12)?,
@@ -128,7 +128,10 @@ impl EnetCommand {
 }
 
 #[inline]
-pub fn commands<'a>(seen: &'a Seen, dialect: Dialect) -> impl Iterator<Item = EnetCommand> + 'a {
+pub fn commands<'a>(
+    seen: &'a FlowPacket,
+    dialect: Dialect,
+) -> impl Iterator<Item = EnetCommand> + 'a {
     let header_len = if dialect.sent_time(seen).is_some() {
         4
     } else {

@@ -7,7 +7,7 @@ use crate::units::{Nanos, Side, share};
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]
-pub struct Seen<'a> {
+pub struct FlowPacket<'a> {
     pub side: Side,
     pub time: Nanos,
     /// As much of the payload as the capture kept.
@@ -17,7 +17,7 @@ pub struct Seen<'a> {
     pub tcp: Tcp,
 }
 
-impl Seen<'_> {
+impl FlowPacket<'_> {
     /// A stretch of its payload, as a datagram of its own.
     pub(super) fn part(&self, place: std::ops::Range<usize>) -> Self {
         Self {
@@ -36,7 +36,7 @@ impl Seen<'_> {
 pub struct Flow<'a> {
     pub ends: [Endpoint; 2],
     pub transport: Transport,
-    pub packets: &'a [Seen<'a>],
+    pub packets: &'a [FlowPacket<'a>],
     pub vocabulary: &'a Vocabulary,
     /// How many wrappers lie around these packets.
     pub depth: u8,
@@ -46,7 +46,7 @@ pub struct Flow<'a> {
 pub(super) const MIN_EVIDENCE: usize = 6;
 
 impl<'a> Flow<'a> {
-    pub(super) fn side(&self, side: Side) -> impl Iterator<Item = &'a Seen<'a>> + Clone {
+    pub(super) fn side(&self, side: Side) -> impl Iterator<Item = &'a FlowPacket<'a>> + Clone {
         self.packets.iter().filter(move |seen| seen.side == side)
     }
 
@@ -57,7 +57,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Whether enough packets, and at least `least_share` of all, pass the test.
-    pub(super) fn agrees(&self, least_share: f64, test: impl Fn(&Seen) -> bool) -> bool {
+    pub(super) fn agrees(&self, least_share: f64, test: impl Fn(&FlowPacket) -> bool) -> bool {
         let passing = self.packets.iter().filter(|seen| test(seen)).count();
         passing >= MIN_EVIDENCE && share(passing, self.packets.len()) >= least_share
     }
@@ -68,7 +68,7 @@ impl<'a> Flow<'a> {
         &self,
         side: Side,
         bits: u32,
-        number: impl Fn(&Seen) -> Option<u64>,
+        number: impl Fn(&FlowPacket) -> Option<u64>,
     ) -> Option<bool> {
         /// Loss and reordering move a number by no more than this.
         const SMALL_STEP: i64 = 8;
@@ -100,14 +100,18 @@ impl<'a> Flow<'a> {
     pub(super) fn is_numbered(
         &self,
         bits: u32,
-        number: impl Fn(&Seen) -> Option<u64> + Copy,
+        number: impl Fn(&FlowPacket) -> Option<u64> + Copy,
     ) -> bool {
         let verdicts = Side::BOTH.map(|side| self.counts_up(side, bits, number));
         verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
     }
 
     /// The value that nearly all of a side's packets share.
-    pub(super) fn constant(&self, side: Side, value: impl Fn(&Seen) -> Option<u64>) -> Option<u64> {
+    pub(super) fn constant(
+        &self,
+        side: Side,
+        value: impl Fn(&FlowPacket) -> Option<u64>,
+    ) -> Option<u64> {
         let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
         let usual = crate::units::median(&mut values)?;
         (share(

@@ -1,7 +1,7 @@
 //! Valve's GameNetworkingSockets over plain UDP: flags, a connection id, a 16-bit number, then ciphertext.
 
 use super::tracking::Counter;
-use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
+use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, present};
 use crate::units::Side;
 use crate::units::bytes::{Field, le};
 
@@ -12,7 +12,7 @@ const OPTIONAL_PARTS: u8 = 0x03;
 #[derive(Default)]
 struct Gns([Counter; 2]);
 
-fn number(seen: &Seen) -> Option<u64> {
+fn number(seen: &FlowPacket) -> Option<u64> {
     (seen.payload.first()? & !OPTIONAL_PARTS == DATA).then(|| le(seen.payload, 5, 2))?
 }
 
@@ -20,7 +20,7 @@ pub const PROTOCOL: Protocol = Protocol::new(&["gns"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let has_one_id = |side| {
-        let id = |seen: &Seen| number(seen).and(le(seen.payload, 1, 4));
+        let id = |seen: &FlowPacket| number(seen).and(le(seen.payload, 1, 4));
         flow.side(side).all(|seen| id(seen).is_none()) || flow.constant(side, id).is_some()
     };
     let agrees = flow.agrees(0.7, |seen| number(seen).is_some())
@@ -37,14 +37,14 @@ impl Decoder for Gns {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some(number) = number(seen) else {
             return log.mark(Marks::UPKEEP);
         };
         self.0[seen.side].track(number, 16, log);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         match number(seen) {
             Some(number) => present([
                 Some(Field::new("Sequence", 5, 2, number)),

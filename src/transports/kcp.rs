@@ -1,9 +1,9 @@
 //! KCP: segments with a 24-byte header, all of them reliable.
 
 use super::tracking::{Arrival, Counter, Packing, Unacknowledged, distance};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::plain::ByFirstByte;
-use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
+use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::units::Side;
 use crate::units::bytes::{Field, le32};
 
@@ -13,7 +13,7 @@ const ACK: u8 = 82;
 const WINDOW_SIZE: u8 = 84;
 
 pub(super) struct Kcp {
-    pub carrier: Carrier,
+    pub carrier: MessageReader,
     /// Whether a whole message is the wrapper's own, and none of the game's.
     is_upkeep: fn(&[u8]) -> bool,
     is_whole: [bool; 2],
@@ -35,7 +35,7 @@ struct Segment {
     number: u32,
 }
 
-fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
+fn segments<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = Segment> + 'a {
     let (bytes, mut end) = (seen.payload, 0);
     std::iter::from_fn(move || {
         let at = end;
@@ -57,7 +57,7 @@ fn segments<'a>(seen: &'a Seen) -> impl Iterator<Item = Segment> + 'a {
 }
 
 /// Whether the payload is KCP segments to its end.
-pub(super) fn is_kcp(seen: &Seen) -> bool {
+pub(super) fn is_kcp(seen: &FlowPacket) -> bool {
     segments(seen)
         .last()
         .is_some_and(|last| last.end == seen.len || !seen.is_whole())
@@ -65,9 +65,9 @@ pub(super) fn is_kcp(seen: &Seen) -> bool {
 
 impl Kcp {
     pub(super) fn new(flow: &Flow, engine: Box<dyn Engine>, is_upkeep: fn(&[u8]) -> bool) -> Self {
-        let is_whole = Side::BOTH.map(|side| flow.side(side).all(Seen::is_whole));
+        let is_whole = Side::BOTH.map(|side| flow.side(side).all(FlowPacket::is_whole));
         Self {
-            carrier: Carrier::new(engine),
+            carrier: MessageReader::new(engine),
             is_upkeep,
             is_whole,
             counters: Default::default(),
@@ -78,8 +78,14 @@ impl Kcp {
     }
 
     /// Returns whether it is the game's.
-    fn carry(&mut self, seen: &Seen, segment: &Segment, is_resend: bool, log: &mut Log) -> bool {
-        let piece = Piece {
+    fn carry(
+        &mut self,
+        seen: &FlowPacket,
+        segment: &Segment,
+        is_resend: bool,
+        log: &mut Observations,
+    ) -> bool {
+        let piece = UnitPiece {
             header_at: segment.at,
             at: segment.at + HEADER_LEN,
             end: segment.end,
@@ -94,7 +100,7 @@ impl Kcp {
                 seen.side,
                 seen.payload,
                 piece,
-                Fragment {
+                UnitFragment {
                     group,
                     index: u32::MAX - left,
                     count: left + 1,
@@ -102,7 +108,8 @@ impl Kcp {
                 &mut log.ledger,
             );
         } else if (self.is_upkeep)(piece.unit(seen.side, seen.payload).bytes) {
-            log.ledger.charge(Kind::UPKEEP, segment.at..segment.end);
+            log.ledger
+                .charge(MessageKind::UPKEEP, segment.at..segment.end);
             return false;
         } else {
             self.carrier
@@ -121,12 +128,12 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .rev()
         .find_map(|seen| segments(seen).next())?
         .conversation;
-    let parses = |seen: &Seen| {
+    let parses = |seen: &FlowPacket| {
         segments(seen).last().is_some_and(|last| {
             last.conversation == conversation && (last.end == seen.len || !seen.is_whole())
         })
     };
-    let is_whole = Side::BOTH.map(|side| flow.side(side).all(Seen::is_whole));
+    let is_whole = Side::BOTH.map(|side| flow.side(side).all(FlowPacket::is_whole));
     // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
     flow.agrees(if is_whole == [true; 2] { 0.3 } else { 0.8 }, parses)
         .then(|| Box::new(Kcp::new(flow, Box::new(ByFirstByte), |_| false)) as _)
@@ -142,7 +149,7 @@ impl Decoder for Kcp {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (mut pushes, mut new, mut skipped) = (0, 0, 0);
         for segment in segments(seen) {
             // An acknowledgement echoes the send time, which tells a resend from its original.
@@ -176,9 +183,12 @@ impl Decoder for Kcp {
                 }
                 ACK => {
                     log.round_trip(self.waiting[!seen.side].acknowledged(key, seen.time));
-                    log.ledger.charge(Kind::ACKS, segment.at..segment.end);
+                    log.ledger
+                        .charge(MessageKind::ACKS, segment.at..segment.end);
                 }
-                _ => log.ledger.charge(Kind::UPKEEP, segment.at..segment.end),
+                _ => log
+                    .ledger
+                    .charge(MessageKind::UPKEEP, segment.at..segment.end),
             }
         }
         self.packing[seen.side].track(new, skipped, log);
@@ -190,7 +200,7 @@ impl Decoder for Kcp {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let field = |Segment {
                          at,
                          command,
@@ -203,7 +213,7 @@ impl Decoder for Kcp {
         segments(seen).map(field).collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = segments(seen)
             .find(|segment| segment.command == PUSH)
             .map_or(seen.len, |first| first.at + HEADER_LEN);

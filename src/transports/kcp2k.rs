@@ -1,9 +1,9 @@
 //! kcp2k, Mirror's transport: a channel and a cookie, then KCP or one unreliable message.
 
 use super::kcp::{HEADER_LEN as KCP_HEADER_LEN, Kcp, is_kcp};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::{self, mirror::Mirror, plain::ByFirstByte};
-use crate::messages::{Engine, Kind, Piece, Unit};
+use crate::messages::{Engine, MessageKind, Unit, UnitPiece};
 use crate::units::Side;
 use crate::units::bytes::{Field, le, within};
 
@@ -16,19 +16,19 @@ const UNRELIABLE_DATA: u8 = 4;
 
 struct Kcp2k(Kcp);
 
-fn inner<'a>(seen: &Seen<'a>) -> Seen<'a> {
-    Seen {
+fn inner<'a>(seen: &FlowPacket<'a>) -> FlowPacket<'a> {
+    FlowPacket {
         payload: within(seen.payload, HEADER_LEN..seen.len),
         len: seen.len.saturating_sub(HEADER_LEN),
         ..*seen
     }
 }
 
-fn is_reliable(seen: &Seen) -> bool {
+fn is_reliable(seen: &FlowPacket) -> bool {
     seen.payload.first() == Some(&RELIABLE) && is_kcp(&inner(seen))
 }
 
-fn is_unreliable_data(seen: &Seen) -> bool {
+fn is_unreliable_data(seen: &FlowPacket) -> bool {
     matches!(seen.payload, [UNRELIABLE, _, _, _, _, UNRELIABLE_DATA, ..])
 }
 
@@ -90,13 +90,13 @@ impl Decoder for Kcp2k {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         if is_unreliable_data(seen) {
-            let piece = Piece {
+            let piece = UnitPiece {
                 header_at: HEADER_LEN,
                 at: HEADER_LEN,
                 end: seen.len,
-                ..Piece::default()
+                ..UnitPiece::default()
             };
             self.0
                 .carrier
@@ -108,12 +108,12 @@ impl Decoder for Kcp2k {
             log.delivery.lost = 0;
             log.found.clear();
         } else {
-            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
+            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
             log.mark(Marks::UPKEEP);
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let channel = Field::new(
             "Channel",
             0,
@@ -135,7 +135,7 @@ impl Decoder for Kcp2k {
             .collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = HEADER_LEN
             + if is_reliable(seen) {
                 self.0.body(&inner(seen)).at

@@ -1,11 +1,11 @@
 //! Lidgren: no datagram header, only a run of messages, each with a delivery type and a number.
 
 use super::tracking::{Channels, Unacknowledged, distance};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::plain::ByFirstByte;
-use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::units::Side;
-use crate::units::bytes::{Field, Reader, le16, within};
+use crate::units::bytes::{ByteReader, Field, le16, within};
 
 const HEADER_LEN: usize = 5;
 const NUMBER_BITS: u32 = 10;
@@ -30,7 +30,7 @@ impl LidgrenMessage {
     }
 }
 
-fn messages<'a>(seen: &'a Seen) -> impl Iterator<Item = LidgrenMessage> + 'a {
+fn messages<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = LidgrenMessage> + 'a {
     let mut end = 0;
     std::iter::from_fn(move || {
         let at = end;
@@ -54,7 +54,7 @@ struct Lidgren {
     is_whole: bool,
     channels: [Channels; 2],
     pings: [Unacknowledged; 2],
-    carrier: Carrier,
+    carrier: MessageReader,
 }
 
 pub const PROTOCOL: Protocol = Protocol::new(&["lidgren"], recognise);
@@ -78,21 +78,21 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         (pair[0].0, pair[0].1) == (pair[1].0, pair[1].1)
             && distance(pair[0].2, pair[1].2, NUMBER_BITS) == 1
     });
-    let is_whole = flow.packets.iter().all(Seen::is_whole);
+    let is_whole = flow.packets.iter().all(FlowPacket::is_whole);
     (steps.count() >= super::MIN_EVIDENCE).then(|| {
         Box::new(Lidgren {
             is_whole,
             channels: Default::default(),
             pings: Default::default(),
-            carrier: Carrier::new(Box::new(ByFirstByte)),
+            carrier: MessageReader::new(Box::new(ByFirstByte)),
         }) as _
     })
 }
 
 /// Reads the header that a fragment's body starts with.
-fn fragment(reader: &mut Reader) -> Option<Fragment> {
+fn fragment(reader: &mut ByteReader) -> Option<UnitFragment> {
     let (group, bits, chunk_len) = (reader.varint()?, reader.varint()?, reader.varint()?);
-    Some(Fragment {
+    Some(UnitFragment {
         group,
         count: bits.div_ceil(8).div_ceil(chunk_len.max(1)) as u32,
         index: reader.varint()? as u32,
@@ -109,10 +109,10 @@ impl Decoder for Lidgren {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let mut has_data = false;
         for message in messages(seen) {
-            let mut reader = Reader::new(
+            let mut reader = ByteReader::new(
                 within(seen.payload, 0..message.end),
                 message.at + HEADER_LEN,
             );
@@ -126,9 +126,9 @@ impl Decoder for Lidgren {
                 }
                 log.ledger.charge(
                     if message.kind == ACKS {
-                        Kind::ACKS
+                        MessageKind::ACKS
                     } else {
-                        Kind::UPKEEP
+                        MessageKind::UPKEEP
                     },
                     message.at..message.end,
                 );
@@ -143,7 +143,7 @@ impl Decoder for Lidgren {
                 is_reliable,
                 log,
             ) && is_reliable;
-            let piece = Piece {
+            let piece = UnitPiece {
                 header_at: message.at,
                 at: reader.at,
                 end: message.end,
@@ -158,7 +158,7 @@ impl Decoder for Lidgren {
                 self.carrier.fragment(
                     seen.side,
                     seen.payload,
-                    Piece {
+                    UnitPiece {
                         at: reader.at,
                         ..piece
                     },
@@ -173,7 +173,7 @@ impl Decoder for Lidgren {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let field = |message: LidgrenMessage| {
             let name = match message.kind {
                 ..FIRST_RELIABLE => "Unreliable",
@@ -191,7 +191,7 @@ impl Decoder for Lidgren {
         messages(seen).map(field).collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = messages(seen)
             .find(LidgrenMessage::is_games)
             .map_or(seen.len, |first| first.at + HEADER_LEN);

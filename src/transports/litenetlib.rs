@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
-use crate::messages::{Carrier, Engine, Fragment, Kind, Piece};
+use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::units::Side;
 use crate::units::bytes::{Field, le16, le32};
 
@@ -29,7 +29,7 @@ enum Property {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Version {
+enum LiteNetLibVersion {
     One,
     Two,
 }
@@ -57,7 +57,7 @@ fn merged(
     Some(())
 }
 
-impl Version {
+impl LiteNetLibVersion {
     fn property(self, payload: &[u8], bytes: &Range<usize>) -> Option<Property> {
         let first = *payload.get(bytes.start)?;
         let id = first & 0x1f;
@@ -85,7 +85,7 @@ impl Version {
     }
 
     /// `None` if the datagram stops making sense.
-    fn each_packet(self, seen: &Seen, mut each: impl FnMut(LitePacket)) -> Option<()> {
+    fn each_packet(self, seen: &FlowPacket, mut each: impl FnMut(LitePacket)) -> Option<()> {
         let property = self.property(seen.payload, &(0..seen.len))?;
         if property != Property::Merged {
             each(LitePacket {
@@ -108,7 +108,7 @@ impl Version {
 
 impl LitePacket {
     /// The unit that it holds whole, if it holds just one.
-    fn piece(&self, payload: &[u8]) -> Option<Piece> {
+    fn piece(&self, payload: &[u8]) -> Option<UnitPiece> {
         let header_len = match self.property {
             Property::Unreliable => 1,
             Property::Channeled if payload[self.bytes.start] & IS_FRAGMENT == 0 => {
@@ -116,31 +116,31 @@ impl LitePacket {
             }
             _ => return None,
         };
-        Some(Piece {
+        Some(UnitPiece {
             header_at: self.header_at,
             at: self.bytes.start + header_len,
             end: self.bytes.end,
-            ..Piece::default()
+            ..UnitPiece::default()
         })
     }
 }
 
 struct LiteNetLib {
-    version: Version,
+    version: LiteNetLibVersion,
     is_whole: bool,
     channels: [Channels; 2],
     /// By side: datagrams with data, and those of them that had a number.
     with_data: [u64; 2],
     numbered: [u64; 2],
     pings: [Unacknowledged; 2],
-    carrier: Carrier,
+    carrier: MessageReader,
 }
 
 pub const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     // A zero byte first proves nothing, so what only this library sends must show too.
-    let is_likely = |version: Version| {
+    let is_likely = |version: LiteNetLibVersion| {
         let mut marks = 0;
         for seen in flow.packets {
             let mut count = |packet: LitePacket| {
@@ -157,7 +157,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         }
         marks >= 3 && flow.packets.len() >= super::MIN_EVIDENCE
     };
-    let version = [Version::One, Version::Two]
+    let version = [LiteNetLibVersion::One, LiteNetLibVersion::Two]
         .into_iter()
         .find(|&version| is_likely(version))?;
     let mut units = Vec::new();
@@ -176,7 +176,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         } else {
             Box::new(ByFirstByte)
         };
-    let is_whole = flow.packets.iter().all(Seen::is_whole);
+    let is_whole = flow.packets.iter().all(FlowPacket::is_whole);
     Some(Box::new(LiteNetLib {
         version,
         is_whole,
@@ -184,12 +184,17 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         with_data: [0; 2],
         numbered: [0; 2],
         pings: Default::default(),
-        carrier: Carrier::new(engine),
+        carrier: MessageReader::new(engine),
     }))
 }
 
 impl LiteNetLib {
-    fn channeled(&mut self, seen: &Seen, packet: &LitePacket, log: &mut Log) -> Option<()> {
+    fn channeled(
+        &mut self,
+        seen: &FlowPacket,
+        packet: &LitePacket,
+        log: &mut Observations,
+    ) -> Option<()> {
         const SEQUENCED: u8 = 1;
         let (payload, start) = (seen.payload, packet.bytes.start);
         let channel = *payload.get(start + 3)?;
@@ -201,7 +206,7 @@ impl LiteNetLib {
             is_reliable,
             log,
         );
-        let piece = Piece {
+        let piece = UnitPiece {
             header_at: packet.header_at,
             at: start + CHANNELED_HEADER_LEN,
             end: packet.bytes.end,
@@ -214,7 +219,7 @@ impl LiteNetLib {
                 self.carrier.whole(
                     seen.side,
                     payload,
-                    Piece {
+                    UnitPiece {
                         header_at: part.start - 2,
                         at: part.start,
                         end: part.end,
@@ -229,7 +234,7 @@ impl LiteNetLib {
             self.carrier
                 .whole(seen.side, payload, piece, &mut log.ledger);
         } else {
-            let fragment = Fragment {
+            let fragment = UnitFragment {
                 group: le16(payload, start + 4)?.into(),
                 index: le16(payload, start + 6)?.into(),
                 count: le16(payload, start + 8)?.into(),
@@ -237,7 +242,7 @@ impl LiteNetLib {
             self.carrier.fragment(
                 seen.side,
                 payload,
-                Piece {
+                UnitPiece {
                     at: start + FRAGMENT_HEADER_LEN,
                     ..piece
                 },
@@ -263,7 +268,7 @@ impl Decoder for LiteNetLib {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (mut has_data, mut has_number, mut end) = (false, false, 0);
         let outcome = self.version.each_packet(seen, |packet| {
             end = packet.bytes.end;
@@ -287,8 +292,10 @@ impl Decoder for LiteNetLib {
                     self.carrier
                         .whole(seen.side, seen.payload, piece, &mut log.ledger);
                 }
-                (Property::Ack, _) => log.ledger.charge(Kind::ACKS, packet.header_at..end),
-                _ => log.ledger.charge(Kind::UPKEEP, packet.header_at..end),
+                (Property::Ack, _) => log.ledger.charge(MessageKind::ACKS, packet.header_at..end),
+                _ => log
+                    .ledger
+                    .charge(MessageKind::UPKEEP, packet.header_at..end),
             }
         });
         self.channels[seen.side].end_datagram(log);
@@ -301,7 +308,7 @@ impl Decoder for LiteNetLib {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let mut fields = Vec::new();
         self.version.each_packet(seen, |packet| {
             fields.push(Field::new(
@@ -314,7 +321,7 @@ impl Decoder for LiteNetLib {
         fields
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let mut first = None;
         self.version
             .each_packet(seen, |packet| first = first.or(packet.piece(seen.payload)));

@@ -1,6 +1,6 @@
 //! Where a decoder writes what each packet shows.
 
-use super::{Decoder, Seen};
+use super::{Decoder, FlowPacket};
 use crate::messages::Ledger;
 use crate::units::ids::PacketId;
 use crate::units::{MICROSECOND, Nanos, SECOND};
@@ -38,7 +38,7 @@ pub struct Delivery {
 
 /// What is found out about one conversation, packet by packet.
 #[derive(Default)]
-pub struct Log {
+pub struct Observations {
     /// The packet being tracked, and what has been found out about it.
     pub packet: u32,
     pub delivery: Delivery,
@@ -50,7 +50,7 @@ pub struct Log {
     reads_messages: bool,
 }
 
-impl Log {
+impl Observations {
     pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
         let mut log = Self {
             reads_messages: decoder.describe().reads_messages,
@@ -61,7 +61,7 @@ impl Log {
     }
 
     #[inline(always)]
-    pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &Seen) {
+    pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &FlowPacket) {
         self.packet = id.0;
         self.delivery = Delivery::default();
         self.ledger.begin(id, seen.side);

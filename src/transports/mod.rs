@@ -44,10 +44,10 @@ use crate::messages::Vocabulary;
 use crate::units::bytes::Field;
 use declared::Declaration;
 pub use decoder::{Body, Decoder, Description, Purpose};
-use encrypted::Shut;
+use encrypted::DecryptionFailure;
 use flow::MIN_EVIDENCE;
-pub use flow::{Flow, Seen};
-pub use log::{Delivery, Log, Marks};
+pub use flow::{Flow, FlowPacket};
+pub use log::{Delivery, Marks, Observations};
 pub use shared::SharedDecoder;
 
 /// A protocol that can be recognised.
@@ -94,7 +94,7 @@ static TCP_PROTOCOLS: &[Protocol] = &[websocket::PROTOCOL, service::TCP_PROTOCOL
 
 /// What the user has told us about the game's protocols. It is needed while a capture is read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Knowledge {
+pub struct DecoderSettings {
     pub declarations: Vec<Declaration>,
     pub vocabulary: Vocabulary,
 }
@@ -136,7 +136,7 @@ fn explanation(flow: &Flow, decoder: Option<&dyn Decoder>) -> String {
 
 /// The known transport of the datagrams that a wrapper carries. A header that is only guessed at is left out, since it
 /// could not be declared there.
-fn recognise_inside(wrapper: &Flow, packets: &[Seen]) -> Option<Box<dyn Decoder>> {
+fn recognise_inside(wrapper: &Flow, packets: &[FlowPacket]) -> Option<Box<dyn Decoder>> {
     /// A game beside its voice, behind a relay. Without a limit, a forged packet could nest thousands.
     const DEEPEST: u8 = 2;
     let flow = Flow {

@@ -1,6 +1,6 @@
 //! A decoder for the protocols that are only named.
 
-use super::{Decoder, Description, Log, Purpose, Seen};
+use super::{Decoder, Description, FlowPacket, Observations, Purpose};
 use crate::units::bytes::Field;
 
 pub const NAMES: &[(&str, Purpose)] = &[
@@ -55,9 +55,9 @@ impl Decoder for Named {
         }
     }
 
-    fn track(&mut self, _: &Seen, _: &mut Log) {}
+    fn track(&mut self, _: &FlowPacket, _: &mut Observations) {}
 
-    fn fields(&self, _: &Seen) -> Vec<Field> {
+    fn fields(&self, _: &FlowPacket) -> Vec<Field> {
         Vec::new()
     }
 }

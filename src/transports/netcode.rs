@@ -1,7 +1,7 @@
 //! netcode.io: a prefix byte, a number of 1 to 8 bytes, then ciphertext.
 
 use super::tracking::Counter;
-use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::units::bytes::{Field, le};
 
 const KINDS: [&str; 7] = [
@@ -21,7 +21,7 @@ const TAG_LEN: usize = 16;
 struct Netcode([Counter; 2]);
 
 /// The kind, the number's width and the number.
-fn header(seen: &Seen) -> Option<(u8, usize, u64)> {
+fn header(seen: &FlowPacket) -> Option<(u8, usize, u64)> {
     let prefix = *seen.payload.first()?;
     let (kind, width) = (prefix & 0x0f, usize::from(prefix >> 4));
     let fits = (1..=6).contains(&kind) && (1..=8).contains(&width) && seen.len > width + TAG_LEN;
@@ -29,7 +29,7 @@ fn header(seen: &Seen) -> Option<(u8, usize, u64)> {
 }
 
 /// The server numbers its handshake packets from another counter.
-fn number(seen: &Seen) -> Option<u64> {
+fn number(seen: &FlowPacket) -> Option<u64> {
     header(seen)
         .filter(|&(kind, ..)| kind >= KEEP_ALIVE)
         .map(|(.., number)| number)
@@ -52,7 +52,7 @@ impl Decoder for Netcode {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         if let Some(number) = number(seen) {
             self.0[seen.side].track(number, 64, log);
         }
@@ -61,7 +61,7 @@ impl Decoder for Netcode {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         match header(seen) {
             Some((kind, width, number)) => {
                 vec![

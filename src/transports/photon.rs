@@ -1,9 +1,9 @@
 //! Photon's reliable UDP. It descends from ENet, but shares no layout with it.
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::photon::Photon;
-use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::units::Side;
 use crate::units::bytes::{Field, array, be32};
 
@@ -37,7 +37,7 @@ impl PhotonCommand {
     }
 }
 
-fn commands<'a>(seen: &'a Seen) -> impl Iterator<Item = PhotonCommand> + 'a {
+fn commands<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = PhotonCommand> + 'a {
     let [_, _, flags, count] = array(seen.payload, 0).unwrap_or_default();
     let mut end = HEADER_LEN + if flags == HAS_CRC { 4 } else { 0 };
     (0..count).map_while(move |_| {
@@ -63,13 +63,13 @@ struct PhotonTransport {
     is_whole: bool,
     channels: [Channels; 2],
     waiting: [Unacknowledged; 2],
-    carrier: Carrier,
+    carrier: MessageReader,
 }
 
 pub const PROTOCOL: Protocol = Protocol::new(&["photon"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let parses = |seen: &Seen| {
+    let parses = |seen: &FlowPacket| {
         commands(seen)
             .last()
             .is_some_and(|last| last.end == seen.len || !seen.is_whole())
@@ -83,9 +83,9 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, parses) || !has_challenge() {
         return None;
     }
-    let carrier = Carrier::new(Box::new(Photon::new(flow.vocabulary)));
+    let carrier = MessageReader::new(Box::new(Photon::new(flow.vocabulary)));
     Some(Box::new(PhotonTransport {
-        is_whole: flow.packets.iter().all(Seen::is_whole),
+        is_whole: flow.packets.iter().all(FlowPacket::is_whole),
         channels: Default::default(),
         waiting: Default::default(),
         carrier,
@@ -93,7 +93,12 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 }
 
 impl PhotonTransport {
-    fn command(&mut self, seen: &Seen, command: &PhotonCommand, log: &mut Log) -> Option<()> {
+    fn command(
+        &mut self,
+        seen: &FlowPacket,
+        command: &PhotonCommand,
+        log: &mut Observations,
+    ) -> Option<()> {
         /// Each channel numbers its unreliable commands apart from its reliable ones.
         const UNRELIABLE_CHANNELS: u16 = 0x100;
         let word = |position: usize| be32(seen.payload, command.at + HEADER_LEN + 4 * position);
@@ -117,15 +122,15 @@ impl PhotonTransport {
         let Some(at) = command.data_at() else {
             log.ledger.charge(
                 if command.kind == ACK {
-                    Kind::ACKS
+                    MessageKind::ACKS
                 } else {
-                    Kind::UPKEEP
+                    MessageKind::UPKEEP
                 },
                 command.at..command.end,
             );
             return Some(());
         };
-        let piece = Piece {
+        let piece = UnitPiece {
             header_at: command.at,
             at,
             end: command.end,
@@ -134,7 +139,7 @@ impl PhotonTransport {
             is_resend,
         };
         if command.kind == FRAGMENT {
-            let fragment = Fragment {
+            let fragment = UnitFragment {
                 group: word(0)?.into(),
                 count: word(1)?,
                 index: word(2)?,
@@ -159,7 +164,7 @@ impl Decoder for PhotonTransport {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (mut has_commands, mut has_data) = (false, false);
         for command in commands(seen) {
             self.command(seen, &command, log);
@@ -174,7 +179,7 @@ impl Decoder for PhotonTransport {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let field = |command: PhotonCommand| {
             let name = match command.kind {
                 ACK => "Ack",
@@ -194,7 +199,7 @@ impl Decoder for PhotonTransport {
         commands(seen).map(field).collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = commands(seen)
             .find_map(|command| command.data_at())
             .unwrap_or(seen.len);

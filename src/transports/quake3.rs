@@ -1,7 +1,7 @@
 //! The Quake 3 net channel: a 32-bit number, and from clients a constant 16-bit "qport".
 
 use super::tracking::{Arrival, Counter};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen, present};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, present};
 use crate::units::Side;
 use crate::units::bytes::{Field, le, le32};
 
@@ -25,7 +25,7 @@ struct Quake3 {
 }
 
 /// The low 31 bits of the first word.
-pub fn number(seen: &Seen) -> Option<u64> {
+pub fn number(seen: &FlowPacket) -> Option<u64> {
     le32(seen.payload, 0)
         .filter(|&word| word != CONNECTIONLESS)
         .map(|word| (word & !FRAGMENT).into())
@@ -42,7 +42,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         flow.constant(side, |seen| number(seen).and(le(seen.payload, 4, 2)))
             .is_some()
     });
-    let asks_to_connect = |seen: &&Seen| {
+    let asks_to_connect = |seen: &&FlowPacket| {
         let text = seen
             .payload
             .strip_prefix(&CONNECTIONLESS.to_le_bytes())
@@ -61,12 +61,12 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }))
 }
 
-fn is_fragment(seen: &Seen) -> bool {
+fn is_fragment(seen: &FlowPacket) -> bool {
     le32(seen.payload, 0).is_some_and(|word| word & FRAGMENT != 0)
 }
 
 /// Where a fragment starts in its message, and its length. ioquake3 puts a checksum before them.
-fn piece(seen: &Seen, header_len: usize) -> Option<(usize, usize)> {
+fn piece(seen: &FlowPacket, header_len: usize) -> Option<(usize, usize)> {
     [header_len, header_len + 4].into_iter().find_map(|at| {
         let (start, len) = (
             le(seen.payload, at, 2)? as usize,
@@ -81,7 +81,7 @@ impl Decoder for Quake3 {
         Description::of("quake3")
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some(number) = number(seen) else {
             return log.mark(Marks::UPKEEP);
         };
@@ -118,7 +118,7 @@ impl Decoder for Quake3 {
         log.lost(missing);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let Some(number) = number(seen) else {
             return vec![Field::new("Kind", 0, 4, "connectionless")];
         };
@@ -129,7 +129,7 @@ impl Decoder for Quake3 {
         ])
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = if seen.side == self.client { 6 } else { 4 };
         Body::after(header_len, seen)
     }

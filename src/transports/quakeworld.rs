@@ -2,7 +2,9 @@
 
 use super::quake3::CONNECTIONLESS;
 use super::tracking::{NumberAndAck, distance};
-use super::{Body, Decoder, Description, Flow, Log, MIN_EVIDENCE, Marks, Protocol, Seen};
+use super::{
+    Body, Decoder, Description, Flow, FlowPacket, MIN_EVIDENCE, Marks, Observations, Protocol,
+};
 use crate::units::bytes::{Field, le32};
 use crate::units::{SECOND, Side, share};
 
@@ -21,7 +23,7 @@ const SPLIT: u32 = CONNECTIONLESS - 1;
 const SPLIT_HEADER_LEN: usize = 9;
 
 /// Where the net channel's header is: `None` in a handshake, and in the later parts of a split message.
-fn header_at(seen: &Seen) -> Option<usize> {
+fn header_at(seen: &FlowPacket) -> Option<usize> {
     match le32(seen.payload, 0)? {
         CONNECTIONLESS => None,
         SPLIT => (seen.payload.get(SPLIT_HEADER_LEN - 1)? >> 4 == 0).then_some(SPLIT_HEADER_LEN),
@@ -29,7 +31,7 @@ fn header_at(seen: &Seen) -> Option<usize> {
     }
 }
 
-fn words(seen: &Seen) -> Option<(u64, u64)> {
+fn words(seen: &FlowPacket) -> Option<(u64, u64)> {
     let at = header_at(seen)?;
     let number = le32(seen.payload, at).filter(|&word| word < SPLIT)?;
     let low_bits = |word: u32| u64::from(word) & ((1 << BITS) - 1);
@@ -97,7 +99,7 @@ impl Decoder for QuakeWorld {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some((number, ack)) = words(seen) else {
             return log.mark(if le32(seen.payload, 0) == Some(SPLIT) {
                 Marks::empty()
@@ -115,7 +117,7 @@ impl Decoder for QuakeWorld {
         self.numbers.ack(seen.side, seen.time, ack, log);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let Some(((number, ack), at)) = words(seen).zip(header_at(seen)) else {
             return vec![Field::new(
                 "Kind",
@@ -140,7 +142,7 @@ impl Decoder for QuakeWorld {
         ]
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = header_at(seen).map_or(SPLIT_HEADER_LEN, |at| at + 8);
         Body::after(header_len, seen)
     }

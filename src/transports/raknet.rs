@@ -1,9 +1,9 @@
 //! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
 
 use super::tracking::{Arrival, Counter, NumberAndAck};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::plain::ByRakNetId;
-use crate::messages::{Carrier, Fragment, Kind, Piece};
+use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::units::Side;
 use crate::units::bytes::{Field, be16, be32, le};
 
@@ -12,7 +12,7 @@ const BITS: u32 = 24;
 const OFFLINE_MAGIC: [u8; 8] = [0x00, 0xff, 0xff, 0x00, 0xfe, 0xfe, 0xfe, 0xfe];
 
 struct RakNet {
-    carrier: Carrier,
+    carrier: MessageReader,
     datagrams: NumberAndAck,
     reliable: [Counter; 2],
 }
@@ -34,7 +34,7 @@ struct RakNetFrame {
     is_split: bool,
 }
 
-fn datagram(seen: &Seen) -> Option<RakNetDatagram> {
+fn datagram(seen: &FlowPacket) -> Option<RakNetDatagram> {
     let last_listed = |count_at: usize| {
         let (mut at, mut last) = (count_at + 2, None);
         for _ in 0..be16(seen.payload, count_at)? {
@@ -55,7 +55,7 @@ fn datagram(seen: &Seen) -> Option<RakNetDatagram> {
     }
 }
 
-fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = RakNetFrame> + 'a {
+fn frames<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = RakNetFrame> + 'a {
     let mut end = 4;
     std::iter::from_fn(move || {
         let at = end;
@@ -88,15 +88,15 @@ fn frames<'a>(seen: &'a Seen) -> impl Iterator<Item = RakNetFrame> + 'a {
 }
 
 /// The last ten bytes of a split frame's header.
-fn fragment(payload: &[u8], body_at: usize) -> Option<Fragment> {
-    Some(Fragment {
+fn fragment(payload: &[u8], body_at: usize) -> Option<UnitFragment> {
+    Some(UnitFragment {
         count: be32(payload, body_at - 10)?,
         group: be16(payload, body_at - 6)?.into(),
         index: be32(payload, body_at - 4)?,
     })
 }
 
-fn number(seen: &Seen) -> Option<u64> {
+fn number(seen: &FlowPacket) -> Option<u64> {
     match datagram(seen)? {
         RakNetDatagram::Data { number } => Some(number),
         _ => None,
@@ -106,14 +106,15 @@ fn number(seen: &Seen) -> Option<u64> {
 pub const PROTOCOL: Protocol = Protocol::new(&["raknet"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let is_connected = |seen: &Seen| match datagram(seen) {
+    let is_connected = |seen: &FlowPacket| match datagram(seen) {
         Some(RakNetDatagram::Data { .. }) => frames(seen)
             .last()
             .is_some_and(|last| last.end == seen.len || !seen.is_whole()),
         other => other.is_some(),
     };
-    let is_handshake =
-        |seen: &Seen| memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17);
+    let is_handshake = |seen: &FlowPacket| {
+        memchr::memmem::find(seen.payload, &OFFLINE_MAGIC).is_some_and(|at| at <= 17)
+    };
     let agrees = flow.agrees(0.85, |seen| is_connected(seen) || is_handshake(seen))
         && flow.agrees(0.0, is_connected);
     let contradicts = Side::BOTH
@@ -121,7 +122,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .any(|&side| flow.counts_up(side, BITS, number) == Some(false));
     (agrees && !contradicts).then(|| {
         Box::new(RakNet {
-            carrier: Carrier::new(Box::new(ByRakNetId)),
+            carrier: MessageReader::new(Box::new(ByRakNetId)),
             datagrams: Default::default(),
             reliable: Default::default(),
         }) as _
@@ -137,7 +138,7 @@ impl Decoder for RakNet {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         match datagram(seen) {
             Some(RakNetDatagram::Data { number }) => {
                 self.datagrams
@@ -155,7 +156,7 @@ impl Decoder for RakNet {
                             Marks::RELIABLE
                         });
                     }
-                    let piece = Piece {
+                    let piece = UnitPiece {
                         header_at: frame.at,
                         at: frame.body_at,
                         end: frame.end,
@@ -183,9 +184,9 @@ impl Decoder for RakNet {
                 }
                 log.ledger.charge(
                     if other.is_some() {
-                        Kind::ACKS
+                        MessageKind::ACKS
                     } else {
-                        Kind::UPKEEP
+                        MessageKind::UPKEEP
                     },
                     0..seen.len,
                 );
@@ -194,7 +195,7 @@ impl Decoder for RakNet {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         match datagram(seen) {
             Some(RakNetDatagram::Data { number }) => {
                 let field = |frame: RakNetFrame| {
@@ -228,7 +229,7 @@ impl Decoder for RakNet {
         }
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = number(seen)
             .and(frames(seen).next())
             .map_or(seen.len, |first| first.body_at);

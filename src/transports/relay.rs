@@ -1,11 +1,11 @@
 //! A game's transport inside a relay's header: TURN's, or Unity Relay's.
 
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
-use crate::messages::Kind;
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
+use crate::messages::MessageKind;
 use crate::units::bytes::{Field, be16};
 
 /// Finds where the relayed datagram lies in a payload. `None` for the relay's own upkeep.
-type Unwrap = fn(&Seen) -> Option<std::ops::Range<usize>>;
+type Unwrap = fn(&FlowPacket) -> Option<std::ops::Range<usize>>;
 
 struct Relay {
     name: &'static str,
@@ -15,8 +15,8 @@ struct Relay {
 
 /// `None` unless what the relay carries is known.
 pub fn decoder(name: &'static str, unwrap: Unwrap, flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let relayed = |seen| Some(Seen::part(seen, unwrap(seen)?));
-    let packets: Vec<Seen> = flow.packets.iter().filter_map(relayed).collect();
+    let relayed = |seen| Some(FlowPacket::part(seen, unwrap(seen)?));
+    let packets: Vec<FlowPacket> = flow.packets.iter().filter_map(relayed).collect();
     let inner = super::recognise_inside(flow, &packets)?;
     Some(Box::new(Relay {
         name,
@@ -28,7 +28,7 @@ pub fn decoder(name: &'static str, unwrap: Unwrap, flow: &Flow) -> Option<Box<dy
 pub const UNITY_RELAY: Protocol = Protocol::new(&["unity-relay"], recognise_unity_relay);
 const UNITY_SIGNATURE: [u8; 3] = [0xda, 0x72, 0];
 
-fn unity_relayed(seen: &Seen) -> Option<std::ops::Range<usize>> {
+fn unity_relayed(seen: &FlowPacket) -> Option<std::ops::Range<usize>> {
     const RELAY: u8 = 10;
     const INNER_AT: usize = 38;
     let end = INNER_AT + usize::from(be16(seen.payload, INNER_AT - 2)?);
@@ -51,9 +51,9 @@ impl Decoder for Relay {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some(place) = (self.unwrap)(seen) else {
-            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
+            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
             return log.mark(Marks::UPKEEP);
         };
         log.ledger.offset += place.start;
@@ -65,7 +65,7 @@ impl Decoder for Relay {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let Some(place) = (self.unwrap)(seen) else {
             return vec![Field::new("Relay", 0, seen.len, "upkeep")];
         };
@@ -75,7 +75,7 @@ impl Decoder for Relay {
         [own].into_iter().chain(inner).collect()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = (self.unwrap)(seen).map_or(seen.len, |place| {
             place.start + self.inner.body(&seen.part(place)).at
         });

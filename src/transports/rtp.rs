@@ -2,7 +2,7 @@
 
 use super::stun::Checks;
 use super::tracking::{Counter, Unacknowledged, distance};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Purpose, Seen, present};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Purpose, present};
 use crate::units::bytes::{Field, be16, be32};
 use crate::units::{Nanos, SECOND, median, seconds, share};
 
@@ -26,13 +26,13 @@ struct Rtp {
 }
 
 /// The stream and the number.
-pub fn media(seen: &Seen) -> Option<(u32, u16)> {
+pub fn media(seen: &FlowPacket) -> Option<(u32, u16)> {
     let is_media =
         seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
     is_media.then(|| Some((be32(seen.payload, 8)?, be16(seen.payload, 2)?)))?
 }
 
-pub fn is_control(seen: &Seen) -> bool {
+pub fn is_control(seen: &FlowPacket) -> bool {
     matches!(seen.payload, [0x80..=0xbf, 200..=207, ..])
         && be16(seen.payload, 2)
             .is_some_and(|words| words > 0 && 4 * (usize::from(words) + 1) <= seen.len)
@@ -52,7 +52,7 @@ impl Streams {
             .packets
             .iter()
             .filter_map(|seen| Some((seen, media(seen)?)));
-        let packets: Vec<(&Seen, (u32, u16))> = numbered.collect();
+        let packets: Vec<(&FlowPacket, (u32, u16))> = numbered.collect();
         let mut ids = Vec::new();
         for (at, &(seen, (id, number))) in packets.iter().enumerate() {
             let mut earlier = packets[..at].iter().rev();
@@ -76,7 +76,7 @@ impl Streams {
             .then_some(streams)
     }
 
-    pub fn hold(&self, seen: &Seen) -> bool {
+    pub fn hold(&self, seen: &FlowPacket) -> bool {
         media(seen).is_some_and(|(id, _)| self.ids.contains(&id))
     }
 }
@@ -91,10 +91,10 @@ pub fn decoder(streams: Option<&Streams>) -> Box<dyn Decoder> {
 }
 
 /// Long frames of audio are large too. But video cuts a frame into packets with one timestamp, and its clock is faster.
-fn is_video(stream: &[&Seen]) -> bool {
+fn is_video(stream: &[&FlowPacket]) -> bool {
     /// Between audio's fastest clock, 48 kHz, and video's 90.
     const VIDEO_CLOCK: f64 = 70_000.0;
-    let timestamp = |seen: &Seen| u64::from(be32(seen.payload, 4).unwrap_or(0));
+    let timestamp = |seen: &FlowPacket| u64::from(be32(seen.payload, 4).unwrap_or(0));
     let size = median(&mut stream.iter().map(|seen| seen.len).collect::<Vec<_>>()).unwrap_or(0);
     let shares_timestamps = stream
         .windows(2)
@@ -107,7 +107,7 @@ fn is_video(stream: &[&Seen]) -> bool {
 
 impl Rtp {
     /// A report echoes the middle of a sender report's clock, and says how long it was held.
-    fn track_report(&mut self, seen: &Seen, log: &mut Log) -> Option<()> {
+    fn track_report(&mut self, seen: &FlowPacket, log: &mut Observations) -> Option<()> {
         let block_at = match seen.payload[1] {
             SENDER_REPORT => {
                 self.reports[seen.side].sent(be32(seen.payload, 10)?.into(), seen.time);
@@ -139,7 +139,7 @@ impl Decoder for Rtp {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some((stream, number)) = media(seen) else {
             log.mark(Marks::UPKEEP);
             self.checks.track(seen, log);
@@ -162,7 +162,7 @@ impl Decoder for Rtp {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let Some((stream, number)) = media(seen) else {
             return present([
                 Field::be("RTCP type", seen.payload, 1, 1).filter(|_| is_control(seen))
@@ -176,7 +176,7 @@ impl Decoder for Rtp {
         ])
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         Body::after(HEADER_LEN, seen)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::named::named;
 use super::names::is_dns;
-use super::{Decoder, Flow, Protocol, Seen, vpn};
+use super::{Decoder, Flow, FlowPacket, Protocol, vpn};
 use crate::units::Side;
 use crate::units::bytes::{be16, be32};
 
@@ -96,7 +96,7 @@ const STREAM_OPENINGS: &[(&[u8], &str)] = &[
 ];
 
 /// Each protocol with a test for a segment that starts one of its messages, wherever the capture began.
-type StartsMessage = fn(&Seen) -> bool;
+type StartsMessage = fn(&FlowPacket) -> bool;
 const STREAM_MESSAGES: &[(StartsMessage, &str)] = &[
     (
         |seen| {
@@ -131,7 +131,7 @@ pub const TCP_PROTOCOL: Protocol = Protocol::new(&[], recognise_tcp);
 
 fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let with_data = || flow.packets.iter().filter(|seen| !seen.payload.is_empty());
-    let is_http_answer = |seen: &Seen| {
+    let is_http_answer = |seen: &FlowPacket| {
         matches!(
             seen.payload.strip_prefix(b"HTTP/1."),
             Some([_, b' ', b'2'..=b'4', ..])
@@ -167,7 +167,7 @@ fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }
 }
 
-fn opened_as(first: &Seen) -> Option<&'static str> {
+fn opened_as(first: &FlowPacket) -> Option<&'static str> {
     let holds = |word: &[u8]| {
         first
             .payload
@@ -190,7 +190,7 @@ fn opened_as(first: &Seen) -> Option<&'static str> {
 }
 
 /// Its type, a length of one or two bytes that fits, and a readable topic.
-fn is_mqtt_publish(seen: &Seen) -> bool {
+fn is_mqtt_publish(seen: &FlowPacket) -> bool {
     let (len, at) = match *seen.payload {
         [0x30..=0x3d, len @ ..0x80, ..] => (usize::from(len), 2),
         [0x30..=0x3d, low, high @ ..0x80, ..] => {
@@ -206,7 +206,7 @@ fn is_mqtt_publish(seen: &Seen) -> bool {
         && topic.iter().all(|byte| (b' '..=b'~').contains(byte))
 }
 
-fn is_amqp_frame(seen: &Seen) -> bool {
+fn is_amqp_frame(seen: &FlowPacket) -> bool {
     const FRAME_END: u8 = 0xce;
     matches!(seen.payload, [1..=3 | 8, ..])
         && be32(seen.payload, 3)
@@ -215,9 +215,9 @@ fn is_amqp_frame(seen: &Seen) -> bool {
 
 /// Requests and responses with valid codes, where the response echoes the request's message id or token.
 fn is_coap(flow: &Flow) -> bool {
-    let is_message = |seen: &Seen| matches!(seen.payload, [first @ 0x40..0x80, 0..=7 | 0x41..=0x5f | 0x80..=0xa5, _, _, ..] if first & 0x0f <= 8);
-    let is_request = |seen: &&Seen| matches!(seen.payload, [0x40..0x60, 1..=7, ..]);
-    let is_answered = |request: &&Seen| {
+    let is_message = |seen: &FlowPacket| matches!(seen.payload, [first @ 0x40..0x80, 0..=7 | 0x41..=0x5f | 0x80..=0xa5, _, _, ..] if first & 0x0f <= 8);
+    let is_request = |seen: &&FlowPacket| matches!(seen.payload, [0x40..0x60, 1..=7, ..]);
+    let is_answered = |request: &&FlowPacket| {
         flow.side(!request.side).any(|answer| {
             matches!(answer.payload, [0x60..0x70, ..])
                 && answer.payload.get(2..4) == request.payload.get(2..4)
@@ -234,13 +234,13 @@ fn is_coap(flow: &Flow) -> bool {
                 >= 3)
 }
 
-fn is_quic_handshake(seen: &Seen) -> bool {
+fn is_quic_handshake(seen: &FlowPacket) -> bool {
     seen.payload.first().is_some_and(|first| first >> 6 == 3)
         && matches!(be32(seen.payload, 1), Some(1 | 0x6b33_43cf))
 }
 
 /// BitTorrent's UDP transport: version 1, and acknowledgements that are a bare 20-byte header.
-fn is_utp(seen: &Seen) -> bool {
+fn is_utp(seen: &FlowPacket) -> bool {
     match seen.payload {
         [0x21, 0, ..] => seen.len == 20,
         [0x21, 1, ..] | [0x11 | 0x31 | 0x41, 0, ..] => seen.len >= 20,
@@ -253,7 +253,7 @@ fn is_utp(seen: &Seen) -> bool {
 }
 
 /// IPv6 to or from 2001::/32, after the optional authentication and origin headers.
-fn is_teredo(seen: &Seen) -> bool {
+fn is_teredo(seen: &FlowPacket) -> bool {
     let mut at = 0;
     if let [0, 1, id_len, value_len, ..] = *seen.payload {
         at = 13 + usize::from(id_len) + usize::from(value_len);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Body, Decoder, Description, Log, Seen};
+use super::{Body, Decoder, Description, FlowPacket, Observations};
 use crate::units::bytes::Field;
 
 /// A handle on a decoder. Clones share it.
@@ -24,15 +24,15 @@ impl Decoder for SharedDecoder {
         self.lock().describe()
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         self.lock().track(seen, log);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         self.lock().fields(seen)
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         self.lock().body(seen)
     }
 }

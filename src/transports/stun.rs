@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::demux::{STUN_HEADER_LEN as HEADER_LEN, is_stun};
 use super::tracking::Unacknowledged;
 use super::{
-    Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen, present, relay,
+    Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose, present,
+    relay,
 };
 use crate::units::bytes::{Field, be, be16};
 
@@ -31,7 +32,7 @@ pub struct Checks {
 
 impl Checks {
     /// Passes over what is not STUN.
-    pub fn track(&mut self, seen: &Seen, log: &mut Log) {
+    pub fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (true, Some(kind), Some(transaction)) = (
             is_stun(seen),
             be16(seen.payload, 0),
@@ -54,14 +55,14 @@ impl Checks {
 }
 
 /// The channel, and where the relayed datagram lies.
-fn channel_data(seen: &Seen) -> Option<(u16, Range<usize>)> {
+fn channel_data(seen: &FlowPacket) -> Option<(u16, Range<usize>)> {
     let channel = be16(seen.payload, 0).filter(|channel| (0x4000..0x8000).contains(channel))?;
     let end = 4 + usize::from(be16(seen.payload, 2)?);
     let fits = [end, end.next_multiple_of(4)].contains(&seen.len);
     fits.then_some((channel, 4..end))
 }
 
-fn is_indication(seen: &Seen) -> bool {
+fn is_indication(seen: &FlowPacket) -> bool {
     is_stun(seen)
         && matches!(
             be16(seen.payload, 0),
@@ -69,12 +70,12 @@ fn is_indication(seen: &Seen) -> bool {
         )
 }
 
-fn is_relayed_data(seen: &Seen) -> bool {
+fn is_relayed_data(seen: &FlowPacket) -> bool {
     channel_data(seen).is_some() || is_indication(seen)
 }
 
 /// Where the relayed datagram lies: after a channel's header, or among an indication's attributes.
-fn relayed(seen: &Seen) -> Option<Range<usize>> {
+fn relayed(seen: &FlowPacket) -> Option<Range<usize>> {
     const DATA: u16 = 0x13;
     if !is_indication(seen) {
         return Some(channel_data(seen)?.1);
@@ -117,7 +118,7 @@ impl Decoder for Stun {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         if is_relayed_data(seen) {
             return;
         }
@@ -125,7 +126,7 @@ impl Decoder for Stun {
         self.checks.track(seen, log);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         if let Some((channel, inner)) = channel_data(seen) {
             return vec![
                 Field::new("Channel", 0, 2, format!("0x{channel:04x}")),
@@ -153,7 +154,7 @@ impl Decoder for Stun {
         ])
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = if is_stun(seen) { HEADER_LEN } else { 4 };
         Body::after(header_len, seen)
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::tracking::{Unacknowledged, distance};
-use super::{Body, Decoder, Description, Log, Marks, Purpose, Seen};
+use super::{Body, Decoder, Description, FlowPacket, Marks, Observations, Purpose};
 use crate::headers::Tcp;
 use crate::units::bytes::Field;
 use crate::units::{MILLISECOND, Nanos};
@@ -63,7 +63,7 @@ impl Hole {
 }
 
 impl TcpSender {
-    fn segment(&mut self, seen: &Seen, len: u32, log: &mut Log) {
+    fn segment(&mut self, seen: &FlowPacket, len: u32, log: &mut Observations) {
         let (start, end) = (seen.tcp.sequence, seen.tcp.sequence.wrapping_add(len));
         let is_new_connection = seen.tcp.flags & Tcp::SYN != 0 && self.next != Some(end);
         let gap = self
@@ -90,7 +90,7 @@ impl TcpSender {
     }
 
     /// `beyond` is how far the segment reaches past all that was sent before.
-    fn old_segment(&mut self, seen: &Seen, beyond: i64, log: &mut Log) {
+    fn old_segment(&mut self, seen: &FlowPacket, beyond: i64, log: &mut Observations) {
         let start = seen.tcp.sequence;
         match self
             .holes
@@ -129,7 +129,7 @@ impl Decoder for Connection {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let len = seen.len as u32 + u32::from(seen.tcp.flags & (Tcp::SYN | Tcp::FIN) != 0);
         if len > 0 && seen.tcp.flags & Tcp::RST == 0 {
             self.senders[seen.side].segment(seen, len, log);
@@ -160,7 +160,7 @@ impl Decoder for Connection {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         self.on_top
             .as_ref()
             .filter(|_| seen.len > 0)
@@ -168,7 +168,7 @@ impl Decoder for Connection {
             .unwrap_or_default()
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         self.on_top
             .as_ref()
             .map_or(Body::after(0, seen), |top| top.body(seen))

@@ -1,15 +1,15 @@
 //! The bytes of a TCP connection in order, for the protocols on top of it.
 
-use super::Seen;
+use super::FlowPacket;
 use crate::headers::Tcp;
-use crate::messages::{InOrder, Kind, Ledger, Origin};
+use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange};
 
 /// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
 pub(super) fn feed(
     order: &mut InOrder,
-    seen: &Seen,
+    seen: &FlowPacket,
     ledger: &mut Ledger,
-    mut feed: impl FnMut(&[u8], Origin, bool, &mut Ledger),
+    mut feed: impl FnMut(&[u8], PayloadRange, bool, &mut Ledger),
 ) {
     let origin = ledger.claim(0..seen.len);
     let position = seen
@@ -24,6 +24,6 @@ pub(super) fn feed(
         |bytes, origin, follows| feed(bytes, origin, follows, ledger),
     );
     if let Some(old) = old {
-        ledger.charge_earlier(Kind::RESENT, old);
+        ledger.charge_earlier(MessageKind::RESENT, old);
     }
 }

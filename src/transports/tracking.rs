@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Log, Marks};
+use super::{Marks, Observations};
 use crate::units::{Nanos, SECOND, Side};
 
 /// How far `to` is ahead of `from` on a counter that wraps at `bits`.
@@ -93,7 +93,7 @@ impl Counter {
 
     /// For a counter that numbers every datagram once.
     #[inline]
-    pub fn track(&mut self, number: u64, bits: u32, log: &mut Log) -> Arrival {
+    pub fn track(&mut self, number: u64, bits: u32, log: &mut Observations) -> Arrival {
         let arrival = self.arrive(number, bits, log.packet);
         match arrival {
             Arrival::New(skipped) => log.lost(skipped),
@@ -157,7 +157,7 @@ pub struct Packing {
 impl Packing {
     /// Takes a datagram with so many new messages, before which so many are missing.
     #[inline]
-    pub fn track(&mut self, new: u64, missing: u64, log: &mut Log) {
+    pub fn track(&mut self, new: u64, missing: u64, log: &mut Observations) {
         self.datagrams += new.min(1);
         self.messages += new;
         if missing > 0 {
@@ -191,7 +191,7 @@ impl Channels {
         number: u64,
         bits: u32,
         is_reliable: bool,
-        log: &mut Log,
+        log: &mut Observations,
     ) -> bool {
         let position = self
             .counters
@@ -234,7 +234,7 @@ impl Channels {
         false
     }
 
-    pub fn end_datagram(&mut self, log: &mut Log) {
+    pub fn end_datagram(&mut self, log: &mut Observations) {
         self.run.1 = 0;
         self.packing.track(
             std::mem::take(&mut self.most_new),
@@ -279,7 +279,14 @@ impl Pace {
 }
 
 impl NumberAndAck {
-    pub fn number(&mut self, side: Side, time: Nanos, number: u64, bits: u32, log: &mut Log) {
+    pub fn number(
+        &mut self,
+        side: Side,
+        time: Nanos,
+        number: u64,
+        bits: u32,
+        log: &mut Observations,
+    ) {
         const NARROW_BITS: u32 = 10;
         let counter = &mut self.counters[side];
         // A narrow counter can go half way round during an outage, after which a new number would look old.
@@ -296,7 +303,7 @@ impl NumberAndAck {
         }
     }
 
-    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, log: &mut Log) {
+    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, log: &mut Observations) {
         log.round_trip(self.waiting[!side].acknowledged(number, time));
     }
 }
@@ -307,7 +314,7 @@ mod tests {
     use crate::transports::Delivery;
 
     fn lost(numbers: impl IntoIterator<Item = u64>, bits: u32) -> usize {
-        let (mut counter, mut log, mut lost) = (Counter::default(), Log::default(), 0);
+        let (mut counter, mut log, mut lost) = (Counter::default(), Observations::default(), 0);
         for number in numbers {
             log.delivery = Delivery::default();
             counter.track(number, bits, &mut log);

@@ -4,9 +4,9 @@
 use foldhash::HashMap;
 
 use super::tracking::{Channels, Unacknowledged};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::messages::engines::ngo::{self, Ngo};
-use crate::messages::{Carrier, InOrder, Joined, Kind, Piece};
+use crate::messages::{InOrder, MessageKind, MessageReader, ReassemblyBuffer, UnitPiece};
 use crate::units::bytes::{Field, le16, le64, within};
 use crate::units::{MILLISECOND, Side};
 
@@ -28,7 +28,7 @@ enum Generation {
 }
 
 impl Generation {
-    fn token(self, seen: &Seen) -> Option<u64> {
+    fn token(self, seen: &FlowPacket) -> Option<u64> {
         match (self, seen.payload) {
             (Self::One, [0..=6, 0..=3, ..]) => le64(seen.payload, 2),
             (Self::Two, [1..=5, ..]) => le64(seen.payload, 1),
@@ -37,7 +37,7 @@ impl Generation {
     }
 
     /// A data packet's pipeline, and where its stages start.
-    fn data(self, seen: &Seen) -> Option<(u8, usize)> {
+    fn data(self, seen: &FlowPacket) -> Option<(u8, usize)> {
         const HAS_PIPELINE: u8 = 2;
         match (self, seen.payload) {
             (Self::One, [4, flags, ..]) if flags & HAS_PIPELINE == 0 => Some((0, 10)),
@@ -49,7 +49,7 @@ impl Generation {
     }
 
     /// Where a data packet's batches would start.
-    fn body_at(self, seen: &Seen) -> Option<usize> {
+    fn body_at(self, seen: &FlowPacket) -> Option<usize> {
         let (pipeline, at) = self.data(seen)?;
         let mask_len = match seen.payload.get(at + 1) {
             Some(&len @ 1..) => len.into(),
@@ -66,20 +66,20 @@ struct Peer {
     channels: Channels,
     waiting: Unacknowledged,
     order: InOrder,
-    stream: Joined,
+    stream: ReassemblyBuffer,
     /// By unreliable pipeline, the fragments so far and the number of the next.
-    fragments: [(Joined, u16); 2],
+    fragments: [(ReassemblyBuffer, u16); 2],
 }
 
 impl Peer {
     /// Takes a packet of an unreliable pipeline, whose body is `piece`.
     fn take_fragment(
         &mut self,
-        seen: &Seen,
+        seen: &FlowPacket,
         pipeline: u8,
-        piece: Piece,
-        carrier: &mut Carrier,
-        log: &mut Log,
+        piece: UnitPiece,
+        carrier: &mut MessageReader,
+        log: &mut Observations,
     ) -> Option<()> {
         // Each stage puts its header before the last one's, so every fragment starts with the sequence number.
         let fragment = le16(seen.payload, piece.at - 2)?;
@@ -94,7 +94,7 @@ impl Peer {
         }
         if fragment & FIRST_FRAGMENT != 0
             || *expected != number
-            || joined.bytes().len() > Joined::MOST_BYTES
+            || joined.bytes().len() > ReassemblyBuffer::MOST_BYTES
         {
             joined.clear();
         }
@@ -119,7 +119,7 @@ impl Peer {
 struct Unity {
     generation: Generation,
     /// `None` where it is not Netcode for GameObjects.
-    carrier: Option<Carrier>,
+    carrier: Option<MessageReader>,
     peers: HashMap<(Side, u64), Peer>,
     /// By side: data packets, and those of them that had a number.
     counts: [(u64, u64); 2],
@@ -133,7 +133,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .iter()
         .any(|seen| seen.payload.starts_with(HANDSHAKE));
     let has_batches = |generation: Generation| {
-        let is_batch = |seen: &&Seen| {
+        let is_batch = |seen: &&FlowPacket| {
             generation
                 .body_at(seen)
                 .and_then(|at| ngo::batch_len(seen.payload.get(at..)?))
@@ -176,7 +176,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .into_iter()
         .find(|&generation| fits(generation))?;
     let carrier =
-        has_batches(generation).then(|| Carrier::new(Box::new(Ngo::new(flow.vocabulary))));
+        has_batches(generation).then(|| MessageReader::new(Box::new(Ngo::new(flow.vocabulary))));
     Some(Box::new(Unity {
         generation,
         carrier,
@@ -187,7 +187,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 impl Unity {
     /// `None` for a packet that is not one of NGO's pipelines'.
-    fn track_pipeline(&mut self, seen: &Seen, log: &mut Log) -> Option<()> {
+    fn track_pipeline(&mut self, seen: &FlowPacket, log: &mut Observations) -> Option<()> {
         const MOST_PEERS: usize = 1024;
         let ((pipeline, stages_at), body_at) =
             (self.generation.data(seen)?, self.generation.body_at(seen)?);
@@ -212,7 +212,7 @@ impl Unity {
                     .map(|time| (time - held).max(0)),
             );
             if seen.payload[stages_at] != 0 {
-                log.ledger.charge(Kind::ACKS, stages_at..seen.len);
+                log.ledger.charge(MessageKind::ACKS, stages_at..seen.len);
                 log.mark(Marks::UPKEEP);
                 return Some(());
             }
@@ -220,11 +220,11 @@ impl Unity {
         self.counts[seen.side].0 += 1;
         self.counts[seen.side].1 += u64::from(pipeline > 0);
         let peer = self.peers.entry((seen.side, token)).or_default();
-        let whole_body = Piece {
+        let whole_body = UnitPiece {
             header_at: body_at,
             at: body_at,
             end: seen.len,
-            ..Piece::default()
+            ..UnitPiece::default()
         };
         match pipeline {
             RELIABLE => {
@@ -239,7 +239,7 @@ impl Unity {
                     within(seen.payload, body_at..seen.len),
                     origin,
                     |bytes, origin, follows| {
-                        if !follows || peer.stream.bytes().len() > Joined::MOST_BYTES {
+                        if !follows || peer.stream.bytes().len() > ReassemblyBuffer::MOST_BYTES {
                             peer.stream.clear();
                         }
                         peer.stream.push(bytes, origin);
@@ -247,7 +247,7 @@ impl Unity {
                     },
                 );
                 old.into_iter()
-                    .for_each(|old| log.ledger.charge_earlier(Kind::RESENT, old));
+                    .for_each(|old| log.ledger.charge_earlier(MessageKind::RESENT, old));
                 peer.channels.end_datagram(log);
                 let waiting = &mut self.peers.entry((seen.side, pair)).or_default().waiting;
                 if is_resend {
@@ -267,9 +267,9 @@ impl Unity {
 
 /// Takes every whole batch off the stream, and finds its step again after a hole.
 fn read_batches(
-    carrier: &mut Carrier,
+    carrier: &mut MessageReader,
     side: Side,
-    stream: &mut Joined,
+    stream: &mut ReassemblyBuffer,
     ledger: &mut crate::messages::Ledger,
 ) {
     const ENOUGH_TO_TELL: usize = 12;
@@ -293,13 +293,13 @@ impl Decoder for Unity {
             counts_loss: self.counts.map(|(all, numbered)| numbered * 10 > all * 8),
             numbers_upkeep: false,
             ..Description::of("unity-transport")
-                .carrying(self.carrier.as_ref().and_then(Carrier::layer))
+                .carrying(self.carrier.as_ref().and_then(MessageReader::layer))
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let Some((pipeline, at)) = self.generation.data(seen) else {
-            log.ledger.charge(Kind::UPKEEP, 0..seen.len);
+            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
             return log.mark(Marks::UPKEEP);
         };
         if self.track_pipeline(seen, log).is_none() {
@@ -318,14 +318,14 @@ impl Decoder for Unity {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         match self.generation.data(seen) {
             Some((pipeline, at)) => vec![Field::new("Data", 0, at, format!("pipeline {pipeline}"))],
             None => vec![Field::new("Kind", 0, 1, "upkeep")],
         }
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = self.generation.data(seen).map_or(seen.len, |(_, at)| at);
         Body::after(header_len, seen)
     }

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 
 use super::tracking::{Arrival, Counter, NumberAndAck, distance};
 use super::unreal_names::Exports;
-use super::unreal_packets::{Bunch, CHANNEL_NUMBER_BITS, Layout, NUMBER_BITS, UnrealHeader};
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Seen};
-use crate::messages::names::{Label, Place, Word};
-use crate::messages::{Kind, Span};
+use super::unreal_packets::{Bunch, CHANNEL_NUMBER_BITS, NUMBER_BITS, UnrealHeader, UnrealLayout};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
+use crate::messages::names::{MessageLabel, Word, WordPosition};
+use crate::messages::{MessageKind, Span};
 use crate::units::Side;
 use crate::units::bytes::Field;
 
@@ -17,7 +17,7 @@ const CONTROL_CHANNEL: u64 = 0;
 const LONGEST_HANDSHAKE: usize = 80;
 
 /// The bunches in the sample, if nearly all of it parses and is numbered.
-fn score(layout: Layout, flow: &Flow) -> Option<usize> {
+fn score(layout: UnrealLayout, flow: &Flow) -> Option<usize> {
     let (mut bunches, mut failures) = (0, 0);
     for seen in flow.packets.iter().filter(|seen| seen.is_whole()) {
         match layout
@@ -66,14 +66,14 @@ fn shakes_hands(flow: &Flow) -> bool {
         && longest_run(&mut challenge.payload.iter().map(|&byte| byte == 0)) < 8
 }
 
-struct Channel {
-    kind: Kind,
+struct UnrealChannel {
+    kind: MessageKind,
     reliable: [Counter; 2],
     unfinished_bits: [u32; 2],
     /// Its first message has begun, but has not yet said what its actor is.
     awaits_class: bool,
     /// The message that opens a channel spawns its actor, and has a row apart from the updates.
-    spawn: Kind,
+    spawn: MessageKind,
     /// By side, whether that message has begun and not ended.
     is_spawning: [bool; 2],
 }
@@ -81,11 +81,11 @@ struct Channel {
 #[derive(Default)]
 struct Unreal {
     /// `None` where all after the handshake is encrypted or compressed.
-    layout: Option<Layout>,
+    layout: Option<UnrealLayout>,
     numbers: NumberAndAck,
     /// By side, the numbers and ids of the packets that have not been answered for.
     unanswered: [VecDeque<(u64, u32)>; 2],
-    channels: HashMap<u64, Channel>,
+    channels: HashMap<u64, UnrealChannel>,
     exports: Exports,
 }
 
@@ -101,13 +101,13 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     {
         return None;
     }
-    let mut best: Option<(usize, Layout)> = None;
+    let mut best: Option<(usize, UnrealLayout)> = None;
     for prefix_bits in MAGIC_BITS
         .into_iter()
         .flat_map(|magic| [magic + SESSION_BITS, magic])
     {
         for variant in 0..8 {
-            let layout = Layout {
+            let layout = UnrealLayout {
                 prefix_bits,
                 has_info_bit: variant & 4 == 0,
                 partial_flags: 3 - (variant >> 1 & 1),
@@ -130,7 +130,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 impl Unreal {
     /// Bit `i` of the history says whether the packet `i` before the acknowledged one arrived.
-    fn read_history(&mut self, side: Side, header: &UnrealHeader, log: &mut Log) {
+    fn read_history(&mut self, side: Side, header: &UnrealHeader, log: &mut Observations) {
         while let Some((number, id)) = self.unanswered[!side]
             .pop_front_if(|(number, _)| distance(*number, header.acknowledged, NUMBER_BITS) >= 0)
         {
@@ -142,7 +142,7 @@ impl Unreal {
         }
     }
 
-    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, log: &mut Log) {
+    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, log: &mut Observations) {
         let (index, ledger) = (bunch.channel, &mut log.ledger);
         let name = || {
             if index == CONTROL_CHANNEL {
@@ -153,7 +153,7 @@ impl Unreal {
         };
         let channel = self.channels.entry(index).or_insert_with(|| {
             let kind = ledger.kinds.get(index, name);
-            Channel {
+            UnrealChannel {
                 kind,
                 reliable: Default::default(),
                 unfinished_bits: [0; 2],
@@ -186,10 +186,10 @@ impl Unreal {
             {
                 channel.awaits_class = false;
                 if let Some(class) = self.exports.class(&mut bunch.payload, bunch.has_ids_to_map) {
-                    let class = Word::new(Place::Code, class);
-                    let spawn = Label::own("spawn ").then(class.clone());
+                    let class = Word::new(WordPosition::Code, class);
+                    let spawn = MessageLabel::own("spawn ").then(class.clone());
                     ledger.kinds.relabel(channel.spawn, spawn);
-                    ledger.kinds.relabel(channel.kind, Label::of(class));
+                    ledger.kinds.relabel(channel.kind, MessageLabel::of(class));
                 }
             }
         }
@@ -241,16 +241,16 @@ impl Decoder for Unreal {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         /// As many as the longest history holds.
         const MOST_UNANSWERED: usize = 256;
         let Some(layout) = self.layout else { return };
         let Some(header) = layout.header(seen) else {
             log.ledger.charge(
                 if layout.is_handshake(seen) {
-                    Kind::UPKEEP
+                    MessageKind::UPKEEP
                 } else {
-                    Kind::UNKNOWN
+                    MessageKind::UNKNOWN
                 },
                 0..seen.len,
             );
@@ -267,11 +267,11 @@ impl Decoder for Unreal {
             unanswered.push_back((header.number, log.packet));
         }
         // Builds differ in a partial bunch's flags, which a sample without any cannot show.
-        let other = Layout {
+        let other = UnrealLayout {
             partial_flags: 5 - layout.partial_flags,
             ..layout
         };
-        let fits = |layout: Layout| layout.count_bunches(header.bunches).is_some();
+        let fits = |layout: UnrealLayout| layout.count_bunches(header.bunches).is_some();
         let layout = if !fits(layout) && fits(other) {
             other
         } else {
@@ -280,7 +280,7 @@ impl Decoder for Unreal {
         self.layout = Some(layout);
         let mut bits = header.bunches;
         if bits.at == bits.end {
-            log.ledger.charge(Kind::ACKS, 0..seen.len);
+            log.ledger.charge(MessageKind::ACKS, 0..seen.len);
             log.mark(Marks::UPKEEP);
         }
         while bits.at < bits.end {
@@ -295,7 +295,7 @@ impl Decoder for Unreal {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let Some((layout, header)) = self
             .layout
             .and_then(|layout| Some((layout, layout.header(seen)?)))
@@ -309,7 +309,7 @@ impl Decoder for Unreal {
         ]
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let header_len = self
             .layout
             .and_then(|layout| layout.header(seen))

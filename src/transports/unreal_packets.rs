@@ -1,9 +1,9 @@
 //! The header and the bunches of one of Unreal's packets.
 
-use super::Seen;
+use super::FlowPacket;
 use super::unreal_names::{packed, string};
 use crate::units::Side;
-use crate::units::bits::Bits;
+use crate::units::bits::BitReader;
 
 pub const NUMBER_BITS: u32 = 14;
 pub const CHANNEL_NUMBER_BITS: u32 = 10;
@@ -11,7 +11,7 @@ const HISTORY_WORD_BITS: usize = 32;
 
 /// What differs between games and versions, and is not stated on the wire.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct UnrealLayout {
     /// The game's magic, and from about 5.2 a session and a client id. The handshake bit follows.
     pub prefix_bits: usize,
     /// From about 4.25, a bit says whether a clock follows.
@@ -24,9 +24,9 @@ pub struct Layout {
 pub struct UnrealHeader<'a> {
     pub number: u64,
     pub acknowledged: u64,
-    pub history: Bits<'a>,
+    pub history: BitReader<'a>,
     /// From the first bunch to the end mark.
-    pub bunches: Bits<'a>,
+    pub bunches: BitReader<'a>,
 }
 
 pub struct Bunch<'a> {
@@ -38,17 +38,17 @@ pub struct Bunch<'a> {
     pub has_ids_to_map: bool,
     pub starts_message: bool,
     pub ends_message: bool,
-    pub payload: Bits<'a>,
+    pub payload: BitReader<'a>,
 }
 
-impl Layout {
-    pub fn is_handshake(self, seen: &Seen) -> bool {
-        let mut bits = Bits::new(seen.payload);
+impl UnrealLayout {
+    pub fn is_handshake(self, seen: &FlowPacket) -> bool {
+        let mut bits = BitReader::new(seen.payload);
         bits.skip(self.prefix_bits).and_then(|()| bits.flag()) == Some(true)
     }
 
-    pub fn header<'a>(self, seen: &Seen<'a>) -> Option<UnrealHeader<'a>> {
-        let mut bits = Bits::new(seen.payload);
+    pub fn header<'a>(self, seen: &FlowPacket<'a>) -> Option<UnrealHeader<'a>> {
+        let mut bits = BitReader::new(seen.payload);
         if seen.is_whole() {
             // Two end marks: the packet handler's, and below it the connection's.
             bits.end = bits.end.checked_sub(
@@ -85,7 +85,7 @@ impl Layout {
         })
     }
 
-    pub fn bunch<'a>(self, bits: &mut Bits<'a>) -> Option<Bunch<'a>> {
+    pub fn bunch<'a>(self, bits: &mut BitReader<'a>) -> Option<Bunch<'a>> {
         const LENGTH_BITS: usize = 13;
         let start = bits.at;
         let (opens, closes) = if bits.flag()? {
@@ -135,7 +135,7 @@ impl Layout {
     }
 
     /// `None` unless they end exactly at the mark.
-    pub fn count_bunches(self, mut bits: Bits) -> Option<usize> {
+    pub fn count_bunches(self, mut bits: BitReader) -> Option<usize> {
         let mut bunches = 0;
         while bits.at < bits.end {
             self.bunch(&mut bits)?;

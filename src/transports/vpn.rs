@@ -1,7 +1,7 @@
 //! WireGuard, OpenVPN and IPsec: as steady as the game that may run inside them.
 
 use super::named::named;
-use super::{Decoder, Flow, Protocol, Seen};
+use super::{Decoder, Flow, FlowPacket, Protocol};
 use crate::units::Side;
 use crate::units::bytes::{be, be16, be32, le, le32};
 
@@ -25,9 +25,9 @@ fn is_wireguard(flow: &Flow) -> bool {
     const DATA: u32 = 4;
     const KEEP_ALIVE_LEN: usize = 32;
     // Some providers use the three reserved bytes after the type.
-    let kind = |seen: &Seen| seen.payload.first().copied().map(u32::from);
-    let is_data = |seen: &Seen| kind(seen) == Some(DATA) && seen.len >= KEEP_ALIVE_LEN;
-    let is_handshake = |seen: &Seen| {
+    let kind = |seen: &FlowPacket| seen.payload.first().copied().map(u32::from);
+    let is_data = |seen: &FlowPacket| kind(seen) == Some(DATA) && seen.len >= KEEP_ALIVE_LEN;
+    let is_handshake = |seen: &FlowPacket| {
         matches!(
             (le32(seen.payload, 0), seen.len),
             (Some(1), 148) | (Some(2), 92) | (Some(3), 64)
@@ -79,14 +79,15 @@ mod opcode {
 
 fn is_openvpn(flow: &Flow) -> bool {
     use opcode::*;
-    let opcode = |seen: &Seen| seen.payload.first().map(|first| first >> 3);
-    let is_any =
-        |seen: &Seen, opcodes: &[u8]| opcode(seen).is_some_and(|opcode| opcodes.contains(&opcode));
+    let opcode = |seen: &FlowPacket| seen.payload.first().map(|first| first >> 3);
+    let is_any = |seen: &FlowPacket, opcodes: &[u8]| {
+        opcode(seen).is_some_and(|opcode| opcodes.contains(&opcode))
+    };
     if !flow.agrees(1.0, |seen| matches!(opcode(seen), Some(3..=11))) {
         return false;
     }
     // Each end's control packets carry its own session id.
-    let session = |seen: &Seen| {
+    let session = |seen: &FlowPacket| {
         be(seen.payload, 1, 8).filter(|_| {
             is_any(
                 seen,
@@ -113,7 +114,7 @@ fn is_openvpn(flow: &Flow) -> bool {
 
 /// On TCP, each packet follows its length.
 pub fn is_openvpn_stream(flow: &Flow) -> bool {
-    let opcode = |seen: &Seen| {
+    let opcode = |seen: &FlowPacket| {
         let is_framed = be16(seen.payload, 0).is_some_and(|len| usize::from(len) + 2 == seen.len);
         seen.payload
             .get(2)
@@ -132,7 +133,7 @@ pub fn is_openvpn_stream(flow: &Flow) -> bool {
 
 /// ESP's header, an id and a counter, is also many a game's. So the port must agree.
 fn is_ipsec(flow: &Flow) -> bool {
-    let is_ike_at = |seen: &Seen, at: usize| {
+    let is_ike_at = |seen: &FlowPacket, at: usize| {
         be32(seen.payload, at + 24).is_some_and(|len| len as usize + at == seen.len)
     };
     let has_ike = flow

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use flate2::{Decompress, FlushDecompress};
 
-use super::{Body, Decoder, Description, Flow, Log, Marks, Protocol, Purpose, Seen};
+use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose};
 use crate::messages::engines::web::Web;
-use crate::messages::{Carrier, InOrder, Joined, Kind, Ledger, Origin, Unit};
+use crate::messages::{
+    InOrder, Ledger, MessageKind, MessageReader, PayloadRange, ReassemblyBuffer, Unit,
+};
 use crate::units::Side;
 use crate::units::bytes::{Field, array, be, within};
 
@@ -52,7 +54,7 @@ fn frame(payload: &[u8], at: usize) -> Option<WebSocketFrame> {
         126 => (be(payload, at + 2, 2).filter(|&len| len > 125)?, at + 4),
         127 => (
             be(payload, at + 2, 8)
-                .filter(|len| (65_536..Joined::MOST_BYTES as u64).contains(len))?,
+                .filter(|len| (65_536..ReassemblyBuffer::MOST_BYTES as u64).contains(len))?,
             at + 10,
         ),
         short => (short.into(), at + 2),
@@ -109,8 +111,8 @@ pub fn is_handshake(text: &[u8]) -> bool {
 
 /// One direction of the stream.
 #[derive(Default)]
-struct Half {
-    stream: Joined,
+struct WebSocketDirection {
+    stream: ReassemblyBuffer,
     /// Whether `stream` starts with a frame.
     is_in_step: bool,
     /// The message so far: its bytes in `stream`, and the same unmasked.
@@ -121,7 +123,7 @@ struct Half {
     inflated: Vec<u8>,
 }
 
-impl Half {
+impl WebSocketDirection {
     fn lose_step(&mut self) {
         self.stream.clear();
         self.message.clear();
@@ -142,11 +144,11 @@ impl Half {
         // The window needs all of the message.
         let status = loop {
             self.inflated
-                .reserve((self.message.len() * USUAL_GROWTH).min(Joined::MOST_BYTES));
+                .reserve((self.message.len() * USUAL_GROWTH).min(ReassemblyBuffer::MOST_BYTES));
             let rest = &self.message[(inflater.total_in() - start) as usize..];
             let status = inflater.decompress_vec(rest, &mut self.inflated, FlushDecompress::Sync);
             let has_more = self.inflated.len() == self.inflated.capacity()
-                && self.inflated.len() < Joined::MOST_BYTES;
+                && self.inflated.len() < ReassemblyBuffer::MOST_BYTES;
             if !has_more || !matches!(status, Ok(flate2::Status::Ok)) {
                 break status;
             }
@@ -159,12 +161,12 @@ impl Half {
 }
 
 /// Reads the messages of both directions, from bytes that are in order.
-pub struct Messages {
-    halves: [Half; 2],
-    carrier: Carrier,
+pub struct WebSocketMessages {
+    halves: [WebSocketDirection; 2],
+    carrier: MessageReader,
 }
 
-impl Messages {
+impl WebSocketMessages {
     /// `samples` are stretches of the stream, each with its side.
     pub fn new<'a>(samples: impl Iterator<Item = (Side, &'a [u8])> + Clone) -> Self {
         let request = samples
@@ -189,7 +191,7 @@ impl Messages {
             .collect();
         Self {
             halves: Default::default(),
-            carrier: Carrier::new(Box::new(Web::recognise(request, &units))),
+            carrier: MessageReader::new(Box::new(Web::recognise(request, &units))),
         }
     }
 
@@ -202,7 +204,7 @@ impl Messages {
         &mut self,
         side: Side,
         bytes: &[u8],
-        origin: Origin,
+        origin: PayloadRange,
         follows: bool,
         ledger: &mut Ledger,
     ) {
@@ -219,7 +221,7 @@ impl Messages {
             half.is_in_step =
                 head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
             half.stream.charge(
-                Kind::UPKEEP,
+                MessageKind::UPKEEP,
                 head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()),
                 ledger,
             );
@@ -231,13 +233,13 @@ impl Messages {
     }
 
     /// Of a segment that the capture cut off, only a first message can be counted.
-    fn feed_cut(&mut self, side: Side, bytes: &[u8], origin: Origin, ledger: &mut Ledger) {
+    fn feed_cut(&mut self, side: Side, bytes: &[u8], origin: PayloadRange, ledger: &mut Ledger) {
         if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize))
         {
             let body = frame.unmasked_body(bytes);
             let len = frame.end.min(origin.len as usize);
             // Filler that differs by packet, so that the message does not count as unchanged.
-            let mut stream = Joined::default();
+            let mut stream = ReassemblyBuffer::default();
             stream.push(
                 &(0..origin.len)
                     .map(|at| (at ^ origin.packet.0) as u8)
@@ -273,9 +275,9 @@ impl Messages {
         if half.wire_len == 0 && (frame.opcode >= FIRST_CONTROL || frame.opcode == CONTINUATION) {
             half.stream.charge(
                 if frame.opcode == CONTINUATION {
-                    Kind::UNKNOWN
+                    MessageKind::UNKNOWN
                 } else {
-                    Kind::UPKEEP
+                    MessageKind::UPKEEP
                 },
                 frame.end,
                 ledger,
@@ -289,7 +291,7 @@ impl Messages {
         let start = half.message.len();
         half.message.extend_from_slice(body);
         frame.unmask(&mut half.message[start..]);
-        if half.wire_len > Joined::MOST_BYTES {
+        if half.wire_len > ReassemblyBuffer::MOST_BYTES {
             half.lose_step();
         } else if frame.is_last
             && let Some(first) = self::frame(half.stream.bytes(), 0)
@@ -321,14 +323,14 @@ impl Messages {
 
 struct WebSocket {
     order: [InOrder; 2],
-    messages: Messages,
+    messages: WebSocketMessages,
 }
 
 pub const PROTOCOL: Protocol =
     Protocol::new(&["websocket", "socketio", "signalr", "colyseus"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let with_data: Vec<Seen> = flow
+    let with_data: Vec<FlowPacket> = flow
         .packets
         .iter()
         .filter(|seen| seen.len > 0)
@@ -344,7 +346,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }
     Some(Box::new(WebSocket {
         order: Default::default(),
-        messages: Messages::new(with_data.iter().map(|seen| (seen.side, seen.payload))),
+        messages: WebSocketMessages::new(with_data.iter().map(|seen| (seen.side, seen.payload))),
     }))
 }
 
@@ -357,7 +359,7 @@ impl Decoder for WebSocket {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let is_control = frame(seen.payload, 0)
             .is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
         if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
@@ -374,7 +376,7 @@ impl Decoder for WebSocket {
         );
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         if !starts_message(seen.payload, seen.len) {
             return Vec::new();
         }
@@ -394,7 +396,7 @@ impl Decoder for WebSocket {
     }
 
     /// Clients mask what they send, which would make JSON look random.
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let mut plain = Cow::Borrowed(seen.payload);
         if starts_message(seen.payload, seen.len) {
             for (_, frame) in frames(seen.payload).filter(|(_, frame)| frame.mask.is_some()) {

@@ -91,12 +91,12 @@ impl Field {
 
 /// A cursor over bytes, for one field after another. Each read is `None` where the bytes end too early.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct ByteReader<'a> {
     bytes: &'a [u8],
     pub at: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ByteReader<'a> {
     pub fn new(bytes: &'a [u8], at: usize) -> Self {
         Self { bytes, at }
     }

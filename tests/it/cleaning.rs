@@ -144,7 +144,7 @@ fn a_gap_of_decades_costs_nothing() {
     let report = json_of(&analysis);
     assert!(
         has_note(&report, "time-gap")
-            && written(&analysis, wiregrove::report::Format::Html).len() < 500_000
+            && written(&analysis, wiregrove::report::ReportFormat::Html).len() < 500_000
     );
     assert_eq!(*link(&report, ".1", ".11"), expected);
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use wiregrove::headers::Tcp;
 use wiregrove::profile::{Profile, protocols};
 use wiregrove::progress::Progress;
-use wiregrove::tools::protocol::{Draft, Selection, Trial};
+use wiregrove::tools::protocol::{BitSelection, DeclarationTrial, Draft};
 
 use crate::support::*;
 
@@ -296,7 +296,7 @@ fn a_draft_finds_the_layout_of_real_messages_and_none_in_noise() {
     let analysis = analyse(&game.pcap(), "");
     let link = analysis.links().next().unwrap();
     let draft = Draft::of(&analysis, link).declaration;
-    let trial = Trial::of(analysis.capture(), link, &draft, &Progress::default())
+    let trial = DeclarationTrial::of(analysis.capture(), link, &draft, &Progress::default())
         .unwrap()
         .unwrap();
     assert_eq!((trial.link.parsed, trial.link.packets), (400, 401));
@@ -321,9 +321,9 @@ fn selected_bits_become_fields_that_follow_each_other() {
     let analysis = analyse(&game.pcap(), "");
     let mut draft = Draft::of(&analysis, analysis.links().next().unwrap()).declaration;
     let found_run = draft.messages.take().unwrap();
-    let bits = |bits| Selection {
+    let bits = |bits| BitSelection {
         bits,
-        ..Selection::between(2, 3, false)
+        ..BitSelection::between(2, 3, false)
     };
     bits(0..5).add_to_messages(&mut draft, None).unwrap();
     assert!(

@@ -4,10 +4,10 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 use wiregrove::analysis::{Analysis, Study};
-use wiregrove::formats::{LinkType, Source};
+use wiregrove::formats::{CaptureSource, LinkType};
 use wiregrove::profile::Profile;
 use wiregrove::progress::Progress;
-use wiregrove::report::Format;
+use wiregrove::report::ReportFormat;
 use wiregrove::transports::encrypted::Keys;
 use wiregrove::units::{MICROSECOND, Nanos, SECOND};
 
@@ -71,7 +71,7 @@ fn unlocked(file: &[u8], log: &str) -> Analysis {
     let (mut keys, progress) = (Keys::default(), Progress::default());
     keys.add(log);
     let study = Study::open_with_keys(
-        &[Source::memory("match", file)],
+        &[CaptureSource::memory("match", file)],
         Profile::default(),
         false,
         keys,
@@ -305,7 +305,7 @@ fn a_secrets_block_opens_its_capture_and_reaches_no_report() {
         key_log("webtransport"),
     );
     assert_eq!(row(both_links(&json_of(&analysis))[0], "type 1")[0], 240);
-    for format in Format::ALL {
+    for format in ReportFormat::ALL {
         let text = written(&analysis, format).to_lowercase();
         assert!(secrets(&log).all(|secret| !text.contains(&secret[..16])));
     }

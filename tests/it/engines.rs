@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wiregrove::formats::Source;
+use wiregrove::formats::CaptureSource;
 
 use crate::support::*;
 
@@ -78,7 +78,7 @@ fn assert_engine(name: &str) {
     let text = std::fs::read_to_string(in_project("tests/engines/truth.json")).unwrap();
     let truths: BTreeMap<String, EngineTruth> = serde_json::from_str(&text).unwrap();
     let file = in_project(&format!("tests/engines/{name}.pcap.gz"));
-    let report = json_of(&open(&[Source::Path(file)], "").unwrap());
+    let report = json_of(&open(&[CaptureSource::Path(file)], "").unwrap());
     assert_eq!(truths[name].links.len(), 4);
     for truth in &truths[name].links {
         let found = link(&report, &truth.from, &truth.to);

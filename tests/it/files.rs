@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use wiregrove::formats::{LinkType, Source};
+use wiregrove::formats::{CaptureSource, LinkType};
 
 use crate::formats::{figures, gzip, lz4, plain, rewrapped, short_match, wifi, zstd};
 use crate::support::*;
@@ -117,12 +117,12 @@ fn a_note_says_when_most_frames_are_not_ip() {
 fn more_parts_than_open_files_with_an_empty_one_are_one_capture() {
     let (desk, frames) = (Desk::new(), Match::clean(1).sorted());
     let parts = frames.chunks(2).map(plain).chain([Vec::new()]);
-    let sources: Vec<Source> = parts
+    let sources: Vec<CaptureSource> = parts
         .enumerate()
         .map(|(number, part)| {
             let name = format!("{number}.pcapng");
             desk.put(&name, if number % 50 == 1 { gzip(&part) } else { part });
-            Source::Path(desk.path(&name))
+            CaptureSource::Path(desk.path(&name))
         })
         .collect();
     assert!(sources.len() > 1100);

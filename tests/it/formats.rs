@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::Value;
-use wiregrove::formats::{LinkType, Source};
+use wiregrove::formats::{CaptureSource, LinkType};
 use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
 use wiregrove::units::{MILLISECOND, Nanos, SECOND};
 
@@ -423,10 +423,10 @@ fn the_real_commview_line_is_read() {
 #[test]
 fn ring_buffer_parts_are_one_capture_in_any_order() {
     let frames = short_match(1);
-    let parts: Vec<Source> = frames
+    let parts: Vec<CaptureSource> = frames
         .chunks(70)
         .rev()
-        .map(|part| Source::memory("part", plain(part)))
+        .map(|part| CaptureSource::memory("part", plain(part)))
         .collect();
     assert_eq!(
         figures(&json_of(&open(&parts, "").unwrap())),
@@ -486,7 +486,7 @@ fn every_format_is_read_on_past_damage() {
             let mut damaged = file.clone();
             let page = file.len() / 3..file.len() / 3 + 4096;
             damaged[page].fill(fill);
-            let analysis = match open(&[Source::memory("match", damaged)], "") {
+            let analysis = match open(&[CaptureSource::memory("match", damaged)], "") {
                 // Nothing comes out of an archive whose first block is damaged.
                 Err(error) if error.to_string().contains("does not unpack") => continue,
                 outcome => outcome.unwrap(),
@@ -523,7 +523,7 @@ fn damage_anywhere_gives_a_result_or_a_message() {
                 file[random.usize(..reach)] = [0, 0xff, 0x80, random.u8(..)][random.usize(..4)];
             }
             outcomes[usize::from(
-                open(&[Source::memory("match", file)], "")
+                open(&[CaptureSource::memory("match", file)], "")
                     .map(|it| json_of(&it))
                     .is_ok(),
             )] += 1;

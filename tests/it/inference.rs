@@ -122,11 +122,11 @@ fn a_guess_is_marked_and_decides_nothing_until_it_is_declared() {
     assert!(down(&guessed)["protocol"].is_null() && list(&down(&guessed)["layers"]).is_empty());
     let analysis = analyse(&game.pcap(), "[rules.packet-loss]\nseverity = 'error'");
     assert_eq!(json_of(&analysis)["verdict"], "pass");
-    use wiregrove::report::Format;
+    use wiregrove::report::ReportFormat;
     for (format, mark) in [
-        (Format::Text, ", inferred"),
-        (Format::Html, ", inferred"),
-        (Format::Csv, ",true"),
+        (ReportFormat::Text, ", inferred"),
+        (ReportFormat::Html, ", inferred"),
+        (ReportFormat::Csv, ",true"),
     ] {
         assert!(written(&analysis, format).contains(mark), "{format:?}");
     }

@@ -197,7 +197,7 @@ fn a_version_1_model_opens_whole() {
         std::fs::read_to_string(path).unwrap().replace("\r\n", "\n")
     );
     assert_near(
-        &wiregrove::tools::traffic_model::Source::from(&model)
+        &wiregrove::tools::traffic_model::TrafficSource::from(&model)
             .rates(0)
             .1
             .into(),

@@ -1,8 +1,8 @@
 //! What-if, byte map, compare and projection.
 
 use serde_json::Value;
-use wiregrove::payloads::byte_map::Kind;
-use wiregrove::planning::whatif::{Question, ask};
+use wiregrove::payloads::byte_map::ByteKind;
+use wiregrove::planning::whatif::{WhatIf, ask};
 use wiregrove::rules::RuleId;
 use wiregrove::tools::byte_map::{ByteMap, typical_links};
 use wiregrove::tools::traffic_model::samples::Skirmish;
@@ -73,9 +73,9 @@ fn trying_a_fix_saves_what_its_warning_states() {
         analyse(&Skirmish::FAULTY.pcapng().unwrap(), ""),
     ] {
         for group in &analysis.judgement.groups {
-            let question = Question {
-                steps: wiregrove::planning::Step::fixing(&analysis, group),
-                ..Question::default()
+            let question = WhatIf {
+                steps: wiregrove::planning::PlanStep::fixing(&analysis, group),
+                ..WhatIf::default()
             };
             assert!(
                 group.saving_kbit_s.is_none() || !question.steps.is_empty(),
@@ -309,7 +309,7 @@ fn the_byte_map_shows_counters_padding_and_long_names() {
         ByteMap::of(analysis, typical_links(analysis)[0], None).unwrap()
     };
     assert_eq!(
-        map(&recorded("openarena_clean.pcapng")).runs(Kind::Counter),
+        map(&recorded("openarena_clean.pcapng")).runs(ByteKind::Counter),
         [(0, 1)]
     );
     assert_eq!(

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use fastrand::Rng;
 use serde_json::Value;
-use wiregrove::report::Format;
+use wiregrove::report::ReportFormat;
 
 use crate::support::*;
 
@@ -312,10 +312,10 @@ fn no_report_shows_a_word_that_was_planted_in_any_position() {
             let [types, keys] = names_in(&analysis);
             let context = format!("{stack:?} {message} with {cast:?} gives {types:?} {keys:?}");
             assert_hides(&format!("{types:?} {keys:?}"), &tokens, &context);
-            for format in Format::ALL {
+            for format in ReportFormat::ALL {
                 assert_hides(&written(&analysis, format), &tokens, &context);
             }
-            let report = written(&analysis, Format::Json);
+            let report = written(&analysis, ReportFormat::Json);
             assert!(report.contains(&format!("\"{true_type}\"")), "{context}");
         }
     }

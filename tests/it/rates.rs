@@ -1,6 +1,6 @@
 //! Means and peaks, against arithmetic and against a slow count.
 
-use wiregrove::metrics::series::Plan;
+use wiregrove::metrics::series::SeriesSpec;
 use wiregrove::metrics::{Direction, Layer};
 use wiregrove::units::{SECOND, TimeRange};
 
@@ -77,7 +77,7 @@ fn peaks_equal_a_slow_count_in_any_range() {
         );
         // However few its columns, the graph reaches the same peak.
         let analysis = analysis.study.measure(None, None);
-        let line = Plan::bandwidth(analysis.range, 3)
+        let line = SeriesSpec::bandwidth(analysis.range, 3)
             .of_links(analysis.scope(), Layer::Ip, 1, &[Some(0); 3])
             .remove(0);
         assert_eq!(
@@ -220,7 +220,7 @@ fn the_start_of_a_file_alone_is_never_a_pass() {
         ..Default::default()
     };
     let capture = load(
-        &[wiregrove::formats::Source::memory("match", file)],
+        &[wiregrove::formats::CaptureSource::memory("match", file)],
         &options,
         &progress,
     )

@@ -1,6 +1,6 @@
 //! Every format says the same, and text stays text.
 
-use wiregrove::report::Format;
+use wiregrove::report::ReportFormat;
 use wiregrove::rules::RULES;
 use wiregrove::units::show;
 
@@ -11,7 +11,8 @@ fn text_html_and_csv_agree_with_the_json() {
     let analysis = recorded("enet_loss_delay.pcap");
     let (report, [text, html, csv]) = (
         json_of(&analysis),
-        [Format::Text, Format::Html, Format::Csv].map(|format| written(&analysis, format)),
+        [ReportFormat::Text, ReportFormat::Html, ReportFormat::Csv]
+            .map(|format| written(&analysis, format)),
     );
     let rows: Vec<csv::StringRecord> = csv::Reader::from_reader(csv.as_bytes())
         .records()
@@ -59,12 +60,12 @@ fn text_html_and_csv_agree_with_the_json() {
 #[test]
 fn each_format_states_its_profile_range_bytes_and_unchecked_rules() {
     let analysis = analyse(&Match::clean(1).pcap(), "extends = 'competitive'");
-    for format in Format::ALL {
+    for format in ReportFormat::ALL {
         let written = written(&analysis, format)
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
-        let words = if format == Format::Json {
+        let words = if format == ReportFormat::Json {
             ["\"byte_layer\": \"ip\"", "\"range\""]
         } else {
             ["IP bytes", "0:00 to 0:40"]
@@ -83,8 +84,13 @@ fn each_format_states_its_profile_range_bytes_and_unchecked_rules() {
 fn names_stay_text_in_every_format() {
     let profile = "[budget]\nserver_up = 9\n[[hosts]]\naddress = '10.0.0.1'\nname = \"=cmd|<script>\\\"&\\u001b[31m]]>\"";
     let analysis = analyse(&Match::clean(1).pcap(), profile);
-    let [html, text, csv, junit] = [Format::Html, Format::Text, Format::Csv, Format::Junit]
-        .map(|format| written(&analysis, format));
+    let [html, text, csv, junit] = [
+        ReportFormat::Html,
+        ReportFormat::Text,
+        ReportFormat::Csv,
+        ReportFormat::Junit,
+    ]
+    .map(|format| written(&analysis, format));
     assert!(
         !html.contains("<script")
             && !html.contains("http")

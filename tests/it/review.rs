@@ -3,8 +3,8 @@
 use serde_json::Value;
 use wiregrove::analysis::{Analysis, Verdict};
 use wiregrove::fixes::messages::MessageLever;
-use wiregrove::planning::{self, Wanted, whatif};
-use wiregrove::report::Format;
+use wiregrove::planning::{self, PlanConstraints, whatif};
+use wiregrove::report::ReportFormat;
 use wiregrove::rules::Severity;
 use wiregrove::tools::traffic_model::samples::Skirmish;
 use wiregrove::units::MILLISECOND;
@@ -56,7 +56,7 @@ fn the_samples_plan_adds_up_and_saves_what_it_promised_when_carried_out() {
     let (before, progress) = (skirmish(Skirmish::FAULTY), &Default::default());
     let question = planning::plan(
         &before,
-        Wanted {
+        PlanConstraints {
             max_delay_ms: 50.0,
             fail_on: Severity::Error,
         },
@@ -210,7 +210,7 @@ pub fn put_nights(desk: &Desk) {
             .for_each(|(time, _)| *time += night as i64 * 86_400_000 * MILLISECOND);
         desk.put(
             &format!("nights/{}.json", 20 - night),
-            written(&analyse(&game.pcap(), TYPED), Format::Json),
+            written(&analyse(&game.pcap(), TYPED), ReportFormat::Json),
         );
     }
 }
@@ -345,7 +345,7 @@ fn a_report_leads_with_the_verdict_and_the_plan_and_names_stay_text_in_markdown(
     let profile = SAMPLE_PROFILE.replace("\"snapshot\"", "\"<b>|*snap*\"");
     let text = written(
         &analyse(&Skirmish::FAULTY.pcapng().unwrap(), &profile),
-        Format::Markdown,
+        ReportFormat::Markdown,
     );
     let places = [
         "FAIL",
@@ -364,7 +364,7 @@ fn a_named_range_counts_the_loss_that_lies_in_it() {
     let profile = "[[ranges]]\nname = \"all of it\"\nfrom = 0\nto = 1000\n";
     let report = json_of(
         &open(
-            &[wiregrove::formats::Source::Path(
+            &[wiregrove::formats::CaptureSource::Path(
                 recording("enet_loss_delay.pcap").into(),
             )],
             profile,

@@ -210,7 +210,8 @@ fn a_well_behaved_game_gets_no_finding_for_joining_or_leaving() {
 #[test]
 fn the_sample_fails_and_its_fix_has_no_finding() {
     let findings = |skirmish: Skirmish| {
-        let source = wiregrove::formats::Source::memory("sample", skirmish.pcapng().unwrap());
+        let source =
+            wiregrove::formats::CaptureSource::memory("sample", skirmish.pcapng().unwrap());
         let study = wiregrove::analysis::Study::open(
             &[source],
             samples::profile(),

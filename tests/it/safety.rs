@@ -147,7 +147,9 @@ fn a_capture_that_is_rewritten_or_cut_is_noticed_and_one_that_grows_is_fine() {
     ] {
         desk.put("match.pcapng", &file);
         let analysis = open(
-            &[wiregrove::formats::Source::Path(desk.path("match.pcapng"))],
+            &[wiregrove::formats::CaptureSource::Path(
+                desk.path("match.pcapng"),
+            )],
             "",
         )
         .unwrap();

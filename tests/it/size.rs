@@ -1,7 +1,7 @@
 //! Neither the size of a file, nor other traffic in it, nor the number of threads changes an answer.
 
 use serde_json::Value;
-use wiregrove::formats::{Files, LinkType, Source};
+use wiregrove::formats::{CaptureSource, Files, LinkType};
 use wiregrove::tools::traffic_model::wire::EPOCH;
 
 use crate::support::*;
@@ -9,7 +9,7 @@ use crate::support::*;
 /// A recording's frames, which must be Ethernet's.
 fn as_match(name: &str) -> Match {
     let files = Files::open(
-        &[Source::Path(recording(name).into())],
+        &[CaptureSource::Path(recording(name).into())],
         None,
         &Default::default(),
     );

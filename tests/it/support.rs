@@ -9,11 +9,11 @@ use fastrand::Rng;
 use serde_json::Value;
 use wiregrove::analysis::{Analysis, Study};
 use wiregrove::formats::write::Writer;
-use wiregrove::formats::{LinkType, Source};
+use wiregrove::formats::{CaptureSource, LinkType};
 use wiregrove::headers::Tcp;
 use wiregrove::profile::Profile;
 use wiregrove::progress::Progress;
-use wiregrove::report::{Format, Report};
+use wiregrove::report::{Report, ReportFormat};
 
 use wiregrove::tools::traffic_model::wire::{EPOCH, tcp_frame, udp_frame};
 use wiregrove::units::{MICROSECOND, Nanos};
@@ -229,7 +229,7 @@ pub fn pcapng(link_type: LinkType, frames: &[(Nanos, Vec<u8>)], snap_len: usize)
     file
 }
 
-pub fn open(sources: &[Source], profile: &str) -> anyhow::Result<Analysis> {
+pub fn open(sources: &[CaptureSource], profile: &str) -> anyhow::Result<Analysis> {
     Study::open(
         sources,
         Profile::parse("test.toml", profile)?,
@@ -240,10 +240,10 @@ pub fn open(sources: &[Source], profile: &str) -> anyhow::Result<Analysis> {
 }
 
 pub fn analyse(file: &[u8], profile: &str) -> Analysis {
-    open(&[Source::memory("match", file)], profile).unwrap()
+    open(&[CaptureSource::memory("match", file)], profile).unwrap()
 }
 
-pub fn written(analysis: &Analysis, format: Format) -> String {
+pub fn written(analysis: &Analysis, format: ReportFormat) -> String {
     let mut text = Vec::new();
     Report::new(analysis, Default::default(), &Progress::default())
         .unwrap()
@@ -253,7 +253,7 @@ pub fn written(analysis: &Analysis, format: Format) -> String {
 }
 
 pub fn json_of(analysis: &Analysis) -> Value {
-    serde_json::from_str(&written(analysis, Format::Json)).unwrap()
+    serde_json::from_str(&written(analysis, ReportFormat::Json)).unwrap()
 }
 
 pub fn json(file: &[u8], profile: &str) -> Value {
@@ -271,7 +271,7 @@ pub fn recording(name: &str) -> String {
 }
 
 pub fn recorded(name: &str) -> Analysis {
-    open(&[Source::Path(recording(name).into())], "").unwrap()
+    open(&[CaptureSource::Path(recording(name).into())], "").unwrap()
 }
 
 pub fn list(value: &Value) -> &[Value] {

@@ -4,7 +4,7 @@ use egui::{Key, Modifiers, Role, pos2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use wiregrove::gui::{
-    Action, App, Change, Desktop, Opening, Selection, Settings, Start, Tab, ViewState,
+    Action, App, Desktop, Opening, Selection, Settings, Start, Tab, ViewChange, ViewState,
 };
 use wiregrove::units::{SECOND, TimeRange, show};
 
@@ -489,7 +489,7 @@ fn exports_hold_what_is_shown() {
         desk.run("report match.pcapng --format json").out
     );
     window
-        .act(Change::SetFilter("ip.src == 10.0.0.11".to_owned()))
+        .act(ViewChange::SetFilter("ip.src == 10.0.0.11".to_owned()))
         .click("File")
         .click("Export the shown packets…")
         .enter(&path("part.pcapng"));
@@ -568,7 +568,7 @@ fn every_view_says_something_on_any_capture() {
 fn a_doubt_shows_in_the_verdict_and_says_what_to_do() {
     let desk = Desk::with_match();
     let mut window = Window::on(desk.path("match.pcapng"));
-    window.act(Change::SetFilter("udp.port == 1".to_owned()));
+    window.act(ViewChange::SetFilter("udp.port == 1".to_owned()));
     assert!(
         window.shows("INCONCLUSIVE filtered · no game traffic")
             && window.shows("loosen the filter")
@@ -661,7 +661,7 @@ fn a_rewritten_capture_is_neither_shown_nor_exported() {
     );
     assert!(
         window
-            .act(Change::SelectPacket(wiregrove::capture::PacketId(5)))
+            .act(ViewChange::SelectPacket(wiregrove::capture::PacketId(5)))
             .settle()
             .shows("The file has changed")
             && window.shows("rewritten or cut since")
@@ -683,7 +683,7 @@ fn the_window_shows_everything_and_exports_what_a_report_would() {
     for (name, is_private) in [("public", false), ("private", true)] {
         let path = |ending: &str| desk.path(&format!("{name}.{ending}")).display().to_string();
         window
-            .act(Change::ExportPrivate(is_private))
+            .act(ViewChange::ExportPrivate(is_private))
             .click("File")
             .click("Export the report")
             .click("JSON…")
@@ -718,7 +718,7 @@ fn pictures_hold_nothing_private_unless_asked() {
             pictures += 1;
             let name = format!("{pictures}.svg");
             window
-                .act(Change::ExportPrivate(is_private))
+                .act(ViewChange::ExportPrivate(is_private))
                 .act(Action::SaveImage(whole))
                 .enter(desk.path(&name).to_str().unwrap());
             let svg = desk.text(&name);
@@ -730,7 +730,7 @@ fn pictures_hold_nothing_private_unless_asked() {
     };
     check(&mut window, &["my-clinic", "SECRET"], "203.0.113.21");
     window.command("Player 1 to Server").click("Byte map");
-    window.act(Change::Fill(Some(wiregrove::gui::Pane::Graph)));
+    window.act(ViewChange::Fill(Some(wiregrove::gui::Pane::Graph)));
     check(&mut window, &["SECRET"], " characters)");
 }
 

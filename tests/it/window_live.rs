@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use egui::{Key, Modifiers};
-use wiregrove::gui::{Action, Change, Desktop, Selection, Settings, Start};
-use wiregrove::live::Feed;
+use wiregrove::gui::{Action, Desktop, Selection, Settings, Start, ViewChange};
+use wiregrove::live::LiveSource;
 use wiregrove::units::SECOND;
 
 use crate::live::as_pcap;
@@ -57,7 +57,7 @@ fn a_pipe_is_followed_paused_marked_and_saved() {
     let mut window = start(&desk);
     assert!(
         window
-            .act(Action::Watch(Feed::Pipe(Box::new(reader))))
+            .act(Action::Watch(LiveSource::Pipe(Box::new(reader))))
             .shows("Waiting for the first packet")
     );
     pipe.write_all(&pieces[0]).unwrap();
@@ -83,7 +83,7 @@ fn a_pipe_is_followed_paused_marked_and_saved() {
     window.press(Modifiers::COMMAND, Key::M);
 
     // Panning holds the view, and reaches back to the start, while the capture goes on.
-    window.act(Change::Pan(-0.2));
+    window.act(ViewChange::Pan(-0.2));
     pipe.write_all(&pieces[2]).unwrap();
     until(&mut window, |window| window.shows("3:20"));
     assert!(
@@ -183,7 +183,7 @@ fn a_file_that_grows_is_followed_unasked() {
 fn a_capture_that_a_crash_left_is_offered_at_the_next_start() {
     let (desk, pieces, (reader, mut pipe)) = (Desk::new(), pieces(), std::io::pipe().unwrap());
     let mut crashing = start(&desk);
-    crashing.act(Action::Watch(Feed::Pipe(Box::new(reader))));
+    crashing.act(Action::Watch(LiveSource::Pipe(Box::new(reader))));
     pipe.write_all(&pieces[0]).unwrap();
     until(&mut crashing, reaches(49));
     assert!(

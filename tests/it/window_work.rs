@@ -2,7 +2,7 @@
 
 use egui::{Key, Modifiers, Rect, vec2};
 use egui_kittest::kittest::Queryable;
-use wiregrove::gui::{Action, Change, Opening, Pane, Selection, Settings, Start, Tab};
+use wiregrove::gui::{Action, Opening, Pane, Selection, Settings, Start, Tab, ViewChange};
 
 use crate::support::*;
 use crate::window::Window;
@@ -240,7 +240,7 @@ fn tables_sort_copy_and_open_their_menus_by_key() {
     );
 
     window
-        .act(Change::SetFilter(String::new()))
+        .act(ViewChange::SetFilter(String::new()))
         .key(Key::Num4)
         .click("Peak kbit/s")
         .click("Menu of Table");

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 
 use crate::cli::common::tell;
-use crate::live::{self, Second, Update};
+use crate::live::{self, SecondSummary, Update};
 
 /// The format in which `watch` prints its updates.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -22,7 +22,7 @@ pub enum Display {
     /// A page now and then, and when it was last written.
     Log(Option<Instant>),
     /// The last line waits for the final verdict.
-    Json(Option<Second>),
+    Json(Option<SecondSummary>),
 }
 
 impl Display {
@@ -93,7 +93,7 @@ impl Display {
     }
 }
 
-pub fn write_line(second: &Second) -> io::Result<()> {
+pub fn write_line(second: &SecondSummary) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{}", serde_json::to_string(second)?)?;
     out.flush()

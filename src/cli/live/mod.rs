@@ -12,11 +12,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{Gate, OutputArgs, ScopeArgs, tell};
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs, tell};
 use crate::capture::Capture;
-use crate::formats::Source;
+use crate::formats::CaptureSource;
 use crate::ingest;
-use crate::live::{self, Ending, Feed, Recording, Request, Status, Tool};
+use crate::live::{self, CaptureRequest, Ending, LiveSource, Recording, Status, Tool};
 use crate::report::Report;
 use crate::units::{MINUTE, Nanos};
 pub use record::RecordArgs;
@@ -33,13 +33,13 @@ struct CaptureArgs {
 }
 
 impl CaptureArgs {
-    fn feed(&self, interface: &str) -> Result<Feed> {
-        let request = Request {
+    fn feed(&self, interface: &str) -> Result<LiveSource> {
+        let request = CaptureRequest {
             interface: interface.to_owned(),
             filter: self.capture_filter.clone().unwrap_or_default(),
             is_promiscuous: self.promiscuous,
         };
-        Ok(Feed::Interface(Tool::find()?, request))
+        Ok(LiveSource::Interface(Tool::find()?, request))
     }
 }
 
@@ -110,7 +110,7 @@ impl Stopper {
         self.state().is_asked
     }
 
-    fn start(&self, feed: Feed, path: &Path, ring: Option<Nanos>) -> Result<Arc<Recording>> {
+    fn start(&self, feed: LiveSource, path: &Path, ring: Option<Nanos>) -> Result<Arc<Recording>> {
         let mut state = self.state();
         ensure!(!state.is_asked, "the capture was stopped before it began");
         let recording = Arc::new(Recording::start(feed, path, ring)?);
@@ -163,11 +163,11 @@ impl Ended {
         std::fs::remove_file(&self.recording.path).ok();
     }
 
-    fn judge(&mut self, scope: &ScopeArgs, gate: Gate) -> Result<Report> {
+    fn judge(&mut self, scope: &ScopeArgs, gate: FailOnArgs) -> Result<Report> {
         let (status, path) = (&self.status, &self.recording.path);
         let is_ring = self.recording.ring.is_some() && status.packets > 0;
         let paths = (status.originals.clone()).unwrap_or_else(|| vec![path.clone()]);
-        let sources: Vec<Source> = paths.into_iter().map(Source::Path).collect();
+        let sources: Vec<CaptureSource> = paths.into_iter().map(CaptureSource::Path).collect();
         let analysis = scope.analyse_loaded(|mut options, progress| {
             options.keys = options.keys.and(&status.keys);
             let mut capture = if is_ring {

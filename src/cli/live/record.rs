@@ -8,10 +8,10 @@ use clap::Args;
 
 use super::{CaptureArgs, Ended, RingArgs, Stopper, check_outputs};
 use crate::cli::ExitStatus;
-use crate::cli::common::{Gate, ScopeArgs, tell};
+use crate::cli::common::{FailOnArgs, ScopeArgs, tell};
 use crate::cli::report::ReportOutput;
-use crate::formats::Source;
-use crate::live::{Playtest, Watcher, Wishes};
+use crate::formats::CaptureSource;
+use crate::live::{Playtest, WatchOptions, Watcher};
 
 /// The arguments of `record`.
 #[derive(Args)]
@@ -37,7 +37,7 @@ pub struct RecordArgs {
     #[command(flatten)]
     output: ReportOutput,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     scope: ScopeArgs,
 }
@@ -48,11 +48,11 @@ impl RecordArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let stopper = Stopper::install(Some(INTERRUPTED));
         check_outputs(Some(&self.write), self.output.output.as_deref())?;
-        let wishes = Wishes {
+        let wishes = WatchOptions {
             fail_on: self.gate.terms(&self.scope).least_failing(),
             ..self
                 .scope
-                .wishes(Source::from_argument(&self.write).name())?
+                .wishes(CaptureSource::from_argument(&self.write).name())?
         };
         let feed = self.capture.feed(&self.interface)?;
         let recording = stopper.start(feed, &self.write, self.ring.length())?;

@@ -12,10 +12,10 @@ use clap::Args;
 use super::display::{Display, WatchFormat, write_line};
 use super::{CaptureArgs, Ended, RingArgs, Stopper, check_outputs};
 use crate::cli::ExitStatus;
-use crate::cli::common::{Gate, ScopeArgs, tell};
+use crate::cli::common::{FailOnArgs, ScopeArgs, tell};
 use crate::cli::report::ReportOutput;
-use crate::formats::Source;
-use crate::live::{self, Feed, Kept, Second, Watcher, Wishes};
+use crate::formats::CaptureSource;
+use crate::live::{self, LiveSource, SecondSummary, TempRecording, WatchOptions, Watcher};
 use crate::report::Report;
 
 /// The arguments of `watch`.
@@ -53,7 +53,7 @@ pub struct WatchArgs {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    gate: Gate,
+    gate: FailOnArgs,
     #[command(flatten)]
     scope: ScopeArgs,
 }
@@ -85,10 +85,10 @@ impl WatchArgs {
         let stopper = Stopper::install(None);
         check_outputs(self.write.as_deref(), self.output.as_deref())?;
         let name = match &self.file {
-            Some(path) => Source::from_argument(path).name(),
+            Some(path) => CaptureSource::from_argument(path).name(),
             None => "live capture".to_owned(),
         };
-        let wishes = Wishes {
+        let wishes = WatchOptions {
             fail_on: self.gate.terms(&self.scope).least_failing(),
             ..self.scope.wishes(name.clone())?
         };
@@ -98,7 +98,7 @@ impl WatchArgs {
             return ended.conclude(|ended| self.report(ended, last));
         }
 
-        let kept = Kept::create(&tempfile::env::temp_dir(), &name)?.into_draft();
+        let kept = TempRecording::create(&tempfile::env::temp_dir(), &name)?.into_draft();
         let (mut ended, last) = match self.watch(&stopper, feed, &kept.path, wishes) {
             Ok(watched) => watched,
             Err(error) => {
@@ -131,16 +131,16 @@ impl WatchArgs {
         }
     }
 
-    fn feed(&self) -> Result<Feed> {
+    fn feed(&self) -> Result<LiveSource> {
         let path = match (&self.interface, &self.file) {
             (Some(interface), _) => return self.capture.feed(interface),
             (None, Some(path)) if path != Path::new("-") => path.clone(),
-            (None, _) => return Ok(Feed::Pipe(Box::new(io::stdin()))),
+            (None, _) => return Ok(LiveSource::Pipe(Box::new(io::stdin()))),
         };
         Ok(if path.is_file() || !path.exists() {
-            Feed::Files(vec![path])
+            LiveSource::Files(vec![path])
         } else {
-            Feed::Pipe(Box::new(NamedPipe { path, file: None }))
+            LiveSource::Pipe(Box::new(NamedPipe { path, file: None }))
         })
     }
 
@@ -148,10 +148,10 @@ impl WatchArgs {
     fn watch(
         &self,
         stopper: &Stopper,
-        feed: Feed,
+        feed: LiveSource,
         path: &Path,
-        wishes: Wishes,
-    ) -> Result<(Ended, Option<Second>)> {
+        wishes: WatchOptions,
+    ) -> Result<(Ended, Option<SecondSummary>)> {
         let recording = stopper.start(feed, path, self.ring.length())?;
         let display = Arc::new(Mutex::new(Display::new(self.format)));
         let (shown, told, stoppable) = (display.clone(), display.clone(), recording.clone());
@@ -177,7 +177,7 @@ impl WatchArgs {
         Ok((ended, last))
     }
 
-    fn report(&self, ended: &mut Ended, last: Option<Second>) -> Result<ExitStatus> {
+    fn report(&self, ended: &mut Ended, last: Option<SecondSummary>) -> Result<ExitStatus> {
         let mut report = ended.judge(&self.scope, self.gate)?;
         let to = |output: Option<PathBuf>| ReportOutput {
             format: None,
@@ -205,14 +205,14 @@ fn lock(display: &Mutex<Display>) -> std::sync::MutexGuard<'_, Display> {
 }
 
 /// The last second, with the verdict and the findings of the whole capture.
-fn concluded(last: Second, report: &Report) -> Second {
+fn concluded(last: SecondSummary, report: &Report) -> SecondSummary {
     let analysis = &report.analysis;
     let findings = analysis.judgement.findings.iter();
-    Second {
+    SecondSummary {
         verdict: report.verdict,
         doubts: report.doubts.clone(),
         findings: findings
-            .map(|finding| live::Noted::of(finding, analysis.game()))
+            .map(|finding| live::LiveFinding::of(finding, analysis.game()))
             .collect(),
         ..last
     }

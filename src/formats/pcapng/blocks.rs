@@ -3,12 +3,12 @@
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 use super::{
-    BIG_ENDIAN_MARK, BODY_AT, INTERFACE, ISB_IFDROP, Interface, OLD_PACKET, OPT_COMMENT, PACKET,
-    SECRETS, SECTION, SECTION_OPTIONS_AT, SIMPLE_PACKET, STATISTICS, interface_and_ticks, key_log,
-    options, plausible, read_interface, text,
+    BIG_ENDIAN_MARK, BODY_AT, INTERFACE, ISB_IFDROP, OLD_PACKET, OPT_COMMENT, PACKET,
+    PcapngInterface, SECRETS, SECTION, SECTION_OPTIONS_AT, SIMPLE_PACKET, STATISTICS,
+    interface_and_ticks, key_log, options, plausible, read_interface, text,
 };
 use crate::formats::Remark;
-use crate::formats::damage::Plausible;
+use crate::formats::damage::PlausibleRecord;
 use crate::units::Nanos;
 
 /// A section's header with no options: little-endian, version 1.0, of a length that is not stated.
@@ -19,7 +19,7 @@ const OPTIONS_AT: usize = BODY_AT as usize + SECTION_OPTIONS_AT;
 pub const FIRST_COMMENT_AT: u64 = OPTIONS_AT as u64 + 4;
 
 /// What a block is, as far as a recording cares.
-pub enum Block<'a> {
+pub enum PcapngBlock<'a> {
     Header,
     Interface,
     Packet(Option<Nanos>),
@@ -32,7 +32,7 @@ pub enum Block<'a> {
 #[derive(Default)]
 pub struct Section {
     is_little_endian: bool,
-    interfaces: Vec<Interface>,
+    interfaces: Vec<PcapngInterface>,
 }
 
 /// By a section's header.
@@ -42,11 +42,11 @@ pub fn is_little_endian(header: &[u8]) -> bool {
 
 impl Section {
     /// `block` must be whole.
-    pub fn read<'a>(&mut self, block: &'a [u8]) -> Block<'a> {
+    pub fn read<'a>(&mut self, block: &'a [u8]) -> PcapngBlock<'a> {
         if block.starts_with(&SECTION) {
             self.is_little_endian = is_little_endian(block);
             self.interfaces.clear();
-            Block::Header
+            PcapngBlock::Header
         } else if self.is_little_endian {
             self.read_in::<LittleEndian>(block)
         } else {
@@ -54,25 +54,27 @@ impl Section {
         }
     }
 
-    fn read_in<'a, B: ByteOrder>(&mut self, block: &'a [u8]) -> Block<'a> {
+    fn read_in<'a, B: ByteOrder>(&mut self, block: &'a [u8]) -> PcapngBlock<'a> {
         let body = &block[BODY_AT as usize..block.len() - 4];
         match B::read_u32(block) {
             INTERFACE => {
                 self.interfaces.extend(read_interface::<B>(body));
-                Block::Interface
+                PcapngBlock::Interface
             }
-            kind @ (PACKET | OLD_PACKET) => Block::Packet(body.first_chunk().and_then(|head| {
-                let (id, ticks) = interface_and_ticks::<B>(kind, head);
-                Some(self.interfaces.get(id as usize)?.time(ticks))
-            })),
-            SIMPLE_PACKET => Block::Packet(None),
-            SECRETS => Block::Secrets(key_log::<B>(body)),
-            _ => Block::Other,
+            kind @ (PACKET | OLD_PACKET) => {
+                PcapngBlock::Packet(body.first_chunk().and_then(|head| {
+                    let (id, ticks) = interface_and_ticks::<B>(kind, head);
+                    Some(self.interfaces.get(id as usize)?.time(ticks))
+                }))
+            }
+            SIMPLE_PACKET => PcapngBlock::Packet(None),
+            SECRETS => PcapngBlock::Secrets(key_log::<B>(body)),
+            _ => PcapngBlock::Other,
         }
     }
 }
 
-pub fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<Plausible> {
+pub fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<PlausibleRecord> {
     if is_little_endian {
         plausible::<LittleEndian>(head)
     } else {

@@ -8,13 +8,13 @@ use std::net::IpAddr;
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcapng::RawBlock;
 
-use super::damage::{self, Plausible};
-use super::{FileFormat, Input, LinkType, Output, Record, Remark, Stop, clamped_time};
+use super::damage::{self, PlausibleRecord};
+use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, clamped_time};
 use crate::units::bytes::{array, within};
 use crate::units::{Nanos, SECOND};
 pub use blocks::{
-    Block, EMPTY_SECTION, FIRST_COMMENT_AT, Section, drop_count, is_little_endian, plausible_in,
-    with_comments,
+    EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, drop_count, is_little_endian,
+    plausible_in, with_comments,
 };
 
 pub const FORMAT: FileFormat = FileFormat {
@@ -57,7 +57,7 @@ fn recognise(head: &[u8]) -> bool {
     head.starts_with(&SECTION)
 }
 
-struct Interface {
+struct PcapngInterface {
     link_type: LinkType,
     snap_len: u32,
     /// The `if_tsresol` option: a negative power of ten, or of two where the top bit is set.
@@ -68,7 +68,7 @@ struct Interface {
     drops_in_packets: u64,
 }
 
-impl Interface {
+impl PcapngInterface {
     #[inline]
     fn time(&self, ticks: u64) -> Nanos {
         let ticks = i128::from(ticks);
@@ -82,7 +82,7 @@ impl Interface {
     }
 }
 
-fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
+fn read(input: &mut Input, output: &mut Output) -> Result<(), ReadStop> {
     let mut at = 0;
     while at < input.len {
         let mut interfaces = Vec::new();
@@ -104,10 +104,10 @@ fn read(input: &mut Input, output: &mut Output) -> Result<(), Stop> {
 /// Reads up to the next section, and returns where that starts.
 fn read_section<B: ByteOrder>(
     start: u64,
-    interfaces: &mut Vec<Interface>,
+    interfaces: &mut Vec<PcapngInterface>,
     input: &mut Input,
     output: &mut Output,
-) -> Result<u64, Stop> {
+) -> Result<u64, ReadStop> {
     let read_block = |input: &mut Input, output: &mut Output, at: u64| {
         let head: [u8; 8] = input.array(at)?;
         if at > start && head.starts_with(&SECTION) {
@@ -115,14 +115,14 @@ fn read_section<B: ByteOrder>(
         }
         let len = B::read_u32(&head[4..]) as usize;
         let (_, block) =
-            RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| Stop::Damaged)?;
+            RawBlock::from_slice::<B>(input.exactly(at, len)?).map_err(|_| ReadStop::Damaged)?;
         let body = &*block.body;
         match block.type_ {
             PACKET | OLD_PACKET => read_packet::<B>(block.type_, at, body, interfaces, output)?,
             SIMPLE_PACKET => {
                 let (Some(interface), Some(wire_len)) = (interfaces.first(), u32_at::<B>(body, 0))
                 else {
-                    return Err(Stop::Damaged);
+                    return Err(ReadStop::Damaged);
                 };
                 let stored = if interface.snap_len == 0 {
                     wire_len
@@ -141,7 +141,7 @@ fn read_section<B: ByteOrder>(
                     within(body, 4..4 + stored as usize),
                 )?;
             }
-            INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(Stop::Damaged)?),
+            INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(ReadStop::Damaged)?),
             NAMES => output
                 .facts
                 .host_names
@@ -180,10 +180,10 @@ fn read_section<B: ByteOrder>(
 }
 
 /// A block of a kind that capture tools write, with a length that such a block can have.
-fn plausible<B: ByteOrder>(head: &[u8]) -> Option<Plausible> {
+fn plausible<B: ByteOrder>(head: &[u8]) -> Option<PlausibleRecord> {
     let (kind, len) = (u32_at::<B>(head, 0)?, u32_at::<B>(head, 4)?);
     let is_known = (INTERFACE..=PACKET).contains(&kind) || head.starts_with(&SECTION);
-    (is_known && len >= SHORTEST_BLOCK && len.is_multiple_of(4)).then_some(Plausible {
+    (is_known && len >= SHORTEST_BLOCK && len.is_multiple_of(4)).then_some(PlausibleRecord {
         len: len.into(),
         time: None,
     })
@@ -194,16 +194,16 @@ fn read_packet<B: ByteOrder>(
     kind: u32,
     at: u64,
     body: &[u8],
-    interfaces: &mut [Interface],
+    interfaces: &mut [PcapngInterface],
     output: &mut Output,
-) -> Result<(), Stop> {
-    let head: &[u8; 20] = body.first_chunk().ok_or(Stop::Damaged)?;
+) -> Result<(), ReadStop> {
+    let head: &[u8; 20] = body.first_chunk().ok_or(ReadStop::Damaged)?;
     let (id, ticks) = interface_and_ticks::<B>(kind, head);
     let stored = B::read_u32(&head[12..]) as usize;
     let (Some(interface), Some(bytes)) =
         (interfaces.get_mut(id as usize), body[20..].get(..stored))
     else {
-        return Err(Stop::Damaged);
+        return Err(ReadStop::Damaged);
     };
     let (time, wire_len) = (Some(interface.time(ticks)), B::read_u32(&head[16..]));
     output.frame(
@@ -232,13 +232,13 @@ fn read_packet<B: ByteOrder>(
     Ok(())
 }
 
-fn read_interface<B: ByteOrder>(body: &[u8]) -> Option<Interface> {
+fn read_interface<B: ByteOrder>(body: &[u8]) -> Option<PcapngInterface> {
     let option = |wanted| {
         options::<B>(body, 8)
             .find(|(code, _)| *code == wanted)
             .map(|(_, value)| value)
     };
-    Some(Interface {
+    Some(PcapngInterface {
         snap_len: u32_at::<B>(body, 4)?,
         link_type: LinkType(B::read_u16(body)),
         resolution: option(IF_TSRESOL)

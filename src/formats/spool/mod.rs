@@ -7,10 +7,10 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::pcap::{self, Layout, word};
+use super::pcap::{self, PcapLayout, word};
 use super::sniff::{HEAD_BYTES, head_of, is_packed, refusal, starts_capture};
 use super::write::Writer;
-use super::{MAX_RECORD_BYTES, PartWriter, Parts, Stop, damage, pcapng, unpack};
+use super::{MAX_RECORD_BYTES, PartWriter, ReadStop, RecordingParts, damage, pcapng, unpack};
 use crate::units::{DAY, Nanos, show};
 use sections::Sections;
 
@@ -30,9 +30,9 @@ pub fn is_followable(path: &Path) -> bool {
     head.is_empty() || (pcap::FORMAT.recognise)(&head) || (pcapng::FORMAT.recognise)(&head)
 }
 
-enum Stream {
+enum StreamFormat {
     Starting,
-    Pcap(Layout, Box<Writer<Vec<u8>>>),
+    Pcap(PcapLayout, Box<Writer<Vec<u8>>>),
     Pcapng {
         is_little_endian: bool,
     },
@@ -54,7 +54,7 @@ enum Next {
 /// A writer that turns a stream of pcap or pcapng into a recording on disk.
 pub struct Spool {
     sections: Sections,
-    stream: Stream,
+    stream: StreamFormat,
     /// The start of a record whose end has not come.
     pending: Vec<u8>,
     /// `pending` starts with garbage.
@@ -69,9 +69,9 @@ fn cannot_write(error: io::Error) -> String {
     }
 }
 
-fn in_words(stop: Stop) -> String {
+fn in_words(stop: ReadStop) -> String {
     match stop {
-        Stop::Refused(cause) => cause,
+        ReadStop::Refused(cause) => cause,
         _ => DAMAGE.to_owned(),
     }
 }
@@ -80,14 +80,14 @@ impl Spool {
     pub fn new(files: PartWriter) -> Self {
         Self {
             sections: Sections::new(files),
-            stream: Stream::Starting,
+            stream: StreamFormat::Starting,
             pending: Vec::new(),
             is_lost: false,
             most_packets: MOST_PACKETS,
         }
     }
 
-    pub fn parts(&self) -> Arc<Parts> {
+    pub fn parts(&self) -> Arc<RecordingParts> {
         self.sections.files.parts.clone()
     }
 
@@ -102,7 +102,7 @@ impl Spool {
 
     /// Whether the stream is of a kind whose packets are not counted as they come.
     pub fn waits_for_end(&self) -> bool {
-        matches!(self.stream, Stream::Archive(_) | Stream::Opaque)
+        matches!(self.stream, StreamFormat::Archive(_) | StreamFormat::Opaque)
     }
 
     pub fn has_half_a_record(&self) -> bool {
@@ -176,8 +176,10 @@ impl Spool {
 
     fn next_sound_record(&self, garbage: &[u8]) -> Option<usize> {
         damage::next_sound_record_in(garbage, &|head| match self.stream {
-            Stream::Pcap(layout, _) => layout.plausible(head),
-            Stream::Pcapng { is_little_endian } => pcapng::plausible_in(is_little_endian, head),
+            StreamFormat::Pcap(layout, _) => layout.plausible(head),
+            StreamFormat::Pcapng { is_little_endian } => {
+                pcapng::plausible_in(is_little_endian, head)
+            }
             _ => None,
         })
     }
@@ -185,7 +187,7 @@ impl Spool {
     /// What follows is another file, as the next part of a ring buffer is. Half a record is dropped, and gives `false`.
     pub fn end_stream(&mut self) -> Result<bool, String> {
         let pending = std::mem::take(&mut self.pending);
-        let is_unknown = matches!(self.stream, Stream::Starting)
+        let is_unknown = matches!(self.stream, StreamFormat::Starting)
             && !pending.is_empty()
             && !(pcap::FORMAT.recognise)(&pending);
         if is_unknown {
@@ -193,9 +195,9 @@ impl Spool {
             self.take(&pending)?;
         }
         self.is_lost = false;
-        match std::mem::replace(&mut self.stream, Stream::Starting) {
-            Stream::Opaque => self.stream = Stream::Opaque,
-            Stream::Archive(file) => return self.unpack(file),
+        match std::mem::replace(&mut self.stream, StreamFormat::Starting) {
+            StreamFormat::Opaque => self.stream = StreamFormat::Opaque,
+            StreamFormat::Archive(file) => return self.unpack(file),
             _ => return Ok(pending.is_empty()),
         }
         Ok(true)
@@ -224,7 +226,7 @@ impl Spool {
 
     /// For a tool that tells its drops in words, where pcapng has a statistics block.
     pub fn note_drops(&mut self, packets: u64) -> Result<(), String> {
-        if self.packets() == 0 || !matches!(self.stream, Stream::Pcap(..)) {
+        if self.packets() == 0 || !matches!(self.stream, StreamFormat::Pcap(..)) {
             return Ok(());
         }
         let block = pcapng::drop_count(packets);
@@ -233,33 +235,37 @@ impl Spool {
     }
 
     /// Neither pcap nor pcapng. Such a stream can follow no other in one file.
-    fn other_stream(&self, head: &[u8]) -> Result<Stream, String> {
+    fn other_stream(&self, head: &[u8]) -> Result<StreamFormat, String> {
         if self.sections.files.len > 0 {
             Err(DAMAGE.to_owned())
         } else if is_packed(head) {
             let file = tempfile::tempfile().map_err(unpack::in_temporary);
-            Ok(Stream::Archive(file.map_err(in_words)?))
+            Ok(StreamFormat::Archive(file.map_err(in_words)?))
         } else if !starts_capture(head) {
             Err(in_words(refusal(head)))
         } else if self.sections.files.is_ring() {
             Err("a ring takes only pcap and pcapng".to_owned())
         } else {
-            Ok(Stream::Opaque)
+            Ok(StreamFormat::Opaque)
         }
     }
 
     fn take_next(&mut self, bytes: &[u8]) -> Result<Next, String> {
         let next = match &mut self.stream {
             _ if bytes.is_empty() => Ok(Next::Unfinished),
-            Stream::Starting => return self.start_stream(bytes),
+            StreamFormat::Starting => return self.start_stream(bytes),
             // A loop around the tool, or `cat`, gives one file after another.
-            Stream::Pcap(..) if (pcap::FORMAT.recognise)(bytes) => return self.start_stream(bytes),
-            Stream::Pcap(layout, writer) => take_record(bytes, *layout, writer, &mut self.sections),
-            Stream::Pcapng { is_little_endian } => {
+            StreamFormat::Pcap(..) if (pcap::FORMAT.recognise)(bytes) => {
+                return self.start_stream(bytes);
+            }
+            StreamFormat::Pcap(layout, writer) => {
+                take_record(bytes, *layout, writer, &mut self.sections)
+            }
+            StreamFormat::Pcapng { is_little_endian } => {
                 take_block(bytes, is_little_endian, &mut self.sections)
             }
-            Stream::Archive(file) => file.write_all(bytes).map(|()| Next::Taken(bytes.len())),
-            Stream::Opaque => {
+            StreamFormat::Archive(file) => file.write_all(bytes).map(|()| Next::Taken(bytes.len())),
+            StreamFormat::Opaque => {
                 let appended = self.sections.files.append(bytes);
                 appended.map(|()| Next::Taken(bytes.len()))
             }
@@ -274,11 +280,11 @@ impl Spool {
             };
             let mut writer = Writer::pcapng(Vec::new()).map_err(cannot_write)?;
             hand_on(&mut writer, &mut self.sections).map_err(cannot_write)?;
-            self.stream = Stream::Pcap(Layout::of(header), Box::new(writer));
+            self.stream = StreamFormat::Pcap(PcapLayout::of(header), Box::new(writer));
             return Ok(Next::Taken(header.len()));
         }
         self.stream = if (pcapng::FORMAT.recognise)(bytes) {
-            Stream::Pcapng {
+            StreamFormat::Pcapng {
                 is_little_endian: true,
             }
         } else if bytes.len() >= HEAD_BYTES {
@@ -304,7 +310,7 @@ fn hand_on(writer: &mut Writer<Vec<u8>>, sections: &mut Sections) -> io::Result<
 
 fn take_record(
     bytes: &[u8],
-    layout: Layout,
+    layout: PcapLayout,
     writer: &mut Writer<Vec<u8>>,
     sections: &mut Sections,
 ) -> io::Result<Next> {

@@ -3,7 +3,7 @@
 
 use std::io;
 
-use crate::formats::pcapng::{self, Block, Section};
+use crate::formats::pcapng::{self, PcapngBlock, Section};
 use crate::formats::{PartWriter, Remark};
 use crate::units::{Nanos, SECOND};
 
@@ -74,7 +74,7 @@ impl Sections {
             self.take(&pcapng::EMPTY_SECTION)?;
         }
         match self.section.read(block) {
-            Block::Header => {
+            PcapngBlock::Header => {
                 self.header = pcapng::with_comments(block, &[], |comment| {
                     !self.expects_unfinished || Remark::parse(comment) != Some(Remark::Unfinished)
                 });
@@ -82,19 +82,19 @@ impl Sections {
                 self.write_header();
                 return Ok(());
             }
-            Block::Interface => self.interfaces.extend_from_slice(block),
-            Block::Secrets(key_log) => {
+            PcapngBlock::Interface => self.interfaces.extend_from_slice(block),
+            PcapngBlock::Secrets(key_log) => {
                 if self.key_log.len() < pcapng::MAX_KEY_LOG_BYTES {
                     self.key_log.extend([key_log, b"\n"].concat());
                 }
                 return Ok(());
             }
-            Block::Packet(time) => {
+            PcapngBlock::Packet(time) => {
                 self.last_time = time.or(self.last_time);
                 self.make_room(self.last_time.unwrap_or(0))?;
                 self.waiting_packets += 1;
             }
-            Block::Other => {}
+            PcapngBlock::Other => {}
         }
         self.waiting.extend_from_slice(block);
         Ok(())

@@ -6,7 +6,7 @@ use crate::gui::jobs::sentence;
 use crate::gui::layout::Pane;
 use crate::gui::panes::{status, trend::TrendView};
 use crate::gui::settings::Theme;
-use crate::gui::state::{Against, Change};
+use crate::gui::state::{CompareMode, ViewChange};
 use crate::gui::tutorial::Tutorial;
 use crate::gui::{export, picture};
 use crate::profile::Profile;
@@ -18,7 +18,7 @@ impl App {
     pub(super) fn apply_all(&mut self, ctx: &Context) {
         for action in self.actions.take() {
             // egui closes a menu only on a click.
-            if !matches!(action, Action::Change(Change::Point(_)))
+            if !matches!(action, Action::Change(ViewChange::Point(_)))
                 && ctx.input(|input| input.key_pressed(egui::Key::Enter))
             {
                 egui::Popup::close_all(ctx);
@@ -225,7 +225,7 @@ impl App {
                 self.act(Action::Show(Dialog::Explanation(moment)));
             }
             Action::JoinWith(paths) => {
-                session.change(Change::Compare(Against::OtherEnd));
+                session.change(ViewChange::Compare(CompareMode::OtherEnd));
                 self.workbench.tabs.join.paths = paths;
             }
             Action::CheckAgain => session.check_again(),

@@ -6,8 +6,8 @@ use egui::Context;
 use super::App;
 use crate::gui::action::Action;
 use crate::gui::history::Edits;
-use crate::gui::layout::{Layout, Pane, Preset};
-use crate::gui::state::{Change, List, Tab, stepped};
+use crate::gui::layout::{Pane, PaneLayout, Preset};
+use crate::gui::state::{List, Tab, ViewChange, stepped};
 
 impl App {
     /// Once the pointer is up, so that a whole drag is one step.
@@ -49,7 +49,7 @@ impl App {
             .insert(session.opening.name(), edits.annotations);
         self.set_profile(profile)?;
         if has_other_range {
-            self.apply(Change::Frame(edits.range).into(), ctx)?;
+            self.apply(ViewChange::Frame(edits.range).into(), ctx)?;
         }
         self.act(Action::Tell(format!(
             "{} the {name}.",
@@ -58,24 +58,24 @@ impl App {
         Ok(())
     }
 
-    pub(super) fn layout(&mut self) -> &mut Layout {
+    pub(super) fn layout(&mut self) -> &mut PaneLayout {
         self.workbench.layout(&mut self.settings.layout)
     }
 
-    pub(super) fn use_layout(&mut self, layout: Layout) {
+    pub(super) fn use_layout(&mut self, layout: PaneLayout) {
         self.settings.layout = layout;
         self.workbench.drop_own_layout();
         if self.state().is_some_and(|state| state.is_filled) {
-            self.act(Change::Fill(None));
+            self.act(ViewChange::Fill(None));
         }
     }
 
     pub(super) fn use_preset(&mut self, preset: Preset) {
         self.use_layout(preset.layout());
         match preset {
-            Preset::Review | Preset::Live => self.act(Change::ShowTab(Tab::Traffic)),
-            Preset::Packets => self.act(Change::ShowList(List::Packets)),
-            Preset::Messages => self.act(Change::ShowList(List::Messages)),
+            Preset::Review | Preset::Live => self.act(ViewChange::ShowTab(Tab::Traffic)),
+            Preset::Packets => self.act(ViewChange::ShowList(List::Packets)),
+            Preset::Messages => self.act(ViewChange::ShowList(List::Messages)),
         }
         self.workbench
             .graph
@@ -93,7 +93,7 @@ impl App {
             step,
             panes.len(),
         ) {
-            self.act(Change::Focus(panes[next]));
+            self.act(ViewChange::Focus(panes[next]));
         }
         ctx.memory_mut(|memory| {
             memory

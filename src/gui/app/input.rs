@@ -6,7 +6,7 @@ use egui::Context;
 
 use super::App;
 use crate::gui::action::{Action, Opening};
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::{commands, keyboard};
 use crate::transports::encrypted::Keys;
 use crate::units::from_seconds;
@@ -30,7 +30,7 @@ impl App {
                 .collect()
         }));
         if self.state().is_some_and(|state| state.is_playing) {
-            self.act(Change::Advance(from_seconds(
+            self.act(ViewChange::Advance(from_seconds(
                 ctx.input(|input| input.stable_dt).min(0.2).into(),
             )));
         }

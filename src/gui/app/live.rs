@@ -14,8 +14,8 @@ use crate::gui::jobs::Task;
 use crate::gui::live::Live;
 use crate::gui::session::Session;
 use crate::gui::settings;
-use crate::gui::state::{Change, whole};
-use crate::live::{Ending, Feed, Growth, Kept, Wishes};
+use crate::gui::state::{ViewChange, whole};
+use crate::live::{Ending, GrowthCheck, LiveSource, TempRecording, WatchOptions};
 use crate::transports::encrypted::Keys;
 use crate::units::{Nanos, TimeRange};
 
@@ -30,7 +30,7 @@ pub(super) struct Capturing {
     pub root: Option<PathBuf>,
     pub live: Option<Live>,
     /// A capture that has ended, and lies only in our own folder.
-    pub unsaved: Option<Kept>,
+    pub unsaved: Option<TempRecording>,
     saving: Option<Saving>,
     /// Is set once the open file has grown. Dropping it ends the thread that looks.
     growth: Option<Arc<OnceLock<()>>>,
@@ -57,7 +57,7 @@ impl Capturing {
     }
 
     /// The capture that would be lost now.
-    pub fn at_risk(&self) -> Option<&Kept> {
+    pub fn at_risk(&self) -> Option<&TempRecording> {
         let running = self
             .live
             .as_ref()
@@ -81,7 +81,7 @@ impl App {
         Some(action)
     }
 
-    pub(super) fn watch(&mut self, feed: Feed, ctx: &Context) -> Result<()> {
+    pub(super) fn watch(&mut self, feed: LiveSource, ctx: &Context) -> Result<()> {
         let root = self
             .capturing
             .root
@@ -89,9 +89,9 @@ impl App {
             .unwrap_or_else(tempfile::env::temp_dir);
         let mut live = Live::start(feed, &root, ctx, |opening, name| {
             let profile = self.annotations(opening).over(&self.profile)?;
-            Ok(Wishes {
+            Ok(WatchOptions {
                 key_logs: self.key_logs.clone(),
-                ..Wishes::new(name, profile.into())
+                ..WatchOptions::new(name, profile.into())
             })
         })?;
         match self
@@ -131,7 +131,7 @@ impl App {
         let Some(mut growth) = paths
             .last()
             .filter(|_| is_wanted)
-            .and_then(|path| Growth::of(path, len, last_time))
+            .and_then(|path| GrowthCheck::of(path, len, last_time))
         else {
             return;
         };
@@ -158,7 +158,7 @@ impl App {
             && let Opening::Files(paths) = &session.opening
             && session.judged.capture().check_unchanged().is_ok()
         {
-            self.act(Action::Watch(Feed::Files(paths.clone())));
+            self.act(Action::Watch(LiveSource::Files(paths.clone())));
         }
         self.take_saved();
         self.take_update(ctx);
@@ -215,7 +215,7 @@ impl App {
                 Err(message) => self.actions.push(Action::Tell(message)),
             }
             if std::mem::take(&mut self.capturing.shows_all) {
-                session.change(Change::Frame(None));
+                session.change(ViewChange::Frame(None));
             }
         }
         let Some(update) = live.newest.get() else {
@@ -250,7 +250,7 @@ impl App {
             viewed.as_ref().unwrap_or(&update.analysis),
         ) {
             session.replace(update.analysis.clone(), viewed, &mut self.jobs);
-            session.change(Change::Frame(None));
+            session.change(ViewChange::Frame(None));
         }
     }
 
@@ -391,11 +391,11 @@ impl App {
     }
 
     /// Returns whether the change is still to be applied.
-    pub(super) fn heed_change(&mut self, change: &Change) -> bool {
+    pub(super) fn heed_change(&mut self, change: &ViewChange) -> bool {
         let Some(live) = &self.capturing.live else {
             return true;
         };
-        if matches!(change, Change::TogglePlay) {
+        if matches!(change, ViewChange::TogglePlay) {
             self.act(if live.is_following {
                 LiveAction::Pause
             } else {
@@ -404,7 +404,7 @@ impl App {
             return false;
         }
         if change.holds_the_view() {
-            self.capturing.shows_all = matches!(change, Change::Frame(None));
+            self.capturing.shows_all = matches!(change, ViewChange::Frame(None));
             if live.is_following {
                 self.pause();
             }
@@ -433,7 +433,7 @@ impl App {
                     })?;
                     let (from, to) = (kept.path.clone(), path.clone());
                     let remarks = self.remarks();
-                    let save = move |_: &_| Kept::save(&from, &to, &remarks);
+                    let save = move |_: &_| TempRecording::save(&from, &to, &remarks);
                     let task = self.jobs.spawn("Saving the capture", save);
                     self.capturing.saving = Some(Saving { path, task, then });
                 }

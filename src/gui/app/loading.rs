@@ -12,8 +12,8 @@ use crate::gui::action::{Action, Opening};
 use crate::gui::jobs::Task;
 use crate::gui::panes::status;
 use crate::gui::session::Session;
-use crate::gui::state::{Change, ViewState};
-use crate::live::Feed;
+use crate::gui::state::{ViewChange, ViewState};
+use crate::live::LiveSource;
 use crate::profile::Profile;
 use crate::tools::traffic_model::samples;
 use crate::transports::encrypted::Keys;
@@ -47,7 +47,7 @@ impl App {
         match opening {
             Opening::Sample(_) => self.load(opening, samples::profile()),
             Opening::Files(paths) if paths == [PathBuf::from("-")] && is_piped() => {
-                self.act(Action::Watch(Feed::Pipe(Box::new(std::io::stdin()))));
+                self.act(Action::Watch(LiveSource::Pipe(Box::new(std::io::stdin()))));
                 Ok(())
             }
             Opening::Files(paths) if paths.iter().all(|path| holds_reports(path)) => {
@@ -105,7 +105,10 @@ impl App {
             ) {
                 (Err(error), Opening::Files(paths))
                     if paths.len() == 2
-                        && matches!(error.downcast_ref(), Some(formats::Error::TwoViews(_))) =>
+                        && matches!(
+                            error.downcast_ref(),
+                            Some(formats::ReadError::TwoViews(_))
+                        ) =>
                 {
                     let first = Opening::Files(paths[..1].to_vec())
                         .analyse_start(annotated, keys, None, progress)?;
@@ -224,10 +227,10 @@ impl App {
                 ..
             } = old.state;
             [
-                Change::Frame(range),
-                Change::SetFilter(filter),
-                Change::ShowList(list),
-                Change::ShowTab(tab),
+                ViewChange::Frame(range),
+                ViewChange::SetFilter(filter),
+                ViewChange::ShowList(list),
+                ViewChange::ShowTab(tab),
             ]
             .into_iter()
             .for_each(|change| session.change(change));

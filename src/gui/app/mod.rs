@@ -25,7 +25,7 @@ use crate::gui::tutorial::Tutorial;
 use crate::gui::typed_ahead::TypedAhead;
 use crate::gui::workbench::{self, Workbench};
 use crate::gui::{Desktop, Start, keyboard, theme};
-use crate::live::Kept;
+use crate::live::TempRecording;
 use crate::profile::Profile;
 use crate::transports::encrypted::Keys;
 
@@ -115,7 +115,7 @@ impl App {
             actions,
         };
         let recordings = desktop.recordings.as_deref();
-        app.dialogs.abandoned = recordings.map(Kept::abandoned).unwrap_or_default();
+        app.dialogs.abandoned = recordings.map(TempRecording::abandoned).unwrap_or_default();
         app.apply_all(ctx);
         app
     }

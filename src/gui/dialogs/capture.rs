@@ -7,7 +7,7 @@ use crate::gui::action::Action;
 use crate::gui::jobs::{Jobs, Latest};
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
-use crate::live::{self, Feed, Interface, Request, Tool};
+use crate::live::{self, CaptureRequest, LiveSource, NetworkInterface, Tool};
 use crate::units::show;
 
 /// Each look at the interfaces runs the capture tool.
@@ -18,8 +18,8 @@ const SECONDS_BETWEEN_LOOKS: f64 = 3.0;
 pub struct CaptureDialog {
     pub is_open: bool,
     /// It stays for the next capture.
-    request: Request,
-    found: Latest<u64, (Tool, Vec<Interface>)>,
+    request: CaptureRequest,
+    found: Latest<u64, (Tool, Vec<NetworkInterface>)>,
     /// When the look began, on egui's clock, and how many there were.
     looked: (f64, u64),
 }
@@ -97,7 +97,7 @@ impl CaptureDialog {
             )));
             let answer = buttons(ui, "Start").or(is_entered.then_some(true));
             if answer == Some(true) {
-                actions.push(Action::Watch(Feed::Interface(
+                actions.push(Action::Watch(LiveSource::Interface(
                     tool.clone(),
                     self.request.clone(),
                 )));
@@ -107,7 +107,7 @@ impl CaptureDialog {
     }
 }
 
-fn row(ui: &mut egui::Ui, interface: &Interface, chosen: &mut String) {
+fn row(ui: &mut egui::Ui, interface: &NetworkInterface, chosen: &mut String) {
     ui.radio_value(
         chosen,
         interface.label().to_owned(),

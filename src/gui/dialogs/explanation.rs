@@ -2,8 +2,8 @@
 
 use egui::Ui;
 
-use crate::gui::jobs::{Latest, Same};
-use crate::gui::scene::{Scene, Told};
+use crate::gui::jobs::{ByAddress, Latest};
+use crate::gui::scene::{CaptureStory, Scene};
 use crate::gui::widgets::page::show_latest;
 use crate::page::{self, Page};
 use crate::story;
@@ -11,9 +11,9 @@ use crate::units::Nanos;
 
 /// The window that explains one moment.
 #[derive(Default)]
-pub struct Explanation(Latest<(Same<Told>, Nanos), Page>);
+pub struct ExplanationWindow(Latest<(ByAddress<CaptureStory>, Nanos), Page>);
 
-impl Explanation {
+impl ExplanationWindow {
     pub fn show(&mut self, ui: &mut Ui, moment: Nanos, scene: &Scene) {
         let Some(told) = scene.told else {
             ui.weak(if scene.jobs.is_following {

@@ -14,7 +14,7 @@ use crate::gui::theme;
 /// rfd answers "no dialog here" as it does Cancel, but sooner than a person could.
 const QUICKEST_CANCEL: Duration = Duration::from_millis(350);
 
-enum Stage {
+enum ChooserStage {
     /// The system's dialog has yet to be started.
     Wanted,
     /// Gets the chosen paths, or `None` if no dialog appeared.
@@ -26,13 +26,13 @@ enum Stage {
 #[derive(Default)]
 pub struct FileChooser {
     has_dialogs: bool,
-    pending: Option<(FileRequest, Stage)>,
+    pending: Option<(FileRequest, ChooserStage)>,
 }
 
-fn typed(request: &FileRequest) -> Stage {
+fn typed(request: &FileRequest) -> ChooserStage {
     let name = request.save_as.as_ref();
     let path = name.and_then(|name| std::path::absolute(name).ok());
-    Stage::Typed(path.unwrap_or_default().display().to_string())
+    ChooserStage::Typed(path.unwrap_or_default().display().to_string())
 }
 
 impl FileChooser {
@@ -51,14 +51,14 @@ impl FileChooser {
         let stage = if request.is_typed || !self.has_dialogs {
             typed(&request)
         } else {
-            Stage::Wanted
+            ChooserStage::Wanted
         };
         self.pending = Some((request, stage));
     }
 
     /// The dialog is modal only if it knows its window.
     pub fn start_wanted(&mut self, ctx: &Context, window: &eframe::Frame) {
-        let Some((request, stage @ Stage::Wanted)) = &mut self.pending else {
+        let Some((request, stage @ ChooserStage::Wanted)) = &mut self.pending else {
             return;
         };
         // Some systems need the dialog to start on this thread. The wait for it happens on another.
@@ -81,7 +81,7 @@ impl FileChooser {
                 .ok();
             ctx.request_repaint();
         });
-        *stage = Stage::Native(receive);
+        *stage = ChooserStage::Native(receive);
     }
 
     pub fn show(&mut self, ctx: &Context, actions: &Actions) {
@@ -89,7 +89,7 @@ impl FileChooser {
             return;
         };
         let answer = match stage {
-            Stage::Native(chosen) => match chosen.try_recv() {
+            ChooserStage::Native(chosen) => match chosen.try_recv() {
                 Ok(None) => {
                     *stage = typed(request);
                     return ctx.request_repaint();
@@ -104,8 +104,8 @@ impl FileChooser {
                     (!is_open).then(Vec::new)
                 }
             },
-            Stage::Wanted => None,
-            Stage::Typed(text) => type_path(ctx, request, text),
+            ChooserStage::Wanted => None,
+            ChooserStage::Typed(text) => type_path(ctx, request, text),
         };
         if let Some(paths) = answer
             && let Some((request, _)) = self.pending.take()

@@ -3,12 +3,12 @@
 use anyhow::{Context as _, anyhow};
 use egui::Context;
 
-use crate::analysis::{Shown, Study};
+use crate::analysis::{AppliedFilter, Study};
 use crate::filter::{self, Filter};
 use crate::gui::action::Action;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::choice;
 use crate::metrics::{PacketSet, Scope};
@@ -23,7 +23,7 @@ enum Mode {
 }
 
 /// With the filter that is in force, and the text.
-type Search = (Study, Option<Same<Shown>>, Mode, String);
+type PacketSearch = (Study, Option<ByAddress<AppliedFilter>>, Mode, String);
 
 /// The window that searches for a packet.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Find {
     /// A step forward or back that waits for the search.
     pending: Option<bool>,
     outcome: String,
-    found: Latest<Search, PacketSet>,
+    found: Latest<PacketSearch, PacketSet>,
 }
 
 impl Find {
@@ -58,7 +58,7 @@ impl Find {
         let Some(is_forward) = self.pending else {
             return;
         };
-        let shown = scene.measured.shown.clone().map(Same);
+        let shown = scene.measured.shown.clone().map(ByAddress);
         self.found.want_current(
             scene.jobs,
             "Searching",
@@ -172,6 +172,6 @@ fn step(matches: Scope, is_forward: bool, scene: &Scene) -> String {
     else {
         return "No packet in the range and the filter matches.".to_owned();
     };
-    scene.act(Change::RevealPacket(id));
+    scene.act(ViewChange::RevealPacket(id));
     format!("Match {} of {}.", show::count(row + 1), show::count(count))
 }

@@ -5,17 +5,17 @@ use egui::Context;
 use super::{choose, modal};
 use crate::gui::action::{Action, LiveAction};
 use crate::gui::scene::Actions;
-use crate::live::Kept;
+use crate::live::TempRecording;
 
 /// The dialog that asks whether to save a live capture.
-pub struct Keep {
+pub struct SaveCaptureDialog {
     name: String,
     /// What the user asked for, which waits for their answer.
     then: Option<Box<Action>>,
 }
 
-impl Keep {
-    pub fn new(kept: &Kept, then: Option<Action>) -> Self {
+impl SaveCaptureDialog {
+    pub fn new(kept: &TempRecording, then: Option<Action>) -> Self {
         Self {
             name: kept.name(),
             then: then.map(Box::new),
@@ -43,7 +43,7 @@ impl Keep {
 }
 
 /// Offers the last of them, and takes it from the list once answered.
-pub fn offer_abandoned(ctx: &Context, abandoned: &mut Vec<Kept>, actions: &Actions) {
+pub fn offer_abandoned(ctx: &Context, abandoned: &mut Vec<TempRecording>, actions: &Actions) {
     let Some(kept) = abandoned.last() else { return };
     let mut answers = [false; 3];
     let is_open = modal(ctx, "A capture was not saved", |ui| {

@@ -22,7 +22,7 @@ use super::scene::{Actions, Scene};
 use super::settings::Settings;
 use super::state::ViewState;
 use crate::analysis::Analysis;
-use crate::live::Kept;
+use crate::live::TempRecording;
 use crate::profile::Profile;
 
 /// Every dialog, open or not.
@@ -34,12 +34,12 @@ pub struct Dialogs {
     protocol: Option<protocol::ProtocolEditor>,
     /// One that the user can keep open while they work.
     window: Option<Dialog>,
-    explanation: explanation::Explanation,
+    explanation: explanation::ExplanationWindow,
     palette: Option<palette::Palette>,
     unsaved: Option<unsaved::Unsaved>,
     capture: capture::CaptureDialog,
-    keep: Option<keep::Keep>,
-    pub abandoned: Vec<Kept>,
+    keep: Option<keep::SaveCaptureDialog>,
+    pub abandoned: Vec<TempRecording>,
     failures: Vec<String>,
 }
 
@@ -85,8 +85,8 @@ impl Dialogs {
         self.unsaved = Some(unsaved::Unsaved::new(profile, then));
     }
 
-    pub fn ask_to_keep(&mut self, kept: &Kept, then: Option<super::action::Action>) {
-        self.keep = Some(keep::Keep::new(kept, then));
+    pub fn ask_to_keep(&mut self, kept: &TempRecording, then: Option<super::action::Action>) {
+        self.keep = Some(keep::SaveCaptureDialog::new(kept, then));
     }
 
     /// Its text box takes a frame or two to get the focus, and what is typed meanwhile is no command.

@@ -9,17 +9,17 @@ use crate::gui::corrections::Correction;
 use crate::gui::layout::{Pane, Preset};
 use crate::gui::scene::{Actions, Scene};
 use crate::gui::settings::Settings;
-use crate::gui::state::{Against, Change, List, Selection, Tab};
+use crate::gui::state::{CompareMode, List, Selection, Tab, ViewChange};
 use crate::gui::{commands, export};
-use crate::planning::Step;
-use crate::report::Format;
+use crate::planning::PlanStep;
+use crate::report::ReportFormat;
 use crate::units::show::inert;
 
 const SHOWN: usize = 12;
 /// Merges are offered among so many hosts. The inspector offers the rest.
 const MOST_PAIRED: usize = 65;
 
-struct Entry {
+struct PaletteEntry {
     name: String,
     /// Its keys, or what kind of thing it is.
     hint: String,
@@ -27,12 +27,12 @@ struct Entry {
 }
 
 /// The entries whose names hold every typed word.
-struct Search {
+struct PaletteSearch {
     words: Vec<String>,
-    found: Vec<Entry>,
+    found: Vec<PaletteEntry>,
 }
 
-impl Search {
+impl PaletteSearch {
     fn offer<A: IntoIterator<Item = Action>>(
         &mut self,
         name: String,
@@ -43,7 +43,7 @@ impl Search {
         const ENOUGH: usize = 300;
         let text = format!("{name} {hint}").to_lowercase();
         if self.found.len() < ENOUGH && self.words.iter().all(|word| text.contains(word)) {
-            self.found.push(Entry {
+            self.found.push(PaletteEntry {
                 name,
                 hint: hint.to_owned(),
                 actions: actions().into_iter().collect(),
@@ -58,24 +58,24 @@ impl Search {
     fn in_window(&mut self, scene: &Scene, settings: &Settings) {
         for ((tab, name), number) in Tab::ALL.into_iter().zip(1..) {
             self.one(format!("Show {name}"), &format!("tab {number}"), || {
-                Change::ShowTab(tab)
+                ViewChange::ShowTab(tab)
             });
         }
-        for (against, name) in Against::ALL {
+        for (against, name) in CompareMode::ALL {
             self.one(format!("Compare: {}", name.to_lowercase()), "tab", || {
-                Change::Compare(against)
+                ViewChange::Compare(against)
             });
         }
         for ((list, name), number) in List::ALL.into_iter().zip(1..) {
             self.one(
                 format!("List {}", name.to_lowercase()),
                 &format!("table Alt+{number}"),
-                || Change::ShowList(list),
+                || ViewChange::ShowList(list),
             );
         }
         for pane in Pane::ALL {
             self.one(format!("Go to {}", pane.name()), "pane", || {
-                Change::Focus(pane)
+                ViewChange::Focus(pane)
             });
         }
         for (preset, name) in Preset::ALL {
@@ -86,7 +86,7 @@ impl Search {
                 Action::UseLayout(layout.clone())
             });
         }
-        for format in Format::ALL {
+        for format in ReportFormat::ALL {
             self.one(
                 format!("Export the report as {}…", format.name()),
                 "",
@@ -107,34 +107,36 @@ impl Search {
         let (analysis, game) = (scene.judged, scene.game());
         for name in analysis.capture().type_names() {
             let filter =
-                || Change::SetFilter(format!("message == {}", filter::quoted(name))).into();
+                || ViewChange::SetFilter(format!("message == {}", filter::quoted(name))).into();
             self.offer(inert(name), "message", || {
-                [filter(), Change::ShowList(List::Messages).into()]
+                [filter(), ViewChange::ShowList(List::Messages).into()]
             });
         }
         for group in &analysis.judgement.groups {
             let name = format!("{}: {}", group.rule.title, group.subject);
             let first = &analysis.judgement.findings[group.members[0]];
             self.one(name.clone(), "warning", || {
-                Change::OpenWarning(group.members[0])
+                ViewChange::OpenWarning(group.members[0])
             });
             if first.fault.can_be_tried() {
                 self.one(format!("Try the fix for {name}"), "", || {
-                    Change::AddSteps(Step::fixing(analysis, group))
+                    ViewChange::AddSteps(PlanStep::fixing(analysis, group))
                 });
             }
         }
         for incident in scene.incidents() {
             let time = scene.clock.time(incident.range.start, 0);
             let name = format!("{} at {time}", incident.title());
-            self.one(name, "incident", || Change::OpenIncident(incident.clone()));
+            self.one(name, "incident", || {
+                ViewChange::OpenIncident(incident.clone())
+            });
         }
         for phase in scene.told.iter().flat_map(|told| &told.story.phases) {
             self.offer(phase.label.clone(), "phase", || Action::keep_phase(phase));
         }
         for named in &analysis.study.profile.file.ranges {
             self.one(inert(&named.name), "range", || {
-                Change::Frame(Some(named.range()))
+                ViewChange::Frame(Some(named.range()))
             });
         }
         for correction in Correction::all(&analysis.study.profile.file) {
@@ -152,12 +154,12 @@ impl Search {
             self.one(
                 game.name(host),
                 &format!("host {}", game.host(host).end),
-                || Change::Select(Selection::Host(host)),
+                || ViewChange::Select(Selection::Host(host)),
             );
         }
         for link in analysis.game_links() {
             self.one(game.link_name(link), "link", || {
-                Change::Select(Selection::Link(link))
+                ViewChange::Select(Selection::Link(link))
             });
         }
     }
@@ -222,9 +224,14 @@ pub struct Palette {
 }
 
 impl Palette {
-    fn search(&self, ctx: &Context, scene: Option<&Scene>, settings: &Settings) -> Vec<Entry> {
+    fn search(
+        &self,
+        ctx: &Context,
+        scene: Option<&Scene>,
+        settings: &Settings,
+    ) -> Vec<PaletteEntry> {
         let typed = self.text.trim().to_lowercase();
-        let mut search = Search {
+        let mut search = PaletteSearch {
             words: typed.split_whitespace().map(str::to_owned).collect(),
             found: Vec::new(),
         };

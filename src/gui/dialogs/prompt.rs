@@ -7,7 +7,7 @@ use crate::analysis::Analysis;
 use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::jobs::sentence;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, ViewState};
+use crate::gui::state::{ViewChange, ViewState};
 use crate::gui::theme::colours;
 use crate::headers::Endpoint;
 use crate::rules::Ignore;
@@ -126,7 +126,7 @@ impl PromptBox {
                         "The filter or the range keeps packet {number} out of the list."
                     )));
                 }
-                scene.act(Change::RevealPacket(id));
+                scene.act(ViewChange::RevealPacket(id));
             }
             Prompt::LayoutName => scene.act(Action::RememberLayout(text)),
             Prompt::Explain => {
@@ -158,7 +158,7 @@ impl PromptBox {
                         scene.clock.range(capture.span())
                     ));
                 };
-                scene.act(Change::Frame(Some(TimeRange::new(start, end))));
+                scene.act(ViewChange::Frame(Some(TimeRange::new(start, end))));
             }
             Prompt::RangeName(range) => scene.act(Action::annotate(move |annotations| {
                 annotations.name_range(range, Some(text))

@@ -7,13 +7,13 @@ use crate::analysis::Study;
 use crate::filter::{self, Completion, Filter};
 use crate::gui::jobs::{Latest, sentence};
 use crate::gui::scene::Scene;
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
 
 #[derive(Clone, Default)]
-struct Advice {
+struct FilterHint {
     text: String,
-    error: Option<filter::Error>,
+    error: Option<filter::FilterError>,
     completions: Vec<Completion>,
 }
 
@@ -28,7 +28,7 @@ pub struct FilterBox {
     is_submitted: bool,
     shows_error: bool,
     was_offering: bool,
-    advice: Latest<(Study, String), Advice>,
+    advice: Latest<(Study, String), FilterHint>,
 }
 
 fn id() -> Id {
@@ -96,7 +96,7 @@ impl FilterBox {
             response.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         if clears || response.changed() && self.text.trim().is_empty() {
             self.text.clear();
-            scene.act(Change::SetFilter(String::new()));
+            scene.act(ViewChange::SetFilter(String::new()));
         }
         if let Some(advice) = advice
             .as_ref()
@@ -105,7 +105,7 @@ impl FilterBox {
             (self.is_submitted, self.shows_error) = (false, advice.error.is_some());
             match advice.error {
                 Some(_) => self.focus(ui.ctx()),
-                None => scene.act(Change::SetFilter(self.text.clone())),
+                None => scene.act(ViewChange::SetFilter(self.text.clone())),
             }
         }
         // Pressing on a completion takes the focus away before the click ends.
@@ -128,7 +128,7 @@ impl FilterBox {
         self.advise(scene);
     }
 
-    fn advise(&mut self, scene: &Scene) -> Option<Advice> {
+    fn advise(&mut self, scene: &Scene) -> Option<FilterHint> {
         let key = (scene.judged.study.clone(), self.text.clone());
         let advice = self
             .advice
@@ -136,7 +136,7 @@ impl FilterBox {
                 let error = Filter::compile(text, &study.capture, &study.game)
                     .err()
                     .filter(|_| !text.trim().is_empty());
-                Ok(Advice {
+                Ok(FilterHint {
                     text: text.clone(),
                     error,
                     completions: filter::complete(text, &study.capture, &study.game),
@@ -168,7 +168,7 @@ impl FilterBox {
     fn drop_down(
         &mut self,
         field: &egui::Response,
-        error: Option<&filter::Error>,
+        error: Option<&filter::FilterError>,
         offered: &[Completion],
     ) {
         let area = egui::Area::new(id().with("advice"))
@@ -199,7 +199,7 @@ impl FilterBox {
 }
 
 /// The text, with the place of its error marked.
-fn underlined(ui: &Ui, text: &str, error: Option<&filter::Error>) -> LayoutJob {
+fn underlined(ui: &Ui, text: &str, error: Option<&filter::FilterError>) -> LayoutJob {
     let plain = TextFormat::simple(theme::BODY, colours(ui).text);
     let mut marked = TextFormat::simple(theme::BODY, colours(ui).error);
     marked.underline = Stroke::new(1.5, marked.color);

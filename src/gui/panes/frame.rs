@@ -6,12 +6,12 @@ use crate::gui::action::Action;
 use crate::gui::arrangement::BAR;
 use crate::gui::layout::Pane;
 use crate::gui::scene::Scene;
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::icons::{self, Icon};
 
 /// The border and buttons around a pane.
-pub struct Frame<'a> {
+pub struct PaneFrame<'a> {
     pub pane: Pane,
     pub name: &'a str,
     pub is_folded: bool,
@@ -19,7 +19,7 @@ pub struct Frame<'a> {
 }
 
 /// It comes before the contents, so that their widgets lie over the header.
-pub fn show(ui: &mut Ui, rect: Rect, frame: Frame, scene: &Scene) {
+pub fn show(ui: &mut Ui, rect: Rect, frame: PaneFrame, scene: &Scene) {
     let (pane, name, is_folded) = (frame.pane, frame.name, frame.is_folded);
     let (state, colours) = (scene.state, colours(ui));
     if state.pane() == pane && state.shows_focus {
@@ -34,7 +34,7 @@ pub fn show(ui: &mut Ui, rect: Rect, frame: Frame, scene: &Scene) {
         && ui.input(|input| input.pointer.any_pressed())
         && (state.pane() != pane || state.shows_focus)
     {
-        scene.act(Change::PointAt(pane));
+        scene.act(ViewChange::PointAt(pane));
     }
     let header = if is_folded {
         rect
@@ -48,7 +48,7 @@ pub fn show(ui: &mut Ui, rect: Rect, frame: Frame, scene: &Scene) {
     if is_folded && response.clicked() {
         scene.act(Action::Fold(Some(pane)));
     } else if response.double_clicked() {
-        scene.act(Change::Fill(Some(pane)));
+        scene.act(ViewChange::Fill(Some(pane)));
     }
 
     let middle = if is_folded { BAR / 2.0 } else { 17.0 };
@@ -91,5 +91,5 @@ pub fn show(ui: &mut Ui, rect: Rect, frame: Frame, scene: &Scene) {
         ),
     };
     let button = icons::button(ui, rect.right_top() + vec2(-15.0, middle), icon, &label);
-    scene.on_click(button.on_hover_text(hint), Change::Fill(Some(pane)));
+    scene.on_click(button.on_hover_text(hint), ViewChange::Fill(Some(pane)));
 }

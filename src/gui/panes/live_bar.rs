@@ -3,12 +3,12 @@
 use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
 use crate::gui::action::{Action, LiveAction};
-use crate::gui::commands::{self, Command};
+use crate::gui::commands::{self, MenuCommand};
 use crate::gui::live::Live;
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, GAP};
-use crate::live::Kept;
+use crate::live::TempRecording;
 use crate::units::show;
 
 const HEIGHT: f32 = 32.0;
@@ -18,7 +18,7 @@ pub fn show(
     ui: &mut Ui,
     rect: Rect,
     live: Option<&Live>,
-    unsaved: Option<&Kept>,
+    unsaved: Option<&TempRecording>,
     actions: &Actions,
 ) -> Rect {
     if live.is_none() && unsaved.is_none() {
@@ -39,7 +39,7 @@ pub fn show(
     rect.with_min_y(bar.bottom() + GAP)
 }
 
-fn keyed(ui: &mut Ui, name: &str, is_on: bool, command: &Command, actions: &Actions) {
+fn keyed(ui: &mut Ui, name: &str, is_on: bool, command: &MenuCommand, actions: &Actions) {
     let button = egui::Button::new(name)
         .selected(is_on)
         .shortcut_text(command.keys_text(ui.ctx()));
@@ -114,7 +114,7 @@ fn running(ui: &mut Ui, live: &Live, actions: &Actions) {
     );
 }
 
-fn ended(ui: &mut Ui, kept: &Kept, actions: &Actions) {
+fn ended(ui: &mut Ui, kept: &TempRecording, actions: &Actions) {
     if ui.button("Close…").clicked() {
         actions.push(Action::Close);
     }

@@ -9,7 +9,7 @@ use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 use crate::gui::typed_ahead;
 use crate::gui::widgets::{fitted, legend};
-use crate::live::{Meter, Standing};
+use crate::live::{HostMeter, LiveSummary};
 use crate::units::show;
 
 const ROW: f32 = 36.0;
@@ -19,7 +19,7 @@ const FIGURE_WIDTH: f32 = 50.0;
 
 /// What the user did in the monitor, which is drawn apart from the main window.
 #[derive(Clone)]
-enum Wish {
+enum MonitorAction {
     /// A key for the name of a marker or a range.
     Type(egui::Event),
     Close,
@@ -36,14 +36,14 @@ pub fn show(
 ) -> Vec<egui::Event> {
     let (wishes, mut typed) = (egui::Id::unique("monitor wishes"), Vec::new());
     for wish in ctx
-        .data_mut(|data| data.remove_temp::<Vec<Wish>>(wishes))
+        .data_mut(|data| data.remove_temp::<Vec<MonitorAction>>(wishes))
         .unwrap_or_default()
     {
         match wish {
-            Wish::Type(key) => typed.push(key),
-            Wish::Close => actions.push(LiveAction::ToggleMonitor),
-            Wish::Mark => actions.push(Action::Mark),
-            Wish::Range => actions.push(LiveAction::ToggleRange),
+            MonitorAction::Type(key) => typed.push(key),
+            MonitorAction::Close => actions.push(LiveAction::ToggleMonitor),
+            MonitorAction::Mark => actions.push(Action::Mark),
+            MonitorAction::Range => actions.push(LiveAction::ToggleRange),
         }
     }
     let is_naming = question.is_some() || !actions.is_empty();
@@ -62,14 +62,14 @@ pub fn show(
         // Where it is drawn inside the main window, that takes the keys itself.
         let mut keys = Vec::new();
         if class == egui::ViewportClass::Deferred {
-            let has_asked = ui.data(|data| data.get_temp::<Vec<Wish>>(wishes).is_some());
+            let has_asked = ui.data(|data| data.get_temp::<Vec<MonitorAction>>(wishes).is_some());
             keys = if is_naming || has_asked {
                 typed_ahead::take_all(ui.ctx())
             } else {
                 typed_ahead::take_after(ui.ctx(), &commands::ASKING)
             };
         }
-        let pressed = |command: &commands::Command| {
+        let pressed = |command: &commands::MenuCommand| {
             command
                 .keys
                 .is_some_and(|keys| ui.input_mut(|input| input.consume_shortcut(&keys)))
@@ -77,15 +77,18 @@ pub fn show(
         let closes =
             pressed(&commands::MONITOR) || ui.input(|input| input.viewport().close_requested());
         let asked = [
-            (closes, Wish::Close),
-            (pressed(&commands::MARK), Wish::Mark),
-            (pressed(&commands::LIVE_RANGE), Wish::Range),
+            (closes, MonitorAction::Close),
+            (pressed(&commands::MARK), MonitorAction::Mark),
+            (pressed(&commands::LIVE_RANGE), MonitorAction::Range),
         ];
         let asked = asked
             .into_iter()
             .filter_map(|(is_asked, wish)| is_asked.then_some(wish));
-        for wish in asked.chain(keys.into_iter().map(Wish::Type)) {
-            ui.data_mut(|data| data.get_temp_mut_or_default::<Vec<Wish>>(wishes).push(wish));
+        for wish in asked.chain(keys.into_iter().map(MonitorAction::Type)) {
+            ui.data_mut(|data| {
+                data.get_temp_mut_or_default::<Vec<MonitorAction>>(wishes)
+                    .push(wish)
+            });
             ui.ctx().request_repaint_of(egui::ViewportId::ROOT);
         }
         egui::Frame::new()
@@ -108,7 +111,7 @@ pub fn show(
     typed
 }
 
-fn contents(ui: &mut Ui, standing: &Standing) {
+fn contents(ui: &mut Ui, standing: &LiveSummary) {
     let colours = colours(ui);
     ui.spacing_mut().item_spacing.y = 0.0;
     let verdict = theme::title(format!(
@@ -136,7 +139,7 @@ fn contents(ui: &mut Ui, standing: &Standing) {
     });
 }
 
-fn row(ui: &mut Ui, meter: &Meter) {
+fn row(ui: &mut Ui, meter: &HostMeter) {
     let (colours, painter) = (colours(ui), ui.painter().clone());
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW), Sense::hover());
     let lost = meter.lost.filter(|&lost| lost > 0);
@@ -188,7 +191,7 @@ fn row(ui: &mut Ui, meter: &Meter) {
 }
 
 /// One direction's rate and peak against its budget.
-fn bar(ui: &Ui, rect: Rect, meter: &Meter, way: usize) {
+fn bar(ui: &Ui, rect: Rect, meter: &HostMeter, way: usize) {
     let (colours, painter) = (colours(ui), ui.painter());
     let y = rect.center().y + [-7.5, 7.5][way];
     let (now, peak, budget) = (meter.kbit_s[way], meter.peak_kbit_s[way], meter.budget[way]);

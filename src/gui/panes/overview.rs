@@ -7,11 +7,11 @@ use crate::capture::Marker;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::Latest;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, whole};
+use crate::gui::state::{ViewChange, whole};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::time_axis::TimeAxis;
 use crate::gui::widgets::{self, fitted, picture, tooltip};
-use crate::metrics::series::{Line, Plan};
+use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Layer, Scope};
 use crate::story::{Incident, Phase};
 use crate::units::{TimeRange, from_seconds, show};
@@ -103,16 +103,16 @@ fn load((study, columns): &(Study, usize)) -> Line {
         shown: None,
     };
     let line_of = vec![Some(0); study.capture.links.len()];
-    let plan = Plan::bandwidth(scope.range, *columns);
+    let plan = SeriesSpec::bandwidth(scope.range, *columns);
     plan.of_links(scope, Layer::Ip, 1, &line_of).remove(0)
 }
 
 fn gestures(ui: &Ui, response: &Response, axis: TimeAxis, scene: &Scene) {
     let state = scene.state;
     if let Some(range) = axis.dragged_range(ui, response) {
-        scene.act(Change::Frame(Some(range)));
+        scene.act(ViewChange::Frame(Some(range)));
     } else if response.dragged_by(egui::PointerButton::Secondary) {
-        scene.act(Change::Pan(
+        scene.act(ViewChange::Pan(
             f64::from(response.drag_delta().x / axis.rect.width()) * axis.view.len() as f64
                 / state.view.len() as f64,
         ));
@@ -122,9 +122,9 @@ fn gestures(ui: &Ui, response: &Response, axis: TimeAxis, scene: &Scene) {
         .filter(|_| response.clicked())
     {
         scene.act(if state.playhead.is_some() {
-            Change::Seek(Some(axis.time(pointer.x)))
+            ViewChange::Seek(Some(axis.time(pointer.x)))
         } else {
-            Change::Frame(None)
+            ViewChange::Frame(None)
         });
     }
     axis.context_menu(response, scene, response.rect);
@@ -214,7 +214,7 @@ fn incident(ui: &Ui, axis: TimeAxis, incident: &Incident, scene: &Scene) {
     let name = || format!("Mark of the incident at {}", time());
     let response = link(ui, place, ("incident", incident.range, incident.link), name);
     if response.on_hover_text(&incident.message).clicked() {
-        scene.act(Change::OpenIncident(incident.clone()));
+        scene.act(ViewChange::OpenIncident(incident.clone()));
     }
 }
 
@@ -246,7 +246,7 @@ fn marker(ui: &Ui, axis: TimeAxis, marker: &Marker, scene: &Scene) {
     });
     if response.on_hover_text(scene.clock.time(time, 1)).clicked() {
         let view = TimeRange::new(time - AROUND, time + AROUND);
-        scene.act(Change::SetView(view));
+        scene.act(ViewChange::SetView(view));
     }
 }
 
@@ -284,7 +284,7 @@ fn named_range(
     let id = (name, range);
     let response = link(ui, label.expand(2.0), id, || format!("Range {name}"));
     if response.on_hover_text(scene.clock.range(range)).clicked() {
-        scene.act(Change::Frame(Some(range)));
+        scene.act(ViewChange::Frame(Some(range)));
     }
 }
 
@@ -322,5 +322,5 @@ fn caption(ui: &mut Ui, axis: TimeAxis, scene: &Scene) {
     scene.on_click(ui.small_button("Name…"), Prompt::RangeName(range));
     let name = "Clear the range";
     let button = ui.small_button("×").accessible_name(name);
-    scene.on_click(button.on_hover_text(name), Change::Frame(None));
+    scene.on_click(button.on_hover_text(name), ViewChange::Frame(None));
 }

@@ -5,10 +5,10 @@ use egui::{Align, Color32, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 use crate::analysis::{Analysis, Verdict};
 use crate::gui::action::{Action, Dialog};
 use crate::gui::corrections::Correction;
-use crate::gui::jobs::{Latest, Same, unmarked};
+use crate::gui::jobs::{ByAddress, Latest, unmarked};
 use crate::gui::layout::Pane;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, List, Selection};
+use crate::gui::state::{List, Selection, ViewChange};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::icons::Icon;
 use crate::gui::widgets::shortened;
@@ -21,7 +21,7 @@ use crate::units::{seconds, show};
 /// The line with the verdict, its cause and the plan.
 #[derive(Default)]
 pub struct Summary {
-    advice: Latest<Same<Analysis>, Advice>,
+    advice: Latest<ByAddress<Analysis>, Advice>,
 }
 
 /// What takes too long to work out in a frame.
@@ -178,7 +178,7 @@ impl Summary {
         let costliest = advice.and_then(|advice| advice.costliest.as_deref());
         why(ui, verdict, costliest, width.max(120.0), scene);
         if plan.is_some_and(|plan| part(ui, "To do", plan, colours(ui).accent, f32::INFINITY)) {
-            scene.act(Change::MakePlan);
+            scene.act(ViewChange::MakePlan);
         }
     }
 }
@@ -202,7 +202,7 @@ fn badge(ui: &mut Ui, scene: &Scene) -> Verdict {
         colour,
     );
     if let Some(at) = worst(scene.judged).filter(|_| response.clicked()) {
-        scene.act(Change::OpenWarning(at));
+        scene.act(ViewChange::OpenWarning(at));
     }
     verdict
 }
@@ -222,7 +222,7 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
         (Verdict::Inconclusive, Some(doubt), ..) => (
             "Why",
             doubt.message.clone(),
-            vec![Change::Focus(Pane::Warnings)],
+            vec![ViewChange::Focus(Pane::Warnings)],
         ),
         (Verdict::Fail, _, Some((group, at)), _) => match (costliest, &judgement.findings[at]) {
             (
@@ -239,22 +239,26 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
                     "Why",
                     format!("{costliest}, from {from} to {to}"),
                     vec![
-                        Change::Select(Selection::Host(*host)),
-                        Change::ShowList(List::Messages),
+                        ViewChange::Select(Selection::Host(*host)),
+                        ViewChange::ShowList(List::Messages),
                     ],
                 )
             }
-            _ => ("Why", group.message.clone(), vec![Change::OpenWarning(at)]),
+            _ => (
+                "Why",
+                group.message.clone(),
+                vec![ViewChange::OpenWarning(at)],
+            ),
         },
         (.., Some(incident)) => (
             "Incident",
             incident.message.clone(),
-            vec![Change::OpenIncident(incident.clone())],
+            vec![ViewChange::OpenIncident(incident.clone())],
         ),
         (_, _, Some((group, at)), _) => (
             group.rule.title,
             group.message.clone(),
-            vec![Change::OpenWarning(at)],
+            vec![ViewChange::OpenWarning(at)],
         ),
         _ => return,
     };

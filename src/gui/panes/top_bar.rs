@@ -4,15 +4,15 @@ use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
 use super::filter_box::FilterBox;
 use crate::gui::action::{Action, Opening};
-use crate::gui::commands::{self, Command};
+use crate::gui::commands::{self, MenuCommand};
 use crate::gui::history::History;
 use crate::gui::layout::Preset;
 use crate::gui::scene::{Actions, Scene};
 use crate::gui::settings::Settings;
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::{export, theme, widgets};
 use crate::profile::{self, Profile};
-use crate::report::{self, Format};
+use crate::report::{self, ReportFormat};
 use crate::units::show;
 
 /// The line with the menus, the filter and the profile.
@@ -71,7 +71,7 @@ impl TopBar<'_> {
         }
     }
 
-    fn groups(&self, ui: &mut Ui, groups: &[&[Command]]) {
+    fn groups(&self, ui: &mut Ui, groups: &[&[MenuCommand]]) {
         for (position, group) in groups.iter().enumerate() {
             if position > 0 {
                 ui.separator();
@@ -98,7 +98,7 @@ impl TopBar<'_> {
         if let Some(scene) = self.scene {
             ui.separator();
             ui.menu_button("Export the report", |ui| {
-                for format in Format::ALL {
+                for format in ReportFormat::ALL {
                     self.item(ui, &format!("{}…", format.name()), || {
                         export::report(scene, format)
                     });
@@ -112,7 +112,7 @@ impl TopBar<'_> {
                 .on_hover_text(hint)
                 .changed()
             {
-                scene.act(Change::ExportPrivate(includes_private));
+                scene.act(ViewChange::ExportPrivate(includes_private));
             }
         }
         ui.separator();

@@ -6,7 +6,7 @@ use egui::{Rect, Ui};
 
 use crate::gui::action::Action;
 use crate::gui::jobs::{Jobs, Latest};
-use crate::gui::scene::{Actions, Stage};
+use crate::gui::scene::{Actions, PageContext};
 use crate::gui::widgets::{self, page::show_latest};
 use crate::gui::{export, keyboard};
 use crate::page::Page;
@@ -33,7 +33,7 @@ impl TrendView {
             "Reading the reports",
             self.paths.clone(),
             |paths, _| {
-                let refuse = |capture: crate::formats::Source| {
+                let refuse = |capture: crate::formats::CaptureSource| {
                     anyhow::bail!("{} is not a JSON report", capture.name())
                 };
                 Ok(trend::page::page(&Trend::of_files(paths, refuse)?))
@@ -51,7 +51,7 @@ impl TrendView {
                 show_latest(
                     ui,
                     &mut self.page,
-                    Stage {
+                    PageContext {
                         actions,
                         scene: None,
                     },

@@ -7,12 +7,12 @@ use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::jobs::unmarked;
 use crate::gui::keyboard;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, Selection};
+use crate::gui::state::{Selection, ViewChange};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, copy_item};
-use crate::planning::Step;
+use crate::planning::PlanStep;
 use crate::report;
-use crate::rules::{Group, Severity};
+use crate::rules::{FindingGroup, Severity};
 use crate::units::show;
 
 /// The rest are marked on the strip.
@@ -35,7 +35,7 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
     if keyboard::is_in_focused_pane(ui) {
         let step = keyboard::take(ui, egui::Key::ArrowDown) as isize
             - keyboard::take(ui, egui::Key::ArrowUp) as isize;
-        (step != 0).then(|| scene.act(Change::StepWarning(step)));
+        (step != 0).then(|| scene.act(ViewChange::StepWarning(step)));
     }
     let open = scene.state.open_warning(analysis);
     // Where the whole entries would not fit, or one is open, the others take a line each.
@@ -94,7 +94,7 @@ pub fn show(ui: &mut Ui, scene: &Scene) {
 }
 
 /// Those of a live capture whose packets have left the view.
-fn earlier_findings(ui: &mut Ui, earlier: &[crate::live::Noted], scene: &Scene) {
+fn earlier_findings(ui: &mut Ui, earlier: &[crate::live::LiveFinding], scene: &Scene) {
     const MOST: usize = 12;
     if !earlier.is_empty() {
         ui.label(theme::remark("Earlier in this capture"));
@@ -103,7 +103,7 @@ fn earlier_findings(ui: &mut Ui, earlier: &[crate::live::Noted], scene: &Scene) 
         let title = egui::RichText::new(format!("{}, {}", noted.title, show::range(noted.range)))
             .color(colours(ui).severity(noted.severity));
         if ui.link(title).on_hover_text(&noted.message).clicked() {
-            scene.act(Change::Frame(None));
+            scene.act(ViewChange::Frame(None));
         }
     }
 }
@@ -142,7 +142,7 @@ fn incidents(ui: &mut Ui, scene: &Scene) {
             incident.title(),
             scene.clock.time(incident.range.start, 0)
         );
-        let look = Entry {
+        let look = WarningRow {
             title: &title,
             subject: "",
             side: theme::remark("incident"),
@@ -164,16 +164,16 @@ fn incidents(ui: &mut Ui, scene: &Scene) {
         });
         if response.inner.clicked() {
             scene.act(if is_open {
-                Change::Select(Selection::Nothing)
+                ViewChange::Select(Selection::Nothing)
             } else {
-                Change::OpenIncident(incident.clone())
+                ViewChange::OpenIncident(incident.clone())
             });
         }
     }
 }
 
 /// A warning or an incident.
-struct Entry<'a> {
+struct WarningRow<'a> {
     title: &'a str,
     /// Follows the title where there is room.
     subject: &'a str,
@@ -182,7 +182,7 @@ struct Entry<'a> {
     is_open: bool,
 }
 
-impl Entry<'_> {
+impl WarningRow<'_> {
     fn show(self, ui: &mut Ui, contents: impl FnOnce(&mut Ui)) -> egui::Response {
         let colours = colours(ui);
         let card = ui.scope_builder(egui::UiBuilder::new().sense(Sense::click()), |ui| {
@@ -241,7 +241,7 @@ impl Entry<'_> {
 }
 
 /// `open` is the member that is selected, if the entry is open.
-fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: &Scene) {
+fn card(ui: &mut Ui, group: &FindingGroup, open: Option<usize>, is_brief: bool, scene: &Scene) {
     let (analysis, colours) = (scene.judged, colours(ui));
     let is_brief = is_brief && open.is_none();
     let side = match report::page::saving(group.saving_kbit_s) {
@@ -252,7 +252,7 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: 
         None => theme::remark(group.severity.name()).color(colours.severity(group.severity)),
     };
     let subject = if is_brief { &group.subject[..] } else { "" };
-    let look = Entry {
+    let look = WarningRow {
         title: group.rule.title,
         subject,
         side,
@@ -278,9 +278,9 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: 
     response.widget_info(|| WidgetInfo::selected(Role::Button, true, open.is_some(), name()));
     if response.clicked() {
         scene.act(if open.is_some() {
-            Change::Select(Selection::Nothing)
+            ViewChange::Select(Selection::Nothing)
         } else {
-            Change::OpenWarning(group.members[0])
+            ViewChange::OpenWarning(group.members[0])
         });
     }
     response.context_menu(|ui| {
@@ -302,7 +302,7 @@ fn card(ui: &mut Ui, group: &Group, open: Option<usize>, is_brief: bool, scene: 
     });
 }
 
-fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
+fn details(ui: &mut Ui, group: &FindingGroup, open: usize, scene: &Scene) {
     const MAX_LISTED: usize = 64;
     let analysis = scene.judged;
     ui.add_space(4.0);
@@ -316,14 +316,14 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
     ui.spacing_mut().item_spacing = vec2(5.0, 4.0);
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
     ui.horizontal_wrapped(|ui| {
-        scene.on_click(ui.button("Show packets"), Change::ListBlamed);
+        scene.on_click(ui.button("Show packets"), ViewChange::ListBlamed);
         if analysis.judgement.findings[open].fault.can_be_tried()
             && ui
                 .button("Try the fix")
                 .on_hover_text("Adds it to the plan")
                 .clicked()
         {
-            scene.act(Change::AddSteps(Step::fixing(analysis, group)));
+            scene.act(ViewChange::AddSteps(PlanStep::fixing(analysis, group)));
         }
     });
     if group.members.len() > 1 {
@@ -332,7 +332,7 @@ fn details(ui: &mut Ui, group: &Group, open: usize, scene: &Scene) {
         let members: Vec<_> = group.members.iter().take(MAX_LISTED).map(name).collect();
         let mut chosen = open;
         if widgets::drop_down(ui, "Affected", &mut chosen, &members) {
-            scene.act(Change::OpenWarning(chosen));
+            scene.act(ViewChange::OpenWarning(chosen));
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Every change to what the user is looking at.
 
-use super::{Against, List, Selection, Tab};
+use super::{CompareMode, List, Selection, Tab};
 use crate::capture::PacketId;
 use crate::gui::layout::Pane;
-use crate::planning::Step;
-use crate::planning::whatif::Question;
+use crate::planning::PlanStep;
+use crate::planning::whatif::WhatIf;
 use crate::story::Incident;
 use crate::units::{Nanos, TimeRange};
 
 /// An action that changes only what is looked at.
-pub enum Change {
+pub enum ViewChange {
     Select(Selection),
     SelectPacket(PacketId),
     /// Selects it, and brings it into the list and the view.
@@ -41,16 +41,16 @@ pub enum Change {
     Seek(Option<Nanos>),
     ShowTab(Tab),
     ShowList(List),
-    Compare(Against),
-    Ask(Question),
-    AddSteps(Vec<Step>),
+    Compare(CompareMode),
+    Ask(WhatIf),
+    AddSteps(Vec<PlanStep>),
     MakePlan,
     ExportPrivate(bool),
     /// Lets go of the filled window, or else the playback, or else the selection, or else the range.
     Escape,
 }
 
-impl Change {
+impl ViewChange {
     /// The pane in which it shows, which must not stay folded or hidden.
     pub fn pane(&self) -> Option<Pane> {
         match self {
@@ -65,7 +65,7 @@ impl Change {
 
     /// Whether it looks at a time or a packet of its own, so that a live view must stop moving.
     pub fn holds_the_view(&self) -> bool {
-        use Change::*;
+        use ViewChange::*;
         matches!(
             self,
             SelectPacket(_)

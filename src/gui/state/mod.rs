@@ -3,17 +3,17 @@
 mod change;
 mod selection;
 
-pub use change::Change;
+pub use change::ViewChange;
 pub use selection::Selection;
 
 use super::layout::Pane;
 use crate::analysis::{Analysis, Measurement};
 use crate::capture::{LinkId, PacketId};
 use crate::game::HostId;
-use crate::planning::Reach;
-use crate::planning::whatif::Question;
-use crate::rules::{Group, Subject};
-use crate::story::{Incident, Kind};
+use crate::planning::LinkSelection;
+use crate::planning::whatif::WhatIf;
+use crate::rules::{FindingGroup, Subject};
+use crate::story::{Incident, SignalKind};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// What fills the middle of the window.
@@ -45,14 +45,14 @@ impl Tab {
 
 /// What the Compare tab holds the capture against.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Against {
+pub enum CompareMode {
     #[default]
     Run,
     Phase,
     OtherEnd,
 }
 
-impl Against {
+impl CompareMode {
     pub const ALL: [(Self, &str); 3] = [
         (Self::Run, "Another run"),
         (Self::Phase, "Two phases"),
@@ -109,11 +109,11 @@ pub struct ViewState {
     pub shows_focus: bool,
     /// The focused pane fills the window.
     pub is_filled: bool,
-    pub against: Against,
+    pub against: CompareMode,
     /// The open incident's time, and what showed first in it.
     pub incident: Option<TimeRange>,
-    pub incident_kind: Option<Kind>,
-    pub question: Question,
+    pub incident_kind: Option<SignalKind>,
+    pub question: WhatIf,
     /// The What if tab is to choose the steps.
     pub wants_plan: bool,
     /// Never remembered: each capture starts out private.
@@ -157,17 +157,18 @@ impl ViewState {
 
     /// Whether the tab's charts over time run on this capture's clock.
     pub fn charts_own_time(&self) -> bool {
-        self.tab == Tab::WhatIf || self.tab == Tab::Compare && self.against == Against::OtherEnd
+        self.tab == Tab::WhatIf || self.tab == Tab::Compare && self.against == CompareMode::OtherEnd
     }
 
     /// The open warning's entry, and its finding's position.
-    pub fn open_warning<'a>(&self, analysis: &'a Analysis) -> Option<(&'a Group, usize)> {
+    pub fn open_warning<'a>(&self, analysis: &'a Analysis) -> Option<(&'a FindingGroup, usize)> {
         let (key, judgement) = (self.warning?, &analysis.judgement);
         let at = judgement
             .findings
             .iter()
             .position(|finding| (finding.rule.id, finding.subject) == key)?;
-        let holds_it = |group: &&Group| group.rule.id == key.0 && group.members.contains(&at);
+        let holds_it =
+            |group: &&FindingGroup| group.rule.id == key.0 && group.members.contains(&at);
         Some((judgement.groups.iter().find(holds_it)?, at))
     }
 
@@ -211,102 +212,104 @@ impl ViewState {
         });
         self.lists_blamed &= self.open_warning(new).is_some();
         for step in &mut self.question.steps {
-            if let Reach::Links(links) = &mut step.reach {
+            if let LinkSelection::Links(links) = &mut step.reach {
                 *links = links.iter().copied().filter_map(link).collect();
                 links.sort_unstable();
             }
         }
     }
 
-    pub fn apply(&mut self, change: Change, analysis: &Analysis) {
+    pub fn apply(&mut self, change: ViewChange, analysis: &Analysis) {
         let whole = whole(analysis);
         self.focus = change.pane().unwrap_or(self.focus);
         match change {
-            Change::Focus(pane) => {
+            ViewChange::Focus(pane) => {
                 (self.focus, self.shows_focus) = (pane, true);
                 if matches!(pane, Pane::Timeline | Pane::Tables) {
                     self.tab = Tab::Traffic;
                 }
             }
-            Change::PointAt(pane) => (self.focus, self.shows_focus) = (pane, false),
-            Change::Fill(pane) => {
+            ViewChange::PointAt(pane) => (self.focus, self.shows_focus) = (pane, false),
+            ViewChange::Fill(pane) => {
                 (self.focus, self.is_filled) = (pane.unwrap_or(self.focus), !self.is_filled)
             }
-            Change::StepWarning(step) => self.step_warning(step, analysis),
-            Change::Nudge(share) => self.nudge(share),
-            Change::Select(selection) => self.select(selection, analysis),
-            Change::SelectPacket(id) => {
+            ViewChange::StepWarning(step) => self.step_warning(step, analysis),
+            ViewChange::Nudge(share) => self.nudge(share),
+            ViewChange::Select(selection) => self.select(selection, analysis),
+            ViewChange::SelectPacket(id) => {
                 (self.packet, self.inspects_packet) = (Some(id), true);
                 let time = analysis.capture().packet(id).time;
                 if !self.view.contains(time) {
                     self.set_view(time - self.view.len() / 2, self.view.len(), whole);
                 }
             }
-            Change::RevealPacket(id) => {
+            ViewChange::RevealPacket(id) => {
                 let link = analysis.capture().packet(id).link;
                 if !self.selection.covers(analysis, link) {
-                    self.apply(Change::Select(Selection::Nothing), analysis);
+                    self.apply(ViewChange::Select(Selection::Nothing), analysis);
                 }
                 (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, false);
-                self.apply(Change::SelectPacket(id), analysis);
+                self.apply(ViewChange::SelectPacket(id), analysis);
             }
-            Change::InspectPacket(inspects) => self.inspects_packet = inspects,
-            Change::OpenWarning(at) => self.open(at, analysis),
-            Change::OpenIncident(incident) => self.open_incident(&incident, analysis),
-            Change::ListBlamed => {
+            ViewChange::InspectPacket(inspects) => self.inspects_packet = inspects,
+            ViewChange::OpenWarning(at) => self.open(at, analysis),
+            ViewChange::OpenIncident(incident) => self.open_incident(&incident, analysis),
+            ViewChange::ListBlamed => {
                 (self.tab, self.list, self.lists_blamed) = (Tab::Traffic, List::Packets, true)
             }
-            Change::SetView(view) => self.set_view(view.start, view.len(), whole),
-            Change::Pan(share) => {
+            ViewChange::SetView(view) => self.set_view(view.start, view.len(), whole),
+            ViewChange::Pan(share) => {
                 let by = (self.view.len() as f64 * share) as Nanos;
                 self.set_view(self.view.start + by, self.view.len(), whole);
             }
-            Change::Zoom(factor, around) => self.zoom(factor, around, analysis),
-            Change::SetRange(range) => {
+            ViewChange::Zoom(factor, around) => self.zoom(factor, around, analysis),
+            ViewChange::SetRange(range) => {
                 self.range = range
                     .map(|range| range.intersection(whole))
                     .filter(|range| range.end > range.start && *range != whole);
             }
-            Change::Frame(range) => {
-                self.apply(Change::SetRange(range), analysis);
-                self.apply(Change::SetView(self.range.unwrap_or(whole)), analysis);
+            ViewChange::Frame(range) => {
+                self.apply(ViewChange::SetRange(range), analysis);
+                self.apply(ViewChange::SetView(self.range.unwrap_or(whole)), analysis);
             }
-            Change::SetFilter(filter) => self.filter = filter.trim().to_owned(),
-            Change::Point(time) => self.cursor = time,
-            Change::TogglePlay => {
+            ViewChange::SetFilter(filter) => self.filter = filter.trim().to_owned(),
+            ViewChange::Point(time) => self.cursor = time,
+            ViewChange::TogglePlay => {
                 let range = self.range.unwrap_or(whole);
                 let is_inside = |time: &Nanos| range.contains(*time) && *time < range.end;
                 self.playhead = self.playhead.filter(is_inside).or(Some(range.start));
                 self.is_playing = !self.is_playing;
             }
-            Change::Advance(elapsed) => {
+            ViewChange::Advance(elapsed) => {
                 let end = self.range.unwrap_or(whole).end;
                 let later = self.playhead.map(|time| time + elapsed);
                 self.playhead = later.filter(|&time| time <= end);
                 self.is_playing &= self.playhead.is_some();
             }
-            Change::Seek(time) => {
+            ViewChange::Seek(time) => {
                 (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some())
             }
-            Change::ShowTab(tab) => self.tab = tab,
-            Change::ExportPrivate(exports) => self.exports_private = exports,
-            Change::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
-            Change::Compare(against) => (self.tab, self.against) = (Tab::Compare, against),
-            Change::Ask(question) => {
+            ViewChange::ShowTab(tab) => self.tab = tab,
+            ViewChange::ExportPrivate(exports) => self.exports_private = exports,
+            ViewChange::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
+            ViewChange::Compare(against) => (self.tab, self.against) = (Tab::Compare, against),
+            ViewChange::Ask(question) => {
                 (self.tab, self.question, self.wants_plan) = (Tab::WhatIf, question, false)
             }
-            Change::AddSteps(mut steps) => {
+            ViewChange::AddSteps(mut steps) => {
                 steps.retain(|step| !self.question.steps.contains(step));
                 self.question.steps.extend(steps);
                 (self.tab, self.wants_plan) = (Tab::WhatIf, false);
             }
-            Change::MakePlan => (self.tab, self.wants_plan) = (Tab::WhatIf, true),
-            Change::Escape if self.is_filled => self.is_filled = false,
-            Change::Escape if self.playhead.is_some() => self.apply(Change::Seek(None), analysis),
-            Change::Escape if self.selection != Selection::Nothing => {
+            ViewChange::MakePlan => (self.tab, self.wants_plan) = (Tab::WhatIf, true),
+            ViewChange::Escape if self.is_filled => self.is_filled = false,
+            ViewChange::Escape if self.playhead.is_some() => {
+                self.apply(ViewChange::Seek(None), analysis)
+            }
+            ViewChange::Escape if self.selection != Selection::Nothing => {
                 self.select(Selection::Nothing, analysis)
             }
-            Change::Escape => self.apply(Change::Frame(None), analysis),
+            ViewChange::Escape => self.apply(ViewChange::Frame(None), analysis),
         }
     }
 
@@ -325,7 +328,7 @@ impl ViewState {
             [_] => Selection::Link(incident.link),
             _ => Selection::Host(analysis.game().route(incident.link).from),
         };
-        self.apply(Change::Select(selection), analysis);
+        self.apply(ViewChange::Select(selection), analysis);
         (self.incident, self.incident_kind, self.tab) = (
             Some(incident.range),
             Some(incident.first_kind),

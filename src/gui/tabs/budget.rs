@@ -4,7 +4,7 @@ use egui::Ui;
 
 use crate::analysis::Measurement;
 use crate::gui::action::Action;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::{labelled, page::show_latest};
 use crate::page::Page;
@@ -15,7 +15,7 @@ use crate::tools::worksheet::{Inputs, Worksheet};
 #[derive(Default)]
 pub struct BudgetTab {
     inputs: Option<Inputs>,
-    page: Latest<(Same<Measurement>, Inputs), Page>,
+    page: Latest<(ByAddress<Measurement>, Inputs), Page>,
 }
 
 impl BudgetTab {

@@ -5,9 +5,9 @@ use egui::Ui;
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::gui::action::{Action, Dialog};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, Selection};
+use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
 use crate::page::Page;
@@ -18,8 +18,8 @@ use crate::tools::byte_map::ByteMap;
 pub struct BytesTab {
     /// Its place among `names`.
     message: Option<usize>,
-    names: Latest<(Same<Analysis>, LinkId), Vec<String>>,
-    page: Latest<(Same<Analysis>, LinkId, Option<String>), Page>,
+    names: Latest<(ByAddress<Analysis>, LinkId), Vec<String>>,
+    page: Latest<(ByAddress<Analysis>, LinkId, Option<String>), Page>,
 }
 
 impl BytesTab {
@@ -67,7 +67,7 @@ impl BytesTab {
             links.sort_by_key(|&link| game.route(link).order());
             let links: Vec<_> = links.iter().map(|&it| (it, game.link_name(it))).collect();
             if drop_down(ui, "Link", &mut link, &links) {
-                scene.act(Change::Select(Selection::Link(link)));
+                scene.act(ViewChange::Select(Selection::Link(link)));
             }
             if !kinds.is_empty() {
                 drop_down(

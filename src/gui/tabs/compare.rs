@@ -4,14 +4,14 @@ use egui::Ui;
 
 use crate::analysis::{Analysis, Study};
 use crate::gui::action::{Action, Opening};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{choice, empty};
 use crate::page::Page;
 use crate::profile::Profile;
-use crate::report::saved::Given;
-use crate::report::schema::Run;
+use crate::report::saved::RunInput;
+use crate::report::schema::JsonReport;
 use crate::rules::Severity;
 use crate::tools::compare::Comparison;
 use crate::transports::encrypted::Keys;
@@ -21,8 +21,8 @@ use crate::transports::encrypted::Keys;
 pub struct CompareTab {
     pub other: Option<Opening>,
     other_is_later: bool,
-    run: Latest<(Opening, Same<Profile>, Keys), Same<Run>>,
-    page: Latest<(Same<Analysis>, Same<Run>, bool), Page>,
+    run: Latest<(Opening, ByAddress<Profile>, Keys), ByAddress<JsonReport>>,
+    page: Latest<(ByAddress<Analysis>, ByAddress<JsonReport>, bool), Page>,
 }
 
 impl CompareTab {
@@ -59,14 +59,14 @@ impl CompareTab {
             "Opening the other run",
             (
                 other,
-                Same(scene.profile().clone()),
+                ByAddress(scene.profile().clone()),
                 scene.capture().keys.clone(),
             ),
             |(other, profile, keys), progress| {
                 let mut sources = other.sources()?;
-                let run = match Given::open(&sources[0])? {
-                    Given::Saved(run) => *run,
-                    Given::Capture(source) => {
+                let run = match RunInput::open(&sources[0])? {
+                    RunInput::Saved(run) => *run,
+                    RunInput::Capture(source) => {
                         sources[0] = source;
                         let study = Study::open_with_keys(
                             &sources,
@@ -75,10 +75,10 @@ impl CompareTab {
                             keys.clone(),
                             progress,
                         )?;
-                        Run::of(&study.analyse(None, "", progress)?, Severity::Error)
+                        JsonReport::of(&study.analyse(None, "", progress)?, Severity::Error)
                     }
                 };
-                Ok(Same::new(run))
+                Ok(ByAddress::new(run))
             },
         );
         match self.run.fresh() {
@@ -88,7 +88,7 @@ impl CompareTab {
                     "Comparing",
                     (scene.judged.clone(), run.clone(), self.other_is_later),
                     |(analysis, other, is_later), _| {
-                        let own = Run::of(analysis, Severity::Error);
+                        let own = JsonReport::of(analysis, Severity::Error);
                         let (before, after) = if *is_later {
                             (&own, &**other)
                         } else {

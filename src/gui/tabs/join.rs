@@ -7,7 +7,7 @@ use egui::Ui;
 use crate::analysis::Analysis;
 use crate::gui::action::{Action, Opening};
 use crate::gui::export;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::empty;
 use crate::gui::widgets::page::show_latest;
@@ -20,8 +20,8 @@ use crate::tools::join;
 pub struct JoinView {
     pub paths: Vec<PathBuf>,
     same_clock: bool,
-    other: Latest<(Opening, Same<Profile>), Same<Analysis>>,
-    page: Latest<([Same<Analysis>; 2], bool), Page>,
+    other: Latest<(Opening, ByAddress<Profile>), ByAddress<Analysis>>,
+    page: Latest<([ByAddress<Analysis>; 2], bool), Page>,
 }
 
 impl JoinView {
@@ -41,14 +41,14 @@ impl JoinView {
         }
         let key = (
             Opening::Files(self.paths.clone()),
-            Same(scene.profile().clone()),
+            ByAddress(scene.profile().clone()),
         );
         self.other.want(
             scene.jobs,
             "Opening the other end",
             key,
             |(opening, profile), progress| {
-                Ok(Same(
+                Ok(ByAddress(
                     opening.analyse(Profile::clone(profile), progress)?.into(),
                 ))
             },

@@ -11,19 +11,19 @@ mod whatif;
 
 use egui::Ui;
 
-use super::jobs::{Latest, Same};
+use super::jobs::{ByAddress, Latest};
 use super::scene::Scene;
-use super::state::{Against, Change, Selection, Tab};
+use super::state::{CompareMode, Selection, Tab, ViewChange};
 use super::widgets::choice;
 use super::widgets::page::show_latest;
 use crate::analysis::Measurement;
-use crate::metrics::distribution::Shape;
+use crate::metrics::distribution::TrafficShape;
 use crate::page::Page;
 
 /// The state of all tabs.
 #[derive(Default)]
 pub struct Tabs {
-    shape: Latest<(Same<Measurement>, Selection), Page>,
+    shape: Latest<(ByAddress<Measurement>, Selection), Page>,
     bytes: bytes::BytesTab,
     pub whatif: whatif::WhatIfTab,
     pub compare: compare::CompareTab,
@@ -59,14 +59,14 @@ impl Tabs {
     fn show_comparison(&mut self, ui: &mut Ui, scene: &Scene) {
         let mut against = scene.state.against;
 
-        ui.horizontal(|ui| choice(ui, &mut against, &Against::ALL));
+        ui.horizontal(|ui| choice(ui, &mut against, &CompareMode::ALL));
         if against != scene.state.against {
-            scene.act(Change::Compare(against));
+            scene.act(ViewChange::Compare(against));
         }
         match scene.state.against {
-            Against::Run => self.compare.show(ui, scene),
-            Against::Phase => self.phases.show(ui, scene),
-            Against::OtherEnd => self.join.show(ui, scene),
+            CompareMode::Run => self.compare.show(ui, scene),
+            CompareMode::Phase => self.phases.show(ui, scene),
+            CompareMode::OtherEnd => self.join.show(ui, scene),
         }
     }
 
@@ -93,7 +93,7 @@ impl Tabs {
                 };
                 Ok(crate::page::shape::page(
                     &subject,
-                    &Shape::measure(analysis.scope(), &links),
+                    &TrafficShape::measure(analysis.scope(), &links),
                     &analysis.study.profile.policy,
                 ))
             },

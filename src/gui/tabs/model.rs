@@ -8,34 +8,34 @@ use crate::fixes::queue::Bottleneck;
 use crate::formats::write::Writer;
 use crate::game::HostId;
 use crate::gui::action::Action;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
 use crate::page::Page;
 use crate::tools::MAX_PLAYERS;
-use crate::tools::traffic_model::fit::{Selection, fit};
-use crate::tools::traffic_model::generate::{self, Request};
-use crate::tools::traffic_model::{Model, Source, fidelity, router};
+use crate::tools::traffic_model::fit::{ModelledLinks, fit};
+use crate::tools::traffic_model::generate::{self, GenerateOptions};
+use crate::tools::traffic_model::{Model, TrafficSource, fidelity, router};
 
 /// With the page on its errors.
-type Fitted = (Same<Model>, Page);
+type Fitted = (ByAddress<Model>, Page);
 
 /// The tab with the traffic model.
 pub struct ModelTab {
-    request: Request,
+    request: GenerateOptions,
     shows_load: bool,
     link_kbit_s: f64,
     buffer_bytes: u64,
-    fitted: Latest<(Same<Analysis>, Option<HostId>), Fitted>,
-    load: Latest<(Same<Model>, Bottleneck), Page>,
+    fitted: Latest<(ByAddress<Analysis>, Option<HostId>), Fitted>,
+    load: Latest<(ByAddress<Model>, Bottleneck), Page>,
 }
 
 impl Default for ModelTab {
     fn default() -> Self {
         Self {
-            request: Request {
+            request: GenerateOptions {
                 seconds: 60.0,
                 players: 8,
                 seed: 1,
@@ -57,12 +57,12 @@ impl ModelTab {
             "Fitting the model",
             (scene.judged.clone(), player),
             |(analysis, player), _| {
-                let selection = Selection::new(analysis, *player)?;
+                let selection = ModelledLinks::new(analysis, *player)?;
                 let model = fit(analysis, &selection)?;
                 let page = crate::tools::traffic_model::page::fidelity(&fidelity::try_model(
                     analysis, &selection, &model, 1,
                 ));
-                Ok((Same::new(model), page))
+                Ok((ByAddress::new(model), page))
             },
         );
         let Some((model, fidelity)) = self.fitted.value() else {
@@ -95,7 +95,7 @@ impl ModelTab {
             labelled(ui, "Length", &mut self.request.seconds, 1.0..=1e8, "s");
             labelled(ui, "Seed", &mut self.request.seed, 0..=u32::MAX.into(), "");
             if ui.button("Generate a capture…").clicked() {
-                let (source, request) = (Source::from(&**model), self.request);
+                let (source, request) = (TrafficSource::from(&**model), self.request);
                 scene.act(Action::save(
                     "Generate a capture",
                     "generated.pcapng".to_owned(),
@@ -138,7 +138,7 @@ impl ModelTab {
             (model.clone(), link),
             |(model, link), progress| {
                 Ok(crate::tools::traffic_model::page::capacity(
-                    &router::capacity(&Source::from(&**model), *link, None, 1, progress)?,
+                    &router::capacity(&TrafficSource::from(&**model), *link, None, 1, progress)?,
                 ))
             },
         );

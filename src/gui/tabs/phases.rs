@@ -3,7 +3,7 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::show_latest;
@@ -11,14 +11,14 @@ use crate::gui::widgets::{drop_down, empty};
 use crate::page::{Page, story};
 use crate::units::TimeRange;
 
-type Stretch = (String, TimeRange);
+type ComparedPhase = (String, TimeRange);
 
 /// The view that compares two phases.
 #[derive(Default)]
 pub struct PhasesView {
     /// Positions among the stretches. By default the quietest phase and the busiest.
     chosen: Option<[usize; 2]>,
-    page: Latest<(Same<Analysis>, [Stretch; 2]), Page>,
+    page: Latest<(ByAddress<Analysis>, [ComparedPhase; 2]), Page>,
 }
 
 impl PhasesView {

@@ -6,23 +6,23 @@ use egui::Ui;
 
 use crate::analysis::Measurement;
 use crate::gui::action::{Action, Opening};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, choice, empty, labelled, optional};
 use crate::page::Page;
 use crate::profile::Profile;
 use crate::tools::MAX_PLAYERS;
-use crate::tools::projection::{Growth, Measured, Plan, page, project};
+use crate::tools::projection::{GrowthModel, PlayerRates, ProjectionOptions, page, project};
 
 /// The tab with the game at other player counts.
 #[derive(Default)]
 pub struct ProjectionTab {
-    plan: Plan,
+    plan: ProjectionOptions,
     /// Captures at other player counts.
     pub others: Vec<PathBuf>,
-    measured: Latest<(Vec<PathBuf>, Same<Profile>), Vec<Measured>>,
-    page: Latest<(Same<Measurement>, Vec<Measured>, Plan), Page>,
+    measured: Latest<(Vec<PathBuf>, ByAddress<Profile>), Vec<PlayerRates>>,
+    page: Latest<(ByAddress<Measurement>, Vec<PlayerRates>, ProjectionOptions), Page>,
 }
 
 impl ProjectionTab {
@@ -30,7 +30,10 @@ impl ProjectionTab {
         ui.horizontal_wrapped(|ui| {
             if self.others.is_empty() {
                 ui.weak("Growth");
-                let growths = [(Growth::Linear, "linear"), (Growth::Quadratic, "quadratic")];
+                let growths = [
+                    (GrowthModel::Linear, "linear"),
+                    (GrowthModel::Quadratic, "quadratic"),
+                ];
                 choice(ui, &mut self.plan.growth, &growths);
             }
             self.others.retain(|path| {
@@ -56,7 +59,7 @@ impl ProjectionTab {
             labelled(ui, "Players online", &mut plan.concurrent, 1.0..=1e9, "");
             labelled(ui, "Price", &mut plan.price_per_gb, 0.0..=1e6, "$ a GB");
         });
-        let profile = Same(scene.profile().clone());
+        let profile = ByAddress(scene.profile().clone());
         self.measured.want(
             scene.jobs,
             "Opening the other captures",
@@ -65,7 +68,7 @@ impl ProjectionTab {
                 let measure = |path: &PathBuf| {
                     let opening = Opening::Files(vec![path.clone()]);
                     let analysis = opening.analyse(Profile::clone(profile), progress)?;
-                    Measured::of(&analysis)
+                    PlayerRates::of(&analysis)
                 };
                 paths.iter().map(measure).collect()
             },
@@ -80,7 +83,7 @@ impl ProjectionTab {
             (scene.measured.clone(), others, self.plan),
             |(analysis, others, plan), _| {
                 let budget = analysis.study.profile.policy.budget;
-                let all = [&[Measured::of(analysis)?], &others[..]].concat();
+                let all = [&[PlayerRates::of(analysis)?], &others[..]].concat();
                 Ok(page::page(&project(&all, *plan, budget)?, budget))
             },
         );

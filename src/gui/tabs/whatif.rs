@@ -8,15 +8,15 @@ use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
 use crate::gui::export;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
-use crate::gui::state::Change;
+use crate::gui::state::ViewChange;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, labelled, number, optional};
 use crate::page::Page;
 use crate::payloads::compress::Method;
-use crate::planning::whatif::{self, Question};
-use crate::planning::{self, Step, Wanted};
+use crate::planning::whatif::{self, WhatIf};
+use crate::planning::{self, PlanConstraints, PlanStep};
 use crate::rules::Severity;
 use crate::tools::whatif::page;
 use crate::units::show;
@@ -28,8 +28,8 @@ pub struct WhatIfTab {
     /// The lever on one type that is being put together.
     message: usize,
     lever: MessageLever,
-    plan: Latest<(Same<Analysis>, Wanted), Question>,
-    pub page: Latest<(Same<Analysis>, Question, Option<HostId>), Page>,
+    plan: Latest<(ByAddress<Analysis>, PlanConstraints), WhatIf>,
+    pub page: Latest<(ByAddress<Analysis>, WhatIf, Option<HostId>), Page>,
 }
 
 impl Default for WhatIfTab {
@@ -46,7 +46,7 @@ impl Default for WhatIfTab {
 }
 
 impl WhatIfTab {
-    fn show_plan_controls(&mut self, ui: &mut Ui, question: &mut Question, scene: &Scene) {
+    fn show_plan_controls(&mut self, ui: &mut Ui, question: &mut WhatIf, scene: &Scene) {
         let before = self.max_delay_ms;
         let is_clicked = ui
             .button("Make a plan")
@@ -60,23 +60,23 @@ impl WhatIfTab {
             "ms",
         );
         if is_clicked || self.max_delay_ms != before {
-            scene.act(Change::MakePlan);
+            scene.act(ViewChange::MakePlan);
         }
         ui.toggle_value(&mut self.shows_levers, "Levers");
-        ui.add_enabled_ui(*question != Question::default(), |ui| {
+        ui.add_enabled_ui(*question != WhatIf::default(), |ui| {
             ui.menu_button("Remove", |ui| {
                 question
                     .steps
                     .retain(|step| !ui.button(step.words(scene.judged)).clicked());
                 if ui.button("Every step and lever").clicked() {
-                    *question = Question::default();
+                    *question = WhatIf::default();
                 }
             })
         });
         export::page_button(ui, "Plan", &self.page, scene.actions);
     }
 
-    fn show_message_lever(&mut self, ui: &mut Ui, question: &mut Question, scene: &Scene) {
+    fn show_message_lever(&mut self, ui: &mut Ui, question: &mut WhatIf, scene: &Scene) {
         let names = scene.judged.capture().type_names();
         let Some(name) = names.get(self.message).or(names.first()) else {
             return;
@@ -99,7 +99,7 @@ impl WhatIfTab {
         }
         if ui.button("Add to the plan").clicked() {
             let fix = Fix::on_message(name, self.lever);
-            question.steps.push(Step::everywhere(fix));
+            question.steps.push(PlanStep::everywhere(fix));
         }
     }
 
@@ -117,7 +117,7 @@ impl WhatIfTab {
             super::controls(ui, |ui| self.show_message_lever(ui, &mut question, scene));
         }
         if scene.state.wants_plan && question == scene.state.question {
-            let wanted = Wanted {
+            let wanted = PlanConstraints {
                 max_delay_ms: self.max_delay_ms,
                 fail_on: Severity::Error,
             };
@@ -128,13 +128,13 @@ impl WhatIfTab {
                 |(analysis, wanted), progress| planning::plan(analysis, *wanted, progress),
             );
             match self.plan.fresh() {
-                Some(Ok(plan)) => scene.act(Change::Ask(Question {
+                Some(Ok(plan)) => scene.act(ViewChange::Ask(WhatIf {
                     steps: plan.steps.clone(),
                     ..question
                 })),
                 Some(Err(error)) => {
                     scene.act(crate::gui::action::Action::Tell(error.clone()));
-                    scene.act(Change::Ask(question));
+                    scene.act(ViewChange::Ask(question));
                     self.plan.forget();
                 }
                 None => drop(ui.weak("Working out a plan…")),
@@ -152,13 +152,13 @@ impl WhatIfTab {
             },
         );
         if question != scene.state.question {
-            scene.act(Change::Ask(question));
+            scene.act(ViewChange::Ask(question));
         }
         show_latest(ui, &mut self.page, scene);
     }
 }
 
-fn levers(ui: &mut Ui, question: &mut Question) {
+fn levers(ui: &mut Ui, question: &mut WhatIf) {
     let levers = &mut question.levers;
     let links = [&mut question.player_link, &mut question.server_link];
     let mut rates = [0, 1].map(|at| links[at].map(|link| link.kbit_s));

@@ -6,8 +6,8 @@ use egui_plot::{FilledArea, Plot, PlotBounds};
 use super::time_axis::{LABEL_HEIGHT, TimeAxis};
 use super::{legend, tooltip};
 use crate::gui::action::Action;
-use crate::gui::scene::Stage;
-use crate::gui::state::Change;
+use crate::gui::scene::PageContext;
+use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
 use crate::page::{Chart, Series, tick_label, ticks};
 use crate::units::{TimeRange, from_seconds, show};
@@ -254,7 +254,7 @@ pub fn paint_key(ui: &Ui, mut rect: Rect, series: &[Series], limits: &[(String, 
 }
 
 /// A chart of a page. Where its clock is the capture's, dragging chooses a range, and a moment can be explained.
-pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: Stage) {
+pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: PageContext) {
     let in_step = stage
         .scene
         .filter(|scene| chart.x_unit.is_none() && scene.state.charts_own_time());
@@ -317,7 +317,7 @@ pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: Stage) {
         ui.painter()
             .rect_filled(axis.band(range), 0, colours.accent.gamma_multiply(0.2));
         if response.drag_stopped() {
-            stage.actions.push(Change::Frame(Some(range)));
+            stage.actions.push(ViewChange::Frame(Some(range)));
         }
     }
     if let Some(pointer) = response.hover_pos() {

@@ -5,7 +5,7 @@ use egui::{
 };
 
 use crate::analysis::Verdict;
-use crate::game::Footing;
+use crate::game::Confidence;
 use crate::gui::theme::colours;
 
 /// A small painted symbol.
@@ -85,11 +85,11 @@ pub fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
 }
 
 /// A host's dot: solid for a firm guess, hollow for a weak one, and a diamond where the user has corrected it.
-pub fn dot(centre: Pos2, colour: Color32, footing: Footing) -> Shape {
+pub fn dot(centre: Pos2, colour: Color32, footing: Confidence) -> Shape {
     match footing {
-        Footing::Firm => Shape::circle_filled(centre, 3.5, colour),
-        Footing::Weak => Shape::circle_stroke(centre, 3.0, Stroke::new(1.3, colour)),
-        Footing::Corrected => {
+        Confidence::Firm => Shape::circle_filled(centre, 3.5, colour),
+        Confidence::Weak => Shape::circle_stroke(centre, 3.0, Stroke::new(1.3, colour)),
+        Confidence::Corrected => {
             let corners = [
                 vec2(0.0, -5.0),
                 vec2(5.0, 0.0),

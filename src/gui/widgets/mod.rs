@@ -14,7 +14,7 @@ use egui::{
 };
 
 use super::scene::Scene;
-use super::state::Change;
+use super::state::ViewChange;
 use super::theme::{self, colours};
 
 /// Between panes.
@@ -278,7 +278,7 @@ pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
         ("Filter out", joined(format!("!({filter})"))),
     ] {
         let button = ui.button(format!("{verb} {what}")).on_hover_text(&filter);
-        scene.on_click(button, Change::SetFilter(filter));
+        scene.on_click(button, ViewChange::SetFilter(filter));
     }
 }
 

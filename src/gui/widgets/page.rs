@@ -2,21 +2,21 @@
 
 use egui::{Align2, Rect, RichText, Sense, Ui, vec2};
 
-use super::table::Table;
+use super::table::TableWidget;
 use super::{chart, copy_item, empty, tooltip};
 use crate::gui::jobs::{Latest, unmarked};
-use crate::gui::scene::Stage;
+use crate::gui::scene::PageContext;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::legend;
 use crate::page::palette;
 use crate::page::{Block, Chart, Page};
-use crate::payloads::byte_map::{Kind, Offset};
+use crate::payloads::byte_map::{ByteKind, Offset};
 
 /// The latest page, faded while a newer one is on its way, or else the reason why there is none.
 pub fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
     ui: &mut Ui,
     latest: &mut Latest<K, Page>,
-    stage: impl Into<Stage<'s>>,
+    stage: impl Into<PageContext<'s>>,
 ) {
     if let Some(error) = latest.error().map(str::to_owned) {
         empty(ui, &error);
@@ -38,7 +38,7 @@ pub fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
     }
 }
 
-pub fn show(ui: &mut Ui, page: &[Block], stage: Stage) {
+pub fn show(ui: &mut Ui, page: &[Block], stage: PageContext) {
     for (position, block) in page.iter().enumerate() {
         ui.push_id(position, |ui| self::block(ui, block, stage));
     }
@@ -51,7 +51,7 @@ fn text(ui: &mut Ui, words: &str, style: impl FnOnce(String) -> RichText) {
         .context_menu(|ui| copy_item(ui, "Copy", || copy));
 }
 
-fn block(ui: &mut Ui, block: &Block, stage: Stage) {
+fn block(ui: &mut Ui, block: &Block, stage: PageContext) {
     match block {
         Block::Headline(verdict, headline) => {
             ui.horizontal_wrapped(|ui| {
@@ -75,7 +75,7 @@ fn block(ui: &mut Ui, block: &Block, stage: Stage) {
         Block::Paragraph(paragraph) => text(ui, paragraph, RichText::new),
         Block::Remark(remark) => text(ui, remark, theme::remark),
         Block::Table(rows) => {
-            let table = Table::of("Table", rows);
+            let table = TableWidget::of("Table", rows);
             ui.add_space(4.0);
             ui.allocate_ui(vec2(ui.available_width(), table.full_height()), |ui| {
                 table.show(ui, stage)
@@ -88,7 +88,7 @@ fn block(ui: &mut Ui, block: &Block, stage: Stage) {
     }
 }
 
-fn charts(ui: &mut Ui, charts: &[Chart], stage: Stage) {
+fn charts(ui: &mut Ui, charts: &[Chart], stage: PageContext) {
     let most = ((ui.available_width() / 280.0) as usize).clamp(1, charts.len().max(1));
     let columns = (1..=most)
         .rev()
@@ -114,7 +114,7 @@ fn charts(ui: &mut Ui, charts: &[Chart], stage: Stage) {
 fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
     const MARGIN: f32 = 36.0;
     let colours = colours(ui);
-    let square = |painter: &egui::Painter, place: Rect, kind: Kind| {
+    let square = |painter: &egui::Painter, place: Rect, kind: ByteKind| {
         painter.rect_filled(
             place.shrink(0.75),
             2,
@@ -129,7 +129,7 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
         );
     };
     ui.horizontal_wrapped(|ui| {
-        for kind in Kind::ALL {
+        for kind in ByteKind::ALL {
             let text =
                 ui.painter()
                     .layout_no_wrap(kind.meaning().to_owned(), theme::SMALL, colours.weak);

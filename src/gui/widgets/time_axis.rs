@@ -3,9 +3,9 @@
 use egui::{Align2, Color32, Painter, PointerButton, Rect, Response, Stroke, Ui, pos2};
 
 use crate::gui::action::{Action, Dialog, Prompt};
-use crate::gui::clock::Clock;
+use crate::gui::clock::TimeFormat;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, whole};
+use crate::gui::state::{ViewChange, whole};
 use crate::gui::theme::colours;
 use crate::gui::widgets::legend;
 
@@ -53,7 +53,7 @@ impl TimeAxis {
     }
 
     /// Under the rectangle.
-    pub fn paint_labels(&self, ui: &Ui, clock: &Clock) {
+    pub fn paint_labels(&self, ui: &Ui, clock: &TimeFormat) {
         let is_long =
             self.places() > 3 || self.view.end > from_seconds(3600.0) || clock.0.is_some();
         let room = if is_long { 110.0 } else { 70.0 };
@@ -121,25 +121,25 @@ impl TimeAxis {
             && (!response.dragged_by(PointerButton::Primary)
                 || ui.input(|input| input.modifiers.shift));
         if pans {
-            scene.act(Change::Pan(f64::from(
+            scene.act(ViewChange::Pan(f64::from(
                 -response.drag_delta().x / self.rect.width(),
             )));
         } else if let Some(range) = self.dragged_range(ui, response) {
-            scene.act(Change::SetRange(Some(range)));
+            scene.act(ViewChange::SetRange(Some(range)));
         }
         if response.double_clicked() {
-            scene.act(Change::Frame(None));
+            scene.act(ViewChange::Frame(None));
         }
         let pointed = self.time(response.hover_pos()?.x);
         let (scroll, pinch) = ui.input(|input| (input.smooth_scroll_delta(), input.zoom_delta()));
         if scroll.y != 0.0 || pinch != 1.0 {
-            scene.act(Change::Zoom(
+            scene.act(ViewChange::Zoom(
                 f64::from((-scroll.y * 0.006).exp() / pinch),
                 Some(pointed),
             ));
         }
         if scroll.x != 0.0 {
-            scene.act(Change::Pan(f64::from(-scroll.x / self.rect.width())));
+            scene.act(ViewChange::Pan(f64::from(-scroll.x / self.rect.width())));
         }
         Some(pointed)
     }
@@ -194,18 +194,18 @@ fn menu(ui: &mut Ui, scene: &Scene, picture: Rect) {
     let items = [
         state
             .range
-            .map(|range| ("Zoom to the range", Change::SetView(range).into())),
+            .map(|range| ("Zoom to the range", ViewChange::SetView(range).into())),
         state
             .range
             .map(|range| ("Name the range…", Prompt::RangeName(range).into())),
         (state.view != whole(scene.measured)).then(|| {
             (
                 "Use the view as the range",
-                Change::SetRange(Some(state.view)).into(),
+                ViewChange::SetRange(Some(state.view)).into(),
             )
         }),
         Some(("Type a range…", Prompt::Range.into())),
-        Some(("Whole capture", Change::Frame(None).into())),
+        Some(("Whole capture", ViewChange::Frame(None).into())),
         Some(("Save as an image…", Action::SaveImage(picture))),
     ];
     for (name, action) in items.into_iter().flatten() {

@@ -4,7 +4,7 @@
 //! stack that leaves it constant), equal packets may be the game's own redundancy. They count as copies only if
 //! they were seen in different places, or if the whole conversation is doubled.
 
-use super::Identity;
+use super::PacketIdentity;
 use crate::units::{MILLISECOND, Nanos};
 
 const WINDOW: Nanos = 2 * MILLISECOND;
@@ -20,7 +20,7 @@ pub type CopyVerdict = [bool; 2];
 
 /// One link's account.
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct CopyCounts {
     /// The serial number of its last original.
     latest: u32,
     latest_time: Nanos,
@@ -35,7 +35,7 @@ pub struct Tally {
     kept: CopyVerdict,
 }
 
-impl Tally {
+impl CopyCounts {
     pub fn has_repeats(&self) -> bool {
         self.repeats > 0
     }
@@ -49,20 +49,20 @@ impl Tally {
 #[derive(Clone, Copy, Default)]
 struct Original {
     time: Nanos,
-    identity: Identity,
+    identity: PacketIdentity,
     /// The serial number of the one before it on its link, or 0.
     previous: u32,
 }
 
 /// The latest packets of all links.
-pub struct Recent {
+pub struct RecentPackets {
     ring: Box<[Original; RING]>,
     /// That of the newest, from 1.
     serial: u32,
     repeats: u32,
 }
 
-impl Default for Recent {
+impl Default for RecentPackets {
     fn default() -> Self {
         Self {
             ring: Box::new([Original::default(); RING]),
@@ -72,14 +72,14 @@ impl Default for Recent {
     }
 }
 
-impl Recent {
+impl RecentPackets {
     /// `known` gives the link's verdict, if an earlier pass reached one.
     #[inline(always)]
     pub fn is_copy(
         &mut self,
-        tally: &mut Tally,
+        tally: &mut CopyCounts,
         time: Nanos,
-        identity: Identity,
+        identity: PacketIdentity,
         known: impl FnOnce() -> Option<CopyVerdict>,
     ) -> bool {
         let bit = 1 << (identity.digest() % u64::from(u64::BITS));
@@ -128,7 +128,7 @@ impl Recent {
     #[cold]
     fn judge_repeat(
         &mut self,
-        tally: &mut Tally,
+        tally: &mut CopyCounts,
         has_id: bool,
         is_from_elsewhere: bool,
         known: Option<CopyVerdict>,
@@ -153,7 +153,11 @@ impl Recent {
     }
 
     /// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
-    pub fn correction(&self, tally: &Tally, answers: Option<&Tally>) -> Option<CopyVerdict> {
+    pub fn correction(
+        &self,
+        tally: &CopyCounts,
+        answers: Option<&CopyCounts>,
+    ) -> Option<CopyVerdict> {
         let is_doubled = [tally]
             .into_iter()
             .chain(answers)

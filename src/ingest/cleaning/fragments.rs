@@ -10,22 +10,22 @@ const REASSEMBLY_TIME: Nanos = 15 * SECOND;
 
 /// What has been seen under one pair of addresses and one IP id.
 #[derive(Default)]
-struct Pieces {
+struct FragmentedDatagram {
     first: Option<(Nanos, LinkKey)>,
     /// The time and frame number of each later fragment since.
     later: Vec<(Nanos, u32)>,
 }
 
 #[derive(Default)]
-pub struct Fragments {
-    datagrams: HashMap<(LinkKey, u16), Pieces>,
+pub struct FragmentTracker {
+    datagrams: HashMap<(LinkKey, u16), FragmentedDatagram>,
     swept_at: Nanos,
     /// The link of each fragment that came before its first, by frame number.
     pub early: HashMap<u32, LinkKey>,
 }
 
-impl Fragments {
-    fn pieces(&mut self, key: LinkKey, ip_id: u16, time: Nanos) -> &mut Pieces {
+impl FragmentTracker {
+    fn pieces(&mut self, key: LinkKey, ip_id: u16, time: Nanos) -> &mut FragmentedDatagram {
         if time - self.swept_at > REASSEMBLY_TIME {
             self.swept_at = time;
             let is_recent = |seen: Nanos| time - seen <= REASSEMBLY_TIME;
@@ -45,7 +45,7 @@ impl Fragments {
     pub fn first(&mut self, key: LinkKey, ip_id: u16, time: Nanos) {
         let before = std::mem::replace(
             self.pieces(key, ip_id, time),
-            Pieces {
+            FragmentedDatagram {
                 first: Some((time, key)),
                 later: Vec::new(),
             },

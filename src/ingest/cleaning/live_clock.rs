@@ -1,7 +1,7 @@
 //! Mends the times of frames as they come. A file's are judged by all its frames, but a stream's only by the next few.
 
 use super::strays::{JUMP, JUMP_AT_AN_END, LONGEST_STRAY_RUN};
-use crate::formats::{Batch, Frame};
+use crate::formats::{Batch, CapturedFrame};
 use crate::units::{MILLISECOND, Nanos};
 
 /// One interface's frames are out of order by far less than this. More is a clock that was set back.
@@ -51,7 +51,7 @@ impl LiveClock {
         batch
     }
 
-    fn newest_of(&mut self, frame: &Frame) -> &mut Nanos {
+    fn newest_of(&mut self, frame: &CapturedFrame) -> &mut Nanos {
         let interface = usize::from(frame.interface);
         if self.by_interface.len() <= interface {
             self.by_interface.resize(interface + 1, 0);
@@ -60,7 +60,12 @@ impl LiveClock {
     }
 
     /// `None` until enough frames have followed it.
-    fn true_time(&mut self, frame: &Frame, later: &[Frame], is_last: bool) -> Option<Nanos> {
+    fn true_time(
+        &mut self,
+        frame: &CapturedFrame,
+        later: &[CapturedFrame],
+        is_last: bool,
+    ) -> Option<Nanos> {
         let shift = self.shift;
         let time = frame.time.saturating_add(shift);
         let is_alone = later.len() < WITNESSES;

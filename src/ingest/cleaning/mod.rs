@@ -16,13 +16,13 @@ use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
 use crate::capture::{Capture, LinkId, LinkKey};
-use crate::formats::Frame;
-use crate::headers::{Datagram, Fragment, Transport};
+use crate::formats::CapturedFrame;
+use crate::headers::{Datagram, IpFragment, Transport};
 use crate::units::bytes::within;
 
 /// What an earlier pass over the same files found out only at their end.
 #[derive(Clone, Default)]
-pub struct Hindsight {
+pub struct PassHints {
     /// For each link with repeats, which of them are the tool's copies.
     pub repeats: HashMap<LinkKey, duplicates::CopyVerdict>,
     /// Links that are a NAT's copy of another.
@@ -35,16 +35,16 @@ pub struct Hindsight {
 
 /// What one pass found out.
 #[derive(Default)]
-pub struct Lessons {
+pub struct PassFindings {
     /// Only what the pass did not know or guess.
-    pub news: Hindsight,
+    pub news: PassHints,
     /// UDP links with packets that are too long for the wire.
     pub oversized: Vec<LinkId>,
 }
 
-impl Lessons {
+impl PassFindings {
     /// `None` if another pass would come out the same.
-    pub fn improve(self, known: &Hindsight, capture: &Capture) -> Option<Hindsight> {
+    pub fn improve(self, known: &PassHints, capture: &Capture) -> Option<PassHints> {
         let mut news = self.news;
         for link in self.oversized {
             let len = offload::datagram_len(capture.packets_of(link));
@@ -68,8 +68,8 @@ impl Lessons {
 
 /// A frame of a file that must be sorted, with hashes of its link and its content.
 #[derive(Clone, Copy)]
-pub struct Listed {
-    pub frame: Frame,
+pub struct SortableFrame {
+    pub frame: CapturedFrame,
     pub link: Option<NonZeroU32>,
     /// `None` without an IP id, since equal packets then prove nothing.
     pub content: Option<NonZeroU32>,
@@ -77,7 +77,7 @@ pub struct Listed {
 
 /// What tells a packet from a copy of it.
 #[derive(Clone, Copy, Default)]
-pub struct Identity {
+pub struct PacketIdentity {
     /// TCP's sequence and acknowledgement numbers, or a hash of any other payload.
     payload: u64,
     ip_len: u32,
@@ -88,11 +88,11 @@ pub struct Identity {
 }
 
 /// Equal for a packet and its copy, wherever that was seen.
-pub type Content = (u64, u32, u16, u8);
+pub type ContentHash = (u64, u32, u16, u8);
 
-impl Identity {
+impl PacketIdentity {
     #[inline(always)]
-    pub fn of(frame: &Frame, bytes: &[u8], datagram: &Datagram) -> Self {
+    pub fn of(frame: &CapturedFrame, bytes: &[u8], datagram: &Datagram) -> Self {
         /// With an IP id to go by, the start of the payload is enough.
         const BYTES_BESIDE_ID: usize = 16;
         let hash = |seed: u64, bytes: &[u8]| {
@@ -102,7 +102,7 @@ impl Identity {
             hasher.finish()
         };
         let payload =
-            if datagram.transport == Transport::TCP && datagram.fragment != Fragment::Later {
+            if datagram.transport == Transport::TCP && datagram.fragment != IpFragment::Later {
                 u64::from(datagram.tcp.acknowledged) << 32 | u64::from(datagram.tcp.sequence)
             } else {
                 let len = if datagram.ip_id == 0 {
@@ -112,10 +112,10 @@ impl Identity {
                 };
                 // Full fragments of one datagram may differ in nothing but their offset.
                 let place = match datagram.fragment {
-                    Fragment::Later if datagram.from.address.is_v4() => {
+                    IpFragment::Later if datagram.from.address.is_v4() => {
                         hash(0, within(bytes, datagram.ip_at + 6..datagram.ip_at + 8))
                     }
-                    Fragment::Later => hash(
+                    IpFragment::Later => hash(
                         0,
                         within(bytes, datagram.transport_at - 8..datagram.transport_at),
                     ),
@@ -148,7 +148,7 @@ impl Identity {
     }
 
     #[inline]
-    pub fn content(self) -> Content {
+    pub fn content(self) -> ContentHash {
         (self.payload, self.ip_len, self.ip_id, self.tcp_flags)
     }
 }

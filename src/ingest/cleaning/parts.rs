@@ -2,8 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::Listed;
-use crate::formats::FileFacts;
+use super::SortableFrame;
+use crate::formats::FileMetadata;
 use crate::units::{Nanos, SECOND, TimeRange, show};
 
 /// The parts of a ring buffer overlap by moments, where the tool read several interfaces.
@@ -14,11 +14,11 @@ const PROBES: usize = 20_000;
 const FEWEST_SHARED: usize = 8;
 
 /// The frames must be in file order. The error says which files overlap, and what to do.
-pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
+pub fn check(frames: &[SortableFrame], files: &[FileMetadata]) -> Result<(), String> {
     if files.len() < 2 {
         return Ok(());
     }
-    let mut parts: Vec<(TimeRange, &FileFacts, &[Listed])> = Vec::new();
+    let mut parts: Vec<(TimeRange, &FileMetadata, &[SortableFrame])> = Vec::new();
     let mut rest = frames;
     for file in files.iter().rev() {
         let packets;
@@ -54,7 +54,7 @@ pub fn check(frames: &[Listed], files: &[FileFacts]) -> Result<(), String> {
 }
 
 /// The same links, or the same packets under other addresses, as on both sides of a NAT.
-fn share_flows(first: &[Listed], second: &[Listed], common: TimeRange) -> bool {
+fn share_flows(first: &[SortableFrame], second: &[SortableFrame], common: TimeRange) -> bool {
     let [first, second] = [first, second].map(|packets| {
         packets
             .iter()

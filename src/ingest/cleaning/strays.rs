@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::Listed;
-use crate::formats::Frame;
+use super::SortableFrame;
+use crate::formats::CapturedFrame;
 use crate::units::{HOUR, Nanos, SECOND};
 
 /// Tools that read several interfaces write frames out of order, but by well under this.
@@ -30,24 +30,24 @@ struct SteadyRun {
 }
 
 #[derive(Clone, Default)]
-pub struct Clock {
+pub struct StrayTimeFinder {
     runs: Vec<SteadyRun>,
 }
 
 impl SteadyRun {
-    fn positions(&self, packets: &[Listed]) -> std::ops::Range<usize> {
+    fn positions(&self, packets: &[SortableFrame]) -> std::ops::Range<usize> {
         packets.partition_point(|packet| packet.frame.number < self.first_number)
             ..packets.partition_point(|packet| packet.frame.number <= self.last_number)
     }
 }
 
-impl Clock {
+impl StrayTimeFinder {
     pub fn is_no_jump(step: Nanos) -> bool {
         step.abs() <= JUMP
     }
 
     /// Takes frames that follow each other with no jump.
-    pub fn note_run(&mut self, frames: &[Frame]) {
+    pub fn note_run(&mut self, frames: &[CapturedFrame]) {
         let (Some(first), Some(last)) = (frames.first(), frames.last()) else {
             return;
         };
@@ -77,7 +77,7 @@ impl Clock {
     }
 
     /// Gives each stray the time of its neighbour, and counts them. `frames` are in file order.
-    pub fn mend(&self, frames: &mut [Listed]) -> u64 {
+    pub fn mend(&self, frames: &mut [SortableFrame]) -> u64 {
         let mut repairs = self.believable_repairs();
         self.spare_those_with_company(frames, &mut repairs);
         let mut strays = 0;
@@ -114,7 +114,7 @@ impl Clock {
     }
 
     /// A packet whose own link has others at that time is only in the wrong place, as in a file that was spliced.
-    fn spare_those_with_company(&self, packets: &[Listed], repairs: &mut [Option<Nanos>]) {
+    fn spare_those_with_company(&self, packets: &[SortableFrame], repairs: &mut [Option<Nanos>]) {
         let mut suspects: HashMap<_, Vec<(usize, Nanos)>> = HashMap::default();
         for (position, run) in self
             .runs

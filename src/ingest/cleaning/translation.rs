@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use super::Content;
+use super::ContentHash;
 use crate::capture::{LinkId, LinkKey};
 use crate::units::{MILLISECOND, Nanos};
 
@@ -15,15 +15,15 @@ const WINDOW: Nanos = 2 * MILLISECOND;
 pub const OPENING: u32 = 4;
 
 #[derive(Default)]
-pub struct Twins {
-    latest: HashMap<Content, (Nanos, LinkId)>,
+pub struct NatCopies {
+    latest: HashMap<ContentHash, (Nanos, LinkId)>,
     /// For the link that came first and the link of its copy, how many packets they share.
     shared: HashMap<(LinkId, LinkId), u32>,
 }
 
-impl Twins {
+impl NatCopies {
     /// Takes each link's first packets.
-    pub fn note(&mut self, link: LinkId, time: Nanos, content: Content, keys: &[LinkKey]) {
+    pub fn note(&mut self, link: LinkId, time: Nanos, content: ContentHash, keys: &[LinkKey]) {
         /// Keeps the table in the processor's cache.
         const MOST_HELD: usize = 1 << 10;
         if let Some((earlier_time, earlier)) = self.latest.insert(content, (time, link)) {

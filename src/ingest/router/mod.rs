@@ -7,23 +7,25 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::cleaning::duplicates::{Recent, Tally};
-use super::cleaning::fragments::Fragments;
+use super::cleaning::duplicates::{CopyCounts, RecentPackets};
+use super::cleaning::fragments::FragmentTracker;
 use super::cleaning::offload::{LEAST_SEGMENT, Sizes};
 use super::cleaning::radio::Retries;
-use super::cleaning::translation::{self, Twins};
-use super::cleaning::{Hindsight, Identity};
-use super::follower::{Parcel, Routed};
+use super::cleaning::translation::{self, NatCopies};
+use super::cleaning::{PacketIdentity, PassHints};
+use super::follower::{RoutedBatch, RoutedPacket};
 use super::link_table::LinkTable;
-use crate::capture::{Framing, LinkId, LinkKey, Memo, PacketId, Pieces, Place, Places};
-use crate::formats::{Batch, Frame, LinkType};
-use crate::headers::{self, Address, Datagram, Endpoint, Fragment, Skip, Transport};
+use crate::capture::{
+    FrameLocation, FrameLocations, Framing, LinkId, LinkKey, OffloadPieces, PacketId, SlotCache,
+};
+use crate::formats::{Batch, CapturedFrame, LinkType};
+use crate::headers::{self, Address, Datagram, Endpoint, IpFragment, SkipReason, Transport};
 use crate::units::bytes::within;
 use crate::units::{Nanos, Side};
 
 /// An account of all frames, for the notes.
 #[derive(Clone, Default)]
-pub struct Census {
+pub struct FrameCounts {
     pub cut: u64,
     pub longest_cut: usize,
     pub cut_before_ports: u64,
@@ -34,7 +36,7 @@ pub struct Census {
     pub fragmented: u64,
     pub super_frames: u64,
     pub longest_gap: Nanos,
-    pub skipped: BTreeMap<Skip, u64>,
+    pub skipped: BTreeMap<SkipReason, u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,15 +48,15 @@ struct LinkState {
     follower: u8,
     /// The least segment size of its TCP handshake, or 0.
     max_segment: u16,
-    tally: Tally,
+    tally: CopyCounts,
     /// It has turned out to be a NAT's copy of another.
     is_translated: bool,
 }
 
 pub struct Router<'a> {
     as_captured: bool,
-    hindsight: &'a Hindsight,
-    census: Census,
+    hindsight: &'a PassHints,
+    census: FrameCounts,
     epoch: Option<Nanos>,
     /// Of the last frame and the last packet, from the epoch.
     duration: Nanos,
@@ -64,20 +66,20 @@ pub struct Router<'a> {
     conversations: u32,
     framings: Vec<Framing>,
     framing_ids: HashMap<Framing, u32>,
-    known_framings: Memo,
-    places: Places,
+    known_framings: SlotCache,
+    places: FrameLocations,
     datagram_lens: Vec<(PacketId, u16)>,
     retries: Retries,
-    recent: Recent,
-    twins: Twins,
-    fragments: Fragments,
+    recent: RecentPackets,
+    twins: NatCopies,
+    fragments: FragmentTracker,
     /// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
     oversized: HashSet<LinkId>,
     jumbo_senders: HashSet<Address>,
     /// For a live capture, which has no hindsight: each UDP link's sizes so far, and its datagrams' length by them.
     live_sizes: HashMap<LinkKey, (Sizes, Option<u32>)>,
     has_too_many_segments: bool,
-    parcels: Vec<Parcel>,
+    parcels: Vec<RoutedBatch>,
 }
 
 #[cold]
@@ -93,11 +95,11 @@ fn add_framing(
 }
 
 impl<'a> Router<'a> {
-    pub fn new(as_captured: bool, hindsight: &'a Hindsight, followers: usize) -> Self {
+    pub fn new(as_captured: bool, hindsight: &'a PassHints, followers: usize) -> Self {
         Self {
             as_captured,
             hindsight,
-            census: Census::default(),
+            census: FrameCounts::default(),
             epoch: None,
             duration: 0,
             last_time: 0,
@@ -106,23 +108,23 @@ impl<'a> Router<'a> {
             conversations: 0,
             framings: Vec::new(),
             framing_ids: HashMap::default(),
-            known_framings: Memo::default(),
-            places: Places::default(),
+            known_framings: SlotCache::default(),
+            places: FrameLocations::default(),
             datagram_lens: Vec::new(),
             retries: Retries::default(),
-            recent: Recent::default(),
-            twins: Twins::default(),
-            fragments: Fragments::default(),
+            recent: RecentPackets::default(),
+            twins: NatCopies::default(),
+            fragments: FragmentTracker::default(),
             oversized: HashSet::default(),
             jumbo_senders: HashSet::default(),
             live_sizes: HashMap::default(),
             has_too_many_segments: false,
-            parcels: (0..followers).map(|_| Parcel::default()).collect(),
+            parcels: (0..followers).map(|_| RoutedBatch::default()).collect(),
         }
     }
 
     /// A parcel for each follower.
-    pub fn take(&mut self, batch: &Batch) -> Vec<Parcel> {
+    pub fn take(&mut self, batch: &Batch) -> Vec<RoutedBatch> {
         let followers = self.parcels.len();
         for parcel in &mut self.parcels {
             parcel.packets.reserve(batch.frames.len() / followers);
@@ -143,13 +145,13 @@ impl<'a> Router<'a> {
     }
 
     /// A frame that may be Wi-Fi's.
-    fn route_other(&mut self, frame: &Frame, bytes: &[u8]) {
+    fn route_other(&mut self, frame: &CapturedFrame, bytes: &[u8]) {
         match headers::radio_frame(frame.link_type, bytes) {
             Some(radio) if self.retries.is_retry(&radio) => self.census.radio_retries += 1,
             // Each subframe is laid out as an Ethernet frame is.
             Some(radio) if radio.is_aggregate => {
                 for part in radio.subframes(bytes) {
-                    let subframe = Frame {
+                    let subframe = CapturedFrame {
                         link_type: LinkType::ETHERNET,
                         wire_len: part.len() as u32,
                         offset: frame.offset + part.start as u64,
@@ -163,7 +165,7 @@ impl<'a> Router<'a> {
         }
     }
 
-    fn route(&mut self, frame: &Frame, bytes: &[u8]) {
+    fn route(&mut self, frame: &CapturedFrame, bytes: &[u8]) {
         match headers::decode_plain(frame.link_type, bytes, frame.wire_len as usize) {
             Some(datagram) => self.route_datagram(frame, bytes, datagram),
             None => self.route_odd(frame, bytes),
@@ -171,7 +173,7 @@ impl<'a> Router<'a> {
     }
 
     #[inline(never)]
-    fn route_odd(&mut self, frame: &Frame, bytes: &[u8]) {
+    fn route_odd(&mut self, frame: &CapturedFrame, bytes: &[u8]) {
         match headers::decode(
             frame.link_type,
             bytes,
@@ -184,11 +186,11 @@ impl<'a> Router<'a> {
     }
 
     #[inline(always)]
-    fn route_datagram(&mut self, frame: &Frame, bytes: &[u8], datagram: Datagram) {
+    fn route_datagram(&mut self, frame: &CapturedFrame, bytes: &[u8], datagram: Datagram) {
         self.census.tunnelled += u64::from(datagram.was_tunnelled);
         if bytes.len() < datagram.ip_at + datagram.ip_len {
             let has_ports = matches!(datagram.transport, Transport::UDP | Transport::TCP)
-                && datagram.fragment != Fragment::Later;
+                && datagram.fragment != IpFragment::Later;
             self.census.cut += 1;
             self.census.cut_before_ports += u64::from(has_ports && datagram.from.port.is_none());
             self.census.longest_cut = self.census.longest_cut.max(bytes.len());
@@ -196,7 +198,7 @@ impl<'a> Router<'a> {
 
         let time = self.duration;
         let mut key = LinkKey::of(&datagram);
-        if datagram.fragment != Fragment::Whole && !self.as_captured {
+        if datagram.fragment != IpFragment::Whole && !self.as_captured {
             key = self.place_fragment(key, datagram.fragment, datagram.ip_id, frame.number);
         }
         let link = match self.keys.find_quickly(key) {
@@ -208,7 +210,7 @@ impl<'a> Router<'a> {
             if self.links[link.index()].is_translated {
                 return self.census.translated += 1;
             }
-            let identity = Identity::of(frame, bytes, &datagram);
+            let identity = PacketIdentity::of(frame, bytes, &datagram);
             let tally = &mut self.links[link.index()].tally;
             if self.recent.is_copy(tally, time, identity, || {
                 self.hindsight
@@ -229,7 +231,13 @@ impl<'a> Router<'a> {
     }
 
     #[inline(always)]
-    fn hand_on(&mut self, frame: &Frame, stored_len: usize, datagram: &Datagram, link: LinkId) {
+    fn hand_on(
+        &mut self,
+        frame: &CapturedFrame,
+        stored_len: usize,
+        datagram: &Datagram,
+        link: LinkId,
+    ) {
         // Some converters state the stored length as the wire length.
         let wire_len = (frame.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
         let framing = Framing {
@@ -242,23 +250,23 @@ impl<'a> Router<'a> {
         let state = self.links[link.index()];
         let header_len = (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16;
         let (pieces, datagram_len) = match datagram.fragment {
-            Fragment::Whole => (Pieces::empty(), payload_len),
-            Fragment::First(len) => {
+            IpFragment::Whole => (OffloadPieces::empty(), payload_len),
+            IpFragment::First(len) => {
                 self.datagram_lens
                     .push((PacketId::new(self.places.len()), len));
                 self.census.fragmented += u64::from(!self.as_captured);
-                (Pieces::FIRST_FRAGMENT, payload_len.max(len.into()))
+                (OffloadPieces::FIRST_FRAGMENT, payload_len.max(len.into()))
             }
-            Fragment::Later => (Pieces::LATER_FRAGMENT, payload_len),
+            IpFragment::Later => (OffloadPieces::LATER_FRAGMENT, payload_len),
         };
-        let place = Place {
+        let place = FrameLocation {
             number: frame.number,
             offset: frame.offset + datagram.payload_at as u64,
         };
         let (framing, id) = (self.framing_id(framing), self.places.push(place));
         self.parcels[usize::from(state.follower)]
             .packets
-            .push(Routed {
+            .push(RoutedPacket {
                 time: self.duration,
                 id,
                 conversation: state.conversation,
@@ -290,11 +298,11 @@ impl<'a> Router<'a> {
     fn place_fragment(
         &mut self,
         key: LinkKey,
-        fragment: Fragment,
+        fragment: IpFragment,
         ip_id: u16,
         number: u32,
     ) -> LinkKey {
-        if fragment != Fragment::Later {
+        if fragment != IpFragment::Later {
             self.fragments.first(key, ip_id, self.duration);
             return key;
         }
@@ -337,7 +345,7 @@ impl<'a> Router<'a> {
         let state = match self.reverse(link) {
             Some(first) => LinkState {
                 side: Side::Second,
-                tally: Tally::default(),
+                tally: CopyCounts::default(),
                 ..self.links[first.index()]
             },
             None => {
@@ -352,7 +360,7 @@ impl<'a> Router<'a> {
                     follower: follower as u8,
                     max_segment: 0,
                     is_translated: false,
-                    tally: Tally::default(),
+                    tally: CopyCounts::default(),
                 }
             }
         };

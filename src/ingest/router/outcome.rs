@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::{Census, Router};
+use super::{FrameCounts, Router};
 use crate::capture::{
-    Contents, Conversation, ConversationId, Link, LinkId, LinkKey, PacketId, Places,
+    CaptureContents, Conversation, ConversationId, FrameLocations, Link, LinkId, LinkKey, PacketId,
 };
-use crate::formats::Error;
-use crate::ingest::cleaning::{Hindsight, Lessons};
+use crate::formats::ReadError;
+use crate::ingest::cleaning::{PassFindings, PassHints};
 use crate::units::{Nanos, show};
 
 impl Router<'_> {
@@ -24,11 +24,11 @@ impl Router<'_> {
         self.epoch
     }
 
-    pub fn census(&self) -> &Census {
+    pub fn census(&self) -> &FrameCounts {
         &self.census
     }
 
-    pub fn places_mut(&mut self) -> &mut Places {
+    pub fn places_mut(&mut self) -> &mut FrameLocations {
         &mut self.places
     }
 
@@ -51,15 +51,15 @@ impl Router<'_> {
     }
 
     /// All that concerns the packets from `first` on, but for their places and links.
-    pub fn contents(&self, first: PacketId) -> Result<Contents, Error> {
+    pub fn contents(&self, first: PacketId) -> Result<CaptureContents, ReadError> {
         if self.has_too_many_segments {
             let count = show::count(self.places.len());
             let cause = format!("the capture's offload frames stand for more than {count} packets");
-            return Err(Error::Refused(cause));
+            return Err(ReadError::Refused(cause));
         }
         let later = self.datagram_lens.partition_point(|&(id, _)| id < first);
         let later = self.datagram_lens[later..].iter();
-        Ok(Contents {
+        Ok(CaptureContents {
             epoch: self.epoch,
             has_segments: self.census.super_frames > 0,
             duration: self.duration,
@@ -69,11 +69,11 @@ impl Router<'_> {
             datagram_lens: later
                 .map(|&(id, len)| (PacketId(id.0 - first.0), len))
                 .collect(),
-            ..Contents::default()
+            ..CaptureContents::default()
         })
     }
 
-    fn lessons(&mut self) -> Lessons {
+    fn lessons(&mut self) -> PassFindings {
         let tally = |link: LinkId| &self.links[link.index()].tally;
         let mut repeats = HashMap::default();
         for (link, key) in LinkId::counting()
@@ -91,22 +91,22 @@ impl Router<'_> {
                 .jumbo_senders
                 .contains(&self.keys.values[link.index()].from.address)
         };
-        Lessons {
+        PassFindings {
             oversized: self.oversized.iter().copied().filter(is_ordinary).collect(),
-            news: Hindsight {
+            news: PassHints {
                 repeats,
                 translated: self.translated().into_iter().collect(),
                 early_fragments: std::mem::take(&mut self.fragments.early),
-                ..Hindsight::default()
+                ..PassHints::default()
             },
         }
     }
 
     /// The links and conversations, and the packets' places.
-    pub fn finish(mut self) -> Result<(Contents, Census, Lessons), Error> {
+    pub fn finish(mut self) -> Result<(CaptureContents, FrameCounts, PassFindings), ReadError> {
         let mut contents = self.contents(PacketId(0))?;
         let lessons = self.lessons();
-        let Contents {
+        let CaptureContents {
             links,
             conversations,
             ..

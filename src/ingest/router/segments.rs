@@ -1,11 +1,11 @@
 //! Cuts offload super-frames into the packets that went on the wire.
 
 use super::Router;
-use crate::capture::{Framing, LinkId, LinkKey, Pieces, Place};
+use crate::capture::{FrameLocation, Framing, LinkId, LinkKey, OffloadPieces};
 use crate::formats::{Batch, MAX_PACKETS};
-use crate::headers::{self, Fragment, Tcp, Transport};
+use crate::headers::{self, IpFragment, Tcp, Transport};
 use crate::ingest::cleaning::offload::{self, ETHERNET_MTU, LEAST_SEGMENT};
-use crate::ingest::follower::Routed;
+use crate::ingest::follower::RoutedPacket;
 
 impl Router<'_> {
     /// A live capture has no second pass, so it learns the length of offloaded datagrams from each batch beforehand.
@@ -16,7 +16,7 @@ impl Router<'_> {
             if let Ok(datagram) =
                 headers::decode(frame.link_type, batch.bytes(frame), wire_len, false)
                 && datagram.transport == Transport::UDP
-                && datagram.fragment == Fragment::Whole
+                && datagram.fragment == IpFragment::Whole
             {
                 let (sizes, len) = self.live_sizes.entry(LinkKey::of(&datagram)).or_default();
                 if sizes.note(datagram.ip_len as u32, datagram.payload_len() as u32) {
@@ -77,7 +77,7 @@ impl Router<'_> {
 
     /// Replaces the packet that was just handed on with its segments.
     #[cold]
-    pub(super) fn split_last(&mut self, place: Place, segment_len: u32, follower: u8) {
+    pub(super) fn split_last(&mut self, place: FrameLocation, segment_len: u32, follower: u8) {
         /// A super-frame stands for a few hundred segments at most, but a damaged file may claim that of every frame.
         const MOST_FOR_EACH_FRAME: usize = 48;
         const MOST_BESIDES: usize = 100_000;
@@ -103,11 +103,11 @@ impl Router<'_> {
                 tcp.flags &= !(Tcp::FIN | Tcp::PSH);
             }
             let cut_at = framing.cut_at.map(|cut_at| cut_at.saturating_sub(skipped));
-            let segment = Routed {
+            let segment = RoutedPacket {
                 id: if skipped == 0 {
                     whole.id
                 } else {
-                    self.places.push(Place {
+                    self.places.push(FrameLocation {
                         offset: place.offset + u64::from(skipped),
                         ..place
                     })
@@ -116,9 +116,9 @@ impl Router<'_> {
                 datagram_len: len,
                 framing: self.framing_id(Framing { cut_at, ..framing }),
                 pieces: if skipped == 0 {
-                    Pieces::FIRST_SEGMENT
+                    OffloadPieces::FIRST_SEGMENT
                 } else {
-                    Pieces::LATER_SEGMENT
+                    OffloadPieces::LATER_SEGMENT
                 },
                 tcp,
                 payload_at: whole.payload_at + skipped.min(whole.stored_payload),

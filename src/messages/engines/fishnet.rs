@@ -1,6 +1,6 @@
 //! FishNet: a tick, then messages. Few state their length, so a bundle goes by its first.
 
-use super::{Engine, Parts, Unit};
+use super::{Engine, MessageParts, Unit};
 use crate::units::Side;
 use crate::units::bytes::{le16, le32};
 
@@ -63,7 +63,7 @@ impl Engine for FishNet {
         Some("fishnet")
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let id = le16(unit.bytes, ID_AT).filter(|&id| id > 0)?;
         let name = || match NAMES.iter().find(|(known, _)| *known == id) {
             Some((_, name)) => format!("{name} first"),

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::godot4::node_word;
-use super::{Engine, Parts, Unit, name_in};
-use crate::messages::Kind;
-use crate::messages::names::{Label, Place, Shape, Word};
-use crate::units::bytes::Reader;
+use super::{Engine, MessageParts, Unit, name_in};
+use crate::messages::MessageKind;
+use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
+use crate::units::bytes::ByteReader;
 
 /// After the sender's and the target's peer id.
 const COMMAND_AT: usize = 8;
@@ -29,14 +29,14 @@ impl Engine for Godot3 {
         Some("godot")
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         // Channel 0 tells of peers that come and go.
         if unit.channel == 0 {
             return parts
-                .all(Kind::UPKEEP, 0)
+                .all(MessageKind::UPKEEP, 0)
                 .filter(|()| unit.len == COMMAND_AT);
         }
-        let mut reader = Reader::new(unit.bytes, 0);
+        let mut reader = ByteReader::new(unit.bytes, 0);
         let sender = reader.le(4)?;
         reader.at = COMMAND_AT;
         let kind = match reader.byte()? {
@@ -48,7 +48,7 @@ impl Engine for Godot3 {
                 })?;
                 let trailing = || {
                     name_in(
-                        Reader::new(unit.bytes, COMMAND_AT + (id ^ TOP_BIT) as usize)
+                        ByteReader::new(unit.bytes, COMMAND_AT + (id ^ TOP_BIT) as usize)
                             .until_zero()?,
                     )
                 };
@@ -58,19 +58,20 @@ impl Engine for Godot3 {
                     trailing()
                 };
                 let label = || {
-                    let start = Label::own(if command == CALL { "RPC " } else { "set " });
+                    let start = MessageLabel::own(if command == CALL { "RPC " } else { "set " });
                     // No script is on the wire, but nodes that share one have the same members.
                     let node = match path {
-                        Some(path) => start.then_shaped(node_word(path), Shape::of(member)),
+                        Some(path) => start.then_shaped(node_word(path), LayoutHash::of(member)),
                         None => start.then_own(format!("node {id}")),
                     };
-                    node.then_own(":").then(Word::new(Place::Code, member))
+                    node.then_own(":")
+                        .then(Word::new(WordPosition::Code, member))
                 };
                 let kind = parts
                     .kinds
                     .labelled((command, path.ok_or(id), member), label);
                 // The size of its arguments stands for their layout.
-                let shape = || Shape::of(unit.len.saturating_sub(reader.at));
+                let shape = || LayoutHash::of(unit.len.saturating_sub(reader.at));
                 parts.kinds.offer_shape(kind, shape);
                 kind
             }
@@ -79,9 +80,9 @@ impl Engine for Godot3 {
                     (sender, reader.le(4)?),
                     name_in(reader.until_zero()?)?.to_owned(),
                 );
-                Kind::UPKEEP
+                MessageKind::UPKEEP
             }
-            PATH_CONFIRMED => name_in(reader.until_zero()?).map(|_| Kind::UPKEEP)?,
+            PATH_CONFIRMED => name_in(reader.until_zero()?).map(|_| MessageKind::UPKEEP)?,
             RAW => parts.kinds.named("raw bytes"),
             _ => return None,
         };

@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use md5::{Digest, Md5};
 
-use super::{Engine, Parts, Unit, name_in};
-use crate::messages::names::{Label, Place, Shape, Word};
-use crate::messages::{Kind, Vocabulary};
+use super::{Engine, MessageParts, Unit, name_in};
+use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
+use crate::messages::{MessageKind, Vocabulary};
 use crate::units::Side;
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
 const RPC: u8 = 0;
 const PATH: u8 = 1;
@@ -23,16 +23,16 @@ const TOP_BIT: u64 = 1 << 31;
 const CHECKSUM_LEN: usize = 32;
 
 #[derive(Clone)]
-struct Node {
+struct SceneNode {
     path: String,
     /// Of its RPC names. For a node that is known from its spawn, the spawner and the scene.
     checksum: String,
 }
 
-impl Node {
+impl SceneNode {
     /// Nodes that share a script are instances of one thing.
-    fn after(&self, start: &str) -> Label {
-        Label::own(start).then_shaped(node_word(&self.path), Shape::of(&self.checksum))
+    fn after(&self, start: &str) -> MessageLabel {
+        MessageLabel::own(start).then_shaped(node_word(&self.path), LayoutHash::of(&self.checksum))
     }
 }
 
@@ -41,8 +41,8 @@ pub struct Godot4 {
     /// Each script's RPC names in order, by their checksum.
     scripts: HashMap<String, Vec<String>>,
     /// By sender and id.
-    nodes: HashMap<(Side, u64), Node>,
-    synchronizers: HashMap<u64, Node>,
+    nodes: HashMap<(Side, u64), SceneNode>,
+    synchronizers: HashMap<u64, SceneNode>,
 }
 
 /// Spawned nodes are often named by a peer's or an instance's number, which would make a type of each.
@@ -59,7 +59,7 @@ fn without_numbers(path: &str) -> String {
 }
 
 pub(super) fn node_word(path: &str) -> Word {
-    Word::new(Place::Node, &without_numbers(path))
+    Word::new(WordPosition::Node, &without_numbers(path))
 }
 
 impl Godot4 {
@@ -78,7 +78,7 @@ impl Godot4 {
     /// Whether a sample holds what only Godot sends. Short RPCs alone look like many a game's messages.
     pub fn is_marked(units: &[Unit]) -> bool {
         let is_path = |unit: &Unit| {
-            unit.bytes.first() == Some(&PATH) && path(&mut Reader::new(unit.bytes, 1)).is_some()
+            unit.bytes.first() == Some(&PATH) && path(&mut ByteReader::new(unit.bytes, 1)).is_some()
         };
         let starts = |test: fn(u8) -> bool| {
             units
@@ -92,13 +92,19 @@ impl Godot4 {
                 && units.iter().any(|unit| unit.channel == 1)
     }
 
-    fn rpc(&self, unit: &Unit, flags: u8, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
+    fn rpc(
+        &self,
+        unit: &Unit,
+        flags: u8,
+        reader: &mut ByteReader,
+        parts: &mut MessageParts,
+    ) -> Option<()> {
         let id = reader.le(*[1, 2, 4].get(usize::from(flags >> 4 & 3))?)?;
         let method = reader.le(if flags & 0x40 == 0 { 1 } else { 2 })?;
         let node = if id & TOP_BIT == 0 {
             self.nodes.get(&(unit.side, id))
         } else {
-            let path = name_in(Reader::new(unit.bytes, (id ^ TOP_BIT) as usize).until_zero()?)?;
+            let path = name_in(ByteReader::new(unit.bytes, (id ^ TOP_BIT) as usize).until_zero()?)?;
             self.nodes
                 .values()
                 .filter(|node| node.path == path)
@@ -110,7 +116,7 @@ impl Godot4 {
                 .and_then(|names| names.get(method as usize).cloned())
                 .unwrap_or_else(|| format!("method {method}"));
             node.map_or_else(
-                || Label::own(format!("RPC node {id}")),
+                || MessageLabel::own(format!("RPC node {id}")),
                 |node| node.after("RPC "),
             )
             .then_own(format!(":{method}"))
@@ -124,12 +130,12 @@ impl Godot4 {
         parts.all(kind, reader.at)
     }
 
-    fn spawn(&mut self, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
+    fn spawn(&mut self, reader: &mut ByteReader, parts: &mut MessageParts) -> Option<()> {
         let (scene, spawner) = (reader.byte()?, reader.le(4)?);
         reader.take(4)?;
         let (synchronizers, name_len) = (reader.le(4)?, reader.le(4)?);
         let ids = reader.take(synchronizers * 4)?;
-        let node = Node {
+        let node = SceneNode {
             path: without_numbers(name_in(reader.take(name_len)?.strip_suffix(b"\0")?)?),
             checksum: format!("{spawner} {scene}"),
         };
@@ -147,8 +153,8 @@ impl Godot4 {
         &self,
         unit: &Unit,
         is_delta: bool,
-        reader: &mut Reader,
-        parts: &mut Parts,
+        reader: &mut ByteReader,
+        parts: &mut MessageParts,
     ) -> Option<()> {
         reader.take(if is_delta { 0 } else { 2 })?;
         loop {
@@ -162,7 +168,7 @@ impl Godot4 {
             };
             let label = || {
                 let start = if is_delta { "delta " } else { "sync " };
-                let unknown = || Label::own(start).then_own("(spawned earlier)");
+                let unknown = || MessageLabel::own(start).then_own("(spawned earlier)");
                 node.map_or_else(unknown, |node| node.after(start))
             };
             let key = (SYNC, is_delta, node.map(|node| &node.path));
@@ -176,13 +182,13 @@ impl Godot4 {
     }
 }
 
-fn path(reader: &mut Reader) -> Option<(u64, Node)> {
+fn path(reader: &mut ByteReader) -> Option<(u64, SceneNode)> {
     let checksum = name_in(reader.until_zero()?)
         .filter(|text| text.len() == CHECKSUM_LEN)?
         .to_owned();
     Some((
         reader.le(4)?,
-        Node {
+        SceneNode {
             path: name_in(reader.until_zero()?)?.to_owned(),
             checksum,
         },
@@ -194,9 +200,9 @@ impl Engine for Godot4 {
         Some("godot")
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         const SYSTEM: u8 = 7;
-        let mut reader = Reader::new(unit.bytes, 0);
+        let mut reader = ByteReader::new(unit.bytes, 0);
         let first = reader.byte()?;
         let kind = match (first & 0x0f, first) {
             (RPC, _) => return self.rpc(unit, first, &mut reader, parts),
@@ -207,13 +213,13 @@ impl Engine for Godot4 {
             (_, PATH) => {
                 let (id, node) = path(&mut reader)?;
                 self.nodes.insert((unit.side, id), node);
-                Kind::UPKEEP
+                MessageKind::UPKEEP
             }
-            (_, PATH_CONFIRMED) => Kind::UPKEEP,
+            (_, PATH_CONFIRMED) => MessageKind::UPKEEP,
             (_, DESPAWN) if unit.len == 5 => parts.kinds.named("despawn"),
             (_, RAW) => parts.kinds.named("raw bytes"),
             (_, SYSTEM) => match reader.byte()? {
-                0..=2 => Kind::UPKEEP,
+                0..=2 => MessageKind::UPKEEP,
                 3 => parts.kinds.named("relayed between peers"),
                 _ => return None,
             },

@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::Parts;
+use super::MessageParts;
 use super::json_search::{TYPE_KEYS, json_field, json_field_within, json_word};
-use super::typed::Typed;
-use crate::messages::names::{Look, Shape, as_word, look, shape};
-use crate::messages::{Kind, json};
+use super::typed::TypeCandidates;
+use crate::messages::names::{LayoutHash, WordClass, as_word, look, shape};
+use crate::messages::{MessageKind, json};
 
 pub const UNTYPED: &str = "other JSON";
 /// The key is looked for after every so many messages, until there have been the most.
@@ -21,20 +21,20 @@ const MOST_CANDIDATES: usize = 16;
 const LEAST_MEAN_COUNT: usize = 3;
 
 /// What one of the first messages shows.
-struct Lesson {
+struct TypeKeyEvidence {
     /// Its own, where its type may have to be put right later.
-    kind: Option<Kind>,
+    kind: Option<MessageKind>,
     /// What it has under a usual key, unless that is a secret.
     usual: Option<String>,
     /// A hash of its outermost keys.
     shape: u64,
     /// With its values and all that is nested.
-    full_shape: Shape,
+    full_shape: LayoutHash,
     /// The outermost keys whose values could be a type, with those values.
     candidates: Vec<(String, String)>,
 }
 
-impl Lesson {
+impl TypeKeyEvidence {
     fn value(&self, key: &str) -> Option<&str> {
         let found = self.candidates.iter().find(|(own, _)| own == key);
         found.map(|(_, value)| value.as_str())
@@ -43,7 +43,7 @@ impl Lesson {
 
 pub struct JsonTypes {
     /// `None` once learning is over.
-    lessons: Option<Vec<Lesson>>,
+    lessons: Option<Vec<TypeKeyEvidence>>,
     key: Option<String>,
 }
 
@@ -80,7 +80,7 @@ fn surprises<'a>(messages: impl Iterator<Item = (&'a str, u64)>) -> Option<usize
 /// The key whose value tells best which other keys a message has. A player's name or a room's recurs too, but tells
 /// nothing of that. Of equals, the one with the fewest values, and then the first.
 /// It comes with the number of messages whose shape it fails to tell.
-fn telling_key(lessons: &[Lesson]) -> Option<(String, usize)> {
+fn telling_key(lessons: &[TypeKeyEvidence]) -> Option<(String, usize)> {
     let score = |key: &str| {
         let having = || {
             lessons
@@ -111,25 +111,25 @@ impl JsonTypes {
         }
     }
 
-    pub fn kind(&mut self, text: &[u8], parts: &mut Parts) -> Kind {
+    pub fn kind(&mut self, text: &[u8], parts: &mut MessageParts) -> MessageKind {
         if let Some(key) = &self.key {
             let is_wanted = |found: &[u8]| found == key.as_bytes();
             let value = json_field(text, is_wanted)
                 .or_else(|| json_field_within(text, text.len(), 0, is_wanted));
-            let typed = Typed::by(value.and_then(json_word), UNTYPED);
+            let typed = TypeCandidates::by(value.and_then(json_word), UNTYPED);
             return typed.kind(parts.kinds, || shape::of_json(text));
         }
         let (usual_key, usual) = usual_field(text, b"").unwrap_or_default();
         let second = || usual_field(text, usual_key);
-        let by_usual = Typed::by(Some(usual), UNTYPED)
+        let by_usual = TypeCandidates::by(Some(usual), UNTYPED)
             .or_field(usual_key, &second)
             .kind(parts.kinds, || shape::of_json(text));
         let Some(lessons) = &mut self.lessons else {
             return by_usual;
         };
-        let is_shown = |word: &&str| !word.is_empty() && look(word) != Look::Secret;
+        let is_shown = |word: &&str| !word.is_empty() && look(word) != WordClass::Secret;
         let usual = Some(usual).filter(is_shown);
-        let is_settled = usual.is_some_and(|usual| look(usual) == Look::Ordinary)
+        let is_settled = usual.is_some_and(|usual| look(usual) == WordClass::Ordinary)
             && lessons.iter().any(|it| it.usual.as_deref() == usual);
         let kind = (!is_settled).then(|| parts.kinds.stand_in(by_usual));
         let mut members = json::members(text);
@@ -139,7 +139,7 @@ impl JsonTypes {
             let value = json_word(&text[member.value_at..]).filter(is_shown)?;
             Some((as_word(key(member))?.to_owned(), value.to_owned()))
         };
-        lessons.push(Lesson {
+        lessons.push(TypeKeyEvidence {
             kind,
             usual: usual.map(str::to_owned),
             shape: members.iter().fold(0, |sum, it| {
@@ -158,7 +158,7 @@ impl JsonTypes {
         kind.unwrap_or(by_usual)
     }
 
-    fn try_to_learn(&mut self, parts: &mut Parts) {
+    fn try_to_learn(&mut self, parts: &mut MessageParts) {
         let lessons = self.lessons.take().unwrap_or_default();
         let usual = || {
             lessons
@@ -166,7 +166,7 @@ impl JsonTypes {
                 .filter_map(|it| Some((it.usual.as_deref()?, it.shape)))
         };
         let of_usual = surprises(usual()).filter(|_| usual().count() * 2 > lessons.len());
-        if of_usual.is_some() && usual().all(|(word, _)| look(word) == Look::Ordinary) {
+        if of_usual.is_some() && usual().all(|(word, _)| look(word) == WordClass::Ordinary) {
             return;
         }
         // A usual key may hold a player's name, as `e` does where it stands for the entity.
@@ -179,8 +179,8 @@ impl JsonTypes {
         };
         for lesson in &lessons {
             if let Some(stand_in) = lesson.kind {
-                let kind =
-                    Typed::by(lesson.value(key), UNTYPED).kind(parts.kinds, || lesson.full_shape);
+                let kind = TypeCandidates::by(lesson.value(key), UNTYPED)
+                    .kind(parts.kinds, || lesson.full_shape);
                 parts.kinds.redirect(stand_in, kind);
             }
         }

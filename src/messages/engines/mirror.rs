@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::{Engine, Parts, Unit};
+use super::{Engine, MessageParts, Unit};
 use crate::messages::Vocabulary;
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
 /// Each is `Mirror.<name>Message`.
 const BUILT_IN: [&str; 16] = [
@@ -45,7 +45,7 @@ fn hash(name: &str) -> u16 {
     (hash >> 16 ^ hash) as u16
 }
 
-fn varint(reader: &mut Reader) -> Option<u64> {
+fn varint(reader: &mut ByteReader) -> Option<u64> {
     Some(match u64::from(reader.byte()?) {
         small @ ..=240 => small,
         first @ ..=248 => 240 + 256 * (first - 241) + reader.le(1)?,
@@ -96,8 +96,8 @@ impl Engine for Mirror {
         Some("mirror")
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
-        let mut reader = Reader::new(unit.bytes, BATCH_AT + TIMESTAMP_LEN);
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+        let mut reader = ByteReader::new(unit.bytes, BATCH_AT + TIMESTAMP_LEN);
         loop {
             let start = reader.at;
             let size = varint(&mut reader).filter(|&size| (2..=unit.len as u64).contains(&size))?;

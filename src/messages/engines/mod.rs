@@ -13,7 +13,7 @@ pub mod plain;
 mod typed;
 pub mod web;
 
-use super::{Kind, Kinds};
+use super::{MessageKind, MessageKinds};
 use crate::units::Side;
 
 /// What the game gave its transport to send.
@@ -31,7 +31,7 @@ pub trait Engine: Send + Sync {
     fn layer(&self) -> Option<&'static str>;
 
     /// Adds the unit's messages in order. `None` where it stops making sense, which leaves the rest unknown.
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()>;
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()>;
 
     /// Whether its messages may be JSON, whose keys are then counted.
     fn may_send_json(&self) -> bool {
@@ -41,29 +41,29 @@ pub trait Engine: Send + Sync {
 
 /// A message in a unit: where its header starts, where its body does, and where it ends.
 #[derive(Clone, Copy)]
-pub struct Part {
-    pub kind: Kind,
+pub struct MessagePart {
+    pub kind: MessageKind,
     pub start: usize,
     pub body: usize,
     pub end: usize,
 }
 
-pub struct Parts<'a> {
-    pub kinds: &'a mut Kinds,
-    list: &'a mut Vec<Part>,
+pub struct MessageParts<'a> {
+    pub kinds: &'a mut MessageKinds,
+    list: &'a mut Vec<MessagePart>,
     len: usize,
 }
 
-impl Parts<'_> {
+impl MessageParts<'_> {
     /// Returns whether the whole unit made sense.
     #[inline]
     pub(super) fn fill(
-        list: &mut Vec<Part>,
-        kinds: &mut Kinds,
+        list: &mut Vec<MessagePart>,
+        kinds: &mut MessageKinds,
         engine: &mut dyn Engine,
         unit: &Unit,
     ) -> bool {
-        let mut parts = Parts {
+        let mut parts = MessageParts {
             kinds,
             list,
             len: unit.len,
@@ -71,7 +71,7 @@ impl Parts<'_> {
         let makes_sense = engine.split(unit, &mut parts).is_some();
         if !makes_sense {
             let at = parts.end();
-            parts.add(Kind::UNKNOWN, at, at, unit.len);
+            parts.add(MessageKind::UNKNOWN, at, at, unit.len);
         }
         makes_sense
     }
@@ -82,10 +82,10 @@ impl Parts<'_> {
 
     /// `None` if it does not lie within the unit, after the last.
     #[inline]
-    pub fn add(&mut self, kind: Kind, start: usize, body: usize, end: usize) -> Option<()> {
+    pub fn add(&mut self, kind: MessageKind, start: usize, body: usize, end: usize) -> Option<()> {
         let fits = self.end() <= start && start < end && end <= self.len;
         fits.then(|| {
-            self.list.push(Part {
+            self.list.push(MessagePart {
                 kind,
                 start,
                 body: body.clamp(start, end),
@@ -96,7 +96,7 @@ impl Parts<'_> {
 
     /// The whole unit is one message.
     #[inline]
-    pub fn all(&mut self, kind: Kind, body: usize) -> Option<()> {
+    pub fn all(&mut self, kind: MessageKind, body: usize) -> Option<()> {
         self.add(kind, 0, body, self.len)
     }
 }
@@ -104,10 +104,10 @@ impl Parts<'_> {
 /// Whether an engine makes sense of nearly all of a sample, and of enough to rule out chance.
 pub fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
     const FEWEST: usize = 6;
-    let (mut kinds, mut list, mut failures) = (Kinds::default(), Vec::new(), 0);
+    let (mut kinds, mut list, mut failures) = (MessageKinds::default(), Vec::new(), 0);
     for unit in units {
         list.clear();
-        failures += usize::from(!Parts::fill(&mut list, &mut kinds, engine, unit));
+        failures += usize::from(!MessageParts::fill(&mut list, &mut kinds, engine, unit));
         if failures * 10 > units.len() {
             return false;
         }

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::mirror::short_name;
-use super::{Engine, Parts, Unit};
-use crate::messages::{Kind, NgoVersion, Vocabulary};
-use crate::units::bytes::{Reader, le16, le32};
+use super::{Engine, MessageParts, Unit};
+use crate::messages::{MessageKind, NgoVersion, Vocabulary};
+use crate::units::bytes::{ByteReader, le16, le32};
 
 const MAGIC: u16 = 0x1160;
 const BATCH_HEADER_LEN: usize = 16;
@@ -65,7 +65,7 @@ pub struct Ngo {
 }
 
 /// The low `tag_bits` of the first byte count the bytes. One more than `width` means that a plain value follows.
-fn packed(reader: &mut Reader, tag_bits: u32, width: usize) -> Option<u64> {
+fn packed(reader: &mut ByteReader, tag_bits: u32, width: usize) -> Option<u64> {
     let len = usize::from({ *reader }.byte()?) & ((1 << tag_bits) - 1);
     match len {
         0 => None,
@@ -109,7 +109,7 @@ impl Ngo {
         }
     }
 
-    fn message(&self, reader: &mut Reader, parts: &mut Parts) -> Option<()> {
+    fn message(&self, reader: &mut ByteReader, parts: &mut MessageParts) -> Option<()> {
         let start = reader.at;
         let id = packed(reader, 3, 4)? as usize;
         let end = packed(reader, 3, 4)? as usize + reader.at;
@@ -147,17 +147,17 @@ impl Engine for Ngo {
         Some("ngo")
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let mut at = 0;
         while at < unit.len {
             let batch = unit.bytes.get(at..)?;
             let end = at + batch_len(batch)?;
-            let mut reader = Reader::new(unit.bytes, at + LENGTH_LEN + BATCH_HEADER_LEN);
+            let mut reader = ByteReader::new(unit.bytes, at + LENGTH_LEN + BATCH_HEADER_LEN);
             for _ in 0..le16(batch, LENGTH_LEN + 2)? {
                 self.message(&mut reader, parts)?;
             }
             if reader.at != end {
-                parts.add(Kind::PADDING, reader.at, reader.at, end)?;
+                parts.add(MessageKind::PADDING, reader.at, reader.at, end)?;
             }
             at = end;
         }

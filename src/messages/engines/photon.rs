@@ -1,10 +1,10 @@
 //! Photon's operations and events, and what PUN puts into them.
 
-use super::photon_values::{Protocol, Value};
-use super::{Engine, Parts, Unit, name_in};
-use crate::messages::names::{Label, Place, Shape, Word};
-use crate::messages::{Kind, Vocabulary};
-use crate::units::bytes::Reader;
+use super::photon_values::{PhotonSerialization, PhotonValue};
+use super::{Engine, MessageParts, Unit, name_in};
+use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
+use crate::messages::{MessageKind, Vocabulary};
+use crate::units::bytes::ByteReader;
 
 const MAGIC: u8 = 0xf3;
 const IS_ENCRYPTED: u8 = 0x80;
@@ -41,9 +41,9 @@ pub struct Photon {
 }
 
 /// Tries both protocols: only the right one reads to the parameter.
-fn parameter(bytes: &[u8], wanted: u8) -> Option<(Protocol, Value<'_>)> {
-    let find = |protocol: Protocol| {
-        let mut reader = Reader::new(bytes, BODY_AT);
+fn parameter(bytes: &[u8], wanted: u8) -> Option<(PhotonSerialization, PhotonValue<'_>)> {
+    let find = |protocol: PhotonSerialization| {
+        let mut reader = ByteReader::new(bytes, BODY_AT);
         for _ in 0..protocol.parameters(&mut reader)? {
             let (key, value) = (reader.byte()?, protocol.typed(&mut reader, 0)?);
             if key == wanted {
@@ -52,14 +52,14 @@ fn parameter(bytes: &[u8], wanted: u8) -> Option<(Protocol, Value<'_>)> {
         }
         None
     };
-    find(Protocol::V18).or_else(|| find(Protocol::V16))
+    find(PhotonSerialization::V18).or_else(|| find(PhotonSerialization::V16))
 }
 
 /// An RPC's name, or its index in the game's list.
 fn method(bytes: &[u8]) -> Option<Result<&str, u64>> {
     const NAME: u64 = 3;
     const INDEX: u64 = 5;
-    let (protocol, Value::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else {
+    let (protocol, PhotonValue::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else {
         return None;
     };
     for _ in 0..entries {
@@ -67,8 +67,8 @@ fn method(bytes: &[u8]) -> Option<Result<&str, u64>> {
             protocol.typed(&mut reader, 0)?,
             protocol.typed(&mut reader, 0)?,
         ) {
-            (Value::Number(NAME), Value::Text(name)) => return name_in(name).map(Ok),
-            (Value::Number(INDEX), Value::Number(index)) => return Some(Err(index)),
+            (PhotonValue::Number(NAME), PhotonValue::Text(name)) => return name_in(name).map(Ok),
+            (PhotonValue::Number(INDEX), PhotonValue::Number(index)) => return Some(Err(index)),
             _ => {}
         }
     }
@@ -89,15 +89,15 @@ impl Photon {
         }
     }
 
-    fn event(&self, code: u8, bytes: &[u8], parts: &mut Parts) -> Kind {
+    fn event(&self, code: u8, bytes: &[u8], parts: &mut MessageParts) -> MessageKind {
         let method = if code == PUN_RPC { method(bytes) } else { None };
         let key = (EVENT, code, method);
         match method {
             Some(Ok(name)) => {
-                let label = || Label::own("RPC ").then(Word::new(Place::Code, name));
+                let label = || MessageLabel::own("RPC ").then(Word::new(WordPosition::Code, name));
                 let kind = parts.kinds.labelled(key, label);
                 // The size of its arguments stands for their layout.
-                let shape = || Shape::of(bytes.len() - name.len());
+                let shape = || LayoutHash::of(bytes.len() - name.len());
                 parts.kinds.offer_shape(kind, shape);
                 kind
             }
@@ -117,13 +117,13 @@ impl Engine for Photon {
         None
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let [MAGIC, form, ..] = *unit.bytes else {
             return None;
         };
         let code = unit.bytes.get(2).copied().unwrap_or(0);
         let raised = || match parameter(unit.bytes, EVENT_CODE)? {
-            (_, Value::Number(code)) => u8::try_from(code).ok(),
+            (_, PhotonValue::Number(code)) => u8::try_from(code).ok(),
             _ => None,
         };
         let kind = match form {
@@ -141,7 +141,7 @@ impl Engine for Photon {
             RESPONSE => parts.kinds.get((form, code), || {
                 format!("response to {}", known(&OPERATIONS, "request", code))
             }),
-            _ => Kind::UPKEEP,
+            _ => MessageKind::UPKEEP,
         };
         parts.all(kind, BODY_AT)
     }

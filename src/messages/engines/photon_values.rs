@@ -1,9 +1,9 @@
 //! Photon's two ways of writing typed values, as far as is needed to pass over one or to read a small one.
 
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Protocol {
+pub enum PhotonSerialization {
     V16,
     V18,
 }
@@ -12,26 +12,31 @@ pub enum Protocol {
 const DEEPEST: usize = 8;
 
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum PhotonValue<'a> {
     Number(u64),
     Text(&'a [u8]),
     /// With its entries, and where they start.
-    Table(u64, Reader<'a>),
+    Table(u64, ByteReader<'a>),
     Other,
 }
 
-impl Protocol {
+impl PhotonSerialization {
     /// The number of a message's parameters.
-    pub fn parameters(self, reader: &mut Reader) -> Option<u64> {
+    pub fn parameters(self, reader: &mut ByteReader) -> Option<u64> {
         reader.be(if self == Self::V16 { 2 } else { 1 })
     }
 
-    pub fn typed<'a>(self, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    pub fn typed<'a>(self, reader: &mut ByteReader<'a>, depth: usize) -> Option<PhotonValue<'a>> {
         let kind = reader.byte()?;
         self.value(kind, reader, depth)
     }
 
-    fn value<'a>(self, kind: u8, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    fn value<'a>(
+        self,
+        kind: u8,
+        reader: &mut ByteReader<'a>,
+        depth: usize,
+    ) -> Option<PhotonValue<'a>> {
         if depth > DEEPEST {
             return None;
         }
@@ -47,9 +52,9 @@ impl Protocol {
         self,
         count: u64,
         kind: Option<u8>,
-        reader: &mut Reader<'a>,
+        reader: &mut ByteReader<'a>,
         depth: usize,
-    ) -> Option<Value<'a>> {
+    ) -> Option<PhotonValue<'a>> {
         for _ in 0..count {
             let start = reader.at;
             match kind {
@@ -60,25 +65,35 @@ impl Protocol {
                 break;
             }
         }
-        Some(Value::Other)
+        Some(PhotonValue::Other)
     }
 
-    fn table<'a>(self, entries: u64, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    fn table<'a>(
+        self,
+        entries: u64,
+        reader: &mut ByteReader<'a>,
+        depth: usize,
+    ) -> Option<PhotonValue<'a>> {
         let start = *reader;
         self.pass(entries.checked_mul(2)?, None, reader, depth)?;
-        Some(Value::Table(entries, start))
+        Some(PhotonValue::Table(entries, start))
     }
 
-    fn value_16<'a>(self, kind: u8, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    fn value_16<'a>(
+        self,
+        kind: u8,
+        reader: &mut ByteReader<'a>,
+        depth: usize,
+    ) -> Option<PhotonValue<'a>> {
         let len = match kind {
-            b'b' | b'o' => return reader.be(1).map(Value::Number),
-            b'k' => return reader.be(2).map(Value::Number),
-            b'i' => return reader.be(4).map(Value::Number),
+            b'b' | b'o' => return reader.be(1).map(PhotonValue::Number),
+            b'k' => return reader.be(2).map(PhotonValue::Number),
+            b'i' => return reader.be(4).map(PhotonValue::Number),
             b's' => {
                 return reader
                     .be(2)
                     .and_then(|len| reader.take(len))
-                    .map(Value::Text);
+                    .map(PhotonValue::Text);
             }
             b'h' => return self.table(reader.be(2)?, reader, depth),
             b'z' => return self.pass(reader.be(2)?, None, reader, depth),
@@ -91,21 +106,30 @@ impl Protocol {
             b'c' => reader.byte().and_then(|_| reader.be(2))?,
             _ => return None,
         };
-        reader.take(len).map(|_| Value::Other)
+        reader.take(len).map(|_| PhotonValue::Other)
     }
 
-    fn value_18<'a>(self, kind: u8, reader: &mut Reader<'a>, depth: usize) -> Option<Value<'a>> {
+    fn value_18<'a>(
+        self,
+        kind: u8,
+        reader: &mut ByteReader<'a>,
+        depth: usize,
+    ) -> Option<PhotonValue<'a>> {
         const ARRAY_OF: u8 = 0x40;
         let len = match kind {
-            2 | 3 | 11 | 12 | 15 | 16 => return reader.le(1).map(Value::Number),
-            4 | 13 | 14 | 17 | 18 => return reader.le(2).map(Value::Number),
-            9 | 10 => return reader.varint().map(|zigzag| Value::Number(zigzag / 2)),
-            27..=34 => return Some(Value::Number(0)),
+            2 | 3 | 11 | 12 | 15 | 16 => return reader.le(1).map(PhotonValue::Number),
+            4 | 13 | 14 | 17 | 18 => return reader.le(2).map(PhotonValue::Number),
+            9 | 10 => {
+                return reader
+                    .varint()
+                    .map(|zigzag| PhotonValue::Number(zigzag / 2));
+            }
+            27..=34 => return Some(PhotonValue::Number(0)),
             7 => {
                 return reader
                     .varint()
                     .and_then(|len| reader.take(len))
-                    .map(Value::Text);
+                    .map(PhotonValue::Text);
             }
             21 => return self.table(reader.varint()?, reader, depth),
             23 => return self.pass(reader.varint()?, None, reader, depth),
@@ -122,6 +146,6 @@ impl Protocol {
             }
             _ => return None,
         };
-        reader.take(len).map(|_| Value::Other)
+        reader.take(len).map(|_| PhotonValue::Other)
     }
 }

@@ -1,6 +1,6 @@
 //! Where no engine is known: a unit is one message.
 
-use super::{Engine, Parts, Unit};
+use super::{Engine, MessageParts, Unit};
 
 pub struct ByChannel;
 
@@ -9,7 +9,7 @@ impl Engine for ByChannel {
         None
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let kind = parts
             .kinds
             .get(unit.channel, || format!("channel {}", unit.channel));
@@ -25,7 +25,7 @@ impl Engine for ByFirstByte {
         None
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let first = *unit.bytes.first()?;
         // One direction may have a type byte where the other has none. A space, trimmed later, keeps them apart.
         let kind = parts.kinds.guess((unit.side, first), || {
@@ -46,7 +46,7 @@ impl Engine for ByRakNetId {
         None
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         const TIMESTAMP: u8 = 27;
         const TIMESTAMP_LEN: usize = 9;
         /// Ping, pong, and connecting and leaving.
@@ -58,7 +58,7 @@ impl Engine for ByRakNetId {
         };
         let id = *unit.bytes.get(at)?;
         let kind = if UPKEEP.contains(&id) {
-            crate::messages::Kind::UPKEEP
+            crate::messages::MessageKind::UPKEEP
         } else {
             parts.kinds.get(id, || format!("id {id}"))
         };

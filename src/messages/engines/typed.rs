@@ -1,10 +1,12 @@
 //! The kind of a message that spells out its type, where the first word that could be the type may be an id.
 
-use crate::messages::names::{ID, Label, Look, Place, Shape, Word, look, without_secrets};
-use crate::messages::{Kind, Kinds};
+use crate::messages::names::{
+    ID, LayoutHash, MessageLabel, Word, WordClass, WordPosition, look, without_secrets,
+};
+use crate::messages::{MessageKind, MessageKinds};
 
 /// Finds another word that could be the type. It is called only if the first is not ordinary.
-enum Second<'a, 'text> {
+enum FindRunnerUp<'a, 'text> {
     None,
     Item(&'a dyn Fn() -> Option<&'text str>),
     /// The first word's key, and the second word with its own.
@@ -12,25 +14,25 @@ enum Second<'a, 'text> {
 }
 
 /// The words of one message that could be its type.
-pub struct Typed<'a, 'text> {
+pub struct TypeCandidates<'a, 'text> {
     first: Option<&'text str>,
-    second: Second<'a, 'text>,
+    second: FindRunnerUp<'a, 'text>,
     /// The name of all messages whose words do not behave like types.
     otherwise: &'static str,
 }
 
-impl<'a, 'text> Typed<'a, 'text> {
+impl<'a, 'text> TypeCandidates<'a, 'text> {
     pub fn by(first: Option<&'text str>, otherwise: &'static str) -> Self {
         Self {
             first: first.filter(|word| !word.is_empty()),
-            second: Second::None,
+            second: FindRunnerUp::None,
             otherwise,
         }
     }
 
     /// An array's second item. That is more often data than a type, so it counts only if it is ordinary.
     pub fn or_item(self, item: &'a dyn Fn() -> Option<&'text str>) -> Self {
-        let second = Second::Item(item);
+        let second = FindRunnerUp::Item(item);
         Self { second, ..self }
     }
 
@@ -40,7 +42,7 @@ impl<'a, 'text> Typed<'a, 'text> {
         key: &'a [u8],
         field: &'a dyn Fn() -> Option<(&'text [u8], &'text str)>,
     ) -> Self {
-        let second = Second::Field(key, field);
+        let second = FindRunnerUp::Field(key, field);
         Self { second, ..self }
     }
 
@@ -48,14 +50,16 @@ impl<'a, 'text> Typed<'a, 'text> {
     fn words(&self) -> [Option<&'text str>; 2] {
         // A long number is a time or a counter, and each message has another.
         let is_counter = |word: &str| {
-            word.bytes().all(|byte| byte.is_ascii_digit()) && look(word) == Look::Secret
+            word.bytes().all(|byte| byte.is_ascii_digit()) && look(word) == WordClass::Secret
         };
         let first = self.first.filter(|word| !is_counter(word));
-        let is_open = || first.is_none_or(|first| look(first) != Look::Ordinary);
+        let is_open = || first.is_none_or(|first| look(first) != WordClass::Ordinary);
         let (second, is_likelier) = match self.second {
-            Second::None => (None, false),
-            Second::Item(item) => (item().filter(|it| look(it) == Look::Ordinary), false),
-            Second::Field(first_key, field) => match field() {
+            FindRunnerUp::None => (None, false),
+            FindRunnerUp::Item(item) => {
+                (item().filter(|it| look(it) == WordClass::Ordinary), false)
+            }
+            FindRunnerUp::Field(first_key, field) => match field() {
                 // Beside `type`, a `t` is a token and an `e` is an entity.
                 Some((key, word)) => (Some(word), first_key.len() == 1 && key == b"type"),
                 None => (None, false),
@@ -68,14 +72,14 @@ impl<'a, 'text> Typed<'a, 'text> {
     }
 
     #[inline]
-    pub fn kind(self, kinds: &mut Kinds, shape: impl FnOnce() -> Shape) -> Kind {
+    pub fn kind(self, kinds: &mut MessageKinds, shape: impl FnOnce() -> LayoutHash) -> MessageKind {
         let alone = self.first.and_then(|word| kinds.find([Some(word), None]));
         let kind = alone.unwrap_or_else(|| self.kind_of(self.words(), kinds));
         kinds.offer_shape(kind, shape);
         kind
     }
 
-    fn kind_of(&self, words: [Option<&str>; 2], kinds: &mut Kinds) -> Kind {
+    fn kind_of(&self, words: [Option<&str>; 2], kinds: &mut MessageKinds) -> MessageKind {
         if let Some(kind) = kinds.find(words) {
             return kind;
         }
@@ -89,8 +93,12 @@ impl<'a, 'text> Typed<'a, 'text> {
         let [Some(first), second] = words else {
             return kinds.named(self.otherwise);
         };
-        let label = |place, word| Label::of(Word::new(place, word));
-        let second = second.map(|word| label(Place::SecondType, word));
-        kinds.guess_labelled(words, label(Place::Type, first).or(second), self.otherwise)
+        let label = |place, word| MessageLabel::of(Word::new(place, word));
+        let second = second.map(|word| label(WordPosition::SecondType, word));
+        kinds.guess_labelled(
+            words,
+            label(WordPosition::Type, first).or(second),
+            self.otherwise,
+        )
     }
 }

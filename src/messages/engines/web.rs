@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use super::json_search::{TYPE_KEYS, json_field, json_word};
 use super::json_types::{JsonTypes, UNTYPED};
 use super::plain::ByFirstByte;
-use super::typed::Typed;
-use super::{Engine, Parts, Unit};
+use super::typed::TypeCandidates;
+use super::{Engine, MessageParts, Unit};
 use crate::messages::names::{as_word, shape};
-use crate::messages::{Kind, json};
-use crate::units::bytes::Reader;
+use crate::messages::{MessageKind, json};
+use crate::units::bytes::ByteReader;
 
 /// A unit's channel.
 pub const TEXT: u8 = 1;
@@ -67,7 +67,7 @@ impl Library {
 }
 
 /// The type of a JSON array: its first item, or else its second.
-fn json_array(array: &[u8], otherwise: &'static str, parts: &mut Parts) -> Kind {
+fn json_array(array: &[u8], otherwise: &'static str, parts: &mut MessageParts) -> MessageKind {
     let items = array.get(1..).unwrap_or_default();
     let second = || {
         let after_first = match items.trim_ascii_start() {
@@ -78,12 +78,12 @@ fn json_array(array: &[u8], otherwise: &'static str, parts: &mut Parts) -> Kind 
         let second = after_first[memchr::memchr(b',', after_first)? + 1..].trim_ascii_start();
         json_word(second).filter(|_| second.starts_with(b"\""))
     };
-    let typed = Typed::by(json_word(items), otherwise).or_item(&second);
+    let typed = TypeCandidates::by(json_word(items), otherwise).or_item(&second);
     typed.kind(parts.kinds, || shape::of_json(array))
 }
 
 /// A MessagePack string that is a word, or a small number. It passes over any other value.
-fn pack_word<'a>(reader: &mut Reader<'a>) -> Option<Cow<'a, str>> {
+fn pack_word<'a>(reader: &mut ByteReader<'a>) -> Option<Cow<'a, str>> {
     let mut value = *reader;
     let len = match value.byte()? {
         number @ ..0x80 => {
@@ -102,9 +102,9 @@ fn pack_word<'a>(reader: &mut Reader<'a>) -> Option<Cow<'a, str>> {
 }
 
 /// The type of a MessagePack array, as of a JSON one, or of a map whose first key is a type's.
-fn pack_kind(bytes: &[u8], parts: &mut Parts) -> Option<Kind> {
+fn pack_kind(bytes: &[u8], parts: &mut MessageParts) -> Option<MessageKind> {
     const OTHERWISE: &str = "other MessagePack";
-    let mut reader = Reader::new(bytes, 0);
+    let mut reader = ByteReader::new(bytes, 0);
     let is_type_key = |key: &Cow<str>| TYPE_KEYS.contains(&key.as_bytes());
     let head = reader.byte()?;
     let first_key = match head {
@@ -124,7 +124,7 @@ fn pack_kind(bytes: &[u8], parts: &mut Parts) -> Option<Kind> {
     };
     let item = || second.as_deref();
     let field = || Some((second_key.as_deref()?.as_bytes(), second.as_deref()?));
-    let typed = Typed::by(Some(&first), OTHERWISE);
+    let typed = TypeCandidates::by(Some(&first), OTHERWISE);
     let typed = match &first_key {
         Some(key) => typed.or_field(key.as_bytes(), &field),
         None => typed.or_item(&item),
@@ -135,12 +135,12 @@ fn pack_kind(bytes: &[u8], parts: &mut Parts) -> Option<Kind> {
 /// The field number of an envelope with a oneof: one field that fills the message.
 fn protobuf_field(unit: &Unit) -> Option<u64> {
     const LENGTH_DELIMITED: u64 = 2;
-    let mut reader = Reader::new(unit.bytes, 0);
+    let mut reader = ByteReader::new(unit.bytes, 0);
     let (tag, len) = (reader.varint()?, reader.varint()?);
     (tag & 7 == LENGTH_DELIMITED && len == (unit.len - reader.at) as u64).then_some(tag >> 3)
 }
 
-fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
+fn socket_io(unit: &Unit, parts: &mut MessageParts) -> MessageKind {
     match unit.bytes {
         _ if unit.channel != TEXT => parts.kinds.named("binary attachment"),
         [b'4', b'2' | b'5', rest @ ..] => {
@@ -149,22 +149,22 @@ fn socket_io(unit: &Unit, parts: &mut Parts) -> Kind {
             json_array(&rest[at..], "other events", parts)
         }
         [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
-        _ => Kind::UPKEEP,
+        _ => MessageKind::UPKEEP,
     }
 }
 
-fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
+fn signal_r(unit: &Unit, parts: &mut MessageParts) -> Option<()> {
     let mut start = 0;
     for end in memchr::memchr_iter(RECORD_END, unit.bytes) {
         let field = |name: &[u8]| {
             json_field(&unit.bytes[start..end], |key| key == name).and_then(json_word)
         };
         let kind = match field(b"type") {
-            Some("1" | "4") => Typed::by(field(b"target"), "other calls")
+            Some("1" | "4") => TypeCandidates::by(field(b"target"), "other calls")
                 .kind(parts.kinds, || shape::of_json(&unit.bytes[start..end])),
             Some("2") => parts.kinds.named("stream item"),
             Some("3") => parts.kinds.named("completion"),
-            _ => Kind::UPKEEP,
+            _ => MessageKind::UPKEEP,
         };
         parts.add(kind, start, start, end + 1)?;
         start = end + 1;
@@ -172,14 +172,14 @@ fn signal_r(unit: &Unit, parts: &mut Parts) -> Option<()> {
     (start == unit.len).then_some(())
 }
 
-fn colyseus(unit: &Unit, parts: &mut Parts) -> Option<Kind> {
-    let mut reader = Reader::new(unit.bytes, 0);
+fn colyseus(unit: &Unit, parts: &mut MessageParts) -> Option<MessageKind> {
+    let mut reader = ByteReader::new(unit.bytes, 0);
     Some(match reader.byte()? {
-        13 | 17 => Typed::by(pack_word(&mut reader).as_deref(), "other messages")
+        13 | 17 => TypeCandidates::by(pack_word(&mut reader).as_deref(), "other messages")
             .kind(parts.kinds, || shape::of_message_pack(&unit.bytes[1..])),
         14 => parts.kinds.named("full state"),
         15 => parts.kinds.named("state patch"),
-        _ => Kind::UPKEEP,
+        _ => MessageKind::UPKEEP,
     })
 }
 
@@ -197,7 +197,7 @@ impl Engine for Web {
         self.library != Library::Colyseus
     }
 
-    fn split(&mut self, unit: &Unit, parts: &mut Parts) -> Option<()> {
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let kind = match (self.library, unit.bytes) {
             (Library::SocketIo, _) => socket_io(unit, parts),
             (Library::SignalR, _) => return signal_r(unit, parts),

@@ -10,7 +10,7 @@ use std::ops::Range;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::{ID, Label, Place, Shape, Shapes, Word};
+use super::{ID, LayoutHash, LayoutHashes, MessageLabel, Word, WordPosition};
 use crate::messages::Vocabulary;
 
 /// Whose connection a word was seen on, in either direction.
@@ -50,23 +50,29 @@ impl Variety {
 struct Counted<'a> {
     server: u32,
     word: &'a Word,
-    shapes: Vec<Shape>,
+    shapes: Vec<LayoutHash>,
 }
 
 /// A stretch of a word, and a hash of what stands around it.
-type Slot = (Range<usize>, u64);
+type WordSlot = (Range<usize>, u64);
 
 /// The words of a whole capture, with who used them and in what shapes.
 #[derive(Default)]
-pub struct Census<'a> {
+pub struct WordCensus<'a> {
     words: HashMap<u64, Counted<'a>>,
     /// The players of each suspect stretch, at each server.
     users: Variety,
     messages: HashMap<Speaker, u64>,
 }
 
-impl<'a> Census<'a> {
-    pub fn add_label(&mut self, by: Speaker, label: &'a Label, shapes: &'a Shapes, messages: u64) {
+impl<'a> WordCensus<'a> {
+    pub fn add_label(
+        &mut self,
+        by: Speaker,
+        label: &'a MessageLabel,
+        shapes: &'a LayoutHashes,
+        messages: u64,
+    ) {
         for (word, shapes) in label.words(shapes) {
             self.add(by, word, shapes.iter(), messages);
         }
@@ -76,7 +82,7 @@ impl<'a> Census<'a> {
         &mut self,
         by: Speaker,
         word: &'a Word,
-        shapes: impl Iterator<Item = Shape>,
+        shapes: impl Iterator<Item = LayoutHash>,
         messages: u64,
     ) {
         /// Bounds the work for a word whose every message differs.
@@ -100,8 +106,8 @@ impl<'a> Census<'a> {
     }
 
     /// By word, the stretches in which it differs from another that has the same surroundings and shares a shape.
-    fn varying(&self, slots: impl Fn(&Word) -> Vec<Slot>) -> Vec<(&Word, Range<usize>)> {
-        let slots: Vec<(&Counted, Slot)> = (self.words.values())
+    fn varying(&self, slots: impl Fn(&Word) -> Vec<WordSlot>) -> Vec<(&Word, Range<usize>)> {
+        let slots: Vec<(&Counted, WordSlot)> = (self.words.values())
             .flat_map(|it| slots(it.word).into_iter().map(move |slot| (it, slot)))
             .collect();
         let group =
@@ -112,7 +118,7 @@ impl<'a> Census<'a> {
                 variety.add(group(it, *around, shape), &it.word.text[bytes.clone()]);
             }
         }
-        let varies = |(it, (_, around)): &(&Counted, Slot)| {
+        let varies = |(it, (_, around)): &(&Counted, WordSlot)| {
             (it.shapes.iter()).any(|&shape| variety.varies(group(it, *around, shape)))
         };
         let varying = slots.into_iter().filter(varies);
@@ -120,7 +126,7 @@ impl<'a> Census<'a> {
     }
 
     /// The words that start as one that ends in an id does, and share its shape, each with where the id would start.
-    fn tails(&self, ruling: &Ruling) -> HashMap<Box<str>, usize> {
+    fn tails(&self, ruling: &NamePolicy) -> HashMap<Box<str>, usize> {
         let group = |it: &Counted, len: usize, shape| {
             hash((it.server, it.word.place, it.word.text.get(..len), shape))
         };
@@ -161,18 +167,18 @@ impl<'a> Census<'a> {
     }
 
     /// `earlier` is the ruling on other words of the same capture, whose ids hold here too.
-    pub fn rule(self, vocabulary: &Vocabulary, earlier: &Ruling) -> Ruling {
-        let mut ruling = Ruling {
+    pub fn rule(self, vocabulary: &Vocabulary, earlier: &NamePolicy) -> NamePolicy {
+        let mut ruling = NamePolicy {
             ids: earlier.ids.clone(),
             kept: vocabulary.own_names().map(str::to_lowercase).collect(),
             crowded: self.crowded_servers(),
-            ..Ruling::default()
+            ..NamePolicy::default()
         };
         // First the narrowest stretches, so that `move_alice` and `move_bob` keep their `move_`.
         let stretches = self.varying(|word| {
             let suspects = || word.suspects.iter().map(|it| it.bytes.clone());
             let around = word.without(suspects());
-            if word.place == Place::Code && around == ID {
+            if word.place == WordPosition::Code && around == ID {
                 return Vec::new();
             }
             let slot = |(position, bytes)| (bytes, hash((&around, position)));
@@ -188,7 +194,7 @@ impl<'a> Census<'a> {
                 let around = word.without(in_order(ids));
                 (segment.clone(), hash(around))
             };
-            let segments = word.segments().filter(|_| word.place != Place::Code);
+            let segments = word.segments().filter(|_| word.place != WordPosition::Code);
             segments.map(slot).collect()
         });
         segments.retain(|(word, segment)| {
@@ -208,9 +214,9 @@ fn in_order(mut stretches: Vec<Range<usize>>) -> impl Iterator<Item = Range<usiz
     stretches.into_iter()
 }
 
-/// What a [`Census`] found. It alone turns words into text.
+/// What a [`WordCensus`] found. It alone turns words into text.
 #[derive(Default)]
-pub struct Ruling {
+pub struct NamePolicy {
     /// An id in one place is an id in all.
     ids: HashSet<Box<str>>,
     /// By word, where an id starts that runs to its end.
@@ -221,7 +227,7 @@ pub struct Ruling {
     users: Variety,
 }
 
-impl Ruling {
+impl NamePolicy {
     fn add_ids(&mut self, ids: Vec<(&Word, Range<usize>)>) {
         let texts = ids.into_iter().map(|(word, bytes)| word.text[bytes].into());
         self.ids.extend(texts);
@@ -267,14 +273,14 @@ impl Ruling {
     }
 
     /// The label as it was sent, if the profile gives that very name.
-    pub fn own_name(&self, label: &Label) -> Option<String> {
+    pub fn own_name(&self, label: &MessageLabel) -> Option<String> {
         std::iter::successors(Some(label), |label| label.next.as_deref())
             .filter(|_| !self.kept.is_empty())
             .map(|label| label.spell(|word| word.text.to_string()))
             .find(|name| self.is_kept(name))
     }
 
-    pub fn label(&self, by: Speaker, label: &Label) -> String {
+    pub fn label(&self, by: Speaker, label: &MessageLabel) -> String {
         let name = label.spell(|word| self.word(by, word));
         match &label.next {
             Some(next) if name == ID => self.label(by, next),

@@ -5,16 +5,16 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::FixedState;
 
 use crate::messages::json;
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
 /// Of a message. Its start tells it from others, and its length costs no time.
 const MOST_BYTES: usize = 1024;
 
 /// A hash of a message's layout, or of a node's script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Shape(u64);
+pub struct LayoutHash(u64);
 
-impl Shape {
+impl LayoutHash {
     pub fn of(layout: impl Hash) -> Self {
         Self(FixedState::with_seed(0).hash_one(layout))
     }
@@ -22,15 +22,15 @@ impl Shape {
 
 /// The shapes of a few of the messages that bear one word. Optional fields make several.
 #[derive(Clone, Default)]
-pub struct Shapes {
-    seen: Vec<Shape>,
+pub struct LayoutHashes {
+    seen: Vec<LayoutHash>,
     offered: u32,
 }
 
-impl Shapes {
+impl LayoutHashes {
     /// `shape` is called for the first few messages, and then for ever fewer.
     #[inline]
-    pub fn offer(&mut self, shape: impl FnOnce() -> Shape) {
+    pub fn offer(&mut self, shape: impl FnOnce() -> LayoutHash) {
         const FIRST_MESSAGES: u32 = 8;
         self.offered = self.offered.saturating_add(1);
         if self.offered <= FIRST_MESSAGES || self.offered.is_power_of_two() {
@@ -45,13 +45,13 @@ impl Shapes {
         self.seen.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Shape> {
+    pub fn iter(&self) -> impl Iterator<Item = LayoutHash> {
         self.seen.iter().copied()
     }
 }
 
-impl From<Shape> for Shapes {
-    fn from(shape: Shape) -> Self {
+impl From<LayoutHash> for LayoutHashes {
+    fn from(shape: LayoutHash) -> Self {
         Self {
             seen: vec![shape],
             offered: 1,
@@ -71,34 +71,34 @@ pub fn json_class(first: u8) -> u8 {
 /// A message's features: each ordinary key and each class of value, by its depth. Order and repeats do not count,
 /// so neither does a list's length. Other keys may be ids, so they count all alike unless they are outermost.
 #[derive(Default)]
-struct Features(Vec<Shape>);
+struct Features(Vec<LayoutHash>);
 
 impl Features {
     fn value(&mut self, depth: usize, class: u8) {
-        self.0.push(Shape::of((depth, class)));
+        self.0.push(LayoutHash::of((depth, class)));
     }
 
     fn key(&mut self, depth: usize, key: &[u8]) {
         /// A message's own keys, or those of the object that is its argument.
         const OUTERMOST: usize = 2;
         let counts = |key: &&str| match super::look(key) {
-            super::Look::Ordinary => true,
-            super::Look::Doubtful => depth <= OUTERMOST,
-            super::Look::Secret => false,
+            super::WordClass::Ordinary => true,
+            super::WordClass::Doubtful => depth <= OUTERMOST,
+            super::WordClass::Secret => false,
         };
         let key = std::str::from_utf8(key).ok().filter(counts);
-        self.0.push(Shape::of((depth, key)));
+        self.0.push(LayoutHash::of((depth, key)));
     }
 
-    fn shape(mut self) -> Shape {
+    fn shape(mut self) -> LayoutHash {
         self.0.sort_unstable();
         self.0.dedup();
-        Shape::of(self.0)
+        LayoutHash::of(self.0)
     }
 }
 
 /// Of JSON text, from its first bracket.
-pub fn of_json(text: &[u8]) -> Shape {
+pub fn of_json(text: &[u8]) -> LayoutHash {
     let text = &text[..text.len().min(MOST_BYTES)];
     let (mut features, mut depth, mut at) = (Features::default(), 0_usize, 0);
     while let Some(&byte) = text.get(at) {
@@ -128,19 +128,24 @@ pub fn of_json(text: &[u8]) -> Shape {
 }
 
 /// Of MessagePack values in a row.
-pub fn of_message_pack(bytes: &[u8]) -> Shape {
-    let mut reader = Reader::new(&bytes[..bytes.len().min(MOST_BYTES)], 0);
+pub fn of_message_pack(bytes: &[u8]) -> LayoutHash {
+    let mut reader = ByteReader::new(&bytes[..bytes.len().min(MOST_BYTES)], 0);
     let mut features = Features::default();
     while pack_value(&mut reader, 0, false, &mut features).is_some() {}
     features.shape()
 }
 
 /// Passes over one MessagePack value.
-pub fn skip_message_pack(reader: &mut Reader) -> Option<()> {
+pub fn skip_message_pack(reader: &mut ByteReader) -> Option<()> {
     pack_value(reader, 0, false, &mut Features::default())
 }
 
-fn pack_value(reader: &mut Reader, depth: usize, is_key: bool, into: &mut Features) -> Option<()> {
+fn pack_value(
+    reader: &mut ByteReader,
+    depth: usize,
+    is_key: bool,
+    into: &mut Features,
+) -> Option<()> {
     /// Real values nest a few deep.
     const DEEPEST: usize = 8;
     let first = reader.byte().filter(|_| depth <= DEEPEST)?;

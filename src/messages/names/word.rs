@@ -12,7 +12,7 @@ const SEGMENT_ENDS: [char; 3] = ['/', ':', '|'];
 
 /// Where in a message a word stood. Only words of one place are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum WordPosition {
     /// A message's type, event or target.
     Type,
     /// What may be the type, if the first such word turns out to be an id.
@@ -27,7 +27,7 @@ pub enum Place {
 
 /// What can be told of a text by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Look {
+pub enum WordClass {
     /// It has only ordinary words, single letters and small numbers.
     Ordinary,
     /// Only the rest of the capture can tell.
@@ -38,7 +38,7 @@ pub enum Look {
 
 /// A stretch of a word that is not ordinary: `alice_smith` in `move_alice_smith`.
 #[derive(Clone, Debug)]
-pub(super) struct Suspect {
+pub(super) struct SuspectedId {
     pub bytes: Range<usize>,
     /// It needs no more evidence.
     pub is_id: bool,
@@ -48,14 +48,14 @@ pub(super) struct Suspect {
 /// [`Ruling`](super::Ruling).
 #[derive(Clone)]
 pub struct Word {
-    pub(super) place: Place,
+    pub(super) place: WordPosition,
     pub(super) text: Box<str>,
     /// In order. None crosses the end of a segment, unless it is the whole word.
-    pub(super) suspects: Vec<Suspect>,
+    pub(super) suspects: Vec<SuspectedId>,
 }
 
 impl Word {
-    pub fn new(place: Place, text: &str) -> Self {
+    pub fn new(place: WordPosition, text: &str) -> Self {
         Self {
             place,
             text: text.into(),
@@ -93,21 +93,21 @@ impl Word {
     }
 }
 
-pub fn look(text: &str) -> Look {
+pub fn look(text: &str) -> WordClass {
     // Nearly every message's type is one such word.
     if is_ordinary(text) {
-        return Look::Ordinary;
+        return WordClass::Ordinary;
     }
     match &suspects(text)[..] {
-        [] => Look::Ordinary,
-        [only] if only.is_id && only.bytes.len() == text.len() => Look::Secret,
-        _ => Look::Doubtful,
+        [] => WordClass::Ordinary,
+        [only] if only.is_id && only.bytes.len() == text.len() => WordClass::Secret,
+        _ => WordClass::Doubtful,
     }
 }
 
 /// With [`ID`] for what is an id by its look alone. The rest has yet to be judged, and must not be shown.
 pub fn without_secrets(text: &str) -> String {
-    let word = Word::new(Place::Type, text);
+    let word = Word::new(WordPosition::Type, text);
     let secrets = word.suspects.iter().filter(|it| it.is_id);
     word.without(secrets.map(|it| it.bytes.clone()))
 }
@@ -124,8 +124,8 @@ pub fn as_word(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|_| is_word)
 }
 
-fn whole(text: &str) -> Vec<Suspect> {
-    vec![Suspect {
+fn whole(text: &str) -> Vec<SuspectedId> {
+    vec![SuspectedId {
         bytes: 0..text.len(),
         is_id: true,
     }]
@@ -171,7 +171,7 @@ fn is_slight(text: &str) -> bool {
     digits.len() <= MOST_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn suspects(text: &str) -> Vec<Suspect> {
+fn suspects(text: &str) -> Vec<SuspectedId> {
     /// Minified types and keys have so few letters, and tell nothing of anybody.
     const LONGEST_CODE: usize = 2;
     /// No name is longer, and comparing segments costs the square of their number.
@@ -195,7 +195,7 @@ fn suspects(text: &str) -> Vec<Suspect> {
             && !before.ends_with("::")
             && matches!(&own[..], [only] if only.bytes == segment);
         if is_address(&text[segment.clone()]) || is_argument || is_listed && !own.is_empty() {
-            all.push(Suspect {
+            all.push(SuspectedId {
                 bytes: segment.clone(),
                 is_id: true,
             });
@@ -207,10 +207,10 @@ fn suspects(text: &str) -> Vec<Suspect> {
     all
 }
 
-fn suspects_in(text: &str, segment: Range<usize>) -> Vec<Suspect> {
+fn suspects_in(text: &str, segment: Range<usize>) -> Vec<SuspectedId> {
     let mut all = Vec::new();
     // What has come since the last ordinary word, and whether that is more than slight.
-    let mut open: Option<(Suspect, bool)> = None;
+    let mut open: Option<(SuspectedId, bool)> = None;
     let mut take = |bytes: Range<usize>, is_id: bool| {
         let atom = &text[bytes.clone()];
         if bytes.is_empty() || !is_id && is_ordinary(atom) {
@@ -218,7 +218,7 @@ fn suspects_in(text: &str, segment: Range<usize>) -> Vec<Suspect> {
             return;
         }
         let end = bytes.end;
-        let (suspect, matters) = open.get_or_insert((Suspect { bytes, is_id }, false));
+        let (suspect, matters) = open.get_or_insert((SuspectedId { bytes, is_id }, false));
         suspect.bytes.end = end;
         suspect.is_id |= is_id;
         *matters |= is_id || !is_slight(atom);
@@ -260,7 +260,7 @@ mod tests {
             ("@Node2D@#", "@Node2D@#"),
             ("17", "17"),
         ] {
-            let word = Word::new(Place::Type, text);
+            let word = Word::new(WordPosition::Type, text);
             let suspects = word.suspects.iter().map(|it| it.bytes.clone());
             assert_eq!(word.without(suspects), expected);
         }

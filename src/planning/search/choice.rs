@@ -7,14 +7,14 @@ use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::Result;
 
-use super::{Score, Search, USUAL_MAX_DELAY_MS};
+use super::{PlanSearch, Score, USUAL_MAX_DELAY_MS};
 use crate::analysis::Heading;
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::metrics::messages;
-use crate::planning::{Reach, Step};
-use crate::rules::{Group, Severity};
+use crate::planning::{LinkSelection, PlanStep};
+use crate::rules::{FindingGroup, Severity};
 use crate::units::{Nanos, from_seconds, millis, seconds};
 
 /// The delays that are allowed in turn, in ms. They lie just above whole frames and ticks at the usual rates.
@@ -28,26 +28,26 @@ const MOST_TYPES: usize = 8;
 
 /// A step that a plan may keep, and how it does by itself.
 struct CandidateStep {
-    step: Step,
+    step: PlanStep,
     adds_delay: bool,
     saving_kbit_s: f64,
 }
 
-fn joined(fixed: &[Step], candidates: &[CandidateStep]) -> Vec<Step> {
+fn joined(fixed: &[PlanStep], candidates: &[CandidateStep]) -> Vec<PlanStep> {
     let steps = candidates.iter().map(|it| &it.step);
     fixed.iter().chain(steps).cloned().collect()
 }
 
-impl<'a> Search<'a> {
+impl<'a> PlanSearch<'a> {
     fn is_in_time(&self, score: Score) -> bool {
         score.delay_ms.round() <= self.wanted.max_delay_ms
     }
 
-    fn groups(&self, direction: Heading) -> impl Iterator<Item = &'a Group> + use<'a> {
+    fn groups(&self, direction: Heading) -> impl Iterator<Item = &'a FindingGroup> + use<'a> {
         let analysis = self.analysis;
         analysis.judgement.groups.iter().filter(move |group| {
             let link = analysis.judgement.findings[group.members[0]].subject.link();
-            link.is_some_and(|link| analysis.direction_of(link) == direction)
+            link.is_some_and(|link| analysis.heading_of(link) == direction)
         })
     }
 
@@ -78,7 +78,8 @@ impl<'a> Search<'a> {
                 timed.extend(gap.map(|gap| (name.to_owned(), gap)));
             }
         }
-        let fix_of = |it: &Group| analysis.judgement.findings[it.members[0]].fault.fix.clone();
+        let fix_of =
+            |it: &FindingGroup| analysis.judgement.findings[it.members[0]].fault.fix.clone();
         let proposed = self.groups(direction).filter_map(fix_of);
         free.extend(proposed.filter(|fix| fix.drop_repeats || fix.compression.is_some()));
         (free, timed)
@@ -130,7 +131,7 @@ impl<'a> Search<'a> {
     }
 
     /// The steps, after `fixed`, that bring a direction within budget or nearest to it.
-    fn within_budget(&mut self, direction: Heading, fixed: &[Step]) -> Result<Vec<Step>> {
+    fn within_budget(&mut self, direction: Heading, fixed: &[PlanStep]) -> Result<Vec<PlanStep>> {
         let (mut best, mut best_steps) = (self.score(direction, fixed)?, fixed.to_vec());
         if best.excess == 0.0 {
             return Ok(best_steps);
@@ -143,8 +144,8 @@ impl<'a> Search<'a> {
                 let delaying = self.timed_fixes(direction, &timed, hold_ms, allowance - hold_ms);
                 let mut steps = fixed.to_vec();
                 for fix in free.iter().cloned().chain(delaying) {
-                    let reach = Reach::Direction(direction);
-                    steps.push(Step { fix, reach });
+                    let reach = LinkSelection::Direction(direction);
+                    steps.push(PlanStep { fix, reach });
                 }
                 let score = self.score(direction, &steps)?;
                 let is_better = (score.excess, score.delay_ms) < (best.excess, best.delay_ms);
@@ -163,10 +164,10 @@ impl<'a> Search<'a> {
     fn pruned(
         &mut self,
         direction: Heading,
-        fixed: &[Step],
-        added: &[Step],
+        fixed: &[PlanStep],
+        added: &[PlanStep],
         best: Score,
-    ) -> Result<Vec<Step>> {
+    ) -> Result<Vec<PlanStep>> {
         /// Where the budget is out of reach, a step must be worth this share of the direction.
         const LEAST_SHARE: f64 = 0.01;
         let before = self.score(direction, fixed)?;
@@ -205,11 +206,11 @@ impl<'a> Search<'a> {
         direction: Heading,
         least: Severity,
         least_share: f64,
-    ) -> Result<Vec<Step>> {
+    ) -> Result<Vec<PlanStep>> {
         let before = self.score(direction, &[])?;
         let mut offers = Vec::new();
         for group in self.groups(direction).filter(|it| it.severity >= least) {
-            for step in Step::fixing(self.analysis, group) {
+            for step in PlanStep::fixing(self.analysis, group) {
                 let alone = self.score(direction, std::slice::from_ref(&step))?;
                 let cost = 1.0 + alone.delay_ms / USUAL_MAX_DELAY_MS;
                 offers.push(((before.kbit_s - alone.kbit_s) / cost, step));
@@ -230,12 +231,12 @@ impl<'a> Search<'a> {
         Ok(steps)
     }
 
-    pub(super) fn steps(&mut self) -> Result<Vec<Step>> {
+    pub(super) fn steps(&mut self) -> Result<Vec<PlanStep>> {
         /// In a game that passes, a fix that saves less of its direction is not worth the work.
         const LEAST_SHARE: f64 = 0.03;
         let (analysis, fail_on) = (self.analysis, self.wanted.fail_on);
         let links = self.trials.iter().map(|trial| trial.link);
-        let directions: BTreeSet<Heading> = links.map(|link| analysis.direction_of(link)).collect();
+        let directions: BTreeSet<Heading> = links.map(|link| analysis.heading_of(link)).collect();
         let mut queues = Vec::new();
         for direction in directions {
             let steps = if self.goals.is_empty() && analysis.judgement.worst() < Some(fail_on) {
@@ -249,9 +250,10 @@ impl<'a> Search<'a> {
         // Steps for different directions do not bear on each other, so each can move up past those that save less.
         let answers = self.tell(&queues.concat()).0;
         let mut savings = answers.iter().map(|answer| answer.saving_kbit_s);
-        let priced = |steps: Vec<Step>| steps.into_iter().zip(&mut savings).collect();
-        let mut queues: Vec<VecDeque<(Step, f64)>> = queues.into_iter().map(priced).collect();
-        let next_saving = |queue: &VecDeque<(Step, f64)>| queue.front().map_or(f64::MIN, |it| it.1);
+        let priced = |steps: Vec<PlanStep>| steps.into_iter().zip(&mut savings).collect();
+        let mut queues: Vec<VecDeque<(PlanStep, f64)>> = queues.into_iter().map(priced).collect();
+        let next_saving =
+            |queue: &VecDeque<(PlanStep, f64)>| queue.front().map_or(f64::MIN, |it| it.1);
         let next = || {
             let best = queues
                 .iter_mut()

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::trial::{Outcome, Trial, step_answers};
-use super::whatif::Question;
-use super::{Step, StepAnswer};
+use super::trial::{LinkTrial, TrialResult, step_answers};
+use super::whatif::WhatIf;
+use super::{PlanStep, StepResult};
 use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::game::Class;
@@ -18,7 +18,7 @@ use crate::metrics::SlidingSum;
 use crate::progress::Progress;
 use crate::rules::{Finding, RuleId, Severity, Subject};
 use crate::units::{Nanos, SECOND, TimeRange, kbit, millis, seconds};
-pub use outline::{Outline, outline};
+pub use outline::{PlanSummary, outline};
 
 /// Three frames at 60 Hz.
 pub const USUAL_MAX_DELAY_MS: f64 = 50.0;
@@ -30,7 +30,7 @@ const PACKETS_FOR_A_PLAN: usize = 1_000_000;
 
 /// The constraints on a plan.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Wanted {
+pub struct PlanConstraints {
     pub max_delay_ms: f64,
     pub fail_on: Severity,
 }
@@ -43,11 +43,11 @@ struct Goal {
     trials: Vec<usize>,
 }
 
-struct Search<'a> {
+struct PlanSearch<'a> {
     analysis: &'a Analysis,
-    wanted: Wanted,
+    wanted: PlanConstraints,
     range: TimeRange,
-    trials: Vec<Trial<'a>>,
+    trials: Vec<LinkTrial<'a>>,
     goals: Vec<Goal>,
     progress: &'a Progress,
 }
@@ -66,7 +66,7 @@ type Slots = Vec<(Nanos, u32)>;
 
 impl Goal {
     /// What its busiest window is above its aim by, in kbit/s. `runs` are by trial.
-    fn excess(&self, runs: &[(Outcome, Slots)]) -> f64 {
+    fn excess(&self, runs: &[(TrialResult, Slots)]) -> f64 {
         let own = self.trials.iter().flat_map(|&trial| &runs[trial].1);
         let mut slots: Slots = own.copied().collect();
         slots.sort_by_key(|&(time, _)| time);
@@ -110,11 +110,11 @@ fn moment_of(analysis: &Analysis, finding: &Finding, link: LinkId) -> Nanos {
     packets.at(position).time
 }
 
-impl<'a> Search<'a> {
+impl<'a> PlanSearch<'a> {
     /// Takes on findings until their links have about `most_packets`.
     fn new(
         analysis: &'a Analysis,
-        wanted: Wanted,
+        wanted: PlanConstraints,
         most_packets: usize,
         progress: &'a Progress,
     ) -> Self {
@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
                 .map(|&it| analysis.rates.link(it).packets as usize)
                 .sum();
             // Each direction gets its turn, however many packets the others have.
-            let direction = own.first().map(|&link| analysis.direction_of(link));
+            let direction = own.first().map(|&link| analysis.heading_of(link));
             let is_first = direction.is_some_and(|it| directions.insert(it));
             if !is_first && more > 0 && packets + more > most_packets {
                 continue;
@@ -160,7 +160,7 @@ impl<'a> Search<'a> {
                 trials: own.iter().map(|link| positions[link]).collect(),
             });
         }
-        let trial = |link| Trial::new(analysis, link, range);
+        let trial = |link| LinkTrial::new(analysis, link, range);
         let trials = links.into_iter().map(trial).collect();
         Self {
             analysis,
@@ -174,7 +174,7 @@ impl<'a> Search<'a> {
 
     fn goes(&self, trial: usize, direction: Heading) -> bool {
         let link = self.trials[trial].link;
-        self.analysis.direction_of(link) == direction
+        self.analysis.heading_of(link) == direction
             && self.analysis.game().route(link).class == Class::Game
     }
 
@@ -188,7 +188,7 @@ impl<'a> Search<'a> {
         goals.filter(move |goal| goal.trials.iter().any(|&it| self.goes(it, direction)))
     }
 
-    fn score(&mut self, direction: Heading, steps: &[Step]) -> Result<Score> {
+    fn score(&mut self, direction: Heading, steps: &[PlanStep]) -> Result<Score> {
         self.progress.check()?;
         let mut is_needed = vec![false; self.trials.len()];
         let of_goals = self.goals_of(direction).flat_map(|goal| &goal.trials);
@@ -198,7 +198,7 @@ impl<'a> Search<'a> {
         let shortest = self.goals.iter().map(|goal| goal.window).min();
         let slot = (shortest.unwrap_or(SECOND) / SLOTS_A_WINDOW).max(1);
         let (game, end) = (self.analysis.game(), self.range.end);
-        let run = |(trial, is_needed): (&mut Trial, bool)| {
+        let run = |(trial, is_needed): (&mut LinkTrial, bool)| {
             let (stay, mut slots) = (game.route(trial.link).stay, Slots::new());
             let outcome = is_needed.then(|| {
                 trial.run(steps, |_, sent| {
@@ -223,9 +223,9 @@ impl<'a> Search<'a> {
     }
 
     /// On the links of the search alone, with their total after all steps.
-    fn tell(&mut self, steps: &[Step]) -> (Vec<StepAnswer>, f64) {
+    fn tell(&mut self, steps: &[PlanStep]) -> (Vec<StepResult>, f64) {
         let game = self.analysis.game();
-        let tell = |trial: &mut Trial| {
+        let tell = |trial: &mut LinkTrial| {
             let last = trial.outcome(steps);
             let is_game = game.route(trial.link).class == Class::Game;
             (trial.tell(steps, last), is_game.then_some(last.kbit_s))
@@ -238,10 +238,10 @@ impl<'a> Search<'a> {
 
 /// For a game that fails, the steps that make it pass with the least delay, or come nearest. For one that passes, the
 /// fixes of its warnings.
-pub fn plan(analysis: &Analysis, wanted: Wanted, progress: &Progress) -> Result<Question> {
-    let steps = Search::new(analysis, wanted, PACKETS_FOR_A_PLAN, progress).steps()?;
-    Ok(Question {
+pub fn plan(analysis: &Analysis, wanted: PlanConstraints, progress: &Progress) -> Result<WhatIf> {
+    let steps = PlanSearch::new(analysis, wanted, PACKETS_FOR_A_PLAN, progress).steps()?;
+    Ok(WhatIf {
         steps,
-        ..Question::default()
+        ..WhatIf::default()
     })
 }

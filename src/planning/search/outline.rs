@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Search, USUAL_MAX_DELAY_MS, Wanted};
+use super::{PlanConstraints, PlanSearch, USUAL_MAX_DELAY_MS};
 use crate::analysis::{Analysis, Verdict};
-use crate::planning::StepAnswer;
-use crate::planning::whatif::{self, Question};
+use crate::planning::StepResult;
+use crate::planning::whatif::{self, WhatIf};
 use crate::progress::Progress;
 use crate::rules::Severity;
 use crate::units::TimeRange;
@@ -15,8 +15,8 @@ const PACKETS_FOR_A_REPORT: usize = 30_000;
 const REPLAYED_FOR_A_REPORT: usize = 150_000;
 
 /// A plan as a report tells it.
-pub struct Outline {
-    pub steps: Vec<StepAnswer>,
+pub struct PlanSummary {
+    pub steps: Vec<StepResult>,
     pub before_kbit_s: f64,
     /// With all rules run again. `None` where the figures are those of a sample.
     pub verdict: Option<Verdict>,
@@ -25,7 +25,7 @@ pub struct Outline {
 }
 
 /// Costs about as much however large the capture is. `None` where there is nothing to fix.
-pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<Outline>> {
+pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSummary>> {
     let progress = &Progress::default();
     if analysis.require_game().is_err() {
         return Ok(None);
@@ -38,22 +38,22 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<Outline>
     } else {
         PACKETS_FOR_A_REPORT
     };
-    let wanted = Wanted {
+    let wanted = PlanConstraints {
         max_delay_ms: USUAL_MAX_DELAY_MS,
         fail_on,
     };
-    let mut search = Search::new(analysis, wanted, most_packets, progress);
+    let mut search = PlanSearch::new(analysis, wanted, most_packets, progress);
     let (steps, sample) = (search.steps()?, (search.trials.len(), search.range));
     if steps.is_empty() {
         return Ok(None);
     }
     if is_small {
-        let question = Question {
+        let question = WhatIf {
             steps,
-            ..Question::default()
+            ..WhatIf::default()
         };
         let answer = whatif::ask(analysis, &question, progress)?;
-        return Ok(Some(Outline {
+        return Ok(Some(PlanSummary {
             steps: answer.steps,
             before_kbit_s: answer.before.kbit_s,
             verdict: Some(answer.replayed.verdict(fail_on)),
@@ -62,7 +62,7 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<Outline>
     }
     let (steps, after_kbit_s) = search.tell(&steps);
     let before_kbit_s = after_kbit_s + steps.iter().map(|step| step.saving_kbit_s).sum::<f64>();
-    Ok(Some(Outline {
+    Ok(Some(PlanSummary {
         steps,
         before_kbit_s,
         verdict: None,

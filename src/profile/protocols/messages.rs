@@ -9,7 +9,9 @@ use super::{
     is_big_endian, names, number_key, require,
 };
 use crate::profile::Problem;
-use crate::transports::declared::{BitOrder, Condition, FieldSize, Length, Run, RunField, RunRole};
+use crate::transports::declared::{
+    BitOrder, FieldCondition, FieldSize, Length, MessageRun, RunField, RunRole,
+};
 
 /// A profile's description of the messages that follow each other in a payload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,7 +20,7 @@ pub struct RunEntry {
     #[serde(default)]
     pub offset: usize,
     pub bit_order: Option<BitOrder>,
-    pub when: Option<Condition>,
+    pub when: Option<FieldCondition>,
     pub fields: Vec<RunFieldEntry>,
     #[serde(default)]
     pub sizes: BTreeMap<String, u64>,
@@ -70,7 +72,7 @@ fn largest_value(size: FieldSize) -> u64 {
 }
 
 impl RunEntry {
-    pub(super) fn declare(&self, protocol: &ProtocolEntry) -> Result<Run, Problem> {
+    pub(super) fn declare(&self, protocol: &ProtocolEntry) -> Result<MessageRun, Problem> {
         let declare = |(at, field): (usize, &RunFieldEntry)| {
             let declared = field.declare(protocol, &self.fields[..at]);
             declared.map_err(|(key, message)| Problem::at(&[&"fields", &at, &key], message))
@@ -80,7 +82,11 @@ impl RunEntry {
             .map_err(|(key, message)| Problem::at(&[&key], message))
     }
 
-    fn with_fields(&self, fields: Vec<RunField>, protocol: &ProtocolEntry) -> Result<Run, Mistake> {
+    fn with_fields(
+        &self,
+        fields: Vec<RunField>,
+        protocol: &ProtocolEntry,
+    ) -> Result<MessageRun, Mistake> {
         require(
             !fields.is_empty(),
             "fields",
@@ -112,7 +118,7 @@ impl RunEntry {
         let largest = typed.map_or(0, |field| largest_value(field.size));
         let sized =
             |(value, &size): (&String, &u64)| Ok((number_key(value, "sizes", largest)?, size));
-        let run = Run {
+        let run = MessageRun {
             offset: self.offset,
             bit_order: self.bit_order.unwrap_or_default(),
             sizes: self

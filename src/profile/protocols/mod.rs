@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Problem, ProfileFile};
 use crate::headers::{Transport, parse_network};
 use crate::transports::declared::{
-    Condition, Declaration, DeclaredField, FieldRole, Names, Sender, full_mask,
+    Declaration, DeclaredField, FieldCondition, FieldRole, Sender, ValueNames, full_mask,
 };
 use crate::units::show;
 pub(super) use write::put_fields_on_lines;
@@ -58,7 +58,7 @@ struct FieldEntry {
     mask: Option<u64>,
     role: Option<FieldRole>,
     sender: Option<Sender>,
-    when: Option<Condition>,
+    when: Option<FieldCondition>,
     #[serde(default)]
     names: BTreeMap<String, String>,
 }
@@ -251,8 +251,8 @@ fn is_big_endian(width: usize, byte_order: Option<ByteOrder>) -> Result<bool, Mi
     Ok(byte_order == Some(ByteOrder::Big))
 }
 
-fn check_condition(when: &Option<Condition>) -> Result<(), Mistake> {
-    let can_hold = |when: &Condition| {
+fn check_condition(when: &Option<FieldCondition>) -> Result<(), Mistake> {
+    let can_hold = |when: &FieldCondition| {
         when.offset <= MOST_OFFSET
             && !when.values.is_empty()
             && when.values.iter().all(|value| value & !when.mask == 0)
@@ -288,7 +288,7 @@ fn number_key(text: &str, table: &'static str, largest: u64) -> Result<u64, Mist
     Ok(number)
 }
 
-fn names(written: &BTreeMap<String, String>, largest: u64) -> Result<Names, Mistake> {
+fn names(written: &BTreeMap<String, String>, largest: u64) -> Result<ValueNames, Mistake> {
     let named = |(value, name): (&String, &String)| {
         Ok((number_key(value, "names", largest)?, show::inert(name)))
     };

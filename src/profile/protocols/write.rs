@@ -8,7 +8,9 @@ use super::messages::{LengthUnit, RoleEntry, RunEntry, RunFieldEntry, is_usually
 use super::{ByteOrder, DeclaredTransport, FieldEntry, ProtocolEntry};
 use crate::headers::Transport;
 use crate::profile::ProfileFile;
-use crate::transports::declared::{Declaration, FieldSize, Run, RunField, RunRole, full_mask};
+use crate::transports::declared::{
+    Declaration, FieldSize, MessageRun, RunField, RunRole, full_mask,
+};
 
 /// `[[protocols]]` blocks, to be pasted into a profile.
 pub fn to_toml(declarations: &[Declaration]) -> String {
@@ -78,7 +80,7 @@ impl From<&Declaration> for ProtocolEntry {
     }
 }
 
-fn run_entry(run: &Run, usual: Option<ByteOrder>) -> RunEntry {
+fn run_entry(run: &MessageRun, usual: Option<ByteOrder>) -> RunEntry {
     let entry = |field: &RunField| {
         let mut entry = RunFieldEntry {
             name: field.name.clone(),

@@ -10,11 +10,11 @@ pub const RULE: Rule = Rule {
              that the most important messages fill first.",
     unit: "kbit/s",
     thresholds: &[],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::HostEachWay(check),
 };
 
-fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
+fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
     Ok(host
         .overload(direction)
         .filter(|overload| overload.sustained.is_none())

@@ -14,14 +14,14 @@ pub const RULE: Rule = Rule {
         Threshold::new("min_pkt_s", 1.0, "broadcast rate"),
         Threshold::new("hold_seconds", 5.0, "how long it must go on during play"),
     ],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::Host(check),
 };
 
 /// A timer of one second runs a little slow, and reaches only this share of its rate.
 const SLOW_TIMER: f64 = 0.97;
 
-fn check(host: &HostCase, limits: Limits) -> Outcome {
+fn check(host: &HostCase, limits: Limits) -> CheckResult {
     let min_rate = limits.get("min_pkt_s");
     let hold = limits.get("hold_seconds");
     let hold = host.scope.fitted(hold);

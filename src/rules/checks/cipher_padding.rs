@@ -14,13 +14,13 @@ pub const RULE: Rule = Rule {
         4.0,
         "different sizes needed to trust the grid",
     )],
-    reads: Reads::Payloads,
+    reads: RuleInput::Payloads,
     check: Check::GameLink(check),
 };
 
 const FEWEST: usize = 50;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_sizes = limits.get("min_sizes");
     let data = || link.play.iter().filter(|packet| packet.carries_data());
     let lens = || data().map(|packet| link.capture().datagram_len(packet));

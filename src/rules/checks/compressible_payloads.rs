@@ -14,11 +14,11 @@ pub const RULE: Rule = Rule {
         30.0,
         "share of the payload bytes that compression saves",
     )],
-    reads: Reads::Payloads,
+    reads: RuleInput::Payloads,
     check: Check::GameLink(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_saving = limits.get("saving_percent");
     link.with_sample(|sample| {
         let best = compress::run(sample, Method::Best);

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("max_ms", 175.0, "longest round trip"),
         Threshold::new("hold_seconds", 2.0, "how long a bad stretch must last"),
     ],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameOrVoiceLink(check),
 };
 
@@ -22,7 +22,7 @@ const DELAYED_ACK_MS: f64 = 210.0;
 const QUICK_TO_END: u32 = 2;
 const LONGEST_PAUSE: Nanos = 2 * SECOND;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let max_ms = limits.get("max_ms");
     let hold = limits.get("hold_seconds");
     let health = link.health;

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("grace_percent", 10.0, "tolerated above that rate"),
         Threshold::new("hold_seconds", 5.0, "how long the rate must last"),
     ],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::GameLink(check),
 };
 
@@ -33,7 +33,7 @@ const IF_SEVERAL_A_TICK: &str =
 const IF_FIXED_TICK: &str = "The tick is steady, but above the limit. Lower it and interpolate, or send every second \
 tick's messages with the next. If the game needs this rate, use the `competitive` profile.";
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let max_rate = limits.get("max_pkt_s");
     let grace = limits.get("grace_percent");
     let hold = limits.get("hold_seconds");

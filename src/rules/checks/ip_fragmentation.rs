@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::capture::Pieces;
+use crate::capture::OffloadPieces;
 
 pub const RULE: Rule = Rule {
     id: RuleId::IpFragmentation,
@@ -14,11 +14,11 @@ pub const RULE: Rule = Rule {
         0.0,
         "fragmented datagrams tolerated on a link",
     )],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::EachDatagram(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let tolerated = limits.get("max_datagrams");
     if !link.capture().has_fragments() {
         return Ok(None);
@@ -28,7 +28,8 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
             .iter()
             .filter(|packet| packet.is_fragment() && link.scope.shows(packet.id))
     };
-    let firsts = || fragments().filter(|packet| packet.pieces().contains(Pieces::FIRST_FRAGMENT));
+    let firsts =
+        || fragments().filter(|packet| packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT));
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {
         return Ok(None);

@@ -16,11 +16,11 @@ pub const RULE: Rule = Rule {
         ),
         Threshold::new("error_bytes", 65_535.0, "a payload above this is an error"),
     ],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::EachDatagram(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let max_bytes = limits.get("max_bytes");
     let error_bytes = limits.get("error_bytes");
     let len = |packet: Packet| link.capture().datagram_len(packet);

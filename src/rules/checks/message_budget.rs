@@ -8,11 +8,11 @@ pub const RULE: Rule = Rule {
     advice: "Send it less often or to fewer players, or make it smaller. The byte map shows what its bytes hold.",
     unit: "kbit/s",
     thresholds: &[],
-    reads: Reads::Messages,
+    reads: RuleInput::Messages,
     check: Check::EachDatagram(check),
 };
 
-fn check(link: &LinkCase, _: Limits) -> Outcome {
+fn check(link: &LinkCase, _: Limits) -> CheckResult {
     let rows = |name| {
         link.messages()
             .filter(move |row| row.name.eq_ignore_ascii_case(name))

@@ -30,7 +30,8 @@ mod zero_padding;
 mod prelude {
     pub(super) use super::super::finding::Offenders;
     pub(super) use super::super::{
-        Check, Fault, HostCase, Limits, LinkCase, Outcome, Reads, Rule, RuleId, Severity, Threshold,
+        Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput, Severity,
+        Threshold,
     };
     pub(super) use crate::capture::{Packet, PacketId};
     pub(super) use crate::fixes::Fix;

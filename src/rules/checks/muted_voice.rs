@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
         5.0,
         "how long the silence must last",
     )],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameOrVoiceLink(check),
 };
 
@@ -31,7 +31,7 @@ struct VoiceFrame {
     cost: u32,
 }
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let hold = limits.get("hold_seconds");
     let hold = link.scope.fitted(hold);
     let is_voice = link.route().class == Class::Voice;

@@ -8,7 +8,7 @@ pub const RULE: Rule = Rule {
     advice: "Send a keep-alive every 10 to 15 s in lobbies, menus and loading screens.",
     unit: "s",
     thresholds: &[Threshold::new("silent_seconds", 30.0, "shortest silence")],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameLink(check),
 };
 
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 const LONGEST_SILENCE: Nanos = 3600 * SECOND;
 const FEWEST_AFTER: usize = 5;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let limit = limits.get("silent_seconds");
     if !link.is_udp() || !link.is_main_direction() {
         return Ok(None);

@@ -14,11 +14,11 @@ pub const RULE: Rule = Rule {
         5.0,
         "length of the sliding mean",
     )],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::HostEachWay(check),
 };
 
-fn check(host: &HostCase, direction: Direction, _: Limits) -> Outcome {
+fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
     Ok(host.overload(direction).and_then(|overload| {
         let excess = overload.sustained.as_ref()?;
         let others = if excess.stretches > 1 {

@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
         Threshold::new("burst_percent", 20.0, "the same within a few seconds"),
         Threshold::new("burst_seconds", 3.0, "length of those few seconds"),
     ],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameOrVoiceLink(check),
 };
 
@@ -62,7 +62,7 @@ struct LossEvidence<'a> {
     words: fn(&Loss, &str) -> String,
 }
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let (capture, health) = (link.capture(), link.health);
     let decoder = capture.description(link.id);
     if health.lost.is_none() && health.resent.is_none() {

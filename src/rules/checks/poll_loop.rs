@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
         90.0,
         "share of the updates that answer exactly one request",
     )],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameLink(check),
 };
 
@@ -25,7 +25,7 @@ struct Cycle {
     until_update: Nanos,
 }
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_share = limits.get("share_percent");
     let rates = [link.health.tick, link.answers_health.tick].map(|tick| tick.map(|tick| tick.hz));
     let rates_differ =

@@ -13,14 +13,14 @@ pub const RULE: Rule = Rule {
         10.0,
         "rarer messages are left alone",
     )],
-    reads: Reads::Messages,
+    reads: RuleInput::Messages,
     check: Check::GameLink(check),
 };
 
 /// Of the ticks, as a timer that slips now and then still reaches.
 const NEARLY_EVERY: f64 = 0.9;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_rate = limits.get("min_per_second");
     // Plain KCP has no other way to send.
     let has_choice = link.is_udp() && link.capture().protocols(link.id) != ["kcp"];

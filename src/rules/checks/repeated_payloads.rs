@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::payloads::{Sample, repeats};
+use crate::payloads::{PayloadSample, repeats};
 
 pub const RULE: Rule = Rule {
     id: RuleId::RepeatedPayloads,
@@ -13,20 +13,20 @@ pub const RULE: Rule = Rule {
         25.0,
         "share of the payloads that repeat",
     )],
-    reads: Reads::Payloads,
+    reads: RuleInput::Payloads,
     check: Check::GameLink(check),
 };
 
 /// A link that sends no faster is a slow keep-alive, which is the cure and not the fault.
 const KEEP_ALIVE_PKT_S: f64 = 2.5;
 
-fn repeated(sample: &Sample) -> Vec<PacketId> {
+fn repeated(sample: &PayloadSample) -> Vec<PacketId> {
     let all = sample.ids().zip(repeats::find(sample));
     all.filter_map(|(id, repeats)| repeats.then_some(id))
         .collect()
 }
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
         let examples = repeated(sample);
@@ -37,8 +37,9 @@ fn check(link: &LinkCase, limits: Limits) -> Outcome {
                 "{} of payloads repeat one from the last second.",
                 percent(measured / 100.0)
             );
-            let repeats =
-                |it: &Sample| 100.0 * share(repeated(it).len(), it.packets.len()) >= min_share;
+            let repeats = |it: &PayloadSample| {
+                100.0 * share(repeated(it).len(), it.packets.len()) >= min_share
+            };
             let detail = detail + &link.messages_at_fault(repeats);
             let fault =
                 Fault::new(link.play_span(), measured, min_share, detail).shown_by(examples);

@@ -19,14 +19,14 @@ pub const RULE: Rule = Rule {
             "how long the traffic or the reconnecting must last",
         ),
     ],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::Host(check),
 };
 
 /// The share of a window's seconds that must take part, so that one burst is not taken for a steady load.
 const BUSY_SHARE: f64 = 0.8;
 
-fn check(host: &HostCase, limits: Limits) -> Outcome {
+fn check(host: &HostCase, limits: Limits) -> CheckResult {
     let max_kbit_s = limits.get("max_kbit_s");
     let hold = limits.get("hold_seconds");
     let hold = host.scope.fitted(hold).max(1.0);

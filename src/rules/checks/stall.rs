@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
             "shortest silence, in the link's usual gaps",
         ),
     ],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameLink(check),
 };
 
@@ -29,7 +29,7 @@ const SKIPS_IN_A_LULL: Nanos = 5;
 /// Longer silences of both ends are pauses between matches, or the business of `nat-timeout`.
 const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_ms = limits.get("min_ms");
     let min_gaps = limits.get("min_gaps");
     let Some(tick) = link.health.tick else {

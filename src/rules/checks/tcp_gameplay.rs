@@ -13,11 +13,11 @@ pub const RULE: Rule = Rule {
         1.0,
         "slower links are left alone",
     )],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::GameLink(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_rate = limits.get("min_pkt_s");
     if link.is_udp() || !link.is_main_direction() {
         return Ok(None);

@@ -15,11 +15,11 @@ pub const RULE: Rule = Rule {
         33.0,
         "share of the payload bytes that are text",
     )],
-    reads: Reads::Payloads,
+    reads: RuleInput::Payloads,
     check: Check::GameLink(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_share = limits.get("share_percent");
     link.with_sample(|sample| {
         let measured = 100.0 * share(strings::text_bytes(sample), sample.payload_bytes);

@@ -17,13 +17,13 @@ pub const RULE: Rule = Rule {
         ),
         Threshold::new("min_pkt_s", 5.0, "slower links are left alone"),
     ],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::GameLink(check),
 };
 
 const FEWEST: usize = 10;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_bytes = limits.get("min_bytes");
     let max_share = limits.get("share_percent");
     let min_rate = limits.get("min_pkt_s");

@@ -17,13 +17,13 @@ pub const RULE: Rule = Rule {
         ),
         Threshold::new("min_per_second", 2.5, "rarer messages are left alone"),
     ],
-    reads: Reads::Messages,
+    reads: RuleInput::Messages,
     check: Check::GameLink(check),
 };
 
 const FEWEST: u32 = 20;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let (min_share, min_rate) = (limits.get("share_percent"), limits.get("min_per_second"));
     let unchanged = |row: &MessageRow| f64::from(row.tally.unchanged) / f64::from(row.tally.count);
     let is_at_fault = |row: &&MessageRow| {

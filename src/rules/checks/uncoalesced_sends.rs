@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
         ),
         Threshold::new("within_ms", 2.0, "how closely a packet must follow"),
     ],
-    reads: Reads::Sends,
+    reads: RuleInput::Sends,
     check: Check::GameLink(check),
 };
 
@@ -24,7 +24,7 @@ const FEWEST: usize = 10;
 /// A shorter exchange is a handshake, not a habit.
 const SHORTEST_SECONDS: f64 = 2.0;
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_share = limits.get("share_percent");
     let within_ms = limits.get("within_ms");
     let within = from_millis(within_ms);

@@ -14,13 +14,13 @@ pub const RULE: Rule = Rule {
         32.0,
         "a host of more players is taken for a dedicated server",
     )],
-    reads: Reads::Path,
+    reads: RuleInput::Path,
     check: Check::Host(check),
 };
 
 const MAX_TRIED: usize = 8;
 
-fn check(host: &HostCase, limits: Limits) -> Outcome {
+fn check(host: &HostCase, limits: Limits) -> CheckResult {
     let max_players = limits.get("max_players");
     let (capture, game, role) = (host.scope.capture, host.scope.game, host.host().role);
     let has_voice = |link| {

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::payloads::{Sample, byte_map};
+use crate::payloads::{PayloadSample, byte_map};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ZeroPadding,
@@ -14,13 +14,13 @@ pub const RULE: Rule = Rule {
         25.0,
         "share of the payload bytes that are always zero",
     )],
-    reads: Reads::Payloads,
+    reads: RuleInput::Payloads,
     check: Check::GameLink(check),
 };
 
-fn check(link: &LinkCase, limits: Limits) -> Outcome {
+fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_share = limits.get("share_percent");
-    let zeros = |sample: &Sample| share(byte_map::zero_bytes(sample), sample.payload_bytes);
+    let zeros = |sample: &PayloadSample| share(byte_map::zero_bytes(sample), sample.payload_bytes);
     link.with_sample(|sample| {
         let measured = zeros(sample);
         (100.0 * measured >= min_share).then(|| {

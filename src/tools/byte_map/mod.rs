@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
-use crate::payloads::byte_map::{self, Kind, Offset};
-use crate::payloads::{Sample, Unreadable, strings};
+use crate::payloads::byte_map::{self, ByteKind, Offset};
+use crate::payloads::{PayloadSample, Unreadable, strings};
 use crate::units::{kbit, share};
 
 const SAMPLED_PACKETS: usize = 3000;
@@ -21,7 +21,7 @@ pub struct ByteMap {
     pub sampled: usize,
     pub offsets: Vec<Offset>,
     /// In kbit/s, for the kinds that occur.
-    pub costs: Vec<(Kind, f64)>,
+    pub costs: Vec<(ByteKind, f64)>,
     pub strings: Vec<CostlyString>,
 }
 
@@ -52,7 +52,7 @@ impl ByteMap {
         };
         let (sample, payload_bytes) = match message {
             Some(name) => {
-                let sample = Sample::of_message(capture, link, play, SAMPLED_PACKETS, name)?;
+                let sample = PayloadSample::of_message(capture, link, play, SAMPLED_PACKETS, name)?;
                 let count = analysis
                     .message_rows(link)
                     .iter()
@@ -68,7 +68,7 @@ impl ByteMap {
                     .map(|packet| f64::from(packet.payload_len()))
                     .sum();
                 (
-                    Sample::of_size(capture, link, play, SAMPLED_PACKETS)?,
+                    PayloadSample::of_size(capture, link, play, SAMPLED_PACKETS)?,
                     bytes,
                 )
             }
@@ -79,7 +79,7 @@ impl ByteMap {
         };
 
         let offsets = byte_map::map(&sample);
-        let bytes_of = |kind: Kind| {
+        let bytes_of = |kind: ByteKind| {
             offsets
                 .iter()
                 .filter(|offset| offset.kind == kind)
@@ -96,7 +96,7 @@ impl ByteMap {
             link: analysis.game().link_name(link),
             message: message.map(str::to_owned),
             sampled: sample.packets.len(),
-            costs: Kind::ALL
+            costs: ByteKind::ALL
                 .map(|kind| (kind, cost(bytes_of(kind))))
                 .into_iter()
                 .filter(|&(_, cost)| cost > 0.0)
@@ -118,7 +118,7 @@ impl ByteMap {
     }
 
     /// The first and last offset of each run of one kind.
-    pub fn runs(&self, kind: Kind) -> Vec<(usize, usize)> {
+    pub fn runs(&self, kind: ByteKind) -> Vec<(usize, usize)> {
         let offsets: Vec<usize> = (0..self.offsets.len())
             .filter(|&at| self.offsets[at].kind == kind)
             .collect();

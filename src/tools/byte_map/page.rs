@@ -20,7 +20,7 @@ pub fn page(link: &str, map: &Result<ByteMap, Unreadable>) -> Page {
         .as_ref()
         .map(|name| format!(", {name}"))
         .unwrap_or_default();
-    let cost = |&(kind, kbit_s): &(crate::payloads::byte_map::Kind, f64)| {
+    let cost = |&(kind, kbit_s): &(crate::payloads::byte_map::ByteKind, f64)| {
         let runs: Vec<String> = map
             .runs(kind)
             .into_iter()

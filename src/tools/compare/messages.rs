@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::analysis::Heading;
 use crate::game::{HostId, Role};
-use crate::report::schema::Run;
+use crate::report::schema::JsonReport;
 use crate::tools::change_percent;
 use crate::units::show;
 
@@ -20,7 +20,7 @@ pub struct MessageChange {
     pub change_percent: Option<f64>,
 }
 
-fn means(run: &Run) -> BTreeMap<(Heading, &str), f64> {
+fn means(run: &JsonReport) -> BTreeMap<(Heading, &str), f64> {
     let roles: BTreeMap<HostId, Role> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
     let role = |host| roles.get(&host).copied().unwrap_or(Role::Other);
     let mut links: BTreeMap<Heading, f64> = BTreeMap::new();
@@ -42,7 +42,7 @@ fn means(run: &Run) -> BTreeMap<(Heading, &str), f64> {
 }
 
 /// The largest change first. Empty unless both runs have types.
-pub fn changes(before: &Run, after: &Run) -> Vec<MessageChange> {
+pub fn changes(before: &JsonReport, after: &JsonReport) -> Vec<MessageChange> {
     let (before, after) = (means(before), means(after));
     if before.is_empty() || after.is_empty() {
         return Vec::new();

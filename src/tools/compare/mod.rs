@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use self::side::Side;
+use self::side::ComparedRun;
 use super::change_percent;
 use crate::analysis::{Doubt, DoubtKind, Total, Verdict};
 use crate::game::Role;
 use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play};
-use crate::report::schema::{Run, RunFinding, RunTraffic};
+use crate::report::schema::{FindingRecord, JsonReport, TrafficRecord};
 use crate::rules::Severity;
 use crate::units::show;
 
@@ -33,9 +33,9 @@ pub struct Figures {
 }
 
 impl Figures {
-    fn of(links: &[(RunTraffic, Option<f64>)]) -> Self {
+    fn of(links: &[(TrafficRecord, Option<f64>)]) -> Self {
         let sum =
-            |figure: fn(&RunTraffic) -> f64| links.iter().map(|it| figure(&it.0)).sum::<f64>();
+            |figure: fn(&TrafficRecord) -> f64| links.iter().map(|it| figure(&it.0)).sum::<f64>();
         let busiest = links
             .iter()
             .max_by_key(|(traffic, _)| traffic.payload_bytes);
@@ -51,7 +51,7 @@ impl Figures {
 
 /// One host or link in both runs. A side is `None` where only the other run has it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Pair {
+pub struct ComparedRow {
     pub name: String,
     pub before: Option<Figures>,
     pub after: Option<Figures>,
@@ -70,7 +70,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    fn new(finding: &RunFinding, reason: Option<&'static str>) -> Self {
+    fn new(finding: &FindingRecord, reason: Option<&'static str>) -> Self {
         Self {
             rule: show::inert(&finding.rule),
             severity: finding.severity,
@@ -82,7 +82,7 @@ impl Difference {
 
 /// One run's length, players, scope and doubts.
 #[derive(Clone, Debug, Serialize)]
-pub struct Outline {
+pub struct RunSummary {
     pub name: String,
     pub play: Play,
     pub from_s: Option<f64>,
@@ -109,7 +109,7 @@ pub struct Comparison {
     pub failures: Vec<String>,
     pub doubts: Vec<Doubt>,
     pub limits: Option<Tolerance>,
-    pub runs: [Outline; 2],
+    pub runs: [RunSummary; 2],
     /// False where a report from 0.1.0 has only whole links to compare.
     pub by_play: bool,
     pub names: [String; 2],
@@ -117,8 +117,8 @@ pub struct Comparison {
     pub before: Total,
     pub after: Total,
     pub change_percent: Option<f64>,
-    pub hosts: Vec<Pair>,
-    pub links: Vec<Pair>,
+    pub hosts: Vec<ComparedRow>,
+    pub links: Vec<ComparedRow>,
     pub messages: Vec<messages::MessageChange>,
     pub fixed: Vec<Difference>,
     pub new: Vec<Difference>,
@@ -128,13 +128,13 @@ pub struct Comparison {
     pub curves: [Line; 2],
 }
 
-fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -> Vec<Pair> {
+fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -> Vec<ComparedRow> {
     let pair = |key: K| {
         let (old, new) = (before.get(&key), after.get(&key));
         let change_percent = old
             .zip(new)
             .and_then(|(old, new)| change_percent(old.1.kbit_s, new.1.kbit_s));
-        Some(Pair {
+        Some(ComparedRow {
             name: new.or(old)?.0.clone(),
             before: old.map(|it| it.1),
             after: new.map(|it| it.1),
@@ -152,11 +152,11 @@ fn rise(before: f64, after: f64) -> Option<f64> {
 
 impl Comparison {
     /// Without a tolerance nothing fails.
-    pub fn new(before: &Run, after: &Run, limits: Option<Tolerance>) -> Self {
+    pub fn new(before: &JsonReport, after: &JsonReport, limits: Option<Tolerance>) -> Self {
         let by_play = before.play.is_some() && after.play.is_some();
-        let sides = [before, after].map(|run| Side::new(run, by_play));
+        let sides = [before, after].map(|run| ComparedRun::new(run, by_play));
         let [old, new] = &sides;
-        let runs = sides.each_ref().map(Side::outline);
+        let runs = sides.each_ref().map(ComparedRun::outline);
         let doubts = doubts(&runs);
 
         let spoiling = [
@@ -200,17 +200,17 @@ impl Comparison {
             before,
             after,
             change_percent: rise(before.kbit_s, after.kbit_s),
-            hosts: paired(sides.each_ref().map(Side::host_rows)),
-            links: paired(sides.each_ref().map(Side::link_rows)),
+            hosts: paired(sides.each_ref().map(ComparedRun::host_rows)),
+            links: paired(sides.each_ref().map(ComparedRun::link_rows)),
             fixed,
             new: added,
             not_shown,
-            curves: sides.each_ref().map(Side::curve),
+            curves: sides.each_ref().map(ComparedRun::curve),
         }
     }
 }
 
-fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
+fn doubts([before, after]: &[RunSummary; 2]) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     for run in [before, after] {
         doubts.extend(run.doubts.iter().map(|doubt| Doubt {
@@ -230,7 +230,7 @@ fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
     // A run that ends before the other's range does was not cut, and the length of its play speaks for it.
     let differ =
         |a: Option<f64>, b: Option<f64>| (a.unwrap_or(0.0) - b.unwrap_or(0.0)).abs() > 1e-3;
-    let cuts_less = |cut: &Outline, whole: &Outline| {
+    let cuts_less = |cut: &RunSummary, whole: &RunSummary| {
         cut.to_s
             .is_some_and(|end| whole.from_s.unwrap_or(0.0) + whole.play.seconds > end + 1.0)
     };
@@ -258,7 +258,7 @@ fn doubts([before, after]: &[Outline; 2]) -> Vec<Doubt> {
     doubts
 }
 
-fn failures([old, new]: &[Side; 2], added: &[Difference], limits: Tolerance) -> Vec<String> {
+fn failures([old, new]: &[ComparedRun; 2], added: &[Difference], limits: Tolerance) -> Vec<String> {
     let mut failures = Vec::new();
     let mut hold = |what: &str, before: f64, after: f64, most: f64| {
         if let Some(rise) = rise(before, after).filter(|&rise| rise > most) {

@@ -3,10 +3,10 @@
 use super::messages::MessageChange;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::tools::compare::{Comparison, Difference, Figures, Outline, Pair};
+use crate::tools::compare::{ComparedRow, Comparison, Difference, Figures, RunSummary};
 use crate::units::show;
 
-fn scope(run: &Outline) -> String {
+fn scope(run: &RunSummary) -> String {
     let cuts = [("from", run.from_s), ("to", run.to_s)]
         .into_iter()
         .filter_map(|(word, seconds)| Some(format!("{word} {} s", show::brief(seconds?))));
@@ -70,8 +70,8 @@ pub fn page(comparison: &Comparison) -> Page {
     page
 }
 
-fn runs_table(runs: &[Outline; 2]) -> Table {
-    let outline = |(run, word): (&Outline, &str)| {
+fn runs_table(runs: &[RunSummary; 2]) -> Table {
+    let outline = |(run, word): (&RunSummary, &str)| {
         let play = run.play;
         let rates = [play.kbit_s, play.player_out_kbit_s, play.player_in_kbit_s].map(Cell::decimal);
         let facts = [
@@ -108,8 +108,14 @@ const LINK_FIGURES: [FigureColumn; 2] = [
     ("Tick\nHz", |it| it.tick_hz),
 ];
 
-fn push_pairs(page: &mut Page, pairs: &[Pair], subject: &str, noun: &str, more: [FigureColumn; 2]) {
-    let row = |pair: &Pair| {
+fn push_pairs(
+    page: &mut Page,
+    pairs: &[ComparedRow],
+    subject: &str,
+    noun: &str,
+    more: [FigureColumn; 2],
+) {
+    let row = |pair: &ComparedRow| {
         let both = |figure: fn(Figures) -> Option<f64>| {
             from_to(pair.before.and_then(figure), pair.after.and_then(figure))
         };

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{Figures, Outline};
+use super::{Figures, RunSummary};
 use crate::analysis::Doubt;
 use crate::game::{Class, HostId, Role};
 use crate::metrics::series::Line;
 use crate::metrics::{Attendance, Direction, Play};
-use crate::report::schema::{Run, RunFinding, RunHost};
+use crate::report::schema::{FindingRecord, HostRecord, JsonReport};
 use crate::rules::RuleId;
 use crate::units::{TimeRange, seconds, show};
 
 /// A hub or a player, and a place in the joining order.
-pub(super) type Seat = (Role, usize);
+pub(super) type HostPosition = (Role, usize);
 
-fn seat_role(host: &RunHost) -> Role {
+fn seat_role(host: &HostRecord) -> Role {
     if host.role.is_player() {
         Role::Client
     } else {
@@ -23,15 +23,15 @@ fn seat_role(host: &RunHost) -> Role {
 }
 
 /// A run, as one comparison sees it.
-pub(super) struct Side<'a> {
-    pub(super) run: &'a Run,
+pub(super) struct ComparedRun<'a> {
+    pub(super) run: &'a JsonReport,
     /// A report from 0.1.0 has no figures for play. Then neither side's are used.
     pub(super) has_play: bool,
-    pub(super) seats: BTreeMap<HostId, Seat>,
+    pub(super) seats: BTreeMap<HostId, HostPosition>,
 }
 
-impl<'a> Side<'a> {
-    pub(super) fn new(run: &'a Run, has_play: bool) -> Self {
+impl<'a> ComparedRun<'a> {
+    pub(super) fn new(run: &'a JsonReport, has_play: bool) -> Self {
         let mut taken: BTreeMap<Role, usize> = BTreeMap::new();
         let mut seats = BTreeMap::new();
         for host in &run.hosts {
@@ -76,7 +76,7 @@ impl<'a> Side<'a> {
         }
         let attendance = Attendance::of(stays.values().copied());
         let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
-        let sum = |figure: &dyn Fn(&crate::report::schema::RunLink) -> Option<f64>| {
+        let sum = |figure: &dyn Fn(&crate::report::schema::LinkRecord) -> Option<f64>| {
             links.iter().filter_map(figure).sum::<f64>() / all_players
         };
         Play {
@@ -96,7 +96,7 @@ impl<'a> Side<'a> {
     }
 
     /// Each host's upload and download.
-    pub(super) fn host_rows(&self) -> BTreeMap<(Seat, Direction), (String, Figures)> {
+    pub(super) fn host_rows(&self) -> BTreeMap<(HostPosition, Direction), (String, Figures)> {
         let mut rows = BTreeMap::new();
         for host in &self.run.hosts {
             for direction in Direction::BOTH {
@@ -109,7 +109,7 @@ impl<'a> Side<'a> {
     }
 
     /// All game and voice links from one host to another, as one.
-    pub(super) fn link_rows(&self) -> BTreeMap<(Seat, Seat), (String, Figures)> {
+    pub(super) fn link_rows(&self) -> BTreeMap<(HostPosition, HostPosition), (String, Figures)> {
         let names: BTreeMap<HostId, String> = self
             .run
             .hosts
@@ -132,7 +132,7 @@ impl<'a> Side<'a> {
     }
 
     /// The busiest seconds of one kind of host, the highest first.
-    pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &RunHost)> {
+    pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &HostRecord)> {
         let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
         let mut peaks: Vec<_> = hosts
             .filter_map(|host| Some((host.traffic(direction, self.has_play).peak_kbit_s?, host)))
@@ -141,25 +141,25 @@ impl<'a> Side<'a> {
         peaks
     }
 
-    pub(super) fn seats_of(&self, finding: &RunFinding) -> [Option<Seat>; 2] {
+    pub(super) fn seats_of(&self, finding: &FindingRecord) -> [Option<HostPosition>; 2] {
         [finding.from_host, finding.to_host].map(|host| self.seats.get(&host?).copied())
     }
 
     /// Its findings that the other run lacks. Players join in any order, so a finding that only moved to another
     /// player is the same one.
-    pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a RunFinding> {
-        let kind = |side: &Self, finding: &RunFinding| {
+    pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a FindingRecord> {
+        let kind = |side: &Self, finding: &FindingRecord| {
             let roles = side.seats_of(finding).map(|seat| Some(seat?.0));
             (finding.rule.clone(), finding.severity, roles)
         };
-        let mut theirs: BTreeMap<_, Vec<[Option<Seat>; 2]>> = BTreeMap::new();
+        let mut theirs: BTreeMap<_, Vec<[Option<HostPosition>; 2]>> = BTreeMap::new();
         for finding in &other.run.findings {
             theirs
                 .entry(kind(other, finding))
                 .or_default()
                 .push(other.seats_of(finding));
         }
-        let mut beyond: Vec<&RunFinding> = self.run.findings.iter().collect();
+        let mut beyond: Vec<&FindingRecord> = self.run.findings.iter().collect();
         for needs_same_seats in [true, false] {
             beyond.retain(|finding| {
                 let Some(seats) = theirs.get_mut(&kind(self, finding)) else {
@@ -175,10 +175,15 @@ impl<'a> Side<'a> {
     }
 
     /// Why this run could not have shown a finding of the earlier one, if it could not.
-    pub(super) fn blind_spot(&self, earlier: &Self, finding: &RunFinding) -> Option<&'static str> {
+    pub(super) fn blind_spot(
+        &self,
+        earlier: &Self,
+        finding: &FindingRecord,
+    ) -> Option<&'static str> {
         let run = self.run;
         let seats = earlier.seats_of(finding);
-        let host_in = |seat: Seat| run.hosts.iter().find(|host| self.seats[&host.id] == seat);
+        let host_in =
+            |seat: HostPosition| run.hosts.iter().find(|host| self.seats[&host.id] == seat);
         let is_skipped = run.rules_off.contains(&finding.rule)
             || run
                 .not_checked
@@ -222,7 +227,7 @@ impl<'a> Side<'a> {
         points.map(|point| [point[0] - start, point[1]]).collect()
     }
 
-    pub(super) fn outline(&self) -> Outline {
+    pub(super) fn outline(&self) -> RunSummary {
         let [from_s, to_s] = self.run.cut_at();
         let filter = self.run.filter.as_deref().map(show::inert);
         let doubts = self
@@ -234,7 +239,7 @@ impl<'a> Side<'a> {
                 message: show::inert(&doubt.message),
             })
             .collect();
-        Outline {
+        RunSummary {
             name: show::inert(&self.run.capture.name),
             play: self.play(),
             from_s,

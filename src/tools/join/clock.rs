@@ -1,6 +1,6 @@
 //! How the second capture's clock stands to the first's.
 
-use super::pairing::Pair;
+use super::pairing::LinkPair;
 use crate::analysis::Analysis;
 use crate::units::{Nanos, SECOND, median};
 
@@ -16,7 +16,7 @@ pub enum Basis {
 }
 
 /// How the second capture's clock differs from the first's.
-pub struct Clock {
+pub struct ClockOffset {
     pub basis: Basis,
     /// At the first capture's start, the second clock less the first.
     pub offset: Nanos,
@@ -31,7 +31,7 @@ pub struct Clock {
 }
 
 /// In each stretch of time, when its extreme lag was and what it was: the least for `sign` 1, and the most for -1.
-fn extremes(pair: &Pair, stretch: Nanos, sign: Nanos) -> Vec<(Nanos, Nanos)> {
+fn extremes(pair: &LinkPair, stretch: Nanos, sign: Nanos) -> Vec<(Nanos, Nanos)> {
     let stretches = pair
         .samples
         .chunk_by(|a, b| a[0] / stretch == b[0] / stretch);
@@ -59,13 +59,13 @@ fn slope(lines: &[Vec<(Nanos, Nanos)>]) -> f64 {
     median(&mut slopes).unwrap_or(0) as f64 / 1e12
 }
 
-impl Clock {
-    pub(super) fn fit(both: [&Analysis; 2], pairs: &[Pair], same_clock: bool) -> Self {
+impl ClockOffset {
+    pub(super) fn fit(both: [&Analysis; 2], pairs: &[LinkPair], same_clock: bool) -> Self {
         const STRETCHES: Nanos = 16;
         let capture = both[0].capture();
         let later_start = both[1].capture().epoch.unwrap_or(0) - capture.epoch.unwrap_or(0);
         let timed = || pairs.iter().filter(|pair| !pair.samples.is_empty());
-        let answer_to = |pair: &Pair| {
+        let answer_to = |pair: &LinkPair| {
             timed().find(|other| Some(other.links[0]) == capture.reverse(pair.links[0]))
         };
         let both_ways = timed()
@@ -101,7 +101,7 @@ impl Clock {
                 .map(|&(pair, sign)| extremes(pair, stretch, sign))
                 .collect::<Vec<_>>(),
         );
-        let at_start = |&(pair, sign): &(&Pair, Nanos)| {
+        let at_start = |&(pair, sign): &(&LinkPair, Nanos)| {
             let lags = pair
                 .samples
                 .iter()
@@ -133,7 +133,7 @@ impl Clock {
     }
 
     /// The capture that sees the pair's packets first.
-    pub(super) fn sender(&self, pair: &Pair) -> usize {
+    pub(super) fn sender(&self, pair: &LinkPair) -> usize {
         match median(
             &mut pair
                 .samples

@@ -12,13 +12,13 @@ use crate::analysis::Analysis;
 use crate::capture::{LinkId, Packet, Packets};
 use crate::progress::Progress;
 use crate::units::{MILLISECOND, Nanos, median};
-pub use clock::Clock;
-use pairing::Pair;
-use prints::{Printer, Prints};
+pub use clock::ClockOffset;
+use pairing::LinkPair;
+use prints::{Fingerprinter, Fingerprints};
 
 /// What became of one packet.
 #[derive(Clone, Copy)]
-pub struct Fate {
+pub struct PacketOutcome {
     /// As the sender's capture has it.
     pub packet: Packet,
     /// On the first capture's clock.
@@ -28,13 +28,13 @@ pub struct Fate {
 }
 
 /// One direction of one conversation, seen at both ends.
-pub struct Passage {
+pub struct JoinedLink {
     /// In the first capture.
     pub link: LinkId,
     /// Which capture is at its sender's end.
     pub sender: usize,
     /// Of the packets that were sent while both captures ran.
-    pub fates: Vec<Fate>,
+    pub fates: Vec<PacketOutcome>,
     /// Packets that arrived, and that the sender's capture lacks.
     pub unexplained: usize,
     /// Only one of the captures has the other direction.
@@ -42,16 +42,16 @@ pub struct Passage {
 }
 
 /// Two captures of one match, paired packet by packet.
-pub struct Joined {
-    pub clock: Clock,
-    pub passages: Vec<Passage>,
+pub struct JoinedCaptures {
+    pub clock: ClockOffset,
+    pub passages: Vec<JoinedLink>,
 }
 
-pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Result<Joined> {
+pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Result<JoinedCaptures> {
     for capture in both.map(|end| end.capture()) {
         ensure!(capture.epoch.is_some(), "{} has no times", capture.name);
     }
-    let printer = Printer::for_both(both);
+    let printer = Fingerprinter::for_both(both);
     let pairs = pairing::pairs(both, &printer, progress)?;
     ensure!(
         !pairs.is_empty(),
@@ -59,13 +59,13 @@ pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Resu
         both[0].capture().name,
         both[1].capture().name
     );
-    let clock = Clock::fit(both, &pairs, same_clock);
-    let follow = |pair: &Pair| {
+    let clock = ClockOffset::fit(both, &pairs, same_clock);
+    let follow = |pair: &LinkPair| {
         progress
             .check()
             .map(|()| follow(both, pair, &clock, &printer))
     };
-    let mut passages: Vec<Passage> = pairs.par_iter().map(follow).collect::<Result<_, _>>()?;
+    let mut passages: Vec<JoinedLink> = pairs.par_iter().map(follow).collect::<Result<_, _>>()?;
     passages.sort_by_key(|passage| {
         (
             both[0].capture().link(passage.link).conversation,
@@ -74,10 +74,15 @@ pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Resu
     });
     both.iter()
         .try_for_each(|analysis| analysis.capture().check_unchanged())?;
-    Ok(Joined { clock, passages })
+    Ok(JoinedCaptures { clock, passages })
 }
 
-fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -> Passage {
+fn follow(
+    both: [&Analysis; 2],
+    pair: &LinkPair,
+    clock: &ClockOffset,
+    printer: &Fingerprinter,
+) -> JoinedLink {
     let sender = clock.sender(pair);
     let on_first_clock = |capture: usize, time: Nanos| {
         if capture == 0 {
@@ -114,7 +119,7 @@ fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -
     // Outside the time in which the other capture ran, a packet that it lacks is not lost.
     let ran =
         |end: usize| on_first_clock(end, 0)..=on_first_clock(end, both[end].capture().duration);
-    let is_in_view = |fate: &Fate| {
+    let is_in_view = |fate: &PacketOutcome| {
         (fate.delay.is_some() || ran(1 - sender).contains(&(fate.sent + usual)))
             && both[0]
                 .range
@@ -124,7 +129,7 @@ fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -
         .iter()
         .zip(sent_at)
         .zip(delays)
-        .map(|((packet, sent), delay)| Fate {
+        .map(|((packet, sent), delay)| PacketOutcome {
             packet,
             sent,
             delay,
@@ -134,7 +139,7 @@ fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -
         .filter(|&&at| ran(sender).contains(&(received_at[at] - usual)))
         .count();
     let has_answers = |end: usize| both[end].capture().reverse(pair.links[end]).is_some();
-    Passage {
+    JoinedLink {
         has_unpaired_answers: has_answers(0) != has_answers(1),
         link: pair.links[0],
         sender,
@@ -146,7 +151,7 @@ fn follow(both: [&Analysis; 2], pair: &Pair, clock: &Clock, printer: &Printer) -
 /// The delay of each packet that was sent, and the positions of those that arrived unsent. Of equal packets, such as
 /// heartbeats, an arrival is that one which makes its delay most like the last.
 fn deliver(
-    [sent, received]: [&Prints; 2],
+    [sent, received]: [&Fingerprints; 2],
     [sent_at, received_at]: [&[Nanos]; 2],
     least: Nanos,
     usual: Nanos,
@@ -191,8 +196,8 @@ fn deliver(
     (delays, strays)
 }
 
-impl Passage {
-    pub fn lost(&self) -> impl Iterator<Item = &Fate> + Clone {
+impl JoinedLink {
+    pub fn lost(&self) -> impl Iterator<Item = &PacketOutcome> + Clone {
         self.fates.iter().filter(|fate| fate.delay.is_none())
     }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::clock::Basis;
-use super::{Fate, Joined, Passage};
+use super::{JoinedCaptures, JoinedLink, PacketOutcome};
 use crate::analysis::Analysis;
-use crate::metrics::series::{Measure, Plan};
+use crate::metrics::series::{Measure, SeriesSpec};
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables::host_cell;
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
@@ -15,7 +15,11 @@ use crate::units::show::{self, brief};
 use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, seconds, share};
 
 /// The types of the messages that began in a packet.
-fn messages<'a>(both: [&'a Analysis; 2], passage: &Passage, fate: &Fate) -> Vec<&'a str> {
+fn messages<'a>(
+    both: [&'a Analysis; 2],
+    passage: &JoinedLink,
+    fate: &PacketOutcome,
+) -> Vec<&'a str> {
     let capture = both[passage.sender].capture();
     let spans = capture.named_spans(fate.packet);
     spans
@@ -24,7 +28,7 @@ fn messages<'a>(both: [&'a Analysis; 2], passage: &Passage, fate: &Fate) -> Vec<
         .collect()
 }
 
-fn lost_messages<'a>(both: [&'a Analysis; 2], passage: &Passage) -> Vec<(&'a str, usize)> {
+fn lost_messages<'a>(both: [&'a Analysis; 2], passage: &JoinedLink) -> Vec<(&'a str, usize)> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     passage
         .lost()
@@ -35,7 +39,7 @@ fn lost_messages<'a>(both: [&'a Analysis; 2], passage: &Passage) -> Vec<(&'a str
     counts
 }
 
-fn notes(both: [&Analysis; 2], joined: &Joined) -> Vec<String> {
+fn notes(both: [&Analysis; 2], joined: &JoinedCaptures) -> Vec<String> {
     let clock = &joined.clock;
     let fitted = format!(
         "The second clock is {} s from the first, and drifts by {} ppm.",
@@ -51,7 +55,7 @@ fn notes(both: [&Analysis; 2], joined: &Joined) -> Vec<String> {
             "{fitted} Packets could be paired in one direction only, so delays are counted from the quickest."
         ),
     }];
-    let is_same_sender = |a: &Passage, b: &Passage| {
+    let is_same_sender = |a: &JoinedLink, b: &JoinedLink| {
         both[0].capture().reverse(a.link) == Some(b.link) && a.sender == b.sender
     };
     if clock.basis == Basis::Given
@@ -97,7 +101,7 @@ fn notes(both: [&Analysis; 2], joined: &Joined) -> Vec<String> {
     notes
 }
 
-fn charts(first: &Analysis, passages: &[Passage]) -> Vec<Chart> {
+fn charts(first: &Analysis, passages: &[JoinedLink]) -> Vec<Chart> {
     const MOST_LINES: usize = 8;
     let drawn = &passages[..passages.len().min(MOST_LINES)];
     let times = drawn.iter().filter_map(|passage| {
@@ -108,14 +112,14 @@ fn charts(first: &Analysis, passages: &[Passage]) -> Vec<Chart> {
     });
     let view = times.reduce(TimeRange::union).unwrap_or_default();
     let micros = |time: Nanos| (time / MICROSECOND).max(0) as u64;
-    type Events<'a> = &'a dyn Fn(&Passage) -> Vec<(Nanos, u64)>;
+    type Events<'a> = &'a dyn Fn(&JoinedLink) -> Vec<(Nanos, u64)>;
     let chart = |title: &str, unit: &'static str, measure: Measure, scale: f64, events: Events| {
-        let plan = Plan {
+        let plan = SeriesSpec {
             measure,
             window: 2 * SECOND,
-            ..Plan::bandwidth(view, 300)
+            ..SeriesSpec::bandwidth(view, 300)
         };
-        let series = |(rank, passage): (usize, &Passage)| {
+        let series = |(rank, passage): (usize, &JoinedLink)| {
             let line = plan
                 .draw(
                     1,
@@ -161,7 +165,7 @@ fn charts(first: &Analysis, passages: &[Passage]) -> Vec<Chart> {
     ]
 }
 
-pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
+pub fn page(both: [&Analysis; 2], joined: &JoinedCaptures) -> Page {
     let (first, passages) = (both[0], &joined.passages);
     let (sent, lost): (usize, usize) = (
         passages.iter().map(|it| it.fates.len()).sum(),
@@ -182,7 +186,7 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
         )),
     ];
 
-    let row = |it: &Passage| {
+    let row = |it: &JoinedLink| {
         let counts = [
             Cell::count(it.fates.len()),
             Cell::count(it.lost().count()),
@@ -222,12 +226,12 @@ pub fn page(both: [&Analysis; 2], joined: &Joined) -> Page {
     page
 }
 
-fn ends(first: &Analysis, passage: &Passage) -> [Cell; 2] {
+fn ends(first: &Analysis, passage: &JoinedLink) -> [Cell; 2] {
     let route = first.game().route(passage.link);
     [route.from, route.to].map(|host| host_cell(first, host))
 }
 
-fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[Passage]) {
+fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[JoinedLink]) {
     const LISTED: usize = 20;
     let first = both[0];
     page.push(Block::Heading("What was lost".to_owned()));
@@ -245,12 +249,12 @@ fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[Passage]) {
             ))
         }));
     }
-    let mut all: Vec<(&Passage, &Fate)> = passages
+    let mut all: Vec<(&JoinedLink, &PacketOutcome)> = passages
         .iter()
         .flat_map(|passage| passage.lost().map(move |fate| (passage, fate)))
         .collect();
     all.sort_by_key(|(_, fate)| fate.sent);
-    let row = |&(passage, fate): &(&Passage, &Fate)| {
+    let row = |&(passage, fate): &(&JoinedLink, &PacketOutcome)| {
         let capture = both[passage.sender].capture();
         let mut types = messages(both, passage, fate);
         types.dedup();
@@ -270,8 +274,8 @@ fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[Passage]) {
     push_table(page, table, all.len(), "packet");
 }
 
-pub fn json(both: [&Analysis; 2], joined: &Joined) -> Value {
-    let link = |it: &Passage| {
+pub fn json(both: [&Analysis; 2], joined: &JoinedCaptures) -> Value {
+    let link = |it: &JoinedLink| {
         let (link, sender) = (both[0].capture().link(it.link), both[it.sender].capture());
         let lost: Vec<Value> = it.lost().map(|fate| json!({ "packet": sender.number(fate.packet.id), "time_s": seconds(fate.sent) })).collect();
         let types: Vec<Value> = lost_messages(both, it)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::prints::Printer;
+use super::prints::Fingerprinter;
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::progress::{Cancelled, Progress};
@@ -18,14 +18,14 @@ const FEWEST: usize = 8;
 const MOST_ALIKE: usize = 16;
 
 /// One link as both captures have it.
-pub(super) struct Pair {
+pub(super) struct LinkPair {
     /// The same direction in each capture.
     pub links: [LinkId; 2],
     /// The times in each capture of the packets that are like no other on their link.
     pub samples: Vec<[Nanos; 2]>,
 }
 
-impl Pair {
+impl LinkPair {
     /// How much later the second capture usually has a packet, on their own clocks.
     pub fn usual_lag(&self) -> Nanos {
         let lags = self.samples.iter().map(|[first, second]| second - first);
@@ -48,9 +48,9 @@ fn candidates(analysis: &Analysis, with_others: bool) -> Vec<LinkId> {
 
 pub(super) fn pairs(
     both: [&Analysis; 2],
-    printer: &Printer,
+    printer: &Fingerprinter,
     progress: &Progress,
-) -> Result<Vec<Pair>, Cancelled> {
+) -> Result<Vec<LinkPair>, Cancelled> {
     match among(both, printer, false, progress)? {
         pairs if pairs.is_empty() => among(both, printer, true, progress),
         pairs => Ok(pairs),
@@ -58,7 +58,7 @@ pub(super) fn pairs(
 }
 
 /// The hash and time of each packet that is like no other on its link.
-fn unique_prints(analysis: &Analysis, printer: &Printer, link: LinkId) -> Vec<(u64, Nanos)> {
+fn unique_prints(analysis: &Analysis, printer: &Fingerprinter, link: LinkId) -> Vec<(u64, Nanos)> {
     let capture = analysis.capture();
     let times = capture.packets_of(link).iter().map(|packet| packet.time);
     let mut all: Vec<_> = std::iter::zip(printer.prints(capture, link).hashes, times).collect();
@@ -69,10 +69,10 @@ fn unique_prints(analysis: &Analysis, printer: &Printer, link: LinkId) -> Vec<(u
 
 fn among(
     both: [&Analysis; 2],
-    printer: &Printer,
+    printer: &Fingerprinter,
     with_others: bool,
     progress: &Progress,
-) -> Result<Vec<Pair>, Cancelled> {
+) -> Result<Vec<LinkPair>, Cancelled> {
     let unique = |end: usize, link: LinkId| unique_prints(both[end], printer, link);
     // The smaller capture is held in memory, and the larger passes by.
     let small = usize::from(both[1].capture().packet_count < both[0].capture().packet_count);
@@ -114,7 +114,7 @@ fn among(
                 });
             }
         }
-        let pair = |(other, samples)| Pair {
+        let pair = |(other, samples)| LinkPair {
             links: if small == 0 {
                 [other, link]
             } else {
@@ -128,7 +128,7 @@ fn among(
             .filter_map(|pair| believable(both, pair))
             .collect::<Vec<_>>())
     };
-    let found: Vec<Vec<Pair>> = candidates(both[1 - small], with_others)
+    let found: Vec<Vec<LinkPair>> = candidates(both[1 - small], with_others)
         .into_par_iter()
         .map(shared)
         .collect::<Result<_, Cancelled>>()?;
@@ -136,15 +136,15 @@ fn among(
 }
 
 /// Leaves each link in its likeliest pair alone.
-fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<Pair>) -> Vec<Pair> {
+fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<LinkPair>) -> Vec<LinkPair> {
     // A server may send all players the same bytes. What each sends back tells them apart, and else their addresses do.
     let conversations =
-        |pair: &Pair| [0, 1].map(|end| both[end].capture().link(pair.links[end]).conversation);
+        |pair: &LinkPair| [0, 1].map(|end| both[end].capture().link(pair.links[end]).conversation);
     let mut votes: HashMap<_, usize> = HashMap::default();
     pairs
         .iter()
         .for_each(|pair| *votes.entry(conversations(pair)).or_default() += pair.samples.len());
-    let is_same = |pair: &Pair| {
+    let is_same = |pair: &LinkPair| {
         both[0].capture().link(pair.links[0]).key() == both[1].capture().link(pair.links[1]).key()
     };
     pairs.sort_by_key(|pair| {
@@ -160,7 +160,7 @@ fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<Pair>) -> Vec<Pair> {
         ends.iter().all(|end| !taken.contains(end)) && ends.into_iter().all(|end| taken.insert(end))
     });
     // A direction whose packets are all alike goes with its conversation.
-    let reversed = |pair: &Pair| {
+    let reversed = |pair: &LinkPair| {
         Some([
             both[0].capture().reverse(pair.links[0])?,
             both[1].capture().reverse(pair.links[1])?,
@@ -171,7 +171,7 @@ fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<Pair>) -> Vec<Pair> {
         .filter_map(reversed)
         .filter(|links| !taken.contains(&(0, links[0])) && !taken.contains(&(1, links[1])))
         .collect();
-    pairs.extend(silent.into_iter().map(|links| Pair {
+    pairs.extend(silent.into_iter().map(|links| LinkPair {
         links,
         samples: Vec::new(),
     }));
@@ -179,7 +179,7 @@ fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<Pair>) -> Vec<Pair> {
 }
 
 /// Two runs of one game share some payloads, but few, and at unrelated times.
-fn believable(both: [&Analysis; 2], mut pair: Pair) -> Option<Pair> {
+fn believable(both: [&Analysis; 2], mut pair: LinkPair) -> Option<LinkPair> {
     /// Queues and drift together stay within this.
     const WIDEST_SPREAD: Nanos = 10 * SECOND;
     const LEAST_SHARE: f64 = 0.05;

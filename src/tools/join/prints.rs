@@ -15,20 +15,20 @@ const TELLING_BYTES: usize = 8;
 const SEGMENT_START: u32 = 32;
 
 /// A maker of fingerprints that are the same for one packet in both captures.
-pub(super) struct Printer {
+pub(super) struct Fingerprinter {
     /// As much of a payload as both captures are sure to hold.
     kept: usize,
 }
 
 /// The fingerprints of one link's packets, in order.
 #[derive(Default)]
-pub(super) struct Prints {
+pub(super) struct Fingerprints {
     pub hashes: Vec<u64>,
     /// For TCP, each one's sequence number and length.
     segments: Vec<(u32, u32)>,
 }
 
-impl Printer {
+impl Fingerprinter {
     pub fn for_both(both: [&Analysis; 2]) -> Self {
         let kept = both
             .into_iter()
@@ -39,8 +39,8 @@ impl Printer {
         }
     }
 
-    pub fn prints(&self, capture: &Capture, link: LinkId) -> Prints {
-        let mut prints = Prints::default();
+    pub fn prints(&self, capture: &Capture, link: LinkId) -> Fingerprints {
+        let mut prints = Fingerprints::default();
         let ip_id = |packet| {
             let frame = capture.frame(packet)?;
             Some(
@@ -86,7 +86,7 @@ impl Printer {
 /// Offload cuts a TCP stream differently at each end. So a segment has also arrived if its first byte came in another,
 /// about when it was due. Returns whether any did.
 pub(super) fn deliver_resegmented(
-    [sent, received]: [&Prints; 2],
+    [sent, received]: [&Fingerprints; 2],
     [sent_at, received_at]: [&[Nanos]; 2],
     usual: Nanos,
     delays: &mut [Option<Nanos>],

@@ -19,7 +19,7 @@ const HOURS_A_MONTH: f64 = 730.0;
 
 /// The mean player of one capture, and its busiest hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Measured {
+pub struct PlayerRates {
     /// A server's clients, or all peers.
     pub players: u32,
     pub is_peer_to_peer: bool,
@@ -33,7 +33,7 @@ pub struct Measured {
     pub busiest_player: [f64; 2],
 }
 
-impl Measured {
+impl PlayerRates {
     /// The means are of play alone, since a level download says nothing about a match.
     pub fn of(analysis: &Measurement) -> Result<Self> {
         analysis.require_game()?;
@@ -168,7 +168,7 @@ fn in_play(analysis: &Measurement, link: LinkId) -> Total {
 /// How traffic grows with the number of players.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Growth {
+pub enum GrowthModel {
     /// Each player's link stays as measured, so a server's traffic grows as n.
     #[default]
     Linear,
@@ -180,18 +180,18 @@ pub enum Growth {
 
 /// The assumptions of a projection.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Plan {
-    pub growth: Growth,
+pub struct ProjectionOptions {
+    pub growth: GrowthModel,
     /// A count to add to the usual ones, and to price.
     pub players: Option<u32>,
     pub concurrent: f64,
     pub price_per_gb: f64,
 }
 
-impl Default for Plan {
+impl Default for ProjectionOptions {
     fn default() -> Self {
         Self {
-            growth: Growth::Linear,
+            growth: GrowthModel::Linear,
             players: None,
             concurrent: 1000.0,
             price_per_gb: 0.09,
@@ -216,8 +216,8 @@ pub struct ProjectedRow {
 /// The game at other player counts, and its bill.
 #[derive(Clone, Debug, Serialize)]
 pub struct Projection {
-    pub growth: Growth,
-    pub measured: Vec<Measured>,
+    pub growth: GrowthModel,
+    pub measured: Vec<PlayerRates>,
     /// A player's download, then upload, in kbit/s: a constant and a part for each player in the match.
     pub per_player: [[f64; 2]; 2],
     pub rows: Vec<ProjectedRow>,
@@ -240,7 +240,11 @@ fn line(points: &[(f64, f64)]) -> [f64; 2] {
     [y - slope * x, slope]
 }
 
-pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Projection> {
+pub fn project(
+    measured: &[PlayerRates],
+    plan: ProjectionOptions,
+    budget: Budget,
+) -> Result<Projection> {
     plan.players.map(super::check_players).transpose()?;
     ensure!(
         (1.0..=1e9).contains(&plan.concurrent),
@@ -259,13 +263,13 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
         "all captures have {} players, so they show no growth",
         first.players
     );
-    let fit = |rate: fn(&Measured) -> f64| {
+    let fit = |rate: fn(&PlayerRates) -> f64| {
         let points = measured.iter().map(|it| (it.players.into(), rate(it)));
         line(&points.collect::<Vec<_>>())
     };
     let per_player = match plan.growth {
         _ if is_fitted => [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
-        Growth::Quadratic => {
+        GrowthModel::Quadratic => {
             // A peer's packets describe one player, and a server's all of them.
             let described = if first.is_peer_to_peer {
                 1.0
@@ -288,7 +292,7 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
     let gb_per_player_hour = chosen.client_down * 125.0 * 3600.0 / 1e9;
     Ok(Projection {
         growth: if is_fitted {
-            Growth::Fitted
+            GrowthModel::Fitted
         } else {
             plan.growth
         },
@@ -308,7 +312,12 @@ pub fn project(measured: &[Measured], plan: Plan, budget: Budget) -> Result<Proj
 }
 
 /// The game at one player count. `per_player` is as in [`Projection`].
-fn row(players: u32, first: Measured, per_player: [[f64; 2]; 2], budget: Budget) -> ProjectedRow {
+fn row(
+    players: u32,
+    first: PlayerRates,
+    per_player: [[f64; 2]; 2],
+    budget: Budget,
+) -> ProjectedRow {
     let count = f64::from(players);
     let [down, up] = per_player.map(|[constant, each]| (constant + each * count).max(0.0));
     let fits = |pairs: &[(f64, Option<f64>)]| {

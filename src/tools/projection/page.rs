@@ -2,7 +2,7 @@
 
 use crate::metrics::budget::Budget;
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::tools::projection::{Growth, ProjectedRow, Projection};
+use crate::tools::projection::{GrowthModel, ProjectedRow, Projection};
 use crate::units::show::{self, brief};
 
 pub fn page(projection: &Projection, budget: Budget) -> Page {
@@ -15,13 +15,13 @@ pub fn page(projection: &Projection, budget: Budget) -> Page {
         )
     });
     let growth = match projection.growth {
-        Growth::Linear => {
+        GrowthModel::Linear => {
             "Assumes linear growth: each player's link stays as measured, so a server's traffic grows as n.".to_owned()
         }
-        Growth::Quadratic => {
+        GrowthModel::Quadratic => {
             format!("Assumes quadratic growth: snapshots describe every player, so a client gets {down} kbit/s.")
         }
-        Growth::Fitted => format!(
+        GrowthModel::Fitted => format!(
             "Growth is fitted to {} captures: a client gets {down} kbit/s and sends {up}.",
             projection.measured.len()
         ),

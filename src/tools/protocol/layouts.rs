@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::is_readable;
 use crate::capture::{Capture, LinkId, Packet};
 use crate::transports::declared::{
-    BitOrder, Declaration, FieldSize, Length, Run, RunField, RunRole,
+    BitOrder, Declaration, FieldSize, Length, MessageRun, RunField, RunRole,
 };
 
 const SAMPLED_PACKETS: usize = 200;
@@ -17,7 +17,7 @@ const MOST_MISFITS_PERCENT: usize = 5;
 const MOST_HEADER_BYTES: usize = 32;
 const MOST_TYPES: usize = 48;
 
-pub fn find(capture: &Capture, link: LinkId, header: &Declaration) -> Option<Run> {
+pub fn find(capture: &Capture, link: LinkId, header: &Declaration) -> Option<MessageRun> {
     let both_ways = capture.conversation_of(link).links();
     let mut packets: Vec<Packet> = both_ways
         .flat_map(|link| capture.packets_of(link).probes(SAMPLED_PACKETS))
@@ -48,7 +48,7 @@ pub fn find(capture: &Capture, link: LinkId, header: &Declaration) -> Option<Run
 }
 
 /// How many types the layout finds, if it fits.
-fn types_if_fitting(run: &Run, payloads: &[&[u8]]) -> Option<usize> {
+fn types_if_fitting(run: &MessageRun, payloads: &[&[u8]]) -> Option<usize> {
     let (mut misfits, mut empty, mut messages) = (0, 0, 0);
     let mut types = BTreeSet::new();
     for payload in payloads {
@@ -70,7 +70,7 @@ fn types_if_fitting(run: &Run, payloads: &[&[u8]]) -> Option<usize> {
 }
 
 /// The plainest first, since the first of equals is taken.
-fn layouts() -> Vec<Run> {
+fn layouts() -> Vec<MessageRun> {
     let bytes = |width, is_big_endian| FieldSize::Bytes {
         width,
         is_big_endian,
@@ -110,10 +110,10 @@ fn layouts() -> Vec<Run> {
                 },
             );
             let orders = [vec![kind.clone(), length.clone()], vec![length, kind]];
-            all.extend(orders.map(|fields| Run {
+            all.extend(orders.map(|fields| MessageRun {
                 bit_order,
                 fields,
-                ..Run::default()
+                ..MessageRun::default()
             }));
         }
     }

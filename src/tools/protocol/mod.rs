@@ -7,8 +7,8 @@ mod trial;
 use crate::analysis::Analysis;
 use crate::capture::{Capture, LinkId, Packet};
 use crate::transports::declared::{Declaration, FieldRole};
-pub use selection::Selection;
-pub use trial::{Fit, Trial};
+pub use selection::BitSelection;
+pub use trial::{DeclarationTrial, ParseCount};
 
 /// A declaration to start from.
 #[derive(Clone)]

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::unused_name;
 use crate::transports::declared::{
-    BitOrder, Declaration, DeclaredField, FieldSize, Run, RunField, full_mask,
+    BitOrder, Declaration, DeclaredField, FieldSize, MessageRun, RunField, full_mask,
 };
 use crate::units::bytes::{be, le};
 
 /// The bytes and bits that are selected in a payload.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Selection {
+pub struct BitSelection {
     /// Of the payload. Eight at most.
     pub bytes: Range<usize>,
     pub is_big_endian: bool,
@@ -18,7 +18,7 @@ pub struct Selection {
     pub bits: Range<usize>,
 }
 
-impl Selection {
+impl BitSelection {
     pub const MOST_BYTES: usize = 8;
 
     /// The whole bytes from `anchor` toward `other`.
@@ -77,10 +77,10 @@ impl Selection {
             BitOrder::LowFirst
         };
         let is_stream = declaration.transport == crate::headers::Transport::TCP;
-        let mut run = declaration.messages.clone().unwrap_or(Run {
+        let mut run = declaration.messages.clone().unwrap_or(MessageRun {
             offset: if is_stream { 0 } else { self.bytes.start },
             bit_order,
-            ..Run::default()
+            ..MessageRun::default()
         });
         let is_whole = self.bits.len() == self.bytes.len() * 8;
         if !run

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::is_readable;
-use crate::capture::{Capture, Conversation, Evidence, LinkId, Packet, PacketId};
+use crate::capture::{Capture, Conversation, LinkId, Packet, PacketId, RecognitionSample};
 use crate::headers::Transport;
-use crate::messages::{Kind, Ledger, Span, SpanList, Tally};
+use crate::messages::{Ledger, MessageKind, MessageTally, Span, SpanList};
 use crate::progress::{Cancelled, Progress};
-use crate::transports::declared::{Declaration, Misfit, Sender};
-use crate::transports::{self, Log, Seen};
+use crate::transports::declared::{Declaration, FramingError, Sender};
+use crate::transports::{self, FlowPacket, Observations};
 use crate::units::{Side, median};
 
 /// Other conversations are tried until there are so many packets. It takes a few hundredths of a second.
@@ -16,14 +16,14 @@ const ENOUGH_PACKETS: usize = 200_000;
 
 /// How many packets parse to their end.
 #[derive(Clone, Default)]
-pub struct Fit {
+pub struct ParseCount {
     pub packets: usize,
     pub parsed: usize,
     /// With the reason.
     pub first_misfit: Option<(PacketId, String)>,
 }
 
-impl Fit {
+impl ParseCount {
     fn count(&mut self, packet: PacketId, misfit: Option<String>) {
         self.packets += 1;
         match misfit {
@@ -43,20 +43,20 @@ impl Fit {
 
 /// The result of trying a declaration on real packets.
 #[derive(Default)]
-pub struct Trial {
-    pub link: Fit,
+pub struct DeclarationTrial {
+    pub link: ParseCount,
     /// The link's other direction and the other conversations that the declaration applies to, as far as tried.
-    pub others: Fit,
+    pub others: ParseCount,
     /// Of the link.
     pub lost: Option<u64>,
     pub round_trip_ms: Option<f64>,
     /// By the value of the type, over all that was tried. A type that has no size yet is there too.
-    pub types: BTreeMap<u64, Tally>,
+    pub types: BTreeMap<u64, MessageTally>,
     /// By link, with their names.
     spans: BTreeMap<LinkId, (SpanList, Vec<String>)>,
 }
 
-impl Trial {
+impl DeclarationTrial {
     /// `None` if the declaration does not apply to the link.
     pub fn of(
         capture: &Capture,
@@ -96,7 +96,7 @@ impl Trial {
             .into_iter()
             .flat_map(move |(spans, names)| {
                 let own = spans.all().of_packet(packet.id).into_iter();
-                own.filter(|span| span.kind != Kind::HEADERS)
+                own.filter(|span| span.kind != MessageKind::HEADERS)
                     .map(|span| (span.clone(), &*names[span.kind.index()]))
             })
     }
@@ -110,12 +110,14 @@ impl Trial {
         server_side: Side,
     ) {
         let declarations = std::slice::from_ref(declaration);
-        let Some(mut decoder) = capture.with_flow(conversation, Evidence::Opening, |flow| {
-            transports::recognise(flow, declarations)
-        }) else {
+        let Some(mut decoder) =
+            capture.with_flow(conversation, RecognitionSample::Opening, |flow| {
+                transports::recognise(flow, declarations)
+            })
+        else {
             return;
         };
-        let mut log = Log::new(&*decoder, false);
+        let mut log = Observations::new(&*decoder, false);
         let (mut lost, mut round_trips, mut tried) = (0_u64, Vec::new(), Vec::new());
         capture.revisit(conversation, |packet, seen| {
             if !packet.starts_datagram() {
@@ -177,7 +179,7 @@ impl Trial {
         }
         let kinds = ledger.kinds.messages().last().map_or(0, |(last, _)| last.0);
         let names: Vec<String> = (0..=kinds)
-            .map(|kind| ledger.kinds.name(Kind(kind)).to_owned())
+            .map(|kind| ledger.kinds.name(MessageKind(kind)).to_owned())
             .collect();
         for (link, spans) in conversation.links().zip(std::mem::take(&mut ledger.spans)) {
             self.spans.insert(link, (spans, names.clone()));
@@ -189,7 +191,7 @@ impl Trial {
         &mut self,
         declaration: &Declaration,
         sender: Sender,
-        seen: &Seen,
+        seen: &FlowPacket,
         voice_len: u16,
     ) -> Option<String> {
         let mut always = (declaration.fields.iter())
@@ -210,7 +212,7 @@ impl Trial {
         let (before, misfit) = heads
             .enumerate()
             .find_map(|(before, head)| Some((before, head.err()?)))?;
-        if let Misfit::NoSize(value) = misfit {
+        if let FramingError::NoSize(value) = misfit {
             self.types.entry(value).or_default();
         }
         Some(if seen.payload.len() < seen.len {

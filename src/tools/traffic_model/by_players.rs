@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::model::{AtCount, MAX_PAYLOAD, Model, Stream, VERSION};
-use super::{Pattern, Source};
+use super::model::{AtCount, MAX_PAYLOAD, Model, SenderModel, VERSION};
+use super::{SendPattern, TrafficSource};
 use crate::units::show;
 
 /// Each takes up to 64 KB of the file.
@@ -69,17 +69,17 @@ impl Model {
 
     /// Between two numbers, the nearer one's habits are scaled to the rates on the line between them. Outside, the
     /// nearest number's traffic stands.
-    pub fn for_players(&self, players: u32) -> Source {
-        let source = |streams: [&Option<Stream>; 2]| Source {
-            patterns: streams.map(|stream| stream.clone().map(Pattern::Levels)),
-            ..Source::from(self)
+    pub fn for_players(&self, players: u32) -> TrafficSource {
+        let source = |streams: [&Option<SenderModel>; 2]| TrafficSource {
+            patterns: streams.map(|stream| stream.clone().map(SendPattern::Levels)),
+            ..TrafficSource::from(self)
         };
-        let mut known: Vec<(u32, Source)> = self
+        let mut known: Vec<(u32, TrafficSource)> = self
             .fewer_players
             .iter()
             .map(|at| (at.players, source([&at.server, &at.client])))
             .collect();
-        known.push((self.players.unwrap_or(players), Source::from(self)));
+        known.push((self.players.unwrap_or(players), TrafficSource::from(self)));
         let above = known
             .partition_point(|(count, _)| *count < players)
             .min(known.len() - 1);
@@ -91,7 +91,7 @@ impl Model {
         let nearer = if place < 0.5 { low } else { high };
         let mut scaled = nearer.clone();
         for (sender, pattern) in scaled.patterns.iter_mut().enumerate() {
-            let (Some(Pattern::Levels(stream)), own) = (pattern, nearer.rates(sender)) else {
+            let (Some(SendPattern::Levels(stream)), own) = (pattern, nearer.rates(sender)) else {
                 continue;
             };
             let (low, high) = (low.rates(sender), high.rates(sender));
@@ -110,7 +110,7 @@ impl Model {
     }
 }
 
-impl Stream {
+impl SenderModel {
     fn scale(&mut self, rate: f64, size: f64) {
         /// As the model's own limit.
         const MOST_BURSTS: f64 = 10_000.0;

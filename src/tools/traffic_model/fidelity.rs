@@ -1,8 +1,8 @@
 //! How close generated traffic comes to the real links.
 
 use super::buckets::Buckets;
-use super::fit::Selection;
-use super::{Model, Pattern, Source};
+use super::fit::ModelledLinks;
+use super::{Model, SendPattern, TrafficSource};
 use crate::analysis::Analysis;
 use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::tools::change_percent;
@@ -13,7 +13,7 @@ const MAX_PACKETS: usize = 2_000_000;
 const MAX_SECONDS: Nanos = 20_000;
 
 /// What is compared of one direction.
-pub struct Portrait {
+pub struct TrafficStats {
     /// Of each whole second from a link's first packet, link after link.
     pub kbit_s: Vec<f64>,
     pub sizes: Distribution,
@@ -21,7 +21,7 @@ pub struct Portrait {
     pub gaps: Distribution,
 }
 
-impl Portrait {
+impl TrafficStats {
     /// Each link is its packets' times, payload lengths and IP lengths.
     fn of(links: &[Vec<(Nanos, u32, u32)>]) -> Self {
         let mut kbit_s = Vec::new();
@@ -54,7 +54,7 @@ impl Portrait {
         }
     }
 
-    fn generated(source: &Source, sender: usize, seed: u64, header: u32) -> Self {
+    fn generated(source: &TrafficSource, sender: usize, seed: u64, header: u32) -> Self {
         let packets = source
             .packets(sender, 0, seed, TRIAL_SECONDS * SECOND)
             .take(MAX_PACKETS);
@@ -97,11 +97,11 @@ pub struct Errors {
 }
 
 /// One direction: real, from the model, and from independent draws of the real sizes and gaps.
-pub struct Trial {
+pub struct FidelityCheck {
     pub sender: usize,
-    pub real: Portrait,
-    pub modelled: Portrait,
-    pub independent: Portrait,
+    pub real: TrafficStats,
+    pub modelled: TrafficStats,
+    pub independent: TrafficStats,
 }
 
 /// A real link's times, payload lengths and IP lengths.
@@ -121,14 +121,14 @@ pub(super) fn real_packets(
 
 pub fn try_model(
     analysis: &Analysis,
-    selection: &Selection,
+    selection: &ModelledLinks,
     model: &Model,
     seed: u64,
-) -> Vec<Trial> {
-    let source = Source::from(model);
+) -> Vec<FidelityCheck> {
+    let source = TrafficSource::from(model);
     let trial = |sender: usize| {
         source.patterns[sender].as_ref()?;
-        let real = Portrait::of(
+        let real = TrafficStats::of(
             &selection
                 .links(sender)
                 .into_iter()
@@ -136,14 +136,14 @@ pub fn try_model(
                 .collect::<Vec<_>>(),
         );
         let mut independent = source.clone();
-        independent.patterns[sender] = Some(Pattern::Independent {
+        independent.patterns[sender] = Some(SendPattern::Independent {
             sizes: Buckets::exact(&real.sizes)?,
             gaps: Buckets::exact(&real.gaps)?,
         });
         let header = source.header_bytes(sender);
-        let [modelled, independent] =
-            [&source, &independent].map(|source| Portrait::generated(source, sender, seed, header));
-        Some(Trial {
+        let [modelled, independent] = [&source, &independent]
+            .map(|source| TrafficStats::generated(source, sender, seed, header));
+        Some(FidelityCheck {
             sender,
             real,
             modelled,

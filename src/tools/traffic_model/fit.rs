@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::buckets::Buckets;
-use super::model::{Carrier, Level, MAX_BYTES, MAX_PAYLOAD, Model, Stream, VERSION};
+use super::model::{Level, MAX_BYTES, MAX_PAYLOAD, Model, ModelTransport, SenderModel, VERSION};
 use crate::analysis::Analysis;
 use crate::capture::{LinkId, Packets};
 use crate::game::{BURST_GAP, HostId};
@@ -26,9 +26,9 @@ const FEWEST_SECONDS: usize = 3;
 const FEWEST_PACKETS: usize = 50;
 
 /// The conversations to fit: each the server's link and the client's. The busiest comes first.
-pub struct Selection(pub Vec<[Option<LinkId>; 2]>);
+pub struct ModelledLinks(pub Vec<[Option<LinkId>; 2]>);
 
-impl Selection {
+impl ModelledLinks {
     /// Those on the busiest server port, of one player or of all.
     pub fn new(analysis: &Analysis, player: Option<HostId>) -> Result<Self> {
         analysis.require_game()?;
@@ -99,7 +99,7 @@ fn socket(
     )
 }
 
-pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
+pub fn fit(analysis: &Analysis, selection: &ModelledLinks) -> Result<Model> {
     let packets = |link: &LinkId| analysis.rates.packets(analysis.capture(), *link);
     let is_thinned = |sender: usize| {
         selection.links(sender).iter().any(|&link| {
@@ -111,7 +111,7 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
         !is_thinned(0) && !is_thinned(1),
         "a model is fitted to whole links, and the filter hides a part of one. Use --from and --to, or export the shown packets and fit those"
     );
-    let seconds: [Vec<Second>; 2] = [0, 1].map(|sender| {
+    let seconds: [Vec<FittedSecond>; 2] = [0, 1].map(|sender| {
         selection
             .links(sender)
             .iter()
@@ -119,7 +119,7 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
             .flat_map(seconds_of)
             .collect()
     });
-    let count = |seconds: &[Second]| {
+    let count = |seconds: &[FittedSecond]| {
         seconds
             .iter()
             .map(|second| second.packets.len())
@@ -154,9 +154,9 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
                 show::counted(selection.0.len(), "conversation")
             ),
             transport: if transport == Transport::TCP {
-                Carrier::Tcp
+                ModelTransport::Tcp
             } else {
-                Carrier::Udp
+                ModelTransport::Udp
             },
             ipv6,
             port,
@@ -170,7 +170,7 @@ pub fn fit(analysis: &Analysis, selection: &Selection) -> Result<Model> {
     }
 }
 
-struct Second<'a> {
+struct FittedSecond<'a> {
     packets: Packets<'a>,
     /// When the link's last burst before it began.
     last_burst: Option<Nanos>,
@@ -187,14 +187,14 @@ fn bursts(packets: Packets) -> Vec<(Nanos, u64)> {
 }
 
 /// The link's whole seconds, from its first packet.
-fn seconds_of(packets: Packets) -> Vec<Second> {
+fn seconds_of(packets: Packets) -> Vec<FittedSecond> {
     let Some(span) = packets.span() else {
         return Vec::new();
     };
     let (mut seconds, mut start, mut at, mut last_burst) = (Vec::new(), span.start, 0, None);
     while start + SECOND <= span.end && seconds.len() < MAX_SECONDS {
         let own = packets.slice(at..packets.count_before(start + SECOND));
-        seconds.push(Second {
+        seconds.push(FittedSecond {
             packets: own,
             last_burst,
             bytes: own.ip_bytes(),
@@ -213,7 +213,7 @@ fn seconds_of(packets: Packets) -> Vec<Second> {
 }
 
 /// The lowest value of each level but the first. Splits, again and again, where that removes most variance.
-fn thresholds(seconds: &[Second]) -> Vec<u64> {
+fn thresholds(seconds: &[FittedSecond]) -> Vec<u64> {
     let mut values: Vec<u64> = seconds.iter().map(|second| second.bytes).collect();
     values.sort_unstable();
     let best_split = |part: &[u64]| {
@@ -244,15 +244,15 @@ fn thresholds(seconds: &[Second]) -> Vec<u64> {
     parts[1..].iter().map(|part| part[0]).collect()
 }
 
-fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Stream> {
+fn stream(seconds: &[FittedSecond], tick_hz: Option<f64>, bins: usize) -> Option<SenderModel> {
     let thresholds = thresholds(seconds);
     let level_of =
-        |second: &Second| thresholds.partition_point(|&lowest| lowest <= second.bytes) as u64;
+        |second: &FittedSecond| thresholds.partition_point(|&lowest| lowest <= second.bytes) as u64;
     let summary = |values: Distribution, bins: usize| {
         Buckets::summarising(&values, bins).unwrap_or(Buckets::only(0))
     };
     let level = |level: u64| {
-        let members: Vec<(usize, &Second)> = seconds
+        let members: Vec<(usize, &FittedSecond)> = seconds
             .iter()
             .enumerate()
             .filter(|(_, second)| level_of(second) == level)
@@ -296,7 +296,7 @@ fn stream(seconds: &[Second], tick_hz: Option<f64>, bins: usize) -> Option<Strea
         .zip(packets().skip(1))
         .map(|(a, b)| b.time - a.time)
         .filter(|gap| (0..=BURST_GAP).contains(gap));
-    Some(Stream {
+    Some(SenderModel {
         tick_hz,
         header_bytes: median(
             &mut packets()

@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Result, ensure};
 
-use super::model::Carrier;
-use super::stream::{Source, merged};
+use super::model::ModelTransport;
+use super::stream::{TrafficSource, merged};
 use super::wire::{Wire, tcp_frame};
 use crate::formats::MAX_PACKETS;
 use crate::formats::write::Writer;
@@ -17,7 +17,7 @@ use crate::units::{from_seconds, show};
 
 /// The length, players and seed of a capture to generate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Request {
+pub struct GenerateOptions {
     pub seconds: f64,
     pub players: u32,
     pub seed: u64,
@@ -26,16 +26,16 @@ pub struct Request {
 /// They have 8,128 conversations.
 const MOST_PEERS: u32 = 128;
 
-impl Request {
+impl GenerateOptions {
     /// The host that stands for the server in each, and the other. A mesh has two players at least.
-    fn conversations(&self, source: &Source) -> impl Iterator<Item = [u32; 2]> + use<> {
+    fn conversations(&self, source: &TrafficSource) -> impl Iterator<Item = [u32; 2]> + use<> {
         let is_mesh = source.is_mesh;
         let players = self.players.max(1 + u32::from(source.is_mesh));
         (1..=players).flat_map(move |player| {
             if is_mesh { 1..player } else { 0..1 }.map(move |called| [called, player])
         })
     }
-    pub fn check(&self, source: &Source) -> Result<()> {
+    pub fn check(&self, source: &TrafficSource) -> Result<()> {
         ensure!(
             self.seconds > 0.0 && self.seconds <= 1e8,
             "the duration must be above 0 and at most 100,000,000 s"
@@ -59,7 +59,7 @@ impl Request {
 }
 
 /// The server is host 0.
-fn address(source: &Source, host: u32) -> IpAddr {
+fn address(source: &TrafficSource, host: u32) -> IpAddr {
     let (network, number) = if host == 0 {
         (0, 1)
     } else {
@@ -73,8 +73,8 @@ fn address(source: &Source, host: u32) -> IpAddr {
 
 /// Returns the number of packets. Payloads are random bytes.
 pub fn write(
-    source: &Source,
-    request: Request,
+    source: &TrafficSource,
+    request: GenerateOptions,
     writer: Writer<impl Write>,
     progress: &Progress,
 ) -> Result<u64> {
@@ -96,7 +96,7 @@ pub fn write(
     for (time, stream, len) in merged(senders.collect()) {
         let (player, sender) = (stream / 2, stream % 2);
         let [called, caller] = conversations[player];
-        let own_port = if source.is_mesh && source.transport == Carrier::Udp {
+        let own_port = if source.is_mesh && source.transport == ModelTransport::Udp {
             source.port
         } else {
             50_000 + player as u16
@@ -108,7 +108,7 @@ pub fn write(
         let ends = |sender: usize| [sockets[sender], sockets[1 - sender]];
         payload.resize(len as usize, 0);
         random.fill(&mut payload);
-        if source.transport == Carrier::Udp {
+        if source.transport == ModelTransport::Udp {
             wire.udp(time, sockets[sender], sockets[1 - sender], &payload)?;
         } else {
             let mut send = |sender: usize, tcp: Tcp, payload: &[u8]| {

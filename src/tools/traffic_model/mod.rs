@@ -14,7 +14,7 @@ mod stream;
 pub mod wire;
 
 pub use model::{Model, built_in_names};
-pub use stream::{Pattern, Source};
+pub use stream::{SendPattern, TrafficSource};
 
 /// The two directions of a model, in the order of its arrays.
 pub const SENDERS: [&str; 2] = ["server", "client"];

@@ -36,7 +36,7 @@ pub fn built_in_names() -> [&'static str; 3] {
 /// The transport of a model's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Carrier {
+pub enum ModelTransport {
     Udp,
     Tcp,
 }
@@ -48,7 +48,7 @@ pub struct Model {
     pub version: u32,
     #[serde(default)]
     pub description: String,
-    pub transport: Carrier,
+    pub transport: ModelTransport,
     #[serde(default)]
     pub ipv6: bool,
     pub port: u16,
@@ -59,8 +59,8 @@ pub struct Model {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub players: Option<u32>,
     /// What each end sends.
-    pub server: Option<Stream>,
-    pub client: Option<Stream>,
+    pub server: Option<SenderModel>,
+    pub client: Option<SenderModel>,
     /// The fewest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fewer_players: Vec<AtCount>,
@@ -71,14 +71,14 @@ pub struct Model {
 #[serde(deny_unknown_fields)]
 pub struct AtCount {
     pub players: u32,
-    pub server: Option<Stream>,
-    pub client: Option<Stream>,
+    pub server: Option<SenderModel>,
+    pub client: Option<SenderModel>,
 }
 
 /// One sender's traffic, which moves from level to level and sends bursts of packets as each level says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Stream {
+pub struct SenderModel {
     /// For the reader. The levels' gaps produce it.
     pub tick_hz: Option<f64>,
     /// IP and transport headers.
@@ -128,10 +128,10 @@ impl Model {
 
     pub fn parse(json: &str) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Header {
+        struct ModelHeader {
             version: u64,
         }
-        let Header { version } =
+        let ModelHeader { version } =
             serde_json::from_str(json).context("it is not a wiregrove model, or it is damaged")?;
         ensure!(
             version <= VERSION.into(),
@@ -153,7 +153,7 @@ impl Model {
             + "\n")
     }
 
-    pub fn streams(&self) -> [Option<&Stream>; 2] {
+    pub fn streams(&self) -> [Option<&SenderModel>; 2] {
         [self.server.as_ref(), self.client.as_ref()]
     }
 

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::buckets::Buckets;
 use super::fidelity::real_packets;
-use super::fit::Selection;
-use super::model::{Carrier, MAX_PAYLOAD};
-use super::{Pattern, Source};
+use super::fit::ModelledLinks;
+use super::model::{MAX_PAYLOAD, ModelTransport};
+use super::{SendPattern, TrafficSource};
 use crate::analysis::Analysis;
 use crate::files;
 use crate::metrics::distribution::{Distribution, rounded_gap};
@@ -24,10 +24,10 @@ const PORT: u16 = 27015;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// The times and payload lengths of the server's and the client's links. The trace is that of the first link.
-pub struct Recording([Vec<Vec<(Nanos, u32)>>; 2]);
+pub struct Ns2Trace([Vec<Vec<(Nanos, u32)>>; 2]);
 
-impl Recording {
-    pub fn of_capture(analysis: &Analysis, selection: &Selection) -> Self {
+impl Ns2Trace {
+    pub fn of_capture(analysis: &Analysis, selection: &ModelledLinks) -> Self {
         let link = |link| {
             real_packets(analysis, link)
                 .into_iter()
@@ -37,7 +37,7 @@ impl Recording {
         Self([0, 1].map(|sender| selection.links(sender).into_iter().map(link).collect()))
     }
 
-    pub fn of_model(source: &Source, seed: u64) -> Self {
+    pub fn of_model(source: &TrafficSource, seed: u64) -> Self {
         Self([0, 1].map(|sender| {
             vec![
                 source
@@ -162,7 +162,7 @@ fn starts_with_number(line: &str) -> bool {
 }
 
 /// A folder or one of its bucket files gives independent draws. A trace is played in a loop.
-pub fn import(path: &Path) -> Result<Source> {
+pub fn import(path: &Path) -> Result<TrafficSource> {
     let folder = if path.is_dir() {
         path
     } else {
@@ -194,8 +194,8 @@ pub fn import(path: &Path) -> Result<Source> {
     } else {
         [Some(trace(path)?), None]
     };
-    Ok(Source {
-        transport: Carrier::Udp,
+    Ok(TrafficSource {
+        transport: ModelTransport::Udp,
         ipv6: false,
         port: PORT,
         is_mesh: false,
@@ -239,7 +239,7 @@ fn is_gap(seconds: f64) -> bool {
     (0.0..=3600.0).contains(&seconds)
 }
 
-fn buckets(folder: &Path, sizes: Option<&Path>) -> Result<Pattern> {
+fn buckets(folder: &Path, sizes: Option<&Path>) -> Result<SendPattern> {
     let read = |path: &Path, shape: &str, is_value: fn(f64) -> bool, scale: f64| {
         let rows = rows(path, shape, |value, count| {
             is_value(value) && (0.0..1e15).contains(&count) && count.fract() == 0.0
@@ -270,10 +270,10 @@ fn buckets(folder: &Path, sizes: Option<&Path>) -> Result<Pattern> {
         gaps.mean() >= 1.0,
         "the gaps in {TIMES} are all zero, so time would never pass"
     );
-    Ok(Pattern::Independent { sizes, gaps })
+    Ok(SendPattern::Independent { sizes, gaps })
 }
 
-fn trace(path: &Path) -> Result<Pattern> {
+fn trace(path: &Path) -> Result<SendPattern> {
     let rows = rows(
         path,
         "payload bytes and seconds, like `132, 0.05`",
@@ -284,7 +284,7 @@ fn trace(path: &Path) -> Result<Pattern> {
         "the gaps in {} are all zero, so time would never pass",
         path.display()
     );
-    Ok(Pattern::Trace(
+    Ok(SendPattern::Trace(
         rows.into_iter()
             .map(|(size, gap)| (size as u32, from_seconds(gap)))
             .collect(),

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::page::shape::{cumulative, usual_gaps};
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::traffic_model::SENDERS;
-use crate::tools::traffic_model::fidelity::{Portrait, TRIAL_SECONDS, Trial};
+use crate::tools::traffic_model::fidelity::{FidelityCheck, TRIAL_SECONDS, TrafficStats};
 use crate::tools::traffic_model::router::{
     Capacity, Load, MAX_LOSS_PERCENT, MAX_MEAN_DELAY_MS, TRIAL,
 };
 use crate::units::show::{self, brief};
 
-pub fn fidelity(trials: &[Trial]) -> Page {
-    let rows = |trial: &Trial| {
+pub fn fidelity(trials: &[FidelityCheck]) -> Page {
+    let rows = |trial: &FidelityCheck| {
         [
             ("model", &trial.modelled),
             ("independent draws", &trial.independent),
@@ -49,11 +49,11 @@ pub fn fidelity(trials: &[Trial]) -> Page {
     ]
 }
 
-fn charts(trial: &Trial) -> [Chart; 3] {
+fn charts(trial: &FidelityCheck) -> [Chart; 3] {
     let chart = |what: &str,
                  x_unit: Option<&'static str>,
                  unit: &'static str,
-                 line: &dyn Fn(&Portrait) -> Vec<[f64; 2]>| {
+                 line: &dyn Fn(&TrafficStats) -> Vec<[f64; 2]>| {
         let series = vec![
             Series::new("real", Tint::Before, line(&trial.real)),
             Series::new("generated", Tint::After, line(&trial.modelled)),
@@ -85,8 +85,8 @@ fn charts(trial: &Trial) -> [Chart; 3] {
     ]
 }
 
-pub fn fidelity_json(trials: &[Trial]) -> Value {
-    let trial = |it: &Trial| {
+pub fn fidelity_json(trials: &[FidelityCheck]) -> Value {
+    let trial = |it: &FidelityCheck| {
         let errors =
             [&it.modelled, &it.independent].map(|generated| generated.errors_against(&it.real));
         (

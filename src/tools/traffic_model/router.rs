@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Source;
+use super::TrafficSource;
 use super::stream::merged;
 use crate::fixes::queue::{Bottleneck, Queue};
 use crate::metrics::budget::connections;
@@ -87,7 +87,7 @@ fn sends_in(pool: &[Sends], players: u32, start: Nanos, len: Nanos) -> Sends {
 
 /// Puts the busier direction of more and more players through one queue. `up_to` ends the table.
 pub fn capacity(
-    source: &Source,
+    source: &TrafficSource,
     link: Bottleneck,
     up_to: Option<u32>,
     seed: u64,

@@ -3,13 +3,13 @@
 use fastrand::Rng;
 
 use super::buckets::Buckets;
-use super::model::{Carrier, Model, Stream};
+use super::model::{Model, ModelTransport, SenderModel};
 use crate::units::{MICROSECOND, Nanos, SECOND, kbit, seconds};
 
 /// The way in which one sender's packets are drawn.
 #[derive(Clone, Debug)]
-pub enum Pattern {
-    Levels(Stream),
+pub enum SendPattern {
+    Levels(SenderModel),
     /// Sizes and gaps in microseconds, each drawn alone, as the 2001 generator did.
     Independent {
         sizes: Buckets,
@@ -21,21 +21,21 @@ pub enum Pattern {
 
 /// What traffic is generated from.
 #[derive(Clone, Debug)]
-pub struct Source {
-    pub transport: Carrier,
+pub struct TrafficSource {
+    pub transport: ModelTransport,
     pub ipv6: bool,
     pub port: u16,
     /// Every player talks to every other, and there is no server.
     pub is_mesh: bool,
     /// The server's, then the client's.
-    pub patterns: [Option<Pattern>; 2],
+    pub patterns: [Option<SendPattern>; 2],
 }
 
-impl From<&Model> for Source {
+impl From<&Model> for TrafficSource {
     fn from(model: &Model) -> Self {
         let patterns = model
             .streams()
-            .map(|stream| stream.cloned().map(Pattern::Levels));
+            .map(|stream| stream.cloned().map(SendPattern::Levels));
         Self {
             transport: model.transport,
             ipv6: model.ipv6,
@@ -46,16 +46,16 @@ impl From<&Model> for Source {
     }
 }
 
-impl Source {
+impl TrafficSource {
     /// Of the packets that are written. Only TCP's options can make up a longer header.
     pub fn header_bytes(&self, sender: usize) -> u32 {
         let ip = if self.ipv6 { 40 } else { 20 };
         match (self.transport, &self.patterns[sender]) {
-            (Carrier::Udp, _) => ip + 8,
-            (Carrier::Tcp, Some(Pattern::Levels(stream))) => {
+            (ModelTransport::Udp, _) => ip + 8,
+            (ModelTransport::Tcp, Some(SendPattern::Levels(stream))) => {
                 stream.header_bytes.clamp(ip + 20, ip + 60) / 4 * 4
             }
-            (Carrier::Tcp, _) => ip + 20,
+            (ModelTransport::Tcp, _) => ip + 20,
         }
     }
 
@@ -73,7 +73,7 @@ impl Source {
         let pattern = self.patterns[sender].as_ref();
         let mut walk = Walk::default();
         match pattern {
-            Some(Pattern::Levels(stream)) => {
+            Some(SendPattern::Levels(stream)) => {
                 walk.level = stream.first_level.at(random.f64()) as usize;
                 walk.seconds_left = stream.levels[walk.level].seconds;
                 walk.habits = stream
@@ -86,7 +86,9 @@ impl Source {
                     })
                     .collect();
             }
-            Some(Pattern::Trace(trace)) if player > 0 => walk.level = random.usize(..trace.len()),
+            Some(SendPattern::Trace(trace)) if player > 0 => {
+                walk.level = random.usize(..trace.len())
+            }
             _ => {}
         }
         ModelPackets {
@@ -156,7 +158,7 @@ fn adjust(bursts: &mut [u32], wanted: u32) -> u64 {
 
 /// An iterator over one sender's generated packets.
 pub struct ModelPackets<'a> {
-    pattern: Option<&'a Pattern>,
+    pattern: Option<&'a SendPattern>,
     random: Rng,
     clock: Nanos,
     end: Nanos,
@@ -167,7 +169,7 @@ pub struct ModelPackets<'a> {
 }
 
 impl ModelPackets<'_> {
-    fn draw_second(&mut self, stream: &Stream) {
+    fn draw_second(&mut self, stream: &SenderModel) {
         /// Steps of this size fill the unit interval more evenly than any others.
         const GOLDEN_STEP: f64 = 0.618_033_988_749_895;
         const LEAN: f64 = 0.3;
@@ -250,17 +252,17 @@ impl Iterator for ModelPackets<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let now = self.clock;
         let packet = match self.pattern? {
-            Pattern::Levels(stream) => {
+            SendPattern::Levels(stream) => {
                 while self.ready.is_empty() && self.clock < self.end {
                     self.draw_second(stream);
                 }
                 self.ready.pop()?
             }
-            Pattern::Independent { sizes, gaps } => {
+            SendPattern::Independent { sizes, gaps } => {
                 self.clock += Nanos::from(gaps.at(self.random.f64())) * MICROSECOND;
                 (now, sizes.at(self.random.f64()))
             }
-            Pattern::Trace(trace) => {
+            SendPattern::Trace(trace) => {
                 let (size, gap) = trace[self.walk.level];
                 (self.clock, self.walk.level) = (now + gap, (self.walk.level + 1) % trace.len());
                 (now, size)

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::analysis::Heading;
-use crate::formats::Source;
+use crate::formats::CaptureSource;
 use crate::game::Class;
 use crate::metrics::Direction;
-use crate::report::saved::Given;
-use crate::report::schema::Run;
+use crate::report::saved::RunInput;
+use crate::report::schema::JsonReport;
 use crate::units::show;
 
 /// A night steps out when it is so many deviations from the level before it, and at least this share.
@@ -25,7 +25,7 @@ const ASSUMED_BAND: f64 = 0.05;
 const REMEMBERED: usize = 7;
 
 /// One run of a trend. Rates are in kbit/s.
-pub struct Night {
+pub struct TrendRun {
     pub name: String,
     pub start: Option<jiff::Timestamp>,
     /// All game and voice, and the same for each player who was there at one time.
@@ -44,7 +44,7 @@ pub struct Night {
 }
 
 /// A run that left the usual spread.
-pub struct Step {
+pub struct TrendStep {
     /// A position among the nights.
     pub night: usize,
     pub change_percent: f64,
@@ -56,11 +56,11 @@ pub struct Step {
 
 /// Many runs in order, and the steps among them.
 pub struct Trend {
-    pub nights: Vec<Night>,
+    pub nights: Vec<TrendRun>,
     /// The usual spread, as a share on each side of the level.
     pub band: f64,
     pub knows_spread: bool,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TrendStep>,
 }
 
 /// Each folder stands for the JSON files in it, by name.
@@ -105,9 +105,9 @@ fn lower_median(values: impl Iterator<Item = f64>) -> f64 {
         .unwrap_or(0.0)
 }
 
-impl Night {
+impl TrendRun {
     /// `by_play` is false where some run is from 0.1.0, which has figures only for whole links.
-    fn of(file_name: String, run: &Run, by_play: bool) -> Self {
+    fn of(file_name: String, run: &JsonReport, by_play: bool) -> Self {
         let players = || run.hosts.iter().filter(|host| host.role.is_player());
 
         let peak = |is_player: bool| {
@@ -175,12 +175,15 @@ impl Night {
 
 impl Trend {
     /// `analyse` makes a run of a file that is a capture.
-    pub fn of_files(paths: &[PathBuf], analyse: impl Fn(Source) -> Result<Run>) -> Result<Self> {
+    pub fn of_files(
+        paths: &[PathBuf],
+        analyse: impl Fn(CaptureSource) -> Result<JsonReport>,
+    ) -> Result<Self> {
         let read = |path: &PathBuf| {
-            let source = Source::from_argument(path);
-            let run = match Given::open(&source)? {
-                Given::Saved(run) => *run,
-                Given::Capture(capture) => analyse(capture)?,
+            let source = CaptureSource::from_argument(path);
+            let run = match RunInput::open(&source)? {
+                RunInput::Saved(run) => *run,
+                RunInput::Capture(capture) => analyse(capture)?,
             };
             Ok((source.name(), run))
         };
@@ -199,21 +202,21 @@ impl Trend {
             .rev()
             .max_by_key(|(_, count)| **count)
             .and_then(|(filter, _)| *filter);
-        let night = |(name, run): &(String, Run)| {
-            let mut night = Night::of(name.clone(), run, by_play);
+        let night = |(name, run): &(String, JsonReport)| {
+            let mut night = TrendRun::of(name.clone(), run, by_play);
             let is_unlike = run.filter.as_deref() != usual_filter;
             night.doubt = night
                 .doubt
                 .or(is_unlike.then_some("its filter is not that of the other runs"));
             night
         };
-        let mut nights: Vec<Night> = runs.iter().map(night).collect();
+        let mut nights: Vec<TrendRun> = runs.iter().map(night).collect();
         // Those with no start keep their order, before all others.
         nights.sort_by_key(|night| night.start);
         Ok(Self::of(nights))
     }
 
-    fn of(mut nights: Vec<Night>) -> Self {
+    fn of(mut nights: Vec<TrendRun>) -> Self {
         /// Turns the median distance between two draws into the deviation of one.
         const TO_DEVIATION: f64 = 1.048;
         let sound: Vec<usize> = (0..nights.len())
@@ -234,7 +237,7 @@ impl Trend {
         };
         let is_out = |value: f64, level: f64| (value / level).ln().abs() > band.ln_1p();
 
-        let (mut steps, mut usual): (Vec<Step>, Vec<usize>) = (Vec::new(), Vec::new());
+        let (mut steps, mut usual): (Vec<TrendStep>, Vec<usize>) = (Vec::new(), Vec::new());
         for (position, &night) in sound.iter().enumerate() {
             let recent = &usual[usual.len().saturating_sub(REMEMBERED)..];
             let own = nights[night].per_player;
@@ -248,7 +251,7 @@ impl Trend {
                 let is_passing = sound
                     .get(position + 1)
                     .is_some_and(|&next| !is_out(nights[next].per_player, level));
-                steps.push(Step {
+                steps.push(TrendStep {
                     night,
                     change_percent: 100.0 * (own / level - 1.0),
                     message: culprit(&nights, recent, night, own - level),
@@ -271,14 +274,19 @@ impl Trend {
 }
 
 /// The type that makes up most of the change, if one makes up a fair part of it.
-fn culprit(nights: &[Night], before: &[usize], night: usize, change: f64) -> Option<(String, f64)> {
+fn culprit(
+    nights: &[TrendRun],
+    before: &[usize],
+    night: usize,
+    change: f64,
+) -> Option<(String, f64)> {
     const FAIR_PART: f64 = 0.25;
-    let known: Vec<&Night> = before
+    let known: Vec<&TrendRun> = before
         .iter()
         .map(|&earlier| &nights[earlier])
         .filter(|earlier| !earlier.messages.is_empty())
         .collect();
-    let rate = |night: &Night, name: &String| night.messages.get(name).copied().unwrap_or(0.0);
+    let rate = |night: &TrendRun, name: &String| night.messages.get(name).copied().unwrap_or(0.0);
     let names = nights[night]
         .messages
         .keys()

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Night, Step, Trend};
-use crate::game::Hue;
+use super::{Trend, TrendRun, TrendStep};
+use crate::game::HostColour;
 use crate::metrics::Direction;
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
@@ -11,7 +11,7 @@ use crate::units::show::{self, brief};
 
 const MOST_LINES: usize = 8;
 
-fn sentence(trend: &Trend, step: &Step) -> String {
+fn sentence(trend: &Trend, step: &TrendStep) -> String {
     let night = &trend.nights[step.night];
     let verb = if step.change_percent > 0.0 {
         "rose"
@@ -39,7 +39,7 @@ fn sentence(trend: &Trend, step: &Step) -> String {
 }
 
 fn charts(trend: &Trend) -> Vec<Chart> {
-    let line = |name: &str, tint: Tint, value: &dyn Fn(&Night) -> Option<f64>| {
+    let line = |name: &str, tint: Tint, value: &dyn Fn(&TrendRun) -> Option<f64>| {
         let nights = trend.nights.iter().zip(1_u32..);
         let points = nights.map(|(it, number)| [number.into(), value(it).unwrap_or(f64::NAN)]);
         Series::new(name, tint, points.collect())
@@ -69,7 +69,7 @@ fn charts(trend: &Trend) -> Vec<Chart> {
         let own = |seat: usize| {
             line(
                 &format!("Player {}", seat + 1),
-                Tint::Host(Hue::Player(seat as u32)),
+                Tint::Host(HostColour::Player(seat as u32)),
                 &|night| Some(night.players.get(seat)?[way as usize]),
             )
         };
@@ -148,7 +148,7 @@ pub fn page(trend: &Trend) -> Page {
     page.extend(doubtful.map(Block::Doubt));
     page.push(Block::Charts(charts(trend)));
 
-    let row = |(position, night): (usize, &Night)| {
+    let row = |(position, night): (usize, &TrendRun)| {
         let start = night.start.map(|start| {
             start
                 .to_zoned_datetime(jiff::tz::TimeZone::system())
@@ -194,13 +194,13 @@ pub fn page(trend: &Trend) -> Page {
 }
 
 pub fn json(trend: &Trend) -> Value {
-    let run = |night: &Night| {
+    let run = |night: &TrendRun| {
         json!({
             "name": night.name, "start": night.start.map(|start| start.to_string()), "kbit_s": night.kbit_s, "player_kbit_s": night.per_player,
             "players": night.players.len(), "player_peak_kbit_s": night.peaks[0], "server_peak_kbit_s": night.peaks[1], "doubt": night.doubt,
         })
     };
-    let step = |step: &Step| {
+    let step = |step: &TrendStep| {
         json!({
             "name": trend.nights[step.night].name, "change_percent": step.change_percent,
             "message_type": step.message.as_ref().map(|(name, _)| name), "message": sentence(trend, step),

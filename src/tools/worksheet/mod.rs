@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::MAX_PLAYERS;
-use super::projection::Measured;
+use super::projection::PlayerRates;
 use crate::analysis::Measurement;
 use crate::metrics::Direction;
 use crate::metrics::budget::{most_players, per_client, population_above};
@@ -30,12 +30,12 @@ pub struct Worksheet {
     /// Of the consoles of 2007, those with a faster uplink. `None` where that is under a tenth.
     pub population_share: Option<f64>,
     pub by_players: Vec<(u32, f64)>,
-    pub measured: Option<Fit>,
+    pub measured: Option<WorksheetFit>,
 }
 
 /// How a measured game fits the worksheet.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Fit {
+pub struct WorksheetFit {
     /// What the host sends to the mean client.
     pub per_client_kbit_s: f64,
     /// The most that it kept up to any client, with voice: what the verdict holds against a client's share.
@@ -69,12 +69,12 @@ impl Worksheet {
             (2..=MAX_PLAYERS).contains(&players),
             "there must be from 2 to 10,000 players, the host included"
         );
-        let fit = |measured: Measured| {
+        let fit = |measured: PlayerRates| {
             let [up, down] = measured
                 .busiest_hub_share()
                 .map(|kbit_s| kbit_s * f64::from(players - 1) + reserve);
             let busiest_kbit_s = measured.busiest_pair()[Direction::In as usize];
-            Fit {
+            WorksheetFit {
                 per_client_kbit_s: measured.down.kbit_s,
                 busiest_kbit_s,
                 most_players: most_players(link, reserve, busiest_kbit_s),
@@ -94,7 +94,7 @@ impl Worksheet {
             by_players: [2, 4, 8, 12, 16, 20, 24, 28, 32, 64]
                 .map(|players| (players, per_client(link, reserve, players)))
                 .into(),
-            measured: analysis.map(Measured::of).transpose()?.map(fit),
+            measured: analysis.map(PlayerRates::of).transpose()?.map(fit),
         })
     }
 }

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Declaration, DeclaredField, FieldRole, Run, Sender, TypeField, holds, text};
+use super::{Declaration, DeclaredField, FieldRole, MessageRun, Sender, TypeField, holds, text};
 use crate::headers::Transport;
-use crate::messages::{Kind, Ledger, Span};
+use crate::messages::{Ledger, MessageKind, Span};
 use crate::transports::tracking::NumberAndAck;
-use crate::transports::{Body, Decoder, Description, Log, Purpose, Seen};
+use crate::transports::{Body, Decoder, Description, FlowPacket, Observations, Purpose};
 use crate::units::Side;
 use crate::units::bytes::{Field, within};
 
-pub struct Declared {
+pub struct DeclaredDatagrams {
     declaration: Declaration,
     server_side: Side,
     numbers: NumberAndAck,
@@ -20,7 +20,7 @@ pub struct Declared {
     is_cut: bool,
 }
 
-impl Declared {
+impl DeclaredDatagrams {
     pub fn new(declaration: Declaration, server_side: Side) -> Self {
         Self {
             declaration,
@@ -42,13 +42,13 @@ impl Declared {
         fields.any(|field| field.role == Some(role))
     }
 
-    fn run_in(&self, seen: &Seen) -> Option<&Run> {
+    fn run_in(&self, seen: &FlowPacket) -> Option<&MessageRun> {
         let run = self.declaration.messages.as_ref();
         run.filter(|run| run.applies_to(seen.payload))
     }
 
     /// Where the last of the packet's fields ends, of those whose role passes the test.
-    fn end_of(&self, seen: &Seen, test: fn(FieldRole) -> bool) -> usize {
+    fn end_of(&self, seen: &FlowPacket, test: fn(FieldRole) -> bool) -> usize {
         self.sent_by(seen.side)
             .filter(|field| {
                 field.role.is_some_and(test) && holds(field.when.as_ref(), seen.payload)
@@ -61,7 +61,13 @@ impl Declared {
 
 /// `bits` are the message's, and its body starts at `body_bit`.
 #[inline]
-fn record(kind: Kind, bits: Range<usize>, body_bit: usize, seen: &Seen, ledger: &mut Ledger) {
+fn record(
+    kind: MessageKind,
+    bits: Range<usize>,
+    body_bit: usize,
+    seen: &FlowPacket,
+    ledger: &mut Ledger,
+) {
     let body = within(seen.payload, body_bit.div_ceil(8)..bits.end / 8);
     let is_unchanged = bits.end <= seen.payload.len() * 8 && ledger.repeats(kind, body);
     ledger.message(Span {
@@ -75,11 +81,11 @@ fn record(kind: Kind, bits: Range<usize>, body_bit: usize, seen: &Seen, ledger: 
 }
 
 /// The messages end at byte `end`. From the first that does not fit, the bytes are unknown.
-fn record_run(run: &Run, seen: &Seen, end: usize, ledger: &mut Ledger) {
-    let (mut at, mut rest) = (run.offset * 8, Kind::PADDING);
+fn record_run(run: &MessageRun, seen: &FlowPacket, end: usize, ledger: &mut Ledger) {
+    let (mut at, mut rest) = (run.offset * 8, MessageKind::PADDING);
     for head in run.heads(seen.payload, run.offset, end) {
         let Ok(head) = head else {
-            rest = Kind::UNKNOWN;
+            rest = MessageKind::UNKNOWN;
             break;
         };
         let kind = run.kind(&head, &mut ledger.kinds);
@@ -96,7 +102,7 @@ fn record_run(run: &Run, seen: &Seen, end: usize, ledger: &mut Ledger) {
     }
 }
 
-impl Decoder for Declared {
+impl Decoder for DeclaredDatagrams {
     fn describe(&self) -> Description {
         Description {
             purpose: Purpose::Declared,
@@ -107,7 +113,7 @@ impl Decoder for Declared {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let sender = Sender::of(seen.side, self.server_side);
         let mut typed = None;
         for field in &self.declaration.fields {
@@ -138,7 +144,7 @@ impl Decoder for Declared {
         }
         let end = seen.len - usize::from(log.delivery.voice_len);
         let ledger = &mut log.ledger;
-        ledger.charge(Kind::VOICE, end..seen.len);
+        ledger.charge(MessageKind::VOICE, end..seen.len);
         if let Some(run) = self.run_in(seen) {
             return record_run(run, seen, end, ledger);
         }
@@ -152,7 +158,7 @@ impl Decoder for Declared {
         record(kind, start * 8..end * 8, body * 8, seen, ledger);
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let read = |field: &DeclaredField| {
             let value = text(&field.names, field.value(seen.payload)?);
             Some(Field::new(&field.name, field.offset, field.width, value))
@@ -164,7 +170,7 @@ impl Decoder for Declared {
         fields
     }
 
-    fn body<'a>(&self, seen: &Seen<'a>) -> Body<'a> {
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
         let is_counter = |role| matches!(role, FieldRole::Sequence | FieldRole::Ack);
         let header_len = self
             .run_in(seen)

@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 
 use super::{Decoder, Flow};
 use crate::headers::{Endpoint, Transport};
-use crate::messages::{Kind, Kinds};
+use crate::messages::{MessageKind, MessageKinds};
 use crate::units::Side;
 use crate::units::bytes::{be, le};
-pub(super) use datagrams::Declared;
-pub use run::{BitOrder, FieldSize, Head, Length, Misfit, Run, RunField, RunRole};
+pub(super) use datagrams::DeclaredDatagrams;
+pub use run::{
+    BitOrder, FieldSize, FramingError, Length, MessageHeader, MessageRun, RunField, RunRole,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declaration {
@@ -22,11 +24,11 @@ pub struct Declaration {
     pub ports: Vec<u16>,
     pub network: Option<ipnet::IpNet>,
     pub fields: Vec<DeclaredField>,
-    pub messages: Option<Run>,
+    pub messages: Option<MessageRun>,
 }
 
 /// By a field's value.
-pub type Names = BTreeMap<u64, String>;
+pub type ValueNames = BTreeMap<u64, String>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeclaredField {
@@ -37,10 +39,10 @@ pub struct DeclaredField {
     /// The value is the masked bits, shifted down.
     pub mask: u64,
     pub role: Option<FieldRole>,
-    pub names: Names,
+    pub names: ValueNames,
     /// `None` where both ends send it.
     pub sender: Option<Sender>,
-    pub when: Option<Condition>,
+    pub when: Option<FieldCondition>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -67,7 +69,7 @@ pub enum Sender {
 /// Holds for the packets whose masked byte is one of the values.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Condition {
+pub struct FieldCondition {
     pub offset: usize,
     #[serde(default = "whole_byte")]
     pub mask: u8,
@@ -80,7 +82,7 @@ fn whole_byte() -> u8 {
 
 /// No condition always holds.
 #[inline]
-pub(super) fn holds(condition: Option<&Condition>, payload: &[u8]) -> bool {
+pub(super) fn holds(condition: Option<&FieldCondition>, payload: &[u8]) -> bool {
     condition.is_none_or(|when| {
         payload
             .get(when.offset)
@@ -113,7 +115,7 @@ impl DeclaredField {
 }
 
 /// A value as the inspector shows it.
-fn text(names: &Names, value: u64) -> String {
+fn text(names: &ValueNames, value: u64) -> String {
     names
         .get(&value)
         .cloned()
@@ -124,12 +126,12 @@ fn text(names: &Names, value: u64) -> String {
 #[derive(Clone, Copy)]
 pub struct TypeField<'a> {
     pub name: &'a str,
-    pub names: &'a Names,
+    pub names: &'a ValueNames,
 }
 
 impl TypeField<'_> {
     #[inline]
-    fn kind(self, value: u64, kinds: &mut Kinds) -> Kind {
+    fn kind(self, value: u64, kinds: &mut MessageKinds) -> MessageKind {
         // A header and its messages may each have a type, but no two fields have one name.
         kinds.get((self.name, value), || {
             let unnamed = || format!("{} {value}", self.name);
@@ -173,7 +175,7 @@ impl Declaration {
         };
         self.messages
             .as_ref()
-            .and_then(Run::type_field)
+            .and_then(MessageRun::type_field)
             .or_else(in_header)
     }
 
@@ -183,7 +185,7 @@ impl Declaration {
             Some(run) if self.transport == Transport::TCP => {
                 Box::new(stream::DeclaredStream::new(&self.name, run))
             }
-            _ => Box::new(Declared::new(self.clone(), server_side)),
+            _ => Box::new(DeclaredDatagrams::new(self.clone(), server_side)),
         })
     }
 }

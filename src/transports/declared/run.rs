@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Condition, Names, TypeField, holds, text};
-use crate::messages::{Kind, Kinds};
-use crate::units::bits::Bits;
+use super::{FieldCondition, TypeField, ValueNames, holds, text};
+use crate::messages::{MessageKind, MessageKinds};
+use crate::units::bits::BitReader;
 use crate::units::bytes::Field;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Run {
+pub struct MessageRun {
     /// Bytes before the first message: of each datagram, or once at the start of a stream.
     pub offset: usize,
     pub bit_order: BitOrder,
@@ -16,7 +16,7 @@ pub struct Run {
     /// By type, the bytes after the fields.
     pub sizes: BTreeMap<u64, u64>,
     /// The datagrams that hold messages, if not all do.
-    pub when: Option<Condition>,
+    pub when: Option<FieldCondition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -32,7 +32,7 @@ pub struct RunField {
     pub name: String,
     pub size: FieldSize,
     pub role: Option<RunRole>,
-    pub names: Names,
+    pub names: ValueNames,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +62,7 @@ pub struct Length {
 
 /// What a message's fields say. Places are in bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Head {
+pub struct MessageHeader {
     pub type_value: Option<u64>,
     pub start: usize,
     pub body: usize,
@@ -71,7 +71,7 @@ pub struct Head {
 
 /// Why no message can be read at some place.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Misfit {
+pub enum FramingError {
     #[error("the bytes end within a message's fields")]
     Cut,
     #[error("a varint is longer than 64 bits")]
@@ -95,13 +95,13 @@ impl FieldSize {
     }
 
     #[inline]
-    fn read(self, bits: &mut Bits, order: BitOrder) -> Result<u64, Misfit> {
+    fn read(self, bits: &mut BitReader, order: BitOrder) -> Result<u64, FramingError> {
         let mut take = |count: usize| {
             match order {
                 BitOrder::LowFirst => bits.low_first(count),
                 BitOrder::HighFirst => bits.high_first(count),
             }
-            .ok_or(Misfit::Cut)
+            .ok_or(FramingError::Cut)
         };
         match self {
             Self::Bits(count) => take(count),
@@ -125,13 +125,13 @@ impl FieldSize {
                         return Ok(value);
                     }
                 }
-                Err(Misfit::EndlessVarint)
+                Err(FramingError::EndlessVarint)
             }
         }
     }
 }
 
-impl Run {
+impl MessageRun {
     pub fn type_field(&self) -> Option<TypeField<'_>> {
         let field = self
             .fields
@@ -154,7 +154,7 @@ impl Run {
     }
 
     #[inline]
-    pub(super) fn kind(&self, head: &Head, kinds: &mut Kinds) -> Kind {
+    pub(super) fn kind(&self, head: &MessageHeader, kinds: &mut MessageKinds) -> MessageKind {
         match self.type_field().zip(head.type_value) {
             Some((field, value)) => field.kind(value, kinds),
             None => kinds.named("message"),
@@ -170,8 +170,8 @@ impl Run {
         start: usize,
         limit: usize,
         mut each: impl FnMut(usize, u64, std::ops::Range<usize>),
-    ) -> Result<Head, Misfit> {
-        let mut bits = Bits::new(bytes);
+    ) -> Result<MessageHeader, FramingError> {
+        let mut bits = BitReader::new(bytes);
         bits.end = bits.end.min(limit);
         bits.at = start;
         let (mut type_value, mut size, mut length) = (None, None, None);
@@ -199,15 +199,15 @@ impl Run {
                 value.saturating_mul(if how.is_in_bits { 1 } else { 8 }),
             ),
             (None, None, Some(value)) if !self.sizes.is_empty() => {
-                return Err(Misfit::NoSize(value));
+                return Err(FramingError::NoSize(value));
             }
             // With no length and no sizes, a message takes all that is left.
             _ => (body, (limit - body) as u64),
         };
         match (from as u64).saturating_add(len) {
-            end if end > limit as u64 => Err(Misfit::TooLong),
-            end if end < body as u64 => Err(Misfit::TooShort),
-            end => Ok(Head {
+            end if end > limit as u64 => Err(FramingError::TooLong),
+            end if end < body as u64 => Err(FramingError::TooShort),
+            end => Ok(MessageHeader {
                 type_value,
                 start,
                 body,
@@ -223,7 +223,7 @@ impl Run {
         bytes: &[u8],
         from: usize,
         len: usize,
-    ) -> impl Iterator<Item = Result<Head, Misfit>> {
+    ) -> impl Iterator<Item = Result<MessageHeader, FramingError>> {
         let (mut next, limit) = (Some(from * 8), len * 8);
         std::iter::from_fn(move || {
             // Less than a byte at the end only fills the last byte up.

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::run::Misfit;
-use super::{Head, Run};
+use super::run::FramingError;
+use super::{MessageHeader, MessageRun};
 use crate::headers::Tcp;
-use crate::messages::engines::Part;
-use crate::messages::{InOrder, Joined, Kind, Ledger, Origin};
-use crate::transports::{Decoder, Description, Log, Purpose, Seen, tcp_stream};
+use crate::messages::engines::MessagePart;
+use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
+use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose, tcp_stream};
 use crate::units::bytes::Field;
 
 /// A place is taken for the start of a message once the messages from there have ended with a segment so often,
@@ -22,38 +22,43 @@ const MOST_FOLLOWED: usize = 1000;
 
 pub struct DeclaredStream {
     name: String,
-    run: Run,
+    run: MessageRun,
     order: [InOrder; 2],
-    halves: [Half; 2],
+    halves: [StreamDirection; 2],
 }
 
 /// One direction of the stream.
 #[derive(Default)]
-struct Half {
-    stream: Joined,
+struct StreamDirection {
+    stream: ReassemblyBuffer,
     /// Bytes still to pass over before the next message. `None` in a capture that starts late, and after a hole.
     next_message: Option<usize>,
     /// While that is unknown, the lengths of the segments in `stream`.
     segments: VecDeque<usize>,
 }
 
-fn head_at(run: &Run, bytes: &[u8], at: usize) -> Result<Head, Misfit> {
-    run.head(bytes, at * 8, (at + Joined::MOST_BYTES) * 8, |_, _, _| {})
+fn head_at(run: &MessageRun, bytes: &[u8], at: usize) -> Result<MessageHeader, FramingError> {
+    run.head(
+        bytes,
+        at * 8,
+        (at + ReassemblyBuffer::MOST_BYTES) * 8,
+        |_, _, _| {},
+    )
 }
 
-fn is_known(run: &Run, head: &Head) -> bool {
+fn is_known(run: &MessageRun, head: &MessageHeader) -> bool {
     let typed = run.type_field().zip(head.type_value);
     typed.is_some_and(|(field, value)| {
         field.names.contains_key(&value) || run.sizes.contains_key(&value)
     })
 }
 
-impl Half {
+impl StreamDirection {
     fn feed(
         &mut self,
-        run: &Run,
+        run: &MessageRun,
         bytes: &[u8],
-        origin: Origin,
+        origin: PayloadRange,
         follows: bool,
         ledger: &mut Ledger,
     ) {
@@ -72,7 +77,7 @@ impl Half {
         self.read_messages(run, ledger);
     }
 
-    fn find_step(&mut self, run: &Run) {
+    fn find_step(&mut self, run: &MessageRun) {
         if self.segments.len() > MOST_SEGMENTS {
             let oldest = self.segments.pop_front().unwrap_or(0);
             self.stream.take(oldest, |_| {});
@@ -107,22 +112,22 @@ impl Half {
         }
     }
 
-    fn heads_from(&self, run: &Run, start: usize) -> impl Iterator<Item = Head> {
+    fn heads_from(&self, run: &MessageRun, start: usize) -> impl Iterator<Item = MessageHeader> {
         let bytes = self.stream.bytes();
         run.heads(bytes, start, bytes.len()).map_while(Result::ok)
     }
 
-    fn read_messages(&mut self, run: &Run, ledger: &mut Ledger) {
+    fn read_messages(&mut self, run: &MessageRun, ledger: &mut Ledger) {
         let Some(ahead) = &mut self.next_message else {
             return;
         };
         let passed = self.stream.bytes().len().min(*ahead);
-        self.stream.charge(Kind::UPKEEP, passed, ledger);
+        self.stream.charge(MessageKind::UPKEEP, passed, ledger);
         *ahead -= passed;
         loop {
             match head_at(run, self.stream.bytes(), 0) {
                 Ok(head) if head.end / 8 <= self.stream.bytes().len() => {
-                    let part = Part {
+                    let part = MessagePart {
                         kind: run.kind(&head, &mut ledger.kinds),
                         start: 0,
                         body: head.body / 8,
@@ -130,7 +135,7 @@ impl Half {
                     };
                     self.stream.charge_parts(&[part], part.end, true, ledger);
                 }
-                Ok(_) | Err(Misfit::Cut) => return,
+                Ok(_) | Err(FramingError::Cut) => return,
                 Err(_) => return *self = Self::default(),
             }
         }
@@ -138,7 +143,7 @@ impl Half {
 }
 
 impl DeclaredStream {
-    pub fn new(name: &str, run: &Run) -> Self {
+    pub fn new(name: &str, run: &MessageRun) -> Self {
         Self {
             name: name.to_owned(),
             run: run.clone(),
@@ -157,13 +162,13 @@ impl Decoder for DeclaredStream {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (order, half) = (&mut self.order[seen.side], &mut self.halves[seen.side]);
         if seen.tcp.flags & Tcp::SYN != 0 {
             *order = InOrder::default();
-            *half = Half {
+            *half = StreamDirection {
                 next_message: Some(self.run.offset),
-                ..Half::default()
+                ..StreamDirection::default()
             };
         }
         tcp_stream::feed(
@@ -175,7 +180,7 @@ impl Decoder for DeclaredStream {
     }
 
     /// A segment is shown apart from its stream, so only one that holds whole messages has fields.
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let mut fields = Vec::new();
         if (self.run.heads(seen.payload, 0, seen.len)).all(|head| head.is_ok()) {
             self.run.describe(seen.payload, 0, seen.len, &mut fields);

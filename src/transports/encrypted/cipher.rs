@@ -16,14 +16,14 @@ pub const TAG_LEN: usize = 16;
 pub const IV_LEN: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Suite {
+pub enum CipherSuite {
     Aes128,
     /// The only one that hashes with SHA-384.
     Aes256,
     ChaCha,
 }
 
-impl Suite {
+impl CipherSuite {
     pub fn of_tls13(id: u16) -> Option<Self> {
         match id {
             0x1301 => Some(Self::Aes128),
@@ -96,25 +96,25 @@ enum Aead {
 }
 
 /// Decrypts one direction.
-pub struct Opener {
+pub struct Decryptor {
     aead: Aead,
     iv: [u8; IV_LEN],
 }
 
-impl Opener {
+impl Decryptor {
     /// A shorter `iv` is filled with zeros.
-    pub fn new(suite: Suite, key: &[u8], iv: &[u8]) -> Option<Self> {
+    pub fn new(suite: CipherSuite, key: &[u8], iv: &[u8]) -> Option<Self> {
         let aead = match suite {
-            Suite::Aes128 => Aead::Aes128(Box::new(KeyInit::new_from_slice(key).ok()?)),
-            Suite::Aes256 => Aead::Aes256(Box::new(KeyInit::new_from_slice(key).ok()?)),
-            Suite::ChaCha => Aead::ChaCha(KeyInit::new_from_slice(key).ok()?),
+            CipherSuite::Aes128 => Aead::Aes128(Box::new(KeyInit::new_from_slice(key).ok()?)),
+            CipherSuite::Aes256 => Aead::Aes256(Box::new(KeyInit::new_from_slice(key).ok()?)),
+            CipherSuite::ChaCha => Aead::ChaCha(KeyInit::new_from_slice(key).ok()?),
         };
         let iv = std::array::from_fn(|at| iv.get(at).copied().unwrap_or(0));
         Some(Self { aead, iv })
     }
 
     /// From a TLS 1.3 secret. QUIC puts a `prefix` before the labels.
-    pub fn derive(suite: Suite, secret: &[u8], prefix: &str) -> Option<Self> {
+    pub fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
         let key = suite.expand(secret, &format!("{prefix}key"), suite.key_len())?;
         Self::new(
             suite,
@@ -156,12 +156,12 @@ pub enum HeaderKey {
 }
 
 impl HeaderKey {
-    pub fn derive(suite: Suite, secret: &[u8], prefix: &str) -> Option<Self> {
+    pub fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
         let key = suite.expand(secret, &format!("{prefix}hp"), suite.key_len())?;
         Some(match suite {
-            Suite::Aes128 => Self::Aes128(Box::new(KeyInit::new_from_slice(&key).ok()?)),
-            Suite::Aes256 => Self::Aes256(Box::new(KeyInit::new_from_slice(&key).ok()?)),
-            Suite::ChaCha => Self::ChaCha(array(&key, 0)?),
+            CipherSuite::Aes128 => Self::Aes128(Box::new(KeyInit::new_from_slice(&key).ok()?)),
+            CipherSuite::Aes256 => Self::Aes256(Box::new(KeyInit::new_from_slice(&key).ok()?)),
+            CipherSuite::ChaCha => Self::ChaCha(array(&key, 0)?),
         })
     }
 

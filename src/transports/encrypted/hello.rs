@@ -1,6 +1,6 @@
 //! The few fields of TLS's handshake that decryption needs. Each function takes a message from its type on.
 
-use crate::units::bytes::{Reader, array, be16};
+use crate::units::bytes::{ByteReader, array, be16};
 
 pub type Random = [u8; 32];
 
@@ -20,14 +20,14 @@ pub fn suite(hello: &[u8]) -> Option<u16> {
     be16(hello, SESSION_AT + 1 + usize::from(*hello.get(SESSION_AT)?))
 }
 
-fn vector<'a>(reader: &mut Reader<'a>, width: usize) -> Option<&'a [u8]> {
+fn vector<'a>(reader: &mut ByteReader<'a>, width: usize) -> Option<&'a [u8]> {
     let len = reader.be(width)?;
     reader.take(len)
 }
 
 /// From a client's hello, or from the server's encrypted extensions.
 pub fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
-    let mut reader = Reader::new(message, 4);
+    let mut reader = ByteReader::new(message, 4);
     match *message.first()? {
         CLIENT_HELLO => {
             reader.at = SESSION_AT;
@@ -39,7 +39,7 @@ pub fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
         ENCRYPTED_EXTENSIONS => {}
         _ => return None,
     }
-    let mut extensions = Reader::new(vector(&mut reader, 2)?, 0);
+    let mut extensions = ByteReader::new(vector(&mut reader, 2)?, 0);
     loop {
         let (kind, body) = (extensions.be(2)?, vector(&mut extensions, 2)?);
         if kind == wanted {
@@ -51,7 +51,7 @@ pub fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
 /// Whether the message names HTTP/3, or one of its drafts, as the application's protocol.
 pub fn names_http3(message: &[u8]) -> Option<bool> {
     const ALPN: u64 = 16;
-    let mut names = Reader::new(extension(message, ALPN)?, 2);
+    let mut names = ByteReader::new(extension(message, ALPN)?, 2);
     Some(
         std::iter::from_fn(|| vector(&mut names, 1))
             .any(|name| name == b"h3" || name.starts_with(b"h3-")),

@@ -14,7 +14,7 @@ use crate::files;
 const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Label {
+pub(super) enum KeyLabel {
     /// TLS 1.2 has one secret for both directions.
     Master,
     Handshake {
@@ -28,7 +28,7 @@ pub(super) enum Label {
 /// Secrets by connection. It has neither `Debug` nor `Serialize`, so that none can be printed or saved.
 #[derive(Clone, Default)]
 pub struct Keys {
-    secrets: Arc<HashMap<(Random, Label), Vec<u8>>>,
+    secrets: Arc<HashMap<(Random, KeyLabel), Vec<u8>>>,
     /// Whether there was a key log at all, however empty.
     pub are_given: bool,
 }
@@ -40,14 +40,14 @@ impl PartialEq for Keys {
     }
 }
 
-fn entry(line: &str) -> Option<((Random, Label), Vec<u8>)> {
+fn entry(line: &str) -> Option<((Random, KeyLabel), Vec<u8>)> {
     let mut words = words(line);
     let label = match words.next()? {
-        "CLIENT_RANDOM" => Label::Master,
-        "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake { of_client: true },
-        "SERVER_HANDSHAKE_TRAFFIC_SECRET" => Label::Handshake { of_client: false },
-        "CLIENT_TRAFFIC_SECRET_0" => Label::Traffic { of_client: true },
-        "SERVER_TRAFFIC_SECRET_0" => Label::Traffic { of_client: false },
+        "CLIENT_RANDOM" => KeyLabel::Master,
+        "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => KeyLabel::Handshake { of_client: true },
+        "SERVER_HANDSHAKE_TRAFFIC_SECRET" => KeyLabel::Handshake { of_client: false },
+        "CLIENT_TRAFFIC_SECRET_0" => KeyLabel::Traffic { of_client: true },
+        "SERVER_TRAFFIC_SECRET_0" => KeyLabel::Traffic { of_client: false },
         _ => return None,
     };
     let random = const_hex::decode_to_array(words.next()?).ok()?;
@@ -125,7 +125,7 @@ impl Keys {
         self
     }
 
-    pub(super) fn get(&self, client_random: Random, label: Label) -> Option<&[u8]> {
+    pub(super) fn get(&self, client_random: Random, label: KeyLabel) -> Option<&[u8]> {
         self.secrets.get(&(client_random, label)).map(Vec::as_slice)
     }
 }

@@ -18,7 +18,7 @@ pub(super) use quic::without_keys as quic_without_keys;
 
 /// Why a connection, or a part of it, could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shut {
+pub enum DecryptionFailure {
     NoKey,
     WrongKey,
     OneDirection,
@@ -29,7 +29,7 @@ pub enum Shut {
     NoWebSocket,
 }
 
-impl Shut {
+impl DecryptionFailure {
     pub fn words(self) -> &'static str {
         match self {
             Self::NoKey => "the key log has no secret for the connection",
@@ -48,13 +48,13 @@ impl Shut {
 
 /// How one direction's decryption has gone.
 #[derive(Clone, Copy, Default)]
-struct Attempts {
+struct DecryptionCounts {
     has_key: bool,
     opened: u64,
     failed: u64,
 }
 
-impl Attempts {
+impl DecryptionCounts {
     /// A few fail in any connection: a stray packet, or a reset.
     fn mostly_opened(self) -> bool {
         const OPENED_FOR_EACH_FAILURE: u64 = 20;
@@ -62,18 +62,18 @@ impl Attempts {
     }
 
     /// For a connection whose handshake was understood. A direction that sent nothing is not held against the keys.
-    fn shut(both: [Self; 2]) -> Option<Shut> {
+    fn shut(both: [Self; 2]) -> Option<DecryptionFailure> {
         let is_shut = |side: &Self| side.opened == 0 && (side.failed > 0 || !side.has_key);
         if both.iter().all(|side| !side.has_key) {
-            Some(Shut::NoKey)
+            Some(DecryptionFailure::NoKey)
         } else if both.iter().all(|side| side.opened == 0) {
-            Some(Shut::WrongKey)
+            Some(DecryptionFailure::WrongKey)
         } else if both.iter().any(is_shut) {
-            Some(Shut::OneDirection)
+            Some(DecryptionFailure::OneDirection)
         } else {
             both.iter()
                 .any(|side| side.opened > 0 && !side.mostly_opened())
-                .then_some(Shut::PartWay)
+                .then_some(DecryptionFailure::PartWay)
         }
     }
 }
@@ -84,11 +84,17 @@ pub fn is_locked(description: &Description) -> bool {
 }
 
 /// A decoder that reads inside a locked conversation. `start` holds its first packets, with their TCP headers.
-pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
+pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
     let unlocked = match start.transport {
         Transport::TCP => tls::unlock(start, keys),
         _ => quic::unlock(start, keys),
     };
     let is_cut = start.packets.iter().any(|seen| !seen.is_whole());
-    unlocked.map_err(|why| if is_cut { Shut::CutPackets } else { why })
+    unlocked.map_err(|why| {
+        if is_cut {
+            DecryptionFailure::CutPackets
+        } else {
+            why
+        }
+    })
 }

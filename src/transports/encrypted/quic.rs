@@ -1,22 +1,23 @@
 //! One QUIC connection. Without keys only its Initial packets open, which time one round trip.
 
-use super::cipher::Suite;
-use super::keys::{Keys, Label};
+use super::cipher::CipherSuite;
+use super::keys::{KeyLabel, Keys};
 use super::quic_application::Application;
-use super::quic_frames::{Frame, frame};
+use super::quic_frames::{QuicFrame, frame};
 use super::quic_numbers::{Gaps, InFlight};
 use super::quic_packets::{
-    LONG_HEADER, LongHeader, LongKind, Opened, PacketKey, Version, counted, long_header, varint,
+    DecryptedPacket, LONG_HEADER, LongHeader, LongKind, PacketKey, QuicVersion, counted,
+    long_header, varint,
 };
-use super::{Attempts, Shut, hello};
-use crate::messages::{Kind, Piece};
-use crate::transports::{Decoder, Description, Flow, Log, Marks, Purpose, Seen};
-use crate::units::bytes::{Field, Reader};
+use super::{DecryptionCounts, DecryptionFailure, hello};
+use crate::messages::{MessageKind, UnitPiece};
+use crate::transports::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Purpose};
+use crate::units::bytes::{ByteReader, Field};
 use crate::units::{MICROSECOND, Nanos, Side};
 
 /// Each stage has its own keys and numbers.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum PacketSpace {
     Initial,
     Handshake,
     Data,
@@ -24,7 +25,7 @@ enum Stage {
 
 /// What one end sends.
 #[derive(Default)]
-struct Sender {
+struct QuicSender {
     /// By stage: the start of its TLS messages, and its packets.
     tls: [Vec<u8>; 2],
     in_flight: [InFlight; 3],
@@ -36,7 +37,7 @@ struct Sender {
     gaps: Gaps,
 }
 
-impl Sender {
+impl QuicSender {
     fn may_send_to(&mut self, id_len: usize) {
         const LONGEST_ID: usize = 20;
         if id_len <= LONGEST_ID && !self.id_lens.contains(&(id_len as u8)) {
@@ -45,7 +46,7 @@ impl Sender {
     }
 
     /// Browsers send a hello's pieces in any order.
-    fn add_tls(&mut self, stage: Stage, offset: u64, data: &[u8]) {
+    fn add_tls(&mut self, stage: PacketSpace, offset: u64, data: &[u8]) {
         /// A hello with post-quantum keys and a ticket fits.
         const KEPT_BYTES: u64 = 8192;
         if let Some(tls) = self
@@ -67,10 +68,10 @@ impl Sender {
             .tls
             .iter()
             .find_map(|tls| hello::extension(tls, TRANSPORT_PARAMETERS))?;
-        let mut reader = Reader::new(list, 0);
+        let mut reader = ByteReader::new(list, 0);
         let mut parameters =
             std::iter::from_fn(|| Some((varint(&mut reader)?, counted(&mut reader)?)));
-        varint(&mut Reader::new(
+        varint(&mut ByteReader::new(
             parameters.find(|(id, _)| *id == ACK_DELAY_EXPONENT)?.1,
             0,
         ))
@@ -91,9 +92,9 @@ struct Quic {
     keys: Keys,
     /// The client's side, and the connection id that it first sent to.
     client: Option<(Side, Vec<u8>)>,
-    version: Version,
-    senders: [Sender; 2],
-    attempts: [Attempts; 2],
+    version: QuicVersion,
+    senders: [QuicSender; 2],
+    attempts: [DecryptionCounts; 2],
     application: Application,
     /// Without keys: whether a side's acknowledgement has given a round trip.
     has_timed: [bool; 2],
@@ -104,7 +105,7 @@ impl Quic {
         Self {
             keys,
             client: None,
-            version: Version::default(),
+            version: QuicVersion::default(),
             senders: Default::default(),
             attempts: Default::default(),
             application: Application::new(),
@@ -113,21 +114,25 @@ impl Quic {
     }
 
     fn suite_id(&self) -> Option<u16> {
-        hello::suite(&self.senders[!self.client.as_ref()?.0].tls[Stage::Initial as usize])
+        hello::suite(&self.senders[!self.client.as_ref()?.0].tls[PacketSpace::Initial as usize])
     }
 
-    fn key(&mut self, side: Side, stage: Stage) -> Option<PacketKey> {
+    fn key(&mut self, side: Side, stage: PacketSpace) -> Option<PacketKey> {
         let client = self.client.as_ref()?.0;
-        let random = hello::random(&self.senders[client].tls[Stage::Initial as usize])?;
+        let random = hello::random(&self.senders[client].tls[PacketSpace::Initial as usize])?;
         let of_client = side == client;
-        let label = if stage == Stage::Data {
-            Label::Traffic { of_client }
+        let label = if stage == PacketSpace::Data {
+            KeyLabel::Traffic { of_client }
         } else {
-            Label::Handshake { of_client }
+            KeyLabel::Handshake { of_client }
         };
         let secret = self.keys.get(random, label)?;
-        self.attempts[side].has_key |= stage == Stage::Data;
-        PacketKey::new(Suite::of_tls13(self.suite_id()?)?, self.version, secret)
+        self.attempts[side].has_key |= stage == PacketSpace::Data;
+        PacketKey::new(
+            CipherSuite::of_tls13(self.suite_id()?)?,
+            self.version,
+            secret,
+        )
     }
 
     fn open_initial(
@@ -136,7 +141,7 @@ impl Quic {
         header: &LongHeader,
         packet: &[u8],
         text: &mut Vec<u8>,
-    ) -> Option<Opened> {
+    ) -> Option<DecryptedPacket> {
         let mut open = |id: &[u8], of_client| {
             PacketKey::initial(header.version, id, of_client)?.open(packet, header.number_at, text)
         };
@@ -155,21 +160,27 @@ impl Quic {
         Some(opened)
     }
 
-    fn read_long(&mut self, seen: &Seen, header: &LongHeader, packet: &[u8], log: &mut Log) {
+    fn read_long(
+        &mut self,
+        seen: &FlowPacket,
+        header: &LongHeader,
+        packet: &[u8],
+        log: &mut Observations,
+    ) {
         let (side, text) = (seen.side, &mut Vec::new());
         let opened = match header.kind {
             LongKind::Initial => self
                 .open_initial(side, header, packet, text)
-                .map(|opened| (Stage::Initial, opened)),
+                .map(|opened| (PacketSpace::Initial, opened)),
             LongKind::Handshake => {
                 if self.senders[side].handshake_key.is_none() {
                     // The server may have changed to another version than the client began with.
                     self.version = header.version;
-                    self.senders[side].handshake_key = self.key(side, Stage::Handshake);
+                    self.senders[side].handshake_key = self.key(side, PacketSpace::Handshake);
                 }
                 let key = self.senders[side].handshake_key.as_mut();
                 key.and_then(|key| key.open(packet, header.number_at, text))
-                    .map(|opened| (Stage::Handshake, opened))
+                    .map(|opened| (PacketSpace::Handshake, opened))
             }
             LongKind::EarlyData | LongKind::Retry => None,
         };
@@ -183,17 +194,17 @@ impl Quic {
                 log.missed.truncate(missed);
             }
             None if header.kind == LongKind::EarlyData => {
-                log.ledger.charge(Kind::UNKNOWN, 0..packet.len())
+                log.ledger.charge(MessageKind::UNKNOWN, 0..packet.len())
             }
-            None => log.ledger.charge(Kind::UPKEEP, 0..packet.len()),
+            None => log.ledger.charge(MessageKind::UPKEEP, 0..packet.len()),
         }
     }
 
     /// Returns whether the packet is known to hold none of the application's data.
-    fn read_short(&mut self, seen: &Seen, packet: &[u8], log: &mut Log) -> bool {
+    fn read_short(&mut self, seen: &FlowPacket, packet: &[u8], log: &mut Observations) -> bool {
         let (side, text) = (seen.side, &mut Vec::new());
         if self.senders[side].data_key.is_none() {
-            self.senders[side].data_key = self.key(side, Stage::Data);
+            self.senders[side].data_key = self.key(side, PacketSpace::Data);
         }
         if self.attempts[side].opened == 0 || self.senders[side].gaps.may_skip {
             self.read_handshake();
@@ -209,8 +220,8 @@ impl Quic {
         let Some(opened) = opened else {
             self.attempts[side].failed += 1;
             sender.gaps.may_skip = true;
-            self.senders[!side].in_flight[Stage::Data as usize].forget();
-            log.ledger.charge(Kind::UNKNOWN, 0..packet.len());
+            self.senders[!side].in_flight[PacketSpace::Data as usize].forget();
+            log.ledger.charge(MessageKind::UNKNOWN, 0..packet.len());
             return false;
         };
         self.attempts[side].opened += 1;
@@ -218,10 +229,10 @@ impl Quic {
             .gaps
             .track(opened.number, highest < Some(opened.number), log)
         {
-            log.ledger.charge(Kind::RESENT, 0..packet.len());
+            log.ledger.charge(MessageKind::RESENT, 0..packet.len());
             return false;
         }
-        !self.read_frames(seen, Stage::Data, &opened, text, log)
+        !self.read_frames(seen, PacketSpace::Data, &opened, text, log)
     }
 
     /// Takes from the handshake what reading the data needs.
@@ -229,8 +240,10 @@ impl Quic {
         let Some((client, _)) = self.client else {
             return;
         };
-        let chosen = hello::names_http3(&self.senders[!client].tls[Stage::Handshake as usize]);
-        let offered = || hello::names_http3(&self.senders[client].tls[Stage::Initial as usize]);
+        let chosen =
+            hello::names_http3(&self.senders[!client].tls[PacketSpace::Handshake as usize]);
+        let offered =
+            || hello::names_http3(&self.senders[client].tls[PacketSpace::Initial as usize]);
         self.application.is_http3 = chosen.or_else(offered).unwrap_or(true);
         for sender in &mut self.senders {
             sender.ack_delay_exponent = sender.stated_exponent();
@@ -240,53 +253,53 @@ impl Quic {
     /// Returns whether there may be data of the application among them.
     fn read_frames(
         &mut self,
-        seen: &Seen,
-        stage: Stage,
-        opened: &Opened,
+        seen: &FlowPacket,
+        stage: PacketSpace,
+        opened: &DecryptedPacket,
         text: &[u8],
-        log: &mut Log,
+        log: &mut Observations,
     ) -> bool {
         let (side, mut at, mut asks_for_ack, mut has_data) = (seen.side, 0, false, false);
         log.ledger.offset += opened.text_at;
         while let Some((frame, end)) = frame(text, at) {
-            let piece = |data: &[u8]| Piece {
+            let piece = |data: &[u8]| UnitPiece {
                 header_at: at,
                 at: end - data.len(),
                 end,
-                ..Piece::default()
+                ..UnitPiece::default()
             };
-            asks_for_ack |= !matches!(frame, Frame::Padding | Frame::Ack { .. });
-            has_data |= matches!(frame, Frame::Stream { .. } | Frame::Datagram(_));
+            asks_for_ack |= !matches!(frame, QuicFrame::Padding | QuicFrame::Ack { .. });
+            has_data |= matches!(frame, QuicFrame::Stream { .. } | QuicFrame::Datagram(_));
             match frame {
-                Frame::Padding => log.ledger.charge(Kind::PADDING, at..end),
-                Frame::Ack { delay, ranges } => {
+                QuicFrame::Padding => log.ledger.charge(MessageKind::PADDING, at..end),
+                QuicFrame::Ack { delay, ranges } => {
                     let delay = self.senders[side].ack_delay(delay);
                     self.senders[!side].in_flight[stage as usize]
                         .acknowledged(&ranges, delay, seen.time, log);
-                    log.ledger.charge(Kind::ACKS, at..end);
+                    log.ledger.charge(MessageKind::ACKS, at..end);
                 }
-                Frame::Stream { id, offset, data } if stage == Stage::Data => self
+                QuicFrame::Stream { id, offset, data } if stage == PacketSpace::Data => self
                     .application
                     .stream(side, (id, offset), data, piece(data), log),
-                Frame::Datagram(data) if stage == Stage::Data => {
+                QuicFrame::Datagram(data) if stage == PacketSpace::Data => {
                     self.application.datagram(side, text, piece(data), log)
                 }
                 upkeep => {
                     match upkeep {
-                        Frame::Crypto { offset, data } => {
+                        QuicFrame::Crypto { offset, data } => {
                             self.senders[side].add_tls(stage, offset, data)
                         }
-                        Frame::NewId { len } => self.senders[!side].may_send_to(len.into()),
+                        QuicFrame::NewId { len } => self.senders[!side].may_send_to(len.into()),
                         _ => {}
                     }
-                    log.ledger.charge(Kind::UPKEEP, at..end);
+                    log.ledger.charge(MessageKind::UPKEEP, at..end);
                 }
             }
             at = end;
         }
         let is_understood = at == text.len();
         if !is_understood {
-            log.ledger.charge(Kind::UNKNOWN, at..text.len());
+            log.ledger.charge(MessageKind::UNKNOWN, at..text.len());
             self.senders[!side].in_flight[stage as usize].forget();
         }
         self.senders[side].in_flight[stage as usize].sent(
@@ -303,8 +316,8 @@ pub fn without_keys() -> Box<dyn Decoder> {
     Box::new(Quic::new(Keys::default()))
 }
 
-pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
-    let (mut trial, mut log) = (Quic::new(keys.clone()), Log::default());
+pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
+    let (mut trial, mut log) = (Quic::new(keys.clone()), Observations::default());
     for seen in start.packets {
         log.ledger.offset = 0;
         trial.track(seen, &mut log);
@@ -317,7 +330,7 @@ pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
 
 impl Decoder for Quic {
     fn describe(&self) -> Description {
-        let opened = self.attempts.map(Attempts::mostly_opened);
+        let opened = self.attempts.map(DecryptionCounts::mostly_opened);
         let has_keys = self.keys.are_given;
         Description {
             purpose: Purpose::Unknown,
@@ -328,16 +341,18 @@ impl Decoder for Quic {
             reads_messages: has_keys,
             is_encrypted: true,
             shut: match self.suite_id() {
-                None => Some(Shut::NoHandshake),
-                Some(id) if Suite::of_tls13(id).is_none() => Some(Shut::OtherCipher),
-                Some(_) => Attempts::shut(self.attempts),
+                None => Some(DecryptionFailure::NoHandshake),
+                Some(id) if CipherSuite::of_tls13(id).is_none() => {
+                    Some(DecryptionFailure::OtherCipher)
+                }
+                Some(_) => DecryptionCounts::shut(self.attempts),
             },
             ..Description::of("quic")
                 .carrying(self.application.has_webtransport.then_some("webtransport"))
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         let (mut at, mut is_upkeep) = (0, true);
         while let Some(header) = long_header(&seen.payload[at..]) {
             if header.kind == LongKind::Initial || self.keys.are_given {
@@ -358,7 +373,7 @@ impl Decoder for Quic {
         log.ledger.offset = at;
         match &seen.payload[at..] {
             rest if at > 0 && rest.iter().all(|&byte| byte == 0) => {
-                log.ledger.charge(Kind::PADDING, 0..rest.len())
+                log.ledger.charge(MessageKind::PADDING, 0..rest.len())
             }
             rest => is_upkeep &= self.read_short(seen, rest, log),
         }
@@ -367,7 +382,7 @@ impl Decoder for Quic {
         }
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let (mut fields, mut at) = (Vec::new(), 0);
         while let Some(header) = long_header(&seen.payload[at..]) {
             fields.push(Field::new(
@@ -415,7 +430,7 @@ mod tests {
         let (mut random, mut quic, mut log) = (
             fastrand::Rng::with_seed(1),
             Quic::new(Keys::default()),
-            Log::default(),
+            Observations::default(),
         );
         quic.client = Some((Side::First, Vec::new()));
         let mut bits = 0;
@@ -425,17 +440,21 @@ mod tests {
                 let at = random.usize(..text.len());
                 text[at] = [random.u8(..), 0xff, random.u8(..0x32)][random.usize(..3)];
             }
-            let seen = Seen {
+            let seen = FlowPacket {
                 side: Side::BOTH[random.usize(..2)],
                 time: number as Nanos,
-                ..Seen::default()
+                ..FlowPacket::default()
             };
-            let stage = [Stage::Initial, Stage::Handshake, Stage::Data][random.usize(..3)];
+            let stage = [
+                PacketSpace::Initial,
+                PacketSpace::Handshake,
+                PacketSpace::Data,
+            ][random.usize(..3)];
             log.ledger.begin(PacketId(number as u32), seen.side);
             quic.read_frames(
                 &seen,
                 stage,
-                &Opened { number, text_at: 0 },
+                &DecryptedPacket { number, text_at: 0 },
                 &text,
                 &mut log,
             );

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use super::quic_packets::varint;
 use crate::messages::engines::plain::ByFirstByte;
-use crate::messages::{Carrier, Kind, Piece, Span};
-use crate::transports::{Log, Marks};
+use crate::messages::{MessageKind, MessageReader, Span, UnitPiece};
+use crate::transports::{Marks, Observations};
 use crate::units::Side;
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
 const UNIDIRECTIONAL: u64 = 2;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Content {
+enum StreamContent {
     /// Requests and responses, or a stream whose start has not been seen.
     #[default]
     Unknown,
@@ -22,14 +22,14 @@ enum Content {
 }
 
 #[derive(Default)]
-struct Stream {
-    content: Content,
+struct QuicStream {
+    content: StreamContent,
     /// By side: the offset after the last byte so far, and the stretches before it that have not been seen.
     ends: [u64; 2],
     holes: [Vec<(u64, u64)>; 2],
 }
 
-impl Stream {
+impl QuicStream {
     /// Whether bytes from `start` on pass here for the first time.
     fn arrive(&mut self, side: Side, start: u64, end: u64) -> bool {
         const MOST_HOLES: usize = 32;
@@ -53,8 +53,8 @@ pub struct Application {
     pub is_http3: bool,
     pub has_webtransport: bool,
     /// By id, so that the oldest comes first.
-    streams: BTreeMap<u64, Stream>,
-    datagrams: Carrier,
+    streams: BTreeMap<u64, QuicStream>,
+    datagrams: MessageReader,
 }
 
 impl Application {
@@ -63,7 +63,7 @@ impl Application {
             is_http3: true,
             has_webtransport: false,
             streams: BTreeMap::new(),
-            datagrams: Carrier::new(Box::new(ByFirstByte)),
+            datagrams: MessageReader::new(Box::new(ByFirstByte)),
         }
     }
 
@@ -72,10 +72,16 @@ impl Application {
     }
 
     /// `piece` is the frame's place in the text, with `at` where its data starts.
-    pub fn datagram(&mut self, side: Side, text: &[u8], mut piece: Piece, log: &mut Log) {
+    pub fn datagram(
+        &mut self,
+        side: Side,
+        text: &[u8],
+        mut piece: UnitPiece,
+        log: &mut Observations,
+    ) {
         if self.is_http3 {
             // It starts with the number of its session (RFC 9297).
-            let mut reader = Reader::new(&text[..piece.end], piece.at);
+            let mut reader = ByteReader::new(&text[..piece.end], piece.at);
             varint(&mut reader);
             piece.at = reader.at;
             self.has_webtransport = true;
@@ -89,8 +95,8 @@ impl Application {
         side: Side,
         (id, offset): (u64, u64),
         data: &[u8],
-        piece: Piece,
-        log: &mut Log,
+        piece: UnitPiece,
+        log: &mut Observations,
     ) {
         /// Some games open a stream for each message. The first few streams are the ones that last.
         const MOST_STREAMS: usize = 1024;
@@ -106,29 +112,29 @@ impl Application {
         let stream = streams.entry(id).or_default();
         let is_one_way = id & UNIDIRECTIONAL != 0;
         if !self.is_http3 {
-            stream.content = Content::Application;
-        } else if offset == 0 && stream.content == Content::Unknown {
-            stream.content = match (is_one_way, varint(&mut Reader::new(data, 0))) {
+            stream.content = StreamContent::Application;
+        } else if offset == 0 && stream.content == StreamContent::Unknown {
+            stream.content = match (is_one_way, varint(&mut ByteReader::new(data, 0))) {
                 (true, Some(WEBTRANSPORT_UNIDIRECTIONAL))
-                | (false, Some(WEBTRANSPORT_BIDIRECTIONAL)) => Content::Application,
-                (true, Some(0 | 2 | 3)) => Content::Control,
-                _ => Content::Unknown,
+                | (false, Some(WEBTRANSPORT_BIDIRECTIONAL)) => StreamContent::Application,
+                (true, Some(0 | 2 | 3)) => StreamContent::Control,
+                _ => StreamContent::Unknown,
             };
-            self.has_webtransport |= stream.content == Content::Application;
+            self.has_webtransport |= stream.content == StreamContent::Application;
         }
         let bytes = piece.header_at..piece.end;
         if data.is_empty() {
-            return log.ledger.charge(Kind::UPKEEP, bytes);
+            return log.ledger.charge(MessageKind::UPKEEP, bytes);
         }
         if !stream.arrive(side, offset, offset + data.len() as u64) {
             log.mark(Marks::RESEND);
-            return log.ledger.charge(Kind::RESENT, bytes);
+            return log.ledger.charge(MessageKind::RESENT, bytes);
         }
         log.mark(Marks::RELIABLE);
         match stream.content {
-            Content::Unknown => log.ledger.charge(Kind::UNKNOWN, bytes),
-            Content::Control => log.ledger.charge(Kind::UPKEEP, bytes),
-            Content::Application => {
+            StreamContent::Unknown => log.ledger.charge(MessageKind::UNKNOWN, bytes),
+            StreamContent::Control => log.ledger.charge(MessageKind::UPKEEP, bytes),
+            StreamContent::Application => {
                 let kind = log.ledger.kinds.named(if is_one_way {
                     "one-way streams"
                 } else {

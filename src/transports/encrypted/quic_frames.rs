@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::quic_packets::{counted, varint};
-use crate::units::bytes::Reader;
+use crate::units::bytes::ByteReader;
 
-pub enum Frame<'a> {
+pub enum QuicFrame<'a> {
     Padding,
     /// The ranges fall, and there is at least one.
     Ack {
@@ -28,11 +28,11 @@ pub enum Frame<'a> {
     Upkeep,
 }
 
-fn skip(reader: &mut Reader, varints: usize) -> Option<()> {
+fn skip(reader: &mut ByteReader, varints: usize) -> Option<()> {
     (0..varints).try_for_each(|_| varint(reader).map(drop))
 }
 
-fn ack<'a>(reader: &mut Reader, has_ecn: bool) -> Option<Frame<'a>> {
+fn ack<'a>(reader: &mut ByteReader, has_ecn: bool) -> Option<QuicFrame<'a>> {
     let (largest, delay, more) = (varint(reader)?, varint(reader)?, varint(reader)?);
     let mut low = largest.checked_sub(varint(reader)?)?;
     let mut ranges = vec![low..=largest];
@@ -42,14 +42,14 @@ fn ack<'a>(reader: &mut Reader, has_ecn: bool) -> Option<Frame<'a>> {
         ranges.push(low..=high);
     }
     skip(reader, if has_ecn { 3 } else { 0 })?;
-    Some(Frame::Ack { delay, ranges })
+    Some(QuicFrame::Ack { delay, ranges })
 }
 
 /// The frame at `at`, and where it ends. `None` for one that is damaged or of an unknown extension.
-pub fn frame(text: &[u8], at: usize) -> Option<(Frame<'_>, usize)> {
-    let mut reader = Reader::new(text, at);
+pub fn frame(text: &[u8], at: usize) -> Option<(QuicFrame<'_>, usize)> {
+    let mut reader = ByteReader::new(text, at);
     let reader = &mut reader;
-    let data = |reader: &mut Reader<'_>, has_len: bool| {
+    let data = |reader: &mut ByteReader<'_>, has_len: bool| {
         let len = if has_len {
             counted(reader)?.len()
         } else {
@@ -57,23 +57,24 @@ pub fn frame(text: &[u8], at: usize) -> Option<(Frame<'_>, usize)> {
         };
         Some(&text[reader.at - len..reader.at])
     };
-    let upkeep = |reader: &mut Reader, varints| skip(reader, varints).map(|()| Frame::Upkeep);
+    let upkeep =
+        |reader: &mut ByteReader, varints| skip(reader, varints).map(|()| QuicFrame::Upkeep);
     let frame = match varint(reader)? {
         0x00 => {
             reader.at += text[reader.at..]
                 .iter()
                 .take_while(|&&byte| byte == 0)
                 .count();
-            Frame::Padding
+            QuicFrame::Padding
         }
         // PING, HANDSHAKE_DONE and IMMEDIATE_ACK.
-        0x01 | 0x1e | 0x1f => Frame::Upkeep,
+        0x01 | 0x1e | 0x1f => QuicFrame::Upkeep,
         kind @ (0x02 | 0x03) => ack(reader, kind == 0x03)?,
-        0x06 => Frame::Crypto {
+        0x06 => QuicFrame::Crypto {
             offset: varint(reader)?,
             data: counted(reader)?,
         },
-        kind @ 0x08..=0x0f => Frame::Stream {
+        kind @ 0x08..=0x0f => QuicFrame::Stream {
             id: varint(reader)?,
             offset: if kind & 4 != 0 { varint(reader)? } else { 0 },
             data: data(reader, kind & 2 != 0)?,
@@ -90,18 +91,18 @@ pub fn frame(text: &[u8], at: usize) -> Option<(Frame<'_>, usize)> {
             skip(reader, 2)?;
             let len = reader.byte()?;
             reader.take(usize::from(len) + RESET_TOKEN_LEN)?;
-            Frame::NewId { len }
+            QuicFrame::NewId { len }
         }
         // A path's challenge and response.
-        0x1a | 0x1b => reader.take(8).map(|_| Frame::Upkeep)?,
+        0x1a | 0x1b => reader.take(8).map(|_| QuicFrame::Upkeep)?,
         // NEW_TOKEN.
-        0x07 => counted(reader).map(|_| Frame::Upkeep)?,
+        0x07 => counted(reader).map(|_| QuicFrame::Upkeep)?,
         // CONNECTION_CLOSE, with its codes and its reason.
         kind @ (0x1c | 0x1d) => {
             skip(reader, if kind == 0x1c { 2 } else { 1 })?;
-            counted(reader).map(|_| Frame::Upkeep)?
+            counted(reader).map(|_| QuicFrame::Upkeep)?
         }
-        kind @ (0x30 | 0x31) => Frame::Datagram(data(reader, kind == 0x31)?),
+        kind @ (0x30 | 0x31) => QuicFrame::Datagram(data(reader, kind == 0x31)?),
         _ => return None,
     };
     Some((frame, reader.at))

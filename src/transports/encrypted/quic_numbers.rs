@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use crate::transports::Log;
+use crate::transports::Observations;
 use crate::transports::tracking::{Arrival, Counter};
 use crate::units::Nanos;
 
-struct Sent {
+struct SentPacket {
     number: u64,
     time: Nanos,
     packet: u32,
@@ -17,19 +17,19 @@ struct Sent {
 
 /// The packets of one number space that wait for their acknowledgement, in rising order.
 #[derive(Default)]
-pub struct InFlight(VecDeque<Sent>);
+pub struct InFlight(VecDeque<SentPacket>);
 
 impl InFlight {
     const REMEMBERED: usize = 1024;
     /// A packet that so many later ones have overtaken is lost. QUIC itself gives up after three.
     const OVERTAKEN_BY: u64 = 16;
 
-    pub fn sent(&mut self, number: u64, time: Nanos, asks_for_ack: bool, log: &Log) {
+    pub fn sent(&mut self, number: u64, time: Nanos, asks_for_ack: bool, log: &Observations) {
         if self.0.len() == Self::REMEMBERED {
             self.0.pop_front();
         }
         if self.0.back().is_none_or(|last| last.number < number) {
-            self.0.push_back(Sent {
+            self.0.push_back(SentPacket {
                 number,
                 time,
                 packet: log.packet,
@@ -44,7 +44,7 @@ impl InFlight {
         ranges: &[RangeInclusive<u64>],
         delay: Nanos,
         time: Nanos,
-        log: &mut Log,
+        log: &mut Observations,
     ) {
         let Some(&largest) = ranges.first().map(RangeInclusive::end) else {
             return;
@@ -90,7 +90,7 @@ pub struct Gaps {
 
 impl Gaps {
     /// `is_highest`: no packet so far had a higher number. Returns whether it was seen before.
-    pub fn track(&mut self, number: u64, is_highest: bool, log: &mut Log) -> bool {
+    pub fn track(&mut self, number: u64, is_highest: bool, log: &mut Observations) -> bool {
         const NUMBER_BITS: u32 = 62;
         if is_highest && std::mem::take(&mut self.may_skip) {
             self.counter.resume_at(number);

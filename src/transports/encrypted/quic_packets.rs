@@ -3,33 +3,33 @@
 use hkdf::Hkdf;
 use sha2::Sha256;
 
-use super::cipher::{HeaderKey, Opener, Suite};
+use super::cipher::{CipherSuite, Decryptor, HeaderKey};
 use crate::transports::tracking::distance;
-use crate::units::bytes::{Reader, array, be};
+use crate::units::bytes::{ByteReader, array, be};
 
 pub const LONG_HEADER: u8 = 0x80;
 
 /// The top two bits tell its length.
-pub fn varint(reader: &mut Reader) -> Option<u64> {
+pub fn varint(reader: &mut ByteReader) -> Option<u64> {
     let first = reader.byte()?;
     let more = (1 << (first >> 6)) - 1;
     Some(u64::from(first & 0x3f) << (8 * more) | reader.be(more)?)
 }
 
 /// Bytes after a varint that counts them.
-pub fn counted<'a>(reader: &mut Reader<'a>) -> Option<&'a [u8]> {
+pub fn counted<'a>(reader: &mut ByteReader<'a>) -> Option<&'a [u8]> {
     let len = varint(reader)?;
     reader.take(len)
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Version {
+pub enum QuicVersion {
     #[default]
     One,
     Two,
 }
 
-impl Version {
+impl QuicVersion {
     fn label_prefix(self) -> &'static str {
         match self {
             Self::One => "quic ",
@@ -59,7 +59,7 @@ pub enum LongKind {
 
 pub struct LongHeader<'a> {
     pub kind: LongKind,
-    pub version: Version,
+    pub version: QuicVersion,
     pub destination: &'a [u8],
     pub source: &'a [u8],
     pub number_at: usize,
@@ -69,11 +69,11 @@ pub struct LongHeader<'a> {
 
 pub fn long_header(packet: &[u8]) -> Option<LongHeader<'_>> {
     use LongKind::{EarlyData, Handshake, Initial, Retry};
-    let mut reader = Reader::new(packet, 0);
+    let mut reader = ByteReader::new(packet, 0);
     let first = reader.byte().filter(|first| first & LONG_HEADER != 0)?;
     let (version, kinds) = match reader.be(4)? {
-        1 => (Version::One, [Initial, EarlyData, Handshake, Retry]),
-        0x6b33_43cf => (Version::Two, [Retry, Initial, EarlyData, Handshake]),
+        1 => (QuicVersion::One, [Initial, EarlyData, Handshake, Retry]),
+        0x6b33_43cf => (QuicVersion::Two, [Retry, Initial, EarlyData, Handshake]),
         _ => return None,
     };
     let kind = kinds[usize::from(first >> 4 & 3)];
@@ -102,33 +102,33 @@ pub fn long_header(packet: &[u8]) -> Option<LongHeader<'_>> {
 }
 
 /// A packet whose text is in the caller's buffer.
-pub struct Opened {
+pub struct DecryptedPacket {
     pub number: u64,
     pub text_at: usize,
 }
 
 /// Decrypts what one end sends at one stage of the connection.
 pub struct PacketKey {
-    suite: Suite,
-    version: Version,
+    suite: CipherSuite,
+    version: QuicVersion,
     header: HeaderKey,
-    current: Opener,
+    current: Decryptor,
     /// A key update flips a bit in the header. Late packets still have the previous key.
     phase: bool,
-    previous: Option<Opener>,
+    previous: Option<Decryptor>,
     next_secret: Vec<u8>,
     /// The highest number so far. Only a number's low bytes are sent.
     pub highest: Option<u64>,
 }
 
 impl PacketKey {
-    pub fn new(suite: Suite, version: Version, secret: &[u8]) -> Option<Self> {
+    pub fn new(suite: CipherSuite, version: QuicVersion, secret: &[u8]) -> Option<Self> {
         let prefix = version.label_prefix();
         Some(Self {
             suite,
             version,
             header: HeaderKey::derive(suite, secret, prefix)?,
-            current: Opener::derive(suite, secret, prefix)?,
+            current: Decryptor::derive(suite, secret, prefix)?,
             phase: false,
             previous: None,
             next_secret: suite.expand(secret, &format!("{prefix}ku"), secret.len())?,
@@ -137,17 +137,22 @@ impl PacketKey {
     }
 
     /// Anyone can derive it, from the id that the client first sent to.
-    pub fn initial(version: Version, first_id: &[u8], of_client: bool) -> Option<Self> {
+    pub fn initial(version: QuicVersion, first_id: &[u8], of_client: bool) -> Option<Self> {
         let (shared, _) = Hkdf::<Sha256>::extract(Some(version.initial_salt()), first_id);
         let label = if of_client { "client in" } else { "server in" };
         Self::new(
-            Suite::Aes128,
+            CipherSuite::Aes128,
             version,
-            &Suite::Aes128.expand(&shared, label, shared.len())?,
+            &CipherSuite::Aes128.expand(&shared, label, shared.len())?,
         )
     }
 
-    pub fn open(&mut self, packet: &[u8], number_at: usize, plain: &mut Vec<u8>) -> Option<Opened> {
+    pub fn open(
+        &mut self,
+        packet: &[u8],
+        number_at: usize,
+        plain: &mut Vec<u8>,
+    ) -> Option<DecryptedPacket> {
         const KEY_PHASE: u8 = 4;
         const LONGEST_NUMBER: usize = 4;
         let mask = self
@@ -169,7 +174,7 @@ impl PacketKey {
             (highest + 1).checked_add_signed(distance(highest + 1, low, 8 * width as u32))
         };
         let number = self.highest.and_then(nearest).unwrap_or(low);
-        let mut opens = |opener: &Opener| opener.open(number, &header, sealed, plain);
+        let mut opens = |opener: &Decryptor| opener.open(number, &header, sealed, plain);
         if is_long || (first & KEY_PHASE != 0) == self.phase {
             opens(&self.current)?;
         } else if self.previous.as_ref().and_then(&mut opens).is_none() {
@@ -179,7 +184,7 @@ impl PacketKey {
             (self.phase, self.next_secret) = (!self.phase, next.next_secret);
         }
         self.highest = self.highest.max(Some(number));
-        Some(Opened {
+        Some(DecryptedPacket {
             number,
             text_at: header.len(),
         })
@@ -197,11 +202,17 @@ mod tests {
             const_hex::decode("9ac312a7f877468ebe69422748ad00a15443f18203a07d6060f688f30f21632b")
                 .unwrap();
         for (version, packet) in [
-            (Version::One, "4cfe4189655e5cd55c41f69080575d7999c25a5bfb"),
-            (Version::Two, "5558b1c60ae7b6b932bc27d786f4bc2bb20f2162ba"),
+            (
+                QuicVersion::One,
+                "4cfe4189655e5cd55c41f69080575d7999c25a5bfb",
+            ),
+            (
+                QuicVersion::Two,
+                "5558b1c60ae7b6b932bc27d786f4bc2bb20f2162ba",
+            ),
         ] {
             let (mut key, mut plain) = (
-                PacketKey::new(Suite::ChaCha, version, &secret).unwrap(),
+                PacketKey::new(CipherSuite::ChaCha, version, &secret).unwrap(),
                 Vec::new(),
             );
             key.highest = Some(654_360_000);
@@ -222,7 +233,7 @@ mod tests {
             ("25", 37),
         ] {
             assert_eq!(
-                varint(&mut Reader::new(&const_hex::decode(bytes).unwrap(), 0)),
+                varint(&mut ByteReader::new(&const_hex::decode(bytes).unwrap(), 0)),
                 Some(value)
             );
         }

@@ -1,14 +1,16 @@
 //! TLS 1.2 and 1.3 on a TCP stream, with WebSocket inside. Each byte of text lies where its ciphertext does, so
 //! messages are charged to the packets that carried them.
 
-use super::cipher::Suite;
+use super::cipher::CipherSuite;
 use super::hello::{self, CLIENT_HELLO, Random, SERVER_HELLO};
-use super::keys::{Keys, Label};
+use super::keys::{KeyLabel, Keys};
 use super::tls_records::{APPLICATION_DATA, CHANGE_CIPHER, HANDSHAKE, HEADER_LEN, RecordKey};
-use super::{Attempts, Shut};
-use crate::messages::{InOrder, Joined, Kind, Ledger, Origin};
-use crate::transports::websocket::{self, Messages};
-use crate::transports::{Decoder, Description, Flow, Log, Purpose, Seen, tcp, tcp_stream};
+use super::{DecryptionCounts, DecryptionFailure};
+use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
+use crate::transports::websocket::{self, WebSocketMessages};
+use crate::transports::{
+    Decoder, Description, Flow, FlowPacket, Observations, Purpose, tcp, tcp_stream,
+};
 use crate::units::Side;
 use crate::units::bytes::{Field, be16};
 
@@ -27,18 +29,18 @@ fn record_len(bytes: &[u8]) -> Option<usize> {
 }
 
 #[derive(Default)]
-struct Half {
-    stream: Joined,
+struct TlsDirection {
+    stream: ReassemblyBuffer,
     key: Option<RecordKey>,
     has_changed_cipher: bool,
     /// Whether bytes have gone missing since the last record that opened, and since the last text that was handed on.
     lost_count: bool,
     lost_text: bool,
     guesses_made: u64,
-    attempts: Attempts,
+    attempts: DecryptionCounts,
 }
 
-impl Half {
+impl TlsDirection {
     fn lose_step(&mut self) {
         self.stream.clear();
         (self.lost_count, self.lost_text) = (true, true);
@@ -59,10 +61,10 @@ impl Half {
     }
 }
 
-enum Inside {
+enum TlsContent {
     /// The first texts, each with its side, by which what is inside is recognised.
     Samples(Vec<(Side, Vec<u8>)>),
-    WebSocket(Box<Messages>),
+    WebSocket(Box<WebSocketMessages>),
 }
 
 struct Records {
@@ -70,9 +72,9 @@ struct Records {
     /// The client's side, and the random of its hello.
     client: Option<(Side, Random)>,
     suite_id: Option<u16>,
-    halves: [Half; 2],
+    halves: [TlsDirection; 2],
     plain: Vec<u8>,
-    inside: Inside,
+    inside: TlsContent,
 }
 
 impl Records {
@@ -80,7 +82,7 @@ impl Records {
         &mut self,
         side: Side,
         bytes: &[u8],
-        origin: Origin,
+        origin: PayloadRange,
         follows: bool,
         ledger: &mut Ledger,
     ) {
@@ -111,7 +113,7 @@ impl Records {
         if kind != APPLICATION_DATA && !half.has_changed_cipher || kind == CHANGE_CIPHER {
             half.has_changed_cipher |= kind == CHANGE_CIPHER;
             let message = half.stream.bytes()[HEADER_LEN..len].to_vec();
-            half.stream.charge(Kind::UPKEEP, len, ledger);
+            half.stream.charge(MessageKind::UPKEEP, len, ledger);
             if kind == HANDSHAKE {
                 self.read_hello(side, &message);
             }
@@ -128,9 +130,9 @@ impl Records {
             }
             return half.stream.charge(
                 if is_handshake {
-                    Kind::UPKEEP
+                    MessageKind::UPKEEP
                 } else {
-                    Kind::UNKNOWN
+                    MessageKind::UNKNOWN
                 },
                 len,
                 ledger,
@@ -142,14 +144,14 @@ impl Records {
         half.attempts.opened += 1;
         half.lost_count = false;
         if kind != APPLICATION_DATA {
-            return half.stream.charge(Kind::UPKEEP, len, ledger);
+            return half.stream.charge(MessageKind::UPKEEP, len, ledger);
         }
-        half.stream.charge(Kind::HEADERS, text_at, ledger);
+        half.stream.charge(MessageKind::HEADERS, text_at, ledger);
         let mut rest = &self.plain[..];
         half.stream.take(self.plain.len(), |origin| {
             let (piece, later) = rest.split_at(origin.len as usize);
             rest = later;
-            if let Inside::WebSocket(messages) = &mut self.inside {
+            if let TlsContent::WebSocket(messages) = &mut self.inside {
                 messages.feed(
                     side,
                     piece,
@@ -159,9 +161,12 @@ impl Records {
                 );
             }
         });
-        half.stream
-            .charge(Kind::HEADERS, len - text_at - self.plain.len(), ledger);
-        if let Inside::Samples(samples) = &mut self.inside {
+        half.stream.charge(
+            MessageKind::HEADERS,
+            len - text_at - self.plain.len(),
+            ledger,
+        );
+        if let TlsContent::Samples(samples) = &mut self.inside {
             samples.push((side, self.plain.clone()));
         }
     }
@@ -177,9 +182,10 @@ impl Records {
                 self.suite_id = Some(id);
                 for (side, half) in Side::BOTH.into_iter().zip(&mut self.halves) {
                     let of_client = side == client;
-                    let tls13 = Suite::of_tls13(id)
-                        .zip(self.keys.get(random, Label::Traffic { of_client }));
-                    let tls12 = Suite::of_tls12(id).zip(self.keys.get(random, Label::Master));
+                    let tls13 = CipherSuite::of_tls13(id)
+                        .zip(self.keys.get(random, KeyLabel::Traffic { of_client }));
+                    let tls12 =
+                        CipherSuite::of_tls12(id).zip(self.keys.get(random, KeyLabel::Master));
                     half.attempts.has_key = tls13.or(tls12).is_some();
                     half.key = tls13
                         .and_then(|(suite, secret)| RecordKey::tls13(suite, secret))
@@ -202,7 +208,7 @@ struct Tls {
 }
 
 impl Tls {
-    fn new(keys: &Keys, inside: Inside) -> Self {
+    fn new(keys: &Keys, inside: TlsContent) -> Self {
         Self {
             order: Default::default(),
             records: Records {
@@ -217,30 +223,36 @@ impl Tls {
     }
 }
 
-pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Shut> {
-    let (mut trial, mut log) = (Tls::new(keys, Inside::Samples(Vec::new())), Log::default());
+pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
+    let (mut trial, mut log) = (
+        Tls::new(keys, TlsContent::Samples(Vec::new())),
+        Observations::default(),
+    );
     for seen in start.packets.iter().filter(|seen| seen.len > 0) {
         trial.track(seen, &mut log);
     }
     let samples = match &trial.records.inside {
-        Inside::Samples(samples) => &samples[..],
-        Inside::WebSocket(_) => &[],
+        TlsContent::Samples(samples) => &samples[..],
+        TlsContent::WebSocket(_) => &[],
     };
     if !samples
         .iter()
         .any(|(_, text)| websocket::is_handshake(text))
     {
-        return Err(trial.describe().shut.unwrap_or(Shut::NoWebSocket));
+        return Err(trial
+            .describe()
+            .shut
+            .unwrap_or(DecryptionFailure::NoWebSocket));
     }
-    let messages = Messages::new(samples.iter().map(|(side, text)| (*side, &text[..])));
-    let tls = Tls::new(keys, Inside::WebSocket(Box::new(messages)));
+    let messages = WebSocketMessages::new(samples.iter().map(|(side, text)| (*side, &text[..])));
+    let tls = Tls::new(keys, TlsContent::WebSocket(Box::new(messages)));
     Ok(tcp::decoder(Some(Box::new(tls))))
 }
 
 impl Decoder for Tls {
     fn describe(&self) -> Description {
         let inside = match &self.records.inside {
-            Inside::WebSocket(messages) => messages.layers().collect(),
+            TlsContent::WebSocket(messages) => messages.layers().collect(),
             _ => Vec::new(),
         };
         Description {
@@ -249,17 +261,23 @@ impl Decoder for Tls {
             reads_messages: true,
             is_encrypted: true,
             shut: match self.records.suite_id {
-                None => Some(Shut::NoHandshake),
-                Some(id) if Suite::of_tls13(id).or(Suite::of_tls12(id)).is_none() => {
-                    Some(Shut::OtherCipher)
+                None => Some(DecryptionFailure::NoHandshake),
+                Some(id)
+                    if CipherSuite::of_tls13(id)
+                        .or(CipherSuite::of_tls12(id))
+                        .is_none() =>
+                {
+                    Some(DecryptionFailure::OtherCipher)
                 }
-                Some(_) => Attempts::shut(self.records.halves.each_ref().map(|half| half.attempts)),
+                Some(_) => {
+                    DecryptionCounts::shut(self.records.halves.each_ref().map(|half| half.attempts))
+                }
             },
             ..Description::of("tls").carrying(inside)
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         tcp_stream::feed(
             &mut self.order[seen.side],
             seen,
@@ -270,7 +288,7 @@ impl Decoder for Tls {
         );
     }
 
-    fn fields(&self, seen: &Seen) -> Vec<Field> {
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
         let mut next = 0;
         let record = || {
             let len = record_len(seen.payload.get(next..)?)?;

@@ -1,8 +1,8 @@
 //! Decrypts one direction's TLS records.
 
-use super::cipher::{IV_LEN, Opener, Suite, TAG_LEN};
+use super::cipher::{CipherSuite, Decryptor, IV_LEN, TAG_LEN};
 use super::hello::Random;
-use crate::units::bytes::{Reader, be};
+use crate::units::bytes::{ByteReader, be};
 
 pub const HEADER_LEN: usize = 5;
 pub const CHANGE_CIPHER: u8 = 20;
@@ -14,8 +14,8 @@ const SALT_LEN: usize = 4;
 const SENT_NONCE_LEN: usize = IV_LEN - SALT_LEN;
 
 pub struct RecordKey {
-    suite: Suite,
-    opener: Opener,
+    suite: CipherSuite,
+    opener: Decryptor,
     /// TLS 1.3's, from which the next key comes. `None` in TLS 1.2.
     secret: Option<Vec<u8>>,
     /// Records are numbered by counting them.
@@ -23,24 +23,24 @@ pub struct RecordKey {
 }
 
 impl RecordKey {
-    pub fn tls13(suite: Suite, secret: &[u8]) -> Option<Self> {
+    pub fn tls13(suite: CipherSuite, secret: &[u8]) -> Option<Self> {
         Some(Self {
             suite,
-            opener: Opener::derive(suite, secret, "")?,
+            opener: Decryptor::derive(suite, secret, "")?,
             secret: Some(secret.to_vec()),
             next: 0,
         })
     }
 
     pub fn tls12(
-        suite: Suite,
+        suite: CipherSuite,
         master: &[u8],
         [client, server]: [Random; 2],
         of_client: bool,
     ) -> Option<Self> {
         let (key_len, iv_len) = (
             suite.key_len(),
-            if suite == Suite::ChaCha {
+            if suite == CipherSuite::ChaCha {
                 IV_LEN
             } else {
                 SALT_LEN
@@ -53,7 +53,7 @@ impl RecordKey {
         let iv = &block[2 * key_len + place * iv_len..][..iv_len];
         Some(Self {
             suite,
-            opener: Opener::new(suite, key, iv)?,
+            opener: Decryptor::new(suite, key, iv)?,
             secret: None,
             next: 0,
         })
@@ -84,7 +84,7 @@ impl RecordKey {
             return Some((kind, HEADER_LEN));
         }
         let (nonce, at) = match self.suite {
-            Suite::ChaCha => (number, 0),
+            CipherSuite::ChaCha => (number, 0),
             _ => (be(body, 0, SENT_NONCE_LEN)?, SENT_NONCE_LEN),
         };
         let len = body.len().checked_sub(at + TAG_LEN)? as u16;
@@ -98,7 +98,7 @@ impl RecordKey {
 /// A key update is the last message of its record.
 fn updates_key(messages: &[u8]) -> bool {
     const KEY_UPDATE: u8 = 24;
-    let mut reader = Reader::new(messages, 0);
+    let mut reader = ByteReader::new(messages, 0);
     let kinds = std::iter::from_fn(|| {
         let (kind, len) = (reader.byte()?, reader.be(3)?);
         reader.take(len).map(|_| kind)

@@ -1,9 +1,9 @@
 //! Holds a guessed sequence number against every packet, since a sample can mislead.
 
-use super::place::Place;
-use super::search::{LONGEST_LAG, Layout};
+use super::place::NumberPosition;
+use super::search::{HeaderLayout, LONGEST_LAG};
 use crate::transports::tracking::distance;
-use crate::transports::{Delivery, Marks, Seen};
+use crate::transports::{Delivery, FlowPacket, Marks};
 use crate::units::{Nanos, share};
 
 /// A side with fewer numbered packets is not worth a guess.
@@ -52,7 +52,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &HeaderLayout) -> Self {
         Self {
             usual_gap: layout.usual_gap.max(1),
             ..Self::default()
@@ -60,7 +60,7 @@ impl Audit {
     }
 
     /// Takes a packet that is of another kind, or too short.
-    pub fn pass_over(&mut self, place: Place, seen: &Seen) {
+    pub fn pass_over(&mut self, place: NumberPosition, seen: &FlowPacket) {
         self.unnumbered += 1;
         if let Some(((newest, _), number)) = self.newest.zip(place.read(seen.payload)) {
             self.is_next_left_out |= distance(newest, number, place.bits) == 1;
@@ -71,10 +71,10 @@ impl Audit {
     #[inline]
     pub fn take(
         &mut self,
-        layout: &Layout,
+        layout: &HeaderLayout,
         bits: u32,
         number: u64,
-        seen: &Seen,
+        seen: &FlowPacket,
         delivery: Delivery,
     ) {
         self.numbered += 1;

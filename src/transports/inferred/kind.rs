@@ -1,13 +1,13 @@
 //! Looks through a sample for the byte that says what type a packet is.
 
-use super::place::Place;
-use super::search::{Layout, Sent};
+use super::place::NumberPosition;
+use super::search::{HeaderLayout, SenderSample};
 use crate::units::median;
 
-impl Sent<'_> {
+impl SenderSample<'_> {
     /// The byte that tells numbered packets from others. Or else the first with a few values that come and go,
     /// each with its own size of packet.
-    pub fn kind(&self, layout: &Layout) -> Option<Place> {
+    pub fn kind(&self, layout: &HeaderLayout) -> Option<NumberPosition> {
         /// A type follows the counters closely, or comes before them.
         const REACH: usize = 5;
         if let Some(when) = layout
@@ -15,14 +15,14 @@ impl Sent<'_> {
             .as_ref()
             .filter(|when| self.comes_and_goes(when.offset))
         {
-            return Some(Place::byte(when.offset));
+            return Some(NumberPosition::byte(when.offset));
         }
         let counters = || [layout.sequence, layout.ack].into_iter().flatten();
         let end = counters().map(|place| place.low + REACH).max()?;
         (0..=end)
             .filter(|&offset| counters().all(|place| !place.covers(offset)))
             .find(|&offset| self.is_kind(offset))
-            .map(Place::byte)
+            .map(NumberPosition::byte)
     }
 
     /// Whether the byte goes back to a value that it has left, as one that a handshake settles does not.

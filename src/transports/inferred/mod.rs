@@ -5,14 +5,14 @@ mod kind;
 mod place;
 mod search;
 
-use super::declared::{Declaration, Declared, DeclaredField, FieldRole, Sender, holds};
-use super::{Decoder, Description, Flow, Log, Marks, Protocol, Seen};
+use super::declared::{Declaration, DeclaredDatagrams, DeclaredField, FieldRole, Sender, holds};
+use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::headers::{Endpoint, Transport};
 use crate::units::Side;
 use crate::units::bytes::Field;
 use audit::Audit;
-use place::{Carries, Place};
-use search::Layout;
+use place::{Carries, NumberPosition};
+use search::HeaderLayout;
 
 /// A byte with more values than this is no type.
 const MOST_TYPES: u32 = 32;
@@ -42,7 +42,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         "inferred type",
     );
     Some(Box::new(Inferred {
-        reader: Declared::new(guess, server_side),
+        reader: DeclaredDatagrams::new(guess, server_side),
         ends: flow.ends,
         server_side,
         sides,
@@ -51,7 +51,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 struct Inferred {
     /// Reads the guess just as it would be read from a profile.
-    reader: Declared,
+    reader: DeclaredDatagrams,
     ends: [Endpoint; 2],
     server_side: Side,
     sides: [InferredSender; 2],
@@ -59,7 +59,7 @@ struct Inferred {
 
 #[derive(Default)]
 struct InferredSender {
-    layout: Layout,
+    layout: HeaderLayout,
     audit: Audit,
     sequence_carries: Carries,
     ack_carries: Carries,
@@ -85,15 +85,15 @@ impl Inferred {
     }
 
     /// What held up over all packets, each number as wide as it was seen to be.
-    fn proven(&self) -> [Layout; 2] {
+    fn proven(&self) -> [HeaderLayout; 2] {
         let has_types = self
             .sides
             .iter()
             .all(|side| side.types.iter().map(|bits| bits.count_ones()).sum::<u32>() <= MOST_TYPES);
-        let mut layouts = Side::BOTH.map(|side| Layout {
+        let mut layouts = Side::BOTH.map(|side| HeaderLayout {
             when: self.sides[side].layout.when.clone(),
             kind: self.sides[side].layout.kind.filter(|_| has_types),
-            ..Layout::default()
+            ..HeaderLayout::default()
         });
         for side in Side::BOTH
             .into_iter()
@@ -120,19 +120,19 @@ impl Inferred {
 fn declaration(
     ends: [Endpoint; 2],
     server_side: Side,
-    layouts: [&Layout; 2],
+    layouts: [&HeaderLayout; 2],
     type_name: &str,
 ) -> Declaration {
     let (server, client) = (layouts[server_side], layouts[!server_side]);
     let mut fields: Vec<DeclaredField> = Vec::new();
-    type Pick = fn(&Layout) -> Option<Place>;
+    type Pick = fn(&HeaderLayout) -> Option<NumberPosition>;
     let roles: [(&str, FieldRole, Pick); 3] = [
         ("sequence", FieldRole::Sequence, |layout| layout.sequence),
         ("ack", FieldRole::Ack, |layout| layout.ack),
         (type_name, FieldRole::Type, |layout| layout.kind),
     ];
     for (name, role, pick) in roles {
-        let field = |layout: &Layout, sender: Option<Sender>| {
+        let field = |layout: &HeaderLayout, sender: Option<Sender>| {
             let when = layout.when.clone().filter(|_| role != FieldRole::Type);
             Some(pick(layout)?.field(name.to_owned(), role, sender, when))
         };
@@ -188,7 +188,7 @@ impl Decoder for Inferred {
         }
     }
 
-    fn track(&mut self, seen: &Seen, log: &mut Log) {
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
         self.reader.track(seen, log);
         let delivery = log.delivery;
         // The tick and the payload rules leave resends out, and a guess must not move them.
@@ -224,7 +224,7 @@ impl Decoder for Inferred {
         }
     }
 
-    fn fields(&self, _: &Seen) -> Vec<Field> {
+    fn fields(&self, _: &FlowPacket) -> Vec<Field> {
         Vec::new()
     }
 }

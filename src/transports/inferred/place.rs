@@ -1,12 +1,12 @@
 //! Where a number lies in a payload, and how wide it turns out to be.
 
-use crate::transports::declared::{Condition, DeclaredField, FieldRole, Sender};
+use crate::transports::declared::{DeclaredField, FieldCondition, FieldRole, Sender};
 use crate::transports::tracking::distance;
 use crate::units::bytes::{be, le};
 
 /// A number is found by its lowest bits, since those are the ones that change.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct NumberPosition {
     /// The offset of the least significant byte.
     pub low: usize,
     /// The bits of that byte that lie below the number.
@@ -15,7 +15,7 @@ pub struct Place {
     pub is_big_endian: bool,
 }
 
-impl Place {
+impl NumberPosition {
     pub fn byte(offset: usize) -> Self {
         Self {
             low: offset,
@@ -62,7 +62,7 @@ impl Place {
         name: String,
         role: FieldRole,
         sender: Option<Sender>,
-        when: Option<Condition>,
+        when: Option<FieldCondition>,
     ) -> DeclaredField {
         DeclaredField {
             name,
@@ -93,7 +93,7 @@ pub struct Carries {
 
 impl Carries {
     #[inline]
-    pub fn watch(&mut self, place: Place, payload: &[u8]) {
+    pub fn watch(&mut self, place: NumberPosition, payload: &[u8]) {
         let wide = [false, true].map(|is_big_endian| {
             let wide = place.resized(16 - place.shift, is_big_endian).read(payload);
             self.wrong[usize::from(is_big_endian)] |= if wide.is_none() { u64::MAX } else { 0 };
@@ -110,14 +110,14 @@ impl Carries {
     }
 
     /// How many bits counted along in every packet.
-    pub fn sound_bits(&self, place: Place, is_big_endian: bool) -> u32 {
+    pub fn sound_bits(&self, place: NumberPosition, is_big_endian: bool) -> u32 {
         self.wrong[usize::from(is_big_endian)]
             .trailing_zeros()
             .min(16 - place.shift)
     }
 
     /// The widest form that took the same step as `place` at every packet, and so shows the same loss.
-    pub fn widened(&self, place: Place) -> Place {
+    pub fn widened(&self, place: NumberPosition) -> NumberPosition {
         let wider = [false, true].into_iter().filter_map(|is_big_endian| {
             let bits = self.sound_bits(place, is_big_endian);
             let has_carried =

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::place::Place;
-use crate::transports::declared::{Condition, holds};
+use super::place::NumberPosition;
+use crate::transports::declared::{FieldCondition, holds};
 use crate::transports::tracking::distance;
-use crate::transports::{Flow, Seen};
+use crate::transports::{Flow, FlowPacket};
 use crate::units::{Nanos, Side, seconds, share};
 
 /// How far into a payload a field may start.
@@ -25,29 +25,29 @@ pub const LONGEST_LAG: i64 = 24;
 
 /// One side's header.
 #[derive(Clone, Default)]
-pub struct Layout {
-    pub sequence: Option<Place>,
-    pub ack: Option<Place>,
+pub struct HeaderLayout {
+    pub sequence: Option<NumberPosition>,
+    pub ack: Option<NumberPosition>,
     /// The packets that hold those two, where not all do.
-    pub when: Option<Condition>,
-    pub kind: Option<Place>,
+    pub when: Option<FieldCondition>,
+    pub kind: Option<NumberPosition>,
     /// Other numbers that count up too. A gap that they do not show is no loss.
-    pub rivals: Vec<Place>,
+    pub rivals: Vec<NumberPosition>,
     /// The mean time from one number to the next.
     pub usual_gap: Nanos,
 }
 
 /// One side's packets.
-pub(super) struct Sent<'a> {
-    pub packets: Vec<&'a Seen<'a>>,
+pub(super) struct SenderSample<'a> {
+    pub packets: Vec<&'a FlowPacket<'a>>,
     /// The longest silence within a run.
     longest_gap: Nanos,
 }
 
 #[derive(Clone)]
 struct Candidate {
-    place: Place,
-    when: Option<Condition>,
+    place: NumberPosition,
+    when: Option<FieldCondition>,
     steps: Steps,
 }
 
@@ -77,12 +77,12 @@ impl Steps {
 }
 
 /// `None` unless a side has a sequence number.
-pub fn layouts(flow: &Flow) -> Option<[Layout; 2]> {
+pub fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
     let starts = Side::BOTH.map(|side| counting_bits(flow, side));
     if starts.iter().all(Vec::is_empty) {
         return None;
     }
-    let sent = Side::BOTH.map(|side| Sent::new(flow, side));
+    let sent = Side::BOTH.map(|side| SenderSample::new(flow, side));
     let candidates = Side::BOTH.map(|side| {
         let found = starts[side].iter().filter_map(|&it| sent[side].counter(it));
         found.collect::<Vec<_>>()
@@ -100,17 +100,17 @@ pub fn layouts(flow: &Flow) -> Option<[Layout; 2]> {
             .collect();
         ranked.sort_by_key(|(is_echo, it)| (*is_echo, Reverse(it.steps.score()), it.place.shift));
         let Some(&(_, best)) = ranked.first() else {
-            return Layout::default();
+            return HeaderLayout::default();
         };
         let rivals = ranked
             .iter()
             .filter(|(is_echo, it)| !is_echo && it.place.low != best.place.low);
-        Layout {
+        HeaderLayout {
             sequence: Some(sent[side].widened(best)),
             when: best.when.clone(),
             rivals: rivals.map(|(_, it)| it.place).collect(),
             usual_gap: best.steps.usual_gap(),
-            ..Layout::default()
+            ..HeaderLayout::default()
         }
     });
     if layouts.iter().all(|layout| layout.sequence.is_none()) {
@@ -124,7 +124,7 @@ pub fn layouts(flow: &Flow) -> Option<[Layout; 2]> {
 }
 
 /// The places where four bits often go up by one. Most conversations have none, and cost no more than this pass.
-fn counting_bits(flow: &Flow, side: Side) -> Vec<Place> {
+fn counting_bits(flow: &Flow, side: Side) -> Vec<NumberPosition> {
     let mut counts = [[0_u8; SEARCHED]; NIBBLE as usize + 1];
     let (mut last, mut packets) = ([0_u8; SEARCHED], 0);
     for seen in flow.side(side).take(u8::MAX.into()) {
@@ -142,9 +142,9 @@ fn counting_bits(flow: &Flow, side: Side) -> Vec<Place> {
     // A packet of another kind spoils two steps, so this asks for less than a counter must show.
     let least = (packets / 3).max(FEWEST_STEPS - 2);
     let places = (0..SEARCHED).flat_map(|low| {
-        (0..=NIBBLE).map(move |shift| Place {
+        (0..=NIBBLE).map(move |shift| NumberPosition {
             shift,
-            ..Place::byte(low)
+            ..NumberPosition::byte(low)
         })
     });
     places
@@ -152,7 +152,7 @@ fn counting_bits(flow: &Flow, side: Side) -> Vec<Place> {
         .collect()
 }
 
-impl<'a> Sent<'a> {
+impl<'a> SenderSample<'a> {
     fn new(flow: &Flow<'a>, side: Side) -> Self {
         let packets: Vec<_> = flow.side(side).collect();
         let mut gaps: Vec<Nanos> = packets
@@ -167,13 +167,13 @@ impl<'a> Sent<'a> {
         }
     }
 
-    fn numbers(&self, place: Place, when: Option<&Condition>) -> Vec<(Nanos, u64)> {
+    fn numbers(&self, place: NumberPosition, when: Option<&FieldCondition>) -> Vec<(Nanos, u64)> {
         let held = self.packets.iter().filter(|seen| holds(when, seen.payload));
         held.filter_map(|seen| Some((seen.time, place.read(seen.payload)?)))
             .collect()
     }
 
-    fn steps(&self, place: Place, when: Option<&Condition>) -> Steps {
+    fn steps(&self, place: NumberPosition, when: Option<&FieldCondition>) -> Steps {
         let mut steps = Steps::default();
         for pair in self.numbers(place, when).windows(2) {
             let (gap, step) = (
@@ -194,7 +194,7 @@ impl<'a> Sent<'a> {
     }
 
     /// The counter whose lowest bits are at `start`, if there is one.
-    fn counter(&self, start: Place) -> Option<Candidate> {
+    fn counter(&self, start: NumberPosition) -> Option<Candidate> {
         let whole = [start, start.resized(8, true)]
             .into_iter()
             .take(if start.shift > 0 { 2 } else { 1 });
@@ -210,8 +210,8 @@ impl<'a> Sent<'a> {
     }
 
     /// The low bits of a clock that gains 17 or 33 ms a packet count up too, but the bits above them race.
-    fn is_still_above(&self, place: Place) -> bool {
-        let above = |seen: &Seen| {
+    fn is_still_above(&self, place: NumberPosition) -> bool {
+        let above = |seen: &FlowPacket| {
             Some(u32::from(*seen.payload.get(place.low)?) >> (place.shift + place.bits))
         };
         let pairs = self.packets.windows(2);
@@ -222,7 +222,7 @@ impl<'a> Sent<'a> {
     }
 
     /// With a condition, where leaving out packets of other kinds does away with odd steps.
-    fn fitted(&self, place: Place) -> Candidate {
+    fn fitted(&self, place: NumberPosition) -> Candidate {
         /// A header says what kind it is near its start.
         const KIND_WITHIN: usize = 12;
         let mut best = Candidate {
@@ -245,10 +245,10 @@ impl<'a> Sent<'a> {
     }
 
     /// Starts with the commonest value at `offset`, and adds each other one that shares its counter.
-    fn fitted_by(&self, place: Place, offset: usize) -> Option<Candidate> {
+    fn fitted_by(&self, place: NumberPosition, offset: usize) -> Option<Candidate> {
         let values = self.values_at(offset)?;
         let with = |values: Vec<u8>| {
-            let when = Some(Condition {
+            let when = Some(FieldCondition {
                 offset,
                 mask: u8::MAX,
                 values,
@@ -284,9 +284,9 @@ impl<'a> Sent<'a> {
     }
 
     /// Between two runs a counter goes round its low byte, and the time that passed shows where the rest of it is.
-    fn widened(&self, counter: &Candidate) -> Place {
+    fn widened(&self, counter: &Candidate) -> NumberPosition {
         let (place, when) = (counter.place, counter.when.as_ref());
-        let fits = |wide: &Place| {
+        let fits = |wide: &NumberPosition| {
             let numbers = self.numbers(*wide, when);
             let mut leaps = numbers
                 .windows(2)
@@ -312,10 +312,10 @@ impl<'a> Sent<'a> {
     /// Whether the number at `place` keeps naming one that the peer has lately sent.
     fn echoes(
         &self,
-        place: Place,
-        when: Option<&Condition>,
-        peer: &Sent,
-        (peer_place, peer_when): (Place, Option<&Condition>),
+        place: NumberPosition,
+        when: Option<&FieldCondition>,
+        peer: &SenderSample,
+        (peer_place, peer_when): (NumberPosition, Option<&FieldCondition>),
     ) -> bool {
         const LEAST_SHARE: f64 = 0.85;
         const FEWEST_RISES: usize = 4;
@@ -351,11 +351,16 @@ impl<'a> Sent<'a> {
             && rises >= FEWEST_RISES.max(2 * falls)
     }
 
-    fn ack(&self, own: &Layout, peer: &Sent, theirs: &Layout) -> Option<Place> {
+    fn ack(
+        &self,
+        own: &HeaderLayout,
+        peer: &SenderSample,
+        theirs: &HeaderLayout,
+    ) -> Option<NumberPosition> {
         let sequence = theirs.sequence?;
         let mut places = (0..SEARCHED)
             .filter(|&low| own.sequence.is_none_or(|own| !own.covers(low)))
-            .map(|low| Place { low, ..sequence });
+            .map(|low| NumberPosition { low, ..sequence });
         places.find(|&place| {
             self.echoes(
                 place,

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use aes_gcm::{AeadInOut, Aes128Gcm, KeyInit};
 use wiregrove::analysis::Study;
 use wiregrove::formats::write::Writer;
-use wiregrove::formats::{LinkType, Source};
+use wiregrove::formats::{LinkType, CaptureSource};
 use wiregrove::profile::Profile;
 use wiregrove::progress::Progress;
-use wiregrove::report::{Format, Report};
+use wiregrove::report::{ReportFormat, Report};
 use wiregrove::tools::traffic_model::{samples, wire};
 use wiregrove::transports::encrypted::Keys;
 use wiregrove::units::{Nanos, SECOND};
@@ -22,14 +22,14 @@ pub const TAG_LEN: usize = 16;
 
 /// Takes a file through every reader, transport and rule, and returns its report. Without a format, its length
 /// picks one.
-pub fn report(file: &[u8], format: Option<Format>) -> Option<String> {
+pub fn report(file: &[u8], format: Option<ReportFormat>) -> Option<String> {
     static PROFILE: LazyLock<Profile> = LazyLock::new(samples::profile);
     let (mut keys, progress) = (Keys::default(), Progress::default());
     for (end, secret) in ["CLIENT", "SERVER"].into_iter().zip(SECRETS) {
         let [random, secret] = [RANDOM, secret].map(|it| format!("{:02x}", it[0]).repeat(32));
         keys.add(&format!("{end}_TRAFFIC_SECRET_0 {random} {secret}\n"));
     }
-    let sources = [Source::memory("fuzz", file)];
+    let sources = [CaptureSource::memory("fuzz", file)];
     let study = Study::open_with_keys(&sources, PROFILE.clone(), false, keys, &progress).ok()?;
     let analysis = study.analyse(None, "", &progress).unwrap();
 
@@ -39,7 +39,7 @@ pub fn report(file: &[u8], format: Option<Format>) -> Option<String> {
             capture.layers(packet, &frame);
         }
     }
-    let format = format.unwrap_or(Format::ALL[file.len() % Format::ALL.len()]);
+    let format = format.unwrap_or(ReportFormat::ALL[file.len() % ReportFormat::ALL.len()]);
     let mut text = Vec::new();
     let report = Report::new(&analysis, Default::default(), &progress).unwrap();
     report.write(format, false, &mut text).unwrap();
@@ -48,7 +48,7 @@ pub fn report(file: &[u8], format: Option<Format>) -> Option<String> {
 
 /// Fails unless the file's report has each word. A target whose bytes stay encrypted would find nothing for ever.
 pub fn assert_reports(file: &[u8], words: &[&str]) {
-    let report = report(file, Some(Format::Json)).unwrap();
+    let report = report(file, Some(ReportFormat::Json)).unwrap();
     for word in words {
         assert!(report.contains(word), "no {word} in {report}");
     }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use wiregrove::formats::{Files, PartWriter, Source, Spool};
+use wiregrove::formats::{Files, PartWriter, CaptureSource, Spool};
 use wiregrove::progress::Progress;
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
         return;
     }
 
-    let sources = [Source::Path(file.path().to_owned())];
+    let sources = [CaptureSource::Path(file.path().to_owned())];
     let files = Files::open(&sources, None, &Progress::default()).unwrap();
     let (_, facts) = files.read(&|_| Ok(()), &mut |_| Ok(())).unwrap();
     // A block that is framed well is kept as it came, so only the reader finds damage inside it.

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use wiregrove::analysis::Study;
-use wiregrove::formats::Source;
+use wiregrove::formats::CaptureSource;
 use wiregrove::progress::Progress;
 use wiregrove::tools::traffic_model;
 use wiregrove::{filter, profile::Profile};
@@ -13,7 +13,7 @@ use wiregrove::{filter, profile::Profile};
 static STUDY: LazyLock<Study> = LazyLock::new(|| {
     let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
     Study::open(
-        &[Source::memory("fuzz", file)],
+        &[CaptureSource::memory("fuzz", file)],
         traffic_model::samples::profile(),
         false,
         &Progress::default(),
@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             .unwrap();
     }
     if let Ok(model) = traffic_model::Model::parse(text) {
-        traffic_model::Source::from(&model)
+        traffic_model::CaptureSource::from(&model)
             .packets(0, 1, 1, 3_000_000_000)
             .take(10_000)
             .count();

@@ -138,7 +138,7 @@ fn a_ring_that_runs_ahead_is_read_on_and_is_no_pass() {
     let (desk, frames) = (Desk::new(), Match::clean(2).sorted());
     desk.put("ring0", as_pcap(&frames[..500]));
     let recording = Recording::start(
-        Feed::Files(vec![desk.path("ring0")]),
+        LiveSource::Files(vec![desk.path("ring0")]),
         &desk.path("x.pcapng"),
         None,
     )
@@ -163,7 +163,7 @@ fn a_dated_part_that_was_packed_away_unread_is_a_gap() {
     for (skipped, verdict) in [(0, "pass"), (900, "inconclusive")] {
         let (desk, frames) = (Desk::new(), Match::clean(2).sorted());
         desk.put("at-1400.pcap", as_pcap(&frames[..600]));
-        let feed = Feed::Files(vec![desk.path("at-1400.pcap")]);
+        let feed = LiveSource::Files(vec![desk.path("at-1400.pcap")]);
         let recording = Recording::start(feed, &desk.path("x.pcapng"), None).unwrap();
         eventually(|| recording.status().packets == 600);
         std::fs::remove_file(desk.path("at-1400.pcap")).unwrap();
@@ -208,11 +208,11 @@ fn a_named_pipe_with_no_writer_is_idle() {
 #[test]
 fn what_goes_wrong_in_the_watcher_is_told() {
     let desk = Desk::new();
-    let feed = Feed::Pipe(Box::new(Cursor::new(Match::clean(1).pcap())));
+    let feed = LiveSource::Pipe(Box::new(Cursor::new(Match::clean(1).pcap())));
     let recording = Recording::start(feed, &desk.path("x.pcapng"), None).unwrap();
-    let wishes = Wishes {
+    let wishes = WatchOptions {
         key_logs: vec![desk.path("deleted.log")],
-        ..Wishes::new("live".to_owned(), Arc::default())
+        ..WatchOptions::new("live".to_owned(), Arc::default())
     };
     Watcher::start(&recording, wishes, drop).finish();
     let notices = recording.status().notices;

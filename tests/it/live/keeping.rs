@@ -20,7 +20,7 @@ fn the_limit_stops_the_capture_with_all_before_kept() {
         &path,
     ));
     spool.most_packets = 1000;
-    let feed = Feed::Pipe(Box::new(Cursor::new(as_pcap(&frames))));
+    let feed = LiveSource::Pipe(Box::new(Cursor::new(as_pcap(&frames))));
     let ending = Recording::start_into(feed, spool, &path)
         .unwrap()
         .wait_for_end(None)

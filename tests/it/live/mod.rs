@@ -14,7 +14,7 @@ use serde_json::Value;
 use wiregrove::analysis::Verdict;
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{LinkType, PartWriter, Spool};
-use wiregrove::live::{Ending, Feed, Recording, Update, Watcher, Wishes};
+use wiregrove::live::{Ending, LiveSource, Recording, Update, WatchOptions, Watcher};
 use wiregrove::profile::Profile;
 use wiregrove::tools::traffic_model::wire::EPOCH;
 use wiregrove::units::{Nanos, SECOND};
@@ -70,13 +70,13 @@ fn lines(child: Child) -> (i32, Vec<Value>) {
 fn updates(file: Vec<u8>, profile: &str) -> Vec<Update> {
     let desk = Desk::new();
     let recording = Recording::start(
-        Feed::Pipe(Box::new(Cursor::new(file))),
+        LiveSource::Pipe(Box::new(Cursor::new(file))),
         &desk.path("live.pcapng"),
         None,
     )
     .unwrap();
     let (send, updates) = mpsc::channel();
-    let wishes = Wishes::new(
+    let wishes = WatchOptions::new(
         "live".to_owned(),
         Arc::new(Profile::parse("test.toml", profile).unwrap()),
     );

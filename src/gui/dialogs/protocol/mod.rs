@@ -9,11 +9,11 @@ use egui::{Context, Id, RichText, Ui};
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::gui::action::Action;
-use crate::gui::jobs::{Latest, Same, sentence};
+use crate::gui::jobs::{ByAddress, Latest, sentence};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::profile::{Profile, protocols};
-use crate::tools::protocol::{Draft, Fit, Trial};
+use crate::tools::protocol::{DeclarationTrial, Draft, ParseCount};
 use crate::transports::declared::Declaration;
 use crate::units::show;
 
@@ -26,11 +26,11 @@ const AROUND: f32 = 210.0;
 /// The dialog in which a link's protocol is declared.
 pub struct ProtocolEditor {
     link: LinkId,
-    first_draft: Latest<(Same<Analysis>, LinkId), Draft>,
+    first_draft: Latest<(ByAddress<Analysis>, LinkId), Draft>,
     /// With the ports as typed.
     draft: Option<(Draft, String)>,
     packet: packet::PacketPicker,
-    trial: Latest<(Same<Analysis>, LinkId, Declaration), Option<Trial>>,
+    trial: Latest<(ByAddress<Analysis>, LinkId, Declaration), Option<DeclarationTrial>>,
 }
 
 impl ProtocolEditor {
@@ -157,7 +157,7 @@ impl ProtocolEditor {
             "Trying the protocol",
             key,
             |(analysis, link, declaration), progress| {
-                let trial = Trial::of(analysis.capture(), *link, declaration, progress)?;
+                let trial = DeclarationTrial::of(analysis.capture(), *link, declaration, progress)?;
                 analysis.capture().check_unchanged()?;
                 Ok(trial)
             },
@@ -171,7 +171,7 @@ impl ProtocolEditor {
             }
             None => return drop(ui.weak(self.trial.error().unwrap_or("Trying it…"))),
         };
-        let mut line = |ui: &mut Ui, fit: &Fit, whose: &str| {
+        let mut line = |ui: &mut Ui, fit: &ParseCount, whose: &str| {
             let text = format!(
                 "{} of {} packets {whose} parse to their end.",
                 show::count(fit.parsed),

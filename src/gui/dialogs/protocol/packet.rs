@@ -8,9 +8,9 @@ use crate::capture::{Capture, LinkId, Packet};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{choice, number};
-use crate::messages::Kind;
+use crate::messages::MessageKind;
 use crate::page::Tint;
-use crate::tools::protocol::{Selection, Trial, is_readable};
+use crate::tools::protocol::{BitSelection, DeclarationTrial, is_readable};
 use crate::transports::declared::Declaration;
 use crate::units::show;
 
@@ -28,13 +28,13 @@ const CONTROLS_HEIGHT: f32 = 190.0;
 pub struct PacketPicker {
     shown: Option<(Packet, Vec<u8>)>,
     wanted: Option<Packet>,
-    selection: Option<Selection>,
+    selection: Option<BitSelection>,
     is_big_endian: bool,
     refusal: Option<&'static str>,
 }
 
 /// Bytes that belong together.
-struct Stretch {
+struct ByteGroup {
     bytes: Range<usize>,
     name: String,
     colour: Color32,
@@ -51,7 +51,7 @@ impl PacketPicker {
         scene: &Scene,
         link: LinkId,
         declaration: &mut Declaration,
-        trial: Option<&Trial>,
+        trial: Option<&DeclarationTrial>,
     ) {
         let capture = scene.capture();
         if self.shown.is_none() && self.wanted.is_none() {
@@ -126,10 +126,10 @@ impl PacketPicker {
         )));
     }
 
-    fn bytes(&mut self, ui: &mut Ui, payload: &[u8], stretches: &[Stretch]) {
+    fn bytes(&mut self, ui: &mut Ui, payload: &[u8], stretches: &[ByteGroup]) {
         let grid = Cells::allocate(ui, "Payload bytes", payload.len(), BYTES_ACROSS, BYTE_CELL);
         if let Some((anchor, other)) = grid.picked(ui) {
-            self.selection = Some(Selection::between(anchor, other, self.is_big_endian));
+            self.selection = Some(BitSelection::between(anchor, other, self.is_big_endian));
             self.refusal = None;
         }
         let stretch_at = |at: usize| stretches.iter().find(|stretch| stretch.bytes.contains(&at));
@@ -187,7 +187,7 @@ impl PacketPicker {
                 ui,
                 "Width of the selection",
                 &mut width,
-                0..=Selection::MOST_BYTES,
+                0..=BitSelection::MOST_BYTES,
                 "",
             );
             choice(
@@ -198,7 +198,7 @@ impl PacketPicker {
         });
         if (offset, width) != before || was_big_endian != self.is_big_endian && width > 0 {
             let last = (offset + width.max(1)).min(len).saturating_sub(1);
-            self.selection = Some(Selection::between(offset, last, self.is_big_endian));
+            self.selection = Some(BitSelection::between(offset, last, self.is_big_endian));
         }
     }
 
@@ -208,7 +208,7 @@ impl PacketPicker {
         packet: Packet,
         payload: &[u8],
         declaration: &mut Declaration,
-        trial: Option<&Trial>,
+        trial: Option<&DeclarationTrial>,
     ) {
         let Some((selection, whole)) = self
             .selection
@@ -293,15 +293,15 @@ fn stretches(
     packet: Packet,
     payload: &[u8],
     declaration: &Declaration,
-    trial: Option<&Trial>,
-) -> Vec<Stretch> {
+    trial: Option<&DeclarationTrial>,
+) -> Vec<ByteGroup> {
     let colours = colours(ui);
     let in_header = declaration
         .fields
         .iter()
         .filter(|field| field.value(payload).is_some());
-    let mut all: Vec<Stretch> = (in_header.zip([0.42, 0.26].into_iter().cycle()))
-        .map(|(field, strength)| Stretch {
+    let mut all: Vec<ByteGroup> = (in_header.zip([0.42, 0.26].into_iter().cycle()))
+        .map(|(field, strength)| ByteGroup {
             bytes: field.offset..field.end(),
             name: field.name.clone(),
             colour: colours.weak.gamma_multiply(strength),
@@ -309,12 +309,12 @@ fn stretches(
         .collect();
     for (span, name) in trial.into_iter().flat_map(|trial| trial.spans(packet)) {
         let colour = match span.kind {
-            Kind::UNKNOWN => colours.error,
+            MessageKind::UNKNOWN => colours.error,
             kind if kind.is_message() => colours.tint(Tint::Message(kind.index())),
             _ => colours.weak,
         };
         for (end, strength) in [(span.body_bit, 0.5), (span.bits.end, 0.18)] {
-            all.push(Stretch {
+            all.push(ByteGroup {
                 bytes: span.bits.start as usize / 8..end.div_ceil(8) as usize,
                 name: name.to_owned(),
                 colour: colour.gamma_multiply(strength),

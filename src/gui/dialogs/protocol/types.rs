@@ -7,15 +7,15 @@ use egui::Ui;
 use super::{section, text_box};
 use crate::gui::theme;
 use crate::gui::widgets::number;
-use crate::messages::Tally;
-use crate::tools::protocol::Trial;
+use crate::messages::MessageTally;
+use crate::tools::protocol::DeclarationTrial;
 use crate::transports::declared::{Declaration, FieldRole, RunRole};
 use crate::units::show;
 
 /// A draft that is wrong finds hundreds.
 const MOST_ROWS: usize = 64;
 
-pub fn show(ui: &mut Ui, declaration: &mut Declaration, trial: Option<&Trial>) {
+pub fn show(ui: &mut Ui, declaration: &mut Declaration, trial: Option<&DeclarationTrial>) {
     let in_messages = declaration.messages.as_mut().and_then(|run| {
         let field = run
             .fields
@@ -31,7 +31,8 @@ pub fn show(ui: &mut Ui, declaration: &mut Declaration, trial: Option<&Trial>) {
     else {
         return section(ui, "Types", "Give a field the role \"type\" to see them.");
     };
-    let mut rows: BTreeMap<u64, Tally> = trial.map(|trial| trial.types.clone()).unwrap_or_default();
+    let mut rows: BTreeMap<u64, MessageTally> =
+        trial.map(|trial| trial.types.clone()).unwrap_or_default();
     let declared = names
         .keys()
         .chain(sizes.iter().flat_map(|sizes| sizes.keys()));

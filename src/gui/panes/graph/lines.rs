@@ -4,7 +4,7 @@ use crate::analysis::Measurement;
 use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
-use crate::metrics::series::{Measure, Plan};
+use crate::metrics::series::{Measure, SeriesSpec};
 use crate::metrics::{Direction, Layer, messages};
 use crate::page::{Chart, Series, Tint};
 use crate::units::{Nanos, SECOND, TimeRange, show};
@@ -46,7 +46,7 @@ impl Default for Options {
 }
 
 /// The graph's lines, ready to paint.
-pub struct Drawn {
+pub struct GraphLines {
     pub chart: Chart,
     pub is_stacked: bool,
     /// Each limit is that of the line in the same position.
@@ -97,7 +97,7 @@ fn budget_line(
 }
 
 /// The types that have a colour of their own, and then all the rest.
-fn by_message(analysis: &Measurement, plan: &Plan, links: &[LinkId]) -> Chart {
+fn by_message(analysis: &Measurement, plan: &SeriesSpec, links: &[LinkId]) -> Chart {
     let (capture, scope) = (analysis.capture(), analysis.scope());
     let types = messages::costliest(scope, links, TimeRange::ALL);
     let names: Vec<&str> = types
@@ -269,7 +269,7 @@ impl<'a> GraphSubject<'a> {
         (words, by_host(self.measured, links, direction, false))
     }
 
-    fn by_message(&self, plan: &Plan) -> Drawn {
+    fn by_message(&self, plan: &SeriesSpec) -> GraphLines {
         let (subject, links, budgeted) = match self.selection {
             Selection::Link(link) => {
                 let name = self.measured.game().link_name(link);
@@ -280,7 +280,7 @@ impl<'a> GraphSubject<'a> {
         let mut chart = by_message(self.measured, plan, &links);
         let limit = |host| budget_line(self.measured, host, self.options.direction);
         chart.limits.extend(budgeted.and_then(limit));
-        Drawn {
+        GraphLines {
             chart,
             is_stacked: true,
             has_paired_limits: false,
@@ -317,12 +317,12 @@ pub fn draw(
     options: Options,
     view: TimeRange,
     columns: usize,
-) -> Drawn {
+) -> GraphLines {
     let graph = GraphSubject::new(measured, selection, options);
     let measure = options.measure;
     let is_by_message = options.stack == Stack::ByMessage && measure == Measure::Bandwidth;
     let is_stacked = graph.is_stacked || is_by_message;
-    let plan = Plan {
+    let plan = SeriesSpec {
         view,
         columns,
         window: options.window,
@@ -346,7 +346,7 @@ pub fn draw(
         points,
     });
     let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
-    Drawn {
+    GraphLines {
         has_paired_limits: graph.add_budgets(&mut chart),
         chart,
         is_stacked,

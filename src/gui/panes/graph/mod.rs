@@ -3,11 +3,11 @@
 mod lines;
 
 use egui::{Rect, Ui, vec2};
-use lines::{Drawn, Options, Stack};
+use lines::{GraphLines, Options, Stack};
 
 use crate::analysis::Measurement;
 use crate::game::HostId;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::state::{FindingKey, Selection};
 use crate::gui::theme::{self, colours};
@@ -18,7 +18,7 @@ use crate::metrics::series::Measure;
 use crate::metrics::{Direction, Layer};
 use crate::rules::RuleId;
 use crate::rules::{Severity, Subject};
-use crate::story::Kind;
+use crate::story::SignalKind;
 use crate::units::{MILLISECOND, Nanos, TimeRange, seconds, show};
 
 /// The pane that draws a figure over time.
@@ -32,7 +32,7 @@ pub struct Graph {
     shows_all_hosts: bool,
     /// The direction in which that host fails, once the graph has been turned to it.
     turned_to: Option<Direction>,
-    drawn: Latest<(Same<Measurement>, Selection, Options, TimeRange, usize), Drawn>,
+    drawn: Latest<(ByAddress<Measurement>, Selection, Options, TimeRange, usize), GraphLines>,
 }
 
 impl Graph {
@@ -125,12 +125,12 @@ impl Graph {
     }
 
     /// Shows what came first in a newly opened incident.
-    fn follow_incident(&mut self, incident: Option<TimeRange>, kind: Option<Kind>) {
+    fn follow_incident(&mut self, incident: Option<TimeRange>, kind: Option<SignalKind>) {
         if incident.is_some() && incident != self.incident {
             self.options.direction = Direction::Out;
             self.options.measure = match kind {
-                Some(Kind::Loss) => Measure::Loss,
-                Some(Kind::Latency) => Measure::RoundTrip,
+                Some(SignalKind::Loss) => Measure::Loss,
+                Some(SignalKind::Latency) => Measure::RoundTrip,
                 _ => Measure::Bandwidth,
             };
         }
@@ -235,7 +235,7 @@ fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
         .map(|(_, direction)| direction)
 }
 
-fn top(drawn: &Drawn) -> f64 {
+fn top(drawn: &GraphLines) -> f64 {
     let series = &drawn.chart.series;
     let columns = series
         .first()
@@ -261,7 +261,7 @@ fn paint_open_fault(ui: &Ui, axis: TimeAxis, scene: &Scene) {
 }
 
 /// What the lines are of, and their key. `top` is the scale's highest value.
-fn paint_caption(ui: &Ui, body: Rect, drawn: &Drawn, top: f64) {
+fn paint_caption(ui: &Ui, body: Rect, drawn: &GraphLines, top: f64) {
     let noun = match drawn.chart.unit {
         "%" => "% lost before the capture point, of packets",
         "ms" => "ms until acknowledged, of packets",
@@ -282,7 +282,7 @@ fn paint_caption(ui: &Ui, body: Rect, drawn: &Drawn, top: f64) {
     chart::paint_key(ui, place, &drawn.chart.series, &limits);
 }
 
-fn paint_if_empty(ui: &Ui, rect: Rect, drawn: &Drawn, measure: Measure) {
+fn paint_if_empty(ui: &Ui, rect: Rect, drawn: &GraphLines, measure: Measure) {
     let mut points = drawn.chart.series.iter().flat_map(|series| &series.points);
     if points.any(|point| point[1].is_finite()) {
         return;

@@ -10,7 +10,7 @@ use crate::page::{Tint, palette};
 
 const HEIGHT: f32 = 22.0;
 
-struct Stretch {
+struct BarSegment {
     name: String,
     tint: Tint,
     bits: Range<u32>,
@@ -19,14 +19,14 @@ struct Stretch {
 /// One packet's messages, drawn as a bar.
 #[derive(Default)]
 pub struct MessageBar {
-    stretches: Vec<Stretch>,
+    stretches: Vec<BarSegment>,
     payload_bits: u32,
 }
 
 impl MessageBar {
     pub fn of(capture: &Capture, packet: Packet) -> Self {
         let spans = capture.named_spans(packet);
-        let stretches = spans.map(|(span, name)| Stretch {
+        let stretches = spans.map(|(span, name)| BarSegment {
             name: name.to_owned(),
             tint: Tint::of_message(capture, name),
             bits: span.bits.clone(),

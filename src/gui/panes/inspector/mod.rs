@@ -7,7 +7,7 @@ mod subject;
 use egui::Ui;
 
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, Selection};
+use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets;
 
 /// The pane that shows the selected packet, host or link.
@@ -40,7 +40,7 @@ impl Inspector {
             [(_, only)] => widgets::titled(only)(ui),
             _ => widgets::tabs(ui, packet.is_some(), &tabs)
                 .into_iter()
-                .for_each(|tab| scene.act(Change::InspectPacket(tab))),
+                .for_each(|tab| scene.act(ViewChange::InspectPacket(tab))),
         };
         widgets::pane_header(ui, title, |ui| {
             if let Some(packet) = packet.map(|id| capture.packet(id)) {

@@ -3,7 +3,7 @@
 use egui::Ui;
 
 use crate::capture::LinkId;
-use crate::game::{Class, Footing, HostId, HostPattern, LinkCorrection, Role};
+use crate::game::{Class, Confidence, HostId, HostPattern, LinkCorrection, Role};
 use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::corrections::Correction;
 use crate::gui::keyboard;
@@ -13,7 +13,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::legend;
 use crate::gui::widgets::{self, drop_down};
 use crate::metrics::Direction;
-use crate::page::tables::{self, Column};
+use crate::page::tables::{self, TableColumn};
 use crate::units::show;
 
 fn scrolled(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
@@ -55,13 +55,15 @@ fn figures(ui: &mut Ui, headers: [&str; 2], rows: impl IntoIterator<Item = (Stri
 /// Why it is what it is, and for what the user has set, the way back to the guess.
 fn footing(
     ui: &mut Ui,
-    footing: Footing,
+    footing: Confidence,
     why: &str,
     about_it: impl Fn(&Correction) -> bool,
     scene: &Scene,
 ) {
     ui.label(match footing {
-        Footing::Weak => theme::remark(format!("A weak guess: {why}")).color(colours(ui).warning),
+        Confidence::Weak => {
+            theme::remark(format!("A weak guess: {why}")).color(colours(ui).warning)
+        }
         _ => theme::remark(format!("Why: {why}")),
     });
     for correction in Correction::all(&scene.profile().file)
@@ -205,7 +207,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
                 scene.on_click(button, Action::Show(Dialog::Protocol(id)));
             });
         }
-        let row = |column: &Column<LinkId>| {
+        let row = |column: &TableColumn<LinkId>| {
             let value = |side: Option<LinkId>| {
                 side.map_or(show::NOT_MEASURED.to_owned(), |link| {
                     (column.cell)(analysis, link).to_string()

@@ -5,16 +5,16 @@ use egui::Ui;
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
 use crate::gui::action::{Action, Dialog};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
 use crate::gui::theme;
-use crate::gui::widgets::table::{Sort, Table, order};
+use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, empty};
 use crate::page::{self, Tint, json_keys, tables};
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Rows {
+enum MessageRows {
     #[default]
     Types,
     JsonKeys,
@@ -23,12 +23,12 @@ enum Rows {
 /// The table of message types and JSON keys.
 #[derive(Default)]
 pub struct MessageList {
-    rows: Rows,
+    rows: MessageRows,
     sort: Sort,
-    listing: Latest<(Same<Analysis>, Selection, Rows, Sort), Listing>,
+    listing: Latest<(ByAddress<Analysis>, Selection, MessageRows, Sort), MessageListKey>,
 }
 
-struct Listing {
+struct MessageListKey {
     /// Empty where no type can be read.
     table: page::Table,
     /// `None` where there are no JSON keys.
@@ -40,7 +40,12 @@ struct Listing {
 const NAME_COLUMN: usize = 1;
 const DECLARE: &str = "Declare the protocol…";
 
-fn listing(analysis: &Analysis, selection: Selection, rows: Rows, sort: Sort) -> Listing {
+fn listing(
+    analysis: &Analysis,
+    selection: Selection,
+    rows: MessageRows,
+    sort: Sort,
+) -> MessageListKey {
     let links: Vec<_> = analysis
         .game_links()
         .filter(|&link| selection.covers(analysis, link))
@@ -49,7 +54,7 @@ fn listing(analysis: &Analysis, selection: Selection, rows: Rows, sort: Sort) ->
     let keys = analysis.json_keys(&links, &types);
     let mut table = if !types.iter().any(|it| it.is_message) {
         page::Table::default()
-    } else if rows == Rows::JsonKeys && !keys.is_empty() {
+    } else if rows == MessageRows::JsonKeys && !keys.is_empty() {
         json_keys::table(&keys)
     } else {
         tables::messages(&types, &tables::messages_by_range(analysis, &links))
@@ -66,7 +71,7 @@ fn listing(analysis: &Analysis, selection: Selection, rows: Rows, sort: Sort) ->
             .into_iter()
             .max_by_key(|&link| analysis.rates.link(link).ip_bytes),
     };
-    Listing {
+    MessageListKey {
         table,
         keys_summary: (!keys.is_empty()).then(|| json_keys::summary(&keys)),
         link,
@@ -114,7 +119,7 @@ impl MessageList {
             key,
             |(analysis, selection, rows, sort), _| Ok(listing(analysis, *selection, *rows, *sort)),
         );
-        let Some(Listing {
+        let Some(MessageListKey {
             table,
             keys_summary,
             link,
@@ -138,9 +143,12 @@ impl MessageList {
             widgets::choice(
                 ui,
                 &mut self.rows,
-                &[(Rows::Types, "Types"), (Rows::JsonKeys, "JSON keys")],
+                &[
+                    (MessageRows::Types, "Types"),
+                    (MessageRows::JsonKeys, "JSON keys"),
+                ],
             );
-            if self.rows == Rows::JsonKeys {
+            if self.rows == MessageRows::JsonKeys {
                 ui.weak(summary);
             }
         };
@@ -169,12 +177,12 @@ impl MessageList {
                 );
             }
         };
-        Table {
+        TableWidget {
             sort: Some(&mut self.sort),
             menu: Some(&menu),
             bar_colour: Some(&bar_colour),
             takes_keys: crate::gui::keyboard::is_in_focused_pane(ui),
-            ..Table::of("Messages", table)
+            ..TableWidget::of("Messages", table)
         }
         .show(ui, scene);
     }

@@ -11,40 +11,40 @@ use crate::analysis::{Analysis, Measurement, RangeSummary};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::gui::action::{Action, Prompt};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, List, Selection};
-use crate::gui::widgets::table::{Sort, Table, order};
+use crate::gui::state::{List, Selection, ViewChange};
+use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, chip, empty};
-use crate::page::tables::{self, Column};
+use crate::page::tables::{self, TableColumn};
 use crate::page::{self, Cell};
 
 /// Hosts or links, in an order that is worked out in the background.
 #[derive(Default)]
 struct Sorted {
     sort: Sort,
-    rows: Latest<RowsKey, Arc<Rows>>,
+    rows: Latest<RowsKey, Arc<TableRows>>,
 }
 
 /// With the selection that narrows the table, if one does.
-type RowsKey = (Columns, Sort, Option<Selection>);
+type RowsKey = (ColumnsKey, Sort, Option<Selection>);
 
 /// Which table it is, with what its cells come from.
 #[derive(Clone, PartialEq)]
-enum Columns {
-    Bandwidth(Same<Measurement>),
-    Packets(Same<Measurement>),
-    Hosts(Same<Analysis>),
-    Links(Same<Analysis>),
+enum ColumnsKey {
+    Bandwidth(ByAddress<Measurement>),
+    Packets(ByAddress<Measurement>),
+    Hosts(ByAddress<Analysis>),
+    Links(ByAddress<Analysis>),
 }
 
 /// The same column, with a sign on each guess that is weak or was corrected.
 fn marked<Id>(
-    mut columns: Vec<Column<Id>>,
+    mut columns: Vec<TableColumn<Id>>,
     header: &str,
     cell: fn(&Analysis, Id) -> Cell,
-) -> Vec<Column<Id>> {
+) -> Vec<TableColumn<Id>> {
     columns
         .iter_mut()
         .filter(|column| column.header == header)
@@ -52,7 +52,7 @@ fn marked<Id>(
     columns
 }
 
-impl Columns {
+impl ColumnsKey {
     /// The headers of those that are folded away last.
     fn keeps(&self) -> &'static [&'static str] {
         match self {
@@ -73,17 +73,17 @@ impl Columns {
     }
 }
 
-struct Rows {
+struct TableRows {
     headers: Vec<String>,
     /// What each row stands for.
     subjects: Vec<Selection>,
     cells: Box<dyn Fn(usize) -> Vec<Cell> + Send + Sync>,
 }
 
-impl Rows {
+impl TableRows {
     fn new<Id: Copy + Send + Sync + 'static, Of: Send + Sync + 'static>(
-        analysis: Same<Of>,
-        columns: Vec<Column<Id, Of>>,
+        analysis: ByAddress<Of>,
+        columns: Vec<TableColumn<Id, Of>>,
         mut ids: Vec<Id>,
         sort: Sort,
         subject: fn(Id) -> Selection,
@@ -103,16 +103,16 @@ impl Rows {
             headers: columns.iter().map(|it| it.header.to_owned()).collect(),
             subjects: ids.iter().copied().map(subject).collect(),
             cells: Box::new(move |row| {
-                let cell = |column: &Column<Id, Of>| (column.cell)(&analysis, ids[row]);
+                let cell = |column: &TableColumn<Id, Of>| (column.cell)(&analysis, ids[row]);
                 columns.iter().map(cell).collect()
             }),
         }
     }
 }
 
-fn rows(&(ref columns, sort, narrowed): &RowsKey) -> Rows {
-    let in_brief = |it: &Same<Measurement>, columns: &[_]| {
-        Rows::new(
+fn rows(&(ref columns, sort, narrowed): &RowsKey) -> TableRows {
+    let in_brief = |it: &ByAddress<Measurement>, columns: &[_]| {
+        TableRows::new(
             it.clone(),
             columns.to_vec(),
             hosts(it),
@@ -121,24 +121,24 @@ fn rows(&(ref columns, sort, narrowed): &RowsKey) -> Rows {
         )
     };
     match columns {
-        Columns::Bandwidth(it) => in_brief(it, tables::BANDWIDTH_IN_BRIEF),
-        Columns::Packets(it) => in_brief(it, tables::PACKETS_IN_BRIEF),
-        Columns::Hosts(it) => {
+        ColumnsKey::Bandwidth(it) => in_brief(it, tables::BANDWIDTH_IN_BRIEF),
+        ColumnsKey::Packets(it) => in_brief(it, tables::PACKETS_IN_BRIEF),
+        ColumnsKey::Hosts(it) => {
             let columns = tables::host_columns(it, tables::HOSTS);
             let columns = marked(columns, "Role", |it, host| {
                 let game = it.game();
                 Cell::Text(game.host_footing(host).mark(game.host(host).role.name()))
             });
-            Rows::new(it.clone(), columns, hosts(it), sort, Selection::Host)
+            TableRows::new(it.clone(), columns, hosts(it), sort, Selection::Host)
         }
-        Columns::Links(it) => {
+        ColumnsKey::Links(it) => {
             let columns = tables::link_columns(it, tables::LINKS);
             let columns = marked(columns, "Class", |it, link| {
                 let footing = it.game().link_footing(it.capture(), link);
                 Cell::Text(footing.mark(it.game().route(link).class.name()))
             });
             let links = links(it, narrowed);
-            Rows::new(it.clone(), columns, links, sort, Selection::Link)
+            TableRows::new(it.clone(), columns, links, sort, Selection::Link)
         }
     }
 }
@@ -158,8 +158,11 @@ fn links(measured: &Measurement, narrowed: Option<Selection>) -> Vec<LinkId> {
 }
 
 impl Sorted {
-    fn show(&mut self, ui: &mut Ui, name: &str, columns: Columns, scene: &Scene) {
-        let (selection, is_links) = (scene.state.selection, matches!(columns, Columns::Links(_)));
+    fn show(&mut self, ui: &mut Ui, name: &str, columns: ColumnsKey, scene: &Scene) {
+        let (selection, is_links) = (
+            scene.state.selection,
+            matches!(columns, ColumnsKey::Links(_)),
+        );
         let narrowed = Some(selection).filter(|it| is_links && matches!(it, Selection::Host(_)));
         let key = (columns.clone(), self.sort, narrowed);
         let rows = self
@@ -187,16 +190,16 @@ impl Sorted {
             Selection::Nothing => None,
             _ => rows.subjects.iter().position(|&it| it == selection),
         };
-        let table = Table {
+        let table = TableWidget {
             selected,
             sort: Some(&mut self.sort),
             keeps: columns.keeps(),
             takes_keys: keyboard::is_in_focused_pane(ui),
             menu: Some(&menu),
-            ..Table::new(name, rows.headers.clone(), rows.subjects.len(), row)
+            ..TableWidget::new(name, rows.headers.clone(), rows.subjects.len(), row)
         };
         if let Some(row) = table.show(ui, scene) {
-            scene.act(Change::Select(if selected == Some(row) {
+            scene.act(ViewChange::Select(if selected == Some(row) {
                 Selection::Nothing
             } else {
                 rows.subjects[row]
@@ -214,7 +217,7 @@ pub struct Lists {
     links: Sorted,
     packets: packets::PacketList,
     messages: messages::MessageList,
-    ranges: Latest<Same<Analysis>, (Vec<RangeSummary>, page::Table)>,
+    ranges: Latest<ByAddress<Analysis>, (Vec<RangeSummary>, page::Table)>,
 }
 
 impl Lists {
@@ -230,8 +233,8 @@ impl Lists {
             );
         });
         let columns = match self.counts_packets {
-            true => Columns::Packets(scene.measured.clone()),
-            false => Columns::Bandwidth(scene.measured.clone()),
+            true => ColumnsKey::Packets(scene.measured.clone()),
+            false => ColumnsKey::Bandwidth(scene.measured.clone()),
         };
         self.brief.show(ui, "Hosts", columns, scene);
     }
@@ -241,7 +244,7 @@ impl Lists {
         let tabs = |ui: &mut Ui| {
             widgets::tabs(ui, state.list, &List::ALL)
                 .into_iter()
-                .for_each(|list| scene.act(Change::ShowList(list)))
+                .for_each(|list| scene.act(ViewChange::ShowList(list)))
         };
         widgets::pane_header(ui, tabs, |ui| {
             let is_narrowed = match state.list {
@@ -258,7 +261,7 @@ impl Lists {
             if narrowing.filter(|_| is_narrowed).is_some_and(|name| {
                 chip(ui, &name, "The table holds only these. Click to see all.")
             }) {
-                scene.act(Change::Select(Selection::Nothing));
+                scene.act(ViewChange::Select(Selection::Nothing));
             }
             if state.list == List::Packets && ui.available_width() > 450.0 {
                 ui.weak(crate::units::show::counted(self.packets.rows, "IP packet"));
@@ -267,10 +270,12 @@ impl Lists {
         let judged = scene.judged.clone();
         match state.list {
             List::Packets => self.packets.show(ui, scene),
-            List::Links => self.links.show(ui, "Links", Columns::Links(judged), scene),
+            List::Links => self
+                .links
+                .show(ui, "Links", ColumnsKey::Links(judged), scene),
             List::Hosts => self
                 .hosts
-                .show(ui, "All hosts", Columns::Hosts(judged), scene),
+                .show(ui, "All hosts", ColumnsKey::Hosts(judged), scene),
             List::Messages => self.messages.show(ui, scene),
             List::Ranges => self.show_ranges(ui, scene),
         }
@@ -304,15 +309,15 @@ impl Lists {
         let selected = ranges
             .iter()
             .position(|named| Some(named.range) == scene.state.range);
-        let table = Table {
+        let table = TableWidget {
             selected,
             takes_keys: keyboard::is_in_focused_pane(ui),
             menu: Some(&menu),
-            ..Table::of("Ranges", table)
+            ..TableWidget::of("Ranges", table)
         };
         if let Some(row) = table.show(ui, scene) {
             let range = Some(ranges[row].range).filter(|_| selected != Some(row));
-            scene.act(Change::Frame(range));
+            scene.act(ViewChange::Frame(range));
         }
     }
 }

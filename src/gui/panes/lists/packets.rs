@@ -8,13 +8,13 @@ use rayon::slice::ParallelSliceMut;
 
 use crate::analysis::{Analysis, Measurement};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
-use crate::gui::clock::Clock;
+use crate::gui::clock::TimeFormat;
 use crate::gui::export;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::layout::Pane;
 use crate::gui::scene::{Scene, listed_packets};
-use crate::gui::state::{Change, Selection};
-use crate::gui::widgets::table::{Sort, Table};
+use crate::gui::state::{Selection, ViewChange};
+use crate::gui::widgets::table::{Sort, TableWidget};
 use crate::gui::widgets::{empty, fade_if, filter_items};
 use crate::metrics::{PacketSet, Scope};
 use crate::page::Cell;
@@ -27,15 +27,15 @@ const HEADERS: [&str; 8] = [
 ];
 
 #[derive(Clone)]
-struct Listing {
-    analysis: Same<Measurement>,
+struct PacketListing {
+    analysis: ByAddress<Measurement>,
     /// `None` where the filter alone decides.
     narrowed: Option<Arc<PacketSet>>,
     /// `None` for the order of time.
     sorted: Option<Arc<[PacketId]>>,
 }
 
-impl Listing {
+impl PacketListing {
     fn scope(&self) -> Scope<'_> {
         Scope {
             shown: self.narrowed.as_deref().or(self.analysis.scope().shown),
@@ -85,7 +85,7 @@ impl Listing {
         Ok(())
     }
 
-    fn cells(&self, row: usize, clock: &Clock) -> Vec<Cell> {
+    fn cells(&self, row: usize, clock: &TimeFormat) -> Vec<Cell> {
         let (analysis, id) = (&*self.analysis, self.id(row));
         let (capture, packet) = (analysis.capture(), analysis.capture().packet(id));
         let route = analysis.game().route(packet.link);
@@ -114,7 +114,7 @@ fn gap(capture: &Capture, packet: &Packet) -> Option<Nanos> {
 /// The table of packets.
 #[derive(Default)]
 pub struct PacketList {
-    narrowed: Latest<(Same<Analysis>, Selection, Vec<usize>, Sort), Listing>,
+    narrowed: Latest<(ByAddress<Analysis>, Selection, Vec<usize>, Sort), PacketListing>,
     sort: Sort,
     /// The selected packet's row when it was last looked for, since a search of a sorted list takes a while.
     found: usize,
@@ -123,7 +123,7 @@ pub struct PacketList {
 
 impl PacketList {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
-        let all = Listing {
+        let all = PacketListing {
             analysis: scene.measured.clone(),
             narrowed: None,
             sorted: None,
@@ -143,8 +143,8 @@ impl PacketList {
                 key,
                 |(analysis, selection, blaming, sort), progress| {
                     let listed = listed_packets(analysis, *selection, blaming, progress)?;
-                    let mut listing = Listing {
-                        analysis: Same(analysis.measurement.clone()),
+                    let mut listing = PacketListing {
+                        analysis: ByAddress(analysis.measurement.clone()),
                         narrowed: Some(Arc::new(listed)),
                         sorted: None,
                     };
@@ -178,13 +178,13 @@ impl PacketList {
         let menu =
             |ui: &mut Ui, row: usize, column: usize| menu(ui, listing.id(row), column, scene);
         let (shared, clock) = (listing.clone(), scene.clock.clone());
-        let table = Table::new(
+        let table = TableWidget::new(
             "Packets",
             HEADERS.map(str::to_owned).into(),
             self.rows,
             move |row| shared.cells(row, &clock),
         );
-        if let Some(row) = (Table {
+        if let Some(row) = (TableWidget {
             selected,
             tint: Some(&tint),
             near,
@@ -197,7 +197,7 @@ impl PacketList {
         })
         .show(ui, scene)
         {
-            scene.act(Change::SelectPacket(listing.id(row)));
+            scene.act(ViewChange::SelectPacket(listing.id(row)));
         }
     }
 }
@@ -231,7 +231,7 @@ fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
     };
     filter_items(ui, scene, what, &filter);
     if ui.button("Select its link").clicked() {
-        scene.act(Change::Select(Selection::Link(packet.link)));
+        scene.act(ViewChange::Select(Selection::Link(packet.link)));
     }
     if ui.button("Export the shown packets…").clicked() {
         scene.act(export::packets(scene));

@@ -7,11 +7,11 @@ use lanes::{Lane, Mark};
 
 use crate::analysis::Analysis;
 use crate::capture::LinkId;
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
 use crate::gui::layout::Pane;
 use crate::gui::scene::{Colouring, Scene};
-use crate::gui::state::{Change, Selection, stepped};
+use crate::gui::state::{Selection, ViewChange, stepped};
 use crate::gui::theme::colours;
 use crate::gui::widgets::long_list::LongList;
 use crate::gui::widgets::time_axis::{GUTTER, TimeAxis};
@@ -21,8 +21,8 @@ use crate::units::{Nanos, TimeRange, show};
 const MAX_COLUMNS: usize = 1500;
 
 type FoldKey = (
-    Same<Analysis>,
-    Same<Colouring>,
+    ByAddress<Analysis>,
+    ByAddress<Colouring>,
     Option<bool>,
     Vec<LinkId>,
     TimeRange,
@@ -32,7 +32,7 @@ type FoldKey = (
 /// The pane with a lane for each conversation.
 #[derive(Default)]
 pub struct Timeline {
-    lanes: Latest<(Same<Analysis>, Selection), Vec<LinkId>>,
+    lanes: Latest<(ByAddress<Analysis>, Selection), Vec<LinkId>>,
     folded: Latest<FoldKey, Vec<Lane>>,
     list: LongList,
     revealed: Selection,
@@ -144,7 +144,7 @@ fn step_by_key(ui: &Ui, lanes: &[LinkId], scene: &Scene) {
     let step = keyboard::row_steps(ui, 1).signum() as isize;
     let current = lanes.iter().position(|&link| is_selected(link, scene));
     if let Some(next) = stepped(current, step, lanes.len()).filter(|_| step != 0) {
-        scene.act(Change::Select(Selection::Link(lanes[next])));
+        scene.act(ViewChange::Select(Selection::Link(lanes[next])));
     }
 }
 
@@ -171,8 +171,8 @@ fn answer_pointer(response: &egui::Response, axis: TimeAxis, lane: &Lane, scene:
     nearest.inspect(|(_, mark)| tooltip(response, |ui| describe(ui, mark, scene)));
     if response.clicked() {
         scene.act(match nearest {
-            Some((_, mark)) => Change::RevealPacket(mark.id),
-            None => Change::Select(Selection::Link(lane.link)),
+            Some((_, mark)) => ViewChange::RevealPacket(mark.id),
+            None => ViewChange::Select(Selection::Link(lane.link)),
         });
     }
 }
@@ -221,7 +221,7 @@ fn label(ui: &Ui, lane: Rect, link: LinkId, scene: &Scene) {
         ends.to
     );
     if response.on_hover_text(hint).clicked() {
-        scene.act(Change::Select(if is_selected {
+        scene.act(ViewChange::Select(if is_selected {
             Selection::Nothing
         } else {
             Selection::Link(link)

@@ -11,10 +11,10 @@ use picture::{Picture, Target};
 use crate::analysis::Analysis;
 use crate::game::HostId;
 use crate::gui::action::{Action, Prompt};
-use crate::gui::jobs::{Latest, Same};
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
 use crate::gui::scene::Scene;
-use crate::gui::state::{Change, Selection, stepped};
+use crate::gui::state::{Selection, ViewChange, stepped};
 use crate::gui::widgets::{self, tooltip};
 use crate::metrics::Direction;
 use crate::page::topology::Topology;
@@ -23,7 +23,7 @@ use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, show};
 
 /// A topology, with what its picture needs besides.
 pub struct Map {
-    analysis: Same<Analysis>,
+    analysis: ByAddress<Analysis>,
     topology: Topology,
     /// For each host with warnings, how many entries name it and the worst of them.
     badges: HashMap<HostId, (usize, Severity)>,
@@ -46,7 +46,7 @@ pub struct TopologyPane {
 }
 
 /// Whether the others are shown, the selected host, and the moment of playback.
-type MapKey = (Same<Analysis>, bool, Option<HostId>, Option<Nanos>);
+type MapKey = (ByAddress<Analysis>, bool, Option<HostId>, Option<Nanos>);
 
 fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
     let mut topology = Topology::of(analysis, shows_others, focus);
@@ -120,7 +120,7 @@ impl TopologyPane {
             Target::Edge(link) => Selection::Link(link),
         };
         if response.clicked() {
-            scene.act(Change::Select(
+            scene.act(ViewChange::Select(
                 hovered.map_or(Selection::Nothing, selection),
             ));
         }
@@ -153,7 +153,7 @@ impl TopologyPane {
             reach.min(vec2(reach.y, reach.x) * 1.35)
         };
         let reach = reach * stretch * self.zoom.exp();
-        let place = |node: &crate::page::topology::Node| {
+        let place = |node: &crate::page::topology::TopologyNode| {
             rect.center()
                 + self.pan
                 + (Vec2::from(node.at) - middle) * reach
@@ -246,10 +246,10 @@ fn header(ui: &mut Ui, scene: &Scene) {
             "Play"
         };
         let hint = "Play the capture back (Space)";
-        scene.on_click(ui.button(verb).on_hover_text(hint), Change::TogglePlay);
+        scene.on_click(ui.button(verb).on_hover_text(hint), ViewChange::TogglePlay);
         match scene.state.playhead {
             Some(time) => {
-                scene.on_click(ui.button("Stop"), Change::Seek(None));
+                scene.on_click(ui.button("Stop"), ViewChange::Seek(None));
                 ui.weak(scene.clock.time(time, 1))
             }
             None if ui.available_width() < 200.0 => ui.weak("kbit/s"),
@@ -331,6 +331,6 @@ fn step_by_key(ui: &Ui, topology: &Topology, scene: &Scene) {
         .iter()
         .position(|node| scene.state.selection == Selection::Host(node.host));
     if let Some(next) = stepped(current, step, nodes.len()).filter(|_| step != 0) {
-        scene.act(Change::Select(Selection::Host(nodes[next].host)));
+        scene.act(ViewChange::Select(Selection::Host(nodes[next].host)));
     }
 }

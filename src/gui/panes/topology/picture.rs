@@ -6,7 +6,7 @@ use egui::{
 
 use super::Map;
 use crate::capture::LinkId;
-use crate::game::Footing;
+use crate::game::Confidence;
 use crate::game::HostId;
 use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
@@ -225,13 +225,13 @@ impl Picture<'_> {
         let ring = Stroke::new((radius / 6.0).max(1.2), colour);
         let footing = scene.game().host_footing(host);
         let outline = match footing {
-            Footing::Weak => Stroke::NONE,
+            Confidence::Weak => Stroke::NONE,
             _ => ring,
         };
         painter.circle(place, radius, fill, outline);
         match footing {
-            Footing::Firm => {}
-            Footing::Weak => {
+            Confidence::Firm => {}
+            Confidence::Weak => {
                 let around: Vec<Pos2> = (0_u8..=32)
                     .map(|step| {
                         place
@@ -240,7 +240,7 @@ impl Picture<'_> {
                     .collect();
                 painter.extend(egui::Shape::dashed_line(&around, ring, 4.0, 3.0));
             }
-            Footing::Corrected => drop(painter.add(crate::gui::widgets::icons::dot(
+            Confidence::Corrected => drop(painter.add(crate::gui::widgets::icons::dot(
                 place - Vec2::splat(radius * 0.75),
                 colours.text,
                 footing,

@@ -3,9 +3,9 @@
 use egui::{Align2, Color32, Painter, Rect, Ui, vec2};
 
 use crate::analysis::Verdict;
-use crate::game::Footing;
+use crate::game::Confidence;
 use crate::gui::redaction::note_private;
-use crate::gui::scene::Stage;
+use crate::gui::scene::PageContext;
 use crate::gui::theme::Colours;
 use crate::gui::widgets::fitted;
 use crate::gui::widgets::icons::{self, Icon};
@@ -33,7 +33,7 @@ pub fn paint(
     cell: &Cell,
     colours: &Colours,
     bar_colour: Color32,
-    stage: Stage,
+    stage: PageContext,
 ) {
     let text = cell.to_string();
     let mut colour = if text == NOT_MEASURED {
@@ -58,7 +58,7 @@ pub fn paint(
             painter.add(icons::dot(
                 left + vec2(4.0, 0.0),
                 colours.host(hue),
-                game.map_or(Footing::Firm, |game| game.host_footing(id)),
+                game.map_or(Confidence::Firm, |game| game.host_footing(id)),
             ));
             left.x += MARK;
         }

@@ -14,7 +14,7 @@ const WIDEST_GAP: f32 = 36.0;
 const LEAST_TEXT: f32 = 124.0;
 
 /// One column's place across a table.
-pub struct Span {
+pub struct ColumnSpan {
     pub column: usize,
     pub x: Rangef,
     pub is_squeezed: bool,
@@ -22,7 +22,7 @@ pub struct Span {
 
 /// The widths of a table's columns, kept from frame to frame.
 #[derive(Clone, Default)]
-pub struct Columns {
+pub struct ColumnWidths {
     /// They only grow, so that columns hold still while the rows scroll.
     widths: Vec<f32>,
     /// The user would rather scroll than lose a column.
@@ -31,7 +31,7 @@ pub struct Columns {
     pub folded: usize,
 }
 
-impl Columns {
+impl ColumnWidths {
     /// Returns the columns that are wholly in view.
     pub fn lay_out(
         &mut self,
@@ -40,7 +40,7 @@ impl Columns {
         headers: &[String],
         keeps: &[&str],
         rows: &[Vec<Cell>],
-    ) -> Vec<Span> {
+    ) -> Vec<ColumnSpan> {
         self.widths.resize(headers.len(), 0.0);
         for (column, (known, header)) in self.widths.iter_mut().zip(headers).enumerate() {
             let header = ui
@@ -108,7 +108,7 @@ impl Columns {
             let width = least(column) + (self.widths[column] - least(column)) * given_back;
             let x = Rangef::new(left, left + width);
             left += width + gap;
-            Span {
+            ColumnSpan {
                 column,
                 x,
                 is_squeezed: width < self.widths[column] - 0.5,

@@ -11,12 +11,12 @@ use super::copy_item;
 use super::icons::{self, Icon};
 use super::long_list::{BAR, LongList};
 use crate::gui::action::Action;
-use crate::gui::scene::Stage;
+use crate::gui::scene::PageContext;
 use crate::gui::theme::{self, colours};
 use crate::gui::{export, keyboard};
 use crate::page::Cell;
 use crate::units::show;
-use columns::{Columns, Span};
+use columns::{ColumnSpan, ColumnWidths};
 
 pub const ROW_HEIGHT: f32 = 21.0;
 /// Right of the last column, for the table's own menu.
@@ -40,7 +40,7 @@ pub fn order(a: &Cell, b: &Cell, is_descending: bool) -> std::cmp::Ordering {
 }
 
 /// A table that works out only the rows in view.
-pub struct Table<'a> {
+pub struct TableWidget<'a> {
     pub name: &'a str,
     pub headers: Vec<String>,
     pub rows: usize,
@@ -66,7 +66,7 @@ pub struct Table<'a> {
 #[derive(Clone, Default)]
 struct Memory {
     list: LongList,
-    columns: Columns,
+    columns: ColumnWidths,
     sort: Sort,
     revealed: Option<usize>,
     /// The row that the keys are on, in a table whose rows cannot be selected.
@@ -83,7 +83,7 @@ fn line_of(cells: &[Cell], between: &str) -> String {
         .join(between)
 }
 
-impl<'a> Table<'a> {
+impl<'a> TableWidget<'a> {
     pub fn new(
         name: &'a str,
         headers: Vec<String>,
@@ -151,8 +151,8 @@ impl<'a> Table<'a> {
     }
 
     /// Fills the rest of `ui`. Returns the row that was clicked, or that a key led to.
-    pub fn show<'s>(mut self, ui: &mut Ui, stage: impl Into<Stage<'s>>) -> Option<usize> {
-        let (stage, rect): (Stage, _) = (stage.into(), ui.available_rect_before_wrap());
+    pub fn show<'s>(mut self, ui: &mut Ui, stage: impl Into<PageContext<'s>>) -> Option<usize> {
+        let (stage, rect): (PageContext, _) = (stage.into(), ui.available_rect_before_wrap());
         ui.advance_cursor_after_rect(rect);
         let builder = egui::UiBuilder::new().id_salt((self.name, &self.headers));
         let ui = &mut ui.new_child(builder.max_rect(rect));
@@ -230,7 +230,7 @@ impl<'a> Table<'a> {
                 egui::Popup::open_id(ui.ctx(), egui::Popup::default_response_id(&response));
             }
             self.show_row_menu(&response, row, cells, &memory, stage);
-            let is_cut_short = |span: &Span| span.is_squeezed && cells[span.column].is_text();
+            let is_cut_short = |span: &ColumnSpan| span.is_squeezed && cells[span.column].is_text();
             if memory.columns.folded > 0 || spans.iter().any(is_cut_short) {
                 response.on_hover_ui(|ui| cells::in_full(ui, &self.headers, cells));
             }
@@ -245,7 +245,7 @@ impl<'a> Table<'a> {
         row: usize,
         cells: &[Cell],
         memory: &Memory,
-        stage: Stage,
+        stage: PageContext,
     ) {
         let popup = egui::Popup::context_menu(response);
         let popup = if memory.is_menu_by_key {
@@ -269,7 +269,7 @@ impl<'a> Table<'a> {
         });
     }
 
-    fn whole_table_items(&self, ui: &mut Ui, stage: Stage) {
+    fn whole_table_items(&self, ui: &mut Ui, stage: PageContext) {
         copy_item(ui, "Copy the table", || {
             if self.rows > MOST_COPIED {
                 stage.actions.push(Action::Tell(format!(
@@ -299,7 +299,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn show_own_menu(&self, ui: &Ui, head: Rect, columns: &mut Columns, stage: Stage) {
+    fn show_own_menu(&self, ui: &Ui, head: Rect, columns: &mut ColumnWidths, stage: PageContext) {
         let centre = pos2(head.right() - 6.0, head.top() + 8.0);
         let button = icons::button(ui, centre, Icon::More, &format!("Menu of {}", self.name));
         let hint = match columns.folded {
@@ -325,13 +325,13 @@ impl<'a> Table<'a> {
         &mut self,
         ui: &Ui,
         head: Rect,
-        spans: &[Span],
+        spans: &[ColumnSpan],
         first_row: Option<&Vec<Cell>>,
         own_sort: &mut Sort,
     ) {
         let (painter, colours) = (ui.painter_at(head), colours(ui));
         let sort = self.sort.as_deref_mut().unwrap_or(own_sort);
-        for &Span { column, x, .. } in spans {
+        for &ColumnSpan { column, x, .. } in spans {
             let header = &self.headers[column];
             let is_text = first_row.is_none_or(|row| row[column].is_text());
             let area = Rect::from_x_y_ranges(x.expand(3.0), head.y_range()).intersect(head);
