@@ -7,8 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::base::show;
 use crate::formats;
-use crate::units::show;
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark, as Windows editors and PowerShell save it.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {

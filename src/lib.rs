@@ -1,10 +1,6 @@
 //! Analyses packet captures of multiplayer games. Each module imports only those listed before it.
 
-pub mod units;
-
-pub mod progress;
-
-pub mod merge;
+pub mod base;
 
 pub mod formats;
 
@@ -32,6 +28,8 @@ pub mod rules;
 
 pub mod profile;
 
+pub mod sample;
+
 pub mod filter;
 
 pub mod analysis;
@@ -39,6 +37,8 @@ pub mod analysis;
 pub mod planning;
 
 pub mod story;
+
+pub mod render;
 
 pub mod page;
 

@@ -8,11 +8,11 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use wiregrove::base::progress::Progress;
+use wiregrove::base::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{CaptureSource, Files, LinkType};
-use wiregrove::progress::Progress;
-use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
-use wiregrove::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
+use wiregrove::headers::wire::{EPOCH, udp_frame};
 
 const RECORDINGS: [&str; 6] = [
     "openarena_clean.pcapng",

@@ -5,11 +5,11 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use wiregrove::base::units::{MILLISECOND, Nanos, SECOND, quantile};
 use wiregrove::formats::LinkType;
 use wiregrove::formats::write::Writer;
+use wiregrove::headers::wire::{EPOCH, udp_frame};
 use wiregrove::live::{LiveSource, Recording, Update, WatchOptions, Watcher};
-use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
-use wiregrove::units::{MILLISECOND, Nanos, SECOND, quantile};
 
 /// Each player and its server send at 50 Hz.
 const TICK: Nanos = 20 * MILLISECOND;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use wiregrove::base::units::TimeRange;
 use wiregrove::gui::{App, Desktop, List, Selection, Start, ViewChange};
-use wiregrove::units::TimeRange;
 
 struct Window {
     ctx: egui::Context,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Heading, Measurement, MessageType};
+use crate::base::units::kbit;
 use crate::capture::LinkId;
 use crate::messages::OTHER_KEYS;
-use crate::units::kbit;
 
 /// One key in one type of message in one direction.
 #[derive(Clone, Debug, Default, serde::Serialize)]

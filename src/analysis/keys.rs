@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Measurement;
+use crate::base::show::counted;
 use crate::capture::{ConversationId, Note, NoteKind};
 use crate::transports::encrypted::{self, DecryptionFailure};
-use crate::units::show::counted;
 
 /// Of the connections that one note is about.
 const MOST_NAMED: usize = 4;

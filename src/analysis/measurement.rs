@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{AppliedFilter, Study};
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId};
 use crate::game::{Class, Game, HostId};
 use crate::metrics::messages::MessageRow;
 use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Direction, Excess, Layer, Rates, Scope, Traffic};
-use crate::units::TimeRange;
 
 /// The rates of a study over one range and filter. It has no findings and no verdict until it is [judged](Self::judged).
 #[derive(Clone)]
@@ -161,7 +161,7 @@ impl Measurement {
     /// What one of the game's hosts sends or gets besides game and voice, as a mean over its own time.
     pub fn other_kbit_s(&self, host: HostId, direction: Direction) -> f64 {
         let all = self.rates.host(host, direction);
-        crate::units::kbit(
+        crate::base::units::kbit(
             all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64),
         )
     }

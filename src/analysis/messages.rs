@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::Measurement;
+use crate::base::units::kbit;
 use crate::capture::LinkId;
 use crate::game::Role;
 use crate::messages::MessageTally;
-use crate::units::kbit;
 
 /// What one type of message costs in one direction. A row in brackets has no count and no sizes.
 #[derive(Clone, Debug, serde::Serialize)]

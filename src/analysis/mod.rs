@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::base::progress::{Cancelled, Progress};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::{Direction, Health, HealthTable};
-use crate::progress::{Cancelled, Progress};
 use crate::rules::{Judgement, Policy};
 pub use json_keys::JsonKey;
 pub use measurement::{Measurement, Total};

@@ -1,8 +1,8 @@
 //! What the user should know beside the findings.
 
 use super::Measurement;
+use crate::base::show;
 use crate::capture::{LinkId, Note, NoteKind};
-use crate::units::show;
 
 impl Measurement {
     /// About the capture, the game, and settings that had no effect.

@@ -1,11 +1,12 @@
 //! The profile's named ranges, side by side.
 
 use super::{Measurement, Total};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::game::HostId;
 use crate::metrics::Direction;
-use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
-use crate::units::{TimeRange, show};
 
 /// The totals and the count of findings in one named range.
 #[derive(Clone)]

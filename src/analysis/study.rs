@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::{Analysis, Measurement};
+use crate::base::progress::{Cancelled, Progress};
 use crate::capture::Capture;
 use crate::filter::Filter;
 use crate::formats::CaptureSource;
@@ -12,10 +13,10 @@ use crate::game::{Game, GameSelection, HostId};
 use crate::ingest::{self, LoadOptions};
 use crate::metrics::{Direction, PacketSet, Rates, Scope};
 use crate::profile::{NamedRange, Profile};
-use crate::progress::{Cancelled, Progress};
 
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::transports::encrypted::Keys;
-use crate::units::{TimeRange, show};
 
 /// A capture as a profile sees it. Cheap to clone.
 #[derive(Clone)]

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Measurement, Study};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
+use crate::base::units::seconds;
 use crate::capture::Capture;
 use crate::game::{ClassSignal, GameSelection, HostId, Role};
 use crate::metrics::{Direction, Play};
-use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
-use crate::units::{seconds, show};
 
 /// The outcome of a gate: pass, fail, or cannot tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

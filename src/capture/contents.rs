@@ -9,11 +9,12 @@ use super::{
     Capture, Conversation, ConversationId, FrameLocations, Framing, Link, PacketId, PacketTraits,
     Track, TraitsTable, track,
 };
+use crate::base::show;
+use crate::base::units::Nanos;
 use crate::formats::{CaptureMetadata, MAX_PACKETS, ReadError, Store};
 use crate::headers::Endpoint;
 use crate::transports::DecoderSettings;
 use crate::transports::encrypted::Keys;
-use crate::units::{Nanos, show};
 
 /// Where a capture's packets come from.
 #[derive(Clone, Copy, Debug, PartialEq)]

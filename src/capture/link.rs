@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{ConversationId, DecodedConversation, LinkId};
+use crate::base::side::Side;
 use crate::headers::{Address, Datagram, Endpoint, Transport};
 use crate::transports::Description;
-use crate::units::Side;
 
 /// The addresses, ports and transport that tell one link from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,47 +1,47 @@
 //! A capture in memory: links, conversations, and each link's packets side by side.
 
 mod contents;
+mod decoding;
 mod link;
-mod memo;
+mod locations;
 mod merged;
 mod naming;
 mod note;
 mod packet;
 mod packets;
 mod payloads;
-mod places;
-mod reading;
 mod remarks;
 mod row;
 mod seats;
+mod slot_cache;
 mod track;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use crate::base::units::{Nanos, TimeRange};
+use crate::base::wall::WallClock;
 use crate::formats::{FileMetadata, ReadError, Store};
 use crate::headers::Address;
 use crate::transports::encrypted::{DecryptionFailure, Keys};
 use crate::transports::{Decoder, DecoderSettings, Description, Purpose};
-use crate::units::wall::WallClock;
-use crate::units::{Nanos, TimeRange};
 pub(crate) use contents::CaptureContents;
 pub use contents::{CaptureOrigin, LoadOptions};
+pub(crate) use decoding::{DecodedConversation, OPENING_PACKETS, RecognitionSample};
 pub use link::{Conversation, Link, LinkKey};
-pub(crate) use memo::SlotCache;
+pub(crate) use locations::{FrameLocation, FrameLocations};
 pub use merged::{MergedPackets, in_order};
 pub use note::{Note, NoteKind};
 pub(crate) use packet::{Framing, PacketTraits, SegmentKind};
 pub use packet::{OffloadPieces, Packet};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
-pub(crate) use places::{FrameLocation, FrameLocations};
-pub(crate) use reading::{DecodedConversation, OPENING_PACKETS, RecognitionSample};
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
+pub(crate) use slot_cache::SlotCache;
 pub use track::{Track, TraitsTable};
 
-pub use crate::units::ids::{ConversationId, LinkId, PacketId};
+pub use crate::base::ids::{ConversationId, LinkId, PacketId};
 
 /// All packets of a recording, by link, with what their transports made of them.
 pub struct Capture {

@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Capture, Conversation, LinkId};
+use crate::base::units::TimeRange;
 use crate::headers::{Address, Endpoint};
 use crate::messages::names::{NamePolicy, Speaker, WordCensus};
 use crate::messages::{JsonKeys, Ledger, MessageKinds};
-use crate::units::TimeRange;
 
 /// What was decided about a capture's names.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! One packet, as every figure and rule sees it. Its payload stays on disk.
 
-use super::memo::CacheKey;
+use super::slot_cache::CacheKey;
 use super::{LinkId, PacketId};
+use crate::base::units::Nanos;
 use crate::formats::LinkType;
 use crate::headers::Tcp;
 use crate::transports::{Delivery, Marks};
-use crate::units::Nanos;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::packet::PacketTraits;
 use super::row::PackedRow;
 use super::{LinkId, Packet, PacketId};
-use crate::units::{Nanos, TimeRange};
+use crate::base::units::{Nanos, TimeRange};
 
 /// In time order. It unpacks each packet as it is asked for.
 #[derive(Clone, Copy, Default)]

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::{Capture, Conversation, OffloadPieces, Packet, in_order};
+use crate::base::bytes::within;
 use crate::formats::{ByteRanges, LinkType};
 use crate::headers::{self, HeaderLayer, Tcp};
 use crate::transports::{Body, FlowPacket};
-use crate::units::bytes::within;
 
 /// A frame as the file holds it.
 pub struct StoredFrame {

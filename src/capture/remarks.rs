@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Capture;
+use crate::base::units::{Nanos, TimeRange, from_seconds, seconds};
 use crate::formats::{FileMetadata, Remark};
-use crate::units::{Nanos, TimeRange, from_seconds, seconds};
 
 /// A named moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

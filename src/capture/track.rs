@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
-use super::memo::{CacheKey, SlotCache};
 use super::packet::PacketTraits;
 use super::row::PackedRow;
+use super::slot_cache::{CacheKey, SlotCache};
 use super::{LinkId, Packet, PacketId, Packets};
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
 #[derive(Clone, Default)]
 pub struct Track {
@@ -185,7 +185,7 @@ pub(super) fn renumber(tracks: &mut [Track]) -> usize {
     let mut active: Vec<(usize, usize)> = Vec::new();
     let mut slice: Vec<(Nanos, u32, u32)> = Vec::new();
     let (mut next_id, mut end, mut width): (usize, Nanos, Nanos) =
-        (0, 0, crate::units::MILLISECOND);
+        (0, 0, crate::base::units::MILLISECOND);
     while !active.is_empty() || !waiting.is_empty() {
         end = end.saturating_add(width);
         while let Some(link) = waiting.pop_if(|link| tracks[*link].time_at(0) <= Some(end)) {

@@ -9,6 +9,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::{Analysis, Study, Verdict};
+use crate::base::progress::Progress;
+use crate::base::show;
+use crate::base::units::{END_OF_TIME, TimeRange};
+use crate::base::wall::Moment;
 use crate::capture::Capture;
 use crate::files;
 use crate::filter::Filter;
@@ -16,14 +20,11 @@ use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
 use crate::live::WatchOptions;
 use crate::metrics::budget::Budget;
-use crate::page::Block;
 use crate::profile::Profile;
-use crate::progress::Progress;
+use crate::render::Block;
 use crate::report::{self, ReportOptions, json};
 use crate::rules::Severity;
 use crate::transports::encrypted::Keys;
-use crate::units::wall::Moment;
-use crate::units::{END_OF_TIME, TimeRange, show};
 
 /// The flags that choose the profile, the game, the range and the filter.
 #[derive(Args, Clone, Default)]
@@ -73,7 +74,7 @@ pub struct ScopeArgs {
 }
 
 fn time(text: &str) -> Result<f64, &'static str> {
-    crate::units::parse_time(text)
+    crate::base::units::parse_time(text)
         .ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
 }
 
@@ -297,7 +298,7 @@ pub fn deliver(
 
 pub fn print_page(page: &[Block]) -> Result<()> {
     deliver(None, |out, is_styled| {
-        Ok(out.write_all(crate::page::text(page, is_styled).as_bytes())?)
+        Ok(out.write_all(crate::render::text(page, is_styled).as_bytes())?)
     })
 }
 
@@ -346,11 +347,25 @@ impl OutputArgs {
         };
         deliver(self.output.as_deref(), |out, is_styled| {
             Ok(match self.format.unwrap_or(by_name) {
-                PageFormat::Text => out.write_all(crate::page::text(page, is_styled).as_bytes()),
-                PageFormat::Html => out.write_all(crate::page::html(title, page).as_bytes()),
-                PageFormat::Markdown => out.write_all(crate::page::markdown(page).as_bytes()),
+                PageFormat::Text => out.write_all(crate::render::text(page, is_styled).as_bytes()),
+                PageFormat::Html => out.write_all(crate::render::html(title, page).as_bytes()),
+                PageFormat::Markdown => out.write_all(crate::render::markdown(page).as_bytes()),
                 PageFormat::Json => json::write(out, data),
             }?)
         })
+    }
+}
+
+pub(super) fn no_such_message(wanted: &str, mut known: Vec<String>) -> anyhow::Error {
+    known.sort_unstable();
+    known.dedup();
+    match &known.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => anyhow!(
+            "the game's links have no message types. Declare them under [[protocols]] in a profile"
+        ),
+        known => anyhow!(
+            "there is no message `{wanted}`. {}",
+            show::suggestion(wanted, known)
+        ),
     }
 }

@@ -7,10 +7,10 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::common::{ScopeArgs, deliver};
+use crate::base::show;
 use crate::profile::protocols::{ProtocolEntry, to_toml};
 use crate::report::headers::{self, InferredHeader};
 use crate::report::{self, json};
-use crate::units::show;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum InferFormat {

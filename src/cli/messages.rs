@@ -7,9 +7,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::common::{OutputArgs, ScopeArgs};
+use crate::base::show;
 use crate::page::parts::push_table;
-use crate::page::{Block, json_keys, tables};
-use crate::units::show;
+use crate::page::{json_keys, tables};
+use crate::render::Block;
 
 /// The arguments of `messages`.
 #[derive(Args)]

@@ -1,14 +1,21 @@
 //! The command line.
 
+mod budget;
+mod bytes;
 mod common;
+mod compare;
+mod explain;
 mod infer;
 mod interrupt;
+mod join;
 mod live;
 mod messages;
 mod model;
+mod phases;
+mod plan;
+mod project;
 mod report;
-mod review;
-mod tools;
+mod trend;
 mod whatif;
 mod window;
 
@@ -20,9 +27,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::base::show;
 use crate::rules::RuleId;
-use crate::tools::traffic_model::samples::SAMPLES;
-use crate::units::show;
+use crate::sample::SAMPLES;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,15 +61,15 @@ enum Subcommands {
     /// Print the verdict, each host's rates and the warnings
     Report(report::ReportArgs),
     /// List the fixes that get the game within budget with the least delay
-    Plan(review::PlanArgs),
+    Plan(plan::PlanArgs),
     /// Show what changed at one moment, against the seconds before
-    Explain(review::ExplainArgs),
+    Explain(explain::ExplainArgs),
     /// List a match's phases, or compare two of them by message
-    Phases(review::PhasesArgs),
+    Phases(phases::PhasesArgs),
     /// Chart many nights' reports, and name the one that stepped out
-    Trend(review::TrendArgs),
+    Trend(trend::TrendArgs),
     /// Pair the packets of captures from both ends, for exact loss and delay
-    Join(review::JoinArgs),
+    Join(join::JoinArgs),
     /// Follow a capture as it is made, from a pipe, a growing file or an interface
     Watch(live::WatchArgs),
     /// Capture while a command runs, then print the report
@@ -77,19 +84,19 @@ enum Subcommands {
     /// List the rules, or explain one
     Rules { rule: Option<String> },
     /// NetGrove's worksheet: each client's share of the host's link
-    Budget(tools::BudgetArgs),
+    Budget(budget::BudgetArgs),
     /// Replay a capture through a fix or a slow link
     Whatif(whatif::WhatIfArgs),
     /// Show what each payload offset does, and the costliest strings
-    Bytes(tools::BytesArgs),
+    Bytes(bytes::BytesArgs),
     /// Show what each type of message costs
     Messages(messages::MessagesArgs),
     /// Print the header inferred for an unknown protocol, ready to paste into a profile
     Infer(infer::InferArgs),
     /// Compare two runs, each a capture or a saved JSON report
-    Compare(tools::CompareArgs),
+    Compare(compare::CompareArgs),
     /// Project bandwidth and cost to other player counts
-    Project(tools::ProjectArgs),
+    Project(project::ProjectArgs),
     /// Fit traffic models, and generate captures from them
     #[command(subcommand)]
     Model(model::ModelCommand),

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 
 use super::common::{OutputArgs, ScopeArgs, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
+use crate::base::show;
 use crate::fixes::queue::Bottleneck;
 use crate::formats;
 use crate::metrics::Play;
@@ -14,7 +15,6 @@ use crate::tools::traffic_model::fit::{ModelledLinks, fit};
 use crate::tools::traffic_model::generate::{self, GenerateOptions};
 use crate::tools::traffic_model::ns2::{self, Ns2Trace};
 use crate::tools::traffic_model::{Model, TrafficSource, by_players, fidelity, router};
-use crate::units::show;
 
 /// The subcommands of `model`.
 #[derive(Subcommand)]

@@ -46,7 +46,7 @@ pub struct ReportOutput {
 
 impl ReportOutput {
     pub fn deliver(&self, report: &mut Report) -> Result<()> {
-        report.label = self.label.as_deref().map(crate::units::show::inert);
+        report.label = self.label.as_deref().map(crate::base::show::inert);
         let format = self
             .format
             .or(self.output.as_deref().and_then(ReportFormat::of_path))

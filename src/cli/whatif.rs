@@ -1,8 +1,9 @@
 //! `whatif`.
 
 use super::ExitStatus;
+use super::common::no_such_message;
 use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
-use super::tools::{GrowthArg, no_such_message};
+use super::project::GrowthArg;
 use crate::analysis::Analysis;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{Args, CommandFactory};
 
-use crate::units::show;
+use crate::base::show;
 
 /// The arguments that open the window.
 #[derive(Args)]

@@ -3,12 +3,12 @@
 use super::fields::{Ends, FIELDS, FieldScope, ValueKind};
 use super::operator::{FilterComparison, Relation};
 use super::{FilterCondition, FilterError, Number, Test};
+use crate::base::show;
 use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game};
 use crate::headers::{Endpoint, Transport};
 use crate::rules::{RULES, RuleId};
 use crate::transports::declared::{Declaration, MessageRun, RunField, RunRole, Sender, ValueNames};
-use crate::units::show;
 
 fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
     LinkId::counting()
@@ -211,7 +211,7 @@ fn number_test(comparison: &FilterComparison, number: Number) -> Result<Test, Fi
         Lost | Resent | Late | Fragment if comparison.relation == Relation::Exists => {
             return Ok(Test::not_zero());
         }
-        Number::Time => crate::units::SECOND.into(),
+        Number::Time => crate::base::units::SECOND.into(),
         Number::RoundTrip => 1000,
         _ => 1,
     };

@@ -4,10 +4,10 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{Filter, FilterCondition, Haystack, Number};
+use crate::base::progress::{Cancelled, Progress};
 use crate::capture::{Capture, LinkId, Packet, PacketId, in_order};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
-use crate::progress::{Cancelled, Progress};
 use crate::rules::{Finding, Subject};
 use crate::transports::Marks;
 

@@ -11,13 +11,13 @@ mod tokens;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use crate::base::show::inert;
 use crate::capture::{Capture, LinkId, PacketId};
 use crate::game::Game;
 use crate::messages::MessageKind;
 use crate::rules::RuleId;
 use crate::transports::DecoderSettings;
 use crate::transports::declared::{DeclaredField, MessageRun};
-use crate::units::show::inert;
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
 

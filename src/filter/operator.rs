@@ -6,9 +6,9 @@ use ipnet::IpNet;
 
 use super::tokens::{Token, TokenKind};
 use super::{FilterError, Test};
+use crate::base::show;
 use crate::game::{Game, Host, HostPattern};
 use crate::headers::parse_network;
-use crate::units::show;
 
 /// How a comparison relates its field to its values.
 #[derive(Clone, Copy, PartialEq)]

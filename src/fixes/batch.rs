@@ -1,8 +1,8 @@
 //! Holds messages back so that they share a packet.
 
 use super::{Fix, ReplayedPacket};
+use crate::base::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
 use crate::game::BURST_GAP;
-use crate::units::{END_OF_TIME, Nanos, from_millis, from_seconds};
 
 enum Flush {
     Never,

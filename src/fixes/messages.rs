@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Fix;
+use crate::base::show;
+use crate::base::units::{END_OF_TIME, Nanos, from_seconds, median, share};
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
 use crate::messages::{MessageKind, MessageTally, Span};
 use crate::metrics::messages::spans_of;
-use crate::units::{END_OF_TIME, Nanos, from_seconds, median, share, show};
 
 /// How often a [`Fix`] lets one type of message be sent.
 #[derive(Clone, Copy, Debug, PartialEq)]

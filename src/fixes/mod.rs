@@ -8,9 +8,10 @@ mod replay;
 
 use anyhow::{Result, ensure};
 
+use crate::base::show;
+use crate::base::show::brief;
+use crate::base::units::Nanos;
 use crate::payloads::compress::Method;
-use crate::units::Nanos;
-use crate::units::show::{self, brief};
 use messages::MessageLever;
 pub use replay::{Replay, ReplayedPacket};
 
@@ -18,7 +19,7 @@ pub use replay::{Replay, ReplayedPacket};
 pub const SAFE_PAYLOAD: u32 = 1264;
 
 /// However little changes, a packet this often keeps the connection and a NAT's mapping alive.
-const KEEP_ALIVE: Nanos = crate::units::SECOND;
+const KEEP_ALIVE: Nanos = crate::base::units::SECOND;
 
 /// A change to how a game sends: what a warning proposes, a step of a plan holds, and a replay carries out.
 /// Each field is a lever. They apply in their order.

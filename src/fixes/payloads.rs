@@ -1,10 +1,10 @@
 //! Carries what a sample showed over to all of a link's packets.
 
 use super::KEEP_ALIVE;
+use crate::base::units::Nanos;
 use crate::capture::{Packet, PacketId};
 use crate::payloads::compress::{self, Method};
 use crate::payloads::{PayloadSample, repeats};
-use crate::units::Nanos;
 
 /// What is still sent of a packet.
 #[derive(PartialEq)]

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::units::{Nanos, SECOND};
+use crate::base::units::{Nanos, SECOND};
 
 /// The rate and the buffer of a slow link.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,7 +88,7 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::MILLISECOND;
+    use crate::base::units::MILLISECOND;
 
     #[test]
     fn a_burst_waits_its_turn_and_overflows() {

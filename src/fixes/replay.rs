@@ -6,13 +6,13 @@ use std::ops::Range;
 use super::batch::Batcher;
 use super::payloads::{Changes, Remains};
 use super::{Fix, KEEP_ALIVE, messages};
+use crate::base::units::{Nanos, TimeRange, kbit, share};
 use crate::capture::{LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
 use crate::messages::MessageTally;
 use crate::metrics::{self, Scope};
 use crate::payloads::compress::{self, Method};
 use crate::payloads::{PayloadSample, Unreadable, byte_map};
-use crate::units::{Nanos, TimeRange, kbit, share};
 
 /// A packet as it would go out.
 #[derive(Clone, Copy, Debug)]

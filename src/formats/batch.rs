@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{LinkType, Store};
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
 pub type Buffer = Arc<Vec<u8>>;
 

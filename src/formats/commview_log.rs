@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record};
-use crate::units::{DAY, MILLISECOND, Nanos, SECOND};
+use crate::base::units::{DAY, MILLISECOND, Nanos, SECOND};
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "commview-log",

@@ -1,7 +1,7 @@
 //! Reading on past damage: from a record that makes no sense to the next that does.
 
 use super::{Input, Output, ReadStop};
-use crate::units::{DAY, Nanos};
+use crate::base::units::{DAY, Nanos};
 
 /// So many records in a row, each leading to the next, do not arise by chance in garbage or in a payload.
 const CHAIN: usize = 4;

@@ -9,7 +9,7 @@ use positioned_io::ReadAt;
 
 use super::disk::{SharedBytes, read_as_much};
 use super::{Buffer, CaptureMetadata, MAX_RECORD_BYTES, ReadStop};
-use crate::progress::Cancelled;
+use crate::base::progress::Cancelled;
 
 /// Large enough that handing one to the next thread costs little, and small enough to stay in the processor's cache.
 const CHUNK_BYTES: usize = 384 << 10;
@@ -70,7 +70,7 @@ impl<'a> Input<'a> {
             self.slide(at, len)?;
         }
         let start = (at - self.window.at) as usize;
-        Ok(crate::units::bytes::within(
+        Ok(crate::base::bytes::within(
             &self.window.bytes,
             start..start.saturating_add(len),
         ))

@@ -25,8 +25,8 @@ pub mod write;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
-use crate::progress::Cancelled;
-use crate::units::{END_OF_TIME, MICROSECOND, Nanos};
+use crate::base::progress::Cancelled;
+use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos};
 pub use batch::{Batch, Buffer, CapturedFrame};
 use input::Input;
 use output::Output;

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use super::damage::{self, PlausibleRecord};
 use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, wall_clock};
-use crate::units::Nanos;
-use crate::units::bytes::{array, le16, le32};
+use crate::base::bytes::{array, le16, le32};
+use crate::base::units::Nanos;
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "ncf",

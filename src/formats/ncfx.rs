@@ -2,8 +2,8 @@
 
 use super::damage::{self, PlausibleRecord};
 use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, ncf};
-use crate::units::Nanos;
-use crate::units::bytes::{le16, le32};
+use crate::base::bytes::{le16, le32};
+use crate::base::units::Nanos;
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "ncfx",

@@ -7,8 +7,8 @@ use super::{
     FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record, USUAL_LONGEST_FRAME,
     clamped_time, wall_clock,
 };
-use crate::units::bytes::{array, le16, le32, le64, within};
-use crate::units::{DAY, MILLISECOND, Nanos};
+use crate::base::bytes::{array, le16, le32, le64, within};
+use crate::base::units::{DAY, MILLISECOND, Nanos};
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "netmon",

@@ -13,8 +13,9 @@ use super::{
     Batch, CaptureMetadata, CapturedFrame, FileMetadata, MAX_PACKETS, MAX_UNPACKED_BYTES, ReadStop,
     Record, Store, unpack,
 };
-use crate::progress::Cancelled;
-use crate::units::{Nanos, show};
+use crate::base::progress::Cancelled;
+use crate::base::show;
+use crate::base::units::Nanos;
 
 /// A batch is handed on once it spans so many bytes of frames, and a new buffer is due anyway.
 const BATCH_BYTES: usize = 200 << 10;

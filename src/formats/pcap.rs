@@ -5,8 +5,8 @@ use pcap_file::pcap::RawPcapPacket;
 
 use super::damage::{self, PlausibleRecord};
 use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, USUAL_LONGEST_FRAME};
-use crate::units::bytes::{be32, le32};
-use crate::units::{END_OF_TIME, MICROSECOND, Nanos, SECOND};
+use crate::base::bytes::{be32, le32};
+use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos, SECOND};
 
 pub const FORMAT: FileFormat = FileFormat {
     name: "pcap",

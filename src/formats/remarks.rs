@@ -3,7 +3,8 @@
 
 use jiff::Timestamp;
 
-use crate::units::{Nanos, TimeRange, show};
+use crate::base::show;
+use crate::base::units::{Nanos, TimeRange};
 
 /// One comment of wiregrove's own. Times are since 1970, so they still hold when the file is cut or joined.
 #[derive(Clone, Debug, PartialEq)]

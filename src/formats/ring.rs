@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 
 use super::{CaptureSource, Files};
-use crate::progress::{Cancelled, Progress};
-use crate::units::{HOUR, MINUTE, Nanos, SECOND};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::units::{HOUR, MINUTE, Nanos, SECOND};
 
 /// A tool that reads several interfaces writes a little out of order, across parts too.
 const OVERLAP: Nanos = SECOND;

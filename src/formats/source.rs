@@ -10,8 +10,8 @@ use super::{
     CaptureMetadata, FORMATS, Input, Output, ReadError, ReadStop, RecordingParts, Store, Take,
     input, pcapng,
 };
-use crate::progress::{Cancelled, Progress};
-use crate::units::show;
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
 
 /// Where a capture, or one part of it, comes from.
 #[derive(Clone, Debug)]

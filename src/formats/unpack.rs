@@ -11,7 +11,7 @@ use super::disk::{DiskFile, Region, SharedBytes, read_as_much};
 use super::sniff::{GZIP, HEAD_BYTES, LZ4, ZSTD, is_skippable, refusal, starts_capture};
 use super::watch::Watch;
 use super::{MAX_UNPACKED_BYTES, ReadStop};
-use crate::progress::Cancelled;
+use crate::base::progress::Cancelled;
 
 const MAX_WRAPPERS: usize = 3;
 
@@ -58,7 +58,7 @@ fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
         if !is_skippable(&header) {
             return Err(io::Error::other("garbage follows a frame"));
         }
-        let len = crate::units::bytes::le32(&header, 4).unwrap_or(0);
+        let len = crate::base::bytes::le32(&header, 4).unwrap_or(0);
         io::copy(&mut packed.by_ref().take(len.into()), &mut io::sink())?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use pcap_file::pcapng::blocks::interface_description::{
 use pcap_file::{DataLink, Endianness};
 
 use super::{LinkType, USUAL_LONGEST_FRAME};
-use crate::units::{MICROSECOND, Nanos, SECOND};
+use crate::base::units::{MICROSECOND, Nanos, SECOND};
 
 /// A pcap or pcapng file that is being written.
 pub enum Writer<W: Write> {

@@ -5,10 +5,10 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{self, ClassEvidence, ClassSignal, PLAUSIBLE};
 use super::rhythm::{Rhythm, Rhythms};
 use super::{Class, Corrections, families, ports};
+use crate::base::units::{SECOND, TimeRange, seconds};
 use crate::capture::{Capture, Conversation};
 use crate::headers::{Endpoint, Transport};
 use crate::transports::Purpose;
-use crate::units::{SECOND, TimeRange, seconds};
 
 /// A conversation's class, and the evidence for it.
 #[derive(Clone, Copy, Debug)]

@@ -2,10 +2,10 @@
 
 use super::ports;
 use super::rhythm::{FEWEST_PACKETS, Rhythm, Rhythms, needed_steadiness};
+use crate::base::units::{Nanos, SECOND, seconds};
 use crate::capture::{Capture, Conversation};
 use crate::headers::Transport;
 use crate::transports::Purpose;
-use crate::units::{Nanos, SECOND, seconds};
 
 /// With this much weight a conversation may be the game: steady sending is just enough.
 pub const PLAUSIBLE: i32 = 4;

@@ -5,9 +5,9 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{CERTAIN, ClassEvidence, ClassSignal};
 use super::ports;
 use super::rhythm::Rhythms;
+use crate::base::units::seconds;
 use crate::capture::{Capture, Conversation};
 use crate::headers::{Address, Endpoint, Transport};
-use crate::units::seconds;
 
 /// What two conversations may have in common that makes them one game's.
 #[derive(PartialEq, Eq, Hash)]

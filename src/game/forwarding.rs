@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
+use crate::base::units::{MILLISECOND, Nanos, share};
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::headers::{Address, Endpoint};
-use crate::units::{MILLISECOND, Nanos, share};
 
 const LONGEST_HOLD: Nanos = 10 * MILLISECOND;
 /// What a relay's own header may add or take away.

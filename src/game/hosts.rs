@@ -7,9 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::classes::{Classification, plays};
 use super::sides::ServerChoices;
 use super::{Corrections, Host, HostId, Role};
+use crate::base::units::{SECOND, TimeRange};
 use crate::capture::{Capture, Conversation, ConversationId, Link};
 use crate::headers::{Address, Endpoint, Transport};
-use crate::units::{SECOND, TimeRange};
 
 /// The hosts, still without roles, and the two that each link joins.
 pub fn identify(

@@ -1,8 +1,8 @@
 //! The download at joining: the only game traffic that budgets leave out.
 
 use super::rhythm::{Rhythm, Rhythms};
+use crate::base::units::{END_OF_TIME, MILLISECOND, Nanos, SECOND, TimeRange, seconds};
 use crate::capture::{Capture, LinkId, Packets};
-use crate::units::{END_OF_TIME, MILLISECOND, Nanos, SECOND, TimeRange, seconds};
 
 /// A flood is looked for in steps of this length.
 const STEP: Nanos = 250 * MILLISECOND;

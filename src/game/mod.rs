@@ -1,11 +1,11 @@
 //! Finds the game in a capture: what each conversation is for, and who each host is.
 
 mod classes;
+mod confidence;
 mod corrections;
 mod evidence;
 mod explain;
 mod families;
-mod footing;
 pub mod forwarding;
 mod hosts;
 mod joining;
@@ -20,17 +20,17 @@ use std::fmt;
 
 use rayon::prelude::*;
 
+use crate::base::units::{TimeRange, from_seconds};
 use crate::capture::{Capture, LinkId, Note, Seat};
 use crate::headers::Endpoint;
-use crate::units::{TimeRange, from_seconds};
 pub use classes::{Classification, GameSelection};
+pub use confidence::Confidence;
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
 pub use evidence::ClassSignal;
-pub use footing::Confidence;
 pub use ports::has_service_port;
 pub use rhythm::BURST_GAP;
 
-pub use crate::units::ids::HostId;
+pub use crate::base::ids::HostId;
 
 /// What a conversation is for.
 #[derive(

@@ -3,9 +3,10 @@
 use foldhash::HashSet;
 
 use super::{Game, HostColour, HostId, Role};
+use crate::base::show;
+use crate::base::units::{Nanos, SECOND};
 use crate::capture::{Capture, Seat, Seats, Title};
 use crate::headers::Endpoint;
-use crate::units::{Nanos, SECOND, show};
 
 /// Platforms and game services. Clouds and content networks are not among them: their names hold their customers'.
 const WELL_KNOWN: &[&str] = &[

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::classes::plays;
 use super::{Game, Role, ports};
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, Conversation, LinkId, Note, NoteKind};
-use crate::units::{TimeRange, show};
 
 /// So many streams or flags are spelled out, and the rest counted.
 const MAX_NAMED: usize = 3;

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, Conversation, LinkId, Packet, Packets};
-use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// A payload this long was probably cut to fit the path.
 const LARGE_PAYLOAD: u32 = 1000;

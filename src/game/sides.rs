@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use super::classes::{Classification, plays};
 use super::rhythm::Rhythms;
 use super::{forwarding, ports};
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, Conversation, ConversationId, Link, LinkId};
 use crate::headers::{Address, Endpoint, Transport};
-use crate::units::{Nanos, SECOND, TimeRange};
 
 const SENDS_MORE: &str = "the server sends more";
 const NEITHER_HOSTS: &str = "neither end shows that it hosts";

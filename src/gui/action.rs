@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::layout::{Pane, PaneLayout, Preset};
 use super::settings::{Annotations, Theme};
 use super::state::ViewChange;
+use crate::base::progress::Progress;
+use crate::base::units::{Nanos, TimeRange};
 use crate::game::{Game, HostId, HostPattern};
 use crate::live::{LiveSource, TempRecording};
 use crate::profile::ProfileFile;
-use crate::progress::Progress;
-use crate::units::{Nanos, TimeRange};
 
 /// Something that the user asked for, which is carried out after the frame is drawn.
 pub enum Action {

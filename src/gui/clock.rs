@@ -1,8 +1,9 @@
 //! Times as the window shows them: from the capture's start, or as times of day.
 
-use crate::page::{tick_label, tick_places, ticks};
-use crate::units::wall::WallClock;
-use crate::units::{Nanos, TimeRange, from_seconds, seconds, show};
+use crate::base::show;
+use crate::base::units::{Nanos, TimeRange, from_seconds, seconds};
+use crate::base::wall::WallClock;
+use crate::render::{tick_label, tick_places, ticks};
 
 /// A way to show times: from the first packet, or as the time of day.
 #[derive(Clone, Default)]

@@ -2,10 +2,10 @@
 
 use super::action::Action;
 use super::scene::Actions;
+use crate::base::show::inert;
 use crate::game::{HostCorrection, HostPattern, LinkCorrection};
 use crate::profile::ProfileFile;
 use crate::rules::Ignore;
-use crate::units::show::inert;
 
 /// One thing that the user has set in place of a guess or a finding.
 #[derive(Clone, PartialEq)]

@@ -13,7 +13,7 @@ use crate::files;
 use crate::formats::Remark;
 use crate::formats::write::Writer;
 use crate::metrics::Scope;
-use crate::page::{Cell, Page};
+use crate::render::{Cell, Page};
 use crate::report::{Report, ReportFormat, ReportOptions, csv};
 
 pub fn report(scene: &Scene, format: ReportFormat) -> Action {
@@ -61,9 +61,9 @@ pub fn page(title: &'static str, page: Page) -> Action {
         format!("{}.html", title.to_lowercase()),
         move |path, _| {
             let text = match ReportFormat::of_path(path) {
-                Some(ReportFormat::Html) | None => crate::page::html(title, &page),
-                Some(ReportFormat::Markdown) => crate::page::markdown(&page),
-                Some(ReportFormat::Text) => crate::page::text(&page, false),
+                Some(ReportFormat::Html) | None => crate::render::html(title, &page),
+                Some(ReportFormat::Markdown) => crate::render::markdown(&page),
+                Some(ReportFormat::Text) => crate::render::text(&page, false),
                 Some(other) => anyhow::bail!(
                     "a page cannot be written as {}. End its name in .html, .md or .txt",
                     other.name()

@@ -1,8 +1,8 @@
 //! Undo and redo. It compares what the user has set from frame to frame, so no kind of edit can be missed.
 
 use super::settings::Annotations;
+use crate::base::units::TimeRange;
 use crate::profile::ProfileFile;
-use crate::units::TimeRange;
 
 const MOST_STEPS: usize = 200;
 

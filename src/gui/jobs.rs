@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Instant;
 
-use crate::progress::Progress;
+use crate::base::progress::Progress;
 
 /// A value, or the message that stands in its place.
 pub type JobResult<V> = Result<V, String>;
@@ -91,7 +91,7 @@ pub fn sentence(message: &str) -> String {
     };
     format!(
         "{}{end}",
-        crate::units::show::capitalised(&unmarked(message.trim_end()))
+        crate::base::show::capitalised(&unmarked(message.trim_end()))
     )
 }
 

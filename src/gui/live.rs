@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::action::Opening;
 use super::jobs::{Jobs, Task};
 use crate::analysis::{Analysis, Study};
+use crate::base::units::{MILLISECOND, Nanos};
 use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
 use crate::live::{LiveSource, Recording, TempRecording, Update, WatchOptions, Watcher};
 use crate::transports::encrypted::Keys;
-use crate::units::{MILLISECOND, Nanos};
 
 /// A live capture that is running.
 pub struct Live {
@@ -94,7 +94,7 @@ impl Live {
                 file_name(&request.interface),
                 format!(
                     "Capturing on {}",
-                    crate::units::show::inert(&request.interface)
+                    crate::base::show::inert(&request.interface)
                 ),
                 None,
             ),

@@ -104,7 +104,7 @@ fn text(shape: &TextShape) -> String {
                 at.y,
                 font.size,
                 paint("fill", colour(&run[0])),
-                html_escape::encode_text(&crate::units::show::inert(&words))
+                html_escape::encode_text(&crate::base::show::inert(&words))
             );
         }
     }

@@ -9,15 +9,15 @@ use super::jobs::{ByAddress, Jobs, unmarked};
 use super::live::Live;
 use super::state::{Selection, ViewState};
 use crate::analysis::{Analysis, Doubt, Measurement, Verdict};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
 use crate::capture::{Capture, LinkId, Marker, PacketId};
 use crate::filter::{self, Filter};
 use crate::game::{Game, HostId};
 use crate::metrics::PacketSet;
 use crate::profile::Profile;
-use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::story::{Incident, Story};
-use crate::units::show;
 
 /// The queue of actions that a frame has asked for.
 #[derive(Default)]

@@ -13,16 +13,16 @@ use super::settings::{Annotations, ColourRule};
 use super::state::{ViewChange, ViewState};
 use super::theme;
 use crate::analysis::{Analysis, AppliedFilter, Measurement, Study};
+use crate::base::progress::Progress;
+use crate::base::units::TimeRange;
 use crate::capture::Marker;
 use crate::filter::Filter;
 use crate::formats::CaptureSource;
 use crate::ingest::{self, LoadOptions};
 use crate::profile::Profile;
-use crate::progress::Progress;
+use crate::sample::SAMPLES;
 use crate::story::Story;
-use crate::tools::traffic_model::samples::SAMPLES;
 use crate::transports::encrypted::Keys;
-use crate::units::TimeRange;
 
 impl Opening {
     pub fn sources(&self) -> Result<Vec<CaptureSource>> {

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::layout::PaneLayout;
+use crate::base::units::{Nanos, TimeRange, seconds};
 use crate::capture::{Capture, Marker};
 use crate::files;
 use crate::formats::Remark;
 use crate::game::{HostCorrection, LinkCorrection};
 use crate::profile::{NamedRange, Profile};
-use crate::units::{Nanos, TimeRange, seconds};
 
 const VERSION: u32 = 2;
 const MAX_RECENT: usize = 10;
@@ -176,7 +176,7 @@ impl Settings {
 
     /// `saved` is what this window last read or wrote. What another window has stored since stays.
     pub fn save(&self, path: &Path, saved: &Self) -> Result<()> {
-        let mut merged = crate::merge::three_way(saved, self, &Self::load(path)?)?;
+        let mut merged = crate::base::merge::three_way(saved, self, &Self::load(path)?)?;
         // A blend of two layouts would be neither.
         if self.layout != saved.layout {
             merged.layout = self.layout.clone();

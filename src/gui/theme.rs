@@ -9,7 +9,7 @@ use egui::{
 
 use crate::analysis::Verdict;
 use crate::game::HostColour;
-use crate::page::{Tint, palette};
+use crate::render::{Tint, palette};
 use crate::rules::Severity;
 
 /// The colours of one theme.

@@ -13,7 +13,7 @@ use super::scene::Scene;
 use super::state::{Tab, ViewChange};
 use super::tabs::Tabs;
 use super::widgets::{self, GAP};
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
 /// The panes' own state, which lasts as long as the capture is open.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use crate::units::bytes::be;
+use crate::base::bytes::be;
 
 /// From `10.0.0.0/8`, or from one address.
 pub fn parse_network(text: &str) -> Option<IpNet> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::address::mac_text;
 use super::{Address, Tcp, Transport, walk};
+use crate::base::bytes::{Field, array, be, be16};
 use crate::formats::LinkType;
-use crate::units::bytes::{Field, array, be, be16};
 
 /// One header of a frame, in words.
 #[derive(Clone, Debug, PartialEq)]

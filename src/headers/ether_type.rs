@@ -1,7 +1,7 @@
 //! What an EtherType leads to, on any kind of link.
 
 use super::{SkipReason, Trace};
-use crate::units::bytes::be16;
+use crate::base::bytes::be16;
 
 /// The start of an LLC header that leads to an EtherType.
 pub const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];

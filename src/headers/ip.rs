@@ -6,7 +6,7 @@ use etherparse::{
 };
 
 use super::{Address, Datagram, Endpoint, IpFragment, Tcp, Trace, Transport};
-use crate::units::bytes::{be16, be32, within};
+use crate::base::bytes::{be16, be32, within};
 
 /// Linux's BIG TCP makes the largest packets whose header states no length.
 const MAX_UNSTATED_LEN: usize = 1 << 19;

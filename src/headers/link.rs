@@ -2,8 +2,8 @@
 
 use super::ether_type::{SNAP, bare_ip, behind_ether_type, behind_ppp};
 use super::{SkipReason, Trace, wifi};
+use crate::base::bytes::{be16, le16, le32};
 use crate::formats::LinkType;
-use crate::units::bytes::{be16, le16, le32};
 
 /// Where a frame's IP header stands.
 #[derive(Clone, Copy)]

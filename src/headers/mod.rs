@@ -7,6 +7,7 @@ mod ip;
 mod link;
 mod tunnel;
 mod wifi;
+pub mod wire;
 
 pub use address::{Address, Endpoint, Transport, parse_network};
 pub use describe::{HeaderLayer, describe};

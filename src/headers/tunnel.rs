@@ -1,8 +1,8 @@
 //! The tunnels that switches and clouds mirror traffic through.
 
 use super::{Datagram, IpFragment, Transport};
+use crate::base::bytes::{array, be16};
 use crate::formats::LinkType;
-use crate::units::bytes::{array, be16};
 
 /// The tunnel's name, and the link type and offset of what it carries.
 #[inline(always)]

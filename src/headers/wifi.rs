@@ -2,8 +2,8 @@
 
 use super::ether_type::{SNAP, behind_ether_type};
 use super::{SkipReason, Trace};
+use crate::base::bytes::{array, be16, le16, le32};
 use crate::formats::LinkType;
-use crate::units::bytes::{array, be16, le16, le32};
 
 /// Among radiotap's flags.
 const BAD_CHECKSUM: u8 = 0x40;

@@ -4,16 +4,19 @@
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
+use crate::base::side::Side;
+use crate::base::units::{Nanos, SECOND};
 use crate::capture::{
     LinkKey, OPENING_PACKETS, OffloadPieces, Packet, PacketId, PacketTraits, SegmentKind, Track,
     TraitsTable,
 };
 use crate::formats::Buffer;
 use crate::headers::Tcp;
+use crate::transports;
+use crate::transports::services::names;
 use crate::transports::{
-    self, Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations, names,
+    Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations,
 };
-use crate::units::{Nanos, SECOND, Side};
 
 /// A conversation that takes longer to send its opening packets is judged at the end, so that a million queries hold
 /// no payloads.

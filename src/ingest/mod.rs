@@ -20,11 +20,11 @@ mod unlocking;
 use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
 pub use crate::capture::LoadOptions;
 use crate::capture::{Capture, CaptureOrigin, TraitsTable};
 use crate::formats::{Batch, CaptureSource, Files, ReadError};
-use crate::progress::{Cancelled, Progress};
-use crate::units::show;
 use cleaning::PassHints;
 pub use cleaning::live_clock::LiveClock;
 use follower::Follower;

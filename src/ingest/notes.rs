@@ -2,11 +2,11 @@
 
 use super::order::Timing;
 use super::router::FrameCounts;
+use crate::base::show::{clock, count, counted, inert};
+use crate::base::units::HOUR;
 use crate::capture::{Note, NoteKind};
 use crate::formats::{CaptureMetadata, FileMetadata, LinkType};
 use crate::headers::SkipReason;
-use crate::units::HOUR;
-use crate::units::show::{clock, count, counted, inert};
 
 /// What went wrong with one file.
 fn about_file(file: &FileMetadata) -> impl Iterator<Item = Note> {

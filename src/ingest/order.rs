@@ -8,11 +8,11 @@ use rayon::prelude::*;
 
 use super::cleaning::strays::StrayTimeFinder;
 use super::cleaning::{PacketIdentity, SortableFrame, parts};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::units::Nanos;
 use crate::capture::LinkKey;
 use crate::formats::{Batch, CaptureMetadata, CapturedFrame, Files, ReadError, Store, Take};
 use crate::headers;
-use crate::progress::{Cancelled, Progress};
-use crate::units::Nanos;
 
 /// What the frames' times were like, in the order of the file.
 #[derive(Clone, Default)]

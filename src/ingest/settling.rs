@@ -8,13 +8,15 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::follower::{ConversationState, Follower};
+use crate::base::progress::Progress;
 use crate::capture::{
     Capture, CaptureContents, Conversation, DecodedConversation, OPENING_PACKETS, Packet,
     RecognitionSample, Track, TraitsTable,
 };
 use crate::formats::ReadError;
-use crate::progress::Progress;
-use crate::transports::{self, Decoder, Description, Purpose, names};
+use crate::transports;
+use crate::transports::services::names;
+use crate::transports::{Decoder, Description, Purpose};
 
 /// Each sample costs reads from the file. So of one port's short conversations only so many are sampled, the longest
 /// first. Each port has its own share, so that other traffic cannot crowd the game out.

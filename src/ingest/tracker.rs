@@ -11,6 +11,8 @@ use super::follower::{ConversationState, Follower};
 use super::order::Timing;
 use super::router::Router;
 use super::{LoadOptions, notes, settling};
+use crate::base::side::Side;
+use crate::base::units::{MILLISECOND, Nanos};
 use crate::capture::{
     Capture, CaptureContents, CaptureOrigin, Conversation, ConversationId, DecodedConversation,
     Link, LinkId, LinkKey, OPENING_PACKETS, PacketId, RecognitionSample, TraitsTable,
@@ -19,7 +21,6 @@ use crate::formats::{Batch, CaptureMetadata, ReadError, Store};
 use crate::headers::Address;
 use crate::transports::encrypted::{self, DecryptionFailure, Keys};
 use crate::transports::{Decoder, SharedDecoder};
-use crate::units::{MILLISECOND, Nanos, Side};
 
 /// An excerpt starts on a multiple of this.
 const GRID: Nanos = 100 * MILLISECOND;

@@ -4,9 +4,9 @@
 use rayon::prelude::*;
 
 use super::settling::{follow_again, install};
+use crate::base::progress::Progress;
 use crate::capture::{Capture, ConversationId, RecognitionSample, TraitsTable};
 use crate::formats::ReadError;
-use crate::progress::Progress;
 use crate::transports::encrypted;
 
 pub fn unlock(

@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
 use super::tool::{Tool, in_background};
-use crate::units::{kbit, show};
+use crate::base::show;
+use crate::base::units::kbit;
 
 /// Long enough to catch a few ticks of a game, and short enough not to be waited for.
 const LOOK: Duration = Duration::from_millis(500);

@@ -6,7 +6,6 @@
 
 mod guardian;
 mod interfaces;
-mod kept;
 mod monitor;
 pub mod page;
 mod playtest;
@@ -14,16 +13,17 @@ mod recording;
 mod ring;
 mod status;
 mod tail;
+mod temp_recording;
 mod tool;
 mod watcher;
 
 pub use guardian::{GUARD_COMMAND, Guardian};
 pub use interfaces::{NetworkInterface, interfaces};
-pub use kept::TempRecording;
 pub use monitor::{HostMeter, HostSecond, LiveFinding, LiveSummary, SecondSummary};
 pub use playtest::Playtest;
 pub use recording::{LiveSource, Recording};
 pub use status::{Ending, Status};
 pub use tail::GrowthCheck;
+pub use temp_recording::TempRecording;
 pub use tool::{CaptureRequest, Tool};
 pub use watcher::{Update, WatchOptions, Watcher};

@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::analysis::{Analysis, Doubt, Verdict};
+use crate::base::units::{HOUR, Nanos, SECOND, TimeRange, kbit};
 use crate::capture::{LinkId, Seat};
 use crate::game::{Game, HostColour, HostId, Role};
 use crate::metrics::{Direction, Scope};
 use crate::rules::{Finding, Severity};
 use crate::transports::Marks;
-use crate::units::{HOUR, Nanos, SECOND, TimeRange, kbit};
 
 /// The round trip and the loss on a meter are those of this much time.
 const LATELY: Nanos = 2 * SECOND;

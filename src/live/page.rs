@@ -2,9 +2,9 @@
 
 use super::{HostMeter, LiveSummary, NetworkInterface};
 use crate::analysis::Verdict;
-use crate::page::{Block, Cell, Page, Table};
+use crate::base::show;
+use crate::render::{Block, Cell, Page, Table};
 use crate::rules::Severity;
-use crate::units::show;
 
 impl LiveSummary {
     /// What follows the verdict.

@@ -13,8 +13,8 @@ use super::ring;
 use super::status::{Ending, PIECE_BYTES, RecordingState, Status};
 use super::tail::Tail;
 use super::tool::{CaptureProcess, CaptureRequest, Tool};
+use crate::base::units::Nanos;
 use crate::formats::{PartWriter, Spool};
-use crate::units::Nanos;
 
 /// Where a live capture's packets come from.
 pub enum LiveSource {

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::analysis::Analysis;
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::formats::{RecordingPart, RecordingParts};
 use crate::rules::Severity;
 use crate::story::Story;
-use crate::units::{Nanos, SECOND, TimeRange};
 
 /// So much is kept before an incident's start, and as much after it.
 const AROUND: Nanos = 30 * SECOND;

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::base::show;
+use crate::base::units::Nanos;
 use crate::formats::{RecordingParts, Spool};
 use crate::transports::encrypted::Keys;
-use crate::units::{Nanos, show};
 
 /// Why a recording ended.
 #[derive(Clone, Debug, PartialEq)]

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
 use super::status::{Ending, PIECE_BYTES, RecordingState};
+use crate::base::units::Nanos;
 use crate::formats::{self, NextPart, RingFinder};
-use crate::units::Nanos;
 
 /// Asking is the one way that works on every file system, network shares included. It costs a few system calls.
 const POLL: Duration = Duration::from_millis(50);

@@ -13,14 +13,14 @@ use super::recording::Recording;
 use super::ring::Ring;
 use super::status::{RecordingState, Status, lock};
 use crate::analysis::{Analysis, Study};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::units::{END_OF_TIME, HOUR, MINUTE, Nanos, SECOND, TimeRange, from_seconds};
 use crate::capture::{Capture, Seats};
 use crate::formats::{self, Batch, CaptureMetadata};
 use crate::ingest::{Excerpt, LiveClock, LoadOptions, Tracker};
 use crate::profile::Profile;
-use crate::progress::{Cancelled, Progress};
 use crate::rules::Severity;
 use crate::transports::encrypted::Keys;
-use crate::units::{END_OF_TIME, HOUR, MINUTE, Nanos, SECOND, TimeRange, from_seconds};
 
 /// So many are analysed in well under a tenth of a second. A busier capture is shown for less than a minute.
 const MOST_PACKETS: usize = 600_000;

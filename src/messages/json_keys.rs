@@ -12,7 +12,8 @@ use super::names::{
     WordPosition, shape,
 };
 use super::{MessageKind, MessageKinds};
-use crate::units::{Side, show};
+use crate::base::show;
+use crate::base::side::Side;
 
 /// The row of the keys that are rare, or are no words.
 pub const OTHER_KEYS: &str = "(other keys)";

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::names::{LayoutHash, LayoutHashes, MessageLabel, NamePolicy, Speaker};
-use crate::units::show;
+use crate::base::show;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MessageKind(pub u16);

@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use super::{KeySamples, MessageKind, MessageKinds, PayloadRange, Span, SpanList};
-use crate::units::Side;
-use crate::units::ids::PacketId;
+use crate::base::ids::PacketId;
+use crate::base::side::Side;
 
 /// The sums of one kind's spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

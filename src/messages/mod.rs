@@ -1,21 +1,21 @@
 //! Which message costs the bytes. A transport finds the units that the game handed it, a [`MessageReader`] joins those
 //! that were split, an [`Engine`] names the messages in each, and the conversation's [`Ledger`] keeps the account.
 
-mod carrier;
 pub mod engines;
 mod json;
 mod json_keys;
 mod kinds;
 mod ledger;
 pub mod names;
+mod reader;
 mod spans;
 mod stream;
 
-pub use carrier::{MessageReader, UnitFragment, UnitPiece};
 pub use engines::{Engine, MessageParts, Unit};
 pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
 pub use kinds::{MessageKind, MessageKinds};
 pub use ledger::{Ledger, MessageTally};
+pub use reader::{MessageReader, UnitFragment, UnitPiece};
 pub use spans::{Span, SpanList, Spans};
 pub use stream::{InOrder, PayloadRange, ReassemblyBuffer};
 

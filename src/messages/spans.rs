@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{MessageKind, MessageKinds};
-use crate::units::ids::PacketId;
+use crate::base::ids::PacketId;
 
 /// A stretch of one packet's payload that belongs to one message.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::engines::MessagePart;
 use super::{Ledger, MessageKind, Span};
-use crate::units::ids::PacketId;
+use crate::base::ids::PacketId;
 
 /// A stretch of one packet's payload.
 #[derive(Clone, Copy, Debug)]
@@ -96,7 +96,7 @@ impl ReassemblyBuffer {
             self.charge(MessageKind::HEADERS, part.start - at, ledger);
             let is_unchanged = ledger.repeats(
                 part.kind,
-                crate::units::bytes::within(
+                crate::base::bytes::within(
                     self.bytes(),
                     part.body - part.start..part.end - part.start,
                 ),

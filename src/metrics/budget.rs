@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Direction;
+use crate::base::units::{SECOND, TimeRange};
 use crate::game::{Game, HostId, Role};
-use crate::units::{SECOND, TimeRange};
 
 /// The bandwidth that players and servers may use, in kbit/s of IP bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Scope;
+use crate::base::units::{MICROSECOND, Nanos};
 use crate::capture::LinkId;
-use crate::units::{MICROSECOND, Nanos};
 
 /// How often each value occurs.
 #[derive(Clone, Debug, Default, PartialEq)]

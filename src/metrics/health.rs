@@ -3,11 +3,12 @@
 use rayon::prelude::*;
 
 use super::{Rates, Scope, Tick};
+use crate::base::side::Side;
+use crate::base::units::{TimeRange, median, quantile};
 use crate::capture::{Capture, Conversation, Link, LinkId, Packets};
 use crate::game::{HostId, Route};
 use crate::transports::Marks;
 use crate::transports::declared::{Declaration, FieldRole, Sender};
-use crate::units::{Side, TimeRange, median, quantile};
 
 /// The health of every link that has a transport or a tick, and each player's round trip.
 #[derive(Default)]

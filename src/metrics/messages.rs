@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::series::{Line, SeriesSpec};
 use super::{Rates, Scope};
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{Capture, LinkId, Packets};
 use crate::messages::{MessageKind, MessageKinds, MessageTally, Span, Spans};
-use crate::units::{Nanos, TimeRange};
 
 /// The tally of one type of message on one link.
 #[derive(Clone, Debug)]

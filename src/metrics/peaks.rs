@@ -1,8 +1,8 @@
 //! The busiest sliding second of a link, and of a host's links together.
 
 use super::Scope;
+use crate::base::units::{Nanos, SECOND};
 use crate::capture::{LinkId, MergedPackets, Packet, Packets};
-use crate::units::{Nanos, SECOND};
 
 /// One second's traffic.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,9 +4,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Direction, Rates, Scope};
+use crate::base::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 use crate::capture::LinkId;
 use crate::game::Class;
-use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 
 /// A link that is silent for longer is not playing meanwhile.
 const LONGEST_SILENCE: Nanos = 10 * SECOND;

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 
 use super::peaks;
 use super::{Direction, Scope, Traffic};
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId, Packets};
 use crate::game::{Class, HostId};
-use crate::units::TimeRange;
 
 /// Each is by [`Direction`].
 #[derive(Clone)]

@@ -1,8 +1,8 @@
 //! Which packets a figure is about.
 
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{Capture, LinkId, MergedPackets, Packet, PacketId, Packets, in_order};
 use crate::game::Game;
-use crate::units::{Nanos, TimeRange};
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
 pub struct PacketSet {
@@ -85,14 +85,14 @@ impl<'a> Scope<'a> {
         if self.capture.is_live() {
             return hold;
         }
-        hold.min(REACHED * crate::units::seconds(self.range.len()))
+        hold.min(REACHED * crate::base::units::seconds(self.range.len()))
     }
 
     /// The window of a sustained mean: as many seconds as asked for, or the whole of a shorter range.
     pub fn sustained_window(&self, seconds: f64) -> Nanos {
         /// Over less, the mean would be that of a tick or two.
-        const SHORTEST: Nanos = crate::units::SECOND / 4;
-        let asked = crate::units::from_seconds(seconds);
+        const SHORTEST: Nanos = crate::base::units::SECOND / 4;
+        let asked = crate::base::units::from_seconds(seconds);
         if self.capture.is_live() {
             asked
         } else {

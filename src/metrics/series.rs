@@ -1,8 +1,8 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
 use super::{Layer, Scope, SlidingSum};
+use crate::base::units::{Nanos, TimeRange, kbit, seconds};
 use crate::capture::{LinkId, MergedPackets, Packet};
-use crate::units::{Nanos, TimeRange, kbit, seconds};
 
 /// The quantity that a graph shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ impl SeriesSpec {
         Self {
             view,
             columns,
-            window: crate::units::SECOND,
+            window: crate::base::units::SECOND,
             measure: Measure::Bandwidth,
             is_stacked: false,
         }

@@ -1,9 +1,9 @@
 //! How often a sender's loop runs, whatever else it sends in between.
 
+use crate::base::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 use crate::capture::Packets;
 use crate::game::BURST_GAP;
 use crate::transports::Marks;
-use crate::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
 
 /// The steady rate at which a link sends.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -163,7 +163,7 @@ fn on_grid(sends: &[Send]) -> Option<Tick> {
     /// By chance, a third of all gaps lie within a sixth of a step of a whole number.
     const LEAST_ON_GRID: f64 = 0.9;
     /// The tick of a 250 Hz loop.
-    const SHORTEST_STEP: Nanos = 4 * crate::units::MILLISECOND;
+    const SHORTEST_STEP: Nanos = 4 * crate::base::units::MILLISECOND;
     /// A pause of more steps says nothing of the grid.
     const MOST_STEPS: Nanos = 8;
     let gaps = gaps_between(sends);
@@ -325,7 +325,7 @@ fn follow(mut sends: impl Iterator<Item = Send>, period: Nanos) -> Option<Tick> 
     let miss = |tick: Send, send: Send| (send.time - tick.time - period).abs();
     // A send that can never be nearer ends the last tick.
     for send in sends.chain([Send {
-        time: crate::units::END_OF_TIME,
+        time: crate::base::units::END_OF_TIME,
         packets: 0,
         bytes: 0,
     }]) {

@@ -1,9 +1,9 @@
 //! The counts, means and peaks of one link, or of one direction of a host.
 
 use super::peaks::Peak;
+use crate::base::units::{END_OF_TIME, TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet};
 use crate::game::{Game, HostId};
-use crate::units::{END_OF_TIME, TimeRange, kbit};
 
 #[derive(
     Clone,

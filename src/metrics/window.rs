@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::units::{Nanos, TimeRange, kbit, seconds};
+use crate::base::units::{Nanos, TimeRange, kbit, seconds};
 
 /// A sum over a sliding window of time.
 /// The window ends with the newest value and leaves out its own start, so that 20 Hz puts exactly 20 packets in a second.

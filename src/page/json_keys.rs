@@ -1,7 +1,7 @@
 //! The table of JSON keys, and its small print.
 
-use super::{Cell, Table};
 use crate::analysis::JsonKey;
+use crate::render::{Cell, Table};
 
 pub fn table(keys: &[JsonKey]) -> Table {
     let row = |it: &JsonKey| {

@@ -1,9 +1,9 @@
 //! The table of what each type of message costs.
 
-use super::{Cell, Table};
 use crate::analysis::{Measurement, MessageType};
+use crate::base::show;
 use crate::capture::LinkId;
-use crate::units::show;
+use crate::render::{Cell, Table};
 
 /// `ranges` adds a column of kbit/s for each: its name, and its own types.
 pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) -> Table {

@@ -1,8 +1,8 @@
 //! One packet in words.
 
+use crate::base::show;
 use crate::capture::{Capture, Packet};
 use crate::transports::Marks;
-use crate::units::show;
 
 /// What is known of a packet beyond its size.
 pub fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! Blocks that several pages share.
 
-use super::{Block, Cell, Page, Table};
 use crate::analysis::{Doubt, Verdict};
-use crate::units::show;
+use crate::base::show;
+use crate::render::{Block, Cell, Page, Table};
 
 /// Pages are for reading. JSON and CSV have every row.
 pub const MAX_ROWS: usize = 70;

@@ -1,8 +1,8 @@
 //! The steps of a plan.
 
-use super::{Block, Cell, Page, Table};
+use crate::base::show;
 use crate::planning::{PlanSummary, StepResult};
-use crate::units::show;
+use crate::render::{Block, Cell, Page, Table};
 
 pub fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
     let mut left = before_kbit_s;

@@ -1,8 +1,8 @@
 //! The rules, listed and explained.
 
-use crate::page::{Block, Cell, Page, Table};
+use crate::base::show;
+use crate::render::{Block, Cell, Page, Table};
 use crate::rules::{RULES, Rule};
-use crate::units::show;
 
 pub fn list() -> Page {
     let row = |rule: &Rule| {

@@ -1,11 +1,11 @@
 //! Sizes and gaps.
 
+use crate::base::show;
 use crate::metrics::distribution::{Distribution, TrafficShape};
 use crate::metrics::series::Line;
-use crate::page::{Block, Chart, Page, Series, Tint, tick_step};
+use crate::render::{Block, Chart, Page, Series, Tint, tick_step};
 use crate::rules::Policy;
 use crate::rules::RuleId;
-use crate::units::show;
 
 /// The share in percent up to each value, as steps. Values count in `1 / scale` of the chart's unit.
 pub fn cumulative(values: &Distribution, scale: f64, up_to: u64) -> Line {

@@ -2,10 +2,11 @@
 
 use super::parts::push_table;
 use super::tables::host_cell;
-use super::{Block, Cell, Page, Table};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::{TimeRange, kbit};
+use crate::render::{Block, Cell, Page, Table};
 use crate::story::{Explanation, IdleFloor, Phase, Story};
-use crate::units::{TimeRange, kbit, show};
 
 pub fn incidents(analysis: &Analysis, story: &Story) -> Page {
     const TOLD: usize = 8;

@@ -3,13 +3,13 @@
 pub use super::message_table::{messages, messages_by_range};
 pub use super::packet::packet_remarks;
 use super::parts::{MAX_ROWS, push_table};
-use super::{Cell, Page, Table};
 use crate::analysis::{Analysis, Measurement, RangeSummary};
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction::{self, In, Out};
 use crate::metrics::Traffic;
-use crate::units::show;
+use crate::render::{Cell, Page, Table};
 
 /// A column of a table of hosts or links: its header, and how to get a row's cell from `Of`.
 pub struct TableColumn<Id, Of = Analysis> {

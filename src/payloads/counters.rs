@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::units::bytes::{be, le};
+use crate::base::bytes::{be, le};
 
 /// The counter whose fastest byte is at `at`, if there is one. `pairs` are payloads that followed each other.
 pub fn around<'a>(

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::{PayloadSample, counters};
-use crate::units::{Nanos, SECOND};
+use crate::base::units::{Nanos, SECOND};
 
 /// Counters are looked for this far into the body, and only so many are set aside: a third would be game state.
 const LEADING_BYTES: usize = 12;

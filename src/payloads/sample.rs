@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 
 use super::compress;
+use crate::base::bits::BitReader;
+use crate::base::units::Nanos;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
 use crate::game::Game;
 use crate::messages::{MessageKind, Span};
 use crate::transports::Marks;
-use crate::units::Nanos;
-use crate::units::bits::BitReader;
 
 /// All of a capture's links share this many sampled packets, and each gets one run at least.
 const PACKETS_IN_ALL: usize = 60_000;

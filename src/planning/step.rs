@@ -1,11 +1,11 @@
 //! One fix on some links: a step of a plan.
 
 use crate::analysis::{Analysis, Heading};
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::game::Class;
 use crate::rules::FindingGroup;
-use crate::units::show;
 
 /// Which game links a step applies to.
 #[derive(Clone, Debug, PartialEq)]

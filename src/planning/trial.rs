@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use super::{PlanStep, StepResult};
 use crate::analysis::Analysis;
+use crate::base::units::{MICROSECOND, Nanos, TimeRange, from_seconds, millis};
 use crate::capture::{LinkId, Packets};
 use crate::fixes::messages::{self, Cadence};
 use crate::fixes::{Fix, Replay, ReplayedPacket};
-use crate::units::{MICROSECOND, Nanos, TimeRange, from_seconds, millis};
 
 /// The replay of one link, with the delay that steps add to it.
 pub(super) struct LinkTrial<'a> {

@@ -8,15 +8,15 @@ use rayon::prelude::*;
 use super::trial::{LinkTrial, TrialResult, step_answers};
 use super::{PlanStep, StepResult};
 use crate::analysis::{Analysis, Total};
+use crate::base::progress::Progress;
+use crate::base::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 use crate::capture::{LinkId, OffloadPieces, Packet, Track, TraitsTable};
 use crate::fixes::queue::{Bottleneck, Queue};
 use crate::fixes::{Fix, ReplayedPacket};
 use crate::game::{Class, HostId};
 use crate::metrics::series::{Line, Measure, SeriesSpec};
 use crate::metrics::{Direction, messages};
-use crate::progress::Progress;
 use crate::rules::{Finding, Judgement, ReplayedLink, RuleId, RuleInput, Subject};
-use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 
 /// The fixes and slow links that a what-if tries.
 #[derive(Clone, Debug, Default, PartialEq)]

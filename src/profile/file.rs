@@ -7,10 +7,11 @@ use toml::Value;
 
 use super::protocols::ProtocolEntry;
 use super::{Problem, VERSION};
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::game::{GameNames, HostCorrection, LinkCorrection};
 use crate::metrics::budget::Budget;
 use crate::rules::{Ignore, Policy, RuleId, Setting, Severity};
-use crate::units::{TimeRange, show};
 
 /// The contents of a profile, as its TOML states them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,8 +77,8 @@ impl NamedRange {
     pub fn new(name: &str, range: TimeRange) -> Self {
         Self {
             name: name.to_owned(),
-            from: crate::units::seconds(range.start),
-            to: crate::units::seconds(range.end),
+            from: crate::base::units::seconds(range.start),
+            to: crate::base::units::seconds(range.end),
         }
     }
 

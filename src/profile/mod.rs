@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
+use crate::base::show;
 use crate::files;
 use crate::game::Corrections;
 use crate::metrics::budget::Budget;
 use crate::rules::Policy;
 use crate::transports::DecoderSettings;
-use crate::units::show;
 pub use file::{NamedRange, ProfileFile};
 
 pub const VERSION: u32 = 1;
@@ -175,7 +175,7 @@ impl Profile {
             return Ok(self.clone());
         };
         let on_disk = Self::load(path)?;
-        let merged = crate::merge::three_way(&self.as_read, &self.file, &on_disk.file)?;
+        let merged = crate::base::merge::three_way(&self.as_read, &self.file, &on_disk.file)?;
         on_disk.edited(|file| *file = merged)
     }
 

@@ -3,7 +3,7 @@
 use toml::de::{DeTable, DeValue};
 
 use super::{Problem, ProfileFile, VERSION};
-use crate::units::show;
+use crate::base::show;
 
 fn on_line(text: &str, offset: usize, message: &str) -> String {
     let line = text.as_bytes()[..offset.min(text.len())]

@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::Report;
 use crate::analysis::Analysis;
+use crate::base::units::{TimeRange, seconds};
 use crate::capture::LinkId;
 use crate::game::{Game, HostId};
 use crate::metrics::{Direction, Traffic};
-use crate::page::Cell;
+use crate::render::Cell;
 use crate::rules::Finding;
-use crate::units::{TimeRange, seconds};
 
 fn field(cell: &Cell) -> String {
     match cell {

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use crate::analysis::Analysis;
+use crate::base::side::Side;
 use crate::capture::{Conversation, Link};
 use crate::transports::declared::{Declaration, DeclaredField, FieldRole, Sender};
-use crate::units::Side;
 
 /// Each is held against every conversation, and no profile needs more.
 const MOST_HEADERS: usize = 32;

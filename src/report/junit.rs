@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use html_escape::{encode_double_quoted_attribute as attribute, encode_text as escaped};
 
 use super::Report;
+use crate::base::show;
 use crate::rules::{RULES, Rule};
-use crate::units::show;
 
 /// Readers of JUnit need a duration. A true one would make two reports on one capture differ.
 const TIME: &str = "time=\"0\"";

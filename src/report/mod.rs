@@ -15,12 +15,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::analysis::{Analysis, Doubt, Measurement, RangeSummary, Verdict};
+use crate::base::progress::Progress;
+use crate::base::show;
 use crate::capture::Marker;
-use crate::page::{html, markdown, text};
-use crate::progress::Progress;
+use crate::render::{html, markdown, text};
 use crate::rules::Severity;
 use crate::story::Story;
-use crate::units::show;
 
 pub const DISCLAIMER: &str =
     "Profiles follow public guidance. A pass is not a platform's certification.";
@@ -208,7 +208,7 @@ pub fn outline(analysis: &Measurement) -> Vec<String> {
         "player"
     };
     let cast = game.architecture.map(|_| show::counted(players, noun));
-    let length = if capture.duration < 10 * crate::units::SECOND {
+    let length = if capture.duration < 10 * crate::base::units::SECOND {
         show::duration(capture.duration)
     } else {
         show::clock(capture.duration, 0)

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::{Analysis, MessageType};
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables;
-use crate::page::{Block, Cell, Page, Table, WarningEntry};
+use crate::render::{Block, Cell, Page, Table, WarningEntry};
 use crate::report::{DISCLAIMER, Report, cause, outline, pictures};
 use crate::rules::FindingGroup;
-use crate::units::show;
 
 const MAX_BYSTANDERS: usize = 12;
 

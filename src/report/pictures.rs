@@ -2,12 +2,12 @@
 
 use super::Report;
 use crate::analysis::Analysis;
+use crate::base::show;
 use crate::game::HostId;
 use crate::metrics::series::SeriesSpec;
 use crate::metrics::{Direction, Layer};
-use crate::page::topology::Topology;
-use crate::page::{Block, Chart, Page, Series, Tint};
-use crate::units::show;
+use crate::render::topology::Topology;
+use crate::render::{Block, Chart, Page, Series, Tint};
 
 const MAX_LINES: usize = 9;
 
@@ -89,7 +89,7 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
         chart.marks.extend(incidents.map(|incident| {
             (
                 incident.title().to_lowercase(),
-                crate::units::seconds(incident.range.start),
+                crate::base::units::seconds(incident.range.start),
             )
         }));
         chart

@@ -10,11 +10,11 @@ use super::schema::{
     FindingRecord, HostRecord, JsonReport, LinkRecord, REPORT_SCHEMA, RangeRecord,
 };
 use crate::analysis::{Analysis, Doubt, DoubtKind};
+use crate::base::units::{SECOND, TimeRange};
 use crate::files;
 use crate::formats::{self, CaptureSource};
 use crate::game::{Class, HostId};
 use crate::rules::Severity;
-use crate::units::{SECOND, TimeRange};
 
 /// What was given as one side of a comparison.
 pub enum RunInput {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Report, ReportOptions};
 use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
+use crate::base::units::{TimeRange, kbit, seconds};
 use crate::capture::{LinkId, Note};
 use crate::game::{Architecture, Class, HostId, Role};
 use crate::headers::Endpoint;
@@ -18,7 +19,6 @@ use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play, Traffic};
 use crate::rules::{Finding, Severity, Subject};
 use crate::story::{IdleFloor, Incident, Phase};
-use crate::units::{TimeRange, kbit, seconds};
 
 pub const REPORT_SCHEMA: u32 = 1;
 /// Points in a report's graph of all game links.

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use super::load::Overload;
 use super::{CheckResult, Fault, ReplayedLink};
+use crate::base::units::{TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
 use crate::game::{Host, HostId, Route};
@@ -11,7 +12,6 @@ use crate::headers::Transport;
 use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{PayloadSample, Unreadable};
-use crate::units::{TimeRange, kbit};
 
 /// All that a rule may look at on one link.
 pub struct LinkCase<'a> {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Severity};
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::fixes::Fix;
 use crate::game::{Class, Game, HostId, Role};
 use crate::metrics::Direction;
 use crate::transports::Marks;
-use crate::units::{TimeRange, show};
 
 pub(super) const EXAMPLES: usize = 5;
 

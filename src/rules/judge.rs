@@ -9,13 +9,13 @@ use super::{
     Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy, RULES, Rule,
     RuleId, RuleInput, Severity, Subject,
 };
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::fixes::{Fix, Replay};
 use crate::game::{Class, Game, HostId};
 use crate::metrics::messages::MessageRow;
 use crate::metrics::{Direction, Health, HealthTable, Rates, Scope};
-use crate::progress::{Cancelled, Progress};
-use crate::units::show;
 
 /// A rule that the capture could not answer for some links.
 #[derive(Clone)]

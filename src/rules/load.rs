@@ -1,9 +1,10 @@
 //! When a host was above its budget: what `over-budget` and `bandwidth-spike` share.
 
 use super::HostCase;
+use crate::base::show;
+use crate::base::units::{SECOND, TimeRange};
 use crate::capture::PacketId;
 use crate::metrics::{Direction, Excess};
-use crate::units::{SECOND, TimeRange, show};
 
 /// The times at which a host was above its budget in one direction.
 pub struct Overload {
@@ -18,7 +19,7 @@ impl Overload {
     pub fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
         let window = host.scope.sustained_window(host.sustained_seconds);
         // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
-        let seconds = crate::units::seconds(window);
+        let seconds = crate::base::units::seconds(window);
         let most =
             host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
         let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;

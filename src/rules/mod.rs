@@ -8,10 +8,11 @@ mod load;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
-use crate::units::{TimeRange, show};
 use cases::{HostCase, LinkCase};
 pub use checks::{RULES, RuleId};
 use finding::Fault;

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::Story;
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::show::brief;
+use crate::base::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 use crate::capture::LinkId;
 use crate::metrics::messages;
-use crate::units::show::{self, brief};
-use crate::units::{Nanos, SECOND, TimeRange, kbit, seconds};
 
 /// How much of the time before a moment stands for what is usual.
 pub(super) const LEAD_IN: Nanos = 5 * SECOND;

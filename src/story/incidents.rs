@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::explain::{LEAD_IN, changes};
 use super::signals::{Signal, SignalKind};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::show::brief;
+use crate::base::units::{MILLISECOND, Nanos, TimeRange, from_millis};
 use crate::capture::LinkId;
 use crate::game::HostId;
-use crate::units::show::{self, brief};
-use crate::units::{MILLISECOND, Nanos, TimeRange, from_millis};
 
 /// What starts within this time of another's end follows from it.
 const TOGETHER: Nanos = 1500 * MILLISECOND;

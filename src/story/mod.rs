@@ -3,7 +3,7 @@
 mod explain;
 mod incidents;
 mod phases;
-mod pulse;
+mod series;
 mod signals;
 
 use rayon::prelude::*;
@@ -26,14 +26,14 @@ pub struct Story {
 
 impl Story {
     /// The phases, and then the profile's named ranges.
-    pub fn stretches(&self, analysis: &Analysis) -> Vec<(String, crate::units::TimeRange)> {
+    pub fn stretches(&self, analysis: &Analysis) -> Vec<(String, crate::base::units::TimeRange)> {
         let named = analysis
             .study
             .profile
             .file
             .ranges
             .iter()
-            .map(|named| (crate::units::show::inert(&named.name), named.range()));
+            .map(|named| (crate::base::show::inert(&named.name), named.range()));
         self.phases
             .iter()
             .map(|phase| (phase.label.clone(), phase.range))
@@ -49,9 +49,9 @@ impl Story {
             .game_links()
             .filter(|&link| analysis.game().joins_cast(link))
             .collect();
-        let grid = pulse::Grid::over(analysis.range);
+        let grid = series::Grid::over(analysis.range);
         let look = |(mut levels, mut found): (phases::Levels, Vec<signals::Signal>), &link| {
-            let pulse = pulse::LinkSeries::of(analysis, link, grid);
+            let pulse = series::LinkSeries::of(analysis, link, grid);
             levels.add(analysis, &pulse);
             found.extend(signals::on_link(analysis, &pulse));
             (levels, found)

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::pulse::{Grid, LinkSeries};
+use super::series::{Grid, LinkSeries};
 use crate::analysis::Analysis;
+use crate::base::units::{Nanos, SECOND, TimeRange, kbit, median, seconds};
 use crate::capture::LinkId;
 use crate::metrics::messages;
-use crate::units::{Nanos, SECOND, TimeRange, kbit, median, seconds};
 
 /// In steps, which are seconds in all but long captures. A spike is shorter.
 const SHORTEST: usize = 10;

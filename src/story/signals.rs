@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::pulse::{LinkSeries, SlotSums};
+use super::series::{LinkSeries, SlotSums};
 use crate::analysis::Analysis;
+use crate::base::units::{TimeRange, kbit, median, millis, seconds};
 use crate::capture::LinkId;
 use crate::rules::RuleId;
 use crate::rules::Subject;
-use crate::units::{TimeRange, kbit, median, millis, seconds};
 
 /// A kind of trouble on a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

@@ -3,20 +3,21 @@
 use serde_json::{Value, json};
 
 use crate::analysis::{Analysis, Verdict};
+use crate::base::show;
+use crate::base::show::brief;
+use crate::base::units::millis;
 use crate::fixes::queue::Bottleneck;
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::metrics::series::Line;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
 use crate::page::tables::host_cell;
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::planning::PlanStep;
 use crate::planning::whatif::{HostResult, LinkResult, WhatIf, WhatIfResult};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::rules::{Finding, RuleId, Severity, Subject};
 use crate::tools::change_percent;
 use crate::tools::projection::Projection;
-use crate::units::millis;
-use crate::units::show::{self, brief};
 
 /// Each lever, with what it assumes.
 fn levers(question: &WhatIf) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Declaration, DecryptionFailure, FlowPacket, Observations};
-use crate::units::bytes::Field;
+use crate::base::bytes::Field;
 
 /// Reads one conversation.
 pub trait Decoder: Send + Sync {

@@ -1,9 +1,10 @@
 //! Packets as a decoder sees them, and the tests that recognising a protocol is made of.
 
 use super::tracking;
+use crate::base::side::Side;
+use crate::base::units::{Nanos, share};
 use crate::headers::{Endpoint, Tcp, Transport};
 use crate::messages::Vocabulary;
-use crate::units::{Nanos, Side, share};
 
 /// One packet of a conversation.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +23,7 @@ impl FlowPacket<'_> {
     pub(super) fn part(&self, place: std::ops::Range<usize>) -> Self {
         Self {
             len: place.len(),
-            payload: crate::units::bytes::within(self.payload, place),
+            payload: crate::base::bytes::within(self.payload, place),
             ..*self
         }
     }
@@ -113,7 +114,7 @@ impl<'a> Flow<'a> {
         value: impl Fn(&FlowPacket) -> Option<u64>,
     ) -> Option<u64> {
         let mut values: Vec<u64> = self.side(side).filter_map(value).collect();
-        let usual = crate::units::median(&mut values)?;
+        let usual = crate::base::units::median(&mut values)?;
         (share(
             values.iter().filter(|&&value| value == usual).count(),
             values.len(),

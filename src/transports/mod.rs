@@ -1,54 +1,36 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
-mod beside_rtp;
-mod call;
 pub mod declared;
 mod decoder;
-mod demux;
-mod dtls;
 pub mod encrypted;
-mod enet;
-mod enet_commands;
 mod flow;
-mod gns;
+mod games;
 mod inferred;
-mod kcp;
-mod kcp2k;
-mod lidgren;
-mod litenetlib;
-mod log;
-mod named;
-pub mod names;
-mod netcode;
-mod photon;
-mod quake3;
-mod quakeworld;
-mod raknet;
+mod observations;
 mod relay;
-mod rtp;
-mod service;
+pub mod services;
 mod shared;
-mod stun;
-mod tcp;
-mod tcp_stream;
+mod streams;
 mod tracking;
-mod unity;
-mod unreal;
-mod unreal_names;
-mod unreal_packets;
-mod vpn;
-mod websocket;
+mod webrtc;
 
+use crate::base::bytes::Field;
 use crate::headers::Transport;
 use crate::messages::Vocabulary;
-use crate::units::bytes::Field;
 use declared::Declaration;
 pub use decoder::{Body, Decoder, Description, Purpose};
 use encrypted::DecryptionFailure;
 use flow::MIN_EVIDENCE;
 pub use flow::{Flow, FlowPacket};
-pub use log::{Delivery, Marks, Observations};
+use games::{
+    enet, gns, kcp, kcp2k, lidgren, litenetlib, netcode, photon, quake3, quakeworld, raknet, unity,
+    unreal,
+};
+pub use observations::{Delivery, Marks, Observations};
+use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
+use streams::{tcp, websocket};
+use webrtc::{beside_rtp, dtls, stun};
 
 /// A protocol that can be recognised.
 pub struct Protocol {

@@ -1,8 +1,8 @@
 //! A game's transport inside a relay's header: TURN's, or Unity Relay's.
 
 use super::{Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
+use crate::base::bytes::{Field, be16};
 use crate::messages::MessageKind;
-use crate::units::bytes::{Field, be16};
 
 /// Finds where the relayed datagram lies in a payload. `None` for the relay's own upkeep.
 type Unwrap = fn(&FlowPacket) -> Option<std::ops::Range<usize>>;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Body, Decoder, Description, FlowPacket, Observations};
-use crate::units::bytes::Field;
+use crate::base::bytes::Field;
 
 /// A handle on a decoder. Clones share it.
 #[derive(Clone)]

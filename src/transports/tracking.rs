@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use super::{Marks, Observations};
-use crate::units::{Nanos, SECOND, Side};
+use crate::base::side::Side;
+use crate::base::units::{Nanos, SECOND};
 
 /// How far `to` is ahead of `from` on a counter that wraps at `bits`.
 #[inline]

@@ -1,9 +1,9 @@
 //! The same match gives the same figures, whatever the capture tool did to it.
 
+use wiregrove::base::units::{MICROSECOND, SECOND};
 use wiregrove::formats::LinkType;
 use wiregrove::headers::Tcp;
-use wiregrove::tools::traffic_model::wire::EPOCH;
-use wiregrove::units::{MICROSECOND, SECOND};
+use wiregrove::headers::wire::EPOCH;
 
 use crate::formats::{figures, short_match};
 use crate::support::*;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::Value;
+use wiregrove::base::progress::Progress;
 use wiregrove::headers::Tcp;
 use wiregrove::profile::{Profile, protocols};
-use wiregrove::progress::Progress;
 use wiregrove::tools::protocol::{BitSelection, DeclarationTrial, Draft};
 
 use crate::support::*;

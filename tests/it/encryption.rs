@@ -4,12 +4,12 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 use wiregrove::analysis::{Analysis, Study};
+use wiregrove::base::progress::Progress;
+use wiregrove::base::units::{MICROSECOND, Nanos, SECOND};
 use wiregrove::formats::{CaptureSource, LinkType};
 use wiregrove::profile::Profile;
-use wiregrove::progress::Progress;
 use wiregrove::report::ReportFormat;
 use wiregrove::transports::encrypted::Keys;
-use wiregrove::units::{MICROSECOND, Nanos, SECOND};
 
 use crate::support::*;
 

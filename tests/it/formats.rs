@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde_json::Value;
+use wiregrove::base::units::{MILLISECOND, Nanos, SECOND};
 use wiregrove::formats::{CaptureSource, LinkType};
-use wiregrove::tools::traffic_model::wire::{EPOCH, udp_frame};
-use wiregrove::units::{MILLISECOND, Nanos, SECOND};
+use wiregrove::headers::wire::{EPOCH, udp_frame};
 
 use crate::support::*;
 

@@ -58,7 +58,7 @@ fn every_byte_is_in_one_row_in_any_range_and_filter() {
         for (range, filter) in [
             (None, ""),
             (
-                Some(wiregrove::units::TimeRange::from_seconds(7.3, 19.1)),
+                Some(wiregrove::base::units::TimeRange::from_seconds(7.3, 19.1)),
                 "payload.len > 30",
             ),
         ] {

@@ -4,8 +4,8 @@ use serde_json::Value;
 use wiregrove::payloads::byte_map::ByteKind;
 use wiregrove::planning::whatif::{WhatIf, ask};
 use wiregrove::rules::RuleId;
+use wiregrove::sample::Skirmish;
 use wiregrove::tools::byte_map::{ByteMap, typical_links};
-use wiregrove::tools::traffic_model::samples::Skirmish;
 
 use crate::support::*;
 

@@ -1,8 +1,8 @@
 //! Means and peaks, against arithmetic and against a slow count.
 
+use wiregrove::base::units::{SECOND, TimeRange};
 use wiregrove::metrics::series::SeriesSpec;
 use wiregrove::metrics::{Direction, Layer};
-use wiregrove::units::{SECOND, TimeRange};
 
 use crate::support::*;
 

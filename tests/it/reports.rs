@@ -1,8 +1,8 @@
 //! Every format says the same, and text stays text.
 
+use wiregrove::base::show;
 use wiregrove::report::ReportFormat;
 use wiregrove::rules::RULES;
-use wiregrove::units::show;
 
 use crate::support::*;
 

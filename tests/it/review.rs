@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 use wiregrove::analysis::{Analysis, Verdict};
+use wiregrove::base::units::MILLISECOND;
 use wiregrove::fixes::messages::MessageLever;
 use wiregrove::planning::{self, PlanConstraints, whatif};
 use wiregrove::report::ReportFormat;
 use wiregrove::rules::Severity;
-use wiregrove::tools::traffic_model::samples::Skirmish;
-use wiregrove::units::MILLISECOND;
+use wiregrove::sample::Skirmish;
 
 use crate::support::*;
 

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use wiregrove::rules::RULES;
-use wiregrove::tools::traffic_model::samples::{self, Skirmish};
+use wiregrove::sample;
+use wiregrove::sample::Skirmish;
 
 use crate::support::*;
 
@@ -214,7 +215,7 @@ fn the_sample_fails_and_its_fix_has_no_finding() {
             wiregrove::formats::CaptureSource::memory("sample", skirmish.pcapng().unwrap());
         let study = wiregrove::analysis::Study::open(
             &[source],
-            samples::profile(),
+            sample::profile(),
             false,
             &Default::default(),
         )

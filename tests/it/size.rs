@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use wiregrove::formats::{CaptureSource, Files, LinkType};
-use wiregrove::tools::traffic_model::wire::EPOCH;
+use wiregrove::headers::wire::EPOCH;
 
 use crate::support::*;
 
@@ -55,7 +55,7 @@ fn padding_and_threads_change_no_answer() {
 fn a_crowd_of_other_conversations_does_not_cost_the_game_its_second_look() {
     let mut game = crate::messages::late_netcode();
     game.frames
-        .retain(|frame| frame.0 < 4 * wiregrove::units::SECOND);
+        .retain(|frame| frame.0 < 4 * wiregrove::base::units::SECOND);
     let layers = |game: &Match| link(&game.json(), "10.0.0.1", "10.0.0.11")["layers"].clone();
     assert_eq!(layers(&game)[1], "ngo");
     // 1,000 that are longer, and just as undecided after their opening.

@@ -8,15 +8,15 @@ use std::process::Command;
 use fastrand::Rng;
 use serde_json::Value;
 use wiregrove::analysis::{Analysis, Study};
+use wiregrove::base::progress::Progress;
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{CaptureSource, LinkType};
 use wiregrove::headers::Tcp;
 use wiregrove::profile::Profile;
-use wiregrove::progress::Progress;
 use wiregrove::report::{Report, ReportFormat};
 
-use wiregrove::tools::traffic_model::wire::{EPOCH, tcp_frame, udp_frame};
-use wiregrove::units::{MICROSECOND, Nanos};
+use wiregrove::base::units::{MICROSECOND, Nanos};
+use wiregrove::headers::wire::{EPOCH, tcp_frame, udp_frame};
 
 pub fn at(text: &str) -> SocketAddr {
     text.parse().unwrap()

@@ -305,7 +305,7 @@ fn a_stray_timestamp_changes_no_mean_and_two_views_are_refused() {
         (frames.len() - 1, 7200),
     ] {
         let mut strayed = frames.clone();
-        strayed[position].0 += seconds * wiregrove::units::SECOND;
+        strayed[position].0 += seconds * wiregrove::base::units::SECOND;
         let (play, server, is_noted) = rate(&strayed);
         assert_near(&play, clean.0.as_f64().unwrap(), 0.1);
         assert_near(&server, clean.1.as_f64().unwrap(), 0.1);

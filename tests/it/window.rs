@@ -3,10 +3,11 @@
 use egui::{Key, Modifiers, Role, pos2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
+use wiregrove::base::show;
+use wiregrove::base::units::{SECOND, TimeRange};
 use wiregrove::gui::{
     Action, App, Desktop, Opening, Selection, Settings, Start, Tab, ViewChange, ViewState,
 };
-use wiregrove::units::{SECOND, TimeRange, show};
 
 use crate::support::*;
 

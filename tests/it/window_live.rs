@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use egui::{Key, Modifiers};
+use wiregrove::base::units::SECOND;
 use wiregrove::gui::{Action, Desktop, Selection, Settings, Start, ViewChange};
 use wiregrove::live::LiveSource;
-use wiregrove::units::SECOND;
 
 use crate::live::as_pcap;
 use crate::support::*;

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 use wiregrove::analysis::Analysis;
+use wiregrove::base::units::seconds;
 use wiregrove::capture::LinkId;
 use wiregrove::headers::{Endpoint, Transport};
-use wiregrove::units::seconds;
 
 use crate::support::*;
 use crate::{messages, transports};

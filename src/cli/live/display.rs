@@ -55,7 +55,7 @@ impl Display {
         const MOST_HOSTS: usize = 9;
         const LOG_EVERY: Duration = Duration::from_secs(10);
         let page = |is_styled| {
-            crate::page::text(
+            crate::render::text(
                 &live::page::monitor(&update.standing, MOST_HOSTS),
                 is_styled,
             )
@@ -73,7 +73,7 @@ impl Display {
             Self::Log(_) => {}
             Self::Json(last) => {
                 for second in update.seconds {
-                    let is_unfinished = (second.time_s + 1) * crate::units::SECOND
+                    let is_unfinished = (second.time_s + 1) * crate::base::units::SECOND
                         > update.standing.now
                         && !update.is_behind;
                     let written = if is_unfinished {

@@ -13,12 +13,12 @@ use clap::Args;
 
 use super::ExitStatus;
 use super::common::{FailOnArgs, OutputArgs, ScopeArgs, tell};
+use crate::base::units::{MINUTE, Nanos};
 use crate::capture::Capture;
 use crate::formats::CaptureSource;
 use crate::ingest;
 use crate::live::{self, CaptureRequest, Ending, LiveSource, Recording, Status, Tool};
 use crate::report::Report;
-use crate::units::{MINUTE, Nanos};
 pub use record::RecordArgs;
 pub use watch::WatchArgs;
 

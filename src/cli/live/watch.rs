@@ -59,7 +59,7 @@ pub struct WatchArgs {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = crate::units::parse_time(text).filter(|&seconds| seconds > 0.0);
+    let seconds = crate::base::units::parse_time(text).filter(|&seconds| seconds > 0.0);
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("write seconds above 0, like 30")

@@ -7,9 +7,9 @@ use super::{
     PcapngInterface, SECRETS, SECTION, SECTION_OPTIONS_AT, SIMPLE_PACKET, STATISTICS,
     interface_and_ticks, key_log, options, plausible, read_interface, text,
 };
+use crate::base::units::Nanos;
 use crate::formats::Remark;
 use crate::formats::damage::PlausibleRecord;
-use crate::units::Nanos;
 
 /// A section's header with no options: little-endian, version 1.0, of a length that is not stated.
 pub const EMPTY_SECTION: [u8; 28] =

@@ -10,8 +10,8 @@ use pcap_file::pcapng::RawBlock;
 
 use super::damage::{self, PlausibleRecord};
 use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, clamped_time};
-use crate::units::bytes::{array, within};
-use crate::units::{Nanos, SECOND};
+use crate::base::bytes::{array, within};
+use crate::base::units::{Nanos, SECOND};
 pub use blocks::{
     EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, drop_count, is_little_endian,
     plausible_in, with_comments,

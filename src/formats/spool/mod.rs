@@ -11,7 +11,8 @@ use super::pcap::{self, PcapLayout, word};
 use super::sniff::{HEAD_BYTES, head_of, is_packed, refusal, starts_capture};
 use super::write::Writer;
 use super::{MAX_RECORD_BYTES, PartWriter, ReadStop, RecordingParts, damage, pcapng, unpack};
-use crate::units::{DAY, Nanos, show};
+use crate::base::show;
+use crate::base::units::{DAY, Nanos};
 use sections::Sections;
 
 /// At 18 bytes a packet, a live capture of this many takes 3.6 GB of memory.

@@ -3,9 +3,9 @@
 
 use std::io;
 
+use crate::base::units::{Nanos, SECOND};
 use crate::formats::pcapng::{self, PcapngBlock, Section};
 use crate::formats::{PartWriter, Remark};
-use crate::units::{Nanos, SECOND};
 
 /// The remark is replaced where it stands, so it is filled up to this length.
 const REMARK_BYTES: usize = 240;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use egui::Context;
 
 use super::App;
+use crate::base::units::from_seconds;
 use crate::gui::action::{Action, Opening};
 use crate::gui::state::ViewChange;
 use crate::gui::{commands, keyboard};
 use crate::transports::encrypted::Keys;
-use crate::units::from_seconds;
 
 impl App {
     pub(super) fn take_input(&mut self, ctx: &Context) {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use egui::Context;
 
 use super::App;
+use crate::base::units::{Nanos, TimeRange};
 use crate::formats::Remark;
 use crate::gui::action::{Action, LiveAction, Opening, Prompt};
 use crate::gui::jobs::Task;
@@ -17,7 +18,6 @@ use crate::gui::settings;
 use crate::gui::state::{ViewChange, whole};
 use crate::live::{Ending, GrowthCheck, LiveSource, TempRecording, WatchOptions};
 use crate::transports::encrypted::Keys;
-use crate::units::{Nanos, TimeRange};
 
 /// A followed file that has not grown for this long is taken as finished. If it grows again, it is followed again.
 const FILE_AT_REST: Duration = Duration::from_secs(60);

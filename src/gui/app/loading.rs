@@ -15,7 +15,7 @@ use crate::gui::session::Session;
 use crate::gui::state::{ViewChange, ViewState};
 use crate::live::LiveSource;
 use crate::profile::Profile;
-use crate::tools::traffic_model::samples;
+use crate::sample;
 use crate::transports::encrypted::Keys;
 
 /// A capture that is being read in the background.
@@ -45,7 +45,7 @@ fn holds_reports(path: &std::path::Path) -> bool {
 impl App {
     pub(super) fn open(&mut self, opening: Opening) -> Result<()> {
         match opening {
-            Opening::Sample(_) => self.load(opening, samples::profile()),
+            Opening::Sample(_) => self.load(opening, sample::profile()),
             Opening::Files(paths) if paths == [PathBuf::from("-")] && is_piped() => {
                 self.act(Action::Watch(LiveSource::Pipe(Box::new(std::io::stdin()))));
                 Ok(())

@@ -3,12 +3,12 @@
 use egui::Context;
 
 use super::{buttons, entry, modal};
+use crate::base::show;
 use crate::gui::action::Action;
 use crate::gui::jobs::{Jobs, Latest};
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 use crate::live::{self, CaptureRequest, LiveSource, NetworkInterface, Tool};
-use crate::units::show;
 
 /// Each look at the interfaces runs the capture tool.
 const SECONDS_BETWEEN_LOOKS: f64 = 3.0;

@@ -2,12 +2,13 @@
 
 use egui::Ui;
 
+use crate::base::units::Nanos;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::{CaptureStory, Scene};
 use crate::gui::widgets::page::show_latest;
-use crate::page::{self, Page};
+use crate::page;
+use crate::render::Page;
 use crate::story;
-use crate::units::Nanos;
 
 /// The window that explains one moment.
 #[derive(Default)]

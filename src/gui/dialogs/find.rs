@@ -4,6 +4,7 @@ use anyhow::{Context as _, anyhow};
 use egui::Context;
 
 use crate::analysis::{AppliedFilter, Study};
+use crate::base::show;
 use crate::filter::{self, Filter};
 use crate::gui::action::Action;
 use crate::gui::jobs::{ByAddress, Latest};
@@ -12,7 +13,6 @@ use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::choice;
 use crate::metrics::{PacketSet, Scope};
-use crate::units::show;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Mode {

@@ -2,6 +2,7 @@
 
 use egui::{Context, Key, Modifiers};
 
+use crate::base::show::inert;
 use crate::filter;
 use crate::game::HostId;
 use crate::gui::action::{Action, Dialog, Prompt};
@@ -13,7 +14,6 @@ use crate::gui::state::{CompareMode, List, Selection, Tab, ViewChange};
 use crate::gui::{commands, export};
 use crate::planning::PlanStep;
 use crate::report::ReportFormat;
-use crate::units::show::inert;
 
 const SHOWN: usize = 12;
 /// Merges are offered among so many hosts. The inspector offers the rest.

@@ -4,6 +4,9 @@ use egui::Context;
 
 use super::{buttons, entry, modal};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::TimeRange;
+use crate::base::wall::Moment;
 use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::jobs::sentence;
 use crate::gui::scene::Scene;
@@ -11,8 +14,6 @@ use crate::gui::state::{ViewChange, ViewState};
 use crate::gui::theme::colours;
 use crate::headers::Endpoint;
 use crate::rules::Ignore;
-use crate::units::wall::Moment;
-use crate::units::{TimeRange, show};
 
 /// The dialog that asks a [`Prompt`].
 pub struct PromptBox {

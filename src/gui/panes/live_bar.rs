@@ -2,6 +2,7 @@
 
 use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
+use crate::base::show;
 use crate::gui::action::{Action, LiveAction};
 use crate::gui::commands::{self, MenuCommand};
 use crate::gui::live::Live;
@@ -9,7 +10,6 @@ use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{self, GAP};
 use crate::live::TempRecording;
-use crate::units::show;
 
 const HEIGHT: f32 = 32.0;
 
@@ -102,7 +102,7 @@ fn running(ui: &mut Ui, live: &Live, actions: &Actions) {
         _ if !live.is_following => ". The view is paused, and the capture goes on.".to_owned(),
         Some(span) => format!(
             ". The figures are for the last {:.0} s.",
-            crate::units::seconds(span.len())
+            crate::base::units::seconds(span.len())
         ),
         None => String::new(),
     };

@@ -2,6 +2,7 @@
 
 use egui::{Align2, Context, Rect, Role, Sense, Stroke, Ui, WidgetInfo, pos2, vec2};
 
+use crate::base::show;
 use crate::gui::action::{Action, LiveAction};
 use crate::gui::commands;
 use crate::gui::live::{Live, monitor_id};
@@ -10,7 +11,6 @@ use crate::gui::theme::{self, colours};
 use crate::gui::typed_ahead;
 use crate::gui::widgets::{fitted, legend};
 use crate::live::{HostMeter, LiveSummary};
-use crate::units::show;
 
 const ROW: f32 = 36.0;
 const NAME_WIDTH: f32 = 92.0;

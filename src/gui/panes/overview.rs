@@ -3,6 +3,8 @@
 use egui::{Align2, Color32, CursorIcon, Mesh, Rect, Response, Stroke, StrokeKind, Ui, pos2, vec2};
 
 use crate::analysis::Study;
+use crate::base::show;
+use crate::base::units::{TimeRange, from_seconds};
 use crate::capture::Marker;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::Latest;
@@ -14,7 +16,6 @@ use crate::gui::widgets::{self, fitted, picture, tooltip};
 use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Layer, Scope};
 use crate::story::{Incident, Phase};
-use crate::units::{TimeRange, from_seconds, show};
 
 /// More would hide the strip. The keys still step through all.
 const MOST_INCIDENTS: usize = 200;
@@ -220,7 +221,7 @@ fn incident(ui: &Ui, axis: TimeAxis, incident: &Incident, scene: &Scene) {
 
 fn marker(ui: &Ui, axis: TimeAxis, marker: &Marker, scene: &Scene) {
     /// A click shows so much on each side.
-    const AROUND: crate::units::Nanos = 5 * crate::units::SECOND;
+    const AROUND: crate::base::units::Nanos = 5 * crate::base::units::SECOND;
     let (colours, time) = (colours(ui), marker.time());
     axis.paint_line(ui.painter(), Some(time), colours.text);
     let text = ui.painter().layout_no_wrap(

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use egui::{Align, Layout, Rect, Sense, Ui, UiBuilder, vec2};
 
+use crate::base::show;
 use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::Jobs;
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
-use crate::units::show;
 
 /// A message that the status bar shows for a few seconds.
 #[derive(Default)]
@@ -52,7 +52,9 @@ pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, job
         ui.label(format!(
             "{}… {}",
             job.label,
-            show::duration(job.since.elapsed().as_secs().max(1) as i64 * crate::units::SECOND)
+            show::duration(
+                job.since.elapsed().as_secs().max(1) as i64 * crate::base::units::SECOND
+            )
         ));
     } else if ui.ctx().time() < notice.until {
         let message =

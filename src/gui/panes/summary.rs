@@ -3,6 +3,8 @@
 use egui::{Align, Color32, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 
 use crate::analysis::{Analysis, Verdict};
+use crate::base::show;
+use crate::base::units::seconds;
 use crate::gui::action::{Action, Dialog};
 use crate::gui::corrections::Correction;
 use crate::gui::jobs::{ByAddress, Latest, unmarked};
@@ -16,7 +18,6 @@ use crate::metrics::messages;
 use crate::planning;
 use crate::report;
 use crate::rules::{Finding, Severity, Subject};
-use crate::units::{seconds, show};
 
 /// The line with the verdict, its cause and the plan.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
 use super::filter_box::FilterBox;
+use crate::base::show;
 use crate::gui::action::{Action, Opening};
 use crate::gui::commands::{self, MenuCommand};
 use crate::gui::history::History;
@@ -13,7 +14,6 @@ use crate::gui::state::ViewChange;
 use crate::gui::{export, theme, widgets};
 use crate::profile::{self, Profile};
 use crate::report::{self, ReportFormat};
-use crate::units::show;
 
 /// The line with the menus, the filter and the profile.
 pub struct TopBar<'a> {

@@ -9,7 +9,7 @@ use crate::gui::jobs::{Jobs, Latest};
 use crate::gui::scene::{Actions, PageContext};
 use crate::gui::widgets::{self, page::show_latest};
 use crate::gui::{export, keyboard};
-use crate::page::Page;
+use crate::render::Page;
 use crate::tools::trend::{self, Trend};
 
 /// The page on many runs, shown in place of the panes.

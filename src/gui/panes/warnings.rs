@@ -3,6 +3,7 @@
 use egui::{Rect, Role, Sense, Stroke, Ui, WidgetInfo, vec2};
 
 use crate::analysis::Doubt;
+use crate::base::show;
 use crate::gui::action::{Action, Dialog, Prompt};
 use crate::gui::jobs::unmarked;
 use crate::gui::keyboard;
@@ -13,7 +14,6 @@ use crate::gui::widgets::{self, copy_item};
 use crate::planning::PlanStep;
 use crate::report;
 use crate::rules::{FindingGroup, Severity};
-use crate::units::show;
 
 /// The rest are marked on the strip.
 const MOST_INCIDENTS: usize = 5;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use egui::{Align, Align2, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 
+use crate::base::progress::Progress;
 use crate::gui::action::{Action, Opening};
 use crate::gui::commands;
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
-use crate::progress::Progress;
 
 pub fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
     ui.painter().rect_filled(rect, 7, colours(ui).pane);

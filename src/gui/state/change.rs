@@ -1,12 +1,12 @@
 //! Every change to what the user is looking at.
 
 use super::{CompareMode, List, Selection, Tab};
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::PacketId;
 use crate::gui::layout::Pane;
 use crate::planning::PlanStep;
 use crate::planning::whatif::WhatIf;
 use crate::story::Incident;
-use crate::units::{Nanos, TimeRange};
 
 /// An action that changes only what is looked at.
 pub enum ViewChange {

@@ -8,13 +8,13 @@ pub use selection::Selection;
 
 use super::layout::Pane;
 use crate::analysis::{Analysis, Measurement};
+use crate::base::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};
 use crate::capture::{LinkId, PacketId};
 use crate::game::HostId;
 use crate::planning::LinkSelection;
 use crate::planning::whatif::WhatIf;
 use crate::rules::{FindingGroup, Subject};
 use crate::story::{Incident, SignalKind};
-use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange};
 
 /// What fills the middle of the window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

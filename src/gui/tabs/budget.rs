@@ -7,7 +7,7 @@ use crate::gui::action::Action;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::{labelled, page::show_latest};
-use crate::page::Page;
+use crate::render::Page;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::worksheet::{Inputs, Worksheet};
 

@@ -10,7 +10,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
-use crate::page::Page;
+use crate::render::Page;
 use crate::tools::byte_map::ByteMap;
 
 /// The tab with the byte map.

@@ -11,8 +11,8 @@ use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::empty;
 use crate::gui::widgets::page::show_latest;
-use crate::page::Page;
 use crate::profile::Profile;
+use crate::render::Page;
 use crate::tools::join;
 
 /// The view that pairs this capture with one from the other end.

@@ -18,7 +18,7 @@ use super::widgets::choice;
 use super::widgets::page::show_latest;
 use crate::analysis::Measurement;
 use crate::metrics::distribution::TrafficShape;
-use crate::page::Page;
+use crate::render::Page;
 
 /// The state of all tabs.
 #[derive(Default)]

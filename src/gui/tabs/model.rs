@@ -13,7 +13,7 @@ use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::{self, show_latest};
 use crate::gui::widgets::{choice, empty, labelled};
-use crate::page::Page;
+use crate::render::Page;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::traffic_model::fit::{ModelledLinks, fit};
 use crate::tools::traffic_model::generate::{self, GenerateOptions};

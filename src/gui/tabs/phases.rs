@@ -3,13 +3,14 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
+use crate::base::units::TimeRange;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::theme;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
-use crate::page::{Page, story};
-use crate::units::TimeRange;
+use crate::page::story;
+use crate::render::Page;
 
 type ComparedPhase = (String, TimeRange);
 

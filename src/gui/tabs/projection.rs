@@ -10,8 +10,8 @@ use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{chip, choice, empty, labelled, optional};
-use crate::page::Page;
 use crate::profile::Profile;
+use crate::render::Page;
 use crate::tools::MAX_PLAYERS;
 use crate::tools::projection::{GrowthModel, PlayerRates, ProjectionOptions, page, project};
 

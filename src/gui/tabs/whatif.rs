@@ -3,6 +3,7 @@
 use egui::Ui;
 
 use crate::analysis::Analysis;
+use crate::base::show;
 use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
@@ -13,13 +14,12 @@ use crate::gui::scene::Scene;
 use crate::gui::state::ViewChange;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, labelled, number, optional};
-use crate::page::Page;
 use crate::payloads::compress::Method;
 use crate::planning::whatif::{self, WhatIf};
 use crate::planning::{self, PlanConstraints, PlanStep};
+use crate::render::Page;
 use crate::rules::Severity;
 use crate::tools::whatif::page;
-use crate::units::show;
 
 /// The state of the what-if tab.
 pub struct WhatIfTab {

@@ -5,12 +5,13 @@ use egui_plot::{FilledArea, Plot, PlotBounds};
 
 use super::time_axis::{LABEL_HEIGHT, TimeAxis};
 use super::{legend, tooltip};
+use crate::base::show;
+use crate::base::units::{TimeRange, from_seconds};
 use crate::gui::action::Action;
 use crate::gui::scene::PageContext;
 use crate::gui::state::ViewChange;
 use crate::gui::theme::{self, colours};
-use crate::page::{Chart, Series, tick_label, ticks};
-use crate::units::{TimeRange, from_seconds, show};
+use crate::render::{Chart, Series, tick_label, ticks};
 
 /// Of small text.
 const LINE: f32 = 13.0;

@@ -8,9 +8,9 @@ use crate::gui::jobs::{Latest, unmarked};
 use crate::gui::scene::PageContext;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::legend;
-use crate::page::palette;
-use crate::page::{Block, Chart, Page};
 use crate::payloads::byte_map::{ByteKind, Offset};
+use crate::render::palette;
+use crate::render::{Block, Chart, Page};
 
 /// The latest page, faded while a newer one is on its way, or else the reason why there is none.
 pub fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
@@ -180,8 +180,8 @@ fn byte_map(ui: &mut Ui, offsets: &[Offset]) {
                 ui.label(format!("Byte {at} {}", offset.kind.meaning()));
                 ui.weak(format!(
                     "{} in {}",
-                    crate::units::show::counted(offset.distinct_values, "value"),
-                    crate::units::show::counted(offset.present, "packet")
+                    crate::base::show::counted(offset.distinct_values, "value"),
+                    crate::base::show::counted(offset.present, "packet")
                 ));
             });
         }

@@ -9,7 +9,7 @@ use crate::gui::state::{ViewChange, whole};
 use crate::gui::theme::colours;
 use crate::gui::widgets::legend;
 
-use crate::units::{Nanos, TimeRange, from_seconds, seconds};
+use crate::base::units::{Nanos, TimeRange, from_seconds, seconds};
 
 /// Left of the graph and the timeline alike, so that their times line up. It holds an IPv4 address.
 pub const GUTTER: f32 = 94.0;
@@ -82,7 +82,7 @@ impl TimeAxis {
             _ => return None,
         };
         let to = ui.input(|input| input.pointer.interact_pos())?;
-        let grain = crate::units::SECOND / 10_i64.pow(self.places());
+        let grain = crate::base::units::SECOND / 10_i64.pow(self.places());
         let time = |x: f32| {
             if x >= self.rect.right() {
                 self.view.end

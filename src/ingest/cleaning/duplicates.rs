@@ -5,7 +5,7 @@
 //! they were seen in different places, or if the whole conversation is doubled.
 
 use super::PacketIdentity;
-use crate::units::{MILLISECOND, Nanos};
+use crate::base::units::{MILLISECOND, Nanos};
 
 const WINDOW: Nanos = 2 * MILLISECOND;
 /// The window's packets at half a million a second.

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::base::units::{Nanos, SECOND};
 use crate::capture::LinkKey;
-use crate::units::{Nanos, SECOND};
 
 /// How long a receiver waits for the rest of a datagram, at the least.
 const REASSEMBLY_TIME: Nanos = 15 * SECOND;

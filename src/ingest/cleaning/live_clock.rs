@@ -1,8 +1,8 @@
 //! Mends the times of frames as they come. A file's are judged by all its frames, but a stream's only by the next few.
 
 use super::strays::{JUMP, JUMP_AT_AN_END, LONGEST_STRAY_RUN};
+use crate::base::units::{MILLISECOND, Nanos};
 use crate::formats::{Batch, CapturedFrame};
-use crate::units::{MILLISECOND, Nanos};
 
 /// One interface's frames are out of order by far less than this. More is a clock that was set back.
 const STEP_BACK: Nanos = 250 * MILLISECOND;
@@ -96,7 +96,7 @@ impl LiveClock {
 /// The first frame has only the next ones to be held against.
 fn first_time(time: Nanos, next: impl Iterator<Item = Nanos> + Clone) -> Nanos {
     let mut all: Vec<Nanos> = next.clone().chain([time]).collect();
-    let usual = crate::units::median(&mut all).unwrap_or(time);
+    let usual = crate::base::units::median(&mut all).unwrap_or(time);
     if (usual - JUMP_AT_AN_END..=usual + JUMP).contains(&time) {
         return time;
     }

@@ -15,10 +15,10 @@ use std::num::NonZeroU32;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
+use crate::base::bytes::within;
 use crate::capture::{Capture, LinkId, LinkKey};
 use crate::formats::CapturedFrame;
 use crate::headers::{Datagram, IpFragment, Transport};
-use crate::units::bytes::within;
 
 /// What an earlier pass over the same files found out only at their end.
 #[derive(Clone, Default)]

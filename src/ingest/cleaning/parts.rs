@@ -3,8 +3,9 @@
 use foldhash::HashSet;
 
 use super::SortableFrame;
+use crate::base::show;
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::formats::FileMetadata;
-use crate::units::{Nanos, SECOND, TimeRange, show};
 
 /// The parts of a ring buffer overlap by moments, where the tool read several interfaces.
 const LONGEST_SEAM: Nanos = SECOND;

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::SortableFrame;
+use crate::base::units::{HOUR, Nanos, SECOND};
 use crate::formats::CapturedFrame;
-use crate::units::{HOUR, Nanos, SECOND};
 
 /// Tools that read several interfaces write frames out of order, but by well under this.
 pub(super) const JUMP: Nanos = 5 * SECOND;

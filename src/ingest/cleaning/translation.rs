@@ -6,8 +6,8 @@
 use foldhash::HashMap;
 
 use super::ContentHash;
+use crate::base::units::{MILLISECOND, Nanos};
 use crate::capture::{LinkId, LinkKey};
-use crate::units::{MILLISECOND, Nanos};
 
 /// The kernel passes a packet on well within this.
 const WINDOW: Nanos = 2 * MILLISECOND;

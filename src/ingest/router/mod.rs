@@ -15,13 +15,14 @@ use super::cleaning::translation::{self, NatCopies};
 use super::cleaning::{PacketIdentity, PassHints};
 use super::follower::{RoutedBatch, RoutedPacket};
 use super::link_table::LinkTable;
+use crate::base::bytes::within;
+use crate::base::side::Side;
+use crate::base::units::Nanos;
 use crate::capture::{
     FrameLocation, FrameLocations, Framing, LinkId, LinkKey, OffloadPieces, PacketId, SlotCache,
 };
 use crate::formats::{Batch, CapturedFrame, LinkType};
 use crate::headers::{self, Address, Datagram, Endpoint, IpFragment, SkipReason, Transport};
-use crate::units::bytes::within;
-use crate::units::{Nanos, Side};
 
 /// An account of all frames, for the notes.
 #[derive(Clone, Default)]

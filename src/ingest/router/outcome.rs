@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 
 use super::{FrameCounts, Router};
+use crate::base::show;
+use crate::base::units::Nanos;
 use crate::capture::{
     CaptureContents, Conversation, ConversationId, FrameLocations, Link, LinkId, LinkKey, PacketId,
 };
 use crate::formats::ReadError;
 use crate::ingest::cleaning::{PassFindings, PassHints};
-use crate::units::{Nanos, show};
 
 impl Router<'_> {
     pub fn packet_count(&self) -> usize {

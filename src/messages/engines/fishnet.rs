@@ -1,8 +1,8 @@
 //! FishNet: a tick, then messages. Few state their length, so a bundle goes by its first.
 
 use super::{Engine, MessageParts, Unit};
-use crate::units::Side;
-use crate::units::bytes::{le16, le32};
+use crate::base::bytes::{le16, le32};
+use crate::base::side::Side;
 
 const ID_AT: usize = 4;
 const NAMES: [(u16, &str); 18] = [

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 
 use super::godot4::node_word;
 use super::{Engine, MessageParts, Unit, name_in};
+use crate::base::bytes::ByteReader;
 use crate::messages::MessageKind;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
-use crate::units::bytes::ByteReader;
 
 /// After the sender's and the target's peer id.
 const COMMAND_AT: usize = 8;

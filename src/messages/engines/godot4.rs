@@ -4,10 +4,10 @@ use foldhash::HashMap;
 use md5::{Digest, Md5};
 
 use super::{Engine, MessageParts, Unit, name_in};
+use crate::base::bytes::ByteReader;
+use crate::base::side::Side;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
 use crate::messages::{MessageKind, Vocabulary};
-use crate::units::Side;
-use crate::units::bytes::ByteReader;
 
 const RPC: u8 = 0;
 const PATH: u8 = 1;

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::{Engine, MessageParts, Unit};
+use crate::base::bytes::ByteReader;
 use crate::messages::Vocabulary;
-use crate::units::bytes::ByteReader;
 
 /// Each is `Mirror.<name>Message`.
 const BUILT_IN: [&str; 16] = [

@@ -14,7 +14,7 @@ mod typed;
 pub mod web;
 
 use super::{MessageKind, MessageKinds};
-use crate::units::Side;
+use crate::base::side::Side;
 
 /// What the game gave its transport to send.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::mirror::short_name;
 use super::{Engine, MessageParts, Unit};
+use crate::base::bytes::{ByteReader, le16, le32};
 use crate::messages::{MessageKind, NgoVersion, Vocabulary};
-use crate::units::bytes::{ByteReader, le16, le32};
 
 const MAGIC: u16 = 0x1160;
 const BATCH_HEADER_LEN: usize = 16;

@@ -2,9 +2,9 @@
 
 use super::photon_values::{PhotonSerialization, PhotonValue};
 use super::{Engine, MessageParts, Unit, name_in};
+use crate::base::bytes::ByteReader;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
 use crate::messages::{MessageKind, Vocabulary};
-use crate::units::bytes::ByteReader;
 
 const MAGIC: u8 = 0xf3;
 const IS_ENCRYPTED: u8 = 0x80;

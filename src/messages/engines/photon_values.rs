@@ -1,6 +1,6 @@
 //! Photon's two ways of writing typed values, as far as is needed to pass over one or to read a small one.
 
-use crate::units::bytes::ByteReader;
+use crate::base::bytes::ByteReader;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PhotonSerialization {

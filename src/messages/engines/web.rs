@@ -7,9 +7,9 @@ use super::json_types::{JsonTypes, UNTYPED};
 use super::plain::ByFirstByte;
 use super::typed::TypeCandidates;
 use super::{Engine, MessageParts, Unit};
+use crate::base::bytes::ByteReader;
 use crate::messages::names::{as_word, shape};
 use crate::messages::{MessageKind, json};
-use crate::units::bytes::ByteReader;
 
 /// A unit's channel.
 pub const TEXT: u8 = 1;

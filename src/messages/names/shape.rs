@@ -4,8 +4,8 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
 
+use crate::base::bytes::ByteReader;
 use crate::messages::json;
-use crate::units::bytes::ByteReader;
 
 /// Of a message. Its start tells it from others, and its length costs no time.
 const MOST_BYTES: usize = 1024;

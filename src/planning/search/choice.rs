@@ -9,13 +9,13 @@ use anyhow::Result;
 
 use super::{PlanSearch, Score, USUAL_MAX_DELAY_MS};
 use crate::analysis::Heading;
+use crate::base::units::{Nanos, from_seconds, millis, seconds};
 use crate::capture::LinkId;
 use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::metrics::messages;
 use crate::planning::{LinkSelection, PlanStep};
 use crate::rules::{FindingGroup, Severity};
-use crate::units::{Nanos, from_seconds, millis, seconds};
 
 /// The delays that are allowed in turn, in ms. They lie just above whole frames and ticks at the usual rates.
 const ALLOWANCES: [f64; 12] = [

@@ -12,12 +12,12 @@ use super::trial::{LinkTrial, TrialResult, step_answers};
 use super::whatif::WhatIf;
 use super::{PlanStep, StepResult};
 use crate::analysis::{Analysis, Heading};
+use crate::base::progress::Progress;
+use crate::base::units::{Nanos, SECOND, TimeRange, kbit, millis, seconds};
 use crate::capture::LinkId;
 use crate::game::Class;
 use crate::metrics::SlidingSum;
-use crate::progress::Progress;
 use crate::rules::{Finding, RuleId, Severity, Subject};
-use crate::units::{Nanos, SECOND, TimeRange, kbit, millis, seconds};
 pub use outline::{PlanSummary, outline};
 
 /// Three frames at 60 Hz.

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{PlanConstraints, PlanSearch, USUAL_MAX_DELAY_MS};
 use crate::analysis::{Analysis, Verdict};
+use crate::base::progress::Progress;
+use crate::base::units::TimeRange;
 use crate::planning::StepResult;
 use crate::planning::whatif::{self, WhatIf};
-use crate::progress::Progress;
 use crate::rules::Severity;
-use crate::units::TimeRange;
 
 const PACKETS_FOR_A_REPORT: usize = 30_000;
 /// A report replays all packets through its plan only up to so many.

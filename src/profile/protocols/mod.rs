@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Problem, ProfileFile};
+use crate::base::show;
 use crate::headers::{Transport, parse_network};
 use crate::transports::declared::{
     Declaration, DeclaredField, FieldCondition, FieldRole, Sender, ValueNames, full_mask,
 };
-use crate::units::show;
 pub(super) use write::put_fields_on_lines;
 pub use write::to_toml;
 

@@ -94,7 +94,8 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         .iter()
         .map(|packet| packet.delivery().round_trip_micros)
         .collect();
-    let measured = f64::from(crate::units::median(&mut micros).unwrap_or(0)) / 1000.0 + rest_ms;
+    let measured =
+        f64::from(crate::base::units::median(&mut micros).unwrap_or(0)) / 1000.0 + rest_ms;
     Ok((worst.len() >= FEWEST_SAMPLES
         && seconds(last.time - first.time) >= link.scope.fitted(hold))
     .then(|| {

@@ -29,7 +29,7 @@ fn check(link: &LinkCase, _: Limits) -> CheckResult {
         return Ok(None);
     };
     let sentence = |&(name, kbit_s, budget): &(&String, f64, f64)| {
-        let (name, kbit_s, budget) = (show::inert(name), brief(kbit_s), brief(budget));
+        let (name, kbit_s, budget) = (inert(name), brief(kbit_s), brief(budget));
         format!("{name} takes {kbit_s} kbit/s against a budget of {budget}.")
     };
     let named = rows(worst).next().map_or("", |row| &row.name);

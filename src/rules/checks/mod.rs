@@ -33,11 +33,11 @@ mod prelude {
         Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput, Severity,
         Threshold,
     };
+    pub(super) use crate::base::show::{brief, clock, count, counted, duration, inert, percent};
+    pub(super) use crate::base::units::*;
     pub(super) use crate::capture::{Packet, PacketId};
     pub(super) use crate::fixes::Fix;
     pub(super) use crate::metrics::Direction;
-    pub(super) use crate::units::show::{brief, clock, count, counted, duration, percent};
-    pub(super) use crate::units::*;
 
     pub(super) fn span_of(packets: impl DoubleEndedIterator<Item = Packet>) -> TimeRange {
         let mut times = packets.map(|packet| packet.time);

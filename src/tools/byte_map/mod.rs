@@ -5,10 +5,10 @@ pub mod page;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
+use crate::base::units::{kbit, share};
 use crate::capture::LinkId;
 use crate::payloads::byte_map::{self, ByteKind, Offset};
 use crate::payloads::{PayloadSample, Unreadable, strings};
-use crate::units::{kbit, share};
 
 const SAMPLED_PACKETS: usize = 3000;
 const STRINGS: usize = 12;

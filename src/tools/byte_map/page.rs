@@ -1,9 +1,9 @@
 //! The byte map.
 
-use crate::page::{Block, Cell, Page, Table};
+use crate::base::show;
 use crate::payloads::Unreadable;
+use crate::render::{Block, Cell, Page, Table};
 use crate::tools::byte_map::ByteMap;
-use crate::units::show;
 
 pub fn page(link: &str, map: &Result<ByteMap, Unreadable>) -> Page {
     let map = match map {

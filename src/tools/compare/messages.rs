@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::analysis::Heading;
+use crate::base::show;
 use crate::game::{HostId, Role};
 use crate::report::schema::JsonReport;
 use crate::tools::change_percent;
-use crate::units::show;
 
 /// One type's rate in two runs: that of the mean link of its direction, so that the number of players does not matter.
 #[derive(Clone, Debug, Serialize)]

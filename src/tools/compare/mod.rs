@@ -2,21 +2,21 @@
 
 mod messages;
 pub mod page;
-mod side;
+mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use self::side::ComparedRun;
+use self::run::ComparedRun;
 use super::change_percent;
 use crate::analysis::{Doubt, DoubtKind, Total, Verdict};
+use crate::base::show;
 use crate::game::Role;
 use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play};
 use crate::report::schema::{FindingRecord, JsonReport, TrafficRecord};
 use crate::rules::Severity;
-use crate::units::show;
 
 /// By how many percent a host's busiest second may rise, unless the user says. Peaks vary far more than means.
 pub const USUAL_PEAK_INCREASE: f64 = 100.0;

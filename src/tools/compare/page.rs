@@ -1,10 +1,10 @@
 //! Two runs side by side.
 
 use super::messages::MessageChange;
+use crate::base::show;
 use crate::page::parts::{MAX_ROWS, from_to, push_table};
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::compare::{ComparedRow, Comparison, Difference, Figures, RunSummary};
-use crate::units::show;
 
 fn scope(run: &RunSummary) -> String {
     let cuts = [("from", run.from_s), ("to", run.to_s)]

@@ -2,7 +2,7 @@
 
 use super::pairing::LinkPair;
 use crate::analysis::Analysis;
-use crate::units::{Nanos, SECOND, median};
+use crate::base::units::{Nanos, SECOND, median};
 
 /// What the offset between two clocks rests on.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +74,7 @@ impl ClockOffset {
         // Whoever has packets that the other lacks is nearer to their sender.
         let count = |end: usize| {
             let (pair, lag) = (&pairs[0], pairs[0].usual_lag() * end as Nanos);
-            let meanwhile = crate::units::TimeRange::new(
+            let meanwhile = crate::base::units::TimeRange::new(
                 pair.samples[0][0] + lag,
                 pair.samples[pair.samples.len() - 1][0] + lag,
             );

@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::analysis::Analysis;
+use crate::base::progress::Progress;
+use crate::base::units::{MILLISECOND, Nanos, median};
 use crate::capture::{LinkId, Packet, Packets};
-use crate::progress::Progress;
-use crate::units::{MILLISECOND, Nanos, median};
 pub use clock::ClockOffset;
 use pairing::LinkPair;
 use prints::{Fingerprinter, Fingerprints};
@@ -203,7 +203,7 @@ impl JoinedLink {
 
     /// In ms, at this share of the packets that arrived.
     pub fn delay_ms(&self, share: f64) -> Option<f64> {
-        crate::units::quantile(
+        crate::base::units::quantile(
             &mut self
                 .fates
                 .iter()
@@ -211,7 +211,7 @@ impl JoinedLink {
                 .collect::<Vec<_>>(),
             share,
         )
-        .map(crate::units::millis)
+        .map(crate::base::units::millis)
     }
 
     /// For each arrival but the first, when it was sent and how much its delay differs from the last.
@@ -228,7 +228,7 @@ impl JoinedLink {
 
     pub fn jitter_ms(&self) -> f64 {
         self.swings()
-            .map(|(_, swing)| crate::units::millis(swing))
+            .map(|(_, swing)| crate::base::units::millis(swing))
             .sum::<f64>()
             / self.swings().count() as f64
     }

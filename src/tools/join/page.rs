@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::clock::Basis;
 use super::{JoinedCaptures, JoinedLink, PacketOutcome};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::show::brief;
+use crate::base::units::{MICROSECOND, Nanos, SECOND, TimeRange, seconds, share};
 use crate::metrics::series::{Measure, SeriesSpec};
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables::host_cell;
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::units::show::{self, brief};
-use crate::units::{MICROSECOND, Nanos, SECOND, TimeRange, seconds, share};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 
 /// The types of the messages that began in a packet.
 fn messages<'a>(

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::prints::Fingerprinter;
 use crate::analysis::Analysis;
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::units::{Nanos, SECOND, median};
 use crate::capture::LinkId;
-use crate::progress::{Cancelled, Progress};
-use crate::units::{Nanos, SECOND, median};
 
 /// Fewer packets can be the same by chance.
 const FEWEST: usize = 8;
@@ -187,11 +187,12 @@ fn believable(both: [&Analysis; 2], mut pair: LinkPair) -> Option<LinkPair> {
     pair.samples
         .retain(|[first, second]| (second - first - lag).abs() <= WIDEST_SPREAD);
     pair.samples.sort_unstable();
-    let meanwhile = crate::units::TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
+    let meanwhile =
+        crate::base::units::TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
     let sent = both[0]
         .capture()
         .packets_of(pair.links[0])
         .within(meanwhile);
-    let share = crate::units::share(pair.samples.len(), sent.len());
+    let share = crate::base::units::share(pair.samples.len(), sent.len());
     (pair.samples.len() >= FEWEST.max(all * 9 / 10) && share >= LEAST_SHARE).then_some(pair)
 }

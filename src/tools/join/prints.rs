@@ -5,9 +5,9 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 
 use crate::analysis::Analysis;
+use crate::base::units::{MILLISECOND, Nanos};
 use crate::capture::{Capture, LinkId};
 use crate::headers;
-use crate::units::{MILLISECOND, Nanos};
 
 /// With fewer bytes of payload to go by, the IP id is used too.
 const TELLING_BYTES: usize = 8;

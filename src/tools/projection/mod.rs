@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::analysis::{Measurement, Total};
+use crate::base::units::{SECOND, TimeRange, kbit};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::metrics::budget::{Budget, most_partners_at_once};
-use crate::units::{SECOND, TimeRange, kbit};
 
 const HOURS_A_MONTH: f64 = 730.0;
 

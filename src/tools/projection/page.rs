@@ -1,9 +1,10 @@
 //! The game at other player counts, and its bill.
 
+use crate::base::show;
+use crate::base::show::brief;
 use crate::metrics::budget::Budget;
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::projection::{GrowthModel, ProjectedRow, Projection};
-use crate::units::show::{self, brief};
 
 pub fn page(projection: &Projection, budget: Budget) -> Page {
     let (measured, chosen) = (projection.measured[0], projection.chosen);

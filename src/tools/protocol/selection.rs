@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::unused_name;
+use crate::base::bytes::{be, le};
 use crate::transports::declared::{
     BitOrder, Declaration, DeclaredField, FieldSize, MessageRun, RunField, full_mask,
 };
-use crate::units::bytes::{be, le};
 
 /// The bytes and bits that are selected in a payload.
 #[derive(Clone, Debug, PartialEq)]

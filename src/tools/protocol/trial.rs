@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::is_readable;
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::side::Side;
+use crate::base::units::median;
 use crate::capture::{Capture, Conversation, LinkId, Packet, PacketId, RecognitionSample};
 use crate::headers::Transport;
 use crate::messages::{Ledger, MessageKind, MessageTally, Span, SpanList};
-use crate::progress::{Cancelled, Progress};
 use crate::transports::declared::{Declaration, FramingError, Sender};
 use crate::transports::{self, FlowPacket, Observations};
-use crate::units::{Side, median};
 
 /// Other conversations are tried until there are so many packets. It takes a few hundredths of a second.
 const ENOUGH_PACKETS: usize = 200_000;

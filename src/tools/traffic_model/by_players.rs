@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::model::{AtCount, MAX_PAYLOAD, Model, SenderModel, VERSION};
 use super::{SendPattern, TrafficSource};
-use crate::units::show;
+use crate::base::show;
 
 /// Each takes up to 64 KB of the file.
 const MOST_COUNTS: usize = 12;

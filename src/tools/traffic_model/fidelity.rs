@@ -4,9 +4,9 @@ use super::buckets::Buckets;
 use super::fit::ModelledLinks;
 use super::{Model, SendPattern, TrafficSource};
 use crate::analysis::Analysis;
+use crate::base::units::{Nanos, SECOND, kbit};
 use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::tools::change_percent;
-use crate::units::{Nanos, SECOND, kbit};
 
 pub const TRIAL_SECONDS: Nanos = 1500;
 const MAX_PACKETS: usize = 2_000_000;

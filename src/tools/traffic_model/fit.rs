@@ -10,11 +10,13 @@ use anyhow::{Result, ensure};
 use super::buckets::Buckets;
 use super::model::{Level, MAX_BYTES, MAX_PAYLOAD, Model, ModelTransport, SenderModel, VERSION};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::side::Side;
+use crate::base::units::{MICROSECOND, Nanos, SECOND, median};
 use crate::capture::{LinkId, Packets};
 use crate::game::{BURST_GAP, HostId};
 use crate::headers::Transport;
 use crate::metrics::distribution::{Distribution, rounded_gap};
-use crate::units::{MICROSECOND, Nanos, SECOND, Side, median, show};
 
 const MAX_CONVERSATIONS: usize = 64;
 const MAX_LEVELS: usize = 16;

@@ -7,13 +7,14 @@ use anyhow::{Result, ensure};
 
 use super::model::ModelTransport;
 use super::stream::{TrafficSource, merged};
-use super::wire::{Wire, tcp_frame};
+use crate::base::progress::Progress;
+use crate::base::show;
+use crate::base::units::from_seconds;
 use crate::formats::MAX_PACKETS;
 use crate::formats::write::Writer;
 use crate::headers::Tcp;
-use crate::progress::Progress;
+use crate::headers::wire::{Wire, tcp_frame};
 use crate::tools::check_players;
-use crate::units::{from_seconds, show};
 
 /// The length, players and seed of a capture to generate.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,4 +1,4 @@
-//! Traffic without players: models fitted to captures, and the built-in samples. Writes files, and sends nothing.
+//! Traffic without players: models fitted to captures. Writes files, and sends nothing.
 
 mod buckets;
 pub mod by_players;
@@ -9,9 +9,7 @@ mod model;
 pub mod ns2;
 pub mod page;
 pub mod router;
-pub mod samples;
 mod stream;
-pub mod wire;
 
 pub use model::{Model, built_in_names};
 pub use stream::{SendPattern, TrafficSource};

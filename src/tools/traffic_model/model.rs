@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::buckets::Buckets;
+use crate::base::show;
 use crate::files;
-use crate::units::show;
 
 /// Version 2 added meshes and numbers of players. A model with neither is still written as version 1.
 pub const VERSION: u32 = 2;

@@ -10,9 +10,10 @@ use super::fit::ModelledLinks;
 use super::model::{MAX_PAYLOAD, ModelTransport};
 use super::{SendPattern, TrafficSource};
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::{MICROSECOND, Nanos, SECOND, from_seconds, seconds};
 use crate::files;
 use crate::metrics::distribution::{Distribution, rounded_gap};
-use crate::units::{MICROSECOND, Nanos, SECOND, from_seconds, seconds, show};
 
 const SIZES: &str = "size.bkt";
 const TIMES: &str = "time.bkt";

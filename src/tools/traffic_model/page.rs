@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
+use crate::base::show;
+use crate::base::show::brief;
 use crate::page::shape::{cumulative, usual_gaps};
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::traffic_model::SENDERS;
 use crate::tools::traffic_model::fidelity::{FidelityCheck, TRIAL_SECONDS, TrafficStats};
 use crate::tools::traffic_model::router::{
     Capacity, Load, MAX_LOSS_PERCENT, MAX_MEAN_DELAY_MS, TRIAL,
 };
-use crate::units::show::{self, brief};
 
 pub fn fidelity(trials: &[FidelityCheck]) -> Page {
     let rows = |trial: &FidelityCheck| {

@@ -8,14 +8,14 @@ use serde::Serialize;
 
 use super::TrafficSource;
 use super::stream::merged;
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::units::{Nanos, SECOND, kbit, millis, seconds};
 use crate::fixes::queue::{Bottleneck, Queue};
 use crate::metrics::budget::connections;
-use crate::progress::{Cancelled, Progress};
 use crate::tools::{MAX_PLAYERS, check_players};
-use crate::units::{Nanos, SECOND, kbit, millis, seconds};
 
 /// Long enough for a round of the Counter-strike model.
-pub const TRIAL: crate::units::Nanos = 100 * SECOND;
+pub const TRIAL: crate::base::units::Nanos = 100 * SECOND;
 pub const USUAL_BUFFER: u64 = 64_000;
 /// A link carries its players while both stay within these.
 pub const MAX_LOSS_PERCENT: f64 = 1.0;

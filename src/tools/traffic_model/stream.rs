@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::buckets::Buckets;
 use super::model::{Model, ModelTransport, SenderModel};
-use crate::units::{MICROSECOND, Nanos, SECOND, kbit, seconds};
+use crate::base::units::{MICROSECOND, Nanos, SECOND, kbit, seconds};
 
 /// The way in which one sender's packets are drawn.
 #[derive(Clone, Debug)]

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::analysis::Heading;
+use crate::base::show;
 use crate::formats::CaptureSource;
 use crate::game::Class;
 use crate::metrics::Direction;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;
-use crate::units::show;
 
 /// A night steps out when it is so many deviations from the level before it, and at least this share.
 const DEVIATIONS: f64 = 4.0;

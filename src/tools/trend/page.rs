@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{Trend, TrendRun, TrendStep};
+use crate::base::show;
+use crate::base::show::brief;
 use crate::game::HostColour;
 use crate::metrics::Direction;
 use crate::page::parts::{MAX_ROWS, push_table};
-use crate::page::{Block, Cell, Chart, Page, Series, Table, Tint};
-use crate::units::show::{self, brief};
+use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 
 const MOST_LINES: usize = 8;
 

@@ -2,10 +2,11 @@
 
 use crate::analysis::Measurement;
 
+use crate::base::show;
+use crate::base::show::brief;
 use crate::page::tables;
-use crate::page::{Block, Cell, Page, Table};
+use crate::render::{Block, Cell, Page, Table};
 use crate::tools::worksheet::Worksheet;
-use crate::units::show::{self, brief};
 
 fn population(share: Option<f64>) -> String {
     share.map_or("under 10%".to_owned(), |share| {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::{Declaration, DeclaredField, FieldRole, MessageRun, Sender, TypeField, holds, text};
+use crate::base::bytes::{Field, within};
+use crate::base::side::Side;
 use crate::headers::Transport;
 use crate::messages::{Ledger, MessageKind, Span};
 use crate::transports::tracking::NumberAndAck;
 use crate::transports::{Body, Decoder, Description, FlowPacket, Observations, Purpose};
-use crate::units::Side;
-use crate::units::bytes::{Field, within};
 
 pub struct DeclaredDatagrams {
     declaration: Declaration,

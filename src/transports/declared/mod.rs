@@ -7,10 +7,10 @@ mod stream;
 use std::collections::BTreeMap;
 
 use super::{Decoder, Flow};
+use crate::base::bytes::{be, le};
+use crate::base::side::Side;
 use crate::headers::{Endpoint, Transport};
 use crate::messages::{MessageKind, MessageKinds};
-use crate::units::Side;
-use crate::units::bytes::{be, le};
 pub(super) use datagrams::DeclaredDatagrams;
 pub use run::{
     BitOrder, FieldSize, FramingError, Length, MessageHeader, MessageRun, RunField, RunRole,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{FieldCondition, TypeField, ValueNames, holds, text};
+use crate::base::bits::BitReader;
+use crate::base::bytes::Field;
 use crate::messages::{MessageKind, MessageKinds};
-use crate::units::bits::BitReader;
-use crate::units::bytes::Field;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MessageRun {

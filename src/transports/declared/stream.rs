@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use super::run::FramingError;
 use super::{MessageHeader, MessageRun};
+use crate::base::bytes::Field;
 use crate::headers::Tcp;
 use crate::messages::engines::MessagePart;
 use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
-use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose, tcp_stream};
-use crate::units::bytes::Field;
+use crate::transports::streams::tcp_stream;
+use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose};
 
 /// A place is taken for the start of a message once the messages from there have ended with a segment so often,
 const SURE_SEGMENT_ENDS: usize = 2;

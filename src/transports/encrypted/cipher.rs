@@ -10,7 +10,7 @@ use hkdf::Hkdf;
 use hmac::{Hmac, Mac};
 use sha2::{Sha256, Sha384};
 
-use crate::units::bytes::{array, le32};
+use crate::base::bytes::{array, le32};
 
 pub const TAG_LEN: usize = 16;
 pub const IV_LEN: usize = 12;

@@ -1,6 +1,6 @@
 //! The few fields of TLS's handshake that decryption needs. Each function takes a message from its type on.
 
-use crate::units::bytes::{ByteReader, array, be16};
+use crate::base::bytes::{ByteReader, array, be16};
 
 pub type Random = [u8; 32];
 

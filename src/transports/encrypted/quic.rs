@@ -10,10 +10,11 @@ use super::quic_packets::{
     long_header, varint,
 };
 use super::{DecryptionCounts, DecryptionFailure, hello};
+use crate::base::bytes::{ByteReader, Field};
+use crate::base::side::Side;
+use crate::base::units::{MICROSECOND, Nanos};
 use crate::messages::{MessageKind, UnitPiece};
 use crate::transports::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Purpose};
-use crate::units::bytes::{ByteReader, Field};
-use crate::units::{MICROSECOND, Nanos, Side};
 
 /// Each stage has its own keys and numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -412,7 +413,7 @@ impl Decoder for Quic {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::ids::PacketId;
+    use crate::base::ids::PacketId;
 
     /// Damage to a packet never gets past its tag, so the frames are damaged behind the decryption.
     #[test]

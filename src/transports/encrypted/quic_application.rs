@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::quic_packets::varint;
+use crate::base::bytes::ByteReader;
+use crate::base::side::Side;
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{MessageKind, MessageReader, Span, UnitPiece};
 use crate::transports::{Marks, Observations};
-use crate::units::Side;
-use crate::units::bytes::ByteReader;
 
 const UNIDIRECTIONAL: u64 = 2;
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::quic_packets::{counted, varint};
-use crate::units::bytes::ByteReader;
+use crate::base::bytes::ByteReader;
 
 pub enum QuicFrame<'a> {
     Padding,

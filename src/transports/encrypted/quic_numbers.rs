@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+use crate::base::units::Nanos;
 use crate::transports::Observations;
 use crate::transports::tracking::{Arrival, Counter};
-use crate::units::Nanos;
 
 struct SentPacket {
     number: u64,

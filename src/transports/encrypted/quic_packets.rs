@@ -4,8 +4,8 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 
 use super::cipher::{CipherSuite, Decryptor, HeaderKey};
+use crate::base::bytes::{ByteReader, array, be};
 use crate::transports::tracking::distance;
-use crate::units::bytes::{ByteReader, array, be};
 
 pub const LONG_HEADER: u8 = 0x80;
 

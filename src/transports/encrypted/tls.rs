@@ -6,13 +6,13 @@ use super::hello::{self, CLIENT_HELLO, Random, SERVER_HELLO};
 use super::keys::{KeyLabel, Keys};
 use super::tls_records::{APPLICATION_DATA, CHANGE_CIPHER, HANDSHAKE, HEADER_LEN, RecordKey};
 use super::{DecryptionCounts, DecryptionFailure};
+use crate::base::bytes::{Field, be16};
+use crate::base::side::Side;
 use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
-use crate::transports::websocket::{self, WebSocketMessages};
-use crate::transports::{
-    Decoder, Description, Flow, FlowPacket, Observations, Purpose, tcp, tcp_stream,
-};
-use crate::units::Side;
-use crate::units::bytes::{Field, be16};
+use crate::transports::streams::websocket;
+use crate::transports::streams::websocket::WebSocketMessages;
+use crate::transports::streams::{tcp, tcp_stream};
+use crate::transports::{Decoder, Description, Flow, FlowPacket, Observations, Purpose};
 
 /// After a hole, so many records may be missing: as many as a busy game sends in several seconds.
 const MOST_SKIPPED: u64 = 512;

@@ -2,7 +2,7 @@
 
 use super::cipher::{CipherSuite, Decryptor, IV_LEN, TAG_LEN};
 use super::hello::Random;
-use crate::units::bytes::{ByteReader, be};
+use crate::base::bytes::{ByteReader, be};
 
 pub const HEADER_LEN: usize = 5;
 pub const CHANGE_CIPHER: u8 = 20;

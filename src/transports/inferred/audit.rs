@@ -2,9 +2,9 @@
 
 use super::place::NumberPosition;
 use super::search::{HeaderLayout, LONGEST_LAG};
+use crate::base::units::{Nanos, share};
 use crate::transports::tracking::distance;
 use crate::transports::{Delivery, FlowPacket, Marks};
-use crate::units::{Nanos, share};
 
 /// A side with fewer numbered packets is not worth a guess.
 const FEWEST_NUMBERED: u64 = 20;

@@ -2,7 +2,7 @@
 
 use super::place::NumberPosition;
 use super::search::{HeaderLayout, SenderSample};
-use crate::units::median;
+use crate::base::units::median;
 
 impl SenderSample<'_> {
     /// The byte that tells numbered packets from others. Or else the first with a few values that come and go,

@@ -7,9 +7,9 @@ mod search;
 
 use super::declared::{Declaration, DeclaredDatagrams, DeclaredField, FieldRole, Sender, holds};
 use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
+use crate::base::bytes::Field;
+use crate::base::side::Side;
 use crate::headers::{Endpoint, Transport};
-use crate::units::Side;
-use crate::units::bytes::Field;
 use audit::Audit;
 use place::{Carries, NumberPosition};
 use search::HeaderLayout;

@@ -1,8 +1,8 @@
 //! Where a number lies in a payload, and how wide it turns out to be.
 
+use crate::base::bytes::{be, le};
 use crate::transports::declared::{DeclaredField, FieldCondition, FieldRole, Sender};
 use crate::transports::tracking::distance;
-use crate::units::bytes::{be, le};
 
 /// A number is found by its lowest bits, since those are the ones that change.
 #[derive(Clone, Copy, Debug, PartialEq)]

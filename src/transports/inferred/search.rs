@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use super::place::NumberPosition;
+use crate::base::side::Side;
+use crate::base::units::{Nanos, seconds, share};
 use crate::transports::declared::{FieldCondition, holds};
 use crate::transports::tracking::distance;
 use crate::transports::{Flow, FlowPacket};
-use crate::units::{Nanos, Side, seconds, share};
 
 /// How far into a payload a field may start.
 const SEARCHED: usize = 32;
@@ -160,7 +161,7 @@ impl<'a> SenderSample<'a> {
             .map(|it| it[1].time - it[0].time)
             .collect();
         // Not the median, which lies within a burst where a tick sends several packets.
-        let usual = crate::units::quantile(&mut gaps, 0.8).unwrap_or(0);
+        let usual = crate::base::units::quantile(&mut gaps, 0.8).unwrap_or(0);
         Self {
             packets,
             longest_gap: usual.saturating_mul(GAPS_BETWEEN_RUNS),

@@ -10,5 +10,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let link_type = LinkType(u16::from_le_bytes([*low, high & 1]));
     wiregrove::headers::describe(link_type, frame, frame.len() + usize::from(*cut), false);
-    wiregrove::transports::names::in_dns(frame);
+    wiregrove::transports::services::names::in_dns(frame);
 });

@@ -8,11 +8,12 @@ use wiregrove::analysis::Study;
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{LinkType, CaptureSource};
 use wiregrove::profile::Profile;
-use wiregrove::progress::Progress;
+use wiregrove::base::progress::{Progress};
 use wiregrove::report::{ReportFormat, Report};
-use wiregrove::tools::traffic_model::{samples, wire};
+use wiregrove::{sample};
+use wiregrove::headers::{wire};
 use wiregrove::transports::encrypted::Keys;
-use wiregrove::units::{Nanos, SECOND};
+use wiregrove::base::units::{Nanos, SECOND};
 
 /// The random of every client's hello, by which the key log names the connection.
 const RANDOM: [u8; 32] = [0x11; 32];
@@ -23,7 +24,7 @@ pub const TAG_LEN: usize = 16;
 /// Takes a file through every reader, transport and rule, and returns its report. Without a format, its length
 /// picks one.
 pub fn report(file: &[u8], format: Option<ReportFormat>) -> Option<String> {
-    static PROFILE: LazyLock<Profile> = LazyLock::new(samples::profile);
+    static PROFILE: LazyLock<Profile> = LazyLock::new(sample::profile);
     let (mut keys, progress) = (Keys::default(), Progress::default());
     for (end, secret) in ["CLIENT", "SERVER"].into_iter().zip(SECRETS) {
         let [random, secret] = [RANDOM, secret].map(|it| format!("{:02x}", it[0]).repeat(32));

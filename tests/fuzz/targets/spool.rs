@@ -3,7 +3,7 @@
 #![no_main]
 
 use wiregrove::formats::{Files, PartWriter, CaptureSource, Spool};
-use wiregrove::progress::Progress;
+use wiregrove::base::progress::{Progress};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use wiregrove::analysis::Study;
 use wiregrove::formats::CaptureSource;
-use wiregrove::progress::Progress;
+use wiregrove::base::progress::{Progress};
 use wiregrove::tools::traffic_model;
 use wiregrove::{filter, profile::Profile};
 
@@ -14,7 +14,7 @@ static STUDY: LazyLock<Study> = LazyLock::new(|| {
     let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
     Study::open(
         &[CaptureSource::memory("fuzz", file)],
-        traffic_model::samples::profile(),
+        traffic_model::sample::profile(),
         false,
         &Progress::default(),
     )

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wiregrove::units::{DAY, HOUR, MILLISECOND};
+use wiregrove::base::units::{DAY, HOUR, MILLISECOND};
 
 use super::*;
 

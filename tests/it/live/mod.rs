@@ -12,12 +12,12 @@ use std::sync::{Arc, mpsc};
 use fastrand::Rng;
 use serde_json::Value;
 use wiregrove::analysis::Verdict;
+use wiregrove::base::units::{Nanos, SECOND};
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{LinkType, PartWriter, Spool};
+use wiregrove::headers::wire::EPOCH;
 use wiregrove::live::{Ending, LiveSource, Recording, Update, WatchOptions, Watcher};
 use wiregrove::profile::Profile;
-use wiregrove::tools::traffic_model::wire::EPOCH;
-use wiregrove::units::{Nanos, SECOND};
 
 use crate::support::*;
 

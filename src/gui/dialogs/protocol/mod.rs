@@ -7,6 +7,7 @@ mod types;
 use egui::{Context, Id, RichText, Ui};
 
 use crate::analysis::Analysis;
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::gui::action::Action;
 use crate::gui::jobs::{ByAddress, Latest, sentence};
@@ -15,7 +16,6 @@ use crate::gui::theme::{self, colours};
 use crate::profile::{Profile, protocols};
 use crate::tools::protocol::{DeclarationTrial, Draft, ParseCount};
 use crate::transports::declared::Declaration;
-use crate::units::show;
 
 const WIDTH: f32 = 980.0;
 const PACKET_WIDTH: f32 = 440.0;

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use egui::{Align2, Color32, Rect, Response, Role, Sense, Stroke, Ui, WidgetInfo, vec2};
 
+use crate::base::show;
 use crate::capture::{Capture, LinkId, Packet};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{choice, number};
 use crate::messages::MessageKind;
-use crate::page::Tint;
+use crate::render::Tint;
 use crate::tools::protocol::{BitSelection, DeclarationTrial, is_readable};
 use crate::transports::declared::Declaration;
-use crate::units::show;
 
 const BYTES_ACROSS: usize = 16;
 const BYTE_CELL: egui::Vec2 = vec2(24.0, 20.0);

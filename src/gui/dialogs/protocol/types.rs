@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use egui::Ui;
 
 use super::{section, text_box};
+use crate::base::show;
 use crate::gui::theme;
 use crate::gui::widgets::number;
 use crate::messages::MessageTally;
 use crate::tools::protocol::DeclarationTrial;
 use crate::transports::declared::{Declaration, FieldRole, RunRole};
-use crate::units::show;
 
 /// A draft that is wrong finds hundreds.
 const MOST_ROWS: usize = 64;

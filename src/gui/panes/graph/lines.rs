@@ -1,13 +1,14 @@
 //! Which lines the graph has, and their points.
 
 use crate::analysis::Measurement;
+use crate::base::show;
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::LinkId;
 use crate::game::{Class, HostId, Role};
 use crate::gui::state::Selection;
 use crate::metrics::series::{Measure, SeriesSpec};
 use crate::metrics::{Direction, Layer, messages};
-use crate::page::{Chart, Series, Tint};
-use crate::units::{Nanos, SECOND, TimeRange, show};
+use crate::render::{Chart, Series, Tint};
 
 const MAX_LINES: usize = 9;
 

@@ -6,6 +6,8 @@ use egui::{Rect, Ui, vec2};
 use lines::{GraphLines, Options, Stack};
 
 use crate::analysis::Measurement;
+use crate::base::show;
+use crate::base::units::{MILLISECOND, Nanos, TimeRange, seconds};
 use crate::game::HostId;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
@@ -19,7 +21,6 @@ use crate::metrics::{Direction, Layer};
 use crate::rules::RuleId;
 use crate::rules::{Severity, Subject};
 use crate::story::SignalKind;
-use crate::units::{MILLISECOND, Nanos, TimeRange, seconds, show};
 
 /// The pane that draws a figure over time.
 #[derive(Default)]

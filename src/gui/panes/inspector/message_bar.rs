@@ -6,7 +6,7 @@ use egui::{Rect, Sense, Ui, vec2};
 
 use crate::capture::{Capture, Packet};
 use crate::gui::theme::{self, colours};
-use crate::page::{Tint, palette};
+use crate::render::{Tint, palette};
 
 const HEIGHT: f32 = 22.0;
 

@@ -44,10 +44,10 @@ impl Inspector {
         };
         widgets::pane_header(ui, title, |ui| {
             if let Some(packet) = packet.map(|id| capture.packet(id)) {
-                let share = crate::units::show::percent(
+                let share = crate::base::show::percent(
                     f64::from(packet.header_len()) / f64::from(packet.ip_len()),
                 );
-                let brief = format!("{} IP bytes", crate::units::show::count(packet.ip_len()));
+                let brief = format!("{} IP bytes", crate::base::show::count(packet.ip_len()));
                 ui.weak(if tabs.len() > 1 && ui.available_width() < 320.0 {
                     brief
                 } else {

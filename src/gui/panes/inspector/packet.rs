@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use egui::{Align2, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 
+use crate::base::bytes::{Field, within};
+use crate::base::show;
 use crate::capture::{Capture, PacketId, StoredFrame};
 use crate::gui::scene::Scene;
 use crate::gui::theme::{self, colours};
@@ -12,8 +14,6 @@ use crate::gui::widgets::text_width;
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
 use crate::headers::HeaderLayer;
 use crate::page::tables::packet_remarks;
-use crate::units::bytes::{Field, within};
-use crate::units::show;
 
 const LINE: f32 = 17.0;
 

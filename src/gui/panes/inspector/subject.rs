@@ -2,6 +2,7 @@
 
 use egui::Ui;
 
+use crate::base::show;
 use crate::capture::LinkId;
 use crate::game::{Class, Confidence, HostId, HostPattern, LinkCorrection, Role};
 use crate::gui::action::{Action, Dialog, Prompt};
@@ -14,7 +15,6 @@ use crate::gui::widgets::legend;
 use crate::gui::widgets::{self, drop_down};
 use crate::metrics::Direction;
 use crate::page::tables::{self, TableColumn};
-use crate::units::show;
 
 fn scrolled(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));

@@ -11,7 +11,9 @@ use crate::gui::state::Selection;
 use crate::gui::theme;
 use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, empty};
-use crate::page::{self, Tint, json_keys, tables};
+use crate::page::{json_keys, tables};
+use crate::render;
+use crate::render::Tint;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum MessageRows {
@@ -30,7 +32,7 @@ pub struct MessageList {
 
 struct MessageListKey {
     /// Empty where no type can be read.
-    table: page::Table,
+    table: render::Table,
     /// `None` where there are no JSON keys.
     keys_summary: Option<String>,
     /// The link whose protocol would be declared: the selected one, or else the busiest.
@@ -53,7 +55,7 @@ fn listing(
     let types = analysis.message_types(&links);
     let keys = analysis.json_keys(&links, &types);
     let mut table = if !types.iter().any(|it| it.is_message) {
-        page::Table::default()
+        render::Table::default()
     } else if rows == MessageRows::JsonKeys && !keys.is_empty() {
         json_keys::table(&keys)
     } else {
@@ -162,7 +164,7 @@ impl MessageList {
         let name = |row: usize| table.rows[row][NAME_COLUMN].to_string();
         let is_dark = ui.visuals().dark_mode;
         let bar_colour = |row: usize| {
-            theme::rgb(page::palette::tint(
+            theme::rgb(render::palette::tint(
                 Tint::of_message(scene.capture(), &name(row)),
                 is_dark,
             ))

@@ -18,7 +18,8 @@ use crate::gui::state::{List, Selection, ViewChange};
 use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, chip, empty};
 use crate::page::tables::{self, TableColumn};
-use crate::page::{self, Cell};
+use crate::render;
+use crate::render::Cell;
 
 /// Hosts or links, in an order that is worked out in the background.
 #[derive(Default)]
@@ -217,7 +218,7 @@ pub struct Lists {
     links: Sorted,
     packets: packets::PacketList,
     messages: messages::MessageList,
-    ranges: Latest<ByAddress<Analysis>, (Vec<RangeSummary>, page::Table)>,
+    ranges: Latest<ByAddress<Analysis>, (Vec<RangeSummary>, render::Table)>,
 }
 
 impl Lists {
@@ -264,7 +265,7 @@ impl Lists {
                 scene.act(ViewChange::Select(Selection::Nothing));
             }
             if state.list == List::Packets && ui.available_width() > 450.0 {
-                ui.weak(crate::units::show::counted(self.packets.rows, "IP packet"));
+                ui.weak(crate::base::show::counted(self.packets.rows, "IP packet"));
             }
         });
         let judged = scene.judged.clone();

@@ -7,6 +7,9 @@ use egui::Ui;
 use rayon::slice::ParallelSliceMut;
 
 use crate::analysis::{Analysis, Measurement};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
+use crate::base::units::{Nanos, millis};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::gui::clock::TimeFormat;
 use crate::gui::export;
@@ -17,10 +20,8 @@ use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets::table::{Sort, TableWidget};
 use crate::gui::widgets::{empty, fade_if, filter_items};
 use crate::metrics::{PacketSet, Scope};
-use crate::page::Cell;
 use crate::page::tables::{host_cell, packet_remarks};
-use crate::progress::{Cancelled, Progress};
-use crate::units::{Nanos, millis, show};
+use crate::render::Cell;
 
 const HEADERS: [&str; 8] = [
     "No.", "Time", "From", "To", "Protocol", "Payload", "Gap ms", "Info",
@@ -211,7 +212,7 @@ fn menu(ui: &mut Ui, id: PacketId, column: usize, scene: &Scene) {
             ("packets from here on", format!("frame.number >= {number}"))
         }
         "Time" => {
-            let time = crate::units::seconds(packet.time);
+            let time = crate::base::units::seconds(packet.time);
             (
                 "packets from here on",
                 format!("frame.time_relative >= {time:.9}"),

@@ -3,12 +3,12 @@
 use egui::Color32;
 
 use crate::analysis::Analysis;
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{LinkId, PacketId};
 use crate::gui::scene::Colouring;
 use crate::gui::state::Selection;
 use crate::rules::{Severity, Subject};
 use crate::transports::Marks;
-use crate::units::{Nanos, TimeRange};
 
 /// A conversation, by the link that is drawn upward: the one from the server, or else from the earlier host.
 pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
@@ -110,8 +110,8 @@ pub fn fold(
                 let longest = spans
                     .max_by_key(|(span, _)| span.bits.len())
                     .map_or("", |(_, name)| name);
-                mark.colour = Some(crate::gui::theme::rgb(crate::page::palette::tint(
-                    crate::page::Tint::of_message(capture, longest),
+                mark.colour = Some(crate::gui::theme::rgb(crate::render::palette::tint(
+                    crate::render::Tint::of_message(capture, longest),
                     is_dark,
                 )));
             }

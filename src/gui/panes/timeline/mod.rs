@@ -6,6 +6,8 @@ use egui::{Align2, Mesh, Rect, Stroke, Ui, pos2, vec2};
 use lanes::{Lane, Mark};
 
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::LinkId;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
@@ -16,7 +18,6 @@ use crate::gui::theme::colours;
 use crate::gui::widgets::long_list::LongList;
 use crate::gui::widgets::time_axis::{GUTTER, TimeAxis};
 use crate::gui::widgets::{self, fitted, tooltip};
-use crate::units::{Nanos, TimeRange, show};
 
 const MAX_COLUMNS: usize = 1500;
 

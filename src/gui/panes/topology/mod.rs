@@ -9,6 +9,8 @@ use egui::{Pos2, Rect, Ui, Vec2, vec2};
 use picture::{Picture, Target};
 
 use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 use crate::game::HostId;
 use crate::gui::action::{Action, Prompt};
 use crate::gui::jobs::{ByAddress, Latest};
@@ -17,9 +19,8 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{Selection, ViewChange, stepped};
 use crate::gui::widgets::{self, tooltip};
 use crate::metrics::Direction;
-use crate::page::topology::Topology;
+use crate::render::topology::Topology;
 use crate::rules::Severity;
-use crate::units::{MILLISECOND, Nanos, SECOND, TimeRange, show};
 
 /// A topology, with what its picture needs besides.
 pub struct Map {
@@ -153,7 +154,7 @@ impl TopologyPane {
             reach.min(vec2(reach.y, reach.x) * 1.35)
         };
         let reach = reach * stretch * self.zoom.exp();
-        let place = |node: &crate::page::topology::TopologyNode| {
+        let place = |node: &crate::render::topology::TopologyNode| {
             rect.center()
                 + self.pan
                 + (Vec2::from(node.at) - middle) * reach

@@ -5,6 +5,8 @@ use egui::{
 };
 
 use super::Map;
+use crate::base::show;
+use crate::base::units::{MILLISECOND, Nanos, TimeRange};
 use crate::capture::LinkId;
 use crate::game::Confidence;
 use crate::game::HostId;
@@ -12,8 +14,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::Selection;
 use crate::gui::theme::{self, Colours, colours};
 use crate::gui::widgets::fitted;
-use crate::page::topology::{Edge, Topology};
-use crate::units::{MILLISECOND, Nanos, TimeRange, show};
+use crate::render::topology::{Edge, Topology};
 
 /// A part of the topology that can be pointed at.
 #[derive(Clone, Copy, PartialEq)]

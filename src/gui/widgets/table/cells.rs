@@ -3,14 +3,14 @@
 use egui::{Align2, Color32, Painter, Rect, Ui, vec2};
 
 use crate::analysis::Verdict;
+use crate::base::show::NOT_MEASURED;
 use crate::game::Confidence;
 use crate::gui::redaction::note_private;
 use crate::gui::scene::PageContext;
 use crate::gui::theme::Colours;
 use crate::gui::widgets::fitted;
 use crate::gui::widgets::icons::{self, Icon};
-use crate::page::Cell;
-use crate::units::show::NOT_MEASURED;
+use crate::render::Cell;
 
 const FONT: egui::FontId = egui::FontId::proportional(12.5);
 /// The room of a dot or an icon before the text.

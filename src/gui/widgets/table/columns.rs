@@ -5,7 +5,7 @@ use egui::{Color32, Rangef, Rect, Ui};
 use super::cells;
 use crate::gui::theme;
 use crate::gui::widgets::long_list::{BAR, scroll_bar};
-use crate::page::Cell;
+use crate::render::Cell;
 
 const PADDING: f32 = 4.0;
 pub const LEAST_GAP: f32 = 9.0;

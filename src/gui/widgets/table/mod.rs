@@ -10,12 +10,12 @@ use egui::{Align2, Color32, Key, Rect, Response, Role, Sense, Stroke, Ui, Widget
 use super::copy_item;
 use super::icons::{self, Icon};
 use super::long_list::{BAR, LongList};
+use crate::base::show;
 use crate::gui::action::Action;
 use crate::gui::scene::PageContext;
 use crate::gui::theme::{self, colours};
 use crate::gui::{export, keyboard};
-use crate::page::Cell;
-use crate::units::show;
+use crate::render::Cell;
 use columns::{ColumnSpan, ColumnWidths};
 
 pub const ROW_HEIGHT: f32 = 21.0;
@@ -107,7 +107,7 @@ impl<'a> TableWidget<'a> {
         }
     }
 
-    pub fn of(name: &'a str, table: &crate::page::Table) -> Self {
+    pub fn of(name: &'a str, table: &crate::render::Table) -> Self {
         let rows = table.rows.clone();
         Self::new(name, table.headers.clone(), rows.len(), move |row| {
             rows[row].clone()

@@ -1,0 +1,88 @@
+//! The `compare` command.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::ExitStatus;
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs};
+use crate::formats::CaptureSource;
+use crate::report::saved::RunInput;
+use crate::report::schema::JsonReport;
+use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
+
+/// The arguments of `compare`.
+#[derive(Args)]
+#[command(
+    allow_negative_numbers = true,
+    after_help = "Example:\n  wiregrove compare baseline.json tonight.pcapng --max-increase 5"
+)]
+pub struct CompareArgs {
+    before: PathBuf,
+    after: PathBuf,
+    /// Fail if game and voice during play rose by more than this, in total or for the mean player
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_increase: Option<f64>,
+    /// Fail if a host's busiest second rose by more than this. With --max-increase it is 100 unless given
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_peak_increase: Option<f64>,
+    #[command(flatten)]
+    gate: FailOnArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
+        .ok_or("write a percentage of 0 or more")
+}
+
+impl CompareArgs {
+    pub fn run(self) -> Result<ExitStatus> {
+        let fail_on = self.gate.terms(&self.scope).least_failing();
+        let [before, after] = [&self.before, &self.after]
+            .map(|path| RunInput::open(&CaptureSource::from_argument(path)));
+        let given = [before?, after?];
+        let scope = given.iter().find_map(|given| match given {
+            RunInput::Saved(run) => Some(self.scope.like(run)),
+            RunInput::Capture(_) => None,
+        });
+        let scope = scope.as_ref().unwrap_or(&self.scope);
+        let [before, after] = given.map(|given| match given {
+            RunInput::Saved(mut run) => {
+                if !scope.include_private {
+                    run.forget_quotes();
+                }
+                Ok(*run)
+            }
+            RunInput::Capture(source) => scope
+                .analyse_sources(&[source])
+                .map(|analysis| JsonReport::of(&analysis, fail_on)),
+        });
+        let limits = self
+            .max_increase
+            .or(self.max_peak_increase)
+            .map(|_| Tolerance {
+                max_increase: self.max_increase,
+                max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
+                fail_on,
+            });
+        let comparison = Comparison::new(&before?, &after?, limits);
+        self.output.deliver(
+            "Comparison",
+            &crate::tools::compare::page::page(&comparison),
+            &comparison,
+        )?;
+        Ok(if limits.is_some() {
+            self.gate.status(comparison.verdict)
+        } else {
+            0
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! One run, as a comparison sees it.
+
+use std::collections::BTreeMap;
+
+use super::{Figures, RunSummary};
+use crate::analysis::Doubt;
+use crate::base::show;
+use crate::base::units::{TimeRange, seconds};
+use crate::game::{Class, HostId, Role};
+use crate::metrics::series::Line;
+use crate::metrics::{Attendance, Direction, Play};
+use crate::report::schema::{FindingRecord, HostRecord, JsonReport};
+use crate::rules::RuleId;
+
+/// A hub or a player, and a place in the joining order.
+pub(super) type HostPosition = (Role, usize);
+
+fn seat_role(host: &HostRecord) -> Role {
+    if host.role.is_player() {
+        Role::Client
+    } else {
+        Role::Server
+    }
+}
+
+/// A run, as one comparison sees it.
+pub(super) struct ComparedRun<'a> {
+    pub(super) run: &'a JsonReport,
+    /// A report from 0.1.0 has no figures for play. Then neither side's are used.
+    pub(super) has_play: bool,
+    pub(super) seats: BTreeMap<HostId, HostPosition>,
+}
+
+impl<'a> ComparedRun<'a> {
+    pub(super) fn new(run: &'a JsonReport, has_play: bool) -> Self {
+        let mut taken: BTreeMap<Role, usize> = BTreeMap::new();
+        let mut seats = BTreeMap::new();
+        for host in &run.hosts {
+            let place = taken.entry(seat_role(host)).or_default();
+            seats.insert(host.id, (seat_role(host), *place));
+            *place += 1;
+        }
+        Self {
+            run,
+            has_play,
+            seats,
+        }
+    }
+
+    fn is_player(&self, host: HostId) -> bool {
+        self.seats
+            .get(&host)
+            .is_some_and(|(role, _)| *role == Role::Client)
+    }
+
+    pub(super) fn play(&self) -> Play {
+        self.run
+            .play
+            .filter(|_| self.has_play)
+            .unwrap_or_else(|| self.play_from_links())
+    }
+
+    /// From the links' means and spans, which every report has.
+    fn play_from_links(&self) -> Play {
+        let links = &self.run.links;
+        let mut stays: BTreeMap<HostId, TimeRange> = BTreeMap::new();
+        for link in links.iter().filter(|link| link.class == Class::Game) {
+            for host in [link.from_host, link.to_host]
+                .into_iter()
+                .filter(|&host| self.is_player(host))
+            {
+                stays
+                    .entry(host)
+                    .and_modify(|stay| *stay = stay.union(link.span()))
+                    .or_insert(link.span());
+            }
+        }
+        let attendance = Attendance::of(stays.values().copied());
+        let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
+        let sum = |figure: &dyn Fn(&crate::report::schema::LinkRecord) -> Option<f64>| {
+            links.iter().filter_map(figure).sum::<f64>() / all_players
+        };
+        Play {
+            players,
+            seconds: seconds(attendance.time_until_fewer_than(1)),
+            kbit_s: sum(&|link| link.traffic.kbit_s) * f64::from(players),
+            pkt_s: sum(&|link| link.traffic.pkt_s) * f64::from(players),
+            player_out_kbit_s: sum(&|link| {
+                link.traffic
+                    .kbit_s
+                    .filter(|_| self.is_player(link.from_host))
+            }),
+            player_in_kbit_s: sum(&|link| {
+                link.traffic.kbit_s.filter(|_| self.is_player(link.to_host))
+            }),
+        }
+    }
+
+    /// Each host's upload and download.
+    pub(super) fn host_rows(&self) -> BTreeMap<(HostPosition, Direction), (String, Figures)> {
+        let mut rows = BTreeMap::new();
+        for host in &self.run.hosts {
+            for direction in Direction::BOTH {
+                let name = format!("{} {}", show::inert(&host.name), direction.noun());
+                let figures = Figures::of(&[(host.traffic(direction, self.has_play), None)]);
+                rows.insert((self.seats[&host.id], direction), (name, figures));
+            }
+        }
+        rows
+    }
+
+    /// All game and voice links from one host to another, as one.
+    pub(super) fn link_rows(&self) -> BTreeMap<(HostPosition, HostPosition), (String, Figures)> {
+        let names: BTreeMap<HostId, String> = self
+            .run
+            .hosts
+            .iter()
+            .map(|host| (host.id, show::inert(&host.name)))
+            .collect();
+        let mut pairs: BTreeMap<(HostId, HostId), Vec<_>> = BTreeMap::new();
+        for link in &self.run.links {
+            pairs
+                .entry((link.from_host, link.to_host))
+                .or_default()
+                .push((link.traffic, link.tick_hz));
+        }
+        let row = |((from, to), links): ((HostId, HostId), Vec<_>)| {
+            let seats = (*self.seats.get(&from)?, *self.seats.get(&to)?);
+            let name = format!("{} to {}", names[&from], names[&to]);
+            Some((seats, (name, Figures::of(&links))))
+        };
+        pairs.into_iter().filter_map(row).collect()
+    }
+
+    /// The busiest seconds of one kind of host, the highest first.
+    pub(super) fn peaks(&self, role: Role, direction: Direction) -> Vec<(f64, &HostRecord)> {
+        let hosts = self.run.hosts.iter().filter(|host| seat_role(host) == role);
+        let mut peaks: Vec<_> = hosts
+            .filter_map(|host| Some((host.traffic(direction, self.has_play).peak_kbit_s?, host)))
+            .collect();
+        peaks.sort_by(|a, b| b.0.total_cmp(&a.0));
+        peaks
+    }
+
+    pub(super) fn seats_of(&self, finding: &FindingRecord) -> [Option<HostPosition>; 2] {
+        [finding.from_host, finding.to_host].map(|host| self.seats.get(&host?).copied())
+    }
+
+    /// Its findings that the other run lacks. Players join in any order, so a finding that only moved to another
+    /// player is the same one.
+    pub(super) fn findings_beyond(&self, other: &Self) -> Vec<&'a FindingRecord> {
+        let kind = |side: &Self, finding: &FindingRecord| {
+            let roles = side.seats_of(finding).map(|seat| Some(seat?.0));
+            (finding.rule.clone(), finding.severity, roles)
+        };
+        let mut theirs: BTreeMap<_, Vec<[Option<HostPosition>; 2]>> = BTreeMap::new();
+        for finding in &other.run.findings {
+            theirs
+                .entry(kind(other, finding))
+                .or_default()
+                .push(other.seats_of(finding));
+        }
+        let mut beyond: Vec<&FindingRecord> = self.run.findings.iter().collect();
+        for needs_same_seats in [true, false] {
+            beyond.retain(|finding| {
+                let Some(seats) = theirs.get_mut(&kind(self, finding)) else {
+                    return true;
+                };
+                let found = seats
+                    .iter()
+                    .position(|seats| !needs_same_seats || *seats == self.seats_of(finding));
+                found.map(|position| seats.swap_remove(position)).is_none()
+            });
+        }
+        beyond
+    }
+
+    /// Why this run could not have shown a finding of the earlier one, if it could not.
+    pub(super) fn blind_spot(
+        &self,
+        earlier: &Self,
+        finding: &FindingRecord,
+    ) -> Option<&'static str> {
+        let run = self.run;
+        let seats = earlier.seats_of(finding);
+        let host_in =
+            |seat: HostPosition| run.hosts.iter().find(|host| self.seats[&host.id] == seat);
+        let is_skipped = run.rules_off.contains(&finding.rule)
+            || run
+                .not_checked
+                .iter()
+                .chain(&run.ignored)
+                .any(|it| it.rule == finding.rule);
+        let has_no_such_budget = || {
+            let mut budgets = seats
+                .iter()
+                .zip(Direction::BOTH)
+                .filter_map(|(seat, way)| Some(host_in((*seat)?)?.all.way(way).budget_kbit_s));
+            budgets
+                .any(|budget| budget.is_none() || budget > finding.limit.map(|limit| limit * 1.001))
+        };
+        if seats.iter().flatten().any(|&seat| host_in(seat).is_none()) {
+            Some("the new run has no such host")
+        } else if is_skipped {
+            Some("the new run did not check the rule everywhere")
+        } else if run.profile != earlier.run.profile {
+            Some("the runs have different profiles")
+        } else if finding.start_s > run.range.end_s {
+            Some("the new run ended before that time")
+        } else if finding.rule.parse().is_ok_and(RuleId::is_about_budget) && has_no_such_budget() {
+            Some("the new run has a looser budget, or none")
+        } else if run
+            .findings
+            .iter()
+            .any(|own| own.rule == finding.rule && self.seats_of(own) == seats)
+        {
+            Some("it is still there, with another severity")
+        } else {
+            None
+        }
+    }
+
+    /// From its first game packet.
+    pub(super) fn curve(&self) -> Line {
+        let line = &self.run.game_kbit_s_over_time;
+        let points = line.iter().skip_while(|point| point[1] == 0.0);
+        let start = points.clone().next().map_or(0.0, |point| point[0]);
+        points.map(|point| [point[0] - start, point[1]]).collect()
+    }
+
+    pub(super) fn outline(&self) -> RunSummary {
+        let [from_s, to_s] = self.run.cut_at();
+        let filter = self.run.filter.as_deref().map(show::inert);
+        let doubts = self
+            .run
+            .doubts
+            .iter()
+            .map(|doubt| Doubt {
+                kind: doubt.kind,
+                message: show::inert(&doubt.message),
+            })
+            .collect();
+        RunSummary {
+            name: show::inert(&self.run.capture.name),
+            play: self.play(),
+            from_s,
+            to_s,
+            filter,
+            doubts,
+        }
+    }
+}

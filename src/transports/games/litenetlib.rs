@@ -1,0 +1,333 @@
+//! LiteNetLib 1 and 2. Version 2 put a new kind of packet in third place, and moved the others up by one.
+
+use std::ops::Range;
+
+use crate::base::bytes::{Field, le16, le32};
+use crate::base::side::Side;
+use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
+use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
+use crate::transports::tracking::{Channels, Unacknowledged};
+use crate::transports::{
+    Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
+};
+
+const IS_FRAGMENT: u8 = 0x80;
+const CHANNELED_HEADER_LEN: usize = 4;
+const FRAGMENT_HEADER_LEN: usize = 10;
+const NUMBER_BITS: u32 = 15;
+const PROTOCOL_ID: u32 = 13;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Property {
+    Unreliable,
+    Channeled,
+    ReliableMerged,
+    Ack,
+    Ping,
+    Pong,
+    Connect,
+    Merged,
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LiteNetLibVersion {
+    One,
+    Two,
+}
+
+/// One of the library's packets, of which a datagram may hold several.
+struct LitePacket {
+    property: Property,
+    /// With its length, in a merged packet.
+    header_at: usize,
+    bytes: Range<usize>,
+}
+
+/// Parts that each follow their length, from `at` to `end`. `None` unless they fill it.
+fn merged(
+    payload: &[u8],
+    mut at: usize,
+    end: usize,
+    mut each: impl FnMut(Range<usize>) -> Option<()>,
+) -> Option<()> {
+    while at < end {
+        let part = at + 2..at + 2 + usize::from(le16(payload, at).filter(|&len| len > 0)?);
+        at = Some(part.end).filter(|&at| at <= end)?;
+        each(part)?;
+    }
+    Some(())
+}
+
+impl LiteNetLibVersion {
+    fn property(self, payload: &[u8], bytes: &Range<usize>) -> Option<Property> {
+        let first = *payload.get(bytes.start)?;
+        let id = first & 0x1f;
+        let id = if self == Self::One && id >= 2 {
+            id + 1
+        } else {
+            id
+        };
+        Some(match (id, bytes.len()) {
+            (1, FRAGMENT_HEADER_LEN..) => Property::Channeled,
+            _ if first & IS_FRAGMENT != 0 => return None,
+            (0, 2..) => Property::Unreliable,
+            (1, CHANNELED_HEADER_LEN..) => Property::Channeled,
+            (2, CHANNELED_HEADER_LEN..) => Property::ReliableMerged,
+            (3, 4 | 13) => Property::Ack,
+            (4, 3) => Property::Ping,
+            (5, 11) => Property::Pong,
+            (6, 18..) if le32(payload, bytes.start + 1) == Some(PROTOCOL_ID) => Property::Connect,
+            (7, 15) | (8, 9..) | (10 | 11, 500..) | (14, 1) => Property::Other,
+            // The answers to a peer that is not known, and to one of another version.
+            (15, 1..=2) | (16, 1) => Property::Other,
+            (13, 4..) => Property::Merged,
+            _ => return None,
+        })
+    }
+
+    /// `None` if the datagram stops making sense.
+    fn each_packet(self, seen: &FlowPacket, mut each: impl FnMut(LitePacket)) -> Option<()> {
+        let property = self.property(seen.payload, &(0..seen.len))?;
+        if property != Property::Merged {
+            each(LitePacket {
+                property,
+                header_at: 0,
+                bytes: 0..seen.len,
+            });
+            return Some(());
+        }
+        merged(seen.payload, 1, seen.len, |bytes| {
+            each(LitePacket {
+                property: self.property(seen.payload, &bytes)?,
+                header_at: bytes.start - 2,
+                bytes,
+            });
+            Some(())
+        })
+    }
+}
+
+impl LitePacket {
+    /// The unit that it holds whole, if it holds just one.
+    fn piece(&self, payload: &[u8]) -> Option<UnitPiece> {
+        let header_len = match self.property {
+            Property::Unreliable => 1,
+            Property::Channeled if payload[self.bytes.start] & IS_FRAGMENT == 0 => {
+                CHANNELED_HEADER_LEN
+            }
+            _ => return None,
+        };
+        Some(UnitPiece {
+            header_at: self.header_at,
+            at: self.bytes.start + header_len,
+            end: self.bytes.end,
+            ..UnitPiece::default()
+        })
+    }
+}
+
+struct LiteNetLib {
+    version: LiteNetLibVersion,
+    is_whole: bool,
+    channels: [Channels; 2],
+    /// By side: datagrams with data, and those of them that had a number.
+    with_data: [u64; 2],
+    numbered: [u64; 2],
+    pings: [Unacknowledged; 2],
+    carrier: MessageReader,
+}
+
+pub const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
+
+fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    // A zero byte first proves nothing, so what only this library sends must show too.
+    let is_likely = |version: LiteNetLibVersion| {
+        let mut marks = 0;
+        for seen in flow.packets {
+            let mut count = |packet: LitePacket| {
+                marks += match packet.property {
+                    Property::Connect => 2,
+                    Property::Pong => 1,
+                    Property::Ack => usize::from(packet.bytes.len() > CHANNELED_HEADER_LEN),
+                    _ => usize::from(packet.header_at > 1),
+                };
+            };
+            if version.each_packet(seen, &mut count).is_none() && seen.is_whole() {
+                return false;
+            }
+        }
+        marks >= 3 && flow.packets.len() >= crate::transports::MIN_EVIDENCE
+    };
+    let version = [LiteNetLibVersion::One, LiteNetLibVersion::Two]
+        .into_iter()
+        .find(|&version| is_likely(version))?;
+    let mut units = Vec::new();
+    for seen in flow.packets {
+        version.each_packet(seen, |packet| {
+            units.extend(
+                packet
+                    .piece(seen.payload)
+                    .map(|piece| piece.unit(seen.side, seen.payload)),
+            )
+        });
+    }
+    let engine: Box<dyn Engine> =
+        if FishNet::is_marked(&units) && engines::fits(&mut FishNet, &units) {
+            Box::new(FishNet)
+        } else {
+            Box::new(ByFirstByte)
+        };
+    let is_whole = flow.packets.iter().all(FlowPacket::is_whole);
+    Some(Box::new(LiteNetLib {
+        version,
+        is_whole,
+        channels: Default::default(),
+        with_data: [0; 2],
+        numbered: [0; 2],
+        pings: Default::default(),
+        carrier: MessageReader::new(engine),
+    }))
+}
+
+impl LiteNetLib {
+    fn channeled(
+        &mut self,
+        seen: &FlowPacket,
+        packet: &LitePacket,
+        log: &mut Observations,
+    ) -> Option<()> {
+        const SEQUENCED: u8 = 1;
+        let (payload, start) = (seen.payload, packet.bytes.start);
+        let channel = *payload.get(start + 3)?;
+        let is_reliable = channel % 4 != SEQUENCED;
+        let is_resend = self.channels[seen.side].arrive(
+            channel.into(),
+            le16(payload, start + 1)?.into(),
+            NUMBER_BITS,
+            is_reliable,
+            log,
+        );
+        let piece = UnitPiece {
+            header_at: packet.header_at,
+            at: start + CHANNELED_HEADER_LEN,
+            end: packet.bytes.end,
+            channel,
+            is_reliable,
+            is_resend,
+        };
+        if packet.property == Property::ReliableMerged {
+            return merged(payload, piece.at, piece.end, |part| {
+                self.carrier.whole(
+                    seen.side,
+                    payload,
+                    UnitPiece {
+                        header_at: part.start - 2,
+                        at: part.start,
+                        end: part.end,
+                        ..piece
+                    },
+                    &mut log.ledger,
+                );
+                Some(())
+            });
+        }
+        if payload[start] & IS_FRAGMENT == 0 {
+            self.carrier
+                .whole(seen.side, payload, piece, &mut log.ledger);
+        } else {
+            let fragment = UnitFragment {
+                group: le16(payload, start + 4)?.into(),
+                index: le16(payload, start + 6)?.into(),
+                count: le16(payload, start + 8)?.into(),
+            };
+            self.carrier.fragment(
+                seen.side,
+                payload,
+                UnitPiece {
+                    at: start + FRAGMENT_HEADER_LEN,
+                    ..piece
+                },
+                fragment,
+                &mut log.ledger,
+            );
+        }
+        Some(())
+    }
+}
+
+impl Decoder for LiteNetLib {
+    fn describe(&self) -> Description {
+        // Plain unreliable packets have no number, so a link that has many of them would seem to lose too little.
+        let counts_loss = Side::BOTH
+            .map(|side| self.is_whole && self.numbered[side] * 10 > self.with_data[side] * 8);
+        Description {
+            reads_messages: true,
+            counts_loss,
+            gaps_are_loss: counts_loss,
+            numbers_upkeep: false,
+            ..Description::of("litenetlib").carrying(self.carrier.layer())
+        }
+    }
+
+    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+        let (mut has_data, mut has_number, mut end) = (false, false, 0);
+        let outcome = self.version.each_packet(seen, |packet| {
+            end = packet.bytes.end;
+            let number = le16(seen.payload, packet.bytes.start + 1)
+                .unwrap_or(0)
+                .into();
+            match packet.property {
+                Property::Channeled | Property::ReliableMerged => {
+                    has_number |= self.channeled(seen, &packet, log).is_some()
+                }
+                Property::Ping => self.pings[seen.side].sent(number, seen.time),
+                Property::Pong => {
+                    log.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
+                }
+                _ => {}
+            }
+            match (packet.property, packet.piece(seen.payload)) {
+                (Property::Channeled | Property::ReliableMerged, _) => {}
+                (_, Some(piece)) => {
+                    has_data = true;
+                    self.carrier
+                        .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                }
+                (Property::Ack, _) => log.ledger.charge(MessageKind::ACKS, packet.header_at..end),
+                _ => log
+                    .ledger
+                    .charge(MessageKind::UPKEEP, packet.header_at..end),
+            }
+        });
+        self.channels[seen.side].end_datagram(log);
+        self.with_data[seen.side] += u64::from(has_data || has_number);
+        self.numbered[seen.side] += u64::from(has_number);
+        if outcome.is_none() {
+            log.ledger.claim(end..seen.len);
+        } else if !has_data && !has_number {
+            log.mark(Marks::UPKEEP);
+        }
+    }
+
+    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
+        let mut fields = Vec::new();
+        self.version.each_packet(seen, |packet| {
+            fields.push(Field::new(
+                &format!("{:?}", packet.property),
+                packet.bytes.start,
+                packet.bytes.len(),
+                format!("{} bytes", packet.bytes.len()),
+            ));
+        });
+        fields
+    }
+
+    fn body<'a>(&self, seen: &FlowPacket<'a>) -> Body<'a> {
+        let mut first = None;
+        self.version
+            .each_packet(seen, |packet| first = first.or(packet.piece(seen.payload)));
+        let header_len = first.map_or(CHANNELED_HEADER_LEN, |piece| piece.at);
+        Body::after(header_len, seen)
+    }
+}

@@ -1,0 +1,5 @@
+//! TCP, and WebSocket on top of it.
+
+pub mod tcp;
+pub mod tcp_stream;
+pub mod websocket;
