@@ -32,7 +32,7 @@ impl Measurement {
         // Beside a game, other programs' connections are expected to stay shut.
         let has_game = game.game_links().next().is_some();
         let mut by_reason: BTreeMap<DecryptionFailure, Vec<ConversationId>> = BTreeMap::new();
-        for (&id, &why) in &capture.shut {
+        for (&id, &why) in &capture.failure {
             if game.route(first_link(id)).class.is_judged()
                 || !has_game && why != DecryptionFailure::NoWebSocket
             {

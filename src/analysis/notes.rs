@@ -27,7 +27,7 @@ impl Measurement {
                 .all(|it| self.capture().protocol(it.first) != Some(name))
         };
         let undeclared =
-            profile.knowledge.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| {
+            profile.decoder_settings.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| {
                 Note {
                     kind: NoteKind::UnusedSetting,
                     message: format!(

@@ -63,7 +63,7 @@ impl Study {
         let options = LoadOptions {
             as_captured,
             keys,
-            knowledge: profile.knowledge.clone(),
+            decoder_settings: profile.decoder_settings.clone(),
             first_bytes: None,
         };
         let capture = ingest::load(sources, &options, progress)?;
@@ -121,8 +121,8 @@ impl Study {
     }
 
     /// With another guess at which streams are the game.
-    pub(super) fn leaning(&self, leaning: GameSelection) -> Self {
-        let game = find_game(&self.capture, &self.profile, leaning);
+    pub(super) fn game_selection(&self, game_selection: GameSelection) -> Self {
+        let game = find_game(&self.capture, &self.profile, game_selection);
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),
             game,
@@ -209,6 +209,6 @@ impl Study {
     }
 }
 
-fn find_game(capture: &Capture, profile: &Profile, leaning: GameSelection) -> Arc<Game> {
-    Arc::new(Game::find(capture, &profile.corrections, leaning))
+fn find_game(capture: &Capture, profile: &Profile, game_selection: GameSelection) -> Arc<Game> {
+    Arc::new(Game::find(capture, &profile.corrections, game_selection))
 }

@@ -166,7 +166,7 @@ fn no_game(measured: &Measurement) -> Option<String> {
     let vpn = capture
         .conversations
         .iter()
-        .zip(game.classings())
+        .zip(game.classifications())
         .find(|(_, it)| it.evidence.has(ClassSignal::Vpn) && it.evidence.has(ClassSignal::Steady));
     Some(if capture.frames == 0 {
         "The capture has no packets. Check that the tool ran, and on the game's adapter. If it was made from a Windows \
@@ -368,18 +368,18 @@ fn other_guesses(
     let Some(streams) = game.also_steady(capture) else {
         return Ok(None);
     };
-    let mut leanings = Vec::new();
+    let mut selections = Vec::new();
     if worst < Some(Severity::Error) {
-        leanings.push(GameSelection::EverySteadyStream);
+        selections.push(GameSelection::EverySteadyStream);
     }
     if worst >= Some(Severity::Warning) && !game.is_certain() {
-        leanings.push(GameSelection::OnlyTheOtherStreams);
+        selections.push(GameSelection::OnlyTheOtherStreams);
     }
     let mut worsts = Vec::new();
-    for leaning in leanings {
+    for game_selection in selections {
         let other = measured
             .study
-            .leaning(leaning)
+            .game_selection(game_selection)
             .measure(measured.asked, measured.shown.clone());
         worsts.push(other.check_rules(progress)?.worst());
     }

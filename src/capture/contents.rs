@@ -33,7 +33,7 @@ pub enum CaptureOrigin {
 pub struct LoadOptions {
     /// No cleaning and no tunnels: Wireshark's numbers.
     pub as_captured: bool,
-    pub knowledge: DecoderSettings,
+    pub decoder_settings: DecoderSettings,
     pub keys: Keys,
     /// For a first look at a large file.
     pub first_bytes: Option<u64>,
@@ -97,7 +97,7 @@ impl Capture {
                 .collect(),
             processes: processes(facts, &contents.links),
             as_captured: options.as_captured,
-            knowledge: options.knowledge.clone(),
+            decoder_settings: options.decoder_settings.clone(),
             keys,
             epoch: contents.epoch,
             start: contents.start,
@@ -115,7 +115,7 @@ impl Capture {
             store: contents.store,
             seats: Default::default(),
             notes: Default::default(),
-            shut: Default::default(),
+            failure: Default::default(),
             naming: Default::default(),
             type_names: Default::default(),
             link_of_packet: Default::default(),
@@ -123,13 +123,13 @@ impl Capture {
     }
 
     /// With no packets yet, to check what the user has typed before a recording starts.
-    pub fn starting_now(knowledge: &DecoderSettings) -> Self {
+    pub fn starting_now(decoder_settings: &DecoderSettings) -> Self {
         let contents = CaptureContents {
             epoch: Some(jiff::Timestamp::now().as_nanosecond() as Nanos),
             ..CaptureContents::default()
         };
         let options = LoadOptions {
-            knowledge: knowledge.clone(),
+            decoder_settings: decoder_settings.clone(),
             ..LoadOptions::default()
         };
         Self::new(

@@ -108,7 +108,7 @@ impl Capture {
             ends: [link.from, link.to],
             transport: link.transport,
             packets,
-            vocabulary: &self.knowledge.vocabulary,
+            vocabulary: &self.decoder_settings.vocabulary,
             depth: 0,
         }
     }
@@ -203,7 +203,7 @@ impl Capture {
         let mut decoder = match conversation.reading.as_ref()?.evidence {
             RecognitionSample::Keys => self.unlock(conversation).ok(),
             evidence => self.with_flow(conversation, evidence, |flow| {
-                transports::recognise(flow, &self.knowledge.declarations)
+                transports::recognise(flow, &self.decoder_settings.declarations)
             }),
         }?;
         let mut log = Observations::new(&*decoder, true);

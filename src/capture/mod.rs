@@ -72,12 +72,12 @@ pub struct Capture {
 
     pub notes: Vec<Note>,
     pub host_names: BTreeMap<Address, String>,
-    /// What the decoders were chosen with. Other knowledge needs another load.
-    pub knowledge: DecoderSettings,
+    /// What the decoders were chosen with. Other settings need another load.
+    pub decoder_settings: DecoderSettings,
     /// The user's, and those in the files.
     pub keys: Keys,
     /// The encrypted conversations that the keys did not wholly open.
-    pub shut: BTreeMap<ConversationId, DecryptionFailure>,
+    pub failure: BTreeMap<ConversationId, DecryptionFailure>,
     processes: BTreeMap<ConversationId, String>,
     /// By frame number, in order.
     comments: Vec<(u32, String)>,

@@ -123,7 +123,7 @@ impl Capture {
                 census.add_label(speaker, label, shapes, count);
             }
         }
-        let ruling = census.rule(&self.knowledge.vocabulary, &NamePolicy::default());
+        let ruling = census.rule(&self.decoder_settings.vocabulary, &NamePolicy::default());
         for (&id, &speaker) in ids.iter().zip(&speakers) {
             let reading = self.conversations[id]
                 .reading
@@ -157,7 +157,7 @@ impl Capture {
         for (_, speaker, samples, kinds) in &all {
             samples.add_to(&mut census, *speaker, kinds);
         }
-        let ruling = census.rule(&self.knowledge.vocabulary, &self.naming.of_types);
+        let ruling = census.rule(&self.decoder_settings.vocabulary, &self.naming.of_types);
         (all.iter())
             .map(|(id, speaker, samples, kinds)| (*id, samples.spell(&ruling, *speaker, kinds)))
             .collect()

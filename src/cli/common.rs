@@ -140,14 +140,14 @@ impl ScopeArgs {
     }
 
     /// For a capture that is watched. It checks every flag that can be checked without packets.
-    pub fn wishes(&self, name: String) -> Result<WatchOptions> {
+    pub fn watch_options(&self, name: String) -> Result<WatchOptions> {
         Keys::read(&self.keys)?;
         let profile = self.profile()?;
         if let Some(filter) = self.filter.as_ref().filter(|it| !it.trim().is_empty()) {
-            Filter::check(filter, &profile.knowledge)
+            Filter::check(filter, &profile.decoder_settings)
                 .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(filter)))?;
         }
-        self.range(&Capture::starting_now(&profile.knowledge))?;
+        self.range(&Capture::starting_now(&profile.decoder_settings))?;
         Ok(WatchOptions {
             key_logs: self.keys.clone(),
             as_captured: self.as_captured,
@@ -188,7 +188,7 @@ impl ScopeArgs {
         let (profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
         let options = LoadOptions {
             as_captured: self.as_captured,
-            knowledge: profile.knowledge.clone(),
+            decoder_settings: profile.decoder_settings.clone(),
             keys: Keys::read(&self.keys)?,
             first_bytes: None,
         };

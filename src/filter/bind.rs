@@ -113,7 +113,7 @@ fn bind_declared(
 
 /// Protocols of the capture, and declared fields.
 pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
-    let declared = capture.knowledge.declarations.iter().flat_map(|it| {
+    let declared = capture.decoder_settings.declarations.iter().flat_map(|it| {
         let in_messages = message_fields(it).map(|(_, _, field)| &field.name);
         (it.fields.iter().map(|field| &field.name))
             .chain(in_messages)
@@ -250,7 +250,7 @@ fn bind_extra(
     capture: &Capture,
 ) -> Result<FilterCondition, FilterError> {
     let name = comparison.field.text;
-    let declarations = &capture.knowledge.declarations;
+    let declarations = &capture.decoder_settings.declarations;
     for declaration in declarations {
         if let Some(condition) = bind_declared(comparison, declaration, capture)? {
             return Ok(condition);

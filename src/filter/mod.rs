@@ -115,8 +115,8 @@ impl Filter {
     }
 
     /// Finds every mistake that needs no packets: all but a host's name that will not be in the capture.
-    pub fn check(text: &str, knowledge: &DecoderSettings) -> Result<(), FilterError> {
-        let capture = Capture::starting_now(knowledge);
+    pub fn check(text: &str, decoder_settings: &DecoderSettings) -> Result<(), FilterError> {
+        let capture = Capture::starting_now(decoder_settings);
         Self::compile(text, &capture, &Game::default()).map(drop)
     }
 

@@ -42,7 +42,7 @@ pub fn plays<'a>(
     classes: &[Classification],
 ) -> impl Iterator<Item = &'a Conversation> {
     let all = capture.conversations.iter().zip(classes);
-    all.filter_map(|(conversation, classing)| classing.is_play.then_some(conversation))
+    all.filter_map(|(conversation, classification)| classification.is_play.then_some(conversation))
 }
 
 /// What the evidence alone makes of a conversation.
@@ -68,7 +68,7 @@ pub fn assign(
     capture: &Capture,
     rhythms: &Rhythms,
     corrections: &Corrections,
-    leaning: GameSelection,
+    game_selection: GameSelection,
 ) -> Vec<Classification> {
     let conversations = &capture.conversations;
     let mut evidence: Vec<ClassEvidence> = conversations
@@ -84,14 +84,14 @@ pub fn assign(
         true => vec![GameGuess::NoGame; conversations.len()],
         false => guess(capture, rhythms, &stated, &mut evidence),
     };
-    let is_game = |id: usize| stated[id] == Some(Class::Game) || leaning.takes(guesses[id]);
+    let is_game = |id: usize| stated[id] == Some(Class::Game) || game_selection.takes(guesses[id]);
     let game_sockets: HashSet<Socket> = (0..conversations.len())
         .filter(|&id| is_game(id))
         .flat_map(|id| sockets(capture, &conversations[id]))
         .collect();
     let game_machines: HashSet<_> = game_sockets.iter().map(|(end, _)| end.address).collect();
 
-    let mut classings = Vec::with_capacity(conversations.len());
+    let mut classifications = Vec::with_capacity(conversations.len());
     for (id, (conversation, mut evidence)) in conversations.iter().zip(evidence).enumerate() {
         let own = sockets(capture, conversation);
         let is_state_broadcast = stated[id].is_none()
@@ -112,19 +112,22 @@ pub fn assign(
             None => class_beside_game(capture, conversation, evidence),
         };
         let may_play = class == Class::Game && !is_state_broadcast;
-        classings.push(Classification {
+        classifications.push(Classification {
             class,
             evidence,
             is_play: may_play && is_substantial(rhythms, conversation, evidence),
             is_also_steady: guesses[id] == GameGuess::AlsoSteady && !class.is_judged(),
         });
     }
-    if !classings.iter().any(|classing| classing.is_play) {
-        for classing in &mut classings {
-            classing.is_play = classing.class == Class::Game;
+    if !classifications
+        .iter()
+        .any(|classification| classification.is_play)
+    {
+        for classification in &mut classifications {
+            classification.is_play = classification.class == Class::Game;
         }
     }
-    classings
+    classifications
 }
 
 /// Whether a broadcast comes at a tick's pace. Looking for servers takes a packet or two a second.

@@ -25,21 +25,21 @@ impl Confidence {
 
 impl Game {
     /// Of its class.
-    pub fn link_footing(&self, capture: &Capture, link: LinkId) -> Confidence {
-        let classing = self.classing(capture, link);
-        let is_barely_a_game = classing.class == Class::Game
-            && classing.is_play
-            && classing.evidence.weight() <= WEAK_UP_TO;
-        match classing.evidence {
+    pub fn link_confidence(&self, capture: &Capture, link: LinkId) -> Confidence {
+        let classification = self.classification(capture, link);
+        let is_barely_a_game = classification.class == Class::Game
+            && classification.is_play
+            && classification.evidence.weight() <= WEAK_UP_TO;
+        match classification.evidence {
             evidence if evidence.has(ClassSignal::Corrected) => Confidence::Corrected,
             evidence if evidence.has(ClassSignal::Named) => Confidence::Firm,
-            _ if classing.is_also_steady || is_barely_a_game => Confidence::Weak,
+            _ if classification.is_also_steady || is_barely_a_game => Confidence::Weak,
             _ => Confidence::Firm,
         }
     }
 
     /// Of its role, and of its being one host.
-    pub fn host_footing(&self, id: HostId) -> Confidence {
+    pub fn host_confidence(&self, id: HostId) -> Confidence {
         let host = self.host(id);
         let is_merged = self
             .corrections

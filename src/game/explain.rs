@@ -10,13 +10,20 @@ pub fn log(capture: &Capture, sides: &ServerChoices, game: &Game) {
     if !tracing::enabled!(Level::DEBUG) {
         return;
     }
-    for (conversation, classing) in capture.conversations.iter().zip(&game.classings) {
+    for (conversation, classification) in capture.conversations.iter().zip(&game.classifications) {
         let link = capture.link(conversation.first);
         let flow = format!("{} {} with {}", link.transport, link.from, link.to);
-        let (class, weight) = (classing.class.name(), classing.evidence.weight());
-        let signs = classing.evidence.all_words().collect::<Vec<_>>().join(", ");
+        let (class, weight) = (
+            classification.class.name(),
+            classification.evidence.weight(),
+        );
+        let signs = classification
+            .evidence
+            .all_words()
+            .collect::<Vec<_>>()
+            .join(", ");
         debug!("{flow} is classed as {class}, at a weight of {weight}: {signs}");
-        if classing.is_play {
+        if classification.is_play {
             let why = sides.why(link.conversation);
             match sides.server(link.conversation) {
                 Some(server) => debug!("{flow} is served by {server}: {why}"),

@@ -20,11 +20,11 @@ pub fn identify(
 ) -> (Vec<Host>, Vec<[HostId; 2]>) {
     let mut own_sockets = HashSet::default();
     let mut new_hosts = HashSet::default();
-    let mut twins = HashMap::default();
+    let mut nat_copies = HashMap::default();
     if !capture.as_captured {
         let servings = servings(capture, classes, sides);
         new_hosts = players_turned_host(&servings);
-        twins = dual_stack_servers(&servings);
+        nat_copies = dual_stack_servers(&servings);
         own_sockets = shared_sockets(capture, classes, sides);
         let corrected = corrections.hosts.iter().map(|host| host.address.0);
         own_sockets.extend(corrected.filter(|end| end.port.is_some()));
@@ -40,7 +40,7 @@ pub fn identify(
         let hosts_later =
             new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
         let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
-        if let Some(&twin) = twins.get(&socket.address)
+        if let Some(&twin) = nat_copies.get(&socket.address)
             && corrections.about(socket).next().is_none()
         {
             socket.address = twin;
@@ -128,7 +128,7 @@ fn dual_stack_servers(servings: &[ServedFlow]) -> HashMap<Address, Address> {
         .map(|ServedFlow { server, .. }| (server.port, !server.address.is_v4(), server.address))
         .collect();
     let sockets: Vec<_> = sockets.into_iter().collect();
-    let twins = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
+    let nat_copies = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
         [(_, false, v4), (_, true, v6)] if v4.ip().is_loopback() == v6.ip().is_loopback() => {
             Some((v6, v4))
         }
@@ -136,7 +136,7 @@ fn dual_stack_servers(servings: &[ServedFlow]) -> HashMap<Address, Address> {
     };
     sockets
         .chunk_by(|a, b| a.0 == b.0)
-        .filter_map(twins)
+        .filter_map(nat_copies)
         .collect()
 }
 

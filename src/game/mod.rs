@@ -220,7 +220,7 @@ pub struct Game {
     sent: LinksByHost,
     received: LinksByHost,
     /// By conversation.
-    classings: Vec<Classification>,
+    classifications: Vec<Classification>,
     /// `None` where no game was found.
     pub architecture: Option<Architecture>,
     /// The game and voice links, in order.
@@ -230,9 +230,13 @@ pub struct Game {
 }
 
 impl Game {
-    pub fn find(capture: &Capture, corrections: &Corrections, leaning: GameSelection) -> Self {
+    pub fn find(
+        capture: &Capture,
+        corrections: &Corrections,
+        game_selection: GameSelection,
+    ) -> Self {
         let rhythms = rhythm::measure(capture);
-        let classes = classes::assign(capture, &rhythms, corrections, leaning);
+        let classes = classes::assign(capture, &rhythms, corrections, game_selection);
         let sides = sides::take_sides(capture, &rhythms, &classes);
         let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
         let longest_join = from_seconds(corrections.join_seconds);
@@ -261,7 +265,7 @@ impl Game {
         let mut game = Self {
             hosts,
             routes,
-            classings: classes,
+            classifications: classes,
             judged_links,
             corrections: corrections.clone(),
             ..Self::default()
@@ -272,8 +276,8 @@ impl Game {
         game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
-        // The other leanings only test the verdict.
-        if leaning == GameSelection::BestSupported {
+        // The other selections only test the verdict.
+        if game_selection == GameSelection::BestSupported {
             explain::log(capture, &sides, &game);
         }
         game
@@ -293,19 +297,19 @@ impl Game {
     }
 
     /// Its conversation's class, and the evidence for it.
-    pub fn classing(&self, capture: &Capture, link: LinkId) -> &Classification {
-        &self.classings[capture.link(link).conversation.index()]
+    pub fn classification(&self, capture: &Capture, link: LinkId) -> &Classification {
+        &self.classifications[capture.link(link).conversation.index()]
     }
 
-    pub fn classings(&self) -> &[Classification] {
-        &self.classings
+    pub fn classifications(&self) -> &[Classification] {
+        &self.classifications
     }
 
     /// Whether the game would be the game whatever else were in the capture.
     pub fn is_certain(&self) -> bool {
-        self.classings
-            .iter()
-            .any(|classing| classing.is_play && classing.evidence.weight() >= evidence::CERTAIN)
+        self.classifications.iter().any(|classification| {
+            classification.is_play && classification.evidence.weight() >= evidence::CERTAIN
+        })
     }
 
     /// Whether both ends of the link are servers, relays or players.

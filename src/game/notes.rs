@@ -113,8 +113,8 @@ impl Game {
         capture
             .conversations
             .iter()
-            .zip(&self.classings)
-            .filter(|(_, classing)| classing.is_also_steady)
+            .zip(&self.classifications)
+            .filter(|(_, classification)| classification.is_also_steady)
             .map(|(conversation, _)| conversation)
     }
 
@@ -138,7 +138,7 @@ impl Game {
                 .collect();
             listed(sockets.iter().map(|socket| format!("--game {socket}")), " ")
         };
-        let judged = flags(&mut plays(capture, &self.classings));
+        let judged = flags(&mut plays(capture, &self.classifications));
         let others = flags(&mut self.passed_over(capture));
         match judged.is_empty() {
             true => format!("If it is the game, say so with {others}"),

@@ -48,7 +48,7 @@ impl Game {
 
     fn play_links(&self, capture: &Capture) -> impl Iterator<Item = LinkId> {
         self.game_links()
-            .filter(|&link| self.classing(capture, link).is_play)
+            .filter(|&link| self.classification(capture, link).is_play)
     }
 }
 
@@ -61,7 +61,7 @@ fn offer_roles(
 ) {
     let link = capture.link(conversation.first);
     let route = *game.route(conversation.first);
-    if game.classing(capture, conversation.first).is_play {
+    if game.classification(capture, conversation.first).is_play {
         for (host, end) in [(route.from, link.from), (route.to, link.to)] {
             let role = match sides.server(link.conversation) {
                 Some(server) if server == end => Role::Server,

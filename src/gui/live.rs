@@ -35,7 +35,7 @@ pub struct Live {
     pub newest: Newest,
     /// How many of the recording's notices have been shown.
     pub notices_shown: usize,
-    wishes: WatchOptions,
+    watch_options: WatchOptions,
     watcher: Watcher,
 }
 
@@ -81,12 +81,12 @@ fn file_name(source: &str) -> String {
 }
 
 impl Live {
-    /// `wishes` is given the opening and the capture's name.
+    /// `watch_options` is given the opening and the capture's name.
     pub fn start(
         feed: LiveSource,
         root: &std::path::Path,
         ctx: &egui::Context,
-        wishes: impl FnOnce(&Opening, String) -> Result<WatchOptions>,
+        watch_options: impl FnOnce(&Opening, String) -> Result<WatchOptions>,
     ) -> Result<Self> {
         let (name, activity, followed) = match &feed {
             LiveSource::Pipe(_) => (file_name("pipe"), "Reading the pipe".to_owned(), None),
@@ -109,18 +109,19 @@ impl Live {
         let paths = followed.unwrap_or_else(|| vec![kept.path.clone()]);
         let name = CaptureSource::Path(paths[0].clone()).name();
         let opening = Opening::Files(paths);
-        let (wishes, recording) = match wishes(&opening, name)
-            .and_then(|wishes| Ok((wishes, Recording::start(feed, &kept.path, None)?)))
-        {
-            Ok(started) => started,
-            Err(error) => {
-                kept.discard();
-                return Err(error);
-            }
-        };
+        let (watch_options, recording) =
+            match watch_options(&opening, name).and_then(|watch_options| {
+                Ok((watch_options, Recording::start(feed, &kept.path, None)?))
+            }) {
+                Ok(started) => started,
+                Err(error) => {
+                    kept.discard();
+                    return Err(error);
+                }
+            };
         let newest = Newest::default();
         let (slot, own_ctx) = (newest.clone(), ctx.clone());
-        let watcher = Watcher::start(&recording, wishes.clone(), move |update| {
+        let watcher = Watcher::start(&recording, watch_options.clone(), move |update| {
             if !update.is_behind {
                 *slot.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(update));
                 own_ctx.request_repaint_of(egui::ViewportId::ROOT);
@@ -143,7 +144,7 @@ impl Live {
             history: None,
             newest,
             notices_shown: 0,
-            wishes,
+            watch_options,
             watcher,
         })
     }
@@ -154,15 +155,15 @@ impl Live {
         view_filter: &str,
         key_logs: &[std::path::PathBuf],
     ) {
-        let wishes = &mut self.wishes;
-        if !Arc::ptr_eq(&wishes.profile, profile)
-            || wishes.view_filter != view_filter
-            || wishes.key_logs != key_logs
+        let watch_options = &mut self.watch_options;
+        if !Arc::ptr_eq(&watch_options.profile, profile)
+            || watch_options.view_filter != view_filter
+            || watch_options.key_logs != key_logs
         {
-            wishes.profile = profile.clone();
-            wishes.view_filter = view_filter.to_owned();
-            wishes.key_logs = key_logs.to_vec();
-            self.watcher.wish(wishes.clone());
+            watch_options.profile = profile.clone();
+            watch_options.view_filter = view_filter.to_owned();
+            watch_options.key_logs = key_logs.to_vec();
+            self.watcher.wish(watch_options.clone());
         }
     }
 
@@ -171,7 +172,7 @@ impl Live {
         self.is_following = false;
         let path = self.recording.path.clone();
         let status = self.recording.status();
-        let wishes = self.wishes.clone();
+        let watch_options = self.watch_options.clone();
         let seats = self
             .update
             .as_ref()
@@ -180,14 +181,14 @@ impl Live {
         self.history = Some(jobs.spawn("Reading all so far", move |progress| {
             let options = LoadOptions {
                 as_captured: false,
-                keys: Keys::read(&wishes.key_logs)
+                keys: Keys::read(&watch_options.key_logs)
                     .unwrap_or_default()
                     .and(&status.keys),
-                knowledge: profile.knowledge.clone(),
+                decoder_settings: profile.decoder_settings.clone(),
                 first_bytes: Some(status.len),
             };
             let mut capture = ingest::load(&[CaptureSource::Path(path)], &options, progress)?;
-            capture.name = wishes.name;
+            capture.name = watch_options.name;
             capture.seats = seats;
             capture.origin = crate::capture::CaptureOrigin::Files;
             capture.set_gap(status.gap);

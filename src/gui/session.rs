@@ -54,7 +54,7 @@ impl Opening {
         let options = LoadOptions {
             as_captured: false,
             keys,
-            knowledge: profile.knowledge.clone(),
+            decoder_settings: profile.decoder_settings.clone(),
             first_bytes,
         };
         let capture = ingest::load(&self.sources()?, &options, progress)?;
@@ -163,7 +163,7 @@ impl Session {
     pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
         self.annotated = ByAddress::new(annotations.over(&profile)?);
         (self.profile, self.opened) = (profile, None);
-        Ok(self.profile.knowledge != self.base.capture.knowledge)
+        Ok(self.profile.decoder_settings != self.base.capture.decoder_settings)
     }
 
     /// Goes on to another part of the same live capture. `viewed` is `analysis` under the filter.

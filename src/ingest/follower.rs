@@ -96,7 +96,7 @@ struct HeldOpening {
 pub struct ConversationState {
     pub decoder: Option<Box<dyn Decoder>>,
     /// There is one wherever there is a decoder.
-    pub log: Option<Box<Observations>>,
+    pub observations: Option<Box<Observations>>,
     pub tracks: [Track; 2],
     opening: Option<Box<HeldOpening>>,
     /// Whether its opening was long enough to be judged.
@@ -105,7 +105,7 @@ pub struct ConversationState {
 
 impl ConversationState {
     pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
-        self.log = decoder
+        self.observations = decoder
             .as_ref()
             .map(|decoder| Box::new(Observations::new(&**decoder, counts_json_keys)));
         self.decoder = decoder;
@@ -116,17 +116,17 @@ impl ConversationState {
     pub fn follow(&mut self, packet: Packet, seen: &FlowPacket, table: &mut TraitsTable) {
         let mut delivery = Delivery::default();
         if let Some(decoder) = &mut self.decoder
-            && let Some(log) = &mut self.log
+            && let Some(out) = &mut self.observations
             && packet.starts_datagram()
         {
-            log.follow(&mut **decoder, packet.id, seen);
-            delivery = log.delivery;
-            while let Some(id) = log.found.pop() {
+            out.follow(&mut **decoder, packet.id, seen);
+            delivery = out.delivery;
+            while let Some(id) = out.found.pop() {
                 self.tracks[seen.side].amend(PacketId(id), table, |traits| {
                     traits.lost = traits.lost.saturating_sub(1)
                 });
             }
-            while let Some(id) = log.missed.pop() {
+            while let Some(id) = out.missed.pop() {
                 self.tracks[!seen.side].amend(PacketId(id), table, |traits| {
                     traits.marks |= Marks::LOST_LATER
                 });
@@ -208,7 +208,7 @@ fn by_conversation(packets: &[RoutedPacket]) -> Vec<u32> {
 }
 
 pub struct Follower<'a> {
-    knowledge: &'a DecoderSettings,
+    decoder_settings: &'a DecoderSettings,
     pub table: TraitsTable,
     pub conversations: Vec<ConversationState>,
     /// Host names from requests, each with the packet by which it was read.
@@ -223,9 +223,13 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(knowledge: &'a DecoderSettings, counts_json_keys: bool, table: TraitsTable) -> Self {
+    pub fn new(
+        decoder_settings: &'a DecoderSettings,
+        counts_json_keys: bool,
+        table: TraitsTable,
+    ) -> Self {
         Self {
-            knowledge,
+            decoder_settings,
             table,
             conversations: Vec::new(),
             names: Vec::new(),
@@ -302,14 +306,14 @@ impl<'a> Follower<'a> {
                 ends: [opening.key.from, opening.key.to],
                 transport: opening.key.transport,
                 packets: &packets,
-                vocabulary: &self.knowledge.vocabulary,
+                vocabulary: &self.decoder_settings.vocabulary,
                 depth: 0,
             };
             self.names.extend(
                 names::of_server(&flow)
                     .map(|(address, name)| (opening.packets[0].id, address, name)),
             );
-            let decoder = transports::recognise(&flow, &self.knowledge.declarations);
+            let decoder = transports::recognise(&flow, &self.decoder_settings.declarations);
             followed.judged(decoder, self.counts_json_keys);
             self.lively.push(routed.conversation);
         }

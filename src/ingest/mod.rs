@@ -46,10 +46,10 @@ pub fn load(
 ) -> Result<Capture, ReadError> {
     let files = Files::open(sources, options.first_bytes, progress)?;
     let mut order = FrameOrder::AsRead;
-    let mut hindsight = PassHints::default();
-    let mut lessons = 0;
+    let mut hints = PassHints::default();
+    let mut pass_findings = 0;
     loop {
-        let Some((router, followers, feed)) = pass(&files, &order, &hindsight, options, progress)?
+        let Some((router, followers, feed)) = pass(&files, &order, &hints, options, progress)?
         else {
             order = order.stricter(&files, progress)?;
             continue;
@@ -63,11 +63,11 @@ pub fn load(
             CaptureOrigin::Files
         };
         let mut capture = Capture::new(origin, contents, &feed.facts, options)?;
-        if let Some(better) = learnt.improve(&hindsight, &capture)
-            && lessons < MOST_LESSONS
+        if let Some(better) = learnt.improve(&hints, &capture)
+            && pass_findings < MOST_LESSONS
         {
-            hindsight = better;
-            lessons += 1;
+            hints = better;
+            pass_findings += 1;
             continue;
         }
         capture.notes = notes::about(&feed.facts, &census, &feed.timing);
@@ -95,7 +95,7 @@ fn tidy_names(capture: &mut Capture) {
 fn pass<'a>(
     files: &Files,
     order: &FrameOrder,
-    hindsight: &'a PassHints,
+    hints: &'a PassHints,
     options: &'a LoadOptions,
     progress: &Progress,
 ) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, ReadSummary)>, ReadError> {
@@ -107,7 +107,7 @@ fn pass<'a>(
     std::thread::scope(|scope| {
         let start_follower = |_| {
             let (send, parcels) = mpsc::sync_channel(QUEUE);
-            let mut follower = Follower::new(&options.knowledge, false, table.clone());
+            let mut follower = Follower::new(&options.decoder_settings, false, table.clone());
             let thread = scope.spawn(move || {
                 parcels
                     .into_iter()
@@ -118,7 +118,7 @@ fn pass<'a>(
         };
         let (to_followers, followers): (Vec<_>, Vec<_>) =
             (0..followers).map(start_follower).unzip();
-        let mut router = Router::new(options.as_captured, hindsight, to_followers.len());
+        let mut router = Router::new(options.as_captured, hints, to_followers.len());
         let mut route = |batch: Batch| {
             let mut parcels = to_followers.iter().zip(router.take(&batch));
             parcels.try_for_each(|(follower, parcel)| follower.send(parcel).map_err(|_| Cancelled))

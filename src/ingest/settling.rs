@@ -88,7 +88,7 @@ pub fn install(
     conversation: &mut Conversation,
     tracks: &mut [Track],
 ) {
-    let ledger = followed.log.and_then(|log| log.into_ledger());
+    let ledger = followed.observations.and_then(|out| out.into_ledger());
     conversation.reading =
         (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger));
     for (link, track) in conversation.links().zip(followed.tracks) {
@@ -259,7 +259,7 @@ fn recognise(
         let mut names = dns_names(capture, conversation);
         names.extend(names::of_server(flow));
         (
-            transports::recognise(flow, &capture.knowledge.declarations),
+            transports::recognise(flow, &capture.decoder_settings.declarations),
             names,
         )
     })

@@ -48,7 +48,7 @@ struct Tracked {
     next_look: usize,
     /// The follower's decoder, once an excerpt has needed it too.
     decoder: Option<SharedDecoder>,
-    shut: Option<DecryptionFailure>,
+    failure: Option<DecryptionFailure>,
 }
 
 pub struct Tracker<'a> {
@@ -74,7 +74,7 @@ impl<'a> Tracker<'a> {
             options,
             excerpt,
             router: Router::new(options.as_captured, &NO_HINDSIGHT, 1),
-            follower: Follower::new(&options.knowledge, true, TraitsTable::default()),
+            follower: Follower::new(&options.decoder_settings, true, TraitsTable::default()),
             tracked: Vec::new(),
             active: Vec::new(),
             steps: VecDeque::new(),
@@ -101,7 +101,7 @@ impl<'a> Tracker<'a> {
                     is_active: false,
                     next_look: 1,
                     decoder: None,
-                    shut: None,
+                    failure: None,
                 }));
             for packet in &parcel.packets {
                 let tracked = &mut self.tracked[packet.conversation as usize];
@@ -155,10 +155,10 @@ impl<'a> Tracker<'a> {
         self.active.retain(|&id| {
             let is_active = self.tracked[id].last_packet >= first;
             self.tracked[id].is_active = is_active;
-            if let Some(log) = &mut self.follower.conversations[id].log
+            if let Some(out) = &mut self.follower.conversations[id].observations
                 && !self.excerpt.keeps_all
             {
-                log.ledger.forget_spans_before(first);
+                out.ledger.forget_spans_before(first);
             }
             is_active
         });
@@ -174,8 +174,8 @@ impl<'a> Tracker<'a> {
         let mut capture = Capture::new(origin, contents, facts, self.options)?;
         for (&id, conversation) in self.active.iter().zip(ConversationId::counting()) {
             capture
-                .shut
-                .extend(self.tracked[id].shut.map(|why| (conversation, why)));
+                .failure
+                .extend(self.tracked[id].failure.map(|why| (conversation, why)));
         }
         capture.notes = notes::about(facts, self.router.census(), &Timing::default());
         let named = |link: &Link| {
@@ -195,7 +195,7 @@ impl<'a> Tracker<'a> {
         contents.store = self.store;
         let mut capture = Capture::new(CaptureOrigin::Files, contents, facts, self.options)?;
         for (tracked, id) in self.tracked.iter().zip(ConversationId::counting()) {
-            capture.shut.extend(tracked.shut.map(|why| (id, why)));
+            capture.failure.extend(tracked.failure.map(|why| (id, why)));
         }
         capture.notes = notes::about(facts, &census, &Timing::default());
         capture.host_names.extend(self.names);
@@ -226,7 +226,10 @@ impl<'a> Tracker<'a> {
                     .push(Link::new(keys[side], conversation, side));
                 contents.tracks.push(track);
             }
-            let ledger = followed.log.as_ref().and_then(|log| log.ledger_from(first));
+            let ledger = followed
+                .observations
+                .as_ref()
+                .and_then(|out| out.ledger_from(first));
             contents.conversations.push(Conversation {
                 first: LinkId::new(first_link),
                 answer: (first_link + 1 < contents.links.len())
@@ -283,7 +286,7 @@ impl<'a> Tracker<'a> {
                 && size(followed) >= OPENING_PACKETS
             {
                 let decoder = capture.unlock(conversation);
-                tracked.shut = decoder.as_ref().err().copied();
+                tracked.failure = decoder.as_ref().err().copied();
                 again = decoder.ok().map(|decoder| {
                     settling::follow_again(&capture, conversation, Some(decoder), table)
                 });

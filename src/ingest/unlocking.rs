@@ -40,7 +40,7 @@ pub fn unlock(
                 let why = followed
                     .decoder
                     .as_ref()
-                    .and_then(|decoder| decoder.describe().shut);
+                    .and_then(|decoder| decoder.describe().failure);
                 install(
                     *followed,
                     RecognitionSample::Keys,
@@ -52,7 +52,7 @@ pub fn unlock(
             Err(why) => Some(why),
         };
         capture
-            .shut
+            .failure
             .extend(why.map(|why| (ConversationId::new(id), why)));
     }
     capture.take_traits(table)

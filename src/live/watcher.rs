@@ -59,10 +59,10 @@ impl WatchOptions {
         }
     }
 
-    /// Whether what was found so far still stands under the other wishes. Named ranges change no finding.
+    /// Whether what was found so far still stands under the other options. Named ranges change no finding.
     fn judges_like(&self, other: &Self) -> bool {
-        let terms = |wishes: &Self| {
-            let mut file = wishes.profile.file.clone();
+        let terms = |watch_options: &Self| {
+            let mut file = watch_options.profile.file.clone();
             file.ranges.clear();
             file
         };
@@ -101,7 +101,7 @@ type SharedOptions = Arc<Mutex<Option<WatchOptions>>>;
 
 /// The thread that analyses a recording as it grows. Dropping it ends it, and not the recording.
 pub struct Watcher {
-    wishes: SharedOptions,
+    watch_options: SharedOptions,
     recording: Arc<RecordingState>,
     thread: Option<JoinHandle<Option<Capture>>>,
 }
@@ -109,11 +109,11 @@ pub struct Watcher {
 impl Watcher {
     pub fn start(
         recording: &Recording,
-        wishes: WatchOptions,
+        watch_options: WatchOptions,
         mut publish: impl FnMut(Update) + Send + 'static,
     ) -> Self {
-        let wishes = Arc::new(Mutex::new(Some(wishes)));
-        let (own, shared) = (wishes.clone(), recording.shared.clone());
+        let watch_options = Arc::new(Mutex::new(Some(watch_options)));
+        let (own, shared) = (watch_options.clone(), recording.shared.clone());
         let ring = (recording.ring).map(|it| Ring::new(shared.parts.clone(), &recording.path, it));
         let thread = std::thread::spawn(move || {
             let (mut seats, mut ring) = (Seats::default(), ring);
@@ -137,15 +137,15 @@ impl Watcher {
             })
         });
         Self {
-            wishes,
+            watch_options,
             recording: recording.shared.clone(),
             thread: Some(thread),
         }
     }
 
     /// Another profile has all read again, so that no finding of the old one stays.
-    pub fn wish(&self, wishes: WatchOptions) {
-        *lock(&self.wishes) = Some(wishes);
+    pub fn wish(&self, watch_options: WatchOptions) {
+        *lock(&self.watch_options) = Some(watch_options);
         self.recording.change(|status| status.nudges += 1);
     }
 
@@ -158,7 +158,7 @@ impl Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        *lock(&self.wishes) = None;
+        *lock(&self.watch_options) = None;
         self.recording.change(|status| status.nudges += 1);
     }
 }
@@ -166,12 +166,12 @@ impl Drop for Watcher {
 enum WatchOutcome {
     /// With the whole capture, for a ring.
     Ended(Option<Box<Capture>>),
-    WishesChanged,
+    OptionsChanged,
 }
 
 /// The user's keys, and those that came in the feed.
-fn keys(wishes: &WatchOptions, recording: &RecordingState) -> Keys {
-    let from_logs = Keys::read(&wishes.key_logs).unwrap_or_else(|error| {
+fn keys(watch_options: &WatchOptions, recording: &RecordingState) -> Keys {
+    let from_logs = Keys::read(&watch_options.key_logs).unwrap_or_else(|error| {
         recording.tell(format!("The key log is not used: {error:#}."));
         Keys::default()
     });
@@ -181,19 +181,19 @@ fn keys(wishes: &WatchOptions, recording: &RecordingState) -> Keys {
 /// One reading of the recording, from its start.
 fn watch(
     recording: &RecordingState,
-    newest_wishes: &SharedOptions,
+    newest_options: &SharedOptions,
     seats: &mut Seats,
     ring: Option<&mut Ring>,
     publish: &mut dyn FnMut(Update),
 ) -> Result<WatchOutcome> {
     let status = recording.wait(None, |status| status.len > 0 || status.ending.is_some());
-    let Some(wishes) = lock(newest_wishes).clone().filter(|_| status.len > 0) else {
+    let Some(watch_options) = lock(newest_options).clone().filter(|_| status.len > 0) else {
         return Ok(WatchOutcome::Ended(None));
     };
     let options = LoadOptions {
-        as_captured: wishes.as_captured,
-        knowledge: wishes.profile.knowledge.clone(),
-        keys: keys(&wishes, recording),
+        as_captured: watch_options.as_captured,
+        decoder_settings: watch_options.profile.decoder_settings.clone(),
+        keys: keys(&watch_options, recording),
         first_bytes: None,
     };
     let pass = RefCell::new(Pass {
@@ -202,17 +202,17 @@ fn watch(
             &options,
             Excerpt {
                 keeps_all: ring.is_some(),
-                ..wishes.excerpt()
+                ..watch_options.excerpt()
             },
         ),
         monitor: Monitor::default(),
         facts: CaptureMetadata::default(),
         unseen: None,
         last_packet_came: status.last_growth,
-        have_wishes_changed: false,
+        have_options_changed: false,
         recording,
-        newest_wishes,
-        wishes,
+        newest_options,
+        watch_options,
         seats,
         ring,
         publish,
@@ -225,7 +225,7 @@ fn watch(
     );
     let pass = pass.into_inner();
     Ok(match facts {
-        _ if pass.have_wishes_changed => WatchOutcome::WishesChanged,
+        _ if pass.have_options_changed => WatchOutcome::OptionsChanged,
         Ok(facts) if pass.ring.is_some() => {
             WatchOutcome::Ended(Some(Box::new(pass.tracker.into_whole(&facts)?)))
         }
@@ -236,8 +236,8 @@ fn watch(
 
 struct Pass<'a> {
     recording: &'a RecordingState,
-    newest_wishes: &'a SharedOptions,
-    wishes: WatchOptions,
+    newest_options: &'a SharedOptions,
+    watch_options: WatchOptions,
     clock: LiveClock,
     tracker: Tracker<'a>,
     monitor: Monitor,
@@ -245,33 +245,33 @@ struct Pass<'a> {
     /// The packets that no update has shown: the time of the first, and how many.
     unseen: Option<(Nanos, usize)>,
     last_packet_came: Instant,
-    have_wishes_changed: bool,
+    have_options_changed: bool,
     ring: Option<&'a mut Ring>,
     seats: &'a mut Seats,
     publish: &'a mut dyn FnMut(Update),
 }
 
 impl Pass<'_> {
-    /// Takes the newest wishes, and fails if this reading is no longer wanted.
-    fn heed_wishes(&mut self) -> Result<(), Cancelled> {
-        let wishes = lock(self.newest_wishes).clone().ok_or(Cancelled)?;
-        if !wishes.judges_like(&self.wishes) {
-            self.have_wishes_changed = true;
+    /// Takes the newest options, and fails if this reading is no longer wanted.
+    fn take_newest_options(&mut self) -> Result<(), Cancelled> {
+        let watch_options = lock(self.newest_options).clone().ok_or(Cancelled)?;
+        if !watch_options.judges_like(&self.watch_options) {
+            self.have_options_changed = true;
             return Err(Cancelled);
         }
-        self.wishes = wishes;
+        self.watch_options = watch_options;
         Ok(())
     }
 
     fn take(&mut self, batch: Batch) -> Result<(), Cancelled> {
-        self.heed_wishes()?;
+        self.take_newest_options()?;
         let mended = self.clock.take(batch);
         self.take_in_order(&mended);
         Ok(())
     }
 
     fn take_in_order(&mut self, batch: &Batch) {
-        let excerpt = self.wishes.excerpt();
+        let excerpt = self.watch_options.excerpt();
         let mut frames = &batch.frames[..];
         while let Some(next) = frames.first() {
             let (since, count) = self.unseen.unwrap_or((next.time, 0));
@@ -307,7 +307,7 @@ impl Pass<'_> {
         let mut occasion = UpdateReason::CaughtUp;
         loop {
             let before = self.recording.status();
-            self.heed_wishes().ok()?;
+            self.take_newest_options().ok()?;
             if before.ending.is_some() {
                 if before.len <= len {
                     self.update(UpdateReason::End);
@@ -354,29 +354,29 @@ impl Pass<'_> {
     }
 
     fn analyse(&mut self, occasion: UpdateReason, started: Instant) -> Result<Update> {
-        let (wishes, progress) = (&self.wishes, &Progress::default());
-        let keys = || keys(wishes, self.recording);
+        let (watch_options, progress) = (&self.watch_options, &Progress::default());
+        let keys = || keys(watch_options, self.recording);
         let mut capture = self.tracker.newest(&self.facts, &keys)?;
         let status = self.recording.status();
         capture.keys.are_given |= status.keys.are_given;
         capture.set_gap(status.gap);
-        capture.name.clone_from(&wishes.name);
+        capture.name.clone_from(&watch_options.name);
         capture.seats = self.seats.clone();
-        let study = Study::of(capture, wishes.profile.clone(), progress)?;
+        let study = Study::of(capture, watch_options.profile.clone(), progress)?;
         study.game.keep_seats(&study.capture, self.seats);
 
         // A filter may name a player who has not joined yet. Until then it leaves nothing to judge.
-        let filtered = study.analyse(None, &wishes.filter, progress);
+        let filtered = study.analyse(None, &watch_options.filter, progress);
         let misfit = filtered
             .is_err()
             .then_some("the filter names a host that has not been seen");
         let mut analysis = filtered.or_else(|_| {
             study.analyse(Some(TimeRange::new(END_OF_TIME, END_OF_TIME)), "", progress)
         })?;
-        if !wishes.includes_private {
+        if !watch_options.includes_private {
             analysis = analysis.without_private();
         }
-        let viewed = Some(&wishes.view_filter)
+        let viewed = Some(&watch_options.view_filter)
             .filter(|filter| !filter.is_empty())
             .map(|filter| {
                 let viewed = study.analyse(None, filter, progress);
@@ -387,11 +387,17 @@ impl Pass<'_> {
             });
         if let Some(ring) = &mut self.ring {
             let news = ring
-                .turn(&analysis, wishes.fail_on, occasion == UpdateReason::End)
+                .turn(
+                    &analysis,
+                    watch_options.fail_on,
+                    occasion == UpdateReason::End,
+                )
                 .unwrap_or_else(|error| vec![format!("The ring cannot move a part: {error}.")]);
             news.into_iter().for_each(|it| self.recording.tell(it));
         }
-        let (standing, seconds) = self.monitor.take(&analysis, wishes.fail_on, occasion);
+        let (standing, seconds) = self
+            .monitor
+            .take(&analysis, watch_options.fail_on, occasion);
         Ok(Update {
             analysis: Arc::new(analysis),
             viewed,

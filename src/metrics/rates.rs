@@ -129,7 +129,7 @@ impl Rates {
         // A query on the game's socket, long before the match, must not thin the mean of play.
         let playing = judged
             .iter()
-            .filter(|&&link| game.classing(capture, link).is_play);
+            .filter(|&&link| game.classification(capture, link).is_play);
         of_game.span = playing
             .map(|&link| self.link(link).span)
             .reduce(TimeRange::union)

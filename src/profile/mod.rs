@@ -70,7 +70,7 @@ pub struct Profile {
     pub file: ProfileFile,
     pub policy: Policy,
     pub corrections: Corrections,
-    pub knowledge: DecoderSettings,
+    pub decoder_settings: DecoderSettings,
 }
 
 impl Default for Profile {
@@ -205,7 +205,7 @@ impl Profile {
             },
             policy,
             as_read: file.clone(),
-            knowledge: DecoderSettings {
+            decoder_settings: DecoderSettings {
                 declarations: protocols::declare(&file.protocols)?,
                 vocabulary: file.names.keeping(file.message_budgets.keys()),
             },

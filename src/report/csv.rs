@@ -120,7 +120,7 @@ fn host(analysis: &Analysis, id: HostId) -> CsvRow {
 fn link(analysis: &Analysis, id: LinkId) -> CsvRow {
     let (capture, game, health) = (analysis.capture(), analysis.game(), analysis.health(id));
     let link = capture.link(id);
-    let why = game.classing(capture, id).evidence.words();
+    let why = game.classification(capture, id).evidence.words();
     CsvRow::new("link", game.link_name(id))
         .at("from", [link.from, link.to].map(Cell::text))
         .at("class", [Cell::text(game.route(id).class.name())])

@@ -335,7 +335,7 @@ impl LinkRecord {
             to_host: route.to,
             transport: link.transport.to_string(),
             class: route.class,
-            why: Some(game.classing(capture, id).evidence.words()),
+            why: Some(game.classification(capture, id).evidence.words()),
             protocol: capture.protocol(id).map(str::to_owned),
             layers: layers.into_iter().map(str::to_owned).collect(),
             process: capture.process(id).map(str::to_owned),

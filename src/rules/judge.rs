@@ -212,7 +212,7 @@ fn judge_link(
     let side = capture.link(id).side;
     let class = game.route(id).class;
     // A query or a heartbeat on the game's socket has no habits to judge.
-    let is_incidental = class == Class::Game && !game.classing(capture, id).is_play;
+    let is_incidental = class == Class::Game && !game.classification(capture, id).is_play;
     // What is left would show rates, stalls and loss that never were.
     let is_thinned = rates.is_thinned(capture, id);
     let none = Health::default();

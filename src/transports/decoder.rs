@@ -11,7 +11,7 @@ pub trait Decoder: Send + Sync {
     fn describe(&self) -> Description;
 
     /// Takes every packet in time order, and logs what it shows.
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations);
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations);
 
     /// The header's fields, with offsets in the payload.
     fn fields(&self, seen: &FlowPacket) -> Vec<Field>;
@@ -85,7 +85,7 @@ pub struct Description {
     pub is_encrypted: bool,
     pub is_relayed: bool,
     /// Why the keys did not open all of it.
-    pub shut: Option<DecryptionFailure>,
+    pub failure: Option<DecryptionFailure>,
     /// It reads a header that is neither known nor declared.
     pub is_guess: bool,
     /// As much of that guess as has held.
@@ -109,7 +109,7 @@ impl Description {
             splits_voice: false,
             is_encrypted: false,
             is_relayed: false,
-            shut: None,
+            failure: None,
             is_guess: false,
             inferred: None,
         }

@@ -52,12 +52,12 @@ pub struct Observations {
 
 impl Observations {
     pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
-        let mut log = Self {
+        let mut out = Self {
             reads_messages: decoder.describe().reads_messages,
             ..Self::default()
         };
-        log.ledger.json_keys = counts_json_keys.then(Default::default);
-        log
+        out.ledger.json_keys = counts_json_keys.then(Default::default);
+        out
     }
 
     #[inline(always)]

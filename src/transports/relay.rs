@@ -51,15 +51,15 @@ impl Decoder for Relay {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some(place) = (self.unwrap)(seen) else {
-            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
-            return log.mark(Marks::UPKEEP);
+            out.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
+            return out.mark(Marks::UPKEEP);
         };
-        log.ledger.offset += place.start;
-        self.inner.track(&seen.part(place.clone()), log);
+        out.ledger.offset += place.start;
+        self.inner.track(&seen.part(place.clone()), out);
         // Where a whole datagram is voice, so is the header that it needs.
-        let voice_len = &mut log.delivery.voice_len;
+        let voice_len = &mut out.delivery.voice_len;
         if usize::from(*voice_len) > place.len() {
             *voice_len = voice_len.saturating_add((seen.len - place.len()) as u16);
         }

@@ -24,8 +24,8 @@ impl Decoder for SharedDecoder {
         self.lock().describe()
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
-        self.lock().track(seen, log);
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        self.lock().track(seen, out);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

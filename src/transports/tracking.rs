@@ -94,15 +94,15 @@ impl Counter {
 
     /// For a counter that numbers every datagram once.
     #[inline]
-    pub fn track(&mut self, number: u64, bits: u32, log: &mut Observations) -> Arrival {
-        let arrival = self.arrive(number, bits, log.packet);
+    pub fn track(&mut self, number: u64, bits: u32, out: &mut Observations) -> Arrival {
+        let arrival = self.arrive(number, bits, out.packet);
         match arrival {
-            Arrival::New(skipped) => log.lost(skipped),
+            Arrival::New(skipped) => out.lost(skipped),
             Arrival::Late(gap) => {
-                log.found.push(gap);
-                log.mark(Marks::LATE);
+                out.found.push(gap);
+                out.mark(Marks::LATE);
             }
-            Arrival::Repeat => log.mark(Marks::RESEND),
+            Arrival::Repeat => out.mark(Marks::RESEND),
         }
         arrival
     }
@@ -158,11 +158,11 @@ pub struct Packing {
 impl Packing {
     /// Takes a datagram with so many new messages, before which so many are missing.
     #[inline]
-    pub fn track(&mut self, new: u64, missing: u64, log: &mut Observations) {
+    pub fn track(&mut self, new: u64, missing: u64, out: &mut Observations) {
         self.datagrams += new.min(1);
         self.messages += new;
         if missing > 0 {
-            log.lost(
+            out.lost(
                 ((missing * self.datagrams + self.messages / 2) / self.messages.max(1)).max(1),
             );
         }
@@ -192,7 +192,7 @@ impl Channels {
         number: u64,
         bits: u32,
         is_reliable: bool,
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> bool {
         let position = self
             .counters
@@ -202,7 +202,7 @@ impl Channels {
                 self.counters.push((channel, Counter::default()));
                 self.counters.len() - 1
             });
-        match self.counters[position].1.arrive(number, bits, log.packet) {
+        match self.counters[position].1.arrive(number, bits, out.packet) {
             Arrival::New(skipped) => {
                 self.missing = self.missing.max(skipped);
                 self.run = (
@@ -214,17 +214,17 @@ impl Channels {
                     },
                 );
                 self.most_new = self.most_new.max(self.run.1);
-                log.mark(if is_reliable {
+                out.mark(if is_reliable {
                     Marks::RELIABLE
                 } else {
                     Marks::empty()
                 });
             }
             // A reliable message that fills a gap was sent again, so its first copy stays lost.
-            Arrival::Late(_) if is_reliable => log.mark(Marks::RESEND),
-            Arrival::Late(gap) => log.came_late(Some(gap)),
+            Arrival::Late(_) if is_reliable => out.mark(Marks::RESEND),
+            Arrival::Late(gap) => out.came_late(Some(gap)),
             Arrival::Repeat => {
-                log.mark(if is_reliable {
+                out.mark(if is_reliable {
                     Marks::RESEND
                 } else {
                     Marks::empty()
@@ -235,12 +235,12 @@ impl Channels {
         false
     }
 
-    pub fn end_datagram(&mut self, log: &mut Observations) {
+    pub fn end_datagram(&mut self, out: &mut Observations) {
         self.run.1 = 0;
         self.packing.track(
             std::mem::take(&mut self.most_new),
             std::mem::take(&mut self.missing),
-            log,
+            out,
         );
     }
 
@@ -286,7 +286,7 @@ impl NumberAndAck {
         time: Nanos,
         number: u64,
         bits: u32,
-        log: &mut Observations,
+        out: &mut Observations,
     ) {
         const NARROW_BITS: u32 = 10;
         let counter = &mut self.counters[side];
@@ -296,16 +296,16 @@ impl NumberAndAck {
             && let Some(highest) = counter.highest
             && let ahead @ ..0 = distance(highest, number, bits)
         {
-            log.lost((ahead + (1 << bits) - 1) as u64);
+            out.lost((ahead + (1 << bits) - 1) as u64);
             *counter = Counter::default();
         }
-        if let Arrival::New(_) = counter.track(number, bits, log) {
+        if let Arrival::New(_) = counter.track(number, bits, out) {
             self.waiting[side].sent(number, time);
         }
     }
 
-    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, log: &mut Observations) {
-        log.round_trip(self.waiting[!side].acknowledged(number, time));
+    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, out: &mut Observations) {
+        out.round_trip(self.waiting[!side].acknowledged(number, time));
     }
 }
 
@@ -315,13 +315,13 @@ mod tests {
     use crate::transports::Delivery;
 
     fn lost(numbers: impl IntoIterator<Item = u64>, bits: u32) -> usize {
-        let (mut counter, mut log, mut lost) = (Counter::default(), Observations::default(), 0);
+        let (mut counter, mut out, mut lost) = (Counter::default(), Observations::default(), 0);
         for number in numbers {
-            log.delivery = Delivery::default();
-            counter.track(number, bits, &mut log);
-            lost += usize::from(log.delivery.lost);
+            out.delivery = Delivery::default();
+            counter.track(number, bits, &mut out);
+            lost += usize::from(out.delivery.lost);
         }
-        lost - log.found.len()
+        lost - out.found.len()
     }
 
     #[test]

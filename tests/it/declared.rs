@@ -126,13 +126,13 @@ fn each_layout_counts_what_was_written_and_is_saved_as_it_was() {
         assert_eq!(found(&json(&game.pcap(), &profile)), truth, "{layout}");
         let declared = Profile::parse("ours", &profile)
             .unwrap()
-            .knowledge
+            .decoder_settings
             .declarations;
         let again = Profile::parse("ours", &protocols::to_toml(&declared)).unwrap();
         assert_eq!(
             found(&json(
                 &game.pcap(),
-                &protocols::to_toml(&again.knowledge.declarations)
+                &protocols::to_toml(&again.decoder_settings.declarations)
             )),
             truth
         );

@@ -177,7 +177,7 @@ fn a_version_1_profile_opens_whole_and_survives_saving() {
         profile.corrections.hosts.len(),
         profile.corrections.links.len(),
         profile.file.ranges.len(),
-        profile.knowledge.declarations[0].fields.len(),
+        profile.decoder_settings.declarations[0].fields.len(),
     ];
     assert_eq!(counts, [1, 2, 2, 1, 4]);
     let mut unsaved = profile.clone();
@@ -187,12 +187,12 @@ fn a_version_1_profile_opens_whole_and_survives_saving() {
         (
             elsewhere.policy,
             elsewhere.corrections,
-            elsewhere.knowledge.declarations
+            elsewhere.decoder_settings.declarations
         ),
         (
             profile.policy,
             profile.corrections,
-            profile.knowledge.declarations
+            profile.decoder_settings.declarations
         )
     );
 }

@@ -26,7 +26,7 @@ fn saving_a_profile_keeps_what_was_edited_on_disk_meanwhile() {
         (Some(64.0), Some(50.0), Some(9.0))
     );
     assert!(
-        saved.knowledge.declarations.len() == 1
+        saved.decoder_settings.declarations.len() == 1
             && desk.text("ours.toml").contains("# Ours.")
             && !saved.is_edited()
     );

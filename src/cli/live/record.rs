@@ -48,17 +48,17 @@ impl RecordArgs {
     pub fn run(self) -> Result<ExitStatus> {
         let stopper = Stopper::install(Some(INTERRUPTED));
         check_outputs(Some(&self.write), self.output.output.as_deref())?;
-        let wishes = WatchOptions {
+        let watch_options = WatchOptions {
             fail_on: self.gate.terms(&self.scope).least_failing(),
             ..self
                 .scope
-                .wishes(CaptureSource::from_argument(&self.write).name())?
+                .watch_options(CaptureSource::from_argument(&self.write).name())?
         };
         let feed = self.capture.feed(&self.interface)?;
         let recording = stopper.start(feed, &self.write, self.ring.length())?;
         let notices = recording.on_notice(tell);
         // Only a ring needs analysing while it runs.
-        let watcher = (recording.ring).map(|_| Watcher::start(&recording, wishes, drop));
+        let watcher = (recording.ring).map(|_| Watcher::start(&recording, watch_options, drop));
 
         let program = self.command[0].display();
         let is_capturing = !recording.wait_until_ready().is_stopping && !stopper.is_asked();

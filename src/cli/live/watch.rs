@@ -88,18 +88,18 @@ impl WatchArgs {
             Some(path) => CaptureSource::from_argument(path).name(),
             None => "live capture".to_owned(),
         };
-        let wishes = WatchOptions {
+        let watch_options = WatchOptions {
             fail_on: self.gate.terms(&self.scope).least_failing(),
-            ..self.scope.wishes(name.clone())?
+            ..self.scope.watch_options(name.clone())?
         };
         let feed = self.feed()?;
         if let Some(path) = &self.write {
-            let (ended, last) = self.watch(&stopper, feed, path, wishes)?;
+            let (ended, last) = self.watch(&stopper, feed, path, watch_options)?;
             return ended.conclude(|ended| self.report(ended, last));
         }
 
         let kept = TempRecording::create(&tempfile::env::temp_dir(), &name)?.into_draft();
-        let (mut ended, last) = match self.watch(&stopper, feed, &kept.path, wishes) {
+        let (mut ended, last) = match self.watch(&stopper, feed, &kept.path, watch_options) {
             Ok(watched) => watched,
             Err(error) => {
                 kept.discard();
@@ -150,13 +150,13 @@ impl WatchArgs {
         stopper: &Stopper,
         feed: LiveSource,
         path: &Path,
-        wishes: WatchOptions,
+        watch_options: WatchOptions,
     ) -> Result<(Ended, Option<SecondSummary>)> {
         let recording = stopper.start(feed, path, self.ring.length())?;
         let display = Arc::new(Mutex::new(Display::new(self.format)));
         let (shown, told, stoppable) = (display.clone(), display.clone(), recording.clone());
         let notices = recording.on_notice(move |notice| lock(&told).tell(notice));
-        let watcher = Watcher::start(&recording, wishes, move |update| {
+        let watcher = Watcher::start(&recording, watch_options, move |update| {
             // Whoever read our lines has seen enough.
             if lock(&shown).show(update).is_err() {
                 stoppable.stop();

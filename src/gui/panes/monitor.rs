@@ -34,9 +34,9 @@ pub fn show(
     question: Option<String>,
     actions: &Actions,
 ) -> Vec<egui::Event> {
-    let (wishes, mut typed) = (egui::Id::unique("monitor wishes"), Vec::new());
+    let (actions_id, mut typed) = (egui::Id::unique("monitor actions"), Vec::new());
     for wish in ctx
-        .data_mut(|data| data.remove_temp::<Vec<MonitorAction>>(wishes))
+        .data_mut(|data| data.remove_temp::<Vec<MonitorAction>>(actions_id))
         .unwrap_or_default()
     {
         match wish {
@@ -62,7 +62,8 @@ pub fn show(
         // Where it is drawn inside the main window, that takes the keys itself.
         let mut keys = Vec::new();
         if class == egui::ViewportClass::Deferred {
-            let has_asked = ui.data(|data| data.get_temp::<Vec<MonitorAction>>(wishes).is_some());
+            let has_asked =
+                ui.data(|data| data.get_temp::<Vec<MonitorAction>>(actions_id).is_some());
             keys = if is_naming || has_asked {
                 typed_ahead::take_all(ui.ctx())
             } else {
@@ -86,7 +87,7 @@ pub fn show(
             .filter_map(|(is_asked, wish)| is_asked.then_some(wish));
         for wish in asked.chain(keys.into_iter().map(MonitorAction::Type)) {
             ui.data_mut(|data| {
-                data.get_temp_mut_or_default::<Vec<MonitorAction>>(wishes)
+                data.get_temp_mut_or_default::<Vec<MonitorAction>>(actions_id)
                     .push(wish)
             });
             ui.ctx().request_repaint_of(egui::ViewportId::ROOT);

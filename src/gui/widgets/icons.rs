@@ -85,8 +85,8 @@ pub fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
 }
 
 /// A host's dot: solid for a firm guess, hollow for a weak one, and a diamond where the user has corrected it.
-pub fn dot(centre: Pos2, colour: Color32, footing: Confidence) -> Shape {
-    match footing {
+pub fn dot(centre: Pos2, colour: Color32, confidence: Confidence) -> Shape {
+    match confidence {
         Confidence::Firm => Shape::circle_filled(centre, 3.5, colour),
         Confidence::Weak => Shape::circle_stroke(centre, 3.0, Stroke::new(1.3, colour)),
         Confidence::Corrected => {

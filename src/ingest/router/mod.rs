@@ -56,7 +56,7 @@ struct LinkState {
 
 pub struct Router<'a> {
     as_captured: bool,
-    hindsight: &'a PassHints,
+    hints: &'a PassHints,
     census: FrameCounts,
     epoch: Option<Nanos>,
     /// Of the last frame and the last packet, from the epoch.
@@ -72,7 +72,7 @@ pub struct Router<'a> {
     datagram_lens: Vec<(PacketId, u16)>,
     retries: Retries,
     recent: RecentPackets,
-    twins: NatCopies,
+    nat_copies: NatCopies,
     fragments: FragmentTracker,
     /// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
     oversized: HashSet<LinkId>,
@@ -96,10 +96,10 @@ fn add_framing(
 }
 
 impl<'a> Router<'a> {
-    pub fn new(as_captured: bool, hindsight: &'a PassHints, followers: usize) -> Self {
+    pub fn new(as_captured: bool, hints: &'a PassHints, followers: usize) -> Self {
         Self {
             as_captured,
-            hindsight,
+            hints,
             census: FrameCounts::default(),
             epoch: None,
             duration: 0,
@@ -114,7 +114,7 @@ impl<'a> Router<'a> {
             datagram_lens: Vec::new(),
             retries: Retries::default(),
             recent: RecentPackets::default(),
-            twins: NatCopies::default(),
+            nat_copies: NatCopies::default(),
             fragments: FragmentTracker::default(),
             oversized: HashSet::default(),
             jumbo_senders: HashSet::default(),
@@ -214,7 +214,7 @@ impl<'a> Router<'a> {
             let identity = PacketIdentity::of(frame, bytes, &datagram);
             let tally = &mut self.links[link.index()].tally;
             if self.recent.is_copy(tally, time, identity, || {
-                self.hindsight
+                self.hints
                     .repeats
                     .get(&self.keys.values[link.index()])
                     .copied()
@@ -222,7 +222,7 @@ impl<'a> Router<'a> {
                 return self.census.duplicates += 1;
             }
             if tally.originals <= translation::OPENING {
-                self.twins
+                self.nat_copies
                     .note(link, time, identity.content(), &self.keys.values);
             }
         }
@@ -307,7 +307,7 @@ impl<'a> Router<'a> {
             self.fragments.first(key, ip_id, self.duration);
             return key;
         }
-        match self.hindsight.early_fragments.get(&number) {
+        match self.hints.early_fragments.get(&number) {
             Some(&key) => key,
             None => self.fragments.later(key, ip_id, self.duration, number),
         }
@@ -338,7 +338,7 @@ impl<'a> Router<'a> {
     }
 
     fn open_link(&mut self, key: LinkKey) -> Option<LinkId> {
-        if self.hindsight.translated.contains(&key) {
+        if self.hints.translated.contains(&key) {
             self.census.translated += 1;
             return None;
         }

@@ -35,7 +35,7 @@ impl Router<'_> {
 
     /// The links that are a NAT's copy of another.
     fn translated(&self) -> Vec<LinkKey> {
-        self.twins.copies(
+        self.nat_copies.copies(
             &self.keys.values,
             |link| self.links[link.index()].tally.originals,
             |link| self.reverse(link),
@@ -74,7 +74,7 @@ impl Router<'_> {
         })
     }
 
-    fn lessons(&mut self) -> PassFindings {
+    fn pass_findings(&mut self) -> PassFindings {
         let tally = |link: LinkId| &self.links[link.index()].tally;
         let mut repeats = HashMap::default();
         for (link, key) in LinkId::counting()
@@ -106,7 +106,7 @@ impl Router<'_> {
     /// The links and conversations, and the packets' places.
     pub fn finish(mut self) -> Result<(CaptureContents, FrameCounts, PassFindings), ReadError> {
         let mut contents = self.contents(PacketId(0))?;
-        let lessons = self.lessons();
+        let pass_findings = self.pass_findings();
         let CaptureContents {
             links,
             conversations,
@@ -129,6 +129,6 @@ impl Router<'_> {
             links.push(Link::new(key, id, state.side));
         }
         contents.places = self.places;
-        Ok((contents, self.census, lessons))
+        Ok((contents, self.census, pass_findings))
     }
 }

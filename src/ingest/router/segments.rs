@@ -64,7 +64,7 @@ impl Router<'_> {
                     let is_ordinary = !self.jumbo_senders.contains(&key.from.address);
                     self.live_sizes.get(&key)?.1.filter(|_| is_ordinary)
                 };
-                let known = self.hindsight.datagram_lens.get(&key).copied();
+                let known = self.hints.datagram_lens.get(&key).copied();
                 let known = known.or_else(learnt);
                 if known.is_none() {
                     self.oversized.insert(link);

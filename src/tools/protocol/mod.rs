@@ -23,7 +23,7 @@ impl Draft {
     /// What the profile declares for the link, or else what can be inferred, or else only its port.
     pub fn of(analysis: &Analysis, link: LinkId) -> Self {
         let capture = analysis.capture();
-        let declarations = &capture.knowledge.declarations;
+        let declarations = &capture.decoder_settings.declarations;
         if let Some(declared) = declarations
             .iter()
             .find(|it| capture.protocol(link) == Some(&it.name))

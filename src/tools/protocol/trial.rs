@@ -118,26 +118,26 @@ impl DeclarationTrial {
         else {
             return;
         };
-        let mut log = Observations::new(&*decoder, false);
+        let mut out = Observations::new(&*decoder, false);
         let (mut lost, mut round_trips, mut tried) = (0_u64, Vec::new(), Vec::new());
         capture.revisit(conversation, |packet, seen| {
             if !packet.starts_datagram() {
                 return;
             }
-            log.follow(&mut *decoder, packet.id, seen);
-            let found = std::mem::take(&mut log.found).len() as u64;
+            out.follow(&mut *decoder, packet.id, seen);
+            let found = std::mem::take(&mut out.found).len() as u64;
             if packet.link == chosen {
-                lost = (lost + u64::from(log.delivery.lost)).saturating_sub(found);
+                lost = (lost + u64::from(out.delivery.lost)).saturating_sub(found);
             } else {
                 round_trips
-                    .extend(Some(log.delivery.round_trip_micros).filter(|&micros| micros > 0));
+                    .extend(Some(out.delivery.round_trip_micros).filter(|&micros| micros > 0));
             }
             if is_readable(capture, packet) {
                 let misfit = self.misfit(
                     declaration,
                     Sender::of(seen.side, server_side),
                     seen,
-                    log.delivery.voice_len,
+                    out.delivery.voice_len,
                 );
                 tried.push((packet, misfit));
             }
@@ -147,7 +147,7 @@ impl DeclarationTrial {
             self.lost = decoder.describe().counts_loss[side].then_some(lost);
             self.round_trip_ms = median(&mut round_trips).map(|micros| f64::from(micros) / 1000.0);
         }
-        if let Some(ledger) = log.into_ledger() {
+        if let Some(ledger) = out.into_ledger() {
             self.keep(conversation, ledger, declaration);
         }
         let is_stream = declaration.transport == Transport::TCP && declaration.messages.is_some();

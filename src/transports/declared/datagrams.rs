@@ -113,7 +113,7 @@ impl Decoder for DeclaredDatagrams {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let sender = Sender::of(seen.side, self.server_side);
         let mut typed = None;
         for field in &self.declaration.fields {
@@ -132,18 +132,18 @@ impl Decoder for DeclaredDatagrams {
                 FieldRole::Sequence => {
                     self.has_numbers[seen.side] = true;
                     self.numbers
-                        .number(seen.side, seen.time, value, field.mask.count_ones(), log)
+                        .number(seen.side, seen.time, value, field.mask.count_ones(), out)
                 }
-                FieldRole::Ack => self.numbers.ack(seen.side, seen.time, value, log),
+                FieldRole::Ack => self.numbers.ack(seen.side, seen.time, value, out),
                 FieldRole::Type => typed = Some((field, value)),
                 FieldRole::GameLength => {
                     let after_field = (seen.len - field.end()) as u64;
-                    log.delivery.voice_len = after_field.saturating_sub(value) as u16;
+                    out.delivery.voice_len = after_field.saturating_sub(value) as u16;
                 }
             }
         }
-        let end = seen.len - usize::from(log.delivery.voice_len);
-        let ledger = &mut log.ledger;
+        let end = seen.len - usize::from(out.delivery.voice_len);
+        let ledger = &mut out.ledger;
         ledger.charge(MessageKind::VOICE, end..seen.len);
         if let Some(run) = self.run_in(seen) {
             return record_run(run, seen, end, ledger);

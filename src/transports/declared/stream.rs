@@ -163,7 +163,7 @@ impl Decoder for DeclaredStream {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (order, half) = (&mut self.order[seen.side], &mut self.halves[seen.side]);
         if seen.tcp.flags & Tcp::SYN != 0 {
             *order = InOrder::default();
@@ -175,7 +175,7 @@ impl Decoder for DeclaredStream {
         tcp_stream::feed(
             order,
             seen,
-            &mut log.ledger,
+            &mut out.ledger,
             |bytes, origin, follows, ledger| half.feed(&self.run, bytes, origin, follows, ledger),
         );
     }

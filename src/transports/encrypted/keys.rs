@@ -104,10 +104,10 @@ impl Keys {
     }
 
     /// Lines that hold no secret of use are passed over.
-    pub fn add(&mut self, log: &str) {
+    pub fn add(&mut self, out: &str) {
         self.are_given = true;
         let secrets = Arc::make_mut(&mut self.secrets);
-        for (key, secret) in lines(log).filter_map(entry) {
+        for (key, secret) in lines(out).filter_map(entry) {
             // A long secret that was cut may look like a short one.
             let known = secrets.entry(key).or_default();
             if secret.len() >= known.len() {

@@ -62,7 +62,7 @@ impl DecryptionCounts {
     }
 
     /// For a connection whose handshake was understood. A direction that sent nothing is not held against the keys.
-    fn shut(both: [Self; 2]) -> Option<DecryptionFailure> {
+    fn failure(both: [Self; 2]) -> Option<DecryptionFailure> {
         let is_shut = |side: &Self| side.opened == 0 && (side.failed > 0 || !side.has_key);
         if both.iter().all(|side| !side.has_key) {
             Some(DecryptionFailure::NoKey)

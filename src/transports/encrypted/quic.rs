@@ -166,7 +166,7 @@ impl Quic {
         seen: &FlowPacket,
         header: &LongHeader,
         packet: &[u8],
-        log: &mut Observations,
+        out: &mut Observations,
     ) {
         let (side, text) = (seen.side, &mut Vec::new());
         let opened = match header.kind {
@@ -190,19 +190,19 @@ impl Quic {
         match opened {
             Some((stage, opened)) => {
                 // Packets of the handshake are dropped unanswered once it is over, which is no loss.
-                let missed = log.missed.len();
-                self.read_frames(seen, stage, &opened, text, log);
-                log.missed.truncate(missed);
+                let missed = out.missed.len();
+                self.read_frames(seen, stage, &opened, text, out);
+                out.missed.truncate(missed);
             }
             None if header.kind == LongKind::EarlyData => {
-                log.ledger.charge(MessageKind::UNKNOWN, 0..packet.len())
+                out.ledger.charge(MessageKind::UNKNOWN, 0..packet.len())
             }
-            None => log.ledger.charge(MessageKind::UPKEEP, 0..packet.len()),
+            None => out.ledger.charge(MessageKind::UPKEEP, 0..packet.len()),
         }
     }
 
     /// Returns whether the packet is known to hold none of the application's data.
-    fn read_short(&mut self, seen: &FlowPacket, packet: &[u8], log: &mut Observations) -> bool {
+    fn read_short(&mut self, seen: &FlowPacket, packet: &[u8], out: &mut Observations) -> bool {
         let (side, text) = (seen.side, &mut Vec::new());
         if self.senders[side].data_key.is_none() {
             self.senders[side].data_key = self.key(side, PacketSpace::Data);
@@ -222,18 +222,18 @@ impl Quic {
             self.attempts[side].failed += 1;
             sender.gaps.may_skip = true;
             self.senders[!side].in_flight[PacketSpace::Data as usize].forget();
-            log.ledger.charge(MessageKind::UNKNOWN, 0..packet.len());
+            out.ledger.charge(MessageKind::UNKNOWN, 0..packet.len());
             return false;
         };
         self.attempts[side].opened += 1;
         if sender
             .gaps
-            .track(opened.number, highest < Some(opened.number), log)
+            .track(opened.number, highest < Some(opened.number), out)
         {
-            log.ledger.charge(MessageKind::RESENT, 0..packet.len());
+            out.ledger.charge(MessageKind::RESENT, 0..packet.len());
             return false;
         }
-        !self.read_frames(seen, PacketSpace::Data, &opened, text, log)
+        !self.read_frames(seen, PacketSpace::Data, &opened, text, out)
     }
 
     /// Takes from the handshake what reading the data needs.
@@ -258,10 +258,10 @@ impl Quic {
         stage: PacketSpace,
         opened: &DecryptedPacket,
         text: &[u8],
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> bool {
         let (side, mut at, mut asks_for_ack, mut has_data) = (seen.side, 0, false, false);
-        log.ledger.offset += opened.text_at;
+        out.ledger.offset += opened.text_at;
         while let Some((frame, end)) = frame(text, at) {
             let piece = |data: &[u8]| UnitPiece {
                 header_at: at,
@@ -272,18 +272,18 @@ impl Quic {
             asks_for_ack |= !matches!(frame, QuicFrame::Padding | QuicFrame::Ack { .. });
             has_data |= matches!(frame, QuicFrame::Stream { .. } | QuicFrame::Datagram(_));
             match frame {
-                QuicFrame::Padding => log.ledger.charge(MessageKind::PADDING, at..end),
+                QuicFrame::Padding => out.ledger.charge(MessageKind::PADDING, at..end),
                 QuicFrame::Ack { delay, ranges } => {
                     let delay = self.senders[side].ack_delay(delay);
                     self.senders[!side].in_flight[stage as usize]
-                        .acknowledged(&ranges, delay, seen.time, log);
-                    log.ledger.charge(MessageKind::ACKS, at..end);
+                        .acknowledged(&ranges, delay, seen.time, out);
+                    out.ledger.charge(MessageKind::ACKS, at..end);
                 }
                 QuicFrame::Stream { id, offset, data } if stage == PacketSpace::Data => self
                     .application
-                    .stream(side, (id, offset), data, piece(data), log),
+                    .stream(side, (id, offset), data, piece(data), out),
                 QuicFrame::Datagram(data) if stage == PacketSpace::Data => {
-                    self.application.datagram(side, text, piece(data), log)
+                    self.application.datagram(side, text, piece(data), out)
                 }
                 upkeep => {
                     match upkeep {
@@ -293,21 +293,21 @@ impl Quic {
                         QuicFrame::NewId { len } => self.senders[!side].may_send_to(len.into()),
                         _ => {}
                     }
-                    log.ledger.charge(MessageKind::UPKEEP, at..end);
+                    out.ledger.charge(MessageKind::UPKEEP, at..end);
                 }
             }
             at = end;
         }
         let is_understood = at == text.len();
         if !is_understood {
-            log.ledger.charge(MessageKind::UNKNOWN, at..text.len());
+            out.ledger.charge(MessageKind::UNKNOWN, at..text.len());
             self.senders[!side].in_flight[stage as usize].forget();
         }
         self.senders[side].in_flight[stage as usize].sent(
             opened.number,
             seen.time,
             asks_for_ack,
-            log,
+            out,
         );
         has_data || !is_understood
     }
@@ -318,12 +318,12 @@ pub fn without_keys() -> Box<dyn Decoder> {
 }
 
 pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
-    let (mut trial, mut log) = (Quic::new(keys.clone()), Observations::default());
+    let (mut trial, mut out) = (Quic::new(keys.clone()), Observations::default());
     for seen in start.packets {
-        log.ledger.offset = 0;
-        trial.track(seen, &mut log);
+        out.ledger.offset = 0;
+        trial.track(seen, &mut out);
     }
-    match trial.describe().shut {
+    match trial.describe().failure {
         Some(why) if trial.attempts.iter().all(|side| side.opened == 0) => Err(why),
         _ => Ok(Box::new(Quic::new(keys.clone()))),
     }
@@ -341,24 +341,24 @@ impl Decoder for Quic {
             needs_payloads: has_keys,
             reads_messages: has_keys,
             is_encrypted: true,
-            shut: match self.suite_id() {
+            failure: match self.suite_id() {
                 None => Some(DecryptionFailure::NoHandshake),
                 Some(id) if CipherSuite::of_tls13(id).is_none() => {
                     Some(DecryptionFailure::OtherCipher)
                 }
-                Some(_) => DecryptionCounts::shut(self.attempts),
+                Some(_) => DecryptionCounts::failure(self.attempts),
             },
             ..Description::of("quic")
                 .carrying(self.application.has_webtransport.then_some("webtransport"))
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (mut at, mut is_upkeep) = (0, true);
         while let Some(header) = long_header(&seen.payload[at..]) {
             if header.kind == LongKind::Initial || self.keys.are_given {
-                log.ledger.offset = at;
-                self.read_long(seen, &header, &seen.payload[at..at + header.len], log);
+                out.ledger.offset = at;
+                self.read_long(seen, &header, &seen.payload[at..at + header.len], out);
             }
             is_upkeep &= header.kind != LongKind::EarlyData;
             at += header.len;
@@ -366,20 +366,20 @@ impl Decoder for Quic {
         if !self.keys.are_given {
             // Later answers wait for the key exchange to be computed.
             if self.has_timed[seen.side] {
-                log.delivery.round_trip_micros = 0;
+                out.delivery.round_trip_micros = 0;
             }
-            self.has_timed[seen.side] |= log.delivery.round_trip_micros > 0;
+            self.has_timed[seen.side] |= out.delivery.round_trip_micros > 0;
             return;
         }
-        log.ledger.offset = at;
+        out.ledger.offset = at;
         match &seen.payload[at..] {
             rest if at > 0 && rest.iter().all(|&byte| byte == 0) => {
-                log.ledger.charge(MessageKind::PADDING, 0..rest.len())
+                out.ledger.charge(MessageKind::PADDING, 0..rest.len())
             }
-            rest => is_upkeep &= self.read_short(seen, rest, log),
+            rest => is_upkeep &= self.read_short(seen, rest, out),
         }
         if is_upkeep {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 
@@ -428,7 +428,7 @@ mod tests {
             "300001020304"
         ))
         .unwrap();
-        let (mut random, mut quic, mut log) = (
+        let (mut random, mut quic, mut out) = (
             fastrand::Rng::with_seed(1),
             Quic::new(Keys::default()),
             Observations::default(),
@@ -451,20 +451,20 @@ mod tests {
                 PacketSpace::Handshake,
                 PacketSpace::Data,
             ][random.usize(..3)];
-            log.ledger.begin(PacketId(number as u32), seen.side);
+            out.ledger.begin(PacketId(number as u32), seen.side);
             quic.read_frames(
                 &seen,
                 stage,
                 &DecryptedPacket { number, text_at: 0 },
                 &text,
-                &mut log,
+                &mut out,
             );
             quic.read_handshake();
-            log.ledger.end(text.len());
+            out.ledger.end(text.len());
             bits += text.len() as u64 * 8;
         }
         assert_eq!(
-            log.ledger
+            out.ledger
                 .tallies
                 .iter()
                 .flatten()

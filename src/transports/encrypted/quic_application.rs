@@ -77,7 +77,7 @@ impl Application {
         side: Side,
         text: &[u8],
         mut piece: UnitPiece,
-        log: &mut Observations,
+        out: &mut Observations,
     ) {
         if self.is_http3 {
             // It starts with the number of its session (RFC 9297).
@@ -86,7 +86,7 @@ impl Application {
             piece.at = reader.at;
             self.has_webtransport = true;
         }
-        self.datagrams.whole(side, text, piece, &mut log.ledger);
+        self.datagrams.whole(side, text, piece, &mut out.ledger);
     }
 
     /// Only the game knows where a stream's messages end, so each frame counts as one.
@@ -96,7 +96,7 @@ impl Application {
         (id, offset): (u64, u64),
         data: &[u8],
         piece: UnitPiece,
-        log: &mut Observations,
+        out: &mut Observations,
     ) {
         /// Some games open a stream for each message. The first few streams are the ones that last.
         const MOST_STREAMS: usize = 1024;
@@ -124,23 +124,23 @@ impl Application {
         }
         let bytes = piece.header_at..piece.end;
         if data.is_empty() {
-            return log.ledger.charge(MessageKind::UPKEEP, bytes);
+            return out.ledger.charge(MessageKind::UPKEEP, bytes);
         }
         if !stream.arrive(side, offset, offset + data.len() as u64) {
-            log.mark(Marks::RESEND);
-            return log.ledger.charge(MessageKind::RESENT, bytes);
+            out.mark(Marks::RESEND);
+            return out.ledger.charge(MessageKind::RESENT, bytes);
         }
-        log.mark(Marks::RELIABLE);
+        out.mark(Marks::RELIABLE);
         match stream.content {
-            StreamContent::Unknown => log.ledger.charge(MessageKind::UNKNOWN, bytes),
-            StreamContent::Control => log.ledger.charge(MessageKind::UPKEEP, bytes),
+            StreamContent::Unknown => out.ledger.charge(MessageKind::UNKNOWN, bytes),
+            StreamContent::Control => out.ledger.charge(MessageKind::UPKEEP, bytes),
             StreamContent::Application => {
-                let kind = log.ledger.kinds.named(if is_one_way {
+                let kind = out.ledger.kinds.named(if is_one_way {
                     "one-way streams"
                 } else {
                     "two-way streams"
                 });
-                log.ledger.message(Span {
+                out.ledger.message(Span {
                     kind,
                     bits: bytes.start as u32 * 8..bytes.end as u32 * 8,
                     body_bit: piece.at as u32 * 8,

@@ -24,7 +24,7 @@ impl InFlight {
     /// A packet that so many later ones have overtaken is lost. QUIC itself gives up after three.
     const OVERTAKEN_BY: u64 = 16;
 
-    pub fn sent(&mut self, number: u64, time: Nanos, asks_for_ack: bool, log: &Observations) {
+    pub fn sent(&mut self, number: u64, time: Nanos, asks_for_ack: bool, out: &Observations) {
         if self.0.len() == Self::REMEMBERED {
             self.0.pop_front();
         }
@@ -32,7 +32,7 @@ impl InFlight {
             self.0.push_back(SentPacket {
                 number,
                 time,
-                packet: log.packet,
+                packet: out.packet,
                 asks_for_ack,
             });
         }
@@ -44,7 +44,7 @@ impl InFlight {
         ranges: &[RangeInclusive<u64>],
         delay: Nanos,
         time: Nanos,
-        log: &mut Observations,
+        out: &mut Observations,
     ) {
         let Some(&largest) = ranges.first().map(RangeInclusive::end) else {
             return;
@@ -55,7 +55,7 @@ impl InFlight {
             let range = ranges.get(ranges.partition_point(|range| *range.start() > sent.number));
             if sent.number == largest && sent.asks_for_ack {
                 let waited = time - sent.time;
-                log.round_trip(Some(if delay <= waited {
+                out.round_trip(Some(if delay <= waited {
                     waited - delay
                 } else {
                     waited
@@ -63,7 +63,7 @@ impl InFlight {
             } else if range.is_some_and(|range| range.contains(&sent.number)) {
                 continue;
             } else if sent.number + Self::OVERTAKEN_BY <= largest {
-                log.missed.push(sent.packet);
+                out.missed.push(sent.packet);
             } else {
                 still_waiting.push(sent);
             }
@@ -90,11 +90,11 @@ pub struct Gaps {
 
 impl Gaps {
     /// `is_highest`: no packet so far had a higher number. Returns whether it was seen before.
-    pub fn track(&mut self, number: u64, is_highest: bool, log: &mut Observations) -> bool {
+    pub fn track(&mut self, number: u64, is_highest: bool, out: &mut Observations) -> bool {
         const NUMBER_BITS: u32 = 62;
         if is_highest && std::mem::take(&mut self.may_skip) {
             self.counter.resume_at(number);
         }
-        self.counter.track(number, NUMBER_BITS, log) == Arrival::Repeat
+        self.counter.track(number, NUMBER_BITS, out) == Arrival::Repeat
     }
 }

@@ -224,12 +224,12 @@ impl Tls {
 }
 
 pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
-    let (mut trial, mut log) = (
+    let (mut trial, mut out) = (
         Tls::new(keys, TlsContent::Samples(Vec::new())),
         Observations::default(),
     );
     for seen in start.packets.iter().filter(|seen| seen.len > 0) {
-        trial.track(seen, &mut log);
+        trial.track(seen, &mut out);
     }
     let samples = match &trial.records.inside {
         TlsContent::Samples(samples) => &samples[..],
@@ -241,7 +241,7 @@ pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionF
     {
         return Err(trial
             .describe()
-            .shut
+            .failure
             .unwrap_or(DecryptionFailure::NoWebSocket));
     }
     let messages = WebSocketMessages::new(samples.iter().map(|(side, text)| (*side, &text[..])));
@@ -260,7 +260,7 @@ impl Decoder for Tls {
             purpose: Purpose::Unknown,
             reads_messages: true,
             is_encrypted: true,
-            shut: match self.records.suite_id {
+            failure: match self.records.suite_id {
                 None => Some(DecryptionFailure::NoHandshake),
                 Some(id)
                     if CipherSuite::of_tls13(id)
@@ -269,19 +269,19 @@ impl Decoder for Tls {
                 {
                     Some(DecryptionFailure::OtherCipher)
                 }
-                Some(_) => {
-                    DecryptionCounts::shut(self.records.halves.each_ref().map(|half| half.attempts))
-                }
+                Some(_) => DecryptionCounts::failure(
+                    self.records.halves.each_ref().map(|half| half.attempts),
+                ),
             },
             ..Description::of("tls").carrying(inside)
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         tcp_stream::feed(
             &mut self.order[seen.side],
             seen,
-            &mut log.ledger,
+            &mut out.ledger,
             |bytes, origin, follows, ledger| {
                 self.records.feed(seen.side, bytes, origin, follows, ledger)
             },

@@ -39,11 +39,11 @@ impl Decoder for Gns {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some(number) = number(seen) else {
-            return log.mark(Marks::UPKEEP);
+            return out.mark(Marks::UPKEEP);
         };
-        self.0[seen.side].track(number, 16, log);
+        self.0[seen.side].track(number, 16, out);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

@@ -85,7 +85,7 @@ impl Kcp {
         seen: &FlowPacket,
         segment: &Segment,
         is_resend: bool,
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> bool {
         let piece = UnitPiece {
             header_at: segment.at,
@@ -107,15 +107,15 @@ impl Kcp {
                     index: u32::MAX - left,
                     count: left + 1,
                 },
-                &mut log.ledger,
+                &mut out.ledger,
             );
         } else if (self.is_upkeep)(piece.unit(seen.side, seen.payload).bytes) {
-            log.ledger
+            out.ledger
                 .charge(MessageKind::UPKEEP, segment.at..segment.end);
             return false;
         } else {
             self.carrier
-                .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                .whole(seen.side, seen.payload, piece, &mut out.ledger);
         }
         true
     }
@@ -151,7 +151,7 @@ impl Decoder for Kcp {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (mut pushes, mut new, mut skipped) = (0, 0, 0);
         for segment in segments(seen) {
             // An acknowledgement echoes the send time, which tells a resend from its original.
@@ -160,15 +160,15 @@ impl Decoder for Kcp {
                 PUSH => {
                     self.waiting[seen.side].sent(key, seen.time);
                     let arrival =
-                        self.counters[seen.side].arrive(segment.number.into(), 32, log.packet);
+                        self.counters[seen.side].arrive(segment.number.into(), 32, out.packet);
                     pushes +=
-                        u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, log));
+                        u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, out));
                     match arrival {
                         Arrival::New(gap) => {
                             new += 1;
                             skipped += gap;
                             self.newest_sent_at[seen.side] = segment.sent_at;
-                            log.mark(Marks::RELIABLE);
+                            out.mark(Marks::RELIABLE);
                         }
                         // A resend is stamped anew, so one stamped before the newest segment only came late.
                         Arrival::Late(gap)
@@ -178,27 +178,27 @@ impl Decoder for Kcp {
                                 32,
                             ) > 0 =>
                         {
-                            log.came_late(Some(gap));
+                            out.came_late(Some(gap));
                         }
-                        Arrival::Late(_) | Arrival::Repeat => log.mark(Marks::RESEND),
+                        Arrival::Late(_) | Arrival::Repeat => out.mark(Marks::RESEND),
                     }
                 }
                 ACK => {
-                    log.round_trip(self.waiting[!seen.side].acknowledged(key, seen.time));
-                    log.ledger
+                    out.round_trip(self.waiting[!seen.side].acknowledged(key, seen.time));
+                    out.ledger
                         .charge(MessageKind::ACKS, segment.at..segment.end);
                 }
-                _ => log
+                _ => out
                     .ledger
                     .charge(MessageKind::UPKEEP, segment.at..segment.end),
             }
         }
-        self.packing[seen.side].track(new, skipped, log);
+        self.packing[seen.side].track(new, skipped, out);
         if segments(seen).next().is_none() {
-            log.ledger.claim(0..seen.len);
+            out.ledger.claim(0..seen.len);
         }
         if pushes == 0 && segments(seen).next().is_some() {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -92,7 +92,7 @@ impl Decoder for Kcp2k {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         if is_unreliable_data(seen) {
             let piece = UnitPiece {
                 header_at: HEADER_LEN,
@@ -102,16 +102,16 @@ impl Decoder for Kcp2k {
             };
             self.0
                 .carrier
-                .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                .whole(seen.side, seen.payload, piece, &mut out.ledger);
         } else if seen.payload.first() == Some(&RELIABLE) {
-            log.ledger.offset += HEADER_LEN;
-            self.0.track(&inner(seen), log);
+            out.ledger.offset += HEADER_LEN;
+            self.0.track(&inner(seen), out);
             // Only what KCP numbers can be seen to be lost, which is too little to give a rate.
-            log.delivery.lost = 0;
-            log.found.clear();
+            out.delivery.lost = 0;
+            out.found.clear();
         } else {
-            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
-            log.mark(Marks::UPKEEP);
+            out.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -111,7 +111,7 @@ impl Decoder for Lidgren {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let mut has_data = false;
         for message in messages(seen) {
             let mut reader = ByteReader::new(
@@ -122,11 +122,11 @@ impl Decoder for Lidgren {
                 match (message.kind, reader.le(1)) {
                     (PING, Some(number)) => self.pings[seen.side].sent(number, seen.time),
                     (PONG, Some(number)) => {
-                        log.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
+                        out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                     }
                     _ => {}
                 }
-                log.ledger.charge(
+                out.ledger.charge(
                     if message.kind == ACKS {
                         MessageKind::ACKS
                     } else {
@@ -143,7 +143,7 @@ impl Decoder for Lidgren {
                 message.number,
                 NUMBER_BITS,
                 is_reliable,
-                log,
+                out,
             ) && is_reliable;
             let piece = UnitPiece {
                 header_at: message.at,
@@ -155,7 +155,7 @@ impl Decoder for Lidgren {
             };
             if !message.is_fragment {
                 self.carrier
-                    .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                    .whole(seen.side, seen.payload, piece, &mut out.ledger);
             } else if let Some(fragment) = fragment(&mut reader) {
                 self.carrier.fragment(
                     seen.side,
@@ -165,13 +165,13 @@ impl Decoder for Lidgren {
                         ..piece
                     },
                     fragment,
-                    &mut log.ledger,
+                    &mut out.ledger,
                 );
             }
         }
-        self.channels[seen.side].end_datagram(log);
+        self.channels[seen.side].end_datagram(out);
         if !has_data {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -195,7 +195,7 @@ impl LiteNetLib {
         &mut self,
         seen: &FlowPacket,
         packet: &LitePacket,
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> Option<()> {
         const SEQUENCED: u8 = 1;
         let (payload, start) = (seen.payload, packet.bytes.start);
@@ -206,7 +206,7 @@ impl LiteNetLib {
             le16(payload, start + 1)?.into(),
             NUMBER_BITS,
             is_reliable,
-            log,
+            out,
         );
         let piece = UnitPiece {
             header_at: packet.header_at,
@@ -227,14 +227,14 @@ impl LiteNetLib {
                         end: part.end,
                         ..piece
                     },
-                    &mut log.ledger,
+                    &mut out.ledger,
                 );
                 Some(())
             });
         }
         if payload[start] & IS_FRAGMENT == 0 {
             self.carrier
-                .whole(seen.side, payload, piece, &mut log.ledger);
+                .whole(seen.side, payload, piece, &mut out.ledger);
         } else {
             let fragment = UnitFragment {
                 group: le16(payload, start + 4)?.into(),
@@ -249,7 +249,7 @@ impl LiteNetLib {
                     ..piece
                 },
                 fragment,
-                &mut log.ledger,
+                &mut out.ledger,
             );
         }
         Some(())
@@ -270,7 +270,7 @@ impl Decoder for LiteNetLib {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (mut has_data, mut has_number, mut end) = (false, false, 0);
         let outcome = self.version.each_packet(seen, |packet| {
             end = packet.bytes.end;
@@ -279,11 +279,11 @@ impl Decoder for LiteNetLib {
                 .into();
             match packet.property {
                 Property::Channeled | Property::ReliableMerged => {
-                    has_number |= self.channeled(seen, &packet, log).is_some()
+                    has_number |= self.channeled(seen, &packet, out).is_some()
                 }
                 Property::Ping => self.pings[seen.side].sent(number, seen.time),
                 Property::Pong => {
-                    log.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
+                    out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                 }
                 _ => {}
             }
@@ -292,21 +292,21 @@ impl Decoder for LiteNetLib {
                 (_, Some(piece)) => {
                     has_data = true;
                     self.carrier
-                        .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                        .whole(seen.side, seen.payload, piece, &mut out.ledger);
                 }
-                (Property::Ack, _) => log.ledger.charge(MessageKind::ACKS, packet.header_at..end),
-                _ => log
+                (Property::Ack, _) => out.ledger.charge(MessageKind::ACKS, packet.header_at..end),
+                _ => out
                     .ledger
                     .charge(MessageKind::UPKEEP, packet.header_at..end),
             }
         });
-        self.channels[seen.side].end_datagram(log);
+        self.channels[seen.side].end_datagram(out);
         self.with_data[seen.side] += u64::from(has_data || has_number);
         self.numbered[seen.side] += u64::from(has_number);
         if outcome.is_none() {
-            log.ledger.claim(end..seen.len);
+            out.ledger.claim(end..seen.len);
         } else if !has_data && !has_number {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

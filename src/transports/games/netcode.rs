@@ -52,12 +52,12 @@ impl Decoder for Netcode {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         if let Some(number) = number(seen) {
-            self.0[seen.side].track(number, 64, log);
+            self.0[seen.side].track(number, 64, out);
         }
         if header(seen).is_none_or(|(kind, ..)| kind != PAYLOAD) {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -99,7 +99,7 @@ impl PhotonTransport {
         &mut self,
         seen: &FlowPacket,
         command: &PhotonCommand,
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> Option<()> {
         /// Each channel numbers its unreliable commands apart from its reliable ones.
         const UNRELIABLE_CHANNELS: u16 = 0x100;
@@ -107,22 +107,22 @@ impl PhotonTransport {
         let (channel, channels) = (u16::from(command.channel), &mut self.channels[seen.side]);
         let mut is_resend = false;
         if command.kind == ACK {
-            log.round_trip(self.waiting[!seen.side].acknowledged(word(1)?.into(), seen.time));
+            out.round_trip(self.waiting[!seen.side].acknowledged(word(1)?.into(), seen.time));
         } else if command.kind == UNRELIABLE {
             channels.arrive(
                 UNRELIABLE_CHANNELS + channel,
                 word(0)?.into(),
                 32,
                 false,
-                log,
+                out,
             );
         } else if command.is_reliable && command.kind != UNSEQUENCED {
-            is_resend = channels.arrive(channel, command.number.into(), 32, true, log);
+            is_resend = channels.arrive(channel, command.number.into(), 32, true, out);
             // An acknowledgement echoes the sender's clock, which a resend does not share.
             self.waiting[seen.side].sent(be32(seen.payload, 4)?.into(), seen.time);
         }
         let Some(at) = command.data_at() else {
-            log.ledger.charge(
+            out.ledger.charge(
                 if command.kind == ACK {
                     MessageKind::ACKS
                 } else {
@@ -147,10 +147,10 @@ impl PhotonTransport {
                 index: word(2)?,
             };
             self.carrier
-                .fragment(seen.side, seen.payload, piece, fragment, &mut log.ledger);
+                .fragment(seen.side, seen.payload, piece, fragment, &mut out.ledger);
         } else {
             self.carrier
-                .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                .whole(seen.side, seen.payload, piece, &mut out.ledger);
         }
         Some(())
     }
@@ -166,18 +166,18 @@ impl Decoder for PhotonTransport {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (mut has_commands, mut has_data) = (false, false);
         for command in commands(seen) {
-            self.command(seen, &command, log);
+            self.command(seen, &command, out);
             has_commands = true;
             has_data |= command.data_at().is_some();
         }
-        self.channels[seen.side].end_datagram(log);
+        self.channels[seen.side].end_datagram(out);
         if !has_commands {
-            log.ledger.claim(0..seen.len);
+            out.ledger.claim(0..seen.len);
         } else if !has_data {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -83,9 +83,9 @@ impl Decoder for Quake3 {
         Description::of("quake3")
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some(number) = number(seen) else {
-            return log.mark(Marks::UPKEEP);
+            return out.mark(Marks::UPKEEP);
         };
         let piece = is_fragment(seen)
             .then(|| piece(seen, self.body(seen).at))
@@ -94,7 +94,7 @@ impl Decoder for Quake3 {
         // The fragments of one message share its number.
         let (mut missing, expected_start) = match *unfinished {
             Some((same, next_start)) if same == number && is_fragment(seen) => (0, next_start),
-            earlier => match self.counters[seen.side].track(number, 31, log) {
+            earlier => match self.counters[seen.side].track(number, 31, out) {
                 Arrival::New(skipped) => (
                     skipped
                         + u64::from(earlier.is_some_and(|(_, next_start)| next_start != FINISHED)),
@@ -105,8 +105,8 @@ impl Decoder for Quake3 {
         };
         if let Some((start, _)) = piece {
             if start < expected_start {
-                log.found.extend(self.last_gap[seen.side]);
-                return log.mark(Marks::LATE);
+                out.found.extend(self.last_gap[seen.side]);
+                return out.mark(Marks::LATE);
             }
             missing += ((start - expected_start) / FRAGMENT_LEN) as u64;
         }
@@ -115,9 +115,9 @@ impl Decoder for Quake3 {
             .map_or(FINISHED, |(start, len)| start + len);
         *unfinished = is_fragment(seen).then_some((number, next_start));
         if missing > 0 {
-            self.last_gap[seen.side] = Some(log.packet);
+            self.last_gap[seen.side] = Some(out.packet);
         }
-        log.lost(missing);
+        out.lost(missing);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

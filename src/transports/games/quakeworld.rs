@@ -100,9 +100,9 @@ impl Decoder for QuakeWorld {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some((number, ack)) = words(seen) else {
-            return log.mark(if le32(seen.payload, 0) == Some(SPLIT) {
+            return out.mark(if le32(seen.payload, 0) == Some(SPLIT) {
                 Marks::empty()
             } else {
                 Marks::UPKEEP
@@ -114,8 +114,8 @@ impl Decoder for QuakeWorld {
         {
             self.numbers.counters[seen.side].resume_at(number);
         }
-        self.numbers.number(seen.side, seen.time, number, BITS, log);
-        self.numbers.ack(seen.side, seen.time, ack, log);
+        self.numbers.number(seen.side, seen.time, number, BITS, out);
+        self.numbers.ack(seen.side, seen.time, ack, out);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

@@ -140,19 +140,19 @@ impl Decoder for RakNet {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         match datagram(seen) {
             Some(RakNetDatagram::Data { number }) => {
                 self.datagrams
-                    .number(seen.side, seen.time, number, BITS, log);
+                    .number(seen.side, seen.time, number, BITS, out);
                 // A resent frame goes out in a datagram with a new number.
                 for frame in frames(seen) {
                     let arrival = frame
                         .reliable_number
-                        .map(|number| self.reliable[seen.side].arrive(number, BITS, log.packet));
+                        .map(|number| self.reliable[seen.side].arrive(number, BITS, out.packet));
                     let is_resend = arrival == Some(Arrival::Repeat);
                     if arrival.is_some() {
-                        log.mark(if is_resend {
+                        out.mark(if is_resend {
                             Marks::RESEND
                         } else {
                             Marks::RELIABLE
@@ -168,23 +168,23 @@ impl Decoder for RakNet {
                     };
                     if !frame.is_split {
                         self.carrier
-                            .whole(seen.side, seen.payload, piece, &mut log.ledger);
+                            .whole(seen.side, seen.payload, piece, &mut out.ledger);
                     } else if let Some(fragment) = fragment(seen.payload, frame.body_at) {
                         self.carrier.fragment(
                             seen.side,
                             seen.payload,
                             piece,
                             fragment,
-                            &mut log.ledger,
+                            &mut out.ledger,
                         );
                     }
                 }
             }
             other => {
                 if let Some(RakNetDatagram::Ack(number)) = other {
-                    self.datagrams.ack(seen.side, seen.time, number, log);
+                    self.datagrams.ack(seen.side, seen.time, number, out);
                 }
-                log.ledger.charge(
+                out.ledger.charge(
                     if other.is_some() {
                         MessageKind::ACKS
                     } else {
@@ -192,7 +192,7 @@ impl Decoder for RakNet {
                     },
                     0..seen.len,
                 );
-                log.mark(Marks::UPKEEP);
+                out.mark(Marks::UPKEEP);
             }
         }
     }

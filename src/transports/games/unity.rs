@@ -82,17 +82,17 @@ impl Peer {
         pipeline: u8,
         piece: UnitPiece,
         carrier: &mut MessageReader,
-        log: &mut Observations,
+        out: &mut Observations,
     ) -> Option<()> {
         // Each stage puts its header before the last one's, so every fragment starts with the sequence number.
         let fragment = le16(seen.payload, piece.at - 2)?;
         let number = fragment & !(FIRST_FRAGMENT | LAST_FRAGMENT);
         self.channels
-            .arrive(pipeline.into(), number.into(), 14, false, log);
-        self.channels.end_datagram(log);
+            .arrive(pipeline.into(), number.into(), 14, false, out);
+        self.channels.end_datagram(out);
         let (joined, expected) = &mut self.fragments[usize::from(pipeline - 1)];
         if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
-            carrier.whole(seen.side, seen.payload, piece, &mut log.ledger);
+            carrier.whole(seen.side, seen.payload, piece, &mut out.ledger);
             return Some(());
         }
         if fragment & FIRST_FRAGMENT != 0
@@ -103,7 +103,7 @@ impl Peer {
         }
         joined.push(
             within(seen.payload, piece.at..seen.len),
-            log.ledger.claim(piece.at..seen.len),
+            out.ledger.claim(piece.at..seen.len),
         );
         *expected = (number + 1) % LAST_FRAGMENT;
         if fragment & LAST_FRAGMENT != 0 {
@@ -112,7 +112,7 @@ impl Peer {
                 joined,
                 joined.bytes().len(),
                 false,
-                &mut log.ledger,
+                &mut out.ledger,
             );
         }
         Some(())
@@ -190,7 +190,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 impl Unity {
     /// `None` for a packet that is not one of NGO's pipelines'.
-    fn track_pipeline(&mut self, seen: &FlowPacket, log: &mut Observations) -> Option<()> {
+    fn track_pipeline(&mut self, seen: &FlowPacket, out: &mut Observations) -> Option<()> {
         const MOST_PEERS: usize = 1024;
         let ((pipeline, stages_at), body_at) =
             (self.generation.data(seen)?, self.generation.body_at(seen)?);
@@ -209,14 +209,14 @@ impl Unity {
         if pipeline == RELIABLE {
             let waiting = &mut self.peers.entry((!seen.side, pair)).or_default().waiting;
             let held = i64::from(word(2)?) * MILLISECOND;
-            log.round_trip(
+            out.round_trip(
                 waiting
                     .acknowledged(word(6)?.into(), seen.time)
                     .map(|time| (time - held).max(0)),
             );
             if seen.payload[stages_at] != 0 {
-                log.ledger.charge(MessageKind::ACKS, stages_at..seen.len);
-                log.mark(Marks::UPKEEP);
+                out.ledger.charge(MessageKind::ACKS, stages_at..seen.len);
+                out.mark(Marks::UPKEEP);
                 return Some(());
             }
         }
@@ -234,8 +234,8 @@ impl Unity {
                 let number = word(4)?;
                 let is_resend = peer
                     .channels
-                    .arrive(RELIABLE.into(), number.into(), 16, true, log);
-                let origin = log.ledger.claim(body_at..seen.len);
+                    .arrive(RELIABLE.into(), number.into(), 16, true, out);
+                let origin = out.ledger.claim(body_at..seen.len);
                 let old = peer.order.push(
                     u32::from(number) << 16,
                     1 << 16,
@@ -246,12 +246,12 @@ impl Unity {
                             peer.stream.clear();
                         }
                         peer.stream.push(bytes, origin);
-                        read_batches(carrier, seen.side, &mut peer.stream, &mut log.ledger);
+                        read_batches(carrier, seen.side, &mut peer.stream, &mut out.ledger);
                     },
                 );
                 old.into_iter()
-                    .for_each(|old| log.ledger.charge_earlier(MessageKind::RESENT, old));
-                peer.channels.end_datagram(log);
+                    .for_each(|old| out.ledger.charge_earlier(MessageKind::RESENT, old));
+                peer.channels.end_datagram(out);
                 let waiting = &mut self.peers.entry((seen.side, pair)).or_default().waiting;
                 if is_resend {
                     waiting.forget()
@@ -260,9 +260,9 @@ impl Unity {
                 }
             }
             FRAGMENTED | SEQUENCED => {
-                peer.take_fragment(seen, pipeline, whole_body, carrier, log)?
+                peer.take_fragment(seen, pipeline, whole_body, carrier, out)?
             }
-            _ => carrier.whole(seen.side, seen.payload, whole_body, &mut log.ledger),
+            _ => carrier.whole(seen.side, seen.payload, whole_body, &mut out.ledger),
         }
         Some(())
     }
@@ -300,18 +300,18 @@ impl Decoder for Unity {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some((pipeline, at)) = self.generation.data(seen) else {
-            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
-            return log.mark(Marks::UPKEEP);
+            out.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
+            return out.mark(Marks::UPKEEP);
         };
-        if self.track_pipeline(seen, log).is_none() {
-            let kind = log
+        if self.track_pipeline(seen, out).is_none() {
+            let kind = out
                 .ledger
                 .kinds
                 .get(("pipeline", pipeline), || format!("pipeline {pipeline}"));
             let bits = at as u32 * 8..seen.len as u32 * 8;
-            log.ledger.message(crate::messages::Span {
+            out.ledger.message(crate::messages::Span {
                 kind,
                 body_bit: bits.start,
                 message_bits: bits.len() as u32,

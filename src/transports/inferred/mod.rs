@@ -188,11 +188,11 @@ impl Decoder for Inferred {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
-        self.reader.track(seen, log);
-        let delivery = log.delivery;
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        self.reader.track(seen, out);
+        let delivery = out.delivery;
         // The tick and the payload rules leave resends out, and a guess must not move them.
-        log.delivery.marks.remove(Marks::RESEND);
+        out.delivery.marks.remove(Marks::RESEND);
         let (own, peer) = seen.side.own_and_peer(&mut self.sides);
         own.packets += 1;
         own.round_trips += u64::from(delivery.round_trip_micros > 0);
@@ -217,7 +217,7 @@ impl Decoder for Inferred {
         own.audit
             .take(&own.layout, place.bits, number, seen, delivery);
         if own.audit.is_refuted() {
-            log.delivery.marks.remove(Marks::LATE);
+            out.delivery.marks.remove(Marks::LATE);
         }
         if let Some(theirs) = peer.layout.sequence {
             own.audit.compare(&peer.audit, place.bits.min(theirs.bits));

@@ -63,7 +63,7 @@ impl Hole {
 }
 
 impl TcpSender {
-    fn segment(&mut self, seen: &FlowPacket, len: u32, log: &mut Observations) {
+    fn segment(&mut self, seen: &FlowPacket, len: u32, out: &mut Observations) {
         let (start, end) = (seen.tcp.sequence, seen.tcp.sequence.wrapping_add(len));
         let is_new_connection = seen.tcp.flags & Tcp::SYN != 0 && self.next != Some(end);
         let gap = self
@@ -71,7 +71,7 @@ impl TcpSender {
             .filter(|_| !is_new_connection)
             .map_or(0, |next| ahead(next, start));
         if (-MAX_WINDOW..0).contains(&gap) {
-            return self.old_segment(seen, gap + i64::from(len), log);
+            return self.old_segment(seen, gap + i64::from(len), out);
         }
         // A hole alone proves no loss: the capture tool may have missed what the receiver got.
         if (1..MAX_WINDOW).contains(&gap) {
@@ -86,27 +86,27 @@ impl TcpSender {
         }
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);
-        log.mark(Marks::RELIABLE);
+        out.mark(Marks::RELIABLE);
     }
 
     /// `beyond` is how far the segment reaches past all that was sent before.
-    fn old_segment(&mut self, seen: &FlowPacket, beyond: i64, log: &mut Observations) {
+    fn old_segment(&mut self, seen: &FlowPacket, beyond: i64, out: &mut Observations) {
         let start = seen.tcp.sequence;
         match self
             .holes
             .iter_mut()
             .find(|hole| ahead(hole.start, start) >= 0 && ahead(start, hole.end) > 0)
         {
-            Some(hole) if seen.time - hole.time < REORDERING_TIME => return log.mark(Marks::LATE),
+            Some(hole) if seen.time - hole.time < REORDERING_TIME => return out.mark(Marks::LATE),
             // The sender had to send it again, and its first copy never came by here.
             Some(hole) => {
                 hole.take(start, start.wrapping_add(seen.len as u32));
-                log.lost(1);
-                log.mark(Marks::RESEND);
+                out.lost(1);
+                out.mark(Marks::RESEND);
             }
             // A keep-alive repeats the last byte.
-            None if seen.len <= 1 && beyond == 0 => return log.mark(Marks::UPKEEP),
-            _ => log.mark(Marks::RESEND),
+            None if seen.len <= 1 && beyond == 0 => return out.mark(Marks::UPKEEP),
+            _ => out.mark(Marks::RESEND),
         }
         self.waiting.forget();
         self.next = self
@@ -129,14 +129,14 @@ impl Decoder for Connection {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let len = seen.len as u32 + u32::from(seen.tcp.flags & (Tcp::SYN | Tcp::FIN) != 0);
         if len > 0 && seen.tcp.flags & Tcp::RST == 0 {
-            self.senders[seen.side].segment(seen, len, log);
+            self.senders[seen.side].segment(seen, len, out);
         }
         if seen.tcp.flags & Tcp::ACK != 0 {
             let peer = &mut self.senders[!seen.side];
-            log.round_trip(
+            out.round_trip(
                 peer.waiting
                     .acknowledged(seen.tcp.acknowledged.into(), seen.time),
             );
@@ -149,12 +149,12 @@ impl Decoder for Connection {
         match &mut self.on_top {
             // Only the SYN says that a stream is seen from its start.
             Some(top) if seen.len == 0 && seen.tcp.flags & Tcp::SYN != 0 && self.is_declared => {
-                log.mark(Marks::UPKEEP);
-                top.track(seen, log)
+                out.mark(Marks::UPKEEP);
+                top.track(seen, out)
             }
-            _ if seen.len == 0 => log.mark(Marks::UPKEEP),
-            Some(top) if self.reads_messages || log.delivery.marks.contains(Marks::RELIABLE) => {
-                top.track(seen, log)
+            _ if seen.len == 0 => out.mark(Marks::UPKEEP),
+            Some(top) if self.reads_messages || out.delivery.marks.contains(Marks::RELIABLE) => {
+                top.track(seen, out)
             }
             _ => {}
         }

@@ -361,16 +361,16 @@ impl Decoder for WebSocket {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let is_control = frame(seen.payload, 0)
             .is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
         if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
         super::tcp_stream::feed(
             &mut self.order[seen.side],
             seen,
-            &mut log.ledger,
+            &mut out.ledger,
             |bytes, origin, follows, ledger| {
                 self.messages
                     .feed(seen.side, bytes, origin, follows, ledger)

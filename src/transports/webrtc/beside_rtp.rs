@@ -94,17 +94,17 @@ impl Decoder for BesideRtp {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         if self.is_games(seen) {
-            return self.game.iter_mut().for_each(|game| game.track(seen, log));
+            return self.game.iter_mut().for_each(|game| game.track(seen, out));
         }
-        log.mark(Marks::UPKEEP);
+        out.mark(Marks::UPKEEP);
         if self.streams.hold(seen) {
-            log.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
-            log.ledger.charge(MessageKind::VOICE, 0..seen.len);
+            out.delivery.voice_len = (seen.len + self.header_len).min(u16::MAX.into()) as u16;
+            out.ledger.charge(MessageKind::VOICE, 0..seen.len);
         } else {
-            self.checks.track(seen, log);
-            log.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
+            self.checks.track(seen, out);
+            out.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
         }
     }
 

@@ -73,8 +73,8 @@ impl Decoder for Dtls {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
-        self.checks.track(seen, log);
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        self.checks.track(seen, out);
         let mut carries_data = false;
         for record in unified_records(seen) {
             self.is_1_3 |= record.has_length;
@@ -90,11 +90,11 @@ impl Decoder for Dtls {
             carries_data |= record.kind == APPLICATION_DATA;
             // Alerts and heartbeats take their numbers from the same counter as data.
             if record.epoch == self.epochs[seen.side] {
-                self.counters[seen.side].track(record.number, 48, log);
+                self.counters[seen.side].track(record.number, 48, out);
             }
         }
         if !carries_data {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

@@ -109,7 +109,7 @@ fn is_video(stream: &[&FlowPacket]) -> bool {
 
 impl Rtp {
     /// A report echoes the middle of a sender report's clock, and says how long it was held.
-    fn track_report(&mut self, seen: &FlowPacket, log: &mut Observations) -> Option<()> {
+    fn track_report(&mut self, seen: &FlowPacket, out: &mut Observations) -> Option<()> {
         let block_at = match seen.payload[1] {
             SENDER_REPORT => {
                 self.reports[seen.side].sent(be32(seen.payload, 10)?.into(), seen.time);
@@ -120,7 +120,7 @@ impl Rtp {
         };
         let echo = be32(seen.payload, block_at + 16).filter(|_| seen.payload[0] & 0x1f > 0)?;
         let held = Nanos::from(be32(seen.payload, block_at + 20)?) * SECOND / 65_536;
-        log.round_trip(Some(
+        out.round_trip(Some(
             (self.reports[!seen.side].acknowledged(echo.into(), seen.time)? - held).max(0),
         ));
         Some(())
@@ -141,12 +141,12 @@ impl Decoder for Rtp {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some((stream, number)) = media(seen) else {
-            log.mark(Marks::UPKEEP);
-            self.checks.track(seen, log);
+            out.mark(Marks::UPKEEP);
+            self.checks.track(seen, out);
             if is_control(seen) {
-                self.track_report(seen, log);
+                self.track_report(seen, out);
             }
             return;
         };
@@ -160,7 +160,7 @@ impl Decoder for Rtp {
             streams.push((stream, Counter::default()));
         }
         if let Some((_, counter)) = streams.get_mut(known) {
-            counter.track(number.into(), 16, log);
+            counter.track(number.into(), 16, out);
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Checks {
 
 impl Checks {
     /// Passes over what is not STUN.
-    pub fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    pub fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (true, Some(kind), Some(transaction)) = (
             is_stun(seen),
             be16(seen.payload, 0),
@@ -49,7 +49,7 @@ impl Checks {
                 self.requests[seen.side].sent(transaction, seen.time);
             }
             INDICATION => {}
-            _ => log.round_trip(self.requests[!seen.side].acknowledged(transaction, seen.time)),
+            _ => out.round_trip(self.requests[!seen.side].acknowledged(transaction, seen.time)),
         }
     }
 }
@@ -118,12 +118,12 @@ impl Decoder for Stun {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         if is_relayed_data(seen) {
             return;
         }
-        log.mark(Marks::UPKEEP);
-        self.checks.track(seen, log);
+        out.mark(Marks::UPKEEP);
+        self.checks.track(seen, out);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

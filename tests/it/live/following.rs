@@ -210,11 +210,11 @@ fn what_goes_wrong_in_the_watcher_is_told() {
     let desk = Desk::new();
     let feed = LiveSource::Pipe(Box::new(Cursor::new(Match::clean(1).pcap())));
     let recording = Recording::start(feed, &desk.path("x.pcapng"), None).unwrap();
-    let wishes = WatchOptions {
+    let watch_options = WatchOptions {
         key_logs: vec![desk.path("deleted.log")],
         ..WatchOptions::new("live".to_owned(), Arc::default())
     };
-    Watcher::start(&recording, wishes, drop).finish();
+    Watcher::start(&recording, watch_options, drop).finish();
     let notices = recording.status().notices;
     assert!(
         notices.len() == 1 && notices[0].contains("deleted.log"),

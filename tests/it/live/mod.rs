@@ -76,11 +76,14 @@ fn updates(file: Vec<u8>, profile: &str) -> Vec<Update> {
     )
     .unwrap();
     let (send, updates) = mpsc::channel();
-    let wishes = WatchOptions::new(
+    let watch_options = WatchOptions::new(
         "live".to_owned(),
         Arc::new(Profile::parse("test.toml", profile).unwrap()),
     );
-    Watcher::start(&recording, wishes, move |update| send.send(update).unwrap()).finish();
+    Watcher::start(&recording, watch_options, move |update| {
+        send.send(update).unwrap()
+    })
+    .finish();
     updates.into_iter().collect()
 }
 

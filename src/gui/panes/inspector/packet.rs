@@ -309,7 +309,7 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
 /// For the fields that the filter language knows.
 fn field_filter(capture: &Capture, layer: &HeaderLayer, field: &Field) -> Option<String> {
     if capture
-        .knowledge
+        .decoder_settings
         .declarations
         .iter()
         .any(|declaration| declaration.name == layer.name)

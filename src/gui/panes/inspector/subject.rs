@@ -53,14 +53,14 @@ fn figures(ui: &mut Ui, headers: [&str; 2], rows: impl IntoIterator<Item = (Stri
 }
 
 /// Why it is what it is, and for what the user has set, the way back to the guess.
-fn footing(
+fn confidence(
     ui: &mut Ui,
-    footing: Confidence,
+    confidence: Confidence,
     why: &str,
     about_it: impl Fn(&Correction) -> bool,
     scene: &Scene,
 ) {
-    ui.label(match footing {
+    ui.label(match confidence {
         Confidence::Weak => {
             theme::remark(format!("A weak guess: {why}")).color(colours(ui).warning)
         }
@@ -112,7 +112,7 @@ pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
             None => format!("{}.", host.why),
         };
         let about_it = |correction: &Correction| matches!(correction, Correction::Role(own, _) | Correction::Merge(_, own) if own.matches(end));
-        footing(ui, game.host_footing(id), &why, about_it, scene);
+        confidence(ui, game.host_confidence(id), &why, about_it, scene);
         let row = |name: &str, figure: &dyn Fn(Direction) -> Option<f64>| {
             let both = Direction::BOTH.map(|direction| show::decimal(figure(direction)));
             (name.to_owned(), both)
@@ -179,9 +179,9 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
             });
         });
         let (game, capture) = (analysis.game(), analysis.capture());
-        let why = game.classing(capture, id).evidence.words() + ".";
+        let why = game.classification(capture, id).evidence.words() + ".";
         let about_it = |correction: &Correction| matches!(correction, Correction::Class(own) if own.matches(&link));
-        footing(ui, game.link_footing(capture, id), &why, about_it, scene);
+        confidence(ui, game.link_confidence(capture, id), &why, about_it, scene);
         if class != analysis.game().route(id).class {
             let correction = LinkCorrection {
                 port: None,

@@ -128,15 +128,15 @@ fn rows(&(ref columns, sort, narrowed): &RowsKey) -> TableRows {
             let columns = tables::host_columns(it, tables::HOSTS);
             let columns = marked(columns, "Role", |it, host| {
                 let game = it.game();
-                Cell::Text(game.host_footing(host).mark(game.host(host).role.name()))
+                Cell::Text(game.host_confidence(host).mark(game.host(host).role.name()))
             });
             TableRows::new(it.clone(), columns, hosts(it), sort, Selection::Host)
         }
         ColumnsKey::Links(it) => {
             let columns = tables::link_columns(it, tables::LINKS);
             let columns = marked(columns, "Class", |it, link| {
-                let footing = it.game().link_footing(it.capture(), link);
-                Cell::Text(footing.mark(it.game().route(link).class.name()))
+                let confidence = it.game().link_confidence(it.capture(), link);
+                Cell::Text(confidence.mark(it.game().route(link).class.name()))
             });
             let links = links(it, narrowed);
             TableRows::new(it.clone(), columns, links, sort, Selection::Link)

@@ -224,13 +224,13 @@ impl Picture<'_> {
             colours.pane
         };
         let ring = Stroke::new((radius / 6.0).max(1.2), colour);
-        let footing = scene.game().host_footing(host);
-        let outline = match footing {
+        let confidence = scene.game().host_confidence(host);
+        let outline = match confidence {
             Confidence::Weak => Stroke::NONE,
             _ => ring,
         };
         painter.circle(place, radius, fill, outline);
-        match footing {
+        match confidence {
             Confidence::Firm => {}
             Confidence::Weak => {
                 let around: Vec<Pos2> = (0_u8..=32)
@@ -244,7 +244,7 @@ impl Picture<'_> {
             Confidence::Corrected => drop(painter.add(crate::gui::widgets::icons::dot(
                 place - Vec2::splat(radius * 0.75),
                 colours.text,
-                footing,
+                confidence,
             ))),
         }
         if self.places.len() <= 100 {

@@ -58,7 +58,7 @@ pub fn paint(
             painter.add(icons::dot(
                 left + vec2(4.0, 0.0),
                 colours.host(hue),
-                game.map_or(Confidence::Firm, |game| game.host_footing(id)),
+                game.map_or(Confidence::Firm, |game| game.host_confidence(id)),
             ));
             left.x += MARK;
         }

@@ -127,7 +127,7 @@ impl EnetSender {
     }
 
     /// Returns whether it has been seen before.
-    fn reliable(&mut self, command: &EnetCommand, log: &mut Observations) -> bool {
+    fn reliable(&mut self, command: &EnetCommand, out: &mut Observations) -> bool {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
@@ -136,24 +136,24 @@ impl EnetSender {
             std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
         match channel
             .reliable
-            .arrive(command.reliable_number.into(), 16, log.packet)
+            .arrive(command.reliable_number.into(), 16, out.packet)
         {
             Arrival::Repeat => {
-                log.mark(Marks::RESEND);
+                out.mark(Marks::RESEND);
                 return true;
             }
             Arrival::New(1..) if !is_hidden => {
                 self.reliable_gaps += 1;
-                log.lost((!is_counted).into());
+                out.lost((!is_counted).into());
             }
             _ => {}
         }
-        log.mark(Marks::RELIABLE);
+        out.mark(Marks::RELIABLE);
         false
     }
 
     /// How many commands are missing before this one.
-    fn unreliable(&mut self, command: &EnetCommand, log: &mut Observations) -> u64 {
+    fn unreliable(&mut self, command: &EnetCommand, out: &mut Observations) -> u64 {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         let is_hidden =
@@ -170,7 +170,7 @@ impl EnetSender {
             Some(_) => now.1.into(),
         };
         if (-16..0).contains(&ahead) {
-            log.came_late(last_gap);
+            out.came_late(last_gap);
             return 0;
         }
         channel.unreliable = Some(now);
@@ -182,15 +182,15 @@ impl EnetSender {
     }
 
     /// How many commands are missing before this one.
-    fn unsequenced(&mut self, command: &EnetCommand, log: &mut Observations) -> u64 {
+    fn unsequenced(&mut self, command: &EnetCommand, out: &mut Observations) -> u64 {
         let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable)
             != self.unreadable;
         match self
             .unsequenced
-            .arrive(command.second_word.into(), 16, log.packet)
+            .arrive(command.second_word.into(), 16, out.packet)
         {
             Arrival::New(skipped) if !is_hidden => return skipped,
-            Arrival::Late(gap) => log.came_late(Some(gap)),
+            Arrival::Late(gap) => out.came_late(Some(gap)),
             _ => {}
         }
         0
@@ -228,13 +228,13 @@ impl Decoder for Enet {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (sender, receiver) = seen.side.own_and_peer(&mut self.senders);
         let (mut missing, mut run, mut longest_run, mut has_data) = (0, (0, 0), 0, false);
         sender.datagrams += 1;
         if self.dialect.is_compressed(seen) {
             sender.unreadable += 1;
-            log.ledger.claim(0..seen.len);
+            out.ledger.claim(0..seen.len);
             return;
         }
         let mut sent_time = self.dialect.sent_time(seen);
@@ -245,25 +245,25 @@ impl Decoder for Enet {
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);
-                    log.round_trip(
+                    out.round_trip(
                         echoed
                             .and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)),
                     );
                 }
-                _ if command.wants_ack => is_resend = sender.reliable(&command, log),
+                _ if command.wants_ack => is_resend = sender.reliable(&command, out),
                 // Leaving at once asks for no acknowledgement, yet takes a reliable number. A last ping may follow it.
                 DISCONNECT => sender
                     .channel(command.channel)
                     .reliable
                     .resume_at(u64::from(command.reliable_number) + 1),
                 UNRELIABLE | UNRELIABLE_FRAGMENT => {
-                    missing = missing.max(sender.unreliable(&command, log))
+                    missing = missing.max(sender.unreliable(&command, out))
                 }
-                UNSEQUENCED => missing = missing.max(sender.unsequenced(&command, log)),
+                UNSEQUENCED => missing = missing.max(sender.unsequenced(&command, out)),
                 _ => {}
             }
             if !command.carries_data() {
-                log.ledger.charge(
+                out.ledger.charge(
                     if command.kind == ACK {
                         MessageKind::ACKS
                     } else {
@@ -278,7 +278,7 @@ impl Decoder for Enet {
                         seen.side,
                         seen.payload,
                         command.piece(is_resend),
-                        &mut log.ledger,
+                        &mut out.ledger,
                     );
                 } else if let Some(fragment) = command.fragment(seen.payload) {
                     self.carrier.fragment(
@@ -286,7 +286,7 @@ impl Decoder for Enet {
                         seen.payload,
                         command.piece(is_resend),
                         fragment,
-                        &mut log.ledger,
+                        &mut out.ledger,
                     );
                 }
                 if !command.wants_ack {
@@ -302,16 +302,16 @@ impl Decoder for Enet {
                 }
             }
         }
-        sender.packing.track(longest_run, missing, log);
+        sender.packing.track(longest_run, missing, out);
         if missing > 0 {
-            sender.last_gap = Some(log.packet);
+            sender.last_gap = Some(out.packet);
         }
-        sender.missing += u64::from(log.delivery.lost);
+        sender.missing += u64::from(out.delivery.lost);
         if let Some(time) = sent_time {
             sender.waiting.sent(time.into(), seen.time);
         }
         if !has_data {
-            log.mark(Marks::UPKEEP);
+            out.mark(Marks::UPKEEP);
         }
     }
 

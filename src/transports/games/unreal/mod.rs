@@ -135,20 +135,20 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 
 impl Unreal {
     /// Bit `i` of the history says whether the packet `i` before the acknowledged one arrived.
-    fn read_history(&mut self, side: Side, header: &UnrealHeader, log: &mut Observations) {
+    fn read_history(&mut self, side: Side, header: &UnrealHeader, out: &mut Observations) {
         while let Some((number, id)) = self.unanswered[!side]
             .pop_front_if(|(number, _)| distance(*number, header.acknowledged, NUMBER_BITS) >= 0)
         {
             let mut history = header.history;
             let age = distance(number, header.acknowledged, NUMBER_BITS) as usize;
             if history.skip(age).and_then(|()| history.flag()) == Some(false) {
-                log.missed.push(id);
+                out.missed.push(id);
             }
         }
     }
 
-    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, log: &mut Observations) {
-        let (index, ledger) = (bunch.channel, &mut log.ledger);
+    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, out: &mut Observations) {
+        let (index, ledger) = (bunch.channel, &mut out.ledger);
         let name = || {
             if index == CONTROL_CHANNEL {
                 "control channel".to_owned()
@@ -169,7 +169,7 @@ impl Unreal {
         });
         let arrival = bunch
             .reliable_number
-            .map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, log.packet));
+            .map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, out.packet));
         let is_resend = arrival == Some(Arrival::Repeat);
         let (body_bit, bits) = (
             bunch.payload.at as u32,
@@ -178,8 +178,8 @@ impl Unreal {
         if !is_resend && index != CONTROL_CHANNEL {
             if bunch.opens && bunch.starts_message {
                 // A channel is used again for another actor.
-                channel.kind = ledger.kinds.get((index, log.packet), name);
-                channel.spawn = ledger.kinds.get(("spawn", index, log.packet), || {
+                channel.kind = ledger.kinds.get((index, out.packet), name);
+                channel.spawn = ledger.kinds.get(("spawn", index, out.packet), || {
                     format!("spawn on {}", name())
                 });
                 (channel.awaits_class, channel.is_spawning[side]) = (true, true);
@@ -224,7 +224,7 @@ impl Unreal {
             ..Span::default()
         });
         if arrival.is_some() {
-            log.mark(if is_resend {
+            out.mark(if is_resend {
                 Marks::RESEND
             } else {
                 Marks::RELIABLE
@@ -246,12 +246,12 @@ impl Decoder for Unreal {
         }
     }
 
-    fn track(&mut self, seen: &FlowPacket, log: &mut Observations) {
+    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         /// As many as the longest history holds.
         const MOST_UNANSWERED: usize = 256;
         let Some(layout) = self.layout else { return };
         let Some(header) = layout.header(seen) else {
-            log.ledger.charge(
+            out.ledger.charge(
                 if layout.is_handshake(seen) {
                     MessageKind::UPKEEP
                 } else {
@@ -259,17 +259,17 @@ impl Decoder for Unreal {
                 },
                 0..seen.len,
             );
-            return log.mark(Marks::UPKEEP);
+            return out.mark(Marks::UPKEEP);
         };
         self.numbers
-            .number(seen.side, seen.time, header.number, NUMBER_BITS, log);
+            .number(seen.side, seen.time, header.number, NUMBER_BITS, out);
         self.numbers
-            .ack(seen.side, seen.time, header.acknowledged, log);
-        self.read_history(seen.side, &header, log);
+            .ack(seen.side, seen.time, header.acknowledged, out);
+        self.read_history(seen.side, &header, out);
         let unanswered = &mut self.unanswered[seen.side];
-        if log.delivery.marks.is_empty() {
+        if out.delivery.marks.is_empty() {
             unanswered.drain(..unanswered.len().saturating_sub(MOST_UNANSWERED));
-            unanswered.push_back((header.number, log.packet));
+            unanswered.push_back((header.number, out.packet));
         }
         // Builds differ in a partial bunch's flags, which a sample without any cannot show.
         let other = UnrealLayout {
@@ -285,15 +285,15 @@ impl Decoder for Unreal {
         self.layout = Some(layout);
         let mut bits = header.bunches;
         if bits.at == bits.end {
-            log.ledger.charge(MessageKind::ACKS, 0..seen.len);
-            log.mark(Marks::UPKEEP);
+            out.ledger.charge(MessageKind::ACKS, 0..seen.len);
+            out.mark(Marks::UPKEEP);
         }
         while bits.at < bits.end {
             let start = bits.at;
             match layout.bunch(&mut bits) {
-                Some(bunch) => self.take_bunch(seen.side, bunch, log),
+                Some(bunch) => self.take_bunch(seen.side, bunch, out),
                 None => {
-                    log.ledger.claim(start.div_ceil(8)..seen.len);
+                    out.ledger.claim(start.div_ceil(8)..seen.len);
                     return;
                 }
             }
