@@ -25,7 +25,7 @@ const RECORDINGS: [&str; 6] = [
 const MATCHES_AT_ONCE: usize = 48;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub(crate) enum Shape {
     ServerBox,
     WebSocket,
     Ipv6,
@@ -45,7 +45,7 @@ pub enum Shape {
 type Emit<'a> = &'a mut dyn FnMut(Nanos, &[u8]) -> Result<()>;
 
 /// Made once, and kept under `target`.
-pub fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
+pub(crate) fn file(name: &str, shape: Shape, packets: usize) -> Result<PathBuf> {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{packets}-{name}"));
     if path.exists() {
         return Ok(path);

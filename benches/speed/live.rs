@@ -136,7 +136,7 @@ fn follow(name: &str, players: u16, head_start: Nanos) -> Result<()> {
     Ok(())
 }
 
-pub fn run() -> Result<()> {
+pub(crate) fn run() -> Result<()> {
     println!("Live, with the sender's own processor time");
     follow("4 players, after a minute", 4, 60 * SECOND)?;
     follow("4 players, after nine hours", 4, 9 * 3600 * SECOND)?;

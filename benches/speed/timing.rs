@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 #[derive(Clone, Copy)]
-pub struct Cost {
+pub(crate) struct Cost {
     /// Seconds.
     pub wall: f64,
     pub cpu: f64,
@@ -40,7 +40,7 @@ fn cost(words: &[String]) -> Option<Cost> {
 }
 
 /// The median of each command. They take turns, so that a busy spell of the machine hits all alike.
-pub fn race(commands: &[&[String]], rounds: usize) -> Vec<Option<Cost>> {
+pub(crate) fn race(commands: &[&[String]], rounds: usize) -> Vec<Option<Cost>> {
     let mut runs: Vec<Vec<Cost>> = vec![Vec::new(); commands.len()];
     for _ in 0..rounds {
         for (words, runs) in commands.iter().zip(&mut runs) {

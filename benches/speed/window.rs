@@ -57,7 +57,7 @@ impl Window {
     }
 }
 
-pub fn run(file: &Path) {
+pub(crate) fn run(file: &Path) {
     let ctx = egui::Context::default();
     let app = App::new(
         &ctx,

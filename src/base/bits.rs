@@ -2,14 +2,14 @@
 
 /// A reader of fields that are counted in bits.
 #[derive(Clone, Copy)]
-pub struct BitReader<'a> {
+pub(crate) struct BitReader<'a> {
     bytes: &'a [u8],
     pub at: usize,
     pub end: usize,
 }
 
 impl<'a> BitReader<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
             at: 0,
@@ -17,14 +17,14 @@ impl<'a> BitReader<'a> {
         }
     }
 
-    pub fn skip(&mut self, bits: usize) -> Option<()> {
+    pub(crate) fn skip(&mut self, bits: usize) -> Option<()> {
         self.at = self.at.checked_add(bits).filter(|&at| at <= self.end)?;
         Some(())
     }
 
     /// Up to 64 bits, the least significant first.
     #[inline]
-    pub fn low_first(&mut self, bits: usize) -> Option<u64> {
+    pub(crate) fn low_first(&mut self, bits: usize) -> Option<u64> {
         let start = self.at;
         self.skip(bits)?;
         let bytes = self.bytes.get(start / 8..self.at.div_ceil(8))?;
@@ -36,7 +36,7 @@ impl<'a> BitReader<'a> {
     }
 
     /// Up to 64 bits, the most significant first.
-    pub fn high_first(&mut self, bits: usize) -> Option<u64> {
+    pub(crate) fn high_first(&mut self, bits: usize) -> Option<u64> {
         let start = self.at;
         self.skip(bits)?;
         let bytes = self.bytes.get(start / 8..self.at.div_ceil(8))?;
@@ -47,7 +47,7 @@ impl<'a> BitReader<'a> {
     }
 
     #[inline]
-    pub fn flag(&mut self) -> Option<bool> {
+    pub(crate) fn flag(&mut self) -> Option<bool> {
         Some(self.low_first(1)? == 1)
     }
 }

@@ -3,52 +3,52 @@
 use std::ops::Range;
 
 #[inline]
-pub fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
+pub(crate) fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
     bytes.get(at..)?.first_chunk().copied()
 }
 
 #[inline]
-pub fn le16(bytes: &[u8], at: usize) -> Option<u16> {
+pub(crate) fn le16(bytes: &[u8], at: usize) -> Option<u16> {
     array(bytes, at).map(u16::from_le_bytes)
 }
 
 #[inline]
-pub fn be16(bytes: &[u8], at: usize) -> Option<u16> {
+pub(crate) fn be16(bytes: &[u8], at: usize) -> Option<u16> {
     array(bytes, at).map(u16::from_be_bytes)
 }
 
 #[inline]
-pub fn le32(bytes: &[u8], at: usize) -> Option<u32> {
+pub(crate) fn le32(bytes: &[u8], at: usize) -> Option<u32> {
     array(bytes, at).map(u32::from_le_bytes)
 }
 
 #[inline]
-pub fn be32(bytes: &[u8], at: usize) -> Option<u32> {
+pub(crate) fn be32(bytes: &[u8], at: usize) -> Option<u32> {
     array(bytes, at).map(u32::from_be_bytes)
 }
 
 #[inline]
-pub fn le64(bytes: &[u8], at: usize) -> Option<u64> {
+pub(crate) fn le64(bytes: &[u8], at: usize) -> Option<u64> {
     array(bytes, at).map(u64::from_le_bytes)
 }
 
 /// An unsigned integer of up to eight bytes, least significant first.
 #[inline]
-pub fn le(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+pub(crate) fn le(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
     let digits = bytes.get(at..)?.get(..width)?.iter();
     Some(digits.rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
 /// An unsigned integer of up to eight bytes, most significant first.
 #[inline]
-pub fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+pub(crate) fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
     let digits = bytes.get(at..)?.get(..width)?.iter();
     Some(digits.fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
 /// As much of `range` as `bytes` holds.
 #[inline]
-pub fn within(bytes: &[u8], range: Range<usize>) -> &[u8] {
+pub(crate) fn within(bytes: &[u8], range: Range<usize>) -> &[u8] {
     bytes
         .get(range.start..range.end.min(bytes.len()))
         .unwrap_or_default()
@@ -91,40 +91,40 @@ impl Field {
 
 /// A cursor over bytes, for one field after another. Each read is `None` where the bytes end too early.
 #[derive(Clone, Copy)]
-pub struct ByteReader<'a> {
+pub(crate) struct ByteReader<'a> {
     bytes: &'a [u8],
     pub at: usize,
 }
 
 impl<'a> ByteReader<'a> {
-    pub fn new(bytes: &'a [u8], at: usize) -> Self {
+    pub(crate) fn new(bytes: &'a [u8], at: usize) -> Self {
         Self { bytes, at }
     }
 
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.at >= self.bytes.len()
     }
 
-    pub fn take(&mut self, len: impl TryInto<usize>) -> Option<&'a [u8]> {
+    pub(crate) fn take(&mut self, len: impl TryInto<usize>) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.at..)?.get(..len.try_into().ok()?)?;
         self.at += taken.len();
         Some(taken)
     }
 
-    pub fn byte(&mut self) -> Option<u8> {
+    pub(crate) fn byte(&mut self) -> Option<u8> {
         Some(self.take(1)?[0])
     }
 
-    pub fn le(&mut self, width: usize) -> Option<u64> {
+    pub(crate) fn le(&mut self, width: usize) -> Option<u64> {
         le(self.take(width)?, 0, width)
     }
 
-    pub fn be(&mut self, width: usize) -> Option<u64> {
+    pub(crate) fn be(&mut self, width: usize) -> Option<u64> {
         be(self.take(width)?, 0, width)
     }
 
     /// LEB128: seven bits to a byte, the lowest first, while the top bit is set.
-    pub fn varint(&mut self) -> Option<u64> {
+    pub(crate) fn varint(&mut self) -> Option<u64> {
         let mut value = 0;
         for shift in (0..u64::BITS).step_by(7) {
             let byte = self.byte()?;
@@ -137,7 +137,7 @@ impl<'a> ByteReader<'a> {
     }
 
     /// Up to a zero byte, which is passed over.
-    pub fn until_zero(&mut self) -> Option<&'a [u8]> {
+    pub(crate) fn until_zero(&mut self) -> Option<&'a [u8]> {
         let text = self.take(memchr::memchr(0, self.bytes.get(self.at..)?)?)?;
         self.at += 1;
         Some(text)

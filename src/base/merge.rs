@@ -14,7 +14,7 @@ const IDENTITIES: [&[&str]; 5] = [
 ];
 
 /// `ours` and `theirs` both began as `base`. Where both changed the same thing, ours stands.
-pub fn three_way<T: Serialize + DeserializeOwned>(
+pub(crate) fn three_way<T: Serialize + DeserializeOwned>(
     base: &T,
     ours: &T,
     theirs: &T,

@@ -1,11 +1,11 @@
 //! What all other modules build on: units, ids, bytes and bits, and how figures print.
 
-pub mod bits;
-pub mod bytes;
-pub mod ids;
-pub mod merge;
+pub(crate) mod bits;
+pub(crate) mod bytes;
+pub(crate) mod ids;
+pub(crate) mod merge;
 pub mod progress;
 pub mod show;
-pub mod side;
+pub(crate) mod side;
 pub mod units;
-pub mod wall;
+pub(crate) mod wall;

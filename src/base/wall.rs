@@ -108,7 +108,7 @@ impl WallClock {
 
 /// A time as it was typed, which only a capture can make sense of.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Moment(String);
+pub(crate) struct Moment(String);
 
 impl std::str::FromStr for Moment {
     type Err = &'static str;
@@ -128,12 +128,12 @@ impl From<f64> for Moment {
 
 impl Moment {
     /// From the capture's start, if it can be read so.
-    pub fn offset(&self) -> Option<Nanos> {
+    pub(crate) fn offset(&self) -> Option<Nanos> {
         parse_time(&self.0).map(from_seconds)
     }
 
     /// `1:14:30` is a time from the start if the capture is that long, and else a time of day if the capture ran then.
-    pub fn on(&self, wall: Option<&WallClock>, duration: Nanos) -> Option<Nanos> {
+    pub(crate) fn on(&self, wall: Option<&WallClock>, duration: Nanos) -> Option<Nanos> {
         let of_day = wall.and_then(|wall| wall.parse(&self.0, duration));
         match self.offset() {
             Some(offset) if offset > duration => of_day
@@ -145,7 +145,7 @@ impl Moment {
 
     /// The same for the end of a range. A time past the capture's end has always meant its end, so only what cannot
     /// have been meant so is a time of day.
-    pub fn as_end(
+    pub(crate) fn as_end(
         &self,
         start: Option<&Self>,
         wall: Option<&WallClock>,

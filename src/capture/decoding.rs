@@ -10,11 +10,11 @@ use crate::transports::encrypted::{self, DecryptionFailure};
 use crate::transports::{self, Decoder, Description, Flow, FlowPacket, Observations};
 
 /// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
-pub const OPENING_PACKETS: usize = 48;
+pub(crate) const OPENING_PACKETS: usize = 48;
 
 /// The packets by which a transport is judged.
 #[derive(Clone, Copy)]
-pub enum RecognitionSample {
+pub(crate) enum RecognitionSample {
     Opening,
     /// The first few of each direction, and runs from a third and two thirds of the way through.
     Spread,
@@ -23,7 +23,7 @@ pub enum RecognitionSample {
 }
 
 /// A conversation's decoder, and what it found.
-pub struct DecodedConversation {
+pub(crate) struct DecodedConversation {
     pub(super) decoder: Box<dyn Decoder>,
     pub(super) description: Description,
     evidence: RecognitionSample,

@@ -26,12 +26,12 @@ const OFFSET_BITS: u32 = 13;
 const LONGEST_WALK: u32 = 128;
 
 impl FrameLocations {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.steps.len()
     }
 
     #[inline]
-    pub fn push(&mut self, place: FrameLocation) -> PacketId {
+    pub(crate) fn push(&mut self, place: FrameLocation) -> PacketId {
         let id = self.steps.len() as u32;
         let frames = place.number.wrapping_sub(self.last.number);
         let bytes = place.offset.wrapping_sub(self.last.offset);
@@ -48,7 +48,7 @@ impl FrameLocations {
     }
 
     /// `None` for a packet that was replayed, and is in no file.
-    pub fn get(&self, id: PacketId) -> Option<FrameLocation> {
+    pub(crate) fn get(&self, id: PacketId) -> Option<FrameLocation> {
         let landmark = self
             .landmarks
             .partition_point(|landmark| landmark.0 <= id.0)
@@ -70,7 +70,7 @@ impl FrameLocations {
     }
 
     /// A copy of the places from `first` on, with ids that count from there.
-    pub fn tail(&self, first: PacketId) -> Self {
+    pub(crate) fn tail(&self, first: PacketId) -> Self {
         let Some(place) = self.get(first) else {
             return Self::default();
         };
@@ -91,7 +91,7 @@ impl FrameLocations {
     }
 
     /// The frame number of each packet, in the order of their ids.
-    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = u32> {
         let (mut landmarks, mut number) = (self.landmarks.iter().peekable(), 0);
         self.steps.iter().zip(0..).map(move |(step, id)| {
             number = landmarks

@@ -13,7 +13,7 @@ use crate::messages::{JsonKeys, Ledger, MessageKinds};
 
 /// What was decided about a capture's names.
 #[derive(Default)]
-pub struct NameDecisions {
+pub(super) struct NameDecisions {
     of_types: NamePolicy,
     /// The conversations that have words or JSON, in order.
     speakers: Vec<(usize, Speaker)>,

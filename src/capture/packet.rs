@@ -44,7 +44,7 @@ pub(crate) struct PacketTraits {
 }
 
 impl PacketTraits {
-    pub const NONE: Self = Self {
+    pub(crate) const NONE: Self = Self {
         framing: 0,
         header_len: 0,
         lost: 0,
@@ -56,7 +56,7 @@ impl PacketTraits {
 
     /// All fields in two words, which compare and hash faster than they do.
     #[inline(always)]
-    pub fn key(self) -> CacheKey {
+    pub(crate) fn key(self) -> CacheKey {
         let wide = |value: u16, shift: u32| u64::from(value) << shift;
         let narrow = |value: u8, shift: u32| u64::from(value) << shift;
         (
@@ -69,7 +69,7 @@ impl PacketTraits {
         )
     }
 
-    pub fn from_key((first, second): CacheKey) -> Self {
+    pub(crate) fn from_key((first, second): CacheKey) -> Self {
         Self {
             framing: first as u16,
             lost: (first >> 16) as u16,
@@ -97,7 +97,7 @@ pub(crate) enum SegmentKind {
 
 impl SegmentKind {
     #[inline]
-    pub fn of(tcp: Tcp) -> Self {
+    pub(crate) fn of(tcp: Tcp) -> Self {
         match tcp.flags {
             0 => Self::NotTcp,
             flags if flags & (Tcp::SYN | Tcp::ACK) == Tcp::SYN => Self::Opening,
@@ -120,14 +120,14 @@ pub(crate) struct Framing {
 
 impl Framing {
     #[inline(always)]
-    pub fn key(self) -> CacheKey {
+    pub(crate) fn key(self) -> CacheKey {
         (
             u64::from(self.payload_at) << 32 | u64::from(self.overhead),
             self.cut_at.map_or(u64::from(u32::MAX), u64::from) << 16 | u64::from(self.link_type.0),
         )
     }
 
-    pub fn from_key((first, second): CacheKey) -> Self {
+    pub(crate) fn from_key((first, second): CacheKey) -> Self {
         Self {
             payload_at: (first >> 32) as u32,
             overhead: first as u32,
@@ -138,7 +138,7 @@ impl Framing {
 
     /// How much of the packet's payload the file holds.
     #[inline]
-    pub fn stored_payload(&self, packet: &Packet) -> u32 {
+    pub(crate) fn stored_payload(&self, packet: &Packet) -> u32 {
         self.cut_at
             .map_or(u32::MAX, |cut_at| cut_at.saturating_sub(self.payload_at))
             .min(packet.payload_len())

@@ -14,7 +14,7 @@ use crate::tools::worksheet::{Inputs, Worksheet};
     allow_negative_numbers = true,
     after_help = "Example:\n  wiregrove budget --link 226 --reserve 30 --players 8 match.pcapng"
 )]
-pub struct BudgetArgs {
+pub(super) struct BudgetArgs {
     /// A capture to hold against the worksheet
     #[arg(value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -34,7 +34,7 @@ pub struct BudgetArgs {
 }
 
 impl BudgetArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = (!self.captures.is_empty())
             .then(|| self.scope.analyse(&self.captures))
             .transpose()?;

@@ -14,7 +14,7 @@ use crate::tools::byte_map::{ByteMap, typical_links};
 #[command(after_help = "\
 Maps the busiest game link between each two roles. Choose another with a filter:
   wiregrove bytes match.pcapng --filter 'host.dst == \"Player 2\"' --message snapshot")]
-pub struct BytesArgs {
+pub(super) struct BytesArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Only this message type or channel
@@ -27,7 +27,7 @@ pub struct BytesArgs {
 }
 
 impl BytesArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
         let (mut page, mut maps, mut known) = (Vec::new(), Vec::new(), Vec::new());

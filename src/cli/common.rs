@@ -28,7 +28,7 @@ use crate::transports::encrypted::Keys;
 
 /// The flags that choose the profile, the game, the range and the filter.
 #[derive(Args, Clone, Default)]
-pub struct ScopeArgs {
+pub(super) struct ScopeArgs {
     /// default, competitive, xbox-minimum, xbox-live-2009, or a TOML file
     #[arg(long, value_name = "NAME|FILE")]
     profile: Option<PathBuf>,
@@ -79,7 +79,7 @@ fn time(text: &str) -> Result<f64, &'static str> {
 }
 
 impl ScopeArgs {
-    pub fn profile(&self) -> Result<Profile> {
+    pub(super) fn profile(&self) -> Result<Profile> {
         let profile = self
             .profile
             .as_deref()
@@ -107,7 +107,7 @@ impl ScopeArgs {
     }
 
     /// With a saved run's range and filter, where no flag says otherwise.
-    pub fn like(&self, saved: &crate::report::schema::JsonReport) -> Self {
+    pub(super) fn like(&self, saved: &crate::report::schema::JsonReport) -> Self {
         let [from, to] = if self.from.is_some() || self.to.is_some() {
             [self.from.clone(), self.to.clone()]
         } else {
@@ -122,7 +122,7 @@ impl ScopeArgs {
     }
 
     /// With no range and no filter.
-    pub fn whole(&self) -> Self {
+    pub(super) fn whole(&self) -> Self {
         Self {
             from: None,
             to: None,
@@ -132,7 +132,7 @@ impl ScopeArgs {
     }
 
     /// Several files are the parts of one capture.
-    pub fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
+    pub(super) fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
         let sources = captures
             .iter()
             .map(|path| CaptureSource::from_argument(path));
@@ -140,7 +140,7 @@ impl ScopeArgs {
     }
 
     /// For a capture that is watched. It checks every flag that can be checked without packets.
-    pub fn watch_options(&self, name: String) -> Result<WatchOptions> {
+    pub(super) fn watch_options(&self, name: String) -> Result<WatchOptions> {
         Keys::read(&self.keys)?;
         let profile = self.profile()?;
         if let Some(filter) = self.filter.as_ref().filter(|it| !it.trim().is_empty()) {
@@ -176,12 +176,12 @@ impl ScopeArgs {
         Ok(range)
     }
 
-    pub fn analyse_sources(&self, sources: &[CaptureSource]) -> Result<Analysis> {
+    pub(super) fn analyse_sources(&self, sources: &[CaptureSource]) -> Result<Analysis> {
         self.analyse_loaded(|options, progress| Ok(ingest::load(sources, &options, progress)?))
     }
 
     /// `load` is given the options that the flags ask for.
-    pub fn analyse_loaded(
+    pub(super) fn analyse_loaded(
         &self,
         load: impl FnOnce(LoadOptions, &Progress) -> Result<Capture>,
     ) -> Result<Analysis> {
@@ -213,14 +213,14 @@ enum FailOn {
 
 /// How a verdict becomes an exit status.
 #[derive(Args, Clone, Copy)]
-pub struct FailOnArgs {
+pub(super) struct FailOnArgs {
     /// The least severity that fails. With never, the exit status is 0 whatever the verdict
     #[arg(long, default_value = "error")]
     fail_on: FailOn,
 }
 
 impl FailOnArgs {
-    pub fn terms(self, scope: &ScopeArgs) -> ReportOptions {
+    pub(super) fn terms(self, scope: &ScopeArgs) -> ReportOptions {
         let fail_on = match self.fail_on {
             FailOn::Error => Some(Severity::Error),
             FailOn::Warning => Some(Severity::Warning),
@@ -232,7 +232,7 @@ impl FailOnArgs {
         }
     }
 
-    pub fn status(self, verdict: Verdict) -> u8 {
+    pub(super) fn status(self, verdict: Verdict) -> u8 {
         match (self.fail_on, verdict) {
             (FailOn::Never, _) | (_, Verdict::Pass) => 0,
             (_, Verdict::Fail) => 1,
@@ -242,7 +242,7 @@ impl FailOnArgs {
 }
 
 /// The bar shows only on a terminal, and only once a job has taken a moment.
-pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
+pub(super) fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
     let progress = &Progress::default();
     let (done, waiting) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
@@ -266,7 +266,7 @@ pub fn with_progress_bar<T>(job: impl FnOnce(&Progress) -> T) -> T {
 }
 
 /// To the file, or else to standard output. `write` is told whether it may use colour.
-pub fn deliver(
+pub(super) fn deliver(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write, bool) -> Result<()>,
 ) -> Result<()> {
@@ -296,14 +296,14 @@ pub fn deliver(
     }
 }
 
-pub fn print_page(page: &[Block]) -> Result<()> {
+pub(super) fn print_page(page: &[Block]) -> Result<()> {
     deliver(None, |out, is_styled| {
         Ok(out.write_all(crate::render::text(page, is_styled).as_bytes())?)
     })
 }
 
 /// A line about a file that was written.
-pub fn tell(message: &str) {
+pub(super) fn tell(message: &str) {
     writeln!(io::stderr(), "{}", show::inert(message)).ok();
 }
 
@@ -318,7 +318,7 @@ enum PageFormat {
 
 /// The flags that say where a page goes, and in which format.
 #[derive(Args)]
-pub struct OutputArgs {
+pub(super) struct OutputArgs {
     /// By default text, or what the file's name ends in
     #[arg(long)]
     format: Option<PageFormat>,
@@ -329,12 +329,17 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     /// For inputs that no argument names, such as the files in a folder.
-    pub fn protect(&self, inputs: &[PathBuf]) -> Result<()> {
+    pub(super) fn protect(&self, inputs: &[PathBuf]) -> Result<()> {
         self.output.iter().try_for_each(|output| {
             files::protect_inputs(output, inputs.iter().map(PathBuf::as_path))
         })
     }
-    pub fn deliver(&self, title: &str, page: &[Block], data: &impl serde::Serialize) -> Result<()> {
+    pub(super) fn deliver(
+        &self,
+        title: &str,
+        page: &[Block],
+        data: &impl serde::Serialize,
+    ) -> Result<()> {
         let by_name = match self
             .output
             .as_deref()

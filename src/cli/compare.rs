@@ -18,7 +18,7 @@ use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
     allow_negative_numbers = true,
     after_help = "Example:\n  wiregrove compare baseline.json tonight.pcapng --max-increase 5"
 )]
-pub struct CompareArgs {
+pub(super) struct CompareArgs {
     before: PathBuf,
     after: PathBuf,
     /// Fail if game and voice during play rose by more than this, in total or for the mean player
@@ -44,7 +44,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 impl CompareArgs {
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         let fail_on = self.gate.terms(&self.scope).least_failing();
         let [before, after] = [&self.before, &self.after]
             .map(|path| RunInput::open(&CaptureSource::from_argument(path)));

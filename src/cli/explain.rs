@@ -17,7 +17,7 @@ use crate::story::{self, Story};
 #[command(
     after_help = "Examples:\n  wiregrove explain match.pcapng --at 1:09\n  wiregrove explain match.pcapng --at 14:14:30"
 )]
-pub struct ExplainArgs {
+pub(super) struct ExplainArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Seconds from the first packet, m:ss, or a time of day
@@ -30,7 +30,7 @@ pub struct ExplainArgs {
 }
 
 impl ExplainArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         let capture = analysis.capture();
         let at = self

@@ -24,7 +24,7 @@ enum InferFormat {
 Check the block against the game's code, then paste it into a profile:
   wiregrove infer match.pcapng -o game.toml
   wiregrove report match.pcapng --profile game.toml")]
-pub struct InferArgs {
+pub(super) struct InferArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// By default TOML, or what the file's name ends in
@@ -38,7 +38,7 @@ pub struct InferArgs {
 }
 
 impl InferArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         let headers = headers::inferred(&analysis);
         let path = self.output.as_deref();

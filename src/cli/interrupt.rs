@@ -27,12 +27,12 @@ fn on_ctrl_c() {
 
 /// The first request of any kind calls `handler`. Only a second Ctrl-C then ends the program at once: shells and job
 /// runners often send the other signals twice.
-pub fn wind_down_with(handler: impl FnOnce() + Send + 'static) {
+pub(super) fn wind_down_with(handler: impl FnOnce() + Send + 'static) {
     *WIND_DOWN.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(handler));
     system::catch_termination().ok();
 }
 
-pub use system::install;
+pub(super) use system::install;
 
 #[cfg(unix)]
 mod system {
@@ -41,7 +41,7 @@ mod system {
 
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-    pub fn install() {
+    pub(crate) fn install() {
         on_signals(&[SIGINT], super::on_ctrl_c).ok();
     }
 

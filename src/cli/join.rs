@@ -11,7 +11,7 @@ use crate::tools::join;
 /// The arguments of `join`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove join server.pcapng client.pcapng")]
-pub struct JoinArgs {
+pub(super) struct JoinArgs {
     /// A capture from one end. Names, addresses, the range and the filter go by this one
     #[arg(value_name = "CAPTURE")]
     first: PathBuf,
@@ -28,7 +28,7 @@ pub struct JoinArgs {
 }
 
 impl JoinArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let first = self.scope.analyse(&[self.first])?;
         let second = self.scope.whole().analyse(&[self.second])?;
         let both = [&first, &second];

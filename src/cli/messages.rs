@@ -17,7 +17,7 @@ use crate::render::Block;
 #[command(after_help = "\
 Adds up all players. Choose one with a filter:
   wiregrove messages match.pcapng --filter 'host == \"Player 2\"'")]
-pub struct MessagesArgs {
+pub(super) struct MessagesArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     #[command(flatten)]
@@ -27,7 +27,7 @@ pub struct MessagesArgs {
 }
 
 impl MessagesArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
         let links: Vec<_> = analysis.game_links().collect();

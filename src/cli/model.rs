@@ -25,7 +25,7 @@ Examples:
   wiregrove model fit match.pcapng -o game.json
   wiregrove model generate game.json --seconds 600 --players 32 --seed 1 -o load.pcap
   wiregrove model load counter-strike --link 1544 --buffer 32000")]
-pub enum ModelCommand {
+pub(super) enum ModelCommand {
     /// Learn a model from a capture's game links
     Fit {
         #[arg(required = true, value_name = "CAPTURE")]
@@ -97,7 +97,7 @@ pub enum ModelCommand {
 
 /// The flags that choose the links to model.
 #[derive(Args)]
-pub struct LinkArgs {
+pub(super) struct LinkArgs {
     /// Only this player's links, by name or address
     #[arg(long, value_name = "HOST")]
     player: Option<String>,
@@ -179,7 +179,7 @@ fn write_capture(source: &TrafficSource, request: GenerateOptions, output: &Path
 }
 
 impl ModelCommand {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         match self {
             Self::Fit {
                 captures,

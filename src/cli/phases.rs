@@ -13,7 +13,7 @@ use crate::story::Story;
 /// The arguments of `phases`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove phases match.pcapng --compare quiet busy")]
-pub struct PhasesArgs {
+pub(super) struct PhasesArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Two phases or named ranges, to set side by side by message
@@ -26,7 +26,7 @@ pub struct PhasesArgs {
 }
 
 impl PhasesArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
         let (story, name) = (Story::of(&analysis), &analysis.capture().name);

@@ -17,7 +17,7 @@ use crate::tools::{self};
 #[command(
     after_help = "Example:\n  wiregrove plan match.pcapng --player-down 49 --max-delay-ms 35"
 )]
-pub struct PlanArgs {
+pub(super) struct PlanArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// The most delay that the fixes may add to any link
@@ -39,7 +39,7 @@ fn delay(text: &str) -> Result<f64, &'static str> {
 }
 
 impl PlanArgs {
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         let fail_on = self.gate.terms(&self.scope).least_failing();
         let analysis = self.scope.analyse(&self.captures)?;
         let answer = with_progress_bar(|progress| {

@@ -17,7 +17,7 @@ Examples:
   wiregrove project match.pcapng --growth quadratic --players 24
   wiregrove project two.pcapng four.pcapng eight.pcapng --concurrent 5000 --price 0.05"
 )]
-pub struct ProjectArgs {
+pub(super) struct ProjectArgs {
     /// One capture, or several at different player counts to fit the growth to
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -40,7 +40,7 @@ pub struct ProjectArgs {
 }
 
 impl ProjectArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let measured: Vec<PlayerRates> = self
             .captures
             .chunks(1)

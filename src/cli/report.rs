@@ -18,7 +18,7 @@ Examples:
   wiregrove report match.pcapng --from 60 --to 90 --filter 'host == \"Player 2\"'
   wiregrove report match.pcapng --fail-on warning --format junit -o wiregrove.xml
   wiregrove -report Results.txt match.cap")]
-pub struct ReportArgs {
+pub(super) struct ReportArgs {
     /// A capture, the parts of one, or - for standard input
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub struct ReportArgs {
 
 /// The flags that say where a report goes, in which format and under what label.
 #[derive(Args)]
-pub struct ReportOutput {
+pub(super) struct ReportOutput {
     /// By default text, or what the file's name ends in
     #[arg(long)]
     pub format: Option<ReportFormat>,
@@ -45,7 +45,7 @@ pub struct ReportOutput {
 }
 
 impl ReportOutput {
-    pub fn deliver(&self, report: &mut Report) -> Result<()> {
+    pub(super) fn deliver(&self, report: &mut Report) -> Result<()> {
         report.label = self.label.as_deref().map(crate::base::show::inert);
         let format = self
             .format
@@ -57,12 +57,12 @@ impl ReportOutput {
     }
 }
 
-pub fn judge(analysis: &Analysis, scope: &ScopeArgs, gate: FailOnArgs) -> Result<Report> {
+pub(super) fn judge(analysis: &Analysis, scope: &ScopeArgs, gate: FailOnArgs) -> Result<Report> {
     with_progress_bar(|progress| Report::new(analysis, gate.terms(scope), progress))
 }
 
 impl ReportArgs {
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         let analysis = self.scope.analyse(&self.captures)?;
         let mut report = judge(&analysis, &self.scope, self.gate)?;
         self.output.deliver(&mut report)?;

@@ -14,7 +14,7 @@ use crate::tools::{self};
 /// The arguments of `trend`.
 #[derive(Args)]
 #[command(after_help = "Example:\n  wiregrove trend reports -o trend.html")]
-pub struct TrendArgs {
+pub(super) struct TrendArgs {
     /// Saved JSON reports, folders of them, or captures
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
@@ -25,7 +25,7 @@ pub struct TrendArgs {
 }
 
 impl TrendArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let files = tools::trend::files_in(&self.runs)?;
         self.output.protect(&files)?;
         let trend = Trend::of_files(&files, |capture| {

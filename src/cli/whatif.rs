@@ -45,7 +45,7 @@ Examples:
   wiregrove whatif match.pcapng --fix uncoalesced-sends
   wiregrove whatif match.pcapng --link 64 --buffer 16000"
 )]
-pub struct WhatIfArgs {
+pub(super) struct WhatIfArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
     /// Try the fix that this rule's warnings state a saving for. Can be repeated
@@ -188,7 +188,7 @@ impl WhatIfArgs {
         Ok(question)
     }
 
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         let mut question = self.question()?;
         let fail_on = self.gate.terms(&self.scope).least_failing();
         let analysis = self.scope.analyse(&self.captures)?;

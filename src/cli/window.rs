@@ -9,7 +9,7 @@ use crate::base::show;
 
 /// The arguments that open the window.
 #[derive(Args)]
-pub struct WindowArgs {
+pub(super) struct WindowArgs {
     /// A capture to open in the window, or the parts of one
     #[arg(value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct WindowArgs {
 const WITHOUT_WINDOW: &str = "`wiregrove report CAPTURE` gives the same results without a window";
 
 impl WindowArgs {
-    pub fn open(self) -> Result<()> {
+    pub(super) fn open(self) -> Result<()> {
         if let Some(word) = self
             .captures
             .first()

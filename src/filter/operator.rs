@@ -47,7 +47,7 @@ impl FilterComparison<'_> {
     }
 
     /// The values that must each name something. A part of a name need not.
-    pub fn whole_names(&self) -> &[Token<'_>] {
+    pub(super) fn whole_names(&self) -> &[Token<'_>] {
         if self.relation == Relation::Contains {
             &[]
         } else {
@@ -55,7 +55,7 @@ impl FilterComparison<'_> {
         }
     }
 
-    pub fn needle(&self) -> Result<Vec<u8>, FilterError> {
+    pub(super) fn needle(&self) -> Result<Vec<u8>, FilterError> {
         self.allow(&[Relation::Contains], "`contains`")?;
         let value = &self.values[0];
         match &value.kind {
@@ -65,7 +65,7 @@ impl FilterComparison<'_> {
         }
     }
 
-    pub fn networks(&self, is_v4: bool) -> Result<Vec<IpNet>, FilterError> {
+    pub(super) fn networks(&self, is_v4: bool) -> Result<Vec<IpNet>, FilterError> {
         self.allow(&[Relation::Equal, Relation::Unequal], "`==`, `!=` or `in`")?;
         let network = |token: &Token| {
             let text = token.value();
@@ -78,7 +78,7 @@ impl FilterComparison<'_> {
     }
 
     /// Whether a text is one of the values, or contains it, in any case.
-    pub fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, FilterError> {
+    pub(super) fn text_test(&self) -> Result<impl Fn(&str) -> bool + use<>, FilterError> {
         use Relation::{Contains, Equal, Exists, Unequal};
         self.allow(
             &[Exists, Equal, Unequal, Contains],
@@ -93,7 +93,7 @@ impl FilterComparison<'_> {
         })
     }
 
-    pub fn check_values(&self, known: &[&str], noun: &str) -> Result<(), FilterError> {
+    pub(super) fn check_values(&self, known: &[&str], noun: &str) -> Result<(), FilterError> {
         for value in self.whole_names() {
             let text = value.value();
             if !known.contains(&text.to_lowercase().as_str()) {
@@ -105,7 +105,7 @@ impl FilterComparison<'_> {
     }
 
     /// For each host, whether it is meant.
-    pub fn hosts(&self, game: &Game) -> Result<Vec<bool>, FilterError> {
+    pub(super) fn hosts(&self, game: &Game) -> Result<Vec<bool>, FilterError> {
         /// Bounds the search for a near name.
         const MOST_COMPARED: usize = 1000;
         let matches = self.text_test()?;
@@ -132,7 +132,7 @@ impl FilterComparison<'_> {
     }
 
     /// The field counts in `1 / scale` of the unit that users type.
-    pub fn number_test(
+    pub(super) fn number_test(
         &self,
         scale: i128,
         max: i128,

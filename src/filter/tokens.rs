@@ -6,7 +6,7 @@ use super::FilterError;
 
 /// Whether a token is a word, a string or a sign.
 #[derive(Clone, Debug, PartialEq)]
-pub enum TokenKind {
+pub(super) enum TokenKind {
     Word,
     /// With its escapes resolved.
     Quoted(Vec<u8>),
@@ -15,7 +15,7 @@ pub enum TokenKind {
 
 /// One word, string or sign of a filter.
 #[derive(Clone, Debug)]
-pub struct Token<'a> {
+pub(super) struct Token<'a> {
     pub kind: TokenKind,
     /// A sign that has a word for it, such as `&&`, goes by the word.
     pub text: &'a str,
@@ -23,16 +23,16 @@ pub struct Token<'a> {
 }
 
 impl Token<'_> {
-    pub fn is(&self, word: &str) -> bool {
+    pub(super) fn is(&self, word: &str) -> bool {
         !matches!(self.kind, TokenKind::Quoted(_)) && self.text.eq_ignore_ascii_case(word)
     }
 
     /// An error that points at this token.
-    pub fn error(&self, message: impl AsRef<str>) -> FilterError {
+    pub(super) fn error(&self, message: impl AsRef<str>) -> FilterError {
         FilterError::new(&self.span, message)
     }
 
-    pub fn value(&self) -> String {
+    pub(super) fn value(&self) -> String {
         match &self.kind {
             TokenKind::Quoted(bytes) => String::from_utf8_lossy(bytes).into_owned(),
             _ => self.text.to_owned(),
@@ -57,11 +57,11 @@ const SIGNS: [(&str, &str); 14] = [
     (",", ","),
 ];
 
-pub fn is_word_part(character: char) -> bool {
+pub(super) fn is_word_part(character: char) -> bool {
     character.is_alphanumeric() || "._-:/".contains(character)
 }
 
-pub fn split(filter: &str) -> Result<Vec<Token<'_>>, FilterError> {
+pub(super) fn split(filter: &str) -> Result<Vec<Token<'_>>, FilterError> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     while let Some(first) = filter[at..].chars().next() {
         let rest = &filter[at..];

@@ -19,7 +19,7 @@ enum Flush {
 }
 
 /// A send buffer that merges messages into packets.
-pub struct Batcher {
+pub(super) struct Batcher {
     flush: Flush,
     max_payload: u32,
     /// The packet that is being filled, and those before it that are full and wait for the same moment.
@@ -46,7 +46,7 @@ impl Batcher {
         }
     }
 
-    pub fn at_rate(fix: &Fix) -> Self {
+    pub(super) fn at_rate(fix: &Fix) -> Self {
         let paced = |hz: f64| Flush::Paced {
             period: from_seconds(1.0 / hz),
             keep_newest: fix.keep_newest,
@@ -54,7 +54,7 @@ impl Batcher {
         Self::new(fix.send_hz.map_or(Flush::Never, paced), fix)
     }
 
-    pub fn aggregating(fix: &Fix) -> Self {
+    pub(super) fn aggregating(fix: &Fix) -> Self {
         let flush = match (fix.coalesce_ms, fix.quorum) {
             (None, None) => Flush::Never,
             (timeout, quorum) => Flush::After {
@@ -66,7 +66,7 @@ impl Batcher {
     }
 
     #[inline(always)]
-    pub fn take(&mut self, message: ReplayedPacket, send: &mut impl FnMut(ReplayedPacket)) {
+    pub(super) fn take(&mut self, message: ReplayedPacket, send: &mut impl FnMut(ReplayedPacket)) {
         if matches!(self.flush, Flush::Never) {
             return send(message);
         }
@@ -116,7 +116,7 @@ impl Batcher {
         }
     }
 
-    pub fn finish(&mut self, send: &mut impl FnMut(ReplayedPacket)) {
+    pub(super) fn finish(&mut self, send: &mut impl FnMut(ReplayedPacket)) {
         // A quorum that never fills has no deadline.
         let deadline = Some(self.due).filter(|&due| due < END_OF_TIME / 2);
         self.release(deadline.unwrap_or(self.last_arrival), send);

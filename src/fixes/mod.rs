@@ -3,7 +3,7 @@
 mod batch;
 pub mod messages;
 mod payloads;
-pub mod queue;
+pub(crate) mod queue;
 mod replay;
 
 use anyhow::{Result, ensure};

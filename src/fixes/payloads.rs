@@ -8,7 +8,7 @@ use crate::payloads::{PayloadSample, repeats};
 
 /// What is still sent of a packet.
 #[derive(PartialEq)]
-pub enum Remains {
+pub(super) enum Remains {
     All,
     Header,
     Nothing,
@@ -16,7 +16,7 @@ pub enum Remains {
 
 /// What dropping repeats and compressing do to each packet.
 /// A sampled packet gets its own result. Any other borrows, in turn, from the last run that was sampled.
-pub struct Changes<'a> {
+pub(super) struct Changes<'a> {
     sample: &'a PayloadSample,
     repeats: Vec<bool>,
     lengths: Option<Vec<u32>>,
@@ -30,7 +30,11 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(sample: &'a PayloadSample, drop_repeats: bool, compression: Option<Method>) -> Self {
+    pub(super) fn new(
+        sample: &'a PayloadSample,
+        drop_repeats: bool,
+        compression: Option<Method>,
+    ) -> Self {
         let repeats = if drop_repeats {
             repeats::find(sample)
         } else {
@@ -64,7 +68,7 @@ impl<'a> Changes<'a> {
 
     /// The packet's new payload length, and what is in it.
     #[inline]
-    pub fn apply(&mut self, packet: Packet) -> (u32, Remains) {
+    pub(super) fn apply(&mut self, packet: Packet) -> (u32, Remains) {
         let (like, len) = self.sampled_like(packet.id, packet.payload_len());
         let sampled = &self.sample.packets[like];
         let is_repeat =

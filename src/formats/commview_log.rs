@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::{FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record};
 use crate::base::units::{DAY, MILLISECOND, Nanos, SECOND};
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "commview-log",
     recognise,
     read,

@@ -11,14 +11,14 @@ const LONGEST_STEP: Nanos = DAY;
 const HEADER_BYTES: usize = 32;
 
 /// A record whose header makes sense.
-pub struct PlausibleRecord {
+pub(super) struct PlausibleRecord {
     pub len: u64,
     /// `None` in a format whose framing is evidence enough.
     pub time: Option<Nanos>,
 }
 
 /// Whether plausible records lead one to the next from `at`, for a while or up to the end of the file.
-pub fn records_chain(
+pub(super) fn records_chain(
     input: &mut Input,
     mut at: u64,
     plausible: &impl Fn(&[u8]) -> Option<PlausibleRecord>,
@@ -59,7 +59,7 @@ fn next_sound_record(
 }
 
 /// The same in a stream's bytes, which start with damage. `None` if no sound record has come yet.
-pub fn next_sound_record_in(
+pub(super) fn next_sound_record_in(
     bytes: &[u8],
     plausible: &impl Fn(&[u8]) -> Option<PlausibleRecord>,
 ) -> Option<usize> {
@@ -85,7 +85,7 @@ fn grows(input: &mut Input, output: &mut Output) -> Result<bool, ReadStop> {
 /// Calls `read_record` for each record from `at` on. It returns where the next starts, or `None` to stop.
 /// What lies between a failure and the next sound record counts as lost. Returns where reading ended.
 #[inline]
-pub fn read_records(
+pub(super) fn read_records(
     input: &mut Input,
     output: &mut Output,
     mut at: u64,

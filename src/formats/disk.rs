@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
-pub type SharedBytes = Arc<dyn ReadAt + Send + Sync>;
+pub(super) type SharedBytes = Arc<dyn ReadAt + Send + Sync>;
 
 /// A file on disk. A ring buffer can have more parts than a process may hold open.
 pub(super) enum DiskFile {
@@ -16,7 +16,7 @@ pub(super) enum DiskFile {
 }
 
 impl DiskFile {
-    pub fn metadata(&self) -> io::Result<std::fs::Metadata> {
+    pub(super) fn metadata(&self) -> io::Result<std::fs::Metadata> {
         match self {
             Self::Open(file) => file.metadata(),
             Self::OpenedForEachRead(path) => path.metadata(),

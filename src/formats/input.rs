@@ -16,23 +16,23 @@ const CHUNK_BYTES: usize = 384 << 10;
 
 /// A part of the file that is in memory.
 #[derive(Clone, Default)]
-pub struct FileWindow {
+pub(super) struct FileWindow {
     pub at: u64,
     pub bytes: Buffer,
 }
 
 impl FileWindow {
     #[inline]
-    pub fn holds(&self, at: u64, end: u64) -> bool {
+    pub(super) fn holds(&self, at: u64, end: u64) -> bool {
         at >= self.at && end <= self.at + self.bytes.len() as u64
     }
 }
 
 /// Is told the length that has been read, waits, and returns a greater one. `None` ends the reading.
-pub type WaitForGrowth<'a> = &'a dyn Fn(u64, &CaptureMetadata) -> Option<u64>;
+pub(super) type WaitForGrowth<'a> = &'a dyn Fn(u64, &CaptureMetadata) -> Option<u64>;
 
 /// The file that a format's reader reads, through a sliding window.
-pub struct Input<'a> {
+pub(super) struct Input<'a> {
     pub growth: Option<WaitForGrowth<'a>>,
     file: SharedBytes,
     pub len: u64,
@@ -45,7 +45,7 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn new(
+    pub(super) fn new(
         file: SharedBytes,
         len: u64,
         report: &'a dyn Fn(f64) -> Result<(), Cancelled>,
@@ -63,7 +63,7 @@ impl<'a> Input<'a> {
 
     /// The bytes at `at`: `len` of them, or fewer where the file ends.
     #[inline]
-    pub fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
+    pub(super) fn up_to(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
         let at = at.min(self.len);
         let end = at.saturating_add(len as u64).min(self.len);
         if !self.window.holds(at, end) || len > MAX_RECORD_BYTES {
@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub fn exactly(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
+    pub(super) fn exactly(&mut self, at: u64, len: usize) -> Result<&[u8], ReadStop> {
         let bytes = self.up_to(at, len)?;
         if bytes.len() == len {
             Ok(bytes)
@@ -87,21 +87,21 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub fn array<const N: usize>(&mut self, at: u64) -> Result<[u8; N], ReadStop> {
+    pub(super) fn array<const N: usize>(&mut self, at: u64) -> Result<[u8; N], ReadStop> {
         self.up_to(at, N)?
             .try_into()
             .map_err(|_| ReadStop::CutShort)
     }
 
     /// The whole file as a stream.
-    pub fn stream(&self) -> impl std::io::Read + '_ {
+    pub(super) fn stream(&self) -> impl std::io::Read + '_ {
         std::io::Read::take(
             positioned_io::Cursor::new(&*self.file as &dyn ReadAt),
             self.len,
         )
     }
 
-    pub fn report(&self, at: u64) -> Result<(), Cancelled> {
+    pub(super) fn report(&self, at: u64) -> Result<(), Cancelled> {
         (self.report)((at as f64 / self.len as f64).min(1.0))
     }
 

@@ -7,7 +7,7 @@ use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, wall_clock};
 use crate::base::bytes::{array, le16, le32};
 use crate::base::units::Nanos;
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "ncf",
     recognise,
     read,
@@ -36,7 +36,7 @@ fn header(bytes: &[u8]) -> Option<NcfHeader> {
 }
 
 /// The date and time that NCF and NCFX share: year, five bytes from month to second, and microseconds.
-pub fn time(bytes: &[u8]) -> Option<Nanos> {
+pub(super) fn time(bytes: &[u8]) -> Option<Nanos> {
     let year = le16(bytes, 0).filter(|year| (1970..2116).contains(year))?;
     wall_clock(
         year,
@@ -46,7 +46,7 @@ pub fn time(bytes: &[u8]) -> Option<Nanos> {
 }
 
 /// With no magic number to go by, the first records must lead one to the next.
-pub fn records_chain(
+pub(super) fn records_chain(
     mut head: &[u8],
     header_len: usize,
     record_len: fn(&[u8]) -> Option<usize>,

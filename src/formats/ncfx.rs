@@ -5,7 +5,7 @@ use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, ncf};
 use crate::base::bytes::{le16, le32};
 use crate::base::units::Nanos;
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "ncfx",
     recognise,
     read,

@@ -10,7 +10,7 @@ use super::{
 use crate::base::bytes::{array, le16, le32, le64, within};
 use crate::base::units::{DAY, MILLISECOND, Nanos};
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "netmon",
     recognise,
     read,

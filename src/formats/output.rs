@@ -25,7 +25,7 @@ const DECODED: u32 = 0;
 pub type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 
 /// Where a format's reader puts its frames, which go on in batches.
-pub struct Output<'a> {
+pub(super) struct Output<'a> {
     take: Take<'a>,
     pub facts: CaptureMetadata,
     pub store: Arc<Store>,
@@ -45,7 +45,7 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub fn new(take: Take<'a>) -> Self {
+    pub(super) fn new(take: Take<'a>) -> Self {
         Self {
             take,
             facts: CaptureMetadata::default(),
@@ -67,7 +67,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub fn begin_file(
+    pub(super) fn begin_file(
         &mut self,
         format: &'static str,
         name: String,
@@ -104,7 +104,7 @@ impl<'a> Output<'a> {
 
     /// A frame whose bytes stand at `at` in the file, and were the last to be read.
     #[inline(always)]
-    pub fn frame(&mut self, record: Record, at: u64, bytes: &[u8]) -> Result<(), ReadStop> {
+    pub(super) fn frame(&mut self, record: Record, at: u64, bytes: &[u8]) -> Result<(), ReadStop> {
         if !self.window.holds(at, at + bytes.len() as u64) {
             self.next_window()?;
         }
@@ -129,7 +129,7 @@ impl<'a> Output<'a> {
     }
 
     /// A frame that the file holds only in compressed or encoded form.
-    pub fn decoded_frame(&mut self, record: Record, bytes: &[u8]) -> Result<(), ReadStop> {
+    pub(super) fn decoded_frame(&mut self, record: Record, bytes: &[u8]) -> Result<(), ReadStop> {
         if self.batch_bytes >= BATCH_BYTES {
             self.flush()?;
         }
@@ -145,7 +145,7 @@ impl<'a> Output<'a> {
     }
 
     /// So many bytes of the current file, from `at` on, could not be read.
-    pub fn lose(&mut self, at: u64, bytes: u64) {
+    pub(super) fn lose(&mut self, at: u64, bytes: u64) {
         if let Some(file) = self.facts.files.last_mut() {
             file.lost_bytes += bytes;
             file.first_damage.get_or_insert(at);
@@ -154,7 +154,7 @@ impl<'a> Output<'a> {
     }
 
     /// A record that is no packet but takes a number in Wireshark.
-    pub fn skip_number(&mut self) {
+    pub(super) fn skip_number(&mut self) {
         self.number = (self.number + 1).min(MAX_PACKETS);
         self.facts.other_records += 1;
     }
@@ -190,7 +190,7 @@ impl<'a> Output<'a> {
     }
 
     /// Hands on the frames so far.
-    pub fn flush(&mut self) -> Result<(), ReadStop> {
+    pub(super) fn flush(&mut self) -> Result<(), ReadStop> {
         self.spill_decoded()?;
         let next = Batch {
             frames: Vec::with_capacity(self.batch.frames.len() * 9 / 8),

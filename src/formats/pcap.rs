@@ -8,7 +8,7 @@ use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, USUAL_LONGEST
 use crate::base::bytes::{be32, le32};
 use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos, SECOND};
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "pcap",
     recognise,
     read,
@@ -26,7 +26,7 @@ fn recognise(head: &[u8]) -> bool {
     is_magic(le32(head, 0)) || is_magic(be32(head, 0))
 }
 
-pub fn word(bytes: &[u8], at: usize, is_little_endian: bool) -> Option<u32> {
+pub(super) fn word(bytes: &[u8], at: usize, is_little_endian: bool) -> Option<u32> {
     if is_little_endian {
         le32(bytes, at)
     } else {
@@ -36,7 +36,7 @@ pub fn word(bytes: &[u8], at: usize, is_little_endian: bool) -> Option<u32> {
 
 /// What a file's header says about its records.
 #[derive(Clone, Copy)]
-pub struct PcapLayout {
+pub(super) struct PcapLayout {
     pub is_little_endian: bool,
     pub header_len: usize,
     pub link_type: LinkType,
@@ -44,7 +44,7 @@ pub struct PcapLayout {
 }
 
 impl PcapLayout {
-    pub fn of(header: &[u8; 24]) -> Self {
+    pub(super) fn of(header: &[u8; 24]) -> Self {
         let is_little_endian = is_magic(le32(header, 0));
         let word = |at| word(header, at, is_little_endian).unwrap_or(0);
         Self {
@@ -61,7 +61,7 @@ impl PcapLayout {
     }
 
     #[inline]
-    pub fn time(self, seconds: u32, fraction: u32) -> Nanos {
+    pub(super) fn time(self, seconds: u32, fraction: u32) -> Nanos {
         (Nanos::from(seconds) * SECOND + Nanos::from(fraction) * self.tick).min(END_OF_TIME)
     }
 

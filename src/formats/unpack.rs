@@ -17,7 +17,7 @@ const MAX_WRAPPERS: usize = 3;
 
 /// What a source is expected to hold.
 #[derive(Clone, Copy, PartialEq)]
-pub enum ExpectedContent {
+pub(super) enum ExpectedContent {
     /// Whatever does not start as one is refused before it fills the disk.
     Capture,
     Anything,
@@ -25,7 +25,7 @@ pub enum ExpectedContent {
 
 /// A source's plain bytes, readable at any offset.
 #[derive(Clone)]
-pub struct OpenedSource {
+pub(super) struct OpenedSource {
     pub bytes: SharedBytes,
     pub len: u64,
     /// The compressed stream broke off.
@@ -37,7 +37,7 @@ pub struct OpenedSource {
 }
 
 impl OpenedSource {
-    pub fn whole(bytes: SharedBytes, len: u64) -> Self {
+    pub(super) fn whole(bytes: SharedBytes, len: u64) -> Self {
         Self {
             bytes,
             len,
@@ -48,7 +48,7 @@ impl OpenedSource {
     }
 }
 
-pub type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
+pub(super) type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 /// Between frames. No other frame starts with the same byte.
 fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
@@ -64,14 +64,14 @@ fn skip_skippable_frames(packed: &mut impl BufRead) -> io::Result<()> {
     Ok(())
 }
 
-pub fn too_large() -> ReadStop {
+pub(super) fn too_large() -> ReadStop {
     ReadStop::Refused(format!(
         "it unpacks to more than the limit of {} GiB",
         MAX_UNPACKED_BYTES >> 30
     ))
 }
 
-pub fn in_temporary(error: io::Error) -> ReadStop {
+pub(super) fn in_temporary(error: io::Error) -> ReadStop {
     let folder = tempfile::env::temp_dir();
     ReadStop::Refused(format!(
         "the temporary folder {} cannot be written ({error}). Set TMPDIR, or TMP on Windows, to one with room",
@@ -80,14 +80,14 @@ pub fn in_temporary(error: io::Error) -> ReadStop {
 }
 
 /// Unpacks a file of our own, which has no name.
-pub fn open_file(file: File) -> Result<OpenedSource, ReadStop> {
+pub(super) fn open_file(file: File) -> Result<OpenedSource, ReadStop> {
     let len = file.metadata()?.len();
     let opened = OpenedSource::whole(Arc::new(DiskFile::Open(file)), len);
     SourceOpener::new(ExpectedContent::Capture, 1).unwrap_archives(opened, &|| Ok(()))
 }
 
 /// What opens and unpacks the sources of one capture.
-pub struct SourceOpener {
+pub(super) struct SourceOpener {
     wanted: ExpectedContent,
     holds_files_open: bool,
     /// Unpacking stops after so many.
@@ -98,7 +98,7 @@ pub struct SourceOpener {
 }
 
 impl SourceOpener {
-    pub fn new(wanted: ExpectedContent, sources: usize) -> Self {
+    pub(super) fn new(wanted: ExpectedContent, sources: usize) -> Self {
         /// Well under the 256 open files that macOS allows a process.
         const MOST_HELD_OPEN: usize = 100;
         Self {
@@ -111,7 +111,11 @@ impl SourceOpener {
     }
 
     /// A plain file is read in place, and a named pipe is copied.
-    pub fn open_path(&mut self, path: &Path, check: MayGoOn) -> Result<OpenedSource, ReadStop> {
+    pub(super) fn open_path(
+        &mut self,
+        path: &Path,
+        check: MayGoOn,
+    ) -> Result<OpenedSource, ReadStop> {
         if path.is_dir() {
             return Err(ReadStop::Refused("it is a folder".to_owned()));
         }
@@ -129,7 +133,7 @@ impl SourceOpener {
         Ok(opened)
     }
 
-    pub fn unwrap_archives(
+    pub(super) fn unwrap_archives(
         &mut self,
         mut opened: OpenedSource,
         check: MayGoOn,
@@ -168,7 +172,7 @@ impl SourceOpener {
     }
 
     /// Copies a stream to a temporary file, once its start shows that it is worth the disk.
-    pub fn spool(
+    pub(super) fn spool(
         &mut self,
         mut stream: impl Read,
         check: MayGoOn,

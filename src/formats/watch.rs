@@ -15,7 +15,7 @@ const PROBE_BYTES: u64 = 512;
 
 /// A file's length, time and fingerprint as it was opened.
 #[derive(Clone)]
-pub struct Watch {
+pub(super) struct Watch {
     file: Arc<DiskFile>,
     len: u64,
     modified: Option<SystemTime>,
@@ -34,11 +34,11 @@ impl Watch {
         })
     }
 
-    pub fn len(&self) -> u64 {
+    pub(super) fn len(&self) -> u64 {
         self.len
     }
 
-    pub fn has_changed(&self) -> bool {
+    pub(super) fn has_changed(&self) -> bool {
         let Ok(now) = self.file.metadata() else {
             return true;
         };

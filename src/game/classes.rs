@@ -37,7 +37,7 @@ fn sockets(capture: &Capture, conversation: &Conversation) -> [Socket; 2] {
 }
 
 /// The conversations whose ends play, in order.
-pub fn plays<'a>(
+pub(super) fn plays<'a>(
     capture: &'a Capture,
     classes: &[Classification],
 ) -> impl Iterator<Item = &'a Conversation> {
@@ -64,7 +64,7 @@ impl GameSelection {
 }
 
 /// One for each conversation.
-pub fn assign(
+pub(super) fn assign(
     capture: &Capture,
     rhythms: &Rhythms,
     corrections: &Corrections,

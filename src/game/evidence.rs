@@ -8,9 +8,9 @@ use crate::headers::Transport;
 use crate::transports::Purpose;
 
 /// With this much weight a conversation may be the game: steady sending is just enough.
-pub const PLAUSIBLE: i32 = 4;
+pub(super) const PLAUSIBLE: i32 = 4;
 /// With this much it is the game whatever else is: a game's transport, or a server that plays with several.
-pub const CERTAIN: i32 = 11;
+pub(super) const CERTAIN: i32 = 11;
 /// Outweighs all that behaviour can show, though not a game's transport.
 const RULES_OUT: i32 = -10;
 

@@ -6,7 +6,7 @@ use super::Game;
 use super::sides::ServerChoices;
 use crate::capture::Capture;
 
-pub fn log(capture: &Capture, sides: &ServerChoices, game: &Game) {
+pub(super) fn log(capture: &Capture, sides: &ServerChoices, game: &Game) {
     if !tracing::enabled!(Level::DEBUG) {
         return;
     }

@@ -110,7 +110,7 @@ impl<'a> SendingHabit<'a> {
 
 /// For each of the plausible conversations, whether it is the game: every family that is certain, or else the best
 /// supported, and those that send just as one of them does.
-pub fn choose(
+pub(super) fn choose(
     capture: &Capture,
     rhythms: &Rhythms,
     plausible: &[usize],

@@ -19,7 +19,7 @@ const FEWEST_SIZES: usize = 4;
 
 /// Whether the packets of `inbound` leave again on `outbound` within moments, at the same size but for a fixed header.
 /// Sizes must vary, or any two steady streams would seem to match.
-pub fn forwards(inbound: Packets, outbound: Packets) -> bool {
+pub(crate) fn forwards(inbound: Packets, outbound: Packets) -> bool {
     let Some(shared) = outbound.span() else {
         return false;
     };

@@ -12,7 +12,7 @@ use crate::capture::{Capture, Conversation, ConversationId, Link};
 use crate::headers::{Address, Endpoint, Transport};
 
 /// The hosts, still without roles, and the two that each link joins.
-pub fn identify(
+pub(super) fn identify(
     capture: &Capture,
     classes: &[Classification],
     sides: &ServerChoices,

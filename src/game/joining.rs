@@ -22,7 +22,7 @@ const SHORTEST_BATTLE: Nanos = SECOND;
 const USUAL_PACE: std::ops::Range<f64> = 0.67..1.5;
 
 /// A link's [`super::Route::stay`] and [`super::Route::play`], if a download takes `longest` at most.
-pub fn stay_and_play(
+pub(super) fn stay_and_play(
     capture: &Capture,
     rhythms: &Rhythms,
     link: LinkId,

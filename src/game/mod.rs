@@ -6,7 +6,7 @@ mod corrections;
 mod evidence;
 mod explain;
 mod families;
-pub mod forwarding;
+pub(crate) mod forwarding;
 mod hosts;
 mod joining;
 mod names;

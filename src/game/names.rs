@@ -120,7 +120,7 @@ fn seat_the_cast(capture: &Capture, game: &mut Game) {
 }
 
 /// The hosts are already in joining order.
-pub fn give(capture: &Capture, game: &mut Game) {
+pub(super) fn give(capture: &Capture, game: &mut Game) {
     seat_the_cast(capture, game);
     let seats = game.hosts.iter().filter_map(|host| host.seat);
     let several: HashSet<Title> = seats

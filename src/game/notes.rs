@@ -11,7 +11,7 @@ use crate::capture::{Capture, Conversation, LinkId, Note, NoteKind};
 /// So many streams or flags are spelled out, and the rest counted.
 const MAX_NAMED: usize = 3;
 
-pub fn all(capture: &Capture, game: &Game) -> Vec<Note> {
+pub(super) fn all(capture: &Capture, game: &Game) -> Vec<Note> {
     let also_steady = game.also_steady(capture).map(|streams| {
         let advice = game.how_to_settle(capture);
         format!("Not taken for the game, though also steady: {streams}. {advice}")

@@ -35,13 +35,13 @@ pub fn has_service_port(link: &Link) -> bool {
 }
 
 /// Whether its first packet opens a connection, so that the receiver is known to listen.
-pub fn was_called(capture: &Capture, conversation: &Conversation) -> bool {
+pub(super) fn was_called(capture: &Capture, conversation: &Conversation) -> bool {
     let packets = capture.packets_of(conversation.first);
     packets.at(0).opens_connection()
 }
 
 /// The port of an end that was seen to call says nothing: a NAT may give it any.
-pub fn is_service(capture: &Capture, conversation: &Conversation) -> bool {
+pub(super) fn is_service(capture: &Capture, conversation: &Conversation) -> bool {
     let link = capture.link(conversation.first);
     match was_called(capture, conversation) {
         // An FTP server calls its client back from port 20.
@@ -51,21 +51,21 @@ pub fn is_service(capture: &Capture, conversation: &Conversation) -> bool {
 }
 
 /// Its two addresses, the same for both directions.
-pub fn machines(link: &Link) -> (Address, Address) {
+pub(super) fn machines(link: &Link) -> (Address, Address) {
     let (from, to) = (link.from.address, link.to.address);
     (from.min(to), from.max(to))
 }
 
-pub fn is_web(link: &Link) -> bool {
+pub(super) fn is_web(link: &Link) -> bool {
     is_among(link.from, WEB) || is_among(link.to, WEB)
 }
 
-pub fn is_ephemeral(end: Endpoint) -> bool {
+pub(super) fn is_ephemeral(end: Endpoint) -> bool {
     end.port.is_some_and(|port| port >= FIRST_EPHEMERAL)
 }
 
 /// The end that seems to listen: the one that was called, or else the one with the lower port.
-pub fn listener(capture: &Capture, conversation: &Conversation) -> Endpoint {
+pub(super) fn listener(capture: &Capture, conversation: &Conversation) -> Endpoint {
     let link = capture.link(conversation.first);
     if was_called(capture, conversation) || link.to.port <= link.from.port {
         link.to
@@ -75,7 +75,7 @@ pub fn listener(capture: &Capture, conversation: &Conversation) -> Endpoint {
 }
 
 /// Also to the broadcast address of a /24 network, where that never sends.
-pub fn is_broadcast(capture: &Capture, link: &Link) -> bool {
+pub(super) fn is_broadcast(capture: &Capture, link: &Link) -> bool {
     let is_last_of_network = |address: Address| matches!(address.ip(), std::net::IpAddr::V4(ip) if ip.octets()[3] == 255);
     link.to.address.is_group()
         || is_last_of_network(link.to.address)

@@ -19,7 +19,7 @@ const SHORTEST_BEAT: Nanos = 3800 * MILLISECOND / 1000;
 /// A send is on the beat if its gap is within this share of the one before. By chance, a fifth are.
 const BEAT_TOLERANCE_PERCENT: Nanos = 35;
 /// Fewer packets show no rhythm.
-pub const FEWEST_PACKETS: u32 = 8;
+pub(super) const FEWEST_PACKETS: u32 = 8;
 
 /// A second, or a run of seconds, while it is counted.
 #[derive(Clone, Copy, Default)]
@@ -42,7 +42,7 @@ impl SendCounts {
 
 /// How much and how steadily one link sends.
 #[derive(Clone, Copy, Default)]
-pub struct Rhythm {
+pub(super) struct Rhythm {
     /// Packets with data, and their payload bytes.
     pub packets: u32,
     pub bytes: u64,
@@ -62,7 +62,7 @@ pub struct Rhythm {
 
 impl Rhythm {
     /// Runs shorter than `shortest_run` are not steady.
-    pub fn of(packets: Packets, shortest_run: Nanos) -> Self {
+    pub(super) fn of(packets: Packets, shortest_run: Nanos) -> Self {
         let mut listener = RhythmBuilder {
             shortest_run,
             ..RhythmBuilder::default()
@@ -74,23 +74,23 @@ impl Rhythm {
         listener.rhythm
     }
 
-    pub fn keeps_beat(&self) -> bool {
+    pub(super) fn keeps_beat(&self) -> bool {
         self.sends >= FEWEST_PACKETS && self.sends_on_beat * 2 >= self.sends
     }
 
-    pub fn is_ragged(&self) -> bool {
+    pub(super) fn is_ragged(&self) -> bool {
         self.ragged_sends * 2 >= self.sends
     }
 
-    pub fn is_mostly_large(&self) -> bool {
+    pub(super) fn is_mostly_large(&self) -> bool {
         self.large * 10 > self.steady * 7
     }
 
-    pub fn is_mostly_dense(&self) -> bool {
+    pub(super) fn is_mostly_dense(&self) -> bool {
         self.dense * 4 > self.steady * 3
     }
 
-    pub fn mean_payload(&self) -> u64 {
+    pub(super) fn mean_payload(&self) -> u64 {
         self.bytes / u64::from(self.packets.max(1))
     }
 }
@@ -180,31 +180,31 @@ impl RhythmBuilder {
 }
 
 /// The rhythms of the links that have enough packets for one.
-pub struct Rhythms {
+pub(super) struct Rhythms {
     slots: Vec<u32>,
     /// The first is that of all other links.
     rhythms: Vec<Rhythm>,
 }
 
 impl Rhythms {
-    pub fn of(&self, link: impl Into<Option<LinkId>>) -> &Rhythm {
+    pub(super) fn of(&self, link: impl Into<Option<LinkId>>) -> &Rhythm {
         &self.rhythms[link
             .into()
             .map_or(0, |link| self.slots[link.index()] as usize)]
     }
 
     /// Of the first direction, and of the answer.
-    pub fn both(&self, conversation: &Conversation) -> [&Rhythm; 2] {
+    pub(super) fn both(&self, conversation: &Conversation) -> [&Rhythm; 2] {
         [self.of(conversation.first), self.of(conversation.answer)]
     }
 }
 
 /// How long a link must send steadily to look like a game. Less in a capture that is itself short.
-pub fn needed_steadiness(capture: &Capture) -> Nanos {
+pub(super) fn needed_steadiness(capture: &Capture) -> Nanos {
     (capture.span().len() / 2).clamp(SECOND / 4, 3 * SECOND)
 }
 
-pub fn measure(capture: &Capture) -> Rhythms {
+pub(super) fn measure(capture: &Capture) -> Rhythms {
     let shortest_run = needed_steadiness(capture) * 2 / 3;
     let mut slots = vec![0; capture.links.len()];
     let mut links = Vec::new();

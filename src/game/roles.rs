@@ -8,7 +8,7 @@ use super::{Architecture, Class, Game, HostId, Role, forwarding, ports};
 use crate::capture::{Capture, Conversation, LinkId};
 
 /// Each step overrules those before it.
-pub fn assign(capture: &Capture, sides: &ServerChoices, game: &mut Game) {
+pub(super) fn assign(capture: &Capture, sides: &ServerChoices, game: &mut Game) {
     for conversation in &capture.conversations {
         offer_roles(capture, sides, conversation, game);
     }

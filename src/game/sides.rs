@@ -31,43 +31,43 @@ const LEAST_OVERLAP: Nanos = SECOND;
 /// What each sign that an end is the server weighs, where no socket plainly serves several.
 mod weight {
     /// The other end spoke first, and we saw the conversation begin.
-    pub const WAS_CALLED: f64 = 1.5;
+    pub(super) const WAS_CALLED: f64 = 1.5;
     /// The other end's port is one that systems give to callers.
-    pub const FIXED_PORT: f64 = 2.0;
+    pub(super) const FIXED_PORT: f64 = 2.0;
     /// It is on the internet, and the other end is at home.
-    pub const PUBLIC: f64 = 3.0;
+    pub(super) const PUBLIC: f64 = 3.0;
     /// Its socket has another conversation at the same time.
-    pub const BUSY_WITH_OTHERS: f64 = 2.0;
+    pub(super) const BUSY_WITH_OTHERS: f64 = 2.0;
     /// It has a socket for each of several partners, as a WebRTC server has, and sends clearly more than it gets.
-    pub const FEEDS_SEVERAL: f64 = 2.0;
+    pub(super) const FEEDS_SEVERAL: f64 = 2.0;
     /// One for each doubling of what it sends against what it gets, up to this.
-    pub const SENDS_MORE: f64 = 2.0;
+    pub(super) const SENDS_MORE: f64 = 2.0;
     /// With less either way, neither end shows that it hosts.
-    pub const DECISIVE: f64 = 1.0;
+    pub(super) const DECISIVE: f64 = 1.0;
 }
 
 /// The serving socket of a conversation, or none between peers, and the evidence for that.
 type ServerAndReason = (Option<Endpoint>, &'static str);
 
 /// Who serves whom, in each conversation of play.
-pub struct ServerChoices {
+pub(super) struct ServerChoices {
     servers: HashMap<ConversationId, ServerAndReason>,
     /// The sockets from which a proxy calls its server, each with the socket that players call.
     pub proxies: HashMap<Endpoint, Endpoint>,
 }
 
 impl ServerChoices {
-    pub fn server(&self, conversation: ConversationId) -> Option<Endpoint> {
+    pub(super) fn server(&self, conversation: ConversationId) -> Option<Endpoint> {
         self.servers.get(&conversation)?.0
     }
 
     /// The evidence for its sides. Only a conversation of play has any.
-    pub fn why(&self, conversation: ConversationId) -> &'static str {
+    pub(super) fn why(&self, conversation: ConversationId) -> &'static str {
         self.servers[&conversation].1
     }
 }
 
-pub fn take_sides(
+pub(super) fn take_sides(
     capture: &Capture,
     rhythms: &Rhythms,
     classes: &[Classification],

@@ -137,7 +137,7 @@ pub enum Dialog {
     About,
 }
 
-pub type WriteJob = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
+pub(super) type WriteJob = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
 
 /// A request for a path, with what to do once it is chosen.
 pub struct FileRequest {

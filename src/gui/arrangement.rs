@@ -10,16 +10,16 @@ use super::widgets::split::{Claim, split};
 use super::widgets::table::ROW_HEIGHT;
 
 /// The height of the tabs and of a folded pane, and the width of a column in which all are folded.
-pub const BAR: f32 = 30.0;
+pub(super) const BAR: f32 = 30.0;
 
 /// The rectangles of the tabs and the panes in one frame.
-pub struct Arrangement {
+pub(super) struct Arrangement {
     pub tabs: Option<Rect>,
     /// With whether each is folded.
     pub panes: Vec<(Pane, Rect, bool)>,
 }
 
-pub fn cut(rect: Rect, height: f32) -> (Rect, Rect) {
+pub(super) fn cut(rect: Rect, height: f32) -> (Rect, Rect) {
     (
         rect.with_max_y(rect.top() + height),
         rect.with_min_y(rect.top() + height + GAP),
@@ -27,7 +27,7 @@ pub fn cut(rect: Rect, height: f32) -> (Rect, Rect) {
 }
 
 /// Whether one side column has room for all four side panes.
-pub fn is_sparse(scene: &Scene) -> bool {
+pub(super) fn is_sparse(scene: &Scene) -> bool {
     let analysis = scene.whole;
     analysis.game().cast_len() <= 2
         && analysis.judgement.groups.len() <= 5
@@ -101,7 +101,12 @@ fn stack(
         .collect()
 }
 
-pub fn arrange(ui: &mut Ui, rect: Rect, layout: &mut PaneLayout, scene: &Scene) -> Arrangement {
+pub(super) fn arrange(
+    ui: &mut Ui,
+    rect: Rect,
+    layout: &mut PaneLayout,
+    scene: &Scene,
+) -> Arrangement {
     let pane = scene.state.pane();
     match scene.state.is_filled {
         true if pane.is_central() => {

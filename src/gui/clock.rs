@@ -7,17 +7,17 @@ use crate::render::{tick_label, tick_places, ticks};
 
 /// A way to show times: from the first packet, or as the time of day.
 #[derive(Clone, Default)]
-pub struct TimeFormat(pub Option<WallClock>);
+pub(super) struct TimeFormat(pub Option<WallClock>);
 
 impl TimeFormat {
-    pub fn time(&self, time: Nanos, places: u32) -> String {
+    pub(super) fn time(&self, time: Nanos, places: u32) -> String {
         match &self.0 {
             Some(wall) => wall.time(time, places),
             None => show::clock(time, places),
         }
     }
 
-    pub fn range(&self, range: TimeRange) -> String {
+    pub(super) fn range(&self, range: TimeRange) -> String {
         match &self.0 {
             Some(wall) => format!(
                 "{} to {}",
@@ -29,7 +29,7 @@ impl TimeFormat {
     }
 
     /// At most about so many round times in the view, with their labels.
-    pub fn ticks(&self, view: TimeRange, most: f64) -> Vec<(Nanos, String)> {
+    pub(super) fn ticks(&self, view: TimeRange, most: f64) -> Vec<(Nanos, String)> {
         let shift = self.0.as_ref().map_or(0, WallClock::start_of_day);
         let (values, step) = ticks(
             [view.start, view.end].map(|time| seconds(time + shift)),

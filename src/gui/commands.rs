@@ -9,7 +9,7 @@ use super::settings::Theme;
 use super::state::{List, Tab, ViewChange};
 
 /// An action with a name and keys, for the menus and the palette.
-pub struct MenuCommand {
+pub(super) struct MenuCommand {
     pub name: &'static str,
     pub keys: Option<KeyboardShortcut>,
     pub action: fn() -> Action,
@@ -59,35 +59,36 @@ fn open(is_typed: bool) -> Action {
 
 const CTRL_SHIFT: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
 
-pub const OPEN: MenuCommand = ctrl("Open…", Key::O, || open(false));
-pub const OPEN_PROFILE: MenuCommand = keyless("Open a profile…", || {
+pub(super) const OPEN: MenuCommand = ctrl("Open…", Key::O, || open(false));
+pub(super) const OPEN_PROFILE: MenuCommand = keyless("Open a profile…", || {
     Action::pick("Open a profile", |mut paths| {
         Action::UseProfile(paths.remove(0))
     })
 });
-pub const PROFILE: MenuCommand = ctrl("Edit the profile…", Key::P, || {
+pub(super) const PROFILE: MenuCommand = ctrl("Edit the profile…", Key::P, || {
     Action::Show(Dialog::Profile)
 });
-pub const PALETTE: MenuCommand = with(CTRL_SHIFT, "Find anything by name…", Key::P, || {
-    Action::Show(Dialog::Palette)
-});
-pub const UNDO: MenuCommand = ctrl("Undo", Key::Z, || Action::Undo);
-pub const REDO: MenuCommand = ctrl("Redo", Key::Y, || Action::Redo);
-pub const MONITOR: MenuCommand = ctrl("Show or hide the monitor", Key::M, || {
+pub(super) const PALETTE: MenuCommand =
+    with(CTRL_SHIFT, "Find anything by name…", Key::P, || {
+        Action::Show(Dialog::Palette)
+    });
+pub(super) const UNDO: MenuCommand = ctrl("Undo", Key::Z, || Action::Undo);
+pub(super) const REDO: MenuCommand = ctrl("Redo", Key::Y, || Action::Redo);
+pub(super) const MONITOR: MenuCommand = ctrl("Show or hide the monitor", Key::M, || {
     LiveAction::ToggleMonitor.into()
 });
-pub const LIVE_RANGE: MenuCommand = bare("Start or end a range, live", Key::R, || {
+pub(super) const LIVE_RANGE: MenuCommand = bare("Start or end a range, live", Key::R, || {
     LiveAction::ToggleRange.into()
 });
-pub const MARK: MenuCommand = bare("Drop a marker", Key::M, || Action::Mark);
-pub const PLAY: MenuCommand = bare("Play or pause", Key::Space, || {
+pub(super) const MARK: MenuCommand = bare("Drop a marker", Key::M, || Action::Mark);
+pub(super) const PLAY: MenuCommand = bare("Play or pause", Key::Space, || {
     ViewChange::TogglePlay.into()
 });
-pub const FOLLOW: MenuCommand = bare("Back to the newest minute", Key::L, || {
+pub(super) const FOLLOW: MenuCommand = bare("Back to the newest minute", Key::L, || {
     LiveAction::Follow.into()
 });
 
-pub const OPENING: &[MenuCommand] = &[
+pub(super) const OPENING: &[MenuCommand] = &[
     OPEN,
     ctrl("Open a typed path…", Key::L, || open(true)),
     ctrl("Capture…", Key::E, || Action::Show(Dialog::Capture)),
@@ -98,7 +99,7 @@ pub const OPENING: &[MenuCommand] = &[
         Action::pick("Choose a TLS key log", Action::UseKeyLogs)
     }),
 ];
-pub const SAMPLES: &[MenuCommand] = &[
+pub(super) const SAMPLES: &[MenuCommand] = &[
     keyless("Sample: a match with faults", || {
         Action::Open(Opening::Sample(0))
     }),
@@ -106,24 +107,24 @@ pub const SAMPLES: &[MenuCommand] = &[
         Action::Open(Opening::Sample(1))
     }),
 ];
-pub const LEAVING: &[MenuCommand] = &[
+pub(super) const LEAVING: &[MenuCommand] = &[
     ctrl("Reload", Key::R, || Action::Reload),
     ctrl("Close", Key::W, || Action::Close),
     ctrl("Quit", Key::Q, || Action::Quit),
 ];
-pub const EDITING: &[MenuCommand] = &[
+pub(super) const EDITING: &[MenuCommand] = &[
     keyless("Corrections…", || Action::Show(Dialog::Corrections)),
     PROFILE,
     keyless("Colour rules…", || Action::Show(Dialog::ColourRules)),
 ];
-pub const FINDING: &[MenuCommand] = &[
+pub(super) const FINDING: &[MenuCommand] = &[
     PALETTE,
     ctrl("Type a filter", Key::K, || Action::FocusFilter),
     ctrl("Find a packet…", Key::F, || Action::Show(Dialog::Find)),
     bare("Find the next", Key::F3, || Action::FindNext),
     ctrl("Go to a packet…", Key::G, || Prompt::GoTo.into()),
 ];
-pub const REVIEWING: &[MenuCommand] = &[
+pub(super) const REVIEWING: &[MenuCommand] = &[
     bare("Next warning", Key::N, || ViewChange::StepWarning(1).into()),
     shifted("Previous warning", Key::N, || {
         ViewChange::StepWarning(-1).into()
@@ -136,7 +137,7 @@ pub const REVIEWING: &[MenuCommand] = &[
     keyless("Export the plan…", || Action::ExportPlan),
     keyless("Notes on the capture", || Action::Show(Dialog::Notes)),
 ];
-pub const TIME: &[MenuCommand] = &[
+pub(super) const TIME: &[MenuCommand] = &[
     ctrl("Type a range…", Key::T, || Prompt::Range.into()),
     bare("Zoom in", Key::W, || ViewChange::Zoom(0.6, None).into()),
     bare("Zoom out", Key::S, || {
@@ -151,7 +152,7 @@ pub const TIME: &[MenuCommand] = &[
         Action::ToggleTimeOfDay
     }),
 ];
-pub const PANES: &[MenuCommand] = &[
+pub(super) const PANES: &[MenuCommand] = &[
     bare("Next pane", Key::F6, || Action::StepPane(1)),
     shifted("Previous pane", Key::F6, || Action::StepPane(-1)),
     bare("Fill the window, or come back", Key::Z, || {
@@ -161,12 +162,12 @@ pub const PANES: &[MenuCommand] = &[
     keyless("Save the pane as an image…", || Action::SavePane),
     keyless("Remember this layout as…", || Prompt::LayoutName.into()),
 ];
-pub const THEMES: &[MenuCommand] = &[
+pub(super) const THEMES: &[MenuCommand] = &[
     keyless("Dark theme", || Action::SetTheme(Theme::Dark)),
     keyless("Light theme", || Action::SetTheme(Theme::Light)),
     keyless("The system's theme", || Action::SetTheme(Theme::System)),
 ];
-pub const HELP: &[MenuCommand] = &[
+pub(super) const HELP: &[MenuCommand] = &[
     keyless("Tutorial", || Action::StartTutorial),
     bare("Shortcuts", Key::F1, || Action::Show(Dialog::Shortcuts)),
     keyless("Rules", || Action::Show(Dialog::Rules)),
@@ -194,11 +195,11 @@ const OTHERS: &[MenuCommand] = &[
     }),
 ];
 /// These ask for a name, which the user may start typing at once.
-pub const ASKING: [&MenuCommand; 3] = [&MARK, &LIVE_RANGE, &PALETTE];
+pub(super) const ASKING: [&MenuCommand; 3] = [&MARK, &LIVE_RANGE, &PALETTE];
 /// The other usual spelling.
 const ALSO_REDO: MenuCommand = with(CTRL_SHIFT, "Redo", Key::Z, || Action::Redo);
 
-pub fn all() -> impl Iterator<Item = &'static MenuCommand> {
+pub(super) fn all() -> impl Iterator<Item = &'static MenuCommand> {
     [
         REVIEWING, FINDING, TIME, PANES, OPENING, SAMPLES, EDITING, OTHERS, THEMES, HELP, LEAVING,
     ]
@@ -208,12 +209,12 @@ pub fn all() -> impl Iterator<Item = &'static MenuCommand> {
 
 /// Which keys are not the business of a widget, a menu or a dialog.
 #[derive(Clone, Copy)]
-pub struct Free {
+pub(super) struct Free {
     pub letters: bool,
     pub all: bool,
 }
 
-pub fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
+pub(super) fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
     let take = |keys: KeyboardShortcut| {
         let is_ours = match keys.logical_key {
             Key::Space | Key::Escape | Key::ArrowLeft | Key::ArrowRight => free.all,
@@ -268,17 +269,17 @@ pub fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
 }
 
 impl MenuCommand {
-    pub fn keys_text(&self, ctx: &egui::Context) -> String {
+    pub(super) fn keys_text(&self, ctx: &egui::Context) -> String {
         self.keys
             .map(|keys| ctx.format_shortcut(&keys))
             .unwrap_or_default()
     }
 
-    pub fn menu_item(&self, ui: &mut Ui, actions: &Actions) {
+    pub(super) fn menu_item(&self, ui: &mut Ui, actions: &Actions) {
         self.menu_item_as(ui, self.name, actions);
     }
 
-    pub fn menu_item_as(&self, ui: &mut Ui, name: &str, actions: &Actions) {
+    pub(super) fn menu_item_as(&self, ui: &mut Ui, name: &str, actions: &Actions) {
         if ui
             .add(egui::Button::new(name).shortcut_text(self.keys_text(ui.ctx())))
             .clicked()

@@ -9,7 +9,7 @@ use crate::rules::Ignore;
 
 /// One thing that the user has set in place of a guess or a finding.
 #[derive(Clone, PartialEq)]
-pub enum Correction {
+pub(super) enum Correction {
     Merge(HostPattern, HostPattern),
     Role(HostPattern, &'static str),
     Class(LinkCorrection),
@@ -19,7 +19,7 @@ pub enum Correction {
 
 impl Correction {
     /// `file` is the profile with the capture's annotations over it.
-    pub fn all(file: &ProfileFile) -> Vec<Self> {
+    pub(super) fn all(file: &ProfileFile) -> Vec<Self> {
         let of_hosts =
             |pick: fn(&HostCorrection) -> Option<Self>| file.hosts.iter().filter_map(pick);
         of_hosts(|host| Some(Self::Merge(host.address, host.same_as?)))
@@ -34,11 +34,11 @@ impl Correction {
             .collect()
     }
 
-    pub fn can_change_the_verdict(&self) -> bool {
+    pub(super) fn can_change_the_verdict(&self) -> bool {
         !matches!(self, Self::Name(..))
     }
 
-    pub fn words(&self) -> String {
+    pub(super) fn words(&self) -> String {
         match self {
             Self::Merge(host, target) => format!("{host} counts as {target}"),
             Self::Role(host, role) => format!("{host} has the role {role}"),
@@ -78,7 +78,7 @@ impl Correction {
     }
 
     /// It may stand in the profile, in the capture's annotations, or in both.
-    pub fn take_back(&self, actions: &Actions) {
+    pub(super) fn take_back(&self, actions: &Actions) {
         let (in_profile, in_annotations) = (self.clone(), self.clone());
         actions.push(Action::edit_profile(move |file| {
             in_profile.remove_from(&mut file.hosts, &mut file.links);

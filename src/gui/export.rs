@@ -16,7 +16,7 @@ use crate::metrics::Scope;
 use crate::render::{Cell, Page};
 use crate::report::{Report, ReportFormat, ReportOptions, csv};
 
-pub fn report(scene: &Scene, format: ReportFormat) -> Action {
+pub(super) fn report(scene: &Scene, format: ReportFormat) -> Action {
     let measured = scene.measured.clone();
     let terms = ReportOptions {
         include_private: scene.state.exports_private,
@@ -39,7 +39,7 @@ pub fn report(scene: &Scene, format: ReportFormat) -> Action {
 }
 
 /// Offers to write a page as HTML or, by the ending of the name that is chosen, as Markdown or text.
-pub fn page_button<K: Clone + PartialEq + Send + 'static>(
+pub(super) fn page_button<K: Clone + PartialEq + Send + 'static>(
     ui: &mut egui::Ui,
     title: &'static str,
     latest: &Latest<K, Page>,
@@ -55,7 +55,7 @@ pub fn page_button<K: Clone + PartialEq + Send + 'static>(
     }
 }
 
-pub fn page(title: &'static str, page: Page) -> Action {
+pub(super) fn page(title: &'static str, page: Page) -> Action {
     Action::save(
         "Export as HTML, Markdown or text",
         format!("{}.html", title.to_lowercase()),
@@ -75,7 +75,7 @@ pub fn page(title: &'static str, page: Page) -> Action {
 }
 
 /// The findings that narrow the packet list.
-pub fn blaming(scene: &Scene) -> Vec<usize> {
+pub(super) fn blaming(scene: &Scene) -> Vec<usize> {
     let open = scene
         .state
         .open_warning(scene.judged)
@@ -97,7 +97,7 @@ fn remarks_in_range(scene: &Scene) -> Vec<u8> {
 }
 
 /// Those in the packet list.
-pub fn packets(scene: &Scene) -> Action {
+pub(super) fn packets(scene: &Scene) -> Action {
     let (analysis, selection, blaming): (ByAddress<Analysis>, _, _) =
         (scene.judged.clone(), scene.state.selection, blaming(scene));
     let remarks = remarks_in_range(scene);
@@ -157,7 +157,7 @@ fn public(analysis: &Analysis, cell: Cell) -> Cell {
     }
 }
 
-pub fn table(
+pub(super) fn table(
     scene: Option<&Scene>,
     name: &str,
     headers: Vec<String>,

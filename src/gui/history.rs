@@ -8,7 +8,7 @@ const MOST_STEPS: usize = 200;
 
 /// A snapshot of all that can be undone.
 #[derive(Clone, PartialEq)]
-pub struct Edits {
+pub(super) struct Edits {
     pub profile: ProfileFile,
     pub annotations: Annotations,
     pub range: Option<TimeRange>,
@@ -44,7 +44,7 @@ impl Edits {
 
 /// The steps to undo and to redo.
 #[derive(Default)]
-pub struct History {
+pub(super) struct History {
     /// The capture and the profile that it is the history of.
     subject: (String, String),
     /// The last is the present.
@@ -53,7 +53,7 @@ pub struct History {
 }
 
 impl History {
-    pub fn note(&mut self, subject: (String, String), now: Edits) {
+    pub(super) fn note(&mut self, subject: (String, String), now: Edits) {
         if self.subject != subject {
             *self = Self {
                 subject,
@@ -68,24 +68,24 @@ impl History {
         }
     }
 
-    pub fn next_undo(&self) -> Option<&'static str> {
+    pub(super) fn next_undo(&self) -> Option<&'static str> {
         self.done
             .last_chunk()
             .map(|[before, now]| before.difference(now))
     }
 
-    pub fn next_redo(&self) -> Option<&'static str> {
+    pub(super) fn next_redo(&self) -> Option<&'static str> {
         Some(self.undone.last()?.difference(self.done.last()?))
     }
 
     /// Returns the step's name, and what to go back to.
-    pub fn undo(&mut self) -> Option<(&'static str, Edits)> {
+    pub(super) fn undo(&mut self) -> Option<(&'static str, Edits)> {
         let name = self.next_undo()?;
         self.undone.extend(self.done.pop());
         Some((name, self.done.last()?.clone()))
     }
 
-    pub fn redo(&mut self) -> Option<(&'static str, Edits)> {
+    pub(super) fn redo(&mut self) -> Option<(&'static str, Edits)> {
         let name = self.next_redo()?;
         self.done.extend(self.undone.pop());
         Some((name, self.done.last()?.clone()))

@@ -7,11 +7,11 @@ use std::time::Instant;
 use crate::base::progress::Progress;
 
 /// A value, or the message that stands in its place.
-pub type JobResult<V> = Result<V, String>;
+pub(super) type JobResult<V> = Result<V, String>;
 
 /// A job in progress, as the status bar shows it.
 #[derive(Clone)]
-pub struct RunningJob {
+pub(super) struct RunningJob {
     pub label: &'static str,
     pub since: Instant,
     pub progress: Arc<Progress>,
@@ -19,7 +19,7 @@ pub struct RunningJob {
 
 /// The window's background jobs.
 #[derive(Clone)]
-pub struct Jobs {
+pub(super) struct Jobs {
     ctx: egui::Context,
     running: Arc<Mutex<Vec<RunningJob>>>,
     pub started: Arc<AtomicUsize>,
@@ -30,7 +30,7 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn new(ctx: &egui::Context) -> Self {
+    pub(super) fn new(ctx: &egui::Context) -> Self {
         Self {
             ctx: ctx.clone(),
             running: Arc::default(),
@@ -41,11 +41,11 @@ impl Jobs {
     }
 
     /// The oldest first.
-    pub fn running(&self) -> MutexGuard<'_, Vec<RunningJob>> {
+    pub(super) fn running(&self) -> MutexGuard<'_, Vec<RunningJob>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn spawn<V: Send + 'static>(
+    pub(super) fn spawn<V: Send + 'static>(
         &self,
         label: &'static str,
         job: impl FnOnce(&Progress) -> anyhow::Result<V> + Send + 'static,
@@ -73,7 +73,7 @@ impl Jobs {
 }
 
 /// Messages put names and flags in backticks, for the terminal. The window shows quotes.
-pub fn unmarked(message: &str) -> String {
+pub(super) fn unmarked(message: &str) -> String {
     let mut quotes = ["“", "”"].into_iter().cycle();
     let mut pieces = message.split('`');
     let first = pieces.next().unwrap_or_default().to_owned();
@@ -83,7 +83,7 @@ pub fn unmarked(message: &str) -> String {
 }
 
 /// Errors are written to follow "error:" on the command line.
-pub fn sentence(message: &str) -> String {
+pub(super) fn sentence(message: &str) -> String {
     let end = if message.ends_with(['.', '?']) {
         ""
     } else {
@@ -96,17 +96,17 @@ pub fn sentence(message: &str) -> String {
 }
 
 /// The handle of one background job. Dropping it cancels it.
-pub struct Task<V> {
+pub(super) struct Task<V> {
     pub progress: Arc<Progress>,
     result: mpsc::Receiver<JobResult<V>>,
 }
 
 impl<V> Task<V> {
-    pub fn take(&self) -> Option<JobResult<V>> {
+    pub(super) fn take(&self) -> Option<JobResult<V>> {
         self.result.try_recv().ok()
     }
 
-    pub fn was_cancelled(&self) -> bool {
+    pub(super) fn was_cancelled(&self) -> bool {
         self.progress.check().is_err()
     }
 }
@@ -118,10 +118,10 @@ impl<V> Drop for Task<V> {
 }
 
 /// A shared value that is equal only to itself, so that it is cheap as part of a key.
-pub struct ByAddress<T>(pub Arc<T>);
+pub(super) struct ByAddress<T>(pub Arc<T>);
 
 impl<T> ByAddress<T> {
-    pub fn new(value: T) -> Self {
+    pub(super) fn new(value: T) -> Self {
         Self(Arc::new(value))
     }
 }
@@ -147,7 +147,7 @@ impl<T> std::ops::Deref for ByAddress<T> {
 }
 
 /// A value that follows from a key. One job runs at a time, and keys that come and go meanwhile are skipped.
-pub struct Latest<K, V> {
+pub(super) struct Latest<K, V> {
     done: Option<(K, JobResult<V>)>,
     running: Option<(K, Task<V>)>,
     is_superseded: bool,
@@ -167,7 +167,7 @@ impl<K, V> Default for Latest<K, V> {
 
 impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
     /// A job sees nothing but its key, so the key cannot miss an input. Returns the latest value, even if stale.
-    pub fn want(
+    pub(super) fn want(
         &mut self,
         jobs: &Jobs,
         label: &'static str,
@@ -200,7 +200,7 @@ impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
 
     /// The same for a value that holds ids, and so is never of an older capture. While following it is worked out at
     /// once, since an excerpt is small, and a pane that waited would flicker.
-    pub fn want_current(
+    pub(super) fn want_current(
         &mut self,
         jobs: &Jobs,
         label: &'static str,
@@ -222,12 +222,12 @@ impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
         self.want(jobs, label, key, job)
     }
 
-    pub fn value(&self) -> Option<&V> {
+    pub(super) fn value(&self) -> Option<&V> {
         self.done.as_ref()?.1.as_ref().ok()
     }
 
     /// Only if it is for the key that was last wanted.
-    pub fn fresh(&self) -> Option<&JobResult<V>> {
+    pub(super) fn fresh(&self) -> Option<&JobResult<V>> {
         self.done
             .as_ref()
             .filter(|_| self.running.is_none())
@@ -235,20 +235,20 @@ impl<K: Clone + PartialEq + Send + 'static, V: Send + 'static> Latest<K, V> {
     }
 
     /// The key of the value that there is.
-    pub fn key(&self) -> Option<&K> {
+    pub(super) fn key(&self) -> Option<&K> {
         self.done.as_ref().map(|(key, _)| key)
     }
 
-    pub fn is_working(&self) -> bool {
+    pub(super) fn is_working(&self) -> bool {
         self.running.is_some()
     }
 
-    pub fn error(&self) -> Option<&str> {
+    pub(super) fn error(&self) -> Option<&str> {
         self.fresh()?.as_ref().err().map(String::as_str)
     }
 
     /// So that it is computed again.
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         self.done = None;
     }
 }

@@ -5,14 +5,14 @@ use egui::{Context, FocusDirection, Id, Key, Modifiers, Stroke, StrokeKind, Ui};
 use super::theme;
 
 /// Whether letters are commands, and not text or the business of a menu or a dialog.
-pub fn letters_are_free(ctx: &Context) -> bool {
+pub(super) fn letters_are_free(ctx: &Context) -> bool {
     !ctx.text_edit_focused()
         && ctx.memory(|memory| memory.top_modal_layer().is_none())
         && !egui::Popup::is_any_open(ctx)
 }
 
 /// The same for Space, Enter, Escape and the arrows, which a focused widget uses too.
-pub fn all_are_free(ctx: &Context) -> bool {
+pub(super) fn all_are_free(ctx: &Context) -> bool {
     letters_are_free(ctx) && ctx.memory(|memory| memory.focused().is_none())
 }
 
@@ -28,7 +28,7 @@ fn state<R>(ctx: &Context, use_it: impl FnOnce(&mut State) -> R) -> R {
 }
 
 /// Keeps the first Tab for the pane or the dialog that the user is in, and the arrows within an open menu.
-pub fn steer_focus(ctx: &Context) {
+pub(super) fn steer_focus(ctx: &Context) {
     let tab_waits = all_are_free(ctx)
         && ctx.input(|input| input.key_pressed(Key::Tab) && input.modifiers.is_none());
     if tab_waits {
@@ -54,12 +54,12 @@ pub fn steer_focus(ctx: &Context) {
 }
 
 /// Says whether what is drawn next has the keys. If so, a waiting Tab goes to its first widget.
-pub fn enter_pane(ui: &Ui, is_focused: bool) {
+pub(super) fn enter_pane(ui: &Ui, is_focused: bool) {
     let is_focused = is_focused && !is_dialog_open(ui.ctx());
     enter(ui, is_focused);
 }
 
-pub fn enter(ui: &Ui, is_focused: bool) {
+pub(super) fn enter(ui: &Ui, is_focused: bool) {
     let takes_tab = state(ui.ctx(), |state| {
         state.is_in_focused_pane = is_focused;
         is_focused && std::mem::take(&mut state.tab_waits)
@@ -80,7 +80,7 @@ fn is_dialog_open(ctx: &Context) -> bool {
 }
 
 /// For a menu that a key opened: its first item takes the focus.
-pub fn focus_next_widget(ui: &Ui) {
+pub(super) fn focus_next_widget(ui: &Ui) {
     ui.memory_mut(|memory| {
         if memory.focused().is_none() && !ui.is_sizing_pass() {
             memory.move_focus(FocusDirection::Next);
@@ -88,11 +88,11 @@ pub fn focus_next_widget(ui: &Ui) {
     });
 }
 
-pub fn is_in_focused_pane(ui: &Ui) -> bool {
+pub(super) fn is_in_focused_pane(ui: &Ui) -> bool {
     state(ui.ctx(), |state| state.is_in_focused_pane)
 }
 
-pub fn take(ui: &Ui, key: Key) -> usize {
+pub(super) fn take(ui: &Ui, key: Key) -> usize {
     if all_are_free(ui.ctx()) {
         ui.input_mut(|input| input.count_and_consume_key(Modifiers::NONE, key))
     } else {
@@ -101,7 +101,7 @@ pub fn take(ui: &Ui, key: Key) -> usize {
 }
 
 /// How many rows the arrows, the page keys, Home and End ask to move by.
-pub fn row_steps(ui: &Ui, page: i64) -> i64 {
+pub(super) fn row_steps(ui: &Ui, page: i64) -> i64 {
     const ALL_THE_WAY: i64 = 1 << 40;
     let keys = [
         (Key::ArrowDown, 1),
@@ -117,7 +117,11 @@ pub fn row_steps(ui: &Ui, page: i64) -> i64 {
 }
 
 /// An area that scrolls by the arrows while its pane has the focus, and keeps the focused widget in view.
-pub fn scrolled<R>(ui: &mut Ui, area: egui::ScrollArea, contents: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn scrolled<R>(
+    ui: &mut Ui,
+    area: egui::ScrollArea,
+    contents: impl FnOnce(&mut Ui) -> R,
+) -> R {
     const ROW: f32 = 40.0;
     let page = (ui.available_height() / ROW - 1.0).max(1.0) as i64;
     let shown = area.show(ui, |ui| {
@@ -148,7 +152,7 @@ fn focused(ctx: &Context) -> Option<egui::WidgetRect> {
 }
 
 /// One ring for every kind of widget.
-pub fn paint_ring(ui: &Ui) {
+pub(super) fn paint_ring(ui: &Ui) {
     if let Some(focused) = focused(ui.ctx())
         .filter(|it| it.interact_rect.is_positive() && !ui.ctx().text_edit_focused())
     {

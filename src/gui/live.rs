@@ -14,7 +14,7 @@ use crate::live::{LiveSource, Recording, TempRecording, Update, WatchOptions, Wa
 use crate::transports::encrypted::Keys;
 
 /// A live capture that is running.
-pub struct Live {
+pub(super) struct Live {
     pub recording: Recording,
     pub kept: TempRecording,
     /// What its session and its annotations go by.
@@ -41,10 +41,10 @@ pub struct Live {
 
 /// The latest update of a live capture, shared between threads.
 #[derive(Clone, Default)]
-pub struct Newest(Arc<Mutex<Option<Arc<Update>>>>);
+pub(super) struct Newest(Arc<Mutex<Option<Arc<Update>>>>);
 
 impl Newest {
-    pub fn get(&self) -> Option<Arc<Update>> {
+    pub(super) fn get(&self) -> Option<Arc<Update>> {
         self.0
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -52,7 +52,7 @@ impl Newest {
     }
 
     /// The capture's time now, which in a stall is later than its last packet.
-    pub fn now(&self) -> Option<Nanos> {
+    pub(super) fn now(&self) -> Option<Nanos> {
         let update = self.get()?;
         Some(
             update.standing.now / MILLISECOND * MILLISECOND
@@ -61,7 +61,7 @@ impl Newest {
     }
 }
 
-pub fn monitor_id() -> egui::ViewportId {
+pub(super) fn monitor_id() -> egui::ViewportId {
     egui::ViewportId::from_hash_of("monitor")
 }
 
@@ -82,7 +82,7 @@ fn file_name(source: &str) -> String {
 
 impl Live {
     /// `watch_options` is given the opening and the capture's name.
-    pub fn start(
+    pub(super) fn start(
         feed: LiveSource,
         root: &std::path::Path,
         ctx: &egui::Context,
@@ -149,7 +149,7 @@ impl Live {
         })
     }
 
-    pub fn wish(
+    pub(super) fn wish(
         &mut self,
         profile: &Arc<crate::profile::Profile>,
         view_filter: &str,
@@ -168,7 +168,7 @@ impl Live {
     }
 
     /// Holds the view still, and widens it from the newest minute to all that was captured.
-    pub fn pause(&mut self, profile: Arc<crate::profile::Profile>, jobs: &Jobs) {
+    pub(super) fn pause(&mut self, profile: Arc<crate::profile::Profile>, jobs: &Jobs) {
         self.is_following = false;
         let path = self.recording.path.clone();
         let status = self.recording.status();

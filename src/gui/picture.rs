@@ -237,7 +237,11 @@ fn png(svg: &str) -> Result<Vec<u8>> {
 }
 
 /// `shown` is the capture in the window, if there is one.
-pub fn save(ctx: &egui::Context, rect: Rect, shown: Option<(&Analysis, &ViewState)>) -> Action {
+pub(super) fn save(
+    ctx: &egui::Context,
+    rect: Rect,
+    shown: Option<(&Analysis, &ViewState)>,
+) -> Action {
     let redaction = shown
         .filter(|(_, state)| !state.exports_private)
         .map(|(analysis, _)| Redaction::of(analysis, ctx));

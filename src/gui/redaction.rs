@@ -21,7 +21,7 @@ struct PrivateCells {
 }
 
 /// Tells of a cell with payload text that is being drawn.
-pub fn note_private(ctx: &Context, text: &str, stand_in: &str) {
+pub(super) fn note_private(ctx: &Context, text: &str, stand_in: &str) {
     let pass = ctx.cumulative_pass_nr();
     ctx.data_mut(|data| {
         let drawn = data.get_temp_mut_or_default::<PrivateCells>(Id::NULL);
@@ -34,7 +34,7 @@ pub fn note_private(ctx: &Context, text: &str, stand_in: &str) {
 
 /// Private texts, each with what takes its place.
 #[derive(Default)]
-pub struct Redaction {
+pub(super) struct Redaction {
     /// Wherever they stand. The longest is first, since one host's name may be part of another's.
     phrases: Vec<(String, String)>,
     /// Only as a whole text.
@@ -42,7 +42,7 @@ pub struct Redaction {
 }
 
 impl Redaction {
-    pub fn of(analysis: &Analysis, ctx: &Context) -> Self {
+    pub(super) fn of(analysis: &Analysis, ctx: &Context) -> Self {
         let hosts = (analysis.game().hosts.iter().zip(HostId::counting()))
             .filter(|&(_, id)| !analysis.may_name(id))
             .map(|(host, _)| (host.name(), host.end.to_string()));
@@ -75,7 +75,7 @@ impl Redaction {
     }
 
     /// It goes by a text as it was written, since what was drawn may be wrapped or cut short within a name.
-    pub fn apply(&self, ctx: &Context, shape: &mut Shape) {
+    pub(super) fn apply(&self, ctx: &Context, shape: &mut Shape) {
         match shape {
             Shape::Vec(shapes) => shapes.iter_mut().for_each(|it| self.apply(ctx, it)),
             Shape::Text(text) => {

@@ -21,28 +21,28 @@ use crate::story::{Incident, Story};
 
 /// The queue of actions that a frame has asked for.
 #[derive(Default)]
-pub struct Actions(RefCell<Vec<Action>>);
+pub(super) struct Actions(RefCell<Vec<Action>>);
 
 impl Actions {
-    pub fn push(&self, action: impl Into<Action>) {
+    pub(super) fn push(&self, action: impl Into<Action>) {
         self.0.borrow_mut().push(action.into());
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.borrow().is_empty()
     }
 
-    pub fn take(&self) -> Vec<Action> {
+    pub(super) fn take(&self) -> Vec<Action> {
         self.0.take()
     }
 }
 
 /// The packets of each colour rule, the first rule first.
 #[derive(Default)]
-pub struct Colouring(pub Vec<(egui::Color32, PacketSet)>);
+pub(super) struct Colouring(pub Vec<(egui::Color32, PacketSet)>);
 
 impl Colouring {
-    pub fn of(&self, id: PacketId) -> Option<egui::Color32> {
+    pub(super) fn of(&self, id: PacketId) -> Option<egui::Color32> {
         self.0
             .iter()
             .find(|(_, packets)| packets.contains(id.index()))
@@ -51,14 +51,14 @@ impl Colouring {
 }
 
 /// The phases and incidents of the whole capture, whatever the range and the filter.
-pub struct CaptureStory {
+pub(super) struct CaptureStory {
     pub analysis: ByAddress<Analysis>,
     pub story: Story,
 }
 
 /// What a page needs, which may have no capture behind it.
 #[derive(Clone, Copy)]
-pub struct PageContext<'a> {
+pub(super) struct PageContext<'a> {
     pub actions: &'a Actions,
     pub scene: Option<&'a Scene<'a>>,
 }
@@ -73,7 +73,7 @@ impl<'a> From<&'a Scene<'a>> for PageContext<'a> {
 }
 
 /// What panes would otherwise work out from the judged analysis at every frame.
-pub struct Digest {
+pub(super) struct Digest {
     pub analysis: ByAddress<Analysis>,
     pub doubts: Vec<Doubt>,
     pub notes: Vec<String>,
@@ -82,7 +82,7 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn of(analysis: &ByAddress<Analysis>) -> Self {
+    pub(super) fn of(analysis: &ByAddress<Analysis>) -> Self {
         let notes: Vec<String> = analysis
             .notes()
             .iter()
@@ -103,7 +103,7 @@ impl Digest {
 }
 
 /// All that a pane reads in one frame.
-pub struct Scene<'a> {
+pub(super) struct Scene<'a> {
     /// Has the rates of the current range and filter as soon as there are any.
     pub measured: &'a ByAddress<Measurement>,
     /// Has findings and link health too. It may lag behind, but its hosts are always the same.
@@ -129,65 +129,65 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    pub fn act(&self, action: impl Into<Action>) {
+    pub(super) fn act(&self, action: impl Into<Action>) {
         self.actions.push(action);
     }
 
-    pub fn on_click(&self, response: egui::Response, action: impl Into<Action>) {
+    pub(super) fn on_click(&self, response: egui::Response, action: impl Into<Action>) {
         if response.clicked() {
             self.act(action);
         }
     }
 
     /// `measured` and `judged` share the capture and the game.
-    pub fn capture(&self) -> &Capture {
+    pub(super) fn capture(&self) -> &Capture {
         self.judged.capture()
     }
 
-    pub fn game(&self) -> &Game {
+    pub(super) fn game(&self) -> &Game {
         self.judged.game()
     }
 
     /// The one that the findings are by.
-    pub fn profile(&self) -> &Arc<Profile> {
+    pub(super) fn profile(&self) -> &Arc<Profile> {
         &self.judged.study.profile
     }
 
     /// How a live capture stands, while the view follows it.
-    pub fn standing(&self) -> Option<&crate::live::LiveSummary> {
+    pub(super) fn standing(&self) -> Option<&crate::live::LiveSummary> {
         let live = self.live.filter(|live| live.is_following)?;
         Some(&live.update.as_ref()?.standing)
     }
 
-    pub fn incidents(&self) -> &[Incident] {
+    pub(super) fn incidents(&self) -> &[Incident] {
         self.told.map_or(&[], |told| &told.story.incidents)
     }
 
-    pub fn is_judging(&self) -> bool {
+    pub(super) fn is_judging(&self) -> bool {
         self.is_measuring || !Arc::ptr_eq(&self.measured.rates, &self.judged.rates)
     }
 
-    pub fn is_filtering(&self) -> bool {
+    pub(super) fn is_filtering(&self) -> bool {
         let shown = self.measured.shown.as_ref();
         self.is_measuring && shown.map_or("", |shown| &shown.filter) != self.state.filter
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub(super) fn verdict(&self) -> Verdict {
         let fails = self.judged.judgement.worst() == Some(Severity::Error);
         Verdict::of(fails, &self.digest.doubts)
     }
 
     /// The capture's name without its extension, for the files that come of it.
-    pub fn stem(&self) -> String {
+    pub(super) fn stem(&self) -> String {
         let mut parts = self.capture().name.split('.');
         parts.next().unwrap_or_default().to_owned()
     }
 
-    pub fn host_filter(&self, field: &str, host: HostId) -> String {
+    pub(super) fn host_filter(&self, field: &str, host: HostId) -> String {
         format!("{field} == {}", filter::quoted(&self.game().name(host)))
     }
 
-    pub fn link_filter(&self, id: LinkId) -> String {
+    pub(super) fn link_filter(&self, id: LinkId) -> String {
         let link = self.measured.capture().link(id);
         let ip = if link.from.address.is_v4() {
             "ip"
@@ -210,7 +210,7 @@ impl Scene<'_> {
 }
 
 /// The packets that the list holds: of those that the filter shows, the selection's, or those that some findings blame.
-pub fn listed_packets(
+pub(super) fn listed_packets(
     analysis: &Analysis,
     selection: Selection,
     blaming: &[usize],

@@ -104,7 +104,7 @@ impl Opening {
 type Filtered = (Study, Option<Arc<AppliedFilter>>);
 
 /// One open capture, with its analyses and the jobs that renew them.
-pub struct Session {
+pub(super) struct Session {
     pub opening: Opening,
     /// The chosen profile, and the same with this capture's annotations.
     pub profile: Profile,
@@ -133,7 +133,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
+    pub(super) fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
         let analysis = ByAddress::new(analysis);
         Self {
             opening,
@@ -160,14 +160,18 @@ impl Session {
     }
 
     /// Returns whether the capture must be read again, because the profile declares other protocols.
-    pub fn set_profile(&mut self, profile: Profile, annotations: &Annotations) -> Result<bool> {
+    pub(super) fn set_profile(
+        &mut self,
+        profile: Profile,
+        annotations: &Annotations,
+    ) -> Result<bool> {
         self.annotated = ByAddress::new(annotations.over(&profile)?);
         (self.profile, self.opened) = (profile, None);
         Ok(self.profile.decoder_settings != self.base.capture.decoder_settings)
     }
 
     /// Goes on to another part of the same live capture. `viewed` is `analysis` under the filter.
-    pub fn replace(
+    pub(super) fn replace(
         &mut self,
         analysis: Arc<Analysis>,
         viewed: Option<Arc<Analysis>>,
@@ -184,7 +188,7 @@ impl Session {
         jobs.generation += 1;
     }
 
-    pub fn change(&mut self, change: ViewChange) {
+    pub(super) fn change(&mut self, change: ViewChange) {
         self.state.apply(change, &self.judged);
     }
 
@@ -195,7 +199,7 @@ impl Session {
     }
 
     /// Goes to the incident that is so many after the open one. Returns false if there is none at all.
-    pub fn step_incident(&mut self, step: isize) -> bool {
+    pub(super) fn step_incident(&mut self, step: isize) -> bool {
         let incidents = self.told().map_or(&[][..], |told| &told.story.incidents);
         let open = incidents
             .iter()
@@ -230,7 +234,7 @@ impl Session {
     }
 
     /// Only when a frame is drawn anyway, so that an idle window stays idle.
-    pub fn watch_file(&mut self, now: f64) {
+    pub(super) fn watch_file(&mut self, now: f64) {
         const SECONDS_APART: f64 = 0.5;
         if now - self.file_checked_at >= SECONDS_APART {
             self.file_checked_at = now;
@@ -238,11 +242,11 @@ impl Session {
         }
     }
 
-    pub fn check_again(&mut self) {
+    pub(super) fn check_again(&mut self) {
         self.judging.forget();
     }
 
-    pub fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
+    pub(super) fn advance(&mut self, jobs: &Jobs, colour_rules: &[ColourRule], actions: &Actions) {
         self.catch_up(jobs, actions);
         if self.digest.analysis != self.judged {
             self.digest = Digest::of(&self.judged);
@@ -351,7 +355,7 @@ impl Session {
         self.is_measuring = self.measured != measured;
     }
 
-    pub fn scene<'a>(
+    pub(super) fn scene<'a>(
         &'a self,
         markers: &'a [Marker],
         live: Option<&'a Live>,

@@ -144,7 +144,7 @@ impl Annotations {
 }
 
 /// Markers and ranges as a pcapng holds them, for a capture whose first packet came at `epoch`.
-pub fn remarks(epoch: Nanos, markers: &[Marker], ranges: &[NamedRange]) -> Vec<Remark> {
+pub(super) fn remarks(epoch: Nanos, markers: &[Marker], ranges: &[NamedRange]) -> Vec<Remark> {
     let marker = |it: &Marker| Remark::Marker(epoch + it.time(), it.name.clone());
     let range = |it: &NamedRange| {
         let TimeRange { start, end } = it.range();

@@ -13,7 +13,7 @@ use crate::render::{Tint, palette};
 use crate::rules::Severity;
 
 /// The colours of one theme.
-pub struct Colours {
+pub(super) struct Colours {
     pub is_dark: bool,
     pub backdrop: Color32,
     pub pane: Color32,
@@ -33,7 +33,7 @@ const fn hex(rgb: u32) -> Color32 {
     Color32::from_rgb((rgb >> 16) as u8, (rgb >> 8) as u8, rgb as u8)
 }
 
-pub const DARK: Colours = Colours {
+pub(super) const DARK: Colours = Colours {
     is_dark: true,
     backdrop: hex(0x121418),
     pane: hex(0x1b1e24),
@@ -65,7 +65,7 @@ const LIGHT: Colours = Colours {
     error: hex(0xc92a35),
 };
 
-pub fn colours(ui: &Ui) -> &'static Colours {
+pub(super) fn colours(ui: &Ui) -> &'static Colours {
     if ui.visuals().dark_mode {
         &DARK
     } else {
@@ -73,24 +73,24 @@ pub fn colours(ui: &Ui) -> &'static Colours {
     }
 }
 
-pub fn rgb([red, green, blue]: palette::Rgb) -> Color32 {
+pub(super) fn rgb([red, green, blue]: palette::Rgb) -> Color32 {
     Color32::from_rgb(red, green, blue)
 }
 
 impl Colours {
-    pub fn tint(&self, tint: Tint) -> Color32 {
+    pub(super) fn tint(&self, tint: Tint) -> Color32 {
         rgb(palette::tint(tint, self.is_dark))
     }
 
-    pub fn host(&self, hue: HostColour) -> Color32 {
+    pub(super) fn host(&self, hue: HostColour) -> Color32 {
         self.tint(Tint::Host(hue))
     }
 
-    pub fn severity(&self, severity: Severity) -> Color32 {
+    pub(super) fn severity(&self, severity: Severity) -> Color32 {
         [self.accent, self.warning, self.error][severity as usize]
     }
 
-    pub fn verdict(&self, verdict: Verdict) -> Color32 {
+    pub(super) fn verdict(&self, verdict: Verdict) -> Color32 {
         match verdict {
             Verdict::Pass => self.good,
             Verdict::Inconclusive => self.warning,
@@ -99,26 +99,26 @@ impl Colours {
     }
 }
 
-pub static REGULAR_FACE: &[u8] = include_bytes!("../../assets/fonts/Inter-Regular.otf");
-pub static BOLD_FACE: &[u8] = include_bytes!("../../assets/fonts/Inter-SemiBold.otf");
+pub(super) static REGULAR_FACE: &[u8] = include_bytes!("../../assets/fonts/Inter-Regular.otf");
+pub(super) static BOLD_FACE: &[u8] = include_bytes!("../../assets/fonts/Inter-SemiBold.otf");
 
-pub const BODY: FontId = FontId::proportional(13.0);
-pub const SMALL: FontId = FontId::proportional(11.5);
-pub const MONO: FontId = FontId::monospace(11.5);
+pub(super) const BODY: FontId = FontId::proportional(13.0);
+pub(super) const SMALL: FontId = FontId::proportional(11.5);
+pub(super) const MONO: FontId = FontId::monospace(11.5);
 
-pub fn bold(size: f32) -> FontId {
+pub(super) fn bold(size: f32) -> FontId {
     FontId::new(size, FontFamily::Name("bold".into()))
 }
 
-pub fn title(text: impl Into<String>) -> RichText {
+pub(super) fn title(text: impl Into<String>) -> RichText {
     RichText::new(text).font(bold(13.0))
 }
 
-pub fn remark(text: impl Into<String>) -> RichText {
+pub(super) fn remark(text: impl Into<String>) -> RichText {
     RichText::new(text).font(SMALL).weak()
 }
 
-pub fn install(ctx: &egui::Context) {
+pub(super) fn install(ctx: &egui::Context) {
     let mut fonts = egui::FontDefinitions::default();
     let faces: [(&str, FontFamily, &[u8]); 3] = [
         ("regular", FontFamily::Proportional, REGULAR_FACE),

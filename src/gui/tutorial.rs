@@ -208,7 +208,7 @@ const STEPS: [TutorialStep; 16] = [
 
 /// The user's place in the tutorial.
 #[derive(Default)]
-pub struct Tutorial {
+pub(super) struct Tutorial {
     step: usize,
     /// The user went back, so a task that is already done must not end its step.
     is_revisiting: bool,
@@ -217,14 +217,14 @@ pub struct Tutorial {
 }
 
 impl Tutorial {
-    pub fn take_keys(&mut self, ctx: &egui::Context) {
+    pub(super) fn take_keys(&mut self, ctx: &egui::Context) {
         self.key = [Key::Enter, Key::Backspace, Key::Q]
             .into_iter()
             .find(|&key| ctx.input_mut(|input| input.consume_key(egui::Modifiers::NONE, key)));
     }
 
     /// Returns whether it goes on.
-    pub fn show(&mut self, ui: &Ui, scene: &Scene, places: &PaneRects) -> bool {
+    pub(super) fn show(&mut self, ui: &Ui, scene: &Scene, places: &PaneRects) -> bool {
         let (step, colours, ctx) = (&STEPS[self.step], theme::colours(ui), ui.ctx());
         let target = (step.place)(places);
         ui.painter().rect_stroke(

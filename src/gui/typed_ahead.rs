@@ -7,19 +7,19 @@ use super::commands::MenuCommand;
 
 /// The keys that wait for the text box.
 #[derive(Default)]
-pub struct TypedAhead(Vec<Event>);
+pub(super) struct TypedAhead(Vec<Event>);
 
 fn is_typing(event: &Event) -> bool {
     matches!(event, Event::Key { .. } | Event::Text(_) | Event::Paste(_))
 }
 
 /// Takes this frame's keys.
-pub fn take_all(ctx: &Context) -> Vec<Event> {
+pub(super) fn take_all(ctx: &Context) -> Vec<Event> {
     ctx.input_mut(|input| input.events.extract_if(.., |it| is_typing(it)).collect())
 }
 
 /// Takes those of this frame's keys that follow one of the commands.
-pub fn take_after(ctx: &Context, commands: &[&MenuCommand]) -> Vec<Event> {
+pub(super) fn take_after(ctx: &Context, commands: &[&MenuCommand]) -> Vec<Event> {
     let is_command = |event: &Event| match event {
         Event::Key {
             key,
@@ -45,19 +45,19 @@ pub fn take_after(ctx: &Context, commands: &[&MenuCommand]) -> Vec<Event> {
 }
 
 impl TypedAhead {
-    pub fn add(&mut self, keys: Vec<Event>, ctx: &Context) {
+    pub(super) fn add(&mut self, keys: Vec<Event>, ctx: &Context) {
         self.0.extend(keys);
         if !self.0.is_empty() {
             ctx.request_repaint();
         }
     }
 
-    pub fn hold_after(&mut self, ctx: &Context, commands: &[&MenuCommand]) {
+    pub(super) fn hold_after(&mut self, ctx: &Context, commands: &[&MenuCommand]) {
         self.add(take_after(ctx, commands), ctx);
     }
 
     /// Puts the waiting keys before this frame's. While they `must_wait`, this frame's join them instead.
-    pub fn release(&mut self, ctx: &Context, must_wait: bool) {
+    pub(super) fn release(&mut self, ctx: &Context, must_wait: bool) {
         if must_wait {
             return self.add(take_all(ctx), ctx);
         }

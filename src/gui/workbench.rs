@@ -17,7 +17,7 @@ use crate::base::units::Nanos;
 
 /// The panes' own state, which lasts as long as the capture is open.
 #[derive(Default)]
-pub struct Workbench {
+pub(super) struct Workbench {
     /// Counts captures, so that none inherits the last one's scroll positions and column widths.
     serial: u64,
     /// The layout of this capture alone, if it has one. `None` until the first frame has decided.
@@ -34,7 +34,7 @@ pub struct Workbench {
 }
 
 /// What the tutorial points at.
-pub struct PaneRects {
+pub(super) struct PaneRects {
     pub summary: Rect,
     pub overview: Rect,
     panes: Vec<(Pane, Rect, bool)>,
@@ -42,7 +42,7 @@ pub struct PaneRects {
 
 impl PaneRects {
     /// For a pane that is not shown, the one that covers it.
-    pub fn of(&self, pane: Pane) -> Rect {
+    pub(super) fn of(&self, pane: Pane) -> Rect {
         let find = |pane: Pane| self.panes.iter().find(|placed| placed.0 == pane);
         find(pane)
             .or(find(Pane::Graph))
@@ -52,7 +52,7 @@ impl PaneRects {
 }
 
 /// The top bar, the panes and the status bar.
-pub fn bands(window: Rect) -> [Rect; 3] {
+pub(super) fn bands(window: Rect) -> [Rect; 3] {
     let (top, rest) = window
         .shrink2(vec2(GAP, 0.0))
         .split_top_bottom_at_y(window.top() + 36.0);
@@ -61,7 +61,7 @@ pub fn bands(window: Rect) -> [Rect; 3] {
 }
 
 impl Workbench {
-    pub fn successor(&self) -> Self {
+    pub(super) fn successor(&self) -> Self {
         Self {
             serial: self.serial + 1,
             ..Self::default()
@@ -69,18 +69,18 @@ impl Workbench {
     }
 
     /// The layout in use: this capture's own, or else the remembered one.
-    pub fn layout<'a>(&'a mut self, remembered: &'a mut PaneLayout) -> &'a mut PaneLayout {
+    pub(super) fn layout<'a>(&'a mut self, remembered: &'a mut PaneLayout) -> &'a mut PaneLayout {
         self.own_layout
             .as_mut()
             .and_then(Option::as_mut)
             .unwrap_or(remembered)
     }
 
-    pub fn drop_own_layout(&mut self) {
+    pub(super) fn drop_own_layout(&mut self) {
         self.own_layout = Some(None);
     }
 
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         rect: Rect,

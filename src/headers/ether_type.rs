@@ -4,10 +4,10 @@ use super::{SkipReason, Trace};
 use crate::base::bytes::be16;
 
 /// The start of an LLC header that leads to an EtherType.
-pub const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];
+pub(super) const SNAP: [u8; 5] = [0xaa, 0xaa, 0x03, 0, 0];
 
 /// Follows VLAN tags, MPLS labels, PPPoE and SNAP from the type at `type_at`, whose body starts at `at`.
-pub fn behind_ether_type(
+pub(super) fn behind_ether_type(
     frame: &[u8],
     mut type_at: usize,
     mut at: usize,
@@ -40,7 +40,7 @@ pub fn behind_ether_type(
     }
 }
 
-pub fn behind_ppp(
+pub(super) fn behind_ppp(
     frame: &[u8],
     mut at: usize,
     trace: &mut impl Trace,
@@ -57,7 +57,7 @@ pub fn behind_ppp(
 }
 
 /// Loopback headers name the protocol differently on each system, so the IP version decides.
-pub fn bare_ip(frame: &[u8], at: usize) -> Result<usize, SkipReason> {
+pub(super) fn bare_ip(frame: &[u8], at: usize) -> Result<usize, SkipReason> {
     match frame.get(at).map(|byte| byte >> 4) {
         Some(4 | 6) => Ok(at),
         _ => Err(SkipReason::NotIp),

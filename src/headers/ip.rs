@@ -12,7 +12,7 @@ use crate::base::bytes::{be16, be32, within};
 const MAX_UNSTATED_LEN: usize = 1 << 19;
 
 #[inline(always)]
-pub fn read(
+pub(super) fn read(
     frame: &[u8],
     ip_at: usize,
     wire_len: usize,

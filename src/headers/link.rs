@@ -7,14 +7,14 @@ use crate::formats::LinkType;
 
 /// Where a frame's IP header stands.
 #[derive(Clone, Copy)]
-pub struct Network {
+pub(super) struct Network {
     pub ip_at: usize,
     /// Where the destination and source MACs stand.
     pub ethernet_at: Option<usize>,
 }
 
 #[inline(always)]
-pub fn find_ip(
+pub(super) fn find_ip(
     link_type: LinkType,
     frame: &[u8],
     at: usize,

@@ -6,7 +6,7 @@ use crate::formats::LinkType;
 
 /// The tunnel's name, and the link type and offset of what it carries.
 #[inline(always)]
-pub fn find(outer: &Datagram, frame: &[u8]) -> Option<(&'static str, LinkType, usize)> {
+pub(super) fn find(outer: &Datagram, frame: &[u8]) -> Option<(&'static str, LinkType, usize)> {
     let at = outer.payload_at;
     match (outer.transport, outer.to.port) {
         (Transport::UDP, Some(4789 | 8472)) => {

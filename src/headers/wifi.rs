@@ -8,7 +8,7 @@ use crate::formats::LinkType;
 /// Among radiotap's flags.
 const BAD_CHECKSUM: u8 = 0x40;
 
-pub fn behind_radiotap(
+pub(super) fn behind_radiotap(
     frame: &[u8],
     at: usize,
     trace: &mut impl Trace,
@@ -102,7 +102,11 @@ fn header_len(kind: u8, flags: u8) -> usize {
         + if has_qos && flags & 0x80 != 0 { 4 } else { 0 }
 }
 
-pub fn behind_header(frame: &[u8], at: usize, trace: &mut impl Trace) -> Result<usize, SkipReason> {
+pub(super) fn behind_header(
+    frame: &[u8],
+    at: usize,
+    trace: &mut impl Trace,
+) -> Result<usize, SkipReason> {
     trace("802.11", at);
     let [kind, flags] = array(frame, at).ok_or(SkipReason::Malformed)?;
     let carries_data = kind & 0x4f == 0x08;

@@ -26,7 +26,7 @@ const IDLE_TIME: Nanos = 5 * SECOND;
 
 /// A packet on its way from the router.
 #[derive(Clone, Copy)]
-pub struct RoutedPacket {
+pub(super) struct RoutedPacket {
     pub time: Nanos,
     pub id: PacketId,
     /// Among those of its follower.
@@ -77,7 +77,7 @@ impl RoutedPacket {
 }
 
 #[derive(Default)]
-pub struct RoutedBatch {
+pub(super) struct RoutedBatch {
     pub buffers: Vec<Buffer>,
     /// The first link of each conversation that begins in it.
     pub opened: Vec<LinkKey>,
@@ -93,7 +93,7 @@ struct HeldOpening {
 
 /// One conversation's transport and packets.
 #[derive(Default)]
-pub struct ConversationState {
+pub(super) struct ConversationState {
     pub decoder: Option<Box<dyn Decoder>>,
     /// There is one wherever there is a decoder.
     pub observations: Option<Box<Observations>>,
@@ -104,7 +104,7 @@ pub struct ConversationState {
 }
 
 impl ConversationState {
-    pub fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
+    pub(super) fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
         self.observations = decoder
             .as_ref()
             .map(|decoder| Box::new(Observations::new(&**decoder, counts_json_keys)));
@@ -113,7 +113,7 @@ impl ConversationState {
     }
 
     #[inline(always)]
-    pub fn follow(&mut self, packet: Packet, seen: &FlowPacket, table: &mut TraitsTable) {
+    pub(super) fn follow(&mut self, packet: Packet, seen: &FlowPacket, table: &mut TraitsTable) {
         let mut delivery = Delivery::default();
         if let Some(decoder) = &mut self.decoder
             && let Some(out) = &mut self.observations
@@ -145,18 +145,18 @@ impl ConversationState {
         }
     }
 
-    pub fn is_opening(&self) -> bool {
+    pub(super) fn is_opening(&self) -> bool {
         self.opening.is_some()
     }
 
-    pub fn finish(&mut self, table: &mut TraitsTable) {
+    pub(super) fn finish(&mut self, table: &mut TraitsTable) {
         self.release(table);
         forget_false_loss(self.decoder.as_deref(), &mut self.tracks, table);
         self.tracks.iter_mut().for_each(Track::trim);
     }
 
     /// A copy of its packets from `first` on, held ones too, with ids that count from there.
-    pub fn tracks_from(&self, first: PacketId, table: &mut TraitsTable) -> [Track; 2] {
+    pub(super) fn tracks_from(&self, first: PacketId, table: &mut TraitsTable) -> [Track; 2] {
         let mut tracks = self.tracks.each_ref().map(|track| track.tail(first));
         let held = self.opening.iter().flat_map(|opening| &opening.packets);
         for routed in held.filter(|routed| routed.id >= first) {
@@ -207,7 +207,7 @@ fn by_conversation(packets: &[RoutedPacket]) -> Vec<u32> {
     positions
 }
 
-pub struct Follower<'a> {
+pub(super) struct Follower<'a> {
     decoder_settings: &'a DecoderSettings,
     pub table: TraitsTable,
     pub conversations: Vec<ConversationState>,
@@ -223,7 +223,7 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(
+    pub(super) fn new(
         decoder_settings: &'a DecoderSettings,
         counts_json_keys: bool,
         table: TraitsTable,
@@ -240,7 +240,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    pub fn take(&mut self, parcel: &RoutedBatch) {
+    pub(super) fn take(&mut self, parcel: &RoutedBatch) {
         for &key in &parcel.opened {
             let opening = key.from.port.map(|_| {
                 Box::new(HeldOpening {

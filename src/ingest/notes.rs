@@ -42,7 +42,7 @@ fn about_file(file: &FileMetadata) -> impl Iterator<Item = Note> {
         .map(|(kind, message)| Note { kind, message })
 }
 
-pub fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timing) -> Vec<Note> {
+pub(super) fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timing) -> Vec<Note> {
     let mut notes: Vec<Note> = facts.files.iter().flat_map(about_file).collect();
     let note = &mut |applies: bool, kind: NoteKind, message: String| {
         notes.extend(applies.then_some(Note { kind, message }))

@@ -16,7 +16,7 @@ use crate::headers;
 
 /// What the frames' times were like, in the order of the file.
 #[derive(Clone, Default)]
-pub struct Timing {
+pub(super) struct Timing {
     pub untimed: u64,
     pub out_of_order: u64,
     pub strays: u64,
@@ -54,13 +54,13 @@ impl Timing {
 
 /// What reading leaves, besides the frames.
 #[derive(Clone)]
-pub struct ReadSummary {
+pub(super) struct ReadSummary {
     pub store: Arc<Store>,
     pub facts: CaptureMetadata,
     pub timing: Timing,
 }
 
-pub enum FrameOrder {
+pub(super) enum FrameOrder {
     /// Each batch goes on at once, while it is still in the cache.
     AsRead,
     /// The latest batches are held back, and put in order.
@@ -73,7 +73,7 @@ type ReportShare<'a> = &'a dyn Fn(f64) -> Result<(), Cancelled>;
 
 impl FrameOrder {
     /// The next slower way, which mends more.
-    pub fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, ReadError> {
+    pub(super) fn stricter(&self, files: &Files, progress: &Progress) -> Result<Self, ReadError> {
         if matches!(self, Self::AsRead) {
             Ok(Self::Queued)
         } else {
@@ -107,7 +107,7 @@ impl FrameOrder {
     }
 
     /// `None` if the file is too far from time order, and needs a [`FrameOrder::stricter`] way.
-    pub fn feed(
+    pub(super) fn feed(
         &self,
         files: &Files,
         report: ReportShare,

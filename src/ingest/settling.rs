@@ -40,7 +40,7 @@ const FEWEST_OF_PLAY: usize = 16;
 type HostNameCollector = Vec<(IpAddr, String)>;
 
 /// What the pass leaves open.
-pub struct Unsettled {
+pub(super) struct Unsettled {
     pub table: TraitsTable,
     /// By conversation.
     was_judged: Vec<bool>,
@@ -48,7 +48,7 @@ pub struct Unsettled {
 }
 
 /// Moves the followers' packets and decoders into the contents, which have their links.
-pub fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -> Unsettled {
+pub(super) fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -> Unsettled {
     let mut table = followers[0].table.clone();
     let mut names: Vec<_> = followers.iter().flat_map(|it| it.names.clone()).collect();
     names.sort_unstable();
@@ -82,7 +82,7 @@ pub fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -> Unset
     }
 }
 
-pub fn install(
+pub(super) fn install(
     followed: ConversationState,
     evidence: RecognitionSample,
     conversation: &mut Conversation,
@@ -137,7 +137,11 @@ impl Quota {
 }
 
 impl Unsettled {
-    pub fn settle(&mut self, capture: &mut Capture, progress: &Progress) -> Result<(), ReadError> {
+    pub(super) fn settle(
+        &mut self,
+        capture: &mut Capture,
+        progress: &Progress,
+    ) -> Result<(), ReadError> {
         let has_ports = |&id: &usize| {
             capture
                 .link(capture.conversations[id].first)
@@ -191,7 +195,7 @@ fn has_cut_packets(capture: &Capture, conversation: &Conversation) -> bool {
 }
 
 /// Whether a conversation that was judged by its opening may yet be something else, or hold more names.
-pub fn is_open(capture: &Capture, conversation: &Conversation) -> bool {
+pub(super) fn is_open(capture: &Capture, conversation: &Conversation) -> bool {
     let link = capture.link(conversation.first);
     let may_change = || {
         conversation.description().is_none_or(|it| it.may_change)
@@ -209,7 +213,7 @@ fn counted_sides(guess: Option<&Description>) -> usize {
 }
 
 /// Judges a conversation by a sample of all its packets, and reads it again if that shows something else.
-pub fn second_opinion(
+pub(super) fn second_opinion(
     capture: &Capture,
     conversation: &Conversation,
     table: &mut TraitsTable,
@@ -236,7 +240,7 @@ pub fn second_opinion(
     (names, (must_follow && !knows_less).then(follow))
 }
 
-pub fn follow_again(
+pub(super) fn follow_again(
     capture: &Capture,
     conversation: &Conversation,
     decoder: Option<Box<dyn Decoder>>,

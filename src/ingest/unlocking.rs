@@ -9,7 +9,7 @@ use crate::capture::{Capture, ConversationId, RecognitionSample, TraitsTable};
 use crate::formats::ReadError;
 use crate::transports::encrypted;
 
-pub fn unlock(
+pub(super) fn unlock(
     capture: &mut Capture,
     table: &TraitsTable,
     progress: &Progress,

@@ -135,11 +135,11 @@ pub(super) struct Monitor {
 
 impl Monitor {
     /// Whether a packet at this time comes more than `most` after a second that is still to be told.
-    pub fn is_left_behind(&self, time: Nanos, most: Nanos) -> bool {
+    pub(super) fn is_left_behind(&self, time: Nanos, most: Nanos) -> bool {
         time - self.told_until > most
     }
 
-    pub fn take(
+    pub(super) fn take(
         &mut self,
         analysis: &Analysis,
         fail_on: Severity,

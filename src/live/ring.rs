@@ -40,7 +40,7 @@ pub(super) struct Ring {
 }
 
 impl Ring {
-    pub fn new(parts: Arc<RecordingParts>, name: &Path, length: Nanos) -> Self {
+    pub(super) fn new(parts: Arc<RecordingParts>, name: &Path, length: Nanos) -> Self {
         Self {
             parts,
             name: name.to_owned(),
@@ -56,7 +56,7 @@ impl Ring {
 
     /// A frame at this offset has this time on the capture's clock.
     #[inline]
-    pub fn note(&mut self, offset: u64, time: Nanos) {
+    pub(super) fn note(&mut self, offset: u64, time: Nanos) {
         let is_new =
             |&(last_offset, last): &(u64, Nanos)| time >= last + SECOND && offset > last_offset;
         if self.seconds.back().is_none_or(is_new) {
@@ -65,7 +65,7 @@ impl Ring {
     }
 
     /// Takes the newest minute's analysis. Returns what the user should be told.
-    pub fn turn(
+    pub(super) fn turn(
         &mut self,
         analysis: &Analysis,
         fail_on: Severity,

@@ -61,7 +61,7 @@ pub(super) struct RecordingState {
 }
 
 impl RecordingState {
-    pub fn new(spool: Spool) -> Self {
+    pub(super) fn new(spool: Spool) -> Self {
         let status = Status {
             len: 0,
             packets: 0,
@@ -85,17 +85,17 @@ impl RecordingState {
         }
     }
 
-    pub fn change(&self, change: impl FnOnce(&mut Status)) {
+    pub(super) fn change(&self, change: impl FnOnce(&mut Status)) {
         change(&mut lock(&self.status));
         self.changed.notify_all();
     }
 
-    pub fn status(&self) -> Status {
+    pub(super) fn status(&self) -> Status {
         lock(&self.status).clone()
     }
 
     /// Returns the status once it passes the test, or when the time is up.
-    pub fn wait(&self, longest: Option<Duration>, test: impl Fn(&Status) -> bool) -> Status {
+    pub(super) fn wait(&self, longest: Option<Duration>, test: impl Fn(&Status) -> bool) -> Status {
         let (status, waits) = (lock(&self.status), |status: &mut Status| !test(status));
         match longest {
             Some(longest) => self
@@ -113,7 +113,7 @@ impl RecordingState {
     }
 
     /// Nothing is written once the recording has ended, since its file may be being read whole.
-    pub fn write(
+    pub(super) fn write(
         &self,
         write: impl FnOnce(&mut Spool) -> Result<(), String>,
     ) -> Result<(), String> {
@@ -126,11 +126,11 @@ impl RecordingState {
         outcome
     }
 
-    pub fn has_half_a_record(&self) -> bool {
+    pub(super) fn has_half_a_record(&self) -> bool {
         lock(&self.spool).has_half_a_record()
     }
 
-    pub fn note_gap(&self, reason: &str) {
+    pub(super) fn note_gap(&self, reason: &str) {
         let note = |spool: &mut Spool| {
             spool.note_gap(reason);
             Ok(())
@@ -139,7 +139,7 @@ impl RecordingState {
     }
 
     /// The stream has ended by itself, so half a record means that the rest is missing.
-    pub fn end_stream(&self, reason_if_cut: &str) -> Result<(), String> {
+    pub(super) fn end_stream(&self, reason_if_cut: &str) -> Result<(), String> {
         self.write(|spool| {
             if !spool.end_stream()? {
                 spool.note_gap(reason_if_cut);
@@ -148,7 +148,7 @@ impl RecordingState {
         })
     }
 
-    pub fn tell(&self, notice: String) {
+    pub(super) fn tell(&self, notice: String) {
         let notice = show::inert(&notice);
         if !self.status().notices.contains(&notice) {
             self.change(|status| Arc::make_mut(&mut status.notices).push(notice));
@@ -156,7 +156,7 @@ impl RecordingState {
     }
 
     /// Copies until the reader has no more for now. Returns how many bytes that was.
-    pub fn copy(&self, reader: &mut dyn Read, buffer: &mut [u8]) -> Result<u64, String> {
+    pub(super) fn copy(&self, reader: &mut dyn Read, buffer: &mut [u8]) -> Result<u64, String> {
         let mut total = 0;
         loop {
             let len = match reader.read(buffer) {
@@ -172,7 +172,7 @@ impl RecordingState {
     }
 
     /// The first ending stands.
-    pub fn end(&self, outcome: Result<Ending, String>) {
+    pub(super) fn end(&self, outcome: Result<Ending, String>) {
         let mut spool = lock(&self.spool);
         if self.status().ending.is_some() {
             return;

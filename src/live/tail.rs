@@ -91,7 +91,7 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub fn open(paths: Vec<PathBuf>) -> Result<Self> {
+    pub(super) fn open(paths: Vec<PathBuf>) -> Result<Self> {
         let mut named = VecDeque::from(paths);
         let part = TailedFile::open(named.pop_front().unwrap_or_default(), None)?;
         Ok(Self {
@@ -102,7 +102,7 @@ impl Tail {
         })
     }
 
-    pub fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
+    pub(super) fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
         let mut buffer = vec![0; PIECE_BYTES];
         // Its start must be known before the tool can remove it.
         self.finder.start(&self.part.path);

@@ -200,7 +200,7 @@ pub(super) struct CaptureProcess {
 }
 
 impl CaptureProcess {
-    pub fn start(tool: Tool, request: CaptureRequest) -> Result<Self> {
+    pub(super) fn start(tool: Tool, request: CaptureRequest) -> Result<Self> {
         let is_remote = request.interface.contains("://")
             || request.interface.to_uppercase().starts_with("TCP@");
         ensure!(
@@ -223,7 +223,7 @@ impl CaptureProcess {
         })
     }
 
-    pub fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
+    pub(super) fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
         let (Some(lifeline), Some(mut packets), Some(messages)) = (
             self.guardian.stdin.take(),
             self.guardian.stdout.take(),

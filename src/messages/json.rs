@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// A key with its value.
-pub struct Member {
+pub(super) struct Member {
     /// Without its quotes.
     pub key: Range<usize>,
     /// Just after the colon.
@@ -22,13 +22,13 @@ pub struct Member {
 
 impl Member {
     /// With its quotes and its colon.
-    pub fn key_len(&self) -> usize {
+    pub(super) fn key_len(&self) -> usize {
         self.value_at - self.key.start + 1
     }
 }
 
 /// Where the closing quote is, of a string whose text starts at `at`.
-pub fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
+pub(super) fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
     loop {
         let rest = json.get(at..)?;
         at += rest.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
@@ -40,7 +40,7 @@ pub fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// In the order of the text. Anything may stand before and after the JSON, such as Socket.IO's digits.
-pub fn members(json: &[u8]) -> Vec<Member> {
+pub(super) fn members(json: &[u8]) -> Vec<Member> {
     let mut members: Vec<Member> = Vec::new();
     // The objects that are open, each with the member that it is in.
     let mut open: Vec<(usize, Option<usize>)> = Vec::new();

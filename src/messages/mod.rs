@@ -1,7 +1,7 @@
 //! Which message costs the bytes. A transport finds the units that the game handed it, a [`MessageReader`] joins those
 //! that were split, an [`Engine`] names the messages in each, and the conversation's [`Ledger`] keeps the account.
 
-pub mod engines;
+pub(crate) mod engines;
 mod json;
 mod json_keys;
 mod kinds;

@@ -90,7 +90,7 @@ impl Budget {
 }
 
 /// For each host that sends game traffic, the most players that it played with at one time.
-pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
+pub(crate) fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
     let mut stays: HashMap<(HostId, HostId), TimeRange> = HashMap::default();
     for route in game
         .game_links()
@@ -128,17 +128,17 @@ pub fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
 }
 
 /// NetGrove's worksheet. The host is one of the players.
-pub fn per_client(link: f64, reserve: f64, players: u32) -> f64 {
+pub(crate) fn per_client(link: f64, reserve: f64, players: u32) -> f64 {
     (link - reserve).max(0.0) / f64::from(players.max(2) - 1)
 }
 
 /// How many connections of this rate a channel holds.
-pub fn connections(channel_kbit_s: f64, each_kbit_s: f64) -> u64 {
+pub(crate) fn connections(channel_kbit_s: f64, each_kbit_s: f64) -> u64 {
     (channel_kbit_s / each_kbit_s + 1e-9).floor() as u64
 }
 
 /// The worksheet backwards, the host included.
-pub fn most_players(link: f64, reserve: f64, per_client: f64) -> u64 {
+pub(crate) fn most_players(link: f64, reserve: f64, per_client: f64) -> u64 {
     connections((link - reserve).max(0.0), per_client).saturating_add(1)
 }
 
@@ -162,7 +162,7 @@ const POPULATION_2007: [(f64, [f64; 2]); 15] = [
 ];
 
 /// The share of that population with more than this bandwidth. `None` past the table's end, where it is under a tenth.
-pub fn population_above(kbit_s: f64, direction: Direction) -> Option<f64> {
+pub(crate) fn population_above(kbit_s: f64, direction: Direction) -> Option<f64> {
     let rows = POPULATION_2007.map(|(percent, rates)| (rates[direction as usize], percent));
     let above = rows.iter().position(|&(rate, _)| rate >= kbit_s)?;
     let (low, high) = (

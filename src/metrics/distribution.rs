@@ -74,14 +74,14 @@ impl Distribution {
 }
 
 /// A gap in microseconds, to three or four digits, which keeps the distinct values few.
-pub fn rounded_gap(gap: Nanos) -> u64 {
+pub(crate) fn rounded_gap(gap: Nanos) -> u64 {
     let micros = (gap / MICROSECOND) as u64;
     let grain = 10_u64.pow(micros.max(1).ilog10().saturating_sub(2));
     (micros + grain / 2) / grain * grain
 }
 
 /// The distributions of packet sizes and of the gaps between packets.
-pub struct TrafficShape {
+pub(crate) struct TrafficShape {
     pub sizes: Distribution,
     /// In microseconds, between the packets of one link.
     pub gaps: Distribution,
@@ -90,7 +90,7 @@ pub struct TrafficShape {
 }
 
 impl TrafficShape {
-    pub fn measure(scope: Scope, links: &[LinkId]) -> Self {
+    pub(crate) fn measure(scope: Scope, links: &[LinkId]) -> Self {
         let capture = scope.capture;
         let shown = |&link: &LinkId| {
             capture

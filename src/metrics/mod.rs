@@ -1,7 +1,7 @@
 //! The figures. Each is computed here and nowhere else.
 
-pub mod budget;
-pub mod distribution;
+pub(crate) mod budget;
+pub(crate) mod distribution;
 mod health;
 pub mod messages;
 mod peaks;

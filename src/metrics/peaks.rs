@@ -6,7 +6,7 @@ use crate::capture::{LinkId, MergedPackets, Packet, Packets};
 
 /// One second's traffic.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Peak {
+pub(super) struct Peak {
     pub bytes: u32,
     pub packets: u32,
 }
@@ -76,7 +76,7 @@ impl PeakMeter {
 }
 
 /// Of those packets that the scope shows.
-pub fn of_link(scope: Scope, packets: Packets) -> Peak {
+pub(super) fn of_link(scope: Scope, packets: Packets) -> Peak {
     let mut meter = PeakMeter::default();
     meter.sweep(packets.len(), 0, 0, |position| {
         let packet = packets.at(position);
@@ -85,7 +85,7 @@ pub fn of_link(scope: Scope, packets: Packets) -> Peak {
     meter.peak()
 }
 
-pub fn of_links<'a>(
+pub(super) fn of_links<'a>(
     scope: Scope<'a>,
     links: &[LinkId],
     packets: impl Fn(LinkId) -> Packets<'a>,

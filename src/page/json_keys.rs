@@ -3,7 +3,7 @@
 use crate::analysis::JsonKey;
 use crate::render::{Cell, Table};
 
-pub fn table(keys: &[JsonKey]) -> Table {
+pub(crate) fn table(keys: &[JsonKey]) -> Table {
     let row = |it: &JsonKey| {
         vec![
             Cell::text(it.direction),
@@ -28,7 +28,7 @@ pub fn table(keys: &[JsonKey]) -> Table {
 }
 
 /// What the keys cost together, and how exact the figures are.
-pub fn summary(keys: &[JsonKey]) -> String {
+pub(crate) fn summary(keys: &[JsonKey]) -> String {
     let sum = |rate: fn(&JsonKey) -> f64| Cell::decimal(keys.iter().map(rate).sum::<f64>());
     let is_estimate = keys.iter().any(|it| it.is_estimate);
     let mut text = format!(

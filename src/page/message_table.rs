@@ -6,7 +6,7 @@ use crate::capture::LinkId;
 use crate::render::{Cell, Table};
 
 /// `ranges` adds a column of kbit/s for each: its name, and its own types.
-pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) -> Table {
+pub(crate) fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) -> Table {
     let row = |it: &MessageType| {
         let if_counted = |cell: Cell| {
             if it.is_message {
@@ -58,7 +58,7 @@ pub fn messages(types: &[MessageType], ranges: &[(String, Vec<MessageType>)]) ->
 }
 
 /// The types on some links in each of the profile's named ranges.
-pub fn messages_by_range(
+pub(crate) fn messages_by_range(
     analysis: &Measurement,
     links: &[LinkId],
 ) -> Vec<(String, Vec<MessageType>)> {

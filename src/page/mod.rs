@@ -1,11 +1,11 @@
 //! The parts of pages that the window, the reports and the commands share.
 
-pub mod json_keys;
-pub mod message_table;
-pub mod packet;
-pub mod parts;
-pub mod plan;
+pub(crate) mod json_keys;
+pub(crate) mod message_table;
+pub(crate) mod packet;
+pub(crate) mod parts;
+pub(crate) mod plan;
 pub mod rules;
-pub mod shape;
-pub mod story;
-pub mod tables;
+pub(crate) mod shape;
+pub(crate) mod story;
+pub(crate) mod tables;

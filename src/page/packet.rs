@@ -5,7 +5,7 @@ use crate::capture::{Capture, Packet};
 use crate::transports::Marks;
 
 /// What is known of a packet beyond its size.
-pub fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> {
+pub(crate) fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> {
     let delivery = packet.delivery();
     let spans = capture.named_spans(*packet);
     let mut names: Vec<&str> = spans

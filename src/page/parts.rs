@@ -5,10 +5,10 @@ use crate::base::show;
 use crate::render::{Block, Cell, Page, Table};
 
 /// Pages are for reading. JSON and CSV have every row.
-pub const MAX_ROWS: usize = 70;
+pub(crate) const MAX_ROWS: usize = 70;
 
 /// `rows` is how many there were before any was left out.
-pub fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
+pub(crate) fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
     table.rows.truncate(MAX_ROWS);
     let left_out = rows.saturating_sub(table.rows.len());
     page.push(Block::Table(table));
@@ -21,7 +21,7 @@ pub fn push_table(page: &mut Page, mut table: Table, rows: usize, noun: &str) {
 }
 
 /// The verdict with its cause, then each doubt.
-pub fn lead(verdict: Verdict, cause: String, doubts: &[Doubt]) -> Page {
+pub(crate) fn lead(verdict: Verdict, cause: String, doubts: &[Doubt]) -> Page {
     let doubts = doubts
         .iter()
         .map(|doubt| Block::Doubt(doubt.message.clone()));
@@ -31,7 +31,7 @@ pub fn lead(verdict: Verdict, cause: String, doubts: &[Doubt]) -> Page {
         .collect()
 }
 
-pub fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
+pub(crate) fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) -> Cell {
     Cell::Figures(format!(
         "{} to {}",
         show::decimal(before),
@@ -39,7 +39,7 @@ pub fn from_to(before: impl Into<Option<f64>>, after: impl Into<Option<f64>>) ->
     ))
 }
 
-pub fn buffer_words(bytes: Option<u64>) -> String {
+pub(crate) fn buffer_words(bytes: Option<u64>) -> String {
     bytes.map_or("an unlimited buffer".to_owned(), |bytes| {
         format!("a buffer of {} bytes", show::count(bytes))
     })

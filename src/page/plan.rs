@@ -4,7 +4,7 @@ use crate::base::show;
 use crate::planning::{PlanSummary, StepResult};
 use crate::render::{Block, Cell, Page, Table};
 
-pub fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
+pub(crate) fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
     let mut left = before_kbit_s;
     let row = |(step, number): (&StepResult, usize)| {
         left -= step.saving_kbit_s;
@@ -22,7 +22,7 @@ pub fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
 }
 
 /// Its first steps, and what all of them give.
-pub fn outline(outline: &PlanSummary) -> Page {
+pub(crate) fn outline(outline: &PlanSummary) -> Page {
     const TOLD: usize = 3;
     let (first, later) = outline.steps.split_at(outline.steps.len().min(TOLD));
     let saving = |steps: &[StepResult]| steps.iter().map(|step| step.saving_kbit_s).sum::<f64>();

@@ -8,7 +8,7 @@ use crate::rules::Policy;
 use crate::rules::RuleId;
 
 /// The share in percent up to each value, as steps. Values count in `1 / scale` of the chart's unit.
-pub fn cumulative(values: &Distribution, scale: f64, up_to: u64) -> Line {
+pub(crate) fn cumulative(values: &Distribution, scale: f64, up_to: u64) -> Line {
     let mut below = 0.0;
     let step = |(value, share): (u64, f64)| {
         let (x, before) = (value as f64 / scale, below);
@@ -46,11 +46,11 @@ fn histogram(values: &Distribution, scale: f64, up_to: u64) -> Line {
 }
 
 /// Where a chart of gaps ends. A few long silences would squeeze the rest into one pixel.
-pub fn usual_gaps(gaps: &Distribution) -> u64 {
+pub(crate) fn usual_gaps(gaps: &Distribution) -> u64 {
     gaps.quantile(0.99).unwrap_or(0) * 5 / 4 + 1000
 }
 
-pub fn page(subject: &str, shape: &TrafficShape, policy: &Policy) -> Page {
+pub(crate) fn page(subject: &str, shape: &TrafficShape, policy: &Policy) -> Page {
     let Some(largest) = shape.sizes.quantile(1.0) else {
         return vec![Block::Paragraph(format!(
             "{subject}: no packets in this range."

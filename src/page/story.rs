@@ -8,7 +8,7 @@ use crate::base::units::{TimeRange, kbit};
 use crate::render::{Block, Cell, Page, Table};
 use crate::story::{Explanation, IdleFloor, Phase, Story};
 
-pub fn incidents(analysis: &Analysis, story: &Story) -> Page {
+pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
     const TOLD: usize = 8;
     let wall = analysis.capture().wall_clock();
     let mut told: Vec<_> = story.incidents.iter().collect();
@@ -38,7 +38,7 @@ pub fn incidents(analysis: &Analysis, story: &Story) -> Page {
     page
 }
 
-pub fn idle_floor(floor: &IdleFloor) -> String {
+pub(crate) fn idle_floor(floor: &IdleFloor) -> String {
     let types: Vec<String> = floor
         .messages
         .iter()
@@ -56,7 +56,7 @@ pub fn idle_floor(floor: &IdleFloor) -> String {
     )
 }
 
-pub fn phases(story: &Story) -> Page {
+pub(crate) fn phases(story: &Story) -> Page {
     let row = |phase: &Phase| {
         vec![
             Cell::text(&phase.label),
@@ -93,7 +93,7 @@ pub fn phases(story: &Story) -> Page {
 
 /// One type in two stretches of a capture, each as its mean over the whole stretch.
 #[derive(serde::Serialize)]
-pub struct TypeChange {
+pub(crate) struct TypeChange {
     pub direction: &'static str,
     pub name: String,
     pub before_kbit_s: f64,
@@ -101,7 +101,7 @@ pub struct TypeChange {
 }
 
 /// The largest change first.
-pub fn type_changes(analysis: &Analysis, ranges: [TimeRange; 2]) -> Vec<TypeChange> {
+pub(crate) fn type_changes(analysis: &Analysis, ranges: [TimeRange; 2]) -> Vec<TypeChange> {
     let mut rates: std::collections::BTreeMap<_, [f64; 2]> = Default::default();
     for (when, range) in ranges.into_iter().enumerate() {
         let part = analysis.study.measure(Some(range), analysis.shown.clone());
@@ -131,7 +131,7 @@ pub fn type_changes(analysis: &Analysis, ranges: [TimeRange; 2]) -> Vec<TypeChan
     changes
 }
 
-pub fn comparison([first, second]: [&str; 2], changes: &[TypeChange]) -> Page {
+pub(crate) fn comparison([first, second]: [&str; 2], changes: &[TypeChange]) -> Page {
     let (before, after): (f64, f64) = (
         changes.iter().map(|it| it.before_kbit_s).sum(),
         changes.iter().map(|it| it.after_kbit_s).sum(),
@@ -178,7 +178,7 @@ pub fn comparison([first, second]: [&str; 2], changes: &[TypeChange]) -> Page {
     page
 }
 
-pub fn explanation(analysis: &Analysis, explanation: &Explanation) -> Page {
+pub(crate) fn explanation(analysis: &Analysis, explanation: &Explanation) -> Page {
     const TOLD: usize = 10;
     let mut told: Vec<_> = explanation.changes.iter().collect();
     told.sort_by(|a, b| b.rise().abs().total_cmp(&a.rise().abs()));

@@ -1,7 +1,7 @@
 //! The columns of the tables that the window and the reports share.
 
-pub use super::message_table::{messages, messages_by_range};
-pub use super::packet::packet_remarks;
+pub(crate) use super::message_table::{messages, messages_by_range};
+pub(crate) use super::packet::packet_remarks;
 use super::parts::{MAX_ROWS, push_table};
 use crate::analysis::{Analysis, Measurement, RangeSummary};
 use crate::base::show;
@@ -12,7 +12,7 @@ use crate::metrics::Traffic;
 use crate::render::{Cell, Page, Table};
 
 /// A column of a table of hosts or links: its header, and how to get a row's cell from `Of`.
-pub struct TableColumn<Id, Of = Analysis> {
+pub(crate) struct TableColumn<Id, Of = Analysis> {
     pub header: &'static str,
     pub cell: fn(&Of, Id) -> Cell,
 }
@@ -29,7 +29,7 @@ const fn column<Id, Of>(header: &'static str, cell: fn(&Of, Id) -> Cell) -> Tabl
     TableColumn { header, cell }
 }
 
-pub fn table<Id: Copy, Of>(
+pub(crate) fn table<Id: Copy, Of>(
     analysis: &Of,
     columns: &[TableColumn<Id, Of>],
     ids: impl IntoIterator<Item = Id>,
@@ -39,7 +39,7 @@ pub fn table<Id: Copy, Of>(
     Table::new(&headers, ids.into_iter().map(row))
 }
 
-pub fn host_cell(analysis: &Measurement, host: HostId) -> Cell {
+pub(crate) fn host_cell(analysis: &Measurement, host: HostId) -> Cell {
     Cell::Host(host, analysis.game().hue(host), analysis.game().name(host))
 }
 
@@ -64,7 +64,7 @@ fn of_budget(it: &Measurement, host: HostId) -> Cell {
 }
 
 /// The window's short tables, which need only rates and so keep up with a dragged range.
-pub const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
+pub(crate) const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
     column("Name", host_cell),
     column("Out", |it, host| mean(it, host, Out)),
     column("Peak", |it, host| peak(it, host, Out)),
@@ -72,7 +72,7 @@ pub const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
     column("Peak", |it, host| peak(it, host, In)),
     column("Of budget", of_budget),
 ];
-pub const PACKETS_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
+pub(crate) const PACKETS_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
     column("Name", host_cell),
     column("Out", |it, host| mean_packets(it, host, Out)),
     column("Peak", |it, host| peak_packets(it, host, Out)),
@@ -107,7 +107,7 @@ const OTHER_IN: TableColumn<HostId> = column("Other in\nkbit/s", |it, host| {
 const WHOLE_TRIP: TableColumn<HostId> =
     column("RTT\nms", |it, host| Cell::decimal(it.rtt_ms(host)));
 
-pub const NETGROVE: &[TableColumn<HostId>] = &[
+pub(crate) const NETGROVE: &[TableColumn<HostId>] = &[
     NAME,
     ADDRESS,
     OUT_PACKETS,
@@ -119,9 +119,9 @@ pub const NETGROVE: &[TableColumn<HostId>] = &[
     WHOLE_TRIP,
 ];
 /// What the game's hosts exchange besides.
-pub const BESIDE_GAME: &[TableColumn<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
+pub(crate) const BESIDE_GAME: &[TableColumn<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
 /// The name comes last, where its length costs the figures no room.
-pub const BYSTANDERS: &[TableColumn<HostId>] = &[
+pub(crate) const BYSTANDERS: &[TableColumn<HostId>] = &[
     ADDRESS,
     ROLE,
     column("IP\nbytes", |it, host| {
@@ -137,7 +137,7 @@ pub const BYSTANDERS: &[TableColumn<HostId>] = &[
 ];
 
 /// The game's bytes at each layer, and those of all else.
-pub fn layers(analysis: &Analysis) -> Table {
+pub(crate) fn layers(analysis: &Analysis) -> Table {
     let row = |(name, is_judged): (&str, bool)| {
         let is_meant = |link: &LinkId| analysis.game().route(*link).class.is_judged() == is_judged;
         let sum = |figure: fn(&Traffic) -> u64| -> u64 {
@@ -163,7 +163,7 @@ pub fn layers(analysis: &Analysis) -> Table {
     Table::new(&headers, parts.into_iter().filter_map(row))
 }
 
-pub const HOSTS: &[TableColumn<HostId>] = &[
+pub(crate) const HOSTS: &[TableColumn<HostId>] = &[
     NAME,
     ADDRESS,
     ROLE,
@@ -184,7 +184,7 @@ pub const HOSTS: &[TableColumn<HostId>] = &[
 ];
 
 /// Game and voice during play, which is what budgets are held against.
-pub const HEADROOM: &[TableColumn<HostId, Measurement>] = &[
+pub(crate) const HEADROOM: &[TableColumn<HostId, Measurement>] = &[
     column("Host", host_cell),
     column("Peak out\nkbit/s", |it, host| {
         Cell::decimal(it.leading(host, Out).peak_play_kbit_s())
@@ -241,14 +241,14 @@ const RESENT: TableColumn<LinkId> = column("Resent\npackets", |it, link| {
 });
 const ROUND_TRIP: TableColumn<LinkId> =
     column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
-pub const PROCESS: TableColumn<LinkId> = column("Process", |it, link| {
+pub(crate) const PROCESS: TableColumn<LinkId> = column("Process", |it, link| {
     Cell::text(it.capture().process(link).unwrap_or_default())
 });
 
-pub const LINKS_IN_BRIEF: &[TableColumn<LinkId>] = &[
+pub(crate) const LINKS_IN_BRIEF: &[TableColumn<LinkId>] = &[
     FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP,
 ];
-pub const LINKS: &[TableColumn<LinkId>] = &[
+pub(crate) const LINKS: &[TableColumn<LinkId>] = &[
     FROM,
     TO,
     CLASS,
@@ -286,7 +286,7 @@ pub const LINKS: &[TableColumn<LinkId>] = &[
 ];
 
 /// With the round trip's column marked, if any player's rests on an inferred header.
-pub fn host_columns(
+pub(crate) fn host_columns(
     analysis: &Analysis,
     columns: &[TableColumn<HostId>],
 ) -> Vec<TableColumn<HostId>> {
@@ -305,7 +305,7 @@ pub fn host_columns(
 }
 
 /// With a process column if the file names any.
-pub fn link_columns(
+pub(crate) fn link_columns(
     analysis: &Analysis,
     columns: &[TableColumn<LinkId>],
 ) -> Vec<TableColumn<LinkId>> {
@@ -313,7 +313,7 @@ pub fn link_columns(
     columns.iter().copied().chain(process).collect()
 }
 
-pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
+pub(crate) fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
     let row = |summary: &RangeSummary| {
         vec![
             Cell::text(&summary.name),
@@ -348,7 +348,7 @@ pub fn ranges(analysis: &Analysis, ranges: &[RangeSummary]) -> Table {
 }
 
 /// Adds a row for each of the first ids, and says how many more there are.
-pub fn push<Id: Copy, Of>(
+pub(crate) fn push<Id: Copy, Of>(
     page: &mut Page,
     of: &Of,
     columns: &[TableColumn<Id, Of>],

@@ -39,7 +39,7 @@ impl fmt::Display for Method {
 
 /// The result of compressing a sample.
 #[derive(Clone)]
-pub struct CompressionResult {
+pub(crate) struct CompressionResult {
     pub method: Method,
     /// The new length of each sampled payload.
     pub lengths: Vec<u32>,
@@ -49,7 +49,7 @@ pub struct CompressionResult {
 
 const DICTIONARY_BYTES: usize = 8 << 10;
 
-pub fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
+pub(crate) fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
     let packets = &sample.packets;
     let mut scratch = Scratch::default();
     // Each half is scored with what the other half taught.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::bytes::{be, le};
 
 /// The counter whose fastest byte is at `at`, if there is one. `pairs` are payloads that followed each other.
-pub fn around<'a>(
+pub(super) fn around<'a>(
     pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone,
     at: usize,
 ) -> Option<Range<usize>> {

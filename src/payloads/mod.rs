@@ -1,10 +1,10 @@
 //! What payloads hold. These figures come from a sample.
 
 pub mod byte_map;
-pub mod compress;
+pub(crate) mod compress;
 mod counters;
-pub mod repeats;
+pub(crate) mod repeats;
 mod sample;
-pub mod strings;
+pub(crate) mod strings;
 
 pub use sample::{PayloadSample, SampledPayload, Unreadable};

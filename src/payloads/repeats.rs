@@ -14,7 +14,7 @@ const MAX_COUNTERS: usize = 2;
 const LONGEST_TAG: usize = 4;
 
 /// For each sampled packet, whether it repeats one from the last second, leading counters aside.
-pub fn find(sample: &PayloadSample) -> Vec<bool> {
+pub(crate) fn find(sample: &PayloadSample) -> Vec<bool> {
     let pairs = || {
         sample
             .pairs()

@@ -29,7 +29,7 @@ const fn is_printable(byte: u8) -> bool {
 }
 
 /// Where a payload holds text, in ASCII or in Windows' UTF-16.
-pub fn text_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn text_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     // Most payloads hold no text, which one pass without branches shows.
 
     let (mut run, mut longest_run) = (0, 0);
@@ -80,7 +80,7 @@ fn is_wordy(characters: impl Iterator<Item = u8>) -> bool {
     distinct.count_ones() >= 4 && wordy * 3 >= total
 }
 
-pub fn text_bytes(sample: &PayloadSample) -> usize {
+pub(crate) fn text_bytes(sample: &PayloadSample) -> usize {
     sample
         .packets
         .iter()
@@ -91,7 +91,7 @@ pub fn text_bytes(sample: &PayloadSample) -> usize {
 
 /// A string that recurs in the payloads.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct Repeated {
+pub(crate) struct Repeated {
     pub text: String,
     pub times: usize,
     /// In the sample, all occurrences together.
@@ -99,7 +99,7 @@ pub struct Repeated {
 }
 
 /// The words that cost the most bytes, such as JSON names.
-pub fn most_repeated(sample: &PayloadSample, at_most: usize) -> Vec<Repeated> {
+pub(crate) fn most_repeated(sample: &PayloadSample, at_most: usize) -> Vec<Repeated> {
     let mut words: HashMap<&[u8], usize> = HashMap::default();
     for body in sample.packets.iter().map(|packet| packet.body()) {
         for run in text_runs(body) {

@@ -26,7 +26,7 @@ pub(super) struct TrialResult {
 }
 
 impl<'a> LinkTrial<'a> {
-    pub fn new(analysis: &'a Analysis, link: LinkId, range: TimeRange) -> Self {
+    pub(super) fn new(analysis: &'a Analysis, link: LinkId, range: TimeRange) -> Self {
         let packets = analysis.rates.packets(analysis.capture(), link);
         Self {
             analysis,
@@ -36,7 +36,7 @@ impl<'a> LinkTrial<'a> {
         }
     }
 
-    pub fn cadence(&self, name: &str) -> Option<Cadence> {
+    pub(super) fn cadence(&self, name: &str) -> Option<Cadence> {
         let (capture, mut known) = (self.analysis.capture(), self.cadences.borrow_mut());
         let measure = || messages::cadence(capture, self.link, self.replay.packets, name);
         *known.entry(name.to_owned()).or_insert_with(measure)
@@ -47,13 +47,13 @@ impl<'a> LinkTrial<'a> {
     }
 
     /// All that the steps ask of this link.
-    pub fn fix(&self, steps: &[PlanStep]) -> Fix {
+    pub(super) fn fix(&self, steps: &[PlanStep]) -> Fix {
         let own = steps.iter().filter(|step| self.takes(step));
         own.fold(Fix::NONE, |fix, step| fix.and(&step.fix))
     }
 
     /// Hands over each packet as the steps leave it, with the packets that its position refers to.
-    pub fn run(
+    pub(super) fn run(
         &self,
         steps: &[PlanStep],
         mut send: impl FnMut(Packets, ReplayedPacket),
@@ -78,12 +78,12 @@ impl<'a> LinkTrial<'a> {
         }
     }
 
-    pub fn outcome(&self, steps: &[PlanStep]) -> TrialResult {
+    pub(super) fn outcome(&self, steps: &[PlanStep]) -> TrialResult {
         self.run(steps, |_, _| {})
     }
 
     /// For each step, what it saves after those before it, and the delay by then. A step for other links has neither.
-    pub fn tell(&self, steps: &[PlanStep], last: TrialResult) -> Vec<TrialResult> {
+    pub(super) fn tell(&self, steps: &[PlanStep], last: TrialResult) -> Vec<TrialResult> {
         let mut before = None;
         let mut tell = |count: usize| {
             if !self.takes(&steps[count - 1]) {

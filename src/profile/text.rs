@@ -14,7 +14,7 @@ fn on_line(text: &str, offset: usize, message: &str) -> String {
     format!("line {line}: {}", show::inert(message.trim_end()))
 }
 
-pub fn parse(text: &str) -> Result<ProfileFile, String> {
+pub(super) fn parse(text: &str) -> Result<ProfileFile, String> {
     let explain = |error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.get(..offset).and_then(|before| {

@@ -3,10 +3,10 @@
 mod chart;
 mod html;
 mod markdown;
-pub mod palette;
+pub(crate) mod palette;
 mod svg;
 mod text;
-pub mod topology;
+pub(crate) mod topology;
 
 pub use chart::{Chart, Series, Tint, tick_label, tick_places, tick_step, ticks};
 pub use html::html;

@@ -4,7 +4,7 @@ use super::Tint;
 use crate::game::HostColour;
 use crate::payloads::byte_map::ByteKind;
 
-pub type Rgb = [u8; 3];
+pub(crate) type Rgb = [u8; 3];
 
 /// Each colour is for light backgrounds, then dark. Blue is for servers, grey for hosts outside the game, and red for errors.
 const HUBS: [[u32; 2]; 3] = [
@@ -43,7 +43,7 @@ fn rgb(pair: [u32; 2], is_dark: bool) -> Rgb {
     [red, green, blue]
 }
 
-pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
+pub(crate) fn tint(tint: Tint, is_dark: bool) -> Rgb {
     let pair = match tint {
         Tint::Host(HostColour::Hub(place)) => HUBS[place as usize % HUBS.len()],
         Tint::Host(HostColour::Player(place)) => PLAYERS[place as usize % PLAYERS.len()],
@@ -56,12 +56,12 @@ pub fn tint(tint: Tint, is_dark: bool) -> Rgb {
     rgb(pair, is_dark)
 }
 
-pub fn host(hue: HostColour, is_dark: bool) -> Rgb {
+pub(crate) fn host(hue: HostColour, is_dark: bool) -> Rgb {
     tint(Tint::Host(hue), is_dark)
 }
 
 /// Waste stands out, and bytes that carry news recede.
-pub fn byte(kind: ByteKind, is_dark: bool) -> Rgb {
+pub(crate) fn byte(kind: ByteKind, is_dark: bool) -> Rgb {
     let pair = match kind {
         ByteKind::Zero => [0xf0b13f; 2],
         ByteKind::Constant => [0xede47a; 2],

@@ -7,7 +7,7 @@ use super::{Chart, tick_label, ticks};
 use crate::base::show;
 use crate::render::topology::Topology;
 
-pub fn colour([red, green, blue]: Rgb) -> String {
+pub(super) fn colour([red, green, blue]: Rgb) -> String {
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
@@ -22,7 +22,7 @@ fn line(attributes: &str, [x1, y1]: [f64; 2], [x2, y2]: [f64; 2]) -> String {
     format!("<line {attributes} x1=\"{x1:.1}\" y1=\"{y1:.1}\" x2=\"{x2:.1}\" y2=\"{y2:.1}\"/>")
 }
 
-pub fn chart(chart: &Chart) -> String {
+pub(super) fn chart(chart: &Chart) -> String {
     let (left, right, top, bottom) = (44.0, 444.0, 16.0, 180.0);
     let ([first, last], highest) = chart.bounds();
     let x = |value: f64| left + (right - left) * (value - first) / (last - first);
@@ -86,7 +86,7 @@ pub fn chart(chart: &Chart) -> String {
     )
 }
 
-pub fn topology(topology: &Topology, labels: &[[String; 2]]) -> String {
+pub(super) fn topology(topology: &Topology, labels: &[[String; 2]]) -> String {
     let is_flat = topology.nodes.iter().all(|node| node.at[1].abs() < 0.01);
     let (scale, middle) = if topology.nodes.len() > 20 {
         (280.0, 320.0)

@@ -38,7 +38,7 @@ impl Formatter for Rounding {
     );
 }
 
-pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(
         &mut *out,
         Rounding(PrettyFormatter::new()),

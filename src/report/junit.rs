@@ -72,7 +72,7 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
     (outcome, [lines, unchecked].concat().join("\n"))
 }
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let settings = &report.analysis.study.profile.policy.settings;
     let cases: Vec<_> = RULES
         .iter()

@@ -2,12 +2,12 @@
 
 pub mod csv;
 pub mod headers;
-pub mod json;
+pub(crate) mod json;
 mod junit;
 pub mod page;
 mod pictures;
-pub mod saved;
-pub mod schema;
+pub(crate) mod saved;
+pub(crate) mod schema;
 
 use std::io::Write;
 use std::path::Path;

@@ -17,14 +17,14 @@ use crate::game::{Class, HostId};
 use crate::rules::Severity;
 
 /// What was given as one side of a comparison.
-pub enum RunInput {
+pub(crate) enum RunInput {
     Saved(Box<JsonReport>),
     Capture(CaptureSource),
 }
 
 impl RunInput {
     /// A report may be piped or packed, as a capture may.
-    pub fn open(source: &CaptureSource) -> Result<Self> {
+    pub(crate) fn open(source: &CaptureSource) -> Result<Self> {
         const MAX_BYTES: u64 = 2 << 30;
         const LEADING_BYTES: u64 = 256;
         let source = formats::unpacked(source)?;
@@ -47,7 +47,7 @@ impl RunInput {
 
 impl JsonReport {
     /// What reading back its report would give, without the rounding.
-    pub fn of(analysis: &Analysis, fail_on: Severity) -> Self {
+    pub(crate) fn of(analysis: &Analysis, fail_on: Severity) -> Self {
         let hosts = analysis.cast().map(|id| HostRecord::new(analysis, id));
         let links = analysis.judged_links().into_iter();
         let links = links.map(|id| LinkRecord::new(analysis, id)).collect();
@@ -88,7 +88,7 @@ impl JsonReport {
     }
 
     /// A saved report may quote payloads: one from 0.1.0 always does.
-    pub fn forget_quotes(&mut self) {
+    pub(crate) fn forget_quotes(&mut self) {
         for finding in self
             .findings
             .iter_mut()
@@ -102,7 +102,7 @@ impl JsonReport {
     }
 
     /// The seconds at which it was cut, where that is not the capture's own start or end.
-    pub fn cut_at(&self) -> [Option<f64>; 2] {
+    pub(crate) fn cut_at(&self) -> [Option<f64>; 2] {
         /// A report's figures are rounded.
         const ROUNDING: f64 = 1e-5;
         let RangeRecord { start_s, end_s } = self.range;

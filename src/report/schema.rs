@@ -20,14 +20,14 @@ use crate::metrics::{Direction, Play, Traffic};
 use crate::rules::{Finding, Severity, Subject};
 use crate::story::{IdleFloor, Incident, Phase};
 
-pub const REPORT_SCHEMA: u32 = 1;
+pub(crate) const REPORT_SCHEMA: u32 = 1;
 /// Points in a report's graph of all game links.
 const CURVE_COLUMNS: usize = 240;
 
 /// A JSON report. Its long lists are vectors when it is read, and iterators when it is written, since a capture may
 /// have a million links.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct JsonReport<
+pub(crate) struct JsonReport<
     Hosts = Vec<HostRecord>,
     Links = Vec<LinkRecord>,
     Findings = Vec<FindingRecord>,
@@ -132,7 +132,7 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
 
 /// A stretch of time, in seconds from the first packet.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct RangeRecord {
+pub(crate) struct RangeRecord {
     pub start_s: f64,
     pub end_s: f64,
 }
@@ -148,7 +148,7 @@ impl From<TimeRange> for RangeRecord {
 
 /// The file that a report is about.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct CaptureRecord {
+pub(crate) struct CaptureRecord {
     pub name: String,
     format: String,
     /// As RFC 3339 writes it, in UTC.
@@ -184,7 +184,7 @@ impl CaptureRecord {
 
 /// The sums and rates of a link, or of a host in one direction.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct TrafficRecord {
+pub(crate) struct TrafficRecord {
     pub packets: u64,
     ip_bytes: u64,
     pub payload_bytes: u64,
@@ -214,13 +214,13 @@ impl From<Traffic> for TrafficRecord {
 
 /// A value for a host's upload, and one for its download.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct BothWays<T> {
+pub(crate) struct BothWays<T> {
     out: T,
     r#in: T,
 }
 
 impl<T> BothWays<T> {
-    pub fn way(self, direction: Direction) -> T {
+    pub(crate) fn way(self, direction: Direction) -> T {
         match direction {
             Direction::Out => self.out,
             Direction::In => self.r#in,
@@ -230,7 +230,7 @@ impl<T> BothWays<T> {
 
 /// All of a host's traffic in one direction, with its budget.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct BudgetedTraffic {
+pub(crate) struct BudgetedTraffic {
     #[serde(flatten)]
     traffic: TrafficRecord,
     pub budget_kbit_s: Option<f64>,
@@ -239,7 +239,7 @@ pub struct BudgetedTraffic {
 
 /// One host in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct HostRecord {
+pub(crate) struct HostRecord {
     pub id: HostId,
     #[serde(flatten, skip_deserializing)]
     end: Endpoint,
@@ -277,7 +277,7 @@ impl HostRecord {
     }
 
     /// With `game_alone`, its game and voice where the report has them apart, which one from 0.1.0 does not.
-    pub fn traffic(&self, direction: Direction, game_alone: bool) -> TrafficRecord {
+    pub(crate) fn traffic(&self, direction: Direction, game_alone: bool) -> TrafficRecord {
         match self.game {
             Some(game) if game_alone => game.way(direction),
             _ => self.all.way(direction).traffic,
@@ -287,7 +287,7 @@ impl HostRecord {
 
 /// One link in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct LinkRecord {
+pub(crate) struct LinkRecord {
     #[serde(skip_deserializing)]
     from: Endpoint,
     #[serde(skip_deserializing)]
@@ -356,14 +356,14 @@ impl LinkRecord {
         }
     }
 
-    pub fn span(&self) -> TimeRange {
+    pub(crate) fn span(&self) -> TimeRange {
         TimeRange::from_seconds(self.start_s, self.end_s)
     }
 }
 
 /// One type of message on one link.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct MessageRecord {
+pub(crate) struct MessageRecord {
     pub name: String,
     /// A report from 0.1.0 has none, and charged each datagram whole to one type.
     pub count: Option<u32>,
@@ -388,7 +388,7 @@ impl MessageRecord {
 
 /// One finding in a report.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct FindingRecord {
+pub(crate) struct FindingRecord {
     pub rule: String,
     pub severity: Severity,
     inferred: Option<bool>,
@@ -443,7 +443,7 @@ impl FindingRecord {
 
 /// A rule that was not applied everywhere: a finding that the profile ignores, or links that could not be checked.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RuleRecord {
+pub(crate) struct RuleRecord {
     pub rule: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
@@ -488,7 +488,7 @@ fn range(it: &RangeSummary) -> Value {
     })
 }
 
-pub fn phase(phase: &Phase) -> Value {
+pub(crate) fn phase(phase: &Phase) -> Value {
     json!({ "name": phase.name, "start_s": seconds(phase.range.start), "end_s": seconds(phase.range.end), "kbit_s": phase.kbit_s })
 }
 

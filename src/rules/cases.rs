@@ -14,7 +14,7 @@ use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{PayloadSample, Unreadable};
 
 /// All that a rule may look at on one link.
-pub struct LinkCase<'a> {
+pub(super) struct LinkCase<'a> {
     pub scope: Scope<'a>,
     pub rates: &'a Rates,
     pub id: LinkId,
@@ -34,40 +34,40 @@ pub struct LinkCase<'a> {
 }
 
 impl<'a> LinkCase<'a> {
-    pub fn capture(&self) -> &'a Capture {
+    pub(super) fn capture(&self) -> &'a Capture {
         self.scope.capture
     }
 
-    pub fn route(&self) -> &Route {
+    pub(super) fn route(&self) -> &Route {
         self.scope.game.route(self.id)
     }
 
-    pub fn is_udp(&self) -> bool {
+    pub(super) fn is_udp(&self) -> bool {
         self.capture().link(self.id).transport == Transport::UDP
     }
 
     /// What an inferred header shows must not decide a finding that is about something else.
-    pub fn is_inferred(&self) -> bool {
+    pub(super) fn is_inferred(&self) -> bool {
         self.capture().is_inferred(self.id)
     }
 
-    pub fn play_span(&self) -> TimeRange {
+    pub(super) fn play_span(&self) -> TimeRange {
         self.play.span().unwrap_or_default()
     }
 
     /// Whether it is neither a bare TCP acknowledgement, nor all voice, nor a later fragment.
     #[inline]
-    pub fn is_datagram(packet: Packet) -> bool {
+    pub(super) fn is_datagram(packet: Packet) -> bool {
         packet.starts_datagram() & (packet.payload_len() > packet.delivery().voice_len.into())
     }
 
     /// Those of play.
-    pub fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
+    pub(super) fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
         self.play.iter().filter(|&packet| Self::is_datagram(packet))
     }
 
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.
-    pub fn is_main_direction(&self) -> bool {
+    pub(super) fn is_main_direction(&self) -> bool {
         let weight = |link: LinkId| (self.rates.link(link).payload_bytes, link);
         self.capture()
             .reverse(self.id)
@@ -75,7 +75,10 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Runs a check on payload contents, or says why it cannot.
-    pub fn with_sample(&self, check: impl FnOnce(&PayloadSample) -> Option<Fault>) -> CheckResult {
+    pub(super) fn with_sample(
+        &self,
+        check: impl FnOnce(&PayloadSample) -> Option<Fault>,
+    ) -> CheckResult {
         match self.replay.sample() {
             Ok(sample) => Ok(check(sample)),
             Err(Unreadable::TooFew) => Ok(None),
@@ -84,7 +87,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Its types of message, the costliest first.
-    pub fn messages(&self) -> impl Iterator<Item = &MessageRow> {
+    pub(super) fn messages(&self) -> impl Iterator<Item = &MessageRow> {
         let (scope, link) = (self.scope, self.id);
         let measure = || {
             messages::named(
@@ -101,7 +104,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// The packets of play that start a message of this type. Spans are unpacked only as far as they are taken.
-    pub fn packets_with(&self, name: &str) -> impl Iterator<Item = PacketId> {
+    pub(super) fn packets_with(&self, name: &str) -> impl Iterator<Item = PacketId> {
         let spans = messages::spans_of(self.capture(), self.id, self.play);
         let ledger = self.capture().ledger(self.id);
         let starts = ledger
@@ -142,7 +145,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// A sentence that names the costliest types of which the test holds, or nothing where they are not known.
-    pub fn messages_at_fault(&self, is_at_fault: impl Fn(&PayloadSample) -> bool) -> String {
+    pub(super) fn messages_at_fault(&self, is_at_fault: impl Fn(&PayloadSample) -> bool) -> String {
         let samples = self.message_samples.get_or_init(|| self.sample_messages());
         let at_fault = samples.iter().filter(|(_, sample)| is_at_fault(sample));
         let names: Vec<&str> = at_fault.map(|(name, _)| name.as_str()).collect();
@@ -153,7 +156,7 @@ impl<'a> LinkCase<'a> {
     }
 
     /// Adds the fix, and what replaying the link through it saves.
-    pub fn fixed_by(&self, mut fault: Fault, fix: Fix) -> Fault {
+    pub(super) fn fixed_by(&self, mut fault: Fault, fix: Fix) -> Fault {
         let saving = match self.replayed {
             Some(replayed) => self.replay.saving(&replayed.fix, &fix),
             None => self.replay.saving(&Fix::NONE, &fix),
@@ -163,13 +166,13 @@ impl<'a> LinkCase<'a> {
     }
 
     /// What so many bytes add to the link's mean.
-    pub fn kbit_s_of(&self, bytes: f64) -> f64 {
+    pub(super) fn kbit_s_of(&self, bytes: f64) -> f64 {
         kbit(self.rates.link(self.id).per_second(bytes))
     }
 }
 
 /// All that a rule may look at on one host.
-pub struct HostCase<'a> {
+pub(super) struct HostCase<'a> {
     pub scope: Scope<'a>,
     pub rates: &'a Rates,
     pub id: HostId,
@@ -182,11 +185,11 @@ pub struct HostCase<'a> {
 }
 
 impl HostCase<'_> {
-    pub fn host(&self) -> &Host {
+    pub(super) fn host(&self) -> &Host {
         self.scope.game.host(self.id)
     }
 
-    pub fn links_where(
+    pub(super) fn links_where(
         &self,
         direction: Direction,
         is_wanted: impl Fn(LinkId, &Route) -> bool,
@@ -198,7 +201,7 @@ impl HostCase<'_> {
     }
 
     /// The part of the range in which it played.
-    pub fn play(&self) -> Option<TimeRange> {
+    pub(super) fn play(&self) -> Option<TimeRange> {
         let links = self.links.iter().flatten();
         let plays = links.map(|&link| self.scope.game.route(link).play);
         let play = plays
@@ -209,14 +212,14 @@ impl HostCase<'_> {
     }
 
     /// `None` where it has no budget or never passes it.
-    pub fn overload(&self, direction: Direction) -> Option<&Overload> {
+    pub(super) fn overload(&self, direction: Direction) -> Option<&Overload> {
         self.overloads[direction as usize]
             .get_or_init(|| Overload::measure(self, direction))
             .as_ref()
     }
 
     /// What so many bytes add to the host's mean.
-    pub fn kbit_s_of(&self, bytes: u64) -> f64 {
+    pub(super) fn kbit_s_of(&self, bytes: u64) -> f64 {
         let traffic = self.rates.host(self.id, Direction::Out);
         kbit(traffic.per_second(bytes as f64))
     }

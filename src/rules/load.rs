@@ -7,7 +7,7 @@ use crate::capture::PacketId;
 use crate::metrics::{Direction, Excess};
 
 /// The times at which a host was above its budget in one direction.
-pub struct Overload {
+pub(super) struct Overload {
     pub budget: f64,
     pub sustained: Option<Excess>,
     /// What the sustained mean is over: the window, or the range where that is shorter.
@@ -16,7 +16,7 @@ pub struct Overload {
 }
 
 impl Overload {
-    pub fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
+    pub(super) fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
         let window = host.scope.sustained_window(host.sustained_seconds);
         // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
         let seconds = crate::base::units::seconds(window);
@@ -45,7 +45,7 @@ impl Overload {
 
 impl HostCase<'_> {
     /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.
-    pub fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
+    pub(super) fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
         const NAMED: usize = 3;
         let links = self.links_where(direction, |_, route| route.class.is_judged());
         let types = crate::metrics::messages::costliest(self.scope, &links, excess.worst);
@@ -61,7 +61,7 @@ impl HostCase<'_> {
     }
 
     /// The largest packets from the middle of the worst stretch.
-    pub fn examples(&self, excess: &Excess, direction: Direction) -> Vec<PacketId> {
+    pub(super) fn examples(&self, excess: &Excess, direction: Direction) -> Vec<PacketId> {
         let links = self.links_where(direction, |_, route| route.class.is_judged());
         let middle = excess.worst.start + excess.worst.len() / 2;
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);

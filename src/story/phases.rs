@@ -53,7 +53,7 @@ fn middle(levels: impl Iterator<Item = f64>) -> f64 {
 }
 
 impl Levels {
-    pub fn new(grid: Grid) -> Self {
+    pub(super) fn new(grid: Grid) -> Self {
         let slots = grid.slot_of(grid.range.end) + 1;
         let slots_a_step = slots.div_ceil(MOST_STEPS).max(2);
         Self {
@@ -63,7 +63,7 @@ impl Levels {
         }
     }
 
-    pub fn add(&mut self, analysis: &Analysis, pulse: &LinkSeries) {
+    pub(super) fn add(&mut self, analysis: &Analysis, pulse: &LinkSeries) {
         let side = (analysis.heading_of(pulse.link) as usize).min(1);
         for (slot, at) in pulse.slots.iter().zip(pulse.first..) {
             let (bytes, slots) = &mut self.steps[at / self.slots_a_step][side];
@@ -72,7 +72,7 @@ impl Levels {
         }
     }
 
-    pub fn plus(mut self, other: &Self) -> Self {
+    pub(super) fn plus(mut self, other: &Self) -> Self {
         for (own, theirs) in self
             .steps
             .as_flattened_mut()
@@ -124,7 +124,7 @@ impl Levels {
         (start..end, if is_a_phase { joined } else { 0 })
     }
 
-    pub fn phases(&self, analysis: &Analysis) -> Vec<Phase> {
+    pub(super) fn phases(&self, analysis: &Analysis) -> Vec<Phase> {
         let (play, joined) = self.play();
         let play = play.start.max(joined)..play.end;
         // Logarithms, so that a doubling counts the same at any level. The median of a few takes spikes out.
@@ -193,7 +193,7 @@ impl Levels {
         (0..starts.len()).map(phase).collect()
     }
 
-    pub fn idle_floor(&self, analysis: &Analysis, links: &[LinkId]) -> Option<IdleFloor> {
+    pub(super) fn idle_floor(&self, analysis: &Analysis, links: &[LinkId]) -> Option<IdleFloor> {
         const STEPS: usize = 5;
         const NAMED: usize = 3;
         let (play, joined) = self.play();

@@ -13,7 +13,7 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub fn over(range: TimeRange) -> Self {
+    pub(super) fn over(range: TimeRange) -> Self {
         /// Enough for a day and a half. A capture with a gap of years gets longer slots.
         const MOST_SLOTS: Nanos = 1 << 18;
         Self {
@@ -22,11 +22,11 @@ impl Grid {
         }
     }
 
-    pub fn slot_of(self, time: Nanos) -> usize {
+    pub(super) fn slot_of(self, time: Nanos) -> usize {
         ((time - self.range.start).max(0) / self.slot) as usize
     }
 
-    pub fn time_of(self, slot: usize) -> Nanos {
+    pub(super) fn time_of(self, slot: usize) -> Nanos {
         (self.range.start + slot as Nanos * self.slot).min(self.range.end)
     }
 }
@@ -51,7 +51,7 @@ pub(super) struct LinkSeries {
 }
 
 impl LinkSeries {
-    pub fn of(analysis: &Analysis, link: LinkId, grid: Grid) -> Self {
+    pub(super) fn of(analysis: &Analysis, link: LinkId, grid: Grid) -> Self {
         let (scope, health) = (analysis.scope(), analysis.health(link));
         let play = scope
             .game
@@ -101,7 +101,7 @@ impl LinkSeries {
     }
 
     /// Of its own slots from `start` up to `end`.
-    pub fn range(&self, start: usize, end: usize) -> TimeRange {
+    pub(super) fn range(&self, start: usize, end: usize) -> TimeRange {
         TimeRange::new(
             self.grid.time_of(self.first + start),
             self.grid.time_of(self.first + end),

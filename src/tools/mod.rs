@@ -1,14 +1,14 @@
 //! What a fix would save, whether it did, and how the game would scale.
 
 pub mod byte_map;
-pub mod compare;
-pub mod join;
-pub mod projection;
+pub(crate) mod compare;
+pub(crate) mod join;
+pub(crate) mod projection;
 pub mod protocol;
 pub mod traffic_model;
-pub mod trend;
+pub(crate) mod trend;
 pub mod whatif;
-pub mod worksheet;
+pub(crate) mod worksheet;
 
 use anyhow::{Result, ensure};
 

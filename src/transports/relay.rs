@@ -14,7 +14,7 @@ struct Relay {
 }
 
 /// `None` unless what the relay carries is known.
-pub fn decoder(name: &'static str, unwrap: Unwrap, flow: &Flow) -> Option<Box<dyn Decoder>> {
+pub(super) fn decoder(name: &'static str, unwrap: Unwrap, flow: &Flow) -> Option<Box<dyn Decoder>> {
     let relayed = |seen| Some(FlowPacket::part(seen, unwrap(seen)?));
     let packets: Vec<FlowPacket> = flow.packets.iter().filter_map(relayed).collect();
     let inner = super::recognise_inside(flow, &packets)?;
@@ -25,7 +25,7 @@ pub fn decoder(name: &'static str, unwrap: Unwrap, flow: &Flow) -> Option<Box<dy
     }))
 }
 
-pub const UNITY_RELAY: Protocol = Protocol::new(&["unity-relay"], recognise_unity_relay);
+pub(super) const UNITY_RELAY: Protocol = Protocol::new(&["unity-relay"], recognise_unity_relay);
 const UNITY_SIGNATURE: [u8; 3] = [0xda, 0x72, 0];
 
 fn unity_relayed(seen: &FlowPacket) -> Option<std::ops::Range<usize>> {

@@ -8,15 +8,15 @@ use crate::base::units::{Nanos, SECOND};
 
 /// How far `to` is ahead of `from` on a counter that wraps at `bits`.
 #[inline]
-pub fn distance(from: u64, to: u64, bits: u32) -> i64 {
+pub(super) fn distance(from: u64, to: u64, bits: u32) -> i64 {
     (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits)
 }
 
 /// A jump past this is a new session, not loss.
-pub const MAX_GAP: i64 = 3000;
+pub(super) const MAX_GAP: i64 = 3000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
+pub(super) enum Arrival {
     /// With this many numbers skipped.
     New(u64),
     /// Skipped earlier, just before this packet.
@@ -26,7 +26,7 @@ pub enum Arrival {
 
 /// Follows one sender's counter.
 #[derive(Default)]
-pub struct Counter {
+pub(super) struct Counter {
     highest: Option<u64>,
     /// Recently skipped numbers, each with the packet that showed the gap.
     missing: VecDeque<(u64, u32)>,
@@ -40,7 +40,7 @@ impl Counter {
     const RESTART_RUN: u32 = 8;
 
     #[inline]
-    pub fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
+    pub(super) fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
         let ahead = self
             .highest
             .map_or(1, |highest| distance(highest, number, bits));
@@ -82,11 +82,11 @@ impl Counter {
     }
 
     /// Takes `number` as the next, whatever was skipped before it.
-    pub fn resume_at(&mut self, number: u64) {
+    pub(super) fn resume_at(&mut self, number: u64) {
         self.highest = Some(number.wrapping_sub(1));
     }
 
-    pub fn is_missing(&self, number: u64, bits: u32) -> bool {
+    pub(super) fn is_missing(&self, number: u64, bits: u32) -> bool {
         self.missing
             .iter()
             .any(|&(missing, _)| distance(missing, number, bits) == 0)
@@ -94,7 +94,7 @@ impl Counter {
 
     /// For a counter that numbers every datagram once.
     #[inline]
-    pub fn track(&mut self, number: u64, bits: u32, out: &mut Observations) -> Arrival {
+    pub(super) fn track(&mut self, number: u64, bits: u32, out: &mut Observations) -> Arrival {
         let arrival = self.arrive(number, bits, out.packet);
         match arrival {
             Arrival::New(skipped) => out.lost(skipped),
@@ -110,7 +110,7 @@ impl Counter {
 
 /// Packets that wait for their acknowledgement.
 #[derive(Default)]
-pub struct Unacknowledged {
+pub(super) struct Unacknowledged {
     waiting: VecDeque<(u64, Nanos)>,
     /// How many were acknowledged, and how many were passed over by a later acknowledgement.
     pub answered: u64,
@@ -121,7 +121,7 @@ impl Unacknowledged {
     const REMEMBERED: usize = 256;
 
     #[inline]
-    pub fn sent(&mut self, key: u64, time: Nanos) {
+    pub(super) fn sent(&mut self, key: u64, time: Nanos) {
         if self.waiting.back().is_some_and(|&(last, _)| last == key) {
             return;
         }
@@ -133,7 +133,7 @@ impl Unacknowledged {
 
     /// The time since `key` was sent, once. Older packets are given up.
     #[inline]
-    pub fn acknowledged(&mut self, key: u64, time: Nanos) -> Option<Nanos> {
+    pub(super) fn acknowledged(&mut self, key: u64, time: Nanos) -> Option<Nanos> {
         let position = self.waiting.iter().position(|&(sent, _)| sent == key)?;
         let sent_at = self.waiting[position].1;
         self.answered += 1;
@@ -143,14 +143,14 @@ impl Unacknowledged {
     }
 
     /// After a resend, an acknowledgement could be for either copy, so it times neither.
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         self.waiting.clear();
     }
 }
 
 /// Loss on a transport that numbers messages, of which a datagram may hold several.
 #[derive(Default)]
-pub struct Packing {
+pub(super) struct Packing {
     datagrams: u64,
     messages: u64,
 }
@@ -158,7 +158,7 @@ pub struct Packing {
 impl Packing {
     /// Takes a datagram with so many new messages, before which so many are missing.
     #[inline]
-    pub fn track(&mut self, new: u64, missing: u64, out: &mut Observations) {
+    pub(super) fn track(&mut self, new: u64, missing: u64, out: &mut Observations) {
         self.datagrams += new.min(1);
         self.messages += new;
         if missing > 0 {
@@ -168,14 +168,14 @@ impl Packing {
         }
     }
 
-    pub fn has_any(&self) -> bool {
+    pub(super) fn has_any(&self) -> bool {
         self.datagrams > 0
     }
 }
 
 /// One sender's counters, one for each channel, and what one datagram shows on them.
 #[derive(Default)]
-pub struct Channels {
+pub(super) struct Channels {
     counters: Vec<(u16, Counter)>,
     packing: Packing,
     /// In this datagram, the most new messages on one channel, the current run of them, and the longest gap.
@@ -186,7 +186,7 @@ pub struct Channels {
 
 impl Channels {
     /// Returns whether the message has been seen before.
-    pub fn arrive(
+    pub(super) fn arrive(
         &mut self,
         channel: u16,
         number: u64,
@@ -235,7 +235,7 @@ impl Channels {
         false
     }
 
-    pub fn end_datagram(&mut self, out: &mut Observations) {
+    pub(super) fn end_datagram(&mut self, out: &mut Observations) {
         self.run.1 = 0;
         self.packing.track(
             std::mem::take(&mut self.most_new),
@@ -244,14 +244,14 @@ impl Channels {
         );
     }
 
-    pub fn has_numbers(&self) -> bool {
+    pub(super) fn has_numbers(&self) -> bool {
         self.packing.has_any()
     }
 }
 
 /// Both ends of a transport whose datagrams carry a number and the last number received.
 #[derive(Default)]
-pub struct NumberAndAck {
+pub(super) struct NumberAndAck {
     pub counters: [Counter; 2],
     waiting: [Unacknowledged; 2],
     paces: [Pace; 2],
@@ -280,7 +280,7 @@ impl Pace {
 }
 
 impl NumberAndAck {
-    pub fn number(
+    pub(super) fn number(
         &mut self,
         side: Side,
         time: Nanos,
@@ -304,7 +304,7 @@ impl NumberAndAck {
         }
     }
 
-    pub fn ack(&mut self, side: Side, time: Nanos, number: u64, out: &mut Observations) {
+    pub(super) fn ack(&mut self, side: Side, time: Nanos, number: u64, out: &mut Observations) {
         out.round_trip(self.waiting[!side].acknowledged(number, time));
     }
 }

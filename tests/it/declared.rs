@@ -44,7 +44,7 @@ fn bundled(head: fn(u8, usize) -> Vec<u8>) -> (Match, Truth) {
 }
 
 #[cfg(feature = "gui")]
-pub fn five_and_eleven_bits() -> Match {
+pub(crate) fn five_and_eleven_bits() -> Match {
     bundled(low_first).0
 }
 

@@ -12,7 +12,7 @@ use crate::support::*;
 type Frames = [(Nanos, Vec<u8>)];
 
 /// On whole milliseconds, which is all that some formats hold.
-pub fn short_match(seed: u64) -> Vec<(Nanos, Vec<u8>)> {
+pub(crate) fn short_match(seed: u64) -> Vec<(Nanos, Vec<u8>)> {
     let mut game = Match::new(seed);
     for number in 1..=game.random.u8(1..4) {
         let start = f64::from(number) * 0.2 + game.random.f64() / 10.0;
@@ -25,7 +25,7 @@ pub fn short_match(seed: u64) -> Vec<(Nanos, Vec<u8>)> {
 }
 
 /// All that does not depend on the link layer.
-pub fn figures(report: &Value) -> Vec<Value> {
+pub(crate) fn figures(report: &Value) -> Vec<Value> {
     let keys = [
         "from",
         "to",
@@ -50,7 +50,7 @@ pub fn figures(report: &Value) -> Vec<Value> {
         .collect()
 }
 
-pub fn plain(frames: &Frames) -> Vec<u8> {
+pub(crate) fn plain(frames: &Frames) -> Vec<u8> {
     pcapng(LinkType::ETHERNET, frames, usize::MAX)
 }
 
@@ -201,30 +201,33 @@ fn netmon(frames: &Frames, [major, minor]: [u8; 2], has_table: bool) -> Vec<u8> 
     file
 }
 
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(bytes).unwrap();
     packer.finish().unwrap()
 }
 
-pub fn lz4(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn lz4(bytes: &[u8]) -> Vec<u8> {
     let mut packer = lz4_flex::frame::FrameEncoder::new(Vec::new());
     packer.write_all(bytes).unwrap();
     packer.finish().unwrap()
 }
 
-pub fn zstd(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn zstd(bytes: &[u8]) -> Vec<u8> {
     ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
 }
 
-pub fn rewrapped(frames: &Frames, wrap: impl Fn(&[u8], &[u8]) -> Vec<u8>) -> Vec<(Nanos, Vec<u8>)> {
+pub(crate) fn rewrapped(
+    frames: &Frames,
+    wrap: impl Fn(&[u8], &[u8]) -> Vec<u8>,
+) -> Vec<(Nanos, Vec<u8>)> {
     frames
         .iter()
         .map(|(time, frame)| (*time, wrap(frame, &frame[14..])))
         .collect()
 }
 
-pub fn wifi(_: &[u8], ip: &[u8]) -> Vec<u8> {
+pub(crate) fn wifi(_: &[u8], ip: &[u8]) -> Vec<u8> {
     [
         &[0x08, 0x01][..],
         &[2; 22],
@@ -234,7 +237,7 @@ pub fn wifi(_: &[u8], ip: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-pub fn every_format(frames: &Frames) -> Vec<(&'static str, Vec<u8>)> {
+pub(crate) fn every_format(frames: &Frames) -> Vec<(&'static str, Vec<u8>)> {
     let half = plain(frames).len() / 2;
     let in_two = |pack: fn(&[u8]) -> Vec<u8>| {
         [pack(&plain(frames)[..half]), pack(&plain(frames)[half..])].concat()

@@ -11,7 +11,7 @@ fn roles(report: &Value) -> Vec<&str> {
         .collect()
 }
 
-pub fn dns_answer(name: &str, address: [u8; 4]) -> Vec<u8> {
+pub(crate) fn dns_answer(name: &str, address: [u8; 4]) -> Vec<u8> {
     let labels: Vec<u8> = name
         .split('.')
         .flat_map(|label| [&[label.len() as u8], label.as_bytes()].concat())

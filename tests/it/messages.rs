@@ -82,7 +82,7 @@ fn every_byte_is_in_one_row_in_any_range_and_filter() {
 }
 
 /// Netcode for GameObjects, whose first message comes only after a long handshake.
-pub fn late_netcode() -> Match {
+pub(crate) fn late_netcode() -> Match {
     exchange(|tick, is_server| match tick {
         // A heartbeat.
         ..40 => vec![3, 9, 8, 7, 6, 5, 4, 3, 2],
@@ -207,7 +207,7 @@ fn unitys_sequenced_fragments_and_wide_windows_are_read() {
     );
 }
 
-pub fn pun() -> Match {
+pub(crate) fn pun() -> Match {
     let rpc = [0xf3, 4, 200, 1, 245, 21, 2, 3, 0, 9, 2, 3, 5, 3, 1];
     exchange(|tick, _| {
         let command = [
@@ -243,7 +243,7 @@ fn puns_rpcs_are_named_from_the_profile() {
     );
 }
 
-pub fn fishnet() -> Match {
+pub(crate) fn fishnet() -> Match {
     exchange(|tick, _| {
         if tick == 2 {
             // LiteNetLib's answer to a peer that it does not know.
@@ -296,7 +296,7 @@ impl BitWriter {
 }
 
 /// One actor of this archetype is spawned, and then updated.
-pub fn unreal_match(archetype: &str) -> Match {
+pub(crate) fn unreal_match(archetype: &str) -> Match {
     exchange(|tick, is_server| {
         let mut payload = BitWriter::default();
         let opens = tick == 0 && is_server;

@@ -13,7 +13,7 @@ use crate::support::*;
 
 const SAMPLE_PROFILE: &str = include_str!("../../samples/skirmish.toml");
 /// One byte says whether it is a position or a ragdoll.
-pub const TYPED: &str = "[[protocols]]\nname = \"ours\"\nports = [7777]\nfields = [{ name = \"kind\", offset = 0, width = 1, role = \"type\", names = { 1 = \"position\", 2 = \"ragdoll\" } }]\n";
+pub(crate) const TYPED: &str = "[[protocols]]\nname = \"ours\"\nports = [7777]\nfields = [{ name = \"kind\", offset = 0, width = 1, role = \"type\", names = { 1 = \"position\", 2 = \"ragdoll\" } }]\n";
 
 fn skirmish(variant: Skirmish) -> Analysis {
     analyse(&variant.pcapng().unwrap(), SAMPLE_PROFILE)
@@ -43,7 +43,7 @@ fn typed_match(seed: u64, position_len: fn(u32) -> usize) -> Match {
 }
 
 /// At 0:30, Player 2 gets 20 ragdolls of 1,000 bytes a second, for two seconds.
-pub fn with_ragdolls() -> Match {
+pub(crate) fn with_ragdolls() -> Match {
     let mut game = typed_match(1, |_| 200);
     game.stream(server(), player(2), 20.0, 30.01..32.01, |_, random| {
         typed(2, 972, random)
@@ -201,7 +201,7 @@ fn a_burst_is_an_incident_that_names_its_player_and_its_message_and_is_found_by_
 }
 
 /// Ten nights, of which the last four send half as much again.
-pub fn put_nights(desk: &Desk) {
+pub(crate) fn put_nights(desk: &Desk) {
     std::fs::create_dir(desk.path("nights")).unwrap();
     for night in 0..10 {
         let mut game = typed_match(night, if night < 6 { |_| 200 } else { |_| 350 });
@@ -248,7 +248,7 @@ fn a_trend_names_the_night_and_the_message() {
 
 /// As the server and as the player behind a NAT saw it. The player's clock is 500 s ahead. Each way takes 20 ms, and
 /// every tenth packet toward the server is lost.
-pub fn put_both_ends(desk: &Desk) {
+pub(crate) fn put_both_ends(desk: &Desk) {
     let (mut at_server, mut at_player, behind_nat) =
         (Match::new(1), Match::new(1), at("192.168.0.5:40000"));
     let mut random = fastrand::Rng::with_seed(5);

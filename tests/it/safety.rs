@@ -163,7 +163,7 @@ fn a_capture_that_is_rewritten_or_cut_is_noticed_and_one_that_grows_is_fine() {
 }
 
 /// A match whose players send a token, on a machine that also looks up three sites and downloads from one.
-pub fn browsing() -> Match {
+pub(crate) fn browsing() -> Match {
     let mut game = Match::new(1);
     game.stream(player(1), server(), 15.0, 0.0..40.0, |tick, _| {
         format!("{{\"login\":\"SECRETTOKEN\",\"frame\":{tick},\"move\":\"forward and left\"}}")

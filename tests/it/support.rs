@@ -18,23 +18,23 @@ use wiregrove::report::{Report, ReportFormat};
 use wiregrove::base::units::{MICROSECOND, Nanos};
 use wiregrove::headers::wire::{EPOCH, tcp_frame, udp_frame};
 
-pub fn at(text: &str) -> SocketAddr {
+pub(crate) fn at(text: &str) -> SocketAddr {
     text.parse().unwrap()
 }
 
-pub fn server() -> SocketAddr {
+pub(crate) fn server() -> SocketAddr {
     at("10.0.0.1:7777")
 }
 
-pub fn player(number: u8) -> SocketAddr {
+pub(crate) fn player(number: u8) -> SocketAddr {
     SocketAddr::from(([10, 0, 0, 10 + number], 50_000 + u16::from(number)))
 }
 
-pub fn noise(random: &mut Rng, lengths: Range<usize>) -> Vec<u8> {
+pub(crate) fn noise(random: &mut Rng, lengths: Range<usize>) -> Vec<u8> {
     (0..random.usize(lengths)).map(|_| random.u8(..)).collect()
 }
 
-pub fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
+pub(crate) fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
     [
         &[0x80, 111][..],
         &(number as u16).to_be_bytes(),
@@ -46,14 +46,14 @@ pub fn rtp(number: u32, stream: u8, body: Vec<u8>) -> Vec<u8> {
 }
 
 #[derive(Clone)]
-pub struct Match {
+pub(crate) struct Match {
     /// Times from the start, and Ethernet frames.
     pub frames: Vec<(Nanos, Vec<u8>)>,
     pub random: Rng,
 }
 
 impl Match {
-    pub fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         Self {
             frames: Vec::new(),
             random: Rng::with_seed(seed),
@@ -61,7 +61,7 @@ impl Match {
     }
 
     /// A server and two players who do nothing wrong for 40 s.
-    pub fn clean(seed: u64) -> Self {
+    pub(crate) fn clean(seed: u64) -> Self {
         let mut game = Self::new(seed);
         for number in 1..=2 {
             game.plays(player(number), server(), f64::from(number) * 0.11..40.0);
@@ -69,7 +69,7 @@ impl Match {
         game
     }
 
-    pub fn plays(
+    pub(crate) fn plays(
         &mut self,
         client: SocketAddr,
         server: SocketAddr,
@@ -95,7 +95,7 @@ impl Match {
         self
     }
 
-    pub fn udp(
+    pub(crate) fn udp(
         &mut self,
         seconds: f64,
         from: SocketAddr,
@@ -107,7 +107,7 @@ impl Match {
         })
     }
 
-    pub fn tcp(
+    pub(crate) fn tcp(
         &mut self,
         seconds: f64,
         ends: [SocketAddr; 2],
@@ -133,7 +133,7 @@ impl Match {
     }
 
     /// An empty payload is not sent.
-    pub fn stream(
+    pub(crate) fn stream(
         &mut self,
         from: SocketAddr,
         to: SocketAddr,
@@ -154,7 +154,7 @@ impl Match {
     }
 
     /// A connection on which each message, from the client (0) or the server (1), acknowledges all before it.
-    pub fn connection(
+    pub(crate) fn connection(
         &mut self,
         ends: [SocketAddr; 2],
         messages: impl IntoIterator<Item = (f64, usize, Vec<u8>)>,
@@ -184,7 +184,7 @@ impl Match {
     }
 
     /// Splits the last IPv4 frame after `first` bytes of its IP payload.
-    pub fn fragment_last(&mut self, first: usize) -> &mut Self {
+    pub(crate) fn fragment_last(&mut self, first: usize) -> &mut Self {
         let (time, whole) = self.frames.pop().unwrap();
         for (body, flags) in [
             (&whole[34..34 + first], 0x2000),
@@ -198,22 +198,22 @@ impl Match {
         self
     }
 
-    pub fn sorted(&self) -> Vec<(Nanos, Vec<u8>)> {
+    pub(crate) fn sorted(&self) -> Vec<(Nanos, Vec<u8>)> {
         let mut frames = self.frames.clone();
         frames.sort_by_key(|(time, _)| *time);
         frames
     }
 
-    pub fn pcap(&self) -> Vec<u8> {
+    pub(crate) fn pcap(&self) -> Vec<u8> {
         pcapng(LinkType::ETHERNET, &self.sorted(), usize::MAX)
     }
 
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         json(&self.pcap(), "")
     }
 }
 
-pub fn pcapng(link_type: LinkType, frames: &[(Nanos, Vec<u8>)], snap_len: usize) -> Vec<u8> {
+pub(crate) fn pcapng(link_type: LinkType, frames: &[(Nanos, Vec<u8>)], snap_len: usize) -> Vec<u8> {
     let mut file = Vec::new();
     let mut writer = Writer::pcapng(&mut file).unwrap();
     for (time, frame) in frames {
@@ -229,7 +229,7 @@ pub fn pcapng(link_type: LinkType, frames: &[(Nanos, Vec<u8>)], snap_len: usize)
     file
 }
 
-pub fn open(sources: &[CaptureSource], profile: &str) -> anyhow::Result<Analysis> {
+pub(crate) fn open(sources: &[CaptureSource], profile: &str) -> anyhow::Result<Analysis> {
     Study::open(
         sources,
         Profile::parse("test.toml", profile)?,
@@ -239,11 +239,11 @@ pub fn open(sources: &[CaptureSource], profile: &str) -> anyhow::Result<Analysis
     .analyse(None, "", &Progress::default())
 }
 
-pub fn analyse(file: &[u8], profile: &str) -> Analysis {
+pub(crate) fn analyse(file: &[u8], profile: &str) -> Analysis {
     open(&[CaptureSource::memory("match", file)], profile).unwrap()
 }
 
-pub fn written(analysis: &Analysis, format: ReportFormat) -> String {
+pub(crate) fn written(analysis: &Analysis, format: ReportFormat) -> String {
     let mut text = Vec::new();
     Report::new(analysis, Default::default(), &Progress::default())
         .unwrap()
@@ -252,29 +252,29 @@ pub fn written(analysis: &Analysis, format: ReportFormat) -> String {
     String::from_utf8(text).unwrap()
 }
 
-pub fn json_of(analysis: &Analysis) -> Value {
+pub(crate) fn json_of(analysis: &Analysis) -> Value {
     serde_json::from_str(&written(analysis, ReportFormat::Json)).unwrap()
 }
 
-pub fn json(file: &[u8], profile: &str) -> Value {
+pub(crate) fn json(file: &[u8], profile: &str) -> Value {
     json_of(&analyse(file, profile))
 }
 
-pub fn in_project(path: &str) -> PathBuf {
+pub(crate) fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-pub fn recording(name: &str) -> String {
+pub(crate) fn recording(name: &str) -> String {
     in_project(&format!("tests/recordings/{name}.gz"))
         .display()
         .to_string()
 }
 
-pub fn recorded(name: &str) -> Analysis {
+pub(crate) fn recorded(name: &str) -> Analysis {
     open(&[CaptureSource::Path(recording(name).into())], "").unwrap()
 }
 
-pub fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
@@ -285,42 +285,42 @@ fn ends_with(end: &Value, suffix: &str) -> bool {
 }
 
 /// The busiest link between addresses that end so.
-pub fn link<'a>(report: &'a Value, from: &str, to: &str) -> &'a Value {
+pub(crate) fn link<'a>(report: &'a Value, from: &str, to: &str) -> &'a Value {
     let links = list(&report["links"])
         .iter()
         .filter(|link| ends_with(&link["from"], from) && ends_with(&link["to"], to));
     links.max_by_key(|link| link["packets"].as_u64()).unwrap()
 }
 
-pub fn host<'a>(report: &'a Value, address: &str) -> &'a Value {
+pub(crate) fn host<'a>(report: &'a Value, address: &str) -> &'a Value {
     list(&report["hosts"])
         .iter()
         .find(|host| ends_with(host, address))
         .unwrap()
 }
 
-pub fn findings<'a>(report: &'a Value, rule: &str) -> Vec<&'a Value> {
+pub(crate) fn findings<'a>(report: &'a Value, rule: &str) -> Vec<&'a Value> {
     list(&report["findings"])
         .iter()
         .filter(|finding| finding["rule"] == rule)
         .collect()
 }
 
-pub fn has_note(report: &Value, kind: &str) -> bool {
+pub(crate) fn has_note(report: &Value, kind: &str) -> bool {
     list(&report["capture"]["notes"])
         .iter()
         .any(|note| note["kind"] == kind)
 }
 
 #[track_caller]
-pub fn assert_near(value: &Value, expected: f64, percent: f64) {
+pub(crate) fn assert_near(value: &Value, expected: f64, percent: f64) {
     let is_near = value
         .as_f64()
         .is_some_and(|value| (value - expected).abs() <= expected.abs() * percent / 100.0 + 1e-6);
     assert!(is_near, "{value} is not within {percent}% of {expected}");
 }
 
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub status: i32,
     pub out: String,
     pub err: String,
@@ -328,7 +328,7 @@ pub struct Outcome {
 
 /// Waits for what another thread or program brings about.
 #[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
     let started = std::time::Instant::now();
     while !holds() {
         assert!(started.elapsed().as_secs() < 60, "it never came true");
@@ -337,7 +337,7 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 }
 
 impl Outcome {
-    pub fn of(command: &mut Command) -> Self {
+    pub(crate) fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -347,12 +347,12 @@ impl Outcome {
             err,
         }
     }
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.out).expect(&self.err)
     }
 
     #[track_caller]
-    pub fn assert_refused(&self, cause: &str) {
+    pub(crate) fn assert_refused(&self, cause: &str) {
         assert!(
             self.status == 2 && self.err.contains(cause) && self.out.is_empty(),
             "status {}, expected `{cause}` in: {}",
@@ -363,37 +363,37 @@ impl Outcome {
 }
 
 /// A folder to run the program in.
-pub struct Desk(tempfile::TempDir);
+pub(crate) struct Desk(tempfile::TempDir);
 
 impl Desk {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
     /// With the clean match as match.pcapng.
-    pub fn with_match() -> Self {
+    pub(crate) fn with_match() -> Self {
         let desk = Self::new();
         desk.put("match.pcapng", Match::clean(1).pcap());
         desk
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    pub fn put(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub(crate) fn put(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
-    pub fn get(&self, name: &str) -> Vec<u8> {
+    pub(crate) fn get(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
     }
 
-    pub fn text(&self, name: &str) -> String {
+    pub(crate) fn text(&self, name: &str) -> String {
         String::from_utf8(self.get(name)).unwrap()
     }
 
-    pub fn command(&self, words: &str) -> Command {
+    pub(crate) fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wiregrove"));
         command
             .current_dir(self.0.path())
@@ -407,11 +407,11 @@ impl Desk {
     }
 
     /// `more` are arguments that hold spaces.
-    pub fn run_with(&self, words: &str, more: &[&str]) -> Outcome {
+    pub(crate) fn run_with(&self, words: &str, more: &[&str]) -> Outcome {
         Outcome::of(self.command(words).args(more))
     }
 
-    pub fn run(&self, words: &str) -> Outcome {
+    pub(crate) fn run(&self, words: &str) -> Outcome {
         self.run_with(words, &[])
     }
 }

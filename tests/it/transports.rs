@@ -90,7 +90,7 @@ const HEADERS: [(&str, Header); 7] = [
 ];
 
 /// A match for each of them.
-pub fn built_matches() -> impl Iterator<Item = Match> {
+pub(crate) fn built_matches() -> impl Iterator<Item = Match> {
     HEADERS.into_iter().map(|(_, header)| exchange(header))
 }
 

@@ -11,10 +11,10 @@ use wiregrove::gui::{
 
 use crate::support::*;
 
-pub struct Window(pub Harness<'static, App>);
+pub(crate) struct Window(pub Harness<'static, App>);
 
 impl Window {
-    pub fn new(start: Start, settings_file: Option<std::path::PathBuf>) -> Self {
+    pub(crate) fn new(start: Start, settings_file: Option<std::path::PathBuf>) -> Self {
         let desktop = Desktop {
             settings_file,
             ..Desktop::default()
@@ -22,7 +22,7 @@ impl Window {
         Self::on_desktop(start, desktop)
     }
 
-    pub fn on_desktop(start: Start, desktop: Desktop) -> Self {
+    pub(crate) fn on_desktop(start: Start, desktop: Desktop) -> Self {
         let mut window = Self(
             Harness::builder()
                 .with_size([1440.0, 900.0])
@@ -32,7 +32,7 @@ impl Window {
         window
     }
 
-    pub fn on(path: impl Into<std::path::PathBuf>) -> Self {
+    pub(crate) fn on(path: impl Into<std::path::PathBuf>) -> Self {
         Self::new(
             Start {
                 captures: vec![path.into()],
@@ -42,7 +42,7 @@ impl Window {
         )
     }
 
-    pub fn on_sample() -> Self {
+    pub(crate) fn on_sample() -> Self {
         Self::new(
             Start {
                 sample: true,
@@ -53,7 +53,7 @@ impl Window {
     }
 
     /// Draws until several frames in a row start no job.
-    pub fn settle(&mut self) -> &mut Self {
+    pub(crate) fn settle(&mut self) -> &mut Self {
         let (mut calm, mut jobs) = (0, 0);
         while calm < 4 {
             self.0.step();
@@ -69,45 +69,45 @@ impl Window {
         self
     }
 
-    pub fn click(&mut self, label: &str) -> &mut Self {
+    pub(crate) fn click(&mut self, label: &str) -> &mut Self {
         self.find(label).scroll_to_me();
         self.settle().find(label).click();
         self.settle()
     }
 
-    pub fn find<'a>(&'a self, label: &'a str) -> egui_kittest::Node<'a> {
+    pub(crate) fn find<'a>(&'a self, label: &'a str) -> egui_kittest::Node<'a> {
         self.0
             .query_all_by_label(label)
             .last()
             .unwrap_or_else(|| self.0.get_all_by_label_contains(label).next().unwrap())
     }
 
-    pub fn press(&mut self, modifiers: Modifiers, key: Key) -> &mut Self {
+    pub(crate) fn press(&mut self, modifiers: Modifiers, key: Key) -> &mut Self {
         self.0.key_press_modifiers(modifiers, key);
         self.settle()
     }
 
-    pub fn write(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn write(&mut self, text: &str) -> &mut Self {
         self.0.event(egui::Event::Text(text.to_owned()));
         self.settle()
     }
 
-    pub fn enter(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn enter(&mut self, text: &str) -> &mut Self {
         self.press(Modifiers::COMMAND, Key::A)
             .write(text)
             .press(Modifiers::NONE, Key::Enter)
     }
 
-    pub fn act(&mut self, action: impl Into<Action>) -> &mut Self {
+    pub(crate) fn act(&mut self, action: impl Into<Action>) -> &mut Self {
         self.0.state().act(action);
         self.settle()
     }
 
-    pub fn shows(&self, text: &str) -> bool {
+    pub(crate) fn shows(&self, text: &str) -> bool {
         self.0.query_all_by_label_contains(text).next().is_some()
     }
 
-    pub fn texts(&self) -> Vec<String> {
+    pub(crate) fn texts(&self) -> Vec<String> {
         use egui_kittest::kittest::NodeT;
         let nodes = self.0.query_all_by(|_| true);
         nodes
@@ -119,25 +119,25 @@ impl Window {
             .collect()
     }
 
-    pub fn state(&self) -> &ViewState {
+    pub(crate) fn state(&self) -> &ViewState {
         self.0.state().state().unwrap()
     }
 
-    pub fn analysis(&self) -> &wiregrove::analysis::Analysis {
+    pub(crate) fn analysis(&self) -> &wiregrove::analysis::Analysis {
         self.0.state().analysis().unwrap()
     }
 
-    pub fn key(&mut self, key: Key) -> &mut Self {
+    pub(crate) fn key(&mut self, key: Key) -> &mut Self {
         self.press(Modifiers::NONE, key)
     }
 
     /// Through the palette.
-    pub fn command(&mut self, name: &str) -> &mut Self {
+    pub(crate) fn command(&mut self, name: &str) -> &mut Self {
         self.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::P)
             .enter(name)
     }
 
-    pub fn packet_number(&self) -> u32 {
+    pub(crate) fn packet_number(&self) -> u32 {
         self.analysis()
             .capture()
             .number(self.state().packet.unwrap())

@@ -10,13 +10,13 @@ use crate::live::{self, SecondSummary, Update};
 
 /// The format in which `watch` prints its updates.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum WatchFormat {
+pub(super) enum WatchFormat {
     Text,
     Json,
 }
 
 /// The terminal's view of a live capture, which shows updates as they come.
-pub enum Display {
+pub(super) enum Display {
     /// Redrawn in place.
     Terminal(indicatif::ProgressBar),
     /// A page now and then, and when it was last written.
@@ -26,7 +26,7 @@ pub enum Display {
 }
 
 impl Display {
-    pub fn new(format: WatchFormat) -> Self {
+    pub(super) fn new(format: WatchFormat) -> Self {
         if format == WatchFormat::Json {
             Self::Json(None)
         } else if io::stderr().is_terminal() {
@@ -43,14 +43,14 @@ impl Display {
     }
 
     /// A line that stays, above the monitor.
-    pub fn tell(&self, notice: &str) {
+    pub(super) fn tell(&self, notice: &str) {
         match self {
             Self::Terminal(bar) => bar.suspend(|| tell(notice)),
             Self::Log(_) | Self::Json(_) => tell(notice),
         }
     }
 
-    pub fn show(&mut self, update: Update) -> io::Result<()> {
+    pub(super) fn show(&mut self, update: Update) -> io::Result<()> {
         /// With the lines around them, they fit a terminal of 24.
         const MOST_HOSTS: usize = 9;
         const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -93,7 +93,7 @@ impl Display {
     }
 }
 
-pub fn write_line(second: &SecondSummary) -> io::Result<()> {
+pub(super) fn write_line(second: &SecondSummary) -> io::Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{}", serde_json::to_string(second)?)?;
     out.flush()

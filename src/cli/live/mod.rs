@@ -19,8 +19,8 @@ use crate::formats::CaptureSource;
 use crate::ingest;
 use crate::live::{self, CaptureRequest, Ending, LiveSource, Recording, Status, Tool};
 use crate::report::Report;
-pub use record::RecordArgs;
-pub use watch::WatchArgs;
+pub(super) use record::RecordArgs;
+pub(super) use watch::WatchArgs;
 
 #[derive(Args)]
 struct CaptureArgs {
@@ -201,13 +201,13 @@ impl Ended {
 
 /// The arguments of `interfaces`.
 #[derive(Args)]
-pub struct InterfacesArgs {
+pub(super) struct InterfacesArgs {
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl InterfacesArgs {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self) -> Result<()> {
         let interfaces = live::interfaces(&Tool::find()?)?;
         self.output.deliver(
             "Interfaces",

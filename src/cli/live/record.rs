@@ -20,7 +20,7 @@ Example:
   wiregrove record --interface lo -w tonight.pcapng --capture-filter 'udp port 7777' -- ./playtest --bots 8
 
 The command's own output goes to standard error. If it fails, the exit status is 2, and the capture is kept.")]
-pub struct RecordArgs {
+pub(crate) struct RecordArgs {
     /// Capture on this interface. `wiregrove interfaces` lists them
     #[arg(short, long, value_name = "NAME")]
     interface: String,
@@ -45,7 +45,7 @@ pub struct RecordArgs {
 const INTERRUPTED: &str = "it was stopped before the playtest ended";
 
 impl RecordArgs {
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(crate) fn run(self) -> Result<ExitStatus> {
         let stopper = Stopper::install(Some(INTERRUPTED));
         check_outputs(Some(&self.write), self.output.output.as_deref())?;
         let watch_options = WatchOptions {

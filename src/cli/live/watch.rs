@@ -25,7 +25,7 @@ Examples:
   wiregrove watch --interface eth0 --capture-filter 'udp port 7777' -w playtest.pcapng
   ssh server tcpdump -U -w - udp | wiregrove watch -
   wiregrove watch growing.pcapng --idle-exit 30 --format json")]
-pub struct WatchArgs {
+pub(crate) struct WatchArgs {
     /// A capture that is being written, or - for standard input
     #[arg(
         value_name = "FILE",
@@ -81,7 +81,7 @@ impl Read for NamedPipe {
 }
 
 impl WatchArgs {
-    pub fn run(self) -> Result<ExitStatus> {
+    pub(crate) fn run(self) -> Result<ExitStatus> {
         let stopper = Stopper::install(None);
         check_outputs(self.write.as_deref(), self.output.as_deref())?;
         let name = match &self.file {

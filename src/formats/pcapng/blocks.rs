@@ -12,14 +12,14 @@ use crate::formats::Remark;
 use crate::formats::damage::PlausibleRecord;
 
 /// A section's header with no options: little-endian, version 1.0, of a length that is not stated.
-pub const EMPTY_SECTION: [u8; 28] =
+pub(crate) const EMPTY_SECTION: [u8; 28] =
     *b"\n\r\r\n\x1c\0\0\0\x4d\x3c\x2b\x1a\x01\0\0\0\xff\xff\xff\xff\xff\xff\xff\xff\x1c\0\0\0";
 const OPTIONS_AT: usize = BODY_AT as usize + SECTION_OPTIONS_AT;
 /// Where [`with_comments`] puts the text of the first.
-pub const FIRST_COMMENT_AT: u64 = OPTIONS_AT as u64 + 4;
+pub(crate) const FIRST_COMMENT_AT: u64 = OPTIONS_AT as u64 + 4;
 
 /// What a block is, as far as a recording cares.
-pub enum PcapngBlock<'a> {
+pub(crate) enum PcapngBlock<'a> {
     Header,
     Interface,
     Packet(Option<Nanos>),
@@ -30,19 +30,19 @@ pub enum PcapngBlock<'a> {
 
 /// What the blocks of one section need to be understood.
 #[derive(Default)]
-pub struct Section {
+pub(crate) struct Section {
     is_little_endian: bool,
     interfaces: Vec<PcapngInterface>,
 }
 
 /// By a section's header.
-pub fn is_little_endian(header: &[u8]) -> bool {
+pub(crate) fn is_little_endian(header: &[u8]) -> bool {
     header.get(8..12) != Some(&BIG_ENDIAN_MARK)
 }
 
 impl Section {
     /// `block` must be whole.
-    pub fn read<'a>(&mut self, block: &'a [u8]) -> PcapngBlock<'a> {
+    pub(crate) fn read<'a>(&mut self, block: &'a [u8]) -> PcapngBlock<'a> {
         if block.starts_with(&SECTION) {
             self.is_little_endian = is_little_endian(block);
             self.interfaces.clear();
@@ -74,7 +74,7 @@ impl Section {
     }
 }
 
-pub fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<PlausibleRecord> {
+pub(crate) fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<PlausibleRecord> {
     if is_little_endian {
         plausible::<LittleEndian>(head)
     } else {
@@ -94,7 +94,11 @@ impl Remark {
 }
 
 /// A section's header with more comments before its options, and with only those of its own that it `keeps`.
-pub fn with_comments(header: &[u8], comments: &[String], keeps: impl Fn(&str) -> bool) -> Vec<u8> {
+pub(crate) fn with_comments(
+    header: &[u8],
+    comments: &[String],
+    keeps: impl Fn(&str) -> bool,
+) -> Vec<u8> {
     if is_little_endian(header) {
         with_comments_in::<LittleEndian>(header, comments, keeps)
     } else {
@@ -126,7 +130,7 @@ fn with_comments_in<B: ByteOrder>(
 }
 
 /// A little-endian statistics block, which says that the first interface dropped so many packets.
-pub fn drop_count(packets: u64) -> Vec<u8> {
+pub(crate) fn drop_count(packets: u64) -> Vec<u8> {
     const OPTION: u32 = 8 << 16 | ISB_IFDROP as u32;
     const LEN: u32 = 40;
     let (low, high) = (packets as u32, (packets >> 32) as u32);

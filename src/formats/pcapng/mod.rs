@@ -12,32 +12,32 @@ use super::damage::{self, PlausibleRecord};
 use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, clamped_time};
 use crate::base::bytes::{array, within};
 use crate::base::units::{Nanos, SECOND};
-pub use blocks::{
+pub(super) use blocks::{
     EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, drop_count, is_little_endian,
     plausible_in, with_comments,
 };
 
-pub const FORMAT: FileFormat = FileFormat {
+pub(super) const FORMAT: FileFormat = FileFormat {
     name: "pcapng",
     recognise,
     read,
 };
 
-pub const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
+pub(super) const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 const BIG_ENDIAN_MARK: [u8; 4] = [0x1a, 0x2b, 0x3c, 0x4d];
 const INTERFACE: u32 = 1;
 const OLD_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
-pub const NAMES: u32 = 4;
+pub(super) const NAMES: u32 = 4;
 const STATISTICS: u32 = 5;
 const PACKET: u32 = 6;
-pub const SECRETS: u32 = 10;
+pub(super) const SECRETS: u32 = 10;
 /// "TLSK", among the kinds of secret.
 const TLS_KEY_LOG: u32 = 0x544c_534b;
-pub const MAX_KEY_LOG_BYTES: usize = 256 << 20;
+pub(super) const MAX_KEY_LOG_BYTES: usize = 256 << 20;
 /// Journal entries and custom blocks.
 const NUMBERED_BY_WIRESHARK: [u32; 3] = [9, 0xbad, 0x4000_0bad];
-pub const SHORTEST_BLOCK: u32 = 12;
+pub(super) const SHORTEST_BLOCK: u32 = 12;
 const BODY_AT: u64 = 8;
 /// In the body of a section's header, after the byte order, the version and the length.
 const SECTION_OPTIONS_AT: usize = 16;

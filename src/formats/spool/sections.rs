@@ -45,7 +45,7 @@ fn padded(remark: &Remark) -> String {
 }
 
 impl Sections {
-    pub fn new(files: PartWriter) -> Self {
+    pub(super) fn new(files: PartWriter) -> Self {
         Self {
             files,
             section: Section::default(),
@@ -64,11 +64,11 @@ impl Sections {
     }
 
     /// With those that are still to be written.
-    pub fn packets_taken(&self) -> u64 {
+    pub(super) fn packets_taken(&self) -> u64 {
         self.packets + self.waiting_packets
     }
 
-    pub fn take(&mut self, block: &[u8]) -> io::Result<()> {
+    pub(super) fn take(&mut self, block: &[u8]) -> io::Result<()> {
         // The stream's own header was damaged, and without one the recording would be no capture.
         if self.header.is_empty() && !block.starts_with(&pcapng::SECTION) {
             self.take(&pcapng::EMPTY_SECTION)?;
@@ -126,7 +126,7 @@ impl Sections {
         Ok(())
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
+    pub(super) fn flush(&mut self) -> io::Result<()> {
         let packets = std::mem::take(&mut self.waiting_packets);
         let outcome = self.files.append(&self.waiting);
         self.waiting.clear();
@@ -142,7 +142,7 @@ impl Sections {
         )
     }
 
-    pub fn finish(&mut self) -> io::Result<()> {
+    pub(super) fn finish(&mut self) -> io::Result<()> {
         if !self.has_remark || self.files.is_part_empty() {
             return Ok(());
         }

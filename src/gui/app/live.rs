@@ -49,7 +49,7 @@ struct Saving {
 }
 
 impl Capturing {
-    pub fn new(root: Option<PathBuf>) -> Self {
+    pub(super) fn new(root: Option<PathBuf>) -> Self {
         Self {
             root,
             ..Self::default()
@@ -57,7 +57,7 @@ impl Capturing {
     }
 
     /// The capture that would be lost now.
-    pub fn at_risk(&self) -> Option<&TempRecording> {
+    pub(super) fn at_risk(&self) -> Option<&TempRecording> {
         let running = self
             .live
             .as_ref()

@@ -15,7 +15,7 @@ const SECONDS_BETWEEN_LOOKS: f64 = 3.0;
 
 /// The dialog that starts a live capture.
 #[derive(Default)]
-pub struct CaptureDialog {
+pub(super) struct CaptureDialog {
     pub is_open: bool,
     /// It stays for the next capture.
     request: CaptureRequest,
@@ -25,7 +25,7 @@ pub struct CaptureDialog {
 }
 
 impl CaptureDialog {
-    pub fn show(&mut self, ctx: &Context, jobs: &Jobs, actions: &Actions) {
+    pub(super) fn show(&mut self, ctx: &Context, jobs: &Jobs, actions: &Actions) {
         if !self.is_open {
             return;
         }

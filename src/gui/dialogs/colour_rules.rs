@@ -15,7 +15,7 @@ const FIRST_COLOURS: [[u8; 3]; 4] = [
     [0x2c, 0xd4, 0xe0],
 ];
 
-pub fn show(ui: &mut Ui, rules: &mut Vec<ColourRule>, scene: &Scene) {
+pub(super) fn show(ui: &mut Ui, rules: &mut Vec<ColourRule>, scene: &Scene) {
     ui.weak("A packet takes the colour of the first filter that it passes.");
     let mut positions = 1..;
     rules.retain_mut(|rule| {

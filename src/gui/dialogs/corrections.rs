@@ -6,7 +6,7 @@ use crate::gui::corrections::Correction;
 use crate::gui::scene::Scene;
 use crate::gui::theme;
 
-pub fn show(ui: &mut Ui, scene: &Scene) {
+pub(super) fn show(ui: &mut Ui, scene: &Scene) {
     let all = Correction::all(&scene.profile().file);
     if all.is_empty() {
         ui.weak(

@@ -12,10 +12,10 @@ use crate::story;
 
 /// The window that explains one moment.
 #[derive(Default)]
-pub struct ExplanationWindow(Latest<(ByAddress<CaptureStory>, Nanos), Page>);
+pub(super) struct ExplanationWindow(Latest<(ByAddress<CaptureStory>, Nanos), Page>);
 
 impl ExplanationWindow {
-    pub fn show(&mut self, ui: &mut Ui, moment: Nanos, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, moment: Nanos, scene: &Scene) {
         let Some(told) = scene.told else {
             ui.weak(if scene.jobs.is_following {
                 "Pause the view to have a moment explained."

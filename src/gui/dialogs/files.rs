@@ -24,7 +24,7 @@ enum ChooserStage {
 
 /// The dialog that asks for a file.
 #[derive(Default)]
-pub struct FileChooser {
+pub(crate) struct FileChooser {
     has_dialogs: bool,
     pending: Option<(FileRequest, ChooserStage)>,
 }
@@ -36,18 +36,18 @@ fn typed(request: &FileRequest) -> ChooserStage {
 }
 
 impl FileChooser {
-    pub fn new(has_dialogs: bool) -> Self {
+    pub(crate) fn new(has_dialogs: bool) -> Self {
         Self {
             has_dialogs,
             pending: None,
         }
     }
 
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.pending.is_some()
     }
 
-    pub fn ask(&mut self, request: FileRequest) {
+    pub(crate) fn ask(&mut self, request: FileRequest) {
         let stage = if request.is_typed || !self.has_dialogs {
             typed(&request)
         } else {
@@ -57,7 +57,7 @@ impl FileChooser {
     }
 
     /// The dialog is modal only if it knows its window.
-    pub fn start_wanted(&mut self, ctx: &Context, window: &eframe::Frame) {
+    pub(crate) fn start_wanted(&mut self, ctx: &Context, window: &eframe::Frame) {
         let Some((request, stage @ ChooserStage::Wanted)) = &mut self.pending else {
             return;
         };
@@ -84,7 +84,7 @@ impl FileChooser {
         *stage = ChooserStage::Native(receive);
     }
 
-    pub fn show(&mut self, ctx: &Context, actions: &Actions) {
+    pub(crate) fn show(&mut self, ctx: &Context, actions: &Actions) {
         let Some((request, stage)) = &mut self.pending else {
             return;
         };

@@ -27,7 +27,7 @@ type PacketSearch = (Study, Option<ByAddress<AppliedFilter>>, Mode, String);
 
 /// The window that searches for a packet.
 #[derive(Default)]
-pub struct Find {
+pub(crate) struct Find {
     pub is_open: bool,
     wants_focus: bool,
     mode: Mode,
@@ -39,11 +39,11 @@ pub struct Find {
 }
 
 impl Find {
-    pub fn open(&mut self) {
+    pub(crate) fn open(&mut self) {
         (self.is_open, self.wants_focus) = (true, true);
     }
 
-    pub fn next(&mut self) {
+    pub(crate) fn next(&mut self) {
         if self.text.is_empty() {
             self.open()
         } else {
@@ -51,7 +51,7 @@ impl Find {
         }
     }
 
-    pub fn show(&mut self, ctx: &Context, scene: &Scene) {
+    pub(crate) fn show(&mut self, ctx: &Context, scene: &Scene) {
         if self.is_open {
             self.is_open = super::window(ctx, "Find a packet", 400.0, |ui| self.controls(ui));
         }

@@ -9,7 +9,7 @@ use crate::gui::theme::{self, colours};
 use crate::report::DISCLAIMER;
 use crate::rules::RULES;
 
-pub fn shortcuts(ui: &mut Ui) {
+pub(super) fn shortcuts(ui: &mut Ui) {
     let gestures = [
         ("Tabs", "1 to 8"),
         ("Tables", "Alt+1 to Alt+5"),
@@ -48,7 +48,7 @@ pub fn shortcuts(ui: &mut Ui) {
         });
 }
 
-pub fn rules(ui: &mut Ui) {
+pub(super) fn rules(ui: &mut Ui) {
     for rule in RULES {
         ui.horizontal(|ui| {
             ui.label(theme::title(rule.title));
@@ -63,7 +63,7 @@ pub fn rules(ui: &mut Ui) {
     }
 }
 
-pub fn about(ui: &mut Ui) {
+pub(super) fn about(ui: &mut Ui) {
     ui.label(format!(
         "wiregrove {}, under the MIT or Apache 2.0 licence.",
         env!("CARGO_PKG_VERSION")
@@ -73,7 +73,7 @@ pub fn about(ui: &mut Ui) {
     ui.weak("The fonts are Inter and JetBrains Mono, under the SIL Open Font License.");
 }
 
-pub fn notes(ui: &mut Ui, scene: &Scene) {
+pub(super) fn notes(ui: &mut Ui, scene: &Scene) {
     let sections = [
         (
             "About the capture",

@@ -8,14 +8,14 @@ use crate::gui::scene::Actions;
 use crate::live::TempRecording;
 
 /// The dialog that asks whether to save a live capture.
-pub struct SaveCaptureDialog {
+pub(super) struct SaveCaptureDialog {
     name: String,
     /// What the user asked for, which waits for their answer.
     then: Option<Box<Action>>,
 }
 
 impl SaveCaptureDialog {
-    pub fn new(kept: &TempRecording, then: Option<Action>) -> Self {
+    pub(super) fn new(kept: &TempRecording, then: Option<Action>) -> Self {
         Self {
             name: kept.name(),
             then: then.map(Box::new),
@@ -23,7 +23,7 @@ impl SaveCaptureDialog {
     }
 
     /// Returns whether it stays open.
-    pub fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
+    pub(super) fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
         modal(ctx, "Save the capture?", |ui| {
             ui.label("Its packets, markers and ranges are not saved. Discarding deletes them.");
             let wait = if self.then.is_some() {
@@ -43,7 +43,11 @@ impl SaveCaptureDialog {
 }
 
 /// Offers the last of them, and takes it from the list once answered.
-pub fn offer_abandoned(ctx: &Context, abandoned: &mut Vec<TempRecording>, actions: &Actions) {
+pub(super) fn offer_abandoned(
+    ctx: &Context,
+    abandoned: &mut Vec<TempRecording>,
+    actions: &Actions,
+) {
     let Some(kept) = abandoned.last() else { return };
     let mut answers = [false; 3];
     let is_open = modal(ctx, "A capture was not saved", |ui| {

@@ -27,7 +27,7 @@ use crate::profile::Profile;
 
 /// Every dialog, open or not.
 #[derive(Default)]
-pub struct Dialogs {
+pub(super) struct Dialogs {
     pub files: files::FileChooser,
     pub find: find::Find,
     prompt: Option<prompt::PromptBox>,
@@ -44,14 +44,14 @@ pub struct Dialogs {
 }
 
 impl Dialogs {
-    pub fn new(has_file_dialogs: bool) -> Self {
+    pub(super) fn new(has_file_dialogs: bool) -> Self {
         Self {
             files: files::FileChooser::new(has_file_dialogs),
             ..Self::default()
         }
     }
 
-    pub fn open(&mut self, dialog: Dialog, capture: Option<(&Analysis, &ViewState)>) {
+    pub(super) fn open(&mut self, dialog: Dialog, capture: Option<(&Analysis, &ViewState)>) {
         match (dialog, capture) {
             (Dialog::Palette, _) => self.palette = Some(Default::default()),
             (Dialog::Capture, _) => self.capture.is_open = true,
@@ -69,7 +69,7 @@ impl Dialogs {
     }
 
     /// Escape closes a window before it means anything else.
-    pub fn take_escape(&mut self, ctx: &Context) {
+    pub(super) fn take_escape(&mut self, ctx: &Context) {
         let is_covered = ctx.memory(|memory| memory.top_modal_layer().is_some())
             || egui::Popup::is_any_open(ctx);
         if (self.find.is_open || self.window.is_some())
@@ -81,50 +81,54 @@ impl Dialogs {
         }
     }
 
-    pub fn ask_to_save(&mut self, profile: &Profile, then: super::action::Action) {
+    pub(super) fn ask_to_save(&mut self, profile: &Profile, then: super::action::Action) {
         self.unsaved = Some(unsaved::Unsaved::new(profile, then));
     }
 
-    pub fn ask_to_keep(&mut self, kept: &TempRecording, then: Option<super::action::Action>) {
+    pub(super) fn ask_to_keep(
+        &mut self,
+        kept: &TempRecording,
+        then: Option<super::action::Action>,
+    ) {
         self.keep = Some(keep::SaveCaptureDialog::new(kept, then));
     }
 
     /// Its text box takes a frame or two to get the focus, and what is typed meanwhile is no command.
-    pub fn asks_for_text(&self) -> bool {
+    pub(super) fn asks_for_text(&self) -> bool {
         self.awaits_text() || self.files.is_open()
     }
 
     /// Whether a dialog of our own is open that is nothing but a text box.
-    pub fn awaits_text(&self) -> bool {
+    pub(super) fn awaits_text(&self) -> bool {
         self.prompt.is_some() || self.palette.is_some()
     }
 
     /// The open question, with its answer so far.
-    pub fn question(&self) -> Option<String> {
+    pub(super) fn question(&self) -> Option<String> {
         self.prompt.as_ref().map(prompt::PromptBox::so_far)
     }
 
-    pub fn asks_to_keep(&self) -> bool {
+    pub(super) fn asks_to_keep(&self) -> bool {
         self.keep.is_some()
     }
 
     /// Whether one is open that would be wrong about a newer part of a live capture.
-    pub fn holds_ids(&self) -> bool {
+    pub(super) fn holds_ids(&self) -> bool {
         self.protocol.is_some() || self.find.is_open
     }
 
-    pub fn fail(&mut self, message: String) {
+    pub(super) fn fail(&mut self, message: String) {
         self.failures.push(super::jobs::unmarked(&message));
     }
 
     /// Drops what refers to the last capture's hosts and packets.
-    pub fn forget_capture(&mut self) {
+    pub(super) fn forget_capture(&mut self) {
         (self.prompt, self.find, self.protocol, self.explanation) = Default::default();
         self.window
             .take_if(|window| matches!(window, Dialog::Explanation(_)));
     }
 
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ctx: &Context,
         scene: Option<&Scene>,

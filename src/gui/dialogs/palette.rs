@@ -218,7 +218,7 @@ impl PaletteSearch {
 
 /// The command palette.
 #[derive(Default)]
-pub struct Palette {
+pub(super) struct Palette {
     text: String,
     highlighted: usize,
 }
@@ -264,7 +264,7 @@ impl Palette {
     }
 
     /// Returns whether it stays open.
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ctx: &Context,
         scene: Option<&Scene>,

@@ -10,7 +10,7 @@ use crate::metrics::budget::Budget;
 use crate::profile::{self, Profile};
 use crate::rules::{RULES, Severity};
 
-pub fn show(ui: &mut Ui, profile: &Profile, scene: &Scene) {
+pub(super) fn show(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     ui.horizontal(|ui| {
         ui.weak("Extends");
         let mut base = profile::built_in_names()

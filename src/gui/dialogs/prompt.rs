@@ -16,7 +16,7 @@ use crate::headers::Endpoint;
 use crate::rules::Ignore;
 
 /// The dialog that asks a [`Prompt`].
-pub struct PromptBox {
+pub(super) struct PromptBox {
     question: Prompt,
     title: String,
     hint: &'static str,
@@ -27,7 +27,7 @@ pub struct PromptBox {
 }
 
 impl PromptBox {
-    pub fn new(question: Prompt, analysis: &Analysis, state: &ViewState) -> Self {
+    pub(super) fn new(question: Prompt, analysis: &Analysis, state: &ViewState) -> Self {
         let game = analysis.game();
         let (title, hint) = match question {
             Prompt::GoTo => ("Go to a packet".into(), "Its number in the file"),
@@ -76,12 +76,12 @@ impl PromptBox {
         }
     }
 
-    pub fn so_far(&self) -> String {
+    pub(super) fn so_far(&self) -> String {
         format!("{}: {}", self.title, self.text)
     }
 
     /// Returns whether it stays open.
-    pub fn show(&mut self, ctx: &Context, scene: &Scene) -> bool {
+    pub(super) fn show(&mut self, ctx: &Context, scene: &Scene) -> bool {
         modal(ctx, &self.title.clone(), |ui| {
             let is_entered = entry(ui, "Answer", self.hint, &mut self.text);
             if let Some(mistake) = &self.mistake {

@@ -8,7 +8,7 @@ use crate::gui::scene::Actions;
 use crate::profile::Profile;
 
 /// The dialog that asks whether to save an edited profile.
-pub struct Unsaved {
+pub(super) struct Unsaved {
     name: String,
     path: Option<std::path::PathBuf>,
     /// What the user asked for, which waits for their answer.
@@ -16,7 +16,7 @@ pub struct Unsaved {
 }
 
 impl Unsaved {
-    pub fn new(profile: &Profile, then: Action) -> Self {
+    pub(super) fn new(profile: &Profile, then: Action) -> Self {
         Self {
             name: profile.name.clone(),
             path: profile.path.clone(),
@@ -25,7 +25,7 @@ impl Unsaved {
     }
 
     /// Returns whether it stays open.
-    pub fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
+    pub(super) fn show(&mut self, ctx: &Context, actions: &Actions) -> bool {
         modal(ctx, "Save the profile first?", |ui| {
             ui.label(format!(
                 "Your changes to the profile {} are not saved.",

@@ -19,7 +19,7 @@ struct FilterHint {
 
 /// The filter's text box.
 #[derive(Default)]
-pub struct FilterBox {
+pub(crate) struct FilterBox {
     text: String,
     /// The filter in force when the text was last set from it.
     applied: String,
@@ -36,7 +36,7 @@ fn id() -> Id {
 }
 
 impl FilterBox {
-    pub fn focus(&mut self, ctx: &egui::Context) {
+    pub(crate) fn focus(&mut self, ctx: &egui::Context) {
         ctx.memory_mut(|memory| memory.request_focus(id()));
         let mut state = TextEdit::load_state(ctx, id()).unwrap_or_default();
         state
@@ -45,7 +45,7 @@ impl FilterBox {
         TextEdit::store_state(ctx, id(), state);
     }
 
-    pub fn show(&mut self, ui: &mut Ui, width: f32, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, width: f32, scene: &Scene) {
         if self.applied != scene.state.filter {
             (self.text, self.applied) = (scene.state.filter.clone(), scene.state.filter.clone());
         }

@@ -11,7 +11,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::icons::{self, Icon};
 
 /// The border and buttons around a pane.
-pub struct PaneFrame<'a> {
+pub(crate) struct PaneFrame<'a> {
     pub pane: Pane,
     pub name: &'a str,
     pub is_folded: bool,
@@ -19,7 +19,7 @@ pub struct PaneFrame<'a> {
 }
 
 /// It comes before the contents, so that their widgets lie over the header.
-pub fn show(ui: &mut Ui, rect: Rect, frame: PaneFrame, scene: &Scene) {
+pub(crate) fn show(ui: &mut Ui, rect: Rect, frame: PaneFrame, scene: &Scene) {
     let (pane, name, is_folded) = (frame.pane, frame.name, frame.is_folded);
     let (state, colours) = (scene.state, colours(ui));
     if state.pane() == pane && state.shows_focus {

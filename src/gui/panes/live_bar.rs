@@ -14,7 +14,7 @@ use crate::live::TempRecording;
 const HEIGHT: f32 = 32.0;
 
 /// Returns what it leaves of `rect`.
-pub fn show(
+pub(crate) fn show(
     ui: &mut Ui,
     rect: Rect,
     live: Option<&Live>,
@@ -138,7 +138,7 @@ fn say(ui: &mut Ui, dot: egui::Color32, title: &str, rest: &str) {
     });
 }
 
-pub fn waiting(ui: &mut Ui, rect: Rect) {
+pub(crate) fn waiting(ui: &mut Ui, rect: Rect) {
     widgets::card(ui, rect, "Waiting", |ui| {
         widgets::empty(
             ui,

@@ -1,18 +1,18 @@
 //! One file for each pane. None calls another.
 
-pub mod filter_box;
-pub mod frame;
-pub mod graph;
-pub mod inspector;
-pub mod lists;
-pub mod live_bar;
-pub mod monitor;
-pub mod overview;
-pub mod status;
-pub mod summary;
-pub mod timeline;
-pub mod top_bar;
-pub mod topology;
-pub mod trend;
-pub mod warnings;
-pub mod welcome;
+pub(crate) mod filter_box;
+pub(super) mod frame;
+pub(crate) mod graph;
+pub(crate) mod inspector;
+pub(crate) mod lists;
+pub(crate) mod live_bar;
+pub(crate) mod monitor;
+pub(crate) mod overview;
+pub(crate) mod status;
+pub(crate) mod summary;
+pub(crate) mod timeline;
+pub(crate) mod top_bar;
+pub(crate) mod topology;
+pub(crate) mod trend;
+pub(crate) mod warnings;
+pub(crate) mod welcome;

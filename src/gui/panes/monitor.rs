@@ -28,7 +28,7 @@ enum MonitorAction {
 }
 
 /// `question` is the one that the main window asks, if any. Returns what was typed here in answer to it.
-pub fn show(
+pub(crate) fn show(
     ctx: &Context,
     live: &Live,
     question: Option<String>,

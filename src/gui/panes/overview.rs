@@ -22,12 +22,12 @@ const MOST_INCIDENTS: usize = 200;
 
 /// The strip that shows the whole capture.
 #[derive(Default)]
-pub struct Overview {
+pub(crate) struct Overview {
     load: Latest<(Study, usize), Line>,
 }
 
 impl Overview {
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
         let axis = TimeAxis {
             rect: rect.shrink2(vec2(6.0, 0.0)),
             view: whole(scene.measured),

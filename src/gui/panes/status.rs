@@ -12,13 +12,13 @@ use crate::gui::theme::{self, colours};
 
 /// A message that the status bar shows for a few seconds.
 #[derive(Default)]
-pub struct Notice {
+pub(crate) struct Notice {
     message: String,
     until: f64,
 }
 
 impl Notice {
-    pub fn new(message: String, ctx: &egui::Context) -> Self {
+    pub(crate) fn new(message: String, ctx: &egui::Context) -> Self {
         const SECONDS: f64 = 8.0;
         ctx.request_repaint_after(Duration::from_secs_f64(SECONDS + 0.1));
         Self {
@@ -28,7 +28,7 @@ impl Notice {
     }
 }
 
-pub fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, jobs: &Jobs) {
+pub(crate) fn show(ui: &mut Ui, rect: Rect, scene: Option<&Scene>, notice: &Notice, jobs: &Jobs) {
     let layout = Layout::right_to_left(Align::Center);
     let ui = &mut ui.new_child(
         UiBuilder::new()

@@ -21,7 +21,7 @@ use crate::rules::{Finding, Severity, Subject};
 
 /// The line with the verdict, its cause and the plan.
 #[derive(Default)]
-pub struct Summary {
+pub(crate) struct Summary {
     advice: Latest<ByAddress<Analysis>, Advice>,
 }
 
@@ -147,7 +147,7 @@ fn part(ui: &mut Ui, caption: &str, text: &str, colour: Color32, width: f32) -> 
 }
 
 impl Summary {
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, rect: Rect, scene: &Scene) {
         if !scene.jobs.is_following && !scene.capture().is_partial() {
             self.advice.want(
                 scene.jobs,

@@ -16,7 +16,7 @@ use crate::profile::{self, Profile};
 use crate::report::{self, ReportFormat};
 
 /// The line with the menus, the filter and the profile.
-pub struct TopBar<'a> {
+pub(crate) struct TopBar<'a> {
     pub scene: Option<&'a Scene<'a>>,
     pub profile: &'a Profile,
     pub settings: &'a Settings,
@@ -25,7 +25,7 @@ pub struct TopBar<'a> {
 }
 
 impl TopBar<'_> {
-    pub fn show(&self, ui: &mut Ui, rect: Rect, filter: &mut FilterBox) {
+    pub(crate) fn show(&self, ui: &mut Ui, rect: Rect, filter: &mut FilterBox) {
         let row = Rect::from_center_size(rect.center(), vec2(rect.width(), 26.0));
         let ui = &mut ui.new_child(
             UiBuilder::new()

@@ -14,20 +14,20 @@ use crate::tools::trend::{self, Trend};
 
 /// The page on many runs, shown in place of the panes.
 #[derive(Default)]
-pub struct TrendView {
+pub(crate) struct TrendView {
     pub paths: Vec<PathBuf>,
     page: Latest<Vec<PathBuf>, Page>,
 }
 
 impl TrendView {
-    pub fn of(paths: Vec<PathBuf>) -> Self {
+    pub(crate) fn of(paths: Vec<PathBuf>) -> Self {
         Self {
             paths,
             ..Self::default()
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, jobs: &Jobs, actions: &Actions) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, rect: Rect, jobs: &Jobs, actions: &Actions) {
         self.page.want(
             jobs,
             "Reading the reports",

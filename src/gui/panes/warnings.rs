@@ -20,7 +20,7 @@ const MOST_INCIDENTS: usize = 5;
 /// The usual height of an entry with its message.
 const WHOLE_ENTRY: f32 = 68.0;
 
-pub fn show(ui: &mut Ui, scene: &Scene) {
+pub(crate) fn show(ui: &mut Ui, scene: &Scene) {
     let (analysis, judgement) = (scene.judged, &scene.judged.judgement);
     widgets::pane_header(ui, widgets::titled("Warnings"), |ui| {
         match scene.judging_error {

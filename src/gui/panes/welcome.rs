@@ -10,7 +10,7 @@ use crate::gui::commands;
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
 
-pub fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
+pub(crate) fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
     ui.painter().rect_filled(rect, 7, colours(ui).pane);
     let column = Rect::from_center_size(
         rect.center(),
@@ -57,7 +57,7 @@ pub fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Actions) {
     }
 }
 
-pub fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
+pub(crate) fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
     let area = egui::Area::new(egui::Id::unique("loading"))
         .order(egui::Order::Foreground)
         .anchor(Align2::CENTER_CENTER, vec2(0.0, 0.0));
@@ -81,7 +81,7 @@ pub fn loading(ui: &Ui, path: &str, progress: &Progress, actions: &Actions) {
     });
 }
 
-pub fn drop_hint(ui: &Ui) {
+pub(crate) fn drop_hint(ui: &Ui) {
     if ui.input(|input| !input.raw.hovered_files.is_empty()) {
         let painter = ui.ctx().layer_painter(egui::LayerId::debug());
         let window = ui.ctx().content_rect();

@@ -82,7 +82,7 @@ impl List {
 }
 
 /// A finding, named so that it is found again in another range.
-pub type FindingKey = (crate::rules::RuleId, Subject);
+pub(super) type FindingKey = (crate::rules::RuleId, Subject);
 
 /// What the user is looking at: the selection, the range, the filter and the tabs.
 #[derive(Clone, Debug, Default)]
@@ -125,7 +125,7 @@ const SHORTEST_VIEW: Nanos = 50 * MICROSECOND;
 const AROUND_AN_INCIDENT: Nanos = 8 * SECOND;
 
 /// The position that is so many after `current`, going round. With none, the first or the last.
-pub fn stepped(current: Option<usize>, step: isize, len: usize) -> Option<usize> {
+pub(super) fn stepped(current: Option<usize>, step: isize, len: usize) -> Option<usize> {
     let from = current.map_or(if step > 0 { -1 } else { 0 }, |at| at as isize);
     (from + step)
         .checked_rem_euclid(len as isize)
@@ -133,7 +133,7 @@ pub fn stepped(current: Option<usize>, step: isize, len: usize) -> Option<usize>
 }
 
 /// All of the capture's time, and never none.
-pub fn whole(analysis: &Measurement) -> TimeRange {
+pub(super) fn whole(analysis: &Measurement) -> TimeRange {
     let span = analysis.capture().span();
     TimeRange::new(span.start, span.end.max(span.start + MILLISECOND))
 }

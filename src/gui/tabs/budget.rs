@@ -13,13 +13,13 @@ use crate::tools::worksheet::{Inputs, Worksheet};
 
 /// The tab with the budget worksheet.
 #[derive(Default)]
-pub struct BudgetTab {
+pub(super) struct BudgetTab {
     inputs: Option<Inputs>,
     page: Latest<(ByAddress<Measurement>, Inputs), Page>,
 }
 
 impl BudgetTab {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let analysis = scene.measured;
         let inputs = self.inputs.get_or_insert_with(|| {
             let budget = analysis.study.profile.policy.budget;

@@ -15,7 +15,7 @@ use crate::tools::byte_map::ByteMap;
 
 /// The tab with the byte map.
 #[derive(Default)]
-pub struct BytesTab {
+pub(super) struct BytesTab {
     /// Its place among `names`.
     message: Option<usize>,
     names: Latest<(ByAddress<Analysis>, LinkId), Vec<String>>,
@@ -23,7 +23,7 @@ pub struct BytesTab {
 }
 
 impl BytesTab {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         const MAX_OFFERED: usize = 200;
         let (analysis, game) = (scene.judged, scene.game());
         let chosen = match scene.state.selection {

@@ -18,7 +18,7 @@ use crate::transports::encrypted::Keys;
 
 /// The view that compares this capture with another run.
 #[derive(Default)]
-pub struct CompareTab {
+pub(crate) struct CompareTab {
     pub other: Option<Opening>,
     other_is_later: bool,
     run: Latest<(Opening, ByAddress<Profile>, Keys), ByAddress<JsonReport>>,
@@ -26,7 +26,7 @@ pub struct CompareTab {
 }
 
 impl CompareTab {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         // Each sample starts out against the other.
         if let Some(own) = (0..2).find(|&sample| {
             self.other.is_none() && Opening::Sample(sample).name() == scene.capture().name

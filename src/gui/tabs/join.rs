@@ -17,7 +17,7 @@ use crate::tools::join;
 
 /// The view that pairs this capture with one from the other end.
 #[derive(Default)]
-pub struct JoinView {
+pub(crate) struct JoinView {
     pub paths: Vec<PathBuf>,
     same_clock: bool,
     other: Latest<(Opening, ByAddress<Profile>), ByAddress<Analysis>>,
@@ -25,7 +25,7 @@ pub struct JoinView {
 }
 
 impl JoinView {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         super::controls(ui, |ui| {
             if ui.button("Choose the other end's capture…").clicked() {
                 scene.act(Action::pick("The other end's capture", Action::JoinWith));

@@ -22,7 +22,7 @@ use crate::render::Page;
 
 /// The state of all tabs.
 #[derive(Default)]
-pub struct Tabs {
+pub(super) struct Tabs {
     shape: Latest<(ByAddress<Measurement>, Selection), Page>,
     bytes: bytes::BytesTab,
     pub whatif: whatif::WhatIfTab,
@@ -35,7 +35,7 @@ pub struct Tabs {
 }
 
 impl Tabs {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         // The corner is the button's that fills the window.
         ui.set_max_width(ui.available_width() - 16.0);
         super::keyboard::scrolled(

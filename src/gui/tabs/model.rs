@@ -23,7 +23,7 @@ use crate::tools::traffic_model::{Model, TrafficSource, fidelity, router};
 type Fitted = (ByAddress<Model>, Page);
 
 /// The tab with the traffic model.
-pub struct ModelTab {
+pub(super) struct ModelTab {
     request: GenerateOptions,
     shows_load: bool,
     link_kbit_s: f64,
@@ -50,7 +50,7 @@ impl Default for ModelTab {
 }
 
 impl ModelTab {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let player = scene.state.selection.player(scene.judged);
         self.fitted.want(
             scene.jobs,

@@ -16,14 +16,14 @@ type ComparedPhase = (String, TimeRange);
 
 /// The view that compares two phases.
 #[derive(Default)]
-pub struct PhasesView {
+pub(super) struct PhasesView {
     /// Positions among the stretches. By default the quietest phase and the busiest.
     chosen: Option<[usize; 2]>,
     page: Latest<(ByAddress<Analysis>, [ComparedPhase; 2]), Page>,
 }
 
 impl PhasesView {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let Some(told) = scene.told else {
             return empty(ui, "The phases are not known yet.");
         };

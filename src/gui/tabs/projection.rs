@@ -17,7 +17,7 @@ use crate::tools::projection::{GrowthModel, PlayerRates, ProjectionOptions, page
 
 /// The tab with the game at other player counts.
 #[derive(Default)]
-pub struct ProjectionTab {
+pub(crate) struct ProjectionTab {
     plan: ProjectionOptions,
     /// Captures at other player counts.
     pub others: Vec<PathBuf>,
@@ -26,7 +26,7 @@ pub struct ProjectionTab {
 }
 
 impl ProjectionTab {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         ui.horizontal_wrapped(|ui| {
             if self.others.is_empty() {
                 ui.weak("Growth");

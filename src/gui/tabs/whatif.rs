@@ -22,7 +22,7 @@ use crate::rules::Severity;
 use crate::tools::whatif::page;
 
 /// The state of the what-if tab.
-pub struct WhatIfTab {
+pub(crate) struct WhatIfTab {
     max_delay_ms: f64,
     shows_levers: bool,
     /// The lever on one type that is being put together.
@@ -103,7 +103,7 @@ impl WhatIfTab {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let mut question = scene.state.question.clone();
         super::controls(ui, |ui| self.show_plan_controls(ui, &mut question, scene));
         if self.shows_levers {

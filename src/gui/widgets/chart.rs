@@ -17,7 +17,7 @@ use crate::render::{Chart, Series, tick_label, ticks};
 const LINE: f32 = 13.0;
 
 /// A chart's rectangle and the values at its edges.
-pub struct Canvas {
+pub(crate) struct Canvas {
     pub rect: Rect,
     pub x: [f64; 2],
     pub top: f64,
@@ -38,7 +38,7 @@ impl Canvas {
     }
 
     /// With `is_stacked`, the series must share their x values.
-    pub fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
+    pub(crate) fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
         self.paint_scale(ui, chart);
         self.paint_series(ui, chart, is_stacked);
         self.paint_limits_and_marks(ui, chart);
@@ -204,7 +204,7 @@ fn filled(xs: &[f64], floor: &[f64], ceiling: &[f64], colour: Color32) -> Filled
 }
 
 /// Each series' value at `x`, as lines of a tooltip.
-pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
+pub(crate) fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
     for series in &chart.series {
         let after = series
             .points
@@ -222,7 +222,7 @@ pub fn readings(ui: &mut Ui, chart: &Chart, x: f64) {
 }
 
 /// The limits' and the series' names, along the top of `rect`, as far as they fit.
-pub fn paint_key(ui: &Ui, mut rect: Rect, series: &[Series], limits: &[(String, f64)]) {
+pub(crate) fn paint_key(ui: &Ui, mut rect: Rect, series: &[Series], limits: &[(String, f64)]) {
     let (mut x, colours) = (rect.left(), colours(ui));
     for (name, _) in limits.iter().rev() {
         let text = legend(ui, rect.right_top(), Align2::RIGHT_TOP, name);
@@ -255,7 +255,7 @@ pub fn paint_key(ui: &Ui, mut rect: Rect, series: &[Series], limits: &[(String, 
 }
 
 /// A chart of a page. Where its clock is the capture's, dragging chooses a range, and a moment can be explained.
-pub fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: PageContext) {
+pub(crate) fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: PageContext) {
     let in_step = stage
         .scene
         .filter(|scene| chart.x_unit.is_none() && scene.state.charts_own_time());

@@ -10,7 +10,7 @@ use crate::gui::theme::colours;
 
 /// A small painted symbol.
 #[derive(Clone, Copy, Debug, Hash)]
-pub enum Icon {
+pub(crate) enum Icon {
     Fold,
     Unfold,
     Expand,
@@ -22,7 +22,7 @@ pub enum Icon {
 }
 
 impl Icon {
-    pub fn of(verdict: Verdict) -> Self {
+    pub(crate) fn of(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Tick,
             Verdict::Fail => Self::Cross,
@@ -30,7 +30,7 @@ impl Icon {
         }
     }
 
-    pub fn paint(self, painter: &Painter, centre: Pos2, colour: Color32) {
+    pub(crate) fn paint(self, painter: &Painter, centre: Pos2, colour: Color32) {
         let lines: &[&[[f32; 2]]] = match self {
             Self::Fold => &[&[[-3.5, -1.5], [0.0, 2.0], [3.5, -1.5]]],
             Self::Unfold => &[&[[-1.5, -3.5], [2.0, 0.0], [-1.5, 3.5]]],
@@ -60,7 +60,7 @@ impl Icon {
     }
 }
 
-pub fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
+pub(crate) fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
     let rect = Rect::from_center_size(centre, vec2(18.0, 18.0));
     let colours = colours(ui);
     let response = ui.interact(
@@ -85,7 +85,7 @@ pub fn button(ui: &Ui, centre: Pos2, icon: Icon, name: &str) -> Response {
 }
 
 /// A host's dot: solid for a firm guess, hollow for a weak one, and a diamond where the user has corrected it.
-pub fn dot(centre: Pos2, colour: Color32, confidence: Confidence) -> Shape {
+pub(crate) fn dot(centre: Pos2, colour: Color32, confidence: Confidence) -> Shape {
     match confidence {
         Confidence::Firm => Shape::circle_filled(centre, 3.5, colour),
         Confidence::Weak => Shape::circle_stroke(centre, 3.0, Stroke::new(1.3, colour)),

@@ -6,18 +6,18 @@ use egui::{Rect, Sense, Ui};
 
 use crate::gui::theme::colours;
 
-pub const BAR: f32 = 7.0;
+pub(crate) const BAR: f32 = 7.0;
 
 /// The scroll position in a list of any number of rows.
 #[derive(Clone, Copy, Default)]
-pub struct LongList {
+pub(crate) struct LongList {
     /// In rows.
     top: f64,
 }
 
 impl LongList {
     /// Takes the wheel while the pointer is in `wheel_area`. Returns the visible rows, and where the first one starts.
-    pub fn show(
+    pub(crate) fn show(
         &mut self,
         ui: &Ui,
         rect: Rect,
@@ -48,7 +48,7 @@ impl LongList {
     }
 
     /// Scrolls a near row just into view, and a far one to the middle.
-    pub fn reveal(&mut self, row: usize, visible_rows: f32) {
+    pub(crate) fn reveal(&mut self, row: usize, visible_rows: f32) {
         let (row, visible) = (row as f64, f64::from(visible_rows).max(1.0));
         let nearest = self.top.clamp(row + 1.0 - visible, row);
         self.top = if (nearest - self.top).abs() > visible {
@@ -60,7 +60,14 @@ impl LongList {
 }
 
 /// `axis` is 0 for a level bar and 1 for an upright one.
-pub fn scroll_bar(ui: &Ui, track: Rect, axis: usize, position: &mut f64, visible: f64, total: f64) {
+pub(crate) fn scroll_bar(
+    ui: &Ui,
+    track: Rect,
+    axis: usize,
+    position: &mut f64,
+    visible: f64,
+    total: f64,
+) {
     let length = track.size()[axis];
     let handle_length = (length * (visible / total) as f32)
         .max(24.0)

@@ -1,12 +1,12 @@
 //! Parts that several panes use.
 
-pub mod chart;
-pub mod icons;
-pub mod long_list;
-pub mod page;
-pub mod split;
-pub mod table;
-pub mod time_axis;
+pub(crate) mod chart;
+pub(crate) mod icons;
+pub(crate) mod long_list;
+pub(super) mod page;
+pub(crate) mod split;
+pub(crate) mod table;
+pub(crate) mod time_axis;
 
 use egui::{
     Align, Color32, FontId, Layout, Pos2, Rect, Response, Role, Sense, Stroke, Ui, UiBuilder,
@@ -18,10 +18,15 @@ use super::state::ViewChange;
 use super::theme::{self, colours};
 
 /// Between panes.
-pub const GAP: f32 = 6.0;
+pub(super) const GAP: f32 = 6.0;
 
 /// A pane's rounded ground, with its contents clipped to it.
-pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut Ui) -> R) -> R {
+pub(super) fn card<R>(
+    ui: &mut Ui,
+    rect: Rect,
+    name: &str,
+    contents: impl FnOnce(&mut Ui) -> R,
+) -> R {
     ui.painter().rect_filled(rect, 7, colours(ui).pane);
     let builder = UiBuilder::new()
         .id_salt(name)
@@ -33,7 +38,11 @@ pub fn card<R>(ui: &mut Ui, rect: Rect, name: &str, contents: impl FnOnce(&mut U
 }
 
 /// A pane's first line, between the buttons that fold it and fill the window with it.
-pub fn pane_header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
+pub(super) fn pane_header(
+    ui: &mut Ui,
+    title: impl FnOnce(&mut Ui),
+    controls: impl FnOnce(&mut Ui),
+) {
     const BUTTON: f32 = 16.0;
     let (_, line) = ui.allocate_space(vec2(ui.available_width(), 22.0));
     let inside = UiBuilder::new().max_rect(line.shrink2(vec2(BUTTON, 0.0)));
@@ -41,7 +50,7 @@ pub fn pane_header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOn
 }
 
 /// `controls` are added from the right.
-pub fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
+pub(super) fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&mut Ui)) {
     egui::Sides::new()
         .height(22.0)
         .shrink_left()
@@ -56,19 +65,19 @@ pub fn header(ui: &mut Ui, title: impl FnOnce(&mut Ui), controls: impl FnOnce(&m
 }
 
 /// Figures fade while newer ones are on their way. A short wait passes almost unseen.
-pub fn fade_if(ui: &mut Ui, what: &str, is_stale: bool) {
+pub(super) fn fade_if(ui: &mut Ui, what: &str, is_stale: bool) {
     let id = ui.scope_id().with(("stale", what));
     let seconds = if is_stale { 0.3 } else { 0.0 };
     let staleness = ui.ctx().animate_bool_with_time(id, is_stale, seconds);
     ui.set_opacity(ui.opacity().min(1.0 - 0.55 * staleness));
 }
 
-pub fn titled(title: &str) -> impl FnOnce(&mut Ui) {
+pub(super) fn titled(title: &str) -> impl FnOnce(&mut Ui) {
     move |ui| drop(ui.label(theme::title(title)))
 }
 
 /// Says why the rest of a pane is empty.
-pub fn empty(ui: &mut Ui, reason: &str) {
+pub(super) fn empty(ui: &mut Ui, reason: &str) {
     let rect = ui.available_rect_before_wrap();
     let rect = rect
         .shrink2(vec2((rect.width() / 2.0 - 210.0).max(8.0), 0.0))
@@ -78,7 +87,7 @@ pub fn empty(ui: &mut Ui, reason: &str) {
 }
 
 /// Returns the one that was clicked.
-pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> Option<T> {
+pub(super) fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> Option<T> {
     let colours = colours(ui);
     let texts: Vec<_> = all
         .iter()
@@ -110,7 +119,7 @@ pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: T, all: &[(T, &str)]) -> 
 }
 
 /// A few values side by side, in reading order whichever way the row runs.
-pub fn choice<T: Copy + PartialEq>(ui: &mut Ui, value: &mut T, all: &[(T, &str)]) {
+pub(super) fn choice<T: Copy + PartialEq>(ui: &mut Ui, value: &mut T, all: &[(T, &str)]) {
     let gap = std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 1.0);
     let mut all = all.to_vec();
     if ui.layout().prefer_right_to_left() {
@@ -124,7 +133,7 @@ pub fn choice<T: Copy + PartialEq>(ui: &mut Ui, value: &mut T, all: &[(T, &str)]
 }
 
 /// Returns whether the value changed.
-pub fn drop_down<T: Copy + PartialEq>(
+pub(super) fn drop_down<T: Copy + PartialEq>(
     ui: &mut Ui,
     name: &str,
     value: &mut T,
@@ -149,7 +158,7 @@ pub fn drop_down<T: Copy + PartialEq>(
     *value != before
 }
 
-pub fn number<T: egui::emath::Numeric>(
+pub(super) fn number<T: egui::emath::Numeric>(
     ui: &mut Ui,
     name: &str,
     value: &mut T,
@@ -173,7 +182,7 @@ pub fn number<T: egui::emath::Numeric>(
 }
 
 /// A label and its number, kept on one line of a wrapping row.
-pub fn labelled<T: egui::emath::Numeric>(
+pub(super) fn labelled<T: egui::emath::Numeric>(
     ui: &mut Ui,
     name: &str,
     value: &mut T,
@@ -189,7 +198,7 @@ pub fn labelled<T: egui::emath::Numeric>(
 }
 
 /// A number that can be off. `usual` is what it starts at.
-pub fn optional<T: egui::emath::Numeric>(
+pub(super) fn optional<T: egui::emath::Numeric>(
     ui: &mut Ui,
     name: &str,
     value: &mut Option<T>,
@@ -205,7 +214,7 @@ pub fn optional<T: egui::emath::Numeric>(
     *value = is_on.then_some(amount);
 }
 
-pub fn shortened(text: &str, most: usize) -> String {
+pub(super) fn shortened(text: &str, most: usize) -> String {
     if text.chars().count() > most {
         text.chars().take(most - 1).chain(['…']).collect()
     } else {
@@ -214,7 +223,7 @@ pub fn shortened(text: &str, most: usize) -> String {
 }
 
 /// A narrowing that is in force. Clicking it lifts it.
-pub fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
+pub(super) fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
     let short = shortened(text, 30);
     ui.add(egui::Button::new(format!("{short}  ×")).fill(colours(ui).selected))
         .on_hover_text(hint)
@@ -222,7 +231,7 @@ pub fn chip(ui: &mut Ui, text: &str, hint: &str) -> bool {
 }
 
 /// Text on one line, cut with an ellipsis. Returns where it went.
-pub fn fitted(
+pub(super) fn fitted(
     painter: &egui::Painter,
     at: Pos2,
     align: egui::Align2,
@@ -240,7 +249,7 @@ pub fn fitted(
 }
 
 /// Shows at once, since it follows the pointer over a picture.
-pub fn tooltip(response: &Response, contents: impl FnOnce(&mut Ui)) {
+pub(super) fn tooltip(response: &Response, contents: impl FnOnce(&mut Ui)) {
     if !response.context_menu_opened() {
         let tip = egui::Tooltip::always_open(
             response.ctx.clone(),
@@ -256,7 +265,7 @@ pub fn tooltip(response: &Response, contents: impl FnOnce(&mut Ui)) {
     }
 }
 
-pub fn copy_item(ui: &mut Ui, name: &str, text: impl FnOnce() -> String) {
+pub(super) fn copy_item(ui: &mut Ui, name: &str, text: impl FnOnce() -> String) {
     if ui.button(name).clicked() {
         ui.ctx().copy_text(text());
         ui.close();
@@ -264,7 +273,7 @@ pub fn copy_item(ui: &mut Ui, name: &str, text: impl FnOnce() -> String) {
 }
 
 /// Menu items that set the filter, or narrow it.
-pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
+pub(super) fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
     let current = &scene.state.filter;
     let joined = |test: String| {
         if current.is_empty() {
@@ -283,14 +292,14 @@ pub fn filter_items(ui: &mut Ui, scene: &Scene, what: &str, filter: &str) {
 }
 
 /// A picture that can be clicked and dragged on.
-pub fn picture(ui: &Ui, rect: Rect, name: &str) -> Response {
+pub(super) fn picture(ui: &Ui, rect: Rect, name: &str) -> Response {
     let response = ui.interact(rect, ui.scope_id().with(name), Sense::CLICK | Sense::DRAG);
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, name));
     response
 }
 
 /// A part of a picture that acts as a button. `id` tells it from the others, and `name` is for screen readers.
-pub fn hotspot(
+pub(super) fn hotspot(
     ui: &Ui,
     rect: Rect,
     id: impl egui::AsIdSalt,
@@ -302,18 +311,18 @@ pub fn hotspot(
 }
 
 /// A line of widgets from left to right, laid over `rect`.
-pub fn row(ui: &mut Ui, rect: Rect) -> Ui {
+pub(super) fn row(ui: &mut Ui, rect: Rect) -> Ui {
     let layout = Layout::left_to_right(Align::Center);
     ui.new_child(UiBuilder::new().max_rect(rect).layout(layout))
 }
 
 /// Small, weak text on a picture. Returns where it went.
-pub fn legend(ui: &Ui, at: Pos2, align: egui::Align2, text: impl ToString) -> Rect {
+pub(super) fn legend(ui: &Ui, at: Pos2, align: egui::Align2, text: impl ToString) -> Rect {
     let colour = colours(ui).weak;
     ui.painter().text(at, align, text, theme::SMALL, colour)
 }
 
-pub fn text_width(ui: &Ui, text: &str, font: FontId) -> f32 {
+pub(super) fn text_width(ui: &Ui, text: &str, font: FontId) -> f32 {
     let galley = ui
         .painter()
         .layout_no_wrap(text.to_owned(), font, Color32::PLACEHOLDER);

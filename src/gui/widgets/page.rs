@@ -13,7 +13,7 @@ use crate::render::palette;
 use crate::render::{Block, Chart, Page};
 
 /// The latest page, faded while a newer one is on its way, or else the reason why there is none.
-pub fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
+pub(crate) fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
     ui: &mut Ui,
     latest: &mut Latest<K, Page>,
     stage: impl Into<PageContext<'s>>,
@@ -38,7 +38,7 @@ pub fn show_latest<'s, K: Clone + PartialEq + Send + 'static>(
     }
 }
 
-pub fn show(ui: &mut Ui, page: &[Block], stage: PageContext) {
+pub(crate) fn show(ui: &mut Ui, page: &[Block], stage: PageContext) {
     for (position, block) in page.iter().enumerate() {
         ui.push_id(position, |ui| self::block(ui, block, stage));
     }

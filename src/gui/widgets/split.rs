@@ -7,7 +7,7 @@ use crate::gui::theme::colours;
 
 /// What one part asks for, along the axis.
 #[derive(Clone, Copy)]
-pub struct Claim {
+pub(crate) struct Claim {
     pub share: f32,
     pub least: f32,
     /// More would stay empty. If it equals `least`, the part has a fixed size.
@@ -15,7 +15,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn fixed(size: f32) -> Self {
+    pub(crate) fn fixed(size: f32) -> Self {
         Self {
             share: 0.0,
             least: size,
@@ -23,7 +23,7 @@ impl Claim {
         }
     }
 
-    pub fn is_fixed(self) -> bool {
+    pub(crate) fn is_fixed(self) -> bool {
         self.share == 0.0
     }
 }
@@ -78,7 +78,12 @@ fn push(sizes: &mut [f32], claims: &[Claim], before: usize, by: f32) {
 }
 
 /// `axis` is 0 for a row and 1 for a column. Returns the parts, and their new shares if a handle was dragged.
-pub fn split(ui: &Ui, rect: Rect, axis: usize, claims: &[Claim]) -> (Vec<Rect>, Option<Vec<f32>>) {
+pub(crate) fn split(
+    ui: &Ui,
+    rect: Rect,
+    axis: usize,
+    claims: &[Claim],
+) -> (Vec<Rect>, Option<Vec<f32>>) {
     let room = (rect.size()[axis] - GAP * (claims.len() - 1) as f32).max(1.0);
     let sizes = sizes(claims, room);
     let (mut parts, mut dragged, mut start) = (Vec::new(), None, rect.min[axis]);

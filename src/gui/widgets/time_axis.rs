@@ -12,32 +12,32 @@ use crate::gui::widgets::legend;
 use crate::base::units::{Nanos, TimeRange, from_seconds, seconds};
 
 /// Left of the graph and the timeline alike, so that their times line up. It holds an IPv4 address.
-pub const GUTTER: f32 = 94.0;
-pub const LABEL_HEIGHT: f32 = 16.0;
+pub(crate) const GUTTER: f32 = 94.0;
+pub(crate) const LABEL_HEIGHT: f32 = 16.0;
 
 /// A stretch of time laid across a rectangle.
 #[derive(Clone, Copy)]
-pub struct TimeAxis {
+pub(crate) struct TimeAxis {
     pub rect: Rect,
     pub view: TimeRange,
 }
 
 impl TimeAxis {
     /// Times far outside are drawn just outside.
-    pub fn x(&self, time: Nanos) -> f32 {
+    pub(crate) fn x(&self, time: Nanos) -> f32 {
         self.rect.left()
             + self.rect.width()
                 * ((time - self.view.start) as f64 / self.view.len() as f64).clamp(-1.0, 2.0) as f32
     }
 
-    pub fn time(&self, x: f32) -> Nanos {
+    pub(crate) fn time(&self, x: f32) -> Nanos {
         self.view.start
             + (f64::from(((x - self.rect.left()) / self.rect.width()).clamp(0.0, 1.0))
                 * self.view.len() as f64) as Nanos
     }
 
     /// At least two points wide.
-    pub fn band(&self, range: TimeRange) -> Rect {
+    pub(crate) fn band(&self, range: TimeRange) -> Rect {
         let left = self.x(range.start);
         Rect::from_x_y_ranges(
             left..=self.x(range.end).max(left + 2.0),
@@ -46,14 +46,14 @@ impl TimeAxis {
     }
 
     /// Enough decimals to tell one pixel from the next.
-    pub fn places(&self) -> u32 {
+    pub(crate) fn places(&self) -> u32 {
         (-(seconds(self.view.len()) / f64::from(self.rect.width())).log10())
             .ceil()
             .clamp(0.0, 6.0) as u32
     }
 
     /// Under the rectangle.
-    pub fn paint_labels(&self, ui: &Ui, clock: &TimeFormat) {
+    pub(crate) fn paint_labels(&self, ui: &Ui, clock: &TimeFormat) {
         let is_long =
             self.places() > 3 || self.view.end > from_seconds(3600.0) || clock.0.is_some();
         let room = if is_long { 110.0 } else { 70.0 };
@@ -69,7 +69,7 @@ impl TimeAxis {
     }
 
     /// The range that is being dragged out, on round times.
-    pub fn dragged_range(&self, ui: &Ui, response: &Response) -> Option<TimeRange> {
+    pub(crate) fn dragged_range(&self, ui: &Ui, response: &Response) -> Option<TimeRange> {
         // The last move may come with the release, when egui has already forgotten the press.
         let from = match ui.input(|input| input.pointer.press_origin()) {
             Some(origin) if response.dragged_by(PointerButton::Primary) => {
@@ -95,7 +95,7 @@ impl TimeAxis {
     }
 
     /// The time at which the menu was opened.
-    pub fn menu_time(&self, response: &Response) -> Nanos {
+    pub(crate) fn menu_time(&self, response: &Response) -> Nanos {
         let clicked = response
             .interact_pointer_pos()
             .filter(|_| response.secondary_clicked());
@@ -107,7 +107,7 @@ impl TimeAxis {
     }
 
     /// `picture` is what "Save as an image" takes.
-    pub fn context_menu(&self, response: &Response, scene: &Scene, picture: Rect) {
+    pub(crate) fn context_menu(&self, response: &Response, scene: &Scene, picture: Rect) {
         let moment = self.menu_time(response);
         response.context_menu(|ui| {
             explain_item(ui, scene, moment);
@@ -116,7 +116,7 @@ impl TimeAxis {
     }
 
     /// Returns the time under the pointer.
-    pub fn gestures(&self, ui: &Ui, response: &Response, scene: &Scene) -> Option<Nanos> {
+    pub(crate) fn gestures(&self, ui: &Ui, response: &Response, scene: &Scene) -> Option<Nanos> {
         let pans = response.dragged()
             && (!response.dragged_by(PointerButton::Primary)
                 || ui.input(|input| input.modifiers.shift));
@@ -145,7 +145,7 @@ impl TimeAxis {
     }
 
     /// Veils what lies outside the range, and draws the cursor and the playhead.
-    pub fn paint_overlay(&self, ui: &Ui, scene: &Scene) {
+    pub(crate) fn paint_overlay(&self, ui: &Ui, scene: &Scene) {
         let (painter, colours) = (ui.painter_at(self.rect.expand(1.0)), colours(ui));
         if let Some(range) = scene.state.range {
             let band = self.band(range);
@@ -173,14 +173,14 @@ impl TimeAxis {
         self.paint_line(&painter, scene.state.playhead, colours.good);
     }
 
-    pub fn paint_line(&self, painter: &Painter, time: Option<Nanos>, colour: Color32) {
+    pub(crate) fn paint_line(&self, painter: &Painter, time: Option<Nanos>, colour: Color32) {
         if let Some(time) = time.filter(|&time| self.view.contains(time)) {
             painter.vline(self.x(time), self.rect.y_range(), Stroke::new(1.0, colour));
         }
     }
 }
 
-pub fn explain_item(ui: &mut Ui, scene: &Scene, moment: Nanos) {
+pub(crate) fn explain_item(ui: &mut Ui, scene: &Scene, moment: Nanos) {
     if ui
         .add(egui::Button::new("Explain this moment").shortcut_text("X"))
         .clicked()

@@ -16,11 +16,11 @@ const LOOK_BACK: usize = 256;
 const FEWEST_TO_TELL: u32 = 8;
 
 /// Whether a repeat from the same place is the tool's copy: first one without an IP id, then one with.
-pub type CopyVerdict = [bool; 2];
+pub(crate) type CopyVerdict = [bool; 2];
 
 /// One link's account.
 #[derive(Clone, Copy, Default)]
-pub struct CopyCounts {
+pub(crate) struct CopyCounts {
     /// The serial number of its last original.
     latest: u32,
     latest_time: Nanos,
@@ -36,7 +36,7 @@ pub struct CopyCounts {
 }
 
 impl CopyCounts {
-    pub fn has_repeats(&self) -> bool {
+    pub(crate) fn has_repeats(&self) -> bool {
         self.repeats > 0
     }
 
@@ -55,7 +55,7 @@ struct Original {
 }
 
 /// The latest packets of all links.
-pub struct RecentPackets {
+pub(crate) struct RecentPackets {
     ring: Box<[Original; RING]>,
     /// That of the newest, from 1.
     serial: u32,
@@ -75,7 +75,7 @@ impl Default for RecentPackets {
 impl RecentPackets {
     /// `known` gives the link's verdict, if an earlier pass reached one.
     #[inline(always)]
-    pub fn is_copy(
+    pub(crate) fn is_copy(
         &mut self,
         tally: &mut CopyCounts,
         time: Nanos,
@@ -117,7 +117,7 @@ impl RecentPackets {
         false
     }
 
-    pub fn originals(&self) -> u32 {
+    pub(crate) fn originals(&self) -> u32 {
         self.serial
     }
 
@@ -153,7 +153,7 @@ impl RecentPackets {
     }
 
     /// A link's verdict now that all is seen, if it differs from what was done. `answers` is the other direction.
-    pub fn correction(
+    pub(crate) fn correction(
         &self,
         tally: &CopyCounts,
         answers: Option<&CopyCounts>,

@@ -17,7 +17,7 @@ struct FragmentedDatagram {
 }
 
 #[derive(Default)]
-pub struct FragmentTracker {
+pub(crate) struct FragmentTracker {
     datagrams: HashMap<(LinkKey, u16), FragmentedDatagram>,
     swept_at: Nanos,
     /// The link of each fragment that came before its first, by frame number.
@@ -42,7 +42,7 @@ impl FragmentTracker {
         self.datagrams.entry((portless, ip_id)).or_default()
     }
 
-    pub fn first(&mut self, key: LinkKey, ip_id: u16, time: Nanos) {
+    pub(crate) fn first(&mut self, key: LinkKey, ip_id: u16, time: Nanos) {
         let before = std::mem::replace(
             self.pieces(key, ip_id, time),
             FragmentedDatagram {
@@ -65,7 +65,7 @@ impl FragmentTracker {
     }
 
     /// Its link, as far as is known by now.
-    pub fn later(&mut self, key: LinkKey, ip_id: u16, time: Nanos, number: u32) -> LinkKey {
+    pub(crate) fn later(&mut self, key: LinkKey, ip_id: u16, time: Nanos, number: u32) -> LinkKey {
         let pieces = self.pieces(key, ip_id, time);
         pieces.later.push((time, number));
         pieces

@@ -1,13 +1,13 @@
 //! Undoes what the capture tool did, so that figures describe the wire.
 
-pub mod duplicates;
-pub mod fragments;
-pub mod live_clock;
-pub mod offload;
-pub mod parts;
-pub mod radio;
-pub mod strays;
-pub mod translation;
+pub(crate) mod duplicates;
+pub(crate) mod fragments;
+pub(crate) mod live_clock;
+pub(crate) mod offload;
+pub(crate) mod parts;
+pub(crate) mod radio;
+pub(crate) mod strays;
+pub(crate) mod translation;
 
 use std::hash::{BuildHasher, Hasher};
 use std::num::NonZeroU32;
@@ -22,7 +22,7 @@ use crate::headers::{Datagram, IpFragment, Transport};
 
 /// What an earlier pass over the same files found out only at their end.
 #[derive(Clone, Default)]
-pub struct PassHints {
+pub(super) struct PassHints {
     /// For each link with repeats, which of them are the tool's copies.
     pub repeats: HashMap<LinkKey, duplicates::CopyVerdict>,
     /// Links that are a NAT's copy of another.
@@ -35,7 +35,7 @@ pub struct PassHints {
 
 /// What one pass found out.
 #[derive(Default)]
-pub struct PassFindings {
+pub(super) struct PassFindings {
     /// Only what the pass did not know or guess.
     pub news: PassHints,
     /// UDP links with packets that are too long for the wire.
@@ -44,7 +44,7 @@ pub struct PassFindings {
 
 impl PassFindings {
     /// `None` if another pass would come out the same.
-    pub fn improve(self, known: &PassHints, capture: &Capture) -> Option<PassHints> {
+    pub(super) fn improve(self, known: &PassHints, capture: &Capture) -> Option<PassHints> {
         let mut news = self.news;
         for link in self.oversized {
             let len = offload::datagram_len(capture.packets_of(link));
@@ -68,7 +68,7 @@ impl PassFindings {
 
 /// A frame of a file that must be sorted, with hashes of its link and its content.
 #[derive(Clone, Copy)]
-pub struct SortableFrame {
+pub(super) struct SortableFrame {
     pub frame: CapturedFrame,
     pub link: Option<NonZeroU32>,
     /// `None` without an IP id, since equal packets then prove nothing.
@@ -77,7 +77,7 @@ pub struct SortableFrame {
 
 /// What tells a packet from a copy of it.
 #[derive(Clone, Copy, Default)]
-pub struct PacketIdentity {
+pub(super) struct PacketIdentity {
     /// TCP's sequence and acknowledgement numbers, or a hash of any other payload.
     payload: u64,
     ip_len: u32,
@@ -88,11 +88,11 @@ pub struct PacketIdentity {
 }
 
 /// Equal for a packet and its copy, wherever that was seen.
-pub type ContentHash = (u64, u32, u16, u8);
+pub(super) type ContentHash = (u64, u32, u16, u8);
 
 impl PacketIdentity {
     #[inline(always)]
-    pub fn of(frame: &CapturedFrame, bytes: &[u8], datagram: &Datagram) -> Self {
+    pub(super) fn of(frame: &CapturedFrame, bytes: &[u8], datagram: &Datagram) -> Self {
         /// With an IP id to go by, the start of the payload is enough.
         const BYTES_BESIDE_ID: usize = 16;
         let hash = |seed: u64, bytes: &[u8]| {
@@ -139,7 +139,7 @@ impl PacketIdentity {
 
     /// A number that is equal where the content is.
     #[inline]
-    pub fn digest(self) -> u64 {
+    pub(super) fn digest(self) -> u64 {
         if self.ip_id == 0 {
             self.payload ^ self.payload >> 32
         } else {
@@ -148,7 +148,7 @@ impl PacketIdentity {
     }
 
     #[inline]
-    pub fn content(self) -> ContentHash {
+    pub(super) fn content(self) -> ContentHash {
         (self.payload, self.ip_len, self.ip_id, self.tcp_flags)
     }
 }

@@ -2,14 +2,14 @@
 
 use crate::capture::{LinkKey, Packets};
 
-pub const ETHERNET_MTU: u32 = 1500;
+pub(crate) const ETHERNET_MTU: u32 = 1500;
 /// Every host must take this much; a smaller announcement is damage.
-pub const LEAST_SEGMENT: u32 = 536;
+pub(crate) const LEAST_SEGMENT: u32 = 536;
 const BARE_TCP_HEADER: u32 = 20;
 const BARE_UDP_HEADERS: u32 = 28;
 
 /// The longest IP packet of a link on the wire. `announced` is the least segment size of its TCP handshake.
-pub fn mtu(key: LinkKey, announced: Option<u16>) -> u32 {
+pub(crate) fn mtu(key: LinkKey, announced: Option<u16>) -> u32 {
     let ip_header = if key.from.address.is_v4() { 20 } else { 40 };
     match announced {
         _ if key.from.address.ip().is_loopback() || key.from.address == key.to.address => u32::MAX,
@@ -19,7 +19,7 @@ pub fn mtu(key: LinkKey, announced: Option<u16>) -> u32 {
 }
 
 /// The payload length of the datagrams that a UDP link's super-frames stand for, if it has any.
-pub fn datagram_len(packets: Packets) -> Option<u32> {
+pub(crate) fn datagram_len(packets: Packets) -> Option<u32> {
     /// A lone oversized datagram is the game's own fault.
     const FEWEST: usize = 3;
     let mut sizes = Sizes::default();
@@ -32,14 +32,14 @@ pub fn datagram_len(packets: Packets) -> Option<u32> {
 /// The payload lengths of one UDP link. All datagrams of a super-frame but the last have one length, which the file does
 /// not record, so it is worked out from these.
 #[derive(Default)]
-pub struct Sizes {
+pub(crate) struct Sizes {
     super_frames: Vec<u32>,
     longest_whole: u32,
 }
 
 impl Sizes {
     /// Returns whether it is a super-frame that tells more.
-    pub fn note(&mut self, ip_len: u32, payload_len: u32) -> bool {
+    pub(crate) fn note(&mut self, ip_len: u32, payload_len: u32) -> bool {
         /// Enough to show a common divisor.
         const PROBES: usize = 100;
         let tells_more = ip_len > ETHERNET_MTU && self.super_frames.len() < PROBES;
@@ -51,7 +51,7 @@ impl Sizes {
         tells_more
     }
 
-    pub fn datagram_len(&self) -> u32 {
+    pub(crate) fn datagram_len(&self) -> u32 {
         /// QUIC's least, and what most senders of such frames use.
         const USUAL_LEN: u32 = 1200;
         let divides = |len: &u32| {

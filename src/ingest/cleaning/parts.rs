@@ -15,7 +15,7 @@ const PROBES: usize = 20_000;
 const FEWEST_SHARED: usize = 8;
 
 /// The frames must be in file order. The error says which files overlap, and what to do.
-pub fn check(frames: &[SortableFrame], files: &[FileMetadata]) -> Result<(), String> {
+pub(crate) fn check(frames: &[SortableFrame], files: &[FileMetadata]) -> Result<(), String> {
     if files.len() < 2 {
         return Ok(());
     }

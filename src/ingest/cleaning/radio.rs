@@ -8,11 +8,11 @@ use crate::headers::RadioFrame;
 
 /// For each pair of stations, the sequence numbers of its latest frames.
 #[derive(Default)]
-pub struct Retries(HashMap<[u8; 12], VecDeque<u16>>);
+pub(crate) struct Retries(HashMap<[u8; 12], VecDeque<u16>>);
 
 impl Retries {
     /// Whether the radio sent this frame again, and we have the first copy.
-    pub fn is_retry(&mut self, radio: &RadioFrame) -> bool {
+    pub(crate) fn is_retry(&mut self, radio: &RadioFrame) -> bool {
         /// The largest block of frames that is acknowledged together, before 802.11ax.
         const REMEMBERED: usize = 64;
         let latest = self.0.entry(radio.stations).or_default();

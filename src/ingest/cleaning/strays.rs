@@ -30,7 +30,7 @@ struct SteadyRun {
 }
 
 #[derive(Clone, Default)]
-pub struct StrayTimeFinder {
+pub(crate) struct StrayTimeFinder {
     runs: Vec<SteadyRun>,
 }
 
@@ -42,12 +42,12 @@ impl SteadyRun {
 }
 
 impl StrayTimeFinder {
-    pub fn is_no_jump(step: Nanos) -> bool {
+    pub(crate) fn is_no_jump(step: Nanos) -> bool {
         step.abs() <= JUMP
     }
 
     /// Takes frames that follow each other with no jump.
-    pub fn note_run(&mut self, frames: &[CapturedFrame]) {
+    pub(crate) fn note_run(&mut self, frames: &[CapturedFrame]) {
         let (Some(first), Some(last)) = (frames.first(), frames.last()) else {
             return;
         };
@@ -72,12 +72,12 @@ impl StrayTimeFinder {
         }
     }
 
-    pub fn has_strays(&self) -> bool {
+    pub(crate) fn has_strays(&self) -> bool {
         self.believable_repairs().iter().any(Option::is_some)
     }
 
     /// Gives each stray the time of its neighbour, and counts them. `frames` are in file order.
-    pub fn mend(&self, frames: &mut [SortableFrame]) -> u64 {
+    pub(crate) fn mend(&self, frames: &mut [SortableFrame]) -> u64 {
         let mut repairs = self.believable_repairs();
         self.spare_those_with_company(frames, &mut repairs);
         let mut strays = 0;

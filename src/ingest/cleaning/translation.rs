@@ -12,10 +12,10 @@ use crate::capture::{LinkId, LinkKey};
 /// The kernel passes a packet on well within this.
 const WINDOW: Nanos = 2 * MILLISECOND;
 /// So many of a link's first packets are held against another's. One may be missing where the capture starts.
-pub const OPENING: u32 = 4;
+pub(crate) const OPENING: u32 = 4;
 
 #[derive(Default)]
-pub struct NatCopies {
+pub(crate) struct NatCopies {
     latest: HashMap<ContentHash, (Nanos, LinkId)>,
     /// For the link that came first and the link of its copy, how many packets they share.
     shared: HashMap<(LinkId, LinkId), u32>,
@@ -23,7 +23,13 @@ pub struct NatCopies {
 
 impl NatCopies {
     /// Takes each link's first packets.
-    pub fn note(&mut self, link: LinkId, time: Nanos, content: ContentHash, keys: &[LinkKey]) {
+    pub(crate) fn note(
+        &mut self,
+        link: LinkId,
+        time: Nanos,
+        content: ContentHash,
+        keys: &[LinkKey],
+    ) {
         /// Keeps the table in the processor's cache.
         const MOST_HELD: usize = 1 << 10;
         if let Some((earlier_time, earlier)) = self.latest.insert(content, (time, link)) {
@@ -42,7 +48,7 @@ impl NatCopies {
     }
 
     /// The links that are copies of others.
-    pub fn copies(
+    pub(crate) fn copies(
         &self,
         keys: &[LinkKey],
         packets: impl Fn(LinkId) -> u32,

@@ -26,7 +26,7 @@ use crate::headers::{self, Address, Datagram, Endpoint, IpFragment, SkipReason, 
 
 /// An account of all frames, for the notes.
 #[derive(Clone, Default)]
-pub struct FrameCounts {
+pub(super) struct FrameCounts {
     pub cut: u64,
     pub longest_cut: usize,
     pub cut_before_ports: u64,
@@ -54,7 +54,7 @@ struct LinkState {
     is_translated: bool,
 }
 
-pub struct Router<'a> {
+pub(super) struct Router<'a> {
     as_captured: bool,
     hints: &'a PassHints,
     census: FrameCounts,
@@ -96,7 +96,7 @@ fn add_framing(
 }
 
 impl<'a> Router<'a> {
-    pub fn new(as_captured: bool, hints: &'a PassHints, followers: usize) -> Self {
+    pub(super) fn new(as_captured: bool, hints: &'a PassHints, followers: usize) -> Self {
         Self {
             as_captured,
             hints,
@@ -125,7 +125,7 @@ impl<'a> Router<'a> {
     }
 
     /// A parcel for each follower.
-    pub fn take(&mut self, batch: &Batch) -> Vec<RoutedBatch> {
+    pub(super) fn take(&mut self, batch: &Batch) -> Vec<RoutedBatch> {
         let followers = self.parcels.len();
         for parcel in &mut self.parcels {
             parcel.packets.reserve(batch.frames.len() / followers);

@@ -12,24 +12,24 @@ use crate::formats::ReadError;
 use crate::ingest::cleaning::{PassFindings, PassHints};
 
 impl Router<'_> {
-    pub fn packet_count(&self) -> usize {
+    pub(crate) fn packet_count(&self) -> usize {
         self.places.len()
     }
 
     /// From the first frame to the last.
-    pub fn duration(&self) -> Nanos {
+    pub(crate) fn duration(&self) -> Nanos {
         self.duration
     }
 
-    pub fn epoch(&self) -> Option<Nanos> {
+    pub(crate) fn epoch(&self) -> Option<Nanos> {
         self.epoch
     }
 
-    pub fn census(&self) -> &FrameCounts {
+    pub(crate) fn census(&self) -> &FrameCounts {
         &self.census
     }
 
-    pub fn places_mut(&mut self) -> &mut FrameLocations {
+    pub(crate) fn places_mut(&mut self) -> &mut FrameLocations {
         &mut self.places
     }
 
@@ -43,7 +43,7 @@ impl Router<'_> {
     }
 
     /// A live capture has no second pass, so a NAT's copies are left out from the moment that they show.
-    pub fn leave_out_translated(&mut self) {
+    pub(crate) fn leave_out_translated(&mut self) {
         for key in self.translated() {
             if let Some(link) = self.keys.find(key) {
                 self.links[link.index()].is_translated = true;
@@ -52,7 +52,7 @@ impl Router<'_> {
     }
 
     /// All that concerns the packets from `first` on, but for their places and links.
-    pub fn contents(&self, first: PacketId) -> Result<CaptureContents, ReadError> {
+    pub(crate) fn contents(&self, first: PacketId) -> Result<CaptureContents, ReadError> {
         if self.has_too_many_segments {
             let count = show::count(self.places.len());
             let cause = format!("the capture's offload frames stand for more than {count} packets");
@@ -104,7 +104,9 @@ impl Router<'_> {
     }
 
     /// The links and conversations, and the packets' places.
-    pub fn finish(mut self) -> Result<(CaptureContents, FrameCounts, PassFindings), ReadError> {
+    pub(crate) fn finish(
+        mut self,
+    ) -> Result<(CaptureContents, FrameCounts, PassFindings), ReadError> {
         let mut contents = self.contents(PacketId(0))?;
         let pass_findings = self.pass_findings();
         let CaptureContents {

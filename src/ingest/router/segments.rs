@@ -9,7 +9,7 @@ use crate::ingest::follower::RoutedPacket;
 
 impl Router<'_> {
     /// A live capture has no second pass, so it learns the length of offloaded datagrams from each batch beforehand.
-    pub fn learn_sizes(&mut self, batch: &Batch) {
+    pub(crate) fn learn_sizes(&mut self, batch: &Batch) {
         let long = batch.frames.iter().filter(|it| it.wire_len > LEAST_SEGMENT);
         for frame in long {
             let wire_len = frame.wire_len as usize;

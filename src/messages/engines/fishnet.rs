@@ -28,11 +28,11 @@ const NAMES: [(u16, &str); 18] = [
 /// From here on, ids stand for RPCs, and are given out at run time.
 const FIRST_LINK: u16 = 22;
 
-pub struct FishNet;
+pub(crate) struct FishNet;
 
 impl FishNet {
     /// Whether each side's ticks creep forward, and a good part of the ids are FishNet's own.
-    pub fn is_marked(units: &[Unit]) -> bool {
+    pub(crate) fn is_marked(units: &[Unit]) -> bool {
         /// An hour at 128 ticks a second, since a sample's runs lie far apart.
         const LONGEST_STEP: u32 = 460_000;
         const USUAL_STEP: u32 = 16;

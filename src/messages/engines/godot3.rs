@@ -19,7 +19,7 @@ const RAW: u8 = 4;
 const TOP_BIT: u64 = 1 << 31;
 
 #[derive(Default)]
-pub struct Godot3 {
+pub(crate) struct Godot3 {
     /// By the sender's peer id and its id for the node.
     paths: HashMap<(u64, u64), String>,
 }

@@ -37,7 +37,7 @@ impl SceneNode {
 }
 
 #[derive(Default)]
-pub struct Godot4 {
+pub(crate) struct Godot4 {
     /// Each script's RPC names in order, by their checksum.
     scripts: HashMap<String, Vec<String>>,
     /// By sender and id.
@@ -63,7 +63,7 @@ pub(super) fn node_word(path: &str) -> Word {
 }
 
 impl Godot4 {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
         let script = |names: &Vec<String>| {
             let mut names = names.clone();
             names.sort();
@@ -76,7 +76,7 @@ impl Godot4 {
     }
 
     /// Whether a sample holds what only Godot sends. Short RPCs alone look like many a game's messages.
-    pub fn is_marked(units: &[Unit]) -> bool {
+    pub(crate) fn is_marked(units: &[Unit]) -> bool {
         let is_path = |unit: &Unit| {
             unit.bytes.first() == Some(&PATH) && path(&mut ByteReader::new(unit.bytes, 1)).is_some()
         };

@@ -4,7 +4,7 @@ use crate::messages::json;
 use crate::messages::names::as_word;
 
 /// Keys that hold a message's type, in JSON or MessagePack.
-pub const TYPE_KEYS: [&[u8]; 10] = [
+pub(super) const TYPE_KEYS: [&[u8]; 10] = [
     b"type",
     b"t",
     b"op",
@@ -18,7 +18,7 @@ pub const TYPE_KEYS: [&[u8]; 10] = [
 ];
 
 /// The string or number at the start of some JSON.
-pub fn json_word(json: &[u8]) -> Option<&str> {
+pub(super) fn json_word(json: &[u8]) -> Option<&str> {
     match json.trim_ascii_start() {
         [b'"', rest @ ..] => as_word(&rest[..memchr::memchr(b'"', rest)?]),
         json => as_word(&json[..json.iter().position(|byte| !byte.is_ascii_digit())?]),
@@ -27,7 +27,7 @@ pub fn json_word(json: &[u8]) -> Option<&str> {
 
 /// What follows a top-level key that `is_wanted`. Only the start of the message is searched, and what comes after
 /// its last nested value. A type's key is at one end or the other, and the data between is most of a capture.
-pub fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
+pub(super) fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
     /// Room for an id, a time and a token before the key.
     const SEARCHED_BYTES: usize = 192;
     json_field_within(json, SEARCHED_BYTES, 0, &is_wanted).or_else(|| {
@@ -38,7 +38,7 @@ pub fn json_field(json: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Option<&[u8
 }
 
 /// Searches the keys that start before `limit`, in text that starts inside `depth` brackets.
-pub fn json_field_within(
+pub(super) fn json_field_within(
     json: &[u8],
     limit: usize,
     mut depth: i32,

@@ -11,7 +11,7 @@ use super::typed::TypeCandidates;
 use crate::messages::names::{LayoutHash, WordClass, as_word, look, shape};
 use crate::messages::{MessageKind, json};
 
-pub const UNTYPED: &str = "other JSON";
+pub(super) const UNTYPED: &str = "other JSON";
 /// The key is looked for after every so many messages, until there have been the most.
 const LESSONS_PER_TRY: usize = 32;
 const MOST_LESSONS: usize = 256;
@@ -41,7 +41,7 @@ impl TypeKeyEvidence {
     }
 }
 
-pub struct JsonTypes {
+pub(super) struct JsonTypes {
     /// `None` once learning is over.
     pass_findings: Option<Vec<TypeKeyEvidence>>,
     key: Option<String>,
@@ -108,14 +108,14 @@ fn telling_key(pass_findings: &[TypeKeyEvidence]) -> Option<(String, usize)> {
 }
 
 impl JsonTypes {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             pass_findings: Some(Vec::new()),
             key: None,
         }
     }
 
-    pub fn kind(&mut self, text: &[u8], parts: &mut MessageParts) -> MessageKind {
+    pub(super) fn kind(&mut self, text: &[u8], parts: &mut MessageParts) -> MessageKind {
         if let Some(key) = &self.key {
             let is_wanted = |found: &[u8]| found == key.as_bytes();
             let value = json_field(text, is_wanted)

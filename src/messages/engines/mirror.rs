@@ -33,7 +33,7 @@ const RPC: u16 = 0x9d2e;
 const BATCH_AT: usize = 1;
 const TIMESTAMP_LEN: usize = 8;
 
-pub struct Mirror {
+pub(crate) struct Mirror {
     names: HashMap<u16, String>,
 }
 
@@ -64,7 +64,7 @@ pub(super) fn short_name(signature: &str) -> &str {
 }
 
 impl Mirror {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
         let built_in = BUILT_IN
             .iter()
             .map(|name| (hash(&format!("Mirror.{name}Message")), (*name).to_owned()));

@@ -1,17 +1,17 @@
 //! What game engines put into a transport's units.
 
-pub mod fishnet;
-pub mod godot3;
-pub mod godot4;
+pub(crate) mod fishnet;
+pub(crate) mod godot3;
+pub(crate) mod godot4;
 mod json_search;
 mod json_types;
-pub mod mirror;
-pub mod ngo;
-pub mod photon;
+pub(crate) mod mirror;
+pub(crate) mod ngo;
+pub(crate) mod photon;
 mod photon_values;
-pub mod plain;
+pub(crate) mod plain;
 mod typed;
-pub mod web;
+pub(crate) mod web;
 
 use super::{MessageKind, MessageKinds};
 use crate::base::side::Side;
@@ -102,7 +102,7 @@ impl MessageParts<'_> {
 }
 
 /// Whether an engine makes sense of nearly all of a sample, and of enough to rule out chance.
-pub fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
+pub(crate) fn fits(engine: &mut dyn Engine, units: &[Unit]) -> bool {
     const FEWEST: usize = 6;
     let (mut kinds, mut list, mut failures) = (MessageKinds::default(), Vec::new(), 0);
     for unit in units {

@@ -58,7 +58,7 @@ const LATER_IN_2_1: [&str; 16] = [
     "AnticipationPong",
 ];
 
-pub struct Ngo {
+pub(crate) struct Ngo {
     /// By number.
     types: Vec<&'static str>,
     methods: HashMap<u64, String>,
@@ -76,7 +76,7 @@ fn packed(reader: &mut ByteReader, tag_bits: u32, width: usize) -> Option<u64> {
 }
 
 /// The length of the batch at the start of `bytes`, with its length field.
-pub fn batch_len(bytes: &[u8]) -> Option<usize> {
+pub(crate) fn batch_len(bytes: &[u8]) -> Option<usize> {
     let len = le32(bytes, 0)?;
     let is_batch = le16(bytes, LENGTH_LEN)? == MAGIC
         && le32(bytes, LENGTH_LEN + 4)? == len
@@ -85,7 +85,7 @@ pub fn batch_len(bytes: &[u8]) -> Option<usize> {
 }
 
 impl Ngo {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
         let method = |name: &String| {
             (
                 twox_hash::XxHash32::oneshot(0, name.as_bytes()).into(),

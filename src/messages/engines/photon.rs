@@ -36,7 +36,7 @@ const EVENTS: [(u8, &str); 8] = [
     (255, "join"),
 ];
 
-pub struct Photon {
+pub(crate) struct Photon {
     rpcs: Vec<String>,
 }
 
@@ -83,7 +83,7 @@ fn known(names: &[(u8, &str)], noun: &str, code: u8) -> String {
 }
 
 impl Photon {
-    pub fn new(vocabulary: &Vocabulary) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
         Self {
             rpcs: vocabulary.pun_rpcs.clone(),
         }

@@ -3,7 +3,7 @@
 use crate::base::bytes::ByteReader;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum PhotonSerialization {
+pub(super) enum PhotonSerialization {
     V16,
     V18,
 }
@@ -12,7 +12,7 @@ pub enum PhotonSerialization {
 const DEEPEST: usize = 8;
 
 #[derive(Clone, Copy)]
-pub enum PhotonValue<'a> {
+pub(super) enum PhotonValue<'a> {
     Number(u64),
     Text(&'a [u8]),
     /// With its entries, and where they start.
@@ -22,11 +22,15 @@ pub enum PhotonValue<'a> {
 
 impl PhotonSerialization {
     /// The number of a message's parameters.
-    pub fn parameters(self, reader: &mut ByteReader) -> Option<u64> {
+    pub(super) fn parameters(self, reader: &mut ByteReader) -> Option<u64> {
         reader.be(if self == Self::V16 { 2 } else { 1 })
     }
 
-    pub fn typed<'a>(self, reader: &mut ByteReader<'a>, depth: usize) -> Option<PhotonValue<'a>> {
+    pub(super) fn typed<'a>(
+        self,
+        reader: &mut ByteReader<'a>,
+        depth: usize,
+    ) -> Option<PhotonValue<'a>> {
         let kind = reader.byte()?;
         self.value(kind, reader, depth)
     }

@@ -2,7 +2,7 @@
 
 use super::{Engine, MessageParts, Unit};
 
-pub struct ByChannel;
+pub(crate) struct ByChannel;
 
 impl Engine for ByChannel {
     fn layer(&self) -> Option<&'static str> {
@@ -18,7 +18,7 @@ impl Engine for ByChannel {
 }
 
 /// By custom, a message starts with its type.
-pub struct ByFirstByte;
+pub(crate) struct ByFirstByte;
 
 impl Engine for ByFirstByte {
     fn layer(&self) -> Option<&'static str> {
@@ -39,7 +39,7 @@ impl Engine for ByFirstByte {
 }
 
 /// RakNet's own messages and the game's all start with an id, or with a timestamp and then an id.
-pub struct ByRakNetId;
+pub(crate) struct ByRakNetId;
 
 impl Engine for ByRakNetId {
     fn layer(&self) -> Option<&'static str> {

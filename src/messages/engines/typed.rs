@@ -14,7 +14,7 @@ enum FindRunnerUp<'a, 'text> {
 }
 
 /// The words of one message that could be its type.
-pub struct TypeCandidates<'a, 'text> {
+pub(super) struct TypeCandidates<'a, 'text> {
     first: Option<&'text str>,
     second: FindRunnerUp<'a, 'text>,
     /// The name of all messages whose words do not behave like types.
@@ -22,7 +22,7 @@ pub struct TypeCandidates<'a, 'text> {
 }
 
 impl<'a, 'text> TypeCandidates<'a, 'text> {
-    pub fn by(first: Option<&'text str>, otherwise: &'static str) -> Self {
+    pub(super) fn by(first: Option<&'text str>, otherwise: &'static str) -> Self {
         Self {
             first: first.filter(|word| !word.is_empty()),
             second: FindRunnerUp::None,
@@ -31,13 +31,13 @@ impl<'a, 'text> TypeCandidates<'a, 'text> {
     }
 
     /// An array's second item. That is more often data than a type, so it counts only if it is ordinary.
-    pub fn or_item(self, item: &'a dyn Fn() -> Option<&'text str>) -> Self {
+    pub(super) fn or_item(self, item: &'a dyn Fn() -> Option<&'text str>) -> Self {
         let second = FindRunnerUp::Item(item);
         Self { second, ..self }
     }
 
     /// Another of the usual keys, with its value. `key` is the first word's.
-    pub fn or_field(
+    pub(super) fn or_field(
         self,
         key: &'a [u8],
         field: &'a dyn Fn() -> Option<(&'text [u8], &'text str)>,
@@ -72,7 +72,11 @@ impl<'a, 'text> TypeCandidates<'a, 'text> {
     }
 
     #[inline]
-    pub fn kind(self, kinds: &mut MessageKinds, shape: impl FnOnce() -> LayoutHash) -> MessageKind {
+    pub(super) fn kind(
+        self,
+        kinds: &mut MessageKinds,
+        shape: impl FnOnce() -> LayoutHash,
+    ) -> MessageKind {
         let alone = self.first.and_then(|word| kinds.find([Some(word), None]));
         let kind = alone.unwrap_or_else(|| self.kind_of(self.words(), kinds));
         kinds.offer_shape(kind, shape);

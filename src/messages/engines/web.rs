@@ -12,11 +12,11 @@ use crate::messages::names::{as_word, shape};
 use crate::messages::{MessageKind, json};
 
 /// A unit's channel.
-pub const TEXT: u8 = 1;
+pub(crate) const TEXT: u8 = 1;
 /// What SignalR puts after each message.
-pub const RECORD_END: u8 = 0x1e;
+pub(crate) const RECORD_END: u8 = 0x1e;
 
-pub struct Web {
+pub(crate) struct Web {
     library: Library,
     json_types: JsonTypes,
 }
@@ -32,7 +32,7 @@ enum Library {
 
 impl Web {
     /// By the opening request, or else by the messages.
-    pub fn recognise(request: &[u8], units: &[Unit]) -> Self {
+    pub(crate) fn recognise(request: &[u8], units: &[Unit]) -> Self {
         Self {
             library: Library::recognise(request, units),
             json_types: JsonTypes::new(),

@@ -10,7 +10,7 @@ mod census;
 mod label;
 mod ordinary;
 mod secrets;
-pub mod shape;
+pub(crate) mod shape;
 mod word;
 
 pub use census::{NamePolicy, Speaker, WordCensus};

@@ -28,7 +28,7 @@ static PAIRS: LazyLock<[u32; 26]> = LazyLock::new(|| {
 });
 
 /// In any case, and with a small number after it, as in `slot12`.
-pub fn is_ordinary(word: &str) -> bool {
+pub(super) fn is_ordinary(word: &str) -> bool {
     const MOST_DIGITS: usize = 3;
     let stem = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let mut buffer = [0; LONGEST];
@@ -65,13 +65,13 @@ fn is_inflected(word: &[u8]) -> bool {
 }
 
 /// Whether some common word has these two ASCII letters in a row.
-pub fn is_usual_pair(first: u8, second: u8) -> bool {
+pub(super) fn is_usual_pair(first: u8, second: u8) -> bool {
     let [first, second] = [first, second].map(|letter| letter.to_ascii_lowercase() - b'a');
     PAIRS[usize::from(first)] >> second & 1 == 1
 }
 
 /// Whether what is listed under this word goes by people's names or ids, as in `Players/bob`.
-pub fn is_collection(word: &str) -> bool {
+pub(crate) fn is_collection(word: &str) -> bool {
     const COLLECTIONS: [&str; 8] = [
         "players", "users", "peers", "clients", "members", "rooms", "sessions", "scores",
     ];

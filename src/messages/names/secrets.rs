@@ -3,20 +3,20 @@
 use super::ordinary::is_usual_pair;
 
 /// A JSON web token or base64. Their punctuation divides nothing, so no part of them may be shown.
-pub fn is_encoded(text: &str) -> bool {
+pub(super) fn is_encoded(text: &str) -> bool {
     /// How `{"` starts in base64.
     const WEB_TOKEN: &str = "eyJ";
     text.starts_with(WEB_TOKEN) || text.contains(['+', '='])
 }
 
 /// An e-mail address or an IPv4 address.
-pub fn is_address(text: &str) -> bool {
+pub(super) fn is_address(text: &str) -> bool {
     let is_mail = |(user, domain): (&str, &str)| !user.is_empty() && domain.contains('.');
     text.split_once('@').is_some_and(is_mail) || text.parse::<std::net::Ipv4Addr>().is_ok()
 }
 
 /// Of letters and digits with nothing between them: whether no programmer would have chosen them.
-pub fn is_random(text: &str) -> bool {
+pub(super) fn is_random(text: &str) -> bool {
     /// An opcode has 16 bits at most.
     const LONGEST_NUMBER: usize = 5;
     /// As in `uint16` and `Node2D`. An id has more, or has them in several places.

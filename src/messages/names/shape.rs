@@ -60,7 +60,7 @@ impl From<LayoutHash> for LayoutHashes {
 }
 
 /// Whether a JSON value is an object, a list, a string, a truth value or a number, by its first byte.
-pub fn json_class(first: u8) -> u8 {
+pub(crate) fn json_class(first: u8) -> u8 {
     match first {
         b'{' | b'[' | b'"' => first,
         b't' | b'f' => b't',
@@ -98,7 +98,7 @@ impl Features {
 }
 
 /// Of JSON text, from its first bracket.
-pub fn of_json(text: &[u8]) -> LayoutHash {
+pub(crate) fn of_json(text: &[u8]) -> LayoutHash {
     let text = &text[..text.len().min(MOST_BYTES)];
     let (mut features, mut depth, mut at) = (Features::default(), 0_usize, 0);
     while let Some(&byte) = text.get(at) {
@@ -128,7 +128,7 @@ pub fn of_json(text: &[u8]) -> LayoutHash {
 }
 
 /// Of MessagePack values in a row.
-pub fn of_message_pack(bytes: &[u8]) -> LayoutHash {
+pub(crate) fn of_message_pack(bytes: &[u8]) -> LayoutHash {
     let mut reader = ByteReader::new(&bytes[..bytes.len().min(MOST_BYTES)], 0);
     let mut features = Features::default();
     while pack_value(&mut reader, 0, false, &mut features).is_some() {}
@@ -136,7 +136,7 @@ pub fn of_message_pack(bytes: &[u8]) -> LayoutHash {
 }
 
 /// Passes over one MessagePack value.
-pub fn skip_message_pack(reader: &mut ByteReader) -> Option<()> {
+pub(crate) fn skip_message_pack(reader: &mut ByteReader) -> Option<()> {
     pack_value(reader, 0, false, &mut Features::default())
 }
 

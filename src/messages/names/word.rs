@@ -93,7 +93,7 @@ impl Word {
     }
 }
 
-pub fn look(text: &str) -> WordClass {
+pub(crate) fn look(text: &str) -> WordClass {
     // Nearly every message's type is one such word.
     if is_ordinary(text) {
         return WordClass::Ordinary;
@@ -106,14 +106,14 @@ pub fn look(text: &str) -> WordClass {
 }
 
 /// With [`ID`] for what is an id by its look alone. The rest has yet to be judged, and must not be shown.
-pub fn without_secrets(text: &str) -> String {
+pub(crate) fn without_secrets(text: &str) -> String {
     let word = Word::new(WordPosition::Type, text);
     let secrets = word.suspects.iter().filter(|it| it.is_id);
     word.without(secrets.map(|it| it.bytes.clone()))
 }
 
 /// Text that could be a name at all, unlike a sentence.
-pub fn as_word(bytes: &[u8]) -> Option<&str> {
+pub(crate) fn as_word(bytes: &[u8]) -> Option<&str> {
     /// A few words and a UUID.
     const LONGEST: usize = 96;
     let is_letter = |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric();

@@ -16,7 +16,7 @@ use crate::transports::declared::{
 /// A profile's description of the messages that follow each other in a payload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct RunEntry {
+pub(super) struct RunEntry {
     #[serde(default)]
     pub offset: usize,
     pub bit_order: Option<BitOrder>,
@@ -29,7 +29,7 @@ pub struct RunEntry {
 /// A field of a message's header, as a profile writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct RunFieldEntry {
+pub(super) struct RunFieldEntry {
     pub name: String,
     pub bits: Option<usize>,
     pub width: Option<usize>,
@@ -46,7 +46,7 @@ pub struct RunFieldEntry {
 /// What a field of a message's header means.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum RoleEntry {
+pub(super) enum RoleEntry {
     Type,
     Length,
 }
@@ -54,13 +54,13 @@ pub enum RoleEntry {
 /// What a message's length field counts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum LengthUnit {
+pub(super) enum LengthUnit {
     Bytes,
     Bits,
 }
 
 /// A length in bits shares its bytes with other fields, so it is usually there whatever the type.
-pub fn is_usually_present(size: FieldSize) -> bool {
+pub(super) fn is_usually_present(size: FieldSize) -> bool {
     matches!(size, FieldSize::Bits(_))
 }
 

@@ -121,7 +121,7 @@ fn run_entry(run: &MessageRun, usual: Option<ByteOrder>) -> RunEntry {
 }
 
 /// Lays each protocol out with a line for a field, where the TOML library would give it a section.
-pub fn put_fields_on_lines(document: &mut DocumentMut) {
+pub(crate) fn put_fields_on_lines(document: &mut DocumentMut) {
     let protocols = document
         .get_mut("protocols")
         .and_then(Item::as_array_of_tables_mut);

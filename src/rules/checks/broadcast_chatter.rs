@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::game::{Role, has_service_port};
 use crate::headers::Transport;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::BroadcastChatter,
     title: "Broadcast chatter",
     severity: Severity::Info,

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::payloads::Unreadable;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::CipherPadding,
     title: "Cipher padding",
     severity: Severity::Info,

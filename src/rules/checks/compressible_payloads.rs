@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::payloads::compress::{self, Method};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::CompressiblePayloads,
     title: "Compressible payloads",
     severity: Severity::Warning,

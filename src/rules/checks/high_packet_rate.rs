@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::capture::Packets;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::HighPacketRate,
     title: "High packet rate",
     severity: Severity::Warning,

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::capture::OffloadPieces;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::IpFragmentation,
     title: "IP fragmentation",
     severity: Severity::Error,

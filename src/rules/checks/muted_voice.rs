@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::game::Class;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::MutedVoice,
     title: "Muted voice is sent",
     severity: Severity::Warning,

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::transports::Marks;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::PacketLoss,
     title: "Packet loss",
     severity: Severity::Warning,

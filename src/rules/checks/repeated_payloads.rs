@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::payloads::{PayloadSample, repeats};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::RepeatedPayloads,
     title: "Repeated payloads",
     severity: Severity::Warning,

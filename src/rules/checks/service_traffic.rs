@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::capture::LinkId;
 use crate::game::{Class, HostId};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::ServiceTraffic,
     title: "Service traffic during play",
     severity: Severity::Warning,

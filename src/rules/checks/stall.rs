@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::metrics::sends;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::Stall,
     title: "Stall",
     severity: Severity::Warning,

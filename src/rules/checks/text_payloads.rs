@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::payloads::compress::Method;
 use crate::payloads::strings;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::TextPayloads,
     title: "Text payloads",
     severity: Severity::Warning,

@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::fixes::messages::MessageLever;
 use crate::metrics::messages::MessageRow;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::UnchangedMessage,
     title: "Unchanged message",
     severity: Severity::Warning,

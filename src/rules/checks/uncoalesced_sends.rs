@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::fixes::SAFE_PAYLOAD;
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::UncoalescedSends,
     title: "Uncoalesced sends",
     severity: Severity::Warning,

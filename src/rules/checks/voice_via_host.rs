@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::game::{Class, Role, forwarding};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::VoiceViaHost,
     title: "Voice through the host",
     severity: Severity::Info,

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::payloads::{PayloadSample, byte_map};
 
-pub const RULE: Rule = Rule {
+pub(super) const RULE: Rule = Rule {
     id: RuleId::ZeroPadding,
     title: "Zero padding",
     severity: Severity::Info,

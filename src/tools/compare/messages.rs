@@ -12,7 +12,7 @@ use crate::tools::change_percent;
 
 /// One type's rate in two runs: that of the mean link of its direction, so that the number of players does not matter.
 #[derive(Clone, Debug, Serialize)]
-pub struct MessageChange {
+pub(crate) struct MessageChange {
     pub direction: Heading,
     pub name: String,
     pub before_kbit_s: f64,
@@ -42,7 +42,7 @@ fn means(run: &JsonReport) -> BTreeMap<(Heading, &str), f64> {
 }
 
 /// The largest change first. Empty unless both runs have types.
-pub fn changes(before: &JsonReport, after: &JsonReport) -> Vec<MessageChange> {
+pub(super) fn changes(before: &JsonReport, after: &JsonReport) -> Vec<MessageChange> {
     let (before, after) = (means(before), means(after));
     if before.is_empty() || after.is_empty() {
         return Vec::new();

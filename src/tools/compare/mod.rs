@@ -1,7 +1,7 @@
 //! Two runs of a game: play against play, with their hosts paired by role and order.
 
 mod messages;
-pub mod page;
+pub(crate) mod page;
 mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,11 +19,11 @@ use crate::report::schema::{FindingRecord, JsonReport, TrafficRecord};
 use crate::rules::Severity;
 
 /// By how many percent a host's busiest second may rise, unless the user says. Peaks vary far more than means.
-pub const USUAL_PEAK_INCREASE: f64 = 100.0;
+pub(crate) const USUAL_PEAK_INCREASE: f64 = 100.0;
 
 /// The rates of a host or a link in one run.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Figures {
+pub(crate) struct Figures {
     pub kbit_s: f64,
     pub pkt_s: f64,
     /// Of the busiest link, as is the tick.
@@ -51,7 +51,7 @@ impl Figures {
 
 /// One host or link in both runs. A side is `None` where only the other run has it.
 #[derive(Clone, Debug, Serialize)]
-pub struct ComparedRow {
+pub(crate) struct ComparedRow {
     pub name: String,
     pub before: Option<Figures>,
     pub after: Option<Figures>,
@@ -60,7 +60,7 @@ pub struct ComparedRow {
 
 /// A finding that only one of the runs has.
 #[derive(Clone, Debug, Serialize)]
-pub struct Difference {
+pub(crate) struct Difference {
     pub rule: String,
     pub severity: Severity,
     pub message: String,
@@ -82,7 +82,7 @@ impl Difference {
 
 /// One run's length, players, scope and doubts.
 #[derive(Clone, Debug, Serialize)]
-pub struct RunSummary {
+pub(crate) struct RunSummary {
     pub name: String,
     pub play: Play,
     pub from_s: Option<f64>,
@@ -93,7 +93,7 @@ pub struct RunSummary {
 
 /// What a comparison allows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Tolerance {
+pub(crate) struct Tolerance {
     /// In percent.
     pub max_increase: Option<f64>,
     pub max_peak_increase: f64,
@@ -103,7 +103,7 @@ pub struct Tolerance {
 
 /// What changed between two runs, and the verdict on it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Comparison {
+pub(crate) struct Comparison {
     pub verdict: Verdict,
     /// Each way in which the new run passes a limit.
     pub failures: Vec<String>,
@@ -152,7 +152,7 @@ fn rise(before: f64, after: f64) -> Option<f64> {
 
 impl Comparison {
     /// Without a tolerance nothing fails.
-    pub fn new(before: &JsonReport, after: &JsonReport, limits: Option<Tolerance>) -> Self {
+    pub(crate) fn new(before: &JsonReport, after: &JsonReport, limits: Option<Tolerance>) -> Self {
         let by_play = before.play.is_some() && after.play.is_some();
         let sides = [before, after].map(|run| ComparedRun::new(run, by_play));
         let [old, new] = &sides;

@@ -18,7 +18,7 @@ fn scope(run: &RunSummary) -> String {
     }
 }
 
-pub fn page(comparison: &Comparison) -> Page {
+pub(crate) fn page(comparison: &Comparison) -> Page {
     let Comparison { runs, curves, .. } = comparison;
     let headline = match comparison.change_percent {
         Some(_) => format!(

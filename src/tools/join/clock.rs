@@ -6,7 +6,7 @@ use crate::base::units::{Nanos, SECOND, median};
 
 /// What the offset between two clocks rests on.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Basis {
+pub(crate) enum Basis {
     /// The user says that both have one clock.
     Given,
     /// The quickest packets take equally long in both directions.
@@ -16,7 +16,7 @@ pub enum Basis {
 }
 
 /// How the second capture's clock differs from the first's.
-pub struct ClockOffset {
+pub(crate) struct ClockOffset {
     pub basis: Basis,
     /// At the first capture's start, the second clock less the first.
     pub offset: Nanos,
@@ -127,7 +127,7 @@ impl ClockOffset {
     }
 
     /// A time from the second capture's start, as one from the first's.
-    pub fn to_first(&self, time: Nanos) -> Nanos {
+    pub(crate) fn to_first(&self, time: Nanos) -> Nanos {
         let shifted = time + self.later_start - self.offset;
         shifted - (shifted as f64 * self.drift / (1.0 + self.drift)) as Nanos
     }

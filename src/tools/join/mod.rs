@@ -1,7 +1,7 @@
 //! Pairs the packets of two captures of one match, taken at both ends of the wire.
 
 mod clock;
-pub mod page;
+pub(crate) mod page;
 mod pairing;
 mod prints;
 
@@ -12,13 +12,13 @@ use crate::analysis::Analysis;
 use crate::base::progress::Progress;
 use crate::base::units::{MILLISECOND, Nanos, median};
 use crate::capture::{LinkId, Packet, Packets};
-pub use clock::ClockOffset;
+pub(crate) use clock::ClockOffset;
 use pairing::LinkPair;
 use prints::{Fingerprinter, Fingerprints};
 
 /// What became of one packet.
 #[derive(Clone, Copy)]
-pub struct PacketOutcome {
+pub(crate) struct PacketOutcome {
     /// As the sender's capture has it.
     pub packet: Packet,
     /// On the first capture's clock.
@@ -28,7 +28,7 @@ pub struct PacketOutcome {
 }
 
 /// One direction of one conversation, seen at both ends.
-pub struct JoinedLink {
+pub(crate) struct JoinedLink {
     /// In the first capture.
     pub link: LinkId,
     /// Which capture is at its sender's end.
@@ -42,12 +42,16 @@ pub struct JoinedLink {
 }
 
 /// Two captures of one match, paired packet by packet.
-pub struct JoinedCaptures {
+pub(crate) struct JoinedCaptures {
     pub clock: ClockOffset,
     pub passages: Vec<JoinedLink>,
 }
 
-pub fn join(both: [&Analysis; 2], same_clock: bool, progress: &Progress) -> Result<JoinedCaptures> {
+pub(crate) fn join(
+    both: [&Analysis; 2],
+    same_clock: bool,
+    progress: &Progress,
+) -> Result<JoinedCaptures> {
     for capture in both.map(|end| end.capture()) {
         ensure!(capture.epoch.is_some(), "{} has no times", capture.name);
     }
@@ -197,12 +201,12 @@ fn deliver(
 }
 
 impl JoinedLink {
-    pub fn lost(&self) -> impl Iterator<Item = &PacketOutcome> + Clone {
+    pub(crate) fn lost(&self) -> impl Iterator<Item = &PacketOutcome> + Clone {
         self.fates.iter().filter(|fate| fate.delay.is_none())
     }
 
     /// In ms, at this share of the packets that arrived.
-    pub fn delay_ms(&self, share: f64) -> Option<f64> {
+    pub(crate) fn delay_ms(&self, share: f64) -> Option<f64> {
         crate::base::units::quantile(
             &mut self
                 .fates
@@ -215,7 +219,7 @@ impl JoinedLink {
     }
 
     /// For each arrival but the first, when it was sent and how much its delay differs from the last.
-    pub fn swings(&self) -> impl Iterator<Item = (Nanos, Nanos)> + Clone {
+    pub(crate) fn swings(&self) -> impl Iterator<Item = (Nanos, Nanos)> + Clone {
         let arrived = self
             .fates
             .iter()
@@ -226,7 +230,7 @@ impl JoinedLink {
             .map(|(last, next)| (next.0, (next.1 - last.1).abs()))
     }
 
-    pub fn jitter_ms(&self) -> f64 {
+    pub(crate) fn jitter_ms(&self) -> f64 {
         self.swings()
             .map(|(_, swing)| crate::base::units::millis(swing))
             .sum::<f64>()

@@ -166,7 +166,7 @@ fn charts(first: &Analysis, passages: &[JoinedLink]) -> Vec<Chart> {
     ]
 }
 
-pub fn page(both: [&Analysis; 2], joined: &JoinedCaptures) -> Page {
+pub(crate) fn page(both: [&Analysis; 2], joined: &JoinedCaptures) -> Page {
     let (first, passages) = (both[0], &joined.passages);
     let (sent, lost): (usize, usize) = (
         passages.iter().map(|it| it.fates.len()).sum(),
@@ -275,7 +275,7 @@ fn push_losses(page: &mut Page, both: [&Analysis; 2], passages: &[JoinedLink]) {
     push_table(page, table, all.len(), "packet");
 }
 
-pub fn json(both: [&Analysis; 2], joined: &JoinedCaptures) -> Value {
+pub(crate) fn json(both: [&Analysis; 2], joined: &JoinedCaptures) -> Value {
     let link = |it: &JoinedLink| {
         let (link, sender) = (both[0].capture().link(it.link), both[it.sender].capture());
         let lost: Vec<Value> = it.lost().map(|fate| json!({ "packet": sender.number(fate.packet.id), "time_s": seconds(fate.sent) })).collect();

@@ -27,7 +27,7 @@ pub(super) struct LinkPair {
 
 impl LinkPair {
     /// How much later the second capture usually has a packet, on their own clocks.
-    pub fn usual_lag(&self) -> Nanos {
+    pub(super) fn usual_lag(&self) -> Nanos {
         let lags = self.samples.iter().map(|[first, second]| second - first);
         median(&mut lags.collect::<Vec<_>>()).unwrap_or(0)
     }

@@ -29,7 +29,7 @@ pub(super) struct Fingerprints {
 }
 
 impl Fingerprinter {
-    pub fn for_both(both: [&Analysis; 2]) -> Self {
+    pub(super) fn for_both(both: [&Analysis; 2]) -> Self {
         let kept = both
             .into_iter()
             .filter_map(|analysis| analysis.capture().shortest_cut_payload())
@@ -39,7 +39,7 @@ impl Fingerprinter {
         }
     }
 
-    pub fn prints(&self, capture: &Capture, link: LinkId) -> Fingerprints {
+    pub(super) fn prints(&self, capture: &Capture, link: LinkId) -> Fingerprints {
         let mut prints = Fingerprints::default();
         let ip_id = |packet| {
             let frame = capture.frame(packet)?;

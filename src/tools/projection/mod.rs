@@ -1,6 +1,6 @@
 //! The game at other player counts, and what it costs to serve.
 
-pub mod page;
+pub(crate) mod page;
 
 use std::collections::BTreeMap;
 
@@ -180,7 +180,7 @@ pub enum GrowthModel {
 
 /// The assumptions of a projection.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ProjectionOptions {
+pub(crate) struct ProjectionOptions {
     pub growth: GrowthModel,
     /// A count to add to the usual ones, and to price.
     pub players: Option<u32>,
@@ -240,7 +240,7 @@ fn line(points: &[(f64, f64)]) -> [f64; 2] {
     [y - slope * x, slope]
 }
 
-pub fn project(
+pub(crate) fn project(
     measured: &[PlayerRates],
     plan: ProjectionOptions,
     budget: Budget,

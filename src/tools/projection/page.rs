@@ -6,7 +6,7 @@ use crate::metrics::budget::Budget;
 use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::tools::projection::{GrowthModel, ProjectedRow, Projection};
 
-pub fn page(projection: &Projection, budget: Budget) -> Page {
+pub(crate) fn page(projection: &Projection, budget: Budget) -> Page {
     let (measured, chosen) = (projection.measured[0], projection.chosen);
     let [down, up] = projection.per_player.map(|[constant, each]| {
         format!(

@@ -17,7 +17,7 @@ const MOST_MISFITS_PERCENT: usize = 5;
 const MOST_HEADER_BYTES: usize = 32;
 const MOST_TYPES: usize = 48;
 
-pub fn find(capture: &Capture, link: LinkId, header: &Declaration) -> Option<MessageRun> {
+pub(super) fn find(capture: &Capture, link: LinkId, header: &Declaration) -> Option<MessageRun> {
     let both_ways = capture.conversation_of(link).links();
     let mut packets: Vec<Packet> = both_ways
         .flat_map(|link| capture.packets_of(link).probes(SAMPLED_PACKETS))

@@ -10,7 +10,7 @@ use crate::base::show;
 const MOST_COUNTS: usize = 12;
 
 /// Each model comes with the players of its capture, and that capture's name.
-pub fn combine(mut fitted: Vec<(u32, String, Model)>) -> Result<Model> {
+pub(crate) fn combine(mut fitted: Vec<(u32, String, Model)>) -> Result<Model> {
     ensure!(
         (2..=MOST_COUNTS).contains(&fitted.len()),
         "--by-players takes 2 to {MOST_COUNTS} captures, each with another number of players"

@@ -8,7 +8,7 @@ use crate::base::units::{Nanos, SECOND, kbit};
 use crate::metrics::distribution::{Distribution, rounded_gap};
 use crate::tools::change_percent;
 
-pub const TRIAL_SECONDS: Nanos = 1500;
+pub(crate) const TRIAL_SECONDS: Nanos = 1500;
 const MAX_PACKETS: usize = 2_000_000;
 const MAX_SECONDS: Nanos = 20_000;
 
@@ -119,7 +119,7 @@ pub(super) fn real_packets(
         .collect()
 }
 
-pub fn try_model(
+pub(crate) fn try_model(
     analysis: &Analysis,
     selection: &ModelledLinks,
     model: &Model,

@@ -28,11 +28,11 @@ const FEWEST_SECONDS: usize = 3;
 const FEWEST_PACKETS: usize = 50;
 
 /// The conversations to fit: each the server's link and the client's. The busiest comes first.
-pub struct ModelledLinks(pub Vec<[Option<LinkId>; 2]>);
+pub(crate) struct ModelledLinks(pub Vec<[Option<LinkId>; 2]>);
 
 impl ModelledLinks {
     /// Those on the busiest server port, of one player or of all.
-    pub fn new(analysis: &Analysis, player: Option<HostId>) -> Result<Self> {
+    pub(crate) fn new(analysis: &Analysis, player: Option<HostId>) -> Result<Self> {
         analysis.require_game()?;
         let (capture, game) = (analysis.capture(), analysis.game());
         let is_wanted = |link: &LinkId| {
@@ -76,7 +76,7 @@ impl ModelledLinks {
         Ok(Self(chosen))
     }
 
-    pub fn links(&self, sender: usize) -> Vec<LinkId> {
+    pub(crate) fn links(&self, sender: usize) -> Vec<LinkId> {
         self.0.iter().filter_map(|links| links[sender]).collect()
     }
 }
@@ -101,7 +101,7 @@ fn socket(
     )
 }
 
-pub fn fit(analysis: &Analysis, selection: &ModelledLinks) -> Result<Model> {
+pub(crate) fn fit(analysis: &Analysis, selection: &ModelledLinks) -> Result<Model> {
     let packets = |link: &LinkId| analysis.rates.packets(analysis.capture(), *link);
     let is_thinned = |sender: usize| {
         selection.links(sender).iter().any(|&link| {

@@ -18,7 +18,7 @@ use crate::tools::check_players;
 
 /// The length, players and seed of a capture to generate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GenerateOptions {
+pub(crate) struct GenerateOptions {
     pub seconds: f64,
     pub players: u32,
     pub seed: u64,
@@ -36,7 +36,7 @@ impl GenerateOptions {
             if is_mesh { 1..player } else { 0..1 }.map(move |called| [called, player])
         })
     }
-    pub fn check(&self, source: &TrafficSource) -> Result<()> {
+    pub(crate) fn check(&self, source: &TrafficSource) -> Result<()> {
         ensure!(
             self.seconds > 0.0 && self.seconds <= 1e8,
             "the duration must be above 0 and at most 100,000,000 s"
@@ -73,7 +73,7 @@ fn address(source: &TrafficSource, host: u32) -> IpAddr {
 }
 
 /// Returns the number of packets. Payloads are random bytes.
-pub fn write(
+pub(crate) fn write(
     source: &TrafficSource,
     request: GenerateOptions,
     writer: Writer<impl Write>,

@@ -1,14 +1,14 @@
 //! Traffic without players: models fitted to captures. Writes files, and sends nothing.
 
 mod buckets;
-pub mod by_players;
-pub mod fidelity;
-pub mod fit;
-pub mod generate;
+pub(crate) mod by_players;
+pub(crate) mod fidelity;
+pub(crate) mod fit;
+pub(crate) mod generate;
 mod model;
-pub mod ns2;
+pub(crate) mod ns2;
 pub mod page;
-pub mod router;
+pub(crate) mod router;
 mod stream;
 
 pub use model::{Model, built_in_names};

@@ -10,9 +10,9 @@ use crate::base::show;
 use crate::files;
 
 /// Version 2 added meshes and numbers of players. A model with neither is still written as version 1.
-pub const VERSION: u32 = 2;
-pub const MAX_BYTES: usize = 64_000;
-pub const MAX_PAYLOAD: u32 = 65_000;
+pub(super) const VERSION: u32 = 2;
+pub(super) const MAX_BYTES: usize = 64_000;
+pub(super) const MAX_PAYLOAD: u32 = 65_000;
 
 const BUILT_IN: [(&str, &str); 3] = [
     (

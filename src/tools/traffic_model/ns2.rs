@@ -25,10 +25,10 @@ const PORT: u16 = 27015;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// The times and payload lengths of the server's and the client's links. The trace is that of the first link.
-pub struct Ns2Trace([Vec<Vec<(Nanos, u32)>>; 2]);
+pub(crate) struct Ns2Trace([Vec<Vec<(Nanos, u32)>>; 2]);
 
 impl Ns2Trace {
-    pub fn of_capture(analysis: &Analysis, selection: &ModelledLinks) -> Self {
+    pub(crate) fn of_capture(analysis: &Analysis, selection: &ModelledLinks) -> Self {
         let link = |link| {
             real_packets(analysis, link)
                 .into_iter()
@@ -38,7 +38,7 @@ impl Ns2Trace {
         Self([0, 1].map(|sender| selection.links(sender).into_iter().map(link).collect()))
     }
 
-    pub fn of_model(source: &TrafficSource, seed: u64) -> Self {
+    pub(crate) fn of_model(source: &TrafficSource, seed: u64) -> Self {
         Self([0, 1].map(|sender| {
             vec![
                 source
@@ -50,7 +50,7 @@ impl Ns2Trace {
     }
 
     /// Replaces any model that the folder holds, whole.
-    pub fn export(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn export(&self, folder: &Path) -> Result<()> {
         for (links, folder) in self.0.iter().zip([folder.to_owned(), folder.join(CLIENT)]) {
             let Some(first) = links.first().filter(|link| link.len() > 1) else {
                 for stale in [SIZES, TIMES, TRACE]
@@ -118,7 +118,7 @@ impl Ns2Trace {
 }
 
 /// The files of the model in a folder, or beside a bucket file.
-pub fn files_of(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_of(path: &Path) -> Vec<PathBuf> {
     if is_buckets(path) {
         return [SIZES, TIMES].map(|name| path.with_file_name(name)).into();
     }
@@ -145,7 +145,7 @@ fn in_seconds(time: Nanos) -> String {
 }
 
 /// Whether the path is a folder, or a file whose first or second line starts with a number, which no model's does.
-pub fn is_ns2(path: &Path) -> bool {
+pub(crate) fn is_ns2(path: &Path) -> bool {
     let is_table = |text: String| {
         !text.trim_start().starts_with(['{', '['])
             && text
@@ -163,7 +163,7 @@ fn starts_with_number(line: &str) -> bool {
 }
 
 /// A folder or one of its bucket files gives independent draws. A trace is played in a loop.
-pub fn import(path: &Path) -> Result<TrafficSource> {
+pub(crate) fn import(path: &Path) -> Result<TrafficSource> {
     let folder = if path.is_dir() {
         path
     } else {

@@ -15,11 +15,11 @@ use crate::metrics::budget::connections;
 use crate::tools::{MAX_PLAYERS, check_players};
 
 /// Long enough for a round of the Counter-strike model.
-pub const TRIAL: crate::base::units::Nanos = 100 * SECOND;
-pub const USUAL_BUFFER: u64 = 64_000;
+pub(crate) const TRIAL: crate::base::units::Nanos = 100 * SECOND;
+pub(crate) const USUAL_BUFFER: u64 = 64_000;
 /// A link carries its players while both stay within these.
-pub const MAX_LOSS_PERCENT: f64 = 1.0;
-pub const MAX_MEAN_DELAY_MS: f64 = 50.0;
+pub(crate) const MAX_LOSS_PERCENT: f64 = 1.0;
+pub(crate) const MAX_MEAN_DELAY_MS: f64 = 50.0;
 
 /// The delay and loss at a router with one number of players.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -86,7 +86,7 @@ fn sends_in(pool: &[Sends], players: u32, start: Nanos, len: Nanos) -> Sends {
 }
 
 /// Puts the busier direction of more and more players through one queue. `up_to` ends the table.
-pub fn capacity(
+pub(crate) fn capacity(
     source: &TrafficSource,
     link: Bottleneck,
     up_to: Option<u32>,

@@ -273,7 +273,7 @@ impl Iterator for ModelPackets<'_> {
 }
 
 /// Several senders' packets in time order, each with its sender's position.
-pub fn merged<'a>(
+pub(super) fn merged<'a>(
     mut senders: Vec<ModelPackets<'a>>,
 ) -> impl Iterator<Item = (Nanos, usize, u32)> + 'a {
     use std::cmp::Reverse;

@@ -1,6 +1,6 @@
 //! Many nights' runs side by side, and the night that stepped out of the usual spread.
 
-pub mod page;
+pub(crate) mod page;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ const ASSUMED_BAND: f64 = 0.05;
 const REMEMBERED: usize = 7;
 
 /// One run of a trend. Rates are in kbit/s.
-pub struct TrendRun {
+pub(crate) struct TrendRun {
     pub name: String,
     pub start: Option<jiff::Timestamp>,
     /// All game and voice, and the same for each player who was there at one time.
@@ -44,7 +44,7 @@ pub struct TrendRun {
 }
 
 /// A run that left the usual spread.
-pub struct TrendStep {
+pub(crate) struct TrendStep {
     /// A position among the nights.
     pub night: usize,
     pub change_percent: f64,
@@ -55,7 +55,7 @@ pub struct TrendStep {
 }
 
 /// Many runs in order, and the steps among them.
-pub struct Trend {
+pub(crate) struct Trend {
     pub nights: Vec<TrendRun>,
     /// The usual spread, as a share on each side of the level.
     pub band: f64,
@@ -64,7 +64,7 @@ pub struct Trend {
 }
 
 /// Each folder stands for the JSON files in it, by name.
-pub fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
@@ -175,7 +175,7 @@ impl TrendRun {
 
 impl Trend {
     /// `analyse` makes a run of a file that is a capture.
-    pub fn of_files(
+    pub(crate) fn of_files(
         paths: &[PathBuf],
         analyse: impl Fn(CaptureSource) -> Result<JsonReport>,
     ) -> Result<Self> {

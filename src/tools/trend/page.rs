@@ -118,7 +118,7 @@ fn charts(trend: &Trend) -> Vec<Chart> {
     .collect()
 }
 
-pub fn page(trend: &Trend) -> Page {
+pub(crate) fn page(trend: &Trend) -> Page {
     let runs = show::counted(trend.nights.len(), "run");
     let sound = trend.nights.iter().filter(|night| night.doubt.is_none());
     let headline = match &trend.steps[..] {
@@ -194,7 +194,7 @@ pub fn page(trend: &Trend) -> Page {
     page
 }
 
-pub fn json(trend: &Trend) -> Value {
+pub(crate) fn json(trend: &Trend) -> Value {
     let run = |night: &TrendRun| {
         json!({
             "name": night.name, "start": night.start.map(|start| start.to_string()), "kbit_s": night.kbit_s, "player_kbit_s": night.per_player,

@@ -1,6 +1,6 @@
 //! NetGrove's budget worksheet, beside what a capture measured.
 
-pub mod page;
+pub(crate) mod page;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::metrics::budget::{most_players, per_client, population_above};
 
 /// The uplink, reserve and players that a worksheet starts from. Rates are in kbit/s.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Inputs {
+pub(crate) struct Inputs {
     pub link: f64,
     pub reserve: f64,
     /// The host included.
@@ -22,7 +22,7 @@ pub struct Inputs {
 
 /// A host's uplink, shared out among its clients.
 #[derive(Clone, Debug, Serialize)]
-pub struct Worksheet {
+pub(crate) struct Worksheet {
     pub link_kbit_s: f64,
     pub reserve_kbit_s: f64,
     pub players: u32,
@@ -35,7 +35,7 @@ pub struct Worksheet {
 
 /// How a measured game fits the worksheet.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct WorksheetFit {
+pub(crate) struct WorksheetFit {
     /// What the host sends to the mean client.
     pub per_client_kbit_s: f64,
     /// The most that it kept up to any client, with voice: what the verdict holds against a client's share.
@@ -49,7 +49,7 @@ pub struct WorksheetFit {
 }
 
 impl Worksheet {
-    pub fn new(
+    pub(crate) fn new(
         Inputs {
             link,
             reserve,

@@ -14,7 +14,7 @@ fn population(share: Option<f64>) -> String {
     })
 }
 
-pub fn page(sheet: &Worksheet, analysis: Option<&Measurement>) -> Page {
+pub(crate) fn page(sheet: &Worksheet, analysis: Option<&Measurement>) -> Page {
     let link = brief(sheet.link_kbit_s);
     let mut page = vec![
         Block::Headline(

@@ -10,7 +10,7 @@ use crate::messages::{Ledger, MessageKind, Span};
 use crate::transports::tracking::NumberAndAck;
 use crate::transports::{Body, Decoder, Description, FlowPacket, Observations, Purpose};
 
-pub struct DeclaredDatagrams {
+pub(crate) struct DeclaredDatagrams {
     declaration: Declaration,
     server_side: Side,
     numbers: NumberAndAck,
@@ -21,7 +21,7 @@ pub struct DeclaredDatagrams {
 }
 
 impl DeclaredDatagrams {
-    pub fn new(declaration: Declaration, server_side: Side) -> Self {
+    pub(crate) fn new(declaration: Declaration, server_side: Side) -> Self {
         Self {
             declaration,
             server_side,

@@ -21,7 +21,7 @@ const MOST_SEGMENTS: usize = 16;
 const MOST_BYTES_TRIED: usize = 1500;
 const MOST_FOLLOWED: usize = 1000;
 
-pub struct DeclaredStream {
+pub(super) struct DeclaredStream {
     name: String,
     run: MessageRun,
     order: [InOrder; 2],
@@ -144,7 +144,7 @@ impl StreamDirection {
 }
 
 impl DeclaredStream {
-    pub fn new(name: &str, run: &MessageRun) -> Self {
+    pub(super) fn new(name: &str, run: &MessageRun) -> Self {
         Self {
             name: name.to_owned(),
             run: run.clone(),

@@ -12,11 +12,11 @@ use sha2::{Sha256, Sha384};
 
 use crate::base::bytes::{array, le32};
 
-pub const TAG_LEN: usize = 16;
-pub const IV_LEN: usize = 12;
+pub(super) const TAG_LEN: usize = 16;
+pub(super) const IV_LEN: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CipherSuite {
+pub(super) enum CipherSuite {
     Aes128,
     /// The only one that hashes with SHA-384.
     Aes256,
@@ -24,7 +24,7 @@ pub enum CipherSuite {
 }
 
 impl CipherSuite {
-    pub fn of_tls13(id: u16) -> Option<Self> {
+    pub(super) fn of_tls13(id: u16) -> Option<Self> {
         match id {
             0x1301 => Some(Self::Aes128),
             0x1302 => Some(Self::Aes256),
@@ -34,7 +34,7 @@ impl CipherSuite {
     }
 
     /// With any key exchange, since the log has what came of it.
-    pub fn of_tls12(id: u16) -> Option<Self> {
+    pub(super) fn of_tls12(id: u16) -> Option<Self> {
         match id {
             0x009c | 0x009e | 0x00a8 | 0x00aa | 0xc02b | 0xc02f => Some(Self::Aes128),
             0x009d | 0x009f | 0x00a9 | 0x00ab | 0xc02c | 0xc030 => Some(Self::Aes256),
@@ -43,12 +43,12 @@ impl CipherSuite {
         }
     }
 
-    pub fn key_len(self) -> usize {
+    pub(super) fn key_len(self) -> usize {
         if self == Self::Aes128 { 16 } else { 32 }
     }
 
     /// HKDF-Expand-Label (RFC 8446, section 7.1). `None` if the secret is too short for the suite.
-    pub fn expand(self, secret: &[u8], label: &str, len: usize) -> Option<Vec<u8>> {
+    pub(super) fn expand(self, secret: &[u8], label: &str, len: usize) -> Option<Vec<u8>> {
         let label = format!("tls13 {label}");
         let info = [&[0, len as u8, label.len() as u8], label.as_bytes(), &[0]].concat();
         let mut output = vec![0; len];
@@ -65,7 +65,7 @@ impl CipherSuite {
     }
 
     /// TLS 1.2's pseudorandom function (RFC 5246, section 5). `seed` starts with the label.
-    pub fn stretch(self, secret: &[u8], seed: &[u8], len: usize) -> Option<Vec<u8>> {
+    pub(super) fn stretch(self, secret: &[u8], seed: &[u8], len: usize) -> Option<Vec<u8>> {
         fn sign<M: Mac + KeyInit>(secret: &[u8], text: &[u8]) -> Option<Vec<u8>> {
             Some(
                 M::new_from_slice(secret)
@@ -96,14 +96,14 @@ enum Aead {
 }
 
 /// Decrypts one direction.
-pub struct Decryptor {
+pub(super) struct Decryptor {
     aead: Aead,
     iv: [u8; IV_LEN],
 }
 
 impl Decryptor {
     /// A shorter `iv` is filled with zeros.
-    pub fn new(suite: CipherSuite, key: &[u8], iv: &[u8]) -> Option<Self> {
+    pub(super) fn new(suite: CipherSuite, key: &[u8], iv: &[u8]) -> Option<Self> {
         let aead = match suite {
             CipherSuite::Aes128 => Aead::Aes128(Box::new(KeyInit::new_from_slice(key).ok()?)),
             CipherSuite::Aes256 => Aead::Aes256(Box::new(KeyInit::new_from_slice(key).ok()?)),
@@ -114,7 +114,7 @@ impl Decryptor {
     }
 
     /// From a TLS 1.3 secret. QUIC puts a `prefix` before the labels.
-    pub fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
+    pub(super) fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
         let key = suite.expand(secret, &format!("{prefix}key"), suite.key_len())?;
         Self::new(
             suite,
@@ -124,7 +124,7 @@ impl Decryptor {
     }
 
     /// Leaves the text in `plain`. `None` unless the tag proves it right.
-    pub fn open(
+    pub(super) fn open(
         &self,
         number: u64,
         header: &[u8],
@@ -149,14 +149,14 @@ impl Decryptor {
 }
 
 /// QUIC's protection of a packet's number (RFC 9001, section 5.4).
-pub enum HeaderKey {
+pub(super) enum HeaderKey {
     Aes128(Box<Aes128>),
     Aes256(Box<Aes256>),
     ChaCha([u8; 32]),
 }
 
 impl HeaderKey {
-    pub fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
+    pub(super) fn derive(suite: CipherSuite, secret: &[u8], prefix: &str) -> Option<Self> {
         let key = suite.expand(secret, &format!("{prefix}hp"), suite.key_len())?;
         Some(match suite {
             CipherSuite::Aes128 => Self::Aes128(Box::new(KeyInit::new_from_slice(&key).ok()?)),
@@ -165,7 +165,7 @@ impl HeaderKey {
         })
     }
 
-    pub fn mask(&self, sample: [u8; 16]) -> Option<[u8; 5]> {
+    pub(super) fn mask(&self, sample: [u8; 16]) -> Option<[u8; 5]> {
         const CHACHA_BLOCK_LEN: u64 = 64;
         let mut block = sample.into();
         match self {

@@ -2,20 +2,20 @@
 
 use crate::base::bytes::{ByteReader, array, be16};
 
-pub type Random = [u8; 32];
+pub(super) type Random = [u8; 32];
 
-pub const CLIENT_HELLO: u8 = 1;
-pub const SERVER_HELLO: u8 = 2;
+pub(super) const CLIENT_HELLO: u8 = 1;
+pub(super) const SERVER_HELLO: u8 = 2;
 const ENCRYPTED_EXTENSIONS: u8 = 8;
 const RANDOM_AT: usize = 6;
 const SESSION_AT: usize = 38;
 
-pub fn random(hello: &[u8]) -> Option<Random> {
+pub(super) fn random(hello: &[u8]) -> Option<Random> {
     array(hello, RANDOM_AT)
 }
 
 /// The cipher suite that the server chose.
-pub fn suite(hello: &[u8]) -> Option<u16> {
+pub(super) fn suite(hello: &[u8]) -> Option<u16> {
     hello.first().filter(|&&kind| kind == SERVER_HELLO)?;
     be16(hello, SESSION_AT + 1 + usize::from(*hello.get(SESSION_AT)?))
 }
@@ -26,7 +26,7 @@ fn vector<'a>(reader: &mut ByteReader<'a>, width: usize) -> Option<&'a [u8]> {
 }
 
 /// From a client's hello, or from the server's encrypted extensions.
-pub fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
+pub(super) fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
     let mut reader = ByteReader::new(message, 4);
     match *message.first()? {
         CLIENT_HELLO => {
@@ -49,7 +49,7 @@ pub fn extension(message: &[u8], wanted: u64) -> Option<&[u8]> {
 }
 
 /// Whether the message names HTTP/3, or one of its drafts, as the application's protocol.
-pub fn names_http3(message: &[u8]) -> Option<bool> {
+pub(super) fn names_http3(message: &[u8]) -> Option<bool> {
     const ALPN: u64 = 16;
     let mut names = ByteReader::new(extension(message, ALPN)?, 2);
     Some(

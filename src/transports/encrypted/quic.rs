@@ -313,11 +313,11 @@ impl Quic {
     }
 }
 
-pub fn without_keys() -> Box<dyn Decoder> {
+pub(crate) fn without_keys() -> Box<dyn Decoder> {
     Box::new(Quic::new(Keys::default()))
 }
 
-pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
+pub(super) fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
     let (mut trial, mut out) = (Quic::new(keys.clone()), Observations::default());
     for seen in start.packets {
         out.ledger.offset = 0;

@@ -49,7 +49,7 @@ impl QuicStream {
 }
 
 /// What runs on a connection: HTTP/3, perhaps with WebTransport, or else the game's own protocol.
-pub struct Application {
+pub(super) struct Application {
     pub is_http3: bool,
     pub has_webtransport: bool,
     /// By id, so that the oldest comes first.
@@ -58,7 +58,7 @@ pub struct Application {
 }
 
 impl Application {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             is_http3: true,
             has_webtransport: false,
@@ -67,12 +67,12 @@ impl Application {
         }
     }
 
-    pub fn forget_streams(&mut self) {
+    pub(super) fn forget_streams(&mut self) {
         self.streams.clear();
     }
 
     /// `piece` is the frame's place in the text, with `at` where its data starts.
-    pub fn datagram(
+    pub(super) fn datagram(
         &mut self,
         side: Side,
         text: &[u8],
@@ -90,7 +90,7 @@ impl Application {
     }
 
     /// Only the game knows where a stream's messages end, so each frame counts as one.
-    pub fn stream(
+    pub(super) fn stream(
         &mut self,
         side: Side,
         (id, offset): (u64, u64),

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::quic_packets::{counted, varint};
 use crate::base::bytes::ByteReader;
 
-pub enum QuicFrame<'a> {
+pub(super) enum QuicFrame<'a> {
     Padding,
     /// The ranges fall, and there is at least one.
     Ack {
@@ -46,7 +46,7 @@ fn ack<'a>(reader: &mut ByteReader, has_ecn: bool) -> Option<QuicFrame<'a>> {
 }
 
 /// The frame at `at`, and where it ends. `None` for one that is damaged or of an unknown extension.
-pub fn frame(text: &[u8], at: usize) -> Option<(QuicFrame<'_>, usize)> {
+pub(super) fn frame(text: &[u8], at: usize) -> Option<(QuicFrame<'_>, usize)> {
     let mut reader = ByteReader::new(text, at);
     let reader = &mut reader;
     let data = |reader: &mut ByteReader<'_>, has_len: bool| {

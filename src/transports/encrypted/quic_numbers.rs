@@ -17,14 +17,20 @@ struct SentPacket {
 
 /// The packets of one number space that wait for their acknowledgement, in rising order.
 #[derive(Default)]
-pub struct InFlight(VecDeque<SentPacket>);
+pub(super) struct InFlight(VecDeque<SentPacket>);
 
 impl InFlight {
     const REMEMBERED: usize = 1024;
     /// A packet that so many later ones have overtaken is lost. QUIC itself gives up after three.
     const OVERTAKEN_BY: u64 = 16;
 
-    pub fn sent(&mut self, number: u64, time: Nanos, asks_for_ack: bool, out: &Observations) {
+    pub(super) fn sent(
+        &mut self,
+        number: u64,
+        time: Nanos,
+        asks_for_ack: bool,
+        out: &Observations,
+    ) {
         if self.0.len() == Self::REMEMBERED {
             self.0.pop_front();
         }
@@ -39,7 +45,7 @@ impl InFlight {
     }
 
     /// `ranges` fall. `delay` is how long the peer says that it held the acknowledgement back.
-    pub fn acknowledged(
+    pub(super) fn acknowledged(
         &mut self,
         ranges: &[RangeInclusive<u64>],
         delay: Nanos,
@@ -75,14 +81,14 @@ impl InFlight {
     }
 
     /// For when an acknowledgement may have gone by unread.
-    pub fn forget(&mut self) {
+    pub(super) fn forget(&mut self) {
         self.0.clear();
     }
 }
 
 /// Gaps in the numbers of the packets that carry the application's data.
 #[derive(Default)]
-pub struct Gaps {
+pub(super) struct Gaps {
     counter: Counter,
     /// The last packet could not be read, or was of the handshake, which some senders number from the same counter.
     pub may_skip: bool,
@@ -90,7 +96,7 @@ pub struct Gaps {
 
 impl Gaps {
     /// `is_highest`: no packet so far had a higher number. Returns whether it was seen before.
-    pub fn track(&mut self, number: u64, is_highest: bool, out: &mut Observations) -> bool {
+    pub(super) fn track(&mut self, number: u64, is_highest: bool, out: &mut Observations) -> bool {
         const NUMBER_BITS: u32 = 62;
         if is_highest && std::mem::take(&mut self.may_skip) {
             self.counter.resume_at(number);

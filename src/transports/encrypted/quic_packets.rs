@@ -7,23 +7,23 @@ use super::cipher::{CipherSuite, Decryptor, HeaderKey};
 use crate::base::bytes::{ByteReader, array, be};
 use crate::transports::tracking::distance;
 
-pub const LONG_HEADER: u8 = 0x80;
+pub(super) const LONG_HEADER: u8 = 0x80;
 
 /// The top two bits tell its length.
-pub fn varint(reader: &mut ByteReader) -> Option<u64> {
+pub(super) fn varint(reader: &mut ByteReader) -> Option<u64> {
     let first = reader.byte()?;
     let more = (1 << (first >> 6)) - 1;
     Some(u64::from(first & 0x3f) << (8 * more) | reader.be(more)?)
 }
 
 /// Bytes after a varint that counts them.
-pub fn counted<'a>(reader: &mut ByteReader<'a>) -> Option<&'a [u8]> {
+pub(super) fn counted<'a>(reader: &mut ByteReader<'a>) -> Option<&'a [u8]> {
     let len = varint(reader)?;
     reader.take(len)
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum QuicVersion {
+pub(super) enum QuicVersion {
     #[default]
     One,
     Two,
@@ -50,14 +50,14 @@ impl QuicVersion {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LongKind {
+pub(super) enum LongKind {
     Initial,
     EarlyData,
     Handshake,
     Retry,
 }
 
-pub struct LongHeader<'a> {
+pub(super) struct LongHeader<'a> {
     pub kind: LongKind,
     pub version: QuicVersion,
     pub destination: &'a [u8],
@@ -67,7 +67,7 @@ pub struct LongHeader<'a> {
     pub len: usize,
 }
 
-pub fn long_header(packet: &[u8]) -> Option<LongHeader<'_>> {
+pub(super) fn long_header(packet: &[u8]) -> Option<LongHeader<'_>> {
     use LongKind::{EarlyData, Handshake, Initial, Retry};
     let mut reader = ByteReader::new(packet, 0);
     let first = reader.byte().filter(|first| first & LONG_HEADER != 0)?;
@@ -102,13 +102,13 @@ pub fn long_header(packet: &[u8]) -> Option<LongHeader<'_>> {
 }
 
 /// A packet whose text is in the caller's buffer.
-pub struct DecryptedPacket {
+pub(super) struct DecryptedPacket {
     pub number: u64,
     pub text_at: usize,
 }
 
 /// Decrypts what one end sends at one stage of the connection.
-pub struct PacketKey {
+pub(super) struct PacketKey {
     suite: CipherSuite,
     version: QuicVersion,
     header: HeaderKey,
@@ -122,7 +122,7 @@ pub struct PacketKey {
 }
 
 impl PacketKey {
-    pub fn new(suite: CipherSuite, version: QuicVersion, secret: &[u8]) -> Option<Self> {
+    pub(super) fn new(suite: CipherSuite, version: QuicVersion, secret: &[u8]) -> Option<Self> {
         let prefix = version.label_prefix();
         Some(Self {
             suite,
@@ -137,7 +137,7 @@ impl PacketKey {
     }
 
     /// Anyone can derive it, from the id that the client first sent to.
-    pub fn initial(version: QuicVersion, first_id: &[u8], of_client: bool) -> Option<Self> {
+    pub(super) fn initial(version: QuicVersion, first_id: &[u8], of_client: bool) -> Option<Self> {
         let (shared, _) = Hkdf::<Sha256>::extract(Some(version.initial_salt()), first_id);
         let label = if of_client { "client in" } else { "server in" };
         Self::new(
@@ -147,7 +147,7 @@ impl PacketKey {
         )
     }
 
-    pub fn open(
+    pub(super) fn open(
         &mut self,
         packet: &[u8],
         number_at: usize,

@@ -223,7 +223,7 @@ impl Tls {
     }
 }
 
-pub fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
+pub(super) fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
     let (mut trial, mut out) = (
         Tls::new(keys, TlsContent::Samples(Vec::new())),
         Observations::default(),

@@ -4,16 +4,16 @@ use super::cipher::{CipherSuite, Decryptor, IV_LEN, TAG_LEN};
 use super::hello::Random;
 use crate::base::bytes::{ByteReader, be};
 
-pub const HEADER_LEN: usize = 5;
-pub const CHANGE_CIPHER: u8 = 20;
-pub const HANDSHAKE: u8 = 22;
-pub const APPLICATION_DATA: u8 = 23;
+pub(super) const HEADER_LEN: usize = 5;
+pub(super) const CHANGE_CIPHER: u8 = 20;
+pub(super) const HANDSHAKE: u8 = 22;
+pub(super) const APPLICATION_DATA: u8 = 23;
 
 /// TLS 1.2 with AES-GCM derives the start of each nonce, and sends the rest (RFC 5288).
 const SALT_LEN: usize = 4;
 const SENT_NONCE_LEN: usize = IV_LEN - SALT_LEN;
 
-pub struct RecordKey {
+pub(super) struct RecordKey {
     suite: CipherSuite,
     opener: Decryptor,
     /// TLS 1.3's, from which the next key comes. `None` in TLS 1.2.
@@ -23,7 +23,7 @@ pub struct RecordKey {
 }
 
 impl RecordKey {
-    pub fn tls13(suite: CipherSuite, secret: &[u8]) -> Option<Self> {
+    pub(super) fn tls13(suite: CipherSuite, secret: &[u8]) -> Option<Self> {
         Some(Self {
             suite,
             opener: Decryptor::derive(suite, secret, "")?,
@@ -32,7 +32,7 @@ impl RecordKey {
         })
     }
 
-    pub fn tls12(
+    pub(super) fn tls12(
         suite: CipherSuite,
         master: &[u8],
         [client, server]: [Random; 2],
@@ -61,7 +61,7 @@ impl RecordKey {
 
     /// Takes the record as the one after `skipped` that the capture lacks. Leaves its text in `plain`, and returns
     /// its type and where the text lies in the record.
-    pub fn open(
+    pub(super) fn open(
         &mut self,
         record: &[u8],
         skipped: u64,

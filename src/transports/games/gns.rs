@@ -18,7 +18,7 @@ fn number(seen: &FlowPacket) -> Option<u64> {
     (seen.payload.first()? & !OPTIONAL_PARTS == DATA).then(|| le(seen.payload, 5, 2))?
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["gns"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["gns"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let has_one_id = |side| {

@@ -121,7 +121,7 @@ impl Kcp {
     }
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["kcp"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["kcp"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let conversation = flow

@@ -34,7 +34,7 @@ fn is_unreliable_data(seen: &FlowPacket) -> bool {
     matches!(seen.payload, [UNRELIABLE, _, _, _, _, UNRELIABLE_DATA, ..])
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["kcp", "mirror"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["kcp", "mirror"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, |seen| is_reliable(seen) || is_unreliable_data(seen)) {

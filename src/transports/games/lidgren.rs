@@ -59,7 +59,7 @@ struct Lidgren {
     carrier: MessageReader,
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["lidgren"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["lidgren"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.95, |seen| {

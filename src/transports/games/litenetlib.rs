@@ -138,7 +138,7 @@ struct LiteNetLib {
     carrier: MessageReader,
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     // A zero byte first proves nothing, so what only this library sends must show too.

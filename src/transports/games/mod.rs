@@ -1,15 +1,15 @@
 //! The transports of game engines and networking libraries.
 
-pub mod enet;
-pub mod gns;
-pub mod kcp;
-pub mod kcp2k;
-pub mod lidgren;
-pub mod litenetlib;
-pub mod netcode;
-pub mod photon;
-pub mod quake3;
-pub mod quakeworld;
-pub mod raknet;
-pub mod unity;
-pub mod unreal;
+pub(crate) mod enet;
+pub(crate) mod gns;
+pub(crate) mod kcp;
+pub(crate) mod kcp2k;
+pub(crate) mod lidgren;
+pub(crate) mod litenetlib;
+pub(super) mod netcode;
+pub(crate) mod photon;
+pub(crate) mod quake3;
+pub(crate) mod quakeworld;
+pub(crate) mod raknet;
+pub(crate) mod unity;
+pub(crate) mod unreal;

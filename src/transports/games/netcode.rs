@@ -35,7 +35,7 @@ fn number(seen: &FlowPacket) -> Option<u64> {
         .map(|(.., number)| number)
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["netcode"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["netcode"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let agrees = flow.agrees(0.85, |seen| {

@@ -68,7 +68,7 @@ struct PhotonTransport {
     carrier: MessageReader,
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["photon"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["photon"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let parses = |seen: &FlowPacket| {

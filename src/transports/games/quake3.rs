@@ -8,7 +8,7 @@ use crate::transports::{
 };
 
 /// Stands in place of the number in handshakes and queries, here and in QuakeWorld.
-pub const CONNECTIONLESS: u32 = u32::MAX;
+pub(crate) const CONNECTIONLESS: u32 = u32::MAX;
 const FRAGMENT: u32 = 1 << 31;
 /// Every fragment but a message's last has this length.
 const FRAGMENT_LEN: usize = 1300;
@@ -27,13 +27,13 @@ struct Quake3 {
 }
 
 /// The low 31 bits of the first word.
-pub fn number(seen: &FlowPacket) -> Option<u64> {
+pub(crate) fn number(seen: &FlowPacket) -> Option<u64> {
     le32(seen.payload, 0)
         .filter(|&word| word != CONNECTIONLESS)
         .map(|word| (word & !FRAGMENT).into())
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["quake3"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["quake3"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if Side::BOTH.map(|side| flow.counts_up(side, 31, number)) != [Some(true); 2] {

@@ -39,7 +39,7 @@ fn words(seen: &FlowPacket) -> Option<(u64, u64)> {
     Some((low_bits(number), low_bits(le32(seen.payload, at + 4)?)))
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["quakeworld"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["quakeworld"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if Side::BOTH.map(|side| flow.counts_up(side, BITS, |seen| Some(words(seen)?.0)))

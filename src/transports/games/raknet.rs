@@ -105,7 +105,7 @@ fn number(seen: &FlowPacket) -> Option<u64> {
     }
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["raknet"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["raknet"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_connected = |seen: &FlowPacket| match datagram(seen) {

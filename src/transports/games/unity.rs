@@ -128,7 +128,7 @@ struct Unity {
     counts: [(u64, u64); 2],
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["unity-transport", "ngo"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["unity-transport", "ngo"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let shakes_hands = flow

@@ -27,7 +27,7 @@ const MOST_RIVALS: usize = 3;
 
 /// What one side's numbers have shown so far.
 #[derive(Default)]
-pub struct Audit {
+pub(super) struct Audit {
     /// The highest number, and when it came.
     newest: Option<(u64, Nanos)>,
     rivals: [Option<u64>; MOST_RIVALS],
@@ -52,7 +52,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn new(layout: &HeaderLayout) -> Self {
+    pub(super) fn new(layout: &HeaderLayout) -> Self {
         Self {
             usual_gap: layout.usual_gap.max(1),
             ..Self::default()
@@ -60,7 +60,7 @@ impl Audit {
     }
 
     /// Takes a packet that is of another kind, or too short.
-    pub fn pass_over(&mut self, place: NumberPosition, seen: &FlowPacket) {
+    pub(super) fn pass_over(&mut self, place: NumberPosition, seen: &FlowPacket) {
         self.unnumbered += 1;
         if let Some(((newest, _), number)) = self.newest.zip(place.read(seen.payload)) {
             self.is_next_left_out |= distance(newest, number, place.bits) == 1;
@@ -69,7 +69,7 @@ impl Audit {
 
     /// Takes a numbered packet, and what tracking made of it.
     #[inline]
-    pub fn take(
+    pub(super) fn take(
         &mut self,
         layout: &HeaderLayout,
         bits: u32,
@@ -130,7 +130,7 @@ impl Audit {
 
     /// Notes whether the newest number could be the peer's, sent back.
     #[inline]
-    pub fn compare(&mut self, peer: &Self, bits: u32) {
+    pub(super) fn compare(&mut self, peer: &Self, bits: u32) {
         if let Some(((own, _), (theirs, _))) = self.newest.zip(peer.newest) {
             self.independent +=
                 u64::from(!(0..=LONGEST_LAG).contains(&distance(own, theirs, bits)));
@@ -139,7 +139,7 @@ impl Audit {
 
     /// Whether the number goes up by one with each datagram, so that its gaps are loss.
     /// `may_be_ack`: the peer has a sequence number, and no other field here acknowledges it.
-    pub fn holds(&self, may_be_ack: bool) -> bool {
+    pub(super) fn holds(&self, may_be_ack: bool) -> bool {
         let of_numbered = |count: u64| share(count as usize, self.numbered as usize);
         let most_lost = if of_numbered(self.waits) >= LEAST_WAITS {
             MOST_LOST_OFF_THE_CLOCK
@@ -158,11 +158,11 @@ impl Audit {
             && (self.lost == 0 || is_loss)
     }
 
-    pub fn is_refuted(&self) -> bool {
+    pub(super) fn is_refuted(&self) -> bool {
         self.is_refuted
     }
 
-    pub fn numbered(&self) -> u64 {
+    pub(super) fn numbered(&self) -> u64 {
         self.numbered
     }
 }

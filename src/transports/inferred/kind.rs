@@ -7,7 +7,7 @@ use crate::base::units::median;
 impl SenderSample<'_> {
     /// The byte that tells numbered packets from others. Or else the first with a few values that come and go,
     /// each with its own size of packet.
-    pub fn kind(&self, layout: &HeaderLayout) -> Option<NumberPosition> {
+    pub(super) fn kind(&self, layout: &HeaderLayout) -> Option<NumberPosition> {
         /// A type follows the counters closely, or comes before them.
         const REACH: usize = 5;
         if let Some(when) = layout

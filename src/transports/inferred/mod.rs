@@ -19,7 +19,7 @@ const MOST_TYPES: u32 = 32;
 /// An acknowledgement must time one packet in so many, of the side that sends fewer.
 const PACKETS_PER_ROUND_TRIP: u64 = 4;
 
-pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+pub(super) const PROTOCOL: Protocol = Protocol::new(&[], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let layouts = search::layouts(flow)?;

@@ -6,7 +6,7 @@ use crate::transports::tracking::distance;
 
 /// A number is found by its lowest bits, since those are the ones that change.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct NumberPosition {
+pub(super) struct NumberPosition {
     /// The offset of the least significant byte.
     pub low: usize,
     /// The bits of that byte that lie below the number.
@@ -16,7 +16,7 @@ pub struct NumberPosition {
 }
 
 impl NumberPosition {
-    pub fn byte(offset: usize) -> Self {
+    pub(super) fn byte(offset: usize) -> Self {
         Self {
             low: offset,
             shift: 0,
@@ -25,7 +25,7 @@ impl NumberPosition {
         }
     }
 
-    pub fn resized(self, bits: u32, is_big_endian: bool) -> Self {
+    pub(super) fn resized(self, bits: u32, is_big_endian: bool) -> Self {
         Self {
             bits,
             is_big_endian,
@@ -46,18 +46,18 @@ impl NumberPosition {
         }
     }
 
-    pub fn covers(self, offset: usize) -> bool {
+    pub(super) fn covers(self, offset: usize) -> bool {
         self.offset()
             .is_some_and(|start| (start..start + self.width()).contains(&offset))
     }
 
     #[inline]
-    pub fn read(self, payload: &[u8]) -> Option<u64> {
+    pub(super) fn read(self, payload: &[u8]) -> Option<u64> {
         let read = if self.is_big_endian { be } else { le };
         Some(read(payload, self.offset()?, self.width())? >> self.shift & ones(self.bits))
     }
 
-    pub fn field(
+    pub(super) fn field(
         self,
         name: String,
         role: FieldRole,
@@ -84,7 +84,7 @@ fn ones(bits: u32) -> u64 {
 
 /// A few packets show only a counter's low byte. This watches which neighbour it carries into.
 #[derive(Default)]
-pub struct Carries {
+pub(super) struct Carries {
     last: Option<[u64; 2]>,
     /// For little-endian and big-endian: the bits that ever changed, and those that ever failed to count along.
     changed: [u64; 2],
@@ -93,7 +93,7 @@ pub struct Carries {
 
 impl Carries {
     #[inline]
-    pub fn watch(&mut self, place: NumberPosition, payload: &[u8]) {
+    pub(super) fn watch(&mut self, place: NumberPosition, payload: &[u8]) {
         let wide = [false, true].map(|is_big_endian| {
             let wide = place.resized(16 - place.shift, is_big_endian).read(payload);
             self.wrong[usize::from(is_big_endian)] |= if wide.is_none() { u64::MAX } else { 0 };
@@ -110,14 +110,14 @@ impl Carries {
     }
 
     /// How many bits counted along in every packet.
-    pub fn sound_bits(&self, place: NumberPosition, is_big_endian: bool) -> u32 {
+    pub(super) fn sound_bits(&self, place: NumberPosition, is_big_endian: bool) -> u32 {
         self.wrong[usize::from(is_big_endian)]
             .trailing_zeros()
             .min(16 - place.shift)
     }
 
     /// The widest form that took the same step as `place` at every packet, and so shows the same loss.
-    pub fn widened(&self, place: NumberPosition) -> NumberPosition {
+    pub(super) fn widened(&self, place: NumberPosition) -> NumberPosition {
         let wider = [false, true].into_iter().filter_map(|is_big_endian| {
             let bits = self.sound_bits(place, is_big_endian);
             let has_carried =

@@ -22,11 +22,11 @@ const GAPS_BETWEEN_RUNS: Nanos = 30;
 /// Loss and reordering move a number by no more than this within a run.
 const SMALL_STEP: i64 = 8;
 /// An acknowledgement trails the newest number by no more than this.
-pub const LONGEST_LAG: i64 = 24;
+pub(super) const LONGEST_LAG: i64 = 24;
 
 /// One side's header.
 #[derive(Clone, Default)]
-pub struct HeaderLayout {
+pub(super) struct HeaderLayout {
     pub sequence: Option<NumberPosition>,
     pub ack: Option<NumberPosition>,
     /// The packets that hold those two, where not all do.
@@ -78,7 +78,7 @@ impl Steps {
 }
 
 /// `None` unless a side has a sequence number.
-pub fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
+pub(super) fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
     let starts = Side::BOTH.map(|side| counting_bits(flow, side));
     if starts.iter().all(Vec::is_empty) {
         return None;
@@ -271,7 +271,7 @@ impl<'a> SenderSample<'a> {
     }
 
     /// The commonest first, or `None` if there are too many for a kind of packet.
-    pub fn values_at(&self, offset: usize) -> Option<Vec<u8>> {
+    pub(super) fn values_at(&self, offset: usize) -> Option<Vec<u8>> {
         const MOST_KINDS: usize = 6;
         let mut bytes: Vec<u8> = self
             .packets

@@ -5,7 +5,7 @@ use crate::base::bytes::be;
 use crate::base::side::Side;
 use crate::transports::{Decoder, Flow, FlowPacket, Protocol};
 
-pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&[], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if is_zoom(flow) {

@@ -1,7 +1,7 @@
 //! Protocols that are no game, and are only named.
 
-pub mod call;
-pub mod named;
+pub(crate) mod call;
+pub(crate) mod named;
 pub mod names;
-pub mod service;
-pub mod vpn;
+pub(crate) mod service;
+pub(crate) mod vpn;

@@ -3,7 +3,7 @@
 use crate::base::bytes::Field;
 use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose};
 
-pub const NAMES: &[(&str, Purpose)] = &[
+pub(crate) const NAMES: &[(&str, Purpose)] = &[
     ("tls", Purpose::Unknown),
     ("quic", Purpose::Unknown),
     ("teredo", Purpose::Unknown),
@@ -37,7 +37,7 @@ pub const NAMES: &[(&str, Purpose)] = &[
 struct Named(&'static (&'static str, Purpose));
 
 /// `name` is one of [`NAMES`].
-pub fn named(name: &str) -> Option<Box<dyn Decoder>> {
+pub(crate) fn named(name: &str) -> Option<Box<dyn Decoder>> {
     let entry = NAMES.iter().find(|(known, _)| *known == name);
     debug_assert!(entry.is_some(), "{name} is not listed");
     Some(Box::new(Named(entry?)))

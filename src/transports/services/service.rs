@@ -7,7 +7,7 @@ use crate::base::bytes::{be16, be32};
 use crate::base::side::Side;
 use crate::transports::{Decoder, Flow, FlowPacket, Protocol};
 
-pub const PROTOCOL: Protocol = Protocol::new(&["webtransport"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["webtransport"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if flow.ends.iter().any(is_dns)
@@ -128,7 +128,7 @@ const STREAM_MESSAGES: &[(StartsMessage, &str)] = &[
     (is_amqp_frame, "amqp"),
 ];
 
-pub const TCP_PROTOCOL: Protocol = Protocol::new(&[], recognise_tcp);
+pub(crate) const TCP_PROTOCOL: Protocol = Protocol::new(&[], recognise_tcp);
 
 fn recognise_tcp(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let with_data = || flow.packets.iter().filter(|seen| !seen.payload.is_empty());

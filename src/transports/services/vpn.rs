@@ -7,7 +7,7 @@ use crate::transports::{Decoder, Flow, FlowPacket, Protocol};
 
 const OPENVPN_PORT: u16 = 1194;
 
-pub const PROTOCOL: Protocol = Protocol::new(&[], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&[], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if is_wireguard(flow) {
@@ -68,13 +68,13 @@ fn is_wireguard(flow: &Flow) -> bool {
 
 /// The top five bits of an OpenVPN packet's first byte.
 mod opcode {
-    pub const CONTROL: u8 = 4;
-    pub const ACK: u8 = 5;
-    pub const DATA_V1: u8 = 6;
-    pub const CLIENT_RESET: u8 = 7;
-    pub const SERVER_RESET: u8 = 8;
-    pub const DATA_V2: u8 = 9;
-    pub const CLIENT_RESET_V3: u8 = 10;
+    pub(super) const CONTROL: u8 = 4;
+    pub(super) const ACK: u8 = 5;
+    pub(super) const DATA_V1: u8 = 6;
+    pub(super) const CLIENT_RESET: u8 = 7;
+    pub(super) const SERVER_RESET: u8 = 8;
+    pub(super) const DATA_V2: u8 = 9;
+    pub(super) const CLIENT_RESET_V3: u8 = 10;
 }
 
 fn is_openvpn(flow: &Flow) -> bool {
@@ -113,7 +113,7 @@ fn is_openvpn(flow: &Flow) -> bool {
 }
 
 /// On TCP, each packet follows its length.
-pub fn is_openvpn_stream(flow: &Flow) -> bool {
+pub(crate) fn is_openvpn_stream(flow: &Flow) -> bool {
     let opcode = |seen: &FlowPacket| {
         let is_framed = be16(seen.payload, 0).is_some_and(|len| usize::from(len) + 2 == seen.len);
         seen.payload

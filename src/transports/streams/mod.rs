@@ -1,5 +1,5 @@
 //! TCP, and WebSocket on top of it.
 
-pub mod tcp;
-pub mod tcp_stream;
-pub mod websocket;
+pub(crate) mod tcp;
+pub(crate) mod tcp_stream;
+pub(crate) mod websocket;

@@ -35,7 +35,7 @@ struct Connection {
     is_declared: bool,
 }
 
-pub fn decoder(on_top: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
+pub(crate) fn decoder(on_top: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
     let top = on_top
         .as_ref()
         .map_or_else(Description::unknown, |top| top.describe());

@@ -5,7 +5,7 @@ use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange};
 use crate::transports::FlowPacket;
 
 /// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
-pub fn feed(
+pub(crate) fn feed(
     order: &mut InOrder,
     seen: &FlowPacket,
     ledger: &mut Ledger,

@@ -102,7 +102,7 @@ fn is_upgrade(payload: &[u8]) -> bool {
 }
 
 /// Whether it is either half of the exchange that opens a WebSocket.
-pub fn is_handshake(text: &[u8]) -> bool {
+pub(crate) fn is_handshake(text: &[u8]) -> bool {
     const KEY: &[u8] = b"sec-websocket-key";
     is_upgrade(text)
         || text.starts_with(b"GET ")
@@ -163,14 +163,14 @@ impl WebSocketDirection {
 }
 
 /// Reads the messages of both directions, from bytes that are in order.
-pub struct WebSocketMessages {
+pub(crate) struct WebSocketMessages {
     halves: [WebSocketDirection; 2],
     carrier: MessageReader,
 }
 
 impl WebSocketMessages {
     /// `samples` are stretches of the stream, each with its side.
-    pub fn new<'a>(samples: impl Iterator<Item = (Side, &'a [u8])> + Clone) -> Self {
+    pub(crate) fn new<'a>(samples: impl Iterator<Item = (Side, &'a [u8])> + Clone) -> Self {
         let request = samples
             .clone()
             .map(|(_, bytes)| bytes)
@@ -197,12 +197,12 @@ impl WebSocketMessages {
         }
     }
 
-    pub fn layers(&self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &'static str> {
         ["websocket"].into_iter().chain(self.carrier.layer())
     }
 
     /// `follows` is false after a hole in the stream.
-    pub fn feed(
+    pub(crate) fn feed(
         &mut self,
         side: Side,
         bytes: &[u8],
@@ -328,7 +328,7 @@ struct WebSocket {
     messages: WebSocketMessages,
 }
 
-pub const PROTOCOL: Protocol =
+pub(crate) const PROTOCOL: Protocol =
     Protocol::new(&["websocket", "socketio", "signalr", "colyseus"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {

@@ -9,7 +9,7 @@ use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose,
 };
 
-pub const PROTOCOL: Protocol = Protocol::new(&["rtp", "rtcp", "with-rtp"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["rtp", "rtcp", "with-rtp"], recognise);
 
 /// What WebRTC sends to keep its media going.
 fn is_upkeep(seen: &FlowPacket) -> bool {

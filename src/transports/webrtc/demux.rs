@@ -3,23 +3,23 @@
 use crate::base::bytes::{be, be16, be32};
 use crate::transports::FlowPacket;
 
-pub const STUN_HEADER_LEN: usize = 20;
-pub const DTLS_APPLICATION_DATA: u8 = 23;
+pub(crate) const STUN_HEADER_LEN: usize = 20;
+pub(crate) const DTLS_APPLICATION_DATA: u8 = 23;
 
-pub fn is_stun(seen: &FlowPacket) -> bool {
+pub(crate) fn is_stun(seen: &FlowPacket) -> bool {
     const COOKIE: u32 = 0x2112_a442;
     be32(seen.payload, 4) == Some(COOKIE)
         && be16(seen.payload, 2).map(|len| usize::from(len) + STUN_HEADER_LEN) == Some(seen.len)
 }
 
-pub struct DtlsRecord {
+pub(crate) struct DtlsRecord {
     pub at: usize,
     pub kind: u8,
     pub epoch: u16,
     pub number: u64,
 }
 
-pub fn dtls_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = DtlsRecord> + 'a {
+pub(crate) fn dtls_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = DtlsRecord> + 'a {
     const HEADER_LEN: usize = 13;
     let (bytes, mut next) = (seen.payload, 0);
     std::iter::from_fn(move || {
@@ -37,12 +37,12 @@ pub fn dtls_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = DtlsRecord
     })
 }
 
-pub fn is_dtls(seen: &FlowPacket) -> bool {
+pub(crate) fn is_dtls(seen: &FlowPacket) -> bool {
     dtls_records(seen).next().is_some()
 }
 
 /// An encrypted record of DTLS 1.3, with the unified header of RFC 9147. Its kind and its number are encrypted too.
-pub struct UnifiedRecord {
+pub(crate) struct UnifiedRecord {
     pub at: usize,
     pub header_len: usize,
     /// Only the low two bits.
@@ -56,7 +56,7 @@ impl UnifiedRecord {
     /// Data starts at epoch 3. A third change of keys comes back to these bits.
     const HANDSHAKE_EPOCH: u8 = 2;
 
-    pub fn is_handshake(&self) -> bool {
+    pub(crate) fn is_handshake(&self) -> bool {
         self.epoch == Self::HANDSHAKE_EPOCH
     }
 
@@ -88,20 +88,22 @@ impl UnifiedRecord {
 }
 
 /// Those at the start of a datagram.
-pub fn unified_records<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = UnifiedRecord> + 'a {
+pub(crate) fn unified_records<'a>(
+    seen: &'a FlowPacket,
+) -> impl Iterator<Item = UnifiedRecord> + 'a {
     std::iter::successors(UnifiedRecord::read(seen, 0), |last| {
         UnifiedRecord::read(seen, last.end)
     })
 }
 
 /// Whether records of DTLS 1.3 fill the datagram, as far as the capture holds it.
-pub fn is_unified(seen: &FlowPacket) -> bool {
+pub(crate) fn is_unified(seen: &FlowPacket) -> bool {
     unified_records(seen)
         .last()
         .is_some_and(|last| last.end >= seen.payload.len())
 }
 
-pub fn is_dtls_upkeep(seen: &FlowPacket) -> bool {
+pub(crate) fn is_dtls_upkeep(seen: &FlowPacket) -> bool {
     is_dtls(seen) && dtls_records(seen).all(|record| record.kind != DTLS_APPLICATION_DATA)
         || is_unified(seen)
             && unified_records(seen).all(|record| record.has_length && record.is_handshake())

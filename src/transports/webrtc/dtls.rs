@@ -22,7 +22,7 @@ struct Dtls {
     sends_data: [bool; 2],
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["dtls"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["dtls"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_all = |is_record: fn(&FlowPacket) -> bool| {

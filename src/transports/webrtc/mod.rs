@@ -1,7 +1,7 @@
 //! WebRTC's protocols, which share one socket.
 
-pub mod beside_rtp;
-pub mod demux;
-pub mod dtls;
-pub mod rtp;
-pub mod stun;
+pub(crate) mod beside_rtp;
+pub(crate) mod demux;
+pub(crate) mod dtls;
+pub(crate) mod rtp;
+pub(crate) mod stun;

@@ -28,20 +28,20 @@ struct Rtp {
 }
 
 /// The stream and the number.
-pub fn media(seen: &FlowPacket) -> Option<(u32, u16)> {
+pub(crate) fn media(seen: &FlowPacket) -> Option<(u32, u16)> {
     let is_media =
         seen.payload.first()? >> 6 == 2 && !(64..96).contains(&(seen.payload.get(1)? & 0x7f));
     is_media.then(|| Some((be32(seen.payload, 8)?, be16(seen.payload, 2)?)))?
 }
 
-pub fn is_control(seen: &FlowPacket) -> bool {
+pub(crate) fn is_control(seen: &FlowPacket) -> bool {
     matches!(seen.payload, [0x80..=0xbf, 200..=207, ..])
         && be16(seen.payload, 2)
             .is_some_and(|words| words > 0 && 4 * (usize::from(words) + 1) <= seen.len)
 }
 
 /// The streams whose numbers count up in a flow.
-pub struct Streams {
+pub(crate) struct Streams {
     ids: Vec<u32>,
     pub is_video: bool,
     /// They are most of the packets that look like RTP. Some games' headers look like it too.
@@ -49,7 +49,7 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn of(flow: &Flow) -> Option<Self> {
+    pub(crate) fn of(flow: &Flow) -> Option<Self> {
         let numbered = flow
             .packets
             .iter()
@@ -78,13 +78,13 @@ impl Streams {
             .then_some(streams)
     }
 
-    pub fn hold(&self, seen: &FlowPacket) -> bool {
+    pub(crate) fn hold(&self, seen: &FlowPacket) -> bool {
         media(seen).is_some_and(|(id, _)| self.ids.contains(&id))
     }
 }
 
 /// For a flow of nothing but RTP and its upkeep. With no streams, it is RTCP alone.
-pub fn decoder(streams: Option<&Streams>) -> Box<dyn Decoder> {
+pub(crate) fn decoder(streams: Option<&Streams>) -> Box<dyn Decoder> {
     Box::new(Rtp {
         is_control_only: streams.is_none(),
         is_video: streams.is_some_and(|streams| streams.is_video),

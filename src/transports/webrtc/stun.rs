@@ -24,7 +24,7 @@ struct Stun {
 
 /// Times requests by their answers. WebRTC sends one every few seconds, on the socket of its media and data.
 #[derive(Default)]
-pub struct Checks {
+pub(crate) struct Checks {
     requests: [Unacknowledged; 2],
     /// By side, the latest transactions, to tell a request that is sent again.
     latest: [[u64; 4]; 2],
@@ -32,7 +32,7 @@ pub struct Checks {
 
 impl Checks {
     /// Passes over what is not STUN.
-    pub fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
+    pub(crate) fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let (true, Some(kind), Some(transaction)) = (
             is_stun(seen),
             be16(seen.payload, 0),
@@ -90,7 +90,7 @@ fn relayed(seen: &FlowPacket) -> Option<Range<usize>> {
     }
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["stun", "turn"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["stun", "turn"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.95, |seen| is_stun(seen) || channel_data(seen).is_some()) {

@@ -21,7 +21,7 @@ use wiregrove::profile::Profile;
 
 use crate::support::*;
 
-pub fn as_pcap(frames: &[(Nanos, Vec<u8>)]) -> Vec<u8> {
+pub(crate) fn as_pcap(frames: &[(Nanos, Vec<u8>)]) -> Vec<u8> {
     let mut file = Vec::new();
     let mut writer = Writer::pcap(&mut file).unwrap();
     for (time, frame) in frames {

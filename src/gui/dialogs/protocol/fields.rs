@@ -14,7 +14,7 @@ use crate::transports::declared::{
 const NAME_WIDTH: f32 = 104.0;
 
 /// Returns whether the ports are numbers.
-pub fn identity(ui: &mut Ui, declaration: &mut Declaration, ports: &mut String) -> bool {
+pub(super) fn identity(ui: &mut Ui, declaration: &mut Declaration, ports: &mut String) -> bool {
     ui.horizontal(|ui| {
         ui.weak("Name");
         text_box(ui, "Protocol name", "", &mut declaration.name, NAME_WIDTH);
@@ -55,7 +55,7 @@ fn place(field: &DeclaredField) -> String {
     text
 }
 
-pub fn header(ui: &mut Ui, declaration: &mut Declaration) {
+pub(super) fn header(ui: &mut Ui, declaration: &mut Declaration) {
     const ROLES: [(Option<FieldRole>, &str); 5] = [
         (None, "no role"),
         (Some(FieldRole::Sequence), "sequence"),
@@ -87,7 +87,7 @@ pub fn header(ui: &mut Ui, declaration: &mut Declaration) {
     });
 }
 
-pub fn messages(ui: &mut Ui, declaration: &mut Declaration) {
+pub(super) fn messages(ui: &mut Ui, declaration: &mut Declaration) {
     let Some(run) = &mut declaration.messages else {
         return section(
             ui,

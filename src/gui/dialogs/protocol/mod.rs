@@ -24,7 +24,7 @@ const HEIGHT: f32 = 520.0;
 const AROUND: f32 = 210.0;
 
 /// The dialog in which a link's protocol is declared.
-pub struct ProtocolEditor {
+pub(super) struct ProtocolEditor {
     link: LinkId,
     first_draft: Latest<(ByAddress<Analysis>, LinkId), Draft>,
     /// With the ports as typed.
@@ -34,7 +34,7 @@ pub struct ProtocolEditor {
 }
 
 impl ProtocolEditor {
-    pub fn new(link: LinkId) -> Self {
+    pub(super) fn new(link: LinkId) -> Self {
         Self {
             link,
             first_draft: Latest::default(),
@@ -45,7 +45,7 @@ impl ProtocolEditor {
     }
 
     /// Returns whether it stays open. A click beside it does not close it, since that would lose the work.
-    pub fn show(&mut self, ctx: &Context, scene: &Scene, profile: &Profile) -> bool {
+    pub(super) fn show(&mut self, ctx: &Context, scene: &Scene, profile: &Profile) -> bool {
         let modal = egui::Modal::new(Id::unique("Protocol"))
             .frame(egui::Frame::window(&ctx.global_style()));
         let shown = modal.show(ctx, |ui| {

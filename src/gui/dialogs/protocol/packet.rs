@@ -25,7 +25,7 @@ const CONTROLS_HEIGHT: f32 = 190.0;
 
 /// The protocol editor's view of one packet.
 #[derive(Default)]
-pub struct PacketPicker {
+pub(super) struct PacketPicker {
     shown: Option<(Packet, Vec<u8>)>,
     wanted: Option<Packet>,
     selection: Option<BitSelection>,
@@ -41,11 +41,11 @@ struct ByteGroup {
 }
 
 impl PacketPicker {
-    pub fn go_to(&mut self, packet: Packet) {
+    pub(super) fn go_to(&mut self, packet: Packet) {
         self.wanted = Some(packet);
     }
 
-    pub fn show(
+    pub(super) fn show(
         &mut self,
         ui: &mut Ui,
         scene: &Scene,

@@ -15,7 +15,7 @@ use crate::transports::declared::{Declaration, FieldRole, RunRole};
 /// A draft that is wrong finds hundreds.
 const MOST_ROWS: usize = 64;
 
-pub fn show(ui: &mut Ui, declaration: &mut Declaration, trial: Option<&DeclarationTrial>) {
+pub(super) fn show(ui: &mut Ui, declaration: &mut Declaration, trial: Option<&DeclarationTrial>) {
     let in_messages = declaration.messages.as_mut().and_then(|run| {
         let field = run
             .fields

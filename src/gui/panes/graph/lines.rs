@@ -14,7 +14,7 @@ const MAX_LINES: usize = 9;
 
 /// What the graph's stacked areas stand for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stack {
+pub(super) enum Stack {
     Off,
     ByPeer,
     ByClass,
@@ -23,7 +23,7 @@ pub enum Stack {
 
 /// The settings of the graph's controls.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Options {
+pub(super) struct Options {
     pub measure: Measure,
     pub direction: Direction,
     /// A host's own graph has the other direction too.
@@ -47,7 +47,7 @@ impl Default for Options {
 }
 
 /// The graph's lines, ready to paint.
-pub struct GraphLines {
+pub(super) struct GraphLines {
     pub chart: Chart,
     pub is_stacked: bool,
     /// Each limit is that of the line in the same position.
@@ -312,7 +312,7 @@ impl<'a> GraphSubject<'a> {
     }
 }
 
-pub fn draw(
+pub(super) fn draw(
     measured: &Measurement,
     selection: Selection,
     options: Options,

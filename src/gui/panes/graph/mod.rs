@@ -24,7 +24,7 @@ use crate::story::SignalKind;
 
 /// The pane that draws a figure over time.
 #[derive(Default)]
-pub struct Graph {
+pub(crate) struct Graph {
     options: Options,
     /// The warning that the options were last set for.
     warning: Option<FindingKey>,
@@ -38,7 +38,7 @@ pub struct Graph {
 
 impl Graph {
     /// Returns the time under the pointer.
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         self.follow_warning(scene.state.warning);
         self.follow_incident(scene.state.incident, scene.state.incident_kind);
 
@@ -138,7 +138,7 @@ impl Graph {
         self.incident = incident;
     }
 
-    pub fn show_bandwidth(&mut self, is_by_message: bool) {
+    pub(crate) fn show_bandwidth(&mut self, is_by_message: bool) {
         self.options.measure = Measure::Bandwidth;
         self.options.stack = if is_by_message {
             Stack::ByMessage

@@ -18,13 +18,13 @@ struct BarSegment {
 
 /// One packet's messages, drawn as a bar.
 #[derive(Default)]
-pub struct MessageBar {
+pub(super) struct MessageBar {
     stretches: Vec<BarSegment>,
     payload_bits: u32,
 }
 
 impl MessageBar {
-    pub fn of(capture: &Capture, packet: Packet) -> Self {
+    pub(super) fn of(capture: &Capture, packet: Packet) -> Self {
         let spans = capture.named_spans(packet);
         let stretches = spans.map(|(span, name)| BarSegment {
             name: name.to_owned(),
@@ -38,7 +38,7 @@ impl MessageBar {
     }
 
     /// Returns the payload bytes of a message that was clicked. `marked` are those that are selected.
-    pub fn show(&self, ui: &mut Ui, marked: &Range<usize>) -> Option<Range<usize>> {
+    pub(super) fn show(&self, ui: &mut Ui, marked: &Range<usize>) -> Option<Range<usize>> {
         if self.stretches.is_empty() {
             return None;
         }

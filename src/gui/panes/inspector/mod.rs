@@ -12,12 +12,12 @@ use crate::gui::widgets;
 
 /// The pane that shows the selected packet, host or link.
 #[derive(Default)]
-pub struct Inspector {
+pub(crate) struct Inspector {
     packet: Option<packet::PacketView>,
 }
 
 impl Inspector {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let (state, capture) = (scene.state, scene.capture());
         let packet_tab = state
             .packet

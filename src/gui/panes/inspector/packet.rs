@@ -18,7 +18,7 @@ use crate::page::tables::packet_remarks;
 const LINE: f32 = 17.0;
 
 /// The inspector's view of one packet.
-pub struct PacketView {
+pub(super) struct PacketView {
     id: PacketId,
     /// Which frame that was. In a live capture, an id does not last.
     number: Option<u32>,
@@ -32,7 +32,7 @@ pub struct PacketView {
 }
 
 impl PacketView {
-    pub fn of(capture: &Capture, id: PacketId, previous: Option<Self>) -> Self {
+    pub(super) fn of(capture: &Capture, id: PacketId, previous: Option<Self>) -> Self {
         let expanded = match previous {
             Some(previous) if previous.id == id && previous.number == capture.number(id) => {
                 return previous;
@@ -58,7 +58,7 @@ impl PacketView {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let Some(frame) = self.frame.take() else {
             return widgets::empty(
                 ui,

@@ -80,7 +80,7 @@ fn confidence(
     }
 }
 
-pub fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
+pub(super) fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
     let (analysis, game) = (scene.measured, scene.game());
     let (host, end) = (game.host(id), game.host(id).end);
     scrolled(ui, |ui| {
@@ -155,7 +155,7 @@ fn merge_menu(ui: &mut Ui, id: HostId, scene: &Scene) {
         });
 }
 
-pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
+pub(super) fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
     let (analysis, link) = (scene.judged, *scene.capture().link(id));
     scrolled(ui, |ui| {
         ui.label(theme::title(analysis.game().link_name(id)));
@@ -230,7 +230,7 @@ pub fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
 }
 
 /// What the inspector shows while nothing is selected.
-pub fn capture(ui: &mut Ui, scene: &Scene) {
+pub(super) fn capture(ui: &mut Ui, scene: &Scene) {
     let (analysis, capture) = (scene.measured, scene.capture());
     let total = analysis.game_links().next().map(|_| analysis.total());
     let facts = [

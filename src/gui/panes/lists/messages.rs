@@ -24,7 +24,7 @@ enum MessageRows {
 
 /// The table of message types and JSON keys.
 #[derive(Default)]
-pub struct MessageList {
+pub(super) struct MessageList {
     rows: MessageRows,
     sort: Sort,
     listing: Latest<(ByAddress<Analysis>, Selection, MessageRows, Sort), MessageListKey>,
@@ -107,7 +107,7 @@ fn offer_to_declare(ui: &mut Ui, scene: &Scene, link: LinkId) {
 }
 
 impl MessageList {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let key = (
             scene.judged.clone(),
             scene.state.selection,

@@ -211,7 +211,7 @@ impl Sorted {
 
 /// The state of all tables.
 #[derive(Default)]
-pub struct Lists {
+pub(crate) struct Lists {
     counts_packets: bool,
     brief: Sorted,
     hosts: Sorted,
@@ -223,7 +223,7 @@ pub struct Lists {
 
 impl Lists {
     /// The short table beside the topology.
-    pub fn show_hosts(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show_hosts(&mut self, ui: &mut Ui, scene: &Scene) {
         widgets::pane_header(ui, widgets::titled("Hosts"), |ui| {
             let units = [(false, "kbit/s"), (true, "pkt/s")];
             widgets::choice(ui, &mut self.counts_packets, &units);
@@ -240,7 +240,7 @@ impl Lists {
         self.brief.show(ui, "Hosts", columns, scene);
     }
 
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let state = scene.state;
         let tabs = |ui: &mut Ui| {
             widgets::tabs(ui, state.list, &List::ALL)

@@ -114,7 +114,7 @@ fn gap(capture: &Capture, packet: &Packet) -> Option<Nanos> {
 
 /// The table of packets.
 #[derive(Default)]
-pub struct PacketList {
+pub(super) struct PacketList {
     narrowed: Latest<(ByAddress<Analysis>, Selection, Vec<usize>, Sort), PacketListing>,
     sort: Sort,
     /// The selected packet's row when it was last looked for, since a search of a sorted list takes a while.
@@ -123,7 +123,7 @@ pub struct PacketList {
 }
 
 impl PacketList {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let all = PacketListing {
             analysis: scene.measured.clone(),
             narrowed: None,

@@ -11,7 +11,7 @@ use crate::rules::{Severity, Subject};
 use crate::transports::Marks;
 
 /// A conversation, by the link that is drawn upward: the one from the server, or else from the earlier host.
-pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
+pub(super) fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
     let (capture, game) = (analysis.capture(), analysis.game());
     let shown = capture
         .conversations
@@ -42,7 +42,7 @@ pub fn list(analysis: &Analysis, selection: Selection) -> Vec<LinkId> {
 
 /// The packets of one pixel column. The largest stands for them.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub(super) struct Mark {
     pub id: PacketId,
     /// The column's start.
     pub time: Nanos,
@@ -54,7 +54,7 @@ pub struct Mark {
 }
 
 /// One conversation's marks on the timeline.
-pub struct Lane {
+pub(super) struct Lane {
     pub link: LinkId,
     /// Upward, then downward.
     pub marks: [Vec<Mark>; 2],
@@ -64,7 +64,7 @@ pub struct Lane {
 }
 
 /// `by_message` colours each mark by its packet's longest message, and says whether the theme is dark.
-pub fn fold(
+pub(super) fn fold(
     analysis: &Analysis,
     colouring: &Colouring,
     by_message: Option<bool>,

@@ -32,7 +32,7 @@ type FoldKey = (
 
 /// The pane with a lane for each conversation.
 #[derive(Default)]
-pub struct Timeline {
+pub(crate) struct Timeline {
     lanes: Latest<(ByAddress<Analysis>, Selection), Vec<LinkId>>,
     folded: Latest<FoldKey, Vec<Lane>>,
     list: LongList,
@@ -58,7 +58,7 @@ impl Timeline {
     }
 
     /// Returns the time under the pointer.
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) -> Option<Nanos> {
         let (pane, selection) = (ui.clip_rect(), scene.state.selection);
         let folded = self.folded.value().into_iter().flatten();
         let largest = folded.map(|lane| lane.largest).fold(1, u32::max);

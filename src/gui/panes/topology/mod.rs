@@ -23,7 +23,7 @@ use crate::render::topology::Topology;
 use crate::rules::Severity;
 
 /// A topology, with what its picture needs besides.
-pub struct Map {
+pub(crate) struct Map {
     analysis: ByAddress<Analysis>,
     topology: Topology,
     /// For each host with warnings, how many entries name it and the worst of them.
@@ -34,7 +34,7 @@ pub struct Map {
 
 /// The pane that shows who talks to whom.
 #[derive(Default)]
-pub struct TopologyPane {
+pub(crate) struct TopologyPane {
     shows_others: bool,
     pan: Vec2,
     /// The natural logarithm of the magnification.
@@ -81,7 +81,7 @@ fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
 }
 
 impl TopologyPane {
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let pane = ui.clip_rect();
         header(ui, scene);
         let focus = scene.state.selection.host(scene.judged);

@@ -18,14 +18,14 @@ use crate::render::topology::{Edge, Topology};
 
 /// A part of the topology that can be pointed at.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Target {
+pub(super) enum Target {
     Host(HostId),
     /// By its busiest link.
     Edge(LinkId),
 }
 
 /// A topology laid out on the screen.
-pub struct Picture<'a> {
+pub(super) struct Picture<'a> {
     pub map: &'a Map,
     /// Of each node.
     pub places: Vec<Pos2>,
@@ -35,7 +35,7 @@ pub struct Picture<'a> {
 }
 
 /// The middle of the nodes, and the factor that makes them fill their pane.
-pub fn framing(topology: &Topology) -> (Vec2, f32) {
+pub(super) fn framing(topology: &Topology) -> (Vec2, f32) {
     let places: Vec<Pos2> = topology.nodes.iter().map(|node| node.at.into()).collect();
     let bounds = Rect::from_points(&places);
     let stretch = 2.0 / bounds.size().max_elem().max(1.4);
@@ -53,7 +53,7 @@ impl Picture<'_> {
             .min(16.0)
     }
 
-    pub fn target_at(&self, pointer: Pos2) -> Option<Target> {
+    pub(super) fn target_at(&self, pointer: Pos2) -> Option<Target> {
         let nearest = |a: &(f32, Target), b: &(f32, Target)| a.0.total_cmp(&b.0);
         let nodes = self.map.topology.nodes.iter().enumerate();
         let nodes = nodes.map(|(at, node)| {
@@ -72,7 +72,7 @@ impl Picture<'_> {
             .map(|it| it.1)
     }
 
-    pub fn paint(&self, ui: &Ui, scene: &Scene, hovered: Option<Target>) {
+    pub(super) fn paint(&self, ui: &Ui, scene: &Scene, hovered: Option<Target>) {
         let painter = ui.painter_at(self.rect.expand2(vec2(10.0, 0.0)));
         let colours = colours(ui);
         let topology = &self.map.topology;

@@ -18,7 +18,7 @@ const MARK: f32 = 14.0;
 /// Right of a share's bar.
 const PERCENT: f32 = 38.0;
 
-pub fn width(ui: &Ui, cell: &Cell) -> f32 {
+pub(super) fn width(ui: &Ui, cell: &Cell) -> f32 {
     let text = crate::gui::widgets::text_width(ui, &cell.to_string(), FONT).ceil();
     match cell {
         Cell::Host(..) | Cell::Load(Some(_)) | Cell::Judged(..) => MARK + text,
@@ -27,7 +27,7 @@ pub fn width(ui: &Ui, cell: &Cell) -> f32 {
     }
 }
 
-pub fn paint(
+pub(super) fn paint(
     painter: &Painter,
     rect: Rect,
     cell: &Cell,
@@ -105,7 +105,7 @@ pub fn paint(
 }
 
 /// A row's tooltip, where the table cannot show all of it.
-pub fn in_full(ui: &mut Ui, headers: &[String], cells: &[Cell]) {
+pub(super) fn in_full(ui: &mut Ui, headers: &[String], cells: &[Cell]) {
     egui::Grid::new("row")
         .min_row_height(14.0)
         .spacing([12.0, 1.0])

@@ -8,13 +8,13 @@ use crate::gui::widgets::long_list::{BAR, scroll_bar};
 use crate::render::Cell;
 
 const PADDING: f32 = 4.0;
-pub const LEAST_GAP: f32 = 9.0;
+pub(super) const LEAST_GAP: f32 = 9.0;
 const WIDEST_GAP: f32 = 36.0;
 /// Text is cut no shorter than this, which holds an IPv4 address with its dot.
 const LEAST_TEXT: f32 = 124.0;
 
 /// One column's place across a table.
-pub struct ColumnSpan {
+pub(super) struct ColumnSpan {
     pub column: usize,
     pub x: Rangef,
     pub is_squeezed: bool,
@@ -22,7 +22,7 @@ pub struct ColumnSpan {
 
 /// The widths of a table's columns, kept from frame to frame.
 #[derive(Clone, Default)]
-pub struct ColumnWidths {
+pub(super) struct ColumnWidths {
     /// They only grow, so that columns hold still while the rows scroll.
     widths: Vec<f32>,
     /// The user would rather scroll than lose a column.
@@ -33,7 +33,7 @@ pub struct ColumnWidths {
 
 impl ColumnWidths {
     /// Returns the columns that are wholly in view.
-    pub fn lay_out(
+    pub(super) fn lay_out(
         &mut self,
         ui: &Ui,
         rect: Rect,

@@ -18,19 +18,19 @@ use crate::gui::{export, keyboard};
 use crate::render::Cell;
 use columns::{ColumnSpan, ColumnWidths};
 
-pub const ROW_HEIGHT: f32 = 21.0;
+pub(crate) const ROW_HEIGHT: f32 = 21.0;
 /// Right of the last column, for the table's own menu.
 const MENU_WIDTH: f32 = 14.0;
 /// More would stall the window, and the program that they are pasted into.
 const MOST_COPIED: usize = 10_000;
 
 /// The column to sort by, and whether in descending order.
-pub type Sort = Option<(usize, bool)>;
+pub(crate) type Sort = Option<(usize, bool)>;
 
 /// Adds items to a cell's menu, given its row and column.
 type Menu<'a> = &'a dyn Fn(&mut Ui, usize, usize);
 
-pub fn order(a: &Cell, b: &Cell, is_descending: bool) -> std::cmp::Ordering {
+pub(crate) fn order(a: &Cell, b: &Cell, is_descending: bool) -> std::cmp::Ordering {
     let (a, b) = if is_descending { (b, a) } else { (a, b) };
     match (a, b) {
         (Cell::Host(a, ..), Cell::Host(b, ..)) => a.cmp(b),
@@ -40,7 +40,7 @@ pub fn order(a: &Cell, b: &Cell, is_descending: bool) -> std::cmp::Ordering {
 }
 
 /// A table that works out only the rows in view.
-pub struct TableWidget<'a> {
+pub(crate) struct TableWidget<'a> {
     pub name: &'a str,
     pub headers: Vec<String>,
     pub rows: usize,
@@ -84,7 +84,7 @@ fn line_of(cells: &[Cell], between: &str) -> String {
 }
 
 impl<'a> TableWidget<'a> {
-    pub fn new(
+    pub(crate) fn new(
         name: &'a str,
         headers: Vec<String>,
         rows: usize,
@@ -107,7 +107,7 @@ impl<'a> TableWidget<'a> {
         }
     }
 
-    pub fn of(name: &'a str, table: &crate::render::Table) -> Self {
+    pub(crate) fn of(name: &'a str, table: &crate::render::Table) -> Self {
         let rows = table.rows.clone();
         Self::new(name, table.headers.clone(), rows.len(), move |row| {
             rows[row].clone()
@@ -122,7 +122,7 @@ impl<'a> TableWidget<'a> {
         }
     }
 
-    pub fn full_height(&self) -> f32 {
+    pub(crate) fn full_height(&self) -> f32 {
         self.header_height() + self.rows as f32 * ROW_HEIGHT + BAR
     }
 
@@ -151,7 +151,11 @@ impl<'a> TableWidget<'a> {
     }
 
     /// Fills the rest of `ui`. Returns the row that was clicked, or that a key led to.
-    pub fn show<'s>(mut self, ui: &mut Ui, stage: impl Into<PageContext<'s>>) -> Option<usize> {
+    pub(crate) fn show<'s>(
+        mut self,
+        ui: &mut Ui,
+        stage: impl Into<PageContext<'s>>,
+    ) -> Option<usize> {
         let (stage, rect): (PageContext, _) = (stage.into(), ui.available_rect_before_wrap());
         ui.advance_cursor_after_rect(rect);
         let builder = egui::UiBuilder::new().id_salt((self.name, &self.headers));

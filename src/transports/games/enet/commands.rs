@@ -6,14 +6,14 @@ use crate::transports::FlowPacket;
 
 /// What the flags in a datagram's first word mean, and whether a checksum follows the header.
 #[derive(Clone, Copy)]
-pub struct Dialect {
+pub(super) struct Dialect {
     has_time: u16,
     is_compressed: u16,
     checksum_len: usize,
 }
 
 /// ENet itself, and the ENet-CSharp fork, each with checksums off and on.
-pub const DIALECTS: [Dialect; 4] = [
+pub(super) const DIALECTS: [Dialect; 4] = [
     Dialect {
         has_time: 0x8000,
         is_compressed: 0x4000,
@@ -38,12 +38,12 @@ pub const DIALECTS: [Dialect; 4] = [
 
 impl Dialect {
     #[inline]
-    pub fn is_compressed(self, seen: &FlowPacket) -> bool {
+    pub(super) fn is_compressed(self, seen: &FlowPacket) -> bool {
         be16(seen.payload, 0).is_some_and(|flags| flags & self.is_compressed != 0)
     }
 
     #[inline]
-    pub fn sent_time(self, seen: &FlowPacket) -> Option<u16> {
+    pub(super) fn sent_time(self, seen: &FlowPacket) -> Option<u16> {
         be16(seen.payload, 2)
             .filter(|_| be16(seen.payload, 0).is_some_and(|flags| flags & self.has_time != 0))
     }
@@ -51,13 +51,13 @@ impl Dialect {
 
 const WANTS_ACK: u8 = 0x80;
 
-pub const ACK: u8 = 1;
-pub const CONNECT: u8 = 2;
-pub const DISCONNECT: u8 = 4;
-pub const UNRELIABLE: u8 = 7;
+pub(super) const ACK: u8 = 1;
+pub(super) const CONNECT: u8 = 2;
+pub(super) const DISCONNECT: u8 = 4;
+pub(super) const UNRELIABLE: u8 = 7;
 const FRAGMENT: u8 = 8;
-pub const UNSEQUENCED: u8 = 9;
-pub const UNRELIABLE_FRAGMENT: u8 = 12;
+pub(super) const UNSEQUENCED: u8 = 9;
+pub(super) const UNRELIABLE_FRAGMENT: u8 = 12;
 
 /// By command number from 1: its name, its length, and where it states the length of the data after it.
 const COMMANDS: [(&str, usize, Option<usize>); 12] = [
@@ -75,7 +75,7 @@ const COMMANDS: [(&str, usize, Option<usize>); 12] = [
     ("Unreliable fragment", 24, Some(6)),
 ];
 
-pub struct EnetCommand {
+pub(super) struct EnetCommand {
     pub at: usize,
     pub data_at: usize,
     pub end: usize,
@@ -88,12 +88,12 @@ pub struct EnetCommand {
 }
 
 impl EnetCommand {
-    pub fn is_fragment(&self) -> bool {
+    pub(super) fn is_fragment(&self) -> bool {
         matches!(self.kind, FRAGMENT | UNRELIABLE_FRAGMENT)
     }
 
     #[inline]
-    pub fn piece(&self, is_resend: bool) -> UnitPiece {
+    pub(super) fn piece(&self, is_resend: bool) -> UnitPiece {
         UnitPiece {
             header_at: self.at,
             at: self.data_at,
@@ -104,7 +104,7 @@ impl EnetCommand {
         }
     }
 
-    pub fn fragment(&self, payload: &[u8]) -> Option<UnitFragment> {
+    pub(super) fn fragment(&self, payload: &[u8]) -> Option<UnitFragment> {
         // An unreliable group is numbered anew after each reliable command.
         let era = if self.kind == FRAGMENT {
             0
@@ -118,17 +118,17 @@ impl EnetCommand {
         })
     }
 
-    pub fn name(&self) -> &'static str {
+    pub(super) fn name(&self) -> &'static str {
         COMMANDS[usize::from(self.kind - 1)].0
     }
 
-    pub fn carries_data(&self) -> bool {
+    pub(super) fn carries_data(&self) -> bool {
         COMMANDS[usize::from(self.kind - 1)].2.is_some()
     }
 }
 
 #[inline]
-pub fn commands<'a>(
+pub(super) fn commands<'a>(
     seen: &'a FlowPacket,
     dialect: Dialect,
 ) -> impl Iterator<Item = EnetCommand> + 'a {

@@ -52,7 +52,7 @@ struct Enet {
     carrier: MessageReader,
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["enet", "godot"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["enet", "godot"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let parses = |seen: &FlowPacket, dialect: Dialect| {

@@ -94,7 +94,7 @@ struct Unreal {
     exports: Exports,
 }
 
-pub const PROTOCOL: Protocol = Protocol::new(&["unreal"], recognise);
+pub(crate) const PROTOCOL: Protocol = Protocol::new(&["unreal"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     const MAGIC_BITS: [usize; 6] = [0, 4, 8, 16, 24, 32];

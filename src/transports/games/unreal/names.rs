@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::base::bits::BitReader;
 
 /// Groups of eight bits, of which the lowest says that more follow.
-pub fn packed(bits: &mut BitReader) -> Option<u64> {
+pub(super) fn packed(bits: &mut BitReader) -> Option<u64> {
     let mut value = 0;
     for shift in (0..u64::BITS).step_by(7) {
         let group = bits.low_first(8)?;
@@ -18,7 +18,7 @@ pub fn packed(bits: &mut BitReader) -> Option<u64> {
 }
 
 /// A count that includes the closing zero, and is negative for UTF-16.
-pub fn string(bits: &mut BitReader) -> Option<String> {
+pub(super) fn string(bits: &mut BitReader) -> Option<String> {
     const LONGEST: u32 = 1024;
     let count = bits.low_first(32)? as i32;
     let width = if count < 0 { 16 } else { 8 };
@@ -33,10 +33,10 @@ pub fn string(bits: &mut BitReader) -> Option<String> {
 
 /// The objects that have been sent with their names, by id.
 #[derive(Default)]
-pub struct Exports(HashMap<u64, String>);
+pub(super) struct Exports(HashMap<u64, String>);
 
 impl Exports {
-    pub fn read(&mut self, bits: &mut BitReader) -> Option<()> {
+    pub(super) fn read(&mut self, bits: &mut BitReader) -> Option<()> {
         // The other kind of export lists a class's fields.
         if bits.flag()? {
             return None;
@@ -63,7 +63,7 @@ impl Exports {
     }
 
     /// From the start of a channel's first bunch, after its exports.
-    pub fn class(&self, bits: &mut BitReader, has_ids_to_map: bool) -> Option<&str> {
+    pub(super) fn class(&self, bits: &mut BitReader, has_ids_to_map: bool) -> Option<&str> {
         for _ in 0..if has_ids_to_map {
             bits.low_first(16)?
         } else {

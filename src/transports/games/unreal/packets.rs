@@ -5,13 +5,13 @@ use crate::base::bits::BitReader;
 use crate::base::side::Side;
 use crate::transports::FlowPacket;
 
-pub const NUMBER_BITS: u32 = 14;
-pub const CHANNEL_NUMBER_BITS: u32 = 10;
+pub(super) const NUMBER_BITS: u32 = 14;
+pub(super) const CHANNEL_NUMBER_BITS: u32 = 10;
 const HISTORY_WORD_BITS: usize = 32;
 
 /// What differs between games and versions, and is not stated on the wire.
 #[derive(Clone, Copy)]
-pub struct UnrealLayout {
+pub(super) struct UnrealLayout {
     /// The game's magic, and from about 5.2 a session and a client id. The handshake bit follows.
     pub prefix_bits: usize,
     /// From about 4.25, a bit says whether a clock follows.
@@ -21,7 +21,7 @@ pub struct UnrealLayout {
     pub server: Side,
 }
 
-pub struct UnrealHeader<'a> {
+pub(super) struct UnrealHeader<'a> {
     pub number: u64,
     pub acknowledged: u64,
     pub history: BitReader<'a>,
@@ -29,7 +29,7 @@ pub struct UnrealHeader<'a> {
     pub bunches: BitReader<'a>,
 }
 
-pub struct Bunch<'a> {
+pub(super) struct Bunch<'a> {
     pub start: usize,
     pub channel: u64,
     pub opens: bool,
@@ -42,12 +42,12 @@ pub struct Bunch<'a> {
 }
 
 impl UnrealLayout {
-    pub fn is_handshake(self, seen: &FlowPacket) -> bool {
+    pub(super) fn is_handshake(self, seen: &FlowPacket) -> bool {
         let mut bits = BitReader::new(seen.payload);
         bits.skip(self.prefix_bits).and_then(|()| bits.flag()) == Some(true)
     }
 
-    pub fn header<'a>(self, seen: &FlowPacket<'a>) -> Option<UnrealHeader<'a>> {
+    pub(super) fn header<'a>(self, seen: &FlowPacket<'a>) -> Option<UnrealHeader<'a>> {
         let mut bits = BitReader::new(seen.payload);
         if seen.is_whole() {
             // Two end marks: the packet handler's, and below it the connection's.
@@ -85,7 +85,7 @@ impl UnrealLayout {
         })
     }
 
-    pub fn bunch<'a>(self, bits: &mut BitReader<'a>) -> Option<Bunch<'a>> {
+    pub(super) fn bunch<'a>(self, bits: &mut BitReader<'a>) -> Option<Bunch<'a>> {
         const LENGTH_BITS: usize = 13;
         let start = bits.at;
         let (opens, closes) = if bits.flag()? {
@@ -135,7 +135,7 @@ impl UnrealLayout {
     }
 
     /// `None` unless they end exactly at the mark.
-    pub fn count_bunches(self, mut bits: BitReader) -> Option<usize> {
+    pub(super) fn count_bunches(self, mut bits: BitReader) -> Option<usize> {
         let mut bunches = 0;
         while bits.at < bits.end {
             self.bunch(&mut bits)?;
