@@ -101,10 +101,6 @@ impl<'a> ByteReader<'a> {
         Self { bytes, at }
     }
 
-    pub(crate) fn is_done(&self) -> bool {
-        self.at >= self.bytes.len()
-    }
-
     pub(crate) fn take(&mut self, len: impl TryInto<usize>) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.at..)?.get(..len.try_into().ok()?)?;
         self.at += taken.len();

@@ -2,6 +2,7 @@
 
 use super::PacketId;
 
+/// Where a packet's frame lies in the capture's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct FrameLocation {
     /// Of its frame.

@@ -8,6 +8,7 @@ use crate::headers::Tcp;
 use crate::transports::{Delivery, Marks};
 
 bitflags::bitflags! {
+    /// The packets that an offload super-frame stands for.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct OffloadPieces: u8 {
         const FIRST_FRAGMENT = 1;
@@ -18,6 +19,7 @@ bitflags::bitflags! {
     }
 }
 
+/// One IP packet, unpacked from its link's row.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Packet {
     /// From the capture's earliest frame.
@@ -87,6 +89,7 @@ impl PacketTraits {
     }
 }
 
+/// What a packet is to TCP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum SegmentKind {
     #[default]

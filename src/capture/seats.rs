@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::headers::Endpoint;
 
+/// What a host without a name is called, before its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Title {
     Server,
@@ -13,6 +14,7 @@ pub enum Title {
     Player,
 }
 
+/// A host's title and number, such as Player 3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Seat {
     pub title: Title,
@@ -20,6 +22,7 @@ pub struct Seat {
     pub number: u32,
 }
 
+/// The titles and numbers that hosts have been given, so that they keep them as a live capture grows.
 #[derive(Clone, Default)]
 pub struct Seats {
     /// By socket, and by address.

@@ -1,5 +1,6 @@
 //! Remembers the answers to a lookup that every packet makes, and that has few different questions.
 
+/// Two words that name a cached value.
 pub(super) type CacheKey = (u64, u64);
 
 const SLOT_BITS: u32 = 10;

@@ -10,6 +10,7 @@ use super::slot_cache::{CacheKey, SlotCache};
 use super::{LinkId, Packet, PacketId, Packets};
 use crate::base::units::Nanos;
 
+/// One link's packets in time order, packed into rows.
 #[derive(Clone, Default)]
 pub struct Track {
     pub(super) rows: Vec<PackedRow>,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{LinkType, Store};
 use crate::base::units::Nanos;
 
+/// Bytes that were read from a file, which its frames point into.
 pub type Buffer = Arc<Vec<u8>>;
 
 /// One captured frame: its time, its lengths, and where its bytes are.

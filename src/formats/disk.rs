@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use positioned_io::ReadAt;
 
+/// Bytes in memory that several owners share.
 pub(super) type SharedBytes = Arc<dyn ReadAt + Send + Sync>;
 
 /// A file on disk. A ring buffer can have more parts than a process may hold open.

@@ -22,6 +22,7 @@ const BATCH_BYTES: usize = 200 << 10;
 /// The buffer of each batch that holds its decoded frames.
 const DECODED: u32 = 0;
 
+/// What is given each batch as it is read.
 pub type Take<'a> = &'a mut dyn FnMut(Batch) -> Result<(), Cancelled>;
 
 /// Where a format's reader puts its frames, which go on in batches.

@@ -48,6 +48,7 @@ impl OpenedSource {
     }
 }
 
+/// A check, now and then, on whether the job was cancelled.
 pub(super) type MayGoOn<'a> = &'a dyn Fn() -> Result<(), Cancelled>;
 
 /// Between frames. No other frame starts with the same byte.

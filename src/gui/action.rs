@@ -137,6 +137,7 @@ pub enum Dialog {
     About,
 }
 
+/// The work of writing one file, once its path is chosen.
 pub(super) type WriteJob = Box<dyn FnOnce(&Path, &Progress) -> anyhow::Result<()> + Send>;
 
 /// A request for a path, with what to do once it is chosen.

@@ -76,6 +76,7 @@ impl RoutedPacket {
     }
 }
 
+/// What the router hands to the follower at one time.
 #[derive(Default)]
 pub(super) struct RoutedBatch {
     pub buffers: Vec<Buffer>,
@@ -207,6 +208,7 @@ fn by_conversation(packets: &[RoutedPacket]) -> Vec<u32> {
     positions
 }
 
+/// The stage that runs each conversation's decoder and packs its packets into tracks.
 pub(super) struct Follower<'a> {
     decoder_settings: &'a DecoderSettings,
     pub table: TraitsTable,

@@ -60,6 +60,7 @@ pub(super) struct ReadSummary {
     pub timing: Timing,
 }
 
+/// How frames are put in time order on their way to the router.
 pub(super) enum FrameOrder {
     /// Each batch goes on at once, while it is still in the cache.
     AsRead,

@@ -51,6 +51,7 @@ struct Tracked {
     failure: Option<DecryptionFailure>,
 }
 
+/// The pass over a live capture, from which the newest traffic can be copied out at any time.
 pub struct Tracker<'a> {
     options: &'a LoadOptions,
     excerpt: Excerpt,

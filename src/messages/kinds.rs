@@ -9,6 +9,7 @@ use foldhash::fast::FixedState;
 use super::names::{LayoutHash, LayoutHashes, MessageLabel, NamePolicy, Speaker};
 use crate::base::show;
 
+/// A type of message, as its position in one conversation's [`MessageKinds`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MessageKind(pub u16);
 
@@ -65,6 +66,7 @@ impl KindEntry {
     }
 }
 
+/// The types of message that one conversation has shown, with their names.
 #[derive(Clone, Default)]
 pub struct MessageKinds {
     entries: Vec<KindEntry>,

@@ -50,6 +50,7 @@ impl Vocabulary {
     }
 }
 
+/// A release of Netcode for GameObjects. Each numbers its messages differently.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum NgoVersion {
     #[serde(rename = "1.7")]

@@ -33,6 +33,7 @@ impl UnitPiece {
     }
 }
 
+/// Which piece of a fragmented unit a packet holds.
 #[derive(Clone, Copy)]
 pub struct UnitFragment {
     /// The same for all fragments of a unit.
@@ -50,6 +51,7 @@ struct Pending {
     resent: Vec<PayloadRange>,
 }
 
+/// What joins a transport's fragments into units, and has an engine split them into messages.
 pub struct MessageReader {
     engine: Box<dyn Engine>,
     parts: Vec<MessagePart>,

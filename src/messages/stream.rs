@@ -25,6 +25,7 @@ impl PayloadRange {
     }
 }
 
+/// Bytes of a stream that are not yet read, with the packets that they came from.
 #[derive(Default)]
 pub struct ReassemblyBuffer {
     bytes: Vec<u8>,

@@ -22,6 +22,7 @@ const FEWEST: usize = 12;
 /// The capture may have cut off one sampled payload in so many.
 const PACKETS_PER_CUT: usize = 20;
 
+/// Why a link's payloads cannot be examined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unreadable {
     Cut,
@@ -41,6 +42,7 @@ impl Unreadable {
     }
 }
 
+/// One packet of a [`PayloadSample`].
 pub struct SampledPayload {
     pub id: PacketId,
     pub time: Nanos,
@@ -66,6 +68,7 @@ fn body_of<'a>(span: &Span, payload: &'a [u8]) -> impl Iterator<Item = u8> + use
     std::iter::from_fn(move || Some(bits.low_first(8)? as u8))
 }
 
+/// Runs of one link's payloads, which the payload rules examine in place of all.
 pub struct PayloadSample {
     pub packets: Vec<SampledPayload>,
     pub payload_bytes: usize,

@@ -40,6 +40,7 @@ pub enum Block {
     Topology(Topology, Vec<[String; 2]>),
 }
 
+/// All that a command prints or a tab shows.
 pub type Page = Vec<Block>;
 
 /// A warning as a report tells it.

@@ -4,6 +4,7 @@ use super::Tint;
 use crate::game::HostColour;
 use crate::payloads::byte_map::ByteKind;
 
+/// A colour as red, green and blue.
 pub(crate) type Rgb = [u8; 3];
 
 /// Each colour is for light backgrounds, then dark. Blue is for servers, grey for hosts outside the game, and red for errors.

@@ -9,6 +9,7 @@ use crate::messages::Ledger;
 const MAX_ROUND_TRIP: Nanos = 10 * SECOND;
 
 bitflags::bitflags! {
+    /// What a transport says of one packet.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Marks: u8 {
         /// Arrived after a packet that was sent later.
@@ -27,6 +28,7 @@ const LOST_LATER = 16;
 /// What one packet shows about its conversation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 
+/// What one packet shows of loss, resends and round trips.
 pub struct Delivery {
     /// The time since the packet that this one acknowledges, or 0.
     pub round_trip_micros: u32,

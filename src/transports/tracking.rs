@@ -15,6 +15,7 @@ pub(super) fn distance(from: u64, to: u64, bits: u32) -> i64 {
 /// A jump past this is a new session, not loss.
 pub(super) const MAX_GAP: i64 = 3000;
 
+/// What a number is to the counter that follows it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arrival {
     /// With this many numbers skipped.

@@ -16,6 +16,7 @@ struct FragmentedDatagram {
     later: Vec<(Nanos, u32)>,
 }
 
+/// The IP datagrams whose fragments are still arriving.
 #[derive(Default)]
 pub(crate) struct FragmentTracker {
     datagrams: HashMap<(LinkKey, u16), FragmentedDatagram>,

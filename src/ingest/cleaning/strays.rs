@@ -29,6 +29,7 @@ struct SteadyRun {
     last_time: Nanos,
 }
 
+/// A search for frames whose times lie far from their neighbours'.
 #[derive(Clone, Default)]
 pub(crate) struct StrayTimeFinder {
     runs: Vec<SteadyRun>,

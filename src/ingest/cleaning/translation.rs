@@ -14,6 +14,7 @@ const WINDOW: Nanos = 2 * MILLISECOND;
 /// So many of a link's first packets are held against another's. One may be missing where the capture starts.
 pub(crate) const OPENING: u32 = 4;
 
+/// A search for links that hold the same packets before and after a NAT.
 #[derive(Default)]
 pub(crate) struct NatCopies {
     latest: HashMap<ContentHash, (Nanos, LinkId)>,

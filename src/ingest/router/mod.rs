@@ -54,6 +54,7 @@ struct LinkState {
     is_translated: bool,
 }
 
+/// The stage that cleans frames and sorts their packets by link.
 pub(super) struct Router<'a> {
     as_captured: bool,
     hints: &'a PassHints,

@@ -28,6 +28,7 @@ const NAMES: [(u16, &str); 18] = [
 /// From here on, ids stand for RPCs, and are given out at run time.
 const FIRST_LINK: u16 = 22;
 
+/// The reader of FishNet's messages.
 pub(crate) struct FishNet;
 
 impl FishNet {

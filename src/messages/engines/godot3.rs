@@ -18,6 +18,7 @@ const RAW: u8 = 4;
 /// Set in a node id that is the offset of its path.
 const TOP_BIT: u64 = 1 << 31;
 
+/// The reader of Godot 3's high-level multiplayer.
 #[derive(Default)]
 pub(crate) struct Godot3 {
     /// By the sender's peer id and its id for the node.

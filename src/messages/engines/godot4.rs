@@ -36,6 +36,7 @@ impl SceneNode {
     }
 }
 
+/// The reader of Godot 4's high-level multiplayer.
 #[derive(Default)]
 pub(crate) struct Godot4 {
     /// Each script's RPC names in order, by their checksum.

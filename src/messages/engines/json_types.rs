@@ -41,9 +41,10 @@ impl TypeKeyEvidence {
     }
 }
 
+/// What tells one type of JSON message from another, learnt from a conversation's first messages.
 pub(super) struct JsonTypes {
     /// `None` once learning is over.
-    pass_findings: Option<Vec<TypeKeyEvidence>>,
+    evidence: Option<Vec<TypeKeyEvidence>>,
     key: Option<String>,
 }
 
@@ -80,10 +81,10 @@ fn surprises<'a>(messages: impl Iterator<Item = (&'a str, u64)>) -> Option<usize
 /// The key whose value tells best which other keys a message has. A player's name or a room's recurs too, but tells
 /// nothing of that. Of equals, the one with the fewest values, and then the first.
 /// It comes with the number of messages whose shape it fails to tell.
-fn telling_key(pass_findings: &[TypeKeyEvidence]) -> Option<(String, usize)> {
+fn telling_key(evidence: &[TypeKeyEvidence]) -> Option<(String, usize)> {
     let score = |key: &str| {
         let having = || {
-            pass_findings
+            evidence
                 .iter()
                 .filter_map(|it| Some((it.value(key)?, it.shape)))
         };
@@ -91,17 +92,13 @@ fn telling_key(pass_findings: &[TypeKeyEvidence]) -> Option<(String, usize)> {
             surprises(having())?,
             surprises(having().map(|it| ("", it.1)))?,
         );
-        let is_common = having().count() * 10 >= pass_findings.len() * 9;
+        let is_common = having().count() * 10 >= evidence.len() * 9;
         let values: std::collections::BTreeSet<_> = having().map(|it| it.0).collect();
         (is_common && without >= LEAST_MEAN_COUNT && with * 2 <= without)
             .then_some((with, values.len()))
     };
     // A key that nine in ten have is in one of the last few.
-    let keys = pass_findings
-        .iter()
-        .rev()
-        .take(4)
-        .flat_map(|it| &it.candidates);
+    let keys = evidence.iter().rev().take(4).flat_map(|it| &it.candidates);
     keys.filter_map(|(key, _)| Some((score(key)?, key)))
         .min_by_key(|(score, _)| *score)
         .map(|((surprises, _), key)| (key.clone(), surprises))
@@ -110,7 +107,7 @@ fn telling_key(pass_findings: &[TypeKeyEvidence]) -> Option<(String, usize)> {
 impl JsonTypes {
     pub(super) fn new() -> Self {
         Self {
-            pass_findings: Some(Vec::new()),
+            evidence: Some(Vec::new()),
             key: None,
         }
     }
@@ -128,13 +125,13 @@ impl JsonTypes {
         let by_usual = TypeCandidates::by(Some(usual), UNTYPED)
             .or_field(usual_key, &second)
             .kind(parts.kinds, || shape::of_json(text));
-        let Some(pass_findings) = &mut self.pass_findings else {
+        let Some(evidence) = &mut self.evidence else {
             return by_usual;
         };
         let is_shown = |word: &&str| !word.is_empty() && look(word) != WordClass::Secret;
         let usual = Some(usual).filter(is_shown);
         let is_settled = usual.is_some_and(|usual| look(usual) == WordClass::Ordinary)
-            && pass_findings.iter().any(|it| it.usual.as_deref() == usual);
+            && evidence.iter().any(|it| it.usual.as_deref() == usual);
         let kind = (!is_settled).then(|| parts.kinds.stand_in(by_usual));
         let mut members = json::members(text);
         members.retain(|member| member.depth == 1);
@@ -143,7 +140,7 @@ impl JsonTypes {
             let value = json_word(&text[member.value_at..]).filter(is_shown)?;
             Some((as_word(key(member))?.to_owned(), value.to_owned()))
         };
-        pass_findings.push(TypeKeyEvidence {
+        evidence.push(TypeKeyEvidence {
             kind,
             usual: usual.map(str::to_owned),
             shape: members.iter().fold(0, |sum, it| {
@@ -156,33 +153,33 @@ impl JsonTypes {
                 .take(MOST_CANDIDATES)
                 .collect(),
         });
-        if pass_findings.len().is_multiple_of(LESSONS_PER_TRY) {
+        if evidence.len().is_multiple_of(LESSONS_PER_TRY) {
             self.try_to_learn(parts);
         }
         kind.unwrap_or(by_usual)
     }
 
     fn try_to_learn(&mut self, parts: &mut MessageParts) {
-        let pass_findings = self.pass_findings.take().unwrap_or_default();
+        let evidence = self.evidence.take().unwrap_or_default();
         let usual = || {
-            pass_findings
+            evidence
                 .iter()
                 .filter_map(|it| Some((it.usual.as_deref()?, it.shape)))
         };
-        let of_usual = surprises(usual()).filter(|_| usual().count() * 2 > pass_findings.len());
+        let of_usual = surprises(usual()).filter(|_| usual().count() * 2 > evidence.len());
         if of_usual.is_some() && usual().all(|(word, _)| look(word) == WordClass::Ordinary) {
             return;
         }
         // A usual key may hold a player's name, as `e` does where it stands for the entity.
         let is_better =
             |&(_, surprises): &(String, usize)| of_usual.is_none_or(|it| surprises * 2 < it);
-        self.key = telling_key(&pass_findings).filter(is_better).map(|it| it.0);
+        self.key = telling_key(&evidence).filter(is_better).map(|it| it.0);
         let Some(key) = &self.key else {
-            self.pass_findings =
-                (of_usual.is_none() && pass_findings.len() < MOST_LESSONS).then_some(pass_findings);
+            self.evidence =
+                (of_usual.is_none() && evidence.len() < MOST_LESSONS).then_some(evidence);
             return;
         };
-        for lesson in &pass_findings {
+        for lesson in &evidence {
             if let Some(stand_in) = lesson.kind {
                 let kind = TypeCandidates::by(lesson.value(key), UNTYPED)
                     .kind(parts.kinds, || lesson.full_shape);

@@ -33,6 +33,7 @@ const RPC: u16 = 0x9d2e;
 const BATCH_AT: usize = 1;
 const TIMESTAMP_LEN: usize = 8;
 
+/// The reader of Mirror's batches.
 pub(crate) struct Mirror {
     names: HashMap<u16, String>,
 }

@@ -26,6 +26,7 @@ pub struct Unit<'a> {
     pub len: usize,
 }
 
+/// A reader that splits a unit into one engine's messages, and names them.
 pub trait Engine: Send + Sync {
     /// `None` where no engine is known, and messages are told apart by custom.
     fn layer(&self) -> Option<&'static str>;
@@ -48,6 +49,7 @@ pub struct MessagePart {
     pub end: usize,
 }
 
+/// The list into which an engine writes a unit's messages.
 pub struct MessageParts<'a> {
     pub kinds: &'a mut MessageKinds,
     list: &'a mut Vec<MessagePart>,

@@ -58,6 +58,7 @@ const LATER_IN_2_1: [&str; 16] = [
     "AnticipationPong",
 ];
 
+/// The reader of Netcode for GameObjects' batches.
 pub(crate) struct Ngo {
     /// By number.
     types: Vec<&'static str>,

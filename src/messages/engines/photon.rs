@@ -36,6 +36,7 @@ const EVENTS: [(u8, &str); 8] = [
     (255, "join"),
 ];
 
+/// The reader of Photon's operations and events.
 pub(crate) struct Photon {
     rpcs: Vec<String>,
 }

@@ -2,6 +2,7 @@
 
 use crate::base::bytes::ByteReader;
 
+/// The version of Photon's binary protocol.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum PhotonSerialization {
     V16,
@@ -11,6 +12,7 @@ pub(super) enum PhotonSerialization {
 /// Real values nest a few deep.
 const DEEPEST: usize = 8;
 
+/// A parameter of a Photon message, as far as naming needs it.
 #[derive(Clone, Copy)]
 pub(super) enum PhotonValue<'a> {
     Number(u64),

@@ -2,6 +2,7 @@
 
 use super::{Engine, MessageParts, Unit};
 
+/// The reader that takes a unit's channel for its type.
 pub(crate) struct ByChannel;
 
 impl Engine for ByChannel {

@@ -16,6 +16,7 @@ pub(crate) const TEXT: u8 = 1;
 /// What SignalR puts after each message.
 pub(crate) const RECORD_END: u8 = 0x1e;
 
+/// The reader of WebSocket messages: Socket.IO, SignalR, Colyseus or plain JSON.
 pub(crate) struct Web {
     library: Library,
     json_types: JsonTypes,

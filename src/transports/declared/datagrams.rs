@@ -10,6 +10,7 @@ use crate::messages::{Ledger, MessageKind, Span};
 use crate::transports::tracking::NumberAndAck;
 use crate::transports::{Body, Decoder, Description, FlowPacket, Observations, Purpose};
 
+/// The decoder of a UDP protocol that a profile declares.
 pub(crate) struct DeclaredDatagrams {
     declaration: Declaration,
     server_side: Side,

@@ -16,6 +16,7 @@ pub use run::{
     BitOrder, FieldSize, FramingError, Length, MessageHeader, MessageRun, RunField, RunRole,
 };
 
+/// A protocol as a profile declares it: where it runs, its header, and its messages.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declaration {
     pub name: String,
@@ -30,6 +31,7 @@ pub struct Declaration {
 /// By a field's value.
 pub type ValueNames = BTreeMap<u64, String>;
 
+/// One field of a declared header.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeclaredField {
     pub name: String,
@@ -45,6 +47,7 @@ pub struct DeclaredField {
     pub when: Option<FieldCondition>,
 }
 
+/// What a field of a declared header means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FieldRole {
@@ -58,6 +61,7 @@ pub enum FieldRole {
     GameLength,
 }
 
+/// The end that sends a declared field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sender {

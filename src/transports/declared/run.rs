@@ -7,6 +7,7 @@ use crate::base::bits::BitReader;
 use crate::base::bytes::Field;
 use crate::messages::{MessageKind, MessageKinds};
 
+/// The layout of the messages that follow each other in a datagram or a stream.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MessageRun {
     /// Bytes before the first message: of each datagram, or once at the start of a stream.
@@ -19,6 +20,7 @@ pub struct MessageRun {
     pub when: Option<FieldCondition>,
 }
 
+/// Which bit of a byte is read first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum BitOrder {
@@ -27,6 +29,7 @@ pub enum BitOrder {
     HighFirst,
 }
 
+/// One field of a message's header.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunField {
     pub name: String,
@@ -35,6 +38,7 @@ pub struct RunField {
     pub names: ValueNames,
 }
 
+/// How long a field of a message's header is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FieldSize {
     Bits(usize),
@@ -46,12 +50,14 @@ pub enum FieldSize {
     Varint,
 }
 
+/// What a field of a message's header means.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunRole {
     Type,
     Length(Length),
 }
 
+/// How a length field counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Length {
     pub is_in_bits: bool,

@@ -21,6 +21,7 @@ const MOST_SEGMENTS: usize = 16;
 const MOST_BYTES_TRIED: usize = 1500;
 const MOST_FOLLOWED: usize = 1000;
 
+/// The decoder of a TCP protocol that a profile declares.
 pub(super) struct DeclaredStream {
     name: String,
     run: MessageRun,

@@ -15,6 +15,7 @@ use crate::base::bytes::{array, le32};
 pub(super) const TAG_LEN: usize = 16;
 pub(super) const IV_LEN: usize = 12;
 
+/// The ciphers of TLS that can be decrypted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum CipherSuite {
     Aes128,

@@ -2,6 +2,7 @@
 
 use crate::base::bytes::{ByteReader, array, be16};
 
+/// The random bytes of a hello, which name a connection in a key log.
 pub(super) type Random = [u8; 32];
 
 pub(super) const CLIENT_HELLO: u8 = 1;

@@ -13,6 +13,7 @@ use crate::files;
 /// A browser that logs for a year stays below this.
 const MOST_BYTES: u64 = 256 << 20;
 
+/// Which of a connection's secrets a line of a key log holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum KeyLabel {
     /// TLS 1.2 has one secret for both directions.

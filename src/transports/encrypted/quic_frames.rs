@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::quic_packets::{counted, varint};
 use crate::base::bytes::ByteReader;
 
+/// One frame of a decrypted QUIC packet.
 pub(super) enum QuicFrame<'a> {
     Padding,
     /// The ranges fall, and there is at least one.

@@ -22,6 +22,7 @@ pub(super) fn counted<'a>(reader: &mut ByteReader<'a>) -> Option<&'a [u8]> {
     reader.take(len)
 }
 
+/// The versions of QUIC that can be read.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum QuicVersion {
     #[default]
@@ -49,6 +50,7 @@ impl QuicVersion {
     }
 }
 
+/// The type of a packet with a long header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum LongKind {
     Initial,
@@ -57,6 +59,7 @@ pub(super) enum LongKind {
     Retry,
 }
 
+/// The unprotected part of a long header.
 pub(super) struct LongHeader<'a> {
     pub kind: LongKind,
     pub version: QuicVersion,

@@ -13,6 +13,7 @@ pub(super) const APPLICATION_DATA: u8 = 23;
 const SALT_LEN: usize = 4;
 const SENT_NONCE_LEN: usize = IV_LEN - SALT_LEN;
 
+/// What decrypts one direction's TLS records.
 pub(super) struct RecordKey {
     suite: CipherSuite,
     opener: Decryptor,

@@ -14,8 +14,9 @@ const PUSH: u8 = 81;
 const ACK: u8 = 82;
 const WINDOW_SIZE: u8 = 84;
 
+/// The decoder of KCP, bare or inside kcp2k.
 pub(super) struct Kcp {
-    pub carrier: MessageReader,
+    pub reader: MessageReader,
     /// Whether a whole message is the wrapper's own, and none of the game's.
     is_upkeep: fn(&[u8]) -> bool,
     is_whole: [bool; 2],
@@ -69,7 +70,7 @@ impl Kcp {
     pub(super) fn new(flow: &Flow, engine: Box<dyn Engine>, is_upkeep: fn(&[u8]) -> bool) -> Self {
         let is_whole = Side::BOTH.map(|side| flow.side(side).all(FlowPacket::is_whole));
         Self {
-            carrier: MessageReader::new(engine),
+            reader: MessageReader::new(engine),
             is_upkeep,
             is_whole,
             counters: Default::default(),
@@ -97,8 +98,8 @@ impl Kcp {
         };
         let left = u32::from(segment.fragments_left);
         let group = segment.number.wrapping_add(left).into();
-        if left > 0 || self.carrier.knows(seen.side, 0, group) {
-            self.carrier.fragment(
+        if left > 0 || self.reader.knows(seen.side, 0, group) {
+            self.reader.fragment(
                 seen.side,
                 seen.payload,
                 piece,
@@ -114,7 +115,7 @@ impl Kcp {
                 .charge(MessageKind::UPKEEP, segment.at..segment.end);
             return false;
         } else {
-            self.carrier
+            self.reader
                 .whole(seen.side, seen.payload, piece, &mut out.ledger);
         }
         true

@@ -85,10 +85,10 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
 impl Decoder for Kcp2k {
     fn describe(&self) -> Description {
         Description {
-            may_change: self.0.carrier.layer().is_none(),
+            may_change: self.0.reader.layer().is_none(),
             reads_messages: true,
             counts_loss: [false; 2],
-            ..Description::of("kcp").carrying(self.0.carrier.layer())
+            ..Description::of("kcp").carrying(self.0.reader.layer())
         }
     }
 
@@ -101,7 +101,7 @@ impl Decoder for Kcp2k {
                 ..UnitPiece::default()
             };
             self.0
-                .carrier
+                .reader
                 .whole(seen.side, seen.payload, piece, &mut out.ledger);
         } else if seen.payload.first() == Some(&RELIABLE) {
             out.ledger.offset += HEADER_LEN;

@@ -56,7 +56,7 @@ struct Lidgren {
     is_whole: bool,
     channels: [Channels; 2],
     pings: [Unacknowledged; 2],
-    carrier: MessageReader,
+    reader: MessageReader,
 }
 
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["lidgren"], recognise);
@@ -86,7 +86,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             is_whole,
             channels: Default::default(),
             pings: Default::default(),
-            carrier: MessageReader::new(Box::new(ByFirstByte)),
+            reader: MessageReader::new(Box::new(ByFirstByte)),
         }) as _
     })
 }
@@ -154,10 +154,10 @@ impl Decoder for Lidgren {
                 is_resend,
             };
             if !message.is_fragment {
-                self.carrier
+                self.reader
                     .whole(seen.side, seen.payload, piece, &mut out.ledger);
             } else if let Some(fragment) = fragment(&mut reader) {
-                self.carrier.fragment(
+                self.reader.fragment(
                     seen.side,
                     seen.payload,
                     UnitPiece {

@@ -135,7 +135,7 @@ struct LiteNetLib {
     with_data: [u64; 2],
     numbered: [u64; 2],
     pings: [Unacknowledged; 2],
-    carrier: MessageReader,
+    reader: MessageReader,
 }
 
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], recognise);
@@ -186,7 +186,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         with_data: [0; 2],
         numbered: [0; 2],
         pings: Default::default(),
-        carrier: MessageReader::new(engine),
+        reader: MessageReader::new(engine),
     }))
 }
 
@@ -218,7 +218,7 @@ impl LiteNetLib {
         };
         if packet.property == Property::ReliableMerged {
             return merged(payload, piece.at, piece.end, |part| {
-                self.carrier.whole(
+                self.reader.whole(
                     seen.side,
                     payload,
                     UnitPiece {
@@ -233,7 +233,7 @@ impl LiteNetLib {
             });
         }
         if payload[start] & IS_FRAGMENT == 0 {
-            self.carrier
+            self.reader
                 .whole(seen.side, payload, piece, &mut out.ledger);
         } else {
             let fragment = UnitFragment {
@@ -241,7 +241,7 @@ impl LiteNetLib {
                 index: le16(payload, start + 6)?.into(),
                 count: le16(payload, start + 8)?.into(),
             };
-            self.carrier.fragment(
+            self.reader.fragment(
                 seen.side,
                 payload,
                 UnitPiece {
@@ -266,7 +266,7 @@ impl Decoder for LiteNetLib {
             counts_loss,
             gaps_are_loss: counts_loss,
             numbers_upkeep: false,
-            ..Description::of("litenetlib").carrying(self.carrier.layer())
+            ..Description::of("litenetlib").carrying(self.reader.layer())
         }
     }
 
@@ -291,7 +291,7 @@ impl Decoder for LiteNetLib {
                 (Property::Channeled | Property::ReliableMerged, _) => {}
                 (_, Some(piece)) => {
                     has_data = true;
-                    self.carrier
+                    self.reader
                         .whole(seen.side, seen.payload, piece, &mut out.ledger);
                 }
                 (Property::Ack, _) => out.ledger.charge(MessageKind::ACKS, packet.header_at..end),

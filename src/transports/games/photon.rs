@@ -65,7 +65,7 @@ struct PhotonTransport {
     is_whole: bool,
     channels: [Channels; 2],
     waiting: [Unacknowledged; 2],
-    carrier: MessageReader,
+    reader: MessageReader,
 }
 
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["photon"], recognise);
@@ -85,12 +85,12 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     if !flow.agrees(0.9, parses) || !has_challenge() {
         return None;
     }
-    let carrier = MessageReader::new(Box::new(Photon::new(flow.vocabulary)));
+    let reader = MessageReader::new(Box::new(Photon::new(flow.vocabulary)));
     Some(Box::new(PhotonTransport {
         is_whole: flow.packets.iter().all(FlowPacket::is_whole),
         channels: Default::default(),
         waiting: Default::default(),
-        carrier,
+        reader,
     }))
 }
 
@@ -146,10 +146,10 @@ impl PhotonTransport {
                 count: word(1)?,
                 index: word(2)?,
             };
-            self.carrier
+            self.reader
                 .fragment(seen.side, seen.payload, piece, fragment, &mut out.ledger);
         } else {
-            self.carrier
+            self.reader
                 .whole(seen.side, seen.payload, piece, &mut out.ledger);
         }
         Some(())

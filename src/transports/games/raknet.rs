@@ -14,7 +14,7 @@ const BITS: u32 = 24;
 const OFFLINE_MAGIC: [u8; 8] = [0x00, 0xff, 0xff, 0x00, 0xfe, 0xfe, 0xfe, 0xfe];
 
 struct RakNet {
-    carrier: MessageReader,
+    reader: MessageReader,
     datagrams: NumberAndAck,
     reliable: [Counter; 2],
 }
@@ -124,7 +124,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .any(|&side| flow.counts_up(side, BITS, number) == Some(false));
     (agrees && !contradicts).then(|| {
         Box::new(RakNet {
-            carrier: MessageReader::new(Box::new(ByRakNetId)),
+            reader: MessageReader::new(Box::new(ByRakNetId)),
             datagrams: Default::default(),
             reliable: Default::default(),
         }) as _
@@ -167,10 +167,10 @@ impl Decoder for RakNet {
                         is_resend,
                     };
                     if !frame.is_split {
-                        self.carrier
+                        self.reader
                             .whole(seen.side, seen.payload, piece, &mut out.ledger);
                     } else if let Some(fragment) = fragment(seen.payload, frame.body_at) {
-                        self.carrier.fragment(
+                        self.reader.fragment(
                             seen.side,
                             seen.payload,
                             piece,

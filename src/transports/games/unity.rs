@@ -81,7 +81,7 @@ impl Peer {
         seen: &FlowPacket,
         pipeline: u8,
         piece: UnitPiece,
-        carrier: &mut MessageReader,
+        reader: &mut MessageReader,
         out: &mut Observations,
     ) -> Option<()> {
         // Each stage puts its header before the last one's, so every fragment starts with the sequence number.
@@ -92,7 +92,7 @@ impl Peer {
         self.channels.end_datagram(out);
         let (joined, expected) = &mut self.fragments[usize::from(pipeline - 1)];
         if fragment & FIRST_FRAGMENT != 0 && fragment & LAST_FRAGMENT != 0 {
-            carrier.whole(seen.side, seen.payload, piece, &mut out.ledger);
+            reader.whole(seen.side, seen.payload, piece, &mut out.ledger);
             return Some(());
         }
         if fragment & FIRST_FRAGMENT != 0
@@ -107,7 +107,7 @@ impl Peer {
         );
         *expected = (number + 1) % LAST_FRAGMENT;
         if fragment & LAST_FRAGMENT != 0 {
-            carrier.streamed(
+            reader.streamed(
                 seen.side,
                 joined,
                 joined.bytes().len(),
@@ -122,7 +122,7 @@ impl Peer {
 struct Unity {
     generation: Generation,
     /// `None` where it is not Netcode for GameObjects.
-    carrier: Option<MessageReader>,
+    reader: Option<MessageReader>,
     peers: HashMap<(Side, u64), Peer>,
     /// By side: data packets, and those of them that had a number.
     counts: [(u64, u64); 2],
@@ -178,11 +178,11 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let generation = [Generation::Two, Generation::One]
         .into_iter()
         .find(|&generation| fits(generation))?;
-    let carrier =
+    let reader =
         has_batches(generation).then(|| MessageReader::new(Box::new(Ngo::new(flow.vocabulary))));
     Some(Box::new(Unity {
         generation,
-        carrier,
+        reader,
         peers: HashMap::default(),
         counts: [(0, 0); 2],
     }))
@@ -194,7 +194,7 @@ impl Unity {
         const MOST_PEERS: usize = 1024;
         let ((pipeline, stages_at), body_at) =
             (self.generation.data(seen)?, self.generation.body_at(seen)?);
-        let carrier = self.carrier.as_mut().filter(|_| seen.is_whole())?;
+        let reader = self.reader.as_mut().filter(|_| seen.is_whole())?;
         // In version 1 each direction has its own token, so acknowledgements cannot be paired by it.
         let token = self.generation.token(seen)?;
         let pair = if self.generation == Generation::Two {
@@ -246,7 +246,7 @@ impl Unity {
                             peer.stream.clear();
                         }
                         peer.stream.push(bytes, origin);
-                        read_batches(carrier, seen.side, &mut peer.stream, &mut out.ledger);
+                        read_batches(reader, seen.side, &mut peer.stream, &mut out.ledger);
                     },
                 );
                 old.into_iter()
@@ -260,9 +260,9 @@ impl Unity {
                 }
             }
             FRAGMENTED | SEQUENCED => {
-                peer.take_fragment(seen, pipeline, whole_body, carrier, out)?
+                peer.take_fragment(seen, pipeline, whole_body, reader, out)?
             }
-            _ => carrier.whole(seen.side, seen.payload, whole_body, &mut out.ledger),
+            _ => reader.whole(seen.side, seen.payload, whole_body, &mut out.ledger),
         }
         Some(())
     }
@@ -270,7 +270,7 @@ impl Unity {
 
 /// Takes every whole batch off the stream, and finds its step again after a hole.
 fn read_batches(
-    carrier: &mut MessageReader,
+    reader: &mut MessageReader,
     side: Side,
     stream: &mut ReassemblyBuffer,
     ledger: &mut crate::messages::Ledger,
@@ -279,7 +279,7 @@ fn read_batches(
     while stream.bytes().len() >= ENOUGH_TO_TELL {
         match ngo::batch_len(stream.bytes()) {
             Some(len) if len <= stream.bytes().len() => {
-                carrier.streamed(side, stream, len, true, ledger)
+                reader.streamed(side, stream, len, true, ledger)
             }
             Some(_) => return,
             None => stream.take(1, |_| {}),
@@ -290,13 +290,13 @@ fn read_batches(
 impl Decoder for Unity {
     fn describe(&self) -> Description {
         Description {
-            may_change: self.carrier.is_none(),
+            may_change: self.reader.is_none(),
             reads_messages: true,
             // The default pipeline has no numbers, so a link that uses it much would seem to lose too little.
             counts_loss: self.counts.map(|(all, numbered)| numbered * 10 > all * 8),
             numbers_upkeep: false,
             ..Description::of("unity-transport")
-                .carrying(self.carrier.as_ref().and_then(MessageReader::layer))
+                .carrying(self.reader.as_ref().and_then(MessageReader::layer))
         }
     }
 

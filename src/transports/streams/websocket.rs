@@ -165,7 +165,7 @@ impl WebSocketDirection {
 /// Reads the messages of both directions, from bytes that are in order.
 pub(crate) struct WebSocketMessages {
     halves: [WebSocketDirection; 2],
-    carrier: MessageReader,
+    reader: MessageReader,
 }
 
 impl WebSocketMessages {
@@ -193,12 +193,12 @@ impl WebSocketMessages {
             .collect();
         Self {
             halves: Default::default(),
-            carrier: MessageReader::new(Box::new(Web::recognise(request, &units))),
+            reader: MessageReader::new(Box::new(Web::recognise(request, &units))),
         }
     }
 
     pub(crate) fn layers(&self) -> impl Iterator<Item = &'static str> {
-        ["websocket"].into_iter().chain(self.carrier.layer())
+        ["websocket"].into_iter().chain(self.reader.layer())
     }
 
     /// `follows` is false after a hole in the stream.
@@ -248,7 +248,7 @@ impl WebSocketMessages {
                     .collect::<Vec<_>>(),
                 origin,
             );
-            self.carrier.disguised(
+            self.reader.disguised(
                 &Unit {
                     side,
                     channel: frame.opcode,
@@ -311,7 +311,7 @@ impl WebSocketMessages {
                 bytes,
                 len: bytes.len().max(1),
             };
-            self.carrier.disguised(
+            self.reader.disguised(
                 &unit,
                 &mut half.stream,
                 std::mem::take(&mut half.wire_len),

@@ -12,6 +12,7 @@ pub(crate) fn is_stun(seen: &FlowPacket) -> bool {
         && be16(seen.payload, 2).map(|len| usize::from(len) + STUN_HEADER_LEN) == Some(seen.len)
 }
 
+/// The header of a record of DTLS up to 1.2, or of 1.3's handshake.
 pub(crate) struct DtlsRecord {
     pub at: usize,
     pub kind: u8,

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 
 use aes_gcm::{AeadInOut, Aes128Gcm, KeyInit};
 use wiregrove::analysis::Study;
-use wiregrove::formats::write::Writer;
-use wiregrove::formats::{LinkType, CaptureSource};
-use wiregrove::profile::Profile;
-use wiregrove::base::progress::{Progress};
-use wiregrove::report::{ReportFormat, Report};
-use wiregrove::{sample};
-use wiregrove::headers::{wire};
-use wiregrove::transports::encrypted::Keys;
+use wiregrove::base::progress::Progress;
 use wiregrove::base::units::{Nanos, SECOND};
+use wiregrove::formats::write::Writer;
+use wiregrove::formats::{CaptureSource, LinkType};
+use wiregrove::headers::wire;
+use wiregrove::profile::Profile;
+use wiregrove::report::{Report, ReportFormat};
+use wiregrove::sample;
+use wiregrove::transports::encrypted::Keys;
 
 /// The random of every client's hello, by which the key log names the connection.
 const RANDOM: [u8; 32] = [0x11; 32];

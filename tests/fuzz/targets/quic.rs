@@ -5,7 +5,7 @@
 
 use aes::Aes128;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
-use wiregrove::headers::wire::{udp_frame};
+use wiregrove::headers::wire::udp_frame;
 use wiregrove_fuzz::{Chunk, Encryptor, SECRETS, TAG_LEN};
 use wiregrove_fuzz::{assert_reports, chunks, ends, expand, hellos, pcapng, report};
 

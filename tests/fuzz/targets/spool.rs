@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use wiregrove::formats::{Files, PartWriter, CaptureSource, Spool};
-use wiregrove::base::progress::{Progress};
+use wiregrove::base::progress::Progress;
+use wiregrove::formats::{CaptureSource, Files, PartWriter, Spool};
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -5,8 +5,8 @@
 use std::sync::LazyLock;
 
 use wiregrove::analysis::Study;
+use wiregrove::base::progress::Progress;
 use wiregrove::formats::CaptureSource;
-use wiregrove::base::progress::{Progress};
 use wiregrove::tools::traffic_model;
 use wiregrove::{filter, profile::Profile};
 

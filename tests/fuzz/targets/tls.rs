@@ -3,7 +3,7 @@
 #![no_main]
 
 use wiregrove::headers::Tcp;
-use wiregrove::headers::wire::{tcp_frame};
+use wiregrove::headers::wire::tcp_frame;
 use wiregrove_fuzz::{Chunk, Encryptor, SECRETS, TAG_LEN};
 use wiregrove_fuzz::{assert_reports, chunks, ends, hellos, pcapng, report};
 

@@ -75,6 +75,7 @@ const COMMANDS: [(&str, usize, Option<usize>); 12] = [
     ("Unreliable fragment", 24, Some(6)),
 ];
 
+/// One command of an ENet datagram, and where it lies.
 pub(super) struct EnetCommand {
     pub at: usize,
     pub data_at: usize,

@@ -49,7 +49,7 @@ struct EnetSender {
 struct Enet {
     dialect: Dialect,
     senders: [EnetSender; 2],
-    carrier: MessageReader,
+    reader: MessageReader,
 }
 
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["enet", "godot"], recognise);
@@ -89,7 +89,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         Box::new(Enet {
             dialect,
             senders,
-            carrier: MessageReader::new(engine(flow, dialect)),
+            reader: MessageReader::new(engine(flow, dialect)),
         }) as _
     })
 }
@@ -222,9 +222,9 @@ impl Decoder for Enet {
                 .map(|it| it.is_whole && it.unreadable * 4 <= it.datagrams),
             gaps_are_loss: Side::BOTH.map(|side| self.gaps_are_loss(side)),
             numbers_upkeep: false,
-            may_change: self.carrier.layer().is_none(),
+            may_change: self.reader.layer().is_none(),
             reads_messages: true,
-            ..Description::of("enet").carrying(self.carrier.layer())
+            ..Description::of("enet").carrying(self.reader.layer())
         }
     }
 
@@ -274,14 +274,14 @@ impl Decoder for Enet {
             } else {
                 has_data = true;
                 if !command.is_fragment() {
-                    self.carrier.whole(
+                    self.reader.whole(
                         seen.side,
                         seen.payload,
                         command.piece(is_resend),
                         &mut out.ledger,
                     );
                 } else if let Some(fragment) = command.fragment(seen.payload) {
-                    self.carrier.fragment(
+                    self.reader.fragment(
                         seen.side,
                         seen.payload,
                         command.piece(is_resend),

@@ -21,6 +21,7 @@ pub(super) struct UnrealLayout {
     pub server: Side,
 }
 
+/// The header of one of Unreal's packets.
 pub(super) struct UnrealHeader<'a> {
     pub number: u64,
     pub acknowledged: u64,
@@ -29,6 +30,7 @@ pub(super) struct UnrealHeader<'a> {
     pub bunches: BitReader<'a>,
 }
 
+/// One channel's part of a packet.
 pub(super) struct Bunch<'a> {
     pub start: usize,
     pub channel: u64,
