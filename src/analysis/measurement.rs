@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::{AppliedFilter, Study};
+use super::{Analysis, AppliedFilter, Study};
+use crate::base::progress::{Cancelled, Progress};
+use crate::base::show;
 use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId};
+use crate::filter::Filter;
 use crate::game::{Class, Game, HostId};
 use crate::metrics::messages::MessageRow;
 use crate::metrics::series::{Line, SeriesSpec};
-use crate::metrics::{Direction, Excess, Layer, Rates, Scope, Traffic};
+use crate::metrics::{Direction, Excess, Layer, PacketSet, Rates, Scope, Traffic};
 
 /// The rates of a study over one range and filter. It has no findings and no verdict until it is [judged](Self::judged).
 #[derive(Clone)]
@@ -214,5 +217,71 @@ impl Measurement {
         SeriesSpec::bandwidth(self.range, columns)
             .of_links(self.scope(), Layer::Ip, 1, &line_of)
             .remove(0)
+    }
+}
+
+impl Study {
+    pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
+        let unfiltered = filter
+            .needs_findings()
+            .then(|| self.measure(None, None).check_rules(progress))
+            .transpose()?;
+        let findings = unfiltered.map(|it| it.findings).unwrap_or_default();
+        filter.select(&self.capture, &self.game, &findings, progress)
+    }
+
+    /// `None` for an empty filter.
+    pub fn show(&self, text: &str, progress: &Progress) -> Result<Option<Arc<AppliedFilter>>> {
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        let filter = Filter::compile(text, &self.capture, &self.game)
+            .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
+        Ok(Some(Arc::new(AppliedFilter {
+            filter: show::inert(text.trim()),
+            packets: self.select(&filter, progress)?,
+        })))
+    }
+
+    /// The rates alone, which come quickly. [`Measurement::judged`] adds the rest.
+    pub fn measure(
+        &self,
+        asked: Option<TimeRange>,
+        shown: Option<Arc<AppliedFilter>>,
+    ) -> Measurement {
+        let span = self.capture.span();
+        let range = asked.unwrap_or(TimeRange::ALL).intersection(span);
+        let range = TimeRange::new(range.start, range.end.max(range.start));
+        let scope = Scope {
+            capture: &self.capture,
+            game: &self.game,
+            range,
+            shown: shown.as_ref().map(|shown| &shown.packets),
+        };
+        let is_whole = shown.is_none() && range == span;
+        let rates = match self.whole.get().filter(|_| shown.is_none()) {
+            Some(whole) if is_whole => whole.clone(),
+            whole => Arc::new(Rates::measure(scope, whole.map(Arc::as_ref))),
+        };
+        if is_whole {
+            self.whole.set(rates.clone()).ok();
+        }
+        Measurement {
+            study: self.clone(),
+            asked,
+            range,
+            shown,
+            rates,
+        }
+    }
+
+    pub fn analyse(
+        &self,
+        range: Option<TimeRange>,
+        filter: &str,
+        progress: &Progress,
+    ) -> Result<Analysis> {
+        self.measure(range, self.show(filter, progress)?)
+            .judged(progress)
     }
 }

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
-use super::{Analysis, Measurement};
-use crate::base::progress::{Cancelled, Progress};
+use crate::base::progress::Progress;
 use crate::capture::Capture;
-use crate::filter::Filter;
 use crate::formats::CaptureSource;
 use crate::game::{Game, GameSelection, HostId};
 use crate::ingest::{self, LoadOptions};
-use crate::metrics::{Direction, PacketSet, Rates, Scope};
+use crate::metrics::{Direction, PacketSet, Rates};
 use crate::profile::{NamedRange, Profile};
 
-use crate::base::show;
-use crate::base::units::TimeRange;
 use crate::transports::encrypted::Keys;
 
 /// A capture as a profile sees it. Cheap to clone.
@@ -27,7 +23,7 @@ pub struct Study {
     /// Of the game's hosts, by [`Direction`].
     pub(super) budgets: Arc<[[Option<f64>; 2]]>,
     /// The rates of the whole capture, once measured. They make those of a range quick.
-    whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
+    pub(super) whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
 }
 
 /// Only a clone is equal.
@@ -142,70 +138,6 @@ impl Study {
 
     pub fn budget(&self, host: HostId, direction: Direction) -> Option<f64> {
         self.budgets.get(host.index())?[direction as usize]
-    }
-
-    pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
-        let unfiltered = filter
-            .needs_findings()
-            .then(|| self.measure(None, None).check_rules(progress))
-            .transpose()?;
-        let findings = unfiltered.map(|it| it.findings).unwrap_or_default();
-        filter.select(&self.capture, &self.game, &findings, progress)
-    }
-
-    /// `None` for an empty filter.
-    pub fn show(&self, text: &str, progress: &Progress) -> Result<Option<Arc<AppliedFilter>>> {
-        if text.trim().is_empty() {
-            return Ok(None);
-        }
-        let filter = Filter::compile(text, &self.capture, &self.game)
-            .map_err(|error| anyhow!("in the filter, {}", error.pointing_at(text)))?;
-        Ok(Some(Arc::new(AppliedFilter {
-            filter: show::inert(text.trim()),
-            packets: self.select(&filter, progress)?,
-        })))
-    }
-
-    /// The rates alone, which come quickly. [`Measurement::judged`] adds the rest.
-    pub fn measure(
-        &self,
-        asked: Option<TimeRange>,
-        shown: Option<Arc<AppliedFilter>>,
-    ) -> Measurement {
-        let span = self.capture.span();
-        let range = asked.unwrap_or(TimeRange::ALL).intersection(span);
-        let range = TimeRange::new(range.start, range.end.max(range.start));
-        let scope = Scope {
-            capture: &self.capture,
-            game: &self.game,
-            range,
-            shown: shown.as_ref().map(|shown| &shown.packets),
-        };
-        let is_whole = shown.is_none() && range == span;
-        let rates = match self.whole.get().filter(|_| shown.is_none()) {
-            Some(whole) if is_whole => whole.clone(),
-            whole => Arc::new(Rates::measure(scope, whole.map(Arc::as_ref))),
-        };
-        if is_whole {
-            self.whole.set(rates.clone()).ok();
-        }
-        Measurement {
-            study: self.clone(),
-            asked,
-            range,
-            shown,
-            rates,
-        }
-    }
-
-    pub fn analyse(
-        &self,
-        range: Option<TimeRange>,
-        filter: &str,
-        progress: &Progress,
-    ) -> Result<Analysis> {
-        self.measure(range, self.show(filter, progress)?)
-            .judged(progress)
     }
 }
 

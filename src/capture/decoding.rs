@@ -1,56 +1,14 @@
-//! What a conversation's transport made of it, and reading it again for what was not asked at first.
+//! Reads a conversation again, for what was not asked at first.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::{Capture, Conversation, LinkId, Packet, in_order};
+use super::{Capture, Conversation, LinkId, Packet, RecognitionSample, in_order};
 use crate::messages::{KeySamples, Ledger, MessageKind, Span, Spans};
-use crate::transports::declared::FieldRole;
 use crate::transports::encrypted::{self, DecryptionFailure};
-use crate::transports::{self, Decoder, Description, Flow, FlowPacket, Observations};
+use crate::transports::{self, Decoder, Flow, FlowPacket, Observations};
 
 /// A conversation's transport is judged by so many of its first packets: a handshake, and some play.
 pub(crate) const OPENING_PACKETS: usize = 48;
-
-/// The packets by which a transport is judged.
-#[derive(Clone, Copy)]
-pub(crate) enum RecognitionSample {
-    Opening,
-    /// The first few of each direction, and runs from a third and two thirds of the way through.
-    Spread,
-    /// Its start, decrypted.
-    Keys,
-}
-
-/// A conversation's decoder, and what it found.
-pub(crate) struct DecodedConversation {
-    pub(super) decoder: Box<dyn Decoder>,
-    pub(super) description: Description,
-    evidence: RecognitionSample,
-    /// `None` where no message was read.
-    pub(super) ledger: Option<Ledger>,
-}
-
-impl DecodedConversation {
-    /// Of a guess, only what held up over all packets is kept.
-    pub(crate) fn new(
-        decoder: Box<dyn Decoder>,
-        evidence: RecognitionSample,
-        mut ledger: Option<Ledger>,
-    ) -> Option<Arc<Self>> {
-        let description = decoder.describe();
-        if description.is_guess {
-            let mut fields = description.inferred.as_ref()?.fields.iter();
-            ledger = ledger.filter(|_| fields.any(|field| field.role == Some(FieldRole::Type)));
-        }
-        Some(Arc::new(Self {
-            decoder,
-            description,
-            evidence,
-            ledger,
-        }))
-    }
-}
 
 impl Capture {
     fn sample(&self, conversation: &Conversation, evidence: RecognitionSample) -> Vec<Packet> {

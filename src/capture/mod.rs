@@ -1,6 +1,7 @@
 //! A capture in memory: links, conversations, and each link's packets side by side.
 
 mod contents;
+mod decoded;
 mod decoding;
 mod link;
 mod locations;
@@ -27,7 +28,8 @@ use crate::transports::encrypted::{DecryptionFailure, Keys};
 use crate::transports::{Decoder, DecoderSettings, Description, Purpose};
 pub(crate) use contents::CaptureContents;
 pub use contents::{CaptureOrigin, LoadOptions};
-pub(crate) use decoding::{DecodedConversation, OPENING_PACKETS, RecognitionSample};
+pub(crate) use decoded::{DecodedConversation, RecognitionSample};
+pub(crate) use decoding::OPENING_PACKETS;
 pub use link::{Conversation, Link, LinkKey};
 pub(crate) use locations::{FrameLocation, FrameLocations};
 pub use merged::{MergedPackets, in_order};

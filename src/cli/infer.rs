@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::common::{ScopeArgs, deliver};
 use crate::base::show;
-use crate::profile::protocols::{ProtocolEntry, to_toml};
+use crate::profile::protocols::ProtocolEntry;
+use crate::profile::protocols_to_toml;
 use crate::report::headers::{self, InferredHeader};
 use crate::report::{self, json};
 
@@ -86,7 +87,7 @@ fn text(headers: &[InferredHeader]) -> String {
         } else {
             ""
         };
-        let toml = to_toml(std::slice::from_ref(&header.declaration));
+        let toml = protocols_to_toml(std::slice::from_ref(&header.declaration));
         format!(
             "# Inferred from {agreeing} of {all} on this port. Check it against the game's code.\n{caution}{toml}"
         )

@@ -8,7 +8,7 @@ use crate::analysis::Analysis;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
 use crate::fixes::{Fix, SAFE_PAYLOAD};
-use crate::payloads::compress::Method;
+use crate::payloads::method::Method;
 use crate::planning::PlanStep;
 use crate::planning::whatif::{self, WhatIf};
 use crate::rules::RuleId;

@@ -2,6 +2,7 @@
 
 mod batch;
 pub mod messages;
+mod packet;
 mod payloads;
 pub(crate) mod queue;
 mod replay;
@@ -11,9 +12,10 @@ use anyhow::{Result, ensure};
 use crate::base::show;
 use crate::base::show::brief;
 use crate::base::units::Nanos;
-use crate::payloads::compress::Method;
+use crate::payloads::method::Method;
 use messages::MessageLever;
-pub use replay::{Replay, ReplayedPacket};
+pub use packet::ReplayedPacket;
+pub use replay::Replay;
 
 /// The largest UDP payload that is safe on any path.
 pub const SAFE_PAYLOAD: u32 = 1264;

@@ -3,7 +3,8 @@
 use super::KEEP_ALIVE;
 use crate::base::units::Nanos;
 use crate::capture::{Packet, PacketId};
-use crate::payloads::compress::{self, Method};
+use crate::payloads::compress;
+use crate::payloads::method::Method;
 use crate::payloads::{PayloadSample, repeats};
 
 /// What is still sent of a packet.

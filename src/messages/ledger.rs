@@ -3,9 +3,27 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::{KeySamples, MessageKind, MessageKinds, PayloadRange, Span, SpanList};
+use super::{KeySamples, MessageKind, MessageKinds, Span, SpanList};
 use crate::base::ids::PacketId;
 use crate::base::side::Side;
+
+/// A stretch of one packet's payload.
+#[derive(Clone, Copy, Debug)]
+pub struct PayloadRange {
+    pub packet: PacketId,
+    pub at: u32,
+    pub len: u32,
+    /// Bytes before `at` that only this piece needs, and so count with its message.
+    pub header_len: u32,
+}
+
+impl PayloadRange {
+    /// With its header.
+    #[inline]
+    pub(super) fn bits(self) -> Range<u32> {
+        (self.at - self.header_len) * 8..(self.at + self.len) * 8
+    }
+}
 
 /// The sums of one kind's spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

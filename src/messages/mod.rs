@@ -14,10 +14,10 @@ mod stream;
 pub use engines::{Engine, MessageParts, Unit};
 pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
 pub use kinds::{MessageKind, MessageKinds};
-pub use ledger::{Ledger, MessageTally};
+pub use ledger::{Ledger, MessageTally, PayloadRange};
 pub use reader::{MessageReader, UnitFragment, UnitPiece};
 pub use spans::{Span, SpanList, Spans};
-pub use stream::{InOrder, PayloadRange, ReassemblyBuffer};
+pub use stream::{InOrder, ReassemblyBuffer};
 
 /// The game's own names, for what the wire has only as a hash or an index.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]

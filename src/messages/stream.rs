@@ -1,29 +1,9 @@
 //! Bytes that arrive in several packets, and where each came from.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use super::engines::MessagePart;
-use super::{Ledger, MessageKind, Span};
-use crate::base::ids::PacketId;
-
-/// A stretch of one packet's payload.
-#[derive(Clone, Copy, Debug)]
-pub struct PayloadRange {
-    pub packet: PacketId,
-    pub at: u32,
-    pub len: u32,
-    /// Bytes before `at` that only this piece needs, and so count with its message.
-    pub header_len: u32,
-}
-
-impl PayloadRange {
-    /// With its header.
-    #[inline]
-    pub(super) fn bits(self) -> Range<u32> {
-        (self.at - self.header_len) * 8..(self.at + self.len) * 8
-    }
-}
+use super::{Ledger, MessageKind, PayloadRange, Span};
 
 /// Bytes of a stream that are not yet read, with the packets that they came from.
 #[derive(Default)]

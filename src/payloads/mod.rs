@@ -3,6 +3,7 @@
 pub mod byte_map;
 pub(crate) mod compress;
 mod counters;
+pub(crate) mod method;
 pub(crate) mod repeats;
 mod sample;
 pub(crate) mod strings;

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::compress;
+use super::method::CompressionResult;
 use crate::base::bits::BitReader;
 use crate::base::units::Nanos;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
@@ -74,7 +74,7 @@ pub struct PayloadSample {
     pub payload_bytes: usize,
     /// The link's acknowledgements are a guess, which must not change a saving.
     pub has_inferred_header: bool,
-    pub(super) best_compression: OnceCell<compress::CompressionResult>,
+    pub(super) best_compression: OnceCell<CompressionResult>,
     looks_random: OnceCell<bool>,
 }
 

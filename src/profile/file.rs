@@ -12,6 +12,7 @@ use crate::base::units::TimeRange;
 use crate::game::{GameNames, HostCorrection, LinkCorrection};
 use crate::metrics::budget::Budget;
 use crate::rules::{Ignore, Policy, RuleId, Setting, Severity};
+use crate::transports::declared::Declaration;
 
 /// The contents of a profile, as its TOML states them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -270,4 +271,26 @@ fn set(rule: RuleId, setting: &mut Setting, key: &str, value: &Value) -> Result<
         )
     })?;
     Ok(())
+}
+
+impl ProfileFile {
+    /// In the place of the protocol named `replaced`, or else before all others, so that it is the one that applies.
+    pub fn set_protocol(&mut self, replaced: Option<&str>, declaration: &Declaration) {
+        let is_replaced = |entry: &&mut ProtocolEntry| Some(&*entry.name) == replaced;
+        match self.protocols.iter_mut().find(is_replaced) {
+            Some(entry) => *entry = declaration.into(),
+            None => self.protocols.insert(0, declaration.into()),
+        }
+    }
+}
+
+/// `[[protocols]]` blocks, to be pasted into a profile.
+pub fn protocols_to_toml(declarations: &[Declaration]) -> String {
+    let file = ProfileFile {
+        protocols: declarations.iter().map(Into::into).collect(),
+        ..ProfileFile::default()
+    };
+    let text = file.to_toml("").unwrap_or_default();
+    text.find("[[protocols]]")
+        .map_or_else(String::new, |start| text[start..].to_owned())
 }

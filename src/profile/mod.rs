@@ -15,7 +15,7 @@ use crate::game::Corrections;
 use crate::metrics::budget::Budget;
 use crate::rules::Policy;
 use crate::transports::DecoderSettings;
-pub use file::{NamedRange, ProfileFile};
+pub use file::{NamedRange, ProfileFile, protocols_to_toml};
 
 pub const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;

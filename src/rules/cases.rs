@@ -2,13 +2,13 @@
 
 use std::cell::OnceCell;
 
-use super::load::Overload;
-use super::{CheckResult, Fault, ReplayedLink};
+use super::{CheckResult, Fault};
 use crate::base::units::{TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
+use crate::metrics::Excess;
 use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{PayloadSample, Unreadable};
@@ -211,16 +211,28 @@ impl HostCase<'_> {
         (!play.is_empty()).then_some(play)
     }
 
-    /// `None` where it has no budget or never passes it.
-    pub(super) fn overload(&self, direction: Direction) -> Option<&Overload> {
-        self.overloads[direction as usize]
-            .get_or_init(|| Overload::measure(self, direction))
-            .as_ref()
-    }
-
     /// What so many bytes add to the host's mean.
     pub(super) fn kbit_s_of(&self, bytes: u64) -> f64 {
         let traffic = self.rates.host(self.id, Direction::Out);
         kbit(traffic.per_second(bytes as f64))
     }
+}
+
+/// What a replay leaves of one link, as the rules on messages see it.
+pub struct ReplayedLink {
+    pub link: LinkId,
+    /// All that was applied to it.
+    pub fix: Fix,
+    /// The costliest first.
+    pub messages: Vec<MessageRow>,
+    pub kbit_s: f64,
+}
+
+/// The times at which a host was above its budget in one direction.
+pub(super) struct Overload {
+    pub budget: f64,
+    pub sustained: Option<Excess>,
+    /// What the sustained mean is over: the window, or the range where that is shorter.
+    pub seconds: f64,
+    pub brief: Option<Excess>,
 }

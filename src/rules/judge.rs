@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::ReplayedLink;
 use super::{
     Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy, RULES, Rule,
     RuleId, RuleInput, Severity, Subject,
@@ -12,9 +13,8 @@ use super::{
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
 use crate::capture::LinkId;
-use crate::fixes::{Fix, Replay};
+use crate::fixes::Replay;
 use crate::game::{Class, Game, HostId};
-use crate::metrics::messages::MessageRow;
 use crate::metrics::{Direction, Health, HealthTable, Rates, Scope};
 
 /// A rule that the capture could not answer for some links.
@@ -34,16 +34,6 @@ pub struct Judgement {
     /// Findings that the profile turns off for their host, with its reason.
     pub ignored: Vec<(Finding, String)>,
     pub unchecked: Vec<Unchecked>,
-}
-
-/// What a replay leaves of one link, as the rules on messages see it.
-pub struct ReplayedLink {
-    pub link: LinkId,
-    /// All that was applied to it.
-    pub fix: Fix,
-    /// The costliest first.
-    pub messages: Vec<MessageRow>,
-    pub kbit_s: f64,
 }
 
 /// What one conversation or host yields.

@@ -1,22 +1,13 @@
 //! When a host was above its budget: what `over-budget` and `bandwidth-spike` share.
 
-use super::HostCase;
+use super::cases::{HostCase, Overload};
 use crate::base::show;
 use crate::base::units::{SECOND, TimeRange};
 use crate::capture::PacketId;
 use crate::metrics::{Direction, Excess};
 
-/// The times at which a host was above its budget in one direction.
-pub(super) struct Overload {
-    pub budget: f64,
-    pub sustained: Option<Excess>,
-    /// What the sustained mean is over: the window, or the range where that is shorter.
-    pub seconds: f64,
-    pub brief: Option<Excess>,
-}
-
 impl Overload {
-    pub(super) fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
+    fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
         let window = host.scope.sustained_window(host.sustained_seconds);
         // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
         let seconds = crate::base::units::seconds(window);
@@ -44,6 +35,13 @@ impl Overload {
 }
 
 impl HostCase<'_> {
+    /// `None` where it has no budget or never passes it.
+    pub(super) fn overload(&self, direction: Direction) -> Option<&Overload> {
+        self.overloads[direction as usize]
+            .get_or_init(|| Overload::measure(self, direction))
+            .as_ref()
+    }
+
     /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.
     pub(super) fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
         const NAMED: usize = 3;

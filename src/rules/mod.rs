@@ -13,11 +13,12 @@ use crate::base::units::TimeRange;
 use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
+pub use cases::ReplayedLink;
 use cases::{HostCase, LinkCase};
 pub use checks::{RULES, RuleId};
 use finding::Fault;
 pub use finding::{Finding, FindingGroup, Subject};
-pub use judge::{Judgement, ReplayedLink, Unchecked};
+pub use judge::{Judgement, Unchecked};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

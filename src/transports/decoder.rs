@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Declaration, DecryptionFailure, FlowPacket, Observations};
+use super::{Declaration, Delivery, FlowPacket, Observations};
 use crate::base::bytes::Field;
+use crate::base::ids::PacketId;
 
 /// Reads one conversation.
 pub trait Decoder: Send + Sync {
@@ -136,5 +137,57 @@ impl Description {
         let name = self.name.insert(wrapper.into());
         self.layers.insert(0, name.clone());
         self
+    }
+}
+
+impl Observations {
+    pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
+        let mut out = Self {
+            reads_messages: decoder.describe().reads_messages,
+            ..Self::default()
+        };
+        out.ledger.json_keys = counts_json_keys.then(Default::default);
+        out
+    }
+
+    #[inline(always)]
+    pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &FlowPacket) {
+        self.packet = id.0;
+        self.delivery = Delivery::default();
+        self.ledger.begin(id, seen.side);
+        decoder.track(seen, self);
+        if self.reads_messages {
+            self.ledger.end(seen.payload.len());
+        }
+    }
+}
+
+/// Why a connection, or a part of it, could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DecryptionFailure {
+    NoKey,
+    WrongKey,
+    OneDirection,
+    NoHandshake,
+    CutPackets,
+    OtherCipher,
+    PartWay,
+    NoWebSocket,
+}
+
+impl DecryptionFailure {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::NoKey => "the key log has no secret for the connection",
+            Self::WrongKey => "the key log's secret does not fit",
+            Self::OneDirection => "the key log opens only one direction",
+            Self::NoHandshake => {
+                "the capture lacks the handshake, so start it before the game connects"
+            }
+            Self::CutPackets => "the capture tool cut the packets short",
+            Self::OtherCipher => "the cipher is neither AES-GCM nor ChaCha20-Poly1305",
+            Self::PartWay => "only a part could be decrypted",
+            Self::NoWebSocket => "the keys fit, but what is inside is not WebSocket over HTTP/1.1",
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Packets as a decoder sees them, and the tests that recognising a protocol is made of.
 
-use super::tracking;
 use crate::base::side::Side;
 use crate::base::units::{Nanos, share};
 use crate::headers::{Endpoint, Tcp, Transport};
@@ -83,7 +82,7 @@ impl<'a> Flow<'a> {
         let steps = || {
             numbers
                 .windows(2)
-                .map(|pair| tracking::distance(pair[0], pair[1], bits))
+                .map(|pair| distance(pair[0], pair[1], bits))
         };
         let (by_one, small) = (
             steps().filter(|&step| step == 1).count(),
@@ -121,4 +120,10 @@ impl<'a> Flow<'a> {
         ) >= 0.8)
             .then_some(usual)
     }
+}
+
+/// How far `to` is ahead of `from` on a counter that wraps at `bits`.
+#[inline]
+pub(super) fn distance(from: u64, to: u64, bits: u32) -> i64 {
+    (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits)
 }

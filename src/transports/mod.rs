@@ -1,6 +1,7 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
 pub mod declared;
+mod declared_decoders;
 mod decoder;
 pub mod encrypted;
 mod flow;
@@ -19,7 +20,6 @@ use crate::headers::Transport;
 use crate::messages::Vocabulary;
 use declared::Declaration;
 pub use decoder::{Body, Decoder, Description, Purpose};
-use encrypted::DecryptionFailure;
 use flow::MIN_EVIDENCE;
 pub use flow::{Flow, FlowPacket};
 use games::{
@@ -82,7 +82,9 @@ pub struct DecoderSettings {
 }
 
 pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn Decoder>> {
-    let declared = declarations.iter().find_map(|it| it.decoder(flow));
+    let declared = declarations
+        .iter()
+        .find_map(|it| declared_decoders::decoder(it, flow));
     let decoder = match flow.transport {
         Transport::TCP => Some(tcp::decoder(
             declared.or_else(|| first_to_agree(TCP_PROTOCOLS, flow)),

@@ -1,6 +1,5 @@
 //! Where a decoder writes what each packet shows.
 
-use super::{Decoder, FlowPacket};
 use crate::base::ids::PacketId;
 use crate::base::units::{MICROSECOND, Nanos, SECOND};
 use crate::messages::Ledger;
@@ -49,30 +48,10 @@ pub struct Observations {
     /// Earlier packets of the other side that this one says never came.
     pub missed: Vec<u32>,
     pub ledger: Ledger,
-    reads_messages: bool,
+    pub(super) reads_messages: bool,
 }
 
 impl Observations {
-    pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
-        let mut out = Self {
-            reads_messages: decoder.describe().reads_messages,
-            ..Self::default()
-        };
-        out.ledger.json_keys = counts_json_keys.then(Default::default);
-        out
-    }
-
-    #[inline(always)]
-    pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &FlowPacket) {
-        self.packet = id.0;
-        self.delivery = Delivery::default();
-        self.ledger.begin(id, seen.side);
-        decoder.track(seen, self);
-        if self.reads_messages {
-            self.ledger.end(seen.payload.len());
-        }
-    }
-
     /// `None` if no message was read.
     pub fn into_ledger(mut self) -> Option<Ledger> {
         self.ledger.finish();

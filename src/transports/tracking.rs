@@ -2,15 +2,10 @@
 
 use std::collections::VecDeque;
 
+pub(super) use super::flow::distance;
 use super::{Marks, Observations};
 use crate::base::side::Side;
 use crate::base::units::{Nanos, SECOND};
-
-/// How far `to` is ahead of `from` on a counter that wraps at `bits`.
-#[inline]
-pub(super) fn distance(from: u64, to: u64, bits: u32) -> i64 {
-    (to.wrapping_sub(from) << (64 - bits)) as i64 >> (64 - bits)
-}
 
 /// A jump past this is a new session, not loss.
 pub(super) const MAX_GAP: i64 = 3000;

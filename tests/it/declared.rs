@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use wiregrove::base::progress::Progress;
 use wiregrove::headers::Tcp;
-use wiregrove::profile::{Profile, protocols};
+use wiregrove::profile::{Profile, protocols_to_toml};
 use wiregrove::tools::protocol::{BitSelection, DeclarationTrial, Draft};
 
 use crate::support::*;
@@ -128,11 +128,11 @@ fn each_layout_counts_what_was_written_and_is_saved_as_it_was() {
             .unwrap()
             .decoder_settings
             .declarations;
-        let again = Profile::parse("ours", &protocols::to_toml(&declared)).unwrap();
+        let again = Profile::parse("ours", &protocols_to_toml(&declared)).unwrap();
         assert_eq!(
             found(&json(
                 &game.pcap(),
-                &protocols::to_toml(&again.decoder_settings.declarations)
+                &protocols_to_toml(&again.decoder_settings.declarations)
             )),
             truth
         );
@@ -345,7 +345,7 @@ fn selected_bits_become_fields_that_follow_each_other() {
         made.role = known.role;
     }
     assert_eq!(
-        found(&json(&game.pcap(), &protocols::to_toml(&[draft])))["field 1"],
+        found(&json(&game.pcap(), &protocols_to_toml(&[draft])))["field 1"],
         truth["move"]
     );
 }

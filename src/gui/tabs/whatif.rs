@@ -14,7 +14,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::ViewChange;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, labelled, number, optional};
-use crate::payloads::compress::Method;
+use crate::payloads::method::Method;
 use crate::planning::whatif::{self, WhatIf};
 use crate::planning::{self, PlanConstraints, PlanStep};
 use crate::render::Page;

@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, ProfileFile};
+use super::Problem;
 use crate::base::show;
 use crate::headers::{Transport, parse_network};
 use crate::transports::declared::{
     Declaration, DeclaredField, FieldCondition, FieldRole, Sender, ValueNames, full_mask,
 };
 pub(super) use write::put_fields_on_lines;
-pub use write::to_toml;
 
 /// No payload is longer.
 const MOST_OFFSET: usize = 65_000;
@@ -23,7 +22,7 @@ const MOST_OFFSET: usize = 65_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProtocolEntry {
-    name: String,
+    pub(super) name: String,
     transport: Option<DeclaredTransport>,
     #[serde(default)]
     ports: Vec<u16>,
@@ -85,17 +84,6 @@ fn check_name(name: &str) -> Result<(), Mistake> {
         "name",
         "a name starts with a letter, and holds only letters, digits, `_` and `-`",
     )
-}
-
-impl ProfileFile {
-    /// In the place of the protocol named `replaced`, or else before all others, so that it is the one that applies.
-    pub fn set_protocol(&mut self, replaced: Option<&str>, declaration: &Declaration) {
-        let is_replaced = |entry: &&mut ProtocolEntry| Some(&*entry.name) == replaced;
-        match self.protocols.iter_mut().find(is_replaced) {
-            Some(entry) => *entry = declaration.into(),
-            None => self.protocols.insert(0, declaration.into()),
-        }
-    }
 }
 
 /// What a profile would make of it, or the first mistake in it.

@@ -7,21 +7,9 @@ use toml_edit::{DocumentMut, Item, Table, Value};
 use super::messages::{LengthUnit, RoleEntry, RunEntry, RunFieldEntry, is_usually_present};
 use super::{ByteOrder, DeclaredTransport, FieldEntry, ProtocolEntry};
 use crate::headers::Transport;
-use crate::profile::ProfileFile;
 use crate::transports::declared::{
     Declaration, FieldSize, MessageRun, RunField, RunRole, full_mask,
 };
-
-/// `[[protocols]]` blocks, to be pasted into a profile.
-pub fn to_toml(declarations: &[Declaration]) -> String {
-    let file = ProfileFile {
-        protocols: declarations.iter().map(Into::into).collect(),
-        ..ProfileFile::default()
-    };
-    let text = file.to_toml("").unwrap_or_default();
-    text.find("[[protocols]]")
-        .map_or_else(String::new, |start| text[start..].to_owned())
-}
 
 fn by_text<V: Clone>(by_value: &BTreeMap<u64, V>) -> BTreeMap<String, V> {
     let keyed = |(value, item): (&u64, &V)| (value.to_string(), item.clone());

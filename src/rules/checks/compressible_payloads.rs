@@ -1,5 +1,6 @@
 use super::prelude::*;
-use crate::payloads::compress::{self, Method};
+use crate::payloads::compress;
+use crate::payloads::method::Method;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::CompressiblePayloads,

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::payloads::compress::Method;
+use crate::payloads::method::Method;
 use crate::payloads::strings;
 
 pub(super) const RULE: Rule = Rule {

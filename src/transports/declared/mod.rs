@@ -1,17 +1,13 @@
 //! A studio's own protocol, as declared in a profile.
 
-mod datagrams;
 mod run;
-mod stream;
 
 use std::collections::BTreeMap;
 
-use super::{Decoder, Flow};
 use crate::base::bytes::{be, le};
 use crate::base::side::Side;
 use crate::headers::{Endpoint, Transport};
 use crate::messages::{MessageKind, MessageKinds};
-pub(super) use datagrams::DeclaredDatagrams;
 pub use run::{
     BitOrder, FieldSize, FramingError, Length, MessageHeader, MessageRun, RunField, RunRole,
 };
@@ -119,7 +115,7 @@ impl DeclaredField {
 }
 
 /// A value as the inspector shows it.
-fn text(names: &ValueNames, value: u64) -> String {
+pub(super) fn text(names: &ValueNames, value: u64) -> String {
     names
         .get(&value)
         .cloned()
@@ -135,7 +131,7 @@ pub struct TypeField<'a> {
 
 impl TypeField<'_> {
     #[inline]
-    fn kind(self, value: u64, kinds: &mut MessageKinds) -> MessageKind {
+    pub(crate) fn kind(self, value: u64, kinds: &mut MessageKinds) -> MessageKind {
         // A header and its messages may each have a type, but no two fields have one name.
         kinds.get((self.name, value), || {
             let unnamed = || format!("{} {value}", self.name);
@@ -181,16 +177,6 @@ impl Declaration {
             .as_ref()
             .and_then(MessageRun::type_field)
             .or_else(in_header)
-    }
-
-    pub(super) fn decoder(&self, flow: &Flow) -> Option<Box<dyn Decoder>> {
-        let server_side = self.server_side(flow.ends, flow.transport)?;
-        Some(match &self.messages {
-            Some(run) if self.transport == Transport::TCP => {
-                Box::new(stream::DeclaredStream::new(&self.name, run))
-            }
-            _ => Box::new(DeclaredDatagrams::new(self.clone(), server_side)),
-        })
     }
 }
 

@@ -160,7 +160,7 @@ impl MessageRun {
     }
 
     #[inline]
-    pub(super) fn kind(&self, head: &MessageHeader, kinds: &mut MessageKinds) -> MessageKind {
+    pub(crate) fn kind(&self, head: &MessageHeader, kinds: &mut MessageKinds) -> MessageKind {
         match self.type_field().zip(head.type_value) {
             Some((field, value)) => field.kind(value, kinds),
             None => kinds.named("message"),
@@ -170,7 +170,7 @@ impl MessageRun {
     /// Reads the message at bit `start`, which must end by bit `limit`. `each` gets every field's position in
     /// `fields`, its value and its bits.
     #[inline]
-    pub(super) fn head(
+    pub(crate) fn head(
         &self,
         bytes: &[u8],
         start: usize,
@@ -253,7 +253,7 @@ impl MessageRun {
         }
     }
 
-    pub(super) fn describe(&self, bytes: &[u8], from: usize, len: usize, into: &mut Vec<Field>) {
+    pub(crate) fn describe(&self, bytes: &[u8], from: usize, len: usize, into: &mut Vec<Field>) {
         self.visit_fields(bytes, from, len, |position, value, bits| {
             let field = &self.fields[position];
             into.push(Field {

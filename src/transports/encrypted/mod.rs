@@ -11,40 +11,11 @@ mod quic_packets;
 mod tls;
 mod tls_records;
 
+pub use super::decoder::DecryptionFailure;
 use super::{Decoder, Description, Flow};
 use crate::headers::Transport;
 pub use keys::Keys;
 pub(super) use quic::without_keys as quic_without_keys;
-
-/// Why a connection, or a part of it, could not be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DecryptionFailure {
-    NoKey,
-    WrongKey,
-    OneDirection,
-    NoHandshake,
-    CutPackets,
-    OtherCipher,
-    PartWay,
-    NoWebSocket,
-}
-
-impl DecryptionFailure {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::NoKey => "the key log has no secret for the connection",
-            Self::WrongKey => "the key log's secret does not fit",
-            Self::OneDirection => "the key log opens only one direction",
-            Self::NoHandshake => {
-                "the capture lacks the handshake, so start it before the game connects"
-            }
-            Self::CutPackets => "the capture tool cut the packets short",
-            Self::OtherCipher => "the cipher is neither AES-GCM nor ChaCha20-Poly1305",
-            Self::PartWay => "only a part could be decrypted",
-            Self::NoWebSocket => "the keys fit, but what is inside is not WebSocket over HTTP/1.1",
-        }
-    }
-}
 
 /// How one direction's decryption has gone.
 #[derive(Clone, Copy, Default)]

@@ -5,7 +5,8 @@ mod kind;
 mod place;
 mod search;
 
-use super::declared::{Declaration, DeclaredDatagrams, DeclaredField, FieldRole, Sender, holds};
+use super::declared::{Declaration, DeclaredField, FieldRole, Sender, holds};
+use super::declared_decoders::DeclaredDatagrams;
 use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::base::bytes::Field;
 use crate::base::side::Side;

@@ -2,12 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::run::FramingError;
-use super::{MessageHeader, MessageRun};
 use crate::base::bytes::Field;
 use crate::headers::Tcp;
 use crate::messages::engines::MessagePart;
 use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
+use crate::transports::declared::{FramingError, MessageHeader, MessageRun};
 use crate::transports::streams::tcp_stream;
 use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose};
 

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Declaration, DeclaredField, FieldRole, MessageRun, Sender, TypeField, holds, text};
 use crate::base::bytes::{Field, within};
 use crate::base::side::Side;
 use crate::headers::Transport;
 use crate::messages::{Ledger, MessageKind, Span};
+use crate::transports::declared::{
+    Declaration, DeclaredField, FieldRole, MessageRun, Sender, TypeField, holds, text,
+};
 use crate::transports::tracking::NumberAndAck;
 use crate::transports::{Body, Decoder, Description, FlowPacket, Observations, Purpose};
 

@@ -1,0 +1,47 @@
+//! What a conversation's transport made of it.
+
+use std::sync::Arc;
+
+use crate::messages::Ledger;
+use crate::transports::declared::FieldRole;
+use crate::transports::{Decoder, Description};
+
+/// The packets by which a transport is judged.
+#[derive(Clone, Copy)]
+pub(crate) enum RecognitionSample {
+    Opening,
+    /// The first few of each direction, and runs from a third and two thirds of the way through.
+    Spread,
+    /// Its start, decrypted.
+    Keys,
+}
+
+/// A conversation's decoder, and what it found.
+pub(crate) struct DecodedConversation {
+    pub(super) decoder: Box<dyn Decoder>,
+    pub(super) description: Description,
+    pub(super) evidence: RecognitionSample,
+    /// `None` where no message was read.
+    pub(super) ledger: Option<Ledger>,
+}
+
+impl DecodedConversation {
+    /// Of a guess, only what held up over all packets is kept.
+    pub(crate) fn new(
+        decoder: Box<dyn Decoder>,
+        evidence: RecognitionSample,
+        mut ledger: Option<Ledger>,
+    ) -> Option<Arc<Self>> {
+        let description = decoder.describe();
+        if description.is_guess {
+            let mut fields = description.inferred.as_ref()?.fields.iter();
+            ledger = ledger.filter(|_| fields.any(|field| field.role == Some(FieldRole::Type)));
+        }
+        Some(Arc::new(Self {
+            decoder,
+            description,
+            evidence,
+            ledger,
+        }))
+    }
+}
