@@ -1,5 +1,7 @@
 //! RTP and RTCP. Their headers are in the clear in SRTP too.
 
+use std::collections::BTreeMap;
+
 use super::stun::Checks;
 use crate::base::bytes::{Field, be16, be32};
 use crate::base::units::{Nanos, SECOND, median, seconds, share};
@@ -16,6 +18,10 @@ const USUAL_VOICE_PAYLOAD: usize = 400;
 /// 120 ms of Opus at 64 kbit/s, and its header.
 const LONGEST_AUDIO_FRAME: usize = 1000;
 const MAX_STREAMS: usize = 128;
+/// So many ids whose numbers never count up show another protocol whose header looks like RTP's.
+const FEWEST_LOOKALIKES: usize = 2;
+/// Beside such a protocol, one or two steps may be chance.
+const FEWEST_STEPS_AMONG_LOOKALIKES: usize = 3;
 
 #[derive(Default)]
 struct Rtp {
@@ -55,16 +61,25 @@ impl Streams {
             .iter()
             .filter_map(|seen| Some((seen, media(seen)?)));
         let packets: Vec<(&FlowPacket, (u32, u16))> = numbered.collect();
-        let mut ids = Vec::new();
+        // By stream: how often its number went up a little, and how often it stood still.
+        let mut moves = BTreeMap::<u32, (usize, usize)>::new();
         for (at, &(seen, (id, number))) in packets.iter().enumerate() {
             let mut earlier = packets[..at].iter().rev();
             let last = earlier.find(|(other, (own, _))| other.side == seen.side && *own == id);
             let step = last.map(|&(_, (_, before))| distance(before.into(), number.into(), 16));
-            ids.extend(matches!(step, Some(1..=3)).then_some(id));
+            let (steps, stands) = moves.entry(id).or_default();
+            *steps += usize::from(matches!(step, Some(1..=3)));
+            *stands += usize::from(step == Some(0));
         }
-        let are_most = share(ids.len(), packets.len()) >= 0.5;
-        ids.sort_unstable();
-        ids.dedup();
+        let are_most = share(moves.values().map(|it| it.0).sum(), packets.len()) >= 0.5;
+        // ENet's clock lies where RTP's number does, and counts up by chance in a burst.
+        let has_lookalikes = moves.values().filter(|it| it.0 == 0).count() >= FEWEST_LOOKALIKES;
+        let is_stream = |&(steps, stands): &(usize, usize)| match has_lookalikes {
+            true => steps >= FEWEST_STEPS_AMONG_LOOKALIKES + stands,
+            false => steps > 0,
+        };
+        moves.retain(|_, moves| is_stream(moves));
+        let ids: Vec<u32> = moves.into_keys().collect();
         let is_video = ids.iter().any(|&id| {
             let own = packets.iter().filter(|(_, (own, _))| *own == id);
             is_video(&own.map(|(seen, _)| *seen).collect::<Vec<_>>())
