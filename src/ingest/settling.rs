@@ -37,14 +37,14 @@ const OF_JUDGED: Quota = Quota {
 /// Fewer packets are a query or a scan, and no play. All ports share one quota for those.
 const FEWEST_OF_PLAY: usize = 16;
 
-type HostNameCollector = Vec<(IpAddr, String)>;
+type HostNames = Vec<(IpAddr, String)>;
 
 /// What the pass leaves open.
 pub(super) struct Unsettled {
     pub table: TraitsTable,
     /// By conversation.
     was_judged: Vec<bool>,
-    names: HostNameCollector,
+    names: HostNames,
 }
 
 /// Moves the followers' packets and decoders into the contents, which have their links.
@@ -217,7 +217,7 @@ pub(super) fn second_opinion(
     capture: &Capture,
     conversation: &Conversation,
     table: &mut TraitsTable,
-) -> (HostNameCollector, Option<Box<ConversationState>>) {
+) -> (HostNames, Option<Box<ConversationState>>) {
     let (decoder, names) = recognise(capture, conversation);
     let described = decoder.as_ref().map(|decoder| decoder.describe());
     let (old, new) = (conversation.description(), described.as_ref());
@@ -258,7 +258,7 @@ pub(super) fn follow_again(
 fn recognise(
     capture: &Capture,
     conversation: &Conversation,
-) -> (Option<Box<dyn Decoder>>, HostNameCollector) {
+) -> (Option<Box<dyn Decoder>>, HostNames) {
     capture.with_flow(conversation, RecognitionSample::Spread, |flow| {
         let mut names = dns_names(capture, conversation);
         names.extend(names::of_server(flow));
@@ -269,7 +269,7 @@ fn recognise(
     })
 }
 
-fn dns_names(capture: &Capture, conversation: &Conversation) -> HostNameCollector {
+fn dns_names(capture: &Capture, conversation: &Conversation) -> HostNames {
     const MAX_ANSWERS: usize = 5000;
     let answering = conversation
         .links()
