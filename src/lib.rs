@@ -1,5 +1,8 @@
 //! Analyses packet captures of multiplayer games. Each module imports only those listed before it.
 
+// Some columns and charts are shown only in the window.
+#![cfg_attr(not(feature = "gui"), allow(dead_code))]
+
 pub mod base;
 
 pub mod formats;

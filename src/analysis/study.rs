@@ -117,7 +117,7 @@ impl Study {
     }
 
     /// With another guess at which streams are the game.
-    pub(super) fn game_selection(&self, game_selection: GameSelection) -> Self {
+    pub(super) fn with_selection(&self, game_selection: GameSelection) -> Self {
         let game = find_game(&self.capture, &self.profile, game_selection);
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),

@@ -379,7 +379,7 @@ fn other_guesses(
     for game_selection in selections {
         let other = measured
             .study
-            .game_selection(game_selection)
+            .with_selection(game_selection)
             .measure(measured.asked, measured.shown.clone());
         worsts.push(other.check_rules(progress)?.worst());
     }

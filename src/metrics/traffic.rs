@@ -5,6 +5,7 @@ use crate::base::units::{END_OF_TIME, TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet};
 use crate::game::{Game, HostId};
 
+/// Out of a host, or into it.
 #[derive(
     Clone,
     Copy,
@@ -18,7 +19,6 @@ use crate::game::{Game, HostId};
     serde::Serialize,
     serde::Deserialize,
 )]
-/// Out of a host, or into it.
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     #[default]

@@ -1,7 +1,6 @@
 //! The columns of the tables that the window and the reports share.
 
 pub(crate) use super::message_table::{messages, messages_by_range};
-pub(crate) use super::packet::packet_remarks;
 use super::parts::{MAX_ROWS, push_table};
 use crate::analysis::{Analysis, Measurement, RangeSummary};
 use crate::base::show;

@@ -24,10 +24,8 @@ const LOST_LATER = 16;
     }
 }
 
-/// What one packet shows about its conversation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-
 /// What one packet shows of loss, resends and round trips.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Delivery {
     /// The time since the packet that this one acknowledges, or 0.
     pub round_trip_micros: u32,

@@ -13,7 +13,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::text_width;
 use crate::gui::widgets::{self, copy_item, filter_items, fitted};
 use crate::headers::HeaderLayer;
-use crate::page::tables::packet_remarks;
+use crate::page::packet::packet_remarks;
 
 const LINE: f32 = 17.0;
 

@@ -20,7 +20,8 @@ use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets::table::{Sort, TableWidget};
 use crate::gui::widgets::{empty, fade_if, filter_items};
 use crate::metrics::{PacketSet, Scope};
-use crate::page::tables::{host_cell, packet_remarks};
+use crate::page::packet::packet_remarks;
+use crate::page::tables::host_cell;
 use crate::render::Cell;
 
 const HEADERS: [&str; 8] = [
