@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::messages::Ledger;
 use crate::transports::declared::FieldRole;
-use crate::transports::{Decoder, Description};
+use crate::transports::{CloseReason, Decoder, Description};
 
 /// The packets by which a transport is judged.
 #[derive(Clone, Copy)]
@@ -23,6 +23,7 @@ pub(crate) struct DecodedConversation {
     pub(super) evidence: RecognitionSample,
     /// `None` where no message was read.
     pub(super) ledger: Option<Ledger>,
+    pub(super) close_reasons: Vec<CloseReason>,
 }
 
 impl DecodedConversation {
@@ -31,6 +32,7 @@ impl DecodedConversation {
         decoder: Box<dyn Decoder>,
         evidence: RecognitionSample,
         mut ledger: Option<Ledger>,
+        close_reasons: Vec<CloseReason>,
     ) -> Option<Arc<Self>> {
         let description = decoder.describe();
         if description.is_guess {
@@ -42,6 +44,7 @@ impl DecodedConversation {
             description,
             evidence,
             ledger,
+            close_reasons,
         }))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{ConversationId, DecodedConversation, LinkId};
 use crate::base::side::Side;
 use crate::headers::{Address, Datagram, Endpoint, Transport};
+use crate::transports::CloseReason;
 use crate::transports::Description;
 
 /// The addresses, ports and transport that tell one link from another.
@@ -105,6 +106,11 @@ impl Conversation {
     /// `None` where no transport was recognised or inferred.
     pub fn description(&self) -> Option<&Description> {
         Some(&self.reading.as_ref()?.description)
+    }
+
+    /// What its goodbyes and refusals gave as their reasons, in order of time.
+    pub fn close_reasons(&self) -> &[CloseReason] {
+        self.reading.as_ref().map_or(&[], |it| &it.close_reasons)
     }
 
     pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone + use<> {

@@ -8,7 +8,7 @@ use crate::headers::Tcp;
 use crate::transports::{Delivery, Marks};
 
 bitflags::bitflags! {
-    /// The packets that an offload super-frame stands for.
+    /// Which piece of a fragmented datagram, or of an offload super-frame, a packet is.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct OffloadPieces: u8 {
         const FIRST_FRAGMENT = 1;
@@ -41,7 +41,8 @@ pub(crate) struct PacketTraits {
     pub lost: u16,
     pub voice_len: u16,
     pub pieces: OffloadPieces,
-    pub segment: SegmentKind,
+    /// 0 unless it is TCP.
+    pub tcp_flags: u8,
     pub marks: Marks,
 }
 
@@ -52,7 +53,7 @@ impl PacketTraits {
         lost: 0,
         voice_len: 0,
         pieces: OffloadPieces::empty(),
-        segment: SegmentKind::NotTcp,
+        tcp_flags: 0,
         marks: Marks::empty(),
     };
 
@@ -67,7 +68,7 @@ impl PacketTraits {
                 | narrow(self.pieces.bits(), 32)
                 | wide(self.header_len, 40)
                 | narrow(self.marks.bits(), 56),
-            narrow(self.segment as u8, 8) | wide(self.voice_len, 16),
+            narrow(self.tcp_flags, 8) | wide(self.voice_len, 16),
         )
     }
 
@@ -78,35 +79,23 @@ impl PacketTraits {
             pieces: OffloadPieces::from_bits_retain((first >> 32) as u8),
             header_len: (first >> 40) as u16,
             marks: Marks::from_bits_retain((first >> 56) as u8),
-
-            segment: [
-                SegmentKind::NotTcp,
-                SegmentKind::Opening,
-                SegmentKind::Later,
-            ][usize::from((second >> 8) as u8)],
+            tcp_flags: (second >> 8) as u8,
             voice_len: (second >> 16) as u16,
         }
     }
 }
 
-/// What a packet is to TCP.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum SegmentKind {
-    #[default]
-    NotTcp,
-    Opening,
-    Later,
-}
-
-impl SegmentKind {
-    #[inline]
-    pub(crate) fn of(tcp: Tcp) -> Self {
-        match tcp.flags {
-            0 => Self::NotTcp,
-            flags if flags & (Tcp::SYN | Tcp::ACK) == Tcp::SYN => Self::Opening,
-            _ => Self::Later,
-        }
-    }
+/// A step in opening or ending a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum ConnectionEvent {
+    Handshake,
+    Goodbye,
+    Refusal,
+    Reset,
+    /// An ICMP error says that nobody listens on the port.
+    #[strum(to_string = "port unreachable")]
+    Unreachable,
 }
 
 /// How a packet sat in its frame.
@@ -224,11 +213,33 @@ impl Packet {
 
     #[inline]
     pub fn is_tcp(self) -> bool {
-        self.traits.segment != SegmentKind::NotTcp
+        self.traits.tcp_flags != 0
     }
 
     pub fn opens_connection(self) -> bool {
-        self.traits.segment == SegmentKind::Opening
+        self.tcp_flags() & (Tcp::SYN | Tcp::ACK) == Tcp::SYN
+    }
+
+    #[inline]
+    pub fn tcp_flags(self) -> u8 {
+        self.traits.tcp_flags
+    }
+
+    /// What it does to its connection, by its TCP flags or its transport.
+    #[inline]
+    pub fn event(self) -> Option<ConnectionEvent> {
+        let (flags, marks) = (self.tcp_flags(), self.marks());
+        if flags & Tcp::RST != 0 {
+            Some(ConnectionEvent::Reset)
+        } else if marks.contains(Marks::REFUSAL) {
+            Some(ConnectionEvent::Refusal)
+        } else if flags & Tcp::FIN != 0 || marks.contains(Marks::GOODBYE) {
+            Some(ConnectionEvent::Goodbye)
+        } else if flags & Tcp::SYN != 0 || marks.contains(Marks::HANDSHAKE) {
+            Some(ConnectionEvent::Handshake)
+        } else {
+            None
+        }
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::LinkKey;
 use super::{Capture, Conversation, OffloadPieces, Packet, in_order};
 use crate::base::bytes::within;
 use crate::formats::{ByteRanges, LinkType};
@@ -30,6 +31,20 @@ impl Capture {
                 self.framing(*packet).stored_payload(packet),
             )
         }))
+    }
+
+    /// For an ICMP error that says that a port is closed, the link of the packet that drew it.
+    pub fn unreachable_link(&self, packet: Packet) -> Option<LinkKey> {
+        let icmp = self.link(packet.link).transport;
+        let frame = icmp.is_icmp().then(|| self.frame(packet))??;
+        let framing = self.framing(packet);
+        let at = (framing.payload_at as usize).checked_sub(packet.header_len() as usize)?;
+        let (from, to, transport) = crate::headers::unreachable_port(frame.bytes.get(at..)?)?;
+        Some(LinkKey {
+            from,
+            to,
+            transport,
+        })
     }
 
     /// A packet as its conversation's decoder takes it, but for its TCP header.

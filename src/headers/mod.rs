@@ -3,6 +3,7 @@
 mod address;
 mod describe;
 mod ether_type;
+mod icmp;
 mod ip;
 mod link;
 mod tunnel;
@@ -14,6 +15,7 @@ pub use describe::{HeaderLayer, describe};
 pub use wifi::{RadioFrame, radio_frame};
 
 use crate::formats::LinkType;
+pub use icmp::unreachable_port;
 
 /// Why a frame has no IP packet for us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,12 +7,12 @@ use std::net::IpAddr;
 use crate::base::side::Side;
 use crate::base::units::{Nanos, SECOND};
 use crate::capture::{
-    LinkKey, OPENING_PACKETS, OffloadPieces, Packet, PacketId, PacketTraits, SegmentKind, Track,
-    TraitsTable,
+    LinkKey, OPENING_PACKETS, OffloadPieces, Packet, PacketId, PacketTraits, Track, TraitsTable,
 };
 use crate::formats::Buffer;
 use crate::headers::Tcp;
 use crate::transports;
+use crate::transports::CloseReason;
 use crate::transports::services::names;
 use crate::transports::{
     Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations,
@@ -51,7 +51,7 @@ impl RoutedPacket {
             framing: self.framing,
             header_len: self.header_len,
             pieces: self.pieces,
-            segment: SegmentKind::of(self.tcp),
+            tcp_flags: self.tcp.flags,
             ..PacketTraits::NONE
         };
         Packet {
@@ -144,6 +144,12 @@ impl ConversationState {
         for routed in &opening.packets {
             self.follow(routed.packet(), &routed.seen(&opening.payloads), table);
         }
+    }
+
+    pub(super) fn close_reasons(&self) -> Vec<CloseReason> {
+        self.observations
+            .as_ref()
+            .map_or(Vec::new(), |it| it.close_reasons.clone())
     }
 
     pub(super) fn is_opening(&self) -> bool {

@@ -88,9 +88,10 @@ pub(super) fn install(
     conversation: &mut Conversation,
     tracks: &mut [Track],
 ) {
+    let reasons = followed.close_reasons();
     let ledger = followed.observations.and_then(|out| out.into_ledger());
     conversation.reading =
-        (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger));
+        (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger, reasons));
     for (link, track) in conversation.links().zip(followed.tracks) {
         tracks[link.index()] = track;
     }

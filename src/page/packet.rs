@@ -17,6 +17,10 @@ pub(crate) fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> 
     let rests_on_header =
         delivery.lost > 0 || delivery.marks.contains(Marks::LATE) || delivery.round_trip_micros > 0;
     let remarks = [
+        packet.event().map(|event| <&str>::from(event).to_owned()),
+        capture
+            .unreachable_link(*packet)
+            .map(|key| format!("port unreachable: {}", key.to)),
         (!names.is_empty()).then(|| names.join(", ")),
         flag(
             delivery.marks.contains(Marks::LOST_LATER),

@@ -26,7 +26,7 @@ use games::{
     enet, gns, kcp, kcp2k, lidgren, litenetlib, netcode, photon, quake3, quakeworld, raknet, unity,
     unreal,
 };
-pub use observations::{Delivery, Marks, Observations};
+pub use observations::{CloseReason, Delivery, Marks, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
 use streams::{tcp, websocket};

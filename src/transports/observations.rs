@@ -1,6 +1,7 @@
 //! Where a decoder writes what each packet shows.
 
 use crate::base::ids::PacketId;
+use crate::base::show;
 use crate::base::units::{MICROSECOND, Nanos, SECOND};
 use crate::messages::Ledger;
 
@@ -19,8 +20,14 @@ bitflags::bitflags! {
         const RELIABLE = 4;
         /// Carries only acknowledgements or other upkeep of the transport.
         const UPKEEP = 8;
-/// Passed the capture point, but the receiver says that it never came.
-const LOST_LATER = 16;
+        /// Passed the capture point, but the receiver says that it never came.
+        const LOST_LATER = 16;
+        /// Asks for a connection, or grants one.
+        const HANDSHAKE = 32;
+        /// Ends the connection in good order.
+        const GOODBYE = 64;
+        /// Turns a connection down.
+        const REFUSAL = 128;
     }
 }
 
@@ -35,6 +42,16 @@ pub struct Delivery {
     pub voice_len: u16,
 }
 
+/// What a goodbye or a refusal gives as its reason.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CloseReason {
+    pub time: Nanos,
+    /// In our own words, such as "code 4001".
+    pub code: String,
+    /// The sender's words, which are private.
+    pub text: Option<String>,
+}
+
 /// What is found out about one conversation, packet by packet.
 #[derive(Default)]
 pub struct Observations {
@@ -46,6 +63,7 @@ pub struct Observations {
     /// Earlier packets of the other side that this one says never came.
     pub missed: Vec<u32>,
     pub ledger: Ledger,
+    pub close_reasons: Vec<CloseReason>,
     pub(super) reads_messages: bool,
 }
 
@@ -66,6 +84,23 @@ impl Observations {
     #[inline]
     pub(super) fn mark(&mut self, marks: Marks) {
         self.delivery.marks |= marks;
+    }
+
+    /// Marks a goodbye or a refusal that gives a reason.
+    #[cold]
+    pub(super) fn close(&mut self, mark: Marks, time: Nanos, code: String, text: &[u8]) {
+        /// A socket is seldom used for a second session, but a goodbye is often repeated.
+        const MOST_REASONS: usize = 64;
+        const LONGEST_TEXT: usize = 120;
+        self.mark(mark);
+        let is_repeat = |last: &CloseReason| time - last.time < SECOND;
+        if self.close_reasons.len() < MOST_REASONS
+            && !self.close_reasons.last().is_some_and(is_repeat)
+        {
+            let text = String::from_utf8_lossy(&text[..text.len().min(LONGEST_TEXT)]);
+            let text = (!text.is_empty()).then(|| show::inert(&text));
+            self.close_reasons.push(CloseReason { time, code, text });
+        }
     }
 
     /// This datagram was counted as lost at the packet `gap`. It is found once, however many of its messages show that.

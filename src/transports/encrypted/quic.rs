@@ -290,6 +290,9 @@ impl Quic {
                         QuicFrame::Crypto { offset, data } => {
                             self.senders[side].add_tls(stage, offset, data)
                         }
+                        QuicFrame::Close { code, reason } => {
+                            out.close(Marks::GOODBYE, seen.time, format!("code {code}"), reason)
+                        }
                         QuicFrame::NewId { len } => self.senders[!side].may_send_to(len.into()),
                         _ => {}
                     }
@@ -361,6 +364,9 @@ impl Decoder for Quic {
                 self.read_long(seen, &header, &seen.payload[at..at + header.len], out);
             }
             is_upkeep &= header.kind != LongKind::EarlyData;
+            if header.kind == LongKind::Initial {
+                out.mark(Marks::HANDSHAKE);
+            }
             at += header.len;
         }
         if !self.keys.are_given {

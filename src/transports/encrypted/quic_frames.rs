@@ -26,6 +26,10 @@ pub(super) enum QuicFrame<'a> {
     NewId {
         len: u8,
     },
+    Close {
+        code: u64,
+        reason: &'a [u8],
+    },
     Upkeep,
 }
 
@@ -98,10 +102,14 @@ pub(super) fn frame(text: &[u8], at: usize) -> Option<(QuicFrame<'_>, usize)> {
         0x1a | 0x1b => reader.take(8).map(|_| QuicFrame::Upkeep)?,
         // NEW_TOKEN.
         0x07 => counted(reader).map(|_| QuicFrame::Upkeep)?,
-        // CONNECTION_CLOSE, with its codes and its reason.
+        // The transport's own close also names the frame at fault.
         kind @ (0x1c | 0x1d) => {
-            skip(reader, if kind == 0x1c { 2 } else { 1 })?;
-            counted(reader).map(|_| QuicFrame::Upkeep)?
+            let code = varint(reader)?;
+            skip(reader, usize::from(kind == 0x1c))?;
+            QuicFrame::Close {
+                code,
+                reason: counted(reader)?,
+            }
         }
         kind @ (0x30 | 0x31) => QuicFrame::Datagram(data(reader, kind == 0x31)?),
         _ => return None,

@@ -286,6 +286,9 @@ impl Decoder for Tls {
                 self.records.feed(seen.side, bytes, origin, follows, ledger)
             },
         );
+        if let TlsContent::WebSocket(messages) = &mut self.records.inside {
+            messages.tell_close(seen, out);
+        }
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

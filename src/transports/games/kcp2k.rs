@@ -15,6 +15,9 @@ const HEADER_LEN: usize = 5;
 /// The first byte of a message that is the game's.
 const RELIABLE_DATA: u8 = 3;
 const UNRELIABLE_DATA: u8 = 4;
+/// The first byte of kcp2k's own.
+const HELLO: u8 = 1;
+const DISCONNECT: u8 = 5;
 
 struct Kcp2k(Kcp);
 
@@ -93,6 +96,18 @@ impl Decoder for Kcp2k {
     }
 
     fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        match (seen.payload.first(), inner(seen).payload) {
+            (Some(&UNRELIABLE), [DISCONNECT, ..]) => out.mark(Marks::GOODBYE),
+            // The hello is the first segment of all.
+            (Some(&RELIABLE), body)
+                if le(body, 12, 4) == Some(0)
+                    && le(body, 20, 4) > Some(0)
+                    && body.get(KCP_HEADER_LEN) == Some(&HELLO) =>
+            {
+                out.mark(Marks::HANDSHAKE)
+            }
+            _ => {}
+        }
         if is_unreliable_data(seen) {
             let piece = UnitPiece {
                 header_at: HEADER_LEN,

@@ -15,7 +15,10 @@ const FIRST_RELIABLE: u8 = 34;
 const LAST_OF_GAME: u8 = 98;
 const PING: u8 = 129;
 const PONG: u8 = 130;
+const CONNECT: u8 = 131;
+const ESTABLISHED: u8 = 133;
 const ACKS: u8 = 134;
+const DISCONNECT: u8 = 135;
 const LAST_OF_LIBRARY: u8 = 143;
 
 struct LidgrenMessage {
@@ -124,6 +127,13 @@ impl Decoder for Lidgren {
                     (PONG, Some(number)) => {
                         out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                     }
+                    (CONNECT..=ESTABLISHED, _) => out.mark(Marks::HANDSHAKE),
+                    // Its reason is a string, after a length that takes one byte below 128.
+                    (DISCONNECT, Some(len @ 1..128)) => {
+                        let text = reader.take(len).unwrap_or_default();
+                        out.close(Marks::GOODBYE, seen.time, "with a message".into(), text)
+                    }
+                    (DISCONNECT, _) => out.mark(Marks::GOODBYE),
                     _ => {}
                 }
                 out.ledger.charge(

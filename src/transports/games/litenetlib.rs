@@ -26,6 +26,10 @@ enum Property {
     Ping,
     Pong,
     Connect,
+    Accept,
+    Disconnect,
+    PeerNotFound,
+    InvalidProtocol,
     Merged,
     Other,
 }
@@ -78,9 +82,11 @@ impl LiteNetLibVersion {
             (4, 3) => Property::Ping,
             (5, 11) => Property::Pong,
             (6, 18..) if le32(payload, bytes.start + 1) == Some(PROTOCOL_ID) => Property::Connect,
-            (7, 15) | (8, 9..) | (10 | 11, 500..) | (14, 1) => Property::Other,
-            // The answers to a peer that is not known, and to one of another version.
-            (15, 1..=2) | (16, 1) => Property::Other,
+            (7, 15) => Property::Accept,
+            (8, 9..) => Property::Disconnect,
+            (10 | 11, 500..) | (14, 1) => Property::Other,
+            (15, 1..=2) => Property::PeerNotFound,
+            (16, 1) => Property::InvalidProtocol,
             (13, 4..) => Property::Merged,
             _ => return None,
         })
@@ -285,6 +291,17 @@ impl Decoder for LiteNetLib {
                 Property::Pong => {
                     out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
                 }
+                Property::Connect | Property::Accept => out.mark(Marks::HANDSHAKE),
+                Property::Disconnect => out.mark(Marks::GOODBYE),
+                Property::PeerNotFound => {
+                    out.close(Marks::GOODBYE, seen.time, "unknown peer".into(), &[])
+                }
+                Property::InvalidProtocol => out.close(
+                    Marks::REFUSAL,
+                    seen.time,
+                    "another protocol version".into(),
+                    &[],
+                ),
                 _ => {}
             }
             match (packet.property, packet.piece(seen.payload)) {

@@ -13,8 +13,10 @@ const KINDS: [&str; 7] = [
     "payload",
     "disconnect",
 ];
+const DENIED: u8 = 1;
 const KEEP_ALIVE: u8 = 4;
 const PAYLOAD: u8 = 5;
+const DISCONNECT: u8 = 6;
 const TAG_LEN: usize = 16;
 
 #[derive(Default)]
@@ -56,9 +58,14 @@ impl Decoder for Netcode {
         if let Some(number) = number(seen) {
             self.0[seen.side].track(number, 64, out);
         }
-        if header(seen).is_none_or(|(kind, ..)| kind != PAYLOAD) {
-            out.mark(Marks::UPKEEP);
-        }
+        out.mark(match header(seen).map(|(kind, ..)| kind) {
+            Some(PAYLOAD) => Marks::empty(),
+            Some(DENIED) => Marks::UPKEEP | Marks::REFUSAL,
+            Some(DISCONNECT) => Marks::UPKEEP | Marks::GOODBYE,
+            Some(KEEP_ALIVE) => Marks::UPKEEP,
+            None if seen.payload.first() != Some(&0) => Marks::UPKEEP,
+            _ => Marks::UPKEEP | Marks::HANDSHAKE,
+        });
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

@@ -12,6 +12,9 @@ use crate::transports::{
 const HEADER_LEN: usize = 12;
 const HAS_CRC: u8 = 0xcc;
 const ACK: u8 = 1;
+const CONNECT: u8 = 2;
+const VERIFY_CONNECT: u8 = 3;
+const DISCONNECT: u8 = 4;
 const RELIABLE: u8 = 6;
 const UNRELIABLE: u8 = 7;
 const FRAGMENT: u8 = 8;
@@ -170,6 +173,11 @@ impl Decoder for PhotonTransport {
         let (mut has_commands, mut has_data) = (false, false);
         for command in commands(seen) {
             self.command(seen, &command, out);
+            match command.kind {
+                CONNECT | VERIFY_CONNECT => out.mark(Marks::HANDSHAKE),
+                DISCONNECT => out.mark(Marks::GOODBYE),
+                _ => {}
+            }
             has_commands = true;
             has_data |= command.data_at().is_some();
         }

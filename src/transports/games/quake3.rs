@@ -33,6 +33,20 @@ pub(crate) fn number(seen: &FlowPacket) -> Option<u64> {
         .map(|word| (word & !FRAGMENT).into())
 }
 
+/// What a connectionless packet does to the connection. A goodbye inside the channel is compressed, and cannot be read.
+pub(super) fn connectionless_marks(seen: &FlowPacket) -> Marks {
+    let text = seen
+        .payload
+        .strip_prefix(&CONNECTIONLESS.to_le_bytes())
+        .unwrap_or_default();
+    let opens = [&b"getchallenge"[..], b"challengeResponse", b"connect"];
+    match text {
+        b"disconnect" => Marks::GOODBYE,
+        _ if opens.iter().any(|word| text.starts_with(word)) => Marks::HANDSHAKE,
+        _ => Marks::empty(),
+    }
+}
+
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["quake3"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -85,7 +99,7 @@ impl Decoder for Quake3 {
 
     fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some(number) = number(seen) else {
-            return out.mark(Marks::UPKEEP);
+            return out.mark(Marks::UPKEEP | connectionless_marks(seen));
         };
         let piece = is_fragment(seen)
             .then(|| piece(seen, self.body(seen).at))

@@ -105,7 +105,7 @@ impl Decoder for QuakeWorld {
             return out.mark(if le32(seen.payload, 0) == Some(SPLIT) {
                 Marks::empty()
             } else {
-                Marks::UPKEEP
+                Marks::UPKEEP | super::quake3::connectionless_marks(seen)
             });
         };
         // A number that echoes the peer's skips what the peer lost.

@@ -1,5 +1,6 @@
 //! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
 
+use crate::base::bytes::within;
 use crate::base::bytes::{Field, be16, be32, le};
 use crate::base::side::Side;
 use crate::messages::engines::plain::ByRakNetId;
@@ -105,6 +106,23 @@ fn number(seen: &FlowPacket) -> Option<u64> {
     }
 }
 
+/// Marks those of RakNet's own messages that open or end a connection.
+fn mark_message(id: Option<&u8>, seen: &FlowPacket, out: &mut Observations) {
+    let refusal = match id {
+        Some(0x05..=0x08) => return out.mark(Marks::HANDSHAKE),
+        Some(0x15) => return out.mark(Marks::GOODBYE),
+        Some(0x11) => "the attempt failed",
+        Some(0x12) => "already connected",
+        Some(0x14) => "the server is full",
+        Some(0x17) => "banned",
+        Some(0x18) => "wrong password",
+        Some(0x19) => "another protocol version",
+        Some(0x1a) => "connected too recently",
+        _ => return,
+    };
+    out.close(Marks::REFUSAL, seen.time, refusal.into(), &[]);
+}
+
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["raknet"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -167,6 +185,13 @@ impl Decoder for RakNet {
                         is_resend,
                     };
                     if !frame.is_split {
+                        // Inside a connection only these two are sent: the goodbye, and a wrong password with a GUID.
+                        if let id @ ([0x15] | [0x18, _, _, _, _, _, _, _, _]) =
+                            within(seen.payload, frame.body_at..frame.end)
+                            && seen.is_whole()
+                        {
+                            mark_message(id.first(), seen, out);
+                        }
                         self.reader
                             .whole(seen.side, seen.payload, piece, &mut out.ledger);
                     } else if let Some(fragment) = fragment(seen.payload, frame.body_at) {
@@ -183,6 +208,8 @@ impl Decoder for RakNet {
             other => {
                 if let Some(RakNetDatagram::Ack(number)) = other {
                     self.datagrams.ack(seen.side, seen.time, number, out);
+                } else if other.is_none() {
+                    mark_message(seen.payload.first(), seen, out);
                 }
                 out.ledger.charge(
                     if other.is_some() {

@@ -39,6 +39,17 @@ impl Generation {
         }
     }
 
+    /// What a packet that holds no data does to the connection.
+    fn marks(self, seen: &FlowPacket) -> Marks {
+        match (self, seen.payload) {
+            (Self::One, [0 | 2, ..]) => Marks::HANDSHAKE,
+            (Self::Two, payload) if payload.starts_with(HANDSHAKE) => Marks::HANDSHAKE,
+            (Self::One, [1, ..]) => Marks::REFUSAL,
+            (Self::One, [3, ..]) | (Self::Two, [2, ..]) => Marks::GOODBYE,
+            _ => Marks::empty(),
+        }
+    }
+
     /// A data packet's pipeline, and where its stages start.
     fn data(self, seen: &FlowPacket) -> Option<(u8, usize)> {
         const HAS_PIPELINE: u8 = 2;
@@ -303,7 +314,7 @@ impl Decoder for Unity {
     fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
         let Some((pipeline, at)) = self.generation.data(seen) else {
             out.ledger.charge(MessageKind::UPKEEP, 0..seen.len);
-            return out.mark(Marks::UPKEEP);
+            return out.mark(Marks::UPKEEP | self.generation.marks(seen));
         };
         if self.track_pipeline(seen, out).is_none() {
             let kind = out

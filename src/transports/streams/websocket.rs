@@ -16,6 +16,7 @@ use crate::transports::{
 
 const CONTINUATION: u8 = 0;
 const FIRST_CONTROL: u8 = 8;
+const CLOSE: u8 = 8;
 
 struct WebSocketFrame {
     is_last: bool,
@@ -166,6 +167,8 @@ impl WebSocketDirection {
 pub(crate) struct WebSocketMessages {
     halves: [WebSocketDirection; 2],
     reader: MessageReader,
+    /// The body of a close frame that has not yet been told of.
+    close: Option<Vec<u8>>,
 }
 
 impl WebSocketMessages {
@@ -193,7 +196,21 @@ impl WebSocketMessages {
             .collect();
         Self {
             halves: Default::default(),
+            close: None,
             reader: MessageReader::new(Box::new(Web::recognise(request, &units))),
+        }
+    }
+
+    /// Marks the packet that completed a close frame.
+    #[inline]
+    pub(crate) fn tell_close(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        match self.close.take().as_deref() {
+            Some([high, low, text @ ..]) => {
+                let code = format!("code {}", u16::from_be_bytes([*high, *low]));
+                out.close(Marks::GOODBYE, seen.time, code, text)
+            }
+            Some(_) => out.mark(Marks::GOODBYE),
+            None => {}
         }
     }
 
@@ -274,6 +291,9 @@ impl WebSocketMessages {
         let Some(body) = half.stream.bytes().get(frame.body_at..frame.end) else {
             return false;
         };
+        if frame.opcode == CLOSE {
+            frame.unmask(self.close.insert(body.to_vec()));
+        }
         if half.wire_len == 0 && (frame.opcode >= FIRST_CONTROL || frame.opcode == CONTINUATION) {
             half.stream.charge(
                 if frame.opcode == CONTINUATION {
@@ -376,6 +396,7 @@ impl Decoder for WebSocket {
                     .feed(seen.side, bytes, origin, follows, ledger)
             },
         );
+        self.messages.tell_close(seen, out);
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

@@ -22,6 +22,9 @@ struct Dtls {
     sends_data: [bool; 2],
 }
 
+const ALERT: u8 = 21;
+const HANDSHAKE: u8 = 22;
+
 pub(crate) const PROTOCOL: Protocol = Protocol::new(&["dtls"], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -80,6 +83,15 @@ impl Decoder for Dtls {
             self.is_1_3 |= record.has_length;
             self.sends_data[seen.side] |= !record.is_handshake();
             carries_data = self.sends_data[seen.side];
+        }
+        for record in records(seen) {
+            match (record.kind, record.epoch) {
+                (HANDSHAKE, 0) => out.mark(Marks::HANDSHAKE),
+                (ALERT, 0) => out.mark(Marks::REFUSAL),
+                // Which alert it is, is encrypted. DTLS goes on after none that is in use.
+                (ALERT, _) => out.mark(Marks::GOODBYE),
+                _ => {}
+            }
         }
         // Epoch 0 is the handshake, whose flights pack several records into a datagram.
         for record in records(seen).filter(|record| record.epoch > 0) {

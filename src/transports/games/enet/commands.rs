@@ -53,6 +53,7 @@ const WANTS_ACK: u8 = 0x80;
 
 pub(super) const ACK: u8 = 1;
 pub(super) const CONNECT: u8 = 2;
+pub(super) const VERIFY_CONNECT: u8 = 3;
 pub(super) const DISCONNECT: u8 = 4;
 pub(super) const UNRELIABLE: u8 = 7;
 const FRAGMENT: u8 = 8;

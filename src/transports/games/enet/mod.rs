@@ -2,6 +2,7 @@
 
 mod commands;
 
+use crate::base::bytes::be32;
 use crate::base::bytes::{Field, be16};
 use crate::base::side::Side;
 use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
@@ -12,7 +13,7 @@ use crate::transports::{
 };
 use commands::{
     ACK, CONNECT, DIALECTS, DISCONNECT, Dialect, EnetCommand, UNRELIABLE, UNRELIABLE_FRAGMENT,
-    UNSEQUENCED, commands,
+    UNSEQUENCED, VERIFY_CONNECT, commands,
 };
 
 #[derive(Default)]
@@ -242,6 +243,14 @@ impl Decoder for Enet {
             // Its answer is no acknowledgement.
             sent_time = sent_time.filter(|_| command.kind != CONNECT);
             let mut is_resend = false;
+            match (command.kind, be32(seen.payload, command.at + 4)) {
+                (CONNECT | VERIFY_CONNECT, _) => out.mark(Marks::HANDSHAKE),
+                (DISCONNECT, Some(data @ 1..)) => {
+                    out.close(Marks::GOODBYE, seen.time, format!("code {data}"), &[])
+                }
+                (DISCONNECT, _) => out.mark(Marks::GOODBYE),
+                _ => {}
+            }
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);

@@ -148,6 +148,9 @@ impl Unreal {
     }
 
     fn take_bunch(&mut self, side: Side, mut bunch: Bunch, out: &mut Observations) {
+        if bunch.closes && bunch.channel == CONTROL_CHANNEL {
+            out.mark(Marks::GOODBYE);
+        }
         let (index, ledger) = (bunch.channel, &mut out.ledger);
         let name = || {
             if index == CONTROL_CHANNEL {
@@ -259,6 +262,9 @@ impl Decoder for Unreal {
                 },
                 0..seen.len,
             );
+            out.delivery
+                .marks
+                .set(Marks::HANDSHAKE, layout.is_handshake(seen));
             return out.mark(Marks::UPKEEP);
         };
         self.numbers
