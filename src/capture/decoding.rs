@@ -22,20 +22,25 @@ impl Capture {
             .take(OPENING_PACKETS)
             .collect();
         }
+        // Voice may be most of the packets, and the game beside it needs its share.
+        let [first_packets, run_packets] = match conversation.rtp_streams.is_empty() {
+            true => [FIRST_PACKETS, RUN_PACKETS],
+            false => [2 * OPENING_PACKETS, 4 * RUN_PACKETS],
+        };
         let busiest = both()
             .max_by_key(|packets| packets.len())
             .unwrap_or_default();
         let run_starts = [1, 2].map(|thirds| busiest.at(busiest.len() * thirds / 3).time);
         let mut sample = Vec::new();
         for packets in both() {
-            let is_short = packets.len() <= FIRST_PACKETS + 2 * RUN_PACKETS;
+            let is_short = packets.len() <= first_packets + 2 * run_packets;
             sample.extend(packets.iter().take(if is_short {
                 packets.len()
             } else {
-                FIRST_PACKETS
+                first_packets
             }));
             for start in run_starts {
-                sample.extend(packets.iter_from(start).take(RUN_PACKETS));
+                sample.extend(packets.iter_from(start).take(run_packets));
             }
         }
         sample.sort_unstable_by_key(|packet| packet.id);
@@ -60,13 +65,18 @@ impl Capture {
         judge(&self.flow(conversation, &packets))
     }
 
-    fn flow<'a>(&'a self, conversation: &Conversation, packets: &'a [FlowPacket<'a>]) -> Flow<'a> {
+    fn flow<'a>(
+        &'a self,
+        conversation: &'a Conversation,
+        packets: &'a [FlowPacket<'a>],
+    ) -> Flow<'a> {
         let link = self.link(conversation.first);
         Flow {
             ends: [link.from, link.to],
             transport: link.transport,
             packets,
             vocabulary: &self.decoder_settings.vocabulary,
+            rtp_streams: &conversation.rtp_streams,
             depth: 0,
         }
     }

@@ -98,6 +98,8 @@ pub struct Conversation {
     /// The direction that spoke first, and its answer.
     pub first: LinkId,
     pub answer: Option<LinkId>,
+    /// The ids of the RTP streams among its packets.
+    pub(crate) rtp_streams: Box<[u32]>,
     pub(crate) reading: Option<Arc<DecodedConversation>>,
 }
 

@@ -60,6 +60,7 @@ impl Capture {
     pub fn revisit_link(&self, link: super::LinkId, visit: impl FnMut(Packet, &FlowPacket)) {
         self.revisit(
             &Conversation {
+                rtp_streams: Box::default(),
                 first: link,
                 answer: None,
                 reading: None,

@@ -13,6 +13,7 @@ use crate::capture::{
 use crate::formats::Buffer;
 use crate::headers::Tcp;
 use crate::transports;
+use crate::transports::RtpFinder;
 use crate::transports::services::names;
 use crate::transports::{
     Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations,
@@ -99,6 +100,7 @@ pub(super) struct ConversationState {
     /// There is one wherever there is a decoder.
     pub observations: Option<Box<Observations>>,
     pub tracks: [Track; 2],
+    pub rtp: RtpFinder,
     opening: Option<Box<HeldOpening>>,
     /// Whether its opening was long enough to be judged.
     pub was_judged: bool,
@@ -116,6 +118,9 @@ impl ConversationState {
     #[inline(always)]
     pub(super) fn follow(&mut self, packet: Packet, seen: &FlowPacket, table: &mut TraitsTable) {
         let mut delivery = Delivery::default();
+        if !packet.is_tcp() {
+            self.rtp.take(seen);
+        }
         if let Some(decoder) = &mut self.decoder
             && let Some(out) = &mut self.observations
             && packet.starts_datagram()
@@ -305,6 +310,7 @@ impl<'a> Follower<'a> {
                 .map(|routed| routed.seen(&opening.payloads))
                 .collect();
             let flow = Flow {
+                rtp_streams: &[],
                 ends: [opening.key.from, opening.key.to],
                 transport: opening.key.transport,
                 packets: &packets,

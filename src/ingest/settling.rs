@@ -88,6 +88,7 @@ pub(super) fn install(
     conversation: &mut Conversation,
     tracks: &mut [Track],
 ) {
+    conversation.rtp_streams = followed.rtp.streams.into();
     let ledger = followed.observations.and_then(|out| out.into_ledger());
     conversation.reading =
         (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger));
@@ -203,6 +204,18 @@ pub(super) fn is_open(capture: &Capture, conversation: &Conversation) -> bool {
     };
     [link.from, link.to].iter().any(names::is_dns)
         || size(capture, conversation) > OPENING_PACKETS && may_change()
+        || lacks_voice(conversation)
+}
+
+/// Whether it has an RTP stream that its decoder takes for the game's own data.
+fn lacks_voice(conversation: &Conversation) -> bool {
+    let lacks = |id: &u32| {
+        conversation.description().is_none_or(|it| {
+            let is_data = it.splits_voice || matches!(it.purpose, Purpose::Game | Purpose::Unknown);
+            is_data && !it.rtp_streams.contains(id)
+        })
+    };
+    conversation.rtp_streams.iter().any(lacks)
 }
 
 /// How many directions have their loss counted. Before a guess has read a packet, how many it may count.
@@ -236,6 +249,8 @@ pub(super) fn second_opinion(
     // A sample from mid-match may lack what the opening showed.
     let knows_less = old.is_some_and(|old| old.purpose == Purpose::Game) && is_guess(new);
     let must_follow = old.map(gist) != new.map(gist)
+        || old.is_some_and(|it| it.splits_voice)
+            && old.map(|it| &it.rtp_streams) != new.map(|it| &it.rtp_streams)
         || new.is_some_and(|it| it.needs_payloads) && has_cut_packets(capture, conversation);
     (names, (must_follow && !knows_less).then(follow))
 }

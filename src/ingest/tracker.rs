@@ -232,6 +232,7 @@ impl<'a> Tracker<'a> {
                 .as_ref()
                 .and_then(|out| out.ledger_from(first));
             contents.conversations.push(Conversation {
+                rtp_streams: followed.rtp.streams[..].into(),
                 first: LinkId::new(first_link),
                 answer: (first_link + 1 < contents.links.len())
                     .then(|| LinkId::new(first_link + 1)),

@@ -83,6 +83,8 @@ pub struct Description {
     pub reads_messages: bool,
     /// It says how much of each packet is voice.
     pub splits_voice: bool,
+    /// The RTP streams that it takes for that voice.
+    pub rtp_streams: Vec<u32>,
     pub is_encrypted: bool,
     pub is_relayed: bool,
     /// Why the keys did not open all of it.
@@ -108,6 +110,7 @@ impl Description {
             needs_payloads: false,
             reads_messages: false,
             splits_voice: false,
+            rtp_streams: Vec::new(),
             is_encrypted: false,
             is_relayed: false,
             failure: None,

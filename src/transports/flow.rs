@@ -38,6 +38,8 @@ pub struct Flow<'a> {
     pub transport: Transport,
     pub packets: &'a [FlowPacket<'a>],
     pub vocabulary: &'a Vocabulary,
+    /// The ids of the RTP streams that all its packets have shown, in or out of the sample.
+    pub rtp_streams: &'a [u32],
     /// How many wrappers lie around these packets.
     pub depth: u8,
 }

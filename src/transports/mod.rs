@@ -30,6 +30,7 @@ pub use observations::{Delivery, Marks, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
 use streams::{tcp, websocket};
+pub use webrtc::rtp_finder::RtpFinder;
 use webrtc::{beside_rtp, dtls, stun};
 
 /// A protocol that can be recognised.
@@ -124,6 +125,7 @@ fn recognise_inside(wrapper: &Flow, packets: &[FlowPacket]) -> Option<Box<dyn De
     /// A game beside its voice, behind a relay. Without a limit, a forged packet could nest thousands.
     const DEEPEST: u8 = 2;
     let flow = Flow {
+        rtp_streams: &[],
         packets,
         depth: wrapper.depth + 1,
         ..*wrapper

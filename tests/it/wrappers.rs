@@ -17,6 +17,8 @@ enum Wrapper {
     TurnIndication,
     UnityRelay,
     BesideRtp,
+    /// The voice starts after the conversation was recognised.
+    BesideLateRtp,
     BesideRtpInTurn,
 }
 
@@ -25,7 +27,7 @@ impl Wrapper {
         match self {
             Self::TurnChannel | Self::TurnIndication => &["turn"],
             Self::UnityRelay => &["unity-relay"],
-            Self::BesideRtp => &["with-rtp"],
+            Self::BesideRtp | Self::BesideLateRtp => &["with-rtp"],
             Self::BesideRtpInTurn => &["turn", "with-rtp"],
         }
     }
@@ -55,7 +57,7 @@ impl Wrapper {
                 .concat()
             }
             Self::UnityRelay => [&[0xda, 0x72, 0, 10][..], &[3; 32], &own, datagram].concat(),
-            Self::BesideRtp => datagram.to_vec(),
+            Self::BesideRtp | Self::BesideLateRtp => datagram.to_vec(),
         }
     }
 }
@@ -91,7 +93,10 @@ fn rebuilt(source: &Analysis, wrapper: Option<Wrapper>) -> Analysis {
         }
         let (from, to) = (socket(link.from), socket(link.to));
         game.udp(time, from, to, &wrap(seen.payload));
-        if matches!(wrapper, Some(Wrapper::BesideRtp | Wrapper::BesideRtpInTurn)) {
+        let is_late = time > 0.6 * seconds(capture.span_of(conversation).len()).min(20.0);
+        if matches!(wrapper, Some(Wrapper::BesideRtp | Wrapper::BesideRtpInTurn))
+            || wrapper == Some(Wrapper::BesideLateRtp) && is_late
+        {
             voice[seen.side] += 1;
             let frame = rtp(
                 voice[seen.side],
@@ -172,6 +177,7 @@ fn a_wrapper_loses_nothing_that_its_transport_tells() {
             TurnIndication,
             UnityRelay,
             BesideRtp,
+            BesideLateRtp,
             BesideRtpInTurn,
         ] {
             let wrapped = rebuilt(&source, Some(wrapper));

@@ -123,6 +123,7 @@ impl Router<'_> {
             match conversations.get_mut(id.index()) {
                 Some(known) => known.answer = Some(link),
                 None => conversations.push(Conversation {
+                    rtp_streams: Box::default(),
                     first: link,
                     answer: None,
                     reading: None,

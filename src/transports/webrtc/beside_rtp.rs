@@ -90,6 +90,7 @@ impl Decoder for BesideRtp {
             numbers_upkeep: false,
             needs_payloads: true,
             splits_voice: true,
+            rtp_streams: self.streams.ids.clone(),
             ..game.unwrap_or_else(Description::unknown).inside("with-rtp")
         }
     }

@@ -4,4 +4,5 @@ pub(crate) mod beside_rtp;
 pub(crate) mod demux;
 pub(crate) mod dtls;
 pub(crate) mod rtp;
+pub(crate) mod rtp_finder;
 pub(crate) mod stun;

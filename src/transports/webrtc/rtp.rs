@@ -17,7 +17,7 @@ const RECEIVER_REPORT: u8 = 201;
 const USUAL_VOICE_PAYLOAD: usize = 400;
 /// 120 ms of Opus at 64 kbit/s, and its header.
 const LONGEST_AUDIO_FRAME: usize = 1000;
-const MAX_STREAMS: usize = 128;
+pub(super) const MAX_STREAMS: usize = 128;
 /// So many ids whose numbers never count up show another protocol whose header looks like RTP's.
 const FEWEST_LOOKALIKES: usize = 2;
 /// Beside such a protocol, one or two steps may be chance.
@@ -48,7 +48,7 @@ pub(crate) fn is_control(seen: &FlowPacket) -> bool {
 
 /// The streams whose numbers count up in a flow.
 pub(crate) struct Streams {
-    ids: Vec<u32>,
+    pub ids: Vec<u32>,
     pub is_video: bool,
     /// They are most of the packets that look like RTP. Some games' headers look like it too.
     pub are_most: bool,
@@ -71,15 +71,22 @@ impl Streams {
             *steps += usize::from(matches!(step, Some(1..=3)));
             *stands += usize::from(step == Some(0));
         }
-        let are_most = share(moves.values().map(|it| it.0).sum(), packets.len()) >= 0.5;
+        let are_most = !flow.rtp_streams.is_empty()
+            || share(moves.values().map(|it| it.0).sum(), packets.len()) >= 0.5;
         // ENet's clock lies where RTP's number does, and counts up by chance in a burst.
-        let has_lookalikes = moves.values().filter(|it| it.0 == 0).count() >= FEWEST_LOOKALIKES;
+        let has_lookalikes = !flow.rtp_streams.is_empty()
+            || moves.values().filter(|it| it.0 == 0).count() >= FEWEST_LOOKALIKES;
         let is_stream = |&(steps, stands): &(usize, usize)| match has_lookalikes {
             true => steps >= FEWEST_STEPS_AMONG_LOOKALIKES + stands,
             false => steps > 0,
         };
         moves.retain(|_, moves| is_stream(moves));
-        let ids: Vec<u32> = moves.into_keys().collect();
+        let mut ids: Vec<u32> = moves
+            .into_keys()
+            .chain(flow.rtp_streams.iter().copied())
+            .collect();
+        ids.sort_unstable();
+        ids.dedup();
         let is_video = ids.iter().any(|&id| {
             let own = packets.iter().filter(|(_, (own, _))| *own == id);
             is_video(&own.map(|(seen, _)| *seen).collect::<Vec<_>>())
@@ -89,7 +96,7 @@ impl Streams {
             is_video,
             are_most,
         };
-        flow.agrees(0.1, |seen| streams.hold(seen))
+        (!flow.rtp_streams.is_empty() || flow.agrees(0.1, |seen| streams.hold(seen)))
             .then_some(streams)
     }
 
@@ -116,7 +123,9 @@ fn is_video(stream: &[&FlowPacket]) -> bool {
     let shares_timestamps = stream
         .windows(2)
         .any(|pair| timestamp(pair[0]) == timestamp(pair[1]));
-    let (first, last) = (stream[0], stream[stream.len() - 1]);
+    let Some((first, last)) = stream.first().zip(stream.last()) else {
+        return false;
+    };
     let is_fast = distance(timestamp(first), timestamp(last), 32) as f64
         > VIDEO_CLOCK * seconds(last.time - first.time);
     size > LONGEST_AUDIO_FRAME || size > USUAL_VOICE_PAYLOAD && (shares_timestamps || is_fast)
