@@ -9,6 +9,7 @@ mod signals;
 use rayon::prelude::*;
 
 use crate::analysis::Analysis;
+use crate::base::units::TimeRange;
 pub use explain::{Explanation, RateChange, explain};
 pub use incidents::Incident;
 pub use phases::{IdleFloor, Phase};
@@ -17,7 +18,7 @@ pub use signals::SignalKind;
 /// The phases and incidents of a match.
 #[derive(Default)]
 pub struct Story {
-    /// End to end over the range. There are none without a game.
+    /// End to end over the game's time in the range. There are none without a game.
     pub phases: Vec<Phase>,
     pub idle_floor: Option<IdleFloor>,
     /// In order of time.
@@ -26,7 +27,7 @@ pub struct Story {
 
 impl Story {
     /// The phases, and then the profile's named ranges.
-    pub fn stretches(&self, analysis: &Analysis) -> Vec<(String, crate::base::units::TimeRange)> {
+    pub fn stretches(&self, analysis: &Analysis) -> Vec<(String, TimeRange)> {
         let named = analysis
             .study
             .profile
@@ -49,7 +50,11 @@ impl Story {
             .game_links()
             .filter(|&link| analysis.game().joins_cast(link))
             .collect();
-        let grid = series::Grid::over(analysis.range);
+        // Other traffic before or after the game is no part of its story.
+        let spans = analysis
+            .game_links()
+            .map(|link| analysis.rates.link(link).span);
+        let grid = series::Grid::over(spans.reduce(TimeRange::union).unwrap_or(analysis.range));
         let look = |(mut levels, mut found): (phases::Levels, Vec<signals::Signal>), &link| {
             let pulse = series::LinkSeries::of(analysis, link, grid);
             levels.add(analysis, &pulse);

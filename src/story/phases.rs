@@ -119,8 +119,7 @@ impl Levels {
             }
         }
         let is_a_phase = self.time_of(joined) - self.grid.range.start >= SHORTEST_JOINING
-            && joined + SHORTEST <= end
-            && (joined > start || self.grid.range.start == 0);
+            && joined + SHORTEST <= end;
         (start..end, if is_a_phase { joined } else { 0 })
     }
 
@@ -169,12 +168,14 @@ impl Levels {
                     .map(|part| (name(part), self.time_of(part.start))),
             )
             .collect();
-        starts[0].1 = analysis.range.start;
+        starts[0].1 = self.grid.range.start;
         let phase = |at: usize| {
             let (name, start) = starts[at];
             let range = TimeRange::new(
                 start,
-                starts.get(at + 1).map_or(analysis.range.end, |next| next.1),
+                starts
+                    .get(at + 1)
+                    .map_or(self.grid.range.end, |next| next.1),
             );
             let namesakes =
                 |starts: &[(&str, Nanos)]| starts.iter().filter(|other| other.0 == name).count();
