@@ -120,8 +120,8 @@ type ExitStatus = u8;
 pub fn main() -> ExitCode {
     interrupt::install();
     // Windows shells leave `*.pcapng` for the program to expand.
-    let matches =
-        Arguments::command().get_matches_from(with_netgrove_spelling(wild::args_os().collect()));
+    let words = with_command_first(with_netgrove_spelling(wild::args_os().collect()));
+    let matches = Arguments::command().get_matches_from(words);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if arguments.verbose {
         log_reasons();
@@ -261,4 +261,15 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         }
     }
     Ok(0)
+}
+
+/// A flag before the command would be the window's, and make the command a file's name.
+fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    if let [_, flag, word, ..] = &mut arguments[..]
+        && flag == "--verbose"
+        && !word.as_encoded_bytes().starts_with(b"-")
+    {
+        std::mem::swap(flag, word);
+    }
+    arguments
 }

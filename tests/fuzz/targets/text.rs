@@ -14,7 +14,7 @@ static STUDY: LazyLock<Study> = LazyLock::new(|| {
     let file = &include_bytes!("../../../samples/openarena.pcap")[..20_000];
     Study::open(
         &[CaptureSource::memory("fuzz", file)],
-        traffic_model::sample::profile(),
+        wiregrove::sample::profile(),
         false,
         &Progress::default(),
     )
@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             .unwrap();
     }
     if let Ok(model) = traffic_model::Model::parse(text) {
-        traffic_model::CaptureSource::from(&model)
+        traffic_model::TrafficSource::from(&model)
             .packets(0, 1, 1, 3_000_000_000)
             .take(10_000)
             .count();
