@@ -36,7 +36,7 @@ impl JsonKey {
 impl Measurement {
     /// In the order of `types`, which are those of the same links, and then the costliest first.
     pub fn json_keys(&self, links: &[LinkId], types: &[MessageType]) -> Vec<JsonKey> {
-        let capture = self.capture();
+        let (capture, seconds) = (self.capture(), self.seconds_of(links));
         let mut sums: BTreeMap<(Heading, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
         for &link in links {
             let side = capture.link(link).side;
@@ -45,6 +45,7 @@ impl Measurement {
                 continue;
             };
             let direction = self.heading_of(link);
+            let in_play = self.play_message_rows(link);
             for row in self.message_rows(link) {
                 let Some((name, sample)) = samples.get_key_value(&row.name) else {
                     continue;
@@ -53,7 +54,10 @@ impl Measurement {
                 let scaled = |sum: u64| {
                     (sum as f64 * bytes / sample.wire_bytes.max(1) as f64).round() as u64
                 };
-                let kbit_s = kbit(self.rates.link(link).per_second(bytes));
+                let kbit_s = in_play
+                    .iter()
+                    .find(|it| it.name == row.name)
+                    .map_or(0.0, |it| kbit(it.tally.bytes()) / seconds);
                 let rate = |sum: u64| kbit_s * sum as f64 / sample.plain_bytes.max(1) as f64;
                 let keys = sums.entry((direction, name)).or_default();
                 for (key, tally) in &sample.keys {
@@ -79,7 +83,7 @@ impl Measurement {
                 direction: it.direction,
                 message: it.name.clone(),
                 key: key.to_owned(),
-                share_percent: 100.0 * sum.kbit_s() / it.kbit_s,
+                share_percent: 100.0 * sum.kbit_s() / it.kbit_s.max(f64::MIN_POSITIVE),
                 ..sum.clone()
             }));
             all[start..].sort_by(|a, b| {

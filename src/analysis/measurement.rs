@@ -10,10 +10,10 @@ use crate::base::show;
 use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId};
 use crate::filter::Filter;
-use crate::game::{Class, Game, HostId};
+use crate::game::{Class, Game, HostId, Session};
 use crate::metrics::messages::MessageRow;
 use crate::metrics::series::{Line, SeriesSpec};
-use crate::metrics::{Direction, Excess, Layer, PacketSet, Rates, Scope, Traffic};
+use crate::metrics::{Direction, Excess, Layer, PacketSet, Play, Rates, Scope, Total, Traffic};
 
 /// The rates of a study over one range and filter. It has no findings and no verdict until it is [judged](Self::judged).
 #[derive(Clone)]
@@ -26,28 +26,10 @@ pub struct Measurement {
     pub rates: Arc<Rates>,
 }
 
-/// The sums of the game links' means.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Total {
-    pub kbit_s: f64,
-    pub pkt_s: f64,
-}
-
-impl std::iter::Sum for Total {
-    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
-        totals.fold(Self::default(), |sum, more| Self {
-            kbit_s: sum.kbit_s + more.kbit_s,
-            pkt_s: sum.pkt_s + more.pkt_s,
-        })
-    }
-}
-
 impl Measurement {
     /// The highest mean of a host's game and voice over the window of `over-budget`: what its budget is held against.
     pub fn sustained_kbit_s(&self, links: &[LinkId]) -> f64 {
-        let loads = self
-            .scope()
-            .loads(links, |link| self.game().route(link).stay);
+        let loads = self.scope().loads(self.scope().budgeted(links));
         let window = self
             .scope()
             .sustained_window(self.study.profile.policy.sustained_seconds());
@@ -141,15 +123,18 @@ impl Measurement {
         Ok(())
     }
 
-    pub fn link_total(&self, link: LinkId) -> Total {
-        Total {
-            kbit_s: self.rates.link(link).kbit_s(),
-            pkt_s: self.rates.link(link).pkt_s(),
-        }
+    /// The bytes of play, game and voice, over the time in which anybody played.
+    pub fn total(&self) -> Total {
+        self.rates.play.total()
     }
 
-    pub fn total(&self) -> Total {
-        self.game_links().map(|link| self.link_total(link)).sum()
+    pub fn play(&self) -> Play {
+        Play::measure(self.scope(), &self.rates.play)
+    }
+
+    /// Those with packets in scope, each with its position among the game's.
+    pub fn sessions(&self) -> impl Iterator<Item = (usize, &Session)> + Clone {
+        self.rates.play.sessions(self.scope())
     }
 
     /// What tables lead with: game and voice for the game's hosts, and everything for the others.
@@ -163,9 +148,12 @@ impl Measurement {
 
     /// What one of the game's hosts sends or gets besides game and voice, as a mean over its own time.
     pub fn other_kbit_s(&self, host: HostId, direction: Direction) -> f64 {
-        let all = self.rates.host(host, direction);
+        let (all, game) = (
+            self.rates.host(host, direction),
+            self.leading(host, direction),
+        );
         crate::base::units::kbit(
-            all.per_second((all.ip_bytes - self.leading(host, direction).ip_bytes) as f64),
+            all.per_second((all.ip_bytes - game.ip_bytes - game.join_bytes) as f64),
         )
     }
 
@@ -188,6 +176,11 @@ impl Measurement {
 
     pub fn message_rows(&self, link: LinkId) -> Vec<MessageRow> {
         crate::metrics::messages::rows(self.scope(), &self.rates, link)
+    }
+
+    /// The same for its play alone.
+    pub fn play_message_rows(&self, link: LinkId) -> Vec<MessageRow> {
+        crate::metrics::messages::rows_of(self.scope(), link, &self.rates.link_play(link))
     }
 
     /// The costliest first.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::Measurement;
-use crate::base::units::kbit;
+use crate::base::units::{kbit, mean_seconds, merge_ranges};
 use crate::capture::LinkId;
 use crate::game::Role;
 use crate::messages::MessageTally;
@@ -17,7 +17,7 @@ pub struct MessageType {
     pub name: String,
     pub count: u32,
     pub bytes: u64,
-    /// The sums of the links' means.
+    /// These are of play, over the one stretch of the game's total. The count and the bytes include the joins.
     pub kbit_s: f64,
     pub per_second: f64,
     /// Of its direction.
@@ -74,25 +74,39 @@ impl Measurement {
         Heading::of(game.host(route.from).role, game.host(route.to).role)
     }
 
+    /// The time in which any of the links played. For all of the game's, that of its total.
+    pub(super) fn seconds_of(&self, links: &[LinkId]) -> f64 {
+        let stretches = links
+            .iter()
+            .flat_map(|&link| self.rates.link_play(link).stretches.clone());
+        self.capture()
+            .epoch
+            .map_or(f64::NAN, |_| mean_seconds(&merge_ranges(stretches, 0)))
+    }
+
     /// By direction, then messages before the rest, then the costliest first.
     pub fn message_types(&self, links: &[LinkId]) -> Vec<MessageType> {
-        let rows: Vec<_> = links
-            .par_iter()
-            .map(|&link| self.message_rows(link))
-            .collect();
+        let of_link = |&link: &LinkId| (self.message_rows(link), self.play_message_rows(link));
+        let rows: Vec<_> = links.par_iter().map(of_link).collect();
+        let seconds = self.seconds_of(links);
         let mut sums: BTreeMap<(Heading, bool, &str), (MessageTally, f64, f64)> = BTreeMap::new();
         let mut totals: BTreeMap<Heading, f64> = BTreeMap::new();
-        for (&link, rows) in links.iter().zip(&rows) {
+        for (&link, (all, in_play)) in links.iter().zip(&rows) {
             let direction = self.heading_of(link);
-            let traffic = self.rates.link(link);
-            *totals.entry(direction).or_default() += traffic.kbit_s();
-            for row in rows {
-                let (tally, kbit_s, per_second) = sums
+            *totals.entry(direction).or_default() +=
+                kbit(self.rates.link_play(link).ip_bytes as f64) / seconds;
+            for row in all {
+                sums.entry((direction, !row.is_message, &row.name))
+                    .or_default()
+                    .0
+                    .merge(&row.tally);
+            }
+            for row in in_play {
+                let (_, kbit_s, per_second) = sums
                     .entry((direction, !row.is_message, &row.name))
                     .or_default();
-                tally.merge(&row.tally);
-                *kbit_s += kbit(traffic.per_second(row.tally.bytes()));
-                *per_second += traffic.per_second(row.tally.count.into());
+                *kbit_s += kbit(row.tally.bytes()) / seconds;
+                *per_second += f64::from(row.tally.count) / seconds;
             }
         }
         let mut types = Vec::new();
@@ -105,7 +119,7 @@ impl Measurement {
                 bytes: tally.bytes().round() as u64,
                 kbit_s,
                 per_second,
-                share_percent: 100.0 * kbit_s / totals[&direction],
+                share_percent: 100.0 * kbit_s / totals[&direction].max(f64::MIN_POSITIVE),
                 mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
                 largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
                 reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{Analysis, Measurement, Study};
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
-use crate::base::units::seconds;
+use crate::base::units::{Nanos, TimeRange, ranges_between, seconds};
 use crate::capture::Capture;
-use crate::game::{ClassSignal, GameSelection, HostId, Role};
-use crate::metrics::{Direction, Play};
+use crate::game::{ClassSignal, GameSelection, Headcount, HostId, PLAYTEST_END, Role};
+use crate::metrics::Direction;
 use crate::rules::Severity;
 
 /// The outcome of a gate: pass, fail, or cannot tell.
@@ -245,7 +245,7 @@ fn unmatched_budgets(measured: &Measurement) -> Vec<String> {
                 && measured
                     .rates
                     .game(host, direction)
-                    .is_some_and(|traffic| traffic.packets > 0)
+                    .is_some_and(|traffic| traffic.ip_bytes + traffic.join_bytes > 0)
         })
     };
     let mut messages = Vec::new();
@@ -331,27 +331,63 @@ fn expectation(measured: &Measurement) -> Option<String> {
     if expect == Default::default() {
         return None;
     }
-    let (play, attendance) = Play::measure(measured.scope(), &measured.rates);
-    let players = expect.players.unwrap_or(1);
-    if play.players < players {
-        let (seen, expected) = (show::counted(play.players, "player"), show::count(players));
+    let (headcount, players) = (
+        measured.rates.play.headcount(measured.scope()),
+        expect.players.unwrap_or(1),
+    );
+    if headcount.most_at_once() < players {
+        let (seen, expected) = (
+            show::counted(headcount.most_at_once(), "player"),
+            show::count(players),
+        );
         return Some(format!(
-            "At most {seen} played at once, of {expected} expected. See why the others did not join, and run the playtest again."
+            "At most {seen} played at once, of {expected} expected. See in the Players table why the others did not, and run the playtest again."
         ));
     }
-    let lasted = seconds(measured.capture().start + attendance.time_until_fewer_than(players));
-    let expected = expect
-        .seconds
-        .filter(|&expected| lasted + SECONDS_OF_GRACE < expected)?;
-    let with = if players > 1 {
-        format!(" with {players} players")
-    } else {
-        String::new()
+    let Some(expected) = expect.seconds else {
+        let loss = lost_player(measured, &headcount, players)?;
+        return Some(format!(
+            "{loss}, before the playtest's end. See the Players table, and run the playtest again."
+        ));
     };
-    Some(format!(
-        "Play{with} ended after {} s, of {} expected. Look for a crash or for players who dropped, and run the playtest again.",
+    // A live capture holds only its newest minute.
+    let lasted = seconds(measured.capture().start + headcount.time_with(players));
+    let who = if players > 1 {
+        format!("{players} players played at once")
+    } else {
+        "Play went on".to_owned()
+    };
+    (lasted + SECONDS_OF_GRACE < expected).then(|| format!(
+        "{who} for {} s, of {} expected. Look for a crash, a slow join or players who dropped, and run the playtest again.",
         show::brief(lasted),
         show::brief(expected)
+    ))
+}
+
+/// In words, a player who was dropped, or the time from which too few played on.
+fn lost_player(measured: &Measurement, headcount: &Headcount, players: u32) -> Option<String> {
+    let mut sessions = measured.sessions().map(|it| it.1);
+    if let Some(lost) =
+        sessions.find(|it| it.outcome.is_dropped && measured.range.contains(it.outcome.end))
+    {
+        let (name, time) = (
+            measured.game().name(lost.player),
+            show::clock(lost.outcome.end, 0),
+        );
+        return Some(format!("{name} was lost at {time}"));
+    }
+    let (enough, anybody) = (headcount.with(players), headcount.with(1));
+    let since_all_came = TimeRange::new(enough.first()?.start, anybody.last()?.end);
+    let played = |lack: &TimeRange| {
+        anybody
+            .iter()
+            .map(|it| it.intersection(*lack).len())
+            .sum::<Nanos>()
+    };
+    let lack = ranges_between(since_all_came, &enough).find(|lack| played(lack) > PLAYTEST_END)?;
+    Some(format!(
+        "Fewer than {players} played from {} on",
+        show::clock(lack.start, 0)
     ))
 }
 

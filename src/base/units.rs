@@ -104,3 +104,35 @@ impl TimeRange {
         seconds(self.len().max(SECOND))
     }
 }
+
+/// In order, with those that overlap or lie closer than `gap` made one. Empty ones are left out.
+pub fn merge_ranges(ranges: impl IntoIterator<Item = TimeRange>, gap: Nanos) -> Vec<TimeRange> {
+    let mut ranges: Vec<TimeRange> = ranges.into_iter().filter(|it| !it.is_empty()).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let is_near = next.start - last.end <= gap;
+        if is_near {
+            *last = last.union(*next);
+        }
+        is_near
+    });
+    ranges
+}
+
+/// What `holes`, which are in order, leave of `whole`.
+pub fn ranges_between(
+    whole: TimeRange,
+    holes: &[TimeRange],
+) -> impl Iterator<Item = TimeRange> + Clone {
+    let starts = std::iter::once(whole.start).chain(holes.iter().map(|hole| hole.end + 1));
+    let ends = holes.iter().map(|hole| hole.start - 1).chain([whole.end]);
+    let parts = starts
+        .zip(ends)
+        .map(move |(start, end)| TimeRange::new(start, end).intersection(whole));
+    parts.filter(|part| !part.is_empty())
+}
+
+/// What a mean over these ranges, which do not overlap, divides by: never less than one second.
+pub fn mean_seconds(ranges: &[TimeRange]) -> f64 {
+    seconds(ranges.iter().map(|it| it.len()).sum::<Nanos>().max(SECOND))
+}

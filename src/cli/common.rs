@@ -53,10 +53,10 @@ pub(super) struct ScopeArgs {
     /// Quote payload text, and give the name of every host
     #[arg(long)]
     pub include_private: bool,
-    /// The verdict is inconclusive if fewer played at once
+    /// The verdict is inconclusive if fewer played at once, or one was lost
     #[arg(long, value_name = "N", help_heading = "Expectations")]
     expect_players: Option<u32>,
-    /// The same if play, with that many players, ended sooner
+    /// How long that many must have played at once, in all
     #[arg(long, value_name = "S", value_parser = time, help_heading = "Expectations")]
     expect_seconds: Option<f64>,
     /// Each player's upload budget
@@ -71,6 +71,12 @@ pub(super) struct ScopeArgs {
     /// The server's download budget
     #[arg(long, value_name = "KBIT", help_heading = "Budgets")]
     server_down: Option<f64>,
+    /// Fail if a player takes longer to join
+    #[arg(long, value_name = "S", help_heading = "Budgets")]
+    max_join_seconds: Option<f64>,
+    /// Fail if a player is sent more as it joins
+    #[arg(long, value_name = "KB", help_heading = "Budgets")]
+    max_join_kb: Option<f64>,
 }
 
 fn time(text: &str) -> Result<f64, &'static str> {
@@ -95,6 +101,8 @@ impl ScopeArgs {
                 player_down: self.player_down,
                 server_up: self.server_up,
                 server_down: self.server_down,
+                max_join_seconds: self.max_join_seconds,
+                max_join_kb: self.max_join_kb,
                 ..Budget::default()
             }
             .or(file.budget);

@@ -30,7 +30,7 @@ impl MessagesArgs {
     pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         analysis.require_game()?;
-        let links: Vec<_> = analysis.game_links().collect();
+        let links: Vec<_> = analysis.judged_links();
         let types = analysis.message_types(&links);
         let ranges = tables::messages_by_range(&analysis, &links);
         let keys = analysis.json_keys(&links, &types);
@@ -50,7 +50,7 @@ impl MessagesArgs {
         };
         let mut page = vec![Block::Heading(format!(
             "Messages on {}, {}{read_as}",
-            show::counted(links.len(), "game link"),
+            show::counted(links.len(), "link"),
             show::range(analysis.range)
         ))];
         push_table(
@@ -77,7 +77,7 @@ impl MessagesArgs {
         self.output.deliver(
             "Messages",
             &page,
-            &json!({ "messages": types, "ranges": ranges, "json_keys": keys }),
+            &json!({ "total": analysis.total(), "messages": types, "ranges": ranges, "json_keys": keys }),
         )
     }
 }

@@ -10,7 +10,6 @@ use crate::analysis::Analysis;
 use crate::base::show;
 use crate::fixes::queue::Bottleneck;
 use crate::formats;
-use crate::metrics::Play;
 use crate::tools::traffic_model::fit::{ModelledLinks, fit};
 use crate::tools::traffic_model::generate::{self, GenerateOptions};
 use crate::tools::traffic_model::ns2::{self, Ns2Trace};
@@ -154,7 +153,7 @@ fn source(path: &Path, players: Option<u32>) -> Result<TrafficSource> {
 fn fit_by_players(captures: &[PathBuf], links: &LinkArgs) -> Result<Model> {
     let fit_one = |capture: &PathBuf| {
         let (analysis, selection) = links.select(std::slice::from_ref(capture))?;
-        let players = Play::measure(analysis.scope(), &analysis.rates).0.players;
+        let players = analysis.play().players;
         Ok((
             players,
             analysis.capture().name.clone(),

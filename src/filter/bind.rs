@@ -4,6 +4,7 @@ use super::fields::{Ends, FIELDS, FieldScope, ValueKind};
 use super::operator::{FilterComparison, Relation};
 use super::{FilterCondition, FilterError, Number, Test};
 use crate::base::show;
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game};
 use crate::headers::{Endpoint, Transport};
@@ -199,6 +200,7 @@ pub(super) fn bind(
             let matches = comparison.text_test()?;
             messages(capture, |_, name| matches(name) != is_unequal)
         }
+        ValueKind::Session => sessions(comparison, game)?,
         ValueKind::Rule if is_unequal => named_rules(comparison)?.not(),
         ValueKind::Rule => named_rules(comparison)?,
     };
@@ -216,6 +218,17 @@ fn number_test(comparison: &FilterComparison, number: Number) -> Result<Test, Fi
         _ => 1,
     };
     comparison.number_test(scale, i128::MAX, |_| None)
+}
+
+fn sessions(comparison: &FilterComparison, game: &Game) -> Result<FilterCondition, FilterError> {
+    let test = comparison.number_test(1, u32::MAX.into(), |_| None)?;
+    let mut by_link: foldhash::HashMap<LinkId, Vec<TimeRange>> = Default::default();
+    for (session, _) in game.sessions.iter().zip(1..).filter(|it| test.passes(it.1)) {
+        session
+            .all_links()
+            .for_each(|link| by_link.entry(link).or_default().push(session.span));
+    }
+    Ok(FilterCondition::Stretches(by_link))
 }
 
 fn wall_clock_test(comparison: &FilterComparison, capture: &Capture) -> Result<Test, FilterError> {

@@ -13,11 +13,12 @@ use crate::transports::Marks;
 
 struct FilterContext<'a> {
     capture: &'a Capture,
+    game: &'a Game,
     blamed: HashMap<LinkId, Vec<&'a Finding>>,
 }
 
 impl<'a> FilterContext<'a> {
-    fn new(filter: &Filter, capture: &'a Capture, game: &Game, findings: &'a [Finding]) -> Self {
+    fn new(filter: &Filter, capture: &'a Capture, game: &'a Game, findings: &'a [Finding]) -> Self {
         let rules = filter.0.rules();
         let mut blamed: HashMap<LinkId, Vec<&Finding>> = HashMap::default();
         let mut of_hosts: HashMap<HostId, Vec<&Finding>> = HashMap::default();
@@ -39,7 +40,11 @@ impl<'a> FilterContext<'a> {
                 .filter(|finding| finding.covers(game, link))
                 .for_each(|finding| blamed.entry(link).or_default().push(finding));
         }
-        Self { capture, blamed }
+        Self {
+            capture,
+            game,
+            blamed,
+        }
     }
 }
 
@@ -155,10 +160,15 @@ impl FilterCondition {
                     holders.get_or_init(find).binary_search(&id).is_ok()
                 })
             }),
+            Self::Stretches(by_link) => keep(wanted, |bit| {
+                let mut stretches = by_link.get(&packets[bit].link).into_iter().flatten();
+                stretches.any(|it| it.contains(packets[bit].time))
+            }),
             Self::Rules(rules) => keep(wanted, |bit| {
                 let mut findings = context.blamed.get(&packets[bit].link).into_iter().flatten();
                 findings.any(|finding| {
-                    rules.contains(&finding.rule.id) && finding.blames(capture, packets[bit])
+                    rules.contains(&finding.rule.id)
+                        && finding.blames(capture, context.game, packets[bit])
                 })
             }),
             Self::Not(inner) => wanted & !inner.passing(context, packets, wanted),
@@ -191,6 +201,8 @@ impl Number {
             Self::RoundTrip => Some(packet.delivery().round_trip_micros)
                 .filter(|&micros| micros > 0)?
                 .into(),
+            Self::TcpFlags => packet.tcp_flags().into(),
+            Self::TcpFlag(flag) => (packet.tcp_flags() & flag != 0).into(),
             Self::Fragment => packet.is_fragment().into(),
         })
     }

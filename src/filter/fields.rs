@@ -1,7 +1,7 @@
 //! The fields that a filter can name.
 
 use super::{Haystack, Number};
-use crate::headers::Transport;
+use crate::headers::{Tcp, Transport};
 
 /// A field that a filter can name.
 pub struct FilterField {
@@ -40,6 +40,7 @@ pub(super) enum ValueKind {
     Process,
     Message,
     Rule,
+    Session,
 }
 
 const UDP: FieldScope = FieldScope::Transport(Transport::UDP);
@@ -83,6 +84,12 @@ pub static FIELDS: &[FilterField] = &[
     field("tcp.srcport", TCP, ValueKind::Port(SOURCE), "source port"),
     field("tcp.dstport", TCP, ValueKind::Port(DESTINATION), "destination port"),
     field("tcp.len", TCP, ValueKind::Number(Number::PayloadLen), "payload bytes"),
+    field("tcp.flags", TCP, ValueKind::Number(Number::TcpFlags), "all flags as a number, such as 0x12"),
+    field("tcp.flags.syn", TCP, ValueKind::Number(Number::TcpFlag(Tcp::SYN)), "1 where it opens a connection"),
+    field("tcp.flags.ack", TCP, ValueKind::Number(Number::TcpFlag(Tcp::ACK)), "1 where it acknowledges"),
+    field("tcp.flags.push", TCP, ValueKind::Number(Number::TcpFlag(Tcp::PSH)), "1 where it ends a write"),
+    field("tcp.flags.fin", TCP, ValueKind::Number(Number::TcpFlag(Tcp::FIN)), "1 where it closes a connection"),
+    field("tcp.flags.reset", TCP, ValueKind::Number(Number::TcpFlag(Tcp::RST)), "1 where it resets a connection"),
     field("tcp.payload", TCP, PAYLOAD, "packets with a payload, or the payload for `contains`"),
     field("icmp", FieldScope::Transport(Transport::ICMP), PAYLOAD, "ICMP packets"),
     field("icmpv6", FieldScope::Transport(Transport::ICMPV6), PAYLOAD, "ICMPv6 packets"),
@@ -94,6 +101,7 @@ pub static FIELDS: &[FilterField] = &[
     field("host", FieldScope::Any, ValueKind::Host(EITHER), "either host, by name or address"),
     field("host.src", FieldScope::Any, ValueKind::Host(SOURCE), "sending host"),
     field("host.dst", FieldScope::Any, ValueKind::Host(DESTINATION), "receiving host"),
+    field("session", FieldScope::Any, ValueKind::Session, "a session, by its number in the Players table"),
     field("class", FieldScope::Any, ValueKind::Class, "game, voice, service or other"),
     field("protocol", FieldScope::Any, ValueKind::Protocol, "transport above UDP or TCP, such as enet"),
     field("process", FieldScope::Any, ValueKind::Process, "the program, where the file names it"),

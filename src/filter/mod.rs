@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::base::show::inert;
+use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId, PacketId};
 use crate::game::Game;
 use crate::messages::MessageKind;
@@ -61,6 +62,8 @@ enum FilterCondition {
     InMessages(Vec<bool>, MessageRun, usize, Test),
     /// For each link, the kinds of message that match, and once it is asked, the packets that hold one.
     Messages(foldhash::HashMap<LinkId, (Vec<MessageKind>, OnceLock<Vec<PacketId>>)>),
+    /// For each link, the times in which its packets pass.
+    Stretches(foldhash::HashMap<LinkId, Vec<TimeRange>>),
     Rules(Vec<RuleId>),
     Not(Box<FilterCondition>),
     All(Vec<FilterCondition>),
@@ -80,6 +83,8 @@ enum Number {
     Late,
     RoundTrip,
     Fragment,
+    TcpFlags,
+    TcpFlag(u8),
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -6,10 +6,12 @@ use std::ops::Range;
 use super::batch::Batcher;
 use super::payloads::{Changes, Remains};
 use super::{Fix, KEEP_ALIVE, ReplayedPacket, messages};
+use crate::base::units::mean_seconds;
 use crate::base::units::{TimeRange, kbit, share};
 use crate::capture::{LinkId, Packets};
 use crate::game::BURST_GAP;
 use crate::messages::MessageTally;
+use crate::metrics::Rates;
 use crate::metrics::{self, Scope};
 use crate::payloads::compress;
 use crate::payloads::method::Method;
@@ -22,12 +24,23 @@ pub struct Replay<'a> {
     /// The scope's filter has not been applied to them.
     pub packets: Packets<'a>,
     play: TimeRange,
+    /// Its stretches of play among those packets. Only what is sent in them counts toward a rate.
+    stretches: Vec<TimeRange>,
     sample: OnceCell<Result<PayloadSample, Unreadable>>,
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(scope: Scope<'a>, link: LinkId, packets: Packets<'a>) -> Self {
+    pub fn new(scope: Scope<'a>, rates: &Rates, link: LinkId, packets: Packets<'a>) -> Self {
+        let (span, mut stretches) = (
+            packets.span().unwrap_or(TimeRange::NEVER),
+            rates.link_play(link).stretches.clone(),
+        );
+        stretches
+            .iter_mut()
+            .for_each(|it| *it = it.intersection(span));
+        stretches.retain(|it| !it.is_empty());
         Self {
+            stretches,
             scope,
             link,
             packets,
@@ -128,18 +141,21 @@ impl<'a> Replay<'a> {
         left_out
     }
 
-    /// By kind, the messages that are still sent after the fix.
+    /// By kind, the messages of play that are still sent after the fix.
     pub fn tallies(&self, fix: &Fix) -> Vec<MessageTally> {
         let (scope, link) = (self.scope, self.link);
         let drops_payloads = fix.drop_repeats || fix.keep_newest;
         if !drops_payloads && fix.messages.is_empty() || scope.capture.ledger(link).is_none() {
-            return metrics::messages::tallies(
-                scope,
-                link,
-                self.packets.span().unwrap_or_default(),
-            );
+            return metrics::messages::tallies_within(scope, link, &self.stretches);
         }
         self.with_shown(|packets| {
+            let packets = packets.within(
+                self.stretches
+                    .iter()
+                    .copied()
+                    .reduce(TimeRange::union)
+                    .unwrap_or(TimeRange::NEVER),
+            );
             let left_out = drops_payloads.then(|| self.send_all(packets, fix, |_| {}));
             messages::tallies(
                 scope.capture,
@@ -151,12 +167,27 @@ impl<'a> Replay<'a> {
         })
     }
 
+    #[inline]
+    pub fn is_play(&self, sent: &ReplayedPacket) -> bool {
+        let at = self.stretches.partition_point(|it| it.end < sent.ready);
+        self.stretches
+            .get(at)
+            .is_some_and(|it| it.start <= sent.ready)
+    }
+
     fn ip_bytes(&self, fix: &Fix) -> u64 {
         if *fix == Fix::NONE {
-            return self.with_shown(|packets| packets.ip_bytes());
+            return self.with_shown(|packets| {
+                self.stretches
+                    .iter()
+                    .map(|&it| packets.within(it).ip_bytes())
+                    .sum()
+            });
         }
         let mut bytes = 0;
-        self.run(fix, |_, sent| bytes += u64::from(sent.ip_len()));
+        self.run(fix, |_, sent| {
+            bytes += u64::from(sent.ip_len()) * u64::from(self.is_play(&sent))
+        });
         bytes
     }
 
@@ -166,8 +197,8 @@ impl<'a> Replay<'a> {
         self.kbit_s(self.ip_bytes(applied).saturating_sub(self.ip_bytes(&both)))
     }
 
-    /// So many bytes as a mean over the link's time.
+    /// So many bytes as a mean over the link's play.
     pub fn kbit_s(&self, bytes: u64) -> f64 {
-        kbit(bytes as f64) / self.packets.span().unwrap_or_default().mean_seconds()
+        kbit(bytes as f64) / mean_seconds(&self.stretches)
     }
 }

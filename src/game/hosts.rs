@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::classes::{Classification, plays};
+use super::rhythm::Rhythms;
 use super::sides::ServerChoices;
 use super::{Corrections, Host, HostId, Role};
 use crate::base::units::{SECOND, TimeRange};
@@ -14,8 +15,10 @@ use crate::headers::{Address, Endpoint, Transport};
 /// The hosts, still without roles, and the two that each link joins.
 pub(super) fn identify(
     capture: &Capture,
+    rhythms: &Rhythms,
     classes: &[Classification],
     sides: &ServerChoices,
+    moves: &HashMap<ConversationId, [Endpoint; 2]>,
     corrections: &Corrections,
 ) -> (Vec<Host>, Vec<[HostId; 2]>) {
     let mut own_sockets = HashSet::default();
@@ -25,7 +28,15 @@ pub(super) fn identify(
         let servings = servings(capture, classes, sides);
         new_hosts = players_turned_host(&servings);
         nat_copies = dual_stack_servers(&servings);
-        own_sockets = shared_sockets(capture, classes, sides);
+        own_sockets = shared_sockets(
+            capture,
+            classes,
+            sides,
+            bot_machines(capture, rhythms, classes, sides),
+        );
+        for socket in ports_of_one_box(&servings) {
+            own_sockets.remove(&socket);
+        }
         let corrected = corrections.hosts.iter().map(|host| host.address.0);
         own_sockets.extend(corrected.filter(|end| end.port.is_some()));
     }
@@ -39,6 +50,10 @@ pub(super) fn identify(
     let mut id = |socket: Endpoint, conversation: ConversationId| {
         let hosts_later =
             new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
+        let socket = match moves.get(&conversation) {
+            Some(&[new, first]) if new == socket && !capture.as_captured => first,
+            _ => socket,
+        };
         let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
         if let Some(&twin) = nat_copies.get(&socket.address)
             && corrections.about(socket).next().is_none()
@@ -140,16 +155,80 @@ fn dual_stack_servers(servings: &[ServedFlow]) -> HashMap<Address, Address> {
         .collect()
 }
 
-/// The game sockets of every address that talks to itself, or that plays on one server from two ports at once.
+/// The sockets of each machine that serves on several ports. Its line carries them all, with or without a bot on it.
+fn ports_of_one_box(servings: &[ServedFlow]) -> Vec<Endpoint> {
+    let remote = servings.iter().filter(|it| {
+        it.server.address != it.client.address && !it.server.address.ip().is_loopback()
+    });
+    let boxes: HashSet<Address> = remote.map(|it| it.server.address).collect();
+    let sockets = servings
+        .iter()
+        .map(|it| it.server)
+        .filter(|it| boxes.contains(&it.address));
+    let sockets: Vec<Endpoint> = sockets.collect::<BTreeSet<_>>().into_iter().collect();
+    let by_box = sockets.chunk_by(|a, b| a.address == b.address);
+    by_box
+        .filter(|own| own.len() > 1)
+        .flatten()
+        .copied()
+        .collect()
+}
+
+/// The machines that play alike on several ports of one server at once. One player's sockets each have their own job.
+fn bot_machines(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    classes: &[Classification],
+    sides: &ServerChoices,
+) -> HashSet<Address> {
+    /// Two sockets may be alike by chance.
+    const FEWEST_BOTS: usize = 3;
+    /// The most that one bot gets against another.
+    const ALIKE: f64 = 1.25;
+    let mut by_machines: HashMap<[Address; 2], Vec<(u64, TimeRange)>> = HashMap::default();
+    for id in plays(capture, classes).flat_map(Conversation::links) {
+        let (link, span) = (
+            capture.link(id),
+            capture.packets_of(id).span().unwrap_or_default(),
+        );
+        if sides.server(link.conversation) == Some(link.from)
+            && !sides.proxies.contains_key(&link.to)
+        {
+            let bytes_s = rhythms.of(id).bytes as f64 / span.mean_seconds();
+            by_machines
+                .entry([link.to.address, link.from.address])
+                .or_default()
+                .push((bytes_s as u64, span));
+        }
+    }
+    let are_bots = |links: &[(u64, TimeRange)]| {
+        let shared = links
+            .iter()
+            .fold(TimeRange::ALL, |all, it| all.intersection(it.1));
+        shared.len() >= LEAST_OVERLAP
+            && (links[FEWEST_BOTS - 1].0 as f64) < ALIKE * links[0].0 as f64
+    };
+    let with_bots = by_machines
+        .into_iter()
+        .filter_map(|([client, _], mut links)| {
+            links.sort_unstable_by_key(|it| it.0);
+            links.windows(FEWEST_BOTS).any(are_bots).then_some(client)
+        });
+    with_bots.collect()
+}
+
+/// The game sockets of every address that talks to itself, or that plays on one server from two ports at once, and
+/// of those that are known to be `shared`.
 fn shared_sockets(
     capture: &Capture,
     classes: &[Classification],
     sides: &ServerChoices,
+    mut shared: HashSet<Address>,
 ) -> HashSet<Endpoint> {
-    let mut shared: HashSet<Address> = HashSet::default();
     let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
+    let has_answers = plays(capture, classes).any(|it| it.answer.is_some());
     let least_overlap = LEAST_OVERLAP.min(capture.span().len() / 2).max(1);
-    for &Conversation { first, .. } in plays(capture, classes) {
+    for &Conversation { first, answer, .. } in plays(capture, classes) {
         let link = capture.link(first);
         let span = capture.packets_of(first).span().unwrap_or_default();
         if link.from.address == link.to.address {
@@ -163,7 +242,13 @@ fn shared_sockets(
             None => &directions,
         };
         for &(server, client) in served {
-            if sides.proxies.contains_key(&client) {
+            // A port that never speaks is where a server sends to, and no second player.
+            if sides.proxies.contains_key(&client)
+                || answer.is_none()
+                    && link.to == client
+                    && sides.server(link.conversation).is_some()
+                    && has_answers
+            {
                 continue;
             }
             let key = (server, link.transport, client.address);

@@ -8,20 +8,21 @@ mod explain;
 mod families;
 pub(crate) mod forwarding;
 mod hosts;
-mod joining;
+mod moves;
 mod names;
 mod notes;
 mod ports;
 mod rhythm;
 mod roles;
+mod sessions;
 mod sides;
 
 use std::fmt;
 
-use rayon::prelude::*;
+use foldhash::HashMap;
 
-use crate::base::units::{TimeRange, from_seconds};
-use crate::capture::{Capture, LinkId, Note, Seat};
+use crate::base::units::{Nanos, TimeRange, ranges_between};
+use crate::capture::{Capture, ConversationId, Link, LinkId, Note, Seat};
 use crate::headers::Endpoint;
 pub use classes::{Classification, GameSelection};
 pub use confidence::Confidence;
@@ -29,6 +30,11 @@ pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkC
 pub use evidence::ClassSignal;
 pub use ports::has_service_port;
 pub use rhythm::BURST_GAP;
+use sessions::ConversationTimes;
+pub use sessions::{
+    Download, Ending, Headcount, Join, JoinBound, Outcome, PLAYTEST_END, Party, Session,
+    SessionState,
+};
 
 pub use crate::base::ids::HostId;
 
@@ -166,9 +172,8 @@ pub struct Route {
     pub from: HostId,
     pub to: HostId,
     pub class: Class,
-    /// What budgets cover: all but the download at joining. Empty unless the class is judged.
-    pub stay: TimeRange,
-    /// The part of the stay from the conversation's first steady sending to its last, where its habits show.
+    conversation: ConversationId,
+    /// From its first [play](Game::plays) to its last, where its habits show. Empty unless the class is judged.
     pub play: TimeRange,
 }
 
@@ -225,6 +230,9 @@ pub struct Game {
     pub architecture: Option<Architecture>,
     /// The game and voice links, in order.
     pub judged_links: Vec<LinkId>,
+    /// In the order of their starts.
+    pub sessions: Vec<Session>,
+    times: HashMap<ConversationId, ConversationTimes>,
     pub notes: Vec<Note>,
     pub corrections: Corrections,
 }
@@ -238,25 +246,17 @@ impl Game {
         let rhythms = rhythm::measure(capture);
         let classes = classes::assign(capture, &rhythms, corrections, game_selection);
         let sides = sides::take_sides(capture, &rhythms, &classes);
-        let (hosts, ends) = hosts::identify(capture, &classes, &sides, corrections);
-        let longest_join = from_seconds(corrections.join_seconds);
-        let route = |(link, [from, to]): (usize, [HostId; 2])| {
-            let link = LinkId::new(link);
-            let class = classes[capture.link(link).conversation.index()].class;
-            let (stay, play) = match class {
-                Class::Game => joining::stay_and_play(capture, &rhythms, link, longest_join),
-                Class::Voice => joining::stay_and_play(capture, &rhythms, link, 0),
-                Class::Service | Class::Other => (TimeRange::NEVER, TimeRange::NEVER),
-            };
-            Route {
-                from,
-                to,
-                class,
-                stay,
-                play,
-            }
+        let moves = moves::find(capture, &classes, &sides);
+        let (hosts, ends) =
+            hosts::identify(capture, &rhythms, &classes, &sides, &moves, corrections);
+        let route = |(link, [from, to]): (&Link, [HostId; 2])| Route {
+            from,
+            to,
+            class: classes[link.conversation.index()].class,
+            conversation: link.conversation,
+            play: TimeRange::NEVER,
         };
-        let routes: Vec<Route> = ends.into_par_iter().enumerate().map(route).collect();
+        let routes: Vec<Route> = capture.links.iter().zip(ends).map(route).collect();
         let judged_links = LinkId::counting()
             .zip(&routes)
             .filter(|(_, route)| route.class.is_judged())
@@ -274,6 +274,12 @@ impl Game {
         game.order_hosts();
         game.sent = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.from);
         game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
+        (game.sessions, game.times) = sessions::find(capture, &game, &moves.into_keys().collect());
+        for link in game.judged_links.clone() {
+            let plays = game.plays(link).iter().copied();
+            game.routes[link.index()].play =
+                plays.reduce(TimeRange::union).unwrap_or(TimeRange::NEVER);
+        }
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
         // The other selections only test the verdict.
@@ -286,6 +292,33 @@ impl Game {
     #[inline]
     pub fn route(&self, link: LinkId) -> &Route {
         &self.routes[link.index()]
+    }
+
+    /// When a game or voice link plays, in order: while its session does, or else while anybody's does.
+    pub fn plays(&self, link: LinkId) -> &[TimeRange] {
+        self.times
+            .get(&self.route(link).conversation)
+            .map_or(&[], |it| &it.plays)
+    }
+
+    /// Its downloads at joining, as far as budgets leave them out.
+    pub fn joins(&self, link: LinkId) -> &[TimeRange] {
+        self.times
+            .get(&self.route(link).conversation)
+            .map_or(&[], |it| &it.joins)
+    }
+
+    /// The parts of `range` in which budgets count the link: all but its joins.
+    pub fn budgeted(
+        &self,
+        link: LinkId,
+        range: TimeRange,
+    ) -> impl Iterator<Item = TimeRange> + Clone {
+        ranges_between(range, self.joins(link))
+    }
+
+    pub fn is_joining(&self, link: LinkId, time: Nanos) -> bool {
+        self.joins(link).iter().any(|join| join.contains(time))
     }
 
     pub fn links_from(&self, host: HostId) -> &[LinkId] {

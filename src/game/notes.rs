@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::classes::plays;
 use super::{Game, Role, ports};
 use crate::base::show;
-use crate::base::units::TimeRange;
-use crate::capture::{Capture, Conversation, LinkId, Note, NoteKind};
+use crate::capture::{Capture, Conversation, Note, NoteKind};
 
 /// So many streams or flags are spelled out, and the rest counted.
 const MAX_NAMED: usize = 3;
@@ -33,13 +32,22 @@ pub(super) fn all(capture: &Capture, game: &Game) -> Vec<Note> {
 }
 
 fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
-    let download = |&link: &LinkId| {
-        let packets = capture
-            .packets_of(link)
-            .within(TimeRange::new(0, game.route(link).stay.start - 1));
-        Some((packets.span()?.len(), packets.ip_bytes(), link))
-    };
-    let downloads: Vec<_> = game.judged_links.iter().filter_map(download).collect();
+    let excused = game
+        .sessions
+        .iter()
+        .filter_map(|it| it.download())
+        .filter_map(|download| {
+            let joins = game.joins(download.link).iter();
+            let range = joins
+                .map(|it| it.intersection(download.range))
+                .find(|it| !it.is_empty())?;
+            Some((
+                range.len(),
+                capture.packets_of(download.link).within(range).ip_bytes(),
+                download.link,
+            ))
+        });
+    let downloads: Vec<_> = excused.collect();
     let &(longest, _, link) = downloads.iter().max()?;
     let bytes: u64 = downloads.iter().map(|(_, bytes, _)| bytes).sum();
     Some(format!(

@@ -56,8 +56,6 @@ pub(super) struct Rhythm {
     pub large: Nanos,
     /// The part of `large` that was as dense as a file transfer.
     dense: Nanos,
-    /// From the first steady run to the last.
-    pub steady_span: Option<TimeRange>,
 }
 
 impl Rhythm {
@@ -172,7 +170,6 @@ impl RhythmBuilder {
             rhythm.steady += run.len();
             rhythm.large += self.run_large;
             rhythm.dense += self.run_dense;
-            rhythm.steady_span = Some(rhythm.steady_span.map_or(run, |span| span.union(run)));
         }
         self.run_large = 0;
         self.run_dense = 0;

@@ -23,6 +23,8 @@ const ALIKE_PACKETS: Range<f64> = 0.75..1.34;
 const ALIKE_BYTES: Range<f64> = 0.6..1.67;
 /// An end that sends this many times what it gets sends the world, and gets only input.
 const CLEARLY_MORE: f64 = 1.5;
+/// In a mesh no peer sends every other this many times what it gets.
+const FAR_MORE: f64 = 3.0;
 /// A game that was already running sends within this time of the capture's start.
 const LONGEST_TICK: Nanos = SECOND / 2;
 /// A shorter overlap of two conversations is one player leaving as the next joins.
@@ -149,6 +151,8 @@ struct SocketStats {
     alike: u32,
     same_port: u32,
     to_public: u32,
+    /// Those in which it sends far more than it gets.
+    feeds: u32,
 }
 
 impl SocketStats {
@@ -194,6 +198,12 @@ impl PlayGraph {
             socket.busy_until = socket.busy_until.max(span.end);
             socket.opened += u32::from(flow.start_was_seen && end == link.from);
             socket.accepted += u32::from(flow.start_was_seen && end == link.to);
+            let (sent, received) = if end == link.from {
+                (flow.sent, flow.received)
+            } else {
+                (flow.received, flow.sent)
+            };
+            socket.feeds += u32::from(received > 0 && ratio(sent, received) > FAR_MORE);
             socket.alike += u32::from(flow.is_alike);
             socket.same_port += u32::from(end.port == other.port);
             socket.to_public += u32::from(end.address.is_private() && !other.address.is_private());
@@ -208,6 +218,14 @@ impl PlayGraph {
     /// The plain cases, surest first.
     fn find_server(&self, flow: &GameFlow) -> ServerAndReason {
         if self.is_in_mesh(flow) {
+            // Its players may also talk to each other directly.
+            let feeds_all = |end: &Endpoint| {
+                self.sockets[end].is_busy()
+                    && self.sockets[end].feeds == self.sockets[end].conversations
+            };
+            if let Some(server) = [flow.link.from, flow.link.to].into_iter().find(feeds_all) {
+                return (Some(server), "the server sends more to each of several");
+            }
             return (None, "plays with others who also play with each other");
         }
         if self.is_between_equals(flow) {

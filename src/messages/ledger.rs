@@ -65,6 +65,16 @@ impl MessageTally {
         self.largest_bits = self.largest_bits.max(other.largest_bits);
     }
 
+    /// Takes a part of itself off. The largest message stays what it was.
+    pub fn remove(&mut self, part: &Self) {
+        self.bits = self.bits.saturating_sub(part.bits);
+        self.first_bits = self.first_bits.saturating_sub(part.first_bits);
+        self.count = self.count.saturating_sub(part.count);
+        self.packets = self.packets.saturating_sub(part.packets);
+        self.reliable = self.reliable.saturating_sub(part.reliable);
+        self.unchanged = self.unchanged.saturating_sub(part.unchanged);
+    }
+
     /// Only its bytes and packets.
     pub fn without_messages(self) -> Self {
         Self {

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Direction;
-use crate::base::units::{SECOND, TimeRange};
+use crate::base::units::TimeRange;
+use crate::game::Headcount;
 use crate::game::{Game, HostId, Role};
 
 /// The bandwidth that players and servers may use, in kbit/s of IP bytes.
@@ -21,6 +22,9 @@ pub struct Budget {
     pub players: Option<u32>,
     /// The longest download at joining that budgets leave out.
     pub join_seconds: Option<f64>,
+    /// A join that takes longer, or more kilobytes, is an error.
+    pub max_join_seconds: Option<f64>,
+    pub max_join_kb: Option<f64>,
 }
 
 impl Budget {
@@ -38,6 +42,8 @@ impl Budget {
             reserve: self.reserve.or(base.reserve.filter(|_| !states_players)),
             players: self.players.or(base.players),
             join_seconds: self.join_seconds.or(base.join_seconds),
+            max_join_seconds: self.max_join_seconds.or(base.max_join_seconds),
+            max_join_kb: self.max_join_kb.or(base.max_join_kb),
         }
     }
 
@@ -91,40 +97,16 @@ impl Budget {
 
 /// For each host that sends game traffic, the most players that it played with at one time.
 pub(crate) fn most_partners_at_once(game: &Game) -> HashMap<HostId, u32> {
-    let mut stays: HashMap<(HostId, HostId), TimeRange> = HashMap::default();
-    for route in game
-        .game_links()
-        .filter(|&link| game.joins_cast(link))
-        .map(|link| game.route(link))
-        .filter(|route| game.host(route.to).role.is_player())
-    {
-        stays
-            .entry((route.from, route.to))
-            .and_modify(|stay| *stay = stay.union(route.play))
-            .or_insert(route.play);
+    let mut partners: HashMap<HostId, Vec<(HostId, TimeRange)>> = HashMap::default();
+    for link in game.game_links().filter(|&link| game.joins_cast(link)) {
+        let route = game.route(link);
+        if game.host(route.to).role.is_player() {
+            let plays = game.plays(link).iter().map(|&play| (route.to, play));
+            partners.entry(route.from).or_default().extend(plays);
+        }
     }
-    let mut changes: Vec<_> = stays
-        .iter()
-        .flat_map(|(&(host, _), stay)| {
-            [
-                (host, stay.start, 1),
-                (host, stay.end.max(stay.start + SECOND), -1),
-            ]
-        })
-        .collect();
-    changes.sort_unstable();
-    let most = |changes: &[(HostId, i64, i32)]| {
-        changes
-            .iter()
-            .fold((0, 0), |(now, most), change| {
-                (now + change.2, most.max(now + change.2))
-            })
-            .1
-    };
-    changes
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|changes| (changes[0].0, most(changes) as u32))
-        .collect()
+    let most = |(host, plays)| (host, Headcount::of(plays).most_at_once().max(1));
+    partners.into_iter().map(most).collect()
 }
 
 /// NetGrove's worksheet. The host is one of the players.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::series::{Line, SeriesSpec};
-use super::{Rates, Scope};
-use crate::base::units::{Nanos, TimeRange};
+use super::{LinkPlay, Rates, Scope};
+use crate::base::units::{Nanos, TimeRange, ranges_between};
 use crate::capture::{Capture, LinkId, Packets};
+use crate::game::Session;
 use crate::messages::{MessageKind, MessageKinds, MessageTally, Span, Spans};
 
 /// The tally of one type of message on one link.
@@ -55,17 +56,54 @@ pub fn tallies(scope: Scope, link: LinkId, range: TimeRange) -> Vec<MessageTally
     tallies
 }
 
-/// Messages first, each part the costliest first. Where none can be read, there are only headers and unknown.
+/// By kind, over stretches that are in order. Where they hold most of the link, the rest is taken off the whole, so that
+/// fewer spans are unpacked.
+pub fn tallies_within(scope: Scope, link: LinkId, stretches: &[TimeRange]) -> Vec<MessageTally> {
+    let packets = scope.capture.packets_of(link);
+    let inside: usize = stretches.iter().map(|&it| packets.within(it).len()).sum();
+    let is_most = scope.shown.is_none() && 2 * inside > packets.len();
+    let mut sum = tallies(
+        scope,
+        link,
+        if is_most {
+            TimeRange::ALL
+        } else {
+            TimeRange::NEVER
+        },
+    );
+    let mut apply = |range: TimeRange, change: fn(&mut MessageTally, &MessageTally)| {
+        if !packets.within(range).is_empty() {
+            sum.iter_mut()
+                .zip(&tallies(scope, link, range))
+                .for_each(|(sum, part)| change(sum, part));
+        }
+    };
+    match is_most {
+        true => {
+            ranges_between(TimeRange::ALL, stretches).for_each(|it| apply(it, MessageTally::remove))
+        }
+        false => stretches
+            .iter()
+            .for_each(|&it| apply(it, MessageTally::merge)),
+    }
+    sum
+}
+
+/// All that a link sent in scope. Messages come first, and each part has the costliest first.
 pub fn rows(scope: Scope, rates: &Rates, link: LinkId) -> Vec<MessageRow> {
-    let traffic = rates.link(link);
-    let mut tallies = tallies(scope, link, scope.range);
+    rows_of(scope, link, &LinkPlay::whole(rates.link(link)))
+}
+
+/// The same for a part of it. Where no message can be read, there are only headers and unknown.
+pub fn rows_of(scope: Scope, link: LinkId, part: &LinkPlay) -> Vec<MessageRow> {
+    let mut tallies = tallies_within(scope, link, &part.stretches);
     let len = tallies.len().max(MessageKind::HEADERS.index() + 1);
     tallies.resize(len, MessageTally::default());
     let headers = &mut tallies[MessageKind::HEADERS.index()];
-    headers.bits += (traffic.ip_bytes - traffic.payload_bytes) * 8;
-    headers.packets = traffic.packets as u32;
+    headers.bits += (part.ip_bytes - part.payload_bytes) * 8;
+    headers.packets = part.packets as u32;
     let known: u64 = tallies.iter().map(|tally| tally.bits).sum();
-    tallies[MessageKind::UNKNOWN.index()].bits += (traffic.ip_bytes * 8).saturating_sub(known);
+    tallies[MessageKind::UNKNOWN.index()].bits += (part.ip_bytes * 8).saturating_sub(known);
     named(scope.capture, link, &tallies)
 }
 
@@ -97,28 +135,20 @@ pub fn named(capture: &Capture, link: LinkId, tallies: &[MessageTally]) -> Vec<M
     rows
 }
 
-/// By kind. Where the range holds most of the link, the rest is taken off the whole, so that fewer spans are unpacked.
-fn bits(scope: Scope, link: LinkId, range: TimeRange) -> Vec<u64> {
-    let within = |range| tallies(scope, link, range).into_iter().map(|it| it.bits);
-    let (all, packets) = (TimeRange::ALL, scope.capture.packets_of(link));
-    if scope.shown.is_some() || 2 * packets.within(range).len() <= packets.len() {
-        return within(range).collect();
-    }
-    let before = within(TimeRange::new(all.start, range.start - 1));
-    let after = within(TimeRange::new(range.end + 1, all.end));
-    let inside = |(whole, (before, after)): (u64, (u64, u64))| whole.saturating_sub(before + after);
-    within(all).zip(before.zip(after)).map(inside).collect()
-}
-
-/// The types of several links by their bits in a stretch of time, the costliest first.
-pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Vec<(&'a str, u64)> {
+/// The types of several links by their bits in each one's stretches, the costliest first.
+pub fn costliest<'a>(
+    scope: Scope<'a>,
+    links: &[LinkId],
+    stretches: impl Fn(LinkId) -> Vec<TimeRange>,
+) -> Vec<(&'a str, u64)> {
     let mut by_name: BTreeMap<&str, u64> = BTreeMap::new();
     for &link in links {
         let Some(ledger) = scope.capture.ledger(link) else {
             continue;
         };
-        let by_kind = bits(scope, link, range)
+        let by_kind = tallies_within(scope, link, &stretches(link))
             .into_iter()
+            .map(|it| it.bits)
             .zip((0..).map(MessageKind));
         for (bits, kind) in by_kind.filter(|&(bits, kind)| kind.is_message() && bits > 0) {
             *by_name.entry(ledger.kinds.name(kind)).or_default() += bits;
@@ -127,6 +157,27 @@ pub fn costliest<'a>(scope: Scope<'a>, links: &[LinkId], range: TimeRange) -> Ve
     let mut types: Vec<_> = by_name.into_iter().collect();
     types.sort_by_key(|&(_, bits)| std::cmp::Reverse(bits));
     types
+}
+
+/// The few types that took most of a session's join, with their bytes.
+pub fn costliest_of_join<'a>(scope: Scope<'a>, session: &Session) -> Vec<(&'a str, u64)> {
+    const NAMED: usize = 3;
+    let range = session.join.as_ref().map_or(TimeRange::NEVER, |it| {
+        TimeRange::new(it.range.start, it.range.end - 1)
+    });
+    let types = costliest(
+        Scope {
+            shown: None,
+            ..scope
+        },
+        &session.links[1],
+        |_| vec![range],
+    );
+    types
+        .into_iter()
+        .take(NAMED)
+        .map(|(name, bits)| (name, bits / 8))
+        .collect()
 }
 
 /// A line of IP bytes for each of `names`, and a last one for all the rest.

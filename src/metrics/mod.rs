@@ -14,7 +14,7 @@ mod traffic;
 mod window;
 
 pub use health::{Health, HealthTable};
-pub use play::{Attendance, Play};
+pub use play::{LinkPlay, Play, PlayRates, Total};
 pub use rates::Rates;
 pub use scope::{PacketSet, Scope};
 pub use tick::{Tick, sends};

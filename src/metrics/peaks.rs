@@ -2,7 +2,7 @@
 
 use super::Scope;
 use crate::base::units::{Nanos, SECOND};
-use crate::capture::{LinkId, MergedPackets, Packet, Packets};
+use crate::capture::{MergedPackets, Packet, Packets};
 
 /// One second's traffic.
 #[derive(Clone, Copy, Debug, Default)]
@@ -85,16 +85,12 @@ pub(super) fn of_link(scope: Scope, packets: Packets) -> Peak {
     meter.peak()
 }
 
-pub(super) fn of_links<'a>(
-    scope: Scope<'a>,
-    links: &[LinkId],
-    packets: impl Fn(LinkId) -> Packets<'a>,
-) -> Peak {
-    if let [only] = *links {
-        return of_link(scope, packets(only));
+pub(super) fn of_stretches(scope: Scope, stretches: Vec<Packets>) -> Peak {
+    if let [only] = stretches[..] {
+        return of_link(scope, only);
     }
     let event = |packet: Packet| (packet.time, Weight::of(packet, scope.shows(packet.id)));
-    let mut merged = MergedPackets::new(links.iter().map(|&link| packets(link)), event);
+    let mut merged = MergedPackets::new(stretches, event);
     let (mut meter, mut events, mut oldest) = (PeakMeter::default(), Vec::new(), 0);
     while let block @ [_, ..] = merged.next_block() {
         if oldest > events.len() / 2 {

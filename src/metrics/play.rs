@@ -1,26 +1,177 @@
-//! Who played when, and what the game sent while they did.
+//! What the game sent in play. Every total is these bytes over one stretch of time.
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, Rates, Scope};
-use crate::base::units::{Nanos, SECOND, TimeRange, kbit, seconds};
+use super::{Direction, Scope, Traffic};
+use crate::base::units::{
+    SECOND, TimeRange, kbit, mean_seconds, merge_ranges, ranges_between, seconds,
+};
 use crate::capture::LinkId;
-use crate::game::Class;
+use crate::game::{Headcount, Session};
 
-/// A link that is silent for longer is not playing meanwhile.
-const LONGEST_SILENCE: Nanos = 10 * SECOND;
-/// One player leaves as the next joins. They were there at one time only if for this long.
-const SHORTEST_OVERLAP: Nanos = 2 * SECOND;
+/// Bytes and packets over one stretch of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Total {
+    pub kbit_s: f64,
+    pub pkt_s: f64,
+}
 
-/// The figures of play, which hold whenever its players came and went.
+/// What one link sent in its play.
+#[derive(Clone, Default)]
+pub struct LinkPlay {
+    /// In order.
+    pub stretches: Vec<TimeRange>,
+    pub packets: u64,
+    pub ip_bytes: u64,
+    pub payload_bytes: u64,
+}
+
+impl LinkPlay {
+    /// What its own means divide by.
+    pub fn seconds(&self) -> f64 {
+        mean_seconds(&self.stretches)
+    }
+
+    pub fn mean(&self) -> Total {
+        Total {
+            kbit_s: kbit(self.ip_bytes as f64) / self.seconds(),
+            pkt_s: self.packets as f64 / self.seconds(),
+        }
+    }
+
+    pub(super) fn whole(traffic: &Traffic) -> Self {
+        Self {
+            stretches: vec![traffic.span],
+            packets: traffic.packets,
+            ip_bytes: traffic.ip_bytes,
+            payload_bytes: traffic.payload_bytes,
+        }
+    }
+
+    /// Most of a link is play, so the rest is counted and taken off.
+    fn of(scope: Scope, link: LinkId, traffic: &Traffic) -> Self {
+        let plays = scope
+            .game
+            .plays(link)
+            .iter()
+            .map(|play| play.intersection(traffic.span));
+        let mut play = Self {
+            stretches: plays.filter(|it| !it.is_empty()).collect(),
+            ..Self::whole(traffic)
+        };
+        for range in ranges_between(traffic.span, &play.stretches) {
+            let rest = Traffic::count(scope, link, range);
+            play.packets -= rest.packets;
+            play.ip_bytes -= rest.ip_bytes;
+            play.payload_bytes -= rest.payload_bytes;
+        }
+        play
+    }
+}
+
+/// The play of every game and voice link in a scope.
+#[derive(Clone, Default)]
+pub struct PlayRates {
+    pub(super) links: HashMap<LinkId, LinkPlay>,
+    /// In which any of them played. NaN in a capture without times.
+    pub seconds: f64,
+}
+
+impl PlayRates {
+    /// A scope with next to no play, such as a range over a join, is taken as it is.
+    pub(super) fn measure(scope: Scope, traffic: &[Traffic]) -> Self {
+        let in_scope = scope
+            .game
+            .judged_links
+            .par_iter()
+            .filter(|link| traffic[link.index()].packets > 0);
+        let mut links: Vec<(LinkId, LinkPlay)> = in_scope
+            .map(|&link| (link, LinkPlay::of(scope, link, &traffic[link.index()])))
+            .collect();
+        let stretches = |links: &[(LinkId, LinkPlay)]| {
+            merge_ranges(
+                links.iter().flat_map(|it| it.1.stretches.iter().copied()),
+                0,
+            )
+        };
+        if stretches(&links).iter().map(|it| it.len()).sum::<i64>() < SECOND / 4 {
+            links
+                .iter_mut()
+                .for_each(|(link, play)| *play = LinkPlay::whole(&traffic[link.index()]));
+        }
+        Self {
+            seconds: scope
+                .capture
+                .epoch
+                .map_or(f64::NAN, |_| mean_seconds(&stretches(&links))),
+            links: links.into_iter().collect(),
+        }
+    }
+
+    /// What so many packets and IP bytes of play add to the game's total.
+    pub fn total_of(&self, packets: u64, ip_bytes: u64) -> Total {
+        Total {
+            kbit_s: kbit(ip_bytes as f64) / self.seconds,
+            pkt_s: packets as f64 / self.seconds,
+        }
+    }
+
+    /// The game's one total.
+    pub fn total(&self) -> Total {
+        let sum = |figure: fn(&LinkPlay) -> u64| self.links.values().map(figure).sum();
+        self.total_of(sum(|it| it.packets), sum(|it| it.ip_bytes))
+    }
+
+    /// The part of the game's time in which the link played. Its own means count for so much of the total.
+    pub fn time_share(&self, link: LinkId) -> f64 {
+        self.links
+            .get(&link)
+            .map_or(1.0, |it| it.seconds() / self.seconds)
+    }
+
+    /// The sessions with packets in scope, each with its position among the game's.
+    pub fn sessions<'a>(
+        &self,
+        scope: Scope<'a>,
+    ) -> impl Iterator<Item = (usize, &'a Session)> + Clone {
+        let is_shown = move |session: &Session| {
+            !session.span.intersection(scope.range).is_empty()
+                && session
+                    .all_links()
+                    .any(|link| self.links.contains_key(&link))
+        };
+        scope
+            .game
+            .sessions
+            .iter()
+            .enumerate()
+            .filter(move |it| is_shown(it.1))
+    }
+
+    pub fn headcount(&self, scope: Scope) -> Headcount {
+        let of_session = |(_, session): (usize, &Session)| {
+            let plays = session
+                .plays
+                .iter()
+                .map(|play| (session.player, play.intersection(scope.range)));
+            plays.collect::<Vec<_>>()
+        };
+        Headcount::of(self.sessions(scope).flat_map(of_session))
+    }
+}
+
+/// The figures of play, as reports state them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Play {
     /// The most at one time.
     pub players: u32,
-    /// In which anybody played.
+    /// In which anybody played, and the sum of each player's time.
     pub seconds: f64,
-    /// All game and voice links together, with that many players.
+    #[serde(default)]
+    pub player_seconds: f64,
+    /// All game and voice links together.
     pub kbit_s: f64,
     pub pkt_s: f64,
     /// The mean player's.
@@ -28,159 +179,45 @@ pub struct Play {
     pub player_in_kbit_s: f64,
 }
 
-/// How many were playing, stretch by stretch.
-#[derive(Clone, Default)]
-pub struct Attendance(Vec<(TimeRange, u32)>);
-
-impl Attendance {
-    /// `stays` of one player must not overlap.
-    pub fn of(stays: impl Iterator<Item = TimeRange>) -> Self {
-        let mut changes: Vec<(Nanos, i32)> = stays
-            .flat_map(|stay| [(stay.start, 1), (stay.end.max(stay.start + 1), -1)])
-            .collect();
-        changes.sort_unstable();
-        let mut stretches = Vec::new();
-        let mut present = 0;
-        for pair in changes.windows(2) {
-            present += pair[0].1;
-            if present > 0 && pair[1].0 > pair[0].0 {
-                stretches.push((TimeRange::new(pair[0].0, pair[1].0), present as u32));
-            }
-        }
-        Self(stretches)
-    }
-
-    pub fn most_at_once(&self) -> u32 {
-        let needed = SHORTEST_OVERLAP.min(self.time_until_fewer_than(1) / 4);
-        let mut fullest_first = self.0.clone();
-        fullest_first.sort_by_key(|&(_, players)| std::cmp::Reverse(players));
-        let mut time = 0;
-        for (stretch, players) in fullest_first {
-            time += stretch.len();
-            if time >= needed {
-                return players;
-            }
-        }
-        0
-    }
-
-    /// The time of play up to the last moment that had so many players. Late joiners cost none, but early leavers do.
-    pub fn time_until_fewer_than(&self, players: u32) -> Nanos {
-        let end = self
-            .0
-            .iter()
-            .rposition(|&(_, present)| present >= players)
-            .map_or(0, |last| last + 1);
-        self.0[..end].iter().map(|(stretch, _)| stretch.len()).sum()
-    }
-}
-
-/// What one link sent during its play, and when it was sending.
-struct LinkPlay {
-    link: LinkId,
-    packets: u64,
-    bytes: u64,
-    stints: Vec<TimeRange>,
-}
-
-impl LinkPlay {
-    fn measure(scope: Scope, link: LinkId) -> Self {
-        let mut play = Self {
-            link,
-            packets: 0,
-            bytes: 0,
-            stints: Vec::new(),
-        };
-        let packets = scope
-            .capture
-            .packets_of(link)
-            .within(scope.game.route(link).play.intersection(scope.range));
-        for packet in packets.iter() {
-            match play.stints.last_mut() {
-                Some(stint) if packet.time - stint.end <= LONGEST_SILENCE => {
-                    stint.end = packet.time
-                }
-                _ => play.stints.push(TimeRange::new(packet.time, packet.time)),
-            }
-            if scope.shows(packet.id) {
-                play.packets += 1;
-                play.bytes += u64::from(packet.ip_len());
-            }
-        }
-        play
-    }
-}
-
-/// In order, with those that overlap made one.
-fn joined(mut ranges: Vec<TimeRange>) -> Vec<TimeRange> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    let mut joined: Vec<TimeRange> = Vec::new();
-    for range in ranges {
-        match joined.last_mut() {
-            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-            _ => joined.push(range),
-        }
-    }
-    joined
-}
-
-/// A server keeps sending to a bot that has crashed, and bots to a server that has. So both ends must be heard.
-fn presence([out, into]: [Vec<TimeRange>; 2]) -> Vec<TimeRange> {
-    if out.is_empty() || into.is_empty() {
-        return joined([out, into].concat());
-    }
-    let both = Attendance::of(joined(out).into_iter().chain(joined(into)));
-    both.0
-        .into_iter()
-        .filter(|&(_, directions)| directions == 2)
-        .map(|(stretch, _)| stretch)
-        .collect()
-}
-
 impl Play {
-    pub fn measure(scope: Scope, rates: &Rates) -> (Self, Attendance) {
-        let game = scope.game;
-        let in_scope = game
-            .judged_links
-            .par_iter()
-            .filter(|&&link| rates.link(link).packets > 0);
-        let links: Vec<LinkPlay> = in_scope
-            .map(|&link| LinkPlay::measure(scope, link))
-            .collect();
-
-        let mut stints: Vec<[Vec<TimeRange>; 2]> = vec![Default::default(); game.cast_len()];
-        let mut player_bytes = [0; 2];
-        for (link, direction) in links
-            .iter()
-            .flat_map(|link| Direction::BOTH.map(|direction| (link, direction)))
-        {
-            let route = game.route(link.link);
-            let host = direction.host_of(route);
-            if game.host(host).role.is_player() {
-                player_bytes[direction as usize] += link.bytes;
-                if route.class == Class::Game && game.joins_cast(link.link) {
-                    stints[host.index()][direction as usize].extend(&link.stints);
+    pub fn measure(scope: Scope, rates: &PlayRates) -> Self {
+        let (game, headcount) = (scope.game, rates.headcount(scope));
+        let player_seconds = headcount.player_time() / SECOND as f64;
+        let [player_out_kbit_s, player_in_kbit_s] = Direction::BOTH.map(|direction| {
+            let own = rates.links.iter().filter(|(link, _)| {
+                game.host(direction.host_of(game.route(**link)))
+                    .role
+                    .is_player()
+            });
+            let bytes: u64 = own.map(|(_, play)| play.ip_bytes).sum();
+            kbit(bytes as f64)
+                / if player_seconds > 0.0 {
+                    player_seconds.max(1.0)
+                } else {
+                    rates.seconds.max(1.0)
                 }
-            }
+        });
+        // A report must read back, and NaN is written as null.
+        let total = Some(rates.total())
+            .filter(|it| it.kbit_s.is_finite())
+            .unwrap_or_default();
+        Self {
+            players: headcount.most_at_once(),
+            seconds: seconds(headcount.time_with(1)),
+            player_seconds,
+            kbit_s: total.kbit_s,
+            pkt_s: total.pkt_s,
+            player_out_kbit_s,
+            player_in_kbit_s,
         }
-        let player_time: f64 = stints
-            .iter()
-            .flat_map(|both| joined(both.concat()))
-            .map(|stint| seconds(stint.len()))
-            .sum();
-        let attendance = Attendance::of(stints.into_iter().flat_map(presence));
-        let players = attendance.most_at_once();
-        let for_each_player = |amount: u64| amount as f64 / player_time.max(1.0);
-        let play = Self {
-            players,
-            seconds: seconds(attendance.time_until_fewer_than(1)),
-            kbit_s: kbit(for_each_player(links.iter().map(|link| link.bytes).sum()))
-                * f64::from(players),
-            pkt_s: for_each_player(links.iter().map(|link| link.packets).sum())
-                * f64::from(players),
-            player_out_kbit_s: kbit(for_each_player(player_bytes[0])),
-            player_in_kbit_s: kbit(for_each_player(player_bytes[1])),
-        };
-        (play, attendance)
+    }
+
+    /// The total, had all its players been there throughout. Two runs are held against each other by this, since who
+    /// joins late or leaves early is chance.
+    pub fn kbit_s_with_all(&self) -> f64 {
+        match self.player_seconds > 0.0 {
+            true => self.kbit_s * self.seconds * f64::from(self.players) / self.player_seconds,
+            false => self.kbit_s,
+        }
     }
 }

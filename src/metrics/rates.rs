@@ -1,19 +1,21 @@
 //! Counts, means and peaks of every link and host.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::peaks;
-use super::{Direction, Scope, Traffic};
+use super::{Direction, LinkPlay, PlayRates, Scope, Traffic};
 use crate::base::units::TimeRange;
 use crate::capture::{Capture, LinkId, Packets};
-use crate::game::{Class, HostId};
+use crate::game::HostId;
 
 /// Each is by [`Direction`].
 #[derive(Clone)]
 struct HostRates {
     all: [Traffic; 2],
-    /// Only game and voice, if it has any.
+    /// Only game and voice without the joins, if it has any.
     game: Option<[Traffic; 2]>,
 }
 
@@ -25,6 +27,7 @@ pub struct Rates {
     lone_links: Vec<[Option<LinkId>; 2]>,
     /// The other hosts.
     hosts: HashMap<HostId, HostRates>,
+    pub play: PlayRates,
 }
 
 impl Rates {
@@ -35,12 +38,13 @@ impl Rates {
             Some(traffic) if covers(traffic.span) => traffic,
             _ => link_traffic(scope, link),
         };
-        let links = (0..scope.capture.links.len())
+        let links: Vec<Traffic> = (0..scope.capture.links.len())
             .into_par_iter()
             .map(LinkId::new)
             .map(measure_link)
             .collect();
         let mut rates = Self {
+            play: PlayRates::measure(scope, &links),
             links,
             lone_links: vec![[None; 2]; scope.game.hosts.len()],
             hosts: HashMap::default(),
@@ -86,8 +90,10 @@ impl Rates {
         };
         let ((all_out, game_out), (all_in, game_in)) =
             rayon::join(|| one_way(Direction::Out), || one_way(Direction::In));
-        let game = (game_out.packets + game_in.packets > 0)
-            .then(|| Traffic::sharing_voice([game_out, game_in]));
+        let game = ([game_out, game_in]
+            .iter()
+            .any(|it| it.ip_bytes + it.join_bytes > 0))
+        .then(|| Traffic::sharing_voice([game_out, game_in]));
         HostRates {
             all: Traffic::of_one_host([all_out, all_in]),
             game,
@@ -109,19 +115,19 @@ impl Rates {
         };
         let (mut all, mut of_game) = (sum(links), sum(&judged));
 
-        let in_range = |link: LinkId| capture.packets_of(link).within(scope.range);
-        let in_stay = |link: LinkId| in_range(link).within(game.route(link).stay);
         all.peak = match *links {
             [only] => self.link(only).peak,
-            _ => peaks::of_links(scope, links, in_range),
+            _ => peaks::of_stretches(scope, scope.whole(links)),
         };
-        let is_all_play = links
-            .iter()
-            .all(|&link| in_stay(link).len() == in_range(link).len());
-        of_game.peak = if is_all_play {
+        for &link in &judged {
+            for &join in game.joins(link) {
+                of_game = of_game.minus(&Traffic::count(scope, link, join));
+            }
+        }
+        of_game.peak = if of_game.packets == all.packets {
             all.peak
         } else {
-            peaks::of_links(scope, &judged, in_stay)
+            peaks::of_stretches(scope, scope.budgeted(&judged))
         };
         all.peak_play_bytes = of_game.peak.bytes;
         of_game.peak_play_bytes = of_game.peak.bytes;
@@ -131,7 +137,7 @@ impl Rates {
             .iter()
             .filter(|&&link| game.classification(capture, link).is_play);
         of_game.span = playing
-            .map(|&link| self.link(link).span)
+            .flat_map(|&link| game.budgeted(link, self.link(link).span))
             .reduce(TimeRange::union)
             .unwrap_or(of_game.span);
         (all, of_game)
@@ -139,6 +145,12 @@ impl Rates {
 
     pub fn link(&self, link: LinkId) -> &Traffic {
         &self.links[link.index()]
+    }
+
+    /// A link outside the game has no join, so all of it counts.
+    pub fn link_play(&self, link: LinkId) -> Cow<'_, LinkPlay> {
+        let whole = || Cow::Owned(LinkPlay::whole(self.link(link)));
+        self.play.links.get(&link).map_or_else(whole, Cow::Borrowed)
     }
 
     /// All of a link's packets from the first to the last that is shown. A filter must not make holes
@@ -179,28 +191,9 @@ impl Rates {
 }
 
 fn link_traffic(scope: Scope, link: LinkId) -> Traffic {
-    let capture = scope.capture;
-    let packets = capture.packets_of(link).within(scope.range);
-    let shown = || packets.iter().filter(|packet| scope.shows(packet.id));
-    let mut traffic = Traffic::none(capture);
-    let mut voice_bytes = 0;
-    for packet in shown() {
-        traffic.packets += 1;
-        traffic.ip_bytes += u64::from(packet.ip_len());
-        traffic.payload_bytes += u64::from(packet.payload_len());
-        traffic.frame_bytes += u64::from(capture.frame_len(packet));
-        voice_bytes += u64::from(packet.delivery().voice_len);
+    let mut traffic = Traffic::count(scope, link, scope.range);
+    if traffic.packets > 0 {
+        traffic.peak = peaks::of_link(scope, scope.capture.packets_of(link).within(scope.range));
     }
-    if let Some((first, last)) = shown().next().zip(shown().next_back()) {
-        traffic.span = TimeRange::new(first.time, last.time);
-        traffic.peak = peaks::of_link(scope, packets);
-    }
-    traffic.set_voice_bytes(match scope.game.route(link).class {
-        Class::Voice => Some(traffic.ip_bytes),
-        Class::Game if capture.description(link).is_some_and(|it| it.splits_voice) => {
-            Some(voice_bytes)
-        }
-        _ => None,
-    });
     traffic
 }

@@ -123,47 +123,49 @@ impl<'a> Scope<'a> {
             .filter(|&id| ids.contains(&id.index()))
     }
 
-    fn stretches(
+    /// The packets of several links, each link's cut to its own parts of the range. The filter is not applied.
+    pub fn stretches<I: IntoIterator<Item = TimeRange>>(
         &self,
         links: &[LinkId],
-        stretch: impl Fn(LinkId) -> TimeRange,
+        parts: impl Fn(LinkId) -> I,
     ) -> Vec<Packets<'a>> {
-        links
-            .iter()
-            .map(|&link| {
-                self.capture
-                    .packets_of(link)
-                    .within(stretch(link).intersection(self.range))
-            })
-            .collect()
+        let (capture, range) = (self.capture, self.range);
+        let of_link = |&link: &LinkId| {
+            let packets = capture.packets_of(link);
+            parts(link)
+                .into_iter()
+                .map(move |part| packets.within(part.intersection(range)))
+        };
+        links.iter().flat_map(of_link).collect()
     }
 
-    /// The shown packets of several links in time order, each link's cut to its own stretch of the range.
-    pub fn merged<F: Fn(LinkId) -> TimeRange>(
-        self,
-        links: &[LinkId],
-        stretch: F,
-    ) -> impl Iterator<Item = Packet> + use<'a, F> {
-        in_order(self.stretches(links, stretch)).filter(move |packet| self.shows(packet.id))
+    /// Those that budgets count: all but the joins.
+    pub fn budgeted(&self, links: &[LinkId]) -> Vec<Packets<'a>> {
+        self.stretches(links, |link| self.game.budgeted(link, self.range))
+    }
+
+    /// All of the links' packets in the range.
+    pub fn whole(&self, links: &[LinkId]) -> Vec<Packets<'a>> {
+        self.stretches(links, |_| [TimeRange::ALL])
+    }
+
+    /// The shown packets of several stretches, in time order.
+    pub fn merged(self, stretches: Vec<Packets<'a>>) -> impl Iterator<Item = Packet> + use<'a> {
+        in_order(stretches).filter(move |packet| self.shows(packet.id))
     }
 
     /// The same, as times and IP lengths alone.
-    pub fn loads<F: Fn(LinkId) -> TimeRange>(
+    pub fn loads(
         self,
-        links: &[LinkId],
-        stretch: F,
-    ) -> impl Iterator<Item = (Nanos, u32)> + use<'a, F> {
+        stretches: Vec<Packets<'a>>,
+    ) -> impl Iterator<Item = (Nanos, u32)> + use<'a> {
         let load = move |packet: Packet| {
             (
                 packet.time,
-                if self.shows(packet.id) {
-                    packet.ip_len()
-                } else {
-                    0
-                },
+                packet.ip_len() * u32::from(self.shows(packet.id)),
             )
         };
-        MergedPackets::new(self.stretches(links, stretch), load).filter(|&(_, len)| len > 0)
+        MergedPackets::new(stretches, load).filter(|&(_, len)| len > 0)
     }
 
     /// All that are in scope, in time order.

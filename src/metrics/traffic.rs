@@ -1,9 +1,10 @@
 //! The counts, means and peaks of one link, or of one direction of a host.
 
+use super::Scope;
 use super::peaks::Peak;
 use crate::base::units::{END_OF_TIME, TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet};
-use crate::game::{Game, HostId};
+use crate::game::{Class, Game, HostId};
 
 /// Out of a host, or into it.
 #[derive(
@@ -93,6 +94,8 @@ pub struct Traffic {
     pub ip_bytes: u64,
     pub payload_bytes: u64,
     pub frame_bytes: u64,
+    /// In a host's game and voice, the IP bytes of its joins, which all other figures leave out.
+    pub join_bytes: u64,
     voice_bytes: u64,
     /// False where voice cannot be told from the rest.
     knows_voice: bool,
@@ -111,6 +114,7 @@ impl Default for Traffic {
             ip_bytes: 0,
             payload_bytes: 0,
             frame_bytes: 0,
+            join_bytes: 0,
             voice_bytes: 0,
             knows_voice: false,
             span,
@@ -169,6 +173,35 @@ impl Traffic {
         self.voice_bytes = bytes.unwrap_or(0);
     }
 
+    /// The link's shown packets in a part of the scope's range, without peaks.
+    pub(super) fn count(scope: Scope, link: LinkId, range: TimeRange) -> Self {
+        let capture = scope.capture;
+        let packets = capture
+            .packets_of(link)
+            .within(range.intersection(scope.range));
+        let shown = || packets.iter().filter(|packet| scope.shows(packet.id));
+        let mut traffic = Self::none(capture);
+        let mut voice_bytes = 0;
+        for packet in shown() {
+            traffic.packets += 1;
+            traffic.ip_bytes += u64::from(packet.ip_len());
+            traffic.payload_bytes += u64::from(packet.payload_len());
+            traffic.frame_bytes += u64::from(capture.frame_len(packet));
+            voice_bytes += u64::from(packet.delivery().voice_len);
+        }
+        if let Some((first, last)) = shown().next().zip(shown().next_back()) {
+            traffic.span = TimeRange::new(first.time, last.time);
+        }
+        traffic.set_voice_bytes(match scope.game.route(link).class {
+            Class::Voice => Some(traffic.ip_bytes),
+            Class::Game if capture.description(link).is_some_and(|it| it.splits_voice) => {
+                Some(voice_bytes)
+            }
+            _ => None,
+        });
+        traffic
+    }
+
     pub(super) fn none(capture: &Capture) -> Self {
         Self {
             is_timed: capture.epoch.is_some(),
@@ -193,6 +226,19 @@ impl Traffic {
             voice_bytes: self.voice_bytes + other.voice_bytes,
             knows_voice: self.knows_voice || other.knows_voice,
             span: self.span.union(other.span),
+            ..self
+        }
+    }
+
+    /// Without a part of itself.
+    pub(super) fn minus(self, part: &Self) -> Self {
+        Self {
+            packets: self.packets - part.packets,
+            ip_bytes: self.ip_bytes - part.ip_bytes,
+            payload_bytes: self.payload_bytes - part.payload_bytes,
+            frame_bytes: self.frame_bytes - part.frame_bytes,
+            voice_bytes: self.voice_bytes - part.voice_bytes,
+            join_bytes: self.join_bytes + part.ip_bytes,
             ..self
         }
     }

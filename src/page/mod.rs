@@ -5,6 +5,7 @@ pub(crate) mod message_table;
 pub(crate) mod packet;
 pub(crate) mod parts;
 pub(crate) mod plan;
+pub(crate) mod players;
 pub mod rules;
 pub(crate) mod shape;
 pub(crate) mod story;

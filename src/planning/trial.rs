@@ -20,6 +20,7 @@ pub(super) struct LinkTrial<'a> {
 /// A link's mean and delay after some steps.
 #[derive(Clone, Copy, Default)]
 pub(super) struct TrialResult {
+    /// Its part of the game's total.
     pub kbit_s: f64,
     /// The longest wait for a batch, and how much older a message that is sent less often can be.
     pub delay: Nanos,
@@ -31,7 +32,12 @@ impl<'a> LinkTrial<'a> {
         Self {
             analysis,
             link,
-            replay: Replay::new(analysis.scope(), link, packets.within(range)),
+            replay: Replay::new(
+                analysis.scope(),
+                &analysis.rates,
+                link,
+                packets.within(range),
+            ),
             cadences: RefCell::default(),
         }
     }
@@ -60,7 +66,7 @@ impl<'a> LinkTrial<'a> {
     ) -> TrialResult {
         let (fix, mut bytes, mut longest_wait) = (self.fix(steps), 0, 0);
         self.replay.run(&fix, |packets, sent| {
-            bytes += u64::from(sent.ip_len());
+            bytes += u64::from(sent.ip_len()) * u64::from(self.replay.is_play(&sent));
             longest_wait = longest_wait.max(sent.time - sent.ready);
             send(packets, sent);
         });
@@ -73,7 +79,7 @@ impl<'a> LinkTrial<'a> {
             _ => 0,
         };
         TrialResult {
-            kbit_s: self.replay.kbit_s(bytes),
+            kbit_s: self.replay.kbit_s(bytes) * self.analysis.rates.play.time_share(self.link),
             delay: (longest_wait.max(skipped) + ageing) / MICROSECOND * MICROSECOND,
         }
     }

@@ -42,11 +42,13 @@ impl WhatIf {
     }
 }
 
-/// One link before and after a replay.
+/// One link's play before and after a replay.
 pub struct LinkResult {
     pub link: LinkId,
     pub before: Total,
     pub after: Total,
+    /// The packets and the IP bytes that `after` is the mean of.
+    sent_in_play: [u64; 2],
     pub longest_wait: Nanos,
     /// Why the payload levers could not be tried on it.
     pub obstacle: Option<&'static str>,
@@ -147,12 +149,14 @@ pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Resul
     }
     analysis.capture().check_unchanged()?;
 
+    let sent = |figure: usize| links.iter().map(|link| link.sent_in_play[figure]).sum();
+    let after = analysis.rates.play.total_of(sent(0), sent(1));
     links.retain(|link| game.route(link.link).class == Class::Game);
     Ok(WhatIfResult {
         question: question.clone(),
         steps: step_answers(analysis, &steps, links.iter().map(|link| &link.told)),
-        before: links.iter().map(|link| link.before).sum(),
-        after: links.iter().map(|link| link.after).sum(),
+        before: analysis.total(),
+        after,
         max_added_delay_ms: millis(longest_delay.unwrap_or(0)),
         replayed: replayed.with_judgement(judgement),
         links,
@@ -254,12 +258,14 @@ fn replay_link(
         // A batch may leave a little after the range's last packet, but the range stays what it was.
         packet.time = packet.time.min(analysis.range.end).max(last_time);
         last_time = packet.time;
-        count += if packet.is_fragment() {
-            departure.packets as usize
-        } else {
-            1
-        };
-        bytes += u64::from(packet.ip_len());
+        if replay.is_play(&departure) {
+            count += u64::from(if packet.is_fragment() {
+                departure.packets
+            } else {
+                1
+            });
+            bytes += u64::from(packet.ip_len());
+        }
         let wait_micros = (departure.time - departure.ready) / MICROSECOND;
         if has_queue {
             waits_micros.push(wait_micros.try_into().unwrap_or(u32::MAX));
@@ -267,15 +273,16 @@ fn replay_link(
         sent.push(&packet, table);
     });
     sent.trim();
-    let traffic = analysis.rates.link(link);
-    let total = |count: usize, bytes: u64| Total {
-        kbit_s: kbit(traffic.per_second(bytes as f64)),
-        pkt_s: traffic.per_second(count as f64),
+    let play = analysis.rates.link_play(link);
+    let after = Total {
+        kbit_s: kbit(bytes as f64) / play.seconds(),
+        pkt_s: count as f64 / play.seconds(),
     };
     LinkResult {
         link,
-        before: total(traffic.packets as usize, traffic.ip_bytes),
-        after: total(count, bytes),
+        before: play.mean(),
+        after,
+        sent_in_play: [count, bytes],
         longest_wait: outcome.delay,
         obstacle: replay.obstacle(&fix),
         payload_saving: replay.saving(&Fix::NONE, &fix.clone().on_contents()),
@@ -284,7 +291,7 @@ fn replay_link(
             link,
             messages: messages::named(analysis.capture(), link, &replay.tallies(&fix)),
             fix,
-            kbit_s: outcome.kbit_s,
+            kbit_s: after.kbit_s,
         },
         sent,
         waits_micros,
@@ -312,7 +319,7 @@ fn load_host(
             .iter()
             .map(|link| (link.link, link.waits_micros.iter()))
             .collect();
-        for packet in replayed.scope().merged(&ids, |_| TimeRange::ALL) {
+        for packet in replayed.scope().merged(replayed.scope().whole(&ids)) {
             let wait = waits.get_mut(&packet.link).and_then(Iterator::next);
             let wait = wait.map_or(0, |&micros| Nanos::from(micros) * MICROSECOND);
             if let Some(delay) = queue.offer(packet.time, packet.ip_len()) {
@@ -328,7 +335,7 @@ fn load_host(
         let start = analysis.range.start + SECOND.min(analysis.range.len() / 3);
         let plan = SeriesSpec::bandwidth(TimeRange::new(start, analysis.range.end), COLUMNS);
         let [before, after] = [analysis, replayed].map(|run| {
-            let loads = run.scope().loads(&ids, |_| TimeRange::ALL);
+            let loads = run.scope().loads(run.scope().whole(&ids));
             plan.draw(1, loads.map(|(time, len)| (time, 0, len.into())))
         });
         let of_delays = SeriesSpec {

@@ -136,6 +136,17 @@ impl ProfileFile {
                 "the download at joining may take from 0 to 3,600 seconds",
             ));
         }
+        for (key, limit) in [
+            ("max_join_seconds", own.max_join_seconds),
+            ("max_join_kb", own.max_join_kb),
+        ] {
+            if limit.is_some_and(|limit| !(limit > 0.0 && limit.is_finite())) {
+                return Err(Problem::at(
+                    &[&"budget", &key],
+                    "a limit on joining must be above 0",
+                ));
+            }
+        }
         for (key, value) in [
             ("player_up", own.player_up),
             ("player_down", own.player_down),

@@ -8,6 +8,7 @@ pub mod page;
 mod pictures;
 pub(crate) mod saved;
 pub(crate) mod schema;
+pub(crate) mod sessions;
 
 use std::io::Write;
 use std::path::Path;

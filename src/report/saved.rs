@@ -1,5 +1,6 @@
 //! What a comparison needs of one run, from a capture or from a saved JSON report.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,7 @@ use super::schema::{
     FindingRecord, HostRecord, JsonReport, LinkRecord, REPORT_SCHEMA, RangeRecord,
 };
 use crate::analysis::{Analysis, Doubt, DoubtKind};
-use crate::base::units::{SECOND, TimeRange};
+use crate::base::units::{TimeRange, mean_seconds, merge_ranges};
 use crate::files;
 use crate::formats::{self, CaptureSource};
 use crate::game::{Class, HostId};
@@ -59,7 +60,7 @@ impl JsonReport {
             fail_on: Some(fail_on),
             ..ReportOptions::default()
         };
-        Self::new(analysis, terms, hosts.collect(), links, findings).with_stints_joined()
+        Self::new(analysis, terms, hosts.collect(), links, findings).over_shared_time()
     }
 
     fn from_report(json: &str) -> Result<Self> {
@@ -84,7 +85,7 @@ impl JsonReport {
                 message,
             });
         }
-        Ok(run.with_stints_joined())
+        Ok(run.over_shared_time())
     }
 
     /// A saved report may quote payloads: one from 0.1.0 always does.
@@ -112,13 +113,22 @@ impl JsonReport {
         ]
     }
 
-    fn with_stints_joined(mut self) -> Self {
-        let spans: Vec<_> = self
-            .links
-            .iter()
-            .map(|link| ([link.from_host, link.to_host], link.span()))
+    /// Makes the means of the links between two hosts add up: each becomes its bytes over the time in which any of
+    /// them sent. A player who reconnects has links one after another.
+    fn over_shared_time(mut self) -> Self {
+        let mut spans: BTreeMap<[HostId; 2], Vec<TimeRange>> = BTreeMap::new();
+        for link in &self.links {
+            spans
+                .entry([link.from_host, link.to_host])
+                .or_default()
+                .push(link.span());
+        }
+        let seconds: BTreeMap<_, f64> = spans
+            .into_iter()
+            .map(|(hosts, spans)| (hosts, mean_seconds(&merge_ranges(spans, 0))))
             .collect();
-        for (link, weight) in self.links.iter_mut().zip(stint_weights(&spans)) {
+        for link in &mut self.links {
+            let weight = link.span().mean_seconds() / seconds[&[link.from_host, link.to_host]];
             for rate in [&mut link.traffic.kbit_s, &mut link.traffic.pkt_s]
                 .into_iter()
                 .flatten()
@@ -128,33 +138,4 @@ impl JsonReport {
         }
         self
     }
-}
-
-/// What each link's mean counts for. A player who reconnects from a new port has links one after another, which are
-/// averaged by their lengths where others are added. `links` are their two hosts and their spans.
-pub(crate) fn stint_weights(links: &[([HostId; 2], TimeRange)]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..links.len()).collect();
-    order.sort_by_key(|&at| (links[at].0, links[at].1.start));
-    let mut weights = vec![1.0; links.len()];
-    for pair in order.chunk_by(|&a, &b| links[a].0 == links[b].0) {
-        let mut chains: Vec<Vec<usize>> = Vec::new();
-        for &at in pair {
-            let has_ended = |chain: &&mut Vec<usize>| {
-                chain.last().is_some_and(|&last| {
-                    links[last].1.end < links[at].1.start + SECOND.min(links[at].1.len() / 4)
-                })
-            };
-            match chains.iter_mut().find(has_ended) {
-                Some(chain) => chain.push(at),
-                None => chains.push(vec![at]),
-            }
-        }
-        for chain in chains {
-            let seconds: f64 = chain.iter().map(|&at| links[at].1.mean_seconds()).sum();
-            chain
-                .into_iter()
-                .for_each(|at| weights[at] = links[at].1.mean_seconds() / seconds);
-        }
-    }
-    weights
 }

@@ -4,10 +4,12 @@
 //! `#[serde(default)]`. A figure that may be NaN is written as `null`, so it is an `Option` too.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::sessions::SessionRecord;
 use super::{Report, ReportOptions};
 use crate::analysis::{Analysis, Doubt, RangeSummary, Verdict};
 use crate::base::units::{TimeRange, kbit, seconds};
@@ -45,6 +47,8 @@ pub(crate) struct JsonReport<
     architecture: Option<Architecture>,
     pub capture: CaptureRecord,
     pub play: Option<Play>,
+    /// A report from before 0.3 has none, and its figures of play were worked out otherwise.
+    pub sessions: Option<Vec<SessionRecord>>,
     pub hosts: Hosts,
     pub links: Links,
     pub findings: Findings,
@@ -95,7 +99,13 @@ impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
             byte_layer: "ip".to_owned(),
             architecture: analysis.game().architecture,
             capture: CaptureRecord::new(analysis),
-            play: Some(Play::measure(analysis.scope(), &analysis.rates).0),
+            play: Some(analysis.play()),
+            sessions: Some(
+                analysis
+                    .sessions()
+                    .map(|it| SessionRecord::new(analysis, terms, it))
+                    .collect(),
+            ),
             hosts,
             links,
             findings,
@@ -186,7 +196,7 @@ impl CaptureRecord {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct TrafficRecord {
     pub packets: u64,
-    ip_bytes: u64,
+    pub ip_bytes: u64,
     pub payload_bytes: u64,
     frame_bytes: u64,
     pub pkt_s: Option<f64>,
@@ -327,7 +337,22 @@ impl LinkRecord {
         let (rows, layers) = (rows.unwrap_or_default(), capture.protocols(id));
         let messages = (layers.contains(&"websocket") && !rows.is_empty())
             .then(|| rows.iter().map(|row| u64::from(row.tally.count)).sum());
-        let message_types = rows.into_iter().map(|row| MessageRecord::new(row, traffic));
+        let in_play = capture
+            .ledger(id)
+            .map(|_| analysis.play_message_rows(id))
+            .unwrap_or_default();
+        let play_bytes: BTreeMap<&str, f64> = in_play
+            .iter()
+            .map(|it| (&*it.name, it.tally.bytes()))
+            .collect();
+        let message_types = rows.into_iter().map(|row| {
+            let bytes = play_bytes.get(&*row.name).copied().unwrap_or(0.0);
+            MessageRecord::new(
+                row,
+                traffic,
+                kbit(bytes) / analysis.rates.link_play(id).seconds(),
+            )
+        });
         Self {
             from: link.from,
             to: link.to,
@@ -371,11 +396,14 @@ pub(crate) struct MessageRecord {
     packets: Option<u32>,
     pkt_s: Option<f64>,
     pub kbit_s: Option<f64>,
+    /// The mean over the link's play.
+    pub play_kbit_s: Option<f64>,
 }
 
 impl MessageRecord {
-    fn new(MessageRow { name, tally, .. }: MessageRow, link: &Traffic) -> Self {
+    fn new(MessageRow { name, tally, .. }: MessageRow, link: &Traffic, play_kbit_s: f64) -> Self {
         Self {
+            play_kbit_s: Some(play_kbit_s),
             name,
             count: Some(tally.count),
             bytes: Some(tally.bytes().round() as u64),

@@ -6,9 +6,11 @@ use super::{CheckResult, Fault};
 use crate::base::units::{TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
+use crate::game::Session;
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
 use crate::metrics::Excess;
+use crate::metrics::budget::Budget;
 use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{PayloadSample, Unreadable};
@@ -86,14 +88,14 @@ impl<'a> LinkCase<'a> {
         }
     }
 
-    /// Its types of message, the costliest first.
+    /// Its types of message in play, the costliest first.
     pub(super) fn messages(&self) -> impl Iterator<Item = &MessageRow> {
         let (scope, link) = (self.scope, self.id);
         let measure = || {
             messages::named(
                 scope.capture,
                 link,
-                &messages::tallies(scope, link, scope.range),
+                &messages::tallies_within(scope, link, &self.rates.link_play(link).stretches),
             )
         };
         let rows = match self.replayed {
@@ -165,9 +167,16 @@ impl<'a> LinkCase<'a> {
         fault.saving(saving)
     }
 
-    /// What so many bytes add to the link's mean.
+    /// An amount as a mean over its play.
+    pub(super) fn per_second(&self, amount: f64) -> f64 {
+        self.capture().epoch.map_or(f64::NAN, |_| {
+            amount / self.rates.link_play(self.id).seconds()
+        })
+    }
+
+    /// What so many bytes of play add to the link's mean.
     pub(super) fn kbit_s_of(&self, bytes: f64) -> f64 {
-        kbit(self.rates.link(self.id).per_second(bytes))
+        kbit(self.per_second(bytes))
     }
 }
 
@@ -235,4 +244,11 @@ pub(super) struct Overload {
     /// What the sustained mean is over: the window, or the range where that is shorter.
     pub seconds: f64,
     pub brief: Option<Excess>,
+}
+
+/// All that a rule may look at in one session.
+pub(super) struct SessionCase<'a> {
+    pub scope: Scope<'a>,
+    pub session: &'a Session,
+    pub budget: &'a Budget,
 }

@@ -40,6 +40,8 @@ pub struct Fault {
     pub named_host: Option<HostId>,
     pub examples: Vec<PacketId>,
     pub saving_kbit_s: Option<f64>,
+    /// The part of the game's time that the saving is a mean over.
+    pub(super) time_share: Option<f64>,
     /// In place of the rule's own, where that would not fit the case.
     advice: Option<&'static str>,
     /// What was replayed to get the saving. What-if replays only the game, so a fault outside it has none.
@@ -169,7 +171,10 @@ pub struct Finding {
 impl Finding {
     pub fn message(&self, game: &Game) -> String {
         let quote = self.fault.quote.as_ref();
-        let quote = quote.map_or(String::new(), |it| format!(" The costliest is \"{it}\"."));
+        let quote = quote.map_or(String::new(), |it| match self.rule.id.is_about_sessions() {
+            true => format!(" It said \"{it}\"."),
+            false => format!(" The costliest is \"{it}\"."),
+        });
         format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
     }
 
@@ -198,13 +203,17 @@ impl Finding {
             (Subject::Host(host, None), Offenders::Broadcasts) => {
                 route.from == host && game.host(route.to).role == Role::Group
             }
+            (Subject::Host(host, None), _) if self.rule.id.is_about_sessions() => {
+                route.class.is_judged() && [route.from, route.to].contains(&host)
+            }
             (Subject::Host(host, None), _) => route.from == host,
         }
     }
 
     /// For a packet on a link that it covers.
-    pub fn blames(&self, capture: &Capture, packet: Packet) -> bool {
+    pub fn blames(&self, capture: &Capture, game: &Game, packet: Packet) -> bool {
         self.fault.range.contains(packet.time)
+            && !(self.rule.id.is_about_budget() && game.is_joining(packet.link, packet.time))
             && match self.fault.offenders {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
                 Offenders::AfterLoss => {
@@ -234,7 +243,7 @@ pub struct FindingGroup {
     pub message: String,
     pub advice: &'static str,
     pub range: TimeRange,
-    /// Of all members together.
+    /// What all members together take off the game's total.
     pub saving_kbit_s: Option<f64>,
 }
 
@@ -304,7 +313,7 @@ impl FindingGroup {
                 .map(|finding| finding.fault.range)
                 .fold(worst.fault.range, TimeRange::union),
             saving_kbit_s: all()
-                .filter_map(|finding| finding.fault.saving_kbit_s)
+                .filter_map(|it| Some(it.fault.saving_kbit_s? * it.fault.time_share.unwrap_or(1.0)))
                 .reduce(|a, b| a + b),
             members,
         }

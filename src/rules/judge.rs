@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::ReplayedLink;
 use super::{
     Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy, RULES, Rule,
-    RuleId, RuleInput, Severity, Subject,
+    RuleId, RuleInput, SessionCase, Severity, Subject,
 };
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
@@ -106,6 +106,7 @@ impl Judgement {
             links.par_iter().map(judge).collect::<Result<_, _>>()?;
         progress.reach(0.97)?;
         parts.extend(judge_hosts(scope, rates, budgets, policy));
+        parts.push(judge_sessions(scope, rates, policy));
         let mut judgement = Self::default();
         judgement.add(parts, scope.game, policy);
         Ok(judgement)
@@ -207,7 +208,7 @@ fn judge_link(
     let is_thinned = rates.is_thinned(capture, id);
     let none = Health::default();
     let health = |link: Option<LinkId>| link.and_then(|link| healths.of(link)).unwrap_or(&none);
-    let kbit_s = replayed.map_or(rates.link(id).kbit_s(), |it| it.kbit_s);
+    let kbit_s = replayed.map_or(rates.link_play(id).mean().kbit_s, |it| it.kbit_s);
     let case = LinkCase {
         scope,
         rates,
@@ -217,7 +218,7 @@ fn judge_link(
         health: health(Some(id)),
         answers: packets[!side],
         answers_health: health(capture.reverse(id)),
-        replay: Replay::new(scope, id, packets[side]),
+        replay: Replay::new(scope, rates, id, packets[side]),
         replayed,
         messages: OnceCell::new(),
         message_samples: OnceCell::new(),
@@ -238,6 +239,9 @@ fn judge_link(
         };
         part.record(policy, rule, Subject::Link(id), kbit_s, checked);
     }
+    part.findings
+        .iter_mut()
+        .for_each(|it| it.fault.time_share = Some(rates.play.time_share(id)));
     part
 }
 
@@ -280,6 +284,10 @@ fn judge_hosts(
                 _ => {}
             }
         }
+        let time_share = rates.host(id, Direction::Out).span.mean_seconds() / rates.play.seconds;
+        part.findings
+            .iter_mut()
+            .for_each(|it| it.fault.time_share = Some(time_share.min(1.0)));
         part
     };
     (0..budgets.len())
@@ -287,4 +295,26 @@ fn judge_hosts(
         .map(HostId::new)
         .map(judge)
         .collect()
+}
+
+fn judge_sessions(scope: Scope, rates: &Rates, policy: &Policy) -> SubjectFindings {
+    let mut part = SubjectFindings::default();
+    for (_, session) in rates
+        .play
+        .sessions(scope)
+        .filter(|_| scope.capture.epoch.is_some())
+    {
+        let case = SessionCase {
+            scope,
+            session,
+            budget: &policy.budget,
+        };
+        for rule in RULES {
+            if let Check::Session(check) = rule.check {
+                let subject = Subject::Host(session.player, None);
+                part.record(policy, rule, subject, 0.0, |limits| check(&case, limits));
+            }
+        }
+    }
+    part
 }

@@ -15,10 +15,7 @@ impl Overload {
             host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
         let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;
         let links = host.links_where(direction, |_, route| route.class.is_judged());
-        let loads = || {
-            host.scope
-                .loads(&links, |link| host.scope.game.route(link).stay)
-        };
+        let loads = || host.scope.loads(host.scope.budgeted(&links));
         let mut sustained = Excess::find(loads(), window, budget);
         if let Some(Excess { worst, .. }) = &mut sustained {
             // A long window reaches into the calm on both sides.
@@ -46,7 +43,9 @@ impl HostCase<'_> {
     pub(super) fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
         const NAMED: usize = 3;
         let links = self.links_where(direction, |_, route| route.class.is_judged());
-        let types = crate::metrics::messages::costliest(self.scope, &links, excess.worst);
+        let types = crate::metrics::messages::costliest(self.scope, &links, |link| {
+            self.scope.game.budgeted(link, excess.worst).collect()
+        });
         if types.is_empty() {
             return String::new();
         }
@@ -63,7 +62,13 @@ impl HostCase<'_> {
         let links = self.links_where(direction, |_, route| route.class.is_judged());
         let middle = excess.worst.start + excess.worst.len() / 2;
         let moment = TimeRange::new(middle - SECOND / 2, middle + SECOND / 2);
-        let mut packets: Vec<_> = self.scope.merged(&links, |_| moment).collect();
+        let mut packets: Vec<_> = self
+            .scope
+            .merged(
+                self.scope
+                    .stretches(&links, |link| self.scope.game.budgeted(link, moment)),
+            )
+            .collect();
         packets.sort_by_key(|packet| std::cmp::Reverse(packet.ip_len()));
         packets.truncate(super::finding::EXAMPLES);
         let mut ids: Vec<PacketId> = packets.iter().map(|packet| packet.id).collect();

@@ -14,7 +14,7 @@ use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
 pub use cases::ReplayedLink;
-use cases::{HostCase, LinkCase};
+use cases::{HostCase, LinkCase, SessionCase};
 pub use checks::{RULES, RuleId};
 use finding::Fault;
 pub use finding::{Finding, FindingGroup, Subject};
@@ -66,9 +66,14 @@ impl RuleId {
         matches!(self, Self::OverBudget | Self::BandwidthSpike)
     }
 
-    /// Whether players feel its fault as lag.
+    pub fn is_about_sessions(self) -> bool {
+        matches!(self.rule().check, Check::Session(_))
+    }
+
+    /// Whether players feel its fault.
     fn is_felt(self) -> bool {
-        matches!(self, Self::PacketLoss | Self::HighLatency | Self::Stall)
+        self.is_about_sessions()
+            || matches!(self, Self::PacketLoss | Self::HighLatency | Self::Stall)
     }
 }
 
@@ -146,6 +151,7 @@ enum Check {
     GameOrVoiceLink(fn(&LinkCase, Limits) -> CheckResult),
     /// On game and voice links, and still right where a filter hides some of their packets.
     EachDatagram(fn(&LinkCase, Limits) -> CheckResult),
+    Session(fn(&SessionCase, Limits) -> CheckResult),
     Host(fn(&HostCase, Limits) -> CheckResult),
     HostEachWay(fn(&HostCase, Direction, Limits) -> CheckResult),
 }

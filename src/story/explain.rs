@@ -63,7 +63,7 @@ pub(super) fn changes(
         let mut rates: BTreeMap<Option<&str>, [f64; 2]> = BTreeMap::new();
         for (when, range) in [before, during].into_iter().enumerate() {
             let mut rest = kbit_s(analysis, link, range);
-            for (name, bits) in messages::costliest(analysis.scope(), &[link], range) {
+            for (name, bits) in messages::costliest(analysis.scope(), &[link], |_| vec![range]) {
                 let own = bits as f64 / 1000.0 / seconds(range.len().max(1));
                 rates.entry(Some(name)).or_default()[when] = own;
                 rest -= own;

@@ -14,7 +14,7 @@ use crate::game::HostId;
 /// What starts within this time of another's end follows from it.
 const TOGETHER: Nanos = 1500 * MILLISECOND;
 
-/// Spikes, loss, lag and stalls that came together.
+/// Spikes, loss, lag, stalls and disconnects that came together.
 #[derive(Clone)]
 pub struct Incident {
     pub range: TimeRange,
@@ -35,7 +35,7 @@ impl Incident {
         let words: Vec<String> = self
             .kinds
             .iter()
-            .map(|&kind| ["spike", "loss", "lag", "stall"][kind as usize].to_owned())
+            .map(|&kind| ["spike", "loss", "lag", "stall", "disconnect"][kind as usize].to_owned())
             .collect();
         show::capitalised(&show::listed(&words))
     }
@@ -85,7 +85,7 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
     let hosts: Vec<HostId> = involved
         .iter()
         .copied()
-        .filter(|&host| game.host(host).role.is_player())
+        .filter(|&host| !game.host(host).role.is_hub())
         .collect();
     let of_kind = |kind: SignalKind| signals.iter().filter(move |signal| signal.kind == kind);
     let worst = |kind: SignalKind| of_kind(kind).max_by(|a, b| a.worst.total_cmp(&b.worst));
@@ -114,6 +114,19 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
                 format!("{link} lost {lost} packets{guess}")
             }
             SignalKind::Loss => format!("{lost} packets were lost{guess}"),
+            SignalKind::Disconnect => {
+                let session = &game.sessions[signal.usual as usize];
+                let who = match of_kind(kind).count() {
+                    1 => game.name(session.player),
+                    several => show::counted(several, "player"),
+                };
+                let what = if session.outcome.has_failed {
+                    "could not connect"
+                } else {
+                    "lost the connection"
+                };
+                format!("{who} {what} ({})", session.ending_words())
+            }
             SignalKind::Stall => format!(
                 "{link} fell silent for {}",
                 show::duration(from_millis(signal.worst))
@@ -173,6 +186,7 @@ fn whom(
     let names = || show::listed(&hit.iter().map(|&host| game.name(host)).collect::<Vec<_>>());
     match (hit.len(), present.len()) {
         (0, _) | (_, ..=1) => String::new(),
+        _ if !hit.iter().all(|&host| game.is_in_cast(host)) => String::new(),
         (hit, all) if hit == all => format!(" It hit all {all} players."),
         (..=NAMED, all) => format!(" It hit only {}, of {all} players.", names()),
         (hit, all) => format!(" It hit {hit} of {all} players."),

@@ -213,7 +213,7 @@ impl Levels {
             .filter(is_full)
             .min_by_key(busiest)?;
         let range = TimeRange::new(self.time_of(start), self.time_of(start + STEPS));
-        let types = messages::costliest(analysis.scope(), links, range);
+        let types = messages::costliest(analysis.scope(), links, |_| vec![range]);
         let messages = types
             .into_iter()
             .take(NAMED)

@@ -6,6 +6,7 @@ use super::series::{LinkSeries, SlotSums};
 use crate::analysis::Analysis;
 use crate::base::units::{TimeRange, kbit, median, millis, seconds};
 use crate::capture::LinkId;
+use crate::game::Session;
 use crate::rules::RuleId;
 use crate::rules::Subject;
 
@@ -17,6 +18,7 @@ pub enum SignalKind {
     Loss,
     Latency,
     Stall,
+    Disconnect,
 }
 
 /// One stretch of one kind of trouble on one link.
@@ -25,7 +27,7 @@ pub(super) struct Signal {
     pub kind: SignalKind,
     pub link: LinkId,
     pub range: TimeRange,
-    /// In kbit/s or ms. For loss, `worst` is the packets lost.
+    /// In kbit/s or ms. For loss, `worst` is the packets lost, and for a disconnect, `usual` is the session's position.
     pub usual: f64,
     pub worst: f64,
 }
@@ -275,4 +277,35 @@ pub(super) fn stalls(analysis: &Analysis) -> Vec<Signal> {
         }));
     }
     stalls
+}
+
+/// The sessions that the rules found dropped, or never let in.
+pub(super) fn disconnects(analysis: &Analysis) -> Vec<Signal> {
+    let findings = analysis.judgement.findings.iter();
+    let found =
+        findings.filter(|it| matches!(it.rule.id, RuleId::Disconnected | RuleId::FailedConnection));
+    let ends: foldhash::HashSet<_> = found
+        .map(|it| (it.subject.hosts(analysis.game())[0], it.fault.range.end))
+        .collect();
+    let signal = |(position, session): (usize, &Session)| {
+        let outcome = &session.outcome;
+        let is_found = ends.contains(&(Some(session.player), session.span.end.max(outcome.end)));
+        let time = if outcome.has_failed {
+            session.span.start
+        } else {
+            outcome.end
+        };
+        is_found.then_some(Signal {
+            kind: SignalKind::Disconnect,
+            link: session.ending_link()?,
+            range: TimeRange::new(time, time),
+            usual: position as f64,
+            worst: 0.0,
+        })
+    };
+    analysis
+        .sessions()
+        .filter(|it| it.1.outcome.is_dropped || it.1.outcome.has_failed)
+        .filter_map(signal)
+        .collect()
 }

@@ -42,7 +42,10 @@ fn costliest(analysis: &Analysis, finding: &Finding) -> Option<String> {
     };
     let (game, range) = (analysis.game(), finding.fault.range);
     let links = direction.judged_links_of(game, host);
-    let (name, bits) = *messages::costliest(analysis.scope(), &links, range).first()?;
+    let (name, bits) = *messages::costliest(analysis.scope(), &links, |link| {
+        analysis.game().budgeted(link, range).collect()
+    })
+    .first()?;
     Some(format!(
         "{} takes {} kbit/s",
         show::inert(name),

@@ -61,9 +61,11 @@ impl<'a> PlanSearch<'a> {
         links.retain(|&link| !analysis.capture().is_inferred(link));
         let rows: Vec<_> = links
             .iter()
-            .flat_map(|&it| analysis.message_rows(it))
+            .flat_map(|&it| analysis.play_message_rows(it))
             .collect();
-        let types = messages::costliest(analysis.scope(), &links, self.range);
+        let types = messages::costliest(analysis.scope(), &links, |link| {
+            analysis.game().budgeted(link, self.range).collect()
+        });
         let (mut free, mut timed) = (Vec::new(), Vec::new());
         for &(name, _) in types.iter().take(MOST_TYPES) {
             let own = || rows.iter().filter(|row| row.name == name);

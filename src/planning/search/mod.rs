@@ -199,11 +199,11 @@ impl<'a> PlanSearch<'a> {
         let slot = (shortest.unwrap_or(SECOND) / SLOTS_A_WINDOW).max(1);
         let (game, end) = (self.analysis.game(), self.range.end);
         let run = |(trial, is_needed): (&mut LinkTrial, bool)| {
-            let (stay, mut slots) = (game.route(trial.link).stay, Slots::new());
+            let (joins, mut slots) = (game.joins(trial.link), Slots::new());
             let outcome = is_needed.then(|| {
                 trial.run(steps, |_, sent| {
                     match (slots.last_mut(), sent.time.min(end) / slot * slot) {
-                        _ if !stay.contains(sent.time) => {}
+                        _ if joins.iter().any(|join| join.contains(sent.ready)) => {}
                         (Some((last, bytes)), time) if *last >= time => {
                             *bytes = bytes.saturating_add(sent.ip_len())
                         }

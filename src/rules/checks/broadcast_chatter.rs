@@ -35,7 +35,10 @@ fn check(host: &HostCase, limits: Limits) -> CheckResult {
     let links = host.links_where(Direction::Out, |link, route| {
         game.host(route.to).role == Role::Group && is_discovery(link)
     });
-    let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
+    let packets: Vec<Packet> = host
+        .scope
+        .merged(host.scope.stretches(&links, |_| [play]))
+        .collect();
     let [first, .., last] = packets[..] else {
         return Ok(None);
     };

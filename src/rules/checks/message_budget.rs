@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     id: RuleId::MessageBudget,
     title: "Message over budget",
     severity: Severity::Error,
-    summary: "A type of message costs more on one link, as a mean, than the profile's `[message_budgets]` allow it.",
+    summary: "A type of message costs more on one link, as a mean over its play, than the profile's `[message_budgets]` allow it.",
     advice: "Send it less often or to fewer players, or make it smaller. The byte map shows what its bytes hold.",
     unit: "kbit/s",
     thresholds: &[],

@@ -4,6 +4,8 @@ mod bandwidth_spike;
 mod broadcast_chatter;
 mod cipher_padding;
 mod compressible_payloads;
+mod disconnected;
+mod failed_connection;
 mod high_latency;
 mod high_packet_rate;
 mod ip_fragmentation;
@@ -17,6 +19,7 @@ mod poll_loop;
 mod reliable_at_tick_rate;
 mod repeated_payloads;
 mod service_traffic;
+mod slow_join;
 mod stall;
 mod tcp_gameplay;
 mod text_payloads;
@@ -30,8 +33,8 @@ mod zero_padding;
 mod prelude {
     pub(super) use super::super::finding::Offenders;
     pub(super) use super::super::{
-        Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput, Severity,
-        Threshold,
+        Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput,
+        SessionCase, Severity, Threshold,
     };
     pub(super) use crate::base::show::{brief, clock, count, counted, duration, inert, percent};
     pub(super) use crate::base::units::*;
@@ -72,6 +75,9 @@ pub enum RuleId {
     PacketLoss,
     HighLatency,
     Stall,
+    Disconnected,
+    FailedConnection,
+    SlowJoin,
     NatTimeout,
     MutedVoice,
     VoiceViaHost,
@@ -101,6 +107,9 @@ pub static RULES: &[super::Rule] = &[
     packet_loss::RULE,
     high_latency::RULE,
     stall::RULE,
+    disconnected::RULE,
+    failed_connection::RULE,
+    slow_join::RULE,
     nat_timeout::RULE,
     muted_voice::RULE,
     voice_via_host::RULE,

@@ -29,7 +29,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         return Ok(None);
     };
     let least = min_rate.max(NEARLY_EVERY * tick.hz);
-    let rate = |reliable: u32| link.rates.link(link.id).per_second(reliable.into());
+    let rate = |reliable: u32| link.per_second(reliable.into());
     // Such a row holds many types, which may be events each.
     let is_one_type = |name: &str| !name.starts_with("channel ") && name != "untyped";
     let found = link

@@ -44,7 +44,10 @@ fn check(host: &HostCase, limits: Limits) -> CheckResult {
             game.route(link).from
         }
     };
-    let packets: Vec<Packet> = host.scope.merged(&links, |_| play).collect();
+    let packets: Vec<Packet> = host
+        .scope
+        .merged(host.scope.stretches(&links, |_| [play]))
+        .collect();
     let bytes = |packets: &[Packet]| {
         packets
             .iter()

@@ -29,7 +29,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let is_at_fault = |row: &&MessageRow| {
         row.tally.count >= FEWEST
             && 100.0 * unchanged(row) >= min_share
-            && link.rates.link(link.id).per_second(row.tally.count.into()) >= min_rate
+            && link.per_second(row.tally.count.into()) >= min_rate
     };
     let at_fault: Vec<&MessageRow> = link.messages().filter(is_at_fault).collect();
     let Some(worst) = at_fault.first() else {

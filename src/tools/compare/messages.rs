@@ -20,7 +20,7 @@ pub(crate) struct MessageChange {
     pub change_percent: Option<f64>,
 }
 
-fn means(run: &JsonReport) -> BTreeMap<(Heading, &str), f64> {
+pub(crate) fn means(run: &JsonReport, by_play: bool) -> BTreeMap<(Heading, &str), f64> {
     let roles: BTreeMap<HostId, Role> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
     let role = |host| roles.get(&host).copied().unwrap_or(Role::Other);
     let mut links: BTreeMap<Heading, f64> = BTreeMap::new();
@@ -33,7 +33,11 @@ fn means(run: &JsonReport) -> BTreeMap<(Heading, &str), f64> {
         let direction = Heading::of(role(link.from_host), role(link.to_host));
         *links.entry(direction).or_default() += 1.0;
         for message in &link.message_types {
-            *sums.entry((direction, &message.name)).or_default() += message.kbit_s.unwrap_or(0.0);
+            *sums.entry((direction, &message.name)).or_default() += message
+                .play_kbit_s
+                .filter(|_| by_play)
+                .or(message.kbit_s)
+                .unwrap_or(0.0);
         }
     }
     sums.into_iter()
@@ -42,8 +46,12 @@ fn means(run: &JsonReport) -> BTreeMap<(Heading, &str), f64> {
 }
 
 /// The largest change first. Empty unless both runs have types.
-pub(super) fn changes(before: &JsonReport, after: &JsonReport) -> Vec<MessageChange> {
-    let (before, after) = (means(before), means(after));
+pub(super) fn changes(
+    before: &JsonReport,
+    after: &JsonReport,
+    by_play: bool,
+) -> Vec<MessageChange> {
+    let (before, after) = (means(before, by_play), means(after, by_play));
     if before.is_empty() || after.is_empty() {
         return Vec::new();
     }

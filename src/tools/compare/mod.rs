@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use self::run::ComparedRun;
+pub(super) use self::messages::means as message_means;
+pub(super) use self::run::ComparedRun;
 use super::change_percent;
 use crate::analysis::{Doubt, DoubtKind, Total, Verdict};
 use crate::base::show;
@@ -16,6 +17,7 @@ use crate::game::Role;
 use crate::metrics::series::Line;
 use crate::metrics::{Direction, Play};
 use crate::report::schema::{FindingRecord, JsonReport, TrafficRecord};
+use crate::rules::RuleId;
 use crate::rules::Severity;
 
 /// By how many percent a host's busiest second may rise, unless the user says. Peaks vary far more than means.
@@ -85,10 +87,19 @@ impl Difference {
 pub(crate) struct RunSummary {
     pub name: String,
     pub play: Play,
+    pub join: Option<UsualJoin>,
     pub from_s: Option<f64>,
     pub to_s: Option<f64>,
     pub filter: Option<String>,
     pub doubts: Vec<Doubt>,
+}
+
+/// The median of one run's joins.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct UsualJoin {
+    pub joins: usize,
+    pub seconds: f64,
+    pub bytes: u64,
 }
 
 /// What a comparison allows.
@@ -153,7 +164,7 @@ fn rise(before: f64, after: f64) -> Option<f64> {
 impl Comparison {
     /// Without a tolerance nothing fails.
     pub(crate) fn new(before: &JsonReport, after: &JsonReport, limits: Option<Tolerance>) -> Self {
-        let by_play = before.play.is_some() && after.play.is_some();
+        let by_play = before.sessions.is_some() && after.sessions.is_some();
         let sides = [before, after].map(|run| ComparedRun::new(run, by_play));
         let [old, new] = &sides;
         let runs = sides.each_ref().map(ComparedRun::outline);
@@ -177,6 +188,10 @@ impl Comparison {
         let added: Vec<Difference> = new
             .findings_beyond(old)
             .into_iter()
+            // An older baseline could not have had these.
+            .filter(|it| {
+                before.sessions.is_some() || !it.rule.parse().is_ok_and(RuleId::is_about_sessions)
+            })
             .map(|finding| Difference::new(finding, None))
             .collect();
         let failures = limits
@@ -188,7 +203,7 @@ impl Comparison {
             pkt_s: run.play.pkt_s,
         });
         Self {
-            messages: messages::changes(old.run, new.run),
+            messages: messages::changes(old.run, new.run, by_play),
             verdict: Verdict::of(!failures.is_empty(), &doubts),
             failures,
             doubts,
@@ -196,10 +211,13 @@ impl Comparison {
             by_play,
             names: runs.each_ref().map(|run| run.name.clone()),
             players: runs.each_ref().map(|run| run.play.players),
+            change_percent: rise(
+                runs[0].play.kbit_s_with_all(),
+                runs[1].play.kbit_s_with_all(),
+            ),
             runs,
             before,
             after,
-            change_percent: rise(before.kbit_s, after.kbit_s),
             hosts: paired(sides.each_ref().map(ComparedRun::host_rows)),
             links: paired(sides.each_ref().map(ComparedRun::link_rows)),
             fixed,
@@ -272,7 +290,12 @@ fn failures([old, new]: &[ComparedRun; 2], added: &[Difference], limits: Toleran
     };
     if let Some(most) = limits.max_increase {
         let (before, after) = (old.play(), new.play());
-        hold("Game and voice in total", before.kbit_s, after.kbit_s, most);
+        hold(
+            "Game and voice in total",
+            before.kbit_s_with_all(),
+            after.kbit_s_with_all(),
+            most,
+        );
         let [up, down] = ["upload", "download"].map(|noun| format!("The mean player's {noun}"));
         hold(&up, before.player_out_kbit_s, after.player_out_kbit_s, most);
         hold(&down, before.player_in_kbit_s, after.player_in_kbit_s, most);

@@ -36,6 +36,22 @@ pub(crate) fn page(comparison: &Comparison) -> Page {
     page.extend(failures.cloned().map(Block::Paragraph));
     page.push(Block::Table(runs_table(runs)));
 
+    let of_totals = crate::tools::change_percent(comparison.before.kbit_s, comparison.after.kbit_s);
+    if show::change(of_totals) != show::change(comparison.change_percent) {
+        page.push(Block::Remark("The change is for each second that a player played, so who joins late or leaves early does not move it.".to_owned()));
+    }
+    if let [Some(before), Some(after)] = [runs[0].join, runs[1].join] {
+        let [before, after] = [before, after].map(|it| {
+            format!(
+                "{} s and {} kB",
+                show::decimal(it.seconds),
+                show::decimal(it.bytes as f64 / 1000.0)
+            )
+        });
+        page.push(Block::Paragraph(format!(
+            "The median join went from {before} to {after}."
+        )));
+    }
     if let Some(limits) = comparison.limits {
         let means = limits
             .max_increase
@@ -48,7 +64,7 @@ pub(crate) fn page(comparison: &Comparison) -> Page {
         )));
     }
     if !comparison.by_play {
-        page.push(Block::Remark("A report from wiregrove 0.1.0 has no figures for play, so whole links are compared. Save it again to compare play alone.".to_owned()));
+        page.push(Block::Remark("A report from wiregrove 0.2.0 or before has no sessions, so whole links are compared, joins and all. Save it again to compare play alone.".to_owned()));
     }
     let series = vec![
         Series::new("before", Tint::Before, curves[0].clone()),

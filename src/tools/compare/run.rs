@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Figures, RunSummary};
+use super::{Figures, RunSummary, UsualJoin};
 use crate::analysis::Doubt;
 use crate::base::show;
-use crate::base::units::{TimeRange, seconds};
-use crate::game::{Class, HostId, Role};
+use crate::base::units::{SECOND, from_seconds, kbit, mean_seconds, median, merge_ranges, seconds};
+use crate::game::{Class, Headcount, HostId, Role};
 use crate::metrics::series::Line;
-use crate::metrics::{Attendance, Direction, Play};
-use crate::report::schema::{FindingRecord, HostRecord, JsonReport};
+use crate::metrics::{Direction, Play};
+use crate::report::schema::{FindingRecord, HostRecord, JsonReport, LinkRecord};
 use crate::rules::RuleId;
 
 /// A hub or a player, and a place in the joining order.
@@ -24,15 +24,15 @@ fn seat_role(host: &HostRecord) -> Role {
 }
 
 /// A run, as one comparison sees it.
-pub(super) struct ComparedRun<'a> {
+pub(crate) struct ComparedRun<'a> {
     pub(super) run: &'a JsonReport,
-    /// A report from 0.1.0 has no figures for play. Then neither side's are used.
+    /// A report from 0.2.0 or before has no sessions, and so no like figures for play. Then neither side's are used.
     pub(super) has_play: bool,
     pub(super) seats: BTreeMap<HostId, HostPosition>,
 }
 
 impl<'a> ComparedRun<'a> {
-    pub(super) fn new(run: &'a JsonReport, has_play: bool) -> Self {
+    pub(crate) fn new(run: &'a JsonReport, has_play: bool) -> Self {
         let mut taken: BTreeMap<Role, usize> = BTreeMap::new();
         let mut seats = BTreeMap::new();
         for host in &run.hosts {
@@ -53,47 +53,53 @@ impl<'a> ComparedRun<'a> {
             .is_some_and(|(role, _)| *role == Role::Client)
     }
 
-    pub(super) fn play(&self) -> Play {
+    pub(crate) fn play(&self) -> Play {
         self.run
             .play
             .filter(|_| self.has_play)
             .unwrap_or_else(|| self.play_from_links())
     }
 
-    /// From the links' means and spans, which every report has.
+    /// From the links' bytes and spans, which every report has. The joins are then part of it.
     fn play_from_links(&self) -> Play {
         let links = &self.run.links;
-        let mut stays: BTreeMap<HostId, TimeRange> = BTreeMap::new();
-        for link in links.iter().filter(|link| link.class == Class::Game) {
-            for host in [link.from_host, link.to_host]
-                .into_iter()
-                .filter(|&host| self.is_player(host))
-            {
-                stays
-                    .entry(host)
-                    .and_modify(|stay| *stay = stay.union(link.span()))
-                    .or_insert(link.span());
-            }
-        }
-        let attendance = Attendance::of(stays.values().copied());
-        let (players, all_players) = (attendance.most_at_once(), stays.len().max(1) as f64);
-        let sum = |figure: &dyn Fn(&crate::report::schema::LinkRecord) -> Option<f64>| {
-            links.iter().filter_map(figure).sum::<f64>() / all_players
+        let game = links.iter().filter(|link| link.class == Class::Game);
+        let ends =
+            game.flat_map(|link| [link.from_host, link.to_host].map(|host| (host, link.span())));
+        let headcount = Headcount::of(ends.filter(|&(host, _)| self.is_player(host)));
+        let player_seconds = headcount.player_time() / SECOND as f64;
+        let whole = mean_seconds(&merge_ranges(links.iter().map(LinkRecord::span), 0));
+        let kbit_of = |is_wanted: &dyn Fn(&LinkRecord) -> bool| {
+            kbit(
+                links
+                    .iter()
+                    .filter(|it| is_wanted(it))
+                    .map(|it| it.traffic.ip_bytes)
+                    .sum::<u64>() as f64,
+            )
         };
         Play {
-            players,
-            seconds: seconds(attendance.time_until_fewer_than(1)),
-            kbit_s: sum(&|link| link.traffic.kbit_s) * f64::from(players),
-            pkt_s: sum(&|link| link.traffic.pkt_s) * f64::from(players),
-            player_out_kbit_s: sum(&|link| {
-                link.traffic
-                    .kbit_s
-                    .filter(|_| self.is_player(link.from_host))
-            }),
-            player_in_kbit_s: sum(&|link| {
-                link.traffic.kbit_s.filter(|_| self.is_player(link.to_host))
-            }),
+            players: headcount.most_at_once(),
+            seconds: seconds(headcount.time_with(1)),
+            player_seconds,
+            kbit_s: kbit_of(&|_| true) / whole,
+            pkt_s: links.iter().map(|it| it.traffic.packets).sum::<u64>() as f64 / whole,
+            player_out_kbit_s: kbit_of(&|it| self.is_player(it.from_host))
+                / player_seconds.max(1.0),
+            player_in_kbit_s: kbit_of(&|it| self.is_player(it.to_host)) / player_seconds.max(1.0),
         }
+    }
+
+    /// The median join, of those that were seen and got in.
+    fn join(&self) -> Option<UsualJoin> {
+        let sessions = self.run.sessions.iter().flatten().filter(|_| self.has_play);
+        let joins = sessions.filter_map(|it| Some((from_seconds(it.join_s?), it.join_bytes?)));
+        let (mut times, mut bytes): (Vec<_>, Vec<_>) = joins.unzip();
+        Some(UsualJoin {
+            joins: times.len(),
+            seconds: seconds(median(&mut times)?),
+            bytes: median(&mut bytes)?,
+        })
     }
 
     /// Each host's upload and download.
@@ -243,6 +249,7 @@ impl<'a> ComparedRun<'a> {
         RunSummary {
             name: show::inert(&self.run.capture.name),
             play: self.play(),
+            join: self.join(),
             from_s,
             to_s,
             filter,

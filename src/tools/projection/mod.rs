@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::analysis::{Measurement, Total};
-use crate::base::units::{SECOND, TimeRange, kbit};
+use crate::base::units::{TimeRange, kbit, mean_seconds, merge_ranges};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction;
@@ -108,61 +108,28 @@ fn busiest(analysis: &Measurement, direction: Direction, of_hubs: bool) -> f64 {
 /// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
 fn mean_of_pairs(analysis: &Measurement, links: Vec<LinkId>) -> (Total, f64) {
     let game = analysis.game();
-    let hosts = |link: LinkId| [game.route(link).from, game.route(link).to];
-    let spans: Vec<_> = links
-        .iter()
-        .map(|&link| (hosts(link), analysis.rates.link(link).span))
-        .collect();
-    let pairs = spans
-        .iter()
-        .map(|(hosts, _)| hosts)
-        .collect::<foldhash::HashSet<_>>()
-        .len()
-        .max(1) as f64;
-    let plays: Vec<Total> = links
-        .par_iter()
-        .map(|&link| in_play(analysis, link))
-        .collect();
-    let (mut mean, mut payload) = (Total::default(), 0.0);
-    for ((&link, play), weight) in links
-        .iter()
-        .zip(plays)
-        .zip(crate::report::saved::stint_weights(&spans))
-    {
-        let traffic = analysis.rates.link(link);
-        let [kbit_s, pkt_s] = [play.kbit_s, play.pkt_s].map(|rate| rate * weight / pairs);
-        mean.kbit_s += kbit_s;
-        mean.pkt_s += pkt_s;
-        payload += kbit_s
-            - kbit(
-                pkt_s * (traffic.ip_bytes - traffic.payload_bytes) as f64 / traffic.packets as f64,
-            );
+    let mut pairs: BTreeMap<[HostId; 2], Vec<TimeRange>> = BTreeMap::new();
+    let (mut packets, mut bytes, mut payload) = (0.0, 0.0, 0.0);
+    for link in links {
+        let (route, play) = (game.route(link), analysis.rates.link_play(link));
+        pairs
+            .entry([route.from, route.to])
+            .or_default()
+            .extend(&play.stretches);
+        packets += play.packets as f64;
+        bytes += play.ip_bytes as f64;
+        payload += play.payload_bytes as f64;
     }
-    (mean, payload)
-}
-
-/// A link's means without its joining and leaving, or with them where the range has no play.
-fn in_play(analysis: &Measurement, link: LinkId) -> Total {
-    let packets = analysis
-        .rates
-        .packets(analysis.capture(), link)
-        .within(analysis.game().route(link).play);
-    let span: Option<TimeRange> = packets.span().filter(|span| span.len() >= SECOND);
-    let Some(span) = span else {
-        return analysis.link_total(link);
+    let stretches: Vec<TimeRange> = pairs
+        .into_values()
+        .flat_map(|own| merge_ranges(own, 0))
+        .collect();
+    let seconds = mean_seconds(&stretches);
+    let mean = Total {
+        kbit_s: kbit(bytes) / seconds,
+        pkt_s: packets / seconds,
     };
-    let (mut count, mut bytes) = (0.0, 0.0);
-    for packet in packets
-        .iter()
-        .filter(|packet| analysis.scope().shows(packet.id))
-    {
-        count += 1.0;
-        bytes += f64::from(packet.ip_len());
-    }
-    Total {
-        kbit_s: kbit(bytes) / span.mean_seconds(),
-        pkt_s: count / span.mean_seconds(),
-    }
+    (mean, kbit(payload) / seconds)
 }
 
 /// How traffic grows with the number of players.

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::analysis::Heading;
+use super::compare::{self, ComparedRun};
 use crate::base::show;
 use crate::formats::CaptureSource;
-use crate::game::Class;
 use crate::metrics::Direction;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;
@@ -28,14 +27,14 @@ const REMEMBERED: usize = 7;
 pub(crate) struct TrendRun {
     pub name: String,
     pub start: Option<jiff::Timestamp>,
-    /// All game and voice, and the same for each player who was there at one time.
+    /// All game and voice, and the same for each second that a player played.
     pub kbit_s: f64,
     pub per_player: f64,
     /// Each player's mean, in joining order, by [`Direction`].
     pub players: Vec<[f64; 2]>,
     /// The busiest second of any player, and of any server.
     pub peaks: [Option<f64>; 2],
-    /// For the mean player, by type and direction.
+    /// For the mean link, by type and direction.
     pub messages: BTreeMap<String, f64>,
     /// Why it does not count toward the level.
     pub doubt: Option<&'static str>,
@@ -120,33 +119,13 @@ impl TrendRun {
                 .flatten()
                 .reduce(f64::max)
         };
-        let (kbit_s, at_once) = match run.play.filter(|_| by_play) {
-            Some(play) => (play.kbit_s, play.players as usize),
-            None => (
-                run.links
-                    .iter()
-                    .filter_map(|link| link.traffic.kbit_s)
-                    .sum(),
-                players().count(),
-            ),
-        };
-        let roles: BTreeMap<_, _> = run.hosts.iter().map(|host| (host.id, host.role)).collect();
-        let mut messages: BTreeMap<String, f64> = BTreeMap::new();
-        for link in run.links.iter().filter(|link| link.class == Class::Game) {
-            let Some((&from, &to)) = roles.get(&link.from_host).zip(roles.get(&link.to_host))
-            else {
-                continue;
-            };
-            for message in link
-                .message_types
-                .iter()
-                .filter(|message| message.count.is_some() && message.name != "(unknown)")
-            {
-                let name = format!("{} {}", show::inert(&message.name), Heading::of(from, to));
-                *messages.entry(name).or_default() +=
-                    message.kbit_s.unwrap_or(0.0) / players().count().max(1) as f64;
-            }
-        }
+        let play = ComparedRun::new(run, by_play).play();
+        let kbit_s = play.kbit_s;
+        let means = compare::message_means(run, by_play).into_iter();
+        let named = means.filter(|((_, name), _)| *name != "(unknown)");
+        let messages = named
+            .map(|((heading, name), kbit_s)| (format!("{} {heading}", show::inert(name)), kbit_s))
+            .collect();
         Self {
             name: show::inert(run.label.as_ref().unwrap_or(&file_name)),
             start: run
@@ -155,7 +134,7 @@ impl TrendRun {
                 .as_ref()
                 .and_then(|start| start.parse().ok()),
             kbit_s,
-            per_player: kbit_s / at_once.max(1) as f64,
+            per_player: play.kbit_s_with_all() / f64::from(play.players.max(1)),
             players: players()
                 .map(|host| {
                     Direction::BOTH.map(|way| host.traffic(way, true).kbit_s.unwrap_or(f64::NAN))
@@ -191,7 +170,7 @@ impl Trend {
             .iter()
             .map(read)
             .collect::<Result<Vec<_>>>()?;
-        let by_play = runs.iter().all(|(_, run)| run.play.is_some());
+        let by_play = runs.iter().all(|(_, run)| run.sessions.is_some());
         let mut filters: BTreeMap<Option<&str>, usize> = BTreeMap::new();
         for (_, run) in &runs {
             *filters.entry(run.filter.as_deref()).or_default() += 1;

@@ -100,7 +100,9 @@ fn budget_line(
 /// The types that have a colour of their own, and then all the rest.
 fn by_message(analysis: &Measurement, plan: &SeriesSpec, links: &[LinkId]) -> Chart {
     let (capture, scope) = (analysis.capture(), analysis.scope());
-    let types = messages::costliest(scope, links, TimeRange::ALL);
+    let types = messages::costliest(scope, links, |link| {
+        scope.game.budgeted(link, TimeRange::ALL).collect()
+    });
     let names: Vec<&str> = types
         .into_iter()
         .map(|(name, _)| name)

@@ -1,0 +1,404 @@
+//! The download at joining: a flood of a file's pieces soon after the handshake, which is not yet play.
+//!
+//! A fight is heavy too. But it keeps the game's beat, each tick ends in a short packet, and the player plays on.
+
+use rayon::prelude::*;
+
+use super::legs::{DOWN, Download, JoinBound, Leg, UP};
+use crate::base::units::{
+    MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, quantile, seconds, share,
+};
+use crate::capture::{Capture, Packet, Packets};
+use crate::game::rhythm::{BURST_GAP, Rhythm};
+use crate::transports::Marks;
+
+/// A flood is looked for in steps of this length.
+const STEP: Nanos = 250 * MILLISECOND;
+/// A download follows the first answer within this time, and goes on through pauses up to the next.
+const LATEST_START: Nanos = 5 * SECOND;
+const LONGEST_PAUSE: Nanos = 1500 * MILLISECOND;
+/// Against a busy step of later play, a flood has this many times the bytes in whole pieces.
+const FLOOD_BYTES: u64 = 3;
+/// A file is cut into pieces at least this long. One of the longest fills a packet on any path.
+const SHORTEST_PIECE: u32 = 400;
+const LONGEST_PIECE: u32 = 1400;
+/// More than a tick sends at once.
+const LARGEST_TICK: u64 = 16_000;
+/// Less is a handshake, which no budget notices.
+const SMALLEST_DOWNLOAD: u64 = 3000;
+/// A shorter flood shows no beat.
+const SHORTEST_FIGHT: Nanos = SECOND;
+/// The last quarter of a leg, up to this length, stands for its play.
+const LONGEST_REFERENCE: Nanos = 20 * SECOND;
+
+/// Packets that left together.
+#[derive(Clone, Copy)]
+struct Burst {
+    range: TimeRange,
+    bytes: u64,
+    pieces: u32,
+    /// It ends in a whole piece, or is too large for a tick.
+    is_file: bool,
+}
+
+/// `piece` is the least IP length of a whole piece.
+fn bursts(packets: Packets<'_>, piece: u32) -> impl Iterator<Item = Burst> + Clone + use<'_> {
+    let mut data = packets.iter().filter(|it| it.payload_len() > 0).peekable();
+    std::iter::from_fn(move || {
+        let start = data.peek()?.time;
+        let mut burst = Burst {
+            range: TimeRange::new(start, start),
+            bytes: 0,
+            pieces: 0,
+            is_file: false,
+        };
+        let belongs = |packet: &Packet, range: TimeRange| {
+            packet.time - range.end <= BURST_GAP && packet.time - start < STEP
+        };
+        while let Some(packet) = data.next_if(|it| belongs(it, burst.range)) {
+            burst.range.end = packet.time;
+            burst.bytes += u64::from(packet.ip_len());
+            burst.pieces += u32::from(packet.ip_len() >= piece);
+            burst.is_file = packet.ip_len() >= piece || burst.bytes > LARGEST_TICK;
+        }
+        Some(burst)
+    })
+}
+
+/// The length that most of the largest early packets have, or a little under the largest where they differ.
+fn piece_len(early: Packets) -> Option<u32> {
+    let largest = early
+        .iter()
+        .map(Packet::ip_len)
+        .max()
+        .filter(|&len| len >= SHORTEST_PIECE)?;
+    let nearly = largest.min(LONGEST_PIECE) / 5 * 4;
+    let mut lens: Vec<u32> = early
+        .iter()
+        .map(Packet::ip_len)
+        .filter(|&len| len >= nearly)
+        .collect();
+    let middle = median(&mut lens)?;
+    let are_equal = lens.iter().filter(|&&len| len == middle).count() * 2 > lens.len();
+    Some(if are_equal {
+        middle.min(LONGEST_PIECE)
+    } else {
+        nearly
+    })
+}
+
+/// How both ends send in play.
+#[derive(Clone, Copy)]
+struct Habits {
+    /// The bytes in whole pieces of one of the sender's busier steps.
+    file_bytes: u64,
+    sends_s: f64,
+    /// The least payload of one of the receiver's inputs. What is smaller is an acknowledgement.
+    input_len: u32,
+    inputs_s: f64,
+    others_s: f64,
+}
+
+/// One direction of a leg, with its answers.
+#[derive(Clone, Copy)]
+struct Transfer<'a> {
+    sent: Packets<'a>,
+    answers: Packets<'a>,
+    piece: u32,
+    /// When both ends had been heard.
+    opened: Nanos,
+    reference: TimeRange,
+}
+
+/// What speaks for a flood being a download.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum FloodEvidence {
+    IsPlay,
+    /// It is merely unlike play.
+    Weak,
+    /// The receiver acknowledges it, or does not play meanwhile.
+    Strong,
+}
+
+impl<'a> Transfer<'a> {
+    fn of(capture: &'a Capture, leg: &Leg, way: usize) -> Option<Self> {
+        let opened = leg.heard.iter().flatten().map(|it| it.start).max()?;
+        let end = leg.heard.iter().flatten().map(|it| it.end).min()?;
+        let sent = leg.packets(capture, way);
+        let reference = ((end - leg.span.start) / 4).min(LONGEST_REFERENCE);
+        Some(Self {
+            sent,
+            answers: leg.packets(capture, if way == UP { DOWN } else { UP }),
+            piece: piece_len(sent.within(TimeRange::new(0, opened + LATEST_START)))?,
+            opened,
+            reference: TimeRange::new(end - reference, end),
+        })
+    }
+
+    fn sends_s(&self, range: TimeRange) -> f64 {
+        let sends = Rhythm::of(self.sent.within(range), 0).sends;
+        f64::from(sends.saturating_sub(1)) / seconds(range.len().max(STEP))
+    }
+
+    /// The receiver's inputs, and its other packets.
+    fn answer_counts(&self, range: TimeRange, input_len: u32) -> [f64; 2] {
+        let answers = self.answers.within(range);
+        let inputs = answers
+            .iter()
+            .filter(|it| it.carries_data() && it.payload_len() >= input_len)
+            .count();
+        [inputs as f64, (answers.len() - inputs) as f64]
+    }
+
+    fn habits(&self) -> Habits {
+        /// So that a keyframe every second or so is usual.
+        const BUSIER: f64 = 0.85;
+        let range = self.reference;
+        let mut steps = vec![0; (range.len() / STEP) as usize + 1];
+        for burst in bursts(self.sent.within(range), self.piece).filter(|it| it.is_file) {
+            steps[((burst.range.start - range.start) / STEP) as usize] += burst.bytes;
+        }
+        let inputs = self
+            .answers
+            .within(range)
+            .iter()
+            .filter(|it| it.carries_data());
+        let input_len =
+            median(&mut inputs.map(Packet::payload_len).collect::<Vec<_>>()).unwrap_or(0) * 3 / 5;
+        let [inputs_s, others_s] = self
+            .answer_counts(range, input_len)
+            .map(|count| count / seconds(range.len().max(STEP)));
+        Habits {
+            file_bytes: quantile(&mut steps, BUSIER).unwrap_or(0),
+            sends_s: self.sends_s(range),
+            input_len,
+            inputs_s,
+            others_s,
+        }
+    }
+
+    /// From the first step that is heavy with whole pieces to the last.
+    fn flood(&self, usual_file_bytes: u64) -> Option<TimeRange> {
+        let (mut flood, mut step, mut bytes) = (None::<TimeRange>, TimeRange::NEVER, 0);
+        let mut last_piece = None;
+        for burst in bursts(self.sent, self.piece) {
+            let start = burst.range.start;
+            if start > flood.map_or(self.opened + LATEST_START, |it| it.end + LONGEST_PAUSE) {
+                break;
+            }
+            if !burst.is_file {
+                // A file's last piece is short, and so its last burst looks like a tick.
+                let is_next = flood.is_some_and(|it| start - it.end < STEP) && burst.pieces > 0;
+                last_piece = last_piece.or(is_next.then_some(burst.range.end));
+                continue;
+            }
+            if !step.contains(start) {
+                (step, bytes) = (TimeRange::new(start, start + STEP), 0);
+            }
+            bytes += burst.bytes;
+            let goes_on = flood.is_some_and(|it| {
+                start - it.end < STEP && it.end >= step.start - STEP && bytes > usual_file_bytes
+            });
+            if bytes > FLOOD_BYTES * usual_file_bytes || goes_on {
+                flood = Some(TimeRange::new(
+                    flood.map_or(step.start, |it| it.start),
+                    burst.range.end,
+                ));
+                last_piece = None;
+            }
+        }
+        let flood = flood.map(|it| TimeRange::new(it.start, last_piece.unwrap_or(it.end)))?;
+        let file_bytes = bursts(self.sent.within(flood), self.piece)
+            .filter(|it| it.is_file)
+            .map(|it| it.bytes);
+        (file_bytes.sum::<u64>() >= SMALLEST_DOWNLOAD).then_some(flood)
+    }
+
+    fn weigh(&self, flood: TimeRange, usual: Habits) -> FloodEvidence {
+        /// A sender's ticks a second against those of later play.
+        const SAME_BEAT: std::ops::Range<f64> = 0.9..1.1;
+        /// The same for the receiver's inputs, of which a fight may bring more.
+        const PLAYING: std::ops::Range<f64> = 0.5..2.3;
+        /// A transport acknowledges at least one piece in so many.
+        const PIECES_AN_ACK: f64 = 8.0;
+        let sent = self.sent.within(flood);
+        let pieces = sent.iter().filter(|it| it.ip_len() >= self.piece).count() as f64;
+        let with_acks = TimeRange::new(flood.start, flood.end + STEP);
+        let others = self.answer_counts(with_acks, usual.input_len)[1];
+        let is_acknowledged = others - 1.5 * usual.others_s * seconds(with_acks.len())
+            >= (pieces / PIECES_AN_ACK).max(2.0);
+        if flood.len() < SHORTEST_FIGHT {
+            return if is_acknowledged {
+                FloodEvidence::Strong
+            } else {
+                FloodEvidence::Weak
+            };
+        }
+        let inputs_s = self.answer_counts(flood, usual.input_len)[0] / seconds(flood.len());
+        let plays_on = usual.inputs_s == 0.0 || PLAYING.contains(&(inputs_s / usual.inputs_s));
+        let has_same_beat = SAME_BEAT.contains(&(self.sends_s(flood) / usual.sends_s));
+        // TCP acknowledges a fight as it does a file.
+        let is_tcp = sent.iter().any(Packet::is_tcp);
+        if !plays_on || is_acknowledged && !(is_tcp && has_same_beat) {
+            FloodEvidence::Strong
+        } else if has_same_beat || Rhythm::of(sent, 0).keeps_beat() {
+            FloodEvidence::IsPlay
+        } else {
+            FloodEvidence::Weak
+        }
+    }
+
+    /// While a live link has sent little but its download, there is no play to hold that against. Whole pieces that
+    /// keep no beat are taken for one until there is.
+    fn unfinished(&self, longest: Nanos) -> Option<TimeRange> {
+        let flood = self
+            .flood(0)
+            .filter(|it| it.end + STEP >= self.reference.start && it.len() <= longest)?;
+        let rhythm = Rhythm::of(self.sent.within(flood), 0);
+        (rhythm.is_mostly_large() && (flood.len() < SHORTEST_FIGHT || !rhythm.keeps_beat()))
+            .then_some(flood)
+    }
+
+    fn download(&self, range: TimeRange) -> Download {
+        let sent = self.sent.within(range);
+        Download {
+            link: sent.at(0).link,
+            range,
+            bytes: sent.ip_bytes(),
+            bound: self.bound(range),
+        }
+    }
+
+    fn bound(&self, range: TimeRange) -> JoinBound {
+        /// From this share of loss on, a sender spends more time waiting to resend than sending.
+        const HEAVY_LOSS: f64 = 0.03;
+        /// A wait for an acknowledgement may include a tick at each end.
+        const TICKS: Nanos = 40 * MILLISECOND;
+        let sent = self.sent.within(range);
+        let lost = sent
+            .iter()
+            .filter(|it| it.marks().contains(Marks::RESEND) || it.delivery().lost > 0);
+        let loss = share(lost.count(), sent.len());
+        let bursts: Vec<Burst> = bursts(sent, self.piece)
+            .filter(|it| it.pieces > 0)
+            .collect();
+        let middle = |figure: &dyn Fn(&[Burst]) -> Nanos| {
+            median(&mut bursts.windows(2).map(figure).collect::<Vec<_>>()).unwrap_or(0)
+        };
+        let gap = middle(&|pair| pair[1].range.start - pair[0].range.start);
+        let packets = middle(&|pair| pair[0].pieces.into()) as u32;
+        let is_waiting = gap > 2 * middle(&|pair| pair[0].range.len());
+        let trips = self
+            .answers
+            .within(range)
+            .iter()
+            .map(|it| it.delivery().round_trip_micros);
+        let round_trip = median(&mut trips.filter(|&it| it > 0).collect::<Vec<_>>())
+            .map(|it| Nanos::from(it) * MICROSECOND);
+        match round_trip {
+            _ if loss >= HEAVY_LOSS => JoinBound::Loss { share: loss },
+            Some(trip) if is_waiting && gap > 2 * trip + TICKS => {
+                JoinBound::Pacing { packets, gap }
+            }
+            Some(trip) if is_waiting && gap * 2 >= trip => JoinBound::Window {
+                packets,
+                round_trip: gap,
+            },
+            // Single packets at even gaps are how a slow line delivers them.
+            None if is_waiting && packets > 1 => JoinBound::Window {
+                packets,
+                round_trip: gap,
+            },
+            _ => JoinBound::Line {
+                kbit_s: kbit(sent.ip_bytes() as f64) / seconds(range.len().max(MILLISECOND)),
+            },
+        }
+    }
+}
+
+/// A download that a leg shows by itself, with what its match's other legs can learn from it.
+struct Example {
+    bytes: u64,
+    piece: u32,
+    habits: Habits,
+}
+
+fn own_download(
+    capture: &Capture,
+    leg: &Leg,
+    way: usize,
+    longest: Nanos,
+) -> Option<(Download, Option<Example>)> {
+    let transfer = Transfer::of(capture, leg, way)?;
+    // At the start of a capture, a session that was already running shows itself by who speaks first, and with what.
+    let is_called = || {
+        transfer
+            .answers
+            .iter()
+            .next()
+            .is_some_and(|it| it.time <= transfer.sent.at(0).time)
+    };
+    if !leg.is_start_seen && !is_called() {
+        return None;
+    }
+    if capture.is_live()
+        && let Some(flood) = transfer.unfinished(longest)
+    {
+        return Some((transfer.download(flood), None));
+    }
+    let habits = transfer.habits();
+    let flood = transfer
+        .flood(habits.file_bytes)
+        .filter(|it| it.end < transfer.reference.start)?;
+    let evidence = transfer.weigh(flood, habits);
+    let download = transfer.download(flood);
+    // The tail of a fight at the start of a capture is short too, but far smaller than a level.
+    let is_large = flood.len() < SHORTEST_FIGHT && download.bytes > 4 * LARGEST_TICK;
+    let needed = if leg.is_start_seen || is_large {
+        FloodEvidence::Weak
+    } else {
+        FloodEvidence::Strong
+    };
+    let example = Example {
+        bytes: download.bytes,
+        piece: transfer.piece,
+        habits,
+    };
+    (evidence >= needed).then_some((download, Some(example)))
+}
+
+/// A flood that is not plain by itself is a download if it is like those of the others: the same size, or cut short
+/// with the player not yet playing.
+fn like_download(capture: &Capture, leg: &Leg, example: &Example) -> Option<Download> {
+    const SAME_SIZE: std::ops::Range<f64> = 0.8..1.25;
+    let transfer = Transfer::of(capture, leg, DOWN)
+        .filter(|it| it.piece.abs_diff(example.piece) * 10 <= example.piece)?;
+    let flood = transfer.flood(example.habits.file_bytes)?;
+    let download = transfer.download(flood);
+    let size = download.bytes as f64 / example.bytes as f64;
+    let is_cut_short = || {
+        leg.is_start_seen
+            && size < SAME_SIZE.end
+            && transfer.weigh(flood, example.habits) == FloodEvidence::Strong
+    };
+    (SAME_SIZE.contains(&size) || is_cut_short()).then_some(download)
+}
+
+/// Gives each of one match's legs its download, if it has one.
+pub(super) fn find_all(capture: &Capture, legs: &mut [Leg], longest: Nanos) {
+    let find = |leg: &mut Leg| {
+        let [up, down] = [UP, DOWN].map(|way| own_download(capture, leg, way, longest));
+        let (down, example) = down.unzip();
+        leg.download = down
+            .into_iter()
+            .chain(up.map(|it| it.0))
+            .max_by_key(|it| it.range.end);
+        example.flatten()
+    };
+    let mut examples: Vec<Example> = legs.par_iter_mut().filter_map(find).collect();
+    examples.sort_by_key(|example| example.bytes);
+    if let Some(example) = examples.get(examples.len() / 2) {
+        let open = legs.par_iter_mut().filter(|leg| leg.download.is_none());
+        open.for_each(|leg| leg.download = like_download(capture, leg, example));
+    }
+}

@@ -1,0 +1,107 @@
+//! The Players table: a row for each session, with each player's together.
+
+use super::parts::push_table;
+use super::tables::host_cell;
+use crate::analysis::Analysis;
+use crate::base::show;
+use crate::base::units::{TimeRange, seconds};
+use crate::game::Session;
+use crate::render::{Block, Cell, Page, Table};
+
+pub(crate) const HEADERS: [&str; 9] = [
+    "Player",
+    "Session",
+    "Joined",
+    "To play\ns",
+    "Join\nkB",
+    "Round trip\nms",
+    "Loss\n%",
+    "Of budget\n%",
+    "Left",
+];
+
+/// Positions among the game's sessions, by player and then by time.
+pub(crate) fn rows(analysis: &Analysis) -> Vec<usize> {
+    let mut sessions: Vec<_> = analysis.sessions().collect();
+    sessions.sort_by_key(|(_, session)| session.player);
+    sessions.into_iter().map(|(position, _)| position).collect()
+}
+
+pub(crate) fn row(analysis: &Analysis, position: usize) -> Vec<Cell> {
+    let session = &analysis.game().sessions[position];
+    let join = session.join.as_ref();
+    let to_play = join
+        .and(session.play_start())
+        .map(|time| seconds(time - session.span.start));
+    let figure = |value: Option<f64>, places| Cell::Figure(value.unwrap_or(f64::NAN), places);
+    let healths = || session.all_links().map(|link| analysis.health(link));
+    let loss = healths().filter_map(|it| it.loss_share()).reduce(f64::max);
+    let share = analysis
+        .game()
+        .is_in_cast(session.player)
+        .then(|| analysis.worst_budget_share(session.player));
+    vec![
+        host_cell(analysis, session.player),
+        Cell::count(position as u32 + 1),
+        Cell::Figures(join.map_or("before".to_owned(), |it| show::clock(it.range.start, 1))),
+        figure(to_play, 1),
+        figure(join.map(|it| it.bytes as f64 / 1000.0), 1),
+        figure(analysis.rtt_ms(session.player), 1),
+        figure(loss.map(|it| 100.0 * it), 1),
+        figure(share.flatten().map(|it| 100.0 * it), 0),
+        Cell::Text(left(session)),
+    ]
+}
+
+/// When and how it ended, and whether it played at all.
+fn left(session: &Session) -> String {
+    let idled = session.plays.is_empty() && !session.outcome.has_failed;
+    let how = session.ending_words() + if idled { ", never played" } else { "" };
+    match session.outcome.ending {
+        crate::game::Ending::Open => how,
+        _ => format!("{}, {how}", show::clock(session.outcome.end, 1)),
+    }
+}
+
+/// A sentence on the longest download, and what bounded it.
+pub(crate) fn longest_join(analysis: &Analysis) -> Option<String> {
+    let joins = analysis
+        .sessions()
+        .filter_map(|(_, it)| Some((it, it.join.as_ref()?.range, it.download()?)));
+    let (session, range, download): (_, TimeRange, _) = joins.max_by_key(|it| it.1.len())?;
+    let costliest = crate::metrics::messages::costliest_of_join(analysis.scope(), session);
+    let names: Vec<String> = costliest.into_iter().map(|it| it.0.to_owned()).collect();
+    let types = if names.is_empty() {
+        String::new()
+    } else {
+        format!(" Costliest: {}.", show::listed(&names))
+    };
+    Some(format!(
+        "The longest join, {}'s, took {}, bounded by {}.{types}",
+        analysis.game().name(session.player),
+        show::duration(range.len()),
+        download.bound
+    ))
+}
+
+/// Where there are too many to list, those who were dropped or turned away come first.
+pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
+    let mut sessions = rows(analysis);
+    if sessions.is_empty() {
+        return;
+    }
+    let all = sessions.len();
+    if all > super::parts::MAX_ROWS {
+        let outcome = |at: usize| &analysis.game().sessions[at].outcome;
+        sessions.sort_by_key(|&at| !outcome(at).is_dropped && !outcome(at).has_failed);
+        sessions.truncate(super::parts::MAX_ROWS);
+    }
+    page.push(Block::Heading("Players".to_owned()));
+    push_table(
+        page,
+        Table::new(&HEADERS, sessions.into_iter().map(|at| row(analysis, at))),
+        all,
+        "session",
+    );
+    page.extend(longest_join(analysis).map(Block::Remark));
+}
