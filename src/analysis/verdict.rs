@@ -147,6 +147,10 @@ impl Doubts {
         let mut guess = None;
         if no_game.is_none() {
             doubt(DoubtKind::Unmatched, &unmatched_budgets(measured));
+            doubt(
+                DoubtKind::Unmatched,
+                unmatched_join_limit(measured).as_slice(),
+            );
             doubt(DoubtKind::Unmatched, &unmatched_ranges(&measured.study));
             doubt(DoubtKind::Unmatched, &unmatched_messages(&measured.study));
             doubt(DoubtKind::Expectation, expectation(measured).as_slice());
@@ -279,6 +283,17 @@ fn unmatched_budgets(measured: &Measurement) -> Vec<String> {
         }
     }
     messages
+}
+
+fn unmatched_join_limit(measured: &Measurement) -> Option<String> {
+    let budget = &measured.study.profile.policy.budget;
+    budget.max_join_seconds.or(budget.max_join_kb)?;
+    let mut joins = measured
+        .sessions()
+        .filter_map(|(_, session)| session.join.as_ref());
+    let has_join = joins.any(|join| !join.range.intersection(measured.range).is_empty());
+    let message = "The limit on joining applies to nothing: nobody is seen to join. Start the capture before the players.";
+    (!has_join && !measured.capture().is_live()).then(|| message.to_owned())
 }
 
 fn unmatched_messages(study: &Study) -> Vec<String> {

@@ -4,7 +4,7 @@ use super::parts::push_table;
 use super::tables::host_cell;
 use crate::analysis::Analysis;
 use crate::base::show;
-use crate::base::units::{TimeRange, seconds};
+use crate::base::units::{SECOND, TimeRange, seconds};
 use crate::game::Session;
 use crate::render::{Block, Cell, Page, Table};
 
@@ -63,12 +63,14 @@ fn left(session: &Session) -> String {
     }
 }
 
-/// A sentence on the longest download, and what bounded it.
+/// A sentence on the longest download, and what bounded it, unless that took under a second.
 pub(crate) fn longest_join(analysis: &Analysis) -> Option<String> {
     let joins = analysis
         .sessions()
         .filter_map(|(_, it)| Some((it, it.join.as_ref()?.range, it.download()?)));
-    let (session, range, download): (_, TimeRange, _) = joins.max_by_key(|it| it.1.len())?;
+    let (session, range, download): (_, TimeRange, _) = joins
+        .filter(|it| it.1.len() >= SECOND)
+        .max_by_key(|it| it.1.len())?;
     let costliest = crate::metrics::messages::costliest_of_join(analysis.scope(), session);
     let names: Vec<String> = costliest.into_iter().map(|it| it.0.to_owned()).collect();
     let types = if names.is_empty() {

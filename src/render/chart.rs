@@ -1,8 +1,10 @@
 //! Charts, and the ticks of their axes.
 
 use crate::base::show;
-use crate::game::HostColour;
-use crate::metrics::series::Line;
+use crate::base::units::{Nanos, TimeRange, merge_ranges, seconds};
+use crate::capture::LinkId;
+use crate::game::{Game, HostColour};
+use crate::metrics::series::{Line, SeriesSpec};
 
 /// A line's colour, named by what it stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +58,8 @@ pub struct Chart {
     pub limits: Vec<(String, f64)>,
     /// Upright lines.
     pub marks: Vec<(String, f64)>,
+    /// The stretches of x that hold a download at joining, in order. They are shaded, and do not set the scale.
+    pub joins: Vec<[f64; 2]>,
 }
 
 impl Chart {
@@ -72,6 +76,7 @@ impl Chart {
             series,
             limits: Vec::new(),
             marks: Vec::new(),
+            joins: Vec::new(),
         }
     }
 
@@ -79,6 +84,35 @@ impl Chart {
         self.limits
             .extend(budget.map(|budget| (format!("budget {}", show::brief(budget)), budget)));
         self
+    }
+
+    /// Shades the joins of the links that are drawn. Where players keep coming, their joins are part of the picture.
+    pub fn shade_joins(
+        &mut self,
+        game: &Game,
+        spec: &SeriesSpec,
+        links: impl Iterator<Item = LinkId>,
+    ) {
+        let column = spec.view.len() / spec.columns.max(1) as Nanos;
+        // A download stays in a sliding mean for the length of its window.
+        let drawn = |join: &TimeRange| {
+            TimeRange::new(join.start - column, join.end + spec.window + column)
+                .intersection(spec.view)
+        };
+        let joins = merge_ranges(links.flat_map(|link| game.joins(link)).map(drawn), 0);
+        if spec.measure.is_rate()
+            && joins.iter().map(|it| it.len()).sum::<Nanos>() < spec.view.len() / 4 * 3
+        {
+            self.joins = joins
+                .iter()
+                .map(|it| [it.start, it.end].map(seconds))
+                .collect();
+        }
+    }
+
+    pub fn is_joining(&self, x: f64) -> bool {
+        let after = self.joins.partition_point(|[_, end]| *end < x);
+        self.joins.get(after).is_some_and(|[start, _]| *start <= x)
     }
 
     /// "kbit/s by players".
@@ -94,7 +128,10 @@ impl Chart {
         let (left, right) = points().fold((f64::INFINITY, 0.0_f64), |(left, right), point| {
             (left.min(point[0]), right.max(point[0]))
         });
-        let highest = points().map(|point| point[1]).fold(0.0, f64::max);
+        let highest = points()
+            .filter(|point| !self.is_joining(point[0]))
+            .map(|point| point[1])
+            .fold(0.0, f64::max);
         let top = self
             .limits
             .iter()

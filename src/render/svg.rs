@@ -26,8 +26,16 @@ pub(super) fn chart(chart: &Chart) -> String {
     let (left, right, top, bottom) = (44.0, 444.0, 16.0, 180.0);
     let ([first, last], highest) = chart.bounds();
     let x = |value: f64| left + (right - left) * (value - first) / (last - first);
-    let y = |value: f64| bottom - (bottom - top) * value / highest;
+    let y = |value: f64| bottom - (bottom - top) * value.min(highest) / highest;
     let mut shapes = String::new();
+    for &[start, end] in &chart.joins {
+        let [start, end] = [start, end].map(|value| x(value.clamp(first, last)));
+        shapes += &format!(
+            "<rect class=\"join\" x=\"{start:.1}\" y=\"{top}\" width=\"{:.1}\" height=\"{}\"/>",
+            end - start,
+            bottom - top
+        );
+    }
     let (values, step) = ticks([0.0, highest], 5.0, false);
     for value in values {
         shapes += &line("class=\"grid\"", [left, y(value)], [right, y(value)]);
@@ -78,6 +86,9 @@ pub(super) fn chart(chart: &Chart) -> String {
     {
         shapes += &(line("class=\"limit\"", [x(*value), top], [x(*value), bottom])
             + &label("middle over", [x(*value), top - 4.0], name));
+    }
+    if !chart.joins.is_empty() {
+        key += "<span><i class=\"join\"></i>joining</span> ";
     }
     let units = chart.units();
     format!(

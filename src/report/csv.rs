@@ -9,7 +9,7 @@ use super::Report;
 use crate::analysis::Analysis;
 use crate::base::units::{TimeRange, seconds};
 use crate::capture::LinkId;
-use crate::game::{Game, HostId};
+use crate::game::{Game, HostId, Session};
 use crate::metrics::{Direction, Traffic};
 use crate::render::Cell;
 use crate::rules::Finding;
@@ -61,7 +61,7 @@ fn io_cause(error: csv::Error) -> anyhow::Error {
 const COLUMNS: &str = "record name address role out_pkt_s out_kbit_s out_peak_kbit_s in_pkt_s in_kbit_s in_peak_kbit_s voice_out_kbit_s voice_in_kbit_s \
                        from to class protocol pkt_s kbit_s peak_kbit_s tick_hz lost rtt_ms \
                        rule severity start_s end_s measured limit unit saving_kbit_s message \
-    game_out_kbit_s game_in_kbit_s why inferred";
+    game_out_kbit_s game_in_kbit_s why inferred play_s join_bytes ending";
 
 static COLUMN_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| COLUMNS.split_whitespace().collect());
 
@@ -132,6 +132,22 @@ fn link(analysis: &Analysis, id: LinkId) -> CsvRow {
         .at("why", [Cell::Text(why), Cell::text(health.is_inferred)])
 }
 
+fn session(game: &Game, it: &Session) -> CsvRow {
+    CsvRow::new("session", game.name(it.player))
+        .at("address", [Cell::text(it.socket)])
+        .at(
+            "start_s",
+            times(TimeRange::new(it.span.start, it.outcome.end)),
+        )
+        .at("message", [Cell::Text(it.ending_words())])
+        .at("play_s", [Cell::decimal(it.play_start().map(seconds))])
+        .at(
+            "join_bytes",
+            [Cell::Count(it.join.as_ref().map(|join| join.bytes))],
+        )
+        .at("ending", [Cell::text(<&str>::from(it.outcome.ending))])
+}
+
 fn finding(game: &Game, it: &Finding) -> CsvRow {
     let fault = &it.fault;
     CsvRow::new("finding", it.subject.name(game))
@@ -163,6 +179,11 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         .chain(doubts.map(|doubt| said("doubt", doubt.kind.name(), &doubt.message)))
         .chain(analysis.hosts().map(|id| host(analysis, id)))
         .chain(analysis.links().map(|id| link(analysis, id)))
+        .chain(
+            analysis
+                .sessions()
+                .map(|(_, it)| session(analysis.game(), it)),
+        )
         .chain(findings.map(|it| finding(analysis.game(), it)))
         .chain(ranges)
         .chain(markers)

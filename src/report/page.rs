@@ -65,8 +65,11 @@ fn summary(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
 
 fn costliest_messages(types: &[MessageType]) -> Page {
     const TOLD: usize = 5;
-    let mut costliest: Vec<MessageType> =
-        types.iter().filter(|it| it.is_message).cloned().collect();
+    let mut costliest: Vec<MessageType> = types
+        .iter()
+        .filter(|it| it.is_message && it.kbit_s != 0.0)
+        .cloned()
+        .collect();
     costliest.sort_by(|a, b| b.kbit_s.total_cmp(&a.kbit_s));
     costliest.truncate(TOLD);
     if costliest.is_empty() {

@@ -54,12 +54,8 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
                     .map(|line| line as u8)
             })
             .collect();
-        let lines = SeriesSpec::bandwidth(analysis.range, 400).of_links(
-            analysis.scope(),
-            Layer::Ip,
-            drawn.len(),
-            &line_of,
-        );
+        let spec = SeriesSpec::bandwidth(analysis.range, 400);
+        let lines = spec.of_links(analysis.scope(), Layer::Ip, drawn.len(), &line_of);
         let series = drawn
             .iter()
             .zip(lines)
@@ -77,6 +73,14 @@ pub(super) fn bandwidth(report: &Report, page: &mut Page) {
         };
         let title = format!("{noun} {}{part}", direction.noun());
         let mut chart = Chart::new(title, None, "kbit/s", series).with_budget(budget);
+        chart.shade_joins(
+            game,
+            &spec,
+            game.judged_links
+                .iter()
+                .copied()
+                .filter(|link| line_of[link.index()].is_some()),
+        );
         let is_drawn = |incident: &&crate::story::Incident| {
             drawn.contains(&direction.host_of(game.route(incident.link)))
         };

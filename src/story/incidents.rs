@@ -187,6 +187,7 @@ fn whom(
     match (hit.len(), present.len()) {
         (0, _) | (_, ..=1) => String::new(),
         _ if !hit.iter().all(|&host| game.is_in_cast(host)) => String::new(),
+        (2, 2) => " It hit both players.".to_owned(),
         (hit, all) if hit == all => format!(" It hit all {all} players."),
         (..=NAMED, all) => format!(" It hit only {}, of {all} players.", names()),
         (hit, all) => format!(" It hit {hit} of {all} players."),

@@ -6,6 +6,7 @@ use super::series::{Grid, LinkSeries};
 use crate::analysis::Analysis;
 use crate::base::units::{Nanos, SECOND, TimeRange, kbit, median, seconds};
 use crate::capture::LinkId;
+use crate::capture::Packets;
 use crate::metrics::messages;
 
 /// In steps, which are seconds in all but long captures. A spike is shorter.
@@ -188,7 +189,7 @@ impl Levels {
                 name,
                 label,
                 range,
-                kbit_s: game_kbit_s(analysis, range),
+                kbit_s: game_kbit_s(analysis, range, name == "joining"),
             }
         };
         (0..starts.len()).map(phase).collect()
@@ -213,31 +214,51 @@ impl Levels {
             .filter(is_full)
             .min_by_key(busiest)?;
         let range = TimeRange::new(self.time_of(start), self.time_of(start + STEPS));
-        let types = messages::costliest(analysis.scope(), links, |_| vec![range]);
+        let types = messages::costliest(analysis.scope(), links, |link| {
+            analysis.game().budgeted(link, range).collect()
+        });
         let messages = types
             .into_iter()
             .take(NAMED)
             .map(|(name, bits)| (name.to_owned(), bits as f64 / 1000.0 / seconds(range.len())));
         Some(IdleFloor {
             range,
-            kbit_s: game_kbit_s(analysis, range),
+            kbit_s: game_kbit_s(analysis, range, false),
             messages: messages.collect(),
         })
     }
 }
 
-fn game_kbit_s(analysis: &Analysis, range: TimeRange) -> f64 {
+/// The mean of all game links' play in the range, or `with_joins` of all that they sent.
+fn game_kbit_s(analysis: &Analysis, range: TimeRange, with_joins: bool) -> f64 {
     let scope = analysis.scope();
-    let bytes = |link: LinkId| match scope.capture.packets_of(link).within(range) {
-        packets if scope.shown.is_some() => packets
+    let shown_bytes = |packets: Packets| match scope.shown {
+        Some(_) => packets
             .iter()
-            .filter(|packet| scope.shows(packet.id))
-            .map(|packet| u64::from(packet.ip_len()))
+            .filter(|it| scope.shows(it.id))
+            .map(|it| u64::from(it.ip_len()))
             .sum(),
-        packets if packets.len() as u64 == analysis.rates.link(link).packets => {
-            analysis.rates.link(link).ip_bytes
+        None => packets.ip_bytes(),
+    };
+    let bytes = |link: LinkId| {
+        let (packets, play) = (
+            scope.capture.packets_of(link).within(range),
+            analysis.rates.link_play(link),
+        );
+        if with_joins {
+            shown_bytes(packets)
+        } else if play
+            .stretches
+            .iter()
+            .all(|it| it.intersection(range) == *it)
+        {
+            play.ip_bytes
+        } else {
+            play.stretches
+                .iter()
+                .map(|&it| shown_bytes(packets.within(it)))
+                .sum()
         }
-        packets => packets.ip_bytes(),
     };
     kbit(analysis.game_links().map(bytes).sum::<u64>() as f64) / range.mean_seconds()
 }

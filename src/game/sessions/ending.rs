@@ -20,8 +20,9 @@ const PARTING: Nanos = 3 * SECOND;
 const TOGETHER: Nanos = 2 * SECOND;
 
 /// The way in which a session ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Ending {
     /// It was still going when the capture ended.
     Open,

@@ -195,7 +195,7 @@ impl Session {
             }
             *play = play.intersection(present);
         }
-        plays.retain(|play| play.len() > 0 && !outcome.has_failed);
+        plays.retain(|play| play.end > play.start && !outcome.has_failed);
         Self {
             player: legs[0].player,
             server: legs[0].server,

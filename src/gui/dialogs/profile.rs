@@ -78,41 +78,47 @@ fn save_buttons(ui: &mut Ui, profile: &Profile, scene: &Scene) {
 
 fn budgets(ui: &mut Ui, profile: &Profile, scene: &Scene) {
     type Entry = fn(&mut Budget) -> &mut Option<f64>;
-    let entries: [(&str, Entry, f64); 5] = [
-        ("Server up", |it| &mut it.server_up, 1000.0),
-        ("Server down", |it| &mut it.server_down, 1000.0),
-        ("Each player up", |it| &mut it.player_up, 192.0),
-        ("Each player down", |it| &mut it.player_down, 192.0),
-        ("Reserve, and share the rest", |it| &mut it.reserve, 30.0),
+    let entries: [(&str, Entry, f64, &str); 7] = [
+        ("Server up", |it| &mut it.server_up, 1000.0, "kbit/s"),
+        ("Server down", |it| &mut it.server_down, 1000.0, "kbit/s"),
+        ("Each player up", |it| &mut it.player_up, 192.0, "kbit/s"),
+        (
+            "Each player down",
+            |it| &mut it.player_down,
+            192.0,
+            "kbit/s",
+        ),
+        (
+            "Reserve, and share the rest",
+            |it| &mut it.reserve,
+            30.0,
+            "kbit/s",
+        ),
+        ("Longest join", |it| &mut it.max_join_seconds, 15.0, "s"),
+        ("Largest join", |it| &mut it.max_join_kb, 1000.0, "kB"),
     ];
     ui.horizontal(|ui| {
         ui.label(theme::title("Budgets"));
         ui.label(theme::remark("Tick one to replace the base profile's."));
     });
     egui::Grid::new("budgets").show(ui, |ui| {
-        for (position, (name, entry, usual)) in entries.into_iter().enumerate() {
+        for (position, (name, entry, usual, unit)) in entries.into_iter().enumerate() {
             let own = *entry(&mut profile.file.budget.clone());
             let in_force = *entry(&mut profile.policy.budget.clone());
-            let (mut is_own, mut kbit_s) = (own.is_some(), in_force.unwrap_or(usual));
+            let (mut is_own, mut amount) = (own.is_some(), in_force.unwrap_or(usual));
             ui.checkbox(&mut is_own, name);
             match in_force {
                 Some(_) => {
                     ui.add_enabled_ui(is_own, |ui| {
-                        number(
-                            ui,
-                            &format!("{name}, amount"),
-                            &mut kbit_s,
-                            0.0..=1e9,
-                            "kbit/s",
-                        )
+                        number(ui, &format!("{name}, amount"), &mut amount, 0.0..=1e9, unit)
                     })
                     .response
                 }
                 None => ui.weak("none"),
             };
-            if is_own.then_some(kbit_s) != own {
+            if is_own.then_some(amount) != own {
                 scene.act(Action::edit_profile(move |file| {
-                    *entry(&mut file.budget) = is_own.then_some(kbit_s)
+                    *entry(&mut file.budget) = is_own.then_some(amount)
                 }));
             }
             if position % 2 == 1 {

@@ -69,15 +69,17 @@ pub enum List {
     Hosts,
     Messages,
     Ranges,
+    Players,
 }
 
 impl List {
-    pub const ALL: [(Self, &str); 5] = [
+    pub const ALL: [(Self, &str); 6] = [
         (Self::Packets, "Packets"),
         (Self::Links, "Links"),
         (Self::Hosts, "All hosts"),
         (Self::Messages, "Messages"),
         (Self::Ranges, "Ranges"),
+        (Self::Players, "Players"),
     ];
 }
 

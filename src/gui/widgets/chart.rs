@@ -39,9 +39,19 @@ impl Canvas {
 
     /// With `is_stacked`, the series must share their x values.
     pub(crate) fn paint(&self, ui: &mut Ui, chart: &Chart, is_stacked: bool) {
+        self.paint_joins(ui, chart);
         self.paint_scale(ui, chart);
         self.paint_series(ui, chart, is_stacked);
         self.paint_limits_and_marks(ui, chart);
+    }
+
+    fn paint_joins(&self, ui: &Ui, chart: &Chart) {
+        for join in &chart.joins {
+            let [left, right] = join.map(|value| self.x(value));
+            let band =
+                Rect::from_x_y_ranges(left..=right, self.rect.y_range()).intersect(self.rect);
+            paint_band(ui, band, colours(ui).weak.gamma_multiply(0.14), "joining");
+        }
     }
 
     fn paint_scale(&self, ui: &Ui, chart: &Chart) {
@@ -85,8 +95,18 @@ impl Canvas {
             let paired = chart.series.iter().zip(&chart.limits);
             for (series, &(_, limit)) in paired.filter(|_| self.has_paired_limits) {
                 let points = self.visible(series).iter();
-                let (xs, ceiling): (Vec<_>, Vec<_>) =
-                    points.map(|&[x, y]| (x, y.max(limit))).unzip();
+                let (xs, ceiling): (Vec<_>, Vec<_>) = points
+                    .map(|&[x, y]| {
+                        (
+                            x,
+                            if chart.is_joining(x) {
+                                limit
+                            } else {
+                                y.max(limit)
+                            },
+                        )
+                    })
+                    .unzip();
                 if ceiling.len() > 1 && ceiling.iter().any(|&value| value > limit) {
                     let colour = colours.error.gamma_multiply(0.4);
                     plot.add(filled(&xs, &vec![limit; xs.len()], &ceiling, colour));
@@ -195,6 +215,23 @@ impl Canvas {
             series.points.partition_point(|point| point[0] <= self.x[1]),
         ];
         &series.points[start.saturating_sub(1)..(end + 1).min(series.points.len())]
+    }
+}
+
+/// A shaded stretch of time, with its name where that fits.
+pub(crate) fn paint_band(ui: &Ui, band: Rect, colour: Color32, name: &str) {
+    let painter = ui.painter_at(band);
+    painter.rect_filled(band, 0, colour);
+    let text = painter.layout_no_wrap(name.to_owned(), theme::SMALL, colours(ui).weak);
+    if text.size().x + 6.0 < band.width() {
+        painter.galley(
+            pos2(
+                band.right() - text.size().x - 3.0,
+                band.bottom() - text.size().y,
+            ),
+            text,
+            colours(ui).weak,
+        );
     }
 }
 

@@ -7,7 +7,7 @@
 use super::PacketIdentity;
 use crate::base::units::{MILLISECOND, Nanos};
 
-const WINDOW: Nanos = 2 * MILLISECOND;
+pub(super) const WINDOW: Nanos = 2 * MILLISECOND;
 /// The window's packets at half a million a second.
 const RING: usize = 1024;
 /// Bounds the search where a coarse clock puts very many packets in one window.
@@ -23,7 +23,7 @@ pub(crate) type CopyVerdict = [bool; 2];
 pub(crate) struct CopyCounts {
     /// The serial number of its last original.
     latest: u32,
-    latest_time: Nanos,
+    pub latest_time: Nanos,
     /// A bit for each original since the link last paused for a window, by its content. Few packets find theirs set.
     burst: u64,
     pub originals: u32,

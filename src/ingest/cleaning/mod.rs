@@ -1,6 +1,7 @@
 //! Undoes what the capture tool did, so that figures describe the wire.
 
 pub(crate) mod duplicates;
+pub(crate) mod forwarded;
 pub(crate) mod fragments;
 pub(crate) mod live_clock;
 pub(crate) mod offload;

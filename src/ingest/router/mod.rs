@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::cleaning::duplicates::{CopyCounts, RecentPackets};
+use super::cleaning::forwarded::ForwardedCopies;
 use super::cleaning::fragments::FragmentTracker;
 use super::cleaning::offload::{LEAST_SEGMENT, Sizes};
 use super::cleaning::radio::Retries;
@@ -50,6 +51,7 @@ struct LinkState {
     /// The least segment size of its TCP handshake, or 0.
     max_segment: u16,
     tally: CopyCounts,
+    forwarded: ForwardedCopies,
     /// It has turned out to be a NAT's copy of another.
     is_translated: bool,
 }
@@ -213,7 +215,12 @@ impl<'a> Router<'a> {
                 return self.census.translated += 1;
             }
             let identity = PacketIdentity::of(frame, bytes, &datagram);
-            let tally = &mut self.links[link.index()].tally;
+            let LinkState {
+                tally, forwarded, ..
+            } = &mut self.links[link.index()];
+            if forwarded.is_copy(time, tally.latest_time, identity, datagram.hop_limit) {
+                return self.census.duplicates += 1;
+            }
             if self.recent.is_copy(tally, time, identity, || {
                 self.hints
                     .repeats

@@ -8,7 +8,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A session ends with no goodbye: one end falls silent, resets the connection or closes its port, or the server \
               stops acknowledging. A goodbye is no fault, and nor is the end of the playtest.",
     advice: "Read the log of the end that stopped first, at that time. If all were dropped together, look at the server or its line.",
-    unit: "s",
+    unit: "players",
     thresholds: &[],
     reads: RuleInput::Path,
     check: Check::Session(check),
@@ -29,7 +29,7 @@ fn check(case: &SessionCase, _: Limits) -> CheckResult {
         session.drop_words()
     );
     if let Some(players) = outcome.dropped_with_all {
-        detail += &format!(" All {players} players were dropped together.");
+        detail += &format!(" Everybody was dropped together, {players} players.");
     }
     let last = session
         .ending_link()
@@ -38,7 +38,12 @@ fn check(case: &SessionCase, _: Limits) -> CheckResult {
         .filter(|_| outcome.ending == Ending::Timeout)
         .into_iter()
         .flat_map(|it| it.ids());
-    let fault = Fault::new(range, seconds(range.len()), 0.0, detail);
+    let fault = Fault::new(
+        range,
+        outcome.dropped_with_all.unwrap_or(1) as f64,
+        0.0,
+        detail,
+    );
     Ok(Some(fault.shown_by(
         outcome.close.map(|it| it.1).into_iter().chain(unanswered),
     )))

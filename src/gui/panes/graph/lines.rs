@@ -281,6 +281,7 @@ impl<'a> GraphSubject<'a> {
             _ => (self.words(), self.own_links(), self.focus),
         };
         let mut chart = by_message(self.measured, plan, &links);
+        chart.shade_joins(self.measured.game(), plan, links.into_iter());
         let limit = |host| budget_line(self.measured, host, self.options.direction);
         chart.limits.extend(budgeted.and_then(limit));
         GraphLines {
@@ -349,6 +350,12 @@ pub(super) fn draw(
         points,
     });
     let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
+    let judged = measured.game().judged_links.iter().copied();
+    chart.shade_joins(
+        measured.game(),
+        &plan,
+        judged.filter(|link| line_of[link.index()].is_some()),
+    );
     GraphLines {
         has_paired_limits: graph.add_budgets(&mut chart),
         chart,

@@ -243,6 +243,7 @@ fn top(drawn: &GraphLines) -> f64 {
         .filter(|_| drawn.is_stacked)
         .map_or(0, |first| first.points.len());
     let highest_stack = (0..columns)
+        .filter(|&column| !drawn.chart.is_joining(series[0].points[column][0]))
         .map(|column| series.iter().map(|it| it.points[column][1]).sum())
         .fold(0.0, f64::max);
     drawn.chart.bounds().1.max(highest_stack * 1.08)

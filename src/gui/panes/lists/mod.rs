@@ -1,7 +1,8 @@
-//! The tables: hosts, links, messages and ranges. Packets have a file of their own.
+//! The tables: hosts, links and ranges. Packets, messages and players have files of their own.
 
 mod messages;
 mod packets;
+mod players;
 
 use std::sync::Arc;
 
@@ -218,6 +219,7 @@ pub(crate) struct Lists {
     links: Sorted,
     packets: packets::PacketList,
     messages: messages::MessageList,
+    players: players::PlayerList,
     ranges: Latest<ByAddress<Analysis>, (Vec<RangeSummary>, render::Table)>,
 }
 
@@ -251,7 +253,7 @@ impl Lists {
             let is_narrowed = match state.list {
                 List::Packets | List::Messages => true,
                 List::Links => matches!(state.selection, Selection::Host(_)),
-                List::Hosts | List::Ranges => false,
+                List::Hosts | List::Ranges | List::Players => false,
             };
             let blaming = state
                 .open_warning(scene.judged)
@@ -278,6 +280,7 @@ impl Lists {
                 .hosts
                 .show(ui, "All hosts", ColumnsKey::Hosts(judged), scene),
             List::Messages => self.messages.show(ui, scene),
+            List::Players => self.players.show(ui, scene),
             List::Ranges => self.show_ranges(ui, scene),
         }
     }

@@ -61,6 +61,8 @@ pub(super) struct Lane {
     pub largest: u32,
     /// Faults of a moment, such as stalls.
     pub faults: Vec<(TimeRange, Severity)>,
+    /// Positions among the game's sessions.
+    pub sessions: Vec<usize>,
 }
 
 /// `by_message` colours each mark by its packet's longest message, and says whether the theme is dark.
@@ -134,7 +136,13 @@ pub(super) fn fold(
                     .intersection(analysis.range)
                     .len()
     });
+    // Among peers each end has a session. The lane shows that of the later one, which is drawn downward.
+    let sessions = analysis.game().sessions.iter().enumerate();
+    let sessions = sessions.filter(|(_, it)| {
+        it.links[1].contains(&link) || it.server.is_some() && it.links[0].contains(&link)
+    });
     Lane {
+        sessions: sessions.map(|(position, _)| position).collect(),
         link,
         largest: marks
             .iter()

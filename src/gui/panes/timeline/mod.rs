@@ -1,6 +1,7 @@
 //! A lane for each conversation, and a mark for each packet.
 
 mod lanes;
+mod states;
 
 use egui::{Align2, Mesh, Rect, Stroke, Ui, pos2, vec2};
 use lanes::{Lane, Mark};
@@ -124,6 +125,7 @@ impl Timeline {
                 rect: axis.rect.with_min_y(rect.top()).with_max_y(rect.bottom()),
                 ..axis
             };
+            states::paint(ui, axis, lane, scene);
             paint(ui, axis, lane, largest, scene);
             answer_pointer(&response, axis, lane, scene);
         }
@@ -169,7 +171,13 @@ fn answer_pointer(response: &egui::Response, axis: TimeAxis, lane: &Lane, scene:
     let nearest = marks
         .filter(|(distance, _)| *distance < 12.0)
         .min_by(|a, b| a.0.total_cmp(&b.0));
-    nearest.inspect(|(_, mark)| tooltip(response, |ui| describe(ui, mark, scene)));
+    nearest.inspect(|(_, mark)| {
+        tooltip(response, |ui| {
+            describe(ui, mark, scene);
+            let time = scene.capture().packet(mark.id).time;
+            states::words(lane, time, scene).map(|words| ui.weak(words));
+        })
+    });
     if response.clicked() {
         scene.act(match nearest {
             Some((_, mark)) => ViewChange::RevealPacket(mark.id),
