@@ -364,6 +364,7 @@ impl<'a> Router<'a> {
                 // Each follower counts its own conversations.
                 let conversation = (self.conversations - 1) / self.parcels.len() as u32;
                 LinkState {
+                    forwarded: ForwardedCopies::default(),
                     conversation,
                     side: Side::First,
                     follower: follower as u8,
