@@ -9,7 +9,7 @@ mod signals;
 use rayon::prelude::*;
 
 use crate::analysis::Analysis;
-use crate::base::units::TimeRange;
+use crate::base::units::{SECOND, TimeRange};
 pub use explain::{Explanation, RateChange, explain};
 pub use incidents::Incident;
 pub use phases::{IdleFloor, Phase};
@@ -54,7 +54,12 @@ impl Story {
         let spans = analysis
             .game_links()
             .map(|link| analysis.rates.link(link).span);
-        let grid = series::Grid::over(spans.reduce(TimeRange::union).unwrap_or(analysis.range));
+        let span = spans.reduce(TimeRange::union).unwrap_or(analysis.range);
+        let whole_seconds = TimeRange::new(
+            span.start / SECOND * SECOND,
+            (span.end / SECOND + 1) * SECOND,
+        );
+        let grid = series::Grid::over(whole_seconds.intersection(analysis.range));
         let look = |(mut levels, mut found): (phases::Levels, Vec<signals::Signal>), &link| {
             let pulse = series::LinkSeries::of(analysis, link, grid);
             levels.add(analysis, &pulse);

@@ -144,9 +144,18 @@ fn start(desk: &Desk, words: &str, more: &[&str]) -> Child {
         .unwrap()
 }
 
+/// Where the tests themselves run under `nohup`, the program rightly outlives a hangup.
+fn ending_signals() -> Vec<&'static str> {
+    let shell = std::process::Command::new("/bin/sh")
+        .args(["-c", "kill -HUP $$"])
+        .status();
+    let hangup = (!shell.unwrap().success()).then_some("HUP");
+    ["INT", "TERM"].into_iter().chain(hangup).collect()
+}
+
 #[test]
 fn any_signal_ends_watch_with_a_report_and_nothing_left_behind() {
-    for name in ["INT", "TERM", "HUP"] {
+    for name in ending_signals() {
         let desk = with_tool("dumpcap", PLAYING_TOOL);
         let mut child = start(&desk, "watch --interface test0 -o report.json", &[]);
         eventually(|| desk.path("captured").exists());
@@ -171,7 +180,7 @@ fn any_signal_ends_record_with_a_report_that_is_no_pass_and_no_bot_left() {
     let playtest = "PATH=/usr/bin:/bin; (sleep 100 & echo $! > orphan); (trap '' TERM; exec sleep 100) & echo $! > stubborn; \
                     touch playing; wait";
     std::thread::scope(|scope| {
-        for name in ["INT", "TERM", "HUP"] {
+        for name in ending_signals() {
             scope.spawn(move || {
                 let desk = with_tool("dumpcap", PLAYING_TOOL);
                 let words =
