@@ -24,6 +24,7 @@ mod reports;
 mod review;
 mod rules;
 mod safety;
+mod sessions;
 mod size;
 mod strangers;
 mod support;

@@ -170,6 +170,12 @@ compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random
     packet_loss: |game, fires| numbered(game, 1, pick(fires, 40, 60)),
     high_latency: |game, fires| numbered(game, pick(fires, 3, 2), 9),
     stall: |game, fires| sends(game, 15.0, |tick, random| if (300..pick(fires, 310, 308)).contains(&tick) { Vec::new() } else { usual(tick, random) }),
+    disconnected: |game, fires| _ = game.plays(player(3), server(), 0.5..20.0).stream(server(), player(3), 15.0, 20.03..pick(fires, 22.2, 21.7), usual),
+    failed_connection: |game, fires| _ = game.stream(player(3), server(), 1.0, 5.0..pick(fires, 8.0, 7.0), |_, random| noise(random, 40..41)),
+    slow_join: |game, fires| {
+        let joined = pick(fires, 16.5, 15.5);
+        game.udp(1.0, player(3), server(), b"hello").stream(server(), player(3), 8.0, 1.1..joined, |_, random| noise(random, 1200..1201)).plays(player(3), server(), joined..40.0);
+    },
     nat_timeout: |game, fires| _ = game.plays(player(3), server(), 0.5..4.5).plays(player(3), server(), pick(fires, 35.0, 34.0)..40.0),
     muted_voice: |game, fires| {
         let speech = |tick, random: &mut Rng| rtp(tick, 3, noise(random, if (500..pick(fires, 760, 730)).contains(&tick) { 3..4 } else { 50..90 }));

@@ -142,7 +142,8 @@ fn a_data_channel_beside_rtp_is_a_game() {
 fn only_a_download_is_left_out_and_for_no_longer_than_the_profile_says() {
     let joins = |download_seconds: f64| {
         let mut game = Match::new(1);
-        game.stream(server(), player(1), 400.0, 0.0..download_seconds, full)
+        game.udp(0.0, player(1), server(), b"hello")
+            .stream(server(), player(1), 400.0, 0.01..download_seconds, full)
             .plays(player(1), server(), download_seconds..60.0);
         headers(&game)
     };
@@ -565,7 +566,8 @@ fn compare_gates_on_play_voice_peaks_and_likeness() {
     };
     assert_eq!(against(&replaced), 0, "never more than two at once");
     let downloads = |game: &mut Match| {
-        game.stream(server(), player(1), 400.0, 0.0..3.0, full)
+        game.udp(0.0, player(1), server(), b"hello")
+            .stream(server(), player(1), 400.0, 0.01..3.0, full)
             .plays(player(1), server(), 3.0..40.0)
             .plays(player(2), server(), 0.0..40.0);
     };

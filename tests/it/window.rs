@@ -208,8 +208,8 @@ fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
     window
         .click("Uncoalesced sends: Host to 4 players")
         .click("Show packets");
-    assert!(window.shows("Uncoalesced sends  ×") && window.shows("saves 35.7 kbit/s"));
-    assert!(window.click("Try the fix").shows("Saves 35.7 kbit/s"));
+    assert!(window.shows("Uncoalesced sends  ×") && window.shows("saves 34.7 kbit/s"));
+    assert!(window.click("Try the fix").shows("Saves 34.7 kbit/s"));
 }
 
 #[test]

@@ -135,6 +135,16 @@ impl<'a> Transfer<'a> {
         })
     }
 
+    /// Whether the flood was asked for. At the start of a capture, that shows only in the receiver speaking first.
+    fn is_called(&self, leg: &Leg) -> bool {
+        leg.is_start_seen
+            || self
+                .answers
+                .iter()
+                .next()
+                .is_some_and(|it| it.time <= self.sent.at(0).time)
+    }
+
     fn sends_s(&self, range: TimeRange) -> f64 {
         let sends = Rhythm::of(self.sent.within(range), 0).sends;
         f64::from(sends.saturating_sub(1)) / seconds(range.len().max(STEP))
@@ -266,6 +276,7 @@ impl<'a> Transfer<'a> {
             range,
             bytes: sent.ip_bytes(),
             bound: self.bound(range),
+            is_cut: false,
         }
     }
 
@@ -330,18 +341,9 @@ fn own_download(
     longest: Nanos,
 ) -> Option<(Download, Option<Example>)> {
     let transfer = Transfer::of(capture, leg, way)?;
-    // At the start of a capture, a session that was already running shows itself by who speaks first, and with what.
-    let is_called = || {
-        transfer
-            .answers
-            .iter()
-            .next()
-            .is_some_and(|it| it.time <= transfer.sent.at(0).time)
-    };
-    if !leg.is_start_seen && !is_called() {
-        return None;
-    }
+    let is_cut = !transfer.is_called(leg);
     if capture.is_live()
+        && !is_cut
         && let Some(flood) = transfer.unfinished(longest)
     {
         return Some((transfer.download(flood), None));
@@ -352,6 +354,10 @@ fn own_download(
         .filter(|it| it.end < transfer.reference.start)?;
     let evidence = transfer.weigh(flood, habits);
     let download = transfer.download(flood);
+    if is_cut {
+        let is_plain = evidence == FloodEvidence::Strong && flood.len() >= SHORTEST_FIGHT;
+        return is_plain.then_some((Download { is_cut, ..download }, None));
+    }
     // The tail of a fight at the start of a capture is short too, but far smaller than a level.
     let is_large = flood.len() < SHORTEST_FIGHT && download.bytes > 4 * LARGEST_TICK;
     let needed = if leg.is_start_seen || is_large {
@@ -381,7 +387,7 @@ fn like_download(capture: &Capture, leg: &Leg, example: &Example) -> Option<Down
             && size < SAME_SIZE.end
             && transfer.weigh(flood, example.habits) == FloodEvidence::Strong
     };
-    (SAME_SIZE.contains(&size) || is_cut_short()).then_some(download)
+    (transfer.is_called(leg) && (SAME_SIZE.contains(&size) || is_cut_short())).then_some(download)
 }
 
 /// Gives each of one match's legs its download, if it has one.

@@ -323,19 +323,24 @@ fn has_timed_out(
     [silent, talker]: [usize; 2],
     unanswered: TimeRange,
 ) -> bool {
+    /// One late packet may be a probe or a goodbye that cannot be read.
     const FEWEST_UNANSWERED: usize = 2;
-    /// No transport waits longer for an answer. And an end that has sent only a few packets may simply be a listener.
-    const LONGEST_WAIT: Nanos = 180 * SECOND;
+    /// An end that sent only a handshake may simply be a listener, and is one if it is sent to for this long.
     const WAIT_FOR_A_LISTENER: Nanos = 30 * SECOND;
     const FEW_PACKETS: usize = 8;
-    let is_listener = count(capture, legs, silent, TimeRange::ALL) < FEW_PACKETS;
-    let longest = if is_listener {
-        WAIT_FOR_A_LISTENER.min(legs::span(legs).len() / 2)
-    } else {
-        LONGEST_WAIT
+    let late = TimeRange::new(unanswered.start + SHORTEST_PAUSE / 2, unanswered.end);
+    let sent_little = || {
+        count(capture, legs, silent, TimeRange::ALL) < FEW_PACKETS
+            || legs::heard(legs, silent).is_some_and(|it| it.len() < SECOND)
     };
-    (usual_silence(legs, silent)..longest).contains(&unanswered.len())
-        && count(capture, legs, talker, unanswered) >= FEWEST_UNANSWERED
+    let is_listener = || {
+        sent_little()
+            && (unanswered.len() > WAIT_FOR_A_LISTENER
+                || capture.span().end - unanswered.end < SHORTEST_PAUSE)
+    };
+    unanswered.len() >= usual_silence(legs, silent)
+        && count(capture, legs, talker, late) >= FEWEST_UNANSWERED
+        && !is_listener()
 }
 
 /// The server's last acknowledgement, if it used to send them all the time, and then both ends sent on without any.

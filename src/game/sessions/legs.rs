@@ -35,6 +35,8 @@ pub struct Download {
     pub range: TimeRange,
     pub bytes: u64,
     pub bound: JoinBound,
+    /// It was under way when the capture began. It is no play, but nothing shows it to be a join, so budgets count it.
+    pub(super) is_cut: bool,
 }
 
 /// One conversation's part in one session. A socket that connects again starts a new leg.

@@ -169,7 +169,11 @@ impl Session {
         let span = legs::span(legs);
         let links = [UP, DOWN].map(|way| legs.iter().filter_map(|leg| leg.links[way]).collect());
         let join = Join::of(capture, legs, &outcome);
-        let joined = join.as_ref().map_or(span.start, |it| it.range.end);
+        let loaded = legs[0]
+            .download
+            .as_ref()
+            .map_or(span.start, |it| it.range.end + 1);
+        let joined = join.as_ref().map_or(loaded, |it| it.range.end);
         let last = if outcome.is_unanswered_at_end(span) {
             outcome.end
         } else {
@@ -222,7 +226,7 @@ impl Join {
             .iter()
             .filter(|leg| leg.span.start <= start + LATEST_SOCKET);
         let download = early
-            .filter_map(|leg| leg.download.clone())
+            .filter_map(|leg| leg.download.clone().filter(|it| !it.is_cut))
             .max_by_key(|it| it.range.end);
         if download.is_none() && !legs[0].is_start_seen {
             return None;
@@ -259,8 +263,10 @@ fn conversation_times(
             let mut after_download = leg.span;
             if let Some(download) = &leg.download {
                 let end = download.range.end.min(leg.span.start + longest_excuse);
-                own.joins
-                    .extend((longest_excuse > 0).then_some(TimeRange::new(leg.span.start, end)));
+                own.joins.extend(
+                    (longest_excuse > 0 && !download.is_cut)
+                        .then_some(TimeRange::new(leg.span.start, end)),
+                );
                 after_download.start = download.range.end + 1;
             }
             own.plays.extend(
