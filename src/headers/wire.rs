@@ -79,8 +79,8 @@ pub fn tcp_frame(
     const NO_OPERATION: u8 = 1;
     let mut header = etherparse::TcpHeader::new(from.port(), to.port(), tcp.sequence, u16::MAX);
     header.acknowledgment_number = tcp.acknowledged;
-    [header.syn, header.ack, header.psh, header.fin] =
-        [Tcp::SYN, Tcp::ACK, Tcp::PSH, Tcp::FIN].map(|flag| tcp.flags & flag != 0);
+    [header.syn, header.ack, header.psh, header.fin, header.rst] =
+        [Tcp::SYN, Tcp::ACK, Tcp::PSH, Tcp::FIN, Tcp::RST].map(|flag| tcp.flags & flag != 0);
     header
         .set_options_raw(&[NO_OPERATION; 40][..options_len])
         .map_err(io::Error::other)?;

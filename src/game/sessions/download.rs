@@ -189,14 +189,20 @@ impl<'a> Transfer<'a> {
 
     /// From the first step that is heavy with whole pieces to the last.
     fn flood(&self, usual_file_bytes: u64) -> Option<TimeRange> {
+        /// So many ticks with no piece of the file between them.
+        const PLAY_BEGUN: u32 = 3;
         let (mut flood, mut step, mut bytes) = (None::<TimeRange>, TimeRange::NEVER, 0);
-        let mut last_piece = None;
+        let (mut last_piece, mut ticks_since, mut most_pieces) = (None, 0, 0);
         for burst in bursts(self.sent, self.piece) {
             let start = burst.range.start;
             if start > flood.map_or(self.opened + LATEST_START, |it| it.end + LONGEST_PAUSE) {
                 break;
             }
-            if !burst.is_file {
+            // Once play has begun, a tick may end in a whole piece by chance.
+            let is_chance =
+                flood.is_some() && ticks_since >= PLAY_BEGUN && burst.pieces * 2 < most_pieces;
+            if !burst.is_file || is_chance {
+                ticks_since += 1;
                 // A file's last piece is short, and so its last burst looks like a tick.
                 let is_next = flood.is_some_and(|it| start - it.end < STEP) && burst.pieces > 0;
                 last_piece = last_piece.or(is_next.then_some(burst.range.end));
@@ -214,7 +220,7 @@ impl<'a> Transfer<'a> {
                     flood.map_or(step.start, |it| it.start),
                     burst.range.end,
                 ));
-                last_piece = None;
+                (last_piece, ticks_since, most_pieces) = (None, 0, burst.pieces.max(most_pieces));
             }
         }
         let flood = flood.map(|it| TimeRange::new(it.start, last_piece.unwrap_or(it.end)))?;

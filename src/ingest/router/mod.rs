@@ -354,6 +354,7 @@ impl<'a> Router<'a> {
         let state = match self.reverse(link) {
             Some(first) => LinkState {
                 side: Side::Second,
+                forwarded: ForwardedCopies::default(),
                 tally: CopyCounts::default(),
                 ..self.links[first.index()]
             },
