@@ -6,7 +6,7 @@ use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 use foldhash::HashMap;
 
 use crate::analysis::Measurement;
-use crate::base::units::{TimeRange, kbit};
+use crate::base::units::{kbit, mean_seconds, merge_ranges};
 use crate::capture::LinkId;
 use crate::game::{HostColour, HostId};
 
@@ -265,19 +265,13 @@ fn edges(analysis: &Measurement, nodes: &[TopologyNode]) -> Vec<Edge> {
         // Between players, only what budgets count.
         links.retain(|&(_, link)| is_judged(link) == any_is_judged);
         let kbit_s = [0, 1].map(|side| {
-            let traffic = || {
-                links
-                    .iter()
-                    .filter(|link| link.0 == side)
-                    .map(|link| analysis.rates.link(link.1))
-            };
-            let span = traffic()
-                .map(|it| it.span)
-                .reduce(TimeRange::union)
-                .unwrap_or_default();
-            let bytes = traffic().map(|it| it.ip_bytes).sum::<u64>() as f64;
+            let own = links.iter().filter(|link| link.0 == side);
+            let plays: Vec<_> = own.map(|link| analysis.rates.link_play(link.1)).collect();
+            let stretches =
+                merge_ranges(plays.iter().flat_map(|it| it.stretches.iter().copied()), 0);
+            let bytes = plays.iter().map(|it| it.ip_bytes).sum::<u64>() as f64;
             if analysis.capture().epoch.is_some() {
-                kbit(bytes) / span.mean_seconds()
+                kbit(bytes) / mean_seconds(&stretches)
             } else {
                 f64::NAN
             }

@@ -148,7 +148,12 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
             "At {}, {}{then}.{}",
             show::clock(range.start, 0),
             clauses[0],
-            whom(analysis, range, &involved, &hosts)
+            // A lone disconnect has already named its player.
+            if signals.len() == 1 && kinds == [SignalKind::Disconnect] {
+                String::new()
+            } else {
+                whom(analysis, range, &involved, &hosts)
+            }
         ),
         hosts: if hosts.is_empty() {
             involved.into_iter().collect()

@@ -138,7 +138,7 @@ pub fn page(
         return page;
     }
     page.push(Block::Paragraph(format!(
-        "All game links: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}, with {}. After, there would be {}.",
+        "Game and voice in play: from {} to {} kbit/s, and from {} to {} pkt/s. Before, the verdict was {}, with {}. After, there would be {}.",
         show::decimal(before.kbit_s),
         show::decimal(after.kbit_s),
         show::decimal(before.pkt_s),

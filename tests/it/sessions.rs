@@ -440,3 +440,27 @@ fn a_lag_box_counts_each_packet_once() {
     }
     assert_eq!(game.json()["play"], plain["play"]);
 }
+
+#[test]
+fn a_baseline_without_sessions_still_compares_with_its_own_capture() {
+    let mut game = Match::clean(1);
+    let joined = download(&mut game, player(3), 5.0, [200, 8], 0.02);
+    game.plays(player(3), server(), joined + 0.1..20.0).stream(
+        server(),
+        player(3),
+        15.0,
+        20.03..28.0,
+        state,
+    );
+    let mut old = game.json();
+    old.as_object_mut().unwrap().remove("sessions");
+    (old["findings"], old["play"]["kbit_s"]) = (json!([]), json!(1.0));
+    let desk = Desk::new();
+    desk.put("a.pcapng", game.pcap());
+    desk.put("old.json", old.to_string());
+    let outcome = desk.run("compare old.json a.pcapng --max-increase 0 --max-peak-increase 0 --fail-on warning --format json");
+    assert_eq!(
+        (outcome.status, &outcome.json()["change_percent"]),
+        (0, &json!(0.0))
+    );
+}

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use crate::cli::common::tell;
 use crate::live::{self, SecondSummary, Update};
+use crate::rules::RuleId;
 
 /// The format in which `watch` prints its updates.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -19,8 +20,8 @@ pub(super) enum WatchFormat {
 pub(super) enum Display {
     /// Redrawn in place.
     Terminal(indicatif::ProgressBar),
-    /// A page now and then, and when it was last written.
-    Log(Option<Instant>),
+    /// A page now and then, or as soon as a player is dropped: when it was last written, and how many were by then.
+    Log(Option<(Instant, usize)>),
     /// The last line waits for the final verdict.
     Json(Option<SecondSummary>),
 }
@@ -60,14 +61,17 @@ impl Display {
                 is_styled,
             )
         };
+        let findings = update.standing.findings.iter();
+        let drops = findings
+            .filter(|it| it.rule == RuleId::Disconnected.name())
+            .count();
+        let is_due = |(time, told): (Instant, usize)| time.elapsed() >= LOG_EVERY || drops > told;
         match self {
             Self::Terminal(bar) => bar.set_message(page(
                 anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never,
             )),
-            Self::Log(last)
-                if !update.is_behind && last.is_none_or(|last| last.elapsed() >= LOG_EVERY) =>
-            {
-                *last = Some(Instant::now());
+            Self::Log(last) if !update.is_behind && last.is_none_or(is_due) => {
+                *last = Some((Instant::now(), drops));
                 writeln!(io::stderr(), "{}", page(false))?;
             }
             Self::Log(_) => {}

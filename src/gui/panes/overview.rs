@@ -15,6 +15,7 @@ use crate::gui::widgets::time_axis::TimeAxis;
 use crate::gui::widgets::{self, fitted, picture, tooltip};
 use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Layer, Scope};
+use crate::render::{Chart, Series, Tint};
 use crate::story::{Incident, Phase};
 
 /// More would hide the strip. The keys still step through all.
@@ -105,7 +106,16 @@ fn load((study, columns): &(Study, usize)) -> Line {
     };
     let line_of = vec![Some(0); study.capture.links.len()];
     let plan = SeriesSpec::bandwidth(scope.range, *columns);
-    plan.of_links(scope, Layer::Ip, 1, &line_of).remove(0)
+    let line = plan.of_links(scope, Layer::Ip, 1, &line_of).remove(0);
+    let mut chart = Chart::new("", None, "", vec![Series::new("", Tint::After, line)]);
+    chart.shade_joins(&study.game, &plan, study.game.game_links());
+    // A join is cut off just above play, which it would otherwise flatten.
+    let top = chart.bounds().1;
+    chart.series[0]
+        .points
+        .iter()
+        .map(|&[x, y]| [x, y.min(top)])
+        .collect()
 }
 
 fn gestures(ui: &Ui, response: &Response, axis: TimeAxis, scene: &Scene) {

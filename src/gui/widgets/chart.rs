@@ -50,7 +50,13 @@ impl Canvas {
             let [left, right] = join.map(|value| self.x(value));
             let band =
                 Rect::from_x_y_ranges(left..=right, self.rect.y_range()).intersect(self.rect);
-            paint_band(ui, band, colours(ui).weak.gamma_multiply(0.14), "joining");
+            paint_band(
+                ui,
+                band,
+                colours(ui).weak.gamma_multiply(0.14),
+                "joining",
+                Align2::CENTER_TOP,
+            );
         }
     }
 
@@ -219,16 +225,13 @@ impl Canvas {
 }
 
 /// A shaded stretch of time, with its name where that fits.
-pub(crate) fn paint_band(ui: &Ui, band: Rect, colour: Color32, name: &str) {
+pub(crate) fn paint_band(ui: &Ui, band: Rect, colour: Color32, name: &str, align: Align2) {
     let painter = ui.painter_at(band);
     painter.rect_filled(band, 0, colour);
     let text = painter.layout_no_wrap(name.to_owned(), theme::SMALL, colours(ui).weak);
     if text.size().x + 6.0 < band.width() {
         painter.galley(
-            pos2(
-                band.right() - text.size().x - 3.0,
-                band.bottom() - text.size().y,
-            ),
+            align.align_size_within_rect(text.size(), band).min,
             text,
             colours(ui).weak,
         );

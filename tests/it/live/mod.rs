@@ -230,6 +230,24 @@ fn a_download_at_joining_is_no_failure_while_it_lasts() {
 }
 
 #[test]
+fn a_dropped_player_is_announced_within_three_seconds() {
+    let announces = |now: f64| {
+        let mut game = Match::new(4);
+        game.plays(player(1), server(), 0.0..now)
+            .plays(player(2), server(), 0.0..20.0);
+        game.stream(server(), player(2), 15.0, 20.03..now, |_, random| {
+            noise(random, 150..250)
+        });
+        let last = updates(as_pcap(&game.sorted()), "").pop().unwrap();
+        last.standing
+            .findings
+            .iter()
+            .any(|it| it.rule == "disconnected" && it.message.starts_with("Player 2"))
+    };
+    assert_eq!([21.5, 22.3].map(announces), [false, true]);
+}
+
+#[test]
 fn the_newest_minute_has_the_loss_and_messages_of_the_file() {
     for name in [
         "enet_loss_delay.pcap",

@@ -244,7 +244,7 @@ pub(super) fn capture(ui: &mut Ui, scene: &Scene) {
         ("Range", scene.clock.range(analysis.range)),
         ("IP packets", show::count(analysis.scope().packet_count())),
         (
-            "Game links",
+            "Total in play",
             total.map_or("none".to_owned(), |it| {
                 format!(
                     "{} kbit/s, {} pkt/s",

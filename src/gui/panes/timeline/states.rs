@@ -34,6 +34,7 @@ pub(super) fn paint(ui: &Ui, axis: TimeAxis, lane: &Lane, scene: &Scene) {
                     .intersect(axis.rect.shrink2(egui::vec2(0.0, 1.0))),
                 colour,
                 state.into(),
+                Align2::CENTER_BOTTOM,
             );
         }
         let outcome = &session.outcome;
