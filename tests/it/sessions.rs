@@ -8,6 +8,7 @@ use wiregrove::base::progress::Progress;
 use wiregrove::headers::Tcp;
 
 use crate::support::*;
+use wiregrove::capture::ConnectionEvent;
 
 fn endings(report: &Value) -> Value {
     let sessions = list(&report["sessions"]).iter();
@@ -463,4 +464,98 @@ fn a_baseline_without_sessions_still_compares_with_its_own_capture() {
         (outcome.status, &outcome.json()["change_percent"]),
         (0, &json!(0.0))
     );
+}
+
+#[test]
+fn a_large_message_early_in_play_is_no_join() {
+    let mut game = Match::clean(1);
+    game.plays(player(3), server(), 1.0..40.0);
+    for (second, piece) in (4..40)
+        .step_by(5)
+        .flat_map(|second| (0..20).map(move |piece| (second, piece)))
+    {
+        game.udp(
+            f64::from(second) + 0.01 + f64::from(piece) * 0.0001,
+            server(),
+            player(3),
+            &[7; 1200],
+        );
+    }
+    assert!(game.json()["sessions"][2]["join_bound"].is_null());
+}
+
+/// Each recording's first packets are its library's handshake, so all of its sessions have a join.
+#[test]
+fn real_handshakes_are_named() {
+    for name in ["dtls", "gns", "netcode", "raknet"] {
+        let file = std::fs::read(in_project(&format!("tests/transports/{name}.pcap.gz"))).unwrap();
+        let analysis = analyse(&file, "");
+        let sessions = &analysis.game().sessions;
+        assert_eq!(sessions.len(), 2, "{name}");
+        for session in sessions {
+            let first = analysis.capture().packets_of(session.links[0][0]).at(0);
+            assert!(
+                first.event() == Some(ConnectionEvent::Handshake) && session.join.is_some(),
+                "{name}"
+            );
+        }
+    }
+}
+
+/// A goodbye, as the library's source lays it out, is put after a recording of that library.
+#[test]
+fn goodbyes_close_a_session_with_their_reasons() {
+    let goodbyes: [(&str, &[u8], Option<&str>); 8] = [
+        (
+            "transports/netcode",
+            &[
+                0x16, 200, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
+            ],
+            None,
+        ),
+        (
+            "transports/gns",
+            &[36, 7, 0, 0x12, 2, b'n', b'o', 0x18, 0xe9, 0x07],
+            Some("code 1001"),
+        ),
+        ("transports/raknet", &[0x84, 0, 1, 0, 0, 0, 8, 0x15], None),
+        (
+            "transports/dtls",
+            &[21, 0xfe, 0xfd, 0, 1, 0, 0, 0, 0, 9, 0, 0, 2, 1, 0],
+            None,
+        ),
+        (
+            "engines/godot4",
+            &[0, 0, 0x44, 0xff, 0, 0, 0, 0, 0, 42],
+            Some("code 42"),
+        ),
+        ("engines/litenetlib2", &[8, 0, 0, 0, 0, 0, 0, 0, 0], None),
+        (
+            "engines/lidgren",
+            &[135, 0, 0, 24, 0, 2, b'n', b'o'],
+            Some("with a message"),
+        ),
+        ("engines/mirror", &[2, 0, 0, 0, 0, 5], None),
+    ];
+    for (name, goodbye, reason) in goodbyes {
+        let source = analyse(
+            &std::fs::read(in_project(&format!("tests/{name}.pcap.gz"))).unwrap(),
+            "",
+        );
+        let (capture, mut game) = (source.capture(), Match::new(1));
+        let down = source.game().sessions[0].links[1][0];
+        let mut last = 0.0;
+        capture.revisit(capture.conversation_of(down), |packet, seen| {
+            let ends = if packet.link == down {
+                [server(), player(1)]
+            } else {
+                [player(1), server()]
+            };
+            last = packet.time as f64 / 1e9;
+            game.udp(last, ends[0], ends[1], seen.payload);
+        });
+        let report = game.udp(last + 0.01, server(), player(1), goodbye).json();
+        assert_eq!(endings(&report), json!([["closed", "server"]]), "{name}");
+        assert_eq!(report["sessions"][0]["reason"].as_str(), reason, "{name}");
+    }
 }

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::legs::{DOWN, Download, JoinBound, Leg, UP};
 use crate::base::units::{
-    MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, quantile, seconds, share,
+    END_OF_TIME, MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, quantile,
+    seconds, share,
 };
 use crate::capture::{Capture, Packet, Packets};
 use crate::game::rhythm::{BURST_GAP, Rhythm};
@@ -227,7 +228,27 @@ impl<'a> Transfer<'a> {
         let file_bytes = bursts(self.sent.within(flood), self.piece)
             .filter(|it| it.is_file)
             .map(|it| it.bytes);
-        (file_bytes.sum::<u64>() >= SMALLEST_DOWNLOAD).then_some(flood)
+        (file_bytes.sum::<u64>() >= SMALLEST_DOWNLOAD && !self.is_large_message(flood))
+            .then_some(flood)
+    }
+
+    /// Whether a brief flood is only a large message of play: the sender was already ticking, and it is small or comes again.
+    fn is_large_message(&self, flood: TimeRange) -> bool {
+        const TICKS: u32 = 8;
+        let before = TimeRange::new(self.opened, flood.start - 1);
+        if flood.len() >= SHORTEST_FIGHT
+            || before.len() < STEP
+            || Rhythm::of(self.sent.within(before), 0).sends < TICKS
+        {
+            return false;
+        }
+        let bytes = self.sent.within(flood).ip_bytes();
+        let mut later = bursts(
+            self.sent
+                .within(TimeRange::new(flood.end + LONGEST_PAUSE, END_OF_TIME)),
+            self.piece,
+        );
+        bytes < LARGEST_TICK || later.any(|it| it.bytes * 2 > bytes)
     }
 
     fn weigh(&self, flood: TimeRange, usual: Habits) -> FloodEvidence {

@@ -66,11 +66,18 @@ impl Leg {
         })
     }
 
-    /// When the handshake was over: at the server's first packet that is no part of it.
+    /// When the handshake was over: at the server's first data, or, if that is long in coming, at its first other packet.
     pub(super) fn connected(&self, capture: &Capture) -> Nanos {
-        let mut answers = self.packets(capture, DOWN).iter();
-        let first = answers.find(|packet| packet.event().is_none());
-        first.map_or(self.span.start, |packet| packet.time)
+        let mut answers = self
+            .packets(capture, DOWN)
+            .iter()
+            .filter(|it| it.event().is_none())
+            .peekable();
+        let first = answers.peek().map_or(self.span.start, |it| it.time);
+        let data = answers
+            .take_while(|it| it.time - first < SHORTEST_PAUSE)
+            .find(|it| it.carries_data());
+        data.map_or(first, |it| it.time)
     }
 
     pub(super) fn has_event(&self, way: usize, wanted: ConnectionEvent) -> bool {

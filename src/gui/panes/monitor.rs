@@ -11,6 +11,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::typed_ahead;
 use crate::gui::widgets::{fitted, legend};
 use crate::live::{HostMeter, LiveSummary};
+use crate::rules::RuleId;
 
 const ROW: f32 = 36.0;
 const NAME_WIDTH: f32 = 92.0;
@@ -126,6 +127,15 @@ fn contents(ui: &mut Ui, standing: &LiveSummary) {
         |ui| ui.label(verdict),
         |ui| ui.weak(show::clock(standing.now, 0)),
     );
+    let drops = standing
+        .findings
+        .iter()
+        .filter(|it| it.rule == RuleId::Disconnected.name());
+    if let Some(newest) = drops.max_by_key(|it| it.range.start) {
+        ui.add(
+            egui::Label::new(egui::RichText::new(&newest.message).color(colours.error)).truncate(),
+        );
+    }
     let (_, head) = ui.allocate_space(vec2(ui.available_width(), 18.0));
     let at = |x: f32| pos2(x, head.center().y);
     let (bars, rates) = (head.left() + NAME_WIDTH, head.right() - FIGURE_WIDTH);
