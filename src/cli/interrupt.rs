@@ -97,7 +97,7 @@ mod system {
         };
     }
 
-    pub(super) fn install() {
+    pub(crate) fn install() {
         on_event!(ctrl_c, super::on_ctrl_c()).ok();
         on_event!(ctrl_break, super::on_ctrl_c()).ok();
     }
