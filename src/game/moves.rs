@@ -34,8 +34,8 @@ impl Uplink<'_> {
         let last = self.packets.slice(len.saturating_sub(LAST_PACKETS)..len);
         let usual_gap = last.span().unwrap_or_default().len() / LAST_PACKETS as Nanos;
         let lens = || last.iter().map(Packet::payload_len);
-        let is_alike = lens().any(|it| it <= first.payload_len())
-            && lens().any(|it| it >= first.payload_len());
+        let is_alike = lens().any(|it| it * 7 / 8 <= first.payload_len())
+            && lens().any(|it| it * 9 / 8 >= first.payload_len());
         let has_parted = self.conversation.links().any(|link| {
             let mut packets = capture.packets_of(link).iter().rev().take(LAST_PACKETS);
             packets.any(|it| it.event().is_some())

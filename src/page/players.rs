@@ -4,7 +4,7 @@ use super::parts::push_table;
 use super::tables::host_cell;
 use crate::analysis::Analysis;
 use crate::base::show;
-use crate::base::units::{SECOND, TimeRange, seconds};
+use crate::base::units::{SECOND, seconds};
 use crate::game::Session;
 use crate::render::{Block, Cell, Page, Table};
 
@@ -67,10 +67,8 @@ fn left(session: &Session) -> String {
 pub(crate) fn longest_join(analysis: &Analysis) -> Option<String> {
     let joins = analysis
         .sessions()
-        .filter_map(|(_, it)| Some((it, it.join.as_ref()?.range, it.download()?)));
-    let (session, range, download): (_, TimeRange, _) = joins
-        .filter(|it| it.1.len() >= SECOND)
-        .max_by_key(|it| it.1.len())?;
+        .filter_map(|(_, it)| Some((it, it.join.as_ref()?.duration(), it.download()?)));
+    let (session, took, download) = joins.filter(|it| it.1 >= SECOND).max_by_key(|it| it.1)?;
     let costliest = crate::metrics::messages::costliest_of_join(analysis.scope(), session);
     let names: Vec<String> = costliest.into_iter().map(|it| it.0.to_owned()).collect();
     let types = if names.is_empty() {
@@ -81,7 +79,7 @@ pub(crate) fn longest_join(analysis: &Analysis) -> Option<String> {
     Some(format!(
         "The longest join, {}'s, took {}, bounded by {}.{types}",
         analysis.game().name(session.player),
-        show::duration(range.len()),
+        show::duration(took),
         download.bound
     ))
 }

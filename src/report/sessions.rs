@@ -21,7 +21,7 @@ pub(crate) struct SessionRecord {
     start_s: f64,
     play_s: Option<f64>,
     end_s: f64,
-    /// From its start to the end of its download.
+    /// From its start to the end of its download, any wait in a lobby aside.
     pub join_s: Option<f64>,
     pub join_bytes: Option<u64>,
     join_bound: Option<String>,
@@ -76,7 +76,7 @@ impl SessionRecord {
             end_s: seconds(outcome.end),
             join_s: join
                 .filter(|_| !outcome.has_failed)
-                .map(|it| seconds(it.range.len())),
+                .map(|it| seconds(it.duration())),
             join_bytes: join.map(|it| it.bytes),
             join_bound: session.download().map(|it| bound(it.bound).to_owned()),
             join_messages: costliest.into_iter().flatten().map(record).collect(),

@@ -252,7 +252,7 @@ fn a_server_that_stops_drops_all_together_but_the_end_of_a_playtest_is_no_fault(
     assert_eq!(endings(&crash), json!([timeout, timeout, timeout]));
     assert!(said(&crash, "disconnected").contains("Everybody was dropped together, 3 players"));
     assert_eq!(crash["incidents"][0]["kinds"], json!(["disconnect"]));
-    assert_eq!(said(&stops_at(36.5), "disconnected"), "");
+    assert_eq!(said(&stops_at(37.5), "disconnected"), "");
 }
 
 #[test]
@@ -430,6 +430,12 @@ fn expected_players_must_play_and_stay() {
             .stream(server(), player(3), 1.0, 0.1..40.0, ping);
     };
     assert_eq!(verdict(&idles), "inconclusive");
+    let freezes = |game: &mut Match| {
+        game.stream(server(), player(3), 15.0, 0.0..40.0, state)
+            .stream(player(3), server(), 15.0, 0.0..15.0, input)
+            .stream(player(3), server(), 15.0, 23.0..40.0, input);
+    };
+    assert_eq!(verdict(&freezes), "inconclusive");
 }
 
 #[test]
@@ -558,4 +564,30 @@ fn goodbyes_close_a_session_with_their_reasons() {
         assert_eq!(endings(&report), json!([["closed", "server"]]), "{name}");
         assert_eq!(report["sessions"][0]["reason"].as_str(), reason, "{name}");
     }
+}
+
+#[test]
+fn a_level_may_come_after_a_lobby_or_over_tcp_and_may_break_off() {
+    let mut game = Match::clean(1);
+    let ping = |_, random: &mut Rng| noise(random, 8..9);
+    game.stream(player(3), server(), 1.0, 1.0..18.0, ping)
+        .stream(server(), player(3), 1.0, 1.1..18.0, ping);
+    let joined = download(&mut game, player(3), 18.0, [400, 8], 0.02);
+    game.plays(player(3), server(), joined + 0.1..40.0);
+    let level = (0..300).map(|piece| (2.0 + f64::from(piece) / 100.0, 1, vec![7; 1400]));
+    game.connection([player(4), at("10.0.0.1:7900")], level)
+        .plays(player(4), server(), 5.5..40.0);
+    download(&mut game, player(5), 10.0, [150, 8], 0.02);
+    let report = json(&game.pcap(), "[budget]\nplayer_down = 100");
+    let [lobby, tcp, broken] = [2, 3, 4].map(|at| &report["sessions"][at]);
+    assert_near(&lobby["join_bytes"], 400.0 * 1228.0, 1.0);
+    assert_near(&tcp["join_bytes"], 300.0 * 1440.0, 1.0);
+    assert!(
+        lobby["join_s"].as_f64() < Some(1.5) && broken["play_s"].is_null(),
+        "{lobby} {broken}"
+    );
+    assert_eq!(
+        (&report["verdict"], &report["play"]["players"]),
+        (&json!("pass"), &json!(4))
+    );
 }

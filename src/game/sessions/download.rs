@@ -4,7 +4,7 @@
 
 use rayon::prelude::*;
 
-use super::legs::{DOWN, Download, JoinBound, Leg, UP};
+use super::legs::{DOWN, Download, JoinBound, LONGEST_HANDOVER, Leg, UP};
 use crate::base::units::{
     END_OF_TIME, MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, quantile,
     seconds, share,
@@ -88,6 +88,27 @@ fn piece_len(early: Packets) -> Option<u32> {
     })
 }
 
+/// How long a sender sends only small, rare packets after its handshake, if that is too long for a download to follow.
+fn lobby_wait(sent: Packets, opened: Nanos) -> Nanos {
+    const KEEP_ALIVE_PAYLOAD: u32 = 100;
+    const KEEP_ALIVES_A_SECOND: usize = 3;
+    let mut later = sent
+        .iter_from(opened + SECOND)
+        .filter(|it| it.carries_data())
+        .enumerate();
+    let is_lively = |(count, it): &(usize, Packet)| {
+        it.payload_len() > KEEP_ALIVE_PAYLOAD
+            || *count > KEEP_ALIVES_A_SECOND * ((it.time - opened) / SECOND) as usize
+    };
+    let has_begun = sent.within(TimeRange::new(0, opened + SECOND)).ip_bytes() >= SMALLEST_DOWNLOAD;
+    let wait = later.find(is_lively).map_or(0, |it| it.1.time - opened);
+    if has_begun || wait < LATEST_START {
+        0
+    } else {
+        wait
+    }
+}
+
 /// How both ends send in play.
 #[derive(Clone, Copy)]
 struct Habits {
@@ -106,8 +127,10 @@ struct Transfer<'a> {
     sent: Packets<'a>,
     answers: Packets<'a>,
     piece: u32,
-    /// When both ends had been heard.
+    /// When both ends had been heard, and any wait was over.
     opened: Nanos,
+    /// How much later than that the sender left off idling, as in a lobby.
+    wait: Nanos,
     reference: TimeRange,
 }
 
@@ -126,12 +149,15 @@ impl<'a> Transfer<'a> {
         let opened = leg.heard.iter().flatten().map(|it| it.start).max()?;
         let end = leg.heard.iter().flatten().map(|it| it.end).min()?;
         let sent = leg.packets(capture, way);
+        let wait = lobby_wait(sent, opened);
+        let opened = opened + wait;
         let reference = ((end - leg.span.start) / 4).min(LONGEST_REFERENCE);
         Some(Self {
             sent,
             answers: leg.packets(capture, if way == UP { DOWN } else { UP }),
             piece: piece_len(sent.within(TimeRange::new(0, opened + LATEST_START)))?,
             opened,
+            wait,
             reference: TimeRange::new(end - reference, end),
         })
     }
@@ -285,7 +311,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    /// While a live link has sent little but its download, there is no play to hold that against. Whole pieces that
+    /// Where a link has sent little but its download, since it is live or broke off, there is no play to hold that against. Whole pieces that
     /// keep no beat are taken for one until there is.
     fn unfinished(&self, longest: Nanos) -> Option<TimeRange> {
         let flood = self
@@ -303,6 +329,7 @@ impl<'a> Transfer<'a> {
             range,
             bytes: sent.ip_bytes(),
             bound: self.bound(range),
+            wait: self.wait,
             is_cut: false,
         }
     }
@@ -338,7 +365,7 @@ impl<'a> Transfer<'a> {
             Some(trip) if is_waiting && gap > 2 * trip + TICKS => {
                 JoinBound::Pacing { packets, gap }
             }
-            Some(trip) if is_waiting && gap * 2 >= trip => JoinBound::Window {
+            Some(trip) if is_waiting && gap * 4 >= trip * 3 => JoinBound::Window {
                 packets,
                 round_trip: gap,
             },
@@ -369,7 +396,8 @@ fn own_download(
 ) -> Option<(Download, Option<Example>)> {
     let transfer = Transfer::of(capture, leg, way)?;
     let is_cut = !transfer.is_called(leg);
-    if capture.is_live()
+    let is_broken_off = leg.is_start_seen && leg.span.end < capture.span().end - LATEST_START;
+    if (capture.is_live() || is_broken_off)
         && !is_cut
         && let Some(flood) = transfer.unfinished(longest)
     {
@@ -434,4 +462,13 @@ pub(super) fn find_all(capture: &Capture, legs: &mut [Leg], longest: Nanos) {
         let open = legs.par_iter_mut().filter(|leg| leg.download.is_none());
         open.for_each(|leg| leg.download = like_download(capture, leg, example));
     }
+}
+
+/// What a TCP connection brings before its session's play starts on UDP is a download, whatever follows it.
+pub(super) fn before_play(capture: &Capture, leg: &Leg, udp_start: Nanos) -> Option<Download> {
+    let transfer = Transfer::of(capture, leg, DOWN).filter(|_| leg.is_tcp && leg.is_start_seen)?;
+    let flood = transfer
+        .flood(0)
+        .filter(|it| it.start < udp_start && it.end < udp_start + LONGEST_HANDOVER)?;
+    Some(transfer.download(flood))
 }

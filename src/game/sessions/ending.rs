@@ -223,6 +223,7 @@ fn count(capture: &Capture, legs: &[Leg], way: usize, range: TimeRange) -> usize
 pub(super) fn judge(
     capture: &Capture,
     legs: &[Leg],
+    beside: &[Leg],
     has_two_way: bool,
     closed_ports: &ClosedPorts,
 ) -> Outcome {
@@ -263,7 +264,11 @@ pub(super) fn judge(
     } else {
         (DOWN, UP)
     };
-    let close = first_close(capture, legs, lasts[silent] - PARTING, closed_ports);
+    let from = lasts[silent] - PARTING;
+    // A connection beside the game ends it only if it is closed as the game stops.
+    let beside = first_close(capture, beside, from, closed_ports)
+        .filter(|it| it.packet.time <= lasts[silent] + SECOND && it.by == PARTIES[silent]);
+    let close = first_close(capture, legs, from, closed_ports).or(beside);
     let unanswered = TimeRange::new(
         lasts[silent] + 1,
         close.map_or(lasts[talker], |it| it.packet.time),
@@ -381,6 +386,10 @@ pub(super) fn find_drops(capture: &Capture, sessions: &mut [Session]) {
         outcome.is_dropped = !outcome.has_failed
             && match outcome.ending {
                 _ if outcome.last_ack.is_some() => true,
+                // A server is stopped just before its bots, if at all.
+                Ending::Timeout if outcome.by == Some(Party::Server) => {
+                    goes_on || capture.span().end - outcome.end > PARTING
+                }
                 Ending::Timeout => goes_on,
                 // Bots are killed when a playtest is over.
                 Ending::Closed if outcome.by == Some(Party::Player) => {

@@ -8,12 +8,15 @@ use rayon::prelude::*;
 use super::trace::{KeepAliveLimits, LinkTrace, SHORTEST_PAUSE};
 use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, ConnectionEvent, ConversationId, LinkId, Packet, Packets};
-use crate::game::{Class, Game, HostId};
-use crate::headers::Endpoint;
+use crate::game::{Class, ClassSignal, Classification, Game, HostId};
+use crate::headers::{Endpoint, Transport};
 
 /// Positions in a leg's pairs: from the player, and to it.
 pub(super) const UP: usize = 0;
 pub(super) const DOWN: usize = 1;
+
+/// A player who logs in or loads over TCP starts to play over UDP within this time.
+pub(super) const LONGEST_HANDOVER: Nanos = 5 * SECOND;
 
 /// What bounded the speed of a download.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +38,8 @@ pub struct Download {
     pub range: TimeRange,
     pub bytes: u64,
     pub bound: JoinBound,
+    /// How long the player idled in a lobby before it.
+    pub wait: Nanos,
     /// It was under way when the capture began. It is no play, but nothing shows it to be a join, so budgets count it.
     pub(super) is_cut: bool,
 }
@@ -56,6 +61,9 @@ pub(super) struct Leg {
     pub is_start_seen: bool,
     /// It carries on another conversation from a new socket.
     is_moved: bool,
+    pub is_tcp: bool,
+    /// It is not taken for the game, so it only tells of its session's join and ending.
+    pub is_beside: bool,
     pub download: Option<Download>,
 }
 
@@ -114,6 +122,7 @@ struct PlayerView {
     links: [Option<LinkId>; 2],
     span: TimeRange,
     is_play: bool,
+    is_beside: bool,
 }
 
 fn views(capture: &Capture, game: &Game) -> Vec<PlayerView> {
@@ -123,10 +132,21 @@ fn views(capture: &Capture, game: &Game) -> Vec<PlayerView> {
             capture.link(conversation.first),
             game.route(conversation.first),
         );
-        if route.class != Class::Game {
+        let Classification {
+            is_play, evidence, ..
+        } = game.classifications()[id.index()];
+        let is_beside = route.class != Class::Game;
+        // A player's own TCP connection to its server, which may bring the level or the goodbye.
+        let is_own_tcp = || {
+            link.transport == Transport::TCP
+                && game.host(route.from).role.is_player()
+                && game.host(route.to).role.is_hub()
+                && !evidence.is_identified()
+                && !evidence.has_any(&[ClassSignal::ServicePort, ClassSignal::Web])
+        };
+        if is_beside && !is_own_tcp() {
             continue;
         }
-        let is_play = game.classifications()[id.index()].is_play;
         let (first, answer) = (Some(conversation.first), conversation.answer);
         let ends = [
             (route.from, route.to, link.from, [first, answer]),
@@ -145,6 +165,7 @@ fn views(capture: &Capture, game: &Game) -> Vec<PlayerView> {
                     links,
                     span: capture.span_of(conversation),
                     is_play,
+                    is_beside,
                 });
             }
         }
@@ -170,6 +191,9 @@ fn keep_alive_limits(
     let mut busiest: HashMap<Option<HostId>, (f64, f64)> = HashMap::default();
     for view in views {
         let most = busiest.entry(view.server).or_default();
+        if view.is_beside {
+            continue;
+        }
         for packets in view
             .links
             .into_iter()
@@ -193,7 +217,7 @@ pub(super) fn all(capture: &Capture, game: &Game, moved: &HashSet<ConversationId
     let cut = |view: &PlayerView| {
         let mut legs = view.legs(capture, limits[&view.server]);
         legs[0].is_moved = moved.contains(&view.conversation);
-        legs.retain(|leg| view.is_play || is_failed_attempt(capture, leg));
+        legs.retain(|leg| view.is_play || view.is_beside || is_failed_attempt(capture, leg));
         legs
     };
     let mut legs: Vec<Leg> = views.par_iter().flat_map_iter(cut).collect();
@@ -213,7 +237,7 @@ fn is_failed_attempt(capture: &Capture, leg: &Leg) -> bool {
     let tries = leg.packets(capture, UP);
     match leg.heard[DOWN] {
         // A server closes a health check too, so on TCP only a reset of the very first packet is a refusal.
-        Some(_) if tries.iter().any(Packet::is_tcp) => {
+        Some(_) if leg.is_tcp => {
             tries.iter().all(Packet::opens_connection)
                 && leg
                     .packets(capture, DOWN)
@@ -287,11 +311,26 @@ impl PlayerView {
                 lively: lively.filter(|run| !run.is_empty()).collect(),
                 is_start_seen: has_handshake || span.start > capture.span().start + LONGEST_TICK,
                 is_moved: false,
+                is_tcp: packets
+                    .iter()
+                    .any(|it| it.iter().next().is_some_and(Packet::is_tcp)),
+                is_beside: self.is_beside,
                 download: None,
             }
         };
         (0..starts.len()).map(leg).collect()
     }
+}
+
+/// An end that sends so many packets in the shortest pause sends steadily.
+const STEADY_PACKETS: usize = 4;
+
+/// Whether a pause is out of character: its sender was steady just before, and seldom pauses.
+pub(super) fn is_outage(packets: Packets, pauses: &[TimeRange], pause: TimeRange) -> bool {
+    const PACKETS_FOR_A_PAUSE: usize = 50;
+    let before = TimeRange::new(pause.start - SHORTEST_PAUSE, pause.start);
+    pauses.len() * PACKETS_FOR_A_PAUSE < packets.len()
+        && packets.within(before).len() >= STEADY_PACKETS
 }
 
 /// When a player connected anew from the same socket.
@@ -317,18 +356,22 @@ fn reconnections(packets: [Packets; 2], traces: &[LinkTrace; 2]) -> Vec<Nanos> {
             starts.push(packet.time);
         }
     }
-    // With no handshake to read: a steady player fell silent, and the server sent on, gave up, and was called again.
+    // With no handshake to read: a steady player fell silent, and came back after the server had given up, or to a new download.
     for pause in &traces[UP].pauses {
-        const STEADY_PACKETS: usize = 4;
-        let before = TimeRange::new(pause.start - SHORTEST_PAUSE, pause.start);
+        const SMALLEST_LEVEL: u64 = 64_000;
         let unanswered = packets[DOWN].within(TimeRange::new(pause.start, pause.end - 1));
         let has_given_up = |sent: TimeRange| {
             sent.end - pause.start >= SHORTEST_PAUSE && pause.end - sent.end >= SHORTEST_PAUSE
         };
-        if traces[UP].pauses.len() * 20 < packets[UP].len()
-            && packets[UP].within(before).len() >= STEADY_PACKETS
-            && unanswered.len() >= STEADY_PACKETS
-            && unanswered.span().is_some_and(has_given_up)
+        let sent = |start: Nanos| {
+            packets[DOWN]
+                .within(TimeRange::new(start, start + SECOND))
+                .ip_bytes()
+        };
+        let loads_again = || sent(pause.end) > SMALLEST_LEVEL.max(4 * sent(pause.start - SECOND));
+        if is_outage(packets[UP], &traces[UP].pauses, *pause)
+            && (unanswered.len() >= STEADY_PACKETS && unanswered.span().is_some_and(has_given_up)
+                || loads_again())
         {
             starts.push(pause.end);
         }
@@ -346,10 +389,13 @@ pub(super) fn by_session(legs: Vec<Leg>) -> Vec<Vec<Leg>> {
     let mut latest: BTreeMap<HostId, (usize, TimeRange)> = BTreeMap::new();
     for leg in legs {
         let own = leg.presence();
-        let belongs = |(_, presence): &&mut (usize, TimeRange)| {
+        let belongs = |(at, presence): &&mut (usize, TimeRange)| {
             let shared = presence.intersection(own);
             let needed = SHORTEST_PAUSE.min(own.len().min(presence.len()) / 2);
-            leg.is_moved || !shared.is_empty() && shared.len() >= needed
+            let follows_login = !leg.is_tcp
+                && own.start - presence.end < LONGEST_HANDOVER
+                && sessions[*at].iter().all(|it| it.is_tcp);
+            leg.is_moved || follows_login || !shared.is_empty() && shared.len() >= needed
         };
         match latest.get_mut(&leg.player).filter(belongs) {
             Some((at, presence)) => {

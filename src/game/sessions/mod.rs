@@ -17,12 +17,12 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{Game, HostId};
-use crate::base::units::{Nanos, SECOND, TimeRange, from_seconds, merge_ranges};
+use crate::base::units::{Nanos, SECOND, TimeRange, from_seconds, merge_ranges, ranges_between};
 use crate::capture::{Capture, ConversationId, LinkId};
 use crate::headers::Endpoint;
 pub use ending::{Ending, Outcome, PLAYTEST_END, Party};
 pub use headcount::Headcount;
-use legs::{DOWN, Leg, UP};
+use legs::{DOWN, LONGEST_HANDOVER, Leg, UP};
 pub use legs::{Download, JoinBound};
 use trace::SHORTEST_IDLE;
 
@@ -126,27 +126,77 @@ pub(super) fn find(
     }
     let closed_ports = ending::closed_ports(capture, game);
     let longest_excuse = from_seconds(game.corrections.join_seconds);
-    let of_match = |(_, mut legs): (_, Vec<Leg>)| {
-        download::find_all(capture, &mut legs, longest_excuse);
-        let groups = legs::by_session(legs);
-        let has_two_way = groups
-            .iter()
-            .flatten()
-            .any(|leg| !leg.heard.contains(&None));
-        let has_steady = groups.iter().any(|legs| !lively_runs(legs).is_empty());
-        let session = |legs: &Vec<Leg>| {
-            let outcome = ending::judge(capture, legs, has_two_way, &closed_ports);
-            Session::new(capture, legs, outcome, has_steady)
-        };
-        let mut sessions: Vec<Session> = groups.iter().map(session).collect();
-        ending::find_drops(capture, &mut sessions);
-        sessions.into_iter().zip(groups).collect::<Vec<_>>()
-    };
+    let of_match =
+        |(_, legs): (_, Vec<Leg>)| of_match(capture, legs, &closed_ports, longest_excuse);
     let mut all: Vec<(Session, Vec<Leg>)> =
         matches.into_par_iter().flat_map_iter(of_match).collect();
     all.sort_by_key(|(session, _)| (session.span.start, session.player));
     let times = conversation_times(capture, game, &all, longest_excuse);
     (all.into_iter().map(|(session, _)| session).collect(), times)
+}
+
+/// One match's sessions, each with its legs.
+fn of_match(
+    capture: &Capture,
+    mut legs: Vec<Leg>,
+    closed_ports: &ending::ClosedPorts,
+    longest_excuse: Nanos,
+) -> Vec<(Session, Vec<Leg>)> {
+    let mut beside: HashMap<HostId, Vec<Leg>> = HashMap::default();
+    for leg in legs.extract_if(.., |leg| leg.is_beside) {
+        beside.entry(leg.player).or_default().push(leg);
+    }
+    download::find_all(capture, &mut legs, longest_excuse);
+    let mut groups = legs::by_session(legs);
+    let has_two_way = groups
+        .iter()
+        .flatten()
+        .any(|leg| !leg.heard.contains(&None));
+    let has_steady = groups.iter().any(|legs| !lively_runs(legs).is_empty());
+    let session = |legs: &mut Vec<Leg>| {
+        let span = legs::span(legs);
+        let is_near = |leg: &mut Leg| {
+            leg.span.start <= span.end && span.start - leg.span.end < LONGEST_HANDOVER
+        };
+        let mut beside: Vec<Leg> = beside
+            .get_mut(&legs[0].player)
+            .map_or(Vec::new(), |own| own.extract_if(.., is_near).collect());
+        if let Some(udp_start) = legs
+            .iter()
+            .find(|leg| !leg.is_tcp)
+            .map(|leg| leg.span.start)
+        {
+            for leg in legs
+                .iter_mut()
+                .chain(&mut beside)
+                .filter(|leg| leg.download.is_none())
+            {
+                leg.download = download::before_play(capture, leg, udp_start);
+            }
+        }
+        let outcome = ending::judge(capture, legs, &beside, has_two_way, closed_ports);
+        Session::new(capture, legs, &beside, outcome, has_steady)
+    };
+    let mut sessions: Vec<Session> = groups.iter_mut().map(session).collect();
+    ending::find_drops(capture, &mut sessions);
+    sessions.into_iter().zip(groups).collect()
+}
+
+/// The long silences of an end that otherwise sends steadily, while nothing else of its own was heard.
+fn outages(capture: &Capture, legs: &[Leg]) -> Vec<TimeRange> {
+    let mut outages = Vec::new();
+    for (leg, way) in legs.iter().flat_map(|leg| [(leg, UP), (leg, DOWN)]) {
+        let long = leg.pauses[way].iter().filter(|it| {
+            it.len() > PLAYTEST_END
+                && legs::is_outage(leg.packets(capture, way), &leg.pauses[way], **it)
+        });
+        let inside = long.map(|it| TimeRange::new(it.start + 1, it.end - 1));
+        outages.extend(inside.filter(|&it| {
+            legs.iter()
+                .all(|leg| leg.packets(capture, way).within(it).is_empty())
+        }));
+    }
+    merge_ranges(outages, 0)
 }
 
 /// The stretches in which more than keep-alives went either way, if they are long enough to be play.
@@ -165,10 +215,23 @@ fn lively_runs(legs: &[Leg]) -> Vec<TimeRange> {
 
 impl Session {
     /// `has_steady`: somebody in its match plays steadily, so that a rare message is no turn.
-    fn new(capture: &Capture, legs: &[Leg], outcome: Outcome, has_steady: bool) -> Self {
-        let span = legs::span(legs);
-        let links = [UP, DOWN].map(|way| legs.iter().filter_map(|leg| leg.links[way]).collect());
-        let join = Join::of(capture, legs, &outcome);
+    fn new(
+        capture: &Capture,
+        legs: &[Leg],
+        beside: &[Leg],
+        outcome: Outcome,
+        has_steady: bool,
+    ) -> Self {
+        let mut span = legs::span(legs);
+        let links = [UP, DOWN].map(|way| {
+            beside
+                .iter()
+                .chain(legs)
+                .filter_map(|leg| leg.links[way])
+                .collect()
+        });
+        let join = Join::of(capture, legs, beside, &outcome);
+        span.start = join.as_ref().map_or(span.start, |it| it.range.start);
         let loaded = legs[0]
             .download
             .as_ref()
@@ -199,7 +262,18 @@ impl Session {
             }
             *play = play.intersection(present);
         }
-        plays.retain(|play| play.end > play.start && !outcome.has_failed);
+        let outages = outages(capture, legs);
+        let mut plays: Vec<TimeRange> = plays
+            .into_iter()
+            .flat_map(|play| ranges_between(play, &outages))
+            .collect();
+        // What follows a download that broke off is its last acknowledgement.
+        let shortest = if joined > span.start + present.len() {
+            SECOND / 2
+        } else {
+            0
+        };
+        plays.retain(|play| play.len() > shortest && !outcome.has_failed);
         Self {
             player: legs[0].player,
             server: legs[0].server,
@@ -218,16 +292,30 @@ impl Session {
 }
 
 impl Join {
-    fn of(capture: &Capture, legs: &[Leg], outcome: &Outcome) -> Option<Self> {
-        /// A socket that opens later belongs to play, whatever it fetches.
-        const LATEST_SOCKET: Nanos = 5 * SECOND;
-        let start = legs::span(legs).start;
-        let early = legs
+    /// How long it took, without any wait in a lobby.
+    pub fn duration(&self) -> Nanos {
+        self.range.len() - self.download.as_ref().map_or(0, |it| it.wait)
+    }
+
+    fn of(capture: &Capture, legs: &[Leg], beside: &[Leg], outcome: &Outcome) -> Option<Self> {
+        // A socket that opens later belongs to play, whatever it fetches.
+        let mut start = legs::span(legs).start;
+        let main = legs
             .iter()
-            .filter(|leg| leg.span.start <= start + LATEST_SOCKET);
-        let download = early
-            .filter_map(|leg| leg.download.clone().filter(|it| !it.is_cut))
-            .max_by_key(|it| it.range.end);
+            .find(|leg| !leg.is_tcp)
+            .map_or(start, |leg| leg.span.start);
+        let early = beside
+            .iter()
+            .chain(legs)
+            .filter(|leg| leg.span.start <= main + LONGEST_HANDOVER);
+        let downloads = early.filter_map(|leg| {
+            Some((
+                leg.span.start,
+                leg.download.clone().filter(|it| !it.is_cut)?,
+            ))
+        });
+        let (opened, download) = downloads.max_by_key(|it| it.1.range.end).unzip();
+        start = start.min(opened.unwrap_or(start));
         if download.is_none() && !legs[0].is_start_seen {
             return None;
         }
@@ -237,8 +325,9 @@ impl Join {
             None => legs[0].connected(capture),
         };
         let before = TimeRange::new(start, end - 1);
-        let bytes = legs
+        let bytes = beside
             .iter()
+            .chain(legs)
             .map(|leg| leg.packets(capture, DOWN).within(before).ip_bytes());
         Some(Self {
             range: TimeRange::new(start, end),
@@ -262,7 +351,10 @@ fn conversation_times(
             let own = times.entry(leg.conversation).or_default();
             let mut after_download = leg.span;
             if let Some(download) = &leg.download {
-                let end = download.range.end.min(leg.span.start + longest_excuse);
+                let end = download
+                    .range
+                    .end
+                    .min(leg.span.start + download.wait + longest_excuse);
                 own.joins.extend(
                     (longest_excuse > 0 && !download.is_cut)
                         .then_some(TimeRange::new(leg.span.start, end)),

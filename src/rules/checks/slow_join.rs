@@ -6,7 +6,7 @@ pub(super) const RULE: Rule = Rule {
     id: RuleId::SlowJoin,
     title: "Slow join",
     severity: Severity::Warning,
-    summary: "A player takes long from its first packet to the end of its download. Past `max_join_seconds` or \
+    summary: "A player takes long from its first packet to the end of its download, any wait in a lobby aside. Past `max_join_seconds` or \
               `max_join_kb` under `[budget]`, it is an error.",
     advice: "Send less at joining: compress it, leave out what the player already has, or stream the rest during play.",
     unit: "s",
@@ -28,7 +28,7 @@ fn check(case: &SessionCase, limits: Limits) -> CheckResult {
     let Some(join) = join.filter(|_| !session.outcome.has_failed) else {
         return Ok(None);
     };
-    let (took, kb) = (seconds(join.range.len()), join.bytes as f64 / 1000.0);
+    let (took, kb) = (seconds(join.duration()), join.bytes as f64 / 1000.0);
     let longest = budget.max_join_seconds.unwrap_or(limits.get("max_seconds"));
     let too_large = budget.max_join_kb.filter(|&most| kb > most);
     if took <= longest && too_large.is_none() {
@@ -41,7 +41,7 @@ fn check(case: &SessionCase, limits: Limits) -> CheckResult {
     broken.extend(too_large.map(|most| format!("{} kB", brief(most))));
     let mut detail = format!(
         "took {} and {} kB to join, against {}.",
-        duration(join.range.len()),
+        duration(join.duration()),
         brief(kb),
         broken.join(" and ")
     );

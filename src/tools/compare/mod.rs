@@ -168,7 +168,18 @@ impl Comparison {
         let sides = [before, after].map(|run| ComparedRun::new(run, by_play));
         let [old, new] = &sides;
         let runs = sides.each_ref().map(ComparedRun::outline);
-        let doubts = doubts(&runs);
+        // An older version may have told the hosts of the same links apart otherwise. Then only the total is comparable.
+        let cast = |run: &JsonReport| run.hosts.iter().map(|it| it.role).collect::<Vec<_>>();
+        let is_recast =
+            !by_play && before.links.len() == after.links.len() && cast(before) != cast(after);
+        let doubts = doubts(&runs, is_recast);
+        let [old_kbit_s, new_kbit_s] = runs.each_ref().map(|it| {
+            if is_recast {
+                it.play.kbit_s
+            } else {
+                it.play.kbit_s_with_all()
+            }
+        });
 
         let spoiling = [
             DoubtKind::NotComparable,
@@ -195,7 +206,14 @@ impl Comparison {
             .map(|finding| Difference::new(finding, None))
             .collect();
         let failures = limits
-            .map(|limits| failures(&sides, &added, limits))
+            .map(|limits| {
+                failures(
+                    Some(&sides).filter(|_| !is_recast),
+                    [old_kbit_s, new_kbit_s],
+                    &added,
+                    limits,
+                )
+            })
             .unwrap_or_default();
 
         let [before, after] = runs.each_ref().map(|run| Total {
@@ -211,10 +229,7 @@ impl Comparison {
             by_play,
             names: runs.each_ref().map(|run| run.name.clone()),
             players: runs.each_ref().map(|run| run.play.players),
-            change_percent: rise(
-                runs[0].play.kbit_s_with_all(),
-                runs[1].play.kbit_s_with_all(),
-            ),
+            change_percent: rise(old_kbit_s, new_kbit_s),
             runs,
             before,
             after,
@@ -228,7 +243,7 @@ impl Comparison {
     }
 }
 
-fn doubts([before, after]: &[RunSummary; 2]) -> Vec<Doubt> {
+fn doubts([before, after]: &[RunSummary; 2], is_recast: bool) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     for run in [before, after] {
         doubts.extend(run.doubts.iter().map(|doubt| Doubt {
@@ -261,7 +276,7 @@ fn doubts([before, after]: &[RunSummary; 2]) -> Vec<Doubt> {
     if before.filter != after.filter || differ(before.from_s, after.from_s) || ends_differ {
         unlike("The runs have different filters or ranges. Leave out --filter, --from and --to to use the baseline's, or save the baseline again.".to_owned());
     }
-    if before.play.players != after.play.players {
+    if before.play.players != after.play.players && !is_recast {
         let [before, after] = [before, after].map(|run| show::counted(run.play.players, "player"));
         unlike(format!(
             "The baseline has {before} at once, and the new run {after}. Run both with the same number."
@@ -276,7 +291,13 @@ fn doubts([before, after]: &[RunSummary; 2]) -> Vec<Doubt> {
     doubts
 }
 
-fn failures([old, new]: &[ComparedRun; 2], added: &[Difference], limits: Tolerance) -> Vec<String> {
+/// Without `sides`, only the totals and the findings are held.
+fn failures(
+    sides: Option<&[ComparedRun; 2]>,
+    [before, after]: [f64; 2],
+    added: &[Difference],
+    limits: Tolerance,
+) -> Vec<String> {
     let mut failures = Vec::new();
     let mut hold = |what: &str, before: f64, after: f64, most: f64| {
         if let Some(rise) = rise(before, after).filter(|&rise| rise > most) {
@@ -289,13 +310,10 @@ fn failures([old, new]: &[ComparedRun; 2], added: &[Difference], limits: Toleran
         }
     };
     if let Some(most) = limits.max_increase {
+        hold("Game and voice in total", before, after, most);
+    }
+    if let Some((most, [old, new])) = limits.max_increase.zip(sides) {
         let (before, after) = (old.play(), new.play());
-        hold(
-            "Game and voice in total",
-            before.kbit_s_with_all(),
-            after.kbit_s_with_all(),
-            most,
-        );
         let [up, down] = ["upload", "download"].map(|noun| format!("The mean player's {noun}"));
         hold(&up, before.player_out_kbit_s, after.player_out_kbit_s, most);
         hold(&down, before.player_in_kbit_s, after.player_in_kbit_s, most);
@@ -305,6 +323,7 @@ fn failures([old, new]: &[ComparedRun; 2], added: &[Difference], limits: Toleran
         .into_iter()
         .flat_map(|role| Direction::BOTH.map(|direction| (role, direction)))
     {
+        let Some([old, new]) = sides else { break };
         for ((before, _), (after, host)) in old
             .peaks(role, direction)
             .into_iter()
