@@ -101,7 +101,7 @@ fn pass<'a>(
 ) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, ReadSummary)>, ReadError> {
     /// More would only wait for the router.
     const MOST_FOLLOWERS: usize = 4;
-    let threads = rayon::current_num_threads();
+    let threads = thread_count();
     let followers = threads.saturating_sub(2).clamp(1, MOST_FOLLOWERS);
     let table = TraitsTable::default();
     std::thread::scope(|scope| {
@@ -141,6 +141,16 @@ fn pass<'a>(
         let followers = followers.into_iter().map(join).collect();
         Ok(feed?.map(|feed| (router, followers, feed)))
     })
+}
+
+/// As many as rayon has, found without starting them. Started after the pass, they reuse the memory that its threads freed.
+fn thread_count() -> usize {
+    let asked = std::env::var("RAYON_NUM_THREADS")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    asked
+        .or(std::thread::available_parallelism().ok())
+        .map_or(1, std::num::NonZero::get)
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {

@@ -90,7 +90,7 @@ impl Tick {
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        // Acknowledgements that no decoder marked are small beside the state that ticks carry.
+        // Acknowledgements that no decoder marked are small beside the state that ticks carry. TCP's have no payload.
         let from_size = |least: u32| {
             let large: Vec<Send> = near_middle
                 .iter()
@@ -106,6 +106,7 @@ impl Tick {
         };
         if let Some((least, count, (period, CLEAR_BEAT..))) = from_size(LEAST_STATE)
             && count * 10 < near_middle.len() * 9
+            && !packets.at(0).is_tcp()
         {
             return tick_from_size(least, period);
         }

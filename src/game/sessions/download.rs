@@ -27,6 +27,8 @@ const LONGEST_PIECE: u32 = 1400;
 const LARGEST_TICK: u64 = 16_000;
 /// Less is a handshake, which no budget notices.
 const SMALLEST_DOWNLOAD: u64 = 3000;
+/// A payload that holds only an acknowledgement is no longer.
+const LONGEST_ACK: u32 = 16;
 /// A shorter flood shows no beat.
 const SHORTEST_FIGHT: Nanos = SECOND;
 /// The last quarter of a leg, up to this length, stands for its play.
@@ -312,14 +314,22 @@ impl<'a> Transfer<'a> {
     }
 
     /// Where a link has sent little but its download, since it is live or broke off, there is no play to hold that against. Whole pieces that
-    /// keep no beat are taken for one until there is.
+    /// keep no beat, or are only acknowledged, are taken for one until there is.
     fn unfinished(&self, longest: Nanos) -> Option<TimeRange> {
         let flood = self
             .flood(0)
             .filter(|it| it.end + STEP >= self.reference.start && it.len() <= longest)?;
         let rhythm = Rhythm::of(self.sent.within(flood), 0);
-        (rhythm.is_mostly_large() && (flood.len() < SHORTEST_FIGHT || !rhythm.keeps_beat()))
-            .then_some(flood)
+        let answers = self.answers.within(flood);
+        let only_acknowledges = || {
+            !answers.is_empty()
+                && answers
+                    .iter()
+                    .all(|it| !it.carries_data() || it.payload_len() <= LONGEST_ACK)
+        };
+        (rhythm.is_mostly_large()
+            && (flood.len() < SHORTEST_FIGHT || !rhythm.keeps_beat() || only_acknowledges()))
+        .then_some(flood)
     }
 
     fn download(&self, range: TimeRange) -> Download {
@@ -352,7 +362,7 @@ impl<'a> Transfer<'a> {
         };
         let gap = middle(&|pair| pair[1].range.start - pair[0].range.start);
         let packets = middle(&|pair| pair[0].pieces.into()) as u32;
-        let is_waiting = gap > 2 * middle(&|pair| pair[0].range.len());
+        let is_waiting = gap > 2 * (middle(&|pair| pair[0].range.len()) + BURST_GAP);
         let trips = self
             .answers
             .within(range)
