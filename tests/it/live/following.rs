@@ -189,6 +189,8 @@ fn a_quiet_ring_is_idle() {
     eventually(|| {
         number += 1;
         desk.put(&name(number), as_pcap(&[]));
+        // No ring turns faster, and a slow machine must be able to keep up.
+        std::thread::sleep(std::time::Duration::from_millis(200));
         child.try_wait().unwrap().is_some()
     });
     assert_eq!(saved(&desk, "live.json")["verdict"], "pass");
