@@ -86,24 +86,28 @@ impl Measurement {
 
     /// By direction, then messages before the rest, then the costliest first.
     pub fn message_types(&self, links: &[LinkId]) -> Vec<MessageType> {
+        const LINKS_AT_ONCE: usize = 256;
         let of_link = |&link: &LinkId| (self.message_rows(link), self.play_message_rows(link));
-        let rows: Vec<_> = links.par_iter().map(of_link).collect();
+        // A few links at a time, since a server box has thousands, and in order, so that the sums come out the same.
+        let rows = links
+            .chunks(LINKS_AT_ONCE)
+            .flat_map(|some| some.par_iter().map(of_link).collect::<Vec<_>>());
         let seconds = self.seconds_of(links);
-        let mut sums: BTreeMap<(Heading, bool, &str), (MessageTally, f64, f64)> = BTreeMap::new();
+        let mut sums: BTreeMap<(Heading, bool, String), (MessageTally, f64, f64)> = BTreeMap::new();
         let mut totals: BTreeMap<Heading, f64> = BTreeMap::new();
-        for (&link, (all, in_play)) in links.iter().zip(&rows) {
+        for (&link, (all, in_play)) in links.iter().zip(rows) {
             let direction = self.heading_of(link);
             *totals.entry(direction).or_default() +=
                 kbit(self.rates.link_play(link).ip_bytes as f64) / seconds;
             for row in all {
-                sums.entry((direction, !row.is_message, &row.name))
+                sums.entry((direction, !row.is_message, row.name))
                     .or_default()
                     .0
                     .merge(&row.tally);
             }
             for row in in_play {
                 let (_, kbit_s, per_second) = sums
-                    .entry((direction, !row.is_message, &row.name))
+                    .entry((direction, !row.is_message, row.name))
                     .or_default();
                 *kbit_s += kbit(row.tally.bytes()) / seconds;
                 *per_second += f64::from(row.tally.count) / seconds;
@@ -114,7 +118,7 @@ impl Measurement {
             let count = Some(f64::from(tally.count)).filter(|&count| count > 0.0);
             types.push(MessageType {
                 direction,
-                name: name.to_owned(),
+                name,
                 count: tally.count,
                 bytes: tally.bytes().round() as u64,
                 kbit_s,

@@ -6,6 +6,7 @@ use super::{Rates, Scope, Tick};
 use crate::base::side::Side;
 use crate::base::units::{TimeRange, median, quantile};
 use crate::capture::{Capture, Conversation, Link, LinkId, Packets};
+use crate::game::Class;
 use crate::game::{HostId, Route};
 use crate::transports::Marks;
 use crate::transports::declared::{Declaration, FieldRole, Sender};
@@ -17,6 +18,23 @@ pub struct HealthTable {
     links: Vec<(LinkId, Health)>,
     /// Each with whether it rests on an inferred header.
     round_trips_ms: foldhash::HashMap<HostId, (f64, bool)>,
+}
+
+/// One socket's game links share a loop, so its quickest tick may explain a slower one.
+fn share_ticks(scope: Scope, rates: &Rates, links: &mut [(LinkId, Health)]) {
+    let Scope { capture, game, .. } = scope;
+    let is_game = |link: LinkId| game.route(link).class == Class::Game;
+    let mut quickest: foldhash::HashMap<_, f64> = Default::default();
+    for (link, health) in links.iter().filter(|it| is_game(it.0)) {
+        let hz = quickest.entry(capture.link(*link).from).or_default();
+        *hz = hz.max(health.tick.map_or(0.0, |tick| tick.hz));
+    }
+    for (link, health) in links.iter_mut().filter(|it| is_game(it.0)) {
+        let packets = rates.packets(capture, *link).within(game.route(*link).play);
+        health.tick = health
+            .tick
+            .map(|tick| tick.or_skipping(packets, quickest[&capture.link(*link).from]));
+    }
 }
 
 impl HealthTable {
@@ -55,6 +73,7 @@ impl HealthTable {
             .flatten_iter()
             .collect();
         links.sort_unstable_by_key(|(link, _)| *link);
+        share_ticks(scope, rates, &mut links);
         let mut healths = Self {
             links,
             ..Self::default()

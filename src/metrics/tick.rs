@@ -79,6 +79,27 @@ const SPREAD_WHEN_BLURRED: f64 = 3.5;
 const SENDS_IN_A_PATTERN: f64 = 1.3;
 
 impl Tick {
+    /// The tick of the sender's other links, if this one's is a fraction of that and it also sends on the steps between.
+    /// Then it skips ticks for want of news.
+    pub(super) fn or_skipping(self, packets: Packets, senders_hz: f64) -> Self {
+        const LEAST_SHARE_BETWEEN: f64 = 0.03;
+        let steps = senders_hz / self.hz;
+        if !(1.9..4.1).contains(&steps) || (steps - steps.round()).abs() > 0.01 * steps {
+            return self;
+        }
+        let gaps = gaps_between(&sends(packets).take(SAMPLE * 64).collect::<Vec<_>>());
+        let between = gaps
+            .iter()
+            .filter(|&&gap| (seconds(gap) * senders_hz - 1.0).abs() < 0.1);
+        match share(between.count(), gaps.len()) >= LEAST_SHARE_BETWEEN {
+            true => Self {
+                hz: self.hz * steps.round(),
+                ..self
+            },
+            false => self,
+        }
+    }
+
     pub fn measure(packets: Packets) -> Option<Self> {
         // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
@@ -90,7 +111,7 @@ impl Tick {
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        // Acknowledgements that no decoder marked are small beside the state that ticks carry. TCP's have no payload.
+        // Acknowledgements that no decoder marked are small beside the state that ticks carry.
         let from_size = |least: u32| {
             let large: Vec<Send> = near_middle
                 .iter()
@@ -106,7 +127,6 @@ impl Tick {
         };
         if let Some((least, count, (period, CLEAR_BEAT..))) = from_size(LEAST_STATE)
             && count * 10 < near_middle.len() * 9
-            && !packets.at(0).is_tcp()
         {
             return tick_from_size(least, period);
         }

@@ -262,6 +262,32 @@ fn an_ack_for_each_input_or_a_level_download_is_not_the_tick() {
     assert_near(&servers_tick(&game), 15.0, 1.0);
 }
 
+#[test]
+fn a_link_that_skips_most_odd_ticks_has_the_tick_of_its_servers_other_links() {
+    // With no send between, it is held to half the rate on purpose.
+    for (odd_one_in, hz) in [(10, 15.0), (u32::MAX, 7.5)] {
+        let mut game = Match::new(1);
+        game.plays(player(2), server(), 0.0..40.0).stream(
+            player(1),
+            server(),
+            15.0,
+            0.0..40.0,
+            |_, random| noise(random, 60..80),
+        );
+        game.stream(
+            server(),
+            player(1),
+            15.0,
+            0.03..40.0,
+            |tick, random| match tick % 2 == 0 || tick / 2 % odd_one_in == odd_one_in - 1 {
+                true => noise(random, 150..250),
+                false => Vec::new(),
+            },
+        );
+        assert_near(&link(&game.json(), ".1", ".11")["tick_hz"], hz, 1.0);
+    }
+}
+
 fn speech(number: u32, random: &mut fastrand::Rng) -> Vec<u8> {
     [
         &[0x80, 111][..],
