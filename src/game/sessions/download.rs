@@ -362,7 +362,7 @@ impl<'a> Transfer<'a> {
         };
         let gap = middle(&|pair| pair[1].range.start - pair[0].range.start);
         let packets = middle(&|pair| pair[0].pieces.into()) as u32;
-        let is_waiting = gap > 2 * (middle(&|pair| pair[0].range.len()) + BURST_GAP);
+        let is_waiting = gap > 2 * middle(&|pair| pair[0].range.len()).max(BURST_GAP);
         let trips = self
             .answers
             .within(range)
