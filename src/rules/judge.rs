@@ -1,6 +1,7 @@
 //! Runs every rule on every link and host.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
@@ -68,6 +69,8 @@ impl SubjectFindings {
             Severity::Warning if !is_stated && fault.saves_little(kbit_s) => Severity::Info,
             severity => severity,
         };
+        // A finding is large, and most of a server box's thousands of links have one or two.
+        self.findings.reserve_exact(1);
         self.findings.push(Finding {
             rule,
             severity,
@@ -157,11 +160,10 @@ impl Judgement {
 
     /// Sorts and groups the findings, after any change to them.
     pub fn arrange(&mut self, game: &Game) {
-        let saving = |finding: &Finding| finding.fault.saving_kbit_s.unwrap_or(0.0);
-        self.findings.sort_by(|a, b| {
-            (b.severity, b.rule.id.is_felt())
-                .cmp(&(a.severity, a.rule.id.is_felt()))
-                .then(saving(b).total_cmp(&saving(a)))
+        // Cached keys spare a copy of the findings. The bits of positive floats sort as their values do.
+        self.findings.sort_by_cached_key(|it| {
+            let saving = it.fault.saving_kbit_s.filter(|&saving| saving > 0.0);
+            Reverse((it.severity, it.rule.id.is_felt(), saving.map(f64::to_bits)))
         });
         self.groups = FindingGroup::all(&self.findings, game);
     }
