@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <io.h>
 #include <stdio.h>
+#include <string.h>
 #include <windows.h>
 
 static volatile BOOL must_end;
@@ -11,7 +12,13 @@ static BOOL WINAPI on_console_event(DWORD event) {
     return TRUE;
 }
 
-int main(void) {
+int main(int count, char **arguments) {
+    if (count == 2 && strcmp(arguments[1], "--try-ctrl-break") == 0) {
+        FreeConsole();
+        AllocConsole();
+        SetConsoleCtrlHandler(on_console_event, TRUE);
+        return GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, 0) ? 0 : 1;
+    }
     SetConsoleCtrlHandler(on_console_event, TRUE);
     _setmode(_fileno(stdout), _O_BINARY);
     FILE *capture = fopen("match.pcap", "rb");
