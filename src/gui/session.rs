@@ -104,7 +104,7 @@ impl Opening {
 type Filtered = (Study, Option<Arc<AppliedFilter>>);
 
 /// One open capture, with its analyses and the jobs that renew them.
-pub(super) struct Session {
+pub(super) struct OpenCapture {
     pub opening: Opening,
     /// The chosen profile, and the same with this capture's annotations.
     pub profile: Profile,
@@ -132,7 +132,7 @@ pub(super) struct Session {
     file_checked_at: f64,
 }
 
-impl Session {
+impl OpenCapture {
     pub(super) fn new(opening: Opening, profile: Profile, analysis: Analysis) -> Self {
         let analysis = ByAddress::new(analysis);
         Self {

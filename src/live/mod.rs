@@ -22,7 +22,7 @@ pub use interfaces::{NetworkInterface, interfaces};
 pub use monitor::{HostMeter, HostSecond, LiveFinding, LiveSummary, SecondSummary};
 pub use playtest::Playtest;
 pub use recording::{LiveSource, Recording};
-pub use status::{Ending, Status};
+pub use status::{CaptureEnding, Status};
 pub use tail::GrowthCheck;
 pub use temp_recording::TempRecording;
 pub use tool::{CaptureRequest, Tool};

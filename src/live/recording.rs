@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::ring;
-use super::status::{Ending, PIECE_BYTES, RecordingState, Status};
+use super::status::{CaptureEnding, PIECE_BYTES, RecordingState, Status};
 use super::tail::Tail;
 use super::tool::{CaptureProcess, CaptureRequest, Tool};
 use crate::base::units::Nanos;
@@ -67,12 +67,12 @@ impl Recording {
         }
         let shared = Arc::new(RecordingState::new(spool));
         let is_pipe = matches!(feed, LiveSource::Pipe(_));
-        type Work = Box<dyn FnOnce(&RecordingState) -> Result<Ending, String> + Send>;
+        type Work = Box<dyn FnOnce(&RecordingState) -> Result<CaptureEnding, String> + Send>;
         let work: Work = match feed {
             LiveSource::Pipe(mut pipe) => Box::new(move |shared| {
                 shared.copy(&mut pipe, &mut vec![0; PIECE_BYTES])?;
                 shared.end_stream("the pipe closed in the middle of a packet")?;
-                Ok(Ending::Closed)
+                Ok(CaptureEnding::Closed)
             }),
             LiveSource::Files(paths) => {
                 let tail = Tail::open(paths)?;
@@ -164,7 +164,7 @@ impl Recording {
     pub fn stop(&self) {
         self.shared.change(|status| status.is_stopping = true);
         if self.is_pipe {
-            self.shared.end(Ok(Ending::Stopped));
+            self.shared.end(Ok(CaptureEnding::Stopped));
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::transports::encrypted::Keys;
 
 /// Why a recording ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum CaptureEnding {
     /// We were asked to, or nothing came for the time that was allowed.
     Stopped,
     /// The pipe's writer was done.
@@ -40,7 +40,7 @@ pub struct Status {
     /// That of the last packet, since 1970.
     pub(super) last_time: Option<Nanos>,
     pub(super) has_feed_ended: bool,
-    pub ending: Option<Ending>,
+    pub ending: Option<CaptureEnding>,
     /// The followed files, if they still hold all that was recorded.
     pub originals: Option<Vec<PathBuf>>,
     /// Rises whenever a watcher has another reason to wake.
@@ -172,7 +172,7 @@ impl RecordingState {
     }
 
     /// The first ending stands.
-    pub(super) fn end(&self, outcome: Result<Ending, String>) {
+    pub(super) fn end(&self, outcome: Result<CaptureEnding, String>) {
         let mut spool = lock(&self.spool);
         if self.status().ending.is_some() {
             return;
@@ -185,7 +185,7 @@ impl RecordingState {
         }
         spool.finish();
         let ending = outcome.unwrap_or_else(|cause| {
-            Ending::Fault(match spool.packets() {
+            CaptureEnding::Fault(match spool.packets() {
                 0 => format!("cannot capture: {cause}"),
                 packets => format!(
                     "the capture stopped: {cause}. All before that is kept ({})",

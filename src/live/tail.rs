@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::status::{Ending, PIECE_BYTES, RecordingState};
+use super::status::{CaptureEnding, PIECE_BYTES, RecordingState};
 use crate::base::units::Nanos;
 use crate::formats::{self, NextPart, RingFinder};
 
@@ -102,7 +102,7 @@ impl Tail {
         })
     }
 
-    pub(super) fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
+    pub(super) fn run(mut self, shared: &RecordingState) -> Result<CaptureEnding, String> {
         let mut buffer = vec![0; PIECE_BYTES];
         // Its start must be known before the tool can remove it.
         self.finder.start(&self.part.path);
@@ -151,7 +151,7 @@ impl Tail {
         shared.change(|status| {
             status.originals = (is_intact && status.gap.is_none()).then_some(paths)
         });
-        Ok(Ending::Stopped)
+        Ok(CaptureEnding::Stopped)
     }
 
     fn next_part(&mut self, last_time: Option<Nanos>) -> Result<Option<NextPart>, String> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::GUARD_COMMAND;
-use super::status::{Ending, PIECE_BYTES, RecordingState};
+use super::status::{CaptureEnding, PIECE_BYTES, RecordingState};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
 const BUFFER_MIB: u32 = 64;
@@ -223,7 +223,7 @@ impl CaptureProcess {
         })
     }
 
-    pub(super) fn run(mut self, shared: &RecordingState) -> Result<Ending, String> {
+    pub(super) fn run(mut self, shared: &RecordingState) -> Result<CaptureEnding, String> {
         let (Some(lifeline), Some(mut packets), Some(messages)) = (
             self.guardian.stdin.take(),
             self.guardian.stdout.take(),
@@ -268,7 +268,7 @@ impl CaptureProcess {
             shared.write(|spool| spool.note_drops(drops))?;
         }
         if was_asked {
-            Ok(Ending::Stopped)
+            Ok(CaptureEnding::Stopped)
         } else {
             Err(self.tool.explain(&words))
         }

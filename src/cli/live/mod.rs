@@ -17,7 +17,7 @@ use crate::base::units::{MINUTE, Nanos};
 use crate::capture::Capture;
 use crate::formats::CaptureSource;
 use crate::ingest;
-use crate::live::{self, CaptureRequest, Ending, LiveSource, Recording, Status, Tool};
+use crate::live::{self, CaptureEnding, CaptureRequest, LiveSource, Recording, Status, Tool};
 use crate::report::Report;
 pub(super) use record::RecordArgs;
 pub(super) use watch::WatchArgs;
@@ -129,7 +129,7 @@ struct Ended {
 /// What cut the capture off, if anything did.
 fn fault(status: &Status) -> Result<()> {
     match &status.ending {
-        Some(Ending::Fault(fault)) => bail!("{fault}"),
+        Some(CaptureEnding::Fault(fault)) => bail!("{fault}"),
         _ => Ok(()),
     }
 }

@@ -13,10 +13,10 @@ use crate::formats::Remark;
 use crate::gui::action::{Action, LiveAction, Opening, Prompt};
 use crate::gui::jobs::Task;
 use crate::gui::live::Live;
-use crate::gui::session::Session;
+use crate::gui::session::OpenCapture;
 use crate::gui::settings;
 use crate::gui::state::{ViewChange, whole};
-use crate::live::{Ending, GrowthCheck, LiveSource, TempRecording, WatchOptions};
+use crate::live::{CaptureEnding, GrowthCheck, LiveSource, TempRecording, WatchOptions};
 use crate::transports::encrypted::Keys;
 
 /// A followed file that has not grown for this long is taken as finished. If it grows again, it is followed again.
@@ -112,7 +112,7 @@ impl App {
     }
 
     /// Looks out for the file that has just been read to grow.
-    pub(super) fn expect_growth(&mut self, session: &Session, ctx: &Context) {
+    pub(super) fn expect_growth(&mut self, session: &OpenCapture, ctx: &Context) {
         let capture = session.judged.capture();
         self.capturing.growth = None;
         let is_wanted = !capture.is_partial()
@@ -226,7 +226,7 @@ impl App {
             return;
         }
         let Some(session) = &mut self.session else {
-            let session = Session::new(
+            let session = OpenCapture::new(
                 live.opening.clone(),
                 self.profile.clone(),
                 (*update.analysis).clone(),
@@ -260,7 +260,7 @@ impl App {
             return Ok(());
         };
         let status = live.recording.status();
-        if let Some(Ending::Fault(fault)) = &status.ending {
+        if let Some(CaptureEnding::Fault(fault)) = &status.ending {
             self.act(Action::Fail(fault.clone()));
         }
         if live.kept.bytes() == 0 || status.packets == 0 && status.len > 0 {
@@ -282,7 +282,7 @@ impl App {
             live.kept.discard();
         } else {
             let kept = self.capturing.unsaved.insert(live.kept);
-            if status.ending == Some(Ending::Stopped) && !self.dialogs.asks_to_keep() {
+            if status.ending == Some(CaptureEnding::Stopped) && !self.dialogs.asks_to_keep() {
                 self.dialogs.ask_to_keep(kept, None);
             }
         }
@@ -327,7 +327,7 @@ impl App {
 
     /// The open capture's markers and ranges, for its file.
     fn remarks(&self) -> Vec<Remark> {
-        let of_session = |session: &Session| {
+        let of_session = |session: &OpenCapture| {
             let epoch = session.judged.capture().epoch?;
             let own = self.annotations(&session.opening);
             Some(settings::remarks(epoch, &own.markers, &own.ranges))
@@ -382,7 +382,7 @@ impl App {
             .as_ref()
             .filter(|live| live.is_following)
             .and_then(|live| live.newest.now());
-        let Session { state, judged, .. } = self.session.as_ref()?;
+        let OpenCapture { state, judged, .. } = self.session.as_ref()?;
         let selected = state.packet.map(|id| judged.capture().packet(id).time);
         now.or(state.playhead)
             .or(state.cursor)

@@ -11,7 +11,7 @@ use crate::formats;
 use crate::gui::action::{Action, Opening};
 use crate::gui::jobs::Task;
 use crate::gui::panes::status;
-use crate::gui::session::Session;
+use crate::gui::session::OpenCapture;
 use crate::gui::state::{ViewChange, ViewState};
 use crate::live::LiveSource;
 use crate::profile::Profile;
@@ -161,7 +161,7 @@ impl App {
             match outcome {
                 Ok((analysis, Some(other_end))) if let Opening::Files(paths) = &opening => {
                     self.begin(
-                        Session::new(Opening::Files(paths[..1].to_vec()), profile, analysis),
+                        OpenCapture::new(Opening::Files(paths[..1].to_vec()), profile, analysis),
                         ctx,
                     );
                     self.act(Action::JoinWith(vec![other_end]));
@@ -176,7 +176,7 @@ impl App {
                     {
                         self.dialogs.fail(error.to_string());
                     }
-                    self.begin(Session::new(opening, profile, analysis), ctx);
+                    self.begin(OpenCapture::new(opening, profile, analysis), ctx);
                 }
                 Err(_) if task.was_cancelled() => {}
                 Err(message) => self.dialogs.fail(message),
@@ -190,7 +190,7 @@ impl App {
         ctx.send_viewport_cmd(egui::ViewportCommand::Title(crate::gui::APP_ID.to_owned()));
     }
 
-    pub(super) fn begin(&mut self, mut session: Session, ctx: &Context) {
+    pub(super) fn begin(&mut self, mut session: OpenCapture, ctx: &Context) {
         if let Opening::Files(paths) = &session.opening {
             self.tutorial = None;
             paths

@@ -18,7 +18,7 @@ use crate::gui::history::History;
 use crate::gui::jobs::{Jobs, Task, sentence};
 use crate::gui::panes::{live_bar, monitor, status, top_bar::TopBar, trend::TrendView, welcome};
 use crate::gui::scene::{Actions, Scene};
-use crate::gui::session::Session;
+use crate::gui::session::OpenCapture;
 use crate::gui::settings::{Annotations, Settings};
 use crate::gui::state::ViewState;
 use crate::gui::tutorial::Tutorial;
@@ -40,7 +40,7 @@ pub struct App {
     key_logs: Vec<PathBuf>,
     keys: Keys,
     loading: Option<loading::Loading>,
-    session: Option<Session>,
+    session: Option<OpenCapture>,
     capturing: live::Capturing,
     workbench: Workbench,
     trend: Option<TrendView>,

@@ -12,7 +12,7 @@ const STEPS: u8 = 4;
 const FRAME_TICKS: std::ops::RangeInclusive<u32> = 80..=5760;
 
 #[derive(Clone, Copy, Default)]
-struct Candidate {
+struct RtpCandidate {
     id: u32,
     timestamp: u32,
     number: u16,
@@ -22,7 +22,7 @@ struct Candidate {
 /// A search for the audio streams among one conversation's datagrams.
 #[derive(Default)]
 pub struct RtpFinder {
-    candidates: Option<Box<[Candidate; SLOTS]>>,
+    candidates: Option<Box<[RtpCandidate; SLOTS]>>,
     /// In rising order.
     pub streams: Vec<u32>,
 }
@@ -44,7 +44,7 @@ impl RtpFinder {
         } else {
             0
         };
-        *last = Candidate {
+        *last = RtpCandidate {
             id,
             timestamp,
             number,

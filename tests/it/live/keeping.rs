@@ -25,7 +25,9 @@ fn the_limit_stops_the_capture_with_all_before_kept() {
         .unwrap()
         .wait_for_end(None)
         .ending;
-    assert!(matches!(ending, Some(Ending::Fault(fault)) if fault.contains("kept (1,000 packets)")));
+    assert!(
+        matches!(ending, Some(CaptureEnding::Fault(fault)) if fault.contains("kept (1,000 packets)"))
+    );
     let report = json(&desk.get("x"), "");
     assert_eq!(report["capture"]["packets"], 1000);
     assert_incomplete(&report, "limit of 1,000 packets");

@@ -16,7 +16,7 @@ use wiregrove::base::units::{Nanos, SECOND};
 use wiregrove::formats::write::Writer;
 use wiregrove::formats::{LinkType, PartWriter, Spool};
 use wiregrove::headers::wire::EPOCH;
-use wiregrove::live::{Ending, LiveSource, Recording, Update, WatchOptions, Watcher};
+use wiregrove::live::{CaptureEnding, LiveSource, Recording, Update, WatchOptions, Watcher};
 use wiregrove::profile::Profile;
 
 use crate::support::*;
