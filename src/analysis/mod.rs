@@ -32,7 +32,7 @@ pub use verdict::{Doubt, DoubtKind, Verdict};
 pub struct Analysis {
     pub measurement: Arc<Measurement>,
     pub healths: Arc<HealthTable>,
-    pub judgement: Judgement,
+    pub judgement: Arc<Judgement>,
     doubts: verdict::Doubts,
 }
 
@@ -54,7 +54,7 @@ impl Measurement {
         Ok(Analysis {
             measurement: Arc::new(self),
             healths,
-            judgement,
+            judgement: Arc::new(judgement),
             doubts,
         })
     }
@@ -70,7 +70,7 @@ impl Measurement {
         Ok(Analysis {
             measurement: Arc::new(self),
             healths,
-            judgement,
+            judgement: Arc::new(judgement),
             doubts: original.doubts.clone(),
         })
     }
@@ -105,7 +105,10 @@ impl Measurement {
 impl Analysis {
     /// With other findings in place of its own.
     pub fn with_judgement(self, judgement: Judgement) -> Self {
-        Self { judgement, ..self }
+        Self {
+            judgement: Arc::new(judgement),
+            ..self
+        }
     }
 
     pub fn health(&self, link: LinkId) -> &Health {

@@ -18,20 +18,21 @@ impl Analysis {
     }
 
     /// The same result with no payload text, and with other hosts known only by their addresses.
-    pub fn without_private(&self) -> Self {
-        let mut public = self.clone();
-        if self.game().hosts.iter().any(|host| host.has_private_name) {
+    pub fn without_private(mut self) -> Self {
+        let has_names = self.game().hosts.iter().any(|host| host.has_private_name);
+        if has_names {
             let mut game = Game::clone(self.game());
             for (host, id) in game.hosts.iter_mut().zip(HostId::counting()) {
                 if !self.may_name(id) {
                     host.forget_name();
                 }
             }
-            Arc::make_mut(&mut public.measurement).study.game = Arc::new(game);
+            Arc::make_mut(&mut self.measurement).study.game = Arc::new(game);
         }
-        public
-            .judgement
-            .forget_quotes(&public.measurement.study.game);
-        public
+        // The findings of a server box take megabytes, so they are copied only to be changed.
+        if has_names || self.judgement.has_quotes() {
+            Arc::make_mut(&mut self.judgement).forget_quotes(&self.measurement.study.game);
+        }
+        self
     }
 }

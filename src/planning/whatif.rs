@@ -173,7 +173,7 @@ fn judge_again(
     hosts: &[HostResult],
 ) -> Judgement {
     let (game, policy) = (analysis.game(), &analysis.study.profile.policy);
-    let mut judgement = replayed.judgement.clone();
+    let mut judgement = replayed.judgement.as_ref().clone();
     judgement.findings.retain(|finding| match finding.subject {
         Subject::Link(link) => {
             !finding.needs_whole_link() || !analysis.rates.is_thinned(analysis.capture(), link)

@@ -108,7 +108,7 @@ impl Report {
         let analysis = &if terms.include_private {
             analysis.clone()
         } else {
-            analysis.without_private()
+            analysis.clone().without_private()
         };
         let story = Story::of(analysis);
         analysis.capture().check_unchanged()?;

@@ -168,6 +168,12 @@ impl Judgement {
         self.groups = FindingGroup::all(&self.findings, game);
     }
 
+    pub fn has_quotes(&self) -> bool {
+        let ignored = self.ignored.iter().map(|(finding, _)| finding);
+        let mut all = self.findings.iter().chain(ignored);
+        all.any(|finding| finding.fault.quote.is_some())
+    }
+
     pub fn forget_quotes(&mut self, game: &Game) {
         let ignored = self.ignored.iter_mut().map(|(finding, _)| finding);
         self.findings
