@@ -128,6 +128,20 @@ impl Measurement {
         self.rates.play.total()
     }
 
+    /// What the streams that only a guess keeps out of the game would add to its total.
+    pub fn passed_over_kbit_s(&self) -> f64 {
+        let is_passed_over = |link: &LinkId| {
+            self.game()
+                .classification(self.capture(), *link)
+                .is_also_steady
+        };
+        let bytes = self
+            .links()
+            .filter(is_passed_over)
+            .map(|link| self.rates.link(link).ip_bytes);
+        self.rates.play.total_of(0, bytes.sum()).kbit_s
+    }
+
     pub fn play(&self) -> Play {
         Play::measure(self.scope(), &self.rates.play)
     }
@@ -217,7 +231,10 @@ impl Study {
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
         let unfiltered = filter
             .needs_findings()
-            .then(|| self.measure(None, None).check_rules(progress))
+            .then(|| {
+                self.measure(None, None)
+                    .check_rules(&self.profile.policy, progress)
+            })
             .transpose()?;
         let findings = unfiltered.map(|it| it.findings).unwrap_or_default();
         filter.select(&self.capture, &self.game, &findings, progress)

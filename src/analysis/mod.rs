@@ -1,5 +1,6 @@
 //! A capture and a profile in, one immutable result out. The window and every report read that result.
 
+mod doubts;
 mod json_keys;
 mod keys;
 mod measurement;
@@ -19,7 +20,7 @@ use crate::capture::LinkId;
 use crate::game::HostId;
 pub use crate::metrics::Total;
 use crate::metrics::{Direction, Health, HealthTable};
-use crate::rules::{Judgement, Policy};
+use crate::rules::{Judgement, Policy, Severity};
 pub use json_keys::JsonKey;
 pub use measurement::Measurement;
 pub use messages::{Heading, MessageType};
@@ -33,7 +34,7 @@ pub struct Analysis {
     pub measurement: Arc<Measurement>,
     pub healths: Arc<HealthTable>,
     pub judgement: Arc<Judgement>,
-    doubts: verdict::Doubts,
+    doubts: doubts::Doubts,
 }
 
 impl std::ops::Deref for Analysis {
@@ -48,15 +49,18 @@ impl Measurement {
     /// Adds the links' health, the findings and the doubts, which take far longer than the rates.
     pub fn judged(self, progress: &Progress) -> Result<Analysis> {
         progress.reach(0.9)?;
-        let (healths, judgement) = self.check(&self.study.profile.policy, progress)?;
-        let doubts = verdict::Doubts::of(&self, judgement.worst(), progress)?;
-        self.capture().check_unchanged()?;
-        Ok(Analysis {
+        let healths = Arc::new(self.measure_healths());
+        let judgement = self.check(&healths, &self.study.profile.policy, progress)?;
+        let analysis = Analysis {
+            doubts: doubts::Doubts::of(&self),
             measurement: Arc::new(self),
             healths,
             judgement: Arc::new(judgement),
-            doubts,
-        })
+        };
+        // The window asks for these in a frame.
+        analysis.work_out_doubts(Severity::Error, progress)?;
+        analysis.capture().check_unchanged()?;
+        Ok(analysis)
     }
 
     /// For a replay of `original`'s packets, which is no more certain than they are and so keeps their doubts.
@@ -66,12 +70,13 @@ impl Measurement {
         policy: &Policy,
         progress: &Progress,
     ) -> Result<Analysis, Cancelled> {
-        let (healths, judgement) = self.check(policy, progress)?;
+        let healths = Arc::new(self.measure_healths());
+        let judgement = self.check(&healths, policy, progress)?;
         Ok(Analysis {
             measurement: Arc::new(self),
             healths,
             judgement: Arc::new(judgement),
-            doubts: original.doubts.clone(),
+            doubts: doubts::Doubts::of_replay(original),
         })
     }
 
@@ -80,35 +85,35 @@ impl Measurement {
     }
 
     /// The findings alone, for where no verdict is given.
-    fn check_rules(&self, progress: &Progress) -> Result<Judgement, Cancelled> {
-        Ok(self.check(&self.study.profile.policy, progress)?.1)
+    fn check_rules(&self, policy: &Policy, progress: &Progress) -> Result<Judgement, Cancelled> {
+        let healths = policy.needs_health().then(|| self.measure_healths());
+        self.check(&healths.unwrap_or_default(), policy, progress)
     }
 
     fn check(
         &self,
+        healths: &HealthTable,
         policy: &Policy,
         progress: &Progress,
-    ) -> Result<(Arc<HealthTable>, Judgement), Cancelled> {
-        let (healths, budgets) = (self.measure_healths(), &self.study.budgets);
-        let judgement = Judgement::reach(
+    ) -> Result<Judgement, Cancelled> {
+        let budgets = &self.study.budgets;
+        Judgement::reach(
             self.scope(),
             &self.rates,
-            &healths,
+            healths,
             budgets,
             policy,
             progress,
-        )?;
-        Ok((Arc::new(healths), judgement))
+        )
     }
 }
 
 impl Analysis {
     /// With other findings in place of its own.
-    pub fn with_judgement(self, judgement: Judgement) -> Self {
-        Self {
-            judgement: Arc::new(judgement),
-            ..self
-        }
+    pub fn with_judgement(mut self, judgement: Judgement) -> Self {
+        self.judgement = Arc::new(judgement);
+        self.doubts.reopen();
+        self
     }
 
     pub fn health(&self, link: LinkId) -> &Health {

@@ -3,6 +3,7 @@
 use super::Measurement;
 use crate::base::show;
 use crate::capture::{LinkId, Note, NoteKind};
+use crate::game::HostPattern;
 
 impl Measurement {
     /// About the capture, the game, and settings that had no effect.
@@ -35,6 +36,20 @@ impl Measurement {
                     ),
                 }
             });
+        let has_socket = |server: &&HostPattern| {
+            let mut links = game.game_links().map(|link| self.capture().link(link));
+            links.any(|link| server.matches(link.from) || server.matches(link.to))
+        };
+        let absent = profile
+            .file
+            .game
+            .servers
+            .iter()
+            .filter(|it| !has_socket(it));
+        let absent = absent.map(|server| Note {
+            kind: NoteKind::UnusedSetting,
+            message: format!("{server} is given as the server, but the game has no such socket."),
+        });
         let is_emptied = game.architecture.is_some() && self.game_links().next().is_none();
         let emptied = is_emptied.then(|| Note {
             kind: NoteKind::NoGame,
@@ -47,6 +62,7 @@ impl Measurement {
             .cloned()
             .chain(unused)
             .chain(undeclared)
+            .chain(absent)
             .chain(self.encryption_note())
             .chain(self.key_notes())
             .chain(emptied)

@@ -17,11 +17,13 @@ impl Analysis {
             || findings.any(|finding| finding.fault.named_host == Some(host))
     }
 
-    /// The same result with no payload text, and with other hosts known only by their addresses.
+    /// The same result with no payload text, no program but the game's, and other hosts known only by their addresses.
     pub fn without_private(mut self) -> Self {
         let has_names = self.game().hosts.iter().any(|host| host.has_private_name);
-        if has_names {
+        let has_programs = self.capture().knows_processes() && !self.game().hides_other_programs;
+        if has_names || has_programs {
             let mut game = Game::clone(self.game());
+            game.hides_other_programs = true;
             for (host, id) in game.hosts.iter_mut().zip(HostId::counting()) {
                 if !self.may_name(id) {
                     host.forget_name();

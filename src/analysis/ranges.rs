@@ -24,7 +24,7 @@ impl Measurement {
     pub fn named_ranges(&self, progress: &Progress) -> Result<Vec<RangeSummary>, Cancelled> {
         let summarise = |named: &crate::profile::NamedRange| {
             let part = self.study.measure(Some(named.range()), self.shown.clone());
-            let judgement = part.check_rules(progress)?;
+            let judgement = part.check_rules(&self.study.profile.policy, progress)?;
             let upload = |host: HostId| part.rates.host(host, Direction::Out);
             let busiest = part.cast().max_by_key(|&host| upload(host).ip_bytes);
             Ok(RangeSummary {

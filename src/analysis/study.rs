@@ -1,13 +1,13 @@
 //! A capture as a profile sees it, from which each analysis is measured.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use crate::base::progress::Progress;
 use crate::capture::Capture;
 use crate::formats::CaptureSource;
-use crate::game::{Game, GameSelection, HostId};
+use crate::game::{Corrections, Game, HostId, Reading};
 use crate::ingest::{self, LoadOptions};
 use crate::metrics::{Direction, PacketSet, Rates};
 use crate::profile::{NamedRange, Profile};
@@ -24,6 +24,33 @@ pub struct Study {
     pub(super) budgets: Arc<[[Option<f64>; 2]]>,
     /// The rates of the whole capture, once measured. They make those of a range quick.
     pub(super) whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
+    readings: Arc<OtherReadings>,
+}
+
+/// The game under the runners-up of its guesses, each found when it is first asked for.
+struct OtherReadings {
+    /// The real packets, also where the study is of a replay.
+    capture: Arc<Capture>,
+    games: Mutex<Vec<(Reading, Arc<Game>)>>,
+}
+
+impl OtherReadings {
+    fn new(capture: &Arc<Capture>) -> Arc<Self> {
+        Arc::new(Self {
+            capture: capture.clone(),
+            games: Mutex::default(),
+        })
+    }
+
+    fn game(&self, corrections: &Corrections, reading: Reading) -> Arc<Game> {
+        let games = || self.games.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = games().iter().find(|it| it.0 == reading).cloned();
+        known.map(|it| it.1).unwrap_or_else(|| {
+            let game = Arc::new(Game::find(&self.capture, corrections, reading));
+            games().push((reading, game.clone()));
+            game
+        })
+    }
 }
 
 /// Only a clone is equal.
@@ -86,12 +113,13 @@ impl Study {
         profile: impl Into<Arc<Profile>>,
         progress: &Progress,
     ) -> Result<Self> {
-        let profile = profile.into();
-        let game = find_game(&capture, &profile, GameSelection::BestSupported);
+        let (capture, profile) = (Arc::new(capture), profile.into());
+        let game = find_game(&capture, &profile);
         progress.reach(0.85)?;
         Ok(Self {
             budgets: profile.policy.budget.allot(&game).into(),
-            capture: Arc::new(capture),
+            readings: OtherReadings::new(&capture),
+            capture,
             game,
             profile,
             whole: Arc::default(),
@@ -100,11 +128,12 @@ impl Study {
 
     /// A profile that declares other protocols needs [`Study::open`] instead.
     pub fn with_profile(&self, profile: Arc<Profile>) -> Self {
-        let (game, whole) = match profile.corrections == self.game.corrections {
-            true => (self.game.clone(), self.whole.clone()),
+        let (game, whole, readings) = match profile.corrections == self.game.corrections {
+            true => (self.game.clone(), self.whole.clone(), self.readings.clone()),
             false => (
-                find_game(&self.capture, &profile, GameSelection::BestSupported),
+                find_game(&self.capture, &profile),
                 Arc::default(),
+                OtherReadings::new(&self.capture),
             ),
         };
         Self {
@@ -113,12 +142,12 @@ impl Study {
             game,
             profile,
             whole,
+            readings,
         }
     }
 
-    /// With another guess at which streams are the game.
-    pub(super) fn with_selection(&self, game_selection: GameSelection) -> Self {
-        let game = find_game(&self.capture, &self.profile, game_selection);
+    pub(super) fn with_reading(&self, reading: Reading) -> Self {
+        let game = self.readings.game(&self.profile.corrections, reading);
         Self {
             budgets: self.profile.policy.budget.allot(&game).into(),
             game,
@@ -141,6 +170,6 @@ impl Study {
     }
 }
 
-fn find_game(capture: &Capture, profile: &Profile, game_selection: GameSelection) -> Arc<Game> {
-    Arc::new(Game::find(capture, &profile.corrections, game_selection))
+fn find_game(capture: &Capture, profile: &Profile) -> Arc<Game> {
+    Arc::new(Game::find(capture, &profile.corrections, Reading::BEST))
 }

@@ -1,18 +1,15 @@
 //! The one way to make a [`Capture`], whether from files, from a live feed or from a replay.
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::row::PackedRow;
 use super::{
-    Capture, Conversation, ConversationId, FrameLocations, Framing, Link, PacketId, PacketTraits,
-    Track, TraitsTable, track,
+    Capture, Conversation, FrameLocations, Framing, Link, PacketId, PacketTraits, Track,
+    TraitsTable, track,
 };
 use crate::base::show;
 use crate::base::units::Nanos;
 use crate::formats::{CaptureMetadata, MAX_PACKETS, ReadError, Store};
-use crate::headers::Endpoint;
 use crate::transports::DecoderSettings;
 use crate::transports::encrypted::Keys;
 
@@ -46,6 +43,7 @@ pub(crate) struct CaptureContents {
     pub start: Nanos,
     pub duration: Nanos,
     pub duplicates: u64,
+    pub unreadable_frames: u64,
     pub has_segments: bool,
     pub packet_count: usize,
     pub links: Vec<Link>,
@@ -95,7 +93,7 @@ impl Capture {
             host_names: host_names
                 .map(|(ip, name)| ((*ip).into(), name.clone()))
                 .collect(),
-            processes: processes(facts, &contents.links),
+            processes: super::processes::table(&facts.socket_owners, &contents.links),
             as_captured: options.as_captured,
             decoder_settings: options.decoder_settings.clone(),
             keys,
@@ -103,6 +101,7 @@ impl Capture {
             start: contents.start,
             duration: contents.duration,
             duplicates: contents.duplicates,
+            unreadable_frames: contents.unreadable_frames,
             has_segments: contents.has_segments,
             packet_count: contents.packet_count,
             links: contents.links,
@@ -192,21 +191,4 @@ fn check_layouts(traits: &[PacketTraits], framings: &[Framing]) -> Result<(), Re
         return Err(ReadError::Refused(cause.to_owned()));
     }
     Ok(())
-}
-
-/// The program at one end of each conversation, where the files say.
-fn processes(facts: &CaptureMetadata, links: &[Link]) -> BTreeMap<ConversationId, String> {
-    let endpoint = |socket: &SocketAddr| Endpoint {
-        address: socket.ip().into(),
-        port: Some(socket.port()),
-    };
-    let programs: foldhash::HashMap<_, _> = (facts.processes.iter())
-        .map(|(local, remote, program)| ((endpoint(local), endpoint(remote)), program))
-        .collect();
-    let program = |link: &Link| {
-        let own = programs.get(&(link.from, link.to));
-        let program = own.or_else(|| programs.get(&(link.to, link.from)))?;
-        Some((link.conversation, show::inert(program)))
-    };
-    links.iter().filter_map(program).collect()
 }

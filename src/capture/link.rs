@@ -17,6 +17,11 @@ pub struct LinkKey {
 }
 
 impl LinkKey {
+    /// Whether it never leaves its machine.
+    pub fn is_local(self) -> bool {
+        self.from.address == self.to.address || self.from.address.ip().is_loopback()
+    }
+
     #[inline(always)]
     pub fn of(datagram: &Datagram) -> Self {
         Self {

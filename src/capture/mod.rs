@@ -11,6 +11,7 @@ mod note;
 mod packet;
 mod packets;
 mod payloads;
+mod processes;
 mod remarks;
 mod row;
 mod seats;
@@ -38,12 +39,16 @@ pub use packet::{ConnectionEvent, OffloadPieces, Packet};
 pub(crate) use packet::{Framing, PacketTraits};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
+pub use processes::Process;
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
 pub(crate) use slot_cache::SlotCache;
 pub use track::{Track, TraitsTable};
 
 pub use crate::base::ids::{ConversationId, LinkId, PacketId};
+
+/// Of a file's bytes or a capture's packets, the share that may be missing before its whole verdict is in doubt.
+pub const TOLERATED_LOSS: f64 = 0.01;
 
 /// All packets of a recording, by link, with what their transports made of them.
 pub struct Capture {
@@ -57,6 +62,8 @@ pub struct Capture {
     pub frames: u64,
     pub duplicates: u64,
     pub dropped_by_tool: u64,
+    /// Those that could be the game's, but whose addresses or ports are damaged or cut off.
+    pub unreadable_frames: u64,
     /// The earliest frame's time since 1970. `None` if the file has no times.
     pub epoch: Option<Nanos>,
     /// The time of the last frame.
@@ -80,7 +87,7 @@ pub struct Capture {
     pub keys: Keys,
     /// The encrypted conversations that the keys did not wholly open.
     pub failure: BTreeMap<ConversationId, DecryptionFailure>,
-    processes: BTreeMap<ConversationId, String>,
+    processes: processes::ProcessTable,
     /// By frame number, in order.
     comments: Vec<(u32, String)>,
     /// The payload length of each fragmented datagram, by its first fragment.
@@ -112,6 +119,15 @@ impl Capture {
             CaptureOrigin::Live { packets_before } => packets_before,
             _ => 0,
         }
+    }
+
+    /// The share of the packets that the tool dropped, that damage took, or that cannot be read.
+    pub fn missing_share(&self) -> f64 {
+        let bytes =
+            |figure: fn(&FileMetadata) -> u64| self.files.iter().map(figure).sum::<u64>() as f64;
+        let dropped = self.dropped_by_tool as f64;
+        (dropped + self.unreadable_frames as f64) / (dropped + self.frames as f64).max(1.0)
+            + bytes(|it| it.lost_bytes) / bytes(|it| it.len).max(1.0)
     }
 
     pub fn span(&self) -> TimeRange {
@@ -214,10 +230,17 @@ impl Capture {
         layers.map(|layer| &**layer).collect()
     }
 
-    pub fn process(&self, link: LinkId) -> Option<&str> {
-        self.processes
-            .get(&self.link(link).conversation)
-            .map(String::as_str)
+    /// Those that send and receive on the link, where the files name them.
+    pub fn processes(&self, link: LinkId) -> [Option<&Process>; 2] {
+        let link = self.link(link);
+        let ends = self.processes.get(&link.conversation);
+        [link.side, !link.side].map(|side| ends?[side].as_deref())
+    }
+
+    /// The program that sends on the link, or else the one that receives.
+    pub fn program(&self, link: LinkId) -> Option<&str> {
+        let [from, to] = self.processes(link);
+        Some(&from.or(to)?.program)
     }
 
     pub fn has_fragments(&self) -> bool {

@@ -17,6 +17,7 @@ use crate::capture::Capture;
 use crate::files;
 use crate::filter::Filter;
 use crate::formats::CaptureSource;
+use crate::game::{GameNames, HostPattern};
 use crate::ingest::{self, LoadOptions};
 use crate::live::WatchOptions;
 use crate::metrics::budget::Budget;
@@ -35,6 +36,12 @@ pub(super) struct ScopeArgs {
     /// What the game is, in place of a guess. Can be repeated
     #[arg(long, value_name = "PORT|ADDRESS|ADDRESS:PORT|PROCESS")]
     game: Vec<String>,
+    /// The end that serves, in place of a guess. Repeat it for a server with several sockets
+    #[arg(long, value_name = "ADDRESS|ADDRESS:PORT")]
+    server: Vec<HostPattern>,
+    /// How many sockets each player has, where players share an address
+    #[arg(long, value_name = "N")]
+    sockets_per_player: Option<u32>,
     /// A TLS key log (SSLKEYLOGFILE), to read inside TLS and QUIC. Can be repeated
     #[arg(long, value_name = "FILE")]
     keys: Vec<PathBuf>,
@@ -79,6 +86,14 @@ pub(super) struct ScopeArgs {
     max_join_kb: Option<f64>,
 }
 
+pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
+        .ok_or("write a percentage of 0 or more")
+}
+
 fn time(text: &str) -> Result<f64, &'static str> {
     crate::base::units::parse_time(text)
         .ok_or("write seconds from 0 up, like 73.5, or a time like 1:13.5")
@@ -90,7 +105,7 @@ impl ScopeArgs {
             .profile
             .as_deref()
             .map_or_else(|| Ok(Profile::default()), Profile::find)?;
-        let mut named = crate::game::GameNames::default();
+        let mut named = GameNames::default();
         self.game
             .iter()
             .try_for_each(|word| named.add(word))
@@ -109,8 +124,14 @@ impl ScopeArgs {
             file.expect.players = self.expect_players.or(file.expect.players);
             file.expect.seconds = self.expect_seconds.or(file.expect.seconds);
             if !named.is_empty() {
-                file.game = named;
+                file.game.ports = named.ports;
+                file.game.addresses = named.addresses;
+                file.game.processes = named.processes;
             }
+            if !self.server.is_empty() {
+                file.game.servers.clone_from(&self.server);
+            }
+            file.game.sockets_per_player = self.sockets_per_player.or(file.game.sockets_per_player);
         })
     }
 
@@ -241,11 +262,18 @@ impl FailOnArgs {
     }
 
     pub(super) fn status(self, verdict: Verdict) -> u8 {
-        match (self.fail_on, verdict) {
-            (FailOn::Never, _) | (_, Verdict::Pass) => 0,
-            (_, Verdict::Fail) => 1,
-            (_, Verdict::Inconclusive) => 3,
+        match self.fail_on {
+            FailOn::Never => 0,
+            _ => status_of(verdict),
         }
+    }
+}
+
+pub(super) fn status_of(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Pass => 0,
+        Verdict::Fail => 1,
+        Verdict::Inconclusive => 3,
     }
 }
 

@@ -6,11 +6,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{FailOnArgs, OutputArgs, ScopeArgs};
+use super::common::{FailOnArgs, OutputArgs, ScopeArgs, percent};
 use crate::formats::CaptureSource;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;
-use crate::tools::compare::{Comparison, Tolerance, USUAL_PEAK_INCREASE};
+use crate::tools::compare::{Comparison, MessageLimit, Tolerance, USUAL_PEAK_INCREASE};
 
 /// The arguments of `compare`.
 #[derive(Args)]
@@ -24,9 +24,15 @@ pub(super) struct CompareArgs {
     /// Fail if game and voice during play rose by more than this, in total or for the mean player
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_increase: Option<f64>,
-    /// Fail if a host's busiest second rose by more than this. With --max-increase it is 100 unless given
+    /// Fail if a host's busiest second rose by more than this. With another limit it is 100 unless given
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_peak_increase: Option<f64>,
+    /// Fail if packets a second during play rose by more than this, in total or for the mean player
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_packet_increase: Option<f64>,
+    /// Fail if this type of message grew by more than this, or without a name any type. Can be repeated
+    #[arg(long, value_name = "[MESSAGE=]PERCENT", value_parser = message_limit)]
+    max_message_increase: Vec<MessageLimit>,
     #[command(flatten)]
     gate: FailOnArgs,
     #[command(flatten)]
@@ -35,12 +41,12 @@ pub(super) struct CompareArgs {
     scope: ScopeArgs,
 }
 
-fn percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
-        .ok_or("write a percentage of 0 or more")
+fn message_limit(text: &str) -> Result<MessageLimit, &'static str> {
+    let (name, most) = text.rsplit_once('=').unzip();
+    Ok(MessageLimit {
+        name: name.map(crate::base::show::inert),
+        percent: percent(most.unwrap_or(text))?,
+    })
 }
 
 impl CompareArgs {
@@ -65,21 +71,26 @@ impl CompareArgs {
                 .analyse_sources(&[source])
                 .map(|analysis| JsonReport::of(&analysis, fail_on)),
         });
-        let limits = self
-            .max_increase
-            .or(self.max_peak_increase)
-            .map(|_| Tolerance {
-                max_increase: self.max_increase,
-                max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
-                fail_on,
-            });
+        let percents = [
+            self.max_increase,
+            self.max_peak_increase,
+            self.max_packet_increase,
+        ];
+        let is_gate = percents != [None; 3] || !self.max_message_increase.is_empty();
+        let limits = is_gate.then(|| Tolerance {
+            max_increase: self.max_increase,
+            max_peak_increase: self.max_peak_increase.unwrap_or(USUAL_PEAK_INCREASE),
+            max_packet_increase: self.max_packet_increase,
+            max_message_increases: self.max_message_increase.clone(),
+            fail_on,
+        });
         let comparison = Comparison::new(&before?, &after?, limits);
         self.output.deliver(
             "Comparison",
             &crate::tools::compare::page::page(&comparison),
             &comparison,
         )?;
-        Ok(if limits.is_some() {
+        Ok(if is_gate {
             self.gate.status(comparison.verdict)
         } else {
             0

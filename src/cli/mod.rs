@@ -6,6 +6,7 @@ mod common;
 mod compare;
 mod explain;
 mod infer;
+mod init;
 mod interrupt;
 mod join;
 mod live;
@@ -37,6 +38,7 @@ Examples:
   wiregrove --tutorial                             learn it on the built-in sample
   wiregrove report match.pcapng                    the verdict, rates and warnings
   wiregrove report match.pcapng --server-up 512    the same, with a budget for the server
+  wiregrove init match.pcapng -o wiregrove.toml    a profile that holds later runs to this one
   wiregrove watch --interface eth0                 the monitor, while a playtest runs
   wiregrove plan match.pcapng --server-up 512      the fixes that would get it there
   wiregrove compare old.json match.pcapng --max-increase 5
@@ -60,13 +62,15 @@ struct Arguments {
 enum Subcommands {
     /// Print the verdict, each host's rates and the warnings
     Report(report::ReportArgs),
+    /// Turn a good run into a profile: its game, its players, and budgets with headroom
+    Init(init::InitArgs),
     /// List the fixes that get the game within budget with the least delay
     Plan(plan::PlanArgs),
     /// Show what changed at one moment, against the seconds before
     Explain(explain::ExplainArgs),
     /// List a match's phases, or compare two of them by message
     Phases(phases::PhasesArgs),
-    /// Chart many nights' reports, and name the one that stepped out
+    /// Chart many nights' reports, and tell their steps from their creep
     Trend(trend::TrendArgs),
     /// Pair the packets of captures from both ends, for exact loss and delay
     Join(join::JoinArgs),
@@ -170,7 +174,7 @@ fn check_output(mut matches: &ArgMatches) -> Result<()> {
     let endings: &[&str] = match command {
         "report" | "watch" | "record" => &["txt", "json", "html", "htm", "csv", "xml", "md"],
         "fit" => &["json"],
-        "infer" => &["toml", "txt", "json"],
+        "infer" | "init" => &["toml", "txt", "json"],
         "generate" | "sample" => &["pcapng", "pcap", "cap"],
         _ => &["txt", "json", "html", "htm", "md"],
     };
@@ -226,7 +230,8 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Subcommands::Plan(plan) => return plan.run(),
         Subcommands::Explain(explain) => explain.run()?,
         Subcommands::Phases(phases) => phases.run()?,
-        Subcommands::Trend(trend) => trend.run()?,
+        Subcommands::Init(init) => init.run()?,
+        Subcommands::Trend(trend) => return trend.run(),
         Subcommands::Join(join) => join.run()?,
         Subcommands::Watch(watch) => return watch.run(),
         Subcommands::Record(record) => return record.run(),

@@ -21,9 +21,12 @@ pub(super) struct ProjectArgs {
     /// One capture, or several at different player counts to fit the growth to
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
-    /// How traffic grows with players, if there is one capture
-    #[arg(long, default_value = "linear")]
-    growth: GrowthArg,
+    /// How traffic grows with players, if there is one capture. By default what it shows, or else both
+    #[arg(long)]
+    growth: Option<GrowthArg>,
+    /// How many played in the match, for a capture at one of its players
+    #[arg(long, value_name = "N")]
+    match_players: Option<u32>,
     /// The match size to price. By default, that of the first capture
     #[arg(long, value_name = "N")]
     players: Option<u32>,
@@ -47,7 +50,8 @@ impl ProjectArgs {
             .map(|capture| PlayerRates::of(&self.scope.analyse(capture)?.measurement))
             .collect::<Result<_>>()?;
         let plan = projection::ProjectionOptions {
-            growth: self.growth.into(),
+            growth: self.growth.map(Into::into),
+            match_players: self.match_players,
             players: self.players,
             concurrent: self.concurrent,
             price_per_gb: self.price,

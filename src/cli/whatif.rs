@@ -96,9 +96,12 @@ pub(super) struct WhatIfArgs {
     /// Project the result to this many players. For a server's queue at other counts, see `model load`
     #[arg(long, value_name = "N", conflicts_with = "server_link")]
     players: Option<u32>,
-    /// How traffic grows with players
-    #[arg(long, default_value = "linear", requires = "players")]
-    growth: GrowthArg,
+    /// How traffic grows with players. By default what the capture shows, or else both
+    #[arg(long, requires = "players")]
+    growth: Option<GrowthArg>,
+    /// How many played in the match, for a capture at one of its players
+    #[arg(long, value_name = "N", requires = "players")]
+    match_players: Option<u32>,
     #[command(flatten)]
     gate: FailOnArgs,
     #[command(flatten)]
@@ -201,11 +204,16 @@ impl WhatIfArgs {
         let budget = analysis.study.profile.policy.budget;
         let project = |players: u32| {
             let plan = projection::ProjectionOptions {
-                growth: self.growth.into(),
+                growth: self.growth.map(Into::into),
+                match_players: self.match_players,
                 players: Some(players),
                 ..Default::default()
             };
-            projection::project(&[PlayerRates::of(&answer.replayed)?], plan, budget)
+            // A replay has no messages to show the growth.
+            let mut rates = PlayerRates::of(&answer.replayed)?;
+            let real = PlayerRates::of(&analysis)?;
+            rates.observed = rates.observed.or(real.observed_in_messages());
+            projection::project(&[rates], plan, budget)
         };
         let projection = self.players.filter(|_| has_game).map(project).transpose()?;
         let page = match &projection {

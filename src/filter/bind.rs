@@ -195,7 +195,7 @@ pub(super) fn bind(
             by_text(&|link| Some(game.route(link).class.name().to_owned()))?
         }
         ValueKind::Protocol => by_text(&|link| Some(capture.protocol_name(link)))?,
-        ValueKind::Process => by_text(&|link| capture.process(link).map(str::to_owned))?,
+        ValueKind::Process => by_text(&|link| capture.program(link).map(str::to_owned))?,
         ValueKind::Message => {
             let matches = comparison.text_test()?;
             messages(capture, |_, name| matches(name) != is_unequal)

@@ -23,7 +23,7 @@ mod watch;
 pub mod write;
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use crate::base::progress::Cancelled;
 use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos};
@@ -32,7 +32,7 @@ use input::Input;
 use output::Output;
 pub use output::Take;
 pub use parts::{PartWriter, RecordingPart, RecordingParts};
-pub use remarks::Remark;
+pub use remarks::{Remark, SocketOwner};
 pub use ring::{NextPart, RingFinder, first_time};
 pub use sniff::{is_capture, may_be_capture};
 pub use source::{CaptureSource, Files, Unpacked, follow, unpacked};
@@ -106,8 +106,7 @@ pub struct CaptureMetadata {
     pub other_records: u64,
     pub dropped_by_tool: u64,
     pub host_names: Vec<(IpAddr, String)>,
-    /// The program that owned a socket, and the socket's remote end.
-    pub processes: Vec<(SocketAddr, SocketAddr, String)>,
+    pub socket_owners: Vec<SocketOwner>,
     /// By frame number, in order.
     pub comments: Vec<(u32, String)>,
     /// In the order given, without those that are empty.

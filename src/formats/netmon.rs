@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use super::SocketOwner;
 use super::damage::{self, PlausibleRecord};
 use super::{
     FileFormat, Input, LinkType, MAX_RECORD_BYTES, Output, ReadStop, Record, USUAL_LONGEST_FRAME,
@@ -311,11 +312,17 @@ fn read_processes(input: &mut Input, table_at: u64, count: u64, output: &mut Out
             };
             Some(SocketAddr::new(address, le16(&sockets, port_at)?))
         };
-        Some((socket(16, 4)?, socket(32, 8)?, program))
+        Some(SocketOwner {
+            socket: socket(16, 4)?,
+            remote: Some(socket(32, 8)?),
+            is_tcp: None,
+            process_id: le32(&sockets, 0)?,
+            program,
+        })
     };
     let entries = (0..count).map_while(|_| entry());
     output
         .facts
-        .processes
-        .extend(entries.filter(|(_, _, program)| !program.is_empty()));
+        .socket_owners
+        .extend(entries.filter(|owner| !owner.program.is_empty()));
 }

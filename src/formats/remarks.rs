@@ -1,5 +1,8 @@
 //! What wiregrove writes into a pcapng beside the packets. Each remark is a comment on a section, so it survives a
-//! copy, and Wireshark shows it among the file's properties.
+//! copy, and Wireshark shows it among the file's properties. A socket's owner is learnt in mid-capture, so it is a
+//! comment on a block of names, which may stand between packets.
+
+use std::net::SocketAddr;
 
 use jiff::Timestamp;
 
@@ -17,6 +20,42 @@ pub enum Remark {
     Incomplete(String),
     Marker(Nanos, String),
     Range(TimeRange, String),
+}
+
+/// The process that owned a socket of the machine that captured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SocketOwner {
+    pub socket: SocketAddr,
+    /// Network Monitor notes the other end and no transport. We note the transport and no other end.
+    pub remote: Option<SocketAddr>,
+    pub is_tcp: Option<bool>,
+    pub process_id: u32,
+    pub program: String,
+}
+
+impl SocketOwner {
+    /// From a comment such as `wiregrove: socket udp 127.0.0.1:7777 4242 server.exe`.
+    pub(super) fn parse(comment: &str) -> Option<Self> {
+        let rest = comment.strip_prefix(PREFIX)?.strip_prefix("socket ")?;
+        let mut words = rest.splitn(4, ' ');
+        Some(Self {
+            is_tcp: Some(words.next()? == "tcp"),
+            socket: words.next()?.parse().ok()?,
+            remote: None,
+            process_id: words.next()?.parse().ok()?,
+            program: tidy(words.next()?),
+        })
+    }
+
+    pub(super) fn comment(&self) -> String {
+        let transport = if self.is_tcp == Some(true) {
+            "tcp"
+        } else {
+            "udp"
+        };
+        let (socket, id, program) = (self.socket, self.process_id, tidy(&self.program));
+        format!("{PREFIX}socket {transport} {socket} {id} {program}")
+    }
 }
 
 const PREFIX: &str = "wiregrove: ";

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::evidence::{self, ClassEvidence, ClassSignal, PLAUSIBLE};
+use super::readings::Reading;
 use super::rhythm::{Rhythm, Rhythms};
 use super::{Class, Corrections, families, ports};
 use crate::base::units::{SECOND, TimeRange, seconds};
@@ -19,14 +20,6 @@ pub struct Classification {
     pub is_play: bool,
     /// It is not taken for the game, but only a guess says so.
     pub is_also_steady: bool,
-}
-
-/// Which way to settle what the evidence leaves open. The last two show whether a verdict turns on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GameSelection {
-    BestSupported,
-    EverySteadyStream,
-    OnlyTheOtherStreams,
 }
 
 type Socket = (Endpoint, Transport);
@@ -49,16 +42,20 @@ pub(super) fn plays<'a>(
 #[derive(Clone, Copy, PartialEq)]
 enum GameGuess {
     Game,
-    AlsoSteady,
+    /// It would be the game, were there no better.
+    Rival,
+    /// It may be a part of the game.
+    Addition,
     NoGame,
 }
 
-impl GameSelection {
-    fn takes(self, guess: GameGuess) -> bool {
+impl GameGuess {
+    fn is_taken(self, reading: Reading) -> bool {
         match self {
-            Self::BestSupported => guess == GameGuess::Game,
-            Self::EverySteadyStream => guess != GameGuess::NoGame,
-            Self::OnlyTheOtherStreams => guess == GameGuess::AlsoSteady,
+            Self::Game => !reading.contains(Reading::RIVAL_STREAM),
+            Self::Rival => reading.intersects(Reading::RIVAL_STREAM | Reading::MORE_STREAMS),
+            Self::Addition => reading.contains(Reading::MORE_STREAMS),
+            Self::NoGame => false,
         }
     }
 }
@@ -68,7 +65,7 @@ pub(super) fn assign(
     capture: &Capture,
     rhythms: &Rhythms,
     corrections: &Corrections,
-    game_selection: GameSelection,
+    reading: Reading,
 ) -> Vec<Classification> {
     let conversations = &capture.conversations;
     let mut evidence: Vec<ClassEvidence> = conversations
@@ -84,7 +81,7 @@ pub(super) fn assign(
         true => vec![GameGuess::NoGame; conversations.len()],
         false => guess(capture, rhythms, &stated, &mut evidence),
     };
-    let is_game = |id: usize| stated[id] == Some(Class::Game) || game_selection.takes(guesses[id]);
+    let is_game = |id: usize| stated[id] == Some(Class::Game) || guesses[id].is_taken(reading);
     let game_sockets: HashSet<Socket> = (0..conversations.len())
         .filter(|&id| is_game(id))
         .flat_map(|id| sockets(capture, &conversations[id]))
@@ -116,7 +113,8 @@ pub(super) fn assign(
             class,
             evidence,
             is_play: may_play && is_substantial(rhythms, conversation, evidence),
-            is_also_steady: guesses[id] == GameGuess::AlsoSteady && !class.is_judged(),
+            is_also_steady: matches!(guesses[id], GameGuess::Rival | GameGuess::Addition)
+                && !class.is_judged(),
         });
     }
     if !classifications
@@ -166,11 +164,18 @@ fn stated_class(
         evidence.add(ClassSignal::Corrected);
         return Some(correction.class);
     }
-    if corrections.game.is_empty() || evidence.has(ClassSignal::Broadcast) {
+    let game = &corrections.game;
+    // An address alone also serves much else.
+    let mut sockets = game.servers.iter().filter(|it| it.0.port.is_some());
+    let is_on_server = sockets.any(|it| it.matches(link.from) || it.matches(link.to));
+    if !is_on_server && game.is_empty() || evidence.has(ClassSignal::Broadcast) {
         return evidence.has(ClassSignal::Declared).then_some(Class::Game);
     }
-    let process = capture.process(conversation.first);
-    let is_named = corrections.game.matches(link, process);
+    // A game's program also looks up names and calls the web.
+    let mut processes = capture.processes(conversation.first).into_iter().flatten();
+    let is_of_program = processes.any(|it| game.names_program(&it.program))
+        && (evidence.may_belong_to_game() || evidence.has(ClassSignal::Audio));
+    let is_named = is_on_server || game.matches(link) || is_of_program;
     evidence.add_if(is_named, ClassSignal::Named);
     evidence.add_if(!is_named, ClassSignal::NotNamed);
     is_named.then(|| game_or_voice(*evidence))
@@ -199,7 +204,7 @@ fn guess(
     let mut guesses = vec![GameGuess::NoGame; stated.len()];
     for (id, guess) in guesses.iter_mut().enumerate() {
         if stated[id].is_none() && evidence[id].may_hide_game() {
-            *guess = GameGuess::AlsoSteady;
+            *guess = GameGuess::Addition;
         }
     }
     let chosen = families::choose(capture, rhythms, &plausible, evidence);
@@ -207,11 +212,61 @@ fn guess(
         if is_chosen {
             guesses[id] = GameGuess::Game;
         } else if stated[id].is_none() {
-            guesses[id] = GameGuess::AlsoSteady;
+            guesses[id] = GameGuess::Rival;
             evidence[id].add(ClassSignal::Outweighed);
         }
     }
+    add_neighbours(capture, rhythms, stated, evidence, &mut guesses);
     guesses
+}
+
+/// Marks what is no game by itself, but may be a part of the one that was found.
+fn add_neighbours(
+    capture: &Capture,
+    rhythms: &Rhythms,
+    stated: &[Option<Class>],
+    evidence: &[ClassEvidence],
+    guesses: &mut [GameGuess],
+) {
+    /// Less, such as a login or a chat, is too little to move a budget.
+    const LEAST_BYTES: u64 = 20_000;
+    let (mut machines, mut ends, mut processes) =
+        (HashSet::default(), HashSet::default(), HashSet::default());
+    let mut is_certain = false;
+    let process_ids = |link| {
+        capture
+            .processes(link)
+            .into_iter()
+            .flatten()
+            .map(|it| it.id)
+    };
+    for (id, conversation) in capture.conversations.iter().enumerate() {
+        if guesses[id] == GameGuess::Game {
+            let link = capture.link(conversation.first);
+            machines.insert(ports::machines(link));
+            ends.extend([link.from, link.to]);
+            processes.extend(process_ids(conversation.first));
+            is_certain |= evidence[id].weight() >= evidence::CERTAIN;
+        }
+    }
+    for (id, conversation) in capture.conversations.iter().enumerate() {
+        let bytes: u64 = rhythms.both(conversation).iter().map(|it| it.bytes).sum();
+        let is_open = guesses[id] == GameGuess::NoGame && stated[id].is_none();
+        if !is_open || bytes < LEAST_BYTES || !evidence[id].may_belong_to_game() {
+            continue;
+        }
+        let link = capture.link(conversation.first);
+        // On loopback everything is between the same two machines, so there only a port or a process tells.
+        let is_between_its_hosts = match link.from.address == link.to.address {
+            true => process_ids(conversation.first).any(|it| processes.contains(&it)),
+            false => machines.contains(&ports::machines(link)),
+        };
+        let has_its_port = ends.contains(&link.from) || ends.contains(&link.to);
+        let may_be_the_game = !is_certain && evidence[id].has(ClassSignal::Ticks);
+        if is_between_its_hosts || has_its_port || may_be_the_game {
+            guesses[id] = GameGuess::Addition;
+        }
+    }
 }
 
 fn class_beside_game(

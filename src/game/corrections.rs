@@ -18,20 +18,31 @@ pub struct Corrections {
     pub game: GameNames,
     /// The longest download at joining that budgets leave out.
     pub join_seconds: f64,
+    /// The user has set that, and so says that the game has such downloads.
+    pub are_joins_stated: bool,
 }
 
-/// What the game is: every conversation that matches any of these, and no other.
+/// What the user states of the game as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GameNames {
+    /// With any of these three, the game is every conversation that matches one, and no other.
     pub ports: Vec<u16>,
     pub addresses: Vec<HostPattern>,
     pub processes: Vec<String>,
+    /// These sockets serve the game, and are one server.
+    pub servers: Vec<HostPattern>,
+    pub sockets_per_player: Option<u32>,
 }
 
 impl GameNames {
+    /// Whether it leaves open which traffic is the game.
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.ports.is_empty() && self.addresses.is_empty() && self.processes.is_empty()
+    }
+
+    pub fn names_server(&self, socket: Endpoint) -> bool {
+        self.servers.iter().any(|server| server.matches(socket))
     }
 
     /// A word of the command line: a port, an address with or without one, or else a program.
@@ -53,19 +64,16 @@ impl GameNames {
         Ok(())
     }
 
-    pub(super) fn matches(&self, link: &Link, process: Option<&str>) -> bool {
-        let stem = |program: &str| program.to_lowercase().trim_end_matches(".exe").to_owned();
-        let is_named = |end: Endpoint| {
+    pub(super) fn matches(&self, link: &Link) -> bool {
+        [link.from, link.to].into_iter().any(|end| {
             end.port.is_some_and(|port| self.ports.contains(&port))
                 || self.addresses.iter().any(|address| address.matches(end))
-        };
-        is_named(link.from)
-            || is_named(link.to)
-            || process.is_some_and(|process| {
-                self.processes
-                    .iter()
-                    .any(|named| stem(named) == stem(process))
-            })
+        })
+    }
+
+    pub(super) fn names_program(&self, program: &str) -> bool {
+        let stem = |program: &str| program.to_lowercase().trim_end_matches(".exe").to_owned();
+        self.processes.iter().any(|it| stem(it) == stem(program))
     }
 }
 
@@ -132,6 +140,11 @@ impl LinkCorrection {
 }
 
 impl Corrections {
+    /// The entry for this very socket, and not for its whole address.
+    pub(super) fn about_socket(&self, socket: Endpoint) -> Option<&HostCorrection> {
+        self.about(socket).find(|it| it.address.0.port.is_some())
+    }
+
     /// Every entry for a host, the last written first, so that it wins.
     pub fn about(&self, end: Endpoint) -> impl Iterator<Item = &HostCorrection> {
         self.hosts

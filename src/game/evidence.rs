@@ -36,6 +36,7 @@ pub enum ClassSignal {
     Slow,
     TwoWay,
     Beat,
+    Ticks,
     Datagrams,
     Framed,
     QuicMessages,
@@ -96,6 +97,7 @@ const SIGNS: &[(ClassSignal, i32, &str)] = &[
     (ClassSignal::Unsteady, 0, "does not send steadily"),
     (ClassSignal::TwoWay, 2, "both ways"),
     (ClassSignal::Beat, 2, "keeps a beat"),
+    (ClassSignal::Ticks, 0, ""),
     (ClassSignal::Datagrams, 1, ""),
     (ClassSignal::Framed, 1, "WebSocket messages"),
     (ClassSignal::QuicMessages, 1, "messages inside QUIC"),
@@ -166,6 +168,14 @@ impl ClassEvidence {
     pub(super) fn suggests_service(self) -> bool {
         use ClassSignal::*;
         self.is_known_service() || self.has_any(&[ServicePort, Web, Download, Swarm])
+    }
+
+    /// Whether nothing but its manner speaks against it: no service's protocol, and no service's port. On the web it must tick.
+    pub(super) fn may_belong_to_game(self) -> bool {
+        use ClassSignal::*;
+        !self.is_identified()
+            && !self.has_any(&[ServicePort, Swarm])
+            && (!self.has(Web) || self.has(Ticks) || self.weight() >= PLAUSIBLE)
     }
 
     /// Whether only a guess rules it out. Full packets with no beat are nearly always a file, and a stream beside a
@@ -297,6 +307,9 @@ fn add_behaviour(
             most_steady >= needed && (most_steady * 2 >= lifetime || most_steady >= STEADY_ENOUGH);
         let is_answered = !is_web || lighter.packets >= FEWEST_PACKETS;
         evidence.add_if(!lasts || !is_answered, ClassSignal::Fleeting);
+        // A file fills every packet, but each tick of a game ends in a short one.
+        let ticks = heavier.is_ragged() && (heavier.keeps_beat() || is_two_way);
+        evidence.add_if(lasts && ticks, ClassSignal::Ticks);
     }
 }
 

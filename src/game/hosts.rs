@@ -1,45 +1,95 @@
 //! From addresses to hosts: one for each address, unless players share it or the user says otherwise.
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
 
 use super::classes::{Classification, plays};
-use super::rhythm::Rhythms;
-use super::sides::ServerChoices;
+use super::players::{self, least_overlap};
+use super::readings::{Reading, RunnerUp};
+use super::servers::{self, Servers};
+use super::sides::{ServedFlow, ServerChoices};
 use super::{Corrections, Host, HostId, Role};
-use crate::base::units::{SECOND, TimeRange};
-use crate::capture::{Capture, Conversation, ConversationId, Link};
-use crate::headers::{Address, Endpoint, Transport};
+use crate::base::units::TimeRange;
+use crate::capture::{Capture, ConversationId, Link};
+use crate::headers::{Address, Endpoint};
 
-/// The hosts, still without roles, and the two that each link joins.
+/// The hosts of a capture, still without roles.
+pub(super) struct Hosts {
+    pub hosts: Vec<Host>,
+    /// The two that each link joins.
+    pub ends: Vec<[HostId; 2]>,
+    pub runner_ups: Vec<RunnerUp>,
+}
+
+/// What tells the hosts of one address apart, or joins those of two.
+#[derive(Default)]
+struct Identities {
+    /// The sockets that keep their port.
+    own_sockets: HashSet<Endpoint>,
+    /// Each later socket of a player, with its first.
+    player_of: HashMap<Endpoint, Endpoint>,
+    servers: Servers,
+    new_hosts: HashSet<Address>,
+    runner_ups: Vec<RunnerUp>,
+}
+
+impl Identities {
+    fn find(
+        capture: &Capture,
+        classes: &[Classification],
+        sides: &ServerChoices,
+        flows: &[ServedFlow],
+        corrections: &Corrections,
+        reading: Reading,
+    ) -> Self {
+        let players = players::find(capture, flows, corrections, reading);
+        let mut servers = servers::find(flows, &players.first_sockets, corrections, reading);
+        let mut shared = shared_by_peers(capture, classes, sides);
+        shared.extend(players.shared);
+        let links = || plays(capture, classes).map(|it| capture.link(it.first));
+        let local = links().filter(|link| link.from.address == link.to.address);
+        shared.extend(local.map(|link| link.from.address));
+        let mut own_sockets: HashSet<Endpoint> = links()
+            .flat_map(|link| [link.from, link.to])
+            .filter(|it| shared.contains(&it.address) && !servers.of_boxes.contains(it))
+            .collect();
+        let mut player_of = players.first_sockets;
+        player_of.extend(sockets_of_peers(capture, classes, sides));
+        player_of.retain(|socket, _| corrections.about_socket(*socket).is_none());
+        let corrected = corrections.hosts.iter().map(|host| host.address.0);
+        own_sockets.extend(corrected.filter(|end| end.port.is_some()));
+        let mut runner_ups = players.runner_ups;
+        runner_ups.extend(servers.runner_up.take());
+        Self {
+            own_sockets,
+            player_of,
+            servers,
+            new_hosts: players_turned_host(capture, flows),
+            runner_ups,
+        }
+    }
+}
+
+/// `moves` are the conversations that carry on another, each with its player's new socket and its first.
 pub(super) fn identify(
     capture: &Capture,
-    rhythms: &Rhythms,
     classes: &[Classification],
     sides: &ServerChoices,
     moves: &HashMap<ConversationId, [Endpoint; 2]>,
     corrections: &Corrections,
-) -> (Vec<Host>, Vec<[HostId; 2]>) {
-    let mut own_sockets = HashSet::default();
-    let mut new_hosts = HashSet::default();
-    let mut nat_copies = HashMap::default();
-    if !capture.as_captured {
-        let servings = servings(capture, classes, sides);
-        new_hosts = players_turned_host(&servings);
-        nat_copies = dual_stack_servers(&servings);
-        own_sockets = shared_sockets(
-            capture,
-            classes,
-            sides,
-            bot_machines(capture, rhythms, classes, sides),
-        );
-        for socket in ports_of_one_box(&servings) {
-            own_sockets.remove(&socket);
-        }
-        let corrected = corrections.hosts.iter().map(|host| host.address.0);
-        own_sockets.extend(corrected.filter(|end| end.port.is_some()));
+    reading: Reading,
+) -> Hosts {
+    let first_socket = |socket: Endpoint, conversation| match moves.get(&conversation) {
+        Some(&[new, first]) if new == socket && !capture.as_captured => first,
+        _ => socket,
+    };
+    let mut flows = sides.flows.clone();
+    for flow in &mut flows {
+        flow.player = first_socket(flow.player, flow.conversation);
     }
+    let known = match capture.as_captured {
+        true => Identities::default(),
+        false => Identities::find(capture, classes, sides, &flows, corrections, reading),
+    };
     let merges: Vec<_> = corrections
         .hosts
         .iter()
@@ -49,13 +99,12 @@ pub(super) fn identify(
     let mut hosts = Vec::new();
     let mut id = |socket: Endpoint, conversation: ConversationId| {
         let hosts_later =
-            new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
-        let socket = match moves.get(&conversation) {
-            Some(&[new, first]) if new == socket && !capture.as_captured => first,
-            _ => socket,
-        };
-        let mut socket = sides.proxies.get(&socket).copied().unwrap_or(socket);
-        if let Some(&twin) = nat_copies.get(&socket.address)
+            known.new_hosts.contains(&socket.address) && sides.server(conversation) == Some(socket);
+        let socket = first_socket(socket, conversation);
+        let socket = *sides.proxies.get(&socket).unwrap_or(&socket);
+        let socket = *known.player_of.get(&socket).unwrap_or(&socket);
+        let mut socket = known.servers.first_socket(socket);
+        if let Some(&twin) = known.servers.twins.get(&socket.address)
             && corrections.about(socket).next().is_none()
         {
             socket.address = twin;
@@ -68,7 +117,7 @@ pub(super) fn identify(
                 .find(|(from, _)| from.matches(end))
                 .map_or(end, |&(_, into)| into);
         }
-        if end == socket && !own_sockets.contains(&socket) && !hosts_later {
+        if end == socket && !known.own_sockets.contains(&socket) && !hosts_later {
             end = socket.without_port();
         }
         *ids.entry(end).or_insert_with(|| {
@@ -77,6 +126,7 @@ pub(super) fn identify(
                 role: Role::Other,
                 name: None,
                 why: "has no part in the game",
+                may_carry_several: sides.relays.contains(&end.address),
                 has_private_name: false,
                 seat: None,
                 hue: Default::default(),
@@ -85,185 +135,79 @@ pub(super) fn identify(
         })
     };
     let ends_of = |link: &Link| [link.from, link.to].map(|end| id(end, link.conversation));
-    let ends = capture.links.iter().map(ends_of).collect();
-    (hosts, ends)
-}
-
-/// Two conversations that share less time than this followed one another.
-const LEAST_OVERLAP: i64 = 2 * SECOND;
-
-/// A conversation of play that has a server.
-struct ServedFlow {
-    server: Endpoint,
-    client: Endpoint,
-    span: TimeRange,
-}
-
-fn servings(
-    capture: &Capture,
-    classes: &[Classification],
-    sides: &ServerChoices,
-) -> Vec<ServedFlow> {
-    let serving = |conversation: &Conversation| {
-        let Link { from, to, .. } = *capture.link(conversation.first);
-        let server = sides.server(capture.link(conversation.first).conversation)?;
-        Some(ServedFlow {
-            server,
-            client: if from == server { to } else { from },
-            span: capture.span_of(conversation),
-        })
-    };
-    plays(capture, classes).filter_map(serving).collect()
+    Hosts {
+        ends: capture.links.iter().map(ends_of).collect(),
+        hosts,
+        runner_ups: known.runner_ups,
+    }
 }
 
 /// After a host migration, a machine is a player for one time and a server for another, with the budget of each.
-fn players_turned_host(servings: &[ServedFlow]) -> HashSet<Address> {
+fn players_turned_host(capture: &Capture, flows: &[ServedFlow]) -> HashSet<Address> {
     let times = |end: fn(&ServedFlow) -> Endpoint| {
         let mut times: HashMap<Address, TimeRange> = HashMap::default();
-        for serving in servings {
-            let time = times.entry(end(serving).address).or_insert(serving.span);
-            *time = time.union(serving.span);
+        for flow in flows {
+            let time = times.entry(end(flow).address).or_insert(flow.span);
+            *time = time.union(flow.span);
         }
         times
     };
-    let served = times(|serving| serving.server);
-    let played = times(|serving| serving.client);
+    let (served, played) = (times(|flow| flow.server), times(|flow| flow.player));
     let did_both = |address: &Address| {
         played
             .get(address)
-            .is_some_and(|time| time.intersection(served[address]).len() < LEAST_OVERLAP)
+            .is_some_and(|time| time.intersection(served[address]).len() < least_overlap(capture))
     };
     served.keys().copied().filter(did_both).collect()
 }
 
-/// A port that is served at one IPv4 and one IPv6 address, and no other, is one machine's. This maps the second to the first.
-fn dual_stack_servers(servings: &[ServedFlow]) -> HashMap<Address, Address> {
-    let sockets: BTreeSet<_> = servings
-        .iter()
-        .map(|ServedFlow { server, .. }| (server.port, !server.address.is_v4(), server.address))
-        .collect();
-    let sockets: Vec<_> = sockets.into_iter().collect();
-    let nat_copies = |sockets: &[(Option<u16>, bool, Address)]| match *sockets {
-        [(_, false, v4), (_, true, v6)] if v4.ip().is_loopback() == v6.ip().is_loopback() => {
-            Some((v6, v4))
-        }
-        _ => None,
-    };
-    sockets
-        .chunk_by(|a, b| a.0 == b.0)
-        .filter_map(nat_copies)
-        .collect()
-}
-
-/// The sockets of each machine that serves on several ports. Its line carries them all, with or without a bot on it.
-fn ports_of_one_box(servings: &[ServedFlow]) -> Vec<Endpoint> {
-    let remote = servings.iter().filter(|it| {
-        it.server.address != it.client.address && !it.server.address.ip().is_loopback()
-    });
-    let boxes: HashSet<Address> = remote.map(|it| it.server.address).collect();
-    let sockets = servings
-        .iter()
-        .map(|it| it.server)
-        .filter(|it| boxes.contains(&it.address));
-    let sockets: Vec<Endpoint> = sockets.collect::<BTreeSet<_>>().into_iter().collect();
-    let by_box = sockets.chunk_by(|a, b| a.address == b.address);
-    by_box
-        .filter(|own| own.len() > 1)
-        .flatten()
-        .copied()
-        .collect()
-}
-
-/// The machines that play alike on several ports of one server at once. One player's sockets each have their own job.
-fn bot_machines(
+/// The addresses that play with one socket of a peer from two ports at once.
+fn shared_by_peers(
     capture: &Capture,
-    rhythms: &Rhythms,
     classes: &[Classification],
     sides: &ServerChoices,
 ) -> HashSet<Address> {
-    /// Two sockets may be alike by chance.
-    const FEWEST_BOTS: usize = 3;
-    /// The most that one bot gets against another.
-    const ALIKE: f64 = 1.25;
-    let mut by_machines: HashMap<[Address; 2], Vec<(u64, TimeRange)>> = HashMap::default();
-    for id in plays(capture, classes).flat_map(Conversation::links) {
-        let (link, span) = (
-            capture.link(id),
-            capture.packets_of(id).span().unwrap_or_default(),
-        );
-        if sides.server(link.conversation) == Some(link.from)
-            && !sides.proxies.contains_key(&link.to)
-        {
-            let bytes_s = rhythms.of(id).bytes as f64 / span.mean_seconds();
-            by_machines
-                .entry([link.to.address, link.from.address])
-                .or_default()
-                .push((bytes_s as u64, span));
+    let mut shared = HashSet::default();
+    let mut last_play: HashMap<_, TimeRange> = HashMap::default();
+    for conversation in plays(capture, classes) {
+        let link = capture.link(conversation.first);
+        if sides.server(link.conversation).is_some() {
+            continue;
         }
-    }
-    let are_bots = |links: &[(u64, TimeRange)]| {
-        let shared = links
-            .iter()
-            .fold(TimeRange::ALL, |all, it| all.intersection(it.1));
-        shared.len() >= LEAST_OVERLAP
-            && (links[FEWEST_BOTS - 1].0 as f64) < ALIKE * links[0].0 as f64
-    };
-    let with_bots = by_machines
-        .into_iter()
-        .filter_map(|([client, _], mut links)| {
-            links.sort_unstable_by_key(|it| it.0);
-            links.windows(FEWEST_BOTS).any(are_bots).then_some(client)
-        });
-    with_bots.collect()
-}
-
-/// The game sockets of every address that talks to itself, or that plays on one server from two ports at once, and
-/// of those that are known to be `shared`.
-fn shared_sockets(
-    capture: &Capture,
-    classes: &[Classification],
-    sides: &ServerChoices,
-    mut shared: HashSet<Address>,
-) -> HashSet<Endpoint> {
-    let mut last_play: HashMap<(Endpoint, Transport, Address), TimeRange> = HashMap::default();
-    let has_answers = plays(capture, classes).any(|it| it.answer.is_some());
-    let least_overlap = LEAST_OVERLAP.min(capture.span().len() / 2).max(1);
-    for &Conversation { first, answer, .. } in plays(capture, classes) {
-        let link = capture.link(first);
-        let span = capture.packets_of(first).span().unwrap_or_default();
-        if link.from.address == link.to.address {
-            shared.insert(link.from.address);
-        }
-        // Between peers, each end serves the other.
-        let directions = [(link.from, link.to), (link.to, link.from)];
-        let served = match sides.server(link.conversation) {
-            Some(server) if server == link.from => &directions[..1],
-            Some(_) => &directions[1..],
-            None => &directions,
-        };
-        for &(server, client) in served {
-            // A port that never speaks is where a server sends to, and no second player.
-            if sides.proxies.contains_key(&client)
-                || answer.is_none()
-                    && link.to == client
-                    && sides.server(link.conversation).is_some()
-                    && has_answers
-            {
-                continue;
-            }
-            let key = (server, link.transport, client.address);
+        let span = capture.packets_of(conversation.first).span();
+        let span = span.unwrap_or_default();
+        for (peer, own) in [(link.from, link.to), (link.to, link.from)] {
+            let key = (peer, link.transport, own.address);
             let earlier = last_play.entry(key).or_insert(TimeRange::NEVER);
-            if earlier.intersection(span).len() >= least_overlap {
-                shared.insert(client.address);
+            if earlier.intersection(span).len() >= least_overlap(capture) {
+                shared.insert(own.address);
             }
             if span.end > earlier.end {
                 *earlier = span;
             }
         }
     }
-    plays(capture, classes)
-        .map(|conversation| capture.link(conversation.first))
-        .flat_map(|link| [link.from, link.to])
-        .filter(|socket| shared.contains(&socket.address))
-        .collect()
+    shared
+}
+
+/// Each socket of a peer whose process is known, with that process's first. One that talks to itself runs several peers.
+fn sockets_of_peers(
+    capture: &Capture,
+    classes: &[Classification],
+    sides: &ServerChoices,
+) -> Vec<(Endpoint, Endpoint)> {
+    let (mut sockets, mut harnesses) = (Vec::new(), HashSet::default());
+    for conversation in plays(capture, classes).filter(|_| capture.knows_processes()) {
+        let link = capture.link(conversation.first);
+        if sides.server(link.conversation).is_none() {
+            let [from, to] = capture.processes(conversation.first).map(|it| Some(it?.id));
+            harnesses.extend(from.filter(|_| from == to));
+            sockets.extend(from.map(|process| (process, link.from)));
+            sockets.extend(to.map(|process| (process, link.to)));
+        }
+    }
+    sockets.retain(|(process, _)| !harnesses.contains(process));
+    let mut firsts: HashMap<u32, Endpoint> = HashMap::default();
+    let with_first = |(process, socket)| (socket, *firsts.entry(process).or_insert(socket));
+    sockets.into_iter().map(with_first).collect()
 }

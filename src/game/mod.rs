@@ -11,9 +11,12 @@ mod hosts;
 mod moves;
 mod names;
 mod notes;
+mod players;
 mod ports;
+mod readings;
 mod rhythm;
 mod roles;
+mod servers;
 mod sessions;
 mod sides;
 
@@ -24,11 +27,12 @@ use foldhash::HashMap;
 use crate::base::units::{Nanos, TimeRange, ranges_between};
 use crate::capture::{Capture, ConversationId, Link, LinkId, Note, Seat};
 use crate::headers::Endpoint;
-pub use classes::{Classification, GameSelection};
+pub use classes::Classification;
 pub use confidence::Confidence;
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
 pub use evidence::ClassSignal;
-pub use ports::has_service_port;
+pub use ports::{has_service_port, is_ephemeral};
+pub use readings::{Reading, RunnerUp};
 pub use rhythm::BURST_GAP;
 use sessions::ConversationTimes;
 pub use sessions::{
@@ -146,6 +150,8 @@ pub struct Host {
     pub role: Role,
     /// The evidence for the role, in a few words.
     pub why: &'static str,
+    /// It is taken for one player, but may be a relay that carries the traffic of several.
+    pub may_carry_several: bool,
     /// `None` for a host that goes by its address.
     name: Option<String>,
     /// Its name came out of the capture, and tells what else its user was doing.
@@ -234,21 +240,24 @@ pub struct Game {
     pub sessions: Vec<Session>,
     times: HashMap<ConversationId, ConversationTimes>,
     pub notes: Vec<Note>,
+    /// The guesses that could have gone the other way.
+    pub runner_ups: Vec<RunnerUp>,
     pub corrections: Corrections,
+    /// For a report that is sent on. The other programs tell what else its user was doing.
+    pub hides_other_programs: bool,
 }
 
 impl Game {
-    pub fn find(
-        capture: &Capture,
-        corrections: &Corrections,
-        game_selection: GameSelection,
-    ) -> Self {
+    pub fn find(capture: &Capture, corrections: &Corrections, reading: Reading) -> Self {
         let rhythms = rhythm::measure(capture);
-        let classes = classes::assign(capture, &rhythms, corrections, game_selection);
-        let sides = sides::take_sides(capture, &rhythms, &classes);
+        let classes = classes::assign(capture, &rhythms, corrections, reading);
+        let sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
         let moves = moves::find(capture, &classes, &sides);
-        let (hosts, ends) =
-            hosts::identify(capture, &rhythms, &classes, &sides, &moves, corrections);
+        let hosts::Hosts {
+            hosts,
+            ends,
+            runner_ups,
+        } = hosts::identify(capture, &classes, &sides, &moves, corrections, reading);
         let route = |(link, [from, to]): (&Link, [HostId; 2])| Route {
             from,
             to,
@@ -267,6 +276,7 @@ impl Game {
             routes,
             classifications: classes,
             judged_links,
+            runner_ups,
             corrections: corrections.clone(),
             ..Self::default()
         };
@@ -274,7 +284,8 @@ impl Game {
         game.order_hosts();
         game.sent = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.from);
         game.received = LinksByHost::new(game.hosts.len(), &game.routes, |route| route.to);
-        (game.sessions, game.times) = sessions::find(capture, &game, &moves.into_keys().collect());
+        let found = sessions::find(capture, &game, &moves.into_keys().collect(), reading);
+        (game.sessions, game.times) = (found.sessions, found.times);
         for link in game.judged_links.clone() {
             let plays = game.plays(link).iter().copied();
             game.routes[link.index()].play =
@@ -282,8 +293,12 @@ impl Game {
         }
         names::give(capture, &mut game);
         game.notes = notes::all(capture, &game);
-        // The other selections only test the verdict.
-        if game_selection == GameSelection::BestSupported {
+        let of_streams = game.other_streams(capture);
+        game.runner_ups
+            .splice(..0, of_streams.into_iter().chain(sides.runner_up.clone()));
+        game.runner_ups.extend(found.runner_ups);
+        // The other readings only test the verdict.
+        if reading == Reading::BEST {
             explain::log(capture, &sides, &game);
         }
         game
@@ -334,6 +349,12 @@ impl Game {
         &self.classifications[capture.link(link).conversation.index()]
     }
 
+    /// The program at one end of the link, where the capture names it.
+    pub fn program<'a>(&self, capture: &'a Capture, link: LinkId) -> Option<&'a str> {
+        let is_hidden = self.hides_other_programs && !self.route(link).class.is_judged();
+        capture.program(link).filter(|_| !is_hidden)
+    }
+
     pub fn classifications(&self) -> &[Classification] {
         &self.classifications
     }
@@ -341,7 +362,9 @@ impl Game {
     /// Whether the game would be the game whatever else were in the capture.
     pub fn is_certain(&self) -> bool {
         self.classifications.iter().any(|classification| {
-            classification.is_play && classification.evidence.weight() >= evidence::CERTAIN
+            let evidence = classification.evidence;
+            classification.is_play
+                && (evidence.weight() >= evidence::CERTAIN || evidence.has(ClassSignal::Named))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::classes::plays;
-use super::{Game, Role, ports};
+use super::{ClassSignal, Game, Reading, Role, RunnerUp, ports};
 use crate::base::show;
 use crate::capture::{Capture, Conversation, Note, NoteKind};
 
@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 3;
 pub(super) fn all(capture: &Capture, game: &Game) -> Vec<Note> {
     let also_steady = game.also_steady(capture).map(|streams| {
         let advice = game.how_to_settle(capture);
-        format!("Not taken for the game, though also steady: {streams}. {advice}")
+        format!("Not taken for the game, though it could be: {streams}. {advice}")
     });
     let no_game = || "No game traffic was found, so no game rule was checked.".to_owned();
     let notes = [
@@ -138,6 +138,41 @@ impl Game {
         (!links.is_empty()).then(|| listed(words, ", "))
     }
 
+    /// The readings in which the streams that were passed over are the game, or a part of it.
+    pub(super) fn other_streams(&self, capture: &Capture) -> Vec<RunnerUp> {
+        let Some(streams) = self.also_steady(capture) else {
+            return Vec::new();
+        };
+        let mut passed_over = self.classifications.iter().filter(|it| it.is_also_steady);
+        let has_rival = passed_over.any(|it| it.evidence.has(ClassSignal::Outweighed));
+        let rival = (has_rival && !self.is_certain()).then_some(Reading::RIVAL_STREAM);
+        let runner_up = |reading| RunnerUp {
+            reading,
+            question: format!("another stream is the game: {streams}"),
+            remedy: self.how_to_settle(capture),
+        };
+        let readings = [Reading::MORE_STREAMS].into_iter().chain(rival);
+        readings.map(runner_up).collect()
+    }
+
+    /// What was judged, such as "udp 10.0.0.5:7777", where only weak signs say that it is the game.
+    pub fn weak_guess(&self, capture: &Capture) -> Option<String> {
+        if self.is_certain() {
+            return None;
+        }
+        let socket = |it: &Conversation| {
+            let (link, route) = (capture.link(it.first), self.route(it.first));
+            let end = match [route.from, route.to].map(|host| self.host(host).role.is_hub()) {
+                [true, false] => link.from,
+                [false, true] => link.to,
+                _ => ports::listener(capture, it),
+            };
+            format!("{} {end}", link.transport)
+        };
+        let sockets: BTreeSet<String> = plays(capture, &self.classifications).map(socket).collect();
+        (!sockets.is_empty()).then(|| listed(sockets.into_iter(), ", "))
+    }
+
     /// The `--game` flags that leave nothing to guess.
     pub fn how_to_settle(&self, capture: &Capture) -> String {
         let flags = |conversations: &mut dyn Iterator<Item = &Conversation>| {
@@ -150,6 +185,9 @@ impl Game {
         let others = flags(&mut self.passed_over(capture));
         match judged.is_empty() {
             true => format!("If it is the game, say so with {others}"),
+            false if judged == others => format!(
+                "If it belongs to the game, say so with {judged}. If not, give it `class = \"service\"` under [[links]] in a profile."
+            ),
             false => format!(
                 "Say which is the game: {judged} for what was judged, or {others} for the rest, or both."
             ),

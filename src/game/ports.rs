@@ -60,7 +60,8 @@ pub(super) fn is_web(link: &Link) -> bool {
     is_among(link.from, WEB) || is_among(link.to, WEB)
 }
 
-pub(super) fn is_ephemeral(end: Endpoint) -> bool {
+/// Whether its port is one that systems give to callers.
+pub fn is_ephemeral(end: Endpoint) -> bool {
     end.port.is_some_and(|port| port >= FIRST_EPHEMERAL)
 }
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::classes::{Classification, plays};
+use super::readings::{Reading, RunnerUp};
 use super::rhythm::Rhythms;
-use super::{forwarding, ports};
+use super::{Corrections, forwarding, ports};
 use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, Conversation, ConversationId, Link, LinkId};
 use crate::headers::{Address, Endpoint, Transport};
@@ -52,10 +53,66 @@ mod weight {
 type ServerAndReason = (Option<Endpoint>, &'static str);
 
 /// Who serves whom, in each conversation of play.
+#[derive(Default)]
 pub(super) struct ServerChoices {
     servers: HashMap<ConversationId, ServerAndReason>,
     /// The sockets from which a proxy calls its server, each with the socket that players call.
     pub proxies: HashMap<Endpoint, Endpoint>,
+    /// In the order of their starts.
+    pub flows: Vec<ServedFlow>,
+    /// The addresses on the internet that a host at home serves, and that may be relays with several players behind.
+    pub relays: HashSet<Address>,
+    pub runner_up: Option<RunnerUp>,
+}
+
+/// A conversation of play that has a server.
+#[derive(Clone)]
+pub(super) struct ServedFlow {
+    pub conversation: ConversationId,
+    pub server: Endpoint,
+    pub player: Endpoint,
+    pub transport: Transport,
+    pub server_process: Option<u32>,
+    pub player_process: Option<u32>,
+    pub span: TimeRange,
+    /// From the player's first packet to its last.
+    pub heard: Option<TimeRange>,
+    pub is_two_way: bool,
+    /// Its player's end is a proxy's.
+    pub is_proxied: bool,
+    /// The payload that the player gets.
+    pub bytes_s: f64,
+    /// How often the player sends, and how often it is sent to.
+    pub sends_s: [f64; 2],
+}
+
+impl ServedFlow {
+    fn new(capture: &Capture, rhythms: &Rhythms, flow: &GameFlow, server: Endpoint) -> Self {
+        let (conversation, link) = (flow.conversation, flow.link);
+        let (mut links, mut player) = ([Some(conversation.first), conversation.answer], link.from);
+        let mut processes = capture.processes(conversation.first);
+        if link.from == server {
+            links.reverse();
+            processes.reverse();
+            player = link.to;
+        }
+        let spans = links.map(|link| capture.packets_of(link?).span());
+        let seconds = spans.map(|span| span.unwrap_or_default().mean_seconds());
+        Self {
+            conversation: link.conversation,
+            server,
+            player,
+            transport: link.transport,
+            player_process: processes[0].map(|it| it.id),
+            server_process: processes[1].map(|it| it.id),
+            span: capture.span_of(conversation),
+            heard: spans[0],
+            is_two_way: conversation.answer.is_some(),
+            is_proxied: false,
+            bytes_s: rhythms.of(links[1]).bytes as f64 / seconds[1],
+            sends_s: [0, 1].map(|way| f64::from(rhythms.of(links[way]).sends) / seconds[way]),
+        }
+    }
 }
 
 impl ServerChoices {
@@ -73,6 +130,8 @@ pub(super) fn take_sides(
     capture: &Capture,
     rhythms: &Rhythms,
     classes: &[Classification],
+    corrections: &Corrections,
+    reading: Reading,
 ) -> ServerChoices {
     let flows: Vec<GameFlow> = plays(capture, classes)
         .map(|conversation| GameFlow::new(capture, rhythms, conversation))
@@ -80,16 +139,65 @@ pub(super) fn take_sides(
     let mut graph = PlayGraph::default();
     flows.iter().for_each(|flow| graph.add(flow));
 
-    let mut servers = HashMap::default();
+    let mut choices = ServerChoices::default();
     let mut calls: Vec<LinkId> = Vec::new();
     for flow in &flows {
-        let (server, why) = graph.find_server(flow);
-        servers.insert(flow.link.conversation, (server, why));
+        let ends = [flow.link.from, flow.link.to];
+        let (mut server, mut why) = graph.find_server(flow);
+        let host_at_home = server.and_then(|server| graph.host_behind_relay(flow, server));
+        let has_role = |end: &Endpoint| corrections.about(*end).any(|it| it.role.is_some());
+        if let Some(stated) = stated_server(ends, corrections) {
+            (server, why) = (Some(stated), "set by the user");
+        } else if let Some(other) = host_at_home.or_else(|| graph.other_server(flow, server, why))
+            && !ends.iter().any(has_role)
+        {
+            if reading.contains(Reading::OTHER_END_SERVES) {
+                server = Some(other);
+            } else if choices.runner_up.is_none() {
+                choices.runner_up = Some(runner_up(flow.link, other));
+            }
+        }
+        if let Some(host) = host_at_home.filter(|&host| server == Some(host)) {
+            let far_end = ends
+                .into_iter()
+                .filter(|&end| end != host && !has_role(&end));
+            choices.relays.extend(far_end.map(|end| end.address));
+        }
+        choices
+            .servers
+            .insert(flow.link.conversation, (server, why));
+        let served = server.map(|server| ServedFlow::new(capture, rhythms, flow, server));
+        choices.flows.extend(served);
         let mut links = flow.conversation.links();
         calls.extend(links.find(|&link| Some(capture.link(link).to) == server));
     }
-    let proxies = forwarding::proxy_sockets(capture, &calls);
-    ServerChoices { servers, proxies }
+    choices.proxies = forwarding::proxy_sockets(capture, &calls);
+    for flow in &mut choices.flows {
+        flow.is_proxied = choices.proxies.contains_key(&flow.player);
+    }
+    choices
+}
+
+/// An address alone says nothing where both ends have it.
+fn stated_server(ends: [Endpoint; 2], corrections: &Corrections) -> Option<Endpoint> {
+    match ends.map(|end| corrections.game.names_server(end)) {
+        [true, false] => Some(ends[0]),
+        [false, true] => Some(ends[1]),
+        _ => None,
+    }
+}
+
+fn runner_up(link: &Link, server: Endpoint) -> RunnerUp {
+    let other = if server == link.from {
+        link.to
+    } else {
+        link.from
+    };
+    RunnerUp {
+        reading: Reading::OTHER_END_SERVES,
+        question: format!("{server} hosts the game, and not {other}"),
+        remedy: format!("Say which does: `--server {server}` or `--server {other}`."),
+    }
 }
 
 /// What one conversation of play shows by itself.
@@ -239,6 +347,45 @@ impl PlayGraph {
             return (Some(hub_end), PLAYS_WITH_SEVERAL);
         }
         self.weigh_signs(flow)
+    }
+
+    /// The end at home, if it is its server's only partner and sends it far more than it gets. So does a player who
+    /// hosts through a relay.
+    fn host_behind_relay(&self, flow: &GameFlow, server: Endpoint) -> Option<Endpoint> {
+        let (home, sent, received) = match server == flow.link.to {
+            true => (flow.link.from, flow.sent, flow.received),
+            false => (flow.link.to, flow.received, flow.sent),
+        };
+        let is_relayed = home.address.is_private()
+            && !server.address.is_private()
+            && self.partners[&server.address].len() == 1;
+        (is_relayed && received > 0 && ratio(sent, received) > FAR_MORE).then_some(home)
+    }
+
+    /// The end that could as well serve, where only the amounts that the two send speak against it. A faulty player
+    /// sends more than its server does.
+    fn other_server(
+        &self,
+        flow: &GameFlow,
+        server: Option<Endpoint>,
+        why: &str,
+    ) -> Option<Endpoint> {
+        let [other_signs @ .., (sends_more, _)] = self.signs(flow);
+        let others: f64 = other_signs.iter().map(|(weight, _)| weight).sum();
+        let favoured = |weight: f64| {
+            if weight < 0.0 {
+                flow.link.from
+            } else {
+                flow.link.to
+            }
+        };
+        let by_others = (others.abs() >= weight::DECISIVE).then(|| favoured(others));
+        match why {
+            _ if flow.conversation.answer.is_none() => None,
+            SENDS_MORE if by_others != server => Some(favoured(-sends_more)),
+            NEITHER_HOSTS => by_others,
+            _ => None,
+        }
     }
 
     fn busier_end(&self, link: &Link) -> (Endpoint, &SocketStats) {

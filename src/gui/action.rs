@@ -27,6 +27,9 @@ pub enum Action {
     UseKeyLogs(Vec<PathBuf>),
     EditProfile(Box<dyn FnOnce(&mut ProfileFile)>),
     SaveProfile(PathBuf),
+    /// Writes a profile that holds later runs to this one, and then uses it.
+    PinRun(PathBuf),
+    UsePinned(PathBuf),
     ReadProfileAgain,
     /// The answer to "save the profile first?", and what was about to be done.
     SaveThen(PathBuf, Box<Action>),

@@ -57,6 +57,14 @@ fn open(is_typed: bool) -> Action {
     })
 }
 
+pub(super) fn pin_run() -> Action {
+    Action::pick_new(
+        "Make a profile of this run",
+        "wiregrove.toml".to_owned(),
+        Action::PinRun,
+    )
+}
+
 const CTRL_SHIFT: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
 
 pub(super) const OPEN: MenuCommand = ctrl("Open…", Key::O, || open(false));
@@ -65,6 +73,7 @@ pub(super) const OPEN_PROFILE: MenuCommand = keyless("Open a profile…", || {
         Action::UseProfile(paths.remove(0))
     })
 });
+pub(super) const PIN_RUN: MenuCommand = keyless("Make a profile of this run…", pin_run);
 pub(super) const PROFILE: MenuCommand = ctrl("Edit the profile…", Key::P, || {
     Action::Show(Dialog::Profile)
 });
@@ -115,6 +124,7 @@ pub(super) const LEAVING: &[MenuCommand] = &[
 pub(super) const EDITING: &[MenuCommand] = &[
     keyless("Corrections…", || Action::Show(Dialog::Corrections)),
     PROFILE,
+    PIN_RUN,
     keyless("Colour rules…", || Action::Show(Dialog::ColourRules)),
 ];
 pub(super) const FINDING: &[MenuCommand] = &[

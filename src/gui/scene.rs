@@ -76,6 +76,8 @@ impl<'a> From<&'a Scene<'a>> for PageContext<'a> {
 pub(super) struct Digest {
     pub analysis: ByAddress<Analysis>,
     pub doubts: Vec<Doubt>,
+    /// What was judged, where only weak signs say that it is the game.
+    pub weak_guess: Option<String>,
     pub notes: Vec<String>,
     /// The notes in one line.
     pub notes_line: String,
@@ -96,6 +98,7 @@ impl Digest {
         Self {
             analysis: analysis.clone(),
             doubts: analysis.doubts(Severity::Error),
+            weak_guess: analysis.game().weak_guess(analysis.capture()),
             notes,
             notes_line,
         }

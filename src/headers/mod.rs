@@ -17,6 +17,9 @@ pub use wifi::{RadioFrame, radio_frame};
 use crate::formats::LinkType;
 pub use icmp::unreachable_port;
 
+/// The longest IP packet that an ordinary network carries whole.
+pub const ETHERNET_MTU: u32 = 1500;
+
 /// Why a frame has no IP packet for us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SkipReason {

@@ -2,7 +2,7 @@
 
 use super::order::Timing;
 use super::router::FrameCounts;
-use crate::base::show::{clock, count, counted, inert};
+use crate::base::show::{clock, count, counted, duration, inert};
 use crate::base::units::HOUR;
 use crate::capture::{Note, NoteKind};
 use crate::formats::{CaptureMetadata, FileMetadata, LinkType};
@@ -83,7 +83,15 @@ pub(super) fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timi
         ),
     );
     note(
-        timing.out_of_order > timing.strays,
+        timing.set_back > 0,
+        NoteKind::StrayTimes,
+        format!(
+            "The clock was set back by {} during the capture. Later packets were moved on by as much.",
+            duration(timing.set_back)
+        ),
+    );
+    note(
+        timing.out_of_order > timing.strays && timing.set_back == 0,
         NoteKind::OutOfOrder,
         format!(
             "Sorted {} that stood out of time order. Capturing on several interfaces at once does this.",
@@ -126,8 +134,13 @@ pub(super) fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timi
         census.fragmented > 0,
         NoteKind::Fragments,
         format!(
-            "Counted every piece of {} toward its link.",
-            counted(census.fragmented, "fragmented datagram")
+            "Counted every piece of {} toward its link.{}",
+            counted(census.fragmented, "fragmented datagram"),
+            match census.lacks_later_fragments() {
+                true =>
+                    " The capture holds only the first of each, as a filter on ports does, and that states the whole length.",
+                false => "",
+            }
         ),
     );
     note(
@@ -175,6 +188,14 @@ fn about_copies(census: &FrameCounts, note: &mut impl FnMut(bool, NoteKind, Stri
             "Removed {} that the capture tool recorded more than once. Capture on one interface: `pktmon start --capture --comp nics`, \
              or `tcpdump -i eth0` in place of `-i any`.",
             packets(census.duplicates)
+        ),
+    );
+    note(
+        census.delayed > 0,
+        NoteKind::Duplicates,
+        format!(
+            "Removed {} that the capture saw a second time after a delay, as on both sides of a lag box.",
+            packets(census.delayed)
         ),
     );
     note(

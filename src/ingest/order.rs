@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::cleaning::clock_steps::ClockStepFinder;
 use super::cleaning::strays::StrayTimeFinder;
 use super::cleaning::{PacketIdentity, SortableFrame, parts};
 use crate::base::progress::{Cancelled, Progress};
@@ -20,7 +21,10 @@ pub(super) struct Timing {
     pub untimed: u64,
     pub out_of_order: u64,
     pub strays: u64,
+    /// By how much the clock was set back, in all.
+    pub set_back: Nanos,
     clock: StrayTimeFinder,
+    steps: ClockStepFinder,
     last: Nanos,
 }
 
@@ -35,6 +39,7 @@ impl Timing {
             self.out_of_order += u64::from(frame.time < last);
             longest_step = longest_step.max(frame.time - last);
             last = frame.time;
+            self.steps.note(frame);
         }
         self.last = last;
         self.untimed += untimed;
@@ -95,6 +100,8 @@ impl FrameOrder {
             Ok(())
         })?;
         timing.strays = timing.clock.mend(&mut listed);
+        let first_numbers: Vec<u32> = facts.files.iter().map(|it| it.first_number).collect();
+        timing.set_back = timing.steps.mend(&mut listed, &first_numbers);
         parts::check(&listed, &facts.files).map_err(ReadError::TwoViews)?;
         listed.par_sort_unstable_by_key(|listed| (listed.frame.time, listed.frame.number));
         Ok(Self::Sorted(
@@ -212,7 +219,7 @@ fn feed_as_read(
     let (store, facts) = outcome?;
     // Files that overlap in time may be two views of one match.
     let may_overlap = facts.files.len() > 1 && timing.out_of_order > 0;
-    if may_overlap || timing.clock.has_strays() {
+    if may_overlap || timing.clock.has_strays() || timing.steps.has_steps() {
         return Ok(None);
     }
     queue.held.into_iter().try_for_each(take)?;

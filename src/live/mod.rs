@@ -7,6 +7,7 @@
 mod guardian;
 mod interfaces;
 mod monitor;
+mod owners;
 pub mod page;
 mod playtest;
 mod recording;

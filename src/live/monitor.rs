@@ -165,7 +165,7 @@ impl Monitor {
         }
         let doubts = analysis.doubts(fail_on);
         let verdict = |findings: &[LiveFinding]| {
-            Verdict::of(
+            Verdict::of_findings(
                 findings.iter().any(|noted| noted.severity >= fail_on),
                 &doubts,
             )

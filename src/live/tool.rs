@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::GUARD_COMMAND;
+use super::owners::OwnerSearch;
 use super::status::{CaptureEnding, PIECE_BYTES, RecordingState};
 
 /// The kernel's buffer. It holds over a second of 100,000 game packets a second.
@@ -236,7 +237,9 @@ impl CaptureProcess {
         } else {
             TCPDUMP_LAST_PACKETS
         };
+        let owners = OwnerSearch::start(shared);
         let (copied, was_asked, words) = std::thread::scope(|scope| {
+            scope.spawn(|| owners.run(shared));
             scope.spawn(move || {
                 shared.wait(None, |status| status.is_stopping);
                 shared.wait(Some(last_packets), |status| status.has_feed_ended);

@@ -304,6 +304,9 @@ impl Pass<'_> {
     /// All of the first `len` bytes have been taken. Returns once there are more.
     fn catch_up(&mut self, len: u64, facts: &CaptureMetadata) -> Option<u64> {
         self.facts.format = facts.format;
+        let known = self.facts.socket_owners.len();
+        let new_owners = facts.socket_owners.iter().skip(known).cloned();
+        self.facts.socket_owners.extend(new_owners);
         let mut occasion = UpdateReason::CaughtUp;
         loop {
             let before = self.recording.status();

@@ -51,6 +51,8 @@ struct KindEntry {
     otherwise: Option<String>,
     /// For a name with words from a payload, until they have been ruled on.
     label: Option<Arc<MessageLabel>>,
+    /// The guess was given up, so its messages may be of any type.
+    is_catch_all: bool,
     shapes: LayoutHashes,
     /// Of its messages, once all are seen.
     count: u64,
@@ -74,6 +76,9 @@ pub struct MessageKinds {
     /// Each stand-in, with the kind that it stands for.
     pub(super) stand_ins: std::collections::BTreeMap<MessageKind, MessageKind>,
 }
+
+/// No game has more, and a byte that takes all its values is no type.
+const MOST_TYPES: usize = 256;
 
 /// Of a type's name. A path or a signature fits.
 const LONGEST_NAME: usize = 120;
@@ -150,7 +155,6 @@ impl MessageKinds {
 
     /// Whether there are more kinds than a game has types.
     pub fn is_crowded(&self) -> bool {
-        const MOST_TYPES: usize = 256;
         self.entries.len() > MOST_TYPES
     }
 
@@ -206,6 +210,15 @@ impl MessageKinds {
             .unwrap_or_else(|| &self.entries[kind.index() - REST.len()].name)
     }
 
+    /// Whether the row of this name holds messages whose types are not known.
+    pub fn is_catch_all(&self, name: &str) -> bool {
+        name == self.name(MessageKind::UNKNOWN)
+            || self
+                .entries
+                .iter()
+                .any(|it| it.is_catch_all && it.name == name)
+    }
+
     pub fn messages(&self) -> impl Iterator<Item = (MessageKind, &str)> {
         (REST.len() as u16..=u16::MAX)
             .map(MessageKind)
@@ -250,9 +263,12 @@ impl MessageKinds {
 
     /// Of the guesses whose names are known, gives up those that did not hold.
     fn give_up_guesses(&mut self) {
-        /// Games have some dozens of types. A counter or a checksum has hundreds of values, each as rare as the next.
-        const MOST_TYPES: usize = 48;
+        /// Most games have some dozens of types. A counter or a checksum has hundreds of values.
+        const USUAL_TYPES: usize = 48;
         const LEAST_MEAN_COUNT: u64 = 8;
+        /// Those values are each as rare as the next. Of a game's many types, the commonest comes this many times as
+        /// often as the middle one.
+        const LEAST_SKEW: u64 = 10;
         /// A word that comes less often may be somebody's chat.
         const LEAST_COUNT: u64 = 3;
         let mut groups: HashMap<String, HashMap<String, u64>> = HashMap::default();
@@ -263,14 +279,20 @@ impl MessageKinds {
             }
         }
         groups.retain(|_, group| {
-            group.len() <= MOST_TYPES
-                && group.values().sum::<u64>() >= group.len() as u64 * LEAST_MEAN_COUNT
+            let mut counts: Vec<u64> = group.values().copied().collect();
+            counts.sort_unstable();
+            let (middle, most) = (counts[counts.len() / 2], counts[counts.len() - 1]);
+            let are_many_types =
+                counts.len() < MOST_TYPES && middle >= LEAST_COUNT && most >= LEAST_SKEW * middle;
+            (counts.len() <= USUAL_TYPES || are_many_types)
+                && counts.iter().sum::<u64>() >= counts.len() as u64 * LEAST_MEAN_COUNT
         });
         for entry in self.entries.iter_mut().filter(|it| it.label.is_none()) {
             if let Some(otherwise) = entry.otherwise.take() {
                 let count = groups.get(&otherwise).and_then(|it| it.get(&entry.name));
                 if count.is_none_or(|&count| count < LEAST_COUNT) {
                     entry.name = otherwise.trim_end().to_owned();
+                    entry.is_catch_all = true;
                 }
             }
         }

@@ -47,6 +47,10 @@ impl Budget {
         }
     }
 
+    pub fn limits_joins(&self) -> bool {
+        self.max_join_seconds.or(self.max_join_kb).is_some()
+    }
+
     pub fn player(&self) -> [Option<f64>; 2] {
         [self.player_up, self.player_down]
     }

@@ -241,7 +241,7 @@ const RESENT: TableColumn<LinkId> = column("Resent\npackets", |it, link| {
 const ROUND_TRIP: TableColumn<LinkId> =
     column("RTT\nms", |it, link| Cell::decimal(it.health(link).rtt_ms));
 pub(crate) const PROCESS: TableColumn<LinkId> = column("Process", |it, link| {
-    Cell::text(it.capture().process(link).unwrap_or_default())
+    Cell::text(it.game().program(it.capture(), link).unwrap_or_default())
 });
 
 pub(crate) const LINKS_IN_BRIEF: &[TableColumn<LinkId>] = &[

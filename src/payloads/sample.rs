@@ -23,7 +23,7 @@ const FEWEST: usize = 12;
 const PACKETS_PER_CUT: usize = 20;
 
 /// Why a link's payloads cannot be examined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unreadable {
     Cut,
     Encrypted,

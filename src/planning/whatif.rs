@@ -14,6 +14,7 @@ use crate::capture::{LinkId, OffloadPieces, Packet, Track, TraitsTable};
 use crate::fixes::queue::{Bottleneck, Queue};
 use crate::fixes::{Fix, ReplayedPacket};
 use crate::game::{Class, HostId};
+use crate::headers::ETHERNET_MTU;
 use crate::metrics::series::{Line, Measure, SeriesSpec};
 use crate::metrics::{Direction, messages};
 use crate::rules::{Finding, Judgement, ReplayedLink, RuleId, RuleInput, Subject};
@@ -70,6 +71,8 @@ pub struct HostResult {
     pub peaks: [f64; 2],
     pub stays_over_budget: bool,
     pub queue: Option<Queue>,
+    /// The same without the joins. A real download would slow down to fit the link, but its replay cannot.
+    play_queue: Option<Queue>,
     /// A packet's wait for its batch and in the queue together.
     longest_delay: Nanos,
     /// In kbit/s before and after, then the queueing delay in ms. Only the first hosts have them.
@@ -91,7 +94,6 @@ pub struct WhatIfResult {
 
 const HOSTS_WITH_CURVES: HostId = HostId(17);
 const COLUMNS: usize = 500;
-const ETHERNET_MTU: u32 = 1500;
 
 pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Result<WhatIfResult> {
     question.check()?;
@@ -111,13 +113,26 @@ pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Resul
     for link in &mut links {
         tracks[link.link.index()] = std::mem::take(&mut link.sent);
     }
+    // Another reading may take these for the game.
+    for link in analysis.links() {
+        if game.classification(analysis.capture(), link).is_also_steady {
+            let mut table = table.clone();
+            for packet in analysis.scope().merged(analysis.scope().whole(&[link])) {
+                tracks[link.index()].push(&packet, &mut table);
+            }
+        }
+    }
     let replayed = analysis
         .study
         .with_capture(analysis.capture().with_tracks(tracks, &table)?)
         .measure(Some(analysis.range), None)
         .judged_like(
             analysis,
-            &analysis.study.profile.policy.only(RuleInput::Sends),
+            &analysis
+                .study
+                .profile
+                .policy
+                .keeping(|rule| rule.reads == RuleInput::Sends),
             progress,
         )?;
 
@@ -193,9 +208,10 @@ fn judge_again(
         .findings
         .extend(analysis.judgement.findings.iter().filter(stands).cloned());
     for it in hosts {
-        let dropped = it.queue.as_ref().map_or(0.0, Queue::drop_share);
-        let finding = policy.judge_drops(game, it.host, it.direction, dropped, analysis.range);
-        judgement.findings.extend(finding);
+        let judge = |queue| policy.judge_queue(game, it.host, it.direction, queue, analysis.range);
+        judgement
+            .findings
+            .extend(it.play_queue.as_ref().and_then(judge));
     }
     let links: Vec<&ReplayedLink> = links.iter().map(|link| &link.replayed).collect();
     let (scope, healths) = (analysis.scope(), &replayed.healths);
@@ -330,6 +346,12 @@ fn load_host(
             }
         }
     }
+    let mut play_queue = link.map(Queue::new);
+    if let Some(queue) = &mut play_queue {
+        for (time, ip_len) in replayed.scope().loads(replayed.scope().budgeted(&ids)) {
+            queue.offer(time, ip_len);
+        }
+    }
     let curves = (host < HOSTS_WITH_CURVES).then(|| {
         // The first second's windows are not yet full.
         let start = analysis.range.start + SECOND.min(analysis.range.len() / 3);
@@ -352,6 +374,7 @@ fn load_host(
         peaks: [analysis, replayed].map(|run| run.rates.host(host, direction).peak_play_kbit_s()),
         stays_over_budget: false,
         queue,
+        play_queue,
         longest_delay,
         curves,
     }

@@ -186,8 +186,14 @@ impl ProfileFile {
         Ok(())
     }
 
-    /// The expectation, the hosts, the links and the ranges.
+    /// The game, the expectation, the hosts, the links and the ranges.
     pub(super) fn check_entries(&self) -> Result<(), Problem> {
+        if (self.game.sockets_per_player).is_some_and(|count| !(1..=64).contains(&count)) {
+            return Err(Problem::at(
+                &[&"game", &"sockets_per_player"],
+                "a player has from 1 to 64 sockets",
+            ));
+        }
         if self.expect.players == Some(0) {
             return Err(Problem::at(
                 &[&"expect", &"players"],
@@ -249,6 +255,7 @@ fn check_rate(path: &[&dyn ToString], kbit_s: Option<f64>) -> Result<(), Problem
 }
 
 fn set(rule: RuleId, setting: &mut Setting, key: &str, value: &Value) -> Result<(), String> {
+    setting.is_stated = true;
     if key == "severity" {
         let word = value.as_str().unwrap_or_default();
         setting.is_severity_stated = true;

@@ -108,8 +108,12 @@ impl Profile {
         Self::load(name_or_path)
     }
 
+    pub fn read_text(path: &Path) -> Result<String> {
+        files::read_text(path, MAX_BYTES)
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
-        let text = files::read_text(path, MAX_BYTES)?;
+        let text = Self::read_text(path)?;
         // A failed download or checkout leaves one, and the gate would then quietly run without the studio's budgets.
         let is_empty = text
             .parse::<toml::Table>()
@@ -202,6 +206,7 @@ impl Profile {
                     .budget
                     .join_seconds
                     .unwrap_or(Budget::USUAL_JOIN_SECONDS),
+                are_joins_stated: policy.budget.join_seconds.is_some(),
             },
             policy,
             as_read: file.clone(),

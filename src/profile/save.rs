@@ -6,7 +6,7 @@ use anyhow::Result;
 use toml::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::{MAX_BYTES, Profile, ProfileFile, text};
+use super::{Profile, ProfileFile, text};
 use crate::files;
 
 impl Profile {
@@ -27,7 +27,7 @@ impl Profile {
         let original = self
             .path
             .as_ref()
-            .and_then(|path| files::read_text(path, MAX_BYTES).ok());
+            .and_then(|path| Self::read_text(path).ok());
         files::write_bytes(
             path,
             current

@@ -187,7 +187,7 @@ pub(super) fn write_report(report: &Report, out: &mut dyn Write) -> Result<()> {
         .chain(findings.map(|it| finding(analysis.game(), it)))
         .chain(ranges)
         .chain(markers)
-        .chain(unchecked.map(|it| said("not-checked", it.rule.id.name(), it.reason)))
+        .chain(unchecked.map(|it| said("not-checked", it.rule.id.name(), it.blind_spot.reason())))
         .chain(notes.iter().map(|note| said("note", "", &note.message)))
         .chain(basis.map(|(name, value)| said("report", name, &value)));
     write_table(&COLUMN_NAMES, rows.map(CsvRow::finished), out)

@@ -51,8 +51,8 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
         .map(|it| {
             format!(
                 "Not checked on {}: {}.",
-                show::counted(it.links, "link"),
-                it.reason
+                it.subjects(),
+                it.blind_spot.reason()
             )
         })
         .collect();

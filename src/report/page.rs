@@ -42,6 +42,11 @@ fn summary(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     page.extend(
         failing.map(|group| Block::Paragraph(format!("{}. {}", group.rule.title, group.message))),
     );
+    page.extend(game.weak_guess(capture).map(|judged| {
+        Block::Paragraph(format!(
+            "Judged as the game, on weak signs: {judged}. `--game` says for certain."
+        ))
+    }));
     let label = report
         .label
         .as_ref()
@@ -297,15 +302,16 @@ fn links(analysis: &Analysis, links: &[LinkId], page: &mut Page) {
 
 /// Rules that the capture could not answer, or that the profile turns off.
 pub fn not_checked(analysis: &Analysis) -> Vec<String> {
-    let mut by_reason: BTreeMap<(&str, usize), Vec<&str>> = BTreeMap::new();
+    let mut by_reason: BTreeMap<(&str, String), Vec<&str>> = BTreeMap::new();
     for it in &analysis.judgement.unchecked {
-        let rules = by_reason.entry((it.reason, it.links)).or_default();
+        let rules = by_reason
+            .entry((it.blind_spot.reason(), it.subjects()))
+            .or_default();
         rules.push(it.rule.id.name());
     }
     let mut lines = Vec::new();
-    for ((reason, links), rules) in by_reason {
-        let links = show::counted(links, "link");
-        lines.push(format!("{} on {links}: {reason}.", rules.join(", ")));
+    for ((reason, subjects), rules) in by_reason {
+        lines.push(format!("{} on {subjects}: {reason}.", rules.join(", ")));
     }
     let off: Vec<&str> = analysis.study.profile.policy.rules_off().collect();
     lines.extend(

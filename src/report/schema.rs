@@ -49,6 +49,10 @@ pub(crate) struct JsonReport<
     pub play: Option<Play>,
     /// A report from before 0.3 has none, and its figures of play were worked out otherwise.
     pub sessions: Option<Vec<SessionRecord>>,
+    /// The mean of the streams that only a guess keeps out of the game.
+    pub passed_over_kbit_s: Option<f64>,
+    /// What was judged, where only weak signs say that it is the game.
+    weak_guess: Option<String>,
     pub hosts: Hosts,
     pub links: Links,
     pub findings: Findings,
@@ -80,8 +84,8 @@ impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
         let not_checked = judgement.unchecked.iter().map(|it| RuleRecord {
             rule: it.rule.id.to_string(),
             message: None,
-            reason: it.reason.to_owned(),
-            links: Some(it.links),
+            reason: it.blind_spot.reason().to_owned(),
+            links: Some(it.count),
         });
         let curve = analysis
             .game_links()
@@ -106,6 +110,8 @@ impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
                     .map(|it| SessionRecord::new(analysis, terms, it))
                     .collect(),
             ),
+            passed_over_kbit_s: Some(analysis.passed_over_kbit_s()).filter(|it| it.is_finite()),
+            weak_guess: analysis.game().weak_guess(analysis.capture()),
             hosts,
             links,
             findings,
@@ -363,7 +369,7 @@ impl LinkRecord {
             why: Some(game.classification(capture, id).evidence.words()),
             protocol: capture.protocol(id).map(str::to_owned),
             layers: layers.into_iter().map(str::to_owned).collect(),
-            process: capture.process(id).map(str::to_owned),
+            process: game.program(capture, id).map(str::to_owned),
             start_s: seconds(traffic.span.start),
             end_s: seconds(traffic.span.end),
             tick_hz: health.tick.map(|tick| tick.hz),

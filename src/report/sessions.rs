@@ -18,9 +18,9 @@ pub(crate) struct SessionRecord {
     #[serde(flatten, skip_deserializing)]
     socket: Endpoint,
     server: Option<HostId>,
-    start_s: f64,
-    play_s: Option<f64>,
-    end_s: f64,
+    pub start_s: f64,
+    pub play_s: Option<f64>,
+    pub end_s: f64,
     /// From its start to the end of its download, any wait in a lobby aside.
     pub join_s: Option<f64>,
     pub join_bytes: Option<u64>,

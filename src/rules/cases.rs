@@ -2,13 +2,14 @@
 
 use std::cell::OnceCell;
 
-use super::{CheckResult, Fault};
+use super::{BlindSpot, CheckResult, Fault};
 use crate::base::units::{TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
 use crate::game::Session;
 use crate::game::{Host, HostId, Route};
 use crate::headers::Transport;
+use crate::messages::MessageKinds;
 use crate::metrics::Excess;
 use crate::metrics::budget::Budget;
 use crate::metrics::messages::{self, MessageRow};
@@ -84,7 +85,7 @@ impl<'a> LinkCase<'a> {
         match self.replay.sample() {
             Ok(sample) => Ok(check(sample)),
             Err(Unreadable::TooFew) => Ok(None),
-            Err(unreadable) => Err(unreadable.reason()),
+            Err(unreadable) => Err(BlindSpot::Payloads(*unreadable)),
         }
     }
 
@@ -103,6 +104,20 @@ impl<'a> LinkCase<'a> {
             None => self.messages.get_or_init(measure),
         };
         rows.iter().filter(|row| row.is_message)
+    }
+
+    /// The payload bytes of its play that could be a message of any type.
+    pub(super) fn unread_bytes(&self) -> f64 {
+        let rows = messages::rows_of(self.scope, self.id, &self.rates.link_play(self.id));
+        let kinds = self.capture().ledger(self.id).map(|it| &it.kinds);
+        let is_unread = |row: &&MessageRow| match kinds {
+            Some(kinds) => kinds.is_catch_all(&row.name),
+            None => MessageKinds::default().is_catch_all(&row.name),
+        };
+        rows.iter()
+            .filter(is_unread)
+            .map(|row| row.tally.bytes())
+            .sum()
     }
 
     /// The packets of play that start a message of this type. Spans are unpacked only as far as they are taken.

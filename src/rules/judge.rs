@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::ReplayedLink;
 use super::{
-    Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy, RULES, Rule,
-    RuleId, RuleInput, SessionCase, Severity, Subject,
+    BlindSpot, Check, CheckResult, Finding, FindingGroup, HostCase, Limits, LinkCase, Policy,
+    RULES, Rule, RuleId, RuleInput, SessionCase, Severity, Subject, Unchecked,
 };
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
@@ -17,14 +17,6 @@ use crate::capture::LinkId;
 use crate::fixes::Replay;
 use crate::game::{Class, Game, HostId};
 use crate::metrics::{Direction, Health, HealthTable, Rates, Scope};
-
-/// A rule that the capture could not answer for some links.
-#[derive(Clone)]
-pub struct Unchecked {
-    pub rule: &'static Rule,
-    pub reason: &'static str,
-    pub links: usize,
-}
 
 /// The result of running the rules.
 #[derive(Clone, Default)]
@@ -41,7 +33,7 @@ pub struct Judgement {
 #[derive(Default)]
 struct SubjectFindings {
     findings: Vec<Finding>,
-    skipped: Vec<(RuleId, &'static str)>,
+    skipped: Vec<(RuleId, BlindSpot, Subject)>,
 }
 
 impl SubjectFindings {
@@ -60,7 +52,7 @@ impl SubjectFindings {
         let fault = match check(policy.limits(rule.id)) {
             Ok(Some(fault)) => fault,
             Ok(None) => return,
-            Err(reason) => return self.skipped.push((rule.id, reason)),
+            Err(blind_spot) => return self.skipped.push((rule.id, blind_spot, subject)),
         };
         let is_stated = policy.settings[rule.id as usize].is_severity_stated;
         let severity = match severity {
@@ -125,37 +117,44 @@ impl Judgement {
         policy: &Policy,
         links: &[&ReplayedLink],
     ) {
-        let policy = &policy.only(RuleInput::Messages);
+        let policy = &policy.keeping(|rule| rule.reads == RuleInput::Messages);
         let judge =
             |&it: &&ReplayedLink| judge_link(scope, rates, healths, policy, it.link, Some(it));
         self.add(links.par_iter().map(judge).collect(), scope.game, policy);
     }
 
     fn add(&mut self, parts: Vec<SubjectFindings>, game: &Game, policy: &Policy) {
-        let mut skipped: BTreeMap<(RuleId, &str), usize> = BTreeMap::new();
+        let mut skipped: BTreeMap<(RuleId, BlindSpot), Unchecked> = BTreeMap::new();
         let ignores: Vec<_> = policy.ignored(game).collect();
+        let reason_to_ignore = |id: RuleId, subject: Subject| {
+            let mut own = ignores.iter().filter(|it| it.0 == id);
+            Some(
+                own.find(|(_, host, _)| subject.hosts(game).contains(&Some(*host)))?
+                    .2,
+            )
+        };
         for part in parts {
-            for key in part.skipped {
-                *skipped.entry(key).or_default() += 1;
+            for (id, blind_spot, example) in part.skipped {
+                if reason_to_ignore(id, example).is_none() {
+                    let (rule, count) = (id.rule(), 0);
+                    let first = Unchecked {
+                        rule,
+                        blind_spot,
+                        count,
+                        example,
+                    };
+                    skipped.entry((id, blind_spot)).or_insert(first).count += 1;
+                }
             }
             for finding in part.findings {
-                let (id, hosts) = (finding.rule.id, finding.subject.hosts(game));
-                let mut own = ignores.iter().filter(|it| it.0 == id);
-                match own.find(|(_, host, _)| hosts.contains(&Some(*host))) {
-                    Some((.., reason)) => self.ignored.push((finding, show::inert(reason))),
+                match reason_to_ignore(finding.rule.id, finding.subject) {
+                    Some(reason) => self.ignored.push((finding, show::inert(reason))),
                     None => self.findings.push(finding),
                 }
             }
         }
         self.arrange(game);
-        for ((id, reason), links) in skipped {
-            let rule = id.rule();
-            self.unchecked.push(Unchecked {
-                rule,
-                reason,
-                links,
-            });
-        }
+        self.unchecked.extend(skipped.into_values());
     }
 
     /// Sorts and groups the findings, after any change to them.
@@ -181,6 +180,11 @@ impl Judgement {
             .chain(ignored)
             .for_each(|finding| finding.fault.quote = None);
         self.arrange(game);
+    }
+
+    /// `fail_on` is the least severity that fails.
+    pub fn fails(&self, fail_on: Severity) -> bool {
+        self.worst() >= Some(fail_on)
     }
 
     pub fn worst(&self) -> Option<Severity> {
@@ -241,8 +245,8 @@ fn judge_link(
         };
         let checked = |limits: Limits| match rule.check {
             Check::EachDatagram(_) => check(&case, limits),
-            _ if capture.epoch.is_none() => Err("the capture has no times"),
-            _ if is_thinned => Err("the filter hides part of the link"),
+            _ if capture.epoch.is_none() => Err(BlindSpot::NoTimes),
+            _ if is_thinned => Err(BlindSpot::Filter),
             _ => check(&case, limits),
         };
         part.record(policy, rule, Subject::Link(id), kbit_s, checked);

@@ -2,15 +2,15 @@
 
 use super::cases::{HostCase, Overload};
 use crate::base::show;
-use crate::base::units::{SECOND, TimeRange};
-use crate::capture::PacketId;
+use crate::base::units::{SECOND, TimeRange, kbit, seconds};
+use crate::capture::{PacketId, TOLERATED_LOSS};
 use crate::metrics::{Direction, Excess};
 
 impl Overload {
     fn measure(host: &HostCase, direction: Direction) -> Option<Self> {
         let window = host.scope.sustained_window(host.sustained_seconds);
         // No mean over a second or more passes the busiest second by more than the seconds that it touches allow.
-        let seconds = crate::base::units::seconds(window);
+        let seconds = seconds(window);
         let most =
             host.rates.host(host.id, direction).peak_play_kbit_s() * seconds.ceil() / seconds;
         let budget = host.budget[direction as usize].filter(|&budget| most > budget)?;
@@ -37,6 +37,31 @@ impl HostCase<'_> {
         self.overloads[direction as usize]
             .get_or_init(|| Overload::measure(self, direction))
             .as_ref()
+    }
+
+    /// Whether it would be over budget with its share of the packets that the capture lacks. A tool drops packets when
+    /// they come thickest, so all of them are put into its busiest window.
+    pub(super) fn could_be_over_budget(&self, direction: Direction) -> bool {
+        let missing = self.scope.capture.missing_share();
+        let traffic = self.rates.game(self.id, direction);
+        // Where more is missing, the whole capture is in doubt.
+        let is_slight = missing > 0.0 && missing <= TOLERATED_LOSS;
+        let budget = self.budget[direction as usize].filter(|_| is_slight);
+        let Some((budget, traffic)) = budget.zip(traffic) else {
+            return false;
+        };
+        let window = self.scope.sustained_window(self.sustained_seconds);
+        let room = budget - kbit(traffic.ip_bytes as f64 * missing) / seconds(window);
+        let links = self.links_where(direction, |_, route| route.class.is_judged());
+        let loads = self.scope.loads(self.scope.budgeted(&links));
+        Excess::find(loads, window, room).is_some()
+    }
+
+    /// Whether it has one player's budget, though it may carry the traffic of several.
+    pub(super) fn may_be_several(&self, direction: Direction) -> bool {
+        let mut own = self.scope.game.corrections.about(self.host().end);
+        self.host().may_carry_several
+            && own.all(|it| [it.up, it.down][direction as usize].is_none())
     }
 
     /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.

@@ -2,6 +2,7 @@
 
 mod cases;
 mod checks;
+mod coverage;
 mod finding;
 mod judge;
 mod load;
@@ -9,16 +10,18 @@ mod load;
 use serde::{Deserialize, Serialize};
 
 use crate::base::show;
-use crate::base::units::TimeRange;
+use crate::base::units::{TimeRange, millis};
+use crate::fixes::queue::Queue;
 use crate::game::{Game, HostId};
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
 pub use cases::ReplayedLink;
 use cases::{HostCase, LinkCase, SessionCase};
 pub use checks::{RULES, RuleId};
+pub use coverage::{BlindSpot, Unchecked};
 use finding::Fault;
 pub use finding::{Finding, FindingGroup, Subject};
-pub use judge::{Judgement, Unchecked};
+pub use judge::Judgement;
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -144,7 +147,7 @@ impl Threshold {
 }
 
 /// A fault, none, or the reason why the capture cannot tell.
-type CheckResult = Result<Option<Fault>, &'static str>;
+type CheckResult = Result<Option<Fault>, BlindSpot>;
 
 enum Check {
     GameLink(fn(&LinkCase, Limits) -> CheckResult),
@@ -177,6 +180,8 @@ pub struct Setting {
     pub severity: Option<Severity>,
     /// A profile set the severity, so a small saving does not lower it.
     pub is_severity_stated: bool,
+    /// A profile set the severity or a threshold.
+    pub is_stated: bool,
     pub thresholds: Vec<f64>,
 }
 
@@ -206,6 +211,7 @@ impl Default for Policy {
         let setting = |rule: &Rule| Setting {
             severity: Some(rule.severity),
             is_severity_stated: false,
+            is_stated: false,
             thresholds: rule.thresholds.iter().map(|it| it.default).collect(),
         };
         Self {
@@ -230,39 +236,69 @@ impl Policy {
     }
 
     /// With every other rule turned off.
-    pub fn only(&self, reads: RuleInput) -> Self {
+    pub fn keeping(&self, is_kept: impl Fn(&Rule) -> bool) -> Self {
         let mut policy = self.clone();
-        for rule in RULES.iter().filter(|rule| rule.reads != reads) {
+        for rule in RULES.iter().filter(|rule| !is_kept(rule)) {
             policy.settings[rule.id as usize].severity = None;
         }
         policy
     }
 
-    /// A finding for a queue that drops more than `packet-loss` allows.
-    pub fn judge_drops(
+    /// Whether a rule that is on reads the links' health, which takes long to measure.
+    pub fn needs_health(&self) -> bool {
+        let mut on = RULES.iter().filter(|rule| self.severity(rule.id).is_some());
+        on.any(|rule| {
+            matches!(
+                rule.check,
+                Check::GameLink(_) | Check::GameOrVoiceLink(_) | Check::Host(_)
+            )
+        })
+    }
+
+    /// An error for a slow link that cannot carry the host's play: it drops more than `packet-loss` allows, or holds
+    /// packets for seconds.
+    pub fn judge_queue(
         &self,
         game: &Game,
         host: HostId,
         direction: Direction,
-        share: f64,
+        queue: &Queue,
         range: TimeRange,
     ) -> Option<Finding> {
-        let id = RuleId::PacketLoss;
-        let limit = self.threshold(id, "max_percent");
-        if 100.0 * share <= limit || self.ignored(game).any(|it| (it.0, it.1) == (id, host)) {
+        /// No game is playable with its packets this late.
+        const LONGEST_QUEUE_MS: f64 = 1000.0;
+        let (noun, dropped) = (direction.noun(), 100.0 * queue.drop_share());
+        let most_dropped = self.threshold(RuleId::PacketLoss, "max_percent");
+        let (id, fault) = if dropped > most_dropped {
+            let (share, limit) = (show::percent(queue.drop_share()), show::brief(most_dropped));
+            let detail =
+                format!("the slow link drops {share} of its {noun} in play, against {limit}%.");
+            (
+                RuleId::PacketLoss,
+                Fault::new(range, dropped, most_dropped, detail),
+            )
+        } else {
+            let delay = Some(millis(queue.longest_delay)).filter(|&it| it > LONGEST_QUEUE_MS)?;
+            let time = show::duration(queue.longest_delay);
+            let detail = format!("the slow link holds its {noun} for up to {time} in play.");
+            (
+                RuleId::HighLatency,
+                Fault::new(range, delay, LONGEST_QUEUE_MS, detail),
+            )
+        };
+        if self.ignored(game).any(|it| (it.0, it.1) == (id, host)) {
             return None;
         }
-        let detail = format!(
-            "the slow link drops {} of its {}, against {}%.",
-            show::percent(share),
-            direction.noun(),
-            show::brief(limit)
-        );
+        let is_stated = self.settings[id as usize].is_severity_stated;
         Some(Finding {
             rule: id.rule(),
-            severity: self.severity(id)?,
+            severity: if is_stated {
+                self.severity(id)?
+            } else {
+                Severity::Error
+            },
             subject: Subject::Host(host, Some(direction)),
-            fault: Fault::new(range, 100.0 * share, limit, detail),
+            fault,
         })
     }
 

@@ -2,6 +2,7 @@
 
 pub mod byte_map;
 pub(crate) mod compare;
+pub(crate) mod init;
 pub(crate) mod join;
 pub(crate) mod projection;
 pub mod protocol;

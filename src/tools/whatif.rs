@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::analysis::{Analysis, Verdict};
+use crate::analysis::{Analysis, Doubt, Verdict};
 use crate::base::show;
 use crate::base::show::brief;
 use crate::base::units::millis;
@@ -246,10 +246,17 @@ pub fn verdict(
         return replayed.verdict(fail_on);
     };
     let fails = |it: &Finding| it.severity >= fail_on && it.rule.id != RuleId::OverBudget;
-    Verdict::of(
-        !projection.fits() || replayed.judgement.findings.iter().any(fails),
-        &replayed.doubts(fail_on),
-    )
+    let doubts = doubts(answer, fail_on, Some(projection));
+    match replayed.judgement.findings.iter().any(fails) {
+        true => replayed.verdict(fail_on),
+        false => Verdict::of_findings(!projection.fits(), &doubts),
+    }
+}
+
+fn doubts(answer: &WhatIfResult, fail_on: Severity, projection: Option<&Projection>) -> Vec<Doubt> {
+    let mut doubts = answer.replayed.doubts(fail_on);
+    doubts.extend(projection.and_then(Projection::doubt));
+    doubts
 }
 
 /// Leads with the verdict at the projection's number of players.
@@ -268,7 +275,7 @@ pub fn projected_page(
     let mut blocks = crate::page::parts::lead(
         verdict(answer, fail_on, Some(projection)),
         headline,
-        &answer.replayed.doubts(fail_on),
+        &doubts(answer, fail_on, Some(projection)),
     );
     blocks.extend(
         crate::tools::projection::page::page(projection, analysis.study.profile.policy.budget)
@@ -344,7 +351,7 @@ pub fn json(
     let finding = |it: &Finding| json!({ "rule": it.rule.id.name(), "severity": it.severity, "message": it.message(game) });
     json!({
         "verdict": verdict(answer, fail_on, projection),
-        "doubts": answer.replayed.doubts(fail_on),
+        "doubts": doubts(answer, fail_on, projection),
         "before": answer.before,
         "after": projection.map_or(answer.after, Projection::total),
         "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),

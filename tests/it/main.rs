@@ -3,6 +3,7 @@
 mod cleaning;
 mod cli;
 mod declared;
+mod earned;
 mod encryption;
 mod engines;
 mod files;
@@ -15,6 +16,7 @@ mod loss;
 mod messages;
 mod models;
 mod optimize;
+mod playtests;
 mod privacy;
 mod profiles;
 mod project;

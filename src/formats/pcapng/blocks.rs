@@ -3,13 +3,14 @@
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 use super::{
-    BIG_ENDIAN_MARK, BODY_AT, INTERFACE, ISB_IFDROP, OLD_PACKET, OPT_COMMENT, PACKET,
+    BIG_ENDIAN_MARK, BODY_AT, INTERFACE, ISB_IFDROP, NAMES, OLD_PACKET, OPT_COMMENT, PACKET,
     PcapngInterface, SECRETS, SECTION, SECTION_OPTIONS_AT, SIMPLE_PACKET, STATISTICS,
     interface_and_ticks, key_log, options, plausible, read_interface, text,
 };
+use crate::base::bytes::within;
 use crate::base::units::Nanos;
-use crate::formats::Remark;
 use crate::formats::damage::PlausibleRecord;
+use crate::formats::{LinkType, Remark, SocketOwner};
 
 /// A section's header with no options: little-endian, version 1.0, of a length that is not stated.
 pub(crate) const EMPTY_SECTION: [u8; 28] =
@@ -22,7 +23,8 @@ pub(crate) const FIRST_COMMENT_AT: u64 = OPTIONS_AT as u64 + 4;
 pub(crate) enum PcapngBlock<'a> {
     Header,
     Interface,
-    Packet(Option<Nanos>),
+    /// With its time, and its frame with the link type.
+    Packet(Option<Nanos>, Option<(LinkType, &'a [u8])>),
     /// With its TLS key log, which is empty for other secrets.
     Secrets(&'a [u8]),
     Other,
@@ -41,6 +43,15 @@ pub(crate) fn is_little_endian(header: &[u8]) -> bool {
 }
 
 impl Section {
+    /// A block of names that has none, and only a comment for each owner.
+    pub(crate) fn owners_block(&self, owners: &[SocketOwner]) -> Vec<u8> {
+        if self.is_little_endian {
+            owners_block_in::<LittleEndian>(owners)
+        } else {
+            owners_block_in::<BigEndian>(owners)
+        }
+    }
+
     /// `block` must be whole.
     pub(crate) fn read<'a>(&mut self, block: &'a [u8]) -> PcapngBlock<'a> {
         if block.starts_with(&SECTION) {
@@ -62,12 +73,16 @@ impl Section {
                 PcapngBlock::Interface
             }
             kind @ (PACKET | OLD_PACKET) => {
-                PcapngBlock::Packet(body.first_chunk().and_then(|head| {
+                let read = body.split_first_chunk().and_then(|(head, frame)| {
                     let (id, ticks) = interface_and_ticks::<B>(kind, head);
-                    Some(self.interfaces.get(id as usize)?.time(ticks))
-                }))
+                    let interface = self.interfaces.get(id as usize)?;
+                    let frame = within(frame, 0..B::read_u32(&head[12..]) as usize);
+                    Some((interface.time(ticks), (interface.link_type, frame)))
+                });
+                let (time, frame) = read.unzip();
+                PcapngBlock::Packet(time, frame)
             }
-            SIMPLE_PACKET => PcapngBlock::Packet(None),
+            SIMPLE_PACKET => PcapngBlock::Packet(None, None),
             SECRETS => PcapngBlock::Secrets(key_log::<B>(body)),
             _ => PcapngBlock::Other,
         }
@@ -79,6 +94,13 @@ pub(crate) fn plausible_in(is_little_endian: bool, head: &[u8]) -> Option<Plausi
         plausible::<LittleEndian>(head)
     } else {
         plausible::<BigEndian>(head)
+    }
+}
+
+impl SocketOwner {
+    /// A block to go at the end of a little-endian pcapng.
+    pub fn block(owners: &[Self]) -> Vec<u8> {
+        owners_block_in::<LittleEndian>(owners)
     }
 }
 
@@ -117,7 +139,26 @@ fn with_comments_in<B: ByteOrder>(
     let own = options::<B>(&header[..header.len() - 4], OPTIONS_AT)
         .filter(|&(code, value)| code != OPT_COMMENT || keeps(&text(value)));
     let new = comments.iter().map(|it| (OPT_COMMENT, it.as_bytes()));
-    for (code, value) in new.chain(own).chain([(0, &[][..])]) {
+    finish_block::<B>(block, new.chain(own))
+}
+
+fn owners_block_in<B: ByteOrder>(owners: &[SocketOwner]) -> Vec<u8> {
+    // The block's type, its length, and the record that ends its names.
+    let mut block = vec![0; 12];
+    B::write_u32(&mut block, NAMES);
+    let comments: Vec<String> = owners.iter().map(SocketOwner::comment).collect();
+    finish_block::<B>(
+        block,
+        comments.iter().map(|it| (OPT_COMMENT, it.as_bytes())),
+    )
+}
+
+/// Adds the options, and the length at both ends.
+fn finish_block<'a, B: ByteOrder>(
+    mut block: Vec<u8>,
+    options: impl Iterator<Item = (u16, &'a [u8])>,
+) -> Vec<u8> {
+    for (code, value) in options.chain([(0, &[][..])]) {
         let mut head = [0; 4];
         B::write_u16_into(&[code, value.len() as u16], &mut head);
         block.extend([&head, value].concat());

@@ -9,7 +9,10 @@ use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use pcap_file::pcapng::RawBlock;
 
 use super::damage::{self, PlausibleRecord};
-use super::{FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, clamped_time};
+use super::{
+    CaptureMetadata, FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, SocketOwner,
+    clamped_time,
+};
 use crate::base::bytes::{array, within};
 use crate::base::units::{Nanos, SECOND};
 pub(super) use blocks::{
@@ -142,10 +145,7 @@ fn read_section<B: ByteOrder>(
                 )?;
             }
             INTERFACE => interfaces.push(read_interface::<B>(body).ok_or(ReadStop::Damaged)?),
-            NAMES => output
-                .facts
-                .host_names
-                .extend(options::<B>(body, 0).filter_map(read_name)),
+            NAMES => read_names::<B>(body, &mut output.facts),
             STATISTICS => {
                 if let Some(interface) =
                     u32_at::<B>(body, 0).and_then(|id| interfaces.get_mut(id as usize))
@@ -270,6 +270,20 @@ fn interface_and_ticks<B: ByteOrder>(kind: u32, head: &[u8; 20]) -> (u32, u64) {
     };
     let ticks = u64::from(B::read_u32(&head[4..])) << 32 | u64::from(B::read_u32(&head[8..]));
     (id, ticks)
+}
+
+/// A block's records, and the comments that follow them.
+fn read_names<B: ByteOrder>(body: &[u8], facts: &mut CaptureMetadata) {
+    const HEAD: usize = 4;
+    let records = || options::<B>(body, 0);
+    facts.host_names.extend(records().filter_map(read_name));
+    let records_len: usize = records()
+        .map(|it| HEAD + it.1.len().next_multiple_of(4))
+        .sum();
+    let comments = options::<B>(body, records_len + HEAD).filter(|it| it.0 == OPT_COMMENT);
+    let owners = comments.filter_map(|(_, value)| SocketOwner::parse(&text(value)));
+    let room = MAX_REMARKS.saturating_sub(facts.socket_owners.len());
+    facts.socket_owners.extend(owners.take(room));
 }
 
 fn read_name((kind, value): (u16, &[u8])) -> Option<(IpAddr, String)> {

@@ -10,10 +10,12 @@ use std::sync::Arc;
 use super::pcap::{self, PcapLayout, word};
 use super::sniff::{HEAD_BYTES, head_of, is_packed, refusal, starts_capture};
 use super::write::Writer;
-use super::{MAX_RECORD_BYTES, PartWriter, ReadStop, RecordingParts, damage, pcapng, unpack};
+use super::{
+    MAX_RECORD_BYTES, PartWriter, ReadStop, RecordingParts, SocketOwner, damage, pcapng, unpack,
+};
 use crate::base::show;
 use crate::base::units::{DAY, Nanos};
-use sections::Sections;
+use sections::{FrameObserver, Sections};
 
 /// At 18 bytes a packet, a live capture of this many takes 3.6 GB of memory.
 const MOST_PACKETS: u64 = 200_000_000;
@@ -233,6 +235,16 @@ impl Spool {
         let block = pcapng::drop_count(packets);
         let taken = self.sections.take(&block);
         taken.and(self.sections.flush()).map_err(cannot_write)
+    }
+
+    pub fn observe(&mut self, observer: FrameObserver) {
+        self.sections.observer = Some(observer);
+    }
+
+    /// For sockets of packets that were recorded.
+    pub fn note_owners(&mut self, owners: Vec<SocketOwner>) -> Result<(), String> {
+        self.sections.note_owners(owners);
+        self.sections.flush().map_err(cannot_write)
     }
 
     /// Neither pcap nor pcapng. Such a stream can follow no other in one file.

@@ -1,11 +1,12 @@
 //! Writes pcapng blocks to a recording's files. It keeps secrets out of them, and heads each with a remark that says
 //! whether the recording is complete.
 
+use std::collections::VecDeque;
 use std::io;
 
 use crate::base::units::{Nanos, SECOND};
 use crate::formats::pcapng::{self, PcapngBlock, Section};
-use crate::formats::{PartWriter, Remark};
+use crate::formats::{LinkType, PartWriter, Remark, SocketOwner};
 
 /// The remark is replaced where it stands, so it is filled up to this length.
 const REMARK_BYTES: usize = 240;
@@ -35,7 +36,13 @@ pub(super) struct Sections {
     pub gap: Option<String>,
     /// The feed is a file that another wiregrove may still be recording.
     pub expects_unfinished: bool,
+    pub observer: Option<FrameObserver>,
+    /// The newest owners of sockets, which each part of a ring repeats.
+    owners: VecDeque<SocketOwner>,
 }
+
+/// Is shown each frame as it is recorded.
+pub(super) type FrameObserver = Box<dyn FnMut(LinkType, &[u8]) + Send>;
 
 fn padded(remark: &Remark) -> String {
     let mut text = remark.comment();
@@ -60,6 +67,8 @@ impl Sections {
             key_log: Vec::new(),
             gap: None,
             expects_unfinished: false,
+            observer: None,
+            owners: VecDeque::new(),
         }
     }
 
@@ -89,7 +98,10 @@ impl Sections {
                 }
                 return Ok(());
             }
-            PcapngBlock::Packet(time) => {
+            PcapngBlock::Packet(time, frame) => {
+                if let Some((observer, (link_type, frame))) = self.observer.as_mut().zip(frame) {
+                    observer(link_type, frame);
+                }
                 self.last_time = time.or(self.last_time);
                 self.make_room(self.last_time.unwrap_or(0))?;
                 self.waiting_packets += 1;
@@ -98,6 +110,15 @@ impl Sections {
         }
         self.waiting.extend_from_slice(block);
         Ok(())
+    }
+
+    pub(super) fn note_owners(&mut self, owners: Vec<SocketOwner>) {
+        /// More than the sockets that a machine of bots has open at once.
+        const MOST_REPEATED: usize = 4096;
+        self.waiting.extend(self.section.owners_block(&owners));
+        self.owners.extend(owners);
+        self.owners
+            .drain(..self.owners.len().saturating_sub(MOST_REPEATED));
     }
 
     fn write_header(&mut self) {
@@ -123,6 +144,10 @@ impl Sections {
         self.part = Some((time, 1));
         self.write_header();
         self.waiting.extend_from_slice(&self.interfaces);
+        if !self.owners.is_empty() {
+            let owners = self.owners.make_contiguous();
+            self.waiting.extend(self.section.owners_block(owners));
+        }
         Ok(())
     }
 

@@ -396,14 +396,21 @@ struct Example {
     bytes: u64,
     piece: u32,
     habits: Habits,
+    is_guess: bool,
 }
 
-fn own_download(
-    capture: &Capture,
-    leg: &Leg,
-    way: usize,
-    longest: Nanos,
-) -> Option<(Download, Option<Example>)> {
+/// What one direction of a leg shows by itself.
+#[derive(Default)]
+struct Opening {
+    download: Option<Download>,
+    example: Option<Example>,
+    /// The download could as well be play.
+    is_guess: bool,
+    /// A flood that budgets count, but that could as well be a download.
+    suspect: Option<Download>,
+}
+
+fn opening(capture: &Capture, leg: &Leg, way: usize, longest: Nanos) -> Option<Opening> {
     let transfer = Transfer::of(capture, leg, way)?;
     let is_cut = !transfer.is_called(leg);
     let is_broken_off = leg.is_start_seen && leg.span.end < capture.span().end - LATEST_START;
@@ -411,31 +418,52 @@ fn own_download(
         && !is_cut
         && let Some(flood) = transfer.unfinished(longest)
     {
-        return Some((transfer.download(flood), None));
+        return Some(Opening {
+            download: Some(transfer.download(flood)),
+            ..Opening::default()
+        });
     }
     let habits = transfer.habits();
     let flood = transfer
         .flood(habits.file_bytes)
         .filter(|it| it.end < transfer.reference.start)?;
     let evidence = transfer.weigh(flood, habits);
-    let download = transfer.download(flood);
+    let (download, is_long) = (transfer.download(flood), flood.len() >= SHORTEST_FIGHT);
+    // Drops spoil the beat, the acknowledgements and the whole pieces by which the two are told apart.
+    let may_be_download = evidence > FloodEvidence::IsPlay || capture.dropped_by_tool > 0;
+    let suspect = may_be_download.then(|| download.clone());
     if is_cut {
-        let is_plain = evidence == FloodEvidence::Strong && flood.len() >= SHORTEST_FIGHT;
-        return is_plain.then_some((Download { is_cut, ..download }, None));
+        let is_plain = evidence == FloodEvidence::Strong && is_long;
+        return Some(Opening {
+            download: is_plain.then_some(Download { is_cut, ..download }),
+            suspect,
+            ..Opening::default()
+        });
     }
     // The tail of a fight at the start of a capture is short too, but far smaller than a level.
-    let is_large = flood.len() < SHORTEST_FIGHT && download.bytes > 4 * LARGEST_TICK;
+    let is_large = !is_long && download.bytes > 4 * LARGEST_TICK;
     let needed = if leg.is_start_seen || is_large {
         FloodEvidence::Weak
     } else {
         FloodEvidence::Strong
     };
-    let example = Example {
-        bytes: download.bytes,
-        piece: transfer.piece,
-        habits,
-    };
-    (evidence >= needed).then_some((download, Some(example)))
+    if evidence < needed {
+        return Some(Opening {
+            suspect,
+            ..Opening::default()
+        });
+    }
+    Some(Opening {
+        example: Some(Example {
+            bytes: download.bytes,
+            piece: transfer.piece,
+            habits,
+            is_guess: evidence == FloodEvidence::Weak && is_long,
+        }),
+        download: Some(download),
+        is_guess: evidence == FloodEvidence::Weak && is_long,
+        suspect: None,
+    })
 }
 
 /// A flood that is not plain by itself is a download if it is like those of the others: the same size, or cut short
@@ -458,19 +486,26 @@ fn like_download(capture: &Capture, leg: &Leg, example: &Example) -> Option<Down
 /// Gives each of one match's legs its download, if it has one.
 pub(super) fn find_all(capture: &Capture, legs: &mut [Leg], longest: Nanos) {
     let find = |leg: &mut Leg| {
-        let [up, down] = [UP, DOWN].map(|way| own_download(capture, leg, way, longest));
-        let (down, example) = down.unzip();
-        leg.download = down
-            .into_iter()
-            .chain(up.map(|it| it.0))
-            .max_by_key(|it| it.range.end);
-        example.flatten()
+        let [up, mut down] =
+            [UP, DOWN].map(|way| opening(capture, leg, way, longest).unwrap_or_default());
+        let example = down.example.take();
+        let ends =
+            |it: &Opening| [&it.download, &it.suspect].map(|it| it.as_ref().map(|it| it.range.end));
+        let later = std::cmp::max_by_key(down, up, ends);
+        leg.download = later.download;
+        leg.other_download = later.suspect.map(Some).or(later.is_guess.then_some(None));
+        example
     };
     let mut examples: Vec<Example> = legs.par_iter_mut().filter_map(find).collect();
     examples.sort_by_key(|example| example.bytes);
     if let Some(example) = examples.get(examples.len() / 2) {
         let open = legs.par_iter_mut().filter(|leg| leg.download.is_none());
-        open.for_each(|leg| leg.download = like_download(capture, leg, example));
+        open.for_each(|leg| {
+            leg.download = like_download(capture, leg, example);
+            if leg.download.is_some() {
+                leg.other_download = example.is_guess.then_some(None);
+            }
+        });
     }
 }
 

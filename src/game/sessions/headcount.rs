@@ -34,6 +34,10 @@ impl Headcount {
         Self(stretches)
     }
 
+    pub fn stretches(&self) -> &[(TimeRange, u32)] {
+        &self.0
+    }
+
     pub fn most_at_once(&self) -> u32 {
         let needed = SHORTEST_OVERLAP.min(self.time_with(1) / 4);
         let mut fullest_first = self.0.clone();

@@ -65,6 +65,8 @@ pub(super) struct Leg {
     /// It is not taken for the game, so it only tells of its session's join and ending.
     pub is_beside: bool,
     pub download: Option<Download>,
+    /// What `download` would be, had the guess gone the other way.
+    pub other_download: Option<Option<Download>>,
 }
 
 impl Leg {
@@ -316,6 +318,7 @@ impl PlayerView {
                     .any(|it| it.iter().next().is_some_and(Packet::is_tcp)),
                 is_beside: self.is_beside,
                 download: None,
+                other_download: None,
             }
         };
         (0..starts.len()).map(leg).collect()

@@ -16,7 +16,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::{Game, HostId};
+use super::{Game, HostId, Reading, RunnerUp};
+use crate::base::show;
 use crate::base::units::{Nanos, SECOND, TimeRange, from_seconds, merge_ranges, ranges_between};
 use crate::capture::{Capture, ConversationId, LinkId};
 use crate::headers::Endpoint;
@@ -113,13 +114,21 @@ pub(super) struct ConversationTimes {
     pub joins: Vec<TimeRange>,
 }
 
-/// The sessions in the order of their starts, and the times of each game or voice conversation. `moved` are the
-/// conversations that carry on another's from a new socket.
+/// The sessions of a capture, and what follows from them.
+pub(super) struct Sessions {
+    /// In the order of their starts.
+    pub sessions: Vec<Session>,
+    pub times: HashMap<ConversationId, ConversationTimes>,
+    pub runner_ups: Vec<RunnerUp>,
+}
+
+/// `moved` are the conversations that carry on another's from a new socket.
 pub(super) fn find(
     capture: &Capture,
     game: &Game,
     moved: &HashSet<ConversationId>,
-) -> (Vec<Session>, HashMap<ConversationId, ConversationTimes>) {
+    reading: Reading,
+) -> Sessions {
     let mut matches: BTreeMap<Option<HostId>, Vec<Leg>> = BTreeMap::new();
     for leg in legs::all(capture, game, moved) {
         matches.entry(leg.server).or_default().push(leg);
@@ -127,12 +136,53 @@ pub(super) fn find(
     let closed_ports = ending::closed_ports(capture, game);
     let longest_excuse = from_seconds(game.corrections.join_seconds);
     let of_match =
-        |(_, legs): (_, Vec<Leg>)| of_match(capture, legs, &closed_ports, longest_excuse);
+        |(_, legs): (_, Vec<Leg>)| of_match(capture, legs, &closed_ports, longest_excuse, reading);
     let mut all: Vec<(Session, Vec<Leg>)> =
         matches.into_par_iter().flat_map_iter(of_match).collect();
     all.sort_by_key(|(session, _)| (session.span.start, session.player));
-    let times = conversation_times(capture, game, &all, longest_excuse);
-    (all.into_iter().map(|(session, _)| session).collect(), times)
+    Sessions {
+        times: conversation_times(capture, game, &all, longest_excuse),
+        runner_ups: runner_ups(game, &all),
+        sessions: all.into_iter().map(|(session, _)| session).collect(),
+    }
+}
+
+/// The reading in which a leg has its other download.
+fn reading_of(other_download: &Option<Download>) -> Reading {
+    match other_download {
+        Some(_) => Reading::MORE_JOINS,
+        None => Reading::FEWER_JOINS,
+    }
+}
+
+fn runner_ups(game: &Game, sessions: &[(Session, Vec<Leg>)]) -> Vec<RunnerUp> {
+    let mut found: Vec<RunnerUp> = Vec::new();
+    for leg in sessions.iter().flat_map(|(_, legs)| legs) {
+        let Some(other) = &leg.other_download else {
+            continue;
+        };
+        let (reading, corrections) = (reading_of(other), &game.corrections);
+        let is_settled =
+            corrections.join_seconds == 0.0 || corrections.are_joins_stated && other.is_none();
+        if let Some(flood) = other.as_ref().or(leg.download.as_ref())
+            && !is_settled
+            && found.iter().all(|it| it.reading != reading)
+        {
+            let (socket, time) = (leg.socket, show::range(flood.range));
+            let if_download = match other {
+                Some(_) => "start the capture before the players, or leave it out with `--from`",
+                None => "set `join_seconds = 15` there",
+            };
+            found.push(RunnerUp {
+                reading,
+                question: format!("the flood of {socket} at {time} is its download at joining"),
+                remedy: format!(
+                    "If it is play, set `join_seconds = 0` under [budget] in a profile. If it is a download, {if_download}."
+                ),
+            });
+        }
+    }
+    found
 }
 
 /// One match's sessions, each with its legs.
@@ -141,12 +191,18 @@ fn of_match(
     mut legs: Vec<Leg>,
     closed_ports: &ending::ClosedPorts,
     longest_excuse: Nanos,
+    reading: Reading,
 ) -> Vec<(Session, Vec<Leg>)> {
     let mut beside: HashMap<HostId, Vec<Leg>> = HashMap::default();
     for leg in legs.extract_if(.., |leg| leg.is_beside) {
         beside.entry(leg.player).or_default().push(leg);
     }
     download::find_all(capture, &mut legs, longest_excuse);
+    for leg in &mut legs {
+        if let Some(other) = (leg.other_download).take_if(|it| reading.contains(reading_of(it))) {
+            leg.download = other;
+        }
+    }
     let mut groups = legs::by_session(legs);
     let has_two_way = groups
         .iter()

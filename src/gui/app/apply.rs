@@ -81,9 +81,16 @@ impl App {
             Action::ChooseFile(request) => self.dialogs.files.ask(request),
             Action::Write(path, write) => {
                 self.protect_inputs(&path)?;
-                let target = path.clone();
-                let job = move |progress: &_| write(&target, progress);
-                self.writing.push((path, self.jobs.spawn("Writing", job)));
+                let then = Action::Tell(format!("Wrote {}.", path.display()));
+                let job = move |progress: &_| write(&path, progress);
+                self.writing.push((self.jobs.spawn("Writing", job), then));
+            }
+            Action::PinRun(path) => self.pin_run(path)?,
+            Action::UsePinned(path) => {
+                let profile = Profile::load(&path)?;
+                let summary = crate::tools::init::summary(&profile.file);
+                self.use_profile(profile)?;
+                self.act(Action::Tell(format!("Wrote {}. {summary}", path.display())));
             }
             Action::SaveImage(rect) => self.act(picture::save(ctx, rect, shown)),
             Action::SavePane => self.act(Action::SaveImage(self.focused_pane)),

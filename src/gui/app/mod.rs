@@ -46,7 +46,8 @@ pub struct App {
     trend: Option<TrendView>,
     dialogs: Dialogs,
     tutorial: Option<Tutorial>,
-    writing: Vec<(PathBuf, Task<()>)>,
+    /// Each with what follows once its file is written.
+    writing: Vec<(Task<()>, Action)>,
     history: History,
     /// Where the focused pane was last drawn.
     focused_pane: Rect,
@@ -160,19 +161,16 @@ impl App {
     fn take_results(&mut self, ctx: &Context) {
         self.take_loaded(ctx);
         self.take_live(ctx);
-        self.writing.retain(|(path, task)| {
-            let Some(outcome) = task.take() else {
-                return true;
-            };
-            self.actions.push(match outcome {
-                Ok(()) => Action::Tell(format!("Wrote {}.", path.display())),
-                Err(_) if task.was_cancelled() => {
-                    Action::Tell("Cancelled. Nothing was written.".to_owned())
+        for (task, then) in std::mem::take(&mut self.writing) {
+            match task.take() {
+                None => self.writing.push((task, then)),
+                Some(Ok(())) => self.actions.push(then),
+                Some(Err(_)) if task.was_cancelled() => {
+                    self.act(Action::Tell("Cancelled. Nothing was written.".to_owned()))
                 }
-                Err(message) => Action::Fail(message),
-            });
-            false
-        });
+                Some(Err(message)) => self.act(Action::Fail(message)),
+            }
+        }
     }
 
     fn remember(&mut self, ctx: &Context) {

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::App;
 use crate::gui::action::{Action, Opening};
 use crate::profile::Profile;
+use crate::tools::init;
 
 impl App {
     /// The sample's own profile, while the sample is open and that has been edited.
@@ -48,6 +49,26 @@ impl App {
         } else {
             Ok(())
         }
+    }
+
+    pub(super) fn pin_run(&mut self, path: PathBuf) -> Result<()> {
+        let session = self
+            .session
+            .as_ref()
+            .context("open a capture of a good run first")?;
+        ensure!(
+            !session.judged.capture().is_live(),
+            "stop the capture first, so that the whole run is judged"
+        );
+        let (study, target) = (session.judged.study.clone(), path.clone());
+        // The whole run, whatever is in view.
+        let job = move |progress: &_| {
+            let pinned = init::pin(&study.analyse(None, "", progress)?, init::USUAL_HEADROOM)?;
+            crate::files::write_bytes(&target, pinned.text.as_bytes())
+        };
+        let task = self.jobs.spawn("Making the profile", job);
+        self.writing.push((task, Action::UsePinned(path)));
+        Ok(())
     }
 
     pub(super) fn remember_profile(&mut self, profile: &Profile) -> Result<()> {

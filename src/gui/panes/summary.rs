@@ -19,6 +19,9 @@ use crate::planning;
 use crate::report;
 use crate::rules::{Finding, Severity, Subject};
 
+/// Enough for the caption, an IPv4 address and its port.
+const GUESS_WIDTH: f32 = 330.0;
+
 /// The line with the verdict, its cause and the plan.
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -102,7 +105,7 @@ fn headline(scene: &Scene) -> (Verdict, String) {
             severity: Severity::Error,
             fault,
             ..
-        }) => {
+        }) if verdict == Verdict::Fail => {
             let name = shortened(&analysis.game().name(*host), 20);
             format!(
                 "{name} {} {} of {} kbit/s",
@@ -167,6 +170,7 @@ impl Summary {
         let row = |layout: Layout| UiBuilder::new().max_rect(rect.shrink(4.0)).layout(layout);
         let mut right = ui.new_child(row(Layout::right_to_left(Align::Center)));
         corrections(&mut right, scene);
+        offer_a_profile(&mut right, scene);
         let ui = &mut ui.new_child(
             row(Layout::left_to_right(Align::Center)).max_rect(right.available_rect_before_wrap()),
         );
@@ -174,6 +178,17 @@ impl Summary {
         let verdict = badge(ui, scene);
         if scene.capture().is_partial() {
             return;
+        }
+        if let Some(judged) = &scene.digest.weak_guess
+            && part(
+                ui,
+                "Judged, as a guess",
+                judged,
+                colours(ui).warning,
+                GUESS_WIDTH,
+            )
+        {
+            scene.act(ViewChange::ShowList(List::Links));
         }
         let plan = advice.and_then(|advice| advice.plan.as_deref());
         // The plan's words hold a figure, so they are never the ones to be cut.
@@ -268,6 +283,18 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
     };
     if part(ui, caption, &unmarked(&words), colours(ui).text, width) {
         changes.into_iter().for_each(|change| scene.act(change));
+    }
+}
+
+/// A pass under a built-in profile says little. The run can be the measure of later ones.
+fn offer_a_profile(ui: &mut Ui, scene: &Scene) {
+    let is_whole =
+        scene.live.is_none() && scene.state.range.is_none() && scene.judged.shown.is_none();
+    if is_whole && scene.verdict() == Verdict::Pass && scene.profile().path.is_none() {
+        let hint = "Pins its game, its players, and budgets with headroom, to hold later runs to.";
+        if ui.button("Make a profile…").on_hover_text(hint).clicked() {
+            scene.act(crate::gui::commands::pin_run());
+        }
     }
 }
 

@@ -186,6 +186,7 @@ impl TopBar<'_> {
                     self.item(ui, "Read it again", || Action::ReadProfileAgain);
                 }
                 commands::PROFILE.menu_item(ui, self.actions);
+                commands::PIN_RUN.menu_item(ui, self.actions);
             });
         list.response.accessible_name("Profile");
     }

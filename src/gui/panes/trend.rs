@@ -36,7 +36,10 @@ impl TrendView {
                 let refuse = |capture: crate::formats::CaptureSource| {
                     anyhow::bail!("{} is not a JSON report", capture.name())
                 };
-                Ok(trend::page::page(&Trend::of_files(paths, refuse)?))
+                Ok(trend::page::page(
+                    &Trend::of_files(paths, refuse)?,
+                    Default::default(),
+                ))
             },
         );
         widgets::card(ui, rect, "Trend", |ui| {

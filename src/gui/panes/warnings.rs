@@ -124,7 +124,7 @@ fn doubt_card(ui: &mut Ui, doubt: &Doubt) {
         );
         if doubt.kind == crate::analysis::DoubtKind::Ambiguous {
             ui.label(theme::remark(
-                "Here, select the other link and set its class.",
+                "Here, select the link or the host, and set its class or role.",
             ));
         }
     });

@@ -31,8 +31,9 @@ impl ProjectionTab {
             if self.others.is_empty() {
                 ui.weak("Growth");
                 let growths = [
-                    (GrowthModel::Linear, "linear"),
-                    (GrowthModel::Quadratic, "quadratic"),
+                    (None, "as captured"),
+                    (Some(GrowthModel::Linear), "linear"),
+                    (Some(GrowthModel::Quadratic), "quadratic"),
                 ];
                 choice(ui, &mut self.plan.growth, &growths);
             }
@@ -55,6 +56,16 @@ impl ProjectionTab {
             let plan = &mut self.plan;
             ui.horizontal(|ui| {
                 optional(ui, "Match size", &mut plan.players, 16, 1..=MAX_PLAYERS, "")
+            });
+            ui.horizontal(|ui| {
+                optional(
+                    ui,
+                    "Captured match had",
+                    &mut plan.match_players,
+                    8,
+                    1..=MAX_PLAYERS,
+                    "",
+                )
             });
             labelled(ui, "Players online", &mut plan.concurrent, 1.0..=1e9, "");
             labelled(ui, "Price", &mut plan.price_per_gb, 0.0..=1e6, "$ a GB");

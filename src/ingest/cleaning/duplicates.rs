@@ -23,7 +23,7 @@ pub(crate) type CopyVerdict = [bool; 2];
 pub(crate) struct CopyCounts {
     /// The serial number of its last original.
     latest: u32,
-    pub latest_time: Nanos,
+    latest_time: Nanos,
     /// A bit for each original since the link last paused for a window, by its content. Few packets find theirs set.
     burst: u64,
     pub originals: u32,
@@ -36,6 +36,11 @@ pub(crate) struct CopyCounts {
 }
 
 impl CopyCounts {
+    /// Whether an equal IP id proves a copy.
+    pub(crate) fn trusts_id(&self, ip_id: u16) -> bool {
+        ip_id != 0 && self.id_varies
+    }
+
     pub(crate) fn has_repeats(&self) -> bool {
         self.repeats > 0
     }

@@ -1,7 +1,8 @@
 //! Undoes what the capture tool did, so that figures describe the wire.
 
+pub(crate) mod clock_steps;
+pub(crate) mod delayed;
 pub(crate) mod duplicates;
-pub(crate) mod forwarded;
 pub(crate) mod fragments;
 pub(crate) mod live_clock;
 pub(crate) mod offload;
@@ -32,6 +33,10 @@ pub(super) struct PassHints {
     pub early_fragments: HashMap<u32, LinkKey>,
     /// For each UDP link with super-frames, the payload length of the datagrams that they stand for.
     pub datagram_lens: HashMap<LinkKey, u32>,
+    /// A lag box shows packets twice.
+    pub has_delayed_copies: bool,
+    /// A capture filter on ports let only the first fragment of each datagram through.
+    pub lacks_later_fragments: bool,
 }
 
 /// What one pass found out.
@@ -56,6 +61,8 @@ impl PassFindings {
             && news.translated.is_empty()
             && news.early_fragments.is_empty()
             && news.datagram_lens.is_empty()
+            && news.has_delayed_copies == known.has_delayed_copies
+            && news.lacks_later_fragments == known.lacks_later_fragments
         {
             return None;
         }
@@ -86,6 +93,8 @@ pub(super) struct PacketIdentity {
     tcp_flags: u8,
     /// A hash of where it was seen: interface, link header and hop limit.
     pub vantage: u8,
+    /// The same, but without a header that changes from packet to packet, as a radio's or a tunnel's does.
+    pub place: u8,
 }
 
 /// Equal for a packet and its copy, wherever that was seen.
@@ -129,7 +138,13 @@ impl PacketIdentity {
             };
         let place = u64::from(frame.interface) << 8 | u64::from(datagram.hop_limit);
         let vantage = hash(place, &bytes[..datagram.ip_at]) as u8;
+        /// Ethernet with two tags, and Linux's cooked headers.
+        const LONGEST_FIXED_HEADER: usize = 22;
         Self {
+            place: match datagram.ip_at <= LONGEST_FIXED_HEADER {
+                true => vantage,
+                false => datagram.hop_limit ^ (frame.interface as u8).reverse_bits(),
+            },
             payload,
             ip_len: datagram.ip_len as u32,
             ip_id: datagram.ip_id,

@@ -1,8 +1,8 @@
 //! Tells TCP and UDP offload super-frames, and the size of the segments that went on the wire.
 
 use crate::capture::{LinkKey, Packets};
+use crate::headers::ETHERNET_MTU;
 
-pub(crate) const ETHERNET_MTU: u32 = 1500;
 /// Every host must take this much; a smaller announcement is damage.
 pub(crate) const LEAST_SEGMENT: u32 = 536;
 const BARE_TCP_HEADER: u32 = 20;
@@ -12,7 +12,7 @@ const BARE_UDP_HEADERS: u32 = 28;
 pub(crate) fn mtu(key: LinkKey, announced: Option<u16>) -> u32 {
     let ip_header = if key.from.address.is_v4() { 20 } else { 40 };
     match announced {
-        _ if key.from.address.ip().is_loopback() || key.from.address == key.to.address => u32::MAX,
+        _ if key.is_local() => u32::MAX,
         Some(segment) => u32::from(segment).max(LEAST_SEGMENT) + ip_header + BARE_TCP_HEADER,
         None => ETHERNET_MTU,
     }

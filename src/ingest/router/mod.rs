@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::cleaning::delayed::{AwaitedPacket, DelayedCopies};
 use super::cleaning::duplicates::{CopyCounts, RecentPackets};
-use super::cleaning::forwarded::ForwardedCopies;
 use super::cleaning::fragments::FragmentTracker;
 use super::cleaning::offload::{LEAST_SEGMENT, Sizes};
 use super::cleaning::radio::Retries;
@@ -34,11 +34,24 @@ pub(super) struct FrameCounts {
     pub tunnelled: u64,
     pub radio_retries: u64,
     pub duplicates: u64,
+    pub delayed: u64,
     pub translated: u64,
     pub fragmented: u64,
+    pub later_fragments: u64,
     pub super_frames: u64,
     pub longest_gap: Nanos,
     pub skipped: BTreeMap<SkipReason, u64>,
+}
+
+impl FrameCounts {
+    pub(super) fn lacks_later_fragments(&self) -> bool {
+        self.fragmented > 0 && self.later_fragments == 0
+    }
+
+    /// Those that could be the game's, but whose addresses or ports are damaged or cut off.
+    fn unreadable(&self) -> u64 {
+        self.cut_before_ports + self.skipped.get(&SkipReason::Malformed).unwrap_or(&0)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +64,7 @@ struct LinkState {
     /// The least segment size of its TCP handshake, or 0.
     max_segment: u16,
     tally: CopyCounts,
-    forwarded: ForwardedCopies,
+    awaited: AwaitedPacket,
     /// It has turned out to be a NAT's copy of another.
     is_translated: bool,
 }
@@ -75,6 +88,7 @@ pub(super) struct Router<'a> {
     datagram_lens: Vec<(PacketId, u16)>,
     retries: Retries,
     recent: RecentPackets,
+    delayed: DelayedCopies,
     nat_copies: NatCopies,
     fragments: FragmentTracker,
     /// UDP links with packets above the usual MTU, and machines whose TCP shows that their network carries those.
@@ -117,6 +131,7 @@ impl<'a> Router<'a> {
             datagram_lens: Vec::new(),
             retries: Retries::default(),
             recent: RecentPackets::default(),
+            delayed: DelayedCopies::new(hints.has_delayed_copies),
             nat_copies: NatCopies::default(),
             fragments: FragmentTracker::default(),
             oversized: HashSet::default(),
@@ -215,12 +230,7 @@ impl<'a> Router<'a> {
                 return self.census.translated += 1;
             }
             let identity = PacketIdentity::of(frame, bytes, &datagram);
-            let LinkState {
-                tally, forwarded, ..
-            } = &mut self.links[link.index()];
-            if forwarded.is_copy(time, tally.latest_time, identity, datagram.hop_limit) {
-                return self.census.duplicates += 1;
-            }
+            let LinkState { tally, awaited, .. } = &mut self.links[link.index()];
             if self.recent.is_copy(tally, time, identity, || {
                 self.hints
                     .repeats
@@ -228,6 +238,11 @@ impl<'a> Router<'a> {
                     .copied()
             }) {
                 return self.census.duplicates += 1;
+            }
+            let has_id = tally.trusts_id(identity.ip_id);
+            if self.delayed.is_copy(link, awaited, time, identity, has_id) {
+                tally.originals -= 1;
+                return self.census.delayed += 1;
             }
             if tally.originals <= translation::OPENING {
                 self.nat_copies
@@ -249,7 +264,7 @@ impl<'a> Router<'a> {
     ) {
         // Some converters state the stored length as the wire length.
         let wire_len = (frame.wire_len as usize).max(datagram.ip_at + datagram.ip_len);
-        let framing = Framing {
+        let mut framing = Framing {
             link_type: frame.link_type,
             payload_at: datagram.payload_at as u32,
             overhead: (wire_len - datagram.ip_len) as u32,
@@ -257,7 +272,7 @@ impl<'a> Router<'a> {
         };
         let payload_len = datagram.payload_len() as u32;
         let state = self.links[link.index()];
-        let header_len = (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16;
+        let mut header_len = (datagram.payload_at - datagram.ip_at).min(u16::MAX.into()) as u16;
         let (pieces, datagram_len) = match datagram.fragment {
             IpFragment::Whole => (OffloadPieces::empty(), payload_len),
             IpFragment::First(len) => {
@@ -266,8 +281,24 @@ impl<'a> Router<'a> {
                 self.census.fragmented += u64::from(!self.as_captured);
                 (OffloadPieces::FIRST_FRAGMENT, payload_len.max(len.into()))
             }
-            IpFragment::Later => (OffloadPieces::LATER_FRAGMENT, payload_len),
+            IpFragment::Later => {
+                self.census.later_fragments += 1;
+                (OffloadPieces::LATER_FRAGMENT, payload_len)
+            }
         };
+        let mut ip_len = datagram.ip_len as u32;
+        if self.hints.lacks_later_fragments && !pieces.is_empty() {
+            // The first states the whole length, so it stands for the others, each of which had an IP header.
+            let (rest, ip_header) = (
+                datagram_len - payload_len,
+                datagram.transport_at - datagram.ip_at,
+            );
+            let headers =
+                rest.div_ceil((datagram.ip_len - ip_header).max(1) as u32) * ip_header as u32;
+            let headers = headers.min((u16::MAX - header_len).into());
+            (ip_len, header_len) = (ip_len + rest + headers, header_len + headers as u16);
+            framing.cut_at = Some(stored_len as u32);
+        }
         let place = FrameLocation {
             number: frame.number,
             offset: frame.offset + datagram.payload_at as u64,
@@ -280,7 +311,7 @@ impl<'a> Router<'a> {
                 id,
                 conversation: state.conversation,
                 side: state.side,
-                ip_len: datagram.ip_len as u32,
+                ip_len,
                 header_len,
                 datagram_len,
                 framing,
@@ -354,7 +385,7 @@ impl<'a> Router<'a> {
         let state = match self.reverse(link) {
             Some(first) => LinkState {
                 side: Side::Second,
-                forwarded: ForwardedCopies::default(),
+                awaited: AwaitedPacket::default(),
                 tally: CopyCounts::default(),
                 ..self.links[first.index()]
             },
@@ -365,7 +396,7 @@ impl<'a> Router<'a> {
                 // Each follower counts its own conversations.
                 let conversation = (self.conversations - 1) / self.parcels.len() as u32;
                 LinkState {
-                    forwarded: ForwardedCopies::default(),
+                    awaited: AwaitedPacket::default(),
                     conversation,
                     side: Side::First,
                     follower: follower as u8,

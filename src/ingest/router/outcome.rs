@@ -64,7 +64,11 @@ impl Router<'_> {
             epoch: self.epoch,
             has_segments: self.census.super_frames > 0,
             duration: self.duration,
-            duplicates: self.census.duplicates + self.census.translated + self.census.radio_retries,
+            duplicates: self.census.duplicates
+                + self.census.delayed
+                + self.census.translated
+                + self.census.radio_retries,
+            unreadable_frames: self.census.unreadable(),
             packet_count: self.places.len() - first.index(),
             framings: self.framings.clone(),
             datagram_lens: later
@@ -98,6 +102,8 @@ impl Router<'_> {
                 repeats,
                 translated: self.translated().into_iter().collect(),
                 early_fragments: std::mem::take(&mut self.fragments.early),
+                has_delayed_copies: self.delayed.are_found(),
+                lacks_later_fragments: self.census.lacks_later_fragments(),
                 ..PassHints::default()
             },
         }

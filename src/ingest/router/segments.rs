@@ -3,8 +3,9 @@
 use super::Router;
 use crate::capture::{FrameLocation, Framing, LinkId, LinkKey, OffloadPieces};
 use crate::formats::{Batch, MAX_PACKETS};
+use crate::headers::ETHERNET_MTU;
 use crate::headers::{self, IpFragment, Tcp, Transport};
-use crate::ingest::cleaning::offload::{self, ETHERNET_MTU, LEAST_SEGMENT};
+use crate::ingest::cleaning::offload::{self, LEAST_SEGMENT};
 use crate::ingest::follower::RoutedPacket;
 
 impl Router<'_> {

@@ -17,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
 fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
     Ok(host
         .overload(direction)
-        .filter(|overload| overload.sustained.is_none())
+        .filter(|overload| overload.sustained.is_none() && !host.may_be_several(direction))
         .and_then(|overload| {
             let excess = overload.brief.as_ref()?;
             let detail = format!(

@@ -40,7 +40,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     // Arrays of records fall on a grid too, but they do not look random.
     match link.replay.sample() {
         Ok(sample) if !sample.looks_random() => return Ok(None),
-        Err(cut @ Unreadable::Cut) => return Err(cut.reason()),
+        Err(cut @ Unreadable::Cut) => return Err(BlindSpot::Payloads(*cut)),
         _ => {}
     }
     let detail = format!(

@@ -33,7 +33,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         let is_untimed =
             link.answers_health.rtt_ms.is_none() && link.route().class == crate::game::Class::Game;
         return if is_untimed {
-            Err("no acknowledgement can be read")
+            Err(BlindSpot::NoAcknowledgements)
         } else {
             Ok(None)
         };

@@ -1,11 +1,12 @@
 use super::prelude::*;
 use crate::capture::OffloadPieces;
+use crate::headers::ETHERNET_MTU;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::IpFragmentation,
     title: "IP fragmentation",
     severity: Severity::Error,
-    summary: "A game datagram was split by IP. Losing one piece loses all of it, and many home routers drop fragments.",
+    summary: "A game datagram was split by IP, or was sent on loopback and would be on any real path. Losing one piece loses all of it, and many home routers drop fragments.",
     advice: "Keep each datagram to 1200 bytes or so, and split larger messages in the game's own transport, \
              which can resend one piece.",
     unit: "datagrams",
@@ -20,8 +21,18 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let tolerated = limits.get("max_datagrams");
+    let own = link.capture().link(link.id);
+    // QUIC forbids fragments, so its large frames are offload's.
+    let may_be_split = link.is_udp() && !link.capture().protocols(link.id).contains(&"quic");
+    if own.key().is_local() {
+        return Ok(on_loopback(link, tolerated).filter(|_| may_be_split));
+    }
     if !link.capture().has_fragments() {
-        return Ok(None);
+        return if may_be_split && hides_sizes(link) {
+            Err(BlindSpot::Offload)
+        } else {
+            Ok(None)
+        };
     }
     let fragments = || {
         link.packets
@@ -47,4 +58,32 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let fault =
         Fault::new(range, datagrams as f64, tolerated, detail).blaming(Offenders::Fragments);
     Ok(Some(fault.shown_by(firsts().map(|packet| packet.id))))
+}
+
+/// Loopback carries any size whole.
+fn on_loopback(link: &LinkCase, tolerated: f64) -> Option<Fault> {
+    let too_long = || {
+        let all = link.packets.iter();
+        all.filter(|it| it.ip_len() > ETHERNET_MTU && link.scope.shows(it.id))
+    };
+    let (datagrams, largest) = (too_long().count(), too_long().max_by_key(|it| it.ip_len())?);
+    let detail = format!(
+        "{} that loopback carries whole, but that any real path would split, the largest {} bytes.",
+        counted(datagrams, "datagram"),
+        count(link.capture().datagram_len(largest))
+    );
+    let fault = Fault::new(span_of(too_long()), datagrams as f64, tolerated, detail).blaming(
+        Offenders::DatagramAbove(ETHERNET_MTU - largest.header_len()),
+    );
+    (datagrams as f64 > tolerated).then(|| fault.shown_by(too_long().map(|it| it.id)))
+}
+
+/// Whether the link's long frames could as well be single datagrams on a network with jumbo frames. They are offload's
+/// if their pieces are as long as datagrams that the link also sends alone.
+fn hides_sizes(link: &LinkCase) -> bool {
+    let packets = || link.packets.iter();
+    link.capture().has_segments
+        && packets().find(|it| it.is_segment()).is_some_and(|first| {
+            !packets().any(|it| !it.is_segment() && it.ip_len() == first.ip_len())
+        })
 }

@@ -41,7 +41,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let Some(largest) = above(allowed).map(len).max() else {
         let is_hidden = link.capture().has_segments && link.packets.iter().any(Packet::is_segment);
         return if is_hidden {
-            Err("offload hides the sizes on the wire")
+            Err(BlindSpot::Offload)
         } else {
             Ok(None)
         };

@@ -33,7 +33,7 @@ mod zero_padding;
 mod prelude {
     pub(super) use super::super::finding::Offenders;
     pub(super) use super::super::{
-        Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput,
+        BlindSpot, Check, CheckResult, Fault, HostCase, Limits, LinkCase, Rule, RuleId, RuleInput,
         SessionCase, Severity, Threshold,
     };
     pub(super) use crate::base::show::{brief, clock, count, counted, duration, inert, percent};

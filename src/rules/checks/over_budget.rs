@@ -19,25 +19,31 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
-    Ok(host.overload(direction).and_then(|overload| {
-        let excess = overload.sustained.as_ref()?;
-        let others = if excess.stretches > 1 {
-            format!(", the worst of {} stretches", count(excess.stretches))
-        } else {
-            String::new()
+    let overload = host.overload(direction);
+    let Some((overload, excess)) = overload.and_then(|it| Some((it, it.sustained.as_ref()?)))
+    else {
+        return match host.could_be_over_budget(direction) {
+            true => Err(BlindSpot::MissingPackets),
+            false => Ok(None),
         };
-        let costliest = host.costliest_messages(excess, direction);
-        let detail = format!(
-            "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.{costliest}",
-            direction.noun(),
-            brief(excess.highest_kbit_s),
-            brief(overload.seconds),
-            brief(overload.budget),
-            duration(excess.worst.len()),
-        );
-        Some(
-            Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail)
-                .shown_by(host.examples(excess, direction)),
-        )
-    }))
+    };
+    if host.may_be_several(direction) {
+        return Err(BlindSpot::Relay);
+    }
+    let others = if excess.stretches > 1 {
+        format!(", the worst of {} stretches", count(excess.stretches))
+    } else {
+        String::new()
+    };
+    let costliest = host.costliest_messages(excess, direction);
+    let detail = format!(
+        "{} held {} kbit/s over {} s against a budget of {}. It was above for {}{others}.{costliest}",
+        direction.noun(),
+        brief(excess.highest_kbit_s),
+        brief(overload.seconds),
+        brief(overload.budget),
+        duration(excess.worst.len()),
+    );
+    let fault = Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail);
+    Ok(Some(fault.shown_by(host.examples(excess, direction))))
 }

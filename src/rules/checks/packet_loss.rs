@@ -68,8 +68,8 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     if health.lost.is_none() && health.resent.is_none() {
         return match capture.counts_loss(link.id) {
             _ if link.play.len() < FEWEST_TO_REMARK => Ok(None),
-            true => Err("loss after the capture point cannot be seen"),
-            false => Err("no sequence number can be read"),
+            true => Err(BlindSpot::LaterLoss),
+            false => Err(BlindSpot::NoSequenceNumbers),
         };
     }
     let numbers_upkeep = decoder.is_some_and(|it| it.numbers_upkeep);

@@ -1,5 +1,8 @@
 //! Two runs of a game: play against play, with their hosts paired by role and order.
 
+mod difference;
+mod gate;
+mod likeness;
 mod messages;
 pub(crate) mod page;
 mod run;
@@ -8,20 +11,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use self::difference::Difference;
+use self::gate::{Gate, rise};
+pub(crate) use self::gate::{MessageLimit, Tolerance, USUAL_PEAK_INCREASE};
 pub(super) use self::messages::means as message_means;
 pub(super) use self::run::ComparedRun;
 use super::change_percent;
 use crate::analysis::{Doubt, DoubtKind, Total, Verdict};
 use crate::base::show;
-use crate::game::Role;
+use crate::metrics::Play;
 use crate::metrics::series::Line;
-use crate::metrics::{Direction, Play};
-use crate::report::schema::{FindingRecord, JsonReport, TrafficRecord};
+use crate::report::schema::{JsonReport, TrafficRecord};
 use crate::rules::RuleId;
-use crate::rules::Severity;
-
-/// By how many percent a host's busiest second may rise, unless the user says. Peaks vary far more than means.
-pub(crate) const USUAL_PEAK_INCREASE: f64 = 100.0;
 
 /// The rates of a host or a link in one run.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -60,28 +61,6 @@ pub(crate) struct ComparedRow {
     pub change_percent: Option<f64>,
 }
 
-/// A finding that only one of the runs has.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Difference {
-    pub rule: String,
-    pub severity: Severity,
-    pub message: String,
-    /// Why the new run could not have shown it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<&'static str>,
-}
-
-impl Difference {
-    fn new(finding: &FindingRecord, reason: Option<&'static str>) -> Self {
-        Self {
-            rule: show::inert(&finding.rule),
-            severity: finding.severity,
-            message: show::inert(&finding.message),
-            reason,
-        }
-    }
-}
-
 /// One run's length, players, scope and doubts.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct RunSummary {
@@ -100,16 +79,6 @@ pub(crate) struct UsualJoin {
     pub joins: usize,
     pub seconds: f64,
     pub bytes: u64,
-}
-
-/// What a comparison allows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub(crate) struct Tolerance {
-    /// In percent.
-    pub max_increase: Option<f64>,
-    pub max_peak_increase: f64,
-    /// The least severity of a new finding that fails.
-    pub fail_on: Severity,
 }
 
 /// What changed between two runs, and the verdict on it.
@@ -156,11 +125,6 @@ fn paired<K: Ord + Copy>([before, after]: [BTreeMap<K, (String, Figures)>; 2]) -
     keys.into_iter().filter_map(pair).collect()
 }
 
-/// A saved report's figures are rounded, which must not count as an increase.
-fn rise(before: f64, after: f64) -> Option<f64> {
-    change_percent(before, after).map(|change| (change * 1000.0).round() / 1000.0 + 0.0)
-}
-
 impl Comparison {
     /// Without a tolerance nothing fails.
     pub(crate) fn new(before: &JsonReport, after: &JsonReport, limits: Option<Tolerance>) -> Self {
@@ -172,7 +136,7 @@ impl Comparison {
         let cast = |run: &JsonReport| run.hosts.iter().map(|it| it.role).collect::<Vec<_>>();
         let is_recast =
             !by_play && before.links.len() == after.links.len() && cast(before) != cast(after);
-        let doubts = doubts(&runs, is_recast);
+        let mut doubts = doubts(&runs, is_recast);
         let [old_kbit_s, new_kbit_s] = runs.each_ref().map(|it| {
             if is_recast {
                 it.play.kbit_s
@@ -205,25 +169,20 @@ impl Comparison {
             })
             .map(|finding| Difference::new(finding, None))
             .collect();
-        let failures = limits
-            .map(|limits| {
-                failures(
-                    Some(&sides).filter(|_| !is_recast),
-                    [old_kbit_s, new_kbit_s],
-                    &added,
-                    limits,
-                )
-            })
-            .unwrap_or_default();
+        let messages = messages::changes(old.run, new.run, by_play);
+        let totals = [old_kbit_s, new_kbit_s];
+        let hold = |limits| Gate::hold(&sides, totals, is_recast, &messages, &added, limits);
+        let gate = limits.as_ref().map(hold).unwrap_or_default();
+        doubts.extend(gate.doubts.into_iter().filter(|_| !is_unlike));
 
         let [before, after] = runs.each_ref().map(|run| Total {
             kbit_s: run.play.kbit_s,
             pkt_s: run.play.pkt_s,
         });
         Self {
-            messages: messages::changes(old.run, new.run, by_play),
-            verdict: Verdict::of(!failures.is_empty(), &doubts),
-            failures,
+            messages,
+            verdict: Verdict::of(!gate.failures.is_empty(), &doubts),
+            failures: gate.failures,
             doubts,
             limits,
             by_play,
@@ -289,64 +248,4 @@ fn doubts([before, after]: &[RunSummary; 2], is_recast: bool) -> Vec<Doubt> {
         ));
     }
     doubts
-}
-
-/// Without `sides`, only the totals and the findings are held.
-fn failures(
-    sides: Option<&[ComparedRun; 2]>,
-    [before, after]: [f64; 2],
-    added: &[Difference],
-    limits: Tolerance,
-) -> Vec<String> {
-    let mut failures = Vec::new();
-    let mut hold = |what: &str, before: f64, after: f64, most: f64| {
-        if let Some(rise) = rise(before, after).filter(|&rise| rise > most) {
-            let [rise, most] = [rise, most].map(|percent| show::change(Some(percent)));
-            failures.push(format!(
-                "{what} went from {} to {} kbit/s: {rise}, against at most {most}.",
-                show::decimal(before),
-                show::decimal(after)
-            ));
-        }
-    };
-    if let Some(most) = limits.max_increase {
-        hold("Game and voice in total", before, after, most);
-    }
-    if let Some((most, [old, new])) = limits.max_increase.zip(sides) {
-        let (before, after) = (old.play(), new.play());
-        let [up, down] = ["upload", "download"].map(|noun| format!("The mean player's {noun}"));
-        hold(&up, before.player_out_kbit_s, after.player_out_kbit_s, most);
-        hold(&down, before.player_in_kbit_s, after.player_in_kbit_s, most);
-    }
-    // The busiest is held against the busiest, and so on down, since who joins first is chance.
-    for (role, direction) in [Role::Server, Role::Client]
-        .into_iter()
-        .flat_map(|role| Direction::BOTH.map(|direction| (role, direction)))
-    {
-        let Some([old, new]) = sides else { break };
-        for ((before, _), (after, host)) in old
-            .peaks(role, direction)
-            .into_iter()
-            .zip(new.peaks(role, direction))
-        {
-            let what = format!(
-                "The busiest second of {}'s {}",
-                show::inert(&host.name),
-                direction.noun()
-            );
-            hold(&what, before, after, limits.max_peak_increase);
-        }
-    }
-    let grave = added
-        .iter()
-        .filter(|finding| finding.severity >= limits.fail_on);
-    failures.extend(grave.map(|finding| {
-        format!(
-            "A new {}, {}. {}",
-            finding.severity.name(),
-            finding.rule,
-            finding.message
-        )
-    }));
-    failures
 }

@@ -52,11 +52,22 @@ pub(crate) fn page(comparison: &Comparison) -> Page {
             "The median join went from {before} to {after}."
         )));
     }
-    if let Some(limits) = comparison.limits {
-        let means = limits
-            .max_increase
-            .map(|most| format!("{} in these means, ", show::change(Some(most))))
-            .unwrap_or_default();
+    if let Some(limits) = &comparison.limits {
+        let of_messages = limits.max_message_increases.iter();
+        let of_messages = of_messages.map(|it| {
+            (
+                Some(it.percent),
+                it.name.as_deref().unwrap_or("any message"),
+            )
+        });
+        let means: String = [
+            (limits.max_increase, "these means"),
+            (limits.max_packet_increase, "packets"),
+        ]
+        .into_iter()
+        .chain(of_messages)
+        .filter_map(|(most, what)| Some(format!("{} in {what}, ", show::change(Some(most?)))))
+        .collect();
         let peaks = show::change(Some(limits.max_peak_increase));
         page.push(Block::Remark(format!(
             "The limits are {means}{peaks} in a host's busiest second, and no new {}.",

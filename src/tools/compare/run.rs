@@ -90,6 +90,17 @@ impl<'a> ComparedRun<'a> {
         }
     }
 
+    /// The mean player's packets a second, from its rate and the mean size of its packets.
+    pub(super) fn player_pkt_s(&self, direction: Direction) -> f64 {
+        let players = self.run.hosts.iter().filter(|host| self.is_player(host.id));
+        let traffic = players.map(|host| host.traffic(direction, self.has_play));
+        let (packets, bytes) =
+            traffic.fold((0, 0), |sum, it| (sum.0 + it.packets, sum.1 + it.ip_bytes));
+        let play = self.play();
+        let kbit_s = [play.player_out_kbit_s, play.player_in_kbit_s][direction as usize];
+        kbit_s * packets as f64 / kbit(bytes as f64)
+    }
+
     /// The median join, of those that were seen and got in.
     fn join(&self) -> Option<UsualJoin> {
         let sessions = self.run.sessions.iter().flatten().filter(|_| self.has_play);

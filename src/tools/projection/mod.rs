@@ -1,14 +1,16 @@
 //! The game at other player counts, and what it costs to serve.
 
+mod growth;
 pub(crate) mod page;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::analysis::{Measurement, Total};
+use self::growth::{ObservedGrowth, line};
+use crate::analysis::{Doubt, DoubtKind, Measurement, Total};
 use crate::base::units::{TimeRange, kbit, mean_seconds, merge_ranges};
 use crate::capture::LinkId;
 use crate::game::HostId;
@@ -20,8 +22,13 @@ const HOURS_A_MONTH: f64 = 730.0;
 /// The mean player of one capture, and its busiest hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct PlayerRates {
-    /// A server's clients, or all peers.
+    /// The clients of the largest match, or all peers.
     pub players: u32,
+    /// How many played in the mean player's match. `None` where the capture shows one player and not its fellows.
+    pub match_size: Option<f64>,
+    /// The most that one server had at once, over all its matches.
+    pub players_of_server: u32,
+    pub observed: Option<ObservedGrowth>,
     pub is_peer_to_peer: bool,
     /// What one player gets from the server or from one peer, and sends to it.
     pub down: Total,
@@ -56,8 +63,23 @@ impl PlayerRates {
         };
         let (down, down_payload_kbit_s) = mean(Direction::Out);
         let partners = most_partners_at_once(game).into_values().max().unwrap_or(1);
+        let matches = growth::matches(analysis);
+        let largest = matches.iter().map(|it| it.headcount.most_at_once()).max();
+        let players = if is_peer_to_peer {
+            partners + 1
+        } else {
+            largest.unwrap_or(1).max(1)
+        };
+        // On loopback every player is in the capture.
+        let sees_all = players > 1
+            || links
+                .iter()
+                .all(|&it| analysis.capture().link(it).key().is_local());
         Ok(Self {
-            players: partners + u32::from(is_peer_to_peer),
+            players,
+            match_size: sees_all.then(|| growth::mean_size(&matches)),
+            players_of_server: partners,
+            observed: growth::observe(analysis, &matches).filter(|_| !is_peer_to_peer),
             is_peer_to_peer,
             down,
             up: mean(Direction::In).0,
@@ -65,6 +87,27 @@ impl PlayerRates {
             busiest_server: Direction::BOTH.map(|direction| busiest(analysis, direction, true)),
             busiest_player: Direction::BOTH.map(|direction| busiest(analysis, direction, false)),
         })
+    }
+
+    pub fn observed_in_messages(&self) -> Option<ObservedGrowth> {
+        self.observed
+            .filter(|it| matches!(it, ObservedGrowth::Messages { .. }))
+    }
+
+    /// A constant, and a part for each player that a snapshot describes.
+    fn quadratic_download(&self) -> Result<[f64; 2]> {
+        let unknown = "the capture shows one player, and not how many were in its match. Say so with `--match-players N`";
+        // A peer's packets describe one player, and a server's all of them.
+        let described = if self.is_peer_to_peer {
+            1.0
+        } else {
+            self.match_size.context(unknown)?
+        };
+        let growing = match self.observed {
+            Some(ObservedGrowth::Messages { packets_grow: true }) => self.down.kbit_s,
+            _ => self.down_payload_kbit_s,
+        };
+        Ok([self.down.kbit_s - growing, growing / described])
     }
 
     /// What a player sends a hub and gets from it at the busiest. In a mesh, what goes to and comes from one peer.
@@ -85,7 +128,7 @@ impl PlayerRates {
             [down, up]
         } else {
             self.busiest_server
-                .map(|kbit_s| kbit_s / f64::from(self.players))
+                .map(|kbit_s| kbit_s / f64::from(self.players_of_server))
         }
     }
 }
@@ -133,22 +176,24 @@ fn mean_of_pairs(analysis: &Measurement, links: Vec<LinkId>) -> (Total, f64) {
 }
 
 /// How traffic grows with the number of players.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GrowthModel {
     /// Each player's link stays as measured, so a server's traffic grows as n.
-    #[default]
     Linear,
     /// Snapshots describe every player, so it grows as n squared.
     Quadratic,
-    /// A line through captures at several player counts.
+    /// A line through several player counts, of several captures or of one.
     Fitted,
 }
 
 /// The assumptions of a projection.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ProjectionOptions {
-    pub growth: GrowthModel,
+    /// `None` takes what the capture shows, or else both.
+    pub growth: Option<GrowthModel>,
+    /// How many played in the first capture's match, where it does not show them all.
+    pub match_players: Option<u32>,
     /// A count to add to the usual ones, and to price.
     pub players: Option<u32>,
     pub concurrent: f64,
@@ -158,7 +203,8 @@ pub(crate) struct ProjectionOptions {
 impl Default for ProjectionOptions {
     fn default() -> Self {
         Self {
-            growth: GrowthModel::Linear,
+            growth: None,
+            match_players: None,
             players: None,
             concurrent: 1000.0,
             price_per_gb: 0.09,
@@ -194,17 +240,10 @@ pub struct Projection {
     pub concurrent: f64,
     pub price_per_gb: f64,
     pub monthly_bill: f64,
-}
-
-/// Least squares. Rates do not fall as players join, so a falling line is taken as level.
-fn line(points: &[(f64, f64)]) -> [f64; 2] {
-    let mean =
-        |value: fn(&(f64, f64)) -> f64| points.iter().map(value).sum::<f64>() / points.len() as f64;
-    let (x, y) = (mean(|point| point.0), mean(|point| point.1));
-    let slope = (points.iter().map(|it| (it.0 - x) * (it.1 - y)).sum::<f64>()
-        / points.iter().map(|it| (it.0 - x).powi(2)).sum::<f64>())
-    .max(0.0);
-    [y - slope * x, slope]
+    /// Nothing shows the growth, and linear is only the least that it can be.
+    pub is_open: bool,
+    /// Then the same for quadratic growth, if the size of the match is known.
+    pub if_quadratic: Option<Box<Self>>,
 }
 
 pub(crate) fn project(
@@ -221,10 +260,15 @@ pub(crate) fn project(
         (0.0..=1e6).contains(&plan.price_per_gb),
         "the price must be from 0 to 1,000,000 a GB"
     );
-    let first = *measured
-        .first()
-        .ok_or_else(|| anyhow::anyhow!("a projection needs a capture"))?;
-    let is_fitted = measured.len() > 1;
+    plan.match_players.map(super::check_players).transpose()?;
+    let mut measured = measured.to_vec();
+    let first = measured
+        .first_mut()
+        .context("a projection needs a capture")?;
+    if let Some(players) = plan.match_players {
+        (first.players, first.match_size, first.observed) = (players, Some(players.into()), None);
+    }
+    let (first, is_fitted) = (*first, measured.len() > 1);
     ensure!(
         !is_fitted || measured.iter().any(|it| it.players != first.players),
         "all captures have {} players, so they show no growth",
@@ -234,21 +278,24 @@ pub(crate) fn project(
         let points = measured.iter().map(|it| (it.players.into(), rate(it)));
         line(&points.collect::<Vec<_>>())
     };
-    let per_player = match plan.growth {
-        _ if is_fitted => [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
-        GrowthModel::Quadratic => {
-            // A peer's packets describe one player, and a server's all of them.
-            let described = if first.is_peer_to_peer {
-                1.0
-            } else {
-                first.players.into()
-            };
-            let payload = first.down_payload_kbit_s;
-            let down = [first.down.kbit_s - payload, payload / described];
-            [down, [first.up.kbit_s, 0.0]]
-        }
-        _ => [[first.down.kbit_s, 0.0], [first.up.kbit_s, 0.0]],
+    let level_up = [first.up.kbit_s, 0.0];
+    let (growth, per_player) = match (plan.growth, first.observed) {
+        _ if is_fitted => (
+            GrowthModel::Fitted,
+            [fit(|it| it.down.kbit_s), fit(|it| it.up.kbit_s)],
+        ),
+        (None, Some(ObservedGrowth::Headcount(down))) => (GrowthModel::Fitted, [down, level_up]),
+        (Some(GrowthModel::Quadratic), _) | (None, Some(_)) => (
+            GrowthModel::Quadratic,
+            [first.quadratic_download()?, level_up],
+        ),
+        _ => (GrowthModel::Linear, [[first.down.kbit_s, 0.0], level_up]),
     };
+    let is_open = plan.growth.is_none() && growth == GrowthModel::Linear && !first.is_peer_to_peer;
+    let if_quadratic = (is_open && first.match_size.is_some()).then(|| {
+        let growth = Some(GrowthModel::Quadratic);
+        project(&measured, ProjectionOptions { growth, ..plan }, budget).map(Box::new)
+    });
 
     let row = |players| row(players, first, per_player, budget);
     let counts = [2, 4, 8, 16, 32, 64, 128]
@@ -258,12 +305,10 @@ pub(crate) fn project(
     let chosen = row(plan.players.unwrap_or(first.players));
     let gb_per_player_hour = chosen.client_down * 125.0 * 3600.0 / 1e9;
     Ok(Projection {
-        growth: if is_fitted {
-            GrowthModel::Fitted
-        } else {
-            plan.growth
-        },
-        measured: measured.to_vec(),
+        growth,
+        is_open,
+        if_quadratic: if_quadratic.transpose()?,
+        measured: measured.clone(),
         per_player,
         rows: counts
             .collect::<std::collections::BTreeSet<_>>()
@@ -341,6 +386,25 @@ impl Projection {
             self.chosen.client_server_fits
         };
         fits != Some(false)
+    }
+
+    /// Where the growth is open, and decides whether it fits.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let is_more = self.chosen.players > self.measured[0].players;
+        let could_break = self
+            .if_quadratic
+            .as_ref()
+            .map_or(is_more, |it| it.fits() != self.fits());
+        let message = match self.if_quadratic {
+            Some(_) => {
+                "The verdict turns on whether each player's download grows with the players. Say so: `--growth linear` or `--growth quadratic`."
+            }
+            None => {
+                "The capture shows one player, and not how many were in its match. Say so with `--match-players N`."
+            }
+        };
+        let is_moot = self.if_quadratic.is_none() && !self.fits();
+        (self.is_open && could_break && !is_moot).then(|| Doubt::new(DoubtKind::Ambiguous, message))
     }
 
     /// All game links at the chosen count, in the capture's own architecture.

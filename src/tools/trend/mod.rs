@@ -1,5 +1,6 @@
-//! Many nights' runs side by side, and the night that stepped out of the usual spread.
+//! Many nights' runs side by side, with their steps and their creep.
 
+mod changes;
 pub(crate) mod page;
 
 use std::collections::BTreeMap;
@@ -7,21 +8,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use self::changes::{FEWEST_FOR_A_SPREAD, lower_median};
 use super::compare::{self, ComparedRun};
+use crate::analysis::{Doubt, DoubtKind, Heading, Verdict};
 use crate::base::show;
 use crate::formats::CaptureSource;
 use crate::metrics::Direction;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;
-
-/// A night steps out when it is so many deviations from the level before it, and at least this share.
-const DEVIATIONS: f64 = 4.0;
-const LEAST_BAND: f64 = 0.03;
-/// With fewer runs there is no telling the spread, and this share stands in.
-const FEWEST_FOR_A_SPREAD: usize = 4;
-const ASSUMED_BAND: f64 = 0.05;
-/// The level is that of so many nights before.
-const REMEMBERED: usize = 7;
 
 /// One run of a trend. Rates are in kbit/s.
 pub(crate) struct TrendRun {
@@ -30,12 +24,14 @@ pub(crate) struct TrendRun {
     /// All game and voice, and the same for each second that a player played.
     pub kbit_s: f64,
     pub per_player: f64,
+    /// The two parts of that which a player sends and gets.
+    pub by_direction: [f64; 2],
     /// Each player's mean, in joining order, by [`Direction`].
     pub players: Vec<[f64; 2]>,
     /// The busiest second of any player, and of any server.
     pub peaks: [Option<f64>; 2],
     /// For the mean link, by type and direction.
-    pub messages: BTreeMap<String, f64>,
+    pub messages: BTreeMap<(Heading, String), f64>,
     /// Why it does not count toward the level.
     pub doubt: Option<&'static str>,
     /// The level that it was held against, for each player.
@@ -53,13 +49,33 @@ pub(crate) struct TrendStep {
     pub is_passing: bool,
 }
 
-/// Many runs in order, and the steps among them.
+/// The growth from the first run to the last that no step explains.
+pub(crate) struct Creep {
+    /// `None` for both together.
+    pub direction: Option<Direction>,
+    pub percent: f64,
+    /// It is more than runs differ by chance.
+    pub is_plain: bool,
+    /// The type that grew most in the same way, with its change for each player.
+    pub message: Option<(String, f64)>,
+}
+
+/// By how many percent a trend may grow.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct TrendLimits {
+    pub max_creep: Option<f64>,
+    pub max_step: Option<f64>,
+}
+
+/// Many runs in order, and how they changed.
 pub(crate) struct Trend {
     pub nights: Vec<TrendRun>,
     /// The usual spread, as a share on each side of the level.
     pub band: f64,
     pub knows_spread: bool,
     pub steps: Vec<TrendStep>,
+    /// Of both directions together, and then of each. Empty where too few runs count.
+    pub creeps: Vec<Creep>,
 }
 
 /// Each folder stands for the JSON files in it, by name.
@@ -94,16 +110,6 @@ pub(crate) fn files_in(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Of two in the middle it takes the lower, so that steps among few runs do not widen the spread.
-fn lower_median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values
-        .get(values.len().saturating_sub(1) / 2)
-        .copied()
-        .unwrap_or(0.0)
-}
-
 impl TrendRun {
     /// `by_play` is false where some run is from 0.1.0, which has figures only for whole links.
     fn of(file_name: String, run: &JsonReport, by_play: bool) -> Self {
@@ -124,7 +130,7 @@ impl TrendRun {
         let means = compare::message_means(run, by_play).into_iter();
         let named = means.filter(|((_, name), _)| *name != "(unknown)");
         let messages = named
-            .map(|((heading, name), kbit_s)| (format!("{} {heading}", show::inert(name)), kbit_s))
+            .map(|((heading, name), kbit_s)| ((heading, show::inert(name)), kbit_s))
             .collect();
         Self {
             name: show::inert(run.label.as_ref().unwrap_or(&file_name)),
@@ -135,6 +141,7 @@ impl TrendRun {
                 .and_then(|start| start.parse().ok()),
             kbit_s,
             per_player: play.kbit_s_with_all() / f64::from(play.players.max(1)),
+            by_direction: [play.player_out_kbit_s, play.player_in_kbit_s],
             players: players()
                 .map(|host| {
                     Direction::BOTH.map(|way| host.traffic(way, true).kbit_s.unwrap_or(f64::NAN))
@@ -196,87 +203,128 @@ impl Trend {
     }
 
     fn of(mut nights: Vec<TrendRun>) -> Self {
-        /// Turns the median distance between two draws into the deviation of one.
-        const TO_DEVIATION: f64 = 1.048;
         let sound: Vec<usize> = (0..nights.len())
             .filter(|&night| nights[night].doubt.is_none())
             .collect();
-        let distances = sound.windows(2).map(|pair| {
-            (nights[pair[1]].per_player / nights[pair[0]].per_player)
-                .ln()
-                .abs()
-        });
-        let knows_spread = sound.len() >= FEWEST_FOR_A_SPREAD;
-        let band = if knows_spread {
-            (DEVIATIONS * TO_DEVIATION * lower_median(distances))
-                .exp_m1()
-                .max(LEAST_BAND)
-        } else {
-            ASSUMED_BAND
-        };
-        let is_out = |value: f64, level: f64| (value / level).ln().abs() > band.ln_1p();
-
-        let (mut steps, mut usual): (Vec<TrendStep>, Vec<usize>) = (Vec::new(), Vec::new());
-        for (position, &night) in sound.iter().enumerate() {
-            let recent = &usual[usual.len().saturating_sub(REMEMBERED)..];
-            let own = nights[night].per_player;
-            let level = if recent.is_empty() {
-                own
-            } else {
-                lower_median(recent.iter().map(|&earlier| nights[earlier].per_player))
-            };
+        let rates: Vec<f64> = sound
+            .iter()
+            .map(|&night| nights[night].per_player)
+            .collect();
+        let changes = changes::find(&rates);
+        for (&night, &level) in sound.iter().zip(&changes.levels) {
             nights[night].level = level;
-            if is_out(own, level) {
-                let is_passing = sound
-                    .get(position + 1)
-                    .is_some_and(|&next| !is_out(nights[next].per_player, level));
-                steps.push(TrendStep {
-                    night,
-                    change_percent: 100.0 * (own / level - 1.0),
-                    message: culprit(&nights, recent, night, own - level),
-                    is_passing,
-                });
-                if is_passing {
-                    continue;
-                }
-                usual.clear();
+        }
+        let runs: Vec<&TrendRun> = sound.iter().map(|&night| &nights[night]).collect();
+        let step = |step: &changes::Step| {
+            let own = runs[step.position];
+            let changes = message_changes(&runs, &step.before, &[step.position]);
+            TrendStep {
+                night: sound[step.position],
+                change_percent: 100.0 * (own.per_player / own.level - 1.0),
+                message: culprit(changes, own.per_player - own.level),
+                is_passing: step.is_passing,
             }
-            usual.push(night);
-        }
+        };
+        let directions = [None, Some(Direction::In), Some(Direction::Out)];
         Self {
+            band: changes.band,
+            knows_spread: sound.len() >= FEWEST_FOR_A_SPREAD,
+            steps: changes.steps.iter().map(step).collect(),
+            creeps: directions
+                .into_iter()
+                .filter_map(|it| creep(&runs, it))
+                .collect(),
             nights,
-            band,
-            knows_spread,
-            steps,
         }
+    }
+
+    /// `None` without a limit.
+    pub(crate) fn judge(&self, limits: TrendLimits) -> Option<(Verdict, Vec<Doubt>)> {
+        let is_above = |percent: f64, most: Option<f64>| most.is_some_and(|most| percent > most);
+        let fails = self
+            .creeps
+            .iter()
+            .any(|it| is_above(it.percent, limits.max_creep))
+            || self
+                .steps
+                .iter()
+                .any(|it| !it.is_passing && is_above(it.change_percent, limits.max_step));
+        let needed = if limits.max_creep.is_some() {
+            FEWEST_FOR_A_SPREAD
+        } else {
+            2
+        };
+        let sound = self.nights.iter().filter(|it| it.doubt.is_none()).count();
+        let too_few = (sound < needed)
+            .then(|| format!("The limit needs {needed} runs that count, and there are {sound}."));
+        let newest = self.nights.last().filter(|it| it.doubt.is_some());
+        let newest = newest.map(|it| {
+            format!(
+                "The newest run, {}, is in doubt, so nothing is known of it.",
+                it.name
+            )
+        });
+        let doubts = too_few.into_iter().chain(newest);
+        let doubts: Vec<Doubt> = doubts
+            .map(|it| Doubt::new(DoubtKind::NotComparable, &it))
+            .collect();
+        (limits != TrendLimits::default()).then(|| (Verdict::of(fails, &doubts), doubts))
     }
 }
 
-/// The type that makes up most of the change, if one makes up a fair part of it.
-fn culprit(
-    nights: &[TrendRun],
-    before: &[usize],
-    night: usize,
-    change: f64,
-) -> Option<(String, f64)> {
-    const FAIR_PART: f64 = 0.25;
-    let known: Vec<&TrendRun> = before
-        .iter()
-        .map(|&earlier| &nights[earlier])
-        .filter(|earlier| !earlier.messages.is_empty())
-        .collect();
-    let rate = |night: &TrendRun, name: &String| night.messages.get(name).copied().unwrap_or(0.0);
-    let names = nights[night]
-        .messages
-        .keys()
-        .chain(known.last()?.messages.keys());
-    let changes = names.map(|name| {
-        (
-            name.clone(),
-            rate(&nights[night], name)
-                - lower_median(known.iter().map(|earlier| rate(earlier, name))),
-        )
+/// A type of message with its direction, and by how many kbit/s it changed.
+type MessageChanges = BTreeMap<(Heading, String), f64>;
+
+fn creep(runs: &[&TrendRun], direction: Option<Direction>) -> Option<Creep> {
+    let rate =
+        |run: &&TrendRun| direction.map_or(run.per_player, |way| run.by_direction[way as usize]);
+    let rates: Vec<f64> = runs.iter().map(rate).collect();
+    let changes = changes::find(Some(&rates).filter(|rates| rates.iter().all(|&it| it > 0.0))?);
+    let share = changes.creep?;
+    let mut grown = message_changes(runs, &[0], &[runs.len() - 1]);
+    let mut stepped = 0.0;
+    for step in changes.steps.iter().filter(|it| !it.is_passing) {
+        stepped += rates[step.position] - rates[step.position - 1];
+        for (name, change) in message_changes(runs, &[step.position - 1], &[step.position]) {
+            *grown.entry(name).or_default() -= change;
+        }
+    }
+    grown.retain(|(heading, _), _| match direction {
+        Some(Direction::Out) => *heading != Heading::ToPlayers,
+        Some(Direction::In) => *heading != Heading::FromPlayers,
+        None => true,
     });
-    let most = changes.max_by(|a, b| (a.1 / change).total_cmp(&(b.1 / change)));
-    most.filter(|(_, own)| own / change >= FAIR_PART && !nights[night].messages.is_empty())
+    Some(Creep {
+        direction,
+        percent: 100.0 * share,
+        is_plain: share.ln_1p().abs() > changes.band.ln_1p(),
+        message: culprit(grown, rates[runs.len() - 1] - rates[0] - stepped),
+    })
+}
+
+/// From the median of some runs to that of others. Empty unless both have types.
+fn message_changes(runs: &[&TrendRun], before: &[usize], after: &[usize]) -> MessageChanges {
+    let [before, after] = [before, after].map(|positions| {
+        let all = positions.iter().map(|&it| &runs[it].messages);
+        all.filter(|it| !it.is_empty()).collect::<Vec<_>>()
+    });
+    let names = before.last().zip(after.last()).into_iter();
+    let names = names.flat_map(|(before, after)| before.keys().chain(after.keys()));
+    let change = |name| {
+        let usual = |runs: &[&MessageChanges]| {
+            lower_median(runs.iter().map(|it| *it.get(name).unwrap_or(&0.0)))
+        };
+        usual(&after) - usual(&before)
+    };
+    names.map(|name| (name.clone(), change(name))).collect()
+}
+
+/// The type that makes up most of the change, if one makes up a fair part of it.
+fn culprit(changes: MessageChanges, change: f64) -> Option<(String, f64)> {
+    const FAIR_PART: f64 = 0.25;
+    let most = changes
+        .into_iter()
+        .max_by(|a, b| (a.1 / change).total_cmp(&(b.1 / change)));
+    let ((heading, name), own) = most.filter(|(_, own)| own / change >= FAIR_PART)?;
+    Some((format!("{name} {heading}"), own))
 }

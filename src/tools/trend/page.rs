@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Trend, TrendRun, TrendStep};
+use super::{Creep, Trend, TrendLimits, TrendRun, TrendStep};
+use crate::analysis::Heading;
 use crate::base::show;
 use crate::base::show::brief;
 use crate::game::HostColour;
@@ -12,6 +13,22 @@ use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 
 const MOST_LINES: usize = 8;
 
+fn cause(message: &Option<(String, f64)>) -> String {
+    message.as_ref().map_or(String::new(), |(name, change)| {
+        format!(" Of that, {name} made up {} kbit/s.", brief(change.abs()))
+    })
+}
+
+/// Such as "each player's download crept up by 23%".
+fn crept(creep: &Creep) -> String {
+    let noun = creep.direction.map_or("bandwidth", Direction::noun);
+    let way = if creep.percent > 0.0 { "up" } else { "down" };
+    format!(
+        "each player's {noun} crept {way} by {}%",
+        show::decimal(creep.percent.abs())
+    )
+}
+
 fn sentence(trend: &Trend, step: &TrendStep) -> String {
     let night = &trend.nights[step.night];
     let verb = if step.change_percent > 0.0 {
@@ -19,12 +36,7 @@ fn sentence(trend: &Trend, step: &TrendStep) -> String {
     } else {
         "fell"
     };
-    let cause = step
-        .message
-        .as_ref()
-        .map_or(String::new(), |(name, change)| {
-            format!(" Of that, {name} made up {} kbit/s.", brief(change.abs()))
-        });
+    let cause = cause(&step.message);
     let passing = if step.is_passing {
         " The next run was back at the old level."
     } else {
@@ -87,20 +99,25 @@ fn charts(trend: &Trend) -> Vec<Chart> {
         ],
     );
 
-    let mut costs: std::collections::BTreeMap<&String, f64> = Default::default();
+    let mut costs: std::collections::BTreeMap<&(Heading, String), f64> = Default::default();
     for (name, kbit_s) in trend.nights.iter().flat_map(|night| &night.messages) {
         *costs.entry(name).or_default() += kbit_s;
     }
-    let mut names: Vec<&String> = costs
+    let mut names: Vec<&(Heading, String)> = costs
         .keys()
         .copied()
-        .filter(|name| !name.starts_with('('))
+        .filter(|name| !name.1.starts_with('('))
         .collect();
     names.sort_by(|a, b| costs[b].total_cmp(&costs[a]));
-    let own = |(rank, name): (usize, &&String)| {
-        line(name, Tint::Message(rank), &|night| {
-            (!night.messages.is_empty()).then(|| night.messages.get(*name).copied().unwrap_or(0.0))
-        })
+    let own = |(rank, name): (usize, &&(Heading, String))| {
+        line(
+            &format!("{} {}", name.1, name.0),
+            Tint::Message(rank),
+            &|night| {
+                (!night.messages.is_empty())
+                    .then(|| night.messages.get(*name).copied().unwrap_or(0.0))
+            },
+        )
     };
     let messages = chart(
         "The costliest messages, for each player",
@@ -118,22 +135,47 @@ fn charts(trend: &Trend) -> Vec<Chart> {
     .collect()
 }
 
-pub(crate) fn page(trend: &Trend) -> Page {
+fn headline(trend: &Trend) -> String {
     let runs = show::counted(trend.nights.len(), "run");
     let sound = trend.nights.iter().filter(|night| night.doubt.is_none());
-    let headline = match &trend.steps[..] {
-        [] if sound.count() < 2 => format!("Of {runs}, fewer than two count, so there is no trend"),
-        [] => format!("Of {runs}, none stepped out of the usual spread"),
-        [only] => format!(
-            "Of {runs}, {} stepped out of the usual spread",
-            trend.nights[only.night].name
-        ),
-        several => format!(
-            "Of {runs}, {} stepped out of the usual spread",
-            several.len()
-        ),
+    let stepped = match &trend.steps[..] {
+        [] if sound.count() < 2 => {
+            return format!("Of {runs}, fewer than two count, so there is no trend");
+        }
+        [] => "none".to_owned(),
+        [only] => trend.nights[only.night].name.clone(),
+        several => several.len().to_string(),
     };
-    let mut page = vec![Block::Headline(None, headline)];
+    match trend.creeps.iter().find(|it| it.is_plain) {
+        Some(creep) if trend.steps.is_empty() => format!("Over {runs}, {}", crept(creep)),
+        Some(creep) => format!(
+            "Of {runs}, {stepped} stepped out, and besides {}",
+            crept(creep)
+        ),
+        None => format!("Of {runs}, {stepped} stepped out of the usual spread"),
+    }
+}
+
+pub(crate) fn page(trend: &Trend, limits: TrendLimits) -> Page {
+    let mut page = match trend.judge(limits) {
+        Some((verdict, doubts)) => crate::page::parts::lead(verdict, headline(trend), &doubts),
+        None => vec![Block::Headline(None, headline(trend))],
+    };
+    let is_told =
+        |it: &&Creep| it.is_plain || limits.max_creep.is_some_and(|most| it.percent > most);
+    for creep in trend
+        .creeps
+        .iter()
+        .filter(|it| it.direction.is_some())
+        .filter(is_told)
+    {
+        let words = format!(
+            "{}, from the first run to the last.{}",
+            crept(creep),
+            cause(&creep.message)
+        );
+        page.push(Block::Paragraph(show::capitalised(&words)));
+    }
     for step in &trend.steps {
         page.push(Block::Paragraph(sentence(trend, step)));
     }
@@ -142,6 +184,14 @@ pub(crate) fn page(trend: &Trend) -> Page {
         true => format!("The usual spread is {band} on each side of the level of the runs before."),
         false => format!("So few runs show no spread of their own, so {band} is assumed."),
     }));
+    for (most, what) in [
+        (limits.max_creep, "creep, in all and in each direction"),
+        (limits.max_step, "a step that lasts"),
+    ] {
+        page.extend(
+            most.map(|_| Block::Remark(format!("The limit is {} for {what}.", show::change(most)))),
+        );
+    }
     let doubtful = trend
         .nights
         .iter()
@@ -194,7 +244,7 @@ pub(crate) fn page(trend: &Trend) -> Page {
     page
 }
 
-pub(crate) fn json(trend: &Trend) -> Value {
+pub(crate) fn json(trend: &Trend, limits: TrendLimits) -> Value {
     let run = |night: &TrendRun| {
         json!({
             "name": night.name, "start": night.start.map(|start| start.to_string()), "kbit_s": night.kbit_s, "player_kbit_s": night.per_player,
@@ -207,5 +257,19 @@ pub(crate) fn json(trend: &Trend) -> Value {
             "message_type": step.message.as_ref().map(|(name, _)| name), "message": sentence(trend, step),
         })
     };
-    json!({ "runs": trend.nights.iter().map(run).collect::<Vec<_>>(), "steps": trend.steps.iter().map(step).collect::<Vec<_>>(), "spread_percent": 100.0 * trend.band })
+    let creep = |creep: &Creep| {
+        let name = creep.message.as_ref().map(|(name, _)| name);
+        json!({ "direction": creep.direction, "creep_percent": creep.percent, "message_type": name })
+    };
+    let (both, each): (Vec<_>, Vec<_>) = trend.creeps.iter().partition(|it| it.direction.is_none());
+    let (verdict, doubts) = trend.judge(limits).unzip();
+    json!({
+        "verdict": verdict,
+        "doubts": doubts.unwrap_or_default(),
+        "runs": trend.nights.iter().map(run).collect::<Vec<_>>(),
+        "steps": trend.steps.iter().map(step).collect::<Vec<_>>(),
+        "spread_percent": 100.0 * trend.band,
+        "creep_percent": both.first().map(|it| it.percent),
+        "creeps": each.into_iter().map(creep).collect::<Vec<_>>(),
+    })
 }

@@ -161,7 +161,7 @@ pub(super) fn link(ui: &mut Ui, id: LinkId, scene: &Scene) {
         ui.label(theme::title(analysis.game().link_name(id)));
         let process = analysis
             .capture()
-            .process(id)
+            .program(id)
             .map(|process| format!(", {process}"))
             .unwrap_or_default();
         ui.label(theme::remark(format!(
