@@ -200,7 +200,7 @@ impl From<Cancelled> for ReadStop {
     }
 }
 
-fn clamped_time(nanos: i128) -> Nanos {
+pub(crate) fn clamped_time(nanos: i128) -> Nanos {
     nanos.clamp(0, END_OF_TIME.into()) as Nanos
 }
 

@@ -115,7 +115,15 @@ fn machines<'a>(capture: &Capture, flows: &'a [ServedFlow]) -> Vec<Machine<'a>> 
     let mut by_machine: BTreeMap<_, (Vec<Socket>, HashMap<Job, usize>)> = BTreeMap::new();
     let mut positions: HashMap<Endpoint, usize> = HashMap::default();
     for flow in flows.iter().filter(|it| !it.is_proxied) {
-        let Some(span) = flow.heard.or((!has_answers).then_some(flow.span)) else {
+        // A server goes on sending datagrams to a player who is gone, but a connection is open at both ends.
+        let heard = flow.heard.map(|it| {
+            if flow.transport == Transport::TCP {
+                flow.span
+            } else {
+                it
+            }
+        });
+        let Some(span) = heard.or((!has_answers).then_some(flow.span)) else {
             continue;
         };
         let key = (flow.player.address, flow.player_process);
@@ -276,7 +284,15 @@ impl<'a> Machine<'a> {
             paces.sort_by(f64::total_cmp);
             let (slow, fast) = paces.split_at(paces.len() / 2);
             let is_even = |half: &[f64]| is_within(half[0], half[half.len() - 1], UNLIKE_PACE);
-            if is_even(slow) && is_even(fast) && fast[0] > slow[slow.len() - 1] * UNLIKE_PACE {
+            // One round may be busier than the next, so the halves must play at the same time.
+            let fast_ones = self
+                .sockets
+                .iter()
+                .filter(|it| it.flow.sends_s[way] >= fast[0]);
+            let are_side_by_side =
+                2 * most_at_once(fast_ones.map(|it| it.span), self.least_overlap) == self.at_once;
+            let are_unlike = fast[0] > slow[slow.len() - 1] * UNLIKE_PACE;
+            if is_even(slow) && is_even(fast) && are_unlike && are_side_by_side {
                 for socket in &mut self.sockets {
                     socket.job = usize::from(socket.flow.sends_s[way] >= fast[0]);
                 }
@@ -321,18 +337,19 @@ impl<'a> Machine<'a> {
         let mut waiting = self.sockets.clone();
         waiting[..under_way].sort_by(|a, b| b.flow.bytes_s.total_cmp(&a.flow.bytes_s));
         let mut waiting = std::collections::VecDeque::from(waiting);
-        let has_jobs = self.sockets.iter().any(|it| it.job > 0);
+        let has_job_for_each = self.sockets.iter().any(|it| it.job + 1 >= count);
         let mut groups = Vec::new();
         while let Some(first) = waiting.pop_front() {
             let mut group = vec![first];
             while group.len() < count {
+                let fits = |it: &Socket| {
+                    it.span.intersection(first.span).len() >= self.least_overlap
+                        && !(has_job_for_each && group.iter().any(|own| own.job == it.job))
+                };
                 let candidates = waiting.iter().enumerate().take(NEAREST);
                 let fellow = candidates
-                    .filter(|(_, it)| it.span.intersection(first.span).len() >= self.least_overlap)
-                    .min_by_key(|(_, it)| {
-                        let is_taken = has_jobs && group.iter().any(|own| own.job == it.job);
-                        (is_taken, (it.span.end - first.span.end).abs() > SECOND)
-                    });
+                    .filter(|(_, it)| fits(it))
+                    .min_by_key(|(_, it)| (it.span.end - first.span.end).abs() > SECOND);
                 let Some((position, _)) = fellow else { break };
                 group.extend(waiting.remove(position));
             }

@@ -359,7 +359,7 @@ impl PlayGraph {
         let is_relayed = home.address.is_private()
             && !server.address.is_private()
             && self.partners[&server.address].len() == 1;
-        (is_relayed && received > 0 && ratio(sent, received) > FAR_MORE).then_some(home)
+        (is_relayed && ratio(sent, received) > FAR_MORE).then_some(home)
     }
 
     /// The end that could as well serve, where only the amounts that the two send speak against it. A faulty player
@@ -381,7 +381,6 @@ impl PlayGraph {
         };
         let by_others = (others.abs() >= weight::DECISIVE).then(|| favoured(others));
         match why {
-            _ if flow.conversation.answer.is_none() => None,
             SENDS_MORE if by_others != server => Some(favoured(-sends_more)),
             NEITHER_HOSTS => by_others,
             _ => None,

@@ -15,7 +15,6 @@ pub enum BlindSpot {
     NoAcknowledgements,
     NoSequenceNumbers,
     LaterLoss,
-    EarlierJoin,
     Relay,
 }
 
@@ -31,7 +30,6 @@ impl BlindSpot {
             Self::NoAcknowledgements => "no acknowledgement can be read",
             Self::NoSequenceNumbers => "no sequence number can be read",
             Self::LaterLoss => "loss after the capture point cannot be seen",
-            Self::EarlierJoin => "it joined before the capture began",
             Self::Relay => {
                 "it is above one player's budget, but may be a relay with several players behind it"
             }
@@ -55,7 +53,6 @@ impl BlindSpot {
             Self::LaterLoss => {
                 "Capture at a player, or turn the rule off for the server under [[ignore]]."
             }
-            Self::EarlierJoin => "Start the capture before the players.",
             Self::Relay => "Give it budgets of its own under [[hosts]] in a profile.",
         }
     }

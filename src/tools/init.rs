@@ -168,13 +168,9 @@ fn budget(run: &Measurement, profile: &Profile, margin: f64) -> Budget {
     };
     let [player_up, player_down] = of(Role::is_player, chosen.client(run.play().players + 1));
     let [server_up, server_down] = of(Role::is_hub, chosen.server());
-    let joins: Option<Vec<_>> = run.sessions().map(|it| it.1.join.as_ref()).collect();
-    let has_downloads = joins.iter().flatten().any(|it| it.download.is_some());
-    let largest_join = joins
-        .iter()
-        .flatten()
-        .map(|it| it.bytes as f64 / 1000.0)
-        .reduce(f64::max);
+    let joins = || run.sessions().filter_map(|it| it.1.join.as_ref());
+    let has_downloads = joins().any(|it| it.download.is_some());
+    let largest_join = joins().map(|it| it.bytes as f64 / 1000.0).reduce(f64::max);
     let own = profile.file.budget;
     Budget {
         player_up,

@@ -12,6 +12,13 @@ fn sized(len: usize) -> impl Fn(u32, &mut Rng) -> Vec<u8> {
     move |_, random| noise(random, len..len + 1)
 }
 
+const TYPES: &str = "[[protocols]]\nname = 'ours'\nports = [7777]\n[protocols.messages]\noffset = 0\n\
+    fields = [{ name = 'kind', width = 1, role = 'type', names = { 1 = 'state', 2 = 'score' } }]";
+
+fn typed(kind: u8, len: usize) -> impl Fn(u32, &mut Rng) -> Vec<u8> {
+    move |_, random| [vec![kind], noise(random, len - 1..len)].concat()
+}
+
 /// 20 Hz both ways for 20 s.
 fn plays(
     game: &mut Match,
@@ -312,25 +319,22 @@ fn init_keeps_a_profile_and_its_limits_and_refuses_a_doubtful_run() {
 #[test]
 fn compare_gates_on_one_message_and_on_packets_when_asked() {
     let desk = Desk::new();
-    let put = |name: &str, hz: f64, [state, chat]: [usize; 2]| {
+    desk.put("ours.toml", TYPES);
+    let put = |name: &str, hz: f64, [state, score]: [usize; 2]| {
         let mut game = Match::new(1);
-        game.stream(player(1), server(), hz, 0.0..20.0, |_, _| {
-            br#"{"type":"input"}"#.to_vec()
-        });
-        for (kind, len, start) in [("state", state, 0.01), ("score", chat, 0.02)] {
-            let message = format!(r#"{{"type":"{kind}","a":"{}"}}"#, "x".repeat(len));
-            game.stream(server(), player(1), 20.0, start..20.0, |_, _| {
-                message.clone().into_bytes()
-            });
-        }
+        game.stream(player(1), server(), hz, 0.0..20.0, typed(9, 16));
+        game.stream(server(), player(1), 20.0, 0.01..20.0, typed(1, state));
+        game.stream(server(), player(1), 20.0, 0.02..20.0, typed(2, score));
         desk.put(name, game.pcap());
     };
     put("base.pcapng", 20.0, [500, 40]);
     put("score.pcapng", 20.0, [470, 70]);
     put("packets.pcapng", 30.0, [500, 40]);
     let status = |after: &str, flags: &str| {
-        desk.run(&format!("compare base.pcapng {after}.pcapng {flags}"))
-            .status
+        desk.run(&format!(
+            "compare base.pcapng {after}.pcapng --profile ours.toml {flags}"
+        ))
+        .status
     };
     let flags = [
         "--max-increase 5",
@@ -350,22 +354,18 @@ fn compare_gates_on_one_message_and_on_packets_when_asked() {
 #[test]
 fn trend_tells_creep_by_direction_and_message_and_can_fail() {
     let desk = Desk::new();
+    desk.put("ours.toml", TYPES);
     for night in 0..8 {
         let mut game = Match::new(1);
-        let state = format!(
-            r#"{{"type":"state","a":"{}"}}"#,
-            "x".repeat((500.0 * 1.05_f64.powi(night)) as usize - 51)
-        );
-        game.stream(player(1), server(), 10.0, 0.0..8.0, |_, _| {
-            br#"{"type":"input"}"#.to_vec()
-        });
-        game.stream(server(), player(1), 10.0, 0.01..8.0, |_, _| {
-            state.clone().into_bytes()
-        });
+        let len = (500.0 * 1.05_f64.powi(night)) as usize - 28;
+        game.stream(player(1), server(), 10.0, 0.0..8.0, typed(9, 16));
+        game.stream(server(), player(1), 10.0, 0.01..8.0, typed(1, len));
         desk.put(&format!("{night}.pcapng"), game.pcap());
     }
     let nights: String = (0..8).map(|night| format!(" {night}.pcapng")).collect();
-    let trend = desk.run(&format!("trend{nights} --format json")).json();
+    let trend = desk
+        .run(&format!("trend{nights} --profile ours.toml --format json"))
+        .json();
     assert!(list(&trend["steps"]).is_empty());
     assert_near(
         &trend["creeps"][0]["creep_percent"],

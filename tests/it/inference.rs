@@ -121,7 +121,7 @@ fn a_guess_is_marked_and_decides_nothing_until_it_is_declared() {
     assert_eq!(findings(&declared, "packet-loss")[0]["severity"], "warning");
     assert!(down(&guessed)["protocol"].is_null() && list(&down(&guessed)["layers"]).is_empty());
     let analysis = analyse(&game.pcap(), "[rules.packet-loss]\nseverity = 'error'");
-    assert_eq!(json_of(&analysis)["verdict"], "pass");
+    assert_eq!(json_of(&analysis)["doubts"][0]["kind"], "unchecked");
     use wiregrove::report::ReportFormat;
     for (format, mark) in [
         (ReportFormat::Text, ", inferred"),

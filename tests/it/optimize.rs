@@ -454,7 +454,7 @@ fn a_player_who_reconnects_counts_once() {
 #[test]
 fn more_players_change_the_verdict() {
     let desk = Desk::with_match();
-    for (players, verdict) in [(4, "pass"), (64, "fail")] {
+    for (players, verdict) in [(3, "pass"), (4, "inconclusive"), (64, "fail")] {
         let words = format!("whatif match.pcapng --server-up 200 --players {players}");
         assert_eq!(
             desk.run(&format!("{words} --format json")).json()["verdict"],
@@ -491,6 +491,7 @@ fn a_message_in_fragments_is_dropped_with_its_fragments() {
     let (desk, mut game) = (Desk::new(), Match::new(1));
     let position = |_, random: &mut _| [vec![1], noise(random, 96..97)].concat();
     game.stream(server(), player(1), 10.0, 0.0..60.0, position);
+    game.udp(0.01, player(1), server(), &[1; 9]);
     for tick in 0..599 {
         let inventory = [vec![2], noise(&mut game.random, 1999..2000)].concat();
         let time = 0.05 + f64::from(tick) / 10.0;

@@ -165,7 +165,13 @@ fn a_fight_and_the_start_of_a_capture_are_never_excused() {
     })
     .plays(player(1), server(), 6.0..40.0);
     let report = json(&game.pcap(), profile);
-    assert!(report["verdict"] == "fail" && report["sessions"][0]["join_bytes"].is_null());
+    assert!(
+        report["doubts"][0]["kind"] == "ambiguous" && report["sessions"][0]["join_bytes"].is_null()
+    );
+    assert_eq!(
+        json(&game.pcap(), &format!("{profile}\njoin_seconds = 0"))["verdict"],
+        "fail"
+    );
 }
 
 #[test]

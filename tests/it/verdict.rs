@@ -167,6 +167,7 @@ fn a_range_shorter_than_the_window_is_judged_over_the_range() {
     game.stream(server(), player(1), 20.0, 0.0..20.0, |_, random| {
         noise(random, 722..723)
     });
+    game.stream(player(1), server(), 10.0, 0.01..20.0, input);
     for range in ["--from 5 --to 8", "--from 5 --to 5.5"] {
         assert_eq!(
             [115, 125].map(|budget| status(&game, &format!("--server-up {budget} {range}"))),
@@ -443,9 +444,14 @@ fn the_verdict_holds_when_phases_are_reordered_or_ports_and_addresses_change() {
                     .iter_mut()
                     .for_each(|client| *client = socket());
             }
-            assert_eq!(
-                verdict(&other.game()),
-                plot.expected(),
+            // A machine at home that sends much to one on the internet may host through a relay.
+            let is_at_home = |it: &SocketAddr| !it.to_string().starts_with("203");
+            let may_be_relayed = is_at_home(&other.server)
+                && other.players.len() == 1
+                && !is_at_home(&other.players[0]);
+            let verdict = verdict(&other.game());
+            assert!(
+                verdict == plot.expected() || verdict == "inconclusive" && may_be_relayed,
                 "seed {}, {} and {:?}",
                 plot.seed,
                 other.server,
@@ -621,6 +627,7 @@ fn whatif_runs_the_rules_again_and_exits_by_its_verdict() {
     game.stream(server(), player(1), 60.0, 0.0..20.0, |tick, random| {
         noise(random, if tick % 2 == 0 { 97..98 } else { 222..223 })
     });
+    game.udp(0.01, player(1), server(), b"hello");
     desk.put("match.pcapng", game.pcap());
     desk.put(
         "strict.toml",

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::SortableFrame;
 use crate::base::units::{MILLISECOND, Nanos, SECOND};
-use crate::formats::CapturedFrame;
+use crate::formats::{CapturedFrame, clamped_time};
 
 /// The frames of one interface are out of order by far less. A smaller step adds under 1% to a budget's window.
 const LEAST_STEP: Nanos = 50 * MILLISECOND;
@@ -47,7 +47,7 @@ impl ClockStepFinder {
             let (before, after) = frames.split_at_mut(at);
             if let Some(step) = step(before, after).filter(|_| !first_numbers.contains(&number)) {
                 move_on(after, step);
-                total += step;
+                total = step.saturating_add(total);
             }
         }
         total
@@ -76,7 +76,7 @@ fn step(before: &[SortableFrame], after: &[SortableFrame]) -> Option<Nanos> {
         .map(|it| it[1].frame.time - it[0].frame.time)
         .collect();
     // Frames that were only written late end with a jump back to the present.
-    let is_caught_up = gaps.iter().any(|&gap| gap > (last - resumed) * 9 / 10)
+    let is_caught_up = gaps.iter().any(|&gap| gap > (last - resumed) / 10 * 9)
         && gaps
             .iter()
             .filter(|&&gap| gap > (last - resumed) / 2)
@@ -118,7 +118,7 @@ fn move_on(frames: &mut [SortableFrame], step: Nanos) {
         if !is_late || stepped.contains(&frame.interface) {
             stepped.insert(frame.interface);
             now = frame.time;
-            frame.time += step;
+            frame.time = clamped_time(i128::from(frame.time) + i128::from(step));
         }
     }
 }

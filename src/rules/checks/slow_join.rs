@@ -21,11 +21,6 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(case: &SessionCase, limits: Limits) -> CheckResult {
     let (session, budget) = (case.session, case.budget);
-    let has_start = case.scope.range.contains(session.span.start);
-    if session.join.is_none() && has_start && budget.limits_joins() && !case.scope.capture.is_live()
-    {
-        return Err(BlindSpot::EarlierJoin);
-    }
     let join = session
         .join
         .as_ref()

@@ -140,7 +140,10 @@ mod tests {
             false_steps += positions.iter().filter(|&&it| Some(it) != step_at).count();
             let truth = (1.0 + each_night).powi(nights as i32 - 1);
             let ratio = (1.0 + changes.creep.unwrap()) / truth;
-            assert!((0.95..1.05).contains(&ratio), "seed {seed}: {ratio}, {step_at:?}, {positions:?}");
+            assert!(
+                (0.95..1.05).contains(&ratio),
+                "seed {seed}: {ratio}, {step_at:?}, {positions:?}"
+            );
         }
         assert_eq!((misses, false_steps), (0, 0));
     }

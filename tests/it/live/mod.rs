@@ -225,6 +225,10 @@ fn a_download_at_joining_is_no_failure_while_it_lasts() {
         let last = updates(as_pcap(&frames), "[budget]\nplayer_down = 100")
             .pop()
             .unwrap();
+        assert_ne!(last.standing.verdict, Verdict::Fail, "at {until} s");
+        // Nothing acknowledges it and its player plays on, so only the profile can say that it is no fight.
+        let stated = "[budget]\nplayer_down = 100\njoin_seconds = 15";
+        let last = updates(as_pcap(&frames), stated).pop().unwrap();
         assert_eq!(last.standing.verdict, Verdict::Pass, "at {until} s");
     }
 }

@@ -93,6 +93,7 @@ pub(super) const PROTOCOL: &str = r#"
 [[protocols]]
 name = "ours"
 ports = [7777, 7778]
+byte_order = "big"
 fields = [{ name = "number", offset = 0, width = 2, role = "sequence" }]
 [protocols.messages]
 offset = 2
