@@ -116,13 +116,8 @@ fn machines<'a>(capture: &Capture, flows: &'a [ServedFlow]) -> Vec<Machine<'a>> 
     let mut positions: HashMap<Endpoint, usize> = HashMap::default();
     for flow in flows.iter().filter(|it| !it.is_proxied) {
         // A server goes on sending datagrams to a player who is gone, but a connection is open at both ends.
-        let heard = flow.heard.map(|it| {
-            if flow.transport == Transport::TCP {
-                flow.span
-            } else {
-                it
-            }
-        });
+        let is_tcp = flow.transport == Transport::TCP;
+        let heard = if is_tcp { Some(flow.span) } else { flow.heard };
         let Some(span) = heard.or((!has_answers).then_some(flow.span)) else {
             continue;
         };

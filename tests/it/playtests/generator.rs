@@ -381,9 +381,12 @@ impl Playtest {
                     vec![7; 1400],
                 )
             };
-            let chunks = (0..8 * (self.script.seconds as u32 - 2))
-                .map(chunk)
-                .collect();
+            let chunks = (0..8 * (self.script.seconds as u32 - 2)).map(chunk);
+            let acks = chunks
+                .clone()
+                .step_by(8)
+                .map(|it| (it.0 + 0.02, 0, Vec::new()));
+            let chunks = chunks.chain(acks).collect();
             self.tcp([next(player, 1), server], own, chunks);
         }
         for tick in (0..)
