@@ -87,7 +87,11 @@ def check_docs(folder: Path) -> None:
         # Several pages write a capture of the same name, and wiregrove overwrites none.
         for generated in folder.glob("*.pcap"):
             generated.unlink()
+        # Nor does `init` replace a profile.
+        if "-o wiregrove.toml" in command:
+            (folder / "wiregrove.toml").unlink()
         result = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+        shutil.copy(PROJECT / "samples/skirmish.toml", folder / "wiregrove.toml")
         check(result.returncode in (0, 1, 3), f"{source}: {command} {result.stderr if result.returncode == 2 else ''}")
 
 
@@ -97,7 +101,7 @@ def check_shared(shared: Path) -> None:
         check(report(file)["architecture"] is not None, f"a game in {file.name}")
     for file in sorted((shared / "corpus/netmon").iterdir()):
         check((report(file)["architecture"] is not None) == ("teeworlds" in file.name), f"only Teeworlds is a game: {file.name}")
-    check(any(link["process"] for link in report(shared / "corpus/netmon/nm34_v23_a.cap")["links"]), "Network Monitor's process table")
+    check(any(link["process"] for link in report(shared / "corpus/netmon/nm34_v23_a.cap", "--include-private")["links"]), "Network Monitor's process table")
     for name, protocol in [("kcp.pcap", "kcp"), ("minecraft_pe_raknet.pcapng", "raknet"), ("../linktypes/teredo.pcap", "teredo")]:
         check(any(link["protocol"] == protocol for link in report(games / name)["links"]), f"{protocol} in {name}")
     photon = {row["count"] for link in report(shared / "engines/photon_albion.pcap")["links"] for row in link.get("message_types", [])}

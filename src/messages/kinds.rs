@@ -282,10 +282,10 @@ impl MessageKinds {
             let mut counts: Vec<u64> = group.values().copied().collect();
             counts.sort_unstable();
             let (middle, most) = (counts[counts.len() / 2], counts[counts.len() - 1]);
-            let are_many_types =
-                counts.len() < MOST_TYPES && middle >= LEAST_COUNT && most >= LEAST_SKEW * middle;
-            (counts.len() <= USUAL_TYPES || are_many_types)
-                && counts.iter().sum::<u64>() >= counts.len() as u64 * LEAST_MEAN_COUNT
+            let are_few = counts.len() <= USUAL_TYPES
+                && counts.iter().sum::<u64>() >= counts.len() as u64 * LEAST_MEAN_COUNT;
+            are_few
+                || (USUAL_TYPES..MOST_TYPES).contains(&counts.len()) && most >= LEAST_SKEW * middle
         });
         for entry in self.entries.iter_mut().filter(|it| it.label.is_none()) {
             if let Some(otherwise) = entry.otherwise.take() {

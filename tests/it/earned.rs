@@ -476,3 +476,38 @@ fn project_takes_the_growth_that_a_capture_shows_and_else_gives_both() {
         2.0,
     );
 }
+
+#[test]
+fn a_link_with_many_rare_types_keeps_the_names_of_its_common_ones() {
+    let messages = (0..400).map(|tick| {
+        let kind = if tick < 60 {
+            format!("event_{}{}", (b'a' + tick as u8 % 26) as char, tick / 26)
+        } else {
+            "state".to_owned()
+        };
+        let text = format!(r#"{{"type":"{kind}","x":{tick}}}"#);
+        (
+            1.0 + f64::from(tick) / 20.0,
+            1,
+            [&[0x81, text.len() as u8], text.as_bytes()].concat(),
+        )
+    });
+    let upgrade = "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n";
+    let opening = [
+        (0.9, 0, format!("GET / HTTP/1.1\r\n{upgrade}")),
+        (0.91, 1, format!("HTTP/1.1 101 OK\r\n{upgrade}")),
+    ];
+    let mut game = Match::new(1);
+    game.connection(
+        [player(1), server()],
+        opening
+            .map(|(time, side, text)| (time, side, text.into_bytes()))
+            .into_iter()
+            .chain(messages),
+    );
+    let report = json(&game.pcap(), "[game]\nports = [7777]");
+    let state = list(&link(&report, ".1", ".11")["message_types"])
+        .iter()
+        .find(|it| it["name"] == "state");
+    assert_eq!(state.unwrap()["count"], 340);
+}

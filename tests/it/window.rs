@@ -475,6 +475,18 @@ fn findings_follow_the_profile_and_the_saved_one_agrees() {
 }
 
 #[test]
+fn one_button_makes_the_profile_that_init_makes_and_uses_it() {
+    let desk = Desk::with_match();
+    let mut window = Window::on(desk.path("match.pcapng"));
+    window
+        .click("Make a profile…")
+        .enter(&desk.path("ours.toml").display().to_string());
+    assert_eq!(desk.text("ours.toml"), desk.run("init match.pcapng").out);
+    assert_eq!(window.settle().analysis().study.profile.name, "ours.toml");
+    assert!(window.shows("PASS") && !window.shows("Make a profile…"));
+}
+
+#[test]
 fn exports_hold_what_is_shown() {
     let desk = Desk::with_match();
     let (mut window, path) = (Window::on(desk.path("match.pcapng")), |name: &str| {

@@ -143,7 +143,7 @@ impl PacketIdentity {
         Self {
             place: match datagram.ip_at <= LONGEST_FIXED_HEADER {
                 true => vantage,
-                false => datagram.hop_limit ^ (frame.interface as u8).reverse_bits(),
+                false => datagram.hop_limit ^ frame.interface.reverse_bits(),
             },
             payload,
             ip_len: datagram.ip_len as u32,

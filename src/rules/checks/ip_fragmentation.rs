@@ -1,5 +1,6 @@
 use super::prelude::*;
 use crate::capture::OffloadPieces;
+use crate::fixes::SAFE_PAYLOAD;
 use crate::headers::ETHERNET_MTU;
 
 pub(super) const RULE: Rule = Rule {
@@ -79,11 +80,18 @@ fn on_loopback(link: &LinkCase, tolerated: f64) -> Option<Fault> {
 }
 
 /// Whether the link's long frames could as well be single datagrams on a network with jumbo frames. They are offload's
-/// if their pieces are as long as datagrams that the link also sends alone.
+/// if their pieces are as long as datagrams that the link also sends alone, or are all full and of a usual length.
 fn hides_sizes(link: &LinkCase) -> bool {
     let packets = || link.packets.iter();
-    link.capture().has_segments
-        && packets().find(|it| it.is_segment()).is_some_and(|first| {
-            !packets().any(|it| !it.is_segment() && it.ip_len() == first.ip_len())
-        })
+    let has_segments = link.capture().has_segments;
+    let Some(first) = has_segments
+        .then(|| packets().find(|it| it.is_segment()))
+        .flatten()
+    else {
+        return false;
+    };
+    let is_as_long = |it: Packet| it.ip_len() == first.ip_len();
+    let are_full = first.payload_len() >= SAFE_PAYLOAD
+        && packets().filter(|it| it.is_segment()).all(is_as_long);
+    !are_full && !packets().filter(|it| !it.is_segment()).any(is_as_long)
 }

@@ -27,6 +27,10 @@ pub(crate) fn page(comparison: &Comparison) -> Page {
         ),
         None => "The change is n/a".to_owned(),
     };
+    let headline = match comparison.failures.len() {
+        0 => headline,
+        broken => format!("{} broken. {headline}", show::counted(broken, "limit")),
+    };
     let mut page =
         crate::page::parts::lead(comparison.verdict, headline.clone(), &comparison.doubts);
     if comparison.limits.is_none() {
