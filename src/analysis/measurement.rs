@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow, ensure};
 use super::{Analysis, AppliedFilter, Study};
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
-use crate::base::units::TimeRange;
+use crate::base::units::{TimeRange, ranges_between};
 use crate::capture::{Capture, LinkId};
 use crate::filter::Filter;
-use crate::game::{Class, Game, HostId, Session};
+use crate::game::{Class, Game, Headcount, HostId, Session};
 use crate::metrics::messages::MessageRow;
 use crate::metrics::series::{Line, SeriesSpec};
 use crate::metrics::{Direction, Excess, Layer, PacketSet, Play, Rates, Scope, Total, Traffic};
@@ -144,6 +144,18 @@ impl Measurement {
 
     pub fn play(&self) -> Play {
         Play::measure(self.scope(), &self.rates.play)
+    }
+
+    /// Of those who play, and are sent more than keep-alives.
+    pub fn attendance(&self) -> Headcount {
+        let mut stretches = Vec::new();
+        for (_, session) in self.sessions() {
+            for play in session.plays.iter().map(|it| it.intersection(self.range)) {
+                stretches
+                    .extend(ranges_between(play, &session.starved).map(|it| (session.player, it)));
+            }
+        }
+        Headcount::of(stretches)
     }
 
     /// Those with packets in scope, each with its position among the game's.

@@ -201,7 +201,14 @@ impl WhatIfArgs {
         }
         let answer = with_progress_bar(|progress| whatif::ask(&analysis, &question, progress))?;
 
-        let budget = analysis.study.profile.policy.budget;
+        let mut budget = analysis.study.profile.policy.budget;
+        // A larger match must fit the slow link too.
+        if let Some((link, players)) = self.link.zip(self.players) {
+            let own = budget.client(budget.players.unwrap_or(players.saturating_add(1)));
+            [budget.player_up, budget.player_down] =
+                own.map(|it| Some(it.map_or(link, |it| it.min(link))));
+            budget.reserve = None;
+        }
         let project = |players: u32| {
             let plan = projection::ProjectionOptions {
                 growth: self.growth.map(Into::into),

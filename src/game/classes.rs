@@ -22,6 +22,13 @@ pub struct Classification {
     pub is_also_steady: bool,
 }
 
+impl Classification {
+    pub(super) fn set_aside_as_copy(&mut self) {
+        (self.class, self.is_play) = (Class::Other, false);
+        self.evidence.add(ClassSignal::BeforeLagBox);
+    }
+}
+
 type Socket = (Endpoint, Transport);
 
 fn sockets(capture: &Capture, conversation: &Conversation) -> [Socket; 2] {
@@ -77,10 +84,14 @@ pub(super) fn assign(
         .map(|(conversation, evidence)| stated_class(capture, conversation, corrections, evidence))
         .collect();
     let is_named = !corrections.game.is_empty();
-    let guesses = match is_named {
+    let mut guesses = match is_named {
         true => vec![GameGuess::NoGame; conversations.len()],
         false => guess(capture, rhythms, &stated, &mut evidence),
     };
+    // What is named is all of the game, unless its server is named too: then we know whose other streams to watch.
+    if !is_named || !corrections.game.servers.is_empty() {
+        add_neighbours(capture, rhythms, &stated, &evidence, &mut guesses);
+    }
     let is_game = |id: usize| stated[id] == Some(Class::Game) || guesses[id].is_taken(reading);
     let game_sockets: HashSet<Socket> = (0..conversations.len())
         .filter(|&id| is_game(id))
@@ -216,7 +227,6 @@ fn guess(
             evidence[id].add(ClassSignal::Outweighed);
         }
     }
-    add_neighbours(capture, rhythms, stated, evidence, &mut guesses);
     guesses
 }
 
@@ -241,12 +251,12 @@ fn add_neighbours(
             .map(|it| it.id)
     };
     for (id, conversation) in capture.conversations.iter().enumerate() {
-        if guesses[id] == GameGuess::Game {
+        if guesses[id] == GameGuess::Game || stated[id] == Some(Class::Game) {
             let link = capture.link(conversation.first);
             machines.insert(ports::machines(link));
             ends.extend([link.from, link.to]);
             processes.extend(process_ids(conversation.first));
-            is_certain |= evidence[id].weight() >= evidence::CERTAIN;
+            is_certain |= evidence[id].is_certain();
         }
     }
     for (id, conversation) in capture.conversations.iter().enumerate() {
@@ -256,8 +266,9 @@ fn add_neighbours(
             continue;
         }
         let link = capture.link(conversation.first);
-        // On loopback everything is between the same two machines, so there only a port or a process tells.
+        // On loopback everything is between the same two machines, so there a process must tell, or its manner.
         let is_between_its_hosts = match link.from.address == link.to.address {
+            true if processes.is_empty() => evidence[id].weight() >= PLAUSIBLE,
             true => process_ids(conversation.first).any(|it| processes.contains(&it)),
             false => machines.contains(&ports::machines(link)),
         };

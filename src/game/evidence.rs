@@ -17,6 +17,7 @@ const RULES_OUT: i32 = -10;
 /// One observation for or against a conversation being the game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClassSignal {
+    BeforeLagBox,
     Named,
     NotNamed,
     Corrected,
@@ -52,6 +53,11 @@ pub enum ClassSignal {
 
 /// In the order in which they are told. Those that weigh nothing decide by themselves, or record a decision.
 const SIGNS: &[(ClassSignal, i32, &str)] = &[
+    (
+        ClassSignal::BeforeLagBox,
+        0,
+        "counted on the server's side of a lag box",
+    ),
     (ClassSignal::Corrected, CERTAIN, "set by the user"),
     (ClassSignal::Named, 0, "named as the game"),
     (ClassSignal::NotNamed, 0, "not named as the game"),
@@ -112,7 +118,7 @@ const SIGNS: &[(ClassSignal, i32, &str)] = &[
 
 /// A set of signs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ClassEvidence(u32);
+pub struct ClassEvidence(u64);
 
 impl ClassEvidence {
     pub fn has(self, sign: ClassSignal) -> bool {
@@ -128,7 +134,7 @@ impl ClassEvidence {
     }
 
     pub(super) fn add_if(&mut self, holds: bool, sign: ClassSignal) {
-        self.0 |= u32::from(holds) << sign as u32;
+        self.0 |= u64::from(holds) << sign as u32;
     }
 
     pub(super) fn weight(self) -> i32 {
@@ -137,6 +143,11 @@ impl ClassEvidence {
             .filter(|(sign, ..)| self.has(*sign))
             .map(|(_, weight, _)| weight)
             .sum()
+    }
+
+    /// Whether it is the game whatever else is in the capture.
+    pub(super) fn is_certain(self) -> bool {
+        self.weight() >= CERTAIN || self.has(ClassSignal::Named)
     }
 
     /// The most telling signs, in a few words.

@@ -1,12 +1,16 @@
 //! Whether a host passes on what it receives, told by sizes and times alone.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::base::units::{MILLISECOND, Nanos, share};
-use crate::capture::{Capture, LinkId, Packet, Packets};
+use crate::base::units::{MILLISECOND, Nanos, TimeRange, share};
+use crate::capture::{Capture, ConversationId, LinkId, Packet, Packets};
 use crate::headers::{Address, Endpoint};
 
 const LONGEST_HOLD: Nanos = 10 * MILLISECOND;
+/// A lag box holds a packet for less than this.
+const LONGEST_DELAY: Nanos = 600 * MILLISECOND;
+/// The two halves of one player's connection start at about the same time, so few need be tried.
+const MAX_TRIED: usize = 16;
 /// What a relay's own header may add or take away.
 const MAX_HEADER_CHANGE: i64 = 48;
 const PROBES: usize = 40;
@@ -59,11 +63,81 @@ pub(crate) fn forwards(inbound: Packets, outbound: Packets) -> bool {
         && sizes.len() >= FEWEST_SIZES
 }
 
+/// Whether the packets of `inbound` leave again on `outbound` after a delay: runs of their sizes come again, in order.
+fn delays(inbound: Packets, outbound: Packets) -> bool {
+    const RUN: usize = 4;
+    /// A lag box also drops packets, and at 20% that spoils most runs.
+    const LEAST_SHARE: f64 = 0.35;
+    let (mut tried, mut matched) = (0, 0);
+    let len = |packet: Packet| packet.payload_len();
+    for probe in inbound.probes(PROBES) {
+        let run: Vec<u32> = inbound.iter_from(probe.time).take(RUN).map(len).collect();
+        if run.len() < RUN || run.windows(2).any(|pair| pair[0] == pair[1]) {
+            continue;
+        }
+        let sizes = |range: TimeRange| {
+            outbound
+                .within(range)
+                .iter()
+                .take(MOST_LOOKED_AT * RUN)
+                .map(len)
+                .collect::<Vec<_>>()
+        };
+        let has_run = |sizes: Vec<u32>| sizes.windows(RUN).any(|it| it == run);
+        let later = TimeRange::new(probe.time + MILLISECOND, probe.time + 2 * LONGEST_DELAY);
+        // Sizes that go round in a cycle come before it too.
+        let earlier = TimeRange::new(probe.time - 2 * LONGEST_DELAY, probe.time);
+        tried += 1;
+        matched += usize::from(has_run(sizes(later)) && !has_run(sizes(earlier)));
+    }
+    matched >= FEWEST_MATCHED && share(matched, tried) >= LEAST_SHARE
+}
+
+/// The conversations between players and a lag box that calls the server for them, so that the capture has their
+/// packets twice. `calls` are the links from a client to its server.
+pub(super) fn before_lag_box(capture: &Capture, calls: &[LinkId]) -> Vec<ConversationId> {
+    let callers: HashSet<Address> = calls
+        .iter()
+        .map(|&it| capture.link(it).from.address)
+        .collect();
+    let start = |link: LinkId| capture.span_of(capture.conversation_of(link)).start;
+    let passes_on = |front: LinkId, back: LinkId| {
+        let (own, other) = (capture.link(front), capture.link(back));
+        let Some((front_answers, back_answers)) = capture.reverse(front).zip(capture.reverse(back))
+        else {
+            return false;
+        };
+        let [up, onward, down, back_down] =
+            [front, back, front_answers, back_answers].map(|it| capture.packets_of(it));
+        // One that keeps the player's address is no host of its own, however quick it is.
+        if own.from == other.from {
+            return own.to != other.to && forwards(up, onward) && forwards(back_down, down);
+        }
+        own.to.address == other.from.address
+            && own.to != other.to
+            && !forwards(back_down, down)
+            && delays(back_down, down)
+            && ((0..LONGEST_DELAY).contains(&(start(back) - start(front))) || delays(up, onward))
+    };
+    let mut fronts = Vec::new();
+    for (position, &front) in calls.iter().enumerate() {
+        let link = capture.link(front);
+        let mut near = calls[position.saturating_sub(MAX_TRIED / 2)..]
+            .iter()
+            .take(MAX_TRIED);
+        let may_pass_on = |back: LinkId| {
+            callers.contains(&link.to.address) || capture.link(back).from == link.from
+        };
+        if near.any(|&back| may_pass_on(back) && passes_on(front, back)) {
+            fronts.push(link.conversation);
+        }
+    }
+    fronts
+}
+
 /// The sockets from which a proxy calls its server, each with the socket at which it takes the players' calls.
 /// `calls` are the links from a client to its server.
 pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endpoint, Endpoint> {
-    /// The two halves of one player's connection start at about the same time, so few need be tried.
-    const MAX_TRIED: usize = 16;
     let mut taken_at: HashMap<Address, Vec<LinkId>> = HashMap::default();
     for &link in calls {
         let server = capture.link(link).to.address;
@@ -101,7 +175,7 @@ pub(super) fn proxy_sockets(capture: &Capture, calls: &[LinkId]) -> HashMap<Endp
 
 /// Whether a hub adds nothing of its own: what its busiest caller sends goes on to another.
 pub(super) fn only_forwards(capture: &Capture, inbound: &[LinkId]) -> bool {
-    const MAX_TRIED: usize = 4;
+    const MOST_PARTNERS: usize = 4;
     let packets = |link: &&LinkId| capture.packets_of(**link).len();
     let Some(&busiest) = inbound.iter().max_by_key(packets) else {
         return false;
@@ -111,6 +185,6 @@ pub(super) fn only_forwards(capture: &Capture, inbound: &[LinkId]) -> bool {
         .filter(|&&link| link != busiest)
         .filter_map(|&link| capture.reverse(link));
     others
-        .take(MAX_TRIED)
+        .take(MOST_PARTNERS)
         .any(|outbound| forwards(capture.packets_of(busiest), capture.packets_of(outbound)))
 }

@@ -16,6 +16,7 @@ mod ports;
 mod readings;
 mod rhythm;
 mod roles;
+mod served;
 mod servers;
 mod sessions;
 mod sides;
@@ -250,8 +251,15 @@ pub struct Game {
 impl Game {
     pub fn find(capture: &Capture, corrections: &Corrections, reading: Reading) -> Self {
         let rhythms = rhythm::measure(capture);
-        let classes = classes::assign(capture, &rhythms, corrections, reading);
-        let sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
+        let mut classes = classes::assign(capture, &rhythms, corrections, reading);
+        let mut sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
+        let copies = forwarding::before_lag_box(capture, &sides.calls);
+        if !copies.is_empty() && !capture.as_captured {
+            copies
+                .iter()
+                .for_each(|it| classes[it.index()].set_aside_as_copy());
+            sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
+        }
         let moves = moves::find(capture, &classes, &sides);
         let hosts::Hosts {
             hosts,
@@ -361,11 +369,9 @@ impl Game {
 
     /// Whether the game would be the game whatever else were in the capture.
     pub fn is_certain(&self) -> bool {
-        self.classifications.iter().any(|classification| {
-            let evidence = classification.evidence;
-            classification.is_play
-                && (evidence.weight() >= evidence::CERTAIN || evidence.has(ClassSignal::Named))
-        })
+        self.classifications
+            .iter()
+            .any(|it| it.is_play && it.evidence.is_certain())
     }
 
     /// Whether both ends of the link are servers, relays or players.

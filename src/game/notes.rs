@@ -126,6 +126,14 @@ impl Game {
             .map(|(conversation, _)| conversation)
     }
 
+    /// The ports that the streams which were passed over are served on.
+    pub fn ports_passed_over(&self, capture: &Capture) -> BTreeSet<u16> {
+        let listeners = self
+            .passed_over(capture)
+            .map(|it| ports::listener(capture, it));
+        listeners.filter_map(|it| it.port).collect()
+    }
+
     /// The steady streams that only a guess keeps out of the game, in words.
     pub fn also_steady(&self, capture: &Capture) -> Option<String> {
         let links: Vec<_> = self
@@ -185,6 +193,7 @@ impl Game {
         let others = flags(&mut self.passed_over(capture));
         match judged.is_empty() {
             true => format!("If it is the game, say so with {others}"),
+            false if !self.corrections.game.is_empty() => "If it belongs to the game, add its port under [game]. If not, give it `class = \"service\"` under [[links]].".to_owned(),
             false if judged == others => format!(
                 "If it belongs to the game, say so with {judged}. If not, give it `class = \"service\"` under [[links]] in a profile."
             ),

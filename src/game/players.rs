@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::readings::{Reading, RunnerUp};
-use super::sides::ServedFlow;
+use super::served::ServedFlow;
 use super::{Corrections, ports};
 use crate::base::show;
 use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange, median};
@@ -185,8 +185,9 @@ impl<'a> Machine<'a> {
         if self.at_once == 1 {
             (1, None)
         } else if self.is_process && self.at_once <= MOST_SOCKETS {
-            // A lone process may be a harness that runs all the bots.
-            let may_be_harness = !has_fellows && self.most_alike() == self.at_once;
+            // A process whose sockets are alike may be a harness that runs several bots.
+            let may_be_harness =
+                (!has_fellows || most_of_a_job > 1) && self.most_alike() == self.at_once;
             (self.at_once, may_be_harness.then_some(1))
         } else if most_of_a_job == 1 {
             self.guess_with_own_jobs(has_fellows)

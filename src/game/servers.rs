@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Corrections;
 use super::readings::{Reading, RunnerUp};
-use super::sides::ServedFlow;
+use super::served::ServedFlow;
 use crate::headers::{Address, Endpoint};
 
 /// The servers that have several sockets or addresses.

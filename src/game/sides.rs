@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::classes::{Classification, plays};
 use super::readings::{Reading, RunnerUp};
 use super::rhythm::Rhythms;
+use super::served::ServedFlow;
 use super::{Corrections, forwarding, ports};
 use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, Conversation, ConversationId, Link, LinkId};
@@ -62,57 +63,9 @@ pub(super) struct ServerChoices {
     pub flows: Vec<ServedFlow>,
     /// The addresses on the internet that a host at home serves, and that may be relays with several players behind.
     pub relays: HashSet<Address>,
+    /// The links from a client to its server.
+    pub calls: Vec<LinkId>,
     pub runner_up: Option<RunnerUp>,
-}
-
-/// A conversation of play that has a server.
-#[derive(Clone)]
-pub(super) struct ServedFlow {
-    pub conversation: ConversationId,
-    pub server: Endpoint,
-    pub player: Endpoint,
-    pub transport: Transport,
-    pub server_process: Option<u32>,
-    pub player_process: Option<u32>,
-    pub span: TimeRange,
-    /// From the player's first packet to its last.
-    pub heard: Option<TimeRange>,
-    pub is_two_way: bool,
-    /// Its player's end is a proxy's.
-    pub is_proxied: bool,
-    /// The payload that the player gets.
-    pub bytes_s: f64,
-    /// How often the player sends, and how often it is sent to.
-    pub sends_s: [f64; 2],
-}
-
-impl ServedFlow {
-    fn new(capture: &Capture, rhythms: &Rhythms, flow: &GameFlow, server: Endpoint) -> Self {
-        let (conversation, link) = (flow.conversation, flow.link);
-        let (mut links, mut player) = ([Some(conversation.first), conversation.answer], link.from);
-        let mut processes = capture.processes(conversation.first);
-        if link.from == server {
-            links.reverse();
-            processes.reverse();
-            player = link.to;
-        }
-        let spans = links.map(|link| capture.packets_of(link?).span());
-        let seconds = spans.map(|span| span.unwrap_or_default().mean_seconds());
-        Self {
-            conversation: link.conversation,
-            server,
-            player,
-            transport: link.transport,
-            player_process: processes[0].map(|it| it.id),
-            server_process: processes[1].map(|it| it.id),
-            span: capture.span_of(conversation),
-            heard: spans[0],
-            is_two_way: conversation.answer.is_some(),
-            is_proxied: false,
-            bytes_s: rhythms.of(links[1]).bytes as f64 / seconds[1],
-            sends_s: [0, 1].map(|way| f64::from(rhythms.of(links[way]).sends) / seconds[way]),
-        }
-    }
 }
 
 impl ServerChoices {
@@ -140,7 +93,6 @@ pub(super) fn take_sides(
     flows.iter().for_each(|flow| graph.add(flow));
 
     let mut choices = ServerChoices::default();
-    let mut calls: Vec<LinkId> = Vec::new();
     for flow in &flows {
         let ends = [flow.link.from, flow.link.to];
         let (mut server, mut why) = graph.find_server(flow);
@@ -166,12 +118,15 @@ pub(super) fn take_sides(
         choices
             .servers
             .insert(flow.link.conversation, (server, why));
-        let served = server.map(|server| ServedFlow::new(capture, rhythms, flow, server));
+        let served =
+            server.map(|server| ServedFlow::new(capture, rhythms, flow.conversation, server));
         choices.flows.extend(served);
         let mut links = flow.conversation.links();
-        calls.extend(links.find(|&link| Some(capture.link(link).to) == server));
+        choices
+            .calls
+            .extend(links.find(|&link| Some(capture.link(link).to) == server));
     }
-    choices.proxies = forwarding::proxy_sockets(capture, &calls);
+    choices.proxies = forwarding::proxy_sockets(capture, &choices.calls);
     for flow in &mut choices.flows {
         flow.is_proxied = choices.proxies.contains_key(&flow.player);
     }

@@ -16,6 +16,9 @@ pub struct Budget {
     pub player_down: Option<f64>,
     pub server_up: Option<f64>,
     pub server_down: Option<f64>,
+    /// For a player's mean over its play, so that a game cannot grow unseen beneath its busiest moment.
+    pub player_mean_up: Option<f64>,
+    pub player_mean_down: Option<f64>,
     /// If set, each client gets its share of what is left of the server's link after this.
     pub reserve: Option<f64>,
     /// For the share, the host included. By default, as many as the capture shows at once.
@@ -39,6 +42,8 @@ impl Budget {
             player_down: self.player_down.or(base.player_down),
             server_up: self.server_up.or(base.server_up),
             server_down: self.server_down.or(base.server_down),
+            player_mean_up: self.player_mean_up.or(base.player_mean_up),
+            player_mean_down: self.player_mean_down.or(base.player_mean_down),
             reserve: self.reserve.or(base.reserve.filter(|_| !states_players)),
             players: self.players.or(base.players),
             join_seconds: self.join_seconds.or(base.join_seconds),
@@ -53,6 +58,10 @@ impl Budget {
 
     pub fn player(&self) -> [Option<f64>; 2] {
         [self.player_up, self.player_down]
+    }
+
+    pub fn player_mean(&self) -> [Option<f64>; 2] {
+        [self.player_mean_up, self.player_mean_down]
     }
 
     pub fn server(&self) -> [Option<f64>; 2] {

@@ -131,6 +131,18 @@ impl PlayRates {
             .map_or(1.0, |it| it.seconds() / self.seconds)
     }
 
+    /// The mean of some links over their play, in kbit/s. `None` if that is under half of the game's, and so may be
+    /// all fight.
+    pub fn lasting_mean(&self, links: &[LinkId]) -> Option<f64> {
+        let plays = || links.iter().filter_map(|link| self.links.get(link));
+        let stretches = merge_ranges(plays().flat_map(|it| it.stretches.iter().copied()), 0);
+        let (bytes, seconds) = (
+            plays().map(|it| it.ip_bytes).sum::<u64>(),
+            mean_seconds(&stretches),
+        );
+        (bytes > 0 && 2.0 * seconds >= self.seconds).then(|| kbit(bytes as f64) / seconds)
+    }
+
     /// The sessions with packets in scope, each with its position among the game's.
     pub fn sessions<'a>(
         &self,

@@ -150,6 +150,8 @@ impl ProfileFile {
         for (key, value) in [
             ("player_up", own.player_up),
             ("player_down", own.player_down),
+            ("player_mean_up", own.player_mean_up),
+            ("player_mean_down", own.player_mean_down),
             ("server_up", own.server_up),
             ("server_down", own.server_down),
         ] {

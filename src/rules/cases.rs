@@ -203,6 +203,8 @@ pub(super) struct HostCase<'a> {
     /// Its links with packets in the range, by [`Direction`].
     pub links: &'a [Vec<LinkId>; 2],
     pub budget: [Option<f64>; 2],
+    /// For its mean over play.
+    pub mean_budget: [Option<f64>; 2],
     /// What counts as staying above a budget.
     pub sustained_seconds: f64,
     pub overloads: [OnceCell<Option<Overload>>; 2],

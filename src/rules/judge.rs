@@ -271,12 +271,17 @@ fn judge_hosts(
         };
         let (links, budget) = (&Direction::BOTH.map(in_scope), budgets[id.index()]);
         let kbit_s = rates.host(id, Direction::Out).kbit_s();
+        let is_player = scope.game.host(id).role.is_player();
         let case = HostCase {
             scope,
             rates,
             id,
             links,
             budget,
+            mean_budget: policy
+                .budget
+                .player_mean()
+                .map(|it| it.filter(|_| is_player)),
             sustained_seconds,
             overloads: Default::default(),
         };

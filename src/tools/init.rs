@@ -9,7 +9,9 @@ use toml_edit::DocumentMut;
 use crate::analysis::{Analysis, DoubtKind, Measurement};
 use crate::base::show;
 use crate::base::units::seconds;
-use crate::game::{GameNames, HostCorrection, HostId, HostPattern, Reading, Role};
+use crate::game::{
+    Class, GameNames, HostCorrection, HostId, HostPattern, LinkCorrection, Reading, Role,
+};
 use crate::headers::Endpoint;
 use crate::metrics::Direction;
 use crate::metrics::budget::Budget;
@@ -43,9 +45,15 @@ pub(crate) fn pin(analysis: &Analysis, headroom: f64) -> Result<PinnedRun> {
         bail!("this run cannot stand for a good one. {}", doubt.message);
     }
     let profile = &analysis.study.profile;
-    let named = profile.edited(|file| name_the_game(analysis, file))?;
+    let mut named = profile.edited(|file| name_the_game(analysis, file))?;
+    let mut study = analysis.study.with_profile(named.clone().into());
+    let other_ports = study.game.ports_passed_over(&study.capture);
+    if !named.file.game.is_empty() && !other_ports.is_empty() {
+        named =
+            named.edited(|file| settle_ports(other_ports, profile.file.game.is_empty(), file))?;
+        study = study.with_profile(named.clone().into());
+    }
     // The figures are those that the profile itself will be held to.
-    let study = analysis.study.with_profile(named.clone().into());
     let run = study.measure(analysis.asked, analysis.shown.clone());
     let margin = 1.0 + headroom / 100.0;
     let pinned = named.edited(|file| {
@@ -119,6 +127,20 @@ fn name_the_game(run: &Measurement, file: &mut ProfileFile) {
     }
 }
 
+/// What else goes between the server and its players counts, unless the user has said what the game is.
+fn settle_ports(ports: BTreeSet<u16>, are_game: bool, file: &mut ProfileFile) {
+    if are_game {
+        return file.game.ports.extend(ports);
+    }
+    file.links
+        .extend(ports.into_iter().map(|port| LinkCorrection {
+            port: Some(port),
+            address: None,
+            peer: None,
+            class: Class::Service,
+        }));
+}
+
 /// Whether the system chose the ports, one for each player, so that they will be others next time.
 fn has_port_for_each(run: &Measurement, sockets: &BTreeSet<Endpoint>) -> bool {
     let ports: BTreeSet<_> = sockets.iter().map(|it| it.port).collect();
@@ -128,7 +150,7 @@ fn has_port_for_each(run: &Measurement, sockets: &BTreeSet<Endpoint>) -> bool {
 }
 
 fn expect_its_players(run: &Measurement, margin: f64, file: &mut ProfileFile) {
-    let headcount = run.rates.play.headcount(run.scope());
+    let headcount = run.attendance();
     let players = file.expect.players.unwrap_or(headcount.most_at_once());
     if players > 0 {
         let lasted = (seconds(headcount.time_with(players)) / margin).floor();
@@ -148,6 +170,13 @@ fn busiest(run: &Measurement, is_meant: fn(Role) -> bool, direction: Direction) 
         .map(load)
         .reduce_with(f64::max)
         .filter(|&it| it > 0.0)
+}
+
+fn highest_mean(run: &Measurement, direction: Direction) -> Option<f64> {
+    let game = run.game();
+    let players = run.cast().filter(|&host| game.host(host).role.is_player());
+    let mean = |host| run.rates.play.lasting_mean(direction.links_of(game, host));
+    players.filter_map(mean).reduce(f64::max)
 }
 
 fn budget(run: &Measurement, profile: &Profile, margin: f64) -> Budget {
@@ -172,7 +201,11 @@ fn budget(run: &Measurement, profile: &Profile, margin: f64) -> Budget {
     let has_downloads = joins().any(|it| it.download.is_some());
     let largest_join = joins().map(|it| it.bytes as f64 / 1000.0).reduce(f64::max);
     let own = profile.file.budget;
+    let [player_mean_up, player_mean_down] = Direction::BOTH
+        .map(|way| with_headroom(highest_mean(run, way), own.player_mean()[way as usize]));
     Budget {
+        player_mean_up,
+        player_mean_down,
         player_up,
         player_down,
         server_up,
@@ -197,11 +230,14 @@ fn with_comments(text: &str, run: &Measurement, headroom: f64) -> Result<String>
         let kbit_s = show::brief(busiest(run, is_meant, way).unwrap_or(0.0));
         format!("the run held {kbit_s}")
     };
+    let mean = |way| {
+        let kbit_s = show::brief(highest_mean(run, way).unwrap_or(0.0));
+        format!("over all of its play, the run held {kbit_s}")
+    };
     let heads = [
         (
             "game",
-            "What the game is. Nothing else is judged, and a night without it cannot pass."
-                .to_owned(),
+            "What the game is. A night without it cannot pass.".to_owned(),
         ),
         (
             "expect",
@@ -228,6 +264,8 @@ fn with_comments(text: &str, run: &Measurement, headroom: f64) -> Result<String>
             "player_down",
             held(Role::is_player, Direction::In),
         ),
+        ("budget", "player_mean_up", mean(Direction::Out)),
+        ("budget", "player_mean_down", mean(Direction::In)),
         ("budget", "server_up", held(Role::is_hub, Direction::Out)),
         ("budget", "server_down", held(Role::is_hub, Direction::In)),
         (

@@ -227,7 +227,7 @@ fn a_weak_guess_is_named_in_the_first_lines() {
 #[test]
 fn the_sockets_of_one_process_are_one_player_unless_it_runs_all_the_bots() {
     let local = |port: u16| SocketAddr::from(([127, 0, 0, 1], port));
-    let with_owners = |process_of: fn(u16) -> u32| {
+    let with_owners = |ports: u16, process_of: fn(u16) -> u32| {
         let mut game = Match::new(1);
         let owner = |port: u16, process_id: u32, program: &str| SocketOwner {
             socket: local(port),
@@ -238,13 +238,14 @@ fn the_sockets_of_one_process_are_one_player_unless_it_runs_all_the_bots() {
         };
         let mut owners = vec![
             owner(7777, 1, "Our Server.exe"),
+            owner(7778, 1, "Our Server.exe"),
             owner(9000, 2, "diary.exe"),
         ];
         for bot in 0..6 {
             plays(
                 &mut game,
                 local(50_000 + bot),
-                local(7777),
+                local(7777 + bot / 3 % ports),
                 0.3 * f64::from(bot),
                 [50, 472],
             );
@@ -253,7 +254,7 @@ fn the_sockets_of_one_process_are_one_player_unless_it_runs_all_the_bots() {
         game.udp(1.0, local(9000), local(9001), b"hello");
         [game.pcap(), SocketOwner::block(&owners)].concat()
     };
-    let three_bots = with_owners(|socket| 100 + u32::from(socket % 3));
+    let three_bots = with_owners(2, |socket| 100 + u32::from(socket % 3));
     for flags in ["", "--game BOT"] {
         let report = run(&three_bots, &format!("report --player-down 100 {flags}"));
         assert_eq!(
@@ -269,7 +270,7 @@ fn the_sockets_of_one_process_are_one_player_unless_it_runs_all_the_bots() {
             .to_string()
             .contains("diary.exe")
     );
-    let harness = run(with_owners(|_| 100), "report --player-down 100");
+    let harness = run(with_owners(1, |_| 100), "report --player-down 100");
     assert_eq!(
         (outcome(&harness)[0], &harness["play"]["players"]),
         ("pass", &6.into())
@@ -510,4 +511,106 @@ fn a_link_with_many_rare_types_keeps_the_names_of_its_common_ones() {
         .iter()
         .find(|it| it["name"] == "state");
     assert_eq!(state.unwrap()["count"], 340);
+}
+
+#[test]
+fn a_proxy_that_delays_packets_counts_once() {
+    for delay in [0.02, 0.04, 0.3] {
+        let mut game = Match::new(1);
+        let local = |port: u16| SocketAddr::from(([127, 0, 0, 1], port));
+        for (bot, tick) in (0..3).flat_map(|bot| (0..400).map(move |tick| (bot, tick))) {
+            let time = 0.21 * f64::from(bot) + f64::from(tick) / 20.0;
+            let (own, proxied) = (local(50_000 + bot), local(40_000 + bot));
+            let (input, state) = (
+                noise(&mut game.random, 40..41),
+                noise(&mut game.random, 422..523),
+            );
+            game.udp(time, own, local(7778), &input).udp(
+                time + delay,
+                proxied,
+                local(7777),
+                &input,
+            );
+            game.udp(time + delay + 0.01, local(7777), proxied, &state);
+            if game.random.u8(..20) > 0 {
+                game.udp(time + 2.0 * delay + 0.01, local(7778), own, &state);
+            }
+        }
+        let report = run(
+            game.pcap(),
+            "report --server-up 260 --player-down 90 --expect-players 3",
+        );
+        assert_eq!(
+            (outcome(&report)[0], &report["play"]["players"]),
+            ("pass", &3.into()),
+            "{delay}"
+        );
+        assert_near(&report["play"]["player_in_kbit_s"], 80.0, 2.0);
+    }
+}
+
+#[test]
+fn under_inits_profile_no_new_port_no_growth_beneath_a_peak_and_no_starved_bot_passes() {
+    let night = |state_len: usize, change: &dyn Fn(&mut Match)| {
+        let mut game = Match::new(1);
+        plays(&mut game, player(1), server(), 0.0, [50, state_len]);
+        game.stream(server(), player(1), 100.0, 12.0..13.0, sized(1200));
+        game.stream(player(2), server(), 20.0, 0.0..20.0, sized(50));
+        change(&mut game);
+        game.pcap()
+    };
+    let feeds =
+        |game: &mut Match| _ = game.stream(server(), player(2), 20.0, 0.01..20.0, sized(200));
+    let desk = Desk::new();
+    desk.put("good.pcapng", night(200, &feeds));
+    let profile = desk.run("init good.pcapng").out;
+    let kind = |file: Vec<u8>| outcome(&json(&file, &profile))[..2].join(" ");
+    assert_eq!(kind(night(200, &feeds)), "pass ");
+    assert_eq!(kind(night(400, &feeds)), "fail ");
+    let new_port = |game: &mut Match| {
+        feeds(game);
+        game.stream(
+            at("10.0.0.1:7778"),
+            at("10.0.0.11:51000"),
+            20.0,
+            0.0..20.0,
+            sized(1000),
+        );
+    };
+    assert_eq!(kind(night(200, &new_port)), "inconclusive ambiguous");
+    let starves =
+        |game: &mut Match| _ = game.stream(server(), player(2), 1.0, 0.01..20.0, sized(8));
+    assert_eq!(kind(night(200, &starves)), "inconclusive expectation");
+}
+
+#[test]
+fn compare_is_moved_neither_by_a_lobby_nor_by_a_runs_length() {
+    let desk = Desk::new();
+    let put = |name: &str, factor: f64, calm: f64, lobby: f64| {
+        let mut game = Match::new(1);
+        let len = |tick: u32, random: &mut Rng| {
+            sized((factor * if tick < 100 { 600.0 } else { 300.0 }) as usize)(tick, random)
+        };
+        game.stream(player(1), server(), 10.0, 0.0..calm, sized(20))
+            .stream(server(), player(1), 10.0, 0.01..calm, len);
+        for (from, to) in [(player(1), server()), (server(), player(1))] {
+            game.stream(from, to, 1.0, calm..calm + lobby, sized(8));
+        }
+        desk.put(name, game.pcap());
+    };
+    put("base.pcapng", 1.0, 60.0, 0.0);
+    let status = |factor: f64, calm: f64, lobby: f64| {
+        put("new.pcapng", factor, calm, lobby);
+        desk.run("compare base.pcapng new.pcapng --max-increase 5")
+            .status
+    };
+    assert_eq!([status(1.0, 60.0, 25.0), status(1.15, 60.0, 25.0)], [0, 1]);
+    assert_eq!(
+        [
+            status(1.0, 35.0, 0.0),
+            status(1.1, 150.0, 0.0),
+            status(1.0, 150.0, 0.0)
+        ],
+        [3, 3, 0]
+    );
 }

@@ -9,7 +9,13 @@ use crate::game::{Headcount, PLAYTEST_END};
 const SECONDS_OF_GRACE: f64 = 0.5;
 
 pub(super) fn doubt(measured: &Measurement) -> Option<Doubt> {
-    Some(Doubt::new(DoubtKind::Expectation, &shortfall(measured)?))
+    let mut message = shortfall(measured)?;
+    let mut sessions = measured.sessions().map(|it| it.1);
+    if let Some((player, time)) = sessions.find_map(|it| Some((it.player, *it.starved.first()?))) {
+        let (name, time) = (measured.game().name(player), show::range(time));
+        message += &format!(" {name} was sent only keep-alives at {time}, which does not count.");
+    }
+    Some(Doubt::new(DoubtKind::Expectation, &message))
 }
 
 fn shortfall(measured: &Measurement) -> Option<String> {
@@ -17,10 +23,7 @@ fn shortfall(measured: &Measurement) -> Option<String> {
     if expect == Default::default() {
         return None;
     }
-    let (headcount, players) = (
-        measured.rates.play.headcount(measured.scope()),
-        expect.players.unwrap_or(1),
-    );
+    let (headcount, players) = (measured.attendance(), expect.players.unwrap_or(1));
     if headcount.most_at_once() < players {
         let (seen, expected) = (
             show::counted(headcount.most_at_once(), "player"),

@@ -4,17 +4,15 @@
 
 use rayon::prelude::*;
 
-use super::legs::{DOWN, Download, JoinBound, LONGEST_HANDOVER, Leg, UP};
+use super::bound;
+use super::bursts::{LARGEST_TICK, STEP, bursts};
+use super::legs::{DOWN, Download, LONGEST_HANDOVER, Leg, UP};
 use crate::base::units::{
-    END_OF_TIME, MICROSECOND, MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, quantile,
-    seconds, share,
+    END_OF_TIME, MILLISECOND, Nanos, SECOND, TimeRange, median, quantile, seconds,
 };
 use crate::capture::{Capture, Packet, Packets};
-use crate::game::rhythm::{BURST_GAP, Rhythm};
-use crate::transports::Marks;
+use crate::game::rhythm::Rhythm;
 
-/// A flood is looked for in steps of this length.
-const STEP: Nanos = 250 * MILLISECOND;
 /// A download follows the first answer within this time, and goes on through pauses up to the next.
 const LATEST_START: Nanos = 5 * SECOND;
 const LONGEST_PAUSE: Nanos = 1500 * MILLISECOND;
@@ -23,8 +21,6 @@ const FLOOD_BYTES: u64 = 3;
 /// A file is cut into pieces at least this long. One of the longest fills a packet on any path.
 const SHORTEST_PIECE: u32 = 400;
 const LONGEST_PIECE: u32 = 1400;
-/// More than a tick sends at once.
-const LARGEST_TICK: u64 = 16_000;
 /// Less is a handshake, which no budget notices.
 const SMALLEST_DOWNLOAD: u64 = 3000;
 /// A payload that holds only an acknowledgement is no longer.
@@ -33,40 +29,6 @@ const LONGEST_ACK: u32 = 16;
 const SHORTEST_FIGHT: Nanos = SECOND;
 /// The last quarter of a leg, up to this length, stands for its play.
 const LONGEST_REFERENCE: Nanos = 20 * SECOND;
-
-/// Packets that left together.
-#[derive(Clone, Copy)]
-struct Burst {
-    range: TimeRange,
-    bytes: u64,
-    pieces: u32,
-    /// It ends in a whole piece, or is too large for a tick.
-    is_file: bool,
-}
-
-/// `piece` is the least IP length of a whole piece.
-fn bursts(packets: Packets<'_>, piece: u32) -> impl Iterator<Item = Burst> + Clone + use<'_> {
-    let mut data = packets.iter().filter(|it| it.payload_len() > 0).peekable();
-    std::iter::from_fn(move || {
-        let start = data.peek()?.time;
-        let mut burst = Burst {
-            range: TimeRange::new(start, start),
-            bytes: 0,
-            pieces: 0,
-            is_file: false,
-        };
-        let belongs = |packet: &Packet, range: TimeRange| {
-            packet.time - range.end <= BURST_GAP && packet.time - start < STEP
-        };
-        while let Some(packet) = data.next_if(|it| belongs(it, burst.range)) {
-            burst.range.end = packet.time;
-            burst.bytes += u64::from(packet.ip_len());
-            burst.pieces += u32::from(packet.ip_len() >= piece);
-            burst.is_file = packet.ip_len() >= piece || burst.bytes > LARGEST_TICK;
-        }
-        Some(burst)
-    })
-}
 
 /// The length that most of the largest early packets have, or a little under the largest where they differ.
 fn piece_len(early: Packets) -> Option<u32> {
@@ -153,6 +115,11 @@ impl<'a> Transfer<'a> {
         let sent = leg.packets(capture, way);
         let wait = lobby_wait(sent, opened);
         let opened = opened + wait;
+        // A lobby after the match shows nothing of how it is played.
+        let last_lively = leg.lively[UP].last().map(|it| it.end.min(end));
+        let end = last_lively
+            .filter(|it| it - opened >= LONGEST_REFERENCE)
+            .unwrap_or(end);
         let reference = ((end - leg.span.start) / 4).min(LONGEST_REFERENCE);
         Some(Self {
             sent,
@@ -338,55 +305,9 @@ impl<'a> Transfer<'a> {
             link: sent.at(0).link,
             range,
             bytes: sent.ip_bytes(),
-            bound: self.bound(range),
+            bound: bound::of(sent, self.answers.within(range), self.piece, range),
             wait: self.wait,
             is_cut: false,
-        }
-    }
-
-    fn bound(&self, range: TimeRange) -> JoinBound {
-        /// From this share of loss on, a sender spends more time waiting to resend than sending.
-        const HEAVY_LOSS: f64 = 0.03;
-        /// A wait for an acknowledgement may include a tick at each end.
-        const TICKS: Nanos = 40 * MILLISECOND;
-        let sent = self.sent.within(range);
-        let lost = sent
-            .iter()
-            .filter(|it| it.marks().contains(Marks::RESEND) || it.delivery().lost > 0);
-        let loss = share(lost.count(), sent.len());
-        let bursts: Vec<Burst> = bursts(sent, self.piece)
-            .filter(|it| it.pieces > 0)
-            .collect();
-        let middle = |figure: &dyn Fn(&[Burst]) -> Nanos| {
-            median(&mut bursts.windows(2).map(figure).collect::<Vec<_>>()).unwrap_or(0)
-        };
-        let gap = middle(&|pair| pair[1].range.start - pair[0].range.start);
-        let packets = middle(&|pair| pair[0].pieces.into()) as u32;
-        let is_waiting = gap > 2 * middle(&|pair| pair[0].range.len()).max(BURST_GAP);
-        let trips = self
-            .answers
-            .within(range)
-            .iter()
-            .map(|it| it.delivery().round_trip_micros);
-        let round_trip = median(&mut trips.filter(|&it| it > 0).collect::<Vec<_>>())
-            .map(|it| Nanos::from(it) * MICROSECOND);
-        match round_trip {
-            _ if loss >= HEAVY_LOSS => JoinBound::Loss { share: loss },
-            Some(trip) if is_waiting && gap > 2 * trip + TICKS => {
-                JoinBound::Pacing { packets, gap }
-            }
-            Some(trip) if is_waiting && gap * 4 >= trip * 3 => JoinBound::Window {
-                packets,
-                round_trip: gap,
-            },
-            // Single packets at even gaps are how a slow line delivers them.
-            None if is_waiting && packets > 1 => JoinBound::Window {
-                packets,
-                round_trip: gap,
-            },
-            _ => JoinBound::Line {
-                kbit_s: kbit(sent.ip_bytes() as f64) / seconds(range.len().max(MILLISECOND)),
-            },
         }
     }
 }

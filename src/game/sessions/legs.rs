@@ -56,7 +56,7 @@ pub(super) struct Leg {
     pub heard: [Option<TimeRange>; 2],
     pub pauses: [Vec<TimeRange>; 2],
     pub events: [Vec<(ConnectionEvent, Packet)>; 2],
-    pub lively: Vec<TimeRange>,
+    pub lively: [Vec<TimeRange>; 2],
     /// It did not begin before the capture.
     pub is_start_seen: bool,
     /// It carries on another conversation from a new socket.
@@ -290,10 +290,10 @@ impl PlayerView {
                     *event == ConnectionEvent::Handshake
                         && packet.time - span.start < SHORTEST_PAUSE
                 });
-            let lively = traces
-                .iter()
-                .flat_map(|it| &it.lively)
-                .map(|run| run.intersection(span));
+            let lively = traces.each_ref().map(|it| {
+                let runs = it.lively.iter().map(|run| run.intersection(span));
+                runs.filter(|run| !run.is_empty()).collect()
+            });
             Leg {
                 conversation: self.conversation,
                 player: self.player,
@@ -310,7 +310,7 @@ impl PlayerView {
                         .collect()
                 }),
                 events,
-                lively: lively.filter(|run| !run.is_empty()).collect(),
+                lively,
                 is_start_seen: has_handshake || span.start > capture.span().start + LONGEST_TICK,
                 is_moved: false,
                 is_tcp: packets

@@ -4,6 +4,8 @@
 //! conversations ──▶ legs ──▶ sessions ──▶ joining, playing, idle, and an ending
 //! ```
 
+mod bound;
+mod bursts;
 mod download;
 mod ending;
 mod headcount;
@@ -27,6 +29,9 @@ use legs::{DOWN, LONGEST_HANDOVER, Leg, UP};
 pub use legs::{Download, JoinBound};
 use trace::SHORTEST_IDLE;
 
+/// Less is a handshake or a message in the lobby.
+const SHORTEST_PLAY: Nanos = 5 * SECOND;
+
 /// One player's stay with one server, or among its peers, over all the sockets that it uses meanwhile.
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -43,6 +48,8 @@ pub struct Session {
     pub join: Option<Join>,
     /// In order. Between them it was idle.
     pub plays: Vec<TimeRange>,
+    /// The parts of its play in which it was sent only keep-alives, in a match whose server otherwise sends state.
+    pub starved: Vec<TimeRange>,
     pub outcome: Outcome,
 }
 
@@ -235,7 +242,29 @@ fn of_match(
     };
     let mut sessions: Vec<Session> = groups.iter_mut().map(session).collect();
     ending::find_drops(capture, &mut sessions);
+    find_starving(&mut sessions, &groups);
     sessions.into_iter().zip(groups).collect()
+}
+
+/// A scripted bot goes on sending when its server has hung, or has never put it into the world.
+fn find_starving(sessions: &mut [Session], groups: &[Vec<Leg>]) {
+    let mut has_state = false;
+    for (session, legs) in sessions.iter_mut().zip(groups) {
+        let fed = merge_ranges(
+            legs.iter().flat_map(|leg| leg.lively[DOWN].iter().copied()),
+            0,
+        );
+        for &play in &session.plays {
+            has_state |= fed
+                .iter()
+                .any(|it| it.intersection(play).len() >= SHORTEST_PLAY);
+            let gaps = ranges_between(play, &fed).filter(|it| it.len() >= SHORTEST_IDLE);
+            session.starved.extend(gaps);
+        }
+    }
+    if !has_state {
+        sessions.iter_mut().for_each(|it| it.starved.clear());
+    }
 }
 
 /// The long silences of an end that otherwise sends steadily, while nothing else of its own was heard.
@@ -257,10 +286,9 @@ fn outages(capture: &Capture, legs: &[Leg]) -> Vec<TimeRange> {
 
 /// The stretches in which more than keep-alives went either way, if they are long enough to be play.
 fn lively_runs(legs: &[Leg]) -> Vec<TimeRange> {
-    /// Less is a handshake or a message in the lobby.
-    const SHORTEST_PLAY: Nanos = 5 * SECOND;
     let runs = merge_ranges(
-        legs.iter().flat_map(|leg| leg.lively.iter().copied()),
+        legs.iter()
+            .flat_map(|leg| leg.lively.iter().flatten().copied()),
         SHORTEST_IDLE,
     );
     let shortest = SHORTEST_PLAY.min(legs::span(legs).len() / 2);
@@ -302,7 +330,7 @@ impl Session {
         let mut plays = lively_runs(legs);
         let has_turns = || {
             legs.iter()
-                .flat_map(|leg| &leg.lively)
+                .flat_map(|leg| leg.lively.iter().flatten())
                 .any(|it| it.start > joined + SHORTEST_IDLE)
         };
         if plays.is_empty() && !has_steady && has_turns() {
@@ -342,6 +370,7 @@ impl Session {
             span,
             join,
             plays,
+            starved: Vec::new(),
             outcome,
         }
     }

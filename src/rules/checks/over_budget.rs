@@ -4,7 +4,7 @@ pub(super) const RULE: Rule = Rule {
     id: RuleId::OverBudget,
     title: "Over budget",
     severity: Severity::Error,
-    summary: "A host's game and voice traffic, in or out, stays above its budget over a sliding window. \
+    summary: "A host's game and voice traffic, in or out, stays above its budget over a sliding window, or a player's mean is above `player_mean_up` or `player_mean_down`. \
               On a link of that speed, packets queue up and then drop.",
     advice: "Start with the plan, which picks the fixes that add the least delay. Then send less state: \
              update distant objects less often, and cap each connection's bytes per tick.",
@@ -24,7 +24,7 @@ fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
     else {
         return match host.could_be_over_budget(direction) {
             true => Err(BlindSpot::MissingPackets),
-            false => Ok(None),
+            false => Ok(over_its_mean(host, direction)),
         };
     };
     if host.may_be_several(direction) {
@@ -46,4 +46,26 @@ fn check(host: &HostCase, direction: Direction, _: Limits) -> CheckResult {
     );
     let fault = Fault::new(excess.worst, excess.highest_kbit_s, overload.budget, detail);
     Ok(Some(fault.shown_by(host.examples(excess, direction))))
+}
+
+/// Only a whole run has a mean to hold: a part of it may be all fight.
+fn over_its_mean(host: &HostCase, direction: Direction) -> Option<Fault> {
+    let capture = host.scope.capture;
+    let is_whole = host.scope.range == capture.span() && !capture.is_live();
+    let budget = host.mean_budget[direction as usize]
+        .filter(|_| is_whole && !host.may_be_several(direction))?;
+    let links = &host.links[direction as usize];
+    let mean = host
+        .rates
+        .play
+        .lasting_mean(links)
+        .filter(|&it| it > budget)?;
+    let detail = format!(
+        "{} had a mean of {} kbit/s in play, against a budget of {}.",
+        direction.noun(),
+        brief(mean),
+        brief(budget)
+    );
+    let examples = capture.packets_of(links[0]).within(host.play()?).ids();
+    Some(Fault::new(host.play()?, mean, budget, detail).shown_by(examples))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::difference::Difference;
-use super::likeness::unlikeness;
+use super::likeness::{Unlikeness, unlikeness};
 use super::messages::MessageChange;
 use super::run::ComparedRun;
 use crate::analysis::{Doubt, DoubtKind};
@@ -18,6 +18,8 @@ pub(crate) const USUAL_PEAK_INCREASE: f64 = 100.0;
 /// A limit on every message leaves out those that grow by less than this share of their direction, since a rare
 /// message's rate is chance.
 const LEAST_MESSAGE_SHARE: f64 = 0.01;
+
+const REMEDY: &str = "Play both alike, or cut both to the same part with --from and --to.";
 
 /// What a comparison allows. Increases are in percent.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -149,36 +151,47 @@ impl Gate {
                     .iter()
                     .filter(|other| other.direction == it.direction)
             };
-            let whole: f64 = beside().map(|other| other.before_kbit_s).sum();
-            let noise = if limit.name.is_some() {
-                0.0
-            } else {
-                LEAST_MESSAGE_SHARE * whole
-            };
-            let allowed =
-                (it.before_kbit_s * (1.0 + limit.percent / 100.0)).max(it.before_kbit_s + noise);
-            let what = format!("{} {}", it.name, it.direction);
-            if it.after_kbit_s > allowed {
+            let noise = LEAST_MESSAGE_SHARE * beside().map(|it| it.before_kbit_s).sum::<f64>();
+            let mut allowed = it.before_kbit_s * (1.0 + limit.percent / 100.0);
+            if limit.name.is_none() {
+                allowed = allowed.max(it.before_kbit_s + noise);
+            }
+            let unread = beside().find(|it| it.name == "(unknown)");
+            let more_unread = unread.map_or(0.0, |it| it.after_kbit_s - it.before_kbit_s);
+            // A capture that misses the join has other names for the same messages.
+            let gone = beside().filter(|it| it.after_kbit_s == 0.0 && !it.name.starts_with('('));
+            let new = beside().filter(|it| it.before_kbit_s == 0.0 && !it.name.starts_with('('));
+            let [gone, new] = [
+                gone.map(|it| it.before_kbit_s).sum::<f64>(),
+                new.map(|it| it.after_kbit_s).sum(),
+            ];
+            let is_in_one_run = it.before_kbit_s == 0.0 || it.after_kbit_s == 0.0;
+            let may_be_renamed = is_in_one_run && gone > noise && new + more_unread > noise;
+            if may_be_renamed
+                || more_unread.abs() > noise && it.after_kbit_s + more_unread.max(0.0) > allowed
+            {
+                is_hidden = true;
+            } else if it.after_kbit_s > allowed {
+                let what = format!("{} {}", it.name, it.direction);
+                let grown = excess(
+                    &what,
+                    [it.before_kbit_s, it.after_kbit_s],
+                    "kbit/s",
+                    limit.percent,
+                );
                 let new = || {
                     format!(
                         "{what} is new, at {} kbit/s.",
                         show::decimal(it.after_kbit_s)
                     )
                 };
-                let rates = [it.before_kbit_s, it.after_kbit_s];
-                self.failures.extend(match it.before_kbit_s > 0.0 {
-                    true => excess(&what, rates, "kbit/s", limit.percent),
-                    false => Some(new()),
-                });
+                self.failures
+                    .extend(grown.or_else(|| (it.before_kbit_s == 0.0).then(new)));
             }
-            let unread = beside().find(|other| other.name == "(unknown)");
-            let more_unread = unread.map_or(0.0, |it| it.after_kbit_s - it.before_kbit_s);
-            is_hidden |= more_unread > LEAST_MESSAGE_SHARE * whole
-                && it.after_kbit_s + more_unread > allowed;
         }
         if is_hidden {
-            let message = "The new run has more bytes whose type cannot be read, which could break the limit on a message. \
-                           Capture it as the baseline was, with the same profile and keys.";
+            let message = "The runs' messages are not read alike: one has other names, or more bytes of no known type. \
+                           Capture both whole and from before the join, with the same profile and keys.";
             self.doubts.push(Doubt::new(DoubtKind::Unchecked, message));
         }
     }
@@ -194,10 +207,13 @@ impl Gate {
         let of_means = of_means
             .chain(limits.max_increase)
             .chain(limits.max_packet_increase);
-        let unlike = unlikeness([0, 1].map(|run| (runs[run].run, totals[run])));
+        let unlike = unlikeness(runs.each_ref().map(|it| (it.run, it.play().seconds)));
         let Some((most, unlike)) = of_means.reduce(f64::min).zip(unlike) else {
             return;
         };
+        if unlike.is_fill_alike {
+            return self.hold_levels(&unlike, totals, most);
+        }
         let what = format!(
             "Game and voice in their busiest {} s",
             show::brief(unlike.seconds.round())
@@ -222,10 +238,33 @@ impl Gate {
         let [before, after] = unlike.busy_kbit_s.map(show::decimal);
         let message = format!(
             "The {emptier} is quiet for more of its time, which lowers its means. {what} went from {before} to {after} kbit/s. \
-             Play both alike, or cut both to the same part with --from and --to."
+             {REMEDY}"
         );
         self.doubts
             .push(Doubt::new(DoubtKind::NotComparable, &message));
+    }
+
+    /// A longer run has more or less of the calm between its fights, which moves a mean and no level.
+    fn hold_levels(&mut self, unlike: &Unlikeness, totals: [f64; 2], most: f64) {
+        let has_grown = |[before, after]: [f64; 2]| rise(before, after) > Some(most);
+        let disagree = match self.failures.is_empty() {
+            true => has_grown(unlike.usual_kbit_s),
+            false => {
+                has_grown(totals)
+                    && !has_grown(unlike.usual_kbit_s)
+                    && !has_grown(unlike.top_kbit_s)
+            }
+        };
+        if disagree {
+            self.failures.clear();
+            let [mean, usual] = [totals, unlike.usual_kbit_s]
+                .map(|[before, after]| show::change(rise(before, after)));
+            let message = format!(
+                "The runs differ in length, which moves their means: the mean changed by {mean}, and the median second by {usual}. {REMEDY}"
+            );
+            self.doubts
+                .push(Doubt::new(DoubtKind::NotComparable, &message));
+        }
     }
 
     /// The streams that only a guess keeps out of the game may be what grew.

@@ -1,5 +1,7 @@
 //! Whether two runs' means can be held against each other. Idling lowers a mean, and says nothing about a build.
 
+use crate::base::units::kbit;
+use crate::game::Class;
 use crate::report::schema::JsonReport;
 
 /// One run is emptier than another if its play fills this much less of its time.
@@ -11,14 +13,18 @@ const UNLIKE_BUSY_TIME: f64 = 1.5;
 /// With less play, its ups and downs are chance.
 const SHORTEST_SECONDS: f64 = 10.0;
 
-/// How two runs differ in the time that they spend busy.
+/// How two runs differ in their length, and in the time that they spend busy.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Unlikeness {
     /// The time for which both were busy, and each one's mean over so much of its busiest play, in kbit/s.
     pub seconds: f64,
     pub busy_kbit_s: [f64; 2],
+    /// Each one's median second, and its busiest few.
+    pub usual_kbit_s: [f64; 2],
+    pub top_kbit_s: [f64; 2],
     pub is_busy_time_alike: bool,
     pub is_length_alike: bool,
+    pub is_fill_alike: bool,
     pub is_baseline_emptier: bool,
 }
 
@@ -30,8 +36,7 @@ struct Levels {
 }
 
 impl Levels {
-    /// `kbit_s` is the mean of its play.
-    fn of(run: &JsonReport, kbit_s: f64) -> Option<Self> {
+    fn of(run: &JsonReport, play_seconds: f64) -> Option<Self> {
         /// A point of the curve is the rate over the second before it.
         const WINDOW: f64 = 1.0;
         let curve = &run.game_kbit_s_over_time;
@@ -51,8 +56,12 @@ impl Levels {
             .filter(|[time, rate]| *rate > 0.0 && !is_joining(*time));
         let mut levels: Vec<f64> = in_play.map(|[_, rate]| *rate).collect();
         levels.sort_by(|a, b| b.total_cmp(a));
+        // The lowest are of idling that is no play, which no mean holds.
+        levels.truncate((play_seconds / step).ceil() as usize);
         // The curve has the highest rate of each step, which lies above its mean.
-        let scale = kbit_s * levels.len() as f64 / levels.iter().sum::<f64>();
+        let game_links = run.links.iter().filter(|it| it.class == Class::Game);
+        let bytes: u64 = game_links.map(|it| it.traffic.ip_bytes).sum();
+        let scale = kbit(bytes as f64) / (step * curve.iter().map(|[_, rate]| rate).sum::<f64>());
         levels.iter_mut().for_each(|it| *it *= scale);
         Some(Self {
             kbit_s: levels,
@@ -77,19 +86,24 @@ impl Levels {
     }
 }
 
-/// `None` where they are busy for a like share of their time. Each run comes with its mean.
+/// `None` where they are about as long, and busy for a like share of it. Each run comes with its seconds of play.
 pub(super) fn unlikeness(runs: [(&JsonReport, f64); 2]) -> Option<Unlikeness> {
-    let [before, after] = runs.map(|(run, kbit_s)| Levels::of(run, kbit_s));
+    let [before, after] = runs.map(|(run, seconds)| Levels::of(run, seconds));
     let both = [before?, after?];
+    let of_both = |figure: &dyn Fn(&Levels) -> f64| both.each_ref().map(figure);
     let ratio = |[a, b]: [f64; 2]| a.max(b) / a.min(b);
-    let busy = both.each_ref().map(Levels::busy_seconds);
-    let fills = both.each_ref().map(|it| it.busy_seconds() / it.seconds());
+    let busy = of_both(&Levels::busy_seconds);
+    let fills = of_both(&|it| it.busy_seconds() / it.seconds());
     let seconds = busy[0].min(busy[1]);
-    (ratio(fills) > UNLIKE_FILL).then(|| Unlikeness {
+    let unlikeness = Unlikeness {
         seconds,
-        busy_kbit_s: both.each_ref().map(|it| it.mean_of_busiest(seconds)),
+        busy_kbit_s: of_both(&|it| it.mean_of_busiest(seconds)),
+        usual_kbit_s: of_both(&|it| it.kbit_s[it.kbit_s.len() / 2]),
+        top_kbit_s: of_both(&|it| it.mean_of_busiest(SHORTEST_SECONDS / 2.0)),
         is_busy_time_alike: ratio(busy) <= UNLIKE_BUSY_TIME,
-        is_length_alike: ratio(both.each_ref().map(Levels::seconds)) <= UNLIKE_LENGTH,
+        is_length_alike: ratio(of_both(&Levels::seconds)) <= UNLIKE_LENGTH,
+        is_fill_alike: ratio(fills) <= UNLIKE_FILL,
         is_baseline_emptier: fills[0] < fills[1],
-    })
+    };
+    Some(unlikeness).filter(|it| !it.is_length_alike || !it.is_fill_alike)
 }

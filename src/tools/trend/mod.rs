@@ -42,6 +42,10 @@ pub(crate) struct TrendRun {
 pub(crate) struct TrendStep {
     /// A position among the nights.
     pub night: usize,
+    /// `None` for both together.
+    pub direction: Option<Direction>,
+    /// The level that it left, and its own rate.
+    pub kbit_s: [f64; 2],
     pub change_percent: f64,
     /// The type that changed most in the same way, with its change for each player.
     pub message: Option<(String, f64)>,
@@ -73,7 +77,10 @@ pub(crate) struct Trend {
     /// The usual spread, as a share on each side of the level.
     pub band: f64,
     pub knows_spread: bool,
+    /// One for each run that stepped out: in both directions together, or else in one.
     pub steps: Vec<TrendStep>,
+    /// The largest that lasts, in either direction or both.
+    largest_step_percent: f64,
     /// Of both directions together, and then of each. Empty where too few runs count.
     pub creeps: Vec<Creep>,
 }
@@ -215,21 +222,20 @@ impl Trend {
             nights[night].level = level;
         }
         let runs: Vec<&TrendRun> = sound.iter().map(|&night| &nights[night]).collect();
-        let step = |step: &changes::Step| {
-            let own = runs[step.position];
-            let changes = message_changes(&runs, &step.before, &[step.position]);
-            TrendStep {
-                night: sound[step.position],
-                change_percent: 100.0 * (own.per_player / own.level - 1.0),
-                message: culprit(changes, own.per_player - own.level),
-                is_passing: step.is_passing,
-            }
-        };
         let directions = [None, Some(Direction::In), Some(Direction::Out)];
+        let mut steps: Vec<TrendStep> = directions
+            .into_iter()
+            .flat_map(|it| steps(&runs, &sound, it))
+            .collect();
+        let lasting = steps.iter().filter(|it| !it.is_passing);
+        let largest_step_percent = lasting.map(|it| it.change_percent).fold(0.0, f64::max);
+        steps.sort_by_key(|it| it.night);
+        steps.dedup_by_key(|it| it.night);
         Self {
             band: changes.band,
             knows_spread: sound.len() >= FEWEST_FOR_A_SPREAD,
-            steps: changes.steps.iter().map(step).collect(),
+            steps,
+            largest_step_percent,
             creeps: directions
                 .into_iter()
                 .filter_map(|it| creep(&runs, it))
@@ -241,14 +247,15 @@ impl Trend {
     /// `None` without a limit.
     pub(crate) fn judge(&self, limits: TrendLimits) -> Option<(Verdict, Vec<Doubt>)> {
         let is_above = |percent: f64, most: Option<f64>| most.is_some_and(|most| percent > most);
-        let fails = self
-            .creeps
-            .iter()
-            .any(|it| is_above(it.percent, limits.max_creep))
-            || self
-                .steps
+        let creeps = || {
+            self.creeps
                 .iter()
-                .any(|it| !it.is_passing && is_above(it.change_percent, limits.max_step));
+                .filter(|it| is_above(it.percent, limits.max_creep))
+        };
+        let fails =
+            creeps().any(|it| it.is_plain) || is_above(self.largest_step_percent, limits.max_step);
+        let is_noisy = creeps().next().filter(|_| !fails);
+        let noisy = is_noisy.map(|_| "The creep is above the limit, but runs differ by as much from night to night. More runs will tell.".to_owned());
         let needed = if limits.max_creep.is_some() {
             FEWEST_FOR_A_SPREAD
         } else {
@@ -264,7 +271,7 @@ impl Trend {
                 it.name
             )
         });
-        let doubts = too_few.into_iter().chain(newest);
+        let doubts = too_few.into_iter().chain(newest).chain(noisy);
         let doubts: Vec<Doubt> = doubts
             .map(|it| Doubt::new(DoubtKind::NotComparable, &it))
             .collect();
@@ -275,11 +282,41 @@ impl Trend {
 /// A type of message with its direction, and by how many kbit/s it changed.
 type MessageChanges = BTreeMap<(Heading, String), f64>;
 
-fn creep(runs: &[&TrendRun], direction: Option<Direction>) -> Option<Creep> {
+/// Each player's rate in each run, and what it did. `None` unless all are above 0.
+fn series(
+    runs: &[&TrendRun],
+    direction: Option<Direction>,
+) -> Option<(Vec<f64>, changes::Changes)> {
     let rate =
         |run: &&TrendRun| direction.map_or(run.per_player, |way| run.by_direction[way as usize]);
-    let rates: Vec<f64> = runs.iter().map(rate).collect();
-    let changes = changes::find(Some(&rates).filter(|rates| rates.iter().all(|&it| it > 0.0))?);
+    let rates = Some(runs.iter().map(rate).collect::<Vec<_>>());
+    let rates = rates.filter(|rates| rates.iter().all(|&it| it > 0.0))?;
+    let changes = changes::find(&rates);
+    Some((rates, changes))
+}
+
+/// `nights` are the runs' positions among all.
+fn steps(runs: &[&TrendRun], nights: &[usize], direction: Option<Direction>) -> Vec<TrendStep> {
+    let Some((rates, changes)) = series(runs, direction) else {
+        return Vec::new();
+    };
+    let step = |step: &changes::Step| {
+        let (level, own) = (changes.levels[step.position], rates[step.position]);
+        let messages = message_changes(runs, &step.before, &[step.position]);
+        TrendStep {
+            night: nights[step.position],
+            direction,
+            kbit_s: [level, own],
+            change_percent: 100.0 * (own / level - 1.0),
+            message: culprit(messages, direction, own - level),
+            is_passing: step.is_passing,
+        }
+    };
+    changes.steps.iter().map(step).collect()
+}
+
+fn creep(runs: &[&TrendRun], direction: Option<Direction>) -> Option<Creep> {
+    let (rates, changes) = series(runs, direction)?;
     let share = changes.creep?;
     let mut grown = message_changes(runs, &[0], &[runs.len() - 1]);
     let mut stepped = 0.0;
@@ -289,16 +326,11 @@ fn creep(runs: &[&TrendRun], direction: Option<Direction>) -> Option<Creep> {
             *grown.entry(name).or_default() -= change;
         }
     }
-    grown.retain(|(heading, _), _| match direction {
-        Some(Direction::Out) => *heading != Heading::ToPlayers,
-        Some(Direction::In) => *heading != Heading::FromPlayers,
-        None => true,
-    });
     Some(Creep {
         direction,
         percent: 100.0 * share,
         is_plain: share.ln_1p().abs() > changes.band.ln_1p(),
-        message: culprit(grown, rates[runs.len() - 1] - rates[0] - stepped),
+        message: culprit(grown, direction, rates[runs.len() - 1] - rates[0] - stepped),
     })
 }
 
@@ -320,8 +352,17 @@ fn message_changes(runs: &[&TrendRun], before: &[usize], after: &[usize]) -> Mes
 }
 
 /// The type that makes up most of the change, if one makes up a fair part of it.
-fn culprit(changes: MessageChanges, change: f64) -> Option<(String, f64)> {
+fn culprit(
+    mut changes: MessageChanges,
+    direction: Option<Direction>,
+    change: f64,
+) -> Option<(String, f64)> {
     const FAIR_PART: f64 = 0.25;
+    changes.retain(|(heading, _), _| match direction {
+        Some(Direction::Out) => *heading != Heading::ToPlayers,
+        Some(Direction::In) => *heading != Heading::FromPlayers,
+        None => true,
+    });
     let most = changes
         .into_iter()
         .max_by(|a, b| (a.1 / change).total_cmp(&(b.1 / change)));

@@ -44,10 +44,11 @@ fn sentence(trend: &Trend, step: &TrendStep) -> String {
     };
     let size = format!("{}%", show::decimal(step.change_percent.abs()));
     format!(
-        "In {}, each player's bandwidth {verb} by {size}, from {} to {} kbit/s.{cause}{passing}",
+        "In {}, each player's {} {verb} by {size}, from {} to {} kbit/s.{cause}{passing}",
         night.name,
-        brief(night.level),
-        brief(night.per_player)
+        step.direction.map_or("bandwidth", Direction::noun),
+        brief(step.kbit_s[0]),
+        brief(step.kbit_s[1])
     )
 }
 
@@ -253,7 +254,7 @@ pub(crate) fn json(trend: &Trend, limits: TrendLimits) -> Value {
     };
     let step = |step: &TrendStep| {
         json!({
-            "name": trend.nights[step.night].name, "change_percent": step.change_percent,
+            "name": trend.nights[step.night].name, "direction": step.direction, "change_percent": step.change_percent,
             "message_type": step.message.as_ref().map(|(name, _)| name), "message": sentence(trend, step),
         })
     };
