@@ -137,10 +137,11 @@ impl OwnerTable {
     }
 }
 
-/// Linux cuts a process's name off at 15 bytes, so the name of its file is taken where it is longer.
+/// The name by which the process was started, or that of its file where Linux has cut the former off.
 fn program(process: &Process) -> String {
+    const LINUX_NAME_BYTES: usize = 15;
     let file = std::path::Path::new(&process.path).file_name();
     let file = file.map(|it| it.to_string_lossy().into_owned());
-    file.filter(|it| it.starts_with(&process.name))
+    file.filter(|it| process.name.len() == LINUX_NAME_BYTES && it.starts_with(&process.name))
         .unwrap_or_else(|| process.name.clone())
 }
