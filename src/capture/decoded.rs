@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::messages::Ledger;
 use crate::transports::declared::FieldRole;
-use crate::transports::{CloseReason, Decoder, Description};
+use crate::transports::{ConversationLog, Decoder, Description};
 
 /// The packets by which a transport is judged.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub(crate) struct DecodedConversation {
     pub(super) evidence: RecognitionSample,
     /// `None` where no message was read.
     pub(super) ledger: Option<Ledger>,
-    pub(super) close_reasons: Vec<CloseReason>,
+    pub(super) log: ConversationLog,
 }
 
 impl DecodedConversation {
@@ -32,7 +32,7 @@ impl DecodedConversation {
         decoder: Box<dyn Decoder>,
         evidence: RecognitionSample,
         mut ledger: Option<Ledger>,
-        close_reasons: Vec<CloseReason>,
+        log: ConversationLog,
     ) -> Option<Arc<Self>> {
         let description = decoder.describe();
         if description.is_guess {
@@ -44,7 +44,7 @@ impl DecodedConversation {
             description,
             evidence,
             ledger,
-            close_reasons,
+            log,
         }))
     }
 }

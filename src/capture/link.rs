@@ -117,7 +117,9 @@ impl Conversation {
 
     /// What its goodbyes and refusals gave as their reasons, in order of time.
     pub fn close_reasons(&self) -> &[CloseReason] {
-        self.reading.as_ref().map_or(&[], |it| &it.close_reasons)
+        self.reading
+            .as_ref()
+            .map_or(&[], |it| &it.log.close_reasons)
     }
 
     pub fn links(&self) -> impl Iterator<Item = LinkId> + Clone + use<> {

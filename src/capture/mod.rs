@@ -218,6 +218,15 @@ impl Capture {
             .is_some_and(|it| it.counts_loss[side])
     }
 
+    /// The times for which the link's reliable messages waited for a resend, or `None` where those are not followed.
+    pub fn waits(&self, link: LinkId) -> Option<&[crate::base::units::TimeRange]> {
+        let (log, side) = (
+            &self.conversation_of(link).reading.as_ref()?.log,
+            self.link(link).side,
+        );
+        log.judges_resends[side].then_some(&log.waits[side])
+    }
+
     /// The protocol, or else what IP carries. Tables show it, and filters match it.
     pub fn protocol_name(&self, link: LinkId) -> String {
         self.protocol(link)

@@ -66,9 +66,8 @@ impl PacketTraits {
             wide(self.framing, 0)
                 | wide(self.lost, 16)
                 | narrow(self.pieces.bits(), 32)
-                | wide(self.header_len, 40)
-                | narrow(self.marks.bits(), 56),
-            narrow(self.tcp_flags, 8) | wide(self.voice_len, 16),
+                | wide(self.header_len, 40),
+            narrow(self.tcp_flags, 8) | wide(self.voice_len, 16) | wide(self.marks.bits(), 32),
         )
     }
 
@@ -78,7 +77,7 @@ impl PacketTraits {
             lost: (first >> 16) as u16,
             pieces: OffloadPieces::from_bits_retain((first >> 32) as u8),
             header_len: (first >> 40) as u16,
-            marks: Marks::from_bits_retain((first >> 56) as u8),
+            marks: Marks::from_bits_retain((second >> 32) as u16),
             tcp_flags: (second >> 8) as u8,
             voice_len: (second >> 16) as u16,
         }

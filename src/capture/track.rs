@@ -111,7 +111,7 @@ impl Track {
         &mut self,
         id: PacketId,
         table: &mut TraitsTable,
-        change: fn(&mut PacketTraits),
+        change: impl FnOnce(&mut PacketTraits),
     ) {
         if let Ok(position) = self.rows.binary_search_by_key(&id, |row| row.id()) {
             let row = &mut self.rows[position];

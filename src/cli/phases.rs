@@ -38,7 +38,7 @@ impl PhasesArgs {
                 .collect();
             return self.output.deliver(
                 name,
-                &page::story::phases(&story),
+                &page::story::phases(&analysis, &story),
                 &json!({ "phases": phases }),
             );
         };

@@ -12,12 +12,10 @@ use crate::capture::{
 use crate::formats::Buffer;
 use crate::headers::Tcp;
 use crate::transports;
-use crate::transports::CloseReason;
+use crate::transports::ConversationLog;
 use crate::transports::RtpFinder;
 use crate::transports::services::names;
-use crate::transports::{
-    Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Marks, Observations,
-};
+use crate::transports::{Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Observations};
 
 /// A conversation that takes longer to send its opening packets is judged at the end, so that a million queries hold
 /// no payloads.
@@ -132,10 +130,12 @@ impl ConversationState {
                     traits.lost = traits.lost.saturating_sub(1)
                 });
             }
-            while let Some(id) = out.missed.pop() {
-                self.tracks[!seen.side].amend(PacketId(id), table, |traits| {
-                    traits.marks |= Marks::LOST_LATER
-                });
+            if !out.amendments.is_empty() {
+                for it in out.amendments.drain(..) {
+                    self.tracks[it.side].amend(PacketId(it.packet), table, |traits| {
+                        traits.marks.set(it.marks, it.is_set)
+                    });
+                }
             }
         }
         self.tracks[seen.side].push(&packet.with_delivery(delivery), table);
@@ -151,10 +151,11 @@ impl ConversationState {
         }
     }
 
-    pub(super) fn close_reasons(&self) -> Vec<CloseReason> {
+    pub(super) fn log(&self) -> ConversationLog {
         self.observations
             .as_ref()
-            .map_or(Vec::new(), |it| it.close_reasons.clone())
+            .map(|it| it.log.clone())
+            .unwrap_or_default()
     }
 
     pub(super) fn is_opening(&self) -> bool {

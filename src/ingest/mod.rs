@@ -12,6 +12,7 @@ mod follower;
 mod link_table;
 mod notes;
 mod order;
+mod pooling;
 mod router;
 mod settling;
 mod tracker;

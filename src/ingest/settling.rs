@@ -88,11 +88,11 @@ pub(super) fn install(
     conversation: &mut Conversation,
     tracks: &mut [Track],
 ) {
-    let reasons = followed.close_reasons();
+    let log = followed.log();
     conversation.rtp_streams = followed.rtp.streams.into();
     let ledger = followed.observations.and_then(|out| out.into_ledger());
     conversation.reading =
-        (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger, reasons));
+        (followed.decoder).and_then(|it| DecodedConversation::new(it, evidence, ledger, log));
     for (link, track) in conversation.links().zip(followed.tracks) {
         tracks[link.index()] = track;
     }
@@ -184,6 +184,16 @@ impl Unsettled {
         for (address, name) in self.names.drain(..) {
             capture.host_names.entry(address.into()).or_insert(name);
         }
+        capture.take_traits(&self.table)?;
+        progress.check()?;
+        for (id, followed) in super::pooling::read_by_port(capture, &self.table) {
+            install(
+                followed,
+                RecognitionSample::Spread,
+                &mut capture.conversations[id],
+                &mut capture.tracks,
+            );
+        }
         capture.take_traits(&self.table)
     }
 }
@@ -220,7 +230,7 @@ fn lacks_voice(conversation: &Conversation) -> bool {
 }
 
 /// How many directions have their loss counted. Before a guess has read a packet, how many it may count.
-fn counted_sides(guess: Option<&Description>) -> usize {
+pub(super) fn counted_sides(guess: Option<&Description>) -> usize {
     guess.map_or(0, |it| {
         it.counts_loss.iter().filter(|&&counts| counts).count()
     })

@@ -227,7 +227,7 @@ impl<'a> Tracker<'a> {
                     .push(Link::new(keys[side], conversation, side));
                 contents.tracks.push(track);
             }
-            let reasons = followed.close_reasons();
+            let log = followed.log();
             let ledger = followed
                 .observations
                 .as_ref()
@@ -238,7 +238,7 @@ impl<'a> Tracker<'a> {
                 answer: (first_link + 1 < contents.links.len())
                     .then(|| LinkId::new(first_link + 1)),
                 reading: (tracked.share(followed)).and_then(|it| {
-                    DecodedConversation::new(it, RecognitionSample::Opening, ledger, reasons)
+                    DecodedConversation::new(it, RecognitionSample::Opening, ledger, log)
                 }),
             });
         }

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::lag::{self, PathTiming};
 use super::{Rates, Scope, Tick};
 use crate::base::side::Side;
-use crate::base::units::{TimeRange, median, quantile};
+use crate::base::units::{Nanos, TimeRange, median, quantile};
 use crate::capture::{Capture, Conversation, Link, LinkId, Packets};
 use crate::game::Class;
 use crate::game::{HostId, Route};
@@ -16,14 +17,92 @@ use crate::transports::declared::{Declaration, FieldRole, Sender};
 pub struct HealthTable {
     /// In order of the links.
     links: Vec<(LinkId, Health)>,
-    /// Each with whether it rests on an inferred header.
-    round_trips_ms: foldhash::HashMap<HostId, (f64, bool)>,
+    round_trips: foldhash::HashMap<HostId, RoundTrip>,
+}
+
+/// A player's whole round trip, which is the same at any capture point.
+#[derive(Clone, Copy)]
+struct RoundTrip {
+    median_ms: f64,
+    network_ms: Option<[f64; 2]>,
+    is_inferred: bool,
+}
+
+/// A sender on the capturing machine cannot have lost anything yet, and what it loses later leaves no gap here. A machine
+/// shows that it is here by acknowledging at once what takes one of its peers much longer.
+fn forget_unseen_loss(capture: &Capture, links: &mut [(LinkId, Health)]) {
+    const AT_ONCE_MS: f64 = 0.5;
+    const ELSEWHERE_MS: f64 = 1.0;
+    let health_of =
+        |link: LinkId| Some(&links[links.binary_search_by_key(&link, |it| it.0).ok()?].1);
+    let answers = |link: LinkId| health_of(capture.reverse(link)?);
+    let is_prompt = |&(link, _): &&(LinkId, Health)| {
+        answers(*link)
+            .and_then(|it| it.path)
+            .is_some_and(|it| it.most_ms < AT_ONCE_MS)
+    };
+    let has_far_peer =
+        |(_, health): &&(LinkId, Health)| health.path.is_some_and(|it| it.least_ms > ELSEWHERE_MS);
+    let sender = |(link, _): &(LinkId, Health)| capture.link(*link).from.address;
+    let prompt: foldhash::HashSet<_> = links.iter().filter(is_prompt).map(sender).collect();
+    let here: foldhash::HashSet<_> = links
+        .iter()
+        .filter(has_far_peer)
+        .map(sender)
+        .filter(|it| prompt.contains(it))
+        .collect();
+    let is_here = |it: &(LinkId, Health)| {
+        let seems_here = is_prompt(&it)
+            && it.1.lost == Some(0)
+            && it.1.path.is_some_and(|it| it.most_ms > ELSEWHERE_MS);
+        // On loopback, both ends have one address.
+        seems_here || here.contains(&sender(it)) && !capture.link(it.0).key().is_local()
+    };
+    let are_here: Vec<bool> = links.iter().map(is_here).collect();
+    for ((link, health), _) in links.iter_mut().zip(are_here).filter(|it| it.1) {
+        // Other gaps are packets that the sender's own machine dropped.
+        if health.lost == Some(0)
+            || capture
+                .description(*link)
+                .is_some_and(|it| it.discards_numbered)
+        {
+            (health.lost, health.reordered) = (None, None);
+        }
+    }
 }
 
 /// One socket's game links share a loop, so its quickest tick may explain a slower one.
 fn share_ticks(scope: Scope, rates: &Rates, links: &mut [(LinkId, Health)]) {
     let Scope { capture, game, .. } = scope;
     let is_game = |link: LinkId| game.route(link).class == Class::Game;
+    const QUEUE_MS: f64 = 500.0;
+    // Behind a full queue, a transport sends whenever its window opens, which may be on any frame.
+    let is_held = |health: &Health| {
+        health
+            .path
+            .is_some_and(|it| it.slowest_ms > it.usual_ms() + QUEUE_MS)
+    };
+    let mut free: foldhash::HashMap<_, Vec<Tick>> = Default::default();
+    if links.iter().any(|it| is_held(&it.1)) {
+        for (link, health) in links.iter().filter(|it| is_game(it.0) && !is_held(&it.1)) {
+            free.entry(capture.link(*link).from)
+                .or_default()
+                .extend(health.tick);
+        }
+    }
+    for (link, health) in links.iter_mut().filter(|it| is_held(&it.1)) {
+        let others = free
+            .get(&capture.link(*link).from)
+            .map_or(&[][..], Vec::as_slice);
+        if let (Some(own), [first, _, ..]) = (&mut health.tick, others)
+            && others
+                .iter()
+                .all(|it| (it.hz / first.hz - 1.0).abs() < 0.02)
+            && own.hz > 1.5 * first.hz
+        {
+            (own.packets_per_tick, own.hz) = (own.packets_per_tick * own.hz / first.hz, first.hz);
+        }
+    }
     let mut quickest: foldhash::HashMap<_, f64> = Default::default();
     for (link, health) in links.iter().filter(|it| is_game(it.0)) {
         let hz = quickest.entry(capture.link(*link).from).or_default();
@@ -59,10 +138,7 @@ impl HealthTable {
                     })
                     .unwrap_or_default()
             };
-            let (mut there, mut back) =
-                rayon::join(|| measure(Side::First), || measure(Side::Second));
-            there.forget_unseen_loss(&back);
-            back.forget_unseen_loss(&there);
+            let (there, back) = rayon::join(|| measure(Side::First), || measure(Side::Second));
             Some(conversation.links().zip([there, back]))
         };
         let mut links: Vec<_> = capture
@@ -73,6 +149,7 @@ impl HealthTable {
             .flatten_iter()
             .collect();
         links.sort_unstable_by_key(|(link, _)| *link);
+        forget_unseen_loss(capture, &mut links);
         share_ticks(scope, rates, &mut links);
         let mut healths = Self {
             links,
@@ -98,16 +175,19 @@ impl HealthTable {
                 .reverse(link)
                 .and_then(|back| healths.of(back))
                 .unwrap_or(&none);
-            let Some(whole) = healths.of(link).and_then(|there| there.whole_rtt_ms(back)) else {
+            let there = healths.of(link).unwrap_or(&none);
+            let Some(median_ms) = there.whole_rtt_ms(back) else {
                 continue;
             };
             let players = [game.route(link).from, game.route(link).to]
                 .into_iter()
                 .filter(|&host| game.host(host).role.is_player());
-            let trip = (whole, is_inferred(&healths, link));
-            healths
-                .round_trips_ms
-                .extend(players.map(|host| (host, trip)));
+            let trip = RoundTrip {
+                median_ms,
+                network_ms: there.network_rtt_ms(back, capture.link(link).key().is_local()),
+                is_inferred: is_inferred(&healths, link),
+            };
+            healths.round_trips.extend(players.map(|host| (host, trip)));
         }
         healths
     }
@@ -146,11 +226,18 @@ impl HealthTable {
     }
 
     pub fn round_trip_ms(&self, player: HostId) -> Option<f64> {
-        self.round_trips_ms.get(&player).map(|trip| trip.0)
+        self.round_trips.get(&player).map(|trip| trip.median_ms)
+    }
+
+    /// The least and the most that the path alone takes, at its best.
+    pub fn network_rtt_ms(&self, player: HostId) -> Option<[f64; 2]> {
+        self.round_trips.get(&player)?.network_ms
     }
 
     pub fn is_round_trip_inferred(&self, player: HostId) -> bool {
-        self.round_trips_ms.get(&player).is_some_and(|trip| trip.1)
+        self.round_trips
+            .get(&player)
+            .is_some_and(|trip| trip.is_inferred)
     }
 }
 
@@ -173,11 +260,19 @@ pub struct Health {
     pub lost: Option<u64>,
     pub reordered: Option<u64>,
     pub resent: Option<u64>,
+    /// Those of which an earlier copy had arrived. `None` where the acknowledgements are not followed.
+    pub needless_resends: Option<u64>,
+    /// Datagrams whose reliable data had to be sent again: see [`Health::signs_of_resending`].
+    pub unanswered: u64,
+    /// The longest that a reliable message, and all behind it, waited for a resend.
+    pub longest_wait: Option<Nanos>,
     /// Those whose loss would have shown.
     pub datagrams: u64,
     /// Datagrams with data that would be resent if lost.
     pub reliable: u64,
+    /// The median in play.
     pub rtt_ms: Option<f64>,
+    pub path: Option<PathTiming>,
     /// One round trip in twenty is quicker than this: the path, with little waiting for the peer's next tick.
     pub quick_rtt_ms: Option<f64>,
     pub rtt_samples: usize,
@@ -206,13 +301,18 @@ impl Health {
         let Some(decoder) = capture.description(link) else {
             return health;
         };
-        let (mut lost, mut late, mut resent, mut lost_later) = (0, 0, 0, 0);
-        let numbers_upkeep = decoder.numbers_upkeep;
+        let (mut lost, mut late, mut resent, mut needless, mut lost_later) = (0, 0, 0, 0, 0);
+        let (numbers_upkeep, signs) = (
+            decoder.numbers_upkeep,
+            Self::signs_of_resending(capture, link),
+        );
         for packet in packets.iter() {
             let delivery = packet.delivery();
             lost += u64::from(delivery.lost);
             late += u64::from(delivery.marks.contains(Marks::LATE));
             resent += u64::from(delivery.marks.contains(Marks::RESEND));
+            needless += u64::from(delivery.marks.is_needless_resend());
+            health.unanswered += u64::from(delivery.marks.intersects(signs));
             lost_later += u64::from(delivery.marks.contains(Marks::LOST_LATER));
             health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
             health.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
@@ -225,39 +325,65 @@ impl Health {
         let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
         health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole()))
             .then_some(resent);
-        health.lost_later = decoder.counts_later_loss.then_some(lost_later);
-        let mut trips: Vec<u32> = answers
-            .iter()
-            .map(|packet| packet.delivery().round_trip_micros)
-            .filter(|&micros| micros > 0)
-            .collect();
-        let in_millis = |micros: u32| f64::from(micros) / 1000.0;
+        health.lost_later =
+            decoder.counts_later_loss[capture.link(link).side].then_some(lost_later);
+        let waits = capture.waits(link).filter(|_| health.resent.is_some());
+        let span = packets.span().unwrap_or_default();
+        health.needless_resends = waits.map(|_| needless);
+        health.longest_wait = waits.map(|all| {
+            all.iter()
+                .filter(|it| span.contains(it.end))
+                .map(|it| it.len())
+                .max()
+                .unwrap_or(0)
+        });
         let guess = decoder.inferred.as_deref();
         let is_timed = guess.as_ref().is_none_or(|header| {
             health.lost.is_some() && is_acknowledged(header, capture.link(link))
         });
         health.is_inferred = guess.is_some() && health.lost.is_some();
         if capture.epoch.is_some() && is_timed {
-            (health.rtt_ms, health.quick_rtt_ms) = (
-                median(&mut trips).map(in_millis),
-                quantile(&mut trips, 0.05).map(in_millis),
-            );
-            health.rtt_samples = trips.len();
+            health.time(answers, route.play);
         }
         health
     }
 
-    /// A sender on the capturing machine cannot have lost anything yet, and what it loses later leaves no gap here.
-    /// It shows by acknowledging at once what takes its peer much longer.
-    fn forget_unseen_loss(&mut self, answers: &Self) {
-        const AT_ONCE_MS: f64 = 0.3;
-        const ELSEWHERE_MS: f64 = 1.0;
-        let is_here = answers.quick_rtt_ms.is_some_and(|ms| ms < AT_ONCE_MS)
-            && self.quick_rtt_ms.is_some_and(|ms| ms > ELSEWHERE_MS);
-        if is_here && self.lost == Some(0) {
-            self.lost = None;
-            self.reordered = None;
+    /// The marks that each stand for one reliable send which was lost, and which no gap in a counter shows.
+    pub fn signs_of_resending(capture: &Capture, link: LinkId) -> Marks {
+        match capture.counts_loss(link) {
+            true => Marks::UNANSWERED,
+            false => Marks::UNANSWERED | Marks::FILLS_GAP,
         }
+    }
+
+    /// A join fills queues that play does not, so it counts only where play has too few round trips.
+    fn time(&mut self, answers: Packets, play: TimeRange) {
+        const FEWEST_IN_PLAY: usize = 5;
+        let micros = |packets| lag::timing(packets).map(|it| it.delivery().round_trip_micros);
+        let in_millis = |micros: u32| f64::from(micros) / 1000.0;
+        let in_play = answers.within(play);
+        let mut trips: Vec<u32> = micros(in_play).collect();
+        let first = in_play
+            .span()
+            .map_or(0, |it| answers.count_before(it.start));
+        let outside = micros(answers.slice(0..first))
+            .chain(micros(answers.slice(first + in_play.len()..answers.len())));
+        let slowest = trips.iter().copied().max().unwrap_or(0);
+        let Some(quickest) = trips.iter().copied().chain(outside.clone()).min() else {
+            return;
+        };
+        if trips.len() < FEWEST_IN_PLAY {
+            trips.extend(outside);
+        }
+        self.path = Some(PathTiming::new(
+            answers,
+            in_play,
+            in_millis(quickest),
+            in_millis(slowest),
+        ));
+        self.rtt_ms = median(&mut trips).map(in_millis);
+        self.quick_rtt_ms = quantile(&mut trips, 0.05).map(in_millis);
+        self.rtt_samples = trips.len();
     }
 
     /// The way to the receiver and back, plus the way to the sender and back, so it is the same at any capture point.
@@ -276,16 +402,28 @@ impl Health {
         }
     }
 
-    /// Of the sends of data that is resent if lost. It hints at loss past the capture point.
+    /// A lone half may be the way to the capturing machine itself, unless it is proven to be longer.
+    fn network_rtt_ms(&self, answers: &Self, is_loopback: bool) -> Option<[f64; 2]> {
+        match (self.path, answers.path) {
+            (Some(a), Some(b)) => Some([a.least_ms + b.least_ms, a.most_ms + b.most_ms]),
+            (a, b) => a
+                .or(b)
+                .filter(|it| it.least_ms > 0.0 || is_loopback)
+                .map(|it| [it.least_ms, it.most_ms]),
+        }
+    }
+
+    /// Of the sends of data that is resent if lost.
     pub fn resend_share(&self) -> Option<f64> {
         self.resent
             .filter(|&resent| self.reliable >= resent.max(1))
             .map(|resent| resent as f64 / (self.reliable + resent) as f64)
     }
 
-    /// Of all such datagrams that were sent.
+    /// Of all such datagrams that were sent, before the capture point and, where the receiver tells, after it.
     pub fn loss_share(&self) -> Option<f64> {
-        self.lost
-            .map(|lost| lost as f64 / (lost + self.datagrams).max(1) as f64)
+        let (before, after) = (self.lost.unwrap_or(0), self.lost_later.unwrap_or(0));
+        let share = (before + after) as f64 / (before + self.datagrams).max(1) as f64;
+        self.lost.or(self.lost_later).map(|_| share)
     }
 }

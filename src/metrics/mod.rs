@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 pub(crate) mod distribution;
 mod health;
+pub mod lag;
 pub mod messages;
 mod peaks;
 mod play;

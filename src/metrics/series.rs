@@ -1,8 +1,12 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
-use super::{Layer, Scope, SlidingSum};
+use super::{Layer, Scope, SlidingSum, Tick};
 use crate::base::units::{Nanos, TimeRange, kbit, seconds};
 use crate::capture::{LinkId, MergedPackets, Packet};
+use crate::transports::Marks;
+
+/// A packet that is lost past the capture point is also one of those seen, so its loss is summed apart from the gaps.
+const LOST_LATER: u64 = 1 << 32;
 
 /// The quantity that a graph shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,15 +17,17 @@ pub enum Measure {
     PayloadSize,
     RoundTrip,
     Loss,
+    Tick,
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Bandwidth,
         Self::PacketRate,
         Self::PayloadSize,
         Self::RoundTrip,
         Self::Loss,
+        Self::Tick,
     ];
 
     pub fn name(self) -> &'static str {
@@ -31,11 +37,12 @@ impl Measure {
             "Payload size",
             "Round trip",
             "Loss",
+            "Tick",
         ][self as usize]
     }
 
     pub fn unit(self) -> &'static str {
-        ["kbit/s", "pkt/s", "bytes", "ms", "%"][self as usize]
+        ["kbit/s", "pkt/s", "bytes", "ms", "%", "Hz"][self as usize]
     }
 
     /// Whether the figures of several links add up.
@@ -48,10 +55,16 @@ impl Measure {
         let (sum, count) = (window.sum as f64, window.count() as f64);
         match self {
             Self::Bandwidth => kbit(sum) / seconds(width),
-            Self::PacketRate => count / seconds(width),
+            Self::PacketRate | Self::Tick => count / seconds(width),
             Self::PayloadSize => sum / count,
             Self::RoundTrip => sum / count / 1000.0,
-            Self::Loss => 100.0 * sum / (sum + count),
+            Self::Loss => {
+                let (before, after) = (
+                    (window.sum % LOST_LATER) as f64,
+                    (window.sum / LOST_LATER) as f64,
+                );
+                100.0 * (before + after) / (before + count)
+            }
         }
     }
 }
@@ -152,6 +165,11 @@ impl SeriesSpec {
         lines: usize,
         line_of: &[Option<u8>],
     ) -> Vec<Line> {
+        if self.measure == Measure::Tick {
+            return (0..lines as u8)
+                .map(|line| self.tick(scope, line_of, line))
+                .collect();
+        }
         let capture = scope.capture;
         let step = self.view.len() / self.columns.max(1) as Nanos;
         let reach = TimeRange::new(self.view.start - step - self.window, self.view.end + step);
@@ -169,24 +187,29 @@ impl SeriesSpec {
         let event = |packet: Packet| {
             let line = |link: LinkId| line_of[link.index()].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
-                Measure::Bandwidth | Measure::PacketRate => {
-                    (line(packet.link)?, layer.bytes(capture, packet))
+                Measure::Bandwidth | Measure::PacketRate | Measure::Tick => {
+                    (line(packet.link)?, layer.bytes(capture, packet).into())
                 }
                 Measure::PayloadSize => (
                     line(packet.link).filter(|_| packet.carries_data())?,
-                    packet.payload_len(),
+                    packet.payload_len().into(),
                 ),
                 // The sample sits on the acknowledgement.
                 Measure::RoundTrip => match packet.delivery().round_trip_micros {
                     0 => return None,
-                    micros => (line(capture.reverse(packet.link)?)?, micros),
+                    micros => (line(capture.reverse(packet.link)?)?, micros.into()),
                 },
                 Measure::Loss => {
                     let line = line(packet.link)?;
                     let decoder = capture.description(packet.link)?;
                     let is_counted = capture.counts_loss(packet.link)
                         && packet.would_be_missed(decoder.numbers_upkeep);
-                    (is_counted.then_some(line)?, packet.delivery().lost.into())
+                    let is_lost_later = decoder.counts_later_loss[capture.link(packet.link).side]
+                        && packet.marks().contains(Marks::LOST_LATER);
+                    (
+                        is_counted.then_some(line)?,
+                        u64::from(packet.delivery().lost) + LOST_LATER * u64::from(is_lost_later),
+                    )
                 }
             };
             Some((packet.time, line, amount))
@@ -195,7 +218,40 @@ impl SeriesSpec {
             lines,
             MergedPackets::new(links, event)
                 .flatten()
-                .map(|(time, line, amount)| (time, line.into(), amount.into())),
+                .map(|(time, line, amount)| (time, line.into(), amount)),
         )
+    }
+
+    /// That of the line's busiest link.
+    fn tick(&self, scope: Scope, line_of: &[Option<u8>], line: u8) -> Line {
+        /// A shorter time holds too few ticks to find their beat.
+        const SHORTEST_WINDOW: Nanos = 3 * crate::base::units::SECOND;
+        const MOST_POINTS: Nanos = 200;
+        let links = LinkId::first(line_of.len()).filter(|link| line_of[link.index()] == Some(line));
+        let packets = links.map(|link| {
+            scope
+                .capture
+                .packets_of(link)
+                .within(scope.game.route(link).play)
+        });
+        let busiest = packets.max_by_key(|it| it.len()).unwrap_or_default();
+        let window = self
+            .window
+            .max(SHORTEST_WINDOW)
+            .max(self.view.len() / MOST_POINTS);
+        let reach = TimeRange::new(
+            (self.view.start.div_euclid(window) - 1) * window,
+            self.view.end + 2 * window,
+        );
+        let point = |(range, tick): (TimeRange, Option<Tick>)| {
+            [
+                seconds(range.start + window / 2),
+                tick.map_or(f64::NAN, |it| it.hz),
+            ]
+        };
+        Tick::over_time(busiest, reach, window)
+            .into_iter()
+            .map(point)
+            .collect()
     }
 }

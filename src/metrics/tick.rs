@@ -1,6 +1,8 @@
 //! How often a sender's loop runs, whatever else it sends in between.
 
-use crate::base::units::{Nanos, SECOND, median, millis, quantile, seconds, share};
+use crate::base::units::{
+    Nanos, SECOND, TimeRange, from_seconds, median, millis, quantile, seconds, share,
+};
 use crate::capture::Packets;
 use crate::game::BURST_GAP;
 use crate::transports::Marks;
@@ -67,6 +69,8 @@ const SAMPLE: usize = 256;
 const CLEAR_BEAT: f64 = 0.7;
 /// A send with fewer bytes may be a bare acknowledgement.
 const LEAST_STATE: u32 = 21;
+/// Even an encrypted acknowledgement has fewer bytes.
+const LEAST_SURE_STATE: u32 = 72;
 /// A beat that is weaker than this, where 1 is every send and 0 is chance, is none.
 const FAINT_BEAT: f64 = 0.25;
 /// How much stronger the beat of the large sends alone must be, to be believed over that of all.
@@ -100,6 +104,19 @@ impl Tick {
         }
     }
 
+    /// The tick in each whole window of the range.
+    pub fn over_time(
+        packets: Packets,
+        range: TimeRange,
+        window: Nanos,
+    ) -> Vec<(TimeRange, Option<Self>)> {
+        let measure = |at: Nanos| {
+            let part = TimeRange::new(range.start + at * window, range.start + (at + 1) * window);
+            (part, Self::measure(packets.within(part)))
+        };
+        (0..range.len() / window).map(measure).collect()
+    }
+
     pub fn measure(packets: Packets) -> Option<Self> {
         // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
@@ -111,6 +128,12 @@ impl Tick {
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
+        let tick = Self::strongest(packets, &near_middle)?;
+        Some(subdivided(middle(&near_middle), tick).unwrap_or(tick))
+    }
+
+    /// The beat that stands out most. It may be that of heavy ticks among lighter ones.
+    fn strongest(packets: Packets, near_middle: &[Send]) -> Option<Self> {
         // Acknowledgements that no decoder marked are small beside the state that ticks carry.
         let from_size = |least: u32| {
             let large: Vec<Send> = near_middle
@@ -130,13 +153,13 @@ impl Tick {
         {
             return tick_from_size(least, period);
         }
-        if let Some(tick) = on_grid(middle(&near_middle)) {
+        if let Some(tick) = on_grid(middle(near_middle)) {
             return Some(tick);
         }
-        let (period, strength) = strongest_beat(&near_middle);
+        let (period, strength) = strongest_beat(near_middle);
         if strength < CLEAR_BEAT {
             let typical = quantile(
-                &mut middle(&near_middle)
+                &mut middle(near_middle)
                     .iter()
                     .map(|send| send.bytes)
                     .collect::<Vec<_>>(),
@@ -150,12 +173,139 @@ impl Tick {
         }
         // A timer that fires on frame boundaries has two gaps, whose pattern repeats only every few ticks.
         let is_pattern = |tick: &Tick| tick.hz * seconds(period) > SENDS_IN_A_PATTERN;
-        match evenly_spaced(&near_middle, SPREAD_ON_FRAMES).filter(is_pattern) {
+        match evenly_spaced(near_middle, SPREAD_ON_FRAMES).filter(is_pattern) {
             None if strength >= FAINT_BEAT => follow(sends(packets), period),
-            None => evenly_spaced(&near_middle, SPREAD_WHEN_BLURRED),
+            None => evenly_spaced(near_middle, SPREAD_WHEN_BLURRED),
             tick => tick,
         }
     }
+}
+
+/// The quicker tick of a sender whose `beat` is only that of every second, third or later tick, on which it sends more.
+fn subdivided(sends: &[Send], beat: Tick) -> Option<Tick> {
+    const MOST_PARTS: usize = 10;
+    /// Most senders send nothing but their ticks.
+    const LEAST_SENDS_A_BEAT: f64 = 1.12;
+    let period = from_seconds(1.0 / beat.hz);
+    if (sends.len() as f64)
+        < LEAST_SENDS_A_BEAT * seconds(sends.last()?.time - sends[0].time) * beat.hz
+    {
+        return None;
+    }
+    let beats = between_beats(sends, period);
+    let parts = (2..=MOST_PARTS).find(|&parts| lies_on_parts(&beats, parts));
+    let hz = parts
+        .map(|parts| beat.hz * parts as f64)
+        .or_else(|| of_usual_size(sends, beat))?;
+    Some(Tick {
+        hz,
+        packets_per_tick: (beat.packets_per_tick * beat.hz / hz).max(1.0),
+        ..beat
+    })
+}
+
+/// For each two heavy sends that are a period apart, those between them: how far along each is, and its bytes.
+fn between_beats(sends: &[Send], period: Nanos) -> Vec<Vec<(f64, u32)>> {
+    let heaviest = |from: usize, range: std::ops::Range<Nanos>, due: Nanos| {
+        let near = (from..sends.len())
+            .take_while(|&at| sends[at].time < range.end)
+            .filter(|&at| sends[at].time >= range.start);
+        // Among sends of about one size, the one that is most on time.
+        let most = near.clone().map(|at| sends[at].bytes).max()?;
+        near.filter(|&at| sends[at].bytes >= most / 3 * 2)
+            .min_by_key(|&at| (sends[at].time - due).abs())
+    };
+    let (mut beats, mut start) = (Vec::new(), None);
+    let mut from = 0;
+    while from < sends.len() {
+        let time = sends[from].time;
+        let Some(first) = start
+            .take()
+            .or_else(|| heaviest(from, time..time + period, time))
+        else {
+            break;
+        };
+        let due = sends[first].time + period;
+        start = heaviest(first + 1, due - period / 5..due + period / 5, due);
+        from = start.unwrap_or(first + 1);
+        if let Some(last) = start {
+            let along = |it: &Send| {
+                (it.time - sends[first].time) as f64 / (sends[last].time - sends[first].time) as f64
+            };
+            beats.push(
+                sends[first + 1..last]
+                    .iter()
+                    .map(|it| (along(it), it.bytes))
+                    .collect(),
+            );
+        }
+    }
+    beats
+}
+
+/// Whether the sends between the beats cut them into so many equal parts. Acknowledgements, and messages on a timer of
+/// their own, fall anywhere.
+fn lies_on_parts(beats: &[Vec<(f64, u32)>], parts: usize) -> bool {
+    const FEWEST_BEATS: usize = 6;
+    /// In parts: how far the sends of one place may be off in the mean, and how far most of all.
+    const MOST_BIAS: f64 = 0.12;
+    const MOST_SCATTER: f64 = 0.1;
+    /// A sender with news on fewer of the ticks between may as well have another timer.
+    const LEAST_FILLED: f64 = 0.15;
+    let (mut places, mut close, mut all) = (vec![(0, 0.0); parts + 1], 0, 0);
+    let complete = beats.iter().filter(|it| it.len() == parts - 1).count();
+    let is_complete = share(complete, beats.len()) >= 0.7;
+    // One acknowledgement for each tick may be halfway by chance.
+    let least_bytes = if parts == 2 && is_complete {
+        LEAST_SURE_STATE
+    } else {
+        0
+    };
+    for &(along, bytes) in beats.iter().flatten() {
+        if bytes >= least_bytes {
+            let place = along * parts as f64;
+            let (count, bias) = &mut places[place.round() as usize];
+            (*count, *bias) = (*count + 1, *bias + place - place.round());
+            (close, all) = (
+                close + usize::from((place - place.round()).abs() <= MOST_SCATTER),
+                all + 1,
+            );
+        }
+    }
+    let is_filled = |&(count, bias): &(usize, f64)| {
+        count >= FEWEST_BEATS
+            && share(count, beats.len()) >= LEAST_FILLED
+            && (bias / count as f64).abs() <= MOST_BIAS
+    };
+    places[1..parts].iter().all(is_filled) && (is_complete || share(close, all) >= 0.75)
+}
+
+/// The rate of the sends of the commonest size, if they are state, keep an even pace, and are several to a beat.
+fn of_usual_size(sends: &[Send], beat: Tick) -> Option<f64> {
+    let usual = median(&mut sends.iter().map(|it| it.bytes).collect::<Vec<_>>())
+        .filter(|&it| it >= LEAST_SURE_STATE)?;
+    let alike: Vec<Send> = sends
+        .iter()
+        .copied()
+        .filter(|it| (usual / 3 * 2..=usual / 2 * 3).contains(&it.bytes))
+        .collect();
+    let mut gaps = gaps_between(&alike);
+    let gap = median(&mut gaps)?;
+    // A long gap is a tick whose send went out together with another.
+    let ticks: Nanos = gaps
+        .iter()
+        .map(|&it| {
+            if it < gap * 7 / 4 {
+                1
+            } else {
+                (it + gap / 2) / gap
+            }
+        })
+        .sum();
+    let parts = ticks as f64 / seconds(gaps.iter().sum()) / beat.hz;
+    let is_whole = parts > 1.5 && (parts / parts.round() - 1.0).abs() < 0.06;
+    (is_whole && evenly_spaced(&alike, SPREAD_WHEN_BLURRED).is_some())
+        .then(|| beat.hz * parts.round())
 }
 
 fn middle(sends: &[Send]) -> &[Send] {

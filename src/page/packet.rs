@@ -14,8 +14,9 @@ pub(crate) fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> 
         .collect();
     names.dedup();
     let flag = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
-    let rests_on_header =
-        delivery.lost > 0 || delivery.marks.contains(Marks::LATE) || delivery.round_trip_micros > 0;
+    let rests_on_header = delivery.lost > 0
+        || delivery.marks.intersects(Marks::LATE | Marks::LOST_LATER)
+        || delivery.round_trip_micros > 0;
     let remarks = [
         packet.event().map(|event| <&str>::from(event).to_owned()),
         capture
@@ -27,7 +28,18 @@ pub(crate) fn packet_remarks(capture: &Capture, packet: &Packet) -> Vec<String> 
             "lost further on",
         ),
         (delivery.lost > 0).then(|| format!("{} lost before it", delivery.lost)),
-        flag(delivery.marks.contains(Marks::RESEND), "resent"),
+        flag(
+            delivery.marks.contains(Marks::UNANSWERED),
+            "never acknowledged",
+        ),
+        flag(
+            delivery.marks.contains(Marks::RESEND),
+            if delivery.marks.is_needless_resend() {
+                "resent needlessly"
+            } else {
+                "resent"
+            },
+        ),
         flag(delivery.marks.contains(Marks::LATE), "out of order"),
         flag(packet.is_fragment(), "IP fragment"),
         (delivery.round_trip_micros > 0).then(|| {

@@ -8,13 +8,14 @@ use crate::base::units::{SECOND, seconds};
 use crate::game::Session;
 use crate::render::{Block, Cell, Page, Table};
 
-pub(crate) const HEADERS: [&str; 9] = [
+pub(crate) const HEADERS: [&str; 10] = [
     "Player",
     "Session",
     "Joined",
     "To play\ns",
     "Join\nkB",
     "Round trip\nms",
+    "Network\nms",
     "Loss\n%",
     "Of budget\n%",
     "Left",
@@ -47,10 +48,25 @@ pub(crate) fn row(analysis: &Analysis, position: usize) -> Vec<Cell> {
         figure(to_play, 1),
         figure(join.map(|it| it.bytes as f64 / 1000.0), 1),
         figure(analysis.rtt_ms(session.player), 1),
+        Cell::Figures(
+            analysis
+                .healths
+                .network_rtt_ms(session.player)
+                .map_or(show::NOT_MEASURED.to_owned(), network_words),
+        ),
         figure(loss.map(|it| 100.0 * it), 1),
         figure(share.flatten().map(|it| 100.0 * it), 0),
         Cell::Text(left(session)),
     ]
+}
+
+/// Rounded outward, so that it still holds the truth.
+pub(crate) fn network_words([least, most]: [f64; 2]) -> String {
+    format!(
+        "{}-{}",
+        show::fixed(least.floor(), 0),
+        show::fixed(most.ceil(), 0)
+    )
 }
 
 /// When and how it ended, and whether it played at all.

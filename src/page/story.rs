@@ -11,7 +11,9 @@ use crate::story::{Explanation, IdleFloor, Phase, Story};
 pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
     const TOLD: usize = 8;
     let wall = analysis.capture().wall_clock();
-    let mut told: Vec<_> = story.incidents.iter().collect();
+    // One that recurs is told once, with all its times.
+    let firsts = story.incidents.iter().filter(|it| !it.is_repeat);
+    let mut told: Vec<_> = firsts.clone().collect();
     told.sort_by_key(|incident| std::cmp::Reverse((incident.kinds.len(), incident.hosts.len())));
     told.truncate(TOLD);
     told.sort_by_key(|incident| incident.range.start);
@@ -28,7 +30,7 @@ pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
         });
         page.push(Block::Paragraph(format!("{}{by_wall}", incident.message)));
     }
-    let left_out = story.incidents.len() - told.len();
+    let left_out = firsts.count() - told.len();
     page.extend((left_out > 0).then(|| {
         Block::Remark(format!(
             "And {}, which JSON lists.",
@@ -36,6 +38,25 @@ pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
         ))
     }));
     page
+}
+
+/// What is said of a match that has no phases.
+pub(crate) fn one_phase(analysis: &Analysis) -> &'static str {
+    let drifts = |id| {
+        matches!(
+            id,
+            crate::rules::RuleId::GrowingTraffic | crate::rules::RuleId::TickDrop
+        )
+    };
+    match analysis
+        .judgement
+        .findings
+        .iter()
+        .any(|it| drifts(it.rule.id))
+    {
+        true => "The game's traffic has no distinct phases, but it drifts: see the warnings.",
+        false => "The game's traffic keeps one character throughout.",
+    }
 }
 
 pub(crate) fn idle_floor(floor: &IdleFloor) -> String {
@@ -56,7 +77,7 @@ pub(crate) fn idle_floor(floor: &IdleFloor) -> String {
     )
 }
 
-pub(crate) fn phases(story: &Story) -> Page {
+pub(crate) fn phases(analysis: &Analysis, story: &Story) -> Page {
     let row = |phase: &Phase| {
         vec![
             Cell::text(&phase.label),
@@ -72,7 +93,7 @@ pub(crate) fn phases(story: &Story) -> Page {
         0 => return Vec::new(),
         1 => vec![
             Block::Heading("Phases".to_owned()),
-            Block::Paragraph("The game's traffic keeps one character throughout.".to_owned()),
+            Block::Paragraph(one_phase(analysis).to_owned()),
         ],
         _ => vec![
             Block::Heading("Phases".to_owned()),

@@ -274,6 +274,15 @@ pub(crate) const LINKS: &[TableColumn<LinkId>] = &[
         Cell::Count(it.health(link).reordered)
     }),
     RESENT,
+    column("Needless\nresends", |it, link| {
+        Cell::Count(it.health(link).needless_resends)
+    }),
+    column("Longest wait\nms", |it, link| {
+        Cell::decimal(it.health(link).longest_wait.map(crate::base::units::millis))
+    }),
+    column("Lost later\npackets", |it, link| {
+        Cell::Count(it.health(link).lost_later)
+    }),
     column("Payload\nbytes", |it, link| {
         Cell::decimal(it.rates.link(link).mean_payload())
     }),

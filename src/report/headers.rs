@@ -41,6 +41,7 @@ pub fn inferred(analysis: &Analysis) -> Vec<InferredHeader> {
         Reverse((
             roles(FieldRole::Sequence),
             roles(FieldRole::Ack),
+            roles(FieldRole::AckBits),
             packets(conversation),
         ))
     });
@@ -104,15 +105,6 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
             of.server_side([link.from, link.to], link.transport)?,
         ))
     };
-    // A short conversation may not show a number's width, so only its lowest bit is compared.
-    let lowest_bit = |field: &DeclaredField| {
-        let low = if field.is_big_endian {
-            field.end() - 1
-        } else {
-            field.offset
-        };
-        (low, field.mask.trailing_zeros())
-    };
     let is_sequence = |field: &DeclaredField, sender: Option<Sender>| {
         field.role == Some(FieldRole::Sequence)
             && sender.is_some_and(|sender| field.is_sent_by(sender))
@@ -129,7 +121,7 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
         let Some(field) = header
             .fields
             .iter_mut()
-            .find(|field| is_sequence(field, sender) && lowest_bit(field) == lowest_bit(found))
+            .find(|field| is_sequence(field, sender) && field.lowest_bit() == found.lowest_bit())
         else {
             return false;
         };

@@ -102,7 +102,7 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     page.extend(costliest_messages(&types));
     page.extend(crate::page::story::incidents(analysis, &report.story));
     markers(report, &mut page);
-    page.extend(crate::page::story::phases(&report.story));
+    page.extend(crate::page::story::phases(analysis, &report.story));
 
     if !analysis.judgement.groups.is_empty() {
         page.push(Block::Heading("Warnings".to_owned()));

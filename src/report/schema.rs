@@ -263,6 +263,7 @@ pub(crate) struct HostRecord {
     pub role: Role,
     why: Option<Cow<'static, str>>,
     rtt_ms: Option<f64>,
+    network_rtt_ms: Option<[f64; 2]>,
     rtt_inferred: Option<bool>,
     #[serde(flatten)]
     pub all: BothWays<BudgetedTraffic>,
@@ -286,6 +287,7 @@ impl HostRecord {
             role: host.role,
             why: Some(host.why.into()),
             rtt_ms: analysis.rtt_ms(id),
+            network_rtt_ms: analysis.healths.network_rtt_ms(id),
             rtt_inferred: Some(analysis.healths.is_round_trip_inferred(id)),
             all: BothWays { out, r#in },
             game: game.map(|(out, r#in)| BothWays { out, r#in }),
@@ -326,6 +328,8 @@ pub(crate) struct LinkRecord {
     lost_later: Option<u64>,
     reordered: Option<u64>,
     resent: Option<u64>,
+    needless_resends: Option<u64>,
+    longest_wait_s: Option<f64>,
     rtt_ms: Option<f64>,
     inferred: Option<bool>,
     messages: Option<u64>,
@@ -379,6 +383,8 @@ impl LinkRecord {
             lost_later: health.lost_later,
             reordered: health.reordered,
             resent: health.resent,
+            needless_resends: health.needless_resends,
+            longest_wait_s: health.longest_wait.map(seconds),
             rtt_ms: health.rtt_ms,
             inferred: Some(health.is_inferred),
             messages,
@@ -543,6 +549,6 @@ fn incident(analysis: &Analysis, incident: &Incident) -> Value {
         .collect();
     json!({
         "start_s": seconds(incident.range.start), "end_s": seconds(incident.range.end), "hosts": hosts, "kinds": incident.kinds,
-        "message": incident.message, "message_types": incident.message_types,
+        "message": incident.message, "message_types": incident.message_types, "period_s": incident.period.map(seconds),
     })
 }

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use super::{BlindSpot, CheckResult, Fault};
+use crate::base::show;
 use crate::base::units::{TimeRange, kbit};
 use crate::capture::{Capture, LinkId, Packet, PacketId, Packets};
 use crate::fixes::{Fix, Replay};
@@ -15,6 +16,7 @@ use crate::metrics::budget::Budget;
 use crate::metrics::messages::{self, MessageRow};
 use crate::metrics::{Direction, Health, Rates, Scope};
 use crate::payloads::{PayloadSample, Unreadable};
+use crate::transports::Marks;
 
 /// All that a rule may look at on one link.
 pub(super) struct LinkCase<'a> {
@@ -58,15 +60,62 @@ impl<'a> LinkCase<'a> {
         self.play.span().unwrap_or_default()
     }
 
-    /// Whether it is neither a bare TCP acknowledgement, nor all voice, nor a later fragment.
-    #[inline]
-    pub(super) fn is_datagram(packet: Packet) -> bool {
-        packet.starts_datagram() & (packet.payload_len() > packet.delivery().voice_len.into())
+    pub(super) fn answers_in_play(&self) -> Packets<'a> {
+        self.answers.within(self.route().play)
+    }
+
+    /// A sentence on the longest that its reliable messages waited for a resend in that time, or nothing.
+    pub(super) fn wait_words(&self, range: TimeRange) -> String {
+        let waits = self.capture().waits(self.id).unwrap_or_default().iter();
+        let longest = waits
+            .filter(|it| it.start <= range.end && it.end >= range.start)
+            .map(|it| it.len())
+            .max();
+        longest.map_or(String::new(), |it| {
+            format!(
+                " Reliable messages waited up to {} behind a lost one.",
+                show::duration(it)
+            )
+        })
+    }
+
+    /// Whether it is QUIC whose acknowledgements cannot be told from small messages.
+    pub(super) fn hides_acks(&self) -> bool {
+        self.is_quic() && self.capture().ledger(self.id).is_none()
+    }
+
+    pub(super) fn is_quic(&self) -> bool {
+        self.capture()
+            .description(self.id)
+            .is_some_and(|it| it.layers.iter().any(|it| it == "quic"))
+    }
+
+    /// The test for the packets that the game chose to send: no bare acknowledgement of TCP or QUIC, not all voice,
+    /// and no later fragment.
+    pub(super) fn is_datagram(&self) -> impl Fn(Packet) -> bool + Copy + use<> {
+        /// With the longest connection id and two ranges.
+        const LONGEST_QUIC_ACK: u32 = 55;
+        let least = if self.hides_acks() {
+            LONGEST_QUIC_ACK
+        } else {
+            0
+        };
+        let not_its_own = if self.is_quic() {
+            Marks::UPKEEP
+        } else {
+            Marks::empty()
+        };
+        move |packet| {
+            packet.starts_datagram()
+                & (packet.payload_len() > least.max(packet.delivery().voice_len.into()))
+                & !packet.marks().intersects(not_its_own)
+        }
     }
 
     /// Those of play.
     pub(super) fn datagrams(&self) -> impl Iterator<Item = Packet> + Clone + use<'a> {
-        self.play.iter().filter(|&packet| Self::is_datagram(packet))
+        let is_datagram = self.is_datagram();
+        self.play.iter().filter(move |&packet| is_datagram(packet))
     }
 
     /// Whether it carries more than the other direction. A fault of the whole conversation is reported here.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rule, Severity};
 use crate::base::show;
-use crate::base::units::TimeRange;
+use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::fixes::Fix;
 use crate::game::{Class, Game, HostId, Role};
@@ -24,6 +24,15 @@ pub(super) enum Offenders {
     OfClass(Class),
     Broadcasts,
     AfterLoss,
+    Marked(Marks),
+}
+
+/// One time that a fault happened.
+#[derive(Clone, Copy, Debug)]
+pub struct Occasion {
+    pub range: TimeRange,
+    /// When all was as before.
+    pub recovered: Nanos,
 }
 
 /// What a check measured, with its evidence and its fix.
@@ -39,6 +48,8 @@ pub struct Fault {
     /// A host outside the game that `detail` names.
     pub named_host: Option<HostId>,
     pub examples: Vec<PacketId>,
+    /// Each time that it happened, where the story tells them all.
+    pub occasions: Box<[Occasion]>,
     pub saving_kbit_s: Option<f64>,
     /// The part of the game's time that the saving is a mean over.
     pub(super) time_share: Option<f64>,
@@ -218,8 +229,11 @@ impl Finding {
                 Offenders::All | Offenders::OfClass(_) | Offenders::Broadcasts => true,
                 Offenders::AfterLoss => {
                     packet.delivery().lost > 0
-                        || packet.marks().intersects(Marks::RESEND | Marks::LOST_LATER)
+                        || packet
+                            .marks()
+                            .intersects(Marks::UNANSWERED | Marks::NEEDED | Marks::LOST_LATER)
                 }
+                Offenders::Marked(marks) => packet.marks().contains(marks),
                 Offenders::PayloadBelow(len) => {
                     packet.starts_datagram() && (1..len).contains(&packet.payload_len())
                 }

@@ -6,6 +6,7 @@ mod coverage;
 mod finding;
 mod judge;
 mod load;
+mod shares;
 
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +77,16 @@ impl RuleId {
     /// Whether players feel its fault.
     fn is_felt(self) -> bool {
         self.is_about_sessions()
-            || matches!(self, Self::PacketLoss | Self::HighLatency | Self::Stall)
+            || matches!(
+                self,
+                Self::PacketLoss
+                    | Self::SizeDependentLoss
+                    | Self::ResendStorm
+                    | Self::HighLatency
+                    | Self::SaturatedLink
+                    | Self::Stall
+                    | Self::TickDrop
+            )
     }
 }
 

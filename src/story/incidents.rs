@@ -1,6 +1,6 @@
 //! Signals that come together in one match are one incident, told in a sentence.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::explain::{LEAD_IN, changes};
 use super::signals::{Signal, SignalKind};
@@ -10,9 +10,13 @@ use crate::base::show::brief;
 use crate::base::units::{MILLISECOND, Nanos, TimeRange, from_millis};
 use crate::capture::LinkId;
 use crate::game::HostId;
+use crate::metrics::lag;
 
 /// What starts within this time of another's end follows from it.
 const TOGETHER: Nanos = 1500 * MILLISECOND;
+
+/// Trouble that comes to other players later than this has another cause.
+const LONGEST_SHARED: Nanos = 5000 * MILLISECOND;
 
 /// Spikes, loss, lag, stalls and disconnects that came together.
 #[derive(Clone)]
@@ -27,6 +31,9 @@ pub struct Incident {
     /// Where it showed first, and how.
     pub link: LinkId,
     pub first_kind: SignalKind,
+    /// The even gap at which the same comes again, and whether this is not its first time.
+    pub period: Option<Nanos>,
+    pub is_repeat: bool,
 }
 
 impl Incident {
@@ -35,7 +42,10 @@ impl Incident {
         let words: Vec<String> = self
             .kinds
             .iter()
-            .map(|&kind| ["spike", "loss", "lag", "stall", "disconnect"][kind as usize].to_owned())
+            .map(|&kind| {
+                ["spike", "loss", "lag", "stall", "disconnect", "no state"][kind as usize]
+                    .to_owned()
+            })
             .collect();
         show::capitalised(&show::listed(&words))
     }
@@ -47,15 +57,38 @@ fn ends(analysis: &Analysis, link: LinkId) -> [HostId; 2] {
 }
 
 pub(super) fn gather(analysis: &Analysis, mut signals: Vec<Signal>) -> Vec<Incident> {
+    // Trouble lasts until the reliable messages that it held up have arrived.
+    for signal in signals
+        .iter_mut()
+        .filter(|it| matches!(it.kind, SignalKind::Loss | SignalKind::Stall))
+    {
+        let ends = waits(analysis, signal.link, signal.range).map(|it| it.end);
+        signal.range.end = ends.fold(signal.range.end, Nanos::max);
+    }
     signals.sort_by_key(|signal| (signal.range.start, signal.kind, signal.link));
     let mut groups: Vec<(TimeRange, Vec<Signal>)> = Vec::new();
     let mut latest: foldhash::HashMap<HostId, usize> = Default::default();
     for signal in signals {
         let hosts = ends(analysis, signal.link);
-        let mut open = hosts.iter().filter_map(|host| latest.get(host).copied());
-        let group = open
-            .find(|&group| signal.range.start <= groups[group].0.end + TOGETHER)
-            .unwrap_or(groups.len());
+        // One player's long trouble does not take in all that happens to the others meanwhile.
+        let open = |host: &HostId| {
+            let (group, is_hub) = (
+                *latest.get(host)?,
+                analysis.game().host(*host).role.is_hub(),
+            );
+            let range = groups[group].0;
+            let end = if is_hub {
+                range.end.min(range.start + LONGEST_SHARED)
+            } else {
+                range.end
+            };
+            (signal.range.start <= end + TOGETHER).then_some((is_hub, group))
+        };
+        let group = hosts
+            .iter()
+            .filter_map(open)
+            .min()
+            .map_or(groups.len(), |it| it.1);
         if group == groups.len() {
             groups.push((signal.range, Vec::new()));
         }
@@ -64,7 +97,63 @@ pub(super) fn gather(analysis: &Analysis, mut signals: Vec<Signal>) -> Vec<Incid
         latest.extend(hosts.map(|host| (host, group)));
     }
     let tell = |(range, signals): &(_, Vec<_>)| tell(analysis, *range, signals);
-    groups.iter().map(tell).collect()
+    let mut incidents: Vec<Incident> = groups.iter().map(tell).collect();
+    find_periods(&mut incidents);
+    incidents
+}
+
+/// The waits of the conversation's reliable messages that touch the range.
+fn waits(analysis: &Analysis, link: LinkId, range: TimeRange) -> impl Iterator<Item = TimeRange> {
+    let capture = analysis.capture();
+    let all = capture
+        .conversation_of(link)
+        .links()
+        .filter_map(|it| capture.waits(it))
+        .flatten();
+    all.copied()
+        .filter(move |it| it.start <= range.end && it.end >= range.start)
+}
+
+/// The same trouble for the same players, at even gaps, has one cause.
+fn find_periods(incidents: &mut [Incident]) {
+    /// More times than these are summed up.
+    const LISTED: usize = 12;
+    let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (at, incident) in incidents.iter().enumerate() {
+        alike
+            .entry((incident.hosts.clone(), incident.first_kind))
+            .or_default()
+            .push(at);
+    }
+    for members in alike.into_values() {
+        let starts: Vec<Nanos> = members
+            .iter()
+            .map(|&at| incidents[at].range.start)
+            .collect();
+        let Some(period) = lag::period(&starts) else {
+            continue;
+        };
+        let mut later: Vec<String> = starts[1..]
+            .iter()
+            .take(LISTED)
+            .map(|&it| show::clock(it, 0))
+            .collect();
+        later.extend(
+            (starts.len() > LISTED + 1)
+                .then(|| show::counted(starts.len() - LISTED - 1, "more time")),
+        );
+        for (position, &at) in members.iter().enumerate() {
+            let (incident, every) = (&mut incidents[at], show::duration(period));
+            (incident.period, incident.is_repeat) = (Some(period), position > 0);
+            incident.message += &match position {
+                0 => format!(
+                    " It comes again every {every}: at {}.",
+                    show::listed(&later)
+                ),
+                _ => format!(" It comes every {every}."),
+            };
+        }
+    }
 }
 
 /// The types that each make up a fifth or more of a spike's rise, the most first.
@@ -109,7 +198,10 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
                 "{} took {link} from {usual} to {worst} kbit/s",
                 show::listed(&message_types)
             ),
-            SignalKind::Latency => format!("the round trip rose from {usual} to {worst} ms{guess}"),
+            SignalKind::Latency => format!(
+                "the round trip rose from {usual} to {worst} ms{guess} for {}",
+                show::duration(signal.range.len())
+            ),
             SignalKind::Loss if of_kind(kind).all(|other| other.link == signal.link) => {
                 format!("{link} lost {lost} packets{guess}")
             }
@@ -127,6 +219,10 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
                 };
                 format!("{who} {what} ({})", session.ending_words())
             }
+            SignalKind::Starved => format!(
+                "{link} carried only keep-alives for {}",
+                show::duration(from_millis(signal.worst))
+            ),
             SignalKind::Stall => format!(
                 "{link} fell silent for {}",
                 show::duration(from_millis(signal.worst))
@@ -143,9 +239,17 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
     } else {
         String::new()
     };
+    let longest_wait = signals
+        .iter()
+        .flat_map(|it| waits(analysis, it.link, range))
+        .map(|it| it.len())
+        .max();
+    let waited = longest_wait.map_or(String::new(), |it| {
+        format!(" Reliable messages waited up to {}.", show::duration(it))
+    });
     Incident {
         message: format!(
-            "At {}, {}{then}.{}",
+            "At {}, {}{then}.{waited}{}",
             show::clock(range.start, 0),
             clauses[0],
             // A lone disconnect has already named its player.
@@ -165,6 +269,8 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
         message_types,
         link: signals[0].link,
         first_kind: signals[0].kind,
+        period: None,
+        is_repeat: false,
     }
 }
 

@@ -72,6 +72,7 @@ impl Story {
             .fold(none, look)
             .reduce(none, |a, b| (a.0.plus(&b.0), [a.1, b.1].concat()));
         found.extend(signals::stalls(analysis));
+        found.extend(signals::starving(analysis));
         found.extend(signals::disconnects(analysis));
         Self {
             phases: levels.phases(analysis),

@@ -37,8 +37,6 @@ pub(super) struct SlotSums {
     pub bytes: u32,
     pub packets: u32,
     pub lost: u32,
-    /// The quickest acknowledgement that the link carried, or 0. It has the least waiting for a tick in it.
-    pub round_trip_micros: u32,
 }
 
 /// One link's traffic, slot by slot.
@@ -60,16 +58,13 @@ impl LinkSeries {
             .intersection(analysis.rates.link(link).span);
         let first = grid.slot_of(play.start + grid.slot - 1);
         let mut slots = vec![SlotSums::default(); grid.slot_of(play.end).saturating_sub(first)];
-        // Where no counter shows loss, resends do.
-        let signs = if health.lost.is_some() {
+        // Past the capture point, the receiver's account shows loss, or else the sends that it never answered.
+        let later = if health.lost_later.is_some() {
             Marks::LOST_LATER
         } else {
-            Marks::LOST_LATER | Marks::RESEND
+            crate::metrics::Health::signs_of_resending(scope.capture, link)
         };
-        let (counts_gaps, counts_marks) = (
-            u32::from(health.lost.is_some()),
-            health.resent.or(health.lost_later).is_some(),
-        );
+        let counts_gaps = u32::from(health.lost.is_some());
         let (mut at, mut end) = (0, grid.range.start + (first as Nanos + 1) * grid.slot);
         let packets = scope.capture.packets_of(link).within(TimeRange::new(
             grid.time_of(first),
@@ -84,13 +79,7 @@ impl LinkSeries {
             slot.bytes = slot.bytes.saturating_add(packet.ip_len());
             slot.packets += 1;
             slot.lost += u32::from(delivery.lost) * counts_gaps
-                + u32::from(counts_marks & delivery.marks.intersects(signs));
-            // One less puts 0, which is no sample, above all others.
-            slot.round_trip_micros = slot
-                .round_trip_micros
-                .wrapping_sub(1)
-                .min(delivery.round_trip_micros.wrapping_sub(1))
-                .wrapping_add(1);
+                + u32::from(delivery.marks.intersects(later));
         }
         Self {
             link,

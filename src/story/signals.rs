@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::series::{LinkSeries, SlotSums};
 use crate::analysis::Analysis;
-use crate::base::units::{TimeRange, kbit, median, millis, seconds};
+use crate::base::units::{SECOND, TimeRange, kbit, median, millis, seconds};
 use crate::capture::LinkId;
 use crate::game::Session;
+use crate::metrics::lag::LagSpell;
 use crate::rules::RuleId;
 use crate::rules::Subject;
 
@@ -19,6 +20,8 @@ pub enum SignalKind {
     Latency,
     Stall,
     Disconnect,
+    /// The link lives, but carries no state.
+    Starved,
 }
 
 /// One stretch of one kind of trouble on one link.
@@ -44,16 +47,7 @@ pub(super) fn on_link(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Signal> {
     }
     let mut signals = spikes(pulse);
     signals.extend(loss_bursts(pulse));
-    // The link carries the acknowledgements that time the other direction.
-    let timed = analysis
-        .capture()
-        .reverse(pulse.link)
-        .filter(|&timed| analysis.health(timed).rtt_ms.is_some());
-    signals.extend(
-        timed
-            .into_iter()
-            .flat_map(|timed| slow_spells(pulse, timed)),
-    );
+    signals.extend(slow_spells(analysis, pulse.link));
     signals
 }
 
@@ -183,62 +177,69 @@ fn loss_bursts(pulse: &LinkSeries) -> Vec<Signal> {
             worst: sums(&slots[first..=last]).0,
         })
     };
-    // Until it has measured a round trip, a transport resends what was never lost.
     runs(slots.len() + 1 - WINDOW, is_burst)
         .into_iter()
-        .filter(|run| run.end > LEAST_BEFORE)
         .filter_map(burst)
         .collect()
 }
 
-fn slow_spells(pulse: &LinkSeries, timed: LinkId) -> Vec<Signal> {
-    /// It must double, and rise by this much, for a second's samples at least.
-    const LEAST_RISE_MICROS: u32 = 75_000;
-    const FEWEST: usize = 2;
-    /// What lasts longer is another route, or a link that is too slow.
-    const LONGEST: usize = 3 * AROUND;
-    let samples: Vec<(usize, u32)> = pulse
-        .slots
-        .iter()
-        .map(|slot| slot.round_trip_micros)
-        .enumerate()
-        .filter(|&(_, micros)| micros > 0)
-        .collect();
-    if samples.len() < LEAST_BEFORE
-        || samples
-            .iter()
-            .all(|&(_, micros)| micros < LEAST_RISE_MICROS)
-    {
+fn slow_spells(analysis: &Analysis, link: LinkId) -> Vec<Signal> {
+    let (capture, health) = (analysis.capture(), analysis.health(link));
+    let (Some(path), Some(back)) = (health.path, capture.reverse(link)) else {
         return Vec::new();
-    }
-    let usual = median(
-        &mut samples
-            .iter()
-            .map(|&(_, micros)| micros)
-            .collect::<Vec<_>>(),
-    )
-    .unwrap_or(0);
-    let spell = |run: Range<usize>| {
-        let (first, last) = (samples[run.start].0, samples[run.end - 1].0);
-        let worst = samples[run.clone()]
-            .iter()
-            .map(|&(_, micros)| micros)
-            .max()?;
-        let [usual, worst] = [usual, worst].map(|micros| f64::from(micros) / 1000.0);
-        (run.len() >= FEWEST && last - first <= LONGEST).then(|| Signal {
-            kind: SignalKind::Latency,
-            link: timed,
-            range: pulse.range(first, last + 1),
-            usual,
-            worst,
-        })
     };
-    runs(samples.len(), |at| {
-        samples[at].1 >= usual + usual.max(LEAST_RISE_MICROS)
-    })
-    .into_iter()
-    .filter_map(spell)
-    .collect()
+    let play = analysis
+        .game()
+        .route(link)
+        .play
+        .intersection(analysis.range);
+    let signal = |spell: LagSpell| Signal {
+        kind: SignalKind::Latency,
+        link,
+        range: spell.range,
+        usual: health
+            .quick_rtt_ms
+            .filter(|&it| it <= path.usual_ms())
+            .unwrap_or(path.most_ms),
+        worst: spell.worst_ms,
+    };
+    path.rises(capture.packets_of(back).within(play))
+        .into_iter()
+        .map(signal)
+        .collect()
+}
+
+/// The times in which a player's link lived, but brought no state.
+pub(super) fn starving(analysis: &Analysis) -> Vec<Signal> {
+    let mut signals = Vec::new();
+    for (_, session) in analysis.sessions() {
+        let packets = |link: &LinkId| analysis.rates.link(*link).packets;
+        let Some(link) = session.links[1].iter().copied().max_by_key(packets) else {
+            continue;
+        };
+        let shown = session
+            .starved
+            .iter()
+            .map(|it| it.intersection(analysis.range));
+        // A link that is silent altogether has stalled.
+        let lives = |it: &TimeRange| {
+            !it.is_empty()
+                && analysis
+                    .capture()
+                    .packets_of(link)
+                    .within(TimeRange::new(it.start + SECOND, it.end - SECOND))
+                    .len()
+                    > 1
+        };
+        signals.extend(shown.filter(lives).map(|range| Signal {
+            kind: SignalKind::Starved,
+            link,
+            range,
+            usual: 0.0,
+            worst: millis(range.len()),
+        }));
+    }
+    signals
 }
 
 /// Those that the rule found, which knows a stall from a sender's habits.
@@ -253,27 +254,12 @@ pub(super) fn stalls(analysis: &Analysis) -> Vec<Signal> {
         let Subject::Link(link) = finding.subject else {
             continue;
         };
-        let packets = analysis.capture().packets_of(link);
-        let silence_before = |&id| {
-            let at = packets.position_of(id);
-            let last = packets
-                .slice(0..at)
-                .iter()
-                .rfind(|packet| packet.payload_len() > 0)?;
-            Some(TimeRange::new(last.time, packets.at(at).time))
-        };
-        let others = finding
-            .fault
-            .examples
-            .iter()
-            .filter_map(silence_before)
-            .filter(|range| *range != finding.fault.range);
-        stalls.extend(others.chain([finding.fault.range]).map(|range| Signal {
+        stalls.extend(finding.fault.occasions.iter().map(|it| Signal {
             kind: SignalKind::Stall,
             link,
-            range,
+            range: TimeRange::new(it.range.start, it.recovered),
             usual: 0.0,
-            worst: millis(range.len()),
+            worst: millis(it.range.len()),
         }));
     }
     stalls

@@ -73,8 +73,10 @@ pub struct Description {
     pub counts_loss: [bool; 2],
     /// Now that all is seen, the gaps that it logged for a side were loss at all.
     pub gaps_are_loss: [bool; 2],
-    /// It can tell which packets were lost past the capture point.
-    pub counts_later_loss: bool,
+    /// It can tell which of a side's packets were lost past the capture point.
+    pub counts_later_loss: [bool; 2],
+    /// A sender may discard messages that it has numbered.
+    pub discards_numbered: bool,
     /// Bare acknowledgements take a number too, so that losing one leaves a gap.
     pub numbers_upkeep: bool,
     /// A short snap length changes what it can tell.
@@ -105,7 +107,8 @@ impl Description {
             may_change: false,
             counts_loss: [false; 2],
             gaps_are_loss: [true; 2],
-            counts_later_loss: false,
+            counts_later_loss: [false; 2],
+            discards_numbered: false,
             numbers_upkeep: true,
             needs_payloads: false,
             reads_messages: false,
@@ -145,17 +148,15 @@ impl Description {
 
 impl Observations {
     pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
-        let mut out = Self {
-            reads_messages: decoder.describe().reads_messages,
-            ..Self::default()
-        };
+        let mut out = Self::default();
+        out.reads_messages = decoder.describe().reads_messages;
         out.ledger.json_keys = counts_json_keys.then(Default::default);
         out
     }
 
     #[inline(always)]
     pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &FlowPacket) {
-        self.packet = id.0;
+        (self.packet, self.side, self.time) = (id.0, seen.side, seen.time);
         self.delivery = Delivery::default();
         self.ledger.begin(id, seen.side);
         decoder.track(seen, self);

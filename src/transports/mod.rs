@@ -1,5 +1,6 @@
 //! Game and voice transports: recognised from a sample of a flow, then followed through all of it.
 
+mod ack_bits;
 pub mod declared;
 mod declared_decoders;
 mod decoder;
@@ -9,6 +10,7 @@ mod games;
 mod inferred;
 mod observations;
 mod relay;
+mod resends;
 pub mod services;
 mod shared;
 mod streams;
@@ -26,7 +28,8 @@ use games::{
     enet, gns, kcp, kcp2k, lidgren, litenetlib, netcode, photon, quake3, quakeworld, raknet, unity,
     unreal,
 };
-pub use observations::{CloseReason, Delivery, Marks, Observations};
+pub use inferred::PortHeader;
+pub use observations::{CloseReason, ConversationLog, Delivery, Marks, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
 use streams::{tcp, websocket};

@@ -1,8 +1,10 @@
 //! Where a decoder writes what each packet shows.
 
+use super::resends::{Resends, Transmission};
 use crate::base::ids::PacketId;
 use crate::base::show;
-use crate::base::units::{MICROSECOND, Nanos, SECOND};
+use crate::base::side::Side;
+use crate::base::units::{MICROSECOND, Nanos, SECOND, TimeRange};
 use crate::messages::Ledger;
 
 /// A longer wait is an outage or a key that came round again, and says nothing of the path.
@@ -11,7 +13,7 @@ const MAX_ROUND_TRIP: Nanos = 10 * SECOND;
 bitflags::bitflags! {
     /// What a transport says of one packet.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Marks: u8 {
+    pub struct Marks: u16 {
         /// Arrived after a packet that was sent later.
         const LATE = 1;
         /// Carries data that already passed the capture point.
@@ -28,6 +30,22 @@ bitflags::bitflags! {
         const GOODBYE = 64;
         /// Turns a connection down.
         const REFUSAL = 128;
+        /// Carries reliable data that was never acknowledged, and was sent again.
+        const UNANSWERED = 256;
+        /// Repeats data whose earlier copy was lost.
+        const NEEDED = 512;
+        /// Repeats data of which an earlier copy had arrived.
+        const NEEDLESS = 1024;
+        /// Brings reliable data long after what followed it. Its first copy never reached the capture point.
+        const FILLS_GAP = 2048;
+    }
+}
+
+impl Marks {
+    /// Whether the receiver had all that the packet repeats.
+    #[inline]
+    pub fn is_needless_resend(self) -> bool {
+        self & (Self::RESEND | Self::NEEDLESS | Self::NEEDED) == Self::RESEND | Self::NEEDLESS
     }
 }
 
@@ -52,18 +70,39 @@ pub struct CloseReason {
     pub text: Option<String>,
 }
 
+/// What a conversation has shown that belongs to no one packet. Pairs are by side.
+#[derive(Clone, Default)]
+pub struct ConversationLog {
+    pub close_reasons: Vec<CloseReason>,
+    /// The times for which a reliable message, and all behind it, waited for a resend.
+    pub waits: [Vec<TimeRange>; 2],
+    /// The acknowledgements of its reliable messages were read, so a needless resend shows.
+    pub judges_resends: [bool; 2],
+}
+
+/// A change to the marks of a packet that has passed.
+pub struct Amendment {
+    pub side: Side,
+    pub packet: u32,
+    pub marks: Marks,
+    pub is_set: bool,
+}
+
 /// What is found out about one conversation, packet by packet.
 #[derive(Default)]
 pub struct Observations {
     /// The packet being tracked, and what has been found out about it.
     pub packet: u32,
+    pub(super) side: Side,
+    pub(super) time: Nanos,
     pub delivery: Delivery,
     /// Earlier packets that counted one datagram as lost which has now turned up.
     pub found: Vec<u32>,
-    /// Earlier packets of the other side that this one says never came.
-    pub missed: Vec<u32>,
+    pub amendments: Vec<Amendment>,
     pub ledger: Ledger,
-    pub close_reasons: Vec<CloseReason>,
+    pub log: ConversationLog,
+    /// By side. Most conversations have no reliable messages.
+    resends: Option<Box<[Resends; 2]>>,
     pub(super) reads_messages: bool,
 }
 
@@ -94,12 +133,14 @@ impl Observations {
         const LONGEST_TEXT: usize = 120;
         self.mark(mark);
         let is_repeat = |last: &CloseReason| time - last.time < SECOND;
-        if self.close_reasons.len() < MOST_REASONS
-            && !self.close_reasons.last().is_some_and(is_repeat)
+        if self.log.close_reasons.len() < MOST_REASONS
+            && !self.log.close_reasons.last().is_some_and(is_repeat)
         {
             let text = String::from_utf8_lossy(&text[..text.len().min(LONGEST_TEXT)]);
             let text = (!text.is_empty()).then(|| show::inert(&text));
-            self.close_reasons.push(CloseReason { time, code, text });
+            self.log
+                .close_reasons
+                .push(CloseReason { time, code, text });
         }
     }
 
@@ -126,6 +167,97 @@ impl Observations {
         if let Some(time @ 0..MAX_ROUND_TRIP) = time {
             self.delivery.round_trip_micros =
                 ((time + MICROSECOND / 2) / MICROSECOND).max(1) as u32;
+            if let Some(resends) = &mut self.resends {
+                resends[!self.side].timed(time);
+            }
+        }
+    }
+
+    /// Sets or clears marks on an earlier packet of the other side.
+    pub(super) fn amend_peers(&mut self, packet: u32, marks: Marks, is_set: bool) {
+        let side = !self.side;
+        self.amendments.push(Amendment {
+            side,
+            packet,
+            marks,
+            is_set,
+        });
+    }
+
+    /// Takes a reliable message of this packet. `key` tells it from the sender's others, and `stamp` from its other copies.
+    #[inline]
+    pub(super) fn reliable(&mut self, key: u64, stamp: Option<u64>, is_repeat: bool) {
+        let copy = Transmission {
+            time: self.time,
+            packet: self.packet,
+            stamp,
+        };
+        let resends = &mut self.resends.get_or_insert_default()[self.side];
+        if is_repeat {
+            resends.resent(key, copy);
+            self.take_fates(self.side);
+        } else {
+            resends.sent(key, copy);
+        }
+    }
+
+    /// Takes what this packet says of the other side's reliable messages. `read` gets those, and the time.
+    #[inline]
+    pub(super) fn acknowledge(&mut self, read: impl FnOnce(&mut Resends, Nanos)) {
+        if let Some(resends) = &mut self.resends {
+            let peers = &mut resends[!self.side];
+            read(peers, self.time);
+            self.log.judges_resends[!self.side] = peers.has_read_ack;
+            if !peers.fates.marks.is_empty() || !peers.fates.waits.is_empty() {
+                self.take_fates(!self.side);
+            }
+        }
+    }
+
+    #[cold]
+    fn take_fates(&mut self, side: Side) {
+        let fates = self
+            .resends
+            .as_mut()
+            .map(|it| std::mem::take(&mut it[side].fates))
+            .unwrap_or_default();
+        for (packet, marks) in fates.marks {
+            if packet == self.packet {
+                self.mark(marks);
+            } else {
+                self.amendments.push(Amendment {
+                    side,
+                    packet,
+                    marks,
+                    is_set: true,
+                });
+            }
+        }
+        fates
+            .waits
+            .into_iter()
+            .for_each(|wait| self.log.add_wait(side, wait));
+    }
+
+    /// This packet brings a reliable message that those behind it have waited for since `gap_time`.
+    pub(super) fn fills_gap(&mut self, gap_time: Nanos) {
+        /// What comes sooner was only overtaken.
+        const SOONEST_RESEND: Nanos = SECOND / 50;
+        if self.time - gap_time < SOONEST_RESEND {
+            return;
+        }
+        self.mark(Marks::FILLS_GAP);
+        self.log
+            .add_wait(self.side, TimeRange::new(gap_time, self.time));
+    }
+}
+
+impl ConversationLog {
+    fn add_wait(&mut self, side: Side, wait: TimeRange) {
+        match self.waits[side].last_mut() {
+            Some(last) if wait.start >= last.start && wait.end <= last.end => {}
+            Some(last) if wait.start <= last.start && wait.end >= last.end => *last = wait,
+            _ => self.waits[side].push(wait),
         }
     }
 }

@@ -15,9 +15,33 @@ pub(super) const MAX_GAP: i64 = 3000;
 pub(super) enum Arrival {
     /// With this many numbers skipped.
     New(u64),
-    /// Skipped earlier, just before this packet.
-    Late(u32),
+    /// Skipped earlier.
+    Late(Gap),
     Repeat,
+}
+
+/// The packet that showed a number missing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Gap {
+    pub packet: u32,
+    pub time: Nanos,
+}
+
+impl Arrival {
+    /// Logs a reliable message that arrived so, as [`Observations::reliable`] does.
+    #[inline]
+    pub(super) fn log_reliable(self, key: u64, stamp: Option<u64>, out: &mut Observations) {
+        if let Self::Late(gap) = self {
+            out.fills_gap(gap.time);
+        }
+        out.reliable(key, stamp, self == Self::Repeat);
+    }
+}
+
+/// Tells a reliable message from the others of its sender.
+#[inline]
+pub(super) fn message_key(channel: impl Into<u64>, number: impl Into<u64>) -> u64 {
+    channel.into() << 32 | number.into()
 }
 
 /// Follows one sender's counter.
@@ -25,7 +49,7 @@ pub(super) enum Arrival {
 pub(super) struct Counter {
     highest: Option<u64>,
     /// Recently skipped numbers, each with the packet that showed the gap.
-    missing: VecDeque<(u64, u32)>,
+    missing: VecDeque<(u64, Gap)>,
     /// The last number that was neither new nor missing, and how many such came in a row.
     strays: (u64, u32),
 }
@@ -36,7 +60,7 @@ impl Counter {
     const RESTART_RUN: u32 = 8;
 
     #[inline]
-    pub(super) fn arrive(&mut self, number: u64, bits: u32, packet: u32) -> Arrival {
+    pub(super) fn arrive(&mut self, number: u64, bits: u32, out: &Observations) -> Arrival {
         let ahead = self
             .highest
             .map_or(1, |highest| distance(highest, number, bits));
@@ -47,7 +71,11 @@ impl Counter {
                 0
             };
             for back in (1..=skipped.min(Self::REMEMBERED as u64)).rev() {
-                self.missing.push_back((number.wrapping_sub(back), packet));
+                let gap = Gap {
+                    packet: out.packet,
+                    time: out.time,
+                };
+                self.missing.push_back((number.wrapping_sub(back), gap));
             }
             // A number that is half a cycle old would be mistaken for a new one.
             let is_stale = |old: u64| !(0..MAX_GAP).contains(&distance(old, number, bits));
@@ -91,11 +119,11 @@ impl Counter {
     /// For a counter that numbers every datagram once.
     #[inline]
     pub(super) fn track(&mut self, number: u64, bits: u32, out: &mut Observations) -> Arrival {
-        let arrival = self.arrive(number, bits, out.packet);
+        let arrival = self.arrive(number, bits, out);
         match arrival {
             Arrival::New(skipped) => out.lost(skipped),
             Arrival::Late(gap) => {
-                out.found.push(gap);
+                out.found.push(gap.packet);
                 out.mark(Marks::LATE);
             }
             Arrival::Repeat => out.mark(Marks::RESEND),
@@ -174,6 +202,8 @@ impl Packing {
 pub(super) struct Channels {
     counters: Vec<(u16, Counter)>,
     packing: Packing,
+    /// What tells this datagram's copy of a message from others, if an acknowledgement names that.
+    pub stamp: Option<u64>,
     /// In this datagram, the most new messages on one channel, the current run of them, and the longest gap.
     most_new: u64,
     run: (u16, u64),
@@ -181,7 +211,7 @@ pub(super) struct Channels {
 }
 
 impl Channels {
-    /// Returns whether the message has been seen before.
+    /// Returns whether the message has been seen before. A reliable one is logged under [`message_key`].
     pub(super) fn arrive(
         &mut self,
         channel: u16,
@@ -198,7 +228,11 @@ impl Channels {
                 self.counters.push((channel, Counter::default()));
                 self.counters.len() - 1
             });
-        match self.counters[position].1.arrive(number, bits, out.packet) {
+        let arrival = self.counters[position].1.arrive(number, bits, out);
+        if is_reliable {
+            arrival.log_reliable(message_key(channel, number), self.stamp, out);
+        }
+        match arrival {
             Arrival::New(skipped) => {
                 self.missing = self.missing.max(skipped);
                 self.run = (
@@ -218,7 +252,7 @@ impl Channels {
             }
             // A reliable message that fills a gap was sent again, so its first copy stays lost.
             Arrival::Late(_) if is_reliable => out.mark(Marks::RESEND),
-            Arrival::Late(gap) => out.came_late(Some(gap)),
+            Arrival::Late(gap) => out.came_late(Some(gap.packet)),
             Arrival::Repeat => {
                 out.mark(if is_reliable {
                     Marks::RESEND
@@ -283,7 +317,7 @@ impl NumberAndAck {
         number: u64,
         bits: u32,
         out: &mut Observations,
-    ) {
+    ) -> Arrival {
         const NARROW_BITS: u32 = 10;
         let counter = &mut self.counters[side];
         // A narrow counter can go half way round during an outage, after which a new number would look old.
@@ -295,9 +329,11 @@ impl NumberAndAck {
             out.lost((ahead + (1 << bits) - 1) as u64);
             *counter = Counter::default();
         }
-        if let Arrival::New(_) = counter.track(number, bits, out) {
+        let arrival = counter.track(number, bits, out);
+        if let Arrival::New(_) = arrival {
             self.waiting[side].sent(number, time);
         }
+        arrival
     }
 
     pub(super) fn ack(&mut self, side: Side, time: Nanos, number: u64, out: &mut Observations) {

@@ -10,6 +10,7 @@ mod files;
 mod filter;
 mod formats;
 mod game;
+mod health;
 mod inference;
 mod live;
 mod loss;

@@ -5,6 +5,7 @@ use wiregrove::rules::RULES;
 use wiregrove::sample;
 use wiregrove::sample::Skirmish;
 
+use crate::health::on_kcp;
 use crate::support::*;
 
 /// Adds the third player: with the fault if `fires`, and else just short of it.
@@ -65,6 +66,14 @@ fn lidgren(
     game.stream(server(), player(3), 15.0, 0.52..40.0, |tick, random| {
         [header(1, tick), vec![2], noise(random, 94..95)].concat()
     });
+}
+
+/// The server sends the third player so many bytes at each tick.
+fn sends_for(game: &mut Match, hz: f64, seconds: std::ops::Range<f64>, len: impl Fn(u32) -> u32) {
+    game.stream(player(3), server(), 15.0, seconds.clone(), usual)
+        .stream(server(), player(3), hz, seconds, |tick, random| {
+            noise(random, len(tick) as usize..len(tick) as usize + 1)
+        });
 }
 
 fn pick<T>(fires: bool, faulty: T, near_miss: T) -> T {
@@ -167,9 +176,19 @@ compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random
             game.udp(time, player(3), server(), &request).udp(time + 0.001, server(), player(3), &update);
         }
     },
+    growing_traffic: |game, fires| sends_for(game, 10.0, 0.5..300.0, |tick| 200 + tick / pick(fires, 75, 100)),
     packet_loss: |game, fires| numbered(game, 1, pick(fires, 40, 60)),
-    high_latency: |game, fires| numbered(game, pick(fires, 3, 2), 9),
+    size_dependent_loss: |game, fires| on_kcp(game, "size-dependent-loss", fires),
+    needless_resends: |game, fires| on_kcp(game, "needless-resends", fires),
+    resend_storm: |game, fires| on_kcp(game, "resend-storm", fires),
+    // 247 ms and 180 ms, of which a tick of 67 may be the player's wait.
+    high_latency: |game, fires| numbered(game, pick(fires, 4, 3), 9),
+    saturated_link: |game, fires| on_kcp(game, "saturated-link", fires),
     stall: |game, fires| sends(game, 15.0, |tick, random| if (300..pick(fires, 310, 308)).contains(&tick) { Vec::new() } else { usual(tick, random) }),
+    tick_drop: |game, fires| {
+        sends_for(game, 20.0, 0.5..20.0, |_| 200);
+        sends_for(game, pick(fires, 15.5, 16.5), 20.0..40.0, |_| 200)
+    },
     disconnected: |game, fires| _ = game.plays(player(3), server(), 0.5..20.0).stream(server(), player(3), 15.0, 20.03..pick(fires, 22.2, 21.7), usual),
     failed_connection: |game, fires| _ = game.stream(player(3), server(), 1.0, 5.0..pick(fires, 8.0, 7.0), |_, random| noise(random, 40..41)),
     slow_join: |game, fires| {

@@ -30,6 +30,15 @@ pub(crate) fn player(number: u8) -> SocketAddr {
     SocketAddr::from(([10, 0, 0, 10 + number], 50_000 + u16::from(number)))
 }
 
+/// Those that an environment variable such as `PLAYTESTS=1000..3000` asks for, or else the usual ones.
+pub(crate) fn seeds(variable: &str, usual: Range<u64>) -> Range<u64> {
+    let asked = std::env::var(variable).ok().map(|text| {
+        let (start, end) = text.split_once("..").unwrap();
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    asked.unwrap_or(usual)
+}
+
 pub(crate) fn noise(random: &mut Rng, lengths: Range<usize>) -> Vec<u8> {
     (0..random.usize(lengths)).map(|_| random.u8(..)).collect()
 }

@@ -30,7 +30,10 @@ impl PhasesView {
         let (stretches, phases) = (told.story.stretches(scene.judged), &told.story.phases);
         let floor = told.story.idle_floor.as_ref().map(story::idle_floor);
         if stretches.len() < 2 {
-            let reason = "The game's traffic keeps one character throughout. Name two ranges to compare them.";
+            let reason = format!(
+                "{} Name two ranges to compare them.",
+                story::one_phase(scene.judged)
+            );
             return empty(ui, &format!("{reason} {}", floor.unwrap_or_default()));
         }
         let played = || (0..phases.len()).filter(|&at| phases[at].name != "joining");

@@ -189,11 +189,20 @@ fn field(
     )?;
     let shares_sender =
         |other: &FieldEntry| other.sender.zip(field.sender).is_none_or(|(a, b)| a == b);
+    // Each kind of packet may have a counter of its own.
+    let numbers_other_kinds = |other: &FieldEntry| {
+        let conditions = other.when.as_ref().zip(field.when.as_ref());
+        field.role == Some(FieldRole::Sequence)
+            && conditions.is_some_and(|(a, b)| {
+                (a.offset, a.mask) == (b.offset, b.mask)
+                    && !a.values.iter().any(|it| b.values.contains(it))
+            })
+    };
     require(
         field.role.is_none()
-            || !earlier
-                .iter()
-                .any(|other| other.role == field.role && shares_sender(other)),
+            || !earlier.iter().any(|other| {
+                other.role == field.role && shares_sender(other) && !numbers_other_kinds(other)
+            }),
         "role",
         "another field has this role",
     )?;
@@ -205,6 +214,13 @@ fn field(
         field.role != Some(FieldRole::Ack) || has_sequence,
         "role",
         "an ack needs a field with the role \"sequence\"",
+    )?;
+    let is_own_ack =
+        |other: &FieldEntry| other.role == Some(FieldRole::Ack) && shares_sender(other);
+    require(
+        field.role != Some(FieldRole::AckBits) || protocol.fields.iter().any(is_own_ack),
+        "role",
+        "ack bits need a field with the role \"ack\" from the same sender",
     )?;
     require(
         field.role != Some(FieldRole::Sequence) || mask.count_ones() >= 4,

@@ -43,7 +43,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         return Ok(None);
     }
     let mut buffer = Vec::new();
-    let datagrams = link.play.only(&mut buffer, LinkCase::is_datagram);
+    let datagrams = link.play.only(&mut buffer, link.is_datagram());
     let span = |stretch: &Packets| stretch.span().unwrap_or_default();
     let lasting = |stretch: &Packets| {
         let len = seconds(span(stretch).len());

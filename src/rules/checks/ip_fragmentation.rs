@@ -24,7 +24,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let tolerated = limits.get("max_datagrams");
     let own = link.capture().link(link.id);
     // QUIC forbids fragments, so its large frames are offload's.
-    let may_be_split = link.is_udp() && !link.capture().protocols(link.id).contains(&"quic");
+    let may_be_split = link.is_udp() && !link.is_quic();
     if own.key().is_local() {
         return Ok(on_loopback(link, tolerated).filter(|_| may_be_split));
     }
@@ -40,8 +40,11 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
             .iter()
             .filter(|packet| packet.is_fragment() && link.scope.shows(packet.id))
     };
-    let firsts =
-        || fragments().filter(|packet| packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT));
+    let firsts = || {
+        fragments().filter(|packet| {
+            packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT) && !is_probe(*packet)
+        })
+    };
     let datagrams = firsts().count();
     if datagrams as f64 <= tolerated {
         return Ok(None);
@@ -61,11 +64,18 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     Ok(Some(fault.shown_by(firsts().map(|packet| packet.id))))
 }
 
+/// A transport such as RakNet finds the path's MTU with packets that are too large on purpose.
+fn is_probe(packet: Packet) -> bool {
+    packet
+        .marks()
+        .contains(crate::transports::Marks::UPKEEP | crate::transports::Marks::HANDSHAKE)
+}
+
 /// Loopback carries any size whole.
 fn on_loopback(link: &LinkCase, tolerated: f64) -> Option<Fault> {
     let too_long = || {
         let all = link.packets.iter();
-        all.filter(|it| it.ip_len() > ETHERNET_MTU && link.scope.shows(it.id))
+        all.filter(|it| it.ip_len() > ETHERNET_MTU && !is_probe(*it) && link.scope.shows(it.id))
     };
     let (datagrams, largest) = (too_long().count(), too_long().max_by_key(|it| it.ip_len())?);
     let detail = format!(

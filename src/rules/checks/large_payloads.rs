@@ -34,7 +34,13 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         };
         link.packets.iter().filter(is_above)
     };
-    let allowed = max_bytes.min(error_bytes);
+    // QUIC goes past 1,200 bytes only as far as its probes get through, and falls back by itself.
+    let is_probed = link.is_quic();
+    let allowed = if is_probed {
+        error_bytes
+    } else {
+        max_bytes.min(error_bytes)
+    };
     if !link.is_udp() {
         return Ok(None);
     }

@@ -6,6 +6,7 @@ mod cipher_padding;
 mod compressible_payloads;
 mod disconnected;
 mod failed_connection;
+mod growing_traffic;
 mod high_latency;
 mod high_packet_rate;
 mod ip_fragmentation;
@@ -13,16 +14,21 @@ mod large_payloads;
 mod message_budget;
 mod muted_voice;
 mod nat_timeout;
+mod needless_resends;
 mod over_budget;
 mod packet_loss;
 mod poll_loop;
 mod reliable_at_tick_rate;
 mod repeated_payloads;
+mod resend_storm;
+mod saturated_link;
 mod service_traffic;
+mod size_dependent_loss;
 mod slow_join;
 mod stall;
 mod tcp_gameplay;
 mod text_payloads;
+mod tick_drop;
 mod tiny_payloads;
 mod unchanged_message;
 mod uncoalesced_sends;
@@ -72,9 +78,15 @@ pub enum RuleId {
     CipherPadding,
     TcpGameplay,
     PollLoop,
+    GrowingTraffic,
     PacketLoss,
+    SizeDependentLoss,
+    NeedlessResends,
+    ResendStorm,
     HighLatency,
+    SaturatedLink,
     Stall,
+    TickDrop,
     Disconnected,
     FailedConnection,
     SlowJoin,
@@ -104,9 +116,15 @@ pub static RULES: &[super::Rule] = &[
     cipher_padding::RULE,
     tcp_gameplay::RULE,
     poll_loop::RULE,
+    growing_traffic::RULE,
     packet_loss::RULE,
+    size_dependent_loss::RULE,
+    needless_resends::RULE,
+    resend_storm::RULE,
     high_latency::RULE,
+    saturated_link::RULE,
     stall::RULE,
+    tick_drop::RULE,
     disconnected::RULE,
     failed_connection::RULE,
     slow_join::RULE,

@@ -1,5 +1,6 @@
 use super::prelude::*;
-use crate::metrics::sends;
+use crate::metrics::{lag, sends};
+use crate::rules::finding::Occasion;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Stall,
@@ -7,7 +8,8 @@ pub(super) const RULE: Rule = Rule {
     severity: Severity::Warning,
     summary: "A steady game link falls silent, then resumes. Players see a freeze or a jump.",
     advice: "Look for a hitch in the sender at that time: a load, a garbage collection, a blocking call. \
-             Keep the network tick off the thread that does those.",
+             Keep the network tick off the thread that does those. If the sender is far from the capture point, \
+             the path may have been down.",
     unit: "ms",
     thresholds: &[
         Threshold::new("min_ms", 500.0, "shortest silence"),
@@ -26,6 +28,9 @@ const STEADY_TICKS: f64 = 20.0;
 /// With so many shorter skips, a silence up to so many times the longest of them is only a longer lull.
 const FEWEST_SKIPS: usize = 3;
 const SKIPS_IN_A_LULL: Nanos = 5;
+/// How long after a silence the ticks may take to be steady again, and how closely that time is found.
+const LONGEST_RECOVERY: Nanos = 5 * SECOND;
+const RECOVERY_STEP: Nanos = SECOND / 4;
 /// Longer silences of both ends are pauses between matches, or the business of `nat-timeout`.
 const LONGEST_SHARED_SILENCE: Nanos = 30 * SECOND;
 
@@ -44,10 +49,16 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         against_tick >= 0.7
             && (against_tick <= 1.3 || link.play_span().intersection(range) == range)
     };
+    // After an outage the sender may need a moment: to hear from its peer, or to send what has piled up.
+    let recovery = |gap: TimeRange| {
+        let mut starts = (0..=LONGEST_RECOVERY.min(gap.len()) / RECOVERY_STEP)
+            .map(|step| gap.end + step * RECOVERY_STEP);
+        starts.find(|&start| is_steady(TimeRange::new(start, start + margin)))
+    };
     let is_stall = |(_, gap): &(Packet, TimeRange)| {
         gap.len() >= shortest
             && is_steady(TimeRange::new(gap.start - margin, gap.start))
-            && is_steady(TimeRange::new(gap.end, gap.end + margin))
+            && recovery(*gap).is_some()
             && (gap.len() < LONGEST_SHARED_SILENCE
                 || link.answers.within(*gap).len() as f64 > seconds(gap.len()))
     };
@@ -91,10 +102,17 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         .max_by_key(|gap| gap.len())
         .filter(|longest| !is_its_habit(longest))
         .map(|longest| {
-            let others = if stalls.len() > 1 {
-                format!(", the longest of {} stalls", count(stalls.len()))
-            } else {
-                String::new()
+            let starts: Vec<Nanos> = stalls.iter().map(|(_, gap)| gap.start).collect();
+            let others = match lag::period(&starts) {
+                Some(period) => format!(
+                    ", the longest of {} stalls, one every {}",
+                    count(stalls.len()),
+                    duration(period)
+                ),
+                None if stalls.len() > 1 => {
+                    format!(", the longest of {} stalls", count(stalls.len()))
+                }
+                None => String::new(),
             };
             let detail = format!(
                 "silent for {} at {}{others}. Its usual gap is {} ms.",
@@ -102,7 +120,12 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
                 clock(longest.start, 1),
                 brief(1000.0 / tick.hz)
             );
-            Fault::new(longest, millis(longest.len()), millis(shortest), detail)
-                .shown_by(stalls.iter().map(|(packet, _)| packet.id))
+            let mut fault = Fault::new(longest, millis(longest.len()), millis(shortest), detail);
+            let occasion = |&(_, range): &(Packet, TimeRange)| Occasion {
+                range,
+                recovered: recovery(range).unwrap_or(range.end),
+            };
+            fault.occasions = stalls.iter().map(occasion).collect();
+            fault.shown_by(stalls.iter().map(|(packet, _)| packet.id))
         }))
 }

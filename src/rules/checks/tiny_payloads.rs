@@ -27,6 +27,9 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let min_bytes = limits.get("min_bytes");
     let max_share = limits.get("share_percent");
     let min_rate = limits.get("min_pkt_s");
+    if link.hides_acks() {
+        return Err(BlindSpot::Payloads(crate::payloads::Unreadable::Encrypted));
+    }
     let is_tiny = |packet: Packet| f64::from(packet.payload_len()) < min_bytes;
     let (mut all, mut tiny, mut headers, mut bytes) = (0, 0, 0, 0);
     for packet in link.datagrams() {

@@ -1,6 +1,7 @@
 //! How the second capture's clock stands to the first's.
 
 use super::pairing::LinkPair;
+use super::steps::{self, ClockStep};
 use crate::analysis::Analysis;
 use crate::base::units::{Nanos, SECOND, median};
 
@@ -22,6 +23,7 @@ pub(crate) struct ClockOffset {
     pub offset: Nanos,
     /// How much faster the second runs, as a share.
     pub drift: f64,
+    pub steps: Vec<ClockStep>,
     /// The second capture's start less the first's, each by its own clock.
     later_start: Nanos,
     /// Where packets went only one way, the capture at their sender.
@@ -31,10 +33,8 @@ pub(crate) struct ClockOffset {
 }
 
 /// In each stretch of time, when its extreme lag was and what it was: the least for `sign` 1, and the most for -1.
-fn extremes(pair: &LinkPair, stretch: Nanos, sign: Nanos) -> Vec<(Nanos, Nanos)> {
-    let stretches = pair
-        .samples
-        .chunk_by(|a, b| a[0] / stretch == b[0] / stretch);
+fn extremes(samples: &[[Nanos; 2]], stretch: Nanos, sign: Nanos) -> Vec<(Nanos, Nanos)> {
+    let stretches = samples.chunk_by(|a, b| a[0] / stretch == b[0] / stretch);
     stretches
         .filter_map(|samples| {
             samples
@@ -93,17 +93,24 @@ impl ClockOffset {
             Some((a, b)) => (Basis::BothWays, vec![(b, 1), (a, -1)]),
             None => (Basis::OneWay, vec![(&pairs[0], [1, -1][only_sender])]),
         };
-        let samples = &lines[0].0.samples;
+        let mut lines: Vec<(Vec<[Nanos; 2]>, Nanos)> = lines
+            .into_iter()
+            .map(|(pair, sign)| (pair.samples.clone(), sign))
+            .collect();
+        let steps = match &mut lines[..] {
+            [(there, _), (back, _)] => steps::remove(there, back),
+            _ => Vec::new(),
+        };
+        let samples = &lines[0].0;
         let stretch = ((samples[samples.len() - 1][0] - samples[0][0]) / STRETCHES).max(SECOND);
         let drift = slope(
             &lines
                 .iter()
-                .map(|&(pair, sign)| extremes(pair, stretch, sign))
+                .map(|(samples, sign)| extremes(samples, stretch, *sign))
                 .collect::<Vec<_>>(),
         );
-        let at_start = |&(pair, sign): &(&LinkPair, Nanos)| {
-            let lags = pair
-                .samples
+        let at_start = |(samples, sign): &(Vec<[Nanos; 2]>, Nanos)| {
+            let lags = samples
                 .iter()
                 .map(|[first, second]| second - first - (drift * *first as f64) as Nanos);
             lags.min_by_key(|lag| lag * sign).unwrap_or(0)
@@ -113,6 +120,7 @@ impl ClockOffset {
             basis,
             offset,
             drift,
+            steps,
             later_start,
             only_sender,
             senders: Vec::new(),
@@ -128,8 +136,29 @@ impl ClockOffset {
 
     /// A time from the second capture's start, as one from the first's.
     pub(crate) fn to_first(&self, time: Nanos) -> Nanos {
+        let time = self.steps.iter().fold(time, |time, step| {
+            if time >= step.at {
+                time - step.size
+            } else {
+                time
+            }
+        });
         let shifted = time + self.later_start - self.offset;
         shifted - (shifted as f64 * self.drift / (1.0 + self.drift)) as Nanos
+    }
+
+    /// A packet that was on its way when a clock stepped may have the step in its delay.
+    pub(super) fn across_steps(&self, sent: Nanos, delay: Nanos, usual: Nanos) -> Nanos {
+        let near = self
+            .steps
+            .iter()
+            .filter(|it| (self.to_first(it.at) - sent).abs() <= usual + it.size.abs() + SECOND / 4);
+        let readings = near
+            .flat_map(|it| [delay - it.size, delay + it.size])
+            .chain([delay]);
+        readings
+            .min_by_key(|it| (it - usual).abs())
+            .unwrap_or(delay)
     }
 
     /// The capture that sees the pair's packets first.

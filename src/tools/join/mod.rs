@@ -4,6 +4,7 @@ mod clock;
 pub(crate) mod page;
 mod pairing;
 mod prints;
+mod steps;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -125,6 +126,7 @@ fn follow(
         |end: usize| on_first_clock(end, 0)..=on_first_clock(end, both[end].capture().duration);
     let is_in_view = |fate: &PacketOutcome| {
         (fate.delay.is_some() || ran(1 - sender).contains(&(fate.sent + usual)))
+            && pair.spans[sender].contains(fate.packet.time)
             && both[0]
                 .range
                 .contains(fate.sent.clamp(0, both[0].capture().duration))
@@ -136,10 +138,11 @@ fn follow(
         .map(|((packet, sent), delay)| PacketOutcome {
             packet,
             sent,
-            delay,
+            delay: delay.map(|it| clock.across_steps(sent, it, usual)),
         });
     let unexplained = strays
         .iter()
+        .filter(|&&at| pair.spans[1 - sender].contains(ends[1].at(at).time))
         .filter(|&&at| ran(sender).contains(&(received_at[at] - usual)))
         .count();
     let has_answers = |end: usize| both[end].capture().reverse(pair.links[end]).is_some();

@@ -56,6 +56,14 @@ fn notes(both: [&Analysis; 2], joined: &JoinedCaptures) -> Vec<String> {
             "{fitted} Packets could be paired in one direction only, so delays are counted from the quickest."
         ),
     }];
+    notes.extend(clock.steps.iter().map(|step| {
+        let way = if step.size > 0 { "ahead of" } else { "behind" };
+        format!(
+            "At {}, the second clock stepped {} {way} the first. The delays allow for that.",
+            show::clock(clock.to_first(step.at), 0),
+            show::duration(step.size.abs())
+        )
+    }));
     let is_same_sender = |a: &JoinedLink, b: &JoinedLink| {
         both[0].capture().reverse(a.link) == Some(b.link) && a.sender == b.sender
     };

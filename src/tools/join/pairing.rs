@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::prints::Fingerprinter;
 use crate::analysis::Analysis;
 use crate::base::progress::{Cancelled, Progress};
-use crate::base::units::{Nanos, SECOND, median};
+use crate::base::units::{Nanos, SECOND, TimeRange, median};
 use crate::capture::LinkId;
 
 /// Fewer packets can be the same by chance.
@@ -23,9 +23,20 @@ pub(super) struct LinkPair {
     pub links: [LinkId; 2],
     /// The times in each capture of the packets that are like no other on their link.
     pub samples: Vec<[Nanos; 2]>,
+    /// The part of each link that belongs to this pair. Where a NAT changes a port, one link goes on as another.
+    pub spans: [TimeRange; 2],
 }
 
 impl LinkPair {
+    /// From its first sample to its last, in one of the captures.
+    fn sampled(&self, end: usize) -> TimeRange {
+        let times = self
+            .samples
+            .iter()
+            .map(|it| TimeRange::new(it[end], it[end]));
+        times.reduce(TimeRange::union).unwrap_or_default()
+    }
+
     /// How much later the second capture usually has a packet, on their own clocks.
     pub(super) fn usual_lag(&self) -> Nanos {
         let lags = self.samples.iter().map(|[first, second]| second - first);
@@ -121,6 +132,7 @@ fn among(
                 [link, other]
             },
             samples,
+            spans: [TimeRange::ALL; 2],
         };
         Ok(by_link
             .into_iter()
@@ -135,7 +147,7 @@ fn among(
     Ok(one_to_one(both, found.into_iter().flatten().collect()))
 }
 
-/// Leaves each link in its likeliest pair alone.
+/// Leaves each link in its likeliest pair alone, at any one time.
 fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<LinkPair>) -> Vec<LinkPair> {
     // A server may send all players the same bytes. What each sends back tells them apart, and else their addresses do.
     let conversations =
@@ -154,27 +166,55 @@ fn one_to_one(both: [&Analysis; 2], mut pairs: Vec<LinkPair>) -> Vec<LinkPair> {
             pair.samples.len(),
         ))
     });
-    let mut taken = HashSet::default();
+    let mut taken: HashMap<(usize, LinkId), Vec<TimeRange>> = HashMap::default();
     pairs.retain(|pair| {
-        let ends = [(0, pair.links[0]), (1, pair.links[1])];
-        ends.iter().all(|end| !taken.contains(end)) && ends.into_iter().all(|end| taken.insert(end))
+        let ends = [0, 1].map(|end| ((end, pair.links[end]), pair.sampled(end)));
+        // Packets to the old port and to the new one may be on their way together.
+        let is_free = ends.iter().all(|(link, own)| {
+            taken.get(link).is_none_or(|all| {
+                all.iter()
+                    .all(|it| it.intersection(*own).len() < SECOND.min(own.len() / 4 + 1))
+            })
+        });
+        ends.into_iter()
+            .filter(|_| is_free)
+            .for_each(|(link, own)| taken.entry(link).or_default().push(own));
+        is_free
     });
+    for pair in &mut pairs {
+        for end in [0, 1] {
+            let (own, others) = (pair.sampled(end), &taken[&(end, pair.links[end])]);
+            let before = others
+                .iter()
+                .filter(|it| it.start < own.start)
+                .map(|it| it.end.midpoint(own.start) + 1)
+                .max();
+            let after = others
+                .iter()
+                .filter(|it| it.start > own.start)
+                .map(|it| own.end.midpoint(it.start))
+                .min();
+            pair.spans[end] = TimeRange::new(
+                before.unwrap_or(TimeRange::ALL.start),
+                after.unwrap_or(TimeRange::ALL.end),
+            );
+        }
+    }
     // A direction whose packets are all alike goes with its conversation.
     let reversed = |pair: &LinkPair| {
-        Some([
+        let links = [
             both[0].capture().reverse(pair.links[0])?,
             both[1].capture().reverse(pair.links[1])?,
-        ])
+        ];
+        let is_free = !taken.contains_key(&(0, links[0])) && !taken.contains_key(&(1, links[1]));
+        is_free.then_some(LinkPair {
+            links,
+            samples: Vec::new(),
+            spans: pair.spans,
+        })
     };
-    let silent: Vec<_> = pairs
-        .iter()
-        .filter_map(reversed)
-        .filter(|links| !taken.contains(&(0, links[0])) && !taken.contains(&(1, links[1])))
-        .collect();
-    pairs.extend(silent.into_iter().map(|links| LinkPair {
-        links,
-        samples: Vec::new(),
-    }));
+    let silent: Vec<_> = pairs.iter().filter_map(reversed).collect();
+    pairs.extend(silent);
     pairs
 }
 
@@ -187,8 +227,7 @@ fn believable(both: [&Analysis; 2], mut pair: LinkPair) -> Option<LinkPair> {
     pair.samples
         .retain(|[first, second]| (second - first - lag).abs() <= WIDEST_SPREAD);
     pair.samples.sort_unstable();
-    let meanwhile =
-        crate::base::units::TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
+    let meanwhile = TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
     let sent = both[0]
         .capture()
         .packets_of(pair.links[0])

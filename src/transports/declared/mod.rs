@@ -51,6 +51,8 @@ pub enum FieldRole {
     Sequence,
     /// The last sequence number received from the other end.
     Ack,
+    /// A bit for each of the packets before the acknowledged one, the latest lowest: whether it was received.
+    AckBits,
     /// The kind of message.
     Type,
     /// The bytes of game data that follow the field. The rest is voice, as in Xbox 360 VDP.
@@ -107,6 +109,16 @@ impl DeclaredField {
     #[inline]
     pub fn is_sent_by(&self, sender: Sender) -> bool {
         self.sender.is_none_or(|only| only == sender)
+    }
+
+    /// Its byte and the bit in that. A short conversation may not show a number's width, but it shows this.
+    pub fn lowest_bit(&self) -> (usize, u32) {
+        let low = if self.is_big_endian {
+            self.end() - 1
+        } else {
+            self.offset
+        };
+        (low, self.mask.trailing_zeros())
     }
 
     pub fn end(&self) -> usize {

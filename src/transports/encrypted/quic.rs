@@ -190,9 +190,9 @@ impl Quic {
         match opened {
             Some((stage, opened)) => {
                 // Packets of the handshake are dropped unanswered once it is over, which is no loss.
-                let missed = out.missed.len();
+                let missed = out.amendments.len();
                 self.read_frames(seen, stage, &opened, text, out);
-                out.missed.truncate(missed);
+                out.amendments.truncate(missed);
             }
             None if header.kind == LongKind::EarlyData => {
                 out.ledger.charge(MessageKind::UNKNOWN, 0..packet.len())
@@ -339,8 +339,9 @@ impl Decoder for Quic {
         Description {
             purpose: Purpose::Unknown,
             counts_loss: opened,
-            gaps_are_loss: opened.map(|is_open| is_open || !has_keys),
-            counts_later_loss: opened == [true; 2],
+            gaps_are_loss: Side::BOTH
+                .map(|side| !has_keys || opened[side] && self.senders[side].gaps.are_loss),
+            counts_later_loss: [opened == [true; 2]; 2],
             needs_payloads: has_keys,
             reads_messages: has_keys,
             is_encrypted: true,

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use crate::base::units::Nanos;
-use crate::transports::Observations;
 use crate::transports::tracking::{Arrival, Counter};
+use crate::transports::{Marks, Observations};
 
 struct SentPacket {
     number: u64,
@@ -69,7 +69,7 @@ impl InFlight {
             } else if range.is_some_and(|range| range.contains(&sent.number)) {
                 continue;
             } else if sent.number + Self::OVERTAKEN_BY <= largest {
-                out.missed.push(sent.packet);
+                out.amend_peers(sent.packet, Marks::LOST_LATER, true);
             } else {
                 still_waiting.push(sent);
             }
@@ -92,6 +92,10 @@ pub(super) struct Gaps {
     counter: Counter,
     /// The last packet could not be read, or was of the handshake, which some senders number from the same counter.
     pub may_skip: bool,
+    /// There are more than a sender leaves on purpose.
+    pub are_loss: bool,
+    /// The bit length of the last number that followed a gap, and how many such had that length.
+    latest: (u32, u32),
 }
 
 impl Gaps {
@@ -101,6 +105,26 @@ impl Gaps {
         if is_highest && std::mem::take(&mut self.may_skip) {
             self.counter.resume_at(number);
         }
-        self.counter.track(number, NUMBER_BITS, out) == Arrival::Repeat
+        let arrival = self.counter.track(number, NUMBER_BITS, out);
+        if let Arrival::New(skipped @ 1..) = arrival {
+            self.take_gap(number, skipped);
+        }
+        arrival == Arrival::Repeat
+    }
+
+    /// To catch a peer that acknowledges blindly, Quinn, quic-go and others skip one number now and then, each time
+    /// after about twice as many packets.
+    fn take_gap(&mut self, number: u64, skipped: u64) {
+        const MOST_IN_A_DOUBLING: u32 = 2;
+        let doublings = number.max(32).ilog2();
+        self.latest = (
+            doublings,
+            if self.latest.0 == doublings {
+                self.latest.1 + 1
+            } else {
+                1
+            },
+        );
+        self.are_loss |= skipped > 1 || self.latest.1 > MOST_IN_A_DOUBLING;
     }
 }

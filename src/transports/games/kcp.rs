@@ -36,6 +36,8 @@ struct Segment {
     fragments_left: u8,
     sent_at: u32,
     number: u32,
+    /// Its sender has all of the peer's segments below this.
+    awaited: u32,
 }
 
 fn segments<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = Segment> + 'a {
@@ -55,6 +57,7 @@ fn segments<'a>(seen: &'a FlowPacket) -> impl Iterator<Item = Segment> + 'a {
             conversation: le32(bytes, at)?,
             sent_at: le32(bytes, at + 8)?,
             number: le32(bytes, at + 12)?,
+            awaited: le32(bytes, at + 16)?,
         })
     })
 }
@@ -153,15 +156,17 @@ impl Decoder for Kcp {
     }
 
     fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
-        let (mut pushes, mut new, mut skipped) = (0, 0, 0);
+        let (mut pushes, mut new, mut skipped, mut awaited) = (0, 0, 0, None);
         for segment in segments(seen) {
+            let (number, stamp) = (u64::from(segment.number), Some(segment.sent_at.into()));
+            awaited = Some(segment.awaited.into());
             // An acknowledgement echoes the send time, which tells a resend from its original.
             let key = u64::from(segment.sent_at) << 32 | u64::from(segment.number);
             match segment.command {
                 PUSH => {
                     self.waiting[seen.side].sent(key, seen.time);
-                    let arrival =
-                        self.counters[seen.side].arrive(segment.number.into(), 32, out.packet);
+                    let arrival = self.counters[seen.side].arrive(number, 32, out);
+                    arrival.log_reliable(number, stamp, out);
                     pushes +=
                         u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, out));
                     match arrival {
@@ -179,13 +184,14 @@ impl Decoder for Kcp {
                                 32,
                             ) > 0 =>
                         {
-                            out.came_late(Some(gap));
+                            out.came_late(Some(gap.packet));
                         }
                         Arrival::Late(_) | Arrival::Repeat => out.mark(Marks::RESEND),
                     }
                 }
                 ACK => {
                     out.round_trip(self.waiting[!seen.side].acknowledged(key, seen.time));
+                    out.acknowledge(|sent, now| sent.acknowledged(number, stamp, now));
                     out.ledger
                         .charge(MessageKind::ACKS, segment.at..segment.end);
                 }
@@ -193,6 +199,11 @@ impl Decoder for Kcp {
                     .ledger
                     .charge(MessageKind::UPKEEP, segment.at..segment.end),
             }
+        }
+        if let Some(awaited) = awaited {
+            out.acknowledge(|sent, now| {
+                sent.acknowledged_while(|it| distance(it, awaited, 32) > 0, now)
+            });
         }
         self.packing[seen.side].track(new, skipped, out);
         if segments(seen).next().is_none() {

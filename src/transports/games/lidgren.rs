@@ -4,7 +4,7 @@ use crate::base::bytes::{ByteReader, Field, le16, within};
 use crate::base::side::Side;
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
-use crate::transports::tracking::{Channels, Unacknowledged, distance};
+use crate::transports::tracking::{Channels, Unacknowledged, distance, message_key};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -126,6 +126,17 @@ impl Decoder for Lidgren {
                     (PING, Some(number)) => self.pings[seen.side].sent(number, seen.time),
                     (PONG, Some(number)) => {
                         out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))
+                    }
+                    // Each is a kind of message and its number.
+                    (ACKS, _) => {
+                        for ack in within(seen.payload, message.at + HEADER_LEN..message.end)
+                            .chunks_exact(3)
+                        {
+                            let key = message_key(ack[0], u16::from_le_bytes([ack[1], ack[2]]));
+                            out.acknowledge(|sent, now| {
+                                sent.acknowledged_keys(|it| it == key, now)
+                            });
+                        }
                     }
                     (CONNECT..=ESTABLISHED, _) => out.mark(Marks::HANDSHAKE),
                     // Its reason is a string, after a length that takes one byte below 128.

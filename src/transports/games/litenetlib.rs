@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::base::bytes::{Field, le16, le32};
+use crate::base::bytes::{Field, le16, le32, within};
 use crate::base::side::Side;
 use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
 use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
-use crate::transports::tracking::{Channels, Unacknowledged};
+use crate::transports::tracking::{Channels, Unacknowledged, distance};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -196,6 +196,24 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }))
 }
 
+/// An acknowledgement has a window's start, a channel, and a bit for each number in the window, modulo its size. That
+/// of a channel which repeats only its last message has just the number.
+fn acknowledge(ack: &[u8], out: &mut Observations) {
+    const WINDOW: u64 = 64;
+    let [_, low, high, channel, ref bits @ ..] = *ack else {
+        return;
+    };
+    let start = u16::from_le_bytes([low, high]).into();
+    let has_arrived = |key: u64| {
+        let ahead = distance(start, key, NUMBER_BITS);
+        let is_set = bits
+            .get((key % WINDOW / 8) as usize)
+            .map_or(ahead == 0, |byte| byte >> (key % 8) & 1 == 1);
+        key >> 32 == u64::from(channel) && (ahead < 0 || ahead < WINDOW as i64 && is_set)
+    };
+    out.acknowledge(|sent, now| sent.acknowledged_keys(has_arrived, now));
+}
+
 impl LiteNetLib {
     fn channeled(
         &mut self,
@@ -287,6 +305,7 @@ impl Decoder for LiteNetLib {
                 Property::Channeled | Property::ReliableMerged => {
                     has_number |= self.channeled(seen, &packet, out).is_some()
                 }
+                Property::Ack => acknowledge(within(seen.payload, packet.bytes.clone()), out),
                 Property::Ping => self.pings[seen.side].sent(number, seen.time),
                 Property::Pong => {
                     out.round_trip(self.pings[!seen.side].acknowledged(number, seen.time))

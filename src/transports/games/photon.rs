@@ -4,7 +4,7 @@ use crate::base::bytes::{Field, array, be32};
 use crate::base::side::Side;
 use crate::messages::engines::photon::Photon;
 use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
-use crate::transports::tracking::{Channels, Unacknowledged};
+use crate::transports::tracking::{Channels, Unacknowledged, message_key};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -111,6 +111,8 @@ impl PhotonTransport {
         let mut is_resend = false;
         if command.kind == ACK {
             out.round_trip(self.waiting[!seen.side].acknowledged(word(1)?.into(), seen.time));
+            let (key, stamp) = (message_key(channel, word(0)?), word(1).map(u64::from));
+            out.acknowledge(|sent, now| sent.acknowledged(key, stamp, now));
         } else if command.kind == UNRELIABLE {
             channels.arrive(
                 UNRELIABLE_CHANNELS + channel,
@@ -120,6 +122,7 @@ impl PhotonTransport {
                 out,
             );
         } else if command.is_reliable && command.kind != UNSEQUENCED {
+            channels.stamp = be32(seen.payload, 4).map(u64::from);
             is_resend = channels.arrive(channel, command.number.into(), 32, true, out);
             // An acknowledgement echoes the sender's clock, which a resend does not share.
             self.waiting[seen.side].sent(be32(seen.payload, 4)?.into(), seen.time);

@@ -1,5 +1,7 @@
 //! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
 
+use std::ops::RangeInclusive;
+
 use crate::base::bytes::within;
 use crate::base::bytes::{Field, be16, be32, le};
 use crate::base::side::Side;
@@ -37,20 +39,29 @@ struct RakNetFrame {
     is_split: bool,
 }
 
-fn datagram(seen: &FlowPacket) -> Option<RakNetDatagram> {
-    let last_listed = |count_at: usize| {
-        let (mut at, mut last) = (count_at + 2, None);
-        for _ in 0..be16(seen.payload, count_at)? {
-            let is_single = *seen.payload.get(at).filter(|&&flag| flag <= 1)? == 1;
-            at += if is_single { 4 } else { 7 };
-            last = le(seen.payload, at - 3, 3);
-        }
-        last.filter(|_| at == seen.len)
+/// Gives `each` the ranges of numbers in an acknowledgement. Returns the last number, if the list fills the datagram.
+fn listed(seen: &FlowPacket, mut each: impl FnMut(RangeInclusive<u64>)) -> Option<u64> {
+    // This kind also states the receiver's bandwidth.
+    let count_at = if seen.payload.first() == Some(&0xe0) {
+        5
+    } else {
+        1
     };
+    let (mut at, mut last) = (count_at + 2, None);
+    for _ in 0..be16(seen.payload, count_at)? {
+        let is_single = *seen.payload.get(at).filter(|&&flag| flag <= 1)? == 1;
+        let first = le(seen.payload, at + 1, 3)?;
+        at += if is_single { 4 } else { 7 };
+        last = le(seen.payload, at - 3, 3);
+        each(first..=last?);
+    }
+    last.filter(|_| at == seen.len)
+}
+
+fn datagram(seen: &FlowPacket) -> Option<RakNetDatagram> {
     match seen.payload.first()? {
-        0xc0 => last_listed(1).map(RakNetDatagram::Ack),
-        0xe0 => last_listed(5).map(RakNetDatagram::Ack),
-        0xa0 => last_listed(1).map(RakNetDatagram::Nak),
+        0xc0 | 0xe0 => listed(seen, drop).map(RakNetDatagram::Ack),
+        0xa0 => listed(seen, drop).map(RakNetDatagram::Nak),
         0x80..=0x9f => Some(RakNetDatagram::Data {
             number: le(seen.payload, 1, 3)?,
         }),
@@ -165,9 +176,11 @@ impl Decoder for RakNet {
                     .number(seen.side, seen.time, number, BITS, out);
                 // A resent frame goes out in a datagram with a new number.
                 for frame in frames(seen) {
-                    let arrival = frame
-                        .reliable_number
-                        .map(|number| self.reliable[seen.side].arrive(number, BITS, out.packet));
+                    let arrival = frame.reliable_number.map(|key| {
+                        let arrival = self.reliable[seen.side].arrive(key, BITS, out);
+                        arrival.log_reliable(key, Some(number), out);
+                        arrival
+                    });
                     let is_resend = arrival == Some(Arrival::Repeat);
                     if arrival.is_some() {
                         out.mark(if is_resend {
@@ -208,6 +221,11 @@ impl Decoder for RakNet {
             other => {
                 if let Some(RakNetDatagram::Ack(number)) = other {
                     self.datagrams.ack(seen.side, seen.time, number, out);
+                    listed(seen, |range| {
+                        out.acknowledge(|sent, now| {
+                            sent.acknowledged_stamps(|it| range.contains(&it), now)
+                        })
+                    });
                 } else if other.is_none() {
                     mark_message(seen.payload.first(), seen, out);
                 }

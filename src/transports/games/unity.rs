@@ -8,7 +8,7 @@ use crate::base::side::Side;
 use crate::base::units::MILLISECOND;
 use crate::messages::engines::ngo::{self, Ngo};
 use crate::messages::{InOrder, MessageKind, MessageReader, ReassemblyBuffer, UnitPiece};
-use crate::transports::tracking::{Channels, Unacknowledged};
+use crate::transports::tracking::{Channels, Unacknowledged, distance};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -225,6 +225,18 @@ impl Unity {
                     .acknowledged(word(6)?.into(), seen.time)
                     .map(|time| (time - held).max(0)),
             );
+            // Bit `i` of the mask is that of the packet `i` before the acknowledged one.
+            let (newest, mask) = (
+                word(6)?.into(),
+                within(seen.payload, stages_at + RELIABLE_HEADER_LEN..body_at),
+            );
+            let has_arrived = |key: u64| {
+                usize::try_from(distance(key, newest, 16)).is_ok_and(|age| {
+                    mask.get(age / 8)
+                        .is_none_or(|byte| age == 0 || byte >> (age % 8) & 1 == 1)
+                })
+            };
+            out.acknowledge(|sent, now| sent.acknowledged_keys(has_arrived, now));
             if seen.payload[stages_at] != 0 {
                 out.ledger.charge(MessageKind::ACKS, stages_at..seen.len);
                 out.mark(Marks::UPKEEP);

@@ -1,7 +1,8 @@
 //! Holds a guessed sequence number against every packet, since a sample can mislead.
 
+use super::acks::{FEWEST_SLIPS, LONGEST_LAG, mostly_shift, shifts_on};
 use super::place::NumberPosition;
-use super::search::{HeaderLayout, LONGEST_LAG};
+use super::search::HeaderLayout;
 use crate::base::units::{Nanos, share};
 use crate::transports::tracking::distance;
 use crate::transports::{Delivery, FlowPacket, Marks};
@@ -18,11 +19,12 @@ const LONG_GAP: u64 = 8;
 const SILENCE_TOLERANCE: f64 = 4.0;
 /// A tick number that skips looks just like loss. Past this share, a sender that skips is the likelier cause.
 const MOST_LOST: f64 = 0.12;
-/// The same for a number that waits when its sender does, which a tick number does not.
-const MOST_LOST_OFF_THE_CLOCK: f64 = 0.35;
+/// The same for a number that is vouched for, or that waits when its sender does, which a tick number does not.
+const MOST_LOST_IF_NO_TICK: f64 = 0.35;
 /// A wait is a step of one that took so many usual gaps, and so many of the steps must be waits.
 const GAPS_IN_A_WAIT: Nanos = 3;
 const LEAST_WAITS: f64 = 0.02;
+const FEWEST_TELLING_GAPS: u64 = 30;
 const MOST_RIVALS: usize = 3;
 
 /// What one side's numbers have shown so far.
@@ -37,6 +39,10 @@ pub(super) struct Audit {
     unnumbered: u64,
     odd: u64,
     waits: u64,
+    /// Steps of one that took half or one and a half times the usual gap.
+    uneven: u64,
+    /// The numbers on both sides of the last gap.
+    last_gap: Option<[u64; 2]>,
     lost: u64,
     gaps: u64,
     /// Gaps across which another counter went up by one.
@@ -83,7 +89,7 @@ impl Audit {
             return;
         }
         if delivery.marks.contains(Marks::LATE) {
-            self.lost = self.lost.saturating_sub(1);
+            (self.lost, self.last_gap) = (self.lost.saturating_sub(1), None);
             self.silence -= std::mem::take(&mut self.last_silence).min(1.0);
             return;
         }
@@ -101,6 +107,7 @@ impl Audit {
         let (elapsed, skipped) = (seen.time - time, u64::from(delivery.lost));
         if distance(newest, number, bits) == 1 {
             let wait = self.usual_gap.saturating_mul(GAPS_IN_A_WAIT);
+            self.uneven += u64::from((elapsed - self.usual_gap).abs() > self.usual_gap / 2);
             self.waits += u64::from(elapsed > wait);
             self.usual_gap = (self.usual_gap
                 + (elapsed.min(wait.saturating_mul(3)) - self.usual_gap) / 16)
@@ -110,6 +117,7 @@ impl Audit {
         } else {
             self.contradicted += u64::from(has_rival_counted_on);
             self.is_refuted |= was_next_left_out;
+            self.last_gap = Some([newest, number]);
             self.take_gap(bits, number, skipped, elapsed);
         }
     }
@@ -132,28 +140,37 @@ impl Audit {
     #[inline]
     pub(super) fn compare(&mut self, peer: &Self, bits: u32) {
         if let Some(((own, _), (theirs, _))) = self.newest.zip(peer.newest) {
+            let never_came = peer.last_gap.is_some_and(|[before, after]| {
+                distance(before, own, bits) > 0 && distance(own, after, bits) > 0
+            });
             self.independent +=
-                u64::from(!(0..=LONGEST_LAG).contains(&distance(own, theirs, bits)));
+                u64::from(never_came || !(0..=LONGEST_LAG).contains(&distance(own, theirs, bits)));
         }
     }
 
     /// Whether the number goes up by one with each datagram, so that its gaps are loss.
     /// `may_be_ack`: the peer has a sequence number, and no other field here acknowledges it.
-    pub(super) fn holds(&self, may_be_ack: bool) -> bool {
+    pub(super) fn holds(&self, layout: &HeaderLayout, may_be_ack: bool) -> bool {
         let of_numbered = |count: u64| share(count as usize, self.numbered as usize);
-        let most_lost = if of_numbered(self.waits) >= LEAST_WAITS {
-            MOST_LOST_OFF_THE_CLOCK
+        let is_irregular = of_numbered(self.waits) >= LEAST_WAITS;
+        let most_lost = if is_irregular || layout.is_vouched_for {
+            MOST_LOST_IF_NO_TICK
         } else {
             MOST_LOST
         };
         // The gaps in an acknowledgement are the other direction's loss.
-        let is_echo = may_be_ack && self.independent < 2;
-        let is_loss = self.silence >= LEAST_SILENCE * self.lost as f64
+        let is_echo = may_be_ack && self.independent < 2 && !layout.is_independent;
+        // Where packets come at any time, a few silences prove nothing either way.
+        let is_unclear = layout.is_vouched_for
+            && self.uneven * 4 > self.numbered
+            && self.gaps < FEWEST_TELLING_GAPS;
+        let is_loss = (self.silence >= LEAST_SILENCE * self.lost as f64
+            || is_unclear && self.lost <= 2 * self.gaps)
             && share(self.lost as usize, (self.lost + self.numbered) as usize) <= most_lost
             && self.contradicted * 2 < self.gaps
             && !is_echo;
         !self.is_refuted
-            && self.numbered >= FEWEST_NUMBERED.max(self.unnumbered)
+            && self.numbered >= FEWEST_NUMBERED.max(self.unnumbered / 3)
             && of_numbered(self.odd) <= MOST_ODD
             && (self.lost == 0 || is_loss)
     }
@@ -164,5 +181,74 @@ impl Audit {
 
     pub(super) fn numbered(&self) -> u64 {
         self.numbered
+    }
+
+    pub(super) fn has_gaps(&self) -> bool {
+        self.lost > 0
+    }
+}
+
+/// What one side's acknowledgements, and their bits, have shown so far.
+#[derive(Default)]
+pub(super) struct AckAudit {
+    acks: usize,
+    /// Those that named no number which the peer had lately sent.
+    strays: usize,
+    /// How far the last one was from its packet's own number, and how often that changed.
+    lead: Option<i64>,
+    slips: usize,
+    last: Option<(u64, u64)>,
+    telling: usize,
+    shifted: usize,
+}
+
+impl AckAudit {
+    #[inline]
+    pub(super) fn take(
+        &mut self,
+        layout: &HeaderLayout,
+        place: NumberPosition,
+        payload: &[u8],
+        peer: &Audit,
+    ) {
+        let Some(ack) = place.read(payload) else {
+            return;
+        };
+        self.acks += 1;
+        let lag = peer
+            .newest
+            .map_or(0, |(newest, _)| distance(ack, newest, place.bits));
+        // Behind a full queue, a wide number may trail by far more than usual.
+        self.strays += usize::from(!(-2..1 << (place.bits - 2).min(10)).contains(&lag));
+        if let Some(own) = layout.sequence {
+            let lead = own
+                .read(payload)
+                .map(|it| distance(it, ack, own.bits.min(place.bits)));
+            self.slips += usize::from(
+                std::mem::replace(&mut self.lead, lead).is_some_and(|last| Some(last) != lead),
+            );
+        }
+        if let Some((bits, new)) = layout
+            .ack_bits
+            .and_then(|it| Some((it.bits, it.read(payload)?)))
+            && let Some((last, old)) = self.last.replace((ack, new))
+            && let Some(has_shifted) = shifts_on(old, new, distance(last, ack, place.bits), bits)
+        {
+            self.telling += 1;
+            self.shifted += usize::from(has_shifted);
+        }
+    }
+
+    /// A number in step with its sender's own may be a second counter that merely began at about the same time as the
+    /// peer's. Unless both are wide and far apart: then it does not match the peer's by chance.
+    pub(super) fn holds(&self, layout: &HeaderLayout) -> bool {
+        const MOST_STRAY: f64 = 0.1;
+        let is_far = self.lead.is_some_and(|it| it.abs() > 4 * LONGEST_LAG);
+        share(self.strays, self.acks) <= MOST_STRAY
+            && (layout.is_ack_proven || self.slips >= FEWEST_SLIPS || is_far)
+    }
+
+    pub(super) fn bits_hold(&self) -> bool {
+        mostly_shift(self.shifted, self.telling)
     }
 }

@@ -17,7 +17,11 @@ impl SenderSample<'_> {
         {
             return Some(NumberPosition::byte(when.offset));
         }
-        let counters = || [layout.sequence, layout.ack].into_iter().flatten();
+        let counters = || {
+            [layout.sequence, layout.ack, layout.ack_bits]
+                .into_iter()
+                .flatten()
+        };
         let end = counters().map(|place| place.low + REACH).max()?;
         (0..=end)
             .filter(|&offset| counters().all(|place| !place.covers(offset)))

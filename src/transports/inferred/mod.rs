@@ -1,5 +1,6 @@
 //! The header of a transport that is neither known nor declared: guessed from a sample, then held against every packet.
 
+mod acks;
 mod audit;
 mod kind;
 mod place;
@@ -10,8 +11,9 @@ use super::declared_decoders::DeclaredDatagrams;
 use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::base::bytes::Field;
 use crate::base::side::Side;
+use crate::base::units::Nanos;
 use crate::headers::{Endpoint, Transport};
-use audit::Audit;
+use audit::{AckAudit, Audit};
 use place::{Carries, NumberPosition};
 use search::HeaderLayout;
 
@@ -30,24 +32,95 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     } else {
         Side::First
     };
+    Some(decoder(flow.ends, server_side, layouts))
+}
+
+/// The header of all conversations on one port.
+pub struct PortHeader {
+    /// The player's, then the port's.
+    layouts: [HeaderLayout; 2],
+}
+
+impl PortHeader {
+    /// The sample's second side is the port's.
+    pub fn infer(sample: &Flow) -> Option<Self> {
+        search::layouts(sample).map(|layouts| Self { layouts })
+    }
+
+    fn by_side(&self, server_side: Side) -> [&HeaderLayout; 2] {
+        Side::BOTH.map(|side| &self.layouts[usize::from(side == server_side)])
+    }
+
+    /// Whether a conversation's own guess has found the same numbers, and they have held.
+    pub fn is_read_by(
+        &self,
+        own: Option<&Description>,
+        ends: [Endpoint; 2],
+        server_side: Side,
+    ) -> bool {
+        let numbers = |header: &Declaration, side: Side| {
+            let sender = Sender::of(
+                side,
+                header
+                    .server_side(ends, Transport::UDP)
+                    .unwrap_or(server_side),
+            );
+            let fields = header
+                .fields
+                .iter()
+                .filter(move |it| it.is_sent_by(sender) && it.role != Some(FieldRole::Type));
+            fields
+                .map(|it| (it.role, it.lowest_bit()))
+                .collect::<Vec<_>>()
+        };
+        let port = declaration(ends, server_side, self.by_side(server_side), "type");
+        let own = own.and_then(|it| it.inferred.as_deref());
+        own.is_some_and(|own| {
+            Side::BOTH
+                .into_iter()
+                .all(|side| numbers(own, side) == numbers(&port, side))
+        })
+    }
+
+    /// `mean_gaps` are between the packets of each side, since one player may send far more seldom than the others.
+    pub fn decoder(
+        &self,
+        ends: [Endpoint; 2],
+        server_side: Side,
+        mean_gaps: [Nanos; 2],
+    ) -> Box<dyn Decoder> {
+        let mut layouts = self.by_side(server_side).map(HeaderLayout::clone);
+        for (layout, gap) in layouts.iter_mut().zip(mean_gaps) {
+            let pace = |it: &mut HeaderLayout| {
+                it.usual_gap = (gap as f64 / it.numbered_share.max(0.01)) as Nanos
+            };
+            pace(layout);
+            layout.others.iter_mut().for_each(pace);
+        }
+        decoder(ends, server_side, layouts)
+    }
+}
+
+fn decoder(ends: [Endpoint; 2], server_side: Side, layouts: [HeaderLayout; 2]) -> Box<dyn Decoder> {
     let sides = layouts.map(|layout| InferredSender {
         audit: Audit::new(&layout),
+        other_audits: layout.others.iter().map(Audit::new).collect(),
         layout,
         ..InferredSender::default()
     });
     // Types are named after their field, which marks them wherever they are shown.
     let guess = declaration(
-        flow.ends,
+        ends,
         server_side,
         [&sides[0].layout, &sides[1].layout],
         "inferred type",
     );
-    Some(Box::new(Inferred {
+    Box::new(Inferred {
         reader: DeclaredDatagrams::new(guess, server_side),
-        ends: flow.ends,
+        ends,
         server_side,
         sides,
-    }))
+    })
 }
 
 struct Inferred {
@@ -62,6 +135,8 @@ struct Inferred {
 struct InferredSender {
     layout: HeaderLayout,
     audit: Audit,
+    other_audits: Vec<Audit>,
+    ack_audit: AckAudit,
     sequence_carries: Carries,
     ack_carries: Carries,
     packets: u64,
@@ -76,13 +151,26 @@ impl Inferred {
         let may_be_ack = peer.layout.sequence.is_some() && !self.acknowledges(side);
         own.layout.sequence.is_some()
             && self.reader.describe().counts_loss[side]
-            && own.audit.holds(may_be_ack)
+            && own.audit.holds(&own.layout, may_be_ack)
+            && own
+                .other_audits
+                .iter()
+                .zip(&own.layout.others)
+                .all(|(audit, other)| !audit.has_gaps() || audit.holds(other, false))
     }
 
     fn acknowledges(&self, side: Side) -> bool {
         let (own, peer) = (&self.sides[side], &self.sides[!side]);
         own.round_trips > 0
+            && own.ack_audit.holds(&own.layout)
             && own.round_trips * PACKETS_PER_ROUND_TRIP >= own.packets.min(peer.audit.numbered())
+    }
+
+    fn has_later_loss(&self, side: Side) -> bool {
+        self.has_sequence(side)
+            && self.acknowledges(!side)
+            && self.sides[!side].ack_audit.bits_hold()
+            && self.reader.describe().counts_later_loss[side]
     }
 
     /// What held up over all packets, each number as wide as it was seen to be.
@@ -112,6 +200,8 @@ impl Inferred {
             });
             let sequence = if is_ack_as_wide { wide } else { narrow };
             layouts[side].sequence = Some(sequence);
+            layouts[side].others = own.layout.others.clone();
+            layouts[!side].ack_bits = peer.layout.ack_bits.filter(|_| self.has_later_loss(side));
             layouts[!side].ack = ack.map(|ack| ack.resized(sequence.bits, sequence.is_big_endian));
         }
         layouts
@@ -127,9 +217,10 @@ fn declaration(
     let (server, client) = (layouts[server_side], layouts[!server_side]);
     let mut fields: Vec<DeclaredField> = Vec::new();
     type Pick = fn(&HeaderLayout) -> Option<NumberPosition>;
-    let roles: [(&str, FieldRole, Pick); 3] = [
+    let roles: [(&str, FieldRole, Pick); 4] = [
         ("sequence", FieldRole::Sequence, |layout| layout.sequence),
         ("ack", FieldRole::Ack, |layout| layout.ack),
+        ("ack_bits", FieldRole::AckBits, |layout| layout.ack_bits),
         (type_name, FieldRole::Type, |layout| layout.kind),
     ];
     for (name, role, pick) in roles {
@@ -152,6 +243,16 @@ fn declaration(
             second.name += "_2";
         }
         fields.extend(each.into_iter().flatten());
+    }
+    for (layout, sender) in [(server, Sender::Server), (client, Sender::Client)] {
+        for other in &layout.others {
+            let name = format!("sequence_{}", fields.len() + 3);
+            fields.extend(
+                other.sequence.map(|it| {
+                    it.field(name, FieldRole::Sequence, Some(sender), other.when.clone())
+                }),
+            );
+        }
     }
     let is_port_ambiguous =
         ends[0].port == ends[1].port && fields.iter().any(|field| field.sender.is_some());
@@ -184,6 +285,7 @@ impl Decoder for Inferred {
             reads_messages: self.reader.describe().reads_messages,
             counts_loss: Side::BOTH.map(|side| self.has_sequence(side) || may_count(side)),
             gaps_are_loss: Side::BOTH.map(|side| self.has_sequence(side)),
+            counts_later_loss: Side::BOTH.map(|side| self.has_later_loss(side)),
             inferred: first.sequence.or(second.sequence).map(|_| header()),
             ..Description::unknown()
         }
@@ -207,10 +309,20 @@ impl Decoder for Inferred {
             .filter(|ack| is_numbered && ack.low < seen.len)
         {
             own.ack_carries.watch(ack, seen.payload);
+            own.ack_audit
+                .take(&own.layout, ack, seen.payload, &peer.audit);
         }
         let Some(place) = own.layout.sequence else {
             return;
         };
+        for (audit, other) in own.other_audits.iter_mut().zip(&own.layout.others) {
+            let place = other
+                .sequence
+                .filter(|_| holds(other.when.as_ref(), seen.payload));
+            if let Some((place, number)) = place.and_then(|it| Some((it, it.read(seen.payload)?))) {
+                return audit.take(other, place.bits, number, seen, delivery);
+            }
+        }
         let Some(number) = place.read(seen.payload).filter(|_| is_numbered) else {
             return own.audit.pass_over(place, seen);
         };

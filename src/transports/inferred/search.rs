@@ -10,39 +10,51 @@ use crate::transports::tracking::distance;
 use crate::transports::{Flow, FlowPacket};
 
 /// How far into a payload a field may start.
-const SEARCHED: usize = 32;
+pub(super) const SEARCHED: usize = 32;
 /// Flags may take so many bits below a counter, which itself has at least as many.
 const NIBBLE: u32 = 4;
 /// Fewer steps of one than this can be chance.
 const FEWEST_STEPS: usize = 9;
 /// Of a sample's steps, so many must be by one. The rest leaves room for loss and a handshake.
 const LEAST_BY_ONE: f64 = 0.7;
+const LEAST_BY_ONE_IF_LARGE: f64 = 0.5;
 /// A silence of so many usual gaps parts two runs of the sample.
 const GAPS_BETWEEN_RUNS: Nanos = 30;
 /// Loss and reordering move a number by no more than this within a run.
 const SMALL_STEP: i64 = 8;
-/// An acknowledgement trails the newest number by no more than this.
-pub(super) const LONGEST_LAG: i64 = 24;
+/// A sample with more packets of one side is of a whole port. Chance does less in it, so it may be lossier.
+const LARGE_SAMPLE: usize = 120;
 
 /// One side's header.
 #[derive(Clone, Default)]
 pub(super) struct HeaderLayout {
     pub sequence: Option<NumberPosition>,
     pub ack: Option<NumberPosition>,
-    /// The packets that hold those two, where not all do.
+    /// The acknowledgement was seen to be no second counter of its sender's.
+    pub is_ack_proven: bool,
+    pub ack_bits: Option<NumberPosition>,
+    /// The packets that hold those, where not all do.
     pub when: Option<FieldCondition>,
     pub kind: Option<NumberPosition>,
     /// Other numbers that count up too. A gap that they do not show is no loss.
     pub rivals: Vec<NumberPosition>,
     /// The mean time from one number to the next.
     pub usual_gap: Nanos,
+    /// The share of the side's packets that hold the sequence number.
+    pub numbered_share: f64,
+    /// Something beside its own steps shows that it numbers datagrams, and not ticks of which some are left out.
+    pub is_vouched_for: bool,
+    /// On some link it is not what the peer sent last.
+    pub is_independent: bool,
+    /// The counters of other kinds of packet.
+    pub others: Vec<HeaderLayout>,
 }
 
 /// One side's packets.
 pub(super) struct SenderSample<'a> {
     pub packets: Vec<&'a FlowPacket<'a>>,
     /// The longest silence within a run.
-    longest_gap: Nanos,
+    pub longest_gap: Nanos,
 }
 
 #[derive(Clone)]
@@ -61,6 +73,8 @@ struct Steps {
     odd: usize,
     /// What the steps of one took together.
     time: Nanos,
+    /// The most steps of one in a row.
+    streak: usize,
 }
 
 impl Steps {
@@ -69,7 +83,12 @@ impl Steps {
     }
 
     fn count_up(self) -> bool {
-        self.by_one >= FEWEST_STEPS && share(self.by_one, self.all) >= LEAST_BY_ONE
+        let least = if self.all > LARGE_SAMPLE {
+            LEAST_BY_ONE_IF_LARGE
+        } else {
+            LEAST_BY_ONE
+        };
+        self.by_one >= FEWEST_STEPS && share(self.by_one, self.all) >= least
     }
 
     fn usual_gap(self) -> Nanos {
@@ -100,25 +119,32 @@ pub(super) fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
             .map(|it| (is_echo(it), it))
             .collect();
         ranked.sort_by_key(|(is_echo, it)| (*is_echo, Reverse(it.steps.score()), it.place.shift));
-        let Some(&(_, best)) = ranked.first() else {
+        let Some(&(is_best_echo, best)) = ranked.first() else {
             return HeaderLayout::default();
         };
         let rivals = ranked
             .iter()
             .filter(|(is_echo, it)| !is_echo && it.place.low != best.place.low);
         HeaderLayout {
-            sequence: Some(sent[side].widened(best)),
-            when: best.when.clone(),
             rivals: rivals.map(|(_, it)| it.place).collect(),
-            usual_gap: best.steps.usual_gap(),
-            ..HeaderLayout::default()
+            is_independent: !is_best_echo
+                && !candidates[!side].is_empty()
+                && best.steps.all > LARGE_SAMPLE,
+            others: sent[side].other_counters(best, &starts[side]),
+            ..sent[side].layout(best)
         }
     });
     if layouts.iter().all(|layout| layout.sequence.is_none()) {
         return None;
     }
     for side in Side::BOTH {
-        layouts[side].ack = sent[side].ack(&layouts[side], &sent[!side], &layouts[!side]);
+        let ack = sent[side].ack(&layouts[side], &sent[!side], &layouts[!side]);
+        (layouts[side].ack, layouts[side].is_ack_proven) =
+            (ack.map(|it| it.0), ack.is_some_and(|it| it.1));
+        layouts[side].ack_bits = sent[side].ack_bits(&layouts[side]);
+        let is_symmetric =
+            layouts[side].sequence.map(|it| it.low) == layouts[!side].sequence.map(|it| it.low);
+        layouts[!side].is_vouched_for |= is_symmetric || ack.is_some();
         layouts[side].kind = sent[side].kind(&layouts[side]);
     }
     Some(layouts)
@@ -126,22 +152,31 @@ pub(super) fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
 
 /// The places where four bits often go up by one. Most conversations have none, and cost no more than this pass.
 fn counting_bits(flow: &Flow, side: Side) -> Vec<NumberPosition> {
-    let mut counts = [[0_u8; SEARCHED]; NIBBLE as usize + 1];
-    let (mut last, mut packets) = ([0_u8; SEARCHED], 0);
-    for seen in flow.side(side).take(u8::MAX.into()) {
+    let packets = flow.side(side).count();
+    let is_large = packets > LARGE_SAMPLE;
+    // In a large sample, also against the packet before the last, since two kinds may take turns.
+    let mut counts = [[[0_u16; SEARCHED]; NIBBLE as usize + 1]; 2];
+    let mut earlier = [[0_u8; SEARCHED]; 2];
+    for seen in flow.side(side).take(u16::MAX.into()) {
         let mut head = [0; SEARCHED];
         let len = seen.payload.len().min(SEARCHED);
         head[..len].copy_from_slice(&seen.payload[..len]);
-        for (shift, counts) in counts.iter_mut().enumerate() {
-            for at in 0..SEARCHED {
-                counts[at] +=
-                    u8::from((head[at] >> shift).wrapping_sub(last[at] >> shift) & 15 == 1);
+        for (counts, last) in counts
+            .iter_mut()
+            .zip(&earlier)
+            .take(1 + usize::from(is_large))
+        {
+            for (shift, counts) in counts.iter_mut().enumerate() {
+                for at in 0..SEARCHED {
+                    counts[at] +=
+                        u16::from((head[at] >> shift).wrapping_sub(last[at] >> shift) & 15 == 1);
+                }
             }
         }
-        (last, packets) = (head, packets + 1);
+        earlier = [head, earlier[0]];
     }
-    // A packet of another kind spoils two steps, so this asks for less than a counter must show.
-    let least = (packets / 3).max(FEWEST_STEPS - 2);
+    // A packet of another kind spoils two steps, so this asks for less than a counter must show. Chance gives one in 16.
+    let least = (packets / if is_large { 7 } else { 3 }).max(FEWEST_STEPS - 2);
     let places = (0..SEARCHED).flat_map(|low| {
         (0..=NIBBLE).map(move |shift| NumberPosition {
             shift,
@@ -149,7 +184,11 @@ fn counting_bits(flow: &Flow, side: Side) -> Vec<NumberPosition> {
         })
     });
     places
-        .filter(|place| usize::from(counts[place.shift as usize][place.low]) >= least)
+        .filter(|place| {
+            counts
+                .iter()
+                .any(|it| usize::from(it[place.shift as usize][place.low]) >= least)
+        })
         .collect()
 }
 
@@ -168,14 +207,18 @@ impl<'a> SenderSample<'a> {
         }
     }
 
-    fn numbers(&self, place: NumberPosition, when: Option<&FieldCondition>) -> Vec<(Nanos, u64)> {
+    pub(super) fn numbers(
+        &self,
+        place: NumberPosition,
+        when: Option<&FieldCondition>,
+    ) -> Vec<(Nanos, u64)> {
         let held = self.packets.iter().filter(|seen| holds(when, seen.payload));
         held.filter_map(|seen| Some((seen.time, place.read(seen.payload)?)))
             .collect()
     }
 
     fn steps(&self, place: NumberPosition, when: Option<&FieldCondition>) -> Steps {
-        let mut steps = Steps::default();
+        let (mut steps, mut streak) = (Steps::default(), 0);
         for pair in self.numbers(place, when).windows(2) {
             let (gap, step) = (
                 pair[1].0 - pair[0].0,
@@ -186,12 +229,59 @@ impl<'a> SenderSample<'a> {
             }
             steps.all += 1;
             steps.odd += usize::from(step == 0 || step.abs() > SMALL_STEP);
+            streak = if step == 1 { streak + 1 } else { 0 };
+            steps.streak = steps.streak.max(streak);
             if step == 1 {
                 steps.by_one += 1;
                 steps.time += gap;
             }
         }
         steps
+    }
+
+    fn layout(&self, counter: &Candidate) -> HeaderLayout {
+        /// A sender that leaves out a fifth of its ticks does not keep so many in a row.
+        const CLEAN_STREAK: usize = 100;
+        let (place, when) = (self.widened(counter), counter.when.as_ref());
+        HeaderLayout {
+            sequence: Some(place),
+            when: counter.when.clone(),
+            usual_gap: counter.steps.usual_gap(),
+            numbered_share: share(self.numbers(place, when).len(), self.packets.len()),
+            is_vouched_for: counter.steps.streak >= CLEAN_STREAK,
+            ..HeaderLayout::default()
+        }
+    }
+
+    /// Of the kinds of packet that `main` leaves out, those that count for themselves.
+    fn other_counters(&self, main: &Candidate, starts: &[NumberPosition]) -> Vec<HeaderLayout> {
+        let Some(counted) = &main.when else {
+            return Vec::new();
+        };
+        let own_counter = |value: u8| {
+            let when = Some(FieldCondition {
+                values: vec![value],
+                ..counted.clone()
+            });
+            let places = std::iter::once(main.place)
+                .chain(starts.iter().copied().filter(|it| it.shift == 0));
+            let all = places.map(|place| Candidate {
+                place,
+                steps: self.steps(place, when.as_ref()),
+                when: when.clone(),
+            });
+            let counting =
+                all.filter(|it| it.steps.count_up() && it.steps.odd * 20 <= it.steps.all);
+            Some(self.layout(&counting.min_by_key(|it| Reverse(it.steps.score()))?))
+        };
+        let values = self
+            .values_at(counted.offset)
+            .unwrap_or_default()
+            .into_iter();
+        values
+            .filter(|it| !counted.values.contains(it))
+            .filter_map(own_counter)
+            .collect()
     }
 
     /// The counter whose lowest bits are at `start`, if there is one.
@@ -267,12 +357,21 @@ impl<'a> SenderSample<'a> {
                 (chosen, best) = (more, wider);
             }
         }
-        (best.steps.all * 2 >= self.packets.len()).then_some(best)
+        let parts = if self.packets.len() > LARGE_SAMPLE {
+            4
+        } else {
+            2
+        };
+        (best.steps.all * parts >= self.packets.len()).then_some(best)
     }
 
     /// The commonest first, or `None` if there are too many for a kind of packet.
     pub(super) fn values_at(&self, offset: usize) -> Option<Vec<u8>> {
-        const MOST_KINDS: usize = 6;
+        let most_kinds = if self.packets.len() > LARGE_SAMPLE {
+            12
+        } else {
+            6
+        };
         let mut bytes: Vec<u8> = self
             .packets
             .iter()
@@ -281,10 +380,10 @@ impl<'a> SenderSample<'a> {
         bytes.sort_unstable();
         let mut runs: Vec<&[u8]> = bytes.chunk_by(|a, b| a == b).collect();
         runs.sort_by_key(|run| Reverse(run.len()));
-        (runs.len() <= MOST_KINDS).then(|| runs.iter().map(|run| run[0]).collect())
+        (runs.len() <= most_kinds).then(|| runs.iter().map(|run| run[0]).collect())
     }
 
-    /// Between two runs a counter goes round its low byte, and the time that passed shows where the rest of it is.
+    /// A counter that goes round its low byte shows where the rest of it is: within a run, or by the time between two.
     fn widened(&self, counter: &Candidate) -> NumberPosition {
         let (place, when) = (counter.place, counter.when.as_ref());
         let fits = |wide: &NumberPosition| {
@@ -299,77 +398,20 @@ impl<'a> SenderSample<'a> {
                         due,
                     )
                 });
+            let carries = |pair: &[(Nanos, u64)]| {
+                pair[1].0 - pair[0].0 <= self.longest_gap
+                    && (pair[0].1 ^ pair[1].1) >> place.bits != 0
+            };
             let steps = self.steps(*wide, when);
             (steps.by_one, steps.odd) == (counter.steps.by_one, counter.steps.odd)
-                && leaps.next_back().is_some_and(|(step, due)| {
-                    step > 1 << place.bits
-                        && (due >> wide.bits > 0 || (due / 2..due * 2).contains(&step))
-                })
+                && (numbers.windows(2).any(carries)
+                    || leaps.next_back().is_some_and(|(step, due)| {
+                        step > 1 << place.bits
+                            && (due >> wide.bits > 0 || (due / 2..due * 2).contains(&step))
+                    }))
         };
         let wide = [false, true].map(|order| place.resized(16 - place.shift, order));
         wide.into_iter().find(fits).unwrap_or(place)
-    }
-
-    /// Whether the number at `place` keeps naming one that the peer has lately sent.
-    fn echoes(
-        &self,
-        place: NumberPosition,
-        when: Option<&FieldCondition>,
-        peer: &SenderSample,
-        (peer_place, peer_when): (NumberPosition, Option<&FieldCondition>),
-    ) -> bool {
-        const LEAST_SHARE: f64 = 0.85;
-        const FEWEST_RISES: usize = 4;
-        let (bits, theirs) = (
-            place.bits.min(peer_place.bits),
-            peer.numbers(peer_place, peer_when),
-        );
-        let own = self.numbers(place, when);
-        // A run of the peer's may have ended while this side's goes on, so only what lies within one is judged.
-        let lags: Vec<i64> = own
-            .iter()
-            .filter_map(|&(time, number)| {
-                let next = theirs.partition_point(|&(sent, _)| sent <= time);
-                let (before, after) = (theirs[next.checked_sub(1)?], theirs.get(next)?);
-                (after.0 - before.0 <= peer.longest_gap).then(|| distance(number, before.1, bits))
-            })
-            .collect();
-        let longest = LONGEST_LAG.min(1 << (bits - 2));
-        let trailing = lags
-            .iter()
-            .filter(|lag| (0..=longest).contains(lag))
-            .count();
-        let steps = || {
-            own.windows(2)
-                .map(|pair| distance(pair[0].1, pair[1].1, bits))
-        };
-        let rises = steps()
-            .filter(|step| (1..=SMALL_STEP).contains(step))
-            .count();
-        let falls = steps().filter(|step| *step < 0).count();
-        trailing >= crate::transports::MIN_EVIDENCE
-            && share(trailing, lags.len()) >= LEAST_SHARE
-            && rises >= FEWEST_RISES.max(2 * falls)
-    }
-
-    fn ack(
-        &self,
-        own: &HeaderLayout,
-        peer: &SenderSample,
-        theirs: &HeaderLayout,
-    ) -> Option<NumberPosition> {
-        let sequence = theirs.sequence?;
-        let mut places = (0..SEARCHED)
-            .filter(|&low| own.sequence.is_none_or(|own| !own.covers(low)))
-            .map(|low| NumberPosition { low, ..sequence });
-        places.find(|&place| {
-            self.echoes(
-                place,
-                own.when.as_ref(),
-                peer,
-                (sequence, theirs.when.as_ref()),
-            )
-        })
     }
 }
 

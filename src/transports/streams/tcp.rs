@@ -23,6 +23,8 @@ struct Hole {
 #[derive(Default)]
 struct TcpSender {
     next: Option<u32>,
+    /// What its peer acknowledged last.
+    awaited: Option<u32>,
     holes: VecDeque<Hole>,
     waiting: Unacknowledged,
 }
@@ -86,6 +88,7 @@ impl TcpSender {
         }
         self.next = Some(end);
         self.waiting.sent(end.into(), seen.time);
+        out.reliable(start.into(), None, false);
         out.mark(Marks::RELIABLE);
     }
 
@@ -101,12 +104,16 @@ impl TcpSender {
             // The sender had to send it again, and its first copy never came by here.
             Some(hole) => {
                 hole.take(start, start.wrapping_add(seen.len as u32));
+                out.fills_gap(hole.time);
                 out.lost(1);
                 out.mark(Marks::RESEND);
             }
             // A keep-alive repeats the last byte.
             None if seen.len <= 1 && beyond == 0 => return out.mark(Marks::UPKEEP),
-            _ => out.mark(Marks::RESEND),
+            _ => {
+                out.reliable(start.into(), None, true);
+                out.mark(Marks::RESEND)
+            }
         }
         self.waiting.forget();
         self.next = self
@@ -140,6 +147,13 @@ impl Decoder for Connection {
                 peer.waiting
                     .acknowledged(seen.tcp.acknowledged.into(), seen.time),
             );
+            let awaited = seen.tcp.acknowledged;
+            // A bare acknowledgement that repeats the last one answers a segment beyond a hole.
+            let is_repeat = peer.awaited.replace(awaited) == Some(awaited) && len == 0;
+            out.acknowledge(|sent, now| match is_repeat {
+                true => sent.missed(awaited.into(), now),
+                false => sent.acknowledged_while(|start| ahead(start as u32, awaited) > 0, now),
+            });
             while peer
                 .holes
                 .pop_front_if(|hole| ahead(hole.end, seen.tcp.acknowledged) >= 0)

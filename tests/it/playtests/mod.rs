@@ -15,11 +15,7 @@ use crate::support::*;
 const SNAP_LEN: usize = 160;
 
 fn scripts(usual: Range<u64>) -> impl Iterator<Item = Script> {
-    let asked = std::env::var("PLAYTESTS").ok().map(|text| {
-        let (start, end) = text.split_once("..").unwrap();
-        start.parse().unwrap()..end.parse().unwrap()
-    });
-    asked.unwrap_or(usual).map(Script::new)
+    seeds("PLAYTESTS", usual).map(Script::new)
 }
 
 /// With the doubts in words.

@@ -56,10 +56,11 @@ fn place(field: &DeclaredField) -> String {
 }
 
 pub(super) fn header(ui: &mut Ui, declaration: &mut Declaration) {
-    const ROLES: [(Option<FieldRole>, &str); 5] = [
+    const ROLES: [(Option<FieldRole>, &str); 6] = [
         (None, "no role"),
         (Some(FieldRole::Sequence), "sequence"),
         (Some(FieldRole::Ack), "ack"),
+        (Some(FieldRole::AckBits), "ack bits"),
         (Some(FieldRole::Type), "type"),
         (Some(FieldRole::GameLength), "game length"),
     ];

@@ -344,10 +344,16 @@ pub(super) fn draw(
         }
     }
     let lines = plan.of_links(measured.scope(), options.layer, groups.len(), &line_of);
-    let series = std::iter::zip(groups, lines).map(|((name, tint, _), points)| Series {
-        name,
-        tint,
-        points,
+    let series = std::iter::zip(groups, lines).map(|((name, tint, links), points)| {
+        let rests_on_header = matches!(measure, Measure::Loss | Measure::RoundTrip);
+        let is_inferred =
+            rests_on_header && links.iter().any(|&it| measured.capture().is_inferred(it));
+        let name = if is_inferred {
+            format!("{name}, inferred")
+        } else {
+            name
+        };
+        Series { name, tint, points }
     });
     let mut chart = Chart::new(measure.name(), None, measure.unit(), series.collect());
     let judged = measured.game().judged_links.iter().copied();

@@ -114,7 +114,8 @@ impl Graph {
         if let Some((rule, subject)) = warning.filter(|_| warning != self.warning) {
             self.options.measure = match (rule, rule.rule().unit) {
                 (RuleId::PacketLoss, _) => Measure::Loss,
-                (RuleId::HighLatency, _) => Measure::RoundTrip,
+                (RuleId::TickDrop, _) => Measure::Tick,
+                (RuleId::HighLatency | RuleId::SaturatedLink, _) => Measure::RoundTrip,
                 (_, "pkt/s") => Measure::PacketRate,
                 _ => Measure::Bandwidth,
             };
@@ -265,7 +266,8 @@ fn paint_open_fault(ui: &Ui, axis: TimeAxis, scene: &Scene) {
 /// What the lines are of, and their key. `top` is the scale's highest value.
 fn paint_caption(ui: &Ui, body: Rect, drawn: &GraphLines, top: f64) {
     let noun = match drawn.chart.unit {
-        "%" => "% lost before the capture point, of packets",
+        "%" => "% lost, of packets",
+        "Hz" => "ticks a second, of packets",
         "ms" => "ms until acknowledged, of packets",
         "bytes" => "bytes a packet,",
         rate => rate,
@@ -294,6 +296,7 @@ fn paint_if_empty(ui: &Ui, rect: Rect, drawn: &GraphLines, measure: Measure) {
             "No acknowledgements can be read here. Declare the header in a profile."
         }
         Measure::Loss => "No sequence numbers can be read here. Declare the header in a profile.",
+        Measure::Tick => "Nothing is sent on a beat here.",
         _ => "No packets go this way here.",
     };
     let (align, colour) = (egui::Align2::CENTER_CENTER, colours(ui).weak);

@@ -107,8 +107,20 @@ pub(super) fn host(ui: &mut Ui, id: HostId, scene: &Scene) {
         });
         let is_inferred = scene.judged.healths.is_round_trip_inferred(id);
         let mark = if is_inferred { ", inferred" } else { "" };
+        let network = scene
+            .judged
+            .healths
+            .network_rtt_ms(id)
+            .map(crate::page::players::network_words);
+        let network = network.map_or(String::new(), |it| {
+            format!(" The network alone takes {it} ms.")
+        });
         let why = match scene.judged.rtt_ms(id) {
-            Some(ms) => format!("{}. Round trip {} ms{mark}.", host.why, show::decimal(ms)),
+            Some(ms) => format!(
+                "{}. Round trip {} ms{mark}.{network}",
+                host.why,
+                show::decimal(ms)
+            ),
             None => format!("{}.", host.why),
         };
         let about_it = |correction: &Correction| matches!(correction, Correction::Role(own, _) | Correction::Merge(_, own) if own.matches(end));

@@ -5,9 +5,12 @@ mod commands;
 use crate::base::bytes::be32;
 use crate::base::bytes::{Field, be16};
 use crate::base::side::Side;
+use crate::base::units::{MILLISECOND, Nanos, TimeRange};
 use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
 use crate::messages::{Engine, MessageKind, MessageReader};
-use crate::transports::tracking::{Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distance};
+use crate::transports::tracking::{
+    Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distance, message_key,
+};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -45,6 +48,8 @@ struct EnetSender {
     /// Datagrams that gaps show as lost, and the gaps among reliable commands, which no sender discards.
     missing: u64,
     reliable_gaps: u64,
+    /// From its quickest round trip to its slowest.
+    trips: Option<TimeRange>,
 }
 
 struct Enet {
@@ -128,17 +133,26 @@ impl EnetSender {
     }
 
     /// Returns whether it has been seen before.
-    fn reliable(&mut self, command: &EnetCommand, out: &mut Observations) -> bool {
+    fn reliable(
+        &mut self,
+        command: &EnetCommand,
+        sent_time: Option<u16>,
+        out: &mut Observations,
+    ) -> bool {
         let (last_gap, unreadable) = (self.last_gap, self.unreadable);
         let channel = self.channel(command.channel);
         // A datagram that held both kinds of command has been counted by its unreliable one.
         let is_counted = std::mem::replace(&mut channel.gap_before_reliable, last_gap) != last_gap;
         let is_hidden =
             std::mem::replace(&mut channel.unreadable_before[0], unreadable) != unreadable;
-        match channel
+        let arrival = channel
             .reliable
-            .arrive(command.reliable_number.into(), 16, out.packet)
-        {
+            .arrive(command.reliable_number.into(), 16, out);
+        if sent_time.is_some() {
+            let key = message_key(command.channel, command.reliable_number);
+            arrival.log_reliable(key, sent_time.map(u64::from), out);
+        }
+        match arrival {
             Arrival::Repeat => {
                 out.mark(Marks::RESEND);
                 return true;
@@ -186,12 +200,9 @@ impl EnetSender {
     fn unsequenced(&mut self, command: &EnetCommand, out: &mut Observations) -> u64 {
         let is_hidden = std::mem::replace(&mut self.unreadable_before_unsequenced, self.unreadable)
             != self.unreadable;
-        match self
-            .unsequenced
-            .arrive(command.second_word.into(), 16, out.packet)
-        {
+        match self.unsequenced.arrive(command.second_word.into(), 16, out) {
             Arrival::New(skipped) if !is_hidden => return skipped,
-            Arrival::Late(gap) => out.came_late(Some(gap)),
+            Arrival::Late(gap) => out.came_late(Some(gap.packet)),
             _ => {}
         }
         0
@@ -212,16 +223,30 @@ impl Enet {
         let signs = sender.reliable_gaps + peer.waiting.unanswered;
         peer.waiting.answered < FEWEST_ROUND_TRIPS || signs as f64 > LEAST_SHARE * expected
     }
+
+    /// Behind a full queue the throttle surely acts, and packets of the other direction go unanswered too. Then only a
+    /// missing reliable command shows that gaps are loss.
+    fn may_be_throttled(&self, side: Side) -> bool {
+        const QUEUE: Nanos = 500 * MILLISECOND;
+        let sender = &self.senders[side];
+        let has_queued = self
+            .senders
+            .iter()
+            .any(|it| it.trips.is_some_and(|trips| trips.len() > QUEUE));
+        has_queued && sender.missing > 0 && sender.reliable_gaps == 0
+    }
 }
 
 impl Decoder for Enet {
     fn describe(&self) -> Description {
         Description {
-            counts_loss: self
-                .senders
-                .each_ref()
-                .map(|it| it.is_whole && it.unreadable * 4 <= it.datagrams),
-            gaps_are_loss: Side::BOTH.map(|side| self.gaps_are_loss(side)),
+            counts_loss: Side::BOTH.map(|side| {
+                let it = &self.senders[side];
+                it.is_whole && it.unreadable * 4 <= it.datagrams && !self.may_be_throttled(side)
+            }),
+            discards_numbered: true,
+            gaps_are_loss: Side::BOTH
+                .map(|side| self.gaps_are_loss(side) && !self.may_be_throttled(side)),
             numbers_upkeep: false,
             may_change: self.reader.layer().is_none(),
             reads_messages: true,
@@ -254,12 +279,18 @@ impl Decoder for Enet {
             match command.kind {
                 ACK => {
                     let echoed = be16(seen.payload, command.at + 6);
-                    out.round_trip(
-                        echoed
-                            .and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time)),
-                    );
+                    let trip = echoed
+                        .and_then(|time| receiver.waiting.acknowledged(time.into(), seen.time));
+                    out.round_trip(trip);
+                    receiver.trips = trip
+                        .map(|it| TimeRange::new(it, it))
+                        .into_iter()
+                        .chain(receiver.trips)
+                        .reduce(TimeRange::union);
+                    let key = message_key(command.channel, command.second_word);
+                    out.acknowledge(|sent, now| sent.acknowledged(key, echoed.map(u64::from), now));
                 }
-                _ if command.wants_ack => is_resend = sender.reliable(&command, out),
+                _ if command.wants_ack => is_resend = sender.reliable(&command, sent_time, out),
                 // Leaving at once asks for no acknowledgement, yet takes a reliable number. A last ping may follow it.
                 DISCONNECT => sender
                     .channel(command.channel)

@@ -11,7 +11,7 @@ use crate::base::bytes::Field;
 use crate::base::side::Side;
 use crate::messages::names::{MessageLabel, Word, WordPosition};
 use crate::messages::{MessageKind, Span};
-use crate::transports::tracking::{Arrival, Counter, NumberAndAck, distance};
+use crate::transports::tracking::{Arrival, Counter, NumberAndAck, distance, message_key};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
 };
@@ -142,12 +142,20 @@ impl Unreal {
             let mut history = header.history;
             let age = distance(number, header.acknowledged, NUMBER_BITS) as usize;
             if history.skip(age).and_then(|()| history.flag()) == Some(false) {
-                out.missed.push(id);
+                out.amend_peers(id, Marks::LOST_LATER, true);
+            } else {
+                out.acknowledge(|sent, now| sent.acknowledged_stamps(|it| it == number, now));
             }
         }
     }
 
-    fn take_bunch(&mut self, side: Side, mut bunch: Bunch, out: &mut Observations) {
+    fn take_bunch(
+        &mut self,
+        side: Side,
+        packet_number: u64,
+        mut bunch: Bunch,
+        out: &mut Observations,
+    ) {
         if bunch.closes && bunch.channel == CONTROL_CHANNEL {
             out.mark(Marks::GOODBYE);
         }
@@ -170,9 +178,12 @@ impl Unreal {
                 is_spawning: [false; 2],
             }
         });
-        let arrival = bunch
-            .reliable_number
-            .map(|number| channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, out.packet));
+        let arrival = bunch.reliable_number.map(|number| {
+            let arrival = channel.reliable[side].arrive(number, CHANNEL_NUMBER_BITS, out);
+            arrival.log_reliable(message_key(index, number), Some(packet_number), out);
+            arrival
+        });
+        let ledger = &mut out.ledger;
         let is_resend = arrival == Some(Arrival::Repeat);
         let (body_bit, bits) = (
             bunch.payload.at as u32,
@@ -243,7 +254,7 @@ impl Decoder for Unreal {
             may_change: !is_read,
             reads_messages: is_read,
             counts_loss: [is_read; 2],
-            counts_later_loss: is_read,
+            counts_later_loss: [is_read; 2],
             is_encrypted: !is_read,
             ..Description::of("unreal")
         }
@@ -297,7 +308,7 @@ impl Decoder for Unreal {
         while bits.at < bits.end {
             let start = bits.at;
             match layout.bunch(&mut bits) {
-                Some(bunch) => self.take_bunch(seen.side, bunch, out),
+                Some(bunch) => self.take_bunch(seen.side, header.number, bunch, out),
                 None => {
                     out.ledger.claim(start.div_ceil(8)..seen.len);
                     return;
