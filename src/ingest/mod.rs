@@ -74,6 +74,7 @@ pub fn load(
         capture.notes = notes::about(&feed.facts, &census, &feed.timing);
         capture.name = name(sources);
         unsettled.settle(&mut capture, progress)?;
+        pooling::read_by_port(&mut capture, &unsettled.table)?;
         unlocking::unlock(&mut capture, &unsettled.table, progress)?;
         capture.check_unchanged()?;
         tidy_names(&mut capture);

@@ -7,11 +7,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::follower::ConversationState;
-use super::settling::{counted_sides, follow_again};
+use super::settling::{counted_sides, follow_again, install};
 use crate::base::side::Side;
 use crate::base::units::{Nanos, SECOND};
-use crate::capture::{Capture, Conversation, Packet, TraitsTable};
+use crate::capture::{Capture, Conversation, Packet, RecognitionSample, TraitsTable};
+use crate::formats::ReadError;
 use crate::headers::{Endpoint, Transport};
+use crate::transports::declared::FieldRole;
 use crate::transports::{Flow, FlowPacket, PortHeader};
 
 /// A shorter conversation has no loss worth a guess.
@@ -141,15 +143,29 @@ fn infer(capture: &Capture, members: &[Member]) -> Option<PortHeader> {
     })
 }
 
-/// The conversations that their port's header reads no worse than their own guess did, read with it.
-pub(super) fn read_by_port(
-    capture: &Capture,
-    table: &TraitsTable,
-) -> Vec<(usize, ConversationState)> {
+/// Reads each conversation with its port's header, and keeps that unless its own guess counted more with the same numbers.
+pub(super) fn read_by_port(capture: &mut Capture, table: &TraitsTable) -> Result<(), ReadError> {
+    for (id, followed) in readings(capture, table) {
+        install(
+            followed,
+            RecognitionSample::Spread,
+            &mut capture.conversations[id],
+            &mut capture.tracks,
+        );
+    }
+    capture.take_traits(table)
+}
+
+fn readings(capture: &Capture, table: &TraitsTable) -> Vec<(usize, ConversationState)> {
     let read = |header: &PortHeader, (id, server): Member, table: &mut TraitsTable| {
         let conversation = &capture.conversations[id];
         let (ends, old) = (ends(capture, conversation), conversation.description());
-        if header.is_read_by(old, ends, server) {
+        if header.agrees_with(
+            old,
+            ends,
+            server,
+            &[FieldRole::Sequence, FieldRole::Ack, FieldRole::AckBits],
+        ) {
             return None;
         }
         let mean_gaps = [Some(conversation.first), conversation.answer].map(|link| {
@@ -163,7 +179,9 @@ pub(super) fn read_by_port(
             table,
         );
         let new = again.decoder.as_ref().map(|it| it.describe());
-        (counted_sides(new.as_ref()) >= counted_sides(old).max(1)).then_some((id, again))
+        let is_better = counted_sides(new.as_ref()) >= counted_sides(old)
+            || !header.agrees_with(old, ends, server, &[FieldRole::Sequence]);
+        is_better.then_some((id, again))
     };
     let of_port = |members: Vec<Member>| {
         let Some(header) = infer(capture, &members) else {

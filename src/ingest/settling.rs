@@ -184,16 +184,6 @@ impl Unsettled {
         for (address, name) in self.names.drain(..) {
             capture.host_names.entry(address.into()).or_insert(name);
         }
-        capture.take_traits(&self.table)?;
-        progress.check()?;
-        for (id, followed) in super::pooling::read_by_port(capture, &self.table) {
-            install(
-                followed,
-                RecognitionSample::Spread,
-                &mut capture.conversations[id],
-                &mut capture.tracks,
-            );
-        }
         capture.take_traits(&self.table)
     }
 }

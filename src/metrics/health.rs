@@ -294,7 +294,7 @@ impl Health {
         let is_ticking = route.class.is_judged() && capture.epoch.is_some();
         let mut health = Self {
             tick: is_ticking
-                .then(|| Tick::measure(packets.within(route.play)))
+                .then(|| Tick::measure(packets.within(route.play), capture.is_encrypted(link)))
                 .flatten(),
             ..Self::default()
         };

@@ -228,13 +228,13 @@ impl SeriesSpec {
         const SHORTEST_WINDOW: Nanos = 3 * crate::base::units::SECOND;
         const MOST_POINTS: Nanos = 200;
         let links = LinkId::first(line_of.len()).filter(|link| line_of[link.index()] == Some(line));
-        let packets = links.map(|link| {
-            scope
-                .capture
-                .packets_of(link)
-                .within(scope.game.route(link).play)
-        });
-        let busiest = packets.max_by_key(|it| it.len()).unwrap_or_default();
+        let Some(link) = links.max_by_key(|&it| scope.capture.packets_of(it).len()) else {
+            return Line::new();
+        };
+        let busiest = scope
+            .capture
+            .packets_of(link)
+            .within(scope.game.route(link).play);
         let window = self
             .window
             .max(SHORTEST_WINDOW)
@@ -249,7 +249,7 @@ impl SeriesSpec {
                 tick.map_or(f64::NAN, |it| it.hz),
             ]
         };
-        Tick::over_time(busiest, reach, window)
+        Tick::over_time(busiest, reach, window, scope.capture.is_encrypted(link))
             .into_iter()
             .map(point)
             .collect()

@@ -109,15 +109,16 @@ impl Tick {
         packets: Packets,
         range: TimeRange,
         window: Nanos,
+        is_encrypted: bool,
     ) -> Vec<(TimeRange, Option<Self>)> {
         let measure = |at: Nanos| {
             let part = TimeRange::new(range.start + at * window, range.start + (at + 1) * window);
-            (part, Self::measure(packets.within(part)))
+            (part, Self::measure(packets.within(part), is_encrypted))
         };
         (0..range.len() / window).map(measure).collect()
     }
 
-    pub fn measure(packets: Packets) -> Option<Self> {
+    pub fn measure(packets: Packets, is_encrypted: bool) -> Option<Self> {
         // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
         let mut near_middle: Vec<Send> =
@@ -129,7 +130,12 @@ impl Tick {
             return None;
         }
         let tick = Self::strongest(packets, &near_middle)?;
-        Some(subdivided(middle(&near_middle), tick).unwrap_or(tick))
+        let least_state = if is_encrypted {
+            LEAST_SURE_STATE
+        } else {
+            LEAST_STATE
+        };
+        Some(subdivided(middle(&near_middle), tick, least_state).unwrap_or(tick))
     }
 
     /// The beat that stands out most. It may be that of heavy ticks among lighter ones.
@@ -182,7 +188,7 @@ impl Tick {
 }
 
 /// The quicker tick of a sender whose `beat` is only that of every second, third or later tick, on which it sends more.
-fn subdivided(sends: &[Send], beat: Tick) -> Option<Tick> {
+fn subdivided(sends: &[Send], beat: Tick, least_state: u32) -> Option<Tick> {
     const MOST_PARTS: usize = 10;
     /// Most senders send nothing but their ticks.
     const LEAST_SENDS_A_BEAT: f64 = 1.12;
@@ -192,7 +198,10 @@ fn subdivided(sends: &[Send], beat: Tick) -> Option<Tick> {
     {
         return None;
     }
-    let beats = between_beats(sends, period);
+    let mut beats = between_beats(sends, period);
+    beats
+        .iter_mut()
+        .for_each(|it| it.retain(|send| send.1 >= least_state));
     let parts = (2..=MOST_PARTS).find(|&parts| lies_on_parts(&beats, parts));
     let hz = parts
         .map(|parts| beat.hz * parts as f64)

@@ -14,10 +14,10 @@ pub(crate) const HEADERS: [&str; 10] = [
     "Joined",
     "To play\ns",
     "Join\nkB",
-    "Round trip\nms",
+    "RTT\nms",
     "Network\nms",
     "Loss\n%",
-    "Of budget\n%",
+    "Budget\n%",
     "Left",
 ];
 

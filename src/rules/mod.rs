@@ -6,7 +6,6 @@ mod coverage;
 mod finding;
 mod judge;
 mod load;
-mod shares;
 
 use serde::{Deserialize, Serialize};
 

@@ -75,7 +75,11 @@ impl AckBits {
         self.was_lowest_clear |= window.history & 1 == 0;
         // The packet that was acknowledged last has arrived, so its bit cannot be clear.
         let is_contradicted = bit(step - 1) == Some(false);
-        self.starts_at_ack = (self.starts_at_ack || is_contradicted) && !self.was_lowest_clear;
+        let starts_at_ack = (self.starts_at_ack || is_contradicted) && !self.was_lowest_clear;
+        if std::mem::replace(&mut self.starts_at_ack, starts_at_ack) != starts_at_ack {
+            // Each of these stands for its neighbour, which has been settled.
+            self.unconfirmed.retain(|it| !it.is_marked);
+        }
         let first = i64::from(!self.starts_at_ack);
         let mut at = 0;
         while let Some(sent) = self

@@ -8,6 +8,7 @@ pub mod encrypted;
 mod flow;
 mod games;
 mod inferred;
+mod marks;
 mod observations;
 mod relay;
 mod resends;
@@ -29,7 +30,8 @@ use games::{
     unreal,
 };
 pub use inferred::PortHeader;
-pub use observations::{CloseReason, ConversationLog, Delivery, Marks, Observations};
+pub use marks::Marks;
+pub use observations::{CloseReason, ConversationLog, Delivery, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
 use streams::{tcp, websocket};

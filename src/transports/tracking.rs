@@ -285,6 +285,8 @@ pub(super) struct NumberAndAck {
     pub counters: [Counter; 2],
     waiting: [Unacknowledged; 2],
     paces: [Pace; 2],
+    /// Each side's first acknowledgement, until it sends another. It may be a default, from before anything had come.
+    first_acks: [Option<Option<u64>>; 2],
 }
 
 /// When a sender last sent, and a running mean of its gaps.
@@ -337,7 +339,11 @@ impl NumberAndAck {
     }
 
     pub(super) fn ack(&mut self, side: Side, time: Nanos, number: u64, out: &mut Observations) {
-        out.round_trip(self.waiting[!side].acknowledged(number, time));
+        let first = self.first_acks[side].get_or_insert(Some(number));
+        *first = first.filter(|&it| it == number);
+        if first.is_none() {
+            out.round_trip(self.waiting[!side].acknowledged(number, time));
+        }
     }
 }
 

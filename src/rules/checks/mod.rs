@@ -23,6 +23,7 @@ mod repeated_payloads;
 mod resend_storm;
 mod saturated_link;
 mod service_traffic;
+mod shares;
 mod size_dependent_loss;
 mod slow_join;
 mod stall;

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::rules::shares::{Evidence, ShareLimits};
+use super::shares::{Evidence, ShareLimits};
 use crate::transports::Marks;
 
 pub(super) const RULE: Rule = Rule {

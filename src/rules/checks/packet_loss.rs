@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::rules::shares::{Evidence, ShareLimits};
+use super::shares::{Evidence, ShareLimits};
 use crate::transports::Marks;
 
 pub(super) const RULE: Rule = Rule {
@@ -72,7 +72,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
             let is_lost = it.marks().intersects(signs);
             (
                 is_lost.into(),
-                !is_lost && it.marks().intersects(Marks::RELIABLE | Marks::RESEND),
+                !is_lost && it.marks().intersects(Marks::RELIABLE | Marks::NEEDED),
             )
         },
         words: |loss, when| loss.words("of reliable sends were lost", when),

@@ -44,7 +44,12 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     {
         return Ok(None);
     }
-    let ticks = Tick::over_time(link.play, play, window);
+    let ticks = Tick::over_time(
+        link.play,
+        play,
+        window,
+        link.capture().is_encrypted(link.id),
+    );
     let is_same = |a: f64, b: f64| (a / b - 1.0).abs() < SAME;
     let (mut kept, mut drops): (f64, Vec<(TimeRange, f64, Vec<f64>)>) = Default::default();
     for (at, &(range, tick)) in ticks.iter().enumerate() {

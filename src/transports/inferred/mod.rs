@@ -22,6 +22,9 @@ const MOST_TYPES: u32 = 32;
 /// An acknowledgement must time one packet in so many, of the side that sends fewer.
 const PACKETS_PER_ROUND_TRIP: u64 = 4;
 
+/// A number that never names a later packet than this is more likely to match by chance than a path is to be so slow.
+const SLOWEST_PATH_MICROS: u32 = 600_000;
+
 pub(super) const PROTOCOL: Protocol = Protocol::new(&[], recognise);
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
@@ -51,12 +54,13 @@ impl PortHeader {
         Side::BOTH.map(|side| &self.layouts[usize::from(side == server_side)])
     }
 
-    /// Whether a conversation's own guess has found the same numbers, and they have held.
-    pub fn is_read_by(
+    /// Whether a conversation's own guess has found the same fields of these roles, and they have held.
+    pub fn agrees_with(
         &self,
         own: Option<&Description>,
         ends: [Endpoint; 2],
         server_side: Side,
+        roles: &[FieldRole],
     ) -> bool {
         let numbers = |header: &Declaration, side: Side| {
             let sender = Sender::of(
@@ -65,10 +69,9 @@ impl PortHeader {
                     .server_side(ends, Transport::UDP)
                     .unwrap_or(server_side),
             );
-            let fields = header
-                .fields
-                .iter()
-                .filter(move |it| it.is_sent_by(sender) && it.role != Some(FieldRole::Type));
+            let fields = header.fields.iter().filter(move |it| {
+                it.is_sent_by(sender) && it.role.is_some_and(|role| roles.contains(&role))
+            });
             fields
                 .map(|it| (it.role, it.lowest_bit()))
                 .collect::<Vec<_>>()
@@ -141,6 +144,7 @@ struct InferredSender {
     ack_carries: Carries,
     packets: u64,
     round_trips: u64,
+    has_quick_trip: bool,
     /// A bit for each value of the type byte.
     types: [u64; 4],
 }
@@ -161,7 +165,7 @@ impl Inferred {
 
     fn acknowledges(&self, side: Side) -> bool {
         let (own, peer) = (&self.sides[side], &self.sides[!side]);
-        own.round_trips > 0
+        own.has_quick_trip
             && own.ack_audit.holds(&own.layout)
             && own.round_trips * PACKETS_PER_ROUND_TRIP >= own.packets.min(peer.audit.numbered())
     }
@@ -298,6 +302,7 @@ impl Decoder for Inferred {
         out.delivery.marks.remove(Marks::RESEND);
         let (own, peer) = seen.side.own_and_peer(&mut self.sides);
         own.packets += 1;
+        own.has_quick_trip |= (1..=SLOWEST_PATH_MICROS).contains(&delivery.round_trip_micros);
         own.round_trips += u64::from(delivery.round_trip_micros > 0);
         if let Some(kind) = own.layout.kind.and_then(|kind| kind.read(seen.payload)) {
             own.types[kind as usize / 64] |= 1 << (kind % 64);

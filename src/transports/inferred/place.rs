@@ -79,7 +79,7 @@ impl NumberPosition {
 }
 
 fn ones(bits: u32) -> u64 {
-    u64::MAX >> (64 - bits)
+    u64::MAX.unbounded_shr(64 - bits)
 }
 
 /// A few packets show only a counter's low byte. This watches which neighbour it carries into.

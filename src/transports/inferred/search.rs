@@ -114,17 +114,46 @@ pub(super) fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
                 sent[side].echoes(own.place, own.when.as_ref(), &sent[!side], numbers)
             })
         };
-        let mut ranked: Vec<_> = candidates[side]
+        let top = candidates[side]
             .iter()
+            .map(|it| it.steps.score())
+            .max()
+            .unwrap_or(0);
+        let is_near_top = |it: &&Candidate| it.steps.score() >= top - top.abs() / 8;
+        let leading: Vec<_> = candidates[side]
+            .iter()
+            .filter(is_near_top)
             .map(|it| (is_echo(it), it))
             .collect();
-        ranked.sort_by_key(|(is_echo, it)| (*is_echo, Reverse(it.steps.score()), it.place.shift));
-        let Some(&(is_best_echo, best)) = ranked.first() else {
+        // Of two counters that move together, the peer acknowledges the one that numbers datagrams.
+        let is_acknowledged = |it: &Candidate| {
+            let has_rival = leading
+                .iter()
+                .any(|other| other.1.place.low != it.place.low);
+            let when = candidates[!side]
+                .iter()
+                .max_by_key(|it| it.steps.score())
+                .and_then(|it| it.when.as_ref());
+            let mut places = (0..SEARCHED).map(|low| NumberPosition { low, ..it.place });
+            has_rival
+                && places.any(|place| {
+                    sent[!side].echoes(place, when, &sent[side], (it.place, it.when.as_ref()))
+                })
+        };
+        let rank = |&&(is_echo, it): &&(bool, &Candidate)| {
+            (
+                is_echo,
+                !is_acknowledged(it),
+                Reverse(it.steps.score()),
+                it.place.shift,
+            )
+        };
+        let Some(&(is_best_echo, best)) = leading.iter().min_by_key(rank) else {
             return HeaderLayout::default();
         };
-        let rivals = ranked
-            .iter()
-            .filter(|(is_echo, it)| !is_echo && it.place.low != best.place.low);
+        let rivals = leading.iter().filter(|(is_echo, it)| {
+            !is_echo && it.place.low != best.place.low && it.when == best.when
+        });
         HeaderLayout {
             rivals: rivals.map(|(_, it)| it.place).collect(),
             is_independent: !is_best_echo
@@ -145,6 +174,11 @@ pub(super) fn layouts(flow: &Flow) -> Option<[HeaderLayout; 2]> {
         let is_symmetric =
             layouts[side].sequence.map(|it| it.low) == layouts[!side].sequence.map(|it| it.low);
         layouts[!side].is_vouched_for |= is_symmetric || ack.is_some();
+        let is_vouched_for = layouts[!side].is_vouched_for;
+        layouts[!side]
+            .others
+            .iter_mut()
+            .for_each(|it| it.is_vouched_for |= is_vouched_for);
         layouts[side].kind = sent[side].kind(&layouts[side]);
     }
     Some(layouts)
@@ -270,8 +304,12 @@ impl<'a> SenderSample<'a> {
                 steps: self.steps(place, when.as_ref()),
                 when: when.clone(),
             });
-            let counting =
-                all.filter(|it| it.steps.count_up() && it.steps.odd * 20 <= it.steps.all);
+            let counts = |it: Steps| {
+                it.by_one >= FEWEST_STEPS
+                    && share(it.by_one, it.all) >= LEAST_BY_ONE_IF_LARGE
+                    && it.odd * 20 <= it.all
+            };
+            let counting = all.filter(|it| counts(it.steps));
             Some(self.layout(&counting.min_by_key(|it| Reverse(it.steps.score()))?))
         };
         let values = self

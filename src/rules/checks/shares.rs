@@ -1,10 +1,8 @@
 //! A share of a link's packets that is too high, over all of the link or for a few seconds: what `packet-loss` and
 //! `needless-resends` have in common.
 
-use super::{Fault, Limits, LinkCase};
-use crate::base::show::{brief, clock, count, duration, percent};
-use crate::base::units::{Nanos, TimeRange, from_seconds};
-use crate::capture::{Packet, Packets};
+use super::prelude::*;
+use crate::capture::Packets;
 
 /// How many datagrams a packet shows as amiss, and whether it is a sound one of those that could have been.
 type Sign<'a> = &'a dyn Fn(Packet) -> (u64, bool);
