@@ -112,6 +112,19 @@ def check_shared(shared: Path) -> None:
     check(counts[0] == counts[1] == counts[2], "the three Teeworlds link types agree")
 
 
+def check_paths(engines: Path) -> None:
+    faults = {"packet-loss", "size-dependent-loss", "needless-resends", "resend-storm", "high-latency", "saturated-link", "tick-drop"}
+    for recording in json.loads((engines / "truth.json").read_text())["recordings"]:
+        data = report(engines / recording["file"])
+        for truth in recording["links"]:
+            host = next(it for it in data["hosts"] if it["address"] == truth["client"])
+            least, most = host["network_rtt_ms"]
+            check(least <= truth["round_trip_ms"] <= most, f"{recording['file']}: {least} to {most} ms holds {truth['round_trip_ms']}")
+            if not any(truth[way].get("packets_dropped") for way in ["to_server", "to_client"]):
+                own = [it for it in data["findings"] if any((it[end] or {}).get("address") == truth["client"] for end in ["from", "to"])]
+                check(not faults & {it["rule"] for it in own}, f"{recording['file']}: no blame for the clean path of {truth['client']}")
+
+
 def padded(file: bytes) -> bytes:
     """A little-endian pcap or pcapng of Ethernet, followed by 68 MB of frames that are not IP. They have the last
     packet's time, so no packet's number changes, and nor does the capture's span."""
@@ -144,6 +157,7 @@ def check_padding(engines: Path, folder: Path) -> None:
 
 if len(sys.argv) > 2:
     check_shared(Path(sys.argv[2]))
+    check_paths(Path(sys.argv[2]) / "engines")
     with tempfile.TemporaryDirectory() as scratch:
         check_padding(Path(sys.argv[2]) / "engines", Path(scratch))
 else:

@@ -298,6 +298,11 @@ fn of_usual_size(sends: &[Send], beat: Tick) -> Option<f64> {
         .copied()
         .filter(|it| (usual / 3 * 2..=usual / 2 * 3).contains(&it.bytes))
         .collect();
+    // Where all are alike, the beat is no heavier message's: several players' ticks share one link.
+    let beats = seconds(sends.last()?.time - sends[0].time) * beat.hz;
+    if ((sends.len() - alike.len()) as f64) < beats / 2.0 {
+        return None;
+    }
     let mut gaps = gaps_between(&alike);
     let gap = median(&mut gaps)?;
     // A long gap is a tick whose send went out together with another.

@@ -90,9 +90,11 @@ impl<'a> Flow<'a> {
             steps().filter(|&step| step == 1).count(),
             steps().filter(|step| step.abs() <= SMALL_STEP).count(),
         );
+        // A byte that says what kind a packet is goes down by one as often as up.
+        let falls = steps().filter(|&step| step < 0).count();
         let pairs = numbers.len().saturating_sub(1);
         (packets >= MIN_EVIDENCE).then(|| {
-            by_one >= FEWEST_BY_ONE
+            by_one >= FEWEST_BY_ONE.max(falls * 3 / 2)
                 && share(by_one, pairs) >= LEAST_BY_ONE
                 && share(small, pairs) >= LEAST_SMALL
         })

@@ -54,6 +54,10 @@ pub(super) struct Audit {
     independent: u64,
     /// A packet that was left out held the next number.
     is_next_left_out: bool,
+    /// One was left out since the last number, and so it was at so many steps of one, and at so many gaps.
+    has_left_out: bool,
+    steps_with_others: u64,
+    gaps_with_others: u64,
     is_refuted: bool,
 }
 
@@ -68,6 +72,7 @@ impl Audit {
     /// Takes a packet that is of another kind, or too short.
     pub(super) fn pass_over(&mut self, place: NumberPosition, seen: &FlowPacket) {
         self.unnumbered += 1;
+        self.has_left_out = true;
         if let Some(((newest, _), number)) = self.newest.zip(place.read(seen.payload)) {
             self.is_next_left_out |= distance(newest, number, place.bits) == 1;
         }
@@ -100,6 +105,7 @@ impl Audit {
                 .zip(now)
                 .is_some_and(|(last, now)| distance(last, now, rival.bits) == 1);
         }
+        let has_left_out = u64::from(std::mem::take(&mut self.has_left_out));
         let was_next_left_out = std::mem::take(&mut self.is_next_left_out);
         let Some((newest, time)) = self.newest.replace((number, seen.time)) else {
             return;
@@ -108,6 +114,7 @@ impl Audit {
         if distance(newest, number, bits) == 1 {
             let wait = self.usual_gap.saturating_mul(GAPS_IN_A_WAIT);
             self.uneven += u64::from((elapsed - self.usual_gap).abs() > self.usual_gap / 2);
+            self.steps_with_others += has_left_out;
             self.waits += u64::from(elapsed > wait);
             self.usual_gap = (self.usual_gap
                 + (elapsed.min(wait.saturating_mul(3)) - self.usual_gap) / 16)
@@ -116,6 +123,7 @@ impl Audit {
             self.odd += 1;
         } else {
             self.contradicted += u64::from(has_rival_counted_on);
+            self.gaps_with_others += has_left_out;
             self.is_refuted |= was_next_left_out;
             self.last_gap = Some([newest, number]);
             self.take_gap(bits, number, skipped, elapsed);
@@ -168,11 +176,23 @@ impl Audit {
             || is_unclear && self.lost <= 2 * self.gaps)
             && share(self.lost as usize, (self.lost + self.numbered) as usize) <= most_lost
             && self.contradicted * 2 < self.gaps
-            && !is_echo;
+            && !is_echo
+            && !self.others_fill_gaps();
         !self.is_refuted
             && self.numbered >= FEWEST_NUMBERED.max(self.unnumbered / 3)
             && of_numbered(self.odd) <= MOST_ODD
             && (self.lost == 0 || is_loss)
+    }
+
+    /// Whether packets of other kinds come at the gaps more often than their rate explains. They then hold the missing
+    /// numbers somewhere else, as when two messages are merged.
+    fn others_fill_gaps(&self) -> bool {
+        let per_step = share(
+            self.steps_with_others as usize,
+            (self.numbered - self.gaps) as usize,
+        );
+        let expected = (per_step * (self.lost + self.gaps) as f64).min(self.gaps as f64);
+        self.gaps_with_others as f64 > expected + 3.0 * expected.sqrt() + 2.0
     }
 
     pub(super) fn is_refuted(&self) -> bool {
