@@ -90,11 +90,11 @@ fn play(
     let (ends, start) = ([server(), player(number)], random.f64());
     let swaps = [0.0, 0.02][random.usize(..2)];
     let mut ticks: Vec<(f64, usize, u32)> = Vec::new();
-    for side in 0..2 {
+    for (side, rate) in hz.into_iter().enumerate() {
         let phase = random.f64();
-        ticks.extend((0..(40.0 * hz[side]) as u32).map(|at| {
+        ticks.extend((0..(40.0 * rate) as u32).map(|at| {
             (
-                start + (f64::from(at) + phase) / hz[side] + random.f64() * 0.002,
+                start + (f64::from(at) + phase) / rate + random.f64() * 0.002,
                 side,
                 at,
             )
