@@ -7,6 +7,7 @@ pub enum NoteKind {
     Truncated,
     Damaged,
     StrayTimes,
+    ClockSetBack,
     JoinDownload,
     AlsoSteady,
     Snaplen,

@@ -84,7 +84,7 @@ pub(super) fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timi
     );
     note(
         timing.set_back > 0,
-        NoteKind::StrayTimes,
+        NoteKind::ClockSetBack,
         format!(
             "The clock was set back by {} during the capture. Later packets were moved on by as much.",
             duration(timing.set_back)

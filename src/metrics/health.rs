@@ -52,9 +52,13 @@ fn forget_unseen_loss(capture: &Capture, links: &mut [(LinkId, Health)]) {
         .filter(|it| prompt.contains(it))
         .collect();
     let is_here = |it: &(LinkId, Health)| {
-        let seems_here = is_prompt(&it)
-            && it.1.lost == Some(0)
-            && it.1.path.is_some_and(|it| it.most_ms > ELSEWHERE_MS);
+        // One that answers only on its tick may be here as well, if all the lost packets passed by.
+        let may_be_here = answers(it.0)
+            .and_then(|it| it.path)
+            .is_none_or(|it| it.least_ms == 0.0);
+        let seems_here = it.1.lost == Some(0)
+            && (is_prompt(&it) && it.1.path.is_some_and(|it| it.most_ms > ELSEWHERE_MS)
+                || may_be_here && it.1.unanswered > 0);
         // On loopback, both ends have one address.
         seems_here || here.contains(&sender(it)) && !capture.link(it.0).key().is_local()
     };
@@ -187,7 +191,10 @@ impl HealthTable {
                 network_ms: there.network_rtt_ms(back, capture.link(link).key().is_local()),
                 is_inferred: is_inferred(&healths, link),
             };
-            healths.round_trips.extend(players.map(|host| (host, trip)));
+            // A guess may have found only the half of the way that ends at the capturing machine.
+            if trip.network_ms.is_some() || !trip.is_inferred {
+                healths.round_trips.extend(players.map(|host| (host, trip)));
+            }
         }
         healths
     }

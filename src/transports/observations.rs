@@ -163,6 +163,11 @@ impl Observations {
         }
     }
 
+    /// This side's reliable messages so far.
+    pub(super) fn own_resends(&self) -> Option<&Resends> {
+        Some(&self.resends.as_ref()?[self.side])
+    }
+
     /// Takes what this packet says of the other side's reliable messages. `read` gets those, and the time.
     #[inline]
     pub(super) fn acknowledge(&mut self, read: impl FnOnce(&mut Resends, Nanos)) {

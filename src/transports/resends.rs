@@ -37,7 +37,7 @@ struct Pending {
 #[derive(Default)]
 pub(super) struct Fates {
     pub marks: Vec<(u32, Marks)>,
-    /// From a message's first copy to the one that arrived.
+    /// From a message's first copy to each one that it needed.
     pub waits: Vec<TimeRange>,
 }
 
@@ -52,6 +52,8 @@ pub(super) struct Resends {
     slowest: Nanos,
     /// A message was given up, so one that is not pending need not have been acknowledged.
     has_given_up: bool,
+    /// Its acknowledgements may be held up by an earlier hole, so a late one says nothing of which copy arrived.
+    is_stream: bool,
     pub has_read_ack: bool,
     pub fates: Fates,
 }
@@ -67,6 +69,9 @@ impl Pending {
         for (lost, resend) in pairs {
             fates.marks.push((lost.packet, Marks::UNANSWERED));
             fates.marks.push((resend.packet, Marks::NEEDED));
+            fates
+                .waits
+                .push(TimeRange::new(self.first.time, resend.time));
         }
         self.lost = self.lost.max(count);
     }
@@ -110,6 +115,11 @@ impl Resends {
         message.lose(overtaken.max(missed), &mut self.fates);
     }
 
+    /// For a stream, whose sender may cut its bytes up anew: the key of the last pending message that passes the test.
+    pub(super) fn last_key(&self, test: impl Fn(u64) -> bool) -> Option<u64> {
+        self.pending.iter().map(|it| it.key).rfind(|&it| test(it))
+    }
+
     /// The receiver has something later, and lacks this.
     pub(super) fn missed(&mut self, key: u64, now: Nanos) {
         let least = self.quickest.unwrap_or(0);
@@ -140,6 +150,13 @@ impl Resends {
         while let Some(message) = self.pending.pop_front_if(|it| has_arrived(it.key)) {
             self.settle(message, None, now);
         }
+    }
+
+    /// The same for TCP.
+    #[inline]
+    pub(super) fn acknowledged_bytes(&mut self, has_arrived: impl Fn(u64) -> bool, now: Nanos) {
+        self.is_stream = true;
+        self.acknowledged_while(has_arrived, now);
     }
 
     /// For a list of the messages that have arrived.
@@ -184,12 +201,15 @@ impl Resends {
         let sent_at = message.copies().nth(arrived).map_or(now, |it| it.time);
         self.newest_arrived = self.newest_arrived.max(Some(sent_at));
         message.lose(arrived, &mut self.fates);
-        let needless = message.resends.iter().skip(arrived.max(message.lost));
+        let is_sure = |it: &&Transmission| !self.is_stream || Some(now - it.time) < self.quickest;
+        let needless = message
+            .resends
+            .iter()
+            .skip(arrived.max(message.lost))
+            .filter(is_sure);
         self.fates
             .marks
             .extend(needless.map(|it| (it.packet, Marks::NEEDLESS)));
-        let wait = TimeRange::new(message.first.time, sent_at);
-        self.fates.waits.extend((arrived > 0).then_some(wait));
     }
 
     /// The first copy that an acknowledgement at `now` answers in a usual time. If it is late for all, the path has

@@ -360,7 +360,9 @@ fn reconnections(packets: [Packets; 2], traces: &[LinkTrace; 2]) -> Vec<Nanos> {
         }
     }
     // With no handshake to read: a steady player fell silent, and came back after the server had given up, or to a new download.
-    for pause in &traces[UP].pauses {
+    // TCP has no new connection without one.
+    let is_tcp = packets[UP].iter().next().is_some_and(Packet::is_tcp);
+    for pause in traces[UP].pauses.iter().filter(|_| !is_tcp) {
         const SMALLEST_LEVEL: u64 = 64_000;
         let unanswered = packets[DOWN].within(TimeRange::new(pause.start, pause.end - 1));
         let has_given_up = |sent: TimeRange| {

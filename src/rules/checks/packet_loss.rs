@@ -1,5 +1,5 @@
 use super::prelude::*;
-use super::shares::{Evidence, ShareLimits};
+use super::shares::{Evidence, Part, ShareLimits};
 use crate::transports::Marks;
 
 pub(super) const RULE: Rule = Rule {
@@ -78,17 +78,29 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         words: |loss, when| loss.words("of reliable sends were lost", when),
         ..gaps
     };
-    // A lost acknowledgement leaves a send unanswered too. If answers are seen to be lost, that finding stands for both.
-    let answers_arrive = link
-        .answers_health
-        .loss_share()
-        .is_none_or(|loss| 100.0 * loss <= limits.get("max_percent") / 2.0);
+    // A lost acknowledgement leaves a send unanswered too, so only what that cannot explain counts.
+    let answer_loss = link.answers_health.loss_share().unwrap_or(0.0);
+    let explained = answer_loss * (health.reliable + health.unanswered) as f64;
+    let unexplained = health.unanswered as f64 - explained - 3.0 * explained.sqrt();
     let later = match health.lost_later {
         Some(lost) => (reported, lost),
-        None => (
-            unanswered,
-            if answers_arrive { health.unanswered } else { 0 },
-        ),
+        None if 100.0 * answer_loss <= limits.get("max_percent") / 2.0 => {
+            (unanswered, health.unanswered)
+        }
+        None => {
+            let words = |loss: &Part, when: &str| {
+                loss.words("of reliable sends, or their answers, were lost", when)
+            };
+            let is_over =
+                100.0 * unexplained > limits.get("max_percent") * health.reliable as f64 / 2.0;
+            (
+                Evidence {
+                    words,
+                    ..unanswered
+                },
+                if is_over { health.unanswered } else { 0 },
+            )
+        }
     };
     let all = [(gaps, health.lost.unwrap_or(0)), later];
     let mut telling = all.iter().filter(|(_, count)| *count >= FEWEST_LOST[0]);

@@ -102,6 +102,7 @@ fn path_round_trip(link: &LinkCase) -> Option<Nanos> {
 
 /// A clock makes up for a late tick with a short gap. A loop that waits for the network never does.
 fn follows_no_clock(cycles: &[Cycle], usual: Nanos) -> bool {
+    const NEIGHBOURS: usize = 32;
     // A pause would drown both measures.
     let periods: Vec<f64> = cycles
         .iter()
@@ -109,15 +110,17 @@ fn follows_no_clock(cycles: &[Cycle], usual: Nanos) -> bool {
         .filter(|&period| period < usual * 7 / 4)
         .map(millis)
         .collect();
-    let mean = periods.iter().sum::<f64>() / periods.len() as f64;
-    let variance: f64 = periods.iter().map(|period| (period - mean).powi(2)).sum();
-    let covariance: f64 = periods
-        .windows(2)
-        .map(|pair| (pair[0] - mean) * (pair[1] - mean))
-        .sum();
-    let off_mean = periods
-        .iter()
-        .filter(|&&period| (period / mean - 1.0).abs() > 0.03)
-        .count();
-    mean >= 20.0 && off_mean * 3 >= periods.len() && covariance > -0.2 * variance
+    let mean_of = |periods: &[f64]| periods.iter().sum::<f64>() / periods.len() as f64;
+    // A clock that runs slower for a while is a clock still, so each period is held against its neighbours.
+    let errors: Vec<f64> = periods
+        .chunks(NEIGHBOURS)
+        .flat_map(|near| {
+            let mean = mean_of(near);
+            near.iter().map(move |period| period / mean - 1.0)
+        })
+        .collect();
+    let variance: f64 = errors.iter().map(|error| error.powi(2)).sum();
+    let covariance: f64 = errors.windows(2).map(|pair| pair[0] * pair[1]).sum();
+    let uneven = errors.iter().filter(|error| error.abs() > 0.03).count();
+    mean_of(&periods) >= 20.0 && uneven * 3 >= periods.len() && covariance > -0.2 * variance
 }

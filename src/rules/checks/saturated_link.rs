@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::capture::Packets;
-use crate::metrics::Health;
 use crate::metrics::lag::{self, LagSpell};
+use crate::metrics::{Health, sends};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::SaturatedLink,
@@ -64,8 +64,8 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         let range = TimeRange::new(climb.sent.start.min(climb.spell.range.start), climb.spell.range.end);
         let detail = format!(
             "{} kbit/s were sent into a path that carries about {}. From {}, packets waited {} in its queue, for {}.",
-            brief(sent.round()),
-            brief((sent / stretch).round()),
+            brief(sent),
+            brief(sent / stretch),
             clock(range.start, 0),
             duration(from_millis(climb.queue_ms)),
             duration(range.len())
@@ -82,9 +82,12 @@ impl Climb {
         const FEWEST_ON_THE_WAY: usize = 3;
         let path = health.path?;
         let spells = path.spells(answers, path.usual_ms() + limits.get("max_queue_ms"));
+        // A transport that has begun to resend times no more round trips.
+        let last = answers.span()?.end;
+        let end_of = |it: &LagSpell| if it.has_recovered { it.seen.end } else { last };
         let mut lasting: Vec<_> = spells
             .into_iter()
-            .filter(|it| seconds(it.seen.len()) >= limits.get("hold_seconds"))
+            .filter(|it| seconds(end_of(it) - it.seen.start) >= limits.get("hold_seconds"))
             .collect();
         lasting.sort_by_key(|it| std::cmp::Reverse(it.seen.len()));
         lasting.into_iter().find_map(|spell| {
@@ -126,8 +129,10 @@ impl Climb {
     }
 
     /// Whether the queue is on the way back. The answers then come more slowly while it fills, as they also do from a
-    /// receiver that only answers. So they must also be the heavier direction, or overflow the queue.
+    /// receiver that only answers. So they must also have had a pace of their own, be the heavier direction, or overflow the queue.
     fn holds_answers(&self, timed: Packets, answers: Packets, answers_health: &Health) -> bool {
+        /// So long before the climb shows each side's pace.
+        const CALM: Nanos = 3 * SECOND;
         let lost: u64 = answers
             .within(self.spell.seen)
             .iter()
@@ -137,10 +142,24 @@ impl Climb {
             && lost * 10 > answers.within(self.spell.seen).len() as u64;
         let is_heavier =
             answers.within(self.acknowledged).ip_bytes() > timed.within(self.sent).ip_bytes();
-        let keeps_pace = answers_health.tick.is_some_and(|tick| {
-            let ticks = crate::metrics::sends(answers.within(self.acknowledged)).count() as f64;
-            ticks > tick.hz * seconds(self.sent.len() + 3 * self.acknowledged.len()) / 4.0
-        });
-        overflows || is_heavier && !keeps_pace
+        let rate = |packets: Packets, range: TimeRange| {
+            let times: Vec<Nanos> = sends(packets.within(range)).map(|it| it.time).collect();
+            match times[..] {
+                [first, .., last] => (times.len() - 1) as f64 / seconds(last - first),
+                _ => 0.0,
+            }
+        };
+        // The queue began to fill a little before the climb's foot.
+        let start = self.sent.start - self.sent.len() / 3;
+        let before = TimeRange::new(start - CALM, start);
+        let (hz, stretch) = (
+            rate(answers, before),
+            self.acknowledged.len() as f64 / self.sent.len() as f64,
+        );
+        let keeps_pace =
+            hz > 0.0 && rate(answers, self.acknowledged) > hz * (3.0 + 1.0 / stretch) / 4.0;
+        let has_own_pace =
+            answers_health.tick.is_some() && !(0.9..1.1).contains(&(hz / rate(timed, before)));
+        overflows || !keeps_pace && (is_heavier || has_own_pace && hz > 0.0)
     }
 }

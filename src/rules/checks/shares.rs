@@ -151,10 +151,15 @@ fn worst_burst(
         let last = stretch.rev().find(shows_loss)?;
         let signs = || packets.slice(first..last + 1).iter().map(sign);
         let missed: u64 = signs().map(|(missed, _)| missed).sum();
-        // The first gap began at the packet before it.
+        // The first gap began at the packet before it. What an outage took shows only in the resends after its silence.
+        let time = |position: usize| packets.at(position).time;
+        let just_before = (1..first)
+            .rev()
+            .take_while(|&at| time(first) - time(at) < SECOND);
+        let mut silences = just_before.filter(|&at| time(at) - time(at - 1) > SECOND);
         let range = TimeRange::new(
-            packets.at(first.saturating_sub(1)).time,
-            packets.at(last).time,
+            time(silences.next().unwrap_or(first).saturating_sub(1)),
+            time(last),
         );
         Some(Part {
             range,

@@ -1,5 +1,7 @@
 use super::prelude::*;
-use crate::metrics::Tick;
+use crate::capture::Packets;
+use crate::metrics::{Health, Tick};
+use crate::transports::Marks;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::TickDrop,
@@ -50,59 +52,96 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         window,
         link.capture().is_encrypted(link.id),
     );
-    let is_same = |a: f64, b: f64| (a / b - 1.0).abs() < SAME;
-    let (mut kept, mut drops): (f64, Vec<(TimeRange, f64, Vec<f64>)>) = Default::default();
+    let (mut kept, mut drops): (Option<Tick>, Vec<TickDrop>) = Default::default();
     for (at, &(range, tick)) in ticks.iter().enumerate() {
-        let Some(Tick { hz, .. }) = tick else {
+        let Some(tick) = tick else {
             continue;
         };
-        if at > 0 && ticks[at - 1].1.is_some_and(|last| is_same(last.hz, hz)) {
-            kept = kept.max(hz);
+        let is_held = at > 0
+            && ticks[at - 1]
+                .1
+                .is_some_and(|last| (last.hz / tick.hz - 1.0).abs() < SAME);
+        if is_held && kept.is_none_or(|it| it.hz < tick.hz) {
+            kept = Some(tick);
         }
-        if hz < kept * (1.0 - limit / 100.0) {
-            match drops
-                .last_mut()
-                .filter(|it| range.start - it.0.end <= window)
-            {
-                Some(drop) => (drop.0.end, _) = (range.end, drop.2.push(hz)),
-                None => drops.push((range, kept, vec![hz])),
+        let Some(kept) = kept.filter(|it| tick.hz < it.hz * (1.0 - limit / 100.0)) else {
+            continue;
+        };
+        match drops
+            .last_mut()
+            .filter(|it| range.start - it.range.end <= window)
+        {
+            Some(drop) => {
+                drop.range.end = range.end;
+                drop.ticks.push(tick);
             }
+            None => drops.push(TickDrop {
+                range,
+                kept,
+                ticks: vec![tick],
+            }),
         }
     }
-    // A server that sends on every second or third tick has chosen to, and a queue on the path slows packets too.
-    let is_choice = |kept: f64, hz: f64| is_same(kept / hz, (kept / hz).round());
-    let lags = link
-        .answers_health
-        .path
-        .map(|it| it.rises(link.play))
-        .unwrap_or_default();
-    let is_queue = |range: TimeRange| {
-        let is_far = link.answers_health.path.is_some_and(|it| it.least_ms > 0.0)
-            || link.health.lost > Some(0);
-        is_far
-            && lags
-                .iter()
-                .any(|it| !it.range.intersection(range).is_empty() && it.worst_ms > 500.0)
-    };
-    drops.retain(|(range, kept, rates)| {
-        let slowed = rates.iter().filter(|&&hz| !is_choice(*kept, hz)).count();
-        slowed * 2 > rates.len()
+    drops.retain(|drop| {
+        let slowed = drop
+            .ticks
+            .iter()
+            .filter(|&&it| !is_choice(drop.kept, it))
+            .count();
+        slowed * 2 > drop.ticks.len()
             && seconds(slowed as Nanos * window) >= limits.get("hold_seconds")
-            && !is_queue(*range)
+            && !is_queued(link, drop.range)
     });
-    Ok(drops
-        .into_iter()
-        .max_by_key(|it| it.0.len())
-        .map(|(range, kept, rates)| {
-            let lowest = rates.into_iter().fold(kept, f64::min);
-            let detail = format!(
-                "the tick sank from {} to {} Hz, and was low for {} from {}.",
-                brief(kept),
-                brief(lowest),
-                duration(range.len()),
-                clock(range.start, 0)
-            );
-            Fault::new(range, 100.0 * (1.0 - lowest / kept), limit, detail)
-                .shown_by(link.play.within(range).ids())
-        }))
+    let longest = drops.into_iter().max_by_key(|it| it.range.len());
+    Ok(longest.map(|TickDrop { range, kept, ticks }| {
+        let lowest = ticks.iter().map(|it| it.hz).fold(kept.hz, f64::min);
+        let detail = format!(
+            "the tick sank from {} to {} Hz, and was low for {} from {}.",
+            brief(kept.hz),
+            brief(lowest),
+            duration(range.len()),
+            clock(range.start, 0)
+        );
+        Fault::new(range, 100.0 * (1.0 - lowest / kept.hz), limit, detail)
+            .shown_by(link.play.within(range).ids())
+    }))
+}
+
+/// A time of slow ticks, one for each window, after a rate that was `kept`.
+struct TickDrop {
+    range: TimeRange,
+    kept: Tick,
+    ticks: Vec<Tick>,
+}
+
+/// A server that sends on every second or third tick keeps its timer's precision. One that is overloaded does not.
+fn is_choice(kept: Tick, slow: Tick) -> bool {
+    /// How far from a whole fraction, and how much less even, as shares of the slow period.
+    const MOST_OFF: f64 = 0.015;
+    const MOST_JITTER: f64 = 0.05;
+    let ratio = kept.hz / slow.hz;
+    (ratio / ratio.round() - 1.0).abs() < MOST_OFF
+        && slow.jitter_ms <= 2.0 * kept.jitter_ms + MOST_JITTER * 1000.0 / slow.hz
+}
+
+/// A queue before the capture point slows the packets, and one after it slows a transport that waits for its window.
+fn is_queued(link: &LinkCase, range: TimeRange) -> bool {
+    const QUEUE_MS: f64 = 500.0;
+    let rises = |health: &Health, answers: Packets, least_ms: f64| {
+        let spells = health.path.map(|it| it.rises(answers)).unwrap_or_default();
+        spells
+            .iter()
+            .any(|it| !it.range.intersection(range).is_empty() && it.worst_ms > least_ms)
+    };
+    let is_far =
+        link.answers_health.path.is_some_and(|it| it.least_ms > 0.0) || link.health.lost > Some(0);
+    let resends = link
+        .play
+        .within(range)
+        .iter()
+        .filter(|it| it.marks().contains(Marks::RESEND));
+    let backs_off = !link.is_udp() && resends.count() as f64 > seconds(range.len()) / 2.0;
+    is_far && rises(link.answers_health, link.play, QUEUE_MS)
+        || rises(link.health, link.answers, 0.0)
+        || backs_off
 }

@@ -87,15 +87,13 @@ impl ClockOffset {
         let only_sender = usize::from(count(1) > count(0) + 1);
         // What leaves the first capture comes later in the second, and what goes the other way comes earlier.
         let (basis, lines) = match both_ways {
-            Some((a, b)) if a.usual_lag() >= b.usual_lag() => {
-                (Basis::BothWays, vec![(a, 1), (b, -1)])
-            }
+            Some((a, b)) if a.lags_more_than(b) => (Basis::BothWays, vec![(a, 1), (b, -1)]),
             Some((a, b)) => (Basis::BothWays, vec![(b, 1), (a, -1)]),
             None => (Basis::OneWay, vec![(&pairs[0], [1, -1][only_sender])]),
         };
         let mut lines: Vec<(Vec<[Nanos; 2]>, Nanos)> = lines
             .into_iter()
-            .map(|(pair, sign)| (pair.samples.clone(), sign))
+            .map(|(pair, sign)| (pair.samples_on_all_ports(pairs), sign))
             .collect();
         let steps = match &mut lines[..] {
             [(there, _), (back, _)] => steps::remove(there, back),
@@ -147,12 +145,16 @@ impl ClockOffset {
         shifted - (shifted as f64 * self.drift / (1.0 + self.drift)) as Nanos
     }
 
+    /// When one of the steps was, on the first clock.
+    pub(crate) fn step_time(&self, step: &ClockStep) -> Nanos {
+        self.to_first(step.at)
+    }
+
     /// A packet that was on its way when a clock stepped may have the step in its delay.
     pub(super) fn across_steps(&self, sent: Nanos, delay: Nanos, usual: Nanos) -> Nanos {
-        let near = self
-            .steps
-            .iter()
-            .filter(|it| (self.to_first(it.at) - sent).abs() <= usual + it.size.abs() + SECOND / 4);
+        let near = self.steps.iter().filter(|it| {
+            (self.step_time(it) - sent).abs() <= usual + it.size.abs().min(SECOND) + SECOND / 4
+        });
         let readings = near
             .flat_map(|it| [delay - it.size, delay + it.size])
             .chain([delay]);

@@ -11,11 +11,14 @@ use rayon::prelude::*;
 
 use crate::analysis::Analysis;
 use crate::base::progress::Progress;
-use crate::base::units::{MILLISECOND, Nanos, median};
+use crate::base::units::{MILLISECOND, Nanos, SECOND, median};
 use crate::capture::{LinkId, Packet, Packets};
 pub(crate) use clock::ClockOffset;
 use pairing::LinkPair;
 use prints::{Fingerprinter, Fingerprints};
+
+/// A packet that takes so much longer than the quickest has stood in a queue.
+const LEAST_QUEUE: Nanos = 100 * MILLISECOND;
 
 /// What became of one packet.
 #[derive(Clone, Copy)]
@@ -124,8 +127,18 @@ fn follow(
     // Outside the time in which the other capture ran, a packet that it lacks is not lost.
     let ran =
         |end: usize| on_first_clock(end, 0)..=on_first_clock(end, both[end].capture().duration);
+    // Nor is one that still stood in a queue at its end.
+    let last_arrived = std::iter::zip(&sent_at, &delays)
+        .rev()
+        .find_map(|(sent, delay)| Some((*sent, (*delay)?)));
+    let queued_after = last_arrived
+        .filter(|&(sent, delay)| {
+            delay > least + LEAST_QUEUE && !ran(1 - sender).contains(&(sent + delay + SECOND))
+        })
+        .map_or(Nanos::MAX, |it| it.0);
     let is_in_view = |fate: &PacketOutcome| {
-        (fate.delay.is_some() || ran(1 - sender).contains(&(fate.sent + usual)))
+        (fate.delay.is_some()
+            || ran(1 - sender).contains(&(fate.sent + usual)) && fate.sent < queued_after)
             && pair.spans[sender].contains(fate.packet.time)
             && both[0]
                 .range

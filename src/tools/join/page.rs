@@ -1,5 +1,8 @@
 //! Both ends of the wire as a page, and as JSON.
 
+use super::ClockOffset;
+use crate::base::units::MILLISECOND;
+use crate::capture::NoteKind;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -40,6 +43,42 @@ fn lost_messages<'a>(both: [&'a Analysis; 2], passage: &JoinedLink) -> Vec<(&'a 
     counts
 }
 
+fn about_steps(both: [&Analysis; 2], clock: &ClockOffset) -> Vec<String> {
+    /// A clock that was set back is mended as its file is read, to within so much.
+    const LEFT_OVER: Nanos = 100 * MILLISECOND;
+    /// More are one slow correction.
+    const MOST_TOLD: usize = 3;
+    let set_back = both.into_iter().map(|it| it.capture()).flat_map(|capture| {
+        let notes = capture
+            .notes
+            .iter()
+            .filter(|it| it.kind == NoteKind::ClockSetBack);
+        notes.map(|it| format!("{}: {}", capture.name, it.message))
+    });
+    let mut notes: Vec<String> = set_back.collect();
+    let mut steps = clock.steps.clone();
+    steps.retain(|it| notes.is_empty() || it.size.abs() > LEFT_OVER);
+    steps.sort_by_key(|it| clock.step_time(it));
+    for run in steps.chunks(if steps.len() > MOST_TOLD {
+        steps.len()
+    } else {
+        1
+    }) {
+        let size: Nanos = run.iter().map(|it| it.size).sum();
+        let [first, last] = [0, run.len() - 1].map(|at| show::clock(clock.step_time(&run[at]), 0));
+        let (when, how) = match run.len() {
+            1 => (format!("At {first}"), "stepped"),
+            _ => (format!("From {first} to {last}"), "moved"),
+        };
+        let way = if size > 0 { "ahead of" } else { "behind" };
+        notes.push(format!(
+            "{when}, the second clock {how} {} {way} the first. The delays allow for that.",
+            show::duration(size.abs())
+        ));
+    }
+    notes
+}
+
 fn notes(both: [&Analysis; 2], joined: &JoinedCaptures) -> Vec<String> {
     let clock = &joined.clock;
     let fitted = format!(
@@ -56,14 +95,7 @@ fn notes(both: [&Analysis; 2], joined: &JoinedCaptures) -> Vec<String> {
             "{fitted} Packets could be paired in one direction only, so delays are counted from the quickest."
         ),
     }];
-    notes.extend(clock.steps.iter().map(|step| {
-        let way = if step.size > 0 { "ahead of" } else { "behind" };
-        format!(
-            "At {}, the second clock stepped {} {way} the first. The delays allow for that.",
-            show::clock(clock.to_first(step.at), 0),
-            show::duration(step.size.abs())
-        )
-    }));
+    notes.extend(about_steps(both, clock));
     let is_same_sender = |a: &JoinedLink, b: &JoinedLink| {
         both[0].capture().reverse(a.link) == Some(b.link) && a.sender == b.sender
     };

@@ -37,6 +37,28 @@ impl LinkPair {
         times.reduce(TimeRange::union).unwrap_or_default()
     }
 
+    /// With those of the pairs that it goes on as, in order.
+    pub(super) fn samples_on_all_ports(&self, pairs: &[Self]) -> Vec<[Nanos; 2]> {
+        let is_same = |other: &&Self| (0..2).any(|end| other.links[end] == self.links[end]);
+        let mut all: Vec<_> = pairs
+            .iter()
+            .filter(is_same)
+            .flat_map(|it| it.samples.iter().copied())
+            .collect();
+        all.sort_unstable();
+        all
+    }
+
+    /// Whether the second capture has its packets later than those of `other` at the same moments, whatever the clocks do.
+    pub(super) fn lags_more_than(&self, other: &Self) -> bool {
+        let beyond = |&[first, second]: &[Nanos; 2]| {
+            let next = other.samples.partition_point(|it| it[0] < first);
+            let near = other.samples.get(next).or(other.samples.last())?;
+            Some((second - first) - (near[1] - near[0]))
+        };
+        median(&mut self.samples.iter().filter_map(beyond).collect::<Vec<_>>()) >= Some(0)
+    }
+
     /// How much later the second capture usually has a packet, on their own clocks.
     pub(super) fn usual_lag(&self) -> Nanos {
         let lags = self.samples.iter().map(|[first, second]| second - first);
@@ -223,10 +245,21 @@ fn believable(both: [&Analysis; 2], mut pair: LinkPair) -> Option<LinkPair> {
     /// Queues and drift together stay within this.
     const WIDEST_SPREAD: Nanos = 10 * SECOND;
     const LEAST_SHARE: f64 = 0.05;
+    const FEWEST_AFTER_STEP: usize = 4 * FEWEST;
     let (lag, all) = (pair.usual_lag(), pair.samples.len());
-    pair.samples
-        .retain(|[first, second]| (second - first - lag).abs() <= WIDEST_SPREAD);
     pair.samples.sort_unstable();
+    // After a step of a clock, the packets go on in order at another lag.
+    let goes_on = |a: &[Nanos; 2], b: &[Nanos; 2]| ((b[1] - b[0]) - (a[1] - a[0])).abs() <= SECOND;
+    let is_sound = |run: &&[[Nanos; 2]]| {
+        run.len() >= FEWEST_AFTER_STEP || (run[0][1] - run[0][0] - lag).abs() <= WIDEST_SPREAD
+    };
+    pair.samples = pair
+        .samples
+        .chunk_by(goes_on)
+        .filter(is_sound)
+        .flatten()
+        .copied()
+        .collect();
     let meanwhile = TimeRange::new(pair.samples.first()?[0], pair.samples.last()?[0]);
     let sent = both[0]
         .capture()

@@ -8,6 +8,8 @@ use crate::transports::tracking::distance;
 
 /// An acknowledgement trails the newest number by no more than this: a second at 60 Hz.
 pub(super) const LONGEST_LAG: i64 = 64;
+/// The same for a wide number that is far from its sender's own, and so cannot match the peer's by chance.
+const LONGEST_SURE_LAG: i64 = 250;
 /// A number that moves against its sender's own sequence number so often follows something else.
 pub(super) const FEWEST_SLIPS: usize = 3;
 
@@ -26,6 +28,24 @@ pub(super) fn mostly_shift(shifted: usize, telling: usize) -> bool {
     shifted * 4 >= telling * 3
 }
 
+impl HeaderLayout {
+    /// How far the number at `place` is ahead of the packet's own sequence number.
+    #[inline]
+    pub(super) fn lead(&self, place: NumberPosition, payload: &[u8]) -> Option<i64> {
+        let own = self.sequence?;
+        Some(distance(
+            own.read(payload)?,
+            place.read(payload)?,
+            own.bits.min(place.bits),
+        ))
+    }
+}
+
+/// Whether an acknowledgement that leads its packet's own number by so much cannot be a second counter that began with it.
+pub(super) fn is_far(lead: i64) -> bool {
+    lead.abs() > 4 * LONGEST_LAG
+}
+
 impl SenderSample<'_> {
     /// Whether the number at `place` keeps naming one that the peer has lately sent.
     pub(super) fn echoes(
@@ -33,7 +53,18 @@ impl SenderSample<'_> {
         place: NumberPosition,
         when: Option<&FieldCondition>,
         peer: &SenderSample,
+        theirs: (NumberPosition, Option<&FieldCondition>),
+    ) -> bool {
+        self.trails(place, when, peer, theirs, LONGEST_LAG)
+    }
+
+    fn trails(
+        &self,
+        place: NumberPosition,
+        when: Option<&FieldCondition>,
+        peer: &SenderSample,
         (peer_place, peer_when): (NumberPosition, Option<&FieldCondition>),
+        longest_lag: i64,
     ) -> bool {
         const LEAST_SHARE: f64 = 0.85;
         const FEWEST_RISES: usize = 4;
@@ -51,7 +82,7 @@ impl SenderSample<'_> {
                 (after.0 - before.0 <= peer.longest_gap).then(|| distance(number, before.1, bits))
             })
             .collect();
-        let longest = LONGEST_LAG.min(1 << (bits - 2));
+        let longest = longest_lag.min(1 << (bits - 2));
         let trailing = lags
             .iter()
             .filter(|lag| (0..=longest).contains(lag))
@@ -81,11 +112,22 @@ impl SenderSample<'_> {
             .filter(|&low| own.sequence.is_none_or(|own| !own.covers(low)))
             .map(|low| NumberPosition { low, ..sequence });
         let echoing = places.filter(|&place| {
-            self.echoes(
+            let is_sure = self
+                .packets
+                .last()
+                .and_then(|it| own.lead(place, it.payload))
+                .is_some_and(is_far);
+            let longest = if is_sure {
+                LONGEST_SURE_LAG
+            } else {
+                LONGEST_LAG
+            };
+            self.trails(
                 place,
                 own.when.as_ref(),
                 peer,
                 (sequence, theirs.when.as_ref()),
+                longest,
             )
         });
         echoing
@@ -94,21 +136,10 @@ impl SenderSample<'_> {
     }
 
     fn slips(&self, place: NumberPosition, own: &HeaderLayout) -> bool {
-        let Some(sequence) = own.sequence else {
-            return true;
-        };
-        let bits = place.bits.min(sequence.bits);
-        let lead = |payload: &[u8]| {
-            Some(distance(
-                sequence.read(payload)?,
-                place.read(payload)?,
-                bits,
-            ))
-        };
-        self.pairs(own.when.as_ref())
-            .filter(|[a, b]| lead(a) != lead(b))
-            .count()
-            >= FEWEST_SLIPS
+        let slips = self
+            .pairs(own.when.as_ref())
+            .filter(|[a, b]| own.lead(place, a) != own.lead(place, b));
+        own.sequence.is_none() || slips.count() >= FEWEST_SLIPS
     }
 
     /// The payloads of each two packets that follow each other in a run.

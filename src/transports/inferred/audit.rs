@@ -1,6 +1,6 @@
 //! Holds a guessed sequence number against every packet, since a sample can mislead.
 
-use super::acks::{FEWEST_SLIPS, LONGEST_LAG, mostly_shift, shifts_on};
+use super::acks::{FEWEST_SLIPS, LONGEST_LAG, is_far, mostly_shift, shifts_on};
 use super::place::NumberPosition;
 use super::search::HeaderLayout;
 use crate::base::units::{Nanos, share};
@@ -240,10 +240,8 @@ impl AckAudit {
             .map_or(0, |(newest, _)| distance(ack, newest, place.bits));
         // Behind a full queue, a wide number may trail by far more than usual.
         self.strays += usize::from(!(-2..1 << (place.bits - 2).min(10)).contains(&lag));
-        if let Some(own) = layout.sequence {
-            let lead = own
-                .read(payload)
-                .map(|it| distance(it, ack, own.bits.min(place.bits)));
+        if layout.sequence.is_some() {
+            let lead = layout.lead(place, payload);
             self.slips += usize::from(
                 std::mem::replace(&mut self.lead, lead).is_some_and(|last| Some(last) != lead),
             );
@@ -263,9 +261,12 @@ impl AckAudit {
     /// peer's. Unless both are wide and far apart: then it does not match the peer's by chance.
     pub(super) fn holds(&self, layout: &HeaderLayout) -> bool {
         const MOST_STRAY: f64 = 0.1;
-        let is_far = self.lead.is_some_and(|it| it.abs() > 4 * LONGEST_LAG);
         share(self.strays, self.acks) <= MOST_STRAY
-            && (layout.is_ack_proven || self.slips >= FEWEST_SLIPS || is_far)
+            && (layout.is_ack_proven || self.slips >= FEWEST_SLIPS || self.is_far())
+    }
+
+    pub(super) fn is_far(&self) -> bool {
+        self.lead.is_some_and(is_far)
     }
 
     pub(super) fn bits_hold(&self) -> bool {

@@ -22,7 +22,8 @@ const MOST_TYPES: u32 = 32;
 /// An acknowledgement must time one packet in so many, of the side that sends fewer.
 const PACKETS_PER_ROUND_TRIP: u64 = 4;
 
-/// A number that never names a later packet than this is more likely to match by chance than a path is to be so slow.
+/// A number that never names a later packet than this is more likely to match by chance than a path is to be so slow,
+/// unless it is far from its sender's own number or has ack bits.
 const SLOWEST_PATH_MICROS: u32 = 600_000;
 
 pub(super) const PROTOCOL: Protocol = Protocol::new(&[], recognise);
@@ -165,7 +166,7 @@ impl Inferred {
 
     fn acknowledges(&self, side: Side) -> bool {
         let (own, peer) = (&self.sides[side], &self.sides[!side]);
-        own.has_quick_trip
+        (own.has_quick_trip || own.ack_audit.is_far() || own.layout.ack_bits.is_some())
             && own.ack_audit.holds(&own.layout)
             && own.round_trips * PACKETS_PER_ROUND_TRIP >= own.packets.min(peer.audit.numbered())
     }

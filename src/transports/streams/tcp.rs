@@ -111,7 +111,14 @@ impl TcpSender {
             // A keep-alive repeats the last byte.
             None if seen.len <= 1 && beyond == 0 => return out.mark(Marks::UPKEEP),
             _ => {
-                out.reliable(start.into(), None, true);
+                // Small segments are joined for a resend, which may then start in the middle of one.
+                let is_acknowledged = self.awaited.is_some_and(|it| ahead(start, it) > 0);
+                let holder = out
+                    .own_resends()
+                    .and_then(|it| it.last_key(|key| ahead(key as u32, start) >= 0));
+                if let Some(key) = holder.or(is_acknowledged.then_some(start.into())) {
+                    out.reliable(key, None, true);
+                }
                 out.mark(Marks::RESEND)
             }
         }
@@ -152,7 +159,7 @@ impl Decoder for Connection {
             let is_repeat = peer.awaited.replace(awaited) == Some(awaited) && len == 0;
             out.acknowledge(|sent, now| match is_repeat {
                 true => sent.missed(awaited.into(), now),
-                false => sent.acknowledged_while(|start| ahead(start as u32, awaited) > 0, now),
+                false => sent.acknowledged_bytes(|start| ahead(start as u32, awaited) > 0, now),
             });
             while peer
                 .holes

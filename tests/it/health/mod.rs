@@ -7,6 +7,7 @@ mod ticks;
 use fastrand::Rng;
 use path::{Game, Path, Resending};
 use serde_json::Value;
+use wiregrove::formats::LinkType;
 
 use crate::support::*;
 
@@ -416,7 +417,14 @@ fn joined(outside: fn(f64) -> u16, clock: fn(f64) -> f64) -> Value {
     }
     let desk = Desk::new();
     desk.put("server.pcapng", at_server.pcap());
-    desk.put("player.pcapng", at_player.pcap());
+    // In the order of capture, whatever the clock said.
+    let mut frames: Vec<_> = at_player.frames.into_iter().enumerate().collect();
+    frames.sort_by_key(|(at, _)| at / 2 * 50 + at % 2 * 62);
+    let frames: Vec<_> = frames.into_iter().map(|it| it.1).collect();
+    desk.put(
+        "player.pcapng",
+        pcapng(LinkType::ETHERNET, &frames, usize::MAX),
+    );
     desk.run("join server.pcapng player.pcapng --format json")
         .json()
 }
@@ -436,6 +444,18 @@ fn join_follows_a_new_port_and_a_clock_that_steps() {
             |_| 40_000,
             |time| time + if time < 25.0 { 3.0 } else { 2.99 },
         ),
+        joined(
+            |time| if time < 40.0 { 40_000 } else { 40_777 },
+            |time| time + if time < 50.0 { 3.0 } else { 3.2 },
+        ),
+        joined(
+            |_| 40_000,
+            |time| time + if time < 30.0 { 0.0 } else { 3600.0 },
+        ),
+        joined(
+            |_| 40_000,
+            |time| time + if time < 25.0 { 3.0 } else { 1.0 },
+        ),
     ];
     for (at, report) in reports.iter().enumerate() {
         let links = list(&report["links"]);
@@ -453,4 +473,71 @@ fn join_follows_a_new_port_and_a_clock_that_steps() {
             assert_within(&link["delay_ms"], 30.0, 0.5);
         }
     }
+    let notes = reports[5]["notes"].to_string();
+    assert!(
+        notes.contains("set back by 2") && !notes.contains("stepped"),
+        "{notes}"
+    );
+}
+
+#[test]
+fn an_inferred_round_trip_is_right_however_slow() {
+    for (rtt_ms, hz) in [
+        (600.0, [30.0, 20.0]),
+        (1200.0, [30.0; 2]),
+        (2400.0, [60.0, 30.0]),
+    ] {
+        let path = Path {
+            rtt_ms,
+            ..Path::default()
+        };
+        let report = Game {
+            hz,
+            ..Game::default()
+        }
+        .acked(&path)
+        .0
+        .json();
+        assert_within(&host(&report, ".11")["rtt_ms"], rtt_ms + 40.0, 40.0);
+        assert_eq!(felt(&report), ["high-latency"], "{rtt_ms}");
+    }
+}
+
+#[test]
+fn a_queue_on_the_lighter_way_back_is_blamed_on_that_way() {
+    // The player gets less than it sends. 20 packets a second of 15 + 8 + 28 bytes are 8.2 kbit/s.
+    for is_at_player in [false, true] {
+        let game = Game {
+            hz: [20.0, 60.0],
+            sizes: 10..21,
+            is_at_player,
+            ..Game::default()
+        };
+        let path = Path {
+            cap_from: Some((15.0, 7.6)),
+            ..Path::default()
+        };
+        let report = json(&game.acked(&path).0.pcap(), ACKED);
+        let sender = host(&report, ".1")["name"].as_str().unwrap();
+        assert!(
+            said(&report, "saturated-link").starts_with(sender),
+            "{is_at_player}"
+        );
+    }
+}
+
+#[test]
+fn a_tcp_player_who_comes_back_after_an_outage_was_never_disconnected() {
+    let sends = |hz: u32, silence: std::ops::Range<f64>, side: usize, len: usize| {
+        let times = (1..40 * hz).map(move |tick| f64::from(tick) / f64::from(hz));
+        times
+            .filter(move |time| !silence.contains(time))
+            .map(move |time| (time, side, vec![7; len]))
+    };
+    let mut game = Match::new(1);
+    game.connection(
+        [player(1), server()],
+        sends(20, 18.0..27.0, 0, 60).chain(sends(25, 22.0..27.0, 1, 300)),
+    );
+    assert!(findings(&game.json(), "disconnected").is_empty());
 }

@@ -100,3 +100,42 @@ fn a_tick_that_sinks_warns_and_one_that_is_halved_or_rises_does_not() {
         assert!(findings(&at_rate(hz).json(), "tick-drop").is_empty());
     }
 }
+
+#[test]
+fn a_tick_that_falls_to_about_half_warns_unless_a_timer_keeps_it() {
+    let uneven = |time: f64| {
+        if time < 45.0 {
+            30.0
+        } else {
+            1.0 / (1.0 / 15.0 + 0.012 * (time * 1e3).sin())
+        }
+    };
+    for hz in [uneven, |time| if time < 45.0 { 30.0 } else { 14.5 }] {
+        assert_within(
+            &findings(&at_rate(hz).json(), "tick-drop")[0]["measured"],
+            51.0,
+            3.0,
+        );
+    }
+}
+
+#[test]
+fn a_player_who_answers_each_tick_of_a_slowing_server_is_no_poll_loop() {
+    let mut game = Match::new(1);
+    let hz = |time: f64| {
+        if (30.0..60.0).contains(&time) {
+            22.0
+        } else {
+            30.0
+        }
+    };
+    for time in std::iter::successors(Some(0.01), |time| Some(time + 1.0 / hz(*time))).take(2400) {
+        let (down, up) = (
+            noise(&mut game.random, 150..250),
+            noise(&mut game.random, 60..80),
+        );
+        game.udp(time, server(), player(1), &down)
+            .udp(time + 0.002, player(1), server(), &up);
+    }
+    assert!(findings(&game.json(), "poll-loop").is_empty());
+}
