@@ -1,13 +1,17 @@
 //! Last of all, reads again the TLS and QUIC conversations that the keys open. A pcapng file may have its secrets
 //! after its packets, and a capture without keys pays nothing.
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::settling::{follow_again, install};
 use crate::base::progress::Progress;
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::{Capture, ConversationId, RecognitionSample, TraitsTable};
 use crate::formats::ReadError;
-use crate::transports::encrypted;
+use crate::headers::Transport;
+use crate::transports::Observations;
+use crate::transports::encrypted::{self, Moved};
 
 pub(super) fn unlock(
     capture: &mut Capture,
@@ -55,5 +59,113 @@ pub(super) fn unlock(
             .failure
             .extend(why.map(|why| (ConversationId::new(id), why)));
     }
-    capture.take_traits(table)
+    capture.take_traits(table)?;
+    follow_moves(capture, &locked, table, progress)
+}
+
+/// A QUIC connection outlives a change of port, and its packets from the new one have no handshake. So a conversation
+/// that begins with the same server about when one ends is tried with that one's keys.
+fn follow_moves(
+    capture: &mut Capture,
+    locked: &[usize],
+    table: &TraitsTable,
+    progress: &Progress,
+) -> Result<(), ReadError> {
+    /// Between the last packet from the old port and the first from the new one.
+    const LONGEST_BREAK: Nanos = 30 * SECOND;
+    /// Each try reads the connection so far.
+    const MOST_TRIED: usize = 4;
+    let ends = |capture: &Capture, id: usize| {
+        let link = capture.link(capture.conversations[id].first);
+        [link.from, link.to]
+    };
+    let span = |capture: &Capture, id: usize| {
+        let spans = capture.conversations[id]
+            .links()
+            .filter_map(|it| capture.packets_of(it).span());
+        spans.reduce(TimeRange::union).unwrap_or_default()
+    };
+    let is_udp =
+        |id: usize| capture.link(capture.conversations[id].first).transport == Transport::UDP;
+    let is_open = |id: usize| capture.ledger(capture.conversations[id].first).is_some();
+    // Each connection as the conversations that it has used.
+    let mut connections: Vec<Vec<usize>> = locked
+        .iter()
+        .filter(|&&id| is_udp(id) && is_open(id))
+        .map(|&id| vec![id])
+        .collect();
+    let sockets: HashSet<_> = connections
+        .iter()
+        .flat_map(|it| ends(capture, it[0]))
+        .collect();
+    let is_shut = |&id: &usize| {
+        let is_unknown = capture.conversations[id]
+            .description()
+            .is_none_or(|it| it.is_guess || encrypted::is_locked(it) && !is_open(id));
+        is_udp(id) && is_unknown && ends(capture, id).iter().any(|it| sockets.contains(it))
+    };
+    let shut: Vec<usize> = (0..capture.conversations.len()).filter(is_shut).collect();
+    for id in shut {
+        progress.check()?;
+        let own = ends(capture, id);
+        let is_swapped = |a: usize, b: usize| {
+            ends(capture, a)[0] == ends(capture, b)[1] || ends(capture, a)[1] == ends(capture, b)[0]
+        };
+        let break_after = |at: usize| {
+            (span(capture, id).start
+                - connections[at]
+                    .last()
+                    .map_or(0, |&last| span(capture, last).end))
+            .abs()
+        };
+        let shares_socket = |&at: &usize| {
+            ends(capture, connections[at][0])
+                .iter()
+                .any(|it| own.contains(it))
+        };
+        let mut likely: Vec<usize> = (0..connections.len())
+            .filter(shares_socket)
+            .filter(|&at| break_after(at) <= LONGEST_BREAK)
+            .collect();
+        likely.sort_by_key(|&at| break_after(at));
+        let go_on = |at: usize| {
+            let first = connections[at][0];
+            let mut moved = Moved {
+                decoder: capture.unlock(&capture.conversations[first]).ok()?,
+                is_swapped: false,
+            };
+            for &earlier in &connections[at] {
+                moved.is_swapped = is_swapped(first, earlier);
+                let mut out = Observations::new(&moved, false);
+                capture.revisit(&capture.conversations[earlier], |packet, seen| {
+                    out.follow(&mut moved, packet.id, seen)
+                });
+            }
+            moved.is_swapped = is_swapped(first, id);
+            let followed = follow_again(
+                capture,
+                &capture.conversations[id],
+                Some(Box::new(moved)),
+                &mut table.clone(),
+            );
+            followed
+                .observations
+                .as_ref()?
+                .ledger
+                .has_messages()
+                .then_some((at, followed))
+        };
+        if let Some((at, followed)) = likely.into_iter().take(MOST_TRIED).find_map(go_on) {
+            connections[at].push(id);
+            install(
+                followed,
+                RecognitionSample::Keys,
+                &mut capture.conversations[id],
+                &mut capture.tracks,
+            );
+            capture.failure.retain(|it, _| it.index() != id);
+            capture.take_traits(table)?;
+        }
+    }
+    Ok(())
 }

@@ -50,15 +50,33 @@ impl Vocabulary {
     }
 }
 
-/// A release of Netcode for GameObjects. Each numbers its messages differently.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum NgoVersion {
-    #[serde(rename = "1.7")]
-    V1_7,
-    #[serde(rename = "1.8")]
-    V1_8,
-    #[serde(rename = "1.9", alias = "1.10", alias = "1.11")]
-    V1_9,
-    #[serde(rename = "2.1", alias = "2.0")]
-    V2_1,
+/// A release of Netcode for GameObjects, such as "2.13" or "1.11.0".
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct NgoVersion(pub u32, pub u32);
+
+impl TryFrom<String> for NgoVersion {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut numbers = text
+            .trim()
+            .trim_start_matches('v')
+            .split('.')
+            .map(str::parse);
+        match (numbers.next(), numbers.next()) {
+            (Some(Ok(major @ 1)), Some(Ok(minor @ 7..)))
+            | (Some(Ok(major @ 2)), Some(Ok(minor))) => Ok(Self(major, minor)),
+            _ => Err(format!(
+                "`{}` is no version of Netcode for GameObjects that can be read. Give one from \"1.7\" to any \"2.x\"",
+                crate::base::show::inert(&text)
+            )),
+        }
+    }
+}
+
+impl From<NgoVersion> for String {
+    fn from(NgoVersion(major, minor): NgoVersion) -> Self {
+        format!("{major}.{minor}")
+    }
 }

@@ -267,10 +267,10 @@ impl MessageReader {
                 }
             }
             *part = MessagePart {
-                kind: part.kind,
                 start,
                 body: scaled(part.body),
                 end: scaled(part.end),
+                ..*part
             };
         }
         stream.charge_parts(&self.parts, len, true, ledger);

@@ -12,6 +12,8 @@ pub struct ReassemblyBuffer {
     /// So many of `bytes` are done with.
     taken: usize,
     origins: VecDeque<PayloadRange>,
+    /// Of a message whose last piece is yet to come.
+    unfinished_bits: u32,
 }
 
 impl ReassemblyBuffer {
@@ -82,7 +84,14 @@ impl ReassemblyBuffer {
                     part.body - part.start..part.end - part.start,
                 ),
             );
-            let mut message_bits = (part.end - part.start) as u32 * 8;
+            self.unfinished_bits = self
+                .unfinished_bits
+                .saturating_add((part.end - part.start) as u32 * 8);
+            let mut message_bits = if part.has_more {
+                0
+            } else {
+                std::mem::take(&mut self.unfinished_bits)
+            };
             let mut header_left = (part.body - part.start) as u32;
             self.take(part.end - part.start, |origin| {
                 let header_here = header_left.min(origin.len);

@@ -34,7 +34,7 @@ pub use marks::Marks;
 pub use observations::{CloseReason, ConversationLog, Delivery, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
-use streams::{tcp, websocket};
+use streams::{framed, tcp, websocket};
 pub use webrtc::rtp_finder::RtpFinder;
 use webrtc::{beside_rtp, dtls, stun};
 
@@ -78,7 +78,7 @@ static UDP_PROTOCOLS: &[Protocol] = &[
     inferred::PROTOCOL,
 ];
 
-static TCP_PROTOCOLS: &[Protocol] = &[websocket::PROTOCOL, service::TCP_PROTOCOL];
+static TCP_PROTOCOLS: &[Protocol] = &[websocket::PROTOCOL, service::TCP_PROTOCOL, framed::PROTOCOL];
 
 /// What the user has told us about the game's protocols. It is needed while a capture is read.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -171,7 +171,11 @@ fn ngos_types_are_named_only_by_its_version() {
     for (version, fifth, thirteenth) in [
         ("", "message 5", "message 13"),
         ("ngo_version = '1.7'", "DestroyObject", "TimeSync"),
-        ("ngo_version = '1.11'", "ClientConnected", "ParentSync"),
+        (
+            "ngo_version = '1.11'",
+            "ClientConnected",
+            "NetworkVariableDelta",
+        ),
     ] {
         let report = json(&file, &format!("[names]\n{version}"));
         let counts = [fifth, thirteenth].map(|name| row(link(&report, ".1", ".11"), name).0);

@@ -5,7 +5,7 @@ use crate::base::bytes::{le16, le32};
 use crate::base::side::Side;
 
 const ID_AT: usize = 4;
-const NAMES: [(u16, &str); 18] = [
+const NAMES: [(u16, &str); 19] = [
     (1, "Authenticated"),
     (2, "Split"),
     (3, "ObjectSpawn"),
@@ -17,6 +17,7 @@ const NAMES: [(u16, &str); 18] = [
     (10, "TargetRpc"),
     (11, "OwnershipChange"),
     (12, "Broadcast"),
+    (13, "BulkSpawnOrDespawn"),
     (14, "PingPong"),
     (15, "Replicate"),
     (16, "Reconcile"),
@@ -48,6 +49,11 @@ impl FishNet {
         }
         let is_own =
             |unit: &&Unit| le16(unit.bytes, ID_AT).is_some_and(|id| (7..FIRST_LINK).contains(&id));
+        // To an idle client, nearly all is linked RPCs, whose ids count up from the first.
+        const MOST_LINKS: u16 = 4096;
+        let is_likely =
+            |unit: &Unit| le16(unit.bytes, ID_AT).is_some_and(|id| (1..MOST_LINKS).contains(&id));
+        let own = units.iter().filter(is_own).count();
         steps.iter().all(|&step| step < LONGEST_STEP)
             && steps
                 .iter()
@@ -55,7 +61,7 @@ impl FishNet {
                 .count()
                 * 3
                 > units.len()
-            && units.iter().filter(is_own).count() * 5 >= units.len()
+            && (own * 5 >= units.len() || own > 0 && units.iter().all(is_likely))
     }
 }
 

@@ -29,21 +29,49 @@ const BUILT_IN: [&str; 16] = [
 const UNRELIABLE_STATES: [&str; 2] = ["UnreliableBaseline", "UnreliableDelta"];
 const COMMAND: u16 = 0x98d4;
 const RPC: u16 = 0x9d2e;
-/// kcp2k's byte before each batch.
-const BATCH_AT: usize = 1;
 const TIMESTAMP_LEN: usize = 8;
 
 /// The reader of Mirror's batches.
 pub(crate) struct Mirror {
     names: HashMap<u16, String>,
+    /// What the transport puts before each batch.
+    batch_at: usize,
 }
 
-/// FNV-1a, folded in half.
-fn hash(name: &str) -> u16 {
-    let hash = name.encode_utf16().fold(0x811c_9dc5_u32, |hash, letter| {
+fn fnv_1a(name: &str) -> u32 {
+    name.encode_utf16().fold(0x811c_9dc5, |hash, letter| {
         (hash ^ u32::from(letter as u8)).wrapping_mul(0x0100_0193)
-    });
+    })
+}
+
+/// Folded in half. Up to 96.9.20, a method's is only the low half.
+fn hash(name: &str) -> u16 {
+    let hash = fnv_1a(name);
     (hash >> 16 ^ hash) as u16
+}
+
+/// Reads an object, a component, a method and the length of its arguments. That is one more than their bytes, which
+/// tells how the first and the last are written: as varints, or before 90.1 as four plain bytes.
+fn method(reader: &mut ByteReader, end: usize) -> Option<u16> {
+    type Number = fn(&mut ByteReader) -> Option<u64>;
+    let read = |number: Number| {
+        let mut reader = *reader;
+        let (_, _, method, len) = (
+            number(&mut reader)?,
+            reader.byte()?,
+            reader.le(2)?,
+            number(&mut reader)?,
+        );
+        Some((
+            len.saturating_sub(1) == end.checked_sub(reader.at)? as u64,
+            method as u16,
+            reader,
+        ))
+    };
+    let forms: [Number; 2] = [varint, |reader| reader.le(4)];
+    let (_, method, after) = forms.into_iter().filter_map(read).min_by_key(|it| !it.0)?;
+    *reader = after;
+    Some(method)
 }
 
 fn varint(reader: &mut ByteReader) -> Option<u64> {
@@ -65,7 +93,27 @@ pub(super) fn short_name(signature: &str) -> &str {
 }
 
 impl Mirror {
+    /// On kcp2k, which puts a byte before each batch.
     pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
+        Self {
+            batch_at: 1,
+            ..Self::bare(vocabulary)
+        }
+    }
+
+    /// Whether batches with nothing before them start with Mirror's own messages, which rules out chance.
+    pub(crate) fn is_marked(units: &[Unit]) -> bool {
+        let own = Self::bare(&Vocabulary::default());
+        let starts_with_own = |unit: &&Unit| {
+            let mut reader = ByteReader::new(unit.bytes, TIMESTAMP_LEN);
+            varint(&mut reader)
+                .and_then(|_| reader.le(2))
+                .is_some_and(|id| own.names.contains_key(&(id as u16)))
+        };
+        units.iter().filter(starts_with_own).count() >= (units.len() / 4).max(2)
+    }
+
+    pub(crate) fn bare(vocabulary: &Vocabulary) -> Self {
         let built_in = BUILT_IN
             .iter()
             .map(|name| (hash(&format!("Mirror.{name}Message")), (*name).to_owned()));
@@ -75,12 +123,15 @@ impl Mirror {
                 format!("EntityState{name}"),
             )
         });
+        let methods = vocabulary.hashed.iter().filter(|name| name.contains('('));
+        let older = methods.map(|name| (fnv_1a(name) as u16, short_name(name).to_owned()));
         let own = vocabulary
             .hashed
             .iter()
             .map(|name| (hash(name), short_name(name).to_owned()));
         Self {
-            names: built_in.chain(states).chain(own).collect(),
+            names: older.chain(built_in).chain(states).chain(own).collect(),
+            batch_at: 0,
         }
     }
 
@@ -98,17 +149,14 @@ impl Engine for Mirror {
     }
 
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
-        let mut reader = ByteReader::new(unit.bytes, BATCH_AT + TIMESTAMP_LEN);
+        let mut reader = ByteReader::new(unit.bytes, self.batch_at + TIMESTAMP_LEN);
         loop {
             let start = reader.at;
             let size = varint(&mut reader).filter(|&size| (2..=unit.len as u64).contains(&size))?;
             let end = reader.at + size as usize;
             let id = reader.le(2)? as u16;
             let kind = if [COMMAND, RPC].contains(&id) {
-                varint(&mut reader)?;
-                reader.byte()?;
-                let method = reader.le(2)? as u16;
-                varint(&mut reader)?;
+                let method = method(&mut reader, end)?;
                 parts.kinds.get((id, method), || {
                     format!("{} {}", self.name(id), self.name(method))
                 })

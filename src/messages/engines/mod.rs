@@ -5,6 +5,7 @@ pub(crate) mod godot3;
 pub(crate) mod godot4;
 mod json_search;
 mod json_types;
+pub(crate) mod minecraft;
 pub(crate) mod mirror;
 pub(crate) mod ngo;
 pub(crate) mod photon;
@@ -47,6 +48,8 @@ pub struct MessagePart {
     pub start: usize,
     pub body: usize,
     pub end: usize,
+    /// Its message goes on in the stream's next unit, and counts there.
+    pub has_more: bool,
 }
 
 /// The list into which an engine writes a unit's messages.
@@ -92,6 +95,7 @@ impl MessageParts<'_> {
                 start,
                 body: body.clamp(start, end),
                 end,
+                has_more: false,
             })
         })
     }
@@ -100,6 +104,45 @@ impl MessageParts<'_> {
     #[inline]
     pub fn all(&mut self, kind: MessageKind, body: usize) -> Option<()> {
         self.add(kind, 0, body, self.len)
+    }
+
+    /// The whole unit is a piece of a message that goes on in the next.
+    fn all_and_more(&mut self, kind: MessageKind) -> Option<()> {
+        self.all(kind, 0)?;
+        self.list.last_mut().map(|last| last.has_more = true)
+    }
+}
+
+/// An engine behind a header that its carrier puts before each unit. A message that fills the unit pays for that too.
+pub(crate) struct AfterHeader<F> {
+    pub header_len: F,
+    pub inner: Box<dyn Engine>,
+}
+
+impl<F: Fn(&[u8]) -> Option<usize> + Send + Sync> Engine for AfterHeader<F> {
+    fn layer(&self) -> Option<&'static str> {
+        self.inner.layer()
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+        let at = (self.header_len)(unit.bytes)?;
+        let inner = Unit {
+            bytes: unit.bytes.get(at..)?,
+            len: unit.len - at,
+            ..*unit
+        };
+        parts.len = inner.len;
+        let outcome = self.inner.split(&inner, parts);
+        parts.len = unit.len;
+        for part in parts.list.iter_mut() {
+            let is_all = part.end - part.start == inner.len;
+            (part.start, part.body, part.end) = (
+                if is_all { 0 } else { part.start + at },
+                part.body + at,
+                part.end + at,
+            );
+        }
+        outcome
     }
 }
 

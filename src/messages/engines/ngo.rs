@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::mirror::short_name;
-use super::{Engine, MessageParts, Unit};
-use crate::base::bytes::{ByteReader, le16, le32};
+use super::{AfterHeader, Engine, MessageParts, Unit};
+use crate::base::bytes::{ByteReader, le16, le32, within};
 use crate::messages::{MessageKind, NgoVersion, Vocabulary};
 
 const MAGIC: u16 = 0x1160;
@@ -27,8 +27,10 @@ const MIDDLE_TYPES: [&str; 7] = [
     "DestroyObject",
     "DisconnectReason",
 ];
-const LATER_IN_1_8: [&str; 10] = [
+/// `NetworkTransform` came with 1.9.
+const LATER_IN_1_9: [&str; 11] = [
     "Named",
+    "NetworkTransform",
     "NetworkVariableDelta",
     "ParentSync",
     "Proxy",
@@ -39,7 +41,7 @@ const LATER_IN_1_8: [&str; 10] = [
     "TimeSync",
     "Unnamed",
 ];
-const LATER_IN_2_1: [&str; 16] = [
+const LATER_IN_2: [&str; 16] = [
     "ForwardClientRpc",
     "ForwardServerRpc",
     "Named",
@@ -61,7 +63,7 @@ const LATER_IN_2_1: [&str; 16] = [
 /// The reader of Netcode for GameObjects' batches.
 pub(crate) struct Ngo {
     /// By number.
-    types: Vec<&'static str>,
+    types: Vec<Option<&'static str>>,
     methods: HashMap<u64, String>,
 }
 
@@ -74,6 +76,37 @@ fn packed(reader: &mut ByteReader, tag_bits: u32, width: usize) -> Option<u64> {
         _ if len <= width => Some(reader.le(len)? >> tag_bits),
         _ => None,
     }
+}
+
+/// The hash of the method that a message of this type calls.
+fn method(name: &str, reader: &mut ByteReader) -> Option<u64> {
+    if name == "Proxy" {
+        // The players that it is for, after their count, which is packed in later versions. Then how it is delivered.
+        let plain = { *reader }.le(4).filter(|&count| count <= u16::MAX.into());
+        let count = if plain.is_some() {
+            reader.le(4)?
+        } else {
+            packed(reader, 3, 4)?
+        };
+        reader.take(count * 8)?;
+        packed(reader, 3, 4)?;
+    }
+    match name {
+        "Proxy" | "Rpc" => _ = packed(reader, 4, 8)?,
+        "ClientRpc" | "ServerRpc" => {}
+        _ => return None,
+    }
+    // The object, and the behaviour on it.
+    packed(reader, 4, 8)?;
+    packed(reader, 2, 2)?;
+    packed(reader, 3, 4)
+}
+
+/// Where the batches start in a data packet of Unity Transport 2, after the header of any of its pipelines.
+fn first_batch(packet: &[u8]) -> Option<usize> {
+    [10, 12, 14, 26]
+        .into_iter()
+        .find(|&at| packet.get(at..).and_then(batch_len).is_some())
 }
 
 /// The length of the batch at the start of `bytes`, with its length field.
@@ -93,50 +126,108 @@ impl Ngo {
                 short_name(name).to_owned(),
             )
         };
-        let in_1_8 = [&MIDDLE_TYPES[..], &LATER_IN_1_8].concat();
+        let in_1_9 = [&NEW_IN_1_9[..], &MIDDLE_TYPES, &LATER_IN_1_9].concat();
+        let in_1_8 = || {
+            in_1_9[NEW_IN_1_9.len()..]
+                .iter()
+                .copied()
+                .filter(|&name| name != "NetworkTransform")
+        };
         let rest = match vocabulary.ngo_version {
-            Some(NgoVersion::V1_7) => in_1_8
-                .into_iter()
-                .filter(|name| !NEW_IN_1_8.contains(name))
-                .collect(),
-            Some(NgoVersion::V1_8) => in_1_8,
-            Some(NgoVersion::V1_9) => [&NEW_IN_1_9[..], &in_1_8].concat(),
-            Some(NgoVersion::V2_1) => [&MIDDLE_TYPES[..], &LATER_IN_2_1].concat(),
+            Some(NgoVersion(1, ..=7)) => {
+                in_1_8().filter(|name| !NEW_IN_1_8.contains(name)).collect()
+            }
+            Some(NgoVersion(1, 8)) => in_1_8().collect(),
+            Some(NgoVersion(1, _)) => in_1_9,
+            Some(_) => [&MIDDLE_TYPES[..], &LATER_IN_2].concat(),
             None => Vec::new(),
         };
         Self {
-            types: [&FIRST_TYPES[..], &rest].concat(),
+            types: FIRST_TYPES.into_iter().chain(rest).map(Some).collect(),
             methods: vocabulary.hashed.iter().map(method).collect(),
         }
     }
 
-    fn message(&self, reader: &mut ByteReader, parts: &mut MessageParts) -> Option<()> {
+    /// Each message of a WebSocket is one packet of Unity Transport.
+    pub(crate) fn in_packets(vocabulary: &Vocabulary) -> Box<dyn Engine> {
+        Box::new(AfterHeader {
+            header_len: first_batch,
+            inner: Box::new(Self::new(vocabulary)),
+        })
+    }
+
+    pub(crate) fn is_in_packets(units: &[Unit]) -> bool {
+        units
+            .iter()
+            .filter(|it| first_batch(it.bytes).is_some())
+            .count()
+            >= 2
+    }
+
+    /// A connection request lists the hash of each type's full name, in the order of their numbers.
+    fn learn_types(&mut self, request: &[u8]) {
+        let place = |name: &str| {
+            let full = format!(
+                "Unity.Netcode.{}Message",
+                name.replace("Anticipation", "AnticipationCounterSync")
+            );
+            memchr::memmem::find(
+                request,
+                &twox_hash::XxHash32::oneshot(0, full.as_bytes()).to_le_bytes(),
+            )
+        };
+        let [Some(first), Some(second)] = FIRST_TYPES.map(place) else {
+            return;
+        };
+        let Some(stride @ 5..=8) = second.checked_sub(first) else {
+            return;
+        };
+        self.types = vec![None; (request.len() / stride).min(u8::MAX.into())];
+        for name in FIRST_TYPES
+            .into_iter()
+            .chain(MIDDLE_TYPES)
+            .chain(LATER_IN_2)
+        {
+            let number = place(name)
+                .and_then(|at| at.checked_sub(first))
+                .filter(|at| at % stride == 0);
+            if let Some(known) = number.and_then(|at| self.types.get_mut(at / stride)) {
+                *known = Some(name);
+            }
+        }
+    }
+
+    fn message(
+        &mut self,
+        bytes: &[u8],
+        reader: &mut ByteReader,
+        parts: &mut MessageParts,
+    ) -> Option<()> {
         let start = reader.at;
         let id = packed(reader, 3, 4)? as usize;
         let end = packed(reader, 3, 4)? as usize + reader.at;
-        let name = self.types.get(id).copied();
-        let mut method = None;
-        if let Some("ClientRpc" | "ServerRpc" | "Rpc") = name {
-            if name == Some("Rpc") {
-                packed(reader, 4, 8)?;
-            }
-            packed(reader, 4, 8)?;
-            packed(reader, 2, 2)?;
-            method = Some(packed(reader, 3, 4)?);
+        let name = self.types.get(id).copied().flatten();
+        if name == Some("ConnectionRequest") {
+            self.learn_types(within(bytes, reader.at..end));
         }
-        let kind = parts.kinds.get((id, method), || match (name, method) {
-            (Some(name), Some(method)) => {
-                format!(
-                    "{name} {}",
-                    self.methods
-                        .get(&method)
-                        .cloned()
-                        .unwrap_or_else(|| format!("0x{method:08X}"))
-                )
-            }
-            (Some(name), None) => name.to_owned(),
-            (None, _) => format!("message {id}"),
-        });
+        let mut header = ByteReader::new(within(bytes, 0..end), reader.at);
+        let method = name.and_then(|name| method(name, &mut header));
+        reader.at = method.map_or(reader.at, |_| header.at);
+        let kind = parts
+            .kinds
+            .get((id, name, method), || match (name, method) {
+                (Some(name), Some(method)) => {
+                    format!(
+                        "{name} {}",
+                        self.methods
+                            .get(&method)
+                            .cloned()
+                            .unwrap_or_else(|| format!("0x{method:08X}"))
+                    )
+                }
+                (Some(name), None) => name.to_owned(),
+                (None, _) => format!("message {id}"),
+            });
         parts.add(kind, start, reader.at, end)?;
         reader.at = end;
         Some(())
@@ -155,7 +246,7 @@ impl Engine for Ngo {
             let end = at + batch_len(batch)?;
             let mut reader = ByteReader::new(unit.bytes, at + LENGTH_LEN + BATCH_HEADER_LEN);
             for _ in 0..le16(batch, LENGTH_LEN + 2)? {
-                self.message(&mut reader, parts)?;
+                self.message(unit.bytes, &mut reader, parts)?;
             }
             if reader.at != end {
                 parts.add(MessageKind::PADDING, reader.at, reader.at, end)?;

@@ -16,6 +16,7 @@ const RAISE_EVENT: u8 = 253;
 const EVENT_CODE: u8 = 244;
 const EVENT_DATA: u8 = 245;
 const PUN_RPC: u8 = 200;
+const VOICE_EVENTS: [u8; 2] = [202, 203];
 const OPERATIONS: [(u8, &str); 7] = [
     (225, "JoinRandomGame"),
     (226, "JoinGame"),
@@ -91,6 +92,13 @@ impl Photon {
     }
 
     fn event(&self, code: u8, bytes: &[u8], parts: &mut MessageParts) -> MessageKind {
+        // Photon Voice has the codes of two of PUN's events, but never sends a table as PUN's "instantiate" does.
+        if VOICE_EVENTS.contains(&code)
+            && parameter(bytes, EVENT_DATA)
+                .is_some_and(|it| !matches!(it.1, PhotonValue::Table(..)))
+        {
+            return parts.kinds.named("Photon Voice");
+        }
         let method = if code == PUN_RPC { method(bytes) } else { None };
         let key = (EVENT, code, method);
         match method {

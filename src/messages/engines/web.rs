@@ -20,6 +20,8 @@ pub(crate) const RECORD_END: u8 = 0x1e;
 pub(crate) struct Web {
     library: Library,
     json_types: JsonTypes,
+    /// By side: the last Socket.IO event, and how many of its attachments are still to come.
+    attached: [(MessageKind, u8); 2],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +39,7 @@ impl Web {
         Self {
             library: Library::recognise(request, units),
             json_types: JsonTypes::new(),
+            attached: [(MessageKind::UNKNOWN, 0); 2],
         }
     }
 }
@@ -49,16 +52,25 @@ impl Library {
                 && units.iter().filter(|unit| test(unit.bytes)).count() * 2 > units.len()
         };
         if asks_for(b"EIO=")
-            || mostly(&|bytes| bytes.starts_with(b"42[") || bytes.starts_with(b"42/"))
+            || mostly(&|bytes| {
+                bytes.starts_with(b"42[") || bytes.starts_with(b"42/") || bytes.starts_with(b"451-")
+            })
+            || mostly(&|bytes| packed_packet(bytes).is_some_and(|it| it.has_namespace))
         {
             Self::SocketIo
         } else if mostly(&|bytes| bytes.starts_with(b"{") && bytes.ends_with(&[RECORD_END])) {
             Self::SignalR
         } else if asks_for(b"?sessionId=")
-            || mostly(&|bytes| matches!(bytes, [13, 0xa1..=0xbf, ..] | [15, ..]))
-                && units
-                    .iter()
-                    .any(|unit| matches!(unit.bytes, [13, 0xa1..=0xbf, ..]))
+            && units
+                .iter()
+                .all(|it| it.channel != TEXT && colyseus_code(it.bytes).is_some())
+            || mostly(&|bytes| matches!(colyseus_code(bytes), Some(13 | 15 | 19 | 20)))
+                && units.iter().any(|it| {
+                    colyseus_code(it.bytes) == Some(15) || matches!(it.bytes, [13, 0xa1..=0xbf, ..])
+                })
+                && units.iter().any(|it| {
+                    matches!(it.bytes, [13, 0xa1..=0xbf, ..] | [19 | 20, 0x80..=0x8f, ..])
+                })
         {
             Self::Colyseus
         } else {
@@ -141,16 +153,97 @@ fn protobuf_field(unit: &Unit) -> Option<u64> {
     (tag & 7 == LENGTH_DELIMITED && len == (unit.len - reader.at) as u64).then_some(tag >> 3)
 }
 
-fn socket_io(unit: &Unit, parts: &mut MessageParts) -> MessageKind {
-    match unit.bytes {
-        _ if unit.channel != TEXT => parts.kinds.named("binary attachment"),
-        [b'4', b'2' | b'5', rest @ ..] => {
-            // A namespace may come first. It is often a room's or a player's, and is left out.
-            let at = memchr::memchr(b'[', rest).unwrap_or(rest.len());
-            json_array(&rest[at..], "other events", parts)
+/// An event's name may hold single spaces.
+fn event_name(bytes: &[u8]) -> Option<&str> {
+    const MOST_WORDS: usize = 4;
+    let words = || bytes.split(|&byte| byte == b' ');
+    let is_name = words().count() <= MOST_WORDS && words().all(|word| as_word(word).is_some());
+    std::str::from_utf8(bytes).ok().filter(|_| is_name)
+}
+
+/// A packet of Socket.IO's MessagePack parser.
+#[derive(Default)]
+struct PackedPacket<'a> {
+    kind: u8,
+    event: Option<&'a [u8]>,
+    has_namespace: bool,
+}
+
+fn packed_packet(bytes: &[u8]) -> Option<PackedPacket<'_>> {
+    let (mut reader, mut packet) = (ByteReader::new(bytes, 0), PackedPacket::default());
+    for _ in 0x80..reader.byte().filter(|head| (0x82..=0x86).contains(head))? {
+        let key = pack_word(&mut reader)?;
+        match (&*key, bytes.get(reader.at..)?) {
+            ("type", [kind, ..]) => packet.kind = *kind,
+            ("nsp", _) => packet.has_namespace = true,
+            ("data", [0x91..=0x9f, head @ 0xa1..=0xbf, rest @ ..]) => {
+                packet.event = rest.get(..usize::from(head & 0x1f))
+            }
+            ("data", [0x91..=0x9f, 0xd9, len, rest @ ..]) => {
+                packet.event = rest.get(..usize::from(*len))
+            }
+            ("data" | "id" | "options", _) => {}
+            _ => return None,
         }
-        [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
-        _ => MessageKind::UPKEEP,
+        let before = reader.at;
+        shape::skip_message_pack(&mut reader);
+        if reader.at == before
+            || reader.at >= bytes.len()
+            || packet.event.is_some() && packet.has_namespace
+        {
+            break;
+        }
+    }
+    Some(packet)
+}
+
+impl Web {
+    fn socket_io(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+        const OTHERWISE: &str = "other events";
+        let (last, to_come) = &mut self.attached[unit.side];
+        if unit.channel != TEXT && *to_come > 0 {
+            *to_come -= 1;
+        } else {
+            *last = match unit.bytes {
+                [] => return None,
+                _ if unit.channel != TEXT => match packed_packet(unit.bytes) {
+                    Some(PackedPacket { kind: 2, event, .. }) => {
+                        TypeCandidates::by(event.and_then(event_name), OTHERWISE)
+                            .kind(parts.kinds, || shape::of_message_pack(unit.bytes))
+                    }
+                    Some(PackedPacket { kind: 3, .. }) => parts.kinds.named("event reply"),
+                    Some(_) => MessageKind::UPKEEP,
+                    None => parts.kinds.named("binary attachment"),
+                },
+                [b'4', b'2' | b'5', rest @ ..] => {
+                    // A namespace may come first. It is often a room's or a player's, and is left out.
+                    let array = &rest[memchr::memchr(b'[', rest).unwrap_or(rest.len())..];
+                    let quoted = array
+                        .strip_prefix(b"[\"")
+                        .and_then(|it| event_name(&it[..memchr::memchr(b'"', it)?]));
+                    match quoted.filter(|name| name.contains(' ')) {
+                        Some(name) => TypeCandidates::by(Some(name), OTHERWISE)
+                            .kind(parts.kinds, || shape::of_json(array)),
+                        None => json_array(array, OTHERWISE, parts),
+                    }
+                }
+                [b'4', b'3' | b'6', ..] => parts.kinds.named("event reply"),
+                _ => MessageKind::UPKEEP,
+            };
+            // A binary event says how many attachments follow.
+            let counted = unit
+                .bytes
+                .strip_prefix(b"45")
+                .or(unit.bytes.strip_prefix(b"46"));
+            *to_come = counted
+                .and_then(|rest| json_word(rest)?.parse().ok())
+                .unwrap_or(0);
+        }
+        if *to_come > 0 {
+            parts.all_and_more(*last)
+        } else {
+            parts.all(*last, 0)
+        }
     }
 }
 
@@ -173,13 +266,23 @@ fn signal_r(unit: &Unit, parts: &mut MessageParts) -> Option<()> {
     (start == unit.len).then_some(())
 }
 
+/// From 0.18 on, the first byte's top three bits are flags.
+fn colyseus_code(bytes: &[u8]) -> Option<u8> {
+    Some(bytes.first()? & 0x1f).filter(|code| (9..=22).contains(code))
+}
+
 fn colyseus(unit: &Unit, parts: &mut MessageParts) -> Option<MessageKind> {
     let mut reader = ByteReader::new(unit.bytes, 0);
-    Some(match reader.byte()? {
+    reader.byte()?;
+    Some(match colyseus_code(unit.bytes)? {
         13 | 17 => TypeCandidates::by(pack_word(&mut reader).as_deref(), "other messages")
             .kind(parts.kinds, || shape::of_message_pack(&unit.bytes[1..])),
         14 => parts.kinds.named("full state"),
         15 => parts.kinds.named("state patch"),
+        19 => parts.kinds.named("input"),
+        20 => parts.kinds.named("unreliable input"),
+        21 => parts.kinds.named("request"),
+        22 => parts.kinds.named("response"),
         _ => MessageKind::UPKEEP,
     })
 }
@@ -200,11 +303,12 @@ impl Engine for Web {
 
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let kind = match (self.library, unit.bytes) {
-            (Library::SocketIo, _) => socket_io(unit, parts),
+            (Library::SocketIo, _) => return self.socket_io(unit, parts),
             (Library::SignalR, _) => return signal_r(unit, parts),
             (Library::Colyseus, _) => colyseus(unit, parts)?,
             (_, [b'{', ..]) => self.json_types.kind(unit.bytes, parts),
             (_, [b'[', ..]) => json_array(unit.bytes, UNTYPED, parts),
+            (_, []) => return None,
             _ if unit.channel == TEXT => parts.kinds.named("text"),
             _ if let Some(field) = protobuf_field(unit) => {
                 parts.kinds.get(field, || format!("field {field}"))

@@ -133,6 +133,7 @@ impl StreamDirection {
                         start: 0,
                         body: head.body / 8,
                         end: head.end / 8,
+                        has_more: false,
                     };
                     self.stream.charge_parts(&[part], part.end, true, ledger);
                 }

@@ -3,6 +3,7 @@
 mod cipher;
 mod hello;
 mod keys;
+mod moved;
 mod quic;
 mod quic_application;
 mod quic_frames;
@@ -15,6 +16,7 @@ pub use super::decoder::DecryptionFailure;
 use super::{Decoder, Description, Flow};
 use crate::headers::Transport;
 pub use keys::Keys;
+pub use moved::Moved;
 pub(super) use quic::without_keys as quic_without_keys;
 
 /// How one direction's decryption has gone.

@@ -244,7 +244,10 @@ pub(super) fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Decr
             .failure
             .unwrap_or(DecryptionFailure::NoWebSocket));
     }
-    let messages = WebSocketMessages::new(samples.iter().map(|(side, text)| (*side, &text[..])));
+    let messages = WebSocketMessages::new(
+        samples.iter().map(|(side, text)| (*side, &text[..])),
+        start.vocabulary,
+    );
     let tls = Tls::new(keys, TlsContent::WebSocket(Box::new(messages)));
     Ok(tcp::decoder(Some(Box::new(tls))))
 }

@@ -84,7 +84,8 @@ impl LiteNetLibVersion {
             (6, 18..) if le32(payload, bytes.start + 1) == Some(PROTOCOL_ID) => Property::Connect,
             (7, 15) => Property::Accept,
             (8, 9..) => Property::Disconnect,
-            (10 | 11, 500..) | (14, 1) => Property::Other,
+            // Probes of the MTU, and what shares the socket: unconnected messages, discovery and NAT punching.
+            (10 | 11, 500..) | (14 | 18, 1) | (9 | 12 | 17, _) => Property::Other,
             (15, 1..=2) => Property::PeerNotFound,
             (16, 1) => Property::InvalidProtocol,
             (13, 4..) => Property::Merged,
@@ -148,8 +149,8 @@ pub(crate) const PROTOCOL: Protocol = Protocol::new(&["litenetlib", "fishnet"], 
 
 fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     // A zero byte first proves nothing, so what only this library sends must show too.
-    let is_likely = |version: LiteNetLibVersion| {
-        let mut marks = 0;
+    let misfits = |version: LiteNetLibVersion| {
+        let (mut marks, mut misfits) = (0, 0);
         for seen in flow.packets {
             let mut count = |packet: LitePacket| {
                 marks += match packet.property {
@@ -159,15 +160,19 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
                     _ => usize::from(packet.header_at > 1),
                 };
             };
-            if version.each_packet(seen, &mut count).is_none() && seen.is_whole() {
-                return false;
-            }
+            misfits +=
+                usize::from(version.each_packet(seen, &mut count).is_none() && seen.is_whole());
         }
-        marks >= 3 && flow.packets.len() >= crate::transports::MIN_EVIDENCE
+        // One odd datagram must not cost the connection.
+        let is_likely = marks >= 3
+            && flow.packets.len() >= crate::transports::MIN_EVIDENCE
+            && misfits * 20 <= flow.packets.len();
+        is_likely.then_some((misfits, version))
     };
-    let version = [LiteNetLibVersion::One, LiteNetLibVersion::Two]
+    let (_, version) = [LiteNetLibVersion::One, LiteNetLibVersion::Two]
         .into_iter()
-        .find(|&version| is_likely(version))?;
+        .filter_map(misfits)
+        .min_by_key(|it| it.0)?;
     let mut units = Vec::new();
     for seen in flow.packets {
         version.each_packet(seen, |packet| {

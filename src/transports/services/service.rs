@@ -235,8 +235,9 @@ fn is_coap(flow: &Flow) -> bool {
                 >= 3)
 }
 
+/// The bit after the first is said to be fixed, but Quinn clears it in half of its packets (RFC 9287).
 fn is_quic_handshake(seen: &FlowPacket) -> bool {
-    seen.payload.first().is_some_and(|first| first >> 6 == 3)
+    seen.payload.first().is_some_and(|first| first >> 7 == 1)
         && matches!(be32(seen.payload, 1), Some(1 | 0x6b33_43cf))
 }
 

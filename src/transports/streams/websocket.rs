@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use flate2::{Decompress, FlushDecompress};
-
+use super::inflating::Inflater;
 use crate::base::bytes::{Field, array, be, within};
 use crate::base::side::Side;
-use crate::messages::engines::web::Web;
+use crate::messages::engines::{mirror::Mirror, ngo::Ngo, web::Web};
 use crate::messages::{
-    InOrder, Ledger, MessageKind, MessageReader, PayloadRange, ReassemblyBuffer, Unit,
+    Engine, InOrder, Ledger, MessageKind, MessageReader, PayloadRange, ReassemblyBuffer, Unit,
+    Vocabulary,
 };
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose,
@@ -121,9 +121,9 @@ struct WebSocketDirection {
     /// The message so far: its bytes in `stream`, and the same unmasked.
     wire_len: usize,
     message: Vec<u8>,
-    /// permessage-deflate's window, which is lost for good after a hole.
-    inflater: Option<Box<Decompress>>,
-    inflated: Vec<u8>,
+    /// Nothing has been missed since the handshake.
+    is_from_start: bool,
+    inflater: Option<Inflater>,
 }
 
 impl WebSocketDirection {
@@ -131,35 +131,7 @@ impl WebSocketDirection {
         self.stream.clear();
         self.message.clear();
         self.wire_len = 0;
-        self.is_in_step = false;
-    }
-
-    /// `None` where the window lacks what the message refers to.
-    fn inflate(&mut self) -> Option<&[u8]> {
-        /// Most messages shrink far less than this, and so take one turn of the loop.
-        const USUAL_GROWTH: usize = 64;
-        let inflater = self
-            .inflater
-            .get_or_insert_with(|| Box::new(Decompress::new(false)));
-        self.message.extend([0, 0, 0xff, 0xff]);
-        self.inflated.clear();
-        let start = inflater.total_in();
-        // The window needs all of the message.
-        let status = loop {
-            self.inflated
-                .reserve((self.message.len() * USUAL_GROWTH).min(ReassemblyBuffer::MOST_BYTES));
-            let rest = &self.message[(inflater.total_in() - start) as usize..];
-            let status = inflater.decompress_vec(rest, &mut self.inflated, FlushDecompress::Sync);
-            let has_more = self.inflated.len() == self.inflated.capacity()
-                && self.inflated.len() < ReassemblyBuffer::MOST_BYTES;
-            if !has_more || !matches!(status, Ok(flate2::Status::Ok)) {
-                break status;
-            }
-        };
-        if !matches!(status, Ok(flate2::Status::Ok | flate2::Status::BufError)) {
-            inflater.reset(false);
-        }
-        status.ok().map(|_| &self.inflated[..])
+        (self.is_in_step, self.is_from_start, self.inflater) = (false, false, None);
     }
 }
 
@@ -173,7 +145,10 @@ pub(crate) struct WebSocketMessages {
 
 impl WebSocketMessages {
     /// `samples` are stretches of the stream, each with its side.
-    pub(crate) fn new<'a>(samples: impl Iterator<Item = (Side, &'a [u8])> + Clone) -> Self {
+    pub(crate) fn new<'a>(
+        samples: impl Iterator<Item = (Side, &'a [u8])> + Clone,
+        vocabulary: &Vocabulary,
+    ) -> Self {
         let request = samples
             .clone()
             .map(|(_, bytes)| bytes)
@@ -182,22 +157,29 @@ impl WebSocketMessages {
         let first_body = |(side, bytes): (Side, &[u8])| {
             let frame = frame(bytes, 0)
                 .filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
-            Some((side, frame.unmasked_body(bytes)))
+            Some((side, frame.opcode, frame.unmasked_body(bytes)))
         };
         let bodies: Vec<_> = samples.filter_map(first_body).collect();
         let units: Vec<Unit> = bodies
             .iter()
-            .map(|(side, bytes)| Unit {
+            .map(|(side, opcode, bytes)| Unit {
                 side: *side,
-                channel: 0,
+                channel: *opcode,
                 bytes,
                 len: bytes.len(),
             })
             .collect();
+        let engine: Box<dyn Engine> = if Ngo::is_in_packets(&units) {
+            Ngo::in_packets(vocabulary)
+        } else if Mirror::is_marked(&units) {
+            Box::new(Mirror::bare(vocabulary))
+        } else {
+            Box::new(Web::recognise(request, &units))
+        };
         Self {
             halves: Default::default(),
             close: None,
-            reader: MessageReader::new(Box::new(Web::recognise(request, &units))),
+            reader: MessageReader::new(engine),
         }
     }
 
@@ -239,6 +221,7 @@ impl WebSocketMessages {
             half.stream.push(bytes, origin);
             half.is_in_step =
                 head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
+            half.is_from_start = true;
             half.stream.charge(
                 MessageKind::UPKEEP,
                 head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()),
@@ -318,18 +301,18 @@ impl WebSocketMessages {
         } else if frame.is_last
             && let Some(first) = self::frame(half.stream.bytes(), 0)
         {
-            let is_readable = !first.is_compressed || half.inflate().is_some();
-            let bytes = if first.is_compressed {
-                &half.inflated
-            } else {
-                &half.message
+            let (len, bytes) = match first.is_compressed {
+                true => half
+                    .inflater
+                    .get_or_insert_with(|| Inflater::new(half.is_from_start))
+                    .message(&mut half.message),
+                false => (half.message.len(), &half.message[..]),
             };
-            let bytes = if is_readable { &bytes[..] } else { &[] };
             let unit = Unit {
                 side,
                 channel: first.opcode,
                 bytes,
-                len: bytes.len().max(1),
+                len: len.max(1),
             };
             self.reader.disguised(
                 &unit,
@@ -368,7 +351,10 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     }
     Some(Box::new(WebSocket {
         order: Default::default(),
-        messages: WebSocketMessages::new(with_data.iter().map(|seen| (seen.side, seen.payload))),
+        messages: WebSocketMessages::new(
+            with_data.iter().map(|seen| (seen.side, seen.payload)),
+            flow.vocabulary,
+        ),
     }))
 }
 
