@@ -19,7 +19,7 @@ impl Measurement {
         };
         if !capture.keys.are_given {
             let hint = "The game's connection is encrypted. With its TLS key log (`--keys FILE`, or File > Use a key log in the window), \
-                        the report would show the messages of WebSocket and WebTransport, and QUIC's loss.";
+                        the report would show its messages, and QUIC's loss.";
             let is_locked = game
                 .game_links()
                 .any(|link| capture.description(link).is_some_and(encrypted::is_locked));
@@ -34,7 +34,7 @@ impl Measurement {
         let mut by_reason: BTreeMap<DecryptionFailure, Vec<ConversationId>> = BTreeMap::new();
         for (&id, &why) in &capture.failure {
             if game.route(first_link(id)).class.is_judged()
-                || !has_game && why != DecryptionFailure::NoWebSocket
+                || !has_game && why != DecryptionFailure::OnlyHttp
             {
                 by_reason.entry(why).or_default().push(id);
             }

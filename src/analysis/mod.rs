@@ -9,6 +9,7 @@ mod notes;
 mod privacy;
 mod ranges;
 mod study;
+mod unread;
 mod verdict;
 
 use std::sync::Arc;

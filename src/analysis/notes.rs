@@ -22,10 +22,11 @@ impl Measurement {
             )),
         });
         let is_unused = |name: &&String| {
-            self.capture()
-                .conversations
-                .iter()
-                .all(|it| self.capture().protocol(it.first) != Some(name))
+            self.capture().conversations.iter().all(|it| {
+                self.capture()
+                    .declaration(it.first)
+                    .is_none_or(|it| it.name != **name)
+            })
         };
         let undeclared =
             profile.decoder_settings.declarations.iter().map(|declaration| &declaration.name).filter(is_unused).map(|name| {
@@ -65,6 +66,7 @@ impl Measurement {
             .chain(absent)
             .chain(self.encryption_note())
             .chain(self.key_notes())
+            .chain(self.unread_notes())
             .chain(emptied)
             .collect()
     }

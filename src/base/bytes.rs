@@ -107,6 +107,10 @@ impl<'a> ByteReader<'a> {
         Some(taken)
     }
 
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.at..).unwrap_or_default()
+    }
+
     pub(crate) fn byte(&mut self) -> Option<u8> {
         Some(self.take(1)?[0])
     }

@@ -1,9 +1,9 @@
 //! What a conversation's transport made of it.
 
+use super::DeclarationMisfit;
 use std::sync::Arc;
 
 use crate::messages::Ledger;
-use crate::transports::declared::FieldRole;
 use crate::transports::{ConversationLog, Decoder, Description};
 
 /// The packets by which a transport is judged.
@@ -24,6 +24,8 @@ pub(crate) struct DecodedConversation {
     /// `None` where no message was read.
     pub(super) ledger: Option<Ledger>,
     pub(super) log: ConversationLog,
+    /// Why the declared messages were not believed.
+    pub(super) misfit: Option<DeclarationMisfit>,
 }
 
 impl DecodedConversation {
@@ -36,8 +38,8 @@ impl DecodedConversation {
     ) -> Option<Arc<Self>> {
         let description = decoder.describe();
         if description.is_guess {
-            let mut fields = description.inferred.as_ref()?.fields.iter();
-            ledger = ledger.filter(|_| fields.any(|field| field.role == Some(FieldRole::Type)));
+            let has_types = description.inferred.as_ref()?.type_field().is_some();
+            ledger = ledger.filter(|_| has_types);
         }
         Some(Arc::new(Self {
             decoder,
@@ -45,6 +47,7 @@ impl DecodedConversation {
             evidence,
             ledger,
             log,
+            misfit: None,
         }))
     }
 }

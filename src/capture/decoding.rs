@@ -1,5 +1,6 @@
 //! Reads a conversation again, for what was not asked at first.
 
+use crate::transports::declared::Declaration;
 use std::borrow::Cow;
 
 use super::{Capture, Conversation, LinkId, Packet, RecognitionSample, in_order};
@@ -76,6 +77,7 @@ impl Capture {
             transport: link.transport,
             packets,
             vocabulary: &self.decoder_settings.vocabulary,
+            declarations: &self.decoder_settings.declarations,
             rtp_streams: &conversation.rtp_streams,
             depth: 0,
         }
@@ -86,10 +88,34 @@ impl Capture {
         &self,
         conversation: &Conversation,
     ) -> Result<Box<dyn Decoder>, DecryptionFailure> {
-        /// A handshake with its certificates, and then enough messages to tell their format.
-        const PACKETS_EACH_WAY: usize = 100;
+        self.unlock_with(conversation, &self.decoder_settings.declarations)
+    }
+
+    fn unlock_with(
+        &self,
+        conversation: &Conversation,
+        declarations: &[Declaration],
+    ) -> Result<Box<dyn Decoder>, DecryptionFailure> {
+        /// Each way: a handshake with its certificates, and then enough messages to tell their format.
+        const USUAL_PACKETS: usize = 100;
+        /// On HTTP/2, a page's own files come first.
+        const MOST_PACKETS: usize = 20_000;
+        match self.unlock_by(conversation, declarations, USUAL_PACKETS) {
+            Err(DecryptionFailure::OnlyHttp) => {
+                self.unlock_by(conversation, declarations, MOST_PACKETS)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn unlock_by(
+        &self,
+        conversation: &Conversation,
+        declarations: &[Declaration],
+        packets: usize,
+    ) -> Result<Box<dyn Decoder>, DecryptionFailure> {
         let mut start = Vec::new();
-        self.revisit_start(conversation, PACKETS_EACH_WAY, |packet, seen| {
+        self.revisit_start(conversation, packets, |packet, seen| {
             if packet.starts_datagram() {
                 start.push((packet, seen.tcp, seen.payload.to_vec()));
             }
@@ -101,7 +127,34 @@ impl Capture {
                 ..self.seen(*packet, payload)
             })
             .collect();
-        encrypted::unlock(&self.flow(conversation, &packets), &self.keys)
+        encrypted::unlock(
+            &Flow {
+                declarations,
+                ..self.flow(conversation, &packets)
+            },
+            &self.keys,
+        )
+    }
+
+    /// A new decoder from the packets that gave the conversation its own, with these declarations.
+    pub(crate) fn decoder_with(
+        &self,
+        conversation: &Conversation,
+        declarations: &[Declaration],
+    ) -> Option<Box<dyn Decoder>> {
+        match conversation
+            .reading
+            .as_ref()
+            .map_or(RecognitionSample::Opening, |it| it.evidence)
+        {
+            RecognitionSample::Keys => self.unlock_with(conversation, declarations).ok(),
+            evidence => self.with_flow(conversation, evidence, |flow| {
+                transports::recognise(&Flow {
+                    declarations,
+                    ..*flow
+                })
+            }),
+        }
     }
 
     /// `None` where no message can be read.
@@ -168,12 +221,7 @@ impl Capture {
             return Some(Cow::Borrowed(keys));
         }
         // The same packets give the same decoder, and so the same kinds. Their names are the first reading's.
-        let mut decoder = match conversation.reading.as_ref()?.evidence {
-            RecognitionSample::Keys => self.unlock(conversation).ok(),
-            evidence => self.with_flow(conversation, evidence, |flow| {
-                transports::recognise(flow, &self.decoder_settings.declarations)
-            }),
-        }?;
+        let mut decoder = self.decoder_with(conversation, &self.decoder_settings.declarations)?;
         let mut log = Observations::new(&*decoder, true);
         self.revisit(conversation, |packet, seen| {
             if packet.starts_datagram() {

@@ -6,6 +6,7 @@ mod decoding;
 mod link;
 mod locations;
 mod merged;
+mod misfits;
 mod naming;
 mod note;
 mod packet;
@@ -34,6 +35,7 @@ pub(crate) use decoding::OPENING_PACKETS;
 pub use link::{Conversation, Link, LinkKey};
 pub(crate) use locations::{FrameLocation, FrameLocations};
 pub use merged::{MergedPackets, in_order};
+pub use misfits::DeclarationMisfit;
 pub use note::{Note, NoteKind};
 pub use packet::{ConnectionEvent, OffloadPieces, Packet};
 pub(crate) use packet::{Framing, PacketTraits};
@@ -209,6 +211,11 @@ impl Capture {
 
     pub fn is_encrypted(&self, link: LinkId) -> bool {
         self.description(link).is_some_and(|it| it.is_encrypted)
+    }
+
+    /// Whether it is encrypted, and the keys have not opened it.
+    pub fn is_shut(&self, link: LinkId) -> bool {
+        self.is_encrypted(link) && self.ledger(link).is_none_or(|it| it.text.is_empty())
     }
 
     /// Whether its transport shows how many of its datagrams went missing.

@@ -25,6 +25,7 @@ pub enum NoteKind {
     NoGame,
     UnusedSetting,
     Encrypted,
+    Unread,
 }
 
 /// Something about the capture itself that its reader should know, such as damage or copies.

@@ -62,8 +62,13 @@ impl Capture {
     /// A packet's payload as the application wrote it, and where the transport's header ends.
     pub fn body<'a>(&self, packet: Packet, payload: &'a [u8]) -> Body<'a> {
         let seen = self.seen(packet, payload);
-        self.decoder(packet.link)
-            .map_or(Body::after(0, &seen), |decoder| decoder.body(&seen))
+        let mut body = self
+            .decoder(packet.link)
+            .map_or(Body::after(0, &seen), |decoder| decoder.body(&seen));
+        if let Some(ledger) = self.ledger(packet.link).filter(|it| !it.text.is_empty()) {
+            ledger.text.lay_over(packet.id, body.payload.to_mut());
+        }
+        body
     }
 
     /// Reads a whole conversation again, in time order, as its decoder first saw it.

@@ -77,7 +77,7 @@ impl InferArgs {
 
 fn text(headers: &[InferredHeader]) -> String {
     if headers.is_empty() {
-        return "# No header was inferred: no unknown UDP link has a number that goes up by one with each datagram.\n".to_owned();
+        return "# No header was inferred: no link has a number that goes up by one with each datagram, or types of its own.\n".to_owned();
     }
     let block = |header: &InferredHeader| {
         let agreeing = show::count(header.agreeing);

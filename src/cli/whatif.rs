@@ -25,6 +25,8 @@ enum CompressionArg {
     Lz4,
     /// Each packet alone
     Deflate,
+    /// Deflate with its window kept across messages, as permessage-deflate does
+    Stream,
     /// LZ4 with a dictionary trained on other packets
     Dictionary,
     /// A Huffman code trained on other packets
@@ -157,6 +159,7 @@ impl WhatIfArgs {
             CompressionArg::Best => Method::Best,
             CompressionArg::Lz4 => Method::Lz4,
             CompressionArg::Deflate => Method::Deflate,
+            CompressionArg::Stream => Method::Stream,
             CompressionArg::Dictionary => Method::Dictionary,
             CompressionArg::CodeTable => Method::CodeTable,
             CompressionArg::Delta => Method::Delta,

@@ -9,7 +9,9 @@ use crate::capture::{Capture, Link, LinkId};
 use crate::game::{Class, Game};
 use crate::headers::{Endpoint, Transport};
 use crate::rules::{RULES, RuleId};
-use crate::transports::declared::{Declaration, MessageRun, RunField, RunRole, Sender, ValueNames};
+use crate::transports::declared::{
+    Declaration, MessageRun, RunField, RunRole, Sender, TypeField, ValueNames,
+};
 
 fn links(capture: &Capture, test: impl Fn(LinkId, &Link) -> bool) -> Vec<bool> {
     LinkId::counting()
@@ -30,7 +32,7 @@ fn by_ends<T>(
     FilterCondition::Links(pairs.map(|pair| passes(pair) != is_unequal).collect())
 }
 
-/// With their positions. On TCP a field may lie in another packet than its message, so only the type can be asked for.
+/// With their positions. On TCP or inside a transport, a field has no fixed place in a packet, so only the type can be asked for.
 fn message_fields(
     declaration: &Declaration,
 ) -> impl Iterator<Item = (&MessageRun, usize, &RunField)> {
@@ -40,7 +42,8 @@ fn message_fields(
             .map(move |(position, field)| (run, position, field))
     });
     all.filter(|(.., field)| {
-        declaration.transport == Transport::UDP || field.role == Some(RunRole::Type)
+        declaration.transport == Transport::UDP && declaration.inside.is_none()
+            || field.role == Some(RunRole::Type)
     })
 }
 
@@ -75,7 +78,24 @@ fn bind_declared(
             named.map(|(&value, _)| value.into())
         })
     };
-    let is_declared = |link: LinkId| capture.protocol(link) == Some(name);
+    let is_declared = |link: LinkId| capture.declaration(link).is_some_and(|it| it.name == *name);
+    let of_types = |types: TypeField| {
+        let test = test(types.names)?;
+        let passes = |kind: &str| {
+            types
+                .value_of(kind)
+                .is_some_and(|it| test.passes(it.into()))
+        };
+        Ok(Some(messages(capture, |link, kind| {
+            is_declared(link) && passes(kind)
+        })))
+    };
+    if declaration.inside.is_some() {
+        return declaration
+            .type_field()
+            .filter(|it| is_asked(it.name))
+            .map_or(Ok(None), of_types);
+    }
     if let Some(field) = fields.iter().find(|field| is_asked(&field.name)) {
         let carries = |id: LinkId, link: &Link| {
             let first = capture.link(capture.conversation_of(id).first);
@@ -91,34 +111,31 @@ fn bind_declared(
     else {
         return Ok(None);
     };
-    let test = test(&field.names)?;
-    let is_type = field.role == Some(RunRole::Type);
-    let Some(types) = run.type_field().filter(|_| is_type) else {
-        let links = links(capture, |id, _| is_declared(id));
-        return Ok(Some(FilterCondition::InMessages(
-            links,
-            run.clone(),
-            position,
-            test,
-        )));
-    };
-    let passes = |kind: &str| {
-        types
-            .value_of(kind)
-            .is_some_and(|it| test.passes(it.into()))
-    };
-    Ok(Some(messages(capture, |link, kind| {
-        is_declared(link) && passes(kind)
-    })))
+    if let Some(types) = run
+        .type_field()
+        .filter(|_| field.role == Some(RunRole::Type))
+    {
+        return of_types(types);
+    }
+    let links = links(capture, |id, _| is_declared(id));
+    Ok(Some(FilterCondition::InMessages(
+        links,
+        run.clone(),
+        position,
+        test(&field.names)?,
+    )))
 }
 
 /// Protocols of the capture, and declared fields.
 pub(super) fn extra_names(capture: &Capture) -> Vec<String> {
     let declared = capture.decoder_settings.declarations.iter().flat_map(|it| {
         let in_messages = message_fields(it).map(|(_, _, field)| &field.name);
-        (it.fields.iter().map(|field| &field.name))
-            .chain(in_messages)
-            .map(|field| format!("{}.{field}", it.name))
+        (it.fields
+            .iter()
+            .filter(|field| it.inside.is_none() || field.role.is_some())
+            .map(|field| &field.name))
+        .chain(in_messages)
+        .map(|field| format!("{}.{field}", it.name))
     });
     protocols(capture).into_iter().chain(declared).collect()
 }

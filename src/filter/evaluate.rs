@@ -116,7 +116,9 @@ impl FilterCondition {
             let chosen: Vec<_> = bits(wanted).map(|bit| packets[bit]).collect();
             let (payloads, mut positions) = (capture.payloads(&chosen), 0..);
             keep(wanted, |_| {
-                positions.next().is_some_and(|at| test(payloads.get(at)))
+                positions
+                    .next()
+                    .is_some_and(|at| test(&capture.body(chosen[at], payloads.get(at)).payload))
             })
         };
         match self {

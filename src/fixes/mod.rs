@@ -189,6 +189,10 @@ impl Fix {
         if self.keep_newest || self.message_rates().next().is_some() {
             return Some(OF_RATES);
         }
-        self.skips_unchanged().then_some(OF_CHANGES)
+        const OF_STREAMS: &str = "Deflate across messages needs every message delivered, in order.";
+        let is_stream = self.compression == Some(Method::Stream);
+        self.skips_unchanged()
+            .then_some(OF_CHANGES)
+            .or(is_stream.then_some(OF_STREAMS))
     }
 }

@@ -322,13 +322,14 @@ impl<'a> Follower<'a> {
                 transport: opening.key.transport,
                 packets: &packets,
                 vocabulary: &self.decoder_settings.vocabulary,
+                declarations: &self.decoder_settings.declarations,
                 depth: 0,
             };
             self.names.extend(
                 names::of_server(&flow)
                     .map(|(address, name)| (opening.packets[0].id, address, name)),
             );
-            let decoder = transports::recognise(&flow, &self.decoder_settings.declarations);
+            let decoder = transports::recognise(&flow);
             followed.judged(decoder, self.counts_json_keys);
             self.lively.push(routed.conversation);
         }

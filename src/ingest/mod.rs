@@ -76,6 +76,17 @@ pub fn load(
         unsettled.settle(&mut capture, progress)?;
         pooling::read_by_port(&mut capture, &unsettled.table)?;
         unlocking::unlock(&mut capture, &unsettled.table, progress)?;
+        if hints.batch_lens.is_empty()
+            && !options.as_captured
+            && let batch_lens = unlocking::batch_lens(&capture)
+            && !batch_lens.is_empty()
+        {
+            hints = PassHints {
+                batch_lens,
+                ..hints
+            };
+            continue;
+        }
         capture.check_unchanged()?;
         tidy_names(&mut capture);
         return Ok(capture);
@@ -90,6 +101,7 @@ fn tidy_names(capture: &mut Capture) {
         *name = show::inert(name).chars().take(LONGEST_NAME).collect();
         !name.is_empty()
     });
+    capture.refuse_misfits();
     capture.name_messages();
 }
 

@@ -138,6 +138,7 @@ fn infer(capture: &Capture, members: &[Member]) -> Option<PortHeader> {
         transport: Transport::UDP,
         packets: &packets,
         vocabulary: &capture.decoder_settings.vocabulary,
+        declarations: &[],
         rtp_streams: &[],
         depth: 0,
     })

@@ -278,10 +278,7 @@ fn recognise(
     capture.with_flow(conversation, RecognitionSample::Spread, |flow| {
         let mut names = dns_names(capture, conversation);
         names.extend(names::of_server(flow));
-        (
-            transports::recognise(flow, &capture.decoder_settings.declarations),
-            names,
-        )
+        (transports::recognise(flow), names)
     })
 }
 

@@ -1,17 +1,19 @@
 //! Last of all, reads again the TLS and QUIC conversations that the keys open. A pcapng file may have its secrets
 //! after its packets, and a capture without keys pays nothing.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::settling::{follow_again, install};
 use crate::base::progress::Progress;
 use crate::base::units::{Nanos, SECOND, TimeRange};
-use crate::capture::{Capture, ConversationId, RecognitionSample, TraitsTable};
+use crate::capture::{
+    Capture, ConversationId, OffloadPieces, Packet, RecognitionSample, TraitsTable,
+};
 use crate::formats::ReadError;
 use crate::headers::Transport;
-use crate::transports::Observations;
-use crate::transports::encrypted::{self, Moved};
+use crate::transports::encrypted::{self, BatchSplitter, DecryptionFailure, Moved};
+use crate::transports::{FlowPacket, Observations};
 
 pub(super) fn unlock(
     capture: &mut Capture,
@@ -168,4 +170,41 @@ fn follow_moves(
         }
     }
     Ok(())
+}
+
+/// By frame number, the length of the datagrams in the super-frames of QUIC connections that stayed partly shut.
+pub(super) fn batch_lens(capture: &Capture) -> HashMap<u32, u32> {
+    let is_partly_shut = |(id, why): (&ConversationId, &DecryptionFailure)| {
+        let conversation = &capture.conversations[id.index()];
+        (*why == DecryptionFailure::PartWay
+            && capture.link(conversation.first).transport == Transport::UDP)
+            .then_some(conversation)
+    };
+    let mut lens = HashMap::default();
+    for conversation in capture.failure.iter().filter_map(is_partly_shut) {
+        let mut splitter = BatchSplitter::new(&capture.keys);
+        let mut split = |first: Packet, bytes: &[u8]| {
+            let frame = FlowPacket {
+                len: bytes.len(),
+                ..capture.seen(first, bytes)
+            };
+            lens.extend(
+                splitter
+                    .take(&frame)
+                    .and_then(|len| Some((capture.number(first.id)?, len as u32))),
+            );
+        };
+        // What was cut at a guessed length is joined again.
+        let (mut first, mut bytes) = (None, Vec::new());
+        capture.revisit(conversation, |packet, seen| {
+            if !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
+                && let Some(earlier) = first.replace(packet)
+            {
+                split(earlier, &std::mem::take(&mut bytes));
+            }
+            bytes.extend_from_slice(seen.payload);
+        });
+        first.into_iter().for_each(|last| split(last, &bytes));
+    }
+    lens
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::MessageTally;
 use super::names::{LayoutHash, LayoutHashes, MessageLabel, NamePolicy, Speaker};
 use crate::base::show;
 
@@ -56,6 +57,8 @@ struct KindEntry {
     shapes: LayoutHashes,
     /// Of its messages, once all are seen.
     count: u64,
+    /// The guess holds only if its group's types differ in size.
+    needs_contrast: bool,
 }
 
 impl KindEntry {
@@ -91,6 +94,22 @@ fn tidy(name: &str) -> String {
         .collect()
 }
 
+/// Most games have some dozens of types. A counter or a checksum has hundreds of values.
+pub const USUAL_TYPES: usize = 48;
+
+/// Whether values that came so often each are a game's types. There must be one at least.
+pub fn behave_like_types(mut counts: Vec<u64>) -> bool {
+    const LEAST_MEAN_COUNT: u64 = 8;
+    /// A counter's values are each as rare as the next. Of a game's many types, the commonest comes this many times as
+    /// often as the middle one.
+    const LEAST_SKEW: u64 = 10;
+    counts.sort_unstable();
+    let (middle, most) = (counts[counts.len() / 2], counts[counts.len() - 1]);
+    let are_few = counts.len() <= USUAL_TYPES
+        && counts.iter().sum::<u64>() >= counts.len() as u64 * LEAST_MEAN_COUNT;
+    are_few || (USUAL_TYPES..MOST_TYPES).contains(&counts.len()) && most >= LEAST_SKEW * middle
+}
+
 impl MessageKinds {
     /// `name` is called only the first time that `key` is seen. No text from a payload may be in it: that needs
     /// [`Self::labelled`].
@@ -119,6 +138,24 @@ impl MessageKinds {
             KindEntry {
                 name: tidy(&name),
                 otherwise: Some(otherwise),
+                ..KindEntry::default()
+            }
+        })
+    }
+
+    /// The same where the messages have a name already, and their first byte may as well be an id or a counter.
+    #[inline]
+    pub fn guess_finer(
+        &mut self,
+        key: impl Hash,
+        names: impl FnOnce() -> (String, String),
+    ) -> MessageKind {
+        self.entry(key, || {
+            let (name, otherwise) = names();
+            KindEntry {
+                name,
+                otherwise: Some(otherwise),
+                needs_contrast: true,
                 ..KindEntry::default()
             }
         })
@@ -225,10 +262,34 @@ impl MessageKinds {
             .zip(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
-    /// Now that all is seen, settles the names that have no words. `count` is of a kind's messages.
-    pub(super) fn settle(&mut self, count: impl Fn(MessageKind) -> u64) {
+    /// Now that all is seen, settles the names that have no words.
+    pub(super) fn settle(&mut self, total: impl Fn(MessageKind) -> MessageTally) {
+        /// Of two common types, one is this many times as long.
+        const LEAST_CONTRAST: f64 = 1.15;
+        const FEWEST_COMMON: u32 = 8;
+        let mut sizes: HashMap<String, [f64; 2]> = HashMap::default();
         for (position, entry) in self.entries.iter_mut().enumerate() {
-            entry.count = count(MessageKind((REST.len() + position) as u16));
+            let tally = total(MessageKind((REST.len() + position) as u16));
+            entry.count = tally.count.into();
+            if let Some(group) = entry
+                .otherwise
+                .as_ref()
+                .filter(|_| entry.needs_contrast && tally.count >= FEWEST_COMMON)
+            {
+                let size = tally.first_bits as f64 / f64::from(tally.count);
+                let [least, most] = sizes.entry(group.clone()).or_insert([size; 2]);
+                (*least, *most) = (least.min(size), most.max(size));
+            }
+        }
+        let has_contrast = |group: &String| {
+            sizes
+                .get(group)
+                .is_some_and(|[least, most]| *most >= least * LEAST_CONTRAST)
+        };
+        for entry in self.entries.iter_mut().filter(|it| it.needs_contrast) {
+            if let Some(otherwise) = entry.otherwise.take_if(|it| !has_contrast(it)) {
+                entry.name = otherwise.trim_end().to_owned();
+            }
         }
         self.give_up_guesses();
         self.by_key = HashMap::default();
@@ -263,12 +324,6 @@ impl MessageKinds {
 
     /// Of the guesses whose names are known, gives up those that did not hold.
     fn give_up_guesses(&mut self) {
-        /// Most games have some dozens of types. A counter or a checksum has hundreds of values.
-        const USUAL_TYPES: usize = 48;
-        const LEAST_MEAN_COUNT: u64 = 8;
-        /// Those values are each as rare as the next. Of a game's many types, the commonest comes this many times as
-        /// often as the middle one.
-        const LEAST_SKEW: u64 = 10;
         /// A word that comes less often may be somebody's chat.
         const LEAST_COUNT: u64 = 3;
         let mut groups: HashMap<String, HashMap<String, u64>> = HashMap::default();
@@ -278,21 +333,13 @@ impl MessageKinds {
                 *group.entry(entry.name.clone()).or_default() += entry.count;
             }
         }
-        groups.retain(|_, group| {
-            let mut counts: Vec<u64> = group.values().copied().collect();
-            counts.sort_unstable();
-            let (middle, most) = (counts[counts.len() / 2], counts[counts.len() - 1]);
-            let are_few = counts.len() <= USUAL_TYPES
-                && counts.iter().sum::<u64>() >= counts.len() as u64 * LEAST_MEAN_COUNT;
-            are_few
-                || (USUAL_TYPES..MOST_TYPES).contains(&counts.len()) && most >= LEAST_SKEW * middle
-        });
+        groups.retain(|_, group| behave_like_types(group.values().copied().collect()));
         for entry in self.entries.iter_mut().filter(|it| it.label.is_none()) {
             if let Some(otherwise) = entry.otherwise.take() {
                 let count = groups.get(&otherwise).and_then(|it| it.get(&entry.name));
                 if count.is_none_or(|&count| count < LEAST_COUNT) {
                     entry.name = otherwise.trim_end().to_owned();
-                    entry.is_catch_all = true;
+                    entry.is_catch_all = !entry.needs_contrast;
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::{KeySamples, MessageKind, MessageKinds, Span, SpanList};
+use super::{KeySamples, MessageKind, MessageKinds, Plaintext, Span, SpanList};
 use crate::base::ids::PacketId;
 use crate::base::side::Side;
 
@@ -98,6 +98,7 @@ pub struct Ledger {
     /// By side.
     pub spans: [SpanList; 2],
     pub has_json: bool,
+    pub text: Plaintext,
     /// They cost too much to find unasked, so there are none unless the reader puts an empty set here first.
     pub json_keys: Option<KeySamples>,
     /// The packet that is being read.
@@ -141,6 +142,11 @@ impl Ledger {
             len: bytes.len() as u32,
             header_len: 0,
         }
+    }
+
+    /// Keeps the decrypted text that starts at the protocol being read.
+    pub fn reveal(&mut self, text: &[u8]) {
+        self.text.push(self.packet, self.offset as u32, text);
     }
 
     /// Bytes of this packet that are no message.
@@ -222,17 +228,22 @@ impl Ledger {
         }
     }
 
+    /// Of both sides.
+    pub fn total(&self, kind: MessageKind) -> MessageTally {
+        let mut sum = MessageTally::default();
+        self.tallies
+            .iter()
+            .filter_map(|it| it.get(kind.index()))
+            .for_each(|it| sum.merge(it));
+        sum
+    }
+
     pub fn finish(&mut self) {
         self.spans.iter_mut().for_each(SpanList::finish);
         self.replace_stand_ins();
-        let count = |kind: MessageKind| {
-            self.tallies
-                .iter()
-                .filter_map(|tallies| tallies.get(kind.index()))
-                .map(|tally| u64::from(tally.count))
-                .sum()
-        };
-        self.kinds.settle(count);
+        let mut kinds = std::mem::take(&mut self.kinds);
+        kinds.settle(|kind| self.total(kind));
+        self.kinds = kinds;
         self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
     }
 
@@ -240,6 +251,7 @@ impl Ledger {
         for spans in &mut self.spans {
             spans.forget_before(first);
         }
+        self.text = self.text.tail(first, 0);
     }
 
     /// A finished account of the packets from `first` on, with ids that count from there. Its names rest on all packets.
@@ -249,6 +261,7 @@ impl Ledger {
             tallies: self.tallies.clone(),
             spans: self.spans.each_ref().map(|spans| spans.repacked(first)),
             json_keys: self.json_keys.clone(),
+            text: self.text.tail(first, first.0),
             ..*self
         };
         tail.finish();

@@ -7,14 +7,17 @@ mod json_keys;
 mod kinds;
 mod ledger;
 pub mod names;
+pub(crate) mod packed;
+mod plaintext;
 mod reader;
 mod spans;
 mod stream;
 
 pub use engines::{Engine, MessageParts, Unit};
 pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
-pub use kinds::{MessageKind, MessageKinds};
+pub use kinds::{MessageKind, MessageKinds, USUAL_TYPES, behave_like_types};
 pub use ledger::{Ledger, MessageTally, PayloadRange};
+pub use plaintext::Plaintext;
 pub use reader::{MessageReader, UnitFragment, UnitPiece};
 pub use spans::{Span, SpanList, Spans};
 pub use stream::{InOrder, ReassemblyBuffer};

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use super::engines::MessagePart;
-use super::engines::web::{RECORD_END, TEXT};
+use super::engines::{RECORD_END, TEXT};
 use super::{
     Engine, Ledger, MessageKind, MessageParts, PayloadRange, ReassemblyBuffer, Span, Unit,
 };
 use crate::base::bytes::within;
 use crate::base::side::Side;
+use std::borrow::Cow;
 
 /// A unit, or a fragment of one, in a packet's payload.
 #[derive(Clone, Copy, Default)]
@@ -73,8 +74,9 @@ impl MessageReader {
         }
     }
 
-    pub fn layer(&self) -> Option<&'static str> {
-        self.engine.layer()
+    pub fn layer(&self) -> Option<Cow<'static, str>> {
+        let declared = self.engine.declared_name().map(|it| it.to_owned().into());
+        declared.or(self.engine.layer().map(Cow::from))
     }
 
     /// Whether the fragments of this unit are being joined, or were lately.

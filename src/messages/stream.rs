@@ -62,6 +62,40 @@ impl ReassemblyBuffer {
         }
     }
 
+    /// The same with each stretch's bytes.
+    pub fn take_pieces(&mut self, len: usize, mut each: impl FnMut(&[u8], PayloadRange)) {
+        let mut left = len.min(self.bytes().len());
+        while left > 0
+            && let Some(first) = self.origins.front()
+        {
+            let (start, len) = (self.taken, left.min(first.len as usize));
+            let mut origin = *first;
+            self.take(len, |taken| origin = taken);
+            each(&self.bytes[start..start + len], origin);
+            left -= len;
+        }
+    }
+
+    /// Keeps `text` as what the bytes from `start` on stand for.
+    pub fn reveal(&self, start: usize, mut text: &[u8], ledger: &mut Ledger) {
+        let mut skipped = start as u32;
+        for origin in &self.origins {
+            let within = skipped.min(origin.len);
+            skipped -= within;
+            let (piece, rest) = text.split_at(text.len().min((origin.len - within) as usize));
+            if !piece.is_empty() {
+                ledger.text.add(
+                    PayloadRange {
+                        at: origin.at + within,
+                        ..*origin
+                    },
+                    piece,
+                );
+            }
+            text = rest;
+        }
+    }
+
     pub fn charge(&mut self, kind: MessageKind, len: usize, ledger: &mut Ledger) {
         self.take(len, |origin| ledger.charge_earlier(kind, origin));
     }
@@ -187,6 +221,7 @@ impl InOrder {
             PayloadRange {
                 at: origin.at + seen,
                 len: origin.len - seen,
+                header_len: if seen > 0 { 0 } else { origin.header_len },
                 ..origin
             },
             follows,

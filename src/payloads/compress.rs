@@ -20,6 +20,10 @@ pub(crate) fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
             .map(|packet| scratch.lz4(packet.body(), &[]))
             .collect(),
         Method::Deflate => deflate(packets),
+        Method::Stream => {
+            let mut stream = DeflateStream::new();
+            packets.iter().map(|it| stream.len_of(it.body())).collect()
+        }
         Method::Dictionary => (crossed.iter())
             .flat_map(|(scored, training)| {
                 let dictionary = dictionary(training);
@@ -143,6 +147,36 @@ fn deflate(packets: &[SampledPayload]) -> Vec<usize> {
         }
     };
     packets.iter().map(length).collect()
+}
+
+/// Deflate that keeps its window from one message to the next.
+pub(crate) struct DeflateStream {
+    compressor: flate2::Compress,
+    packed: Vec<u8>,
+}
+
+impl DeflateStream {
+    pub(crate) fn new() -> Self {
+        Self {
+            compressor: flate2::Compress::new(flate2::Compression::default(), false),
+            packed: Vec::new(),
+        }
+    }
+
+    /// The next message's length once compressed.
+    pub(crate) fn len_of(&mut self, message: &[u8]) -> usize {
+        /// Each flush ends with these four bytes, so permessage-deflate leaves them out.
+        const FLUSH_MARK: usize = 4;
+        self.packed.clear();
+        self.packed.reserve(2 * message.len() + 64);
+        match self
+            .compressor
+            .compress_vec(message, &mut self.packed, flate2::FlushCompress::Sync)
+        {
+            Ok(_) => self.packed.len().saturating_sub(FLUSH_MARK),
+            Err(_) => message.len(),
+        }
+    }
 }
 
 /// Whole bodies from across the training packets.

@@ -9,6 +9,8 @@ pub enum Method {
     Best,
     Lz4,
     Deflate,
+    /// Deflate with its window kept across messages.
+    Stream,
     Dictionary,
     CodeTable,
     Delta,
@@ -22,6 +24,7 @@ impl fmt::Display for Method {
             Self::Best => f.write_str("the best of LZ4, a code table and a delta"),
             Self::Lz4 => f.write_str("LZ4 on each packet alone"),
             Self::Deflate => f.write_str("deflate on each packet alone"),
+            Self::Stream => f.write_str("deflate across messages, as permessage-deflate does"),
             Self::Dictionary => f.write_str("LZ4 with a dictionary trained on other packets"),
             Self::CodeTable => f.write_str("a Huffman code table trained on other packets"),
             Self::Delta => f.write_str("a delta against the previous packet"),

@@ -241,7 +241,7 @@ impl PayloadSample {
         {
             return Err(Unreadable::Cut);
         }
-        if capture.is_encrypted(link) {
+        if capture.is_shut(link) {
             return Err(Unreadable::Encrypted);
         }
         let payloads = capture.payloads(&ids);

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use crate::analysis::Analysis;
 use crate::base::side::Side;
-use crate::capture::{Conversation, Link};
-use crate::transports::declared::{Declaration, DeclaredField, FieldRole, Sender};
+use crate::capture::{Conversation, Link, LinkId};
+use crate::transports::declared::{
+    Carrier, Declaration, DeclaredField, FieldRole, Sender, full_mask,
+};
 
 /// Each is held against every conversation, and no profile needs more.
 const MOST_HEADERS: usize = 32;
@@ -139,7 +141,10 @@ fn absorb(header: &mut Declaration, own: &Declaration, link: &Link) -> bool {
 
 /// A header is inferred before roles are known, and so may be written for the player's port.
 fn on_server_port(analysis: &Analysis, conversation: &Conversation) -> Option<Declaration> {
-    let mut header = conversation.description()?.inferred.as_deref()?.clone();
+    let Some(mut header) = conversation.description()?.inferred.as_deref().cloned() else {
+        return Some(inferred_messages(analysis, conversation.first))
+            .filter(|it| it.type_field().is_some() || it.messages.is_some());
+    };
     let link = analysis.capture().link(conversation.first);
     let route = analysis.game().route(conversation.first);
     let server = match [route.from, route.to].map(|host| analysis.game().host(host).role.is_hub()) {
@@ -163,4 +168,59 @@ fn on_server_port(analysis: &Analysis, conversation: &Conversation) -> Option<De
         }
     }
     Some(header)
+}
+
+/// The link's port and carrier, with the framing or the type byte that was found inside that, if any.
+pub fn inferred_messages(analysis: &Analysis, id: LinkId) -> Declaration {
+    let (capture, game) = (analysis.capture(), analysis.game());
+    let link = capture.link(id);
+    let server = if game.host(game.route(id).to).role.is_hub() {
+        link.to
+    } else {
+        link.from
+    };
+    let description = capture.description(id).filter(|_| !capture.is_shut(id));
+    let messages = description.and_then(|it| it.framing.as_deref().cloned());
+    let names = || {
+        capture
+            .ledger(id)
+            .into_iter()
+            .flat_map(|it| it.kinds.messages())
+            .map(|it| it.1)
+    };
+    let is_first_byte = |name: &str| {
+        name.rsplit_once("type ")
+            .is_some_and(|it| it.1.parse::<u8>().is_ok())
+    };
+    let has_type_byte = messages.is_none() && names().any(is_first_byte);
+    let inside = match description.and_then(|it| Carrier::among(&it.layers)) {
+        Some(Carrier::QuicDatagrams)
+            if messages.is_some() || names().all(|it| it.ends_with("streams")) =>
+        {
+            Some(Carrier::QuicStreams)
+        }
+        carrier => carrier,
+    };
+    let type_byte = DeclaredField {
+        name: "kind".to_owned(),
+        offset: 0,
+        width: 1,
+        is_big_endian: false,
+        mask: full_mask(1),
+        role: Some(FieldRole::Type),
+        names: Default::default(),
+        sender: None,
+        when: None,
+    };
+    Declaration {
+        name: String::new(),
+        transport: link.transport,
+        ports: server.port.into_iter().collect(),
+        network: None,
+        inside,
+        fields: Vec::from_iter(
+            (has_type_byte && inside.is_some_and(|it| !it.is_stream())).then_some(type_byte),
+        ),
+        messages,
+    }
 }

@@ -1,5 +1,6 @@
 //! What every transport's reader does, and what it says of its conversation.
 
+use super::declared::MessageRun;
 use std::borrow::Cow;
 
 use super::{Declaration, Delivery, FlowPacket, Observations};
@@ -95,6 +96,8 @@ pub struct Description {
     pub is_guess: bool,
     /// As much of that guess as has held.
     pub inferred: Option<Box<Declaration>>,
+    /// How its stream was found to be cut into messages.
+    pub framing: Option<Box<MessageRun>>,
 }
 
 impl Description {
@@ -119,6 +122,7 @@ impl Description {
             failure: None,
             is_guess: false,
             inferred: None,
+            framing: None,
         }
     }
 
@@ -133,8 +137,11 @@ impl Description {
     }
 
     /// With more protocols on top.
-    pub fn carrying(mut self, layers: impl IntoIterator<Item = &'static str>) -> Self {
-        self.layers.extend(layers.into_iter().map(Cow::from));
+    pub fn carrying(
+        mut self,
+        layers: impl IntoIterator<Item = impl Into<Cow<'static, str>>>,
+    ) -> Self {
+        self.layers.extend(layers.into_iter().map(Into::into));
         self
     }
 
@@ -176,7 +183,7 @@ pub enum DecryptionFailure {
     CutPackets,
     OtherCipher,
     PartWay,
-    NoWebSocket,
+    OnlyHttp,
 }
 
 impl DecryptionFailure {
@@ -191,7 +198,7 @@ impl DecryptionFailure {
             Self::CutPackets => "the capture tool cut the packets short",
             Self::OtherCipher => "the cipher is neither AES-GCM nor ChaCha20-Poly1305",
             Self::PartWay => "only a part could be decrypted",
-            Self::NoWebSocket => "the keys fit, but what is inside is not WebSocket over HTTP/1.1",
+            Self::OnlyHttp => "the keys fit, but what is inside is HTTP without a WebSocket",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Packets as a decoder sees them, and the tests that recognising a protocol is made of.
 
+use super::declared::Declaration;
 use crate::base::side::Side;
 use crate::base::units::{Nanos, share};
 use crate::headers::{Endpoint, Tcp, Transport};
@@ -38,6 +39,7 @@ pub struct Flow<'a> {
     pub transport: Transport,
     pub packets: &'a [FlowPacket<'a>],
     pub vocabulary: &'a Vocabulary,
+    pub declarations: &'a [Declaration],
     /// The ids of the RTP streams that all its packets have shown, in or out of the sample.
     pub rtp_streams: &'a [u32],
     /// How many wrappers lie around these packets.
@@ -50,6 +52,11 @@ pub(super) const MIN_EVIDENCE: usize = 6;
 impl<'a> Flow<'a> {
     pub(super) fn side(&self, side: Side) -> impl Iterator<Item = &'a FlowPacket<'a>> + Clone {
         self.packets.iter().filter(move |seen| seen.side == side)
+    }
+
+    /// The same with only these packets.
+    pub(super) fn with<'b>(&'b self, packets: &'b [FlowPacket<'b>]) -> Flow<'b> {
+        Flow { packets, ..*self }
     }
 
     pub(super) fn has_port(&self, ports: std::ops::RangeInclusive<u16>) -> bool {

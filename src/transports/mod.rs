@@ -22,6 +22,7 @@ use crate::base::bytes::Field;
 use crate::headers::Transport;
 use crate::messages::Vocabulary;
 use declared::Declaration;
+use declared_decoders::{DeclaredDatagrams, DeclaredEngine};
 pub use decoder::{Body, Decoder, Description, Purpose};
 use flow::MIN_EVIDENCE;
 pub use flow::{Flow, FlowPacket};
@@ -34,7 +35,9 @@ pub use marks::Marks;
 pub use observations::{CloseReason, ConversationLog, Delivery, Observations};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
-use streams::{framed, tcp, websocket};
+use streams::framed::FramedStreams;
+use streams::on_tcp::{self, OnTcp};
+use streams::tcp;
 pub use webrtc::rtp_finder::RtpFinder;
 use webrtc::{beside_rtp, dtls, stun};
 
@@ -78,7 +81,7 @@ static UDP_PROTOCOLS: &[Protocol] = &[
     inferred::PROTOCOL,
 ];
 
-static TCP_PROTOCOLS: &[Protocol] = &[websocket::PROTOCOL, service::TCP_PROTOCOL, framed::PROTOCOL];
+static TCP_PROTOCOLS: &[Protocol] = &[on_tcp::WEBSOCKET, service::TCP_PROTOCOL, on_tcp::FRAMED];
 
 /// What the user has told us about the game's protocols. It is needed while a capture is read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,10 +90,16 @@ pub struct DecoderSettings {
     pub vocabulary: Vocabulary,
 }
 
-pub fn recognise(flow: &Flow, declarations: &[Declaration]) -> Option<Box<dyn Decoder>> {
-    let declared = declarations
-        .iter()
-        .find_map(|it| declared_decoders::decoder(it, flow));
+pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
+    let declared = DeclaredEngine::of(flow, None).map(|it| -> Box<dyn Decoder> {
+        match it.declaration.is_on_stream() && it.declaration.messages.is_some() {
+            true => Box::new(OnTcp::new(
+                Box::new(FramedStreams::declared(it)),
+                Purpose::Declared,
+            )),
+            false => Box::new(DeclaredDatagrams::new(it.declaration, it.server_side)),
+        }
+    });
     let decoder = match flow.transport {
         Transport::TCP => Some(tcp::decoder(
             declared.or_else(|| first_to_agree(TCP_PROTOCOLS, flow)),

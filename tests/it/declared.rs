@@ -295,7 +295,9 @@ fn a_draft_finds_the_layout_of_real_messages_and_none_in_noise() {
     );
     let analysis = analyse(&game.pcap(), "");
     let link = analysis.links().next().unwrap();
-    let draft = Draft::of(&analysis, link).declaration;
+    let draft = Draft::of(&analysis, link, &Progress::default())
+        .unwrap()
+        .declaration;
     let trial = DeclarationTrial::of(analysis.capture(), link, &draft, &Progress::default())
         .unwrap()
         .unwrap();
@@ -308,18 +310,26 @@ fn a_draft_finds_the_layout_of_real_messages_and_none_in_noise() {
     assert_eq!(u64::from(trial.types[&2].count), truth["chat"].0);
 
     let noise = analyse(&Match::clean(1).pcap(), "");
-    assert!(
-        noise
-            .links()
-            .all(|link| Draft::of(&noise, link).declaration.messages.is_none())
-    );
+    assert!(noise.links().all(|link| {
+        Draft::of(&noise, link, &Progress::default())
+            .unwrap()
+            .declaration
+            .messages
+            .is_none()
+    }));
 }
 
 #[test]
 fn selected_bits_become_fields_that_follow_each_other() {
     let (game, truth) = bundled(low_first);
     let analysis = analyse(&game.pcap(), "");
-    let mut draft = Draft::of(&analysis, analysis.links().next().unwrap()).declaration;
+    let mut draft = Draft::of(
+        &analysis,
+        analysis.links().next().unwrap(),
+        &Progress::default(),
+    )
+    .unwrap()
+    .declaration;
     let found_run = draft.messages.take().unwrap();
     let bits = |bits| BitSelection {
         bits,

@@ -253,6 +253,7 @@ fn compression(ui: &mut Ui, method: &mut Option<Method>) {
         (Some(Method::Best), "Best quick compression"),
         (Some(Method::Lz4), "LZ4, each packet alone"),
         (Some(Method::Deflate), "Deflate, each packet alone"),
+        (Some(Method::Stream), "Deflate across messages"),
         (Some(Method::Dictionary), "LZ4 with a trained dictionary"),
         (Some(Method::CodeTable), "Trained code table"),
         (Some(Method::Delta), "Delta against the previous"),

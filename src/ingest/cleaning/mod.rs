@@ -33,6 +33,8 @@ pub(super) struct PassHints {
     pub early_fragments: HashMap<u32, LinkKey>,
     /// For each UDP link with super-frames, the payload length of the datagrams that they stand for.
     pub datagram_lens: HashMap<LinkKey, u32>,
+    /// The same by frame number, where a connection's keys have shown it.
+    pub batch_lens: HashMap<u32, u32>,
     /// A lag box shows packets twice.
     pub has_delayed_copies: bool,
     /// A capture filter on ports let only the first fragment of each datagram through.
@@ -70,6 +72,7 @@ impl PassFindings {
         news.translated.extend(&known.translated);
         news.early_fragments.extend(&known.early_fragments);
         news.datagram_lens.extend(&known.datagram_lens);
+        news.batch_lens.extend(&known.batch_lens);
         Some(news)
     }
 }

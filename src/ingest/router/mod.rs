@@ -325,6 +325,10 @@ impl<'a> Router<'a> {
         if !self.as_captured && pieces.is_empty() {
             if datagram.max_segment > 0 {
                 self.note_handshake(link, datagram.max_segment);
+            } else if !self.hints.batch_lens.is_empty()
+                && let Some(&len) = self.hints.batch_lens.get(&frame.number)
+            {
+                self.split_last(place, len, state.follower);
             } else if datagram.ip_len as u32 > LEAST_SEGMENT
                 && let Some(segment_len) =
                     self.segment_len(link, datagram.ip_len as u32, header_len.into())

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::godot4::node_word;
-use super::{Engine, MessageParts, Unit, name_in};
+use super::{AfterHeader, Engine, MessageParts, Unit, name_in};
 use crate::base::bytes::ByteReader;
 use crate::messages::MessageKind;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
@@ -23,6 +23,48 @@ const TOP_BIT: u64 = 1 << 31;
 pub(crate) struct Godot3 {
     /// By the sender's peer id and its id for the node.
     paths: HashMap<(u64, u64), String>,
+}
+
+/// On WebSocket, a byte comes first that is zero for the game's messages. Others tell of peers that come and go.
+pub(crate) struct Godot3OnWebSocket(AfterHeader<HeaderLen>);
+
+type HeaderLen = fn(&[u8]) -> Option<usize>;
+
+impl Godot3OnWebSocket {
+    pub(crate) fn new() -> Self {
+        let header_len = |bytes: &[u8]| match bytes {
+            [0, ..] => Some(1),
+            [1..=3, rest @ ..] if rest.len() == COMMAND_AT + 4 => Some(bytes.len()),
+            _ => None,
+        };
+        Self(AfterHeader {
+            header_len,
+            inner: Box::new(Godot3::default()),
+        })
+    }
+
+    pub(crate) fn is_marked(units: &[Unit]) -> bool {
+        units.iter().any(|it| {
+            it.bytes.first() == Some(&0)
+                && matches!(it.bytes.get(1 + COMMAND_AT), Some(&(CALL | SET)))
+        })
+    }
+}
+
+impl Engine for Godot3OnWebSocket {
+    fn layer(&self) -> Option<&'static str> {
+        self.0.layer()
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+        self.0.split(
+            &Unit {
+                channel: 1,
+                ..*unit
+            },
+            parts,
+        )
+    }
 }
 
 impl Engine for Godot3 {

@@ -81,6 +81,9 @@ impl Godot4 {
         let is_path = |unit: &Unit| {
             unit.bytes.first() == Some(&PATH) && path(&mut ByteReader::new(unit.bytes, 1)).is_some()
         };
+        let is_sync = |unit: &&Unit| {
+            unit.bytes.first() == Some(&SYNC) && super::makes_sense(&mut Self::default(), unit)
+        };
         let starts = |test: fn(u8) -> bool| {
             units
                 .iter()
@@ -88,7 +91,7 @@ impl Godot4 {
                 .count()
         };
         units.iter().any(is_path)
-            || starts(|first| first == SYNC) >= 2
+            || units.iter().filter(is_sync).count() >= 2
             || starts(|first| first == HAS_NO_ARGUMENT_COUNT) * 2 >= units.len()
                 && units.iter().any(|unit| unit.channel == 1)
     }

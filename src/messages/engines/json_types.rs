@@ -188,3 +188,23 @@ impl JsonTypes {
         }
     }
 }
+
+/// The type of a JSON array: its first item, or else its second.
+pub(super) fn json_array(
+    array: &[u8],
+    otherwise: &'static str,
+    parts: &mut MessageParts,
+) -> MessageKind {
+    let items = array.get(1..).unwrap_or_default();
+    let second = || {
+        let after_first = match items.trim_ascii_start() {
+            [b'"', rest @ ..] => &rest[json::string_end(rest, 0)?..],
+            [b'0'..=b'9', rest @ ..] => rest,
+            _ => return None,
+        };
+        let second = after_first[memchr::memchr(b',', after_first)? + 1..].trim_ascii_start();
+        json_word(second).filter(|_| second.starts_with(b"\""))
+    };
+    let typed = TypeCandidates::by(json_word(items), otherwise).or_item(&second);
+    typed.kind(parts.kinds, || shape::of_json(array))
+}

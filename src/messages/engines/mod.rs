@@ -1,5 +1,7 @@
 //! What game engines put into a transport's units.
 
+pub(crate) mod choice;
+mod colyseus;
 pub(crate) mod fishnet;
 pub(crate) mod godot3;
 pub(crate) mod godot4;
@@ -8,14 +10,22 @@ mod json_types;
 pub(crate) mod minecraft;
 pub(crate) mod mirror;
 pub(crate) mod ngo;
+mod packed_types;
 pub(crate) mod photon;
 mod photon_values;
 pub(crate) mod plain;
+mod signal_r;
+mod socket_io;
 mod typed;
 pub(crate) mod web;
 
 use super::{MessageKind, MessageKinds};
 use crate::base::side::Side;
+
+/// The channel of WebSocket's text messages.
+pub(super) const TEXT: u8 = 1;
+/// What SignalR puts after each message.
+pub(super) const RECORD_END: u8 = 0x1e;
 
 /// What the game gave its transport to send.
 #[derive(Clone, Copy)]
@@ -31,6 +41,11 @@ pub struct Unit<'a> {
 pub trait Engine: Send + Sync {
     /// `None` where no engine is known, and messages are told apart by custom.
     fn layer(&self) -> Option<&'static str>;
+
+    /// The name of the profile's protocol that it reads.
+    fn declared_name(&self) -> Option<&str> {
+        None
+    }
 
     /// Adds the unit's messages in order. `None` where it stops making sense, which leaves the rest unknown.
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()>;
@@ -124,8 +139,15 @@ impl<F: Fn(&[u8]) -> Option<usize> + Send + Sync> Engine for AfterHeader<F> {
         self.inner.layer()
     }
 
+    fn may_send_json(&self) -> bool {
+        self.inner.may_send_json()
+    }
+
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let at = (self.header_len)(unit.bytes)?;
+        if at == unit.len {
+            return parts.all(MessageKind::UPKEEP, at);
+        }
         let inner = Unit {
             bytes: unit.bytes.get(at..)?,
             len: unit.len - at,
@@ -144,6 +166,10 @@ impl<F: Fn(&[u8]) -> Option<usize> + Send + Sync> Engine for AfterHeader<F> {
         }
         outcome
     }
+}
+
+fn makes_sense(engine: &mut dyn Engine, unit: &Unit) -> bool {
+    MessageParts::fill(&mut Vec::new(), &mut MessageKinds::default(), engine, unit)
 }
 
 /// Whether an engine makes sense of nearly all of a sample, and of enough to rule out chance.

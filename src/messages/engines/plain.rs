@@ -1,8 +1,9 @@
 //! Where no engine is known: a unit is one message.
 
 use super::{Engine, MessageParts, Unit};
+use crate::base::side::Side;
 
-/// The reader that takes a unit's channel for its type.
+/// The reader that takes a unit's channel for its type, and its first byte too where that behaves like one.
 pub(crate) struct ByChannel;
 
 impl Engine for ByChannel {
@@ -11,9 +12,37 @@ impl Engine for ByChannel {
     }
 
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
-        let kind = parts
-            .kinds
-            .get(unit.channel, || format!("channel {}", unit.channel));
+        let channel = || format!("channel {}", unit.channel);
+        let kind = match unit.bytes.first() {
+            Some(first) => parts
+                .kinds
+                .guess_finer((unit.side, unit.channel, first), || {
+                    (
+                        format!("{} type {first}", channel()),
+                        apart(channel(), unit.side),
+                    )
+                }),
+            None => parts.kinds.get(unit.channel, channel),
+        };
+        parts.all(kind, 0)
+    }
+}
+
+/// One direction may have a type byte where the other has none. A space, trimmed later, keeps them apart.
+fn apart(name: String, side: Side) -> String {
+    name + &" ".repeat(side as usize)
+}
+
+/// For pieces of a stream whose messages cannot be told apart.
+pub(crate) struct Unframed;
+
+impl Engine for Unframed {
+    fn layer(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn split(&mut self, _: &Unit, parts: &mut MessageParts) -> Option<()> {
+        let kind = parts.kinds.named("stream data");
         parts.all(kind, 0)
     }
 }
@@ -28,11 +57,10 @@ impl Engine for ByFirstByte {
 
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let first = *unit.bytes.first()?;
-        // One direction may have a type byte where the other has none. A space, trimmed later, keeps them apart.
         let kind = parts.kinds.guess((unit.side, first), || {
             (
                 format!("type {first}"),
-                format!("untyped{}", " ".repeat(unit.side as usize)),
+                apart("untyped".to_owned(), unit.side),
             )
         });
         parts.all(kind, 1)

@@ -1,5 +1,6 @@
 //! What a message is like apart from its values. Damaged messages give odd shapes, and never a fault.
 
+use crate::messages::packed::{Packing, Token};
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
@@ -127,56 +128,21 @@ pub(crate) fn of_json(text: &[u8]) -> LayoutHash {
     features.shape()
 }
 
-/// Of MessagePack values in a row.
-pub(crate) fn of_message_pack(bytes: &[u8]) -> LayoutHash {
+/// Of MessagePack or CBOR values in a row.
+pub(crate) fn of_packed(packing: Packing, bytes: &[u8]) -> LayoutHash {
     let mut reader = ByteReader::new(&bytes[..bytes.len().min(MOST_BYTES)], 0);
     let mut features = Features::default();
-    while pack_value(&mut reader, 0, false, &mut features).is_some() {}
-    features.shape()
-}
-
-/// Passes over one MessagePack value.
-pub(crate) fn skip_message_pack(reader: &mut ByteReader) -> Option<()> {
-    pack_value(reader, 0, false, &mut Features::default())
-}
-
-fn pack_value(
-    reader: &mut ByteReader,
-    depth: usize,
-    is_key: bool,
-    into: &mut Features,
-) -> Option<()> {
-    /// Real values nest a few deep.
-    const DEEPEST: usize = 8;
-    let first = reader.byte().filter(|_| depth <= DEEPEST)?;
-    // The classes are JSON's, and `b` for bytes. A length is in items, pairs or bytes.
-    let (class, len) = match first {
-        0x80..=0x8f => (b'{', u64::from(first & 0x0f)),
-        0x90..=0x9f => (b'[', u64::from(first & 0x0f)),
-        0xa0..=0xbf => (b'"', u64::from(first & 0x1f)),
-        0xc2 | 0xc3 => (b't', 0),
-        0xc4..=0xc6 => (b'b', reader.be(1 << (first - 0xc4))?),
-        0xc7..=0xc9 => (b'b', reader.be(1 << (first - 0xc7))? + 1),
-        0xca | 0xcb => (b'0', 4 << (first - 0xca)),
-        0xcc..=0xd3 => (b'0', 1 << (first & 3)),
-        0xd4..=0xd8 => (b'b', 1 + (1 << (first - 0xd4))),
-        0xd9..=0xdb => (b'"', reader.be(1 << (first - 0xd9))?),
-        0xdc | 0xdd => (b'[', reader.be(2 << (first - 0xdc))?),
-        0xde | 0xdf => (b'{', reader.be(2 << (first - 0xde))?),
-        _ => (b'0', 0),
+    // The classes are JSON's, and `b` for bytes.
+    let mut note = |token, depth, is_key| match token {
+        Token::Text(key) if is_key => features.key(depth, key),
+        _ if is_key => features.key(depth, &[]),
+        Token::Map(_) => features.value(depth, b'{'),
+        Token::List(_) => features.value(depth, b'['),
+        Token::Text(_) => features.value(depth, b'"'),
+        Token::Bytes(_) => features.value(depth, b'b'),
+        Token::Bool(_) => features.value(depth, b't'),
+        _ => features.value(depth, b'0'),
     };
-    if !is_key {
-        into.value(depth, class);
-    }
-    match class {
-        b'[' => (0..len).try_for_each(|_| pack_value(reader, depth + 1, false, into)),
-        b'{' => (0..2 * len).try_for_each(|at| pack_value(reader, depth + 1, at % 2 == 0, into)),
-        _ => {
-            let bytes = reader.take(len)?;
-            if is_key {
-                into.key(depth, bytes);
-            }
-            Some(())
-        }
-    }
+    while packing.walk(&mut reader, &mut note).is_some() {}
+    features.shape()
 }

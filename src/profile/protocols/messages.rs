@@ -10,7 +10,7 @@ use super::{
 };
 use crate::profile::Problem;
 use crate::transports::declared::{
-    BitOrder, FieldCondition, FieldSize, Length, MessageRun, RunField, RunRole,
+    BitOrder, Carrier, FieldCondition, FieldSize, Length, MessageRun, RunField, RunRole,
 };
 
 /// A profile's description of the messages that follow each other in a payload.
@@ -38,6 +38,7 @@ pub(super) struct RunFieldEntry {
     pub role: Option<RoleEntry>,
     pub unit: Option<LengthUnit>,
     pub includes_header: Option<bool>,
+    pub includes_later_fields: Option<bool>,
     pub always: Option<bool>,
     #[serde(default)]
     pub names: BTreeMap<String, String>,
@@ -129,35 +130,27 @@ impl RunEntry {
             when: self.when.clone(),
             fields,
         };
-        if protocol.transport == Some(DeclaredTransport::Tcp) {
+        let is_on_stream = protocol.inside.map_or(
+            protocol.transport == Some(DeclaredTransport::Tcp),
+            Carrier::is_stream,
+        );
+        if is_on_stream {
             require(
                 protocol.fields.is_empty() && run.when.is_none(),
                 "fields",
                 "messages on TCP ignore segments, so the protocol has no header fields and no `when`. Declare the fields in the messages",
             )?;
             require(
-                run.has_length() || !run.sizes.is_empty(),
+                run.frames(),
                 "fields",
-                "on TCP, a message needs a length or a size",
-            )?;
-            let is_optional = |field: &&RunField| {
-                matches!(field.role, Some(RunRole::Length(length)) if !length.is_always_present)
-                    && !run.sizes.is_empty()
-            };
-            let bits = |field: &RunField| field.size.bits();
-            let are_whole_bytes = run.fields.iter().map(bits).sum::<usize>() % 8 == 0
-                && run
-                    .fields
-                    .iter()
-                    .filter(is_optional)
-                    .all(|field| bits(field) % 8 == 0)
-                && !run.fields.iter().any(is_in_bits);
-            require(
-                are_whole_bytes,
-                "fields",
-                "on TCP, a message's fields and its length must come to whole bytes",
+                "on TCP and other streams, a message needs a length or a size",
             )?;
         }
+        require(
+            run.has_whole_bytes() || !is_on_stream && protocol.inside.is_none(),
+            "fields",
+            "on TCP and inside a transport, a message's fields and its length must come to whole bytes",
+        )?;
         Ok(run)
     }
 }
@@ -197,9 +190,14 @@ impl RunFieldEntry {
         )?;
         require(
             self.role == Some(RoleEntry::Length)
-                || (self.unit, self.includes_header, self.always) == (None, None, None),
+                || (
+                    self.unit,
+                    self.includes_header,
+                    self.includes_later_fields,
+                    self.always,
+                ) == (None, None, None, None),
             "name",
-            "`unit`, `includes_header` and `always` are for the field with the role \"length\"",
+            "`unit`, `includes_header`, `includes_later_fields` and `always` are for the field with the role \"length\"",
         )?;
         let size = self.size(protocol)?;
         let role = self.role.map(|role| match role {
@@ -207,6 +205,7 @@ impl RunFieldEntry {
             RoleEntry::Length => RunRole::Length(Length {
                 is_in_bits: self.unit == Some(LengthUnit::Bits),
                 includes_header: self.includes_header.unwrap_or(false),
+                includes_later_fields: self.includes_later_fields.unwrap_or(false),
                 is_always_present: self.always.unwrap_or(is_usually_present(size)),
             }),
         });

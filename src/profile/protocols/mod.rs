@@ -11,7 +11,7 @@ use super::Problem;
 use crate::base::show;
 use crate::headers::{Transport, parse_network};
 use crate::transports::declared::{
-    Declaration, DeclaredField, FieldCondition, FieldRole, Sender, ValueNames, full_mask,
+    Carrier, Declaration, DeclaredField, FieldCondition, FieldRole, Sender, ValueNames, full_mask,
 };
 pub(super) use write::put_fields_on_lines;
 
@@ -27,6 +27,7 @@ pub struct ProtocolEntry {
     #[serde(default)]
     ports: Vec<u16>,
     network: Option<String>,
+    inside: Option<Carrier>,
     byte_order: Option<ByteOrder>,
     #[serde(default)]
     fields: Vec<FieldEntry>,
@@ -135,6 +136,28 @@ fn header(entry: &ProtocolEntry, earlier: &[ProtocolEntry]) -> Result<Declaratio
         "name",
         "say which flows use this protocol, with `ports` or `network`",
     )?;
+    let stated = entry.transport.map(|it| {
+        if it == DeclaredTransport::Tcp {
+            Transport::TCP
+        } else {
+            Transport::UDP
+        }
+    });
+    let transport = entry
+        .inside
+        .map(Carrier::transport)
+        .or(stated)
+        .unwrap_or(Transport::UDP);
+    require(
+        stated.is_none_or(|it| it == transport),
+        "transport",
+        "what it is `inside` runs on the other transport",
+    )?;
+    require(
+        entry.fields.is_empty() || !entry.inside.is_some_and(Carrier::is_stream),
+        "fields",
+        "a stream has no header. Declare the fields in [protocols.messages]",
+    )?;
     let network = |text: &String| {
         parse_network(text).ok_or_else(|| {
             (
@@ -145,11 +168,8 @@ fn header(entry: &ProtocolEntry, earlier: &[ProtocolEntry]) -> Result<Declaratio
     };
     Ok(Declaration {
         name: entry.name.clone(),
-        transport: if entry.transport == Some(DeclaredTransport::Tcp) {
-            Transport::TCP
-        } else {
-            Transport::UDP
-        },
+        transport,
+        inside: entry.inside,
         ports: entry.ports.clone(),
         network: entry.network.as_ref().map(network).transpose()?,
         fields: Vec::new(),
@@ -186,6 +206,11 @@ fn field(
         mask.count_ones() == 64 - mask.leading_zeros() - mask.trailing_zeros(),
         "mask",
         "the mask's bits must be side by side",
+    )?;
+    require(
+        protocol.inside.is_none() || matches!(field.role, None | Some(FieldRole::Type)),
+        "role",
+        "inside a transport, which counts the loss itself, the only role is \"type\"",
     )?;
     let shares_sender =
         |other: &FieldEntry| other.sender.zip(field.sender).is_none_or(|(a, b)| a == b);

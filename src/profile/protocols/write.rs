@@ -55,7 +55,9 @@ impl From<&Declaration> for ProtocolEntry {
         });
         Self {
             name: declaration.name.clone(),
-            transport: (declaration.transport == Transport::TCP).then_some(DeclaredTransport::Tcp),
+            transport: (declaration.transport == Transport::TCP && declaration.inside.is_none())
+                .then_some(DeclaredTransport::Tcp),
+            inside: declaration.inside,
             ports: declaration.ports.clone(),
             network: declaration.network.map(|network| network.to_string()),
             byte_order: usual,
@@ -87,6 +89,8 @@ fn run_entry(run: &MessageRun, usual: Option<ByteOrder>) -> RunEntry {
                 entry.role = Some(RoleEntry::Length);
                 entry.unit = length.is_in_bits.then_some(LengthUnit::Bits);
                 entry.includes_header = length.includes_header.then_some(true);
+                entry.includes_later_fields =
+                    (length.includes_later_fields && !length.includes_header).then_some(true);
                 entry.always = Some(length.is_always_present).filter(|&always| {
                     always != is_usually_present(field.size) && !run.sizes.is_empty()
                 });

@@ -119,9 +119,12 @@ fn is_choice(kept: Tick, slow: Tick) -> bool {
     /// How far from a whole fraction, and how much less even, as shares of the slow period.
     const MOST_OFF: f64 = 0.015;
     const MOST_JITTER: f64 = 0.05;
+    /// What is slower still are the keep-alives of a game that rests.
+    const MOST_RATIO: f64 = 5.5;
     let ratio = kept.hz / slow.hz;
-    (ratio / ratio.round() - 1.0).abs() < MOST_OFF
-        && slow.jitter_ms <= 2.0 * kept.jitter_ms + MOST_JITTER * 1000.0 / slow.hz
+    ratio > MOST_RATIO
+        || (ratio / ratio.round() - 1.0).abs() < MOST_OFF
+            && slow.jitter_ms <= 2.0 * kept.jitter_ms + MOST_JITTER * 1000.0 / slow.hz
 }
 
 /// A queue before the capture point slows the packets, and one after it slows a transport that waits for its window.

@@ -35,6 +35,14 @@ impl BitSelection {
         }
     }
 
+    /// The same, counted from byte `start`.
+    pub fn from_byte(&self, start: usize) -> Self {
+        Self {
+            bytes: self.bytes.start - start..self.bytes.end - start,
+            ..self.clone()
+        }
+    }
+
     /// The number that all the bytes make.
     pub fn whole(&self, payload: &[u8]) -> Option<u64> {
         let read = if self.is_big_endian { be } else { le };
@@ -76,7 +84,7 @@ impl BitSelection {
         } else {
             BitOrder::LowFirst
         };
-        let is_stream = declaration.transport == crate::headers::Transport::TCP;
+        let is_stream = declaration.is_on_stream();
         let mut run = declaration.messages.clone().unwrap_or(MessageRun {
             offset: if is_stream { 0 } else { self.bytes.start },
             bit_order,

@@ -6,11 +6,11 @@ use super::is_readable;
 use crate::base::progress::{Cancelled, Progress};
 use crate::base::side::Side;
 use crate::base::units::median;
-use crate::capture::{Capture, Conversation, LinkId, Packet, PacketId, RecognitionSample};
+use crate::capture::{Capture, Conversation, LinkId, Packet, PacketId};
 use crate::headers::Transport;
 use crate::messages::{Ledger, MessageKind, MessageTally, Span, SpanList};
 use crate::transports::declared::{Declaration, FramingError, Sender};
-use crate::transports::{self, FlowPacket, Observations};
+use crate::transports::{FlowPacket, Observations};
 
 /// Other conversations are tried until there are so many packets. It takes a few hundredths of a second.
 const ENOUGH_PACKETS: usize = 200_000;
@@ -110,11 +110,8 @@ impl DeclarationTrial {
         declaration: &Declaration,
         server_side: Side,
     ) {
-        let declarations = std::slice::from_ref(declaration);
         let Some(mut decoder) =
-            capture.with_flow(conversation, RecognitionSample::Opening, |flow| {
-                transports::recognise(flow, declarations)
-            })
+            capture.decoder_with(conversation, std::slice::from_ref(declaration))
         else {
             return;
         };
@@ -132,7 +129,9 @@ impl DeclarationTrial {
                 round_trips
                     .extend(Some(out.delivery.round_trip_micros).filter(|&micros| micros > 0));
             }
-            if is_readable(capture, packet) {
+            if declaration.inside.is_some() {
+                tried.extend(packet.carries_data().then_some((packet, None)));
+            } else if is_readable(capture, packet) {
                 let misfit = self.misfit(
                     declaration,
                     Sender::of(seen.side, server_side),
@@ -152,7 +151,11 @@ impl DeclarationTrial {
         }
         let is_stream = declaration.transport == Transport::TCP && declaration.messages.is_some();
         for (packet, misfit) in tried {
-            let misfit = if is_stream {
+            let misfit = if declaration.inside.is_some() {
+                let kinds: Vec<_> = self.spans(packet).map(|(span, _)| span.kind).collect();
+                (kinds.is_empty() || kinds.contains(&MessageKind::UNKNOWN))
+                    .then(|| "some of its bytes belong to no whole message".to_owned())
+            } else if is_stream {
                 let read: usize = self.spans(packet).map(|(span, _)| span.bits.len()).sum();
                 (read < packet.payload_len() as usize * 8)
                     .then(|| "some of its bytes belong to no whole message".to_owned())

@@ -1,5 +1,7 @@
 //! A studio's own protocol, as declared in a profile.
 
+mod carrier;
+pub mod layouts;
 mod run;
 
 use std::collections::BTreeMap;
@@ -8,6 +10,7 @@ use crate::base::bytes::{be, le};
 use crate::base::side::Side;
 use crate::headers::{Endpoint, Transport};
 use crate::messages::{MessageKind, MessageKinds};
+pub use carrier::Carrier;
 pub use run::{
     BitOrder, FieldSize, FramingError, Length, MessageHeader, MessageRun, RunField, RunRole,
 };
@@ -20,6 +23,8 @@ pub struct Declaration {
     /// A flow matches if one of its ends has one of the ports and lies in the network. Empty means any.
     pub ports: Vec<u16>,
     pub network: Option<ipnet::IpNet>,
+    /// Where it is set, the offsets are from the start of each message that this transport delivers.
+    pub inside: Option<Carrier>,
     pub fields: Vec<DeclaredField>,
     pub messages: Option<MessageRun>,
 }
@@ -174,6 +179,12 @@ impl Declaration {
             .into_iter()
             .rfind(|&side| is_server(&ends[side]))
             .filter(|_| transport == self.transport)
+    }
+
+    /// Whether its messages run on across packets.
+    pub fn is_on_stream(&self) -> bool {
+        self.inside
+            .map_or(self.transport == Transport::TCP, Carrier::is_stream)
     }
 
     /// That of its messages, or else that of its header.

@@ -62,6 +62,8 @@ pub enum RunRole {
 pub struct Length {
     pub is_in_bits: bool,
     pub includes_header: bool,
+    /// It counts from the end of its own field.
+    pub includes_later_fields: bool,
     /// Whether the field is on the wire even for a type that has a size.
     pub is_always_present: bool,
 }
@@ -88,6 +90,17 @@ pub enum FramingError {
     TooShort,
     #[error("a message runs past the end")]
     TooLong,
+}
+
+impl RunField {
+    pub fn new(name: &str, size: FieldSize, role: RunRole) -> Self {
+        Self {
+            name: name.to_owned(),
+            size,
+            role: Some(role),
+            names: ValueNames::new(),
+        }
+    }
 }
 
 impl FieldSize {
@@ -155,6 +168,42 @@ impl MessageRun {
             .any(|field| matches!(field.role, Some(RunRole::Length(_))))
     }
 
+    /// Whether it can tell where a message ends.
+    pub fn frames(&self) -> bool {
+        self.has_length() || !self.sizes.is_empty()
+    }
+
+    /// Whether each message starts on a byte, whichever of its fields it has.
+    pub fn has_whole_bytes(&self) -> bool {
+        let is_odd = |field: &RunField| match field.role {
+            Some(RunRole::Length(length)) => {
+                length.is_in_bits
+                    || !length.is_always_present
+                        && !self.sizes.is_empty()
+                        && !field.size.bits().is_multiple_of(8)
+            }
+            _ => false,
+        };
+        self.fields
+            .iter()
+            .map(|it| it.size.bits())
+            .sum::<usize>()
+            .is_multiple_of(8)
+            && !self.fields.iter().any(is_odd)
+    }
+
+    /// Unnamed types are shown under their field's name.
+    pub(crate) fn with_type_named(mut self, name: &str) -> Self {
+        for field in self
+            .fields
+            .iter_mut()
+            .filter(|it| it.role == Some(RunRole::Type))
+        {
+            field.name = name.to_owned();
+        }
+        self
+    }
+
     pub fn applies_to(&self, payload: &[u8]) -> bool {
         holds(self.when.as_ref(), payload)
     }
@@ -193,15 +242,24 @@ impl MessageRun {
             each(position, value, from..bits.at);
             match field.role {
                 Some(RunRole::Type) => (type_value, size) = (Some(value), self.sizes.get(&value)),
-                Some(RunRole::Length(how)) => length = Some((value, how)),
+                Some(RunRole::Length(how)) => {
+                    let counted_from = match how {
+                        Length {
+                            includes_header: true,
+                            ..
+                        } => Some(start),
+                        _ => how.includes_later_fields.then_some(bits.at),
+                    };
+                    length = Some((value, how, counted_from))
+                }
                 None => {}
             }
         }
         let body = bits.at;
         let (from, len) = match (size, length, type_value) {
             (Some(bytes), ..) => (body, bytes.saturating_mul(8)),
-            (None, Some((value, how)), _) => (
-                if how.includes_header { start } else { body },
+            (None, Some((value, how, counted_from)), _) => (
+                counted_from.unwrap_or(body),
                 value.saturating_mul(if how.is_in_bits { 1 } else { 8 }),
             ),
             (None, None, Some(value)) if !self.sizes.is_empty() => {

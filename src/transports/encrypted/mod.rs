@@ -6,6 +6,7 @@ mod keys;
 mod moved;
 mod quic;
 mod quic_application;
+mod quic_batches;
 mod quic_frames;
 mod quic_numbers;
 mod quic_packets;
@@ -18,6 +19,7 @@ use crate::headers::Transport;
 pub use keys::Keys;
 pub use moved::Moved;
 pub(super) use quic::without_keys as quic_without_keys;
+pub use quic_batches::BatchSplitter;
 
 /// How one direction's decryption has gone.
 #[derive(Clone, Copy, Default)]

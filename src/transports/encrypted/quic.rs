@@ -89,7 +89,8 @@ impl QuicSender {
     }
 }
 
-struct Quic {
+/// The decoder of one connection.
+pub(super) struct Quic {
     keys: Keys,
     /// The client's side, and the connection id that it first sent to.
     client: Option<(Side, Vec<u8>)>,
@@ -102,14 +103,14 @@ struct Quic {
 }
 
 impl Quic {
-    fn new(keys: Keys) -> Self {
+    pub(super) fn new(keys: Keys, application: Application) -> Self {
         Self {
             keys,
             client: None,
             version: QuicVersion::default(),
             senders: Default::default(),
             attempts: Default::default(),
-            application: Application::new(),
+            application,
             has_timed: [false; 2],
         }
     }
@@ -236,6 +237,34 @@ impl Quic {
         !self.read_frames(seen, PacketSpace::Data, &opened, text, out)
     }
 
+    /// Whether a side's bytes are one whole packet with a short header. `None` before there is a key to try.
+    pub(super) fn opens(&mut self, side: Side, packet: &[u8]) -> Option<bool> {
+        let QuicSender {
+            data_key, id_lens, ..
+        } = &mut self.senders[side];
+        let key = data_key
+            .as_mut()
+            .filter(|_| self.attempts[side].opened > 0)?;
+        Some(id_lens.iter().any(|&id_len| {
+            key.open(packet, 1 + usize::from(id_len), &mut Vec::new())
+                .is_some()
+        }))
+    }
+
+    /// Whether the bytes start like a packet whose number is among the next. This costs far less than to open one.
+    pub(super) fn may_be_next(&self, side: Side, bytes: &[u8]) -> bool {
+        let QuicSender {
+            data_key, id_lens, ..
+        } = &self.senders[side];
+        let is_next = |key: &PacketKey| {
+            id_lens
+                .iter()
+                .any(|&id_len| key.has_near_number(bytes, 1 + usize::from(id_len)))
+        };
+        bytes.first().is_some_and(|first| first & LONG_HEADER == 0)
+            && data_key.as_ref().is_some_and(is_next)
+    }
+
     /// Takes from the handshake what reading the data needs.
     fn read_handshake(&mut self) {
         let Some((client, _)) = self.client else {
@@ -262,6 +291,9 @@ impl Quic {
     ) -> bool {
         let (side, mut at, mut asks_for_ack, mut has_data) = (seen.side, 0, false, false);
         out.ledger.offset += opened.text_at;
+        if stage == PacketSpace::Data {
+            out.ledger.reveal(text);
+        }
         while let Some((frame, end)) = frame(text, at) {
             let piece = |data: &[u8]| UnitPiece {
                 header_at: at,
@@ -317,18 +349,24 @@ impl Quic {
 }
 
 pub(crate) fn without_keys() -> Box<dyn Decoder> {
-    Box::new(Quic::new(Keys::default()))
+    Box::new(Quic::new(Keys::default(), Application::new()))
 }
 
 pub(super) fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, DecryptionFailure> {
-    let (mut trial, mut out) = (Quic::new(keys.clone()), Observations::default());
+    let (mut trial, mut out) = (
+        Quic::new(keys.clone(), Application::sampling()),
+        Observations::default(),
+    );
     for seen in start.packets {
         out.ledger.offset = 0;
         trial.track(seen, &mut out);
     }
     match trial.describe().failure {
         Some(why) if trial.attempts.iter().all(|side| side.opened == 0) => Err(why),
-        _ => Ok(Box::new(Quic::new(keys.clone()))),
+        _ => Ok(Box::new(Quic::new(
+            keys.clone(),
+            trial.application.recognised(start),
+        ))),
     }
 }
 
@@ -352,8 +390,7 @@ impl Decoder for Quic {
                 }
                 Some(_) => DecryptionCounts::failure(self.attempts),
             },
-            ..Description::of("quic")
-                .carrying(self.application.has_webtransport.then_some("webtransport"))
+            ..self.application.describe(Description::of("quic"))
         }
     }
 
@@ -437,7 +474,7 @@ mod tests {
         .unwrap();
         let (mut random, mut quic, mut out) = (
             fastrand::Rng::with_seed(1),
-            Quic::new(Keys::default()),
+            Quic::new(Keys::default(), Application::new()),
             Observations::default(),
         );
         quic.client = Some((Side::First, Vec::new()));

@@ -5,9 +5,14 @@ use std::collections::BTreeMap;
 use super::quic_packets::varint;
 use crate::base::bytes::ByteReader;
 use crate::base::side::Side;
+use crate::messages::engines::choice;
 use crate::messages::engines::plain::ByFirstByte;
-use crate::messages::{MessageKind, MessageReader, Span, UnitPiece};
-use crate::transports::{Marks, Observations};
+use crate::messages::{InOrder, MessageKind, MessageReader, PayloadRange, Span, Unit, UnitPiece};
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
+use crate::transports::streams::framed::FramedStreams;
+use crate::transports::streams::reader::{StreamPiece, StreamReader};
+use crate::transports::{Description, Flow, FlowPacket, Marks, Observations};
 
 const UNIDIRECTIONAL: u64 = 2;
 
@@ -27,6 +32,7 @@ struct QuicStream {
     /// By side: the offset after the last byte so far, and the stretches before it that have not been seen.
     ends: [u64; 2],
     holes: [Vec<(u64, u64)>; 2],
+    order: [InOrder; 2],
 }
 
 impl QuicStream {
@@ -55,7 +61,13 @@ pub(super) struct Application {
     /// By id, so that the oldest comes first.
     streams: BTreeMap<u64, QuicStream>,
     datagrams: MessageReader,
+    /// `None` where the streams' messages cannot be told apart.
+    framed: Option<FramedStreams>,
+    /// While what runs here is being recognised: the datagrams, and the pieces of the game's streams.
+    samples: Option<[Samples; 2]>,
 }
+
+type Samples = Vec<(Side, Vec<u8>)>;
 
 impl Application {
     pub(super) fn new() -> Self {
@@ -64,6 +76,60 @@ impl Application {
             has_webtransport: false,
             streams: BTreeMap::new(),
             datagrams: MessageReader::new(Box::new(ByFirstByte)),
+            framed: None,
+            samples: None,
+        }
+    }
+
+    pub(super) fn sampling() -> Self {
+        Self {
+            samples: Some(Default::default()),
+            ..Self::new()
+        }
+    }
+
+    /// A new one, with the readers that this one's samples call for.
+    pub(super) fn recognised(&self, flow: &Flow) -> Self {
+        let [datagrams, pieces] = self.samples.clone().unwrap_or_default();
+        let units: Vec<Unit> = datagrams
+            .iter()
+            .map(|(side, bytes)| Unit {
+                side: *side,
+                channel: 0,
+                bytes,
+                len: bytes.len(),
+            })
+            .collect();
+        let pieces: Vec<FlowPacket> = pieces
+            .iter()
+            .map(|(side, bytes)| FlowPacket {
+                side: *side,
+                payload: bytes,
+                len: bytes.len(),
+                ..FlowPacket::default()
+            })
+            .collect();
+        let recognise =
+            || choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte));
+        Self {
+            datagrams: MessageReader::new(declared_or(flow, Carrier::QuicDatagrams, recognise)),
+            framed: FramedStreams::inside(&flow.with(&pieces), Carrier::QuicStreams),
+            ..Self::new()
+        }
+    }
+
+    /// Adds what is read here to the connection's own description.
+    pub(super) fn describe(&self, quic: Description) -> Description {
+        let streams = self
+            .framed
+            .as_ref()
+            .map_or_else(Description::unknown, StreamReader::describe);
+        let quic = quic
+            .carrying(self.has_webtransport.then_some("webtransport"))
+            .carrying(self.datagrams.layer());
+        Description {
+            framing: streams.framing,
+            ..quic.carrying(streams.layers)
         }
     }
 
@@ -86,10 +152,13 @@ impl Application {
             piece.at = reader.at;
             self.has_webtransport = true;
         }
+        if let Some([datagrams, _]) = &mut self.samples {
+            datagrams.push((side, text[piece.at..piece.end].to_vec()));
+        }
         self.datagrams.whole(side, text, piece, &mut out.ledger);
     }
 
-    /// Only the game knows where a stream's messages end, so each frame counts as one.
+    /// Where it is not known how a stream's messages end, each frame counts as one.
     pub(super) fn stream(
         &mut self,
         side: Side,
@@ -111,15 +180,18 @@ impl Application {
         }
         let stream = streams.entry(id).or_default();
         let is_one_way = id & UNIDIRECTIONAL != 0;
+        // A WebTransport stream starts with its kind and its session.
+        let mut after_opening = ByteReader::new(data, 0);
         if !self.is_http3 {
             stream.content = StreamContent::Application;
         } else if offset == 0 && stream.content == StreamContent::Unknown {
-            stream.content = match (is_one_way, varint(&mut ByteReader::new(data, 0))) {
+            stream.content = match (is_one_way, varint(&mut after_opening)) {
                 (true, Some(WEBTRANSPORT_UNIDIRECTIONAL))
                 | (false, Some(WEBTRANSPORT_BIDIRECTIONAL)) => StreamContent::Application,
                 (true, Some(0 | 2 | 3)) => StreamContent::Control,
                 _ => StreamContent::Unknown,
             };
+            varint(&mut after_opening);
             self.has_webtransport |= stream.content == StreamContent::Application;
         }
         let bytes = piece.header_at..piece.end;
@@ -134,7 +206,50 @@ impl Application {
         match stream.content {
             StreamContent::Unknown => out.ledger.charge(MessageKind::UNKNOWN, bytes),
             StreamContent::Control => out.ledger.charge(MessageKind::UPKEEP, bytes),
+            StreamContent::Application if let Some(framed) = &mut self.framed => {
+                let (opening, rest) = (after_opening.at, after_opening.rest());
+                let header_len = (piece.at + opening - piece.header_at) as u32;
+                let claimed = out.ledger.claim(bytes);
+                let origin = PayloadRange {
+                    at: claimed.at + header_len,
+                    len: rest.len() as u32,
+                    header_len,
+                    ..claimed
+                };
+                if offset == 0 {
+                    framed.start(id, side);
+                }
+                let position = (offset + opening as u64) as u32;
+                let order = &mut stream.order[side];
+                let old = order.push(
+                    position,
+                    origin.len,
+                    rest,
+                    origin,
+                    |bytes, origin, follows| {
+                        framed.feed(
+                            StreamPiece {
+                                stream: id,
+                                side,
+                                bytes,
+                                origin,
+                                follows,
+                            },
+                            &mut out.ledger,
+                        )
+                    },
+                );
+                old.into_iter()
+                    .for_each(|it| out.ledger.charge_earlier(MessageKind::RESENT, it));
+            }
             StreamContent::Application => {
+                if let Some([_, pieces]) = self
+                    .samples
+                    .as_mut()
+                    .filter(|_| !after_opening.rest().is_empty())
+                {
+                    pieces.push((side, after_opening.rest().to_vec()));
+                }
                 let kind = out.ledger.kinds.named(if is_one_way {
                     "one-way streams"
                 } else {

@@ -124,6 +124,8 @@ pub(super) struct PacketKey {
     pub highest: Option<u64>,
 }
 
+const LONGEST_NUMBER: usize = 4;
+
 impl PacketKey {
     pub(super) fn new(suite: CipherSuite, version: QuicVersion, secret: &[u8]) -> Option<Self> {
         let prefix = version.label_prefix();
@@ -150,6 +152,23 @@ impl PacketKey {
         )
     }
 
+    /// Whether a short header's number, once unmasked, is a little above the highest so far.
+    pub(super) fn has_near_number(&self, packet: &[u8], number_at: usize) -> bool {
+        const NEAR: std::ops::RangeInclusive<i64> = 1..=16;
+        let ahead = || {
+            let mask = self
+                .header
+                .mask(array(packet, number_at + LONGEST_NUMBER)?)?;
+            let width = usize::from((packet[0] ^ mask[0]) & 3) + 1;
+            Some(distance(
+                self.highest?,
+                be(packet, number_at, width)? ^ be(&mask, 1, width)?,
+                8 * width as u32,
+            ))
+        };
+        ahead().is_some_and(|it| NEAR.contains(&it))
+    }
+
     pub(super) fn open(
         &mut self,
         packet: &[u8],
@@ -157,7 +176,6 @@ impl PacketKey {
         plain: &mut Vec<u8>,
     ) -> Option<DecryptedPacket> {
         const KEY_PHASE: u8 = 4;
-        const LONGEST_NUMBER: usize = 4;
         let mask = self
             .header
             .mask(array(packet, number_at + LONGEST_NUMBER)?)?;

@@ -1,4 +1,4 @@
-//! TLS 1.2 and 1.3 on a TCP stream, with WebSocket inside. Each byte of text lies where its ciphertext does, so
+//! TLS 1.2 and 1.3 on a TCP stream, with a game's messages inside. Each byte of text lies where its ciphertext does, so
 //! messages are charged to the packets that carried them.
 
 use super::cipher::CipherSuite;
@@ -8,10 +8,11 @@ use super::tls_records::{APPLICATION_DATA, CHANGE_CIPHER, HANDSHAKE, HEADER_LEN,
 use super::{DecryptionCounts, DecryptionFailure};
 use crate::base::bytes::{Field, be16};
 use crate::base::side::Side;
-use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
-use crate::transports::streams::websocket;
-use crate::transports::streams::websocket::WebSocketMessages;
-use crate::transports::streams::{tcp, tcp_stream};
+use crate::messages::{InOrder, Ledger, MessageKind, ReassemblyBuffer};
+use crate::transports::declared::Carrier;
+use crate::transports::streams::framed::FramedStreams;
+use crate::transports::streams::reader::{StreamPiece, StreamReader};
+use crate::transports::streams::{self, tcp, tcp_stream};
 use crate::transports::{Decoder, Description, Flow, FlowPacket, Observations, Purpose};
 
 /// After a hole, so many records may be missing: as many as a busy game sends in several seconds.
@@ -64,7 +65,7 @@ impl TlsDirection {
 enum TlsContent {
     /// The first texts, each with its side, by which what is inside is recognised.
     Samples(Vec<(Side, Vec<u8>)>),
-    WebSocket(Box<WebSocketMessages>),
+    Read(Box<dyn StreamReader>),
 }
 
 struct Records {
@@ -78,14 +79,14 @@ struct Records {
 }
 
 impl Records {
-    fn feed(
-        &mut self,
-        side: Side,
-        bytes: &[u8],
-        origin: PayloadRange,
-        follows: bool,
-        ledger: &mut Ledger,
-    ) {
+    fn feed(&mut self, piece: StreamPiece, ledger: &mut Ledger) {
+        let StreamPiece {
+            side,
+            bytes,
+            origin,
+            follows,
+            ..
+        } = piece;
         let half = &mut self.halves[side];
         let is_cut = bytes.len() != origin.len as usize;
         if !follows || is_cut {
@@ -151,12 +152,17 @@ impl Records {
         half.stream.take(self.plain.len(), |origin| {
             let (piece, later) = rest.split_at(origin.len as usize);
             rest = later;
-            if let TlsContent::WebSocket(messages) = &mut self.inside {
-                messages.feed(
-                    side,
-                    piece,
-                    origin,
-                    !std::mem::take(&mut half.lost_text),
+            if let TlsContent::Read(reader) = &mut self.inside {
+                ledger.text.add(origin, piece);
+                let follows = !std::mem::take(&mut half.lost_text);
+                reader.feed(
+                    StreamPiece {
+                        stream: 0,
+                        side,
+                        bytes: piece,
+                        origin,
+                        follows,
+                    },
                     ledger,
                 );
             }
@@ -231,35 +237,57 @@ pub(super) fn unlock(start: &Flow, keys: &Keys) -> Result<Box<dyn Decoder>, Decr
     for seen in start.packets.iter().filter(|seen| seen.len > 0) {
         trial.track(seen, &mut out);
     }
-    let samples = match &trial.records.inside {
-        TlsContent::Samples(samples) => &samples[..],
-        TlsContent::WebSocket(_) => &[],
+    let (TlsContent::Samples(texts), failure) = (&trial.records.inside, trial.describe().failure)
+    else {
+        return Err(DecryptionFailure::OnlyHttp);
     };
-    if !samples
+    let texts: Vec<FlowPacket> = texts
         .iter()
-        .any(|(_, text)| websocket::is_handshake(text))
-    {
-        return Err(trial
-            .describe()
-            .failure
-            .unwrap_or(DecryptionFailure::NoWebSocket));
-    }
-    let messages = WebSocketMessages::new(
-        samples.iter().map(|(side, text)| (*side, &text[..])),
-        start.vocabulary,
-    );
-    let tls = Tls::new(keys, TlsContent::WebSocket(Box::new(messages)));
-    Ok(tcp::decoder(Some(Box::new(tls))))
+        .map(|(side, text)| FlowPacket {
+            side: *side,
+            payload: text,
+            len: text.len(),
+            ..FlowPacket::default()
+        })
+        .collect();
+    let mut reader =
+        reader_of(&start.with(&texts)).ok_or(failure.unwrap_or(DecryptionFailure::OnlyHttp))?;
+    Side::BOTH
+        .into_iter()
+        .for_each(|side| reader.start(0, side));
+    Ok(tcp::decoder(Some(Box::new(Tls::new(
+        keys,
+        TlsContent::Read(reader),
+    )))))
+}
+
+/// `None` for a web page or a service. The flow's packets are the texts of records.
+fn reader_of(texts: &Flow) -> Option<Box<dyn StreamReader>> {
+    let is_http = |it: &FlowPacket| {
+        it.payload.starts_with(b"HTTP/1.")
+            || it.payload.starts_with(b"PRI * ")
+            || it.payload.starts_with(b"GET ")
+    };
+    streams::websocket(texts).or_else(|| {
+        let is_own = !texts.packets.is_empty() && !texts.packets.iter().any(is_http);
+        is_own.then(|| {
+            Box::new(
+                FramedStreams::inside(texts, Carrier::Tls)
+                    .unwrap_or_else(|| FramedStreams::by_pieces(texts)),
+            ) as _
+        })
+    })
 }
 
 impl Decoder for Tls {
     fn describe(&self) -> Description {
         let inside = match &self.records.inside {
-            TlsContent::WebSocket(messages) => messages.layers().collect(),
-            _ => Vec::new(),
+            TlsContent::Read(reader) => reader.describe(),
+            TlsContent::Samples(_) => Description::unknown(),
         };
         Description {
-            name: Some("websocket".into()),
+            name: inside.name.or(Some("tls".into())),
+            framing: inside.framing,
             purpose: Purpose::Unknown,
             reads_messages: true,
             is_encrypted: true,
@@ -276,7 +304,7 @@ impl Decoder for Tls {
                     self.records.halves.each_ref().map(|half| half.attempts),
                 ),
             },
-            ..Description::of("tls").carrying(inside)
+            ..Description::of("tls").carrying(inside.layers)
         }
     }
 
@@ -285,12 +313,10 @@ impl Decoder for Tls {
             &mut self.order[seen.side],
             seen,
             &mut out.ledger,
-            |bytes, origin, follows, ledger| {
-                self.records.feed(seen.side, bytes, origin, follows, ledger)
-            },
+            |piece, ledger| self.records.feed(piece, ledger),
         );
-        if let TlsContent::WebSocket(messages) = &mut self.records.inside {
-            messages.tell_close(seen, out);
+        if let TlsContent::Read(reader) = &mut self.records.inside {
+            reader.mark(seen, out);
         }
     }
 

@@ -2,8 +2,11 @@
 
 use crate::base::bytes::{Field, le32};
 use crate::base::side::Side;
+use crate::messages::engines::choice;
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
 use crate::transports::tracking::{Arrival, Counter, Packing, Unacknowledged, distance};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
@@ -73,7 +76,7 @@ impl Kcp {
     pub(super) fn new(flow: &Flow, engine: Box<dyn Engine>, is_upkeep: fn(&[u8]) -> bool) -> Self {
         let is_whole = Side::BOTH.map(|side| flow.side(side).all(FlowPacket::is_whole));
         Self {
-            reader: MessageReader::new(engine),
+            reader: MessageReader::new(declared_or(flow, Carrier::Kcp, || engine)),
             is_upkeep,
             is_whole,
             counters: Default::default(),
@@ -142,7 +145,24 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let is_whole = Side::BOTH.map(|side| flow.side(side).all(FlowPacket::is_whole));
     // Games send their own pings on the same socket. A whole segment is evidence enough to allow for them.
     flow.agrees(if is_whole == [true; 2] { 0.3 } else { 0.8 }, parses)
-        .then(|| Box::new(Kcp::new(flow, Box::new(ByFirstByte), |_| false)) as _)
+        .then(|| Box::new(Kcp::new(flow, engine(flow), |_| false)) as _)
+}
+
+fn engine(flow: &Flow) -> Box<dyn Engine> {
+    let mut units = Vec::new();
+    for seen in flow.packets {
+        let with_data =
+            segments(seen).filter(|it| it.end > it.at + HEADER_LEN && it.fragments_left == 0);
+        units.extend(with_data.map(|it| {
+            UnitPiece {
+                at: it.at + HEADER_LEN,
+                end: it.end,
+                ..UnitPiece::default()
+            }
+            .unit(seen.side, seen.payload)
+        }));
+    }
+    choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
 }
 
 impl Decoder for Kcp {
@@ -151,7 +171,7 @@ impl Decoder for Kcp {
             counts_loss: Side::BOTH.map(|side| self.is_whole[side] && self.packing[side].has_any()),
             reads_messages: true,
             numbers_upkeep: false,
-            ..Description::of("kcp")
+            ..Description::of("kcp").carrying(self.reader.layer())
         }
     }
 

@@ -2,8 +2,12 @@
 
 use crate::base::bytes::{ByteReader, Field, le16, within};
 use crate::base::side::Side;
+use crate::messages::Engine;
+use crate::messages::engines::choice;
 use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
 use crate::transports::tracking::{Channels, Unacknowledged, distance, message_key};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
@@ -89,9 +93,25 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
             is_whole,
             channels: Default::default(),
             pings: Default::default(),
-            reader: MessageReader::new(Box::new(ByFirstByte)),
+            reader: MessageReader::new(declared_or(flow, Carrier::Lidgren, || engine(flow))),
         }) as _
     })
+}
+
+fn engine(flow: &Flow) -> Box<dyn Engine> {
+    let mut units = Vec::new();
+    for seen in flow.packets {
+        let whole = messages(seen).filter(|it| it.is_games() && !it.is_fragment);
+        units.extend(whole.map(|it| {
+            UnitPiece {
+                at: it.at + HEADER_LEN,
+                end: it.end,
+                ..UnitPiece::default()
+            }
+            .unit(seen.side, seen.payload)
+        }));
+    }
+    choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
 }
 
 /// Reads the header that a fragment's body starts with.
@@ -110,7 +130,7 @@ impl Decoder for Lidgren {
             reads_messages: true,
             counts_loss: Side::BOTH.map(|side| self.is_whole && self.channels[side].has_numbers()),
             numbers_upkeep: false,
-            ..Description::of("lidgren")
+            ..Description::of("lidgren").carrying(self.reader.layer())
         }
     }
 

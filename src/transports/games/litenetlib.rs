@@ -1,5 +1,8 @@
 //! LiteNetLib 1 and 2. Version 2 put a new kind of packet in third place, and moved the others up by one.
 
+use crate::messages::engines::choice;
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
 use std::ops::Range;
 
 use crate::base::bytes::{Field, le16, le32, within};
@@ -187,7 +190,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         if FishNet::is_marked(&units) && engines::fits(&mut FishNet, &units) {
             Box::new(FishNet)
         } else {
-            Box::new(ByFirstByte)
+            choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
         };
     let is_whole = flow.packets.iter().all(FlowPacket::is_whole);
     Some(Box::new(LiteNetLib {
@@ -197,7 +200,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         with_data: [0; 2],
         numbered: [0; 2],
         pings: Default::default(),
-        reader: MessageReader::new(engine),
+        reader: MessageReader::new(declared_or(flow, Carrier::Litenetlib, || engine)),
     }))
 }
 

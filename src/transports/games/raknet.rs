@@ -1,5 +1,7 @@
 //! RakNet: numbered datagrams of frames, and acknowledgements that list ranges.
 
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
 use std::ops::RangeInclusive;
 
 use crate::base::bytes::within;
@@ -153,7 +155,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         .any(|&side| flow.counts_up(side, BITS, number) == Some(false));
     (agrees && !contradicts).then(|| {
         Box::new(RakNet {
-            reader: MessageReader::new(Box::new(ByRakNetId)),
+            reader: MessageReader::new(declared_or(flow, Carrier::Raknet, || Box::new(ByRakNetId))),
             datagrams: Default::default(),
             reliable: Default::default(),
         }) as _
@@ -165,7 +167,7 @@ impl Decoder for RakNet {
         Description {
             reads_messages: true,
             numbers_upkeep: false,
-            ..Description::of("raknet")
+            ..Description::of("raknet").carrying(self.reader.layer())
         }
     }
 

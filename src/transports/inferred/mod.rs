@@ -6,7 +6,8 @@ mod kind;
 mod place;
 mod search;
 
-use super::declared::{Declaration, DeclaredField, FieldRole, Sender, holds};
+use super::declared::layouts::FoundLayout;
+use super::declared::{self, Declaration, DeclaredField, FieldRole, MessageRun, Sender, holds};
 use super::declared_decoders::DeclaredDatagrams;
 use super::{Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol};
 use crate::base::bytes::Field;
@@ -36,19 +37,35 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     } else {
         Side::First
     };
-    Some(decoder(flow.ends, server_side, layouts))
+    Some(decoder(flow.ends, server_side, layouts, None))
 }
 
 /// The header of all conversations on one port.
 pub struct PortHeader {
     /// The player's, then the port's.
     layouts: [HeaderLayout; 2],
+    /// Where its packets hold several.
+    messages: Option<MessageRun>,
 }
 
 impl PortHeader {
     /// The sample's second side is the port's.
     pub fn infer(sample: &Flow) -> Option<Self> {
-        search::layouts(sample).map(|layouts| Self { layouts })
+        /// Enough to show a game's common types.
+        const MOST_TRIED: usize = 400;
+        let whole = sample
+            .packets
+            .iter()
+            .filter(|it| it.is_whole() && it.len > 0);
+        let payloads: Vec<&[u8]> = whole.map(|it| it.payload).take(MOST_TRIED).collect();
+        let messages = declared::layouts::find(&payloads, false)
+            .filter(FoundLayout::splits_packets)
+            .map(|it| it.run);
+        let layouts = search::layouts(sample);
+        (layouts.is_some() || messages.is_some()).then(|| Self {
+            layouts: layouts.unwrap_or_default(),
+            messages,
+        })
     }
 
     fn by_side(&self, server_side: Side) -> [&HeaderLayout; 2] {
@@ -79,7 +96,7 @@ impl PortHeader {
         };
         let port = declaration(ends, server_side, self.by_side(server_side), "type");
         let own = own.and_then(|it| it.inferred.as_deref());
-        own.is_some_and(|own| {
+        own.filter(|_| self.messages.is_none()).is_some_and(|own| {
             Side::BOTH
                 .into_iter()
                 .all(|side| numbers(own, side) == numbers(&port, side))
@@ -101,11 +118,19 @@ impl PortHeader {
             pace(layout);
             layout.others.iter_mut().for_each(pace);
         }
-        decoder(ends, server_side, layouts)
+        decoder(ends, server_side, layouts, self.messages.clone())
     }
 }
 
-fn decoder(ends: [Endpoint; 2], server_side: Side, layouts: [HeaderLayout; 2]) -> Box<dyn Decoder> {
+fn decoder(
+    ends: [Endpoint; 2],
+    server_side: Side,
+    mut layouts: [HeaderLayout; 2],
+    messages: Option<MessageRun>,
+) -> Box<dyn Decoder> {
+    layouts
+        .iter_mut()
+        .for_each(|it| it.kind = it.kind.filter(|_| messages.is_none()));
     let sides = layouts.map(|layout| InferredSender {
         audit: Audit::new(&layout),
         other_audits: layout.others.iter().map(Audit::new).collect(),
@@ -113,17 +138,22 @@ fn decoder(ends: [Endpoint; 2], server_side: Side, layouts: [HeaderLayout; 2]) -
         ..InferredSender::default()
     });
     // Types are named after their field, which marks them wherever they are shown.
-    let guess = declaration(
-        ends,
-        server_side,
-        [&sides[0].layout, &sides[1].layout],
-        "inferred type",
-    );
+    const TYPE_NAME: &str = "inferred type";
+    let guess = Declaration {
+        messages: messages.clone().map(|it| it.with_type_named(TYPE_NAME)),
+        ..declaration(
+            ends,
+            server_side,
+            [&sides[0].layout, &sides[1].layout],
+            TYPE_NAME,
+        )
+    };
     Box::new(Inferred {
         reader: DeclaredDatagrams::new(guess, server_side),
         ends,
         server_side,
         sides,
+        messages,
     })
 }
 
@@ -133,6 +163,7 @@ struct Inferred {
     ends: [Endpoint; 2],
     server_side: Side,
     sides: [InferredSender; 2],
+    messages: Option<MessageRun>,
 }
 
 #[derive(Default)]
@@ -266,6 +297,7 @@ fn declaration(
         transport: Transport::UDP,
         ports: ends[server_side].port.into_iter().collect(),
         network: is_port_ambiguous.then(|| ends[server_side].address.ip().into()),
+        inside: None,
         fields,
         messages: None,
     }
@@ -277,12 +309,10 @@ impl Decoder for Inferred {
         let may_count = |side: Side| is_untried && self.sides[side].layout.sequence.is_some();
         let [first, second] = self.proven();
         let header = || {
-            Box::new(declaration(
-                self.ends,
-                self.server_side,
-                [&first, &second],
-                "type",
-            ))
+            Box::new(Declaration {
+                messages: self.messages.clone(),
+                ..declaration(self.ends, self.server_side, [&first, &second], "type")
+            })
         };
         Description {
             may_change: true,
@@ -291,7 +321,8 @@ impl Decoder for Inferred {
             counts_loss: Side::BOTH.map(|side| self.has_sequence(side) || may_count(side)),
             gaps_are_loss: Side::BOTH.map(|side| self.has_sequence(side)),
             counts_later_loss: Side::BOTH.map(|side| self.has_later_loss(side)),
-            inferred: first.sequence.or(second.sequence).map(|_| header()),
+            inferred: (first.sequence.or(second.sequence).is_some() || self.messages.is_some())
+                .then(header),
             ..Description::unknown()
         }
     }

@@ -1,221 +1,244 @@
-//! A TCP stream of messages that each follow their length. Most games on TCP are framed so.
+//! Streams of messages that each state their length. Most games on TCP are framed so.
 
-use super::tcp_stream;
-use crate::base::bytes::{ByteReader, Field, within};
+use super::cutting::StreamDirection;
+use super::joining::JoinedSample;
+use super::reader::{ByStream, StreamPiece, StreamReader};
+use crate::base::bytes::Field;
 use crate::base::side::Side;
-use crate::headers::Tcp;
-use crate::messages::engines::{
-    self, AfterHeader, minecraft::Minecraft, mirror::Mirror, plain::ByFirstByte, web::Web,
+use crate::messages::engines::minecraft::Minecraft;
+use crate::messages::engines::plain::{ByFirstByte, Unframed};
+use crate::messages::engines::{AfterHeader, choice};
+use crate::messages::{Engine, Ledger, MessageParts, MessageReader, ReassemblyBuffer, Unit};
+use crate::transports::declared::{
+    Carrier, FieldSize, Length, MessageHeader, MessageRun, RunField, RunRole, layouts,
 };
-use crate::messages::{
-    Engine, InOrder, Ledger, MessageReader, PayloadRange, ReassemblyBuffer, Unit,
-};
-use crate::transports::{Decoder, Description, Flow, FlowPacket, Observations, Protocol, Purpose};
+use crate::transports::declared_decoders::{DeclaredEngine, split_run};
+use crate::transports::{Description, Flow, FlowPacket};
 
-const NAME: &str = "length-prefixed";
-pub(crate) const PROTOCOL: Protocol = Protocol::new(&[NAME, "minecraft"], recognise);
+pub(super) const NAME: &str = "length-prefixed";
+/// A longer segment may end within a message.
+const LEAST_FULL_SEGMENT: usize = 1200;
 
-/// How a length is written.
-#[derive(Clone, Copy, PartialEq)]
-enum Prefix {
-    Varint,
-    Bytes {
-        width: usize,
-        is_big_endian: bool,
-        counts_itself: bool,
-    },
-}
-
-impl Prefix {
-    /// The widest first, since the low bytes of a wide length can pass for a narrow one.
-    fn all() -> impl Iterator<Item = Self> {
-        let forms = [4, 2]
-            .into_iter()
-            .flat_map(|width| [(width, true), (width, false)]);
-        let fixed = forms.flat_map(|(width, is_big_endian)| {
-            [false, true].map(|counts_itself| Self::Bytes {
-                width,
-                is_big_endian,
-                counts_itself,
-            })
-        });
-        fixed.chain([Self::Varint])
-    }
-
-    /// Where the first message's body starts and ends. `None` where the bytes end within the length.
-    fn message(self, bytes: &[u8]) -> Option<(usize, usize)> {
-        let mut reader = ByteReader::new(bytes, 0);
-        let (len, counts_itself) = match self {
-            Self::Varint => (reader.varint()?, false),
-            Self::Bytes {
-                width,
-                is_big_endian: true,
-                counts_itself,
-            } => (reader.be(width)?, counts_itself),
-            Self::Bytes {
-                width,
-                counts_itself,
-                ..
-            } => (reader.le(width)?, counts_itself),
-        };
-        let len = len.min(ReassemblyBuffer::MOST_BYTES as u64) as usize;
-        Some((reader.at, if counts_itself { len } else { reader.at + len }))
-    }
-
-    /// The places of the messages' bodies, if they fill the segment exactly.
-    fn bodies(self, segment: &[u8]) -> Option<Vec<std::ops::Range<usize>>> {
-        let (mut at, mut bodies) = (0, Vec::new());
-        while at < segment.len() {
-            let (body, end) = self
-                .message(&segment[at..])
-                .filter(|(body, end)| body < end)?;
-            bodies.push(at + body..at + end);
-            at += end;
-        }
-        (at == segment.len()).then_some(bodies)
-    }
-}
-
-/// One direction of the stream.
-#[derive(Default)]
-struct FramedDirection {
-    stream: ReassemblyBuffer,
-    /// Whether `stream` starts with a length.
-    is_in_step: bool,
-}
-
-struct Framed {
-    prefix: Prefix,
-    order: [InOrder; 2],
-    halves: [FramedDirection; 2],
+/// The reader of streams whose framing is declared or inferred.
+pub(crate) struct FramedStreams {
+    /// `None` where it is not known, and each piece counts as a message.
+    run: Option<MessageRun>,
+    /// What a profile could declare for it, if it is inferred.
+    inferred: Option<MessageRun>,
+    directions: ByStream<StreamDirection>,
     reader: MessageReader,
 }
 
-fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    /// A full segment may end within a message. Of the others, so many must be whole messages.
-    const LEAST_SHARE: f64 = 0.8;
-    const LEAST_FULL_SEGMENT: usize = 1200;
-    let short: Vec<FlowPacket> = flow
-        .packets
-        .iter()
-        .filter(|it| (1..LEAST_FULL_SEGMENT).contains(&it.len))
-        .copied()
-        .collect();
-    let sample = Flow {
-        packets: &short,
-        ..*flow
-    };
-    let units_by = |prefix: Prefix| {
-        let whole = short.iter().filter(|it| it.is_whole());
-        let units = whole.flat_map(|seen| {
-            let bodies = prefix.bodies(seen.payload).unwrap_or_default().into_iter();
-            bodies.map(|body| Unit {
-                side: seen.side,
-                channel: 0,
-                len: body.len(),
-                bytes: &seen.payload[body],
-            })
-        });
-        units.collect::<Vec<_>>()
-    };
-    // Where all have one size, a constant could pass for their length.
-    let varies = |units: &Vec<Unit>| units.iter().any(|it| it.len != units[0].len);
-    let fitting = Prefix::all().filter(|it| {
-        sample.agrees(LEAST_SHARE, |seen| {
-            seen.is_whole() && it.bodies(seen.payload).is_some()
+/// The usual ways to write a length. The widest come first, since the low bytes of a wide one can pass for a narrow one.
+fn prefixes() -> impl Iterator<Item = MessageRun> {
+    let fixed = [4, 2].into_iter().flat_map(|width| {
+        [true, false].map(|is_big_endian| FieldSize::Bytes {
+            width,
+            is_big_endian,
         })
     });
-    let (prefix, units) = fitting
-        .map(|it| (it, units_by(it)))
-        .find(|it| varies(&it.1) || Mirror::is_marked(&it.1))?;
-    let is_json = |it: &&Unit| matches!(it.bytes, [b'{', .., b'}'] | [b'[', .., b']']);
-    let inner: Box<dyn Engine> =
-        if Mirror::is_marked(&units) && engines::fits(&mut Mirror::bare(flow.vocabulary), &units) {
-            Box::new(Mirror::bare(flow.vocabulary))
-        } else if prefix == Prefix::Varint && Minecraft::is_marked(&units) {
-            Box::new(Minecraft)
-        } else if units.iter().filter(is_json).count() * 2 > units.len() {
-            Box::new(Web::recognise(&[], &units))
-        } else {
-            Box::new(ByFirstByte)
+    let forms = fixed
+        .flat_map(|size| [(size, false), (size, true)])
+        .chain([(FieldSize::Varint, false)]);
+    forms.map(|(size, includes_header)| {
+        let length = Length {
+            includes_header,
+            includes_later_fields: !includes_header,
+            is_always_present: true,
+            ..Length::default()
         };
-    let header_len = move |bytes: &[u8]| Some(prefix.message(bytes)?.0);
-    Some(Box::new(Framed {
-        prefix,
-        order: Default::default(),
-        halves: Default::default(),
-        reader: MessageReader::new(Box::new(AfterHeader { header_len, inner })),
-    }))
+        MessageRun {
+            fields: vec![RunField::new("size", size, RunRole::Length(length))],
+            ..MessageRun::default()
+        }
+    })
 }
 
-impl FramedDirection {
-    fn feed(&mut self, prefix: Prefix, bytes: &[u8], origin: PayloadRange, follows: bool) {
-        let is_whole = bytes.len() == origin.len as usize;
-        if !follows || !is_whole {
-            *self = Self::default();
-        }
-        self.is_in_step |= is_whole && !bytes.is_empty() && prefix.bodies(bytes).is_some();
-        if self.is_in_step {
-            self.stream.push(bytes, origin);
+/// The header of the message at the start of `bytes`.
+fn head(prefix: &MessageRun, bytes: &[u8]) -> Option<MessageHeader> {
+    prefix
+        .head(bytes, 0, ReassemblyBuffer::MOST_BYTES * 8, |_, _, _| {})
+        .ok()
+}
+
+/// The reader of a run whose type was inferred with its length.
+struct InferredTypes(MessageRun);
+
+impl Engine for InferredTypes {
+    fn layer(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+        split_run(&self.0, 0, unit, parts)
+    }
+}
+
+impl FramedStreams {
+    fn new(run: Option<MessageRun>, inferred: Option<MessageRun>, engine: Box<dyn Engine>) -> Self {
+        Self {
+            run,
+            inferred,
+            directions: ByStream::default(),
+            reader: MessageReader::new(engine),
         }
     }
 
-    fn read(
-        &mut self,
-        prefix: Prefix,
-        side: Side,
-        reader: &mut MessageReader,
-        ledger: &mut Ledger,
-    ) {
-        while let Some((body, end)) = prefix.message(self.stream.bytes()) {
-            if end <= body || end >= ReassemblyBuffer::MOST_BYTES {
-                *self = Self::default();
-            } else if end <= self.stream.bytes().len() {
-                reader.streamed(side, &mut self.stream, end, true, ledger);
-            } else {
-                return;
+    pub(crate) fn declared(engine: DeclaredEngine) -> Self {
+        Self::new(engine.declaration.messages.clone(), None, Box::new(engine))
+    }
+
+    /// As the profile declares them inside the carrier, or else as they can be recognised.
+    pub(crate) fn inside(flow: &Flow, carrier: Carrier) -> Option<Self> {
+        DeclaredEngine::of(flow, Some(carrier))
+            .map(Self::declared)
+            .or_else(|| Self::recognise(flow))
+    }
+
+    /// Takes each piece for a message, as it often is where those describe themselves.
+    pub(crate) fn by_pieces(flow: &Flow) -> Self {
+        let units: Vec<Unit> = flow
+            .packets
+            .iter()
+            .map(|it| Unit {
+                side: it.side,
+                channel: 0,
+                bytes: it.payload,
+                len: it.len,
+            })
+            .collect();
+        Self::new(
+            None,
+            None,
+            choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(Unframed)),
+        )
+    }
+
+    /// The flow's packets are stretches of its streams.
+    pub(crate) fn recognise(flow: &Flow) -> Option<Self> {
+        Self::by_prefix(flow).or_else(|| {
+            let short = flow
+                .packets
+                .iter()
+                .filter(|it| it.len < LEAST_FULL_SEGMENT && it.is_whole());
+            let payloads: Vec<&[u8]> = short.map(|it| it.payload).collect();
+            let found = layouts::find(&payloads, true)
+                .filter(|it| it.has_types() && it.run.has_whole_bytes())?;
+            let engine = InferredTypes(found.run.clone().with_type_named("inferred type"));
+            Some(Self::new(
+                Some(found.run.clone()),
+                Some(found.run),
+                Box::new(engine),
+            ))
+        })
+    }
+
+    fn by_prefix(flow: &Flow) -> Option<Self> {
+        /// The sample has gaps, and a login may be framed otherwise.
+        const LEAST_SHARE: f64 = 0.6;
+        let sample = JoinedSample::of(flow);
+        let try_out = |prefix: MessageRun| {
+            let whole = sample.whole_runs(|bytes| {
+                head(&prefix, bytes)
+                    .filter(|it| it.body < it.end)
+                    .map(|it| it.end / 8)
+            });
+            let mut units = Vec::new();
+            for &(side, run) in whole.hold(LEAST_SHARE).then_some(&whole.runs)? {
+                let bodies = prefix
+                    .heads(run, 0, run.len())
+                    .flatten()
+                    .map(|it| &run[it.body / 8..it.end / 8]);
+                units.extend(bodies.map(|bytes| Unit {
+                    side,
+                    channel: 0,
+                    bytes,
+                    len: bytes.len(),
+                }));
+            }
+            let engine = choice::any_engine(&units, flow.vocabulary);
+            // Where all have one size, a constant could pass for their length.
+            (engine.is_some() || units.iter().any(|it| it.len != units[0].len))
+                .then_some((prefix, units, engine))
+        };
+        let (prefix, units, engine) = prefixes().find_map(try_out)?;
+        let mut inferred = prefix.clone();
+        let inner: Box<dyn Engine> = match engine {
+            Some(engine) => engine,
+            None if prefix.fields[0].size == FieldSize::Varint && Minecraft::is_marked(&units) => {
+                Box::new(Minecraft::default())
+            }
+            None => {
+                inferred.fields.push(RunField::new(
+                    "kind",
+                    FieldSize::Bytes {
+                        width: 1,
+                        is_big_endian: false,
+                    },
+                    RunRole::Type,
+                ));
+                Box::new(ByFirstByte)
+            }
+        };
+        let run = prefix.clone();
+        let header_len = move |bytes: &[u8]| Some(head(&prefix, bytes)?.body / 8);
+        Some(Self::new(
+            Some(run),
+            Some(inferred),
+            Box::new(AfterHeader { header_len, inner }),
+        ))
+    }
+}
+
+impl StreamReader for FramedStreams {
+    fn describe(&self) -> Description {
+        let mut layers = self
+            .inferred
+            .iter()
+            .map(|_| NAME.into())
+            .chain(self.reader.layer());
+        let outer = layers
+            .next()
+            .map_or_else(Description::unknown, Description::of);
+        Description {
+            framing: self.inferred.clone().map(Box::new),
+            ..outer.carrying(layers)
+        }
+    }
+
+    fn start(&mut self, stream: u64, side: Side) {
+        if let Some(run) = &self.run {
+            *self.directions.of(stream, side) = StreamDirection::at_start(run);
+        }
+    }
+
+    fn feed(&mut self, piece: StreamPiece, ledger: &mut Ledger) {
+        match &self.run {
+            Some(run) => self.directions.of(piece.stream, piece.side).feed(
+                run,
+                piece,
+                &mut self.reader,
+                ledger,
+            ),
+            None if piece.is_cut() || piece.bytes.is_empty() => {}
+            None => {
+                let mut alone = ReassemblyBuffer::default();
+                alone.push(piece.bytes, piece.origin);
+                self.reader
+                    .streamed(piece.side, &mut alone, piece.bytes.len(), true, ledger);
             }
         }
     }
-}
 
-impl Decoder for Framed {
-    fn describe(&self) -> Description {
-        Description {
-            purpose: Purpose::Unknown,
-            reads_messages: true,
-            ..Description::of(NAME).carrying(self.reader.layer())
-        }
-    }
-
-    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
-        let (order, half) = (&mut self.order[seen.side], &mut self.halves[seen.side]);
-        if seen.tcp.flags & Tcp::SYN != 0 {
-            (*order, *half) = Default::default();
-        }
-        tcp_stream::feed(
-            order,
-            seen,
-            &mut out.ledger,
-            |bytes, origin, follows, ledger| {
-                half.feed(self.prefix, bytes, origin, follows);
-                half.read(self.prefix, seen.side, &mut self.reader, ledger);
-            },
-        );
-    }
-
-    /// A segment is shown apart from its stream, so only one that holds whole messages has fields.
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
-        let (bodies, mut at) = (self.prefix.bodies(within(seen.payload, 0..seen.len)), 0);
-        let field = |body: std::ops::Range<usize>| {
-            let start = std::mem::replace(&mut at, body.end);
-            Field::new(
-                "Length",
-                start,
-                body.start - start,
-                format!("{} bytes", body.len()),
-            )
-        };
-        bodies.unwrap_or_default().into_iter().map(field).collect()
+        let mut fields = Vec::new();
+        if let Some(run) = self
+            .run
+            .as_ref()
+            .filter(|it| it.heads(seen.payload, 0, seen.len).all(|head| head.is_ok()))
+        {
+            run.describe(seen.payload, 0, seen.len, &mut fields);
+        }
+        fields
     }
 }

@@ -6,7 +6,7 @@ use crate::base::bytes::Field;
 use crate::base::units::{MILLISECOND, Nanos};
 use crate::headers::Tcp;
 use crate::transports::tracking::{Unacknowledged, distance};
-use crate::transports::{Body, Decoder, Description, FlowPacket, Marks, Observations, Purpose};
+use crate::transports::{Body, Decoder, Description, FlowPacket, Marks, Observations};
 
 /// A hole that fills sooner than this was reordered; a later filling is a resend of what was lost.
 const REORDERING_TIME: Nanos = 3 * MILLISECOND;
@@ -34,7 +34,6 @@ struct Connection {
     on_top: Option<Box<dyn Decoder>>,
     /// What the protocol on top is given besides new data: resent bytes, and the SYN.
     reads_messages: bool,
-    is_declared: bool,
 }
 
 pub(crate) fn decoder(on_top: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
@@ -45,7 +44,6 @@ pub(crate) fn decoder(on_top: Option<Box<dyn Decoder>>) -> Box<dyn Decoder> {
         senders: Default::default(),
         on_top,
         reads_messages: top.reads_messages,
-        is_declared: top.purpose == Purpose::Declared,
     })
 }
 
@@ -169,7 +167,7 @@ impl Decoder for Connection {
         }
         match &mut self.on_top {
             // Only the SYN says that a stream is seen from its start.
-            Some(top) if seen.len == 0 && seen.tcp.flags & Tcp::SYN != 0 && self.is_declared => {
+            Some(top) if seen.len == 0 && seen.tcp.flags & Tcp::SYN != 0 && self.reads_messages => {
                 out.mark(Marks::UPKEEP);
                 top.track(seen, out)
             }

@@ -1,7 +1,8 @@
 //! The bytes of a TCP connection in order, for the protocols on top of it.
 
+use super::reader::StreamPiece;
 use crate::headers::Tcp;
-use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange};
+use crate::messages::{InOrder, Ledger, MessageKind};
 use crate::transports::FlowPacket;
 
 /// Hands a segment's new bytes on in the stream's order, and charges those that were sent before.
@@ -9,7 +10,7 @@ pub(crate) fn feed(
     order: &mut InOrder,
     seen: &FlowPacket,
     ledger: &mut Ledger,
-    mut feed: impl FnMut(&[u8], PayloadRange, bool, &mut Ledger),
+    mut feed: impl FnMut(StreamPiece, &mut Ledger),
 ) {
     let origin = ledger.claim(0..seen.len);
     let position = seen
@@ -21,7 +22,18 @@ pub(crate) fn feed(
         seen.len as u32,
         seen.payload,
         origin,
-        |bytes, origin, follows| feed(bytes, origin, follows, ledger),
+        |bytes, origin, follows| {
+            feed(
+                StreamPiece {
+                    stream: 0,
+                    side: seen.side,
+                    bytes,
+                    origin,
+                    follows,
+                },
+                ledger,
+            )
+        },
     );
     if let Some(old) = old {
         ledger.charge_earlier(MessageKind::RESENT, old);

@@ -1,115 +1,27 @@
-//! WebSocket frames on a stream: joined, unmasked and inflated.
+//! WebSocket messages on a stream: joined, unmasked and inflated.
 
+use super::joining::JoinedSample;
 use std::borrow::Cow;
 
 use super::inflating::Inflater;
-use crate::base::bytes::{Field, array, be, within};
+use super::reader::{ByStream, StreamPiece, StreamReader};
+use super::websocket_frames::{
+    CLOSE, CONTINUATION, FIRST_CONTROL, MAX_HEADER_LEN, WebSocketFrame, frame, frames,
+    starts_message,
+};
+use crate::base::bytes::Field;
 use crate::base::side::Side;
-use crate::messages::engines::{mirror::Mirror, ngo::Ngo, web::Web};
-use crate::messages::{
-    Engine, InOrder, Ledger, MessageKind, MessageReader, PayloadRange, ReassemblyBuffer, Unit,
-    Vocabulary,
-};
-use crate::transports::{
-    Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol, Purpose,
-};
-
-const CONTINUATION: u8 = 0;
-const FIRST_CONTROL: u8 = 8;
-const CLOSE: u8 = 8;
-
-struct WebSocketFrame {
-    is_last: bool,
-    is_compressed: bool,
-    opcode: u8,
-    mask: Option<[u8; 4]>,
-    body_at: usize,
-    end: usize,
-}
-
-impl WebSocketFrame {
-    /// As much of it as `bytes` holds.
-    fn unmasked_body(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut body = within(bytes, self.body_at..self.end).to_vec();
-        self.unmask(&mut body);
-        body
-    }
-
-    fn unmask(&self, body: &mut [u8]) {
-        if let Some(mask) = self.mask {
-            for chunk in body.chunks_mut(mask.len()) {
-                chunk
-                    .iter_mut()
-                    .zip(mask)
-                    .for_each(|(byte, mask)| *byte ^= mask);
-            }
-        }
-    }
-}
-
-/// The longest header of a frame.
-const MAX_HEADER_LEN: usize = 14;
-
-fn frame(payload: &[u8], at: usize) -> Option<WebSocketFrame> {
-    let [first, second] = array(payload, at)?;
-    let opcode = Some(first & 0x3f).filter(|opcode| matches!(opcode, 0..=2 | 8..=10))?;
-    let (len, mask_at) = match second & 0x7f {
-        126 => (be(payload, at + 2, 2).filter(|&len| len > 125)?, at + 4),
-        127 => (
-            be(payload, at + 2, 8)
-                .filter(|len| (65_536..ReassemblyBuffer::MOST_BYTES as u64).contains(len))?,
-            at + 10,
-        ),
-        short => (short.into(), at + 2),
-    };
-    let mask = if second & 0x80 != 0 {
-        Some(array(payload, mask_at)?)
-    } else {
-        None
-    };
-    let body_at = mask_at + if mask.is_some() { 4 } else { 0 };
-    Some(WebSocketFrame {
-        is_last: first & 0x80 != 0,
-        is_compressed: first & 0x40 != 0,
-        opcode,
-        mask,
-        body_at,
-        end: body_at + len as usize,
-    })
-}
-
-fn frames(payload: &[u8]) -> impl Iterator<Item = (usize, WebSocketFrame)> {
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let frame = frame(payload, next)?;
-        Some((std::mem::replace(&mut next, frame.end), frame))
-    })
-}
-
-/// Whether a segment of `len` bytes starts with a text or binary message, judged without the rest of the stream.
-fn starts_message(payload: &[u8], len: usize) -> bool {
-    const LEAST_FULL_SEGMENT: usize = 500;
-    matches!(payload.first(), Some(0x81 | 0x82 | 0xc1 | 0xc2))
-        && frames(payload).last().is_some_and(|(_, last)| {
-            last.end == len || payload.len() < len || last.end > len && len >= LEAST_FULL_SEGMENT
-        })
-}
+use crate::messages::engines::{choice, web::Web};
+use crate::messages::{Ledger, MessageKind, MessageReader, ReassemblyBuffer, Unit};
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
+use crate::transports::{Body, Description, Flow, FlowPacket, Marks, Observations};
 
 fn is_upgrade(payload: &[u8]) -> bool {
     payload.starts_with(b"HTTP/1.1 101")
         && payload
             .windows(9)
             .any(|word| word.eq_ignore_ascii_case(b"websocket"))
-}
-
-/// Whether it is either half of the exchange that opens a WebSocket.
-pub(crate) fn is_handshake(text: &[u8]) -> bool {
-    const KEY: &[u8] = b"sec-websocket-key";
-    is_upgrade(text)
-        || text.starts_with(b"GET ")
-            && text
-                .windows(KEY.len())
-                .any(|word| word.eq_ignore_ascii_case(KEY))
 }
 
 /// One direction of the stream.
@@ -135,31 +47,55 @@ impl WebSocketDirection {
     }
 }
 
-/// Reads the messages of both directions, from bytes that are in order.
-pub(crate) struct WebSocketMessages {
-    halves: [WebSocketDirection; 2],
+/// The reader of a connection's WebSockets.
+pub(super) struct WebSocketMessages {
+    halves: ByStream<WebSocketDirection>,
     reader: MessageReader,
     /// The body of a close frame that has not yet been told of.
     close: Option<Vec<u8>>,
+    /// The last piece was one control frame, such as a ping.
+    was_control: bool,
 }
 
 impl WebSocketMessages {
-    /// `samples` are stretches of the stream, each with its side.
-    pub(crate) fn new<'a>(
-        samples: impl Iterator<Item = (Side, &'a [u8])> + Clone,
-        vocabulary: &Vocabulary,
-    ) -> Self {
-        let request = samples
-            .clone()
-            .map(|(_, bytes)| bytes)
-            .find(|bytes| bytes.starts_with(b"GET "))
+    /// The flow's packets are stretches of its stream.
+    pub(super) fn recognise(flow: &Flow) -> Option<Self> {
+        const LEAST_FRAMED: f64 = 0.4;
+        let is_framed = flow.agrees(LEAST_FRAMED, |seen| starts_message(seen.payload, seen.len));
+        (is_framed || flow.packets.iter().any(|seen| is_upgrade(seen.payload)))
+            .then(|| Self::new(flow))
+    }
+
+    pub(super) fn new(flow: &Flow) -> Self {
+        let mut requests = flow.packets.iter().map(|it| it.payload);
+        let request = requests
+            .rfind(|it| it.starts_with(b"GET "))
             .unwrap_or_default();
-        let first_body = |(side, bytes): (Side, &[u8])| {
-            let frame = frame(bytes, 0)
-                .filter(|frame| starts_message(bytes, bytes.len()) && !frame.is_compressed)?;
-            Some((side, frame.opcode, frame.unmasked_body(bytes)))
-        };
-        let bodies: Vec<_> = samples.filter_map(first_body).collect();
+        let (mut bodies, mut inflaters) = (Vec::new(), [(); 2].map(|()| None));
+        let sample = JoinedSample::of(flow);
+        let whole = sample.whole_runs(|bytes| Some(frame(bytes, 0)?.end));
+        let cut = flow
+            .packets
+            .iter()
+            .filter(|it| !it.is_whole() && starts_message(it.payload, it.len));
+        for (side, run) in whole
+            .runs
+            .into_iter()
+            .chain(cut.map(|it| (it.side, it.payload)))
+        {
+            for (_, frame) in frames(run).filter(|(_, it)| (1..FIRST_CONTROL).contains(&it.opcode))
+            {
+                let mut body = frame.unmasked_body(run);
+                if frame.is_compressed {
+                    body = inflaters[side]
+                        .get_or_insert_with(|| Inflater::new(false))
+                        .message(&mut body)
+                        .1
+                        .to_vec();
+                }
+                bodies.extend((!body.is_empty()).then_some((side, frame.opcode, body)));
+            }
+        }
         let units: Vec<Unit> = bodies
             .iter()
             .map(|(side, opcode, bytes)| Unit {
@@ -169,73 +105,26 @@ impl WebSocketMessages {
                 len: bytes.len(),
             })
             .collect();
-        let engine: Box<dyn Engine> = if Ngo::is_in_packets(&units) {
-            Ngo::in_packets(vocabulary)
-        } else if Mirror::is_marked(&units) {
-            Box::new(Mirror::bare(vocabulary))
-        } else {
-            Box::new(Web::recognise(request, &units))
+        let recognise = || {
+            choice::game_engine(&units, flow.vocabulary)
+                .unwrap_or_else(|| Box::new(Web::on_websocket(request, &units)))
         };
         Self {
-            halves: Default::default(),
+            halves: ByStream::default(),
+            reader: MessageReader::new(declared_or(flow, Carrier::Websocket, recognise)),
             close: None,
-            reader: MessageReader::new(engine),
+            was_control: false,
         }
-    }
-
-    /// Marks the packet that completed a close frame.
-    #[inline]
-    pub(crate) fn tell_close(&mut self, seen: &FlowPacket, out: &mut Observations) {
-        match self.close.take().as_deref() {
-            Some([high, low, text @ ..]) => {
-                let code = format!("code {}", u16::from_be_bytes([*high, *low]));
-                out.close(Marks::GOODBYE, seen.time, code, text)
-            }
-            Some(_) => out.mark(Marks::GOODBYE),
-            None => {}
-        }
-    }
-
-    pub(crate) fn layers(&self) -> impl Iterator<Item = &'static str> {
-        ["websocket"].into_iter().chain(self.reader.layer())
-    }
-
-    /// `follows` is false after a hole in the stream.
-    pub(crate) fn feed(
-        &mut self,
-        side: Side,
-        bytes: &[u8],
-        origin: PayloadRange,
-        follows: bool,
-        ledger: &mut Ledger,
-    ) {
-        let half = &mut self.halves[side];
-        if !follows || bytes.len() < origin.len as usize {
-            half.lose_step();
-        }
-        if bytes.len() < origin.len as usize {
-            return self.feed_cut(side, bytes, origin, ledger);
-        }
-        if !half.is_in_step && (bytes.starts_with(b"GET ") || bytes.starts_with(b"HTTP/1.1 ")) {
-            let head_len = memchr::memmem::find(bytes, b"\r\n\r\n").map(|at| at + 4);
-            half.stream.push(bytes, origin);
-            half.is_in_step =
-                head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
-            half.is_from_start = true;
-            half.stream.charge(
-                MessageKind::UPKEEP,
-                head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()),
-                ledger,
-            );
-        } else if half.is_in_step || starts_message(bytes, bytes.len()) {
-            half.is_in_step = true;
-            half.stream.push(bytes, origin);
-        }
-        while self.read_frame(side, ledger) {}
     }
 
     /// Of a segment that the capture cut off, only a first message can be counted.
-    fn feed_cut(&mut self, side: Side, bytes: &[u8], origin: PayloadRange, ledger: &mut Ledger) {
+    fn feed_cut(&mut self, piece: StreamPiece, ledger: &mut Ledger) {
+        let StreamPiece {
+            side,
+            bytes,
+            origin,
+            ..
+        } = piece;
         if let Some(frame) = frame(bytes, 0).filter(|_| starts_message(bytes, origin.len as usize))
         {
             let body = frame.unmasked_body(bytes);
@@ -263,8 +152,8 @@ impl WebSocketMessages {
     }
 
     /// Returns whether there was a whole frame.
-    fn read_frame(&mut self, side: Side, ledger: &mut Ledger) -> bool {
-        let half = &mut self.halves[side];
+    fn read_frame(&mut self, stream: u64, side: Side, ledger: &mut Ledger) -> bool {
+        let half = self.halves.of(stream, side);
         let Some(frame) = frame(half.stream.bytes(), half.wire_len) else {
             if half.stream.bytes().len() >= half.wire_len + MAX_HEADER_LEN {
                 half.lose_step();
@@ -296,6 +185,10 @@ impl WebSocketMessages {
         let start = half.message.len();
         half.message.extend_from_slice(body);
         frame.unmask(&mut half.message[start..]);
+        if frame.mask.is_some() && !ledger.text.is_empty() {
+            half.stream
+                .reveal(frame.body_at, &half.message[start..], ledger);
+        }
         if half.wire_len > ReassemblyBuffer::MOST_BYTES {
             half.lose_step();
         } else if frame.is_last
@@ -326,63 +219,70 @@ impl WebSocketMessages {
     }
 }
 
-struct WebSocket {
-    order: [InOrder; 2],
-    messages: WebSocketMessages,
-}
-
-pub(crate) const PROTOCOL: Protocol =
-    Protocol::new(&["websocket", "socketio", "signalr", "colyseus"], recognise);
-
-fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
-    let with_data: Vec<FlowPacket> = flow
-        .packets
-        .iter()
-        .filter(|seen| seen.len > 0)
-        .copied()
-        .collect();
-    let is_framed = Flow {
-        packets: &with_data,
-        ..*flow
-    }
-    .agrees(0.4, |seen| starts_message(seen.payload, seen.len));
-    if !is_framed && !with_data.iter().any(|seen| is_upgrade(seen.payload)) {
-        return None;
-    }
-    Some(Box::new(WebSocket {
-        order: Default::default(),
-        messages: WebSocketMessages::new(
-            with_data.iter().map(|seen| (seen.side, seen.payload)),
-            flow.vocabulary,
-        ),
-    }))
-}
-
-impl Decoder for WebSocket {
+impl StreamReader for WebSocketMessages {
     fn describe(&self) -> Description {
-        Description {
-            purpose: Purpose::Unknown,
-            reads_messages: true,
-            ..Description::of("websocket").carrying(self.messages.layers().skip(1))
-        }
+        Description::of("websocket").carrying(self.reader.layer())
     }
 
-    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
-        let is_control = frame(seen.payload, 0)
-            .is_some_and(|frame| frame.opcode >= FIRST_CONTROL && frame.end == seen.len);
-        if is_control && self.messages.halves[seen.side].stream.bytes().is_empty() {
+    fn start(&mut self, stream: u64, side: Side) {
+        *self.halves.of(stream, side) = WebSocketDirection {
+            is_from_start: true,
+            ..Default::default()
+        };
+    }
+
+    fn feed(&mut self, piece: StreamPiece, ledger: &mut Ledger) {
+        let StreamPiece {
+            stream,
+            side,
+            bytes,
+            origin,
+            ..
+        } = piece;
+        let half = self.halves.of(stream, side);
+        self.was_control = half.stream.bytes().is_empty()
+            && frame(bytes, 0)
+                .is_some_and(|it| it.opcode >= FIRST_CONTROL && it.end == origin.len as usize);
+        if !piece.follows || piece.is_cut() {
+            half.lose_step();
+        }
+        if piece.is_cut() {
+            return self.feed_cut(piece, ledger);
+        }
+        let is_http = bytes.starts_with(b"GET ")
+            || bytes.starts_with(b"POST ")
+            || bytes.starts_with(b"HTTP/1.1 ");
+        if is_http && half.stream.bytes().is_empty() {
+            let head_len = memchr::memmem::find(bytes, b"\r\n\r\n").map(|at| at + 4);
+            half.stream.push(bytes, origin);
+            half.is_in_step =
+                head_len.is_some() && (is_upgrade(bytes) || bytes.starts_with(b"GET "));
+            half.is_from_start = true;
+            half.stream.charge(
+                MessageKind::UPKEEP,
+                head_len.filter(|_| half.is_in_step).unwrap_or(bytes.len()),
+                ledger,
+            );
+        } else if half.is_in_step || starts_message(bytes, bytes.len()) {
+            half.is_in_step = true;
+            half.stream.push(bytes, origin);
+        }
+        while self.read_frame(stream, side, ledger) {}
+    }
+
+    #[inline]
+    fn mark(&mut self, seen: &FlowPacket, out: &mut Observations) {
+        if std::mem::take(&mut self.was_control) {
             out.mark(Marks::UPKEEP);
         }
-        super::tcp_stream::feed(
-            &mut self.order[seen.side],
-            seen,
-            &mut out.ledger,
-            |bytes, origin, follows, ledger| {
-                self.messages
-                    .feed(seen.side, bytes, origin, follows, ledger)
-            },
-        );
-        self.messages.tell_close(seen, out);
+        match self.close.take().as_deref() {
+            Some([high, low, text @ ..]) => {
+                let code = format!("code {}", u16::from_be_bytes([*high, *low]));
+                out.close(Marks::GOODBYE, seen.time, code, text)
+            }
+            Some(_) => out.mark(Marks::GOODBYE),
+            None => {}
+        }
     }
 
     fn fields(&self, seen: &FlowPacket) -> Vec<Field> {

@@ -5,7 +5,6 @@ use egui::Ui;
 use super::{section, text_box};
 use crate::gui::theme;
 use crate::gui::widgets::{drop_down, number};
-use crate::headers::Transport;
 use crate::transports::declared::{
     BitOrder, Declaration, DeclaredField, FieldRole, FieldSize, Length, RunField, RunRole, Sender,
     full_mask,
@@ -23,6 +22,9 @@ pub(super) fn identity(ui: &mut Ui, declaration: &mut Declaration, ports: &mut S
             declaration.transport.to_string().to_uppercase()
         ));
         text_box(ui, "Ports", "", ports, NAME_WIDTH);
+        if let Some(carrier) = declaration.inside {
+            ui.weak(format!("Inside {carrier}"));
+        }
     });
     let words = ports.split([',', ' ']).filter(|word| !word.is_empty());
     let numbers: Result<Vec<u16>, _> = words.map(str::parse::<u16>).collect();
@@ -72,7 +74,12 @@ pub(super) fn header(ui: &mut Ui, declaration: &mut Declaration) {
     if declaration.fields.is_empty() {
         return section(ui, "Header", "No field yet.");
     }
-    section(ui, "Header", "At the start of each packet.");
+    let whole = if declaration.inside.is_some() {
+        "message"
+    } else {
+        "packet"
+    };
+    section(ui, "Header", &format!("At the start of each {whole}."));
     let mut rows = 1..;
     egui::Grid::new("header").min_col_width(0.0).show(ui, |ui| {
         declaration.fields.retain_mut(|field| {
@@ -89,6 +96,7 @@ pub(super) fn header(ui: &mut Ui, declaration: &mut Declaration) {
 }
 
 pub(super) fn messages(ui: &mut Ui, declaration: &mut Declaration) {
+    let is_on_stream = declaration.is_on_stream();
     let Some(run) = &mut declaration.messages else {
         return section(
             ui,
@@ -102,7 +110,7 @@ pub(super) fn messages(ui: &mut Ui, declaration: &mut Declaration) {
         "Each starts with these fields, one after another.",
     );
     ui.horizontal(|ui| {
-        ui.weak(if declaration.transport == Transport::TCP {
+        ui.weak(if is_on_stream {
             "In the stream, the first starts after"
         } else {
             "The first starts after"
@@ -142,6 +150,9 @@ pub(super) fn messages(ui: &mut Ui, declaration: &mut Declaration) {
             ui.horizontal_wrapped(|ui| {
                 ui.weak("The length");
                 ui.checkbox(&mut length.includes_header, "includes these fields");
+                if !length.includes_header {
+                    ui.checkbox(&mut length.includes_later_fields, "includes those after it");
+                }
                 ui.checkbox(&mut length.is_in_bits, "counts bits");
                 if !run.sizes.is_empty() {
                     ui.checkbox(

@@ -62,11 +62,12 @@ impl ProtocolEditor {
         ));
         if self.draft.is_none() {
             let key = (scene.judged.clone(), self.link);
-            let draft =
-                self.first_draft
-                    .want(scene.jobs, "Inferring", key, |(analysis, link), _| {
-                        Ok(Draft::of(analysis, *link))
-                    });
+            let draft = self.first_draft.want(
+                scene.jobs,
+                "Inferring",
+                key,
+                |(analysis, link), progress| Ok(Draft::of(analysis, *link, progress)?),
+            );
             self.draft = draft.map(|draft| {
                 let ports: Vec<String> =
                     draft.declaration.ports.iter().map(u16::to_string).collect();
@@ -92,8 +93,7 @@ impl ProtocolEditor {
             ui.vertical(|ui| {
                 ui.set_width(PACKET_WIDTH);
                 ui.set_height(height);
-                self.packet
-                    .show(ui, scene, self.link, &mut draft.declaration, trial);
+                self.packet.show(ui, scene, self.link, draft, trial);
             });
             ui.separator();
             ui.vertical(|ui| {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use egui::{Align2, Color32, Rect, Response, Role, Sense, Stroke, Ui, WidgetInfo, vec2};
 
+use crate::base::bytes::within;
 use crate::base::show;
 use crate::capture::{Capture, LinkId, Packet};
 use crate::gui::scene::Scene;
@@ -11,8 +12,7 @@ use crate::gui::theme::{self, colours};
 use crate::gui::widgets::{choice, number};
 use crate::messages::MessageKind;
 use crate::render::Tint;
-use crate::tools::protocol::{BitSelection, DeclarationTrial, is_readable};
-use crate::transports::declared::Declaration;
+use crate::tools::protocol::{BitSelection, DeclarationTrial, Draft, is_readable};
 
 const BYTES_ACROSS: usize = 16;
 const BYTE_CELL: egui::Vec2 = vec2(24.0, 20.0);
@@ -50,7 +50,7 @@ impl PacketPicker {
         ui: &mut Ui,
         scene: &Scene,
         link: LinkId,
-        declaration: &mut Declaration,
+        draft: &mut Draft,
         trial: Option<&DeclarationTrial>,
     ) {
         let capture = scene.capture();
@@ -66,19 +66,29 @@ impl PacketPicker {
                 .into_iter()
                 .chain(packets.slice(packets.len() / 2..packets.len()).iter())
                 .chain(packets.iter());
-            self.wanted = candidates.find(|&packet| is_readable(capture, packet));
-            self.is_big_endian = declaration.fields.iter().any(|field| field.is_big_endian);
+            self.wanted = candidates.find(|&packet| is_own(capture, draft, packet));
+            self.is_big_endian = draft
+                .declaration
+                .fields
+                .iter()
+                .any(|field| field.is_big_endian);
         }
         if let Some(packet) = self.wanted.take() {
-            self.shown = Some((packet, capture.payloads(&[packet]).get(0).to_vec()));
+            self.shown = Some((
+                packet,
+                capture
+                    .body(packet, capture.payloads(&[packet]).get(0))
+                    .payload
+                    .into_owned(),
+            ));
         }
         let Some((packet, payload)) = self.shown.take() else {
             return drop(ui.weak("This link has no payload."));
         };
         self.selection
             .take_if(|selection| selection.bytes.end > payload.len());
-        self.navigation(ui, scene, packet);
-        let stretches = stretches(ui, packet, &payload, declaration, trial);
+        self.navigation(ui, scene, draft, packet);
+        let stretches = stretches(ui, packet, &payload, draft, trial);
         let area = egui::ScrollArea::vertical()
             .id_salt("payload")
             .max_height(ui.available_height() - CONTROLS_HEIGHT);
@@ -90,15 +100,15 @@ impl PacketPicker {
             .show(ui, |ui| self.bytes(ui, &payload, &stretches));
         ui.separator();
         self.typed_selection(ui, payload.len());
-        self.selected(ui, packet, &payload, declaration, trial);
+        self.selected(ui, packet, &payload, draft, trial);
         self.shown = Some((packet, payload));
     }
 
-    fn navigation(&mut self, ui: &mut Ui, scene: &Scene, packet: Packet) {
+    fn navigation(&mut self, ui: &mut Ui, scene: &Scene, draft: &Draft, packet: Packet) {
         let capture = scene.capture();
         let packets = capture.packets_of(packet.link);
         let position = packets.position_of(packet.id);
-        let readable = |packet: &Packet| is_readable(capture, *packet);
+        let readable = |packet: &Packet| is_own(capture, draft, *packet);
         ui.horizontal(|ui| {
             if ui.button("Previous").clicked() {
                 self.wanted = packets.slice(0..position).iter().rev().find(readable);
@@ -207,7 +217,7 @@ impl PacketPicker {
         ui: &mut Ui,
         packet: Packet,
         payload: &[u8],
-        declaration: &mut Declaration,
+        draft: &mut Draft,
         trial: Option<&DeclarationTrial>,
     ) {
         let Some((selection, whole)) = self
@@ -252,9 +262,22 @@ impl PacketPicker {
             let value = selection.value(payload).unwrap_or(0);
             ui.label(format!("= {value} ({value:#x})"));
         });
+        let holds = |(part, starts): &(Range<usize>, bool)| {
+            *starts && part.contains(&selection.bytes.start)
+        };
+        let Some((part, _)) = draft
+            .own_parts(packet, payload.len())
+            .into_iter()
+            .find(holds)
+        else {
+            return drop(
+                ui.weak("These bytes are the transport's, or go on from an earlier packet."),
+            );
+        };
+        let (declaration, own) = (&mut draft.declaration, selection.from_byte(part.start));
         ui.horizontal(|ui| {
             if ui.button("Add to the header").clicked() {
-                selection.add_to_header(declaration);
+                own.add_to_header(declaration);
             }
             if ui.button("Add to each message").clicked() {
                 let messages = trial
@@ -268,14 +291,23 @@ impl PacketPicker {
                     .last();
                 let taken = around
                     .filter(|_| declaration.messages.is_some())
-                    .map(|span| span.bits.start as usize..span.body_bit as usize);
-                self.refusal = selection.add_to_messages(declaration, taken).err();
+                    .map(|span| {
+                        [span.bits.start, span.body_bit]
+                            .map(|bit| (bit as usize).saturating_sub(part.start * 8))
+                    })
+                    .map(|[start, end]| start..end);
+                self.refusal = own.add_to_messages(declaration, taken).err();
             }
         });
         if let Some(refusal) = self.refusal {
             ui.label(theme::remark(refusal).color(colours(ui).warning));
         }
     }
+}
+
+/// Whether the packet holds something of the game's own.
+fn is_own(capture: &Capture, draft: &Draft, packet: Packet) -> bool {
+    is_readable(capture, packet) && !draft.own_parts(packet, 1).is_empty()
 }
 
 fn title(capture: &Capture, packet: Packet, link_name: &str) -> String {
@@ -292,21 +324,39 @@ fn stretches(
     ui: &Ui,
     packet: Packet,
     payload: &[u8],
-    declaration: &Declaration,
+    draft: &Draft,
     trial: Option<&DeclarationTrial>,
 ) -> Vec<ByteGroup> {
     let colours = colours(ui);
-    let in_header = declaration
-        .fields
-        .iter()
-        .filter(|field| field.value(payload).is_some());
-    let mut all: Vec<ByteGroup> = (in_header.zip([0.42, 0.26].into_iter().cycle()))
-        .map(|(field, strength)| ByteGroup {
-            bytes: field.offset..field.end(),
-            name: field.name.clone(),
-            colour: colours.weak.gamma_multiply(strength),
-        })
-        .collect();
+    let (mut all, mut at) = (Vec::new(), 0);
+    let end = (payload.len()..payload.len(), false);
+    for (part, starts) in draft
+        .own_parts(packet, payload.len())
+        .into_iter()
+        .chain([end])
+    {
+        all.extend(draft.declaration.inside.map(|carrier| ByteGroup {
+            bytes: at..part.start,
+            name: format!("read as {carrier}"),
+            colour: colours.weak.gamma_multiply(0.14),
+        }));
+        at = part.end;
+        let message = within(payload, part.clone());
+        let in_header = draft
+            .declaration
+            .fields
+            .iter()
+            .filter(|field| starts && field.value(message).is_some());
+        all.extend(
+            in_header
+                .zip([0.42, 0.26].into_iter().cycle())
+                .map(|(field, strength)| ByteGroup {
+                    bytes: part.start + field.offset..part.start + field.end(),
+                    name: field.name.clone(),
+                    colour: colours.weak.gamma_multiply(strength),
+                }),
+        );
+    }
     for (span, name) in trial.into_iter().flat_map(|trial| trial.spans(packet)) {
         let colour = match span.kind {
             MessageKind::UNKNOWN => colours.error,

@@ -6,8 +6,10 @@ use crate::base::bytes::be32;
 use crate::base::bytes::{Field, be16};
 use crate::base::side::Side;
 use crate::base::units::{MILLISECOND, Nanos, TimeRange};
-use crate::messages::engines::{self, godot3::Godot3, godot4::Godot4, plain::ByChannel};
+use crate::messages::engines::{self, choice, godot3::Godot3, plain::ByChannel};
 use crate::messages::{Engine, MessageKind, MessageReader};
+use crate::transports::declared::Carrier;
+use crate::transports::declared_decoders::declared_or;
 use crate::transports::tracking::{
     Arrival, Counter, MAX_GAP, Packing, Unacknowledged, distance, message_key,
 };
@@ -95,7 +97,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         Box::new(Enet {
             dialect,
             senders,
-            reader: MessageReader::new(engine(flow, dialect)),
+            reader: MessageReader::new(declared_or(flow, Carrier::Enet, || engine(flow, dialect))),
         }) as _
     })
 }
@@ -109,10 +111,8 @@ fn engine(flow: &Flow, dialect: Dialect) -> Box<dyn Engine> {
     }
     if units.iter().any(|unit| unit.channel > 0) && engines::fits(&mut Godot3::default(), &units) {
         Box::new(Godot3::default())
-    } else if Godot4::is_marked(&units) && engines::fits(&mut Godot4::default(), &units) {
-        Box::new(Godot4::new(flow.vocabulary))
     } else {
-        Box::new(ByChannel)
+        choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByChannel))
     }
 }
 

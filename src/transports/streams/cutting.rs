@@ -1,14 +1,11 @@
-//! Declared messages on TCP, where they run on across segments.
+//! Cuts one direction of a stream into the messages of a run, and finds their starts again after a hole.
 
 use std::collections::VecDeque;
 
-use crate::base::bytes::Field;
-use crate::headers::Tcp;
-use crate::messages::engines::MessagePart;
-use crate::messages::{InOrder, Ledger, MessageKind, PayloadRange, ReassemblyBuffer};
+use super::reader::StreamPiece;
+use crate::base::side::Side;
+use crate::messages::{Ledger, MessageKind, MessageReader, ReassemblyBuffer};
 use crate::transports::declared::{FramingError, MessageHeader, MessageRun};
-use crate::transports::streams::tcp_stream;
-use crate::transports::{Decoder, Description, FlowPacket, Observations, Purpose};
 
 /// A place is taken for the start of a message once the messages from there have ended with a segment so often,
 const SURE_SEGMENT_ENDS: usize = 2;
@@ -20,17 +17,9 @@ const MOST_SEGMENTS: usize = 16;
 const MOST_BYTES_TRIED: usize = 1500;
 const MOST_FOLLOWED: usize = 1000;
 
-/// The decoder of a TCP protocol that a profile declares.
-pub(super) struct DeclaredStream {
-    name: String,
-    run: MessageRun,
-    order: [InOrder; 2],
-    halves: [StreamDirection; 2],
-}
-
 /// One direction of the stream.
 #[derive(Default)]
-struct StreamDirection {
+pub(super) struct StreamDirection {
     stream: ReassemblyBuffer,
     /// Bytes still to pass over before the next message. `None` in a capture that starts late, and after a hole.
     next_message: Option<usize>,
@@ -55,27 +44,33 @@ fn is_known(run: &MessageRun, head: &MessageHeader) -> bool {
 }
 
 impl StreamDirection {
-    fn feed(
+    /// At its first byte.
+    pub(super) fn at_start(run: &MessageRun) -> Self {
+        Self {
+            next_message: Some(run.offset),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn feed(
         &mut self,
         run: &MessageRun,
-        bytes: &[u8],
-        origin: PayloadRange,
-        follows: bool,
+        piece: StreamPiece,
+        reader: &mut MessageReader,
         ledger: &mut Ledger,
     ) {
-        let is_cut = bytes.len() < origin.len as usize;
-        if !follows || is_cut {
+        if !piece.follows || piece.is_cut() {
             *self = Self::default();
         }
-        if is_cut {
+        if piece.is_cut() {
             return;
         }
-        self.stream.push(bytes, origin);
+        self.stream.push(piece.bytes, piece.origin);
         if self.next_message.is_none() {
-            self.segments.push_back(bytes.len());
+            self.segments.push_back(piece.bytes.len());
             self.find_step(run);
         }
-        self.read_messages(run, ledger);
+        self.read_messages(run, piece.side, reader, ledger);
     }
 
     fn find_step(&mut self, run: &MessageRun) {
@@ -118,7 +113,13 @@ impl StreamDirection {
         run.heads(bytes, start, bytes.len()).map_while(Result::ok)
     }
 
-    fn read_messages(&mut self, run: &MessageRun, ledger: &mut Ledger) {
+    fn read_messages(
+        &mut self,
+        run: &MessageRun,
+        side: Side,
+        reader: &mut MessageReader,
+        ledger: &mut Ledger,
+    ) {
         let Some(ahead) = &mut self.next_message else {
             return;
         };
@@ -128,65 +129,11 @@ impl StreamDirection {
         loop {
             match head_at(run, self.stream.bytes(), 0) {
                 Ok(head) if head.end / 8 <= self.stream.bytes().len() => {
-                    let part = MessagePart {
-                        kind: run.kind(&head, &mut ledger.kinds),
-                        start: 0,
-                        body: head.body / 8,
-                        end: head.end / 8,
-                        has_more: false,
-                    };
-                    self.stream.charge_parts(&[part], part.end, true, ledger);
+                    reader.streamed(side, &mut self.stream, head.end / 8, true, ledger);
                 }
                 Ok(_) | Err(FramingError::Cut) => return,
                 Err(_) => return *self = Self::default(),
             }
         }
-    }
-}
-
-impl DeclaredStream {
-    pub(super) fn new(name: &str, run: &MessageRun) -> Self {
-        Self {
-            name: name.to_owned(),
-            run: run.clone(),
-            order: Default::default(),
-            halves: Default::default(),
-        }
-    }
-}
-
-impl Decoder for DeclaredStream {
-    fn describe(&self) -> Description {
-        Description {
-            purpose: Purpose::Declared,
-            reads_messages: true,
-            ..Description::of(self.name.clone())
-        }
-    }
-
-    fn track(&mut self, seen: &FlowPacket, out: &mut Observations) {
-        let (order, half) = (&mut self.order[seen.side], &mut self.halves[seen.side]);
-        if seen.tcp.flags & Tcp::SYN != 0 {
-            *order = InOrder::default();
-            *half = StreamDirection {
-                next_message: Some(self.run.offset),
-                ..StreamDirection::default()
-            };
-        }
-        tcp_stream::feed(
-            order,
-            seen,
-            &mut out.ledger,
-            |bytes, origin, follows, ledger| half.feed(&self.run, bytes, origin, follows, ledger),
-        );
-    }
-
-    /// A segment is shown apart from its stream, so only one that holds whole messages has fields.
-    fn fields(&self, seen: &FlowPacket) -> Vec<Field> {
-        let mut fields = Vec::new();
-        if (self.run.heads(seen.payload, 0, seen.len)).all(|head| head.is_ok()) {
-            self.run.describe(seen.payload, 0, seen.len, &mut fields);
-        }
-        fields
     }
 }
