@@ -1,6 +1,5 @@
 //! What a conversation's transport made of it.
 
-use super::DeclarationMisfit;
 use std::sync::Arc;
 
 use crate::messages::Ledger;
@@ -14,6 +13,15 @@ pub(crate) enum RecognitionSample {
     Spread,
     /// Its start, decrypted.
     Keys,
+}
+
+/// How a declaration fails to fit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeclarationMisfit {
+    /// This share does not parse.
+    Unread(f64),
+    /// Its type takes so many values, each as rare as the next.
+    TooManyTypes(usize),
 }
 
 /// A conversation's decoder, and what it found.

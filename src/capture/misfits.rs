@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Capture, Conversation, LinkId};
+use super::{Capture, Conversation, DeclarationMisfit, LinkId};
 use crate::base::units::share;
 use crate::messages::{MessageKind, USUAL_TYPES, behave_like_types};
 use crate::transports::declared::Declaration;
@@ -11,15 +11,6 @@ use crate::transports::declared::Declaration;
 const FEWEST_PACKETS: usize = 40;
 /// Of the packets of datagrams, or of the bytes of a stream.
 const MOST_UNREAD: f64 = 0.3;
-
-/// How a declaration fails to fit.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DeclarationMisfit {
-    /// This share does not parse.
-    Unread(f64),
-    /// Its type takes so many values, each as rare as the next.
-    TooManyTypes(usize),
-}
 
 impl Capture {
     /// The profile's protocol that the link is read with.

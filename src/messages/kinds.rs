@@ -6,7 +6,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::MessageTally;
 use super::names::{LayoutHash, LayoutHashes, MessageLabel, NamePolicy, Speaker};
 use crate::base::show;
 
@@ -262,21 +261,21 @@ impl MessageKinds {
             .zip(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
-    /// Now that all is seen, settles the names that have no words.
-    pub(super) fn settle(&mut self, total: impl Fn(MessageKind) -> MessageTally) {
+    /// Now that all is seen, settles the names that have no words. `total` counts a kind's messages and their bits.
+    pub(super) fn settle(&mut self, total: impl Fn(MessageKind) -> (u32, u64)) {
         /// Of two common types, one is this many times as long.
         const LEAST_CONTRAST: f64 = 1.15;
         const FEWEST_COMMON: u32 = 8;
         let mut sizes: HashMap<String, [f64; 2]> = HashMap::default();
         for (position, entry) in self.entries.iter_mut().enumerate() {
-            let tally = total(MessageKind((REST.len() + position) as u16));
-            entry.count = tally.count.into();
+            let (count, bits) = total(MessageKind((REST.len() + position) as u16));
+            entry.count = count.into();
             if let Some(group) = entry
                 .otherwise
                 .as_ref()
-                .filter(|_| entry.needs_contrast && tally.count >= FEWEST_COMMON)
+                .filter(|_| entry.needs_contrast && count >= FEWEST_COMMON)
             {
-                let size = tally.first_bits as f64 / f64::from(tally.count);
+                let size = bits as f64 / f64::from(count);
                 let [least, most] = sizes.entry(group.clone()).or_insert([size; 2]);
                 (*least, *most) = (least.min(size), most.max(size));
             }

@@ -242,7 +242,10 @@ impl Ledger {
         self.spans.iter_mut().for_each(SpanList::finish);
         self.replace_stand_ins();
         let mut kinds = std::mem::take(&mut self.kinds);
-        kinds.settle(|kind| self.total(kind));
+        kinds.settle(|kind| {
+            let total = self.total(kind);
+            (total.count, total.first_bits)
+        });
         self.kinds = kinds;
         self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
     }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::PayloadRange;
 use crate::base::ids::PacketId;
 
 #[derive(Clone)]
@@ -26,11 +25,7 @@ impl Plaintext {
         self.pieces.is_empty()
     }
 
-    pub fn add(&mut self, origin: PayloadRange, text: &[u8]) {
-        self.push(origin.packet, origin.at, text);
-    }
-
-    pub(super) fn push(&mut self, packet: PacketId, at: u32, text: &[u8]) {
+    pub fn push(&mut self, packet: PacketId, at: u32, text: &[u8]) {
         let later = self
             .pieces
             .iter()

@@ -84,13 +84,7 @@ impl ReassemblyBuffer {
             skipped -= within;
             let (piece, rest) = text.split_at(text.len().min((origin.len - within) as usize));
             if !piece.is_empty() {
-                ledger.text.add(
-                    PayloadRange {
-                        at: origin.at + within,
-                        ..*origin
-                    },
-                    piece,
-                );
+                ledger.text.push(origin.packet, origin.at + within, piece);
             }
             text = rest;
         }

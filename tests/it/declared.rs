@@ -32,7 +32,7 @@ fn message(random: &mut Rng, head: fn(u8, usize) -> Vec<u8>, truth: &mut Truth) 
 }
 
 /// The server sends a 16-bit number and then one to three messages.
-fn bundled(head: fn(u8, usize) -> Vec<u8>) -> (Match, Truth) {
+pub(crate) fn bundled(head: fn(u8, usize) -> Vec<u8>) -> (Match, Truth) {
     let (mut game, mut truth) = (Match::new(3), Truth::new());
     game.stream(server(), player(1), 20.0, 0.0..20.0, |tick, random| {
         let messages: Vec<_> = (0..random.u8(1..=3))
@@ -48,7 +48,7 @@ pub(crate) fn five_and_eleven_bits() -> Match {
     bundled(low_first).0
 }
 
-fn low_first(kind: u8, len: usize) -> Vec<u8> {
+pub(crate) fn low_first(kind: u8, len: usize) -> Vec<u8> {
     (u16::from(kind) | (len as u16) << 5).to_le_bytes().into()
 }
 

@@ -29,6 +29,7 @@ mod rules;
 mod safety;
 mod sessions;
 mod size;
+mod stacks;
 mod strangers;
 mod support;
 mod transports;

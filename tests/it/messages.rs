@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// The count and bytes of one row.
 #[track_caller]
-fn row(link: &Value, name: &str) -> (u64, u64) {
+pub(crate) fn row(link: &Value, name: &str) -> (u64, u64) {
     let found = list(&link["message_types"])
         .iter()
         .find(|row| row["name"] == name);
@@ -19,7 +19,7 @@ fn row(link: &Value, name: &str) -> (u64, u64) {
 }
 
 /// 300 datagrams each way, from the tick and whether the server sends it.
-fn exchange(datagram: impl Fn(u32, bool) -> Vec<u8>) -> Match {
+pub(crate) fn exchange(datagram: impl Fn(u32, bool) -> Vec<u8>) -> Match {
     let mut game = Match::new(1);
     game.stream(player(1), server(), 15.0, 0.0..20.0, |tick, _| {
         datagram(tick, false)
@@ -30,7 +30,7 @@ fn exchange(datagram: impl Fn(u32, bool) -> Vec<u8>) -> Match {
     game
 }
 
-fn filler(tick: u32, len: usize) -> Vec<u8> {
+pub(crate) fn filler(tick: u32, len: usize) -> Vec<u8> {
     noise(&mut fastrand::Rng::with_seed(tick.into()), len..len + 1)
 }
 

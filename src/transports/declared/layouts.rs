@@ -17,6 +17,7 @@ const MOST_HEADER_BYTES: usize = 32;
 pub struct FoundLayout {
     pub run: MessageRun,
     types: usize,
+    largest_type: u64,
     /// How often the type differs from the message before, and how many packets hold several messages.
     changes: usize,
     with_several: usize,
@@ -48,8 +49,8 @@ pub fn find(payloads: &[&[u8]], is_stream: bool) -> Option<FoundLayout> {
             .filter_map(move |offset| fit(run, offset, payloads))
     });
     // A layout that reads a counter as the type fits too, but has more types. One with a single type has found only
-    // the length.
-    fitting.min_by_key(|it| (it.types == 1, it.types))
+    // the length. Types are small numbers, which tells their byte order.
+    fitting.min_by_key(|it| (it.types == 1, it.types, it.largest_type > u8::MAX.into()))
 }
 
 fn fit(run: &MessageRun, offset: usize, payloads: &[&[u8]]) -> Option<FoundLayout> {
@@ -86,6 +87,7 @@ fn fit(run: &MessageRun, offset: usize, payloads: &[&[u8]]) -> Option<FoundLayou
             ..run.clone()
         },
         types,
+        largest_type: values.iter().flatten().copied().max().unwrap_or(0),
         changes: values.windows(2).filter(|it| it[0] != it[1]).count(),
         with_several,
     })

@@ -153,7 +153,7 @@ impl Records {
             let (piece, later) = rest.split_at(origin.len as usize);
             rest = later;
             if let TlsContent::Read(reader) = &mut self.inside {
-                ledger.text.add(origin, piece);
+                ledger.text.push(origin.packet, origin.at, piece);
                 let follows = !std::mem::take(&mut half.lost_text);
                 reader.feed(
                     StreamPiece {
