@@ -21,9 +21,11 @@ pub mod ingest;
 
 pub mod game;
 
-pub mod metrics;
-
 pub mod payloads;
+
+pub mod fields;
+
+pub mod metrics;
 
 pub mod fixes;
 

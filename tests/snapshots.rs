@@ -78,7 +78,7 @@ fn byte_map() {
         "byte-map",
         Some("openarena_clean.pcapng"),
         [1280.0, 720.0],
-        &["Byte map"],
+        &["Fields", "Byte map"],
     );
 }
 

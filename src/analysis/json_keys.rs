@@ -1,11 +1,10 @@
-//! What each key of JSON messages costs over several links, by direction and type.
+//! The fields of JSON messages, added up by their keys.
 
 use std::collections::BTreeMap;
 
 use super::{Heading, Measurement, MessageType};
-use crate::base::units::kbit;
 use crate::capture::LinkId;
-use crate::messages::OTHER_KEYS;
+use crate::fields::{Depth, OTHER_KEYS};
 
 /// One key in one type of message in one direction.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -22,73 +21,56 @@ pub struct JsonKey {
     pub value_kbit_s: f64,
     /// Of its type's bytes, for the key and its values together.
     pub share_percent: f64,
-    /// Scaled from a sample, or from the whole connection to a range or a filter.
+    /// Scaled from a sample.
     pub is_estimate: bool,
     pub is_compressed: bool,
-}
-
-impl JsonKey {
-    pub fn kbit_s(&self) -> f64 {
-        self.key_kbit_s + self.value_kbit_s
-    }
 }
 
 impl Measurement {
     /// In the order of `types`, which are those of the same links, and then the costliest first.
     pub fn json_keys(&self, links: &[LinkId], types: &[MessageType]) -> Vec<JsonKey> {
-        let (capture, seconds) = (self.capture(), self.seconds_of(links));
-        let mut sums: BTreeMap<(Heading, &str), BTreeMap<&str, JsonKey>> = BTreeMap::new();
-        for &link in links {
-            let side = capture.link(link).side;
-            let samples = capture.json_keys(link).map(|keys| keys.of_side(side));
-            let Some(samples) = samples.filter(|samples| !samples.is_empty()) else {
-                continue;
-            };
-            let direction = self.heading_of(link);
-            let in_play = self.play_message_rows(link);
-            for row in self.message_rows(link) {
-                let Some((name, sample)) = samples.get_key_value(&row.name) else {
+        // A glance tells whether there is any JSON, which spares all other games the reading.
+        if !self
+            .sample_fields(links, Depth::Glance)
+            .types
+            .iter()
+            .any(|it| it.is_json())
+        {
+            return Vec::new();
+        }
+        let sample = self.sample_fields(links, Depth::Pricing);
+        let mut rows = self.field_rows(&sample, types);
+        rows.retain(|it| sample.types[it.place.0].is_json());
+        let mut all = Vec::new();
+        for of_type in rows.chunk_by(|a, b| a.place.0 == b.place.0) {
+            let mut sums: BTreeMap<&str, JsonKey> = BTreeMap::new();
+            for row in of_type {
+                let Some(key) = &sample.types[row.place.0].fields[row.place.1].key else {
                     continue;
                 };
-                let bytes = row.tally.bytes();
-                let scaled = |sum: u64| {
-                    (sum as f64 * bytes / sample.wire_bytes.max(1) as f64).round() as u64
-                };
-                let kbit_s = in_play
-                    .iter()
-                    .find(|it| it.name == row.name)
-                    .map_or(0.0, |it| kbit(it.tally.bytes()) / seconds);
-                let rate = |sum: u64| kbit_s * sum as f64 / sample.plain_bytes.max(1) as f64;
-                let keys = sums.entry((direction, name)).or_default();
-                for (key, tally) in &sample.keys {
-                    let sum = keys.entry(key).or_default();
-                    sum.count += scaled(tally.count);
-                    sum.key_bytes += scaled(tally.key_bytes);
-                    sum.value_bytes += scaled(tally.value_bytes);
-                    sum.key_kbit_s += rate(tally.key_bytes);
-                    sum.value_kbit_s += rate(tally.value_bytes);
-                    sum.is_estimate |= sample.is_partial || row.tally.bits != sample.wire_bytes * 8;
-                    sum.is_compressed |= sample.plain_bytes > sample.wire_bytes;
-                }
+                let sum = sums.entry(key).or_insert_with(|| JsonKey {
+                    direction: row.direction,
+                    message: row.message.clone(),
+                    key: key.clone(),
+                    is_estimate: row.is_estimate,
+                    is_compressed: row.is_compressed,
+                    ..JsonKey::default()
+                });
+                // A list's items have no key of their own, and count toward the list's value.
+                sum.count += row.count * u64::from(row.key_bytes > 0);
+                sum.key_bytes += row.key_bytes;
+                sum.value_bytes += row.bytes - row.key_bytes;
+                sum.key_kbit_s += row.kbit_s * row.key_bytes as f64 / row.bytes as f64;
+                sum.value_kbit_s +=
+                    row.kbit_s * (row.bytes - row.key_bytes) as f64 / row.bytes as f64;
+                sum.share_percent += row.share_percent;
             }
-        }
-        let mut all = Vec::new();
-        for it in types {
             let start = all.len();
-            let keys = sums
-                .get(&(it.direction, it.name.as_str()))
-                .into_iter()
-                .flatten();
-            all.extend(keys.map(|(&key, sum)| JsonKey {
-                direction: it.direction,
-                message: it.name.clone(),
-                key: key.to_owned(),
-                share_percent: 100.0 * sum.kbit_s() / it.kbit_s.max(f64::MIN_POSITIVE),
-                ..sum.clone()
-            }));
+            all.extend(sums.into_values());
             all[start..].sort_by(|a, b| {
-                let by_rest = (a.key == OTHER_KEYS).cmp(&(b.key == OTHER_KEYS));
-                by_rest.then(b.kbit_s().total_cmp(&a.kbit_s()))
+                (a.key == OTHER_KEYS)
+                    .cmp(&(b.key == OTHER_KEYS))
+                    .then(b.share_percent.total_cmp(&a.share_percent))
             });
         }
         all

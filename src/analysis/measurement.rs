@@ -9,6 +9,7 @@ use crate::base::progress::{Cancelled, Progress};
 use crate::base::show;
 use crate::base::units::{TimeRange, ranges_between};
 use crate::capture::{Capture, LinkId};
+use crate::fields::Depth;
 use crate::filter::Filter;
 use crate::game::{Class, Game, Headcount, HostId, Session};
 use crate::metrics::messages::MessageRow;
@@ -45,12 +46,7 @@ impl Measurement {
     }
 
     pub fn scope(&self) -> Scope<'_> {
-        Scope {
-            capture: self.capture(),
-            game: self.game(),
-            range: self.range,
-            shown: self.shown.as_ref().map(|shown| &shown.packets),
-        }
+        self.study.scope(self.range, self.shown.as_deref())
     }
 
     /// Those with packets in scope: the game's first.
@@ -240,6 +236,17 @@ impl Measurement {
 }
 
 impl Study {
+    pub fn scope<'a>(&'a self, range: TimeRange, shown: Option<&'a AppliedFilter>) -> Scope<'a> {
+        Scope {
+            capture: &self.capture,
+            game: &self.game,
+            range,
+            shown: shown.map(|it| &it.packets),
+            fields: &self.fields,
+            depth: Depth::Glance,
+        }
+    }
+
     pub fn select(&self, filter: &Filter, progress: &Progress) -> Result<PacketSet, Cancelled> {
         let unfiltered = filter
             .needs_findings()
@@ -274,12 +281,7 @@ impl Study {
         let span = self.capture.span();
         let range = asked.unwrap_or(TimeRange::ALL).intersection(span);
         let range = TimeRange::new(range.start, range.end.max(range.start));
-        let scope = Scope {
-            capture: &self.capture,
-            game: &self.game,
-            range,
-            shown: shown.as_ref().map(|shown| &shown.packets),
-        };
+        let scope = self.scope(range, shown.as_deref());
         let is_whole = shown.is_none() && range == span;
         let rates = match self.whole.get().filter(|_| shown.is_none()) {
             Some(whole) if is_whole => whole.clone(),

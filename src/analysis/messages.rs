@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Measurement;
 use crate::base::units::{kbit, mean_seconds, merge_ranges};
 use crate::capture::LinkId;
-use crate::game::Role;
+use crate::game::Heading;
 use crate::messages::MessageTally;
 
 /// What one type of message costs in one direction. A row in brackets has no count and no sizes.
@@ -29,49 +29,9 @@ pub struct MessageType {
     pub is_message: bool,
 }
 
-/// Which way a link runs, by the roles at its two ends.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    serde::Serialize,
-    strum::Display,
-    strum::IntoStaticStr,
-)]
-#[serde(into = "&str")]
-pub enum Heading {
-    #[default]
-    #[strum(to_string = "to players")]
-    ToPlayers,
-    #[strum(to_string = "from players")]
-    FromPlayers,
-    #[strum(to_string = "between peers")]
-    BetweenPeers,
-    #[strum(to_string = "between servers")]
-    BetweenServers,
-}
-
-impl Heading {
-    pub fn of(sender: Role, receiver: Role) -> Self {
-        match (sender.is_hub(), receiver.is_hub()) {
-            (true, false) => Self::ToPlayers,
-            (false, true) => Self::FromPlayers,
-            (false, false) => Self::BetweenPeers,
-            (true, true) => Self::BetweenServers,
-        }
-    }
-}
-
 impl Measurement {
     pub fn heading_of(&self, link: LinkId) -> Heading {
-        let (game, route) = (self.game(), self.game().route(link));
-        Heading::of(game.host(route.from).role, game.host(route.to).role)
+        self.game().heading(link)
     }
 
     /// The time in which any of the links played. For all of the game's, that of its total.

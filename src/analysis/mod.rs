@@ -1,6 +1,7 @@
 //! A capture and a profile in, one immutable result out. The window and every report read that result.
 
 mod doubts;
+mod fields;
 mod json_keys;
 mod keys;
 mod measurement;
@@ -18,13 +19,15 @@ use anyhow::Result;
 
 use crate::base::progress::{Cancelled, Progress};
 use crate::capture::LinkId;
+pub use crate::game::Heading;
 use crate::game::HostId;
 pub use crate::metrics::Total;
 use crate::metrics::{Direction, Health, HealthTable};
 use crate::rules::{Judgement, Policy, Severity};
+pub use fields::FieldRow;
 pub use json_keys::JsonKey;
 pub use measurement::Measurement;
-pub use messages::{Heading, MessageType};
+pub use messages::MessageType;
 pub use ranges::RangeSummary;
 pub use study::{AppliedFilter, Study};
 pub use verdict::{Doubt, DoubtKind, Verdict};
@@ -110,6 +113,12 @@ impl Measurement {
 }
 
 impl Analysis {
+    /// With one more reason not to trust a pass.
+    pub fn with_doubt(mut self, doubt: Option<Doubt>) -> Self {
+        self.doubts.add(doubt);
+        self
+    }
+
     /// With other findings in place of its own.
     pub fn with_judgement(mut self, judgement: Judgement) -> Self {
         self.judgement = Arc::new(judgement);

@@ -24,6 +24,7 @@ pub struct Study {
     pub(super) budgets: Arc<[[Option<f64>; 2]]>,
     /// The rates of the whole capture, once measured. They make those of a range quick.
     pub(super) whole: Arc<std::sync::OnceLock<Arc<Rates>>>,
+    pub(super) fields: Arc<crate::fields::GameFields>,
     readings: Arc<OtherReadings>,
 }
 
@@ -123,6 +124,7 @@ impl Study {
             game,
             profile,
             whole: Arc::default(),
+            fields: Arc::default(),
         })
     }
 
@@ -139,6 +141,11 @@ impl Study {
         Self {
             budgets: profile.policy.budget.allot(&game).into(),
             capture: self.capture.clone(),
+            fields: if Arc::ptr_eq(&game, &self.game) {
+                self.fields.clone()
+            } else {
+                Arc::default()
+            },
             game,
             profile,
             whole,
@@ -152,6 +159,7 @@ impl Study {
             budgets: self.profile.policy.budget.allot(&game).into(),
             game,
             whole: Arc::default(),
+            fields: Arc::default(),
             ..self.clone()
         }
     }
@@ -161,6 +169,7 @@ impl Study {
         Self {
             capture: Arc::new(capture),
             whole: Arc::default(),
+            fields: Arc::default(),
             ..self.clone()
         }
     }

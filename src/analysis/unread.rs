@@ -12,6 +12,16 @@ const MOST_UNKNOWN: f64 = 0.25;
 const FEWEST_PACKETS: usize = 40;
 
 impl Measurement {
+    /// What the notes say of messages that could not be read, if these links have any.
+    pub fn why_unread(&self, links: &[LinkId]) -> Option<String> {
+        let is_shut = links.iter().any(|&link| self.capture().is_shut(link));
+        let notes = self
+            .notes()
+            .into_iter()
+            .filter(|it| it.kind == NoteKind::Unread || is_shut && it.kind == NoteKind::Encrypted);
+        Some(notes.map(|it| it.message).collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty())
+    }
+
     pub(super) fn unread_notes(&self) -> Vec<Note> {
         let capture = self.capture();
         let mut by_cause: BTreeMap<String, Vec<(LinkId, String)>> = BTreeMap::new();
@@ -69,14 +79,19 @@ fn unknown(capture: &Capture, link: LinkId) -> Option<(String, String)> {
     {
         return None;
     }
+    // A conversation in which no message was read has no ledger, and nothing is known of it.
     let tallies = capture
         .ledger(link)
-        .map(|it| &it.tallies[capture.link(link).side])?;
+        .map(|it| &it.tallies[capture.link(link).side]);
     let known = tallies
-        .iter()
+        .into_iter()
+        .flatten()
         .skip(MessageKind::UNKNOWN.index() + 1)
         .map(|it| it.bytes())
         .sum::<f64>();
+    if tallies.is_none() && !description.layers.iter().any(|it| it == "websocket") {
+        return None;
+    }
     let headers = packets.at(packets.len() / 2).header_len() as usize * packets.len();
     let share = Some(1.0 - known / (packets.ip_bytes() as f64 - headers as f64).max(1.0))
         .filter(|&it| it > MOST_UNKNOWN)?;

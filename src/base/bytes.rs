@@ -46,6 +46,11 @@ pub(crate) fn be(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
     Some(digits.fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
 }
 
+/// A signed number from the form in which 0, 1, 2, 3 stand for 0, -1, 1, -2.
+pub(crate) fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
 /// As much of `range` as `bytes` holds.
 #[inline]
 pub(crate) fn within(bytes: &[u8], range: Range<usize>) -> &[u8] {

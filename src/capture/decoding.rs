@@ -4,7 +4,7 @@ use crate::transports::declared::Declaration;
 use std::borrow::Cow;
 
 use super::{Capture, Conversation, LinkId, Packet, RecognitionSample, in_order};
-use crate::messages::{KeySamples, Ledger, MessageKind, Span, Spans};
+use crate::messages::{Ledger, LogLimits, MessageKind, MessageLog, Span, Spans};
 use crate::transports::encrypted::{self, DecryptionFailure};
 use crate::transports::{self, Decoder, Flow, FlowPacket, Observations};
 
@@ -164,7 +164,12 @@ impl Capture {
             .as_ref()?
             .ledger
             .as_ref()
-            .filter(|_| self.places.len() > 0)
+            .filter(|_| self.has_payloads())
+    }
+
+    /// A replay has none.
+    pub fn has_payloads(&self) -> bool {
+        self.places.len() > 0
     }
 
     /// The names of the types that cost most in the whole capture, so that each can keep one colour.
@@ -214,22 +219,32 @@ impl Capture {
             .map_or_else(Spans::default, |ledger| ledger.spans[side].all())
     }
 
-    /// `None` where there is no JSON. Unless the capture is live, it reads the conversation again.
-    pub(super) fn key_samples(&self, conversation: &Conversation) -> Option<Cow<'_, KeySamples>> {
-        let ledger = self.ledger(conversation.first).filter(|it| it.has_json)?;
-        if let Some(keys) = &ledger.json_keys {
-            return Some(Cow::Borrowed(keys));
+    /// Whole messages among each direction's first packets. Unless the capture is live, it reads the conversation again.
+    pub fn message_log(
+        &self,
+        link: LinkId,
+        limits: LogLimits,
+        most_packets: usize,
+    ) -> Option<Cow<'_, MessageLog>> {
+        if let Some(log) = &self.ledger(link)?.log {
+            return Some(Cow::Borrowed(log));
         }
+        let conversation = self.conversation_of(link);
+        let up_to_end = |link| {
+            self.packets_of(link)
+                .count_before(limits.range.end.saturating_add(1))
+        };
+        let packets = conversation.links().map(up_to_end).max()?.min(most_packets);
         // The same packets give the same decoder, and so the same kinds. Their names are the first reading's.
         let mut decoder = self.decoder_with(conversation, &self.decoder_settings.declarations)?;
-        let mut log = Observations::new(&*decoder, true);
-        self.revisit(conversation, |packet, seen| {
+        let mut out = Observations::new(&*decoder, Some(limits));
+        self.revisit_start(conversation, packets, |packet, seen| {
             if packet.starts_datagram() {
-                log.follow(&mut *decoder, packet.id, seen);
+                out.follow(&mut *decoder, packet.id, seen);
             }
         });
         // A file that was rewritten meanwhile may have other kinds.
         self.check_unchanged().ok()?;
-        log.into_ledger()?.json_keys.map(Cow::Owned)
+        out.ledger.log.map(|log| Cow::Owned(*log))
     }
 }

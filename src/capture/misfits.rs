@@ -12,6 +12,10 @@ const FEWEST_PACKETS: usize = 40;
 /// Of the packets of datagrams, or of the bytes of a stream.
 const MOST_UNREAD: f64 = 0.3;
 
+/// A shorter segment ends a write, and no message takes more writes than this.
+const LEAST_FULL_SEGMENT: u32 = 1000;
+const MOST_WRITES: usize = 8;
+
 impl Capture {
     /// The profile's protocol that the link is read with.
     pub fn declaration(&self, link: LinkId) -> Option<&Declaration> {
@@ -67,6 +71,20 @@ impl Capture {
         );
         if types > USUAL_TYPES + named && !behave_like_types(counts) {
             return Some(DeclarationMisfit::TooManyTypes(types));
+        }
+        // A length in the wrong byte order takes a great many sends for one message.
+        let messages: u32 = ledger
+            .kinds
+            .messages()
+            .map(|(kind, _)| ledger.total(kind).count)
+            .sum();
+        let sends = packets()
+            .filter(|it| it.payload_len() < LEAST_FULL_SEGMENT)
+            .count();
+        if declaration.is_on_stream() && messages as usize * MOST_WRITES < sends {
+            return Some(DeclarationMisfit::Unread(
+                1.0 - share(messages as usize, sends),
+            ));
         }
         let unknown = ledger.total(MessageKind::UNKNOWN);
         let unread = if declaration.is_on_stream() {

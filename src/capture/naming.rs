@@ -1,24 +1,19 @@
-//! Gives messages and JSON keys their names, which only all connections together can tell from ids.
+//! Gives messages their names, which only all connections together can tell from ids.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::{Capture, Conversation, LinkId};
 use crate::base::units::TimeRange;
 use crate::headers::{Address, Endpoint};
 use crate::messages::names::{NamePolicy, Speaker, WordCensus};
-use crate::messages::{JsonKeys, Ledger, MessageKinds};
+use crate::messages::{Ledger, MessageKinds};
 
 /// What was decided about a capture's names.
 #[derive(Default)]
 pub(super) struct NameDecisions {
     of_types: NamePolicy,
-    /// The conversations that have words or JSON, in order.
-    speakers: Vec<(usize, Speaker)>,
-    /// By conversation. Reports show no keys, so they are named when they are first asked for.
-    json_keys: OnceLock<HashMap<usize, JsonKeys>>,
 }
 
 fn ledger(conversation: &Conversation) -> Option<&Ledger> {
@@ -108,10 +103,7 @@ impl Capture {
     /// Until this is called, no type's name has a word from a payload in it.
     pub(crate) fn name_messages(&mut self) {
         let ids: Vec<usize> = (0..self.conversations.len())
-            .filter(|&id| {
-                ledger(&self.conversations[id])
-                    .is_some_and(|it| it.has_json || it.kinds.has_words())
-            })
+            .filter(|&id| ledger(&self.conversations[id]).is_some_and(|it| it.kinds.has_words()))
             .collect();
         let speakers = self.speakers(&ids);
         let mut census = WordCensus::default();
@@ -134,43 +126,23 @@ impl Capture {
             }
         }
         self.naming.of_types = ruling;
-        self.naming.speakers = ids.into_iter().zip(speakers).collect();
     }
 
-    fn name_json_keys(&self) -> HashMap<usize, JsonKeys> {
-        let sampled = |&(id, speaker): &(usize, Speaker)| {
-            let conversation = &self.conversations[id];
-            Some((
-                id,
-                speaker,
-                self.key_samples(conversation)?,
-                kinds(conversation)?,
-            ))
-        };
-        let all: Vec<_> = self
-            .naming
-            .speakers
-            .par_iter()
-            .filter_map(sampled)
-            .collect();
-        let mut census = WordCensus::default();
-        for (_, speaker, samples, kinds) in &all {
-            samples.add_to(&mut census, *speaker, kinds);
-        }
-        let ruling = census.rule(&self.decoder_settings.vocabulary, &self.naming.of_types);
-        (all.iter())
-            .map(|(id, speaker, samples, kinds)| (*id, samples.spell(&ruling, *speaker, kinds)))
+    /// Who uses each of the links.
+    pub fn speakers_of(&self, links: &[LinkId]) -> HashMap<LinkId, Speaker> {
+        let id = |link: LinkId| self.link(link).conversation.index();
+        let mut ids: Vec<usize> = links.iter().map(|&link| id(link)).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let speakers = self.speakers(&ids);
+        links
+            .iter()
+            .map(|&link| (link, speakers[ids.partition_point(|&it| it < id(link))]))
             .collect()
     }
 
-    /// `None` where there is no JSON. The first call reads all conversations with JSON again.
-    pub fn json_keys(&self, link: LinkId) -> Option<&JsonKeys> {
-        self.ledger(link).filter(|ledger| ledger.has_json)?;
-        let all = self.naming.json_keys.get().unwrap_or_else(|| {
-            // Not under the lock: a thread that waits for the others may take up a job that asks again.
-            let named = self.name_json_keys();
-            self.naming.json_keys.get_or_init(|| named)
-        });
-        all.get(&self.link(link).conversation.index())
+    /// Rules on more words. What was an id in a type's name is one there too.
+    pub fn rule_on(&self, census: WordCensus) -> NamePolicy {
+        census.rule(&self.decoder_settings.vocabulary, &self.naming.of_types)
     }
 }

@@ -45,6 +45,9 @@ pub(super) struct ScopeArgs {
     /// A TLS key log (SSLKEYLOGFILE), to read inside TLS and QUIC. Can be repeated
     #[arg(long, value_name = "FILE")]
     keys: Vec<PathBuf>,
+    /// A .proto file, a descriptor set or a Godot scene, which names the fields of messages. Can be repeated
+    #[arg(long, value_name = "FILE")]
+    schema: Vec<PathBuf>,
     /// Start of the range: seconds from the first packet, m:ss, or a time of day
     #[arg(long, value_name = "TIME")]
     from: Option<Moment>,
@@ -110,7 +113,13 @@ impl ScopeArgs {
             .iter()
             .try_for_each(|word| named.add(word))
             .map_err(anyhow::Error::msg)?;
+        let schemas = self
+            .schema
+            .iter()
+            .map(std::path::absolute)
+            .collect::<io::Result<Vec<_>>>()?;
         profile.edited(|file| {
+            file.fields.schemas.extend(schemas);
             file.budget = Budget {
                 player_up: self.player_up,
                 player_down: self.player_down,
@@ -370,12 +379,12 @@ impl OutputArgs {
             files::protect_inputs(output, inputs.iter().map(PathBuf::as_path))
         })
     }
-    pub(super) fn deliver(
-        &self,
-        title: &str,
-        page: &[Block],
-        data: &impl serde::Serialize,
-    ) -> Result<()> {
+
+    pub(super) fn is_json(&self) -> bool {
+        matches!(self.format(), PageFormat::Json)
+    }
+
+    fn format(&self) -> PageFormat {
         let by_name = match self
             .output
             .as_deref()
@@ -386,8 +395,17 @@ impl OutputArgs {
             Some(report::ReportFormat::Html) => PageFormat::Html,
             _ => PageFormat::Text,
         };
+        self.format.unwrap_or(by_name)
+    }
+
+    pub(super) fn deliver(
+        &self,
+        title: &str,
+        page: &[Block],
+        data: &impl serde::Serialize,
+    ) -> Result<()> {
         deliver(self.output.as_deref(), |out, is_styled| {
-            Ok(match self.format.unwrap_or(by_name) {
+            Ok(match self.format() {
                 PageFormat::Text => out.write_all(crate::render::text(page, is_styled).as_bytes()),
                 PageFormat::Html => out.write_all(crate::render::html(title, page).as_bytes()),
                 PageFormat::Markdown => out.write_all(crate::render::markdown(page).as_bytes()),

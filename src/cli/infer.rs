@@ -10,6 +10,7 @@ use super::common::{ScopeArgs, deliver};
 use crate::base::show;
 use crate::profile::protocols::ProtocolEntry;
 use crate::profile::protocols_to_toml;
+use crate::profile::schemas::layout_to_toml;
 use crate::report::headers::{self, InferredHeader};
 use crate::report::{self, json};
 
@@ -42,6 +43,21 @@ impl InferArgs {
     pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.analyse(&self.captures)?;
         let headers = headers::inferred(&analysis);
+        let sample = analysis.sample_fields(
+            &analysis.game_links().collect::<Vec<_>>(),
+            crate::fields::Depth::Pricing,
+        );
+        let mut layouts: Vec<_> = sample
+            .types
+            .iter()
+            .filter_map(|it| it.layout_to_declare())
+            .collect();
+        // A layout goes by a name, whatever the direction.
+        let names: Vec<String> = layouts.iter().map(|it| it.message.clone()).collect();
+        layouts.retain(|it| names.iter().filter(|name| **name == it.message).count() == 1);
+        layouts
+            .iter_mut()
+            .for_each(|it| it.message = it.message.trim_start_matches("inferred ").to_owned());
         let path = self.output.as_deref();
         let is_json = self.format.map_or(
             path.and_then(report::ReportFormat::of_path) == Some(report::ReportFormat::Json),
@@ -57,7 +73,15 @@ impl InferArgs {
         }
         deliver(path, |out, _| {
             if !is_json {
-                return Ok(out.write_all(text(&headers).as_bytes())?);
+                out.write_all(text(&headers).as_bytes())?;
+                for layout in &layouts {
+                    write!(
+                        out,
+                        "\n# Inferred from the values. Check it against the game's code, and name its fields.\n{}",
+                        layout_to_toml(layout)?
+                    )?;
+                }
+                return Ok(());
             }
             let protocols: Vec<_> = headers
                 .iter()
@@ -69,7 +93,7 @@ impl InferArgs {
                 .collect();
             Ok(json::write(
                 out,
-                &json!({ "protocols": protocols, "evidence": evidence }),
+                &json!({ "protocols": protocols, "evidence": evidence, "layouts": layouts }),
             )?)
         })
     }

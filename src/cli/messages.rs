@@ -9,7 +9,7 @@ use serde_json::json;
 use super::common::{OutputArgs, ScopeArgs};
 use crate::base::show;
 use crate::page::parts::push_table;
-use crate::page::{json_keys, tables};
+use crate::page::tables;
 use crate::render::Block;
 
 /// The arguments of `messages`.
@@ -33,7 +33,10 @@ impl MessagesArgs {
         let links: Vec<_> = analysis.judged_links();
         let types = analysis.message_types(&links);
         let ranges = tables::messages_by_range(&analysis, &links);
-        let keys = analysis.json_keys(&links, &types);
+        let keys = self
+            .output
+            .is_json()
+            .then(|| analysis.json_keys(&links, &types));
         analysis.capture().check_unchanged()?;
 
         let mut layers: Vec<String> = links
@@ -59,17 +62,14 @@ impl MessagesArgs {
             types.len(),
             "type",
         );
-        if !types.iter().any(|it| it.is_message) {
-            page.push(Block::Remark(
-                "No type of message can be read here. Declare the game's header under [[protocols]] in a profile."
-                    .to_owned(),
-            ));
-        }
-        if !keys.is_empty() {
-            page.push(Block::Heading("JSON keys".to_owned()));
-            page.push(Block::Paragraph(json_keys::summary(&keys)));
-            push_table(&mut page, json_keys::table(&keys), keys.len(), "key");
-        }
+        let has_types = types.iter().any(|it| it.is_message);
+        let advice = "No type of message can be read here. Declare the game's header under [[protocols]] in a profile.";
+        page.extend(
+            analysis
+                .why_unread(&links)
+                .or((!has_types).then(|| advice.to_owned()))
+                .map(Block::Remark),
+        );
         let ranges: Vec<_> = ranges
             .iter()
             .map(|(name, types)| json!({ "name": name, "messages": types }))

@@ -5,6 +5,8 @@ mod bytes;
 mod common;
 mod compare;
 mod explain;
+mod field_levers;
+mod fields;
 mod infer;
 mod init;
 mod interrupt;
@@ -95,6 +97,8 @@ enum Subcommands {
     Bytes(bytes::BytesArgs),
     /// Show what each type of message costs
     Messages(messages::MessagesArgs),
+    /// Show what each field of a message costs, and how often it changes
+    Fields(fields::FieldsArgs),
     /// Print the header inferred for an unknown protocol, ready to paste into a profile
     Infer(infer::InferArgs),
     /// Compare two runs, each a capture or a saved JSON report
@@ -250,6 +254,7 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Subcommands::Whatif(whatif) => return whatif.run(),
         Subcommands::Bytes(bytes) => bytes.run()?,
         Subcommands::Messages(messages) => messages.run()?,
+        Subcommands::Fields(fields) => fields.run()?,
         Subcommands::Infer(infer) => infer.run()?,
         Subcommands::Project(project) => project.run()?,
         Subcommands::Model(command) => command.run()?,

@@ -23,6 +23,9 @@ pub(super) struct PlanArgs {
     /// The most delay that the fixes may add to any link
     #[arg(long, value_name = "MS", default_value_t = USUAL_MAX_DELAY_MS, value_parser = delay)]
     max_delay_ms: f64,
+    /// Rule out a kind of fix. Can be repeated, or be a list with commas
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    without: Vec<planning::FixKind>,
     #[command(flatten)]
     gate: FailOnArgs,
     #[command(flatten)]
@@ -48,6 +51,7 @@ impl PlanArgs {
                 PlanConstraints {
                     max_delay_ms: self.max_delay_ms,
                     fail_on,
+                    without: self.without.clone(),
                 },
                 progress,
             )?;

@@ -110,6 +110,8 @@ pub(super) struct WhatIfArgs {
     output: OutputArgs,
     #[command(flatten)]
     scope: ScopeArgs,
+    #[command(flatten)]
+    fields: super::field_levers::FieldLeverArgs,
 }
 
 fn message_rate(text: &str) -> Result<(String, f64), &'static str> {
@@ -120,7 +122,7 @@ fn message_rate(text: &str) -> Result<(String, f64), &'static str> {
 }
 
 impl WhatIfArgs {
-    /// The warnings' fixes, and then the levers on messages.
+    /// The warnings' fixes, and then the levers on messages and on fields.
     fn steps(&self, analysis: &Analysis) -> Result<Vec<PlanStep>> {
         let mut steps = Vec::new();
         for id in &self.fix {
@@ -151,6 +153,7 @@ impl WhatIfArgs {
             }
             steps.push(PlanStep::everywhere(Fix::on_message(name, lever)));
         }
+        steps.extend(self.fields.steps(analysis)?);
         Ok(steps)
     }
 

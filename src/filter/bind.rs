@@ -157,6 +157,28 @@ pub(super) fn bind(
     capture: &Capture,
     game: &Game,
 ) -> Result<FilterCondition, FilterError> {
+    if let Some(name) = comparison
+        .field
+        .text
+        .to_lowercase()
+        .strip_prefix(super::value_test::PREFIX)
+        .filter(|it| !it.is_empty())
+        && capture
+            .decoder_settings
+            .declarations
+            .iter()
+            .all(|it| it.name != "field")
+    {
+        let links = game
+            .game_links()
+            .map(|link| (link, Default::default()))
+            .collect();
+        return Ok(FilterCondition::Values(
+            crate::fields::FieldPattern::new(name),
+            super::value_test::ValueTest::new(comparison)?,
+            links,
+        ));
+    }
     let Some(field) = FIELDS.iter().find(|field| comparison.field.is(field.name)) else {
         return bind_extra(comparison, capture);
     };

@@ -162,6 +162,15 @@ impl FilterCondition {
                     holders.get_or_init(find).binary_search(&id).is_ok()
                 })
             }),
+            Self::Values(pattern, test, by_link) => keep(wanted, |bit| {
+                let Packet { id, link, .. } = packets[bit];
+                let find = || {
+                    crate::fields::packets_where(capture, link, pattern, |value| test.passes(value))
+                };
+                by_link
+                    .get(&link)
+                    .is_some_and(|passing| passing.get_or_init(find).binary_search(&id).is_ok())
+            }),
             Self::Stretches(by_link) => keep(wanted, |bit| {
                 let mut stretches = by_link.get(&packets[bit].link).into_iter().flatten();
                 stretches.any(|it| it.contains(packets[bit].time))

@@ -7,6 +7,7 @@ mod fields;
 mod operator;
 mod parse;
 mod tokens;
+mod value_test;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -21,6 +22,7 @@ use crate::transports::DecoderSettings;
 use crate::transports::declared::{DeclaredField, MessageRun};
 pub use complete::{Completion, complete};
 pub use fields::FIELDS;
+pub use value_test::PREFIX as FIELD_PREFIX;
 
 /// A mistake in a filter, and its place.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -62,6 +64,12 @@ enum FilterCondition {
     InMessages(Vec<bool>, MessageRun, usize, Test),
     /// For each link, the kinds of message that match, and once it is asked, the packets that hold one.
     Messages(foldhash::HashMap<LinkId, (Vec<MessageKind>, OnceLock<Vec<PacketId>>)>),
+    /// A field of the game's messages. For each game link, once it is asked, the packets in which it passes.
+    Values(
+        crate::fields::FieldPattern,
+        value_test::ValueTest,
+        foldhash::HashMap<LinkId, OnceLock<Vec<PacketId>>>,
+    ),
     /// For each link, the times in which its packets pass.
     Stretches(foldhash::HashMap<LinkId, Vec<TimeRange>>),
     Rules(Vec<RuleId>),
@@ -180,7 +188,7 @@ impl FilterCondition {
         rest.sort_by_key(|part| {
             matches!(
                 part,
-                Self::Contains(..) | Self::Declared(..) | Self::InMessages(..)
+                Self::Contains(..) | Self::Declared(..) | Self::InMessages(..) | Self::Values(..)
             )
         });
         let mut parts: Vec<Self> = links.map(Self::Links).into_iter().chain(rest).collect();

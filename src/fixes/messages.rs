@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::Fix;
+use super::fields::FieldCuts;
 use crate::base::show;
 use crate::base::units::{END_OF_TIME, Nanos, from_seconds, median, share};
 use crate::capture::{Capture, LinkId, Packet, Packets};
 use crate::game::BURST_GAP;
 use crate::messages::{MessageKind, MessageTally, Span};
+use crate::metrics::Scope;
 use crate::metrics::messages::spans_of;
 
 /// How often a [`Fix`] lets one type of message be sent.
@@ -55,13 +57,23 @@ fn for_each_packet(
     mut visit: impl FnMut(Packet, &[Span]),
 ) {
     let mut rest = spans_of(capture, link, packets).iter().peekable();
-    let mut own: Vec<Span> = Vec::new();
+    let (mut own, is_untyped) = (Vec::<Span>::new(), capture.ledger(link).is_none());
     for packet in packets.iter() {
         own.clear();
         while let Some(span) = rest.next_if(|span| span.packet <= packet.id) {
             own.extend((span.packet == packet.id).then_some(span));
         }
         own.sort_by_key(|span| span.bits.start);
+        // With no types, a datagram is one message.
+        if is_untyped && packet.carries_data() && !packet.is_tcp() {
+            let bits = capture.datagram_len(packet) * 8;
+            own.push(Span {
+                packet: packet.id,
+                bits: 0..bits,
+                message_bits: bits,
+                ..Span::default()
+            });
+        }
         visit(packet, &own);
     }
 }
@@ -167,9 +179,10 @@ impl MessageGates {
 }
 
 /// One for each of the packets, or none if the fix names no type of this link.
-pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix) -> Vec<Cut> {
+pub(super) fn cuts(scope: Scope, link: LinkId, packets: Packets, fix: &Fix) -> Vec<Cut> {
+    let (capture, mut fields) = (scope.capture, FieldCuts::new(scope, link, fix));
     let (mut gates, mut cuts) = (MessageGates::new(capture, link, fix), Vec::new());
-    if gates.of_kind.is_empty() {
+    if gates.of_kind.is_empty() && fields.is_empty() {
         return cuts;
     }
     for_each_packet(capture, link, packets, |packet, spans| {
@@ -179,6 +192,8 @@ pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix)
                 cut_bits += span.bits.len();
             } else if [MessageKind::HEADERS, MessageKind::PADDING].contains(&span.kind) {
                 header_bits += span.bits.len();
+            } else {
+                cut_bits += span.bits.len() - fields.kept_bits(span);
             }
         }
         let len = capture.datagram_len(packet) as usize;
@@ -192,12 +207,13 @@ pub(super) fn cuts(capture: &Capture, link: LinkId, packets: Packets, fix: &Fix)
 
 /// By kind, the messages that pass the fix's gates, in the packets whose positions are not `left_out`.
 pub(super) fn tallies(
-    capture: &Capture,
+    scope: Scope,
     link: LinkId,
     packets: Packets,
     fix: &Fix,
     left_out: Vec<Range<u32>>,
 ) -> Vec<MessageTally> {
+    let (capture, mut fields) = (scope.capture, FieldCuts::new(scope, link, fix));
     let mut is_sent = vec![true; packets.len()];
     for position in left_out.into_iter().flatten() {
         is_sent[position as usize] = false;
@@ -214,6 +230,8 @@ pub(super) fn tallies(
             *has_changed |= starts && !span.is_unchanged;
             if gates.passes(&span, packet.time) && is_sent {
                 span.is_unchanged = starts && !std::mem::take(has_changed);
+                span.bits.end = span.bits.start + fields.kept_bits(&span) as u32;
+                span.message_bits *= u32::from(!span.bits.is_empty());
                 tally.add(&span);
             }
         }

@@ -1,17 +1,20 @@
 //! What a fix is, and replaying a link's real packets through one. Warnings and what-if both get their savings here.
 
 mod batch;
+mod fields;
 pub mod messages;
 mod packet;
 mod payloads;
 pub(crate) mod queue;
 mod replay;
+mod segments;
 
 use anyhow::{Result, ensure};
 
 use crate::base::show;
 use crate::base::show::brief;
 use crate::base::units::Nanos;
+use crate::fields::{FieldFix, FieldLever};
 use crate::payloads::method::Method;
 use messages::MessageLever;
 pub use packet::ReplayedPacket;
@@ -35,6 +38,7 @@ pub struct Fix {
     pub cipher_padding: u32,
     /// By the name of a type of message.
     pub messages: Vec<(String, MessageLever)>,
+    pub fields: Vec<FieldFix>,
     /// Sends at most this often.
     pub send_hz: Option<f64>,
     /// At a lower rate, sends only the newest state. Otherwise every payload is kept, and they share packets.
@@ -58,6 +62,7 @@ impl Fix {
         drop_zeros: false,
         cipher_padding: 0,
         messages: Vec::new(),
+        fields: Vec::new(),
         send_hz: None,
         keep_newest: false,
         coalesce_ms: None,
@@ -72,7 +77,18 @@ impl Fix {
         }
     }
 
+    pub fn on_fields(fields: impl Into<Vec<FieldFix>>) -> Self {
+        Self {
+            fields: fields.into(),
+            ..Self::NONE
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
+        self.fields
+            .iter()
+            .try_for_each(FieldFix::check)
+            .map_err(anyhow::Error::msg)?;
         ensure!(
             self.message_rates()
                 .all(|(_, hz)| (0.01..=1000.0).contains(&hz)),
@@ -110,6 +126,7 @@ impl Fix {
         self.drop_zeros |= later.drop_zeros;
         self.cipher_padding = self.cipher_padding.max(later.cipher_padding);
         self.messages.extend_from_slice(&later.messages);
+        self.fields.extend_from_slice(&later.fields);
         self.send_hz = self
             .send_hz
             .into_iter()
@@ -168,6 +185,7 @@ impl Fix {
         for (name, lever) in &self.messages {
             say(Some(lever.words(&show::inert(name))));
         }
+        say(crate::fields::words(&self.fields));
         say(self.send_hz.map(brief).map(|hz| match self.keep_newest {
             true => format!("send only the newest state, {hz} times a second"),
             false => format!("gather messages into {hz} sends a second"),
@@ -182,6 +200,11 @@ impl Fix {
         parts.join(" and ")
     }
 
+    /// What it gives up, beside delay.
+    pub fn error(&self) -> Option<String> {
+        crate::fields::error(&self.fields)
+    }
+
     /// What the saving takes for granted about the game.
     pub fn assumption(&self) -> Option<&'static str> {
         const OF_RATES: &str = "Sending less often assumes that each message replaces the one before, as state does and events do not.";
@@ -191,7 +214,13 @@ impl Fix {
         }
         const OF_STREAMS: &str = "Deflate across messages needs every message delivered, in order.";
         let is_stream = self.compression == Some(Method::Stream);
-        self.skips_unchanged()
+        let omits = |it: &FieldFix| {
+            matches!(
+                it.lever,
+                FieldLever::ConstantsOnce | FieldLever::ChangedOnly | FieldLever::DeadReckon { .. }
+            )
+        };
+        (self.skips_unchanged() || self.fields.iter().any(omits))
             .then_some(OF_CHANGES)
             .or(is_stream.then_some(OF_STREAMS))
     }

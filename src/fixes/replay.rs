@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::batch::Batcher;
+use super::fields::FieldCuts;
 use super::payloads::{Changes, Remains};
+use super::segments::Segments;
 use super::{Fix, KEEP_ALIVE, ReplayedPacket, messages};
 use crate::base::units::mean_seconds;
 use crate::base::units::{TimeRange, kbit, share};
@@ -59,6 +61,18 @@ impl<'a> Replay<'a> {
     pub fn obstacle(&self, fix: &Fix) -> Option<&'static str> {
         /// Payloads that look random and shrink by less than this share are not worth compressing.
         const LEAST_SAVED: f64 = 0.1;
+        let heading = self.scope.game.heading(self.link);
+        if !fix.fields.is_empty()
+            && !fix.needs_payloads()
+            && self
+                .scope
+                .field_sample()
+                .types
+                .iter()
+                .all(|it| it.heading != heading)
+        {
+            return Some("no field can be read");
+        }
         match fix.needs_payloads().then(|| self.sample())? {
             Err(unreadable) => Some(unreadable.reason()),
             Ok(sample) => (fix.compression.is_some()
@@ -66,6 +80,11 @@ impl<'a> Replay<'a> {
                 && compress::run(sample, Method::Best).saved_share < LEAST_SAVED)
                 .then_some("the payloads look encrypted or already compressed"),
         }
+    }
+
+    /// Whether the fix's saving rests on fields that are only inferred.
+    pub fn cuts_inferred_fields(&self, fix: &Fix) -> bool {
+        FieldCuts::new(self.scope, self.link, fix).is_inferred()
     }
 
     fn with_shown<T>(&self, work: impl FnOnce(Packets) -> T) -> T {
@@ -98,10 +117,11 @@ impl<'a> Replay<'a> {
             .filter(|_| fix.drop_zeros)
             .map_or(0.0, |it| share(byte_map::zero_bytes(it), it.payload_bytes));
         let drops_padding = fix.drop_zeros || fix.cipher_padding > 0;
-        let cuts = messages::cuts(self.scope.capture, self.link, packets, fix);
+        let cuts = messages::cuts(self.scope, self.link, packets, fix);
         let (mut slower, mut aggregator) = (Batcher::at_rate(fix), Batcher::aggregating(fix));
         let mut aggregate = |sent: ReplayedPacket| aggregator.take(sent, &mut send);
         let (mut next, mut last_kept, mut zeros, mut left_out) = (0, -KEEP_ALIVE, 0.0, Vec::new());
+        let mut segments = Segments::of(packets, fix);
         while next < packets.len() {
             let packet = packets.at(next);
             let mut sent = ReplayedPacket::gather(packets, next, packet);
@@ -132,9 +152,10 @@ impl<'a> Replay<'a> {
             }
             if is_kept {
                 last_kept = time;
-                slower.take(sent, &mut aggregate);
+                segments.take(sent, len, |it| slower.take(it, &mut aggregate));
             }
         }
+        segments.finish(|it| slower.take(it, &mut aggregate));
         slower.finish(&mut aggregate);
         aggregator.finish(&mut send);
         left_out.append(&mut slower.superseded);
@@ -145,7 +166,9 @@ impl<'a> Replay<'a> {
     pub fn tallies(&self, fix: &Fix) -> Vec<MessageTally> {
         let (scope, link) = (self.scope, self.link);
         let drops_payloads = fix.drop_repeats || fix.keep_newest;
-        if !drops_payloads && fix.messages.is_empty() || scope.capture.ledger(link).is_none() {
+        if !drops_payloads && fix.messages.is_empty() && fix.fields.is_empty()
+            || scope.capture.ledger(link).is_none()
+        {
             return metrics::messages::tallies_within(scope, link, &self.stretches);
         }
         self.with_shown(|packets| {
@@ -157,13 +180,7 @@ impl<'a> Replay<'a> {
                     .unwrap_or(TimeRange::NEVER),
             );
             let left_out = drops_payloads.then(|| self.send_all(packets, fix, |_| {}));
-            messages::tallies(
-                scope.capture,
-                link,
-                packets,
-                fix,
-                left_out.unwrap_or_default(),
-            )
+            messages::tallies(scope, link, packets, fix, left_out.unwrap_or_default())
         })
     }
 

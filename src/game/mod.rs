@@ -7,6 +7,7 @@ mod evidence;
 mod explain;
 mod families;
 pub(crate) mod forwarding;
+mod heading;
 mod hosts;
 mod moves;
 mod names;
@@ -32,6 +33,7 @@ pub use classes::Classification;
 pub use confidence::Confidence;
 pub use corrections::{Corrections, GameNames, HostCorrection, HostPattern, LinkCorrection};
 pub use evidence::ClassSignal;
+pub use heading::Heading;
 pub use ports::{has_service_port, is_ephemeral};
 pub use readings::{Reading, RunnerUp};
 pub use rhythm::BURST_GAP;
@@ -377,6 +379,11 @@ impl Game {
     /// Whether both ends of the link are servers, relays or players.
     pub fn joins_cast(&self, link: LinkId) -> bool {
         self.is_in_cast(self.route(link).from) && self.is_in_cast(self.route(link).to)
+    }
+
+    pub fn heading(&self, link: LinkId) -> Heading {
+        let route = self.route(link);
+        Heading::of(self.host(route.from).role, self.host(route.to).role)
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (LinkId, &Route)> + Clone {

@@ -11,6 +11,7 @@ use crate::capture::{
 };
 use crate::formats::Buffer;
 use crate::headers::Tcp;
+use crate::messages::LogLimits;
 use crate::transports;
 use crate::transports::ConversationLog;
 use crate::transports::RtpFinder;
@@ -105,10 +106,13 @@ pub(super) struct ConversationState {
 }
 
 impl ConversationState {
-    pub(super) fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, counts_json_keys: bool) {
-        self.observations = decoder
-            .as_ref()
-            .map(|decoder| Box::new(Observations::new(&**decoder, counts_json_keys)));
+    pub(super) fn judged(&mut self, decoder: Option<Box<dyn Decoder>>, is_live: bool) {
+        self.observations = decoder.as_ref().map(|decoder| {
+            Box::new(Observations::new(
+                &**decoder,
+                is_live.then_some(LogLimits::LIVE),
+            ))
+        });
         self.decoder = decoder;
         self.was_judged = true;
     }
@@ -227,8 +231,7 @@ pub(super) struct Follower<'a> {
     pub conversations: Vec<ConversationState>,
     /// Host names from requests, each with the packet by which it was read.
     pub names: Vec<(PacketId, IpAddr, String)>,
-    /// A live capture cannot be read again for them later.
-    counts_json_keys: bool,
+    is_live: bool,
     /// Conversations that may still be opening, with their start, oldest first.
     openings: VecDeque<(Nanos, u32)>,
     /// Those that were judged, and have not been idle since.
@@ -239,7 +242,7 @@ pub(super) struct Follower<'a> {
 impl<'a> Follower<'a> {
     pub(super) fn new(
         decoder_settings: &'a DecoderSettings,
-        counts_json_keys: bool,
+        is_live: bool,
         table: TraitsTable,
     ) -> Self {
         Self {
@@ -247,7 +250,7 @@ impl<'a> Follower<'a> {
             table,
             conversations: Vec::new(),
             names: Vec::new(),
-            counts_json_keys,
+            is_live,
             openings: VecDeque::new(),
             lively: Vec::new(),
             tidied_at: 0,
@@ -330,7 +333,7 @@ impl<'a> Follower<'a> {
                     .map(|(address, name)| (opening.packets[0].id, address, name)),
             );
             let decoder = transports::recognise(&flow);
-            followed.judged(decoder, self.counts_json_keys);
+            followed.judged(decoder, self.is_live);
             self.lively.push(routed.conversation);
         }
         followed.release(&mut self.table);

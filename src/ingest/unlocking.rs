@@ -138,7 +138,7 @@ fn follow_moves(
             };
             for &earlier in &connections[at] {
                 moved.is_swapped = is_swapped(first, earlier);
-                let mut out = Observations::new(&moved, false);
+                let mut out = Observations::new(&moved, None);
                 capture.revisit(&capture.conversations[earlier], |packet, seen| {
                     out.follow(&mut moved, packet.id, seen)
                 });

@@ -14,7 +14,7 @@ use crate::base::show;
 pub struct MessageKind(pub u16);
 
 const REST: [&str; 7] = [
-    "(unknown)",
+    MessageKind::UNKNOWN_NAME,
     "(headers)",
     "(acks)",
     "(upkeep)",
@@ -25,6 +25,7 @@ const REST: [&str; 7] = [
 
 impl MessageKind {
     pub const UNKNOWN: Self = Self(0);
+    pub const UNKNOWN_NAME: &str = "(unknown)";
     pub const HEADERS: Self = Self(1);
     pub const ACKS: Self = Self(2);
     /// Handshakes, pings and the like.
@@ -253,6 +254,12 @@ impl MessageKinds {
                 .entries
                 .iter()
                 .any(|it| it.is_catch_all && it.name == name)
+    }
+
+    /// By kind.
+    pub fn all_names(&self) -> impl Iterator<Item = &str> {
+        REST.into_iter()
+            .chain(self.entries.iter().map(|entry| entry.name.as_str()))
     }
 
     pub fn messages(&self) -> impl Iterator<Item = (MessageKind, &str)> {

@@ -3,9 +3,10 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::{KeySamples, MessageKind, MessageKinds, Plaintext, Span, SpanList};
+use super::{MessageKind, MessageKinds, MessageLog, Plaintext, Span, SpanList};
 use crate::base::ids::PacketId;
 use crate::base::side::Side;
+use crate::base::units::Nanos;
 
 /// A stretch of one packet's payload.
 #[derive(Clone, Copy, Debug)]
@@ -97,10 +98,11 @@ pub struct Ledger {
     pub tallies: [Vec<MessageTally>; 2],
     /// By side.
     pub spans: [SpanList; 2],
-    pub has_json: bool,
+    /// Its messages came through a reader, so they may be split, masked or compressed in their packets.
+    pub has_units: bool,
     pub text: Plaintext,
-    /// They cost too much to find unasked, so there are none unless the reader puts an empty set here first.
-    pub json_keys: Option<KeySamples>,
+    /// Copying messages costs too much to do unasked, so there are none unless an empty log is put here first.
+    pub log: Option<Box<MessageLog>>,
     /// The packet that is being read.
     packet: PacketId,
     side: Side,
@@ -111,7 +113,10 @@ pub struct Ledger {
 
 impl Ledger {
     #[inline]
-    pub fn begin(&mut self, packet: PacketId, side: Side) {
+    pub fn begin(&mut self, packet: PacketId, side: Side, time: Nanos) {
+        if let Some(log) = &mut self.log {
+            log.time = time;
+        }
         self.packet = packet;
         self.side = side;
         self.offset = 0;
@@ -205,6 +210,9 @@ impl Ledger {
     pub(super) fn record(&mut self, span: Span) {
         self.tally(span.kind).add(&span);
         self.spans[self.side].push(&span);
+        if let Some(log) = &mut self.log {
+            log.place(self.side, &span);
+        }
     }
 
     /// Moves what was charged to each stand-in to the kind that it stands for.
@@ -263,7 +271,7 @@ impl Ledger {
             kinds: self.kinds.clone(),
             tallies: self.tallies.clone(),
             spans: self.spans.each_ref().map(|spans| spans.repacked(first)),
-            json_keys: self.json_keys.clone(),
+            log: self.log.as_ref().map(|log| log.tail(first)),
             text: self.text.tail(first, first.0),
             ..*self
         };

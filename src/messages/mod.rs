@@ -3,20 +3,22 @@
 
 pub(crate) mod engines;
 mod json;
-mod json_keys;
 mod kinds;
 mod ledger;
+mod log;
 pub mod names;
 pub(crate) mod packed;
 mod plaintext;
 mod reader;
+pub mod schemas;
 mod spans;
 mod stream;
 
 pub use engines::{Engine, MessageParts, Unit};
-pub use json_keys::{JsonKeys, KeySamples, OTHER_KEYS};
+pub(crate) use json::string_end;
 pub use kinds::{MessageKind, MessageKinds, USUAL_TYPES, behave_like_types};
 pub use ledger::{Ledger, MessageTally, PayloadRange};
+pub use log::{Encoding, LogLimits, MessageLog, WholeMessage, is_kept_window};
 pub use plaintext::Plaintext;
 pub use reader::{MessageReader, UnitFragment, UnitPiece};
 pub use spans::{Span, SpanList, Spans};

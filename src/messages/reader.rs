@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::engines::MessagePart;
-use super::engines::{RECORD_END, TEXT};
 use super::{
     Engine, Ledger, MessageKind, MessageParts, PayloadRange, ReassemblyBuffer, Span, Unit,
+    WholeMessage,
 };
 use crate::base::bytes::within;
 use crate::base::side::Side;
@@ -86,15 +86,36 @@ impl MessageReader {
             || self.joined.iter().any(|joined| joined.0 == key)
     }
 
+    /// `wire_len` is less than the unit's if that was compressed.
     #[inline]
-    fn split(&mut self, unit: &Unit, ledger: &mut Ledger) {
+    fn split(&mut self, unit: &Unit, wire_len: usize, ledger: &mut Ledger) {
         self.parts.clear();
         MessageParts::fill(&mut self.parts, &mut ledger.kinds, &mut *self.engine, unit);
+        ledger.has_units = true;
+        let Some(log) = &mut ledger.log else {
+            return;
+        };
+        log.begin_unit();
+        for part in self
+            .parts
+            .iter()
+            .filter(|it| it.end <= unit.bytes.len() && !it.has_more)
+        {
+            let message = WholeMessage {
+                kind: part.kind,
+                encoding: part.encoding,
+                object: part.object,
+                body: part.body - part.start,
+                is_compressed: wire_len < unit.len,
+                ..WholeMessage::default()
+            };
+            log.offer(unit.side, message, &unit.bytes[part.start..part.end]);
+        }
     }
 
     pub fn whole(&mut self, side: Side, payload: &[u8], piece: UnitPiece, ledger: &mut Ledger) {
         let unit = piece.unit(side, payload);
-        self.split(&unit, ledger);
+        self.split(&unit, unit.len, ledger);
         for part in &self.parts {
             let is_all = part.end - part.start == unit.len;
             let start = if is_all {
@@ -201,6 +222,7 @@ impl MessageReader {
                 bytes: &joined.bytes()[..stored.unwrap_or(len)],
                 len,
             },
+            len,
             ledger,
         );
         joined.charge_parts(&self.parts, len, is_reliable, ledger);
@@ -233,6 +255,7 @@ impl MessageReader {
                 bytes: &stream.bytes()[..len],
                 len,
             },
+            len,
             ledger,
         );
         stream.charge_parts(&self.parts, len, is_reliable, ledger);
@@ -246,9 +269,8 @@ impl MessageReader {
         len: usize,
         ledger: &mut Ledger,
     ) {
-        self.split(unit, ledger);
+        self.split(unit, len, ledger);
         let header_len = len.saturating_sub(unit.len);
-        let may_be_json = self.engine.may_send_json() && unit.bytes.len() == unit.len;
         let scaled = |at: usize| header_len + at * (len - header_len) / unit.len.max(1);
         for part in &mut self.parts {
             let start = if part.start == 0 {
@@ -256,18 +278,6 @@ impl MessageReader {
             } else {
                 scaled(part.start)
             };
-            if may_be_json && part.kind.is_message() {
-                let text = &unit.bytes[part.start..part.end];
-                // Socket.IO puts digits first.
-                if unit.channel == TEXT
-                    || matches!(text, [b'{' | b'[', .., b'}' | b']' | RECORD_END])
-                {
-                    ledger.has_json = true;
-                    if let Some(keys) = &mut ledger.json_keys {
-                        keys.offer(unit.side, part.kind, text, scaled(part.end) - start);
-                    }
-                }
-            }
             *part = MessagePart {
                 start,
                 body: scaled(part.body),

@@ -2,6 +2,7 @@
 
 use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{Capture, LinkId, MergedPackets, Packet, PacketId, Packets, in_order};
+use crate::fields::{Depth, FieldSample, GameFields};
 use crate::game::Game;
 
 /// The packets that a filter lets through: one bit each, and a running count to find the nth quickly.
@@ -69,9 +70,16 @@ pub struct Scope<'a> {
     pub game: &'a Game,
     pub range: TimeRange,
     pub shown: Option<&'a PacketSet>,
+    /// The samples of the whole capture's fields, and the one that rules and replays go by.
+    pub fields: &'a GameFields,
+    pub depth: Depth,
 }
 
 impl<'a> Scope<'a> {
+    pub fn field_sample(self) -> &'a FieldSample {
+        self.fields.get(self.capture, self.game, self.depth)
+    }
+
     #[inline]
     pub fn shows(&self, id: PacketId) -> bool {
         self.shown.is_none_or(|shown| shown.contains(id.index()))

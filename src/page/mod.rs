@@ -1,6 +1,6 @@
 //! The parts of pages that the window, the reports and the commands share.
 
-pub(crate) mod json_keys;
+pub(crate) mod fields;
 pub(crate) mod message_table;
 pub(crate) mod packet;
 pub(crate) mod parts;

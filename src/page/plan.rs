@@ -21,6 +21,21 @@ pub(crate) fn steps(steps: &[StepResult], before_kbit_s: f64) -> Table {
     )
 }
 
+/// For each step that has them, how it is made and what it gives up.
+pub(crate) fn details(steps: &[StepResult]) -> Vec<Block> {
+    let mut told = Vec::new();
+    let detail = |(step, number): (&StepResult, usize)| {
+        let how = step
+            .how
+            .filter(|it| !told.contains(it))
+            .inspect(|it| told.push(*it));
+        let error = step.error.as_ref().map(|it| format!("It leaves {it}."));
+        let parts: Vec<String> = error.into_iter().chain(how.map(str::to_owned)).collect();
+        (!parts.is_empty()).then(|| Block::Remark(format!("Step {number}. {}", parts.join(" "))))
+    };
+    steps.iter().zip(1..).filter_map(detail).collect()
+}
+
 /// Its first steps, and what all of them give.
 pub(crate) fn outline(outline: &PlanSummary) -> Page {
     const TOLD: usize = 3;

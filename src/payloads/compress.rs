@@ -21,7 +21,7 @@ pub(crate) fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
             .collect(),
         Method::Deflate => deflate(packets),
         Method::Stream => {
-            let mut stream = DeflateStream::new();
+            let mut stream = DeflateStream::with_window(Some(15));
             packets.iter().map(|it| stream.len_of(it.body())).collect()
         }
         Method::Dictionary => (crossed.iter())
@@ -152,13 +152,20 @@ fn deflate(packets: &[SampledPayload]) -> Vec<usize> {
 /// Deflate that keeps its window from one message to the next.
 pub(crate) struct DeflateStream {
     compressor: flate2::Compress,
+    has_window: bool,
     packed: Vec<u8>,
 }
 
 impl DeflateStream {
-    pub(crate) fn new() -> Self {
+    /// The window has so many bits. With none, each message is compressed alone.
+    pub(crate) fn with_window(bits: Option<u8>) -> Self {
         Self {
-            compressor: flate2::Compress::new(flate2::Compression::default(), false),
+            compressor: flate2::Compress::new_with_window_bits(
+                flate2::Compression::default(),
+                false,
+                bits.unwrap_or(15),
+            ),
+            has_window: bits.is_some(),
             packed: Vec::new(),
         }
     }
@@ -167,6 +174,9 @@ impl DeflateStream {
     pub(crate) fn len_of(&mut self, message: &[u8]) -> usize {
         /// Each flush ends with these four bytes, so permessage-deflate leaves them out.
         const FLUSH_MARK: usize = 4;
+        if !self.has_window {
+            self.compressor.reset();
+        }
         self.packed.clear();
         self.packed.reserve(2 * message.len() + 64);
         match self

@@ -2,6 +2,7 @@
 
 pub mod byte_map;
 pub(crate) mod compress;
+pub(crate) mod continuity;
 mod counters;
 pub(crate) mod method;
 pub(crate) mod repeats;

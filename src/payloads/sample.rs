@@ -192,7 +192,8 @@ impl PayloadSample {
         .ok_or(Unreadable::TooFew)
     }
 
-    fn of(packets: Vec<SampledPayload>) -> Option<Self> {
+    /// `None` where they are too few.
+    pub fn of(packets: Vec<SampledPayload>) -> Option<Self> {
         let payload_bytes = packets.iter().map(|packet| packet.payload.len()).sum();
         (packets.len() >= FEWEST).then(|| Self {
             packets,

@@ -27,6 +27,14 @@ pub struct PlanStep {
 #[derive(Clone, serde::Serialize)]
 pub struct StepResult {
     pub fix: String,
+    pub kind: super::FixKind,
+    /// The type of message that it is about, and the fields of that.
+    pub message: Option<String>,
+    pub fields: Vec<String>,
+    /// The engine's setting or call that does it.
+    pub how: Option<&'static str>,
+    /// What it gives up, beside delay.
+    pub error: Option<String>,
     /// After the steps before it.
     pub saving_kbit_s: f64,
     /// On its links, with the steps before it.
@@ -52,7 +60,14 @@ impl PlanStep {
                 continue;
             };
             let types = fix.messages.iter().map(|it| Fix::on_message(&it.0, it.1));
-            for part in types.chain(fix.messages.is_empty().then(|| fix.clone())) {
+            let types = types.chain(
+                fix.fields
+                    .chunk_by(|a, b| a.message == b.message)
+                    .map(Fix::on_fields),
+            );
+            for part in
+                types.chain((fix.messages.is_empty() && fix.fields.is_empty()).then(|| fix.clone()))
+            {
                 match proposals.iter_mut().find(|(known, _)| *known == part) {
                     Some((_, links)) => links.push(link),
                     None => proposals.push((part, vec![link])),

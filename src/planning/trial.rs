@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 
+use super::FixKind;
 use super::{PlanStep, StepResult};
 use crate::analysis::Analysis;
 use crate::base::units::{MICROSECOND, Nanos, TimeRange, from_seconds, millis};
 use crate::capture::{LinkId, Packets};
+use crate::fields::Depth;
 use crate::fixes::messages::{self, Cadence};
 use crate::fixes::{Fix, Replay, ReplayedPacket};
+use crate::metrics::Scope;
 
 /// The replay of one link, with the delay that steps add to it.
 pub(super) struct LinkTrial<'a> {
@@ -27,13 +30,21 @@ pub(super) struct TrialResult {
 }
 
 impl<'a> LinkTrial<'a> {
-    pub(super) fn new(analysis: &'a Analysis, link: LinkId, range: TimeRange) -> Self {
+    pub(super) fn new(
+        analysis: &'a Analysis,
+        link: LinkId,
+        range: TimeRange,
+        depth: Depth,
+    ) -> Self {
         let packets = analysis.rates.packets(analysis.capture(), link);
         Self {
             analysis,
             link,
             replay: Replay::new(
-                analysis.scope(),
+                Scope {
+                    depth,
+                    ..analysis.scope()
+                },
                 &analysis.rates,
                 link,
                 packets.within(range),
@@ -84,6 +95,21 @@ impl<'a> LinkTrial<'a> {
         }
     }
 
+    /// The mean of one type of message over the link's play, after the steps.
+    pub(super) fn message_kbit_s(&self, steps: &[PlanStep], name: &str) -> f64 {
+        let rows = crate::metrics::messages::named(
+            self.analysis.capture(),
+            self.link,
+            &self.replay.tallies(&self.fix(steps)),
+        );
+        self.replay.kbit_s(
+            rows.iter()
+                .filter(|it| it.name.eq_ignore_ascii_case(name))
+                .map(|it| it.tally.bits / 8)
+                .sum(),
+        )
+    }
+
     pub(super) fn outcome(&self, steps: &[PlanStep]) -> TrialResult {
         self.run(steps, |_, _| {})
     }
@@ -107,6 +133,22 @@ impl<'a> LinkTrial<'a> {
     }
 }
 
+fn how(analysis: &Analysis, step: &PlanStep) -> Option<&'static str> {
+    let links = analysis
+        .game_links()
+        .filter(|&link| step.applies(analysis, link));
+    let layers = analysis
+        .capture()
+        .protocols(links.max_by_key(|&link| analysis.rates.link(link).ip_bytes)?);
+    // WebSocket has a setting for one codec only.
+    let is_other_codec = step.fix.compression.is_some_and(|it| {
+        layers.contains(&"websocket") != (it == crate::payloads::method::Method::Stream)
+    });
+    FixKind::of(&step.fix)
+        .how(&layers)
+        .filter(|_| !is_other_codec)
+}
+
 /// `links` has what [`LinkTrial::tell`] gave for each link.
 pub(super) fn step_answers<'a>(
     analysis: &Analysis,
@@ -115,6 +157,21 @@ pub(super) fn step_answers<'a>(
 ) -> Vec<StepResult> {
     let answer = |(at, step): (usize, &PlanStep)| StepResult {
         fix: step.words(analysis),
+        kind: FixKind::of(&step.fix),
+        message: step
+            .fix
+            .messages
+            .first()
+            .map(|it| it.0.clone())
+            .or_else(|| step.fix.fields.first()?.message.clone()),
+        fields: step
+            .fix
+            .fields
+            .iter()
+            .flat_map(|it| it.paths.clone())
+            .collect(),
+        how: how(analysis, step),
+        error: step.fix.error(),
         saving_kbit_s: links.clone().map(|told| told[at].kbit_s).sum(),
         max_added_delay_ms: millis(links.clone().map(|told| told[at].delay).max().unwrap_or(0)),
     };

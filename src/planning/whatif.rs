@@ -7,14 +7,16 @@ use rayon::prelude::*;
 
 use super::trial::{LinkTrial, TrialResult, step_answers};
 use super::{PlanStep, StepResult};
-use crate::analysis::{Analysis, Total};
+use crate::analysis::{Analysis, Doubt, DoubtKind, Total};
 use crate::base::progress::Progress;
 use crate::base::units::{MICROSECOND, Nanos, SECOND, TimeRange, kbit, millis};
 use crate::capture::{LinkId, OffloadPieces, Packet, Track, TraitsTable};
+use crate::fields::{Depth, FieldLever, OwnEntity};
 use crate::fixes::queue::{Bottleneck, Queue};
 use crate::fixes::{Fix, ReplayedPacket};
 use crate::game::{Class, HostId};
 use crate::headers::ETHERNET_MTU;
+use crate::metrics::Scope;
 use crate::metrics::series::{Line, Measure, SeriesSpec};
 use crate::metrics::{Direction, messages};
 use crate::rules::{Finding, Judgement, ReplayedLink, RuleId, RuleInput, Subject};
@@ -55,6 +57,7 @@ pub struct LinkResult {
     pub obstacle: Option<&'static str>,
     /// What the levers on payloads and on messages save by themselves, in kbit/s.
     payload_saving: f64,
+    cuts_inferred_fields: bool,
     replayed: ReplayedLink,
     told: Vec<TrialResult>,
     sent: Track,
@@ -84,6 +87,8 @@ pub struct WhatIfResult {
     pub question: WhatIf,
     pub before: Total,
     pub after: Total,
+    /// The most that it could save, where `after` is only the worst case.
+    pub best_saving_kbit_s: Option<f64>,
     pub max_added_delay_ms: f64,
     pub steps: Vec<StepResult>,
     pub links: Vec<LinkResult>,
@@ -96,13 +101,57 @@ const HOSTS_WITH_CURVES: HostId = HostId(17);
 const COLUMNS: usize = 500;
 
 pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Result<WhatIfResult> {
+    ask_at(analysis, question, Depth::Pricing, progress)
+}
+
+/// The most that the steps could save, where it is not known which entity is a player's own. The replay takes the least.
+fn best_case(analysis: &Analysis, steps: &[PlanStep], depth: Depth) -> Option<f64> {
+    let mut lucky = steps.to_vec();
+    for fix in lucky.iter_mut().flat_map(|it| &mut it.fix.fields) {
+        if let FieldLever::Interest(_, own @ OwnEntity::MostCrowded) = &mut fix.lever {
+            *own = OwnEntity::LeastCrowded;
+        }
+    }
+    let saving = |link: LinkId| {
+        let trial = LinkTrial::new(analysis, link, TimeRange::ALL, depth);
+        trial.outcome(&[]).kbit_s - trial.outcome(&lucky).kbit_s
+    };
+    (lucky != steps).then(|| analysis.game_links().map(saving).sum())
+}
+
+/// Levers on fields are priced on the sample of that depth.
+pub(super) fn ask_at(
+    analysis: &Analysis,
+    question: &WhatIf,
+    depth: Depth,
+    progress: &Progress,
+) -> Result<WhatIfResult> {
     question.check()?;
+    let scope = Scope {
+        depth,
+        ..analysis.scope()
+    };
 
     let game = analysis.game();
     let (table, steps) = (TraitsTable::default(), question.all_steps());
+    // Once, before the links' threads all ask for the same.
+    if let Some(link) = analysis
+        .game_links()
+        .next()
+        .filter(|_| steps.iter().any(|it| !it.fix.fields.is_empty()))
+    {
+        scope.field_sample();
+        LinkTrial::new(analysis, link, TimeRange::NEVER, depth).outcome(&steps);
+    }
     let replay = |table: &mut TraitsTable, &link: &LinkId| {
         progress.check()?;
-        Ok(replay_link(analysis, question, &steps, link, table))
+        Ok(replay_link(
+            analysis,
+            question,
+            &steps,
+            LinkTrial::new(analysis, link, TimeRange::ALL, depth),
+            table,
+        ))
     };
     let mut links: Vec<LinkResult> = analysis
         .judged_links()
@@ -155,7 +204,7 @@ pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Resul
     for link in &mut links {
         link.waits_micros = Vec::new();
     }
-    let judgement = judge_again(analysis, &replayed, &links, &hosts);
+    let judgement = judge_again(analysis, scope, &replayed, &links, &hosts);
     for host in &mut hosts {
         let subject = Subject::Host(host.host, Some(host.direction));
         let ignored = judgement.ignored.iter().map(|(finding, _)| finding);
@@ -167,13 +216,19 @@ pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Resul
     let sent = |figure: usize| links.iter().map(|link| link.sent_in_play[figure]).sum();
     let after = analysis.rates.play.total_of(sent(0), sent(1));
     links.retain(|link| game.route(link.link).class == Class::Game);
+    let mends = judgement.worst() < analysis.judgement.worst();
+    let doubt = (mends && links.iter().any(|it| it.cuts_inferred_fields)).then(|| {
+        let message = "The saving rests on inferred fields. Declare them with `wiregrove infer`, or give `--schema`.";
+        Doubt::new(DoubtKind::Unchecked, message)
+    });
     Ok(WhatIfResult {
         question: question.clone(),
         steps: step_answers(analysis, &steps, links.iter().map(|link| &link.told)),
         before: analysis.total(),
         after,
+        best_saving_kbit_s: best_case(analysis, &steps, depth),
         max_added_delay_ms: millis(longest_delay.unwrap_or(0)),
-        replayed: replayed.with_judgement(judgement),
+        replayed: replayed.with_judgement(judgement).with_doubt(doubt),
         links,
         hosts,
     })
@@ -183,6 +238,7 @@ pub fn ask(analysis: &Analysis, question: &WhatIf, progress: &Progress) -> Resul
 /// unless a lever or a queue bears on them.
 fn judge_again(
     analysis: &Analysis,
+    scope: Scope,
     replayed: &Analysis,
     links: &[LinkResult],
     hosts: &[HostResult],
@@ -199,7 +255,7 @@ fn judge_again(
         links.iter().map(|answer| (answer.link, answer)).collect();
     let stands = |finding: &&Finding| match (finding.rule.reads, finding.subject) {
         (RuleInput::Sends | RuleInput::Messages, _) => false,
-        (RuleInput::Payloads, Subject::Link(link)) => !by_link
+        (RuleInput::Payloads | RuleInput::Fields, Subject::Link(link)) => !by_link
             .get(&link)
             .is_some_and(|answer| answer.cures(finding)),
         _ => true,
@@ -214,8 +270,7 @@ fn judge_again(
             .extend(it.play_queue.as_ref().and_then(judge));
     }
     let links: Vec<&ReplayedLink> = links.iter().map(|link| &link.replayed).collect();
-    let (scope, healths) = (analysis.scope(), &replayed.healths);
-    judgement.add_replayed(scope, &analysis.rates, healths, policy, &links);
+    judgement.add_replayed(scope, &analysis.rates, &replayed.healths, policy, &links);
     judgement
 }
 
@@ -230,9 +285,9 @@ impl LinkResult {
         let is_its_kind = match finding.rule.id {
             // Leaving one type out says nothing of what the others hold.
             RuleId::RepeatedPayloads => fix.skips_unchanged(),
-            RuleId::ZeroPadding => compresses || fix.drop_zeros,
+            RuleId::ZeroPadding => compresses || fix.drop_zeros || !fix.fields.is_empty(),
             RuleId::CipherPadding => compresses || fix.cipher_padding > 0,
-            _ => compresses,
+            _ => compresses || !fix.fields.is_empty(),
         };
         is_its_kind && self.payload_saving >= ENOUGH * finding.fault.saving_kbit_s.unwrap_or(0.0)
     }
@@ -255,10 +310,10 @@ fn replay_link(
     analysis: &Analysis,
     question: &WhatIf,
     steps: &[PlanStep],
-    link: LinkId,
+    trial: LinkTrial,
     table: &mut TraitsTable,
 ) -> LinkResult {
-    let trial = LinkTrial::new(analysis, link, TimeRange::ALL);
+    let link = trial.link;
     let (replay, fix) = (&trial.replay, trial.fix(steps));
     let is_split = |packet: &Packet| packet.pieces().contains(OffloadPieces::FIRST_FRAGMENT);
     let path_mtu = replay.packets.iter().find(is_split).map(Packet::ip_len);
@@ -302,6 +357,7 @@ fn replay_link(
         longest_wait: outcome.delay,
         obstacle: replay.obstacle(&fix),
         payload_saving: replay.saving(&Fix::NONE, &fix.clone().on_contents()),
+        cuts_inferred_fields: replay.cuts_inferred_fields(&fix),
         told: trial.tell(steps, outcome),
         replayed: ReplayedLink {
             link,

@@ -33,6 +33,8 @@ pub struct ProfileFile {
     pub links: Vec<LinkCorrection>,
     pub ranges: Vec<NamedRange>,
     pub(super) protocols: Vec<ProtocolEntry>,
+    pub fields: super::schemas::FieldSettings,
+    pub layouts: Vec<crate::messages::schemas::Layout>,
 }
 
 impl Default for ProfileFile {
@@ -52,6 +54,8 @@ impl Default for ProfileFile {
             links: Vec::new(),
             ranges: Vec::new(),
             protocols: Vec::new(),
+            fields: Default::default(),
+            layouts: Vec::new(),
         }
     }
 }

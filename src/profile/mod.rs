@@ -3,6 +3,7 @@
 mod file;
 pub mod protocols;
 mod save;
+pub mod schemas;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -124,15 +125,16 @@ impl Profile {
             path.display()
         );
         let name = show::inert(&path.file_name().unwrap_or_default().to_string_lossy());
-        Ok(Self {
-            path: Some(path.to_owned()),
-            ..Self::parse(&name, &text)?
-        })
+        Self::of_text(&name, Some(path), &text)
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
+        Self::of_text(name, None, text)
+    }
+
+    fn of_text(name: &str, path: Option<&Path>, text: &str) -> Result<Self> {
         let file = text::parse(text).map_err(|message| anyhow!("{name}, {message}"))?;
-        Self::resolve(name, None, file)
+        Self::resolve(name, path.map(Path::to_owned), file)
             .map_err(|problem| anyhow!("{name}, {}", text::locate(text, &problem)))
     }
 
@@ -195,6 +197,11 @@ impl Profile {
         file.check_entries()?;
         file.check_message_budgets()?;
         policy.message_budgets = file.message_budgets.clone();
+        let folder = path
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
+        let schemas = schemas::resolve(&file.fields, &file.layouts, folder)?;
         Ok(Self {
             name: name.to_owned(),
             path,
@@ -212,7 +219,10 @@ impl Profile {
             as_read: file.clone(),
             decoder_settings: DecoderSettings {
                 declarations: protocols::declare(&file.protocols)?,
-                vocabulary: file.names.keeping(file.message_budgets.keys()),
+                vocabulary: file
+                    .names
+                    .keeping(file.message_budgets.keys().chain(&file.fields.state)),
+                schemas,
             },
             file,
         })

@@ -180,7 +180,7 @@ pub fn inferred_messages(analysis: &Analysis, id: LinkId) -> Declaration {
         link.from
     };
     let description = capture.description(id).filter(|_| !capture.is_shut(id));
-    let messages = description.and_then(|it| it.framing.as_deref().cloned());
+    let mut messages = description.and_then(|it| it.framing.as_deref().cloned());
     let names = || {
         capture
             .ledger(id)
@@ -188,6 +188,13 @@ pub fn inferred_messages(analysis: &Analysis, id: LinkId) -> Declaration {
             .flat_map(|it| it.kinds.messages())
             .map(|it| it.1)
     };
+    // A number that did not behave like a type is not declared as one.
+    if let Some(run) = messages
+        .as_mut()
+        .filter(|_| names().all(|it| it == "untyped"))
+    {
+        run.fields.truncate(1);
+    }
     let is_first_byte = |name: &str| {
         name.rsplit_once("type ")
             .is_some_and(|it| it.1.parse::<u8>().is_ok())

@@ -1,6 +1,7 @@
 //! Results as people and programs read them.
 
 pub mod csv;
+pub(crate) mod fields;
 pub mod headers;
 pub(crate) mod json;
 mod junit;

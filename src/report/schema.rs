@@ -55,6 +55,8 @@ pub(crate) struct JsonReport<
     weak_guess: Option<String>,
     pub hosts: Hosts,
     pub links: Links,
+    #[serde(default)]
+    pub fields: Vec<super::fields::FieldRecord>,
     pub findings: Findings,
     pub ignored: Vec<RuleRecord>,
     pub not_checked: Vec<RuleRecord>,
@@ -111,6 +113,7 @@ impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
                     .collect(),
             ),
             passed_over_kbit_s: Some(analysis.passed_over_kbit_s()).filter(|it| it.is_finite()),
+            fields: super::fields::records(analysis),
             weak_guess: analysis.game().weak_guess(analysis.capture()),
             hosts,
             links,

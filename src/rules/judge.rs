@@ -93,6 +93,12 @@ impl Judgement {
             progress.check()?;
             Ok(judge_link(scope, rates, healths, policy, link, None))
         };
+        if RULES
+            .iter()
+            .any(|it| it.reads == RuleInput::Fields && policy.severity(it.id).is_some())
+        {
+            scope.field_sample();
+        }
         let mut links = scope.game.judged_links.clone();
         links.retain(|&link| rates.link(link).packets > 0);
         // The two directions read each other's packets, which are then still in the cache.

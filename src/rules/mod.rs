@@ -110,6 +110,8 @@ pub enum RuleInput {
     /// The tallies of its types of message.
     Messages,
     Payloads,
+    /// A sample of the values in its messages.
+    Fields,
     /// What the network, the peer or other programs did.
     Path,
 }

@@ -43,6 +43,8 @@ fn levers(question: &WhatIf) -> Vec<String> {
             (None, Some(quorum)) => Some(format!("Messages wait until there are {quorum} of them, {within}.")),
             (None, None) => None,
         },
+        crate::fields::words(&levers.fields).map(|it| format!("{}.", show::capitalised(&it))),
+        levers.error().map(|it| format!("That leaves {it}.")),
         question.player_link.map(|link| slow("Each player's", link)),
         question.server_link.map(|link| slow("The server's", link)),
     ];
@@ -71,7 +73,12 @@ pub fn shortfall(analysis: &Analysis, answer: &WhatIfResult) -> Option<String> {
     let links = direction.judged_links_of(game, host);
     let is_cut = |name: &str| {
         let cuts = |step: &PlanStep| {
-            (step.fix.messages.iter()).any(|(own, _)| own.eq_ignore_ascii_case(name))
+            (step
+                .fix
+                .messages
+                .iter()
+                .any(|(own, _)| own.eq_ignore_ascii_case(name))
+                || step.fix.fields.iter().any(|it| it.applies_to(name)))
                 && links.iter().any(|&link| step.applies(analysis, link))
         };
         answer.question.steps.iter().any(cuts)
@@ -87,13 +94,24 @@ pub fn shortfall(analysis: &Analysis, answer: &WhatIfResult) -> Option<String> {
         .take(NAMED)
         .map(named)
         .collect();
+    let is_unsure = !answer.question.steps.is_empty()
+        && answer
+            .question
+            .steps
+            .iter()
+            .all(|it| it.fix.message_rates().next().is_none() && !it.fix.keep_newest);
+    let hint = if is_unsure {
+        " A type of which each message replaces the last can be listed as `state` under [fields], and is then sent less often."
+    } else {
+        ""
+    };
     let left = if left.is_empty() {
         "Declare the protocol to see which messages are left.".to_owned()
     } else {
         format!("What is left: {}.", left.join(", "))
     };
     Some(format!(
-        "It falls short by {} kbit/s: the {} of {} would hold {} against {}. {left}",
+        "It falls short by {} kbit/s: the {} of {} would hold {} against {}. {left}{hint}",
         brief(worst.fault.measured - worst.fault.limit),
         direction.noun(),
         game.name(host),
@@ -112,6 +130,13 @@ pub fn page(
     let (before, after) = (answer.before, answer.after);
     let outcome = match answer.saving_kbit_s() {
         _ if answer.is_unmeasured() => "The saving is n/a".to_owned(),
+        saving if let Some(best) = answer.best_saving_kbit_s.filter(|&it| it >= saving + 0.05) => {
+            format!(
+                "Saves {} to {} kbit/s, by which entity is the player's",
+                brief(saving),
+                brief(best)
+            )
+        }
         saving if saving >= 0.05 => {
             format!(
                 "Saves {} kbit/s ({})",
@@ -152,6 +177,7 @@ pub fn page(
             &answer.steps,
             before.kbit_s,
         )));
+        page.extend(crate::page::plan::details(&answer.steps));
     }
     page.extend(shortfall(analysis, answer).map(Block::Paragraph));
     let mut remarks = levers(&answer.question);
@@ -355,6 +381,7 @@ pub fn json(
         "before": answer.before,
         "after": projection.map_or(answer.after, Projection::total),
         "saving_kbit_s": (!answer.is_unmeasured()).then(|| answer.saving_kbit_s()),
+        "saving_range_kbit_s": answer.best_saving_kbit_s.map(|best| [answer.saving_kbit_s(), best.max(answer.saving_kbit_s())]),
         "max_added_delay_ms": answer.max_added_delay_ms,
         "steps": answer.steps,
         "shortfall": shortfall(analysis, answer),

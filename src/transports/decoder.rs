@@ -1,6 +1,7 @@
 //! What every transport's reader does, and what it says of its conversation.
 
 use super::declared::MessageRun;
+use crate::messages::{LogLimits, MessageLog};
 use std::borrow::Cow;
 
 use super::{Declaration, Delivery, FlowPacket, Observations};
@@ -154,10 +155,10 @@ impl Description {
 }
 
 impl Observations {
-    pub fn new(decoder: &dyn Decoder, counts_json_keys: bool) -> Self {
+    pub fn new(decoder: &dyn Decoder, log: Option<LogLimits>) -> Self {
         let mut out = Self::default();
         out.reads_messages = decoder.describe().reads_messages;
-        out.ledger.json_keys = counts_json_keys.then(Default::default);
+        out.ledger.log = log.map(MessageLog::new);
         out
     }
 
@@ -165,7 +166,7 @@ impl Observations {
     pub fn follow(&mut self, decoder: &mut dyn Decoder, id: PacketId, seen: &FlowPacket) {
         (self.packet, self.side, self.time) = (id.0, seen.side, seen.time);
         self.delivery = Delivery::default();
-        self.ledger.begin(id, seen.side);
+        self.ledger.begin(id, seen.side, seen.time);
         decoder.track(seen, self);
         if self.reads_messages {
             self.ledger.end(seen.payload.len());

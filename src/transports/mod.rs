@@ -88,13 +88,14 @@ static TCP_PROTOCOLS: &[Protocol] = &[on_tcp::WEBSOCKET, service::TCP_PROTOCOL, 
 pub struct DecoderSettings {
     pub declarations: Vec<Declaration>,
     pub vocabulary: Vocabulary,
+    pub schemas: crate::messages::schemas::Schemas,
 }
 
 pub fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let declared = DeclaredEngine::of(flow, None).map(|it| -> Box<dyn Decoder> {
         match it.declaration.is_on_stream() && it.declaration.messages.is_some() {
             true => Box::new(OnTcp::new(
-                Box::new(FramedStreams::declared(it)),
+                Box::new(FramedStreams::declared(flow, it)),
                 Purpose::Declared,
             )),
             false => Box::new(DeclaredDatagrams::new(it.declaration, it.server_side)),

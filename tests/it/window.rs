@@ -742,7 +742,7 @@ fn pictures_hold_nothing_private_unless_asked() {
         }
     };
     check(&mut window, &["my-clinic", "SECRET"], "203.0.113.21");
-    window.command("Player 1 to Server").click("Byte map");
+    window.command("Player 1 to Server").click("Fields").click("Byte map");
     window.act(ViewChange::Fill(Some(wiregrove::gui::Pane::Graph)));
     check(&mut window, &["SECRET"], " characters)");
 }
@@ -755,7 +755,7 @@ fn a_protocol_is_declared_named_and_saved_without_leaving_the_window() {
         crate::declared::five_and_eleven_bits().pcap(),
     );
     let mut window = Window::on(desk.path("match.pcapng"));
-    window.click("Byte map").click("Declare the protocol…");
+    window.click("Fields").click("Byte map").click("Declare the protocol…");
     assert!(window.shows("400 of 400 packets of this link parse to their end."));
     window.click("Size of message field 2").enter("10");
     assert!(window.shows("The first that does not is packet"));

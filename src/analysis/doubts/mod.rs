@@ -45,6 +45,11 @@ impl Doubts {
         }
     }
 
+    pub(super) fn add(&mut self, doubt: Option<Doubt>) {
+        self.always.extend(doubt);
+        self.reopen();
+    }
+
     /// After the findings have changed.
     pub(super) fn reopen(&mut self) {
         self.by_severity = Default::default();

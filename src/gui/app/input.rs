@@ -62,6 +62,14 @@ impl App {
         if !key_logs.is_empty() {
             self.act(Action::UseKeyLogs(key_logs));
         }
+        let (schemas, dropped): (Vec<_>, Vec<_>) = dropped
+            .into_iter()
+            .partition(|path| crate::profile::schemas::is_schema(path));
+        if !schemas.is_empty() {
+            self.act(Action::edit_profile(|file| {
+                file.fields.schemas.extend(schemas)
+            }));
+        }
         let (profiles, captures): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|path| {
             path.extension()
                 .is_some_and(|it| it.eq_ignore_ascii_case("toml"))

@@ -13,8 +13,8 @@ use crate::gui::state::{ViewChange, whole};
 use crate::gui::theme::{self, colours};
 use crate::gui::widgets::time_axis::TimeAxis;
 use crate::gui::widgets::{self, fitted, picture, tooltip};
+use crate::metrics::Layer;
 use crate::metrics::series::{Line, SeriesSpec};
-use crate::metrics::{Layer, Scope};
 use crate::render::{Chart, Series, Tint};
 use crate::story::{Incident, Phase};
 
@@ -98,12 +98,7 @@ impl Overview {
 
 /// The bandwidth of all links together.
 fn load((study, columns): &(Study, usize)) -> Line {
-    let scope = Scope {
-        capture: &study.capture,
-        game: &study.game,
-        range: study.capture.span(),
-        shown: None,
-    };
+    let scope = study.scope(study.capture.span(), None);
     let line_of = vec![Some(0); study.capture.links.len()];
     let plan = SeriesSpec::bandwidth(scope.range, *columns);
     let line = plan.of_links(scope, Layer::Ip, 1, &line_of).remove(0);

@@ -40,6 +40,7 @@ pub enum ViewChange {
     Advance(Nanos),
     Seek(Option<Nanos>),
     ShowTab(Tab),
+    ShowFields(super::FieldsFocus),
     ShowList(List),
     Compare(CompareMode),
     Ask(WhatIf),
@@ -56,9 +57,11 @@ impl ViewChange {
         match self {
             Self::ShowList(_) | Self::ListBlamed => Some(Pane::Tables),
             Self::StepWarning(_) => Some(Pane::Warnings),
-            Self::ShowTab(_) | Self::Compare(_) | Self::AddSteps(_) | Self::MakePlan => {
-                Some(Pane::Graph)
-            }
+            Self::ShowTab(_)
+            | Self::ShowFields(_)
+            | Self::Compare(_)
+            | Self::AddSteps(_)
+            | Self::MakePlan => Some(Pane::Graph),
             _ => None,
         }
     }

@@ -22,7 +22,7 @@ pub enum Tab {
     #[default]
     Traffic,
     Shape,
-    Bytes,
+    Fields,
     WhatIf,
     Compare,
     Budget,
@@ -34,7 +34,7 @@ impl Tab {
     pub const ALL: [(Self, &str); 8] = [
         (Self::Traffic, "Traffic"),
         (Self::Shape, "Sizes and gaps"),
-        (Self::Bytes, "Byte map"),
+        (Self::Fields, "Fields"),
         (Self::WhatIf, "What if"),
         (Self::Compare, "Compare"),
         (Self::Budget, "Budget"),
@@ -58,6 +58,24 @@ impl CompareMode {
         (Self::Phase, "Two phases"),
         (Self::OtherEnd, "The other end"),
     ];
+}
+
+/// What the Fields tab shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldsView {
+    #[default]
+    Costs,
+    Map,
+    Bytes,
+}
+
+/// How far the Fields tab has been opened. Each part counts only with the one before.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FieldsFocus {
+    pub view: FieldsView,
+    pub direction: Option<crate::game::Heading>,
+    pub message: Option<String>,
+    pub path: Option<String>,
 }
 
 /// The table under the timeline.
@@ -115,6 +133,7 @@ pub struct ViewState {
     /// The open incident's time, and what showed first in it.
     pub incident: Option<TimeRange>,
     pub incident_kind: Option<SignalKind>,
+    pub fields: FieldsFocus,
     pub question: WhatIf,
     /// The What if tab is to choose the steps.
     pub wants_plan: bool,
@@ -292,6 +311,7 @@ impl ViewState {
                 (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some())
             }
             ViewChange::ShowTab(tab) => self.tab = tab,
+            ViewChange::ShowFields(focus) => (self.tab, self.fields) = (Tab::Fields, focus),
             ViewChange::ExportPrivate(exports) => self.exports_private = exports,
             ViewChange::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
             ViewChange::Compare(against) => (self.tab, self.against) = (Tab::Compare, against),

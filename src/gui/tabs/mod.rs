@@ -1,8 +1,8 @@
 //! The views that answer a question: some controls, then a page that is worked out in the background.
 
 mod budget;
-mod bytes;
 mod compare;
+mod fields;
 mod join;
 mod model;
 mod phases;
@@ -24,7 +24,7 @@ use crate::render::Page;
 #[derive(Default)]
 pub(super) struct Tabs {
     shape: Latest<(ByAddress<Measurement>, Selection), Page>,
-    bytes: bytes::BytesTab,
+    fields: fields::FieldsTab,
     pub whatif: whatif::WhatIfTab,
     pub compare: compare::CompareTab,
     phases: phases::PhasesView,
@@ -46,7 +46,7 @@ impl Tabs {
             |ui| match scene.state.tab {
                 Tab::Traffic => {}
                 Tab::Shape => self.show_shape(ui, scene),
-                Tab::Bytes => self.bytes.show(ui, scene),
+                Tab::Fields => self.fields.show(ui, scene),
                 Tab::WhatIf => self.whatif.show(ui, scene),
                 Tab::Compare => self.show_comparison(ui, scene),
                 Tab::Budget => self.budget.show(ui, scene),

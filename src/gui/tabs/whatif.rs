@@ -1,9 +1,11 @@
 //! The plan, and the levers that the user adds to it.
 
+use clap::ValueEnum;
 use egui::Ui;
 
 use crate::analysis::Analysis;
 use crate::base::show;
+use crate::fields::{FieldFix, FieldLever, OwnEntity};
 use crate::fixes::Fix;
 use crate::fixes::messages::MessageLever;
 use crate::fixes::queue::Bottleneck;
@@ -16,7 +18,7 @@ use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, labelled, number, optional};
 use crate::payloads::method::Method;
 use crate::planning::whatif::{self, WhatIf};
-use crate::planning::{self, PlanConstraints, PlanStep};
+use crate::planning::{self, FixKind, PlanConstraints, PlanStep};
 use crate::render::Page;
 use crate::rules::Severity;
 use crate::tools::whatif::page;
@@ -24,11 +26,14 @@ use crate::tools::whatif::page;
 /// The state of the what-if tab.
 pub(crate) struct WhatIfTab {
     max_delay_ms: f64,
+    without: Vec<FixKind>,
     shows_levers: bool,
     /// The lever on one type that is being put together.
     message: usize,
     lever: MessageLever,
     plan: Latest<(ByAddress<Analysis>, PlanConstraints), WhatIf>,
+    /// What the plan that is under way is for. A live capture moves on faster than a plan is made.
+    planned: Option<ByAddress<Analysis>>,
     pub page: Latest<(ByAddress<Analysis>, WhatIf, Option<HostId>), Page>,
 }
 
@@ -36,10 +41,12 @@ impl Default for WhatIfTab {
     fn default() -> Self {
         Self {
             max_delay_ms: planning::USUAL_MAX_DELAY_MS,
+            without: Vec::new(),
             shows_levers: false,
             message: 0,
             lever: MessageLever::OnChange,
             plan: Latest::default(),
+            planned: None,
             page: Latest::default(),
         }
     }
@@ -47,10 +54,10 @@ impl Default for WhatIfTab {
 
 impl WhatIfTab {
     fn show_plan_controls(&mut self, ui: &mut Ui, question: &mut WhatIf, scene: &Scene) {
-        let before = self.max_delay_ms;
+        let before = (self.max_delay_ms, self.without.clone());
         let is_clicked = ui
             .button("Make a plan")
-            .on_hover_text("Chooses the fixes that get within budget with the least delay")
+            .on_hover_text("Chooses the fixes that get within budget with the least loss and delay")
             .clicked();
         labelled(
             ui,
@@ -59,7 +66,16 @@ impl WhatIfTab {
             0.0..=10_000.0,
             "ms",
         );
-        if is_clicked || self.max_delay_ms != before {
+        ui.menu_button("Without", |ui| {
+            for &kind in FixKind::value_variants() {
+                let mut is_out = self.without.contains(&kind);
+                if ui.checkbox(&mut is_out, kind.words()).changed() {
+                    self.without.retain(|&it| it != kind);
+                    self.without.extend(is_out.then_some(kind));
+                }
+            }
+        });
+        if is_clicked || (self.max_delay_ms, &self.without) != (before.0, &before.1) {
             scene.act(ViewChange::MakePlan);
         }
         ui.toggle_value(&mut self.shows_levers, "Levers");
@@ -114,18 +130,25 @@ impl WhatIfTab {
                 compression(ui, &mut question.levers.compression);
                 ui.checkbox(&mut question.levers.drop_repeats, "Drop repeats");
             });
+            ui.horizontal_wrapped(|ui| field_levers(ui, &mut question.levers.fields));
             super::controls(ui, |ui| self.show_message_lever(ui, &mut question, scene));
         }
         if scene.state.wants_plan && question == scene.state.question {
             let wanted = PlanConstraints {
                 max_delay_ms: self.max_delay_ms,
                 fail_on: Severity::Error,
+                without: self.without.clone(),
             };
+            let planned = self
+                .planned
+                .take()
+                .filter(|_| scene.jobs.is_following)
+                .unwrap_or(scene.judged.clone());
             self.plan.want(
                 scene.jobs,
                 "Planning",
-                (scene.judged.clone(), wanted),
-                |(analysis, wanted), progress| planning::plan(analysis, *wanted, progress),
+                (planned.clone(), wanted),
+                |(analysis, wanted), progress| planning::plan(analysis, wanted.clone(), progress),
             );
             match self.plan.fresh() {
                 Some(Ok(plan)) => scene.act(ViewChange::Ask(WhatIf {
@@ -137,7 +160,10 @@ impl WhatIfTab {
                     scene.act(ViewChange::Ask(question));
                     self.plan.forget();
                 }
-                None => drop(ui.weak("Working out a plan…")),
+                None => {
+                    self.planned = Some(planned);
+                    ui.weak("Working out a plan…");
+                }
             }
             return;
         }
@@ -240,6 +266,48 @@ fn levers(ui: &mut Ui, question: &mut WhatIf) {
             buffer_bytes: buffer,
         });
     }
+}
+
+fn field_levers(ui: &mut Ui, fixes: &mut Vec<FieldFix>) {
+    let flags = [
+        (FieldLever::ConstantsOnce, "Constants once"),
+        (FieldLever::ChangedOnly, "Changed fields"),
+        (FieldLever::TextAsNumbers, "Strings as numbers"),
+        (FieldLever::ShortKeys, "Short keys"),
+    ];
+    let mut figures = [None; 3];
+    for fix in &*fixes {
+        match fix.lever {
+            FieldLever::Quantise(_, step) => figures[0] = Some(step),
+            FieldLever::DeadReckon { distance, .. } => figures[1] = Some(distance),
+            FieldLever::Interest(radius, _) => figures[2] = Some(radius),
+            _ => {}
+        }
+    }
+    let is_on = |(lever, name): &(FieldLever, &str)| {
+        let mut is_on = fixes.iter().any(|it| it.lever == *lever);
+        ui.checkbox(&mut is_on, *name);
+        is_on
+    };
+    let chosen: Vec<FieldLever> = flags.into_iter().filter(is_on).map(|it| it.0).collect();
+    ui.end_row();
+    for (figure, (name, usual)) in figures.iter_mut().zip([
+        ("Round positions to", 0.1),
+        ("Dead reckoning within", 1.0),
+        ("Interest radius", 100.0),
+    ]) {
+        optional(ui, name, figure, usual, 0.001..=1e6, "units");
+    }
+    let [step, distance, radius] = figures;
+    *fixes = (chosen.into_iter())
+        .chain(step.map(|step| FieldLever::Quantise("position".to_owned(), step)))
+        .chain(distance.map(|distance| FieldLever::DeadReckon {
+            distance,
+            refresh_seconds: 1.0,
+        }))
+        .chain(radius.map(|radius| FieldLever::Interest(radius, OwnEntity::MostCrowded)))
+        .map(FieldFix::from)
+        .collect();
 }
 
 fn compression(ui: &mut Ui, method: &mut Option<Method>) {

@@ -2,6 +2,7 @@
 
 use super::godot3::Godot3OnWebSocket;
 use super::godot4::Godot4;
+use super::leading::ByLeadingNumber;
 use super::mirror::Mirror;
 use super::ngo::Ngo;
 use super::web::Web;
@@ -26,4 +27,9 @@ pub(crate) fn game_engine(units: &[Unit], vocabulary: &Vocabulary) -> Option<Box
 /// Those, or messages that describe themselves.
 pub(crate) fn any_engine(units: &[Unit], vocabulary: &Vocabulary) -> Option<Box<dyn Engine>> {
     game_engine(units, vocabulary).or_else(|| Some(Box::new(Web::if_self_describing(units)?)))
+}
+
+/// Those, or else the number that messages start with.
+pub(crate) fn best_engine(units: &[Unit], vocabulary: &Vocabulary) -> Box<dyn Engine> {
+    any_engine(units, vocabulary).unwrap_or_else(|| Box::new(ByLeadingNumber::find(units)))
 }

@@ -1,22 +1,23 @@
 //! Colyseus: a code, and then a state, a patch or a named message.
 
-use super::packed_types::word;
+use super::socket_io::packed_name;
 use super::typed::TypeCandidates;
 use super::{MessageParts, TEXT, Unit};
 use crate::base::bytes::ByteReader;
-use crate::messages::MessageKind;
 use crate::messages::names::shape;
 use crate::messages::packed::Packing;
+use crate::messages::{Encoding, MessageKind};
 
+pub(crate) const JOIN: u8 = 10;
 const MESSAGE: u8 = 13;
-const FULL_STATE: u8 = 14;
+pub(crate) const FULL_STATE: u8 = 14;
 const PATCH: u8 = 15;
 const RAW_MESSAGE: u8 = 17;
 const INPUT: u8 = 19;
 const UNRELIABLE_INPUT: u8 = 20;
 
 /// From 0.18 on, the first byte's top three bits are flags.
-fn code(bytes: &[u8]) -> Option<u8> {
+pub(crate) fn code(bytes: &[u8]) -> Option<u8> {
     Some(bytes.first()? & 0x1f).filter(|code| (9..=22).contains(code))
 }
 
@@ -39,12 +40,13 @@ pub(super) fn is_marked(has_session_id: bool, units: &[Unit]) -> bool {
             && (units.iter().any(is_named) || has_patch && units.iter().any(is_input))
 }
 
-pub(super) fn kind(unit: &Unit, parts: &mut MessageParts) -> Option<MessageKind> {
-    Some(match code(unit.bytes)? {
+pub(super) fn split(unit: &Unit, parts: &mut MessageParts) -> Option<()> {
+    let code = code(unit.bytes)?;
+    let kind = match code {
         MESSAGE | RAW_MESSAGE => {
             let name = Packing::MessagePack
                 .token(&mut ByteReader::new(unit.bytes, 1))
-                .and_then(word);
+                .and_then(packed_name);
             let shape = || shape::of_packed(Packing::MessagePack, &unit.bytes[1..]);
             TypeCandidates::by(name.as_deref(), "other messages").kind(parts.kinds, shape)
         }
@@ -55,5 +57,15 @@ pub(super) fn kind(unit: &Unit, parts: &mut MessageParts) -> Option<MessageKind>
         21 => parts.kinds.named("request"),
         22 => parts.kinds.named("response"),
         _ => MessageKind::UPKEEP,
-    })
+    };
+    parts.all(kind, 0)?;
+    let is_state = matches!(code, JOIN | FULL_STATE | PATCH);
+    parts.encoded(
+        if is_state {
+            Encoding::Colyseus
+        } else {
+            Encoding::Unknown
+        },
+        0,
+    )
 }

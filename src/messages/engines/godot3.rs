@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use super::godot4::node_word;
 use super::{AfterHeader, Engine, MessageParts, Unit, name_in};
 use crate::base::bytes::ByteReader;
-use crate::messages::MessageKind;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
+use crate::messages::{Encoding, MessageKind};
 
 /// After the sender's and the target's peer id.
 const COMMAND_AT: usize = 8;
@@ -116,7 +116,13 @@ impl Engine for Godot3 {
                 // The size of its arguments stands for their layout.
                 let shape = || LayoutHash::of(unit.len.saturating_sub(reader.at));
                 parts.kinds.offer_shape(kind, shape);
-                kind
+                parts.all(kind, reader.at)?;
+                let encoding = if command == CALL {
+                    Encoding::Godot3Call
+                } else {
+                    Encoding::Godot3Set
+                };
+                return parts.encoded(encoding, kind.0.into());
             }
             PATH => {
                 self.paths.insert(

@@ -7,7 +7,7 @@ use super::{Engine, MessageParts, Unit, name_in};
 use crate::base::bytes::ByteReader;
 use crate::base::side::Side;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
-use crate::messages::{MessageKind, Vocabulary};
+use crate::messages::{Encoding, MessageKind, Vocabulary};
 
 const RPC: u8 = 0;
 const PATH: u8 = 1;
@@ -131,12 +131,19 @@ impl Godot4 {
             method,
         );
         let kind = parts.kinds.labelled(key, label);
-        parts.all(kind, reader.at)
+        parts.all(kind, reader.at)?;
+        // Without a count, the one argument is raw bytes.
+        let encoding = if flags & HAS_NO_ARGUMENT_COUNT == 0 {
+            Encoding::Godot4Call
+        } else {
+            Encoding::Unknown
+        };
+        parts.encoded(encoding, kind.0.into())
     }
 
     fn spawn(&mut self, reader: &mut ByteReader, parts: &mut MessageParts) -> Option<()> {
         let (scene, spawner) = (reader.byte()?, reader.le(4)?);
-        reader.take(4)?;
+        let object = reader.le(4)?;
         let (synchronizers, name_len) = (reader.le(4)?, reader.le(4)?);
         let ids = reader.take(synchronizers * 4)?;
         let node = SceneNode {
@@ -150,7 +157,8 @@ impl Godot4 {
         let kind = parts
             .kinds
             .labelled((SPAWN, &node.path), || node.after("spawn "));
-        parts.all(kind, reader.at)
+        parts.all(kind, reader.at)?;
+        parts.encoded(Encoding::Godot4Spawn, object)
     }
 
     fn sync(
@@ -178,6 +186,14 @@ impl Godot4 {
             let key = (SYNC, is_delta, node.map(|node| &node.path));
             let kind = parts.kinds.labelled(key, label);
             parts.add(kind, start, reader.at, end)?;
+            parts.encoded(
+                if is_delta {
+                    Encoding::Godot4Delta
+                } else {
+                    Encoding::Godot4Sync
+                },
+                id,
+            )?;
             if end == unit.len {
                 return Some(());
             }

@@ -62,6 +62,20 @@ fn usual_field<'a>(text: &'a [u8], but: &[u8]) -> Option<(&'static [u8], &'a str
     Some((found.get()?, json_word(value).unwrap_or_default()))
 }
 
+/// The key of `{"state": {…}}`, which is how serde and others write an enum.
+fn only_key(text: &[u8]) -> Option<&str> {
+    let quoted = text.strip_prefix(b"{\"")?;
+    let (key, rest) = quoted.split_at(memchr::memchr(b'"', quoted)?);
+    let value = rest[1..].strip_prefix(b":")?.trim_ascii_start();
+    let closer = match value.first()? {
+        b'{' => b"}}",
+        b'[' => b"]}",
+        _ => return None,
+    };
+    let is_alone = || json_field_within(value, value.len(), 1, |_| true).is_none();
+    as_word(key).filter(|_| text.trim_ascii_end().ends_with(closer) && is_alone())
+}
+
 /// Of messages that each have a value and a shape: how many lack the commonest shape of their value.
 /// `None` unless the values recur.
 fn surprises<'a>(messages: impl Iterator<Item = (&'a str, u64)>) -> Option<usize> {
@@ -120,7 +134,19 @@ impl JsonTypes {
             let typed = TypeCandidates::by(value.and_then(json_word), UNTYPED);
             return typed.kind(parts.kinds, || shape::of_json(text));
         }
-        let (usual_key, usual) = usual_field(text, b"").unwrap_or_default();
+        let found = usual_field(text, b"");
+        if let Some(tag) = found.map_or_else(|| only_key(text), |_| None) {
+            return TypeCandidates::by(Some(tag), UNTYPED)
+                .kind(parts.kinds, || shape::of_json(text));
+        }
+        // An envelope says only that it holds an event, and names that beside it.
+        let named = || json_field(text, |key| key == b"name").and_then(json_word);
+        let is_envelope = |it: &(&[u8], &str)| it.1 == "event";
+        let (usual_key, usual) = found
+            .filter(is_envelope)
+            .and_then(|(key, _)| Some((key, named()?)))
+            .or(found)
+            .unwrap_or_default();
         let second = || usual_field(text, usual_key);
         let by_usual = TypeCandidates::by(Some(usual), UNTYPED)
             .or_field(usual_key, &second)
@@ -195,7 +221,27 @@ pub(super) fn json_array(
     otherwise: &'static str,
     parts: &mut MessageParts,
 ) -> MessageKind {
-    let items = array.get(1..).unwrap_or_default();
+    let mut items = array.get(1..).unwrap_or_default();
+    // Phoenix's channels send two references and a topic before the event.
+    let mut parts_of = items
+        .splitn(5, |&byte| byte == b',')
+        .map(<[u8]>::trim_ascii);
+    let is_reference = |item: &[u8]| {
+        item == b"null"
+            || matches!(item, [b'"', digits @ .., b'"'] if digits.iter().all(u8::is_ascii_digit))
+    };
+    if let [
+        Some(join),
+        Some(own),
+        Some([b'"', ..]),
+        Some(event @ [b'"', ..]),
+        Some([b'{', ..]),
+    ] = [(); 5].map(|()| parts_of.next())
+        && is_reference(join)
+        && is_reference(own)
+    {
+        items = event;
+    }
     let second = || {
         let after_first = match items.trim_ascii_start() {
             [b'"', rest @ ..] => &rest[json::string_end(rest, 0)?..],

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Engine, MessageParts, Unit};
 use crate::base::bytes::ByteReader;
-use crate::messages::Vocabulary;
+use crate::messages::{Encoding, Vocabulary};
 
 /// Each is `Mirror.<name>Message`.
 const BUILT_IN: [&str; 16] = [
@@ -29,6 +29,9 @@ const BUILT_IN: [&str; 16] = [
 const UNRELIABLE_STATES: [&str; 2] = ["UnreliableBaseline", "UnreliableDelta"];
 const COMMAND: u16 = 0x98d4;
 const RPC: u16 = 0x9d2e;
+const ENTITY_STATE: u16 = 0x3033;
+/// The Rpc and the Command of the unreliable NetworkTransform.
+const TRANSFORM_METHODS: [u16; 2] = [0xe068, 0x5b01];
 const TIMESTAMP_LEN: usize = 8;
 
 /// The reader of Mirror's batches.
@@ -74,7 +77,7 @@ fn method(reader: &mut ByteReader, end: usize) -> Option<u16> {
     Some(method)
 }
 
-fn varint(reader: &mut ByteReader) -> Option<u64> {
+pub(crate) fn varint(reader: &mut ByteReader) -> Option<u64> {
     Some(match u64::from(reader.byte()?) {
         small @ ..=240 => small,
         first @ ..=248 => 240 + 256 * (first - 241) + reader.le(1)?,
@@ -155,8 +158,17 @@ impl Engine for Mirror {
             let size = varint(&mut reader).filter(|&size| (2..=unit.len as u64).contains(&size))?;
             let end = reader.at + size as usize;
             let id = reader.le(2)? as u16;
+            let mut after_id = reader;
+            let mut encoding = if id == ENTITY_STATE {
+                Encoding::MirrorState
+            } else {
+                Encoding::Unknown
+            };
             let kind = if [COMMAND, RPC].contains(&id) {
                 let method = method(&mut reader, end)?;
+                if TRANSFORM_METHODS.contains(&method) {
+                    encoding = Encoding::MirrorTransform;
+                }
                 parts.kinds.get((id, method), || {
                     format!("{} {}", self.name(id), self.name(method))
                 })
@@ -170,6 +182,9 @@ impl Engine for Mirror {
                 })
             };
             parts.add(kind, start, reader.at, end)?;
+            if encoding != Encoding::Unknown {
+                parts.encoded(encoding, varint(&mut after_id).unwrap_or(0))?;
+            }
             if end == unit.len {
                 return Some(());
             }

@@ -1,31 +1,32 @@
 //! What game engines put into a transport's units.
 
 pub(crate) mod choice;
-mod colyseus;
+pub(crate) mod colyseus;
 pub(crate) mod fishnet;
 pub(crate) mod godot3;
 pub(crate) mod godot4;
 mod json_search;
 mod json_types;
+pub(crate) mod leading;
 pub(crate) mod minecraft;
 pub(crate) mod mirror;
 pub(crate) mod ngo;
 mod packed_types;
 pub(crate) mod photon;
-mod photon_values;
+pub(crate) mod photon_values;
 pub(crate) mod plain;
 mod signal_r;
 mod socket_io;
 mod typed;
 pub(crate) mod web;
 
-use super::{MessageKind, MessageKinds};
+use super::{Encoding, MessageKind, MessageKinds};
 use crate::base::side::Side;
 
 /// The channel of WebSocket's text messages.
-pub(super) const TEXT: u8 = 1;
+const TEXT: u8 = 1;
 /// What SignalR puts after each message.
-pub(super) const RECORD_END: u8 = 0x1e;
+const RECORD_END: u8 = 0x1e;
 
 /// What the game gave its transport to send.
 #[derive(Clone, Copy)]
@@ -49,11 +50,6 @@ pub trait Engine: Send + Sync {
 
     /// Adds the unit's messages in order. `None` where it stops making sense, which leaves the rest unknown.
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()>;
-
-    /// Whether its messages may be JSON, whose keys are then counted.
-    fn may_send_json(&self) -> bool {
-        false
-    }
 }
 
 /// A message in a unit: where its header starts, where its body does, and where it ends.
@@ -65,6 +61,9 @@ pub struct MessagePart {
     pub end: usize,
     /// Its message goes on in the stream's next unit, and counts there.
     pub has_more: bool,
+    pub encoding: Encoding,
+    /// The object that its header names, or 0.
+    pub object: u32,
 }
 
 /// The list into which an engine writes a unit's messages.
@@ -111,6 +110,8 @@ impl MessageParts<'_> {
                 body: body.clamp(start, end),
                 end,
                 has_more: false,
+                encoding: Encoding::Unknown,
+                object: 0,
             })
         })
     }
@@ -119,6 +120,14 @@ impl MessageParts<'_> {
     #[inline]
     pub fn all(&mut self, kind: MessageKind, body: usize) -> Option<()> {
         self.add(kind, 0, body, self.len)
+    }
+
+    /// Says how the body of the message that was just added is written, and which object it is about.
+    #[inline]
+    fn encoded(&mut self, encoding: Encoding, object: u64) -> Option<()> {
+        self.list
+            .last_mut()
+            .map(|last| (last.encoding, last.object) = (encoding, object as u32))
     }
 
     /// The whole unit is a piece of a message that goes on in the next.
@@ -137,10 +146,6 @@ pub(crate) struct AfterHeader<F> {
 impl<F: Fn(&[u8]) -> Option<usize> + Send + Sync> Engine for AfterHeader<F> {
     fn layer(&self) -> Option<&'static str> {
         self.inner.layer()
-    }
-
-    fn may_send_json(&self) -> bool {
-        self.inner.may_send_json()
     }
 
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {

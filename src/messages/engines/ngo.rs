@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::mirror::short_name;
 use super::{AfterHeader, Engine, MessageParts, Unit};
 use crate::base::bytes::{ByteReader, le16, le32, within};
-use crate::messages::{MessageKind, NgoVersion, Vocabulary};
+use crate::messages::{Encoding, MessageKind, NgoVersion, Vocabulary};
 
 const MAGIC: u16 = 0x1160;
 const BATCH_HEADER_LEN: usize = 16;
@@ -68,7 +68,7 @@ pub(crate) struct Ngo {
 }
 
 /// The low `tag_bits` of the first byte count the bytes. One more than `width` means that a plain value follows.
-fn packed(reader: &mut ByteReader, tag_bits: u32, width: usize) -> Option<u64> {
+pub(crate) fn packed(reader: &mut ByteReader, tag_bits: u32, width: usize) -> Option<u64> {
     let len = usize::from({ *reader }.byte()?) & ((1 << tag_bits) - 1);
     match len {
         0 => None,
@@ -229,6 +229,12 @@ impl Ngo {
                 (None, _) => format!("message {id}"),
             });
         parts.add(kind, start, reader.at, end)?;
+        if name == Some("NetworkTransform") {
+            parts.encoded(
+                Encoding::NgoTransform,
+                packed(&mut header, 4, 8).unwrap_or(0),
+            )?;
+        }
         reader.at = end;
         Some(())
     }

@@ -13,13 +13,20 @@ use crate::messages::packed::{Packing, Token};
 /// A string that is a word, or a small number.
 pub(super) fn word(token: Token<'_>) -> Option<Cow<'_, str>> {
     match token {
-        Token::Integer(number @ 0..0x80) => Some(number.to_string().into()),
+        Token::Integer(number @ 0..0x1_0000) => Some(number.to_string().into()),
         Token::Text(text) => as_word(text).map(Cow::from),
         _ => None,
     }
 }
 
-/// `None` unless it is a list that starts with a word, or a map with a type's key.
+pub(super) fn untyped(packing: Packing) -> &'static str {
+    match packing {
+        Packing::MessagePack => "other MessagePack",
+        Packing::Cbor => "other CBOR",
+    }
+}
+
+/// `None` unless it is a list that starts with a word, or a map with a type's key or with just one.
 pub(super) fn kind(
     packing: Packing,
     bytes: &[u8],
@@ -27,15 +34,17 @@ pub(super) fn kind(
 ) -> Option<MessageKind> {
     /// Canonical CBOR sorts its keys, so the type need not be first.
     const MOST_KEYS: u64 = 8;
-    let otherwise = match packing {
-        Packing::MessagePack => "other MessagePack",
-        Packing::Cbor => "other CBOR",
-    };
+    let otherwise = untyped(packing);
     let mut reader = ByteReader::new(bytes, 0);
     let shape = || shape::of_packed(packing, bytes);
     match packing.token(&mut reader)? {
         Token::List(_) => {
-            let first = word(packing.token(&mut reader)?)?;
+            // A larger number is a count, a time, or the id of one of cbor-x's records.
+            let first = word(
+                packing
+                    .token(&mut reader)
+                    .filter(|it| !matches!(it, Token::Integer(0x100..)))?,
+            )?;
             let second = packing
                 .token(&mut reader)
                 .filter(|it| matches!(it, Token::Text(_)))
@@ -46,6 +55,14 @@ pub(super) fn kind(
                     .or_item(&item)
                     .kind(parts.kinds, shape),
             )
+        }
+        Token::Map(Some(1))
+            if let (Some(Token::Text(key)), Some(Token::Map(_) | Token::List(_))) = {
+                let mut inside = reader;
+                (packing.token(&mut inside), packing.token(&mut inside))
+            } =>
+        {
+            Some(TypeCandidates::by(as_word(key), otherwise).kind(parts.kinds, shape))
         }
         Token::Map(pairs) => {
             let mut pair = || Some((packing.token(&mut reader)?, packing.skip(&mut reader)?));

@@ -4,7 +4,7 @@ use super::photon_values::{PhotonSerialization, PhotonValue};
 use super::{Engine, MessageParts, Unit, name_in};
 use crate::base::bytes::ByteReader;
 use crate::messages::names::{LayoutHash, MessageLabel, Word, WordPosition};
-use crate::messages::{MessageKind, Vocabulary};
+use crate::messages::{Encoding, MessageKind, Vocabulary};
 
 const MAGIC: u8 = 0xf3;
 const IS_ENCRYPTED: u8 = 0x80;
@@ -42,14 +42,18 @@ pub(crate) struct Photon {
     rpcs: Vec<String>,
 }
 
-/// Tries both protocols: only the right one reads to the parameter.
-fn parameter(bytes: &[u8], wanted: u8) -> Option<(PhotonSerialization, PhotonValue<'_>)> {
+/// Tries both protocols: only the right one reads to the parameter. The reader is left after the value's first token.
+fn parameter(
+    bytes: &[u8],
+    wanted: u8,
+) -> Option<(PhotonSerialization, PhotonValue<'_>, ByteReader<'_>)> {
     let find = |protocol: PhotonSerialization| {
         let mut reader = ByteReader::new(bytes, BODY_AT);
         for _ in 0..protocol.parameters(&mut reader)? {
-            let (key, value) = (reader.byte()?, protocol.typed(&mut reader, 0)?);
+            let (key, mut inside) = (reader.byte()?, reader);
+            protocol.skip(None, &mut reader, 0)?;
             if key == wanted {
-                return Some((protocol, value));
+                return Some((protocol, protocol.token(None, &mut inside)?, inside));
             }
         }
         None
@@ -59,18 +63,22 @@ fn parameter(bytes: &[u8], wanted: u8) -> Option<(PhotonSerialization, PhotonVal
 
 /// An RPC's name, or its index in the game's list.
 fn method(bytes: &[u8]) -> Option<Result<&str, u64>> {
-    const NAME: u64 = 3;
-    const INDEX: u64 = 5;
-    let (protocol, PhotonValue::Table(entries, mut reader)) = parameter(bytes, EVENT_DATA)? else {
+    const NAME: i64 = 3;
+    const INDEX: i64 = 5;
+    let (protocol, PhotonValue::Table(entries, [keys, values]), mut reader) =
+        parameter(bytes, EVENT_DATA)?
+    else {
         return None;
     };
     for _ in 0..entries {
         match (
-            protocol.typed(&mut reader, 0)?,
-            protocol.typed(&mut reader, 0)?,
+            protocol.skip(keys, &mut reader, 0)?,
+            protocol.skip(values, &mut reader, 0)?,
         ) {
             (PhotonValue::Number(NAME), PhotonValue::Text(name)) => return name_in(name).map(Ok),
-            (PhotonValue::Number(INDEX), PhotonValue::Number(index)) => return Some(Err(index)),
+            (PhotonValue::Number(INDEX), PhotonValue::Number(index)) => {
+                return Some(Err(index as u64));
+            }
             _ => {}
         }
     }
@@ -132,7 +140,7 @@ impl Engine for Photon {
         };
         let code = unit.bytes.get(2).copied().unwrap_or(0);
         let raised = || match parameter(unit.bytes, EVENT_CODE)? {
-            (_, PhotonValue::Number(code)) => u8::try_from(code).ok(),
+            (_, PhotonValue::Number(code), _) => u8::try_from(code).ok(),
             _ => None,
         };
         let kind = match form {
@@ -152,6 +160,14 @@ impl Engine for Photon {
             }),
             _ => MessageKind::UPKEEP,
         };
-        parts.all(kind, BODY_AT)
+        parts.all(kind, BODY_AT)?;
+        parts.encoded(
+            if matches!(form, EVENT | REQUEST) {
+                Encoding::Photon
+            } else {
+                Encoding::Unknown
+            },
+            0,
+        )
     }
 }

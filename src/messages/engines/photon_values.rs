@@ -1,10 +1,10 @@
-//! Photon's two ways of writing typed values, as far as is needed to pass over one or to read a small one.
+//! Photon's two ways of writing typed values, token by token.
 
 use crate::base::bytes::ByteReader;
 
 /// The version of Photon's binary protocol.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum PhotonSerialization {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PhotonSerialization {
     V16,
     V18,
 }
@@ -12,146 +12,148 @@ pub(super) enum PhotonSerialization {
 /// Real values nest a few deep.
 const DEEPEST: usize = 8;
 
-/// A parameter of a Photon message, as far as naming needs it.
+/// The type that all items have. With `None`, each starts with its own.
+pub(crate) type ItemType = Option<u8>;
+
+/// A value, or the start of one that holds others.
 #[derive(Clone, Copy)]
-pub(super) enum PhotonValue<'a> {
-    Number(u64),
+pub(crate) enum PhotonValue<'a> {
+    Null,
+    Bool(bool),
+    Number(i64),
+    /// With its width in bytes.
+    Float(f64, usize),
+    /// One of PUN's vectors or rotations, which ends with so many floats.
+    Floats(usize),
     Text(&'a [u8]),
-    /// With its entries, and where they start.
-    Table(u64, ByteReader<'a>),
-    Other,
+    Bytes,
+    List(u64, ItemType),
+    /// With its number of entries, and the types of its keys and values.
+    Table(u64, [ItemType; 2]),
+}
+
+fn custom<'a>(code: u8, len: u64, reader: &mut ByteReader<'a>) -> Option<PhotonValue<'a>> {
+    reader.take(len)?;
+    Some(match (code, len) {
+        (b'W', 8) | (b'V', 12) | (b'Q', 16) => PhotonValue::Floats(len as usize / 4),
+        _ => PhotonValue::Bytes,
+    })
+}
+
+fn item_type(reader: &mut ByteReader) -> Option<ItemType> {
+    Some(Some(reader.byte()?).filter(|it| !matches!(it, 0 | b'*')))
+}
+
+fn token_16<'a>(kind: u8, reader: &mut ByteReader<'a>) -> Option<PhotonValue<'a>> {
+    Some(match kind {
+        b'*' | 0 => PhotonValue::Null,
+        b'o' => PhotonValue::Bool(reader.byte()? > 0),
+        b'b' => PhotonValue::Number(reader.byte()?.into()),
+        b'k' => PhotonValue::Number((reader.be(2)? as i16).into()),
+        b'i' => PhotonValue::Number((reader.be(4)? as i32).into()),
+        b'l' => PhotonValue::Number(reader.be(8)? as i64),
+        b'f' => PhotonValue::Float(f32::from_bits(reader.be(4)? as u32).into(), 4),
+        b'd' => PhotonValue::Float(f64::from_bits(reader.be(8)?), 8),
+        b's' => PhotonValue::Text(reader.be(2).and_then(|len| reader.take(len))?),
+        b'x' => custom(0, reader.be(4)?, reader)?,
+        b'c' => custom(reader.byte()?, reader.be(2)?, reader)?,
+        b'z' => PhotonValue::List(reader.be(2)?, None),
+        b'y' => PhotonValue::List(reader.be(2)?, Some(reader.byte()?)),
+        b'a' => PhotonValue::List(reader.be(2)?, Some(b's')),
+        b'n' => PhotonValue::List(reader.be(4)?, Some(b'i')),
+        b'h' => PhotonValue::Table(reader.be(2)?, [None; 2]),
+        b'D' => {
+            let types = [item_type(reader)?, item_type(reader)?];
+            PhotonValue::Table(reader.be(2)?, types)
+        }
+        _ => return None,
+    })
+}
+
+fn token_18<'a>(kind: u8, reader: &mut ByteReader<'a>) -> Option<PhotonValue<'a>> {
+    const ARRAY_OF: u8 = 0x40;
+    const CUSTOM: u8 = 0x80;
+    Some(match kind {
+        8 => PhotonValue::Null,
+        2 => PhotonValue::Bool(reader.byte()? > 0),
+        27 | 28 => PhotonValue::Bool(kind == 28),
+        3 | 11 | 15 => PhotonValue::Number(reader.byte()?.into()),
+        12 | 16 => PhotonValue::Number(-i64::from(reader.byte()?)),
+        13 | 17 => PhotonValue::Number(reader.le(2)? as i64),
+        14 | 18 => PhotonValue::Number(-(reader.le(2)? as i64)),
+        4 => PhotonValue::Number((reader.le(2)? as i16).into()),
+        9 | 10 => PhotonValue::Number(crate::base::bytes::unzigzag(reader.varint()?)),
+        // Zeros have a type for each width, and no bytes.
+        29..=34 => PhotonValue::Number(0),
+        5 => PhotonValue::Float(f32::from_bits(reader.le(4)? as u32).into(), 4),
+        6 => PhotonValue::Float(f64::from_bits(reader.le(8)?), 8),
+        7 => PhotonValue::Text(reader.varint().and_then(|len| reader.take(len))?),
+        19 => custom(reader.byte()?, reader.varint()?, reader)?,
+        CUSTOM.. => custom(kind - CUSTOM, reader.varint()?, reader)?,
+        // Booleans are packed eight to a byte.
+        0x42 => custom(0, reader.varint()?.div_ceil(8), reader)?,
+        0x43 => custom(0, reader.varint()?, reader)?,
+        0x44..=0x4a | 0x55 => PhotonValue::List(reader.varint()?, Some(kind - ARRAY_OF)),
+        23 | ARRAY_OF => PhotonValue::List(reader.varint()?, None),
+        21 => PhotonValue::Table(reader.varint()?, [None; 2]),
+        20 => {
+            let types = [item_type(reader)?, item_type(reader)?];
+            PhotonValue::Table(reader.varint()?, types)
+        }
+        _ => return None,
+    })
 }
 
 impl PhotonSerialization {
     /// The number of a message's parameters.
-    pub(super) fn parameters(self, reader: &mut ByteReader) -> Option<u64> {
+    pub(crate) fn parameters(self, reader: &mut ByteReader) -> Option<u64> {
         reader.be(if self == Self::V16 { 2 } else { 1 })
     }
 
-    pub(super) fn typed<'a>(
+    /// No container has more items than bytes are left, which bounds the work on damaged ones.
+    pub(crate) fn token<'a>(
         self,
+        kind: ItemType,
         reader: &mut ByteReader<'a>,
-        depth: usize,
     ) -> Option<PhotonValue<'a>> {
-        let kind = reader.byte()?;
-        self.value(kind, reader, depth)
-    }
-
-    fn value<'a>(
-        self,
-        kind: u8,
-        reader: &mut ByteReader<'a>,
-        depth: usize,
-    ) -> Option<PhotonValue<'a>> {
-        if depth > DEEPEST {
-            return None;
-        }
-        if self == Self::V16 {
-            self.value_16(kind, reader, depth + 1)
+        let kind = kind.or_else(|| reader.byte())?;
+        let token = if self == Self::V16 {
+            token_16(kind, reader)
         } else {
-            self.value_18(kind, reader, depth + 1)
+            token_18(kind, reader)
+        }?;
+        match token {
+            PhotonValue::List(count, _) | PhotonValue::Table(count, _)
+                if count > reader.rest().len() as u64 =>
+            {
+                None
+            }
+            _ => Some(token),
         }
     }
 
-    /// So many values of one kind, or each with its own.
-    fn pass<'a>(
+    /// Passes over one value, and returns its first token.
+    pub(crate) fn skip<'a>(
         self,
-        count: u64,
-        kind: Option<u8>,
+        kind: ItemType,
         reader: &mut ByteReader<'a>,
         depth: usize,
     ) -> Option<PhotonValue<'a>> {
+        let token = self.token(kind, reader).filter(|_| depth <= DEEPEST)?;
+        let (count, types) = match &token {
+            PhotonValue::List(count, kind) => (*count, std::slice::from_ref(kind)),
+            PhotonValue::Table(count, types) => (*count, &types[..]),
+            _ => return Some(token),
+        };
         for _ in 0..count {
             let start = reader.at;
-            match kind {
-                Some(kind) => self.value(kind, reader, depth)?,
-                None => self.typed(reader, depth)?,
-            };
+            for &kind in types {
+                self.skip(kind, reader, depth + 1)?;
+            }
             if reader.at == start {
                 break;
             }
         }
-        Some(PhotonValue::Other)
-    }
-
-    fn table<'a>(
-        self,
-        entries: u64,
-        reader: &mut ByteReader<'a>,
-        depth: usize,
-    ) -> Option<PhotonValue<'a>> {
-        let start = *reader;
-        self.pass(entries.checked_mul(2)?, None, reader, depth)?;
-        Some(PhotonValue::Table(entries, start))
-    }
-
-    fn value_16<'a>(
-        self,
-        kind: u8,
-        reader: &mut ByteReader<'a>,
-        depth: usize,
-    ) -> Option<PhotonValue<'a>> {
-        let len = match kind {
-            b'b' | b'o' => return reader.be(1).map(PhotonValue::Number),
-            b'k' => return reader.be(2).map(PhotonValue::Number),
-            b'i' => return reader.be(4).map(PhotonValue::Number),
-            b's' => {
-                return reader
-                    .be(2)
-                    .and_then(|len| reader.take(len))
-                    .map(PhotonValue::Text);
-            }
-            b'h' => return self.table(reader.be(2)?, reader, depth),
-            b'z' => return self.pass(reader.be(2)?, None, reader, depth),
-            b'y' => return self.pass(reader.be(2)?, Some(reader.byte()?), reader, depth),
-            b'*' | 0 => 0,
-            b'f' => 4,
-            b'l' | b'd' => 8,
-            b'x' => reader.be(4)?,
-            b'n' => reader.be(4)? * 4,
-            b'c' => reader.byte().and_then(|_| reader.be(2))?,
-            _ => return None,
-        };
-        reader.take(len).map(|_| PhotonValue::Other)
-    }
-
-    fn value_18<'a>(
-        self,
-        kind: u8,
-        reader: &mut ByteReader<'a>,
-        depth: usize,
-    ) -> Option<PhotonValue<'a>> {
-        const ARRAY_OF: u8 = 0x40;
-        let len = match kind {
-            2 | 3 | 11 | 12 | 15 | 16 => return reader.le(1).map(PhotonValue::Number),
-            4 | 13 | 14 | 17 | 18 => return reader.le(2).map(PhotonValue::Number),
-            9 | 10 => {
-                return reader
-                    .varint()
-                    .map(|zigzag| PhotonValue::Number(zigzag / 2));
-            }
-            27..=34 => return Some(PhotonValue::Number(0)),
-            7 => {
-                return reader
-                    .varint()
-                    .and_then(|len| reader.take(len))
-                    .map(PhotonValue::Text);
-            }
-            21 => return self.table(reader.varint()?, reader, depth),
-            23 => return self.pass(reader.varint()?, None, reader, depth),
-            8 => 0,
-            5 => 4,
-            6 => 8,
-            19 => reader.byte().and_then(|_| reader.varint())?,
-            0x80.. => reader.varint()?,
-            // Booleans are packed eight to a byte.
-            0x42 => reader.varint()?.div_ceil(8),
-            0x43 => reader.varint()?,
-            0x44..=0x4a | 0x55 => {
-                return self.pass(reader.varint()?, Some(kind - ARRAY_OF), reader, depth);
-            }
-            _ => return None,
-        };
-        reader.take(len).map(|_| PhotonValue::Other)
+        Some(token)
     }
 }

@@ -29,7 +29,7 @@ impl Engine for ByChannel {
 }
 
 /// One direction may have a type byte where the other has none. A space, trimmed later, keeps them apart.
-fn apart(name: String, side: Side) -> String {
+pub(super) fn apart(name: String, side: Side) -> String {
     name + &" ".repeat(side as usize)
 }
 
@@ -44,26 +44,6 @@ impl Engine for Unframed {
     fn split(&mut self, _: &Unit, parts: &mut MessageParts) -> Option<()> {
         let kind = parts.kinds.named("stream data");
         parts.all(kind, 0)
-    }
-}
-
-/// By custom, a message starts with its type.
-pub(crate) struct ByFirstByte;
-
-impl Engine for ByFirstByte {
-    fn layer(&self) -> Option<&'static str> {
-        None
-    }
-
-    fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
-        let first = *unit.bytes.first()?;
-        let kind = parts.kinds.guess((unit.side, first), || {
-            (
-                format!("type {first}"),
-                apart("untyped".to_owned(), unit.side),
-            )
-        });
-        parts.all(kind, 1)
     }
 }
 

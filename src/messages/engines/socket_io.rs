@@ -31,11 +31,19 @@ fn event_name(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(|_| is_name)
 }
 
+/// The same in MessagePack, where it may be a number.
+pub(super) fn packed_name(token: Token<'_>) -> Option<std::borrow::Cow<'_, str>> {
+    match token {
+        Token::Text(name) => event_name(name).map(Into::into),
+        other => super::packed_types::word(other),
+    }
+}
+
 /// A packet of the MessagePack parser.
 #[derive(Default)]
 struct PackedPacket<'a> {
     kind: i64,
-    event: Option<&'a [u8]>,
+    event: Option<Token<'a>>,
     has_namespace: bool,
 }
 
@@ -53,11 +61,7 @@ fn packed_packet(bytes: &[u8]) -> Option<PackedPacket<'_>> {
         match (key, packing.token(&mut value)?) {
             (Token::Text(b"type"), Token::Integer(kind)) => packet.kind = kind,
             (Token::Text(b"nsp"), _) => packet.has_namespace = true,
-            (Token::Text(b"data"), Token::List(_))
-                if let Some(Token::Text(name)) = packing.token(&mut value) =>
-            {
-                packet.event = Some(name)
-            }
+            (Token::Text(b"data"), Token::List(_)) => packet.event = packing.token(&mut value),
             (Token::Text(b"data" | b"id" | b"options"), _) => {}
             _ => return None,
         }
@@ -79,7 +83,7 @@ impl SocketIo {
                 [] => return None,
                 _ if unit.channel != TEXT => match packed_packet(unit.bytes) {
                     Some(PackedPacket { kind: 2, event, .. }) => {
-                        TypeCandidates::by(event.and_then(event_name), OTHERWISE)
+                        TypeCandidates::by(event.and_then(packed_name).as_deref(), OTHERWISE)
                             .kind(parts.kinds, || {
                                 shape::of_packed(Packing::MessagePack, unit.bytes)
                             })

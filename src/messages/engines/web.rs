@@ -1,7 +1,7 @@
 //! What browser games send: Socket.IO, SignalR, Colyseus, and plain JSON, MessagePack, CBOR and Protobuf.
 
 use super::json_types::{JsonTypes, UNTYPED, json_array};
-use super::plain::ByFirstByte;
+use super::leading::ByLeadingNumber;
 use super::socket_io::{self, SocketIo};
 use super::{Engine, MessageParts, TEXT, Unit, colyseus, packed_types, signal_r};
 use crate::base::bytes::ByteReader;
@@ -13,6 +13,10 @@ pub(crate) struct Web {
     json_types: JsonTypes,
     /// A unit's channel is WebSocket's opcode.
     has_opcodes: bool,
+    /// Most of the sample was whole MessagePack or CBOR.
+    is_packed: bool,
+    /// For messages that do not describe themselves.
+    otherwise: ByLeadingNumber,
 }
 
 enum Library {
@@ -39,6 +43,7 @@ fn likelier_packing(units: &[Unit]) -> Packing {
 impl Web {
     /// By the opening request, or else by the messages.
     pub(crate) fn on_websocket(request: &[u8], units: &[Unit]) -> Self {
+        let packing = likelier_packing(units);
         let asks_for = |word: &[u8]| memchr::memmem::find(request, word).is_some();
         let library = if asks_for(b"EIO=") || mostly(units, socket_io::is_event) {
             Library::SocketIo(SocketIo::default())
@@ -47,12 +52,30 @@ impl Web {
         } else if colyseus::is_marked(asks_for(b"?sessionId="), units) {
             Library::Colyseus
         } else {
-            Library::Plain(likelier_packing(units))
+            Library::Plain(packing)
         };
         Self {
             library,
             json_types: JsonTypes::new(),
             has_opcodes: true,
+            is_packed: mostly(units, |bytes| packing.fills(bytes)),
+            otherwise: ByLeadingNumber::find(
+                &units
+                    .iter()
+                    .copied()
+                    .filter(|it| it.channel != TEXT)
+                    .collect::<Vec<_>>(),
+            ),
+        }
+    }
+
+    pub(crate) fn of_json() -> Self {
+        Self {
+            library: Library::Plain(Packing::MessagePack),
+            json_types: JsonTypes::new(),
+            has_opcodes: false,
+            is_packed: false,
+            otherwise: ByLeadingNumber::FIRST_BYTE,
         }
     }
 
@@ -67,8 +90,8 @@ impl Web {
         };
         mostly(units, |bytes| is_json(bytes) || packing.fills(bytes)).then(|| Self {
             library: Library::Plain(packing),
-            json_types: JsonTypes::new(),
-            has_opcodes: false,
+            is_packed: true,
+            ..Self::of_json()
         })
     }
 }
@@ -91,16 +114,16 @@ impl Engine for Web {
         }
     }
 
-    fn may_send_json(&self) -> bool {
-        !matches!(self.library, Library::Colyseus)
-    }
-
     fn split(&mut self, unit: &Unit, parts: &mut MessageParts) -> Option<()> {
         let kind = match (&mut self.library, unit.bytes) {
             (Library::SocketIo(reader), _) => return reader.split(unit, parts),
             (Library::SignalR, _) => return signal_r::split(unit, parts),
-            (Library::Colyseus, _) => colyseus::kind(unit, parts)?,
+            (Library::Colyseus, _) => return colyseus::split(unit, parts),
             (_, [b'{', ..]) => self.json_types.kind(unit.bytes, parts),
+            // A batch goes by its first message.
+            (_, [b'[', first @ ..]) if first.starts_with(b"{") => {
+                self.json_types.kind(first, parts)
+            }
             (_, [b'[', ..]) => json_array(unit.bytes, UNTYPED, parts),
             (_, []) => return None,
             _ if self.has_opcodes && unit.channel == TEXT => parts.kinds.named("text"),
@@ -115,7 +138,11 @@ impl Engine for Web {
             _ if let Some(kind) = packed_types::kind(Packing::MessagePack, unit.bytes, parts) => {
                 kind
             }
-            _ => return ByFirstByte.split(unit, parts),
+            // Its first byte is then a marker of the encoding, and no type.
+            (&mut Library::Plain(packing), bytes) if self.is_packed && packing.fills(bytes) => {
+                parts.kinds.named(packed_types::untyped(packing))
+            }
+            _ => return self.otherwise.split(unit, parts),
         };
         parts.all(kind, 0)
     }

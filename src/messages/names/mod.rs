@@ -8,6 +8,7 @@
 
 mod census;
 mod label;
+mod meaning;
 mod ordinary;
 mod secrets;
 pub(crate) mod shape;
@@ -15,7 +16,8 @@ mod word;
 
 pub use census::{NamePolicy, Speaker, WordCensus};
 pub use label::MessageLabel;
-pub(super) use ordinary::is_collection;
+pub use meaning::{Meaning, meaning};
+pub(crate) use ordinary::is_collection;
 pub use shape::{LayoutHash, LayoutHashes};
 pub use word::{ID, Word, WordClass, WordPosition};
-pub(super) use word::{as_word, look, without_secrets};
+pub(crate) use word::{as_word, look, without_secrets};

@@ -149,7 +149,10 @@ fn split(
 }
 
 /// The words of camel case: `HUD`, `Set` and `Slot2` in `HUDSetSlot2`.
-fn humps(text: &str, within: Range<usize>) -> impl Iterator<Item = Range<usize>> + Clone {
+pub(super) fn humps(
+    text: &str,
+    within: Range<usize>,
+) -> impl Iterator<Item = Range<usize>> + Clone {
     let (bytes, mut start, end) = (text.as_bytes(), within.start, within.end);
     let starts_hump = move |&at: &usize| {
         bytes[at].is_ascii_uppercase()

@@ -1,7 +1,9 @@
 //! The search for a plan: the links that it tries steps on, and how near to their budgets the steps bring them.
 
 mod choice;
+mod options;
 mod outline;
+mod safety;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +12,14 @@ use rayon::prelude::*;
 
 use super::trial::{LinkTrial, TrialResult, step_answers};
 use super::whatif::WhatIf;
-use super::{PlanStep, StepResult};
+use super::{FixKind, LinkSelection, PlanStep, StepResult};
 use crate::analysis::{Analysis, Heading};
 use crate::base::progress::Progress;
 use crate::base::units::{Nanos, SECOND, TimeRange, kbit, millis, seconds};
 use crate::capture::LinkId;
+use crate::fields::Depth;
 use crate::game::Class;
+use crate::metrics::Scope;
 use crate::metrics::SlidingSum;
 use crate::rules::{Finding, RuleId, Severity, Subject};
 pub use outline::{PlanSummary, outline};
@@ -29,10 +33,12 @@ const SLOTS_A_WINDOW: Nanos = 25;
 const PACKETS_FOR_A_PLAN: usize = 1_000_000;
 
 /// The constraints on a plan.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct PlanConstraints {
     pub max_delay_ms: f64,
     pub fail_on: Severity,
+    /// The kinds of fix that are ruled out.
+    pub without: Vec<FixKind>,
 }
 
 /// A host's budget in one direction.
@@ -43,7 +49,16 @@ struct Goal {
     trials: Vec<usize>,
 }
 
+/// A type's budget on one link.
+struct MessageGoal<'a> {
+    name: &'a str,
+    kbit_s: f64,
+    trial: usize,
+}
+
 struct PlanSearch<'a> {
+    scope: Scope<'a>,
+    message_goals: Vec<MessageGoal<'a>>,
     analysis: &'a Analysis,
     wanted: PlanConstraints,
     range: TimeRange,
@@ -81,7 +96,10 @@ impl Goal {
 /// The budgets that fail, the furthest over first, and then the warnings that have a fix.
 fn findings_to_mend(analysis: &Analysis, fail_on: Severity) -> Vec<&Finding> {
     let all = || analysis.judgement.findings.iter();
-    let fails_budget = |it: &&Finding| it.rule.id.is_about_budget() && it.severity >= fail_on;
+    let fails_budget = |it: &&Finding| {
+        (it.rule.id.is_about_budget() || it.rule.id == RuleId::MessageBudget)
+            && it.severity >= fail_on
+    };
     let mut findings: Vec<&Finding> = all().filter(fails_budget).collect();
     findings.sort_by(|a, b| b.fault.overshoot().total_cmp(&a.fault.overshoot()));
     findings.extend(all().filter(|it| it.severity >= Severity::Warning && it.fault.can_be_tried()));
@@ -116,6 +134,7 @@ impl<'a> PlanSearch<'a> {
         analysis: &'a Analysis,
         wanted: PlanConstraints,
         most_packets: usize,
+        depth: Depth,
         progress: &'a Progress,
     ) -> Self {
         let sustained = analysis.study.profile.policy.sustained_seconds();
@@ -123,6 +142,7 @@ impl<'a> PlanSearch<'a> {
         let (mut links, mut goals, mut directions) = (Vec::new(), Vec::new(), BTreeSet::new());
         let (mut packets, mut range) = (0, analysis.range);
         let mut positions: BTreeMap<LinkId, usize> = BTreeMap::new();
+        let mut message_goals = Vec::new();
         for finding in findings_to_mend(analysis, wanted.fail_on) {
             let own = links_of(analysis, finding);
             let mut new = own.clone();
@@ -152,6 +172,16 @@ impl<'a> PlanSearch<'a> {
             let window = match finding.rule.id {
                 RuleId::OverBudget => sustained,
                 RuleId::BandwidthSpike => SECOND,
+                RuleId::MessageBudget => {
+                    for (name, &kbit_s) in &analysis.study.profile.policy.message_budgets {
+                        message_goals.extend(own.iter().map(|link| MessageGoal {
+                            name,
+                            kbit_s,
+                            trial: positions[link],
+                        }));
+                    }
+                    continue;
+                }
                 _ => continue,
             };
             goals.push(Goal {
@@ -160,9 +190,14 @@ impl<'a> PlanSearch<'a> {
                 trials: own.iter().map(|link| positions[link]).collect(),
             });
         }
-        let trial = |link| LinkTrial::new(analysis, link, range);
+        let trial = |link| LinkTrial::new(analysis, link, range, depth);
         let trials = links.into_iter().map(trial).collect();
         Self {
+            scope: Scope {
+                depth,
+                ..analysis.scope()
+            },
+            message_goals,
             analysis,
             wanted,
             range,
@@ -190,6 +225,20 @@ impl<'a> PlanSearch<'a> {
 
     fn score(&mut self, direction: Heading, steps: &[PlanStep]) -> Result<Score> {
         self.progress.check()?;
+        // Fields are priced once, before the links' threads all ask for the same.
+        if let Some(first) = self
+            .going(direction)
+            .next()
+            .filter(|_| steps.iter().any(|it| !it.fix.fields.is_empty()))
+        {
+            LinkTrial::new(
+                self.analysis,
+                self.trials[first].link,
+                TimeRange::NEVER,
+                self.scope.depth,
+            )
+            .outcome(steps);
+        }
         let mut is_needed = vec![false; self.trials.len()];
         let of_goals = self.goals_of(direction).flat_map(|goal| &goal.trials);
         for trial in self.going(direction).chain(of_goals.copied()) {
@@ -215,11 +264,49 @@ impl<'a> PlanSearch<'a> {
         };
         let runs: Vec<_> = self.trials.par_iter_mut().zip(is_needed).map(run).collect();
         let own = || self.going(direction).map(|trial| runs[trial].0);
+        let of_messages = self
+            .message_goals
+            .iter()
+            .filter(|it| self.goes(it.trial, direction));
+        let of_messages = of_messages.map(|it| {
+            (self.trials[it.trial].message_kbit_s(steps, it.name) - AIM * it.kbit_s).max(0.0)
+        });
         Ok(Score {
-            excess: self.goals_of(direction).map(|it| it.excess(&runs)).sum(),
+            excess: self
+                .goals_of(direction)
+                .map(|it| it.excess(&runs))
+                .chain(of_messages)
+                .sum(),
             kbit_s: own().map(|outcome| outcome.kbit_s).sum(),
             delay_ms: millis(own().map(|outcome| outcome.delay).max().unwrap_or(0)),
         })
+    }
+
+    /// The steps were chosen on some links. Each is taken off any other on which it would add too much delay.
+    fn keep_in_time(&self, steps: &mut Vec<PlanStep>) {
+        let (analysis, depth, most) = (self.analysis, self.scope.depth, self.wanted.max_delay_ms);
+        for count in 1..=steps.len() {
+            if FixKind::of(&steps[count - 1].fix) < FixKind::Coalesce {
+                continue;
+            }
+            let links: Vec<LinkId> = analysis
+                .game_links()
+                .filter(|&it| steps[count - 1].applies(analysis, it))
+                .collect();
+            let is_in_time = |&link: &LinkId| {
+                millis(
+                    LinkTrial::new(analysis, link, TimeRange::ALL, depth)
+                        .outcome(&steps[..count])
+                        .delay,
+                ) <= most
+            };
+            let mut in_time: Vec<LinkId> = links.par_iter().copied().filter(is_in_time).collect();
+            in_time.sort_unstable();
+            if in_time.len() < links.len() {
+                steps[count - 1].reach = LinkSelection::Links(in_time);
+            }
+        }
+        steps.retain(|it| it.reach != LinkSelection::Links(Vec::new()));
     }
 
     /// On the links of the search alone, with their total after all steps.
@@ -236,10 +323,24 @@ impl<'a> PlanSearch<'a> {
     }
 }
 
-/// For a game that fails, the steps that make it pass with the least delay, or come nearest. For one that passes, the
+/// For a game that fails, the steps that make it pass with the least loss and delay, or come nearest. For one that passes, the
 /// fixes of its warnings.
 pub fn plan(analysis: &Analysis, wanted: PlanConstraints, progress: &Progress) -> Result<WhatIf> {
-    let steps = PlanSearch::new(analysis, wanted, PACKETS_FOR_A_PLAN, progress).steps()?;
+    let mut search = PlanSearch::new(
+        analysis,
+        wanted,
+        PACKETS_FOR_A_PLAN,
+        Depth::Pricing,
+        progress,
+    );
+    let mut steps = search.steps()?;
+    search.keep_in_time(&mut steps);
+    // The links of a live capture are numbered anew with each update.
+    for step in steps.iter_mut().filter(|_| analysis.capture().is_live()) {
+        if let LinkSelection::Links(links) = &step.reach {
+            step.reach = LinkSelection::Direction(analysis.heading_of(links[0]));
+        }
+    }
     Ok(WhatIf {
         steps,
         ..WhatIf::default()

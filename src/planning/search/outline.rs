@@ -6,6 +6,7 @@ use super::{PlanConstraints, PlanSearch, USUAL_MAX_DELAY_MS};
 use crate::analysis::{Analysis, Verdict};
 use crate::base::progress::Progress;
 use crate::base::units::TimeRange;
+use crate::fields::Depth;
 use crate::planning::StepResult;
 use crate::planning::whatif::{self, WhatIf};
 use crate::rules::Severity;
@@ -41,9 +42,13 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSumm
     let wanted = PlanConstraints {
         max_delay_ms: USUAL_MAX_DELAY_MS,
         fail_on,
+        without: Vec::new(),
     };
-    let mut search = PlanSearch::new(analysis, wanted, most_packets, progress);
-    let (steps, sample) = (search.steps()?, (search.trials.len(), search.range));
+    let mut search = PlanSearch::new(analysis, wanted, most_packets, Depth::Glance, progress);
+    let (mut steps, sample) = (search.steps()?, (search.trials.len(), search.range));
+    if is_small {
+        search.keep_in_time(&mut steps);
+    }
     if steps.is_empty() {
         return Ok(None);
     }
@@ -52,7 +57,7 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSumm
             steps,
             ..WhatIf::default()
         };
-        let answer = whatif::ask(analysis, &question, progress)?;
+        let answer = whatif::ask_at(analysis, &question, Depth::Glance, progress)?;
         return Ok(Some(PlanSummary {
             steps: answer.steps,
             before_kbit_s: answer.before.kbit_s,

@@ -6,6 +6,7 @@ mod cipher_padding;
 mod compressible_payloads;
 mod disconnected;
 mod failed_connection;
+mod fields;
 mod growing_traffic;
 mod high_latency;
 mod high_packet_rate;
@@ -73,6 +74,9 @@ pub enum RuleId {
     RepeatedPayloads,
     UnchangedMessage,
     ReliableAtTickRate,
+    ConstantFields,
+    LongFloats,
+    StringForNumber,
     CompressiblePayloads,
     TextPayloads,
     ZeroPadding,
@@ -111,6 +115,9 @@ pub static RULES: &[super::Rule] = &[
     repeated_payloads::RULE,
     unchanged_message::RULE,
     reliable_at_tick_rate::RULE,
+    fields::CONSTANTS,
+    fields::LONG_FLOATS,
+    fields::NAMES,
     compressible_payloads::RULE,
     text_payloads::RULE,
     zero_padding::RULE,

@@ -1,5 +1,6 @@
 use super::prelude::*;
 use crate::fixes::messages::MessageLever;
+use crate::messages::names::{Meaning, meaning};
 use crate::metrics::messages::MessageRow;
 
 pub(super) const RULE: Rule = Rule {
@@ -30,6 +31,8 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         row.tally.count >= FEWEST
             && 100.0 * unchanged(row) >= min_share
             && link.per_second(row.tally.count.into()) >= min_rate
+ // A second shot is news, however like the first it is.
+ && meaning(&row.name) != Some(Meaning::Event)
     };
     let at_fault: Vec<&MessageRow> = link.messages().filter(is_at_fault).collect();
     let Some(worst) = at_fault.first() else {

@@ -18,6 +18,8 @@ pub(crate) struct MessageChange {
     pub before_kbit_s: f64,
     pub after_kbit_s: f64,
     pub change_percent: Option<f64>,
+    /// The one that makes up most of the change.
+    pub field: Option<String>,
 }
 
 pub(crate) fn means(run: &JsonReport, by_play: bool) -> BTreeMap<(Heading, &str), f64> {
@@ -51,6 +53,7 @@ pub(super) fn changes(
     after: &JsonReport,
     by_play: bool,
 ) -> Vec<MessageChange> {
+    let fields = [before, after].map(|run| &run.fields[..]);
     let (before, after) = (means(before, by_play), means(after, by_play));
     if before.is_empty() || after.is_empty() {
         return Vec::new();
@@ -59,6 +62,11 @@ pub(super) fn changes(
         let [before_kbit_s, after_kbit_s] =
             [&before, &after].map(|means| means.get(key).copied().unwrap_or(0.0));
         MessageChange {
+            field: crate::report::fields::most_changed(
+                key.0,
+                key.1,
+                [(fields[0], before_kbit_s), (fields[1], after_kbit_s)],
+            ),
             direction: key.0,
             name: show::inert(key.1),
             before_kbit_s,

@@ -164,17 +164,30 @@ fn push_pairs(
 }
 
 fn push_messages(page: &mut Page, changes: &[MessageChange]) {
+    let columns = if changes.iter().any(|it| it.field.is_some()) {
+        5
+    } else {
+        4
+    };
     let row = |it: &MessageChange| {
-        vec![
+        let cells = [
             Cell::text(it.direction),
             Cell::text(&it.name),
             from_to(it.before_kbit_s, it.after_kbit_s),
             Cell::Change(it.change_percent),
-        ]
+            Cell::text(it.field.as_deref().unwrap_or_default()),
+        ];
+        cells[..columns].to_vec()
     };
     if !changes.is_empty() {
-        let headers = ["Sent", "Message", "On the mean link\nkbit/s", "Change"];
-        let table = Table::new(&headers, changes.iter().take(MAX_ROWS).map(row));
+        let headers = [
+            "Sent",
+            "Message",
+            "On the mean link\nkbit/s",
+            "Change",
+            "Mostly in the field",
+        ];
+        let table = Table::new(&headers[..columns], changes.iter().take(MAX_ROWS).map(row));
         push_table(page, table, changes.len(), "type");
     }
 }

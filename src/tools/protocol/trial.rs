@@ -115,7 +115,7 @@ impl DeclarationTrial {
         else {
             return;
         };
-        let mut out = Observations::new(&*decoder, false);
+        let mut out = Observations::new(&*decoder, None);
         let (mut lost, mut round_trips, mut tried) = (0_u64, Vec::new(), Vec::new());
         capture.revisit(conversation, |packet, seen| {
             if !packet.starts_datagram() {

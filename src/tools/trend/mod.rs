@@ -32,6 +32,7 @@ pub(crate) struct TrendRun {
     pub peaks: [Option<f64>; 2],
     /// For the mean link, by type and direction.
     pub messages: BTreeMap<(Heading, String), f64>,
+    fields: Vec<crate::report::fields::FieldRecord>,
     /// Why it does not count toward the level.
     pub doubt: Option<&'static str>,
     /// The level that it was held against, for each player.
@@ -48,7 +49,7 @@ pub(crate) struct TrendStep {
     pub kbit_s: [f64; 2],
     pub change_percent: f64,
     /// The type that changed most in the same way, with its change for each player.
-    pub message: Option<(String, f64)>,
+    pub message: Option<Culprit>,
     /// The next night was back at the old level.
     pub is_passing: bool,
 }
@@ -61,7 +62,7 @@ pub(crate) struct Creep {
     /// It is more than runs differ by chance.
     pub is_plain: bool,
     /// The type that grew most in the same way, with its change for each player.
-    pub message: Option<(String, f64)>,
+    pub message: Option<Culprit>,
 }
 
 /// By how many percent a trend may grow.
@@ -156,6 +157,7 @@ impl TrendRun {
                 .collect(),
             peaks: [peak(true), peak(false)],
             messages,
+            fields: run.fields.clone(),
             doubt: run
                 .doubts
                 .first()
@@ -279,6 +281,16 @@ impl Trend {
     }
 }
 
+/// The type of message that makes up most of a change.
+#[derive(Clone)]
+pub(crate) struct Culprit {
+    /// With its direction.
+    pub name: String,
+    pub kbit_s: f64,
+    /// The one that makes up most of that.
+    pub field: Option<String>,
+}
+
 /// A type of message with its direction, and by how many kbit/s it changed.
 type MessageChanges = BTreeMap<(Heading, String), f64>;
 
@@ -308,7 +320,15 @@ fn steps(runs: &[&TrendRun], nights: &[usize], direction: Option<Direction>) -> 
             direction,
             kbit_s: [level, own],
             change_percent: 100.0 * (own / level - 1.0),
-            message: culprit(messages, direction, own - level),
+            message: culprit(
+                messages,
+                direction,
+                own - level,
+                [
+                    runs[step.before.last().copied().unwrap_or(0)],
+                    runs[step.position],
+                ],
+            ),
             is_passing: step.is_passing,
         }
     };
@@ -330,7 +350,12 @@ fn creep(runs: &[&TrendRun], direction: Option<Direction>) -> Option<Creep> {
         direction,
         percent: 100.0 * share,
         is_plain: share.ln_1p().abs() > changes.band.ln_1p(),
-        message: culprit(grown, direction, rates[runs.len() - 1] - rates[0] - stepped),
+        message: culprit(
+            grown,
+            direction,
+            rates[runs.len() - 1] - rates[0] - stepped,
+            [runs[0], runs[runs.len() - 1]],
+        ),
     })
 }
 
@@ -356,7 +381,8 @@ fn culprit(
     mut changes: MessageChanges,
     direction: Option<Direction>,
     change: f64,
-) -> Option<(String, f64)> {
+    ends: [&TrendRun; 2],
+) -> Option<Culprit> {
     const FAIR_PART: f64 = 0.25;
     changes.retain(|(heading, _), _| match direction {
         Some(Direction::Out) => *heading != Heading::ToPlayers,
@@ -367,5 +393,20 @@ fn culprit(
         .into_iter()
         .max_by(|a, b| (a.1 / change).total_cmp(&(b.1 / change)));
     let ((heading, name), own) = most.filter(|(_, own)| own / change >= FAIR_PART)?;
-    Some((format!("{name} {heading}"), own))
+    let key = (heading, name.clone());
+    let field = crate::report::fields::most_changed(
+        heading,
+        &name,
+        ends.map(|run| {
+            (
+                &run.fields[..],
+                run.messages.get(&key).copied().unwrap_or(0.0),
+            )
+        }),
+    );
+    Some(Culprit {
+        name: format!("{name} {heading}"),
+        kbit_s: own,
+        field,
+    })
 }

@@ -13,9 +13,17 @@ use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
 
 const MOST_LINES: usize = 8;
 
-fn cause(message: &Option<(String, f64)>) -> String {
-    message.as_ref().map_or(String::new(), |(name, change)| {
-        format!(" Of that, {name} made up {} kbit/s.", brief(change.abs()))
+fn cause(message: &Option<super::Culprit>) -> String {
+    message.as_ref().map_or(String::new(), |it| {
+        let field = it
+            .field
+            .as_ref()
+            .map_or(String::new(), |field| format!(", mostly in {field}"));
+        format!(
+            " Of that, {} made up {} kbit/s{field}.",
+            it.name,
+            brief(it.kbit_s.abs())
+        )
     })
 }
 
@@ -255,12 +263,16 @@ pub(crate) fn json(trend: &Trend, limits: TrendLimits) -> Value {
     let step = |step: &TrendStep| {
         json!({
             "name": trend.nights[step.night].name, "direction": step.direction, "change_percent": step.change_percent,
-            "message_type": step.message.as_ref().map(|(name, _)| name), "message": sentence(trend, step),
+            "message_type": step.message.as_ref().map(|it| &it.name), "field": step.message.as_ref().map(|it| &it.field), "message": sentence(trend, step),
         })
     };
     let creep = |creep: &Creep| {
-        let name = creep.message.as_ref().map(|(name, _)| name);
-        json!({ "direction": creep.direction, "creep_percent": creep.percent, "message_type": name })
+        let (name, field) = creep
+            .message
+            .as_ref()
+            .map(|it| (&it.name, &it.field))
+            .unzip();
+        json!({ "direction": creep.direction, "creep_percent": creep.percent, "message_type": name, "field": field })
     };
     let (both, each): (Vec<_>, Vec<_>) = trend.creeps.iter().partition(|it| it.direction.is_none());
     let (verdict, doubts) = trend.judge(limits).unzip();

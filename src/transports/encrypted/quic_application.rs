@@ -6,7 +6,7 @@ use super::quic_packets::varint;
 use crate::base::bytes::ByteReader;
 use crate::base::side::Side;
 use crate::messages::engines::choice;
-use crate::messages::engines::plain::ByFirstByte;
+use crate::messages::engines::leading::ByLeadingNumber;
 use crate::messages::{InOrder, MessageKind, MessageReader, PayloadRange, Span, Unit, UnitPiece};
 use crate::transports::declared::Carrier;
 use crate::transports::declared_decoders::declared_or;
@@ -75,7 +75,7 @@ impl Application {
             is_http3: true,
             has_webtransport: false,
             streams: BTreeMap::new(),
-            datagrams: MessageReader::new(Box::new(ByFirstByte)),
+            datagrams: MessageReader::new(Box::new(ByLeadingNumber::FIRST_BYTE)),
             framed: None,
             samples: None,
         }
@@ -109,8 +109,7 @@ impl Application {
                 ..FlowPacket::default()
             })
             .collect();
-        let recognise =
-            || choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte));
+        let recognise = || choice::best_engine(&units, flow.vocabulary);
         Self {
             datagrams: MessageReader::new(declared_or(flow, Carrier::QuicDatagrams, recognise)),
             framed: FramedStreams::inside(&flow.with(&pieces), Carrier::QuicStreams),

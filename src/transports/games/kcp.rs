@@ -3,7 +3,6 @@
 use crate::base::bytes::{Field, le32};
 use crate::base::side::Side;
 use crate::messages::engines::choice;
-use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::transports::declared::Carrier;
 use crate::transports::declared_decoders::declared_or;
@@ -162,7 +161,7 @@ fn engine(flow: &Flow) -> Box<dyn Engine> {
             .unit(seen.side, seen.payload)
         }));
     }
-    choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
+    choice::best_engine(&units, flow.vocabulary)
 }
 
 impl Decoder for Kcp {

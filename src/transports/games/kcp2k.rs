@@ -3,7 +3,7 @@
 use super::kcp::{HEADER_LEN as KCP_HEADER_LEN, Kcp, is_kcp};
 use crate::base::bytes::{Field, le, within};
 use crate::base::side::Side;
-use crate::messages::engines::{self, mirror::Mirror, plain::ByFirstByte};
+use crate::messages::engines::{self, leading::ByLeadingNumber, mirror::Mirror};
 use crate::messages::{Engine, MessageKind, Unit, UnitPiece};
 use crate::transports::{
     Body, Decoder, Description, Flow, FlowPacket, Marks, Observations, Protocol,
@@ -78,7 +78,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
     let engine: Box<dyn Engine> = if is_mirror {
         Box::new(Mirror::new(flow.vocabulary))
     } else {
-        Box::new(ByFirstByte)
+        Box::new(ByLeadingNumber::FIRST_BYTE)
     };
     Some(Box::new(Kcp2k(Kcp::new(flow, engine, |message| {
         message.first().is_some_and(|&first| first != RELIABLE_DATA)

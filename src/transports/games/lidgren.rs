@@ -4,7 +4,6 @@ use crate::base::bytes::{ByteReader, Field, le16, within};
 use crate::base::side::Side;
 use crate::messages::Engine;
 use crate::messages::engines::choice;
-use crate::messages::engines::plain::ByFirstByte;
 use crate::messages::{MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::transports::declared::Carrier;
 use crate::transports::declared_decoders::declared_or;
@@ -111,7 +110,7 @@ fn engine(flow: &Flow) -> Box<dyn Engine> {
             .unit(seen.side, seen.payload)
         }));
     }
-    choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
+    choice::best_engine(&units, flow.vocabulary)
 }
 
 /// Reads the header that a fragment's body starts with.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::base::bytes::{Field, le16, le32, within};
 use crate::base::side::Side;
-use crate::messages::engines::{self, fishnet::FishNet, plain::ByFirstByte};
+use crate::messages::engines::{self, fishnet::FishNet};
 use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::transports::tracking::{Channels, Unacknowledged, distance};
 use crate::transports::{
@@ -190,7 +190,7 @@ fn recognise(flow: &Flow) -> Option<Box<dyn Decoder>> {
         if FishNet::is_marked(&units) && engines::fits(&mut FishNet, &units) {
             Box::new(FishNet)
         } else {
-            choice::any_engine(&units, flow.vocabulary).unwrap_or_else(|| Box::new(ByFirstByte))
+            choice::best_engine(&units, flow.vocabulary)
         };
     let is_whole = flow.packets.iter().all(FlowPacket::is_whole);
     Some(Box::new(LiteNetLib {

@@ -2,11 +2,14 @@
 
 use super::cutting::StreamDirection;
 use super::joining::JoinedSample;
+use super::lines::Lines;
 use super::reader::{ByStream, StreamPiece, StreamReader};
 use crate::base::bytes::Field;
 use crate::base::side::Side;
+use crate::messages::engines::leading::ByLeadingNumber;
 use crate::messages::engines::minecraft::Minecraft;
-use crate::messages::engines::plain::{ByFirstByte, Unframed};
+use crate::messages::engines::plain::Unframed;
+use crate::messages::engines::web::Web;
 use crate::messages::engines::{AfterHeader, choice};
 use crate::messages::{Engine, Ledger, MessageParts, MessageReader, ReassemblyBuffer, Unit};
 use crate::transports::declared::{
@@ -25,6 +28,10 @@ pub(crate) struct FramedStreams {
     run: Option<MessageRun>,
     /// What a profile could declare for it, if it is inferred.
     inferred: Option<MessageRun>,
+    /// Of the profile's protocol, where the reader is not its own.
+    declared_name: Option<String>,
+    /// Where each message is a line of JSON.
+    lines: Option<Lines>,
     directions: ByStream<StreamDirection>,
     reader: MessageReader,
 }
@@ -61,6 +68,33 @@ fn head(prefix: &MessageRun, bytes: &[u8]) -> Option<MessageHeader> {
         .ok()
 }
 
+/// The bodies of the sample's messages, if at least that share of it is framed so.
+fn units_in<'a>(
+    run: &MessageRun,
+    sample: &'a JoinedSample,
+    least_share: f64,
+) -> Option<Vec<Unit<'a>>> {
+    let whole = sample.whole_runs(|bytes| {
+        head(run, bytes)
+            .filter(|it| it.body < it.end)
+            .map(|it| it.end / 8)
+    });
+    let mut units = Vec::new();
+    for &(side, bytes) in whole.hold(least_share).then_some(&whole.runs)? {
+        let bodies = run
+            .heads(bytes, 0, bytes.len())
+            .flatten()
+            .map(|it| &bytes[it.body / 8..it.end / 8]);
+        units.extend(bodies.map(|bytes| Unit {
+            side,
+            channel: 0,
+            bytes,
+            len: bytes.len(),
+        }));
+    }
+    Some(units)
+}
+
 /// The reader of a run whose type was inferred with its length.
 struct InferredTypes(MessageRun);
 
@@ -79,19 +113,36 @@ impl FramedStreams {
         Self {
             run,
             inferred,
+            declared_name: None,
+            lines: None,
             directions: ByStream::default(),
             reader: MessageReader::new(engine),
         }
     }
 
-    pub(crate) fn declared(engine: DeclaredEngine) -> Self {
-        Self::new(engine.declaration.messages.clone(), None, Box::new(engine))
+    /// With a length alone, the messages are still told apart by what they hold.
+    pub(crate) fn declared(flow: &Flow, engine: DeclaredEngine) -> Self {
+        let (run, name) = (
+            engine.declaration.messages.clone(),
+            engine.declaration.name.clone(),
+        );
+        let untyped = run.clone().filter(|it| it.type_field().is_none());
+        let inner = untyped.and_then(|run| {
+            let sample = JoinedSample::of(flow);
+            let inner = choice::any_engine(&units_in(&run, &sample, 0.0)?, flow.vocabulary)?;
+            let header_len = move |bytes: &[u8]| Some(head(&run, bytes)?.body / 8);
+            Some(Box::new(AfterHeader { header_len, inner }) as Box<dyn Engine>)
+        });
+        Self {
+            declared_name: inner.is_some().then_some(name),
+            ..Self::new(run, None, inner.unwrap_or(Box::new(engine)))
+        }
     }
 
     /// As the profile declares them inside the carrier, or else as they can be recognised.
     pub(crate) fn inside(flow: &Flow, carrier: Carrier) -> Option<Self> {
         DeclaredEngine::of(flow, Some(carrier))
-            .map(Self::declared)
+            .map(|engine| Self::declared(flow, engine))
             .or_else(|| Self::recognise(flow))
     }
 
@@ -116,7 +167,13 @@ impl FramedStreams {
 
     /// The flow's packets are stretches of its streams.
     pub(crate) fn recognise(flow: &Flow) -> Option<Self> {
-        Self::by_prefix(flow).or_else(|| {
+        let in_lines = || {
+            Some(Self {
+                lines: Some(Lines::recognise(flow)?),
+                ..Self::new(None, None, Box::new(Web::of_json()))
+            })
+        };
+        Self::by_prefix(flow).or_else(in_lines).or_else(|| {
             let short = flow
                 .packets
                 .iter()
@@ -138,24 +195,7 @@ impl FramedStreams {
         const LEAST_SHARE: f64 = 0.6;
         let sample = JoinedSample::of(flow);
         let try_out = |prefix: MessageRun| {
-            let whole = sample.whole_runs(|bytes| {
-                head(&prefix, bytes)
-                    .filter(|it| it.body < it.end)
-                    .map(|it| it.end / 8)
-            });
-            let mut units = Vec::new();
-            for &(side, run) in whole.hold(LEAST_SHARE).then_some(&whole.runs)? {
-                let bodies = prefix
-                    .heads(run, 0, run.len())
-                    .flatten()
-                    .map(|it| &run[it.body / 8..it.end / 8]);
-                units.extend(bodies.map(|bytes| Unit {
-                    side,
-                    channel: 0,
-                    bytes,
-                    len: bytes.len(),
-                }));
-            }
+            let units = units_in(&prefix, &sample, LEAST_SHARE)?;
             let engine = choice::any_engine(&units, flow.vocabulary);
             // Where all have one size, a constant could pass for their length.
             (engine.is_some() || units.iter().any(|it| it.len != units[0].len))
@@ -169,15 +209,22 @@ impl FramedStreams {
                 Box::new(Minecraft::default())
             }
             None => {
-                inferred.fields.push(RunField::new(
-                    "kind",
-                    FieldSize::Bytes {
-                        width: 1,
-                        is_big_endian: false,
-                    },
-                    RunRole::Type,
-                ));
-                Box::new(ByFirstByte)
+                let leading = ByLeadingNumber::find(&units);
+                let size = |width: usize| FieldSize::Bytes {
+                    width,
+                    is_big_endian: width > 1 && leading.width > 1,
+                };
+                let counter = RunField {
+                    role: None,
+                    ..RunField::new("number", size(leading.offset), RunRole::Type)
+                };
+                inferred
+                    .fields
+                    .extend((leading.offset > 0).then_some(counter));
+                inferred
+                    .fields
+                    .push(RunField::new("kind", size(leading.width), RunRole::Type));
+                Box::new(leading)
             }
         };
         let run = prefix.clone();
@@ -196,6 +243,8 @@ impl StreamReader for FramedStreams {
             .inferred
             .iter()
             .map(|_| NAME.into())
+            .chain(self.declared_name.clone().map(Into::into))
+            .chain(self.lines.iter().map(|_| super::lines::NAME.into()))
             .chain(self.reader.layer());
         let outer = layers
             .next()
@@ -220,6 +269,9 @@ impl StreamReader for FramedStreams {
                 &mut self.reader,
                 ledger,
             ),
+            None if let Some(lines) = &mut self.lines => {
+                lines.feed(piece, &mut self.reader, ledger)
+            }
             None if piece.is_cut() || piece.bytes.is_empty() => {}
             None => {
                 let mut alone = ReassemblyBuffer::default();

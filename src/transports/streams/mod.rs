@@ -5,6 +5,7 @@ pub(crate) mod framed;
 mod http2;
 mod inflating;
 mod joining;
+mod lines;
 pub(crate) mod on_tcp;
 pub(crate) mod reader;
 pub(crate) mod tcp;

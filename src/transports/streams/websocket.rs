@@ -72,7 +72,7 @@ impl WebSocketMessages {
             .rfind(|it| it.starts_with(b"GET "))
             .unwrap_or_default();
         let (mut bodies, mut inflaters) = (Vec::new(), [(); 2].map(|()| None));
-        let sample = JoinedSample::of(flow);
+        let (sample, mut unfinished) = (JoinedSample::of(flow), [None, None]);
         let whole = sample.whole_runs(|bytes| Some(frame(bytes, 0)?.end));
         let cut = flow
             .packets
@@ -83,17 +83,22 @@ impl WebSocketMessages {
             .into_iter()
             .chain(cut.map(|it| (it.side, it.payload)))
         {
-            for (_, frame) in frames(run).filter(|(_, it)| (1..FIRST_CONTROL).contains(&it.opcode))
-            {
-                let mut body = frame.unmasked_body(run);
-                if frame.is_compressed {
-                    body = inflaters[side]
-                        .get_or_insert_with(|| Inflater::new(false))
-                        .message(&mut body)
-                        .1
-                        .to_vec();
+            for (_, frame) in frames(run).filter(|(_, it)| it.opcode < FIRST_CONTROL) {
+                let (more, is_last) = (frame.unmasked_body(run), frame.is_last);
+                match &mut unfinished[side] {
+                    Some((_, body)) if frame.opcode == CONTINUATION => Vec::extend(body, more),
+                    slot => *slot = (frame.opcode != CONTINUATION).then_some((frame, more)),
                 }
-                bodies.extend((!body.is_empty()).then_some((side, frame.opcode, body)));
+                if let Some((first, mut body)) = unfinished[side].take_if(|_| is_last) {
+                    if first.is_compressed {
+                        body = inflaters[side]
+                            .get_or_insert_with(|| Inflater::new(false))
+                            .message(&mut body)
+                            .1
+                            .to_vec();
+                    }
+                    bodies.extend((!body.is_empty()).then_some((side, first.opcode, body)));
+                }
             }
         }
         let units: Vec<Unit> = bodies

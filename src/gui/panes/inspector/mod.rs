@@ -3,17 +3,23 @@
 mod message_bar;
 mod packet;
 mod subject;
+mod values;
 
 use egui::Ui;
 
+use crate::analysis::Analysis;
+use crate::capture::PacketId;
+use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets;
+use crate::headers::HeaderLayer;
 
 /// The pane that shows the selected packet, host or link.
 #[derive(Default)]
 pub(crate) struct Inspector {
     packet: Option<packet::PacketView>,
+    values: Latest<(ByAddress<Analysis>, PacketId), Vec<HeaderLayer>>,
 }
 
 impl Inspector {
@@ -57,10 +63,20 @@ impl Inspector {
         });
         match (packet, state.selection) {
             (Some(id), _) => {
-                let previous = self.packet.take();
+                let (previous, key) = (self.packet.take(), (scene.judged.clone(), id));
+                self.values.want(
+                    scene.jobs,
+                    "Reading values",
+                    key.clone(),
+                    |(analysis, id), _| Ok(values::layers(analysis.capture(), *id)),
+                );
+                let values = self
+                    .values
+                    .value()
+                    .filter(|_| self.values.key() == Some(&key));
                 self.packet
                     .insert(packet::PacketView::of(capture, id, previous))
-                    .show(ui, scene);
+                    .show(ui, scene, values.map_or(&[], Vec::as_slice));
             }
             (None, Selection::Host(host)) => subject::host(ui, host, scene),
             (None, Selection::Link(link)) => subject::link(ui, link, scene),

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use egui::{Align2, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 
+use super::values::SEPARATOR;
 use crate::base::bytes::{Field, within};
 use crate::base::show;
 use crate::capture::{Capture, PacketId, StoredFrame};
@@ -58,7 +59,8 @@ impl PacketView {
         }
     }
 
-    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    /// `values` are the layers of its messages.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene, values: &[HeaderLayer]) {
         let Some(frame) = self.frame.take() else {
             return widgets::empty(
                 ui,
@@ -78,7 +80,7 @@ impl PacketView {
             .id_salt("layers")
             .max_height(ui.available_height() * 0.62)
             .auto_shrink([false, true])
-            .show(ui, |ui| self.show_layers(ui, &frame, scene));
+            .show(ui, |ui| self.show_layers(ui, &frame, values, scene));
         ui.add_space(6.0);
         egui::ScrollArea::vertical()
             .id_salt("bytes")
@@ -88,11 +90,19 @@ impl PacketView {
         self.frame = Some(frame);
     }
 
-    fn show_layers(&mut self, ui: &mut Ui, frame: &StoredFrame, scene: &Scene) {
+    fn show_layers(
+        &mut self,
+        ui: &mut Ui,
+        frame: &StoredFrame,
+        values: &[HeaderLayer],
+        scene: &Scene,
+    ) {
         let (capture, colours) = (scene.capture(), colours(ui));
         let mut clicked = None;
-        for layer in &self.layers {
-            let is_open = self.expanded.contains(&layer.name);
+        for (position, layer) in self.layers.iter().chain(values).enumerate() {
+            // A message's values are what the user came for, so they start open.
+            let is_message = position >= self.layers.len();
+            let is_open = self.expanded.contains(&layer.name) != is_message;
             let response = line(
                 ui,
                 &layer.name,
@@ -134,10 +144,16 @@ impl PacketView {
                 );
                 clicked = clicked.or(response.clicked().then(|| field.bytes.clone()));
                 response.context_menu(|ui| {
-                    if let Some(filter) = field_filter(capture, layer, field) {
+                    if let Some(filter) = if is_message {
+                        super::values::filter(field)
+                    } else {
+                        field_filter(capture, layer, field)
+                    } {
                         filter_items(ui, scene, "this value", &filter);
                     }
-                    copy_item(ui, "Copy the value", || field.value.clone());
+                    copy_item(ui, "Copy the value", || {
+                        field.value.split(SEPARATOR).take(1).collect()
+                    });
                 });
             }
         }
@@ -294,7 +310,8 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
         column - indent - 3.0,
     );
     let value_colour = if is_layer { colours.weak } else { colours.text };
-    fitted(
+    let (value, bytes) = value.split_once(SEPARATOR).unwrap_or((value, ""));
+    let shown = fitted(
         ui.painter(),
         rect.left_center() + vec2(column, 0.0),
         Align2::LEFT_CENTER,
@@ -303,6 +320,16 @@ fn line(ui: &mut Ui, name: &str, value: &str, is_layer: bool, is_marked: bool) -
         value_colour,
         rect.width() - column,
     );
+    if !bytes.is_empty() && shown.right() + text_width(ui, bytes, theme::MONO) + 16.0 < rect.right()
+    {
+        ui.painter().text(
+            rect.right_center() - vec2(10.0, 0.0),
+            Align2::RIGHT_CENTER,
+            bytes,
+            theme::MONO,
+            colours.weak,
+        );
+    }
     response
 }
 

@@ -2,39 +2,30 @@
 
 use egui::Ui;
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Heading};
 use crate::capture::LinkId;
 use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
-use crate::gui::state::Selection;
+use crate::gui::state::{FieldsFocus, Selection, ViewChange};
 use crate::gui::theme;
 use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, empty};
-use crate::page::{json_keys, tables};
+use crate::page::tables;
 use crate::render;
 use crate::render::Tint;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum MessageRows {
-    #[default]
-    Types,
-    JsonKeys,
-}
-
-/// The table of message types and JSON keys.
+/// The table of message types.
 #[derive(Default)]
 pub(super) struct MessageList {
-    rows: MessageRows,
     sort: Sort,
-    listing: Latest<(ByAddress<Analysis>, Selection, MessageRows, Sort), MessageListKey>,
+    listing: Latest<(ByAddress<Analysis>, Selection, Sort), MessageListKey>,
 }
 
 struct MessageListKey {
     /// Empty where no type can be read.
     table: render::Table,
-    /// `None` where there are no JSON keys.
-    keys_summary: Option<String>,
+    directions: Vec<Heading>,
     /// The link whose protocol would be declared: the selected one, or else the busiest.
     link: Option<LinkId>,
 }
@@ -42,22 +33,14 @@ struct MessageListKey {
 const NAME_COLUMN: usize = 1;
 const DECLARE: &str = "Declare the protocol…";
 
-fn listing(
-    analysis: &Analysis,
-    selection: Selection,
-    rows: MessageRows,
-    sort: Sort,
-) -> MessageListKey {
+fn listing(analysis: &Analysis, selection: Selection, sort: Sort) -> MessageListKey {
     let links: Vec<_> = analysis
         .game_links()
         .filter(|&link| selection.covers(analysis, link))
         .collect();
     let types = analysis.message_types(&links);
-    let keys = analysis.json_keys(&links, &types);
     let mut table = if !types.iter().any(|it| it.is_message) {
         render::Table::default()
-    } else if rows == MessageRows::JsonKeys && !keys.is_empty() {
-        json_keys::table(&keys)
     } else {
         tables::messages(&types, &tables::messages_by_range(analysis, &links))
     };
@@ -75,7 +58,7 @@ fn listing(
     };
     MessageListKey {
         table,
-        keys_summary: (!keys.is_empty()).then(|| json_keys::summary(&keys)),
+        directions: types.iter().map(|it| it.direction).collect(),
         link,
     }
 }
@@ -108,22 +91,17 @@ fn offer_to_declare(ui: &mut Ui, scene: &Scene, link: LinkId) {
 
 impl MessageList {
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
-        let key = (
-            scene.judged.clone(),
-            scene.state.selection,
-            self.rows,
-            self.sort,
-        );
+        let key = (scene.judged.clone(), scene.state.selection, self.sort);
         widgets::fade_if(ui, "rows", self.listing.is_working());
         let made = self.listing.want_current(
             scene.jobs,
             "Listing messages",
             key,
-            |(analysis, selection, rows, sort), _| Ok(listing(analysis, *selection, *rows, *sort)),
+            |(analysis, selection, sort), _| Ok(listing(analysis, *selection, *sort)),
         );
         let Some(MessageListKey {
             table,
-            keys_summary,
+            directions,
             link,
         }) = made
         else {
@@ -137,31 +115,22 @@ impl MessageList {
         if table.rows.is_empty() {
             return offer_to_declare(ui, scene, link);
         }
-        let rows_before = self.rows;
-        let choose_rows = |ui: &mut Ui| {
-            let Some(summary) = keys_summary else {
-                return;
-            };
-            widgets::choice(
-                ui,
-                &mut self.rows,
-                &[
-                    (MessageRows::Types, "Types"),
-                    (MessageRows::JsonKeys, "JSON keys"),
-                ],
-            );
-            if self.rows == MessageRows::JsonKeys {
-                ui.weak(summary);
-            }
-        };
-        widgets::header(ui, choose_rows, |ui| {
+        let hint = |ui: &mut Ui| drop(ui.weak("Click a message to see its fields."));
+        widgets::header(ui, hint, |ui| {
             declare_button(ui, scene, link, egui::Button::new(DECLARE))
         });
-        if self.rows != rows_before {
-            self.sort = None;
-            ui.ctx().request_repaint();
-        }
         let name = |row: usize| table.rows[row][NAME_COLUMN].to_string();
+        let open = |row: usize| {
+            let direction = directions
+                .iter()
+                .copied()
+                .find(|it| it.to_string() == table.rows[row][0].to_string());
+            ViewChange::ShowFields(FieldsFocus {
+                direction,
+                message: Some(name(row)).filter(|it| !it.starts_with('(')),
+                ..FieldsFocus::default()
+            })
+        };
         let is_dark = ui.visuals().dark_mode;
         let bar_colour = |row: usize| {
             theme::rgb(render::palette::tint(
@@ -171,6 +140,7 @@ impl MessageList {
         };
         let menu = |ui: &mut Ui, row: usize, _: usize| {
             if !name(row).starts_with('(') {
+                scene.on_click(ui.button("Show its fields"), open(row));
                 widgets::filter_items(
                     ui,
                     scene,
@@ -179,7 +149,7 @@ impl MessageList {
                 );
             }
         };
-        TableWidget {
+        let clicked = TableWidget {
             sort: Some(&mut self.sort),
             menu: Some(&menu),
             bar_colour: Some(&bar_colour),
@@ -187,5 +157,10 @@ impl MessageList {
             ..TableWidget::of("Messages", table)
         }
         .show(ui, scene);
+        // The arrow keys move through the rows, and must not leave the table.
+        clicked
+            .filter(|_| ui.input(|it| it.pointer.primary_clicked()))
+            .into_iter()
+            .for_each(|row| scene.act(open(row)));
     }
 }

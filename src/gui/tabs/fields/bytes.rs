@@ -8,12 +8,13 @@ use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::scene::Scene;
 use crate::gui::state::{Selection, ViewChange};
+use crate::gui::tabs::controls;
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::{drop_down, empty};
 use crate::render::Page;
 use crate::tools::byte_map::ByteMap;
 
-/// The tab with the byte map.
+/// The view with the byte map.
 #[derive(Default)]
 pub(super) struct BytesTab {
     /// Its place among `names`.
@@ -22,21 +23,27 @@ pub(super) struct BytesTab {
     page: Latest<(ByAddress<Analysis>, LinkId, Option<String>), Page>,
 }
 
+/// The selected link, or else the busiest that the selected host or the game sends on.
+fn chosen_link(scene: &Scene) -> Option<LinkId> {
+    let (analysis, game) = (scene.judged, scene.game());
+    let busyness = |&link: &LinkId| analysis.rates.link(link).payload_bytes;
+    match scene.state.selection {
+        Selection::Link(link) => Some(link),
+        Selection::Host(host) => analysis
+            .links()
+            .filter(|&link| game.route(link).from == host)
+            .max_by_key(busyness),
+        Selection::Nothing => analysis.game_links().max_by_key(busyness),
+    }
+}
+
 impl BytesTab {
-    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    /// `choose_view` starts its row of controls.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene, choose_view: impl FnOnce(&mut Ui)) {
         const MAX_OFFERED: usize = 200;
         let (analysis, game) = (scene.judged, scene.game());
-        let chosen = match scene.state.selection {
-            Selection::Link(link) => Some(link),
-            Selection::Host(host) => analysis
-                .links()
-                .filter(|&link| game.route(link).from == host)
-                .max_by_key(|&link| analysis.rates.link(link).payload_bytes),
-            Selection::Nothing => analysis
-                .game_links()
-                .max_by_key(|&link| analysis.rates.link(link).payload_bytes),
-        };
-        let Some(mut link) = chosen else {
+        let Some(mut link) = chosen_link(scene) else {
+            controls(ui, choose_view);
             return empty(
                 ui,
                 "There is no game link here. Select a link in the Links table to map its payloads.",
@@ -57,7 +64,8 @@ impl BytesTab {
             .zip(names.iter().take(MAX_OFFERED).cloned())
             .collect();
         self.message = self.message.filter(|&place| place < kinds.len());
-        super::controls(ui, |ui| {
+        controls(ui, |ui| {
+            choose_view(ui);
             let mut links: Vec<LinkId> = analysis
                 .game_links()
                 .take(MAX_OFFERED)
@@ -84,10 +92,20 @@ impl BytesTab {
             }
         });
         let message = self.message.map(|place| names[place].clone());
+        self.show_map(ui, scene, link, message);
+    }
+
+    pub(super) fn show_map(
+        &mut self,
+        ui: &mut Ui,
+        scene: &Scene,
+        link: LinkId,
+        message: Option<String>,
+    ) {
         self.page.want(
             scene.jobs,
             "Mapping the bytes",
-            (analysis.clone(), link, message),
+            (scene.judged.clone(), link, message),
             |(analysis, link, message), _| {
                 let map = ByteMap::of(analysis, *link, message.as_deref());
                 analysis.capture().check_unchanged()?;
