@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::infer;
 use super::readers::Format;
-use super::tree::{Key, Tree, children};
+use super::tree::{Key, Tree, ValueType, children};
 use crate::base::units::share;
 use crate::messages::packed::Packing;
 use crate::messages::schemas::{GodotScene, Layout, ProtoMessage, ProtoValue, Schemas};
@@ -70,24 +70,63 @@ pub(super) fn format(
         (_, Encoding::Unknown) => {
             self_describing(&probes).or_else(|| by_schema(&probes, &schemas.protobuf))
         }
+        (_, encoding @ Encoding::Colyseus) => Some(Format::Engine(encoding, Vec::new())),
         (_, encoding) => Some(Format::Engine(
             encoding,
             property_names(name, &probes, &schemas.scenes),
-        )),
+        ))
+        .filter(|it| probes.iter().filter_map(|probe| it.read(probe)).count() * 2 >= probes.len()),
     };
-    if let Some(format) = known {
-        return Some(Detected {
-            format,
-            is_inferred: false,
-        });
-    }
-    of_one_link.first()?;
-    let format =
-        schemaless(messages).or_else(|| infer::layout(name, of_one_link).map(Format::Layout))?;
+    // A game may pack its own struct into an engine's array of bytes.
+    let is_blob = |tree: &Tree| {
+        tree.nodes
+            .iter()
+            .any(|it| it.kind == ValueType::Bytes && it.bytes().len() * 4 > tree.text.len() * 3)
+    };
+    let is_open =
+        !of_one_link.is_empty() && known.as_ref().is_none_or(|it| fits(it, &probes, is_blob));
+    let as_struct = || {
+        infer::layout(name, of_one_link)
+            .map(Format::Layout)
+            .filter(|it| has_sane_floats(it, messages))
+    };
+    let inferred = is_open
+        .then(|| {
+            known
+                .is_none()
+                .then(|| schemaless(messages))
+                .flatten()
+                .or_else(as_struct)
+        })
+        .flatten();
+    let is_inferred = inferred.is_some();
     Some(Detected {
-        format,
-        is_inferred: true,
+        format: inferred.or(known)?,
+        is_inferred,
     })
+}
+
+/// A layout is inferred from some of one link's records, and must hold for the others too.
+fn has_sane_floats(format: &Format, messages: &[&WholeMessage]) -> bool {
+    const SAMPLES: usize = 256;
+    const MOST_WILD: f64 = 0.002;
+    const LARGEST: f64 = 1e9;
+    let (mut wild, mut all) = (0, 0);
+    for tree in spread(messages, SAMPLES)
+        .into_iter()
+        .filter_map(|it| format.read(it))
+    {
+        for node in tree.nodes.iter().filter(|it| it.kind.is_fractional()) {
+            (wild, all) = (
+                wild + usize::from(
+                    node.number(tree.text, 0)
+                        .is_none_or(|it| it.abs() > LARGEST),
+                ),
+                all + 1,
+            );
+        }
+    }
+    all == 0 || share(wild, all) <= MOST_WILD
 }
 
 fn self_describing(probes: &[&WholeMessage]) -> Option<Format> {

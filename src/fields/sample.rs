@@ -72,17 +72,26 @@ pub struct FieldSample {
     pub types: Vec<ReadType>,
     /// The messages of the types that no reader fits.
     pub unread: Vec<(Heading, Sent)>,
+    /// Those that were read.
+    links: Vec<(Heading, LinkId)>,
     prices: Mutex<Vec<(Trial, Option<Arc<Prices>>)>>,
 }
 
 /// The links of the conversations that are read: the busiest, and others spread over the busier half.
 fn chosen(capture: &Capture, links: &[LinkId], most: usize) -> Vec<Vec<LinkId>> {
+    /// Of each link, so many packets stand for its sizes.
+    const PROBES: usize = 16;
     let mut by_conversation: BTreeMap<_, (u64, Vec<LinkId>)> = BTreeMap::new();
     for &link in links.iter().filter(|&&it| !capture.is_shut(it)) {
-        let (packets, own) = by_conversation
+        let (bytes, own) = by_conversation
             .entry(capture.link(link).conversation)
             .or_default();
-        *packets += capture.packets_of(link).len() as u64;
+        let packets = capture.packets_of(link);
+        *bytes += packets
+            .probes(PROBES)
+            .map(|it| u64::from(it.ip_len()))
+            .sum::<u64>()
+            * packets.len().div_ceil(PROBES) as u64;
         own.push(link);
     }
     let mut all: Vec<_> = by_conversation.into_values().collect();
@@ -143,6 +152,11 @@ impl FieldSample {
             .collect();
         Self {
             unread,
+            links: conversations
+                .concat()
+                .into_iter()
+                .map(|it| (game.heading(it), it))
+                .collect(),
             types: types.into_iter().map(ReadType::from).collect(),
             prices: Mutex::default(),
         }
@@ -212,6 +226,19 @@ impl FieldSample {
             .map_or(0.0, |it| 1.0 - it.kept_share())
     }
 
+    /// Whether a type's sample speaks for a link of its direction. Datagrams of no known type may be anything on a link that
+    /// was not read, unless all that were read agree.
+    pub fn speaks_for(&self, position: usize, link: LinkId) -> bool {
+        let own = &self.types[position];
+        let has = |link: LinkId| own.messages.iter().any(|it| it.link == link);
+        let mut others = self
+            .links
+            .iter()
+            .filter(|it| it.0 == own.heading)
+            .map(|it| it.1);
+        row_of(&own.name) == &*own.name || has(link) || others.all(has)
+    }
+
     /// A type's share of the row of messages that holds it. That is less than all for a kind of datagram.
     pub fn share_of_row(&self, position: usize) -> f64 {
         let own = &self.types[position];
@@ -229,11 +256,17 @@ impl FieldSample {
             .iter()
             .filter(|it| is_beside(it.0, &it.1.name))
             .map(|it| &it.1);
+        let mut links: Vec<LinkId> = own.messages.iter().map(|it| it.link).collect();
+        links.dedup();
         match row_of(&own.name) == &*own.name {
             true => 1.0,
             false => {
                 own.messages.iter().map(wire).sum::<f64>()
-                    / read.chain(unread).map(wire).sum::<f64>()
+                    / read
+                        .chain(unread)
+                        .filter(|it| links.contains(&it.link))
+                        .map(wire)
+                        .sum::<f64>()
             }
         }
     }
@@ -241,13 +274,16 @@ impl FieldSample {
     /// What the fixes leave of the messages of one row. `None` where they change nothing.
     pub fn cut(
         &self,
-        heading: Heading,
+        (heading, link): (Heading, LinkId),
         row: &str,
         fixes: &[FieldFix],
         compression: Option<Method>,
     ) -> Option<RowCut> {
-        let own = (0..self.types.len())
-            .filter(|&it| self.types[it].heading == heading && row_of(&self.types[it].name) == row);
+        let own = (0..self.types.len()).filter(|&it| {
+            self.types[it].heading == heading
+                && row_of(&self.types[it].name) == row
+                && self.speaks_for(it, link)
+        });
         let priced: Vec<(usize, Arc<Prices>)> = own
             .filter_map(|it| Some((it, self.prices(it, fixes, compression)?)))
             .collect();

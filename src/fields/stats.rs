@@ -32,6 +32,8 @@ impl MessageFields {
         const STEPS: [f64; 2] = [1e6, 256.0];
         /// For a value that is never seen to change.
         const USUAL_STEPS: f64 = 4096.0;
+        /// A wider one holds a stand-in such as infinity, and no step suits it.
+        const LARGEST_SPAN: f64 = 1e12;
         let field = &self.fields[position];
         if field.kind == ValueType::Text {
             let mut texts = HashSet::default();
@@ -77,15 +79,17 @@ impl MessageFields {
         let span = limits.map_or(0.0, |[low, high]| high - low);
         let usual = quantile(&mut changes, 0.25)
             .map_or(span / USUAL_STEPS, |bits| f64::from_bits(bits) / 10.0);
-        let step = (field.kind.is_fractional() && span.is_normal()).then(|| {
-            10_f64.powi(
-                usual
-                    .clamp(span / STEPS[0], span / STEPS[1])
-                    .log10()
-                    .floor() as i32,
-            )
-        });
+        let step =
+            (field.kind.is_fractional() && (1e-9..LARGEST_SPAN).contains(&span)).then(|| {
+                10_f64.powi(
+                    usual
+                        .clamp(span / STEPS[0], span / STEPS[1])
+                        .log10()
+                        .floor() as i32,
+                )
+            });
         let bits = limits
+            .filter(|_| step.is_some() || !field.kind.is_fractional() || span == 0.0)
             .map(|_| bits_for(span / step.unwrap_or(1.0) + 1.0) * field.kind.components() as u32);
         ValueRange {
             limits,

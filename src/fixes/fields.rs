@@ -26,7 +26,7 @@ impl FieldCuts {
         let (sample, heading) = (scope.field_sample(), scope.game.heading(link));
         let cut = |row: &str| {
             Some(KindCut {
-                row: sample.cut(heading, row, &fix.fields, fix.compression)?,
+                row: sample.cut((heading, link), row, &fix.fields, fix.compression)?,
                 old_bits: 0,
                 new_bits: 0.0,
             })

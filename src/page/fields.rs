@@ -10,6 +10,7 @@ fn range(row: &FieldRow) -> Cell {
         .step
         .map_or(0, |step| (-step.log10()).ceil().clamp(0.0, 6.0) as usize);
     let words = match row.min.zip(row.max).filter(|_| row.kind != "bool") {
+        Some((min, max)) if max.max(-min) >= 1e15 => format!("{min:.1e} to {max:.1e}"),
         Some((min, max)) if min == max => min.to_string(),
         Some((min, max)) => format!(
             "{} to {}",

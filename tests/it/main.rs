@@ -6,6 +6,7 @@ mod declared;
 mod earned;
 mod encryption;
 mod engines;
+mod fields;
 mod files;
 mod filter;
 mod formats;

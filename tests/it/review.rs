@@ -59,6 +59,7 @@ fn the_samples_plan_adds_up_and_saves_what_it_promised_when_carried_out() {
         PlanConstraints {
             max_delay_ms: 50.0,
             fail_on: Severity::Error,
+            without: Vec::new(),
         },
         progress,
     )

@@ -20,6 +20,15 @@ fn sends(game: &mut Match, hz: f64, payload: impl FnMut(u32, &mut Rng) -> Vec<u8
         .stream(server(), player(3), 15.0, 0.52..40.0, usual);
 }
 
+/// JSON from the third player, with three entities.
+fn of_entities(game: &mut Match, members: impl Fn(u32, u32, &mut Rng) -> String) {
+    sends(game, 15.0, |tick, random| {
+        let entities =
+            [1, 2, 3].map(|id| format!(r#"{{"id":{id},{}}}"#, members(id, tick, random)));
+        format!(r#"{{"tick":{tick},"all":[{}]}}"#, entities.join(",")).into()
+    });
+}
+
 fn plays(game: &mut Match) -> &mut Match {
     game.plays(player(3), server(), 0.5..40.0)
 }
@@ -158,6 +167,9 @@ bandwidth_spike: |game, fires| sends(game, 15.0, |tick, random| noise(random, if
 reliable_at_tick_rate: |game, fires| lidgren(game, 15.0, pick(fires, 67, 2), |_, random| noise(random, 94..95)),
 compressible_payloads: |game, fires| sends(game, 15.0, |_, random| [noise(random, 100..101), vec![7; pick(fires, 70, 35)]].concat()),
     text_payloads: |game, fires| sends(game, 15.0, |tick, random| [format!("{{\"position\":{tick:05},\"name\":\"a player name\"}}").into(), noise(random, pick(fires, 60..61, 110..111))].concat()),
+    constant_fields: |game, fires| of_entities(game, |id, tick, random| format!(r#""level":{},"hash":"{}""#, 10_000_000 * id + pick(fires, 0, tick), const_hex::encode(noise(random, 30..31)))),
+    long_floats: |game, fires| of_entities(game, |id, tick, _| format!(r#""x":{:.*}"#, pick(fires, 14, 3), (f64::from(id + tick) / 9.0).sin())),
+    string_for_number: |game, fires| of_entities(game, |_, tick, random| format!(r#""mode":"walking_{}""#, pick(fires, tick % 3, random.u32(..)))),
     zero_padding: |game, fires| sends(game, 15.0, |_, random| [noise(random, 40..41), vec![0; pick(fires, 30, 24)], noise(random, 40..41)].concat()),
     cipher_padding: |game, fires| sends(game, 15.0, |_, random| {
         let len = 64 + random.usize(..12) * pick(fires, 16, 12);

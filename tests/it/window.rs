@@ -742,7 +742,10 @@ fn pictures_hold_nothing_private_unless_asked() {
         }
     };
     check(&mut window, &["my-clinic", "SECRET"], "203.0.113.21");
-    window.command("Player 1 to Server").click("Fields").click("Byte map");
+    window
+        .command("Player 1 to Server")
+        .click("Fields")
+        .click("Byte map");
     window.act(ViewChange::Fill(Some(wiregrove::gui::Pane::Graph)));
     check(&mut window, &["SECRET"], " characters)");
 }
@@ -755,7 +758,10 @@ fn a_protocol_is_declared_named_and_saved_without_leaving_the_window() {
         crate::declared::five_and_eleven_bits().pcap(),
     );
     let mut window = Window::on(desk.path("match.pcapng"));
-    window.click("Fields").click("Byte map").click("Declare the protocol…");
+    window
+        .click("Fields")
+        .click("Byte map")
+        .click("Declare the protocol…");
     assert!(window.shows("400 of 400 packets of this link parse to their end."));
     window.click("Size of message field 2").enter("10");
     assert!(window.shows("The first that does not is packet"));
@@ -840,4 +846,30 @@ fn a_folder_opens_as_a_trend_and_two_ends_are_joined() {
         .click("Choose the other end's capture…")
         .enter(desk.path("player.pcapng").to_str().unwrap());
     assert!(window.shows("60 of 1,200 packets were lost"));
+}
+
+#[test]
+fn a_message_opens_into_its_fields_a_plot_a_map_and_a_packets_values() {
+    let desk = Desk::new();
+    desk.put(
+        "match.pcapng",
+        crate::fields::arena::Fixes::default().play(1).pcap(),
+    );
+    let mut window = Window::on(desk.path("match.pcapng"));
+    window.act(ViewChange::SelectPacket(wiregrove::capture::PacketId(4)));
+    assert!(
+        window.shows("ships[0].model: fighter_blue"),
+        "{:?}",
+        window.texts()
+    );
+    window
+        .click("Fields")
+        .click("Tile snapshot")
+        .click("Tile health");
+    assert_eq!(
+        window.state().fields.path.as_deref(),
+        Some("ships[].health")
+    );
+    assert!(window.shows("Field over time"));
+    assert!(window.click("Map").shows("Map of entities"));
 }

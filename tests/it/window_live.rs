@@ -196,3 +196,20 @@ fn a_capture_that_a_crash_left_is_offered_at_the_next_start() {
     let mut window = start(&desk);
     assert!(window.click("Open it").shows("It is not saved yet") && reaches(49)(&window));
 }
+
+#[test]
+fn a_plan_is_made_while_the_capture_goes_on() {
+    let (desk, (reader, mut pipe)) = (Desk::new(), std::io::pipe().unwrap());
+    let mut window = start(&desk);
+    window.act(Action::Watch(LiveSource::Pipe(Box::new(reader))));
+    pipe.write_all(&as_pcap(
+        &crate::fields::arena::Fixes::default().play(1).sorted(),
+    ))
+    .unwrap();
+    until(&mut window, reaches(14));
+    until(window.click("What if"), |window| {
+        !window.state().question.steps.is_empty()
+    });
+    assert!(window.analysis().capture().is_live());
+    until(&mut window, |window| window.shows("Saves "));
+}

@@ -40,6 +40,8 @@ fn find_id(rows: &[Row]) -> Option<(Range<usize>, Pairs)> {
     const MOST_REPEATED: f64 = 0.02;
     const LEAST_PAIRED: f64 = 0.5;
     const LEAST_PER_SEND: f64 = 1.5;
+    /// In equal bytes, over rows that only follow each other.
+    const LEAST_LEAD: f64 = 0.7;
     let sends = rows.chunk_by(|a, b| a.send == b.send).count();
     let pair_by = |bytes: Range<usize>| {
         let (mut last, mut pairs, mut repeated) = (HashMap::default(), Pairs::new(), 0);
@@ -58,7 +60,7 @@ fn find_id(rows: &[Row]) -> Option<(Range<usize>, Pairs)> {
                 .filter(|(a, b)| a == b)
                 .count()
         };
-        // A wrong pair adds bytes that are alike too, so those that differ count against it.
+        // Squares favour a few true pairs over many that are a little alike.
         let score: usize = pairs.iter().map(|it| alike(it).pow(2)).sum();
         (share(pairs.len(), rows.len()) >= LEAST_PAIRED).then_some((score, bytes, pairs))
     };
@@ -69,7 +71,21 @@ fn find_id(rows: &[Row]) -> Option<(Range<usize>, Pairs)> {
     let (_, bytes, pairs) = places
         .filter_map(pair_by)
         .min_by_key(|it| std::cmp::Reverse(it.0))?;
-    Some((bytes, pairs))
+    // Noise beside a counter is unique within a send too, and pairs rows that are no more alike than any.
+    let alike = |pairs: &mut dyn Iterator<Item = (usize, usize)>| {
+        let equal = pairs.map(|(old, new)| {
+            (0..rows[0].bytes.len())
+                .filter(|it| !bytes.contains(it) && rows[old].bytes[*it] == rows[new].bytes[*it])
+                .count()
+        });
+        let (sum, count) = equal.fold((0, 0), |(sum, count), it| (sum + it, count + 1));
+        share(sum, count)
+    };
+    let (paired, neighbours) = (
+        alike(&mut pairs.iter().copied()),
+        alike(&mut (1..rows.len()).map(|at| (at - 1, at))),
+    );
+    (paired >= neighbours + LEAST_LEAD).then_some((bytes, pairs))
 }
 
 impl<'a> Columns<'a> {

@@ -82,7 +82,8 @@ fn with_records(bodies: &[Row], needs_id: bool) -> Option<(Vec<LayoutField>, Byt
     }
     let covered = rows.len() * found.stride + headers.len() * (found.start + found.trailer);
     let covers = share(covered, bodies.iter().map(|it| it.bytes.len()).sum()) >= LEAST_COVER;
-    let columns = (covers && rows.len() >= FEWEST_ROWS).then(|| Columns::of(middle(&rows)))??;
+    let columns = (covers && rows.len().min(2 * headers.len()) >= FEWEST_ROWS)
+        .then(|| Columns::of(middle(&rows)))??;
     let order = Some(columns.likelier_order())
         .filter(|&it| columns.shows_structure(it) && (columns.has_id() || !needs_id))?;
     let mut fields =

@@ -71,7 +71,8 @@ impl ByLeadingNumber {
         const LEAST_CONTRAST: usize = 4;
         let mut sizes = BTreeMap::<_, BTreeMap<u8, usize>>::new();
         for unit in units {
-            let Some(&[first, second @ 1..=u8::MAX]) = unit.bytes.get(self.offset..self.offset + 2) else {
+            let Some(&[first, second @ 1..=u8::MAX]) = unit.bytes.get(self.offset..self.offset + 2)
+            else {
                 return false;
             };
             sizes

@@ -82,7 +82,10 @@ fn check(
     let play = link.rates.link_play(link.id);
     let mut savings = Vec::new();
     for (position, read) in sample.types.iter().enumerate().filter(|it| {
-        it.1.heading == heading && !it.1.is_inferred && it.1.watched() >= SHORTEST_WATCH
+        it.1.heading == heading
+            && sample.speaks_for(it.0, link.id)
+            && !it.1.is_inferred
+            && it.1.watched() >= SHORTEST_WATCH
     }) {
         let bytes = match link.capture().ledger(link.id) {
             Some(_) => link

@@ -40,11 +40,37 @@ pub fn report(file: &[u8], format: Option<ReportFormat>) -> Option<String> {
             capture.layers(packet, &frame);
         }
     }
+    read_fields(&analysis);
     let format = format.unwrap_or(ReportFormat::ALL[file.len() % ReportFormat::ALL.len()]);
     let mut text = Vec::new();
     let report = Report::new(&analysis, Default::default(), &progress).unwrap();
     report.write(format, false, &mut text).unwrap();
     Some(String::from_utf8(text).unwrap())
+}
+
+/// With inference, and then written again under every lever.
+fn read_fields(analysis: &wiregrove::analysis::Analysis) {
+    use wiregrove::fields::{Depth, FieldLever::*, OwnEntity};
+    let links: Vec<_> = analysis.links().collect();
+    let sample = analysis.sample_fields(&links, Depth::Full);
+    analysis.field_rows(&sample, &analysis.message_types(&links));
+    let reckoning = DeadReckon {
+        distance: 1.0,
+        refresh_seconds: 1.0,
+    };
+    let fixes = [
+        ChangedOnly,
+        ShortKeys,
+        TextAsNumbers,
+        Quantise("*".into(), 0.1),
+        reckoning,
+        Interest(9.0, OwnEntity::MostCrowded),
+    ]
+    .map(Into::into);
+    for (position, read) in sample.types.iter().enumerate() {
+        sample.saved_share(position, &fixes);
+        read.tracks(position);
+    }
 }
 
 /// Fails unless the file's report has each word. A target whose bytes stay encrypted would find nothing for ever.

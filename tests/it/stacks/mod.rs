@@ -2,7 +2,7 @@
 
 mod own;
 mod recorded;
-mod versions;
+pub(crate) mod versions;
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ fn down(report: &Value) -> BTreeMap<String, u64> {
     counts([link(report, ".1", ".11")])
 }
 
-fn ws_frame(first: u8, body: &[u8]) -> Vec<u8> {
+pub(crate) fn ws_frame(first: u8, body: &[u8]) -> Vec<u8> {
     match body.len() {
         len @ ..126 => [&[first, len as u8], body].concat(),
         len => [&[first, 126][..], &(len as u16).to_be_bytes(), body].concat(),
@@ -74,7 +74,11 @@ fn on_tcp(
 }
 
 /// The same with whole WebSocket frames from the server, after a request for `path`.
-fn on_websocket(path: &str, frames: impl FnMut(u32) -> Vec<Vec<u8>>, answer: &[u8]) -> Match {
+pub(crate) fn on_websocket(
+    path: &str,
+    frames: impl FnMut(u32) -> Vec<Vec<u8>>,
+    answer: &[u8],
+) -> Match {
     let request = format!("GET {path} HTTP/1.1\r\nSec-WebSocket-Key: a\r\n\r\n");
     let opening = [
         request.as_bytes(),

@@ -144,3 +144,92 @@ fn a_declaration_that_does_not_fit_says_so_and_gives_no_rows() {
         );
     }
 }
+
+#[test]
+fn a_type_is_found_where_it_is_wide_or_follows_a_counter_and_in_each_form_of_json() {
+    type Form = fn(u8, u32) -> Vec<u8>;
+    fn name(kind: u8) -> &'static str {
+        ["state", "hit"][usize::from(kind) - 1]
+    }
+    fn body(kind: u8, tick: u32) -> Vec<u8> {
+        crate::messages::filler(tick, 200 / usize::from(kind * kind * kind))
+    }
+    let forms: [(Form, [&str; 2]); 7] = [
+        (
+            |kind, tick| [vec![0, kind], body(kind, tick)].concat(),
+            ["opcode 1", "opcode 2"],
+        ),
+        (
+            |kind, tick| [vec![0, 0, 0, kind], body(kind, tick)].concat(),
+            ["opcode 1", "opcode 2"],
+        ),
+        (
+            |kind, tick| [vec![1, kind], body(kind, tick)].concat(),
+            ["opcode 257", "opcode 258"],
+        ),
+        (
+            |kind, tick| {
+                [
+                    &(2 * tick as u16 + u16::from(kind)).to_le_bytes()[..],
+                    &[kind],
+                    &body(kind, tick),
+                ]
+                .concat()
+            },
+            ["opcode 1", "opcode 2"],
+        ),
+        (
+            |kind, tick| format!(r#"{{"{}":{{"{kind}":{tick}}}}}"#, name(kind)).into(),
+            ["state", "hit"],
+        ),
+        (
+            |kind, tick| format!(r#"["1",null,"game:1","{}",{{"n":{tick}}}]"#, name(kind)).into(),
+            ["state", "hit"],
+        ),
+        (
+            |kind, tick| format!(r#"{{"type":"event","name":"{}","n":{tick}}}"#, name(kind)).into(),
+            ["state", "hit"],
+        ),
+    ];
+    for (form, names) in forms {
+        let framed = |kind: u8, tick: u32| {
+            [
+                &(form(kind, tick).len() as u32).to_be_bytes()[..],
+                &form(kind, tick),
+            ]
+            .concat()
+        };
+        let answer = |tick: u32| {
+            framed(1, tick / 2)
+                .into_iter()
+                .take(usize::from(tick == 0) * 999)
+                .collect()
+        };
+        let game = on_tcp(&[], |tick| vec![framed(1, tick), framed(2, tick)], answer);
+        assert_counts(
+            down(&json(&game.pcap(), "[game]\nports = [7777]")),
+            &names.map(|it| (it, 200)),
+        );
+    }
+}
+
+#[test]
+fn lines_of_json_are_messages_across_segments() {
+    let line = |name: &str, len: usize| {
+        format!("{{\"type\":\"{name}\",\"data\":\"{}\"}}\n", "x".repeat(len)).into_bytes()
+    };
+    let tick = |tick: u32| {
+        [
+            line("state", 50),
+            line("map", if tick % 10 == 0 { 3000 } else { 9 }),
+        ]
+        .concat()
+        .chunks(1400)
+        .map(<[u8]>::to_vec)
+        .collect()
+    };
+    assert_counts(
+        down(&on_tcp(&[], tick, |_| line("input", 3)).json()),
+        &[("state", 200), ("map", 200)],
+    );
+}

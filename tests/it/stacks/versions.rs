@@ -7,7 +7,7 @@ use super::*;
 use crate::messages::{exchange, filler, row};
 
 /// A packet of Unity Transport 2 with one batch of messages, each a type and a body.
-fn ngo_packet(tick: u32, messages: &[(u8, Vec<u8>)]) -> Vec<u8> {
+pub(crate) fn ngo_packet(tick: u32, messages: &[(u8, Vec<u8>)]) -> Vec<u8> {
     let message = |(kind, body): &(u8, Vec<u8>)| {
         [
             &[kind << 3 | 1][..],
