@@ -91,3 +91,13 @@ fn model() {
         &["Model"],
     );
 }
+
+#[test]
+fn fields() {
+    picture(
+        "fields",
+        Some("websocket_before.pcap"),
+        [1280.0, 720.0],
+        &["Fields"],
+    );
+}

@@ -61,12 +61,20 @@ pub fn short_name(path: &str) -> &str {
 
 /// "x, y and 3 more".
 pub fn listed_fields(paths: &[String]) -> String {
-    const NAMED: usize = 4;
-    let more = (paths.len() > NAMED).then(|| format!("{} more", paths.len() - NAMED + 1));
+    listed_up_to(4, paths)
+}
+
+/// Each field has a step of its own, so a ticket to round them names all that fit a few lines.
+fn rounded_fields(paths: &[String]) -> String {
+    listed_up_to(16, paths)
+}
+
+fn listed_up_to(most: usize, paths: &[String]) -> String {
+    let more = (paths.len() > most).then(|| format!("{} more", paths.len() - most + 1));
     show::listed(
         &paths
             .iter()
-            .take(NAMED - usize::from(more.is_some()))
+            .take(most - usize::from(more.is_some()))
             .map(|it| short_name(it).to_owned())
             .chain(more)
             .collect::<Vec<_>>(),
@@ -108,7 +116,12 @@ impl FieldFix {
                 fields("each recurring string")
             ),
             FieldLever::Quantise(pattern, step) => {
-                format!("round {}{within} to {step}", fields(&show::inert(pattern)))
+                let fields = if self.paths.is_empty() {
+                    show::inert(pattern)
+                } else {
+                    rounded_fields(&self.paths)
+                };
+                format!("round {fields}{within} to {step}")
             }
             FieldLever::DeadReckon { distance, .. } => format!(
                 "send an entity{within} only when its predicted {} is off by {distance}",
@@ -203,7 +216,7 @@ pub fn words(fixes: &[FieldFix]) -> Option<String> {
                 ..
             }),
         ) if *message == fix.message && !fix.paths.is_empty() => {
-            format!("{} to {step}", listed_fields(&fix.paths))
+            format!("{} to {step}", rounded_fields(&fix.paths))
         }
         _ => fix.words(),
     };

@@ -149,8 +149,10 @@ fn piece_in(capture: &Capture, message: &Sent, packet: PacketId) -> Option<(Rang
         .spans(message.link)
         .between(whole.packet, packet)
         .iter();
+    // Several kinds may have one name, and their spans then go by the first.
+    let kinds = &capture.ledger(message.link)?.kinds;
     let mut pieces = spans
-        .filter(|it| it.kind == whole.kind)
+        .filter(|it| kinds.name(it.kind) == &*message.name)
         .skip_while(|it| it.packet == whole.packet && it.bits.start < whole.first_bit);
     let (mut at, mut wire_left) = (whole.body, whole.wire_len as usize);
     loop {

@@ -48,6 +48,8 @@ fn useful_height(pane: Pane, scene: &Scene) -> f32 {
     };
     match pane {
         Pane::Warnings if has_no_entries() => HEADER + 50.0,
+        // A packet's values need the room more.
+        Pane::Warnings if state.packet.is_some() => HEADER + 260.0,
         Pane::Inspector if state.selection == Selection::Nothing && state.packet.is_none() => {
             HEADER + 110.0
         }

@@ -63,7 +63,11 @@ fn summary(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     if with_pictures && analysis.hosts().next().is_some() {
         pictures::bandwidth(report, &mut page);
     }
-    let plan = crate::planning::outline(analysis, report.terms.least_failing())?;
+    let plan = crate::planning::outline(
+        analysis,
+        report.terms.least_failing(),
+        crate::fields::Depth::Glance,
+    )?;
     page.extend(plan.iter().flat_map(crate::page::plan::outline));
     Ok(page)
 }

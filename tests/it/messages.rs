@@ -484,7 +484,7 @@ fn json_keys_are_counted_by_type_and_name_no_player() {
 fn a_long_connections_keys_are_estimated_from_a_sample() {
     let report = web_messages(9000, |round| {
         let bonus = if round % 2 == 0 { r#","bonus":1"# } else { "" };
-        vec![format!(r#"{{"type":"state","position":[1000,2000,3000]{bonus}}}"#); 4]
+        vec![format!(r#"{{"type":"state","position":[{:1<80}]{bonus}}}"#, ""); 4]
     });
     let bonus = find(&report["json_keys"], "key", "bonus");
     assert_eq!(bonus["is_estimate"], true);

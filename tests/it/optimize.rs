@@ -89,7 +89,12 @@ fn trying_a_fix_saves_what_its_warning_states() {
                         .saving_kbit_s()
                         .into(),
                     group.saving_kbit_s.unwrap_or(0.0),
-                    1e-6,
+                    // A report reads fields from a smaller sample than a what-if does.
+                    if group.rule.reads == wiregrove::rules::RuleInput::Fields {
+                        10.0
+                    } else {
+                        1e-6
+                    },
                 );
                 tried.insert(group.rule.id);
             }
@@ -103,6 +108,9 @@ fn trying_a_fix_saves_what_its_warning_states() {
         RuleId::UnchangedMessage,
         RuleId::CompressiblePayloads,
         RuleId::TextPayloads,
+        RuleId::ConstantFields,
+        RuleId::LongFloats,
+        RuleId::StringForNumber,
         RuleId::ZeroPadding,
         RuleId::CipherPadding,
     ];
@@ -346,7 +354,11 @@ fn compare_shows_the_fall_and_gates_the_rise() {
     assert_eq!(fall.status, 0);
     assert_near(&fall.json()["links"][0]["before"]["kbit_s"], 310.0, 3.0);
     assert_near(&fall.json()["links"][0]["after"]["kbit_s"], 175.0, 3.0);
-    assert_eq!(fall.json()["fixed"][0]["rule"], "high-packet-rate");
+    assert!(
+        list(&fall.json()["fixed"])
+            .iter()
+            .any(|it| it["rule"] == "high-packet-rate")
+    );
     desk.run_with("report -o after.json", &[&after]);
     assert_eq!(
         desk.run_with("compare --max-increase 5 after.json", &[&before])

@@ -22,6 +22,8 @@ fn sends(game: &mut Match, hz: f64, payload: impl FnMut(u32, &mut Rng) -> Vec<u8
 
 /// JSON from the third player, with three entities.
 fn of_entities(game: &mut Match, members: impl Fn(u32, u32, &mut Rng) -> String) {
+    // Fields are read from a few players, who stand for all.
+    *game = Match::new(1);
     sends(game, 15.0, |tick, random| {
         let entities =
             [1, 2, 3].map(|id| format!(r#"{{"id":{id},{}}}"#, members(id, tick, random)));

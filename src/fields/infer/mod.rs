@@ -8,7 +8,7 @@ mod records;
 use crate::base::units::{Nanos, share};
 use crate::game::BURST_GAP;
 use crate::messages::WholeMessage;
-use crate::messages::schemas::{Amount, ByteOrder, Layout, LayoutField};
+use crate::messages::schemas::{Amount, ByteOrder, Layout, LayoutField, Scalar};
 use columns::{Columns, Row};
 
 /// A layout must account for this share of a type's bytes. Each doubtful one that was tried stayed under 65%.
@@ -69,7 +69,25 @@ fn as_one_record(bodies: &[Row]) -> Option<(Vec<LayoutField>, ByteOrder)> {
 
 /// A run of doubles repeats too, so a message that makes sense as a whole is split only into records with an id.
 fn with_records(bodies: &[Row], needs_id: bool) -> Option<(Vec<LayoutField>, ByteOrder)> {
-    let found = records::find(&middle(bodies).iter().map(|it| it.bytes).collect::<Vec<_>>())?;
+    // A wrong start cuts a float in two.
+    let floats = |(fields, _): &(Vec<LayoutField>, ByteOrder)| {
+        let members = fields.iter().flat_map(|it| &it.fields);
+        members
+            .filter(|it| matches!(it.scalar, Some(Scalar::F32 | Scalar::F64)))
+            .count()
+    };
+    let places = records::find(&middle(bodies).iter().map(|it| it.bytes).collect::<Vec<_>>());
+    places
+        .into_iter()
+        .filter_map(|found| of_records(bodies, found, needs_id))
+        .max_by_key(floats)
+}
+
+fn of_records(
+    bodies: &[Row],
+    found: records::Records,
+    needs_id: bool,
+) -> Option<(Vec<LayoutField>, ByteOrder)> {
     let (mut rows, mut headers) = (Vec::new(), Vec::new());
     for body in bodies {
         if let Some(records) = found.of(body.bytes) {

@@ -11,6 +11,7 @@ const MOST_HEADER: usize = 64;
 const LEAST_FITTING: f64 = 0.85;
 
 /// Where a type's records lie.
+#[derive(Clone, Copy)]
 pub(super) struct Records {
     pub start: usize,
     pub stride: usize,
@@ -31,9 +32,13 @@ impl Records {
     }
 }
 
-pub(super) fn find(bodies: &[&[u8]]) -> Option<Records> {
-    let found = by_count(bodies).or_else(|| by_repeats(bodies))?;
-    Some(with_trailer(found, bodies))
+/// The likelier place comes last.
+pub(super) fn find(bodies: &[&[u8]]) -> Vec<Records> {
+    let found = by_count(bodies).or_else(|| by_repeats(bodies));
+    let shifted = found
+        .map(|it| with_trailer(it, bodies))
+        .filter(|it| it.trailer > 0);
+    found.into_iter().chain(shifted).collect()
 }
 
 fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {

@@ -57,24 +57,26 @@ fn costliest(analysis: &Analysis, finding: &Finding) -> Option<String> {
 }
 
 fn advise(analysis: &Analysis) -> anyhow::Result<Advice> {
-    let plan = planning::outline(analysis, Severity::Error)?.map(|outline| {
-        let saving: f64 = outline.steps.iter().map(|step| step.saving_kbit_s).sum();
-        let fixes = if outline.steps.len() == 1 {
-            "1 fix saves".to_owned()
-        } else {
-            format!("{} fixes save", outline.steps.len())
-        };
-        let Some(verdict) = outline.verdict else {
-            let share = show::percent(saving / outline.before_kbit_s);
-            return format!("{fixes} {share} on a sample");
-        };
-        let outcome = match (analysis.judgement.worst(), verdict) {
-            (Some(Severity::Error), Verdict::Pass) => ", and it passes",
-            (Some(Severity::Error), _) => ", which is not enough",
-            _ => "",
-        };
-        format!("{fixes} {} kbit/s{outcome}", show::brief(saving))
-    });
+    let plan = planning::outline(analysis, Severity::Error, crate::fields::Depth::Pricing)?.map(
+        |outline| {
+            let saving: f64 = outline.steps.iter().map(|step| step.saving_kbit_s).sum();
+            let fixes = if outline.steps.len() == 1 {
+                "1 fix saves".to_owned()
+            } else {
+                format!("{} fixes save", outline.steps.len())
+            };
+            let Some(verdict) = outline.verdict else {
+                let share = show::percent(saving / outline.before_kbit_s);
+                return format!("{fixes} {share} on a sample");
+            };
+            let outcome = match (analysis.judgement.worst(), verdict) {
+                (Some(Severity::Error), Verdict::Pass) => ", and it passes",
+                (Some(Severity::Error), _) => ", which is not enough",
+                _ => "",
+            };
+            format!("{fixes} {} kbit/s{outcome}", show::brief(saving))
+        },
+    );
     Ok(Advice {
         costliest: worst(analysis)
             .and_then(|at| costliest(analysis, &analysis.judgement.findings[at])),

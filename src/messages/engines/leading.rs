@@ -35,8 +35,13 @@ fn prefix_len(units: &[Unit]) -> Option<usize> {
             numbers.windows(2).filter(|it| it[1] == it[0] + 1).count()
         });
         let has_sizes = units.iter().any(|it| it.len != units[0].len);
+        // A first byte that stays and is not zero is a type, though it passes for the top of the counter that follows it.
+        let starts_with_type = !has_many(units, |it| be(it.bytes, 0, 1).map(|it| it as usize))
+            && units.iter().any(|it| it.bytes.first() > Some(&0));
         has_sizes && share(lengths, units.len()) >= LEAST_AGREEING
-            || share(steps.iter().sum(), units.len()) >= LEAST_AGREEING && has_many(units, number)
+            || share(steps.iter().sum(), units.len()) >= LEAST_AGREEING
+                && has_many(units, number)
+                && !starts_with_type
     };
     [4, 2]
         .into_iter()

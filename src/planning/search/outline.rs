@@ -26,7 +26,11 @@ pub struct PlanSummary {
 }
 
 /// Costs about as much however large the capture is. `None` where there is nothing to fix.
-pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSummary>> {
+pub fn outline(
+    analysis: &Analysis,
+    fail_on: Severity,
+    depth: Depth,
+) -> Result<Option<PlanSummary>> {
     let progress = &Progress::default();
     if analysis.require_game().is_err() {
         return Ok(None);
@@ -44,7 +48,7 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSumm
         fail_on,
         without: Vec::new(),
     };
-    let mut search = PlanSearch::new(analysis, wanted, most_packets, Depth::Glance, progress);
+    let mut search = PlanSearch::new(analysis, wanted, most_packets, depth, progress);
     let (mut steps, sample) = (search.steps()?, (search.trials.len(), search.range));
     if is_small {
         search.keep_in_time(&mut steps);
@@ -57,7 +61,7 @@ pub fn outline(analysis: &Analysis, fail_on: Severity) -> Result<Option<PlanSumm
             steps,
             ..WhatIf::default()
         };
-        let answer = whatif::ask_at(analysis, &question, Depth::Glance, progress)?;
+        let answer = whatif::ask_at(analysis, &question, depth, progress)?;
         return Ok(Some(PlanSummary {
             steps: answer.steps,
             before_kbit_s: answer.before.kbit_s,

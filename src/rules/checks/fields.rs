@@ -135,8 +135,18 @@ fn check(
         least,
         words(worst, &listed_fields(&paths)) + &others,
     );
+    // A datagram of no known type is its message.
+    let sampled = worst
+        .messages
+        .iter()
+        .filter(|it| it.link == link.id)
+        .map(|it| it.whole.packet);
+    let any = link
+        .play
+        .ids()
+        .filter(|_| link.capture().ledger(link.id).is_none());
     let mut fault = fault
-        .shown_by(link.packets_with(&worst.name))
+        .shown_by(link.packets_with(&worst.name).chain(sampled).chain(any))
         .inferred_if(link.is_inferred() && link.capture().ledger(link.id).is_some());
     if link.play.len() * link.scope.game.judged_links.len() <= MOST_REPLAYED {
         return Ok(Some(link.fixed_by(fault, fix)));

@@ -495,7 +495,8 @@ mod tests {
                 PacketSpace::Handshake,
                 PacketSpace::Data,
             ][random.usize(..3)];
-            out.ledger.begin(PacketId(number as u32), seen.side);
+            out.ledger
+                .begin(PacketId(number as u32), seen.side, seen.time);
             quic.read_frames(
                 &seen,
                 stage,

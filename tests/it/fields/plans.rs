@@ -280,13 +280,19 @@ fn no_step_exceeds_the_delay_on_a_link_that_it_was_not_chosen_on() {
     game.stream(server(), player(2), 60.0, 0.01..15.0, |tick, _| {
         vec![1, tick as u8, 0, 0]
     });
-    for most in [10.0, 35.0, 50.0] {
+    for most in [10.0, 35.0, 80.0] {
         let plan = run(
             &game,
-            &format!("plan --player-down 40 --without compress --max-delay-ms {most}"),
-            TYPES,
+            &format!("plan --player-down 40 --without compress,coalesce --max-delay-ms {most}"),
+            &format!("[fields]\nstate = ['alpha']\n{TYPES}"),
         );
-        assert!(steps(&plan).contains(&("rate", "alpha")));
+        // A rate that is slow enough for the first player delays the second one's state by more than 35 ms.
+        assert_eq!(
+            steps(&plan).contains(&("rate", "alpha")),
+            most == 80.0,
+            "{most}: {}",
+            plan["steps"]
+        );
         assert!(
             plan["max_added_delay_ms"].as_f64().unwrap() <= most,
             "{}",

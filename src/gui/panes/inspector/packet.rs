@@ -86,7 +86,7 @@ impl PacketView {
             .id_salt("bytes")
             .min_scrolled_height(20.0)
             .auto_shrink(false)
-            .show(ui, |ui| self.show_bytes(ui, &frame));
+            .show(ui, |ui| self.show_bytes(ui, &frame, values));
         self.frame = Some(frame);
     }
 
@@ -180,7 +180,7 @@ impl PacketView {
     }
 
     /// Paints only the lines in view, since a frame may have 64 KB.
-    fn show_bytes(&mut self, ui: &mut Ui, frame: &StoredFrame) {
+    fn show_bytes(&mut self, ui: &mut Ui, frame: &StoredFrame, values: &[HeaderLayer]) {
         let (colours, letter) = (colours(ui), text_width(ui, "0", theme::MONO));
         let across: usize = if ui.available_width() > letter * 71.0 {
             16
@@ -244,7 +244,7 @@ impl PacketView {
                     .text(cell.center(), align, text, theme::MONO, colour);
                 let pointer = response.interact_pointer_pos();
                 if response.clicked() && pointer.is_some_and(|pointer| cell.contains(pointer)) {
-                    self.mark_field_at(at);
+                    self.mark_field_at(at, values);
                 }
             }
         }
@@ -263,17 +263,23 @@ impl PacketView {
         });
     }
 
-    fn mark_field_at(&mut self, at: usize) {
+    fn mark_field_at(&mut self, at: usize, values: &[HeaderLayer]) {
         let fields = self
             .layers
             .iter()
+            .chain(values)
             .flat_map(|layer| layer.fields.iter().map(move |field| (layer, field)));
         let narrowest = fields
             .filter(|(_, field)| field.bytes.contains(&at))
             .min_by_key(|(_, field)| field.bytes.len());
         self.marked = narrowest.map_or(at..at + 1, |(_, field)| field.bytes.clone());
-        self.expanded
-            .extend(narrowest.map(|(layer, _)| layer.name.clone()));
+        // A message's layer is open unless it is named there.
+        match narrowest.map(|it| it.0) {
+            Some(layer) if values.iter().any(|it| std::ptr::eq(it, layer)) => {
+                _ = self.expanded.remove(&layer.name)
+            }
+            layer => self.expanded.extend(layer.map(|it| it.name.clone())),
+        }
     }
 }
 

@@ -31,6 +31,8 @@ struct Listing {
     types: Vec<MessageType>,
     rows: Vec<FieldRow>,
     remarks: Vec<String>,
+    /// The names of the types that are JSON.
+    in_json: Vec<String>,
 }
 
 fn links(analysis: &Analysis, selection: Selection) -> impl Iterator<Item = LinkId> {
@@ -54,6 +56,12 @@ fn listing(analysis: &Analysis, selection: Selection) -> Listing {
         types,
         rows,
         remarks,
+        in_json: sample
+            .types
+            .iter()
+            .filter(|it| it.is_json())
+            .map(|it| it.name.to_string())
+            .collect(),
     }
 }
 
@@ -330,12 +338,15 @@ impl Costs {
                         "No field can be read in it, so this is what its bytes do.",
                     ))),
                 }
-                bytes.show_map(
-                    ui,
-                    scene,
-                    link,
-                    Some(message.clone()).filter(|it| !row_of(it).starts_with('(')),
-                );
+                // JSON's bytes are all text, and its fields move about, so their map would say nothing.
+                if !listing.in_json.contains(message) {
+                    bytes.show_map(
+                        ui,
+                        scene,
+                        link,
+                        Some(message.clone()).filter(|it| !row_of(it).starts_with('(')),
+                    );
+                }
             }
             _ => {
                 if !rows.is_empty() {
