@@ -33,6 +33,8 @@ pub mod rules;
 
 pub mod profile;
 
+pub mod relay;
+
 pub mod sample;
 
 pub mod filter;
@@ -52,6 +54,8 @@ pub mod report;
 pub mod tools;
 
 pub mod live;
+
+pub mod rehearsal;
 
 #[cfg(feature = "gui")]
 pub mod gui;

@@ -9,6 +9,7 @@ mod messages;
 mod notes;
 mod privacy;
 mod ranges;
+mod relayed;
 mod study;
 mod unread;
 mod verdict;
@@ -29,6 +30,7 @@ pub use json_keys::JsonKey;
 pub use measurement::Measurement;
 pub use messages::MessageType;
 pub use ranges::RangeSummary;
+pub use relayed::RelayedLink;
 pub use study::{AppliedFilter, Study};
 pub use verdict::{Doubt, DoubtKind, Verdict};
 

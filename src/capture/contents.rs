@@ -94,6 +94,12 @@ impl Capture {
                 .map(|(ip, name)| ((*ip).into(), name.clone()))
                 .collect(),
             processes: super::processes::table(&facts.socket_owners, &contents.links),
+            relay: super::RelayLog::new(
+                &facts.fates,
+                &contents.links,
+                contents.epoch,
+                contents.start,
+            ),
             as_captured: options.as_captured,
             decoder_settings: options.decoder_settings.clone(),
             keys,

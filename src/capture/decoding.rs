@@ -219,6 +219,24 @@ impl Capture {
             .map_or_else(Spans::default, |ledger| ledger.spans[side].all())
     }
 
+    /// The reliable messages in other packets of the link's conversation than those that were captured.
+    pub fn reliable_messages<'a>(
+        &self,
+        link: LinkId,
+        packets: impl Iterator<Item = FlowPacket<'a>>,
+    ) -> Option<Vec<transports::ReliableSend>> {
+        let mut decoder = self.decoder_with(
+            self.conversation_of(link),
+            &self.decoder_settings.declarations,
+        )?;
+        let mut out = Observations::new(&*decoder, None);
+        out.reliable_sends = Some(Vec::new());
+        for (seen, id) in packets.zip(super::PacketId::counting()) {
+            out.follow(&mut *decoder, id, &seen);
+        }
+        out.reliable_sends
+    }
+
     /// Whole messages among each direction's first packets. Unless the capture is live, it reads the conversation again.
     pub fn message_log(
         &self,

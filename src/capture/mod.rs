@@ -13,6 +13,7 @@ mod packet;
 mod packets;
 mod payloads;
 mod processes;
+mod relayed;
 mod remarks;
 mod row;
 mod seats;
@@ -24,7 +25,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::base::units::{Nanos, TimeRange};
 use crate::base::wall::WallClock;
-use crate::formats::{FileMetadata, ReadError, Store};
+use crate::formats::{FileMetadata, ReadError, Store, Way};
 use crate::headers::Address;
 use crate::transports::encrypted::{DecryptionFailure, Keys};
 use crate::transports::{Decoder, DecoderSettings, Description, Purpose};
@@ -42,6 +43,7 @@ pub(crate) use packet::{Framing, PacketTraits};
 pub use packets::Packets;
 pub use payloads::StoredFrame;
 pub use processes::Process;
+pub use relayed::{RelayLog, RelayedSocket};
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
 pub(crate) use slot_cache::SlotCache;
@@ -89,6 +91,7 @@ pub struct Capture {
     pub keys: Keys,
     /// The encrypted conversations that the keys did not wholly open.
     pub failure: BTreeMap<ConversationId, DecryptionFailure>,
+    pub relay: RelayLog,
     processes: processes::ProcessTable,
     /// By frame number, in order.
     comments: Vec<(u32, String)>,
@@ -221,8 +224,26 @@ impl Capture {
     /// Whether its transport shows how many of its datagrams went missing.
     pub fn counts_loss(&self, link: LinkId) -> bool {
         let side = self.link(link).side;
-        self.description(link)
-            .is_some_and(|it| it.counts_loss[side])
+        self.is_told_by_relay(link)
+            || self
+                .description(link)
+                .is_some_and(|it| it.counts_loss[side])
+    }
+
+    /// Whether it is known which of its packets were lost past the capture point.
+    pub fn counts_later_loss(&self, link: LinkId) -> bool {
+        match self.relay.of(link) {
+            Some((_, Way::Down)) => true,
+            _ if self.is_told_by_relay(link) => false,
+            _ => self
+                .description(link)
+                .is_some_and(|it| it.counts_later_loss[self.link(link).side]),
+        }
+    }
+
+    /// Whether the loss of a bare acknowledgement shows too.
+    pub fn numbers_upkeep(&self, link: LinkId) -> bool {
+        self.is_told_by_relay(link) || self.description(link).is_some_and(|it| it.numbers_upkeep)
     }
 
     /// The times for which the link's reliable messages waited for a resend, or `None` where those are not followed.

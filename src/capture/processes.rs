@@ -1,7 +1,6 @@
 //! The process at each end of a conversation, where the capture's files say.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -23,15 +22,11 @@ pub struct Process {
 pub(super) type ProcessTable = BTreeMap<ConversationId, [Option<Arc<Process>>; 2]>;
 
 pub(super) fn table(owners: &[SocketOwner], links: &[Link]) -> ProcessTable {
-    let endpoint = |socket: SocketAddr| Endpoint {
-        address: socket.ip().into(),
-        port: Some(socket.port()),
-    };
     let mut by_socket = HashMap::default();
     for owner in owners {
         let key = (
-            endpoint(owner.socket),
-            owner.remote.map(endpoint),
+            Endpoint::from(owner.socket),
+            owner.remote.map(Endpoint::from),
             owner.is_tcp,
         );
         let (id, program) = (owner.process_id, show::inert(&owner.program));

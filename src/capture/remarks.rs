@@ -25,6 +25,10 @@ impl Capture {
         self.files.iter().flat_map(|file| &file.remarks)
     }
 
+    pub fn is_from_relay(&self) -> bool {
+        self.remarks().any(|it| *it == Remark::Relay)
+    }
+
     /// Why the recording lacks packets, if it says that it does.
     pub fn gap(&self) -> Option<&str> {
         self.remarks().find_map(|remark| match remark {

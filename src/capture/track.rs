@@ -150,6 +150,18 @@ struct InternedTraits {
 }
 
 impl TraitsTable {
+    /// With these at their positions.
+    pub(crate) fn holding(traits: &[PacketTraits]) -> Self {
+        let positions = traits.iter().map(|it| it.key()).zip(0..).collect();
+        Self {
+            shared: Arc::new(Mutex::new(InternedTraits {
+                all: traits.to_vec(),
+                positions,
+            })),
+            known: SlotCache::default(),
+        }
+    }
+
     fn shared(&self) -> MutexGuard<'_, InternedTraits> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }

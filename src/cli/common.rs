@@ -52,7 +52,7 @@ pub(super) struct ScopeArgs {
     #[arg(long, value_name = "TIME")]
     from: Option<Moment>,
     /// End of the range
-    #[arg(long, value_name = "TIME")]
+    #[arg(id = "range_end", long = "to", value_name = "TIME")]
     to: Option<Moment>,
     /// Only packets that match, in Wireshark's syntax
     #[arg(long, value_name = "EXPR")]

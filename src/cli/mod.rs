@@ -80,6 +80,10 @@ enum Subcommands {
     Watch(live::WatchArgs),
     /// Capture while a command runs, then print the report
     Record(live::RecordArgs),
+    /// Stand between players and a server, with a bad network if asked, and record with no driver
+    Relay(Box<live::RelayArgs>),
+    /// Run a playtest on a ladder of bad networks, and say how the game reacted
+    Rehearse(live::RehearseArgs),
     /// List the interfaces that can be captured on, with their activity
     Interfaces(live::InterfacesArgs),
     #[command(name = crate::live::GUARD_COMMAND, hide = true)]
@@ -176,7 +180,9 @@ fn check_output(mut matches: &ArgMatches) -> Result<()> {
             .flatten()
     };
     let endings: &[&str] = match command {
-        "report" | "watch" | "record" => &["txt", "json", "html", "htm", "csv", "xml", "md"],
+        "report" | "watch" | "record" | "relay" | "rehearse" => {
+            &["txt", "json", "html", "htm", "csv", "xml", "md"]
+        }
         "fit" => &["json"],
         "infer" | "init" => &["toml", "txt", "json"],
         "generate" | "sample" => &["pcapng", "pcap", "cap"],
@@ -239,6 +245,8 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Subcommands::Join(join) => join.run()?,
         Subcommands::Watch(watch) => return watch.run(),
         Subcommands::Record(record) => return record.run(),
+        Subcommands::Relay(relay) => return relay.run(),
+        Subcommands::Rehearse(rehearse) => return rehearse.run(),
         Subcommands::Interfaces(interfaces) => interfaces.run()?,
         Subcommands::Guard { program, arguments } => {
             let guardian = crate::live::Guardian::default();

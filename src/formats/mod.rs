@@ -4,6 +4,7 @@ mod batch;
 mod commview_log;
 mod damage;
 mod disk;
+mod fates;
 mod input;
 mod ncf;
 mod ncfx;
@@ -28,10 +29,12 @@ use std::net::IpAddr;
 use crate::base::progress::Cancelled;
 use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos};
 pub use batch::{Batch, Buffer, CapturedFrame};
+pub use fates::{DropCause, Fate, FateBatch, Passage, RelaySocket, Way};
 use input::Input;
 use output::Output;
 pub use output::Take;
 pub use parts::{PartWriter, RecordingPart, RecordingParts};
+pub(crate) use pcapng::{comments_block, drop_count};
 pub use remarks::{Remark, SocketOwner};
 pub use ring::{NextPart, RingFinder, first_time};
 pub use sniff::{is_capture, may_be_capture};
@@ -107,6 +110,8 @@ pub struct CaptureMetadata {
     pub dropped_by_tool: u64,
     pub host_names: Vec<(IpAddr, String)>,
     pub socket_owners: Vec<SocketOwner>,
+    /// Only in what the relay recorded.
+    pub fates: Vec<std::sync::Arc<FateBatch>>,
     /// By frame number, in order.
     pub comments: Vec<(u32, String)>,
     /// In the order given, without those that are empty.

@@ -1,6 +1,6 @@
 //! What wiregrove writes into a pcapng beside the packets. Each remark is a comment on a section, so it survives a
-//! copy, and Wireshark shows it among the file's properties. A socket's owner is learnt in mid-capture, so it is a
-//! comment on a block of names, which may stand between packets.
+//! copy, and Wireshark shows it among the file's properties. What is learnt in mid-capture, as a socket's owner and
+//! the relay's markers are, is a comment on a block of names, which may stand between packets.
 
 use std::net::SocketAddr;
 
@@ -18,6 +18,8 @@ pub enum Remark {
     Complete,
     /// The recording lacks packets, for this reason.
     Incomplete(String),
+    /// The relay made it, even if nothing came through.
+    Relay,
     Marker(Nanos, String),
     Range(TimeRange, String),
 }
@@ -69,6 +71,7 @@ impl Remark {
         Some(match word {
             "unfinished" => Self::Unfinished,
             "complete" => Self::Complete,
+            "relay" => Self::Relay,
             "incomplete" => Self::Incomplete(tidy(rest)),
             "marker" => {
                 let (time, name) = leading_time(rest)?;
@@ -83,10 +86,11 @@ impl Remark {
         })
     }
 
-    pub(super) fn comment(&self) -> String {
+    pub(crate) fn comment(&self) -> String {
         let time = |time: Nanos| Timestamp::from_nanosecond(time.into()).unwrap_or_default();
         match self {
             Self::Unfinished => format!("{PREFIX}unfinished"),
+            Self::Relay => format!("{PREFIX}relay"),
             Self::Complete => format!("{PREFIX}complete"),
             Self::Incomplete(reason) => format!("{PREFIX}incomplete {}", tidy(reason)),
             Self::Marker(at, name) => format!("{PREFIX}marker {} {}", time(*at), tidy(name)),

@@ -22,6 +22,21 @@ pub struct Corrections {
     pub are_joins_stated: bool,
 }
 
+impl Corrections {
+    /// The relay knows its server and its players, where the user has not said otherwise.
+    pub(super) fn with_relay(&self, capture: &crate::capture::Capture) -> Self {
+        let mut all = self.clone();
+        if let Some(relayed) = capture.relay.sockets.first() {
+            let (server, game) = (HostPattern(relayed.socket.server.into()), &mut all.game);
+            game.addresses.extend(game.is_empty().then_some(server));
+            game.servers
+                .extend(game.servers.is_empty().then_some(server));
+            game.sockets_per_player.get_or_insert(1);
+        }
+        all
+    }
+}
+
 /// What the user states of the game as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -252,6 +252,7 @@ pub struct Game {
 
 impl Game {
     pub fn find(capture: &Capture, corrections: &Corrections, reading: Reading) -> Self {
+        let (stated, corrections) = (corrections, &corrections.with_relay(capture));
         let rhythms = rhythm::measure(capture);
         let mut classes = classes::assign(capture, &rhythms, corrections, reading);
         let mut sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
@@ -262,7 +263,11 @@ impl Game {
                 .for_each(|it| classes[it.index()].set_aside_as_copy());
             sides = sides::take_sides(capture, &rhythms, &classes, corrections, reading);
         }
-        let moves = moves::find(capture, &classes, &sides);
+        let moves = if capture.is_relayed() {
+            moves::made_by_relay(capture)
+        } else {
+            moves::find(capture, &classes, &sides)
+        };
         let hosts::Hosts {
             hosts,
             ends,
@@ -287,7 +292,7 @@ impl Game {
             classifications: classes,
             judged_links,
             runner_ups,
-            corrections: corrections.clone(),
+            corrections: stated.clone(),
             ..Self::default()
         };
         roles::assign(capture, &sides, &mut game);

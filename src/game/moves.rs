@@ -112,3 +112,26 @@ pub(super) fn find(
     }
     moves
 }
+
+/// The same where the relay changed the port itself, and so knows.
+pub(super) fn made_by_relay(capture: &Capture) -> HashMap<ConversationId, [Endpoint; 2]> {
+    let mut moves = HashMap::default();
+    for sockets in capture
+        .relay
+        .sockets
+        .chunk_by(|a, b| a.socket.connection == b.socket.connection)
+    {
+        let mut seen = sockets.iter().filter_map(|it| {
+            Some((
+                capture
+                    .link(it.links.into_iter().flatten().next()?)
+                    .conversation,
+                Endpoint::from(it.socket.address),
+            ))
+        });
+        if let Some((_, first)) = seen.next() {
+            moves.extend(seen.map(|(conversation, new)| (conversation, [new, first])));
+        }
+    }
+    moves
+}

@@ -130,6 +130,7 @@ pub enum Dialog {
     Protocol(crate::capture::LinkId),
     Explanation(Nanos),
     Capture,
+    Relay,
     Find,
     ColourRules,
     Corrections,

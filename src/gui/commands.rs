@@ -101,6 +101,9 @@ pub(super) const OPENING: &[MenuCommand] = &[
     OPEN,
     ctrl("Open a typed path…", Key::L, || open(true)),
     ctrl("Capture…", Key::E, || Action::Show(Dialog::Capture)),
+    keyless("Relay through a bad network…", || {
+        Action::Show(Dialog::Relay)
+    }),
     keyless("Open nightly reports as a trend…", || {
         Action::pick("Choose the JSON reports", Action::ShowTrend)
     }),

@@ -1,5 +1,6 @@
 //! A live capture as the window holds it.
 
+use super::panes::network_bar::NetworkBar;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
@@ -35,6 +36,8 @@ pub(super) struct Live {
     pub newest: Newest,
     /// How many of the recording's notices have been shown.
     pub notices_shown: usize,
+    /// For a relay.
+    pub network: Option<NetworkBar>,
     watch_options: WatchOptions,
     watcher: Watcher,
 }
@@ -98,11 +101,20 @@ impl Live {
                 ),
                 None,
             ),
+            LiveSource::Relay(relay) => (
+                file_name("relay"),
+                format!("Relaying on {}", relay.control().address),
+                None,
+            ),
             LiveSource::Files(paths) => (
                 file_name("copy"),
                 "Following the file as it grows".to_owned(),
                 Some(paths.clone()),
             ),
+        };
+        let network = match &feed {
+            LiveSource::Relay(relay) => Some(NetworkBar::new(relay.control())),
+            _ => None,
         };
         let kept = TempRecording::create(root, &name)?;
         let is_copy = followed.is_some();
@@ -144,6 +156,7 @@ impl Live {
             history: None,
             newest,
             notices_shown: 0,
+            network,
             watch_options,
             watcher,
         })

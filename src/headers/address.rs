@@ -146,6 +146,15 @@ impl Endpoint {
     }
 }
 
+impl From<std::net::SocketAddr> for Endpoint {
+    fn from(socket: std::net::SocketAddr) -> Self {
+        Self {
+            address: socket.ip().into(),
+            port: Some(socket.port()),
+        }
+    }
+}
+
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.port {

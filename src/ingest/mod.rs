@@ -88,6 +88,7 @@ pub fn load(
             continue;
         }
         capture.check_unchanged()?;
+        capture.take_fates()?;
         tidy_names(&mut capture);
         return Ok(capture);
     }

@@ -184,6 +184,7 @@ impl<'a> Tracker<'a> {
                 .map(|end| Some((end.address, self.names.get(&end.address)?.clone())))
         };
         capture.host_names = capture.links.iter().flat_map(named).flatten().collect();
+        capture.take_fates()?;
         super::tidy_names(&mut capture);
         Ok(capture)
     }
@@ -200,6 +201,7 @@ impl<'a> Tracker<'a> {
         }
         capture.notes = notes::about(facts, &census, &Timing::default());
         capture.host_names.extend(self.names);
+        capture.take_fates()?;
         super::tidy_names(&mut capture);
         Ok(capture)
     }

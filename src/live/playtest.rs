@@ -1,4 +1,4 @@
-//! The user's command that `record` runs, and ending it with all that it started.
+//! The user's command that `record`, `relay` and `rehearse` run, and ending it with all that it started.
 
 use std::ffi::OsString;
 use std::io;
@@ -24,10 +24,18 @@ pub struct Playtest {
 
 impl Playtest {
     /// Its output goes to standard error, since the report goes to standard output.
-    pub fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Self> {
+    pub fn start(
+        program: &OsString,
+        arguments: &[OsString],
+        variables: &[(&str, String)],
+    ) -> io::Result<Self> {
         let id = format!("{:016x}", fastrand::u64(..));
         let mut command = Command::new(program);
-        command.args(arguments).env(TAG, &id).stdout(io::stderr());
+        command
+            .args(arguments)
+            .env(TAG, &id)
+            .envs(variables.iter().cloned())
+            .stdout(io::stderr());
         Ok(Self {
             command: command.spawn()?,
             tag: format!("{TAG}={id}").into(),
@@ -35,7 +43,7 @@ impl Playtest {
     }
 
     /// Waits until it ends. If it `must_stop` first, it is ended, and there is no status.
-    pub fn wait(mut self, must_stop: impl Fn() -> bool) -> io::Result<Option<ExitStatus>> {
+    pub fn wait(&mut self, must_stop: impl Fn() -> bool) -> io::Result<Option<ExitStatus>> {
         while !must_stop() {
             let status = self.command.try_wait()?;
             // Also after its end: a terminal's Ctrl-C may have reached it a moment before us.
@@ -51,7 +59,7 @@ impl Playtest {
     }
 
     /// Asks each process to end, and kills those that do not. Windows has no way to ask.
-    fn end(&mut self) -> Result<(), sysinfo::Error> {
+    pub fn end(&mut self) -> Result<(), sysinfo::Error> {
         let (mut system, started) = (System::new()?, Instant::now());
         let mut asked: Vec<Pid> = Vec::new();
         while started.elapsed() < 2 * TIME_TO_END {

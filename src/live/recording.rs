@@ -22,6 +22,7 @@ pub enum LiveSource {
     /// A file that grows, after the earlier parts of its ring buffer.
     Files(Vec<PathBuf>),
     Interface(Tool, CaptureRequest),
+    Relay(crate::relay::Relay),
 }
 
 /// A feed that is being copied to disk. Dropping it stops it.
@@ -78,6 +79,19 @@ impl Recording {
                 let tail = Tail::open(paths)?;
                 Box::new(move |shared| tail.run(shared))
             }
+            LiveSource::Relay(relay) => Box::new(move |shared| {
+                shared.change(|status| status.is_ready = true);
+                let write = |blocks: &[u8], gap: Option<&str>| match (blocks, gap) {
+                    ([], None) => Ok(()),
+                    _ => shared.write(|spool| {
+                        gap.inspect(|it| spool.note_gap(it));
+                        spool.take(blocks)
+                    }),
+                };
+                relay
+                    .run(|| shared.status().is_stopping, write)
+                    .map(|()| CaptureEnding::Stopped)
+            }),
             LiveSource::Interface(tool, request) => {
                 let running = CaptureProcess::start(tool, request)?;
                 Box::new(move |shared| running.run(shared))

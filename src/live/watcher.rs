@@ -307,6 +307,12 @@ impl Pass<'_> {
         let known = self.facts.socket_owners.len();
         let new_owners = facts.socket_owners.iter().skip(known).cloned();
         self.facts.socket_owners.extend(new_owners);
+        self.facts.fates.extend_from_slice(
+            facts
+                .fates
+                .get(self.facts.fates.len()..)
+                .unwrap_or_default(),
+        );
         let mut occasion = UpdateReason::CaughtUp;
         loop {
             let before = self.recording.status();

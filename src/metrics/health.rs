@@ -124,7 +124,9 @@ impl HealthTable {
     pub fn measure(scope: Scope, rates: &Rates) -> Self {
         let Scope { capture, game, .. } = scope;
         let is_telling = |conversation: &&Conversation| {
-            conversation.description().is_some() || game.route(conversation.first).class.is_judged()
+            conversation.description().is_some()
+                || capture.is_relayed()
+                || game.route(conversation.first).class.is_judged()
         };
         let measure = |conversation: &Conversation| {
             let packets = Self::packets(scope, rates, conversation)?;
@@ -153,7 +155,9 @@ impl HealthTable {
             .flatten_iter()
             .collect();
         links.sort_unstable_by_key(|(link, _)| *link);
-        forget_unseen_loss(capture, &mut links);
+        if !capture.is_relayed() {
+            forget_unseen_loss(capture, &mut links);
+        }
         share_ticks(scope, rates, &mut links);
         let mut healths = Self {
             links,
@@ -305,12 +309,13 @@ impl Health {
                 .flatten(),
             ..Self::default()
         };
-        let Some(decoder) = capture.description(link) else {
+        let (decoder, is_exact) = (capture.description(link), capture.is_told_by_relay(link));
+        if decoder.is_none() && !is_exact {
             return health;
-        };
+        }
         let (mut lost, mut late, mut resent, mut needless, mut lost_later) = (0, 0, 0, 0, 0);
         let (numbers_upkeep, signs) = (
-            decoder.numbers_upkeep,
+            capture.numbers_upkeep(link),
             Self::signs_of_resending(capture, link),
         );
         for packet in packets.iter() {
@@ -332,8 +337,7 @@ impl Health {
         let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
         health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole()))
             .then_some(resent);
-        health.lost_later =
-            decoder.counts_later_loss[capture.link(link).side].then_some(lost_later);
+        health.lost_later = capture.counts_later_loss(link).then_some(lost_later);
         let waits = capture.waits(link).filter(|_| health.resent.is_some());
         let span = packets.span().unwrap_or_default();
         health.needless_resends = waits.map(|_| needless);
@@ -344,13 +348,19 @@ impl Health {
                 .max()
                 .unwrap_or(0)
         });
-        let guess = decoder.inferred.as_deref();
+        let guess = decoder
+            .and_then(|it| it.inferred.as_deref())
+            .filter(|_| !is_exact);
         let is_timed = guess.as_ref().is_none_or(|header| {
             health.lost.is_some() && is_acknowledged(header, capture.link(link))
         });
         health.is_inferred = guess.is_some() && health.lost.is_some();
         if capture.epoch.is_some() && is_timed {
             health.time(answers, route.play);
+        }
+        // The relay's round trips hold no wait for a tick.
+        if let Some(path) = health.path.as_mut().filter(|_| is_exact) {
+            path.take_as_exact();
         }
         health
     }

@@ -86,6 +86,10 @@ impl PathTiming {
         }
     }
 
+    pub(super) fn take_as_exact(&mut self) {
+        (self.least_ms, self.wait_ms) = (self.most_ms, LEAST_WAIT_MS);
+    }
+
     /// The slowest acknowledgement that a path at its best can give.
     pub fn usual_ms(self) -> f64 {
         self.most_ms + self.wait_ms

@@ -201,10 +201,10 @@ impl SeriesSpec {
                 },
                 Measure::Loss => {
                     let line = line(packet.link)?;
-                    let decoder = capture.description(packet.link)?;
+
                     let is_counted = capture.counts_loss(packet.link)
-                        && packet.would_be_missed(decoder.numbers_upkeep);
-                    let is_lost_later = decoder.counts_later_loss[capture.link(packet.link).side]
+                        && packet.would_be_missed(capture.numbers_upkeep(packet.link));
+                    let is_lost_later = capture.counts_later_loss(packet.link)
                         && packet.marks().contains(Marks::LOST_LATER);
                     (
                         is_counted.then_some(line)?,

@@ -6,6 +6,7 @@ pub(crate) mod packet;
 pub(crate) mod parts;
 pub(crate) mod plan;
 pub(crate) mod players;
+pub mod relay;
 pub mod rules;
 pub(crate) mod shape;
 pub(crate) mod story;

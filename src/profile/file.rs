@@ -24,6 +24,7 @@ pub struct ProfileFile {
     pub game: GameNames,
     pub expect: Expectation,
     pub budget: Budget,
+    pub rehearsal: super::RehearsalLimits,
     pub message_budgets: BTreeMap<String, f64>,
     pub names: crate::messages::Vocabulary,
     /// By rule, its severity and thresholds.
@@ -46,6 +47,7 @@ impl Default for ProfileFile {
             game: GameNames::default(),
             expect: Expectation::default(),
             budget: Budget::default(),
+            rehearsal: Default::default(),
             message_budgets: BTreeMap::new(),
             names: Default::default(),
             rules: BTreeMap::new(),

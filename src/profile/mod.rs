@@ -2,6 +2,7 @@
 
 mod file;
 pub mod protocols;
+mod rehearsal;
 mod save;
 pub mod schemas;
 mod text;
@@ -17,6 +18,9 @@ use crate::metrics::budget::Budget;
 use crate::rules::Policy;
 use crate::transports::DecoderSettings;
 pub use file::{NamedRange, ProfileFile, protocols_to_toml};
+
+pub use rehearsal::{ReactionLimits, RehearsalLimits};
+pub(crate) use text::parse_toml;
 
 pub const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;
@@ -44,11 +48,11 @@ pub fn built_in_names() -> [&'static str; 4] {
     BUILT_IN.map(|(name, _)| name)
 }
 
-/// A mistake in a profile, and the keys and positions that lead to it.
+/// A mistake in a TOML file, and the keys and positions that lead to it.
 #[derive(Debug)]
-struct Problem {
-    path: Vec<String>,
-    message: String,
+pub(crate) struct Problem {
+    pub path: Vec<String>,
+    pub message: String,
 }
 
 impl Problem {
@@ -135,7 +139,7 @@ impl Profile {
     fn of_text(name: &str, path: Option<&Path>, text: &str) -> Result<Self> {
         let file = text::parse(text).map_err(|message| anyhow!("{name}, {message}"))?;
         Self::resolve(name, path.map(Path::to_owned), file)
-            .map_err(|problem| anyhow!("{name}, {}", text::locate(text, &problem)))
+            .map_err(|problem| anyhow!("{name}, {}", problem.located(text)))
     }
 
     /// The same profile after a change to what it says.
@@ -195,6 +199,7 @@ impl Profile {
         apply_built_in(file.extends.as_deref().unwrap_or("default"), &mut policy)?;
         file.apply(&mut policy)?;
         file.check_entries()?;
+        file.rehearsal.check()?;
         file.check_message_budgets()?;
         policy.message_budgets = file.message_budgets.clone();
         let folder = path

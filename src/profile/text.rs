@@ -14,8 +14,8 @@ fn on_line(text: &str, offset: usize, message: &str) -> String {
     format!("line {line}: {}", show::inert(message.trim_end()))
 }
 
-pub(super) fn parse(text: &str) -> Result<ProfileFile, String> {
-    let explain = |error: toml::de::Error| {
+pub(crate) fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.get(..offset).and_then(|before| {
             text[before.rfind('\n').map_or(0, |end| end + 1)..]
@@ -27,9 +27,12 @@ pub(super) fn parse(text: &str) -> Result<ProfileFile, String> {
             offset,
             &plain_words(error.message(), line.unwrap_or_default()),
         )
-    };
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<ProfileFile, String> {
     // The version comes first: a newer file's keys would be taken for mistakes.
-    let table: toml::Table = text.parse().map_err(explain)?;
+    let table: toml::Table = parse_toml(text)?;
     match table.get("version").and_then(toml::Value::as_integer) {
         Some(version) if version != i64::from(VERSION) => {
             let advice = if version > i64::from(VERSION) {
@@ -40,9 +43,9 @@ pub(super) fn parse(text: &str) -> Result<ProfileFile, String> {
             let message = format!(
                 "the profile has version {version}, and this wiregrove reads version {VERSION}.{advice}"
             );
-            Err(locate(text, &Problem::at(&[&"version"], message)))
+            Err(Problem::at(&[&"version"], message).located(text))
         }
-        _ => toml::from_str(text).map_err(explain),
+        _ => parse_toml(text),
     }
 }
 
@@ -90,18 +93,20 @@ fn plain_words(message: &str, line: &str) -> String {
     }
 }
 
-/// Gives the line of the deepest step of the problem's path that the text has.
-pub(super) fn locate(text: &str, problem: &Problem) -> String {
-    let root = DeTable::parse(text).map(|table| DeValue::Table(table.into_inner()));
-    let (mut value, mut offset) = (root.as_ref().ok(), 0);
-    for step in &problem.path {
-        let next = value.and_then(|value| {
-            value
-                .get(step.as_str())
-                .or_else(|| value.get(step.parse::<usize>().ok()?))
-        });
-        offset = next.map_or(offset, |next| next.span().start);
-        value = next.map(|next| next.get_ref());
+impl Problem {
+    /// With the line of the deepest step of its path that the text has.
+    pub(crate) fn located(&self, text: &str) -> String {
+        let root = DeTable::parse(text).map(|table| DeValue::Table(table.into_inner()));
+        let (mut value, mut offset) = (root.as_ref().ok(), 0);
+        for step in &self.path {
+            let next = value.and_then(|value| {
+                value
+                    .get(step.as_str())
+                    .or_else(|| value.get(step.parse::<usize>().ok()?))
+            });
+            offset = next.map_or(offset, |next| next.span().start);
+            value = next.map(|next| next.get_ref());
+        }
+        on_line(text, offset, &self.message)
     }
-    on_line(text, offset, &problem.message)
 }

@@ -12,14 +12,31 @@ use crate::rules::{RULES, Rule};
 const TIME: &str = "time=\"0\"";
 const MAX_LINES: usize = 200;
 
-enum CaseResult {
+/// One test case, with every line to show with it.
+pub(crate) struct Case {
+    pub name: String,
+    pub result: CaseResult,
+    pub lines: String,
+}
+
+impl From<&crate::analysis::Doubt> for Case {
+    fn from(doubt: &crate::analysis::Doubt) -> Self {
+        Self {
+            name: doubt.kind.name().to_owned(),
+            result: CaseResult::Doubted(doubt.message.clone()),
+            lines: doubt.message.clone(),
+        }
+    }
+}
+
+pub(crate) enum CaseResult {
     Passed,
+    Doubted(String),
     Failed(String),
     Skipped(String),
 }
 
-/// And every line to show with it.
-fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
+fn outcome(report: &Report, rule: &Rule, is_on: bool) -> Case {
     let (judgement, game) = (&report.analysis.judgement, report.analysis.game());
     let findings = judgement
         .findings
@@ -69,43 +86,70 @@ fn outcome(report: &Report, rule: &Rule, is_on: bool) -> (CaseResult, String) {
         None if !has_findings && !unchecked.is_empty() => CaseResult::Skipped(unchecked.join(" ")),
         None => CaseResult::Passed,
     };
-    (outcome, [lines, unchecked].concat().join("\n"))
+    Case {
+        name: rule.id.to_string(),
+        result: outcome,
+        lines: [lines, unchecked].concat().join("\n"),
+    }
 }
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let settings = &report.analysis.study.profile.policy.settings;
-    let cases: Vec<_> = RULES
+    let of_rules = RULES
         .iter()
         .zip(settings)
-        .map(|(rule, setting)| (rule, outcome(report, rule, setting.severity.is_some())))
+        .map(|(rule, setting)| outcome(report, rule, setting.severity.is_some()));
+    let cases: Vec<Case> = report
+        .doubts
+        .iter()
+        .map(Case::from)
+        .chain(of_rules)
         .collect();
-    let failures = cases
-        .iter()
-        .filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Failed(_)))
-        .count();
-    let skipped = cases
-        .iter()
-        .filter(|(_, (outcome, _))| matches!(outcome, CaseResult::Skipped(_)))
-        .count();
+    let properties = [("verdict", report.verdict.name().to_owned())]
+        .into_iter()
+        .chain(report.basis())
+        .collect();
+    let notes: Vec<String> = report
+        .analysis
+        .notes()
+        .into_iter()
+        .map(|note| note.message)
+        .collect();
+    write_suite(
+        &report.analysis.capture().name,
+        properties,
+        &cases,
+        &notes.join("\n"),
+        out,
+    )
+}
+
+pub(crate) fn write_suite(
+    name: &str,
+    properties: Vec<(&str, String)>,
+    cases: &[Case],
+    notes: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let count = |test: fn(&CaseResult) -> bool| cases.iter().filter(|it| test(&it.result)).count();
+    let failures = count(|it| matches!(it, CaseResult::Failed(_)));
+    let errors = count(|it| matches!(it, CaseResult::Doubted(_)));
+    let skipped = count(|it| matches!(it, CaseResult::Skipped(_)));
     let counts = format!(
-        "tests=\"{}\" failures=\"{failures}\" errors=\"{}\" {TIME}",
-        cases.len() + report.doubts.len(),
-        report.doubts.len()
+        "tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\" {TIME}",
+        cases.len()
     );
     // The schema of the xUnit plugin allows `skipped` on a suite, but not on the root.
     writeln!(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"wiregrove\" {counts}>"
     )?;
-    let name = attribute(&report.analysis.capture().name);
     writeln!(
         out,
-        "  <testsuite name=\"{name}\" {counts} skipped=\"{skipped}\">\n    <properties>"
+        "  <testsuite name=\"{}\" {counts} skipped=\"{skipped}\">\n    <properties>",
+        attribute(name)
     )?;
-    for (name, value) in [("verdict", report.verdict.name().to_owned())]
-        .into_iter()
-        .chain(report.basis())
-    {
+    for (name, value) in properties {
         writeln!(
             out,
             "      <property name=\"{name}\" value=\"{}\"/>",
@@ -113,41 +157,29 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     writeln!(out, "    </properties>")?;
-    for doubt in &report.doubts {
-        let (kind, message) = (doubt.kind.name(), attribute(&doubt.message));
-        writeln!(
-            out,
-            "    <testcase classname=\"wiregrove\" name=\"{kind}\" {TIME}><error type=\"{kind}\" message=\"{message}\">{}</error></testcase>",
-            escaped(&doubt.message)
-        )?;
-    }
-    for (rule, (outcome, lines)) in cases {
-        let body = match outcome {
-            CaseResult::Failed(message) => format!(
-                "<failure type=\"{}\" message=\"{}\">{}</failure>",
-                rule.id,
-                attribute(&message),
-                escaped(&lines)
-            ),
-            CaseResult::Skipped(reason) => format!("<skipped message=\"{}\"/>", attribute(&reason)),
+    for case in cases {
+        let (name, lines) = (attribute(&case.name), escaped(&case.lines));
+        let element = |tag: &str, message: &str| {
+            format!(
+                "<{tag} type=\"{name}\" message=\"{}\">{lines}</{tag}>",
+                attribute(message)
+            )
+        };
+        let body = match &case.result {
+            CaseResult::Failed(message) => element("failure", message),
+            CaseResult::Doubted(message) => element("error", message),
+            CaseResult::Skipped(reason) => format!("<skipped message=\"{}\"/>", attribute(reason)),
             CaseResult::Passed if lines.is_empty() => String::new(),
-            CaseResult::Passed => format!("<system-out>{}</system-out>", escaped(&lines)),
+            CaseResult::Passed => format!("<system-out>{lines}</system-out>"),
         };
         writeln!(
             out,
-            "    <testcase classname=\"wiregrove\" name=\"{}\" {TIME}>{body}</testcase>",
-            rule.id
+            "    <testcase classname=\"wiregrove\" name=\"{name}\" {TIME}>{body}</testcase>"
         )?;
     }
-    let notes: Vec<String> = report
-        .analysis
-        .notes()
-        .into_iter()
-        .map(|note| note.message)
-        .collect();
     writeln!(
         out,
         "    <system-out>{}</system-out>\n  </testsuite>\n</testsuites>",
-        escaped(&notes.join("\n"))
+        escaped(notes)
     )
 }

@@ -103,6 +103,7 @@ pub fn page(report: &Report, with_pictures: bool) -> anyhow::Result<Page> {
     };
     let mut page = summary(report, with_pictures)?;
     crate::page::players::push(&mut page, analysis);
+    crate::page::relay::push(&mut page, analysis);
     page.extend(costliest_messages(&types));
     page.extend(crate::page::story::incidents(analysis, &report.story));
     markers(report, &mut page);

@@ -57,6 +57,8 @@ pub(crate) struct JsonReport<
     pub links: Links,
     #[serde(default)]
     pub fields: Vec<super::fields::FieldRecord>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    relay: Option<super::relay::RelayRecord>,
     pub findings: Findings,
     pub ignored: Vec<RuleRecord>,
     pub not_checked: Vec<RuleRecord>,
@@ -114,6 +116,7 @@ impl<Hosts, Links, Findings> JsonReport<Hosts, Links, Findings> {
             ),
             passed_over_kbit_s: Some(analysis.passed_over_kbit_s()).filter(|it| it.is_finite()),
             fields: super::fields::records(analysis),
+            relay: super::relay::record(analysis),
             weak_guess: analysis.game().weak_guess(analysis.capture()),
             hosts,
             links,

@@ -32,7 +32,7 @@ use games::{
 };
 pub use inferred::PortHeader;
 pub use marks::Marks;
-pub use observations::{CloseReason, ConversationLog, Delivery, Observations};
+pub use observations::{CloseReason, ConversationLog, Delivery, Observations, ReliableSend};
 use services::{call, named, service, vpn};
 pub use shared::SharedDecoder;
 use streams::framed::FramedStreams;

@@ -50,6 +50,14 @@ pub struct Amendment {
     pub is_set: bool,
 }
 
+/// One copy of a reliable message.
+pub struct ReliableSend {
+    pub packet: u32,
+    /// Its channel in the upper half, and its number in the lower.
+    pub key: u64,
+    pub is_repeat: bool,
+}
+
 /// What is found out about one conversation, packet by packet.
 #[derive(Default)]
 pub struct Observations {
@@ -63,6 +71,8 @@ pub struct Observations {
     pub amendments: Vec<Amendment>,
     pub ledger: Ledger,
     pub log: ConversationLog,
+    /// Only if they are asked for.
+    pub reliable_sends: Option<Vec<ReliableSend>>,
     /// By side. Most conversations have no reliable messages.
     resends: Option<Box<[Resends; 2]>>,
     pub(super) reads_messages: bool,
@@ -149,6 +159,13 @@ impl Observations {
     /// Takes a reliable message of this packet. `key` tells it from the sender's others, and `stamp` from its other copies.
     #[inline]
     pub(super) fn reliable(&mut self, key: u64, stamp: Option<u64>, is_repeat: bool) {
+        if let Some(sends) = &mut self.reliable_sends {
+            sends.push(ReliableSend {
+                packet: self.packet,
+                key,
+                is_repeat,
+            });
+        }
         let copy = Transmission {
             time: self.time,
             packet: self.packet,

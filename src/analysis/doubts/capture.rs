@@ -1,5 +1,6 @@
 //! What the capture itself lacks: a game, a part of a file, packets, or a direction.
 
+use crate::formats::{DropCause, Way};
 use foldhash::HashMap;
 
 use crate::analysis::{Doubt, DoubtKind, Measurement};
@@ -15,7 +16,7 @@ pub(super) fn doubts(measured: &Measurement) -> Vec<Doubt> {
     let capture = measured.capture();
     let partial = (capture.is_partial())
         .then(|| "Only the start of the file has been read so far.".to_owned());
-    let no_game = no_game(measured);
+    let no_game = nothing_relayed(measured).or_else(|| no_game(measured));
     let one_direction = one_direction(measured).filter(|_| no_game.is_none());
     let by_kind = [
         (DoubtKind::NoGame, Vec::from_iter(no_game)),
@@ -27,6 +28,42 @@ pub(super) fn doubts(measured: &Measurement) -> Vec<Doubt> {
     let all = by_kind.iter();
     all.flat_map(|(kind, messages)| messages.iter().map(|it| Doubt::new(*kind, it)))
         .collect()
+}
+
+/// Where wiregrove's relay made the capture, and no player was answered through it.
+fn nothing_relayed(measured: &Measurement) -> Option<String> {
+    let capture = measured.capture();
+    let came = |way: Way| {
+        capture
+            .relay
+            .sockets
+            .iter()
+            .flat_map(move |it| &it.fates[way as usize])
+    };
+    if !capture.is_from_relay()
+        || came(Way::Down).any(|it| it.outcome.is_ok())
+        || capture.is_live() && capture.frames > 0
+    {
+        return None;
+    }
+    Some(if came(Way::Up).next().is_none() {
+"Nothing came through the relay. Point the players at the port that it listens on. Steam's relays, WebRTC, matchmakers and netcode.io's tokens choose their own addresses, and go around it. It forwards only UDP: `wiregrove record` captures TCP."
+} else if came(Way::Down).next().is_some() || came(Way::Up).all(|it| it.outcome.is_err()) {
+"The network was so bad that no player was answered."
+} else {
+"The server answered nothing that the relay passed on. Check that it runs at the address in `--to`, on UDP. netcode.io's tokens must name the relay, and RakNet may want it on the server's own port, at another address."
+}.to_owned())
+}
+
+/// Datagrams that the relay could not hold or send are no fault of the game's network.
+fn overload(capture: &Capture) -> Option<String> {
+    let own = capture
+        .relay
+        .fates()
+        .filter(|it| it.outcome == Err(DropCause::Overload))
+        .count();
+    let share = crate::base::units::share(own, capture.relay.fates().count());
+    (own > 0 && share > TOLERATED_LOSS).then(|| format!("The relay could not hold or send {} of the datagrams, so the game had a worse network than was asked for.", show::percent(share)))
 }
 
 fn no_game(measured: &Measurement) -> Option<String> {
@@ -113,7 +150,10 @@ fn missing_packets(capture: &Capture) -> Vec<String> {
             show::percent(share)
         )
     });
-    [gap, drops, unreadable].into_iter().flatten().collect()
+    [gap, drops, unreadable, overload(capture)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// Play goes both ways. One player who is never answered failed to connect, but where half of them are not, or where

@@ -1,7 +1,10 @@
 //! The commands that capture, and what they share: starting, stopping, and never losing the packets.
 
+mod conditions;
 mod display;
 mod record;
+mod rehearse;
+mod relay;
 mod watch;
 
 use std::path::Path;
@@ -17,9 +20,13 @@ use crate::base::units::{MINUTE, Nanos};
 use crate::capture::Capture;
 use crate::formats::CaptureSource;
 use crate::ingest;
-use crate::live::{self, CaptureEnding, CaptureRequest, LiveSource, Recording, Status, Tool};
+use crate::live::{
+    self, CaptureEnding, CaptureRequest, LiveSource, Recording, Status, TempRecording, Tool,
+};
 use crate::report::Report;
 pub(super) use record::RecordArgs;
+pub(super) use rehearse::RehearseArgs;
+pub(super) use relay::RelayArgs;
 pub(super) use watch::WatchArgs;
 
 #[derive(Args)]
@@ -196,6 +203,42 @@ impl Ended {
         let path = self.recording.path.display();
         let exit = outcome.map_err(|error| anyhow!("{error:#}\nThe capture is kept in {path}"))?;
         fault(&self.status).map(|()| exit)
+    }
+}
+
+/// For a user who gave no `-w`. The packets are deleted after the report, unless that fails and they are the only copy.
+fn with_temporary_file<T>(
+    name: &str,
+    record: impl FnOnce(&Path) -> Result<(Ended, T)>,
+    report: impl FnOnce(&mut Ended, T) -> Result<ExitStatus>,
+) -> Result<ExitStatus> {
+    let kept = TempRecording::create(&tempfile::env::temp_dir(), name)?.into_draft();
+    let (mut ended, more) = match record(&kept.path) {
+        Ok(recorded) => recorded,
+        Err(error) => {
+            kept.discard();
+            return Err(error);
+        }
+    };
+    let (outcome, status) = (report(&mut ended, more), ended.status.clone());
+    drop(ended);
+    let is_only_copy = status.originals.is_none() && status.packets > 0;
+    match outcome {
+        Err(error) if is_only_copy => Err(anyhow!(
+            "{error:#}\nThe packets are kept in {}",
+            kept.rescue().display()
+        )),
+        Ok(exit) if is_only_copy && fault(&status).is_err() => {
+            tell(&format!(
+                "The packets are kept in {}.",
+                kept.rescue().display()
+            ));
+            fault(&status).map(|()| exit)
+        }
+        outcome => {
+            kept.discard();
+            fault(&status).and(outcome)
+        }
     }
 }
 

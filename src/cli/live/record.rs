@@ -42,7 +42,7 @@ pub(crate) struct RecordArgs {
     scope: ScopeArgs,
 }
 
-const INTERRUPTED: &str = "it was stopped before the playtest ended";
+pub(super) const INTERRUPTED: &str = "it was stopped before the playtest ended";
 
 impl RecordArgs {
     pub(crate) fn run(self) -> Result<ExitStatus> {
@@ -62,7 +62,8 @@ impl RecordArgs {
 
         let program = self.command[0].display();
         let is_capturing = !recording.wait_until_ready().is_stopping && !stopper.is_asked();
-        let playtest = is_capturing.then(|| Playtest::start(&self.command[0], &self.command[1..]));
+        let playtest =
+            is_capturing.then(|| Playtest::start(&self.command[0], &self.command[1..], &[]));
         let exit = playtest.map(|playtest| playtest?.wait(|| stopper.is_asked()));
         recording.stop();
         recording.wait_for_end(None);

@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::Args;
 
 use super::display::{Display, WatchFormat, write_line};
-use super::{CaptureArgs, Ended, RingArgs, Stopper, check_outputs};
+use super::{CaptureArgs, Ended, RingArgs, Stopper, check_outputs, with_temporary_file};
 use crate::cli::ExitStatus;
-use crate::cli::common::{FailOnArgs, ScopeArgs, tell};
+use crate::cli::common::{FailOnArgs, ScopeArgs};
 use crate::cli::report::ReportOutput;
 use crate::formats::CaptureSource;
-use crate::live::{self, LiveSource, SecondSummary, TempRecording, WatchOptions, Watcher};
+use crate::live::{self, LiveSource, SecondSummary, WatchOptions, Watcher};
 use crate::report::Report;
 
 /// The arguments of `watch`.
@@ -58,7 +58,7 @@ pub(crate) struct WatchArgs {
     scope: ScopeArgs,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = crate::base::units::parse_time(text).filter(|&seconds| seconds > 0.0);
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
@@ -98,37 +98,11 @@ impl WatchArgs {
             return ended.conclude(|ended| self.report(ended, last));
         }
 
-        let kept = TempRecording::create(&tempfile::env::temp_dir(), &name)?.into_draft();
-        let (mut ended, last) = match self.watch(&stopper, feed, &kept.path, watch_options) {
-            Ok(watched) => watched,
-            Err(error) => {
-                kept.discard();
-                return Err(error);
-            }
-        };
-        let (outcome, status) = (self.report(&mut ended, last), ended.status.clone());
-        drop(ended);
-        let is_only_copy = status.originals.is_none() && status.packets > 0;
-        match outcome {
-            Err(error) if is_only_copy => {
-                let path = kept.rescue();
-                Err(anyhow!(
-                    "{error:#}\nThe packets are kept in {}",
-                    path.display()
-                ))
-            }
-            Ok(exit) if is_only_copy && super::fault(&status).is_err() => {
-                tell(&format!(
-                    "The packets are kept in {}.",
-                    kept.rescue().display()
-                ));
-                super::fault(&status).map(|()| exit)
-            }
-            outcome => {
-                kept.discard();
-                super::fault(&status).and(outcome)
-            }
-        }
+        with_temporary_file(
+            &name,
+            |path| self.watch(&stopper, feed, path, watch_options),
+            |ended, last| self.report(ended, last),
+        )
     }
 
     fn feed(&self) -> Result<LiveSource> {

@@ -253,8 +253,9 @@ impl StateTypes {
 
     fn described(tree: &Tree) -> Option<Self> {
         type Values<'a> = HashMap<&'a str, usize>;
+        type OfFields<'a> = Vec<(u64, Values<'a>)>;
         // By the object's number, in the order in which they came: its own values, and those of its fields.
-        let mut kinds: Vec<(u64, Values, Vec<(u64, Values)>)> = Vec::new();
+        let mut kinds: Vec<(u64, Values, OfFields)> = Vec::new();
         let (mut root, mut path) = (0, Vec::<usize>::new());
         for (at, node) in tree.nodes.iter().enumerate() {
             path.retain(|&outer| tree.nodes[outer].after as usize > at);

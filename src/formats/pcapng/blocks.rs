@@ -143,10 +143,18 @@ fn with_comments_in<B: ByteOrder>(
 }
 
 fn owners_block_in<B: ByteOrder>(owners: &[SocketOwner]) -> Vec<u8> {
+    comments_block_in::<B>(&owners.iter().map(SocketOwner::comment).collect::<Vec<_>>())
+}
+
+/// A little-endian block of names that has none, and only these comments.
+pub(crate) fn comments_block(comments: &[String]) -> Vec<u8> {
+    comments_block_in::<LittleEndian>(comments)
+}
+
+fn comments_block_in<B: ByteOrder>(comments: &[String]) -> Vec<u8> {
     // The block's type, its length, and the record that ends its names.
     let mut block = vec![0; 12];
     B::write_u32(&mut block, NAMES);
-    let comments: Vec<String> = owners.iter().map(SocketOwner::comment).collect();
     finish_block::<B>(
         block,
         comments.iter().map(|it| (OPT_COMMENT, it.as_bytes())),

@@ -10,15 +10,16 @@ use pcap_file::pcapng::RawBlock;
 
 use super::damage::{self, PlausibleRecord};
 use super::{
-    CaptureMetadata, FileFormat, Input, LinkType, Output, ReadStop, Record, Remark, SocketOwner,
-    clamped_time,
+    CaptureMetadata, FateBatch, FileFormat, Input, LinkType, Output, ReadStop, Record, Remark,
+    SocketOwner, clamped_time,
 };
 use crate::base::bytes::{array, within};
 use crate::base::units::{Nanos, SECOND};
 pub(super) use blocks::{
-    EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, drop_count, is_little_endian,
-    plausible_in, with_comments,
+    EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, is_little_endian, plausible_in,
+    with_comments,
 };
+pub(crate) use blocks::{comments_block, drop_count};
 
 pub(super) const FORMAT: FileFormat = FileFormat {
     name: "pcapng",
@@ -281,9 +282,21 @@ fn read_names<B: ByteOrder>(body: &[u8], facts: &mut CaptureMetadata) {
         .map(|it| HEAD + it.1.len().next_multiple_of(4))
         .sum();
     let comments = options::<B>(body, records_len + HEAD).filter(|it| it.0 == OPT_COMMENT);
-    let owners = comments.filter_map(|(_, value)| SocketOwner::parse(&text(value)));
-    let room = MAX_REMARKS.saturating_sub(facts.socket_owners.len());
-    facts.socket_owners.extend(owners.take(room));
+    for comment in comments.map(|(_, value)| text(value)) {
+        if let Some(batch) = FateBatch::parse(&comment) {
+            facts.fates.push(batch.into());
+        } else if let Some(owner) = SocketOwner::parse(&comment) {
+            facts
+                .socket_owners
+                .extend((facts.socket_owners.len() < MAX_REMARKS).then_some(owner));
+        } else if let Some(file) = facts
+            .files
+            .last_mut()
+            .filter(|it| it.remarks.len() < MAX_REMARKS)
+        {
+            file.remarks.extend(Remark::parse(&comment));
+        }
+    }
 }
 
 fn read_name((kind, value): (u16, &[u8])) -> Option<(IpAddr, String)> {

@@ -232,7 +232,7 @@ impl Spool {
         if self.packets() == 0 || !matches!(self.stream, StreamFormat::Pcap(..)) {
             return Ok(());
         }
-        let block = pcapng::drop_count(packets);
+        let block = super::drop_count(packets);
         let taken = self.sections.take(&block);
         taken.and(self.sections.flush()).map_err(cannot_write)
     }

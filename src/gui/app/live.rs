@@ -168,6 +168,18 @@ impl App {
                 self.actions.push(Action::Tell(notice.clone()));
             }
             live.notices_shown = status.notices.len();
+            let epoch = self
+                .session
+                .as_ref()
+                .and_then(|it| it.judged.capture().epoch);
+            if let Some((bar, epoch)) = live.network.as_mut().zip(epoch) {
+                for (time, name) in bar.control.markers().into_iter().skip(bar.markers_shown) {
+                    bar.markers_shown += 1;
+                    self.actions.push(Action::annotate(move |it| {
+                        it.mark((time - epoch).max(0), Some(name))
+                    }));
+                }
+            }
             if live.is_copy {
                 let left = FILE_AT_REST.saturating_sub(status.last_growth.elapsed());
                 if left.is_zero() {

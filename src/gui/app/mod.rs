@@ -231,6 +231,10 @@ impl eframe::App for App {
         let [top, middle, bottom] = workbench::bands(ui.max_rect());
         let unsaved = self.capturing.unsaved.as_ref();
         let middle = live_bar::show(ui, middle, live, unsaved, &self.actions);
+        let game = scene.as_ref().map(|it| it.judged.game());
+        let middle = live
+            .and_then(|it| it.network.as_ref())
+            .map_or(middle, |bar| bar.show(ui, middle, game));
         if let Some(live) = live.filter(|live| live.shows_monitor) {
             let question = self.dialogs.question();
             let typed = monitor::show(&ctx, live, question, &self.actions);
@@ -256,7 +260,7 @@ impl eframe::App for App {
                 self.tutorial
                     .take_if(|tutorial| !tutorial.show(ui, scene, &places));
             }
-            None if live.is_some() => live_bar::waiting(ui, middle),
+            None if let Some(live) = live => live_bar::waiting(ui, middle, live),
             None if self.loading.is_none() => {
                 welcome::show(ui, middle, &self.settings.recent, &self.actions)
             }

@@ -4,7 +4,7 @@ use egui::Context;
 
 use super::{buttons, entry, modal};
 use crate::base::show;
-use crate::gui::action::Action;
+use crate::gui::action::{Action, Dialog};
 use crate::gui::jobs::{Jobs, Latest};
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
@@ -49,9 +49,16 @@ impl CaptureDialog {
                     egui::Label::new(self.found.error().unwrap_or("Listing the interfaces…"))
                         .selectable(true),
                 );
-                let answer = buttons(ui, "Look again");
-                self.looked.1 += u64::from(answer == Some(true));
-                return answer == Some(false);
+                ui.label(theme::remark(
+                    "A relay records a UDP game with no tool and no driver.",
+                ));
+                let [relays, looks, cancels] =
+                    super::choose(ui, ["Use a relay…", "Look again", "Cancel"]);
+                self.looked.1 += u64::from(looks);
+                if relays {
+                    actions.push(Action::Show(Dialog::Relay));
+                }
+                return relays || cancels;
             };
             if interfaces
                 .iter()

@@ -12,6 +12,7 @@ mod palette;
 mod profile;
 mod prompt;
 mod protocol;
+mod relay;
 mod unsaved;
 
 use egui::{Context, Id, Ui};
@@ -38,6 +39,7 @@ pub(super) struct Dialogs {
     palette: Option<palette::Palette>,
     unsaved: Option<unsaved::Unsaved>,
     capture: capture::CaptureDialog,
+    relay: relay::RelayDialog,
     keep: Option<keep::SaveCaptureDialog>,
     pub abandoned: Vec<TempRecording>,
     failures: Vec<String>,
@@ -55,6 +57,7 @@ impl Dialogs {
         match (dialog, capture) {
             (Dialog::Palette, _) => self.palette = Some(Default::default()),
             (Dialog::Capture, _) => self.capture.is_open = true,
+            (Dialog::Relay, _) => self.relay.is_open = true,
             (Dialog::Find, Some(_)) => self.find.open(),
             (Dialog::Protocol(link), Some(_)) => {
                 self.protocol = Some(protocol::ProtocolEditor::new(link))
@@ -173,6 +176,7 @@ impl Dialogs {
             .take_if(|palette| !palette.show(ctx, scene, settings, actions));
         self.unsaved.take_if(|unsaved| !unsaved.show(ctx, actions));
         self.capture.show(ctx, jobs, actions);
+        self.relay.show(ctx, actions);
         self.keep.take_if(|keep| !keep.show(ctx, actions));
         keep::offer_abandoned(ctx, &mut self.abandoned, actions);
         self.files.show(ctx, actions);

@@ -7,6 +7,7 @@ pub(crate) mod inspector;
 pub(crate) mod lists;
 pub(crate) mod live_bar;
 pub(crate) mod monitor;
+pub(crate) mod network_bar;
 pub(crate) mod overview;
 pub(crate) mod status;
 pub(crate) mod summary;

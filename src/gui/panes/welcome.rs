@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use egui::{Align, Align2, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 
 use crate::base::progress::Progress;
-use crate::gui::action::{Action, Opening};
+use crate::gui::action::{Action, Dialog, Opening};
 use crate::gui::commands;
 use crate::gui::scene::Actions;
 use crate::gui::theme::{self, colours};
@@ -14,7 +14,7 @@ pub(crate) fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Action
     ui.painter().rect_filled(rect, 7, colours(ui).pane);
     let column = Rect::from_center_size(
         rect.center(),
-        vec2(560.0, 300.0 + 24.0 * recent.len().min(6) as f32),
+        vec2(700.0, 300.0 + 24.0 * recent.len().min(6) as f32),
     );
     let ui = &mut ui.new_child(
         UiBuilder::new()
@@ -29,10 +29,12 @@ pub(crate) fn show(ui: &mut Ui, rect: Rect, recent: &[PathBuf], actions: &Action
     ui.add_space(14.0);
     let choices = [
         ("Open a capture…", (commands::OPEN.action)()),
+        ("Capture…", Action::Show(Dialog::Capture)),
+        ("Relay…", Action::Show(Dialog::Relay)),
         ("Open the sample", Action::Open(Opening::Sample(0))),
         ("Take the tutorial", Action::StartTutorial),
     ];
-    ui.columns(3, |columns| {
+    ui.columns(choices.len(), |columns| {
         for (ui, (name, action)) in columns.iter_mut().zip(choices) {
             if ui
                 .add_sized([ui.available_width(), 34.0], egui::Button::new(name))

@@ -43,9 +43,7 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
             false => Err(BlindSpot::NoSequenceNumbers),
         };
     }
-    let numbers_upkeep = capture
-        .description(link.id)
-        .is_some_and(|it| it.numbers_upkeep);
+    let numbers_upkeep = capture.numbers_upkeep(link.id);
     let gaps = Evidence {
         sign: &|it| {
             (
@@ -83,6 +81,8 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let explained = answer_loss * (health.reliable + health.unanswered) as f64;
     let unexplained = health.unanswered as f64 - explained - 3.0 * explained.sqrt();
     let later = match health.lost_later {
+        // The relay has counted all that it lost.
+        None if capture.is_told_by_relay(link.id) => (unanswered, 0),
         Some(lost) => (reported, lost),
         None if 100.0 * answer_loss <= limits.get("max_percent") / 2.0 => {
             (unanswered, health.unanswered)

@@ -251,7 +251,8 @@ fn a_declared_layout_has_records_signed_numbers_and_text() {
 #[test]
 fn a_filter_tests_values() {
     let analysis = analyse(&in_layout().pcap(), LAYOUT);
-    let tests: [(&str, fn(&Ship) -> bool); 4] = [
+    type Test = fn(&Ship) -> bool;
+    let tests: [(&str, Test); 4] = [
         ("field.damage <= -2", |it| it.health <= 98),
         ("field.ships.place.1 > 450.5", |it| it.position[1] > 450.5),
         ("field.id in {11..12}", |it| (11..=12).contains(&it.id)),

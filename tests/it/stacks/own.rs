@@ -221,7 +221,7 @@ fn lines_of_json_are_messages_across_segments() {
     let tick = |tick: u32| {
         [
             line("state", 50),
-            line("map", if tick % 10 == 0 { 3000 } else { 9 }),
+            line("map", if tick.is_multiple_of(10) { 3000 } else { 9 }),
         ]
         .concat()
         .chunks(1400)
