@@ -1,9 +1,10 @@
 //! `cargo bench`: makes large captures, and times wiregrove beside the peers that are installed.
-//! Name parts to run only those: `cargo bench -- peers scale shapes packed commands models live window`.
+//! Name parts to run only those: `cargo bench -- peers scale shapes packed commands models live relay window`.
 //! `huge` is run only if named. A capture's path, such as an engine's recording, is replayed as one more shape.
 
 mod inputs;
 mod live;
+mod relay;
 mod timing;
 #[cfg(feature = "gui")]
 mod window;
@@ -332,6 +333,9 @@ fn main() -> Result<()> {
     }
     if is_wanted("live") {
         live::run()?;
+    }
+    if is_wanted("relay") {
+        relay::run()?;
     }
     if is_wanted("models") {
         models()?;

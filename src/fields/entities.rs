@@ -306,7 +306,8 @@ impl Entities {
                     usize::from(before.is_some_and(|it| (1..=2).contains(&(now.1 - it.1))));
                 all += usize::from(before.is_none_or(|it| it.0 == now.0));
             }
-            group.is_state = share(recurring, all) >= LEAST_RECURRING;
+            group.is_state = share(recurring, all) >= LEAST_RECURRING
+                && !fields[group.field].is_named_as_event();
         }
     }
 

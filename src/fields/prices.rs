@@ -14,7 +14,7 @@ use crate::payloads::compress::{self, DeflateStream};
 use crate::payloads::method::Method;
 use crate::payloads::{PayloadSample, SampledPayload};
 
-/// Compressing takes longer than all else, so of each type only so many bytes are.
+/// Compressing takes longer than all else, so of each type only so many bytes are, from the start of each run.
 const MOST_COMPRESSED: usize = 1 << 20;
 
 /// The result of writing a type's sample again.
@@ -126,7 +126,7 @@ fn of_link<'a>(
         .count()
         * 2
         > messages.len();
-    let (keeps_text, mut room) = (is_deflated || compression.is_some(), room);
+    let keeps_text = is_deflated || compression.is_some();
     // A run that starts in mid-match starts with all new, which the real sender would not.
     let settling = plan.reckoning.map_or(BURST_GAP, |(_, refresh_seconds)| {
         from_seconds(refresh_seconds)
@@ -135,46 +135,63 @@ fn of_link<'a>(
     for run in messages.chunk_by(|&a, &b| read.messages[a].whole.run == read.messages[b].whole.run)
     {
         let (mut rewriter, first) = (Rewriter::new(read, plan), &read.messages[run[0]].whole);
+        let mut room = room * run.len() / messages.len();
         for &at in run.iter().filter(|&&it| !read.nodes[it].is_empty()) {
             let old = &read.messages[at].whole;
-            if keeps_text && room == 0 {
-                break;
-            }
-            room = room.saturating_sub(old.text.len());
             let text = rewriter.message(at, position_at(route, old.time));
-            let all = if first.run > 0 && old.time - first.time <= settling {
-                &mut unsettled
-            } else {
+            let is_settled = first.run == 0 || old.time - first.time > settling;
+            let kept = (keeps_text && room > 0).then(|| text.to_vec());
+            if is_settled {
+                room =
+                    room.saturating_sub(text.len() + if is_deflated { old.text.len() } else { 0 });
+            }
+            (if is_settled {
                 &mut settled
-            };
-            all.push(Rewritten {
-                old,
-                len: text.len(),
-                text: if keeps_text {
-                    text.to_vec()
-                } else {
-                    Vec::new()
+            } else {
+                &mut unsettled
+            })
+            .push((
+                Rewritten {
+                    old,
+                    len: text.len(),
+                    text: Vec::new(),
                 },
-            });
+                kept,
+            ));
         }
     }
-    let all = if settled.is_empty() {
+    let (mut packed, mut rest) = (Vec::new(), Vec::new());
+    for (message, text) in if settled.is_empty() {
         unsettled
     } else {
         settled
-    };
-    let plain = || {
-        all.iter()
-            .map(|it| on_wire(it.old, it.len as f64))
-            .collect()
-    };
+    } {
+        match text {
+            Some(text) => packed.push(Rewritten { text, ..message }),
+            None => rest.push(message),
+        }
+    }
     let lens = match is_deflated {
-        true => through_deflate(&all),
-        false => compression
-            .and_then(|method| compressed(&all, method))
-            .unwrap_or_else(plain),
+        true => Some(through_deflate(&packed)),
+        false => compression.and_then(|method| compressed(&packed, method)),
     };
-    all.iter().map(|it| it.old).zip(lens).collect()
+    let Some(lens) = lens else {
+        return packed
+            .iter()
+            .chain(&rest)
+            .map(|it| (it.old, on_wire(it.old, it.len as f64)))
+            .collect();
+    };
+    // The others keep their own lengths, and with them the game's peaks, and shrink as those did.
+    let share =
+        lens.iter().sum::<f64>() / packed.iter().map(|it| it.len).sum::<usize>().max(1) as f64;
+    let others = rest.iter().map(|it| (it.old, share * it.len as f64));
+    packed
+        .iter()
+        .map(|it| it.old)
+        .zip(lens)
+        .chain(others)
+        .collect()
 }
 
 /// `route_of` gives that of a link's own entity.

@@ -119,13 +119,18 @@ impl ReadType {
 
     /// Such as an angle: where it changes at all, it does so in many sends.
     pub(super) fn changes_often(&self, field: usize) -> bool {
-        const LEAST_SHARE: f64 = 0.33;
+        // A float that moves at all is seldom a switch, so it needs less to count.
+        let least_share = if self.fields[field].kind.is_fractional() {
+            0.1
+        } else {
+            0.33
+        };
         let history = self.entities.histories[field];
         history.changed > 0
             && share(
                 history.changed as usize,
                 history.compared_where_changing as usize,
-            ) >= LEAST_SHARE
+            ) >= least_share
     }
 
     /// Whether it is text from a short list, for which a small number would do.
@@ -136,7 +141,33 @@ impl ReadType {
             && self.range(field).distinct <= MOST_NAMES.min(own.values.len() / LEAST_REPEATS)
     }
 
-    /// Whether something would be lost with a message: a list of events beside the entities, or a change that is sent once.
+    /// Whether a list or an object in it is called as events are. Two that are equal then both count.
+    pub fn names_events(&self) -> bool {
+        self.fields
+            .iter()
+            .any(|it| it.kind.is_container() && it.is_named_as_event())
+    }
+
+    /// Whether a field is there, or true, for one send at a time.
+    fn is_momentary(&self, field: usize) -> bool {
+        let (own, history) = (&self.fields[field], self.entities.histories[field]);
+        let parent = &self.fields[own.parent];
+        // Protobuf and structs leave out a zero or a whole field by rules of their own, and a kind of entity may have fields that others lack.
+        let is_seldom_there = own.values.len() * 4 < parent.values.len()
+            && (history.group == 0
+                || history.compared as usize * 2 < own.values.len()
+                || own.repeats());
+        let times_true = || {
+            own.values
+                .iter()
+                .filter(|&&at| self.node(at).number(&self.whole(at).text, 0) == Some(1.0))
+                .count()
+        };
+        is_seldom_there && !own.is_positional
+            || own.kind == ValueType::Bool && (1..=history.changed as usize).contains(&times_true())
+    }
+
+    /// Whether something would be lost with a message: events beside the entities or inside them, or a change that is sent once.
     pub fn holds_events(&self) -> bool {
         let (histories, groups) = (&self.entities.histories, &self.entities.groups);
         let is_list = |field: usize| {
@@ -147,7 +178,8 @@ impl ReadType {
         };
         let comes_once = |group: usize| self.has_entities(group) && !groups[group].is_state;
         self.format.sends_changes()
-            || (1..self.fields.len()).any(is_list)
+            || self.names_events()
+            || (1..self.fields.len()).any(|it| is_list(it) || self.is_momentary(it))
             || (0..groups.len()).any(comes_once)
     }
 

@@ -1,5 +1,6 @@
 //! The fields of one type of message: each place in its tree, with every value that was sent there.
 
+use crate::messages::names::{Meaning, meaning};
 use foldhash::HashMap;
 
 use super::tree::{Key, Node, Tree, ValueType, children, place_name};
@@ -47,6 +48,16 @@ pub struct Field {
 }
 
 impl Field {
+    /// By its own key, or for an item by that of its list.
+    pub fn is_named_as_event(&self) -> bool {
+        let key = self
+            .path
+            .trim_end_matches(['[', ']', '*', '.'])
+            .rsplit('.')
+            .next();
+        key.and_then(meaning) == Some(Meaning::Event)
+    }
+
     /// In lower case. It may be private.
     pub(super) fn plain_name(&self, trees: &[Tree]) -> String {
         match self.step {

@@ -46,6 +46,10 @@ impl FieldCuts {
         self.0.iter().all(Option::is_none)
     }
 
+    pub(super) fn prices(&self, kind: MessageKind) -> bool {
+        self.0.get(kind.index()).is_some_and(Option::is_some)
+    }
+
     pub(super) fn is_inferred(&self) -> bool {
         self.0.iter().flatten().any(|it| it.row.is_inferred)
     }

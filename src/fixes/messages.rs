@@ -39,6 +39,8 @@ pub struct Cut {
     pub bytes: u32,
     /// Only headers are left.
     pub empties: bool,
+    /// What is left of the messages whose fields were priced, if it has any. Their price has any compression in it.
+    pub priced: Option<u32>,
 }
 
 /// How often a type is sent on one link.
@@ -186,19 +188,24 @@ pub(super) fn cuts(scope: Scope, link: LinkId, packets: Packets, fix: &Fix) -> V
         return cuts;
     }
     for_each_packet(capture, link, packets, |packet, spans| {
-        let (mut cut_bits, mut header_bits) = (0, 0);
+        let (mut cut_bits, mut header_bits, mut priced_bits) = (0, 0, None);
         for span in spans {
             if !gates.passes(span, packet.time) {
                 cut_bits += span.bits.len();
             } else if [MessageKind::HEADERS, MessageKind::PADDING].contains(&span.kind) {
                 header_bits += span.bits.len();
             } else {
-                cut_bits += span.bits.len() - fields.kept_bits(span);
+                let kept = fields.kept_bits(span);
+                cut_bits += span.bits.len() - kept;
+                if fields.prices(span.kind) {
+                    *priced_bits.get_or_insert(0) += kept as u32;
+                }
             }
         }
         let len = capture.datagram_len(packet) as usize;
         cuts.push(Cut {
             bytes: ((cut_bits + 4) / 8) as u32,
+            priced: priced_bits.map(|it| it / 8),
             empties: cut_bits > 0 && (cut_bits + header_bits).div_ceil(8) >= len,
         });
     });

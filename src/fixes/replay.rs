@@ -143,7 +143,20 @@ impl<'a> Replay<'a> {
                     packet,
                 );
             }
-            if let Some(cut) = cuts.get(sent.first as usize).filter(|cut| cut.bytes > 0) {
+            let cut = cuts.get(sent.first as usize);
+            // A split message's price lies in its first packets, so it cannot be set against each packet's own compression.
+            if let Some((cut, priced)) = cut
+                .and_then(|it| Some((it, it.priced?)))
+                .filter(|_| compression.is_some())
+            {
+                let others = len.saturating_sub(cut.bytes + priced);
+                sent.payload = len.min(
+                    priced
+                        + (u64::from(others) * u64::from(sent.payload) / u64::from(len.max(1)))
+                            as u32,
+                );
+            }
+            if let Some(cut) = cut.filter(|cut| cut.bytes > 0) {
                 sent.truncate(len.saturating_sub(cut.bytes), packet);
                 let has_company = time - last_kept <= BURST_GAP
                     || next < packets.len() && packets.at(next).time - time <= BURST_GAP;

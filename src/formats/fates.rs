@@ -8,7 +8,7 @@ use crate::base::units::{END_OF_TIME, MICROSECOND, Nanos};
 
 const PREFIX: &str = "wiregrove: relayed ";
 
-/// A direction through the relay. A `[T; 2]` has a value for each.
+/// A direction through the relay: up is from the player. A `[T; 2]` has a value for each.
 #[derive(
     Clone,
     Copy,
@@ -26,9 +26,7 @@ const PREFIX: &str = "wiregrove: relayed ";
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Way {
-    /// From the player
     Up,
-    /// To the player
     Down,
 }
 

@@ -89,6 +89,7 @@ impl Rehearsal {
                 series,
             )])
         }));
+        let mut remarks = Page::new();
         for run in &self.runs {
             let sentences: Vec<&str> = run
                 .faults
@@ -108,12 +109,18 @@ impl Rehearsal {
             .trim_end()
             .to_owned()
                 + &late.unwrap_or_default();
-            page.push(if sentences.is_empty() {
+            (if sentences.is_empty() {
+                &mut remarks
+            } else {
+                &mut page
+            })
+            .push(if sentences.is_empty() {
                 Block::Remark(words)
             } else {
                 Block::Paragraph(words)
             });
         }
+        page.extend(remarks);
         page.push(Block::Remark(FEEL.to_owned()));
         page
     }

@@ -19,9 +19,7 @@ const MOST_LOSS: f64 = 64.0;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Sought {
-    /// The least kbit/s for each player and direction
     Bandwidth,
-    /// The most loss
     Loss,
 }
 

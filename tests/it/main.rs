@@ -24,6 +24,7 @@ mod profiles;
 mod project;
 mod rates;
 mod recordings;
+mod relay;
 mod reports;
 mod review;
 mod rules;

@@ -213,3 +213,60 @@ fn a_plan_is_made_while_the_capture_goes_on() {
     assert!(window.analysis().capture().is_live());
     until(&mut window, |window| window.shows("Saves "));
 }
+
+#[test]
+fn a_relay_is_started_from_the_first_screen_and_each_change_is_a_marker() {
+    let (desk, server, player) = (
+        Desk::new(),
+        crate::relay::Echo::start(false),
+        crate::relay::socket(),
+    );
+    let mut window = start(&desk);
+    window.click("Relay…").enter("ws://127.0.0.1:9");
+    assert!(window.shows("forwards only UDP"));
+    window
+        .click("Server")
+        .press(Modifiers::COMMAND, Key::A)
+        .write(&server.address.to_string());
+    window
+        .click("Port for the players")
+        .press(Modifiers::COMMAND, Key::A)
+        .enter("0");
+    let waiting = window
+        .texts()
+        .into_iter()
+        .find(|it| it.starts_with("Waiting for a player"))
+        .unwrap();
+    let address = waiting
+        .split([' ', ','])
+        .find(|it| it.starts_with("127."))
+        .unwrap()
+        .to_owned();
+    let plays_until = |window: &mut Window, text: &str| {
+        until(window, |it| {
+            player.send_to(&[7; 50], &address).is_ok() && it.shows(text)
+        })
+    };
+    plays_until(&mut window, "Player 1");
+    window
+        .click("Network")
+        .click("xbox-minimum")
+        .click("Cut for 3 s");
+    window.click("Stop");
+    until(&mut window, |it| it.shows("The capture has ended"));
+    let mut names = Vec::new();
+    eventually(|| {
+        names = window
+            .settle()
+            .0
+            .state()
+            .analysis()
+            .map(|it| it.capture().markers())
+            .unwrap_or_default();
+        names.len() >= 2
+    });
+    assert_eq!(
+        [&names[0].name, &names[1].name],
+        ["Xbox-minimum", "An outage"]
+    );
+}

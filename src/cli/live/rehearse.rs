@@ -38,7 +38,7 @@ pub(crate) struct RehearseArgs {
     /// After the clean run: rungs of the ladder, presets, or TOML schedules
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', default_values = LADDER)]
     networks: Vec<PathBuf>,
-    /// In place of those, search for the worst network that the game survives
+    /// In place of those, search for the least bandwidth, or the most loss, that the game survives
     #[arg(long, conflicts_with = "networks", num_args = 0..=1, default_missing_value = "bandwidth")]
     find: Option<Sought>,
     /// Keep each run's capture in this folder

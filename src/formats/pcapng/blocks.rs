@@ -147,7 +147,7 @@ fn owners_block_in<B: ByteOrder>(owners: &[SocketOwner]) -> Vec<u8> {
 }
 
 /// A little-endian block of names that has none, and only these comments.
-pub(crate) fn comments_block(comments: &[String]) -> Vec<u8> {
+pub fn comments_block(comments: &[String]) -> Vec<u8> {
     comments_block_in::<LittleEndian>(comments)
 }
 

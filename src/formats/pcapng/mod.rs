@@ -15,11 +15,12 @@ use super::{
 };
 use crate::base::bytes::{array, within};
 use crate::base::units::{Nanos, SECOND};
+pub use blocks::comments_block;
+pub(crate) use blocks::drop_count;
 pub(super) use blocks::{
     EMPTY_SECTION, FIRST_COMMENT_AT, PcapngBlock, Section, is_little_endian, plausible_in,
     with_comments,
 };
-pub(crate) use blocks::{comments_block, drop_count};
 
 pub(super) const FORMAT: FileFormat = FileFormat {
     name: "pcapng",

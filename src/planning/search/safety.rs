@@ -96,8 +96,18 @@ impl PlanSearch<'_> {
             .is_some_and(|it| it.has_messages())
             && !capture.is_inferred(trial.link);
         let is_shown = || {
+            let sample = self.scope.field_sample();
+            let read: Vec<_> = sample
+                .types
+                .iter()
+                .filter(|it| it.heading == direction && !it.is_inferred)
+                .collect();
+            let by_fields = !read.is_empty()
+                && read.iter().all(|it| it.is_state())
+                && sample.unread.iter().all(|it| it.0 != direction);
             direction == Heading::ToPlayers
-                && trial.replay.sample().as_ref().is_ok_and(is_continuous)
+                && !read.iter().any(|it| it.holds_events())
+                && (by_fields || trial.replay.sample().as_ref().is_ok_and(is_continuous))
         };
         !has_types && (self.is_declared_state(UNTYPED) || is_shown())
     }
@@ -109,6 +119,9 @@ impl PlanSearch<'_> {
             || is_servers
                 && meaning(name).is_none_or(|it| it == Meaning::State)
                 && self.is_regular(direction, name)
+                && !self.scope.field_sample().types.iter().any(|it| {
+                    it.heading == direction && row_of(&it.name) == name && it.names_events()
+                })
     }
 
     pub(super) fn is_safe(&self, direction: Heading, fix: &Fix) -> bool {

@@ -300,3 +300,94 @@ fn no_step_exceeds_the_delay_on_a_link_that_it_was_not_chosen_on() {
         );
     }
 }
+
+#[test]
+fn a_snapshot_is_not_thinned_if_it_carries_events_in_any_form() {
+    type More = fn(u32) -> String;
+    let forms: [(More, More, bool); 6] = [
+        (|_| String::new(), |_| String::new(), true),
+        (
+            |tick| format!(r#","shielded":{}"#, tick / 40 % 2 == 0),
+            |_| String::new(),
+            true,
+        ),
+        (
+            |tick| format!(r#","launched":{}"#, tick % 9 == 0),
+            |_| String::new(),
+            false,
+        ),
+        (
+            |tick| format!(r#","events":[{}]"#, if tick % 9 == 0 { "3" } else { "" }),
+            |_| String::new(),
+            false,
+        ),
+        (
+            |_| String::new(),
+            |tick| {
+                if tick % 60 == 7 {
+                    r#","won":{"by":3}"#
+                } else {
+                    ""
+                }
+                .to_owned()
+            },
+            false,
+        ),
+        (
+            |_| String::new(),
+            |_| r#","hits":[{"id":1,"amount":5},{"id":2,"amount":5}]"#.to_owned(),
+            false,
+        ),
+    ];
+    for (at, (of_ship, of_all, may_thin)) in forms.into_iter().enumerate() {
+        let game = on_udp(1, |tick, ships| {
+            let ships: Vec<String> = ships
+                .iter()
+                .map(|it| {
+                    format!(
+                        r#"{{"id":{},"x":{},"y":{}{}}}"#,
+                        it.id,
+                        it.position[0],
+                        it.position[1],
+                        of_ship(tick)
+                    )
+                })
+                .collect();
+            format!(
+                r#"{{"tick":{tick},"ships":[{}]{}}}"#,
+                ships.join(","),
+                of_all(tick)
+            )
+            .into()
+        });
+        let plan = run(
+            &game,
+            "plan --player-down 8 --without compress,coalesce,changed-fields,dead-reckon --max-delay-ms 200",
+            "",
+        );
+        assert_eq!(
+            steps(&plan).iter().any(|it| it.0 == "rate"),
+            may_thin,
+            "{at}: {}",
+            plan["steps"]
+        );
+    }
+}
+
+#[test]
+fn what_is_left_after_fields_and_a_codec_together_is_right_too() {
+    let fixed = Fixes {
+        sends_changes: true,
+        deflates: true,
+        ..Fixes::default()
+    };
+    let game = Fixes::default();
+    let saved = run(
+        &game.play(6),
+        "whatif --changed-fields --compress stream",
+        "",
+    )["saving_kbit_s"]
+        .as_f64()
+        .unwrap();
+    assert_near(&(total(&game) - saved).into(), total(&fixed), 4.0);
+}
