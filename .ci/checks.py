@@ -81,7 +81,7 @@ def check_docs(folder: Path) -> None:
     commands = [("0.1.0", line) for line in (PROJECT / "tests/stored/commands-0.1.0.txt").read_text().splitlines()]
     for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]:
         blocks = "".join(re.findall(r"```(?:sh|yaml)\n(.*?)```", page.read_text(), re.S))
-        lines = re.findall(r"^(?: *- run: )?(wiregrove (?!watch|record)(?:-report|[a-z]+)(?: .*)?)$", blocks, re.M)
+        lines = re.findall(r"^(?: *- run: )?(wiregrove (?!watch|record|relay|rehearse)(?:-report|[a-z]+)(?: .*)?)$", blocks, re.M)
         commands += [(page.name, line) for line in lines]
     for source, command in commands:
         # Several pages write a capture of the same name, and wiregrove overwrites none.

@@ -134,8 +134,13 @@ impl Conductor {
             }
         }
         for ended in self.planned.extract_if(.., |it| it.range.end <= now) {
-            self.markers
-                .push((now, format!("End of {}", ended.change.words())));
+            self.markers.push((
+                now,
+                format!(
+                    "End of {}",
+                    ended.change.words().replace("an outage", "the outage")
+                ),
+            ));
             is_changed = true;
         }
         if is_changed {

@@ -195,5 +195,8 @@ fn every_profile_in_the_docs_is_valid() {
     assert!(profiles.len() >= 2);
     profiles
         .iter()
-        .for_each(|text| drop(wiregrove::profile::Profile::parse("docs", text).unwrap()));
+        .for_each(|text| match text.contains("[[steps]]") {
+            true => drop(wiregrove::relay::Schedule::parse(text).unwrap()),
+            false => drop(wiregrove::profile::Profile::parse("docs", text).unwrap()),
+        });
 }

@@ -68,7 +68,7 @@ pub(super) fn about(ui: &mut Ui) {
         "wiregrove {}, under the MIT or Apache 2.0 licence.",
         env!("CARGO_PKG_VERSION")
     ));
-    ui.label("It never opens a network connection.");
+    ui.label("It opens a socket only when you ask it to relay.");
     ui.weak(DISCLAIMER);
     ui.weak("The fonts are Inter and JetBrains Mono, under the SIL Open Font License.");
 }

@@ -101,7 +101,8 @@ pub(super) fn fold(
                     (mark.id, mark.payload) = (packet.id, payload);
                 }
                 mark.packets += 1;
-                mark.lost += u32::from(packet.delivery().lost);
+                mark.lost += u32::from(packet.delivery().lost)
+                    + u32::from(packet.marks().contains(Marks::LOST_LATER));
                 mark.is_resent_or_late |= packet.marks().intersects(Marks::RESEND | Marks::LATE);
                 mark.colour = mark.colour.or_else(|| colouring.of(packet.id));
             }
