@@ -223,6 +223,8 @@ fn commands(name: &str, shape: Shape) -> Result<()> {
         ("phases", "phases FILE"),
         ("trend, of two captures", "trend FILE FILE"),
         ("join, with itself", "join FILE FILE"),
+        ("messages", "messages FILE"),
+        ("fields", "fields FILE"),
         ("bytes", "bytes FILE"),
         ("project", "project FILE --players 16"),
         ("model fit", "model fit FILE -o -"),

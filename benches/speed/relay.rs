@@ -25,6 +25,7 @@ fn at_rate(a_second: u64) -> Result<()> {
         listen: "0".parse().map_err(anyhow::Error::msg)?,
         schedule,
         keeps_dropped: false,
+        sockets_per_player: 1,
     })?;
     let (address, start) = (relay.control().address, Instant::now());
     let recording = Recording::start(

@@ -24,7 +24,7 @@ pub use crate::game::Heading;
 use crate::game::HostId;
 pub use crate::metrics::Total;
 use crate::metrics::{Direction, Health, HealthTable};
-use crate::rules::{Judgement, Policy, Severity};
+use crate::rules::{Judgement, Policy, RuleId, Severity};
 pub use fields::FieldRow;
 pub use json_keys::JsonKey;
 pub use measurement::Measurement;
@@ -67,6 +67,76 @@ impl Measurement {
         analysis.work_out_doubts(Severity::Error, progress)?;
         analysis.capture().check_unchanged()?;
         Ok(analysis)
+    }
+
+    /// For a command that gives no verdict, and so needs only some rules, or none.
+    pub fn judged_by(self, rules: &[RuleId], progress: &Progress) -> Result<Analysis> {
+        let healths = Arc::new(self.measure_healths());
+        let judgement = self.check(
+            &healths,
+            &self
+                .study
+                .profile
+                .policy
+                .keeping(|it| rules.contains(&it.id)),
+            progress,
+        )?;
+        self.capture().check_unchanged()?;
+        Ok(Analysis {
+            doubts: doubts::Doubts::of(&self),
+            measurement: Arc::new(self),
+            healths,
+            judgement: Arc::new(judgement),
+        })
+    }
+
+    /// For a command that shows only bytes: no tick, loss or finding.
+    pub fn unjudged(self) -> Analysis {
+        Analysis {
+            doubts: doubts::Doubts::of(&self),
+            measurement: Arc::new(self),
+            healths: Arc::default(),
+            judgement: Arc::default(),
+        }
+    }
+
+    /// For a live view, with what was found a moment ago in place of new findings. `Err` if the links or the hosts have changed.
+    pub fn judged_as(self, earlier: &Analysis) -> Result<Analysis, Self> {
+        let (capture, old) = (self.capture(), earlier.capture());
+        let are_same = capture
+            .links
+            .iter()
+            .map(|it| it.key())
+            .eq(old.links.iter().map(|it| it.key()))
+            && self
+                .game()
+                .hosts
+                .iter()
+                .map(|it| (it.end, it.role))
+                .eq(earlier.game().hosts.iter().map(|it| (it.end, it.role)))
+            && self.game().judged_links == earlier.game().judged_links;
+        if !are_same {
+            return Err(self);
+        }
+        let (gone, mut judgement) = (
+            capture.packets_before() - old.packets_before(),
+            Judgement::clone(&earlier.judgement),
+        );
+        for finding in judgement
+            .findings
+            .iter_mut()
+            .chain(judgement.ignored.iter_mut().map(|it| &mut it.0))
+        {
+            finding
+                .fault
+                .examples
+                .retain_mut(|id| id.0.checked_sub(gone).map(|new| id.0 = new).is_some());
+        }
+        Ok(Analysis {
+            measurement: Arc::new(self),
+            judgement: Arc::new(judgement),
+            ..earlier.clone()
+        })
     }
 
     /// For a replay of `original`'s packets, which is no more certain than they are and so keeps their doubts.

@@ -70,6 +70,34 @@ impl FrameLocations {
         })
     }
 
+    /// Gives the offsets of ids that mostly rise by little, each found from the one before.
+    pub(crate) fn walk(&self) -> impl FnMut(PacketId) -> u64 {
+        let (mut last, mut offset, mut next_landmark) = (u32::MAX, 0, 0);
+        move |id| {
+            match self
+                .steps
+                .get(last as usize + 1..id.index() + 1)
+                .filter(|_| id.0 < next_landmark)
+            {
+                Some(steps) => {
+                    offset += steps
+                        .iter()
+                        .map(|&step| u64::from(step & ((1 << OFFSET_BITS) - 1)))
+                        .sum::<u64>()
+                }
+                None => {
+                    offset = self.get(id).unwrap_or_default().offset;
+                    next_landmark = self
+                        .landmarks
+                        .get(self.landmarks.partition_point(|it| it.0 <= id.0))
+                        .map_or(u32::MAX, |it| it.0);
+                }
+            }
+            last = id.0;
+            offset
+        }
+    }
+
     /// A copy of the places from `first` on, with ids that count from there.
     pub(crate) fn tail(&self, first: PacketId) -> Self {
         let Some(place) = self.get(first) else {

@@ -94,12 +94,26 @@ impl Capture {
         &self,
         conversation: &Conversation,
         most: usize,
+        visit: impl FnMut(Packet, &FlowPacket),
+    ) {
+        let both = conversation.links().map(|link| self.packets_of(link));
+        self.revisit_stretches(
+            both.map(|packets| packets.slice(0..packets.len().min(most))),
+            visit,
+        );
+    }
+
+    /// The same for any stretches of links. Many links together are read far quicker than one by one, since their packets lie side by side.
+    pub fn revisit_stretches<'a>(
+        &self,
+        stretches: impl Iterator<Item = super::Packets<'a>>,
         mut visit: impl FnMut(Packet, &FlowPacket),
     ) {
+        let mut offset_of = self.places.walk();
         let has_tcp_header = |packet: Packet| {
             packet.is_tcp() && !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
         };
-        let with_headers = |packet: &Packet| {
+        let mut with_headers = |packet: &Packet| {
             let framing = self.framing(*packet);
             let header_len = if has_tcp_header(*packet) {
                 packet.header_len()
@@ -110,15 +124,14 @@ impl Capture {
                 .cut_at
                 .map_or(0, |cut_at| framing.payload_at.saturating_sub(cut_at));
             (
-                self.offset(*packet) - u64::from(header_len),
+                offset_of(packet.id) - u64::from(header_len),
                 header_len.saturating_sub(missing) + framing.stored_payload(packet),
             )
         };
-        let both = conversation.links().map(|link| self.packets_of(link));
-        let mut merged = in_order(both.map(|packets| packets.slice(0..packets.len().min(most))));
+        let mut merged = in_order(stretches);
         let mut next_segment = Tcp::default();
         while let packets @ [_, ..] = merged.next_block() {
-            let stored = self.store.gather(packets.iter().map(with_headers));
+            let stored = self.store.gather(packets.iter().map(&mut with_headers));
             for (position, &packet) in packets.iter().enumerate() {
                 let mut seen = self.seen(packet, stored.get(position));
                 if has_tcp_header(packet) {

@@ -62,13 +62,13 @@ impl Track {
         ));
     }
 
-    /// By a quarter and not by double, since thousands of tracks grow at once.
+    /// By a half and not by double, since thousands of tracks grow at once.
     #[cold]
     fn grow(&mut self, time: Nanos) {
         if self.rows.is_empty() {
             self.start = time;
         }
-        self.rows.reserve_exact(self.rows.len() / 4 + 2);
+        self.rows.reserve_exact(self.rows.len() / 2 + 2);
     }
 
     fn coarse_ticks(&mut self, nanos: u64) -> u64 {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{OutputArgs, ScopeArgs};
+use super::common::{Needs, OutputArgs, ScopeArgs};
 use crate::tools::worksheet::{Inputs, Worksheet};
 
 /// The arguments of `budget`.
@@ -36,7 +36,7 @@ pub(super) struct BudgetArgs {
 impl BudgetArgs {
     pub(super) fn run(self) -> Result<()> {
         let analysis = (!self.captures.is_empty())
-            .then(|| self.scope.analyse(&self.captures))
+            .then(|| self.scope.needing(Needs::Bytes).analyse(&self.captures))
             .transpose()?;
         let sheet = Worksheet::new(
             Inputs {

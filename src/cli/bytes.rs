@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{OutputArgs, ScopeArgs, no_such_message};
+use super::common::{Needs, OutputArgs, ScopeArgs, no_such_message};
 use crate::tools::byte_map::{ByteMap, typical_links};
 
 /// The arguments of `bytes`.
@@ -28,7 +28,7 @@ pub(super) struct BytesArgs {
 
 impl BytesArgs {
     pub(super) fn run(self) -> Result<()> {
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self.scope.needing(Needs::Bytes).analyse(&self.captures)?;
         analysis.require_game()?;
         let (mut page, mut maps, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for link in typical_links(&analysis) {

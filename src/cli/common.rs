@@ -24,7 +24,7 @@ use crate::metrics::budget::Budget;
 use crate::profile::Profile;
 use crate::render::Block;
 use crate::report::{self, ReportOptions, json};
-use crate::rules::Severity;
+use crate::rules::{RuleId, Severity};
 use crate::transports::encrypted::Keys;
 
 /// The flags that choose the profile, the game, the range and the filter.
@@ -87,6 +87,18 @@ pub(super) struct ScopeArgs {
     /// Fail if a player is sent more as it joins
     #[arg(long, value_name = "KB", help_heading = "Budgets")]
     max_join_kb: Option<f64>,
+    #[arg(skip)]
+    needs: Needs,
+}
+
+/// How much of an analysis a command prints, and so pays for.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Needs {
+    Bytes,
+    /// The links' health, and these rules.
+    Health(&'static [RuleId]),
+    #[default]
+    Verdict,
 }
 
 pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
@@ -169,6 +181,13 @@ impl ScopeArgs {
         }
     }
 
+    pub(super) fn needing(&self, needs: Needs) -> Self {
+        Self {
+            needs,
+            ..self.clone()
+        }
+    }
+
     /// Several files are the parts of one capture.
     pub(super) fn analyse(&self, captures: &[PathBuf]) -> Result<Analysis> {
         let sources = captures
@@ -232,7 +251,13 @@ impl ScopeArgs {
         };
         let analysis = with_progress_bar(|progress| {
             let study = Study::with_own_ranges(load(options, progress)?, profile, progress)?;
-            study.analyse(self.range(&study.capture)?, filter, progress)
+            let measured =
+                study.measure(self.range(&study.capture)?, study.show(filter, progress)?);
+            match self.needs {
+                Needs::Bytes => Ok(measured.unjudged()),
+                Needs::Health(rules) => measured.judged_by(rules, progress),
+                Needs::Verdict => measured.judged(progress),
+            }
         })?;
         Ok(if self.include_private {
             analysis

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::common::{OutputArgs, ScopeArgs};
+use super::common::{Needs, OutputArgs, ScopeArgs};
 use crate::base::units::seconds;
 use crate::base::wall::Moment;
 use crate::page;
@@ -31,7 +31,10 @@ pub(super) struct ExplainArgs {
 
 impl ExplainArgs {
     pub(super) fn run(self) -> Result<()> {
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self
+            .scope
+            .needing(Needs::Health(crate::story::RULES_READ))
+            .analyse(&self.captures)?;
         let capture = analysis.capture();
         let at = self
             .at

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{OutputArgs, ScopeArgs, no_such_message};
+use super::common::{Needs, OutputArgs, ScopeArgs, no_such_message};
 use crate::analysis::FieldRow;
 use crate::fields::{Depth, row_of};
 use crate::page::fields;
@@ -35,7 +35,7 @@ impl FieldsArgs {
     pub(super) fn run(self) -> Result<()> {
         /// In kbit/s. A type that costs less is in the JSON, and is shown when it is asked for.
         const LEAST_SHOWN: f64 = 0.05;
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self.scope.needing(Needs::Bytes).analyse(&self.captures)?;
         analysis.require_game()?;
         let links: Vec<_> = analysis.game_links().collect();
         let (sample, mut types) = (

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::common::{ScopeArgs, deliver};
+use super::common::{Needs, ScopeArgs, deliver};
 use crate::base::show;
 use crate::profile::protocols::ProtocolEntry;
 use crate::profile::protocols_to_toml;
@@ -41,7 +41,7 @@ pub(super) struct InferArgs {
 
 impl InferArgs {
     pub(super) fn run(self) -> Result<()> {
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self.scope.needing(Needs::Bytes).analyse(&self.captures)?;
         let headers = headers::inferred(&analysis);
         let sample = analysis.sample_fields(
             &analysis.game_links().collect::<Vec<_>>(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{OutputArgs, ScopeArgs, with_progress_bar};
+use super::common::{Needs, OutputArgs, ScopeArgs, with_progress_bar};
 use crate::tools::join;
 
 /// The arguments of `join`.
@@ -29,8 +29,12 @@ pub(super) struct JoinArgs {
 
 impl JoinArgs {
     pub(super) fn run(self) -> Result<()> {
-        let first = self.scope.analyse(&[self.first])?;
-        let second = self.scope.whole().analyse(&[self.second])?;
+        let first = self.scope.needing(Needs::Bytes).analyse(&[self.first])?;
+        let second = self
+            .scope
+            .whole()
+            .needing(Needs::Bytes)
+            .analyse(&[self.second])?;
         let both = [&first, &second];
         let joined = with_progress_bar(|progress| join::join(both, self.same_clock, progress))?;
         self.output.deliver(

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{OutputArgs, ScopeArgs};
+use super::common::{Needs, OutputArgs, ScopeArgs};
 use crate::base::show;
 use crate::page::parts::push_table;
 use crate::page::tables;
@@ -28,7 +28,7 @@ pub(super) struct MessagesArgs {
 
 impl MessagesArgs {
     pub(super) fn run(self) -> Result<()> {
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self.scope.needing(Needs::Bytes).analyse(&self.captures)?;
         analysis.require_game()?;
         let links: Vec<_> = analysis.judged_links();
         let types = analysis.message_types(&links);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 
-use super::common::{OutputArgs, ScopeArgs, deliver, tell, with_progress_bar};
+use super::common::{Needs, OutputArgs, ScopeArgs, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::base::show;
 use crate::fixes::queue::Bottleneck;
@@ -106,7 +106,7 @@ pub(super) struct LinkArgs {
 
 impl LinkArgs {
     fn select(&self, captures: &[PathBuf]) -> Result<(Analysis, ModelledLinks)> {
-        let analysis = self.scope.analyse(captures)?;
+        let analysis = self.scope.needing(Needs::Health(&[])).analyse(captures)?;
         analysis.require_game()?;
         let find = |name: &String| {
             analysis.game().host_called(name).ok_or_else(|| {

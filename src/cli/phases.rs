@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use serde_json::json;
 
-use super::common::{OutputArgs, ScopeArgs};
+use super::common::{Needs, OutputArgs, ScopeArgs};
 use crate::page;
 use crate::story::Story;
 
@@ -27,7 +27,10 @@ pub(super) struct PhasesArgs {
 
 impl PhasesArgs {
     pub(super) fn run(self) -> Result<()> {
-        let analysis = self.scope.analyse(&self.captures)?;
+        let analysis = self
+            .scope
+            .needing(Needs::Health(crate::story::RULES_READ))
+            .analyse(&self.captures)?;
         analysis.require_game()?;
         let (story, name) = (Story::of(&analysis), &analysis.capture().name);
         let [first, second] = &self.compare[..] else {

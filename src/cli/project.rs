@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::common::{OutputArgs, ScopeArgs};
+use super::common::{Needs, OutputArgs, ScopeArgs};
 use crate::tools::projection::{self, GrowthModel, PlayerRates};
 
 /// The arguments of `project`.
@@ -47,7 +47,15 @@ impl ProjectArgs {
         let measured: Vec<PlayerRates> = self
             .captures
             .chunks(1)
-            .map(|capture| PlayerRates::of(&self.scope.analyse(capture)?.measurement))
+            .map(|capture| {
+                PlayerRates::of(
+                    &self
+                        .scope
+                        .needing(Needs::Bytes)
+                        .analyse(capture)?
+                        .measurement,
+                )
+            })
             .collect::<Result<_>>()?;
         let plan = projection::ProjectionOptions {
             growth: self.growth.map(Into::into),

@@ -21,7 +21,7 @@ pub struct ReplayedPacket {
 
 impl ReplayedPacket {
     /// The packet at `first` as it was sent, with its later fragments.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gather(packets: Packets, first: usize, packet: Packet) -> Self {
         let mut sent = Self {
             first: first as u32,

@@ -122,6 +122,14 @@ impl<'a> Replay<'a> {
         let mut aggregate = |sent: ReplayedPacket| aggregator.take(sent, &mut send);
         let (mut next, mut last_kept, mut zeros, mut left_out) = (0, -KEEP_ALIVE, 0.0, Vec::new());
         let mut segments = Segments::of(packets, fix);
+        // The fixes of most warnings only gather packets, and a report replays thousands of links through them.
+        if changes.is_none() && !drops_padding && cuts.is_empty() && segments.is_idle() {
+            while next < packets.len() {
+                let sent = ReplayedPacket::gather(packets, next, packets.at(next));
+                next += sent.packets as usize;
+                slower.take(sent, &mut aggregate);
+            }
+        }
         while next < packets.len() {
             let packet = packets.at(next);
             let mut sent = ReplayedPacket::gather(packets, next, packet);
@@ -199,6 +207,9 @@ impl<'a> Replay<'a> {
 
     #[inline]
     pub fn is_play(&self, sent: &ReplayedPacket) -> bool {
+        if let [only] = self.stretches[..] {
+            return only.contains(sent.ready);
+        }
         let at = self.stretches.partition_point(|it| it.end < sent.ready);
         self.stretches
             .get(at)

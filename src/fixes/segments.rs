@@ -27,6 +27,10 @@ impl Segments {
         }
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.full.is_none()
+    }
+
     #[inline]
     pub(super) fn take(
         &mut self,

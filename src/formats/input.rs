@@ -12,7 +12,7 @@ use super::{Buffer, CaptureMetadata, MAX_RECORD_BYTES, ReadStop};
 use crate::base::progress::Cancelled;
 
 /// Large enough that handing one to the next thread costs little, and small enough to stay in the processor's cache.
-const CHUNK_BYTES: usize = 384 << 10;
+const CHUNK_BYTES: usize = 768 << 10;
 
 /// A part of the file that is in memory.
 #[derive(Clone, Default)]

@@ -31,7 +31,22 @@ impl Corrections {
             game.addresses.extend(game.is_empty().then_some(server));
             game.servers
                 .extend(game.servers.is_empty().then_some(server));
-            game.sockets_per_player.get_or_insert(1);
+            let players = || {
+                capture
+                    .relay
+                    .sockets
+                    .chunk_by(|a, b| a.socket.player == b.socket.player)
+            };
+            // Where players share an address, only their sockets tell them apart.
+            let has_own_addresses = players()
+                .skip(1)
+                .all(|it| it[0].socket.address.ip() != relayed.socket.address.ip());
+            let most = players()
+                .map(<[_]>::len)
+                .max()
+                .filter(|_| has_own_addresses);
+            game.sockets_per_player
+                .get_or_insert(most.unwrap_or(1) as u32);
         }
         all
     }

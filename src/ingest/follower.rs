@@ -170,6 +170,9 @@ impl ConversationState {
         self.release(table);
         forget_false_loss(self.decoder.as_deref(), &mut self.tracks, table);
         self.tracks.iter_mut().for_each(Track::trim);
+        self.observations
+            .iter_mut()
+            .for_each(|it| it.ledger.finish_spans());
     }
 
     /// A copy of its packets from `first` on, held ones too, with ids that count from there.
@@ -205,8 +208,8 @@ fn forget_false_loss(
 /// The packets' positions, with each conversation's together and in order. Its state then stays in the cache, and the
 /// processor can predict its branches.
 fn by_conversation(packets: &[RoutedPacket]) -> Vec<u32> {
-    /// About as many as a busy server has at once. Conversations that share one are merely mixed.
-    const GROUPS: usize = 512;
+    /// About as many as a follower has at once on a busy server. Conversations that share one are merely mixed.
+    const GROUPS: usize = 128;
     let mut starts = [0_u32; GROUPS];
     packets
         .iter()
@@ -272,12 +275,17 @@ impl<'a> Follower<'a> {
             });
         }
         let buffers: Vec<&[u8]> = parcel.buffers.iter().map(|buffer| &buffer[..]).collect();
-        // Another core wrote the payloads. Asking for all at once fetches them side by side.
-        let first_bytes = parcel
-            .packets
-            .iter()
-            .filter_map(|routed| buffers[routed.buffer as usize].get(routed.payload_at as usize));
-        std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
+        // Another core wrote the payloads. Asking for each cache line of all at once fetches them side by side.
+        const CACHE_LINE: usize = 64;
+        let mut touched = 0;
+        for routed in &parcel.packets {
+            let payload = routed.seen(buffers[routed.buffer as usize]).payload;
+            touched ^= payload
+                .iter()
+                .step_by(CACHE_LINE)
+                .fold(*payload.last().unwrap_or(&0), |all, byte| all ^ byte);
+        }
+        std::hint::black_box(touched);
         for position in by_conversation(&parcel.packets) {
             let routed = &parcel.packets[position as usize];
             let seen = routed.seen(buffers[routed.buffer as usize]);

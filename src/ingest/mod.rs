@@ -8,6 +8,7 @@
 //! run again with that [`PassHints`] if a guess was wrong.
 
 mod cleaning;
+mod crew;
 mod follower;
 mod link_table;
 mod notes;
@@ -115,47 +116,38 @@ fn pass<'a>(
     progress: &Progress,
 ) -> Result<Option<(Router<'a>, Vec<Follower<'a>>, ReadSummary)>, ReadError> {
     /// More would only wait for the router.
-    const MOST_FOLLOWERS: usize = 4;
-    let threads = thread_count();
-    let followers = threads.saturating_sub(2).clamp(1, MOST_FOLLOWERS);
-    let table = TraitsTable::default();
-    std::thread::scope(|scope| {
-        let start_follower = |_| {
-            let (send, parcels) = mpsc::sync_channel(QUEUE);
-            let mut follower = Follower::new(&options.decoder_settings, false, table.clone());
-            let thread = scope.spawn(move || {
-                parcels
-                    .into_iter()
-                    .for_each(|parcel| follower.take(&parcel));
-                follower
-            });
-            (send, thread)
-        };
-        let (to_followers, followers): (Vec<_>, Vec<_>) =
-            (0..followers).map(start_follower).unzip();
-        let mut router = Router::new(options.as_captured, hints, to_followers.len());
-        let mut route = |batch: Batch| {
-            let mut parcels = to_followers.iter().zip(router.take(&batch));
-            parcels.try_for_each(|(follower, parcel)| follower.send(parcel).map_err(|_| Cancelled))
-        };
-        let report = move |share: f64| progress.reach(share * PASS_SHARE);
-        // A stage with no core of its own would only add waiting.
-        let feed = if threads <= 2 {
-            order.feed(files, &report, &mut route)
-        } else {
-            let (send, batches) = mpsc::sync_channel(QUEUE);
-            let reader = scope.spawn(move || {
-                order.feed(files, &report, &mut |batch| {
-                    send.send(batch).map_err(|_| Cancelled)
+    const MOST_THREADS: usize = 4;
+    let (threads, table) = (thread_count(), TraitsTable::default());
+    let follower = || Follower::new(&options.decoder_settings, false, table.clone());
+    let (routed, followers) = crew::Crew::run(
+        threads.saturating_sub(2).clamp(1, MOST_THREADS),
+        follower,
+        |crew| {
+            let mut router = Router::new(options.as_captured, hints, crew.followers());
+            let mut route = |batch: Batch| {
+                crew.take(router.take(&batch));
+                Ok(())
+            };
+            let report = move |share: f64| progress.reach(share * PASS_SHARE);
+            // A stage with no core of its own would only add waiting.
+            let feed = if threads <= 2 {
+                order.feed(files, &report, &mut route)
+            } else {
+                std::thread::scope(|scope| {
+                    let (send, batches) = mpsc::sync_channel(QUEUE);
+                    let reader = scope.spawn(move || {
+                        order.feed(files, &report, &mut |batch| {
+                            send.send(batch).map_err(|_| Cancelled)
+                        })
+                    });
+                    batches.into_iter().try_for_each(route)?;
+                    join(reader)
                 })
-            });
-            batches.into_iter().try_for_each(route)?;
-            join(reader)
-        };
-        drop(to_followers);
-        let followers = followers.into_iter().map(join).collect();
-        Ok(feed?.map(|feed| (router, followers, feed)))
-    })
+            };
+            feed.map(|feed| feed.map(|feed| (router, feed)))
+        },
+    );
+    Ok(routed?.map(|(router, feed)| (router, followers, feed)))
 }
 
 /// As many as rayon has, found without starting them. Started after the pass, they reuse the memory that its threads freed.

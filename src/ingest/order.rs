@@ -245,7 +245,7 @@ fn last_time(batch: &Batch) -> Nanos {
 
 impl Reorderer {
     /// About 60,000 packets.
-    const HELD: usize = 40;
+    const HELD: usize = 20;
 
     /// Returns false if a frame comes too late to be put in its place.
     fn add(&mut self, batch: Batch, is_in_order: bool) -> bool {

@@ -48,8 +48,13 @@ pub(super) struct Unsettled {
 }
 
 /// Moves the followers' packets and decoders into the contents, which have their links.
-pub(super) fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -> Unsettled {
-    let mut table = followers[0].table.clone();
+pub(super) fn gather(mut followers: Vec<Follower>, contents: &mut CaptureContents) -> Unsettled {
+    let table = followers[0].table.clone();
+    followers.par_iter_mut().for_each(|it| {
+        it.conversations
+            .iter_mut()
+            .for_each(|followed| followed.finish(&mut it.table))
+    });
     let mut names: Vec<_> = followers.iter().flat_map(|it| it.names.clone()).collect();
     names.sort_unstable();
     let mut shares: Vec<_> = followers
@@ -60,8 +65,7 @@ pub(super) fn gather(followers: Vec<Follower>, contents: &mut CaptureContents) -
     let mut was_judged = Vec::with_capacity(contents.conversations.len());
     for (id, conversation) in contents.conversations.iter_mut().enumerate() {
         let follower = id % shares.len();
-        let mut followed = shares[follower].next().unwrap_or_default();
-        followed.finish(&mut table);
+        let followed = shares[follower].next().unwrap_or_default();
         was_judged.push(followed.was_judged);
         install(
             followed,

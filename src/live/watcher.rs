@@ -24,10 +24,13 @@ use crate::transports::encrypted::Keys;
 
 /// So many are analysed in well under a tenth of a second. A busier capture is shown for less than a minute.
 const MOST_PACKETS: usize = 600_000;
-/// Between updates. After a costlier one we rest as long as it took, which leaves half a core for the packets.
-const LEAST_REST: Duration = Duration::from_millis(100);
+/// Between updates. After a costlier one we rest half as long as it took, which leaves time for the packets.
+const LEAST_REST: Duration = Duration::from_millis(80);
 /// After this long without a packet, the meters fall to zero. tcpdump hands packets on only once a second.
 const SILENCE: Duration = Duration::from_millis(1500);
+/// Rules that take longer than the first run only so often, and rates are shown in between.
+const SLOW_RULES: Duration = Duration::from_millis(20);
+const BETWEEN_SLOW_RULES: Duration = Duration::from_secs(1);
 /// When reading is behind, each packet is still analysed so many times before it leaves the excerpt.
 const LEAST_LOOKS: usize = 4;
 
@@ -208,6 +211,7 @@ fn watch(
         monitor: Monitor::default(),
         facts: CaptureMetadata::default(),
         unseen: None,
+        judged: None,
         last_packet_came: status.last_growth,
         have_options_changed: false,
         recording,
@@ -246,6 +250,8 @@ struct Pass<'a> {
     unseen: Option<(Nanos, usize)>,
     last_packet_came: Instant,
     have_options_changed: bool,
+    /// The last analysis whose rules were slow, and when it was made.
+    judged: Option<(Analysis, Instant)>,
     ring: Option<&'a mut Ring>,
     seats: &'a mut Seats,
     publish: &'a mut dyn FnMut(Update),
@@ -325,7 +331,9 @@ impl Pass<'_> {
             }
             let cost = self.update(occasion);
             self.recording
-                .wait(Some(cost.max(LEAST_REST)), |status| status.ending.is_some());
+                .wait(Some((cost / 2).max(LEAST_REST)), |status| {
+                    status.ending.is_some()
+                });
             let has_news = |status: &Status| {
                 status.len > len || status.ending.is_some() || status.nudges != before.nudges
             };
@@ -375,7 +383,30 @@ impl Pass<'_> {
         study.game.keep_seats(&study.capture, self.seats);
 
         // A filter may name a player who has not joined yet. Until then it leaves nothing to judge.
-        let filtered = study.analyse(None, &watch_options.filter, progress);
+        let earlier = self
+            .judged
+            .take()
+            .filter(|it| occasion == UpdateReason::CaughtUp && it.1.elapsed() < BETWEEN_SLOW_RULES);
+        let filtered = study
+            .show(&watch_options.filter, progress)
+            .and_then(|shown| {
+                let measured = study.measure(None, shown);
+                let measured = match &earlier {
+                    Some(earlier) => match measured.judged_as(&earlier.0) {
+                        Ok(analysis) => {
+                            self.judged = Some(earlier.clone());
+                            return Ok(analysis);
+                        }
+                        Err(measured) => measured,
+                    },
+                    None => measured,
+                };
+                let started = Instant::now();
+                measured.judged(progress).inspect(|it| {
+                    self.judged =
+                        (started.elapsed() > SLOW_RULES).then(|| (it.clone(), Instant::now()))
+                })
+            });
         let misfit = filtered
             .is_err()
             .then_some("the filter names a host that has not been seen");

@@ -247,7 +247,7 @@ impl Ledger {
     }
 
     pub fn finish(&mut self) {
-        self.spans.iter_mut().for_each(SpanList::finish);
+        self.finish_spans();
         self.replace_stand_ins();
         let mut kinds = std::mem::take(&mut self.kinds);
         kinds.settle(|kind| {
@@ -256,6 +256,11 @@ impl Ledger {
         });
         self.kinds = kinds;
         self.tallies.iter_mut().for_each(Vec::shrink_to_fit);
+    }
+
+    /// The slow part of finishing, which may be done ahead.
+    pub fn finish_spans(&mut self) {
+        self.spans.iter_mut().for_each(SpanList::finish);
     }
 
     pub fn forget_spans_before(&mut self, first: PacketId) {

@@ -1,7 +1,7 @@
 //! The busiest sliding second of a link, and of a host's links together.
 
 use super::Scope;
-use crate::base::units::{Nanos, SECOND};
+use crate::base::units::{Nanos, SECOND, TimeRange};
 use crate::capture::{MergedPackets, Packet, Packets};
 
 /// One second's traffic.
@@ -9,6 +9,16 @@ use crate::capture::{MergedPackets, Packet, Packets};
 pub(super) struct Peak {
     pub bytes: u32,
     pub packets: u32,
+    /// When the second with the most bytes ended, and that with the most packets.
+    ends: [Nanos; 2],
+}
+
+impl Peak {
+    pub(super) fn overlaps(self, range: TimeRange) -> bool {
+        self.ends
+            .iter()
+            .any(|&end| range.start <= end && range.end > end - SECOND)
+    }
 }
 
 /// Bytes in the low bits and packets above them, so that one sum counts both.
@@ -30,6 +40,7 @@ struct PeakMeter {
     most_bytes: u64,
     /// The sum with the most packets.
     fullest: u64,
+    ends: [Nanos; 2],
 }
 
 impl PeakMeter {
@@ -46,6 +57,7 @@ impl PeakMeter {
             mut sum,
             mut most_bytes,
             mut fullest,
+            ..
         } = *self;
         for position in next..len {
             let (time, weight) = event(position);
@@ -56,14 +68,14 @@ impl PeakMeter {
                 sum -= old.0;
                 oldest += 1;
             }
-            most_bytes = most_bytes.max(sum & ((1 << BYTES_BITS) - 1));
-            fullest = fullest.max(sum);
+            if sum & ((1 << BYTES_BITS) - 1) > most_bytes {
+                (most_bytes, self.ends[0]) = (sum & ((1 << BYTES_BITS) - 1), time);
+            }
+            if sum >> BYTES_BITS > fullest >> BYTES_BITS {
+                (fullest, self.ends[1]) = (sum, time);
+            }
         }
-        *self = Self {
-            sum,
-            most_bytes,
-            fullest,
-        };
+        (self.sum, self.most_bytes, self.fullest) = (sum, most_bytes, fullest);
         oldest
     }
 
@@ -71,6 +83,7 @@ impl PeakMeter {
         Peak {
             bytes: self.most_bytes.min(u32::MAX.into()) as u32,
             packets: (self.fullest >> BYTES_BITS) as u32,
+            ends: self.ends,
         }
     }
 }

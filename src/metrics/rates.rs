@@ -115,20 +115,28 @@ impl Rates {
         };
         let (mut all, mut of_game) = (sum(links), sum(&judged));
 
-        all.peak = match *links {
-            [only] => self.link(only).peak,
-            _ => peaks::of_stretches(scope, scope.whole(links)),
-        };
         for &link in &judged {
             for &join in game.joins(link) {
                 of_game = of_game.minus(&Traffic::count(scope, link, join));
             }
         }
-        of_game.peak = if of_game.packets == all.packets {
-            all.peak
-        } else {
-            peaks::of_stretches(scope, scope.budgeted(&judged))
+        all.peak = match *links {
+            [only] => self.link(only).peak,
+            _ => peaks::of_stretches(scope, scope.whole(links)),
         };
+        let left_out = || {
+            scope
+                .left_out_of_budgets(links)
+                .into_iter()
+                .filter_map(Packets::span)
+        };
+        // Leaving out packets can only lower a second. So the peak stands if none of them is in its own.
+        of_game.peak =
+            if of_game.packets == all.packets || left_out().all(|it| !all.peak.overlaps(it)) {
+                all.peak
+            } else {
+                peaks::of_stretches(scope, scope.budgeted(&judged))
+            };
         all.peak_play_bytes = of_game.peak.bytes;
         of_game.peak_play_bytes = of_game.peak.bytes;
 

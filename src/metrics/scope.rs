@@ -152,6 +152,19 @@ impl<'a> Scope<'a> {
         self.stretches(links, |link| self.game.budgeted(link, self.range))
     }
 
+    /// What [`Self::budgeted`] leaves of [`Self::whole`], and all of any link that is not judged.
+    pub(super) fn left_out_of_budgets(&self, links: &[LinkId]) -> Vec<Packets<'a>> {
+        self.stretches(links, |link| {
+            if self.game.route(link).class.is_judged() {
+                self.game.joins(link)
+            } else {
+                &[TimeRange::ALL]
+            }
+            .iter()
+            .copied()
+        })
+    }
+
     /// All of the links' packets in the range.
     pub fn whole(&self, links: &[LinkId]) -> Vec<Packets<'a>> {
         self.stretches(links, |_| [TimeRange::ALL])

@@ -121,15 +121,15 @@ impl Tick {
     pub fn measure(packets: Packets, is_encrypted: bool) -> Option<Self> {
         // Enough packets for the sample, unless the middle is one long burst or all acknowledgements.
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
-        let mut near_middle: Vec<Send> =
-            sends(packets.slice(margin..packets.len() - margin)).collect();
+        let mut near_middle = Vec::with_capacity(packets.len() - 2 * margin);
+        near_middle.extend(sends(packets.slice(margin..packets.len() - margin)));
         if near_middle.len() < SAMPLE / 2 && margin > 0 {
             near_middle = sends(packets).take(SAMPLE * 64).collect();
         }
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        let tick = Self::strongest(packets, &near_middle)?;
+        let tick = Self::strongest(packets, &near_middle, margin == 0)?;
         let least_state = if is_encrypted {
             LEAST_SURE_STATE
         } else {
@@ -138,24 +138,32 @@ impl Tick {
         Some(subdivided(middle(&near_middle), tick, least_state).unwrap_or(tick))
     }
 
-    /// The beat that stands out most. It may be that of heavy ticks among lighter ones.
-    fn strongest(packets: Packets, near_middle: &[Send]) -> Option<Self> {
+    /// The beat that stands out most. It may be that of heavy ticks among lighter ones. With `is_all`, `near_middle` has every send.
+    fn strongest(packets: Packets, near_middle: &[Send], is_all: bool) -> Option<Self> {
         // Acknowledgements that no decoder marked are small beside the state that ticks carry.
-        let from_size = |least: u32| {
-            let large: Vec<Send> = near_middle
-                .iter()
-                .copied()
-                .filter(|send| send.bytes >= least)
-                .collect();
-            (FEWEST_SENDS..near_middle.len())
-                .contains(&large.len())
-                .then(|| (least, large.len(), strongest_beat(&large)))
+        let from_size = |least: u32, fewer_than: usize| {
+            let large = || {
+                near_middle
+                    .iter()
+                    .copied()
+                    .filter(|send| send.bytes >= least)
+            };
+            (FEWEST_SENDS..fewer_than)
+                .contains(&large().count())
+                .then(|| (least, strongest_beat(&large().collect::<Vec<_>>())))
         };
-        let tick_from_size = |least: u32, period: Nanos| {
-            follow(sends(packets).filter(|send| send.bytes >= least), period)
+        let tick_from_size = |least: u32, period: Nanos| match is_all {
+            true => follow(
+                near_middle
+                    .iter()
+                    .copied()
+                    .filter(|send| send.bytes >= least),
+                period,
+            ),
+            false => follow(sends(packets).filter(|send| send.bytes >= least), period),
         };
-        if let Some((least, count, (period, CLEAR_BEAT..))) = from_size(LEAST_STATE)
-            && count * 10 < near_middle.len() * 9
+        if let Some((least, (period, CLEAR_BEAT..))) =
+            from_size(LEAST_STATE, (near_middle.len() * 9).div_ceil(10))
         {
             return tick_from_size(least, period);
         }
@@ -171,16 +179,24 @@ impl Tick {
                     .collect::<Vec<_>>(),
                 0.8,
             )?;
-            if let Some((least, _, beat)) =
-                from_size(typical / 2).filter(|(_, _, beat)| beat.1 > strength + CLEARER_BY)
+            if let Some((least, beat)) = from_size(typical / 2, near_middle.len())
+                .filter(|(_, beat)| beat.1 > strength + CLEARER_BY)
             {
                 return tick_from_size(least, beat.0);
             }
         }
         // A timer that fires on frame boundaries has two gaps, whose pattern repeats only every few ticks.
         let is_pattern = |tick: &Tick| tick.hz * seconds(period) > SENDS_IN_A_PATTERN;
-        match evenly_spaced(near_middle, SPREAD_ON_FRAMES).filter(is_pattern) {
-            None if strength >= FAINT_BEAT => follow(sends(packets), period),
+        // Where no gap is that short, their mean is not.
+        let is_short =
+            |it: &[Send]| ((it[1].time - it[0].time) as f64) * SENDS_IN_A_PATTERN < period as f64;
+        let may_be_pattern = near_middle.windows(2).any(is_short);
+        match may_be_pattern
+            .then(|| evenly_spaced(near_middle, SPREAD_ON_FRAMES))
+            .flatten()
+            .filter(is_pattern)
+        {
+            None if strength >= FAINT_BEAT => tick_from_size(0, period),
             None => evenly_spaced(near_middle, SPREAD_WHEN_BLURRED),
             tick => tick,
         }

@@ -59,26 +59,39 @@ fn highest(values: impl Iterator<Item = f64>) -> Option<f64> {
     values.filter(|it| it.is_finite()).reduce(f64::max)
 }
 
-/// Bots may leave early by design, so each stay is set against the clean run's of the same rank.
+/// Bots may leave early by design, so each stay that ends early is matched with one of the clean run's.
 fn disconnected(own: &Reaction, clean: &Reaction) -> Vec<u32> {
-    let ranked = |reaction: &Reaction| {
-        let absence = |it: &Stay| {
-            (
-                reaction.playtest_end - it.last_contact.unwrap_or(0),
-                it.player,
-            )
+    let absence = |run: &Reaction, time: Option<Nanos>| run.playtest_end - time.unwrap_or(0);
+    let briefest = clean
+        .stays
+        .iter()
+        .map(|it| absence(clean, it.last_contact))
+        .min()
+        .unwrap_or(0);
+    let mut leavers: Vec<&Stay> = clean
+        .stays
+        .iter()
+        .filter(|it| absence(clean, it.last_contact) > briefest)
+        .collect();
+    leavers.sort_by_key(|it| it.last_sent);
+    let mut players = Vec::new();
+    for stay in own
+        .stays
+        .iter()
+        .filter(|it| absence(own, it.last_contact) > briefest + SLACK)
+    {
+        // One that left as it did then may have had its last words dropped.
+        let is_like = |usual: &&Stay| {
+            let is_on_time =
+                (absence(own, Some(stay.last_sent)) - absence(clean, Some(usual.last_sent))).abs()
+                    <= SLACK
+                    && own.steps.is_some_and(|it| it.contains(stay.last_sent));
+            is_on_time
+                || absence(own, stay.last_contact) <= absence(clean, usual.last_contact) + SLACK
         };
-        let mut all: Vec<(Nanos, u32)> = reaction.stays.iter().map(absence).collect();
-        all.sort_unstable_by(|a, b| b.cmp(a));
-        all
-    };
-    let (mut usual, mut players) = (ranked(clean), Vec::new());
-    let briefest = usual.last().map_or(0, |it| it.0);
-    for (absence, player) in ranked(own) {
-        if absence > usual.first().map_or(briefest, |it| it.0) + SLACK {
-            players.push(player);
-        } else if !usual.is_empty() {
-            usual.remove(0);
+        match leavers.iter().rposition(is_like) {
+            Some(at) => _ = leavers.remove(at),
+            None => players.push(stay.player),
         }
     }
     if clean.stays.iter().all(|it| !it.has_rejoined) {
@@ -258,8 +271,10 @@ impl Run {
                 .filter(|it| it.is_major || it.recovery_s.is_some() || it.longest_wait_s.is_some())
                 .map(|it| it.recovery_s)
                 .collect();
+            self.recovered = times
+                .as_ref()
+                .map_or(Some(false), |it| (!it.is_empty()).then_some(true));
             self.recovery_s = times.and_then(|it| highest(it.into_iter()));
-            self.recovered = Some(self.recovery_s.is_some());
         }
         self.reaction =
             Some(reaction(own, clean)).filter(|&it| self.disconnects == 0 || it == "storm");

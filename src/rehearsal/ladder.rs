@@ -18,7 +18,7 @@ const HEAVY_LOSS: f64 = 10.0;
 /// Of the busiest link's rate. Low enough to fill a queue in seconds, and high enough for a game that adapts.
 const CAP_SHARE: f64 = 0.7;
 /// A Wi-Fi roam or a change of cell takes up to so long.
-const LONGEST_OUTAGE: Nanos = 3 * SECOND;
+const OUTAGE: Nanos = 3 * SECOND;
 /// The rest of steady play is left for recovery.
 const FAULT_SHARE: f64 = 0.4;
 const LONGEST_FAULT: Nanos = 15 * SECOND;
@@ -55,24 +55,21 @@ impl Network {
     }
 
     pub fn schedule(&self, clean: &Reaction) -> Schedule {
-        let for_a_while = |setting: Setting, value: f64, longest: Nanos| {
-            fault(Change::of(&[(setting, value)]), longest, clean)
-        };
         match (&self.stated, self.name.as_str()) {
             (Some(stated), _) => timed_like(stated.clone(), clean),
-            (_, "heavy-loss") => for_a_while(Setting::Loss, HEAVY_LOSS, LONGEST_FAULT),
-            (_, "cap") => for_a_while(
+            (_, "heavy-loss") => with_setting(Setting::Loss, HEAVY_LOSS, clean),
+            (_, "cap") => with_setting(
                 Setting::Link,
                 (CAP_SHARE * clean.busiest_kbit_s()).round().max(1.0),
-                LONGEST_FAULT,
+                clean,
             ),
-            (_, "outage") => for_a_while(Setting::Outage, 1.0, LONGEST_OUTAGE),
+            (_, "outage") => fault(Change::of(&[(Setting::Outage, 1.0)]), Some(OUTAGE), clean),
             _ => fault(
                 Change {
                     new_port: true,
                     ..Change::default()
                 },
-                0,
+                None,
                 clean,
             ),
         }
@@ -81,17 +78,16 @@ impl Network {
 
 /// A rung on which one setting is at this value for a while.
 pub(super) fn with_setting(setting: Setting, value: f64, clean: &Reaction) -> Schedule {
-    fault(Change::of(&[(setting, value)]), LONGEST_FAULT, clean)
-}
-
-fn fault(change: Change, longest: Nanos, clean: &Reaction) -> Schedule {
     const TENTH: Nanos = SECOND / 10;
     let length = ((clean.play.len() as f64 * FAULT_SHARE) as Nanos / TENTH * TENTH)
-        .max(TENTH)
-        .min(longest);
+        .clamp(TENTH, LONGEST_FAULT);
+    fault(Change::of(&[(setting, value)]), Some(length), clean)
+}
+
+fn fault(change: Change, length: Option<Nanos>, clean: &Reaction) -> Schedule {
     let steps = vec![Step {
         at: 0,
-        length: Some(length).filter(|&it| it > 0),
+        length,
         change,
     }];
     timed_like(
@@ -103,7 +99,7 @@ fn fault(change: Change, longest: Nanos, clean: &Reaction) -> Schedule {
     )
 }
 
-/// So that a download at an even rate is not taken for play, and a playtest that is too short to settle still has its fault.
+/// So that a lobby or a download is not taken for play, and a playtest that is too short to settle still has its fault.
 fn timed_like(schedule: Schedule, clean: &Reaction) -> Schedule {
     let start_after = schedule
         .start_after
@@ -111,6 +107,7 @@ fn timed_like(schedule: Schedule, clean: &Reaction) -> Schedule {
     Schedule {
         start_after,
         not_before: clean.time_to_play,
+        usual_kbit_s: Some(clean.usual_kbit_s),
         ..schedule
     }
 }

@@ -19,6 +19,8 @@ const PEAK: Nanos = 3 * SECOND;
 const FELT_WAIT: Nanos = 250 * MILLISECOND;
 /// A rate within this share of its baseline is back to normal.
 const USUAL_SWING: f64 = 0.25;
+/// Play has begun once the whole game's rate is this near its usual one.
+const NEAR_USUAL: f64 = 0.1;
 /// A direction with less of a player's bytes may treble with a few acknowledgements, and harm nobody.
 const LEAST_SHARE: f64 = 0.15;
 
@@ -61,6 +63,7 @@ pub(super) struct Stay {
     pub player: u32,
     /// The last moment at which both directions were still delivered. `None` if one never was.
     pub last_contact: Option<Nanos>,
+    pub last_sent: Nanos,
     /// It shook hands again in play.
     pub has_rejoined: bool,
 }
@@ -74,6 +77,8 @@ pub struct Reaction {
     pub(super) play: TimeRange,
     pub(super) playtest_end: Nanos,
     pub(super) was_steady: bool,
+    /// Of all players together, in play.
+    pub(super) usual_kbit_s: f64,
     /// From the server's first answer.
     pub(super) time_to_play: Nanos,
     pub(super) steps: Option<TimeRange>,
@@ -120,7 +125,12 @@ impl<'a> Offers<'a> {
     }
 
     /// When it was last in trouble, or `None` if it still was when `after` ended.
-    fn recovery(&self, after: TimeRange, waits: Option<&[Wait]>, baseline: f64) -> Option<Nanos> {
+    fn recovery(
+        &self,
+        after: TimeRange,
+        waits: Option<&[Wait]>,
+        before: TimeRange,
+    ) -> Option<Nanos> {
         let passages = || {
             self.fates
                 .iter()
@@ -135,6 +145,13 @@ impl<'a> Offers<'a> {
             .map(|it| it.1.held - it.1.queued.min(it.1.held))
             .collect();
         let delay = Nanos::from(median(&mut delays)?) * 1000;
+        // A game that sends in bursts has a wide range of usual seconds.
+        let (least, most) = self
+            .sliding(before, SECOND.min(before.len()).max(1))
+            .fold((f64::INFINITY, 0.0), |(least, most), it| {
+                (it.1.min(least), it.1.max(most))
+            });
+        let usual = (1.0 - USUAL_SWING) * least..=(1.0 + USUAL_SWING) * most;
         let end = match waits.filter(|it| !it.is_empty()) {
             Some(waits) => waits
                 .iter()
@@ -144,7 +161,7 @@ impl<'a> Offers<'a> {
                 .max(),
             None => Some(
                 self.sliding(after, SECOND)
-                    .find(|it| (it.1 - baseline).abs() <= USUAL_SWING * baseline)?
+                    .find(|it| usual.contains(&it.1))?
                     .0,
             ),
         };
@@ -181,24 +198,35 @@ impl Reaction {
             .max()?;
         // A playtest that settles late, or never, is still to have most of its time in play.
         let latest = first_answer + (end - first_answer) / 2;
-        let joined = analysis
-            .sessions()
-            .filter_map(|it| Some(it.1.plays.first()?.start + BASELINE))
-            .filter(|&it| it <= latest)
-            .max();
+        let all = Offers::new(capture.relay.fates());
+        // A lobby and a download come first, so the rate of the later part is that of play.
+        let mut later: Vec<u64> = all
+            .sliding(
+                TimeRange::new(first_answer + (end - first_answer) / 3, end),
+                BASELINE,
+            )
+            .map(|it| it.1.to_bits())
+            .collect();
+        let usual_kbit_s = median(&mut later).map_or(0.0, f64::from_bits);
         let steady = facts
             .steady_play
             .map(|it| it - epoch)
-            .filter(|&it| it <= latest || clean.is_some());
-        let start = steady
-            .max(joined.filter(|_| clean.is_none()))
-            .unwrap_or(first_answer.midpoint(latest));
+            .filter(|_| clean.is_some())
+            .or_else(|| {
+                let mut stretches = all.sliding(TimeRange::new(first_answer, end), BASELINE);
+                let is_usual = |at: Nanos, kbit_s: f64| {
+                    (kbit_s - usual_kbit_s).abs() <= NEAR_USUAL * usual_kbit_s && at <= latest
+                };
+                Some(stretches.find(|it| is_usual(it.0, it.1))?.0 + BASELINE)
+            });
+        let start = steady.unwrap_or(first_answer.midpoint(latest));
         let mut reaction = Self {
             links: Vec::new(),
             stays: Vec::new(),
             play: TimeRange::new(start, end.max(start)),
             playtest_end: facts.playtest_end - epoch,
             was_steady: steady.is_some(),
+            usual_kbit_s,
             time_to_play: start - first_answer,
             steps: facts
                 .steps
@@ -209,6 +237,10 @@ impl Reaction {
             let stay = Stay {
                 player: sockets[0].socket.player,
                 last_contact: last_contact(offers),
+                last_sent: offers[Way::Up as usize]
+                    .fates
+                    .last()
+                    .map_or(0, |it| it.offered),
                 has_rejoined: has_rejoined(capture, sockets, start),
             };
             reaction.stays.push(stay);
@@ -231,7 +263,6 @@ impl Reaction {
             });
             reaction.links.extend(both.into_iter().flatten());
         }
-        let all = Offers::new(capture.relay.fates());
         let shown = TimeRange::new((start - BASELINE).max(first_answer), end);
         let point = |(at, kbit_s): (Nanos, f64)| [seconds(at + SECOND - start), kbit_s];
         /// A chart has room for about so many.
@@ -262,11 +293,11 @@ impl Reaction {
         let play =
             Some(TimeRange::new(self.play.start.max(first), end)).filter(|it| it.start < it.end)?;
         let fault = self.steps.map_or(play, |it| it.intersection(play));
+        let before = self.steps.map_or(play, |it| {
+            TimeRange::new((it.start - BASELINE).max(first), it.start)
+        });
         let baseline = match (self.steps, clean) {
-            (Some(steps), _) => offers.kbit_s(TimeRange::new(
-                (steps.start - BASELINE).max(first),
-                steps.start,
-            )),
+            (Some(_), _) => offers.kbit_s(before),
             (None, Some(clean)) => clean.like(stay.player, way)?.baseline_kbit_s,
             (None, None) => offers.kbit_s(play),
         };
@@ -306,7 +337,7 @@ impl Reaction {
                 .map(|all| seconds(all.iter().map(|it| it.range(end).len()).max().unwrap_or(0))),
             recovery_s: after.and_then(|after| {
                 Some(seconds(
-                    offers.recovery(after, waits.as_deref(), baseline)? - after.start,
+                    offers.recovery(after, waits.as_deref(), before)? - after.start,
                 ))
             }),
             is_major: false,

@@ -12,6 +12,8 @@ use crate::relay::{Schedule, Setting};
 const MOST_RUNS: usize = 6;
 /// Where the profile limits nothing, a game that is so far behind is not being played.
 const UNPLAYABLE_S: f64 = 1.0;
+/// A few seconds of a game that fits its cap may be so much above it by chance.
+const OVER_CAP: f64 = 0.03;
 /// Little gets through beyond this, in percent.
 const MOST_LOSS: f64 = 64.0;
 
@@ -106,6 +108,20 @@ impl Search {
             run.verdict = Verdict::Fail;
         }
         let value = self.value();
+        // Its queue was still growing when the cap was lifted.
+        let most = run
+            .links
+            .iter()
+            .map(|it| it.settled_kbit_s)
+            .fold(0.0, f64::max);
+        if self.found.sought == Sought::Bandwidth
+            && run.verdict == Verdict::Pass
+            && most > (1.0 + OVER_CAP) * value
+        {
+            run.faults
+                .push(format!("The game went on sending {most:.0} kbit/s."));
+            run.verdict = Verdict::Fail;
+        }
         match run.verdict {
             Verdict::Pass => (self.good, self.found.survives) = (value, Some(value)),
             Verdict::Fail => (self.bad, self.found.fails) = (value, Some(value)),

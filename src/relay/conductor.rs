@@ -71,6 +71,27 @@ impl Conductor {
             .reduce(TimeRange::union)
     }
 
+    /// Why the players did not have the network that was asked for, if they did not.
+    pub(super) fn shortfall(&self, board: &Switchboard) -> Option<&'static str> {
+        let changes = self
+            .schedule
+            .start
+            .iter()
+            .chain(self.schedule.steps.iter().map(|it| &it.change));
+        let is_absent = |change: &Change| {
+            change
+                .player
+                .is_some_and(|it| !board.seen_players.contains(&it))
+        };
+        let waits = !self.schedule.steps.is_empty()
+            && (self.steady_play.is_none() || self.planned.iter().any(|it| !it.has_begun));
+        board.activity.first_answer?;
+        match changes.filter(|it| !it.is_empty()).any(is_absent) {
+true => Some("its conditions name a player who never came"),
+false => waits.then_some("it ended before a step of its schedule began. Play for longer, or give `start_after`"),
+}
+    }
+
     pub(super) fn take_markers(&mut self) -> Vec<(Nanos, String)> {
         self.markers[std::mem::replace(&mut self.markers_taken, self.markers.len())..].to_vec()
     }
@@ -103,6 +124,15 @@ impl Conductor {
             && first.connections == activity.connections
             && !later.contains(&0.0)
             && (after - before).abs() <= MOST_SWING * before.max(after);
+        let is_usual = self.schedule.usual_kbit_s.is_none_or(|usual| {
+            (crate::base::units::kbit(before + after) / 2.0 - usual).abs() <= MOST_SWING * usual
+        });
+        // A game that is known to send in bursts need not be even.
+        let is_even = if self.schedule.usual_kbit_s.is_some() {
+            is_usual && now - oldest >= 2 * SECOND && first.connections == activity.connections
+        } else {
+            is_even
+        };
         since >= self.schedule.not_before
             && (is_even || since >= self.schedule.not_before + LONGEST_LOADING)
     }

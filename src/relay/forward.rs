@@ -176,6 +176,7 @@ impl Shared {
 fn transmit(departure: &Departure) -> io::Result<usize> {
     let ((upstream, payload), (listener, client)) =
         (&departure.datagram.contents, &departure.player);
+    let payload = &payload.bytes;
     let send = || match departure.way {
         Way::Up if upstream.id.server.ip().is_loopback() => {
             upstream.socket.send_to(payload, upstream.id.server)
@@ -219,6 +220,6 @@ fn settle(
             board.log(Event::Settled(way, socket, fate));
         }
         None if datagram.is_copy => {}
-        None => board.drop_datagram(way, socket, &payload, fate),
+        None => board.drop_datagram(way, socket, &payload.bytes, fate),
     }
 }

@@ -43,6 +43,8 @@ pub struct RelayRequest {
     pub server: SocketAddr,
     pub listen: Listen,
     pub schedule: Schedule,
+    /// So many new sockets in a row are one player, unless each port is one.
+    pub sockets_per_player: u32,
     /// Keeps what players sent and the server never got, which no capture holds, for [`RelayControl::take_dropped`].
     pub keeps_dropped: bool,
 }
@@ -107,6 +109,9 @@ impl Relay {
         let mut record = |is_last: bool| {
             let (events, gap) = lock(&shared.board).take_events();
             let markers = lock(&control.conductor).take_markers();
+            let gap = gap.or_else(|| {
+                is_last.then(|| lock(&control.conductor).shortfall(&lock(&shared.board)))?
+            });
             let until = if is_last {
                 Nanos::MAX
             } else {

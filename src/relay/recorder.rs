@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::switchboard::Event;
+use super::switchboard::{Event, Payload};
 use crate::base::units::{MILLISECOND, Nanos, SECOND};
 use crate::formats::write::Writer;
 use crate::formats::{self, Fate, FateBatch, LinkType, RelaySocket, Remark, Way};
@@ -16,13 +16,13 @@ const TIME_TO_GATHER: Nanos = 200 * MILLISECOND;
 
 pub(super) struct Recorder {
     writer: Writer<Vec<u8>>,
-    frames: Vec<(Nanos, Way, RelaySocket, std::sync::Arc<[u8]>)>,
+    frames: Vec<(Nanos, Way, RelaySocket, Payload)>,
     fates: BTreeMap<(RelaySocket, Way), Vec<Fate>>,
     /// When fates were last written, and when the system was last asked for its drops.
     gathered: Nanos,
     asked: Nanos,
     unread_drops: u64,
-    written: u64,
+    has_frames: bool,
 }
 
 impl Recorder {
@@ -39,7 +39,7 @@ impl Recorder {
             gathered: 0,
             asked: 0,
             unread_drops: 0,
-            written: 0,
+            has_frames: false,
         })
     }
 
@@ -82,7 +82,7 @@ impl Recorder {
         comments
             .chunks(COMMENTS_A_BLOCK)
             .for_each(|it| blocks.extend(formats::comments_block(it)));
-        if self.written > 0 && now - self.asked >= SECOND {
+        if self.has_frames && now - self.asked >= SECOND {
             let drops = unread_drops();
             blocks.extend(
                 (drops > self.unread_drops)
@@ -105,14 +105,8 @@ impl Recorder {
                 (socket.server, socket.address)
             };
             frame.clear();
-            self.written += 1;
-            udp_frame(
-                &mut frame,
-                (self.written % 65_535) as u16 + 1,
-                from,
-                to,
-                &payload,
-            )?;
+            self.has_frames = true;
+            udp_frame(&mut frame, payload.ip_id, from, to, &payload.bytes)?;
             self.writer
                 .frame(time, LinkType::ETHERNET, &frame, frame.len() as u32)?;
         }

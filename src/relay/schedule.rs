@@ -35,6 +35,8 @@ pub struct Schedule {
     pub start_after: Option<Nanos>,
     /// Play is not found to be steady sooner than this after that answer.
     pub not_before: Nanos,
+    /// The whole game's rate in play, where that is known. It tells play from a lobby or a download.
+    pub usual_kbit_s: Option<f64>,
     pub seed: u64,
 }
 
@@ -112,6 +114,7 @@ impl Schedule {
             steps,
             start_after: root.time("start_after")?,
             not_before: 0,
+            usual_kbit_s: None,
             seed: seed.unwrap_or(0),
         })
     }

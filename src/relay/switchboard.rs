@@ -29,13 +29,20 @@ pub(super) struct Upstream {
     pub id: RelaySocket,
 }
 
+/// A payload, with the IP id that its frame and any copy of it will have.
+#[derive(Clone)]
+pub(super) struct Payload {
+    pub bytes: Arc<[u8]>,
+    pub ip_id: u16,
+}
+
 /// What a line carries.
-pub(super) type Datagram = (Arc<Upstream>, Arc<[u8]>);
+pub(super) type Datagram = (Arc<Upstream>, Payload);
 
 /// What the recording is to hold.
 pub(super) enum Event {
     /// The server's end sees a datagram.
-    Seen(Nanos, Way, RelaySocket, Arc<[u8]>),
+    Seen(Nanos, Way, RelaySocket, Payload),
     Settled(Way, RelaySocket, Fate),
 }
 
@@ -69,6 +76,8 @@ pub(super) struct Activity {
 pub(super) struct Switchboard {
     server: SocketAddr,
     seed: u64,
+    sockets_per_player: u32,
+    ip_id: u16,
     registry: Registry,
     /// Their positions are their tokens, and those of the upstream sockets follow.
     listeners: Vec<Listener>,
@@ -81,6 +90,7 @@ pub(super) struct Switchboard {
     events: (Vec<Event>, usize),
     gap: Option<&'static str>,
     pub activity: Activity,
+    pub seen_players: foldhash::HashSet<u32>,
     /// With their bytes.
     pub dropped: Option<(Vec<Dropped>, usize)>,
 }
@@ -105,6 +115,8 @@ impl Switchboard {
         Ok(Self {
             server: request.server,
             seed: request.schedule.seed,
+            sockets_per_player: request.sockets_per_player.max(1),
+            ip_id: 0,
             registry,
             next_token: listeners.len(),
             listeners,
@@ -115,6 +127,7 @@ impl Switchboard {
             events: Default::default(),
             gap: None,
             activity: Activity::default(),
+            seen_players: Default::default(),
             dropped: request.keeps_dropped.then(Default::default),
         })
     }
@@ -228,7 +241,12 @@ impl Switchboard {
             return None;
         }
         let number = self.activity.connections + 1;
-        let player = self.listeners.get(listener)?.player.unwrap_or(number);
+        let player = self
+            .listeners
+            .get(listener)?
+            .player
+            .unwrap_or(number.div_ceil(self.sockets_per_player));
+        self.seen_players.insert(player);
         let (upstream, conditions) = (
             self.open_upstream(player, number, client)?,
             self.conditions(Some(player)),
@@ -255,9 +273,14 @@ impl Switchboard {
         &mut self,
         source: &Source,
         sender: SocketAddr,
-        payload: Arc<[u8]>,
+        bytes: Arc<[u8]>,
         now: Nanos,
     ) {
+        self.ip_id = self.ip_id % u16::MAX + 1;
+        let payload = Payload {
+            bytes,
+            ip_id: self.ip_id,
+        };
         let (way, number) = match source {
             Source::Players(listener, _) => (
                 Way::Up,
@@ -282,7 +305,7 @@ impl Switchboard {
         };
         let (id, ip_len) = (
             upstream.id,
-            payload.len() as u32 + if self.server.is_ipv4() { 28 } else { 48 },
+            payload.bytes.len() as u32 + if self.server.is_ipv4() { 28 } else { 48 },
         );
         let outcome = match id == connection.upstream.id {
             true => connection.lines[way as usize]
@@ -302,7 +325,7 @@ impl Switchboard {
             self.drop_datagram(
                 way,
                 id,
-                &payload,
+                &payload.bytes,
                 Fate {
                     offered: now,
                     ip_len,
@@ -335,7 +358,7 @@ impl Switchboard {
         let (events, bytes) = &mut self.events;
         *bytes += size_of::<Event>()
             + if let Event::Seen(.., payload) = &event {
-                payload.len()
+                payload.bytes.len()
             } else {
                 0
             };
@@ -411,7 +434,7 @@ impl Switchboard {
                 self.drop_datagram(
                     way,
                     contents.0.id,
-                    &contents.1,
+                    &contents.1.bytes,
                     Fate {
                         offered,
                         ip_len,

@@ -6,6 +6,7 @@ mod phases;
 mod series;
 mod signals;
 
+use crate::rules::RuleId;
 use rayon::prelude::*;
 
 use crate::analysis::Analysis;
@@ -81,3 +82,12 @@ impl Story {
         }
     }
 }
+
+/// The rules whose findings a story tells or heeds.
+pub const RULES_READ: &[RuleId] = &[
+    RuleId::Stall,
+    RuleId::Disconnected,
+    RuleId::FailedConnection,
+    RuleId::GrowingTraffic,
+    RuleId::TickDrop,
+];

@@ -23,6 +23,7 @@ pub(super) fn doubts(measured: &Measurement) -> Vec<Doubt> {
         (DoubtKind::Damaged, damage(measured)),
         (DoubtKind::Incomplete, missing_packets(capture)),
         (DoubtKind::Incomplete, Vec::from_iter(one_direction)),
+        (DoubtKind::Expectation, Vec::from_iter(shut_out(capture))),
         (DoubtKind::Damaged, Vec::from_iter(partial)),
     ];
     let all = by_kind.iter();
@@ -53,6 +54,28 @@ fn nothing_relayed(measured: &Measurement) -> Option<String> {
 } else {
 "The server answered nothing that the relay passed on. Check that it runs at the address in `--to`, on UDP. netcode.io's tokens must name the relay, and RakNet may want it on the server's own port, at another address."
 }.to_owned())
+}
+
+/// The server's end saw nothing of such a player, so no rule can tell of it.
+fn shut_out(capture: &Capture) -> Option<String> {
+    let mut players = capture
+        .relay
+        .sockets
+        .chunk_by(|a, b| a.socket.player == b.socket.player);
+    let is_unseen = |sockets: &&[crate::capture::RelayedSocket]| {
+        sockets
+            .iter()
+            .flat_map(|it| it.fates.iter().flatten())
+            .all(|it| it.is_lost())
+    };
+    let player = players
+        .find(is_unseen)
+        .filter(|_| capture.frames > 0 && !capture.is_live())?[0]
+        .socket
+        .player;
+    Some(format!(
+        "The relay dropped all that its player {player} sent, so that player was not judged."
+    ))
 }
 
 /// Datagrams that the relay could not hold or send are no fault of the game's network.

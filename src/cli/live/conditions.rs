@@ -23,7 +23,11 @@ pub(super) struct PlaceArgs {
 }
 
 impl PlaceArgs {
-    pub(super) fn request(&self, schedule: Schedule) -> Result<RelayRequest> {
+    pub(super) fn request(
+        &self,
+        schedule: Schedule,
+        scope: &crate::cli::common::ScopeArgs,
+    ) -> Result<RelayRequest> {
         Ok(RelayRequest {
             server: relay::server_address(&self.to)?,
             listen: self.listen.clone(),
@@ -32,6 +36,7 @@ impl PlaceArgs {
                 ..schedule
             },
             keeps_dropped: false,
+            sockets_per_player: scope.profile()?.file.game.sockets_per_player.unwrap_or(1),
         })
     }
 }

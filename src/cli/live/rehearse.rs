@@ -125,7 +125,7 @@ impl RehearseArgs {
     /// Refuses now what would otherwise fail after some runs. Returns the networks that follow the clean one.
     fn check(&self) -> Result<Vec<Network>> {
         self.scope.watch_options(String::new())?;
-        self.place.request(Schedule::default())?;
+        self.place.request(Schedule::default(), &self.scope)?;
         let mut networks: Vec<Network> = self
             .networks
             .iter()
@@ -182,7 +182,7 @@ impl RehearseArgs {
         tell(&format!("Rehearsing on {name}."));
         let request = RelayRequest {
             keeps_dropped: true,
-            ..self.place.request(schedule)?
+            ..self.place.request(schedule, &self.scope)?
         };
         let file = format!("{name}.pcapng");
         let play = |path: &Path| {

@@ -148,19 +148,16 @@ impl RelayArgs {
             fail_on: self.gate.terms(&self.scope).least_failing(),
             ..self.scope.watch_options(name.clone())?
         };
-        let request = self.place.request(self.conditions.schedule()?)?;
-        let has_steps = !request.schedule.steps.is_empty();
+        let request = self
+            .place
+            .request(self.conditions.schedule()?, &self.scope)?;
+
         let run = |path: &Path| {
             let patience = Patience {
                 idle: self.idle_exit,
                 ..Patience::default()
             };
-            let Relayed {
-                ended,
-                control,
-                exit,
-                ..
-            } = relay(
+            let Relayed { ended, exit, .. } = relay(
                 &stopper,
                 request,
                 path,
@@ -168,25 +165,19 @@ impl RelayArgs {
                 patience,
                 self.ring.length().map(|it| (it, options)),
             )?;
-            let is_unplayed =
-                has_steps && ended.status.packets > 0 && control.steady_play().is_none();
-            Ok((ended, (exit, is_unplayed)))
+            Ok((ended, exit))
         };
-        let report =
-            |ended: &mut Ended, (exit, is_unplayed): (Option<std::process::ExitStatus>, bool)| {
-                if let Some(exit) = exit.filter(|it| !it.success()) {
-                    bail!(
-                        "{} failed ({exit}), so there is no verdict",
-                        self.command[0].display()
-                    );
-                }
-                if is_unplayed {
-                    ended.status.gap.get_or_insert_with(|| "it ended before play was steady, so the schedule's steps never began. Play for longer, or give --start-after".to_owned());
-                }
-                let mut report = ended.judge(&self.scope, self.gate)?;
-                self.output.deliver(&mut report)?;
-                Ok(self.gate.status(report.verdict))
-            };
+        let report = |ended: &mut Ended, exit: Option<std::process::ExitStatus>| {
+            if let Some(exit) = exit.filter(|it| !it.success()) {
+                bail!(
+                    "{} failed ({exit}), so there is no verdict",
+                    self.command[0].display()
+                );
+            }
+            let mut report = ended.judge(&self.scope, self.gate)?;
+            self.output.deliver(&mut report)?;
+            Ok(self.gate.status(report.verdict))
+        };
         let status = match &self.write {
             Some(path) => {
                 let (ended, outcome) = run(path)?;

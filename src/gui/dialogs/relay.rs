@@ -46,6 +46,7 @@ impl RelayDialog {
                 ..Change::default()
             }),
             keeps_dropped: false,
+            sockets_per_player: 1,
         })
     }
 

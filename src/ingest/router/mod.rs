@@ -144,11 +144,6 @@ impl<'a> Router<'a> {
 
     /// A parcel for each follower.
     pub(super) fn take(&mut self, batch: &Batch) -> Vec<RoutedBatch> {
-        let followers = self.parcels.len();
-        for parcel in &mut self.parcels {
-            parcel.packets.reserve(batch.frames.len() / followers);
-            parcel.buffers = batch.buffers.clone();
-        }
         for frame in &batch.frames {
             if self.epoch.is_none() && frame.is_timed {
                 self.epoch = Some(frame.time);
@@ -160,7 +155,17 @@ impl<'a> Router<'a> {
                 self.route_other(frame, batch.bytes(frame));
             }
         }
-        self.parcels.iter_mut().map(std::mem::take).collect()
+        // A copy goes on, and the rows stay. Each row that another core has read would stall its next write.
+        let copy = |parcel: &mut RoutedBatch| {
+            let packets = parcel.packets.clone();
+            parcel.packets.clear();
+            RoutedBatch {
+                buffers: batch.buffers.clone(),
+                opened: std::mem::take(&mut parcel.opened),
+                packets,
+            }
+        };
+        self.parcels.iter_mut().map(copy).collect()
     }
 
     /// A frame that may be Wi-Fi's.

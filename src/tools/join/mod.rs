@@ -59,7 +59,7 @@ pub(crate) fn join(
     for capture in both.map(|end| end.capture()) {
         ensure!(capture.epoch.is_some(), "{} has no times", capture.name);
     }
-    let printer = Fingerprinter::for_both(both);
+    let printer = Fingerprinter::for_both(both, progress)?;
     let pairs = pairing::pairs(both, &printer, progress)?;
     ensure!(
         !pairs.is_empty(),
@@ -100,8 +100,7 @@ fn follow(
         }
     };
     let ends = [sender, 1 - sender].map(|end| both[end].capture().packets_of(pair.links[end]));
-    let [sent, received] =
-        [sender, 1 - sender].map(|end| printer.prints(both[end].capture(), pair.links[end]));
+    let [sent, received] = [sender, 1 - sender].map(|end| printer.prints(end, pair.links[end]));
     let times = |end: usize, packets: Packets| -> Vec<Nanos> {
         packets
             .iter()
@@ -116,9 +115,9 @@ fn follow(
         .collect();
     let least = sure_delays.iter().copied().min().unwrap_or(0);
     let usual = median(&mut sure_delays).unwrap_or(0);
-    let (mut delays, strays) = deliver([&sent, &received], [&sent_at, &received_at], least, usual);
+    let (mut delays, strays) = deliver([sent, received], [&sent_at, &received_at], least, usual);
     let explained = prints::deliver_resegmented(
-        [&sent, &received],
+        [sent, received],
         [&sent_at, &received_at],
         usual,
         &mut delays,

@@ -91,10 +91,10 @@ pub(super) fn pairs(
 }
 
 /// The hash and time of each packet that is like no other on its link.
-fn unique_prints(analysis: &Analysis, printer: &Fingerprinter, link: LinkId) -> Vec<(u64, Nanos)> {
+fn unique_prints(analysis: &Analysis, hashes: &[u64], link: LinkId) -> Vec<(u64, Nanos)> {
     let capture = analysis.capture();
     let times = capture.packets_of(link).iter().map(|packet| packet.time);
-    let mut all: Vec<_> = std::iter::zip(printer.prints(capture, link).hashes, times).collect();
+    let mut all: Vec<_> = std::iter::zip(hashes.iter().copied(), times).collect();
     all.sort_unstable();
     let alone = all.chunk_by(|a, b| a.0 == b.0).filter(|it| it.len() == 1);
     alone.map(|it| it[0]).collect()
@@ -106,7 +106,9 @@ fn among(
     with_others: bool,
     progress: &Progress,
 ) -> Result<Vec<LinkPair>, Cancelled> {
-    let unique = |end: usize, link: LinkId| unique_prints(both[end], printer, link);
+    let unique = |end: usize, link: LinkId| {
+        unique_prints(both[end], &printer.prints(end, link).hashes, link)
+    };
     // The smaller capture is held in memory, and the larger passes by.
     let small = usize::from(both[1].capture().packet_count < both[0].capture().packet_count);
     let of_link = |link: LinkId| {
@@ -119,6 +121,12 @@ fn among(
         .flat_map_iter(of_link)
         .collect();
     held.par_sort_unstable();
+    // Hashes are spread evenly, so their first bits lead straight to a few. A search of all would miss the cache at each step.
+    let bits = (held.len() / 4).max(2).ilog2();
+    let bucket = |hash: u64| (hash >> (u64::BITS - bits)) as usize;
+    let mut starts = vec![0_u32; (1 << bits) + 1];
+    held.iter().for_each(|it| starts[bucket(it.0) + 1] += 1);
+    (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
     let by_key: HashMap<_, LinkId> = both[small]
         .capture()
         .links
@@ -133,7 +141,8 @@ fn among(
         progress.check()?;
         let mut by_link: BTreeMap<LinkId, Vec<[Nanos; 2]>> = BTreeMap::new();
         for (hash, time) in unique(1 - small, link) {
-            let rest = &held[held.partition_point(|it| it.0 < hash)..];
+            let near = &held[starts[bucket(hash)] as usize..starts[bucket(hash) + 1] as usize];
+            let rest = &near[near.partition_point(|it| it.0 < hash)..];
             let mut alike = &rest[..rest.partition_point(|it| it.0 == hash)];
             if alike.len() > MOST_ALIKE {
                 let at = alike.binary_search_by_key(&twin, |it| Some(it.1));

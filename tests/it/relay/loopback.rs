@@ -28,6 +28,7 @@ impl Rig {
             listen: "0".parse().unwrap(),
             schedule,
             keeps_dropped: false,
+            sockets_per_player: 1,
         })
         .unwrap();
         let control = relay.control();
