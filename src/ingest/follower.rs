@@ -21,6 +21,8 @@ use crate::transports::{Decoder, DecoderSettings, Delivery, Flow, FlowPacket, Ob
 /// A conversation that takes longer to send its opening packets is judged at the end, so that a million queries hold
 /// no payloads.
 const OPENING_TIME: Nanos = 5 * SECOND;
+/// As many as a query and its answer take, with retries.
+const FEW_PACKETS: usize = 16;
 /// A conversation that is silent for this long has probably ended, and gives back its spare room.
 const IDLE_TIME: Nanos = 5 * SECOND;
 
@@ -309,6 +311,12 @@ impl<'a> Follower<'a> {
         };
         if opening.packets.is_empty() {
             self.openings.push_back((routed.time, routed.conversation));
+        }
+        // Most conversations end within a few packets. One that goes on gets its room at once.
+        if opening.packets.len() == FEW_PACKETS {
+            opening.packets.reserve_exact(OPENING_PACKETS - FEW_PACKETS);
+            let bytes = opening.payloads.len() / FEW_PACKETS * OPENING_PACKETS;
+            opening.payloads.reserve(bytes);
         }
         opening.packets.push(RoutedPacket {
             payload_at: opening.payloads.len() as u32,

@@ -8,13 +8,23 @@ use super::{PayloadSample, SampledPayload};
 const DICTIONARY_BYTES: usize = 8 << 10;
 
 pub(crate) fn run(sample: &PayloadSample, method: Method) -> CompressionResult {
+    if let Some(known) = sample.compressions.borrow().get(&method) {
+        return known.clone();
+    }
+    let result = compress(sample, method);
+    let mut known = sample.compressions.borrow_mut();
+    known.insert(method, result.clone());
+    result
+}
+
+fn compress(sample: &PayloadSample, method: Method) -> CompressionResult {
     let packets = &sample.packets;
     let mut scratch = Scratch::default();
     // Each half is scored with what the other half taught.
     let halves = packets.split_at(packets.len() / 2);
     let crossed = [(halves.0, halves.1), (halves.1, halves.0)];
     let bodies: Vec<usize> = match method {
-        Method::Best => return sample.best_compression.get_or_init(|| best(sample)).clone(),
+        Method::Best => return best(sample),
         Method::Lz4 => packets
             .iter()
             .map(|packet| scratch.lz4(packet.body(), &[]))

@@ -1,8 +1,8 @@
 //! Runs of a link's payloads, spread evenly over its play.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
-use super::method::CompressionResult;
+use super::method::{CompressionResult, Method};
 use crate::base::bits::BitReader;
 use crate::base::units::Nanos;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
@@ -74,7 +74,8 @@ pub struct PayloadSample {
     pub payload_bytes: usize,
     /// The link's acknowledgements are a guess, which must not change a saving.
     pub has_inferred_header: bool,
-    pub(super) best_compression: OnceCell<CompressionResult>,
+    /// A plan replays each link many times with the same codec.
+    pub(super) compressions: RefCell<foldhash::HashMap<Method, CompressionResult>>,
     looks_random: OnceCell<bool>,
 }
 
@@ -199,7 +200,7 @@ impl PayloadSample {
             packets,
             payload_bytes,
             has_inferred_header: false,
-            best_compression: OnceCell::new(),
+            compressions: RefCell::default(),
             looks_random: OnceCell::new(),
         })
     }

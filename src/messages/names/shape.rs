@@ -75,8 +75,15 @@ pub(crate) fn json_class(first: u8) -> u8 {
 struct Features(Vec<LayoutHash>);
 
 impl Features {
+    fn add(&mut self, feature: LayoutHash) {
+        // A list repeats its few features, and each digit of a number adds the same one.
+        if !self.0.contains(&feature) {
+            self.0.push(feature);
+        }
+    }
+
     fn value(&mut self, depth: usize, class: u8) {
-        self.0.push(LayoutHash::of((depth, class)));
+        self.add(LayoutHash::of((depth, class)));
     }
 
     fn key(&mut self, depth: usize, key: &[u8]) {
@@ -88,12 +95,11 @@ impl Features {
             super::WordClass::Secret => false,
         };
         let key = std::str::from_utf8(key).ok().filter(counts);
-        self.0.push(LayoutHash::of((depth, key)));
+        self.add(LayoutHash::of((depth, key)));
     }
 
     fn shape(mut self) -> LayoutHash {
         self.0.sort_unstable();
-        self.0.dedup();
         LayoutHash::of(self.0)
     }
 }

@@ -247,8 +247,9 @@ impl<'a> SenderSample<'a> {
         when: Option<&FieldCondition>,
     ) -> Vec<(Nanos, u64)> {
         let held = self.packets.iter().filter(|seen| holds(when, seen.payload));
-        held.filter_map(|seen| Some((seen.time, place.read(seen.payload)?)))
-            .collect()
+        let mut numbers = Vec::with_capacity(self.packets.len());
+        numbers.extend(held.filter_map(|seen| Some((seen.time, place.read(seen.payload)?))));
+        numbers
     }
 
     fn steps(&self, place: NumberPosition, when: Option<&FieldCondition>) -> Steps {
@@ -410,15 +411,16 @@ impl<'a> SenderSample<'a> {
         } else {
             6
         };
-        let mut bytes: Vec<u8> = self
-            .packets
-            .iter()
-            .filter_map(|seen| seen.payload.get(offset).copied())
-            .collect();
-        bytes.sort_unstable();
-        let mut runs: Vec<&[u8]> = bytes.chunk_by(|a, b| a == b).collect();
-        runs.sort_by_key(|run| Reverse(run.len()));
-        (runs.len() <= most_kinds).then(|| runs.iter().map(|run| run[0]).collect())
+        let mut counts: Vec<(u8, usize)> = Vec::with_capacity(most_kinds);
+        for &value in self.packets.iter().filter_map(|it| it.payload.get(offset)) {
+            match counts.iter().position(|it| it.0 == value) {
+                Some(at) => counts[at].1 += 1,
+                None if counts.len() == most_kinds => return None,
+                None => counts.push((value, 1)),
+            }
+        }
+        counts.sort_unstable_by_key(|&(value, count)| (Reverse(count), value));
+        Some(counts.into_iter().map(|it| it.0).collect())
     }
 
     /// A counter that goes round its low byte shows where the rest of it is: within a run, or by the time between two.
