@@ -180,7 +180,7 @@ impl Measurement {
     }
 
     /// The host's busiest second of play, as a share of its budget.
-    fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
+    pub fn budget_share(&self, host: HostId, direction: Direction) -> Option<f64> {
         Some(
             self.rates.host(host, direction).peak_play_kbit_s()
                 / self.study.budget(host, direction)?,

@@ -73,6 +73,8 @@ impl Measurement {
                 *per_second += f64::from(row.tally.count) / seconds;
             }
         }
+        // Where nothing at all was seen to be reliable, the header that says so is not read.
+        let tells_reliability = sums.values().any(|it| it.0.reliable > 0);
         let mut types = Vec::new();
         for ((direction, is_rest, name), (tally, kbit_s, per_second)) in sums {
             let count = Some(f64::from(tally.count)).filter(|&count| count > 0.0);
@@ -86,7 +88,9 @@ impl Measurement {
                 share_percent: 100.0 * kbit_s / totals[&direction].max(f64::MIN_POSITIVE),
                 mean_bytes: count.map(|count| tally.first_bits as f64 / 8.0 / count),
                 largest_bytes: count.map(|_| tally.largest_bits.div_ceil(8)),
-                reliable_percent: count.map(|count| 100.0 * f64::from(tally.reliable) / count),
+                reliable_percent: count
+                    .filter(|_| tells_reliability)
+                    .map(|count| 100.0 * f64::from(tally.reliable) / count),
                 is_message: !is_rest,
             });
         }

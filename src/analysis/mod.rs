@@ -2,6 +2,7 @@
 
 mod doubts;
 mod fields;
+mod hosting;
 mod json_keys;
 mod keys;
 mod measurement;
@@ -26,6 +27,7 @@ pub use crate::metrics::Total;
 use crate::metrics::{Direction, Health, HealthTable};
 use crate::rules::{Judgement, Policy, RuleId, Severity};
 pub use fields::FieldRow;
+pub use hosting::{Hosting, PairMeans};
 pub use json_keys::JsonKey;
 pub use measurement::Measurement;
 pub use messages::MessageType;

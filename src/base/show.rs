@@ -25,6 +25,18 @@ pub fn brief(value: f64) -> String {
     decimal(value).trim_end_matches(".0").to_owned()
 }
 
+/// With cents only where they matter.
+pub fn dollars(amount: f64) -> String {
+    format!(
+        "${}",
+        if amount < 100.0 {
+            fixed(amount, 2)
+        } else {
+            brief(amount)
+        }
+    )
+}
+
 /// A share from 0 to 1 as a percentage.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::row::PackedRow;
 use super::{
-    Capture, Conversation, FrameLocations, Framing, Link, PacketId, PacketTraits, Track,
-    TraitsTable, track,
+    Capture, Conversation, FrameLocations, Framing, Link, PacketId, PacketTraits, SharedParts,
+    Track, TraitsTable, track,
 };
 use crate::base::show;
 use crate::base::units::Nanos;
@@ -75,6 +75,7 @@ impl Capture {
         }
         let comments = facts.comments.iter();
         let host_names = facts.host_names.iter();
+        let shared = SharedParts::of(&facts.files)?;
         Ok(Self {
             origin,
             name: String::new(),
@@ -118,7 +119,8 @@ impl Capture {
             datagram_lens: contents.datagram_lens,
             places: contents.places,
             store: contents.store,
-            seats: Default::default(),
+            seats: shared.as_ref().map(SharedParts::seats).unwrap_or_default(),
+            shared,
             notes: Default::default(),
             failure: Default::default(),
             naming: Default::default(),

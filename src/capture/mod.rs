@@ -17,6 +17,7 @@ mod relayed;
 mod remarks;
 mod row;
 mod seats;
+mod shared;
 mod slot_cache;
 mod track;
 
@@ -46,6 +47,7 @@ pub use processes::Process;
 pub use relayed::{RelayLog, RelayedSocket};
 pub use remarks::Marker;
 pub use seats::{Seat, Seats, Title};
+pub use shared::{SharedParts, SharedSeat};
 pub(crate) use slot_cache::SlotCache;
 pub use track::{Track, TraitsTable};
 
@@ -72,10 +74,11 @@ pub struct Capture {
     pub epoch: Option<Nanos>,
     /// The time of the last frame.
     pub duration: Nanos,
-    /// 0, unless it is the newest part of a live capture.
+    /// 0, unless it is the newest part of a live capture, or a part that was shared.
     pub start: Nanos,
-    /// The numbers that its hosts were given while it was watched.
+    /// The numbers that its hosts were given while it was watched, or before it was shared.
     pub seats: Seats,
+    pub shared: Option<SharedParts>,
     pub packet_count: usize,
     /// Whether any packet was cut from an offload super-frame.
     pub has_segments: bool,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs, no_such_message};
+use super::common::{Needs, OutputArgs, ScopeArgs, find_message};
 use crate::tools::byte_map::{ByteMap, typical_links};
 
 /// The arguments of `bytes`.
@@ -17,7 +17,7 @@ Maps the busiest game link between each two roles. Choose another with a filter:
 pub(super) struct BytesArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
-    /// Only this message type or channel
+    /// Only this message type or channel, by any part of its name
     #[arg(long, value_name = "NAME")]
     message: Option<String>,
     #[command(flatten)]
@@ -30,14 +30,23 @@ impl BytesArgs {
     pub(super) fn run(self) -> Result<()> {
         let analysis = self.scope.needing(Needs::Bytes).analyse(&self.captures)?;
         analysis.require_game()?;
-        let (mut page, mut maps, mut known) = (Vec::new(), Vec::new(), Vec::new());
-        for link in typical_links(&analysis) {
-            let kinds = analysis.message_names(link);
-            let wanted = self.message.as_ref();
-            let is_wanted = |name: &&String| wanted.is_some_and(|it| it.eq_ignore_ascii_case(name));
-            let kind = kinds.iter().find(is_wanted).cloned();
-            known.extend(kinds);
-            if kind.is_some() || self.message.is_none() {
+        let links = typical_links(&analysis);
+        let known = || {
+            links
+                .iter()
+                .flat_map(|&it| analysis.message_names(it))
+                .collect()
+        };
+        let kind = self
+            .message
+            .map(|it| find_message(&it, known()))
+            .transpose()?;
+        let (mut page, mut maps) = (Vec::new(), Vec::new());
+        for link in links {
+            if kind
+                .as_ref()
+                .is_none_or(|it| analysis.message_names(link).contains(it))
+            {
                 let name = analysis.game().link_name(link);
                 let mut map = ByteMap::of(&analysis, link, kind.as_deref());
                 if let Ok(map) = &mut map
@@ -53,9 +62,6 @@ impl BytesArgs {
             }
         }
         analysis.capture().check_unchanged()?;
-        if let Some(wanted) = self.message.filter(|_| maps.is_empty()) {
-            return Err(no_such_message(&wanted, known));
-        }
         self.output
             .deliver(&analysis.capture().name, &page, &json!({ "maps": maps }))
     }

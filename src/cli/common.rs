@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::{Analysis, Study, Verdict};
@@ -120,6 +120,10 @@ impl ScopeArgs {
             .profile
             .as_deref()
             .map_or_else(|| Ok(Profile::default()), Profile::find)?;
+        self.with_flags(profile)
+    }
+
+    fn with_flags(&self, profile: Profile) -> Result<Profile> {
         let mut named = GameNames::default();
         self.game
             .iter()
@@ -234,15 +238,22 @@ impl ScopeArgs {
     }
 
     pub(super) fn analyse_sources(&self, sources: &[CaptureSource]) -> Result<Analysis> {
-        self.analyse_loaded(|options, progress| Ok(ingest::load(sources, &options, progress)?))
+        // A shared file may have to be read twice, which a pipe cannot be.
+        let kept = |source: &CaptureSource| match source {
+            CaptureSource::StandardInput => crate::formats::unpacked(source).map(Into::into),
+            other => Ok(other.clone()),
+        };
+        self.profile()?;
+        let sources: Vec<CaptureSource> = sources.iter().map(kept).collect::<Result<_, _>>()?;
+        self.analyse_loaded(|options, progress| Ok(ingest::load(&sources, &options, progress)?))
     }
 
     /// `load` is given the options that the flags ask for.
     pub(super) fn analyse_loaded(
         &self,
-        load: impl FnOnce(LoadOptions, &Progress) -> Result<Capture>,
+        mut load: impl FnMut(LoadOptions, &Progress) -> Result<Capture>,
     ) -> Result<Analysis> {
-        let (profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
+        let (mut profile, filter) = (self.profile()?, self.filter.as_deref().unwrap_or_default());
         let options = LoadOptions {
             as_captured: self.as_captured,
             decoder_settings: profile.decoder_settings.clone(),
@@ -250,7 +261,23 @@ impl ScopeArgs {
             first_bytes: None,
         };
         let analysis = with_progress_bar(|progress| {
-            let study = Study::with_own_ranges(load(options, progress)?, profile, progress)?;
+            let mut capture = load(options.clone(), progress)?;
+            if self.profile.is_none()
+                && let Some(carried) = Profile::carried_by(&capture)?
+            {
+                profile = self.with_flags(carried)?;
+                let decoder_settings = profile.decoder_settings.clone();
+                if decoder_settings != options.decoder_settings {
+                    capture = load(
+                        LoadOptions {
+                            decoder_settings,
+                            ..options
+                        },
+                        progress,
+                    )?;
+                }
+            }
+            let study = Study::with_own_ranges(capture, profile, progress)?;
             let measured =
                 study.measure(self.range(&study.capture)?, study.show(filter, progress)?);
             match self.needs {
@@ -409,6 +436,10 @@ impl OutputArgs {
         matches!(self.format(), PageFormat::Json)
     }
 
+    pub(super) fn is_html(&self) -> bool {
+        matches!(self.format(), PageFormat::Html)
+    }
+
     fn format(&self) -> PageFormat {
         let by_name = match self
             .output
@@ -440,16 +471,32 @@ impl OutputArgs {
     }
 }
 
-pub(super) fn no_such_message(wanted: &str, mut known: Vec<String>) -> anyhow::Error {
+/// The one known message that has this name, or else has it as a part of its name.
+pub(super) fn find_message(wanted: &str, mut known: Vec<String>) -> Result<String> {
     known.sort_unstable();
     known.dedup();
-    match &known.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => anyhow!(
-            "the game's links have no message types. Declare them under [[protocols]] in a profile"
-        ),
-        known => anyhow!(
+    ensure!(
+        !known.is_empty(),
+        "the game's links have no message types. Declare them under [[protocols]] in a profile"
+    );
+    if let Some(whole) = known.iter().find(|it| it.eq_ignore_ascii_case(wanted)) {
+        return Ok(whole.clone());
+    }
+    let part = wanted.to_lowercase();
+    let holding: Vec<String> = known
+        .iter()
+        .filter(|it| !part.is_empty() && it.to_lowercase().contains(&part))
+        .cloned()
+        .collect();
+    match &holding[..] {
+        [only] => Ok(only.clone()),
+        [] => bail!(
             "there is no message `{wanted}`. {}",
-            show::suggestion(wanted, known)
+            show::suggestion(wanted, &Vec::from_iter(known.iter().map(String::as_str)))
+        ),
+        several => bail!(
+            "`{wanted}` is in the names of several messages: {}",
+            show::listed(several)
         ),
     }
 }

@@ -10,7 +10,7 @@ use super::common::{FailOnArgs, OutputArgs, ScopeArgs, percent};
 use crate::formats::CaptureSource;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;
-use crate::tools::compare::{Comparison, MessageLimit, Tolerance, USUAL_PEAK_INCREASE};
+use crate::tools::compare::{Comparison, MessageLimit, Tolerance, USUAL_PEAK_INCREASE, page};
 
 /// The arguments of `compare`.
 #[derive(Args)]
@@ -33,6 +33,9 @@ pub(super) struct CompareArgs {
     /// Fail if this type of message grew by more than this, or without a name any type. Can be repeated
     #[arg(long, value_name = "[MESSAGE=]PERCENT", value_parser = message_limit)]
     max_message_increase: Vec<MessageLimit>,
+    /// Every host, link, message and finding, in place of what fits in 70 lines
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     gate: FailOnArgs,
     #[command(flatten)]
@@ -85,11 +88,11 @@ impl CompareArgs {
             fail_on,
         });
         let comparison = Comparison::new(&before?, &after?, limits);
-        self.output.deliver(
-            "Comparison",
-            &crate::tools::compare::page::page(&comparison),
-            &comparison,
-        )?;
+        let page = match self.full || self.output.is_html() {
+            true => page::full(&comparison),
+            false => page::brief(&comparison),
+        };
+        self.output.deliver("Comparison", &page, &comparison)?;
         Ok(if is_gate {
             self.gate.status(comparison.verdict)
         } else {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs, no_such_message};
+use super::common::{Needs, OutputArgs, ScopeArgs, find_message};
 use crate::analysis::FieldRow;
 use crate::fields::{Depth, row_of};
 use crate::page::fields;
@@ -22,7 +22,7 @@ Examples:
 pub(super) struct FieldsArgs {
     #[arg(required = true, value_name = "CAPTURE")]
     captures: Vec<PathBuf>,
-    /// Only this type of message
+    /// Only this type of message, by any part of its name
     #[arg(long, value_name = "TYPE")]
     message: Option<String>,
     #[command(flatten)]
@@ -51,9 +51,7 @@ impl FieldsArgs {
                 .chain(types.iter().filter(|it| it.is_message).map(|it| &it.name))
                 .cloned()
                 .collect();
-            if !known.iter().any(|it| it.eq_ignore_ascii_case(wanted)) {
-                return Err(no_such_message(wanted, known));
-            }
+            let wanted = &find_message(wanted, known)?;
             rows.retain(|it| it.message.eq_ignore_ascii_case(wanted));
             types.retain(|it| it.name.eq_ignore_ascii_case(row_of(wanted)));
         }

@@ -7,6 +7,7 @@ mod compare;
 mod explain;
 mod field_levers;
 mod fields;
+mod help;
 mod infer;
 mod init;
 mod interrupt;
@@ -37,13 +38,10 @@ use crate::sample::SAMPLES;
 const EXAMPLES: &str = "\
 Examples:
   wiregrove match.pcapng                           open the window
-  wiregrove --tutorial                             learn it on the built-in sample
-  wiregrove report match.pcapng                    the verdict, rates and warnings
-  wiregrove report match.pcapng --server-up 512    the same, with a budget for the server
+  wiregrove report match.pcapng --server-up 512    the verdict, with a budget for the server
   wiregrove init match.pcapng -o wiregrove.toml    a profile that holds later runs to this one
-  wiregrove watch --interface eth0                 the monitor, while a playtest runs
-  wiregrove plan match.pcapng --server-up 512      the fixes that would get it there
   wiregrove compare old.json match.pcapng --max-increase 5
+  wiregrove help plan                              the flags of one command
 
 Exit status: 0 pass, 1 fail, 3 inconclusive, 2 the job could not be done.";
 
@@ -80,7 +78,7 @@ enum Subcommands {
     Watch(live::WatchArgs),
     /// Capture while a command runs, then print the report
     Record(live::RecordArgs),
-    /// Stand between players and a server, with a bad network if asked, and record with no driver
+    /// Record with no driver, between players and a server, on a bad network if asked
     Relay(Box<live::RelayArgs>),
     /// Run a playtest on a ladder of bad networks, and say how the game reacted
     Rehearse(live::RehearseArgs),
@@ -133,7 +131,7 @@ pub fn main() -> ExitCode {
     interrupt::install();
     // Windows shells leave `*.pcapng` for the program to expand.
     let words = with_command_first(with_netgrove_spelling(wild::args_os().collect()));
-    let matches = Arguments::command().get_matches_from(words);
+    let matches = help::grouped_by_job(Arguments::command()).get_matches_from(words);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if arguments.verbose {
         log_reasons();

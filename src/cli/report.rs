@@ -42,11 +42,15 @@ pub(super) struct ReportOutput {
     /// What a trend calls this run, such as a build number
     #[arg(long, value_name = "TEXT")]
     pub label: Option<String>,
+    /// Every table and all evidence, in place of what fits in 70 lines
+    #[arg(long)]
+    pub full: bool,
 }
 
 impl ReportOutput {
     pub(super) fn deliver(&self, report: &mut Report) -> Result<()> {
         report.label = self.label.as_deref().map(crate::base::show::inert);
+        report.is_full = self.full;
         let format = self
             .format
             .or(self.output.as_deref().and_then(ReportFormat::of_path))

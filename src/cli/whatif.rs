@@ -1,7 +1,7 @@
 //! `whatif`.
 
 use super::ExitStatus;
-use super::common::no_such_message;
+use super::common::find_message;
 use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
 use super::project::GrowthArg;
 use crate::analysis::Analysis;
@@ -148,9 +148,7 @@ impl WhatIfArgs {
         for (name, lever) in never.chain(on_change).chain(slower) {
             let links = analysis.game_links();
             let known: Vec<String> = links.flat_map(|it| analysis.message_names(it)).collect();
-            if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-                return Err(no_such_message(name, known));
-            }
+            let name = &find_message(name, known)?;
             steps.push(PlanStep::everywhere(Fix::on_message(name, lever)));
         }
         steps.extend(self.fields.steps(analysis)?);

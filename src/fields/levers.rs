@@ -3,7 +3,8 @@
 use crate::base::show;
 
 /// A change to how fields are sent.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum FieldLever {
     /// A field that never changes for an entity goes only with its first send.
     ConstantsOnce,
@@ -24,7 +25,8 @@ pub enum FieldLever {
 }
 
 /// Which entity is the player's. A capture does not say.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum OwnEntity {
     /// Its id, or the field that tells each player its id.
     Named(String),
@@ -34,7 +36,7 @@ pub enum OwnEntity {
 }
 
 /// A lever on one type of message, or with no name on all.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct FieldFix {
     pub message: Option<String>,
     pub lever: FieldLever,

@@ -13,7 +13,8 @@ use crate::metrics::Scope;
 use crate::metrics::messages::spans_of;
 
 /// How often a [`Fix`] lets one type of message be sent.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum MessageLever {
     /// So many times a second. All of the type's messages in one send go or stay together.
     AtMost(f64),

@@ -28,7 +28,8 @@ const KEEP_ALIVE: Nanos = crate::base::units::SECOND;
 
 /// A change to how a game sends: what a warning proposes, a step of a plan holds, and a replay carries out.
 /// Each field is a lever. They apply in their order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Fix {
     pub drop_repeats: bool,
     pub compression: Option<Method>,

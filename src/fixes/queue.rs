@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::base::units::{Nanos, SECOND};
 
 /// The rate and the buffer of a slow link.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Bottleneck {
     /// In IP bytes.
     pub kbit_s: f64,

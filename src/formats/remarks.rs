@@ -22,6 +22,8 @@ pub enum Remark {
     Relay,
     Marker(Nanos, String),
     Range(TimeRange, String),
+    /// A piece of the JSON that a shared file carries.
+    Shared(String),
 }
 
 /// The process that owned a socket of the machine that captured.
@@ -49,7 +51,7 @@ impl SocketOwner {
         })
     }
 
-    pub(super) fn comment(&self) -> String {
+    pub(crate) fn comment(&self) -> String {
         let transport = if self.is_tcp == Some(true) {
             "tcp"
         } else {
@@ -63,8 +65,20 @@ impl SocketOwner {
 const PREFIX: &str = "wiregrove: ";
 /// A comment's length has 16 bits. No name that is meant to be read comes near this.
 const LONGEST_TEXT: usize = 1000;
+/// So that a space at the end of a piece is kept.
+const END_OF_PIECE: char = '|';
 
 impl Remark {
+    /// In as many pieces as the length of a comment calls for.
+    pub fn shared(json: &str) -> Vec<Self> {
+        const LETTERS: usize = 16_000;
+        let letters: Vec<char> = json.chars().collect();
+        letters
+            .chunks(LETTERS)
+            .map(|it| Self::Shared(it.iter().collect()))
+            .collect()
+    }
+
     pub(super) fn parse(comment: &str) -> Option<Self> {
         let text = comment.strip_prefix(PREFIX)?.trim_end();
         let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -73,6 +87,7 @@ impl Remark {
             "complete" => Self::Complete,
             "relay" => Self::Relay,
             "incomplete" => Self::Incomplete(tidy(rest)),
+            "shared" => Self::Shared(rest.strip_suffix(END_OF_PIECE)?.to_owned()),
             "marker" => {
                 let (time, name) = leading_time(rest)?;
                 Self::Marker(time, tidy(name))
@@ -93,6 +108,7 @@ impl Remark {
             Self::Relay => format!("{PREFIX}relay"),
             Self::Complete => format!("{PREFIX}complete"),
             Self::Incomplete(reason) => format!("{PREFIX}incomplete {}", tidy(reason)),
+            Self::Shared(piece) => format!("{PREFIX}shared {piece}{END_OF_PIECE}"),
             Self::Marker(at, name) => format!("{PREFIX}marker {} {}", time(*at), tidy(name)),
             Self::Range(range, name) => {
                 let (start, end) = (time(range.start), time(range.end));

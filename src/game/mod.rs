@@ -306,7 +306,11 @@ impl Game {
             game.routes[link.index()].play =
                 plays.reduce(TimeRange::union).unwrap_or(TimeRange::NEVER);
         }
-        names::give(capture, &mut game);
+        names::give(
+            capture,
+            &Self::seats_before_merges(capture, stated),
+            &mut game,
+        );
         game.notes = notes::all(capture, &game);
         let of_streams = game.other_streams(capture);
         game.runner_ups

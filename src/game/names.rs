@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Game, HostColour, HostId, Role};
+use super::{Corrections, Game, HostColour, HostId, Reading, Role};
 use crate::base::show;
 use crate::base::units::{Nanos, SECOND};
 use crate::capture::{Capture, Seat, Seats, Title};
@@ -80,6 +80,21 @@ impl Game {
             .chain([self.host(host).end])
     }
 
+    /// The numbers that the players would have without any merge, so that a merge changes nobody else's.
+    pub(super) fn seats_before_merges(capture: &Capture, corrections: &Corrections) -> Seats {
+        let (mut seats, mut apart) = (capture.seats.clone(), corrections.clone());
+        apart
+            .hosts
+            .retain_mut(|it| it.same_as.take().is_none() || it.role.is_some());
+        if apart != *corrections && !capture.is_live() {
+            for host in Self::find(capture, &apart, Reading::BEST).hosts {
+                let seat = host.seat.filter(|it| it.title == Title::Player);
+                seat.into_iter().for_each(|seat| seats.give(host.end, seat));
+            }
+        }
+        seats
+    }
+
     /// Reserves the number of each host that has played long enough to be no passing guess.
     pub fn keep_seats(&self, capture: &Capture, seats: &mut Seats) {
         const SETTLED: Nanos = 3 * SECOND;
@@ -96,7 +111,7 @@ impl Game {
 }
 
 /// Each of the cast keeps the number that it has, or else gets the lowest that is free.
-fn seat_the_cast(capture: &Capture, game: &mut Game) {
+fn seat_the_cast(capture: &Capture, seats: &Seats, game: &mut Game) {
     let mut claimed = HashSet::default();
     let mut last_numbers = [0; 3];
     for host in game.cast() {
@@ -105,14 +120,14 @@ fn seat_the_cast(capture: &Capture, game: &mut Game) {
         };
         let mut held = game
             .marks_of(capture, host)
-            .filter_map(|end| capture.seats.of(end, title));
+            .filter_map(|end| seats.of(end, title));
         let own = held.find(|&seat| claimed.insert(seat));
         drop(held);
         let last = &mut last_numbers[title as usize];
         let free = || {
             let mut later = (*last + 1..).map(|number| Seat { title, number });
             later
-                .find(|&seat| !capture.seats.is_taken(seat))
+                .find(|&seat| !seats.is_taken(seat))
                 .inspect(|seat| *last = seat.number)
         };
         game.hosts[host.index()].seat = own.or_else(free);
@@ -120,8 +135,8 @@ fn seat_the_cast(capture: &Capture, game: &mut Game) {
 }
 
 /// The hosts are already in joining order.
-pub(super) fn give(capture: &Capture, game: &mut Game) {
-    seat_the_cast(capture, game);
+pub(super) fn give(capture: &Capture, seats: &Seats, game: &mut Game) {
+    seat_the_cast(capture, seats, game);
     let seats = game.hosts.iter().filter_map(|host| host.seat);
     let several: HashSet<Title> = seats
         .filter(|seat| seat.number > 1)

@@ -1,5 +1,6 @@
 //! Everything that a pane, a menu or a key can ask for.
 
+use crate::tools::share::ShareRequest;
 use std::path::{Path, PathBuf};
 
 use super::layout::{Pane, PaneLayout, Preset};
@@ -40,6 +41,7 @@ pub enum Action {
     Show(Dialog),
     ChooseFile(FileRequest),
     Write(PathBuf, WriteJob),
+    Share(PathBuf, ShareRequest),
     SaveImage(egui::Rect),
     CompareWith(Opening),
     /// The same match, captured at its other end.
@@ -51,6 +53,8 @@ pub enum Action {
     ExplainHere,
     ToggleTimeOfDay,
     ProjectWith(Vec<PathBuf>),
+    /// Opens the editor on the selected link, or else on the busiest.
+    DeclareProtocol,
     FindNext,
     FocusFilter,
     SetTheme(Theme),
@@ -131,6 +135,7 @@ pub enum Dialog {
     Explanation(Nanos),
     Capture,
     Relay,
+    Share,
     Find,
     ColourRules,
     Corrections,

@@ -30,7 +30,7 @@ pub(super) fn cut(rect: Rect, height: f32) -> (Rect, Rect) {
 pub(super) fn is_sparse(scene: &Scene) -> bool {
     let analysis = scene.whole;
     analysis.game().cast_len() <= 2
-        && analysis.judgement.groups.len() <= 5
+        && analysis.judgement.entries().count() <= 5
         && analysis.game().hosts.len() <= 4
         && scene.live.is_none()
         && !analysis.capture().is_partial()
@@ -49,7 +49,11 @@ fn useful_height(pane: Pane, scene: &Scene) -> f32 {
     match pane {
         Pane::Warnings if has_no_entries() => HEADER + 50.0,
         // A packet's values need the room more.
-        Pane::Warnings if state.packet.is_some() => HEADER + 260.0,
+        Pane::Warnings
+            if state.packet.is_some() && state.warning.is_none() && state.incident.is_none() =>
+        {
+            HEADER + 260.0
+        }
         Pane::Inspector if state.selection == Selection::Nothing && state.packet.is_none() => {
             HEADER + 110.0
         }

@@ -60,7 +60,7 @@ fn open(is_typed: bool) -> Action {
 pub(super) fn pin_run() -> Action {
     Action::pick_new(
         "Make a profile of this run",
-        "wiregrove.toml".to_owned(),
+        crate::profile::USUAL_NAME.to_owned(),
         Action::PinRun,
     )
 }
@@ -81,6 +81,7 @@ pub(super) const PALETTE: MenuCommand =
     with(CTRL_SHIFT, "Find anything by name…", Key::P, || {
         Action::Show(Dialog::Palette)
     });
+pub(super) const SHARE: MenuCommand = keyless("Share…", || Action::Show(Dialog::Share));
 pub(super) const UNDO: MenuCommand = ctrl("Undo", Key::Z, || Action::Undo);
 pub(super) const REDO: MenuCommand = ctrl("Redo", Key::Y, || Action::Redo);
 pub(super) const MONITOR: MenuCommand = ctrl("Show or hide the monitor", Key::M, || {
@@ -180,6 +181,16 @@ pub(super) const THEMES: &[MenuCommand] = &[
     keyless("Light theme", || Action::SetTheme(Theme::Light)),
     keyless("The system's theme", || Action::SetTheme(Theme::System)),
 ];
+pub(super) const TOOLS: &[MenuCommand] = &[
+    keyless("Budget worksheet", || {
+        ViewChange::ShowTab(Tab::Budget).into()
+    }),
+    keyless("Projection to other player counts", || {
+        ViewChange::ShowTab(Tab::Projection).into()
+    }),
+    keyless("Traffic model", || ViewChange::ShowTab(Tab::Model).into()),
+    keyless("Declare the protocol…", || Action::DeclareProtocol),
+];
 pub(super) const HELP: &[MenuCommand] = &[
     keyless("Tutorial", || Action::StartTutorial),
     bare("Shortcuts", Key::F1, || Action::Show(Dialog::Shortcuts)),
@@ -191,6 +202,7 @@ const OTHERS: &[MenuCommand] = &[
     UNDO,
     REDO,
     OPEN_PROFILE,
+    SHARE,
     FOLLOW,
     LIVE_RANGE,
     MONITOR,
@@ -214,7 +226,8 @@ const ALSO_REDO: MenuCommand = with(CTRL_SHIFT, "Redo", Key::Z, || Action::Redo)
 
 pub(super) fn all() -> impl Iterator<Item = &'static MenuCommand> {
     [
-        REVIEWING, FINDING, TIME, PANES, OPENING, SAMPLES, EDITING, OTHERS, THEMES, HELP, LEAVING,
+        REVIEWING, FINDING, TIME, PANES, OPENING, SAMPLES, EDITING, TOOLS, OTHERS, THEMES, HELP,
+        LEAVING,
     ]
     .into_iter()
     .flatten()
@@ -255,16 +268,7 @@ pub(super) fn take_keys(ctx: &egui::Context, free: Free, actions: &Actions) {
             }
         }
     }
-    let digits = [
-        Key::Num1,
-        Key::Num2,
-        Key::Num3,
-        Key::Num4,
-        Key::Num5,
-        Key::Num6,
-        Key::Num7,
-        Key::Num8,
-    ];
+    let digits = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5];
     let lists = List::ALL
         .into_iter()
         .zip(digits)

@@ -31,6 +31,7 @@ pub(super) fn report(scene: &Scene, format: ReportFormat) -> Action {
             let analysis = Measurement::clone(&measured).judged(progress)?;
             let mut report = Report::new(&analysis, terms, progress)?;
             report.markers.clone_from(&markers);
+            report.is_full = true;
             files::write(path, |file| {
                 report.write(ReportFormat::of_path(path).unwrap_or(format), false, file)
             })

@@ -2,6 +2,7 @@
 
 use super::settings::Annotations;
 use crate::base::units::TimeRange;
+use crate::planning::whatif::WhatIf;
 use crate::profile::ProfileFile;
 
 const MOST_STEPS: usize = 200;
@@ -12,6 +13,7 @@ pub(super) struct Edits {
     pub profile: ProfileFile,
     pub annotations: Annotations,
     pub range: Option<TimeRange>,
+    pub plan: WhatIf,
 }
 
 impl Edits {
@@ -34,6 +36,7 @@ impl Edits {
             (own.0.markers != theirs.0.markers, "marker"),
             (own.1.ignore != theirs.1.ignore, "ignore"),
             (own.1 != theirs.1, "profile edit"),
+            (self.plan != other.plan, "change to the plan"),
         ];
         names
             .into_iter()

@@ -1,6 +1,5 @@
 //! A live capture as the window holds it.
 
-use super::panes::network_bar::NetworkBar;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
@@ -36,8 +35,6 @@ pub(super) struct Live {
     pub newest: Newest,
     /// How many of the recording's notices have been shown.
     pub notices_shown: usize,
-    /// For a relay.
-    pub network: Option<NetworkBar>,
     watch_options: WatchOptions,
     watcher: Watcher,
 }
@@ -112,10 +109,6 @@ impl Live {
                 Some(paths.clone()),
             ),
         };
-        let network = match &feed {
-            LiveSource::Relay(relay) => Some(NetworkBar::new(relay.control())),
-            _ => None,
-        };
         let kept = TempRecording::create(root, &name)?;
         let is_copy = followed.is_some();
         let paths = followed.unwrap_or_else(|| vec![kept.path.clone()]);
@@ -156,7 +149,6 @@ impl Live {
             history: None,
             newest,
             notices_shown: 0,
-            network,
             watch_options,
             watcher,
         })

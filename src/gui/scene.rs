@@ -116,6 +116,8 @@ pub(super) struct Scene<'a> {
     pub whole: &'a ByAddress<Analysis>,
     /// `measured` is not yet that of the current range, filter and profile.
     pub is_measuring: bool,
+    /// The profile of the capture before, which this one did not inherit.
+    pub passed_over: Option<&'a std::path::Path>,
     pub next_undo: Option<&'static str>,
     /// Why it will not catch up.
     pub judging_error: Option<&'a str>,

@@ -374,6 +374,7 @@ impl OpenCapture {
             whole: &self.whole,
             is_measuring: self.is_measuring,
             next_undo: None,
+            passed_over: None,
             clock: TimeFormat(
                 self.judged
                     .capture()

@@ -14,7 +14,7 @@ use crate::formats::Remark;
 use crate::game::{HostCorrection, LinkCorrection};
 use crate::profile::{NamedRange, Profile};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MAX_RECENT: usize = 10;
 
 /// What the window remembers between runs.
@@ -30,11 +30,16 @@ pub struct Settings {
     pub layout: PaneLayout,
     /// The user's own, by name.
     pub layouts: BTreeMap<String, PaneLayout>,
-    /// A built-in profile's name, or a file.
+    /// The last that was chosen: a built-in profile's name, or a file.
     pub profile: Option<PathBuf>,
+    /// The same for each capture that one was chosen for.
+    pub profiles: BTreeMap<String, PathBuf>,
     pub recent: Vec<PathBuf>,
     pub colour_rules: Vec<ColourRule>,
     pub captures: BTreeMap<String, Annotations>,
+    /// What captures brought in their own files, which is stored only once the user changes it.
+    #[serde(skip)]
+    pub adopted: BTreeMap<String, Annotations>,
 }
 
 impl Default for Settings {
@@ -50,6 +55,8 @@ impl Default for Settings {
             recent: Vec::new(),
             colour_rules: Vec::new(),
             captures: BTreeMap::new(),
+            profiles: BTreeMap::new(),
+            adopted: BTreeMap::new(),
         }
     }
 }
@@ -161,13 +168,21 @@ impl Settings {
             return Ok(Self::default());
         }
         let parsed = serde_json::from_str::<Self>(&files::read_text(path, 64 << 20)?);
-        let settings =
+        let mut settings =
             parsed.with_context(|| format!("the settings in {} are damaged", path.display()))?;
         ensure!(
             settings.version <= VERSION,
             "the settings in {} are from a newer wiregrove",
             path.display()
         );
+        // Until version 3, every capture had the one profile.
+        if let Some(profile) = settings.profile.as_ref().filter(|_| settings.version < 3) {
+            let recent = settings.recent.iter().map(|it| it.display().to_string());
+            settings.profiles = recent
+                .chain(settings.captures.keys().cloned())
+                .map(|it| (it, profile.clone()))
+                .collect();
+        }
         Ok(Self {
             version: VERSION,
             ..settings
@@ -181,9 +196,9 @@ impl Settings {
         if self.layout != saved.layout {
             merged.layout = self.layout.clone();
         }
-        merged
-            .captures
-            .retain(|_, annotations| *annotations != Annotations::default());
+        merged.captures.retain(|name, own| {
+            *own != Annotations::default() && self.adopted.get(name) != Some(own)
+        });
         path.parent().map(std::fs::create_dir_all).transpose()?;
         files::write_bytes(path, &serde_json::to_vec_pretty(&merged)?)
     }

@@ -1,11 +1,12 @@
 //! A walk through the built-in sample, from its faults to the mended match.
 
+use crate::gui::state::FieldsFocus;
 use egui::{Key, Rect, Stroke, StrokeKind, Ui, pos2, vec2};
 
-use super::action::{Action, Opening};
+use super::action::{Action, Dialog, Opening};
 use super::layout::Pane;
 use super::scene::Scene;
-use super::state::{List, Selection, Tab, ViewChange};
+use super::state::{Selection, Tab, ViewChange};
 use super::theme;
 use super::workbench::PaneRects;
 use crate::rules::{RuleId, Severity, Subject};
@@ -15,6 +16,8 @@ struct TutorialStep {
     text: &'static str,
     place: fn(&PaneRects) -> Rect,
     task: Option<Exercise>,
+    /// A button that the user may try or pass by.
+    offer: Option<(&'static str, fn() -> Action)>,
 }
 
 /// Something for the user to do. The step ends when it is done, by them or by the button.
@@ -34,6 +37,7 @@ const fn look(
         text,
         place,
         task: None,
+        offer: None,
     }
 }
 
@@ -55,7 +59,7 @@ const fn try_it(
 const HOSTS_UPLOAD: Subject =
     Subject::Host(crate::game::HostId(0), Some(crate::metrics::Direction::Out));
 
-const STEPS: [TutorialStep; 16] = [
+const STEPS: [TutorialStep; 18] = [
     look(
         "The verdict",
         |at| at.summary,
@@ -109,32 +113,32 @@ const STEPS: [TutorialStep; 16] = [
     look(
         "Figures for the range",
         |at| at.of(Pane::Hosts),
-        "Every figure and warning is now for your range. The last column holds each host's busiest second against its budget. Ctrl+Z takes back a range, as it does a correction.",
+        "Every figure and warning is now for your range. The Budget column holds each host's busiest second against its budget. Ctrl+Z takes back a range, as it does a correction.",
     ),
     try_it(
         look(
-            "Which message?",
-            |at| at.of(Pane::Tables),
-            "Open the Messages table (Alt+4). It splits every byte by type, and sets the named ranges side by side. The graph can stack by message too.",
+            "Who lagged?",
+            |at| at.of(Pane::Graph),
+            "Open the Players tab, or press 2. It has each player's round trip and loss, and how they left.",
         ),
-        |scene| scene.state.list == List::Messages,
-        |scene| scene.act(ViewChange::ShowList(List::Messages)),
+        |scene| scene.state.tab == Tab::Players,
+        |scene| scene.act(ViewChange::ShowTab(Tab::Players)),
     ),
     try_it(
         look(
-            "Who loses packets?",
-            |at| at.of(Pane::Tables),
-            "Open the Links table, click the Loss header to sort by it, and click the link at the top.",
+            "One player",
+            |at| at.of(Pane::Graph),
+            "Only Player 3 loses packets, so that is their own connection. Click their row, and the charts are theirs.",
         ),
-        |scene| matches!(scene.state.selection, Selection::Link(link) if scene.judged.health(link).lost > Some(0)),
+        |scene| scene.state.selection.player(scene.judged).is_some(),
         |scene| {
-            let worst = scene
+            let lossiest = scene
                 .judged
                 .game_links()
                 .max_by_key(|&link| scene.judged.health(link).lost);
-            scene.act(ViewChange::ShowList(List::Links));
+            let player = lossiest.and_then(|link| Selection::Link(link).player(scene.judged));
             scene.act(ViewChange::Select(
-                worst.map_or(Selection::Nothing, Selection::Link),
+                player.map_or(Selection::Nothing, Selection::Host),
             ));
         },
     ),
@@ -142,7 +146,7 @@ const STEPS: [TutorialStep; 16] = [
         look(
             "What happened at 1:14?",
             |at| at.overview,
-            "Only Player 3 loses packets, so that is their connection. The triangle on the strip marks an incident. Click it, or press I.",
+            "The triangle on the strip marks an incident. Click it, or press I.",
         ),
         |scene| scene.state.incident.is_some(),
         |scene| scene.act(Action::StepIncident(1)),
@@ -154,20 +158,38 @@ const STEPS: [TutorialStep; 16] = [
     ),
     try_it(
         look(
-            "Room to work",
+            "Which message?",
             |at| at.of(Pane::Graph),
-            "Double-click a pane's header, or press Z, and it fills the window. F6 goes from pane to pane, and the View menu has layouts.",
+            "Open the Messages tab, or press 3. It splits every byte by type, and sets the named ranges side by side.",
         ),
-        |scene| scene.state.is_filled,
-        |scene| scene.act(ViewChange::Fill(Some(Pane::Graph))),
+        |scene| scene.state.tab == Tab::Messages,
+        |scene| {
+            scene.act(ViewChange::Select(Selection::Nothing));
+            scene.act(ViewChange::ShowFields(FieldsFocus::of_types()));
+        },
+    ),
+    try_it(
+        look(
+            "Which field?",
+            |at| at.of(Pane::Graph),
+            "The snapshot costs most. Click its row, to see what its bytes are spent on and how often each changes.",
+        ),
+        |scene| scene.state.fields.message.is_some(),
+        |scene| {
+            scene.act(ViewChange::ShowFields(FieldsFocus {
+                direction: Some(crate::game::Heading::ToPlayers),
+                message: Some("snapshot".to_owned()),
+                ..FieldsFocus::default()
+            }))
+        },
     ),
     try_it(
         look(
             "What to do",
             |at| at.summary,
-            "Click the fixes at the end of this line, or press P, for a plan.",
+            "These are the snapshot's fields. To see which fixes get the game within budget, click the end of this line, or press P.",
         ),
-        |scene| scene.state.tab == Tab::WhatIf,
+        |scene| scene.state.tab == Tab::Plan,
         |scene| scene.act(ViewChange::MakePlan),
     ),
     TutorialStep {
@@ -194,10 +216,18 @@ const STEPS: [TutorialStep; 16] = [
         },
         |scene| scene.act(ViewChange::ShowTab(Tab::Compare)),
     ),
+    TutorialStep {
+        offer: Some(("Show the relay", || Action::Show(Dialog::Relay))),
+        ..look(
+            "And on a bad network?",
+            |at| at.of(Pane::Graph),
+            "File > Relay stands between your players and your server. It records with no driver, and its sliders add delay and loss while they play.",
+        )
+    },
     look(
         "Everything by name",
         |at| at.of(Pane::Graph),
-        "Ctrl+Shift+P finds any action, host or message. Try \"capture\" there to watch a playtest live, \"trend\" for your nightly reports, or \"declare\" on a link for your own protocol.",
+        "Ctrl+Shift+P finds any action, host or message. Try \"share\" there to pass a view on, or \"declare\" for your own protocol. Z fills the window with a pane.",
     ),
     look(
         "Your turn",
@@ -277,6 +307,9 @@ impl Tutorial {
                                         Key::Enter,
                                     )
                                 }
+                            }
+                            if let Some((name, action)) = step.offer {
+                                scene.on_click(ui.button(name), action());
                             }
                             if self.step > 0 && button(ui, "Back", Key::Backspace) {
                                 (self.step, self.is_revisiting) = (self.step - 1, true);

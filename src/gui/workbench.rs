@@ -166,7 +166,9 @@ impl Workbench {
 fn show_tabs(ui: &mut Ui, strip: Rect, scene: &Scene) {
     widgets::card(ui, strip, "Views", |ui| {
         let row = &mut widgets::row(ui, strip.shrink2(vec2(12.0, 0.0)));
-        if let Some(tab) = widgets::tabs(row, scene.state.tab, &Tab::ALL) {
+        let open_tool = Tab::TOOLS.into_iter().filter(|it| it.0 == scene.state.tab);
+        let tabs: Vec<_> = Tab::ALL.into_iter().chain(open_tool).collect();
+        if let Some(tab) = widgets::tabs(row, scene.state.tab, &tabs) {
             scene.act(ViewChange::ShowTab(tab));
         }
     });

@@ -65,6 +65,12 @@ pub fn load(
             CaptureOrigin::Files
         };
         let mut capture = Capture::new(origin, contents, &feed.facts, options)?;
+        if let Some((shared, first)) = capture.shared.as_ref().zip(capture.epoch)
+            && let Some(epoch) = shared.epoch_before(first)
+        {
+            hints.clock = Some((epoch, first - epoch));
+            continue;
+        }
         if let Some(better) = learnt.improve(&hints, &capture)
             && pass_findings < MOST_LESSONS
         {

@@ -94,7 +94,7 @@ pub(super) fn about(facts: &CaptureMetadata, census: &FrameCounts, timing: &Timi
         timing.out_of_order > timing.strays && timing.set_back == 0,
         NoteKind::OutOfOrder,
         format!(
-            "Sorted {} that stood out of time order. Capturing on several interfaces at once does this.",
+            "Sorted {} that stood out of time order.",
             packets(timing.out_of_order)
         ),
     );

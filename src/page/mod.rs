@@ -1,7 +1,9 @@
 //! The parts of pages that the window, the reports and the commands share.
 
+pub mod brief;
 pub(crate) mod fields;
 pub(crate) mod message_table;
+pub(crate) mod networks;
 pub(crate) mod packet;
 pub(crate) mod parts;
 pub(crate) mod plan;

@@ -69,6 +69,6 @@ pub(crate) fn outline(outline: &PlanSummary) -> Page {
     vec![
         Block::Heading("Plan".to_owned()),
         Block::Table(steps(first, before)),
-        Block::Paragraph(result),
+        Block::Remark(result),
     ]
 }

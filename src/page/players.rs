@@ -1,6 +1,9 @@
 //! The Players table: a row for each session, with each player's together.
 
-use super::parts::push_table;
+use std::cmp::Reverse;
+
+use super::brief::Section;
+use super::parts::{MAX_ROWS, push_table};
 use super::tables::host_cell;
 use crate::analysis::Analysis;
 use crate::base::show;
@@ -100,24 +103,42 @@ pub(crate) fn longest_join(analysis: &Analysis) -> Option<String> {
     ))
 }
 
-/// Where there are too many to list, those who were dropped or turned away come first.
+/// Who was dropped or turned away comes first, and then who lost most or waited longest.
+fn rank(analysis: &Analysis, position: usize) -> impl Ord + use<> {
+    let session = &analysis.game().sessions[position];
+    let loss = session
+        .all_links()
+        .filter_map(|it| analysis.health(it).loss_share());
+    let percent = (100.0 * loss.fold(0.0, f64::max)) as u32;
+    let round_trip = analysis.rtt_ms(session.player).unwrap_or(0.0) as u32;
+    Reverse((
+        session.outcome.is_dropped || session.outcome.has_failed,
+        percent,
+        round_trip,
+    ))
+}
+
+fn table(analysis: &Analysis, sessions: Vec<usize>) -> Table {
+    Table::new(&HEADERS, sessions.into_iter().map(|at| row(analysis, at)))
+}
+
+pub(crate) fn section(analysis: &Analysis) -> Section {
+    let rank = |at| rank(analysis, at);
+    Section::of_rows(&rows(analysis), "session", rank, |it| table(analysis, it)).headed("Players")
+}
+
+/// Where there are too many to list, the worst off come first.
 pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
     let mut sessions = rows(analysis);
-    if sessions.is_empty() {
+    let all = sessions.len();
+    if all == 0 {
         return;
     }
-    let all = sessions.len();
-    if all > super::parts::MAX_ROWS {
-        let outcome = |at: usize| &analysis.game().sessions[at].outcome;
-        sessions.sort_by_key(|&at| !outcome(at).is_dropped && !outcome(at).has_failed);
-        sessions.truncate(super::parts::MAX_ROWS);
+    if all > MAX_ROWS {
+        sessions.sort_by_cached_key(|&at| rank(analysis, at));
+        sessions.truncate(MAX_ROWS);
     }
     page.push(Block::Heading("Players".to_owned()));
-    push_table(
-        page,
-        Table::new(&HEADERS, sessions.into_iter().map(|at| row(analysis, at))),
-        all,
-        "session",
-    );
+    push_table(page, table(analysis, sessions), all, "session");
     page.extend(longest_join(analysis).map(Block::Remark));
 }

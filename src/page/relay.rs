@@ -1,5 +1,6 @@
 //! What the relay did with each player's datagrams, and the networks that it knows.
 
+use super::brief::Section;
 use super::parts::push_table;
 use crate::analysis::{Analysis, RelayedLink};
 use crate::base::show;
@@ -10,6 +11,7 @@ use crate::render::{Block, Cell, Page, Table};
 
 /// A relay that is later than this adds jitter of its own.
 pub const TOLERATED_LATE_MS: f64 = 5.0;
+const HEADING: &str = "Through the relay";
 
 fn cause(cause: DropCause) -> &'static str {
     match cause {
@@ -23,11 +25,7 @@ fn cause(cause: DropCause) -> &'static str {
     }
 }
 
-pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
-    let links = analysis.relayed_links();
-    if links.is_empty() {
-        return;
-    }
+fn table<'a>(analysis: &Analysis, links: impl IntoIterator<Item = &'a RelayedLink>) -> Table {
     let row = |link: &RelayedLink| {
         let name = link.host.map_or_else(
             || format!("Player {}", link.socket.player),
@@ -48,7 +46,6 @@ pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
             Cell::Text(drops.join(", ")),
         ]
     };
-    page.push(Block::Heading("Through the relay".to_owned()));
     let headers = [
         "Player",
         "Way",
@@ -58,24 +55,38 @@ pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
         "Longest\nqueue ms",
         "Drops",
     ];
-    push_table(
-        page,
-        Table::new(&headers, links.iter().map(row)),
-        links.len(),
-        "link",
+    Table::new(&headers, links.into_iter().map(row))
+}
+
+fn timing_error(analysis: &Analysis) -> Option<Block> {
+    let late = |fraction| analysis.capture().relay.late(fraction).map(millis);
+    let (usual, late) = late(0.5).zip(late(0.99))?;
+    let words = format!(
+        "The relay itself was late by {usual:.2} ms as a rule, and by at most {late:.2} ms for 99 datagrams in 100."
     );
-    if let [Some(usual), Some(late)] =
-        [0.5, 0.99].map(|it| analysis.capture().relay.late(it).map(millis))
-    {
-        let words = format!(
-            "The relay itself was late by {usual:.2} ms as a rule, and by at most {late:.2} ms for 99 datagrams in 100."
-        );
-        page.push(match late > TOLERATED_LATE_MS {
-            true => {
-                Block::Paragraph(words + " The machine was busy, so the game had that jitter too.")
-            }
-            false => Block::Remark(words),
-        });
+    Some(match late > TOLERATED_LATE_MS {
+        true => Block::Paragraph(words + " The machine was busy, so the game had that jitter too."),
+        false => Block::Remark(words),
+    })
+}
+
+/// The links that dropped most stay longest.
+pub(crate) fn section(analysis: &Analysis) -> Section {
+    let links = analysis.relayed_links();
+    let rank = |link: &RelayedLink| std::cmp::Reverse(link.dropped());
+    Section::of_rows(&Vec::from_iter(&links), "link", rank, |it| {
+        table(analysis, it)
+    })
+    .headed(HEADING)
+    .ending_with(Vec::from_iter(timing_error(analysis)))
+}
+
+pub(crate) fn push(page: &mut Page, analysis: &Analysis) {
+    let links = analysis.relayed_links();
+    if !links.is_empty() {
+        page.push(Block::Heading(HEADING.to_owned()));
+        push_table(page, table(analysis, &links), links.len(), "link");
+        page.extend(timing_error(analysis));
     }
 }
 

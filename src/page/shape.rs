@@ -3,7 +3,7 @@
 use crate::base::show;
 use crate::metrics::distribution::{Distribution, TrafficShape};
 use crate::metrics::series::Line;
-use crate::render::{Block, Chart, Page, Series, Tint, tick_step};
+use crate::render::{Chart, Series, Tint, tick_step};
 use crate::rules::Policy;
 use crate::rules::RuleId;
 
@@ -50,60 +50,76 @@ pub(crate) fn usual_gaps(gaps: &Distribution) -> u64 {
     gaps.quantile(0.99).unwrap_or(0) * 5 / 4 + 1000
 }
 
-pub(crate) fn page(subject: &str, shape: &TrafficShape, policy: &Policy) -> Page {
+/// What is counted by its value, and not over time.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Spread {
+    Sizes,
+    Gaps,
+}
+
+impl Spread {
+    pub(crate) const BOTH: [Self; 2] = [Self::Sizes, Self::Gaps];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["Sizes", "Gaps"][self as usize]
+    }
+}
+
+/// What follows the subject, and the histogram beside its running total.
+pub(crate) fn charts(
+    spread: Spread,
+    shape: &TrafficShape,
+    policy: &Policy,
+) -> (String, Vec<Chart>) {
     let Some(largest) = shape.sizes.quantile(1.0) else {
-        return vec![Block::Paragraph(format!(
-            "{subject}: no packets in this range."
-        ))];
+        return ("no packets in this range.".to_owned(), Vec::new());
     };
-    let size = |fraction: f64| show::count_if_known(shape.sizes.quantile(fraction));
-    let gap = |fraction: f64| {
-        let micros = shape.gaps.quantile(fraction);
-        show::decimal(micros.map(|micros| micros as f64 / 1000.0))
+    let both = |title: &str, x_unit, values: &Distribution, scale: f64, end: u64| {
+        let mut below = [vec![[0.0, 0.0]], cumulative(values, scale, end)].concat();
+        below.extend(below.last().map(|last| [end as f64 / scale, last[1]]));
+        let chart = |title: &str, unit, line| {
+            Chart::new(
+                title,
+                Some(x_unit),
+                unit,
+                vec![Series::new("packets", Tint::After, line)],
+            )
+        };
+        vec![
+            chart(title, "% of packets", histogram(values, scale, end)),
+            chart(&format!("{title}, cumulative"), "%", below),
+        ]
     };
-    let summary = format!(
-        "{subject}: headers are {} of the IP bytes. Payloads: median {} bytes, largest {}. Gaps: median {} ms, longest {} ms.",
-        show::percent(shape.header_share),
-        size(0.5),
-        size(1.0),
-        gap(0.5),
-        gap(1.0)
+    if spread == Spread::Gaps {
+        let [median, longest] = [0.5, 1.0]
+            .map(|it| show::decimal(shape.gaps.quantile(it).map(|micros| micros as f64 / 1000.0)));
+        let words = format!("the median gap is {median} ms, and the longest {longest} ms.");
+        return (
+            words,
+            both("Gap", "ms", &shape.gaps, 1000.0, usual_gaps(&shape.gaps)),
+        );
+    }
+    let mut charts = both(
+        "Payload size",
+        "bytes",
+        &shape.sizes,
+        1.0,
+        largest.max(56) * 21 / 20,
     );
     let limits = [
-        policy.threshold(RuleId::TinyPayloads, "min_bytes"),
-        policy.threshold(RuleId::LargePayloads, "max_bytes"),
+        ("tiny", RuleId::TinyPayloads, "min_bytes"),
+        ("too large", RuleId::LargePayloads, "max_bytes"),
     ];
-    let marks: Vec<(String, f64)> = limits
-        .into_iter()
-        .map(|bytes| (bytes.to_string(), bytes))
-        .collect();
-    let (sizes_end, gaps_end) = (largest.max(56) * 21 / 20, usual_gaps(&shape.gaps));
-    let chart = |title: &str, x_unit: &'static str, unit: &'static str, line: Line| {
-        let series = vec![Series::new("packets", Tint::After, line)];
-        Chart::new(title, Some(x_unit), unit, series)
-    };
-    let sizes = histogram(&shape.sizes, 1.0, sizes_end);
-    let gaps = histogram(&shape.gaps, 1000.0, gaps_end);
-    let (mut sizes_below, mut gaps_below) = (vec![[0.0, 0.0]], vec![[0.0, 0.0]]);
-    sizes_below.extend(cumulative(&shape.sizes, 1.0, sizes_end));
-    sizes_below.push([sizes_end as f64, 100.0]);
-    gaps_below.extend(cumulative(&shape.gaps, 1000.0, gaps_end));
-    let marked = |chart: Chart| Chart {
-        marks: marks.clone(),
-        ..chart
-    };
-    let charts = vec![
-        marked(chart("Payload size", "bytes", "% of packets", sizes)),
-        chart("Gap", "ms", "% of packets", gaps),
-        marked(chart("Payload size, cumulative", "bytes", "%", sizes_below)),
-        chart("Gap, cumulative", "ms", "%", gaps_below),
-    ];
-    vec![
-        Block::Paragraph(summary),
-        Block::Charts(charts),
-        Block::Remark(
-            "The dashed lines are where payloads become tiny, and too large for some paths."
-                .to_owned(),
-        ),
-    ]
+    for chart in &mut charts {
+        chart
+            .marks
+            .extend(limits.map(|(name, rule, key)| (name.to_owned(), policy.threshold(rule, key))));
+    }
+    let words = format!(
+        "the median payload is {} bytes, and the largest {}. Headers are {} of the IP bytes.",
+        show::count_if_known(shape.sizes.quantile(0.5)),
+        show::count(largest),
+        show::percent(shape.header_share)
+    );
+    (words, charts)
 }

@@ -1,20 +1,26 @@
 //! Phases, incidents, and the explanation of a moment.
 
+use super::brief::Section;
 use super::parts::push_table;
 use super::tables::host_cell;
 use crate::analysis::Analysis;
 use crate::base::show;
 use crate::base::units::{TimeRange, kbit};
 use crate::render::{Block, Cell, Page, Table};
-use crate::story::{Explanation, IdleFloor, Phase, Story};
+use crate::story::{Explanation, IdleFloor, Incident, Phase, Story};
+
+/// Those with the most signs and hosts first. One that recurs is told once, with all its times.
+fn gravest(story: &Story) -> Vec<&Incident> {
+    let mut firsts: Vec<_> = story.incidents.iter().filter(|it| !it.is_repeat).collect();
+    firsts.sort_by_key(|incident| std::cmp::Reverse((incident.kinds.len(), incident.hosts.len())));
+    firsts
+}
 
 pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
     const TOLD: usize = 8;
     let wall = analysis.capture().wall_clock();
-    // One that recurs is told once, with all its times.
-    let firsts = story.incidents.iter().filter(|it| !it.is_repeat);
-    let mut told: Vec<_> = firsts.clone().collect();
-    told.sort_by_key(|incident| std::cmp::Reverse((incident.kinds.len(), incident.hosts.len())));
+    let mut told = gravest(story);
+    let all = told.len();
     told.truncate(TOLD);
     told.sort_by_key(|incident| incident.range.start);
     let mut page: Page = (!told.is_empty())
@@ -30,7 +36,7 @@ pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
         });
         page.push(Block::Paragraph(format!("{}{by_wall}", incident.message)));
     }
-    let left_out = firsts.count() - told.len();
+    let left_out = all - told.len();
     page.extend((left_out > 0).then(|| {
         Block::Remark(format!(
             "And {}, which JSON lists.",
@@ -38,6 +44,13 @@ pub(crate) fn incidents(analysis: &Analysis, story: &Story) -> Page {
         ))
     }));
     page
+}
+
+/// The gravest first.
+pub(crate) fn incident_section(story: &Story) -> Section {
+    let told = gravest(story).into_iter();
+    Section::of_blocks(told.map(|it| Block::Remark(it.message.clone())), "incident")
+        .headed("Incidents")
 }
 
 /// What is said of a match that has no phases.

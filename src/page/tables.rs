@@ -1,5 +1,7 @@
 //! The columns of the tables that the window and the reports share.
 
+use std::sync::Arc;
+
 pub(crate) use super::message_table::{messages, messages_by_range};
 use super::parts::{MAX_ROWS, push_table};
 use crate::analysis::{Analysis, Measurement, RangeSummary};
@@ -62,21 +64,46 @@ fn of_budget(it: &Measurement, host: HostId) -> Cell {
     Cell::Load(it.worst_budget_share(host))
 }
 
-/// The window's short tables, which need only rates and so keep up with a dragged range.
-pub(crate) const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
-    column("Name", host_cell),
-    column("Out", |it, host| mean(it, host, Out)),
-    column("Peak", |it, host| peak(it, host, Out)),
-    column("In", |it, host| mean(it, host, In)),
-    column("Peak", |it, host| peak(it, host, In)),
-    column("Of budget", of_budget),
+/// The rates keep up with a dragged range, and the links' health follows a moment later.
+pub(crate) struct LatestFigures {
+    pub rates: Arc<Measurement>,
+    pub judged: Arc<Analysis>,
+}
+
+const SHORT_NAME: TableColumn<HostId, LatestFigures> =
+    column("Name", |it, host| host_cell(&it.rates, host));
+const SHORT_TRIP: TableColumn<HostId, LatestFigures> = column("RTT", |it, host| {
+    Cell::Figure(it.judged.rtt_ms(host).unwrap_or(f64::NAN), 0)
+});
+const SHORT_LOSS: TableColumn<HostId, LatestFigures> = column("Loss", |it, host| {
+    let game = it.judged.game();
+    let links = game.links_from(host).iter().chain(game.links_to(host));
+    let shares = links
+        .filter(|_| game.host(host).role.is_player())
+        .filter(|&&link| game.route(link).class.is_judged())
+        .filter_map(|&link| it.judged.health(link).loss_share());
+    Cell::Percent(100.0 * shares.fold(f64::NAN, f64::max))
+});
+
+/// The window's short tables.
+pub(crate) const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, LatestFigures>] = &[
+    SHORT_NAME,
+    column("Out", |it, host| mean(&it.rates, host, Out)),
+    column("Peak out", |it, host| peak(&it.rates, host, Out)),
+    column("In", |it, host| mean(&it.rates, host, In)),
+    column("Peak in", |it, host| peak(&it.rates, host, In)),
+    column("Budget", |it, host| of_budget(&it.rates, host)),
+    SHORT_TRIP,
+    SHORT_LOSS,
 ];
-pub(crate) const PACKETS_IN_BRIEF: &[TableColumn<HostId, Measurement>] = &[
-    column("Name", host_cell),
-    column("Out", |it, host| mean_packets(it, host, Out)),
-    column("Peak", |it, host| peak_packets(it, host, Out)),
-    column("In", |it, host| mean_packets(it, host, In)),
-    column("Peak", |it, host| peak_packets(it, host, In)),
+pub(crate) const PACKETS_IN_BRIEF: &[TableColumn<HostId, LatestFigures>] = &[
+    SHORT_NAME,
+    column("Out", |it, host| mean_packets(&it.rates, host, Out)),
+    column("Peak out", |it, host| peak_packets(&it.rates, host, Out)),
+    column("In", |it, host| mean_packets(&it.rates, host, In)),
+    column("Peak in", |it, host| peak_packets(&it.rates, host, In)),
+    SHORT_TRIP,
+    SHORT_LOSS,
 ];
 
 const NAME: TableColumn<HostId> = column("Host", |it, host| host_cell(it, host));
@@ -90,6 +117,8 @@ const OUT_PACKETS: TableColumn<HostId> =
 const OUT: TableColumn<HostId> = column("Out\nkbit/s", |it, host| mean(it, host, Out));
 const IN_PACKETS: TableColumn<HostId> = column("In\npkt/s", |it, host| mean_packets(it, host, In));
 const IN: TableColumn<HostId> = column("In\nkbit/s", |it, host| mean(it, host, In));
+const PEAK_OUT: TableColumn<HostId> = column("Peak out\nkbit/s", |it, host| peak(it, host, Out));
+const PEAK_IN: TableColumn<HostId> = column("Peak in\nkbit/s", |it, host| peak(it, host, In));
 const VOICE_OUT: TableColumn<HostId> = column("Voice out\nkbit/s", |it, host| {
     Cell::decimal(it.leading(host, Out).voice_kbit_s())
 });
@@ -116,6 +145,19 @@ pub(crate) const NETGROVE: &[TableColumn<HostId>] = &[
     VOICE_OUT,
     VOICE_IN,
     WHOLE_TRIP,
+];
+pub(crate) const HOSTS_IN_BRIEF: &[TableColumn<HostId>] = &[
+    NAME,
+    ADDRESS,
+    OUT_PACKETS,
+    OUT,
+    PEAK_OUT,
+    IN_PACKETS,
+    IN,
+    PEAK_IN,
+    VOICE_OUT,
+    VOICE_IN,
+    OF_BUDGET,
 ];
 /// What the game's hosts exchange besides.
 pub(crate) const BESIDE_GAME: &[TableColumn<HostId>] = &[NAME, OTHER_OUT, OTHER_IN];
@@ -167,11 +209,11 @@ pub(crate) const HOSTS: &[TableColumn<HostId>] = &[
     ADDRESS,
     ROLE,
     OUT,
-    column("Peak out\nkbit/s", |it, host| peak(it, host, Out)),
+    PEAK_OUT,
     OUT_PACKETS,
     column("Peak out\npkt/s", |it, host| peak_packets(it, host, Out)),
     IN,
-    column("Peak in\nkbit/s", |it, host| peak(it, host, In)),
+    PEAK_IN,
     IN_PACKETS,
     column("Peak in\npkt/s", |it, host| peak_packets(it, host, In)),
     VOICE_OUT,
@@ -244,6 +286,15 @@ pub(crate) const PROCESS: TableColumn<LinkId> = column("Process", |it, link| {
     Cell::text(it.game().program(it.capture(), link).unwrap_or_default())
 });
 
+const PORTS: TableColumn<LinkId> = column("Ports", |it, link| {
+    let link = it.capture().link(link);
+    let ports = link.from.port.zip(link.to.port);
+    Cell::Text(ports.map_or(String::new(), |(from, to)| format!("{from} to {to}")))
+});
+
+/// Where no game was found, and the user is to name its port.
+pub(crate) const CANDIDATES: &[TableColumn<LinkId>] =
+    &[FROM, TO, PORTS, CLASS, PROTOCOL, PACKETS, RATE, PEAK];
 pub(crate) const LINKS_IN_BRIEF: &[TableColumn<LinkId>] = &[
     FROM, TO, CLASS, PROTOCOL, PACKETS, RATE, PEAK, TICK, LOST, RESENT, ROUND_TRIP,
 ];
@@ -286,11 +337,7 @@ pub(crate) const LINKS: &[TableColumn<LinkId>] = &[
     column("Payload\nbytes", |it, link| {
         Cell::decimal(it.rates.link(link).mean_payload())
     }),
-    column("Ports", |it, link| {
-        let link = it.capture().link(link);
-        let ports = link.from.port.zip(link.to.port);
-        Cell::Text(ports.map_or(String::new(), |(from, to)| format!("{from} to {to}")))
-    }),
+    PORTS,
 ];
 
 /// With the round trip's column marked, if any player's rests on an inferred header.

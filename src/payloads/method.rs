@@ -3,7 +3,8 @@
 use std::fmt;
 
 /// A way to compress payloads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Method {
     /// For each link, the best of the quick ones: LZ4, code table and delta.
     Best,

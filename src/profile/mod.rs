@@ -7,9 +7,10 @@ mod save;
 pub mod schemas;
 mod text;
 
+use crate::capture::Capture;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::base::show;
 use crate::files;
@@ -22,6 +23,8 @@ pub use file::{NamedRange, ProfileFile, protocols_to_toml};
 pub use rehearsal::{ReactionLimits, RehearsalLimits};
 pub(crate) use text::parse_toml;
 
+/// What a profile is called that lies beside its captures.
+pub const USUAL_NAME: &str = "wiregrove.toml";
 pub const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -123,7 +126,7 @@ impl Profile {
         let is_empty = text
             .parse::<toml::Table>()
             .is_ok_and(|table| table.is_empty());
-        anyhow::ensure!(
+        ensure!(
             !is_empty,
             "the profile {} is empty. For the defaults, write `version = 1` in it",
             path.display()
@@ -134,6 +137,36 @@ impl Profile {
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         Self::of_text(name, None, text)
+    }
+
+    /// The one that a shared file carries. It may name no file, since opening a capture must read no other.
+    pub fn carried_by(capture: &Capture) -> Result<Option<Self>> {
+        let Some(shared) = &capture.shared else {
+            return Ok(None);
+        };
+        let name = format!("{}, as shared", show::inert(&shared.profile_name));
+        ensure!(
+            shared.profile.len() as u64 <= MAX_BYTES,
+            "the profile in {} is too large",
+            capture.name
+        );
+        let mut file = text::parse(&shared.profile)
+            .map_err(|message| anyhow!("the profile in {}, {message}", capture.name))?;
+        file.fields.schemas.clear();
+        let profile = Self::resolve(&name, None, file);
+        Ok(Some(profile.map_err(|problem| {
+            anyhow!("the profile in {}, {}", capture.name, problem.message)
+        })?))
+    }
+
+    /// What [`Self::find`] finds it by, if anything does.
+    pub fn location(&self) -> Option<PathBuf> {
+        match &self.path {
+            Some(path) => std::path::absolute(path).ok(),
+            None => built_in_names()
+                .contains(&self.name.as_str())
+                .then(|| PathBuf::from(&self.name)),
+        }
     }
 
     fn of_text(name: &str, path: Option<&Path>, text: &str) -> Result<Self> {

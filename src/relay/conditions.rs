@@ -1,15 +1,15 @@
-//! How bad a network is, and changes to that.
+//! How bad a network is.
 
 use std::ops::{Index, RangeInclusive};
 
 use strum::{EnumCount, VariantArray};
 
-use super::Preset;
 use crate::base::show;
-use crate::formats::Way;
 
 /// A home router holds about so much at these rates, and the reactions in the manual were measured with it.
 const USUAL_BUFFER_BYTES: f64 = 16_000.0;
+/// A quarter of a second at 130 Mbit/s. A player who floods fills only their own line.
+pub(super) const MOST_HELD_BYTES: usize = 4 << 20;
 
 /// One thing that can be set for a direction. Its name is the key in a schedule, and with dashes the flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray, strum::IntoStaticStr)]
@@ -47,7 +47,7 @@ impl Setting {
             Self::Loss | Self::Duplicate | Self::Reorder => 0.0..=100.0,
             Self::Burst => 1.0..=1000.0,
             Self::Link => 1.0..=1e8,
-            Self::Buffer => 64.0..=super::line::MOST_HELD_BYTES as f64,
+            Self::Buffer => 64.0..=MOST_HELD_BYTES as f64,
             Self::Mtu => 68.0..=65_575.0,
             Self::Outage => 0.0..=1.0,
         }
@@ -75,7 +75,7 @@ impl Setting {
         }
     }
 
-    fn words(self, value: f64) -> String {
+    pub(super) fn words(self, value: f64) -> String {
         let figure = show::brief(value);
         match self {
             Self::RttMs => format!("{figure} ms round trip"),
@@ -116,69 +116,5 @@ impl Conditions {
     pub fn with(mut self, setting: Setting, value: f64) -> Self {
         self.0[setting as usize] = value;
         self
-    }
-}
-
-/// What is to be different, and for whom.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Change {
-    /// `None` for everyone.
-    pub player: Option<u32>,
-    /// It replaces all that was set before it.
-    pub preset: Option<&'static Preset>,
-    /// Each for one way, or for both.
-    pub settings: Vec<(Option<Way>, Setting, f64)>,
-    /// The server sees the player on another port, as when a NAT forgets its mapping.
-    pub new_port: bool,
-}
-
-impl Change {
-    pub fn of(settings: &[(Setting, f64)]) -> Self {
-        Self {
-            settings: settings
-                .iter()
-                .map(|&(setting, value)| (None, setting, value))
-                .collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.preset.is_none() && self.settings.is_empty() && !self.new_port
-    }
-
-    /// `player` is `None` for one whom no change names.
-    pub(super) fn apply(&self, player: Option<u32>, conditions: &mut [Conditions; 2]) {
-        if self.player.is_some_and(|_| self.player != player) {
-            return;
-        }
-        for (way, own) in Way::BOTH.into_iter().zip(conditions) {
-            *own = self.preset.map_or(*own, |it| it.conditions(way));
-            for &(_, setting, value) in self
-                .settings
-                .iter()
-                .filter(|it| it.0.is_none_or(|it| it == way))
-            {
-                *own = own.with(setting, value);
-            }
-        }
-    }
-
-    /// "10% loss and 48 kbit/s down for player 2".
-    pub fn words(&self) -> String {
-        let settings = self.settings.iter().map(|(way, setting, value)| {
-            setting.words(*value) + &way.map_or(String::new(), |way| format!(" {way}"))
-        });
-        let parts: Vec<String> = self
-            .preset
-            .map(|it| it.name.to_owned())
-            .into_iter()
-            .chain(settings)
-            .chain(self.new_port.then(|| "a new port".to_owned()))
-            .collect();
-        show::listed(&parts)
-            + &self
-                .player
-                .map_or(String::new(), |it| format!(" for player {it}"))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It has no clock and no socket, so a test can run an hour through it.
 
+use super::conditions::MOST_HELD_BYTES;
 use std::collections::{BTreeMap, VecDeque};
 
 use fastrand::Rng;
@@ -10,8 +11,6 @@ use super::{Conditions, Setting};
 use crate::base::units::{MILLISECOND, Nanos, SECOND, from_millis};
 use crate::formats::{DropCause, Way};
 
-/// A quarter of a second at 130 Mbit/s. A player who floods fills only their own line.
-pub(super) const MOST_HELD_BYTES: usize = 4 << 20;
 /// A reordered datagram leaves after the next one, or after this long if none comes.
 const LONGEST_REORDERING: Nanos = 250 * MILLISECOND;
 

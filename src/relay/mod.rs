@@ -4,6 +4,7 @@
 //! [`line`]s, and another sends them when they are due. The thread that runs the [`Relay`] keeps its [`conductor`]'s
 //! schedule, and has the [`recorder`] write what the server's end saw.
 
+mod change;
 mod conditions;
 mod conductor;
 mod forward;
@@ -22,15 +23,15 @@ use anyhow::Result;
 
 use crate::base::units::{Nanos, TimeRange};
 use crate::formats::RelaySocket;
-pub use conditions::{Change, Conditions, Setting};
+pub use change::Change;
+pub use conditions::{Conditions, Setting};
 use conductor::Conductor;
 use forward::Shared;
 pub use line::{Line, Outgoing};
 pub use presets::{PRESETS, Preset};
 use recorder::Recorder;
 pub use schedule::{Schedule, Step};
-pub use sockets::{Listen, server_address};
-pub use switchboard::MOST_CONNECTIONS;
+pub use sockets::{Listen, MOST_CONNECTIONS, server_address};
 
 /// How often the schedule is looked at, and the packets are written.
 const TICK: Duration = Duration::from_millis(10);

@@ -10,9 +10,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 use mio::net::UdpSocket;
 use socket2::{Domain, Socket, Type};
 
-use super::MOST_CONNECTIONS;
 use crate::base::show;
 
+/// Each takes a socket, and a process may have few.
+pub const MOST_CONNECTIONS: usize = 256;
 /// A socket's buffer overflows in silence, and by default holds only a few milliseconds of a busy game.
 const BUFFER_BYTES: usize = 4 << 20;
 

@@ -7,13 +7,11 @@ use foldhash::HashMap;
 use mio::net::UdpSocket;
 use mio::{Interest, Registry, Token};
 
-use super::sockets::{self, Listener};
+use super::sockets::{self, Listener, MOST_CONNECTIONS};
 use super::{Change, Conditions, Dropped, Line, Outgoing, RelayRequest};
 use crate::base::units::{MINUTE, Nanos};
 use crate::formats::{DropCause, Fate, RelaySocket, Way};
 
-/// Each takes a socket, and a process may have few.
-pub const MOST_CONNECTIONS: usize = 256;
 /// A home router forgets a mapping that has been unused for about so long.
 const IDLE_TIME: Nanos = 2 * MINUTE;
 /// Of what waits for a slow disk, and of the dropped datagrams that are kept.

@@ -60,6 +60,8 @@ pub struct Chart {
     pub marks: Vec<(String, f64)>,
     /// The stretches of x that hold a download at joining, in order. They are shaded, and do not set the scale.
     pub joins: Vec<[f64; 2]>,
+    /// Where x takes only some values, such as builds: each with its name, in order.
+    pub stops: Vec<(f64, String)>,
 }
 
 impl Chart {
@@ -77,6 +79,7 @@ impl Chart {
             limits: Vec::new(),
             marks: Vec::new(),
             joins: Vec::new(),
+            stops: Vec::new(),
         }
     }
 
@@ -108,6 +111,37 @@ impl Chart {
                 .map(|it| [it.start, it.end].map(seconds))
                 .collect();
         }
+    }
+
+    /// The labels of an x axis that is so many letters wide.
+    pub fn x_labels(&self, letters: f64) -> Vec<(f64, String)> {
+        /// The room for a number or a time.
+        const TICK_LETTERS: f64 = 9.0;
+        let ([first, last], _) = self.bounds();
+        if self.stops.is_empty() {
+            let (values, step) =
+                ticks([first, last], letters / TICK_LETTERS, self.x_unit.is_none());
+            return values
+                .map(|it| (it, tick_label(it, step, self.x_unit.is_none())))
+                .collect();
+        }
+        // From the right, so that the newest build is always named.
+        let mut free_to = f64::INFINITY;
+        let has_room = |(value, name): &&(f64, String)| {
+            let half = (name.chars().count() as f64 / 2.0 + 1.0).min(letters);
+            let middle = ((value - first) / (last - first) * letters).min(letters + 2.0 - half);
+            let fits = middle + half <= free_to;
+            free_to = if fits { middle - half } else { free_to };
+            fits
+        };
+        self.stops.iter().rev().filter(has_room).cloned().collect()
+    }
+
+    /// The stop that is nearest to `x`.
+    pub fn stop_near(&self, x: f64) -> Option<&(f64, String)> {
+        self.stops
+            .iter()
+            .min_by(|a, b| (a.0 - x).abs().total_cmp(&(b.0 - x).abs()))
     }
 
     pub fn is_joining(&self, x: f64) -> bool {

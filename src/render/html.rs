@@ -47,6 +47,16 @@ fn block(block: &Block) -> String {
         Block::Heading(text) => format!("<h2>{}</h2>", escaped(text)),
         Block::Paragraph(text) => format!("<p>{}</p>", prose(text)),
         Block::Remark(text) => format!("<p class=\"remark\">{}</p>", prose(text)),
+        Block::Lines(lines) => {
+            let line = |(label, words): &(&str, String)| {
+                format!("<li><b>{label}</b><span>{}</span></li>", prose(words))
+            };
+            format!(
+                "<ul class=\"lines\">{}</ul>",
+                lines.iter().map(line).collect::<String>()
+            )
+        }
+        Block::PageBreak => "<div class=\"break\"></div>".to_owned(),
         Block::Table(rows) => table(rows),
         Block::Entry(finding) => entry(finding),
         Block::Bytes(offsets) => byte_map(offsets),

@@ -69,6 +69,11 @@ pub fn markdown(page: &[Block]) -> String {
             Block::Doubt(text) => format!("> {}", prose(text)),
             Block::Heading(text) => format!("### {}", escaped(text)),
             Block::Paragraph(text) | Block::Remark(text) => prose(text),
+            Block::Lines(lines) => lines
+                .iter()
+                .map(|(label, words)| format!("- **{label}:** {}", escaped(words)))
+                .collect::<Vec<_>>()
+                .join("\n"),
             Block::Table(rows) => table(rows),
             Block::Entry(entry) => {
                 let saving = entry
@@ -91,7 +96,7 @@ pub fn markdown(page: &[Block]) -> String {
                 "```text\n{}```",
                 super::text(std::slice::from_ref(block), false)
             ),
-            Block::Charts(_) | Block::Topology(..) => return None,
+            Block::Charts(_) | Block::Topology(..) | Block::PageBreak => return None,
         })
     };
     page.iter()

@@ -29,12 +29,15 @@ pub enum Block {
     Doubt(String),
     Heading(String),
     Paragraph(String),
+    /// A few sentences, each under a label.
+    Lines(Vec<(&'static str, String)>),
     /// Small print.
     Remark(String),
     Table(Table),
     Entry(WarningEntry),
     Bytes(Vec<Offset>),
-    /// These two are left out of text.
+    /// These three are left out of text.
+    PageBreak,
     Charts(Vec<Chart>),
     /// With each node's name and address.
     Topology(Topology, Vec<[String; 2]>),

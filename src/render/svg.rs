@@ -45,13 +45,14 @@ pub(super) fn chart(chart: &Chart) -> String {
             &tick_label(value, step, false),
         );
     }
-    let (values, step) = ticks([first, last], 7.0, chart.x_unit.is_none());
-    for value in values {
-        shapes += &label(
-            "middle",
-            [x(value), bottom + 16.0],
-            &tick_label(value, step, chart.x_unit.is_none()),
-        );
+    for (value, name) in chart.x_labels(63.0) {
+        let is_at_edge = x(value) + 3.2 * name.chars().count() as f64 > right + 16.0;
+        let (class, at) = if is_at_edge {
+            ("end", right + 16.0)
+        } else {
+            ("middle", x(value))
+        };
+        shapes += &label(class, [at, bottom + 16.0], &name);
     }
     let mut key = String::new();
     for series in &chart.series {

@@ -58,18 +58,24 @@ pub fn text(page: &[Block], is_styled: bool) -> String {
             Block::Doubt(message) => paint(UNSURE, &wrap(message, "? ", "  ")),
             Block::Heading(heading) => paint(BOLD, heading),
             Block::Paragraph(paragraph) => wrap(paragraph, "", ""),
+            Block::Lines(lines) => lines
+                .iter()
+                .map(|(label, words)| wrap(words, &format!("{label}: "), "  "))
+                .collect::<Vec<_>>()
+                .join("\n"),
             Block::Remark(remark) => paint(DIM, &wrap(remark, "", "  ")),
             Block::Table(rows) => table(rows),
             Block::Entry(finding) => entry(finding),
             Block::Bytes(offsets) => byte_map(offsets),
-            Block::Charts(_) | Block::Topology(..) => continue,
+            Block::Charts(_) | Block::Topology(..) | Block::PageBreak => continue,
         };
         let follows_closely = matches!(
             (previous, block),
             (None | Some(Block::Heading(_)), _)
                 | (_, Block::Remark(_) | Block::Doubt(_))
                 | (Some(Block::Headline(..)), Block::Paragraph(_))
-        );
+        ) || matches!(block, Block::Entry(it) if it.evidence.is_empty())
+            && matches!(previous, Some(Block::Entry(_) | Block::Remark(_)));
         text += &format!("{}{lines}\n", if follows_closely { "" } else { "\n" });
         previous = Some(block);
     }
@@ -134,6 +140,12 @@ fn table(table: &Table) -> String {
                 .unwrap_or(0)
         })
         .collect();
+    let is_sentence = |column: usize| {
+        table
+            .rows
+            .first()
+            .is_some_and(|row| matches!(row[column], Cell::Sentence(_)))
+    };
     // Long text gives way, but only down to what still reads. A last column may simply run on.
     for _ in TABLE_WIDTH
         ..widths
@@ -143,14 +155,9 @@ fn table(table: &Table) -> String {
             .saturating_sub(2)
     {
         let may_shrink = |&column: &usize| {
-            let is_sentence = table
-                .rows
-                .first()
-                .is_some_and(|row| matches!(row[column], Cell::Sentence(_)));
-            !is_sentence
-                && table.is_text(column)
+            table.is_text(column)
                 && widths[column] > NARROWEST_TEXT
-                && column + 1 < widths.len()
+                && (is_sentence(column) || column + 1 < widths.len())
         };
         if let Some(widest) = (0..widths.len())
             .filter(may_shrink)
@@ -159,7 +166,27 @@ fn table(table: &Table) -> String {
             widths[widest] -= 1;
         }
     }
-    let line = |(position, row): (usize, &Vec<String>)| {
+    // A sentence goes on in lines of its own.
+    let wrapped = |(position, row): (usize, &Vec<String>)| {
+        let mut lines = vec![(position, row.clone())];
+        for column in (0..row.len()).filter(|&it| is_sentence(it)) {
+            let options = textwrap::Options::new(widths[column])
+                .subsequent_indent("   ")
+                .word_splitter(textwrap::WordSplitter::NoHyphenation);
+            for (at, part) in textwrap::wrap(&row[column], options)
+                .into_iter()
+                .enumerate()
+            {
+                lines.resize(
+                    lines.len().max(at + 1),
+                    (position, vec![String::new(); row.len()]),
+                );
+                lines[at].1[column] = part.into_owned();
+            }
+        }
+        lines
+    };
+    let line = |(position, row): (usize, Vec<String>)| {
         let cell = |(column, text): (usize, &String)| {
             let text = shortened(text, widths[column]);
             let padding = " ".repeat(widths[column].saturating_sub(text.width()));
@@ -187,6 +214,7 @@ fn table(table: &Table) -> String {
     };
     rows.iter()
         .enumerate()
+        .flat_map(wrapped)
         .map(line)
         .collect::<Vec<_>>()
         .join("\n")

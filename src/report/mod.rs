@@ -98,6 +98,8 @@ pub struct Report {
     pub doubts: Vec<Doubt>,
     /// Such as a build number. A trend names the run by it.
     pub label: Option<String>,
+    /// Text and Markdown have every table, and not only what fits on a screen.
+    pub is_full: bool,
     /// Those of the capture's file, unless the window has others.
     pub markers: Vec<Marker>,
     ranges: Vec<RangeSummary>,
@@ -117,6 +119,7 @@ impl Report {
         Ok(Self {
             analysis: analysis.clone(),
             label: None,
+            is_full: false,
             markers: analysis.capture().markers(),
             story,
             terms,

@@ -1,9 +1,6 @@
-//! What a rule found, and the same fault on many players as one entry.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! What a rule found.
 
 use super::{Rule, Severity};
-use crate::base::show;
 use crate::base::units::{Nanos, TimeRange};
 use crate::capture::{Capture, LinkId, Packet, PacketId};
 use crate::fixes::Fix;
@@ -181,12 +178,17 @@ pub struct Finding {
 
 impl Finding {
     pub fn message(&self, game: &Game) -> String {
+        format!("{}: {}", self.subject.name(game), self.words())
+    }
+
+    /// What follows the subject.
+    pub(super) fn words(&self) -> String {
         let quote = self.fault.quote.as_ref();
         let quote = quote.map_or(String::new(), |it| match self.rule.id.is_about_sessions() {
             true => format!(" It said \"{it}\"."),
             false => format!(" The costliest is \"{it}\"."),
         });
-        format!("{}: {}{quote}", self.subject.name(game), self.fault.detail)
+        format!("{}{quote}", self.fault.detail)
     }
 
     pub fn advice(&self) -> &'static str {
@@ -242,94 +244,5 @@ impl Finding {
                 }
                 Offenders::Fragments => packet.is_fragment(),
             }
-    }
-}
-
-/// One rule's findings between the same two roles.
-#[derive(Clone)]
-pub struct FindingGroup {
-    pub rule: &'static Rule,
-    pub severity: Severity,
-    /// Positions among the findings, the worst first.
-    pub members: Vec<usize>,
-    /// "Server to 4 players".
-    pub subject: String,
-    pub message: String,
-    pub advice: &'static str,
-    pub range: TimeRange,
-    /// What all members together take off the game's total.
-    pub saving_kbit_s: Option<f64>,
-}
-
-impl FindingGroup {
-    /// By severity, then what players feel, then saving.
-    pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
-        let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (position, finding) in findings.iter().enumerate() {
-            let hosts = finding.subject.hosts(game);
-            let roles = hosts.map(|host| host.map(|host| game.host(host).role));
-            let kind = (finding.rule.id, finding.severity, roles);
-            kinds.entry(kind).or_default().push(position);
-        }
-        let mut groups: Vec<Self> = kinds
-            .into_values()
-            .map(|members| Self::new(members, findings, game))
-            .collect();
-        let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
-        let key = |group: &Self| {
-            let [from, to] = findings[group.members[0]].subject.hosts(game);
-            (group.rule.id.name(), from.or(to))
-        };
-        groups.sort_by(|a, b| {
-            let by_rule_and_host = key(a).cmp(&key(b));
-            (b.severity, b.rule.id.is_felt())
-                .cmp(&(a.severity, a.rule.id.is_felt()))
-                .then(saving(b).total_cmp(&saving(a)))
-                .then(by_rule_and_host)
-        });
-        groups
-    }
-
-    fn new(mut members: Vec<usize>, findings: &[Finding], game: &Game) -> Self {
-        let measured = |member: usize| findings[member].fault.measured;
-        members.sort_by(|&a, &b| measured(b).total_cmp(&measured(a)));
-        let all = || members.iter().map(|&member| &findings[member]);
-        let worst = &findings[members[0]];
-        let end = |end: usize| {
-            let hosts: BTreeSet<HostId> = all()
-                .filter_map(|finding| finding.subject.hosts(game)[end])
-                .collect();
-            let &first = hosts.first()?;
-            let noun = match game.host(first).role {
-                Role::Client | Role::Peer => "player",
-                role @ (Role::Server | Role::Relay) => role.name(),
-                _ => "host",
-            };
-            Some(if hosts.len() == 1 {
-                game.name(first)
-            } else {
-                show::counted(hosts.len(), noun)
-            })
-        };
-        let ends: Vec<String> = (0..2).filter_map(end).collect();
-        let subject = ends.join(" to ");
-        let message = match members.len() {
-            1 => worst.message(game),
-            _ => format!("{subject}. Worst is {}", worst.message(game)),
-        };
-        Self {
-            rule: worst.rule,
-            severity: worst.severity,
-            subject,
-            message,
-            advice: worst.advice(),
-            range: all()
-                .map(|finding| finding.fault.range)
-                .fold(worst.fault.range, TimeRange::union),
-            saving_kbit_s: all()
-                .filter_map(|it| Some(it.fault.saving_kbit_s? * it.fault.time_share.unwrap_or(1.0)))
-                .reduce(|a, b| a + b),
-            members,
-        }
     }
 }

@@ -199,10 +199,24 @@ impl Judgement {
 
     /// Entries, as the window and the text report show them.
     pub fn count(&self, severity: Severity) -> usize {
+        self.entries()
+            .filter(|it| it.1.severity == severity)
+            .count()
+    }
+
+    /// The first group of each cause, with its position.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, &FindingGroup)> {
         self.groups
             .iter()
-            .filter(|group| group.severity == severity)
-            .count()
+            .enumerate()
+            .filter(|it| it.1.shown_with.is_none())
+    }
+
+    /// The other groups of the entry at this position.
+    pub fn shown_with(&self, entry: usize) -> impl Iterator<Item = &FindingGroup> {
+        self.groups
+            .iter()
+            .filter(move |it| it.shown_with == Some(entry))
     }
 }
 

@@ -4,6 +4,7 @@ mod cases;
 mod checks;
 mod coverage;
 mod finding;
+mod group;
 mod judge;
 mod load;
 
@@ -20,7 +21,8 @@ use cases::{HostCase, LinkCase, SessionCase};
 pub use checks::{RULES, RuleId};
 pub use coverage::{BlindSpot, Unchecked};
 use finding::Fault;
-pub use finding::{Finding, FindingGroup, Subject};
+pub use finding::{Finding, Subject};
+pub use group::FindingGroup;
 pub use judge::Judgement;
 
 /// How much a finding matters.
@@ -74,7 +76,7 @@ impl RuleId {
     }
 
     /// Whether players feel its fault.
-    fn is_felt(self) -> bool {
+    pub fn is_felt(self) -> bool {
         self.is_about_sessions()
             || matches!(
                 self,

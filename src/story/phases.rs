@@ -145,54 +145,69 @@ impl Levels {
         split(&curves, play, &mut parts);
         join_the_alike(&curves, &mut parts);
 
-        let level =
-            |part: &Range<usize>| middle(part.clone().map(|step| self.mean(step).iter().sum()));
-        let levels = || parts.iter().map(level).filter(|&level| level > 0.0);
-        let (lowest, highest) = (
-            levels().fold(f64::MAX, f64::min),
-            levels().fold(0.0, f64::max),
-        );
-        let name = |part: &Range<usize>| match (level(part) / lowest).ln() / (highest / lowest).ln()
-        {
-            _ if parts.len() > 1 && level(part) == 0.0 => "silent",
-            place if !place.is_finite() => "steady",
-            ..0.2 => "quiet",
-            0.8.. => "busy",
-            _ => "moderate",
-        };
-        let mut starts: Vec<(&str, Nanos)> = (joined > 0)
-            .then_some(("joining", 0))
-            .into_iter()
-            .chain(
-                parts
-                    .iter()
-                    .map(|part| (name(part), self.time_of(part.start))),
-            )
-            .collect();
-        starts[0].1 = self.grid.range.start;
+        let mut starts: Vec<Nanos> = parts.iter().map(|it| self.time_of(it.start)).collect();
+        starts.splice(..usize::from(joined == 0), [self.grid.range.start]);
         let phase = |at: usize| {
-            let (name, start) = starts[at];
-            let range = TimeRange::new(
-                start,
-                starts
-                    .get(at + 1)
-                    .map_or(self.grid.range.end, |next| next.1),
-            );
-            let namesakes =
-                |starts: &[(&str, Nanos)]| starts.iter().filter(|other| other.0 == name).count();
-            let label = if namesakes(&starts) > 1 {
-                format!("{name} {}", namesakes(&starts[..=at]))
-            } else {
-                name.to_owned()
-            };
+            let end = starts.get(at + 1).copied().unwrap_or(self.grid.range.end);
+            let range = TimeRange::new(starts[at], end);
             Phase {
-                name,
-                label,
+                name: "joining",
+                label: String::new(),
                 range,
-                kbit_s: game_kbit_s(analysis, range, name == "joining"),
+                kbit_s: game_kbit_s(analysis, range, at == 0 && joined > 0),
             }
         };
-        (0..starts.len()).map(phase).collect()
+        let mut phases: Vec<Phase> = (0..starts.len()).map(phase).collect();
+        self.name(&mut phases[usize::from(joined > 0)..], &parts);
+        let names: Vec<&str> = phases.iter().map(|it| it.name).collect();
+        for (at, phase) in phases.iter_mut().enumerate() {
+            let namesakes = |names: &[&str]| names.iter().filter(|&&it| it == phase.name).count();
+            phase.label = match namesakes(&names) {
+                1 => phase.name.to_owned(),
+                _ => format!("{} {}", phase.name, namesakes(&names[..=at])),
+            };
+        }
+        phases
+    }
+
+    /// By the rate that is shown beside the name. The phases in which most players were there set the scale.
+    fn name(&self, phases: &mut [Phase], parts: &[Range<usize>]) {
+        /// With fewer of the players, a low total says nothing of the game.
+        const MOSTLY_THERE: f64 = 0.8;
+        /// Totals nearer than this are alike, though their directions may differ.
+        const LEAST_SPREAD: f64 = 1.1;
+        let is_silent = |part: &Range<usize>| {
+            parts.len() > 1 && middle(part.clone().map(|step| self.mean(step).iter().sum())) == 0.0
+        };
+        let attendance = |part: &Range<usize>| {
+            part.clone().map(|step| self.playing(step)).sum::<u64>() as f64
+                / part.len().max(1) as f64
+        };
+        let fullest = parts.iter().map(attendance).fold(0.0, f64::max);
+        let extremes = |least_share: f64| {
+            let counted = phases
+                .iter()
+                .zip(parts)
+                .filter(|(_, part)| !is_silent(part) && attendance(part) >= least_share * fullest);
+            let rates = counted.map(|it| it.0.kbit_s);
+            let (lowest, highest) = (
+                rates.clone().fold(f64::MAX, f64::min),
+                rates.fold(0.0, f64::max),
+            );
+            (highest >= LEAST_SPREAD * lowest).then_some((lowest, highest))
+        };
+        let scale = extremes(MOSTLY_THERE).or_else(|| extremes(0.0));
+        for (phase, part) in phases.iter_mut().zip(parts) {
+            let place = scale
+                .map(|(lowest, highest)| (phase.kbit_s / lowest).ln() / (highest / lowest).ln());
+            phase.name = match place {
+                _ if is_silent(part) => "silent",
+                Some(..0.2) => "quiet",
+                Some(0.8..) => "busy",
+                Some(0.2..) => "moderate",
+                _ => "steady",
+            };
+        }
     }
 
     pub(super) fn idle_floor(&self, analysis: &Analysis, links: &[LinkId]) -> Option<IdleFloor> {

@@ -6,6 +6,7 @@ pub(crate) mod init;
 pub(crate) mod join;
 pub(crate) mod projection;
 pub mod protocol;
+pub mod share;
 pub mod traffic_model;
 pub(crate) mod trend;
 pub mod whatif;

@@ -34,9 +34,10 @@ fn a_module_imports_only_those_listed_before_it() {
                 file.display()
             );
             assert!(
-                !["TcpStream", "UdpSocket", "TcpListener", "ToSocketAddrs"]
-                    .iter()
-                    .any(|word| source.contains(word)),
+                *module == "relay"
+                    || !["TcpStream", "UdpSocket", "TcpListener", "ToSocketAddrs"]
+                        .iter()
+                        .any(|word| source.contains(word)),
                 "{} uses the network",
                 file.display()
             );

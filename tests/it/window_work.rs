@@ -205,7 +205,7 @@ fn the_keyboard_steps_through_warnings_and_hosts_and_exports_a_plan() {
         ),
         (Pane::Hosts, Some("Player 1".to_owned()))
     );
-    assert_eq!(window.key(Key::Num4).state().tab, Tab::WhatIf);
+    assert_eq!(window.key(Key::Num4).state().tab, Tab::Plan);
     window
         .tab_to("Export the plan…")
         .enter(desk.path("plan.md").to_str().unwrap());

@@ -24,7 +24,7 @@ pub(super) fn doubts(measured: &Measurement) -> Vec<Doubt> {
         (DoubtKind::Incomplete, missing_packets(capture)),
         (DoubtKind::Incomplete, Vec::from_iter(one_direction)),
         (DoubtKind::Expectation, Vec::from_iter(shut_out(capture))),
-        (DoubtKind::Damaged, Vec::from_iter(partial)),
+        (DoubtKind::Incomplete, Vec::from_iter(partial)),
     ];
     let all = by_kind.iter();
     all.flat_map(|(kind, messages)| messages.iter().map(|it| Doubt::new(*kind, it)))

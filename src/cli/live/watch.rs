@@ -157,6 +157,7 @@ impl WatchArgs {
             format: None,
             output,
             label: None,
+            full: false,
         };
         // The file comes first, since the terminal may have been closed.
         let written = (self.output.clone()).map(|path| to(Some(path)).deliver(&mut report));

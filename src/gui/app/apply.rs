@@ -85,6 +85,7 @@ impl App {
                 let job = move |progress: &_| write(&path, progress);
                 self.writing.push((self.jobs.spawn("Writing", job), then));
             }
+            Action::Share(path, request) => self.share(path, request)?,
             Action::PinRun(path) => self.pin_run(path)?,
             Action::UsePinned(path) => {
                 let profile = Profile::load(&path)?;
@@ -130,6 +131,7 @@ impl App {
             | Action::CheckAgain
             | Action::CompareWith(_)
             | Action::ProjectWith(_)
+            | Action::DeclareProtocol
             | Action::FindNext
             | Action::FocusFilter => self.apply_to_capture(action, ctx)?,
         }
@@ -137,7 +139,7 @@ impl App {
     }
 
     /// Refuses to write over a file that the window reads.
-    fn protect_inputs(&self, path: &Path) -> Result<()> {
+    pub(super) fn protect_inputs(&self, path: &Path) -> Result<()> {
         let compared = match &self.workbench.tabs.compare.other {
             Some(Opening::Files(paths)) => &paths[..],
             _ => &[],
@@ -238,6 +240,13 @@ impl App {
             Action::CheckAgain => session.check_again(),
             Action::CompareWith(other) => self.workbench.tabs.compare.other = Some(other),
             Action::ProjectWith(paths) => self.workbench.tabs.projection.others.extend(paths),
+            Action::DeclareProtocol => {
+                let link = session.state.selection.link_to_declare(&session.judged);
+                self.act(link.map_or(
+                    Action::Tell("There is no link to declare a protocol on.".to_owned()),
+                    |it| Action::Show(Dialog::Protocol(it)),
+                ));
+            }
             Action::FindNext => self.dialogs.find.next(),
             Action::FocusFilter => self.workbench.filter.focus(ctx),
             // `apply` has carried out the rest.

@@ -1,5 +1,6 @@
 //! Undo and redo, and changes to the layout.
 
+use crate::gui::state::FieldsFocus;
 use anyhow::Result;
 use egui::Context;
 
@@ -21,6 +22,7 @@ impl App {
                 profile: session.profile.file.clone(),
                 annotations: self.annotations(&session.opening),
                 range: session.state.range,
+                plan: session.state.question.clone(),
             };
             self.history.note(
                 (session.opening.name(), session.profile.name.clone()),
@@ -43,6 +45,7 @@ impl App {
             return Ok(());
         };
         let profile = session.profile.edited(|file| *file = edits.profile)?;
+        let has_other_plan = session.state.question != edits.plan;
         let has_other_range = session.state.range != edits.range;
         self.settings
             .captures
@@ -50,6 +53,9 @@ impl App {
         self.set_profile(profile)?;
         if has_other_range {
             self.apply(ViewChange::Frame(edits.range).into(), ctx)?;
+        }
+        if has_other_plan {
+            self.apply(ViewChange::Ask(edits.plan).into(), ctx)?;
         }
         self.act(Action::Tell(format!(
             "{} the {name}.",
@@ -75,11 +81,8 @@ impl App {
         match preset {
             Preset::Review | Preset::Live => self.act(ViewChange::ShowTab(Tab::Traffic)),
             Preset::Packets => self.act(ViewChange::ShowList(List::Packets)),
-            Preset::Messages => self.act(ViewChange::ShowList(List::Messages)),
+            Preset::Messages => self.act(ViewChange::ShowFields(FieldsFocus::of_types())),
         }
-        self.workbench
-            .graph
-            .show_bandwidth(preset == Preset::Messages);
     }
 
     pub(super) fn step_pane(&mut self, step: isize, ctx: &Context) {

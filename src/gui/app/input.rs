@@ -74,11 +74,11 @@ impl App {
             path.extension()
                 .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
         });
-        profiles
-            .into_iter()
-            .for_each(|path| self.act(Action::UseProfile(path)));
         if !captures.is_empty() {
             self.act(Action::Open(Opening::Files(captures)));
         }
+        profiles
+            .into_iter()
+            .for_each(|path| self.act(Action::UseProfile(path)));
     }
 }

@@ -1,5 +1,6 @@
 //! Starts, follows and ends a live capture, and sees that none is lost.
 
+use crate::gui::panes::network_bar::NetworkBar;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -29,6 +30,8 @@ const GROWTH_POLL: Duration = Duration::from_millis(500);
 pub(super) struct Capturing {
     pub root: Option<PathBuf>,
     pub live: Option<Live>,
+    /// While that is a relay.
+    pub network: Option<NetworkBar>,
     /// A capture that has ended, and lies only in our own folder.
     pub unsaved: Option<TempRecording>,
     saving: Option<Saving>,
@@ -87,6 +90,10 @@ impl App {
             .root
             .clone()
             .unwrap_or_else(tempfile::env::temp_dir);
+        let network = match &feed {
+            LiveSource::Relay(relay) => Some(NetworkBar::new(relay.control())),
+            _ => None,
+        };
         let mut live = Live::start(feed, &root, ctx, |opening, name| {
             let profile = self.annotations(opening).over(&self.profile)?;
             Ok(WatchOptions {
@@ -107,7 +114,7 @@ impl App {
             None => self.close(ctx),
         }
         self.loading = None;
-        self.capturing.live = Some(live);
+        (self.capturing.live, self.capturing.network) = (Some(live), network);
         Ok(())
     }
 
@@ -172,7 +179,7 @@ impl App {
                 .session
                 .as_ref()
                 .and_then(|it| it.judged.capture().epoch);
-            if let Some((bar, epoch)) = live.network.as_mut().zip(epoch) {
+            if let Some((bar, epoch)) = self.capturing.network.as_mut().zip(epoch) {
                 for (time, name) in bar.control.markers().into_iter().skip(bar.markers_shown) {
                     bar.markers_shown += 1;
                     self.actions.push(Action::annotate(move |it| {
@@ -304,6 +311,7 @@ impl App {
     /// Waits for its last packets, which takes under a second.
     fn end_recording(&mut self) -> Option<Live> {
         let mut live = self.capturing.live.take()?;
+        self.capturing.network = None;
         live.recording.stop();
         self.capturing.keys = live.recording.wait_for_end(None).keys;
         if let Some((start, end)) = live

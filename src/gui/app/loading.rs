@@ -1,5 +1,6 @@
 //! Opens captures in the background, a large one in steps.
 
+use crate::capture::Capture;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use super::App;
 use crate::analysis::Analysis;
 use crate::formats;
 use crate::gui::action::{Action, Opening};
-use crate::gui::jobs::Task;
+use crate::gui::jobs::{Task, sentence};
 use crate::gui::panes::status;
 use crate::gui::session::OpenCapture;
 use crate::gui::state::{ViewChange, ViewState};
@@ -22,10 +23,19 @@ use crate::transports::encrypted::Keys;
 pub(super) struct Loading {
     pub opening: Opening,
     profile: Profile,
+    /// What it is yet to take from a shared file.
+    takes: SharedWishes,
     /// `None` for all.
     first_bytes: Option<u64>,
     /// With the file that turned out to be the other end of the same match, and no part of the capture.
     pub task: Task<(Analysis, Option<PathBuf>)>,
+}
+
+/// A file that is only read again keeps what the user has made of it since.
+#[derive(Clone, Copy, Default)]
+struct SharedWishes {
+    profile: bool,
+    view: bool,
 }
 
 /// Whether standard input may bring more later. A file that the shell has opened for us is whole.
@@ -40,6 +50,14 @@ fn holds_reports(path: &std::path::Path) -> bool {
         || path
             .extension()
             .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+}
+
+/// Whether every id in the one stands for the same in the other.
+fn is_start_of(start: &Capture, all: &Capture) -> bool {
+    let keys = |capture: &Capture| Vec::from_iter(capture.links.iter().map(|it| it.key()));
+    start.is_partial()
+        && start.packet_count <= all.packet_count
+        && keys(all).starts_with(&keys(start))
 }
 
 impl App {
@@ -61,10 +79,15 @@ impl App {
                         .filter(|_| path.as_os_str() != "-")
                         .unwrap_or(path)
                 };
-                self.load(
-                    Opening::Files(paths.into_iter().map(absolute).collect()),
-                    self.profile.clone(),
-                )
+                let paths: Vec<PathBuf> = paths.into_iter().map(absolute).collect();
+                let opening = Opening::Files(paths.clone());
+                let is_chosen = self.take_profile_for(&opening, &paths[0]);
+                self.load(opening, self.profile.clone())?;
+                self.wish(SharedWishes {
+                    profile: !is_chosen,
+                    view: true,
+                });
+                Ok(())
             }
         }
     }
@@ -120,10 +143,15 @@ impl App {
         self.loading = Some(Loading {
             opening,
             profile,
+            takes: SharedWishes::default(),
             first_bytes,
             task,
         });
         Ok(())
+    }
+
+    fn wish(&mut self, takes: SharedWishes) {
+        self.loading.iter_mut().for_each(|it| it.takes = takes);
     }
 
     /// Opens again, with the keys, whatever is open or on its way.
@@ -151,37 +179,62 @@ impl App {
             .loading
             .as_ref()
             .and_then(|loading| loading.task.take())
-            && let Some(Loading {
-                opening,
-                profile,
-                first_bytes,
-                task,
-            }) = self.loading.take()
+            && let Some(loading) = self.loading.take()
         {
-            match outcome {
-                Ok((analysis, Some(other_end))) if let Opening::Files(paths) = &opening => {
-                    self.begin(
-                        OpenCapture::new(Opening::Files(paths[..1].to_vec()), profile, analysis),
-                        ctx,
-                    );
-                    self.act(Action::JoinWith(vec![other_end]));
-                }
-                Ok((analysis, _)) => {
-                    if analysis.capture().is_partial()
-                        && let Err(error) = self.load_start(
-                            opening.clone(),
-                            profile.clone(),
-                            opening.next_step(first_bytes),
-                        )
-                    {
-                        self.dialogs.fail(error.to_string());
-                    }
-                    self.begin(OpenCapture::new(opening, profile, analysis), ctx);
-                }
-                Err(_) if task.was_cancelled() => {}
-                Err(message) => self.dialogs.fail(message),
-            }
+            let failure = match outcome {
+                Ok((analysis, other_end)) => self
+                    .go_on(loading, analysis, other_end, ctx)
+                    .err()
+                    .map(|error| sentence(&format!("{error:#}"))),
+                Err(message) => Some(message).filter(|_| !loading.task.was_cancelled()),
+            };
+            failure.into_iter().for_each(|it| self.dialogs.fail(it));
         }
+    }
+
+    /// Shows what was read, and starts on what is left.
+    fn go_on(
+        &mut self,
+        loading: Loading,
+        analysis: Analysis,
+        other_end: Option<PathBuf>,
+        ctx: &Context,
+    ) -> Result<()> {
+        let Loading {
+            mut opening,
+            profile,
+            takes,
+            first_bytes,
+            ..
+        } = loading;
+        if takes.profile
+            && let Some(carried) = Profile::carried_by(analysis.capture())?
+        {
+            (self.profile, self.passed_over) = (carried.clone(), None);
+            self.load_start(opening, carried, first_bytes)?;
+            self.wish(SharedWishes {
+                profile: false,
+                ..takes
+            });
+            return Ok(());
+        }
+        if let (Some(other_end), Opening::Files(paths)) = (other_end, &mut opening) {
+            paths.truncate(1);
+            self.act(Action::JoinWith(vec![other_end]));
+        }
+        if analysis.capture().is_partial() {
+            self.load_start(
+                opening.clone(),
+                profile.clone(),
+                opening.next_step(first_bytes),
+            )?;
+            self.wish(takes);
+        }
+        self.begin(OpenCapture::new(opening, profile, analysis), ctx);
+        if takes.view && self.loading.is_none() {
+            self.show_shared_view();
+        }
+        Ok(())
     }
 
     pub(super) fn close(&mut self, ctx: &Context) {
@@ -210,15 +263,22 @@ impl App {
                 .is_ok()
         {
             self.settings
+                .adopted
+                .insert(session.opening.name(), annotations.clone());
+            self.settings
                 .captures
                 .insert(session.opening.name(), annotations);
         }
-        // The file may have changed, so only what names no packet or link is kept.
-        if let Some(old) = self
+        let old = self
             .session
             .take()
-            .filter(|old| old.opening == session.opening)
-        {
+            .filter(|old| old.opening == session.opening);
+        // The panes then keep what they show until they have drawn the rest.
+        let goes_on = old
+            .as_ref()
+            .is_some_and(|old| is_start_of(old.judged.capture(), session.judged.capture()));
+        // The file may have changed, so only what names no packet or link is kept.
+        if let Some(old) = old {
             let ViewState {
                 range,
                 filter,
@@ -239,7 +299,9 @@ impl App {
             "{} - wiregrove",
             session.judged.capture().name
         )));
-        (self.workbench, self.notice) = (self.workbench.successor(), status::Notice::default());
+        if !goes_on {
+            (self.workbench, self.notice) = (self.workbench.successor(), status::Notice::default());
+        }
         self.dialogs.forget_capture();
         self.trend = None;
         self.expect_growth(&session, ctx);

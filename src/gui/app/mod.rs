@@ -6,6 +6,7 @@ mod input;
 mod live;
 mod loading;
 mod profiles;
+mod sharing;
 
 use std::path::PathBuf;
 
@@ -36,6 +37,10 @@ pub struct App {
     stored: Option<(PathBuf, Settings)>,
     /// For the user's captures. The samples have their own.
     profile: Profile,
+    /// The user chose it for the capture that they open next.
+    is_profile_for_next: bool,
+    /// The last capture's profile, where the open one has only a built-in one.
+    passed_over: Option<PathBuf>,
     /// The key logs, and what they held when they were chosen. Neither is remembered past this run.
     key_logs: Vec<PathBuf>,
     keys: Keys,
@@ -48,6 +53,8 @@ pub struct App {
     tutorial: Option<Tutorial>,
     /// Each with what follows once its file is written.
     writing: Vec<(Task<()>, Action)>,
+    /// It gives a line on what was written, and perhaps a caution.
+    sharing: Option<Task<(String, Option<String>)>>,
     history: History,
     /// Where the focused pane was last drawn.
     focused_pane: Rect,
@@ -79,9 +86,15 @@ impl App {
             .unwrap_or_default();
         actions.push(Action::SetTheme(settings.theme));
         ctx.set_zoom_factor(settings.zoom.clamp(0.5, 4.0));
-        if let Some(remembered) = settings.profile.clone().filter(|_| start.profile.is_none()) {
-            actions.push(Action::UseProfile(remembered));
-        }
+        let remembered = settings
+            .profile
+            .as_deref()
+            .filter(|_| start.profile.is_none())
+            .map(Profile::find);
+        let remembered = remembered.and_then(|it| {
+            it.inspect_err(|error| actions.push(Action::Fail(format!("{error:#}"))))
+                .ok()
+        });
         if !start.key_logs.is_empty() {
             actions.push(Action::UseKeyLogs(start.key_logs.clone()));
         }
@@ -96,7 +109,9 @@ impl App {
         let mut app = Self {
             settings,
             stored,
-            profile: start.profile.unwrap_or_default(),
+            is_profile_for_next: start.profile.is_some(),
+            passed_over: None,
+            profile: start.profile.or(remembered).unwrap_or_default(),
             key_logs: Vec::new(),
             keys: Keys::default(),
             loading: None,
@@ -107,6 +122,7 @@ impl App {
             tutorial: None,
             trend: None,
             writing: Vec::new(),
+            sharing: None,
             history: History::default(),
             focused_pane: Rect::NOTHING,
             notice: status::Notice::default(),
@@ -161,6 +177,7 @@ impl App {
     fn take_results(&mut self, ctx: &Context) {
         self.take_loaded(ctx);
         self.take_live(ctx);
+        self.take_shared();
         for (task, then) in std::mem::take(&mut self.writing) {
             match task.take() {
                 None => self.writing.push((task, then)),
@@ -214,6 +231,7 @@ impl eframe::App for App {
             .unwrap_or_default();
         let scene = self.session.as_ref().map(|session| Scene {
             next_undo: self.history.next_undo(),
+            passed_over: self.passed_over.as_deref(),
             ..session.scene(
                 &markers,
                 live,
@@ -232,8 +250,10 @@ impl eframe::App for App {
         let unsaved = self.capturing.unsaved.as_ref();
         let middle = live_bar::show(ui, middle, live, unsaved, &self.actions);
         let game = scene.as_ref().map(|it| it.judged.game());
-        let middle = live
-            .and_then(|it| it.network.as_ref())
+        let middle = self
+            .capturing
+            .network
+            .as_ref()
             .map_or(middle, |bar| bar.show(ui, middle, game));
         if let Some(live) = live.filter(|live| live.shows_monitor) {
             let question = self.dialogs.question();
@@ -260,7 +280,11 @@ impl eframe::App for App {
                 self.tutorial
                     .take_if(|tutorial| !tutorial.show(ui, scene, &places));
             }
-            None if let Some(live) = live => live_bar::waiting(ui, middle, live),
+            None if live.is_some() => live_bar::waiting(
+                ui,
+                middle,
+                self.capturing.network.as_ref().map(|it| &it.control),
+            ),
             None if self.loading.is_none() => {
                 welcome::show(ui, middle, &self.settings.recent, &self.actions)
             }

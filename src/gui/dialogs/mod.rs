@@ -13,6 +13,7 @@ mod profile;
 mod prompt;
 mod protocol;
 mod relay;
+mod share;
 mod unsaved;
 
 use egui::{Context, Id, Ui};
@@ -40,9 +41,11 @@ pub(super) struct Dialogs {
     unsaved: Option<unsaved::Unsaved>,
     capture: capture::CaptureDialog,
     relay: relay::RelayDialog,
+    share: Option<share::ShareDialog>,
     keep: Option<keep::SaveCaptureDialog>,
     pub abandoned: Vec<TempRecording>,
-    failures: Vec<String>,
+    /// Each with its title.
+    messages: Vec<(&'static str, String)>,
 }
 
 impl Dialogs {
@@ -58,6 +61,7 @@ impl Dialogs {
             (Dialog::Palette, _) => self.palette = Some(Default::default()),
             (Dialog::Capture, _) => self.capture.is_open = true,
             (Dialog::Relay, _) => self.relay.is_open = true,
+            (Dialog::Share, Some(_)) => self.share = Some(Default::default()),
             (Dialog::Find, Some(_)) => self.find.open(),
             (Dialog::Protocol(link), Some(_)) => {
                 self.protocol = Some(protocol::ProtocolEditor::new(link))
@@ -121,7 +125,12 @@ impl Dialogs {
     }
 
     pub(super) fn fail(&mut self, message: String) {
-        self.failures.push(super::jobs::unmarked(&message));
+        self.say("That did not work", &message);
+    }
+
+    /// For what the user must not miss.
+    pub(super) fn say(&mut self, title: &'static str, message: &str) {
+        self.messages.push((title, super::jobs::unmarked(message)));
     }
 
     /// Drops what refers to the last capture's hosts and packets.
@@ -168,6 +177,7 @@ impl Dialogs {
         self.window.take_if(|_| !is_open);
         if let Some(scene) = scene {
             self.find.show(ctx, scene);
+            self.share.take_if(|share| !share.show(ctx, scene));
             self.protocol
                 .take_if(|editor| !editor.show(ctx, scene, profile));
             self.prompt.take_if(|prompt| !prompt.show(ctx, scene));
@@ -180,12 +190,12 @@ impl Dialogs {
         self.keep.take_if(|keep| !keep.show(ctx, actions));
         keep::offer_abandoned(ctx, &mut self.abandoned, actions);
         self.files.show(ctx, actions);
-        if let Some(failure) = self.failures.first() {
-            let is_open = modal(ctx, "That did not work", |ui| {
-                ui.add(egui::Label::new(failure).selectable(true));
+        if let Some((title, message)) = self.messages.first() {
+            let is_open = modal(ctx, title, |ui| {
+                ui.add(egui::Label::new(message).selectable(true));
                 ui.button("OK").clicked() || ui.input(|input| input.key_pressed(egui::Key::Enter))
             });
-            self.failures.drain(..usize::from(!is_open));
+            self.messages.drain(..usize::from(!is_open));
         }
     }
 }

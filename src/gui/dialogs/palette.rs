@@ -1,11 +1,12 @@
 //! Finds any action, host or message by name.
 
+use crate::gui::state::FieldsFocus;
 use egui::{Context, Key, Modifiers};
 
 use crate::base::show::inert;
 use crate::filter;
 use crate::game::HostId;
-use crate::gui::action::{Action, Dialog, Prompt};
+use crate::gui::action::{Action, Prompt};
 use crate::gui::corrections::Correction;
 use crate::gui::layout::{Pane, Preset};
 use crate::gui::scene::{Actions, Scene};
@@ -109,7 +110,10 @@ impl PaletteSearch {
             let filter =
                 || ViewChange::SetFilter(format!("message == {}", filter::quoted(name))).into();
             self.offer(inert(name), "message", || {
-                [filter(), ViewChange::ShowList(List::Messages).into()]
+                [
+                    filter(),
+                    ViewChange::ShowFields(FieldsFocus::of_types()).into(),
+                ]
             });
         }
         for group in &analysis.judgement.groups {
@@ -186,9 +190,7 @@ impl PaletteSearch {
                 .cast()
                 .take(MOST_PAIRED)
                 .for_each(|host| self.for_host(host, scene)),
-            Selection::Link(link) => self.one("Declare the protocol…".to_owned(), "", || {
-                Action::Show(Dialog::Protocol(link))
-            }),
+            Selection::Link(_) => {}
             Selection::Host(host) => self.for_host(host, scene),
         }
     }

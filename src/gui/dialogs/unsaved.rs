@@ -41,11 +41,11 @@ impl Unsaved {
                 actions.push(match self.path.clone() {
                     _ if discards => Action::DiscardThen(then),
                     Some(path) => Action::SaveThen(path, then),
-                    None => {
-                        Action::pick_new("Save the profile", "wiregrove.toml".to_owned(), |path| {
-                            Action::SaveThen(path, then)
-                        })
-                    }
+                    None => Action::pick_new(
+                        "Save the profile",
+                        crate::profile::USUAL_NAME.to_owned(),
+                        |path| Action::SaveThen(path, then),
+                    ),
                 });
             }
             saves || discards || cancels

@@ -1,5 +1,6 @@
 //! The line under the menus that says what is being captured, or that a capture is not saved.
 
+use crate::relay::RelayControl;
 use egui::{Align, Layout, Rect, Ui, UiBuilder, vec2};
 
 use crate::base::show;
@@ -138,9 +139,9 @@ fn say(ui: &mut Ui, dot: egui::Color32, title: &str, rest: &str) {
     });
 }
 
-pub(crate) fn waiting(ui: &mut Ui, rect: Rect, live: &Live) {
-    let words = match &live.network {
-Some(bar) => format!("Waiting for a player. Point the game at {}, and it will reach the server at {}. Only UDP is forwarded. Steam's relays, WebRTC, matchmakers and netcode.io's tokens choose their own addresses, and go around a relay.", bar.control.address, bar.control.server),
+pub(crate) fn waiting(ui: &mut Ui, rect: Rect, relay: Option<&RelayControl>) {
+    let words = match relay {
+Some(relay) => format!("Waiting for a player. Point the game at {}, and it will reach the server at {}. Only UDP is forwarded. Steam's relays, WebRTC, matchmakers and netcode.io's tokens choose their own addresses, and go around a relay.", relay.address, relay.server),
 None => "Waiting for the first packet. If the game is running, check the interface and the capture filter. From a pipe, tcpdump needs -U to send each packet at once.".to_owned(),
 };
     widgets::card(ui, rect, "Waiting", |ui| widgets::empty(ui, &words));

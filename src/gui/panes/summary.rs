@@ -1,5 +1,6 @@
 //! The first line that the eye meets: the verdict, why, and what to do.
 
+use crate::gui::state::FieldsFocus;
 use egui::{Align, Color32, Layout, Rect, RichText, Ui, UiBuilder, vec2};
 
 use crate::analysis::{Analysis, Verdict};
@@ -261,7 +262,7 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
                     format!("{costliest}, from {from} to {to}"),
                     vec![
                         ViewChange::Select(Selection::Host(*host)),
-                        ViewChange::ShowList(List::Messages),
+                        ViewChange::ShowFields(FieldsFocus::of_types()),
                     ],
                 )
             }
@@ -290,9 +291,26 @@ fn why(ui: &mut Ui, verdict: Verdict, costliest: Option<&str>, width: f32, scene
 
 /// A pass under a built-in profile says little. The run can be the measure of later ones.
 fn offer_a_profile(ui: &mut Ui, scene: &Scene) {
+    if let Some(last) = scene.passed_over {
+        let name = shortened(&last.file_name().unwrap_or_default().to_string_lossy(), 24);
+        let button =
+            ui.button(RichText::new(format!("Use {name} again")).color(colours(ui).warning));
+        let hint = format!(
+            "No wiregrove.toml lies beside this capture, so it is judged by a built-in profile. The last one used {}.",
+            last.display()
+        );
+        return scene.on_click(
+            button.on_hover_text(hint),
+            Action::UseProfile(last.to_owned()),
+        );
+    }
     let is_whole =
         scene.live.is_none() && scene.state.range.is_none() && scene.judged.shown.is_none();
-    if is_whole && scene.verdict() == Verdict::Pass && scene.profile().path.is_none() {
+    if is_whole
+        && scene.verdict() == Verdict::Pass
+        && scene.profile().path.is_none()
+        && scene.capture().shared.is_none()
+    {
         let hint = "Pins its game, its players, and budgets with headroom, to hold later runs to.";
         if ui.button("Make a profile…").on_hover_text(hint).clicked() {
             scene.act(crate::gui::commands::pin_run());
@@ -309,7 +327,9 @@ fn corrections(ui: &mut Ui, scene: &Scene) {
     if count == 0 {
         return;
     }
-    if let Some(step) = scene.next_undo.filter(|&step| step != "range")
+    if let Some(step) = scene
+        .next_undo
+        .filter(|step| !["range", "change to the plan"].contains(step))
         && ui
             .button(format!("Undo the {step}"))
             .on_hover_text("Ctrl+Z")

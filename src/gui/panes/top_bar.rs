@@ -45,11 +45,14 @@ impl TopBar<'_> {
                 });
             });
             ui.menu_button("View", |ui| self.view_menu(ui));
+            ui.add_enabled_ui(self.scene.is_some(), |ui| {
+                ui.menu_button("Tools", |ui| self.groups(ui, &[commands::TOOLS]))
+            });
             ui.menu_button("Help", |ui| self.groups(ui, &[commands::HELP]));
         });
-        let Some(scene) = self.scene else { return };
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             self.profile_menu(ui);
+            let Some(scene) = self.scene else { return };
             filter.show(ui, (ui.available_width() * 0.48).min(640.0), scene);
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                 ui.add(egui::Label::new(theme::title(&scene.capture().name)).truncate());
@@ -97,6 +100,7 @@ impl TopBar<'_> {
         ui.menu_button("Samples", |ui| self.groups(ui, &[commands::SAMPLES]));
         if let Some(scene) = self.scene {
             ui.separator();
+            commands::SHARE.menu_item(ui, self.actions);
             ui.menu_button("Export the report", |ui| {
                 for format in ReportFormat::ALL {
                     self.item(ui, &format!("{}…", format.name()), || {
@@ -185,9 +189,18 @@ impl TopBar<'_> {
                 if self.profile.path.is_some() {
                     self.item(ui, "Read it again", || Action::ReadProfileAgain);
                 }
-                commands::PROFILE.menu_item(ui, self.actions);
-                commands::PIN_RUN.menu_item(ui, self.actions);
+                ui.add_enabled_ui(self.scene.is_some(), |ui| {
+                    commands::PROFILE.menu_item(ui, self.actions);
+                    commands::PIN_RUN.menu_item(ui, self.actions);
+                });
             });
-        list.response.accessible_name("Profile");
+        let place = self
+            .profile
+            .path
+            .as_ref()
+            .map(|it| it.display().to_string());
+        list.response
+            .on_hover_text(place.unwrap_or_else(|| self.profile.description()))
+            .accessible_name("Profile");
     }
 }

@@ -39,33 +39,32 @@ pub(crate) fn show(ui: &mut Ui, scene: &Scene) {
     }
     let open = scene.state.open_warning(analysis);
     // Where the whole entries would not fit, or one is open, the others take a line each.
-    let entries = judgement.groups.len() + scene.incidents().len().min(MOST_INCIDENTS);
+    let entries = judgement.entries().count() + scene.incidents().len().min(MOST_INCIDENTS);
     let is_brief = open.is_some()
         || scene.state.incident.is_some()
         || entries as f32 * WHOLE_ENTRY > ui.available_height();
     let shows_first_whole = open.is_none() && scene.state.incident.is_none();
     keyboard::scrolled(ui, egui::ScrollArea::vertical().auto_shrink(false), |ui| {
         ui.spacing_mut().item_spacing.y = 3.0;
-        for doubt in &scene.digest.doubts {
-            doubt_card(ui, doubt);
+        // What the start of a file lacks may well be in the rest.
+        if scene.capture().is_partial() {
+            ui.weak("Still reading. These are of the first part.");
+        } else {
+            scene.digest.doubts.iter().for_each(|it| doubt_card(ui, it));
         }
-        let errors = judgement
-            .groups
-            .partition_point(|group| group.severity == Severity::Error);
-        for (position, group) in judgement.groups.iter().enumerate() {
-            if position == errors {
-                incidents(ui, scene);
-            }
-            let member = open
-                .filter(|(open, _)| std::ptr::eq(*open, group))
-                .map(|(_, at)| at);
+        let (errors, others): (Vec<_>, Vec<_>) = judgement
+            .entries()
+            .partition(|it| it.1.severity == Severity::Error);
+        let open_entry = scene.state.open_entry(analysis);
+        let entry = |ui: &mut Ui, (position, _): (usize, _)| {
+            let open = open.filter(|_| open_entry == Some(position));
             let is_brief = is_brief && !(position == 0 && shows_first_whole);
-            ui.push_id(position, |ui| card(ui, group, member, is_brief, scene));
-        }
-        if errors == judgement.groups.len() {
-            incidents(ui, scene);
-        }
-        report::page::overlap(analysis).map(|caution| ui.label(theme::remark(caution)));
+            ui.push_id(position, |ui| card(ui, position, open, is_brief, scene));
+        };
+        errors.into_iter().for_each(|it| entry(ui, it));
+        incidents(ui, scene);
+        others.into_iter().for_each(|it| entry(ui, it));
+        report::page::warnings::overlap(analysis).map(|caution| ui.label(theme::remark(caution)));
         let earlier = scene
             .standing()
             .map_or(&[][..], |standing| &standing.earlier);
@@ -240,11 +239,18 @@ impl WarningRow<'_> {
     }
 }
 
-/// `open` is the member that is selected, if the entry is open.
-fn card(ui: &mut Ui, group: &FindingGroup, open: Option<usize>, is_brief: bool, scene: &Scene) {
+/// `opened` is the group and the finding that are selected, if the entry is open.
+fn card(
+    ui: &mut Ui,
+    entry: usize,
+    opened: Option<(&FindingGroup, usize)>,
+    is_brief: bool,
+    scene: &Scene,
+) {
     let (analysis, colours) = (scene.judged, colours(ui));
+    let (group, open) = (&analysis.judgement.groups[entry], opened.map(|it| it.1));
     let is_brief = is_brief && open.is_none();
-    let side = match report::page::saving(group.saving_kbit_s) {
+    let side = match report::page::warnings::saving(group.saving_kbit_s) {
         Some(saving) if is_brief => {
             theme::remark(saving.replace("saves ", "-")).color(colours.good)
         }
@@ -267,7 +273,15 @@ fn card(ui: &mut Ui, group: &FindingGroup, open: Option<usize>, is_brief: bool, 
         if !is_brief {
             ui.label(egui::RichText::new(unmarked(&message)).size(12.0).weak());
         }
-        open.inspect(|&at| details(ui, group, at, scene));
+        let others = analysis.judgement.shown_with(entry);
+        let others: Vec<String> = others.map(|it| it.rule.title.to_lowercase()).collect();
+        if !is_brief && !others.is_empty() {
+            ui.label(theme::remark(format!(
+                "The same cause gives {}.",
+                show::listed(&others)
+            )));
+        }
+        open.inspect(|&at| details(ui, entry, at, scene));
     });
     let response = if is_brief {
         response.on_hover_text(unmarked(&group.message))
@@ -302,9 +316,10 @@ fn card(ui: &mut Ui, group: &FindingGroup, open: Option<usize>, is_brief: bool, 
     });
 }
 
-fn details(ui: &mut Ui, group: &FindingGroup, open: usize, scene: &Scene) {
+fn details(ui: &mut Ui, entry: usize, open: usize, scene: &Scene) {
     const MAX_LISTED: usize = 64;
     let analysis = scene.judged;
+    let group = &analysis.judgement.groups[entry];
     ui.add_space(4.0);
     ui.label(egui::RichText::new(unmarked(group.advice)).size(12.0))
         .on_hover_text(format!(
@@ -317,7 +332,9 @@ fn details(ui: &mut Ui, group: &FindingGroup, open: usize, scene: &Scene) {
     ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
     ui.horizontal_wrapped(|ui| {
         scene.on_click(ui.button("Show packets"), ViewChange::ListBlamed);
-        if analysis.judgement.findings[open].fault.can_be_tried()
+        if analysis.judgement.findings[group.members[0]]
+            .fault
+            .can_be_tried()
             && ui
                 .button("Try the fix")
                 .on_hover_text("Adds it to the plan")
@@ -326,10 +343,26 @@ fn details(ui: &mut Ui, group: &FindingGroup, open: usize, scene: &Scene) {
             scene.act(ViewChange::AddSteps(PlanStep::fixing(analysis, group)));
         }
     });
-    if group.members.len() > 1 {
-        let findings = &analysis.judgement.findings;
-        let name = |&at: &usize| (at, findings[at].subject.name(analysis.game()));
-        let members: Vec<_> = group.members.iter().take(MAX_LISTED).map(name).collect();
+    let name = |&at: &usize| {
+        let finding = &analysis.judgement.findings[at];
+        let subject = finding.subject.name(analysis.game());
+        (
+            at,
+            if finding.rule.id == group.rule.id {
+                subject
+            } else {
+                format!("{subject}: {}", finding.rule.title.to_lowercase())
+            },
+        )
+    };
+    let groups = [group]
+        .into_iter()
+        .chain(analysis.judgement.shown_with(entry));
+    let members: Vec<_> = groups
+        .flat_map(|it| it.members.iter().take(MAX_LISTED))
+        .map(name)
+        .collect();
+    if members.len() > 1 {
         let mut chosen = open;
         if widgets::drop_down(ui, "Affected", &mut chosen, &members) {
             scene.act(ViewChange::OpenWarning(chosen));

@@ -2,9 +2,13 @@
 
 mod change;
 mod selection;
+mod shared;
+
+use serde::{Deserialize, Serialize};
 
 pub use change::ViewChange;
 pub use selection::Selection;
+pub(crate) use shared::SharedView;
 
 use super::layout::Pane;
 use crate::analysis::{Analysis, Measurement};
@@ -17,13 +21,14 @@ use crate::rules::{FindingGroup, Subject};
 use crate::story::{Incident, SignalKind};
 
 /// What fills the middle of the window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tab {
     #[default]
     Traffic,
-    Shape,
-    Fields,
-    WhatIf,
+    Players,
+    Messages,
+    Plan,
     Compare,
     Budget,
     Projection,
@@ -31,20 +36,24 @@ pub enum Tab {
 }
 
 impl Tab {
-    pub const ALL: [(Self, &str); 8] = [
+    pub const ALL: [(Self, &str); 5] = [
         (Self::Traffic, "Traffic"),
-        (Self::Shape, "Sizes and gaps"),
-        (Self::Fields, "Fields"),
-        (Self::WhatIf, "What if"),
+        (Self::Players, "Players"),
+        (Self::Messages, "Messages"),
+        (Self::Plan, "Plan"),
         (Self::Compare, "Compare"),
-        (Self::Budget, "Budget"),
+    ];
+    /// From the Tools menu. Each has a tab only while it is open.
+    pub const TOOLS: [(Self, &str); 3] = [
+        (Self::Budget, "Budget worksheet"),
         (Self::Projection, "Projection"),
-        (Self::Model, "Model"),
+        (Self::Model, "Traffic model"),
     ];
 }
 
 /// What the Compare tab holds the capture against.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CompareMode {
     #[default]
     Run,
@@ -60,17 +69,20 @@ impl CompareMode {
     ];
 }
 
-/// What the Fields tab shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What the Messages tab shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum FieldsView {
+    Types,
     #[default]
     Costs,
     Map,
     Bytes,
 }
 
-/// How far the Fields tab has been opened. Each part counts only with the one before.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// How far the Messages tab has been opened. Each part counts only with the one before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct FieldsFocus {
     pub view: FieldsView,
     pub direction: Option<crate::game::Heading>,
@@ -78,26 +90,33 @@ pub struct FieldsFocus {
     pub path: Option<String>,
 }
 
+impl FieldsFocus {
+    /// The table of all types.
+    pub fn of_types() -> Self {
+        Self {
+            view: FieldsView::Types,
+            ..Self::default()
+        }
+    }
+}
+
 /// The table under the timeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum List {
     #[default]
     Packets,
     Links,
     Hosts,
-    Messages,
     Ranges,
-    Players,
 }
 
 impl List {
-    pub const ALL: [(Self, &str); 6] = [
+    pub const ALL: [(Self, &str); 4] = [
         (Self::Packets, "Packets"),
         (Self::Links, "Links"),
         (Self::Hosts, "All hosts"),
-        (Self::Messages, "Messages"),
         (Self::Ranges, "Ranges"),
-        (Self::Players, "Players"),
     ];
 }
 
@@ -135,7 +154,7 @@ pub struct ViewState {
     pub incident_kind: Option<SignalKind>,
     pub fields: FieldsFocus,
     pub question: WhatIf,
-    /// The What if tab is to choose the steps.
+    /// The Plan tab is to choose the steps.
     pub wants_plan: bool,
     /// Never remembered: each capture starts out private.
     pub exports_private: bool,
@@ -164,6 +183,7 @@ impl ViewState {
         Self {
             view: whole(analysis),
             wants_plan: true,
+            fields: FieldsFocus::of_types(),
             ..Self::default()
         }
     }
@@ -178,10 +198,11 @@ impl ViewState {
 
     /// Whether the tab's charts over time run on this capture's clock.
     pub fn charts_own_time(&self) -> bool {
-        self.tab == Tab::WhatIf || self.tab == Tab::Compare && self.against == CompareMode::OtherEnd
+        matches!(self.tab, Tab::Plan | Tab::Players)
+            || self.tab == Tab::Compare && self.against == CompareMode::OtherEnd
     }
 
-    /// The open warning's entry, and its finding's position.
+    /// The open warning's group, and its finding's position.
     pub fn open_warning<'a>(&self, analysis: &'a Analysis) -> Option<(&'a FindingGroup, usize)> {
         let (key, judgement) = (self.warning?, &analysis.judgement);
         let at = judgement
@@ -191,6 +212,19 @@ impl ViewState {
         let holds_it =
             |group: &&FindingGroup| group.rule.id == key.0 && group.members.contains(&at);
         Some((judgement.groups.iter().find(holds_it)?, at))
+    }
+
+    /// The position of the group in whose entry the open warning is told.
+    pub fn open_entry(&self, analysis: &Analysis) -> Option<usize> {
+        let (group, _) = self.open_warning(analysis)?;
+        let own = || {
+            analysis
+                .judgement
+                .groups
+                .iter()
+                .position(|it| std::ptr::eq(it, group))
+        };
+        group.shown_with.or_else(own)
     }
 
     /// After a correction, or in a newer part of a live capture, the same ids stand for other things.
@@ -311,19 +345,19 @@ impl ViewState {
                 (self.playhead, self.is_playing) = (time, self.is_playing && time.is_some())
             }
             ViewChange::ShowTab(tab) => self.tab = tab,
-            ViewChange::ShowFields(focus) => (self.tab, self.fields) = (Tab::Fields, focus),
+            ViewChange::ShowFields(focus) => (self.tab, self.fields) = (Tab::Messages, focus),
             ViewChange::ExportPrivate(exports) => self.exports_private = exports,
             ViewChange::ShowList(list) => (self.tab, self.list) = (Tab::Traffic, list),
             ViewChange::Compare(against) => (self.tab, self.against) = (Tab::Compare, against),
             ViewChange::Ask(question) => {
-                (self.tab, self.question, self.wants_plan) = (Tab::WhatIf, question, false)
+                (self.tab, self.question, self.wants_plan) = (Tab::Plan, question, false)
             }
             ViewChange::AddSteps(mut steps) => {
                 steps.retain(|step| !self.question.steps.contains(step));
                 self.question.steps.extend(steps);
-                (self.tab, self.wants_plan) = (Tab::WhatIf, false);
+                (self.tab, self.wants_plan) = (Tab::Plan, false);
             }
-            ViewChange::MakePlan => (self.tab, self.wants_plan) = (Tab::WhatIf, true),
+            ViewChange::MakePlan => (self.tab, self.wants_plan) = (Tab::Plan, true),
             ViewChange::Escape if self.is_filled => self.is_filled = false,
             ViewChange::Escape if self.playhead.is_some() => {
                 self.apply(ViewChange::Seek(None), analysis)
@@ -336,12 +370,12 @@ impl ViewState {
     }
 
     fn step_warning(&mut self, step: isize, analysis: &Analysis) {
-        let groups = &analysis.judgement.groups;
+        let entries: Vec<_> = analysis.judgement.entries().collect();
         let open = self
-            .open_warning(analysis)
-            .and_then(|(open, _)| groups.iter().position(|group| std::ptr::eq(group, open)));
-        if let Some(next) = stepped(open, step, groups.len()) {
-            self.open(groups[next].members[0], analysis);
+            .open_entry(analysis)
+            .and_then(|open| entries.iter().position(|it| it.0 == open));
+        if let Some(next) = stepped(open, step, entries.len()) {
+            self.open(entries[next].1.members[0], analysis);
         }
     }
 

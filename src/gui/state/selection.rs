@@ -2,7 +2,7 @@
 
 use crate::analysis::Measurement;
 use crate::capture::LinkId;
-use crate::game::HostId;
+use crate::game::{Class, HostId};
 
 /// The selected host or link.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,6 +32,23 @@ impl Selection {
             Self::Host(host) => Some(analysis.game().name(host)),
             Self::Link(link) => Some(analysis.game().link_name(link)),
         }
+    }
+
+    /// The link whose protocol would be declared: the selected one, or else the busiest, of the game if there is one.
+    pub fn link_to_declare(self, analysis: &Measurement) -> Option<LinkId> {
+        if let Self::Link(link) = self {
+            return Some(link);
+        }
+        let rank = |&link: &LinkId| {
+            (
+                analysis.game().route(link).class == Class::Game,
+                analysis.rates.link(link).ip_bytes,
+            )
+        };
+        analysis
+            .links()
+            .filter(|&it| self.covers(analysis, it))
+            .max_by_key(rank)
     }
 
     /// The selected host, or the sender of the selected link.

@@ -20,7 +20,8 @@ use crate::transports::encrypted::Keys;
 #[derive(Default)]
 pub(crate) struct CompareTab {
     pub other: Option<Opening>,
-    other_is_later: bool,
+    /// The run that the user said this of. Any other goes by when it was captured.
+    stated_order: Option<(Opening, bool)>,
     run: Latest<(Opening, ByAddress<Profile>, Keys), ByAddress<JsonReport>>,
     page: Latest<(ByAddress<Analysis>, ByAddress<JsonReport>, bool), Page>,
 }
@@ -31,21 +32,34 @@ impl CompareTab {
         if let Some(own) = (0..2).find(|&sample| {
             self.other.is_none() && Opening::Sample(sample).name() == scene.capture().name
         }) {
-            (self.other, self.other_is_later) = (Some(Opening::Sample(1 - own)), own == 0);
+            self.other = Some(Opening::Sample(1 - own));
+            self.stated_order = Some((Opening::Sample(1 - own), own == 0));
         }
+        let stated = self
+            .stated_order
+            .as_ref()
+            .filter(|it| Some(&it.0) == self.other.as_ref());
+        let start = self
+            .run
+            .value()
+            .and_then(|it| it.capture.start.as_ref()?.parse::<jiff::Timestamp>().ok());
+        let began_later = start
+            .zip(scene.capture().epoch)
+            .is_some_and(|(other, own)| other.as_nanosecond() > own.into());
+        let is_later = stated.map_or(began_later, |it| it.1);
         super::controls(ui, |ui| {
             if ui.button("Choose a capture or a JSON report…").clicked() {
                 scene.act(Action::pick("Compare with", |paths| {
                     Action::CompareWith(Opening::Files(paths))
                 }));
             }
-            if self.other.is_some() {
+            if let Some(other) = &self.other {
+                let mut chosen = is_later;
                 ui.weak("It came");
-                choice(
-                    ui,
-                    &mut self.other_is_later,
-                    &[(false, "before"), (true, "after")],
-                );
+                choice(ui, &mut chosen, &[(false, "before"), (true, "after")]);
+                if chosen != is_later {
+                    self.stated_order = Some((other.clone(), chosen));
+                }
             }
         });
         let Some(other) = self.other.clone() else {
@@ -86,7 +100,7 @@ impl CompareTab {
                 self.page.want(
                     scene.jobs,
                     "Comparing",
-                    (scene.judged.clone(), run.clone(), self.other_is_later),
+                    (scene.judged.clone(), run.clone(), is_later),
                     |(analysis, other, is_later), _| {
                         let own = JsonReport::of(analysis, Severity::Error);
                         let (before, after) = if *is_later {
@@ -94,7 +108,7 @@ impl CompareTab {
                         } else {
                             (&**other, &own)
                         };
-                        Ok(crate::tools::compare::page::page(&Comparison::new(
+                        Ok(crate::tools::compare::page::full(&Comparison::new(
                             before, after, None,
                         )))
                     },

@@ -2,29 +2,25 @@
 
 mod budget;
 mod compare;
-mod fields;
 mod join;
+mod messages;
 mod model;
 mod phases;
+mod players;
 mod projection;
 mod whatif;
 
 use egui::Ui;
 
-use super::jobs::{ByAddress, Latest};
 use super::scene::Scene;
-use super::state::{CompareMode, Selection, Tab, ViewChange};
+use super::state::{CompareMode, Tab, ViewChange};
 use super::widgets::choice;
-use super::widgets::page::show_latest;
-use crate::analysis::Measurement;
-use crate::metrics::distribution::TrafficShape;
-use crate::render::Page;
 
 /// The state of all tabs.
 #[derive(Default)]
 pub(super) struct Tabs {
-    shape: Latest<(ByAddress<Measurement>, Selection), Page>,
-    fields: fields::FieldsTab,
+    players: players::PlayersTab,
+    messages: messages::MessagesTab,
     pub whatif: whatif::WhatIfTab,
     pub compare: compare::CompareTab,
     phases: phases::PhasesView,
@@ -45,9 +41,9 @@ impl Tabs {
                 .auto_shrink(false),
             |ui| match scene.state.tab {
                 Tab::Traffic => {}
-                Tab::Shape => self.show_shape(ui, scene),
-                Tab::Fields => self.fields.show(ui, scene),
-                Tab::WhatIf => self.whatif.show(ui, scene),
+                Tab::Players => self.players.show(ui, scene),
+                Tab::Messages => self.messages.show(ui, scene),
+                Tab::Plan => self.whatif.show(ui, scene),
                 Tab::Compare => self.show_comparison(ui, scene),
                 Tab::Budget => self.budget.show(ui, scene),
                 Tab::Projection => self.projection.show(ui, scene),
@@ -68,37 +64,6 @@ impl Tabs {
             CompareMode::Phase => self.phases.show(ui, scene),
             CompareMode::OtherEnd => self.join.show(ui, scene),
         }
-    }
-
-    fn show_shape(&mut self, ui: &mut Ui, scene: &Scene) {
-        self.shape.want(
-            scene.jobs,
-            "Counting sizes",
-            (scene.measured.clone(), scene.state.selection),
-            |(analysis, selection), _| {
-                let game = analysis.game();
-                let (subject, links): (String, Vec<_>) = match *selection {
-                    Selection::Link(link) => (game.link_name(link), vec![link]),
-                    Selection::Host(host) => (
-                        format!("Sent by {}", game.name(host)),
-                        analysis
-                            .links()
-                            .filter(|&link| game.route(link).from == host)
-                            .collect(),
-                    ),
-                    Selection::Nothing if game.architecture.is_some() => {
-                        ("All game links".to_owned(), analysis.game_links().collect())
-                    }
-                    Selection::Nothing => ("All links".to_owned(), analysis.links().collect()),
-                };
-                Ok(crate::page::shape::page(
-                    &subject,
-                    &TrafficShape::measure(analysis.scope(), &links),
-                    &analysis.study.profile.policy,
-                ))
-            },
-        );
-        show_latest(ui, &mut self.shape, scene);
     }
 }
 

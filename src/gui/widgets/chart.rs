@@ -15,6 +15,7 @@ use crate::render::{Chart, Series, tick_label, ticks};
 
 /// Of small text.
 const LINE: f32 = 13.0;
+const LETTER: f32 = 6.6;
 
 /// A chart's rectangle and the values at its edges.
 pub(crate) struct Canvas {
@@ -343,10 +344,13 @@ pub(crate) fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: PageContext) {
     if chart.x_unit.is_none() {
         axis.paint_labels(ui, &clock);
     } else {
-        let (values, step) = ticks(x, f64::from(area.width() / 60.0), false);
-        for value in values {
-            let at = pos2(canvas.x(value), area.bottom() + 3.0);
-            legend(ui, at, Align2::CENTER_TOP, tick_label(value, step, false));
+        for (value, name) in chart.x_labels(f64::from(area.width() / LETTER)) {
+            let half = super::text_width(ui, &name, theme::SMALL) / 2.0;
+            let at = pos2(
+                canvas.x(value).min(rect.right() - half),
+                area.bottom() + 3.0,
+            );
+            legend(ui, at, Align2::CENTER_TOP, name);
         }
     }
 
@@ -363,13 +367,19 @@ pub(crate) fn show(ui: &mut Ui, rect: Rect, chart: &Chart, stage: PageContext) {
     }
     if let Some(pointer) = response.hover_pos() {
         let value = x[0] + (x[1] - x[0]) * f64::from((pointer.x - area.left()) / area.width());
-        ui.painter()
-            .vline(pointer.x, area.y_range(), Stroke::new(1.0, colours.weak));
+        let stop = chart.stop_near(value);
+        let value = stop.map_or(value, |it| it.0);
+        ui.painter().vline(
+            canvas.x(value),
+            area.y_range(),
+            Stroke::new(1.0, colours.weak),
+        );
         tooltip(&response, |ui| {
-            ui.weak(chart.x_unit.map_or_else(
-                || clock.time(from_seconds(value), 1),
-                |unit| format!("{} {unit}", show::brief(value)),
-            ));
+            ui.weak(match (chart.x_unit, stop) {
+                (Some(unit), Some((_, name))) => format!("{}: {name}", show::capitalised(unit)),
+                (Some(unit), None) => format!("{} {unit}", show::brief(value)),
+                (None, _) => clock.time(from_seconds(value), 1),
+            });
             readings(ui, chart, value);
         });
     }

@@ -84,7 +84,7 @@ fn block(ui: &mut Ui, block: &Block, stage: PageContext) {
         Block::Bytes(offsets) => byte_map(ui, offsets),
         Block::Charts(all) => charts(ui, all, stage),
         // The main report's. The window has panes for these.
-        Block::Entry(_) | Block::Topology(..) => {}
+        Block::Entry(_) | Block::Topology(..) | Block::Lines(_) | Block::PageBreak => {}
     }
 }
 
@@ -94,7 +94,7 @@ fn charts(ui: &mut Ui, charts: &[Chart], stage: PageContext) {
         .rev()
         .find(|&columns| charts.len().is_multiple_of(columns) && columns * 2 > most)
         .unwrap_or(most)
-        .min(if charts.len() == 4 { 2 } else { 3 });
+        .min(if [4, 6].contains(&charts.len()) { 2 } else { 3 });
     let width = (ui.available_width() + 12.0) / columns as f32;
     for row in charts.chunks(columns) {
         let (_, rect) = ui.allocate_space(vec2(

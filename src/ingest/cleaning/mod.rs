@@ -11,6 +11,7 @@ pub(crate) mod radio;
 pub(crate) mod strays;
 pub(crate) mod translation;
 
+use crate::base::units::Nanos;
 use std::hash::{BuildHasher, Hasher};
 use std::num::NonZeroU32;
 
@@ -39,6 +40,8 @@ pub(super) struct PassHints {
     pub has_delayed_copies: bool,
     /// A capture filter on ports let only the first fragment of each datagram through.
     pub lacks_later_fragments: bool,
+    /// A part that was shared keeps its original's clock: when that began, and this part's start on it.
+    pub clock: Option<(Nanos, Nanos)>,
 }
 
 /// What one pass found out.
@@ -73,6 +76,7 @@ impl PassFindings {
         news.early_fragments.extend(&known.early_fragments);
         news.datagram_lens.extend(&known.datagram_lens);
         news.batch_lens.extend(&known.batch_lens);
+        news.clock = known.clock;
         Some(news)
     }
 }

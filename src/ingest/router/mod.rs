@@ -118,7 +118,7 @@ impl<'a> Router<'a> {
             as_captured,
             hints,
             census: FrameCounts::default(),
-            epoch: None,
+            epoch: hints.clock.map(|it| it.0),
             duration: 0,
             last_time: 0,
             keys: LinkTable::default(),

@@ -62,6 +62,7 @@ impl Router<'_> {
         let later = self.datagram_lens[later..].iter();
         Ok(CaptureContents {
             epoch: self.epoch,
+            start: self.hints.clock.map_or(0, |it| it.1),
             has_segments: self.census.super_frames > 0,
             duration: self.duration,
             duplicates: self.census.duplicates

@@ -15,15 +15,23 @@ pub(crate) struct Difference {
     /// Why the new run could not have shown it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'static str>,
+    /// The other run has it too, with this severity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_severity: Option<Severity>,
 }
 
 impl Difference {
-    pub(super) fn new(finding: &FindingRecord, reason: Option<&'static str>) -> Self {
+    pub(super) fn new(
+        finding: &FindingRecord,
+        reason: Option<&'static str>,
+        other_severity: Option<Severity>,
+    ) -> Self {
         Self {
             rule: show::inert(&finding.rule),
             severity: finding.severity,
             message: show::inert(&finding.message),
             reason,
+            other_severity,
         }
     }
 }

@@ -155,10 +155,9 @@ impl Comparison {
             new.blind_spot(old, finding)
                 .or(is_unlike.then_some("the runs are not alike"))
         };
-        let gone = old
-            .findings_beyond(new)
-            .into_iter()
-            .map(|finding| Difference::new(finding, reason(finding)));
+        let gone = old.findings_beyond(new).into_iter().map(|finding| {
+            Difference::new(finding, reason(finding), new.severity_of(old, finding))
+        });
         let (not_shown, fixed) = gone.partition(|difference| difference.reason.is_some());
         let added: Vec<Difference> = new
             .findings_beyond(old)
@@ -167,7 +166,14 @@ impl Comparison {
             .filter(|it| {
                 before.sessions.is_some() || !it.rule.parse().is_ok_and(RuleId::is_about_sessions)
             })
-            .map(|finding| Difference::new(finding, None))
+            .map(|finding| {
+                Difference::new(
+                    finding,
+                    None,
+                    old.severity_of(new, finding)
+                        .filter(|&it| it != finding.severity),
+                )
+            })
             .collect();
         let messages = messages::changes(old.run, new.run, by_play);
         let totals = [old_kbit_s, new_kbit_s];

@@ -1,5 +1,6 @@
 //! One run, as a comparison sees it.
 
+use crate::rules::Severity;
 use std::collections::BTreeMap;
 
 use super::{Figures, RunSummary, UsualJoin};
@@ -192,6 +193,14 @@ impl<'a> ComparedRun<'a> {
         beyond
     }
 
+    /// The severity that this run gives to the same fault between the same hosts.
+    pub(super) fn severity_of(&self, other: &Self, finding: &FindingRecord) -> Option<Severity> {
+        let seats = other.seats_of(finding);
+        let is_same =
+            |own: &&FindingRecord| own.rule == finding.rule && self.seats_of(own) == seats;
+        Some(self.run.findings.iter().find(is_same)?.severity)
+    }
+
     /// Why this run could not have shown a finding of the earlier one, if it could not.
     pub(super) fn blind_spot(
         &self,
@@ -226,11 +235,7 @@ impl<'a> ComparedRun<'a> {
             Some("the new run ended before that time")
         } else if finding.rule.parse().is_ok_and(RuleId::is_about_budget) && has_no_such_budget() {
             Some("the new run has a looser budget, or none")
-        } else if run
-            .findings
-            .iter()
-            .any(|own| own.rule == finding.rule && self.seats_of(own) == seats)
-        {
+        } else if self.severity_of(earlier, finding).is_some() {
             Some("it is still there, with another severity")
         } else {
             None

@@ -1,5 +1,6 @@
 //! Pairs the packets of two captures of one match, taken at both ends of the wire.
 
+mod charts;
 mod clock;
 pub(crate) mod page;
 mod pairing;

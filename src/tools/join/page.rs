@@ -12,11 +12,10 @@ use super::{JoinedCaptures, JoinedLink, PacketOutcome};
 use crate::analysis::Analysis;
 use crate::base::show;
 use crate::base::show::brief;
-use crate::base::units::{MICROSECOND, Nanos, SECOND, TimeRange, seconds, share};
-use crate::metrics::series::{Measure, SeriesSpec};
+use crate::base::units::{Nanos, seconds, share};
 use crate::page::parts::{MAX_ROWS, push_table};
 use crate::page::tables::host_cell;
-use crate::render::{Block, Cell, Chart, Page, Series, Table, Tint};
+use crate::render::{Block, Cell, Page, Table};
 
 /// The types of the messages that began in a packet.
 fn messages<'a>(
@@ -142,70 +141,6 @@ fn notes(both: [&Analysis; 2], joined: &JoinedCaptures) -> Vec<String> {
     notes
 }
 
-fn charts(first: &Analysis, passages: &[JoinedLink]) -> Vec<Chart> {
-    const MOST_LINES: usize = 8;
-    let drawn = &passages[..passages.len().min(MOST_LINES)];
-    let times = drawn.iter().filter_map(|passage| {
-        Some(TimeRange::new(
-            passage.fates.first()?.sent,
-            passage.fates.last()?.sent,
-        ))
-    });
-    let view = times.reduce(TimeRange::union).unwrap_or_default();
-    let micros = |time: Nanos| (time / MICROSECOND).max(0) as u64;
-    type Events<'a> = &'a dyn Fn(&JoinedLink) -> Vec<(Nanos, u64)>;
-    let chart = |title: &str, unit: &'static str, measure: Measure, scale: f64, events: Events| {
-        let plan = SeriesSpec {
-            measure,
-            window: 2 * SECOND,
-            ..SeriesSpec::bandwidth(view, 300)
-        };
-        let series = |(rank, passage): (usize, &JoinedLink)| {
-            let line = plan
-                .draw(
-                    1,
-                    events(passage)
-                        .into_iter()
-                        .map(|(time, amount)| (time, 0, amount)),
-                )
-                .remove(0);
-            Series::new(
-                first.game().link_name(passage.link),
-                Tint::Message(rank),
-                line.into_iter()
-                    .map(|[time, value]| [time, value * scale])
-                    .collect(),
-            )
-        };
-        Chart::new(
-            title,
-            None,
-            unit,
-            drawn.iter().enumerate().map(series).collect(),
-        )
-    };
-    vec![
-        chart("Delay", "ms", Measure::RoundTrip, 1.0, &|it| {
-            it.fates
-                .iter()
-                .filter_map(|fate| Some((fate.sent, micros(fate.delay?))))
-                .collect()
-        }),
-        // The mean of ones and zeros.
-        chart("Loss", "%", Measure::PayloadSize, 100.0, &|it| {
-            it.fates
-                .iter()
-                .map(|fate| (fate.sent, fate.delay.is_none().into()))
-                .collect()
-        }),
-        chart("Jitter", "ms", Measure::RoundTrip, 1.0, &|it| {
-            it.swings()
-                .map(|(time, swing)| (time, micros(swing)))
-                .collect()
-        }),
-    ]
-}
-
 pub(crate) fn page(both: [&Analysis; 2], joined: &JoinedCaptures) -> Page {
     let (first, passages) = (both[0], &joined.passages);
     let (sent, lost): (usize, usize) = (
@@ -260,7 +195,7 @@ pub(crate) fn page(both: [&Analysis; 2], joined: &JoinedCaptures) -> Page {
     let table = Table::new(&headers, passages.iter().take(MAX_ROWS).map(row));
     push_table(&mut page, table, passages.len(), "link");
     page.extend(notes(both, joined).into_iter().map(Block::Remark));
-    page.push(Block::Charts(charts(first, passages)));
+    page.push(Block::Charts(super::charts::all(first, passages)));
     if lost > 0 {
         push_losses(&mut page, both, passages);
     }

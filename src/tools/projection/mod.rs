@@ -10,14 +10,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::growth::{ObservedGrowth, line};
-use crate::analysis::{Doubt, DoubtKind, Measurement, Total};
-use crate::base::units::{TimeRange, kbit, mean_seconds, merge_ranges};
+use crate::analysis::{Doubt, DoubtKind, Hosting, Measurement, PairMeans, Total};
 use crate::capture::LinkId;
 use crate::game::HostId;
 use crate::metrics::Direction;
 use crate::metrics::budget::{Budget, most_partners_at_once};
-
-const HOURS_A_MONTH: f64 = 730.0;
 
 /// The mean player of one capture, and its busiest hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -45,23 +42,13 @@ impl PlayerRates {
     pub fn of(analysis: &Measurement) -> Result<Self> {
         analysis.require_game()?;
         let game = analysis.game();
-        let is_hub = |host: HostId| game.host(host).role.is_hub();
-        let links: Vec<LinkId> = analysis
-            .game_links()
-            .filter(|&link| {
-                game.joins_cast(link)
-                    && !(is_hub(game.route(link).from) && is_hub(game.route(link).to))
-            })
-            .collect();
-        let is_peer_to_peer = !links
-            .iter()
-            .any(|&link| is_hub(game.route(link).from) || is_hub(game.route(link).to));
-        let mean = |hub_sees: Direction| {
-            let is_wanted =
-                |link: &LinkId| is_peer_to_peer || is_hub(hub_sees.host_of(game.route(*link)));
-            mean_of_pairs(analysis, links.iter().copied().filter(is_wanted).collect())
-        };
-        let (down, down_payload_kbit_s) = mean(Direction::Out);
+        let PairMeans {
+            is_peer_to_peer,
+            is_local,
+            down,
+            up,
+            down_payload_kbit_s,
+        } = analysis.pair_means();
         let partners = most_partners_at_once(game).into_values().max().unwrap_or(1);
         let matches = growth::matches(analysis);
         let largest = matches.iter().map(|it| it.headcount.most_at_once()).max();
@@ -71,10 +58,7 @@ impl PlayerRates {
             largest.unwrap_or(1).max(1)
         };
         // On loopback every player is in the capture.
-        let sees_all = players > 1
-            || links
-                .iter()
-                .all(|&it| analysis.capture().link(it).key().is_local());
+        let sees_all = players > 1 || is_local;
         Ok(Self {
             players,
             match_size: sees_all.then(|| growth::mean_size(&matches)),
@@ -82,7 +66,7 @@ impl PlayerRates {
             observed: growth::observe(analysis, &matches).filter(|_| !is_peer_to_peer),
             is_peer_to_peer,
             down,
-            up: mean(Direction::In).0,
+            up,
             down_payload_kbit_s,
             busiest_server: Direction::BOTH.map(|direction| busiest(analysis, direction, true)),
             busiest_player: Direction::BOTH.map(|direction| busiest(analysis, direction, false)),
@@ -148,33 +132,6 @@ fn busiest(analysis: &Measurement, direction: Direction, of_hubs: bool) -> f64 {
         .reduce(|| 0.0, f64::max)
 }
 
-/// What the mean pair of hosts sends over these links during play, and the payload's part of it in kbit/s.
-fn mean_of_pairs(analysis: &Measurement, links: Vec<LinkId>) -> (Total, f64) {
-    let game = analysis.game();
-    let mut pairs: BTreeMap<[HostId; 2], Vec<TimeRange>> = BTreeMap::new();
-    let (mut packets, mut bytes, mut payload) = (0.0, 0.0, 0.0);
-    for link in links {
-        let (route, play) = (game.route(link), analysis.rates.link_play(link));
-        pairs
-            .entry([route.from, route.to])
-            .or_default()
-            .extend(&play.stretches);
-        packets += play.packets as f64;
-        bytes += play.ip_bytes as f64;
-        payload += play.payload_bytes as f64;
-    }
-    let stretches: Vec<TimeRange> = pairs
-        .into_values()
-        .flat_map(|own| merge_ranges(own, 0))
-        .collect();
-    let seconds = mean_seconds(&stretches);
-    let mean = Total {
-        kbit_s: kbit(bytes) / seconds,
-        pkt_s: packets / seconds,
-    };
-    (mean, kbit(payload) / seconds)
-}
-
 /// How traffic grows with the number of players.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -206,8 +163,8 @@ impl Default for ProjectionOptions {
             growth: None,
             match_players: None,
             players: None,
-            concurrent: 1000.0,
-            price_per_gb: 0.09,
+            concurrent: Hosting::default().concurrent,
+            price_per_gb: Hosting::default().price_per_gb,
         }
     }
 }
@@ -303,7 +260,10 @@ pub(crate) fn project(
         .chain(measured.iter().map(|it| it.players))
         .chain(plan.players);
     let chosen = row(plan.players.unwrap_or(first.players));
-    let gb_per_player_hour = chosen.client_down * 125.0 * 3600.0 / 1e9;
+    let hosting = Hosting {
+        concurrent: plan.concurrent,
+        price_per_gb: plan.price_per_gb,
+    };
     Ok(Projection {
         growth,
         is_open,
@@ -316,10 +276,10 @@ pub(crate) fn project(
             .map(row)
             .collect(),
         chosen,
-        gb_per_player_hour,
+        gb_per_player_hour: Hosting::gb_an_hour(chosen.client_down),
         concurrent: plan.concurrent,
         price_per_gb: plan.price_per_gb,
-        monthly_bill: gb_per_player_hour * HOURS_A_MONTH * plan.concurrent * plan.price_per_gb,
+        monthly_bill: hosting.monthly_bill(chosen.client_down),
     })
 }
 

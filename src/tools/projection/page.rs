@@ -124,16 +124,6 @@ pub(crate) fn page(projection: &Projection, budget: Budget) -> Page {
         ]),
         None => page.push(table(projection)),
     }
-    let dollars = |bill: f64| {
-        format!(
-            "${}",
-            if bill < 100.0 {
-                show::fixed(bill, 2)
-            } else {
-                brief(bill)
-            }
-        )
-    };
     page.extend([
         Block::Paragraph(format!(
             "In this match {sender} sends {} messages a second x {} x {} bytes = {} kbit/s.",
@@ -147,7 +137,7 @@ pub(crate) fn page(projection: &Projection, budget: Budget) -> Page {
             either(projection, |it| it.gb_per_player_hour, |gb| show::fixed(gb, 4)),
             brief(projection.concurrent),
             projection.price_per_gb,
-            either(projection, |it| it.monthly_bill, dollars),
+            either(projection, |it| it.monthly_bill, show::dollars),
         )),
         Block::Charts(charts(projection, budget)),
     ]);
@@ -160,7 +150,16 @@ fn charts(projection: &Projection, budget: Budget) -> Vec<Chart> {
         let points = rows.map(|it| [it.players.into(), rate(it)]);
         Series::new(name, tint, points.collect())
     };
-    let chart = |title: &str, series| Chart::new(title, Some("players"), "kbit/s", series);
+    let counts = || {
+        projection
+            .rows
+            .iter()
+            .map(|it| (it.players.into(), it.players.to_string()))
+    };
+    let chart = |title: &str, series| Chart {
+        stops: counts().collect(),
+        ..Chart::new(title, Some("players"), "kbit/s", series)
+    };
     let out = line("server out", Tint::After, |it| it.server_up);
     let r#in = line("server in", Tint::Third, |it| it.server_down);
     let peer = line("each peer, each way", Tint::After, |it| it.peer_each_way);

@@ -60,13 +60,46 @@ fn sentence(trend: &Trend, step: &TrendStep) -> String {
     )
 }
 
+/// The runs' names for an axis: without the words that all of them start or end with.
+fn short_names(trend: &Trend) -> Vec<String> {
+    const LONGEST: usize = 16;
+    let mut names: Vec<&str> = trend.nights.iter().map(|it| it.name.as_str()).collect();
+    let is_joint = |letter: char| !letter.is_alphanumeric();
+    let shared = |names: &[&str], word: &dyn Fn(&str) -> Option<String>| {
+        let first = word(names.first()?)?;
+        names
+            .iter()
+            .all(|it| word(it).as_ref() == Some(&first) && it.len() > first.len())
+            .then_some(first.len())
+    };
+    while let Some(len) = shared(&names, &|it| Some(it[it.rfind(is_joint)?..].to_owned())) {
+        names.iter_mut().for_each(|it| *it = &it[..it.len() - len]);
+    }
+    while let Some(len) = shared(&names, &|it| {
+        it.split_inclusive(is_joint)
+            .next()
+            .filter(|word| !word.starts_with(char::is_numeric))
+            .map(str::to_owned)
+    }) {
+        names.iter_mut().for_each(|it| *it = &it[len..]);
+    }
+    names
+        .into_iter()
+        .map(|it| it.chars().take(LONGEST).collect())
+        .collect()
+}
+
 fn charts(trend: &Trend) -> Vec<Chart> {
     let line = |name: &str, tint: Tint, value: &dyn Fn(&TrendRun) -> Option<f64>| {
         let nights = trend.nights.iter().zip(1_u32..);
         let points = nights.map(|(it, number)| [number.into(), value(it).unwrap_or(f64::NAN)]);
         Series::new(name, tint, points.collect())
     };
-    let chart = |title: &str, series: Vec<Series>| Chart::new(title, Some("run"), "kbit/s", series);
+    let stops: Vec<_> = (1_u32..).map(f64::from).zip(short_names(trend)).collect();
+    let chart = |title: &str, series: Vec<Series>| Chart {
+        stops: stops.clone(),
+        ..Chart::new(title, Some("build"), "kbit/s", series)
+    };
     let mut mean = chart(
         "The mean player",
         vec![

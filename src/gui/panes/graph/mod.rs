@@ -1,7 +1,9 @@
 //! Bandwidth, and other figures, over time.
 
 mod lines;
+mod shape;
 
+use crate::page::shape::Spread;
 use egui::{Rect, Ui, vec2};
 use lines::{GraphLines, Options, Stack};
 
@@ -26,6 +28,11 @@ use crate::story::SignalKind;
 #[derive(Default)]
 pub(crate) struct Graph {
     options: Options,
+    /// Shown in place of a figure over time.
+    spread: Option<Spread>,
+    shape: shape::ShapeView,
+    /// What the direction was last chosen for.
+    directed_for: Option<(Measure, Selection)>,
     /// The warning that the options were last set for.
     warning: Option<FindingKey>,
     incident: Option<TimeRange>,
@@ -49,7 +56,26 @@ impl Graph {
         let selection = failing
             .filter(|_| !self.shows_all_hosts)
             .map_or(scene.state.selection, |(host, _)| Selection::Host(host));
-        self.header(ui, selection, failing.is_some(), scene);
+        self.turn_to_the_fault(scene);
+        self.header(ui, selection, failing.is_some());
+        if let Some(spread) = self.spread {
+            self.shape.show(ui, spread, scene);
+            return None;
+        }
+        self.draw(ui, selection, scene)
+    }
+
+    /// Loss and delay show in one direction only, which differs from host to host.
+    fn turn_to_the_fault(&mut self, scene: &Scene) {
+        let subject = (self.options.measure, scene.state.selection);
+        if self.directed_for != Some(subject) {
+            let direction = telling_direction(scene, subject.0);
+            self.options.direction = direction.unwrap_or(self.options.direction);
+            self.directed_for = direction.and(Some(subject));
+        }
+    }
+
+    fn draw(&mut self, ui: &mut Ui, selection: Selection, scene: &Scene) -> Option<Nanos> {
         if scene.capture().epoch.is_none() {
             let reason = match scene.capture().frames {
                 0 => "The capture has no packets.",
@@ -112,6 +138,7 @@ impl Graph {
     /// Shows the figure that a newly opened warning is about.
     fn follow_warning(&mut self, warning: Option<FindingKey>) {
         if let Some((rule, subject)) = warning.filter(|_| warning != self.warning) {
+            self.spread = None;
             self.options.measure = match (rule, rule.rule().unit) {
                 (RuleId::PacketLoss, _) => Measure::Loss,
                 (RuleId::TickDrop, _) => Measure::Tick,
@@ -129,7 +156,7 @@ impl Graph {
     /// Shows what came first in a newly opened incident.
     fn follow_incident(&mut self, incident: Option<TimeRange>, kind: Option<SignalKind>) {
         if incident.is_some() && incident != self.incident {
-            self.options.direction = Direction::Out;
+            (self.spread, self.options.direction) = (None, Direction::Out);
             self.options.measure = match kind {
                 Some(SignalKind::Loss) => Measure::Loss,
                 Some(SignalKind::Latency) => Measure::RoundTrip,
@@ -139,26 +166,42 @@ impl Graph {
         self.incident = incident;
     }
 
-    pub(crate) fn show_bandwidth(&mut self, is_by_message: bool) {
-        self.options.measure = Measure::Bandwidth;
-        self.options.stack = if is_by_message {
-            Stack::ByMessage
-        } else {
-            Stack::Off
-        };
+    /// As its list names it.
+    pub(crate) fn figure_name(&self) -> &'static str {
+        self.spread
+            .map_or(self.options.measure.name(), Spread::name)
     }
 
-    fn header(&mut self, ui: &mut Ui, selection: Selection, has_failing_host: bool, scene: &Scene) {
-        let shows_all_hosts = &mut self.shows_all_hosts;
-        let (mut measure, options) = (self.options.measure, &mut self.options);
+    /// `warning` is the one that is open, which would otherwise choose the figure.
+    pub(crate) fn show_figure(&mut self, name: &str, warning: Option<FindingKey>) {
+        self.follow_warning(warning);
+        let measure = Measure::ALL.into_iter().find(|it| it.name() == name);
+        self.options.measure = measure.unwrap_or(self.options.measure);
+        self.spread = Spread::BOTH.into_iter().find(|it| it.name() == name);
+    }
+
+    fn header(&mut self, ui: &mut Ui, selection: Selection, has_failing_host: bool) {
+        let (mut figure, is_over_time) = (self.figure_name(), self.spread.is_none());
+        let options = &mut self.options;
         let is_one_link = matches!(selection, Selection::Link(_));
         let title = |ui: &mut Ui| {
             ui.style_mut().override_font_id = Some(theme::bold(13.0));
             ui.visuals_mut().widgets.inactive.weak_bg_fill = colours(ui).raised;
-            let measures = Measure::ALL.map(|measure| (measure, measure.name()));
-            drop_down(ui, "Figure", &mut measure, &measures);
+            let names = Measure::ALL
+                .map(Measure::name)
+                .into_iter()
+                .chain(Spread::BOTH.map(Spread::name));
+            drop_down(
+                ui,
+                "Figure",
+                &mut figure,
+                &Vec::from_iter(names.map(|it| (it, it))),
+            );
         };
         widgets::pane_header(ui, title, |ui| {
+            if !is_over_time {
+                return;
+            }
             let windows = [10, 100, 1000, 5000, 30_000].map(|ms| ms * MILLISECOND);
             let windows =
                 windows.map(|window| (window, format!("over {}", show::duration(window))));
@@ -194,12 +237,53 @@ impl Graph {
                 options.shows_both = way.is_none();
             }
             if has_failing_host && ui.available_width() > 180.0 {
-                ui.toggle_value(shows_all_hosts, "all hosts");
+                ui.toggle_value(&mut self.shows_all_hosts, "all hosts");
             }
         });
-        if std::mem::replace(&mut options.measure, measure) != measure {
-            options.direction = telling_direction(scene, measure).unwrap_or(options.direction);
+        self.show_figure(figure, self.warning);
+    }
+}
+
+/// The graph of the Messages tab: bandwidth, stacked by type.
+pub(crate) struct MessageGraph(Graph);
+
+impl Default for MessageGraph {
+    fn default() -> Self {
+        let options = Options {
+            stack: Stack::ByMessage,
+            ..Options::default()
+        };
+        Self(Graph {
+            options,
+            ..Graph::default()
+        })
+    }
+}
+
+impl MessageGraph {
+    /// It starts with what goes to players, which is the larger part as a rule.
+    pub(crate) fn choose_direction(&mut self, ui: &mut Ui, scene: &Scene) {
+        let (graph, selection) = (&mut self.0, scene.state.selection);
+        if graph
+            .directed_for
+            .replace((Measure::Bandwidth, selection))
+            .is_none_or(|it| it.1 != selection)
+        {
+            graph.options.direction = selection
+                .player(scene.judged)
+                .map_or(Direction::Out, |_| Direction::In);
         }
+        if !matches!(selection, Selection::Link(_)) {
+            choice(
+                ui,
+                &mut graph.options.direction,
+                &[(Direction::Out, "out"), (Direction::In, "in")],
+            );
+        }
+    }
+
+    pub(crate) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+        self.0.draw(ui, scene.state.selection, scene);
     }
 }
 
@@ -214,13 +298,15 @@ fn failing_host(scene: &Scene) -> Option<(HostId, Direction)> {
 
 /// Loss shows on the way to the capture point, and a round trip on the way from it.
 fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
+    if !matches!(measure, Measure::Loss | Measure::RoundTrip) {
+        return None;
+    }
     let (analysis, game) = (scene.judged, scene.game());
     let selected = scene.state.selection.host(analysis);
     let host = selected.or(analysis.cast().next())?;
     let figure = |link| match measure {
         Measure::Loss => analysis.health(link).loss_share(),
-        Measure::RoundTrip => analysis.health(link).rtt_ms,
-        _ => None,
+        _ => analysis.health(link).rtt_ms,
     };
     let own = |direction: Direction| {
         analysis

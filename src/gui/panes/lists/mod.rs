@@ -1,9 +1,8 @@
-//! The tables: hosts, links and ranges. Packets, messages and players have files of their own.
+//! The tables: hosts, links and ranges. Packets have a file of their own.
 
-mod messages;
 mod packets;
-mod players;
 
+use crate::metrics::Direction;
 use std::sync::Arc;
 
 use egui::Ui;
@@ -18,7 +17,7 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{List, Selection, ViewChange};
 use crate::gui::widgets::table::{Sort, TableWidget, order};
 use crate::gui::widgets::{self, chip, empty};
-use crate::page::tables::{self, TableColumn};
+use crate::page::tables::{self, LatestFigures, TableColumn};
 use crate::render;
 use crate::render::Cell;
 
@@ -35,8 +34,8 @@ type RowsKey = (ColumnsKey, Sort, Option<Selection>);
 /// Which table it is, with what its cells come from.
 #[derive(Clone, PartialEq)]
 enum ColumnsKey {
-    Bandwidth(ByAddress<Measurement>),
-    Packets(ByAddress<Measurement>),
+    /// With whether it counts packets.
+    Brief(ByAddress<Measurement>, ByAddress<Analysis>, bool),
     Hosts(ByAddress<Analysis>),
     Links(ByAddress<Analysis>),
 }
@@ -58,7 +57,15 @@ impl ColumnsKey {
     /// The headers of those that are folded away last.
     fn keeps(&self) -> &'static [&'static str] {
         match self {
-            Self::Bandwidth(_) | Self::Packets(_) => &["Name", "Of budget", "Out", "In"],
+            Self::Brief(_, judged, _) => match judged.first_over_budget() {
+                Some((_, Direction::Out)) => {
+                    &["Name", "Budget", "Peak out", "RTT", "Loss", "Out", "In"]
+                }
+                Some((_, Direction::In)) => {
+                    &["Name", "Budget", "Peak in", "RTT", "Loss", "In", "Out"]
+                }
+                None => &["Name", "Out", "In", "RTT", "Loss", "Budget"],
+            },
             Self::Hosts(_) => &[
                 "Host",
                 "Of\nbudget",
@@ -113,18 +120,25 @@ impl TableRows {
 }
 
 fn rows(&(ref columns, sort, narrowed): &RowsKey) -> TableRows {
-    let in_brief = |it: &ByAddress<Measurement>, columns: &[_]| {
-        TableRows::new(
-            it.clone(),
-            columns.to_vec(),
-            hosts(it),
-            sort,
-            Selection::Host,
-        )
-    };
     match columns {
-        ColumnsKey::Bandwidth(it) => in_brief(it, tables::BANDWIDTH_IN_BRIEF),
-        ColumnsKey::Packets(it) => in_brief(it, tables::PACKETS_IN_BRIEF),
+        ColumnsKey::Brief(measured, judged, counts_packets) => {
+            let columns = if *counts_packets {
+                tables::PACKETS_IN_BRIEF
+            } else {
+                tables::BANDWIDTH_IN_BRIEF
+            };
+            let both = ByAddress::new(LatestFigures {
+                rates: measured.0.clone(),
+                judged: judged.0.clone(),
+            });
+            TableRows::new(
+                both,
+                columns.to_vec(),
+                hosts(measured),
+                sort,
+                Selection::Host,
+            )
+        }
         ColumnsKey::Hosts(it) => {
             let columns = tables::host_columns(it, tables::HOSTS);
             let columns = marked(columns, "Role", |it, host| {
@@ -218,8 +232,6 @@ pub(crate) struct Lists {
     hosts: Sorted,
     links: Sorted,
     packets: packets::PacketList,
-    messages: messages::MessageList,
-    players: players::PlayerList,
     ranges: Latest<ByAddress<Analysis>, (Vec<RangeSummary>, render::Table)>,
 }
 
@@ -232,13 +244,15 @@ impl Lists {
             ui.weak("IP bytes").on_hover_text(
                 "For the game's hosts these are game and voice alone, and All hosts has the rest. \
                  Means are over each host's own time in the range. A peak is its busiest sliding second. \
-                 The budget is held against the busiest second of game and voice during play, in either direction.",
+                 The budget is held against the busiest second of game and voice during play, in either direction. \
+                 RTT is in ms, and loss is that of a player's worst link.",
             );
         });
-        let columns = match self.counts_packets {
-            true => ColumnsKey::Packets(scene.measured.clone()),
-            false => ColumnsKey::Bandwidth(scene.measured.clone()),
-        };
+        let columns = ColumnsKey::Brief(
+            scene.measured.clone(),
+            scene.judged.clone(),
+            self.counts_packets,
+        );
         self.brief.show(ui, "Hosts", columns, scene);
     }
 
@@ -251,9 +265,9 @@ impl Lists {
         };
         widgets::pane_header(ui, tabs, |ui| {
             let is_narrowed = match state.list {
-                List::Packets | List::Messages => true,
+                List::Packets => true,
                 List::Links => matches!(state.selection, Selection::Host(_)),
-                List::Hosts | List::Ranges | List::Players => false,
+                List::Hosts | List::Ranges => false,
             };
             let blaming = state
                 .open_warning(scene.judged)
@@ -279,8 +293,6 @@ impl Lists {
             List::Hosts => self
                 .hosts
                 .show(ui, "All hosts", ColumnsKey::Hosts(judged), scene),
-            List::Messages => self.messages.show(ui, scene),
-            List::Players => self.players.show(ui, scene),
             List::Ranges => self.show_ranges(ui, scene),
         }
     }

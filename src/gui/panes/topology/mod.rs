@@ -61,7 +61,7 @@ fn map(&(ref analysis, shows_others, focus, moment): &MapKey) -> Map {
         topology.measure(&analysis.study.measure(Some(second), analysis.shown.clone()));
     }
     let mut badges: HashMap<HostId, (usize, Severity)> = HashMap::new();
-    for group in &analysis.judgement.groups {
+    for (_, group) in analysis.judgement.entries() {
         let blamed = |at: &usize| {
             let subject = analysis.judgement.findings[*at].subject;
             subject.hosts(analysis.game()).into_iter().flatten().next()

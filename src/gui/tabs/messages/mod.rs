@@ -1,10 +1,11 @@
-//! The Fields tab: what each field costs, where the entities are, and what each byte does.
+//! The Messages tab: what each type and each field costs, where the entities are, and what each byte does.
 
 mod bytes;
 mod costs;
 mod map;
 mod plot;
 mod treemap;
+mod types;
 
 use egui::Ui;
 
@@ -12,15 +13,16 @@ use crate::gui::scene::Scene;
 use crate::gui::state::{FieldsFocus, FieldsView, ViewChange};
 use crate::gui::widgets::choice;
 
-/// The state of the Fields tab.
+/// The state of the Messages tab.
 #[derive(Default)]
-pub(super) struct FieldsTab {
+pub(super) struct MessagesTab {
+    types: types::MessageList,
     costs: costs::Costs,
     map: map::EntityMap,
     bytes: bytes::BytesTab,
 }
 
-impl FieldsTab {
+impl MessagesTab {
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let focus = &scene.state.fields;
         let choose_view = |ui: &mut Ui| {
@@ -29,7 +31,8 @@ impl FieldsTab {
                 ui,
                 &mut view,
                 &[
-                    (FieldsView::Costs, "Costs"),
+                    (FieldsView::Types, "Types"),
+                    (FieldsView::Costs, "Fields"),
                     (FieldsView::Map, "Map"),
                     (FieldsView::Bytes, "Byte map"),
                 ],
@@ -43,6 +46,7 @@ impl FieldsTab {
             }
         };
         match focus.view {
+            FieldsView::Types => self.types.show(ui, scene, choose_view),
             FieldsView::Costs => self.costs.show(ui, scene, &mut self.bytes, choose_view),
             FieldsView::Map => self.map.show(ui, scene, choose_view),
             FieldsView::Bytes => self.bytes.show(ui, scene, choose_view),

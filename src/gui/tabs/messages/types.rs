@@ -1,5 +1,10 @@
 //! What each type of message costs, for the selection, with the named ranges side by side.
 
+use crate::fixes::Fix;
+use crate::fixes::messages::MessageLever;
+use crate::gui::panes::graph::MessageGraph;
+use crate::gui::tabs::controls;
+use crate::planning::{LinkSelection, PlanStep};
 use egui::Ui;
 
 use crate::analysis::{Analysis, Heading};
@@ -18,11 +23,12 @@ use crate::render::Tint;
 /// The table of message types.
 #[derive(Default)]
 pub(super) struct MessageList {
+    graph: MessageGraph,
     sort: Sort,
-    listing: Latest<(ByAddress<Analysis>, Selection, Sort), MessageListKey>,
+    listing: Latest<(ByAddress<Analysis>, Selection, Sort), Listing>,
 }
 
-struct MessageListKey {
+struct Listing {
     /// Empty where no type can be read.
     table: render::Table,
     directions: Vec<Heading>,
@@ -33,7 +39,7 @@ struct MessageListKey {
 const NAME_COLUMN: usize = 1;
 const DECLARE: &str = "Declare the protocol…";
 
-fn listing(analysis: &Analysis, selection: Selection, sort: Sort) -> MessageListKey {
+fn listing(analysis: &Analysis, selection: Selection, sort: Sort) -> Listing {
     let links: Vec<_> = analysis
         .game_links()
         .filter(|&link| selection.covers(analysis, link))
@@ -50,13 +56,8 @@ fn listing(analysis: &Analysis, selection: Selection, sort: Sort) -> MessageList
             .rows
             .sort_by(|a, b| order(&a[column], &b[column], is_descending));
     }
-    let link = match selection {
-        Selection::Link(link) => Some(link),
-        _ => links
-            .into_iter()
-            .max_by_key(|&link| analysis.rates.link(link).ip_bytes),
-    };
-    MessageListKey {
+    let link = selection.link_to_declare(analysis);
+    Listing {
         table,
         directions: types.iter().map(|it| it.direction).collect(),
         link,
@@ -89,8 +90,38 @@ fn offer_to_declare(ui: &mut Ui, scene: &Scene, link: LinkId) {
     });
 }
 
+/// Each adds a step to the plan.
+fn what_if_items(ui: &mut Ui, scene: &Scene, name: &str, direction: Option<Heading>) {
+    ui.menu_button("What if it were sent", |ui| {
+        for (words, lever) in [
+            ("Only when it changes", MessageLever::OnChange),
+            ("At most 10 times a second", MessageLever::AtMost(10.0)),
+            ("At most once a second", MessageLever::AtMost(1.0)),
+            ("Not at all", MessageLever::Never),
+        ] {
+            let step = PlanStep {
+                fix: Fix::on_message(name, lever),
+                reach: direction.map_or(LinkSelection::All, LinkSelection::Direction),
+            };
+            scene.on_click(ui.button(words), ViewChange::AddSteps(vec![step]));
+        }
+    });
+}
+
 impl MessageList {
-    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene, choose_view: impl FnOnce(&mut Ui)) {
+        /// The part of the tab that the graph takes, and the least and the most of that.
+        const GRAPH: (f32, f32, f32) = (0.36, 120.0, 420.0);
+        controls(ui, |ui| {
+            choose_view(ui);
+            self.graph.choose_direction(ui, scene);
+            let whose = scene.state.selection.name(scene.judged);
+            if whose.is_some_and(|name| {
+                widgets::chip(ui, &name, "Only these links count. Click to see all.")
+            }) {
+                scene.act(ViewChange::Select(Selection::Nothing));
+            }
+        });
         let key = (scene.judged.clone(), scene.state.selection, self.sort);
         widgets::fade_if(ui, "rows", self.listing.is_working());
         let made = self.listing.want_current(
@@ -99,7 +130,7 @@ impl MessageList {
             key,
             |(analysis, selection, sort), _| Ok(listing(analysis, *selection, *sort)),
         );
-        let Some(MessageListKey {
+        let Some(Listing {
             table,
             directions,
             link,
@@ -115,18 +146,26 @@ impl MessageList {
         if table.rows.is_empty() {
             return offer_to_declare(ui, scene, link);
         }
+        let height = (ui.available_height() * GRAPH.0).clamp(GRAPH.1, GRAPH.2);
+        let (_, rect) = ui.allocate_space(egui::vec2(ui.available_width(), height));
+        self.graph.show(
+            &mut ui.new_child(egui::UiBuilder::new().max_rect(rect)),
+            scene,
+        );
         let hint = |ui: &mut Ui| drop(ui.weak("Click a message to see its fields."));
         widgets::header(ui, hint, |ui| {
             declare_button(ui, scene, link, egui::Button::new(DECLARE))
         });
         let name = |row: usize| table.rows[row][NAME_COLUMN].to_string();
-        let open = |row: usize| {
-            let direction = directions
+        let direction = |row: usize| {
+            directions
                 .iter()
                 .copied()
-                .find(|it| it.to_string() == table.rows[row][0].to_string());
+                .find(|it| it.to_string() == table.rows[row][0].to_string())
+        };
+        let open = |row: usize| {
             ViewChange::ShowFields(FieldsFocus {
-                direction,
+                direction: direction(row),
                 message: Some(name(row)).filter(|it| !it.starts_with('(')),
                 ..FieldsFocus::default()
             })
@@ -141,6 +180,7 @@ impl MessageList {
         let menu = |ui: &mut Ui, row: usize, _: usize| {
             if !name(row).starts_with('(') {
                 scene.on_click(ui.button("Show its fields"), open(row));
+                what_if_items(ui, scene, &name(row), direction(row));
                 widgets::filter_items(
                     ui,
                     scene,

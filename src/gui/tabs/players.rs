@@ -1,23 +1,32 @@
-//! The Players table.
+//! The Players tab: each session, what its player suffered, and their networks over time.
 
 use egui::Ui;
 
 use crate::analysis::Analysis;
 use crate::base::units::{SECOND, TimeRange};
+use crate::game::HostId;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
 use crate::gui::scene::Scene;
 use crate::gui::state::{Selection, ViewChange};
-use crate::gui::widgets::table::TableWidget;
+use crate::gui::widgets::page::show_latest;
+use crate::gui::widgets::table::{ROW_HEIGHT, TableWidget};
 use crate::gui::widgets::{self, empty};
-use crate::page::players;
-use crate::render::Table;
+use crate::page::{networks, players};
+use crate::render::{Page, Table};
 
-/// The table of sessions, with each row's position among the game's.
+/// More rows scroll, so that the charts stay in sight.
+const MOST_ROWS: usize = 8;
+
+/// The state of the Players tab.
 #[derive(Default)]
-pub(super) struct PlayerList(Latest<ByAddress<Analysis>, (Vec<usize>, Table)>);
+pub(super) struct PlayersTab {
+    /// With each row's position among the game's sessions.
+    table: Latest<ByAddress<Analysis>, (Vec<usize>, Table)>,
+    page: Latest<(ByAddress<Analysis>, Option<HostId>), Page>,
+}
 
-impl PlayerList {
+impl PlayersTab {
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
         let list = |analysis: &ByAddress<Analysis>, _: &_| {
             let positions = players::rows(analysis);
@@ -25,7 +34,7 @@ impl PlayerList {
             let table = Table::new(&players::HEADERS, rows);
             Ok((positions, table))
         };
-        let Some((positions, table)) = self.0.want_current(
+        let Some((positions, table)) = self.table.want_current(
             scene.jobs,
             "Listing the players",
             scene.judged.clone(),
@@ -55,16 +64,40 @@ impl PlayerList {
         let selected = (0..positions.len()).find(is_selected);
         let table = TableWidget {
             selected,
-            keeps: &["Player", "Left", "Joined", "Of budget\n%", "To play\ns"],
+            keeps: &[
+                "Player",
+                "RTT\nms",
+                "Loss\n%",
+                "Left",
+                "Budget\n%",
+                "Joined",
+                "To play\ns",
+            ],
             takes_keys: keyboard::is_in_focused_pane(ui),
             menu: Some(&menu),
             ..TableWidget::of("Players", table)
         };
-        if let Some(row) = table.show(ui, scene) {
+        let hidden_rows = positions.len().saturating_sub(MOST_ROWS);
+        let size = egui::vec2(
+            ui.available_width(),
+            table.full_height() - ROW_HEIGHT * hidden_rows as f32,
+        );
+        if let Some(row) = ui.allocate_ui(size, |ui| table.show(ui, scene)).inner {
             let chosen = session(row).filter(|_| selected != Some(row));
             scene.act(ViewChange::Select(
                 chosen.map_or(Selection::Nothing, |it| Selection::Host(it.player)),
             ));
         }
+        let key = (
+            scene.judged.clone(),
+            scene.state.selection.player(scene.judged),
+        );
+        self.page.want_current(
+            scene.jobs,
+            "Drawing the players",
+            key,
+            |(analysis, player), _| Ok(networks::page(analysis, *player)),
+        );
+        show_latest(ui, &mut self.page, scene);
     }
 }
