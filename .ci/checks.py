@@ -65,7 +65,7 @@ def check_generated(folder: Path) -> None:
 
 
 def check_docs(folder: Path) -> None:
-    """Runs every wiregrove command in a code block, and those of the first release's manual, on stand-ins for the files that the docs name. Those that capture are left to live-check."""
+    """Runs every wiregrove command in a code block, and those of earlier releases' manuals, on stand-ins for the files that the docs name. Those that capture are left to live-check."""
     shutil.copytree(PROJECT / "samples", folder / "samples")
     for name in ["match", "tonight", "before", "after", "server", "client"]:
         subprocess.run([WIREGROVE, "sample", "skirmish", "-o", folder / f"{name}.pcapng"], check=True)
@@ -78,7 +78,8 @@ def check_docs(folder: Path) -> None:
     (folder / "reports").mkdir()
     shutil.copy(folder / "baseline.json", folder / "reports")
     environment = {**os.environ, "PATH": f"{WIREGROVE.parent}:{os.environ['PATH']}"}
-    commands = [("0.1.0", line) for line in (PROJECT / "tests/stored/commands-0.1.0.txt").read_text().splitlines()]
+    stored = sorted((PROJECT / "tests/stored").glob("commands-*.txt"))
+    commands = [(file.stem, line) for file in stored for line in file.read_text().splitlines()]
     for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]:
         blocks = "".join(re.findall(r"```(?:sh|yaml)\n(.*?)```", page.read_text(), re.S))
         lines = re.findall(r"^(?: *- run: )?(wiregrove (?!watch|record|relay|rehearse)(?:-report|[a-z]+)(?: .*)?)$", blocks, re.M)

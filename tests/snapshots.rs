@@ -58,12 +58,12 @@ fn window() {
 }
 
 #[test]
-fn links_in_light() {
+fn players_in_light() {
     picture(
-        "links",
+        "players",
         Some("enet_loss_delay.pcap"),
         [1280.0, 720.0],
-        &["View", "Light", "Packet loss: Player 2", "Links"],
+        &["View", "Light", "Players"],
     );
 }
 
@@ -78,7 +78,7 @@ fn byte_map() {
         "byte-map",
         Some("openarena_clean.pcapng"),
         [1280.0, 720.0],
-        &["Fields", "Byte map"],
+        &["Messages", "Byte map"],
     );
 }
 
@@ -88,7 +88,7 @@ fn model() {
         "model",
         Some("openarena_clean.pcapng"),
         [1280.0, 720.0],
-        &["Model"],
+        &["Tools", "Traffic model"],
     );
 }
 
@@ -98,6 +98,6 @@ fn fields() {
         "fields",
         Some("websocket_before.pcap"),
         [1280.0, 720.0],
-        &["Fields"],
+        &["Messages", "Fields"],
     );
 }

@@ -196,6 +196,16 @@ impl Capture {
         })
     }
 
+    /// A filter that passes one packet of each frame, in a run of packets. A super-frame's segments share theirs.
+    pub fn once_for_each_frame(&self) -> impl FnMut(&Packet) -> bool {
+        let mut last_number = None;
+        move |packet| {
+            let number = self.number(packet.id);
+            last_number.replace(number) != Some(number)
+                || !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
+        }
+    }
+
     /// The first segment of this one's super-frame, and the payload bytes of all the others.
     fn super_frame(&self, segment: Packet) -> (Packet, u32) {
         let is_later = |packet: &Packet| packet.pieces().contains(OffloadPieces::LATER_SEGMENT);

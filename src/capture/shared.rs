@@ -5,11 +5,11 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 
 use super::{Seat, Seats, Title};
-use crate::base::units::{MINUTE, Nanos};
+use crate::base::units::{MINUTE, Nanos, TimeRange};
 use crate::formats::{FileMetadata, ReadError, Remark};
 use crate::headers::Endpoint;
 
-/// No capture that was cut can have begun longer before its first packet.
+/// No capture that was cut can reach further beyond its packets.
 const LONGEST_CUT: Nanos = 30 * 24 * 60 * MINUTE;
 
 /// The sender's clock, names, profile and view.
@@ -19,6 +19,8 @@ pub struct SharedParts {
     pub version: u32,
     /// When the original's first packet came, in nanoseconds since 1970.
     pub epoch: Option<Nanos>,
+    /// The part of the original that this is, from the epoch. Its first and last packets may have been left out.
+    pub span: Option<[Nanos; 2]>,
     pub seats: Vec<SharedSeat>,
     pub profile_name: String,
     /// As TOML, with the corrections and the named ranges.
@@ -66,10 +68,20 @@ impl SharedParts {
         }
     }
 
-    /// The original's, if it can be that of a capture whose first packet came at `first`.
-    pub(crate) fn epoch_before(&self, first: Nanos) -> Option<Nanos> {
-        self.epoch
-            .filter(|epoch| (first - LONGEST_CUT..first).contains(epoch))
+    /// The original's epoch and this part's span, for packets that come from `first` on for `duration`. `None` if those
+    /// are the packets' own, or cannot be theirs.
+    pub(crate) fn clock(&self, first: Nanos, duration: Nanos) -> Option<(Nanos, TimeRange)> {
+        let epoch = self
+            .epoch
+            .filter(|it| (first - LONGEST_CUT..=first).contains(it))?;
+        let own = TimeRange::new(first - epoch, first - epoch + duration);
+        let span = match self.span {
+            Some([start, end]) if start >= 0 && end <= own.end + LONGEST_CUT => {
+                TimeRange::new(start.min(own.start), end.max(own.end))
+            }
+            _ => own,
+        };
+        (epoch != first || span != own).then_some((epoch, span))
     }
 
     pub(super) fn seats(&self) -> Seats {

@@ -58,6 +58,9 @@ fn useful_height(pane: Pane, scene: &Scene) -> f32 {
             HEADER + 110.0
         }
         Pane::Topology if analysis.game().hosts.len() <= 2 => HEADER + 100.0,
+        Pane::Hosts if analysis.game().has_cast() => {
+            HEADER + 28.0 + ROW_HEIGHT * analysis.game().cast_len() as f32
+        }
         Pane::Hosts => HEADER + 28.0 + ROW_HEIGHT * analysis.game().hosts.len() as f32,
         Pane::Timeline => HEADER + 64.0 * analysis.capture().conversations.len() as f32,
         _ => f32::INFINITY,

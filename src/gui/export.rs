@@ -8,7 +8,7 @@ use super::action::Action;
 use super::jobs::{ByAddress, Latest};
 use super::scene::{Actions, Scene, listed_packets};
 use crate::analysis::{Analysis, Measurement};
-use crate::capture::{Marker, OffloadPieces};
+use crate::capture::Marker;
 use crate::files;
 use crate::formats::Remark;
 use crate::formats::write::Writer;
@@ -114,26 +114,20 @@ pub(super) fn packets(scene: &Scene) -> Action {
             let capture = analysis.capture();
             ensure!(scope.packet_count() > 0, "no packets are shown");
             files::write(path, |file| {
-                let (mut writer, mut last_number) = (Writer::pcapng(&mut *file)?, None);
-                for packet in scope.packets() {
-                    let number = capture.number(packet.id);
+                let mut writer = Writer::pcapng(&mut *file)?;
+                for packet in scope.packets().filter(capture.once_for_each_frame()) {
                     progress.reach(
                         (packet.time - scope.range.start) as f64 / scope.range.len().max(1) as f64,
                     )?;
-                    // The segments of an offload super-frame are one frame.
-                    if last_number.replace(number) != Some(number)
-                        || !packet.pieces().contains(OffloadPieces::LATER_SEGMENT)
-                    {
-                        let frame = capture
-                            .frame(packet)
-                            .context("the capture has changed on disk. Reload it")?;
-                        writer.frame(
-                            capture.epoch.unwrap_or(0) + packet.time,
-                            frame.link_type,
-                            &frame.bytes,
-                            frame.wire_len,
-                        )?;
-                    }
+                    let frame = capture
+                        .frame(packet)
+                        .context("the capture has changed on disk. Reload it")?;
+                    writer.frame(
+                        capture.epoch.unwrap_or(0) + packet.time,
+                        frame.link_type,
+                        &frame.bytes,
+                        frame.wire_len,
+                    )?;
                 }
                 file.write_all(&remarks)?;
                 Ok(capture.check_unchanged()?)

@@ -66,9 +66,10 @@ pub fn load(
         };
         let mut capture = Capture::new(origin, contents, &feed.facts, options)?;
         if let Some((shared, first)) = capture.shared.as_ref().zip(capture.epoch)
-            && let Some(epoch) = shared.epoch_before(first)
+            && hints.clock.is_none()
+            && let Some(clock) = shared.clock(first, capture.duration)
         {
-            hints.clock = Some((epoch, first - epoch));
+            hints.clock = Some(clock);
             continue;
         }
         if let Some(better) = learnt.improve(&hints, &capture)

@@ -123,8 +123,16 @@ fn table(analysis: &Analysis, sessions: Vec<usize>) -> Table {
 }
 
 pub(crate) fn section(analysis: &Analysis) -> Section {
+    const INFERRED: &str = "Loss and round trips rest on an inferred header.";
+    let is_inferred = analysis
+        .game_links()
+        .any(|it| analysis.health(it).is_inferred);
     let rank = |at| rank(analysis, at);
-    Section::of_rows(&rows(analysis), "session", rank, |it| table(analysis, it)).headed("Players")
+    Section::of_rows(&rows(analysis), "session", rank, |it| table(analysis, it))
+        .headed("Players")
+        .ending_with(Vec::from_iter(
+            is_inferred.then(|| Block::Remark(INFERRED.to_owned())),
+        ))
 }
 
 /// Where there are too many to list, the worst off come first.

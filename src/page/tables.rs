@@ -64,6 +64,14 @@ fn of_budget(it: &Measurement, host: HostId) -> Cell {
     Cell::Load(it.worst_budget_share(host))
 }
 
+/// The busiest second that the budget is held against, in the direction with less headroom or else with more traffic.
+fn tightest_peak(it: &Measurement, host: HostId) -> Cell {
+    let peak = |way: Direction| it.leading(host, way).peak_play_kbit_s();
+    let [out, r#in] = Direction::BOTH.map(|way| (it.budget_share(host, way), peak(way)));
+    let (way, word) = if r#in > out { (In, "in") } else { (Out, "out") };
+    Cell::Figures(format!("{} {word}", show::fixed(peak(way), 0)))
+}
+
 /// The rates keep up with a dragged range, and the links' health follows a moment later.
 pub(crate) struct LatestFigures {
     pub rates: Arc<Measurement>,
@@ -89,9 +97,8 @@ const SHORT_LOSS: TableColumn<HostId, LatestFigures> = column("Loss", |it, host|
 pub(crate) const BANDWIDTH_IN_BRIEF: &[TableColumn<HostId, LatestFigures>] = &[
     SHORT_NAME,
     column("Out", |it, host| mean(&it.rates, host, Out)),
-    column("Peak out", |it, host| peak(&it.rates, host, Out)),
     column("In", |it, host| mean(&it.rates, host, In)),
-    column("Peak in", |it, host| peak(&it.rates, host, In)),
+    column("Peak", |it, host| tightest_peak(&it.rates, host)),
     column("Budget", |it, host| of_budget(&it.rates, host)),
     SHORT_TRIP,
     SHORT_LOSS,

@@ -124,7 +124,7 @@ fn a_guess_is_marked_and_decides_nothing_until_it_is_declared() {
     assert_eq!(json_of(&analysis)["doubts"][0]["kind"], "unchecked");
     use wiregrove::report::ReportFormat;
     for (format, mark) in [
-        (ReportFormat::Text, ", inferred"),
+        (ReportFormat::Text, "rest on an inferred header"),
         (ReportFormat::Html, ", inferred"),
         (ReportFormat::Csv, ",true"),
     ] {

@@ -1,5 +1,6 @@
 //! One test program, since each would link the whole crate again.
 
+mod brief;
 mod cleaning;
 mod cli;
 mod declared;
@@ -30,6 +31,7 @@ mod review;
 mod rules;
 mod safety;
 mod sessions;
+mod share;
 mod size;
 mod stacks;
 mod strangers;
@@ -40,6 +42,8 @@ mod verdict;
 mod window;
 #[cfg(feature = "gui")]
 mod window_live;
+#[cfg(feature = "gui")]
+mod window_sharing;
 #[cfg(feature = "gui")]
 mod window_work;
 mod wrappers;

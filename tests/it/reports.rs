@@ -34,10 +34,11 @@ fn text_html_and_csv_agree_with_the_json() {
             .find(|line| line.contains(&format!("{} ", host["address"].as_str().unwrap())))
             .unwrap();
         assert!(
-            line.split_whitespace()
+            figures.chunks(2).all(|pair| line
+                .split_whitespace()
                 .collect::<Vec<_>>()
-                .windows(4)
-                .any(|cells| cells == figures),
+                .windows(2)
+                .any(|cells| cells == pair)),
             "{line}"
         );
         assert!(

@@ -351,8 +351,8 @@ fn a_report_leads_with_the_verdict_and_the_plan_and_names_stay_text_in_markdown(
     let places = [
         "FAIL",
         "captured 20",
+        "# Players",
         "# Plan",
-        "# Costliest messages",
         "# Incidents",
         "# Warnings",
     ]
@@ -377,9 +377,8 @@ fn a_named_range_counts_the_loss_that_lies_in_it() {
     let analysis = recorded("enet_loss_delay.pcap");
     let warnings = analysis
         .judgement
-        .groups
-        .iter()
-        .filter(|group| group.severity == Severity::Warning)
+        .entries()
+        .filter(|(_, group)| group.severity == Severity::Warning)
         .count();
     assert_eq!(report["ranges"][0]["warnings"], warnings);
 }

@@ -164,13 +164,8 @@ fn the_window_agrees_with_the_json() {
         json_of(&recorded("enet_loss_delay.pcap")),
     );
     for host in list(&report["hosts"]) {
-        let figures = [
-            ("out", "kbit_s"),
-            ("out", "peak_kbit_s"),
-            ("in", "kbit_s"),
-            ("in", "peak_kbit_s"),
-        ]
-        .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
+        let figures = [("out", "kbit_s"), ("in", "kbit_s")]
+            .map(|(way, key)| show::decimal(host["game"][way][key].as_f64()));
         assert!(window.shows(&format!(
             "{} | {}",
             host["name"].as_str().unwrap(),
@@ -206,9 +201,10 @@ fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
     );
 
     window
-        .click("Uncoalesced sends: Host to 4 players")
+        .click("High packet rate: Host to 4 players")
         .click("Show packets");
-    assert!(window.shows("Uncoalesced sends  ×") && window.shows("saves 34.7 kbit/s"));
+    assert!(window.shows("High packet rate  ×") && window.shows("saves 34.7 kbit/s"));
+    assert!(window.shows("The same cause gives uncoalesced sends and tiny payloads."));
     assert!(window.click("Try the fix").shows("Saves 34.7 kbit/s"));
 }
 
@@ -422,7 +418,7 @@ fn version_1_settings_open_whole_and_newer_ones_are_left_alone() {
         )
     };
     assert!(open().shows("Node Dev kit"));
-    let newer = stored.replace("\"version\": 1", "\"version\": 3");
+    let newer = stored.replace("\"version\": 1", "\"version\": 4");
     desk.put("settings.json", &newer);
     open().click("OK").click("View").click("Light");
     assert_eq!(desk.text("settings.json"), newer);
@@ -529,7 +525,14 @@ fn exports_hold_what_is_shown() {
 fn the_tutorial_ends_on_a_match_that_passes() {
     let mut window = Window::new(Start::default(), None);
     window.click("Help").click("Tutorial");
-    for _ in 0..24 {
+    let mut visited = Vec::new();
+    for _ in 0..26 {
+        visited.push((window.state().tab, window.shows("Tile ")));
+        if window.shows("Show the relay") {
+            assert!(window.click("Show the relay").shows("Port for the players"));
+            window.click("Cancel");
+            visited.push((Tab::Traffic, true));
+        }
         let buttons = ["Next", "Do it for me", "Open the fixed match"];
         buttons
             .into_iter()
@@ -537,6 +540,13 @@ fn the_tutorial_ends_on_a_match_that_passes() {
             .map(|button| window.click(button));
     }
     assert!(window.shows("PASS · no findings") && window.shows("Game bandwidth changed by -"));
+    for place in [
+        (Tab::Players, false),
+        (Tab::Messages, true),
+        (Tab::Traffic, true),
+    ] {
+        assert!(visited.contains(&place), "{place:?}");
+    }
     assert!(!window.click("Finish").shows("Tutorial, step"));
 }
 
@@ -556,9 +566,17 @@ fn every_view_says_something_on_any_capture() {
     ] {
         window.act(Action::Open(Opening::Files(vec![file])));
         let mut texts: Vec<(&str, Vec<String>)> = Vec::new();
-        for (tab, name) in Tab::ALL.into_iter().rev() {
+        for (tab, name) in Tab::ALL.into_iter().chain(Tab::TOOLS).rev() {
+            if Tab::TOOLS.contains(&(tab, name)) {
+                window.click("Tools");
+            }
+            let label = if tab == Tab::Projection {
+                "Projection to"
+            } else {
+                name
+            };
             assert!(
-                window.click(name).state().tab == tab
+                window.click(label).state().tab == tab
                     && !window.shows("Working")
                     && !window.shows("fault in wiregrove")
             );
@@ -568,7 +586,7 @@ fn every_view_says_something_on_any_capture() {
             let is_everywhere = |text| texts.iter().all(|(_, other)| other.contains(text));
             assert!(!own.iter().all(is_everywhere), "{name} is blank");
         }
-        for list in ["Links", "All hosts", "Messages", "Ranges", "Packets"] {
+        for list in ["Links", "All hosts", "Ranges", "Packets"] {
             assert!(!window.click(list).shows("Working"));
         }
     }
@@ -744,7 +762,7 @@ fn pictures_hold_nothing_private_unless_asked() {
     check(&mut window, &["my-clinic", "SECRET"], "203.0.113.21");
     window
         .command("Player 1 to Server")
-        .click("Fields")
+        .click("Messages")
         .click("Byte map");
     window.act(ViewChange::Fill(Some(wiregrove::gui::Pane::Graph)));
     check(&mut window, &["SECRET"], " characters)");
@@ -759,7 +777,7 @@ fn a_protocol_is_declared_named_and_saved_without_leaving_the_window() {
     );
     let mut window = Window::on(desk.path("match.pcapng"));
     window
-        .click("Fields")
+        .click("Messages")
         .click("Byte map")
         .click("Declare the protocol…");
     assert!(window.shows("400 of 400 packets of this link parse to their end."));
@@ -770,7 +788,7 @@ fn a_protocol_is_declared_named_and_saved_without_leaving_the_window() {
     window
         .click("Save to a profile…")
         .enter(desk.path("ours.toml").to_str().unwrap());
-    window.click("Traffic").click("Messages");
+    window.click("Types");
     assert!(window.shows("chat"));
     assert!(
         desk.text("ours.toml")
@@ -863,6 +881,7 @@ fn a_message_opens_into_its_fields_a_plot_a_map_and_a_packets_values() {
         window.texts()
     );
     window
+        .click("Messages")
         .click("Fields")
         .click("Tile snapshot")
         .click("Tile health");

@@ -126,7 +126,11 @@ fn a_pipe_is_followed_paused_marked_and_saved() {
     let report = desk.run("report copy.pcapng --format json").json();
     assert!(report["markers"][0]["name"] == "lag here" && report["ranges"][0]["name"] == "battle");
     assert!(report["markers"][0]["at_s"].as_f64() > Some(49.0) && report["verdict"] == "pass");
-    assert!(desk.run("report copy.pcapng").out.contains("lag here"));
+    assert!(
+        desk.run("report copy.pcapng --full")
+            .out
+            .contains("lag here")
+    );
     let elsewhere = Window::on(desk.path("copy.pcapng"));
     assert!(elsewhere.shows("Marker lag here") && elsewhere.shows("Range battle"));
 }
@@ -207,7 +211,7 @@ fn a_plan_is_made_while_the_capture_goes_on() {
     ))
     .unwrap();
     until(&mut window, reaches(14));
-    until(window.click("What if"), |window| {
+    until(window.click("Plan"), |window| {
         !window.state().question.steps.is_empty()
     });
     assert!(window.analysis().capture().is_live());

@@ -85,13 +85,22 @@ fn a_splitter_pushes_its_neighbours_and_layouts_are_remembered() {
 }
 
 #[test]
-fn version_2_settings_open_whole() {
-    let path = in_project("tests/stored/settings-v2.json");
-    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    assert_eq!(
-        serde_json::to_value(Settings::load(&path).unwrap()).unwrap(),
-        stored
-    );
+fn settings_of_versions_2_and_3_open_whole() {
+    for name in ["settings-v2.json", "settings-v3.json"] {
+        let path = in_project("tests/stored").join(name);
+        let stored: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let loaded = serde_json::to_value(Settings::load(&path).unwrap()).unwrap();
+        for (key, value) in stored
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|it| it.0 != "version")
+        {
+            assert_eq!(&loaded[key], value, "{key} of {name}");
+        }
+        assert_eq!(loaded["profiles"]["match.pcapng"], "competitive");
+    }
 }
 
 #[test]
@@ -265,10 +274,10 @@ fn at_1280_by_720_the_budget_column_stays_and_an_open_warning_hides_no_more_than
     let mut window = Window::on_sample();
     window.0.set_size(vec2(1280.0, 720.0));
     window.settle().key(Key::N);
-    assert!(
-        window.find("Of budget").rect().right() < 1280.0
-            && window.0.query_by_label("Peak").is_none()
-    );
+    for header in ["Peak", "Budget", "RTT", "Loss"] {
+        assert!(window.find(header).rect().right() < 1280.0, "{header}");
+    }
+    assert!(window.shows("302 out") && window.shows("78 in"));
     assert!(
         window.find("Stall: Host to Player 4").rect().bottom() < window.pane("Inspector").top()
     );
@@ -279,7 +288,7 @@ fn at_1280_by_720_the_budget_column_stays_and_an_open_warning_hides_no_more_than
 fn the_tutorial_can_be_finished_with_enter_alone() {
     let mut window = Window::new(Start::default(), None);
     window.command("Tutorial");
-    for _ in 0..16 {
+    for _ in 0..18 {
         assert!(window.shows("Tutorial, step"));
         window.key(Key::Enter);
     }

@@ -11,7 +11,7 @@ pub(crate) mod radio;
 pub(crate) mod strays;
 pub(crate) mod translation;
 
-use crate::base::units::Nanos;
+use crate::base::units::{Nanos, TimeRange};
 use std::hash::{BuildHasher, Hasher};
 use std::num::NonZeroU32;
 
@@ -40,8 +40,8 @@ pub(super) struct PassHints {
     pub has_delayed_copies: bool,
     /// A capture filter on ports let only the first fragment of each datagram through.
     pub lacks_later_fragments: bool,
-    /// A part that was shared keeps its original's clock: when that began, and this part's start on it.
-    pub clock: Option<(Nanos, Nanos)>,
+    /// A part that was shared keeps its original's clock: when that began, and this part's span on it.
+    pub clock: Option<(Nanos, TimeRange)>,
 }
 
 /// What one pass found out.

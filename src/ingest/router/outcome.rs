@@ -62,9 +62,9 @@ impl Router<'_> {
         let later = self.datagram_lens[later..].iter();
         Ok(CaptureContents {
             epoch: self.epoch,
-            start: self.hints.clock.map_or(0, |it| it.1),
+            start: self.hints.clock.map_or(0, |it| it.1.start),
             has_segments: self.census.super_frames > 0,
-            duration: self.duration,
+            duration: self.duration.max(self.hints.clock.map_or(0, |it| it.1.end)),
             duplicates: self.census.duplicates
                 + self.census.delayed
                 + self.census.translated

@@ -38,7 +38,7 @@ pub(super) fn write(
     let links: Vec<LinkId> = LinkId::first(capture.links.len()).filter(is_kept).collect();
     let (epoch, shared) = (
         capture.epoch.unwrap_or(0),
-        parts(study, request, stand_ins)?,
+        parts(study, request, span, stand_ins)?,
     );
 
     // First, so that the first look at a large file has them.
@@ -65,14 +65,9 @@ pub(super) fn write(
             .try_for_each(|it| file.write_all(&comments_block(it)))?;
     }
 
-    let mut last_number = None;
-    for packet in in_order(links.iter().map(|&it| capture.packets_of(it).within(span))) {
+    let packets = in_order(links.iter().map(|&it| capture.packets_of(it).within(span)));
+    for packet in packets.filter(capture.once_for_each_frame()) {
         progress.reach((packet.time - span.start) as f64 / span.len().max(1) as f64)?;
-        // Several packets may have come in one frame.
-        let number = capture.number(packet.id);
-        if last_number.replace(number) == Some(number) {
-            continue;
-        }
         let frame = capture
             .frame(packet)
             .context("the capture has changed on disk. Reload it")?;
@@ -87,9 +82,20 @@ pub(super) fn write(
     Ok(shared.profile)
 }
 
-fn parts(study: &Study, request: &ShareRequest, stand_ins: &mut StandIns) -> Result<SharedParts> {
+fn parts(
+    study: &Study,
+    request: &ShareRequest,
+    span: TimeRange,
+    stand_ins: &mut StandIns,
+) -> Result<SharedParts> {
     let mut file = study.profile.file.clone();
     file.fields.schemas.clear();
+    // A range that lost packets to the cut would show other figures under the same name.
+    let whole = study.capture.span();
+    file.ranges.retain(|it| {
+        let kept = it.range().intersection(whole);
+        span == whole || span.start <= kept.start && kept.end <= span.end
+    });
     let seat = |host| {
         let crate::game::Host { end, seat, .. } = study.game.host(host);
         let seat = seat.filter(|it| it.title == Title::Player && end.address.mac().is_none())?;
@@ -102,6 +108,7 @@ fn parts(study: &Study, request: &ShareRequest, stand_ins: &mut StandIns) -> Res
     Ok(SharedParts {
         version: SharedParts::VERSION,
         epoch: study.capture.epoch,
+        span: Some([span.start, span.end]),
         seats: study.game.cast().filter_map(seat).collect(),
         profile_name: study
             .profile

@@ -1,11 +1,11 @@
 //! Whether a copy shows what its original does.
 
-use crate::rules::RuleId;
 use std::collections::BTreeMap;
 
 use crate::analysis::Analysis;
 use crate::page::{players, tables};
 use crate::render::{Cell, Table};
+use crate::rules::RuleId;
 
 /// Rows as they are shown, each under what it is about. Addresses and other traffic may differ, so they are left out.
 fn rows(analysis: &Analysis) -> BTreeMap<String, Vec<String>> {
@@ -22,7 +22,14 @@ fn rows(analysis: &Analysis) -> BTreeMap<String, Vec<String>> {
     let mut rows: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut add = |name_columns: usize, table: Table| {
         for row in &table.rows {
-            let name: Vec<String> = row[..name_columns].iter().map(Cell::to_string).collect();
+            // A host outside the game goes by its address, or by a name from other traffic.
+            let shown = |cell: &Cell| match cell {
+                Cell::Host(host, ..) if !analysis.game().is_in_cast(*host) => {
+                    "another host".to_owned()
+                }
+                _ => cell.to_string(),
+            };
+            let name: Vec<String> = row[..name_columns].iter().map(shown).collect();
             for (header, cell) in table
                 .headers
                 .iter()
@@ -30,7 +37,7 @@ fn rows(analysis: &Analysis) -> BTreeMap<String, Vec<String>> {
                 .filter(|it| !FREE.contains(&it.0.as_str()))
             {
                 let figure = format!("{}, under {}", name.join(", "), header.replace('\n', " "));
-                rows.entry(figure).or_default().push(cell.to_string());
+                rows.entry(figure).or_default().push(shown(cell));
             }
         }
     };

@@ -2,7 +2,6 @@
 
 mod packets;
 
-use crate::metrics::Direction;
 use std::sync::Arc;
 
 use egui::Ui;
@@ -58,12 +57,7 @@ impl ColumnsKey {
     fn keeps(&self) -> &'static [&'static str] {
         match self {
             Self::Brief(_, judged, _) => match judged.first_over_budget() {
-                Some((_, Direction::Out)) => {
-                    &["Name", "Budget", "Peak out", "RTT", "Loss", "Out", "In"]
-                }
-                Some((_, Direction::In)) => {
-                    &["Name", "Budget", "Peak in", "RTT", "Loss", "In", "Out"]
-                }
+                Some(_) => &["Name", "Budget", "Peak", "RTT", "Loss", "Out", "In"],
                 None => &["Name", "Out", "In", "RTT", "Loss", "Budget"],
             },
             Self::Hosts(_) => &[
@@ -131,13 +125,12 @@ fn rows(&(ref columns, sort, narrowed): &RowsKey) -> TableRows {
                 rates: measured.0.clone(),
                 judged: judged.0.clone(),
             });
-            TableRows::new(
-                both,
-                columns.to_vec(),
-                hosts(measured),
-                sort,
-                Selection::Host,
-            )
+            let listed = if measured.game().has_cast() {
+                measured.cast().collect()
+            } else {
+                hosts(measured)
+            };
+            TableRows::new(both, columns.to_vec(), listed, sort, Selection::Host)
         }
         ColumnsKey::Hosts(it) => {
             let columns = tables::host_columns(it, tables::HOSTS);
@@ -242,9 +235,8 @@ impl Lists {
             let units = [(false, "kbit/s"), (true, "pkt/s")];
             widgets::choice(ui, &mut self.counts_packets, &units);
             ui.weak("IP bytes").on_hover_text(
-                "For the game's hosts these are game and voice alone, and All hosts has the rest. \
-                 Means are over each host's own time in the range. A peak is its busiest sliding second. \
-                 The budget is held against the busiest second of game and voice during play, in either direction. \
+                "Game and voice alone. All hosts has the rest. Means are over each host's own time in the range. \
+                 The peak is the busiest second of play, in the direction that is nearer to its budget. \
                  RTT is in ms, and loss is that of a player's worst link.",
             );
         });
