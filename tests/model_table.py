@@ -1,4 +1,4 @@
-"""model_table.py WIREGROVE CAPTURE...: prints the table in docs/models.md, and fails if a model misses its limits.
+"""model_table.py WIREGROVE CAPTURE...: prints the errors of which docs/models.md gives the worst, and fails if a model misses its limits.
 
 Each player is fitted and judged alone. A cell holds the worst error among the capture's players and both directions."""
 

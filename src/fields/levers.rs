@@ -72,15 +72,21 @@ fn rounded_fields(paths: &[String]) -> String {
 }
 
 fn listed_up_to(most: usize, paths: &[String]) -> String {
+    // Two lists may each have an `x`, and then only the whole path tells them apart.
+    let name = |path: &String| {
+        let alike = paths.iter().filter(|it| short_name(it) == short_name(path));
+        if alike.count() > 1 {
+            path.clone()
+        } else {
+            short_name(path).to_owned()
+        }
+    };
     let more = (paths.len() > most).then(|| format!("{} more", paths.len() - most + 1));
-    show::listed(
-        &paths
-            .iter()
-            .take(most - usize::from(more.is_some()))
-            .map(|it| short_name(it).to_owned())
-            .chain(more)
-            .collect::<Vec<_>>(),
-    )
+    let named = paths
+        .iter()
+        .take(most - usize::from(more.is_some()))
+        .map(name);
+    show::listed(&named.chain(more).collect::<Vec<_>>())
 }
 
 impl FieldFix {

@@ -87,6 +87,7 @@ fn compressed(messages: &[Rewritten], method: Method) -> Option<Vec<f64>> {
         payload: packet.iter().flat_map(|it| &it.text).copied().collect(),
         body_at: 0,
         follows: at > 0 && packets[at - 1][0].old.run == packet[0].old.run,
+        continues: false,
     };
     let sample = PayloadSample::of(packets.iter().enumerate().map(payload).collect())?;
     let shares = compress::run(&sample, method)

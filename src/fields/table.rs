@@ -133,6 +133,8 @@ struct Contents<'a> {
     columns: Vec<Column<'a>>,
     /// The fewest and the most values in one instance.
     lens: [usize; 2],
+    /// Its containers are like a call's arguments, and not like the things in a list.
+    are_arguments: bool,
 }
 
 impl<'a> Contents<'a> {
@@ -186,7 +188,33 @@ impl<'a> Contents<'a> {
         if lens[1] > LONGEST_TUPLE as usize {
             lens[0] = 0;
         }
-        Self { columns, lens }
+        let are_arguments = Self::are_arguments(trees, &columns);
+        Self {
+            columns,
+            lens,
+            are_arguments,
+        }
+    }
+
+    /// A few containers that start differently, or among which is a list of records.
+    fn are_arguments(trees: &[Tree], columns: &[Column]) -> bool {
+        const MOST_ARGUMENTS: usize = 10;
+        let start = |column: &Column| {
+            column.values.iter().find_map(|at| {
+                let tree = &trees[at.message as usize];
+                let first = children(&tree.nodes, at.node as usize).next()?;
+                Some((
+                    tree.keys[first],
+                    tree.nodes[first].kind == ValueType::Record,
+                ))
+            })
+        };
+        if columns.len() > MOST_ARGUMENTS {
+            return false;
+        }
+        let containers = columns.iter().filter(|it| it.kind.is_container());
+        let starts: Vec<(Key, bool)> = containers.filter_map(start).collect();
+        starts.contains(&(Key::Item(0), true)) || starts.iter().any(|it| it.0 != starts[0].0)
     }
 
     fn holds_only(&self, test: impl Fn(ValueType) -> bool) -> bool {
@@ -195,7 +223,7 @@ impl<'a> Contents<'a> {
             .all(|it| it.kind == ValueType::Null || test(it.kind))
     }
 
-    /// A list of one length is a tuple, unless it holds only records. In any other, values beside records keep their places.
+    /// A list of one length is a tuple, unless it holds like records. In any other, values beside records keep their places.
     fn step_of_item(&self, column: &Column, place: u32, container: ValueType) -> Step {
         let is_mixed =
             !self.holds_only(ValueType::is_container) && !self.holds_only(|it| !it.is_container());
@@ -205,7 +233,7 @@ impl<'a> Contents<'a> {
             .filter(|it| it.kind.is_container())
             .count();
         let is_tuple = match column.kind.is_container() {
-            true => self.lens[0] == self.lens[1] && containers == 1,
+            true => self.lens[0] == self.lens[1] && (containers == 1 || self.are_arguments),
             false => self.lens[0] == self.lens[1] || is_mixed,
         };
         if is_tuple && container != ValueType::Repeated {

@@ -17,8 +17,11 @@ struct TutorialStep {
     place: fn(&PaneRects) -> Rect,
     task: Option<Exercise>,
     /// A button that the user may try or pass by.
-    offer: Option<(&'static str, fn() -> Action)>,
+    offer: Option<Offer>,
 }
+
+/// A button's label, and what it does.
+type Offer = (&'static str, fn() -> Action);
 
 /// Something for the user to do. The step ends when it is done, by them or by the button.
 struct Exercise {

@@ -30,7 +30,7 @@ pub(crate) fn page(analysis: &Analysis, player: Option<HostId>) -> Page {
             "No rule finds lag, loss or a drop for {}.",
             player.map_or("any player".to_owned(), |it| game.name(it))
         ))),
-        ..=MOST_TOLD => {}
+        1..=MOST_TOLD => {}
         all => page.push(Block::Remark(format!(
             "And {} more, among the warnings.",
             show::count(all - MOST_TOLD)

@@ -52,5 +52,18 @@ pub(crate) fn find(sample: &PayloadSample) -> Vec<bool> {
             .is_some_and(|earlier| packet.time - earlier <= SECOND)
             && !is_acknowledgement(body)
     };
-    sample.packets.iter().map(is_repeat).collect()
+    let mut repeats: Vec<bool> = sample.packets.iter().map(is_repeat).collect();
+    // A piece of a message can be left out only with all the others.
+    let mut rest = &mut repeats[..];
+    for pieces in sample
+        .packets
+        .chunk_by(|_, next| next.follows && next.continues)
+    {
+        let (own, later) = rest.split_at_mut(pieces.len());
+        if pieces[0].continues || own.contains(&false) {
+            own.fill(false);
+        }
+        rest = later;
+    }
+    repeats
 }

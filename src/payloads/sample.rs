@@ -7,6 +7,7 @@ use crate::base::bits::BitReader;
 use crate::base::units::Nanos;
 use crate::capture::{Capture, LinkId, PacketId, Packets};
 use crate::game::Game;
+use crate::headers::Transport;
 use crate::messages::{MessageKind, Span};
 use crate::transports::Marks;
 
@@ -19,6 +20,8 @@ const MOST_LINKS: usize = 6_400;
 const LIVE_THRIFT: usize = 12;
 const RUN: usize = 24;
 const FEWEST: usize = 12;
+/// Where messages cannot be read, a TCP segment of this size is taken to have been cut, since few paths carry less.
+const FULL_SEGMENT: u32 = 1200;
 /// The capture may have cut off one sampled payload in so many.
 const PACKETS_PER_CUT: usize = 20;
 
@@ -52,6 +55,8 @@ pub struct SampledPayload {
     pub body_at: usize,
     /// Whether the packet before it in the sample was also the one before it on the link.
     pub follows: bool,
+    /// It starts in the middle of a message.
+    pub continues: bool,
 }
 
 impl SampledPayload {
@@ -120,6 +125,9 @@ impl PayloadSample {
                     })
                     .collect();
             messages.sort_by_key(|span| span.bits.start);
+            if let Some(first) = messages.first().filter(|it| it.kind.is_message()) {
+                packet.continues = first.message_bits == 0;
+            }
             let body: Vec<u8> = messages
                 .iter()
                 .flat_map(|span| body_of(span, &packet.payload))
@@ -180,6 +188,7 @@ impl PayloadSample {
                 payload: body_of(span, &plain).collect(),
                 body_at: 0,
                 follows: *in_run > 0,
+                continues: false,
             }
         };
         Self::of(
@@ -248,17 +257,20 @@ impl PayloadSample {
         }
         let payloads = capture.payloads(&ids);
         let mut sampled = Vec::with_capacity(ids.len());
+        let is_tcp = capture.link(link).transport == Transport::TCP;
         for (position, &packet) in ids.iter().enumerate() {
             if payloads.get(position).len() == packet.payload_len() as usize {
                 let body = capture.body(packet, payloads.get(position));
                 let (body_at, payload) =
                     (body.at.min(body.payload.len()), body.payload.into_owned());
+                let follows = starts.binary_search(&position).is_err();
                 sampled.push(SampledPayload {
                     id: packet.id,
                     time: packet.time,
                     payload,
                     body_at,
-                    follows: starts.binary_search(&position).is_err(),
+                    follows,
+                    continues: is_tcp && follows && ids[position - 1].payload_len() >= FULL_SEGMENT,
                 });
             }
         }

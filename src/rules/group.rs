@@ -7,11 +7,14 @@ use crate::base::show;
 use crate::base::units::TimeRange;
 use crate::game::{Game, HostId, Role};
 
-/// Three signs of sending too often, which one fix ends.
-const TOO_MANY_PACKETS: [RuleId; 3] = [
-    RuleId::HighPacketRate,
-    RuleId::TinyPayloads,
-    RuleId::UncoalescedSends,
+/// The signs of each cause that has several, which one fix ends: sending too often, and sending text.
+const CAUSES: [&[RuleId]; 2] = [
+    &[
+        RuleId::HighPacketRate,
+        RuleId::TinyPayloads,
+        RuleId::UncoalescedSends,
+    ],
+    &[RuleId::CompressiblePayloads, RuleId::TextPayloads],
 ];
 
 /// One rule's findings between the same two roles.
@@ -75,9 +78,9 @@ impl FindingGroup {
                 .map(|&it| findings[it].subject)
                 .collect()
         };
-        [self, other]
+        CAUSES
             .iter()
-            .all(|it| TOO_MANY_PACKETS.contains(&it.rule.id))
+            .any(|signs| signs.contains(&self.rule.id) && signs.contains(&other.rule.id))
             && !subjects(self).is_disjoint(&subjects(other))
     }
 

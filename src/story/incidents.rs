@@ -43,7 +43,15 @@ impl Incident {
             .kinds
             .iter()
             .map(|&kind| {
-                ["spike", "loss", "lag", "stall", "disconnect", "no state"][kind as usize]
+                [
+                    "spike",
+                    "loss",
+                    "lag",
+                    "stall",
+                    "disconnect",
+                    "no state",
+                    "backlog",
+                ][kind as usize]
                     .to_owned()
             })
             .collect();
@@ -222,6 +230,11 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
             SignalKind::Starved => format!(
                 "{link} carried only keep-alives for {}",
                 show::duration(from_millis(signal.worst))
+            ),
+            SignalKind::Backlog => format!(
+                "{link} fell {} behind as TCP got only about {usual} kbit/s through, and caught up after {}",
+                show::duration(from_millis(signal.worst)),
+                show::duration(signal.range.len())
             ),
             SignalKind::Stall => format!(
                 "{link} fell silent for {}",

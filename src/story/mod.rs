@@ -1,5 +1,6 @@
 //! What happened in a match: its phases, its incidents, and what changed at any moment.
 
+mod backlog;
 mod explain;
 mod incidents;
 mod phases;

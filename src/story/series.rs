@@ -97,3 +97,15 @@ impl LinkSeries {
         )
     }
 }
+
+/// The runs of positions below `len` that pass the test.
+pub(super) fn runs(len: usize, test: impl Fn(usize) -> bool) -> Vec<std::ops::Range<usize>> {
+    let mut runs: Vec<std::ops::Range<usize>> = Vec::new();
+    for at in (0..len).filter(|&at| test(at)) {
+        match runs.last_mut() {
+            Some(run) if run.end == at => run.end += 1,
+            _ => runs.push(at..at + 1),
+        }
+    }
+    runs
+}

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::series::{LinkSeries, SlotSums};
+use super::backlog;
+use super::series::{LinkSeries, SlotSums, runs};
 use crate::analysis::Analysis;
 use crate::base::units::{SECOND, TimeRange, kbit, median, millis, seconds};
 use crate::capture::LinkId;
@@ -22,6 +23,8 @@ pub enum SignalKind {
     Disconnect,
     /// The link lives, but carries no state.
     Starved,
+    /// A stream's messages piled up in their sender, and then came at once.
+    Backlog,
 }
 
 /// One stretch of one kind of trouble on one link.
@@ -30,7 +33,7 @@ pub(super) struct Signal {
     pub kind: SignalKind,
     pub link: LinkId,
     pub range: TimeRange,
-    /// In kbit/s or ms. For loss, `worst` is the packets lost, and for a disconnect, `usual` is the session's position.
+    /// In kbit/s or ms. For loss, `worst` is the packets lost. For a backlog, `usual` is what got through, and for a disconnect, `usual` is the session's position.
     pub usual: f64,
     pub worst: f64,
 }
@@ -46,21 +49,22 @@ pub(super) fn on_link(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Signal> {
         return Vec::new();
     }
     let mut signals = spikes(pulse);
+    let held = backlog::find(analysis, pulse);
+    // Catching up is no fault of the game.
+    signals.retain(|spike| {
+        held.iter()
+            .all(|it| it.range.intersection(spike.range).is_empty())
+    });
+    signals.extend(held.iter().map(|it| Signal {
+        kind: SignalKind::Backlog,
+        link: pulse.link,
+        range: it.range,
+        usual: it.carried_kbit_s,
+        worst: millis(it.behind),
+    }));
     signals.extend(loss_bursts(pulse));
     signals.extend(slow_spells(analysis, pulse.link));
     signals
-}
-
-/// The runs of positions below `len` that pass the test.
-fn runs(len: usize, test: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
-    let mut runs: Vec<Range<usize>> = Vec::new();
-    for at in (0..len).filter(|&at| test(at)) {
-        match runs.last_mut() {
-            Some(run) if run.end == at => run.end += 1,
-            _ => runs.push(at..at + 1),
-        }
-    }
-    runs
 }
 
 fn spikes(pulse: &LinkSeries) -> Vec<Signal> {

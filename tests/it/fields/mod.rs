@@ -5,6 +5,7 @@ mod engines;
 mod inference;
 mod plans;
 mod reading;
+mod streams;
 
 use serde_json::Value;
 

@@ -13,12 +13,12 @@ use crate::page::shape::{self, Spread};
 use crate::render::Chart;
 
 /// A sentence, and the charts.
-#[derive(Default)]
-pub(super) struct ShapeView(
-    Latest<(ByAddress<Measurement>, Selection, Spread), (String, Vec<Chart>)>,
-);
+type Shape = (String, Vec<Chart>);
 
-fn measure(analysis: &Measurement, selection: Selection, spread: Spread) -> (String, Vec<Chart>) {
+#[derive(Default)]
+pub(super) struct ShapeView(Latest<(ByAddress<Measurement>, Selection, Spread), Shape>);
+
+fn measure(analysis: &Measurement, selection: Selection, spread: Spread) -> Shape {
     let game = analysis.game();
     let (subject, links): (String, Vec<_>) = match selection {
         Selection::Link(link) => (game.link_name(link), vec![link]),
