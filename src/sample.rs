@@ -72,6 +72,20 @@ fn message(kind: Message, len: usize, random: &mut Rng) -> Vec<u8> {
         .collect()
 }
 
+/// Lays units over a snapshot's random bytes, as `skirmish.toml` declares them. The rest stands for packed bits.
+fn write_units(snapshot: &mut [u8], time: f64) {
+    const UNIT_LEN: usize = 24;
+    let (head, units) = snapshot.split_at_mut(2);
+    head[1] = (units.len() / UNIT_LEN) as u8;
+    for (unit, id) in units.chunks_exact_mut(UNIT_LEN).zip(1_u8..) {
+        let angle = time * (0.5 + f64::from(id) / 9.0);
+        let [x, y] =
+            [angle.cos(), (1.3 * angle).sin()].map(|it| ((it * 2000.0) as i16).to_le_bytes());
+        let health = 100 - (time * f64::from(id) / 4.0 % 90.0) as u8;
+        unit[..6].copy_from_slice(&[id, x[0], x[1], y[0], y[1], health]);
+    }
+}
+
 impl Skirmish {
     pub const FAULTY: Self = Self {
         host_hz: 20,
@@ -174,6 +188,7 @@ impl Skirmish {
             let mut bodies = messages
                 .map(|(kind, len)| message(kind, len, &mut random))
                 .to_vec();
+            write_units(&mut bodies[0], seconds(time));
             if tick * self.snapshot_hz % self.host_hz >= self.snapshot_hz {
                 bodies.remove(0);
             }

@@ -190,7 +190,7 @@ const STEPS: [TutorialStep; 18] = [
         look(
             "What to do",
             |at| at.summary,
-            "These are the snapshot's fields. To see which fixes get the game within budget, click the end of this line, or press P.",
+            "Of the snapshot's fields, health seldom changes, and x needs 12 of its 16 bits. To see which fixes get the game within budget, click the end of this line, or press P.",
         ),
         |scene| scene.state.tab == Tab::Plan,
         |scene| scene.act(ViewChange::MakePlan),

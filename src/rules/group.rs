@@ -52,7 +52,9 @@ impl FindingGroup {
         let saving = |group: &Self| group.saving_kbit_s.unwrap_or(0.0);
         let key = |group: &Self| {
             let [from, to] = findings[group.members[0]].subject.hosts(game);
-            (group.rule.id.name(), from.or(to))
+            // Text says why payloads compress, so it leads their entry.
+            let is_vague = group.rule.id == RuleId::CompressiblePayloads;
+            (is_vague, group.rule.id.name(), from.or(to))
         };
         groups.sort_by(|a, b| {
             let by_rule_and_host = key(a).cmp(&key(b));
