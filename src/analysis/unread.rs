@@ -34,7 +34,7 @@ impl Measurement {
         let about = |(cause, links): (String, Vec<(LinkId, String)>)| {
             let ((link, extent), others) = (&links[0], links.len() - 1);
             let more = if others > 0 {
-                format!(", and alike on {}", counted(others, "other link"))
+                format!(", and likewise on {}", counted(others, "other link"))
             } else {
                 String::new()
             };

@@ -188,7 +188,7 @@ impl<'a> Contents<'a> {
         if lens[1] > LONGEST_TUPLE as usize {
             lens[0] = 0;
         }
-        let are_arguments = Self::are_arguments(trees, &columns);
+        let are_arguments = Self::are_arguments(trees, &columns, container);
         Self {
             columns,
             lens,
@@ -196,8 +196,8 @@ impl<'a> Contents<'a> {
         }
     }
 
-    /// A few containers that start differently, or among which is a list of records.
-    fn are_arguments(trees: &[Tree], columns: &[Column]) -> bool {
+    /// A few containers that follow a message's name, that start differently, or among which is a list of records.
+    fn are_arguments(trees: &[Tree], columns: &[Column], container: &Field) -> bool {
         const MOST_ARGUMENTS: usize = 10;
         let start = |column: &Column| {
             column.values.iter().find_map(|at| {
@@ -214,7 +214,11 @@ impl<'a> Contents<'a> {
         }
         let containers = columns.iter().filter(|it| it.kind.is_container());
         let starts: Vec<(Key, bool)> = containers.filter_map(start).collect();
-        starts.contains(&(Key::Item(0), true)) || starts.iter().any(|it| it.0 != starts[0].0)
+        let is_call = matches!(container.step, Step::Root)
+            && columns.first().is_some_and(|it| it.kind == ValueType::Text);
+        is_call
+            || starts.contains(&(Key::Item(0), true))
+            || starts.iter().any(|it| it.0 != starts[0].0)
     }
 
     fn holds_only(&self, test: impl Fn(ValueType) -> bool) -> bool {

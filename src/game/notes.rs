@@ -50,11 +50,14 @@ fn join_downloads(capture: &Capture, game: &Game) -> Option<String> {
     let downloads: Vec<_> = excused.collect();
     let &(longest, _, link) = downloads.iter().max()?;
     let bytes: u64 = downloads.iter().map(|(_, bytes, _)| bytes).sum();
+    let among = match downloads.len() {
+        1 => String::new(),
+        several => format!("{several} links, the longest "),
+    };
     Some(format!(
-        "Budgets leave out the download at joining: {} bytes on {}, the longest {} for {}. To judge it too, set \
+        "Budgets leave out the download at joining: {} bytes on {among}{} for {}. To judge it too, set \
          `join_seconds = 0` under [budget] in a profile.",
         show::count(bytes),
-        show::counted(downloads.len(), "link"),
         game.link_name(link),
         show::duration(longest)
     ))
@@ -64,7 +67,7 @@ fn shared_addresses(game: &Game) -> Option<String> {
     let sharing = game.hosts.iter().filter_map(|host| host.end.port).count();
     let hosts = show::counted(sharing, "host");
     (sharing > 0)
-        .then(|| format!("Told {hosts} apart by port, because they share an address: loopback, one NAT, or a player who became the host."))
+        .then(|| format!("Told {hosts} apart by port, where an address is shared: loopback, one NAT, or a player who became the host."))
 }
 
 fn dual_stack(capture: &Capture, game: &Game) -> Option<String> {

@@ -91,7 +91,12 @@ pub(super) fn sentence(message: &str) -> String {
     };
     format!(
         "{}{end}",
-        crate::base::show::capitalised(&unmarked(message.trim_end()))
+        let message = unmarked(message.trim_end());
+        // A file's name keeps its case.
+        match message.split(' ').next().is_some_and(|it| it.contains(['.', '/', '\\'])) {
+            true => message,
+            false => crate::base::show::capitalised(&message),
+        }
     )
 }
 

@@ -2,6 +2,7 @@
 
 use crate::base::show;
 use crate::render::{Block, Cell, Page, Table, text};
+use crate::rules::Severity;
 
 /// A tall terminal shows so many at once.
 pub const MOST_LINES: usize = 70;
@@ -24,6 +25,7 @@ pub(crate) struct Section {
     left_out: usize,
     /// The rules of the warnings that were left out.
     rules_left_out: Vec<String>,
+    errors_left_out: usize,
     ending: Page,
     /// Its claim on the lines, against that of other sections.
     weight: usize,
@@ -44,6 +46,7 @@ impl Section {
             noun,
             left_out: 0,
             rules_left_out: Vec::new(),
+            errors_left_out: 0,
             ending: Vec::new(),
             weight: 2,
         }
@@ -108,7 +111,14 @@ impl Section {
                 rows,
             })
         }));
-        let more = show::counted(self.left_out, &format!("more {}", self.noun));
+        let counts = [
+            (self.errors_left_out, "error"),
+            (self.left_out - self.errors_left_out, self.noun),
+        ];
+        let counts = counts.iter().filter(|it| it.0 > 0);
+        let more = show::listed(&Vec::from_iter(
+            counts.map(|(count, noun)| show::counted(*count, &format!("more {noun}"))),
+        ));
         page.extend((self.left_out > 0).then(|| {
             Block::Remark(match &self.rules_left_out[..] {
                 [] => format!("And {more}."),
@@ -122,6 +132,7 @@ impl Section {
     fn cut(&mut self) {
         let last = (0..self.items.len()).max_by_key(|&at| self.items[at].0);
         if let Some((_, Item::Block(Block::Entry(entry)))) = last.map(|at| self.items.remove(at)) {
+            self.errors_left_out += usize::from(entry.severity == Severity::Error);
             for rule in entry.rule.rsplit(", ") {
                 self.rules_left_out.retain(|it| it != rule);
                 self.rules_left_out.insert(0, rule.to_owned());

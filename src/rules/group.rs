@@ -36,7 +36,7 @@ pub struct FindingGroup {
 }
 
 impl FindingGroup {
-    /// By severity, then what players feel, then saving.
+    /// By severity, then the budgets, then what players feel, then saving.
     pub(super) fn all(findings: &[Finding], game: &Game) -> Vec<Self> {
         let mut kinds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (position, finding) in findings.iter().enumerate() {
@@ -56,10 +56,17 @@ impl FindingGroup {
             let is_vague = group.rule.id == RuleId::CompressiblePayloads;
             (is_vague, group.rule.id.name(), from.or(to))
         };
+        let weight = |it: &Self| {
+            (
+                it.severity,
+                it.rule.id == RuleId::OverBudget,
+                it.rule.id.is_felt(),
+            )
+        };
         groups.sort_by(|a, b| {
             let by_rule_and_host = key(a).cmp(&key(b));
-            (b.severity, b.rule.id.is_felt())
-                .cmp(&(a.severity, a.rule.id.is_felt()))
+            weight(b)
+                .cmp(&weight(a))
                 .then(saving(b).total_cmp(&saving(a)))
                 .then(by_rule_and_host)
         });

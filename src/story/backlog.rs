@@ -3,7 +3,7 @@
 
 use super::series::{LinkSeries, runs};
 use crate::analysis::Analysis;
-use crate::base::units::{Nanos, SECOND, TimeRange, kbit, median, seconds};
+use crate::base::units::{Nanos, SECOND, TimeRange, median};
 use crate::capture::LinkId;
 use crate::headers::Transport;
 use crate::metrics::messages;
@@ -20,9 +20,8 @@ const MOST_OF_IT: f64 = 0.9;
 /// A time in which a stream's messages came late.
 pub(super) struct Backlog {
     pub range: TimeRange,
+    /// At the capture point. A queue or a resend beyond it adds more.
     pub behind: Nanos,
-    /// While it grew.
-    pub carried_kbit_s: f64,
 }
 
 pub(super) fn find(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Backlog> {
@@ -45,14 +44,8 @@ pub(super) fn find(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Backlog> {
         let Some((range, latest, behind)) = beat.made_up_in(pulse.range(run.start, run.end)) else {
             continue;
         };
-        let lull = TimeRange::new(range.start, latest - 1);
-        let carried = capture.packets_of(pulse.link).within(lull).ip_bytes();
         if found.last().is_none_or(|it| it.range.end <= latest) {
-            found.push(Backlog {
-                range,
-                behind,
-                carried_kbit_s: kbit(carried as f64) / seconds(lull.len().max(1)),
-            });
+            found.push(Backlog { range, behind });
         }
     }
     found

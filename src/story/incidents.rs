@@ -73,6 +73,21 @@ pub(super) fn gather(analysis: &Analysis, mut signals: Vec<Signal>) -> Vec<Incid
         let ends = waits(analysis, signal.link, signal.range).map(|it| it.end);
         signal.range.end = ends.fold(signal.range.end, Nanos::max);
     }
+    // A sender that was silent is behind by about as much, and that is told once.
+    const ABOUT: f64 = 1.25;
+    let stalls: Vec<Signal> = signals
+        .iter()
+        .copied()
+        .filter(|it| it.kind == SignalKind::Stall)
+        .collect();
+    signals.retain(|it| {
+        let explains = |stall: &Signal| {
+            stall.link == it.link
+                && !stall.range.intersection(it.range).is_empty()
+                && stall.worst * ABOUT >= it.worst
+        };
+        it.kind != SignalKind::Backlog || !stalls.iter().any(explains)
+    });
     signals.sort_by_key(|signal| (signal.range.start, signal.kind, signal.link));
     let mut groups: Vec<(TimeRange, Vec<Signal>)> = Vec::new();
     let mut latest: foldhash::HashMap<HostId, usize> = Default::default();
@@ -232,9 +247,8 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
                 show::duration(from_millis(signal.worst))
             ),
             SignalKind::Backlog => format!(
-                "{link} fell {} behind as TCP got only about {usual} kbit/s through, and caught up after {}",
-                show::duration(from_millis(signal.worst)),
-                show::duration(signal.range.len())
+                "{link} fell at least {} behind its tick",
+                show::duration(from_millis(signal.worst))
             ),
             SignalKind::Stall => format!(
                 "{link} fell silent for {}",
@@ -260,16 +274,22 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
     let waited = longest_wait.map_or(String::new(), |it| {
         format!(" Reliable messages waited up to {}.", show::duration(it))
     });
+    let present = players_present(analysis, range, &involved, &hosts);
+    // A slow server would have been late for everybody.
+    let cause = match kinds.contains(&SignalKind::Backlog) && hosts.len() < present {
+        true => " TCP held it back, since the path or the receiver did not keep up.",
+        false => "",
+    };
     Incident {
         message: format!(
-            "At {}, {}{then}.{waited}{}",
+            "At {}, {}{then}.{cause}{waited}{}",
             show::clock(range.start, 0),
             clauses[0],
             // A lone disconnect has already named its player.
             if signals.len() == 1 && kinds == [SignalKind::Disconnect] {
                 String::new()
             } else {
-                whom(analysis, range, &involved, &hosts)
+                whom(analysis, &hosts, present)
             }
         ),
         hosts: if hosts.is_empty() {
@@ -287,14 +307,13 @@ fn tell(analysis: &Analysis, range: TimeRange, signals: &[Signal]) -> Incident {
     }
 }
 
-/// Whether it hit one of the match's players or all.
-fn whom(
+/// How many played in the match at the time.
+fn players_present(
     analysis: &Analysis,
     range: TimeRange,
     involved: &BTreeSet<HostId>,
     hit: &[HostId],
-) -> String {
-    const NAMED: usize = 3;
+) -> usize {
     let game = analysis.game();
     let links = involved
         .iter()
@@ -307,8 +326,15 @@ fn whom(
         .chain(hit.iter().copied())
         .filter(|&host| game.host(host).role.is_player())
         .collect();
+    present.len()
+}
+
+/// Whether it hit one of the match's players or all.
+fn whom(analysis: &Analysis, hit: &[HostId], present: usize) -> String {
+    const NAMED: usize = 3;
+    let game = analysis.game();
     let names = || show::listed(&hit.iter().map(|&host| game.name(host)).collect::<Vec<_>>());
-    match (hit.len(), present.len()) {
+    match (hit.len(), present) {
         (0, _) | (_, ..=1) => String::new(),
         _ if !hit.iter().all(|&host| game.is_in_cast(host)) => String::new(),
         (2, 2) => " It hit both players.".to_owned(),

@@ -33,7 +33,7 @@ pub(super) struct Signal {
     pub kind: SignalKind,
     pub link: LinkId,
     pub range: TimeRange,
-    /// In kbit/s or ms. For loss, `worst` is the packets lost. For a backlog, `usual` is what got through, and for a disconnect, `usual` is the session's position.
+    /// In kbit/s or ms. For loss, `worst` is the packets lost, and for a disconnect, `usual` is the session's position.
     pub usual: f64,
     pub worst: f64,
 }
@@ -59,7 +59,7 @@ pub(super) fn on_link(analysis: &Analysis, pulse: &LinkSeries) -> Vec<Signal> {
         kind: SignalKind::Backlog,
         link: pulse.link,
         range: it.range,
-        usual: it.carried_kbit_s,
+        usual: 0.0,
         worst: millis(it.behind),
     }));
     signals.extend(loss_bursts(pulse));

@@ -262,3 +262,37 @@ fn the_help_has_every_command_once_and_the_usual_five_first() {
     listed.sort_unstable();
     assert_eq!(listed, known);
 }
+
+#[test]
+fn errors_that_do_not_fit_are_called_errors_and_a_budget_comes_first() {
+    let desk = Desk::new();
+    let rules = [
+        "high-packet-rate",
+        "tiny-payloads",
+        "text-payloads",
+        "repeated-payloads",
+        "large-payloads",
+        "zero-padding",
+    ];
+    desk.put(
+        "strict.toml",
+        rules
+            .map(|it| format!("[rules.{it}]\nseverity = 'error'\n"))
+            .concat(),
+    );
+    let mut game = crowd(1300);
+    game.stream(server(), player(41), 30.0, 0.0..16.0, |_, _| {
+        b"the same words, again and again and again".repeat(3)
+    });
+    game.stream(player(41), server(), 30.0, 0.0..16.0, |tick, _| {
+        [&tick.to_le_bytes()[..], &[0; 90]].concat()
+    });
+    desk.put("match.pcapng", game.pcap());
+    let text = desk
+        .run("report match.pcapng --profile strict.toml --player-down 20")
+        .out;
+    assert!(
+        text.contains("Warnings\nerror: Over budget") && text.contains(" more errors"),
+        "{text}"
+    );
+}

@@ -157,6 +157,12 @@ fn no_real_address_is_left_in_headers_stun_the_profile_or_the_view() {
         at("192.168.7.1:53"),
         b"my-clinic.example",
     );
+    game.udp(
+        2.5,
+        ends[1],
+        ends[0],
+        b"GET /play HTTP/1.1\r\nHost: 93.184.216.34:7777\r\n\r\n",
+    );
     let profile = "[[hosts]]\naddress = '81.2.69.142'\nname = 'Tester'\n[game]\naddresses = ['93.184.216.34:7777', '[2a02:26f0:9d00:385::1aca]:7777']";
     let view = json!({ "filter": "ip.addr == 81.2.69.142" });
     let outcome = shared(
@@ -165,6 +171,10 @@ fn no_real_address_is_left_in_headers_stun_the_profile_or_the_view() {
         &ShareRequest {
             replaces_addresses: true,
             view,
+            markers: vec![Marker {
+                name: "ping 81.2.69.142".to_owned(),
+                at: 3.0,
+            }],
             ..ShareRequest::default()
         },
     );

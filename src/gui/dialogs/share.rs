@@ -58,7 +58,7 @@ impl ShareDialog {
             } else {
                 ""
             };
-            ui.label(theme::remark(format!("Payloads go as they are, with any name, token or address that the game put in them.{kept_back}")));
+            ui.label(theme::remark(format!("Payloads go as they are, with any name, token or address that the game put in them, and so do the names that you gave.{kept_back}")));
             let answer = buttons(ui, "Save…");
             if answer == Some(true) {
                 let request = ShareRequest {

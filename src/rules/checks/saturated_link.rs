@@ -133,6 +133,8 @@ impl Climb {
     fn holds_answers(&self, timed: Packets, answers: Packets, answers_health: &Health) -> bool {
         /// So long before the climb shows each side's pace.
         const CALM: Nanos = 3 * SECOND;
+        /// Fewer can fall into one spell by chance.
+        const FEWEST_LOST: u64 = 20;
         let lost: u64 = answers
             .within(self.spell.seen)
             .iter()
@@ -160,6 +162,12 @@ impl Climb {
             hz > 0.0 && rate(answers, self.acknowledged) > hz * (3.0 + 1.0 / stretch) / 4.0;
         let has_own_pace =
             answers_health.tick.is_some() && !(0.9..1.1).contains(&(hz / rate(timed, before)));
-        overflows || !keeps_pace && (is_heavier || has_own_pace && hz > 0.0)
+        // A stream slows down as soon as its queue overflows, so it loses little, after a good while with no loss.
+        let clean = answers
+            .iter()
+            .take_while(|it| it.delivery().lost == 0)
+            .count();
+        let begins_to_lose = is_heavier && lost >= FEWEST_LOST && clean * 5 > answers.len();
+        overflows || begins_to_lose || !keeps_pace && (is_heavier || has_own_pace && hz > 0.0)
     }
 }

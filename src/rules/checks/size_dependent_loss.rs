@@ -77,7 +77,15 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     let small_share = lost_share(small).max(share(lost_beside, beside));
     let is_path_alive =
         beside > 0 || link.answers.within(during).len() >= FEWEST && during.len() > 3 * SECOND;
-    if 100.0 * lost_share(large) <= limit
+    // A full queue has room for a small segment when it has none for a large one.
+    let is_queue_full = !link.is_udp()
+        && health.path.is_some_and(|path| {
+            path.rises(link.answers)
+                .iter()
+                .any(|it| !it.range.intersection(during).is_empty())
+        });
+    if is_queue_full
+        || 100.0 * lost_share(large) <= limit
         || lost_share(large) < LEAST_CONTRAST * small_share
         || !is_path_alive
     {

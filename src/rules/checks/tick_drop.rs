@@ -136,6 +136,8 @@ fn is_queued(link: &LinkCase, range: TimeRange) -> bool {
             .iter()
             .any(|it| !it.range.intersection(range).is_empty() && it.worst_ms > least_ms)
     };
+    // TCP slows its sender at the first sign of one.
+    let least_queue_ms = if link.is_udp() { QUEUE_MS } else { 0.0 };
     let is_far =
         link.answers_health.path.is_some_and(|it| it.least_ms > 0.0) || link.health.lost > Some(0);
     let resends = link
@@ -144,7 +146,7 @@ fn is_queued(link: &LinkCase, range: TimeRange) -> bool {
         .iter()
         .filter(|it| it.marks().contains(Marks::RESEND));
     let backs_off = !link.is_udp() && resends.count() as f64 > seconds(range.len()) / 2.0;
-    is_far && rises(link.answers_health, link.play, QUEUE_MS)
+    is_far && rises(link.answers_health, link.play, least_queue_ms)
         || rises(link.health, link.answers, 0.0)
         || backs_off
 }

@@ -39,7 +39,10 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         return Ok(None);
     };
     let others = if at_fault.len() > 1 {
-        format!(" So do {}.", counted(at_fault.len() - 1, "other type"))
+        format!(
+            " The same holds for {}.",
+            counted(at_fault.len() - 1, "other type")
+        )
     } else {
         String::new()
     };

@@ -44,8 +44,12 @@ pub(super) fn write(
     // First, so that the first look at a large file has them.
     let mut remarks = Remark::shared(&serde_json::to_string(&shared)?);
     let markers = request.markers.iter().filter(|it| span.contains(it.time()));
-    remarks.extend(markers.map(|it| Remark::Marker(epoch + it.time(), it.name.clone())));
-    remarks.extend(capture.gap().map(|it| Remark::Incomplete(it.to_owned())));
+    remarks.extend(markers.map(|it| Remark::Marker(epoch + it.time(), stand_ins.text(&it.name))));
+    remarks.extend(
+        capture
+            .gap()
+            .map(|it| Remark::Incomplete(stand_ins.text(it))),
+    );
     remarks.extend(capture.is_from_relay().then_some(Remark::Relay));
     let mut writer = Writer::pcapng(&mut *file)?;
     let mut comments: Vec<String> = remarks.iter().map(Remark::comment).collect();

@@ -36,7 +36,7 @@ fn rows(analysis: &Analysis) -> BTreeMap<String, Vec<String>> {
                 .zip(row)
                 .filter(|it| !FREE.contains(&it.0.as_str()))
             {
-                let figure = format!("{}, under {}", name.join(", "), header.replace('\n', " "));
+                let figure = format!("\"{}\" of {}", header.replace('\n', " "), name.join(", "));
                 rows.entry(figure).or_default().push(shown(cell));
             }
         }

@@ -36,6 +36,7 @@ pub(super) fn rewritten(frame: &StoredFrame, stand_ins: &mut StandIns) -> Option
                 .and_then(|quote| replace_in_header(quote, stand_ins));
         } else if let Some(payload) = ip.get_mut(payload_at..) {
             replace_in_stun(payload, stand_ins);
+            blank_in_http(payload);
         }
         set_checksum(&mut ip, transport_at, &datagram, &ends);
     }
@@ -85,8 +86,12 @@ fn replace_in_header(ip: &mut [u8], stand_ins: &mut StandIns) -> Option<Vec<u8>>
         .try_for_each(|it| replace(it, stand_ins))?;
     let ends = ends.to_vec();
     if len == 4 {
-        ip[10..12].fill(0);
-        let header = ip.get(..usize::from(ip[0] & 15) * 4)?;
+        const NO_OPERATION: u8 = 1;
+        let header_len = usize::from(ip[0] & 15) * 4;
+        let header = ip.get_mut(..header_len)?;
+        header[10..12].fill(0);
+        // An option may record the route.
+        header[20..].fill(NO_OPERATION);
         let sum = Sum16BitWords::new().add_slice(header).ones_complement();
         ip[10..12].copy_from_slice(&sum.to_ne_bytes());
     }
@@ -96,6 +101,7 @@ fn replace_in_header(ip: &mut [u8], stand_ins: &mut StandIns) -> Option<Vec<u8>>
 /// STUN and TURN tell each end its public address, which no header in the capture need have.
 fn replace_in_stun(message: &mut [u8], stand_ins: &mut StandIns) -> Option<()> {
     const HEADER: usize = 20;
+    const FINGERPRINT: u16 = 0x8028;
     const PLAIN: [u16; 4] = [0x0001, 0x8023, 0x802b, 0x802c];
     const MASKED: [u16; 4] = [0x0012, 0x0016, 0x0020, 0x8020];
     // The cookie and the transaction's id.
@@ -103,6 +109,14 @@ fn replace_in_stun(message: &mut [u8], stand_ins: &mut StandIns) -> Option<()> {
     let mut at = HEADER;
     loop {
         let (kind, len) = (be16(message, at)?, usize::from(be16(message, at + 2)?));
+        if kind == FINGERPRINT && len == 4 {
+            let mut crc = flate2::Crc::new();
+            crc.update(&message[..at]);
+            let sum = crc.sum() ^ u32::from_be_bytes(*b"STUN");
+            message
+                .get_mut(at + 4..at + 8)?
+                .copy_from_slice(&sum.to_be_bytes());
+        }
         let value = message.get_mut(at + 4..at + 4 + len)?;
         if let Some(address) = value
             .get_mut(4..)
@@ -120,6 +134,34 @@ fn replace_in_stun(message: &mut [u8], stand_ins: &mut StandIns) -> Option<()> {
             flip(address);
         }
         at += 4 + len.next_multiple_of(4);
+    }
+}
+
+/// The request that opens a WebSocket names its server, and behind a proxy its player. Its length must stay.
+fn blank_in_http(request: &mut [u8]) {
+    const NAMES: [&[u8]; 7] = [
+        b"host",
+        b"origin",
+        b"referer",
+        b"cookie",
+        b"forwarded",
+        b"x-forwarded-for",
+        b"x-real-ip",
+    ];
+    if !request.starts_with(b"GET /") {
+        return;
+    }
+    for line in request.split_mut(|it| b"\r\n".contains(it)) {
+        let (name, value) = line.split_at_mut(memchr::memchr(b':', line).map_or(0, |it| it + 1));
+        if name
+            .split_last()
+            .is_some_and(|(_, name)| NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)))
+        {
+            value
+                .iter_mut()
+                .filter(|it| **it != b' ')
+                .for_each(|it| *it = b'x');
+        }
     }
 }
 

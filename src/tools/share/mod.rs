@@ -52,7 +52,7 @@ impl ShareOutcome {
     pub fn caution(&self) -> Option<String> {
         match &self.difference {
             Some(figure) => Some(format!(
-                "Not all reads the same in it. The first difference is in {figure}."
+                "Some figures read differently in it, such as {figure}. Sharing all packets, with other traffic, keeps more of them."
             )),
             None => self.is_widened.then(|| {
                 format!(

@@ -75,7 +75,7 @@ fn a_stream_that_catches_up_was_behind_and_a_flurry_was_not() {
             .as_str()
             .unwrap();
         let told: f64 = message
-            .split("fell ")
+            .split("at least ")
             .nth(1)
             .unwrap()
             .split(' ')
@@ -98,4 +98,35 @@ fn a_stream_that_catches_up_was_behind_and_a_flurry_was_not() {
         report["incidents"][0]["kinds"],
         serde_json::json!(["spike"])
     );
+}
+
+#[test]
+fn a_server_that_hitches_has_stalled_and_its_path_is_not_blamed() {
+    let report = snapshots(20.0, |time| {
+        if (12.0..16.0).contains(&time) {
+            15.99 + time / 1600.0
+        } else {
+            time
+        }
+    })
+    .json();
+    assert_eq!(
+        report["incidents"][0]["kinds"],
+        serde_json::json!(["stall"])
+    );
+}
+
+#[test]
+fn arguments_with_the_same_keys_are_no_list_of_entities() {
+    let line = |tick: u32| {
+        format!("[\"boss\",{{\"hp\":100}},{{\"hp\":{}}}]\n", tick / 2 % 50).into_bytes()
+    };
+    let mut game = Match::new(1);
+    game.connection(
+        [player(1), server()],
+        (0..800).map(|at| (1.0 + f64::from(at) / 40.0, at as usize % 2, line(at / 2))),
+    );
+    let data = run(&game, "fields --server 10.0.0.1:7777", "");
+    assert_eq!(field(&data, "[1].hp")["changed_percent"], 0.0);
+    assert_near(&field(&data, "[2].hp")["changed_percent"], 50.0, 2.0);
 }

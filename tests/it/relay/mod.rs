@@ -9,10 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+/// A datagram, and who sent it.
+type Heard = (SocketAddr, Vec<u8>);
+
 /// A server that sends each datagram back, and notes who sent what.
 pub(crate) struct Echo {
     pub address: SocketAddr,
-    heard: Arc<Mutex<Vec<(SocketAddr, Vec<u8>)>>>,
+    heard: Arc<Mutex<Vec<Heard>>>,
     is_done: Arc<AtomicBool>,
 }
 
