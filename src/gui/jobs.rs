@@ -89,15 +89,13 @@ pub(super) fn sentence(message: &str) -> String {
     } else {
         "."
     };
-    format!(
-        "{}{end}",
-        let message = unmarked(message.trim_end());
-        // A file's name keeps its case.
-        match message.split(' ').next().is_some_and(|it| it.contains(['.', '/', '\\'])) {
-            true => message,
-            false => crate::base::show::capitalised(&message),
-        }
-    )
+    let message = unmarked(message.trim_end());
+    // A file's name keeps its case.
+    let first_word = message.split(' ').next().unwrap_or_default();
+    match first_word.contains(['.', '/', '\\']) {
+        true => message + end,
+        false => crate::base::show::capitalised(&message) + end,
+    }
 }
 
 /// The handle of one background job. Dropping it cancels it.

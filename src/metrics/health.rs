@@ -144,7 +144,14 @@ impl HealthTable {
                     })
                     .unwrap_or_default()
             };
-            let (there, back) = rayon::join(|| measure(Side::First), || measure(Side::Second));
+            let (mut there, mut back) =
+                rayon::join(|| measure(Side::First), || measure(Side::Second));
+            if !capture.is_told_by_relay(conversation.first) {
+                (there.loss_by_resends, back.loss_by_resends) = (
+                    there.unexplained_share(&back),
+                    back.unexplained_share(&there),
+                );
+            }
             Some(conversation.links().zip([there, back]))
         };
         let mut links: Vec<_> = capture
@@ -275,6 +282,10 @@ pub struct Health {
     pub needless_resends: Option<u64>,
     /// Datagrams whose reliable data had to be sent again: see [`Health::signs_of_resending`].
     pub unanswered: u64,
+    /// Those whose reliable data did not have to be.
+    pub answered: u64,
+    /// The share that is lost past the capture point, where only the resends show it.
+    pub loss_by_resends: Option<f64>,
     /// The longest that a reliable message, and all behind it, waited for a resend.
     pub longest_wait: Option<Nanos>,
     /// Those whose loss would have shown.
@@ -313,41 +324,7 @@ impl Health {
         if decoder.is_none() && !is_exact {
             return health;
         }
-        let (mut lost, mut late, mut resent, mut needless, mut lost_later) = (0, 0, 0, 0, 0);
-        let (numbers_upkeep, signs) = (
-            capture.numbers_upkeep(link),
-            Self::signs_of_resending(capture, link),
-        );
-        for packet in packets.iter() {
-            let delivery = packet.delivery();
-            lost += u64::from(delivery.lost);
-            late += u64::from(delivery.marks.contains(Marks::LATE));
-            resent += u64::from(delivery.marks.contains(Marks::RESEND));
-            needless += u64::from(delivery.marks.is_needless_resend());
-            health.unanswered += u64::from(delivery.marks.intersects(signs));
-            lost_later += u64::from(delivery.marks.contains(Marks::LOST_LATER));
-            health.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
-            health.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
-        }
-        if capture.counts_loss(link) {
-            health.lost = Some(lost);
-            health.reordered = Some(late);
-        }
-        // A transport that sends nothing again has no resends to count.
-        let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
-        health.resent = (health.reliable + resent > 0 && (health.lost.is_some() || is_whole()))
-            .then_some(resent);
-        health.lost_later = capture.counts_later_loss(link).then_some(lost_later);
-        let waits = capture.waits(link).filter(|_| health.resent.is_some());
-        let span = packets.span().unwrap_or_default();
-        health.needless_resends = waits.map(|_| needless);
-        health.longest_wait = waits.map(|all| {
-            all.iter()
-                .filter(|it| span.contains(it.end))
-                .map(|it| it.len())
-                .max()
-                .unwrap_or(0)
-        });
+        health.count_deliveries(capture, link, packets);
         let guess = decoder
             .and_then(|it| it.inferred.as_deref())
             .filter(|_| !is_exact);
@@ -363,6 +340,86 @@ impl Health {
             path.take_as_exact();
         }
         health
+    }
+
+    fn count_deliveries(&mut self, capture: &Capture, link: LinkId, packets: Packets) {
+        let (mut lost, mut late, mut resent, mut needless, mut lost_later) = (0, 0, 0, 0, 0);
+        let (numbers_upkeep, signs) = (
+            capture.numbers_upkeep(link),
+            Self::signs_of_resending(capture, link),
+        );
+        for packet in packets.iter() {
+            let delivery = packet.delivery();
+            lost += u64::from(delivery.lost);
+            late += u64::from(delivery.marks.contains(Marks::LATE));
+            resent += u64::from(delivery.marks.contains(Marks::RESEND));
+            needless += u64::from(delivery.marks.is_needless_resend());
+            let is_lost = Self::was_send_lost(delivery.marks, signs);
+            self.unanswered += u64::from(is_lost == Some(true));
+            self.answered += u64::from(is_lost == Some(false));
+            lost_later += u64::from(delivery.marks.contains(Marks::LOST_LATER));
+            self.reliable += u64::from(delivery.marks.contains(Marks::RELIABLE));
+            self.datagrams += u64::from(packet.would_be_missed(numbers_upkeep));
+        }
+        if capture.counts_loss(link) {
+            self.lost = Some(lost);
+            self.reordered = Some(late);
+        }
+        // A transport that sends nothing again has no resends to count.
+        let is_whole = || packets.probes(64).all(|packet| capture.is_whole(packet));
+        self.resent =
+            (self.reliable + resent > 0 && (self.lost.is_some() || is_whole())).then_some(resent);
+        self.lost_later = capture.counts_later_loss(link).then_some(lost_later);
+        let waits = capture.waits(link).filter(|_| self.resent.is_some());
+        let span = packets.span().unwrap_or_default();
+        self.needless_resends = waits.map(|_| needless);
+        self.longest_wait = waits.map(|all| {
+            all.iter()
+                .filter(|it| span.contains(it.end))
+                .map(|it| it.len())
+                .max()
+                .unwrap_or(0)
+        });
+    }
+
+    /// Whether, over the whole capture, the link's resends show more of its loss than its numbers do.
+    pub(super) fn is_loss_in_resends(capture: &Capture, link: LinkId) -> bool {
+        let [own, answers] = [Some(link), capture.reverse(link)].map(|link| {
+            let mut health = Self::default();
+            if let Some(link) = link {
+                health.count_deliveries(capture, link, capture.packets_of(link));
+            }
+            health
+        });
+        !capture.is_told_by_relay(link) && own.unexplained_share(&answers) > own.counted_loss()
+    }
+
+    /// `None` for a packet that stands for no reliable send. `signs` are the link's [`Self::signs_of_resending`].
+    pub fn was_send_lost(marks: Marks, signs: Marks) -> Option<bool> {
+        marks
+            .intersects(signs | Marks::RELIABLE | Marks::NEEDED)
+            .then_some(marks.intersects(signs))
+    }
+
+    /// The unanswered sends that the loss of the answers cannot explain, even by bad luck.
+    pub fn unexplained_sends(&self, answers: &Self) -> f64 {
+        let explained = self.explained_sends(answers);
+        self.unanswered as f64 - explained - 3.0 * explained.sqrt()
+    }
+
+    /// A lost acknowledgement leaves a send unanswered too.
+    fn explained_sends(&self, answers: &Self) -> f64 {
+        answers.counted_loss().unwrap_or(0.0) * (self.reliable + self.unanswered) as f64
+    }
+
+    fn unexplained_share(&self, answers: &Self) -> Option<f64> {
+        /// Fewer can be a receiver that was slow for a moment.
+        const FEWEST_SENDS: f64 = 5.0;
+        let explained = self.explained_sends(answers);
+        (self.lost_later.is_none() && self.unexplained_sends(answers) >= FEWEST_SENDS).then(|| {
+            (self.unanswered as f64 - explained)
+                / ((self.answered + self.unanswered) as f64 - explained)
+        })
     }
 
     /// The marks that each stand for one reliable send which was lost, and which no gap in a counter shows.
@@ -437,8 +494,15 @@ impl Health {
             .map(|resent| resent as f64 / (self.reliable + resent) as f64)
     }
 
-    /// Of all such datagrams that were sent, before the capture point and, where the receiver tells, after it.
+    /// Over the whole way, as far as numbers, acknowledgements and resends show it.
     pub fn loss_share(&self) -> Option<f64> {
+        let counted = self.counted_loss();
+        let with_later = |later: f64| later + (1.0 - later) * counted.unwrap_or(0.0);
+        self.loss_by_resends.map(with_later).or(counted)
+    }
+
+    /// Of all numbered datagrams that were sent, before the capture point and, where the receiver tells, after it.
+    pub fn counted_loss(&self) -> Option<f64> {
         let (before, after) = (self.lost.unwrap_or(0), self.lost_later.unwrap_or(0));
         let share = (before + after) as f64 / (before + self.datagrams).max(1) as f64;
         self.lost.or(self.lost_later).map(|_| share)

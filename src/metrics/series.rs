@@ -1,6 +1,6 @@
 //! Figures over time, at about one point a pixel, with peaks kept.
 
-use super::{Layer, Scope, SlidingSum, Tick};
+use super::{Health, Layer, Scope, SlidingSum, Tick};
 use crate::base::units::{Nanos, TimeRange, kbit, seconds};
 use crate::capture::{LinkId, MergedPackets, Packet};
 use crate::transports::Marks;
@@ -184,6 +184,10 @@ impl SeriesSpec {
         let links = LinkId::first(line_of.len())
             .filter(is_drawn)
             .map(|link| capture.packets_of(link).within(reach));
+        let in_resends: foldhash::HashSet<LinkId> = LinkId::first(line_of.len())
+            .filter(|link| self.measure == Measure::Loss && is_drawn(link))
+            .filter(|&link| Health::is_loss_in_resends(capture, link))
+            .collect();
         let event = |packet: Packet| {
             let line = |link: LinkId| line_of[link.index()].filter(|_| scope.shows(packet.id));
             let (line, amount) = match self.measure {
@@ -199,9 +203,13 @@ impl SeriesSpec {
                     0 => return None,
                     micros => (line(capture.reverse(packet.link)?)?, micros.into()),
                 },
+                Measure::Loss if in_resends.contains(&packet.link) => {
+                    let signs = Health::signs_of_resending(capture, packet.link);
+                    let is_lost = Health::was_send_lost(packet.marks(), signs)?;
+                    (line(packet.link)?, LOST_LATER * u64::from(is_lost))
+                }
                 Measure::Loss => {
                     let line = line(packet.link)?;
-
                     let is_counted = capture.counts_loss(packet.link)
                         && packet.would_be_missed(capture.numbers_upkeep(packet.link));
                     let is_lost_later = capture.counts_later_loss(packet.link)

@@ -186,7 +186,7 @@ impl Finding {
         let quote = self.fault.quote.as_ref();
         let quote = quote.map_or(String::new(), |it| match self.rule.id.is_about_sessions() {
             true => format!(" It said \"{it}\"."),
-            false => format!(" The costliest is \"{it}\"."),
+            false => format!(" The costliest word is \"{it}\"."),
         });
         format!("{}{quote}", self.fault.detail)
     }

@@ -296,3 +296,51 @@ fn errors_that_do_not_fit_are_called_errors_and_a_budget_comes_first() {
         "{text}"
     );
 }
+
+/// A tenth of what goes to Player 4 is dropped past the capture point, and a twentieth of what Player 2 sends before it.
+#[test]
+fn the_players_table_and_the_graph_show_loss_that_only_resends_prove() {
+    use wiregrove::metrics::Layer;
+    use wiregrove::metrics::series::{Measure, SeriesSpec};
+    let desk = Desk::new();
+    desk.put(
+        "match.pcap.gz",
+        std::fs::read(recording("enet_loss_delay.pcap")).unwrap(),
+    );
+    let text = desk.run("report match.pcap.gz").out;
+    let players = text.split_once("\nPlayers").unwrap().1;
+    for (name, truth) in [("1", 0.0), ("2", 5.0), ("3", 0.0), ("4", 10.0)] {
+        let row = players
+            .lines()
+            .find(|it| it.trim_start().starts_with(&format!("Player {name} ")));
+        let loss: f64 = row
+            .unwrap()
+            .split_whitespace()
+            .nth(8)
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert!((loss - truth).abs() <= 0.15 * truth, "{players}");
+    }
+
+    let analysis = recorded("enet_loss_delay.pcap");
+    let spec = SeriesSpec {
+        measure: Measure::Loss,
+        window: analysis.range.len(),
+        ..SeriesSpec::bandwidth(analysis.range, 50)
+    };
+    for (name, truth) in [("Server to Player 2", 0.0), ("Server to Player 4", 10.0)] {
+        let link = analysis
+            .game_links()
+            .find(|&it| analysis.game().link_name(it) == name);
+        let mut line_of = vec![None; analysis.capture().links.len()];
+        line_of[link.unwrap().index()] = Some(0);
+        let line = spec
+            .of_links(analysis.scope(), Layer::Ip, 1, &line_of)
+            .remove(0);
+        assert!(
+            (line[48][1] - truth).abs() <= 0.15 * truth,
+            "{name}: {line:?}"
+        );
+    }
+}

@@ -1,5 +1,6 @@
 use super::prelude::*;
 use super::shares::{Evidence, Part, ShareLimits};
+use crate::metrics::Health;
 use crate::transports::Marks;
 
 pub(super) const RULE: Rule = Rule {
@@ -64,22 +65,18 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
         words: |loss, when| loss.words("lost past the capture point", when),
         ..gaps
     };
-    let signs = crate::metrics::Health::signs_of_resending(capture, link.id);
+    let signs = Health::signs_of_resending(capture, link.id);
     let unanswered = Evidence {
         sign: &|it| {
-            let is_lost = it.marks().intersects(signs);
-            (
-                is_lost.into(),
-                !is_lost && it.marks().intersects(Marks::RELIABLE | Marks::NEEDED),
-            )
+            let is_lost = Health::was_send_lost(it.marks(), signs);
+            ((is_lost == Some(true)).into(), is_lost == Some(false))
         },
         words: |loss, when| loss.words("of reliable sends were lost", when),
         ..gaps
     };
     // A lost acknowledgement leaves a send unanswered too, so only what that cannot explain counts.
-    let answer_loss = link.answers_health.loss_share().unwrap_or(0.0);
-    let explained = answer_loss * (health.reliable + health.unanswered) as f64;
-    let unexplained = health.unanswered as f64 - explained - 3.0 * explained.sqrt();
+    let answer_loss = link.answers_health.counted_loss().unwrap_or(0.0);
+    let unexplained = health.unexplained_sends(link.answers_health);
     let later = match health.lost_later {
         // The relay has counted all that it lost.
         None if capture.is_told_by_relay(link.id) => (unanswered, 0),
