@@ -114,10 +114,9 @@ impl FieldFix {
                 "send {}{within} once, and again only on a change",
                 fields("the constant fields")
             ),
-            FieldLever::ChangedOnly => format!(
-                "send {}{within} only when they change",
-                fields("the fields")
-            ),
+            FieldLever::ChangedOnly => {
+                format!("send only the entities and fields{within} that changed")
+            }
             FieldLever::ShortKeys => format!("give the keys{within} one letter each"),
             FieldLever::TextAsNumbers => format!(
                 "send {}{within} as a number",

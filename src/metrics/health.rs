@@ -487,6 +487,14 @@ impl Health {
         }
     }
 
+    /// Greater for the direction whose graph shows a player's lag, be that steady or a spell.
+    pub fn lag_weight(&self) -> Option<f64> {
+        /// One slow acknowledgement must not outweigh a long path.
+        const WEIGHT_OF_SLOWEST: f64 = 0.25;
+        let slowest = self.path.map_or(0.0, |it| it.slowest_ms - it.wait_ms);
+        Some(self.rtt_ms?.max(WEIGHT_OF_SLOWEST * slowest))
+    }
+
     /// Of the sends of data that is resent if lost.
     pub fn resend_share(&self) -> Option<f64> {
         self.resent

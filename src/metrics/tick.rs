@@ -123,6 +123,10 @@ impl Tick {
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
         let mut near_middle = Vec::with_capacity(packets.len() - 2 * margin);
         near_middle.extend(sends(packets.slice(margin..packets.len() - margin)));
+        if margin > 0 && is_odd_spell(middle(&near_middle), packets) {
+            let start = (packets.len() / 4).saturating_sub(SAMPLE * 3);
+            near_middle = sends(packets.slice(start..start + SAMPLE * 6)).collect();
+        }
         if near_middle.len() < SAMPLE / 2 && margin > 0 {
             near_middle = sends(packets).take(SAMPLE * 64).collect();
         }
@@ -201,6 +205,19 @@ impl Tick {
             tick => tick,
         }
     }
+}
+
+/// Whether the link keeps one pace a quarter and three quarters of the way through, and another in the sample.
+fn is_odd_spell(sample: &[Send], packets: Packets) -> bool {
+    const SENDS: usize = 24;
+    const SAME_PACE: std::ops::Range<f64> = 0.87..1.15;
+    let pace = |sends: &[Send]| median(&mut gaps_between(sends)).unwrap_or(0) as f64;
+    let pace_at = |quarters: usize| {
+        let rest = packets.slice(packets.len() * quarters / 4..packets.len());
+        pace(&Vec::from_iter(sends(rest).take(SENDS)))
+    };
+    let early = pace_at(1);
+    !SAME_PACE.contains(&(pace(sample) / early)) && SAME_PACE.contains(&(pace_at(3) / early))
 }
 
 /// The quicker tick of a sender whose `beat` is only that of every second, third or later tick, on which it sends more.

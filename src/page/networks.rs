@@ -10,24 +10,39 @@ use crate::metrics::series::{Measure, SeriesSpec};
 use crate::metrics::{Direction, Layer};
 use crate::render::{Block, Chart, Page, Series, Tint};
 use crate::rules::Finding;
+use crate::story::{Incident, SignalKind};
 
 const MOST_LINES: usize = 9;
 const MOST_TOLD: usize = 4;
 const COLUMNS: usize = 300;
 
 /// Of one player, or of all. Among many, those with most findings are drawn.
-pub(crate) fn page(analysis: &Analysis, player: Option<HostId>) -> Page {
+pub(crate) fn page(analysis: &Analysis, incidents: &[Incident], player: Option<HostId>) -> Page {
     let game = analysis.game();
     let concerns =
         |finding: &Finding, host: HostId| finding.subject.hosts(game).contains(&Some(host));
     let felt: Vec<&Finding> = (analysis.judgement.findings.iter())
         .filter(|it| it.rule.id.is_felt() && player.is_none_or(|host| concerns(it, host)))
         .collect();
-    let told = |it: &&Finding| Block::Paragraph(format!("{}. {}", it.rule.title, it.message(game)));
-    let mut page: Page = felt.iter().take(MOST_TOLD).map(told).collect();
-    match felt.len() {
+    // No rule tells of a backlog, or of trouble too short for a warning.
+    let is_untold = |it: &&Incident| {
+        let is_warned = |&host: &HostId| felt.iter().any(|it| concerns(it, host));
+        it.kinds.iter().any(|kind| match kind {
+            SignalKind::Spike => false,
+            SignalKind::Backlog | SignalKind::Starved => true,
+            _ => !it.hosts.iter().all(is_warned),
+        })
+    };
+    let untold: Vec<&Incident> = (incidents.iter().filter(is_untold))
+        .filter(|it| !it.is_repeat && player.is_none_or(|host| it.hosts.contains(&host)))
+        .collect();
+    let told = (felt.iter())
+        .map(|it| format!("{}. {}", it.rule.title, it.message(game)))
+        .chain(untold.iter().map(|it| it.message.clone()));
+    let mut page: Page = told.take(MOST_TOLD).map(Block::Paragraph).collect();
+    match felt.len() + untold.len() {
         0 => page.push(Block::Remark(format!(
-            "No rule finds lag, loss or a drop for {}.",
+            "No lag, loss or drop shows for {}.",
             player.map_or("any player".to_owned(), |it| game.name(it))
         ))),
         1..=MOST_TOLD => {}
@@ -40,8 +55,10 @@ pub(crate) fn page(analysis: &Analysis, player: Option<HostId>) -> Page {
         |host: &HostId| game.host(*host).role.is_player() && player.is_none_or(|it| it == *host);
     let mut players: Vec<HostId> = analysis.cast().filter(is_meant).collect();
     let all = players.len();
-    players
-        .sort_by_cached_key(|&host| Reverse(felt.iter().filter(|it| concerns(it, host)).count()));
+    players.sort_by_cached_key(|&host| {
+        let incidents = untold.iter().filter(|it| it.hosts.contains(&host));
+        Reverse(felt.iter().filter(|it| concerns(it, host)).count() + incidents.count())
+    });
     players.truncate(MOST_LINES);
     players.sort_unstable();
 
@@ -57,7 +74,7 @@ pub(crate) fn page(analysis: &Analysis, player: Option<HostId>) -> Page {
     };
     let charts = [
         chart("Time until acknowledged", Measure::RoundTrip, &|host| {
-            worst(host, &|it| analysis.health(it).rtt_ms)
+            worst(host, &|it| analysis.health(it).lag_weight())
         }),
         chart("Loss, the worse way", Measure::Loss, &|host| {
             worst(host, &|it| analysis.health(it).loss_share())

@@ -45,6 +45,18 @@ impl FindingGroup {
             let kind = (finding.rule.id, finding.severity, roles);
             kinds.entry(kind).or_default().push(position);
         }
+        // A link on which a fix saves too little for a warning is told with those on which it saves more.
+        let infos = kinds.keys().filter(|it| it.1 == Severity::Info);
+        for info @ (rule, _, roles) in Vec::from_iter(infos.copied()) {
+            let warning = (rule, Severity::Warning, roles);
+            let is_proven = kinds[&info]
+                .iter()
+                .all(|&it| !findings[it].fault.is_inferred);
+            if is_proven && kinds.contains_key(&warning) {
+                let members = kinds.remove(&info).unwrap_or_default();
+                kinds.entry(warning).or_default().extend(members);
+            }
+        }
         let mut groups: Vec<Self> = kinds
             .into_values()
             .map(|members| Self::new(members, findings, game))
@@ -134,7 +146,7 @@ impl FindingGroup {
         let subject = ends.join(" to ");
         let mut group = Self {
             rule: worst.rule,
-            severity: worst.severity,
+            severity: all().map(|it| it.severity).fold(worst.severity, Ord::max),
             subject,
             message: worst.message(game),
             shown_with: None,

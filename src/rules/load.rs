@@ -67,6 +67,8 @@ impl HostCase<'_> {
     /// A sentence that names the types that cost most in the worst stretch, or nothing where they are not known.
     pub(super) fn costliest_messages(&self, excess: &Excess, direction: Direction) -> String {
         const NAMED: usize = 3;
+        /// A message that costs under a hundredth of the costliest has no part in the excess.
+        const SLIGHT: u64 = 100;
         let links = self.links_where(direction, |_, route| route.class.is_judged());
         let types = crate::metrics::messages::costliest(self.scope, &links, |link| {
             self.scope.game.budgeted(link, excess.worst).collect()
@@ -78,7 +80,12 @@ impl HostCase<'_> {
             let kbit_s = show::brief(bits as f64 / 1000.0 / excess.worst.mean_seconds());
             format!("{name} ({kbit_s} kbit/s)")
         };
-        let named: Vec<String> = types.iter().take(NAMED).map(named).collect();
+        let named: Vec<String> = types
+            .iter()
+            .filter(|it| it.1 * SLIGHT >= types[0].1)
+            .take(NAMED)
+            .map(named)
+            .collect();
         format!(" Costliest then: {}.", named.join(", "))
     }
 

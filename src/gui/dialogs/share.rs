@@ -1,12 +1,12 @@
 //! Chooses what goes into a file for a colleague.
 
-use crate::transports::encrypted::Keys;
 use egui::Context;
 
 use super::{buttons, modal};
 use crate::base::show;
 use crate::gui::action::Action;
 use crate::gui::scene::Scene;
+use crate::gui::state::Tab;
 use crate::gui::theme;
 use crate::tools::share::{MARGIN, ShareRequest};
 
@@ -51,14 +51,19 @@ impl ShareDialog {
                 );
                 ui.checkbox(&mut self.replaces_addresses, "Replace addresses");
             });
-            let has_files = scene.capture().keys != Keys::default()
-                || !scene.profile().file.fields.schemas.is_empty();
+            let has_files =
+                scene.capture().keys.are_given || !scene.profile().file.fields.schemas.is_empty();
             let kept_back = if has_files {
                 " Key logs and schema files are left out: send those apart."
             } else {
                 ""
             };
             ui.label(theme::remark(format!("Payloads go as they are, with any name, token or address that the game put in them, and so do the names that you gave.{kept_back}")));
+            if scene.state.tab == Tab::Compare {
+                ui.label(theme::remark(
+                    "A capture that you compare this one with is left out: send it too.",
+                ));
+            }
             let answer = buttons(ui, "Save…");
             if answer == Some(true) {
                 let request = ShareRequest {

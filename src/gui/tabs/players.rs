@@ -7,7 +7,7 @@ use crate::base::units::{SECOND, TimeRange};
 use crate::game::HostId;
 use crate::gui::jobs::{ByAddress, Latest};
 use crate::gui::keyboard;
-use crate::gui::scene::Scene;
+use crate::gui::scene::{CaptureStory, Scene};
 use crate::gui::state::{Selection, ViewChange};
 use crate::gui::widgets::page::show_latest;
 use crate::gui::widgets::table::{ROW_HEIGHT, TableWidget};
@@ -23,8 +23,15 @@ const MOST_ROWS: usize = 8;
 pub(super) struct PlayersTab {
     /// With each row's position among the game's sessions.
     table: Latest<ByAddress<Analysis>, (Vec<usize>, Table)>,
-    page: Latest<(ByAddress<Analysis>, Option<HostId>), Page>,
+    page: Latest<PageKey, Page>,
 }
+
+/// The analysis, its story once that is told, and the selected player.
+type PageKey = (
+    ByAddress<Analysis>,
+    Option<ByAddress<CaptureStory>>,
+    Option<HostId>,
+);
 
 impl PlayersTab {
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene) {
@@ -90,13 +97,17 @@ impl PlayersTab {
         }
         let key = (
             scene.judged.clone(),
+            scene.told.cloned(),
             scene.state.selection.player(scene.judged),
         );
         self.page.want_current(
             scene.jobs,
             "Drawing the players",
             key,
-            |(analysis, player), _| Ok(networks::page(analysis, *player)),
+            |(analysis, told, player), _| {
+                let incidents = told.as_ref().map_or(&[][..], |it| &it.story.incidents);
+                Ok(networks::page(analysis, incidents, *player))
+            },
         );
         show_latest(ui, &mut self.page, scene);
     }

@@ -66,7 +66,7 @@ impl WhatIfTab {
             0.0..=10_000.0,
             "ms",
         );
-        ui.menu_button("Without", |ui| {
+        ui.menu_button("Rule out fixes", |ui| {
             for &kind in FixKind::value_variants() {
                 let mut is_out = self.without.contains(&kind);
                 if ui.checkbox(&mut is_out, kind.words()).changed() {
@@ -78,9 +78,9 @@ impl WhatIfTab {
         if is_clicked || (self.max_delay_ms, &self.without) != (before.0, &before.1) {
             scene.act(ViewChange::MakePlan);
         }
-        ui.toggle_value(&mut self.shows_levers, "Levers");
+        ui.toggle_value(&mut self.shows_levers, "Try levers");
         ui.add_enabled_ui(*question != WhatIf::default(), |ui| {
-            ui.menu_button("Remove", |ui| {
+            ui.menu_button("Remove a step", |ui| {
                 question
                     .steps
                     .retain(|step| !ui.button(step.words(scene.judged)).clicked());

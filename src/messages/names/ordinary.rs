@@ -37,7 +37,17 @@ pub(super) fn is_ordinary(word: &str) -> bool {
     };
     lower.copy_from_slice(stem.as_bytes());
     lower.make_ascii_lowercase();
-    word.len() - stem.len() <= MOST_DIGITS && (LISTED.contains(&*lower) || is_inflected(lower))
+    word.len() - stem.len() <= MOST_DIGITS
+        && (LISTED.contains(&*lower) || is_inflected(lower) || is_compound(lower))
+}
+
+/// As `pingcheck` and `playerjoin` are.
+fn is_compound(word: &[u8]) -> bool {
+    /// Shorter words also make up first names.
+    const SHORTEST_PART: usize = 4;
+    (SHORTEST_PART..=word.len().saturating_sub(SHORTEST_PART))
+        .map(|at| word.split_at(at))
+        .any(|(first, second)| LISTED.contains(first) && LISTED.contains(second))
 }
 
 /// As `moves`, `moved`, `stopping` and `enemies` are.

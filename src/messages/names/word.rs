@@ -262,6 +262,8 @@ mod tests {
             ("PlayerStoppedMovingX", "PlayerStoppedMovingX"),
             ("@Node2D@#", "@Node2D@#"),
             ("17", "17"),
+            ("pingcheck", "pingcheck"),
+            ("carmen", "*"),
         ] {
             let word = Word::new(WordPosition::Type, text);
             let suspects = word.suspects.iter().map(|it| it.bytes.clone());

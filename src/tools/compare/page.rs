@@ -136,9 +136,11 @@ fn totals(comparison: &Comparison) -> Page {
                 show::decimal(it.bytes as f64 / 1000.0)
             )
         });
-        page.push(Block::Remark(format!(
-            "The median join went from {before} to {after}."
-        )));
+        if before != after {
+            page.push(Block::Remark(format!(
+                "The median join went from {before} to {after}."
+            )));
+        }
     }
     if let Some(limits) = &comparison.limits {
         let of_messages = limits.max_message_increases.iter();

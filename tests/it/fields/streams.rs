@@ -130,3 +130,17 @@ fn arguments_with_the_same_keys_are_no_list_of_entities() {
     assert_eq!(field(&data, "[1].hp")["changed_percent"], 0.0);
     assert_near(&field(&data, "[2].hp")["changed_percent"], 50.0, 2.0);
 }
+
+#[cfg(feature = "gui")]
+#[test]
+fn the_players_tab_tells_a_backlog_that_no_rule_warns_of() {
+    let delivery = |time: f64| match time {
+        10.0..16.0 => (10.0 + (time - 10.0) * 2.0).min(15.99 + time / 1600.0),
+        _ => time,
+    };
+    let desk = Desk::new();
+    desk.put("match.pcapng", snapshots(20.0, delivery).pcap());
+    let mut window = crate::window::Window::on(desk.path("match.pcapng"));
+    window.click("Players");
+    assert!(window.shows("behind its tick") && !window.shows("No lag, loss or drop"));
+}

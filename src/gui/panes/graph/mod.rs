@@ -306,7 +306,7 @@ fn telling_direction(scene: &Scene, measure: Measure) -> Option<Direction> {
     let host = selected.or(analysis.cast().next())?;
     let figure = |link| match measure {
         Measure::Loss => analysis.health(link).loss_share(),
-        _ => analysis.health(link).rtt_ms,
+        _ => analysis.health(link).lag_weight(),
     };
     let own = |direction: Direction| {
         analysis
