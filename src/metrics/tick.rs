@@ -123,9 +123,11 @@ impl Tick {
         let margin = packets.len().saturating_sub(SAMPLE * 6) / 2;
         let mut near_middle = Vec::with_capacity(packets.len() - 2 * margin);
         near_middle.extend(sends(packets.slice(margin..packets.len() - margin)));
-        if margin > 0 && is_odd_spell(middle(&near_middle), packets) {
-            let start = (packets.len() / 4).saturating_sub(SAMPLE * 3);
-            near_middle = sends(packets.slice(start..start + SAMPLE * 6)).collect();
+        let mut is_all = margin == 0;
+        if packets.len() > SAMPLE && is_odd_spell(middle(&near_middle), packets) {
+            let (quarter, reach) = (packets.len() / 4, (packets.len() / 4).min(SAMPLE * 3));
+            near_middle = sends(packets.slice(quarter - reach..quarter + reach)).collect();
+            is_all = false;
         }
         if near_middle.len() < SAMPLE / 2 && margin > 0 {
             near_middle = sends(packets).take(SAMPLE * 64).collect();
@@ -133,7 +135,7 @@ impl Tick {
         if near_middle.len() < FEWEST_SENDS {
             return None;
         }
-        let tick = Self::strongest(packets, &near_middle, margin == 0)?;
+        let tick = Self::strongest(packets, &near_middle, is_all)?;
         let least_state = if is_encrypted {
             LEAST_SURE_STATE
         } else {

@@ -27,11 +27,7 @@ pub(crate) fn page(analysis: &Analysis, incidents: &[Incident], player: Option<H
     // No rule tells of a backlog, or of trouble too short for a warning.
     let is_untold = |it: &&Incident| {
         let is_warned = |&host: &HostId| felt.iter().any(|it| concerns(it, host));
-        it.kinds.iter().any(|kind| match kind {
-            SignalKind::Spike => false,
-            SignalKind::Backlog | SignalKind::Starved => true,
-            _ => !it.hosts.iter().all(is_warned),
-        })
+        it.is_beyond_rules() || it.kinds != [SignalKind::Spike] && !it.hosts.iter().all(is_warned)
     };
     let untold: Vec<&Incident> = (incidents.iter().filter(is_untold))
         .filter(|it| !it.is_repeat && player.is_none_or(|host| it.hosts.contains(&host)))

@@ -13,7 +13,7 @@ use crate::render::{self, Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::report::junit::{self, Case, CaseResult};
 use crate::report::{ReportFormat, csv, json};
 
-const FEEL: &str = "Packets cannot show how steady delay feels. For that, play through `wiregrove relay` yourself.";
+const FEEL: &str = "Packets cannot show how steady delay feels, or a wait inside the sender. For those, play through `wiregrove relay` yourself.";
 
 impl Rehearsal {
     /// Text has colour codes only with `is_styled`.

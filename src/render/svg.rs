@@ -23,8 +23,10 @@ fn line(attributes: &str, [x1, y1]: [f64; 2], [x2, y2]: [f64; 2]) -> String {
 }
 
 pub(super) fn chart(chart: &Chart) -> String {
-    let (left, right, top, bottom) = (44.0, 444.0, 16.0, 180.0);
     let ([first, last], highest) = chart.bounds();
+    // Room for the figures of the axis, at about seven points a letter.
+    let letters = tick_label(highest, highest, false).chars().count().max(5);
+    let (left, right, top, bottom) = (9.0 + 7.0 * letters as f64, 444.0, 16.0, 180.0);
     let x = |value: f64| left + (right - left) * (value - first) / (last - first);
     let y = |value: f64| bottom - (bottom - top) * value.min(highest) / highest;
     let mut shapes = String::new();

@@ -37,6 +37,11 @@ pub struct Incident {
 }
 
 impl Incident {
+    /// Whether players felt something in it that no rule warns of.
+    pub fn is_beyond_rules(&self) -> bool {
+        (self.kinds.iter()).any(|it| matches!(it, SignalKind::Backlog | SignalKind::Starved))
+    }
+
     /// "Spike, loss and latency".
     pub fn title(&self) -> String {
         let words: Vec<String> = self

@@ -217,6 +217,13 @@ impl Observations {
                 });
             }
         }
+        let cleared = fates.cleared.into_iter().map(|(packet, marks)| Amendment {
+            side,
+            packet,
+            marks,
+            is_set: false,
+        });
+        self.amendments.extend(cleared);
         fates
             .waits
             .into_iter()

@@ -11,6 +11,7 @@ const REORDERING: Nanos = 5 * MILLISECOND;
 /// More than any game's transport keeps in flight.
 const MOST_PENDING: usize = 1024;
 const MOST_COPIES: usize = 64;
+const MOST_RECOVERED: usize = 32;
 /// A message that is neither acknowledged nor sent again for so long had an acknowledgement that could not be read.
 const PATIENCE: Nanos = 20 * SECOND;
 
@@ -37,6 +38,8 @@ struct Pending {
 #[derive(Default)]
 pub(super) struct Fates {
     pub marks: Vec<(u32, Marks)>,
+    /// Marks that have turned out wrong.
+    pub cleared: Vec<(u32, Marks)>,
     /// From a message's first copy to each one that it needed.
     pub waits: Vec<TimeRange>,
 }
@@ -45,6 +48,8 @@ pub(super) struct Fates {
 #[derive(Default)]
 pub(super) struct Resends {
     pending: VecDeque<Pending>,
+    /// The last messages that were settled with a lost copy, which may yet turn out to have been overtaken.
+    recovered: VecDeque<Pending>,
     /// When the latest copy that is known to have arrived was sent.
     newest_arrived: Option<Nanos>,
     quickest: Option<Nanos>,
@@ -74,6 +79,21 @@ impl Pending {
                 .push(TimeRange::new(self.first.time, resend.time));
         }
         self.lost = self.lost.max(count);
+    }
+
+    /// The copy at this position has arrived after all, so no resend from it on was needed.
+    fn find(&mut self, position: usize, fates: &mut Fates) {
+        let pairs = self.copies().zip(&self.resends).take(self.lost);
+        for (found, resend) in pairs.skip(position) {
+            fates.cleared.push((found.packet, Marks::UNANSWERED));
+            fates.cleared.push((resend.packet, Marks::NEEDED));
+            fates.marks.push((resend.packet, Marks::NEEDLESS));
+        }
+        self.lost = self.lost.min(position);
+    }
+
+    fn position_of(&self, stamp: Option<u64>) -> Option<usize> {
+        stamp.and_then(|_| self.copies().position(|it| it.stamp == stamp))
     }
 }
 
@@ -139,8 +159,12 @@ impl Resends {
     pub(super) fn acknowledged(&mut self, key: u64, stamp: Option<u64>, now: Nanos) {
         let position = self.pending.iter().position(|it| it.key == key);
         if let Some(message) = position.and_then(|at| self.pending.remove(at)) {
-            let named = stamp.and_then(|_| message.copies().position(|it| it.stamp == stamp));
+            let named = message.position_of(stamp);
             self.settle(message, named, now);
+        } else if let Some(message) = self.recovered.iter_mut().rfind(|it| it.key == key)
+            && let Some(position) = message.position_of(stamp)
+        {
+            message.find(position, &mut self.fates);
         }
     }
 
@@ -201,15 +225,18 @@ impl Resends {
         let sent_at = message.copies().nth(arrived).map_or(now, |it| it.time);
         self.newest_arrived = self.newest_arrived.max(Some(sent_at));
         message.lose(arrived, &mut self.fates);
+        message.find(arrived, &mut self.fates);
         let is_sure = |it: &&Transmission| !self.is_stream || Some(now - it.time) < self.quickest;
-        let needless = message
-            .resends
-            .iter()
-            .skip(arrived.max(message.lost))
-            .filter(is_sure);
+        let needless = message.resends.iter().skip(arrived).filter(is_sure);
         self.fates
             .marks
             .extend(needless.map(|it| (it.packet, Marks::NEEDLESS)));
+        if message.lost > 0 {
+            if self.recovered.len() == MOST_RECOVERED {
+                self.recovered.pop_front();
+            }
+            self.recovered.push_back(message);
+        }
     }
 
     /// The first copy that an acknowledgement at `now` answers in a usual time. If it is late for all, the path has

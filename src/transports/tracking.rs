@@ -192,8 +192,8 @@ impl Packing {
         }
     }
 
-    pub(super) fn has_any(&self) -> bool {
-        self.datagrams > 0
+    pub(super) fn datagrams(&self) -> u64 {
+        self.datagrams
     }
 }
 
@@ -275,7 +275,7 @@ impl Channels {
     }
 
     pub(super) fn has_numbers(&self) -> bool {
-        self.packing.has_any()
+        self.packing.datagrams() > 0
     }
 }
 

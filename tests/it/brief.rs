@@ -346,26 +346,6 @@ fn the_players_table_and_the_graph_show_loss_that_only_resends_prove() {
 }
 
 #[test]
-fn a_spell_in_the_middle_does_not_set_a_links_tick() {
-    for (hz, in_spell) in [(60.0, 22.0), (40.0, 28.0), (30.0, 64.0)] {
-        let mut game = Match::new(5);
-        for (hz, time) in [(hz, 0.0..54.0), (in_spell, 54.0..66.0), (hz, 66.0..120.0)] {
-            game.stream(server(), player(1), hz, time, |_, random| {
-                noise(random, 90..110)
-            });
-        }
-        game.stream(player(1), server(), 20.0, 0.0..120.0, |_, random| {
-            noise(random, 20..30)
-        });
-        let report = game.json();
-        let from_server = list(&report["links"])
-            .iter()
-            .find(|it| it["from"]["port"] == server().port());
-        assert_near(&from_server.unwrap()["tick_hz"], hz, 6.0);
-    }
-}
-
-#[test]
 fn a_fault_that_saves_little_on_one_link_is_still_one_entry() {
     let mut game = Match::new(7);
     // Sharing headers saves much of a light link, and little of a heavy one.

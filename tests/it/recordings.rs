@@ -139,3 +139,48 @@ fn offload_does_not_change_the_packet_rate() {
     );
     assert_eq!(link(&plain, ".11", ".1")["messages"], 570);
 }
+
+#[test]
+fn reordered_reliable_messages_are_no_loss_before_or_past_the_capture_point() {
+    for name in ["enet_reordered.pcap", "kcp_reordered.pcap"] {
+        let analysis = recorded(name);
+        for link in analysis.game_links() {
+            assert_eq!(
+                analysis.health(link).loss_share().unwrap_or(0.0),
+                0.0,
+                "{name}"
+            );
+        }
+        assert!(
+            findings(&json_of(&analysis), "packet-loss").is_empty(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_burst_of_lost_enet_commands_counts_in_full_and_against_its_own_direction() {
+    let report = report("enet_bursts_at_client.pcap");
+    let [finding] = &findings(&report, "packet-loss")[..] else {
+        panic!("{}", report["findings"])
+    };
+    assert!(
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("Server to")
+    );
+    assert_near(&finding["measured"], 100.0 * 95.0 / 1689.0, 10.0);
+}
+
+#[test]
+fn a_sender_too_slow_to_show_gaps_is_not_said_to_lose_nothing() {
+    let report = report("kcp_slow_sender.pcap");
+    let links = list(&report["links"]);
+    assert!(
+        links.len() == 2
+            && links
+                .iter()
+                .all(|it| it["protocol"] == "kcp" && it["lost"].is_null())
+    );
+}

@@ -274,11 +274,14 @@ fn card(
             ui.label(egui::RichText::new(unmarked(&message)).size(12.0).weak());
         }
         let others = analysis.judgement.shown_with(entry);
-        let others: Vec<String> = others.map(|it| it.rule.title.to_lowercase()).collect();
+        let others: std::collections::BTreeSet<String> = others
+            .filter(|it| it.rule.id != group.rule.id)
+            .map(|it| it.rule.title.to_lowercase())
+            .collect();
         if !is_brief && !others.is_empty() {
             ui.label(theme::remark(format!(
                 "The same cause gives {}.",
-                show::listed(&others)
+                show::listed(&Vec::from_iter(others))
             )));
         }
         open.inspect(|&at| details(ui, entry, at, scene));

@@ -27,7 +27,7 @@ pub(super) fn lines(report: &Report, plan: Option<&PlanSummary>) -> Page {
     if analysis.game_links().next().is_some() {
         lines.extend([
             ("Bandwidth", bandwidth(analysis)),
-            ("Players", players(analysis)),
+            ("Players", players(report)),
             ("To do", to_do(report, plan)),
             ("Cost", cost(analysis)),
         ]);
@@ -70,7 +70,8 @@ fn who(analysis: &Analysis, hosts: &BTreeSet<HostId>) -> String {
     }
 }
 
-fn players(analysis: &Analysis) -> String {
+fn players(report: &Report) -> String {
+    let analysis = &report.analysis;
     let game = analysis.game();
     let having = |is_it: fn(&crate::game::Outcome) -> bool| -> BTreeSet<HostId> {
         analysis
@@ -93,10 +94,14 @@ fn players(analysis: &Analysis) -> String {
     let felt = findings.filter(|it| {
         it.rule.id.is_felt() && !it.rule.id.is_about_sessions() && !it.fault.is_inferred
     });
-    let hosts = felt.clone().flat_map(|it| it.subject.hosts(game)).flatten();
+    let incidents = (report.story.incidents.iter()).filter(|it| it.is_beyond_rules());
+    let hosts = (felt.clone().flat_map(|it| it.subject.hosts(game)).flatten())
+        .chain(incidents.clone().flat_map(|it| it.hosts.clone()));
     let sufferers: BTreeSet<HostId> = hosts.filter(|&it| game.host(it).role.is_player()).collect();
     if !sufferers.is_empty() {
-        let faults: BTreeSet<String> = felt.map(|it| it.rule.title.to_lowercase()).collect();
+        let faults: BTreeSet<String> = (felt.map(|it| it.rule.title.to_lowercase()))
+            .chain(incidents.map(|it| it.title().to_lowercase()))
+            .collect();
         words += &format!(
             " {} had trouble: {}.",
             who(analysis, &sufferers),

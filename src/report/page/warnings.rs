@@ -27,11 +27,12 @@ pub(super) fn entries(analysis: &Analysis, is_full: bool) -> Page {
     let mut advised = Vec::new();
     let entry = |(position, group): (usize, &FindingGroup)| {
         let others = || analysis.judgement.shown_with(position);
-        let rules: Vec<&str> = [group]
+        let mut rules: Vec<&str> = [group]
             .into_iter()
             .chain(others())
             .map(|it| it.rule.id.name())
             .collect();
+        rules.dedup();
         let is_advised =
             (is_full || advised.len() < ADVISED_IN_BRIEF) && !advised.contains(&group.advice);
         advised.extend(is_advised.then_some(group.advice));

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use super::shares::{Evidence, Part, ShareLimits};
+use super::shares::{Evidence, ShareLimits};
 use crate::metrics::Health;
 use crate::transports::Marks;
 
@@ -77,26 +77,27 @@ fn check(link: &LinkCase, limits: Limits) -> CheckResult {
     // A lost acknowledgement leaves a send unanswered too, so only what that cannot explain counts.
     let answer_loss = link.answers_health.counted_loss().unwrap_or(0.0);
     let unexplained = health.unexplained_sends(link.answers_health);
+    let answers_are_uncounted =
+        (capture.reverse(link.id)).is_some_and(|it| !capture.counts_loss(it));
+    let or_answers = Evidence {
+        words: |loss, when| loss.words("of reliable sends, or their answers, were lost", when),
+        ..unanswered
+    };
     let later = match health.lost_later {
         // The relay has counted all that it lost.
         None if capture.is_told_by_relay(link.id) => (unanswered, 0),
         Some(lost) => (reported, lost),
+        // Where a transport numbers its sends but the answers' loss does not show, either may have been lost.
+        None if capture.counts_loss(link.id) && answers_are_uncounted => {
+            (or_answers, health.unanswered)
+        }
         None if 100.0 * answer_loss <= limits.get("max_percent") / 2.0 => {
             (unanswered, health.unanswered)
         }
         None => {
-            let words = |loss: &Part, when: &str| {
-                loss.words("of reliable sends, or their answers, were lost", when)
-            };
             let is_over =
                 100.0 * unexplained > limits.get("max_percent") * health.reliable as f64 / 2.0;
-            (
-                Evidence {
-                    words,
-                    ..unanswered
-                },
-                if is_over { health.unanswered } else { 0 },
-            )
+            (or_answers, if is_over { health.unanswered } else { 0 })
         }
     };
     let all = [(gaps, health.lost.unwrap_or(0)), later];

@@ -2,6 +2,7 @@
 
 use crate::base::bytes::{Field, le32};
 use crate::base::side::Side;
+use crate::base::units::{MILLISECOND, Nanos, TimeRange};
 use crate::messages::engines::choice;
 use crate::messages::{Engine, MessageKind, MessageReader, UnitFragment, UnitPiece};
 use crate::transports::declared::Carrier;
@@ -27,6 +28,9 @@ pub(super) struct Kcp {
     waiting: [Unacknowledged; 2],
     /// Datagrams with new segments, and those segments: what turns a gap in segments into datagrams.
     packing: [Packing; 2],
+    /// From each side's first new segment to its last, and whether any was skipped.
+    spans: [Option<TimeRange>; 2],
+    has_gaps: [bool; 2],
 }
 
 struct Segment {
@@ -82,7 +86,18 @@ impl Kcp {
             newest_sent_at: [0; 2],
             waiting: Default::default(),
             packing: Default::default(),
+            spans: [None; 2],
+            has_gaps: [false; 2],
         }
+    }
+
+    /// A slow sender resends a lost segment before it has a newer one, so that no gap shows.
+    fn would_show_gaps(&self, side: Side) -> bool {
+        /// KCP's shortest timeout is 30 ms, and its usual interval as much again.
+        const SOONEST_RESEND: Nanos = 60 * MILLISECOND;
+        let datagrams = self.packing[side].datagrams() as Nanos;
+        let is_quick = |span: TimeRange| span.len() < datagrams * SOONEST_RESEND;
+        self.has_gaps[side] || self.spans[side].is_some_and(is_quick)
     }
 
     /// Returns whether it is the game's.
@@ -167,7 +182,7 @@ fn engine(flow: &Flow) -> Box<dyn Engine> {
 impl Decoder for Kcp {
     fn describe(&self) -> Description {
         Description {
-            counts_loss: Side::BOTH.map(|side| self.is_whole[side] && self.packing[side].has_any()),
+            counts_loss: Side::BOTH.map(|side| self.is_whole[side] && self.would_show_gaps(side)),
             reads_messages: true,
             numbers_upkeep: false,
             ..Description::of("kcp").carrying(self.reader.layer())
@@ -225,6 +240,11 @@ impl Decoder for Kcp {
             });
         }
         self.packing[seen.side].track(new, skipped, out);
+        self.has_gaps[seen.side] |= skipped > 0;
+        if new > 0 {
+            let start = self.spans[seen.side].map_or(seen.time, |it| it.start);
+            self.spans[seen.side] = Some(TimeRange::new(start, seen.time));
+        }
         if segments(seen).next().is_none() {
             out.ledger.claim(0..seen.len);
         }

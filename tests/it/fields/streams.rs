@@ -140,6 +140,8 @@ fn the_players_tab_tells_a_backlog_that_no_rule_warns_of() {
     };
     let desk = Desk::new();
     desk.put("match.pcapng", snapshots(20.0, delivery).pcap());
+    let html = desk.run("report match.pcapng --format html").out;
+    assert!(html.contains("Player 1 had trouble: backlog"), "{html}");
     let mut window = crate::window::Window::on(desk.path("match.pcapng"));
     window.click("Players");
     assert!(window.shows("behind its tick") && !window.shows("No lag, loss or drop"));

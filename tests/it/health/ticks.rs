@@ -139,3 +139,29 @@ fn a_player_who_answers_each_tick_of_a_slowing_server_is_no_poll_loop() {
     }
     assert!(findings(&game.json(), "poll-loop").is_empty());
 }
+
+#[test]
+fn a_spell_in_the_middle_does_not_set_a_links_tick() {
+    for (hz, in_spell, length) in [
+        (60.0, 22.0, 120.0),
+        (40.0, 28.0, 120.0),
+        (30.0, 64.0, 120.0),
+        (20.0, 60.0, 30.0),
+    ] {
+        let mut game = Match::new(5);
+        let (start, end) = (0.45 * length, 0.55 * length);
+        for (hz, time) in [(hz, 0.0..start), (in_spell, start..end), (hz, end..length)] {
+            game.stream(server(), player(1), hz, time, |_, random| {
+                noise(random, 90..110)
+            });
+        }
+        game.stream(player(1), server(), 20.0, 0.0..length, |_, random| {
+            noise(random, 20..30)
+        });
+        let report = game.json();
+        let from_server = list(&report["links"])
+            .iter()
+            .find(|it| it["from"]["port"] == server().port());
+        assert_near(&from_server.unwrap()["tick_hz"], hz, 6.0);
+    }
+}

@@ -42,6 +42,11 @@ struct EnetSender {
     last_gap: Option<u32>,
     /// Datagrams with unreliable commands, and the most that each held on one channel.
     packing: Packing,
+    /// The same for reliable commands, with how many of them this datagram has brought, and its longest gap.
+    reliable_packing: Packing,
+    reliable_in_datagram: (u64, u64),
+    /// The sent time of the newest reliable command.
+    newest_sent_time: Option<u16>,
     waiting: Unacknowledged,
     datagrams: u64,
     /// Compressed datagrams, which may hold the commands that seem to be missing.
@@ -157,11 +162,23 @@ impl EnetSender {
                 out.mark(Marks::RESEND);
                 return true;
             }
-            Arrival::New(1..) if !is_hidden => {
-                self.reliable_gaps += 1;
-                out.lost((!is_counted).into());
+            Arrival::New(skipped) => {
+                let (new, missing) = &mut self.reliable_in_datagram;
+                *new += 1;
+                if skipped > 0 && !is_hidden {
+                    self.reliable_gaps += 1;
+                    *missing = (*missing).max(if is_counted { 0 } else { skipped });
+                }
+                self.newest_sent_time = sent_time.or(self.newest_sent_time);
             }
-            _ => {}
+            // A resend is stamped anew, so one stamped before the newest command only came late.
+            Arrival::Late(gap) => {
+                let stamps = sent_time.zip(self.newest_sent_time);
+                if stamps.is_some_and(|(own, newest)| distance(own.into(), newest.into(), 16) > 0) {
+                    self.reliable_gaps = self.reliable_gaps.saturating_sub(1);
+                    out.came_late(Some(gap.packet));
+                }
+            }
         }
         out.mark(Marks::RELIABLE);
         false
@@ -343,6 +360,8 @@ impl Decoder for Enet {
             }
         }
         sender.packing.track(longest_run, missing, out);
+        let (new, skipped) = std::mem::take(&mut sender.reliable_in_datagram);
+        sender.reliable_packing.track(new, skipped, out);
         if missing > 0 {
             sender.last_gap = Some(out.packet);
         }
