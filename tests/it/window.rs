@@ -204,7 +204,7 @@ fn a_warning_leads_to_its_link_its_time_its_bytes_and_its_fix() {
         .click("High packet rate: Host to 4 players")
         .click("Show packets");
     assert!(window.shows("High packet rate  ×") && window.shows("saves 34.7 kbit/s"));
-    assert!(window.shows("The same cause gives uncoalesced sends and tiny payloads."));
+    assert!(window.shows("The same cause gives tiny payloads and uncoalesced sends."));
     assert!(window.click("Try the fix").shows("Saves 34.7 kbit/s"));
 }
 

@@ -1,8 +1,5 @@
 //! Real datagrams through the relay, held to what the players and the server themselves saw.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use serde_json::Value;
 use wiregrove::base::units::{MILLISECOND, SECOND};
 use wiregrove::live::{LiveSource, Recording};
@@ -88,10 +85,8 @@ fn counts_loss_and_delay_are_exact_for_payloads_of_noise() {
             counted(&report, number, "up"),
             counted(&report, number, "down"),
         );
-        let arrived = heard
-            .iter()
-            .filter(|it| up["from"] == it.0.to_string())
-            .count();
+        let from: std::net::SocketAddr = up["from"].as_str().unwrap().parse().unwrap();
+        let arrived = heard.iter().filter(|it| it.0.port() == from.port()).count();
         let (sent, answered) = (
             if number == 1 { 101 } else { 100 },
             std::iter::from_fn(|| player.recv(&mut [0; 200]).ok()).count(),
@@ -128,7 +123,8 @@ fn counts_loss_and_delay_are_exact_for_payloads_of_noise() {
     assert_eq!(roles, ["server", "client", "client"]);
     assert!(report["hosts"][1]["network_rtt_ms"][0].as_f64() >= Some(60.0));
     assert_eq!(findings(&report, "packet-loss").len(), 2);
-    if cfg!(any(target_os = "linux", windows)) {
+    // Wine lets a socket bind to any loopback address, but sends from 127.0.0.1.
+    if cfg!(target_os = "linux") {
         assert_ne!(
             heard[0].0.ip(),
             heard.iter().find(|it| it.0 != heard[0].0).unwrap().0.ip()
@@ -337,6 +333,8 @@ fn mistakes_are_refused_before_anything_runs() {
 #[cfg(unix)]
 #[test]
 fn a_request_to_terminate_ends_the_playtest_and_gives_no_pass() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
     let (desk, server) = (Desk::new(), Echo::start(false));
     for command in ["relay", "rehearse"] {
         let heard = server.heard().len();
