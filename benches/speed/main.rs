@@ -19,6 +19,8 @@ use timing::{Cost, race};
 const PACKETS: usize = 10_000_000;
 /// Enough for a steady ratio, in a third of the time and disk.
 const PACKETS_OF_A_SHAPE: usize = 3_000_000;
+/// A match of a few minutes.
+const USUAL_PACKETS: usize = 50_000;
 const WIREGROVE: &str = env!("CARGO_BIN_EXE_wiregrove");
 
 /// A named command, and the packets of its input.
@@ -200,8 +202,7 @@ fn packed() -> Result<()> {
     Ok(())
 }
 
-fn commands(name: &str, shape: Shape) -> Result<()> {
-    let packets = PACKETS_OF_A_SHAPE;
+fn commands(name: &str, shape: Shape, packets: usize) -> Result<()> {
     let file = input(name, shape, packets)?;
     let commands = [
         ("report", "report FILE --fail-on never"),
@@ -219,7 +220,7 @@ fn commands(name: &str, shape: Shape) -> Result<()> {
         ),
         ("compare, both sides", "compare FILE FILE"),
         ("plan", "plan FILE --fail-on never --player-down 20"),
-        ("explain", "explain FILE --at 20"),
+        ("explain", "explain FILE --at 5"),
         ("phases", "phases FILE"),
         ("trend, of two captures", "trend FILE FILE"),
         ("join, with itself", "join FILE FILE"),
@@ -240,7 +241,7 @@ fn commands(name: &str, shape: Shape) -> Result<()> {
         )
     };
     compare(
-        &format!("Commands on {name}, at three million packets"),
+        &format!("Commands on {name}, at {packets} packets"),
         &commands.map(with_file),
         3,
     );
@@ -330,8 +331,9 @@ fn main() -> Result<()> {
         packed()?;
     }
     if is_wanted("commands") {
-        commands("box.pcap", Shape::ServerBox)?;
-        commands("short.pcap", Shape::ShortConnections)?;
+        commands("box.pcap", Shape::ServerBox, PACKETS_OF_A_SHAPE)?;
+        commands("short.pcap", Shape::ShortConnections, PACKETS_OF_A_SHAPE)?;
+        commands("hundred.pcap", Shape::HundredPlayers, USUAL_PACKETS)?;
     }
     if is_wanted("live") {
         live::run()?;
@@ -344,7 +346,8 @@ fn main() -> Result<()> {
     }
     #[cfg(feature = "gui")]
     if is_wanted("window") {
-        window::run(Path::new(&file));
+        let report = race(&[&main_capture(PACKETS)?.words], 3)[0];
+        window::run(Path::new(&file), report.map_or(f64::NAN, |it| it.wall));
     }
     Ok(())
 }

@@ -14,6 +14,10 @@ pub(crate) struct Cost {
 
 /// `None` if the program is not installed or fails.
 fn cost(words: &[String]) -> Option<Cost> {
+    // The inputs together may not fit in the page cache, and the disk is not what is timed.
+    for mut file in words.iter().filter_map(|it| std::fs::File::open(it).ok()) {
+        std::io::copy(&mut file, &mut std::io::sink()).ok();
+    }
     let started = Instant::now();
     let output = Command::new("time")
         .args(["-f", "%U %S %M"])

@@ -1,6 +1,7 @@
 //! Times the window's frames and its answers, without a display: all but the graphics card's part.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wiregrove::base::units::TimeRange;
@@ -10,6 +11,8 @@ struct Window {
     ctx: egui::Context,
     app: App,
     started: Instant,
+    /// When the app has asked for its next frame.
+    due: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Window {
@@ -36,20 +39,22 @@ impl Window {
         started.elapsed().as_secs_f64() * 1000.0
     }
 
-    /// Milliseconds of frames, at 120 a second, until it holds.
+    /// Milliseconds until it holds. As on a display, a frame is drawn when the app asks, and at most 120 a second.
     fn until(&mut self, is_done: impl Fn(&App) -> bool) -> f64 {
+        const FRAME: Duration = Duration::from_micros(8333);
+        const LONGEST_REST: Duration = Duration::from_secs(1);
         let started = Instant::now();
-        while {
-            let spent = self.frame();
-            let is_done = is_done(&self.app);
-            std::thread::sleep(Duration::from_secs_f64(if is_done {
-                0.0
-            } else {
-                (8.3 - spent).max(0.0) / 1000.0
-            }));
-            !is_done
-        } {}
-        started.elapsed().as_secs_f64() * 1000.0
+        loop {
+            let drawn = Instant::now();
+            *self.due.lock().unwrap() = Some(drawn + LONGEST_REST);
+            self.frame();
+            if is_done(&self.app) {
+                return started.elapsed().as_secs_f64() * 1000.0;
+            }
+            while drawn.elapsed() < FRAME || *self.due.lock().unwrap() > Some(Instant::now()) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
     }
 
     fn settle(&mut self) {
@@ -57,8 +62,18 @@ impl Window {
     }
 }
 
-pub(crate) fn run(file: &Path) {
-    let ctx = egui::Context::default();
+/// `report_seconds` is what the command line takes for the same file.
+pub(crate) fn run(file: &Path, report_seconds: f64) {
+    let (ctx, due) = (egui::Context::default(), Arc::new(Mutex::new(None)));
+    let asked = due.clone();
+    ctx.set_request_repaint_callback(move |request| {
+        let mut due = asked.lock().unwrap();
+        *due = due
+            .iter()
+            .copied()
+            .chain(Instant::now().checked_add(request.delay))
+            .min();
+    });
     let app = App::new(
         &ctx,
         Start {
@@ -71,6 +86,7 @@ pub(crate) fn run(file: &Path) {
         ctx,
         app,
         started: Instant::now(),
+        due,
     };
     println!(
         "Window, at 1920 x 1080\n  first frame {:.0} ms",
@@ -84,9 +100,10 @@ pub(crate) fn run(file: &Path) {
         app.analysis()
             .is_some_and(|analysis| !analysis.capture().is_partial())
     });
+    let seconds = window.started.elapsed().as_secs_f64();
     println!(
-        "  all shown after {} ms",
-        window.started.elapsed().as_millis()
+        "  all shown after {seconds:.2} s, {:.2} x the report",
+        seconds / report_seconds
     );
     window.settle();
     let duration = window
