@@ -43,6 +43,7 @@ pub struct Run {
     pub reaction: Option<&'static str>,
     pub longest_queue_s: Option<f64>,
     pub longest_wait_s: Option<f64>,
+    pub behind_s: Option<f64>,
     pub recovery_s: Option<f64>,
     /// `None` where no fault ended.
     pub recovered: Option<bool>,
@@ -170,6 +171,7 @@ impl Run {
             reaction: None,
             longest_queue_s: highest(links.iter().map(|it| it.longest_queue_s)),
             longest_wait_s: highest(links.iter().filter_map(|it| it.longest_wait_s)),
+            behind_s: highest(links.iter().filter_map(|it| it.behind_s)),
             recovery_s: None,
             recovered: None,
             disconnects: 0,
@@ -342,6 +344,7 @@ impl Run {
         match (limits.max_wait_s, self.longest_wait_s) {
             (Some(limit), Some(wait)) if wait > limit => self.faults.push(format!("A reliable message waited {wait:.2} s, and the limit is {limit} s.")),
             (Some(_), None) => self.doubt(DoubtKind::Unchecked, "`max_wait_s` cannot be checked, since no reliable message could be read. It needs a transport that wiregrove knows."),
+            (Some(limit), _) if self.behind_s > Some(limit) => self.doubt(DoubtKind::Unchecked, &format!("`max_wait_s` of {limit} cannot be checked, since no packet shows a wait inside the sender. Send less, or raise the limit for this network.")),
             _ => {}
         }
         let time_left = own.steps.map_or(0.0, |it| seconds(own.play.end - it.end));

@@ -2,6 +2,7 @@
 
 mod judge;
 mod ladder;
+mod pace;
 pub mod page;
 mod reaction;
 mod search;

@@ -13,7 +13,7 @@ use crate::render::{self, Block, Cell, Chart, Page, Series, Table, Tint};
 use crate::report::junit::{self, Case, CaseResult};
 use crate::report::{ReportFormat, csv, json};
 
-const FEEL: &str = "Packets cannot show how steady delay feels, or a wait inside the sender. For those, play through `wiregrove relay` yourself.";
+const FEEL: &str = "Packets cannot show how steady delay feels. For that, play through `wiregrove relay` yourself.";
 
 impl Rehearsal {
     /// Text has colour codes only with `is_styled`.
@@ -91,12 +91,7 @@ impl Rehearsal {
         }));
         let mut remarks = Page::new();
         for run in &self.runs {
-            let sentences: Vec<&str> = run
-                .faults
-                .iter()
-                .chain(run.doubts.iter().map(|it| &it.message))
-                .map(String::as_str)
-                .collect();
+            let sentences = sentences(run);
             let late = run.late_ms.filter(|&it| it > TOLERATED_LATE_MS).map(|it| {
                 format!(" The machine was busy, and the relay was up to {it:.0} ms late.")
             });
@@ -156,15 +151,10 @@ impl Rehearsal {
             lines,
         };
         let of_run = |run: &Run| {
-            let sentences = run
-                .faults
-                .iter()
-                .cloned()
-                .chain(run.doubts.iter().map(|it| it.message.clone()));
             case(
                 &run.network,
                 run.verdict,
-                sentences.collect::<Vec<_>>().join(" "),
+                sentences(run).join(" "),
                 run.conditions.clone(),
             )
         };
@@ -188,6 +178,19 @@ impl Rehearsal {
             out,
         )
     }
+}
+
+fn sentences(run: &Run) -> Vec<String> {
+    let behind = run
+        .behind_s
+        .map(|it| format!("By their pace, reliable messages fell about {it:.1} s behind, partly inside their sender."));
+    let doubts = run.doubts.iter().map(|it| it.message.clone());
+    run.faults
+        .iter()
+        .cloned()
+        .chain(behind)
+        .chain(doubts)
+        .collect()
 }
 
 fn figure(value: Option<f64>) -> Cell {

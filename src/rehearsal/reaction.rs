@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pace::{Arrivals, Pace};
 use super::waits::{self, Wait};
 use crate::analysis::Analysis;
 use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, seconds};
@@ -44,11 +45,15 @@ pub struct LinkReaction {
     pub settled_kbit_s: f64,
     pub longest_queue_s: f64,
     pub longest_wait_s: Option<f64>,
+    /// About how late reliable messages came, where their pace shows that they also waited inside their sender.
+    pub behind_s: Option<f64>,
     /// `None` where the fault did not end, or the link did not recover.
     pub recovery_s: Option<f64>,
     /// It carries enough of its player's bytes for its rate to matter.
     #[serde(skip)]
     pub is_major: bool,
+    #[serde(skip)]
+    pace: Option<Pace>,
 }
 
 impl LinkReaction {
@@ -306,6 +311,7 @@ impl Reaction {
             fault.end.max(fault.start).saturating_add(PEAK).min(end),
         );
         let after = self.steps.map(|it| TimeRange::new(it.end, end));
+        let arrivals = Arrivals::new(waits.into_iter().flatten().filter_map(|it| it.usable));
         let waits: Option<Vec<Wait>> = waits.map(|all| {
             all.iter()
                 .filter(|it| play.contains(it.offered))
@@ -318,6 +324,13 @@ impl Reaction {
             .filter(|it| it.offered >= play.start)
             .filter_map(|it| Some(it.outcome.ok()?.queued))
             .max();
+        let longest_wait_s = waits
+            .as_ref()
+            .map(|all| seconds(all.iter().map(|it| it.range(end).len()).max().unwrap_or(0)));
+        let behind_s = clean
+            .filter(|_| waits.is_some() && fault.start < fault.end)
+            .and_then(|clean| arrivals.behind_s(clean.pace(way)?, before, fault, end))
+            .filter(|it| Some(it - seconds(FELT_WAIT)) > longest_wait_s);
         Some(LinkReaction {
             player: stay.player,
             direction: way,
@@ -332,16 +345,21 @@ impl Reaction {
                 baseline
             },
             longest_queue_s: f64::from(queued.unwrap_or(0)) / 1e6,
-            longest_wait_s: waits
-                .as_ref()
-                .map(|all| seconds(all.iter().map(|it| it.range(end).len()).max().unwrap_or(0))),
+            longest_wait_s,
+            behind_s,
             recovery_s: after.and_then(|after| {
                 Some(seconds(
                     offers.recovery(after, waits.as_deref(), before)? - after.start,
                 ))
             }),
             is_major: false,
+            pace: arrivals.pace(play),
         })
+    }
+
+    fn pace(&self, way: Way) -> Option<Pace> {
+        let links = self.links.iter().filter(|it| it.direction == way);
+        Pace::common(links.filter_map(|it| it.pace))
     }
 
     /// That player's link, or else the first in that direction.

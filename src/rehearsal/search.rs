@@ -98,10 +98,10 @@ impl Search {
     }
 
     pub fn take(&mut self, run: &mut Run, limits: ReactionLimits) {
-        let behind = run
-            .longest_wait_s
-            .unwrap_or(0.0)
-            .max(run.longest_queue_s.unwrap_or(0.0));
+        let behind = [run.longest_wait_s, run.behind_s, run.longest_queue_s]
+            .into_iter()
+            .flatten()
+            .fold(0.0, f64::max);
         if limits.max_wait_s.is_none() && behind > UNPLAYABLE_S {
             run.faults
                 .push(format!("The game fell {behind:.1} s behind."));

@@ -24,6 +24,8 @@ enum Habit {
     Storms,
     /// Sends nothing new while much is unacknowledged.
     BacksOff,
+    /// Keeps what is new in a queue while much is unacknowledged.
+    HoldsBack,
     /// Gives up after two seconds without an answer.
     TimesOut,
 }
@@ -32,7 +34,9 @@ enum Habit {
 struct End {
     /// By number, when it was first and last sent.
     unacknowledged: BTreeMap<u32, [Nanos; 2]>,
-    first_sent: Vec<Nanos>,
+    /// When the game made each message, and how many of them have left.
+    made: Vec<Nanos>,
+    begun: usize,
     came: std::collections::BTreeSet<u32>,
     next_usable: u32,
     heard: Nanos,
@@ -71,9 +75,13 @@ fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFact
             if now % (40 * MILLISECOND) == 0
                 && (habit != Habit::BacksOff || end.unacknowledged.len() < 6)
             {
-                end.unacknowledged
-                    .insert(end.first_sent.len() as u32, [now, -SECOND]);
-                end.first_sent.push(now);
+                end.made.push(now);
+            }
+            while end.begun < end.made.len()
+                && (habit != Habit::HoldsBack || end.unacknowledged.len() < 4)
+            {
+                end.unacknowledged.insert(end.begun as u32, [now, -SECOND]);
+                end.begun += 1;
             }
             let timer = if habit == Habit::Storms {
                 400 * MILLISECOND
@@ -143,7 +151,7 @@ fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFact
                     rest = &rest[24 + len as usize..];
                 }
                 while receiver.came.contains(&receiver.next_usable) {
-                    longest = longest.max(time - sender.first_sent[receiver.next_usable as usize]);
+                    longest = longest.max(time - sender.made[receiver.next_usable as usize]);
                     receiver.next_usable += 1;
                 }
                 receiver.heard = now;
@@ -218,10 +226,33 @@ fn the_longest_wait_is_the_games_own() {
             run.longest_wait_s
         );
         assert_eq!(
-            (run.disconnects, run.recovered),
-            (0, Some(true)),
+            (run.disconnects, run.recovered, run.behind_s),
+            (0, Some(true), None),
             "seed {seed}"
         );
+    }
+}
+
+#[test]
+fn a_wait_inside_the_sender_does_not_pass() {
+    let limits = ReactionLimits {
+        max_wait_s: Some(1.5),
+        ..Default::default()
+    };
+    for seed in seeds("REACTIONS", 0..4) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let fault = [
+            (Link, f64::from(random.u8(20..36))),
+            (RttMs, f64::from(random.u16(300..600))),
+        ][seed as usize % 2];
+        let (run, truth) = rehearse(Habit::HoldsBack, &[fault], seed, limits);
+        assert!(run.longest_wait_s < Some(1.0) && truth > 1.5, "seed {seed}");
+        assert!(
+            (run.behind_s.unwrap() / truth - 1.0).abs() < 0.1,
+            "seed {seed}: {:?} for {truth}",
+            run.behind_s
+        );
+        assert_eq!(run.verdict.name(), "inconclusive", "seed {seed}");
     }
 }
 
