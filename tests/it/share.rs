@@ -1,6 +1,6 @@
 //! A file for a colleague has the figures of its original, and no more than was asked for.
 
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 
 use serde_json::{Value, json};
 use wiregrove::analysis::Analysis;
@@ -163,6 +163,38 @@ fn no_real_address_is_left_in_headers_stun_the_profile_or_the_view() {
         ends[0],
         b"GET /play HTTP/1.1\r\nHost: 93.184.216.34:7777\r\n\r\n",
     );
+    let tls_hello = [
+        &[22, 3, 1, 0, 72, 1, 0, 0, 68, 3, 3][..],
+        &[7; 32],
+        &[0, 0, 2, 0x13, 1, 1, 0, 0, 25, 0, 0, 0, 21, 0, 19, 0, 0, 16],
+        b"secret-title.dev",
+    ];
+    game.connection([ends[1], ends[0]], [(2.6, 0, tls_hello.concat())]);
+    let [server_v6, player_v6, router] = [ends[2], ends[3], at("[2a03:2880:f12f:83::25de]:0")]
+        .map(|it| it.ip().to_string().parse::<Ipv6Addr>().unwrap().octets());
+    // A datagram that names a hop in a routing header, and a neighbour's advertisement of its own address.
+    let routed = [
+        &[17, 2, 4, 0, 0, 0, 0, 0][..],
+        &router,
+        &[0xc3, 0x52, 0x1e, 0x61, 0, 9, 0, 0, 1],
+    ];
+    let advertisement = [&[136, 0, 0, 0, 0x60, 0, 0, 0][..], &player_v6];
+    for (next_header, rest) in [(43, routed.concat()), (58, advertisement.concat())] {
+        let headers = [
+            0x86,
+            0xdd,
+            0x60,
+            0,
+            0,
+            0,
+            0,
+            rest.len() as u8,
+            next_header,
+            64,
+        ];
+        let frame = [&[2; 12][..], &headers, &player_v6, &server_v6, &rest];
+        game.frames.push((3 * SECOND, frame.concat()));
+    }
     let profile = "[[hosts]]\naddress = '81.2.69.142'\nname = 'Tester'\n[game]\naddresses = ['93.184.216.34:7777', '[2a02:26f0:9d00:385::1aca]:7777']";
     let view = json!({ "filter": "ip.addr == 81.2.69.142" });
     let outcome = shared(
@@ -179,7 +211,12 @@ fn no_real_address_is_left_in_headers_stun_the_profile_or_the_view() {
         },
     );
     assert_eq!(outcome.difference, None);
-    let mut secrets = vec![masked, b"my-clinic".to_vec()];
+    let mut secrets = vec![
+        masked,
+        b"my-clinic".to_vec(),
+        b"secret-title".to_vec(),
+        router.to_vec(),
+    ];
     for ip in ends.map(|it| it.ip()) {
         secrets.push(ip.to_string().into_bytes());
         secrets.push(match ip {
@@ -195,6 +232,12 @@ fn no_real_address_is_left_in_headers_stun_the_profile_or_the_view() {
         );
     }
     assert!(desk.run("report shared.pcapng").out.contains("Tester"));
+    let copy = desk.run("report shared.pcapng --format json").json();
+    assert_eq!(
+        copy["capture"]["packets"],
+        game.frames.len() - 1,
+        "all but the DNS query"
+    );
 }
 
 #[test]

@@ -3,12 +3,14 @@
 use std::net::IpAddr;
 
 use etherparse::checksum::Sum16BitWords;
+use etherparse::{IpNumber, Ipv6Header};
 
 use super::addresses::StandIns;
 use crate::base::bytes::{array, be16};
 use crate::capture::StoredFrame;
 use crate::formats::LinkType;
 use crate::headers::{self, Datagram, IpFragment, Transport};
+use crate::transports::services::names;
 
 const ETHERNET_HEADER: usize = 14;
 const ICMP_HEADER: usize = 8;
@@ -31,12 +33,14 @@ pub(super) fn rewritten(frame: &StoredFrame, stand_ins: &mut StandIns) -> Option
     let ends = replace_in_header(&mut ip, stand_ins)?;
     if datagram.fragment != IpFragment::Later {
         if datagram.transport.is_icmp() {
-            // An error quotes the header of the packet that drew it. A ping has none to find there.
-            ip.get_mut(transport_at + ICMP_HEADER..)
-                .and_then(|quote| replace_in_header(quote, stand_ins));
+            ip.get_mut(transport_at..)
+                .and_then(|message| replace_in_icmp(message, datagram.transport, stand_ins));
         } else if let Some(payload) = ip.get_mut(payload_at..) {
             replace_in_stun(payload, stand_ins);
             blank_in_http(payload);
+            if let Some(name) = names::tls_server_name(payload) {
+                payload[name].fill(b' ');
+            }
         }
         set_checksum(&mut ip, transport_at, &datagram, &ends);
     }
@@ -94,8 +98,54 @@ fn replace_in_header(ip: &mut [u8], stand_ins: &mut StandIns) -> Option<Vec<u8>>
         header[20..].fill(NO_OPERATION);
         let sum = Sum16BitWords::new().add_slice(header).ones_complement();
         ip[10..12].copy_from_slice(&sum.to_ne_bytes());
+    } else {
+        blank_extension_headers(ip);
     }
     Some(ends)
+}
+
+/// IPv6 options and routing headers may hold a home address or a route. Zeros are padding in the one, and no route in the other.
+fn blank_extension_headers(ip: &mut [u8]) -> Option<()> {
+    let (mut kind, mut rest) = (IpNumber(ip[6]), ip.get_mut(Ipv6Header::LEN..)?);
+    while [
+        IpNumber::IPV6_HEADER_HOP_BY_HOP,
+        IpNumber::IPV6_ROUTE_HEADER,
+        IpNumber::IPV6_DESTINATION_OPTIONS,
+    ]
+    .contains(&kind)
+    {
+        let len = (usize::from(*rest.get(1)?) + 1) * 8;
+        let (header, after) = rest.split_at_mut(len.min(rest.len()));
+        header[2..].fill(0);
+        (kind, rest) = (IpNumber(header[0]), after);
+    }
+    Some(())
+}
+
+/// An error keeps the headers of the packet that drew it, and a ping its number. The rest may name a neighbour or a router.
+fn replace_in_icmp(
+    message: &mut [u8],
+    transport: Transport,
+    stand_ins: &mut StandIns,
+) -> Option<()> {
+    const TYPE_CODE_AND_CHECKSUM: usize = 4;
+    /// Ports, and then a length or a sequence number, but not the checksum.
+    const QUOTED_OF_TRANSPORT: usize = 6;
+    let kept = match (transport, *message.first()?) {
+        (Transport::ICMP, 0 | 8) | (Transport::ICMPV6, 128 | 129) => ICMP_HEADER,
+        (Transport::ICMP, 3 | 4 | 11 | 12) | (Transport::ICMPV6, 1..=4) => {
+            let quote = message.get_mut(ICMP_HEADER..)?;
+            ICMP_HEADER
+                + match replace_in_header(quote, stand_ins).map(|_| quote[0]) {
+                    Some(first @ ..0x60) => usize::from(first & 15) * 4 + QUOTED_OF_TRANSPORT,
+                    Some(_) => Ipv6Header::LEN + QUOTED_OF_TRANSPORT,
+                    None => 0,
+                }
+        }
+        _ => TYPE_CODE_AND_CHECKSUM,
+    };
+    message.get_mut(kept..)?.fill(0);
+    Some(())
 }
 
 /// STUN and TURN tell each end its public address, which no header in the capture need have.
@@ -157,10 +207,7 @@ fn blank_in_http(request: &mut [u8]) {
             .split_last()
             .is_some_and(|(_, name)| NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)))
         {
-            value
-                .iter_mut()
-                .filter(|it| **it != b' ')
-                .for_each(|it| *it = b'x');
+            value.fill(b' ');
         }
     }
 }

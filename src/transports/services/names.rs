@@ -1,6 +1,7 @@
 //! Host names that the capture itself gives away. Nothing is ever looked up.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
 
 use simple_dns::rdata::RData;
 
@@ -44,14 +45,16 @@ pub fn of_server(flow: &Flow) -> Option<(IpAddr, String)> {
         .filter(|seen| seen.len > 0)
         .take(if first.is_whole() { 2 } else { 1 });
     let stream: Vec<u8> = segments.flat_map(|seen| seen.payload).copied().collect();
-    let name = tls_server_name(&stream).or_else(|| http_host(&stream))?;
+    let name = tls_server_name(&stream)
+        .map(|it| &stream[it])
+        .or_else(|| http_host(&stream))?;
     let name = std::str::from_utf8(name).ok()?.trim();
     (!name.is_empty() && name.parse::<IpAddr>().is_err())
         .then(|| (flow.ends[!first.side].address.ip(), name.to_owned()))
 }
 
-/// By hand, because TLS parsers want the whole hello and captures often hold only its start.
-fn tls_server_name(stream: &[u8]) -> Option<&[u8]> {
+/// Where a hello has it. By hand, because TLS parsers want the whole hello and captures often hold only its start.
+pub fn tls_server_name(stream: &[u8]) -> Option<Range<usize>> {
     const SERVER_NAME: u16 = 0;
     let [22, 3, _, _, _, 1, ..] = stream else {
         return None;
@@ -63,7 +66,7 @@ fn tls_server_name(stream: &[u8]) -> Option<&[u8]> {
     while be16(stream, at)? != SERVER_NAME {
         at += 4 + usize::from(be16(stream, at + 2)?);
     }
-    stream.get(at + 9..at + 9 + usize::from(be16(stream, at + 7)?))
+    Some(at + 9..at + 9 + usize::from(be16(stream, at + 7)?)).filter(|it| it.end <= stream.len())
 }
 
 fn http_host(stream: &[u8]) -> Option<&[u8]> {
