@@ -1,5 +1,6 @@
 //! Why it was laggy: simulated games on simulated paths, whose truth is known.
 
+mod capped_tcp;
 mod headers;
 mod path;
 mod ticks;
