@@ -1,138 +1,171 @@
-//! A sender whose window is full holds its messages back, and no packet shows that wait. Their pace does: fewer come,
-//! and then a rush makes up for them.
+//! A sender whose window is full holds its messages back, and no packet shows that wait. But the clean run shows when the
+//! game makes its messages, and a sender that holds some back sends them only as acknowledgements come.
 
-use crate::base::units::{Nanos, SECOND, TimeRange, seconds};
+use super::waits::Wait;
+use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange};
+use crate::formats::Fate;
 
-/// Slower messages are pings and single events, whose pace follows the round trip.
-const LEAST_PER_SECOND: f64 = 5.0;
-/// A rush is so many times quicker than the usual pace, and a lull as many times slower. The usual pace is not exact.
-const UNUSUAL: f64 = 1.15;
-/// Chance moves a count by less than so many standard deviations.
-const DEVIATIONS: f64 = 3.0;
-/// A game with lulls and rushes of its own must outdo those of its clean run so many times.
-const BEYOND_HABIT: f64 = 2.0;
+/// A sender with a full window sends within one update of an acknowledgement.
+const PROMPT: Nanos = 25 * MILLISECOND;
+/// After so many sends in a row that no acknowledgement prompted, nothing is held back. Fewer can be a late update.
+const FREE_SENDS: usize = 3;
+/// Datagrams closer together are one send.
+const ONE_SEND: Nanos = 3 * MILLISECOND;
+/// A game that asks and waits for the answer slows down with the round trip. Under one in so many of its messages overlap.
+const FEWEST_OVERLAPS: usize = 50;
+/// A sender that stays as late, to within a tenth, for so long after a fault is not catching up. It left messages out.
+const KEEPS_PACE: Nanos = 2 * SECOND;
+/// In a steady game, each second has the mean count of messages to within this share, and one message.
+const STEADY_WITHIN: f64 = 0.25;
+/// A link that sent less than this share of another's was not the same player's.
+const SAME_PLAYER: f64 = 0.8;
 
-/// When the reliable messages of one direction became usable, in order.
-pub(super) struct Arrivals(Vec<Nanos>);
-
-/// How they came on a clean network.
-#[derive(Clone, Copy)]
+/// The reliable messages of one direction, in the order of their first sends.
+#[derive(Clone)]
 pub(super) struct Pace {
-    per_second: f64,
-    /// The standard deviation of one second's count.
-    swing: f64,
-    made_up_s: f64,
+    messages: Vec<Wait>,
+    /// Its first datagram, at which two runs are laid side by side.
+    origin: Nanos,
 }
 
 impl Pace {
-    /// What holds for all of these players, who may come in another order on the next run.
-    pub(super) fn common(all: impl Iterator<Item = Self>) -> Option<Self> {
-        all.reduce(|a, b| Self {
-            per_second: a.per_second.min(b.per_second),
-            swing: a.swing.max(b.swing),
-            made_up_s: a.made_up_s.max(b.made_up_s),
-        })
-    }
-}
-
-impl Arrivals {
-    pub(super) fn new(times: impl Iterator<Item = Nanos>) -> Self {
-        let mut times: Vec<Nanos> = times.collect();
-        times.sort_unstable();
-        Self(times)
+    pub(super) fn new(waits: &[Wait], origin: Nanos) -> Self {
+        let mut messages = waits.to_vec();
+        messages.sort_by_key(|it| it.offered);
+        Self { messages, origin }
     }
 
-    fn within(&self, range: TimeRange) -> &[Nanos] {
-        let rest = &self.0[self.0.partition_point(|&it| it < range.start)..];
-        &rest[..rest.partition_point(|&it| it < range.end)]
+    fn total(&self) -> f64 {
+        self.messages.iter().map(|it| it.size as f64).sum()
     }
 
-    fn per_second(&self, range: TimeRange) -> f64 {
-        self.within(range).len() as f64 / seconds(range.len().max(1))
+    /// Players may come in another order on each run, so this is the lightest that sent about as much, or else the heaviest.
+    pub(super) fn like<'a>(&self, all: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
+        let mut all: Vec<(f64, &Self)> = all.map(|it| (it.total(), it)).collect();
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let least = SAME_PLAYER * self.total();
+        Some(all.iter().find(|it| it.0 >= least).or(all.last())?.1)
     }
 
-    /// `None` where they are too few to have one.
-    pub(super) fn pace(&self, play: TimeRange) -> Option<Pace> {
-        let per_second = self.per_second(play);
-        let squares: Vec<f64> = (play.start..=play.end - SECOND)
-            .step_by(SECOND as usize)
-            .map(|at| (self.per_second(TimeRange::new(at, at + SECOND)) - per_second).powi(2))
-            .collect();
-        (per_second >= LEAST_PER_SECOND && !squares.is_empty()).then(|| Pace {
-            per_second,
-            swing: (squares.iter().sum::<f64>() / squares.len() as f64).sqrt(),
-            made_up_s: self.made_up_s(play, per_second),
-        })
+    fn is_steady(&self) -> bool {
+        let second = |time: Nanos| ((time - self.origin) / SECOND).max(0) as usize;
+        let mut counts = vec![0.0; second(self.end()) + 1];
+        for message in &self.messages {
+            counts[second(message.offered)] += 1.0;
+        }
+        // The first has the handshake, and the last is not whole.
+        let whole = counts.get(1..counts.len() - 1).unwrap_or_default();
+        let mean = whole.iter().sum::<f64>() / whole.len() as f64;
+        whole
+            .iter()
+            .all(|it| (it - mean).abs() <= STEADY_WITHIN * mean + 1.0)
     }
 
-    /// How many seconds' worth of messages the greatest rush brought that had been missing before it.
-    fn made_up_s(&self, range: TimeRange, per_second: f64) -> f64 {
-        let times = self.within(range);
-        let lateness = |at: usize, per_second: f64| seconds(times[at]) - at as f64 / per_second;
-        let (mut start, mut rush, mut most) = (0, None, 0.0);
-        for end in 0..times.len() {
-            let gain = lateness(start, UNUSUAL * per_second) - lateness(end, UNUSUAL * per_second);
-            if gain < 0.0 {
-                start = end;
-            } else if gain > most {
-                (rush, most) = (Some((start, end)), gain);
+    fn takes_turns(&self) -> bool {
+        let pairs = self.messages.windows(2);
+        let overlaps = pairs.filter(|it| it[0].usable > Some(it[1].offered));
+        overlaps.count() * FEWEST_OVERLAPS < self.messages.len()
+    }
+
+    /// For each message, whether its sender plainly had room for it. `answers` are the other direction's, as offered.
+    fn freedom(&self, answers: &[&Fate]) -> Vec<bool> {
+        let acknowledged = |it: &Wait| {
+            let usable = it.usable?;
+            let later = &answers[answers.partition_point(|it| it.offered < usable)..];
+            later.iter().find_map(|it| it.delivered())
+        };
+        let mut prompts: Vec<Nanos> = self.messages.iter().filter_map(acknowledged).collect();
+        prompts.sort_unstable();
+        let (mut send, mut unprompted) = (None, 0);
+        let is_free = |message: &Wait| {
+            let time = message.offered;
+            if send.is_none_or(|it| time - it > ONE_SEND) {
+                let prompt = prompts[..prompts.partition_point(|&it| it <= time)].last();
+                let is_prompted = prompt.is_some_and(|it| time - it <= PROMPT);
+                (send, unprompted) = (Some(time), if is_prompted { 0 } else { unprompted + 1 });
+            }
+            unprompted >= FREE_SENDS
+        };
+        self.messages.iter().map(is_free).collect()
+    }
+
+    /// How late each message was first sent, if the game made them as on the clean run. A free sender starts afresh.
+    fn lateness(&self, clean: &Self, is_free: &[bool]) -> Vec<Nanos> {
+        let made_at = |it: &Wait| it.offered - clean.origin + self.origin;
+        let sums = clean.messages.iter().scan(0, |sum, it| {
+            *sum += it.size;
+            Some(*sum)
+        });
+        let made_before: Vec<usize> = [0].into_iter().chain(sums).collect();
+        let mut sent = 0;
+        let late = |(message, &is_free): (&Wait, &bool)| {
+            let made = made_before[clean
+                .messages
+                .partition_point(|it| made_at(it) <= message.offered)];
+            let twin = clean
+                .messages
+                .get(made_before[1..].partition_point(|&it| it <= sent));
+            let late = twin.map_or(0, |it| (message.offered - made_at(it)).max(0));
+            sent = if is_free {
+                made
+            } else {
+                made.min(sent + message.size)
+            };
+            late
+        };
+        self.messages.iter().zip(is_free).map(late).collect()
+    }
+
+    /// The greatest age at which a message became usable. `may_end_behind` is told how much later the last seconds made it.
+    fn worst_age(
+        &self,
+        clean: &Self,
+        is_free: &[bool],
+        may_end_behind: impl Fn(Nanos) -> bool,
+    ) -> Nanos {
+        let lateness = self.lateness(clean, is_free);
+        let (mut worst, mut in_spell) = (0, 0);
+        for ((message, &late), &is_free) in self.messages.iter().zip(&lateness).zip(is_free) {
+            if late == 0 || is_free {
+                // What was still to be made up when the sender was free again had never been made.
+                (worst, in_spell) = (worst.max(in_spell - late), 0);
+            } else {
+                in_spell = in_spell.max(late + message.range(message.offered).len());
             }
         }
-        rush.map_or(0.0, |(start, end)| {
-            let on_time = (0..=start)
-                .map(|at| lateness(at, per_second))
-                .fold(f64::INFINITY, f64::min);
-            lateness(start, per_second) - on_time.max(lateness(end, per_second))
-        })
+        let lately = &lateness[self
+            .messages
+            .partition_point(|it| it.offered < self.end() - KEEPS_PACE)..];
+        let [earlier, left] = [lately.first(), lately.last()].map(|it| *it.unwrap_or(&0));
+        worst.max(
+            in_spell
+                - if may_end_behind(left - earlier) {
+                    0
+                } else {
+                    left
+                },
+        )
     }
 
-    /// About how far they fell behind in a fault, where that is more than chance or the game's habit. `before` shows
-    /// their pace, and `end` is that of play.
-    pub(super) fn behind_s(
+    fn end(&self) -> Nanos {
+        self.messages.last().map_or(self.origin, |it| it.offered)
+    }
+
+    /// About how late its messages were at worst, with their wait inside the sender. `fault` is `None` if it never ended.
+    pub(super) fn behind(
         &self,
-        clean: Pace,
-        before: TimeRange,
-        fault: TimeRange,
-        end: Nanos,
-    ) -> Option<f64> {
-        let play = TimeRange::new(before.start, end);
-        let made_up = self.made_up_s(play, self.per_second(before).max(clean.per_second));
-        // Under a fault that never ends, no rush can tell what was held back from what was left out.
-        let share = self.per_second(fault) / clean.per_second;
-        let missing = match fault.end >= end && share * UNUSUAL < 1.0 {
-            true => (1.0 - share) * seconds(fault.len()),
-            false => 0.0,
-        };
-        let chance = DEVIATIONS * clean.swing * seconds(play.len()).sqrt() / clean.per_second;
-        Some(made_up.max(missing)).filter(|&it| it > chance.max(BEYOND_HABIT * clean.made_up_s))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn events_at_random_times_do_not_fall_behind() {
-        let (before, end) = (TimeRange::new(0, 2 * SECOND), 30 * SECOND);
-        let play = TimeRange::new(0, end);
-        let doubted = (0..200).filter(|&seed| {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let per_second = f64::from(random.u8(8..60));
-            let mut run = || {
-                let gaps = std::iter::repeat_with(|| -(1.0 - random.f64()).ln() / per_second);
-                let times = gaps.scan(0, |time, gap| {
-                    *time += (gap * SECOND as f64) as Nanos;
-                    (*time < end).then_some(*time)
-                });
-                Arrivals::new(times)
-            };
-            let (clean, own) = (run().pace(play).unwrap(), run());
-            let ending = TimeRange::new(before.end, 14 * SECOND);
-            own.behind_s(clean, before, ending, end)
-                .or(own.behind_s(clean, play, play, end))
-                .is_some()
-        });
-        assert!(doubted.count() <= 2);
+        clean: &Self,
+        answers: &[&Fate],
+        fault: Option<TimeRange>,
+    ) -> Option<Nanos> {
+        let is_over = fault.is_some_and(|it| it.end < self.end() - KEEPS_PACE);
+        let may_end_behind = |change: Nanos| !is_over || change.abs() > KEEPS_PACE / 10;
+        let prompted = (!self.takes_turns())
+            .then(|| self.worst_age(clean, &self.freedom(answers), may_end_behind));
+        // A sender with slow updates never looks prompted. But a steady game has no rush of its own.
+        let made_up = clean
+            .is_steady()
+            .then(|| self.worst_age(clean, &vec![false; self.messages.len()], |_| false));
+        prompted.max(made_up)
     }
 }

@@ -183,7 +183,7 @@ impl Rehearsal {
 fn sentences(run: &Run) -> Vec<String> {
     let behind = run
         .behind_s
-        .map(|it| format!("By their pace, reliable messages fell about {it:.1} s behind, partly inside their sender."));
+        .map(|it| format!("Against the clean run, reliable messages fell about {it:.1} s behind. Their sender held them back, or left some out."));
     let doubts = run.doubts.iter().map(|it| it.message.clone());
     run.faults
         .iter()

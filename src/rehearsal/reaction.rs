@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::pace::{Arrivals, Pace};
+use super::pace::Pace;
 use super::waits::{self, Wait};
 use crate::analysis::Analysis;
 use crate::base::units::{MILLISECOND, Nanos, SECOND, TimeRange, kbit, median, seconds};
@@ -257,7 +257,7 @@ impl Reaction {
                 reaction.of_link(
                     stay,
                     way,
-                    &offers[way as usize],
+                    offers,
                     waits.as_ref().map(|it| &it[way as usize][..]),
                     clean,
                 )
@@ -284,10 +284,11 @@ impl Reaction {
         &self,
         stay: Stay,
         way: Way,
-        offers: &Offers,
+        both: &[Offers; 2],
         waits: Option<&[Wait]>,
         clean: Option<&Self>,
     ) -> Option<LinkReaction> {
+        let (offers, answers) = (&both[way as usize], &both[1 - way as usize]);
         let (first, last) = (offers.fates.first()?.offered, offers.fates.last()?.offered);
         // One that has lost contact may go on sending, and its messages wait until it gives up.
         let end = match self.steps.zip(stay.last_contact) {
@@ -311,7 +312,7 @@ impl Reaction {
             fault.end.max(fault.start).saturating_add(PEAK).min(end),
         );
         let after = self.steps.map(|it| TimeRange::new(it.end, end));
-        let arrivals = Arrivals::new(waits.into_iter().flatten().filter_map(|it| it.usable));
+        let pace = waits.map(|it| Pace::new(it, first));
         let waits: Option<Vec<Wait>> = waits.map(|all| {
             all.iter()
                 .filter(|it| play.contains(it.offered))
@@ -327,10 +328,11 @@ impl Reaction {
         let longest_wait_s = waits
             .as_ref()
             .map(|all| seconds(all.iter().map(|it| it.range(end).len()).max().unwrap_or(0)));
-        let behind_s = clean
-            .filter(|_| waits.is_some() && fault.start < fault.end)
-            .and_then(|clean| arrivals.behind_s(clean.pace(way)?, before, fault, end))
-            .filter(|it| Some(it - seconds(FELT_WAIT)) > longest_wait_s);
+        let behind = pace.as_ref().and_then(|own| {
+            let links = clean?.links.iter().filter(|it| it.direction == way);
+            let usual = own.like(links.filter_map(|it| it.pace.as_ref()))?;
+            own.behind(usual, &answers.fates, self.steps)
+        });
         Some(LinkReaction {
             player: stay.player,
             direction: way,
@@ -346,20 +348,17 @@ impl Reaction {
             },
             longest_queue_s: f64::from(queued.unwrap_or(0)) / 1e6,
             longest_wait_s,
-            behind_s,
+            behind_s: behind
+                .filter(|it| Some(seconds(it - FELT_WAIT)) > longest_wait_s)
+                .map(seconds),
             recovery_s: after.and_then(|after| {
                 Some(seconds(
                     offers.recovery(after, waits.as_deref(), before)? - after.start,
                 ))
             }),
             is_major: false,
-            pace: arrivals.pace(play),
+            pace,
         })
-    }
-
-    fn pace(&self, way: Way) -> Option<Pace> {
-        let links = self.links.iter().filter(|it| it.direction == way);
-        Pace::common(links.filter_map(|it| it.pace))
     }
 
     /// That player's link, or else the first in that direction.

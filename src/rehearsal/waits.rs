@@ -18,10 +18,34 @@ pub(super) struct Wait {
     pub offered: Nanos,
     /// `None` if it, or one before it, never came.
     pub usable: Option<Nanos>,
+    /// In its transport's own unit.
+    pub size: usize,
 }
 
 /// Its messages in order, and their positions by their keys.
-type Channel = (Vec<Wait>, HashMap<u64, usize>);
+#[derive(Default)]
+struct Channel {
+    waits: Vec<Wait>,
+    positions: HashMap<u64, usize>,
+}
+
+impl Channel {
+    /// A decoder remembers only recent numbers, so a late copy may come without `is_repeat`.
+    fn take(&mut self, key: u64, is_repeat: bool, copy: Wait) {
+        let waits = &mut self.waits;
+        // No sender uses a number again while its message is still to come.
+        let known = self.positions.get(&key).filter(|&&at| {
+            is_repeat || waits[at].usable.is_none() || waits.len() - at < FEWEST_BETWEEN_TWINS
+        });
+        match known {
+            Some(&at) => waits[at].usable = waits[at].usable.into_iter().chain(copy.usable).min(),
+            None => {
+                self.positions.insert(key, waits.len());
+                waits.push(copy);
+            }
+        }
+    }
+}
 
 impl Wait {
     /// `end` is when its connection ended.
@@ -94,25 +118,19 @@ pub(super) fn of(
     let mut channels: HashMap<(Way, u64), Channel> = HashMap::default();
     for message in capture.reliable_messages(up, packets)? {
         let (way, fate, _) = datagrams[message.packet as usize];
-        let (waits, positions) = channels.entry((way, message.key >> 32)).or_default();
-        let known = positions
-            .get(&message.key)
-            .filter(|&&at| message.is_repeat || waits.len() - at < FEWEST_BETWEEN_TWINS);
-        match known {
-            Some(&at) => {
-                waits[at].usable = waits[at].usable.into_iter().chain(fate.delivered()).min()
-            }
-            None => {
-                positions.insert(message.key, waits.len());
-                waits.push(Wait {
-                    offered: fate.offered,
-                    usable: fate.delivered(),
-                });
-            }
-        }
+        let copy = Wait {
+            offered: fate.offered,
+            usable: fate.delivered(),
+            size: message.size,
+        };
+        channels.entry((way, message.key >> 32)).or_default().take(
+            message.key,
+            message.is_repeat,
+            copy,
+        );
     }
     let mut all: [Vec<Wait>; 2] = Default::default();
-    for ((way, _), (waits, _)) in channels {
+    for ((way, _), Channel { waits, .. }) in channels {
         let mut latest = Some(Nanos::MIN);
         all[way as usize].extend(waits.into_iter().map(|wait| {
             latest = latest.zip(wait.usable).map(|(before, own)| before.max(own));
@@ -123,4 +141,32 @@ pub(super) fn of(
         }));
     }
     all.iter().any(|it| !it.is_empty()).then_some(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_copy_ends_the_wait_of_a_lost_message_and_a_reused_number_is_new() {
+        let mut channel = Channel::default();
+        let sent = |offered, usable| Wait {
+            offered,
+            usable,
+            size: 1,
+        };
+        for number in 0..1024 {
+            channel.take(
+                number as u64,
+                false,
+                sent(number, (number != 7).then_some(number)),
+            );
+        }
+        channel.take(7, false, sent(2000, Some(2001)));
+        channel.take(8, false, sent(2002, Some(2003)));
+        assert_eq!(
+            (channel.waits[7].usable, channel.waits.len()),
+            (Some(2001), 1025)
+        );
+    }
 }

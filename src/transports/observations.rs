@@ -56,6 +56,8 @@ pub struct ReliableSend {
     /// Its channel in the upper half, and its number in the lower.
     pub key: u64,
     pub is_repeat: bool,
+    /// How much of the game's data it is: its bytes where the transport may pack several messages into one, and else 1.
+    pub size: usize,
 }
 
 /// What is found out about one conversation, packet by packet.
@@ -164,6 +166,7 @@ impl Observations {
                 packet: self.packet,
                 key,
                 is_repeat,
+                size: 1,
             });
         }
         let copy = Transmission {
@@ -177,6 +180,14 @@ impl Observations {
             self.take_fates(self.side);
         } else {
             resends.sent(key, copy);
+        }
+    }
+
+    /// Gives the latest reliable message its [size](ReliableSend::size) in bytes.
+    #[inline]
+    pub(super) fn size_reliable(&mut self, bytes: usize) {
+        if let Some(send) = self.reliable_sends.as_mut().and_then(|it| it.last_mut()) {
+            send.size = bytes;
         }
     }
 

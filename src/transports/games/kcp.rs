@@ -201,6 +201,7 @@ impl Decoder for Kcp {
                     self.waiting[seen.side].sent(key, seen.time);
                     let arrival = self.counters[seen.side].arrive(number, 32, out);
                     arrival.log_reliable(number, stamp, out);
+                    out.size_reliable(segment.end - segment.at - HEADER_LEN);
                     pushes +=
                         u32::from(self.carry(seen, &segment, arrival == Arrival::Repeat, out));
                     match arrival {

@@ -26,6 +26,8 @@ enum Habit {
     BacksOff,
     /// Keeps what is new in a queue while much is unacknowledged.
     HoldsBack,
+    /// The same, and makes ten more messages every five seconds.
+    HoldsBackBursts,
     /// Gives up after two seconds without an answer.
     TimesOut,
 }
@@ -52,7 +54,12 @@ fn segment(command: u8, number: u32, stamp: u32, len: u32) -> Vec<u8> {
 }
 
 /// Returns the report, the facts, and the longest wait as the game saw it.
-fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFacts, Nanos) {
+fn play(
+    habit: Habit,
+    fault: &[(Setting, f64)],
+    during: TimeRange,
+    seed: u64,
+) -> (Report, RelayFacts, Nanos) {
     let socket = RelaySocket {
         player: 1,
         connection: 1,
@@ -71,15 +78,17 @@ fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFact
     for now in (0..END).step_by(10 * MILLISECOND as usize) {
         for (at, way) in Way::BOTH.into_iter().enumerate() {
             let (end, line, stamp) = (&mut ends[at], &mut lines[at], (now / MILLISECOND) as u32);
-            line.set(if FAULT.contains(now) { bad } else { usual }, now);
+            line.set(if during.contains(now) { bad } else { usual }, now);
             if now % (40 * MILLISECOND) == 0
                 && (habit != Habit::BacksOff || end.unacknowledged.len() < 6)
             {
                 end.made.push(now);
             }
-            while end.begun < end.made.len()
-                && (habit != Habit::HoldsBack || end.unacknowledged.len() < 4)
-            {
+            if habit == Habit::HoldsBackBursts && now % (5 * SECOND) == 2 * SECOND {
+                end.made.extend([now; 10]);
+            }
+            let holds_back = matches!(habit, Habit::HoldsBack | Habit::HoldsBackBursts);
+            while end.begun < end.made.len() && (!holds_back || end.unacknowledged.len() < 4) {
                 end.unacknowledged.insert(end.begun as u32, [now, -SECOND]);
                 end.begun += 1;
             }
@@ -167,8 +176,8 @@ fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFact
         &[game.pcap(), comments_block(&comments.collect::<Vec<_>>())].concat(),
         "",
     );
-    let steps =
-        (!fault.is_empty()).then_some(TimeRange::new(EPOCH + FAULT.start, EPOCH + FAULT.end));
+    let steps = (!fault.is_empty() && during == FAULT)
+        .then_some(TimeRange::new(EPOCH + FAULT.start, EPOCH + FAULT.end));
     let facts = RelayFacts {
         steady_play: Some(EPOCH + FAULT.start),
         steps,
@@ -185,12 +194,13 @@ fn play(habit: Habit, fault: &[(Setting, f64)], seed: u64) -> (Report, RelayFact
 fn rehearse(
     habit: Habit,
     fault: &[(Setting, f64)],
+    during: TimeRange,
     seed: u64,
     limits: ReactionLimits,
 ) -> (Run, f64) {
-    let (report, facts, _) = play(habit, &[], seed);
+    let (report, facts, _) = play(habit, &[], during, seed);
     let clean = Reaction::measure(&report.analysis, &facts, None).unwrap();
-    let (report, facts, longest) = play(habit, fault, seed);
+    let (report, facts, longest) = play(habit, fault, during, seed);
     let measured = Reaction::measure(&report.analysis, &facts, Some(&clean));
     (
         Run::judged(
@@ -217,6 +227,7 @@ fn the_longest_wait_is_the_games_own() {
         let (run, truth) = rehearse(
             [Habit::Storms, Habit::BacksOff][random.usize(..2)],
             &[fault],
+            FAULT,
             seed,
             Default::default(),
         );
@@ -239,13 +250,18 @@ fn a_wait_inside_the_sender_does_not_pass() {
         max_wait_s: Some(1.5),
         ..Default::default()
     };
-    for seed in seeds("REACTIONS", 0..4) {
+    for seed in seeds("REACTIONS", 0..6) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let fault = [
-            (Link, f64::from(random.u8(20..36))),
-            (RttMs, f64::from(random.u16(300..600))),
-        ][seed as usize % 2];
-        let (run, truth) = rehearse(Habit::HoldsBack, &[fault], seed, limits);
+        let (fault, during) = [
+            ((Link, f64::from(random.u8(20..36))), FAULT),
+            ((RttMs, f64::from(random.u16(300..600))), FAULT),
+            (
+                (RttMs, f64::from(random.u16(200..400))),
+                TimeRange::new(0, END),
+            ),
+        ][seed as usize % 3];
+        let habit = [Habit::HoldsBack, Habit::HoldsBackBursts][seed as usize % 2];
+        let (run, truth) = rehearse(habit, &[fault], during, seed, limits);
         assert!(run.longest_wait_s < Some(1.0) && truth > 1.5, "seed {seed}");
         assert!(
             (run.behind_s.unwrap() / truth - 1.0).abs() < 0.1,
@@ -263,8 +279,8 @@ fn a_storm_is_told_from_backing_off_and_limits_gate_it() {
         max_wait_s: Some(2.0),
         ..Default::default()
     };
-    let [storm, calm] =
-        [Habit::Storms, Habit::BacksOff].map(|it| rehearse(it, &[(Link, 40.0)], 1, limits).0);
+    let [storm, calm] = [Habit::Storms, Habit::BacksOff]
+        .map(|it| rehearse(it, &[(Link, 40.0)], FAULT, 1, limits).0);
     assert_eq!(
         [storm.reaction, calm.reaction],
         [Some("storm"), Some("backs off")]
@@ -275,7 +291,7 @@ fn a_storm_is_told_from_backing_off_and_limits_gate_it() {
         "{:?}",
         calm.faults
     );
-    let slight = rehearse(Habit::Storms, &[(JitterMs, 5.0)], 1, limits).0;
+    let slight = rehearse(Habit::Storms, &[(JitterMs, 5.0)], FAULT, 1, limits).0;
     assert_eq!(
         (slight.reaction, slight.recovery_s),
         (Some("steady"), Some(0.0))
@@ -288,6 +304,7 @@ fn a_timeout_is_a_disconnect_and_fails_unless_it_is_allowed() {
         let run = rehearse(
             Habit::TimesOut,
             &[(Outage, 1.0)],
+            FAULT,
             1,
             ReactionLimits {
                 max_disconnects,
