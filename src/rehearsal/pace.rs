@@ -13,6 +13,8 @@ const FREE_SENDS: usize = 3;
 const ONE_SEND: Nanos = 3 * MILLISECOND;
 /// A game that asks and waits for the answer slows down with the round trip. Under one in so many of its messages overlap.
 const FEWEST_OVERLAPS: usize = 50;
+/// A handshake takes longer on a slow network, so the same burst can come this much sooner after it.
+const MOST_AHEAD: Nanos = 250 * MILLISECOND;
 /// A sender that stays as late, to within a tenth, for so long after a fault is not catching up. It left messages out.
 const KEEPS_PACE: Nanos = 2 * SECOND;
 /// In a steady game, each second has the mean count of messages to within this share, and one message.
@@ -97,20 +99,16 @@ impl Pace {
             Some(*sum)
         });
         let made_before: Vec<usize> = [0].into_iter().chain(sums).collect();
+        let made_by =
+            |time: Nanos| made_before[clean.messages.partition_point(|it| made_at(it) <= time)];
         let mut sent = 0;
         let late = |(message, &is_free): (&Wait, &bool)| {
-            let made = made_before[clean
-                .messages
-                .partition_point(|it| made_at(it) <= message.offered)];
             let twin = clean
                 .messages
                 .get(made_before[1..].partition_point(|&it| it <= sent));
             let late = twin.map_or(0, |it| (message.offered - made_at(it)).max(0));
-            sent = if is_free {
-                made
-            } else {
-                made.min(sent + message.size)
-            };
+            let least = if is_free { made_by(message.offered) } else { 0 };
+            sent = (sent + message.size).clamp(least, made_by(message.offered + MOST_AHEAD));
             late
         };
         self.messages.iter().zip(is_free).map(late).collect()
