@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{Needs, OutputArgs, ScopeArgs};
+use super::common::{Needs, ScopeArgs};
+use super::output::OutputArgs;
 use crate::tools::worksheet::{Inputs, Worksheet};
 
 /// The arguments of `budget`.

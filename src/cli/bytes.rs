@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs, find_message};
+use super::common::{Needs, ScopeArgs, find_message};
+use super::output::OutputArgs;
 use crate::tools::byte_map::{ByteMap, typical_links};
 
 /// The arguments of `bytes`.

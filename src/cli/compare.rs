@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{FailOnArgs, OutputArgs, ScopeArgs, percent};
+use super::common::{ScopeArgs, percent};
+use super::gate::FailOnArgs;
+use super::output::OutputArgs;
 use crate::formats::CaptureSource;
 use crate::report::saved::RunInput;
 use crate::report::schema::JsonReport;

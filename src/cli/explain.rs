@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs};
+use super::common::{Needs, ScopeArgs};
+use super::output::OutputArgs;
 use crate::base::units::seconds;
 use crate::base::wall::Moment;
 use crate::page;

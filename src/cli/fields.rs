@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs, find_message};
+use super::common::{Needs, ScopeArgs, find_message};
+use super::output::OutputArgs;
 use crate::analysis::FieldRow;
 use crate::fields::{Depth, row_of};
 use crate::page::fields;

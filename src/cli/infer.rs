@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::common::{Needs, ScopeArgs, deliver};
+use super::common::{Needs, ScopeArgs};
+use super::output::deliver;
 use crate::base::show;
 use crate::profile::protocols::ProtocolEntry;
 use crate::profile::protocols_to_toml;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::common::{ScopeArgs, deliver, tell};
+use super::common::ScopeArgs;
+use super::output::{deliver, tell};
 use crate::rules::Severity;
 use crate::tools::init::{self, USUAL_HEADROOM};
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{Needs, OutputArgs, ScopeArgs, with_progress_bar};
+use super::common::{Needs, ScopeArgs};
+use super::output::{OutputArgs, with_progress_bar};
 use crate::tools::join;
 
 /// The arguments of `join`.

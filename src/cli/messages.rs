@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs};
+use super::common::{Needs, ScopeArgs};
+use super::output::OutputArgs;
 use crate::base::show;
 use crate::page::parts::push_table;
 use crate::page::tables;

@@ -7,6 +7,7 @@ mod compare;
 mod explain;
 mod field_levers;
 mod fields;
+mod gate;
 mod help;
 mod infer;
 mod init;
@@ -15,6 +16,7 @@ mod join;
 mod live;
 mod messages;
 mod model;
+mod output;
 mod phases;
 mod plan;
 mod project;
@@ -252,8 +254,8 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
             return Ok(u8::from(!guardian.run(&program, &arguments)?));
         }
         Subcommands::Compare(compare) => return compare.run(),
-        Subcommands::Rules { rule: None } => common::print_page(&crate::page::rules::list())?,
-        Subcommands::Rules { rule: Some(id) } => common::print_page(&crate::page::rules::explain(
+        Subcommands::Rules { rule: None } => output::print_page(&crate::page::rules::list())?,
+        Subcommands::Rules { rule: Some(id) } => output::print_page(&crate::page::rules::explain(
             id.parse::<RuleId>().map_err(anyhow::Error::msg)?.rule(),
         ))?,
         Subcommands::Budget(budget) => budget.run()?,
@@ -273,7 +275,7 @@ fn run(arguments: Arguments) -> Result<ExitStatus> {
         Subcommands::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "wiregrove", &mut script);
-            common::deliver(None, |out, _| Ok(out.write_all(&script)?))?;
+            output::deliver(None, |out, _| Ok(out.write_all(&script)?))?;
         }
     }
     Ok(0)

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 
-use super::common::{Needs, OutputArgs, ScopeArgs, deliver, tell, with_progress_bar};
+use super::common::{Needs, ScopeArgs};
+use super::output::{OutputArgs, deliver, tell, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::base::show;
 use crate::fixes::queue::Bottleneck;

@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use serde_json::json;
 
-use super::common::{Needs, OutputArgs, ScopeArgs};
+use super::common::{Needs, ScopeArgs};
+use super::output::OutputArgs;
 use crate::page;
 use crate::story::Story;
 

@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
+use super::common::ScopeArgs;
+use super::gate::FailOnArgs;
+use super::output::{OutputArgs, with_progress_bar};
 use crate::base::show;
 use crate::planning::{self, PlanConstraints, USUAL_MAX_DELAY_MS, whatif};
 use crate::render::Block;

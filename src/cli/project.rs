@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::common::{Needs, OutputArgs, ScopeArgs};
+use super::common::{Needs, ScopeArgs};
+use super::output::OutputArgs;
 use crate::tools::projection::{self, GrowthModel, PlayerRates};
 
 /// The arguments of `project`.

@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{FailOnArgs, ScopeArgs, deliver, with_progress_bar};
+use super::common::ScopeArgs;
+use super::gate::FailOnArgs;
+use super::output::{deliver, with_progress_bar};
 use crate::analysis::Analysis;
 use crate::report::{Report, ReportFormat};
 

@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{OutputArgs, ScopeArgs, percent, status_of};
+use super::common::{ScopeArgs, percent};
+use super::gate::status_of;
+use super::output::OutputArgs;
 use crate::report::schema::JsonReport;
 use crate::rules::Severity;
 use crate::tools::trend::{Trend, TrendLimits};

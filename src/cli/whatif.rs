@@ -1,8 +1,10 @@
 //! `whatif`.
 
 use super::ExitStatus;
+use super::common::ScopeArgs;
 use super::common::find_message;
-use super::common::{FailOnArgs, OutputArgs, ScopeArgs, with_progress_bar};
+use super::gate::FailOnArgs;
+use super::output::{OutputArgs, with_progress_bar};
 use super::project::GrowthArg;
 use crate::analysis::Analysis;
 use crate::fixes::messages::MessageLever;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 
-use crate::cli::common::tell;
+use crate::cli::output::tell;
 use crate::live::{self, SecondSummary, Update};
 use crate::rules::RuleId;
 

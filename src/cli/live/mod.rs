@@ -15,7 +15,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 
 use super::ExitStatus;
-use super::common::{FailOnArgs, OutputArgs, ScopeArgs, tell};
+use super::common::ScopeArgs;
+use super::gate::FailOnArgs;
+use super::output::{OutputArgs, tell};
 use crate::base::units::{MINUTE, Nanos};
 use crate::capture::Capture;
 use crate::formats::CaptureSource;

@@ -8,7 +8,9 @@ use clap::Args;
 
 use super::{CaptureArgs, Ended, RingArgs, Stopper, check_outputs};
 use crate::cli::ExitStatus;
-use crate::cli::common::{FailOnArgs, ScopeArgs, tell};
+use crate::cli::common::ScopeArgs;
+use crate::cli::gate::FailOnArgs;
+use crate::cli::output::tell;
 use crate::cli::report::ReportOutput;
 use crate::formats::CaptureSource;
 use crate::live::{Playtest, WatchOptions, Watcher};

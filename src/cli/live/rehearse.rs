@@ -11,7 +11,9 @@ use super::conditions::PlaceArgs;
 use super::relay::{Patience, Relayed, relay};
 use super::{Stopper, check_outputs};
 use crate::cli::ExitStatus;
-use crate::cli::common::{FailOnArgs, ScopeArgs, deliver, tell};
+use crate::cli::common::ScopeArgs;
+use crate::cli::gate::FailOnArgs;
+use crate::cli::output::{deliver, tell};
 use crate::live::TempRecording;
 use crate::rehearsal::{
     CLEAN, LADDER, Network, PlaytestEnding, Reaction, Rehearsal, RelayFacts, Run, Search, Sought,
