@@ -28,25 +28,31 @@ pub(super) struct Pace {
     messages: Vec<Wait>,
     /// Its first datagram, at which two runs are laid side by side.
     origin: Nanos,
+    /// The sum of their sizes, by which each player is set against every other.
+    total: f64,
 }
 
 impl Pace {
     pub(super) fn new(waits: &[Wait], origin: Nanos) -> Self {
         let mut messages = waits.to_vec();
         messages.sort_by_key(|it| it.offered);
-        Self { messages, origin }
-    }
-
-    fn total(&self) -> f64 {
-        self.messages.iter().map(|it| it.size as f64).sum()
+        let total = waits.iter().map(|it| it.size as f64).sum();
+        Self {
+            messages,
+            origin,
+            total,
+        }
     }
 
     /// Players may come in another order on each run, so this is the lightest that sent about as much, or else the heaviest.
     pub(super) fn like<'a>(&self, all: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
-        let mut all: Vec<(f64, &Self)> = all.map(|it| (it.total(), it)).collect();
-        all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let least = SAME_PLAYER * self.total();
-        Some(all.iter().find(|it| it.0 >= least).or(all.last())?.1)
+        let mut all: Vec<&Self> = all.collect();
+        all.sort_by(|a, b| a.total.total_cmp(&b.total));
+        let least = SAME_PLAYER * self.total;
+        all.iter()
+            .find(|it| it.total >= least)
+            .or(all.last())
+            .copied()
     }
 
     fn is_steady(&self) -> bool {
@@ -131,25 +137,21 @@ impl Pace {
                 in_spell = in_spell.max(late + message.range(message.offered).len());
             }
         }
-        let lately = &lateness[self
-            .messages
-            .partition_point(|it| it.offered < self.end() - KEEPS_PACE)..];
+        let since = self.end() - KEEPS_PACE;
+        let lately = &lateness[self.messages.partition_point(|it| it.offered < since)..];
         let [earlier, left] = [lately.first(), lately.last()].map(|it| *it.unwrap_or(&0));
-        worst.max(
-            in_spell
-                - if may_end_behind(left - earlier) {
-                    0
-                } else {
-                    left
-                },
-        )
+        if !may_end_behind(left - earlier) {
+            in_spell -= left;
+        }
+        worst.max(in_spell)
     }
 
     fn end(&self) -> Nanos {
         self.messages.last().map_or(self.origin, |it| it.offered)
     }
 
-    /// About how late its messages were at worst, with their wait inside the sender. `fault` is `None` if it never ended.
+    /// About how late its messages were at worst, with their wait inside the sender. `fault` is `None` for a
+    /// network that was the same throughout.
     pub(super) fn behind(
         &self,
         clean: &Self,
